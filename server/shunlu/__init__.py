@@ -1,0 +1,1 @@
+"""Matches drivers and riders on real roads."""

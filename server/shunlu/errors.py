@@ -1,0 +1,30 @@
+"""The errors that reach a user. Anything else is a bug."""
+
+
+class ShunluError(Exception):
+    """`reason` is for programs, such as OFF_ROAD; the message is for people."""
+
+    def __init__(self, reason: str, message: str, field: str = "") -> None:
+        super().__init__(f"{field}: {message}" if field else message)
+        self.reason = reason
+        self.field = field
+
+
+class InvalidInput(ShunluError):
+    """A field, file or setting is wrong, and sending it again will not help."""
+
+
+class NotFound(ShunluError):
+    """No stored item has that id."""
+
+
+class Unsupported(ShunluError):
+    """The request is sound, but the server as it was started cannot answer it."""
+
+
+class Exhausted(ShunluError):
+    """A limit on room or rate is reached. The same request may succeed later."""
+
+
+class Unavailable(ShunluError):
+    """Something that the server needs, such as its port or its store, cannot be used."""

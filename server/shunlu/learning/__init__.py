@@ -1,0 +1,1 @@
+"""What every trainer shares. The server never imports it."""
