@@ -1,0 +1,17 @@
+"""The one reader and writer of tables: CSV, gzipped CSV and Parquet."""
+
+from shunlu.tables.columns import Column, place_columns
+from shunlu.tables.summary import summarise_problems
+from shunlu.tables.table import Table, read_table
+from shunlu.tables.times import DateOrder
+from shunlu.tables.writing import write_table
+
+__all__ = [
+    "Column",
+    "DateOrder",
+    "Table",
+    "place_columns",
+    "read_table",
+    "summarise_problems",
+    "write_table",
+]

@@ -1,0 +1,72 @@
+"""The columns that a command asks for, and where they are in a user's header."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from shunlu.errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class Column:
+    """The name wins over every synonym, and earlier synonyms win over later ones."""
+
+    name: str
+    kind: Literal["text", "number", "integer", "time", "boolean"]
+    required: bool = True
+    synonyms: tuple[str, ...] = ()
+
+
+def place_columns(name: str, *other_names: str) -> tuple[Column, Column]:
+    """`<name>_lat` and `<name>_lng`, with their usual spellings under each of the names."""
+
+    def column(*words: str) -> Column:
+        ours, *synonyms = (
+            spelling.strip("_")
+            for place in (name, *other_names)
+            for word in words
+            for spelling in (f"{place}_{word}", f"{word}_{place}")
+        )
+        return Column(ours, "number", synonyms=tuple(synonyms))
+
+    return column("lat", "latitude"), column("lng", "lon", "long", "longitude")
+
+
+def bare(name: str) -> str:
+    """What `pickup_lat`, `Pickup Lat`, `pickup-lat` and `pickupLat` have in common."""
+    return re.sub(r"[\s_.-]", "", name.casefold())
+
+
+def locate(
+    path: Path, header: Sequence[str], columns: Sequence[Column], renames: Mapping[str, str]
+) -> dict[str, int]:
+    """The position in the header of each column that the file has."""
+    bare_header = [bare(name) for name in header]
+    listing = f"Its columns are: {', '.join(name for name in header if name)[:1000]}."
+
+    def positions_of(name: str) -> list[int]:
+        alike = [i for i, theirs in enumerate(bare_header) if theirs == bare(name)]
+        return [i for i in alike if header[i] == name] or alike
+
+    found = {c.name: positions_of(renames.get(c.name, c.name)) for c in columns}
+    for column in columns:
+        ours = column.name
+        if ours in renames and not found[ours]:
+            message = f"{path} has no column {renames[ours]} (--column {ours}={renames[ours]})."
+            raise InvalidInput("MISSING_COLUMN", f"{message} {listing}")
+        for synonym in column.synonyms:
+            if not found[ours] and (positions := positions_of(synonym)) not in found.values():
+                found[ours] = positions
+        if len(found[ours]) > 1:
+            message = f"{path} has more than one column {header[found[ours][0]]}. Rename one."
+            raise InvalidInput("DUPLICATE_COLUMN", message)
+
+    if missing := [c.name for c in columns if c.required and not found[c.name]]:
+        raise InvalidInput(
+            "MISSING_COLUMN",
+            f"{path} has no column {', '.join(missing)}. {listing} "
+            f"Name yours with --column OURS=THEIRS, as in --column {missing[0]}=NAME.",
+        )
+    return {name: positions[0] for name, positions in found.items() if positions}

@@ -1,0 +1,61 @@
+"""Lines of text into a header and rows.
+
+DuckDB's own reader cannot tell which row of the file a record came from, so `csv` splits them.
+"""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence, Set
+from itertools import islice
+
+from shunlu.tables.columns import bare
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 50
+_MAX_LINES_IN_A_ROW = 100
+_FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")
+
+csv.field_size_limit(2**31 - 1)  # A GPS trace in one cell can pass the default of 128 KB.
+
+
+def split_rows(lines: Sequence[str], expected: Set[str]) -> Iterator[tuple[int, list[str]]]:
+    """The header and then each row that is not empty, with their numbers in a spreadsheet."""
+    delimiter, titles = _find_header(lines, expected)
+    numbered = enumerate(_rows(lines, delimiter), start=1)
+    return ((number, row) for number, row in islice(numbered, titles, None) if any(row))
+
+
+def _find_header(lines: Sequence[str], expected: Set[str]) -> tuple[str, int]:
+    """The delimiter and row that give the most expected names or, failing that, the most words."""
+    likeness = {
+        (delimiter, index): (
+            len(expected & {bare(cell) for cell in row}),
+            sum(cell[:1].isalpha() for cell in row),
+        )
+        for delimiter in _DELIMITERS
+        for index, row in enumerate(islice(_rows(lines, delimiter), _HEADER_WITHIN_ROWS))
+    }
+    return max(likeness, key=likeness.__getitem__, default=(",", 0))
+
+
+def _rows(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
+    start = 0
+    while start < len(lines):
+        if '"' in lines[start]:
+            cells, length = _quoted_row(lines[start : start + _MAX_LINES_IN_A_ROW], delimiter)
+        else:
+            cells, length = lines[start].split(delimiter), 1
+        if "'" in lines[start]:
+            cells = [_FORMULA_GUARD.sub("", cell) for cell in cells]
+        yield list(map(str.strip, cells))
+        start += length
+
+
+def _quoted_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:
+    """The cells of the first row, and how many lines it takes."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        return next(reader), reader.line_num
+    except csv.Error:
+        # A stray quote must not swallow the rows below it.
+        return next(csv.reader(lines[:1], delimiter=delimiter, skipinitialspace=True)), 1

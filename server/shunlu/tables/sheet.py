@@ -1,0 +1,93 @@
+"""A user's file as it is, before any cell is given a meaning."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.tables.database import connect, store
+from shunlu.tables.delimited import split_rows
+
+
+@dataclass(frozen=True)
+class Sheet:
+    db: duckdb.DuckDBPyConnection  # The cells are in its table `sheet`.
+    header: list[str]
+    row_numbers: NDArray[np.int64]
+    overlong: dict[int, InvalidInput]
+
+    def cells(self, position: int) -> list[str]:
+        query = f"SELECT coalesce(trim(c{position}::VARCHAR), '') AS cell FROM sheet"
+        return list(self.db.sql(query).fetchnumpy()["cell"])
+
+
+def load_sheet(path: Path, expected: Set[str]) -> Sheet:
+    """The content, not the suffix, tells the format. The `expected` names mark the header."""
+    try:
+        content = path.read_bytes()
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.decompress(content)
+        if content.startswith(b"PAR1"):
+            return _from_parquet(content)
+        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="").readlines()
+    except (EOFError, zlib.error, gzip.BadGzipFile, duckdb.Error) as error:
+        message = f"{path} is cut short or damaged. Copy or export it again."
+        raise InvalidInput("BAD_FILE", message) from error
+    except UnicodeDecodeError as error:
+        message = f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as Parquet.'
+        raise InvalidInput("BAD_FILE", message) from error
+    except OSError as error:
+        raise InvalidInput("BAD_FILE", f"{path} cannot be read: {error.strerror}.") from error
+    return _from_lines(path, lines, expected)
+
+
+def _from_parquet(content: bytes) -> Sheet:
+    db = connect()
+    with TemporaryDirectory() as folder:
+        # DuckDB takes a file's name for a glob pattern, so it reads a copy with a plain one.
+        copy = Path(folder, "table.parquet")
+        copy.write_bytes(content)
+        header = db.read_parquet(str(copy), hive_partitioning=False).columns
+        names = [f"c{i}" for i in range(len(header))]
+        db.execute(
+            f"""CREATE TABLE sheet AS
+            SELECT *, row_number() OVER () AS number
+            FROM read_parquet(?, hive_partitioning = false) AS file({", ".join(names)})
+            QUALIFY {" OR ".join(f"{name} IS NOT NULL" for name in names)}
+            ORDER BY number""",
+            [str(copy)],
+        )
+    numbers = db.sql("SELECT number FROM sheet").fetchnumpy()["number"]
+    return Sheet(db, header, np.asarray(numbers, dtype=np.int64), {})
+
+
+def _from_lines(path: Path, lines: Sequence[str], expected: Set[str]) -> Sheet:
+    rows = split_rows(lines, expected)
+    _, header = next(rows, (0, []))
+    if not header:
+        raise InvalidInput("BAD_FILE", f"{path} is empty. It needs a row of column names.")
+
+    width = len(header)
+    cells: list[str] = []
+    numbers: list[int] = []
+    overlong = {}
+    for number, row in rows:
+        if any(row[width:]):
+            message = f"{len(row)} fields under {width} names. Does a value need quotes round it?"
+            overlong[len(numbers)] = InvalidInput("EXTRA_FIELDS", message)
+            row[width - 1] = ",".join(row[width - 1 :])  # Written back, the row loses nothing.
+        cells += row[:width] + [""] * (width - len(row))
+        numbers.append(number)
+
+    kept = [i for i, name in enumerate(header) if name or any(cells[i::width])]
+    db = connect()
+    store(db, "sheet", (cells[i::width] for i in kept))
+    return Sheet(db, [header[i] for i in kept], np.array(numbers, dtype=np.int64), overlong)

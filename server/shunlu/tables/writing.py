@@ -1,0 +1,84 @@
+"""Tables out: whole or not at all, and safe to open in a spreadsheet."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from shunlu.errors import InvalidInput
+from shunlu.tables.database import Values, connect, store
+from shunlu.tables.sheet import Sheet
+
+_CSV_MACROS = r"""
+CREATE OR REPLACE MACRO inert(cell) AS CASE
+    WHEN regexp_matches(cell, '(?s)^\s*[-+=@].')
+        AND NOT regexp_full_match(cell, '-[\d.,]+([eE][-+]?\d+)?') THEN '''' || cell
+    ELSE nullif(cell, '') END;
+CREATE OR REPLACE MACRO iso(instant) AS regexp_replace(
+    strftime(make_timestamp(epoch_us(instant)), '%Y-%m-%dT%H:%M:%S.%fZ'), '\.?0*Z', 'Z');
+"""
+_CSV_CELLS = {"varchar": "inert({})", "timestamp with time zone": "iso({})"}
+
+
+def write_table(path: Path, columns: Mapping[str, Values]) -> None:
+    """The suffix picks the format. None, NaN and NaT are blank, and datetime64 is UTC."""
+    if len({len(values) for values in columns.values()}) != 1:
+        raise ValueError("a table needs columns of one length")
+    with connect() as db:
+        store(db, "result", columns.values())
+        _save(path, db, db.table("result"), list(columns))
+
+
+def write_sheet(path: Path, sheet: Sheet, added: Mapping[str, Values]) -> None:
+    if any(len(values) != len(sheet.row_numbers) for values in added.values()):
+        raise ValueError("an added column needs one value for each row")
+    ours = {name.casefold(): (name, f"added.c{i}") for i, name in enumerate(added)}
+    columns = [
+        ours.pop(name.casefold(), (name or f"column_{i + 1}", f"sheet.c{i}"))
+        for i, name in enumerate(sheet.header)
+    ]
+    names, sources = zip(*columns, *ours.values(), strict=True)
+    if added:
+        store(sheet.db, "added", added.values())
+    selection = ", ".join(f"{source} AS c{i}" for i, source in enumerate(sources))
+    rows = sheet.db.sql(f"SELECT {selection} FROM sheet {'POSITIONAL JOIN added' if added else ''}")
+    _save(path, sheet.db, rows, names)
+
+
+def _save(
+    path: Path, db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, names: Sequence[str]
+) -> None:
+    file_name = path.name.lower()
+    if not file_name.endswith((".csv", ".csv.gz", ".parquet")):
+        raise InvalidInput("BAD_FILE", f"{path} must end in .csv, .csv.gz or .parquet.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.absolute().parent, prefix=".writing-") as folder:
+            draft = Path(folder, "table")
+            if file_name.endswith(".parquet"):
+                _named(rows, names).write_parquet(str(draft))
+            else:
+                _for_csv(db, rows, names).write_csv(
+                    str(draft), compression="gzip" if file_name.endswith(".gz") else "none"
+                )
+            draft.replace(path)
+    except (OSError, duckdb.IOException) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InvalidInput("BAD_FILE", f"{path} cannot be written: {cause}.") from error
+
+
+def _for_csv(
+    db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, names: Sequence[str]
+) -> duckdb.DuckDBPyRelation:
+    db.execute(_CSV_MACROS)
+    cells = (
+        f"{_CSV_CELLS.get(kind.id, '{}').format(column)} AS {column}"
+        for column, kind in zip(rows.columns, rows.types, strict=True)
+    )
+    header = db.execute("SELECT inert(unnest(?))", [list(names)]).fetchall()
+    return _named(rows.select(", ".join(cells)), [name for (name,) in header])
+
+
+def _named(rows: duckdb.DuckDBPyRelation, names: Sequence[str]) -> duckdb.DuckDBPyRelation:
+    return rows.select(*(duckdb.ColumnExpression(f"c{i}").alias(n) for i, n in enumerate(names)))
