@@ -1,0 +1,145 @@
+"""A LightGBM model as plain splits and leaves, with its quirks spelled out."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+
+ZERO_BAND = float(np.float32(1e-35))  # LightGBM reads anything this near to zero as zero.
+DUMPED_INFINITY = 1e300
+RAW_OBJECTIVES = frozenset(
+    [
+        "regression",
+        "regression_l1",
+        "huber",
+        "fair",
+        "quantile",
+        "mape",
+        "lambdarank",
+        "rank_xendcg",
+    ]
+)
+
+
+class View(Enum):
+    """How a split reads its feature."""
+
+    PLAIN = auto()
+    ZERO_AS_NAN = auto()
+    CATEGORY = auto()  # Cut to a whole number, towards zero.
+
+
+@dataclass(frozen=True)
+class Leaf:
+    tree: int
+    number: int  # Within its tree, as `pred_leaf` gives it.
+    value: float
+
+
+@dataclass(frozen=True)
+class Child:
+    is_leaf: bool
+    index: int  # Into the forest's leaves or its splits.
+
+
+@dataclass(frozen=True)
+class Split:
+    """Goes left if the feature is at most `threshold` or, as a category, among `categories`."""
+
+    left: Child
+    right: Child
+    feature: int = 0
+    view: View = View.PLAIN
+    threshold: float = 0.0
+    categories: tuple[int, ...] = ()
+    nan_goes_left: bool = False
+
+
+@dataclass
+class Forest:
+    """The score is the sum of one leaf a tree, through the sigmoid if `is_logistic`."""
+
+    feature_count: int
+    is_logistic: bool
+    roots: list[int] = field(default_factory=list)
+    splits: list[Split] = field(default_factory=list)
+    leaves: list[Leaf] = field(default_factory=list)
+
+    def leaf_values(self) -> NDArray[np.float64]:
+        """A row for each leaf number and a column for each tree."""
+        table = np.zeros((max(leaf.number for leaf in self.leaves) + 1, len(self.roots)))
+        for leaf in self.leaves:
+            table[leaf.number, leaf.tree] = leaf.value
+        return table
+
+    def float32_error(self) -> float:
+        """A cautious estimate for the score: the largest sum, rounded at random once a tree."""
+        largest_sum = float(np.abs(self.leaf_values()).max(axis=0).sum())
+        steepest_slope = 0.25 if self.is_logistic else 1
+        return largest_sum * 2**-24 * math.sqrt(len(self.roots)) * steepest_slope
+
+
+def read_forest(booster: lightgbm.Booster) -> Forest:
+    """The trees that `booster.predict` uses: those up to the best iteration, if there is one."""
+    model = booster.dump_model()
+    trees = model["tree_info"]
+    if not trees:
+        raise InvalidInput("UNSUPPORTED_MODEL", "the model has no trees; train it first")
+    slope = _sigmoid_slope(model.get("objective", "custom"))
+    scale = (slope or 1.0) / (len(trees) if model["average_output"] else 1)
+    forest = Forest(booster.num_feature(), is_logistic=slope is not None)
+
+    def add(node: dict[str, Any]) -> Child:
+        if "leaf_coeff" in node:
+            raise InvalidInput("UNSUPPORTED_MODEL", "linear trees do not export; unset linear_tree")
+        if "leaf_value" in node:
+            leaf = Leaf(len(forest.roots), node.get("leaf_index", 0), node["leaf_value"] * scale)
+            forest.leaves.append(leaf)
+            return Child(True, len(forest.leaves) - 1)
+        forest.splits.append(_split(node, add(node["left_child"]), add(node["right_child"])))
+        return Child(False, len(forest.splits) - 1)
+
+    for tree in trees:
+        root = add(tree["tree_structure"])
+        if root.is_leaf:  # In ONNX every tree starts with a split.
+            forest.splits.append(Split(root, root, nan_goes_left=True))
+        forest.roots.append(len(forest.splits) - 1)
+    return forest
+
+
+def _sigmoid_slope(objective: str) -> float | None:
+    if objective.startswith("binary sigmoid:"):
+        return float(objective.partition(":")[2])
+    if objective in RAW_OBJECTIVES:
+        return None
+    raise InvalidInput(
+        "UNSUPPORTED_MODEL",
+        f"the objective '{objective}' does not export; "
+        f"use binary, {', '.join(sorted(RAW_OBJECTIVES))}",
+    )
+
+
+def _split(node: dict[str, Any], left: Child, right: Child) -> Split:
+    feature, missing = node["split_feature"], node["missing_type"]
+    if node["decision_type"] == "==":
+        categories = tuple(map(int, node["threshold"].split("||")))
+        return Split(left, right, feature, View.CATEGORY, categories=categories)
+    threshold = _threshold(node["threshold"])
+    view = View.ZERO_AS_NAN if missing == "Zero" else View.PLAIN
+    # A column that had no NaN in training reads NaN as zero.
+    nan_goes_left = threshold >= 0 if missing == "None" else node["default_left"]
+    return Split(left, right, feature, view, threshold, nan_goes_left=nan_goes_left)
+
+
+def _threshold(dumped: float) -> float:
+    if abs(dumped) >= DUMPED_INFINITY:
+        return math.copysign(math.inf, dumped)
+    if abs(dumped) <= ZERO_BAND:  # The whole band must go the way that zero goes.
+        return ZERO_BAND if dumped >= 0 else math.nextafter(-ZERO_BAND, -math.inf)
+    return dumped
