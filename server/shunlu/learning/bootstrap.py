@@ -1,0 +1,41 @@
+"""How sure a mean is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from shunlu.errors import InvalidInput
+
+RESAMPLES = 2_000
+VALUES_PER_BATCH = 1_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
+    """The mean of independent values. Values that are all alike give an interval of no width."""
+    values = np.asarray(values, np.float64)
+    if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
+        raise InvalidInput("BAD_SAMPLE", "a mean needs a list of one or more finite values")
+    if values.min() == values.max():
+        only = float(values[0])
+        return Estimate(only, only, only)
+    interval = stats.bootstrap(
+        (values,),
+        np.mean,
+        n_resamples=RESAMPLES,
+        batch=max(1, VALUES_PER_BATCH // len(values)),
+        method="percentile",  # The default, BCa, takes quadratic time for its jackknife.
+        rng=np.random.default_rng(seed),
+    ).confidence_interval
+    return Estimate(float(values.mean()), float(interval.low), float(interval.high))
