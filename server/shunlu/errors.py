@@ -1,5 +1,11 @@
 """The errors that reach a user. Anything else is a bug."""
 
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
 
 class ShunluError(Exception):
     """`reason` is for programs, such as OFF_ROAD; the message is for people."""
@@ -28,3 +34,22 @@ class Exhausted(ShunluError):
 
 class Unavailable(ShunluError):
     """Something that the server needs, such as its port or its store, cannot be used."""
+
+
+class Unauthenticated(ShunluError):
+    """The caller has not shown who it is."""
+
+
+class Forbidden(ShunluError):
+    """The caller's role does not allow it."""
+
+
+def attempt(
+    step: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result | InvalidInput:
+    """The step's result or its complaint, so that one bad item does not fail its batch."""
+    try:
+        return step(*args, **kwargs)
+    except InvalidInput as error:
+        # Without its frames, which would keep the whole batch alive.
+        return error.with_traceback(None)

@@ -4,12 +4,13 @@ from shunlu.tables.columns import Column, place_columns
 from shunlu.tables.summary import summarise_problems
 from shunlu.tables.table import Table, read_table
 from shunlu.tables.times import DateOrder
-from shunlu.tables.writing import write_table
+from shunlu.tables.writing import check_output, write_table
 
 __all__ = [
     "Column",
     "DateOrder",
     "Table",
+    "check_output",
     "place_columns",
     "read_table",
     "summarise_problems",

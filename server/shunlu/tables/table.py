@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_integer, pa
 from shunlu.tables.sheet import Sheet, load_sheet
 from shunlu.tables.times import AmbiguousDate, DateOrder, parse_time, settle_order
 from shunlu.tables.writing import write_sheet
+from shunlu.zones import time_zone
 
 _BLANKS = frozenset(("", "NA", "N/A", "n/a", "NULL", "null", "None", r"\N"))
 _BRIEF = reprlib.Repr()
@@ -71,7 +72,7 @@ def read_table(
     date_order: DateOrder | None = None,
 ) -> Table:
     """`renames` maps our names to the file's. `timezone` is for times without an offset."""
-    zone = _zone(timezone)
+    zone = time_zone(timezone, "--timezone")
     expected = {bare(name) for c in columns for name in (renames.get(c.name, c.name), *c.synonyms)}
     sheet = load_sheet(path, expected)
     positions = locate(path, sheet.header, columns, renames)
@@ -89,14 +90,6 @@ def read_table(
         for index in sheet.overlong:  # Its cells may be under the wrong names.
             values[column.name][index] = None
     return Table(path, sheet, cells, values, dict(sorted((problems | sheet.overlong).items())))
-
-
-def _zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-        message = f"{name!r} is not a time zone. Give an IANA name, such as America/New_York."
-        raise InvalidInput("BAD_TIMEZONE", message, "--timezone") from error
 
 
 def _parser(

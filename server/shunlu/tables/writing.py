@@ -21,6 +21,12 @@ CREATE OR REPLACE MACRO iso(instant) AS regexp_replace(
 _CSV_CELLS = {"varchar": "inert({})", "timestamp with time zone": "iso({})"}
 
 
+def check_output(path: Path) -> None:
+    """For a command to call before its work, rather than find out after it."""
+    if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
+        raise InvalidInput("BAD_FILE", f"{path} must end in .csv, .csv.gz or .parquet.")
+
+
 def write_table(path: Path, columns: Mapping[str, Values]) -> None:
     """The suffix picks the format. None, NaN and NaT are blank, and datetime64 is UTC."""
     if len({len(values) for values in columns.values()}) != 1:
@@ -49,9 +55,8 @@ def write_sheet(path: Path, sheet: Sheet, added: Mapping[str, Values]) -> None:
 def _save(
     path: Path, db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, names: Sequence[str]
 ) -> None:
+    check_output(path)
     file_name = path.name.lower()
-    if not file_name.endswith((".csv", ".csv.gz", ".parquet")):
-        raise InvalidInput("BAD_FILE", f"{path} must end in .csv, .csv.gz or .parquet.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.absolute().parent, prefix=".writing-") as folder:

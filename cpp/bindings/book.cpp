@@ -1,0 +1,159 @@
+#include "bindings/numpy.h"
+#include "book/order_book.h"
+#include "book/trip_book.h"
+
+namespace shunlu {
+namespace {
+
+using Seconds = std::optional<double>;
+
+void bind_items(py::module_& module) {
+  module.attr("MAX_STOPS") = kMaxStops;
+
+  py::class_<Person>(module, "Person").def(py::init<std::string, Names, Names, Names>());
+
+  py::class_<Order, OrderPtr>(module, "Order")
+      .def(py::init<std::string, bool, Anchor, Anchor, Cost, double, double, double, double, double,
+                    Seconds, Seconds, int, double, bool, Names, Person>(),
+           "id"_a, "is_regular"_a, "pickup"_a, "dropoff"_a, "direct"_a, "earliest_s"_a,
+           "latest_s"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a,
+           "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a, "required_car_tags"_a,
+           "rider"_a)
+      .def_readonly("pickup", &Order::pickup)
+      .def_readonly("dropoff", &Order::dropoff)
+      .def_readonly("direct", &Order::direct);
+
+  py::class_<Limits>(module, "Limits")
+      .def(py::init<double, double, double, double, double>(), "max_wait_s"_a, "extra_ride_share"_a,
+           "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a);
+
+  py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
+
+  py::class_<Trip, TripPtr>(module, "Trip")
+      .def(py::init<std::string, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
+                    Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
+                    Person, Vector<Point>>(),
+           "id"_a, "is_regular"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "solo"_a,
+           "driven"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "is_under_way"_a,
+           "traffic_factor"_a, "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "limits"_a,
+           "driver"_a, "route"_a)
+      .def_readonly("places", &Trip::places)
+      .def_readonly("earliest_s", &Trip::earliest_s)
+      .def_readonly("latest_s", &Trip::latest_s)
+      .def_property_readonly("closes_s", &Trip::closes_s)
+      .def_readonly("route", &Trip::route)
+      .def_readonly("traffic_factor", &Trip::traffic_factor)
+      .def_readonly("max_approach_s", &Trip::max_approach_s)
+      .def_property_readonly("has_destination", &Trip::has_destination)
+      .def_property_readonly("remaining", &Trip::remaining)
+      .def_property_readonly("detour_s", &Trip::detour_s)
+      .def_property_readonly("spare_s", &Trip::spare_s)
+      .def_property_readonly("expires_s", &Trip::expires_s);
+}
+
+void bind_results(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Fit, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
+                       pickup_time_s, dropoff_time_s, approach_s, approach_m, onward_m, ride_s,
+                       ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor, pickup_index,
+                       dropoff_index);
+  module.attr("REASONS") = kReasonNames;
+  module.attr("STAGES") = kStageNames;
+
+  py::class_<Obstacle>(module, "Obstacle")
+      .def_property_readonly(
+          "reason", [](const Obstacle& o) { return kReasonNames[static_cast<size_t>(o.reason)]; })
+      .def_readonly("figure", &Obstacle::figure)
+      .def_readonly("limit", &Obstacle::limit)
+      .def_readonly("order_id", &Obstacle::order_id)
+      .def_readonly("other_order_id", &Obstacle::other_order_id)
+      .def_readonly("tag", &Obstacle::tag);
+
+  py::class_<Fits>(module, "Fits")
+      .def_property_readonly("rows",
+                             [](const py::object& self) {
+                               const auto& rows = self.cast<const Fits&>().rows;
+                               return py::array_t<Fit>(rows.size(), rows.data(), self);
+                             })
+      .def_readonly("fallen", &Fits::fallen)
+      .def_readonly("stage_s", &Fits::stage_s)
+      .def("ids",
+           [](const Fits& fits, const NumpyArray<int64_t>& among) {
+             Vector<std::string_view> ids;
+             for (const int64_t i : view<int64_t>(among)) ids.push_back(*fits.ids.at(i));
+             return ids;
+           })
+      .def("best", [](const Fits& fits, const NumpyArray<int64_t>& among,
+                      const NumpyArray<float>& scores, size_t limit) {
+        return give<int64_t>(fits.best(view<int64_t>(among), view<float>(scores), limit));
+      });
+
+  py::class_<Itinerary>(module, "Itinerary")
+      .def(py::init<const Trip&, double>(), py::keep_alive<1, 2>())
+      .def_property_readonly("arrival_s", &Itinerary::arrival_s)
+      .def_property_readonly("departure_s", &Itinerary::departure_s)
+      .def_property_readonly("stop_times_s",
+                             [](const Itinerary& itinerary) {
+                               Vector<double> times_s;
+                               for (const Visit& visit : itinerary.visits())
+                                 times_s.push_back(visit.time_s);
+                               return times_s;
+                             })
+      .def("broken_limits", &Itinerary::broken_limits);
+
+  py::class_<Pairs>(module, "Pairs")
+      .def(py::init(&all_pairs))
+      .def("geometry",
+           [](const Pairs& pairs) {
+             auto geometry = pairs.geometry();
+             return py::make_tuple(give<double>(std::move(geometry.route_points)),
+                                   give<int64_t>(std::move(geometry.route_ranges)),
+                                   give<double>(std::move(geometry.places)));
+           })
+      .def("route", &Pairs::route)
+      .def("estimate", [](Pairs& pairs, const NumpyArray<double>& metres,
+                          double speed_mps) { pairs.estimate(view<double>(metres), speed_mps); })
+      .def("fits", &Pairs::fits, WithoutGil())
+      .def("obstacles", &Pairs::obstacles);
+}
+
+// Writes keep the GIL: they take a microsecond, and getting it back can take far longer.
+template <class Book>
+py::class_<Book> bind_shared(py::module_& module, const char* name) {
+  return py::class_<Book>(module, name)
+      .def(py::init())
+      .def("put", &Book::put)
+      .def("remove", &Book::remove)
+      .def("expire", &Book::expire, WithoutGil())
+      .def("__len__", &Book::size)
+      .def("__contains__", &Book::contains);
+}
+
+}  // namespace
+
+void bind_book(py::module_& module) {
+  bind_items(module);
+  bind_results(module);
+
+  bind_shared<OrderBook>(module, "OrderBook")
+      .def("search",
+           [](const OrderBook& book, const Map& map, const Vector<TripPtr>& days,
+              const NumpyArray<bool>& covered, double now_s) {
+             const auto cells = view<bool>(covered);
+             const py::gil_scoped_release released;
+             return book.search(map, days, cells, now_s);
+           })
+      .def("recall", [](const OrderBook& book, const Vector<TripPtr>& days,
+                        const NumpyArray<bool>& covered, double now_s) {
+        const auto cells = view<bool>(covered);
+        const py::gil_scoped_release released;
+        return book.recall(days, cells, now_s);
+      });
+
+  bind_shared<TripBook>(module, "TripBook")
+      .def("search", &TripBook::search, WithoutGil())
+      .def("recall",
+           py::overload_cast<const Vector<OrderPtr>&, double>(&TripBook::recall, py::const_),
+           WithoutGil());
+}
+
+}  // namespace shunlu

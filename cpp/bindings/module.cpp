@@ -1,0 +1,7 @@
+// server/shunlu/_native.pyi describes this module.
+#include "bindings/numpy.h"
+
+PYBIND11_MODULE(_native, module) {
+  shunlu::bind_roads(module);
+  shunlu::bind_book(module);
+}

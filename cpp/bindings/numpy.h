@@ -1,0 +1,56 @@
+// Arrays between NumPy and C++, without copies.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "arrays.h"
+#include "roads/space.h"
+
+// A Point is (x, y, z) in Python.
+template <>
+struct pybind11::detail::type_caster<shunlu::Point> {
+  PYBIND11_TYPE_CASTER(shunlu::Point, const_name("tuple[float, float, float]"));
+
+  bool load(handle source, bool) {
+    const auto [x, y, z] = source.cast<std::array<double, 3>>();
+    value = {x, y, z};
+    return true;
+  }
+  static handle cast(shunlu::Point point, return_value_policy, handle) {
+    return make_tuple(point.x, point.y, point.z).release();
+  }
+};
+
+namespace shunlu {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+template <class T>
+using NumpyArray = py::array_t<T, py::array::c_style>;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+// The array's bytes, read as T.
+template <class T>
+Span<T> view(const py::array& array) {
+  if (!(array.flags() & py::array::c_style) || array.nbytes() % sizeof(T) != 0)
+    throw py::value_error("the array is not a contiguous run of the expected items");
+  return {static_cast<const T*>(array.data()), array.nbytes() / sizeof(T)};
+}
+
+// Hands the vector over, as rows of Scalar.
+template <class Scalar, class T>
+py::array give(Vector<T> items) {
+  auto* owned = new Vector<T>(std::move(items));
+  const py::capsule owner(owned, [](void* p) { delete static_cast<Vector<T>*>(p); });
+  Vector<size_t> shape{owned->size()};
+  if (sizeof(T) != sizeof(Scalar)) shape.push_back(sizeof(T) / sizeof(Scalar));
+  return py::array_t<Scalar>(shape, reinterpret_cast<const Scalar*>(owned->data()), owner);
+}
+
+void bind_roads(py::module_& module);
+void bind_book(py::module_& module);
+
+}  // namespace shunlu

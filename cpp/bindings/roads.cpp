@@ -1,0 +1,98 @@
+#include "bindings/numpy.h"
+#include "roads/build.h"
+#include "roads/reach.h"
+#include "roads/route.h"
+#include "roads/snapping.h"
+
+namespace shunlu {
+namespace {
+
+py::dict build(const NumpyArray<uint64_t>& shape_starts, const NumpyArray<double>& lat_lng,
+               const NumpyArray<Index>& start_junction, const NumpyArray<float>& speed_kmh,
+               const NumpyArray<float>& end_delay_s, const NumpyArray<bool>& ends_only,
+               const NumpyArray<float>& turn_factor, const NumpyArray<uint64_t>& forbidden_starts,
+               const NumpyArray<Index>& forbidden) {
+  const Streets streets{{view<uint64_t>(shape_starts), view<LatLng>(lat_lng)},
+                        view<Index>(start_junction),
+                        view<float>(speed_kmh),
+                        view<float>(end_delay_s),
+                        view<uint8_t>(ends_only),
+                        view<float>(turn_factor),
+                        {view<uint64_t>(forbidden_starts), view<Index>(forbidden)}};
+  BuiltMap map;
+  {
+    const py::gil_scoped_release released;
+    map = build_map(streets);
+  }
+  py::dict arrays;
+  map.visit([&](const char* name, auto& array) { arrays[name] = give<uint8_t>(std::move(array)); });
+  return arrays;
+}
+
+Map open_map(const py::dict& arrays) {
+  Map map;
+  map.visit([&](const char* name, auto& span) {
+    span = view<typename std::decay_t<decltype(span)>::value_type>(arrays[name].cast<py::array>());
+  });
+  return map;
+}
+
+}  // namespace
+
+void bind_roads(py::module_& module) {
+  module.def("build_map", &build, "shape_starts"_a, "lat_lng"_a, "start_junction"_a, "speed_kmh"_a,
+             "end_delay_s"_a, "ends_only"_a, "turn_factor"_a, "forbidden_starts"_a, "forbidden"_a);
+
+  py::class_<Cost>(module, "Cost")
+      .def(py::init(&Cost::of), "duration_s"_a, "distance_m"_a)
+      .def("__add__", &Cost::operator+)
+      .def_property_readonly("reachable", &Cost::reachable)
+      .def_property_readonly("duration_s", &Cost::duration_s)
+      .def_property_readonly("distance_m", &Cost::distance_m);
+
+  py::class_<Anchor>(module, "Anchor")
+      .def(py::init([](double lat, double lng) { return unmapped_anchor({lat, lng}); }))
+      .def_readonly("off_road_m", &Anchor::off_road_m)
+      .def_readonly("point", &Anchor::point)
+      .def_property_readonly("lat_lng", [](const Anchor& anchor) {
+        const LatLng place = to_lat_lng(anchor.point);
+        return std::pair(place.lat, place.lng);
+      });
+
+  py::class_<Map>(module, "Map")
+      .def(py::init(&open_map), py::keep_alive<1, 2>())
+      .def("snap", [](const Map& map, double lat, double lng, std::optional<double> heading_deg,
+                      double radius_m) { return snap(map, {lat, lng}, heading_deg, radius_m); })
+      .def("cost", &route_cost)
+      .def("shape", [](const Map& map, const Anchor& from,
+                       const Anchor& to) { return give<double>(route_shape(map, from, to)); })
+      .def("steps",
+           [](const Map& map, const Anchor& from, const Anchor& to) {
+             Vector<int64_t> segments;
+             Vector<double> durations_s;
+             for (const Step step : route_steps(map, from, to)) {
+               segments.push_back(step.segment);
+               durations_s.push_back(step.cost.duration_s());
+             }
+             return std::pair(give<int64_t>(std::move(segments)),
+                              give<double>(std::move(durations_s)));
+           })
+      .def("table",
+           [](const Map& map, const Vector<Anchor>& origins, const Vector<Anchor>& destinations) {
+             Vector<std::array<double, 2>> cells;
+             {
+               const py::gil_scoped_release released;
+               for (const Cost cost : cost_table(map, origins, destinations))
+                 cells.push_back({cost.reachable() ? cost.duration_s() : NAN,
+                                  cost.reachable() ? cost.distance_m() : NAN});
+             }
+             return give<double>(std::move(cells));
+           })
+      .def("drivable", [](const Map& map) {
+        Vector<uint8_t> drivable;
+        for (const Segment& segment : map.segments) drivable.push_back(segment.drivable);
+        return give<bool>(std::move(drivable));
+      });
+}
+
+}  // namespace shunlu

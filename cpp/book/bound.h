@@ -1,0 +1,50 @@
+// A quick test that passes every order that fits a trip's budget, and few others.
+#pragma once
+
+#include <algorithm>
+
+#include "book/obstacle.h"
+#include "book/trip.h"
+
+namespace shunlu {
+
+// A trip's budget, in the map's own milliseconds.
+struct Budget {
+  explicit Budget(const Trip& trip)
+      : has_destination(trip.has_destination()),
+        ms(static_cast<int64_t>(
+            std::ceil(1000 * (has_destination ? trip.spare_s() : trip.max_approach_s) /
+                      trip.traffic_factor) +
+            1)) {}
+
+  Reason reason() const { return has_destination ? Reason::kDetourTooLong : Reason::kPickupTooFar; }
+
+  bool has_destination;
+  int64_t ms;
+};
+
+// `bounds` gives each gap's `leg`, and lower bounds on what `fill_reroutes` asks for. Each leg is
+// bounded by itself, since free turns at stops break the triangle inequality.
+template <class Bounds>
+bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms, const Bounds& bounds) {
+  int64_t least_ms = INT64_MAX;
+  if (!budget.has_destination) {
+    for (size_t gap = 0; gap < gap_count; ++gap)
+      least_ms = std::min(least_ms, bounds.to_pickup(gap));
+    return least_ms <= budget.ms;
+  }
+  int64_t later_dropoff_ms = INT64_MAX / 2;
+  for (size_t gap = gap_count; gap-- > 0;) {
+    const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
+    const int64_t from_dropoff_ms = bounds.from_dropoff(gap);
+    least_ms = std::min(least_ms, to_pickup_ms + direct_ms + from_dropoff_ms);
+    if (gap + 1 < gap_count)
+      least_ms = std::min(least_ms, to_pickup_ms + bounds.from_pickup(gap) + later_dropoff_ms);
+    if (gap > 0)
+      later_dropoff_ms =
+          std::min(later_dropoff_ms, bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap));
+  }
+  return least_ms <= budget.ms;
+}
+
+}  // namespace shunlu

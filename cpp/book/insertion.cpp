@@ -1,0 +1,145 @@
+#include "book/insertion.h"
+
+#include <algorithm>
+
+#include "book/company.h"
+
+namespace shunlu {
+namespace {
+
+using Insertion = Itinerary::Insertion;
+
+// Calls `on(insertion, added)` for each pair of gaps that the roads connect.
+template <class Visitor>
+void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on) {
+  for (size_t i = 0; i < trip.gap_count(); ++i) {
+    for (size_t j = i; j < trip.gap_count(); ++j) {
+      const Reroute &first = reroutes[i], &second = reroutes[j];
+      const Insertion insertion{i,
+                                j,
+                                first.to_pickup,
+                                i == j ? first.ride : first.from_pickup,
+                                i == j ? Cost() : second.to_dropoff,
+                                second.from_dropoff};
+      const Cost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
+      const Cost added = insertion.to_pickup + insertion.after_pickup + insertion.to_dropoff +
+                         insertion.after_dropoff - replaced;
+      if (added.reachable()) on(insertion, added);
+    }
+  }
+}
+
+// The rules that hold wherever the stops go.
+void check_pair(const Trip& trip, const Order& order, Findings& findings) {
+  for (const OrderPtr& booked : trip.booked)
+    if (booked->id == order.id) findings.add(Reason::kAlreadyBooked, 0, 0, order.id);
+  findings.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
+  const double ride_m = order.direct.distance_m();
+  const double in_band_m = std::clamp(ride_m, trip.limits.min_ride_m, trip.limits.max_ride_m);
+  if (ride_m != in_band_m) findings.add(Reason::kRideOutOfBand, ride_m, in_band_m, order.id);
+  check_driver(trip, order, findings);
+}
+
+void check_driving(const Trip& trip, const Insertion& insertion, Cost added, Findings& findings) {
+  if (trip.has_destination()) {
+    const double spent_s = trip.detour_s();
+    findings.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
+                   std::max(trip.max_detour_s, spent_s));
+  } else {
+    findings.check(Reason::kPickupTooFar, trip.seconds(insertion.to_pickup), trip.max_approach_s);
+  }
+}
+
+void check_stops(Itinerary& itinerary, Findings& findings) {
+  itinerary.schedule();
+  itinerary.check_times(findings);
+  itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), findings);
+}
+
+Fit describe(const Itinerary& itinerary, const Order& order, const Insertion& insertion,
+             Cost added) {
+  const Trip& trip = itinerary.trip();
+  const size_t pickup = insertion.pickup_gap, dropoff = insertion.dropoff_gap + 1;
+  const auto visits = itinerary.visits();
+  Cost ride{};
+  for (size_t i = pickup + 1; i <= dropoff; ++i) ride += visits[i].leg;
+  const double without_m = (trip.driven + trip.remaining()).distance_m();
+  // Never zero, since a ride has a length.
+  const double with_m = std::max(without_m + added.distance_m(), 0.1);
+
+  Fit fit;
+  // Turning round at a stop is free, which now and then saves time.
+  fit.detour_s = std::max(trip.seconds(added), 0.0);
+  fit.detour_m = added.distance_m();
+  fit.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
+  fit.shared_fraction = std::min(ride.distance_m() / with_m, 1.0);
+  fit.departure_time_s = itinerary.departure_s();
+  fit.pickup_time_s = visits[pickup].time_s;
+  fit.dropoff_time_s = visits[dropoff].time_s;
+  fit.approach_s = trip.seconds(insertion.to_pickup);
+  fit.approach_m = insertion.to_pickup.distance_m();
+  fit.onward_m = insertion.after_dropoff.distance_m();
+  fit.ride_s = visits[dropoff].ride_s;
+  fit.ride_m = ride.distance_m();
+  fit.driver_delay_s = itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s();
+  fit.rider_delay_s = fit.pickup_time_s - order.earliest_s;
+  fit.solo_s = trip.seconds(trip.solo);
+  fit.price_minor = order.price_minor;
+  fit.pickup_index = static_cast<int32_t>(pickup);
+  fit.dropoff_index = static_cast<int32_t>(dropoff);
+  return fit;
+}
+
+}  // namespace
+
+std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Order& order,
+                                         const Reroute* reroutes) {
+  Findings of_pair;
+  check_pair(base.trip(), order, of_pair);
+  if (of_pair.count() > 0) return of_pair.first();
+
+  std::optional<Fit> best;
+  Cost least_added = Cost::unreachable();
+  Reason furthest = Reason::kNoRoute;
+  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
+    if (least_added <= added) return;
+    Findings findings;
+    check_driving(base.trip(), insertion, added, findings);
+    if (findings.count() == 0) {
+      Itinerary itinerary(base, order, insertion);
+      check_stops(itinerary, findings);
+      if (findings.count() == 0) {
+        best = describe(itinerary, order, insertion, added);
+        least_added = added;
+        return;
+      }
+    }
+    furthest = std::max(furthest, findings.first());
+  });
+  if (best) return *best;
+  return furthest;
+}
+
+Vector<Obstacle> explain(const Itinerary& base, const Order& order, const Reroute* reroutes) {
+  Vector<Obstacle> obstacles;
+  Findings of_pair(obstacles);
+  check_pair(base.trip(), order, of_pair);
+
+  Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, order.id, {}, {}}};
+  std::pair least{SIZE_MAX, Cost::unreachable()};
+  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
+    Vector<Obstacle> found;
+    Findings findings(found);
+    check_driving(base.trip(), insertion, added, findings);
+    Itinerary itinerary(base, order, insertion);
+    check_stops(itinerary, findings);
+    if (const std::pair rank{found.size(), added}; rank < least) {
+      least = rank;
+      fewest = std::move(found);
+    }
+  });
+  obstacles.insert(obstacles.end(), fewest.begin(), fewest.end());
+  return obstacles;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,157 @@
+#include "book/itinerary.h"
+
+#include <algorithm>
+
+#include "book/company.h"
+
+namespace shunlu {
+
+Itinerary::Itinerary(const Trip& trip, double now_s)
+    : trip_(&trip),
+      earliest_s_(std::max(trip.earliest_s, now_s)),
+      latest_s_(std::max(trip.latest_s, now_s)),
+      max_wait_s_(trip.limits.max_wait_s) {
+  for (const Stop stop : trip.stops) {
+    visits_[count_] =
+        visit_of(*trip.booked[stop.rider], stop.rider, stop.is_pickup, trip.legs[count_]);
+    ++count_;
+  }
+  tolerate_broken_limits();
+}
+
+Itinerary::Itinerary(const Itinerary& base, const Order& order, const Insertion& insertion)
+    : trip_(base.trip_),
+      earliest_s_(base.earliest_s_),
+      latest_s_(base.latest_s_),
+      max_wait_s_(base.max_wait_s_) {
+  const auto rider = static_cast<Index>(trip_->booked.size());
+  for (size_t gap = 0; gap <= base.count_; ++gap) {
+    Cost leg = trip_->leg(gap);
+    Cost to_dropoff = insertion.to_dropoff;
+    if (gap == insertion.pickup_gap) {
+      visits_[count_++] = visit_of(order, rider, true, insertion.to_pickup);
+      leg = to_dropoff = insertion.after_pickup;
+    }
+    if (gap == insertion.dropoff_gap) {
+      visits_[count_++] = visit_of(order, rider, false, to_dropoff);
+      leg = insertion.after_dropoff;
+    }
+    if (gap == base.count_) break;
+    visits_[count_] = base.visits_[gap];
+    visits_[count_++].leg = leg;
+  }
+}
+
+Visit Itinerary::visit_of(const Order& order, Index rider, bool is_pickup, Cost leg) const {
+  const Limits& limits = trip_->limits;
+  const double direct_s = trip_->seconds(order.direct);
+  const double extra_s = order.max_extra_ride_s.value_or(limits.extra_ride_share * direct_s +
+                                                         limits.extra_ride_base_s);
+  const double deadline_s = is_pickup ? order.latest_s : order.arrive_by_s;
+  return {&order, rider, is_pickup, leg, deadline_s, direct_s + extra_s, 0, 0};
+}
+
+void Itinerary::schedule() {
+  double without_waits_s = earliest_s_, in_time_s = latest_s_, elapsed_s = 0;
+  for (const Visit& visit : visits()) {
+    elapsed_s += trip_->seconds(visit.leg);
+    if (visit.is_pickup)
+      without_waits_s = std::max(without_waits_s, visit.order->earliest_s - elapsed_s);
+    in_time_s = std::min(in_time_s, visit.deadline_s - elapsed_s);
+    elapsed_s += visit.order->dwell_s;
+  }
+  depart_at(std::max(earliest_s_, std::min(without_waits_s, in_time_s)));
+}
+
+void Itinerary::depart_at(double departure_s) {
+  double clock_s = departure_s_ = departure_s;
+  double boarded_s[kMaxStops + 1];
+  for (size_t rider = 0; rider < trip_->booked.size(); ++rider)
+    boarded_s[rider] = trip_->booked[rider]->picked_up_s.value_or(0);
+  wait_s_ = 0;
+  for (size_t i = 0; i < count_; ++i) {
+    Visit& visit = visits_[i];
+    clock_s += trip_->seconds(visit.leg);
+    visit.time_s = visit.is_pickup ? std::max(clock_s, visit.order->earliest_s) : clock_s;
+    wait_s_ += visit.time_s - clock_s;
+    clock_s = visit.time_s + visit.order->dwell_s;
+    if (visit.is_pickup) {
+      boarded_s[visit.rider] = clock_s;
+    } else {
+      visit.ride_s = visit.time_s - boarded_s[visit.rider];
+    }
+  }
+}
+
+double Itinerary::arrival_s() const {
+  if (count_ == 0) return departure_s_ + trip_->seconds(trip_->leg(0));
+  const Visit& last = visits_[count_ - 1];
+  if (!trip_->has_destination()) return last.time_s;
+  return last.time_s + last.order->dwell_s + trip_->seconds(trip_->legs.back());
+}
+
+void Itinerary::check_times(Findings& findings) const {
+  findings.check(Reason::kWaitTooLong, wait_s_, max_wait_s_);
+  for (const Visit& visit : visits()) {
+    findings.check(visit.is_pickup ? Reason::kPickupTooLate : Reason::kArrivalTooLate, visit.time_s,
+                   visit.deadline_s, visit.order->id);
+    if (!visit.is_pickup)
+      findings.check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.order->id);
+  }
+}
+
+void Itinerary::check_cabin(Index rider, Findings& findings) const {
+  const Order* on_board[kMaxStops + 1] = {};
+  const size_t rider_count = trip_->booked.size() + 1;
+  int load = 0, peak = 0;
+  const auto board = [&](Index newcomer, const Order& order) {
+    for (Index other = 0; other < rider_count; ++other)
+      if (on_board[other] && (rider == kNone || rider == newcomer || rider == other))
+        check_co_riders(order, *on_board[other], findings);
+    on_board[newcomer] = &order;
+    load += order.seats;
+    if (rider == kNone || on_board[rider]) peak = std::max(peak, load);
+  };
+  for (Index i = 0; i < trip_->booked.size(); ++i)
+    if (trip_->booked[i]->picked_up_s) board(i, *trip_->booked[i]);
+  for (const Visit& visit : visits()) {
+    if (visit.is_pickup) {
+      board(visit.rider, *visit.order);
+    } else {
+      on_board[visit.rider] = nullptr;
+      load -= visit.order->seats;
+    }
+  }
+  findings.check(Reason::kNoSeat, peak, trip_->seats);
+}
+
+void Itinerary::tolerate_broken_limits() {
+  // A stop that is late whenever the car leaves takes its soonest time as its deadline.
+  depart_at(earliest_s_);
+  for (size_t i = 0; i < count_; ++i)
+    visits_[i].deadline_s = std::max(visits_[i].deadline_s, visits_[i].time_s);
+  schedule();
+  max_wait_s_ = std::max(max_wait_s_, wait_s_);
+  for (size_t i = 0; i < count_; ++i)
+    visits_[i].max_ride_s = std::max(visits_[i].max_ride_s, visits_[i].ride_s);
+}
+
+Vector<Obstacle> Itinerary::broken_limits() const {
+  Itinerary as_promised = *this;
+  as_promised.max_wait_s_ = trip_->limits.max_wait_s;
+  for (size_t i = 0; i < count_; ++i) {
+    const Visit& visit = visits_[i];
+    as_promised.visits_[i] = visit_of(*visit.order, visit.rider, visit.is_pickup, visit.leg);
+  }
+  as_promised.depart_at(departure_s_);
+
+  Vector<Obstacle> obstacles;
+  Findings findings(obstacles);
+  findings.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
+  as_promised.check_times(findings);
+  check_cabin(kNone, findings);
+  for (const OrderPtr& order : trip_->booked) check_driver(*trip_, *order, findings);
+  return obstacles;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "book/obstacle.h"
+#include "book/trip.h"
+
+namespace shunlu {
+
+struct Visit {
+  const Order* order;
+  Index rider;
+  bool is_pickup;
+  Cost leg;  // from the place before
+  double deadline_s;
+  double max_ride_s;  // of a drop-off
+  double time_s;      // the start of its dwell, once scheduled
+  double ride_s;      // of a drop-off, once scheduled
+};
+
+// A trip's remaining stops as of some moment, with their limits and times.
+class Itinerary {
+ public:
+  // Scheduled. A limit that the trip already breaks is moved, so that it may only get no worse.
+  Itinerary(const Trip& trip, double now_s);
+
+  // A copy with the order's stops in the given gaps, not yet scheduled. The legs are those into
+  // and out of each new stop; in one gap, `after_pickup` leads straight to the drop-off.
+  struct Insertion {
+    size_t pickup_gap, dropoff_gap;
+    Cost to_pickup, after_pickup, to_dropoff, after_dropoff;
+  };
+  Itinerary(const Itinerary& base, const Order& order, const Insertion& insertion);
+
+  // Leaves as early as it can among the departures that wait least and make no stop late. That
+  // departure also gives every rider the shortest ride, so no other one needs trying.
+  void schedule();
+
+  void check_times(Findings& findings) const;
+  // Seats and company, while `rider` is on board, or throughout for kNone.
+  void check_cabin(Index rider, Findings& findings) const;
+
+  const Trip& trip() const { return *trip_; }
+  Span<Visit> visits() const { return {visits_.data(), count_}; }
+  double earliest_s() const { return earliest_s_; }
+  double departure_s() const { return departure_s_; }
+  // At the destination, or at the last stop where there is none. Not for an insertion.
+  double arrival_s() const;
+  double wait_s() const { return wait_s_; }
+
+  // What the trip breaks as it stands.
+  Vector<Obstacle> broken_limits() const;
+
+ private:
+  Visit visit_of(const Order& order, Index rider, bool is_pickup, Cost leg) const;
+  void depart_at(double departure_s);
+  void tolerate_broken_limits();
+
+  const Trip* trip_;
+  double earliest_s_, latest_s_, max_wait_s_;
+  double departure_s_ = 0, wait_s_ = 0;
+  size_t count_ = 0;
+  std::array<Visit, kMaxStops + 2> visits_;
+};
+
+}  // namespace shunlu

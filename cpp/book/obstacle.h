@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "arrays.h"
+
+namespace shunlu {
+
+// The later a reason stands, the nearer the pair came to fitting. Recall counts the first two.
+enum class Reason {
+  kOutsideTime,
+  kOutsideArea,
+  kAlreadyBooked,
+  kTooManyStops,
+  kRideOutOfBand,
+  kNoRoute,
+  kDetourTooLong,
+  kPickupTooFar,
+  kWaitTooLong,
+  kPickupTooLate,
+  kArrivalTooLate,
+  kRideTooLong,
+  kNoSeat,
+  kSamePerson,
+  kBlocked,
+  kMissingTag,
+  kWillNotShare,
+};
+
+inline constexpr std::array kReasonNames{
+    "OUTSIDE_TIME",     "OUTSIDE_AREA",    "ALREADY_BOOKED", "TOO_MANY_STOPS", "RIDE_OUT_OF_BAND",
+    "NO_ROUTE",         "DETOUR_TOO_LONG", "PICKUP_TOO_FAR", "WAIT_TOO_LONG",  "PICKUP_TOO_LATE",
+    "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG",   "NO_SEAT",        "SAME_PERSON",    "BLOCKED",
+    "MISSING_TAG",      "WILL_NOT_SHARE"};
+
+struct Obstacle {
+  Reason reason;
+  double figure = 0, limit = 0;
+  std::string order_id;        // whose limit it is; empty for the trip's
+  std::string other_order_id;  // the co-rider that it concerns; empty for the driver
+  std::string tag;
+};
+
+// Hears of broken rules. A search needs only the first reason, and builds no strings for it.
+class Findings {
+ public:
+  Findings() = default;
+  explicit Findings(Vector<Obstacle>& all) : all_(&all) {}
+
+  void add(Reason reason, double figure = 0, double limit = 0, std::string_view order_id = {},
+           std::string_view other_order_id = {}, std::string_view tag = {}) {
+    if (count_++ == 0) first_ = reason;
+    if (all_)
+      all_->push_back({reason, figure, limit, std::string(order_id), std::string(other_order_id),
+                       std::string(tag)});
+  }
+
+  // The tolerance absorbs the rounding of Unix seconds in a double.
+  void check(Reason reason, double figure, double limit, std::string_view order_id = {}) {
+    if (figure > limit + 1e-4) add(reason, figure, limit, order_id);
+  }
+
+  size_t count() const { return count_; }
+  Reason first() const { return first_; }
+
+ private:
+  Vector<Obstacle>* all_ = nullptr;
+  size_t count_ = 0;
+  Reason first_{};
+};
+
+}  // namespace shunlu

@@ -1,0 +1,107 @@
+#include "book/pairs.h"
+
+#include <stdexcept>
+
+#include "roads/route.h"
+
+namespace shunlu {
+namespace {
+
+struct Roads {
+  const Map& map;
+  const Vector<Anchor>& places;
+  const Order& order;
+
+  Cost to_pickup(size_t gap) const { return route_cost(map, places[gap], order.pickup); }
+  Cost to_dropoff(size_t gap) const { return route_cost(map, places[gap], order.dropoff); }
+  Cost from_pickup(size_t gap) const { return route_cost(map, order.pickup, places[gap + 1]); }
+  Cost from_dropoff(size_t gap) const { return route_cost(map, order.dropoff, places[gap + 1]); }
+};
+
+// Calls `on(trip, order, itinerary, reroutes)`.
+template <class Visitor>
+void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
+  std::optional<Itinerary> base;
+  size_t first_gap = 0;
+  for (const auto& [trip, order] : all.pairs) {
+    if (first_gap + trip->gap_count() > all.reroutes.size())
+      throw std::logic_error("the pairs have been neither routed nor estimated");
+    if (!base || &base->trip() != trip.get()) base.emplace(*trip, now_s);
+    on(trip, order, *base, &all.reroutes[first_gap]);
+    first_gap += trip->gap_count();
+  }
+}
+
+}  // namespace
+
+Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s) {
+  Pairs all{Pairs::kOrders, {}, {}, 0, {}};
+  for (const TripPtr& trip : trips)
+    for (const OrderPtr& order : orders)
+      if (trip->is_open(now_s) && order->opens_s <= now_s) all.pairs.emplace_back(trip, order);
+  return all;
+}
+
+Pairs::Geometry Pairs::geometry() const {
+  Geometry geometry;
+  auto& points = geometry.route_points;
+  const Trip* copied = nullptr;
+  for (const auto& [trip, order] : pairs) {
+    if (trip.get() != copied) points.insert(points.end(), trip->route.begin(), trip->route.end());
+    copied = trip.get();
+    const auto end = static_cast<int64_t>(points.size());
+    for (size_t gap = 0; gap < trip->gap_count(); ++gap) {
+      const Point dropoff = order->dropoff.point;
+      geometry.route_ranges.push_back({end - static_cast<int64_t>(trip->route.size()), end});
+      geometry.places.push_back({trip->places[gap].point,
+                                 gap < trip->legs.size() ? trip->places[gap + 1].point : dropoff,
+                                 order->pickup.point, dropoff});
+    }
+  }
+  return geometry;
+}
+
+void Pairs::route(const Map& map) {
+  reroutes.clear();
+  for (const auto& [trip, order] : pairs) {
+    reroutes.resize(reroutes.size() + trip->gap_count());
+    fill_reroutes(*trip, *order, Roads{map, trip->places, *order},
+                  &reroutes[reroutes.size() - trip->gap_count()]);
+  }
+}
+
+void Pairs::estimate(Span<double> metres, double speed_mps) {
+  const auto cost = [&](size_t i) { return Cost::of(metres[i] / speed_mps, metres[i]); };
+  reroutes.clear();
+  for (size_t i = 0; i + 5 <= metres.size(); i += 5)
+    reroutes.push_back({cost(i), cost(i + 1), cost(i + 2), cost(i + 3), cost(i + 4)});
+}
+
+Fits Pairs::fits(double now_s) const {
+  Fits fits = counted;
+  fits.lap(Stage::kReach);
+  for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
+    const auto outcome = best_insertion(base, *order, gaps);
+    listed == kOrders ? fits.add(order, *trip, outcome) : fits.add(trip, *order, outcome);
+  });
+  fits.lap(Stage::kInsertion);
+  fits.finish(book_size);
+  return fits;
+}
+
+Vector<Obstacle> Pairs::obstacles(double now_s) const {
+  // Of a regular route's days, the one nearest in time explains the most.
+  const auto distance_s = [](const Trip& trip, const Order& order) {
+    return std::max({trip.earliest_s - order.latest_s, order.earliest_s - trip.latest_s, 0.0});
+  };
+  Vector<Obstacle> nearest;
+  double least_s = INFINITY;
+  for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
+    if (distance_s(*trip, *order) >= least_s) return;
+    least_s = distance_s(*trip, *order);
+    nearest = explain(base, *order, gaps);
+  });
+  return nearest;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "arrays.h"
+
+namespace shunlu {
+
+// A duration and a distance in one integer, the duration in the high bits. One addition sums both,
+// and one comparison picks the faster road, or the shorter of two equally fast ones.
+class Cost {
+ public:
+  // `Cost()` is zero. A plain `Cost c;` is left unset, so that scratch arrays cost nothing.
+  Cost() = default;
+
+  static Cost of(double duration_s, double distance_m) {
+    return Cost(std::llround(duration_s * 1000) * kOneMs + std::llround(distance_m * 10));
+  }
+  // Small enough that a few of them can be added without overflow.
+  static constexpr Cost unreachable() { return Cost(int64_t{1} << 59); }
+
+  bool reachable() const { return bits_ < unreachable().bits_ / 2; }
+  int64_t duration_ms() const { return (bits_ + kOneMs / 2) >> kDistanceBits; }
+  double duration_s() const { return static_cast<double>(duration_ms()) / 1000; }
+  double distance_m() const { return static_cast<double>(bits_ - duration_ms() * kOneMs) / 10; }
+
+  Cost operator+(Cost other) const { return Cost(bits_ + other.bits_); }
+  Cost operator-(Cost other) const { return Cost(bits_ - other.bits_); }
+  Cost& operator+=(Cost other) { return *this = *this + other; }
+  bool operator<(Cost other) const { return bits_ < other.bits_; }
+  bool operator<=(Cost other) const { return bits_ <= other.bits_; }
+  bool operator==(Cost other) const { return bits_ == other.bits_; }
+
+ private:
+  // Decimetres with a sign, which is enough for 13,000 km.
+  static constexpr int kDistanceBits = 28;
+  static constexpr int64_t kOneMs = int64_t{1} << kDistanceBits;
+
+  explicit constexpr Cost(int64_t bits) : bits_(bits) {}
+
+  int64_t bits_;
+};
+
+// By value, unlike std::min, so that it compiles to a conditional move.
+inline Cost least(Cost a, Cost b) { return b < a ? b : a; }
+
+// Twelve bytes rather than sixteen: labels are made of these, and labels are most of a map.
+class Arc {
+ public:
+  Arc(Index vertex, Cost cost) : vertex(vertex) { __builtin_memcpy(cost_, &cost, sizeof cost); }
+
+  Cost cost() const {
+    Cost cost;
+    __builtin_memcpy(static_cast<void*>(&cost), cost_, sizeof cost);
+    return cost;
+  }
+
+  Index vertex;
+
+ private:
+  uint32_t cost_[2];
+};
+
+}  // namespace shunlu

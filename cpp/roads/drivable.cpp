@@ -1,0 +1,91 @@
+#include "roads/drivable.h"
+
+#include <algorithm>
+
+namespace shunlu {
+namespace {
+
+constexpr size_t kLargeIslandSegments = 1000;
+
+Graph reversed(const Graph& graph) {
+  Graph back(graph.size());
+  for (Index v = 0; v < graph.size(); ++v)
+    for (const Arc& arc : graph[v]) back[arc.vertex].emplace_back(v, arc.cost());
+  return back;
+}
+
+// Appends the unseen vertices that `root` reaches, each after all that it leads to.
+void explore(const Graph& graph, Index root, Vector<bool>& seen, Vector<Index>& finished) {
+  if (seen[root]) return;
+  seen[root] = true;
+  Vector<std::pair<Index, size_t>> stack{{root, 0}};
+  while (!stack.empty()) {
+    auto& [v, next] = stack.back();
+    if (next == graph[v].size()) {
+      finished.push_back(v);
+      stack.pop_back();
+    } else if (const Index w = graph[v][next++].vertex; !seen[w]) {
+      seen[w] = true;
+      stack.emplace_back(w, 0);
+    }
+  }
+}
+
+Vector<bool> reached_from(const Graph& graph, const Vector<Index>& roots) {
+  Vector<bool> seen(graph.size());
+  Vector<Index> finished;
+  for (const Index root : roots) explore(graph, root, seen, finished);
+  return seen;
+}
+
+// Kosaraju's algorithm; one vertex stands for each main part.
+Vector<Index> main_parts(const Graph& graph, const Graph& back, Index segment_count) {
+  Vector<bool> seen(graph.size()), assigned(graph.size());
+  Vector<Index> finished, roots;
+  for (Index v = 0; v < graph.size(); ++v) explore(graph, v, seen, finished);
+
+  std::pair<size_t, Index> largest{0, kNone};
+  for (auto v = finished.rbegin(); v != finished.rend(); ++v) {
+    Vector<Index> part;
+    explore(back, *v, assigned, part);
+    const bool is_ring = std::any_of(graph[*v].begin(), graph[*v].end(),
+                                     [&](const Arc& arc) { return arc.vertex == *v; });
+    if (part.size() < 2 && !is_ring) continue;
+    const size_t size =
+        std::count_if(part.begin(), part.end(), [&](Index w) { return w < segment_count; });
+    if (size >= kLargeIslandSegments) roots.push_back(*v);
+    if (size > largest.first) largest = {size, *v};
+  }
+  if (largest.first > 0) roots.push_back(largest.second);
+  return roots;
+}
+
+}  // namespace
+
+Vector<bool> keep_drivable(TurnGraph& graph, Index segment_count) {
+  const Graph back = reversed(graph.turns);
+  const auto roots = main_parts(graph.turns, back, segment_count);
+  const auto entered = reached_from(graph.turns, roots), left = reached_from(back, roots);
+
+  Vector<bool> drivable(segment_count);
+  Vector<Index> starts, ends;
+  for (Index v = 0; v < graph.turns.size(); ++v) {
+    const Index segment = graph.segment_of[v];
+    if (!entered[v] || !left[segment]) continue;
+    drivable[segment] = true;
+    starts.push_back(segment);
+    ends.push_back(v);
+  }
+
+  const auto after_start = reached_from(graph.turns, starts), before_end = reached_from(back, ends);
+  for (Index v = 0; v < graph.turns.size(); ++v) {
+    auto& turns = graph.turns[v];
+    const auto is_useless = [&](const Arc& arc) {
+      return !after_start[v] || !before_end[arc.vertex];
+    };
+    turns.erase(std::remove_if(turns.begin(), turns.end(), is_useless), turns.end());
+  }
+  return drivable;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,21 @@
+// The fastest road from one place to another, read off their labels.
+#pragma once
+
+#include "roads/anchor.h"
+
+namespace shunlu {
+
+// A segment of a route, and what the route spends on it and on the turn out of it.
+struct Step {
+  Index segment;
+  Cost cost;
+};
+
+Cost route_cost(const Map& map, const Anchor& from, const Anchor& to);
+
+// Empty where there is no route, or the places are one.
+Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to);
+
+Vector<LatLng> route_shape(const Map& map, const Anchor& from, const Anchor& to);
+
+}  // namespace shunlu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "roads/anchor.h"
+
+namespace shunlu {
+
+// Fills in the map's pieces and the tree of boxes over them.
+void add_snap_tree(BuiltMap& map);
+
+// The nearest point of a drivable road within the radius. With a heading, only roads that run
+// within 60 degrees of it count.
+std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
+                           double radius_m);
+
+}  // namespace shunlu

@@ -1,0 +1,77 @@
+"""Rectangles on the ground outside which nothing can fit a trip, and the cells under them.
+
+Points are in space (see `earth`). A rectangle is a row of eight numbers: its centre, the unit
+vector along it, half its length and half its width. One with no direction is a disc.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu_kernels.earth import Floats
+from shunlu_kernels.jit import kernel
+
+_HALF_LENGTH, _HALF_WIDTH = 6, 7
+
+
+@kernel
+def _between(starts: Floats, ends: Floats) -> Floats:
+    """Rectangles of no width."""
+    rectangles = np.zeros((len(starts), 8))
+    for i in range(len(starts)):
+        length_m = 0.0
+        for axis in range(3):
+            length_m += (ends[i, axis] - starts[i, axis]) ** 2
+        length_m = math.sqrt(length_m)
+        for axis in range(3):
+            rectangles[i, axis] = (starts[i, axis] + ends[i, axis]) / 2
+            if length_m > 0:
+                rectangles[i, 3 + axis] = (ends[i, axis] - starts[i, axis]) / length_m
+        rectangles[i, _HALF_LENGTH] = length_m / 2
+    return rectangles
+
+
+@kernel
+def expand_legs(stops: Floats, reach_m: float) -> Floats:
+    """They hold every path that passes the stops in order and is at most `reach_m` long.
+
+    A leg can use what the others leave when they run straight. That confines it to an ellipse with
+    its ends as foci, and the rectangle is the box round that ellipse.
+    """
+    rectangles = _between(stops[:-1], stops[1:])
+    spare_m = max(reach_m - 2 * rectangles[:, _HALF_LENGTH].sum(), 0.0)
+    for rectangle in rectangles:
+        focus_m = rectangle[_HALF_LENGTH]
+        rectangle[_HALF_LENGTH] = focus_m + spare_m / 2
+        rectangle[_HALF_WIDTH] = math.sqrt(rectangle[_HALF_LENGTH] ** 2 - focus_m**2)
+    return rectangles
+
+
+@kernel
+def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
+    """They hold every point within the margin of a line. A line may be a single point."""
+    rectangles = _between(starts, ends)
+    rectangles[:, _HALF_LENGTH:] += margin_m
+    return rectangles
+
+
+@kernel
+def cells_under(rectangles: Floats, cells: Floats) -> NDArray[np.bool_]:
+    """Whether each cell, a row of its centre and its radius, may touch some rectangle."""
+    under = np.zeros(len(cells), np.bool_)
+    for i in range(len(cells)):
+        radius_m = cells[i, 3]
+        for r in range(len(rectangles)):
+            along_m = apart_m2 = 0.0
+            for axis in range(3):
+                step_m = cells[i, axis] - rectangles[r, axis]
+                along_m += step_m * rectangles[r, 3 + axis]
+                apart_m2 += step_m**2
+            if (
+                abs(along_m) <= rectangles[r, _HALF_LENGTH] + radius_m
+                and apart_m2 - along_m**2 <= (rectangles[r, _HALF_WIDTH] + radius_m) ** 2
+            ):
+                under[i] = True
+                break
+    return under

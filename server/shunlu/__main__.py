@@ -1,0 +1,3 @@
+from shunlu.cli.main import main
+
+main()

@@ -1,0 +1,197 @@
+"""The C++ core. Times are Unix seconds; cpp/ explains each type."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Point: TypeAlias = tuple[float, float, float]
+_Floats: TypeAlias = NDArray[np.float64]
+_Positions: TypeAlias = NDArray[np.int64]
+
+MAX_STOPS: int
+REASONS: list[str]
+STAGES: list[str]
+
+def build_map(
+    shape_starts: NDArray[np.uint64],
+    lat_lng: _Floats,
+    start_junction: NDArray[np.uint32],
+    speed_kmh: NDArray[np.float32],
+    end_delay_s: NDArray[np.float32],
+    ends_only: NDArray[np.bool_],
+    turn_factor: NDArray[np.float32],
+    forbidden_starts: NDArray[np.uint64],
+    forbidden: NDArray[np.uint32],
+) -> dict[str, NDArray[np.uint8]]: ...
+
+class Cost:
+    def __init__(self, duration_s: float, distance_m: float) -> None: ...
+    def __add__(self, other: Cost) -> Cost: ...
+    reachable: bool
+    duration_s: float
+    distance_m: float
+
+class Anchor:
+    def __init__(self, lat: float, lng: float, /) -> None:
+        """A place on no road, for matching without a map."""
+    off_road_m: float
+    point: _Point
+    lat_lng: tuple[float, float]
+
+class Map:
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], /) -> None: ...
+    def snap(
+        self, lat: float, lng: float, heading_deg: float | None, radius_m: float, /
+    ) -> Anchor | None: ...
+    def cost(self, start: Anchor, end: Anchor, /) -> Cost: ...
+    def shape(self, start: Anchor, end: Anchor, /) -> _Floats:
+        """Rows of (lat, lng)."""
+    def steps(self, start: Anchor, end: Anchor, /) -> tuple[_Positions, _Floats]:
+        """The route's segments, and the seconds spent on each."""
+    def table(self, starts: Sequence[Anchor], ends: Sequence[Anchor], /) -> _Floats:
+        """Rows of (duration_s, distance_m), NaN where there is no route."""
+    def drivable(self) -> NDArray[np.bool_]:
+        """By segment."""
+
+class Person:
+    def __init__(
+        self,
+        id: str,
+        blocked_ids: Sequence[str],
+        offered_tags: Sequence[str],
+        required_tags: Sequence[str],
+        /,
+    ) -> None:
+        """The lists must be sorted."""
+
+class Order:
+    def __init__(
+        self,
+        id: str,
+        is_regular: bool,
+        pickup: Anchor,
+        dropoff: Anchor,
+        direct: Cost,
+        earliest_s: float,
+        latest_s: float,
+        opens_s: float,
+        arrive_by_s: float,
+        dwell_s: float,
+        max_extra_ride_s: float | None,
+        picked_up_s: float | None,
+        seats: int,
+        price_minor: float,
+        rides_alone: bool,
+        required_car_tags: Sequence[str],
+        rider: Person,
+    ) -> None: ...
+    pickup: Anchor
+    dropoff: Anchor
+    direct: Cost
+
+class Limits:
+    def __init__(
+        self,
+        max_wait_s: float,
+        extra_ride_share: float,
+        extra_ride_base_s: float,
+        min_ride_m: float,
+        max_ride_m: float,
+    ) -> None: ...
+
+class Stop:
+    def __init__(self, rider: int, is_pickup: bool, /) -> None: ...
+
+class Trip:
+    def __init__(
+        self,
+        id: str,
+        is_regular: bool,
+        places: Sequence[Anchor],
+        legs: Sequence[Cost],
+        stops: Sequence[Stop],
+        booked: Sequence[Order],
+        solo: Cost,
+        driven: Cost,
+        earliest_s: float,
+        latest_s: float,
+        opens_s: float,
+        is_under_way: bool,
+        traffic_factor: float,
+        max_detour_s: float,
+        max_approach_s: float,
+        seats: int,
+        limits: Limits,
+        driver: Person,
+        route: Sequence[_Point],
+    ) -> None: ...
+    places: list[Anchor]
+    route: list[_Point]
+    earliest_s: float
+    latest_s: float
+    closes_s: float
+    traffic_factor: float
+    max_approach_s: float
+    has_destination: bool
+    remaining: Cost
+    detour_s: float
+    spare_s: float
+    expires_s: float
+
+class Obstacle:
+    reason: str
+    figure: float
+    limit: float
+    order_id: str
+    other_order_id: str
+    tag: str
+
+class Fits:
+    rows: NDArray[np.void]
+    """One record for each fit, with the fields of `Fit` in cpp/book/insertion.h."""
+    fallen: list[int]
+    """How many fell for each of REASONS."""
+    stage_s: list[float]
+    """The time spent in each of STAGES."""
+    def ids(self, among: _Positions, /) -> list[str]: ...
+    def best(self, among: _Positions, scores: NDArray[np.float32], limit: int, /) -> _Positions:
+        """The positions in `among` of its highest scores, best first and ties by id."""
+
+class Itinerary:
+    def __init__(self, trip: Trip, now_s: float, /) -> None: ...
+    departure_s: float
+    arrival_s: float
+    stop_times_s: list[float]
+    def broken_limits(self) -> list[Obstacle]: ...
+
+class Pairs:
+    def __init__(self, trips: Sequence[Trip], orders: Sequence[Order], now_s: float, /) -> None: ...
+    def geometry(self) -> tuple[_Floats, _Positions, _Floats]: ...
+    def route(self, map: Map, /) -> None: ...
+    def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
+    def fits(self, now_s: float, /) -> Fits: ...
+    def obstacles(self, now_s: float, /) -> list[Obstacle]: ...
+
+class _Book:
+    def remove(self, id: str, /) -> None: ...
+    def expire(self, now_s: float, /) -> None: ...
+    def __len__(self) -> int: ...
+    def __contains__(self, id: str, /) -> bool: ...
+
+class OrderBook(_Book):
+    def put(
+        self, id: str, days: Sequence[Order], pickup_cell: int, dropoff_cell: int, /
+    ) -> None: ...
+    def search(
+        self, map: Map, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
+    ) -> Fits: ...
+    def recall(
+        self, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
+    ) -> Pairs: ...
+
+class TripBook(_Book):
+    def put(self, id: str, days: Sequence[Trip], reach_m: float, /) -> None: ...
+    def search(self, map: Map, days: Sequence[Order], now_s: float, /) -> Fits: ...
+    def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...

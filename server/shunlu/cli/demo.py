@@ -1,0 +1,77 @@
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+from statistics import quantiles
+from typing import Annotated
+
+from typer import Option
+
+from shunlu.cli import match, rank, roads
+
+ORDERS, TRIPS = 20_000, 300
+_SPAN_S = 3 * 3600
+
+_NEXT = """
+For your own city, take its OpenStreetMap extract, and tables like {out}/orders.csv and trips.csv:
+
+  {shunlu} roads build city.osm.pbf --out roads
+  {shunlu} match --roads roads --orders orders.csv --trips trips.csv --out matches.csv --map map.html
+  {shunlu} serve --roads roads"""
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder to write.", metavar="DIR")] = Path("demo"),
+) -> None:
+    """Make up a city, train a ranker, start the server, and match a driver."""
+    from shunlu.roads.network import Roads
+    from shunlu.rpc.launch import running_server
+    from shunlu.rpc.tour import push_and_match
+    from shunlu.simulator.city import write_city
+    from shunlu.simulator.demand import Demand, write_demand
+
+    print("1. A made-up city, through the real importer")
+    write_city(out / "city.osm")
+    roads.build(out / "city.osm", out / "roads")
+
+    print("\n2. A ranker, from simulated drivers' choices")
+    rank.simulate(out / "roads", out / "logs")
+    rank.train(out / "logs", out / "models", promote=True)
+
+    print(f"\n3. The server, with {ORDERS:,} simulated orders")
+    network = Roads.load(out / "roads")
+    demand, start_s = Demand(network, seed=1), round(time.time()) + 3600
+    orders, trips = demand.orders(ORDERS, start_s, _SPAN_S), demand.trips(TRIPS, start_s, _SPAN_S)
+    flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
+    with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
+        answers, latencies_s = push_and_match(server.address, orders, trips)
+    by_choice = sorted(zip(trips, answers, strict=True), key=lambda pair: pair[1].feasible_count)
+    trip, answer = by_choice[3 * TRIPS // 4]
+    print(
+        f"{answer.feasible_count:,} orders fit {trip.id}. The best, by the model {answer.ranker}:"
+    )
+    print(f"  {'order':<14}{'score':>6}{'detour':>9}{'overlap':>9}{'shared':>8}{'pickup':>8}")
+    for found in answer.matches[:8]:
+        pickup = datetime.fromtimestamp(found.pickup_time.seconds, network.zone)
+        print(
+            f"  {found.order_id:<14}{found.score:6.2f}{found.detour_s:7.0f} s{found.overlap:9.0%}"
+            f"{found.shared_fraction:8.0%}   {pickup:%H:%M}"
+        )
+    percentiles_ms = quantiles([1000 * each for each in latencies_s], n=100)
+    print(
+        f"MatchOrders over gRPC, {TRIPS} trips: p50 {percentiles_ms[49]:.2f} ms, p99 {percentiles_ms[98]:.2f} ms."
+    )
+
+    print("\n4. The same from files")
+    write_demand(out, orders, trips)
+    tables = out / "orders.csv", out / "trips.csv", out / "matches.csv"
+    match.match(out / "roads", *tables, out / "map.html", trip.id, models=out / "models")
+    script = Path(sys.executable).with_name("shunlu")
+    print(
+        _NEXT.format(
+            out=out, shunlu="shunlu" if shutil.which("shunlu") else shlex.quote(str(script))
+        )
+    )

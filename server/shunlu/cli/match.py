@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
+
+
+def match(
+    roads: options.RoadsFolder,
+    orders: Annotated[Path, Option(help="A table of riders' orders.", metavar="FILE")],
+    trips: Annotated[Path, Option(help="A table of drivers' trips.", metavar="FILE")],
+    out: options.OutTable,
+    map_file: Annotated[
+        Path | None, Option("--map", help="Draw a trip and its matches.", metavar="FILE.html")
+    ] = None,
+    map_trip: Annotated[
+        str | None,
+        Option(help="The trip to draw. Default: the first with a full list.", metavar="ID"),
+    ] = None,
+    limit: Annotated[int, Option(min=1, max=1000, help="Matches for each trip.")] = 20,
+    scene: Annotated[options.SceneName, Option(help="Whose limits and ranker apply.")] = "one_off",
+    models: options.Models = None,
+    config: options.Config = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """List the best orders for each trip, from files, at the files' own times."""
+    from shunlu.app import matcher_in_memory
+    from shunlu.config import load_settings
+    from shunlu.matching import files
+    from shunlu.matching.items import Scene
+    from shunlu.matching.map_page import write_map
+    from shunlu.matching.terrain import Mapped
+    from shunlu.roads.network import Roads
+    from shunlu.rpc.settings import Settings
+    from shunlu.tables import check_output
+
+    check_output(out)
+    paths = [path.resolve() for path in (out, map_file) if path]
+    if len({*paths} - {orders.resolve(), trips.resolve()}) < len(paths):
+        raise InvalidInput("BAD_OUTPUT", "--out and --map each need a file of their own.")
+    settings = load_settings(Settings, config, {"models": models, "datum": datum})
+    network = Roads.load(roads)
+    matcher = matcher_in_memory(settings, network)
+    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
+    trip_columns = files.trip_columns(Scene(scene))
+    reading.check_renames(orders=files.ORDER_COLUMNS, trips=trip_columns)
+    order_rows = reading.read(orders, "orders", files.ORDER_COLUMNS)
+    trip_rows = reading.read(trips, "trips", trip_columns)
+
+    with progress_bar("Loading orders", len(order_rows)) as advance:
+        loaded = files.load_orders(matcher, order_rows, advance)
+    print_lines(order_rows.summary())
+    order_rows.require_some()
+    with progress_bar("Matching trips", len(trip_rows)) as advance:
+        matched = files.match_trips(matcher, trip_rows, Scene(scene), limit, advance)
+    print_lines(trip_rows.summary())
+    trip_rows.require_some()
+
+    files.write_matches(out, matched)
+    print_lines([*files.summary(matched, len(loaded)), f"Wrote {out}."])
+    if map_file:
+        trip, ranking = files.to_draw(matched, map_trip)
+        write_map(map_file, Mapped(network, settings.matching), trip, ranking, loaded)
+        print(f"Drew trip {trip.id} in {map_file}.")

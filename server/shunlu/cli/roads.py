@@ -1,0 +1,133 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
+
+app = typer.Typer(help="Build, calibrate and route on road maps.", no_args_is_help=True)
+
+
+@app.command()
+def build(
+    map_file: Annotated[Path, Argument(metavar="MAP", help="An .osm.pbf or .osm file.")],
+    out: options.OutFolder,
+    free_flow: Annotated[
+        bool, Option("--free-flow", help="Keep the times of empty roads.")
+    ] = False,
+    timezone: Annotated[str | None, Option(help="Its IANA zone. Default: looked up.")] = None,
+) -> None:
+    """Import the car network of an OpenStreetMap extract."""
+    from shunlu.roads.build import build_roads
+
+    with progress_bar("Building roads"):
+        report = build_roads(map_file, out, free_flow=free_flow, timezone=timezone)
+    times = "free-flow" if free_flow else "typical"
+    print(
+        f"Wrote {out}: {report.drivable_segments:,} directed segments, {times} times, {report.timezone}."
+    )
+    notes = {
+        "turn restrictions apply": report.restrictions_applied,
+        "turn restrictions describe no drive on this map": report.restrictions_unusable,
+        "conditions on turn restrictions are ignored": report.restrictions_conditional,
+        "segments are cut off from the network, and left out": report.cut_off_segments,
+        "nodes are missing from the file; their roads are broken there": report.missing_nodes,
+    }
+    print_lines(f"  {count:,} {note}." for note, count in notes.items() if count)
+
+
+@app.command()
+def route(
+    pairs: Annotated[Path, Argument(help="A table of origins and destinations.")],
+    roads: options.RoadsFolder,
+    out: options.OutTable,
+    config: options.Config = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Add duration_s, distance_m and error to a table of pairs."""
+    from shunlu.config import load_settings
+    from shunlu.roads.network import Roads
+    from shunlu.roads.pairs import PAIR_COLUMNS, route_pairs
+    from shunlu.rpc.settings import Settings
+    from shunlu.tables import check_output
+
+    check_output(out)
+    settings, network = load_settings(Settings, config, {"datum": datum}), Roads.load(roads)
+    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
+    reading.check_renames(pairs=PAIR_COLUMNS)
+    rows = reading.read(pairs, "pairs", PAIR_COLUMNS)
+    with progress_bar("Routing", len(rows)) as advance:
+        routed = route_pairs(network, rows, out, settings.matching.snap_radius_m, advance)
+    print_lines([*rows.summary(), f"Wrote {out}: {routed:,} of {len(rows):,} pairs have a route."])
+
+
+@app.command()
+def calibrate(
+    roads: options.RoadsFolder,
+    out: options.OutFolder,
+    trips: Annotated[Path | None, Argument(help="A table of finished trips.")] = None,
+    speeds: Annotated[
+        Path | None, Option(help="A table of way_id, speed_kmh.", metavar="FILE")
+    ] = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Learn real travel times from finished trips, a provider's speeds, or both."""
+    from shunlu.learning.bootstrap import bootstrap_mean
+    from shunlu.roads import calibration
+    from shunlu.roads.folder import check_writable, write_folder
+    from shunlu.roads.network import Roads
+    from shunlu.roads.way_speeds import SPEED_COLUMNS, given_speeds_kmh
+
+    check_writable(out)
+    network, given_kmh = Roads.load(roads), None
+    reading = options.reading(column, timezone or network.zone.key, date_order, datum)
+    reading.check_renames(trips=calibration.FINISHED_TRIP_COLUMNS, speeds=SPEED_COLUMNS)
+    if speeds:
+        rows = reading.read(speeds, "speeds", SPEED_COLUMNS)
+        given_kmh = given_speeds_kmh(network.streets, rows)
+        print_lines([*rows.summary(), f"{(given_kmh > 0).sum():,} segments have a given speed."])
+        rows.require_some()
+    if trips:
+        rows = reading.read(trips, "trips", calibration.FINISHED_TRIP_COLUMNS)
+        finished = calibration.finished_trips(network, rows)
+        print_lines(rows.summary())
+        rows.require_some(calibration.MIN_TRIPS)
+        with progress_bar("Calibrating", calibration.ROUNDS) as advance:
+            result = calibration.calibrate(network, finished, given_kmh, advance=advance)
+        network, held_back = result.roads, len(result.errors_s["before"])
+        print(
+            f"Fitted on {result.fitted_trips:,} trips. Mean absolute error on {held_back:,} others, with 95% intervals:"
+        )
+        for method, errors_s in result.errors_s.items():
+            mean = bootstrap_mean(errors_s)
+            print(f"  {method:<12}{mean.value:5.0f} s  ({mean.low:.0f} to {mean.high:.0f})")
+    elif given_kmh is not None:
+        network = calibration.with_speeds(network, given_kmh)
+    else:
+        raise InvalidInput("BAD_SETTING", "Give a table of finished trips, or --speeds, or both.")
+    write_folder(out, network.manifest, network.arrays)
+    print(f"Wrote {out}.")
+
+
+@app.command()
+def reload(
+    address: options.Address = options.LOCAL_SERVER,
+    token_file: options.TokenFile = None,
+    ca: options.Ca = None,
+    cert: options.Cert = None,
+    key: options.Key = None,
+) -> None:
+    """Make a running server read its roads folder again."""
+    from shunlu.cli.serve import book_lines
+    from shunlu.rpc.client import AdminClient
+
+    print_lines(book_lines(AdminClient(address, token_file, ca, cert, key).reload_roads()))

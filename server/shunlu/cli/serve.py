@@ -1,0 +1,77 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines
+
+
+def serve(
+    config: options.Config = None,
+    roads: Annotated[
+        Path | None, Option(help="A folder from `shunlu roads build`.", metavar="DIR")
+    ] = None,
+    no_map: Annotated[bool, Option("--no-map", help="Estimate from each trip's polyline.")] = False,
+    state: Annotated[
+        Path | None, Option(help="Where the book is kept. Default: shunlu-state.", metavar="DIR")
+    ] = None,
+    models: options.Models = None,
+    host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, Option(help="Default: 50051.")] = None,
+    http_port: Annotated[int | None, Option(help="For Prometheus. Default: none.")] = None,
+    datum: Annotated[
+        options.DatumName | None, Option(help="What callers speak. Default: wgs84.")
+    ] = None,
+) -> None:
+    """Run the gRPC server."""
+    flags = {
+        name: value for name, value in locals().items() if name != "config" and value is not False
+    }
+
+    from shunlu.config import load_settings
+    from shunlu.rpc import server
+    from shunlu.rpc.logs import log_to_stderr
+    from shunlu.rpc.settings import Settings
+
+    settings = load_settings(Settings, config, flags)
+    log_to_stderr(settings.log_level)
+    server.serve(settings)
+
+
+def status(
+    address: options.Address = options.LOCAL_SERVER,
+    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    token_file: options.TokenFile = None,
+    ca: options.Ca = None,
+    cert: options.Cert = None,
+    key: options.Key = None,
+) -> None:
+    """Show what a running server holds, and what it has answered."""
+    from shunlu.rpc.client import AdminClient
+
+    found = AdminClient(address, token_file, ca, cert, key).status()
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    print_lines(
+        [
+            f"shunlu {found['version']} at {address}, up since {found['start_time']}",
+            *book_lines(found["book"]),
+        ]
+    )
+    for section in ("rankers", "fallbacks", "calls", "rejections"):
+        if found[section]:
+            print_lines(
+                [f"{section}:", *(f"  {k:<36}{v}" for k, v in sorted(found[section].items()))]
+            )
+
+
+def book_lines(book: dict[str, Any]) -> list[str]:
+    lines = [f"roads:  {book['roads'] or 'none; matches are estimates'}"]
+    for kind in ("orders", "trips"):
+        unplaced = int(book[f"unplaced_{kind}"])
+        rest = f", and {unplaced:,} that are stored but off this map" if unplaced else ""
+        lines.append(f"{kind + ':':<8}{int(book[f'open_{kind}']):,} open{rest}")
+    return lines

@@ -1,0 +1,36 @@
+import math
+
+import msgspec
+
+from shunlu._native import Anchor
+from shunlu.errors import InvalidInput
+from shunlu.geo.datums import Datum
+
+
+class Place(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    lat: float
+    lng: float
+    heading_deg: float | None = None
+
+
+def checked_place(
+    lat: float, lng: float, heading_deg: float | None, datum: Datum, field: str
+) -> Place:
+    """A caller's coordinates, as a place in WGS 84."""
+    if not (-90 <= lat <= 90 and -180 <= lng <= 180):
+        hint = " Are they swapped?" if abs(lng) <= 90 < abs(lat) <= 180 else ""
+        raise InvalidInput(
+            "BAD_PLACE", f"({lat}, {lng}) is not a latitude and a longitude.{hint}", field
+        )
+    if lat == 0 and lng == 0:
+        raise InvalidInput("MISSING_PLACE", "is unset, or (0, 0).", field)
+    if heading_deg is not None and not 0 <= heading_deg <= 360:
+        raise InvalidInput(
+            "BAD_PLACE", f"{heading_deg} is not from 0 to 360 degrees.", f"{field}.heading_deg"
+        )
+    return Place(*datum.to_wgs84(lat, lng), heading_deg)
+
+
+def distance_m(a: Place, b: Place) -> float:
+    """In a straight line."""
+    return math.dist(Anchor(a.lat, a.lng).point, Anchor(b.lat, b.lng).point)

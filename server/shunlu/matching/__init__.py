@@ -1,0 +1,1 @@
+"""Which orders suit a driver's trip, and which trips suit a rider's order."""

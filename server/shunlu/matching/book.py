@@ -1,0 +1,105 @@
+"""The stored orders and trips: writing them, reading them, and keeping the view in step."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+from shunlu.errors import Exhausted, ShunluError, attempt
+from shunlu.matching.checks import check_id, check_open_order, check_trip
+from shunlu.matching.index import Index
+from shunlu.matching.items import Item, Order, Trip
+from shunlu.matching.matcher import Matcher
+from shunlu.matching.ranking import Ranker
+from shunlu.matching.records import to_record
+from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.terrain import Terrain
+from shunlu.matching.view import View
+from shunlu.store.records import Change, Receipt, Record, Removal, Store
+
+Outcome = Receipt | ShunluError
+
+
+class Book:
+    def __init__(
+        self,
+        store: Store,
+        terrain: Terrain,
+        settings: MatchingSettings,
+        rankers: Mapping[str, Ranker],
+        now_s: float,
+    ) -> None:
+        self.store = store
+        self.rankers = rankers
+        self._settings = settings
+        self._capacity = {Order.KIND: settings.max_orders, Trip.KIND: settings.max_trips}
+        # New ids that are on their way into the store.
+        self._arriving = dict.fromkeys(self._capacity, 0)
+        self._admitting = threading.Lock()
+        self.use_terrain(terrain, now_s)
+
+    def use_terrain(self, terrain: Terrain, now_s: float) -> None:
+        """Places everything again, while the old view goes on answering."""
+        view = View(self.store, Index(terrain, self._settings), self.rankers)
+        view.catch_up(now_s)
+        self.view = view
+
+    def matcher(self, now_s: float) -> Matcher:
+        return self.view.catch_up(now_s)
+
+    def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
+        """An error among the items, as from parsing, keeps its place among the outcomes."""
+        changes: list[Record | ShunluError] = [
+            item if isinstance(item, ShunluError) else attempt(self._record, item, now_s)
+            for item in items
+        ]
+        admitted = self._admit(kind, changes)
+        try:
+            return self._write(changes, now_s)
+        finally:
+            with self._admitting:
+                self._arriving[kind] -= admitted
+
+    def remove(self, removals: Sequence[Removal], now_s: float) -> list[Outcome]:
+        return self._write([attempt(check_id, each.id, "id") or each for each in removals], now_s)
+
+    def open_count(self, kind: str) -> int:
+        return len(self.view.index.books[kind])
+
+    def unplaced_count(self, kind: str) -> int:
+        return sum(each == kind for each, _ in list(self.view.unplaced))
+
+    def tidy(self, now_s: float) -> None:
+        self.view.tidy(now_s)
+        self.store.purge(now_s)
+
+    def _record(self, item: Item, now_s: float) -> Record:
+        place = self.view.index.place
+        check_id(item.id, f"{item.KIND}_id")
+        if isinstance(item, Order):
+            check_open_order(item)
+            return to_record(item, place.order(item, now_s).still_open(now_s).expires_s, now_s)
+        check_trip(item)
+        return to_record(item, place.trip(item, now_s).still_open(now_s).expires_s, now_s)
+
+    def _admit(self, kind: str, changes: list[Record | ShunluError]) -> int:
+        """Turns away the new ids that the book has no room for, and counts the others."""
+        held, capacity = self.view.index.books[kind], self._capacity[kind]
+        new: set[str] = set()
+        with self._admitting:
+            room = capacity - len(held) - self._arriving[kind]
+            for i, change in enumerate(changes):
+                if isinstance(change, ShunluError) or change.id in held or change.id in new:
+                    continue
+                if len(new) < room:
+                    new.add(change.id)
+                else:
+                    message = f"the book holds its limit of {capacity:,} {kind}s."
+                    changes[i] = Exhausted("BOOK_FULL", message)
+            self._arriving[kind] += len(new)
+        return len(new)
+
+    def _write(self, changes: Sequence[Change | ShunluError], now_s: float) -> list[Outcome]:
+        sound = [change for change in changes if not isinstance(change, ShunluError)]
+        receipts = iter(self.store.write(sound, now_s) if sound else [])
+        # Here rather than in the next search, which would otherwise pay for it.
+        self.view.catch_up(now_s)
+        return [c if isinstance(c, ShunluError) else next(receipts) for c in changes]

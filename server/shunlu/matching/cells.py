@@ -1,0 +1,39 @@
+import h3.api.basic_int as h3
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import Anchor
+from shunlu_kernels.earth import Floats, to_space
+from shunlu_kernels.rectangles import cells_under
+
+# About 1.4 km a side. Finer cells drop few more orders, and scatter the rest in memory.
+RESOLUTION = 7
+
+
+class Cells:
+    """The H3 cells that orders have used, numbered from 0. One thread writes while others read."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, int] = {}
+        self._room = np.empty((256, 4))
+        self._discs = self._room[:0]
+
+    def number(self, anchor: Anchor) -> int:
+        cell = h3.latlng_to_cell(*anchor.lat_lng, RESOLUTION)
+        if cell not in self._numbers:
+            self._add(cell)
+        return self._numbers[cell]
+
+    def under(self, rectangles: Floats) -> NDArray[np.bool_]:
+        """By number."""
+        return cells_under(rectangles, self._discs)
+
+    def _add(self, cell: int) -> None:
+        points = to_space(np.array([h3.cell_to_latlng(cell), *h3.cell_to_boundary(cell)]))
+        radius_m = 1.01 * np.linalg.norm(points[1:] - points[0], axis=1).max()
+        number = len(self._numbers)
+        if number == len(self._room):
+            self._room = np.concatenate([self._room, self._room])
+        self._room[number] = *points[0], radius_m
+        self._discs = self._room[: number + 1]
+        self._numbers[cell] = number

@@ -1,0 +1,98 @@
+"""The days of a regular route. A one-off order or trip has a single day."""
+
+import math
+from datetime import date, datetime, timedelta
+from typing import NamedTuple, TypeVar
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from shunlu.matching.checks import MAX_REGULAR_WINDOW_S
+from shunlu.matching.items import Order, Recurrence, Trip, Window
+
+DAY_S = 24 * 3600
+# Days are listed this far beyond those that are matched, so that the list need be renewed rarely.
+SPARE_DAYS = 1
+
+AnyItem = TypeVar("AnyItem", Order, Trip)
+
+
+class Day(NamedTuple):
+    earliest_s: float
+    latest_s: float
+    opens_s: float = -math.inf
+
+
+def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) -> list[Day]:
+    """`window_s` is the length of a window that states none."""
+    if item.window:
+        earliest_s, latest_s = item.window.earliest_s, item.window.latest_s
+        return [Day(earliest_s, earliest_s + window_s if latest_s is None else latest_s)]
+    recurrence = item.recurrence
+    assert recurrence
+    today = local_date(recurrence, now_s)
+    dates = (today + timedelta(n) for n in range(-1, days_ahead + SPARE_DAYS + 2))
+    windows = (window_on(recurrence, day, window_s) for day in dates if _runs_on(recurrence, day))
+    return [Day(start, end, start - days_ahead * DAY_S) for start, end in windows if end >= now_s]
+
+
+def ends_s(recurrence: Recurrence, window_s: float) -> float:
+    if recurrence.last_date is None:
+        return math.inf
+    return window_on(recurrence, recurrence.last_date, window_s)[1]
+
+
+def window_on(recurrence: Recurrence, day: date, window_s: float) -> tuple[float, float]:
+    """A time that a change of the clocks skips is read on the old clock; one that it repeats, too."""
+    start_s = datetime.combine(
+        day, recurrence.local_time, ZoneInfo(recurrence.time_zone)
+    ).timestamp()
+    length_s = (
+        min(window_s, MAX_REGULAR_WINDOW_S) if recurrence.window_s is None else recurrence.window_s
+    )
+    return start_s, start_s + length_s
+
+
+def local_date(recurrence: Recurrence, time_s: float) -> date:
+    return datetime.fromtimestamp(time_s, ZoneInfo(recurrence.time_zone)).date()
+
+
+def date_around(recurrence: Recurrence, time_s: float) -> date:
+    """The day whose window last opened by then. A window may run past midnight."""
+    day = local_date(recurrence, time_s + 1)
+    return day if window_on(recurrence, day, 0)[0] <= time_s + 1 else day - timedelta(1)
+
+
+def day_id(id: str, day: date) -> str:
+    return f"{id}@{day}"
+
+
+def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
+    """The one-off item for the day of a regular one that holds that time."""
+    if item.recurrence is None:
+        return item
+    day = date_around(item.recurrence, time_s)
+    window = Window(*window_on(item.recurrence, day, window_s))
+    return replace(item, id=day_id(item.id, day), window=window, recurrence=None)
+
+
+def without_day(item: AnyItem, time_s: float, now_s: float) -> AnyItem:
+    """The next version of a regular item, which leaves that day out."""
+    recurrence = item.recurrence
+    assert recurrence
+    oldest = local_date(recurrence, now_s) - timedelta(2)
+    dates = {*recurrence.except_dates, date_around(recurrence, time_s)}
+    kept = replace(recurrence, except_dates=tuple(sorted(d for d in dates if d >= oldest)))
+    return replace(item, recurrence=kept, version=item.version + 1)
+
+
+def runs_around(recurrence: Recurrence, time_s: float) -> bool:
+    return _runs_on(recurrence, date_around(recurrence, time_s))
+
+
+def _runs_on(recurrence: Recurrence, day: date) -> bool:
+    return (
+        day.isoweekday() in recurrence.weekdays
+        and day not in recurrence.except_dates
+        and day <= (recurrence.last_date or day)
+    )

@@ -1,0 +1,187 @@
+"""Matching from tables, at the tables' own times."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shunlu.errors import InvalidInput
+from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.matching.checks import check_id, check_open_order
+from shunlu.matching.days import AnyItem
+from shunlu.matching.items import Order, Person, Scene, Trip, Window
+from shunlu.matching.matcher import Matcher
+from shunlu.matching.ranking import Ranking
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.tables import Column, write_table
+
+_LISTS = ("blocked_ids", "offered_tags", "required_tags")
+_FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
+_TIMES = ("departure_time", "pickup_time", "dropoff_time")
+
+
+def _optional(kind: Any, *names: str) -> list[Column]:
+    return [Column(name, kind, required=False) for name in names]
+
+
+ORDER_COLUMNS = (
+    *journey_columns("pickup", "dropoff"),
+    start_time_column("pickup_time"),
+    Column("order_id", "text", False, ("request_id", "id")),
+    Column(
+        "latest", "time", False, ("pickup_window.latest", "pickup_latest", "latest_pickup_time")
+    ),
+    Column("seats", "integer", False, ("passengers", "passenger_count")),
+    *_optional("time", "arrive_by"),
+    *_optional("integer", "price_minor", "max_extra_ride_s", "dwell_s"),
+    *_optional("boolean", "rides_alone"),
+    *_optional("text", "rider_id", *_LISTS, "required_car_tags"),
+)
+
+
+def trip_columns(scene: Scene) -> tuple[Column, ...]:
+    return (
+        *journey_columns("origin", "destination", needs_end=scene is not Scene.NEARBY),
+        start_time_column("departure_time"),
+        Column("trip_id", "text", False, ("request_id", "id")),
+        Column(
+            "latest",
+            "time",
+            False,
+            ("departure_window.latest", "departure_latest", "latest_departure_time"),
+        ),
+        *_optional("integer", "seats", "max_detour_s", "max_approach_s"),
+        *_optional("text", "driver_id", *_LISTS),
+    )
+
+
+def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> dict[str, Order]:
+    ids = _Ids(rows, "order_id")
+
+    def load(row: int) -> Order:
+        order = Order(
+            id=ids.of(row),
+            pickup=rows.place("pickup", row),
+            dropoff=rows.place("dropoff", row),
+            window=_window(rows, "pickup_time", row),
+            rider=_person(rows, "rider_id", row),
+            seats=rows.count("seats", row) or 1,
+            price_minor=rows.count("price_minor", row) or 0,
+            arrive_by_s=rows.number("arrive_by", row),
+            max_extra_ride_s=rows.count("max_extra_ride_s", row),
+            dwell_s=rows.count("dwell_s", row),
+            rides_alone=bool(rows.number("rides_alone", row)),
+            required_car_tags=_names(rows.text("required_car_tags", row)),
+        )
+        check_open_order(order)
+        matcher.index.put(order, now_s=0)
+        return ids.take(order, row)
+
+    return {order.id: order for order in rows.each(load, advance).values()}
+
+
+class Matched(NamedTuple):
+    trip: Trip
+    ranking: Ranking
+
+
+def match_trips(
+    matcher: Matcher, rows: Rows, scene: Scene, limit: int, advance: Callable[[], None]
+) -> list[Matched]:
+    """Each trip as of its earliest departure. An order may be listed for many trips."""
+    ids = _Ids(rows, "trip_id")
+
+    def match(row: int) -> Matched:
+        window = _window(rows, "departure_time", row)
+        trip = Trip(
+            id=ids.of(row),
+            origin=rows.place("origin", row),
+            destination=None if scene is Scene.NEARBY else rows.place("destination", row),
+            window=window,
+            scene=scene,
+            driver=_person(rows, "driver_id", row),
+            seats=rows.count("seats", row) or 3,
+            max_detour_s=rows.count("max_detour_s", row),
+            max_approach_s=rows.count("max_approach_s", row),
+        )
+        ranking, _ = matcher.match_orders(trip, limit, window.earliest_s, Stopwatch(), at="")
+        return Matched(ids.take(trip, row), ranking)
+
+    return list(rows.each(match, advance).values())
+
+
+def write_matches(path: Path, matched: list[Matched]) -> None:
+    rankings = [each.ranking for each in matched]
+    sizes = [len(ranking.ids) for ranking in rankings]
+    fits = np.concatenate([ranking.rows for ranking in rankings])
+    write_table(
+        path,
+        {
+            "trip_id": [each.trip.id for each in matched for _ in each.ranking.ids],
+            "order_id": [id for ranking in rankings for id in ranking.ids],
+            "rank": np.concatenate([np.arange(1, size + 1) for size in sizes]),
+            "score": np.concatenate([ranking.scores for ranking in rankings]),
+            **{name: fits[name].round(digits) for name, digits in _FIGURES.items()},
+            **{name: fits[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
+            "feasible_count": np.repeat([ranking.feasible_count for ranking in rankings], sizes),
+        },
+    )
+
+
+def summary(matched: list[Matched], order_count: int) -> list[str]:
+    rankings = [each.ranking for each in matched]
+    served = sum(ranking.feasible_count > 0 for ranking in rankings)
+    lines = [
+        f"{served:,} of {len(matched):,} trips have a match among {order_count:,} orders; "
+        f"{sum(ranking.feasible_count for ranking in rankings):,} pairs fit."
+    ]
+    if not served:
+        fallen = sum((Counter(ranking.fallen) for ranking in rankings), Counter())
+        lines.append(f"Pairs fell at: {', '.join(f'{k} {n:,}' for k, n in fallen.most_common())}.")
+    fallbacks = {ranking.fallback for ranking in rankings} - {""}
+    return lines + [f"The rule ranked in place of a model: {why}" for why in fallbacks]
+
+
+def to_draw(matched: list[Matched], trip_id: str | None) -> Matched:
+    if trip_id is None:
+        return max(matched, key=lambda each: len(each.ranking.ids))
+    for each in matched:
+        if each.trip.id == trip_id:
+            return each
+    raise InvalidInput("NOT_FOUND", f"no usable trip has the id {trip_id!r}.", "--map-trip")
+
+
+class _Ids:
+    """A file with no such column has its rows numbered from 1."""
+
+    def __init__(self, rows: Rows, name: str) -> None:
+        self._rows, self._name = rows, name
+        self._row_of: dict[str, int] = {}
+
+    def of(self, row: int) -> str:
+        table = self._rows.table
+        id = self._rows.text(self._name, row) if table.has(self._name) else str(row + 1)
+        check_id(id, self._name)
+        if id in self._row_of:
+            message = f"{id!r} is already the id of row {table.row_numbers[self._row_of[id]]}."
+            raise InvalidInput("DUPLICATE_ID", message, self._name)
+        return id
+
+    def take(self, item: AnyItem, row: int) -> AnyItem:
+        self._row_of[item.id] = row
+        return item
+
+
+def _window(rows: Rows, name: str, row: int) -> Window:
+    return Window(rows.number(name, row) or 0, rows.number("latest", row))
+
+
+def _person(rows: Rows, id_name: str, row: int) -> Person:
+    return Person(rows.text(id_name, row), *(_names(rows.text(name, row)) for name in _LISTS))
+
+
+def _names(cell: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, re.split("[,;|]", cell)))) if cell else ()

@@ -1,0 +1,103 @@
+"""Orders and trips as callers send them. proto/shunlu/v1/matching.proto explains each field.
+
+They are stored under these field names, so a rename needs a migration. Times are Unix seconds.
+"""
+
+from datetime import date, time
+from enum import StrEnum
+from typing import ClassVar
+
+import msgspec
+
+from shunlu.geo import Line, Place
+
+
+class _Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Scene(StrEnum):
+    ONE_OFF = "one_off"
+    REGULAR = "regular"
+    NEARBY = "nearby"
+    CROSS_CITY = "cross_city"
+
+
+class Window(_Value, frozen=True):
+    earliest_s: float
+    latest_s: float | None = None
+
+
+class Recurrence(_Value, frozen=True):
+    weekdays: tuple[int, ...]
+    local_time: time
+    time_zone: str
+    window_s: int | None = None
+    except_dates: tuple[date, ...] = ()
+    last_date: date | None = None
+
+
+class Person(_Value, frozen=True):
+    id: str = ""
+    blocked_ids: tuple[str, ...] = ()
+    offered_tags: tuple[str, ...] = ()
+    required_tags: tuple[str, ...] = ()
+
+
+class Order(_Value, frozen=True):
+    KIND: ClassVar[str] = "order"
+
+    id: str
+    pickup: Place
+    dropoff: Place
+    window: Window | None = None
+    recurrence: Recurrence | None = None
+    rider: Person = Person()
+    seats: int = 1
+    price_minor: int = 0
+    arrive_by_s: float | None = None
+    max_extra_ride_s: int | None = None
+    dwell_s: int | None = None
+    picked_up_s: float | None = None
+    rides_alone: bool = False
+    required_car_tags: tuple[str, ...] = ()
+    version: int = 0
+
+
+class Stop(_Value, frozen=True):
+    order_id: str
+    is_pickup: bool
+
+
+class Progress(_Value, frozen=True):
+    place: Place
+    time_s: float
+    served: tuple[Place, ...] = ()
+
+
+class Route(_Value, frozen=True):
+    line: Line
+    duration_s: float | None = None
+
+
+class Trip(_Value, frozen=True):
+    KIND: ClassVar[str] = "trip"
+
+    id: str
+    origin: Place
+    destination: Place | None
+    window: Window | None = None
+    recurrence: Recurrence | None = None
+    scene: Scene = Scene.ONE_OFF
+    driver: Person = Person()
+    seats: int = 3
+    max_detour_s: int | None = None
+    max_approach_s: int | None = None
+    stops: tuple[Stop, ...] = ()
+    booked: tuple[Order, ...] = ()
+    progress: Progress | None = None
+    route: Route | None = None
+    version: int = 0
+
+
+Item = Order | Trip

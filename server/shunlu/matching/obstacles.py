@@ -1,0 +1,64 @@
+"""Why a pair does not fit, in words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from shunlu import _native
+from shunlu.matching.checks import iso
+
+_SECONDS = "{figure:.0f} s; the limit is {limit:.0f} s."
+_LATE = "at {figure_time}, {over:.0f} s after the limit of {limit_time}."
+_MESSAGES = {
+    "ALREADY_BOOKED": "The trip already holds {order}.",
+    "TOO_MANY_STOPS": "The trip would have {figure:.0f} stops; the limit is {limit:.0f}.",
+    "RIDE_OUT_OF_BAND": "The ride is {figure:.0f} m; this scene's band ends at {limit:.0f} m.",
+    "NO_ROUTE": "No road joins the trip and {order}.",
+    "DETOUR_TOO_LONG": f"Riders add driving of {_SECONDS}",
+    "PICKUP_TOO_FAR": f"The drive to the pickup takes {_SECONDS}",
+    "WAIT_TOO_LONG": f"The car waits for {_SECONDS}",
+    "PICKUP_TOO_LATE": f"The pickup of {{order}} is {_LATE}",
+    "ARRIVAL_TOO_LATE": f"The drop-off of {{order}} is {_LATE}",
+    "RIDE_TOO_LONG": f"The time on board for {{order}} is {_SECONDS}",
+    "NO_SEAT": "Riders need {figure:.0f} seats at once; the car has {limit:.0f}.",
+    "SAME_PERSON": "{asker} and {other} are one person.",
+    "BLOCKED": "{asker} has blocked {other}.",
+    "MISSING_TAG": "{asker} requires {tag!r}, which {other} does not offer.",
+    "WILL_NOT_SHARE": "{asker} rides alone, but shares the car with {other}.",
+}
+# Stands for the id of an order that is only being checked, and has none.
+NEW_ORDER = "(new)"
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    reason: str
+    message: str
+    figure: float | None = None
+    limit: float | None = None
+    order_id: str = ""
+
+
+def in_words(obstacles: Iterable[_native.Obstacle]) -> list[Obstacle]:
+    return [_in_words(obstacle) for obstacle in obstacles]
+
+
+def _in_words(found: _native.Obstacle) -> Obstacle:
+    template = _MESSAGES[found.reason]
+    is_late = found.reason.endswith("_LATE")
+    message = template.format(
+        order=f"order {found.order_id}",
+        asker=_who(found.order_id),
+        other=_who(found.other_order_id),
+        tag=found.tag,
+        figure=found.figure,
+        limit=found.limit,
+        over=found.figure - found.limit,
+        figure_time=is_late and iso(found.figure),
+        limit_time=is_late and iso(found.limit),
+    )
+    figures = (found.figure, found.limit) if "{figure" in template else (None, None)
+    return Obstacle(found.reason, message[0].upper() + message[1:], *figures, found.order_id)
+
+
+def _who(order_id: str) -> str:
+    return f"the rider of order {order_id}" if order_id else "the driver"

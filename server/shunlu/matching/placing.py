@@ -1,0 +1,177 @@
+"""Puts orders and trips on the terrain, as the native core wants them: one object for each day."""
+
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from shunlu import _native
+from shunlu._native import Cost
+from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.matching.checks import iso
+from shunlu.matching.days import Day, days_of, ends_s
+from shunlu.matching.items import Order, Person, Trip
+from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings
+from shunlu.matching.terrain import Point, Terrain, Waypoint
+
+Native = TypeVar("Native", _native.Order, _native.Trip)
+
+_NOTHING = Cost(0, 0)
+
+
+@dataclass(slots=True)
+class Placed(Generic[Native]):
+    days: list[Native]
+    closes_s: float
+    """The last moment at which it can be matched."""
+    expires_s: float
+    timing_field: str
+
+    def still_open(self, now_s: float) -> "Placed[Native]":
+        if self.closes_s < now_s:
+            message = (
+                f"has already passed: it held until {iso(self.closes_s)}, and it is {iso(now_s)}."
+            )
+            raise InvalidInput("WINDOW_PASSED", message, self.timing_field)
+        return self
+
+
+class Placer:
+    """`at` is the path of an item's fields, for errors."""
+
+    def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
+        self._terrain = terrain
+        self._settings = settings
+
+    def order(self, order: Order, now_s: float, at: str = "") -> Placed[_native.Order]:
+        pickup = self._terrain.anchor(order.pickup, f"{at}pickup")
+        dropoff = self._terrain.anchor(order.dropoff, f"{at}dropoff")
+        direct = self._terrain.direct(pickup, dropoff, f"{at}dropoff")
+        if direct.distance_m == 0:
+            raise InvalidInput(
+                "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
+            )
+        days = days_of(order, ORDER_WINDOW_S, self._settings.days_ahead, now_s)
+        placed = [
+            _native.Order(
+                order.id,
+                order.recurrence is not None,
+                pickup,
+                dropoff,
+                direct,
+                *day,
+                math.inf if order.arrive_by_s is None else order.arrive_by_s,
+                self._settings.dwell_s if order.dwell_s is None else order.dwell_s,
+                order.max_extra_ride_s,
+                order.picked_up_s,
+                order.seats,
+                float(order.price_minor),
+                order.rides_alone,
+                order.required_car_tags,
+                _person(order.rider),
+            )
+            for day in days
+        ]
+        if order.recurrence:
+            end_s = ends_s(order.recurrence, ORDER_WINDOW_S)
+            return Placed(placed, end_s, end_s, f"{at}recurrence.last_date")
+        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window")
+
+    def trip(self, trip: Trip, now_s: float, at: str = "") -> Placed[_native.Trip]:
+        scene = self._settings.of(trip.scene)
+        drive = self._drive(trip, now_s, at)
+        limits = _native.Limits(
+            scene.max_wait_s,
+            scene.extra_ride_share,
+            scene.extra_ride_base_s,
+            scene.min_ride_m,
+            scene.max_ride_m,
+        )
+
+        def on(day: Day) -> _native.Trip:
+            factor = self._terrain.traffic_factor(trip, drive.solo, day.earliest_s)
+            usual_detour_s = max(
+                scene.detour_share * factor * drive.solo.duration_s, scene.min_detour_s
+            )
+            return _native.Trip(
+                trip.id,
+                trip.recurrence is not None,
+                drive.places,
+                drive.legs,
+                drive.stops,
+                drive.booked,
+                drive.solo,
+                drive.driven,
+                *day,
+                trip.progress is not None,
+                factor,
+                usual_detour_s if trip.max_detour_s is None else trip.max_detour_s,
+                scene.max_approach_s if trip.max_approach_s is None else trip.max_approach_s,
+                trip.seats,
+                limits,
+                _person(trip.driver),
+                drive.route,
+            )
+
+        if trip.progress:
+            placed = on(Day(trip.progress.time_s, trip.progress.time_s))
+            return Placed([placed], placed.closes_s, placed.expires_s, f"{at}progress.time")
+        days = [on(day) for day in days_of(trip, scene.window_s, self._settings.days_ahead, now_s)]
+        if trip.recurrence:
+            end_s = ends_s(trip.recurrence, scene.window_s)
+            return Placed(days, end_s, end_s, f"{at}recurrence.last_date")
+        return Placed(days, days[0].closes_s, days[0].expires_s, f"{at}departure_window")
+
+    def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
+        terrain = self._terrain
+
+        def waypoint(place: Place, name: str) -> Waypoint:
+            return terrain.anchor(place, at + name), at + name
+
+        behind = [waypoint(trip.origin, "origin")]
+        end = [waypoint(trip.destination, "destination")] if trip.destination else []
+        route = terrain.solo_route(trip, at)
+        solo = terrain.legs([behind[0], *end], route)
+        if trip.progress:
+            served = enumerate(trip.progress.served)
+            behind += [waypoint(place, f"progress.served[{i}]") for i, place in served]
+            behind.append(waypoint(trip.progress.place, "progress.place"))
+
+        booked = [
+            self.order(order, now_s, f"{at}booked[{i}].").days[0]
+            for i, order in enumerate(trip.booked)
+        ]
+        rider_of = {order.id: i for i, order in enumerate(trip.booked)}
+        ahead = [behind[-1]]
+        for i, stop in enumerate(trip.stops):
+            order = booked[rider_of[stop.order_id]]
+            ahead.append((order.pickup if stop.is_pickup else order.dropoff, f"{at}stops[{i}]"))
+        ahead += end
+        return _Drive(
+            places=[anchor for anchor, _ in ahead],
+            legs=terrain.legs(ahead, route) if trip.stops or trip.progress else solo,
+            stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
+            booked=booked,
+            solo=solo[0] if solo else _NOTHING,
+            driven=sum(terrain.legs(behind, route), _NOTHING) if trip.progress else _NOTHING,
+            route=route,
+        )
+
+
+@dataclass(slots=True)
+class _Drive:
+    """What is the same on every day of a trip."""
+
+    places: list[_native.Anchor]
+    legs: list[Cost]
+    stops: list[_native.Stop]
+    booked: list[_native.Order]
+    solo: Cost
+    driven: Cost
+    route: list[Point]
+
+
+def _person(person: Person) -> _native.Person:
+    return _native.Person(
+        person.id, sorted(person.blocked_ids), sorted(person.offered_tags), person.required_tags
+    )

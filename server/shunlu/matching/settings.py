@@ -1,0 +1,81 @@
+"""docs/settings.md explains each of these."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from shunlu.config import Section
+from shunlu.matching.items import Scene
+from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
+
+ORDER_WINDOW_S = 15 * 60
+RIDER_SIDE = "rider_side"
+
+
+class RankingSettings(Section):
+    ranker: str | None = None
+    rule: Literal["on_the_way", "nearest"] = "on_the_way"
+    shortlist_size: int = Field(100, ge=1, le=10_000)
+
+
+class SceneSettings(RankingSettings):
+    window_s: NonNegativeFloat = 15 * 60
+    max_wait_s: NonNegativeFloat = 300
+    detour_share: NonNegativeFloat = 1 / 3
+    min_detour_s: NonNegativeFloat = 300
+    max_approach_s: NonNegativeFloat = 600
+    extra_ride_share: NonNegativeFloat = 0.7
+    extra_ride_base_s: NonNegativeFloat = 120
+    min_ride_m: NonNegativeFloat = 0
+    max_ride_m: PositiveFloat = 20_000_000
+
+    @model_validator(mode="after")
+    def _band_is_in_order(self) -> "SceneSettings":
+        if self.min_ride_m > self.max_ride_m:
+            raise ValueError("min_ride_m is above max_ride_m")
+        return self
+
+
+class RegularSettings(SceneSettings):
+    detour_share: NonNegativeFloat = 1 / 4
+    max_wait_s: NonNegativeFloat = 180
+
+
+class NearbySettings(SceneSettings):
+    rule: Literal["on_the_way", "nearest"] = "nearest"
+    max_ride_m: PositiveFloat = 50_000
+
+
+class CrossCitySettings(SceneSettings):
+    window_s: NonNegativeFloat = 2 * 3600
+    max_wait_s: NonNegativeFloat = 900
+    detour_share: NonNegativeFloat = 1 / 5
+    min_detour_s: NonNegativeFloat = 900
+    extra_ride_share: NonNegativeFloat = 0.3
+    extra_ride_base_s: NonNegativeFloat = 900
+    min_ride_m: NonNegativeFloat = 20_000
+
+
+class EstimateSettings(Section):
+    speed_kmh: float = Field(25, ge=1, le=200)
+    off_route: float = Field(1.0, ge=0.1, le=10)
+    circuity: float = Field(1.4, ge=1, le=10)
+
+
+class MatchingSettings(Section):
+    snap_radius_m: float = Field(DEFAULT_SNAP_RADIUS_M, gt=0, le=10_000)
+    dwell_s: float = Field(60, ge=0, le=3600)
+    route_tolerance_m: NonNegativeFloat = 5
+    days_ahead: int = Field(7, ge=1, le=31)
+    max_orders: PositiveInt = 2_000_000
+    max_trips: PositiveInt = 1_000_000
+    one_off: SceneSettings = SceneSettings()
+    regular: RegularSettings = RegularSettings()
+    nearby: NearbySettings = NearbySettings()
+    cross_city: CrossCitySettings = CrossCitySettings()
+    rider_side: RankingSettings = RankingSettings()
+    without_map: EstimateSettings = EstimateSettings()
+
+    def of(self, scene: Scene) -> SceneSettings:
+        settings: SceneSettings = getattr(self, scene.value)
+        return settings

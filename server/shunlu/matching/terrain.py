@@ -1,0 +1,124 @@
+"""What matching asks of the ground, and the answers that a road map gives."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu import _native
+from shunlu._native import Anchor, Cost, Fits
+from shunlu.geo import Line, Place
+from shunlu.matching.items import Trip
+from shunlu.matching.settings import MatchingSettings
+from shunlu.roads.network import Roads
+from shunlu_kernels.earth import Floats
+from shunlu_kernels.rectangles import expand_legs, expand_lines
+
+Point = tuple[float, float, float]
+# An anchor, and the field to blame if no road leads to it.
+Waypoint = tuple[Anchor, str]
+
+
+class Terrain(Protocol):
+    """`route` is what `solo_route` gave for the trip. Costs are at a traffic factor of 1."""
+
+    def anchor(self, place: Place, field: str) -> Anchor: ...
+    def solo_route(self, trip: Trip, at: str) -> list[Point]: ...
+    def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost: ...
+    def legs(self, through: Sequence[Waypoint], route: list[Point]) -> list[Cost]: ...
+    def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float: ...
+
+    def rectangles(self, trip: _native.Trip) -> Floats:
+        """No order with an end outside them can fit."""
+
+    def reach_m(self, trip: _native.Trip) -> float:
+        """No pickup that fits is further from where the trip starts."""
+
+    def search_orders(
+        self,
+        book: _native.OrderBook,
+        days: list[_native.Trip],
+        covered: NDArray[np.bool_],
+        now_s: float,
+    ) -> Fits: ...
+    def search_trips(
+        self, book: _native.TripBook, days: list[_native.Order], now_s: float
+    ) -> Fits: ...
+    def measure(self, pairs: _native.Pairs) -> None: ...
+    def line(self, trip: _native.Trip) -> Line: ...
+
+    def sample_ride(self) -> tuple[Place, Place]:
+        """Two places with a road between them."""
+
+
+def points_of(trip: _native.Trip) -> Floats:
+    return np.array([place.point for place in trip.places])
+
+
+def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
+    budget_s = trip.spare_s if trip.has_destination else trip.max_approach_s
+    return padded_m(speed_mps * (trip.remaining.duration_s + budget_s / trip.traffic_factor))
+
+
+def approach_discs(trip: _native.Trip, speed_mps: float) -> Floats:
+    """Where a trip with no destination can pick up."""
+    radius_m = padded_m(speed_mps * trip.max_approach_s / trip.traffic_factor)
+    stops = points_of(trip)
+    return expand_lines(stops, stops, radius_m)
+
+
+def padded_m(distance_m: float) -> float:
+    """Times are rounded to the millisecond, which makes a short segment a little too fast."""
+    return 1.01 * distance_m + 10
+
+
+class Mapped:
+    def __init__(self, roads: Roads, settings: MatchingSettings) -> None:
+        self.roads = roads
+        self._settings = settings
+
+    def anchor(self, place: Place, field: str) -> Anchor:
+        return self.roads.snap(place, field, self._settings.snap_radius_m)
+
+    def solo_route(self, trip: Trip, at: str) -> list[Point]:
+        return []
+
+    def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost:
+        return self.roads.cost(pickup, dropoff, field)
+
+    def legs(self, through: Sequence[Waypoint], route: list[Point]) -> list[Cost]:
+        return [self.roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]
+
+    def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float:
+        return self.roads.traffic_factor(departure_s)
+
+    def rectangles(self, trip: _native.Trip) -> Floats:
+        if not trip.has_destination:
+            return approach_discs(trip, self.roads.top_speed_mps)
+        return expand_legs(points_of(trip), self.reach_m(trip))
+
+    def reach_m(self, trip: _native.Trip) -> float:
+        return farthest_drive_m(trip, self.roads.top_speed_mps)
+
+    def search_orders(
+        self,
+        book: _native.OrderBook,
+        days: list[_native.Trip],
+        covered: NDArray[np.bool_],
+        now_s: float,
+    ) -> Fits:
+        return book.search(self.roads.map, days, covered, now_s)
+
+    def search_trips(self, book: _native.TripBook, days: list[_native.Order], now_s: float) -> Fits:
+        return book.search(self.roads.map, days, now_s)
+
+    def measure(self, pairs: _native.Pairs) -> None:
+        pairs.route(self.roads.map)
+
+    def line(self, trip: _native.Trip) -> Line:
+        return self.roads.line(trip.places, self._settings.route_tolerance_m)
+
+    def sample_ride(self) -> tuple[Place, Place]:
+        return self.roads.some_piece()

@@ -1,0 +1,1 @@
+"""The model repository, and scoring through ONNX Runtime."""

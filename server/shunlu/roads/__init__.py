@@ -1,0 +1,1 @@
+"""The road network: importing it, keeping it in a folder, and routing on it."""

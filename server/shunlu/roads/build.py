@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tzfpy
+
+from shunlu import _native
+from shunlu.errors import InvalidInput
+from shunlu.roads.folder import Manifest, check_writable, write_folder
+from shunlu.roads.network import Roads
+from shunlu.roads.osm import read_extract
+from shunlu.roads.streets import Streets, cut_into_links
+from shunlu.roads.traffic import HOURS_A_WEEK, Traffic, typical_factors
+from shunlu.zones import time_zone
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    timezone: str
+    drivable_segments: int
+    cut_off_segments: int
+    missing_nodes: int
+    restrictions_applied: int
+    restrictions_unusable: int
+    restrictions_conditional: int
+
+
+def build_roads(
+    map_file: Path, out: Path, *, free_flow: bool = False, timezone: str | None = None
+) -> BuildReport:
+    check_writable(out)
+    if timezone:
+        time_zone(timezone, "--timezone")
+    extract = read_extract(map_file)
+    no_roads = InvalidInput("BAD_MAP", f"{map_file} has no roads on which a car can go and return.")
+    if np.isnan(extract.lat_lng).all():
+        raise no_roads
+    streets, applied = cut_into_links(extract)
+    if len(streets.way_id) == 0:
+        raise no_roads
+
+    lat, lng = streets.lat_lng[np.argsort(streets.lat_lng[:, 1])[len(streets.lat_lng) // 2]]
+    manifest = Manifest(
+        source=map_file.name,
+        timezone=timezone or tzfpy.get_tz(lng, lat) or "UTC",
+        traffic="free-flow" if free_flow else "typical",
+        hour_factors=[1.0] * HOURS_A_WEEK,
+    )
+    traffic = Traffic.slowed(streets, 1.0 if free_flow else typical_factors(streets))
+    roads = index_streets(streets, traffic, manifest)
+    drivable = int(roads.map.drivable().sum())
+    if len(roads.arrays["map.pieces"]) == 0:
+        raise no_roads
+    write_folder(out, manifest, roads.arrays)
+    return BuildReport(
+        timezone=manifest.timezone,
+        drivable_segments=drivable,
+        cut_off_segments=int(np.count_nonzero(streets.speed_kmh)) - drivable,
+        missing_nodes=int(np.isnan(extract.lat_lng[:, 0]).sum()),
+        restrictions_applied=applied,
+        restrictions_unusable=len(extract.restrictions) - applied,
+        restrictions_conditional=extract.conditional_restrictions,
+    )
+
+
+def index_streets(streets: Streets, traffic: Traffic, manifest: Manifest) -> Roads:
+    index = _native.build_map(
+        streets.shape_starts,
+        streets.lat_lng,
+        streets.start_junction,
+        traffic.speed_kmh,
+        streets.end_delay_s,
+        streets.ends_only,
+        traffic.turn_factor,
+        streets.forbidden_starts,
+        streets.forbidden,
+    )
+    return Roads(
+        manifest,
+        {
+            **{f"streets.{name}": array for name, array in vars(streets).items()},
+            **{f"map.{name}": array for name, array in index.items()},
+            **{f"traffic.{name}": array for name, array in vars(traffic).items()},
+        },
+    )

@@ -1,0 +1,103 @@
+"""Fits the factors by which real drives take longer than those on empty roads.
+
+A link's factor is a product: one for the whole map, one for its road class, and one for each of
+the H3 cells of three sizes that it lies in. A drive's time is the sum over its links, times a
+factor for its hour of the week. All but the first are drawn towards 1, so that a cell or an hour
+with little data stays near the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import h3.api.basic_int as h3
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse
+
+from shunlu.roads.streets import Streets
+from shunlu.roads.traffic import HOURS_A_WEEK
+from shunlu_kernels.earth import Floats
+
+CELL_RESOLUTIONS = (7, 8, 9)
+# Errors count in full beyond this, as in the mean absolute error, so outliers pull no harder.
+_SMOOTH_WITHIN_S = 30.0
+_MAX_LOG_FACTOR = 3.0
+
+
+@dataclass(frozen=True)
+class Drives:
+    free_s: sparse.csr_array
+    """Drives by links: the time there on empty roads."""
+    known_s: Floats
+    """The time on links whose speeds are given."""
+    hours: NDArray[np.int64]
+    real_s: Floats
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> "Drives":
+        return Drives(self.free_s[rows], self.known_s[rows], self.hours[rows], self.real_s[rows])
+
+
+@dataclass(frozen=True)
+class Factors:
+    by_link: Floats
+    by_hour: Floats
+
+    def predict_s(self, drives: Drives) -> Floats:
+        plain_s: Floats = drives.free_s @ self.by_link + drives.known_s
+        return self.by_hour[drives.hours] * plain_s
+
+
+def link_groups(
+    streets: Streets, resolutions: Sequence[int] = CELL_RESOLUTIONS
+) -> sparse.csr_array:
+    """Links by groups. The first group is the whole map."""
+    middles = streets.middles().tolist()
+    cells = ([h3.latlng_to_cell(*at, resolution) for at in middles] for resolution in resolutions)
+    links = np.arange(len(middles))
+    blocks = [
+        sparse.csr_array((np.ones(len(links)), (links, np.unique(keys, return_inverse=True)[1])))
+        for keys in (np.zeros(len(links)), streets.road_class, *cells)
+    ]
+    return sparse.hstack(blocks, format="csr")
+
+
+def fit_factors(
+    drives: Drives, groups: sparse.csr_array, prior: Floats, stiffness: float
+) -> Factors:
+    """`prior` is by link. `stiffness` is roughly how many drives it takes to move a factor."""
+    group_count = groups.shape[1]
+    pulled = np.r_[0.0, np.full(group_count - 1 + HOURS_A_WEEK, stiffness)]
+    scale_s = drives.real_s.mean()
+    # Terms with much data bend the loss far more sharply; evening that out saves most iterations.
+    drive_counts = groups.T @ drives.free_s.sum(axis=0) / scale_s
+    step = 1 / np.sqrt(
+        np.r_[drive_counts, np.bincount(drives.hours, minlength=HOURS_A_WEEK)] + stiffness
+    )
+
+    def factors(logs: Floats) -> Factors:
+        by_link = np.clip(groups @ logs[:group_count], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)
+        return Factors(
+            prior * np.exp(by_link),
+            np.exp(np.clip(logs[group_count:], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)),
+        )
+
+    def loss_and_gradient(scaled: Floats) -> tuple[float, Floats]:
+        logs = step * scaled
+        tried = factors(logs)
+        predicted_s = tried.predict_s(drives)
+        error_s = predicted_s - drives.real_s
+        size_s = np.hypot(error_s, _SMOOTH_WITHIN_S)
+        slope = error_s / size_s / scale_s
+        by_link = tried.by_link * (drives.free_s.T @ (slope * tried.by_hour[drives.hours]))
+        by_hour = np.bincount(drives.hours, slope * predicted_s, HOURS_A_WEEK)
+        gradient = np.r_[groups.T @ by_link, by_hour] + pulled * logs
+        return size_s.sum() / scale_s + (pulled * logs**2).sum() / 2, step * gradient
+
+    best = optimize.minimize(
+        loss_and_gradient,
+        np.zeros(len(step)),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": 300, "ftol": 1e-7},
+    )
+    return factors(step * best.x)

@@ -1,0 +1,91 @@
+"""A roads folder: manifest.json, and one .npy file for each array.
+
+`streets.*` is the imported network and `traffic.*` its real speeds. From those two `map.*`, the
+routing index, can be built again.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.folders import staged_folder
+from shunlu.roads.traffic import HOURS_A_WEEK
+
+FORMAT_VERSION = 1
+_OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map)\.\w+\.npy")
+
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+Week = Annotated[list[Positive], msgspec.Meta(min_length=HOURS_A_WEEK, max_length=HOURS_A_WEEK)]
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    source: str
+    timezone: str
+    traffic: str
+    hour_factors: Week
+    checksums: dict[str, str] = {}
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def check_writable(folder: Path) -> None:
+    """Writing replaces the whole folder, so it must hold nothing of the user's."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InvalidInput("BAD_OUTPUT", f"{folder} is a file; roads are written to a folder.")
+    if other := next((p for p in folder.iterdir() if not _OUR_FILES.fullmatch(p.name)), None):
+        raise InvalidInput(
+            "BAD_OUTPUT", f"{folder} holds {other.name}, which is not ours. Name a new folder."
+        )
+
+
+def write_folder(folder: Path, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
+    check_writable(folder)
+    checksums = {name: _checksum(array) for name, array in arrays.items()}
+    with staged_folder(folder) as staged:
+        for name, array in arrays.items():
+            np.save(staged / f"{name}.npy", array)
+        text = msgspec.json.encode(msgspec.structs.replace(manifest, checksums=checksums))
+        (staged / "manifest.json").write_bytes(msgspec.json.format(text))
+
+
+def read_folder(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
+    """The arrays are mapped, not copied, so processes share them."""
+    if not (folder / "manifest.json").is_file():
+        raise InvalidInput(
+            "BAD_ROADS", f"{folder} is not a roads folder. `shunlu roads build` makes one."
+        )
+    name = "manifest.json"
+    try:
+        text = (folder / name).read_bytes()
+        if (version := msgspec.json.decode(text, type=_Versioned).format_version) > FORMAT_VERSION:
+            raise InvalidInput(
+                "BAD_ROADS", f"{folder} has format {version}, which needs a newer shunlu."
+            )
+        manifest = msgspec.json.decode(text, type=Manifest)
+        arrays = {}
+        for key, checksum in manifest.checksums.items():
+            name = f"{key}.npy"
+            arrays[key] = np.asarray(np.load(folder / name, mmap_mode="r"))
+            if _checksum(arrays[key]) != checksum:
+                raise ValueError("its checksum is wrong")
+    except (OSError, ValueError, EOFError, msgspec.DecodeError) as error:
+        raise InvalidInput(
+            "BAD_ROADS", f"{folder / name} is damaged ({error}). Copy or build the folder again."
+        ) from error
+    return manifest, arrays
+
+
+def _checksum(array: NDArray[Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(array.reshape(-1).view(np.uint8).data)

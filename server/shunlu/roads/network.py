@@ -1,0 +1,99 @@
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import Anchor, Cost, Map
+from shunlu.errors import InvalidInput
+from shunlu.geo import Line, Place, compress_line
+from shunlu.roads.folder import Manifest, read_folder
+from shunlu.roads.streets import Streets
+from shunlu.roads.traffic import Traffic, hour_of_week
+from shunlu.zones import time_zone
+
+DEFAULT_SNAP_RADIUS_M = 200.0
+
+
+class Roads:
+    """A road network, ready to route. It never changes, so threads share it freely."""
+
+    def __init__(self, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self.manifest = manifest
+        self.arrays = arrays
+        self.zone = time_zone(manifest.timezone, "timezone")
+        self.streets = Streets(**_under("streets.", arrays))
+        self.map = Map(_under("map.", arrays))
+        self.traffic = Traffic(**_under("traffic.", arrays))
+        speeds_kmh = self.traffic.speed_kmh
+        self.top_speed_mps = float(speeds_kmh.max(where=self.map.drivable(), initial=0)) / 3.6
+
+    @classmethod
+    def load(cls, folder: Path) -> "Roads":
+        try:
+            return cls(*read_folder(folder))
+        except (KeyError, TypeError) as error:
+            raise InvalidInput(
+                "BAD_ROADS", f"{folder}/manifest.json does not list every array: {error}"
+            ) from error
+
+    @property
+    def description(self) -> str:
+        return f"{self.manifest.source}, {self.manifest.traffic} times"
+
+    def snap(self, place: Place, field: str, radius_m: float = DEFAULT_SNAP_RADIUS_M) -> Anchor:
+        anchor = self.map.snap(place.lat, place.lng, place.heading_deg, radius_m)
+        if anchor is None:
+            raise InvalidInput("OFF_ROAD", self._why_off_road(place, radius_m), field)
+        return anchor
+
+    def cost(self, start: Anchor, end: Anchor, field: str) -> Cost:
+        """At a traffic factor of 1. `field` names the end."""
+        cost = self.map.cost(start, end)
+        if not cost.reachable:
+            raise InvalidInput("NO_ROUTE", "no road leads here from the place before it.", field)
+        return cost
+
+    def line(self, through: Sequence[Anchor], tolerance_m: float) -> Line:
+        # Leg by leg, so that the line passes through every stop.
+        legs = [compress_line(self.map.shape(a, b), tolerance_m) for a, b in pairwise(through)]
+        return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))
+
+    def traffic_factor(self, time_s: float) -> float:
+        return self.manifest.hour_factors[hour_of_week(time_s, self.zone)]
+
+    def some_piece(self) -> tuple[Place, Place]:
+        """The ends of a straight stretch of drivable road."""
+        starts = self.arrays["map.pieces"].view(np.uint32)[:1000, 1]
+        steps = self.streets.lat_lng[starts + 1] - self.streets.lat_lng[starts]
+        start = starts[np.abs(steps).sum(axis=1).argmax()]
+        a, b = self.streets.lat_lng[start : start + 2].tolist()
+        return Place(*a), Place(*b)
+
+    def _why_off_road(self, place: Place, radius_m: float) -> str:
+        where = f"({place.lat:.6f}, {place.lng:.6f})"
+        nearest = self.map.snap(place.lat, place.lng, None, math.inf)
+        assert nearest is not None
+        if nearest.off_road_m < radius_m:
+            return (
+                f"no road within {radius_m:g} m of {where} runs within 60 degrees "
+                f"of its heading, {place.heading_deg:g}."
+            )
+        if nearest.off_road_m < 20_000:
+            return (
+                f"{where} is {nearest.off_road_m:,.0f} m from the nearest drivable road; "
+                f"the limit is {radius_m:g} m."
+            )
+        # Over the ground, where the native figure cuts through the Earth.
+        earth_km = 6371
+        far_km = 2 * earth_km * np.arcsin(min(nearest.off_road_m / 2000 / earth_km, 1))
+        is_swapped = abs(place.lng) <= 90 and self.map.snap(place.lng, place.lat, None, 20_000)
+        hint = " Are latitude and longitude swapped?" if is_swapped else ""
+        return f"{where} is {far_km:,.0f} km from the map.{hint}"
+
+
+def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

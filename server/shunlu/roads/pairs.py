@@ -1,0 +1,42 @@
+"""Routes for a table of pairs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.roads.network import Roads
+
+PAIR_COLUMNS = (
+    *journey_columns("origin", "destination"),
+    start_time_column("departure_time", required=False),
+)
+
+
+def route_pairs(
+    roads: Roads, pairs: Rows, out: Path, snap_radius_m: float, advance: Callable[[], None]
+) -> int:
+    """Writes every row with its answer or its error, and says how many have an answer."""
+
+    def route(row: int) -> tuple[float, float]:
+        ends = (
+            roads.snap(pairs.place(end, row), end, snap_radius_m)
+            for end in ("origin", "destination")
+        )
+        origin, destination = ends
+        cost = roads.cost(origin, destination, "destination")
+        departure_s = pairs.number("departure_time", row)
+        factor = 1.0 if departure_s is None else roads.traffic_factor(departure_s)
+        return round(factor * cost.duration_s, 2), cost.distance_m
+
+    routed = pairs.each(route, advance)
+    answers = np.full((len(pairs), 2), np.nan)
+    answers[list(routed)] = np.reshape(list(routed.values()), (-1, 2))
+    errors = [""] * len(pairs)
+    for row, error in pairs.table.problems.items():
+        errors[row] = f"{error.reason}: {error}"
+    pairs.table.write_with(
+        out, {"duration_s": answers[:, 0], "distance_m": answers[:, 1], "error": errors}
+    )
+    return len(routed)

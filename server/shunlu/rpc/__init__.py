@@ -1,0 +1,1 @@
+"""The gRPC way in: parse, call one domain function, format."""

@@ -1,0 +1,77 @@
+"""Who may call what."""
+
+import hashlib
+from enum import IntEnum
+from typing import Any
+
+import grpc
+
+from shunlu.errors import Forbidden, Unauthenticated
+from shunlu.rpc.settings import AccessSettings
+
+
+class Role(IntEnum):
+    NOBODY = 0
+    BACKEND = 1
+    ADMIN = 2
+
+
+class Gate:
+    def __init__(self, settings: AccessSettings) -> None:
+        self._settings = settings
+        # By digest, so that the time of a lookup tells nothing about a token.
+        self._roles = {
+            _digest(token.get_secret_value()): role
+            for role, tokens in (
+                (Role.BACKEND, settings.backend_tokens),
+                (Role.ADMIN, settings.admin_tokens),
+            )
+            for token in tokens
+        }
+        # With a client_ca, whoever gets this far has shown a certificate.
+        if settings.backend_tokens:
+            self._without_token = Role.NOBODY
+        elif settings.admin_tokens or settings.client_ca:
+            self._without_token = Role.BACKEND
+        else:
+            self._without_token = Role.ADMIN
+
+    def check(self, needed: Role, context: grpc.aio.ServicerContext[Any, Any]) -> None:
+        if self._without_token >= needed:
+            return
+        role = max(self._without_token, self._by_token(context), self._by_certificate(context))
+        if role is Role.NOBODY:
+            raise Unauthenticated(
+                "BAD_TOKEN", "send a valid token as `authorization: Bearer <token>`."
+            )
+        if role < needed:
+            raise Forbidden("NOT_ADMIN", "this method needs the admin role.")
+
+    def credentials(self) -> grpc.ServerCredentials | None:
+        settings = self._settings
+        if not settings.tls_cert or not settings.tls_key:
+            return None
+        return grpc.ssl_server_credentials(
+            [(settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())],
+            settings.client_ca.read_bytes() if settings.client_ca else None,
+            require_client_auth=settings.client_ca is not None,
+        )
+
+    def _by_token(self, context: grpc.aio.ServicerContext[Any, Any]) -> Role:
+        for key, value in context.invocation_metadata() or ():
+            if key == "authorization":
+                scheme, _, token = str(value).partition(" ")
+                if scheme.lower() == "bearer":
+                    return self._roles.get(_digest(token.strip()), Role.NOBODY)
+        return Role.NOBODY
+
+    def _by_certificate(self, context: grpc.aio.ServicerContext[Any, Any]) -> Role:
+        if not self._settings.admin_names:
+            return Role.NOBODY
+        names = context.auth_context().get("x509_common_name", ())
+        is_admin = any(name.encode() in names for name in self._settings.admin_names)
+        return Role.ADMIN if is_admin else Role.NOBODY
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

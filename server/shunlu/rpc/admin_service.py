@@ -1,0 +1,63 @@
+import logging
+from importlib.metadata import version
+
+from shunlu.app import App
+from shunlu.errors import InvalidInput, Unsupported
+from shunlu.matching.items import Order, Trip
+from shunlu.rpc.access import Role
+from shunlu.rpc.dispatch import Call, Method
+from shunlu.rpc.formatting import stamp
+from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.metrics import Metrics
+from shunlu.v1 import admin_pb2 as pb
+
+log = logging.getLogger(__name__)
+
+
+class AdminService:
+    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["AdminService"]
+
+    def __init__(self, app: App, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    def methods(self, lanes: Lanes) -> dict[str, Method]:
+        return {
+            "GetStatus": Method(self.get_status, lanes.admin, Role.ADMIN),
+            "ReloadRoads": Method(self.reload_roads, lanes.admin, Role.ADMIN),
+        }
+
+    def get_status(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
+        rankers = self._app.book.rankers
+        return pb.GetStatusResponse(
+            version=version("shunlu"),
+            start_time=stamp(self._app.started_s),
+            book=self._book_status(call),
+            rankers={scene: ranker.name for scene, ranker in rankers.items()},
+            fallbacks={
+                scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback
+            },
+            calls=self._metrics.totals("calls", "method", "code"),
+            rejections=self._metrics.totals("rejections", "reason"),
+        )
+
+    def reload_roads(self, request: pb.ReloadRoadsRequest, call: Call) -> pb.ReloadRoadsResponse:
+        try:
+            self._app.reload_roads(call.now_s)
+        except InvalidInput as error:
+            log.error("roads not reloaded", extra={"why": str(error)})
+            raise Unsupported(error.reason, f"{error} The old map still serves.") from error
+        status = self._book_status(call)
+        log.info("roads reloaded", extra={"roads": status.roads})
+        return pb.ReloadRoadsResponse(book=status)
+
+    def _book_status(self, call: Call) -> pb.BookStatus:
+        book = self._app.book
+        book.view.catch_up(call.now_s)
+        return pb.BookStatus(
+            roads="" if self._app.settings.no_map else self._app.roads.description,
+            open_orders=book.open_count(Order.KIND),
+            open_trips=book.open_count(Trip.KIND),
+            unplaced_orders=book.unplaced_count(Order.KIND),
+            unplaced_trips=book.unplaced_count(Trip.KIND),
+        )

@@ -1,0 +1,143 @@
+"""What every unary call goes through: the gate, a lane, errors as statuses, and the metrics."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
+from google.rpc import error_details_pb2, status_pb2
+
+from shunlu import errors
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.rpc.access import Gate, Role
+from shunlu.rpc.lanes import Lane
+from shunlu.rpc.metrics import Metrics
+
+_CODES = {
+    errors.InvalidInput: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.NotFound: grpc.StatusCode.NOT_FOUND,
+    errors.Unsupported: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.Exhausted: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
+    errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
+    errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
+}
+# A status travels in the trailers, of which clients accept 8 KiB.
+_MAX_MESSAGE_CHARS = 400
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Call:
+    """What a method gets beside its request, and what it notes for the metrics."""
+
+    now_s: float = 0.0
+    watch: Stopwatch = field(default_factory=Stopwatch)
+    rejections: list[str] = field(default_factory=list)
+    fell_back: bool = False
+    estimated: bool = False
+
+
+class Method(NamedTuple):
+    answer: Callable[[Any, Call], Message]
+    lane: Lane
+    role: Role = Role.BACKEND
+
+
+class Dispatcher:
+    def __init__(self, gate: Gate, metrics: Metrics) -> None:
+        self._gate = gate
+        self._metrics = metrics
+
+    def add(
+        self, server: grpc.aio.Server, service: ServiceDescriptor, methods: Mapping[str, Method]
+    ) -> None:
+        handlers = {each.name: self._handler(each, methods[each.name]) for each in service.methods}
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+        )
+
+    def _handler(
+        self, descriptor: MethodDescriptor, method: Method
+    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        name, request_type = descriptor.name, GetMessageClass(descriptor.input_type)
+        loop = asyncio.get_running_loop()
+
+        # Bytes in and out, so that a refused call is never parsed.
+        def answer(raw: bytes, call: Call) -> bytes:
+            call.now_s = time.time()
+            call.watch.lap("queue")
+            try:
+                request = request_type.FromString(raw)
+            except DecodeError as error:
+                raise errors.InvalidInput("BAD_MESSAGE", f"this is no {name}Request.") from error
+            reply = method.answer(request, call).SerializeToString()
+            call.watch.lap("reply")
+            return reply
+
+        async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+            call, code = Call(), grpc.StatusCode.OK
+            try:
+                self._gate.check(method.role, context)
+                return await method.lane.run(lambda: answer(raw, call))
+            except asyncio.CancelledError:
+                is_late = context.time_remaining() == 0
+                code = grpc.StatusCode.DEADLINE_EXCEEDED if is_late else grpc.StatusCode.CANCELLED
+                raise
+            except Exception as error:  # noqa: BLE001 - the outermost boundary
+                code = _fail(context, name, error, call)
+                return b""
+            finally:
+                # After the reply is on its way.
+                loop.call_soon(self._record, name, code, call, call.watch.total_s())
+
+        return grpc.unary_unary_rpc_method_handler(handle)
+
+    def _record(self, name: str, code: grpc.StatusCode, call: Call, total_s: float) -> None:
+        metrics = self._metrics
+        metrics.calls(name, code.name).inc()
+        if code is grpc.StatusCode.OK:
+            metrics.call_s(name).observe(total_s)
+            for stage, stage_s in call.watch.stage_s.items():
+                metrics.stage_s(name, stage).observe(stage_s)
+        for reason in call.rejections:
+            metrics.rejections(name, reason).inc()
+        if call.fell_back:
+            metrics.fallbacks(name).inc()
+        if call.estimated:
+            metrics.estimates(name).inc()
+        if log.isEnabledFor(logging.DEBUG):
+            log.debug(
+                "call", extra={"method": name, "code": code.name, "ms": round(1000 * total_s, 3)}
+            )
+
+
+def _fail(
+    context: grpc.aio.ServicerContext[bytes, bytes], name: str, error: Exception, call: Call
+) -> grpc.StatusCode:
+    if not isinstance(error, errors.ShunluError):
+        log.error("call failed", exc_info=error, extra={"method": name})
+        error = errors.ShunluError("INTERNAL", "a fault in the server; its log has the details.")
+    elif isinstance(error, errors.Unavailable) or error.reason == "DISK_FULL":
+        log.error("store failed", extra={"method": name, "why": str(error)})
+    call.rejections.append(error.reason)
+    code, message = (
+        _CODES.get(type(error), grpc.StatusCode.INTERNAL),
+        str(error)[:_MAX_MESSAGE_CHARS],
+    )
+    status = status_pb2.Status(code=code.value[0], message=message)
+    metadata = {"field": error.field} if error.field else None
+    status.details.add().Pack(
+        error_details_pb2.ErrorInfo(reason=error.reason, domain="shunlu", metadata=metadata)
+    )
+    context.set_code(code)
+    context.set_details(message)
+    context.set_trailing_metadata((("grpc-status-details-bin", status.SerializeToString()),))
+    return code

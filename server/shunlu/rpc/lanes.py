@@ -1,0 +1,100 @@
+"""Where calls wait and run. The event loop only accepts, refuses and replies."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable
+from queue import SimpleQueue
+from time import perf_counter
+from typing import Any, TypeVar
+
+from shunlu.errors import Exhausted
+from shunlu.rpc.settings import OverloadSettings
+
+# A queue that has not emptied for this long is no burst: more arrives than can be done.
+_STANDING_AFTER_S = 1.0
+_BURST_ALLOWANCE = 10
+_MAX_WAITING = 2000
+
+Result = TypeVar("Result")
+_Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+
+
+class Lane:
+    """A queue with its own threads. It refuses a call that would wait too long.
+
+    Unlike an executor it takes one future a call, which saves a tenth of a millisecond.
+    """
+
+    def __init__(self, name: str, threads: int, max_wait_s: float) -> None:
+        self._name = name
+        self._threads = threads
+        self._max_wait_s = max_wait_s
+        self._loop = asyncio.get_running_loop()
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._usual_s = 0.0
+        self._queued_since_s = math.inf
+        self.unfinished = 0
+        for _ in range(threads):
+            threading.Thread(target=self._work, name=name, daemon=True).start()
+
+    def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Work whose future is cancelled, as at its deadline, is never started."""
+        if self.unfinished < self._threads:
+            self._queued_since_s = math.inf
+        else:
+            self._admit()
+        future = self._loop.create_future()
+        self.unfinished += 1
+        self._jobs.put((work, future))
+        return future
+
+    def _admit(self) -> None:
+        now_s = perf_counter()
+        self._queued_since_s = min(self._queued_since_s, now_s)
+        is_burst = now_s - self._queued_since_s < _STANDING_AFTER_S
+        waiting = self.unfinished - self._threads
+        wait_s = waiting * self._usual_s / self._threads
+        if waiting >= _MAX_WAITING or wait_s > self._max_wait_s * (
+            _BURST_ALLOWANCE if is_burst else 1
+        ):
+            raise Exhausted(
+                "OVERLOADED", f"too many {self._name} are waiting. Back off, and retry."
+            )
+
+    def _work(self) -> None:
+        while True:
+            self._do(*self._jobs.get())
+
+    def _do(self, work: Callable[[], Any], future: asyncio.Future[Any]) -> None:
+        settle, outcome = future.set_result, None
+        if not future.cancelled():
+            started_s = perf_counter()
+            try:
+                outcome = work()
+            except Exception as error:  # noqa: BLE001 - the future raises it
+                settle, outcome = future.set_exception, error
+            self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
+        self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
+
+    def _finish(
+        self, future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: Any
+    ) -> None:
+        self.unfinished -= 1
+        if not future.cancelled():
+            settle(outcome)
+
+
+class Lanes:
+    """Each kind of call waits only behind its own kind."""
+
+    def __init__(self, settings: OverloadSettings) -> None:
+        self.searches = Lane("searches", 1, settings.max_search_wait_s)
+        # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
+        self.writes = Lane("writes", 8, settings.max_other_wait_s)
+        self.lookups = Lane("lookups", 2, settings.max_other_wait_s)
+        self.admin = Lane("admin calls", 2, settings.max_other_wait_s)
+
+    @property
+    def unfinished(self) -> int:
+        return sum(lane.unfinished for lane in vars(self).values())

@@ -1,0 +1,216 @@
+import os
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate, repeat
+from typing import TypeVar
+
+from shunlu.app import App
+from shunlu.errors import ShunluError, attempt
+from shunlu.matching.book import Outcome
+from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.checks import check_at_most
+from shunlu.matching.items import Item, Order, Trip
+from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher, Plan
+from shunlu.matching.ranking import Ranking
+from shunlu.matching.records import order_of, trip_of
+from shunlu.rpc.dispatch import Call, Method
+from shunlu.rpc.formatting import Formatter, obstacles, write_results
+from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.parsing import Parser, seconds
+from shunlu.store.records import Record, Removal
+from shunlu.v1 import common_pb2
+from shunlu.v1 import matching_pb2 as pb
+
+MAX_BATCH = 10_000
+MAX_PAGE = 1000
+_DEFAULT_PAGE = 100
+# A page stays under the 4 MiB that clients accept by default.
+_PAGE_BYTES = 3 << 20
+
+Message = TypeVar("Message", pb.Order, pb.Trip)
+Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
+
+
+class MatchingService:
+    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["MatchingService"]
+
+    def __init__(self, app: App) -> None:
+        self._book = app.book
+        self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
+        self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
+
+    def methods(self, lanes: Lanes) -> dict[str, Method]:
+        return {
+            "MatchOrders": Method(self.match_orders, lanes.searches),
+            "MatchTrips": Method(self.match_trips, lanes.searches),
+            "CheckPair": Method(self.check_pair, lanes.searches),
+            "PlanTrip": Method(self.plan_trip, lanes.searches),
+            "UpsertOrders": Method(self.upsert_orders, lanes.writes),
+            "UpsertTrips": Method(self.upsert_trips, lanes.writes),
+            "RemoveOrders": Method(self.remove_orders, lanes.writes),
+            "RemoveTrips": Method(self.remove_trips, lanes.writes),
+            "Book": Method(self.book, lanes.writes),
+            "GetOrders": Method(self.get_orders, lanes.lookups),
+            "GetTrips": Method(self.get_trips, lanes.lookups),
+            "ListOrders": Method(self.list_orders, lanes.lookups),
+            "ListTrips": Method(self.list_trips, lanes.lookups),
+        }
+
+    def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> pb.MatchOrdersResponse:
+        trip, limit = self._parse.trip(request.trip, "trip."), _limit(request.limit)
+        ranking, broken = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
+        reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
+        self._format.add_matches(reply, ranking, ranking.ids, repeat(trip.id))
+        if broken:
+            reply.trip_obstacles.extend(obstacles(broken))
+        return reply
+
+    def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> pb.MatchTripsResponse:
+        order, limit = self._parse.order(request.order, "order."), _limit(request.limit)
+        ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
+        reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
+        self._format.add_matches(reply, ranking, repeat(order.id), ranking.ids)
+        return reply
+
+    def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
+        trip = self._parse.trip(request.trip, "trip.")
+        order = self._parse.order(request.order, "order.")
+        fitted = self._matcher(call).check_pair(trip, order, call.now_s)
+        if not isinstance(fitted, Fitted):
+            return pb.CheckPairResponse(obstacles=obstacles(fitted))
+        listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
+        self._format.add_matches(listed, fitted.ranking, [order.id], [trip.id])
+        return pb.CheckPairResponse(
+            feasible=True,
+            match=listed.matches[0],
+            plan=self._format.plan(fitted.plan),
+            ranker_fallback=listed.ranker_fallback,
+        )
+
+    def plan_trip(self, request: pb.PlanTripRequest, call: Call) -> pb.PlanTripResponse:
+        trip = self._parse.trip(request.trip, "trip.")
+        plan = self._matcher(call).plan_trip(trip, call.now_s)
+        return pb.PlanTripResponse(
+            plan=self._format.plan(plan), obstacles=obstacles(plan.obstacles)
+        )
+
+    def book(self, request: pb.BookRequest, call: Call) -> pb.BookResponse:
+        has = request.HasField
+        wish = Wish(
+            request.trip_id,
+            request.order_id,
+            request.trip_version if has("trip_version") else None,
+            seconds(request.pickup_time, "pickup_time") if has("pickup_time") else None,
+        )
+        plan = book_order(self._book, wish, call.now_s)
+        if isinstance(plan, Plan):
+            return pb.BookResponse(booked=True, plan=self._format.plan(plan))
+        call.rejections.append(plan[0].reason)
+        return pb.BookResponse(obstacles=obstacles(plan))
+
+    def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
+        outcomes = self._book.upsert(
+            Order.KIND, _each(self._parse.order, request.orders, "orders"), call.now_s
+        )
+        ids = [order.order_id for order in request.orders]
+        return pb.UpsertOrdersResponse(results=_results(ids, outcomes, call))
+
+    def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
+        outcomes = self._book.upsert(
+            Trip.KIND, _each(self._parse.trip, request.trips, "trips"), call.now_s
+        )
+        ids = [trip.trip_id for trip in request.trips]
+        return pb.UpsertTripsResponse(results=_results(ids, outcomes, call))
+
+    def remove_orders(self, request: pb.RemoveOrdersRequest, call: Call) -> pb.RemoveOrdersResponse:
+        return pb.RemoveOrdersResponse(results=self._remove(Order.KIND, request.removals, call))
+
+    def remove_trips(self, request: pb.RemoveTripsRequest, call: Call) -> pb.RemoveTripsResponse:
+        return pb.RemoveTripsResponse(results=self._remove(Trip.KIND, request.removals, call))
+
+    def get_orders(self, request: pb.GetOrdersRequest, call: Call) -> pb.GetOrdersResponse:
+        records, missing = self._get(Order.KIND, request.order_ids, call)
+        return pb.GetOrdersResponse(orders=map(self._order, records), missing_ids=missing)
+
+    def get_trips(self, request: pb.GetTripsRequest, call: Call) -> pb.GetTripsResponse:
+        records, missing = self._get(Trip.KIND, request.trip_ids, call)
+        return pb.GetTripsResponse(trips=map(self._trip, records), missing_ids=missing)
+
+    def list_orders(self, request: pb.ListOrdersRequest, call: Call) -> pb.ListOrdersResponse:
+        records, token = self._page(Order.KIND, request, call)
+        return pb.ListOrdersResponse(orders=map(self._order, records), next_page_token=token)
+
+    def list_trips(self, request: pb.ListTripsRequest, call: Call) -> pb.ListTripsResponse:
+        records, token = self._page(Trip.KIND, request, call)
+        return pb.ListTripsResponse(trips=map(self._trip, records), next_page_token=token)
+
+    def _matcher(self, call: Call) -> Matcher:
+        call.watch.lap("parse")
+        call.estimated = self._format.estimated
+        matcher = self._book.matcher(call.now_s)
+        call.watch.lap("catch_up")
+        return matcher
+
+    def _remove(
+        self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
+    ) -> Iterable[common_pb2.WriteResult]:
+        check_at_most(len(removals), MAX_BATCH, "items", "removals")
+        parsed = [
+            Removal(kind, r.id, r.version if r.HasField("version") else None) for r in removals
+        ]
+        return _results(
+            [removal.id for removal in parsed], self._book.remove(parsed, call.now_s), call
+        )
+
+    def _get(self, kind: str, ids: Sequence[str], call: Call) -> tuple[list[Record], list[str]]:
+        check_at_most(len(ids), MAX_PAGE, "ids", f"{kind}_ids")
+        stored = self._book.store.read(kind, ids, call.now_s)
+        live = {id: stored[id] for id in ids if id in stored and stored[id].is_live(call.now_s)}
+        return list(live.values()), [id for id in ids if id not in live]
+
+    def _page(
+        self, kind: str, request: pb.ListOrdersRequest | pb.ListTripsRequest, call: Call
+    ) -> tuple[list[Record], str]:
+        size = request.page_size or _DEFAULT_PAGE
+        check_at_most(size, MAX_PAGE, "items", "page_size")
+        records = self._book.store.page(kind, request.page_token, size + 1, call.now_s)
+        sizes = list(accumulate(len(record.payload or b"") for record in records[:size]))
+        page = records[: max(bisect(sizes, _PAGE_BYTES), 1)]
+        return page, page[-1].id if len(page) < len(records) else ""
+
+    def _order(self, record: Record) -> pb.Order:
+        return self._format.order(order_of(record))
+
+    def _trip(self, record: Record) -> pb.Trip:
+        return self._format.trip(trip_of(record))
+
+
+def _limit(limit: int) -> int:
+    check_at_most(limit, MAX_LIMIT, "matches", "limit")
+    return limit or DEFAULT_LIMIT
+
+
+def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
+    reply.feasible_count = ranking.feasible_count
+    reply.ranker = ranking.ranker
+    reply.request_id = os.urandom(16).hex()
+    if ranking.fallback:
+        reply.ranker_fallback = ranking.fallback
+        call.fell_back = True
+    if explain:
+        reply.fallen.update(ranking.fallen)
+    return reply
+
+
+def _each(
+    parse: Callable[[Message], Item], batch: Sequence[Message], field: str
+) -> list[Item | ShunluError]:
+    check_at_most(len(batch), MAX_BATCH, "items", field)
+    return [attempt(parse, message) for message in batch]
+
+
+def _results(
+    ids: Sequence[str], outcomes: Sequence[Outcome], call: Call
+) -> Iterable[common_pb2.WriteResult]:
+    call.rejections += [outcome.reason for outcome in outcomes if isinstance(outcome, ShunluError)]
+    return write_results(ids, outcomes)

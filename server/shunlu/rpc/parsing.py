@@ -1,0 +1,215 @@
+"""Messages to the domain's types. Coordinates leave the caller's datum here. `at` is a path."""
+
+import re
+import reprlib
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, time
+
+import numpy as np
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from shunlu._native import MAX_STOPS
+from shunlu.errors import InvalidInput
+from shunlu.geo import Datum, Place, checked_place, compress_line, decode_line, distance_m
+from shunlu.matching.checks import check_at_most
+from shunlu.matching.items import (
+    Order,
+    Person,
+    Progress,
+    Recurrence,
+    Route,
+    Scene,
+    Stop,
+    Trip,
+    Window,
+)
+from shunlu.v1 import common_pb2, matching_pb2
+from shunlu_kernels.earth import Floats
+
+MAX_SERVED_PLACES = 64
+MAX_POLYLINE_POINTS = 100_000
+# A provider's route starts where it has snapped the origin, which may be a little way off.
+_ROUTE_END_SLACK_M = 2000
+_LAST_TIME_S = 200_000_000_000
+
+SCENES = {
+    matching_pb2.SCENE_ONE_OFF: Scene.ONE_OFF,
+    matching_pb2.SCENE_REGULAR: Scene.REGULAR,
+    matching_pb2.SCENE_NEARBY: Scene.NEARBY,
+    matching_pb2.SCENE_CROSS_CITY: Scene.CROSS_CITY,
+}
+_IS_PICKUP = {matching_pb2.Stop.KIND_PICKUP: True, matching_pb2.Stop.KIND_DROPOFF: False}
+
+
+@dataclass(frozen=True)
+class Parser:
+    datum: Datum
+    route_tolerance_m: float
+
+    def place(self, place: common_pb2.Place, field: str) -> Place:
+        heading_deg = place.heading_deg if place.HasField("heading_deg") else None
+        return checked_place(place.lat, place.lng, heading_deg, self.datum, field)
+
+    def order(self, order: matching_pb2.Order, at: str = "") -> Order:
+        has = order.HasField
+        return Order(
+            id=order.order_id,
+            pickup=self.place(order.pickup, f"{at}pickup"),
+            dropoff=self.place(order.dropoff, f"{at}dropoff"),
+            window=_window(order.pickup_window, f"{at}pickup_window")
+            if has("pickup_window")
+            else None,
+            recurrence=_recurrence(order.recurrence, f"{at}recurrence.")
+            if has("recurrence")
+            else None,
+            rider=_person(order.rider_id, order),
+            seats=order.seats or 1,
+            price_minor=order.price_minor,
+            arrive_by_s=seconds(order.arrive_by, f"{at}arrive_by") if has("arrive_by") else None,
+            max_extra_ride_s=order.max_extra_ride_s if has("max_extra_ride_s") else None,
+            dwell_s=order.dwell_s if has("dwell_s") else None,
+            picked_up_s=seconds(order.picked_up_time, f"{at}picked_up_time")
+            if has("picked_up_time")
+            else None,
+            rides_alone=order.rides_alone,
+            required_car_tags=tuple(order.required_car_tags[:]),
+            version=order.version,
+        )
+
+    def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
+        has = trip.HasField
+        check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
+        check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
+        origin = self.place(trip.origin, f"{at}origin")
+        destination = (
+            self.place(trip.destination, f"{at}destination") if has("destination") else None
+        )
+        return Trip(
+            id=trip.trip_id,
+            origin=origin,
+            destination=destination,
+            window=_window(trip.departure_window, f"{at}departure_window")
+            if has("departure_window")
+            else None,
+            recurrence=_recurrence(trip.recurrence, f"{at}recurrence.")
+            if has("recurrence")
+            else None,
+            scene=_scene(trip, f"{at}scene"),
+            driver=_person(trip.driver_id, trip),
+            seats=trip.seats or 3,
+            max_detour_s=trip.max_detour_s if has("max_detour_s") else None,
+            max_approach_s=trip.max_approach_s if has("max_approach_s") else None,
+            stops=tuple(
+                _stop(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops[:])
+            ),
+            booked=tuple(
+                self.order(order, f"{at}booked[{i}].") for i, order in enumerate(trip.booked[:])
+            ),
+            progress=self._progress(trip.progress, f"{at}progress.") if has("progress") else None,
+            route=self._route(trip, f"{at}route.") if has("route") and destination else None,
+            version=trip.version,
+        )
+
+    def _progress(self, progress: matching_pb2.Progress, at: str) -> Progress:
+        if not progress.HasField("time"):
+            raise InvalidInput("BAD_TIME", "is unset.", f"{at}time")
+        check_at_most(len(progress.served), MAX_SERVED_PLACES, "places", f"{at}served")
+        return Progress(
+            self.place(progress.place, f"{at}place"),
+            seconds(progress.time, f"{at}time"),
+            tuple(self.place(place, f"{at}served[{i}]") for i, place in enumerate(progress.served)),
+        )
+
+    def _route(self, trip: matching_pb2.Trip, at: str) -> Route:
+        precision, field = trip.route.precision or 5, f"{at}polyline"
+        if precision not in (5, 6):
+            raise InvalidInput("BAD_POLYLINE", f"is {precision}, not 5 or 6.", f"{at}precision")
+        points = decode_line(trip.route.polyline, precision, field)
+        check_at_most(len(points), MAX_POLYLINE_POINTS, "points", field)
+        if len(points) < 2:
+            raise InvalidInput("BAD_POLYLINE", "needs two points or more.", field)
+        if not _joins(trip, points):
+            other = 11 - precision
+            if _joins(trip, points * 10.0 ** (precision - other)):
+                message = f"has precision {other}, but {at}precision says {precision}."
+            else:
+                message = (
+                    f"does not lead from the origin to the destination, at precision {precision}."
+                )
+            raise InvalidInput("BAD_POLYLINE", message, field)
+        # Before the datum's shift, which is too smooth to matter and too slow for every point.
+        line = compress_line(points, self.route_tolerance_m)
+        return Route(
+            tuple(self.datum.to_wgs84(*point) for point in line), trip.route.duration_s or None
+        )
+
+
+def seconds(stamp: Timestamp, field: str) -> float:
+    whole_s, nanos = stamp.seconds, stamp.nanos
+    if not (0 <= whole_s <= _LAST_TIME_S and 0 <= nanos < 10**9):
+        hint = " Are they milliseconds?" if whole_s > _LAST_TIME_S else ""
+        raise InvalidInput(
+            "BAD_TIME", f"{whole_s} seconds and {nanos} nanos is no time.{hint}", field
+        )
+    return whole_s + nanos / 1e9
+
+
+def _joins(trip: matching_pb2.Trip, points: Floats) -> bool:
+    ends = ((trip.origin, points[0]), (trip.destination, points[-1]))
+    return bool((np.abs(points) <= (90, 180)).all()) and all(
+        distance_m(Place(end.lat, end.lng), Place(*point)) <= _ROUTE_END_SLACK_M
+        for end, point in ends
+    )
+
+
+def _window(window: common_pb2.TimeWindow, field: str) -> Window:
+    if not window.HasField("earliest"):
+        raise InvalidInput("MISSING_WINDOW", "is unset.", f"{field}.earliest")
+    latest_s = seconds(window.latest, f"{field}.latest") if window.HasField("latest") else None
+    return Window(seconds(window.earliest, f"{field}.earliest"), latest_s)
+
+
+def _person(id: str, item: matching_pb2.Order | matching_pb2.Trip) -> Person:
+    # A slice is copied natively, which is several times faster than iterating.
+    return Person(
+        id, tuple(item.blocked_ids[:]), tuple(item.offered_tags[:]), tuple(item.required_tags[:])
+    )
+
+
+def _scene(trip: matching_pb2.Trip, field: str) -> Scene:
+    if trip.scene == matching_pb2.SCENE_UNSPECIFIED:
+        return Scene.REGULAR if trip.HasField("recurrence") else Scene.ONE_OFF
+    if trip.scene not in SCENES:
+        raise InvalidInput("BAD_VALUE", f"{trip.scene} is not a scene.", field)
+    return SCENES[trip.scene]
+
+
+def _stop(stop: matching_pb2.Stop, field: str) -> Stop:
+    if stop.kind not in _IS_PICKUP:
+        raise InvalidInput("BAD_STOPS", "must be KIND_PICKUP or KIND_DROPOFF.", field)
+    return Stop(stop.order_id, _IS_PICKUP[stop.kind])
+
+
+def _recurrence(recurrence: matching_pb2.Recurrence, at: str) -> Recurrence:
+    clock = re.fullmatch(
+        r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?", recurrence.local_time
+    )
+    if not clock:
+        message = f"{reprlib.repr(recurrence.local_time)} is not a time such as 08:00."
+        raise InvalidInput("BAD_TIME", message, f"{at}local_time")
+    return Recurrence(
+        weekdays=tuple(sorted(set(recurrence.weekdays))),
+        local_time=time(int(clock[1]), int(clock[2]), int(clock[3] or 0)),
+        time_zone=recurrence.time_zone,
+        window_s=recurrence.window_s if recurrence.HasField("window_s") else None,
+        except_dates=tuple(_date(text, f"{at}except_dates") for text in recurrence.except_dates),
+        last_date=_date(recurrence.last_date, f"{at}last_date") if recurrence.last_date else None,
+    )
+
+
+def _date(text: str, field: str) -> date:
+    with suppress(ValueError):
+        if (day := date.fromisoformat(text)).year > 1970:
+            return day
+    raise InvalidInput("BAD_TIME", f"{reprlib.repr(text)} is not a date such as 2027-03-26.", field)

@@ -1,0 +1,157 @@
+"""The server's life: listen, load, warm up, serve, drain."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+import time
+from contextlib import closing
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import start_http_server
+
+from shunlu.app import App
+from shunlu.errors import ShunluError, Unavailable
+from shunlu.matching.warm_up import warm_up
+from shunlu.rpc.access import Gate
+from shunlu.rpc.admin_service import AdminService
+from shunlu.rpc.dispatch import Dispatcher
+from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.matching_service import MatchingService
+from shunlu.rpc.metrics import Metrics
+from shunlu.rpc.roads_service import RoadsService
+from shunlu.rpc.settings import Settings, is_loopback
+
+MAX_MESSAGE_BYTES = 32 << 20
+_OPTIONS = (
+    # gRPC shares ports by default, which would split the calls between two different books.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+)
+_TIDY_EVERY_S = 1.0
+_FINISH_WITHIN_S = 30.0
+# By default a thread that is busy with a batch keeps the interpreter from a search for 5 ms.
+_SWITCH_INTERVAL_S = 0.0002
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    asyncio.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    stopping = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    gate = Gate(settings.access)
+    server = grpc.aio.server(options=_OPTIONS)
+    address = _listen(server, settings, gate)
+    with closing(App(settings, time.time())) as app:
+        metrics = Metrics(app.book)
+        metrics_address = _publish(metrics, settings)
+        lanes = Lanes(settings.overload)
+        checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
+        await lanes.searches.run(lambda: warm_up(app.book.matcher(time.time()), time.time()))
+        # Start-up's objects stay for good, and a collection that walked them would stall a call.
+        gc.collect()
+        gc.freeze()
+        await server.start()
+        log.info("serving", extra={"address": address, "metrics": metrics_address})
+
+        await _tidy_until(stopping, app)
+        log.info("draining")
+        await checks.enter_graceful_shutdown()
+        await asyncio.sleep(settings.drain_s)
+        await _stop(server, lanes)
+    log.info("stopped")
+
+
+def _listen(server: grpc.aio.Server, settings: Settings, gate: Gate) -> str:
+    host = settings.host.strip("[]")
+    name = f"[{host}]" if ":" in host else host
+    address = f"{name}:{settings.port}"
+    try:
+        # gRPC would not say why it failed, and is content with one address of several.
+        for family, *_, target in socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[
+            :1
+        ]:
+            socket.create_server(target, family=family).close()
+        credentials = gate.credentials()
+        port = (
+            server.add_secure_port(address, credentials)
+            if credentials
+            else server.add_insecure_port(address)
+        )
+    except OSError as error:
+        raise Unavailable(
+            "CANNOT_LISTEN", f"cannot listen on {address}: {error.strerror}."
+        ) from error
+    except RuntimeError as error:
+        hint = " Do tls_cert and tls_key belong together?" if settings.access.tls_cert else ""
+        raise Unavailable("CANNOT_LISTEN", f"cannot listen on {address}.{hint}") from error
+    return f"{name}:{port}"
+
+
+def _publish(metrics: Metrics, settings: Settings) -> str | None:
+    if settings.http_port is None:
+        return None
+    access, host = settings.access, settings.http_host
+    tls: dict[str, Any] = {}
+    if access.client_ca and not is_loopback(host):
+        tls = {
+            "certfile": access.tls_cert,
+            "keyfile": access.tls_key,
+            "client_cafile": access.client_ca,
+            "client_auth_required": True,
+        }
+    try:
+        http, _ = start_http_server(settings.http_port, host, metrics.registry, **tls)
+    except OSError as error:
+        message = f"cannot listen on {host}:{settings.http_port}: {error.strerror}."
+        raise Unavailable("CANNOT_LISTEN", message, "http_port") from error
+    return f"{host}:{http.server_port}"
+
+
+async def _add_services(
+    server: grpc.aio.Server, app: App, dispatcher: Dispatcher, metrics: Metrics, lanes: Lanes
+) -> health.aio.HealthServicer:
+    services = (MatchingService(app), RoadsService(app), AdminService(app, metrics))
+    names = [service.DESCRIPTOR.full_name for service in services]
+    for service in services:
+        dispatcher.add(server, service.DESCRIPTOR, service.methods(lanes))
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    for name in ("", *names):
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    reflection.enable_server_reflection(
+        [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    return checks
+
+
+async def _tidy_until(stopping: asyncio.Event, app: App) -> None:
+    while not stopping.is_set():
+        try:
+            await asyncio.wait_for(stopping.wait(), _TIDY_EVERY_S)
+        except TimeoutError:
+            try:
+                await asyncio.to_thread(app.book.tidy, time.time())
+            except ShunluError as error:
+                log.error("store failed", extra={"why": str(error)})
+
+
+async def _stop(server: grpc.aio.Server, lanes: Lanes) -> None:
+    """Calls finish. Streams, such as a health watch, would not end by themselves."""
+    refusing = asyncio.create_task(server.stop(_FINISH_WITHIN_S))
+    await asyncio.sleep(0.1)
+    while lanes.unfinished and not refusing.done():
+        await asyncio.sleep(0.02)
+    await server.stop(1.0)
+    await refusing

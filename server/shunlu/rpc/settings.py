@@ -1,0 +1,76 @@
+"""docs/settings.md explains each of these."""
+
+from ipaddress import ip_address
+from typing import Annotated, Literal
+
+from pydantic import Field, FilePath, NonNegativeFloat, PositiveFloat, SecretStr, model_validator
+
+from shunlu.app import AppSettings
+from shunlu.config import Section
+
+DEFAULT_PORT = 50051
+
+Token = Annotated[SecretStr, Field(min_length=16)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class AccessSettings(Section):
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    client_ca: FilePath | None = None
+    admin_names: tuple[str, ...] = ()
+    backend_tokens: tuple[Token, ...] = ()
+    admin_tokens: tuple[Token, ...] = ()
+    behind_proxy: bool = False
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "AccessSettings":
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("tls_cert and tls_key go together")
+        if self.client_ca and not self.tls_cert:
+            raise ValueError("client_ca needs tls_cert and tls_key")
+        if self.admin_names and not self.client_ca:
+            raise ValueError("admin_names needs client_ca")
+        return self
+
+
+class OverloadSettings(Section):
+    max_search_wait_s: PositiveFloat = 0.05
+    max_other_wait_s: PositiveFloat = 1.0
+
+
+class Settings(AppSettings):
+    host: str = "127.0.0.1"
+    port: Port = DEFAULT_PORT
+    http_host: str = "127.0.0.1"
+    http_port: Port | None = None
+    drain_s: NonNegativeFloat = 0.5
+    log_level: Literal["debug", "info", "warning"] = "info"
+    access: AccessSettings = AccessSettings()
+    overload: OverloadSettings = OverloadSettings()
+
+    @model_validator(mode="after")
+    def _is_not_exposed(self) -> "Settings":
+        access = self.access
+        if access.behind_proxy:
+            return self
+        proxy = "If a proxy provides them, set access.behind_proxy"
+        is_guarded = access.tls_cert and (access.client_ca or access.backend_tokens)
+        if not is_loopback(self.host) and not is_guarded:
+            raise ValueError(
+                f"Listening on {self.host} needs TLS (access.tls_cert, access.tls_key) and "
+                f"authentication (access.backend_tokens or access.client_ca). {proxy}"
+            )
+        if not is_loopback(self.http_host) and not access.client_ca:
+            raise ValueError(
+                f"Metrics on {self.http_host} need TLS and client certificates "
+                f"(access.client_ca). {proxy}"
+            )
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"

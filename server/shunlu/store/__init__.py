@@ -1,0 +1,1 @@
+"""Keyed, versioned, expiring records, and an ordered feed of their changes."""

@@ -1,0 +1,87 @@
+"""What every store keeps, and the rules that every store applies."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import msgspec
+
+REMOVAL_MEMORY_S = 24 * 3600
+
+
+class Record(msgspec.Struct, frozen=True, gc=False):
+    kind: str
+    id: str
+    version: int
+    payload: bytes | None
+    """None once it is removed."""
+    expires_s: float
+    remembered_until_s: float
+    """Until then its version keeps older writes out, even if it has expired."""
+    wins_ties: bool = False
+    sequence: int = 0
+    """Its place in the feed, which the store gives it."""
+
+    def is_live(self, now_s: float) -> bool:
+        return self.payload is not None and now_s <= self.expires_s
+
+    def is_forgotten(self, now_s: float) -> bool:
+        return now_s > max(self.expires_s, self.remembered_until_s)
+
+
+class Removal(msgspec.Struct, frozen=True, gc=False):
+    kind: str
+    id: str
+    version: int | None = None
+    """None: whatever is stored."""
+
+
+Change = Record | Removal
+
+
+class Receipt(msgspec.Struct, frozen=True, gc=False):
+    applied: bool
+    stored_version: int
+
+
+def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
+    """What takes the stored record's place, or None if the change is stale."""
+    version = stored.version if stored else 0
+    remembered_s = stored.remembered_until_s if stored else 0.0
+    if isinstance(change, Removal):
+        if change.version is not None and change.version < version:
+            return None
+        remembered_s = max(remembered_s, now_s + REMOVAL_MEMORY_S)
+        return Record(
+            change.kind, change.id, change.version or version, None, 0, remembered_s, True
+        )
+    if stored and (change.version, change.wins_ties) < (version, stored.wins_ties):
+        return None
+    if remembered_s > change.remembered_until_s:
+        return msgspec.structs.replace(change, remembered_until_s=remembered_s)
+    return change
+
+
+class Store(Protocol):
+    """Any thread may call it. A write returns only once it is durable."""
+
+    def write(self, changes: Sequence[Change], now_s: float) -> list[Receipt]:
+        """Settles each change by itself, in order."""
+
+    def write_if_unchanged(
+        self, changes: Sequence[tuple[Record | None, Change]], now_s: float
+    ) -> bool:
+        """All of the changes, if each finds the record that was read and is not stale; or none."""
+
+    def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
+        """Those that are remembered, live or not."""
+
+    def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
+        """Live records, by id."""
+
+    def changes(self, after_sequence: int, limit: int) -> list[Record]:
+        """The feed. It has only the latest state of each record."""
+
+    def purge(self, now_s: float) -> None:
+        """Frees the room of what is forgotten."""
+
+    def close(self) -> None: ...

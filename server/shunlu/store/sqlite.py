@@ -1,0 +1,207 @@
+import fcntl
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shunlu.errors import Exhausted, ShunluError, Unavailable
+from shunlu.store.records import Change, Receipt, Record, settle
+
+FORMAT_VERSION = 1
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE records (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    id TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    payload BLOB,
+    expires_s REAL NOT NULL,
+    remembered_until_s REAL NOT NULL,
+    wins_ties INTEGER NOT NULL,
+    UNIQUE (kind, id)
+);
+CREATE INDEX forgotten ON records (max(expires_s, remembered_until_s));
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_COLUMNS = "kind, id, version, payload, expires_s, remembered_until_s, wins_ties"
+# Versions are unsigned, and SQLite's integers are not.
+_VERSION_OFFSET = 2**63
+# Few enough that writers do not notice a purge.
+_PURGED_AT_ONCE = 2000
+
+Result = TypeVar("Result")
+
+
+class SqliteStore:
+    """A Store in one folder, which it locks against other servers."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / "store.sqlite"
+        self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._writing, self._reading = threading.Lock(), threading.Lock()
+        with ExitStack() as opened, self._errors_explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                lock = opened.enter_context((folder / "lock").open("w"))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Unavailable("STATE_IN_USE", f"another server is using {folder}.") from None
+            self._writer = self._connect(opened)
+            self._prepare()
+            self._reader = self._connect(opened)
+            self._opened = opened.pop_all()
+
+    def write(self, changes: Sequence[Change], now_s: float) -> list[Receipt]:
+        def work() -> list[Receipt]:
+            stored = self._stored(changes, now_s)
+            receipts, settled = [], []
+            for change in changes:
+                key = change.kind, change.id
+                if record := settle(stored.get(key), change, now_s):
+                    stored[key] = record
+                    settled.append(record)
+                receipts.append(Receipt(record is not None, stored[key].version))
+            self._put(settled)
+            return receipts
+
+        return self._commit(work)
+
+    def write_if_unchanged(
+        self, changes: Sequence[tuple[Record | None, Change]], now_s: float
+    ) -> bool:
+        def work() -> bool:
+            stored = self._stored([change for _, change in changes], now_s)
+            settled = []
+            for read, change in changes:
+                record = settle(read, change, now_s)
+                if record is None or stored.get((change.kind, change.id)) != read:
+                    return False
+                settled.append(record)
+            self._put(settled)
+            return True
+
+        return self._commit(work)
+
+    def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
+        with self._reading, self._errors_explained():
+            return {record.id: record for record in _remembered(self._reader, kind, ids, now_s)}
+
+    def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
+        where = "kind = ? AND id > ? AND payload NOT NULL AND expires_s >= ? ORDER BY id LIMIT ?"
+        with self._reading, self._errors_explained():
+            return _select(self._reader, where, kind, after_id, now_s, limit)
+
+    def changes(self, after_sequence: int, limit: int) -> list[Record]:
+        where = "sequence > ? ORDER BY sequence LIMIT ?"
+        with self._reading, self._errors_explained():
+            return _select(self._reader, where, after_sequence, limit)
+
+    def purge(self, now_s: float) -> None:
+        statement = """DELETE FROM records WHERE sequence IN (
+            SELECT sequence FROM records WHERE max(expires_s, remembered_until_s) < ? LIMIT ?)"""
+        while self._commit(
+            lambda: self._writer.execute(statement, (now_s, _PURGED_AT_ONCE)).rowcount
+        ):
+            pass
+
+    def close(self) -> None:
+        with self._writing, self._reading:
+            self._opened.close()
+
+    def _connect(self, opened: ExitStack) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._file, isolation_level=None, check_same_thread=False)
+        opened.callback(connection.close)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+        return connection
+
+    def _prepare(self) -> None:
+        (version,) = self._writer.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            self._writer.executescript(_SCHEMA)
+        elif version > FORMAT_VERSION:
+            raise Unavailable(
+                "BAD_STATE", f"{self._file} has format {version}, which needs a newer shunlu."
+            )
+
+    def _commit(self, work: Callable[[], Result]) -> Result:
+        """Whoever gets the lock commits all the work that waits, with one sync of the disk."""
+        outcome: Future[Result] = Future()
+        self._waiting.append((work, outcome))
+        with self._writing:
+            if not outcome.done():
+                group = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                try:
+                    with self._errors_explained(), self._writer:
+                        self._writer.execute("BEGIN IMMEDIATE")
+                        results = [each() for each, _ in group]
+                except BaseException as error:  # noqa: BLE001 - each waiter raises it
+                    for _, future in group:
+                        future.set_exception(error)
+                else:
+                    for (_, future), result in zip(group, results, strict=True):
+                        future.set_result(result)
+        return outcome.result()
+
+    def _stored(self, changes: Sequence[Change], now_s: float) -> dict[tuple[str, str], Record]:
+        return {
+            (kind, record.id): record
+            for kind in {change.kind for change in changes}
+            for record in _remembered(
+                self._writer, kind, [change.id for change in changes if change.kind == kind], now_s
+            )
+        }
+
+    def _put(self, records: Sequence[Record]) -> None:
+        self._writer.executemany(
+            f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    r.kind,
+                    r.id,
+                    r.version - _VERSION_OFFSET,
+                    r.payload,
+                    r.expires_s,
+                    r.remembered_until_s,
+                    r.wins_ties,
+                )
+                for r in records
+            ],
+        )
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> ShunluError:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            return Exhausted("DISK_FULL", f"the disk of {self._file} is full; nothing was written.")
+        return Unavailable("STORE_FAILED", f"{self._file} cannot be used: {error}.")
+
+
+def _remembered(
+    connection: sqlite3.Connection, kind: str, ids: Sequence[str], now_s: float
+) -> list[Record]:
+    records = _select(connection, f"kind = ? AND id IN ({','.join('?' * len(ids))})", kind, *ids)
+    return [record for record in records if not record.is_forgotten(now_s)]
+
+
+def _select(connection: sqlite3.Connection, where: str, *values: object) -> list[Record]:
+    rows = connection.execute(f"SELECT {_COLUMNS}, sequence FROM records WHERE {where}", values)
+    return [
+        Record(
+            kind, id, version + _VERSION_OFFSET, payload, expires_s, until_s, bool(wins), sequence
+        )
+        for kind, id, version, payload, expires_s, until_s, wins, sequence in rows.fetchall()
+    ]
