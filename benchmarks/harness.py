@@ -1,0 +1,122 @@
+"""A real server, a real client, and an empty call beside each timed one."""
+
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+from urllib.request import urlopen
+
+import grpc
+import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.workload import CACHE
+from shunlu.geo import Datum
+from shunlu.matching.items import Order, Trip
+from shunlu.rpc.formatting import Formatter
+from shunlu.rpc.launch import Launched, running_server
+from shunlu.v1 import common_pb2
+from shunlu.v1 import matching_pb2 as pb
+from shunlu.v1.matching_pb2_grpc import MatchingServiceStub
+
+FORMAT = Formatter(Datum.WGS84, estimated=False)
+BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Served:
+    launched: Launched
+    stub: MatchingServiceStub
+
+    def push_orders(self, orders: Sequence[Order]) -> float:
+        """Returns the seconds that the calls took."""
+        batches = [pb.UpsertOrdersRequest(orders=map(FORMAT.order, b)) for b in _batches(orders)]
+        return _push(self.stub.UpsertOrders, batches)
+
+    def push_trips(self, trips: Sequence[Trip]) -> float:
+        batches = [pb.UpsertTripsRequest(trips=map(FORMAT.trip, b)) for b in _batches(trips)]
+        return _push(self.stub.UpsertTrips, batches)
+
+    def memory_mb(self, line: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.launched.process.pid}/status").read_text()
+        return int(status.partition(f"{line}:")[2].split()[0]) / 1024
+
+    def metrics(self) -> Counter[tuple[str, ...]]:
+        """By the sample's name, then its labels' values in the order of the labels' names."""
+        with urlopen(f"http://{self.launched.metrics_address}/metrics") as page:
+            families = text_string_to_metric_families(page.read().decode())
+        return Counter(
+            {(s.name, *(v for _, v in sorted(s.labels.items()))): s.value for f in families for s in f.samples}
+        )
+
+
+@contextmanager
+def served(*flags: object, state: Path | None = None) -> Iterator[Served]:
+    # Beside the cache, since the system's temporary folder may be memory, which needs no sync.
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(dir=CACHE) as fresh,
+        running_server([*flags, "--state", state or fresh, "--http-port", 0]) as launched,
+        grpc.insecure_channel(launched.address) as channel,
+    ):
+        yield Served(launched, MatchingServiceStub(channel))
+
+
+@contextmanager
+def empty_call() -> Iterator[Callable[[], object]]:
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.bare_server"], stdout=subprocess.PIPE) as bare:
+        assert bare.stdout
+        try:
+            with grpc.insecure_channel(f"127.0.0.1:{int(bare.stdout.readline())}") as channel:
+                call = channel.unary_unary("/Bare/Empty")
+                for _ in range(200):
+                    call(b"")
+                yield lambda: call(b"")
+        finally:
+            bare.kill()
+
+
+def timed_ms(call: Callable[..., Any], *args: object) -> tuple[float, Any]:
+    started_s = perf_counter()
+    result = call(*args)
+    return 1000 * (perf_counter() - started_s), result
+
+
+def against_empty(title: str, call: Callable[[Any], Any], requests: Iterable[object]) -> None:
+    ours_ms, empty_ms, feasible = [], [], []
+    with empty_call() as empty:
+        for request in requests:
+            empty_ms.append(timed_ms(empty)[0])
+            call_ms, reply = timed_ms(call, request)
+            ours_ms.append(call_ms)
+            feasible.append(reply.feasible_count)
+    print(f"{title}: {len(ours_ms):,} calls, ranked by {reply.ranker}; {np.mean(feasible):,.0f} fit (p99 {np.percentile(feasible, 99):,.0f})")
+    for q in (50, 99):
+        ours, floor = np.percentile(ours_ms, q), np.percentile(empty_ms, q)
+        print(f"  p{q} {ours:.2f} ms, empty call {floor:.2f} ms: {ours / floor:.2f}×")
+
+
+def print_stages(metrics: Counter[tuple[str, ...]], method: str) -> None:
+    calls = metrics["shunlu_call_seconds_count", method]
+    stages = {key[2]: s for key, s in metrics.items() if key[:2] == ("shunlu_stage_seconds_sum", method)}
+    stages["all inside"] = metrics["shunlu_call_seconds_sum", method]
+    print("  mean µs: " + ", ".join(f"{name} {1e6 * s / calls:.0f}" for name, s in stages.items()))
+
+
+def _batches(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[first : first + BATCH] for first in range(0, len(items), BATCH))
+
+
+def _push(call: Callable[[Any], Any], batches: Sequence[object]) -> float:
+    started_s = perf_counter()
+    replies = [call(batch) for batch in batches]
+    elapsed_s = perf_counter() - started_s
+    applied = common_pb2.WriteResult.OUTCOME_APPLIED
+    assert all(result.outcome == applied for reply in replies for result in reply.results)
+    return elapsed_s

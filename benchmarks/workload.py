@@ -1,0 +1,155 @@
+"""The standard workload, and the maps and models that benchmarks share."""
+
+import argparse
+import json
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from shunlu.cli import rank
+from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import Place, distance_m
+from shunlu.journeys import Reading, journey_columns, start_time_column
+from shunlu.matching.index import Index
+from shunlu.matching.items import Order, Trip, Window
+from shunlu.matching.matcher import Fitted, Matcher
+from shunlu.matching.ranking import load_rankers
+from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.matching.terrain import Mapped
+from shunlu.roads.build import build_roads
+from shunlu.roads.network import Roads
+from shunlu.simulator.demand import fare_minor
+from shunlu.tables import Column, read_table
+
+CACHE = Path("build/benchmarks")
+WEEK_S = 7 * 24 * 3600
+MOVED_BY_M = 100
+SHORTEST_TRIP_M = 2000
+
+
+def data_folder(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder of real data; see docs/performance.md")
+    return Path(parser.parse_args().data)
+
+
+def free_flow_roads(data: Path, city: str) -> Path:
+    folder = CACHE / city
+    if not folder.exists():
+        build_roads(data / "maps" / f"{city}.osm.pbf", folder, free_flow=True)
+    return folder
+
+
+def trained_models(roads: Path) -> Path:
+    """100 trees, from a simulated log on those roads."""
+    models = roads.with_name(f"{roads.name}-models")
+    if not models.exists():
+        rank.simulate(roads, models / "logs")
+        for scene in ("one_off", "rider_side"):
+            rank.train(models / "logs", models, scene=scene, promote=True)
+    return models
+
+
+@dataclass(frozen=True)
+class Ride:
+    start: Place
+    end: Place
+    start_s: float
+    duration_s: float
+
+
+def real_rides(data: Path, city: str) -> list[Ride]:
+    """The taxi trips of Manhattan or Porto that have both ends."""
+    if city == "manhattan":
+        columns = [*journey_columns("pickup", "dropoff"), start_time_column("pickup_time"), Column("dropoff_time", "time")]
+        rows = Reading("America/New_York").read(data / "nyc/trips_2013-03-01_am.csv.gz", "", columns)
+
+        def ride(row: int) -> Ride:
+            start_s, end_s = (rows.number(f"{end}_time", row) or 0 for end in ("pickup", "dropoff"))
+            return Ride(rows.place("pickup", row), rows.place("dropoff", row), start_s, end_s - start_s)
+
+        return list(rows.each(ride).values())
+    columns = [Column("timestamp", "time"), Column("polyline", "text")]
+    table = read_table(data / "porto/trips_2013-07-01.csv.gz", columns, timezone="UTC")
+    traces = zip(map(json.loads, table.texts("polyline")), table.numbers("timestamp").tolist(), strict=True)
+    return [
+        Ride(Place(*trace[0][::-1]), Place(*trace[-1][::-1]), start_s, 15 * (len(trace) - 1))
+        for trace, start_s in traces
+        if trace
+    ]
+
+
+class Workload:
+    """Orders and trips drawn from a city's usable rides, some whole weeks later."""
+
+    def __init__(self, data: Path, city: str = "manhattan", seed: int = 0) -> None:
+        self.folder = free_flow_roads(data, city)
+        self.roads = Roads.load(self.folder)
+        self.now_s = time.time()
+        self.matcher = self.empty_matcher()
+        self._random = np.random.default_rng(seed)
+        rides = real_rides(data, city)
+        first_s = min(ride.start_s for ride in rides)
+        shift_s = WEEK_S * math.ceil((self.now_s - first_s) / WEEK_S + 0.1)
+        shifted = (Ride(r.start, r.end, r.start_s + shift_s, r.duration_s) for r in rides)
+        self._rides = [ride for ride in shifted if self._is_usable(self._order("", ride, 0))]
+        self._long_rides = [r for r in self._rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M]
+
+    def empty_matcher(self) -> Matcher:
+        settings = MatchingSettings()
+        return Matcher(Index(Mapped(self.roads, settings), settings), load_rankers(settings, None))
+
+    def orders(self, count: int, prefix: str = "order") -> list[Order]:
+        orders: list[Order] = []
+        while len(orders) < count:
+            ride = self._rides[self._random.integers(len(self._rides))]
+            order = self._order(f"{prefix}-{len(orders)}", ride, MOVED_BY_M)
+            if self._is_usable(order):
+                orders.append(order)
+        return orders
+
+    def trips(self, count: int) -> list[Trip]:
+        """No ride is used twice until all have been."""
+        picks = np.resize(self._random.permutation(len(self._long_rides)), count)
+        rides = (self._long_rides[pick] for pick in picks)
+        return [
+            Trip(f"trip-{i}", ride.start, ride.end, Window(ride.start_s, ride.start_s + 600))
+            for i, ride in enumerate(rides)
+        ]
+
+    def booked(self, trip: Trip, riders: int, orders: dict[str, Order]) -> Trip:
+        """With up to that many of the rule's best orders, which `self.matcher` must hold."""
+        for _ in range(riders):
+            ranking, _ = self.matcher.match_orders(trip, 5, self.now_s, Stopwatch())
+            if not ranking.ids:
+                break
+            order = orders[ranking.ids[self._random.integers(len(ranking.ids))]]
+            fitted = self.matcher.check_pair(trip, replace(order, id=f"booked-{order.id}-{len(trip.booked)}"), self.now_s)
+            assert isinstance(fitted, Fitted)
+            trip = fitted.plan.trip
+        return trip
+
+    def load(self, orders: list[Order]) -> dict[str, Order]:
+        for order in orders:
+            self.matcher.index.put(order, self.now_s)
+        return {order.id: order for order in orders}
+
+    def _order(self, id: str, ride: Ride, moved_by_m: float) -> Order:
+        pickup, dropoff = (self._moved(end, moved_by_m) for end in (ride.start, ride.end))
+        # The files have no fares, and a model that saw only zeros would have too easy a job.
+        price = fare_minor(distance_m(pickup, dropoff))
+        return Order(id, pickup, dropoff, Window(ride.start_s, ride.start_s + 900), price_minor=price)
+
+    def _moved(self, place: Place, radius_m: float) -> Place:
+        degrees = radius_m * math.sqrt(self._random.random()) / 111_195
+        angle = math.tau * self._random.random()
+        east = degrees * math.sin(angle) / math.cos(math.radians(place.lat))
+        return Place(place.lat + degrees * math.cos(angle), place.lng + east)
+
+    def _is_usable(self, order: Order) -> bool:
+        return not isinstance(attempt(self.matcher.index.place.order, order, self.now_s), InvalidInput)
