@@ -52,7 +52,11 @@ class Served:
         with urlopen(f"http://{self.launched.metrics_address}/metrics") as page:
             families = text_string_to_metric_families(page.read().decode())
         return Counter(
-            {(s.name, *(v for _, v in sorted(s.labels.items()))): s.value for f in families for s in f.samples}
+            {
+                (s.name, *(v for _, v in sorted(s.labels.items()))): s.value
+                for f in families
+                for s in f.samples
+            }
         )
 
 
@@ -70,7 +74,9 @@ def served(*flags: object, state: Path | None = None) -> Iterator[Served]:
 
 @contextmanager
 def empty_call() -> Iterator[Callable[[], object]]:
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.bare_server"], stdout=subprocess.PIPE) as bare:
+    with subprocess.Popen(
+        [sys.executable, "-m", "benchmarks.bare_server"], stdout=subprocess.PIPE
+    ) as bare:
         assert bare.stdout
         try:
             with grpc.insecure_channel(f"127.0.0.1:{int(bare.stdout.readline())}") as channel:
@@ -96,7 +102,10 @@ def against_empty(title: str, call: Callable[[Any], Any], requests: Iterable[obj
             call_ms, reply = timed_ms(call, request)
             ours_ms.append(call_ms)
             feasible.append(reply.feasible_count)
-    print(f"{title}: {len(ours_ms):,} calls, ranked by {reply.ranker}; {np.mean(feasible):,.0f} fit (p99 {np.percentile(feasible, 99):,.0f})")
+    print(
+        f"{title}: {len(ours_ms):,} calls, ranked by {reply.ranker}; "
+        f"{np.mean(feasible):,.0f} fit (p99 {np.percentile(feasible, 99):,.0f})"
+    )
     for q in (50, 99):
         ours, floor = np.percentile(ours_ms, q), np.percentile(empty_ms, q)
         print(f"  p{q} {ours:.2f} ms, empty call {floor:.2f} ms: {ours / floor:.2f}×")
@@ -104,7 +113,9 @@ def against_empty(title: str, call: Callable[[Any], Any], requests: Iterable[obj
 
 def print_stages(metrics: Counter[tuple[str, ...]], method: str) -> None:
     calls = metrics["shunlu_call_seconds_count", method]
-    stages = {key[2]: s for key, s in metrics.items() if key[:2] == ("shunlu_stage_seconds_sum", method)}
+    stages = {
+        key[2]: s for key, s in metrics.items() if key[:2] == ("shunlu_stage_seconds_sum", method)
+    }
     stages["all inside"] = metrics["shunlu_call_seconds_sum", method]
     print("  mean µs: " + ", ".join(f"{name} {1e6 * s / calls:.0f}" for name, s in stages.items()))
 

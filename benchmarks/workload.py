@@ -66,17 +66,27 @@ class Ride:
 def real_rides(data: Path, city: str) -> list[Ride]:
     """The taxi trips of Manhattan or Porto that have both ends."""
     if city == "manhattan":
-        columns = [*journey_columns("pickup", "dropoff"), start_time_column("pickup_time"), Column("dropoff_time", "time")]
-        rows = Reading("America/New_York").read(data / "nyc/trips_2013-03-01_am.csv.gz", "", columns)
+        columns = [
+            *journey_columns("pickup", "dropoff"),
+            start_time_column("pickup_time"),
+            Column("dropoff_time", "time"),
+        ]
+        rows = Reading("America/New_York").read(
+            data / "nyc/trips_2013-03-01_am.csv.gz", "", columns
+        )
 
         def ride(row: int) -> Ride:
             start_s, end_s = (rows.number(f"{end}_time", row) or 0 for end in ("pickup", "dropoff"))
-            return Ride(rows.place("pickup", row), rows.place("dropoff", row), start_s, end_s - start_s)
+            return Ride(
+                rows.place("pickup", row), rows.place("dropoff", row), start_s, end_s - start_s
+            )
 
         return list(rows.each(ride).values())
     columns = [Column("timestamp", "time"), Column("polyline", "text")]
     table = read_table(data / "porto/trips_2013-07-01.csv.gz", columns, timezone="UTC")
-    traces = zip(map(json.loads, table.texts("polyline")), table.numbers("timestamp").tolist(), strict=True)
+    traces = zip(
+        map(json.loads, table.texts("polyline")), table.numbers("timestamp").tolist(), strict=True
+    )
     return [
         Ride(Place(*trace[0][::-1]), Place(*trace[-1][::-1]), start_s, 15 * (len(trace) - 1))
         for trace, start_s in traces
@@ -129,7 +139,9 @@ class Workload:
             if not ranking.ids:
                 break
             order = orders[ranking.ids[self._random.integers(len(ranking.ids))]]
-            fitted = self.matcher.check_pair(trip, replace(order, id=f"booked-{order.id}-{len(trip.booked)}"), self.now_s)
+            fitted = self.matcher.check_pair(
+                trip, replace(order, id=f"booked-{order.id}-{len(trip.booked)}"), self.now_s
+            )
             assert isinstance(fitted, Fitted)
             trip = fitted.plan.trip
         return trip
@@ -143,7 +155,9 @@ class Workload:
         pickup, dropoff = (self._moved(end, moved_by_m) for end in (ride.start, ride.end))
         # The files have no fares, and a model that saw only zeros would have too easy a job.
         price = fare_minor(distance_m(pickup, dropoff))
-        return Order(id, pickup, dropoff, Window(ride.start_s, ride.start_s + 900), price_minor=price)
+        return Order(
+            id, pickup, dropoff, Window(ride.start_s, ride.start_s + 900), price_minor=price
+        )
 
     def _moved(self, place: Place, radius_m: float) -> Place:
         degrees = radius_m * math.sqrt(self._random.random()) / 111_195
@@ -152,4 +166,6 @@ class Workload:
         return Place(place.lat + degrees * math.cos(angle), place.lng + east)
 
     def _is_usable(self, order: Order) -> bool:
-        return not isinstance(attempt(self.matcher.index.place.order, order, self.now_s), InvalidInput)
+        return not isinstance(
+            attempt(self.matcher.index.place.order, order, self.now_s), InvalidInput
+        )

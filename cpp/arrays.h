@@ -33,6 +33,17 @@ class Span {
   size_t size_ = 0;
 };
 
+// For long runs of memory. The processor's own prefetching stops at the end of each page.
+inline void prefetch_ahead(const void* at) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + 2048));
+}
+
+template <class T>
+void prefetch_whole(const T* object) {
+  for (size_t at = 0; at < sizeof(T); at += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(object) + at);
+}
+
 // `Array` is Vector while building, and Span over a mapped file while serving.
 template <class T, template <class> class Array>
 struct Lists {

@@ -13,15 +13,8 @@ void bind_items(py::module_& module) {
   py::class_<Person>(module, "Person").def(py::init<std::string, Names, Names, Names>());
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<std::string, bool, Anchor, Anchor, Cost, double, double, double, double, double,
-                    Seconds, Seconds, int, double, bool, Names, Person>(),
-           "id"_a, "is_regular"_a, "pickup"_a, "dropoff"_a, "direct"_a, "earliest_s"_a,
-           "latest_s"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a,
-           "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a, "required_car_tags"_a,
-           "rider"_a)
-      .def_readonly("pickup", &Order::pickup)
-      .def_readonly("dropoff", &Order::dropoff)
-      .def_readonly("direct", &Order::direct);
+      .def(py::init<std::string, Anchor, Anchor, Cost, bool, double, double, double, double, float,
+                    std::optional<float>, Seconds, uint8_t, float, bool, Names, Person>());
 
   py::class_<Limits>(module, "Limits")
       .def(py::init<double, double, double, double, double>(), "max_wait_s"_a, "extra_ride_share"_a,
@@ -32,11 +25,7 @@ void bind_items(py::module_& module) {
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(py::init<std::string, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
                     Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
-                    Person, Vector<Point>>(),
-           "id"_a, "is_regular"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "solo"_a,
-           "driven"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "is_under_way"_a,
-           "traffic_factor"_a, "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "limits"_a,
-           "driver"_a, "route"_a)
+                    Person, Vector<Point>>())
       .def_readonly("places", &Trip::places)
       .def_readonly("earliest_s", &Trip::earliest_s)
       .def_readonly("latest_s", &Trip::latest_s)
@@ -82,6 +71,11 @@ void bind_results(py::module_& module) {
              for (const int64_t i : view<int64_t>(among)) ids.push_back(*fits.ids.at(i));
              return ids;
            })
+      .def(
+          "shortlist",
+          [](const Fits& fits, const NumpyArray<float>& scores, size_t size, size_t least_detours) {
+            return give<int64_t>(fits.shortlist(view<float>(scores), size, least_detours));
+          })
       .def("best", [](const Fits& fits, const NumpyArray<int64_t>& among,
                       const NumpyArray<float>& scores, size_t limit) {
         return give<int64_t>(fits.best(view<int64_t>(among), view<float>(scores), limit));
@@ -101,7 +95,7 @@ void bind_results(py::module_& module) {
       .def("broken_limits", &Itinerary::broken_limits);
 
   py::class_<Pairs>(module, "Pairs")
-      .def(py::init(&all_pairs))
+      .def(py::init(&all_pairs), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("geometry",
            [](const Pairs& pairs) {
              auto geometry = pairs.geometry();
@@ -112,7 +106,7 @@ void bind_results(py::module_& module) {
       .def("route", &Pairs::route)
       .def("estimate", [](Pairs& pairs, const NumpyArray<double>& metres,
                           double speed_mps) { pairs.estimate(view<double>(metres), speed_mps); })
-      .def("fits", &Pairs::fits, WithoutGil())
+      .def("fits", &Pairs::fits, WithoutGil(), PointsInto<1>())
       .def("obstacles", &Pairs::obstacles);
 }
 
@@ -135,25 +129,28 @@ void bind_book(py::module_& module) {
   bind_results(module);
 
   bind_shared<OrderBook>(module, "OrderBook")
-      .def("search",
-           [](const OrderBook& book, const Map& map, const Vector<TripPtr>& days,
-              const NumpyArray<bool>& covered, double now_s) {
-             const auto cells = view<bool>(covered);
-             const py::gil_scoped_release released;
-             return book.search(map, days, cells, now_s);
-           })
-      .def("recall", [](const OrderBook& book, const Vector<TripPtr>& days,
-                        const NumpyArray<bool>& covered, double now_s) {
-        const auto cells = view<bool>(covered);
-        const py::gil_scoped_release released;
-        return book.recall(days, cells, now_s);
-      });
+      .def(
+          "search",
+          [](const OrderBook& book, const Map& map, const Vector<TripPtr>& days,
+             const NumpyArray<bool>& covered, double now_s) {
+            const auto cells = view<bool>(covered);
+            const py::gil_scoped_release released;
+            return book.search(map, days, cells, now_s);
+          },
+          PointsInto<1>())
+      .def(
+          "recall",
+          [](const OrderBook& book, const Vector<TripPtr>& days, const NumpyArray<bool>& covered,
+             double now_s) {
+            const auto cells = view<bool>(covered);
+            const py::gil_scoped_release released;
+            return book.recall(days, cells, now_s);
+          },
+          PointsInto<1>(), PointsInto<2>());
 
   bind_shared<TripBook>(module, "TripBook")
-      .def("search", &TripBook::search, WithoutGil())
-      .def("recall",
-           py::overload_cast<const Vector<OrderPtr>&, double>(&TripBook::recall, py::const_),
-           WithoutGil());
+      .def("search", &TripBook::search, WithoutGil(), PointsInto<1>())
+      .def("recall", &TripBook::recall, WithoutGil(), PointsInto<1>(), PointsInto<2>());
 }
 
 }  // namespace shunlu

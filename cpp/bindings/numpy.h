@@ -31,6 +31,9 @@ using namespace py::literals;
 template <class T>
 using NumpyArray = py::array_t<T, py::array::c_style>;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
+// The result points into that argument, counted from 1.
+template <size_t kArgument>
+using PointsInto = py::keep_alive<0, kArgument>;
 
 // The array's bytes, read as T.
 template <class T>

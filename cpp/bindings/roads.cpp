@@ -63,7 +63,8 @@ void bind_roads(py::module_& module) {
       .def(py::init(&open_map), py::keep_alive<1, 2>())
       .def("snap", [](const Map& map, double lat, double lng, std::optional<double> heading_deg,
                       double radius_m) { return snap(map, {lat, lng}, heading_deg, radius_m); })
-      .def("cost", &route_cost)
+      .def("cost", [](const Map& map, const Anchor& from,
+                      const Anchor& to) { return route_cost(map, from, to); })
       .def("shape", [](const Map& map, const Anchor& from,
                        const Anchor& to) { return give<double>(route_shape(map, from, to)); })
       .def("steps",

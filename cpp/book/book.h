@@ -8,7 +8,7 @@
 namespace shunlu {
 
 // What the two books share. Any thread may write while others search.
-template <class Item, class Row>
+template <class Row, class Entry>
 class Book {
  public:
   void remove(const std::string& id) {
@@ -32,63 +32,58 @@ class Book {
   }
 
  protected:
-  struct Candidate {
-    const Row* row;
-    const std::shared_ptr<Item>* item;
+  using Candidates = Vector<const Entry*>;
+
+  struct Dropped {
+    size_t by_cell = 0, by_row = 0;
   };
 
-  // Calls `on(item)` for each candidate, with the next few already on their way from memory.
-  template <class Visitor>
-  static void for_each_item(const Vector<Candidate>& candidates, Visitor&& on) {
-    constexpr size_t kAhead = 6;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      if (i + 2 * kAhead < candidates.size()) __builtin_prefetch(candidates[i + 2 * kAhead].item);
-      if (i + kAhead < candidates.size()) {
-        const auto* bytes = reinterpret_cast<const char*>(candidates[i + kAhead].item->get());
-        for (size_t at = 0; at < sizeof(Item); at += 64) __builtin_prefetch(bytes + at);
+  // The items whose times meet the range, whose cell is wanted and whose row passes.
+  template <class CellTest, class RowTest>
+  Dropped gather(double from_s, double until_s, CellTest&& wants_cell, RowTest passes,
+                 Candidates& candidates) const {
+    Dropped dropped;
+    candidates.clear();
+    const uint32_t from = second_before(from_s), until = second_after(until_s);
+    shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
+      if (!wants_cell(shelf.cell)) {
+        dropped.by_cell += shelf.rows.size();
+        return;
       }
-      on(*candidates[i].item);
-    }
-  }
-
-  // Without a branch, which would often be guessed wrong. Returns how many were dropped.
-  template <class Predicate>
-  static size_t keep_if(Vector<Candidate>& candidates, Predicate&& keeps) {
-    size_t kept = 0;
-    for (const Candidate candidate : candidates) {
-      candidates[kept] = candidate;
-      kept += keeps(candidate);
-    }
-    const size_t dropped = candidates.size() - kept;
-    candidates.resize(kept);
+      const size_t before = candidates.size();
+      candidates.resize(before + shelf.rows.size());
+      auto* kept = candidates.data() + before;
+      const auto* entry = shelf.entries.data();
+      size_t in_time = 0;
+      // Without a branch, which would often be guessed wrong.
+      for (const Row& row : shelf.rows) {
+        prefetch_ahead(&row);
+        const bool is_in_time = row.meets(from, until);
+        const bool is_kept = is_in_time & passes(row);
+        in_time += is_in_time;
+        *kept = entry++;
+        kept += is_kept;
+      }
+      candidates.resize(kept - candidates.data());
+      dropped.by_row += in_time - (candidates.size() - before);
+    });
     return dropped;
   }
 
-  // The rows whose times meet the range, on the shelves of the wanted cells.
-  template <class Predicate>
-  size_t gather(double from_s, double until_s, Predicate&& wants_cell,
-                Vector<Candidate>& candidates) const {
-    size_t unwanted = 0;
-    candidates.clear();
-    shelves_.for_each_shelf(from_s, until_s, [&](Index cell, const auto& shelf) {
-      if (!wants_cell(cell)) {
-        unwanted += shelf.rows.size();
-        return;
-      }
-      size_t kept = candidates.size();
-      candidates.resize(kept + shelf.rows.size());
-      for (size_t i = 0; i < shelf.rows.size(); ++i) {
-        const Row& row = shelf.rows[i];
-        candidates[kept] = {&row, &shelf.items[i]};
-        kept += (row.latest_s >= from_s) & (row.earliest_s <= until_s);
-      }
-      candidates.resize(kept);
-    });
-    return unwanted;
+  // Calls `on(entry)` for each candidate, with the next few already on their way from memory.
+  template <class Visitor>
+  static void for_each_entry(const Candidates& candidates, Visitor&& on) {
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (i + 2 * kAhead < candidates.size()) prefetch_whole(candidates[i + 2 * kAhead]);
+      if constexpr (std::is_pointer_v<Entry>)
+        if (i + kAhead < candidates.size()) prefetch_whole(*candidates[i + kAhead]);
+      on(*candidates[i]);
+    }
   }
 
   mutable std::shared_mutex mutex_;
-  Shelves<Item, Row> shelves_;
+  Shelves<Row, Entry> shelves_;
 };
 
 }  // namespace shunlu

@@ -26,14 +26,8 @@ struct Budget {
 // `bounds` gives each gap's `leg`, and lower bounds on what `fill_reroutes` asks for. Each leg is
 // bounded by itself, since free turns at stops break the triangle inequality.
 template <class Bounds>
-bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms, const Bounds& bounds) {
-  int64_t least_ms = INT64_MAX;
-  if (!budget.has_destination) {
-    for (size_t gap = 0; gap < gap_count; ++gap)
-      least_ms = std::min(least_ms, bounds.to_pickup(gap));
-    return least_ms <= budget.ms;
-  }
-  int64_t later_dropoff_ms = INT64_MAX / 2;
+int64_t least_added_ms(size_t gap_count, int64_t direct_ms, const Bounds& bounds) {
+  int64_t least_ms = INT64_MAX, later_dropoff_ms = INT64_MAX / 2;
   for (size_t gap = gap_count; gap-- > 0;) {
     const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
     const int64_t from_dropoff_ms = bounds.from_dropoff(gap);
@@ -44,6 +38,14 @@ bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms, const Bounds&
       later_dropoff_ms =
           std::min(later_dropoff_ms, bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap));
   }
+  return least_ms;
+}
+
+template <class Bounds>
+bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms, const Bounds& bounds) {
+  if (budget.has_destination) return least_added_ms(gap_count, direct_ms, bounds) <= budget.ms;
+  int64_t least_ms = INT64_MAX;
+  for (size_t gap = 0; gap < gap_count; ++gap) least_ms = std::min(least_ms, bounds.to_pickup(gap));
   return least_ms <= budget.ms;
 }
 

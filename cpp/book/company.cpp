@@ -7,7 +7,7 @@ namespace {
 
 struct Party {
   const Person& person;
-  std::string_view order_id;  // empty for the driver
+  const Ride* ride;  // null for the driver
 };
 
 bool has(const Names& names, const std::string& name) {
@@ -17,34 +17,38 @@ bool has(const Names& names, const std::string& name) {
 void check_tags(const Names& required, Party asker, Party other, Findings& findings) {
   for (const std::string& tag : required)
     if (!has(other.person.offered_tags, tag))
-      findings.add(Reason::kMissingTag, 0, 0, asker.order_id, other.order_id, tag);
+      findings.add(Reason::kMissingTag, 0, 0, asker.ride, other.ride, tag);
 }
 
 void check_wishes(Party asker, Party other, Findings& findings) {
   if (has(asker.person.blocked_ids, other.person.id))
-    findings.add(Reason::kBlocked, 0, 0, asker.order_id, other.order_id);
+    findings.add(Reason::kBlocked, 0, 0, asker.ride, other.ride);
   check_tags(asker.person.required_tags, asker, other, findings);
 }
 
 void check_meeting(Party a, Party b, Findings& findings) {
   if (!a.person.id.empty() && a.person.id == b.person.id)
-    findings.add(Reason::kSamePerson, 0, 0, a.order_id, b.order_id);
+    findings.add(Reason::kSamePerson, 0, 0, a.ride, b.ride);
   check_wishes(a, b, findings);
   check_wishes(b, a, findings);
 }
 
 }  // namespace
 
-void check_driver(const Trip& trip, const Order& order, Findings& findings) {
-  const Party rider{order.rider, order.id}, driver{trip.driver, {}};
+void check_driver(const Trip& trip, const Ride& ride, Findings& findings) {
+  const bool may_be_one = trip.driver_digest && trip.driver_digest == ride.rider_digest;
+  if (!may_be_one && !ride.has_wishes && !trip.driver.has_wishes()) return;
+  const Party rider{ride.order->rider, &ride}, driver{trip.driver, nullptr};
   check_meeting(rider, driver, findings);
-  check_tags(order.required_car_tags, rider, driver, findings);
+  check_tags(ride.order->required_car_tags, rider, driver, findings);
 }
 
-void check_co_riders(const Order& a, const Order& b, Findings& findings) {
-  check_meeting({a.rider, a.id}, {b.rider, b.id}, findings);
-  if (a.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, a.id, b.id);
-  if (b.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, b.id, a.id);
+void check_co_riders(const Ride& a, const Ride& b, Findings& findings) {
+  const bool may_be_one = a.rider_digest && a.rider_digest == b.rider_digest;
+  if (may_be_one || a.has_wishes || b.has_wishes)
+    check_meeting({a.order->rider, &a}, {b.order->rider, &b}, findings);
+  if (a.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &a, &b);
+  if (b.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &b, &a);
 }
 
 }  // namespace shunlu

@@ -6,9 +6,9 @@
 
 namespace shunlu {
 
-void check_driver(const Trip& trip, const Order& order, Findings& findings);
+void check_driver(const Trip& trip, const Ride& ride, Findings& findings);
 
 // For two riders who would be on board together.
-void check_co_riders(const Order& a, const Order& b, Findings& findings);
+void check_co_riders(const Ride& a, const Ride& b, Findings& findings);
 
 }  // namespace shunlu

@@ -6,17 +6,18 @@
 #include <unordered_set>
 
 #include "book/insertion.h"
+#include "book/top.h"
 
 namespace shunlu {
 
-enum class Stage { kRecall, kReach, kBound, kInsertion };
-inline constexpr std::array kStageNames{"recall", "reach", "bound", "insertion"};
+enum class Stage { kReach, kRecall, kInsertion };
+inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 
 // Everything that fits a query, and how many of the rest fell at each test.
 struct Fits {
   Vector<Fit> rows;
-  // They share ownership of their items, so the result outlives later writes.
-  Vector<std::shared_ptr<const std::string>> ids;
+  Vector<const std::string*> ids;
+  std::shared_ptr<const void> pin;  // keeps the ids alive through later writes to their book
   std::array<size_t, kReasonNames.size()> fallen{};
   bool may_repeat = false;
   std::array<double, kStageNames.size()> stage_s{};
@@ -42,14 +43,12 @@ struct Fits {
     ids.reserve(ids.size() + n);
   }
 
-  // `query` is the other half of the pair.
-  template <class Item, class Query>
-  void add(const std::shared_ptr<Item>& item, const Query& query,
+  void add(const std::string& id, const Trip& trip, const Ride& ride,
            const std::variant<Fit, Reason>& outcome) {
     if (const Fit* fit = std::get_if<Fit>(&outcome)) {
-      may_repeat |= item->is_regular || query.is_regular;
+      may_repeat |= trip.is_regular || ride.is_regular;
       rows.push_back(*fit);
-      ids.emplace_back(item, &item->id);
+      ids.push_back(&id);
     } else {
       count(std::get<Reason>(outcome));
     }
@@ -61,7 +60,7 @@ struct Fits {
     std::iota(by_time.begin(), by_time.end(), 0);
     std::sort(by_time.begin(), by_time.end(),
               [&](size_t a, size_t b) { return rows[a].pickup_time_s < rows[b].pickup_time_s; });
-    Fits first{{}, {}, fallen, false, stage_s};
+    Fits first{{}, {}, pin, fallen, false, stage_s};
     std::unordered_set<std::string_view> seen;
     for (const size_t i : by_time) {
       if (!seen.insert(*ids[i]).second) continue;
@@ -73,17 +72,24 @@ struct Fits {
 
   // The positions in `among` of its highest scores, best first and ties by id.
   Vector<int64_t> best(Span<int64_t> among, Span<float> scores, size_t limit) const {
-    Vector<int64_t> order(among.size());
-    std::iota(order.begin(), order.end(), 0);
     const auto before = [&](int64_t a, int64_t b) {
       return scores[a] != scores[b] ? scores[a] > scores[b] : *ids[among[a]] < *ids[among[b]];
     };
-    if (limit < order.size()) {
-      std::nth_element(order.begin(), order.begin() + limit, order.end(), before);
-      order.resize(limit);
-    }
+    Vector<int64_t> order = top(
+        scores.size(), limit, [&](size_t i) { return scores[i]; },
+        [&](size_t i) -> auto& { return *ids[among[i]]; });
     std::sort(order.begin(), order.end(), before);
     return order;
+  }
+
+  // The least detours, and then the highest scores until there are `size`, in no order.
+  Vector<int64_t> shortlist(Span<float> scores, size_t size, size_t least_detours) const {
+    const auto id = [&](size_t i) -> auto& { return *ids[i]; };
+    Vector<float> raised(scores.begin(), scores.end());
+    for (const int64_t i :
+         top(rows.size(), least_detours, [&](size_t i) { return -rows[i].detour_s; }, id))
+      raised[i] = INFINITY;
+    return top(rows.size(), size, [&](size_t i) { return raised[i]; }, id);
   }
 };
 

@@ -18,7 +18,7 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
       const Insertion insertion{i,
                                 j,
                                 first.to_pickup,
-                                i == j ? first.ride : first.from_pickup,
+                                i == j ? first.direct : first.from_pickup,
                                 i == j ? Cost() : second.to_dropoff,
                                 second.from_dropoff};
       const Cost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
@@ -30,14 +30,15 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
 }
 
 // The rules that hold wherever the stops go.
-void check_pair(const Trip& trip, const Order& order, Findings& findings) {
+void check_pair(const Trip& trip, const Ride& ride, Findings& findings) {
   for (const OrderPtr& booked : trip.booked)
-    if (booked->id == order.id) findings.add(Reason::kAlreadyBooked, 0, 0, order.id);
+    if (booked->id_digest == ride.id_digest && booked->id == ride.order->id)
+      findings.add(Reason::kAlreadyBooked, 0, 0, &ride);
   findings.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
-  const double ride_m = order.direct.distance_m();
+  const double ride_m = ride.direct.distance_m();
   const double in_band_m = std::clamp(ride_m, trip.limits.min_ride_m, trip.limits.max_ride_m);
-  if (ride_m != in_band_m) findings.add(Reason::kRideOutOfBand, ride_m, in_band_m, order.id);
-  check_driver(trip, order, findings);
+  if (ride_m != in_band_m) findings.add(Reason::kRideOutOfBand, ride_m, in_band_m, &ride);
+  check_driver(trip, ride, findings);
 }
 
 void check_driving(const Trip& trip, const Insertion& insertion, Cost added, Findings& findings) {
@@ -56,13 +57,12 @@ void check_stops(Itinerary& itinerary, Findings& findings) {
   itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), findings);
 }
 
-Fit describe(const Itinerary& itinerary, const Order& order, const Insertion& insertion,
-             Cost added) {
+Fit describe(const Itinerary& itinerary, const Ride& ride, const Insertion& insertion, Cost added) {
   const Trip& trip = itinerary.trip();
   const size_t pickup = insertion.pickup_gap, dropoff = insertion.dropoff_gap + 1;
   const auto visits = itinerary.visits();
-  Cost ride{};
-  for (size_t i = pickup + 1; i <= dropoff; ++i) ride += visits[i].leg;
+  Cost on_board{};
+  for (size_t i = pickup + 1; i <= dropoff; ++i) on_board += visits[i].leg;
   const double without_m = (trip.driven + trip.remaining()).distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
@@ -72,7 +72,7 @@ Fit describe(const Itinerary& itinerary, const Order& order, const Insertion& in
   fit.detour_s = std::max(trip.seconds(added), 0.0);
   fit.detour_m = added.distance_m();
   fit.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
-  fit.shared_fraction = std::min(ride.distance_m() / with_m, 1.0);
+  fit.shared_fraction = std::min(on_board.distance_m() / with_m, 1.0);
   fit.departure_time_s = itinerary.departure_s();
   fit.pickup_time_s = visits[pickup].time_s;
   fit.dropoff_time_s = visits[dropoff].time_s;
@@ -80,22 +80,22 @@ Fit describe(const Itinerary& itinerary, const Order& order, const Insertion& in
   fit.approach_m = insertion.to_pickup.distance_m();
   fit.onward_m = insertion.after_dropoff.distance_m();
   fit.ride_s = visits[dropoff].ride_s;
-  fit.ride_m = ride.distance_m();
+  fit.ride_m = on_board.distance_m();
   fit.driver_delay_s = itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s();
-  fit.rider_delay_s = fit.pickup_time_s - order.earliest_s;
+  fit.rider_delay_s = fit.pickup_time_s - ride.earliest_s;
   fit.solo_s = trip.seconds(trip.solo);
-  fit.price_minor = order.price_minor;
-  fit.pickup_index = static_cast<int32_t>(pickup);
-  fit.dropoff_index = static_cast<int32_t>(dropoff);
+  fit.price_minor = ride.price_minor;
+  fit.pickup_index = static_cast<int16_t>(pickup);
+  fit.dropoff_index = static_cast<int16_t>(dropoff);
   return fit;
 }
 
 }  // namespace
 
-std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Order& order,
+std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                          const Reroute* reroutes) {
   Findings of_pair;
-  check_pair(base.trip(), order, of_pair);
+  check_pair(base.trip(), ride, of_pair);
   if (of_pair.count() > 0) return of_pair.first();
 
   std::optional<Fit> best;
@@ -106,10 +106,10 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Order& ord
     Findings findings;
     check_driving(base.trip(), insertion, added, findings);
     if (findings.count() == 0) {
-      Itinerary itinerary(base, order, insertion);
+      Itinerary itinerary(base, ride, insertion);
       check_stops(itinerary, findings);
       if (findings.count() == 0) {
-        best = describe(itinerary, order, insertion, added);
+        best = describe(itinerary, ride, insertion, added);
         least_added = added;
         return;
       }
@@ -120,18 +120,18 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Order& ord
   return furthest;
 }
 
-Vector<Obstacle> explain(const Itinerary& base, const Order& order, const Reroute* reroutes) {
+Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
   Vector<Obstacle> obstacles;
   Findings of_pair(obstacles);
-  check_pair(base.trip(), order, of_pair);
+  check_pair(base.trip(), ride, of_pair);
 
-  Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, order.id, {}, {}}};
+  Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, ride.order->id, {}, {}}};
   std::pair least{SIZE_MAX, Cost::unreachable()};
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
     Vector<Obstacle> found;
     Findings findings(found);
     check_driving(base.trip(), insertion, added, findings);
-    Itinerary itinerary(base, order, insertion);
+    Itinerary itinerary(base, ride, insertion);
     check_stops(itinerary, findings);
     if (const std::pair rank{found.size(), added}; rank < least) {
       least = rank;

@@ -9,17 +9,17 @@ namespace shunlu {
 
 // The roads that would replace one leg of the trip. A leg with no end costs nothing to rejoin.
 struct Reroute {
-  Cost to_pickup, from_pickup, ride, to_dropoff, from_dropoff;
+  Cost to_pickup, from_pickup, direct, to_dropoff, from_dropoff;
 };
 
 // `roads` says what it costs from the start of a gap to the order's ends, and on to the gap's end.
 template <class Roads>
-void fill_reroutes(const Trip& trip, const Order& order, const Roads& roads, Reroute* reroutes) {
+void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Reroute* reroutes) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     const bool is_last = gap + 1 == trip.gap_count();
     Reroute& reroute = reroutes[gap];
     reroute.to_pickup = roads.to_pickup(gap);
-    reroute.ride = order.direct;
+    reroute.direct = ride.direct;
     reroute.from_dropoff = gap < trip.legs.size() ? roads.from_dropoff(gap) : Cost();
     if (!is_last) reroute.from_pickup = roads.from_pickup(gap);
     if (gap > 0) reroute.to_dropoff = roads.to_dropoff(gap);
@@ -28,23 +28,23 @@ void fill_reroutes(const Trip& trip, const Order& order, const Roads& roads, Rer
 
 // One row of a search's result.
 struct Fit {
-  double detour_s, detour_m;
-  double overlap, shared_fraction;
   double departure_time_s, pickup_time_s, dropoff_time_s;
-  double approach_s, approach_m;  // from the stop before the pickup
-  double onward_m;                // from the drop-off to the stop after it
-  double ride_s, ride_m;
-  double driver_delay_s;  // later departure and waits, against leaving at once
-  double rider_delay_s;   // from the opening of the pickup window
-  double solo_s;
-  double price_minor;
-  int32_t pickup_index, dropoff_index;
+  float detour_s, detour_m;
+  float overlap, shared_fraction;
+  float approach_s, approach_m;  // from the stop before the pickup
+  float onward_m;                // from the drop-off to the stop after it
+  float ride_s, ride_m;
+  float driver_delay_s;  // later departure and waits, against leaving at once
+  float rider_delay_s;   // from the opening of the pickup window
+  float solo_s;
+  float price_minor;
+  int16_t pickup_index, dropoff_index;
 };
 
-std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Order& order,
+std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                          const Reroute* reroutes);
 
 // All that stands in the way of the insertion that breaks the fewest rules.
-Vector<Obstacle> explain(const Itinerary& base, const Order& order, const Reroute* reroutes);
+Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);
 
 }  // namespace shunlu

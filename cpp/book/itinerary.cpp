@@ -19,7 +19,7 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
   tolerate_broken_limits();
 }
 
-Itinerary::Itinerary(const Itinerary& base, const Order& order, const Insertion& insertion)
+Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion)
     : trip_(base.trip_),
       earliest_s_(base.earliest_s_),
       latest_s_(base.latest_s_),
@@ -29,11 +29,11 @@ Itinerary::Itinerary(const Itinerary& base, const Order& order, const Insertion&
     Cost leg = trip_->leg(gap);
     Cost to_dropoff = insertion.to_dropoff;
     if (gap == insertion.pickup_gap) {
-      visits_[count_++] = visit_of(order, rider, true, insertion.to_pickup);
+      visits_[count_++] = visit_of(ride, rider, true, insertion.to_pickup);
       leg = to_dropoff = insertion.after_pickup;
     }
     if (gap == insertion.dropoff_gap) {
-      visits_[count_++] = visit_of(order, rider, false, to_dropoff);
+      visits_[count_++] = visit_of(ride, rider, false, to_dropoff);
       leg = insertion.after_dropoff;
     }
     if (gap == base.count_) break;
@@ -42,13 +42,14 @@ Itinerary::Itinerary(const Itinerary& base, const Order& order, const Insertion&
   }
 }
 
-Visit Itinerary::visit_of(const Order& order, Index rider, bool is_pickup, Cost leg) const {
+Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const {
   const Limits& limits = trip_->limits;
-  const double direct_s = trip_->seconds(order.direct);
-  const double extra_s = order.max_extra_ride_s.value_or(limits.extra_ride_share * direct_s +
-                                                         limits.extra_ride_base_s);
-  const double deadline_s = is_pickup ? order.latest_s : order.arrive_by_s;
-  return {&order, rider, is_pickup, leg, deadline_s, direct_s + extra_s, 0, 0};
+  const double direct_s = trip_->seconds(ride.direct);
+  const double extra_s = std::isnan(ride.max_extra_ride_s)
+                             ? limits.extra_ride_share * direct_s + limits.extra_ride_base_s
+                             : ride.max_extra_ride_s;
+  const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
+  return {&ride, rider, is_pickup, leg, deadline_s, direct_s + extra_s, 0, 0};
 }
 
 void Itinerary::schedule() {
@@ -56,9 +57,9 @@ void Itinerary::schedule() {
   for (const Visit& visit : visits()) {
     elapsed_s += trip_->seconds(visit.leg);
     if (visit.is_pickup)
-      without_waits_s = std::max(without_waits_s, visit.order->earliest_s - elapsed_s);
+      without_waits_s = std::max(without_waits_s, visit.ride->earliest_s - elapsed_s);
     in_time_s = std::min(in_time_s, visit.deadline_s - elapsed_s);
-    elapsed_s += visit.order->dwell_s;
+    elapsed_s += visit.ride->dwell_s;
   }
   depart_at(std::max(earliest_s_, std::min(without_waits_s, in_time_s)));
 }
@@ -72,9 +73,9 @@ void Itinerary::depart_at(double departure_s) {
   for (size_t i = 0; i < count_; ++i) {
     Visit& visit = visits_[i];
     clock_s += trip_->seconds(visit.leg);
-    visit.time_s = visit.is_pickup ? std::max(clock_s, visit.order->earliest_s) : clock_s;
+    visit.time_s = visit.is_pickup ? std::max(clock_s, visit.ride->earliest_s) : clock_s;
     wait_s_ += visit.time_s - clock_s;
-    clock_s = visit.time_s + visit.order->dwell_s;
+    clock_s = visit.time_s + visit.ride->dwell_s;
     if (visit.is_pickup) {
       boarded_s[visit.rider] = clock_s;
     } else {
@@ -87,39 +88,43 @@ double Itinerary::arrival_s() const {
   if (count_ == 0) return departure_s_ + trip_->seconds(trip_->leg(0));
   const Visit& last = visits_[count_ - 1];
   if (!trip_->has_destination()) return last.time_s;
-  return last.time_s + last.order->dwell_s + trip_->seconds(trip_->legs.back());
+  return last.time_s + last.ride->dwell_s + trip_->seconds(trip_->legs.back());
 }
 
 void Itinerary::check_times(Findings& findings) const {
   findings.check(Reason::kWaitTooLong, wait_s_, max_wait_s_);
   for (const Visit& visit : visits()) {
     findings.check(visit.is_pickup ? Reason::kPickupTooLate : Reason::kArrivalTooLate, visit.time_s,
-                   visit.deadline_s, visit.order->id);
+                   visit.deadline_s, visit.ride);
     if (!visit.is_pickup)
-      findings.check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.order->id);
+      findings.check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.ride);
   }
 }
 
 void Itinerary::check_cabin(Index rider, Findings& findings) const {
-  const Order* on_board[kMaxStops + 1] = {};
+  if (trip_->booked.empty()) {
+    if (count_ > 0) findings.check(Reason::kNoSeat, visits_[0].ride->seats, trip_->seats);
+    return;
+  }
+  const Ride* on_board[kMaxStops + 1] = {};
   const size_t rider_count = trip_->booked.size() + 1;
   int load = 0, peak = 0;
-  const auto board = [&](Index newcomer, const Order& order) {
+  const auto board = [&](Index newcomer, const Ride& ride) {
     for (Index other = 0; other < rider_count; ++other)
       if (on_board[other] && (rider == kNone || rider == newcomer || rider == other))
-        check_co_riders(order, *on_board[other], findings);
-    on_board[newcomer] = &order;
-    load += order.seats;
+        check_co_riders(ride, *on_board[other], findings);
+    on_board[newcomer] = &ride;
+    load += ride.seats;
     if (rider == kNone || on_board[rider]) peak = std::max(peak, load);
   };
   for (Index i = 0; i < trip_->booked.size(); ++i)
     if (trip_->booked[i]->picked_up_s) board(i, *trip_->booked[i]);
   for (const Visit& visit : visits()) {
     if (visit.is_pickup) {
-      board(visit.rider, *visit.order);
+      board(visit.rider, *visit.ride);
     } else {
       on_board[visit.rider] = nullptr;
-      load -= visit.order->seats;
+      load -= visit.ride->seats;
     }
   }
   findings.check(Reason::kNoSeat, peak, trip_->seats);
@@ -141,7 +146,7 @@ Vector<Obstacle> Itinerary::broken_limits() const {
   as_promised.max_wait_s_ = trip_->limits.max_wait_s;
   for (size_t i = 0; i < count_; ++i) {
     const Visit& visit = visits_[i];
-    as_promised.visits_[i] = visit_of(*visit.order, visit.rider, visit.is_pickup, visit.leg);
+    as_promised.visits_[i] = visit_of(*visit.ride, visit.rider, visit.is_pickup, visit.leg);
   }
   as_promised.depart_at(departure_s_);
 

@@ -6,7 +6,7 @@
 namespace shunlu {
 
 struct Visit {
-  const Order* order;
+  const Ride* ride;
   Index rider;
   bool is_pickup;
   Cost leg;  // from the place before
@@ -28,7 +28,7 @@ class Itinerary {
     size_t pickup_gap, dropoff_gap;
     Cost to_pickup, after_pickup, to_dropoff, after_dropoff;
   };
-  Itinerary(const Itinerary& base, const Order& order, const Insertion& insertion);
+  Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion);
 
   // Leaves as early as it can among the departures that wait least and make no stop late. That
   // departure also gives every rider the shortest ride, so no other one needs trying.
@@ -50,7 +50,7 @@ class Itinerary {
   Vector<Obstacle> broken_limits() const;
 
  private:
-  Visit visit_of(const Order& order, Index rider, bool is_pickup, Cost leg) const;
+  Visit visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const;
   void depart_at(double departure_s);
   void tolerate_broken_limits();
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "arrays.h"
+#include "book/order.h"
 
 namespace shunlu {
 
@@ -48,23 +48,29 @@ class Findings {
   Findings() = default;
   explicit Findings(Vector<Obstacle>& all) : all_(&all) {}
 
-  void add(Reason reason, double figure = 0, double limit = 0, std::string_view order_id = {},
-           std::string_view other_order_id = {}, std::string_view tag = {}) {
+  // `whose` and `other` are null for the driver.
+  void add(Reason reason, double figure = 0, double limit = 0, const Ride* whose = nullptr,
+           const Ride* other = nullptr, std::string_view tag = {}) {
     if (count_++ == 0) first_ = reason;
-    if (all_)
-      all_->push_back({reason, figure, limit, std::string(order_id), std::string(other_order_id),
-                       std::string(tag)});
+    if (all_) list(reason, figure, limit, whose, other, tag);
   }
 
   // The tolerance absorbs the rounding of Unix seconds in a double.
-  void check(Reason reason, double figure, double limit, std::string_view order_id = {}) {
-    if (figure > limit + 1e-4) add(reason, figure, limit, order_id);
+  void check(Reason reason, double figure, double limit, const Ride* whose = nullptr) {
+    if (figure > limit + 1e-4) add(reason, figure, limit, whose);
   }
 
   size_t count() const { return count_; }
   Reason first() const { return first_; }
 
  private:
+  [[gnu::cold, gnu::noinline]] void list(Reason reason, double figure, double limit,
+                                         const Ride* whose, const Ride* other,
+                                         std::string_view tag) {
+    all_->push_back({reason, figure, limit, whose ? whose->order->id : "",
+                     other ? other->order->id : "", std::string(tag)});
+  }
+
   Vector<Obstacle>* all_ = nullptr;
   size_t count_ = 0;
   Reason first_{};

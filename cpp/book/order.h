@@ -11,31 +11,88 @@ namespace shunlu {
 
 using Names = Vector<std::string>;
 
+// Names whose digests differ are different, which settles most comparisons without reading them.
+inline uint32_t digest(const std::string& name) {
+  return static_cast<uint32_t>(std::hash<std::string>()(name));
+}
+
 // A driver or a rider. The lists are sorted.
 struct Person {
   std::string id;
   Names blocked_ids;
   Names offered_tags;
   Names required_tags;
+
+  bool has_wishes() const { return !blocked_ids.empty() || !required_tags.empty(); }
 };
 
-struct Order {
-  std::string id;
-  bool is_regular;
-  Anchor pickup, dropoff;
+inline uint32_t digest_of(const Person& person) {
+  return person.id.empty() ? 0 : digest(person.id) | 1;
+}
+
+struct Order;
+
+// What a search reads of every order that it tries. The book keeps copies side by side, since
+// following a pointer to each order would take longer than trying it.
+struct alignas(64) Ride {
+  const Order* order;
+  Spot pickup, dropoff;
   Cost direct;
   double earliest_s, latest_s;
-  double opens_s;  // a regular order's day is not matched before this
   double arrive_by_s;
-  double dwell_s;
-  std::optional<double> max_extra_ride_s;
-  std::optional<double> picked_up_s;
-  int seats;
-  double price_minor;
+  float dwell_s;
+  float max_extra_ride_s;  // NaN: the scene's
+  float price_minor;
+  uint32_t id_digest, rider_digest;  // the rider's is 0 for one with no id
+  uint8_t seats;
+  bool is_regular;
   bool rides_alone;
+  bool has_wishes;
+
+  bool is_open(double now_s) const;
+};
+
+struct Order : Ride {
+  Order(std::string id, const Anchor& pickup, const Anchor& dropoff, Cost direct, bool is_regular,
+        double earliest_s, double latest_s, double opens_s, double arrive_by_s, float dwell_s,
+        std::optional<float> max_extra_ride_s, std::optional<double> picked_up_s, uint8_t seats,
+        float price_minor, bool rides_alone, Names required_car_tags, Person rider)
+      : Ride{this,
+             pickup,
+             dropoff,
+             direct,
+             earliest_s,
+             latest_s,
+             arrive_by_s,
+             dwell_s,
+             max_extra_ride_s.value_or(NAN),
+             price_minor,
+             digest(id),
+             digest_of(rider),
+             seats,
+             is_regular,
+             rides_alone,
+             rider.has_wishes() || !required_car_tags.empty()},
+        id(std::move(id)),
+        pickup_point(pickup.point),
+        dropoff_point(dropoff.point),
+        opens_s(opens_s),
+        picked_up_s(picked_up_s),
+        required_car_tags(std::move(required_car_tags)),
+        rider(std::move(rider)) {}
+  Order(const Order&) = delete;
+
+  std::string id;
+  Point pickup_point, dropoff_point;
+  double opens_s;  // a regular order's day is not matched before this
+  std::optional<double> picked_up_s;
   Names required_car_tags;
   Person rider;
 };
+
+inline bool Ride::is_open(double now_s) const { return !is_regular || order->opens_s <= now_s; }
+
+inline const std::string& id_of(const Ride& ride) { return ride.order->id; }
 
 using OrderPtr = std::shared_ptr<Order>;
 

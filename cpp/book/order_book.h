@@ -5,8 +5,7 @@
 
 namespace shunlu {
 
-struct OrderRow {
-  double earliest_s, latest_s;
+struct OrderRow : Timed {
   Mark pickup, dropoff;
   int32_t direct_ms;
   Index dropoff_cell;
@@ -14,7 +13,7 @@ struct OrderRow {
 
 // Open orders, for the driver's side. `covered` says, by cell, whether it lies under the trip's
 // rectangles. A regular route is one Trip or Order for each of its days.
-class OrderBook : public Book<Order, OrderRow> {
+class OrderBook : public Book<OrderRow, Ride> {
  public:
   void put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
            Index dropoff_cell);
@@ -22,10 +21,6 @@ class OrderBook : public Book<Order, OrderRow> {
   Fits search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
   // The first stage of `search` alone, which needs no map.
   Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
-
- private:
-  void recall(const Trip& trip, Span<bool> covered, double now_s, Vector<Candidate>& candidates,
-              Fits& fits) const;
 };
 
 }  // namespace shunlu

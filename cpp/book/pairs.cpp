@@ -26,7 +26,7 @@ void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
   for (const auto& [trip, order] : all.pairs) {
     if (first_gap + trip->gap_count() > all.reroutes.size())
       throw std::logic_error("the pairs have been neither routed nor estimated");
-    if (!base || &base->trip() != trip.get()) base.emplace(*trip, now_s);
+    if (!base || &base->trip() != trip) base.emplace(*trip, now_s);
     on(trip, order, *base, &all.reroutes[first_gap]);
     first_gap += trip->gap_count();
   }
@@ -38,7 +38,8 @@ Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, do
   Pairs all{Pairs::kOrders, {}, {}, 0, {}};
   for (const TripPtr& trip : trips)
     for (const OrderPtr& order : orders)
-      if (trip->is_open(now_s) && order->opens_s <= now_s) all.pairs.emplace_back(trip, order);
+      if (trip->is_open(now_s) && order->is_open(now_s))
+        all.pairs.emplace_back(trip.get(), order.get());
   return all;
 }
 
@@ -47,15 +48,15 @@ Pairs::Geometry Pairs::geometry() const {
   auto& points = geometry.route_points;
   const Trip* copied = nullptr;
   for (const auto& [trip, order] : pairs) {
-    if (trip.get() != copied) points.insert(points.end(), trip->route.begin(), trip->route.end());
-    copied = trip.get();
+    if (trip != copied) points.insert(points.end(), trip->route.begin(), trip->route.end());
+    copied = trip;
     const auto end = static_cast<int64_t>(points.size());
     for (size_t gap = 0; gap < trip->gap_count(); ++gap) {
-      const Point dropoff = order->dropoff.point;
+      const Point dropoff = order->dropoff_point;
       geometry.route_ranges.push_back({end - static_cast<int64_t>(trip->route.size()), end});
       geometry.places.push_back({trip->places[gap].point,
                                  gap < trip->legs.size() ? trip->places[gap + 1].point : dropoff,
-                                 order->pickup.point, dropoff});
+                                 order->pickup_point, dropoff});
     }
   }
   return geometry;
@@ -81,8 +82,8 @@ Fits Pairs::fits(double now_s) const {
   Fits fits = counted;
   fits.lap(Stage::kReach);
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
-    const auto outcome = best_insertion(base, *order, gaps);
-    listed == kOrders ? fits.add(order, *trip, outcome) : fits.add(trip, *order, outcome);
+    fits.add(listed == kOrders ? order->id : trip->id, *trip, *order,
+             best_insertion(base, *order, gaps));
   });
   fits.lap(Stage::kInsertion);
   fits.finish(book_size);

@@ -18,8 +18,8 @@ struct Pairs {
   };
 
   Side listed;
-  Vector<std::pair<TripPtr, OrderPtr>> pairs;
-  Fits counted;  // by recall
+  Vector<std::pair<const Trip*, const Order*>> pairs;  // the caller keeps them alive
+  Fits counted;                                        // by recall
   size_t book_size = 0;
   Vector<Reroute> reroutes;  // for each gap of each pair
 

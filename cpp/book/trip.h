@@ -37,6 +37,7 @@ struct Trip {
   Limits limits;
   Person driver;
   Vector<Point> route;  // of the solo drive, where there is no map
+  uint32_t driver_digest = digest_of(driver);
 
   bool has_destination() const { return places.size() == stops.size() + 2; }
   // New stops can go after the start and after each stop.
@@ -70,6 +71,8 @@ struct Trip {
   double closes_s() const { return is_under_way ? expires_s() : latest_s; }
   bool is_open(double now_s) const { return opens_s <= now_s && now_s <= closes_s(); }
 };
+
+inline const std::string& id_of(const Trip* trip) { return trip->id; }
 
 using TripPtr = std::shared_ptr<Trip>;
 

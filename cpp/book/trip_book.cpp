@@ -20,11 +20,11 @@ struct Bounds {
   const Waypoint* at;
 
   int64_t leg(size_t gap) const { return at[gap].leg_ms; }
-  int64_t to_pickup(size_t gap) const { return reach.to_pickup.at_least_ms(at[gap].mark); }
-  int64_t to_dropoff(size_t gap) const { return reach.to_dropoff.at_least_ms(at[gap].mark); }
-  int64_t from_pickup(size_t gap) const { return reach.from_pickup.at_least_ms(at[gap + 1].mark); }
+  int64_t to_pickup(size_t gap) const { return reach.to_pickup.floors().from(at[gap].mark); }
+  int64_t to_dropoff(size_t gap) const { return reach.to_dropoff.floors().from(at[gap].mark); }
+  int64_t from_pickup(size_t gap) const { return reach.from_pickup.floors().to(at[gap + 1].mark); }
   int64_t from_dropoff(size_t gap) const {
-    return reach.from_dropoff.at_least_ms(at[gap + 1].mark);
+    return reach.from_dropoff.floors().to(at[gap + 1].mark);
   }
 };
 
@@ -39,49 +39,42 @@ struct Roads {
 };
 
 TripRow row_of(const Trip& trip, double reach_m) {
-  const std::shared_ptr<Waypoint[]> waypoints(new Waypoint[trip.places.size()]);
+  Vector<Waypoint> waypoints;
   for (size_t i = 0; i < trip.places.size(); ++i)
-    waypoints[i] = {mark_of(trip.places[i]), static_cast<int32_t>(trip.leg(i).duration_ms())};
-  return {trip.earliest_s,
-          trip.horizon_s(trip.closes_s()),
-          trip.opens_s,
-          trip.closes_s(),
+    waypoints.push_back({Mark(trip.places[i]), static_cast<int32_t>(trip.leg(i).duration_ms())});
+  return {{second_before(trip.earliest_s), second_after(trip.horizon_s(trip.closes_s()))},
           trip.places[0].point,
           reach_m,
           Budget(trip),
           static_cast<uint32_t>(trip.gap_count()),
-          waypoints};
+          {waypoints.front(), waypoints.back()},
+          trip.stops.empty() ? Vector<Waypoint>() : waypoints};
 }
+
+bool any_cell(Index) { return true; }
 
 }  // namespace
 
 void TripBook::put(const std::string& id, const Vector<TripPtr>& days, double reach_m) {
   const std::unique_lock lock(mutex_);
   shelves_.remove(id);
-  for (const TripPtr& trip : days) shelves_.add(trip, row_of(*trip, reach_m), 0);
-}
-
-void TripBook::recall(const Order& order, double now_s, Vector<Candidate>& candidates,
-                      Fits& fits) const {
-  candidates.clear();
-  if (now_s < order.opens_s) return;
-  gather(std::max(order.earliest_s, now_s), order.latest_s, [](Index) { return true; }, candidates);
-  keep_if(candidates,
-          [&](Candidate c) { return (c.row->opens_s <= now_s) & (now_s <= c.row->closes_s); });
-  fits.count(Reason::kOutsideArea, keep_if(candidates, [&](Candidate c) {
-               const Point apart = c.row->start - order.pickup.point;
-               return dot(apart, apart) <= c.row->reach_m * c.row->reach_m;
-             }));
+  for (const TripPtr& trip : days) shelves_.add(trip, row_of(*trip, reach_m), trip.get(), 0);
 }
 
 Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   const std::shared_lock lock(mutex_);
   Pairs recalled{Pairs::kTrips, {}, {}, shelves_.size(), {}};
-  Vector<Candidate> candidates;
+  recalled.counted.pin = shelves_.pin();
+  Candidates candidates;
   for (const OrderPtr& order : days) {
-    recall(*order, now_s, candidates, recalled.counted);
-    for (const Candidate candidate : candidates)
-      recalled.pairs.emplace_back(*candidate.item, order);
+    if (!order->is_open(now_s)) continue;
+    const auto is_near = [&](const TripRow& row) { return row.reaches(order->pickup_point); };
+    const Dropped dropped =
+        gather(std::max(order->earliest_s, now_s), order->latest_s, any_cell, is_near, candidates);
+    recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
+    for_each_entry(candidates, [&](const Trip* trip) {
+      if (trip->is_open(now_s)) recalled.pairs.emplace_back(trip, order.get());
+    });
   }
   recalled.counted.lap(Stage::kRecall);
   return recalled;
@@ -89,7 +82,7 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
 
 Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s) const {
   struct Scratch {
-    Vector<Candidate> candidates;
+    Candidates candidates;
     OrderReach reach;
     Reroute reroutes[kMaxStops + 1];
   };
@@ -98,30 +91,46 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
 
   const std::shared_lock lock(mutex_);
   Fits fits;
+  fits.pin = shelves_.pin();
   for (const OrderPtr& order : days) {
-    recall(*order, now_s, scratch.candidates, fits);
-    fits.lap(Stage::kRecall);
-    if (scratch.candidates.empty()) continue;
-
-    size_t stop_count = 0;
-    for (const Candidate c : scratch.candidates) stop_count += c.row->gap_count - 1;
-    scratch.reach.aim(map, *order, scratch.candidates.size(), stop_count);
+    if (!order->is_open(now_s)) continue;
+    const double from_s = std::max(order->earliest_s, now_s), until_s = order->latest_s;
+    const Point pickup = order->pickup_point;
+    size_t trip_count = 0, stop_count = 0;
+    shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
+      for (const TripRow& row : shelf.rows) {
+        prefetch_ahead(&row);
+        const bool is_near = row.reaches(pickup);
+        trip_count += is_near;
+        stop_count += is_near * (row.gap_count - 1);
+      }
+    });
+    scratch.reach.aim(map, *order, trip_count, stop_count);
     fits.lap(Stage::kReach);
 
     const int64_t direct_ms = order->direct.duration_ms();
-    keep_if(scratch.candidates, [&](Candidate c) {
-      const TripRow& row = *c.row;
-      const bool passes = might_fit(row.gap_count, row.budget, direct_ms,
-                                    Bounds{scratch.reach, row.waypoints.get()});
-      fits.count(row.budget.reason(), !passes);
-      return passes;
-    });
-    fits.lap(Stage::kBound);
+    size_t too_far = 0, out_of_approach = 0;
+    const uint32_t from = second_before(from_s), until = second_after(until_s);
+    const auto passes = [&](const TripRow& row) {
+      const bool is_in_time = row.meets(from, until), is_near = row.reaches(pickup);
+      const bool is_close =
+          might_fit(row.gap_count, row.budget, direct_ms, Bounds{scratch.reach, row.waypoints()});
+      too_far += is_in_time & !is_near;
+      out_of_approach += is_in_time & is_near & !is_close & !row.budget.has_destination;
+      return is_near & is_close;
+    };
+    const Dropped dropped = gather(from_s, until_s, any_cell, passes, scratch.candidates);
+    fits.count(Reason::kOutsideArea, too_far);
+    fits.count(Reason::kPickupTooFar, out_of_approach);
+    fits.count(Reason::kDetourTooLong, dropped.by_row - too_far - out_of_approach);
+    fits.lap(Stage::kRecall);
 
     fits.reserve_more(scratch.candidates.size());
-    for_each_item(scratch.candidates, [&](const TripPtr& trip) {
+    for_each_entry(scratch.candidates, [&](const Trip* trip) {
+      if (!trip->is_open(now_s)) return;
       fill_reroutes(*trip, *order, Roads{scratch.reach, trip->places}, scratch.reroutes);
-      fits.add(trip, *order, best_insertion(Itinerary(*trip, now_s), *order, scratch.reroutes));
+      fits.add(trip->id, *trip, *order,
+               best_insertion(Itinerary(*trip, now_s), *order, scratch.reroutes));
     });
     fits.lap(Stage::kInsertion);
   }

@@ -12,28 +12,29 @@ struct Waypoint {
   int32_t leg_ms;
 };
 
-struct TripRow {
-  double earliest_s, latest_s;  // of any pickup
-  double opens_s, closes_s;
+// Its times are those of any pickup.
+struct TripRow : Timed {
   Point start;
   double reach_m;  // no pickup is further from the start
   Budget budget;
   uint32_t gap_count;
-  // Kept apart from the trip, so that the bound reads one short run of memory.
-  std::shared_ptr<Waypoint[]> waypoints;
+  Waypoint ends[2];
+  Vector<Waypoint> with_stops;  // empty for a trip that has none
+
+  const Waypoint* waypoints() const { return gap_count > 1 ? with_stops.data() : ends; }
+  bool reaches(Point pickup) const {
+    return dot(start - pickup, start - pickup) <= reach_m * reach_m;
+  }
 };
 
 // Open trips, for the rider's side.
-class TripBook : public Book<Trip, TripRow> {
+class TripBook : public Book<TripRow, const Trip*> {
  public:
   void put(const std::string& id, const Vector<TripPtr>& days, double reach_m);
 
   Fits search(const Map& map, const Vector<OrderPtr>& days, double now_s) const;
   // The first stage of `search` alone, which needs no map.
   Pairs recall(const Vector<OrderPtr>& days, double now_s) const;
-
- private:
-  void recall(const Order& order, double now_s, Vector<Candidate>& candidates, Fits& fits) const;
 };
 
 }  // namespace shunlu

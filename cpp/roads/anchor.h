@@ -6,13 +6,17 @@
 
 namespace shunlu {
 
-struct Anchor {
+// All that a cost depends on.
+struct Spot {
   Index link;
   Index junction;    // kNone unless it stands on one
   Cost offset[2];    // by direction: from the start of the segment
   bool faces[2];     // by direction: whether the car may stand that way
   bool has_heading;  // the car cannot turn round here
   bool is_plain;     // the link's two segments are the only ways in and out
+};
+
+struct Anchor : Spot {
   double along_m;
   double off_road_m;
   Point point;
@@ -28,32 +32,32 @@ inline Anchor unmapped_anchor(LatLng place) {
 
 // Calls `on(vertex, offset)` for each way to leave; the offset is behind the car.
 template <class Visitor>
-void for_each_departure(const Map& map, const Anchor& anchor, Visitor&& on) {
-  if (anchor.junction != kNone && !anchor.has_heading) {
-    for (const Index exit : map.exits[anchor.junction])
+void for_each_departure(const Map& map, const Spot& spot, Visitor&& on) {
+  if (spot.junction != kNone && !spot.has_heading) {
+    for (const Index exit : map.exits[spot.junction])
       if (map.segments[exit].drivable) on(exit, Cost());
     return;
   }
   for (const Index direction : {0, 1})
-    if (anchor.faces[direction]) on(2 * anchor.link + direction, anchor.offset[direction]);
+    if (spot.faces[direction]) on(2 * spot.link + direction, spot.offset[direction]);
 }
 
 // Calls `on(vertex, offset)` for each way to arrive; the offset is still to drive.
 template <class Visitor>
-void for_each_arrival(const Map& map, const Anchor& anchor, Visitor&& on) {
+void for_each_arrival(const Map& map, const Spot& spot, Visitor&& on) {
   const auto with_copies = [&](Index segment, Cost offset) {
     on(segment, offset);
-    if (anchor.is_plain) return;
+    if (spot.is_plain) return;
     for (const Index copy : map.copies[segment]) on(copy, offset);
   };
-  if (anchor.junction != kNone && !anchor.has_heading) {
-    for (const Index exit : map.exits[anchor.junction])
+  if (spot.junction != kNone && !spot.has_heading) {
+    for (const Index exit : map.exits[spot.junction])
       if (const Segment& entry = map.segments[opposite(exit)]; entry.drivable)
         with_copies(opposite(exit), entry.cost);
     return;
   }
   for (const Index direction : {0, 1})
-    if (anchor.faces[direction]) with_copies(2 * anchor.link + direction, anchor.offset[direction]);
+    if (spot.faces[direction]) with_copies(2 * spot.link + direction, spot.offset[direction]);
 }
 
 }  // namespace shunlu

@@ -24,6 +24,7 @@ class Cost {
   int64_t duration_ms() const { return (bits_ + kOneMs / 2) >> kDistanceBits; }
   double duration_s() const { return static_cast<double>(duration_ms()) / 1000; }
   double distance_m() const { return static_cast<double>(bits_ - duration_ms() * kOneMs) / 10; }
+  Cost or_unreachable(bool keeps) const { return Cost(bits_ + !keeps * unreachable().bits_); }
 
   Cost operator+(Cost other) const { return Cost(bits_ + other.bits_); }
   Cost operator-(Cost other) const { return Cost(bits_ - other.bits_); }

@@ -1,6 +1,7 @@
 #include "roads/labels.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace shunlu {
 namespace {
@@ -56,6 +57,18 @@ class Labeller {
   Vector<Arc> kept_;
 };
 
+// Arcs of one level do not depend on each other, so the processor overlaps them.
+Vector<SweepArc> by_level(Vector<SweepArc> sweep, size_t vertex_count) {
+  Vector<Index> level(vertex_count);
+  for (const SweepArc& arc : sweep)
+    level[arc.lower] = std::max(level[arc.lower], level[arc.higher] + 1);
+  std::sort(sweep.begin(), sweep.end(), [&](const SweepArc& a, const SweepArc& b) {
+    return std::tie(level[a.lower], a.higher, a.lower) <
+           std::tie(level[b.lower], b.higher, b.lower);
+  });
+  return sweep;
+}
+
 }  // namespace
 
 void add_labels(const Hierarchy& hierarchy, BuiltMap& map) {
@@ -66,8 +79,8 @@ void add_labels(const Hierarchy& hierarchy, BuiltMap& map) {
   }
   map.hubs_out = flatten(std::move(out.labels));
   map.hubs_in = flatten(std::move(in.labels));
-  map.sweep_out = std::move(out.sweep);
-  map.sweep_in = std::move(in.sweep);
+  map.sweep_out = by_level(std::move(out.sweep), map.hubs_out.size());
+  map.sweep_in = by_level(std::move(in.sweep), map.hubs_in.size());
 }
 
 }  // namespace shunlu

@@ -1,13 +1,33 @@
 #include "roads/reach.h"
 
+#include <algorithm>
+
 #include "roads/route.h"
 
 namespace shunlu {
+namespace {
 
-void Reach::aim(const Map& map, const Anchor& place, Direction direction, size_t expected_lookups) {
+// Below zero by more than any offset, so that it bounds nothing.
+constexpr int32_t kNoFloorMs = -Mark::kTickMs * UINT16_MAX;
+
+}  // namespace
+
+Mark::Mark(const Spot& spot) {
+  const auto [least_ms, most_ms] = std::minmax(
+      {spot.offset[!spot.faces[0]].duration_ms(), spot.offset[spot.faces[1]].duration_ms()});
+  if (!spot.is_plain || most_ms / kTickMs >= UINT16_MAX) return;
+  entry = spot.link + 1;
+  least_offset_ticks = static_cast<uint16_t>(least_ms / kTickMs);
+  most_offset_ticks = static_cast<uint16_t>(most_ms / kTickMs + 1);
+}
+
+void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups) {
   const size_t vertex_count = map.segment_of.size();
-  if (swept_ || best_.size() != vertex_count) {
-    best_.assign(vertex_count, Cost::unreachable());
+  const size_t link_count = map.segments.size() / 2;
+  if (swept_ || best_.size() != vertex_count || floors_ms_.size() != link_count + 1) {
+    best_.resize(vertex_count);
+    std::fill(best_.begin(), best_.end(), Cost::unreachable());
+    floors_ms_.assign(link_count + 1, kNoFloorMs);
   } else {
     for (const Index hub : hubs_) best_[hub] = Cost::unreachable();
   }
@@ -34,8 +54,16 @@ void Reach::aim(const Map& map, const Anchor& place, Direction direction, size_t
   swept_ = expected_lookups * hubs_per_lookup > sweep.size();
   if (!swept_) return;
   Cost* const best = best_.data();
-  for (const SweepArc& arc : sweep)
+#pragma GCC unroll 4
+  for (const SweepArc& arc : sweep) {
+    prefetch_ahead(&arc);
     best[arc.lower] = least(best[arc.lower], best[arc.higher] + arc.cost);
+  }
+  int32_t* const floors_ms = floors_ms_.data();
+  floors_ms[0] = 0;
+  for (size_t link = 0; link < link_count; ++link)
+    floors_ms[link + 1] =
+        std::min<int64_t>(least(best[2 * link], best[2 * link + 1]).duration_ms(), INT32_MAX);
 }
 
 Cost Reach::through_hubs(Index vertex) const {
@@ -45,13 +73,20 @@ Cost Reach::through_hubs(Index vertex) const {
   return best;
 }
 
-Cost Reach::cost(const Anchor& other) const {
+Cost Reach::cost(const Spot& other) const {
   // Costs by vertex cannot tell whether a place on the same link is ahead or behind.
   if (other.link == place_.link || (other.junction != kNone && other.junction == place_.junction))
     return direction_ == kFrom ? route_cost(*map_, place_, other)
                                : route_cost(*map_, other, place_);
   Cost best = Cost::unreachable();
-  if (direction_ == kFrom) {
+  if (other.is_plain && swept_) {
+    // The same as below, without branches that would often be guessed wrong.
+    for (const Index way : {0, 1}) {
+      const Cost offset = direction_ == kFrom ? other.offset[way] : Cost() - other.offset[way];
+      const Cost cost = best_[2 * other.link + way] + offset;
+      best = least(best, cost.or_unreachable(other.faces[way]));
+    }
+  } else if (direction_ == kFrom) {
     for_each_arrival(*map_, other, [&](Index v, Cost ahead) { best = least(best, at(v) + ahead); });
   } else {
     for_each_departure(*map_, other,

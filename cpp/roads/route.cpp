@@ -34,7 +34,7 @@ struct Ends {
   bool goes_round = false;  // the target is behind the car on its own segment
 };
 
-Ends best_ends(const Map& map, const Anchor& from, const Anchor& to) {
+Ends best_ends(const Map& map, const Spot& from, const Spot& to) {
   Ends best;
   const bool same_junction = from.junction != kNone && from.junction == to.junction;
   if (same_junction && !(from.has_heading && to.has_heading)) {
@@ -63,7 +63,7 @@ double along_m(const Map& map, const Anchor& anchor, Index segment, bool is_star
 
 }  // namespace
 
-Cost route_cost(const Map& map, const Anchor& from, const Anchor& to) {
+Cost route_cost(const Map& map, const Spot& from, const Spot& to) {
   return best_ends(map, from, to).cost;
 }
 

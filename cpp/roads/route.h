@@ -11,7 +11,7 @@ struct Step {
   Cost cost;
 };
 
-Cost route_cost(const Map& map, const Anchor& from, const Anchor& to);
+Cost route_cost(const Map& map, const Spot& from, const Spot& to);
 
 // Empty where there is no route, or the places are one.
 Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to);

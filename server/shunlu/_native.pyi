@@ -70,10 +70,10 @@ class Order:
     def __init__(
         self,
         id: str,
-        is_regular: bool,
         pickup: Anchor,
         dropoff: Anchor,
         direct: Cost,
+        is_regular: bool,
         earliest_s: float,
         latest_s: float,
         opens_s: float,
@@ -86,10 +86,8 @@ class Order:
         rides_alone: bool,
         required_car_tags: Sequence[str],
         rider: Person,
+        /,
     ) -> None: ...
-    pickup: Anchor
-    dropoff: Anchor
-    direct: Cost
 
 class Limits:
     def __init__(
@@ -126,6 +124,7 @@ class Trip:
         limits: Limits,
         driver: Person,
         route: Sequence[_Point],
+        /,
     ) -> None: ...
     places: list[Anchor]
     route: list[_Point]
@@ -156,6 +155,9 @@ class Fits:
     stage_s: list[float]
     """The time spent in each of STAGES."""
     def ids(self, among: _Positions, /) -> list[str]: ...
+    def shortlist(
+        self, scores: NDArray[np.float32], size: int, least_detours: int, /
+    ) -> _Positions: ...
     def best(self, among: _Positions, scores: NDArray[np.float32], limit: int, /) -> _Positions:
         """The positions in `among` of its highest scores, best first and ties by id."""
 

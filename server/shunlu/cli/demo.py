@@ -19,7 +19,8 @@ _NEXT = """
 For your own city, take its OpenStreetMap extract, and tables like {out}/orders.csv and trips.csv:
 
   {shunlu} roads build city.osm.pbf --out roads
-  {shunlu} match --roads roads --orders orders.csv --trips trips.csv --out matches.csv --map map.html
+  {shunlu} match --roads roads --orders orders.csv --trips trips.csv \\
+      --out matches.csv --map map.html
   {shunlu} serve --roads roads"""
 
 
@@ -60,10 +61,8 @@ def demo(
             f"  {found.order_id:<14}{found.score:6.2f}{found.detour_s:7.0f} s{found.overlap:9.0%}"
             f"{found.shared_fraction:8.0%}   {pickup:%H:%M}"
         )
-    percentiles_ms = quantiles([1000 * each for each in latencies_s], n=100)
-    print(
-        f"MatchOrders over gRPC, {TRIPS} trips: p50 {percentiles_ms[49]:.2f} ms, p99 {percentiles_ms[98]:.2f} ms."
-    )
+    p50_ms, p99_ms = quantiles([1000 * each for each in latencies_s], n=100)[49::49]
+    print(f"MatchOrders over gRPC, {TRIPS} trips: p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms.")
 
     print("\n4. The same from files")
     write_demand(out, orders, trips)

@@ -27,7 +27,8 @@ def build(
         report = build_roads(map_file, out, free_flow=free_flow, timezone=timezone)
     times = "free-flow" if free_flow else "typical"
     print(
-        f"Wrote {out}: {report.drivable_segments:,} directed segments, {times} times, {report.timezone}."
+        f"Wrote {out}: {report.drivable_segments:,} directed segments, "
+        f"{times} times, {report.timezone}."
     )
     notes = {
         "turn restrictions apply": report.restrictions_applied,
@@ -105,7 +106,8 @@ def calibrate(
             result = calibration.calibrate(network, finished, given_kmh, advance=advance)
         network, held_back = result.roads, len(result.errors_s["before"])
         print(
-            f"Fitted on {result.fitted_trips:,} trips. Mean absolute error on {held_back:,} others, with 95% intervals:"
+            f"Fitted on {result.fitted_trips:,} trips. "
+            f"Mean absolute error on {held_back:,} others, with 95% intervals:"
         )
         for method, errors_s in result.errors_s.items():
             mean = bootstrap_mean(errors_s)

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from shunlu.errors import Exhausted, ShunluError, attempt
 from shunlu.matching.checks import check_id, check_open_order, check_trip
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
+from shunlu.matching.placing import Placed
 from shunlu.matching.ranking import Ranker
 from shunlu.matching.records import to_record
 from shunlu.matching.settings import MatchingSettings
@@ -47,19 +49,41 @@ class Book:
 
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
+        view = self.view
+        placings: dict[bytes | None, Placed[Any]] = {}
+
+        def record_of(item: Item) -> Record:
+            check_id(item.id, f"{kind}_id")
+            if isinstance(item, Order):
+                check_open_order(item)
+            else:
+                check_trip(item)
+            placed = view.index.place.item(item, now_s).still_open(now_s)
+            record = to_record(item, placed.expires_s, now_s)
+            placings[record.payload] = placed
+            return record
+
         changes: list[Record | ShunluError] = [
-            item if isinstance(item, ShunluError) else attempt(self._record, item, now_s)
-            for item in items
+            item if isinstance(item, ShunluError) else attempt(record_of, item) for item in items
         ]
         admitted = self._admit(kind, changes)
         try:
-            return self._write(changes, now_s)
+            outcomes = self._write(changes, now_s)
+            # Here rather than in the next search, which would otherwise pay for it.
+            view.catch_up(now_s, placings)
         finally:
             with self._admitting:
                 self._arriving[kind] -= admitted
+        return outcomes
 
     def remove(self, removals: Sequence[Removal], now_s: float) -> list[Outcome]:
-        return self._write([attempt(check_id, each.id, "id") or each for each in removals], now_s)
+        def checked(removal: Removal) -> Removal:
+            check_id(removal.id, "id")
+            return removal
+
+        outcomes = self._write([attempt(checked, removal) for removal in removals], now_s)
+        self.view.catch_up(now_s)
+        return outcomes
 
     def open_count(self, kind: str) -> int:
         return len(self.view.index.books[kind])
@@ -70,15 +94,6 @@ class Book:
     def tidy(self, now_s: float) -> None:
         self.view.tidy(now_s)
         self.store.purge(now_s)
-
-    def _record(self, item: Item, now_s: float) -> Record:
-        place = self.view.index.place
-        check_id(item.id, f"{item.KIND}_id")
-        if isinstance(item, Order):
-            check_open_order(item)
-            return to_record(item, place.order(item, now_s).still_open(now_s).expires_s, now_s)
-        check_trip(item)
-        return to_record(item, place.trip(item, now_s).still_open(now_s).expires_s, now_s)
 
     def _admit(self, kind: str, changes: list[Record | ShunluError]) -> int:
         """Turns away the new ids that the book has no room for, and counts the others."""
@@ -100,6 +115,4 @@ class Book:
     def _write(self, changes: Sequence[Change | ShunluError], now_s: float) -> list[Outcome]:
         sound = [change for change in changes if not isinstance(change, ShunluError)]
         receipts = iter(self.store.write(sound, now_s) if sound else [])
-        # Here rather than in the next search, which would otherwise pay for it.
-        self.view.catch_up(now_s)
         return [c if isinstance(c, ShunluError) else next(receipts) for c in changes]

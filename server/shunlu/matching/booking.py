@@ -102,7 +102,8 @@ class _Attempt:
         day = one_day(order, pickup_s, ORDER_WINDOW_S)
         if not runs_around(order.recurrence, pickup_s) or self._read(Order.KIND, day.id):
             return day.id, []
-        assert day.window and day.window.latest_s
+        assert day.window
+        assert day.window.latest_s
         rest = to_record(
             without_day(order, pickup_s, self.now_s), stored.expires_s, self.now_s, wins_ties=True
         )

@@ -6,7 +6,7 @@ from shunlu._native import Anchor
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.rectangles import cells_under
 
-# About 1.4 km a side. Finer cells drop few more orders, and scatter the rest in memory.
+# About 1.4 km a side. The bound by road does the fine work, so cells need only rule out districts.
 RESOLUTION = 7
 
 

@@ -68,7 +68,7 @@ def read_choices(logs: Path) -> Choices:
     if (table.numbers("format_version") > FORMAT_VERSION).any():
         raise InvalidInput("BAD_FILE", f"{table.path} needs a newer shunlu.")
     usable = np.setdiff1d(np.arange(len(table)), list(table.problems))
-    fits = np.empty(len(usable), [(name, np.float64) for name in MEASURED])
+    fits = np.empty(len(usable), [(name, np.float32) for name in MEASURED])
     for name in MEASURED:
         fits[name] = table.numbers(name)[usable]
     return Choices(

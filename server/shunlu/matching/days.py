@@ -43,7 +43,7 @@ def ends_s(recurrence: Recurrence, window_s: float) -> float:
 
 
 def window_on(recurrence: Recurrence, day: date, window_s: float) -> tuple[float, float]:
-    """A time that a change of the clocks skips is read on the old clock; one that it repeats, too."""
+    """A time that a change of the clocks skips or repeats is read on the old clock."""
     start_s = datetime.combine(
         day, recurrence.local_time, ZoneInfo(recurrence.time_zone)
     ).timestamp()
@@ -78,7 +78,7 @@ def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
 
 def without_day(item: AnyItem, time_s: float, now_s: float) -> AnyItem:
     """The next version of a regular item, which leaves that day out."""
-    recurrence = item.recurrence
+    recurrence: Recurrence | None = item.recurrence
     assert recurrence
     oldest = local_date(recurrence, now_s) - timedelta(2)
     dates = {*recurrence.except_dates, date_around(recurrence, time_s)}

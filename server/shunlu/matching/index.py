@@ -1,15 +1,17 @@
+from typing import Any
+
 import numpy as np
 
 from shunlu import _native
 from shunlu.matching.cells import Cells
 from shunlu.matching.items import Item, Order, Trip
-from shunlu.matching.placing import Placer
+from shunlu.matching.placing import Placed, Placer
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Terrain
 
 
 class Index:
-    """The open orders and trips on one terrain, in memory. One thread writes while others search."""
+    """The open orders and trips on one terrain. One thread writes while others search."""
 
     def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
         self.terrain = terrain
@@ -21,18 +23,19 @@ class Index:
         self.books = {Order.KIND: self._orders, Trip.KIND: self._trips}
 
     def put(self, item: Item, now_s: float) -> None:
-        if isinstance(item, Trip):
-            trips = self.place.trip(item, now_s).days
-            self._trips.put(item.id, trips, max(map(self.terrain.reach_m, trips), default=0))
-        elif orders := self.place.order(item, now_s).days:
-            cells = self._cells.number(orders[0].pickup), self._cells.number(orders[0].dropoff)
-            self._orders.put(item.id, orders, *cells)
+        self.shelve(item.KIND, item.id, self.place.item(item, now_s))
+
+    def shelve(self, kind: str, id: str, placed: Placed[Any]) -> None:
+        if kind == Order.KIND:
+            self._orders.put(id, placed.days, *map(self._cells.number, placed.anchors))
         else:
-            self._orders.remove(item.id)
+            self._trips.put(id, placed.days, max(map(self.terrain.reach_m, placed.days), default=0))
 
     def orders_that_fit(self, days: list[_native.Trip], now_s: float) -> _native.Fits:
         rectangles = [self.terrain.rectangles(day) for day in days]
-        covered = self._cells.under(np.concatenate([np.empty((0, 8)), *rectangles]))
+        covered = self._cells.under(
+            rectangles[0] if len(days) == 1 else np.reshape(rectangles, (-1, 8))
+        )
         return self.terrain.search_orders(self._orders, days, covered, now_s)
 
     def trips_that_fit(self, days: list[_native.Order], now_s: float) -> _native.Fits:

@@ -56,11 +56,12 @@ def write_map(
     margin_m = 300 + 0.06 * np.ptp(points, axis=0).max()
     low, high = points.min(axis=0) - margin_m, points.max(axis=0) + margin_m
     assert trip.window
+    leaves = datetime.fromtimestamp(trip.window.earliest_s, roads.zone)
     page = Template(
         files(__package__).joinpath("map_page.html").read_text(encoding="utf-8")
     ).substitute(
         trip=escape(trip.id),
-        leaves=f"{datetime.fromtimestamp(trip.window.earliest_s, roads.zone):%a %d %b %Y, %H:%M %Z}",
+        leaves=f"{leaves:%a %d %b %Y, %H:%M %Z}",
         feasible=f"{ranking.feasible_count:,}",
         listed=len(rows),
         ranker=escape(ranking.ranker),
@@ -86,7 +87,7 @@ class _Canvas:
     def project(self, lat_lng: ArrayLike) -> Floats:
         lat, lng = np.asarray(lat_lng).T
         east = ((lng - self._lng + 180) % 360 - 180) * np.cos(np.radians(self._lat))
-        return _METRES_A_DEGREE * np.column_stack([east, self._lat - lat])
+        return np.column_stack([east * _METRES_A_DEGREE, (self._lat - lat) * _METRES_A_DEGREE])
 
 
 def _streets(terrain: Mapped, canvas: _Canvas, centre: Floats, reach_m: float) -> str:

@@ -56,8 +56,8 @@ def _in_words(found: _native.Obstacle) -> Obstacle:
         figure_time=is_late and iso(found.figure),
         limit_time=is_late and iso(found.limit),
     )
-    figures = (found.figure, found.limit) if "{figure" in template else (None, None)
-    return Obstacle(found.reason, message[0].upper() + message[1:], *figures, found.order_id)
+    figure, limit = (found.figure, found.limit) if "{figure" in template else (None, None)
+    return Obstacle(found.reason, message[0].upper() + message[1:], figure, limit, found.order_id)
 
 
 def _who(order_id: str) -> str:

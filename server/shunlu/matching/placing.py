@@ -1,22 +1,24 @@
 """Puts orders and trips on the terrain, as the native core wants them: one object for each day."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from shunlu import _native
-from shunlu._native import Cost
+from shunlu._native import Anchor, Cost
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.matching.checks import iso
 from shunlu.matching.days import Day, days_of, ends_s
-from shunlu.matching.items import Order, Person, Trip
-from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings
+from shunlu.matching.items import Item, Order, Person, Scene, Trip
+from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
 from shunlu.matching.terrain import Point, Terrain, Waypoint
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
 _NOTHING = Cost(0, 0)
+_LAST_DATE = "recurrence.last_date"
 
 
 @dataclass(slots=True)
@@ -26,6 +28,12 @@ class Placed(Generic[Native]):
     """The last moment at which it can be matched."""
     expires_s: float
     timing_field: str
+    anchors: Sequence[Anchor]
+    """An order's pickup and drop-off; the places still ahead of a trip."""
+
+    @property
+    def is_regular(self) -> bool:
+        return self.timing_field.endswith(_LAST_DATE)
 
     def still_open(self, now_s: float) -> "Placed[Native]":
         if self.closes_s < now_s:
@@ -42,6 +50,10 @@ class Placer:
     def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
         self._terrain = terrain
         self._settings = settings
+        self._limits = {scene: _limits(settings.of(scene)) for scene in Scene}
+
+    def item(self, item: Item, now_s: float) -> Placed[Any]:
+        return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
 
     def order(self, order: Order, now_s: float, at: str = "") -> Placed[_native.Order]:
         pickup = self._terrain.anchor(order.pickup, f"{at}pickup")
@@ -55,10 +67,10 @@ class Placer:
         placed = [
             _native.Order(
                 order.id,
-                order.recurrence is not None,
                 pickup,
                 dropoff,
                 direct,
+                order.recurrence is not None,
                 *day,
                 math.inf if order.arrive_by_s is None else order.arrive_by_s,
                 self._settings.dwell_s if order.dwell_s is None else order.dwell_s,
@@ -72,21 +84,15 @@ class Placer:
             )
             for day in days
         ]
+        ends = pickup, dropoff
         if order.recurrence:
             end_s = ends_s(order.recurrence, ORDER_WINDOW_S)
-            return Placed(placed, end_s, end_s, f"{at}recurrence.last_date")
-        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window")
+            return Placed(placed, end_s, end_s, at + _LAST_DATE, ends)
+        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", ends)
 
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Placed[_native.Trip]:
         scene = self._settings.of(trip.scene)
         drive = self._drive(trip, now_s, at)
-        limits = _native.Limits(
-            scene.max_wait_s,
-            scene.extra_ride_share,
-            scene.extra_ride_base_s,
-            scene.min_ride_m,
-            scene.max_ride_m,
-        )
 
         def on(day: Day) -> _native.Trip:
             factor = self._terrain.traffic_factor(trip, drive.solo, day.earliest_s)
@@ -108,19 +114,23 @@ class Placer:
                 usual_detour_s if trip.max_detour_s is None else trip.max_detour_s,
                 scene.max_approach_s if trip.max_approach_s is None else trip.max_approach_s,
                 trip.seats,
-                limits,
+                self._limits[trip.scene],
                 _person(trip.driver),
                 drive.route,
             )
 
         if trip.progress:
             placed = on(Day(trip.progress.time_s, trip.progress.time_s))
-            return Placed([placed], placed.closes_s, placed.expires_s, f"{at}progress.time")
+            return Placed(
+                [placed], placed.closes_s, placed.expires_s, f"{at}progress.time", drive.places
+            )
         days = [on(day) for day in days_of(trip, scene.window_s, self._settings.days_ahead, now_s)]
         if trip.recurrence:
             end_s = ends_s(trip.recurrence, scene.window_s)
-            return Placed(days, end_s, end_s, f"{at}recurrence.last_date")
-        return Placed(days, days[0].closes_s, days[0].expires_s, f"{at}departure_window")
+            return Placed(days, end_s, end_s, at + _LAST_DATE, drive.places)
+        return Placed(
+            days, days[0].closes_s, days[0].expires_s, f"{at}departure_window", drive.places
+        )
 
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
         terrain = self._terrain
@@ -138,20 +148,19 @@ class Placer:
             behind.append(waypoint(trip.progress.place, "progress.place"))
 
         booked = [
-            self.order(order, now_s, f"{at}booked[{i}].").days[0]
-            for i, order in enumerate(trip.booked)
+            self.order(order, now_s, f"{at}booked[{i}].") for i, order in enumerate(trip.booked)
         ]
         rider_of = {order.id: i for i, order in enumerate(trip.booked)}
         ahead = [behind[-1]]
         for i, stop in enumerate(trip.stops):
-            order = booked[rider_of[stop.order_id]]
-            ahead.append((order.pickup if stop.is_pickup else order.dropoff, f"{at}stops[{i}]"))
+            pickup, dropoff = booked[rider_of[stop.order_id]].anchors
+            ahead.append((pickup if stop.is_pickup else dropoff, f"{at}stops[{i}]"))
         ahead += end
         return _Drive(
             places=[anchor for anchor, _ in ahead],
             legs=terrain.legs(ahead, route) if trip.stops or trip.progress else solo,
             stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
-            booked=booked,
+            booked=[order.days[0] for order in booked],
             solo=solo[0] if solo else _NOTHING,
             driven=sum(terrain.legs(behind, route), _NOTHING) if trip.progress else _NOTHING,
             route=route,
@@ -162,13 +171,23 @@ class Placer:
 class _Drive:
     """What is the same on every day of a trip."""
 
-    places: list[_native.Anchor]
+    places: list[Anchor]
     legs: list[Cost]
     stops: list[_native.Stop]
     booked: list[_native.Order]
     solo: Cost
     driven: Cost
     route: list[Point]
+
+
+def _limits(scene: SceneSettings) -> _native.Limits:
+    return _native.Limits(
+        scene.max_wait_s,
+        scene.extra_ride_share,
+        scene.extra_ride_base_s,
+        scene.min_ride_m,
+        scene.max_ride_m,
+    )
 
 
 def _person(person: Person) -> _native.Person:

@@ -28,14 +28,12 @@ log = logging.getLogger(__name__)
 
 def on_the_way(fits: FitRows) -> Scores:
     # A trip with no destination has no overlap.
-    scores: Scores = (0.8 * np.fmax(fits["overlap"], 0) + 0.2 * fits["shared_fraction"]).astype(
-        np.float32
-    )
+    scores: Scores = 0.8 * np.fmax(fits["overlap"], 0) + 0.2 * fits["shared_fraction"]
     return scores
 
 
 def nearest(fits: FitRows) -> Scores:
-    scores: Scores = (300 / (300 + fits["approach_s"])).astype(np.float32)
+    scores: Scores = 300 / (300 + fits["approach_s"])
     return scores
 
 
@@ -97,13 +95,7 @@ class Ranker:
 
     def shortlist(self, fits: Fits, rule_scores: Scores, limit: int) -> Positions:
         size = max(self.settings.shortlist_size, limit)
-        everything = np.arange(len(rule_scores))
-        if len(everything) <= size:
-            return everything
-        least_detours = np.negative(fits.rows["detour_s"], dtype=np.float32)
-        coarse = rule_scores.copy()
-        coarse[fits.best(everything, least_detours, round(LEAST_DETOUR_SHARE * size))] = np.inf
-        return fits.best(everything, coarse, size)
+        return fits.shortlist(rule_scores, size, round(LEAST_DETOUR_SHARE * size))
 
 
 def load_rankers(settings: MatchingSettings, models: Repository | None) -> Mapping[str, Ranker]:

@@ -32,4 +32,5 @@ def trip_of(record: Record) -> Trip:
     return _TRIPS.decode(record.payload)
 
 
-ITEM_OF = {Order.KIND: order_of, Trip.KIND: trip_of}
+def item_of(record: Record) -> Item:
+    return order_of(record) if record.kind == Order.KIND else trip_of(record)

@@ -15,7 +15,7 @@ RIDER_SIDE = "rider_side"
 class RankingSettings(Section):
     ranker: str | None = None
     rule: Literal["on_the_way", "nearest"] = "on_the_way"
-    shortlist_size: int = Field(100, ge=1, le=10_000)
+    shortlist_size: int = Field(default=100, ge=1, le=10_000)
 
 
 class SceneSettings(RankingSettings):
@@ -57,16 +57,16 @@ class CrossCitySettings(SceneSettings):
 
 
 class EstimateSettings(Section):
-    speed_kmh: float = Field(25, ge=1, le=200)
-    off_route: float = Field(1.0, ge=0.1, le=10)
-    circuity: float = Field(1.4, ge=1, le=10)
+    speed_kmh: float = Field(default=25, ge=1, le=200)
+    off_route: float = Field(default=1.0, ge=0.1, le=10)
+    circuity: float = Field(default=1.4, ge=1, le=10)
 
 
 class MatchingSettings(Section):
-    snap_radius_m: float = Field(DEFAULT_SNAP_RADIUS_M, gt=0, le=10_000)
-    dwell_s: float = Field(60, ge=0, le=3600)
+    snap_radius_m: float = Field(default=DEFAULT_SNAP_RADIUS_M, gt=0, le=10_000)
+    dwell_s: float = Field(default=60, ge=0, le=3600)
     route_tolerance_m: NonNegativeFloat = 5
-    days_ahead: int = Field(7, ge=1, le=31)
+    days_ahead: int = Field(default=7, ge=1, le=31)
     max_orders: PositiveInt = 2_000_000
     max_trips: PositiveInt = 1_000_000
     one_off: SceneSettings = SceneSettings()

@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Mapping
+from typing import Any
 
 from shunlu.errors import InvalidInput
 from shunlu.matching.days import DAY_S, SPARE_DAYS
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
+from shunlu.matching.placing import Placed
 from shunlu.matching.ranking import Ranker
-from shunlu.matching.records import ITEM_OF
+from shunlu.matching.records import item_of
 from shunlu.store.records import Record, Store
 
 # A search that arrives meanwhile waits for no more than this many.
@@ -16,6 +18,9 @@ _APPLIED_AT_ONCE = 200
 _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2
 
 Key = tuple[str, str]
+# What a writer has already placed on this view's terrain, by payload.
+Placings = Mapping[bytes | None, Placed[Any]]
+_NONE: Placings = {}
 
 
 class View:
@@ -29,13 +34,13 @@ class View:
         self._lock = threading.Lock()
         self._regular: dict[Key, tuple[Record, float]] = {}
 
-    def catch_up(self, now_s: float) -> Matcher:
+    def catch_up(self, now_s: float, placed: Placings = _NONE) -> Matcher:
         """The matcher then knows every write that was acknowledged before this call."""
         while True:
             with self._lock:
                 records = self._store.changes(self._sequence, _APPLIED_AT_ONCE)
                 for record in records:
-                    self._apply(record, now_s)
+                    self._apply(record, now_s, placed.get(record.payload))
                     self._sequence = record.sequence
             if len(records) < _APPLIED_AT_ONCE:
                 return self._matcher
@@ -61,18 +66,18 @@ class View:
             due.append(key)
         return due
 
-    def _apply(self, record: Record, now_s: float) -> None:
+    def _apply(self, record: Record, now_s: float, placed: Placed[Any] | None = None) -> None:
         key = record.kind, record.id
         self.unplaced.pop(key, None)
         self._regular.pop(key, None)
         if record.is_live(now_s):
-            item = ITEM_OF[record.kind](record)
             try:
-                self.index.put(item, now_s)
+                placed = placed or self.index.place.item(item_of(record), now_s)
             except InvalidInput:
                 self.unplaced[key] = record.expires_s
             else:
-                if item.recurrence:
+                self.index.shelve(*key, placed)
+                if placed.is_regular:
                     self._regular[key] = record, now_s
                 return
         self.index.books[record.kind].remove(record.id)

@@ -55,7 +55,9 @@ def link_groups(
     cells = ([h3.latlng_to_cell(*at, resolution) for at in middles] for resolution in resolutions)
     links = np.arange(len(middles))
     blocks = [
-        sparse.csr_array((np.ones(len(links)), (links, np.unique(keys, return_inverse=True)[1])))
+        sparse.csr_array(
+            (np.ones(len(links)), (links, np.unique(np.asarray(keys), return_inverse=True)[1]))
+        )
         for keys in (np.zeros(len(links)), streets.road_class, *cells)
     ]
     return sparse.hstack(blocks, format="csr")

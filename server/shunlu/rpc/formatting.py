@@ -101,7 +101,7 @@ class Formatter:
         order_ids: Iterable[str],
         trip_ids: Iterable[str],
     ) -> None:
-        """Field by field: it is the hot path, and keyword arguments take twice as long."""
+        """It is the hot path, so it fills each message in place."""
         rows = ranking.rows[_MATCH_FIELDS].tolist()
         add = reply.matches.add
         for order_id, trip_id, score, row in zip(
@@ -175,7 +175,8 @@ def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[W
                 id=id,
                 outcome=WriteResult.OUTCOME_STALE,
                 reason="STALE_VERSION",
-                message=f"version: must be above {outcome.stored_version}, since a later write, a removal or a booking has been stored.",
+                message=f"version: must be above {outcome.stored_version}, since a later write, "
+                "a removal or a booking has been stored.",
                 stored_version=outcome.stored_version,
             )
 

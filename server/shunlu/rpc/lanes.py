@@ -1,9 +1,9 @@
-"""Where calls wait and run. The event loop only accepts, refuses and replies."""
+"""Where calls wait and run."""
 
 import asyncio
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, TypeVar
@@ -21,10 +21,7 @@ _Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 
 class Lane:
-    """A queue with its own threads. It refuses a call that would wait too long.
-
-    Unlike an executor it takes one future a call, which saves a tenth of a millisecond.
-    """
+    """A queue with its own threads. It refuses a call that would wait too long."""
 
     def __init__(self, name: str, threads: int, max_wait_s: float) -> None:
         self._name = name
@@ -38,7 +35,7 @@ class Lane:
         for _ in range(threads):
             threading.Thread(target=self._work, name=name, daemon=True).start()
 
-    def run(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+    def run(self, work: Callable[[], Result]) -> Awaitable[Result]:
         """Work whose future is cancelled, as at its deadline, is never started."""
         if self.unfinished < self._threads:
             self._queued_since_s = math.inf
@@ -74,8 +71,11 @@ class Lane:
                 outcome = work()
             except Exception as error:  # noqa: BLE001 - the future raises it
                 settle, outcome = future.set_exception, error
-            self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
+            self._note_time_since(started_s)
         self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
+
+    def _note_time_since(self, started_s: float) -> None:
+        self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
 
     def _finish(
         self, future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: Any
@@ -85,11 +85,44 @@ class Lane:
             settle(outcome)
 
 
+class ExpressLane(Lane):
+    """While calls are short and do not overlap, most run on the event loop itself.
+
+    That spares them two wake-ups of a thread. But a busy loop cannot see a queue building up in
+    gRPC, so every few calls one takes the thread, and any that arrives meanwhile ends the shortcut.
+    """
+
+    _SHORT_S = 0.005
+    _IN_A_ROW = 7
+
+    def __init__(self, name: str, max_wait_s: float) -> None:
+        super().__init__(name, 1, max_wait_s)
+        self._overlapped_s = -math.inf
+        self._in_a_row = self._IN_A_ROW
+
+    def run(self, work: Callable[[], Result]) -> Awaitable[Result]:
+        if self.unfinished:
+            self._overlapped_s = perf_counter()
+        is_quiet = perf_counter() - self._overlapped_s > _STANDING_AFTER_S
+        if is_quiet and self._usual_s < self._SHORT_S and self._in_a_row < self._IN_A_ROW:
+            self._in_a_row += 1
+            return self._run_here(work)
+        self._in_a_row = 0
+        return super().run(work)
+
+    async def _run_here(self, work: Callable[[], Result]) -> Result:
+        started_s = perf_counter()
+        try:
+            return work()
+        finally:
+            self._note_time_since(started_s)
+
+
 class Lanes:
     """Each kind of call waits only behind its own kind."""
 
     def __init__(self, settings: OverloadSettings) -> None:
-        self.searches = Lane("searches", 1, settings.max_search_wait_s)
+        self.searches = ExpressLane("searches", settings.max_search_wait_s)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = Lane("writes", 8, settings.max_other_wait_s)
         self.lookups = Lane("lookups", 2, settings.max_other_wait_s)

@@ -171,7 +171,7 @@ def _window(window: common_pb2.TimeWindow, field: str) -> Window:
 
 
 def _person(id: str, item: matching_pb2.Order | matching_pb2.Trip) -> Person:
-    # A slice is copied natively, which is several times faster than iterating.
+    # A slice is copied in one native call.
     return Person(
         id, tuple(item.blocked_ids[:]), tuple(item.offered_tags[:]), tuple(item.required_tags[:])
     )

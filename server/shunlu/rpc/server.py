@@ -58,7 +58,9 @@ async def _serve(settings: Settings) -> None:
         metrics_address = _publish(metrics, settings)
         lanes = Lanes(settings.overload)
         checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
+        # The searches' thread and the event loop each have scratch memory of their own.
         await lanes.searches.run(lambda: warm_up(app.book.matcher(time.time()), time.time()))
+        warm_up(app.book.matcher(time.time()), time.time())
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
         gc.freeze()

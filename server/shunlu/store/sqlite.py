@@ -46,6 +46,8 @@ class SqliteStore:
         self._file = folder / "store.sqlite"
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._writing, self._reading = threading.Lock(), threading.Lock()
+        self._commits = 0
+        self._head = (-1, 0)  # The feed's last sequence, as of so many commits.
         with ExitStack() as opened, self._errors_explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -99,9 +101,16 @@ class SqliteStore:
             return _select(self._reader, where, kind, after_id, now_s, limit)
 
     def changes(self, after_sequence: int, limit: int) -> list[Record]:
+        # Nobody else writes to the folder, so a reader that is up to date needs no query.
+        commits = self._commits
+        if self._head == (commits, after_sequence):
+            return []
         where = "sequence > ? ORDER BY sequence LIMIT ?"
         with self._reading, self._errors_explained():
-            return _select(self._reader, where, after_sequence, limit)
+            records = _select(self._reader, where, after_sequence, limit)
+        if len(records) < limit:
+            self._head = commits, records[-1].sequence if records else after_sequence
+        return records
 
     def purge(self, now_s: float) -> None:
         statement = """DELETE FROM records WHERE sequence IN (
@@ -147,6 +156,7 @@ class SqliteStore:
                     for _, future in group:
                         future.set_exception(error)
                 else:
+                    self._commits += 1
                     for (_, future), result in zip(group, results, strict=True):
                         future.set_result(result)
         return outcome.result()
