@@ -1,5 +1,6 @@
 """A real server, a real client, and an empty call beside each timed one."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -61,12 +62,14 @@ class Served:
 
 
 @contextmanager
-def served(*flags: object, state: Path | None = None) -> Iterator[Served]:
+def served(*flags: object, state: Path | None = None, **variables: str) -> Iterator[Served]:
     # Beside the cache, since the system's temporary folder may be memory, which needs no sync.
     CACHE.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=CACHE) as fresh,
-        running_server([*flags, "--state", state or fresh, "--http-port", 0]) as launched,
+        running_server(
+            [*flags, "--state", state or fresh, "--http-port", 0], env=os.environ | variables
+        ) as launched,
         grpc.insecure_channel(launched.address) as channel,
     ):
         yield Served(launched, MatchingServiceStub(channel))

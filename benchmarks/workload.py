@@ -17,7 +17,7 @@ from shunlu.journeys import Reading, journey_columns, start_time_column
 from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Trip, Window
 from shunlu.matching.matcher import Fitted, Matcher
-from shunlu.matching.ranking import load_rankers
+from shunlu.matching.ranking import load_rankers, on_the_way
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
@@ -145,6 +145,15 @@ class Workload:
             assert isinstance(fitted, Fitted)
             trip = fitted.plan.trip
         return trip
+
+    def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
+        """The orders with the least detours of all that fit, and those that a model would see."""
+        index = self.matcher.index
+        fits = index.orders_that_fit(index.place.trip(trip, self.now_s).days, self.now_s)
+        ids = fits.ids(np.arange(len(fits.rows)))
+        least = sorted(zip(fits.rows["detour_s"].tolist(), ids, strict=True))[:count]
+        shortlist = self.matcher.rankers[trip.scene].shortlist(fits, on_the_way(fits.rows), count)
+        return {id for _, id in least}, set(fits.ids(shortlist))
 
     def load(self, orders: list[Order]) -> dict[str, Order]:
         for order in orders:
