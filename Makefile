@@ -3,10 +3,14 @@ BIN := .venv/bin
 CPP := $(wildcard cpp/*.h cpp/*/*.h cpp/*/*.cpp)
 BUILD_INPUTS := setup.py pyproject.toml constraints.txt $(CPP) $(wildcard proto/*/*/*.proto)
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+  print(*project["optional-dependencies"]["deep"])
 
-.PHONY: install demo test lint format clean
+.PHONY: install install-deep demo test lint format clean
 
 install: .venv/installed
+
+install-deep: .venv/installed-deep
 
 demo: install
 	$(BIN)/shunlu demo
@@ -40,6 +44,11 @@ $(BIN)/pip:
 	$(PIP) --editable .
 	@touch $@
 
-.venv/installed-dev: .venv/installed requirements-dev.txt
+# Asking pip for `.[deep]` would compile the core again, so this names what the extra holds.
+.venv/installed-deep: .venv/installed
+	$(PIP) $$($(BIN)/python -c '$(PRINT_DEEP)')
+	@touch $@
+
+.venv/installed-dev: .venv/installed-deep requirements-dev.txt
 	$(PIP) --requirement requirements-dev.txt
 	@touch $@
