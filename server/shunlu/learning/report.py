@@ -1,0 +1,122 @@
+"""The one HTML report: a single file with no scripts, which needs no network."""
+
+import io
+import warnings
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter
+
+from shunlu.errors import InvalidInput
+from shunlu.learning.bootstrap import Estimate
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+h2 { margin-top: 2.5rem }
+.table { overflow-x: auto; margin: 1rem 0 }
+table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
+th, td { padding: 0.35rem 0.7rem; border-bottom: 1px solid #d8dde4; text-align: left }
+th { border-bottom: 2px solid #1c2430; vertical-align: bottom }
+figure { margin: 1.5rem 0 }
+svg { max-width: 100%; height: auto }
+figcaption { color: #566070; font-size: 0.9rem }
+"""
+
+
+class Report:
+    """Its parts appear in the order in which they are added. Text is never read as markup."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._parts = [_element("h1", title)]
+
+    def heading(self, text: str) -> None:
+        self._parts.append(_element("h2", text))
+
+    def paragraph(self, text: str) -> None:
+        self._parts.append(_element("p", text))
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        lines = "\n".join([_row("th", header), *(_row("td", row) for row in rows)])
+        self._parts.append(f'<div class="table"><table>\n{lines}\n</table></div>')
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        self._parts.append(f"<figure>{_svg(figure)}{_element('figcaption', caption)}</figure>")
+
+    def write(self, path: Path) -> None:
+        page = [
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            _element("title", self._title),
+            f"<style>{_STYLE}</style>",
+            *self._parts,
+            "</html>\n",
+        ]
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("\n".join(page), encoding="utf-8", errors="replace")
+        except OSError as error:
+            message = f"{path} cannot be written: {error.strerror}."
+            raise InvalidInput("BAD_FILE", message) from error
+
+
+def interval_plot(
+    labels: Sequence[str],
+    estimates: Sequence[Estimate],
+    axis_label: str,
+    reference: float | None = None,
+) -> Figure:
+    """A dot and a bar for each label, from the top down, and a dashed line at `reference`."""
+    figure = Figure(figsize=(7, 0.9 + 0.35 * len(labels)), layout="constrained")
+    axes = figure.subplots()
+    rows = range(len(labels))
+    axes.hlines(rows, [e.low for e in estimates], [e.high for e in estimates], linewidth=2)
+    axes.plot([e.value for e in estimates], rows, "o")
+    if reference is not None:
+        axes.axvline(reference, color="grey", linestyle="--", linewidth=1)
+    axes.set_yticks(rows, labels)
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    axes.set_xlabel(axis_label)
+    axes.grid(axis="x", alpha=0.3)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _element(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(text)}</{tag}>"
+
+
+def _row(tag: str, cells: Sequence[str]) -> str:
+    return f"<tr>{''.join(_element(tag, cell) for cell in cells)}</tr>"
+
+
+def _svg(figure: Figure) -> str:
+    _forbid_mathtext(figure)
+    drawing = io.StringIO()
+    with (
+        matplotlib.rc_context(
+            {"svg.fonttype": "none", "svg.hashsalt": "shunlu", "text.parse_math": False}
+        ),
+        warnings.catch_warnings(),
+    ):
+        # The browser draws the text, so it is no matter that matplotlib's font lacks Chinese.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(drawing, format="svg", metadata=no_metadata)
+    return "<svg" + drawing.getvalue().partition("<svg")[2]
+
+
+def _forbid_mathtext(figure: Figure) -> None:
+    """Otherwise the label "$5 off $20" is set as a formula."""
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() in ("log", "symlog"):  # Their own tick labels are formulas.
+                axis.set_major_formatter("{x:,.10g}")
+                axis.set_minor_formatter(LogFormatter())
