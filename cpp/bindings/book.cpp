@@ -13,8 +13,8 @@ void bind_items(py::module_& module) {
   py::class_<Person>(module, "Person").def(py::init<std::string, Names, Names, Names>());
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<std::string, Anchor, Anchor, Cost, bool, double, double, double, double, float,
-                    std::optional<float>, Seconds, uint8_t, float, bool, Names, Person>());
+      .def(py::init<std::string, Anchor, Anchor, Cost, std::string, double, double, double, double,
+                    float, std::optional<float>, Seconds, uint8_t, float, bool, Names, Person>());
 
   py::class_<Limits>(module, "Limits")
       .def(py::init<double, double, double, double, double>(), "max_wait_s"_a, "extra_ride_share"_a,
@@ -25,12 +25,13 @@ void bind_items(py::module_& module) {
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(py::init<std::string, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
                     Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
-                    Person, Vector<Point>>())
+                    Person, Vector<Point>, Vector<Station>>())
       .def_readonly("places", &Trip::places)
       .def_readonly("earliest_s", &Trip::earliest_s)
       .def_readonly("latest_s", &Trip::latest_s)
       .def_property_readonly("closes_s", &Trip::closes_s)
       .def_readonly("route", &Trip::route)
+      .def_readonly("stations", &Trip::stations)
       .def_readonly("traffic_factor", &Trip::traffic_factor)
       .def_readonly("max_approach_s", &Trip::max_approach_s)
       .def_property_readonly("has_destination", &Trip::has_destination)
@@ -100,8 +101,9 @@ void bind_results(py::module_& module) {
            [](const Pairs& pairs) {
              auto geometry = pairs.geometry();
              return py::make_tuple(give<double>(std::move(geometry.route_points)),
-                                   give<int64_t>(std::move(geometry.route_ranges)),
-                                   give<double>(std::move(geometry.places)));
+                                   give<double>(std::move(geometry.stations)),
+                                   give<int64_t>(std::move(geometry.trips)),
+                                   give<double>(std::move(geometry.rides)));
            })
       .def("route", &Pairs::route)
       .def("estimate", [](Pairs& pairs, const NumpyArray<double>& metres,

@@ -31,11 +31,12 @@ struct Fits {
 
   void count(Reason reason, size_t n = 1) { fallen[static_cast<size_t>(reason)] += n; }
 
-  // Ends a search among `total` items. Those that nothing has counted were never in time.
+  // Ends a search among `total` ids. Those that nothing has counted were never in time. A regular
+  // route is counted on each day that was tried, so there can be more counts than ids.
   void finish(size_t total) {
+    if (may_repeat) keep_first_of_each_id();
     const size_t counted = std::accumulate(fallen.begin(), fallen.end(), rows.size());
     count(Reason::kOutsideTime, total - std::min(total, counted));
-    if (may_repeat) keep_first_of_each_id();
   }
 
   void reserve_more(size_t n) {

@@ -32,7 +32,8 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
 // The rules that hold wherever the stops go.
 void check_pair(const Trip& trip, const Ride& ride, Findings& findings) {
   for (const OrderPtr& booked : trip.booked)
-    if (booked->id_digest == ride.id_digest && booked->id == ride.order->id)
+    if (booked->id_digest == ride.id_digest &&
+        booked->id == ride.order->id + ride.order->day_suffix)
       findings.add(Reason::kAlreadyBooked, 0, 0, &ride);
   findings.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
   const double ride_m = ride.direct.distance_m();

@@ -43,7 +43,7 @@ struct alignas(64) Ride {
   float dwell_s;
   float max_extra_ride_s;  // NaN: the scene's
   float price_minor;
-  uint32_t id_digest, rider_digest;  // the rider's is 0 for one with no id
+  uint32_t id_digest, rider_digest;  // of the id once booked; 0 for a rider with no id
   uint8_t seats;
   bool is_regular;
   bool rides_alone;
@@ -53,10 +53,11 @@ struct alignas(64) Ride {
 };
 
 struct Order : Ride {
-  Order(std::string id, const Anchor& pickup, const Anchor& dropoff, Cost direct, bool is_regular,
-        double earliest_s, double latest_s, double opens_s, double arrive_by_s, float dwell_s,
-        std::optional<float> max_extra_ride_s, std::optional<double> picked_up_s, uint8_t seats,
-        float price_minor, bool rides_alone, Names required_car_tags, Person rider)
+  Order(std::string id, const Anchor& pickup, const Anchor& dropoff, Cost direct,
+        std::string day_suffix, double earliest_s, double latest_s, double opens_s,
+        double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
+        std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
+        Names required_car_tags, Person rider)
       : Ride{this,
              pickup,
              dropoff,
@@ -67,13 +68,14 @@ struct Order : Ride {
              dwell_s,
              max_extra_ride_s.value_or(NAN),
              price_minor,
-             digest(id),
+             digest(id + day_suffix),
              digest_of(rider),
              seats,
-             is_regular,
+             !day_suffix.empty(),
              rides_alone,
              rider.has_wishes() || !required_car_tags.empty()},
         id(std::move(id)),
+        day_suffix(std::move(day_suffix)),
         pickup_point(pickup.point),
         dropoff_point(dropoff.point),
         opens_s(opens_s),
@@ -83,6 +85,7 @@ struct Order : Ride {
   Order(const Order&) = delete;
 
   std::string id;
+  std::string day_suffix;  // what booking this day of a regular order adds to its id
   Point pickup_point, dropoff_point;
   double opens_s;  // a regular order's day is not matched before this
   std::optional<double> picked_up_s;

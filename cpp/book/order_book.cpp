@@ -69,7 +69,7 @@ void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index p
 
 Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const {
   const std::shared_lock lock(mutex_);
-  Pairs recalled{Pairs::kOrders, {}, {}, shelves_.size(), {}};
+  Pairs recalled{Pairs::kOrders, {}, {}, shelves_.id_count(), {}};
   recalled.counted.pin = shelves_.pin();
   Candidates candidates;
   for (const TripPtr& trip : days) {
@@ -142,7 +142,7 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
     });
     fits.lap(Stage::kInsertion);
   }
-  fits.finish(shelves_.size());
+  fits.finish(shelves_.id_count());
   return fits;
 }
 

@@ -45,19 +45,18 @@ Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, do
 
 Pairs::Geometry Pairs::geometry() const {
   Geometry geometry;
-  auto& points = geometry.route_points;
+  auto& [points, stations, trips, rides] = geometry;
+  rides.reserve(pairs.size());
   const Trip* copied = nullptr;
   for (const auto& [trip, order] : pairs) {
-    if (trip != copied) points.insert(points.end(), trip->route.begin(), trip->route.end());
-    copied = trip;
-    const auto end = static_cast<int64_t>(points.size());
-    for (size_t gap = 0; gap < trip->gap_count(); ++gap) {
-      const Point dropoff = order->dropoff_point;
-      geometry.route_ranges.push_back({end - static_cast<int64_t>(trip->route.size()), end});
-      geometry.places.push_back({trip->places[gap].point,
-                                 gap < trip->legs.size() ? trip->places[gap + 1].point : dropoff,
-                                 order->pickup_point, dropoff});
+    if (trip != copied) {
+      points.insert(points.end(), trip->route.begin(), trip->route.end());
+      stations.insert(stations.end(), trip->stations.begin(), trip->stations.end());
+      trips.push_back({points.size(), stations.size(), rides.size(), trip->gap_count()});
+      copied = trip;
     }
+    rides.push_back({order->pickup_point, order->dropoff_point});
+    trips.back()[2] = rides.size();
   }
   return geometry;
 }
@@ -72,7 +71,11 @@ void Pairs::route(const Map& map) {
 }
 
 void Pairs::estimate(Span<double> metres, double speed_mps) {
-  const auto cost = [&](size_t i) { return Cost::of(metres[i] / speed_mps, metres[i]); };
+  // Beyond this, a sum of costs could overflow.
+  const double longest_m = 1e6 * speed_mps;
+  const auto cost = [&](size_t i) {
+    return metres[i] < longest_m ? Cost::of(metres[i] / speed_mps, metres[i]) : Cost::unreachable();
+  };
   reroutes.clear();
   for (size_t i = 0; i + 5 <= metres.size(); i += 5)
     reroutes.push_back({cost(i), cost(i + 1), cost(i + 2), cost(i + 3), cost(i + 4)});

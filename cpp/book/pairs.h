@@ -9,12 +9,12 @@ namespace shunlu {
 struct Pairs {
   enum Side { kOrders, kTrips };
 
-  // For each gap of each pair: the trip's part of `route_points`, and the gap's start, its end,
-  // the pickup and the drop-off.
+  // A row of `trips` has where a trip's route points, stations and rides end, and its gap count.
   struct Geometry {
     Vector<Point> route_points;
-    Vector<std::array<int64_t, 2>> route_ranges;
-    Vector<std::array<Point, 4>> places;
+    Vector<Station> stations;
+    Vector<std::array<size_t, 4>> trips{{0, 0, 0, 0}};
+    Vector<std::array<Point, 2>> rides;  // by pair
   };
 
   Side listed;

@@ -76,7 +76,6 @@ class Shelves {
   }
 
   std::shared_ptr<const void> pin() const { return retired_.pin(); }
-  size_t size() const { return positions_.size(); }
   size_t id_count() const { return id_count_; }
   bool contains(const std::string& id) const { return positions_.count(id) > 0; }
 

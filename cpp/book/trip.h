@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "book/order.h"
 
 namespace shunlu {
@@ -17,6 +19,9 @@ struct Stop {
   Index rider;  // in the trip's `booked`
   bool is_pickup;
 };
+
+// A place located on a route, which only the kernel that estimates roads reads.
+using Station = std::array<double, 7>;
 
 // One departure of a driver. Its costs are those of the map; `traffic_factor` scales their times.
 struct Trip {
@@ -36,7 +41,8 @@ struct Trip {
   int seats;
   Limits limits;
   Person driver;
-  Vector<Point> route;  // of the solo drive, where there is no map
+  Vector<Point> route;       // of the solo drive, where there is no map
+  Vector<Station> stations;  // `places`, on that route
   uint32_t driver_digest = digest_of(driver);
 
   bool has_destination() const { return places.size() == stops.size() + 2; }

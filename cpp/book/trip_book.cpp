@@ -63,7 +63,7 @@ void TripBook::put(const std::string& id, const Vector<TripPtr>& days, double re
 
 Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   const std::shared_lock lock(mutex_);
-  Pairs recalled{Pairs::kTrips, {}, {}, shelves_.size(), {}};
+  Pairs recalled{Pairs::kTrips, {}, {}, shelves_.id_count(), {}};
   recalled.counted.pin = shelves_.pin();
   Candidates candidates;
   for (const OrderPtr& order : days) {
@@ -134,7 +134,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
     });
     fits.lap(Stage::kInsertion);
   }
-  fits.finish(shelves_.size());
+  fits.finish(shelves_.id_count());
   return fits;
 }
 

@@ -1,9 +1,14 @@
 """Driving distances estimated from one known route, where there is no map.
 
-A place is so far *along* the route, and has an *offset* from it. To go from one place to another,
-a car covers the difference along the route, and `off_route` times the difference of their offsets.
-So a ride on the route adds nothing, one beside it adds the way out and back, and one against the
-direction of travel adds its length twice.
+A place is so far *along* the route, and has an *offset* from it. From one place to another, a car
+takes the shorter of two ways:
+
+- It follows the route: the difference along it, and `off_route` times that of the offsets.
+- It cuts across: the straight line, made as winding as the route is and `cut_across` times more.
+  This never beats the route itself, which the provider chose as the fastest.
+
+So a ride on the route adds nothing, and one against the direction of travel adds its length twice.
+A *station* is a place located on a route: metres along, its offset, and its point in space.
 """
 
 import math
@@ -14,106 +19,118 @@ from numpy.typing import NDArray
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.jit import kernel
 
-_Located = tuple[float, float, float, float]
+Station = tuple[float, float, float, float, float, float, float]
 
 # Where a route passes a place twice, the passes count as equally near within this.
-_SAME_DISTANCE_M = 30.0
+SAME_DISTANCE_M = 30.0
+# A ride that is this much longer than its straight line may do better from a later pass.
+_ROUNDABOUT = 1.5
 
 
 @kernel
-def _locate(route: Floats, place: Floats, not_before_m: float) -> _Located:
-    """Metres along, and the offset. Of equal passes, it takes the first from `not_before_m` on."""
+def locate(route: Floats, place: Floats, from_m: float, until_m: float) -> Station:
+    """Of equal passes, it takes the first in that range."""
     best = (0.0, place[0] - route[0, 0], place[1] - route[0, 1], place[2] - route[0, 2])
     least_m, start_m = math.inf, 0.0
     for i in range(len(route) - 1):
-        dx, dy, dz = (
-            route[i + 1, 0] - route[i, 0],
-            route[i + 1, 1] - route[i, 1],
-            route[i + 1, 2] - route[i, 2],
-        )
-        x, y, z = place[0] - route[i, 0], place[1] - route[i, 1], place[2] - route[i, 2]
+        dx = route[i + 1, 0] - route[i, 0]
+        dy = route[i + 1, 1] - route[i, 1]
+        dz = route[i + 1, 2] - route[i, 2]
         length_m2 = dx * dx + dy * dy + dz * dz
         if length_m2 == 0:
             continue
+        x, y, z = place[0] - route[i, 0], place[1] - route[i, 1], place[2] - route[i, 2]
         share = min(max((x * dx + y * dy + z * dz) / length_m2, 0.0), 1.0)
         x, y, z = x - share * dx, y - share * dy, z - share * dz
         length_m = math.sqrt(length_m2)
         along_m = start_m + share * length_m
         off_m = math.sqrt(x * x + y * y + z * z)
-        off_m += min(max(not_before_m - along_m, 0.0), _SAME_DISTANCE_M)
+        off_m += min(max(from_m - along_m, along_m - until_m, 0.0), SAME_DISTANCE_M)
         if off_m < least_m - 0.01:
             best, least_m = (along_m, x, y, z), off_m
         start_m += length_m
-    return best
+    return best[0], best[1], best[2], best[3], place[0], place[1], place[2]
 
 
 @kernel
-def _drive_m(a: _Located, b: _Located, off_route: float) -> float:
-    sideways_m = math.sqrt((b[1] - a[1]) ** 2 + (b[2] - a[2]) ** 2 + (b[3] - a[3]) ** 2)
-    return abs(b[0] - a[0]) + off_route * sideways_m
+def locate_ride(route: Floats, pickup: Floats, dropoff: Floats) -> tuple[Station, Station]:
+    """It looks at no other stop, so a ride keeps its stations once it is booked."""
+    start = locate(route, pickup, 0.0, math.inf)
+    end = locate(route, dropoff, start[0], math.inf)
+    longest_m = _ROUNDABOUT * _apart_m(start, end, 4)
+    if end[0] - start[0] > longest_m:
+        start = locate(route, pickup, end[0] - longest_m, end[0])
+    return start, end
 
 
 @kernel
-def _locate_stop(route: Floats, place: Floats, not_before_m: float, is_end: bool) -> _Located:
-    """As `_locate`, but the end of a round trip is not taken for its start."""
-    last = route[-1]
-    if not (is_end and place[0] == last[0] and place[1] == last[1] and place[2] == last[2]):
-        return _locate(route, place, not_before_m)
-    length_m = 0.0
-    for i in range(len(route) - 1):
-        a, b = route[i], route[i + 1]
-        length_m += math.sqrt((b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2 + (b[2] - a[2]) ** 2)
-    return length_m, 0.0, 0.0, 0.0
+def length_m(route: Floats) -> float:
+    return float(np.sqrt(((route[1:] - route[:-1]) ** 2).sum(axis=1)).sum())
 
 
 @kernel
-def leg_lengths_m(route: Floats, stops: Floats, off_route: float) -> Floats:
-    lengths_m = np.empty(len(stops) - 1)
-    for i in range(len(lengths_m)):
-        start = _locate_stop(route, stops[i], 0.0, False)
-        lengths_m[i] = _drive_m(start, _locate_stop(route, stops[i + 1], start[0], True), off_route)
-    return lengths_m
+def weights(
+    route: Floats, off_route: float, cut_across: float, circuity: float
+) -> tuple[float, float]:
+    """The metres driven for a metre of offset, and for a metre of cutting across."""
+    if len(route) == 1:  # It is no guide.
+        return circuity, circuity
+    straight_m = math.sqrt(((route[-1] - route[0]) ** 2).sum())
+    return off_route, cut_across * max(length_m(route) / max(straight_m, 1.0), 1.0)
+
+
+@kernel
+def drive_m(a: Station, b: Station, weight: tuple[float, float]) -> float:
+    onward_m = b[0] - a[0]
+    following_m = abs(onward_m) + weight[0] * _apart_m(a, b, 1)
+    return min(following_m, max(weight[1] * _apart_m(a, b, 4), onward_m))
 
 
 @kernel
 def reroute_lengths_m(
     route_points: Floats,
-    route_ranges: NDArray[np.int64],
-    places: Floats,
+    stations: Floats,
+    trips: NDArray[np.int64],
+    rides: Floats,
     off_route: float,
+    cut_across: float,
     circuity: float,
 ) -> Floats:
-    """Each row of `places` has a leg's start and end, a pickup and a drop-off, on its own route.
+    """A row for each gap of each ride's trip: to the pickup, from it to the gap's end, the ride,
+    to the drop-off, and from it to the gap's end.
 
-    A row of the result has: to the pickup, from it to the end, the ride, to the drop-off, and from
-    it to the end. A route of one point is no guide, and distances are `circuity` times straight.
+    A row of `rides` is a pickup and a drop-off. A row of `trips` says where its route points, its
+    stations and its rides end, and how many gaps it has. A gap with no end costs nothing to rejoin.
     """
-    lengths_m = np.empty((len(places), 5))
-    start = end = (0.0, 0.0, 0.0, 0.0)
-    for i in range(len(places)):
-        route = route_points[route_ranges[i, 0] : route_ranges[i, 1]]
-        weight = off_route if len(route) > 1 else circuity
-        is_same_leg = i > 0 and route_ranges[i, 0] == route_ranges[i - 1, 0]
-        for axis in range(6):
-            is_same_leg = is_same_leg and places[i, axis] == places[i - 1, axis]
-        if not is_same_leg:
-            start = _locate_stop(route, places[i, 0:3], 0.0, False)
-            end = _locate_stop(route, places[i, 3:6], start[0], True)
-        pickup = _locate(route, places[i, 6:9], start[0])
-        dropoff = _locate(route, places[i, 9:12], pickup[0])
-        lengths_m[i, 0] = _drive_m(start, pickup, weight)
-        lengths_m[i, 1] = _drive_m(pickup, end, weight)
-        lengths_m[i, 2] = _drive_m(pickup, dropoff, weight)
-        lengths_m[i, 3] = _drive_m(start, dropoff, weight)
-        lengths_m[i, 4] = _drive_m(dropoff, end, weight)
+    lengths_m = np.zeros(((np.diff(trips[:, 2].copy()) * trips[1:, 3]).sum(), 5))
+    row = 0
+    # The first row of `trips` is all zeros.
+    for trip in range(1, len(trips)):
+        route = route_points[trips[trip - 1, 0] : trips[trip, 0]]
+        stops = stations[trips[trip - 1, 1] : trips[trip, 1]]
+        weight = weights(route, off_route, cut_across, circuity)
+        for ride in rides[trips[trip - 1, 2] : trips[trip, 2]]:
+            pickup, dropoff = locate_ride(route, ride[:3], ride[3:])
+            for gap in range(trips[trip, 3]):
+                start = _station(stops[gap])
+                lengths_m[row, 0] = drive_m(start, pickup, weight)
+                lengths_m[row, 2] = drive_m(pickup, dropoff, weight)
+                lengths_m[row, 3] = drive_m(start, dropoff, weight)
+                if gap + 1 < len(stops):
+                    end = _station(stops[gap + 1])
+                    lengths_m[row, 1] = drive_m(pickup, end, weight)
+                    lengths_m[row, 4] = drive_m(dropoff, end, weight)
+                row += 1
     return lengths_m
 
 
 @kernel
-def farthest_offset_m(route: Floats, places: Floats) -> float:
-    """No offset that the other kernels find for these places is longer."""
-    farthest_m = 0.0
-    for place in places:
-        _, x, y, z = _locate(route, place, 0.0)
-        farthest_m = max(farthest_m, math.sqrt(x * x + y * y + z * z))
-    return farthest_m + _SAME_DISTANCE_M
+def _station(row: Floats) -> Station:
+    return row[0], row[1], row[2], row[3], row[4], row[5], row[6]
+
+
+@kernel
+def _apart_m(a: Station, b: Station, first: int) -> float:
+    """Between their offsets, which start at 1, or their points, which start at 4."""
+    x, y, z = b[first] - a[first], b[first + 1] - a[first + 1], b[first + 2] - a[first + 2]
+    return math.sqrt(x * x + y * y + z * z)

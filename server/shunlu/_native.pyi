@@ -73,7 +73,7 @@ class Order:
         pickup: Anchor,
         dropoff: Anchor,
         direct: Cost,
-        is_regular: bool,
+        day_suffix: str,
         earliest_s: float,
         latest_s: float,
         opens_s: float,
@@ -124,10 +124,12 @@ class Trip:
         limits: Limits,
         driver: Person,
         route: Sequence[_Point],
+        stations: Sequence[Sequence[float]],
         /,
     ) -> None: ...
     places: list[Anchor]
     route: list[_Point]
+    stations: list[list[float]]
     earliest_s: float
     latest_s: float
     closes_s: float
@@ -170,7 +172,7 @@ class Itinerary:
 
 class Pairs:
     def __init__(self, trips: Sequence[Trip], orders: Sequence[Order], now_s: float, /) -> None: ...
-    def geometry(self) -> tuple[_Floats, _Positions, _Floats]: ...
+    def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]: ...
     def route(self, map: Map, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
     def fits(self, now_s: float, /) -> Fits: ...

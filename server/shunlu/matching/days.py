@@ -21,6 +21,8 @@ class Day(NamedTuple):
     earliest_s: float
     latest_s: float
     opens_s: float = -math.inf
+    id_suffix: str = ""
+    """What booking this day of a regular route adds to its id."""
 
 
 def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) -> list[Day]:
@@ -32,8 +34,14 @@ def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) 
     assert recurrence
     today = local_date(recurrence, now_s)
     dates = (today + timedelta(n) for n in range(-1, days_ahead + SPARE_DAYS + 2))
-    windows = (window_on(recurrence, day, window_s) for day in dates if _runs_on(recurrence, day))
-    return [Day(start, end, start - days_ahead * DAY_S) for start, end in windows if end >= now_s]
+    windows = {
+        day: window_on(recurrence, day, window_s) for day in dates if _runs_on(recurrence, day)
+    }
+    return [
+        Day(start_s, end_s, start_s - days_ahead * DAY_S, day_id("", day))
+        for day, (start_s, end_s) in windows.items()
+        if end_s >= now_s
+    ]
 
 
 def ends_s(recurrence: Recurrence, window_s: float) -> float:
@@ -73,21 +81,24 @@ def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
         return item
     day = date_around(item.recurrence, time_s)
     window = Window(*window_on(item.recurrence, day, window_s))
-    return replace(item, id=day_id(item.id, day), window=window, recurrence=None)
+    return replace(item, id=item.id and day_id(item.id, day), window=window, recurrence=None)
 
 
 def without_day(item: AnyItem, time_s: float, now_s: float) -> AnyItem:
     """The next version of a regular item, which leaves that day out."""
-    recurrence: Recurrence | None = item.recurrence
-    assert recurrence
-    oldest = local_date(recurrence, now_s) - timedelta(2)
-    dates = {*recurrence.except_dates, date_around(recurrence, time_s)}
-    kept = replace(recurrence, except_dates=tuple(sorted(d for d in dates if d >= oldest)))
-    return replace(item, recurrence=kept, version=item.version + 1)
+    assert item.recurrence
+    rest = _skipping(item.recurrence, time_s, now_s)
+    return replace(item, recurrence=rest, version=item.version + 1)
 
 
 def runs_around(recurrence: Recurrence, time_s: float) -> bool:
     return _runs_on(recurrence, date_around(recurrence, time_s))
+
+
+def _skipping(recurrence: Recurrence, time_s: float, now_s: float) -> Recurrence:
+    oldest = local_date(recurrence, now_s) - timedelta(2)
+    dates = {*recurrence.except_dates, date_around(recurrence, time_s)}
+    return replace(recurrence, except_dates=tuple(sorted(d for d in dates if d >= oldest)))
 
 
 def _runs_on(recurrence: Recurrence, day: date) -> bool:

@@ -11,7 +11,7 @@ _LATE = "at {figure_time}, {over:.0f} s after the limit of {limit_time}."
 _MESSAGES = {
     "ALREADY_BOOKED": "The trip already holds {order}.",
     "TOO_MANY_STOPS": "The trip would have {figure:.0f} stops; the limit is {limit:.0f}.",
-    "RIDE_OUT_OF_BAND": "The ride is {figure:.0f} m; this scene's band ends at {limit:.0f} m.",
+    "RIDE_OUT_OF_BAND": "The ride is {figure:.0f} m; this scene takes {bound} {limit:.0f} m.",
     "NO_ROUTE": "No road joins the trip and {order}.",
     "DETOUR_TOO_LONG": f"Riders add driving of {_SECONDS}",
     "PICKUP_TOO_FAR": f"The drive to the pickup takes {_SECONDS}",
@@ -52,6 +52,7 @@ def _in_words(found: _native.Obstacle) -> Obstacle:
         tag=found.tag,
         figure=found.figure,
         limit=found.limit,
+        bound="at most" if found.figure > found.limit else "at least",
         over=found.figure - found.limit,
         figure_time=is_late and iso(found.figure),
         limit_time=is_late and iso(found.limit),

@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from shunlu import _native
-from shunlu._native import Anchor, Cost
+from shunlu._native import Anchor
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.matching.checks import iso
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Scene, Trip
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
-from shunlu.matching.terrain import Point, Terrain, Waypoint
+from shunlu.matching.terrain import Survey, Terrain, Waypoint
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
-_NOTHING = Cost(0, 0)
 _LAST_DATE = "recurrence.last_date"
 
 
@@ -70,8 +69,10 @@ class Placer:
                 pickup,
                 dropoff,
                 direct,
-                order.recurrence is not None,
-                *day,
+                day.id_suffix,
+                day.earliest_s,
+                day.latest_s,
+                day.opens_s,
                 math.inf if order.arrive_by_s is None else order.arrive_by_s,
                 self._settings.dwell_s if order.dwell_s is None else order.dwell_s,
                 order.max_extra_ride_s,
@@ -93,22 +94,25 @@ class Placer:
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Placed[_native.Trip]:
         scene = self._settings.of(trip.scene)
         drive = self._drive(trip, now_s, at)
+        survey = drive.survey
 
         def on(day: Day) -> _native.Trip:
-            factor = self._terrain.traffic_factor(trip, drive.solo, day.earliest_s)
+            factor = self._terrain.traffic_factor(trip, survey.solo, day.earliest_s)
             usual_detour_s = max(
-                scene.detour_share * factor * drive.solo.duration_s, scene.min_detour_s
+                scene.detour_share * factor * survey.solo.duration_s, scene.min_detour_s
             )
             return _native.Trip(
                 trip.id,
                 trip.recurrence is not None,
                 drive.places,
-                drive.legs,
+                survey.legs,
                 drive.stops,
                 drive.booked,
-                drive.solo,
-                drive.driven,
-                *day,
+                survey.solo,
+                survey.driven,
+                day.earliest_s,
+                day.latest_s,
+                day.opens_s,
                 trip.progress is not None,
                 factor,
                 usual_detour_s if trip.max_detour_s is None else trip.max_detour_s,
@@ -116,7 +120,8 @@ class Placer:
                 trip.seats,
                 self._limits[trip.scene],
                 _person(trip.driver),
-                drive.route,
+                survey.route,
+                survey.stations,
             )
 
         if trip.progress:
@@ -140,8 +145,6 @@ class Placer:
 
         behind = [waypoint(trip.origin, "origin")]
         end = [waypoint(trip.destination, "destination")] if trip.destination else []
-        route = terrain.solo_route(trip, at)
-        solo = terrain.legs([behind[0], *end], route)
         if trip.progress:
             served = enumerate(trip.progress.served)
             behind += [waypoint(place, f"progress.served[{i}]") for i, place in served]
@@ -158,12 +161,9 @@ class Placer:
         ahead += end
         return _Drive(
             places=[anchor for anchor, _ in ahead],
-            legs=terrain.legs(ahead, route) if trip.stops or trip.progress else solo,
             stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
             booked=[order.days[0] for order in booked],
-            solo=solo[0] if solo else _NOTHING,
-            driven=sum(terrain.legs(behind, route), _NOTHING) if trip.progress else _NOTHING,
-            route=route,
+            survey=terrain.survey(trip, behind, ahead, at),
         )
 
 
@@ -172,12 +172,9 @@ class _Drive:
     """What is the same on every day of a trip."""
 
     places: list[Anchor]
-    legs: list[Cost]
     stops: list[_native.Stop]
     booked: list[_native.Order]
-    solo: Cost
-    driven: Cost
-    route: list[Point]
+    survey: Survey
 
 
 def _limits(scene: SceneSettings) -> _native.Limits:

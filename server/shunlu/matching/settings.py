@@ -57,8 +57,9 @@ class CrossCitySettings(SceneSettings):
 
 
 class EstimateSettings(Section):
-    speed_kmh: float = Field(default=25, ge=1, le=200)
-    off_route: float = Field(default=1.0, ge=0.1, le=10)
+    speed_kmh: float = Field(default=22.5, ge=1, le=200)
+    off_route: float = Field(default=1.75, ge=0.1, le=10)
+    cut_across: float = Field(default=1.25, ge=1, le=10)
     circuity: float = Field(default=1.4, ge=1, le=10)
 
 

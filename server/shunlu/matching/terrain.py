@@ -1,6 +1,7 @@
 """What matching asks of the ground, and the answers that a road map gives."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
 from shunlu.roads.network import Roads
 from shunlu_kernels.earth import Floats
+from shunlu_kernels.overlap import Station
 from shunlu_kernels.rectangles import expand_legs, expand_lines
 
 Point = tuple[float, float, float]
@@ -21,13 +23,30 @@ Point = tuple[float, float, float]
 Waypoint = tuple[Anchor, str]
 
 
+NOTHING = Cost(0, 0)
+
+
+@dataclass(slots=True)
+class Survey:
+    solo: Cost
+    driven: Cost
+    legs: list[Cost]
+    """From each place ahead to the next."""
+    route: Sequence[Point] = ()
+    """Of the solo drive, where there is no map."""
+    stations: Sequence[Station] = ()
+    """The places ahead, on that route."""
+
+
 class Terrain(Protocol):
-    """`route` is what `solo_route` gave for the trip. Costs are at a traffic factor of 1."""
+    """Costs are at a traffic factor of 1."""
 
     def anchor(self, place: Place, field: str) -> Anchor: ...
-    def solo_route(self, trip: Trip, at: str) -> list[Point]: ...
     def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost: ...
-    def legs(self, through: Sequence[Waypoint], route: list[Point]) -> list[Cost]: ...
+
+    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+        """`behind` leads from the origin to the car, and `ahead` from there to the trip's end."""
+
     def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float: ...
 
     def rectangles(self, trip: _native.Trip) -> Floats:
@@ -82,14 +101,16 @@ class Mapped:
     def anchor(self, place: Place, field: str) -> Anchor:
         return self.roads.snap(place, field, self._settings.snap_radius_m)
 
-    def solo_route(self, trip: Trip, at: str) -> list[Point]:
-        return []
-
     def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost:
         return self.roads.cost(pickup, dropoff, field)
 
-    def legs(self, through: Sequence[Waypoint], route: list[Point]) -> list[Cost]:
-        return [self.roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]
+    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+        solo = self._legs([behind[0], ahead[-1]]) if trip.destination else []
+        return Survey(
+            solo[0] if solo else NOTHING,
+            sum(self._legs(behind), NOTHING) if trip.progress else NOTHING,
+            self._legs(ahead) if trip.stops or trip.progress else solo,
+        )
 
     def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float:
         return self.roads.traffic_factor(departure_s)
@@ -122,3 +143,6 @@ class Mapped:
 
     def sample_ride(self) -> tuple[Place, Place]:
         return self.roads.some_piece()
+
+    def _legs(self, through: list[Waypoint]) -> list[Cost]:
+        return [self.roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]

@@ -1,7 +1,7 @@
 """The terrain where there is no map: distances are estimated from each trip's own polyline."""
 
 import math
-from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +10,27 @@ from shunlu import _native
 from shunlu._native import Anchor, Cost, Fits
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place
+from shunlu.matching.checks import MAX_DURATION_S
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import EstimateSettings
 from shunlu.matching.terrain import (
-    Point,
+    NOTHING,
+    Survey,
     Waypoint,
     approach_discs,
     farthest_drive_m,
-    padded_m,
-    points_of,
 )
 from shunlu_kernels.earth import Floats, to_space
-from shunlu_kernels.overlap import farthest_offset_m, leg_lengths_m, reroute_lengths_m
+from shunlu_kernels.overlap import (
+    SAME_DISTANCE_M,
+    Station,
+    drive_m,
+    length_m,
+    locate,
+    locate_ride,
+    reroute_lengths_m,
+    weights,
+)
 from shunlu_kernels.rectangles import expand_lines
 
 MAX_DRIVE_KM = 3000
@@ -32,29 +41,42 @@ class Unmapped:
         self._speed_mps = settings.speed_kmh / 3.6
         self._off_route = settings.off_route
         self._circuity = settings.circuity
+        self._factors = settings.off_route, settings.cut_across, settings.circuity
+        self._longest_m = min(1000 * MAX_DRIVE_KM, self._speed_mps * MAX_DURATION_S)
+        # Only booked trips call this kernel directly, and the first should not wait for it to load.
+        ends = _points(*self.sample_ride())
+        locate_ride(ends, *ends)
 
     def anchor(self, place: Place, field: str) -> Anchor:
         return Anchor(place.lat, place.lng)
 
-    def solo_route(self, trip: Trip, at: str) -> list[Point]:
-        origin = self.anchor(trip.origin, at).point
-        if trip.destination is None:
-            return [origin]
-        if trip.route is None:
-            raise InvalidInput(
-                "MISSING_ROUTE", "is unset, and this server has no map.", f"{at}route.polyline"
-            )
-        between = to_space(np.array(trip.route.line)).tolist()
-        return [origin, *map(tuple, between), self.anchor(trip.destination, at).point]
-
     def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost:
         return self._cost(self._circuity * math.dist(pickup.point, dropoff.point), field)
 
-    def legs(self, through: Sequence[Waypoint], route: list[Point]) -> list[Cost]:
-        stops = np.array([anchor.point for anchor, _ in through])
-        weight = self._off_route if len(route) > 1 else self._circuity
-        lengths_m = leg_lengths_m(np.array(route), stops, weight).tolist()
-        return [self._cost(m, field) for m, (_, field) in zip(lengths_m, through[1:], strict=True)]
+    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+        route = _solo_route(trip, at)
+        weight = weights(route, *self._factors)
+
+        def legs(stations: list[Station], through: list[Waypoint]) -> list[Cost]:
+            pairs = zip(pairwise(stations), through[1:], strict=True)
+            return [self._cost(drive_m(a, b, weight), field) for (a, b), (_, field) in pairs]
+
+        passed, along_m = [], 0.0
+        for anchor, _ in behind:
+            passed.append(locate(route, np.array(anchor.point), along_m, math.inf))
+            along_m = passed[-1][0]
+        rides = {o.id: locate_ride(route, *_points(o.pickup, o.dropoff)) for o in trip.booked}
+        coming = [passed[-1], *(rides[stop.order_id][not stop.is_pickup] for stop in trip.stops)]
+        solo_m = length_m(route)
+        if trip.destination:
+            coming.append((solo_m, 0.0, 0.0, 0.0, *ahead[-1][0].point))
+        return Survey(
+            self._cost(solo_m, f"{at}destination"),
+            sum(legs(passed, behind), NOTHING),
+            legs(coming, ahead),
+            route.tolist(),
+            coming,
+        )
 
     def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float:
         if trip.route and trip.route.duration_s and solo.duration_s:
@@ -87,7 +109,7 @@ class Unmapped:
         return pairs.fits(now_s)
 
     def measure(self, pairs: _native.Pairs) -> None:
-        lengths_m = reroute_lengths_m(*pairs.geometry(), self._off_route, self._circuity)
+        lengths_m = reroute_lengths_m(*pairs.geometry(), *self._factors)
         pairs.estimate(lengths_m, self._speed_mps)
 
     def line(self, trip: _native.Trip) -> Line:
@@ -97,15 +119,30 @@ class Unmapped:
         return Place(30.25, 120.15), Place(30.26, 120.16)
 
     def _margin_m(self, trip: _native.Trip, route: Floats) -> float:
-        """The car must go out and come back, and may start from a stop that is already out."""
-        spare_m = self._speed_mps * trip.spare_s / trip.traffic_factor
-        return padded_m(
-            spare_m / (2 * self._off_route) + 2 * farthest_offset_m(route, points_of(trip))
-        )
+        """The car must go out and come back, and may start from a place that is already out."""
+        sideways_m = farthest_drive_m(trip, self._speed_mps) / min(weights(route, *self._factors))
+        stations = trip.stations
+        # A station may be a little further out than its place is, which shortens its legs.
+        slack_m = SAME_DISTANCE_M * (len(stations) + 2)
+        return (sideways_m + math.hypot(*stations[0][1:4]) + slack_m) / 2
 
-    def _cost(self, length_m: float, field: str) -> Cost:
-        if length_m > 1000 * MAX_DRIVE_KM:
-            raise InvalidInput(
-                "NO_ROUTE", f"is over {MAX_DRIVE_KM:,} km from the place before it.", field
-            )
-        return Cost(length_m / self._speed_mps, length_m)
+    def _cost(self, metres: float, field: str) -> Cost:
+        if metres > self._longest_m:
+            message = f"is over {self._longest_m / 1000:,.0f} km from the place before it."
+            raise InvalidInput("NO_ROUTE", message, field)
+        return Cost(metres / self._speed_mps, metres)
+
+
+def _solo_route(trip: Trip, at: str) -> Floats:
+    if trip.destination is None:
+        return _points(trip.origin)
+    if trip.route is None:
+        raise InvalidInput(
+            "MISSING_ROUTE", "is unset, and this server has no map.", f"{at}route.polyline"
+        )
+    start, end = trip.origin, trip.destination
+    return to_space(np.array([(start.lat, start.lng), *trip.route.line, (end.lat, end.lng)], float))
+
+
+def _points(*places: Place) -> Floats:
+    return to_space(np.array([(place.lat, place.lng) for place in places], float))
