@@ -49,7 +49,7 @@ def status(
     key: options.Key = None,
 ) -> None:
     """Show what a running server holds, and what it has answered."""
-    from shunlu.rpc.client import AdminClient
+    from shunlu.rpc.client import STATUS_MAPS, AdminClient
 
     found = AdminClient(address, token_file, ca, cert, key).status()
     if as_json:
@@ -61,17 +61,15 @@ def status(
             *book_lines(found["book"]),
         ]
     )
-    for section in ("rankers", "fallbacks", "calls", "rejections"):
+    for section in STATUS_MAPS:
         if found[section]:
-            print_lines(
-                [f"{section}:", *(f"  {k:<36}{v}" for k, v in sorted(found[section].items()))]
-            )
+            print_lines([f"{section}:", *(f"  {k:<36}{v}" for k, v in found[section].items())])
 
 
 def book_lines(book: dict[str, Any]) -> list[str]:
     lines = [f"roads:  {book['roads'] or 'none; matches are estimates'}"]
     for kind in ("orders", "trips"):
-        unplaced = int(book[f"unplaced_{kind}"])
+        unplaced = book[f"unplaced_{kind}"]
         rest = f", and {unplaced:,} that are stored but off this map" if unplaced else ""
-        lines.append(f"{kind + ':':<8}{int(book[f'open_{kind}']):,} open{rest}")
+        lines.append(f"{kind + ':':<8}{book[f'open_{kind}']:,} open{rest}")
     return lines

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
 
 from shunlu.errors import InvalidInput, Unavailable
+from shunlu.matching.checks import iso
 from shunlu.rpc.settings import is_loopback
 from shunlu.v1 import admin_pb2, admin_pb2_grpc
 
+STATUS_MAPS = ("rankers", "fallbacks", "calls", "rejections")
 _STATUS_TIMEOUT_S = 10
 
 
@@ -28,7 +28,14 @@ class AdminClient:
     def status(self) -> dict[str, Any]:
         with self._stub() as (stub, metadata):
             request = admin_pb2.GetStatusRequest()
-            return _as_dict(stub.GetStatus(request, metadata=metadata, timeout=_STATUS_TIMEOUT_S))
+            reply = stub.GetStatus(request, metadata=metadata, timeout=_STATUS_TIMEOUT_S)
+        # Not by protobuf's own JSON, which writes every count as a string.
+        return {
+            "version": reply.version,
+            "start_time": iso(reply.start_time.seconds),
+            "book": _as_dict(reply.book),
+            **{name: dict(sorted(getattr(reply, name).items())) for name in STATUS_MAPS},
+        }
 
     def reload_roads(self) -> dict[str, Any]:
         with self._stub() as (stub, metadata):
@@ -60,7 +67,5 @@ class AdminClient:
         return grpc.secure_channel(self.address, grpc.ssl_channel_credentials(ca, key, cert))
 
 
-def _as_dict(message: Message) -> dict[str, Any]:
-    return MessageToDict(
-        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-    )
+def _as_dict(book: admin_pb2.BookStatus) -> dict[str, Any]:
+    return {name: getattr(book, name) for name in book.DESCRIPTOR.fields_by_name}

@@ -30,6 +30,8 @@ _CODES = {
 }
 # A status travels in the trailers, of which clients accept 8 KiB.
 _MAX_MESSAGE_CHARS = 400
+# At its deadline a client cancels, which may arrive just before the deadline by our clock.
+_DEADLINE_SLACK_S = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +90,8 @@ class Dispatcher:
                 self._gate.check(method.role, context)
                 return await method.lane.run(lambda: answer(raw, call))
             except asyncio.CancelledError:
-                is_late = context.time_remaining() == 0
+                remaining_s = context.time_remaining()
+                is_late = remaining_s is not None and remaining_s < _DEADLINE_SLACK_S
                 code = grpc.StatusCode.DEADLINE_EXCEEDED if is_late else grpc.StatusCode.CANCELLED
                 raise
             except Exception as error:  # noqa: BLE001 - the outermost boundary

@@ -19,6 +19,8 @@ from shunlu.v1 import common_pb2, matching_pb2
 from shunlu.v1.common_pb2 import WriteResult
 
 _SCENE_NUMBERS = {scene: number for number, scene in SCENES.items()}
+# An overlong id comes back cut, so that a whole batch's results fit in a client's 4 MiB.
+_ECHOED_ID_BYTES = MAX_ID_BYTES + 32
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,7 @@ def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[W
     for id, outcome in zip(ids, outcomes, strict=True):
         if isinstance(outcome, ShunluError):
             yield WriteResult(
-                id=id[: 2 * MAX_ID_BYTES],
+                id=id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore"),
                 outcome=WriteResult.OUTCOME_REJECTED,
                 reason=outcome.reason,
                 message=str(outcome),

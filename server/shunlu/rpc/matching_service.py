@@ -103,6 +103,7 @@ class MatchingService:
             seconds(request.pickup_time, "pickup_time") if has("pickup_time") else None,
         )
         plan = book_order(self._book, wish, call.now_s)
+        call.estimated = self._format.estimated
         if isinstance(plan, Plan):
             return pb.BookResponse(booked=True, plan=self._format.plan(plan))
         call.rejections.append(plan[0].reason)

@@ -29,6 +29,8 @@ from shunlu_kernels.earth import Floats
 
 MAX_SERVED_PLACES = 64
 MAX_POLYLINE_POINTS = 100_000
+# No point takes more than 12, and decoding needs eight bytes for each.
+_MAX_POLYLINE_CHARACTERS = 12 * MAX_POLYLINE_POINTS
 # A provider's route starts where it has snapped the origin, which may be a little way off.
 _ROUTE_END_SLACK_M = 2000
 _LAST_TIME_S = 200_000_000_000
@@ -125,7 +127,9 @@ class Parser:
         precision, field = trip.route.precision or 5, f"{at}polyline"
         if precision not in (5, 6):
             raise InvalidInput("BAD_POLYLINE", f"is {precision}, not 5 or 6.", f"{at}precision")
-        points = decode_line(trip.route.polyline, precision, field)
+        text = trip.route.polyline
+        check_at_most(len(text), _MAX_POLYLINE_CHARACTERS, "characters", field)
+        points = decode_line(text, precision, field)
         check_at_most(len(points), MAX_POLYLINE_POINTS, "points", field)
         if len(points) < 2:
             raise InvalidInput("BAD_POLYLINE", "needs two points or more.", field)

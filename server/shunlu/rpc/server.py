@@ -58,34 +58,34 @@ async def _serve(settings: Settings) -> None:
         metrics_address = _publish(metrics, settings)
         lanes = Lanes(settings.overload)
         checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
-        # The searches' thread and the event loop each have scratch memory of their own.
-        await lanes.searches.run(lambda: warm_up(app.book.matcher(time.time()), time.time()))
+        # The event loop and the searches' thread each have scratch memory of their own. The loop
+        # goes first, or the lane would take compiling for the usual time of a search, and refuse.
         warm_up(app.book.matcher(time.time()), time.time())
+        await lanes.searches.run(lambda: warm_up(app.book.matcher(time.time()), time.time()))
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
         gc.freeze()
         await server.start()
         log.info("serving", extra={"address": address, "metrics": metrics_address})
 
-        await _tidy_until(stopping, app)
-        log.info("draining")
-        await checks.enter_graceful_shutdown()
-        await asyncio.sleep(settings.drain_s)
-        await _stop(server, lanes)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(_tidy_until(stopping, app))
+            await stopping.wait()
+            log.info("draining")
+            await checks.enter_graceful_shutdown()
+            await asyncio.sleep(settings.drain_s)
+            await _stop(server, lanes)
     log.info("stopped")
 
 
 def _listen(server: grpc.aio.Server, settings: Settings, gate: Gate) -> str:
     host = settings.host.strip("[]")
-    name = f"[{host}]" if ":" in host else host
-    address = f"{name}:{settings.port}"
+    address = _address(host, settings.port)
+    credentials = gate.credentials()
     try:
         # gRPC would not say why it failed, and is content with one address of several.
-        for family, *_, target in socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[
-            :1
-        ]:
-            socket.create_server(target, family=family).close()
-        credentials = gate.credentials()
+        family, *_, target = socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[0]
+        socket.create_server(target, family=family).close()
         port = (
             server.add_secure_port(address, credentials)
             if credentials
@@ -96,15 +96,16 @@ def _listen(server: grpc.aio.Server, settings: Settings, gate: Gate) -> str:
             "CANNOT_LISTEN", f"cannot listen on {address}: {error.strerror}."
         ) from error
     except RuntimeError as error:
-        hint = " Do tls_cert and tls_key belong together?" if settings.access.tls_cert else ""
-        raise Unavailable("CANNOT_LISTEN", f"cannot listen on {address}.{hint}") from error
-    return f"{name}:{port}"
+        hint = " Are the TLS files PEM, and do tls_cert and tls_key belong together?"
+        message = f"cannot listen on {address}.{hint if credentials else ''}"
+        raise Unavailable("CANNOT_LISTEN", message) from error
+    return _address(host, port)
 
 
 def _publish(metrics: Metrics, settings: Settings) -> str | None:
     if settings.http_port is None:
         return None
-    access, host = settings.access, settings.http_host
+    access, host = settings.access, settings.http_host.strip("[]")
     tls: dict[str, Any] = {}
     if access.client_ca and not is_loopback(host):
         tls = {
@@ -116,9 +117,13 @@ def _publish(metrics: Metrics, settings: Settings) -> str | None:
     try:
         http, _ = start_http_server(settings.http_port, host, metrics.registry, **tls)
     except OSError as error:
-        message = f"cannot listen on {host}:{settings.http_port}: {error.strerror}."
+        message = f"cannot listen on {_address(host, settings.http_port)}: {error.strerror}."
         raise Unavailable("CANNOT_LISTEN", message, "http_port") from error
-    return f"{host}:{http.server_port}"
+    return _address(host, http.server_port)
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 async def _add_services(

@@ -1,16 +1,34 @@
 """docs/settings.md explains each of these."""
 
+import re
 from ipaddress import ip_address
 from typing import Annotated, Literal
 
-from pydantic import Field, FilePath, NonNegativeFloat, PositiveFloat, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    FilePath,
+    NonNegativeFloat,
+    PositiveFloat,
+    SecretStr,
+    model_validator,
+)
 
 from shunlu.app import AppSettings
 from shunlu.config import Section
 
 DEFAULT_PORT = 50051
+MIN_TOKEN_CHARS = 16
 
-Token = Annotated[SecretStr, Field(min_length=16)]
+
+def _usable(token: SecretStr) -> SecretStr:
+    # A header carries nothing else, so such a token could never be shown.
+    if not re.fullmatch(f"[!-~]{{{MIN_TOKEN_CHARS},}}", token.get_secret_value()):
+        raise ValueError(f"a token needs {MIN_TOKEN_CHARS} or more ASCII characters, and no spaces")
+    return token
+
+
+Token = Annotated[SecretStr, AfterValidator(_usable)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -45,7 +63,7 @@ class Settings(AppSettings):
     http_host: str = "127.0.0.1"
     http_port: Port | None = None
     drain_s: NonNegativeFloat = 0.5
-    log_level: Literal["debug", "info", "warning"] = "info"
+    log_level: Literal["debug", "info"] = "info"
     access: AccessSettings = AccessSettings()
     overload: OverloadSettings = OverloadSettings()
 

@@ -1,0 +1,106 @@
+"""The way to any method, with methods that stall or fail on demand."""
+
+import asyncio
+import logging
+import threading
+from contextlib import asynccontextmanager, closing
+
+import grpc
+import pytest
+
+from shunlu.app import App, AppSettings
+from shunlu.rpc import lanes
+from shunlu.rpc.access import Gate
+from shunlu.rpc.dispatch import Dispatcher, Method
+from shunlu.rpc.logs import JsonLines
+from shunlu.rpc.metrics import Metrics
+from shunlu.rpc.roads_service import RoadsService
+from shunlu.rpc.settings import AccessSettings
+from shunlu.v1.roads_pb2 import RouteRequest, RouteResponse
+from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
+
+
+@pytest.fixture
+def metrics(tmp_path):
+    with closing(App(AppSettings(no_map=True, state=tmp_path), 0)) as app:
+        yield Metrics(app.book)
+
+
+@asynccontextmanager
+async def answering(answer, metrics):
+    lane, server = lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
+    methods = dict.fromkeys(["Route", "Table"], Method(answer, lane))
+    Dispatcher(Gate(AccessSettings()), metrics).add(server, RoadsService.DESCRIPTOR, methods)
+    port = server.add_insecure_port("127.0.0.1:0")
+    await server.start()
+    try:
+        async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel, asyncio.timeout(60):
+            yield RoadsServiceStub(channel).Route, lane
+    finally:
+        await server.stop(None)
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.01)
+
+
+class Stalling:
+    def __init__(self):
+        self.started = 0
+        self.go = threading.Event()
+
+    def __call__(self, request, call):
+        self.started += 1
+        self.go.wait(60)
+        return RouteResponse()
+
+
+def test_a_call_whose_deadline_passes_in_the_queue_is_never_started(metrics):
+    async def scenario():
+        async with answering(stalling := Stalling(), metrics) as (call, lane):
+            first = call(RouteRequest())
+            await until(lambda: stalling.started)
+            late = call(RouteRequest(), timeout=0.5)
+            assert await late.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+            await until(lambda: metrics.totals("calls", "code"))
+            stalling.go.set()
+            await first
+            await until(lambda: not lane.unfinished)
+            assert stalling.started == 1
+
+    asyncio.run(scenario())
+    assert metrics.totals("calls", "code") == {"OK": 1, "DEADLINE_EXCEEDED": 1}
+
+
+def test_a_call_past_capacity_is_refused_at_once_and_counted(metrics, monkeypatch):
+    monkeypatch.setattr(lanes, "_MAX_WAITING", 1)
+
+    async def scenario():
+        async with answering(stalling := Stalling(), metrics) as (call, lane):
+            admitted = [call(RouteRequest()) for _ in range(2)]
+            await until(lambda: lane.unfinished == 2)
+            assert await call(RouteRequest()).code() is grpc.StatusCode.RESOURCE_EXHAUSTED
+            stalling.go.set()
+            await asyncio.gather(*admitted)
+
+    asyncio.run(scenario())
+    assert metrics.totals("calls", "code") == {"OK": 2, "RESOURCE_EXHAUSTED": 1}
+    assert metrics.totals("rejections", "reason") == {"OVERLOADED": 1}
+
+
+def test_a_bug_is_logged_without_what_the_caller_sent(metrics, caplog):
+    def buggy(request, call):
+        raise KeyError(request.places[0].lat)
+
+    async def scenario():
+        async with answering(buggy, metrics) as (call, _):
+            failed = call(RouteRequest(places=[{"lat": 30.2571}]))
+            assert await failed.code() is grpc.StatusCode.INTERNAL
+            assert "30.2571" not in await failed.details()
+
+    asyncio.run(scenario())
+    (line,) = (JsonLines().format(r) for r in caplog.records if r.levelno == logging.ERROR)
+    assert '"error": "KeyError"' in line
+    assert "buggy" in line
+    assert "30.2571" not in line

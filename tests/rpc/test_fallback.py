@@ -1,0 +1,25 @@
+import os
+
+from shunlu.v1 import matching_pb2 as pb
+from tests.high_street import TOWN
+from tests.rpc.backend import order, serving, trip
+
+
+def test_the_rule_visibly_stands_in_for_a_broken_model_and_a_missing_one(tmp_path):
+    half_copied = tmp_path / "models" / "one_off"
+    (half_copied / "1").mkdir(parents=True)
+    (half_copied / "promoted").write_text("1\n")
+    env = os.environ | {"SHUNLU_MATCHING__RIDER_SIDE__RANKER": "absent"}
+    flags = ["--roads", TOWN.folder, "--state", tmp_path / "state", "--http-port", 0]
+
+    with serving(*flags, "--models", tmp_path / "models", env=env) as backend:
+        driver, rider = backend.stored(trip()), backend.stored(order())
+        for query, model in ((driver, "one_off/1"), (rider, "absent")):
+            reply = backend.match(query)
+            assert (len(reply.matches), reply.ranker) == (1, "rule")
+            assert model in reply.ranker_fallback
+        assert backend.check(driver, rider).ranker_fallback
+        assert not backend.match(trip(end=None, scene=pb.SCENE_NEARBY)).ranker_fallback
+        assert set(backend.status().fallbacks) == {"one_off", "rider_side"}
+        assert backend.metric("shunlu_ranker_fallbacks_total", method="MatchOrders") == 1
+        assert sum('"level": "warning"' in line for line in backend.server.log) == 2

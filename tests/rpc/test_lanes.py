@@ -1,0 +1,130 @@
+"""Overload, on a clock that moves only when a test says so."""
+
+import asyncio
+import functools
+import threading
+
+import pytest
+
+from shunlu.errors import Exhausted
+from shunlu.rpc import lanes
+from shunlu.rpc.lanes import ExpressLane, Lane, Lanes
+from shunlu.rpc.settings import OverloadSettings
+
+
+class Clock:
+    now_s = 0.0
+
+    def advance(self, step_s):
+        self.now_s += step_s
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(lanes, "perf_counter", lambda: clock.now_s)
+    return clock
+
+
+@pytest.fixture
+def gate():
+    gate = threading.Event()
+    yield gate
+    gate.set()
+
+
+def on_a_loop(test):
+    return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
+async def teach(lane, clock, usual_s):
+    for _ in range(300):
+        await lane.run(lambda: clock.advance(usual_s))
+
+
+def fill(lane, work):
+    """The calls that it admits before it refuses one."""
+    admitted = []
+    with pytest.raises(Exhausted, match="Back off") as raised:
+        admitted.extend(lane.run(work) for _ in range(10_000))
+    assert raised.value.reason == "OVERLOADED"
+    return admitted
+
+
+async def where(lane, calls):
+    """L for each call that runs on the loop, and t for one on the thread."""
+    threads = [await lane.run(threading.current_thread) for _ in range(calls)]
+    return "".join("L" if each is threading.current_thread() else "t" for each in threads)
+
+
+@pytest.mark.parametrize("make", [lambda s: Lane("calls", 1, s), lambda s: ExpressLane("calls", s)])
+@on_a_loop
+async def test_a_burst_may_wait_ten_times_as_long_as_a_standing_queue(make, clock, gate):
+    lane = make(0.0355)
+    await teach(lane, clock, 0.01)
+    burst = fill(lane, gate.wait)
+    # One runs, and the others each found 0 to 35 calls of 10 ms waiting.
+    assert len(burst) == 1 + 36
+    gate.set()
+    await asyncio.gather(*burst)
+
+    gate.clear()
+    await teach(lane, clock, 0.01)
+    standing = [lane.run(gate.wait) for _ in range(2)]
+    clock.advance(2)
+    standing += fill(lane, gate.wait)
+    # Two seconds into a queue, only 0 to 3.
+    assert len(standing) == 1 + 4
+    gate.set()
+    assert await asyncio.gather(*standing) == [True] * 5
+    assert await lane.run(lambda: "again") == "again"
+
+
+@on_a_loop
+async def test_a_queue_is_bounded_however_short_its_calls_seem(gate):
+    admitted = fill(Lane("calls", 2, 1.0), gate.wait)
+    assert len(admitted) == 2 + 2000
+    gate.set()
+    await asyncio.gather(*admitted)
+
+
+@on_a_loop
+async def test_a_full_lane_leaves_the_others_free(gate):
+    every = Lanes(OverloadSettings())
+    writes = fill(every.writes, gate.wait)
+    for lane in (every.searches, every.lookups, every.admin):
+        assert await lane.run(lambda: "answered") == "answered"
+    assert every.unfinished == len(writes)
+    gate.set()
+    await asyncio.gather(*writes)
+    assert every.unfinished == 0
+
+
+@on_a_loop
+async def test_short_calls_run_on_the_loop_but_every_eighth():
+    assert await where(ExpressLane("calls", 1.0), 17) == "tLLLLLLLtLLLLLLLt"
+
+
+@on_a_loop
+async def test_calls_that_overlap_leave_the_loop_for_a_second(clock):
+    lane = ExpressLane("calls", 1.0)
+    await asyncio.gather(lane.run(int), lane.run(int))
+    assert await where(lane, 3) == "ttt"
+    clock.advance(1.1)
+    assert await where(lane, 3) == "LLL"
+
+
+@on_a_loop
+async def test_slow_calls_stay_off_the_loop(clock):
+    lane = ExpressLane("calls", 1.0)
+    await teach(lane, clock, 0.1)
+    assert await where(lane, 3) == "ttt"
+
+
+@on_a_loop
+async def test_an_error_reaches_its_caller_from_the_thread_and_from_the_loop():
+    lane = ExpressLane("calls", 1.0)
+    for _ in range(2):
+        with pytest.raises(ZeroDivisionError):
+            await lane.run(lambda: 1 / 0)
+    assert lane.unfinished == 0

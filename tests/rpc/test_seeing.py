@@ -1,0 +1,85 @@
+"""Health, reflection, metrics, logs and status."""
+
+import json
+import re
+
+import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+from tests.cli.run import shunlu
+from tests.rpc.backend import order, refusal, trip, wait_until
+
+SERVICES = [f"shunlu.v1.{name}Service" for name in ("Matching", "Roads", "Admin")]
+
+
+@pytest.mark.parametrize("service", ["", *SERVICES])
+def test_health(backend, service):
+    reply = backend.health.Check(HealthCheckRequest(service=service))
+    assert reply.status == HealthCheckResponse.SERVING
+
+
+def test_reflection_lists_the_services(backend):
+    assert set(SERVICES) < set(ProtoReflectionDescriptorDatabase(backend.channel).get_services())
+
+
+def test_more_open_streams_than_threads_block_nothing(backend):
+    streams = [backend.health.Watch(HealthCheckRequest()) for _ in range(100)]
+    assert {next(stream).status for stream in streams} == {HealthCheckResponse.SERVING}
+    backend.stored(order())
+    assert backend.match(trip()).feasible_count == 1
+    assert backend.health.Check(HealthCheckRequest()).status == HealthCheckResponse.SERVING
+    for stream in streams:
+        stream.cancel()
+
+
+def test_metrics_count_calls_stages_rejections_and_the_book(backend):
+    series = [
+        ("shunlu_calls_total", {"method": "MatchOrders", "code": "OK"}),
+        ("shunlu_calls_total", {"method": "MatchOrders", "code": "INVALID_ARGUMENT"}),
+        ("shunlu_call_seconds_count", {"method": "MatchOrders"}),
+        ("shunlu_stage_seconds_count", {"method": "MatchOrders", "stage": "final_rank"}),
+        ("shunlu_rejections_total", {"method": "UpsertOrders", "reason": "OFF_ROAD"}),
+        ("shunlu_rejections_total", {"method": "MatchOrders", "reason": "MISSING_PLACE"}),
+        ("shunlu_book_size", {"kind": "order"}),
+    ]
+
+    def read():
+        backend.status()  # A call is counted just after its reply, and so before the next one's.
+        return [backend.metric(name, **labels) for name, labels in series]
+
+    before = read()
+    backend.put(order(), order(), order((1, 11)), order(), order((1, 11)))
+    for _ in range(4):
+        backend.match(trip())
+    refusal(backend.match, trip(None))
+    assert [now - then for now, then in zip(read(), before, strict=True)] == [4, 1, 4, 4, 2, 1, 3]
+
+
+def test_the_log_is_json_and_holds_nothing_that_callers_sent(backend):
+    log = backend.server.log
+    first = len(log)
+    backend.put(order(rider_id="private"), order((1.23456, 11.65432), order_id="private"))
+    backend.match(trip(driver_id="private"))
+    refusal(backend.route, "a", (1.23456, 11.65432))
+    wait_until(lambda: any('"Route"' in line for line in log[first:]))
+
+    lines = [json.loads(line) for line in log]
+    assert {"method": "Route", "code": "INVALID_ARGUMENT"}.items() < lines[-1].items()
+    assert "private" not in "".join(log)
+    assert not re.search(r"\d\.\d{4}", "".join(log))
+
+
+def test_status(backend):
+    backend.put(order(), order(), order(None))
+    backend.stored(trip())
+
+    shown = shunlu("status", "--address", backend.server.address).out
+    assert "roads:  town.osm, free-flow times\norders: 2 open\ntrips:  1 open\n" in shown
+    assert re.search(r"rejections:\n(.*\n)*  MISSING_PLACE +\d", shown)
+
+    found = json.loads(shunlu("status", "--json", "--address", backend.server.address).out)
+    assert (found["book"]["open_orders"], found["rankers"]["one_off"]) == (2, "rule")
+    assert found["calls"]["UpsertTrips OK"] >= 1
