@@ -9,7 +9,7 @@ from shunlu.errors import Exhausted, InvalidInput, NotFound
 from shunlu.matching.book import Book
 from shunlu.matching.checks import check_id
 from shunlu.matching.days import day_id, one_day, runs_around, without_day
-from shunlu.matching.items import Order, Trip
+from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Fitted, Matcher, Plan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.records import order_of, to_record, trip_of
@@ -46,6 +46,7 @@ def book_order(book: Book, wish: Wish, now_s: float) -> Plan | list[Obstacle]:
         except _Refused as refusal:
             return refusal.obstacles
         if not changes or book.store.write_if_unchanged(changes, now_s):
+            book.view.catch_up(now_s)
             return plan
     raise Exhausted("CONTENDED", "the trip or the order keeps changing. Try again.")
 
@@ -72,10 +73,7 @@ class _Attempt:
                 "TRIP_CHANGED",
                 f"The trip is at version {trip.version}, not {self.wish.trip_version}.",
             )
-        if _MAX_VERSION in (trip.version, order.version):
-            raise InvalidInput(
-                "BAD_VALUE", "is the highest there is, so it cannot rise.", "version"
-            )
+        _check_version_can_rise(trip)
 
         try:
             fitted = self.matcher.check_pair(trip, order, self.now_s)
@@ -102,6 +100,7 @@ class _Attempt:
         day = one_day(order, pickup_s, ORDER_WINDOW_S)
         if not runs_around(order.recurrence, pickup_s) or self._read(Order.KIND, day.id):
             return day.id, []
+        _check_version_can_rise(order)
         assert day.window
         assert day.window.latest_s
         rest = to_record(
@@ -145,6 +144,12 @@ class _Attempt:
         raise NotFound(
             "NOT_FOUND", f"no {kind} {id!r} is stored. It may have expired.", f"{kind}_id"
         )
+
+
+def _check_version_can_rise(item: Item) -> None:
+    if item.version == _MAX_VERSION:
+        message = f"that {item.KIND} has the highest version there is, and booking must raise it."
+        raise InvalidInput("BAD_VALUE", message, f"{item.KIND}_id")
 
 
 def _refusal(reason: str, message: str) -> _Refused:

@@ -1,0 +1,131 @@
+from datetime import date
+from unittest.mock import patch
+
+import pytest
+
+from shunlu.errors import Exhausted, InvalidInput, NotFound
+from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.records import item_of
+from shunlu.store.records import Removal
+from tests.matching.books import (
+    DAY_S,
+    EIGHT_S,
+    NOW_S,
+    at_eight,
+    matched,
+    opened_book,
+    order,
+    put,
+    trip,
+)
+
+TUESDAY_S = EIGHT_S + DAY_S
+
+
+@pytest.fixture
+def book(tmp_path):
+    with opened_book(tmp_path) as book:
+        yield book
+
+
+def outcome(book, *wish, now_s=NOW_S, **fields):
+    """The booked trip's id, or the reasons why not."""
+    found = book_order(book, Wish(*wish, **fields), now_s)
+    return [each.reason for each in found] if isinstance(found, list) else found.trip.id
+
+
+def stored(book, kind):
+    return {record.id: item_of(record) for record in book.store.page(kind, "", 99, NOW_S)}
+
+
+@pytest.mark.parametrize(
+    ("rival", "expected", "riders"),
+    [
+        (lambda book: outcome(book, "other", "o"), ["ORDER_TAKEN"], []),
+        (lambda book: book.remove([Removal("order", "o")], NOW_S), ["ORDER_TAKEN"], []),
+        (lambda book: put(book, order("o", "d", "b")), ["DETOUR_TOO_LONG"], []),
+        (lambda book: put(book, trip("t", version=9)), "t", ["o"]),
+        (lambda book: outcome(book, "t", "o"), "t", ["o"]),
+        (lambda book: outcome(book, "t", "early"), "t", ["early", "o"]),
+    ],
+)
+def test_a_write_between_the_check_and_the_commit_is_respected(book, rival, expected, riders):
+    put(book, trip("t"), trip("other"))
+    put(book, order("o"), order("early", "a", "b"))
+    commit = book.store.write_if_unchanged
+
+    def overtaken(*arguments):
+        del book.store.write_if_unchanged
+        rival(book)
+        return commit(*arguments)
+
+    book.store.write_if_unchanged = overtaken
+    assert outcome(book, "t", "o") == expected
+    assert [rider.id for rider in stored(book, "trip")["t"].booked] == riders
+
+
+def test_a_pair_that_never_stops_changing_is_an_error(book):
+    put(book, trip("t"))
+    put(book, order("o"))
+    with (
+        patch.object(book.store, "write_if_unchanged", return_value=False),
+        pytest.raises(Exhausted, match="keeps changing"),
+    ):
+        outcome(book, "t", "o")
+
+
+def test_time_passes(book):
+    put(book, trip("t"), trip("left", NOW_S))
+    put(book, order("o"), order("expired", at_s=NOW_S))
+    # Its 15 minutes to leave are over, though it could still be on the road.
+    assert outcome(book, "left", "o", now_s=NOW_S + 901) == ["WINDOW_PASSED"]
+    with pytest.raises(NotFound, match="may have expired"):
+        outcome(book, "t", "expired", now_s=NOW_S + 901)
+
+
+def test_a_booked_day_becomes_a_trip_that_takes_the_next_rider(book):
+    put(book, trip("t", recurrence=at_eight(1, 2), version=1))
+    put(book, order("first", at_s=TUESDAY_S), order("second", at_s=TUESDAY_S), order("monday"))
+
+    assert outcome(book, "t", "first") == "t@2027-01-05"
+    assert isinstance(outcome(book, "t", "second"), list)
+    assert outcome(book, "t@2027-01-05", "second") == "t@2027-01-05"
+    assert outcome(book, "t", "monday") == "t@2027-01-04"
+
+    trips = stored(book, "trip")
+    assert {id: len(each.booked) for id, each in trips.items()} == {
+        "t": 0,
+        "t@2027-01-04": 1,
+        "t@2027-01-05": 2,
+    }
+    assert trips["t"].recurrence.except_dates == (date(2027, 1, 4), date(2027, 1, 5))
+    assert trips["t"].version == 3
+
+
+def test_a_regular_trip_sent_again_without_its_booked_day_does_not_overwrite_it(book):
+    put(book, trip("t", recurrence=at_eight(1)))
+    put(book, order("first"), order("second"))
+    outcome(book, "t", "first")
+    put(book, trip("t", recurrence=at_eight(1), version=5))
+    assert outcome(book, "t", "second") == ["TRIP_CHANGED"]
+    assert stored(book, "trip")["t@2027-01-04"].booked[0].id == "first"
+
+
+def test_a_regular_order_is_taken_for_one_day_only(book):
+    put(book, trip("t"), trip("rival"))
+    put(book, order("o", recurrence=at_eight(1, 2)))
+    assert outcome(book, "t", "o", pickup_s=EIGHT_S + 100) == "t"
+    assert (matched(book), matched(book, TUESDAY_S)) == ([], ["o"])
+    assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
+    # Even if the backend forgets the booked day.
+    put(book, order("o", recurrence=at_eight(1, 2), version=5))
+    assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
+
+
+@pytest.mark.parametrize("kind", ["trip", "order"])
+def test_a_version_that_cannot_rise_is_named(book, kind):
+    versions = {"trip": 0, "order": 0, kind: 2**64 - 1}
+    put(book, trip("t", version=versions["trip"]))
+    put(book, order("o", recurrence=at_eight(1), version=versions["order"]))
+    with pytest.raises(InvalidInput, match=f"{kind}_id: .* highest version"):
+        outcome(book, "t", "o", pickup_s=EIGHT_S)

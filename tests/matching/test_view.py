@@ -1,0 +1,58 @@
+from datetime import date
+
+from shunlu.matching.records import to_record
+from shunlu.store.records import Removal
+from tests.matching.books import (
+    DAY_S,
+    EIGHT_S,
+    NOW_S,
+    at_eight,
+    matched,
+    opened_book,
+    order,
+    put,
+    trip,
+)
+
+
+def test_a_search_first_catches_up_with_the_whole_feed(tmp_path):
+    ids = [f"{n:03}" for n in range(450)]
+    with opened_book(tmp_path) as book:
+        book.store.write([to_record(order(id), EIGHT_S, NOW_S) for id in ids], NOW_S)
+        assert matched(book) == ids
+        book.store.write([Removal("order", id) for id in ids[1:]], NOW_S)
+        assert matched(book) == ids[:1]
+
+
+def test_a_commute_stays_a_week_ahead_until_its_last_date(tmp_path):
+    # Mondays, from 4 to 25 January.
+    commute = order("commute", recurrence=at_eight(1, last_date=date(2027, 1, 25)))
+    with opened_book(tmp_path) as book:
+        put(book, commute)
+        for day in range(29):
+            now_s = EIGHT_S + day * DAY_S + 1800
+            book.tidy(now_s)
+            next_monday = day // 7 * 7 + 7
+            expected = ["commute"] if next_monday <= 21 else []
+            assert matched(book, EIGHT_S + next_monday * DAY_S, now_s) == expected, day
+        assert book.open_count("order") == 0
+
+
+def test_renewing_its_days_does_not_bring_a_removed_commute_back(tmp_path):
+    with opened_book(tmp_path) as book:
+        put(book, order("commute", recurrence=at_eight(1)))
+        book.remove([Removal("order", "commute")], NOW_S)
+        book.tidy(NOW_S + 2 * DAY_S)
+        assert matched(book, EIGHT_S + 7 * DAY_S, NOW_S + 2 * DAY_S) == []
+
+
+def test_what_cannot_be_placed_is_counted_until_it_is_removed_or_expires(tmp_path):
+    with opened_book(tmp_path) as book:
+        put(book, trip("removed"), trip("expires"))
+    # Without a map, a trip needs a route.
+    with opened_book(tmp_path, roads=None) as book:
+        assert (book.open_count("trip"), book.unplaced_count("trip")) == (0, 2)
+        book.remove([Removal("trip", "removed")], NOW_S)
+        assert book.unplaced_count("trip") == 1
+        book.tidy(NOW_S + DAY_S)
+        assert book.unplaced_count("trip") == 0

@@ -1,0 +1,164 @@
+"""What every store must do. Another store joins by an entry in OPENERS."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+
+from shunlu.store.records import Receipt, Record, Removal
+from shunlu.store.sqlite import SqliteStore
+
+# Each opens the store that belongs to a test's folder.
+OPENERS = {"sqlite": SqliteStore}
+NOW_S, HOUR_S, DAY_S = 1_800_000_000.0, 3600, 86_400
+
+
+@pytest.fixture(params=OPENERS)
+def open_store(request, tmp_path):
+    return lambda: closing(OPENERS[request.param](tmp_path))
+
+
+@pytest.fixture
+def store(open_store):
+    with open_store() as store:
+        yield store
+
+
+def record(id="a", version=1, payload=b"sent", *, kind="order", lasts_s=HOUR_S, wins_ties=False):
+    return Record(kind, id, version, payload, NOW_S + lasts_s, NOW_S + lasts_s, wins_ties)
+
+
+def removal(version=None, id="a"):
+    return Removal("order", id, version)
+
+
+def read(store, id="a", now_s=NOW_S):
+    return store.read("order", [id], now_s).get(id)
+
+
+def ids(records):
+    return [each.id for each in records]
+
+
+@pytest.mark.parametrize("at_once", [True, False], ids=["batch", "singly"])
+@pytest.mark.parametrize(
+    ("changes", "applied", "version", "payload"),
+    [
+        ([record(), record(version=2, payload=b"new")], "++", 2, b"new"),
+        ([record(version=2), record(payload=b"old")], "+-", 2, b"sent"),
+        ([record(), record(payload=b"later")], "++", 1, b"later"),
+        ([record(version=2**64 - 1), record(version=2**63 - 1)], "+-", 2**64 - 1, b"sent"),
+        ([record(), removal(), record()], "++-", 1, None),
+        ([record(), removal(1), removal(1)], "+++", 1, None),
+        ([record(), removal(), record(version=2)], "+++", 2, b"sent"),
+        ([record(version=2), removal(1), removal(0)], "+--", 2, b"sent"),
+        ([removal(3), record(version=3)], "+-", 3, None),
+        ([removal(), record(version=0)], "+-", 0, None),
+        ([record(wins_ties=True), record(payload=b"unaware")], "+-", 1, b"sent"),
+        ([record(wins_ties=True), removal(1)], "++", 1, None),
+    ],
+)
+def test_versions_decide(store, at_once, changes, applied, version, payload):
+    batches = [changes] if at_once else [[change] for change in changes]
+    receipts = [receipt for batch in batches for receipt in store.write(batch, NOW_S)]
+    assert "".join("+" if receipt.applied else "-" for receipt in receipts) == applied
+    assert receipts[-1].stored_version == version
+    assert (read(store).version, read(store).payload) == (version, payload)
+
+
+def test_a_record_comes_back_whole_after_reopening(open_store):
+    sent = record("é\0'%", 2**64 - 1, bytes(range(256)), lasts_s=math.inf, wins_ties=True)
+    with open_store() as store:
+        store.write([sent, removal(4)], NOW_S)
+    with open_store() as store:
+        assert replace(read(store, sent.id), sequence=0) == sent
+        assert store.write([record(version=4)], NOW_S) == [Receipt(False, 4)]
+
+
+def test_kinds_are_apart(store):
+    store.write([record(kind="trip"), record(), removal()], NOW_S)
+    assert [ids(store.page(kind, "", 9, NOW_S)) for kind in ("order", "trip")] == [[], ["a"]]
+
+
+@pytest.mark.parametrize(("lasts_s", "remembered_s"), [(HOUR_S, DAY_S), (3 * DAY_S, 3 * DAY_S)])
+def test_a_removal_is_remembered_through_its_window_and_for_a_day(store, lasts_s, remembered_s):
+    store.write([record(lasts_s=lasts_s), removal()], NOW_S)
+    retry = [record(lasts_s=9 * DAY_S)]
+    store.purge(NOW_S + remembered_s)
+    assert not store.write(retry, NOW_S + remembered_s)[0].applied
+    assert store.write(retry, NOW_S + remembered_s + 1)[0].applied
+
+
+def test_a_shortened_window_does_not_let_the_longer_one_back(store):
+    longer = record(lasts_s=DAY_S)
+    store.write([longer, record(version=2, lasts_s=60)], NOW_S)
+    store.purge(NOW_S + HOUR_S)
+    assert store.write([longer], NOW_S + HOUR_S) == [Receipt(False, 2)]
+
+
+def test_pages_hold_live_records_by_id(store):
+    store.write([*map(record, "edba"), record("c", lasts_s=5), removal(id="d")], NOW_S)
+    assert ids(store.page("order", "", 2, NOW_S + 5)) == ["a", "b"]
+    assert ids(store.page("order", "b", 2, NOW_S + 5)) == ["c", "e"]
+    assert ids(store.page("order", "b", 2, NOW_S + 6)) == ["e"]
+
+
+def test_the_feed_has_each_change_in_order_and_no_stale_one(store):
+    store.write([*map(record, "abc")], NOW_S)
+    first = store.changes(0, 2)
+    rest = store.changes(first[-1].sequence, 2)
+    assert (ids(first), ids(rest)) == (["a", "b"], ["c"])
+    assert store.changes(rest[-1].sequence, 2) == []
+
+    store.write([removal(id="b"), record("c", 0), record("a", 2)], NOW_S)
+    later = store.changes(rest[-1].sequence, 9)
+    assert [(each.id, each.payload) for each in later] == [("b", None), ("a", b"sent")]
+    assert ids(store.changes(0, 9)) == ["c", "b", "a"]
+
+
+def test_the_feed_goes_on_after_everything_is_purged(store):
+    store.write([record()], NOW_S)
+    (seen,) = store.changes(0, 9)
+    store.purge(NOW_S + DAY_S)
+    assert store.changes(0, 9) == []
+    store.write([record("b", lasts_s=2 * DAY_S)], NOW_S + DAY_S)
+    assert ids(store.changes(seen.sequence, 9)) == ["b"]
+
+
+def test_a_conditional_write_is_all_or_nothing(store):
+    store.write([record("a"), record("b")], NOW_S)
+    a, old_b = read(store, "a"), read(store, "b")
+    store.write([record("b")], NOW_S)
+    b = read(store, "b")
+
+    for spoiled in ((old_b, record("b", 2)), (None, record("b", 2)), (b, record("b", 0))):
+        assert not store.write_if_unchanged([(a, removal()), spoiled], NOW_S)
+        assert (read(store, "a"), read(store, "b")) == (a, b)
+    changes = [(a, removal()), (b, record("b", 2)), (None, record("c"))]
+    assert store.write_if_unchanged(changes, NOW_S)
+    assert ids(store.page("order", "", 9, NOW_S)) == ["b", "c"]
+
+
+def test_threads_that_count_through_conditional_writes_lose_no_step(store):
+    def count(_):
+        while True:
+            seen = read(store)
+            if store.write_if_unchanged([(seen, record(version=seen.version + 1))], NOW_S):
+                return
+
+    store.write([record(version=0)], NOW_S)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(count, range(100)))
+    assert read(store).version == 100
+
+
+def test_each_of_many_writers_gets_its_own_receipt_and_finds_its_write(store):
+    def write(n):
+        receipts = store.write([record(str(n), n)], NOW_S)
+        return receipts, str(n) in ids(store.changes(0, 999))
+
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(write, range(100)))
+    assert found == [([Receipt(True, n)], True) for n in range(100)]
