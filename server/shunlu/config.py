@@ -11,6 +11,7 @@ from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
     PydanticBaseSettingsSource,
+    SettingsConfigDict,
     SettingsError,
 )
 
@@ -30,11 +31,15 @@ def load_settings(root: type[Root], file: Path | None, flags: Mapping[str, Any])
     """A flag that is None was not given."""
     from_file = _read_toml(file) if file else {}
     for name in os.environ:
-        key = name.removeprefix(_PREFIX).partition("__")[0].lower()
-        if name.startswith(_PREFIX) and key not in root.model_fields:
+        if name.startswith(_PREFIX) and not _exists(root, name.removeprefix(_PREFIX).lower()):
             raise InvalidInput("BAD_SETTING", "there is no such setting.", name)
 
-    class Layered(root, BaseSettings, env_prefix=_PREFIX, env_nested_delimiter="__"):  # type: ignore[valid-type,misc]
+    class Layered(root, BaseSettings):  # type: ignore[valid-type,misc]
+        # An empty variable counts as unset. As a path it would mean the working directory.
+        model_config = SettingsConfigDict(
+            env_prefix=_PREFIX, env_nested_delimiter="__", env_ignore_empty=True
+        )
+
         @classmethod
         def settings_customise_sources(
             cls,
@@ -56,6 +61,12 @@ def load_settings(root: type[Root], file: Path | None, flags: Mapping[str, Any])
         why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
         field = ".".join(map(str, first["loc"]))
         raise InvalidInput("BAD_SETTING", f"{why.removeprefix('Value error, ')}.", field) from None
+
+
+def _exists(section: Any, path: str) -> bool:
+    key, _, rest = path.partition("__")
+    field = getattr(section, "model_fields", {}).get(key)
+    return field is not None and (not rest or _exists(field.annotation, rest))
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
