@@ -41,9 +41,7 @@ def match(
     from shunlu.tables import check_output
 
     check_output(out)
-    paths = [path.resolve() for path in (out, map_file) if path]
-    if len({*paths} - {orders.resolve(), trips.resolve()}) < len(paths):
-        raise InvalidInput("BAD_OUTPUT", "--out and --map each need a file of their own.")
+    _check_outputs(out, map_file, map_trip, inputs={orders.resolve(), trips.resolve()})
     settings = load_settings(Settings, config, {"models": models, "datum": datum})
     network = Roads.load(roads)
     matcher = matcher_in_memory(settings, network)
@@ -64,7 +62,24 @@ def match(
 
     files.write_matches(out, matched)
     print_lines([*files.summary(matched, len(loaded)), f"Wrote {out}."])
+    if orders.samefile(trips):
+        print("The orders and the trips are one file, so a trip may match its own row.")
     if map_file:
-        trip, ranking = files.to_draw(matched, map_trip)
-        write_map(map_file, Mapped(network, settings.matching), trip, ranking, loaded)
-        print(f"Drew trip {trip.id} in {map_file}.")
+        drawn = files.to_draw(matched, map_trip)
+        write_map(map_file, Mapped(network, settings.matching), drawn, loaded)
+        print(f"Drew trip {drawn.trip.id} in {map_file}.")
+
+
+def _check_outputs(
+    out: Path, map_file: Path | None, map_trip: str | None, inputs: set[Path]
+) -> None:
+    # Taken for the road map, the flag would overwrite someone's extract.
+    if map_file and map_file.suffix.lower() not in (".html", ".htm"):
+        message = (
+            f"{map_file} must end in .html. It is the page to write; --roads is the map to read."
+        )
+        raise InvalidInput("BAD_OUTPUT", message, "--map")
+    if map_trip is not None and not map_file:
+        raise InvalidInput("BAD_OUTPUT", "needs --map FILE.html.", "--map-trip")
+    if any(path and path.resolve() in inputs for path in (out, map_file)):
+        raise InvalidInput("BAD_OUTPUT", "--out and --map must not be one of the input files.")

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Rows, journey_columns, start_time_column
 from shunlu.matching.checks import check_id, check_open_order
 from shunlu.matching.days import AnyItem
+from shunlu.matching.features import FitRows
 from shunlu.matching.items import Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.ranking import Ranking
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.tables import Column, write_table
 
@@ -84,8 +85,16 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
 
 
 class Matched(NamedTuple):
+    """A trip's best orders. Unlike a ranking, it does not keep every order that fits alive."""
+
     trip: Trip
-    ranking: Ranking
+    order_ids: list[str]
+    scores: NDArray[np.float32]
+    rows: FitRows
+    feasible_count: int
+    fallen: dict[str, int]
+    ranker: str
+    fallback: str
 
 
 def match_trips(
@@ -108,46 +117,53 @@ def match_trips(
             max_approach_s=rows.count("max_approach_s", row),
         )
         ranking, _ = matcher.match_orders(trip, limit, window.earliest_s, Stopwatch(), at="")
-        return Matched(ids.take(trip, row), ranking)
+        return Matched(
+            ids.take(trip, row),
+            ranking.ids,
+            ranking.scores,
+            ranking.rows,
+            ranking.feasible_count,
+            ranking.fallen,
+            ranking.ranker,
+            ranking.fallback,
+        )
 
     return list(rows.each(match, advance).values())
 
 
 def write_matches(path: Path, matched: list[Matched]) -> None:
-    rankings = [each.ranking for each in matched]
-    sizes = [len(ranking.ids) for ranking in rankings]
-    fits = np.concatenate([ranking.rows for ranking in rankings])
+    sizes = [len(each.order_ids) for each in matched]
+    fits = np.concatenate([each.rows for each in matched])
     write_table(
         path,
         {
-            "trip_id": [each.trip.id for each in matched for _ in each.ranking.ids],
-            "order_id": [id for ranking in rankings for id in ranking.ids],
+            "trip_id": [each.trip.id for each in matched for _ in each.order_ids],
+            "order_id": [id for each in matched for id in each.order_ids],
             "rank": np.concatenate([np.arange(1, size + 1) for size in sizes]),
-            "score": np.concatenate([ranking.scores for ranking in rankings]),
+            "score": np.concatenate([each.scores for each in matched]),
             **{name: fits[name].round(digits) for name, digits in _FIGURES.items()},
             **{name: fits[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
-            "feasible_count": np.repeat([ranking.feasible_count for ranking in rankings], sizes),
+            "feasible_count": np.repeat([each.feasible_count for each in matched], sizes),
         },
     )
 
 
 def summary(matched: list[Matched], order_count: int) -> list[str]:
-    rankings = [each.ranking for each in matched]
-    served = sum(ranking.feasible_count > 0 for ranking in rankings)
+    served = sum(each.feasible_count > 0 for each in matched)
     lines = [
         f"{served:,} of {len(matched):,} trips have a match among {order_count:,} orders; "
-        f"{sum(ranking.feasible_count for ranking in rankings):,} pairs fit."
+        f"{sum(each.feasible_count for each in matched):,} pairs fit."
     ]
     if not served:
-        fallen = sum((Counter(ranking.fallen) for ranking in rankings), Counter())
+        fallen = sum((Counter(each.fallen) for each in matched), Counter())
         lines.append(f"Pairs fell at: {', '.join(f'{k} {n:,}' for k, n in fallen.most_common())}.")
-    fallbacks = {ranking.fallback for ranking in rankings} - {""}
+    fallbacks = {each.fallback for each in matched} - {""}
     return lines + [f"The rule ranked in place of a model: {why}" for why in fallbacks]
 
 
 def to_draw(matched: list[Matched], trip_id: str | None) -> Matched:
     if trip_id is None:
-        return max(matched, key=lambda each: len(each.ranking.ids))
+        return max(matched, key=lambda each: len(each.order_ids))
     for each in matched:
         if each.trip.id == trip_id:
             return each

@@ -10,8 +10,8 @@ from string import Template
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shunlu.matching.items import Order, Trip
-from shunlu.matching.ranking import Ranking
+from shunlu.matching.files import Matched
+from shunlu.matching.items import Order
 from shunlu.matching.terrain import Mapped
 from shunlu.roads.streets import ROAD_CLASSES
 from shunlu_kernels.earth import Floats
@@ -21,17 +21,15 @@ _METRES_A_DEGREE = 111_195
 _TOLERANCE_M = 2
 
 
-def write_map(
-    path: Path, terrain: Mapped, trip: Trip, ranking: Ranking, orders: Mapping[str, Order]
-) -> None:
-    roads = terrain.roads
+def write_map(path: Path, terrain: Mapped, matched: Matched, orders: Mapping[str, Order]) -> None:
+    roads, trip = terrain.roads, matched.trip
     canvas = _Canvas(trip.origin.lat, trip.origin.lng)
     origin = terrain.anchor(trip.origin, "origin")
     end = [terrain.anchor(trip.destination, "destination")] if trip.destination else []
     solo = canvas.project(roads.line([origin, *end], _TOLERANCE_M))
-    drawn, rows, detours, pins = [solo], [], [], []
+    drawn, rows, detours, pins, stops = [solo], [], [], [], []
     for rank, (id, fit) in enumerate(
-        zip(ranking.ids[:MAX_DRAWN_MATCHES], ranking.rows, strict=False), 1
+        zip(matched.order_ids[:MAX_DRAWN_MATCHES], matched.rows, strict=False), 1
     ):
         pickup, dropoff = (terrain.anchor(at, "") for at in (orders[id].pickup, orders[id].dropoff))
         before, ride, after = (
@@ -41,7 +39,10 @@ def write_map(
         drawn += [before, ride, after]
         detours.append(
             f'<g class="detour" data-rank="{rank}"><path class="empty" d="{_path(before, after)}"/>'
-            f'<path class="ride" d="{_path(ride)}"/>'
+            f'<path class="ride" d="{_path(ride)}"/></g>'
+        )
+        stops.append(
+            f'<g class="detour" data-rank="{rank}">'
             f"{_pin(ride[0], 'stop', 'P')}{_pin(ride[-1], 'stop', 'D')}</g>"
         )
         pins.append(f'<g data-rank="{rank}">{_pin(ride[0], "pickup", str(rank))}</g>')
@@ -62,9 +63,9 @@ def write_map(
     ).substitute(
         trip=escape(trip.id),
         leaves=f"{leaves:%a %d %b %Y, %H:%M %Z}",
-        feasible=f"{ranking.feasible_count:,}",
+        feasible=f"{matched.feasible_count:,}",
         listed=len(rows),
-        ranker=escape(ranking.ranker),
+        ranker=escape(matched.ranker),
         source=escape(roads.description),
         view=" ".join(f"{value:.0f}" for value in (*low, *(high - low))),
         rows="\n".join(rows),
@@ -72,7 +73,8 @@ def write_map(
         solo=_path(solo),
         pins="\n".join(reversed(pins)),
         detours="\n".join(detours),
-        ends=_pin(solo[0], "end", "A") + (_pin(solo[-1], "end", "B") if end else ""),
+        stops="\n".join(stops),
+        ends=_flag(solo[0], "A") + (_flag(solo[-1], "B") if end else ""),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, encoding="utf-8")
@@ -111,6 +113,14 @@ def _pin(at: Floats, kind: str, label: str) -> str:
     return (
         f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin {kind}">'
         f'<circle r="10"/><text>{label}</text></g></g>'
+    )
+
+
+def _flag(at: Floats, label: str) -> str:
+    """It stands above its place, where a rider's pin may be too."""
+    return (
+        f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin end">'
+        f'<path d="M0,0 -7,-16H7Z"/><circle cy="-22" r="10"/><text y="-22">{label}</text></g></g>'
     )
 
 

@@ -1,0 +1,178 @@
+import csv
+import re
+from html.parser import HTMLParser
+
+import duckdb
+import pytest
+
+from shunlu.roads.build import build_roads
+from tests.cli.run import shunlu
+from tests.high_street import TOWN
+from tests.real_data import real_data
+
+ORDERS = "order_id,pickup_lat,pickup_lng,dropoff_lat,dropoff_lng,pickup_time"
+TRIPS = "trip_id,origin_lat,origin_lng,destination_lat,destination_lng,departure_time"
+
+
+def row(id, start, end, *more, time="2013-03-01 08:00"):
+    ends = (TOWN.at(name) for name in (start, end))
+    return [id, *(degrees for place in ends for degrees in (place.lat, place.lng)), time, *more]
+
+
+def read(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def match(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def match(orders, trips, *flags, headers=(ORDERS, TRIPS), out="matches.csv"):
+        for name, header, rows in zip(("orders", "trips"), headers, (orders, trips), strict=True):
+            with (tmp_path / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
+                csv.writer(file).writerows([header.split(","), *rows])
+        tables = "--orders", "orders.csv", "--trips", "trips.csv", "--out", out
+        return shunlu("match", "--roads", TOWN.folder, *tables, *flags)
+
+    return match
+
+
+def test_it_lists_each_trips_matches_at_the_files_own_times(match, tmp_path):
+    orders = [row("aside", "f", "d"), row("007", "b", "d"), row("backwards", "d", "b")]
+    trips = [row("t", "a", "e"), row("too-late", "a", "e", time="2013-03-01 09:00")]
+
+    ran = match(orders, trips, "--timezone", "Asia/Shanghai")
+
+    assert ran.out == "1 of 2 trips have a match among 3 orders; 2 pairs fit.\nWrote matches.csv.\n"
+    first, second = read(tmp_path / "matches.csv")
+    assert [(m["trip_id"], m["order_id"], m["rank"]) for m in (first, second)] == [
+        ("t", "007", "1"),
+        ("t", "aside", "2"),
+    ]
+    # Two edges and two turns more. The pickup is three edges and a turn after 00:00 UTC.
+    assert float(second["detour_s"]) == pytest.approx(207.5, abs=0.2)
+    assert (second["pickup_time"], second["feasible_count"]) == ("2013-03-01T00:05:04Z", "2")
+
+
+def test_dirty_rows_are_set_aside_and_named(match):
+    good = row("good", "b", "d")
+    swapped = ["swapped", good[2], good[1], *good[3:]]
+    orders = [good, swapped, ["zero", 0, 0, *good[3:]], good, row("", "b", "d")]
+    out = match(orders, [row("t", "a", "e")]).out
+    assert "Set aside 4 of 5 rows of orders.csv" in out
+    assert re.findall(r"1 (\w+), such as orders.csv, row (\d)", out) == [
+        ("OFF_ROAD", "3"),
+        ("MISSING_PLACE", "4"),
+        ("DUPLICATE_ID", "5"),
+        ("MISSING_ID", "6"),
+    ]
+    assert "swapped?" in out
+    assert "1 pairs fit" in out
+
+
+def test_optional_and_renamed_columns_count(match, tmp_path):
+    orders = [
+        row("fits", "b", "d", 2, "pets; quiet"),
+        row("too-many", "b", "d", 3, "quiet"),
+        row("loud", "b", "d", 1, ""),
+    ]
+    headers = f"{ORDERS},party,offered_tags", f"{TRIPS},seats,required_tags"
+    trips = [row("t", "a", "e", 2, "quiet")]
+    match(orders, trips, "--column", "orders.seats=party", headers=headers, out="out.parquet")
+    found = duckdb.read_parquet(str(tmp_path / "out.parquet")).select("order_id").fetchall()
+    assert found == [("fits",)]
+
+
+def test_a_nearby_trip_needs_no_destination(match, tmp_path):
+    trip = row("t", "a", "a")
+    headers = ORDERS, "trip_id,origin_lat,origin_lng,departure_time"
+    flags = "--scene", "nearby", "--limit", 1, "--map", "map.html"
+    orders = [row("far", "d", "e"), row("near", "b", "a")]
+    assert not match(orders, [[*trip[:3], trip[-1]]], *flags, headers=headers).error
+    assert [each["order_id"] for each in read(tmp_path / "matches.csv")] == ["near"]
+
+
+def test_with_no_match_it_says_where_pairs_fell(match, tmp_path):
+    orders = [row("o", "b", "d", time="2014-12-21 08:00")]
+    assert "OUTSIDE_TIME 1" in match(orders, [row("t", "a", "e")], "--map", "map.html").out
+    assert read(tmp_path / "matches.csv") == []
+    assert "Orders that fit: 0." in (tmp_path / "map.html").read_text(encoding="utf-8")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= {name for name, _ in attributes}
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+
+def test_ids_stay_text_in_the_page_and_in_a_spreadsheet(match, tmp_path):
+    markup, formula = '</title><img src="x"> $rows &amp;', "=SUM(A1:A9)"
+    orders = [row(markup, "b", "d"), row(formula, "f", "d")]
+    match(orders, [row(markup, "a", "e")], "--map", "new/map.html")
+
+    page = Page(tmp_path / "new" / "map.html")
+    assert {markup, formula, f"Trip {markup}"} <= set(page.texts)
+    assert "img" not in page.tags
+    assert not page.attributes & {"src", "href"}
+    assert [each["order_id"] for each in read(tmp_path / "matches.csv")] == [markup, f"'{formula}"]
+
+
+def test_the_page_shows_the_chosen_trip_and_each_detour(match, tmp_path):
+    trips = [row("first", "a", "e"), row("second", "b", "e")]
+    match([row("o", "f", "d")], trips, "--map", "map.html", "--map-trip", "second")
+    texts = Page(tmp_path / "map.html").texts
+    assert "Trip second" in texts
+    # 207.5 s more; 3 km grow to 5; 2 km on board; two edges and a turn to the pickup.
+    detour, *others = texts[texts.index("o") + 1 :][:4]
+    assert detour in ("+3:27", "+3:28")
+    assert others == ["60%", "2.0 km", "08:03"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--map", "city.osm.pbf"], "--map: city.osm.pbf must end in .html"),
+        (["--out", "orders.csv"], "must not be one of the input files"),
+        (["--out", "matches.xlsx"], "must end in .csv"),
+        (["--map-trip", "t"], "needs --map"),
+        (["--map", "map.html", "--map-trip", "x"], "no usable trip has the id 'x'"),
+        (["--roads", "."], "is not a roads folder"),
+        (["--trips", "absent.csv"], "absent.csv"),
+        (["--column", "pickup"], "is not OURS=THEIRS"),
+        (["--column", "pikcup_time=when"], "pikcup_time is none of ours"),
+        (["--timezone", "Manhattan"], "is not a time zone"),
+        (["--models", "absent"], "models: absent is not a folder"),
+        (["--datum", "bd09"], "orders.csv has no usable rows"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_destroys_nothing(match, tmp_path, flags, words):
+    (tmp_path / "city.osm.pbf").write_text("a map")
+    assert words in match([row("o", "b", "d")], [row("t", "a", "e")], *flags).error
+    assert (tmp_path / "city.osm.pbf").read_text() == "a map"
+    assert read(tmp_path / "orders.csv")[0]["pickup_time"] == "2013-03-01 08:00"
+
+
+def test_real_taxi_trips_in_manhattan(tmp_path):
+    taxis = real_data("nyc/trips_2013-03-01_am.csv.gz")
+    build_roads(real_data("maps/manhattan.osm.pbf"), tmp_path / "roads")
+    duckdb.read_csv(str(taxis)).limit(4).write_csv(str(tmp_path / "trips.csv"))
+    tables = "--orders", taxis, "--trips", tmp_path / "trips.csv", "--out", tmp_path / "out.csv"
+
+    out = shunlu("match", "--roads", tmp_path / "roads", *tables).out
+
+    assert "551 MISSING_PLACE" in out
+    # The first three trips lie in Manhattan. Nothing suits each as well as its own row.
+    best = [m for m in read(tmp_path / "out.csv") if m["rank"] == "1"]
+    assert [(m["trip_id"], m["order_id"], m["detour_s"]) for m in best] == [
+        (n, n, "0.0") for n in "123"
+    ]
+    assert best[0]["departure_time"] == "2013-03-01T13:37:51Z"
