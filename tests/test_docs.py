@@ -1,0 +1,141 @@
+"""The manual's examples run, and its lists are whole."""
+
+import doctest
+import re
+import shutil
+import subprocess
+import tomllib
+from contextlib import redirect_stdout
+from io import StringIO
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from shunlu.config import load_settings
+from shunlu.roads.build import build_roads
+from shunlu.rpc.settings import Settings
+from shunlu.simulator.city import write_city
+from shunlu.v1 import admin_pb2, matching_pb2, roads_pb2
+from tests.rpc.backend import serving
+
+ROOT = Path(__file__).parents[1]
+PAGES = ["README.md", *(f"docs/{p}.md" for p in ("api", "integrating", "operations", "settings"))]
+ADDRESS = "localhost:50051"
+
+
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def examples(page):
+    """Each block's language, its code, and the `text` block after it, which is what it prints."""
+    blocks = [*re.findall(r"^```(\w+)\n(.*?)^```", read(page), re.M | re.S), ("", "")]
+    return [
+        ("grpcurl" if code.startswith("grpcurl") else language, code, shown * (kind == "text"))
+        for (language, code), (kind, shown) in pairwise(blocks)
+    ]
+
+
+def pages_with(language):
+    return [page for page in PAGES if any(each[0] == language for each in examples(page))]
+
+
+@pytest.fixture(scope="module")
+def city(tmp_path_factory):
+    """Started with the example from the page on settings."""
+    home = tmp_path_factory.mktemp("docs")
+    write_city(home / "city.osm")
+    build_roads(home / "city.osm", home / "roads")
+    (toml,) = (code for language, code, _ in examples("docs/settings.md") if language == "toml")
+    (home / "shunlu.toml").write_text(toml)
+    with serving("--config", "shunlu.toml", "--http-port", 0, cwd=home) as backend:
+        yield backend
+
+
+@pytest.fixture(scope="module")
+def python_output(city):
+    """By page. The README goes last, since its grpcurl call finds the order that it has stored."""
+    printed = {}
+    for page in reversed(PAGES):
+        city.clear()
+        names, printed[page] = {}, []
+        for language, code, shown in examples(page):
+            if language == "python":
+                with redirect_stdout(StringIO()) as out:
+                    exec(compile(code.replace(ADDRESS, city.server.address), page, "exec"), names)
+                printed[page].append((out.getvalue(), shown))
+    return printed
+
+
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_python_examples_print_what_the_page_shows(python_output, page):
+    for printed, shown in python_output[page]:
+        assert printed == shown
+
+
+@pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not on PATH")
+@pytest.mark.usefixtures("python_output")
+@pytest.mark.parametrize("page", pages_with("grpcurl"))
+def test_grpcurl_examples_print_what_the_page_shows(city, page):
+    for language, code, shown in examples(page):
+        if language == "grpcurl":
+            assert ADDRESS in code
+            command = code.replace(ADDRESS, city.server.address)
+            printed = subprocess.check_output(["sh", "-c", command], text=True, timeout=60)
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
+@pytest.mark.parametrize("page", pages_with("toml"))
+def test_toml_examples_are_settings(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, code, _ in examples(page):
+        if language == "toml":
+            for name in re.findall(r'"(\S+\.(?:pem|key))"', code):
+                Path(name).touch()
+            Path("example.toml").write_text(code)
+            loaded = load_settings(Settings, Path("example.toml"), {}).model_dump(mode="json")
+            assert flat(tomllib.loads(code)).items() <= flat(loaded).items()
+
+
+def flat(section, prefix=""):
+    found = {}
+    for key, value in section.items():
+        found |= (
+            flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return found
+
+
+def documented_settings():
+    """A default's section is named by its column, or else by the heading above its table."""
+    found = {}
+    for line in read("docs/settings.md").splitlines():
+        cells = [cell.strip(" `") for cell in line.strip("|").split("|")]
+        if line.startswith("## "):
+            heading = line
+        elif line.startswith("| setting |"):
+            named = (re.search(r"\[(.*)\]", heading + column) for column in cells[1:-1])
+            prefixes = [f"{section[1]}." if section else "" for section in named]
+        elif line.startswith("| `"):
+            for prefix, cell in zip(prefixes, cells[1:-1], strict=True):
+                default = None if cell == "unset" else tomllib.loads(f"x = {cell}")["x"]
+                found[prefix + cells[0]] = default
+    return found
+
+
+def test_the_page_lists_exactly_the_settings_and_their_defaults():
+    actual = flat(Settings().model_dump(mode="json"))
+    rounded = {k: round(v, 4) if isinstance(v, float) else v for k, v in actual.items()}
+    assert documented_settings() == rounded
+
+
+def test_every_call_is_listed():
+    files = (module.DESCRIPTOR for module in (matching_pb2, roads_pb2, admin_pb2))
+    calls = {m.name for f in files for s in f.services_by_name.values() for m in s.methods}
+    assert calls <= set(re.findall(r"`(\w+)`", read("docs/api.md")))
+
+
+def test_the_page_lists_exactly_the_metrics(city):
+    served = re.findall(r"^# TYPE (shunlu_\w+)(?<!_created) ", city.metrics_page(), re.M)
+    assert set(served) == set(re.findall(r"^\| `(shunlu_\w+)`", read("docs/operations.md"), re.M))
