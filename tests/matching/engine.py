@@ -1,0 +1,108 @@
+"""The one way in which these tests reach the engine. Ranking is left out: every fit is listed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shunlu.matching.index import Index
+from shunlu.matching.matcher import Fitted, Matcher, Plan
+from shunlu.matching.obstacles import Obstacle
+from shunlu.matching.ranking import load_rankers
+from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.matching.terrain import Mapped
+from shunlu.matching.unmapped import Unmapped
+
+# Monday 4 January 2027, 08:00 UTC.
+NOW = 1_799_049_600.0
+_ALL = 10**7
+
+
+class Match(NamedTuple):
+    detour_s: float
+    detour_m: float
+    pickup_index: int
+    dropoff_index: int
+    departure_time_s: float
+    pickup_time_s: float
+    dropoff_time_s: float
+    approach_s: float
+    overlap: float
+    shared_fraction: float
+
+
+@dataclass(frozen=True)
+class Found:
+    matches: dict[str, Match]
+    fallen: dict[str, int]
+    trip_obstacles: list[Obstacle]
+
+
+@dataclass(frozen=True)
+class Checked:
+    match: Match | None
+    plan: Plan | None
+    obstacles: list[Obstacle]
+
+    @property
+    def reasons(self):
+        return [obstacle.reason for obstacle in self.obstacles]
+
+
+class Engine:
+    def __init__(self, roads, items=(), *, now_s=NOW, **settings):
+        """With None for `roads`, it has no map."""
+        self.now_s = now_s
+        self.settings = MatchingSettings(**settings)
+        terrain = Mapped(roads, self.settings) if roads else Unmapped(self.settings.without_map)
+        self.index = Index(terrain, self.settings)
+        self._matcher = Matcher(self.index, load_rankers(self.settings, None))
+        self.put(*items)
+
+    def put(self, *items):
+        for item in items:
+            self.index.put(item, self.now_s)
+
+    def remove(self, item):
+        self.index.books[item.KIND].remove(item.id)
+
+    def expire(self, now_s):
+        for book in self.index.books.values():
+            book.expire(now_s)
+
+    def count(self, kind):
+        return len(self.index.books[kind])
+
+    def rank_orders(self, trip, limit):
+        """The call as the server makes it, for timing."""
+        return self._matcher.match_orders(trip, limit, self.now_s, Stopwatch())
+
+    def match_orders(self, trip):
+        return _found(*self.rank_orders(trip, _ALL))
+
+    def match_trips(self, order):
+        return _found(self._matcher.match_trips(order, _ALL, self.now_s, Stopwatch()), [])
+
+    def check_pair(self, trip, order):
+        outcome = self._matcher.check_pair(trip, order, self.now_s)
+        if not isinstance(outcome, Fitted):
+            return Checked(None, None, outcome)
+        return Checked(*_matches(outcome.ranking), outcome.plan, [])
+
+    def plan_trip(self, trip):
+        return self._matcher.plan_trip(trip, self.now_s)
+
+    def raw_fits(self, item):
+        """The native result, which points into the book. Its ids are not yet read."""
+        days = self.index.place.item(item, self.now_s).days
+        search = self.index.orders_that_fit if item.KIND == "trip" else self.index.trips_that_fit
+        return search(days, self.now_s)
+
+
+def _found(ranking, obstacles):
+    matches = dict(zip(ranking.ids, _matches(ranking), strict=True))
+    assert len(matches) == len(ranking.ids) == ranking.feasible_count
+    return Found(matches, ranking.fallen, obstacles)
+
+
+def _matches(ranking):
+    return [Match(*row) for row in ranking.rows[list(Match._fields)].tolist()]

@@ -1,0 +1,176 @@
+"""Seeded towns, and orders and trips in them that crowd the awkward cases."""
+
+import random
+import string
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import Place
+from shunlu.matching.items import Order, Person, Progress, Scene, Stop, Trip, Window
+from shunlu.roads.network import Roads
+from tests.matching.engine import NOW, Engine
+from tests.towns import draw
+
+ROWS, COLUMNS = 6, 7
+PEOPLE, TAGS = ("ana", "bo", "chen", "dana", "émile", "芳"), ("pets", "woman", "luggage")
+
+
+class RandomTown:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        # The largest span many H3 cells.
+        self._edge_m = (150, 500, 2000)[seed % 3]
+        self._town = self._draw(lng=179.99 if seed % 4 == 0 else 10)
+        roads = self._town.roads
+        factors = [self.random.uniform(0.6, 2.5) if seed % 2 else 1.0 for _ in range(7 * 24)]
+        self.roads = Roads(replace(roads.manifest, hour_factors=factors), roads.arrays)
+        self.settings = {
+            "dwell_s": self.random.choice([0, 20, 60]),
+            "cross_city": {"min_ride_m": 2.5 * self._edge_m},
+            "nearby": {"max_ride_m": 6.5 * self._edge_m},
+        }
+        self._placer = self.engine().index.place
+        self._crossing_s = self._edge_m * COLUMNS / 10
+        # Favourite places make stops coincide; favourite streets put them on one link.
+        self._streets = self.random.sample(self._edges, 4)
+        self._places = [self._new_place() for _ in range(6)]
+
+    def engine(self, items=()):
+        return Engine(self.roads, items, **self.settings)
+
+    def place(self):
+        return self.random.choice(self._places) if self._chance(0.2) else self._new_place()
+
+    def order(self, id, *, is_patient=False):
+        return self._usable(self._order, id, is_patient)
+
+    def trip(self, id, stop_count):
+        """Its stops are in any order, so many such trips already break a limit."""
+        return self._usable(self._trip, id, stop_count)
+
+    def _usable(self, make, *arguments):
+        while True:
+            item = make(*arguments)
+            if not isinstance(attempt(self._placer.item, item, NOW), InvalidInput):
+                return item
+
+    def _order(self, id, is_patient):
+        rng = self.random
+        earliest_s = NOW + rng.uniform(-300, 600 + self._crossing_s)
+        length_s = 7200 if is_patient else rng.choice([0, 200, 900, 3000])
+        latest_s = max(earliest_s + length_s, NOW)
+        return Order(
+            id,
+            self.place(),
+            self.place(),
+            Window(earliest_s, self._maybe(0.8, latest_s)),
+            rider=self._person(),
+            seats=rng.choice([1, 1, 1, 1, 2, 3]),
+            arrive_by_s=self._maybe(0.2, earliest_s + rng.uniform(0, 3 * self._crossing_s)),
+            max_extra_ride_s=7200 if is_patient else self._maybe(0.3, rng.choice([0, 90, 900])),
+            dwell_s=self._maybe(0.2, rng.choice([0, 200])),
+            rides_alone=self._chance(0.05),
+            required_car_tags=self._some(TAGS, 0.03),
+        )
+
+    def _trip(self, id, stop_count):
+        rng = self.random
+        scene = rng.choice([Scene.ONE_OFF, *Scene])
+        is_nearby = scene is Scene.NEARBY
+        is_under_way = stop_count % 2 == 1 or self._chance(0.2)
+        on_board = stop_count % 2 + 2 * (is_under_way and stop_count > 1 and self._chance(0.3))
+        riders = [
+            self.order(f"{id}-rider-{i}", is_patient=self._chance(0.7))
+            for i in range((stop_count + on_board) // 2)
+        ]
+        riders[:on_board] = [
+            replace(rider, picked_up_s=NOW - rng.uniform(60, 400)) for rider in riders[:on_board]
+        ]
+        turns = [rider.id for rider in riders + riders[on_board:]]
+        rng.shuffle(turns)
+        earliest_s = NOW + rng.uniform(-200, 600)
+        latest_s = max(earliest_s + rng.choice([0, 120, 900]), NOW)
+        budget_s = round(self._crossing_s * rng.choice([0, 0.3, 1, 2 + stop_count, 2 + stop_count]))
+        served = tuple(self.place() for _ in range(rng.randrange(3)))
+        progress = Progress(self.place(), NOW - rng.choice([0, 30]), served)
+        return Trip(
+            id,
+            self.place(),
+            None if is_nearby else self.place(),
+            None if is_under_way else Window(earliest_s, self._maybe(0.8, latest_s)),
+            scene=scene,
+            driver=self._person(),
+            seats=rng.choice([2, 3, 4, 6]),
+            max_detour_s=None if is_nearby else self._maybe(0.7, budget_s),
+            max_approach_s=self._maybe(0.7, budget_s // 2) if is_nearby else None,
+            stops=tuple(Stop(who, who in turns[i + 1 :]) for i, who in enumerate(turns)),
+            booked=tuple(riders),
+            progress=progress if is_under_way else None,
+        )
+
+    def _draw(self, lng):
+        rng = self.random
+        rows = [string.ascii_letters[r * COLUMNS : (r + 1) * COLUMNS] for r in range(ROWS)]
+        lines = rows + ["".join(column) for column in zip(*rows, strict=True)]
+        ring = {rows[0], rows[-1], lines[ROWS], lines[-1]}
+        # The ring is whole and two-way, so that most of the town is drivable.
+        ways = {
+            a + b: {} if line in ring else self._street_tags()
+            for line in lines
+            for a, b in pairwise(line)
+            if line in ring or self._chance(0.8)
+        }
+        self._edges = list(ways)
+        restrictions = []
+        for start in rng.sample(self._edges, 14):
+            run = [start]
+            while len(run) < 3 and (onward := [way for way in ways if way[0] == run[-1][1]]):
+                run.append(rng.choice(onward))
+            tags = {"restriction": rng.choice(["no_left_turn", "only_straight_on"])}
+            if len(run) == 3 and self._chance(0.4):
+                restrictions.append((start, [run[1]], run[2], tags))
+            elif len(run) > 1:
+                restrictions.append((start, start[1], run[1], tags))
+        return draw(
+            "\n\n".join("  ".join(row) for row in rows),
+            ways=ways,
+            metres_per_edge=self._edge_m,
+            nodes={name: {"highway": "traffic_signals"} for name in rng.sample("".join(rows), 6)},
+            restrictions=restrictions,
+            lng=lng,
+        )
+
+    def _street_tags(self):
+        return {
+            "maxspeed": self.random.choice(["20", "45", "45", "90"]),
+            "oneway": self._maybe(0.35, self.random.choice(["yes", "-1"])),
+            "access": self._maybe(0.06, "destination"),
+        }
+
+    def _new_place(self):
+        rng = self.random
+        while True:
+            a, b = rng.choice(self._streets if self._chance(0.25) else self._edges)
+            share = 0 if self._chance(0.2) else rng.random()
+            runs_east = ord(b) - ord(a) == 1 or (a, b) == ("z", "A")
+            along_m = share * self._edge_m
+            at = self._town.at(a, east_m=along_m * runs_east, north_m=-along_m * (not runs_east))
+            heading_deg = (rng.choice([0, 180]) + 90 * runs_east) if self._chance(0.2) else None
+            place = Place(at.lat, (at.lng + 180) % 360 - 180, heading_deg)
+            if not isinstance(attempt(self.roads.snap, place, "place"), InvalidInput):
+                return place
+
+    def _person(self):
+        id = self.random.choice(PEOPLE) if self._chance(0.3) else ""
+        return Person(id, self._some(PEOPLE, 0.08), self._some(TAGS, 0.6), self._some(TAGS, 0.03))
+
+    def _some(self, names, share):
+        return tuple(name for name in self.random.sample(names, len(names)) if self._chance(share))
+
+    def _maybe(self, share, value):
+        return value if self._chance(share) else None
+
+    def _chance(self, share):
+        return self.random.random() < share

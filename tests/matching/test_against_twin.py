@@ -1,0 +1,121 @@
+"""Every pair of a random town's trips and orders, by every way that the engine has."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+import pytest
+
+from tests.matching.engine import NOW
+from tests.matching.random_towns import RandomTown
+from tests.matching.twin import Twin
+
+SEEDS = range(12)
+ORDERS, TRIPS = 80, 28
+
+each_town = pytest.mark.parametrize("seed", SEEDS)
+
+
+@dataclass(frozen=True)
+class Case:
+    town: RandomTown
+    orders: list
+    trips: list
+    best: dict
+    """The twin's insertions, by the ids of trip and order."""
+
+    def check(self, trip, order, match):
+        best = self.best[trip.id, order.id]
+        if match is None or not best:
+            assert (match, best) == (None, []), (trip, order)
+        else:
+            assert match in [pytest.approx(each, abs=0.01, nan_ok=True) for each in best], (
+                trip,
+                order,
+            )
+
+
+@cache
+def case_of(seed):
+    town = RandomTown(seed)
+    orders = [town.order(f"order-{i}") for i in range(ORDERS)]
+    trips = [town.trip(f"trip-{i}", stop_count=i % 7) for i in range(TRIPS)]
+    twin = Twin(town.roads, town.engine().settings)
+    cars, riders = [twin.car(trip, NOW) for trip in trips], list(map(twin.rider, orders))
+    best = {(car.trip.id, rider.order.id): car.best(rider) for car in cars for rider in riders}
+    return Case(town, orders, trips, best)
+
+
+def in_books_of(size, items):
+    return [items[first : first + size] for first in range(0, len(items), size)]
+
+
+# A search among a few reads labels, and one among many sweeps the hierarchy.
+@each_town
+@pytest.mark.parametrize("book_size", [4, ORDERS])
+def test_the_drivers_side(seed, book_size):
+    case = case_of(seed)
+    for orders in in_books_of(book_size, case.orders):
+        engine = case.town.engine(orders)
+        for trip in case.trips:
+            found = engine.match_orders(trip)
+            for order in orders:
+                case.check(trip, order, found.matches.get(order.id))
+            assert len(found.matches) + sum(found.fallen.values()) == len(orders)
+
+
+@each_town
+@pytest.mark.parametrize("book_size", [2, TRIPS])
+def test_the_riders_side(seed, book_size):
+    case = case_of(seed)
+    for trips in in_books_of(book_size, case.trips):
+        engine = case.town.engine(trips)
+        for order in case.orders:
+            found = engine.match_trips(order)
+            for trip in trips:
+                case.check(trip, order, found.matches.get(trip.id))
+            assert len(found.matches) + sum(found.fallen.values()) == len(trips)
+
+
+@each_town
+def test_single_pairs_and_their_plans(seed):
+    case = case_of(seed)
+    engine = case.town.engine()
+    for trip in case.trips:
+        broken = engine.plan_trip(trip).obstacles
+        for order in case.orders:
+            checked = engine.check_pair(trip, order)
+            case.check(trip, order, checked.match)
+            if checked.match:
+                assert_plan_holds(engine, checked, broken)
+            else:
+                assert checked.reasons not in ([], ["NO_DAY"])
+
+
+def assert_plan_holds(engine, checked, broken):
+    """Sent back, it keeps the match's times, and breaks nothing further than the trip did."""
+    match, plan = checked.match, engine.plan_trip(checked.plan.trip)
+    times_s = [plan.stop_times_s[i] for i in (match.pickup_index, match.dropoff_index)]
+    assert [plan.departure_s, *times_s] == pytest.approx(
+        [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s], abs=0.01, rel=0
+    )
+    before = {(o.reason, o.order_id): o.figure or 0 for o in broken}
+    for obstacle in plan.obstacles:
+        assert (obstacle.figure or 0) <= before[obstacle.reason, obstacle.order_id] + 0.01
+
+
+def test_the_towns_hold_fits_of_every_kind():
+    kinds = Counter()
+    for case in map(case_of, SEEDS):
+        for trip in case.trips:
+            is_broken = bool(case.town.engine().plan_trip(trip).obstacles)
+            for order in case.orders:
+                for fit in case.best[trip.id, order.id][:1]:
+                    kinds.update([trip.scene, len(trip.stops), ("under way", bool(trip.progress))])
+                    kinds["already broken"] += is_broken
+                    kinds["heading"] += order.pickup.heading_deg is not None
+                    kinds["shares a leg"] += fit.dropoff_index > fit.pickup_index + 1
+                    kinds["waits or leaves later"] += fit.pickup_time_s == order.window.earliest_s
+    # Four scenes, 0 to 6 stops, under way or not, and the last four.
+    assert len(kinds) == 4 + 7 + 2 + 4
+    assert min(kinds.values()) >= 40, kinds

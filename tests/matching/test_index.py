@@ -1,0 +1,146 @@
+"""Writes, expiry and searches, in turn and at once."""
+
+import gc
+import random
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from shunlu.matching.items import Route
+from tests.matching.engine import NOW, Engine
+from tests.matching.long_road import engine, order, progress, trip, window
+
+ROUTE = Route((), 1800)
+DRIVER, RIDER = trip(window=window(0, 3000), route=ROUTE), order(12, 20)
+# Too long to be kept inside a string object, so that a stale pointer leads to freed memory.
+LONG = "-with-a-name-that-lives-on-the-heap"
+
+
+@pytest.fixture(params=["with a map", "without"])
+def book(request):
+    return engine() if request.param == "with a map" else Engine(None)
+
+
+@pytest.fixture(params=["order", "trip"])
+def side(request):
+    """How to make a stored item that fits until some time, and the query that finds it."""
+    if request.param == "order":
+        return lambda id, until_s: order(12, 20, id, window=window(until_s - 300, until_s)), DRIVER
+    return lambda id, until_s: trip(
+        id=id, window=window(until_s - 300, until_s), route=ROUTE
+    ), RIDER
+
+
+def found_by(book, query):
+    search = book.match_orders if query is DRIVER else book.match_trips
+    return set(search(query).matches)
+
+
+def test_the_book_follows_random_writes_and_removals(book, side):
+    make, query = side
+    rng, held = random.Random(0), set()
+    for _ in range(400):
+        item = make(f"{rng.randrange(40)}{LONG}", rng.uniform(300, 3000))
+        if rng.random() < 0.6:
+            book.put(item)
+            held.add(item.id)
+        else:
+            book.remove(item)
+            held.discard(item.id)
+        assert found_by(book, query) == held
+        assert book.count(item.KIND) == len(held)
+
+
+def test_an_upsert_moves_an_order():
+    book = engine(RIDER)
+    book.put(order(45, 49))
+    assert not book.match_orders(DRIVER).matches
+    assert list(book.match_orders(trip(44, 50)).matches) == ["new"]
+
+
+def test_what_has_passed_stops_matching_and_is_then_freed(book, side):
+    make, query = side
+    early, late = make("early", 500), make("late", 3000)
+    book.put(early, late)
+    book.now_s = NOW + 501
+    assert found_by(book, query) == {"late"}
+    # A trip stays while it can be on the road: 500 + 1,800 + 600 s and waits, but not 3,000 more.
+    book.expire(NOW + (501 if query is DRIVER else 3600))
+    assert book.count(early.KIND) == 1
+    assert found_by(book, query) == {"late"}
+
+
+def test_a_stored_trip_under_way_starts_from_its_last_place_at_the_present_time():
+    book = engine(trip(progress=progress(15)))
+    book.now_s = NOW + 1000
+    match = book.match_trips(order(17, 20)).matches["trip"]
+    assert match.pickup_time_s == pytest.approx(NOW + 1200, abs=0.05)
+    # 1,300 s to go, 600 s of budget and 300 s of waiting.
+    book.now_s = NOW + 2201
+    assert not book.match_trips(order(17, 20)).matches
+
+
+def test_the_fallen_are_counted_by_reason():
+    book = engine(
+        order(12, 20, "fits"),
+        order(12, 20, "tomorrow", window=window(86_400, 87_000)),
+        order(48, 49, "far away"),
+        order(20, 12, "backwards"),
+        order(12, 20, "a family", seats=4),
+        order(25, 27, "in a hurry", window=window(0, 60)),
+    )
+    assert book.match_orders(trip()).fallen == dict.fromkeys(
+        ["OUTSIDE_TIME", "OUTSIDE_AREA", "DETOUR_TOO_LONG", "NO_SEAT", "PICKUP_TOO_LATE"], 1
+    )
+
+
+def test_results_outlive_removals_and_the_book(book, side):
+    make, query = side
+    book, results = Engine(getattr(book.index.terrain, "roads", None)), []
+    for generation in range(4):
+        items = [make(f"{generation}-{i}{LONG}", 900) for i in range(50)]
+        book.put(*items)
+        results.append((book.raw_fits(query), {item.id for item in items}))
+        for item in items:
+            book.remove(item)
+    del results[1], book
+    gc.collect()
+    for fits, ids in results:
+        assert set(fits.ids(np.arange(len(fits.rows)))) == ids
+
+
+def test_searches_see_a_whole_book_while_another_thread_writes(book, side):
+    make, query = side
+    lasting = [make(f"lasting-{i}{LONG}", 2000 + i) for i in range(100)]
+    passing = [make(f"passing-{i}{LONG}", 300 + 30 * i) for i in range(60)]
+    stale = [replace(make(f"stale-{i}{LONG}", 0), window=window(-9000, -8000)) for i in range(20)]
+    book.put(*lasting)
+    least, most = {item.id for item in lasting}, {item.id for item in lasting + passing}
+    done = threading.Event()
+
+    def write():
+        rng = random.Random(0)
+        while not done.is_set():
+            book.put(rng.choice(lasting), rng.choice(passing), rng.choice(stale))
+            book.remove(rng.choice(passing))
+            book.expire(NOW)
+
+    def search():
+        return [found_by(book, query) for _ in range(100)]
+
+    interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    with ThreadPoolExecutor(4) as pool:
+        writer = pool.submit(write)
+        try:
+            seen = [ids for job in [pool.submit(search) for _ in range(3)] for ids in job.result()]
+        finally:
+            done.set()
+            sys.setswitchinterval(interval_s)
+        writer.result()
+    assert all(least <= ids <= most for ids in seen)
+    assert len(set(map(frozenset, seen))) > 1
