@@ -54,7 +54,12 @@ class Reading:
             raise InvalidInput("MISSING_COLUMN", message, "--column")
 
     def read(self, path: Path, file: str, columns: Sequence[Column]) -> "Rows":
-        renames = {ours.removeprefix(f"{file}."): theirs for ours, theirs in self.renames.items()}
+        renames = {
+            column.name: self.renames[ours]
+            for column in columns
+            for ours in (column.name, f"{file}.{column.name}")
+            if ours in self.renames
+        }
         table = read_table(
             path, columns, renames=renames, timezone=self.timezone, date_order=self.date_order
         )

@@ -33,6 +33,11 @@ def test_numbers(read, kind, cells, expected):
     assert read(kind, *cells).numbers("x").tolist() == expected
 
 
+@pytest.mark.parametrize("cell", ["0001-01-01T00:00:00Z", "9999-12-31 23:59:59"])
+def test_a_placeholder_for_no_time_is_a_bad_value(read, cell):
+    assert "is not from 1900 to 2100" in str(read("time", cell).problems[0])
+
+
 def test_integers_are_exact(read):
     assert read("integer", 2**64 - 1, -(2**63)).integers("x") == [2**64 - 1, -(2**63)]
 

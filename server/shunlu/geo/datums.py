@@ -13,21 +13,25 @@ _BAIDU_WAVE = pi * 3000 / 180
 
 
 class Datum(StrEnum):
-    """The shift applies to every place: a server that speaks GCJ-02 serves mainland China."""
+    """The shift knows no borders: a server that speaks GCJ-02 serves mainland China."""
 
     WGS84 = "wgs84"
     GCJ02 = "gcj02"
     BD09 = "bd09"
 
     def to_wgs84(self, lat: float, lng: float) -> LatLng:
-        return (lat, lng) if self is Datum.WGS84 else _undo(_SHIFTS[self], lat, lng)
+        return _undo(_SHIFTS[self], lat, lng) if self._shifts(lat, lng) else (lat, lng)
 
     def from_wgs84(self, lat: float, lng: float) -> LatLng:
-        if self is Datum.WGS84:
+        if not self._shifts(lat, lng):
             return lat, lng
         lat, lng = _SHIFTS[self](lat, lng)
         # To the millimetre, so that a caller reads back the very numbers that it sent.
         return round(lat, 8), round(lng, 8)
+
+    def _shifts(self, lat: float, lng: float) -> bool:
+        """Near the poles and the 180th meridian, the formulas would leave the globe."""
+        return self is not Datum.WGS84 and abs(lat) < 80 and abs(lng) < 179
 
 
 def _waves(value: float, *terms: tuple[float, float]) -> float:

@@ -51,6 +51,8 @@ def parse_time(cell: str, zone: ZoneInfo, order: DateOrder | None) -> float:
     if _NUMBER.fullmatch(cell):
         return _unix_seconds(float(cell.replace(",", ".")))
     time = _datetime(cell, order)
+    if not 1900 <= time.year <= 2100:  # Databases write year 1 or 9999 for a time that they lack.
+        raise ValueError("is not from 1900 to 2100")
     if time.tzinfo:
         return time.timestamp()
     earlier = time.replace(tzinfo=zone).timestamp()
