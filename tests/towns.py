@@ -98,3 +98,8 @@ def _as_osm(places, ways, nodes, restrictions):
         ]:
             SubElement(relation, "member", type=kind, ref=ref, role=role)
     return osm
+
+
+def rebuilt(town, folder):
+    """The same places, on the roads of another folder."""
+    return Town(town.places, town.osm_file, folder, Roads.load(folder), town._scratch)

@@ -44,7 +44,8 @@ Vector<Index> main_parts(const Graph& graph, const Graph& back, Index segment_co
   Vector<Index> finished, roots;
   for (Index v = 0; v < graph.size(); ++v) explore(graph, v, seen, finished);
 
-  std::pair<size_t, Index> largest{0, kNone};
+  Vector<std::pair<size_t, Index>> parts;
+  size_t largest = 1;
   for (auto v = finished.rbegin(); v != finished.rend(); ++v) {
     Vector<Index> part;
     explore(back, *v, assigned, part);
@@ -53,10 +54,12 @@ Vector<Index> main_parts(const Graph& graph, const Graph& back, Index segment_co
     if (part.size() < 2 && !is_ring) continue;
     const size_t size =
         std::count_if(part.begin(), part.end(), [&](Index w) { return w < segment_count; });
-    if (size >= kLargeIslandSegments) roots.push_back(*v);
-    if (size > largest.first) largest = {size, *v};
+    parts.emplace_back(size, *v);
+    largest = std::max(largest, size);
   }
-  if (largest.first > 0) roots.push_back(largest.second);
+  // Ties all stay: the two sides of a ring road with no junction are two parts of one size.
+  for (const auto& [size, root] : parts)
+    if (size >= std::min(largest, kLargeIslandSegments)) roots.push_back(root);
   return roots;
 }
 

@@ -9,7 +9,7 @@ constexpr size_t kPiecesPerLeaf = 8;
 constexpr double kMinHeadingCosine = 0.5;
 // Covers the rounding of a box's corners to float.
 constexpr float kBoxMarginM = 1;
-// A place this near a junction stands on it, and may use any of its roads.
+// A place this near a junction stands on it, and may use any of its drivable roads.
 constexpr double kOnJunctionM = 0.25;
 
 // The tree is implicit: node n holds a range of the pieces, and 2n and 2n + 1 hold its halves.
@@ -100,6 +100,16 @@ struct NearestSearch {
   }
 };
 
+// Not so where, say, a public road can be reached only through a private one.
+bool can_reach_and_leave(const Map& map, Index junction) {
+  bool reaches = false, leaves = false;
+  for (const Index exit : map.exits[junction]) {
+    reaches |= map.segments[opposite(exit)].drivable;
+    leaves |= map.segments[exit].drivable;
+  }
+  return reaches && leaves;
+}
+
 void measure_offsets(const Map& map, Anchor& anchor) {
   const auto shape = map.shapes[anchor.link];
   const ShapePoint &first = shape[0], &last = shape[shape.size() - 1];
@@ -107,7 +117,8 @@ void measure_offsets(const Map& map, Anchor& anchor) {
   if (const double rest_m = last.along_m - anchor.along_m;
       std::min(anchor.along_m, rest_m) < kOnJunctionM) {
     const bool at_end = rest_m < anchor.along_m;
-    anchor.junction = map.segments[2 * anchor.link + at_end].start_junction;
+    const Index junction = map.segments[2 * anchor.link + at_end].start_junction;
+    if (can_reach_and_leave(map, junction)) anchor.junction = junction;
     anchor.along_m = (at_end ? last : first).along_m;
     anchor.point = (at_end ? last : first).point;
   }

@@ -23,4 +23,6 @@ def staged_folder(target: Path) -> Iterator[Path]:
             target.rename(scratch / "old")
         (scratch / "new").rename(target)
     finally:
+        if (scratch / "old").exists() and not target.exists():
+            (scratch / "old").rename(target)
         shutil.rmtree(scratch)

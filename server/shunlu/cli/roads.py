@@ -31,13 +31,13 @@ def build(
         f"{times} times, {report.timezone}."
     )
     notes = {
-        "turn restrictions apply": report.restrictions_applied,
-        "turn restrictions describe no drive on this map": report.restrictions_unusable,
-        "conditions on turn restrictions are ignored": report.restrictions_conditional,
-        "segments are cut off from the network, and left out": report.cut_off_segments,
-        "nodes are missing from the file; their roads are broken there": report.missing_nodes,
+        "Turn restrictions applied": report.restrictions_applied,
+        "Turn restrictions that describe no drive on this map": report.restrictions_unusable,
+        "Conditional turn restrictions, which are ignored": report.restrictions_conditional,
+        "Segments cut off from the network, and left out": report.cut_off_segments,
+        "Nodes missing from the file, where their roads are broken": report.missing_nodes,
     }
-    print_lines(f"  {count:,} {note}." for note, count in notes.items() if count)
+    print_lines(f"  {note}: {count:,}" for note, count in notes.items() if count)
 
 
 @app.command()
@@ -76,21 +76,25 @@ def calibrate(
     speeds: Annotated[
         Path | None, Option(help="A table of way_id, speed_kmh.", metavar="FILE")
     ] = None,
+    config: options.Config = None,
     column: options.Columns = None,
     timezone: options.Timezone = None,
     date_order: options.DateOrder = None,
     datum: options.Datum = None,
 ) -> None:
     """Learn real travel times from finished trips, a provider's speeds, or both."""
+    from shunlu.config import load_settings
     from shunlu.learning.bootstrap import bootstrap_mean
     from shunlu.roads import calibration
     from shunlu.roads.folder import check_writable, write_folder
     from shunlu.roads.network import Roads
     from shunlu.roads.way_speeds import SPEED_COLUMNS, given_speeds_kmh
+    from shunlu.rpc.settings import Settings
 
     check_writable(out)
+    settings = load_settings(Settings, config, {"datum": datum})
     network, given_kmh = Roads.load(roads), None
-    reading = options.reading(column, timezone or network.zone.key, date_order, datum)
+    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
     reading.check_renames(trips=calibration.FINISHED_TRIP_COLUMNS, speeds=SPEED_COLUMNS)
     if speeds:
         rows = reading.read(speeds, "speeds", SPEED_COLUMNS)
@@ -99,14 +103,15 @@ def calibrate(
         rows.require_some()
     if trips:
         rows = reading.read(trips, "trips", calibration.FINISHED_TRIP_COLUMNS)
-        finished = calibration.finished_trips(network, rows)
+        finished = calibration.finished_trips(network, rows, settings.matching.snap_radius_m)
         print_lines(rows.summary())
         rows.require_some(calibration.MIN_TRIPS)
         with progress_bar("Calibrating", calibration.ROUNDS) as advance:
             result = calibration.calibrate(network, finished, given_kmh, advance=advance)
         network, held_back = result.roads, len(result.errors_s["before"])
         print(
-            f"Fitted on {result.fitted_trips:,} trips. "
+            f"Fitted on {result.fitted_trips:,} trips in {result.hours_with_trips} of the week's "
+            "168 hours; the other hours take the overall factor.\n"
             f"Mean absolute error on {held_back:,} others, with 95% intervals:"
         )
         for method, errors_s in result.errors_s.items():

@@ -56,7 +56,7 @@ def build_roads(
         timezone=manifest.timezone,
         drivable_segments=drivable,
         cut_off_segments=int(np.count_nonzero(streets.speed_kmh)) - drivable,
-        missing_nodes=int(np.isnan(extract.lat_lng[:, 0]).sum()),
+        missing_nodes=len(np.unique(np.asarray(extract.node_ids)[np.isnan(extract.lat_lng[:, 0])])),
         restrictions_applied=applied,
         restrictions_unusable=len(extract.restrictions) - applied,
         restrictions_conditional=extract.conditional_restrictions,

@@ -1,5 +1,6 @@
 """Gives a map real travel times, from finished trips and from a provider's speeds."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -46,27 +47,32 @@ class FinishedTrip(NamedTuple):
 class Calibration:
     roads: Roads
     fitted_trips: int
+    hours_with_trips: int
     errors_s: dict[str, Floats]
     """The absolute error on each held-back trip, by method."""
 
 
-def finished_trips(roads: Roads, rows: Rows) -> list[FinishedTrip]:
+def finished_trips(roads: Roads, rows: Rows, snap_radius_m: float) -> list[FinishedTrip]:
     def read(row: int) -> FinishedTrip:
         departure_s = rows.number("departure_time", row) or 0
         duration_s = (rows.number("arrival_time", row) or 0) - departure_s
         trip = FinishedTrip(
             rows.place("origin", row), rows.place("destination", row), departure_s, duration_s
         )
-        if not SHORTEST_S <= duration_s <= LONGEST_S:
-            message = f"makes a trip of {duration_s / 60:,.1f} minutes, not of 1 to 120."
-            raise InvalidInput("BAD_DURATION", message, "arrival_time")
-        if roads.cost(*_ends(roads, trip), "destination").distance_m == 0:
-            raise InvalidInput(
-                "EMPTY_RIDE", "is the same point of the road as the origin.", "destination"
-            )
-        return trip
+        return usable_trip(roads, trip, snap_radius_m)
 
     return list(rows.each(read).values())
+
+
+def usable_trip(roads: Roads, trip: FinishedTrip, snap_radius_m: float) -> FinishedTrip:
+    if not SHORTEST_S <= trip.duration_s <= LONGEST_S:
+        message = f"makes a trip of {trip.duration_s:,.0f} s, not of 1 to 120 minutes."
+        raise InvalidInput("BAD_DURATION", message, "arrival_time")
+    if roads.cost(*_ends(roads, trip, snap_radius_m), "destination").duration_s == 0:
+        raise InvalidInput(
+            "EMPTY_RIDE", "is the same point of the road as the origin.", "destination"
+        )
+    return trip
 
 
 def with_speeds(roads: Roads, given_kmh: Speeds) -> Roads:
@@ -91,35 +97,56 @@ def calibrate(
 ) -> Calibration:
     """It starts from the imported streets, whatever factors the roads have."""
     streets = roads.streets
-    given_kmh = np.full_like(streets.speed_kmh, np.nan) if given_kmh is None else given_kmh
     fitting, held_back = (part[:MAX_FITTED_TRIPS] for part in hold_back_a_fifth(trips, seed))
-    groups, prior = link_groups(streets), typical_factors(streets)
-
-    def indexed(by_link: Floats, by_hour: Floats) -> Roads:
-        manifest = replace(roads.manifest, traffic="calibrated", hour_factors=by_hour.tolist())
-        return index_streets(
-            streets, _overlaid(Traffic.slowed(streets, by_link), given_kmh), manifest
-        )
-
+    fitted = fit_roads(
+        roads, fitting, link_groups(streets), typical_factors(streets), given_kmh, advance
+    )
     before_s = predict_s(roads, held_back)
-    one_factor = np.median([trip.duration_s for trip in fitting] / predict_s(roads, fitting))
-    best, stiffness = roads, None
-    by_link = prior
-    for number in range(ROUNDS):
-        drives = routed(best, fitting, given_kmh)
-        stiffness = stiffness or _best_stiffness(drives, groups, prior)
-        factors = fit_factors(drives, groups, prior, stiffness)
-        by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
-        best = indexed(by_link, factors.by_hour)
-        advance()
-
-    real_s = np.array([trip.duration_s for trip in held_back])
     predictions = {
         "before": before_s,
-        "one factor": one_factor * before_s,
-        "calibrated": predict_s(best, held_back),
+        "one factor": one_factor(roads, fitting) * before_s,
+        "calibrated": predict_s(fitted, held_back),
     }
-    return Calibration(best, len(fitting), {k: np.abs(v - real_s) for k, v in predictions.items()})
+    errors_s = {name: np.abs(s - real_s(held_back)) for name, s in predictions.items()}
+    hours = {hour_of_week(trip.departure_s, roads.zone) for trip in fitting}
+    return Calibration(fitted, len(fitting), len(hours), errors_s)
+
+
+def fit_roads(
+    roads: Roads,
+    trips: Sequence[FinishedTrip],
+    groups: sparse.csr_array,
+    prior: Floats,
+    given_kmh: Speeds | None = None,
+    advance: Callable[[], None] = lambda: None,
+) -> Roads:
+    """The trips must be in random order."""
+    streets = roads.streets
+    given_kmh = np.full_like(streets.speed_kmh, np.nan) if given_kmh is None else given_kmh
+    by_link, stiffness = prior, None
+    for number in range(ROUNDS):
+        drives = _routed(roads, trips, given_kmh)
+        stiffness = stiffness or _best_stiffness(drives, groups, prior)
+        factors = fit_factors(drives, groups, prior, stiffness)
+        # Half a step, or the routes would swing between two sets of roads.
+        by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
+        roads = index_streets(
+            streets,
+            _overlaid(Traffic.slowed(streets, by_link), given_kmh),
+            replace(roads.manifest, traffic="calibrated", hour_factors=factors.by_hour.tolist()),
+        )
+        advance()
+    return roads
+
+
+def one_factor(roads: Roads, trips: Sequence[FinishedTrip]) -> float:
+    """The one with the least absolute error, which is a weighted median."""
+    times_s = predict_s(roads, trips)
+    return float(np.quantile(real_s(trips) / times_s, 0.5, weights=times_s, method="inverted_cdf"))
+
+
+def real_s(trips: Sequence[FinishedTrip]) -> Floats:
+    return np.array([trip.duration_s for trip in trips])
 
 
 def predict_s(roads: Roads, trips: Sequence[FinishedTrip]) -> Floats:
@@ -131,7 +158,7 @@ def predict_s(roads: Roads, trips: Sequence[FinishedTrip]) -> Floats:
     )
 
 
-def routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> Drives:
+def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> Drives:
     steps = [roads.map.steps(*_ends(roads, trip)) for trip in trips]
     trip_of = np.repeat(np.arange(len(trips)), [len(segments) for segments, _ in steps])
     segments, spent_s = (np.concatenate(column) for column in zip(*steps, strict=True))
@@ -144,21 +171,23 @@ def routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> Dr
         ),
         known_s=np.bincount(trip_of, spent_s * is_given, len(trips)).astype(np.float64),
         hours=np.array([hour_of_week(trip.departure_s, roads.zone) for trip in trips]),
-        real_s=np.array([trip.duration_s for trip in trips]),
+        real_s=real_s(trips),
     )
 
 
 def _best_stiffness(drives: Drives, groups: sparse.csr_array, prior: Floats) -> float:
-    """By the error on a quarter of the fitting trips, which are in random order."""
+    """The stiffest within a standard error of the best, on a quarter of the fitting trips.
+
+    The error hardly changes with it, but a loose fit gives wild speeds to little-used roads.
+    """
     checking, fitting = (
         drives[rows] for rows in np.split(np.arange(len(drives.hours)), [len(drives.hours) // 4])
     )
-
-    def error_s(stiffness: float) -> float:
-        factors = fit_factors(fitting, groups, prior, stiffness)
-        return float(np.abs(factors.predict_s(checking) - checking.real_s).mean())
-
-    return min(_STIFFNESSES, key=error_s)
+    fits = (fit_factors(fitting, groups, prior, stiffness) for stiffness in _STIFFNESSES)
+    errors_s = np.abs([factors.predict_s(checking) - checking.real_s for factors in fits])
+    excess_s = errors_s - errors_s[errors_s.mean(axis=1).argmin()]
+    is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(checking.hours))
+    return float(np.max(_STIFFNESSES, where=is_as_good, initial=0))
 
 
 def _overlaid(traffic: Traffic, given_kmh: Speeds) -> Traffic:
@@ -170,5 +199,7 @@ def _overlaid(traffic: Traffic, given_kmh: Speeds) -> Traffic:
     )
 
 
-def _ends(roads: Roads, trip: FinishedTrip) -> tuple[Anchor, Anchor]:
-    return roads.snap(trip.origin, "origin"), roads.snap(trip.destination, "destination")
+def _ends(roads: Roads, trip: FinishedTrip, radius_m: float = math.inf) -> tuple[Anchor, Anchor]:
+    """A trip that has proved usable needs no radius."""
+    origin = roads.snap(trip.origin, "origin", radius_m)
+    return origin, roads.snap(trip.destination, "destination", radius_m)

@@ -7,6 +7,7 @@ routing index, can be built again.
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from tokenize import TokenError
 from typing import Annotated, Any
 
 import msgspec
@@ -44,9 +45,14 @@ def check_writable(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise InvalidInput("BAD_OUTPUT", f"{folder} is a file; roads are written to a folder.")
-    if other := next((p for p in folder.iterdir() if not _OUR_FILES.fullmatch(p.name)), None):
+    names = sorted(path.name for path in folder.iterdir())
+    # Many programs write a manifest.json, and ours never stands alone.
+    others = (
+        names if names == ["manifest.json"] else [n for n in names if not _OUR_FILES.fullmatch(n)]
+    )
+    if others:
         raise InvalidInput(
-            "BAD_OUTPUT", f"{folder} holds {other.name}, which is not ours. Name a new folder."
+            "BAD_OUTPUT", f"{folder} holds {others[0]}, which is not ours. Name a new folder."
         )
 
 
@@ -80,7 +86,7 @@ def read_folder(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
             arrays[key] = np.asarray(np.load(folder / name, mmap_mode="r"))
             if _checksum(arrays[key]) != checksum:
                 raise ValueError("its checksum is wrong")
-    except (OSError, ValueError, EOFError, msgspec.DecodeError) as error:
+    except (OSError, ValueError, EOFError, TokenError, msgspec.DecodeError) as error:
         raise InvalidInput(
             "BAD_ROADS", f"{folder / name} is damaged ({error}). Copy or build the folder again."
         ) from error

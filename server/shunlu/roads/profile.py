@@ -74,13 +74,17 @@ ONEWAY = {
 }
 
 SIGN_DELAY_S = {"traffic_signals": 2.0, "stop": 2.0, "give_way": 1.0}
+GATE_S = 60.0
 # Any other barrier stops a car, unless an access tag lets it through.
 BARRIER_DELAY_S = {
     **dict.fromkeys(["no", "entrance", "cattle_grid", "toll_booth", "border_control"], 0.0),
     **dict.fromkeys(["sally_port", "height_restrictor", "arch"], 0.0),
-    **dict.fromkeys(["gate", "lift_gate"], 60.0),
+    **dict.fromkeys(["gate", "lift_gate"], GATE_S),
 }
-PASSABLE_BY = {"bollard": {"rising"}, "kerb": {"lowered", "flush"}, "highway": {"crossing"}}
+PASSABLE_BY = {
+    "bollard": {"bollard": {"rising"}},
+    "kerb": {"kerb": {"lowered", "flush"}, "highway": {"crossing"}},
+}
 
 Tags = dict[str, str]
 
@@ -145,12 +149,14 @@ def _lane(tags: Tags, direction: str) -> Lane:
 
 
 def _barrier_delay_s(tags: Tags) -> float:
-    if _first(tags, *VEHICLES, "access"):
-        return math.inf if _access(tags, (*VEHICLES, "access"), Access.YES) == Access.NO else 0.0
     barrier = tags.get("barrier", "no")
-    if barrier in ("bollard", "kerb") and _any_of(tags, PASSABLE_BY):
-        return 0.0
-    return BARRIER_DELAY_S.get(barrier, math.inf)
+    is_lowered = _any_of(tags, PASSABLE_BY.get(barrier, {}))
+    delay_s = 0.0 if is_lowered else BARRIER_DELAY_S.get(barrier, math.inf)
+    if not _first(tags, *VEHICLES, "access"):
+        return delay_s
+    access = _access(tags, (*VEHICLES, "access"), Access.YES)
+    # One that opens for some cars only is no quicker than a gate.
+    return {Access.NO: math.inf, Access.YES: 0.0}.get(access, min(delay_s, GATE_S))
 
 
 def _access(tags: Tags, keys: tuple[str, ...], default: Access) -> Access:

@@ -1,6 +1,7 @@
 """Turns every kind of restriction into one: a run of segments that may not be driven."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -53,17 +54,21 @@ class _Network:
         return set(self._starting_at[self._end_node(segment)])
 
     def runs(self, restriction: Restriction) -> list[Run]:
-        if not restriction.via_nodes and not restriction.via_ways:
+        via_ways, via_nodes = set(restriction.via_ways), restriction.via_nodes
+        if not (via_ways or via_nodes) or via_ways & {*restriction.from_ways, *restriction.to_ways}:
             return []
         found: list[Run] = []
         for from_way, to_way in product(restriction.from_ways, restriction.to_ways):
             runs = [
                 (*run, last)
                 for first in self._segments(from_way)
-                if restriction.via_nodes in ([], [self._end_node(first)])
-                if (run := self._through(first, restriction.via_ways))
+                if via_ways or via_nodes == [self._end_node(first)]
+                for run in self._through(first, via_ways)
                 for last in self.exits(run[-1]) & set(self._segments(to_way))
             ]
+            # A mapper means the whole of each via way, unless only a part joins the other two.
+            whole = 2 + sum(len(self._links_of[way]) for way in via_ways)
+            runs = [run for run in runs if len(run) == whole] or runs
             if from_way == to_way and len(runs) > 1 and not restriction.is_only:
                 found += [run for run in runs if run[-1] == run[0] ^ 1]
             elif len(runs) == 1:
@@ -71,18 +76,27 @@ class _Network:
                 found += runs
         return found
 
-    def _through(self, first: int, via_ways: list[int]) -> Run:
-        """From `first` along the whole of each way, in whichever order they join."""
-        run: Run = (first,)
-        waiting = set(via_ways)
-        while waiting:
-            exits = self.exits(run[-1])
-            drives = [(way, d) for way in waiting for d in self._drives(way) if d[0] in exits]
-            if not drives:
-                return ()
-            waiting.remove(drives[0][0])
-            run += drives[0][1]
-        return run
+    def _through(self, first: int, via_ways: set[int]) -> list[Run]:
+        """From `first` along some or all of each way, in whichever order they join."""
+        if not via_ways:
+            return [(first,)]
+        return [
+            (first, *stretch[:-1], *rest)
+            for way in via_ways
+            for stretch in self._stretches(first, way)
+            for rest in self._through(stretch[-1], via_ways - {way})
+        ]
+
+    def _stretches(self, before: int, way: int) -> Iterator[Run]:
+        """Every unbroken drive along the way that can follow the segment."""
+        for drive in self._drives(way):
+            for start in self.exits(before).intersection(drive):
+                stretch: Run = ()
+                for segment in drive[drive.index(start) :]:
+                    if stretch and self._end_node(stretch[-1]) != self._start_node[segment]:
+                        break
+                    stretch += (segment,)
+                    yield stretch
 
     def _drives(self, way: int) -> list[Run]:
         along = tuple(2 * link for link in self._links_of[way])

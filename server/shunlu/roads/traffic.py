@@ -12,7 +12,15 @@ from shunlu.roads.streets import ROAD_CLASSES, Streets
 HOURS_A_WEEK = 7 * 24
 
 # benchmarks/travel_times.py derives these; docs/roads.md says how.
-TYPICAL_FACTORS = dict.fromkeys(ROAD_CLASSES, 1.5)
+TYPICAL_FACTORS = {
+    "motorway": 1.31,
+    "trunk": 1.40,
+    "primary": 1.96,
+    "secondary": 2.23,
+    "tertiary": 2.20,
+    "local": 1.46,
+    "service": 1.40,
+}
 
 
 @dataclass(frozen=True)

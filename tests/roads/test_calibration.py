@@ -1,0 +1,112 @@
+"""Calibration on simulated trips, whose true factors are known."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from shunlu.roads.calibration import FinishedTrip, calibrate, hold_back_a_fifth, predict_s
+from shunlu.roads.traffic import hour_of_week
+from tests.towns import draw
+
+HOUR_S = 3600
+MONDAY_S = datetime(2024, 1, 1, tzinfo=UTC).timestamp()
+LETTERS = "abcdefghijklm"
+
+
+def road(ways):
+    """Edges of 1 km, which take 100 s when they are empty."""
+    return draw("--".join(LETTERS), ways=ways, metres_per_edge=1000)
+
+
+@pytest.fixture(scope="module")
+def town():
+    return road({LETTERS[n : n + 2]: {} for n in range(12)})
+
+
+def trips(town, count, hour, edge_s, noise=0.05):
+    """`edge_s` is the true time on each edge, or on all."""
+    random = np.random.default_rng(hour)
+    edge_s = np.broadcast_to(edge_s, 12)
+    return [
+        FinishedTrip(
+            town.at(LETTERS[a]),
+            town.at(LETTERS[b]),
+            MONDAY_S + HOUR_S * (hour + random.random()),
+            edge_s[min(a, b) : max(a, b)].sum() * random.lognormal(0, noise),
+        )
+        for a, b in (random.choice(13, 2, replace=False) for _ in range(count))
+    ]
+
+
+def time_s(town, roads, ends, hour=8):
+    trip = FinishedTrip(town.at(ends[0]), town.at(ends[1]), MONDAY_S + HOUR_S * hour, 0)
+    return predict_s(roads, [trip])[0]
+
+
+def test_hours_are_learned_and_those_without_trips_stay_at_the_overall_factor(town):
+    result = calibrate(town.roads, trips(town, 500, 8, 300) + trips(town, 500, 22, 200))
+    by_hour = [time_s(town, result.roads, "am", hour) / 1200 for hour in range(168)]
+    assert (by_hour.pop(22), by_hour.pop(8)) == pytest.approx((2, 3), rel=0.03)
+    assert by_hour == pytest.approx([6**0.5] * 166, rel=0.03)
+    assert result.hours_with_trips == 2
+
+
+def test_an_hour_with_two_odd_trips_is_not_believed(town):
+    usual = [trip for hour in range(8, 14) for trip in trips(town, 150, hour, 200, noise=0.2)]
+    result = calibrate(town.roads, usual + trips(town, 2, 3, 600))
+    assert result.hours_with_trips == 7
+    assert time_s(town, result.roads, "am", 3) / 1200 == pytest.approx(2, rel=0.2)
+
+
+def test_a_slow_area_goes_into_the_graph(town):
+    result = calibrate(town.roads, trips(town, 1000, 8, [400] * 6 + [150] * 6))
+    times_s = [time_s(town, result.roads, ends) for ends in ("ae", "im")]
+    assert times_s == pytest.approx([1600, 600], rel=0.05)
+    errors_s = {method: errors.mean() for method, errors in result.errors_s.items()}
+    assert errors_s["calibrated"] < errors_s["one factor"] / 3 < errors_s["before"] / 3
+
+
+def test_a_slow_class_is_learned_for_roads_that_no_trip_used():
+    kinds = [{"highway": "motorway", "oneway": "no"}, {}] * 6
+    town = road({LETTERS[n : n + 2]: kind for n, kind in enumerate(kinds)})
+    # The typical factors make these two classes much alike.
+    western = [t for t in trips(town, 3000, 8, [100, 300] * 6) if max(t[0].lng, t[1].lng) < 10.08]
+    roads = calibrate(town.roads, western).roads
+    assert time_s(town, roads, "lm") > 2 * time_s(town, roads, "kl")
+
+
+def test_meters_left_running_do_not_move_the_fit(town):
+    forgotten = [trip._replace(duration_s=7000) for trip in trips(town, 50, 8, 200)]
+    roads = calibrate(town.roads, trips(town, 950, 8, 200) + forgotten).roads
+    assert time_s(town, roads, "am") == pytest.approx(2400, rel=0.03)
+
+
+def test_held_back_trips_have_no_say_in_the_fit(town):
+    honest = trips(town, 300, 8, 200)
+    held_back = hold_back_a_fifth(honest, seed=0)[1]
+    spoiled = [t._replace(duration_s=t.duration_s + 5000) if t in held_back else t for t in honest]
+    first, second = (calibrate(town.roads, each, seed=0) for each in (honest, spoiled))
+    assert np.array_equal(first.roads.traffic.speed_kmh, second.roads.traffic.speed_kmh)
+    assert (second.fitted_trips, len(second.errors_s["calibrated"])) == (240, 60)
+    assert second.errors_s["calibrated"].mean() == pytest.approx(5000, rel=0.01)
+
+
+def test_calibrating_twice_does_not_slow_the_roads_twice(town):
+    finished = trips(town, 300, 8, 250)
+    again = calibrate(calibrate(town.roads, finished).roads, finished).roads
+    assert time_s(town, again, "am") == pytest.approx(3000, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("utc", "hour"),
+    [
+        ("2023-03-24 07:00Z", 4 * 24 + 8),  # A Friday, in winter time.
+        ("2023-03-27 06:00Z", 8),  # The next Monday, in summer time.
+        ("2023-03-26 21:59Z", 167),
+        ("2023-03-26 22:00Z", 0),
+    ],
+)
+def test_hours_are_local(utc, hour):
+    assert hour_of_week(datetime.fromisoformat(utc).timestamp(), ZoneInfo("Europe/Berlin")) == hour
