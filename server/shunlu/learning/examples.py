@@ -16,7 +16,7 @@ MAX_CODE = 2**24  # Above it, float32 cannot tell one whole number from the next
 class Examples:
     features: NDArray[np.float32]  # [rows, names], raw. NaN is a missing value.
     names: tuple[str, ...]
-    categorical: frozenset[str]  # These columns hold whole numbers from 0.
+    categorical: frozenset[str]  # Whole numbers from 0. Codes in the millions slow LightGBM.
     groups: NDArray[np.int64]  # A group's rows are adjacent, and groups are in time order.
     grades: NDArray[np.int64]  # From 0. Higher is better.
     labels: NDArray[np.bool_]  # The yes/no target.

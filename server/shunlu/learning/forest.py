@@ -1,7 +1,7 @@
 """A LightGBM model as plain splits and leaves, with its quirks spelled out."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -77,6 +77,11 @@ class Forest:
         for leaf in self.leaves:
             table[leaf.number, leaf.tree] = leaf.value
         return table
+
+    def for_whole_codes(self) -> "Forest":
+        """Three nodes fewer, where categories are known to come as whole numbers."""
+        splits = [replace(s, view=View.PLAIN) if s.categories else s for s in self.splits]
+        return replace(self, splits=splits)
 
     def float32_error(self) -> float:
         """A cautious estimate for the score: the largest sum, rounded at random once a tree."""

@@ -1,42 +1,20 @@
 """A forest as ONNX operators."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike, DTypeLike
-from onnx import TensorProto, helper, numpy_helper
+from numpy.typing import ArrayLike
+from onnx import TensorProto
 
 from shunlu.learning.forest import ZERO_BAND, Forest, View
+from shunlu.learning.graph import ML, Graph, rows_of
 
-ML = "ai.onnx.ml"
-OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(ML, 5)]
-IR_VERSION = 10
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
-
-
-@dataclass
-class _Graph:
-    floats: DTypeLike
-    nodes: list[onnx.NodeProto] = field(default_factory=list)
-
-    def add(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or f"{operator}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def tensor(self, values: ArrayLike, dtype: DTypeLike | None = None) -> TensorProto:
-        return numpy_helper.from_array(np.asarray(values, dtype or self.floats))
-
-    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> str:
-        return self.add("Constant", value=self.tensor(values, dtype))
 
 
 def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.ModelProto:
     """Computes in float32, which is faster, unless that could move the score by `tolerance`."""
     is_wide = forest.float32_error() > tolerance
-    graph = _Graph(np.float64 if is_wide else np.float32)
+    graph = Graph(np.float64 if is_wide else np.float32)
     features = graph.add("Cast", "features", to=TensorProto.DOUBLE) if is_wide else "features"
     score = (_sum_through_leaves if leaves else _sum)(graph, forest, features)
     if forest.is_logistic:
@@ -45,37 +23,33 @@ def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.Model
         graph.add("Cast", score, to=TensorProto.FLOAT)
     graph.nodes[-1].output[0] = "score"
 
-    describe = helper.make_tensor_value_info
-    inputs = [describe("features", TensorProto.FLOAT, ["n", forest.feature_count])]
-    outputs = [describe("score", TensorProto.FLOAT, ["n"])]
+    outputs = [rows_of("score", TensorProto.FLOAT)]
     if leaves:
-        outputs.append(describe("leaves", TensorProto.INT64, ["n", len(forest.roots)]))
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "trees", inputs, outputs),
-        opset_imports=OPSETS,
-        ir_version=IR_VERSION,
-    )
+        outputs.append(rows_of("leaves", TensorProto.INT64, len(forest.roots)))
+    inputs = [rows_of("features", TensorProto.FLOAT, forest.feature_count)]
+    return graph.model("trees", inputs, outputs)
 
 
-def _sum(graph: _Graph, forest: Forest, features: str) -> str:
+def _sum(graph: Graph, forest: Forest, features: str) -> str:
     values = [leaf.value for leaf in forest.leaves]
-    column = _ensemble(graph, forest, features, targets=[0] * len(values), weights=values)
+    column = ensemble(graph, forest, features, targets=[0] * len(values), weights=values)
     return graph.add("Squeeze", column, graph.constant([1], np.int64))
 
 
-def _sum_through_leaves(graph: _Graph, forest: Forest, features: str) -> str:
+def _sum_through_leaves(graph: Graph, forest: Forest, features: str) -> str:
     """Walks the trees once, for "leaves", and looks their values up."""
     trees = [leaf.tree for leaf in forest.leaves]
     numbers = [leaf.number for leaf in forest.leaves]
-    reached = _ensemble(graph, forest, features, targets=trees, weights=numbers)
+    reached = ensemble(graph, forest, features, targets=trees, weights=numbers)
     leaves = graph.add("Cast", reached, to=TensorProto.INT64, output="leaves")
     values = graph.add("GatherElements", graph.constant(forest.leaf_values()), leaves, axis=0)
     return graph.add("ReduceSum", values, graph.constant([1], np.int64), keepdims=0)
 
 
-def _ensemble(
-    graph: _Graph, forest: Forest, features: str, targets: list[int], weights: ArrayLike
+def ensemble(
+    graph: Graph, forest: Forest, features: str, targets: list[int], weights: ArrayLike
 ) -> str:
+    """Each leaf that a row reaches adds its weight to its target, a column of the result."""
     splits = forest.splits
     views = [view for view in View if any(split.view is view for split in splits)]
     blocks = [_view(graph, features, view) for view in views]
@@ -110,7 +84,7 @@ def _ensemble(
     )
 
 
-def _view(graph: _Graph, features: str, view: View) -> str:
+def _view(graph: Graph, features: str, view: View) -> str:
     match view:
         case View.PLAIN:
             return features

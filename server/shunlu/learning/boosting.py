@@ -1,0 +1,23 @@
+"""LightGBM, quiet and repeatable."""
+
+from typing import Any
+
+import lightgbm
+
+# Below it, threads spend longer waiting for each other than they save, most of all on a busy host.
+MIN_CELLS_FOR_THREADS = 10_000_000
+
+
+def boost(
+    fitting: lightgbm.Dataset, trees: int, tuning: lightgbm.Dataset | None = None, **settings: Any
+) -> lightgbm.Booster:
+    """`settings` are LightGBM's. Its `best_score["tuning"]` is the metric after the last tree."""
+    rows, columns = fitting.data.shape  # type: ignore[union-attr]
+    quiet = {
+        "verbose": -1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 0 if rows * columns >= MIN_CELLS_FOR_THREADS else 1,
+    }
+    watched = None if tuning is None else [tuning]
+    return lightgbm.train(quiet | settings, fitting, trees, watched, ["tuning"])

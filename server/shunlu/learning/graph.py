@@ -1,0 +1,71 @@
+"""Writing ONNX graphs by hand, and joining them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import TensorProto, compose, helper, numpy_helper
+
+ML = "ai.onnx.ml"
+OPSET = 21
+OPSETS = [helper.make_opsetid("", OPSET), helper.make_opsetid(ML, 5)]
+IR_VERSION = 10
+
+
+@dataclass
+class Graph:
+    floats: DTypeLike = np.float32
+    nodes: list[onnx.NodeProto] = field(default_factory=list)
+
+    def add(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        output = output or f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def tensor(self, values: ArrayLike, dtype: DTypeLike | None = None) -> TensorProto:
+        return numpy_helper.from_array(np.asarray(values, dtype or self.floats))
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> str:
+        return self.add("Constant", value=self.tensor(values, dtype))
+
+    def model(
+        self,
+        name: str,
+        inputs: Sequence[onnx.ValueInfoProto],
+        outputs: Sequence[onnx.ValueInfoProto],
+    ) -> onnx.ModelProto:
+        graph = helper.make_graph(self.nodes, name, inputs, outputs)
+        return helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
+
+
+def rows_of(name: str, element_type: int, *shape: int) -> onnx.ValueInfoProto:
+    """An input or output with any number of rows."""
+    return helper.make_tensor_value_info(name, element_type, ["n", *shape])
+
+
+def chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
+    """One graph, in which `first` feeds those inputs of `second` that have its outputs' names."""
+    fed = {value.name for value in first.graph.output} & {v.name for v in second.graph.input}
+    prefix = f"{first.graph.name}/"
+    head = compose.add_prefix_graph(first.graph, prefix, rename_inputs=False)
+    graph = compose.merge_graphs(
+        head,
+        second.graph,
+        io_map=[(prefix + name, name) for name in sorted(fed)],
+        outputs=[value.name for value in second.graph.output],
+        doc_string="",
+    )
+    return helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
+
+
+def clip_chances(model: onnx.ModelProto, output: str) -> None:
+    """ONNX Runtime's sigmoid is an approximation, which passes 1 for log odds near 17."""
+    (last,) = (node for node in model.graph.node if output in node.output)
+    last.output[0] = f"{output}/unclipped"
+    graph = Graph()
+    limits = [graph.add("Constant", output=f"{output}/{x}", value_float=x) for x in (0.0, 1.0)]
+    graph.add("Clip", last.output[0], *limits, output=output)
+    model.graph.node.extend(graph.nodes)
