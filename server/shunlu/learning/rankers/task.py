@@ -1,0 +1,37 @@
+"""What each ranker's trainer is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from shunlu.learning.examples import Examples
+
+
+@dataclass(frozen=True)
+class Part:
+    examples: Examples
+    offsets: NDArray[np.float64]  # What each row's position did to its log odds: 0 or less.
+
+    def weights(self) -> NDArray[np.float32]:
+        """A no from far down the list counts for less, by just what restores the odds."""
+        return np.where(self.examples.labels, 1, np.exp(self.offsets)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Task:
+    fitting: Part
+    tuning: Part
+    seed: int
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A graph that has yet to be checked against `predict`, which uses the trainer's library."""
+
+    model: onnx.ModelProto
+    predict: Callable[[NDArray[np.float32]], NDArray[Any]]
+    parameters: dict[str, Any]
