@@ -1,5 +1,6 @@
-"""How sure a mean is."""
+"""How sure a figure is."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy import stats
 from shunlu.errors import InvalidInput
 
 RESAMPLES = 2_000
+GROUP_RESAMPLES = 1_000
 VALUES_PER_BATCH = 1_000_000
 
 
@@ -20,6 +22,10 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    def __format__(self, spec: str) -> str:
+        """`f"{estimate:.2f}"` is "0.67 (0.61 to 0.74)"."""
+        return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
 def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
@@ -39,3 +45,10 @@ def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
         rng=np.random.default_rng(seed),
     ).confidence_interval
     return Estimate(float(values.mean()), float(interval.low), float(interval.high))
+
+
+def resampled_counts(groups: int, *, seed: int = 0) -> Iterator[NDArray[np.float64]]:
+    """How often each group is drawn, in each resample. As weights, they spare copying any rows."""
+    random = np.random.default_rng(seed)
+    for _ in range(GROUP_RESAMPLES):
+        yield np.bincount(random.integers(groups, size=groups), minlength=groups).astype(np.float64)

@@ -1,0 +1,83 @@
+"""How good scores are. Rows of a group are not independent, so intervals resample whole groups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.learning.examples import Examples
+
+TOP = 5
+CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    error: Estimate
+    predicted: NDArray[np.float64]  # The mean chance in each bin.
+    observed: NDArray[np.float64]  # Its share of yeses.
+
+
+def ndcg_by_group(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:
+    """As in LightGBM, a row gains 2^grade − 1, and a group with nothing to gain scores 1.
+
+    Rows that tie share their gains, or the order of the file would rank them.
+    """
+    groups, sizes = examples.group_numbers(), examples.group_sizes()
+    gains = 2.0**examples.grades - 1
+    ranks = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    discounts = np.where(ranks < TOP, 1 / np.log2(ranks + 2), 0)
+
+    order = np.lexsort((-scores, groups))
+    ties = np.cumsum((ranks == 0) | (np.diff(scores[order], prepend=0) != 0)) - 1
+    shared_gains = (np.bincount(ties, gains[order]) / np.bincount(ties))[ties]
+    reached = np.bincount(groups, shared_gains * discounts)
+    ideal = np.bincount(groups, gains[np.lexsort((-gains, groups))] * discounts)
+    return np.asarray(np.divide(reached, ideal, out=np.ones(len(sizes)), where=ideal > 0))
+
+
+def auc(examples: Examples, scores: NDArray[Any]) -> Estimate:
+    """How often a yes outscores a no, from any group. A tie counts half."""
+    order = np.argsort(scores)
+    yes, no = order[examples.labels[order]], order[~examples.labels[order]]
+    below = np.searchsorted(scores[no], scores[yes], side="left")
+    up_to = np.searchsorted(scores[no], scores[yes], side="right")
+    groups = examples.group_numbers()
+    yes_groups, no_groups = groups[yes], groups[no]
+
+    def weighted(counts: NDArray[np.float64]) -> float:
+        yeses, noes = counts[yes_groups], np.r_[0, np.cumsum(counts[no_groups])]
+        pairs = yeses.sum() * noes[-1]
+        return float((yeses * (noes[below] + noes[up_to])).sum() / 2 / pairs) if pairs else np.nan
+
+    group_count = int(groups[-1]) + 1
+    draws = [weighted(counts) for counts in resampled_counts(group_count)]
+    low, high = np.nanquantile(draws, [0.025, 0.975])
+    return Estimate(weighted(np.ones(group_count)), float(low), float(high))
+
+
+def calibration(examples: Examples, chances: NDArray[Any]) -> Calibration:
+    """The error is the mean gap between chance and outcome, over bins of like size.
+
+    Noise only ever adds to that gap, so percentiles of resamples would lie too high. The error
+    is off by no more than the bins' own noise, and the interval is that wide on each side.
+    """
+    edges = np.quantile(chances, np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1])
+    _, bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)
+    sizes = examples.group_sizes()
+    excess = sparse.csr_array((chances - examples.labels, (bins, examples.group_numbers())))
+
+    def gaps(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(excess @ counts / (sizes * counts).sum())
+
+    found = gaps(np.ones(len(sizes)))
+    noise = [np.abs(gaps(counts) - found).sum() for counts in resampled_counts(len(sizes))]
+    error, margin = float(np.abs(found).sum()), float(np.quantile(noise, 0.95))
+    return Calibration(
+        Estimate(error, max(0, error - margin), min(1, error + margin)),
+        np.bincount(bins, chances) / np.bincount(bins),
+        np.bincount(bins, examples.labels) / np.bincount(bins),
+    )
