@@ -310,9 +310,27 @@ def test_the_distance_band_is_a_setting_of_the_scene():
     assert too_long.message == "The ride is 8000 m; this scene takes at most 5000 m."
 
 
+def with_traffic(hour_factors):
+    roads = town().roads
+    return Roads(replace(roads.manifest, hour_factors=hour_factors), roads.arrays)
+
+
 def test_a_pair_uses_the_traffic_of_the_trips_earliest_departure():
     # NOW is Monday 08:00, the ninth hour of the week. The pickup falls in the tenth.
-    factors = [2.0 if hour == 8 else 1.0 for hour in range(168)]
-    roads = Roads(replace(town().roads.manifest, hour_factors=factors), town().roads.arrays)
+    roads = with_traffic([2.0 if hour == 8 else 1.0 for hour in range(168)])
     match = Engine(roads).check_pair(trip(window=window(3500, 3700)), order(9, 20)).match
     assert (match.detour_s, match.pickup_time_s) == about((400, NOW + 3700))
+
+
+@pytest.mark.parametrize("factor", [0.5, 1, 2])
+def test_a_pickup_at_the_very_edge_of_the_budget_is_found(factor):
+    # All of the road has the map's top speed, so no bound by area has any slack.
+    roads = with_traffic([factor] * 168)
+    rider = order(49.9, 40, window=window(0, 20_000))
+    for driver in (
+        trip(10, 10.1, max_detour_s=8000 * factor),  # 39.9 km out and 39.8 back
+        trip(10, None, max_approach_s=4000 * factor),
+    ):
+        book = Engine(roads, [driver, rider])
+        assert list(book.match_orders(driver).matches) == ["new"]
+        assert list(book.match_trips(rider).matches) == ["trip"]
