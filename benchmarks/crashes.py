@@ -92,6 +92,7 @@ if __name__ == "__main__":
                 server.launched.process.kill()
                 acknowledged += sum(each.result() for each in writing)
     print(
-        f"{ROUNDS} kills, {acknowledged:,} acknowledged writes: {lost} lost, {back} removed orders back"
+        f"{ROUNDS} kills, {acknowledged:,} acknowledged writes: {lost} lost, "
+        f"{back} removed orders back"
     )
     print(f"SERVING again after {min(starts_s):.1f} to {max(starts_s):.1f} s")

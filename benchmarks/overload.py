@@ -17,7 +17,7 @@ if __name__ == "__main__":
     workload = Workload(data_folder(__doc__))
     requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in workload.trips(CALLS)]
     with (
-        served("--roads", workload.folder, "--models", trained_models(workload.folder)) as server,
+        served("--roads", workload.folder, "--models", trained_models(workload.data)) as server,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as load,
     ):
         server.push_orders(workload.orders(ORDERS))
@@ -37,7 +37,8 @@ if __name__ == "__main__":
             p50, p99 = np.percentile(latencies_ms, [50, 99])
             rate = len(latencies_ms) / DURATION_S
             print(
-                f"{code}: {len(latencies_ms):,} calls, {rate:.0f} a second; p50 {p50:.0f} ms, p99 {p99:.0f} ms"
+                f"{code}: {len(latencies_ms):,} calls, {rate:.0f} a second; p50 {p50:.0f} ms, "
+                f"p99 {p99:.0f} ms"
             )
         refused = server.metrics()["shunlu_rejections_total", "MatchOrders", "OVERLOADED"]
         print(f"Refusals in the metrics: {refused:,.0f}")

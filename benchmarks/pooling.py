@@ -13,7 +13,13 @@ if __name__ == "__main__":
     booked = (workload.booked(trip, 2, by_id) for trip in workload.trips(CALLS))
     pooled = [pb.MatchOrdersRequest(trip=FORMAT.trip(t)) for t in booked if len(t.stops) == 4]
     riders = [pb.MatchTripsRequest(order=FORMAT.order(order)) for order in orders[:CALLS]]
-    with served("--roads", workload.folder, "--models", trained_models(workload.folder)) as server:
+    with served(
+        "--roads",
+        workload.folder,
+        "--models",
+        trained_models(workload.data),
+        SHUNLU_MATCHING__RIDER_SIDE__RANKER="one_off",
+    ) as server:
         server.push_orders(orders)
         server.push_trips(workload.trips(TRIPS))
         against_empty("MatchOrders with 4 stops", server.stub.MatchOrders, pooled)

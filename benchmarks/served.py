@@ -10,7 +10,7 @@ if __name__ == "__main__":
     workload = Workload(data_folder(__doc__))
     orders = workload.orders(ORDERS)
     requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in workload.trips(CALLS)]
-    with served("--roads", workload.folder, "--models", trained_models(workload.folder)) as server:
+    with served("--roads", workload.folder, "--models", trained_models(workload.data)) as server:
         print(f"Loading: {ORDERS / server.push_orders(orders):,.0f} orders a second")
         against_empty("MatchOrders", server.stub.MatchOrders, requests)
         print_stages(server.metrics(), "MatchOrders")

@@ -101,11 +101,11 @@ def peer(
 
 
 def compare_matching(peer_python: Path, data: Path, scratch: Path) -> None:
-    workload = Workload(data)
+    workload = Workload(data, models=trained_models(data))
     orders, trips = workload.orders(ORDERS), workload.trips(TRIPS)
     workload.load(orders)
     osrm_file = osrm_build(peer_python, data / "maps/manhattan.osm.pbf", scratch)
-    flags = "--roads", workload.folder, "--models", trained_models(workload.folder)
+    flags = "--roads", workload.folder, "--models", trained_models(workload.data)
     ours_ms, theirs = [], {size: [] for size in SHORTLISTS}
     with served(*flags) as server, peer(peer_python, osrm_file, workload, orders, scratch) as ask:
         server.push_orders(orders)
@@ -132,7 +132,8 @@ def compare_matching(peer_python: Path, data: Path, scratch: Path) -> None:
         p50_ms = np.median(stages_ms.sum(axis=1))
         shortlists = [{orders[row].id for row in answer["shortlist"]} for answer in answers]
         print(
-            f"Shortlist of {size}: p50 {p50_ms:.1f} ms, {p50_ms / np.median(ours_ms):.0f}× ours; {recall(shortlists)}"
+            f"Shortlist of {size}: p50 {p50_ms:.1f} ms, {p50_ms / np.median(ours_ms):.0f}× ours; "
+            f"{recall(shortlists)}"
         )
         medians = zip(PEER_STAGES, np.median(stages_ms, axis=0), strict=True)
         print("  " + ", ".join(f"{stage} {ms:.1f} ms" for stage, ms in medians))

@@ -10,23 +10,25 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from shunlu.cli import rank
+from shunlu.cli import dictionaries, rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import Reading, journey_columns, start_time_column
 from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Trip, Window
 from shunlu.matching.matcher import Fitted, Matcher
-from shunlu.matching.ranking import load_rankers, on_the_way
+from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
+from shunlu.models.repository import Repository
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.simulator.demand import fare_minor
 from shunlu.tables import Column, read_table
 
 CACHE = Path("build/benchmarks")
+NYC_TRIPS = "nyc/trips_2013-03-01_am.csv.gz"
 WEEK_S = 7 * 24 * 3600
 MOVED_BY_M = 100
 SHORTEST_TRIP_M = 2000
@@ -45,13 +47,22 @@ def free_flow_roads(data: Path, city: str) -> Path:
     return folder
 
 
-def trained_models(roads: Path) -> Path:
-    """100 trees, from a simulated log on those roads."""
-    models = roads.with_name(f"{roads.name}-models")
+def simulated_logs(data: Path) -> Path:
+    """A week of simulated drivers in Manhattan, with the demand of the real morning."""
+    logs = CACHE / "logs"
+    if not logs.exists():
+        roads = free_flow_roads(data, "manhattan")
+        simulate.simulate(roads, logs, trips=data / NYC_TRIPS, orders=30_000, drivers=3000)
+    return logs
+
+
+def trained_models(data: Path, ranker: str = "gbdt", *, with_dictionaries: bool = False) -> Path:
+    models = CACHE / f"{ranker}{'-with-dictionaries' * with_dictionaries}"
     if not models.exists():
-        rank.simulate(roads, models / "logs")
-        for scene in ("one_off", "rider_side"):
-            rank.train(models / "logs", models, scene=scene, promote=True)
+        if with_dictionaries:
+            dictionaries.build_habits(simulated_logs(data), models, promote=True)
+            dictionaries.build_channels(simulated_logs(data), models, promote=True)
+        rank.train(simulated_logs(data), models, ranker, promote=True)
     return models
 
 
@@ -71,9 +82,7 @@ def real_rides(data: Path, city: str) -> list[Ride]:
             start_time_column("pickup_time"),
             Column("dropoff_time", "time"),
         ]
-        rows = Reading("America/New_York").read(
-            data / "nyc/trips_2013-03-01_am.csv.gz", "", columns
-        )
+        rows = Reading("America/New_York").read(data / NYC_TRIPS, "", columns)
 
         def ride(row: int) -> Ride:
             start_s, end_s = (rows.number(f"{end}_time", row) or 0 for end in ("pickup", "dropoff"))
@@ -97,7 +106,11 @@ def real_rides(data: Path, city: str) -> list[Ride]:
 class Workload:
     """Orders and trips drawn from a city's usable rides, some whole weeks later."""
 
-    def __init__(self, data: Path, city: str = "manhattan", seed: int = 0) -> None:
+    def __init__(
+        self, data: Path, city: str = "manhattan", seed: int = 0, models: Path | None = None
+    ) -> None:
+        self.data = data
+        self._models = Repository(models) if models else None
         self.folder = free_flow_roads(data, city)
         self.roads = Roads.load(self.folder)
         self.now_s = time.time()
@@ -112,7 +125,9 @@ class Workload:
 
     def empty_matcher(self) -> Matcher:
         settings = MatchingSettings()
-        return Matcher(Index(Mapped(self.roads, settings), settings), load_rankers(settings, None))
+        return Matcher(
+            Index(Mapped(self.roads, settings), settings), Rankers(settings.ranking(), self._models)
+        )
 
     def orders(self, count: int, prefix: str = "order") -> list[Order]:
         orders: list[Order] = []
@@ -148,12 +163,12 @@ class Workload:
 
     def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
         """The orders with the least detours of all that fit, and those that a model would see."""
-        index = self.matcher.index
-        fits = index.orders_that_fit(index.place.trip(trip, self.now_s).days, self.now_s)
-        ids = fits.ids(np.arange(len(fits.rows)))
-        least = sorted(zip(fits.rows["detour_s"].tolist(), ids, strict=True))[:count]
-        shortlist = self.matcher.rankers[trip.scene].shortlist(fits, on_the_way(fits.rows), count)
-        return {id for _, id in least}, set(fits.ids(shortlist))
+        placed = self.matcher.index.place.trip(trip, self.now_s)
+        fits = self.matcher.index.orders_that_fit(placed.days, self.now_s)
+        least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))[:count]
+        situation = self.matcher.situation(trip, placed, self.now_s)
+        shortlist = self.matcher.rankers.of(situation.query).shortlist(fits, situation, count)
+        return {id for _, id in least}, set(shortlist.describe(0)[0])
 
     def load(self, orders: list[Order]) -> dict[str, Order]:
         for order in orders:

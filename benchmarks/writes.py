@@ -35,7 +35,7 @@ if __name__ == "__main__":
         pb.UpsertOrdersRequest(orders=[FORMAT.order(order)]).SerializeToString()
         for order in workload.orders(WRITES_A_SECOND * WRITING_S)
     ]
-    flags = "--roads", workload.folder, "--models", trained_models(workload.folder)
+    flags = "--roads", workload.folder, "--models", trained_models(workload.data)
     quiet, busy, writes_ms = [], [], []
     with (
         served(*flags, SHUNLU_LOG_LEVEL="debug") as server,

@@ -12,8 +12,14 @@ void bind_items(py::module_& module) {
 
   py::class_<Person>(module, "Person").def(py::init<std::string, Names, Names, Names>());
 
+  py::class_<Listing>(module, "Listing")
+      .def(py::init([](std::string id, const Anchor& start, const Anchor& end, int64_t start_cell,
+                       int64_t end_cell) {
+        return Listing{std::move(id), start.point, end.point, start_cell, end_cell};
+      }));
+
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<std::string, Anchor, Anchor, Cost, std::string, double, double, double, double,
+      .def(py::init<Listing, Anchor, Anchor, Cost, std::string, double, double, double, double,
                     float, std::optional<float>, Seconds, uint8_t, float, bool, Names, Person>());
 
   py::class_<Limits>(module, "Limits")
@@ -23,7 +29,7 @@ void bind_items(py::module_& module) {
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init<std::string, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
+      .def(py::init<Listing, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
                     Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
                     Person, Vector<Point>, Vector<Station>>())
       .def_readonly("places", &Trip::places)
@@ -44,8 +50,8 @@ void bind_items(py::module_& module) {
 void bind_results(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Fit, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
                        pickup_time_s, dropoff_time_s, approach_s, approach_m, onward_m, ride_s,
-                       ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor, pickup_index,
-                       dropoff_index);
+                       ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor,
+                       price_per_detour_s, pickup_index, dropoff_index);
   module.attr("REASONS") = kReasonNames;
   module.attr("STAGES") = kStageNames;
 
@@ -66,20 +72,11 @@ void bind_results(py::module_& module) {
                              })
       .def_readonly("fallen", &Fits::fallen)
       .def_readonly("stage_s", &Fits::stage_s)
-      .def("ids",
-           [](const Fits& fits, const NumpyArray<int64_t>& among) {
-             Vector<std::string_view> ids;
-             for (const int64_t i : view<int64_t>(among)) ids.push_back(*fits.ids.at(i));
-             return ids;
-           })
-      .def(
-          "shortlist",
-          [](const Fits& fits, const NumpyArray<float>& scores, size_t size, size_t least_detours) {
-            return give<int64_t>(fits.shortlist(view<float>(scores), size, least_detours));
-          })
-      .def("best", [](const Fits& fits, const NumpyArray<int64_t>& among,
-                      const NumpyArray<float>& scores, size_t limit) {
-        return give<int64_t>(fits.best(view<int64_t>(among), view<float>(scores), limit));
+      .def("__len__", [](const Fits& fits) { return fits.rows.size(); })
+      .def("ids", [](const Fits& fits) {
+        Vector<std::string_view> ids;
+        for (const Listing* item : fits.items) ids.push_back(item->id);
+        return ids;
       });
 
   py::class_<Itinerary>(module, "Itinerary")

@@ -4,4 +4,6 @@
 PYBIND11_MODULE(_native, module) {
   shunlu::bind_roads(module);
   shunlu::bind_book(module);
+  shunlu::bind_ranking(module);
+  shunlu::bind_features(module);
 }

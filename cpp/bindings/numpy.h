@@ -55,5 +55,7 @@ py::array give(Vector<T> items) {
 
 void bind_roads(py::module_& module);
 void bind_book(py::module_& module);
+void bind_ranking(py::module_& module);
+void bind_features(py::module_& module);
 
 }  // namespace shunlu

@@ -6,7 +6,6 @@
 #include <unordered_set>
 
 #include "book/insertion.h"
-#include "book/top.h"
 
 namespace shunlu {
 
@@ -16,8 +15,8 @@ inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 // Everything that fits a query, and how many of the rest fell at each test.
 struct Fits {
   Vector<Fit> rows;
-  Vector<const std::string*> ids;
-  std::shared_ptr<const void> pin;  // keeps the ids alive through later writes to their book
+  Vector<const Listing*> items;
+  std::shared_ptr<const void> pin;  // keeps the items alive through later writes to their book
   std::array<size_t, kReasonNames.size()> fallen{};
   bool may_repeat = false;
   std::array<double, kStageNames.size()> stage_s{};
@@ -41,15 +40,15 @@ struct Fits {
 
   void reserve_more(size_t n) {
     rows.reserve(rows.size() + n);
-    ids.reserve(ids.size() + n);
+    items.reserve(items.size() + n);
   }
 
-  void add(const std::string& id, const Trip& trip, const Ride& ride,
+  void add(const Listing& item, const Trip& trip, const Ride& ride,
            const std::variant<Fit, Reason>& outcome) {
     if (const Fit* fit = std::get_if<Fit>(&outcome)) {
       may_repeat |= trip.is_regular || ride.is_regular;
       rows.push_back(*fit);
-      ids.push_back(&id);
+      items.push_back(&item);
     } else {
       count(std::get<Reason>(outcome));
     }
@@ -64,33 +63,11 @@ struct Fits {
     Fits first{{}, {}, pin, fallen, false, stage_s};
     std::unordered_set<std::string_view> seen;
     for (const size_t i : by_time) {
-      if (!seen.insert(*ids[i]).second) continue;
+      if (!seen.insert(items[i]->id).second) continue;
       first.rows.push_back(rows[i]);
-      first.ids.push_back(ids[i]);
+      first.items.push_back(items[i]);
     }
     *this = std::move(first);
-  }
-
-  // The positions in `among` of its highest scores, best first and ties by id.
-  Vector<int64_t> best(Span<int64_t> among, Span<float> scores, size_t limit) const {
-    const auto before = [&](int64_t a, int64_t b) {
-      return scores[a] != scores[b] ? scores[a] > scores[b] : *ids[among[a]] < *ids[among[b]];
-    };
-    Vector<int64_t> order = top(
-        scores.size(), limit, [&](size_t i) { return scores[i]; },
-        [&](size_t i) -> auto& { return *ids[among[i]]; });
-    std::sort(order.begin(), order.end(), before);
-    return order;
-  }
-
-  // The least detours, and then the highest scores until there are `size`, in no order.
-  Vector<int64_t> shortlist(Span<float> scores, size_t size, size_t least_detours) const {
-    const auto id = [&](size_t i) -> auto& { return *ids[i]; };
-    Vector<float> raised(scores.begin(), scores.end());
-    for (const int64_t i :
-         top(rows.size(), least_detours, [&](size_t i) { return -rows[i].detour_s; }, id))
-      raised[i] = INFINITY;
-    return top(rows.size(), size, [&](size_t i) { return raised[i]; }, id);
   }
 };
 

@@ -86,6 +86,8 @@ Fit describe(const Itinerary& itinerary, const Ride& ride, const Insertion& inse
   fit.rider_delay_s = fit.pickup_time_s - ride.earliest_s;
   fit.solo_s = trip.seconds(trip.solo);
   fit.price_minor = ride.price_minor;
+  fit.price_per_detour_s = ride.price_minor / (fit.detour_s + 60);
+  fit.dropoff_cell = ride.dropoff.cell;
   fit.pickup_index = static_cast<int16_t>(pickup);
   fit.dropoff_index = static_cast<int16_t>(dropoff);
   return fit;

@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "book/fit.h"
 #include "book/itinerary.h"
 
 namespace shunlu {
@@ -25,21 +26,6 @@ void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Rerou
     if (gap > 0) reroute.to_dropoff = roads.to_dropoff(gap);
   }
 }
-
-// One row of a search's result.
-struct Fit {
-  double departure_time_s, pickup_time_s, dropoff_time_s;
-  float detour_s, detour_m;
-  float overlap, shared_fraction;
-  float approach_s, approach_m;  // from the stop before the pickup
-  float onward_m;                // from the drop-off to the stop after it
-  float ride_s, ride_m;
-  float driver_delay_s;  // later departure and waits, against leaving at once
-  float rider_delay_s;   // from the opening of the pickup window
-  float solo_s;
-  float price_minor;
-  int16_t pickup_index, dropoff_index;
-};
 
 std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                          const Reroute* reroutes);

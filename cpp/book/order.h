@@ -30,6 +30,13 @@ inline uint32_t digest_of(const Person& person) {
   return person.id.empty() ? 0 : digest(person.id) | 1;
 }
 
+// What ranking knows of an order or a trip, beside its fit.
+struct Listing {
+  std::string id;
+  Point start, end;
+  int64_t start_cell, end_cell;  // of H3; a trip with no destination has 0
+};
+
 struct Order;
 
 // What a search reads of every order that it tries. The book keeps copies side by side, since
@@ -52,8 +59,8 @@ struct alignas(64) Ride {
   bool is_open(double now_s) const;
 };
 
-struct Order : Ride {
-  Order(std::string id, const Anchor& pickup, const Anchor& dropoff, Cost direct,
+struct Order : Ride, Listing {
+  Order(Listing listing, const Anchor& pickup, const Anchor& dropoff, Cost direct,
         std::string day_suffix, double earliest_s, double latest_s, double opens_s,
         double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
         std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
@@ -68,26 +75,22 @@ struct Order : Ride {
              dwell_s,
              max_extra_ride_s.value_or(NAN),
              price_minor,
-             digest(id + day_suffix),
+             digest(listing.id + day_suffix),
              digest_of(rider),
              seats,
              !day_suffix.empty(),
              rides_alone,
              rider.has_wishes() || !required_car_tags.empty()},
-        id(std::move(id)),
+        Listing(std::move(listing)),
         day_suffix(std::move(day_suffix)),
-        pickup_point(pickup.point),
-        dropoff_point(dropoff.point),
         opens_s(opens_s),
         picked_up_s(picked_up_s),
         required_car_tags(std::move(required_car_tags)),
         rider(std::move(rider)) {}
   Order(const Order&) = delete;
 
-  std::string id;
   std::string day_suffix;  // what booking this day of a regular order adds to its id
-  Point pickup_point, dropoff_point;
-  double opens_s;  // a regular order's day is not matched before this
+  double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;
   Names required_car_tags;
   Person rider;

@@ -58,6 +58,7 @@ void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index p
   const std::unique_lock lock(mutex_);
   shelves_.remove(id);
   for (const OrderPtr& order : days) {
+    order->dropoff.cell = dropoff_cell;
     const OrderRow row{{second_before(order->earliest_s), second_after(order->latest_s)},
                        Mark(order->pickup),
                        Mark(order->dropoff),
@@ -138,7 +139,7 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
     for_each_entry(scratch.candidates, [&](const Ride& ride) {
       if (!ride.is_open(now_s)) return;
       fill_reroutes(*trip, ride, Roads{scratch.reach, ride}, scratch.reroutes);
-      fits.add(id_of(ride), *trip, ride, best_insertion(base, ride, scratch.reroutes));
+      fits.add(*ride.order, *trip, ride, best_insertion(base, ride, scratch.reroutes));
     });
     fits.lap(Stage::kInsertion);
   }

@@ -55,7 +55,7 @@ Pairs::Geometry Pairs::geometry() const {
       trips.push_back({points.size(), stations.size(), rides.size(), trip->gap_count()});
       copied = trip;
     }
-    rides.push_back({order->pickup_point, order->dropoff_point});
+    rides.push_back({order->start, order->end});
     trips.back()[2] = rides.size();
   }
   return geometry;
@@ -85,7 +85,7 @@ Fits Pairs::fits(double now_s) const {
   Fits fits = counted;
   fits.lap(Stage::kReach);
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
-    fits.add(listed == kOrders ? order->id : trip->id, *trip, *order,
+    fits.add(listed == kOrders ? static_cast<const Listing&>(*order) : *trip, *trip, *order,
              best_insertion(base, *order, gaps));
   });
   fits.lap(Stage::kInsertion);

@@ -24,8 +24,7 @@ struct Stop {
 using Station = std::array<double, 7>;
 
 // One departure of a driver. Its costs are those of the map; `traffic_factor` scales their times.
-struct Trip {
-  std::string id;
+struct Trip : Listing {
   bool is_regular;
   Vector<Anchor> places;  // where the plan starts, each stop, and the destination if there is one
   Vector<Cost> legs;      // from each place to the next

@@ -68,7 +68,7 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
-    const auto is_near = [&](const TripRow& row) { return row.reaches(order->pickup_point); };
+    const auto is_near = [&](const TripRow& row) { return row.reaches(order->start); };
     const Dropped dropped =
         gather(std::max(order->earliest_s, now_s), order->latest_s, any_cell, is_near, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
@@ -95,7 +95,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
     const double from_s = std::max(order->earliest_s, now_s), until_s = order->latest_s;
-    const Point pickup = order->pickup_point;
+    const Point pickup = order->start;
     size_t trip_count = 0, stop_count = 0;
     shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
       for (const TripRow& row : shelf.rows) {
@@ -129,7 +129,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
     for_each_entry(scratch.candidates, [&](const Trip* trip) {
       if (!trip->is_open(now_s)) return;
       fill_reroutes(*trip, *order, Roads{scratch.reach, trip->places}, scratch.reroutes);
-      fits.add(trip->id, *trip, *order,
+      fits.add(*trip, *trip, *order,
                best_insertion(Itinerary(*trip, now_s), *order, scratch.reroutes));
     });
     fits.lap(Stage::kInsertion);

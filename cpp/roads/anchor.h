@@ -14,6 +14,7 @@ struct Spot {
   bool faces[2];     // by direction: whether the car may stand that way
   bool has_heading;  // the car cannot turn round here
   bool is_plain;     // the link's two segments are the only ways in and out
+  Index cell;        // its number in a book, which fits in what would be padding
 };
 
 struct Anchor : Spot {

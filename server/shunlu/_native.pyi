@@ -8,11 +8,16 @@ from numpy.typing import NDArray
 
 _Point: TypeAlias = tuple[float, float, float]
 _Floats: TypeAlias = NDArray[np.float64]
+_Floats32: TypeAlias = NDArray[np.float32]
 _Positions: TypeAlias = NDArray[np.int64]
 
 MAX_STOPS: int
 REASONS: list[str]
 STAGES: list[str]
+MEASURES: list[str]
+CHANNELS: list[str]
+COARSE_UNITS: int
+EMBEDDING_SIZE: int
 
 def build_map(
     shape_starts: NDArray[np.uint64],
@@ -66,10 +71,15 @@ class Person:
     ) -> None:
         """The lists must be sorted."""
 
+class Listing:
+    def __init__(
+        self, id: str, start: Anchor, end: Anchor, start_cell: int, end_cell: int, /
+    ) -> None: ...
+
 class Order:
     def __init__(
         self,
-        id: str,
+        listing: Listing,
         pickup: Anchor,
         dropoff: Anchor,
         direct: Cost,
@@ -105,7 +115,7 @@ class Stop:
 class Trip:
     def __init__(
         self,
-        id: str,
+        listing: Listing,
         is_regular: bool,
         places: Sequence[Anchor],
         legs: Sequence[Cost],
@@ -151,17 +161,13 @@ class Obstacle:
 
 class Fits:
     rows: NDArray[np.void]
-    """One record for each fit, with the fields of `Fit` in cpp/book/insertion.h."""
+    """One record for each fit, with the fields of `Fit` in cpp/book/fit.h."""
     fallen: list[int]
     """How many fell for each of REASONS."""
     stage_s: list[float]
     """The time spent in each of STAGES."""
-    def ids(self, among: _Positions, /) -> list[str]: ...
-    def shortlist(
-        self, scores: NDArray[np.float32], size: int, least_detours: int, /
-    ) -> _Positions: ...
-    def best(self, among: _Positions, scores: NDArray[np.float32], limit: int, /) -> _Positions:
-        """The positions in `among` of its highest scores, best first and ties by id."""
+    def __len__(self) -> int: ...
+    def ids(self) -> list[str]: ...
 
 class Itinerary:
     def __init__(self, trip: Trip, now_s: float, /) -> None: ...
@@ -199,3 +205,62 @@ class TripBook(_Book):
     def put(self, id: str, days: Sequence[Trip], reach_m: float, /) -> None: ...
     def search(self, map: Map, days: Sequence[Order], now_s: float, /) -> Fits: ...
     def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...
+
+def kind_codes(
+    price_minor: Any, approach_m: Any, onward_m: Any, overlap: Any, price_step_minor: float, /
+) -> _Positions: ...
+
+class Coarse:
+    def __init__(
+        self,
+        weights: _Floats32,
+        usual: _Floats32,
+        bias: Sequence[float],
+        output: Sequence[float],
+        /,
+    ) -> None: ...
+
+class Kinds:
+    def __init__(
+        self, codes: _Positions, embeddings: _Floats32, price_step_minor: float, /
+    ) -> None: ...
+
+class Shortlist:
+    """A row of features has MEASURES, then `gap` NaNs, and then `asker`."""
+
+    def __init__(
+        self,
+        fits: Fits,
+        quotas: Sequence[int],
+        size: int,
+        coarse: Coarse,
+        asker: Sequence[float],
+        usual_ends: Sequence[tuple[int, float]],
+        kinds: Kinds | None,
+        taste: Sequence[float],
+        /,
+    ) -> None: ...
+    def describe(self, gap: int, /) -> tuple[list[str], _Positions, _Floats32]:
+        """The items' ids, the H3 cells in which they start, and their features."""
+    def sample(self, count: int, gap: int, /) -> _Floats32:
+        """The features of some fits, on the shortlist or not."""
+    def rerank(
+        self,
+        scores: _Floats32,
+        demotions: Sequence[tuple[NDArray[np.bool_], float]],
+        alike: tuple[float, float, float],
+        limit: int,
+        /,
+    ) -> tuple[list[str], NDArray[np.void]]:
+        """The final ids, and their records: `Ranked` in cpp/bindings/ranking.cpp."""
+
+class Window:
+    def __init__(self, minutes: int, /) -> None: ...
+    def add(
+        self,
+        sightings: Sequence[tuple[str | int, str, float, tuple[float, float] | None]],
+        arrived_s: float,
+        /,
+    ) -> None: ...
+    def read(self, keys: list[str] | _Positions, now_s: float, /) -> _Floats32: ...
+    def forget(self, now_s: float, /) -> bool: ...

@@ -1,19 +1,27 @@
 """The one place that builds the parts and wires them together."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from shunlu.config import Section
 from shunlu.errors import InvalidInput, Unsupported
+from shunlu.events.folder import LogFolder, LogSettings
+from shunlu.events.journal import Journal
+from shunlu.events.recorder import Recorder
+from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
 from shunlu.matching.book import Book
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.ranking import load_rankers
+from shunlu.matching.ranking.learned import prepare
+from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Mapped, Terrain
 from shunlu.matching.unmapped import Unmapped
 from shunlu.models.repository import Repository
+from shunlu.models.shelf import ModelShelf
 from shunlu.roads.network import Roads
 from shunlu.store.sqlite import SqliteStore
 
@@ -24,18 +32,41 @@ class AppSettings(Section):
     state: Path = Path("shunlu-state")
     models: Path | None = None
     datum: Datum = Datum.WGS84
+    logs: LogSettings = LogSettings()
     matching: MatchingSettings = MatchingSettings()
 
 
 class App:
-    def __init__(self, settings: AppSettings, now_s: float) -> None:
+    def __init__(self, settings: AppSettings, now_s: float, *, simulated: bool = False) -> None:
         self.settings = settings
         self.started_s = now_s
         self._reloading = threading.Lock()
         terrain = _terrain(settings)
-        rankers = load_rankers(settings.matching, _models(settings))
+        self.rankers = _rankers(settings)
         store = SqliteStore(settings.state)
-        self.book = Book(store, terrain, settings.matching, rankers, now_s)
+        self.experiments = Experiments(store, now_s)
+        self.refresh_rankers()
+        journal = Journal(store, self.rankers.real_time, now_s)
+        logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
+        self.recorder = Recorder(journal, logs, settings.logs)
+        self.book = Book(store, journal, terrain, settings.matching, self.rankers, now_s)
+
+    def chores(self) -> list[Callable[[float], None]]:
+        """To be done every second or so. None depends on another."""
+        return [
+            self.book.tidy,
+            self.rankers.real_time.forget,
+            lambda _: self.refresh_rankers(),
+            lambda _: self.experiments.copy_to(self.recorder.folder),
+            self.recorder.tidy,
+        ]
+
+    def tidy(self, now_s: float) -> None:
+        for chore in self.chores():
+            chore(now_s)
+
+    def refresh_rankers(self) -> None:
+        self.rankers.refresh(self.experiments.running)
 
     @property
     def roads(self) -> Roads:
@@ -57,7 +88,12 @@ class App:
 def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
     """For work on files, where nothing is stored."""
     index = Index(Mapped(roads, settings.matching), settings.matching)
-    return Matcher(index, load_rankers(settings.matching, _models(settings)))
+    return Matcher(index, _rankers(settings))
+
+
+def model_shelf(folder: Path) -> ModelShelf:
+    repository = Repository(folder)
+    return ModelShelf(repository, partial(prepare, repository))
 
 
 def _terrain(settings: AppSettings) -> Terrain:
@@ -69,12 +105,13 @@ def _terrain(settings: AppSettings) -> Terrain:
         )
     if settings.roads is None:
         return Unmapped(settings.matching.without_map)
-    return Mapped(Roads.load(settings.roads), settings.matching)
+    # In memory, or copying a new map over the folder would change the roads under a search.
+    return Mapped(Roads.load(settings.roads, in_memory=True), settings.matching)
 
 
-def _models(settings: AppSettings) -> Repository | None:
-    if settings.models is None:
-        return None
-    if not settings.models.is_dir():
+def _rankers(settings: AppSettings) -> Rankers:
+    if settings.models and not settings.models.is_dir():
         raise InvalidInput("BAD_SETTING", f"{settings.models} is not a folder.", "models")
-    return Repository(settings.models)
+    return Rankers(
+        settings.matching.ranking(), Repository(settings.models) if settings.models else None
+    )

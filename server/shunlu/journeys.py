@@ -118,6 +118,5 @@ class Rows:
     def require_some(self, count: int = 1) -> None:
         if (usable := len(self) - len(self.table.problems)) < count:
             message = f"{self.table.path} has {usable or 'no'} usable rows"
-            raise InvalidInput(
-                "NO_ROWS", f"{message}; it needs {count}." if usable else f"{message}."
-            )
+            message += f"; it needs {count}." if usable else "."
+            raise InvalidInput("NO_ROWS", " ".join([message, *map(str.strip, self.summary()[1:2])]))

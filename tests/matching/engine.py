@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Fitted, Matcher, Plan
 from shunlu.matching.obstacles import Obstacle
-from shunlu.matching.ranking import load_rankers
+from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
@@ -55,7 +55,7 @@ class Engine:
         self.settings = MatchingSettings(**settings)
         terrain = Mapped(roads, self.settings) if roads else Unmapped(self.settings.without_map)
         self.index = Index(terrain, self.settings)
-        self._matcher = Matcher(self.index, load_rankers(self.settings, None))
+        self._matcher = Matcher(self.index, Rankers(self.settings.ranking()))
         self.put(*items)
 
     def put(self, *items):

@@ -6,7 +6,6 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -110,7 +109,7 @@ def test_results_outlive_removals_and_the_book(book, side):
     del results[1], book
     gc.collect()
     for fits, ids in results:
-        assert set(fits.ids(np.arange(len(fits.rows)))) == ids
+        assert set(fits.ids()) == ids
 
 
 def test_searches_see_a_whole_book_while_another_thread_writes(book, side):

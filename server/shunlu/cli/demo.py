@@ -2,18 +2,17 @@ import shlex
 import shutil
 import sys
 import tempfile
-import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import quantiles
 from typing import Annotated
 
 from typer import Option
 
-from shunlu.cli import match, rank, roads
+from shunlu.cli import match, rank, roads, simulate
 
 ORDERS, TRIPS = 20_000, 300
-_SPAN_S = 3 * 3600
+SIMULATED_DAYS = 3
 
 _NEXT = """
 For your own city, take its OpenStreetMap extract, and tables like {out}/orders.csv and trips.csv:
@@ -28,24 +27,30 @@ def demo(
     out: Annotated[Path, Option(help="The folder to write.", metavar="DIR")] = Path("demo"),
 ) -> None:
     """Make up a city, train a ranker, start the server, and match a driver."""
+    import numpy as np
+
     from shunlu.roads.network import Roads
     from shunlu.rpc.launch import running_server
     from shunlu.rpc.tour import push_and_match
     from shunlu.simulator.city import write_city
-    from shunlu.simulator.demand import Demand, write_demand
+    from shunlu.simulator.demand import Districts, draw_orders, draw_trips, write_demand
+    from shunlu.simulator.market import midnight_of
 
     print("1. A made-up city, through the real importer")
     write_city(out / "city.osm")
     roads.build(out / "city.osm", out / "roads")
 
     print("\n2. A ranker, from simulated drivers' choices")
-    rank.simulate(out / "roads", out / "logs")
-    rank.train(out / "logs", out / "models", promote=True)
+    with tempfile.TemporaryDirectory() as logs:
+        simulate.simulate(out / "roads", Path(logs), SIMULATED_DAYS)
+        rank.train(Path(logs), out / "models", promote=True)
 
     print(f"\n3. The server, with {ORDERS:,} simulated orders")
     network = Roads.load(out / "roads")
-    demand, start_s = Demand(network, seed=1), round(time.time()) + 3600
-    orders, trips = demand.orders(ORDERS, start_s, _SPAN_S), demand.trips(TRIPS, start_s, _SPAN_S)
+    demand, random = Districts(network, seed=0), np.random.default_rng(1)
+    midnight_s = midnight_of(datetime.now(network.zone).date() + timedelta(1), network.zone)
+    orders = draw_orders(demand, ORDERS, midnight_s, random)
+    trips = draw_trips(demand, TRIPS, midnight_s, random)
     flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
     with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
         answers, latencies_s = push_and_match(server.address, orders, trips)

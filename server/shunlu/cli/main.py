@@ -1,8 +1,20 @@
+import io
 import sys
 
 import typer
 
-from shunlu.cli import demo, match, rank, roads, serve
+from shunlu.cli import (
+    demo,
+    dictionaries,
+    experiment,
+    logs,
+    match,
+    models,
+    rank,
+    roads,
+    serve,
+    simulate,
+)
 from shunlu.errors import ShunluError
 
 app = typer.Typer(
@@ -16,11 +28,18 @@ app.add_typer(roads.app, name="roads")
 app.command()(match.match)
 app.command()(serve.serve)
 app.command()(serve.status)
-app.command()(rank.simulate)
+app.command()(simulate.simulate)
+app.add_typer(logs.app, name="logs")
+app.add_typer(dictionaries.profiles, name="profiles")
+app.add_typer(dictionaries.recall, name="recall")
 app.add_typer(rank.app, name="rank")
+app.add_typer(models.app, name="models")
+app.add_typer(experiment.app, name="experiment")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ShunluError, OSError) as error:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from shunlu.errors import InvalidInput
 
@@ -19,6 +19,12 @@ Config = Annotated[Path | None, Option(help="A TOML file of settings.", metavar=
 RoadsFolder = Annotated[Path, Option(help="A folder from `shunlu roads build`.", metavar="DIR")]
 Models = Annotated[
     Path | None, Option(help="The model repository. Default: the rule ranks.", metavar="DIR")
+]
+Repository = Annotated[Path, Option(help="The model repository.", metavar="DIR")]
+Logs = Annotated[Path, Argument(help="A server's logs, or simulated or imported ones.")]
+Promote = Annotated[bool, Option("--promote", help="Serve it at once.")]
+Complete = Annotated[
+    bool, Option("--complete", help="Every outcome has been reported, however recent.")
 ]
 OutTable = Annotated[Path, Option(help="A .csv, .csv.gz or .parquet file.", metavar="FILE")]
 OutFolder = Annotated[Path, Option(help="The folder to write.", metavar="DIR")]
@@ -53,6 +59,15 @@ Cert = Annotated[
 ]
 Key = Annotated[Path | None, Option(help="Its private key.", rich_help_panel=_SERVER)]
 LOCAL_SERVER = "localhost:50051"
+
+
+def names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def check_page(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InvalidInput("BAD_OUTPUT", f"{path} must end in .html.", "--out")
 
 
 def reading(

@@ -1,68 +1,185 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.publishing import publish
 from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
 
-app = typer.Typer(help="Train rankers.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from shunlu.matching.ranking.rules import Rule
 
+app = typer.Typer(help="Train and compare rankers.", no_args_is_help=True)
 
-def simulate(
-    roads: options.RoadsFolder,
-    out: options.OutFolder,
-    days: Annotated[int, Option(min=1, max=365, help="Mornings to play.")] = 5,
-    seed: Annotated[int, Option(min=0, help="Another seed gives other people.")] = 0,
-) -> None:
-    """Write a simulated log of drivers' choices on your roads."""
-    from shunlu.roads.network import Roads
-    from shunlu.simulator.choices import simulate_choices
+_TABLE = "A plain table"
 
-    with progress_bar("Simulating", days) as advance:
-        shown = simulate_choices(Roads.load(roads), days, seed, out, advance)
-    print(f"Wrote {out}: {shown:,} simulated choices over {days} days.")
+Scene = Annotated[
+    Literal[options.SceneName, "rider_side"], Option(help="Whose requests to learn from.")
+]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the training's own chance.")]
 
 
 @app.command()
 def train(
-    logs: Annotated[
-        Path, Argument(help="A folder from `shunlu simulate`, or a table like its own.")
-    ],
-    models: Annotated[Path, Option(help="The model repository.", metavar="DIR")],
-    ranker: Annotated[Literal["gbdt"], Option(help="The kind of model.")] = "gbdt",
-    scene: Annotated[
-        Literal[options.SceneName, "rider_side"], Option(help="What it ranks; also its name.")
-    ] = "one_off",
-    promote: Annotated[bool, Option("--promote", help="Serve it, if it beats the rule.")] = False,
+    logs: options.Logs,
+    models: options.Repository,
+    ranker: Annotated[
+        str, Option(help="lr, gbdt, gbdt-lr, lambdarank, leaf-deep or deepfm.", metavar="NAME")
+    ] = "gbdt",
+    scene: Scene = "one_off",
+    promote: options.Promote = False,
+    complete: options.Complete = False,
+    seed: Seed = 0,
+    config: options.Config = None,
 ) -> None:
-    """Train a ranker, compare it with the rule, and add it to the repository."""
-    from shunlu.matching.choice_log import read_choices
-    from shunlu.matching.ranking import RULES
-    from shunlu.matching.settings import MatchingSettings
-    from shunlu.matching.training.gbdt import train_gbdt
+    """Train a ranker, judge it against the rule, and add it under its scene's name."""
+    from shunlu.events.logs import Logs
+    from shunlu.learning.rankers import find_ranker
+    from shunlu.matching.training import rankers
+    from shunlu.matching.training.examples import FeatureSource, read_sample
     from shunlu.models.repository import Repository
 
-    choices = read_choices(logs)
-    print_lines(choices.set_aside)
+    find_ranker(ranker)
+    rule = _rule(config, scene)
     with progress_bar(f"Training {ranker}"):
-        trained = train_gbdt(choices, RULES[getattr(MatchingSettings(), scene).rule])
-    source = "simulated log" if choices.simulated else "log"
-    print(f"NDCG@5 on the last fifth of the {source}, with 95% intervals:")
+        source = FeatureSource.of(Logs(logs, complete=complete), Repository(models))
+        sample = read_sample(source, scene)
+        trained = rankers.train(source, sample, scene, ranker, rule, seed)
+    print_lines(sample.notes)
+    if not source.profiles:
+        print(
+            "It knows no driver's habits. For those, first run `shunlu profiles build --promote`."
+        )
+    print(
+        f"NDCG@5 on the last fifth of the {'simulated ' * source.logs.simulated}requests, "
+        "with 95% intervals:"
+    )
     print_lines(
         f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in trained.ndcg.items()
     )
+    if trained.manifest.parameters.get("log_odds_by_position") is None:
+        print("There was too little data to correct for the position in the list.")
+    if promote and trained.loses_to_rule:
+        print("It is clearly worse than the rule, so --promote does not apply.")
+    publish(
+        models,
+        scene,
+        trained.manifest,
+        trained.arrays,
+        promote and not trained.loses_to_rule,
+        trained.onnx,
+    )
 
-    repository = Repository(models)
-    version = repository.add(scene, trained.onnx, trained.manifest)
-    if promote and trained.beats_rule:
-        repository.promote(scene, version)
-        print(f"Wrote and promoted {scene}/{version} in {models}.")
+
+@app.command()
+def compare(
+    data: Annotated[
+        Path, Argument(help="A folder of logs, or a table of groups, labels and features.")
+    ],
+    out: Annotated[Path | None, Option(help="Also write a report.", metavar="FILE.html")] = None,
+    ranker: Annotated[
+        list[str] | None, Option(help="Default: all that are installed.", metavar="NAME")
+    ] = None,
+    scene: Scene = "one_off",
+    models: Annotated[
+        Path | None,
+        Option(help="Use only the profiles promoted here. Default: habits.", metavar="DIR"),
+    ] = None,
+    complete: options.Complete = False,
+    config: options.Config = None,
+    group: Annotated[
+        str, Option(help="Rows ranked together.", metavar="COL", rich_help_panel=_TABLE)
+    ] = "group",
+    label: Annotated[
+        str, Option(help="A grade from 0.", metavar="COL", rich_help_panel=_TABLE)
+    ] = "label",
+    features: Annotated[
+        str, Option(help="Default: all others.", metavar="A,B", rich_help_panel=_TABLE)
+    ] = "",
+    categorical: Annotated[
+        str, Option(help="Numbers that are codes.", metavar="A,B", rich_help_panel=_TABLE)
+    ] = "",
+    time: Annotated[
+        str | None, Option(help="To split by.", metavar="COL", rich_help_panel=_TABLE)
+    ] = None,
+    position: Annotated[
+        str | None, Option(help="Where a row was shown.", metavar="COL", rich_help_panel=_TABLE)
+    ] = None,
+    test: Annotated[
+        Path | None, Option(help="The rows to test on.", metavar="FILE", rich_help_panel=_TABLE)
+    ] = None,
+    column: options.Columns = None,
+    timezone: Annotated[
+        str, Option(help="Of times with no offset.", rich_help_panel=_TABLE)
+    ] = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Train every ranker on earlier requests, and compare them on later ones."""
+    from shunlu.events.logs import Logs
+    from shunlu.learning import comparison
+    from shunlu.learning.plain_table import read_split
+    from shunlu.learning.rankers import RANKERS, find_ranker, installed_rankers
+    from shunlu.learning.report import Report
+    from shunlu.matching.training.examples import FeatureSource, read_sample
+    from shunlu.matching.training.rankers import channel_recall
+    from shunlu.models.repository import Repository
+
+    options.check_page(out)
+    names = list(dict.fromkeys(ranker or installed_rankers()))
+    for name in names:
+        find_ranker(name)
+    title, baselines, recall = f"Rankers on {data.resolve().name}", {}, {}
+    if data.is_dir():
+        if test or features or time or position:
+            raise InvalidInput("BAD_SETTING", f"{data} is a folder of logs, not a plain table.")
+        logs = Logs(data, complete=complete)
+        sample = read_sample(FeatureSource.of(logs, Repository(models) if models else None), scene)
+        split, notes, recall = sample.split, sample.notes, channel_recall(sample)
+        baselines["rule"] = sample.scores_of(_rule(config, scene))
+        title += " (simulated)" * logs.simulated
     else:
-        why = (
-            "It does not clearly beat the rule"
-            if promote
-            else "Without --promote it is only a candidate"
+        split, notes = read_split(
+            data,
+            group=group,
+            label=label,
+            features=options.names(features) or None,
+            categorical=options.names(categorical),
+            time=time,
+            position=position,
+            test=test,
+            renames=options.reading(column, timezone, date_order, None).renames,
+            timezone=timezone,
+            date_order=date_order,
         )
-        print(f"Wrote {scene}/{version} in {models}. {why}, so it will not be served.")
+    if absent := [name for name in RANKERS if name not in installed_rankers()]:
+        notes.append(f"{' and '.join(absent)} need torch, which the extra `deep` installs.")
+    print_lines(notes)
+    with progress_bar("Training", len(names)) as advance:
+        compared = comparison.compare(split, names, baselines, advance=advance)
+    shares = [(name, f"{e.value:.0%} ({e.low:.0%} to {e.high:.0%})") for name, e in recall.items()]
+    meaning = "Of the accepted items in the testing part, the share that each channel had found:"
+    print_lines(
+        [*compared.lines(), *[meaning] * bool(shares), *(f"  {a:<17}{b}" for a, b in shares)]
+    )
+    if out:
+        report = Report(title)
+        for note in notes:
+            report.paragraph(note)
+        compared.add_to(report)
+        if shares:
+            report.heading("Recall channels")
+            report.paragraph(meaning)
+            report.table(["Channel", "Recall"], shares)
+        report.write(out)
+        print(f"Wrote {out}.")
+
+
+def _rule(config: Path | None, scene: str) -> "Rule":
+    from shunlu.config import load_settings
+    from shunlu.matching.ranking.rules import RULES
+    from shunlu.rpc.settings import Settings
+
+    return RULES[load_settings(Settings, config, {}).matching.ranking()[scene].rule]

@@ -1,16 +1,19 @@
 """The stored orders and trips: writing them, reading them, and keeping the view in step."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from shunlu.errors import Exhausted, ShunluError, attempt
+from shunlu.events.event import Event
+from shunlu.events.journal import Journal, encode
 from shunlu.matching.checks import check_id, check_open_order, check_trip
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.placing import Placed
-from shunlu.matching.ranking import Ranker
+from shunlu.matching.postings import expired, posted
+from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import to_record
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Terrain
@@ -24,12 +27,14 @@ class Book:
     def __init__(
         self,
         store: Store,
+        journal: Journal,
         terrain: Terrain,
         settings: MatchingSettings,
-        rankers: Mapping[str, Ranker],
+        rankers: Rankers,
         now_s: float,
     ) -> None:
         self.store = store
+        self._journal = journal
         self.rankers = rankers
         self._settings = settings
         self._capacity = {Order.KIND: settings.max_orders, Trip.KIND: settings.max_trips}
@@ -51,6 +56,7 @@ class Book:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
         view = self.view
         placings: dict[bytes | None, Placed[Any]] = {}
+        postings: dict[str, Event] = {}
 
         def record_of(item: Item) -> Record:
             check_id(item.id, f"{kind}_id")
@@ -61,6 +67,7 @@ class Book:
             placed = view.index.place.item(item, now_s).still_open(now_s)
             record = to_record(item, placed.expires_s, now_s)
             placings[record.payload] = placed
+            postings[item.id] = posted(item, placed, now_s)
             return record
 
         changes: list[Record | ShunluError] = [
@@ -68,9 +75,11 @@ class Book:
         ]
         admitted = self._admit(kind, changes)
         try:
-            outcomes = self._write(changes, now_s)
+            events = [postings[each.id] for each in changes if isinstance(each, Record)]
+            outcomes = self._write(changes, now_s, encode(events))
             # Here rather than in the next search, which would otherwise pay for it.
             view.catch_up(now_s, placings)
+            self._journal.catch_up()
         finally:
             with self._admitting:
                 self._arriving[kind] -= admitted
@@ -93,7 +102,9 @@ class Book:
 
     def tidy(self, now_s: float) -> None:
         self.view.tidy(now_s)
-        self.store.purge(now_s)
+        while purged := self.store.purge(now_s):
+            # A removed or booked item has no payload left.
+            self._journal.record([expired(each) for each in purged if each.payload], now_s)
 
     def _admit(self, kind: str, changes: list[Record | ShunluError]) -> int:
         """Turns away the new ids that the book has no room for, and counts the others."""
@@ -112,7 +123,9 @@ class Book:
             self._arriving[kind] += len(new)
         return len(new)
 
-    def _write(self, changes: Sequence[Change | ShunluError], now_s: float) -> list[Outcome]:
+    def _write(
+        self, changes: Sequence[Change | ShunluError], now_s: float, entry: bytes | None = None
+    ) -> list[Outcome]:
         sound = [change for change in changes if not isinstance(change, ShunluError)]
-        receipts = iter(self.store.write(sound, now_s) if sound else [])
+        receipts = iter(self.store.write(sound, now_s, entry) if sound else [])
         return [c if isinstance(c, ShunluError) else next(receipts) for c in changes]

@@ -10,19 +10,23 @@ from shunlu_kernels.rectangles import cells_under
 RESOLUTION = 7
 
 
+def cell_of(anchor: Anchor) -> int:
+    cell: int = h3.latlng_to_cell(*anchor.lat_lng, RESOLUTION)
+    return cell
+
+
 class Cells:
     """The H3 cells that orders have used, numbered from 0. One thread writes while others read."""
 
     def __init__(self) -> None:
-        self._numbers: dict[int, int] = {}
+        self.numbers: dict[int, int] = {}
         self._room = np.empty((256, 4))
         self._discs = self._room[:0]
 
-    def number(self, anchor: Anchor) -> int:
-        cell = h3.latlng_to_cell(*anchor.lat_lng, RESOLUTION)
-        if cell not in self._numbers:
+    def number(self, cell: int) -> int:
+        if cell not in self.numbers:
             self._add(cell)
-        return self._numbers[cell]
+        return self.numbers[cell]
 
     def under(self, rectangles: Floats) -> NDArray[np.bool_]:
         """By number."""
@@ -31,9 +35,9 @@ class Cells:
     def _add(self, cell: int) -> None:
         points = to_space(np.array([h3.cell_to_latlng(cell), *h3.cell_to_boundary(cell)]))
         radius_m = 1.01 * np.linalg.norm(points[1:] - points[0], axis=1).max()
-        number = len(self._numbers)
+        number = len(self.numbers)
         if number == len(self._room):
             self._room = np.concatenate([self._room, self._room])
         self._room[number] = *points[0], radius_m
         self._discs = self._room[: number + 1]
-        self._numbers[cell] = number
+        self.numbers[cell] = number

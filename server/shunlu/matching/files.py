@@ -13,7 +13,6 @@ from shunlu.errors import InvalidInput
 from shunlu.journeys import Rows, journey_columns, start_time_column
 from shunlu.matching.checks import check_id, check_open_order
 from shunlu.matching.days import AnyItem
-from shunlu.matching.features import FitRows
 from shunlu.matching.items import Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.stopwatch import Stopwatch
@@ -85,12 +84,11 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
 
 
 class Matched(NamedTuple):
-    """A trip's best orders. Unlike a ranking, it does not keep every order that fits alive."""
+    """A trip's best orders. Unlike a ranking, it keeps no features."""
 
     trip: Trip
     order_ids: list[str]
-    scores: NDArray[np.float32]
-    rows: FitRows
+    rows: NDArray[np.void]
     feasible_count: int
     fallen: dict[str, int]
     ranker: str
@@ -120,7 +118,6 @@ def match_trips(
         return Matched(
             ids.take(trip, row),
             ranking.ids,
-            ranking.scores,
             ranking.rows,
             ranking.feasible_count,
             ranking.fallen,
@@ -140,7 +137,7 @@ def write_matches(path: Path, matched: list[Matched]) -> None:
             "trip_id": [each.trip.id for each in matched for _ in each.order_ids],
             "order_id": [id for each in matched for id in each.order_ids],
             "rank": np.concatenate([np.arange(1, size + 1) for size in sizes]),
-            "score": np.concatenate([each.scores for each in matched]),
+            "score": fits["score"],
             **{name: fits[name].round(digits) for name, digits in _FIGURES.items()},
             **{name: fits[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
             "feasible_count": np.repeat([each.feasible_count for each in matched], sizes),

@@ -17,7 +17,7 @@ class Index:
         self.terrain = terrain
         self.settings = settings
         self.place = Placer(terrain, settings)
-        self._cells = Cells()
+        self.cells = Cells()
         self._orders = _native.OrderBook()
         self._trips = _native.TripBook()
         self.books = {Order.KIND: self._orders, Trip.KIND: self._trips}
@@ -27,13 +27,13 @@ class Index:
 
     def shelve(self, kind: str, id: str, placed: Placed[Any]) -> None:
         if kind == Order.KIND:
-            self._orders.put(id, placed.days, *map(self._cells.number, placed.anchors))
+            self._orders.put(id, placed.days, *map(self.cells.number, placed.cells))
         else:
             self._trips.put(id, placed.days, max(map(self.terrain.reach_m, placed.days), default=0))
 
     def orders_that_fit(self, days: list[_native.Trip], now_s: float) -> _native.Fits:
         rectangles = [self.terrain.rectangles(day) for day in days]
-        covered = self._cells.under(
+        covered = self.cells.under(
             rectangles[0] if len(days) == 1 else np.reshape(rectangles, (-1, 8))
         )
         return self.terrain.search_orders(self._orders, days, covered, now_s)

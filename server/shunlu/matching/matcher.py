@@ -1,19 +1,23 @@
 """The questions that matching answers. None of them changes anything."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
 from shunlu import _native
 from shunlu.errors import InvalidInput
+from shunlu.events.responses import Query
 from shunlu.geo import Line
 from shunlu.matching.checks import check_open_order, check_trip
 from shunlu.matching.days import one_day
 from shunlu.matching.index import Index
-from shunlu.matching.items import Order, Stop, Trip
+from shunlu.matching.items import Item, Order, Stop, Trip
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words
-from shunlu.matching.ranking import Ranker, Ranking
+from shunlu.matching.placing import Placed
+from shunlu.matching.ranking.ranker import Situation
+from shunlu.matching.ranking.rankers import Rankers
+from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE
 from shunlu.matching.stopwatch import Stopwatch
 
@@ -42,32 +46,35 @@ class Fitted:
 @dataclass(frozen=True)
 class Matcher:
     index: Index
-    rankers: Mapping[str, Ranker]
+    rankers: Rankers
 
     def match_orders(
         self, trip: Trip, limit: int, now_s: float, watch: Stopwatch, at: str = "trip."
     ) -> tuple[Ranking, list[Obstacle]]:
         """The best orders, and what the trip breaks as it stands."""
-        days = self._trip_days(trip, now_s, at)
+        placed = self._trip(trip, now_s, at)
         is_busy = trip.stops or trip.progress
-        broken = in_words(_native.Itinerary(days[0], now_s).broken_limits()) if is_busy else []
+        broken = (
+            in_words(_native.Itinerary(placed.days[0], now_s).broken_limits()) if is_busy else []
+        )
         watch.lap("place")
-        fits = self.index.orders_that_fit(days, now_s)
+        fits = self.index.orders_that_fit(placed.days, now_s)
         watch.lap_search(fits)
-        return self.rankers[trip.scene].rank(fits, limit, watch), broken
+        return self._rank(fits, self.situation(trip, placed, now_s), limit, watch), broken
 
     def match_trips(self, order: Order, limit: int, now_s: float, watch: Stopwatch) -> Ranking:
-        days = self._order_days(order, now_s)
+        placed = self._order(order, now_s)
         watch.lap("place")
-        fits = self.index.trips_that_fit(days, now_s)
+        fits = self.index.trips_that_fit(placed.days, now_s)
         watch.lap_search(fits)
-        return self.rankers[RIDER_SIDE].rank(fits, limit, watch)
+        return self._rank(fits, self.situation(order, placed, now_s), limit, watch)
 
     def check_pair(self, trip: Trip, order: Order, now_s: float) -> Fitted | list[Obstacle]:
         order = order if order.id else replace(order, id=NEW_ORDER)
-        pairs = _native.Pairs(self._trip_days(trip, now_s), self._order_days(order, now_s), now_s)
+        placed = self._trip(trip, now_s)
+        pairs = _native.Pairs(placed.days, self._order(order, now_s).days, now_s)
         self.index.terrain.measure(pairs)
-        ranking = self.rankers[trip.scene].rank(pairs.fits(now_s), 1, Stopwatch())
+        ranking = self._rank(pairs.fits(now_s), self.situation(trip, placed, now_s), 1, Stopwatch())
         if not ranking.ids:
             return in_words(pairs.obstacles(now_s)) or [Obstacle("NO_DAY", self._no_day())]
 
@@ -82,7 +89,7 @@ class Matcher:
 
     def plan_trip(self, trip: Trip, now_s: float) -> Plan:
         """For a regular route, the plan of its next day."""
-        days = self._trip_days(trip, now_s)
+        days = self._trip(trip, now_s).days
         if not days:
             raise InvalidInput("NO_DAY", self._no_day(), "trip.recurrence")
         return self.plan_stored(self._on_day(trip, days[0].earliest_s), now_s)
@@ -101,13 +108,28 @@ class Matcher:
             obstacles=in_words(itinerary.broken_limits()),
         )
 
-    def _trip_days(self, trip: Trip, now_s: float, at: str = "trip.") -> list[_native.Trip]:
-        check_trip(trip, at)
-        return self.index.place.trip(trip, now_s, at).still_open(now_s).days
+    def situation(self, asker: Item, placed: Placed[Any], now_s: float) -> Situation:
+        if isinstance(asker, Trip):
+            about = Order.KIND, asker.scene.value, asker.driver.id
+        else:
+            about = Trip.KIND, RIDER_SIDE, asker.rider.id
+        query = Query(*about, asker.id, *placed.cells, placed.starts_s, now_s)
+        return Situation(
+            query, placed.distance_m, self.index.terrain.zone, self.index.cells.numbers
+        )
 
-    def _order_days(self, order: Order, now_s: float) -> list[_native.Order]:
+    def _rank(
+        self, fits: _native.Fits, situation: Situation, limit: int, watch: Stopwatch
+    ) -> Ranking:
+        return self.rankers.of(situation.query).rank(fits, situation, limit, watch)
+
+    def _trip(self, trip: Trip, now_s: float, at: str = "trip.") -> Placed[_native.Trip]:
+        check_trip(trip, at)
+        return self.index.place.trip(trip, now_s, at).still_open(now_s)
+
+    def _order(self, order: Order, now_s: float) -> Placed[_native.Order]:
         check_open_order(order, "order.")
-        return self.index.place.order(order, now_s, "order.").still_open(now_s).days
+        return self.index.place.order(order, now_s, "order.").still_open(now_s)
 
     def _on_day(self, trip: Trip, time_s: float) -> Trip:
         return one_day(trip, time_s, self.index.settings.of(trip.scene).window_s)

@@ -9,6 +9,7 @@ from shunlu import _native
 from shunlu._native import Anchor
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
+from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Scene, Trip
@@ -29,6 +30,10 @@ class Placed(Generic[Native]):
     timing_field: str
     anchors: Sequence[Anchor]
     """An order's pickup and drop-off; the places still ahead of a trip."""
+    cells: tuple[int, int]
+    """Of its start and its end. A trip with no destination ends in 0."""
+    starts_s: float
+    distance_m: float
 
     @property
     def is_regular(self) -> bool:
@@ -63,9 +68,11 @@ class Placer:
                 "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
             )
         days = days_of(order, ORDER_WINDOW_S, self._settings.days_ahead, now_s)
+        cells = cell_of(pickup), cell_of(dropoff)
+        listing = _native.Listing(order.id, pickup, dropoff, *cells)
         placed = [
             _native.Order(
-                order.id,
+                listing,
                 pickup,
                 dropoff,
                 direct,
@@ -85,16 +92,18 @@ class Placer:
             )
             for day in days
         ]
-        ends = pickup, dropoff
+        journey = (pickup, dropoff), cells, _start_s(days, now_s), direct.distance_m
         if order.recurrence:
             end_s = ends_s(order.recurrence, ORDER_WINDOW_S)
-            return Placed(placed, end_s, end_s, at + _LAST_DATE, ends)
-        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", ends)
+            return Placed(placed, end_s, end_s, at + _LAST_DATE, *journey)
+        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", *journey)
 
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Placed[_native.Trip]:
         scene = self._settings.of(trip.scene)
         drive = self._drive(trip, now_s, at)
-        survey = drive.survey
+        survey, start, end = drive.survey, drive.places[0], drive.places[-1]
+        cells = cell_of(start), cell_of(end) if trip.destination else 0
+        listing = _native.Listing(trip.id, start, end, *cells)
 
         def on(day: Day) -> _native.Trip:
             factor = self._terrain.traffic_factor(trip, survey.solo, day.earliest_s)
@@ -102,7 +111,7 @@ class Placer:
                 scene.detour_share * factor * survey.solo.duration_s, scene.min_detour_s
             )
             return _native.Trip(
-                trip.id,
+                listing,
                 trip.recurrence is not None,
                 drive.places,
                 survey.legs,
@@ -125,17 +134,16 @@ class Placer:
             )
 
         if trip.progress:
-            placed = on(Day(trip.progress.time_s, trip.progress.time_s))
-            return Placed(
-                [placed], placed.closes_s, placed.expires_s, f"{at}progress.time", drive.places
-            )
-        days = [on(day) for day in days_of(trip, scene.window_s, self._settings.days_ahead, now_s)]
+            dates = [Day(trip.progress.time_s, trip.progress.time_s)]
+        else:
+            dates = days_of(trip, scene.window_s, self._settings.days_ahead, now_s)
+        days = [on(day) for day in dates]
+        journey = drive.places, cells, _start_s(dates, now_s), survey.solo.distance_m
         if trip.recurrence:
             end_s = ends_s(trip.recurrence, scene.window_s)
-            return Placed(days, end_s, end_s, at + _LAST_DATE, drive.places)
-        return Placed(
-            days, days[0].closes_s, days[0].expires_s, f"{at}departure_window", drive.places
-        )
+            return Placed(days, end_s, end_s, at + _LAST_DATE, *journey)
+        field = "progress.time" if trip.progress else "departure_window"
+        return Placed(days, days[0].closes_s, days[0].expires_s, at + field, *journey)
 
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
         terrain = self._terrain
@@ -175,6 +183,10 @@ class _Drive:
     stops: list[_native.Stop]
     booked: list[_native.Order]
     survey: Survey
+
+
+def _start_s(days: list[Day], now_s: float) -> float:
+    return max(days[0].earliest_s, now_s) if days else now_s
 
 
 def _limits(scene: SceneSettings) -> _native.Limits:

@@ -6,16 +6,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from shunlu.config import Section
 from shunlu.matching.items import Scene
+from shunlu.matching.ranking.settings import NearbyQuotas, RankingSettings
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 
 ORDER_WINDOW_S = 15 * 60
 RIDER_SIDE = "rider_side"
-
-
-class RankingSettings(Section):
-    ranker: str | None = None
-    rule: Literal["on_the_way", "nearest"] = "on_the_way"
-    shortlist_size: int = Field(default=100, ge=1, le=10_000)
 
 
 class SceneSettings(RankingSettings):
@@ -43,6 +38,7 @@ class RegularSettings(SceneSettings):
 
 class NearbySettings(SceneSettings):
     rule: Literal["on_the_way", "nearest"] = "nearest"
+    short: NearbyQuotas = NearbyQuotas()
     max_ride_m: PositiveFloat = 50_000
 
 
@@ -70,6 +66,7 @@ class MatchingSettings(Section):
     days_ahead: int = Field(default=7, ge=1, le=31)
     max_orders: PositiveInt = 2_000_000
     max_trips: PositiveInt = 1_000_000
+    price_step_minor: PositiveInt = 500
     one_off: SceneSettings = SceneSettings()
     regular: RegularSettings = RegularSettings()
     nearby: NearbySettings = NearbySettings()
@@ -80,3 +77,7 @@ class MatchingSettings(Section):
     def of(self, scene: Scene) -> SceneSettings:
         settings: SceneSettings = getattr(self, scene.value)
         return settings
+
+    def ranking(self) -> dict[str, RankingSettings]:
+        """By scene, and for the rider's side."""
+        return {scene.value: self.of(scene) for scene in Scene} | {RIDER_SIDE: self.rider_side}

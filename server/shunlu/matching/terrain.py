@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,8 @@ class Survey:
 
 class Terrain(Protocol):
     """Costs are at a traffic factor of 1."""
+
+    zone: ZoneInfo
 
     def anchor(self, place: Place, field: str) -> Anchor: ...
     def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost: ...
@@ -96,6 +99,7 @@ def padded_m(distance_m: float) -> float:
 class Mapped:
     def __init__(self, roads: Roads, settings: MatchingSettings) -> None:
         self.roads = roads
+        self.zone = roads.zone
         self._settings = settings
 
     def anchor(self, place: Place, field: str) -> Anchor:

@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +39,7 @@ MAX_DRIVE_KM = 3000
 
 class Unmapped:
     def __init__(self, settings: EstimateSettings) -> None:
+        self.zone = ZoneInfo("UTC")
         self._speed_mps = settings.speed_kmh / 3.6
         self._off_route = settings.off_route
         self._circuity = settings.circuity

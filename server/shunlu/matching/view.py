@@ -9,7 +9,7 @@ from shunlu.matching.days import DAY_S, SPARE_DAYS
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.placing import Placed
-from shunlu.matching.ranking import Ranker
+from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import item_of
 from shunlu.store.records import Record, Store
 
@@ -24,7 +24,7 @@ _NONE: Placings = {}
 
 
 class View:
-    def __init__(self, store: Store, index: Index, rankers: Mapping[str, Ranker]) -> None:
+    def __init__(self, store: Store, index: Index, rankers: Rankers) -> None:
         self.index = index
         self.unplaced: dict[Key, float] = {}
         """What is stored but does not lie on this terrain, with its expiry."""
@@ -40,7 +40,8 @@ class View:
             with self._lock:
                 records = self._store.changes(self._sequence, _APPLIED_AT_ONCE)
                 for record in records:
-                    self._apply(record, now_s, placed.get(record.payload))
+                    if record.kind in self.index.books:
+                        self._apply(record, now_s, placed.get(record.payload))
                     self._sequence = record.sequence
             if len(records) < _APPLIED_AT_ONCE:
                 return self._matcher

@@ -1,67 +1,163 @@
-"""`<name>/<version>/` holds model.onnx and manifest.json; `<name>/promoted` names one version."""
+"""`<name>/<version>/` holds manifest.json, with model.onnx, arrays.npz or both.
 
+`<name>/state.json` says which versions have been promoted, and which runs in the shadow.
+"""
+
+import fcntl
 import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.folders import staged_folder
-from shunlu.models.runtime import Model
 
 FORMAT_VERSION = 1
+RANKER = "ranker"
+_NAME = r"\w[\w.-]{0,63}"
+REFERENCE = rf"({_NAME})(?:/([1-9][0-9]{{0,8}}))?"
+
+Arrays = Mapping[str, NDArray[Any]]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
-    features: list[str]
+    kind: str = RANKER
+    features: list[str] = []
     parameters: dict[str, Any] = {}
     data: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
 
 
+class State(msgspec.Struct, frozen=True):
+    format_version: int = FORMAT_VERSION
+    promoted: tuple[int, ...] = ()
+    """The last one serves, and a roll-back returns to the one before."""
+    shadow: int | None = None
+
+    def role_of(self, number: int) -> str:
+        if self.promoted[-1:] == (number,):
+            return "promoted"
+        if self.shadow == number:
+            return "shadow"
+        return "replaced" if number in self.promoted else "candidate"
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: int
+    manifest: Manifest
+    onnx: bytes
+    arrays: Arrays
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.number}"
+
+
+Versioned = TypeVar("Versioned", Manifest, State)
+
+
+def split_reference(reference: str) -> tuple[str, int | None]:
+    """`name` or `name/3`."""
+    if found := re.fullmatch(REFERENCE, reference):
+        return found[1], int(found[2]) if found[2] else None
+    message = f"{reference[:80]!r} is neither a name of letters, digits and _.- nor NAME/VERSION."
+    raise InvalidInput("BAD_MODEL", message)
+
+
 class Repository:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
-    def add(self, name: str, onnx: bytes, manifest: Manifest) -> int:
+    def names(self) -> list[str]:
+        homes = (home for home in self.folder.glob("*/") if re.fullmatch(_NAME, home.name))
+        return sorted(home.name for home in homes if self.numbers(home.name))
+
+    def numbers(self, name: str) -> list[int]:
+        folders = self._home(name).glob("*/")
+        return sorted(int(each.name) for each in folders if re.fullmatch("[1-9][0-9]*", each.name))
+
+    def add(
+        self, name: str, manifest: Manifest, onnx: bytes = b"", arrays: Arrays | None = None
+    ) -> int:
         """The new version, which is only a candidate until it is promoted."""
-        taken = [int(p.name) for p in self._home(name).glob("*") if p.name.isdecimal()]
-        version = max(taken, default=0) + 1
-        with staged_folder(self._home(name) / str(version)) as staged:
-            (staged / "model.onnx").write_bytes(onnx)
-            (staged / "manifest.json").write_bytes(
-                msgspec.json.format(msgspec.json.encode(manifest))
-            )
-        return version
+        with self._locked(name):
+            number = max(self.numbers(name), default=0) + 1
+            with staged_folder(self._home(name) / str(number)) as staged:
+                (staged / "manifest.json").write_bytes(_as_json(manifest))
+                if onnx:
+                    (staged / "model.onnx").write_bytes(onnx)
+                if arrays:
+                    np.savez(staged / "arrays.npz", allow_pickle=False, **arrays)
+        return number
 
-    def promote(self, name: str, version: int) -> None:
-        self.load(name, str(version))
-        staged = self._home(name) / "promoted.new"
-        staged.write_text(f"{version}\n")
-        staged.replace(self._home(name) / "promoted")
+    def load(self, name: str, number: int) -> Version:
+        manifest, folder = self.manifest(name, number), self._home(name) / str(number)
+        onnx, arrays = b"", {}
+        with _explained(f"{name}/{number}"):
+            if (folder / "model.onnx").exists():
+                onnx = (folder / "model.onnx").read_bytes()
+            if (folder / "arrays.npz").exists():
+                with (folder / "arrays.npz").open("rb") as file:
+                    arrays = dict(np.load(file))
+        return Version(name, number, manifest, onnx, arrays)
 
-    def load_promoted(self, name: str) -> Model | None:
-        pointer = self._home(name) / "promoted"
-        if not pointer.exists():
-            return None
-        return self.load(name, pointer.read_text(errors="replace").strip())
+    def manifest(self, name: str, number: int) -> Manifest:
+        with _explained(f"{name}/{number}"):
+            return _read(self._home(name) / str(number) / "manifest.json", Manifest)
 
-    def load(self, name: str, version: str) -> Model:
-        folder = self._home(name) / version
+    def state(self, name: str) -> State:
+        file = self._home(name) / "state.json"
+        with _explained(f"{name}/state.json"):
+            return _read(file, State) if file.exists() else State()
+
+    def change_state(self, name: str, change: Callable[[State], State]) -> State:
+        with self._locked(name):
+            state = change(self.state(name))
+            draft = self._home(name) / ".state.json"
+            draft.write_bytes(_as_json(state))
+            draft.replace(self._home(name) / "state.json")
+        return state
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
         try:
-            manifest = msgspec.json.decode((folder / "manifest.json").read_bytes(), type=Manifest)
-            onnx = (folder / "model.onnx").read_bytes()
-        except (OSError, ValueError, msgspec.DecodeError) as error:
-            raise InvalidInput("BAD_MODEL", f"{name}/{version} cannot be read: {error}") from error
-        if manifest.format_version > FORMAT_VERSION:
-            raise InvalidInput("BAD_MODEL", f"{name}/{version} needs a newer shunlu.")
-        return Model(f"{name}/{version}", onnx, manifest.features)
+            self._home(name).mkdir(parents=True, exist_ok=True)
+            with (self._home(name) / ".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
+        except OSError as error:
+            message = f"{self._home(name)} cannot be written: {error.strerror}."
+            raise InvalidInput("BAD_OUTPUT", message) from error
 
     def _home(self, name: str) -> Path:
-        if not re.fullmatch(r"\w[\w.-]*", name):
-            raise InvalidInput(
-                "BAD_MODEL", f"{name!r} is not a name of letters, digits, _ . and -."
-            )
-        return self._folder / name
+        if split_reference(name)[0] != name:
+            raise InvalidInput("BAD_MODEL", f"give the name {name} without its version.")
+        return self.folder / name
+
+
+def _as_json(value: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def _read(file: Path, kind: type[Versioned]) -> Versioned:
+    value = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=kind)
+    if value.format_version > FORMAT_VERSION:
+        raise ValueError("it needs a newer shunlu")
+    return value
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, msgspec.DecodeError) as error:
+        raise InvalidInput("BAD_MODEL", f"{what} cannot be read: {error}.") from error

@@ -66,8 +66,10 @@ def write_folder(folder: Path, manifest: Manifest, arrays: Mapping[str, NDArray[
         (staged / "manifest.json").write_bytes(msgspec.json.format(text))
 
 
-def read_folder(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
-    """The arrays are mapped, not copied, so processes share them."""
+def read_folder(
+    folder: Path, *, in_memory: bool = False
+) -> tuple[Manifest, dict[str, NDArray[Any]]]:
+    """By default the arrays are mapped, not copied, so processes share them."""
     if not (folder / "manifest.json").is_file():
         raise InvalidInput(
             "BAD_ROADS", f"{folder} is not a roads folder. `shunlu roads build` makes one."
@@ -83,7 +85,7 @@ def read_folder(folder: Path) -> tuple[Manifest, dict[str, NDArray[Any]]]:
         arrays = {}
         for key, checksum in manifest.checksums.items():
             name = f"{key}.npy"
-            arrays[key] = np.asarray(np.load(folder / name, mmap_mode="r"))
+            arrays[key] = np.asarray(np.load(folder / name, mmap_mode=None if in_memory else "r"))
             if _checksum(arrays[key]) != checksum:
                 raise ValueError("its checksum is wrong")
     except (OSError, ValueError, EOFError, TokenError, msgspec.DecodeError) as error:

@@ -32,9 +32,9 @@ class Roads:
         self.top_speed_mps = float(speeds_kmh.max(where=self.map.drivable(), initial=0)) / 3.6
 
     @classmethod
-    def load(cls, folder: Path) -> "Roads":
+    def load(cls, folder: Path, *, in_memory: bool = False) -> "Roads":
         try:
-            return cls(*read_folder(folder))
+            return cls(*read_folder(folder, in_memory=in_memory))
         except (KeyError, TypeError) as error:
             raise InvalidInput(
                 "BAD_ROADS", f"{folder}/manifest.json does not list every array: {error}"

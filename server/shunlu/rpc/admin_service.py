@@ -28,14 +28,15 @@ class AdminService:
         }
 
     def get_status(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
-        rankers = self._app.book.rankers
+        rankers = self._app.rankers.usual()
         return pb.GetStatusResponse(
             version=version("shunlu"),
             start_time=stamp(self._app.started_s),
             book=self._book_status(call),
             rankers={scene: ranker.name for scene, ranker in rankers.items()},
             fallbacks={
-                scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback
+                **self._app.rankers.failures,
+                **{scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback},
             },
             calls=self._metrics.totals("calls", "method", "code"),
             rejections=self._metrics.totals("rejections", "reason"),

@@ -1,7 +1,6 @@
 """The calls that the command line makes to a running server."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,15 @@ from typing import Any
 import grpc
 
 from shunlu.errors import InvalidInput, Unavailable
+from shunlu.experiments.design import Experiment
 from shunlu.matching.checks import iso
+from shunlu.models.shelf import Listed
+from shunlu.rpc.experiment_messages import UNITS, experiment_message
 from shunlu.rpc.settings import is_loopback
-from shunlu.v1 import admin_pb2, admin_pb2_grpc
+from shunlu.v1 import admin_pb2, experiments_pb2, models_pb2
+from shunlu.v1.admin_pb2_grpc import AdminServiceStub
+from shunlu.v1.experiments_pb2_grpc import ExperimentServiceStub
+from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 STATUS_MAPS = ("rankers", "fallbacks", "calls", "rejections")
 _STATUS_TIMEOUT_S = 10
@@ -26,9 +31,9 @@ class AdminClient:
     key: Path | None = None
 
     def status(self) -> dict[str, Any]:
-        with self._stub() as (stub, metadata):
-            request = admin_pb2.GetStatusRequest()
-            reply = stub.GetStatus(request, metadata=metadata, timeout=_STATUS_TIMEOUT_S)
+        reply = self.call(
+            AdminServiceStub, "GetStatus", admin_pb2.GetStatusRequest(), _STATUS_TIMEOUT_S
+        )
         # Not by protobuf's own JSON, which writes every count as a string.
         return {
             "version": reply.version,
@@ -38,20 +43,22 @@ class AdminClient:
         }
 
     def reload_roads(self) -> dict[str, Any]:
-        with self._stub() as (stub, metadata):
-            return _as_dict(
-                stub.ReloadRoads(admin_pb2.ReloadRoadsRequest(), metadata=metadata).book
-            )
+        return _as_dict(
+            self.call(AdminServiceStub, "ReloadRoads", admin_pb2.ReloadRoadsRequest()).book
+        )
 
-    @contextmanager
-    def _stub(
+    def call(
         self,
-    ) -> Iterator[tuple[admin_pb2_grpc.AdminServiceStub, tuple[tuple[str, str], ...]]]:
+        stub: Callable[[grpc.Channel], object],
+        method: str,
+        request: object,
+        timeout_s: float | None = None,
+    ) -> Any:
         token = self.token_file.read_text().strip() if self.token_file else ""
         metadata = (("authorization", f"Bearer {token}"),) if token else ()
         try:
             with self._channel() as channel:
-                yield admin_pb2_grpc.AdminServiceStub(channel), metadata
+                return getattr(stub(channel), method)(request, metadata=metadata, timeout=timeout_s)
         except grpc.RpcError as error:
             raise Unavailable(error.code().name, f"{self.address}: {error.details()}") from error
 
@@ -65,6 +72,74 @@ class AdminClient:
             path.read_bytes() if path else None for path in (self.ca, self.key, self.cert)
         )
         return grpc.secure_channel(self.address, grpc.ssl_channel_credentials(ca, key, cert))
+
+
+@dataclass(frozen=True)
+class RemoteShelf:
+    """A server's ModelShelf."""
+
+    client: AdminClient
+
+    def versions(self) -> list[Listed]:
+        reply = self.client.call(ModelServiceStub, "ListModels", models_pb2.ListModelsRequest())
+        return [
+            Listed(*(getattr(each, name) for name in Listed._fields)) for each in reply.versions
+        ]
+
+    def promote(self, name: str, number: int | None) -> int:
+        return self._change(
+            "PromoteModel", models_pb2.PromoteModelRequest(name=name, version=number or 0)
+        )
+
+    def shadow(self, name: str, number: int | None) -> int:
+        return self._change(
+            "ShadowModel", models_pb2.ShadowModelRequest(name=name, version=number or 0)
+        )
+
+    def end_shadow(self, name: str) -> int:
+        return self._change("ShadowModel", models_pb2.ShadowModelRequest(name=name, stop=True))
+
+    def roll_back(self, name: str) -> int:
+        return self._change("RollBackModel", models_pb2.RollBackModelRequest(name=name))
+
+    def _change(self, method: str, request: object) -> int:
+        return int(self.client.call(ModelServiceStub, method, request).version)
+
+
+@dataclass(frozen=True)
+class RemoteExperiments:
+    """Each experiment comes back as a row of words."""
+
+    client: AdminClient
+
+    def start(self, experiment: Experiment) -> list[str]:
+        request = experiments_pb2.StartExperimentRequest(experiment=experiment_message(experiment))
+        return self._change("StartExperiment", request)
+
+    def ramp(self, name: str, share: float) -> list[str]:
+        return self._change(
+            "RampExperiment", experiments_pb2.RampExperimentRequest(name=name, share=share)
+        )
+
+    def stop(self, name: str) -> list[str]:
+        return self._change("StopExperiment", experiments_pb2.StopExperimentRequest(name=name))
+
+    def all(self) -> list[list[str]]:
+        reply = self.client.call(
+            ExperimentServiceStub, "ListExperiments", experiments_pb2.ListExperimentsRequest()
+        )
+        return [_in_words(experiment) for experiment in reply.experiments]
+
+    def _change(self, method: str, request: object) -> list[str]:
+        return _in_words(self.client.call(ExperimentServiceStub, method, request).experiment)
+
+
+def _in_words(experiment: experiments_pb2.Experiment) -> list[str]:
+    state = f"running on {100 * experiment.share:g}% since {iso(experiment.start_time.seconds)}"
+    if experiment.HasField("stop_time"):
+        state = f"stopped at {iso(experiment.stop_time.seconds)}"
+    design = f"{experiment.scene}, by {UNITS[experiment.unit]}, layer {experiment.layer}"
+    return [experiment.name, state, design, " | ".join(arm.name for arm in experiment.arms)]
 
 
 def _as_dict(book: admin_pb2.BookStatus) -> dict[str, Any]:

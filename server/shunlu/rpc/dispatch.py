@@ -45,6 +45,7 @@ class Call:
     rejections: list[str] = field(default_factory=list)
     fell_back: bool = False
     estimated: bool = False
+    untied_events: int = 0
 
 
 class Method(NamedTuple):
@@ -112,6 +113,8 @@ class Dispatcher:
                 metrics.stage_s(name, stage).observe(stage_s)
         for reason in call.rejections:
             metrics.rejections(name, reason).inc()
+        if call.untied_events:
+            metrics.untied_events.inc(call.untied_events)
         if call.fell_back:
             metrics.fallbacks(name).inc()
         if call.estimated:

@@ -13,7 +13,7 @@ from shunlu.matching.checks import MAX_ID_BYTES
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.matching.matcher import Plan
 from shunlu.matching.obstacles import Obstacle
-from shunlu.matching.ranking import Ranking
+from shunlu.matching.ranking.result import Ranking, set_in
 from shunlu.rpc.parsing import SCENES
 from shunlu.v1 import common_pb2, matching_pb2
 from shunlu.v1.common_pb2 import WriteResult
@@ -106,12 +106,13 @@ class Formatter:
         """It is the hot path, so it fills each message in place."""
         rows = ranking.rows[_MATCH_FIELDS].tolist()
         add = reply.matches.add
-        for order_id, trip_id, score, row in zip(
-            order_ids, trip_ids, ranking.scores.tolist(), rows, strict=False
-        ):
+        for order_id, trip_id, row in zip(order_ids, trip_ids, rows, strict=False):
             match = add()
-            match.order_id, match.trip_id, match.score = order_id, trip_id, score
+            match.order_id, match.trip_id = order_id, trip_id
             (
+                match.score,
+                channels,
+                demotions,
                 match.detour_s,
                 match.detour_m,
                 overlap,
@@ -123,6 +124,9 @@ class Formatter:
                 match.pickup_index,
                 match.dropoff_index,
             ) = row
+            match.channels.extend(set_in(channels))
+            if demotions:
+                match.demotions.extend(set_in(demotions, ranking.layout.demotion_names))
             if not math.isnan(overlap):
                 match.overlap = overlap
             if self.estimated:
@@ -137,6 +141,9 @@ class Formatter:
 
 
 _MATCH_FIELDS = [
+    "score",
+    "channels",
+    "demotions",
     "detour_s",
     "detour_m",
     "overlap",
@@ -162,12 +169,7 @@ def obstacles(found: Iterable[Obstacle]) -> list[matching_pb2.Obstacle]:
 def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[WriteResult]:
     for id, outcome in zip(ids, outcomes, strict=True):
         if isinstance(outcome, ShunluError):
-            yield WriteResult(
-                id=id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore"),
-                outcome=WriteResult.OUTCOME_REJECTED,
-                reason=outcome.reason,
-                message=str(outcome),
-            )
+            yield rejected(id, outcome)
         elif outcome.applied:
             yield WriteResult(
                 id=id, outcome=WriteResult.OUTCOME_APPLIED, stored_version=outcome.stored_version
@@ -181,6 +183,15 @@ def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[W
                 "a removal or a booking has been stored.",
                 stored_version=outcome.stored_version,
             )
+
+
+def rejected(id: str, error: ShunluError) -> WriteResult:
+    return WriteResult(
+        id=id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore"),
+        outcome=WriteResult.OUTCOME_REJECTED,
+        reason=error.reason,
+        message=str(error),
+    )
 
 
 def stamp(time_s: float | None) -> Timestamp | None:

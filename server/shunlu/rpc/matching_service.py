@@ -11,7 +11,7 @@ from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.checks import check_at_most
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher, Plan
-from shunlu.matching.ranking import Ranking
+from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import order_of, trip_of
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles, write_results
@@ -36,6 +36,7 @@ class MatchingService:
 
     def __init__(self, app: App) -> None:
         self._book = app.book
+        self._responses = app.recorder.responses
         self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
         self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
 
@@ -61,6 +62,7 @@ class MatchingService:
         ranking, broken = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         self._format.add_matches(reply, ranking, ranking.ids, repeat(trip.id))
+        self._responses.add(ranking.response(reply.request_id))
         if broken:
             reply.trip_obstacles.extend(obstacles(broken))
         return reply
@@ -70,6 +72,7 @@ class MatchingService:
         ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
         self._format.add_matches(reply, ranking, repeat(order.id), ranking.ids)
+        self._responses.add(ranking.response(reply.request_id))
         return reply
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:

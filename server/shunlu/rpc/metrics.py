@@ -3,13 +3,14 @@ from functools import cache, partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from shunlu.matching.book import Book
+from shunlu.app import App
 
 _BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 7.5e-4, 1e-3, 1.5e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
 class Metrics:
-    def __init__(self, book: Book) -> None:
+    def __init__(self, app: App) -> None:
+        book = app.book
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -32,11 +33,17 @@ class Metrics:
         self.estimates = cache(
             counter("estimated_answers", "Answers estimated without a map.", "method").labels
         )
+        self.untied_events = counter("untied_events", "Shown events whose response was forgotten.")
+        self.failed_chores = counter("failed_upkeep", "Failures to expire items or write logs.")
         self.call_s = cache(histogram("call_seconds", "Time inside the server.", "method").labels)
         self.stage_s = cache(
             histogram("stage_seconds", "Time in a stage.", "method", "stage").labels
         )
 
+        failures = Gauge("shunlu_model_failures", "Versions that do not load.", registry=registry)
+        failures.set_function(lambda: len(app.rankers.failures))
+        unlogged = Gauge("shunlu_unlogged_responses", "Since the start.", registry=registry)
+        unlogged.set_function(lambda: app.recorder.responses.dropped)
         size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)
         unplaced = Gauge(
             "shunlu_unplaced", "Stored items off the map.", ["kind"], registry=registry

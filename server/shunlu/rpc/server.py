@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -21,9 +22,12 @@ from shunlu.matching.warm_up import warm_up
 from shunlu.rpc.access import Gate
 from shunlu.rpc.admin_service import AdminService
 from shunlu.rpc.dispatch import Dispatcher
+from shunlu.rpc.event_service import EventService
+from shunlu.rpc.experiment_service import ExperimentService
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.matching_service import MatchingService
 from shunlu.rpc.metrics import Metrics
+from shunlu.rpc.model_service import ModelService
 from shunlu.rpc.roads_service import RoadsService
 from shunlu.rpc.settings import Settings, is_loopback
 
@@ -54,7 +58,7 @@ async def _serve(settings: Settings) -> None:
     server = grpc.aio.server(options=_OPTIONS)
     address = _listen(server, settings, gate)
     with closing(App(settings, time.time())) as app:
-        metrics = Metrics(app.book)
+        metrics = Metrics(app)
         metrics_address = _publish(metrics, settings)
         lanes = Lanes(settings.overload)
         checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
@@ -69,12 +73,13 @@ async def _serve(settings: Settings) -> None:
         log.info("serving", extra={"address": address, "metrics": metrics_address})
 
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_tidy_until(stopping, app))
+            tasks.create_task(_tidy_until(stopping, app, metrics))
             await stopping.wait()
             log.info("draining")
             await checks.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_s)
             await _stop(server, lanes)
+        _do([app.recorder.flush], metrics)
     log.info("stopped")
 
 
@@ -129,7 +134,14 @@ def _address(host: str, port: int) -> str:
 async def _add_services(
     server: grpc.aio.Server, app: App, dispatcher: Dispatcher, metrics: Metrics, lanes: Lanes
 ) -> health.aio.HealthServicer:
-    services = (MatchingService(app), RoadsService(app), AdminService(app, metrics))
+    services = (
+        MatchingService(app),
+        RoadsService(app),
+        EventService(app),
+        AdminService(app, metrics),
+        ModelService(app),
+        ExperimentService(app),
+    )
     names = [service.DESCRIPTOR.full_name for service in services]
     for service in services:
         dispatcher.add(server, service.DESCRIPTOR, service.methods(lanes))
@@ -143,15 +155,24 @@ async def _add_services(
     return checks
 
 
-async def _tidy_until(stopping: asyncio.Event, app: App) -> None:
+async def _tidy_until(stopping: asyncio.Event, app: App, metrics: Metrics) -> None:
     while not stopping.is_set():
         try:
             await asyncio.wait_for(stopping.wait(), _TIDY_EVERY_S)
         except TimeoutError:
-            try:
-                await asyncio.to_thread(app.book.tidy, time.time())
-            except ShunluError as error:
-                log.error("store failed", extra={"why": str(error)})
+            await asyncio.to_thread(_do, app.chores(), metrics)
+
+
+def _do(chores: Sequence[Callable[[float], None]], metrics: Metrics) -> None:
+    for chore in chores:
+        try:
+            chore(time.time())
+        except Exception as error:
+            metrics.failed_chores.inc()
+            if isinstance(error, ShunluError | OSError):
+                log.error("upkeep failed", extra={"why": str(error)})
+            else:
+                log.error("upkeep failed", exc_info=error)
 
 
 async def _stop(server: grpc.aio.Server, lanes: Lanes) -> None:

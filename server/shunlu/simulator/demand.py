@@ -1,12 +1,15 @@
-"""Orders and trips on any map, between a few busy districts."""
+"""Where and when people travel: made up for any map, or drawn from a table of real trips."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.geo import Place, distance_m
+from shunlu.journeys import Rows, journey_columns, start_time_column
 from shunlu.matching.items import Item, Order, Trip, Window
 from shunlu.roads.network import Roads
 from shunlu.tables import write_table
@@ -15,6 +18,68 @@ from shunlu_kernels.earth import to_space
 DISTRICTS = 6
 DISTRICT_RADIUS_M = 1200
 BASE_FARE_MINOR, FARE_MINOR_A_KM = 600, 180
+HOUR_S, DAY_S = 3600, 24 * 3600
+PEAKS_S = 8 * HOUR_S, 18 * HOUR_S
+REAL_TRIP_COLUMNS = (*journey_columns("origin", "destination"), start_time_column("departure_time"))
+
+
+class Journey(NamedTuple):
+    start: Place
+    end: Place
+    time_of_day_s: float
+
+
+class Demand(Protocol):
+    def journeys(self, count: int, random: np.random.Generator) -> list[Journey]: ...
+
+
+class Districts:
+    """Most journeys run between a few busy districts, in a morning and an evening peak."""
+
+    def __init__(self, roads: Roads, seed: int) -> None:
+        streets = roads.streets
+        links = np.flatnonzero(roads.map.drivable().reshape(-1, 2).any(axis=1))
+        firsts = streets.shape_starts[links]
+        self._starts, self._ends = streets.lat_lng[firsts], streets.lat_lng[firsts + 1]
+        points = to_space(self._starts)
+        centres = points[np.random.default_rng(seed).integers(len(links), size=DISTRICTS)]
+        apart_m = np.linalg.norm(points[:, None] - centres, axis=2)
+        busy = np.exp(-0.5 * (apart_m / DISTRICT_RADIUS_M) ** 2).sum(axis=1)
+        self._shares = 0.8 * busy / busy.sum() + 0.2 / len(links)
+
+    def journeys(self, count: int, random: np.random.Generator) -> list[Journey]:
+        links = random.choice(len(self._shares), 2 * count, p=self._shares)
+        step = (self._ends[links] - self._starts[links] + 180) % 360 - 180
+        lat_lng = self._starts[links] + random.uniform(0.05, 0.95, (2 * count, 1)) * step
+        places = [Place(*at) for at in ((lat_lng + 180) % 360 - 180).round(6).tolist()]
+        times_s = random.normal(random.choice(PEAKS_S, count), 0.75 * HOUR_S).round() % DAY_S
+        return list(map(Journey, places[:count], places[count:], times_s.tolist()))
+
+
+class RealTrips:
+    """Rows of a table, at their local time of day, each end moved by about 50 m."""
+
+    def __init__(self, roads: Roads, rows: Rows) -> None:
+        def read(row: int) -> Journey:
+            ends = {name: rows.place(name, row) for name in ("origin", "destination")}
+            for name, place in ends.items():
+                roads.snap(place, name)
+            local = datetime.fromtimestamp(rows.number("departure_time", row) or 0, roads.zone)
+            return Journey(
+                ends["origin"],
+                ends["destination"],
+                HOUR_S * local.hour + 60 * local.minute + local.second,
+            )
+
+        self._journeys = list(rows.each(read).values())
+
+    def journeys(self, count: int, random: np.random.Generator) -> list[Journey]:
+        picks = (self._journeys[i] for i in random.integers(len(self._journeys), size=count))
+        nudges = random.normal(0, 0.0004, (count, 4)).tolist()
+        return [
+            Journey(Place(a.lat + n[0], a.lng + n[1]), Place(b.lat + n[2], b.lng + n[3]), time_s)
+            for (a, b, time_s), n in zip(picks, nudges, strict=True)
+        ]
 
 
 def fare_minor(distance_m: float) -> int:
@@ -22,47 +87,33 @@ def fare_minor(distance_m: float) -> int:
     return round(BASE_FARE_MINOR + FARE_MINOR_A_KM * distance_m / 1000)
 
 
-class Demand:
-    def __init__(self, roads: Roads, seed: int) -> None:
-        self.random = np.random.default_rng(seed)
-        streets = roads.streets
-        links = np.flatnonzero(roads.map.drivable().reshape(-1, 2).any(axis=1))
-        firsts = streets.shape_starts[links]
-        self._starts, self._ends = streets.lat_lng[firsts], streets.lat_lng[firsts + 1]
-        points = to_space(self._starts)
-        centres = points[self.random.integers(len(links), size=DISTRICTS)]
-        apart_m = np.linalg.norm(points[:, None] - centres, axis=2)
-        busy = np.exp(-0.5 * (apart_m / DISTRICT_RADIUS_M) ** 2).sum(axis=1)
-        self._shares = 0.8 * busy / busy.sum() + 0.2 / len(links)
+def draw_orders(
+    demand: Demand,
+    count: int,
+    midnight_s: float,
+    random: np.random.Generator,
+    prefix: str = "order",
+) -> list[Order]:
+    surges = random.lognormal(0, 0.25, count).tolist()
+    return [
+        Order(
+            f"{prefix}-{i}",
+            a,
+            b,
+            Window(midnight_s + time_s),
+            price_minor=round(surges[i] * fare_minor(distance_m(a, b))),
+        )
+        for i, (a, b, time_s) in enumerate(demand.journeys(count, random))
+    ]
 
-    def orders(self, count: int, start_s: float, span_s: float) -> list[Order]:
-        surges = self.random.lognormal(0, 0.25, count).tolist()
-        return [
-            Order(
-                f"order-{i}",
-                a,
-                b,
-                Window(time_s),
-                price_minor=round(surges[i] * fare_minor(distance_m(a, b))),
-            )
-            for i, (a, b, time_s) in enumerate(self._journeys(count, start_s, span_s))
-        ]
 
-    def trips(self, count: int, start_s: float, span_s: float) -> list[Trip]:
-        return [
-            Trip(f"trip-{i}", a, b, Window(time_s, time_s + 600))
-            for i, (a, b, time_s) in enumerate(self._journeys(count, start_s, span_s))
-        ]
-
-    def _journeys(
-        self, count: int, start_s: float, span_s: float
-    ) -> list[tuple[Place, Place, float]]:
-        links = self.random.choice(len(self._shares), 2 * count, p=self._shares)
-        step = (self._ends[links] - self._starts[links] + 180) % 360 - 180
-        lat_lng = self._starts[links] + self.random.uniform(0.05, 0.95, (2 * count, 1)) * step
-        places = [Place(*at) for at in ((lat_lng + 180) % 360 - 180).round(6).tolist()]
-        times_s = np.sort(start_s + self.random.uniform(0, span_s, count).round()).tolist()
-        return list(zip(places[:count], places[count:], times_s, strict=True))
+def draw_trips(
+    demand: Demand, count: int, midnight_s: float, random: np.random.Generator
+) -> list[Trip]:
+    return [
+        Trip(f"trip-{i}", a, b, Window(midnight_s + time_s, midnight_s + time_s + 600))
+        for i, (a, b, time_s) in enumerate(demand.journeys(count, random))
+    ]
 
 
 def write_demand(folder: Path, orders: list[Order], trips: list[Trip]) -> None:

@@ -38,6 +38,14 @@ class Removal(msgspec.Struct, frozen=True, gc=False):
 Change = Record | Removal
 
 
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """Of the journal, which unlike the feed keeps everything in the order of its arrival."""
+
+    sequence: int
+    arrived_s: float
+    payload: bytes
+
+
 class Receipt(msgspec.Struct, frozen=True, gc=False):
     applied: bool
     stored_version: int
@@ -64,8 +72,10 @@ def settle(stored: Record | None, change: Change, now_s: float) -> Record | None
 class Store(Protocol):
     """Any thread may call it. A write returns only once it is durable."""
 
-    def write(self, changes: Sequence[Change], now_s: float) -> list[Receipt]:
-        """Settles each change by itself, in order."""
+    def write(
+        self, changes: Sequence[Change], now_s: float, entry: bytes | None = None
+    ) -> list[Receipt]:
+        """Settles each change by itself, in order. The entry joins the journal in the same step."""
 
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
@@ -81,7 +91,12 @@ class Store(Protocol):
     def changes(self, after_sequence: int, limit: int) -> list[Record]:
         """The feed. It has only the latest state of each record."""
 
-    def purge(self, now_s: float) -> None:
-        """Frees the room of what is forgotten."""
+    def purge(self, now_s: float) -> list[Record]:
+        """Frees the room of some of what is forgotten, and returns it. Empty when none is left."""
+
+    def entries(self, after_sequence: int, limit: int) -> list[Entry]: ...
+
+    def trim(self, through_sequence: int, before_s: float) -> None:
+        """Drops the journal's first entries, as far as both limits allow."""
 
     def close(self) -> None: ...

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shunlu.errors import Exhausted, ShunluError, Unavailable
-from shunlu.store.records import Change, Receipt, Record, settle
+from shunlu.store.records import Change, Entry, Receipt, Record, settle
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,11 @@ CREATE TABLE records (
     UNIQUE (kind, id)
 );
 CREATE INDEX forgotten ON records (max(expires_s, remembered_until_s));
+CREATE TABLE journal (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    arrived_s REAL NOT NULL,
+    payload BLOB NOT NULL
+);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -46,8 +51,8 @@ class SqliteStore:
         self._file = folder / "store.sqlite"
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._writing, self._reading = threading.Lock(), threading.Lock()
-        self._commits = 0
-        self._head = (-1, 0)  # The feed's last sequence, as of so many commits.
+        self._puts = self._committed_puts = 0
+        self._head = (-1, 0)  # The feed's last sequence, as of so many committed puts.
         with ExitStack() as opened, self._errors_explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -60,7 +65,9 @@ class SqliteStore:
             self._reader = self._connect(opened)
             self._opened = opened.pop_all()
 
-    def write(self, changes: Sequence[Change], now_s: float) -> list[Receipt]:
+    def write(
+        self, changes: Sequence[Change], now_s: float, entry: bytes | None = None
+    ) -> list[Receipt]:
         def work() -> list[Receipt]:
             stored = self._stored(changes, now_s)
             receipts, settled = [], []
@@ -71,6 +78,8 @@ class SqliteStore:
                     settled.append(record)
                 receipts.append(Receipt(record is not None, stored[key].version))
             self._put(settled)
+            if entry:
+                self._writer.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (now_s, entry))
             return receipts
 
         return self._commit(work)
@@ -102,23 +111,36 @@ class SqliteStore:
 
     def changes(self, after_sequence: int, limit: int) -> list[Record]:
         # Nobody else writes to the folder, so a reader that is up to date needs no query.
-        commits = self._commits
-        if self._head == (commits, after_sequence):
+        puts = self._committed_puts
+        if self._head == (puts, after_sequence):
             return []
         where = "sequence > ? ORDER BY sequence LIMIT ?"
         with self._reading, self._errors_explained():
             records = _select(self._reader, where, after_sequence, limit)
         if len(records) < limit:
-            self._head = commits, records[-1].sequence if records else after_sequence
+            self._head = puts, records[-1].sequence if records else after_sequence
         return records
 
-    def purge(self, now_s: float) -> None:
-        statement = """DELETE FROM records WHERE sequence IN (
-            SELECT sequence FROM records WHERE max(expires_s, remembered_until_s) < ? LIMIT ?)"""
-        while self._commit(
-            lambda: self._writer.execute(statement, (now_s, _PURGED_AT_ONCE)).rowcount
-        ):
-            pass
+    def purge(self, now_s: float) -> list[Record]:
+        def work() -> list[Record]:
+            where = "max(expires_s, remembered_until_s) < ? LIMIT ?"
+            records = _select(self._writer, where, now_s, _PURGED_AT_ONCE)
+            self._writer.executemany(
+                "DELETE FROM records WHERE sequence = ?", [(r.sequence,) for r in records]
+            )
+            return records
+
+        return self._commit(work)
+
+    def entries(self, after_sequence: int, limit: int) -> list[Entry]:
+        statement = "SELECT * FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?"
+        with self._reading, self._errors_explained():
+            return [Entry(*row) for row in self._reader.execute(statement, (after_sequence, limit))]
+
+    def trim(self, through_sequence: int, before_s: float) -> None:
+        statement = """DELETE FROM journal WHERE sequence <= ?1 AND sequence < coalesce(
+            (SELECT min(sequence) FROM journal WHERE arrived_s >= ?2), ?1 + 1)"""
+        self._commit(lambda: self._writer.execute(statement, (through_sequence, before_s)).rowcount)
 
     def close(self) -> None:
         with self._writing, self._reading:
@@ -156,7 +178,7 @@ class SqliteStore:
                     for _, future in group:
                         future.set_exception(error)
                 else:
-                    self._commits += 1
+                    self._committed_puts = self._puts
                     for (_, future), result in zip(group, results, strict=True):
                         future.set_result(result)
         return outcome.result()
@@ -171,6 +193,7 @@ class SqliteStore:
         }
 
     def _put(self, records: Sequence[Record]) -> None:
+        self._puts += len(records)
         self._writer.executemany(
             f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
             [

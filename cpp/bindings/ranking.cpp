@@ -1,0 +1,140 @@
+#include "bindings/numpy.h"
+#include "ranking/rerank.h"
+
+namespace shunlu {
+namespace {
+
+using Floats = NumpyArray<float>;
+
+// A shortlist, with the fits that it points into.
+struct Listed {
+  const Fits& fits;
+  Shortlist shortlist;
+  Vector<float> asker;
+};
+
+// One row of the final list.
+struct Ranked {
+  Fit fit;
+  int64_t start_cell, end_cell;
+  Placing placing;
+  uint32_t channels;
+};
+
+// With the fit's fields among its own, so that Python sees flat records.
+py::dtype ranked_dtype() {
+  static const py::handle dtype = [] {
+    py::list names, formats, offsets;
+    const auto add = [&](py::handle name, py::handle format, size_t offset) {
+      names.append(name);
+      formats.append(format);
+      offsets.append(offset);
+    };
+    for (const auto [name, field] : py::dict(py::dtype::of<Fit>().attr("fields")))
+      add(name, field[py::int_(0)], field[py::int_(1)].cast<size_t>());
+    add(py::str("start_cell"), py::str("i8"), offsetof(Ranked, start_cell));
+    add(py::str("end_cell"), py::str("i8"), offsetof(Ranked, end_cell));
+    add(py::str("place"), py::str("u4"), offsetof(Ranked, placing.place));
+    add(py::str("score"), py::str("f4"), offsetof(Ranked, placing.score));
+    add(py::str("demotions"), py::str("u4"), offsetof(Ranked, placing.demotions));
+    add(py::str("channels"), py::str("u4"), offsetof(Ranked, channels));
+    return py::dtype(names, formats, offsets, sizeof(Ranked)).release();
+  }();
+  return py::reinterpret_borrow<py::dtype>(dtype);
+}
+
+// Rows of a fit's measures, then `gap` NaNs, then the asker's values.
+template <class Positions>
+Floats features(const Listed& listed, const Positions& positions, size_t gap) {
+  Floats matrix({positions.size(), kMeasureNames.size() + gap + listed.asker.size()});
+  float* cell = matrix.mutable_data();
+  for (const Index position : positions) {
+    const Measures measures = measures_of(listed.fits.rows[position]);
+    cell = std::fill_n(std::copy(measures.begin(), measures.end(), cell), gap, NAN);
+    cell = std::copy(listed.asker.begin(), listed.asker.end(), cell);
+  }
+  return matrix;
+}
+
+py::tuple describe(const Listed& listed, size_t gap) {
+  Vector<std::string_view> ids;
+  Vector<int64_t> cells;
+  for (const Index position : listed.shortlist.positions) {
+    ids.push_back(listed.fits.items[position]->id);
+    cells.push_back(listed.fits.items[position]->start_cell);
+  }
+  return py::make_tuple(ids, give<int64_t>(std::move(cells)),
+                        features(listed, listed.shortlist.positions, gap));
+}
+
+// Evenly spread over all that fits, and over the shortlist.
+Floats sample(const Listed& listed, size_t count, size_t gap) {
+  const auto& shortlisted = listed.shortlist.positions;
+  const size_t total = listed.fits.rows.size();
+  Vector<Index> positions;
+  for (size_t i = 0; i < count / 2 && total > 0; ++i) {
+    positions.push_back((2 * i + 1) * total / count);
+    positions.push_back(shortlisted[(2 * i + 1) * shortlisted.size() / count]);
+  }
+  return features(listed, positions, gap);
+}
+
+py::tuple final_list(const Listed& listed, const Floats& scores,
+                     const Vector<std::pair<NumpyArray<bool>, float>>& flagged,
+                     std::tuple<double, double, float> alike, size_t limit) {
+  const size_t size = listed.shortlist.positions.size();
+  Vector<Demotion> demotions;
+  for (const auto& [applies, keep] : flagged) demotions.push_back({view<bool>(applies), keep});
+  const auto is_short = [&](const Demotion& demotion) { return demotion.applies.size() != size; };
+  if (view<float>(scores).size() != size ||
+      std::any_of(demotions.begin(), demotions.end(), is_short))
+    throw py::value_error("one value is needed for each place on the shortlist");
+  const auto [distance_m, time_s, keep] = alike;
+  Vector<std::string_view> ids;
+  Vector<Ranked> ranked;
+  for (const Placing placing : rerank(listed.fits, listed.shortlist, view<float>(scores), demotions,
+                                      {distance_m, time_s, keep}, limit)) {
+    const Index position = listed.shortlist.positions[placing.place];
+    const Listing& item = *listed.fits.items[position];
+    ids.push_back(item.id);
+    ranked.push_back({listed.fits.rows[position], item.start_cell, item.end_cell, placing,
+                      listed.shortlist.channels[placing.place]});
+  }
+  return py::make_tuple(ids, py::array(ranked_dtype(), {ranked.size()}, ranked.data()));
+}
+
+}  // namespace
+
+void bind_ranking(py::module_& module) {
+  module.attr("CHANNELS") = kChannelNames;
+  module.attr("MEASURES") = kMeasureNames;
+  module.attr("COARSE_UNITS") = Coarse::kUnits;
+  module.attr("EMBEDDING_SIZE") = Kinds::kSize;
+  module.def("kind_codes", py::vectorize(kind_code));
+
+  py::class_<Coarse>(module, "Coarse")
+      .def(py::init(
+          [](const Floats& weights, const Floats& usual, Coarse::Layer bias, Coarse::Layer output) {
+            return Coarse(view<Coarse::Layer>(weights), view<float>(usual), bias, output);
+          }));
+
+  py::class_<Kinds>(module, "Kinds")
+      .def(py::init([](const NumpyArray<int64_t>& codes, const Floats& embeddings,
+                       float price_step_minor) {
+        return Kinds(view<int64_t>(codes), view<Kinds::Embedding>(embeddings), price_step_minor);
+      }));
+
+  py::class_<Listed>(module, "Shortlist")
+      .def(py::init([](const Fits& fits, Quotas quotas, size_t size, const Coarse& coarse,
+                       Vector<float> asker, Vector<std::pair<Index, float>> usual_ends,
+                       const Kinds* kinds, Kinds::Embedding taste) {
+             const Recall recall{quotas, size, coarse, asker, std::move(usual_ends), kinds, taste};
+             return Listed{fits, make_shortlist(fits, recall), std::move(asker)};
+           }),
+           py::keep_alive<1, 2>())
+      .def("describe", &describe)
+      .def("sample", &sample)
+      .def("rerank", &final_list);
+}
+
+}  // namespace shunlu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+
+#include "arrays.h"
+
+namespace shunlu {
+
+// One row of a search's result. Its floats are its *measures*, which rankers read.
+struct Fit {
+  double departure_time_s, pickup_time_s, dropoff_time_s;
+  float detour_s, detour_m;
+  float overlap, shared_fraction;
+  float approach_s, approach_m;  // from the stop before the pickup
+  float onward_m;                // from the drop-off to the stop after it
+  float ride_s, ride_m;
+  float driver_delay_s;  // later departure and waits, against leaving at once
+  float rider_delay_s;   // from the opening of the pickup window
+  float solo_s;
+  float price_minor;
+  float price_per_detour_s;  // with a minute added, or an order on the way would be priceless
+  Index dropoff_cell;
+  int16_t pickup_index, dropoff_index;
+};
+
+inline constexpr std::array kMeasureNames{
+    "detour_s",    "detour_m",          "overlap",       "shared_fraction",
+    "approach_s",  "approach_m",        "onward_m",      "ride_s",
+    "ride_m",      "driver_delay_s",    "rider_delay_s", "solo_s",
+    "price_minor", "price_per_detour_s"};
+using Measures = std::array<float, kMeasureNames.size()>;
+static_assert(offsetof(Fit, detour_s) + sizeof(Measures) == offsetof(Fit, dropoff_cell));
+
+inline Measures measures_of(const Fit& fit) {
+  Measures measures;
+  std::memcpy(&measures, reinterpret_cast<const char*>(&fit) + offsetof(Fit, detour_s),
+              sizeof measures);
+  return measures;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cmath>
+#include <stdexcept>
+
+#include "book/fit.h"
+
+namespace shunlu {
+
+// A network of one small hidden layer, cheap enough to score all that fits. Its inputs are a fit's
+// measures and then what is known of the asker, which is the same for every fit.
+class Coarse {
+ public:
+  static constexpr size_t kUnits = 16;
+  using Layer = std::array<float, kUnits>;
+
+  // `usual` stands in for an input that is NaN.
+  Coarse(Span<Layer> weights, Span<float> usual, Layer bias, Layer output)
+      : weights_(weights.begin(), weights.end()),
+        usual_(usual.begin(), usual.end()),
+        bias_(bias),
+        output_(output) {
+    if (weights.size() != usual.size() || usual.size() < kMeasureNames.size())
+      throw std::invalid_argument("the weights do not match the inputs");
+  }
+
+  Vector<float> scores(const Vector<Fit>& fits, const Vector<float>& asker) const {
+    Sums start;
+    for (size_t i = 0; i < start.size(); ++i) start[i] = four(bias_, i);
+    for (size_t i = 0; i < asker.size() && kMeasureNames.size() + i < usual_.size(); ++i)
+      add(start, kMeasureNames.size() + i, asker[i]);
+    Vector<float> scores(fits.size());
+    for (size_t row = 0; row < fits.size(); ++row) {
+      const Measures measures = measures_of(fits[row]);
+      Sums sums = start;
+      for (size_t i = 0; i < measures.size(); ++i) add(sums, i, measures[i]);
+      Four total{};
+      for (size_t i = 0; i < sums.size(); ++i)
+        total += four(output_, i) * (sums[i] > 0 ? sums[i] : 0);
+      const float score = (total[0] + total[1]) + (total[2] + total[3]);
+      scores[row] = std::isfinite(score) ? score : 0;
+    }
+    return scores;
+  }
+
+ private:
+  // Every x86-64 and Arm processor has registers of this width.
+  using Four = float __attribute__((vector_size(16)));
+  using Sums = std::array<Four, kUnits / 4>;
+
+  static Four four(const Layer& layer, size_t i) {
+    Four values;
+    __builtin_memcpy(&values, &layer[4 * i], sizeof values);
+    return values;
+  }
+
+  void add(Sums& sums, size_t input, float value) const {
+    if (std::isnan(value)) value = usual_[input];
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] += four(weights_[input], i) * value;
+  }
+
+  Vector<Layer> weights_;
+  Vector<float> usual_;
+  Layer bias_, output_;
+};
+
+}  // namespace shunlu

@@ -1,0 +1,29 @@
+// From the shortlist's scores to the final list. A demoted score loses 1 - `keep` of its size.
+#pragma once
+
+#include "ranking/shortlist.h"
+
+namespace shunlu {
+
+struct Demotion {
+  Span<bool> applies;  // by place on the shortlist
+  float keep;
+};
+
+// Two items are alike if their starts, their ends and their pickup times are all this close.
+struct Alike {
+  double distance_m, time_s;
+  float keep;  // for all but the best of them
+};
+
+struct Placing {
+  Index place;  // on the shortlist
+  float score;
+  uint32_t demotions;  // bits: the first for being alike, and then by `demotions`
+};
+
+// Best first, and ties by id.
+Vector<Placing> rerank(const Fits& fits, const Shortlist& shortlist, Span<float> scores,
+                       const Vector<Demotion>& demotions, Alike alike, size_t limit);
+
+}  // namespace shunlu

@@ -1,0 +1,116 @@
+"""Commands that build what serving looks up: profiles, and the recall channels' dictionaries."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli.publishing import publish
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
+
+profiles = typer.Typer(help="Build or load what is known of each user.", no_args_is_help=True)
+recall = typer.Typer(help="Build the learned recall channels.", no_args_is_help=True)
+
+
+@profiles.command("build")
+def build_habits(
+    logs: options.Logs,
+    models: options.Repository,
+    promote: options.Promote = False,
+    complete: options.Complete = False,
+) -> None:
+    """Sum up each driver's habits from the logs, as the dictionary `habits`."""
+    from shunlu.events.logs import Logs
+    from shunlu.matching.ranking.learned import HABITS_NAME
+    from shunlu.matching.training.habits import present_habits
+    from shunlu.models.repository import Manifest
+
+    source = Logs(logs, complete=complete)
+    habits = present_habits(source)
+    print(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
+    data = {"drivers": len(habits.users), "simulated": source.simulated}
+    manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
+    publish(models, HABITS_NAME, manifest, habits.arrays, promote)
+
+
+@profiles.command()
+def load(
+    table: Annotated[Path, Argument(help="With user_id, columns of numbers, and perhaps as_of.")],
+    models: options.Repository,
+    features: Annotated[str, Option(help="Default: all other columns.", metavar="A,B")] = "",
+    promote: options.Promote = False,
+    column: options.Columns = None,
+    timezone: Annotated[str, Option(help="The IANA zone of times with no offset.")] = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Take your own table of users as the dictionary `profiles`."""
+    from shunlu.matching.ranking.learned import PROFILES_NAME
+    from shunlu.matching.training.habits import PROFILE_COLUMNS, table_profiles
+    from shunlu.models.repository import Manifest
+    from shunlu.tables import Column, other_columns
+
+    reading = options.reading(column, timezone, date_order, None)
+    reading.check_renames(profiles=PROFILE_COLUMNS)
+    names = options.names(features) or other_columns(table, PROFILE_COLUMNS, reading.renames)
+    rows = reading.read(
+        table, "profiles", [*PROFILE_COLUMNS, *(Column(n, "number", False) for n in names)]
+    )
+    if absent := [name for name in names if not rows.table.has(name)]:
+        raise InvalidInput("MISSING_COLUMN", f"{table} has no column {absent[0]}.", "--features")
+    loaded = table_profiles(rows.table, names, time.time())
+    print_lines(rows.summary())
+    rows.require_some()
+    print(f"{len(loaded.users):,} rows give {', '.join(loaded.names)}.")
+    if not rows.table.has("as_of"):
+        print("With no as_of column they count from now, so no earlier request will train on them.")
+    manifest = Manifest(
+        kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
+    )
+    publish(models, PROFILES_NAME, manifest, loaded.arrays, promote)
+
+
+@recall.command("build")
+def build_channels(
+    logs: options.Logs,
+    models: options.Repository,
+    promote: options.Promote = False,
+    config: options.Config = None,
+) -> None:
+    """Mine the dictionaries `grid` and `graph` from the logs."""
+    from shunlu.config import load_settings
+    from shunlu.events.logs import Logs
+    from shunlu.matching.ranking.learned import GRAPH_NAME, GRID_NAME
+    from shunlu.matching.training import graph
+    from shunlu.matching.training.grid import MIN_JOURNEYS, mine_grid
+    from shunlu.models.repository import Manifest
+    from shunlu.rpc.settings import Settings
+
+    step_minor = load_settings(Settings, config, {}).matching.price_step_minor
+    source = Logs(logs)
+    with progress_bar("Mining"):
+        grid, kinds = mine_grid(source), graph.embed_kinds(source, step_minor)
+    if cells := len(set(grid["cell"])):
+        print(f"{cells:,} cells have usual destinations.")
+        data = {"cells": cells, "simulated": source.simulated}
+        publish(models, GRID_NAME, Manifest(kind=GRID_NAME, data=data), grid, promote)
+    else:
+        print(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
+    if kinds:
+        print(
+            f"{len(kinds['codes']):,} kinds of order are embedded, "
+            f"and {len(kinds['users']):,} drivers."
+        )
+        manifest = Manifest(
+            kind=GRAPH_NAME,
+            parameters={"price_step_minor": step_minor, **graph.PARAMETERS},
+            data={"codes": len(kinds["codes"]), "simulated": source.simulated},
+        )
+        publish(models, GRAPH_NAME, manifest, kinds, promote)
+    else:
+        print("There is no graph: no driver has completed two orders of different kinds.")
+    if not cells and not kinds:
+        raise InvalidInput("NO_ROWS", f"{logs} has too little to build either from.")

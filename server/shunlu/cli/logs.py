@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
+
+app = typer.Typer(help="Work with logs.", no_args_is_help=True)
+
+
+@app.command("import")
+def import_table(
+    table: Annotated[Path, Argument(help="One row for each order that a driver was shown.")],
+    out: Annotated[Path, Option(help="The folder of logs to add to.", metavar="LOGS")],
+    roads: Annotated[
+        Path | None,
+        Option(help="Measure each pair on these roads, from its places.", metavar="DIR"),
+    ] = None,
+    scene: Annotated[options.SceneName, Option(help="The screen that showed them.")] = "one_off",
+    config: options.Config = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Add your existing logs, so that a ranker can be trained before shunlu has served."""
+    import hashlib
+
+    from shunlu.app import matcher_in_memory
+    from shunlu.config import load_settings
+    from shunlu.events.folder import LogFolder
+    from shunlu.matching.items import Scene
+    from shunlu.matching.training.importing import COLUMNS, Importer, place_columns_of
+    from shunlu.roads.network import Roads
+    from shunlu.rpc.settings import Settings
+    from shunlu.zones import time_zone
+
+    settings = load_settings(Settings, config, {"datum": datum})
+    network = Roads.load(roads) if roads else None
+    if not network and not timezone:
+        raise InvalidInput(
+            "BAD_SETTING", "is needed without --roads, to know the local hour.", "--timezone"
+        )
+    zone = network.zone if network else time_zone(timezone or "", "--timezone")
+    columns = [*COLUMNS, *(place_columns_of(Scene(scene)) if network else ())]
+    reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
+    reading.check_renames(logs=columns)
+    rows = reading.read(table, "logs", columns)
+    index = matcher_in_memory(settings, network).index if network else None
+    with table.open("rb") as file:
+        name = f"imported-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    with progress_bar("Importing", len(rows)) as advance:
+        requests = Importer(rows, Scene(scene), zone, index).write(LogFolder(out), name, advance)
+    shown = len(rows) - len(rows.table.problems)
+    print_lines([*rows.summary(), f"Wrote {out}: {shown:,} shown orders in {requests:,} requests."])

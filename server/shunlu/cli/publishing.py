@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shunlu.models.repository import Arrays, Manifest
+
+
+def publish(
+    models: Path,
+    name: str,
+    manifest: "Manifest",
+    arrays: "Arrays",
+    promote: bool,
+    onnx: bytes = b"",
+) -> None:
+    from shunlu.app import model_shelf
+
+    shelf = model_shelf(models)
+    number = shelf.repository.add(name, manifest, onnx, arrays)
+    if promote:
+        shelf.promote(name, number)
+        print(f"Wrote and promoted {name}/{number} in {models}.")
+    else:
+        print(f"Wrote {name}/{number} in {models}, as a candidate for `shunlu models promote`.")

@@ -1,0 +1,98 @@
+import tempfile
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
+
+_FIRST_DAY = datetime.fromisoformat("2024-01-01")
+
+
+def simulate(
+    roads: options.RoadsFolder,
+    out: Annotated[Path, Option(help="The folder for the logs.", metavar="LOGS")],
+    days: Annotated[int, Option(min=1, max=365, help="Days to play.")] = 7,
+    trips: Annotated[
+        Path | None, Option(help="Draw the demand from these real trips.", metavar="FILE")
+    ] = None,
+    orders: Annotated[int, Option(min=1, max=1_000_000, help="Orders a day.")] = 4000,
+    drivers: Annotated[
+        int, Option(min=1, max=1_000_000, help="A third drive on a given day.")
+    ] = 2400,
+    experiment: Annotated[
+        list[Path] | None, Option(help="Run this experiment.", metavar="FILE.toml")
+    ] = None,
+    before: Annotated[int, Option(min=0, help="Days before the experiments start.")] = 0,
+    start: Annotated[
+        datetime, Option(formats=["%Y-%m-%d"], help="The first day.", show_default="2024-01-01")
+    ] = _FIRST_DAY,
+    seed: Annotated[int, Option(min=0, help="Another seed gives other people.")] = 0,
+    models: options.Models = None,
+    config: options.Config = None,
+    column: options.Columns = None,
+    timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Play simulated drivers and riders against the real engine, and write the server's logs."""
+    from shunlu.app import App
+    from shunlu.config import load_settings
+    from shunlu.events.folder import LogSettings
+    from shunlu.experiments.design import read_experiment
+    from shunlu.rpc.settings import Settings
+    from shunlu.simulator.demand import REAL_TRIP_COLUMNS, Demand, Districts, RealTrips
+    from shunlu.simulator.market import LEAD_S, Market, Town, midnight_of
+
+    designs = [read_experiment(file) for file in experiment or ()]
+    if before >= days:
+        raise InvalidInput("BAD_SETTING", "must be less than --days.", "--before")
+    if not 1971 <= start.year <= 2999:
+        raise InvalidInput("BAD_SETTING", "must be from 1971 to 2999.", "--start")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Simulated logs need a new folder.")
+    dates = [start.date() + timedelta(number) for number in range(days)]
+    flags = {"roads": roads, "no_map": False, "models": models, "datum": datum}
+    logs = LogSettings(folder=out, keep_days=days + 2, max_gb=1e9)
+    with tempfile.TemporaryDirectory() as state:
+        settings = load_settings(Settings, config, flags).model_copy(
+            update={"state": Path(state), "logs": logs}
+        )
+        with closing(App(settings, 0, simulated=True)) as app:
+            zone = app.roads.zone
+            for number in range(len(designs)):
+                app.rankers.check(designs[: number + 1])
+            demand: Demand = Districts(app.roads, seed)
+            if trips:
+                reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
+                reading.check_renames(trips=REAL_TRIP_COLUMNS)
+                rows = reading.read(trips, "trips", REAL_TRIP_COLUMNS)
+                demand = RealTrips(app.roads, rows)
+                print_lines(rows.summary())
+                rows.require_some()
+            market = Market(
+                Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.tidy
+            )
+            with progress_bar("Simulating", days) as advance:
+                for number, day in enumerate(dates):
+                    for design in designs if number == before else ():
+                        app.experiments.start(
+                            design, app.rankers.check, midnight_of(day, zone) - LEAD_S
+                        )
+                        app.refresh_rankers()
+                    market.plan(day)
+                    market.play_until(midnight_of(day + timedelta(1), zone) - LEAD_S)
+                    advance()
+                end_s = midnight_of(dates[-1] + timedelta(2), zone)
+                market.play_until(end_s)
+                app.tidy(end_s)
+                app.recorder.folder.merge(end_s + LEAD_S)
+    counts = ", ".join(
+        f"{market.counts[name]:,} {name}"
+        for name in ("orders", "searches", "shown", "accepted", "completed")
+    )
+    print(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")

@@ -1,0 +1,120 @@
+"""The logs on disk: `<table>/<hour>/*.parquet` during an hour, then `<table>/<hour>.parquet`."""
+
+import glob
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PositiveFloat
+
+from shunlu.config import Section
+from shunlu.errors import InvalidInput
+from shunlu.tables import write_table
+from shunlu.tables.database import Values, connect
+
+FORMAT_VERSION = 1
+RESPONSES, EVENTS, EXPERIMENTS = "responses", "events", "experiments"
+_HOUR = "%Y-%m-%dT%H"
+_HOURS = "????-??-??T??"
+_LAST_TIME_S = 2.5e11
+
+Columns = Mapping[str, Values]
+
+
+class LogSettings(Section):
+    folder: Path | None = None
+    keep_days: PositiveFloat = 30
+    max_gb: PositiveFloat = 20
+    write_every_s: PositiveFloat = 5
+
+
+def as_times(times_s: Any) -> NDArray[np.datetime64]:
+    """None and infinity are blank."""
+    seconds = np.array(times_s, np.float64)
+    return np.where(seconds < _LAST_TIME_S, seconds * 1e6, np.nan).astype("datetime64[us]")
+
+
+def files_of(folder: Path, table: str) -> list[str]:
+    """As patterns for DuckDB. An hour's parts count only until they are merged."""
+    merged = sorted((folder / table).glob("*.parquet"))
+    parts = sorted((folder / table).glob(f"{_HOURS}/*.parquet"))
+    unmerged = (part for part in parts if not part.parent.with_suffix(".parquet").exists())
+    return [glob.escape(str(file.absolute())) for file in (*merged, *unmerged)]
+
+
+class LogFolder:
+    def __init__(self, folder: Path, *, simulated: bool = False) -> None:
+        self.path = folder
+        self._simulated = simulated
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def add(self, table: str, columns: Columns, now_s: float) -> None:
+        hour = self.path / table / _hour(now_s)
+        # If the clock has gone back, that hour may be merged already.
+        name = f"{hour.name}-" if hour.with_suffix(".parquet").exists() else f"{hour.name}/"
+        self.write(table, f"{name}{uuid.uuid4().hex}", columns)
+
+    def write(self, table: str, name: str, columns: Columns) -> None:
+        """A file whose name starts with no hour is kept for good."""
+        rows = len(next(iter(columns.values())))
+        marks: dict[str, Any] = {
+            "simulated": np.full(rows, self._simulated),
+            "format_version": np.full(rows, FORMAT_VERSION, np.int16),
+        }
+        file = self.path / table / f"{name}.parquet"
+        write_table(file, {**columns, **marks})
+        _sync(file)
+
+    def merge(self, now_s: float) -> None:
+        """Makes one file of each hour that is over."""
+        for hour in sorted(self.path.glob(f"*/{_HOURS}/")):
+            if hour.name >= _hour(now_s):
+                continue
+            merged, parts = hour.with_suffix(".parquet"), sorted(hour.glob("*.parquet"))
+            if parts and not merged.exists():
+                (parts[0] if len(parts) == 1 else _joined(parts)).rename(merged)
+                _sync(merged)
+            shutil.rmtree(hour)
+
+    def prune(self, settings: LogSettings, now_s: float) -> None:
+        """Removes the hours that are too old, and the oldest of those that do not fit."""
+        oldest = _hour(max(now_s - settings.keep_days * 24 * 3600, 0))
+        files = sorted(self.path.glob(f"*/{_HOURS}*.parquet"), key=lambda file: file.name)
+        excess = sum(file.stat().st_size for file in files) - settings.max_gb * 1e9
+        for file in files:
+            if excess > 0 or file.name[: len(_HOURS)] < oldest:
+                excess -= file.stat().st_size
+                file.unlink()
+
+
+def _joined(parts: list[Path]) -> Path:
+    draft = parts[0].with_name("merged.draft").absolute()
+    try:
+        with connect() as db:
+            db.execute("SET threads = 1")
+            patterns = [glob.escape(str(part.absolute())) for part in parts]
+            db.read_parquet(patterns, union_by_name=True).write_parquet(str(draft))
+    except duckdb.Error as error:
+        raise InvalidInput("BAD_FILE", f"{draft.parent} cannot be merged: {error}") from error
+    _sync(draft)
+    return draft
+
+
+def _hour(time_s: float) -> str:
+    return datetime.fromtimestamp(time_s, UTC).strftime(_HOUR)
+
+
+def _sync(file: Path) -> None:
+    for path in (file, file.parent):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,95 @@
+"""Events in the order of their arrival. They are durable before they are acknowledged."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from math import inf
+
+import msgspec
+import numpy as np
+
+from shunlu.events.event import Event
+from shunlu.events.folder import EVENTS, Columns, LogFolder, as_times
+from shunlu.features.realtime import RealTime
+from shunlu.store.records import Entry, Record, Store
+
+_ENCODER = msgspec.msgpack.Encoder()
+_DECODER = msgspec.msgpack.Decoder(list[Event])
+_READ_AT_ONCE = 200
+_ROWS_A_FILE = 20_000
+# A record whose version is the last entry that the logs hold.
+_MARK = "mark", "archived"
+
+
+def encode(events: Sequence[Event]) -> bytes | None:
+    return _ENCODER.encode(events) if events else None
+
+
+class Journal:
+    def __init__(self, store: Store, real_time: RealTime[Event], now_s: float) -> None:
+        self._store = store
+        self._real_time = real_time
+        self._following = threading.Lock()
+        mark = store.read(_MARK[0], [_MARK[1]], now_s)
+        self._archived = mark[_MARK[1]].version if mark else 0
+        self.catch_up()
+
+    def record(self, events: Sequence[Event], now_s: float) -> None:
+        if events:
+            self._store.write([], now_s, encode(events))
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        with self._following:
+            for entry in self._entries(self._real_time.sequence):
+                self._real_time.apply(
+                    entry.sequence, entry.arrived_s, _DECODER.decode(entry.payload)
+                )
+
+    def archive(self, folder: LogFolder, now_s: float) -> None:
+        """Copies new entries to the logs. The store keeps those that a restart must fold again."""
+        rows: list[tuple[Entry, Event]] = []
+        for entry in self._entries(self._archived):
+            rows += ((entry, event) for event in _DECODER.decode(entry.payload))
+            if len(rows) >= _ROWS_A_FILE:
+                self._write(folder, rows, now_s)
+                rows = []
+        if rows:
+            self._write(folder, rows, now_s)
+        self._store.trim(self._archived, now_s - self._real_time.memory_s)
+
+    def _entries(self, after: int) -> Iterator[Entry]:
+        while True:
+            entries = self._store.entries(after, _READ_AT_ONCE)
+            yield from entries
+            if len(entries) < _READ_AT_ONCE:
+                return
+            after = entries[-1].sequence
+
+    def _write(self, folder: LogFolder, rows: list[tuple[Entry, Event]], now_s: float) -> None:
+        entries, events = zip(*rows, strict=True)
+        sequences = [entry.sequence for entry in entries]
+        folder.add(EVENTS, event_columns(events, sequences, [e.arrived_s for e in entries]), now_s)
+        self._store.write([Record(*_MARK, sequences[-1], b"", inf, inf)], now_s)
+        self._archived = sequences[-1]
+
+
+def event_columns(
+    events: Sequence[Event], sequences: Sequence[int], arrivals_s: Sequence[float]
+) -> Columns:
+    figures = np.array([event.figures or (np.nan, np.nan) for event in events], np.float32)
+    return {
+        "kind": [event.kind.value for event in events],
+        "time": as_times([event.time_s for event in events]),
+        "topic": [event.topic for event in events],
+        "item_id": [event.item_id for event in events],
+        "request_id": [event.request_id for event in events],
+        "user_id": [event.user_id for event in events],
+        "cell": np.array([event.cell for event in events], np.int64),
+        "position": np.array([event.position for event in events], np.int64),
+        "figure_1": figures[:, 0].copy(),
+        "figure_2": figures[:, 1].copy(),
+        "starts": as_times([event.starts_s for event in events]),
+        "due": as_times([event.due_s for event in events]),
+        "arrived": as_times(arrivals_s),
+        "sequence": np.array(sequences, np.int64),
+    }

@@ -1,0 +1,175 @@
+"""Responses on their way to the logs, and those that events may still refer to."""
+
+import struct
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.events.event import Event, Kind
+from shunlu.events.folder import RESPONSES, Columns, LogFolder, as_times
+
+# Of each: rows that wait for the disk, and listed items that events can be tied to.
+MAX_ROWS = 400_000
+_FIGURES = struct.Struct("2f")
+_BLANKS = {"O": "", "f": np.nan, "i": 0, "M": "NaT"}
+
+Floats32 = NDArray[np.float32]
+
+
+class Query(msgspec.Struct, frozen=True, gc=False):
+    """Who asked for what."""
+
+    topic: str
+    """The kind of item that is listed."""
+    scene: str
+    user_id: str
+    query_id: str
+    """The asker's own posting."""
+    cell: int
+    end_cell: int
+    starts_s: float
+    time_s: float
+
+
+class Layout(Protocol):
+    """What many responses have in common, so that their rows can be made in one go."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the features."""
+
+    def columns(self, details: NDArray[np.void], features: Floats32) -> Mapping[str, NDArray[Any]]:
+        """The domain's own columns, for these listed items."""
+
+
+class Response(msgspec.Struct, gc=False):
+    request_id: str
+    query: Query
+    ranker: str
+    arms: str
+    sequence: int
+    """The last journal entry that the real-time features had seen."""
+    layout: Layout
+    listed_ids: Sequence[str]
+    details: NDArray[np.void]
+    features: Floats32
+    figures: Floats32
+    """Two for each listed item, which its shown event will carry."""
+    sample: Floats32
+    """The features of some other items, which only training needs."""
+
+
+class _Remembered(msgspec.Struct, frozen=True, gc=False):
+    query: Query
+    listed_ids: tuple[str, ...]
+    figures: bytes
+
+
+class Responses:
+    def __init__(self) -> None:
+        self.dropped = 0
+        """How many never reached the logs."""
+        self._waiting: list[Response] = []
+        self._waiting_rows = self._remembered_rows = 0
+        self._remembered: OrderedDict[str, _Remembered] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, response: Response) -> None:
+        ids = tuple(response.listed_ids)
+        remembered = _Remembered(response.query, ids, response.figures.tobytes())
+        with self._lock:
+            if self._waiting_rows < MAX_ROWS:
+                self._waiting.append(response)
+                self._waiting_rows += _rows(ids)
+            else:
+                self.dropped += 1
+            self._remembered[response.request_id] = remembered
+            self._remembered_rows += _rows(ids)
+            while self._remembered_rows > MAX_ROWS:
+                self._remembered_rows -= _rows(self._remembered.popitem(last=False)[1].listed_ids)
+
+    def tie(self, event: Event) -> Event | None:
+        """The event with what its response says of it; None if that response lacks the item."""
+        response = self._remembered.get(event.request_id)
+        if response is None:
+            return event
+        if event.item_id not in response.listed_ids:
+            return None
+        at, query = _FIGURES.size * response.listed_ids.index(event.item_id), response.query
+        return msgspec.structs.replace(
+            event,
+            topic=query.topic,
+            user_id=query.user_id,
+            cell=query.cell,
+            figures=_FIGURES.unpack_from(response.figures, at)
+            if event.kind is Kind.SHOWN
+            else None,
+        )
+
+    def flush(self, folder: LogFolder, now_s: float) -> None:
+        with self._lock:
+            waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
+        unwritten, by_layout = len(waiting), defaultdict(list)
+        for response in waiting:
+            by_layout[id(response.layout)].append(response)
+        try:
+            for alike in by_layout.values():
+                folder.add(RESPONSES, response_columns(alike), now_s)
+                unwritten -= len(alike)
+        finally:
+            self.dropped += unwritten
+
+
+def _rows(listed_ids: Sequence[str]) -> int:
+    """A response itself takes about as much memory as five items."""
+    return len(listed_ids) + 5
+
+
+def response_columns(responses: Sequence[Response]) -> Columns:
+    """One row for each item. The sample has rank 0 and no id, like an empty response's row."""
+    layout = responses[0].layout
+    blank = np.full((1, len(layout.names)), np.nan, np.float32)
+    blocks = [(each.features, each.sample if len(each.features) else blank) for each in responses]
+    features = np.concatenate([block for pair in blocks for block in pair])
+    sizes = [len(listed) + len(others) for listed, others in blocks]
+    queries = [response.query for response in responses]
+
+    def repeated(values: Sequence[object], dtype: type = object) -> NDArray[Any]:
+        return np.repeat(np.array(values, dtype), sizes)
+
+    listed = [response.listed_ids for response in responses]
+    rank = np.arange(sum(sizes)) - repeated(np.cumsum([0, *sizes[:-1]]).tolist(), int) + 1
+    rank[rank > repeated([len(ids) for ids in listed], int)] = 0
+    # Joining the bytes is far quicker than joining arrays of records.
+    details = np.frombuffer(
+        b"".join(each.details.tobytes() for each in responses), responses[0].details.dtype
+    )
+
+    def spread(values: NDArray[Any]) -> NDArray[Any]:
+        column = np.full(len(rank), _BLANKS[values.dtype.kind], values.dtype)
+        column[rank > 0] = values
+        return column
+
+    return {
+        "request_id": repeated([response.request_id for response in responses]),
+        "time": as_times(repeated([query.time_s for query in queries], float)),
+        **{
+            name: repeated([getattr(query, name) for query in queries])
+            for name in ("topic", "scene", "user_id", "query_id")
+        },
+        "cell": repeated([query.cell for query in queries], int),
+        "end_cell": repeated([query.end_cell for query in queries], int),
+        "starts": as_times(repeated([query.starts_s for query in queries], float)),
+        "ranker": repeated([response.ranker for response in responses]),
+        "arms": repeated([response.arms for response in responses]),
+        "sequence": repeated([response.sequence for response in responses], int),
+        "item_id": spread(np.array([id for ids in listed for id in ids], object)),
+        "rank": rank,
+        **{name: spread(v) for name, v in layout.columns(details, features[rank > 0]).items()},
+        **dict(zip(layout.names, features.T.copy(), strict=True)),
+    }

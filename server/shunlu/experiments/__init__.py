@@ -1,0 +1,1 @@
+"""A/B tests: who is in which arm, and what difference it made."""

@@ -1,0 +1,64 @@
+"""Offline profiles: numbers about a user, each row known from some moment on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+
+def user_keys(user_ids: Iterable[str]) -> NDArray[np.uint64]:
+    """Dictionaries hold these in place of ids."""
+    return np.array([_key(id) for id in user_ids], np.uint64)
+
+
+def _key(user_id: str) -> int:
+    return xxh3_64_intdigest(user_id.encode())
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Rows are sorted by user, and then by time."""
+
+    names: tuple[str, ...]
+    users: NDArray[np.uint64]
+    known_s: NDArray[np.float64]
+    values: NDArray[np.float32]
+
+    def __post_init__(self) -> None:
+        rows = len(self.users)
+        is_whole = self.values.shape == (rows, len(self.names)) and len(self.known_s) == rows
+        if not self.names or not is_whole or (self.users[1:] < self.users[:-1]).any():
+            raise ValueError("they do not agree with its features")
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], users: NDArray[np.uint64], known_s: Any, values: Any
+    ) -> "Profiles":
+        order = np.lexsort((known_s, users))
+        return cls(
+            tuple(names), users[order], known_s[order], np.asarray(values, np.float32)[order]
+        )
+
+    @property
+    def arrays(self) -> Mapping[str, NDArray[Any]]:
+        return {"users": self.users, "known_s": self.known_s, "values": self.values}
+
+    def at(self, user_id: str, time_s: float) -> list[float]:
+        """The user's last row from strictly before that time, or NaN."""
+        key = _key(user_id)
+        row = int(self.users.searchsorted(np.uint64(key), "right")) - 1
+        while user_id and row >= 0 and self.users.item(row) == key:
+            if self.known_s.item(row) < time_s:
+                found: list[float] = self.values[row].tolist()
+                return found
+            row -= 1
+        return [np.nan] * len(self.names)
+
+    def latest(self) -> "Profiles":
+        is_last = np.append(self.users[1:] != self.users[:-1], True)[: len(self.users)]
+        return Profiles(
+            self.names, self.users[is_last], self.known_s[is_last], self.values[is_last]
+        )

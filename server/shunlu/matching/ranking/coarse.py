@@ -1,0 +1,46 @@
+"""The weights of the network in cpp/ranking/coarse.h, by the names of its inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import COARSE_UNITS, Coarse
+from shunlu.models.repository import Arrays
+
+
+@dataclass(frozen=True)
+class CoarseWeights:
+    names: NDArray[np.str_]
+    weights: NDArray[np.float32]
+    usual: NDArray[np.float32]
+    bias: NDArray[np.float32]
+    output: NDArray[np.float32]
+
+    @classmethod
+    def linear(cls, slopes: Mapping[str, float]) -> "CoarseWeights":
+        """One unit passes the sum where it is above zero, and another where it is below."""
+        signs = np.zeros(COARSE_UNITS, np.float32)
+        signs[:2] = 1, -1
+        weights = np.outer(list(slopes.values()), signs).astype(np.float32)
+        return cls(
+            np.array(list(slopes)), weights, np.zeros(len(slopes), np.float32), 0 * signs, signs
+        )
+
+    @classmethod
+    def stored_in(cls, arrays: Arrays) -> "CoarseWeights":
+        return cls(**{name: arrays[f"coarse_{name}"] for name in cls.__dataclass_fields__})
+
+    @property
+    def arrays(self) -> Arrays:
+        return {f"coarse_{name}": array for name, array in vars(self).items()}
+
+    def laid_out(self, inputs: Sequence[str]) -> Coarse:
+        rows = [inputs.index(name) for name in self.names.tolist()]
+        weights, usual = (
+            np.zeros((len(inputs), COARSE_UNITS), np.float32),
+            np.zeros(len(inputs), np.float32),
+        )
+        weights[rows], usual[rows] = self.weights, self.usual
+        return Coarse(weights, usual, self.bias.tolist(), self.output.tolist())

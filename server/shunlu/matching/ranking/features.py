@@ -1,0 +1,84 @@
+"""What a ranker may know of a match. Training and serving both take it from here.
+
+The context of a match is measured natively; cpp/book/fit.h explains each measure.
+"""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import MEASURES
+from shunlu.events.event import Event, Kind
+from shunlu.features.realtime import RealTime, Sighting, Tally
+from shunlu.matching.items import Order, Trip
+
+CONTEXT = tuple(MEASURES)
+OF_VIEWERS = ("viewers", "viewers_overlap", "viewers_approach_m")
+REAL_TIME = (*OF_VIEWERS, "cell_demand", "cell_supply")
+CALENDAR = ("hour", "weekday")
+# Beside the rates, the mean of each of these over the orders that the driver accepted.
+HABIT_MEASURES = ("detour_s", "approach_m", "overlap", "ride_m", "price_minor")
+HABITS = tuple(
+    f"habit.{name}" for name in ("accepted", "acceptance", "cancellation", *HABIT_MEASURES)
+)
+PROFILE_PREFIX = "profile."
+
+# A shown event carries these, for OF_VIEWERS.
+FIGURE_COLUMNS = [CONTEXT.index("overlap"), CONTEXT.index("approach_m")]
+VIEWERS_COLUMN = len(CONTEXT)
+
+Matrix = NDArray[np.float32]
+
+
+def _viewers(topic: str) -> Tally[Event]:
+    def viewer(event: Event) -> Sighting | None:
+        if event.kind is Kind.SHOWN and event.topic == topic:
+            return event.item_id, event.user_id or event.request_id, event.time_s, event.figures
+        return None
+
+    return Tally(30, viewer)
+
+
+def _demand(event: Event) -> Sighting | None:
+    if event.kind is Kind.POSTED and event.topic == Order.KIND:
+        return event.cell, event.item_id, event.time_s, None
+    return None
+
+
+def _supply(event: Event) -> Sighting | None:
+    """A driver who has posted a trip from the cell, or looked at orders from it."""
+    if event.kind is Kind.POSTED and event.topic == Trip.KIND:
+        return event.cell, event.user_id or event.item_id, event.time_s, None
+    if event.kind is Kind.SHOWN and event.topic == Order.KIND:
+        return event.cell, event.user_id or event.request_id, event.time_s, None
+    return None
+
+
+_VIEWERS = {topic: _viewers(topic) for topic in (Order.KIND, Trip.KIND)}
+_DEMAND, _SUPPLY = Tally(15, _demand), Tally(15, _supply)
+
+
+def empty_real_time() -> RealTime[Event]:
+    return RealTime([*_VIEWERS.values(), _DEMAND, _SUPPLY])
+
+
+def fill_real_time(
+    columns: Matrix,
+    real_time: RealTime[Event],
+    topic: str,
+    item_ids: list[str],
+    cells: NDArray[np.int64],
+    now_s: float,
+) -> int:
+    """Fills in REAL_TIME for items that start in those cells. Returns the journal's sequence."""
+    wanted = (_VIEWERS[topic], item_ids), (_DEMAND, cells), (_SUPPLY, cells)
+    (columns[:, :3], demand, supply), sequence = real_time.read(wanted, now_s)
+    columns[:, 3], columns[:, 4] = demand[:, 0], supply[:, 0]
+    return sequence
+
+
+def calendar(starts_s: float, zone: ZoneInfo) -> list[float]:
+    local = datetime.fromtimestamp(starts_s, zone)
+    return [local.hour, local.weekday()]

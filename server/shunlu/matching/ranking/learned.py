@@ -1,0 +1,119 @@
+"""What matching takes from the model repository: rankers, and four dictionaries."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from shunlu._native import EMBEDDING_SIZE, Kinds
+from shunlu.errors import InvalidInput
+from shunlu.features.profiles import Profiles
+from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, PROFILE_PREFIX, REAL_TIME
+from shunlu.models.repository import Repository, Version
+from shunlu.models.runtime import Model
+
+# Each is both a name in the repository and a manifest's kind.
+HABITS_NAME, PROFILES_NAME, GRID_NAME, GRAPH_NAME = "habits", "profiles", "grid", "graph"
+HOURS_A_PERIOD = 4
+ALL_DAY = -1
+TASTE_NAMES = tuple(f"taste_{i}" for i in range(EMBEDDING_SIZE))
+
+
+@dataclass(frozen=True)
+class LearnedRanker:
+    model: Model
+    coarse: CoarseWeights | None
+
+
+class Grid:
+    """Where the drivers who start in a cell usually go, by time of day."""
+
+    def __init__(self, version: Version) -> None:
+        self._ends: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
+        columns = (
+            version.arrays[name].tolist() for name in ("cell", "period", "end_cell", "share")
+        )
+        for cell, period, end_cell, share in zip(*columns, strict=True):
+            self._ends[cell, period].append((end_cell, share))
+
+    def usual_ends(self, cell: int, hour: int) -> Sequence[tuple[int, float]]:
+        return self._ends.get((cell, hour // HOURS_A_PERIOD)) or self._ends.get((cell, ALL_DAY), ())
+
+
+class Graph:
+    """Embeddings of the kinds of order, and of each driver's history."""
+
+    def __init__(self, version: Version) -> None:
+        arrays = version.arrays
+        step_minor = version.manifest.parameters["price_step_minor"]
+        self.kinds = Kinds(arrays["codes"], arrays["embeddings"], step_minor)
+        self._tastes = Profiles(TASTE_NAMES, arrays["users"], arrays["known_s"], arrays["values"])
+        self._crowd: list[float] = arrays["crowd"].reshape(EMBEDDING_SIZE).tolist()
+
+    def taste_of(self, user_id: str) -> list[float]:
+        """A new driver has the taste of the crowd."""
+        taste = self._tastes.at(user_id, math.inf)
+        return self._crowd if math.isnan(taste[0]) else taste
+
+
+def prepare(repository: Repository, version: Version) -> object:
+    """Ready to serve, beside the dictionaries that are promoted."""
+    kind = version.manifest.kind
+    try:
+        if kind == "ranker" and version.name not in _DICTIONARIES:
+            return _ranker(repository, version)
+        if kind == version.name and kind in _DICTIONARIES:
+            return _DICTIONARIES[kind](version)
+    except (LookupError, ValueError, TypeError) as error:
+        raise InvalidInput(
+            "BAD_MODEL", f"{version} has missing or wrong arrays: {error}."
+        ) from error
+    raise InvalidInput("BAD_MODEL", f"{version} is of the kind {kind!r}, which has no use there.")
+
+
+def promoted_profiles(repository: Repository, name: str) -> Profiles | None:
+    promoted = repository.state(name).promoted
+    return _profiles(repository.load(name, promoted[-1])) if promoted else None
+
+
+def check_supplied(model: str, needed: Sequence[str], supplied: Sequence[str]) -> None:
+    if missing := [name for name in needed if name not in supplied]:
+        if missing[0] in HABITS:
+            why = "which needs `shunlu profiles build --promote`"
+        elif missing[0].startswith(PROFILE_PREFIX):
+            why = "which the promoted profiles lack"
+        else:
+            why = "which is no known feature"
+        raise InvalidInput("BAD_MODEL", f"{model} reads {missing[0]!r}, {why}.")
+
+
+def _ranker(repository: Repository, version: Version) -> LearnedRanker:
+    of_asker = list(CALENDAR)
+    for name in (HABITS_NAME, PROFILES_NAME):
+        for number in repository.state(name).promoted[-1:]:
+            of_asker += repository.manifest(name, number).features
+    features = version.manifest.features
+    check_supplied(str(version), features, [*CONTEXT, *REAL_TIME, *of_asker])
+    if not version.onnx:
+        raise InvalidInput("BAD_MODEL", f"{version} has no model.onnx, or an empty one.")
+    coarse = CoarseWeights.stored_in(version.arrays) if version.arrays else None
+    if coarse:
+        coarse.laid_out([*CONTEXT, *(name for name in of_asker if name in features)])
+    return LearnedRanker(Model(str(version), version.onnx, features), coarse)
+
+
+def _profiles(version: Version) -> Profiles:
+    names = tuple(version.manifest.features)
+    is_habits = version.name == HABITS_NAME
+    if not all(name in HABITS if is_habits else name.startswith(PROFILE_PREFIX) for name in names):
+        raise InvalidInput("BAD_MODEL", f"{version} names an unknown feature among {names}.")
+    return Profiles(names, **version.arrays)
+
+
+_DICTIONARIES: Mapping[str, Callable[[Version], object]] = {
+    HABITS_NAME: _profiles,
+    PROFILES_NAME: _profiles,
+    GRID_NAME: Grid,
+    GRAPH_NAME: Graph,
+}

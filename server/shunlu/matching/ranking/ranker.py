@@ -1,0 +1,196 @@
+"""The pipeline, for one scene under one set of arms."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import CHANNELS, EMBEDDING_SIZE, Fits, Shortlist
+from shunlu.errors import InvalidInput
+from shunlu.events.event import Event
+from shunlu.events.responses import Query
+from shunlu.features.profiles import Profiles
+from shunlu.features.realtime import RealTime
+from shunlu.matching.items import Order
+from shunlu.matching.ranking import learned
+from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.matching.ranking.features import (
+    CALENDAR,
+    CONTEXT,
+    HABITS,
+    REAL_TIME,
+    VIEWERS_COLUMN,
+    Matrix,
+    calendar,
+    fill_real_time,
+)
+from shunlu.matching.ranking.learned import Graph, Grid, LearnedRanker
+from shunlu.matching.ranking.result import Layout, Ranking
+from shunlu.matching.ranking.rules import RULES, Scores
+from shunlu.matching.ranking.settings import RULE, RankingSettings
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.models.live import Loaded
+from shunlu.models.repository import split_reference
+
+_SAMPLED = 12
+_NO_TASTE = [0.0] * EMBEDDING_SIZE
+_REAL_TIME_COLUMNS = slice(len(CONTEXT), len(CONTEXT) + len(REAL_TIME))
+
+Wanted = TypeVar("Wanted")
+
+
+@dataclass(frozen=True)
+class Demotion:
+    """A reason to list something lower. Another domain can hand some to `Rankers`."""
+
+    name: str
+    keep: float
+    applies: Callable[[Query, Sequence[str], Matrix], NDArray[np.bool_]]
+    """To each of the shortlist's ids, given its features."""
+
+
+class Situation(NamedTuple):
+    query: Query
+    distance_m: float
+    """Of the asker's own journey. It picks the band."""
+    zone: ZoneInfo
+    cell_numbers: Mapping[int, int]
+
+
+class Ranker:
+    def __init__(
+        self,
+        scene: str,
+        settings: RankingSettings,
+        arms: str,
+        loaded: Loaded,
+        real_time: RealTime[Event],
+        demotions: Sequence[Demotion],
+    ) -> None:
+        self._settings = settings
+        self._arms = arms
+        self._real_time = real_time
+        self._rule = RULES[settings.rule]
+        self._grid = _found(loaded.serving, learned.GRID_NAME, Grid)
+        self._graph = _found(loaded.serving, learned.GRAPH_NAME, Graph)
+        both = (
+            _found(loaded.serving, name, Profiles)
+            for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
+        )
+        self._profiles = [profiles for profiles in both if profiles]
+        of_asker = (*CALENDAR, *(name for profiles in self._profiles for name in profiles.names))
+        self._names = (*CONTEXT, *REAL_TIME, *of_asker)
+
+        chosen, self.fallback = self._choose(scene, loaded)
+        self._model = chosen.model if chosen else None
+        self.name = self._model.name if self._model else RULE
+        self._columns = np.array(
+            [self._names.index(n) for n in chosen.model.features] if chosen else [], int
+        )
+        coarse = (chosen and chosen.coarse) or CoarseWeights.linear(self._rule.slopes)
+        self._coarse = coarse.laid_out([*CONTEXT, *of_asker])
+        shadow = _found(
+            loaded.shadows,
+            scene if settings.ranker in (None, RULE) else settings.ranker or "",
+            LearnedRanker,
+        )
+        shadow_model = (
+            shadow.model if shadow and {*shadow.model.features} <= {*self._names} else None
+        )
+
+        bands = settings.short, settings.medium, settings.long
+        self._quotas = [[getattr(band, name) for name in CHANNELS[:-1]] for band in bands]
+        self._demotions = [each for each in (_overexposed(settings), *demotions) if each.keep < 1]
+        demotion_names = ("alike", *(demotion.name for demotion in self._demotions))
+        self._layout = Layout(self._names, demotion_names, shadow_model)
+        self._alike = settings.alike_within_m, settings.alike_within_s, settings.alike_keep
+
+    def rank(self, fits: Fits, situation: Situation, limit: int, watch: Stopwatch) -> Ranking:
+        query = situation.query
+        shortlist = self.shortlist(fits, situation, limit)
+        watch.lap("shortlist")
+
+        ids, cells, features = shortlist.describe(len(REAL_TIME))
+        live = features[:, _REAL_TIME_COLUMNS]
+        sequence = fill_real_time(live, self._real_time, query.topic, ids, cells, query.time_s)
+        watch.lap("features")
+
+        scores, ranker, fallback = self._score(features)
+        watch.lap("model")
+
+        flags = [(d.applies(query, ids, features), d.keep) for d in self._demotions]
+        listed, rows = shortlist.rerank(scores, flags, self._alike, limit)
+        count = len(fits)
+        sample = shortlist.sample(_SAMPLED * (count > len(listed)), len(REAL_TIME))
+        kept = features.take(rows["place"], axis=0)
+        about = query, self._layout, self._arms, sequence, ranker, fallback
+        ranking = Ranking(*about, listed, rows, kept, sample, count, fits.fallen)
+        watch.lap("rerank")
+        return ranking
+
+    def shortlist(self, fits: Fits, situation: Situation, limit: int) -> Shortlist:
+        query, distance_m, zone, numbers = situation
+        settings = self._settings
+        band = 2 if distance_m >= settings.long_from_m else distance_m >= settings.medium_from_m
+        quotas = self._quotas[band]
+        asker = calendar(query.starts_s, zone)
+        is_driver = query.topic == Order.KIND
+        ends = self._grid.usual_ends(query.cell, int(asker[0])) if self._grid and is_driver else ()
+        graph = self._graph if is_driver else None
+        for profiles in self._profiles:
+            is_about_asker = is_driver or profiles.names[0] not in HABITS
+            asker += profiles.at(query.user_id if is_about_asker else "", query.time_s)
+        return Shortlist(
+            fits,
+            quotas,
+            # Whatever the channels take, the coarse ranker keeps room for a full list.
+            max(settings.shortlist_size, limit + sum(quotas)),
+            self._coarse,
+            asker,
+            [(numbers[cell], share) for cell, share in ends if cell in numbers],
+            graph.kinds if graph else None,
+            graph.taste_of(query.user_id) if graph else _NO_TASTE,
+        )
+
+    def _score(self, features: Matrix) -> tuple[Scores, str, str]:
+        if self._model and len(features):
+            try:
+                return self._model.score(features.take(self._columns, axis=1)), self.name, ""
+            except InvalidInput as error:
+                return self._rule.score(features), RULE, str(error)
+        return self._rule.score(features), self.name, self.fallback
+
+    def _choose(self, scene: str, loaded: Loaded) -> tuple[LearnedRanker | None, str]:
+        """The model, or why there is none where there should be."""
+        reference = self._settings.ranker or scene
+        if reference == RULE:
+            return None, ""
+        chosen = _found(loaded.serving, reference, LearnedRanker)
+        if chosen is None:
+            name, number = split_reference(reference)
+            absent = (
+                f"there is no ranker {reference}." if number else f"no ranker {name} is promoted."
+            )
+            return None, loaded.failures.get(reference, absent if self._settings.ranker else "")
+        try:
+            learned.check_supplied(chosen.model.name, chosen.model.features, self._names)
+        except InvalidInput as error:
+            return None, str(error)
+        return chosen, ""
+
+
+def _overexposed(settings: RankingSettings) -> Demotion:
+    viewers = settings.overexposed_viewers
+    return Demotion(
+        "overexposed",
+        settings.overexposed_keep,
+        lambda query, ids, features: features[:, VIEWERS_COLUMN] >= viewers,
+    )
+
+
+def _found(among: Mapping[str, object], name: str, kind: type[Wanted]) -> Wanted | None:
+    found = among.get(name)
+    return found if isinstance(found, kind) else None

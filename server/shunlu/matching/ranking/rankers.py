@@ -1,0 +1,140 @@
+"""Which ranker answers a request: by its scene, the promoted models and the running experiments."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from shunlu.errors import InvalidInput
+from shunlu.events.responses import Query
+from shunlu.experiments.design import Arm, Experiment
+from shunlu.matching.ranking.features import empty_real_time
+from shunlu.matching.ranking.learned import LearnedRanker, prepare
+from shunlu.matching.ranking.ranker import Demotion, Ranker
+from shunlu.matching.ranking.settings import RULE, RankingSettings
+from shunlu.models.live import LiveModels, Loaded
+from shunlu.models.repository import Repository, split_reference
+
+
+@dataclass(frozen=True)
+class _Lineup:
+    loaded: Loaded
+    experiments: Sequence[Experiment]
+    built: dict[tuple[str, str], Ranker] = field(default_factory=dict)
+
+
+class Rankers:
+    def __init__(
+        self,
+        scenes: Mapping[str, RankingSettings],
+        repository: Repository | None = None,
+        demotions: Sequence[Demotion] = (),
+    ) -> None:
+        self.real_time = empty_real_time()
+        self.repository = repository
+        self._scenes = scenes
+        self._demotions = demotions
+        self._models = LiveModels(repository, partial(prepare, repository)) if repository else None
+        self._lineup = _Lineup(Loaded(), [])
+        self._refreshing = threading.Lock()
+        self.refresh(lambda: [])
+
+    @property
+    def failures(self) -> Mapping[str, str]:
+        return self._lineup.loaded.failures
+
+    def usual(self) -> dict[str, Ranker]:
+        """By scene, outside any experiment."""
+        return {scene: self._ranker(self._lineup, scene, []) for scene in self._scenes}
+
+    def of(self, query: Query) -> Ranker:
+        lineup = self._lineup
+        arms = [
+            (experiment, arm)
+            for experiment in lineup.experiments
+            if experiment.scene == query.scene
+            if (
+                arm := experiment.arm_of(
+                    experiment.unit_of(query.user_id, query.cell, query.starts_s)
+                )
+            )
+        ]
+        return self._ranker(lineup, query.scene, arms)
+
+    def refresh(self, running: Callable[[], Sequence[Experiment]]) -> None:
+        """Takes up what has changed. Requests go on with the old until the new is warm."""
+        with self._refreshing:
+            experiments = sorted(running(), key=lambda experiment: experiment.name)
+            references = [each.ranker for each in self._all_settings(experiments) if each.ranker]
+            loaded = self._models.refresh(references) if self._models else self._lineup.loaded
+            if loaded is not self._lineup.loaded or experiments != self._lineup.experiments:
+                self._lineup = _Lineup(loaded, experiments)
+
+    def check(self, experiments: Sequence[Experiment]) -> None:
+        """Whether the last could join the others."""
+        *others, new = experiments
+        if new.scene not in self._scenes:
+            message = f"{new.scene[:64]!r} is none of {', '.join(self._scenes)}."
+            raise InvalidInput("BAD_EXPERIMENT", message, "scene")
+        for other in others:
+            if other.scene == new.scene and (shared := _keys(other) & _keys(new)):
+                message = f"{other.name} also sets {min(shared)}, so the two are not independent."
+                raise InvalidInput("BAD_EXPERIMENT", message, "arms")
+        for arm in new.arms:
+            reference = self._settings(new.scene, [arm]).ranker
+            if "ranker" in arm.settings and reference and reference != RULE:
+                self._check_ranker(reference)
+
+    def _check_ranker(self, reference: str) -> None:
+        name, number = split_reference(reference)
+        if self.repository is None:
+            raise InvalidInput(
+                "BAD_EXPERIMENT", f"{reference} needs a server with --models.", "arms"
+            )
+        numbers = [number] if number else self.repository.state(name).promoted[-1:]
+        if not numbers:
+            message = f"no version of {name} is promoted. Name one, such as {name}/1."
+            raise InvalidInput("BAD_EXPERIMENT", message, "arms")
+        if not isinstance(
+            prepare(self.repository, self.repository.load(name, numbers[0])), LearnedRanker
+        ):
+            raise InvalidInput("BAD_EXPERIMENT", f"{reference} is no ranker.", "arms")
+
+    def _ranker(self, lineup: _Lineup, scene: str, arms: list[tuple[Experiment, Arm]]) -> Ranker:
+        named = ";".join(f"{experiment.name}={arm.name}" for experiment, arm in arms)
+        if (scene, named) not in lineup.built:
+            settings = self._settings(scene, [arm for _, arm in arms])
+            lineup.built[scene, named] = Ranker(
+                scene, settings, named, lineup.loaded, self.real_time, self._demotions
+            )
+        return lineup.built[scene, named]
+
+    def _all_settings(self, experiments: Sequence[Experiment]) -> Iterator[RankingSettings]:
+        yield from self._scenes.values()
+        yield from (self._settings(each.scene, [arm]) for each in experiments for arm in each.arms)
+
+    def _settings(self, scene: str, arms: Sequence[Arm]) -> RankingSettings:
+        values = self._scenes[scene].model_dump(include=set(RankingSettings.model_fields))
+        for arm in arms:
+            for key, value in arm.settings.items():
+                is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
+                values[key] = values[key] | value if is_table else value
+        try:
+            return RankingSettings(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            why = "an arm cannot set this" if first["type"] == "extra_forbidden" else first["msg"]
+            raise InvalidInput(
+                "BAD_EXPERIMENT", f"{why}.", ".".join(map(str, first["loc"]))
+            ) from None
+
+
+def _keys(experiment: Experiment) -> set[str]:
+    def paths(settings: Mapping[str, Any]) -> Iterator[str]:
+        for key, value in settings.items():
+            yield from (f"{key}.{inner}" for inner in value) if isinstance(value, dict) else [key]
+
+    return {path for arm in experiment.arms for path in paths(arm.settings)}

@@ -1,0 +1,83 @@
+import logging
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu._native import CHANNELS, REASONS
+from shunlu.errors import InvalidInput
+from shunlu.events.folder import as_times
+from shunlu.events.responses import Query, Response
+from shunlu.matching.ranking.features import FIGURE_COLUMNS, Matrix
+from shunlu.models.runtime import Model
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def set_in(bits: int, names: tuple[str, ...] = tuple(CHANNELS)) -> tuple[str, ...]:
+    return tuple(name for bit, name in enumerate(names) if bits >> bit & 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    demotion_names: tuple[str, ...]
+    shadow: Model | None
+
+    def columns(self, details: NDArray[np.void], features: Matrix) -> dict[str, NDArray[Any]]:
+        return {
+            "score": details["score"],
+            "channels": _in_words(details["channels"], tuple(CHANNELS)),
+            "demotions": _in_words(details["demotions"], self.demotion_names),
+            "item_cell": details["start_cell"],
+            "item_end_cell": details["end_cell"],
+            "due": as_times(details["dropoff_time_s"]),
+            "shadow": np.full(len(details), self.shadow.name if self.shadow else "", object),
+            "shadow_score": self._shadow_scores(features),
+        }
+
+    def _shadow_scores(self, features: Matrix) -> NDArray[np.float32]:
+        if self.shadow and len(features):
+            columns = [self.names.index(name) for name in self.shadow.features]
+            try:
+                return self.shadow.score(features.take(columns, axis=1))
+            except InvalidInput as error:
+                log.warning("shadow failed", extra={"why": str(error)})
+        return np.full(len(features), np.nan, np.float32)
+
+
+@dataclass(slots=True)
+class Ranking:
+    query: Query
+    layout: Layout
+    arms: str
+    sequence: int
+    ranker: str
+    fallback: str
+    """Why the rule ranked where a model should have."""
+    ids: list[str]
+    """Best first."""
+    rows: NDArray[np.void]
+    """`Ranked` in cpp/bindings/ranking.cpp: a fit, with its score, channels and demotions."""
+    features: Matrix
+    sample: Matrix
+    feasible_count: int
+    fallen_counts: list[int]
+
+    @property
+    def fallen(self) -> dict[str, int]:
+        """How many did not fit, by the test at which they fell."""
+        return {reason: n for reason, n in zip(REASONS, self.fallen_counts, strict=True) if n}
+
+    def response(self, request_id: str) -> Response:
+        about = request_id, self.query, self.ranker, self.arms, self.sequence, self.layout
+        figures = self.features.take(FIGURE_COLUMNS, axis=1)
+        return Response(*about, self.ids, self.rows, self.features, figures, self.sample)
+
+
+def _in_words(bits: NDArray[np.uint32], names: tuple[str, ...]) -> NDArray[np.object_]:
+    distinct, which = np.unique(bits, return_inverse=True)
+    return np.array([";".join(set_in(each, names)) for each in distinct.tolist()], object)[which]

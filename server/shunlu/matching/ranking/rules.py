@@ -1,0 +1,37 @@
+"""What ranks where there is no model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.matching.ranking.features import CONTEXT, Matrix
+
+Scores = NDArray[np.float32]
+
+_OVERLAP, _SHARED, _APPROACH = map(CONTEXT.index, ("overlap", "shared_fraction", "approach_s"))
+
+
+@dataclass(frozen=True)
+class Rule:
+    score: Callable[[Matrix], Scores]
+    """Of rows that start with CONTEXT."""
+    slopes: Mapping[str, float]
+    """A weighted sum that orders matches as `score` does, for the coarse rank."""
+
+
+def _on_the_way(features: Matrix) -> Scores:
+    # A trip with no destination has no overlap.
+    scores: Scores = 0.8 * np.fmax(features[:, _OVERLAP], 0) + 0.2 * features[:, _SHARED]
+    return scores
+
+
+def _nearest(features: Matrix) -> Scores:
+    return np.asarray(300 / (300 + features[:, _APPROACH]), np.float32)
+
+
+RULES = {
+    "on_the_way": Rule(_on_the_way, {"overlap": 0.8, "shared_fraction": 0.2}),
+    "nearest": Rule(_nearest, {"approach_s": -1.0}),
+}

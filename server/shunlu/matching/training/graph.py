@@ -1,0 +1,65 @@
+"""Embeds the kinds of order, from the order in which drivers completed them."""
+
+import numpy as np
+from scipy import sparse
+
+from shunlu._native import EMBEDDING_SIZE, kind_codes
+from shunlu.events.logs import Logs
+from shunlu.features.profiles import Profiles, user_keys
+from shunlu.matching.ranking.learned import TASTE_NAMES
+from shunlu.models.repository import Arrays
+from shunlu_kernels.walks import skip_gram, walk
+
+PARAMETERS = {"p": 1.0, "q": 0.25, "walks_a_code": 20, "length": 20, "window": 4, "negatives": 5}
+RECENT_RIDES = 20
+
+
+def embed_kinds(logs: Logs, price_step_minor: int, seed: int = 0) -> Arrays:
+    """Empty where no driver has completed two orders of different kinds."""
+    rides = logs.columns(
+        """SELECT user_id, price_minor, approach_m, onward_m, overlap,
+            row_number() OVER (PARTITION BY user_id ORDER BY time_s DESC) AS age
+        FROM outcomes WHERE topic = 'order' AND user_id != '' AND completed
+        ORDER BY user_id, time_s, item_id"""
+    )
+    ridden = kind_codes(
+        rides["price_minor"],
+        rides["approach_m"],
+        rides["onward_m"],
+        rides["overlap"],
+        price_step_minor,
+    )
+    ids, driver = np.unique(rides["user_id"], return_inverse=True)
+    follows = (driver[1:] == driver[:-1]) & (ridden[1:] != ridden[:-1])
+    if not follows.any():
+        return {}
+    codes, nodes = np.unique([ridden[:-1][follows], ridden[1:][follows]], return_inverse=True)
+    embeddings = _embedded(nodes.reshape(2, -1), len(codes), np.random.default_rng(seed))
+
+    node = np.searchsorted(codes, ridden).clip(max=len(codes) - 1)
+    counts = (codes[node] == ridden) & (rides["age"] <= RECENT_RIDES)
+    tastes = np.zeros((len(ids), EMBEDDING_SIZE))
+    np.add.at(tastes, driver[counts], embeddings[node[counts]])
+    known = tastes.any(axis=1)
+    profiles = Profiles.of(TASTE_NAMES, user_keys(ids[known]), np.zeros(known.sum()), tastes[known])
+    crowd = embeddings[node[counts]].mean(axis=0)
+    return {"codes": codes, "embeddings": embeddings, "crowd": crowd, **profiles.arrays}
+
+
+def _embedded(pairs: np.ndarray, node_count: int, random: np.random.Generator) -> np.ndarray:
+    """Of length 1, so that a product is a cosine. Edges go both ways, so no walk ends early."""
+    edges = sparse.csr_array(
+        (np.ones(pairs.shape[1]), tuple(pairs)), shape=(node_count, node_count)
+    )
+    graph = (edges + edges.T).tocsr().sorted_indices()
+    firsts = random.permutation(np.tile(np.arange(node_count), int(PARAMETERS["walks_a_code"])))
+    starts, neighbours = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
+    length, window, negatives = (
+        int(PARAMETERS[name]) for name in ("length", "window", "negatives")
+    )
+    walks = walk(
+        starts, neighbours, graph.data, firsts, length, PARAMETERS["p"], PARAMETERS["q"], random
+    )
+    vectors = skip_gram(walks, node_count, EMBEDDING_SIZE, window, negatives, random)
+    unit: np.ndarray = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return unit

@@ -1,0 +1,210 @@
+"""Makes logs of a company's own table, which has one row for each order that a driver was shown."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu import _native
+from shunlu.errors import InvalidInput
+from shunlu.events.event import Event, Kind
+from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times
+from shunlu.events.journal import event_columns
+from shunlu.events.responses import Query, Response, response_columns
+from shunlu.journeys import Rows
+from shunlu.matching.checks import MAX_DURATION_S
+from shunlu.matching.index import Index
+from shunlu.matching.items import Order, Scene, Trip, Window
+from shunlu.matching.ranking.features import (
+    CALENDAR,
+    CONTEXT,
+    FIGURE_COLUMNS,
+    OF_VIEWERS,
+    REAL_TIME,
+    Matrix,
+    calendar,
+    empty_real_time,
+    fill_real_time,
+)
+from shunlu.tables import Column, place_columns
+
+_OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)
+_NAMES = (*CONTEXT, *REAL_TIME, *CALENDAR)
+_DETAILS = np.dtype([("start_cell", np.int64), ("end_cell", np.int64), ("starts_s", np.float64)])
+_PLACES = ("origin", "destination", "pickup", "dropoff")
+_DELAYS = [CONTEXT.index("driver_delay_s"), CONTEXT.index("rider_delay_s")]
+
+COLUMNS = (
+    Column("request_id", "text", synonyms=("search_id", "list_id", "query_id")),
+    Column("time", "time", synonyms=("request_time", "shown_at", "timestamp")),
+    Column("order_id", "text", synonyms=("item_id",)),
+    Column("driver_id", "text", False, ("user_id",)),
+    Column("trip_id", "text", False),
+    Column("position", "integer", False, ("rank",)),
+    *(Column(kind.value, "boolean", required=kind is Kind.ACCEPTED) for kind in _OUTCOMES),
+    Column("departure_time", "time", False),
+    Column("pickup_time", "time", False),
+    *(Column(name, "number", False) for name in CONTEXT),
+)
+
+
+def place_columns_of(scene: Scene) -> list[Column]:
+    """What the table also needs if shunlu is to measure each pair on the roads."""
+    names = (name for name in _PLACES if name != "destination" or scene is not Scene.NEARBY)
+    places = [
+        (*place_columns(name), Column(f"{name}_heading_deg", "number", False)) for name in names
+    ]
+    return [column for columns in places for column in columns]
+
+
+class _Layout:
+    names = _NAMES
+
+    def columns(self, details: NDArray[np.void], features: Matrix) -> dict[str, NDArray[Any]]:
+        return {
+            "channels": np.full(len(details), "", object),
+            "item_cell": details["start_cell"],
+            "item_end_cell": details["end_cell"],
+            "due": as_times(details["starts_s"]),
+        }
+
+
+@dataclass(frozen=True)
+class _Shown:
+    row: int
+    context: Matrix
+    trip_cells: tuple[int, int] = (0, 0)
+    order_cells: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Importer:
+    rows: Rows
+    scene: Scene
+    zone: ZoneInfo
+    index: Index | None
+    """To measure on, where the table has places."""
+
+    def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> int:
+        """Returns the number of requests. Writing the same name again replaces the files."""
+        if not self.index and not any(map(self.rows.table.has, CONTEXT)):
+            message = f"has none of {', '.join(CONTEXT)}. With places in it, give --roads."
+            raise InvalidInput("MISSING_COLUMN", message, str(self.rows.table.path))
+        requests: dict[str, dict[str, _Shown]] = defaultdict(dict)
+        self.rows.each(partial(self._add, requests), advance)
+        self.rows.require_some()
+        real_time, responses, events, sequences = empty_real_time(), [], [], []
+        lists = [sorted(shown.values(), key=self._position) for shown in requests.values()]
+        for sequence, shown in enumerate(sorted(lists, key=lambda each: self._time_s(each[0])), 1):
+            response = self._response(shown, sequence - 1)
+            query, ids = response.query, list(response.listed_ids)
+            live = np.empty((len(shown), len(REAL_TIME)), np.float32)
+            fill_real_time(
+                live, real_time, query.topic, ids, np.zeros(len(ids), np.int64), query.time_s
+            )
+            # The table has no postings, so only the viewers can be known.
+            response.features[:, len(CONTEXT) :][:, : len(OF_VIEWERS)] = live[:, : len(OF_VIEWERS)]
+            happened = self._events(response, shown)
+            real_time.apply(sequence, query.time_s, happened)
+            real_time.forget(query.time_s)
+            responses.append(response)
+            events += happened
+            sequences += [sequence] * len(happened)
+        folder.write(EVENTS, name, event_columns(events, sequences, [e.time_s for e in events]))
+        folder.write(RESPONSES, name, response_columns(responses))
+        return len(responses)
+
+    def _add(self, requests: dict[str, dict[str, _Shown]], row: int) -> None:
+        rows = self.rows
+        request_id, order_id = rows.text("request_id", row), rows.text("order_id", row)
+        if earlier := requests.get(request_id, {}).get(order_id):
+            message = (
+                f"{order_id!r} is already in that request, "
+                f"in row {rows.table.row_numbers[earlier.row]}."
+            )
+            raise InvalidInput("DUPLICATE_ID", message, "order_id")
+        rows.count("position", row)
+        given = np.array([rows.number(name, row) for name in CONTEXT], np.float32)
+        shown = self._measured(self.index, row) if self.index else _Shown(row, given)
+        np.copyto(shown.context, given, where=np.isnan(shown.context))
+        requests[request_id][order_id] = shown
+
+    def _measured(self, index: Index, row: int) -> _Shown:
+        """With no limits, since the company's own rules let the pair be shown."""
+        rows, is_nearby = self.rows, self.scene is Scene.NEARBY
+        departure_s, pickup_s = rows.number("departure_time", row), rows.number("pickup_time", row)
+        now_s = departure_s or pickup_s or rows.number("time", row) or 0
+        trip = Trip(
+            "trip",
+            rows.place("origin", row),
+            None if is_nearby else rows.place("destination", row),
+            Window(now_s, now_s + MAX_DURATION_S),
+            scene=self.scene,
+            max_detour_s=MAX_DURATION_S,
+            max_approach_s=MAX_DURATION_S,
+        )
+        window = Window(pickup_s or now_s, now_s + MAX_DURATION_S)
+        price_minor = round(rows.number("price_minor", row) or 0)
+        order = Order(
+            "order",
+            rows.place("pickup", row),
+            rows.place("dropoff", row),
+            window,
+            price_minor=price_minor,
+        )
+        placed_trip, placed_order = index.place.trip(trip, now_s), index.place.order(order, now_s)
+        pairs = _native.Pairs(placed_trip.days, placed_order.days, now_s)
+        index.terrain.measure(pairs)
+        fits = pairs.fits(now_s).rows
+        if not len(fits):
+            reason = pairs.obstacles(now_s)[0].reason
+            raise InvalidInput(reason, f"the pair cannot be driven in this scene: {reason}.")
+        context = np.array([fits[0][name] for name in CONTEXT], np.float32)
+        if departure_s is None or pickup_s is None:
+            context[_DELAYS] = np.nan
+        return _Shown(row, context, placed_trip.cells, placed_order.cells)
+
+    def _response(self, shown: list[_Shown], sequence: int) -> Response:
+        text, first = self.rows.text, shown[0]
+        time_s = self._time_s(first)
+        starts_s = self.rows.number("departure_time", first.row) or time_s
+        asker = text("driver_id", first.row), text("trip_id", first.row)
+        query = Query(Order.KIND, self.scene.value, *asker, *first.trip_cells, starts_s, time_s)
+        features = np.full((len(shown), len(_NAMES)), np.nan, np.float32)
+        features[:, : len(CONTEXT)] = [each.context for each in shown]
+        features[:, -len(CALENDAR) :] = calendar(starts_s, self.zone)
+        details = np.array([(*each.order_cells, starts_s) for each in shown], _DETAILS)
+        about = text("request_id", first.row), query, "imported", "", sequence, _Layout()
+        ids = [text("order_id", each.row) for each in shown]
+        return Response(*about, ids, details, features, features[:, FIGURE_COLUMNS], features[:0])
+
+    def _events(self, response: Response, shown: list[_Shown]) -> list[Event]:
+        query, events = response.query, []
+        asked = query.topic, response.request_id, query.user_id, query.cell
+        for each, id, (a, b) in zip(
+            shown, response.listed_ids, response.figures.tolist(), strict=True
+        ):
+            position = self.rows.count("position", each.row)
+            position = 0 if position is None else position + self._counts_from_zero
+            events.append(Event(Kind.SHOWN, query.time_s, id, *asked, position, (a, b)))
+            events += (
+                Event(kind, query.time_s, id, *asked)
+                for kind in _OUTCOMES
+                if self.rows.number(kind.value, each.row)
+            )
+        return events
+
+    @cached_property
+    def _counts_from_zero(self) -> bool:
+        return bool((self.rows.table.numbers("position") == 0).any())
+
+    def _position(self, shown: _Shown) -> tuple[int, int]:
+        return self.rows.count("position", shown.row) or 0, shown.row
+
+    def _time_s(self, shown: _Shown) -> float:
+        return self.rows.number("time", shown.row) or 0

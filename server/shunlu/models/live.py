@@ -1,0 +1,105 @@
+"""The versions that a server has checked and warmed, kept in step with its repository."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from shunlu.errors import InvalidInput
+from shunlu.models.repository import Repository, State, Version, split_reference
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """It never changes, so a request sees one consistent set."""
+
+    serving: Mapping[str, object] = field(default_factory=dict)
+    """By name for what is promoted, and by `name/version` for what was asked for so."""
+    shadows: Mapping[str, object] = field(default_factory=dict)
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """Why something is not what the repository says, by the same keys or `name shadow`."""
+
+
+class LiveModels:
+    """`prepare` makes a version ready to serve, or raises InvalidInput."""
+
+    def __init__(self, repository: Repository, prepare: Callable[[Version], object]) -> None:
+        self._repository = repository
+        self._prepare = prepare
+        self._loaded = Loaded()
+        self._ready: dict[tuple[str, int], object] = {}
+        self._broken: set[tuple[str, int]] = set()
+        self._signature: object = None
+
+    def refresh(self, references: Iterable[str]) -> Loaded:
+        """The same object as before, if nothing has changed. One thread calls it at a time."""
+        pinned = sorted({each for each in references if split_reference(each)[1] is not None})
+        signature = self._sign(pinned)
+        if signature != self._signature:
+            self._loaded, self._signature = self._load(pinned), signature
+        return self._loaded
+
+    def _load(self, pinned: list[str]) -> Loaded:
+        earlier, self._ready, self._broken = self._ready, {}, set()
+        serving: dict[str, object] = {}
+        shadows: dict[str, object] = {}
+        failures: dict[str, str] = {}
+
+        def first_usable(key: str, name: str, numbers: Iterable[int]) -> object:
+            for number in numbers:
+                try:
+                    ready = earlier.get((name, number)) or self._prepare(
+                        self._repository.load(name, number)
+                    )
+                except InvalidInput as error:
+                    failures.setdefault(key, str(error))
+                    self._broken.add((name, number))
+                else:
+                    return self._ready.setdefault((name, number), ready)
+            return None
+
+        names = {
+            *self._repository.names(),
+            *(key for key in self._loaded.serving if "/" not in key),
+        }
+        for name in sorted(names):
+            try:
+                state = self._state(name)
+            except InvalidInput as error:
+                failures[name], state = str(error), State()
+            ready = first_usable(name, name, reversed(state.promoted))
+            serving[name] = ready or (name in failures and self._loaded.serving.get(name))
+            if state.shadow:
+                shadows[name] = first_usable(f"{name} shadow", name, [state.shadow])
+        for reference in pinned:
+            name, number = split_reference(reference)
+            serving[reference] = first_usable(reference, name, [number or 0])
+        for key, why in failures.items() - self._loaded.failures.items():
+            log.error("model not loaded", extra={"model": key, "why": why})
+        return Loaded(_present(serving), _present(shadows), failures)
+
+    def _state(self, name: str) -> State:
+        # A roll-back leaves a state behind, so none at all means that files are being moved.
+        has_gone = not (self._repository.folder / name / "state.json").exists()
+        if has_gone and name in self._loaded.serving:
+            raise InvalidInput("BAD_MODEL", f"{name}/state.json has gone.")
+        return self._repository.state(name)
+
+    def _sign(self, pinned: list[str]) -> object:
+        """A broken version's files are watched too, since it may only be half copied."""
+        folder = self._repository.folder
+        files = [*folder.glob("*/state.json")]
+        for name, number in self._broken:
+            files += (folder / name / str(number)).glob("*")
+        stamps = set()
+        for file in files:
+            with suppress(OSError):
+                stat = file.stat()
+                stamps.add((file, stat.st_ino, stat.st_mtime_ns, stat.st_size))
+        return pinned, stamps
+
+
+def _present(found: Mapping[str, object]) -> dict[str, object]:
+    return {key: ready for key, ready in found.items() if ready}
