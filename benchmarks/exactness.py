@@ -1,4 +1,4 @@
-"""The orders that fit, and their detours, against the exhaustive twin. It takes half an hour."""
+"""The orders that fit, and their detours, against the exhaustive twin. It takes 15 minutes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
