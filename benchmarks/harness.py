@@ -24,7 +24,9 @@ from shunlu.rpc.formatting import Formatter
 from shunlu.rpc.launch import Launched, running_server
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
+from shunlu.v1.events_pb2_grpc import EventServiceStub
 from shunlu.v1.matching_pb2_grpc import MatchingServiceStub
+from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 FORMAT = Formatter(Datum.WGS84, estimated=False)
 BATCH = 1000
@@ -34,6 +36,8 @@ BATCH = 1000
 class Served:
     launched: Launched
     stub: MatchingServiceStub
+    events: EventServiceStub
+    models: ModelServiceStub
 
     def push_orders(self, orders: Sequence[Order]) -> float:
         """Returns the seconds that the calls took."""
@@ -72,7 +76,12 @@ def served(*flags: object, state: Path | None = None, **variables: str) -> Itera
         ) as launched,
         grpc.insecure_channel(launched.address) as channel,
     ):
-        yield Served(launched, MatchingServiceStub(channel))
+        yield Served(
+            launched,
+            MatchingServiceStub(channel),
+            EventServiceStub(channel),
+            ModelServiceStub(channel),
+        )
 
 
 @contextmanager

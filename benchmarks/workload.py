@@ -29,6 +29,7 @@ from shunlu.tables import Column, read_table
 
 CACHE = Path("build/benchmarks")
 NYC_TRIPS = "nyc/trips_2013-03-01_am.csv.gz"
+DRIVERS = 3000
 WEEK_S = 7 * 24 * 3600
 MOVED_BY_M = 100
 SHORTEST_TRIP_M = 2000
@@ -52,7 +53,7 @@ def simulated_logs(data: Path) -> Path:
     logs = CACHE / "logs"
     if not logs.exists():
         roads = free_flow_roads(data, "manhattan")
-        simulate.simulate(roads, logs, trips=data / NYC_TRIPS, orders=30_000, drivers=3000)
+        simulate.simulate(roads, logs, trips=data / NYC_TRIPS, orders=30_000, drivers=DRIVERS)
     return logs
 
 

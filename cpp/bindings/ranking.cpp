@@ -1,5 +1,5 @@
 #include "bindings/numpy.h"
-#include "ranking/rerank.h"
+#include "wire/matches.h"
 
 namespace shunlu {
 namespace {
@@ -11,14 +11,6 @@ struct Listed {
   const Fits& fits;
   Shortlist shortlist;
   Vector<float> asker;
-};
-
-// One row of the final list.
-struct Ranked {
-  Fit fit;
-  int64_t start_cell, end_cell;
-  Placing placing;
-  uint32_t channels;
 };
 
 // With the fit's fields among its own, so that Python sees flat records.
@@ -111,6 +103,13 @@ void bind_ranking(py::module_& module) {
   module.attr("COARSE_UNITS") = Coarse::kUnits;
   module.attr("EMBEDDING_SIZE") = Kinds::kSize;
   module.def("kind_codes", py::vectorize(kind_code));
+
+  module.def("encode_matches", [](const py::array& rows, const Vector<std::string_view>& ids,
+                                  bool lists_orders, std::string_view asker_id,
+                                  const Vector<std::string_view>& demotion_names, bool estimated) {
+    return py::bytes(encode_matches(view<Ranked>(rows), ids,
+                                    {lists_orders, asker_id, demotion_names, estimated}));
+  });
 
   py::class_<Coarse>(module, "Coarse")
       .def(py::init(

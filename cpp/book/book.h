@@ -73,7 +73,7 @@ class Book {
   // Calls `on(entry)` for each candidate, with the next few already on their way from memory.
   template <class Visitor>
   static void for_each_entry(const Candidates& candidates, Visitor&& on) {
-    constexpr size_t kAhead = 8;
+    constexpr size_t kAhead = 12;
     for (size_t i = 0; i < candidates.size(); ++i) {
       if (i + 2 * kAhead < candidates.size()) prefetch_whole(candidates[i + 2 * kAhead]);
       if constexpr (std::is_pointer_v<Entry>)

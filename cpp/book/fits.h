@@ -47,6 +47,7 @@ struct Fits {
            const std::variant<Fit, Reason>& outcome) {
     if (const Fit* fit = std::get_if<Fit>(&outcome)) {
       may_repeat |= trip.is_regular || ride.is_regular;
+      prefetch_ahead(rows.data() + rows.size());
       rows.push_back(*fit);
       items.push_back(&item);
     } else {

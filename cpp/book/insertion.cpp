@@ -42,7 +42,8 @@ void check_pair(const Trip& trip, const Ride& ride, Findings& findings) {
   check_driver(trip, ride, findings);
 }
 
-void check_driving(const Trip& trip, const Insertion& insertion, Cost added, Findings& findings) {
+[[gnu::always_inline]] inline void check_driving(const Trip& trip, const Insertion& insertion,
+                                                 Cost added, Findings& findings) {
   if (trip.has_destination()) {
     const double spent_s = trip.detour_s();
     findings.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
@@ -58,12 +59,28 @@ void check_stops(Itinerary& itinerary, Findings& findings) {
   itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), findings);
 }
 
-Fit describe(const Itinerary& itinerary, const Ride& ride, const Insertion& insertion, Cost added) {
-  const Trip& trip = itinerary.trip();
-  const size_t pickup = insertion.pickup_gap, dropoff = insertion.dropoff_gap + 1;
+// When the car leaves, and how the new rider fares.
+struct Timing {
+  double departure_s, driver_delay_s, pickup_s, dropoff_s, ride_s;
+  Cost on_board;
+};
+
+Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   const auto visits = itinerary.visits();
+  const size_t pickup = insertion.pickup_gap, dropoff = insertion.dropoff_gap + 1;
   Cost on_board{};
   for (size_t i = pickup + 1; i <= dropoff; ++i) on_board += visits[i].leg;
+  return {itinerary.departure_s(),
+          itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s(),
+          visits[pickup].time_s,
+          visits[dropoff].time_s,
+          visits[dropoff].ride_s,
+          on_board};
+}
+
+[[gnu::always_inline]] inline Fit describe(const Trip& trip, const Ride& ride,
+                                           const Insertion& insertion, Cost added,
+                                           const Timing& timing) {
   const double without_m = (trip.driven + trip.remaining()).distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
@@ -73,24 +90,54 @@ Fit describe(const Itinerary& itinerary, const Ride& ride, const Insertion& inse
   fit.detour_s = std::max(trip.seconds(added), 0.0);
   fit.detour_m = added.distance_m();
   fit.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
-  fit.shared_fraction = std::min(on_board.distance_m() / with_m, 1.0);
-  fit.departure_time_s = itinerary.departure_s();
-  fit.pickup_time_s = visits[pickup].time_s;
-  fit.dropoff_time_s = visits[dropoff].time_s;
+  fit.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
+  fit.departure_time_s = timing.departure_s;
+  fit.pickup_time_s = timing.pickup_s;
+  fit.dropoff_time_s = timing.dropoff_s;
   fit.approach_s = trip.seconds(insertion.to_pickup);
   fit.approach_m = insertion.to_pickup.distance_m();
   fit.onward_m = insertion.after_dropoff.distance_m();
-  fit.ride_s = visits[dropoff].ride_s;
-  fit.ride_m = on_board.distance_m();
-  fit.driver_delay_s = itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s();
+  fit.ride_s = timing.ride_s;
+  fit.ride_m = timing.on_board.distance_m();
+  fit.driver_delay_s = timing.driver_delay_s;
   fit.rider_delay_s = fit.pickup_time_s - ride.earliest_s;
   fit.solo_s = trip.seconds(trip.solo);
   fit.price_minor = ride.price_minor;
   fit.price_per_detour_s = ride.price_minor / (fit.detour_s + 60);
   fit.dropoff_cell = ride.dropoff.cell;
-  fit.pickup_index = static_cast<int16_t>(pickup);
-  fit.dropoff_index = static_cast<int16_t>(dropoff);
+  fit.pickup_index = static_cast<int16_t>(insertion.pickup_gap);
+  fit.dropoff_index = static_cast<int16_t>(insertion.dropoff_gap + 1);
   return fit;
+}
+
+// What Itinerary does, written out for the commonest case: a car with nobody else to carry.
+std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
+                                     const Reroute& roads) {
+  const Trip& trip = base.trip();
+  const Insertion insertion{0, 0, roads.to_pickup, roads.direct, Cost(), roads.from_dropoff};
+  const Cost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
+  if (!added.reachable()) return Reason::kNoRoute;
+
+  const double approach_s = trip.seconds(roads.to_pickup), ride_s = trip.seconds(roads.direct);
+  const double in_time_s = std::min(ride.latest_s, ride.arrive_by_s - ride_s - ride.dwell_s);
+  const double departure_s =
+      std::max(base.earliest_s(),
+               std::min(std::min(ride.earliest_s, in_time_s) - approach_s, base.latest_s()));
+  const double pickup_s = std::max(departure_s + approach_s, ride.earliest_s);
+  const double wait_s = pickup_s - departure_s - approach_s,
+               dropoff_s = pickup_s + ride.dwell_s + ride_s;
+
+  Findings findings;
+  check_driving(trip, insertion, added, findings);
+  findings.check(Reason::kWaitTooLong, wait_s, trip.limits.max_wait_s);
+  findings.check(Reason::kPickupTooLate, pickup_s, ride.latest_s);
+  findings.check(Reason::kArrivalTooLate, dropoff_s, ride.arrive_by_s);
+  findings.check(Reason::kRideTooLong, ride_s, trip.longest_ride_s(ride));
+  findings.check(Reason::kNoSeat, ride.seats, trip.seats);
+  if (findings.count() > 0) return findings.first();
+  return describe(trip, ride, insertion, added,
+                  {departure_s, departure_s - base.earliest_s() + wait_s, pickup_s, dropoff_s,
+                   ride_s, roads.direct});
 }
 
 }  // namespace
@@ -100,6 +147,7 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride
   Findings of_pair;
   check_pair(base.trip(), ride, of_pair);
   if (of_pair.count() > 0) return of_pair.first();
+  if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
 
   std::optional<Fit> best;
   Cost least_added = Cost::unreachable();
@@ -112,7 +160,7 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride
       Itinerary itinerary(base, ride, insertion);
       check_stops(itinerary, findings);
       if (findings.count() == 0) {
-        best = describe(itinerary, ride, insertion, added);
+        best = describe(base.trip(), ride, insertion, added, timing_of(itinerary, insertion));
         least_added = added;
         return;
       }

@@ -43,13 +43,8 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
 }
 
 Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const {
-  const Limits& limits = trip_->limits;
-  const double direct_s = trip_->seconds(ride.direct);
-  const double extra_s = std::isnan(ride.max_extra_ride_s)
-                             ? limits.extra_ride_share * direct_s + limits.extra_ride_base_s
-                             : ride.max_extra_ride_s;
   const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
-  return {&ride, rider, is_pickup, leg, deadline_s, direct_s + extra_s, 0, 0};
+  return {&ride, rider, is_pickup, leg, deadline_s, trip_->longest_ride_s(ride), 0, 0};
 }
 
 void Itinerary::schedule() {
@@ -102,10 +97,6 @@ void Itinerary::check_times(Findings& findings) const {
 }
 
 void Itinerary::check_cabin(Index rider, Findings& findings) const {
-  if (trip_->booked.empty()) {
-    if (count_ > 0) findings.check(Reason::kNoSeat, visits_[0].ride->seats, trip_->seats);
-    return;
-  }
   const Ride* on_board[kMaxStops + 1] = {};
   const size_t rider_count = trip_->booked.size() + 1;
   int load = 0, peak = 0;

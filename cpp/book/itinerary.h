@@ -41,6 +41,7 @@ class Itinerary {
   const Trip& trip() const { return *trip_; }
   Span<Visit> visits() const { return {visits_.data(), count_}; }
   double earliest_s() const { return earliest_s_; }
+  double latest_s() const { return latest_s_; }
   double departure_s() const { return departure_s_; }
   // At the destination, or at the last stop where there is none. Not for an insertion.
   double arrival_s() const;

@@ -50,6 +50,13 @@ struct Trip : Listing {
   Cost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : Cost(); }
   double seconds(Cost cost) const { return cost.duration_s() * traffic_factor; }
 
+  double longest_ride_s(const Ride& ride) const {
+    const double direct_s = seconds(ride.direct);
+    return direct_s + (std::isnan(ride.max_extra_ride_s)
+                           ? limits.extra_ride_share * direct_s + limits.extra_ride_base_s
+                           : ride.max_extra_ride_s);
+  }
+
   Cost remaining() const {
     Cost sum{};
     for (const Cost leg : legs) sum += leg;

@@ -24,10 +24,14 @@ Mark::Mark(const Spot& spot) {
 void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups) {
   const size_t vertex_count = map.segment_of.size();
   const size_t link_count = map.segments.size() / 2;
+  const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
+  const size_t hubs_per_lookup = 2 * map.hubs_in.items.size() / vertex_count;
+  const bool will_sweep = expected_lookups * hubs_per_lookup > sweep.size();
   if (swept_ || best_.size() != vertex_count || floors_ms_.size() != link_count + 1) {
     best_.resize(vertex_count);
     std::fill(best_.begin(), best_.end(), Cost::unreachable());
-    floors_ms_.assign(link_count + 1, kNoFloorMs);
+    floors_ms_.resize(link_count + 1);
+    if (!will_sweep) std::fill(floors_ms_.begin(), floors_ms_.end(), kNoFloorMs);
   } else {
     for (const Index hub : hubs_) best_[hub] = Cost::unreachable();
   }
@@ -49,9 +53,7 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
     for_each_arrival(map, place, [&](Index v, Cost ahead) { seed(map.hubs_in[v], ahead); });
   }
 
-  const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
-  const size_t hubs_per_lookup = 2 * map.hubs_in.items.size() / vertex_count;
-  swept_ = expected_lookups * hubs_per_lookup > sweep.size();
+  swept_ = will_sweep;
   if (!swept_) return;
   Cost* const best = best_.data();
 #pragma GCC unroll 4

@@ -252,7 +252,17 @@ class Shortlist:
         limit: int,
         /,
     ) -> tuple[list[str], NDArray[np.void]]:
-        """The final ids, and their records: `Ranked` in cpp/bindings/ranking.cpp."""
+        """The final ids, and their records: `Ranked` in cpp/ranking/ranked.h."""
+
+def encode_matches(
+    rows: NDArray[np.void],
+    ids: Sequence[str],
+    lists_orders: bool,
+    asker_id: str,
+    demotion_names: Sequence[str],
+    estimated: bool,
+    /,
+) -> bytes: ...
 
 class Window:
     def __init__(self, minutes: int, /) -> None: ...

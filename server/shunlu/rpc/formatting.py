@@ -1,11 +1,11 @@
 """The domain's types to messages. Coordinates return to the caller's datum here."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from shunlu._native import encode_matches
 from shunlu.errors import ShunluError
 from shunlu.geo import Datum, Place, encode_line
 from shunlu.matching.book import Outcome
@@ -13,7 +13,7 @@ from shunlu.matching.checks import MAX_ID_BYTES
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.matching.matcher import Plan
 from shunlu.matching.obstacles import Obstacle
-from shunlu.matching.ranking.result import Ranking, set_in
+from shunlu.matching.ranking.result import Ranking
 from shunlu.rpc.parsing import SCENES
 from shunlu.v1 import common_pb2, matching_pb2
 from shunlu.v1.common_pb2 import WriteResult
@@ -100,61 +100,14 @@ class Formatter:
         self,
         reply: matching_pb2.MatchOrdersResponse | matching_pb2.MatchTripsResponse,
         ranking: Ranking,
-        order_ids: Iterable[str],
-        trip_ids: Iterable[str],
     ) -> None:
-        """It is the hot path, so it fills each message in place."""
-        rows = ranking.rows[_MATCH_FIELDS].tolist()
-        add = reply.matches.add
-        for order_id, trip_id, row in zip(order_ids, trip_ids, rows, strict=False):
-            match = add()
-            match.order_id, match.trip_id = order_id, trip_id
-            (
-                match.score,
-                channels,
-                demotions,
-                match.detour_s,
-                match.detour_m,
-                overlap,
-                match.shared_fraction,
-                departure_s,
-                pickup_s,
-                dropoff_s,
-                match.approach_s,
-                match.pickup_index,
-                match.dropoff_index,
-            ) = row
-            match.channels.extend(set_in(channels))
-            if demotions:
-                match.demotions.extend(set_in(demotions, ranking.layout.demotion_names))
-            if not math.isnan(overlap):
-                match.overlap = overlap
-            if self.estimated:
-                match.estimated = True
-            _set_time(match.departure_time, departure_s)
-            _set_time(match.pickup_time, pickup_s)
-            _set_time(match.dropoff_time, dropoff_s)
+        query, names = ranking.query, ranking.layout.demotion_names
+        shared = query.topic == Order.KIND, query.query_id, names, self.estimated
+        reply.MergeFromString(encode_matches(ranking.rows, ranking.ids, *shared))
 
     def _place(self, place: Place) -> common_pb2.Place:
         lat, lng = self.datum.from_wgs84(place.lat, place.lng)
         return common_pb2.Place(lat=lat, lng=lng, heading_deg=place.heading_deg)
-
-
-_MATCH_FIELDS = [
-    "score",
-    "channels",
-    "demotions",
-    "detour_s",
-    "detour_m",
-    "overlap",
-    "shared_fraction",
-    "departure_time_s",
-    "pickup_time_s",
-    "dropoff_time_s",
-    "approach_s",
-    "pickup_index",
-    "dropoff_index",
-]
 
 
 def obstacles(found: Iterable[Obstacle]) -> list[matching_pb2.Obstacle]:

@@ -1,7 +1,7 @@
 import os
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, repeat
+from itertools import accumulate
 from typing import TypeVar
 
 from shunlu.app import App
@@ -61,7 +61,7 @@ class MatchingService:
         trip, limit = self._parse.trip(request.trip, "trip."), _limit(request.limit)
         ranking, broken = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
-        self._format.add_matches(reply, ranking, ranking.ids, repeat(trip.id))
+        self._format.add_matches(reply, ranking)
         self._responses.add(ranking.response(reply.request_id))
         if broken:
             reply.trip_obstacles.extend(obstacles(broken))
@@ -71,7 +71,7 @@ class MatchingService:
         order, limit = self._parse.order(request.order, "order."), _limit(request.limit)
         ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
-        self._format.add_matches(reply, ranking, repeat(order.id), ranking.ids)
+        self._format.add_matches(reply, ranking)
         self._responses.add(ranking.response(reply.request_id))
         return reply
 
@@ -82,7 +82,8 @@ class MatchingService:
         if not isinstance(fitted, Fitted):
             return pb.CheckPairResponse(obstacles=obstacles(fitted))
         listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
-        self._format.add_matches(listed, fitted.ranking, [order.id], [trip.id])
+        self._format.add_matches(listed, fitted.ranking)
+        listed.matches[0].order_id = order.id
         return pb.CheckPairResponse(
             feasible=True,
             match=listed.matches[0],

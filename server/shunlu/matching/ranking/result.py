@@ -1,6 +1,5 @@
 import logging
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,6 @@ from shunlu.matching.ranking.features import FIGURE_COLUMNS, Matrix
 from shunlu.models.runtime import Model
 
 log = logging.getLogger(__name__)
-
-
-@cache
-def set_in(bits: int, names: tuple[str, ...] = tuple(CHANNELS)) -> tuple[str, ...]:
-    return tuple(name for bit, name in enumerate(names) if bits >> bit & 1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ class Ranking:
     ids: list[str]
     """Best first."""
     rows: NDArray[np.void]
-    """`Ranked` in cpp/bindings/ranking.cpp: a fit, with its score, channels and demotions."""
+    """`Ranked` in cpp/ranking/ranked.h: a fit, with its score, channels and demotions."""
     features: Matrix
     sample: Matrix
     feasible_count: int
@@ -80,4 +74,5 @@ class Ranking:
 
 def _in_words(bits: NDArray[np.uint32], names: tuple[str, ...]) -> NDArray[np.object_]:
     distinct, which = np.unique(bits, return_inverse=True)
-    return np.array([";".join(set_in(each, names)) for each in distinct.tolist()], object)[which]
+    words = [";".join(n for bit, n in enumerate(names) if each >> bit & 1) for each in distinct]
+    return np.array(words, object)[which]

@@ -1,0 +1,22 @@
+// `repeated Match matches = 1` of matching.proto, in protobuf's wire format. Setting the fields of
+// twenty matches one by one from Python takes nearly as long as finding them.
+#pragma once
+
+#include <string>
+
+#include "ranking/ranked.h"
+
+namespace shunlu {
+
+// What all the matches of a response share.
+struct Common {
+  bool lists_orders;
+  std::string_view asker_id;
+  const Vector<std::string_view>& demotion_names;
+  bool estimated;
+};
+
+std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
+                           const Common& common);
+
+}  // namespace shunlu
