@@ -33,6 +33,13 @@ void bind_items(py::module_& module) {
                     Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
                     Person, Vector<Point>, Vector<Station>>())
       .def_readonly("places", &Trip::places)
+      .def_property_readonly("points",
+                             [](const Trip& trip) {
+                               Vector<Point> points;
+                               for (const Anchor& place : trip.places)
+                                 points.push_back(place.point);
+                               return give<double>(std::move(points));
+                             })
       .def_readonly("earliest_s", &Trip::earliest_s)
       .def_readonly("latest_s", &Trip::latest_s)
       .def_property_readonly("closes_s", &Trip::closes_s)

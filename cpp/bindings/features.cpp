@@ -16,12 +16,23 @@ void add(Window& window, const Vector<Sighting>& sightings, double arrived_s) {
                figures.value_or(Window::Figures{NAN, NAN}));
 }
 
+// Fills in `width` columns of each key's row: the count, and then the means.
 template <class Keys>
-py::array read(const Window& window, const Keys& keys, double now_s) {
-  Vector<Window::Reading> readings;
-  readings.reserve(keys.size());
-  for (const auto key : keys) readings.push_back(window.read(Window::key_of(key), now_s));
-  return give<float>(std::move(readings));
+void read(const Window& window, const Keys& keys, double now_s, NumpyArray<float>& matrix,
+          size_t column, size_t width) {
+  if (matrix.ndim() != 2 || size_t(matrix.shape(0)) != keys.size() ||
+      column + width > size_t(matrix.shape(1)) || width > 3)
+    throw py::value_error("the matrix has no such rows and columns");
+  float* cell = matrix.mutable_data() + column;
+  // Cells repeat, and a busy one has many minutes to add up.
+  std::array<std::optional<std::pair<Window::Key, Window::Reading>>, 31> recent;
+  for (const auto each : keys) {
+    const Window::Key key = Window::key_of(each);
+    auto& known = recent[key % recent.size()];
+    if (!known || known->first != key) known.emplace(key, window.read(key, now_s));
+    std::copy_n(known->second.begin(), width, cell);
+    cell += matrix.shape(1);
+  }
 }
 
 }  // namespace
@@ -32,11 +43,14 @@ void bind_features(py::module_& module) {
       .def(py::init<int>())
       .def("add", &add)
       .def("read",
-           [](const Window& window, const py::list& names, double now_s) {
-             return read(window, names.cast<Vector<std::string_view>>(), now_s);
+           [](const Window& window, const py::list& names, double now_s, NumpyArray<float> matrix,
+              size_t column, size_t width) {
+             read(window, names.cast<Vector<std::string_view>>(), now_s, matrix, column, width);
            })
-      .def("read", [](const Window& window, const NumpyArray<int64_t>& numbers,
-                      double now_s) { return read(window, view<int64_t>(numbers), now_s); })
+      .def("read",
+           [](const Window& window, const NumpyArray<int64_t>& numbers, double now_s,
+              NumpyArray<float> matrix, size_t column,
+              size_t width) { read(window, view<int64_t>(numbers), now_s, matrix, column, width); })
       .def("forget", &Window::forget);
 }
 

@@ -71,28 +71,33 @@ Floats sample(const Listed& listed, size_t count, size_t gap) {
   return features(listed, positions, gap);
 }
 
-py::tuple final_list(const Listed& listed, const Floats& scores,
+py::tuple final_list(const Listed& listed, const Floats& features, const Floats& scores,
                      const Vector<std::pair<NumpyArray<bool>, float>>& flagged,
                      std::tuple<double, double, float> alike, size_t limit) {
   const size_t size = listed.shortlist.positions.size();
   Vector<Demotion> demotions;
   for (const auto& [applies, keep] : flagged) demotions.push_back({view<bool>(applies), keep});
   const auto is_short = [&](const Demotion& demotion) { return demotion.applies.size() != size; };
-  if (view<float>(scores).size() != size ||
+  if (features.ndim() != 2 || size_t(features.shape(0)) != size ||
+      view<float>(scores).size() != size ||
       std::any_of(demotions.begin(), demotions.end(), is_short))
     throw py::value_error("one value is needed for each place on the shortlist");
   const auto [distance_m, time_s, keep] = alike;
   Vector<std::string_view> ids;
   Vector<Ranked> ranked;
+  const size_t width = features.shape(1);
+  Vector<float> kept;
   for (const Placing placing : rerank(listed.fits, listed.shortlist, view<float>(scores), demotions,
                                       {distance_m, time_s, keep}, limit)) {
     const Index position = listed.shortlist.positions[placing.place];
     const Listing& item = *listed.fits.items[position];
     ids.push_back(item.id);
+    kept.insert(kept.end(), features.data(placing.place), features.data(placing.place) + width);
     ranked.push_back({listed.fits.rows[position], item.start_cell, item.end_cell, placing,
                       listed.shortlist.channels[placing.place]});
   }
-  return py::make_tuple(ids, py::array(ranked_dtype(), {ranked.size()}, ranked.data()));
+  return py::make_tuple(ids, py::array(ranked_dtype(), {ranked.size()}, ranked.data()),
+                        Floats({ranked.size(), width}, kept.data()));
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ Window::Reading Window::read(Key key, double now_s) const {
   const auto mean = [&](size_t i) {
     return all.known[i] ? static_cast<float>(all.thousandths[i] / 1000.0 / all.known[i]) : NAN;
   };
-  return {static_cast<float>(all.count), {mean(0), mean(1)}};
+  return {static_cast<float>(all.count), mean(0), mean(1)};
 }
 
 bool Window::forget(double now_s) {

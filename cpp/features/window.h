@@ -15,11 +15,7 @@ class Window {
  public:
   using Key = uint64_t;
   using Figures = std::array<float, 2>;  // NaN where unknown
-
-  struct Reading {
-    float count;
-    Figures means;
-  };
+  using Reading = std::array<float, 3>;  // the count, and the two means
 
   explicit Window(int minutes) : minutes_(minutes) {}
 

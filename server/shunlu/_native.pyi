@@ -138,6 +138,7 @@ class Trip:
         /,
     ) -> None: ...
     places: list[Anchor]
+    points: _Floats
     route: list[_Point]
     stations: list[list[float]]
     earliest_s: float
@@ -246,13 +247,14 @@ class Shortlist:
         """The features of some fits, on the shortlist or not."""
     def rerank(
         self,
+        features: _Floats32,
         scores: _Floats32,
         demotions: Sequence[tuple[NDArray[np.bool_], float]],
         alike: tuple[float, float, float],
         limit: int,
         /,
-    ) -> tuple[list[str], NDArray[np.void]]:
-        """The final ids, and their records: `Ranked` in cpp/ranking/ranked.h."""
+    ) -> tuple[list[str], NDArray[np.void], _Floats32]:
+        """The final ids, their records (cpp/ranking/ranked.h) and their features."""
 
 def encode_matches(
     rows: NDArray[np.void],
@@ -272,5 +274,14 @@ class Window:
         arrived_s: float,
         /,
     ) -> None: ...
-    def read(self, keys: list[str] | _Positions, now_s: float, /) -> _Floats32: ...
+    def read(
+        self,
+        keys: list[str] | _Positions,
+        now_s: float,
+        matrix: _Floats32,
+        column: int,
+        width: int,
+        /,
+    ) -> None:
+        """Fills in `width` columns of each key's row: the count, and then the means."""
     def forget(self, now_s: float, /) -> bool: ...

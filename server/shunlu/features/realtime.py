@@ -49,12 +49,22 @@ class RealTime(Generic[AnyEvent]):
                     window.add(found, arrived_s)
             self.sequence = sequence
 
-    def read(
-        self, wanted: Iterable[tuple[Tally[AnyEvent], Keys]], now_s: float
-    ) -> tuple[list[NDArray[np.float32]], int]:
-        """Rows of (count, mean, mean) for each, and the sequence that all of them reflect."""
+    def fill(
+        self,
+        matrix: NDArray[np.float32],
+        column: int,
+        wanted: Iterable[tuple[Tally[AnyEvent], Keys, int]],
+        now_s: float,
+    ) -> int:
+        """From that column on, each key's row gets so many of its count, first mean and second
+        mean. Returns the sequence that all of them reflect.
+        """
+        assert matrix.flags.c_contiguous
         with self._lock:
-            return [self._windows[tally].read(keys, now_s) for tally, keys in wanted], self.sequence
+            for tally, keys, width in wanted:
+                self._windows[tally].read(keys, now_s, matrix, column, width)
+                column += width
+            return self.sequence
 
     def forget(self, now_s: float) -> None:
         """It frees memory, and changes no value."""

@@ -59,7 +59,8 @@ def check_trip(trip: Trip, at: str = "") -> None:
         _refuse(at, "with a recurrence", booked=trip.booked or None, progress=trip.progress)
     if trip.window or not trip.progress:
         _check_timing(trip.window, trip.recurrence, "departure_window", at)
-    _check_bookings(trip, at)
+    if trip.stops or trip.booked:
+        _check_bookings(trip, at)
 
 
 def iso(time_s: float) -> str:

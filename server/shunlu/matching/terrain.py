@@ -75,10 +75,6 @@ class Terrain(Protocol):
         """Two places with a road between them."""
 
 
-def points_of(trip: _native.Trip) -> Floats:
-    return np.array([place.point for place in trip.places])
-
-
 def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
     budget_s = trip.spare_s if trip.has_destination else trip.max_approach_s
     return padded_m(speed_mps * (trip.remaining.duration_s + budget_s / trip.traffic_factor))
@@ -87,7 +83,7 @@ def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
 def approach_discs(trip: _native.Trip, speed_mps: float) -> Floats:
     """Where a trip with no destination can pick up."""
     radius_m = padded_m(speed_mps * trip.max_approach_s / trip.traffic_factor)
-    stops = points_of(trip)
+    stops = trip.points
     return expand_lines(stops, stops, radius_m)
 
 
@@ -122,7 +118,7 @@ class Mapped:
     def rectangles(self, trip: _native.Trip) -> Floats:
         if not trip.has_destination:
             return approach_discs(trip, self.roads.top_speed_mps)
-        return expand_legs(points_of(trip), self.reach_m(trip))
+        return expand_legs(trip.points, self.reach_m(trip))
 
     def reach_m(self, trip: _native.Trip) -> float:
         return farthest_drive_m(trip, self.roads.top_speed_mps)

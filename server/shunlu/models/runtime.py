@@ -1,4 +1,6 @@
+import math
 from collections.abc import Sequence
+from typing import TypeGuard
 
 import numpy as np
 import onnxruntime
@@ -25,9 +27,16 @@ class Model:
 
     def score(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         try:
-            (scores,) = self._session.run(["score"], {"features": features})
+            outputs: list[object] = self._session.run(["score"], {"features": features})
         except Exception as error:
             raise InvalidInput("BAD_MODEL", f"{self.name} failed: {error}") from error
-        if np.shape(scores) != (len(features),) or not np.isfinite(scores).all():
-            raise InvalidInput("BAD_MODEL", f"{self.name} gave other than one finite score a row.")
-        return np.asarray(scores, np.float32)
+        (scores,) = outputs
+        # In plain Python, since each NumPy routine that a request touches costs it 20 µs.
+        if not _is_column(scores, len(features)) or not math.isfinite(sum(scores.tolist())):
+            message = f"{self.name} gave other than one finite float32 score for each row."
+            raise InvalidInput("BAD_MODEL", message)
+        return scores
+
+
+def _is_column(scores: object, rows: int) -> TypeGuard[NDArray[np.float32]]:
+    return isinstance(scores, np.ndarray) and scores.shape == (rows,) and scores.dtype.char == "f"

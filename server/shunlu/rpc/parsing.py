@@ -81,8 +81,7 @@ class Parser:
 
     def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
         has = trip.HasField
-        check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
-        check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
+        stops, booked = self._bookings(trip, at) if trip.stops or trip.booked else ((), ())
         origin = self.place(trip.origin, f"{at}origin")
         destination = (
             self.place(trip.destination, f"{at}destination") if has("destination") else None
@@ -102,16 +101,21 @@ class Parser:
             seats=trip.seats or 3,
             max_detour_s=trip.max_detour_s if has("max_detour_s") else None,
             max_approach_s=trip.max_approach_s if has("max_approach_s") else None,
-            stops=tuple(
-                _stop(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops[:])
-            ),
-            booked=tuple(
-                self.order(order, f"{at}booked[{i}].") for i, order in enumerate(trip.booked[:])
-            ),
+            stops=stops,
+            booked=booked,
             progress=self._progress(trip.progress, f"{at}progress.") if has("progress") else None,
             route=self._route(trip, f"{at}route.") if has("route") and destination else None,
             version=trip.version,
         )
+
+    def _bookings(
+        self, trip: matching_pb2.Trip, at: str
+    ) -> tuple[tuple[Stop, ...], tuple[Order, ...]]:
+        check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
+        check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
+        stops = (_stop(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops))
+        booked = (self.order(order, f"{at}booked[{i}].") for i, order in enumerate(trip.booked))
+        return tuple(stops), tuple(booked)
 
     def _progress(self, progress: matching_pb2.Progress, at: str) -> Progress:
         if not progress.HasField("time"):

@@ -26,7 +26,7 @@ HABITS = tuple(
 PROFILE_PREFIX = "profile."
 
 # A shown event carries these, for OF_VIEWERS.
-FIGURE_COLUMNS = [CONTEXT.index("overlap"), CONTEXT.index("approach_m")]
+FIGURE_COLUMNS = np.array([CONTEXT.index("overlap"), CONTEXT.index("approach_m")])
 VIEWERS_COLUMN = len(CONTEXT)
 
 Matrix = NDArray[np.float32]
@@ -65,18 +65,18 @@ def empty_real_time() -> RealTime[Event]:
 
 
 def fill_real_time(
-    columns: Matrix,
+    features: Matrix,
     real_time: RealTime[Event],
     topic: str,
     item_ids: list[str],
     cells: NDArray[np.int64],
     now_s: float,
 ) -> int:
-    """Fills in REAL_TIME for items that start in those cells. Returns the journal's sequence."""
-    wanted = (_VIEWERS[topic], item_ids), (_DEMAND, cells), (_SUPPLY, cells)
-    (columns[:, :3], demand, supply), sequence = real_time.read(wanted, now_s)
-    columns[:, 3], columns[:, 4] = demand[:, 0], supply[:, 0]
-    return sequence
+    """Fills in REAL_TIME, after CONTEXT, for items that start in those cells. Returns the
+    journal's sequence.
+    """
+    wanted = (_VIEWERS[topic], item_ids, 3), (_DEMAND, cells, 1), (_SUPPLY, cells, 1)
+    return real_time.fill(features, len(CONTEXT), wanted, now_s)
 
 
 def calendar(starts_s: float, zone: ZoneInfo) -> list[float]:

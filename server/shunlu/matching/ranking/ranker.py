@@ -37,7 +37,6 @@ from shunlu.models.repository import split_reference
 
 _SAMPLED = 12
 _NO_TASTE = [0.0] * EMBEDDING_SIZE
-_REAL_TIME_COLUMNS = slice(len(CONTEXT), len(CONTEXT) + len(REAL_TIME))
 
 Wanted = TypeVar("Wanted")
 
@@ -114,18 +113,16 @@ class Ranker:
         watch.lap("shortlist")
 
         ids, cells, features = shortlist.describe(len(REAL_TIME))
-        live = features[:, _REAL_TIME_COLUMNS]
-        sequence = fill_real_time(live, self._real_time, query.topic, ids, cells, query.time_s)
+        sequence = fill_real_time(features, self._real_time, query.topic, ids, cells, query.time_s)
         watch.lap("features")
 
         scores, ranker, fallback = self._score(features)
         watch.lap("model")
 
         flags = [(d.applies(query, ids, features), d.keep) for d in self._demotions]
-        listed, rows = shortlist.rerank(scores, flags, self._alike, limit)
+        listed, rows, kept = shortlist.rerank(features, scores, flags, self._alike, limit)
         count = len(fits)
         sample = shortlist.sample(_SAMPLED * (count > len(listed)), len(REAL_TIME))
-        kept = features.take(rows["place"], axis=0)
         about = query, self._layout, self._arms, sequence, ranker, fallback
         ranking = Ranking(*about, listed, rows, kept, sample, count, fits.fallen)
         watch.lap("rerank")

@@ -103,12 +103,10 @@ class Importer:
         for sequence, shown in enumerate(sorted(lists, key=lambda each: self._time_s(each[0])), 1):
             response = self._response(shown, sequence - 1)
             query, ids = response.query, list(response.listed_ids)
-            live = np.empty((len(shown), len(REAL_TIME)), np.float32)
-            fill_real_time(
-                live, real_time, query.topic, ids, np.zeros(len(ids), np.int64), query.time_s
-            )
+            no_cells = np.zeros(len(ids), np.int64)
+            fill_real_time(response.features, real_time, query.topic, ids, no_cells, query.time_s)
             # The table has no postings, so only the viewers can be known.
-            response.features[:, len(CONTEXT) :][:, : len(OF_VIEWERS)] = live[:, : len(OF_VIEWERS)]
+            response.features[:, len(CONTEXT) + len(OF_VIEWERS) : -len(CALENDAR)] = np.nan
             happened = self._events(response, shown)
             real_time.apply(sequence, query.time_s, happened)
             real_time.forget(query.time_s)
