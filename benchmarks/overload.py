@@ -1,46 +1,70 @@
-"""The standard workload at three times the server's capacity, for a minute."""
+"""The standard workload at three times the server's capacity, for a minute.
 
-import multiprocessing
+The flood comes from h2load, since a Python client would take the server's cores. It can send only
+one request, so it sends the trip with the median number of fits. A Python client watches the
+latency with 50 more calls a second.
+"""
+
+import struct
+import subprocess
+import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import FORMAT, served, timed_ms
+from benchmarks.harness import FORMAT, Served, served, timed_ms
 from benchmarks.open_loop import call_at_rate
 from benchmarks.workload import Workload, data_folder, trained_models
 from shunlu.v1 import matching_pb2 as pb
 
-ORDERS, CALLS, DURATION_S = 100_000, 3000, 60
+ORDERS, TRIPS, DURATION_S, CONNECTIONS = 100_000, 3000, 60, 8
+
+
+def flood(server: Served, body: Path, duration_s: int, *flags: object) -> None:
+    url = f"http://{server.launched.address}/shunlu.v1.MatchingService/MatchOrders"
+    headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
+    command = ["h2load", "-D", duration_s, "-c", CONNECTIONS, "-d", body, *headers, *flags, url]
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+
+def calls(server: Served, code: str) -> float:
+    return server.metrics()["shunlu_calls_total", code, "MatchOrders"]
+
 
 if __name__ == "__main__":
     workload = Workload(data_folder(__doc__))
-    requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in workload.trips(CALLS)]
+    requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in workload.trips(TRIPS)]
     with (
         served("--roads", workload.folder, "--models", trained_models(workload.data)) as server,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as load,
+        tempfile.TemporaryDirectory() as scratch,
+        ThreadPoolExecutor(2) as threads,
     ):
         server.push_orders(workload.orders(ORDERS))
-        with ThreadPoolExecutor(4) as callers:
-            elapsed_ms, _ = timed_ms(lambda: list(callers.map(server.stub.MatchOrders, requests)))
-        capacity = 1000 * CALLS / elapsed_ms
-        print(f"Capacity, with four callers: {capacity:.0f} calls a second")
+        by_fits = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
+        body, median = Path(scratch, "body"), by_fits[TRIPS // 2].SerializeToString()
+        body.write_bytes(struct.pack(">BI", 0, len(median)) + median)
+        flood(server, body, 30)
+        capacity = (calls(server, "OK") - TRIPS) / 30
+        print(f"Capacity, with {CONNECTIONS} callers: {capacity:.0f} calls a second")
 
+        before = {code: calls(server, code) for code in ("OK", "RESOURCE_EXHAUSTED")}
+        flooding = threads.submit(
+            flood, server, body, DURATION_S, "-m", 1000, "--rps", 3 * capacity / CONNECTIONS
+        )
         raw = [request.SerializeToString() for request in requests]
-        target = server.launched.address, "MatchOrders", raw
-        running = load.submit(call_at_rate, *target, 3 * capacity, DURATION_S)
-        memory_mb = []
-        while not running.done():
+        watching = threads.submit(
+            call_at_rate, server.launched.address, "MatchOrders", raw, 50, DURATION_S
+        )
+        memory_mb = [server.memory_mb()]
+        while not flooding.done():
+            time.sleep(10.1)
             memory_mb.append(server.memory_mb())
-            time.sleep(10)
-        for code, latencies_ms in running.result().items():
+        flooding.result()
+        for code, latencies_ms in watching.result().items():
             p50, p99 = np.percentile(latencies_ms, [50, 99])
-            rate = len(latencies_ms) / DURATION_S
-            print(
-                f"{code}: {len(latencies_ms):,} calls, {rate:.0f} a second; p50 {p50:.0f} ms, "
-                f"p99 {p99:.0f} ms"
-            )
-        refused = server.metrics()["shunlu_rejections_total", "MatchOrders", "OVERLOADED"]
-        print(f"Refusals in the metrics: {refused:,.0f}")
+            count = calls(server, code) - before.get(code, 0)
+            print(f"{code}: {count:,.0f} in the metrics; p50 {p50:.0f} ms, p99 {p99:.0f} ms")
         print(f"Memory every 10 s, in MB: {', '.join(f'{mb:.0f}' for mb in memory_mb)}")
         print(f"A call afterwards: {timed_ms(server.stub.MatchOrders, requests[0])[0]:.1f} ms")

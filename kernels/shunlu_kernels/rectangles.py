@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu_kernels.earth import Floats
-from shunlu_kernels.jit import kernel
+from shunlu_kernels.jit import brief_kernel
 
 _HALF_LENGTH, _HALF_WIDTH = 6, 7
 
 
-@kernel
+@brief_kernel
 def _between(starts: Floats, ends: Floats) -> Floats:
     """Rectangles of no width."""
     rectangles = np.zeros((len(starts), 8))
@@ -32,7 +32,7 @@ def _between(starts: Floats, ends: Floats) -> Floats:
     return rectangles
 
 
-@kernel
+@brief_kernel
 def expand_legs(stops: Floats, reach_m: float) -> Floats:
     """They hold every path that passes the stops in order and is at most `reach_m` long.
 
@@ -48,7 +48,7 @@ def expand_legs(stops: Floats, reach_m: float) -> Floats:
     return rectangles
 
 
-@kernel
+@brief_kernel
 def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
     """They hold every point within the margin of a line. A line may be a single point."""
     rectangles = _between(starts, ends)
@@ -56,7 +56,7 @@ def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
     return rectangles
 
 
-@kernel
+@brief_kernel
 def cells_under(rectangles: Floats, cells: Floats) -> NDArray[np.bool_]:
     """Whether each cell, a row of its centre and its radius, may touch some rectangle."""
     under = np.zeros(len(cells), np.bool_)

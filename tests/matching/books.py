@@ -40,5 +40,5 @@ def put(book, *items, now_s=NOW_S):
 
 
 def matched(book, at_s=EIGHT_S, now_s=NOW_S):
-    ranking, _ = book.matcher(now_s).match_orders(trip("", at_s), 1000, now_s, Stopwatch())
+    ranking, _ = book.matcher.match_orders(trip("", at_s), 1000, now_s, Stopwatch())
     return sorted(ranking.ids)

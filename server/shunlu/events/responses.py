@@ -4,6 +4,7 @@ import struct
 import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Protocol
 
 import msgspec
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 from shunlu.events.event import Event, Kind
 from shunlu.events.folder import RESPONSES, Columns, LogFolder, as_times
 
-# Of each: rows that wait for the disk, and listed items that events can be tied to.
-MAX_ROWS = 400_000
+MAX_WAITING_ROWS, MAX_REMEMBERED_BYTES = 400_000, 16 << 20
+# What a response takes beside its items.
+_ROWS_OVERHEAD, _BYTES_OVERHEAD = 15, 250
 _FIGURES = struct.Struct("2f")
 _BLANKS = {"O": "", "f": np.nan, "i": 0, "M": "NaT"}
 
@@ -64,10 +66,18 @@ class Response(msgspec.Struct, gc=False):
     """The features of some other items, which only training needs."""
 
 
-class _Remembered(msgspec.Struct, frozen=True, gc=False):
-    query: Query
-    listed_ids: tuple[str, ...]
+class _Remembered(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """It is kept packed, in a tenth of the memory."""
+
+    topic: str
+    user_id: str
+    cell: int
+    listed_ids: Sequence[str]
     figures: bytes
+
+
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = lru_cache(16)(msgspec.msgpack.Decoder(_Remembered).decode)
 
 
 class Responses:
@@ -75,37 +85,41 @@ class Responses:
         self.dropped = 0
         """How many never reached the logs."""
         self._waiting: list[Response] = []
-        self._waiting_rows = self._remembered_rows = 0
-        self._remembered: OrderedDict[str, _Remembered] = OrderedDict()
+        self._waiting_rows = self._remembered_bytes = 0
+        self._remembered: OrderedDict[str, bytes] = OrderedDict()
         self._lock = threading.Lock()
 
     def add(self, response: Response) -> None:
-        ids = tuple(response.listed_ids)
-        remembered = _Remembered(response.query, ids, response.figures.tobytes())
+        ids, query = response.listed_ids, response.query
+        packed = _pack(
+            _Remembered(query.topic, query.user_id, query.cell, ids, response.figures.tobytes())
+        )
         with self._lock:
-            if self._waiting_rows < MAX_ROWS:
+            if self._waiting_rows < MAX_WAITING_ROWS:
                 self._waiting.append(response)
-                self._waiting_rows += _rows(ids)
+                self._waiting_rows += len(ids) + _ROWS_OVERHEAD
             else:
                 self.dropped += 1
-            self._remembered[response.request_id] = remembered
-            self._remembered_rows += _rows(ids)
-            while self._remembered_rows > MAX_ROWS:
-                self._remembered_rows -= _rows(self._remembered.popitem(last=False)[1].listed_ids)
+            self._remembered[response.request_id] = packed
+            self._remembered_bytes += len(packed) + _BYTES_OVERHEAD
+            while self._remembered_bytes > MAX_REMEMBERED_BYTES:
+                _, oldest = self._remembered.popitem(last=False)
+                self._remembered_bytes -= len(oldest) + _BYTES_OVERHEAD
 
     def tie(self, event: Event) -> Event | None:
         """The event with what its response says of it; None if that response lacks the item."""
-        response = self._remembered.get(event.request_id)
-        if response is None:
+        packed = self._remembered.get(event.request_id)
+        if packed is None:
             return event
+        response = _unpack(packed)
         if event.item_id not in response.listed_ids:
             return None
-        at, query = _FIGURES.size * response.listed_ids.index(event.item_id), response.query
+        at = _FIGURES.size * response.listed_ids.index(event.item_id)
         return msgspec.structs.replace(
             event,
-            topic=query.topic,
-            user_id=query.user_id,
-            cell=query.cell,
+            topic=response.topic,
+            user_id=response.user_id,
+            cell=response.cell,
             figures=_FIGURES.unpack_from(response.figures, at)
             if event.kind is Kind.SHOWN
             else None,
@@ -123,11 +137,6 @@ class Responses:
                 unwritten -= len(alike)
         finally:
             self.dropped += unwritten
-
-
-def _rows(listed_ids: Sequence[str]) -> int:
-    """A response itself takes about as much memory as five items."""
-    return len(listed_ids) + 5
 
 
 def response_columns(responses: Sequence[Response]) -> Columns:

@@ -48,9 +48,13 @@ class Book:
         view = View(self.store, Index(terrain, self._settings), self.rankers)
         view.catch_up(now_s)
         self.view = view
+        # For what the old view's writers stored meanwhile.
+        view.catch_up(now_s)
 
-    def matcher(self, now_s: float) -> Matcher:
-        return self.view.catch_up(now_s)
+    @property
+    def matcher(self) -> Matcher:
+        """It knows every acknowledged write, since a writer brings the view up to date itself."""
+        return self.view.matcher
 
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
@@ -77,8 +81,8 @@ class Book:
         try:
             events = [postings[each.id] for each in changes if isinstance(each, Record)]
             outcomes = self._write(changes, now_s, encode(events))
-            # Here rather than in the next search, which would otherwise pay for it.
-            view.catch_up(now_s, placings)
+            current = self.view
+            current.catch_up(now_s, placings if current is view else {})
             self._journal.catch_up()
         finally:
             with self._admitting:

@@ -42,7 +42,7 @@ def book_order(book: Book, wish: Wish, now_s: float) -> Plan | list[Obstacle]:
     check_id(wish.order_id, "order_id")
     for _ in range(_ATTEMPTS):
         try:
-            plan, changes = _Attempt(book.store, book.matcher(now_s), wish, now_s).prepare()
+            plan, changes = _Attempt(book.store, book.matcher, wish, now_s).prepare()
         except _Refused as refusal:
             return refusal.obstacles
         if not changes or book.store.write_if_unchanged(changes, now_s):

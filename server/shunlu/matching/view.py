@@ -13,7 +13,6 @@ from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import item_of
 from shunlu.store.records import Record, Store
 
-# A search that arrives meanwhile waits for no more than this many.
 _APPLIED_AT_ONCE = 200
 _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2
 
@@ -29,13 +28,13 @@ class View:
         self.unplaced: dict[Key, float] = {}
         """What is stored but does not lie on this terrain, with its expiry."""
         self._store = store
-        self._matcher = Matcher(index, rankers)
+        self.matcher = Matcher(index, rankers)
         self._sequence = 0
         self._lock = threading.Lock()
         self._regular: dict[Key, tuple[Record, float]] = {}
 
-    def catch_up(self, now_s: float, placed: Placings = _NONE) -> Matcher:
-        """The matcher then knows every write that was acknowledged before this call."""
+    def catch_up(self, now_s: float, placed: Placings = _NONE) -> None:
+        """The matcher then knows every write that was stored before this call."""
         while True:
             with self._lock:
                 records = self._store.changes(self._sequence, _APPLIED_AT_ONCE)
@@ -44,7 +43,7 @@ class View:
                         self._apply(record, now_s, placed.get(record.payload))
                     self._sequence = record.sequence
             if len(records) < _APPLIED_AT_ONCE:
-                return self._matcher
+                return
 
     def tidy(self, now_s: float) -> None:
         """Frees what has expired, and lists the coming days of regular routes."""

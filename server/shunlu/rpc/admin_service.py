@@ -32,7 +32,7 @@ class AdminService:
         return pb.GetStatusResponse(
             version=version("shunlu"),
             start_time=stamp(self._app.started_s),
-            book=self._book_status(call),
+            book=self._book_status(),
             rankers={scene: ranker.name for scene, ranker in rankers.items()},
             fallbacks={
                 **self._app.rankers.failures,
@@ -48,13 +48,12 @@ class AdminService:
         except InvalidInput as error:
             log.error("roads not reloaded", extra={"why": str(error)})
             raise Unsupported(error.reason, f"{error} The old map still serves.") from error
-        status = self._book_status(call)
+        status = self._book_status()
         log.info("roads reloaded", extra={"roads": status.roads})
         return pb.ReloadRoadsResponse(book=status)
 
-    def _book_status(self, call: Call) -> pb.BookStatus:
+    def _book_status(self) -> pb.BookStatus:
         book = self._app.book
-        book.view.catch_up(call.now_s)
         return pb.BookStatus(
             roads="" if self._app.settings.no_map else self._app.roads.description,
             open_orders=book.open_count(Order.KIND),

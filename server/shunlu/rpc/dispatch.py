@@ -120,9 +120,9 @@ class Dispatcher:
         if call.estimated:
             metrics.estimates(name).inc()
         if log.isEnabledFor(logging.DEBUG):
-            log.debug(
-                "call", extra={"method": name, "code": code.name, "ms": round(1000 * total_s, 3)}
-            )
+            stages_ms = {stage: round(1000 * s, 3) for stage, s in call.watch.stage_s.items()}
+            fields = {"method": name, "code": code.name, "ms": round(1000 * total_s, 3)}
+            log.debug("call", extra={**fields, "stages_ms": stages_ms})
 
 
 def _fail(

@@ -1,4 +1,4 @@
-import os
+import random
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
@@ -26,6 +26,8 @@ MAX_PAGE = 1000
 _DEFAULT_PAGE = 100
 # A page stays under the 4 MiB that clients accept by default.
 _PAGE_BYTES = 3 << 20
+# Seeded by the system. Asking it for each id would let another thread cut in.
+_RANDOM = random.Random()
 
 Message = TypeVar("Message", pb.Order, pb.Trip)
 Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
@@ -152,9 +154,7 @@ class MatchingService:
     def _matcher(self, call: Call) -> Matcher:
         call.watch.lap("parse")
         call.estimated = self._format.estimated
-        matcher = self._book.matcher(call.now_s)
-        call.watch.lap("catch_up")
-        return matcher
+        return self._book.matcher
 
     def _remove(
         self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
@@ -198,7 +198,7 @@ def _limit(limit: int) -> int:
 def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
     reply.feasible_count = ranking.feasible_count
     reply.ranker = ranking.ranker
-    reply.request_id = os.urandom(16).hex()
+    reply.request_id = f"{_RANDOM.getrandbits(128):032x}"
     if ranking.fallback:
         reply.ranker_fallback = ranking.fallback
         call.fell_back = True

@@ -40,7 +40,7 @@ _OPTIONS = (
 _TIDY_EVERY_S = 1.0
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the interpreter from a search for 5 ms.
-_SWITCH_INTERVAL_S = 0.0002
+_SWITCH_INTERVAL_S = 0.001
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,8 @@ async def _serve(settings: Settings) -> None:
         checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
         # The event loop and the searches' thread each have scratch memory of their own. The loop
         # goes first, or the lane would take compiling for the usual time of a search, and refuse.
-        warm_up(app.book.matcher(time.time()), time.time())
-        await lanes.searches.run(lambda: warm_up(app.book.matcher(time.time()), time.time()))
+        warm_up(app.book.matcher, time.time())
+        await lanes.searches.run(lambda: warm_up(app.book.matcher, time.time()))
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
         gc.freeze()

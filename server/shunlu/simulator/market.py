@@ -99,7 +99,7 @@ class Market:
     ) -> None:
         if isinstance(self._book.upsert(Trip.KIND, [trip], now_s)[0], ShunluError):
             return
-        ranking, _ = self._book.matcher(now_s).match_orders(trip, DEFAULT_LIMIT, now_s, Stopwatch())
+        ranking, _ = self._book.matcher.match_orders(trip, DEFAULT_LIMIT, now_s, Stopwatch())
         request_id = trip.id.replace("trip", "request", 1)
         self._recorder.responses.add(ranking.response(request_id))
         dropoffs = ChainMap(*self._dropoffs)
