@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from shunlu._native import Anchor
-from shunlu.matching.cells import Cells
+from shunlu.matching.cells import Cells, cell_of
 from shunlu_kernels.earth import to_space
 from shunlu_kernels.rectangles import cells_under, expand_legs, expand_lines
 
@@ -51,10 +51,11 @@ def test_the_cover_holds_every_place_in_reach_and_not_the_globe(stops, spare_m, 
     assert inside(rectangles, points[:, 0])[in_reach].all()
 
     cells = Cells()
-    numbers = np.array([cells.number(Anchor(*place)) for place in places])
+    numbers = np.array([cells.number(cell_of(Anchor(*place))) for place in places])
     lat, lng = stops[0]
     elsewhere = [
-        cells.number(Anchor(*place)) for place in ((-lat, lng - 180), (lat - 20, lng), (0, 0))
+        cells.number(cell_of(Anchor(*place)))
+        for place in ((-lat, lng - 180), (lat - 20, lng), (0, 0))
     ]
     covered = cells.under(rectangles)
     assert covered[numbers[in_reach]].all()
@@ -66,7 +67,7 @@ def test_a_single_point_covers_its_own_cell_even_from_a_corner(centre):
     for cell in h3.grid_disk(h3.latlng_to_cell(*centre, 7), 1):
         for corner in h3.cell_to_boundary(cell):
             cells, point = Cells(), to_space(np.array([corner]))
-            cells.number(Anchor(*h3.cell_to_latlng(cell)))
+            cells.number(h3.str_to_int(cell))
             assert cells.under(expand_lines(point, point, 0.0)).tolist() == [True]
 
 
