@@ -1,0 +1,48 @@
+"""Ranking in the high street, where a driver goes from a to e."""
+
+from shunlu.matching.cells import cell_of
+from shunlu.matching.index import Index
+from shunlu.matching.items import Order, Window
+from shunlu.matching.matcher import Matcher
+from shunlu.matching.ranking.rankers import Rankers
+from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.stopwatch import Stopwatch
+from shunlu.matching.terrain import Mapped
+from tests.high_street import TOWN
+from tests.matching.books import EIGHT_S, NOW_S, trip
+
+NO_QUOTAS = dict.fromkeys(
+    ("most_on_the_way", "nearest", "best_paid", "closest_in_time", "grid", "graph"), 0
+)
+
+
+def cell_at(name):
+    return cell_of(TOWN.roads.snap(TOWN.at(name), name))
+
+
+def order_from(id, east_m, end="d", late_s=0, **fields):
+    """Its pickup is that far along from a."""
+    pickup = TOWN.at("a", east_m=east_m)
+    return Order(id, pickup, TOWN.at(end), Window(EIGHT_S + late_s), **fields)
+
+
+def matcher_of(items, repository=None, demotions=(), **one_off):
+    settings = MatchingSettings(one_off=one_off)
+    index = Index(Mapped(TOWN.roads, settings), settings)
+    for item in items:
+        index.put(item, NOW_S)
+    return Matcher(index, Rankers(settings.ranking(), repository, demotions))
+
+
+def ranked(matcher, limit=1000, **fields):
+    return matcher.match_orders(trip("trip", **fields), limit, NOW_S, Stopwatch())[0]
+
+
+def words(ranking, column):
+    """The names in `channels` or `demotions`, by id."""
+    texts = ranking.layout.columns(ranking.rows, ranking.features)[column]
+    return {id: set(text.split(";")) - {""} for id, text in zip(ranking.ids, texts, strict=True)}
+
+
+def found_by(ranking, channel):
+    return {id for id, names in words(ranking, "channels").items() if channel in names}
