@@ -38,6 +38,12 @@ def test_ndcg_by_hand(groups, scores, ndcg):
     assert evaluate(graded(*groups), scores).ndcg.value == pytest.approx(ndcg, abs=1e-4)
 
 
+def test_groups_with_nothing_to_gain_can_be_left_out():
+    examples = replace(graded([0, 0], [0, 1]), counts_ungraded_groups=False)
+    assert evaluate(examples, [2, 1, 2, 1]).ndcg.value == pytest.approx(0.6309, abs=1e-4)
+    assert paired_gain(examples, [1, 2] * 2, [2, 1] * 2).value == pytest.approx(0.3691, abs=1e-4)
+
+
 def test_ndcg_is_lightgbms():
     log, scores = simulated_log(200, size=7), np.random.default_rng(0).normal(size=1_400)
     data = lightgbm.Dataset(log.features, log.grades, group=[7] * 200, init_score=scores)

@@ -111,6 +111,9 @@ def build_channels(
         )
         publish(models, GRAPH_NAME, manifest, kinds, promote)
     else:
-        print("There is no graph: no driver has completed two orders of different kinds.")
+        print(
+            "There is no graph: no driver has completed two orders of different kinds, "
+            "each with price_minor and approach_m."
+        )
     if not cells and not kinds:
         raise InvalidInput("NO_ROWS", f"{logs} has too little to build either from.")

@@ -56,3 +56,5 @@ def import_table(
         requests = Importer(rows, Scene(scene), zone, index).write(LogFolder(out), name, advance)
     shown = len(rows) - len(rows.table.problems)
     print_lines([*rows.summary(), f"Wrote {out}: {shown:,} shown orders in {requests:,} requests."])
+    if not rows.table.has("position"):
+        print("With no position column, a request's rows count as shown in the table's order.")

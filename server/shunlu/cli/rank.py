@@ -48,14 +48,14 @@ def train(
         source = FeatureSource.of(Logs(logs, complete=complete), Repository(models))
         sample = read_sample(source, scene)
         trained = rankers.train(source, sample, scene, ranker, rule, seed)
-    print_lines(sample.notes)
+    print_lines([*sample.notes, *sample.doubts_about(rule)])
     if not source.profiles:
         print(
             "It knows no driver's habits. For those, first run `shunlu profiles build --promote`."
         )
     print(
         f"NDCG@5 on the last fifth of the {'simulated ' * source.logs.simulated}requests, "
-        "with 95% intervals:"
+        "without those that had no click, with 95% intervals:"
     )
     print_lines(
         f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in trained.ndcg.items()
@@ -137,8 +137,9 @@ def compare(
             raise InvalidInput("BAD_SETTING", f"{data} is a folder of logs, not a plain table.")
         logs = Logs(data, complete=complete)
         sample = read_sample(FeatureSource.of(logs, Repository(models) if models else None), scene)
-        split, notes, recall = sample.split, sample.notes, channel_recall(sample)
-        baselines["rule"] = sample.scores_of(_rule(config, scene))
+        rule, recall = _rule(config, scene), channel_recall(sample)
+        split, notes = sample.split, [*sample.notes, *sample.doubts_about(rule)]
+        baselines["rule"] = sample.scores_of(rule)
         title += " (simulated)" * logs.simulated
     else:
         split, notes = read_split(

@@ -108,10 +108,11 @@ class Comparison:
 
     def _notes(self) -> list[str]:
         grade_sums = np.bincount(self.testing.group_numbers(), self.testing.grades)
+        fate = "scores 1, as in LightGBM" if self.testing.counts_ungraded_groups else "is left out"
         notes = [
             f"Tested on {len(self.testing):,} rows in {len(grade_sums):,} groups. "
             "Brackets hold 95% intervals, from resampling groups.",
-            "NDCG gains 2^grade − 1. As in LightGBM, a group with no grade above 0 scores 1: "
+            f"NDCG gains 2^grade − 1. A group with no grade above 0 {fate}: "
             f"there are {(grade_sums == 0).sum():,}.",
             "Latency is that of ONNX Runtime, on one thread with warm caches.",
         ]

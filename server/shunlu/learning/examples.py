@@ -21,6 +21,8 @@ class Examples:
     grades: NDArray[np.int64]  # From 0. Higher is better.
     labels: NDArray[np.bool_]  # The yes/no target.
     positions: NDArray[np.int64] | None = None  # Where each row was shown, from 1.
+    # Whether NDCG scores a group with no grade above 0 as 1, as LightGBM does, or leaves it out.
+    counts_ungraded_groups: bool = True
 
     def __post_init__(self) -> None:
         if fault := self._fault():

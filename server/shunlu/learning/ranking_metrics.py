@@ -22,7 +22,7 @@ class Calibration:
 
 
 def ndcg_by_group(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:
-    """As in LightGBM, a row gains 2^grade − 1, and a group with nothing to gain scores 1.
+    """A row gains 2^grade − 1. A group with nothing to gain scores 1, or is left out.
 
     Rows that tie share their gains, or the order of the file would rank them.
     """
@@ -36,7 +36,8 @@ def ndcg_by_group(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float6
     shared_gains = (np.bincount(ties, gains[order]) / np.bincount(ties))[ties]
     reached = np.bincount(groups, shared_gains * discounts)
     ideal = np.bincount(groups, gains[np.lexsort((-gains, groups))] * discounts)
-    return np.asarray(np.divide(reached, ideal, out=np.ones(len(sizes)), where=ideal > 0))
+    ndcg = np.divide(reached, ideal, out=np.ones(len(sizes)), where=ideal > 0)
+    return np.asarray(ndcg if examples.counts_ungraded_groups else ndcg[ideal > 0])
 
 
 def auc(examples: Examples, scores: NDArray[Any]) -> Estimate:

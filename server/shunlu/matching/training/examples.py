@@ -86,6 +86,13 @@ class Sample:
         # An imported log may lack what the rule reads.
         return rule.score(np.nan_to_num(self.context))
 
+    def doubts_about(self, rule: Rule) -> list[str]:
+        return [
+            f"The logs lack {name}, so the rule is weaker here than on a server."
+            for name in rule.slopes
+            if np.isnan(self.context[:, CONTEXT.index(name)]).all()
+        ]
+
 
 def read_sample(source: FeatureSource, scene: str) -> Sample:
     logs = source.logs
@@ -110,6 +117,11 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
             if waiting
             else ""
         )
+        if others := logs.one(
+            "SELECT string_agg(DISTINCT scene, ', ') FROM requests WHERE scene != $scene",
+            scene=scene,
+        ):
+            hint += f" With --scene, it also has {others}."
         message = (
             f"{logs.folder} has {requests} requests of the scene {scene} with something shown and "
             f"its outcome due; training needs {MIN_REQUESTS}."
@@ -125,6 +137,8 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
         rows["grade"].astype(np.int64),
         rows["accepted"],
         rows["position"].astype(np.int64),
+        # Many requests have no click, and a 1 for each would flatter every ranker.
+        counts_ungraded_groups=False,
     )
     parts = everything.cut(*_SHARES)
     # A feature that never varied while the model learnt can teach it nothing.

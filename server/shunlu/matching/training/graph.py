@@ -20,6 +20,7 @@ def embed_kinds(logs: Logs, price_step_minor: int, seed: int = 0) -> Arrays:
         """SELECT user_id, price_minor, approach_m, onward_m, overlap,
             row_number() OVER (PARTITION BY user_id ORDER BY time_s DESC) AS age
         FROM outcomes WHERE topic = 'order' AND user_id != '' AND completed
+            AND price_minor NOT NULL AND approach_m NOT NULL
         ORDER BY user_id, time_s, item_id"""
     )
     ridden = kind_codes(

@@ -7,13 +7,14 @@ from functools import cached_property, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event, Kind
-from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times
+from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times, files_of
 from shunlu.events.journal import event_columns
 from shunlu.events.responses import Query, Response, response_columns
 from shunlu.journeys import Rows
@@ -32,6 +33,7 @@ from shunlu.matching.ranking.features import (
     fill_real_time,
 )
 from shunlu.tables import Column, place_columns
+from shunlu.tables.database import connect
 
 _OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)
 _NAMES = (*CONTEXT, *REAL_TIME, *CALENDAR)
@@ -60,6 +62,19 @@ def place_columns_of(scene: Scene) -> list[Column]:
         (*place_columns(name), Column(f"{name}_heading_deg", "number", False)) for name in names
     ]
     return [column for columns in places for column in columns]
+
+
+def _other_requests(folder: LogFolder, name: str) -> set[str]:
+    """The logs are joined by request id, so two requests with one id would run together."""
+    files = [f for f in files_of(folder.path, RESPONSES) if not f.endswith(f"{name}.parquet")]
+    if not files:
+        return set()
+    try:
+        with connect() as db:
+            responses = db.read_parquet(files, union_by_name=True)
+            return {id for (id,) in responses.select("request_id").distinct().fetchall()}
+    except duckdb.Error as error:
+        raise InvalidInput("BAD_LOGS", f"{folder.path} cannot be read: {error}") from error
 
 
 class _Layout:
@@ -96,7 +111,7 @@ class Importer:
             message = f"has none of {', '.join(CONTEXT)}. With places in it, give --roads."
             raise InvalidInput("MISSING_COLUMN", message, str(self.rows.table.path))
         requests: dict[str, dict[str, _Shown]] = defaultdict(dict)
-        self.rows.each(partial(self._add, requests), advance)
+        self.rows.each(partial(self._add, requests, _other_requests(folder, name)), advance)
         self.rows.require_some()
         real_time, responses, events, sequences = empty_real_time(), [], [], []
         lists = [sorted(shown.values(), key=self._position) for shown in requests.values()]
@@ -117,9 +132,19 @@ class Importer:
         folder.write(RESPONSES, name, response_columns(responses))
         return len(responses)
 
-    def _add(self, requests: dict[str, dict[str, _Shown]], row: int) -> None:
+    def _add(self, requests: dict[str, dict[str, _Shown]], taken: set[str], row: int) -> None:
         rows = self.rows
         request_id, order_id = rows.text("request_id", row), rows.text("order_id", row)
+        if request_id in taken:
+            message = f"{request_id!r} is already in these logs, from another table or the server."
+            raise InvalidInput("DUPLICATE_ID", message, "request_id")
+        first = next(iter(requests.get(request_id, {}).values()), None)
+        if first and rows.text("driver_id", first.row) != rows.text("driver_id", row):
+            message = (
+                f"{request_id!r} is another driver's request, "
+                f"in row {rows.table.row_numbers[first.row]}."
+            )
+            raise InvalidInput("DUPLICATE_ID", message, "request_id")
         if earlier := requests.get(request_id, {}).get(order_id):
             message = (
                 f"{order_id!r} is already in that request, "

@@ -1,0 +1,70 @@
+import pytest
+
+from shunlu.events.logs import Logs
+from tests.cli.run import shunlu
+from tests.high_street import TOWN
+from tests.matching.training.tables_of_logs import MONDAY_S, choices, imported, places, shown
+
+
+def outcomes(home, columns):
+    found = Logs(home / "logs").columns(f"SELECT {columns} FROM outcomes ORDER BY time_s, rank")
+    return list(zip(*(column.tolist() for column in found.values()), strict=True))
+
+
+def test_given_features_outcomes_and_viewers(tmp_path):
+    rows = [
+        shown("later", 60, "x", overlap=0.25, position=0, driver_id="bo", clicked="yes"),
+        shown("first", 0, "x", 1, overlap=0.5, position=1, driver_id="al", completed="yes"),
+        shown("first", 0, "y", overlap=1, position=0, driver_id="al"),
+    ]
+    assert "3 shown orders in 2 requests" in imported(tmp_path, rows).out
+    assert outcomes(tmp_path, "item_id, position, overlap, clicked, completed, viewers") == [
+        ("y", 1, 1, False, False, 0),
+        ("x", 2, 0.5, True, True, 0),
+        ("x", 1, 0.25, True, False, 1),
+    ]
+
+
+def test_places_are_measured_on_the_roads(tmp_path):
+    row = shown(1, departure_time=MONDAY_S, pickup_time=MONDAY_S + 1000, price_minor=1500)
+    row |= places(origin="a", destination="e", pickup="b", dropoff="f")
+    ran = imported(
+        tmp_path, [row, row | {"order_id": "far", "pickup_lat": 5}], "--roads", TOWN.folder
+    )
+    assert "1 OFF_ROAD" in ran.out
+    # The side street adds 2 km to 4. The car is at b after 100 s, 900 before the rider.
+    (measured,) = outcomes(tmp_path, "detour_m, overlap, approach_m, driver_delay_s, price_minor")
+    assert measured == pytest.approx((2000, 4 / 6, 1000, 900, 1500), rel=0.01)
+
+
+@pytest.mark.parametrize("has_places", [False, True])
+def test_a_ranker_learns_from_imported_logs(tmp_path, has_places):
+    ends = places(origin="a", destination="e", pickup="b", dropoff="d")
+    flags = ["--roads", TOWN.folder] * has_places
+    assert "table's order" in imported(tmp_path, [row | ends for row in choices()], *flags).out
+    ran = shunlu("rank", "train", tmp_path / "logs", "--models", tmp_path / "models", "--promote")
+    assert "model   1.000" in ran.out
+    assert "promoted one_off/1" in ran.out
+    assert ("The logs lack overlap" in ran.out) != has_places
+
+
+def test_no_request_is_counted_twice_or_run_together_with_another(tmp_path):
+    first = [shown(1, overlap=1, driver_id="al")]
+    imported(tmp_path, first)
+    assert "Set aside" not in imported(tmp_path, first).out
+    more = [shown(2, 9, id, overlap=1, driver_id=who) for id, who in ("xb", "xb", "yc")]
+    assert "3 DUPLICATE_ID" in imported(tmp_path, first + more).out
+    assert outcomes(tmp_path, "request_id, user_id") == [("1", "al"), ("2", "b")]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "cause"),
+    [
+        ({"request_id": 1, "time": MONDAY_S, "order_id": 1, "overlap": 1}, [], "accepted"),
+        (shown(1), [], "give --roads"),
+        (shown(1, overlap=1), ["--roads", TOWN.folder], "origin_lat"),
+        (shown(1, overlap="most"), [], "'most' is not a number"),
+    ],
+)
+def test_a_bad_table_is_refused_with_its_cause(tmp_path, row, flags, cause):
+    assert cause in imported(tmp_path, [row], *flags).error

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from shunlu.events.logs import Logs
+from shunlu.matching.ranking.features import HABITS
+from shunlu.matching.ranking.ranker import Ranker
+from shunlu.matching.training.examples import FeatureSource, read_sample
+from shunlu.matching.training.habits import habits_by_day
+from shunlu.models.repository import Repository
+from shunlu.simulator.drivers import Driver
+from tests.cli.run import shunlu
+from tests.matching.training.tables_of_logs import (
+    DAY_S,
+    HOUR_S,
+    MONDAY_S,
+    choices,
+    imported,
+    shown,
+    write_csv,
+)
+from tests.simulator.small_market import simulate
+
+
+def columns_of(sample):
+    parts = sample.split.parts().values()
+    features = np.concatenate([part.features for part in parts])
+    return dict(zip(sample.split.testing.names, features.T, strict=True))
+
+
+def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
+    rankings, served = [], []
+    rank, look_at = Ranker.rank, Driver.look_at
+
+    def noting_rank(*arguments):
+        rankings.append(rank(*arguments))
+        return rankings[-1]
+
+    def noting_look(*arguments):
+        visit, ranking = look_at(*arguments), rankings[-1]
+        if ranking.query.scene == "one_off":
+            served.append(ranking.features[: visit.seen])
+        return visit
+
+    monkeypatch.setattr(Ranker, "rank", noting_rank)
+    monkeypatch.setattr(Driver, "look_at", noting_look)
+    assert not simulate(tmp_path, orders=3000, drivers=900).error
+
+    trained_on = columns_of(read_sample(FeatureSource(Logs(tmp_path), []), "one_off"))
+    expected = dict(zip(rankings[0].layout.names, np.concatenate(served).T, strict=True))
+    assert expected.keys() - trained_on.keys() == {"weekday"}
+    for name, values in trained_on.items():
+        np.testing.assert_array_equal(values, expected[name], name)
+
+
+def test_habits_by_hand(tmp_path):
+    rows = [
+        shown(1, HOUR_S, "a", 1, detour_s=100, driver_id="d"),
+        shown(1, HOUR_S, "b", 0, detour_s=900, driver_id="d"),
+        shown(2, DAY_S + HOUR_S, "c", 1, detour_s=300, driver_id="d", cancelled=1),
+        # It is due only after midnight, so it counts from the midnight after that.
+        shown(3, 2 * DAY_S - 60, "d", 0, detour_s=900, driver_id="d"),
+    ]
+    imported(tmp_path, rows)
+    habits = habits_by_day(Logs(tmp_path / "logs", complete=True))
+    assert habits.names == HABITS
+
+    def known(after_s):
+        """Accepted, acceptance, cancellation and the mean detour of the accepted."""
+        return habits.at("d", MONDAY_S + after_s)[:4]
+
+    assert np.isnan(known(DAY_S)).all()
+    assert known(DAY_S + 1) == pytest.approx([1, 1 / 2, 0, 100])
+    assert known(2 * DAY_S + 1) == pytest.approx([2, 2 / 3, 1 / 2, 200])
+    assert known(3 * DAY_S + 1) == pytest.approx([2, 2 / 4, 1 / 2, 200])
+
+
+def test_a_row_has_only_the_habits_of_earlier_days(tmp_path):
+    imported(tmp_path, [row | {"driver_id": "d"} for row in choices()])
+    source = FeatureSource.of(Logs(tmp_path / "logs", complete=True), None)
+    accepted = columns_of(read_sample(source, "one_off"))["habit.accepted"][::4]
+    # One acceptance an hour. Midnight's own request does not yet see the day that it ends.
+    np.testing.assert_array_equal(
+        accepted, [np.nan] * 25 + [24] * 24 + [48] * 24 + [72] * 24 + [96] * 3
+    )
+
+
+def test_a_loaded_profile_counts_only_after_its_time(tmp_path):
+    imported(tmp_path, [row | {"driver_id": "d"} for row in choices()])
+    rows = [{"user_id": "d", "as_of": MONDAY_S + h * HOUR_S, "Stars": h} for h in (30, 10)]
+    table = write_csv(tmp_path / "users.csv", rows)
+    shunlu("profiles", "load", table, "--models", tmp_path / "models", "--promote")
+    logs = Logs(tmp_path / "logs", complete=True)
+    sample = read_sample(FeatureSource.of(logs, Repository(tmp_path / "models")), "one_off")
+    stars = columns_of(sample)["profile.stars"][::4]
+    np.testing.assert_array_equal(stars, [np.nan] * 11 + [10] * 20 + [30] * 69)
+
+
+@pytest.mark.parametrize(("complete", "waiting"), [(False, 1), (True, 0)])
+def test_requests_whose_outcome_is_not_yet_due_are_left_out(tmp_path, complete, waiting):
+    imported(tmp_path, choices())
+    sample = read_sample(FeatureSource(Logs(tmp_path / "logs", complete=complete), []), "one_off")
+    assert len(columns_of(sample)["price_minor"]) == 4 * (100 - waiting)
+    assert f"{waiting} requests are not yet due" in sample.notes[0]

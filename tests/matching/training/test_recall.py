@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from shunlu.events.logs import Logs
+from shunlu.matching.ranking.learned import ALL_DAY, Graph
+from shunlu.matching.training.grid import mine_grid
+from shunlu.models.repository import Repository
+from tests.cli.run import shunlu
+from tests.high_street import TOWN
+from tests.matching.ranking.street import cell_at
+from tests.matching.training.tables_of_logs import HOUR_S, imported, places, shown
+
+
+def grid_of(home):
+    columns = [column.tolist() for column in mine_grid(Logs(home / "logs")).values()]
+    return {tuple(row[:3]): row[3] for row in zip(*columns, strict=True)}
+
+
+def test_the_grid_counts_each_trip_once_by_time_of_day(tmp_path):
+    trips = [("a", "e", 8)] * 4 + [("a", "f", 9)] + [("a", "f", 18)] * 3 + [("e", "a", 8)] * 4
+    rows = [
+        shown(f"{n}-{search}", hour * HOUR_S, trip_id=n)
+        | places(origin=start, destination=end, pickup="b", dropoff="d")
+        for n, (start, end, hour) in enumerate(trips)
+        for search in range(n + 1)
+    ]
+    imported(tmp_path, rows, "--roads", TOWN.folder)
+    a, e, f = map(cell_at, "aef")
+    # The evening and the cell of e have fewer than five journeys.
+    by_hand = {(a, 2, e): 4 / 5, (a, 2, f): 1 / 5, (a, ALL_DAY, e): 4 / 8, (a, ALL_DAY, f): 4 / 8}
+    assert grid_of(tmp_path) == pytest.approx(by_hand)
+
+
+def test_a_driver_with_no_destination_went_where_the_completed_order_did(tmp_path):
+    rows = [
+        shown(n, 0, end, completed=end == "f") | places(origin="a", pickup="b", dropoff=end)
+        for n in range(5)
+        for end in "ef"
+    ]
+    imported(tmp_path, rows, "--roads", TOWN.folder, "--scene", "nearby")
+    a, f = map(cell_at, "af")
+    assert grid_of(tmp_path) == {(a, 0, f): 1, (a, ALL_DAY, f): 1}
+
+
+def rides(**measures):
+    """Drivers 0 to 9 take orders of 0 to 4 price steps, and the others of 10 to 14."""
+    steps = np.random.default_rng(0).integers(5, size=(20, 10)) + 10 * (np.arange(20)[:, None] > 9)
+    return [
+        shown(f"{driver}-{n}", n, completed=1, driver_id=driver, price_minor=500 * step, **measures)
+        for (driver, n), step in np.ndenumerate(steps)
+    ]
+
+
+def test_a_drivers_taste_is_nearest_to_the_kinds_that_like_drivers_take(tmp_path):
+    imported(tmp_path, rides(approach_m=0))
+    assert not shunlu("recall", "build", tmp_path / "logs", "--models", tmp_path / "models").error
+    version = Repository(tmp_path / "models").load("graph", 1)
+    steps = version.arrays["codes"] // 10**9
+    for driver, liked in (("3", range(5)), ("17", range(10, 15))):
+        nearness = version.arrays["embeddings"] @ Graph(version).taste_of(driver)
+        assert set(steps[np.argsort(-nearness)[:5]]) == set(liked)
+
+
+def test_orders_of_no_known_kind_make_no_graph(tmp_path):
+    imported(tmp_path, rides())
+    ran = shunlu("recall", "build", tmp_path / "logs", "--models", tmp_path / "models")
+    assert "approach_m" in ran.out
+    assert "too little" in ran.error
