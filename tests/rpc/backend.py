@@ -14,9 +14,10 @@ from grpc_status import rpc_status
 from prometheus_client.parser import text_string_to_metric_families
 
 from shunlu.rpc.launch import running_server
-from shunlu.v1 import admin_pb2, common_pb2, roads_pb2
+from shunlu.v1 import admin_pb2, common_pb2, events_pb2, roads_pb2
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.admin_pb2_grpc import AdminServiceStub
+from shunlu.v1.events_pb2_grpc import EventServiceStub
 from shunlu.v1.matching_pb2_grpc import MatchingServiceStub
 from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
 from tests.high_street import TOWN
@@ -63,6 +64,16 @@ def trip(start="a", end="e", **fields):
     return pb.Trip(**usual | fields)
 
 
+def shown(request, item, **fields):
+    usual = {
+        "kind": events_pb2.Event.KIND_SHOWN,
+        "request_id": request,
+        "item_id": item,
+        "time": {"seconds": int(time.time())},
+    }
+    return events_pb2.Event(**usual | fields)
+
+
 def polyline(points, precision):
     """Written from the format's description, apart from the server's encoder."""
     text, before = [], (0, 0)
@@ -107,6 +118,7 @@ class Backend:
         self.matching = MatchingServiceStub(channel)
         self.roads = RoadsServiceStub(channel)
         self.admin = AdminServiceStub(channel)
+        self.events = EventServiceStub(channel)
         self.health = HealthStub(channel)
 
     def put(self, *items):
@@ -151,6 +163,9 @@ class Backend:
         if isinstance(item, pb.Order):
             return self.matching.MatchTrips(pb.MatchTripsRequest(order=item, **fields))
         return self.matching.MatchOrders(pb.MatchOrdersRequest(trip=item, **fields))
+
+    def record(self, *events):
+        return self.events.RecordEvents(events_pb2.RecordEventsRequest(events=events)).results
 
     def check(self, trip, order):
         return self.matching.CheckPair(pb.CheckPairRequest(trip=trip, order=order))
