@@ -15,12 +15,14 @@ from tests.matching.books import (
 )
 
 
-def test_a_search_first_catches_up_with_the_whole_feed(tmp_path):
+def test_a_writer_catches_up_with_the_whole_feed_before_it_answers(tmp_path):
     ids = [f"{n:03}" for n in range(450)]
     with opened_book(tmp_path) as book:
-        book.store.write([to_record(order(id), EIGHT_S, NOW_S) for id in ids], NOW_S)
+        book.store.write([to_record(order(id), EIGHT_S, NOW_S) for id in ids[1:]], NOW_S)
+        put(book, order(ids[0]))
         assert matched(book) == ids
-        book.store.write([Removal("order", id) for id in ids[1:]], NOW_S)
+        book.store.write([Removal("order", id) for id in ids[2:]], NOW_S)
+        book.remove([Removal("order", ids[1])], NOW_S)
         assert matched(book) == ids[:1]
 
 

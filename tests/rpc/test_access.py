@@ -12,11 +12,12 @@ from shunlu.errors import Forbidden, InvalidInput, Unauthenticated
 from shunlu.rpc.access import Gate, Role
 from shunlu.rpc.launch import running_server
 from shunlu.rpc.settings import AccessSettings, Settings
-from shunlu.v1 import admin_pb2, matching_pb2, roads_pb2
+from shunlu.v1 import admin_pb2, events_pb2, experiments_pb2, matching_pb2, models_pb2, roads_pb2
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.rpc.backend import Backend, order, refusal, trip, wait_until
 
+ADMIN_SERVICES = admin_pb2, models_pb2, experiments_pb2
 BACKEND_TOKEN, ADMIN_TOKEN = "backend-0123456789abcdef", "admin-0123456789abcdef"
 AUTHORITY = trustme.CA()
 
@@ -94,7 +95,7 @@ def refusals(backend, *modules):
 @pytest.mark.parametrize("token", [None, BACKEND_TOKEN[:-1]])
 def test_without_a_valid_token_only_health_answers(with_tokens, token):
     with caller(with_tokens, token=token) as stranger:
-        found = refusals(stranger, matching_pb2, roads_pb2, admin_pb2)
+        found = refusals(stranger, matching_pb2, roads_pb2, events_pb2, *ADMIN_SERVICES)
         assert found == {("UNAUTHENTICATED", "BAD_TOKEN")}
         assert stranger.health.Check(HealthCheckRequest()).status == HealthCheckResponse.SERVING
 
@@ -110,7 +111,7 @@ def test_administration_needs_its_own_role(request, server, as_backend, as_admin
     server = request.getfixturevalue(server)
     with caller(server, **as_backend) as backend, caller(server, **as_admin) as admin:
         backend.stored(order())
-        assert refusals(backend, admin_pb2) == {("PERMISSION_DENIED", "NOT_ADMIN")}
+        assert refusals(backend, *ADMIN_SERVICES) == {("PERMISSION_DENIED", "NOT_ADMIN")}
         assert admin.reload().open_orders == admin.match(trip()).feasible_count == 1
 
 

@@ -23,7 +23,7 @@ from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
 @pytest.fixture
 def metrics(tmp_path):
     with closing(App(AppSettings(no_map=True, state=tmp_path), 0)) as app:
-        yield Metrics(app.book)
+        yield Metrics(app)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from tests.rpc.backend import order, serving, trip
 def test_the_rule_visibly_stands_in_for_a_broken_model_and_a_missing_one(tmp_path):
     half_copied = tmp_path / "models" / "one_off"
     (half_copied / "1").mkdir(parents=True)
-    (half_copied / "promoted").write_text("1\n")
+    (half_copied / "state.json").write_text('{"promoted": [1]}')
     env = os.environ | {"SHUNLU_MATCHING__RIDER_SIDE__RANKER": "absent"}
     flags = ["--roads", TOWN.folder, "--state", tmp_path / "state", "--http-port", 0]
 
@@ -22,4 +22,5 @@ def test_the_rule_visibly_stands_in_for_a_broken_model_and_a_missing_one(tmp_pat
         assert not backend.match(trip(end=None, scene=pb.SCENE_NEARBY)).ranker_fallback
         assert set(backend.status().fallbacks) == {"one_off", "rider_side"}
         assert backend.metric("shunlu_ranker_fallbacks_total", method="MatchOrders") == 1
-        assert sum('"level": "warning"' in line for line in backend.server.log) == 2
+        assert backend.metric("shunlu_model_failures") == 1
+        assert sum("model not loaded" in line for line in backend.server.log) == 1

@@ -126,6 +126,15 @@ def test_a_damaged_folder_leaves_the_old_map_serving(reloading, damage):
     assert backend.match(trip()).feasible_count == 1
 
 
+def test_copying_over_the_folder_in_use_changes_nothing_until_a_reload(reloading):
+    backend, folder = reloading
+    backend.stored(order("f", "d"))
+    before = backend.match(trip()).matches[0].detour_s, backend.route("a", "f")
+    for file in folder.glob("*.npy"):
+        file.write_bytes(b"")  # In place, as a copy begins.
+    assert (backend.match(trip()).matches[0].detour_s, backend.route("a", "f")) == before
+
+
 def test_no_write_is_lost_during_reloads(reloading):
     backend, _ = reloading
     backend.put(*(order() for _ in range(1000)))

@@ -12,7 +12,10 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from tests.cli.run import shunlu
 from tests.rpc.backend import order, refusal, trip, wait_until
 
-SERVICES = [f"shunlu.v1.{name}Service" for name in ("Matching", "Roads", "Admin")]
+SERVICES = [
+    f"shunlu.v1.{name}Service"
+    for name in ("Matching", "Roads", "Event", "Admin", "Model", "Experiment")
+]
 
 
 @pytest.mark.parametrize("service", ["", *SERVICES])
@@ -40,7 +43,7 @@ def test_metrics_count_calls_stages_rejections_and_the_book(backend):
         ("shunlu_calls_total", {"method": "MatchOrders", "code": "OK"}),
         ("shunlu_calls_total", {"method": "MatchOrders", "code": "INVALID_ARGUMENT"}),
         ("shunlu_call_seconds_count", {"method": "MatchOrders"}),
-        ("shunlu_stage_seconds_count", {"method": "MatchOrders", "stage": "final_rank"}),
+        ("shunlu_stage_seconds_count", {"method": "MatchOrders", "stage": "rerank"}),
         ("shunlu_rejections_total", {"method": "UpsertOrders", "reason": "OFF_ROAD"}),
         ("shunlu_rejections_total", {"method": "MatchOrders", "reason": "MISSING_PLACE"}),
         ("shunlu_book_size", {"kind": "order"}),

@@ -3,9 +3,14 @@ from contextlib import closing
 from datetime import date, time
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from shunlu.errors import Exhausted, Unavailable
+from shunlu.events.folder import LogFolder
+from shunlu.events.journal import Journal
+from shunlu.experiments.design import Arm, Experiment
+from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
 from shunlu.matching.items import (
     Order,
@@ -18,6 +23,7 @@ from shunlu.matching.items import (
     Trip,
     Window,
 )
+from shunlu.matching.ranking.features import empty_real_time
 from shunlu.matching.records import item_of
 from shunlu.store.records import Receipt, Record
 from shunlu.store.sqlite import SqliteStore
@@ -58,7 +64,8 @@ def test_the_store_does_not_grow_with_expired_orders(tmp_path):
     sizes = []
     for now_s in range(0, 1000, 100):
         with closing(SqliteStore(tmp_path)) as store:
-            store.purge(now_s)
+            while store.purge(now_s):
+                pass
             store.write(batch(f"{now_s:03}", 2500, now_s + 50), now_s)
         sizes.append(sum(file.stat().st_size for file in tmp_path.iterdir()))
     assert max(sizes) < 1.1 * sizes[0]
@@ -133,13 +140,25 @@ FORMAT_1_ITEMS = [
         version=4,
     ),
 ]
+FORMAT_1_EXPERIMENT = Experiment(
+    name="grid",
+    arms=(Arm("control"), Arm("more", 3, {"short": {"grid": 9}})),
+    layer="recall",
+    scene="nearby",
+    unit="switchback",
+    slot_s=1800,
+    area_resolution=6,
+    share=0.5,
+    started_s=WRITTEN_S,
+)
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):
     with connect(tmp_path) as db:
         db.executescript(Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8"))
     with closing(SqliteStore(tmp_path)) as store:
-        live = [record for record in store.changes(0, 99) if record.is_live(WRITTEN_S)]
+        items = (record for record in store.changes(0, 99) if record.kind in ("order", "trip"))
+        live = [record for record in items if record.is_live(WRITTEN_S)]
         assert [item_of(record) for record in live] == FORMAT_1_ITEMS
         assert [record.version for record in live] == [item.version for item in FORMAT_1_ITEMS]
         retries = [
@@ -147,3 +166,14 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
             Record("trip", "under-way", 4, b"", WRITTEN_S, WRITTEN_S),
         ]
         assert store.write(retries, WRITTEN_S) == [Receipt(False, 3), Receipt(False, 4)]
+        assert Experiments(store, WRITTEN_S).running() == [FORMAT_1_EXPERIMENT]
+
+        # Both entries are folded again, and only the second has yet to reach the logs.
+        real_time = empty_real_time()
+        Journal(store, real_time, WRITTEN_S).archive(LogFolder(tmp_path / "logs"), WRITTEN_S)
+        assert real_time.sequence == 2
+        logged = duckdb.read_parquet(f"{tmp_path}/logs/events/**/*.parquet")
+        columns = "kind, item_id, topic, request_id, user_id, cell, position, figure_1, figure_2"
+        assert logged.select(columns).fetchall() == [
+            ("shown", "plain", "order", "request", "driver", 7, 2, 0.5, 300)
+        ]

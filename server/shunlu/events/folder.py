@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import uuid
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
 from shunlu.config import Section
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, attempt
 from shunlu.tables import write_table
 from shunlu.tables.database import Values, connect
 
@@ -73,25 +74,36 @@ class LogFolder:
         _sync(file)
 
     def merge(self, now_s: float) -> None:
-        """Makes one file of each hour that is over."""
-        for hour in sorted(self.path.glob(f"*/{_HOURS}/")):
-            if hour.name >= _hour(now_s):
-                continue
-            merged, parts = hour.with_suffix(".parquet"), sorted(hour.glob("*.parquet"))
-            if parts and not merged.exists():
-                (parts[0] if len(parts) == 1 else _joined(parts)).rename(merged)
-                _sync(merged)
-            shutil.rmtree(hour)
+        """Makes one file of each hour that is over. A damaged one holds up no other."""
+        over = (hour for hour in self.path.glob(f"*/{_HOURS}/") if hour.name < _hour(now_s))
+        for failure in [attempt(_merge, hour) for hour in sorted(over)]:
+            if failure:
+                raise failure
 
     def prune(self, settings: LogSettings, now_s: float) -> None:
         """Removes the hours that are too old, and the oldest of those that do not fit."""
         oldest = _hour(max(now_s - settings.keep_days * 24 * 3600, 0))
-        files = sorted(self.path.glob(f"*/{_HOURS}*.parquet"), key=lambda file: file.name)
-        excess = sum(file.stat().st_size for file in files) - settings.max_gb * 1e9
-        for file in files:
-            if excess > 0 or file.name[: len(_HOURS)] < oldest:
-                excess -= file.stat().st_size
-                file.unlink()
+        by_hour = defaultdict(list)
+        for file in self.path.glob(f"*/{_HOURS}*.parquet"):
+            by_hour[file.name[: len(_HOURS)]].append(file)
+        for part in self.path.glob(f"*/{_HOURS}/*.parquet"):
+            by_hour[part.parent.name].append(part)
+        sizes = {hour: sum(f.stat().st_size for f in files) for hour, files in by_hour.items()}
+        excess = sum(sizes.values()) - settings.max_gb * 1e9
+        # All tables of an hour go together, or its responses would seem to have met no reaction.
+        for hour in sorted(by_hour):
+            if excess > 0 or hour < oldest:
+                excess -= sizes[hour]
+                for file in by_hour[hour]:
+                    file.unlink()
+
+
+def _merge(hour: Path) -> None:
+    merged, parts = hour.with_suffix(".parquet"), sorted(hour.glob("*.parquet"))
+    if parts and not merged.exists():
+        (parts[0] if len(parts) == 1 else _joined(parts)).rename(merged)
+        _sync(merged)
+    shutil.rmtree(hour)
 
 
 def _joined(parts: list[Path]) -> Path:
@@ -102,6 +114,7 @@ def _joined(parts: list[Path]) -> Path:
             patterns = [glob.escape(str(part.absolute())) for part in parts]
             db.read_parquet(patterns, union_by_name=True).write_parquet(str(draft))
     except duckdb.Error as error:
+        draft.unlink(missing_ok=True)
         raise InvalidInput("BAD_FILE", f"{draft.parent} cannot be merged: {error}") from error
     _sync(draft)
     return draft

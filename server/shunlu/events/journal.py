@@ -32,10 +32,14 @@ class Journal:
         mark = store.read(_MARK[0], [_MARK[1]], now_s)
         self._archived = mark[_MARK[1]].version if mark else 0
         self.catch_up()
+        if real_time.sequence < self._archived:
+            # After a quiet spell the store keeps no entry, but the logs' numbering goes on.
+            real_time.apply(self._archived, now_s, [])
 
     def record(self, events: Sequence[Event], now_s: float) -> None:
         if events:
-            self._store.write([], now_s, encode(events))
+            entry = encode(events)
+            self._store.write([], now_s, lambda _: entry)
             self.catch_up()
 
     def catch_up(self) -> None:
@@ -69,8 +73,9 @@ class Journal:
         entries, events = zip(*rows, strict=True)
         sequences = [entry.sequence for entry in entries]
         folder.add(EVENTS, event_columns(events, sequences, [e.arrived_s for e in entries]), now_s)
-        self._store.write([Record(*_MARK, sequences[-1], b"", inf, inf)], now_s)
+        # First, or a full store would have the same rows written again and again.
         self._archived = sequences[-1]
+        self._store.write([Record(*_MARK, sequences[-1], b"", inf, inf)], now_s)
 
 
 def event_columns(

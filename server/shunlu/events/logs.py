@@ -111,10 +111,12 @@ class Logs:
 
     def journal(self) -> Iterator[tuple[int, float, list[Event]]]:
         """As the server folded it: each entry's sequence, its arrival and its events."""
+        # The order within an entry matters too, and a sort by sequence alone would not keep it.
         rows = self._run(
-            """SELECT sequence, epoch(arrived), kind, epoch(time), item_id, topic, request_id,
-                user_id, cell, position, coalesce(figure_1, 'nan'), coalesce(figure_2, 'nan')
-            FROM events ORDER BY sequence"""
+            """SELECT sequence, epoch(arrived), kind, coalesce(epoch(time), 'inf'), item_id, topic,
+                request_id, user_id, cell, position,
+                coalesce(figure_1, 'nan'), coalesce(figure_2, 'nan')
+            FROM events ORDER BY sequence, row_number() OVER ()"""
         ).fetchall()
         for (sequence, arrived_s), entry in groupby(rows, lambda row: row[:2]):
             yield sequence, arrived_s, [_event(*row[2:]) for row in entry]

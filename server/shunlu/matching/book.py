@@ -18,7 +18,7 @@ from shunlu.matching.records import to_record
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Terrain
 from shunlu.matching.view import View
-from shunlu.store.records import Change, Receipt, Record, Removal, Store
+from shunlu.store.records import Change, EntryOf, Receipt, Record, Removal, Store
 
 Outcome = Receipt | ShunluError
 
@@ -60,7 +60,7 @@ class Book:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
         view = self.view
         placings: dict[bytes | None, Placed[Any]] = {}
-        postings: dict[str, Event] = {}
+        postings: dict[bytes | None, Event] = {}
 
         def record_of(item: Item) -> Record:
             check_id(item.id, f"{kind}_id")
@@ -71,16 +71,21 @@ class Book:
             placed = view.index.place.item(item, now_s).still_open(now_s)
             record = to_record(item, placed.expires_s, now_s)
             placings[record.payload] = placed
-            postings[item.id] = posted(item, placed, now_s)
+            postings[record.payload] = posted(item, placed, now_s)
             return record
 
         changes: list[Record | ShunluError] = [
             item if isinstance(item, ShunluError) else attempt(record_of, item) for item in items
         ]
+
+        def entry_of(receipts: Sequence[Receipt]) -> bytes | None:
+            """A stale write posts nothing."""
+            written = zip((c for c in changes if isinstance(c, Record)), receipts, strict=True)
+            return encode([postings[each.payload] for each, receipt in written if receipt.applied])
+
         admitted = self._admit(kind, changes)
         try:
-            events = [postings[each.id] for each in changes if isinstance(each, Record)]
-            outcomes = self._write(changes, now_s, encode(events))
+            outcomes = self._write(changes, now_s, entry_of)
             current = self.view
             current.catch_up(now_s, placings if current is view else {})
             self._journal.catch_up()
@@ -128,8 +133,8 @@ class Book:
         return len(new)
 
     def _write(
-        self, changes: Sequence[Change | ShunluError], now_s: float, entry: bytes | None = None
+        self, changes: Sequence[Change | ShunluError], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Outcome]:
         sound = [change for change in changes if not isinstance(change, ShunluError)]
-        receipts = iter(self.store.write(sound, now_s, entry) if sound else [])
+        receipts = iter(self.store.write(sound, now_s, entry_of) if sound else [])
         return [c if isinstance(c, ShunluError) else next(receipts) for c in changes]

@@ -17,6 +17,7 @@ _KINDS = {
     pb.Event.KIND_COMPLETED: Kind.COMPLETED,
     pb.Event.KIND_CANCELLED: Kind.CANCELLED,
 }
+_MAX_POSITION = 10_000
 _UNTIED = "UNKNOWN_REQUEST"
 
 
@@ -56,6 +57,8 @@ def _event(event: pb.Event) -> Event:
         raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "kind")
     check_id(event.request_id, "request_id")
     check_id(event.item_id, "item_id")
+    if event.position > _MAX_POSITION:
+        raise InvalidInput("BAD_VALUE", f"is above {_MAX_POSITION:,}.", "position")
     if not event.HasField("time"):
         raise InvalidInput("BAD_TIME", "is unset.", "time")
     time_s = seconds(event.time, "time")

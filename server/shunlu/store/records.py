@@ -1,6 +1,6 @@
 """What every store keeps, and the rules that every store applies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import msgspec
@@ -51,6 +51,9 @@ class Receipt(msgspec.Struct, frozen=True, gc=False):
     stored_version: int
 
 
+EntryOf = Callable[[Sequence[Receipt]], bytes | None]
+
+
 def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
     """What takes the stored record's place, or None if the change is stale."""
     version = stored.version if stored else 0
@@ -73,9 +76,9 @@ class Store(Protocol):
     """Any thread may call it. A write returns only once it is durable."""
 
     def write(
-        self, changes: Sequence[Change], now_s: float, entry: bytes | None = None
+        self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
-        """Settles each change by itself, in order. The entry joins the journal in the same step."""
+        """Settles each change by itself, in order. Their entry joins the journal in that step."""
 
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shunlu.errors import Exhausted, ShunluError, Unavailable
-from shunlu.store.records import Change, Entry, Receipt, Record, settle
+from shunlu.store.records import Change, Entry, EntryOf, Receipt, Record, settle
 
 FORMAT_VERSION = 1
 
@@ -66,7 +66,7 @@ class SqliteStore:
             self._opened = opened.pop_all()
 
     def write(
-        self, changes: Sequence[Change], now_s: float, entry: bytes | None = None
+        self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
         def work() -> list[Receipt]:
             stored = self._stored(changes, now_s)
@@ -78,7 +78,7 @@ class SqliteStore:
                     settled.append(record)
                 receipts.append(Receipt(record is not None, stored[key].version))
             self._put(settled)
-            if entry:
+            if entry_of and (entry := entry_of(receipts)):
                 self._writer.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (now_s, entry))
             return receipts
 

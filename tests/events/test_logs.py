@@ -1,0 +1,159 @@
+from pathlib import Path
+
+import pytest
+
+from shunlu.errors import Exhausted, InvalidInput
+from shunlu.events import responses
+from shunlu.events.event import Kind
+from shunlu.events.folder import LogFolder, LogSettings
+from shunlu.events.logs import Logs
+from shunlu.experiments.running import logged_experiment
+from shunlu.store.records import Removal
+from tests.events.serving import event, logged, opened_app, search
+from tests.matching.books import DAY_S, HOUR_S, NOW_S, order, put
+
+OUTCOMES = """SELECT item_id, position, shown, clicked, accepted, completed, cancelled
+    FROM outcomes ORDER BY item_id"""
+
+
+def rows(logs, sql):
+    return list(zip(*(column.tolist() for column in logs.columns(sql).values()), strict=True))
+
+
+def files(folder):
+    return sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+
+
+def test_repeats_count_once_in_any_order_however_late(tmp_path):
+    with opened_app(tmp_path) as app:
+        put(app.book, *map(order, "abcd"))
+        request, _ = search(app)
+        early = [event(Kind.COMPLETED, request, "a"), event(Kind.SHOWN, request, "c", position=9)]
+        app.recorder.record(early * 2, NOW_S)
+        app.recorder.flush(NOW_S)
+    with opened_app(tmp_path, NOW_S + DAY_S) as app:
+        late = [event(Kind.CANCELLED, request, "b"), event(Kind.ACCEPTED, request, "a")]
+        app.recorder.record(late + early, NOW_S + DAY_S)
+        app.tidy(NOW_S + DAY_S)
+    assert rows(Logs(tmp_path / "logs"), OUTCOMES) == [
+        ("a", 1, True, True, True, True, False),
+        ("b", 2, True, True, True, False, True),
+        ("c", 9, True, False, False, False, False),
+        ("d", 4, False, False, False, False, False),
+    ]
+
+
+def test_postings_and_expiries_are_logged_but_not_stale_or_rejected_writes(tmp_path):
+    with opened_app(tmp_path) as app:
+        put(app.book, order("unseen", version=2), order("unseen", version=1), order("removed"))
+        app.book.remove([Removal("order", "removed")], NOW_S)
+        put(app.book, order("removed"), order("past", at_s=NOW_S - DAY_S))
+        app.tidy(NOW_S + 2 * DAY_S)
+    assert logged(tmp_path / "logs", "events", "kind, topic, item_id") == [
+        ("expired", "order", "unseen"),
+        ("posted", "order", "removed"),
+        ("posted", "order", "unseen"),
+    ]
+
+
+def test_an_empty_response_is_logged_too(tmp_path):
+    with opened_app(tmp_path) as app:
+        request, _ = search(app)
+        app.tidy(NOW_S)
+    found = logged(tmp_path / "logs", "responses", "request_id, user_id, ranker, item_id, rank")
+    assert found == [(request, "driver", "rule", "", 0)]
+
+
+def test_responses_beyond_the_buffer_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(responses, "MAX_WAITING_ROWS", 1)
+    with opened_app(tmp_path) as app:
+        for _ in range(3):
+            search(app)
+        app.tidy(NOW_S)
+        assert app.recorder.responses.dropped == 2
+    assert len(logged(tmp_path / "logs", "responses", "request_id")) == 1
+
+
+def test_a_full_store_does_not_repeat_events_in_the_logs(tmp_path, monkeypatch):
+    def full(*_):
+        raise Exhausted("DISK_FULL", "full")
+
+    with opened_app(tmp_path) as app:
+        put(app.book, order("o"))
+        monkeypatch.setattr(app.book.store, "write", full)
+        with pytest.raises(Exhausted):
+            app.recorder.flush(NOW_S)
+        app.recorder.flush(NOW_S)
+    assert logged(tmp_path / "logs", "events", "item_id") == [("o",)]
+
+
+def test_an_hour_becomes_one_file_once_it_is_over(tmp_path):
+    folder = LogFolder(tmp_path)
+    folder.add("events", {"n": [1]}, NOW_S)
+    folder.add("events", {"n": [2], "new": [0.5]}, NOW_S + 3599)
+    folder.merge(NOW_S + 3599)
+    assert len(files(tmp_path)) == 2
+    folder.merge(NOW_S + HOUR_S)
+    assert files(tmp_path) == ["events/2027-01-04T07.parquet"]
+
+    # The clock goes back.
+    folder.add("events", {"n": [3]}, NOW_S)
+    folder.merge(NOW_S + HOUR_S)
+    assert logged(tmp_path, "events", "n, new") == [(1, None), (2, 0.5), (3, None)]
+
+
+def test_a_damaged_hour_holds_up_neither_merging_nor_retention(tmp_path):
+    folder = LogFolder(tmp_path)
+    for hour in (0, 1):
+        folder.add("events", {"n": [hour]}, NOW_S + hour * HOUR_S)
+    (tmp_path / "events/2027-01-04T07/torn.parquet").touch()
+    with pytest.raises(InvalidInput, match="torn"):
+        folder.merge(NOW_S + 2 * HOUR_S)
+    folder.prune(LogSettings(keep_days=1), NOW_S + DAY_S + HOUR_S)
+    assert files(tmp_path) == ["events/2027-01-04T08.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("keep_days", "files_that_fit", "hours"),
+    [(30, 99, [0, 1, 2, 3]), (2 / 24, 99, [1, 2, 3]), (30, 5, [2, 3]), (30, 3, [3])],
+)
+def test_whole_hours_go_when_too_old_or_too_large(tmp_path, keep_days, files_that_fit, hours):
+    folder, now_s = LogFolder(tmp_path), NOW_S + 3 * HOUR_S
+    folder.write("events", "imported", {"n": [-1]})
+    for hour in range(4):
+        for table in ("events", "responses"):
+            folder.add(table, {"n": [hour]}, NOW_S + hour * HOUR_S)
+    folder.merge(now_s)
+    file_gb = (tmp_path / "events/imported.parquet").stat().st_size / 1e9
+    folder.prune(LogSettings(keep_days=keep_days, max_gb=files_that_fit * file_gb), now_s)
+    assert [n for (n,) in logged(tmp_path, "responses", "n")] == hours
+    assert [n for (n,) in logged(tmp_path, "events", "n")] == [-1, *hours]
+
+
+def test_logs_without_reactions_or_columns_say_so(tmp_path):
+    with opened_app(tmp_path) as app:
+        with pytest.raises(InvalidInput, match="holds no responses"):
+            Logs(tmp_path / "logs")
+        put(app.book, order("o"))
+        search(app)
+        app.tidy(NOW_S)
+    with pytest.raises(InvalidInput, match=r"no events.*RecordEvents"):
+        Logs(tmp_path / "logs")
+    LogFolder(tmp_path / "other").add("responses", {"request_id": ["r"]}, NOW_S)
+    with pytest.raises(InvalidInput, match="lacks the columns time, topic"):
+        Logs(tmp_path / "other")
+
+
+def test_logs_of_format_1_open_whole():
+    """Every later release must read these files, so they are never edited."""
+    folder = Path(__file__).with_name("format_1")
+    logs = Logs(folder)
+    assert rows(logs, OUTCOMES) == [
+        ("a", 1, True, True, True, True, False),
+        ("b", 2, True, False, False, False, False),
+    ]
+    assert rows(logs, "SELECT user_id, time_s FROM requests") == [("driver", NOW_S)]
+    assert rows(logs, "SELECT price_minor FROM outcomes ORDER BY item_id") == [(1200,), (800,)]
+    kinds = [[each.kind for each in events] for _, _, events in logs.journal()]
+    assert kinds == [["posted", "posted"], ["shown", "shown", "completed"]]
+    assert [arm.name for arm in logged_experiment(folder, "trial").arms] == ["old", "new"]
