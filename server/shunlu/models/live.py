@@ -4,11 +4,14 @@ import logging
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from shunlu.errors import InvalidInput
 from shunlu.models.repository import Repository, State, Version, split_reference
 
 log = logging.getLogger(__name__)
+
+Stamps = frozenset[tuple[Path, int, int, int]]
 
 
 @dataclass(frozen=True)
@@ -29,35 +32,39 @@ class LiveModels:
         self._repository = repository
         self._prepare = prepare
         self._loaded = Loaded()
-        self._ready: dict[tuple[str, int], object] = {}
-        self._broken: set[tuple[str, int]] = set()
+        self._ready: dict[tuple[str, int], tuple[Stamps, object]] = {}
+        self._watched: dict[tuple[str, int], Stamps] = {}
         self._signature: object = None
 
     def refresh(self, references: Iterable[str]) -> Loaded:
         """The same object as before, if nothing has changed. One thread calls it at a time."""
         pinned = sorted({each for each in references if split_reference(each)[1] is not None})
-        signature = self._sign(pinned)
-        if signature != self._signature:
+        signature = pinned, _stamps(self._repository.folder.glob("*/state.json"))
+        # The versions' own files are watched too, since they may only be half copied.
+        has_changed = any(self._stamps_of(*key) != was for key, was in self._watched.items())
+        if has_changed or signature != self._signature:
             self._loaded, self._signature = self._load(pinned), signature
         return self._loaded
 
     def _load(self, pinned: list[str]) -> Loaded:
-        earlier, self._ready, self._broken = self._ready, {}, set()
+        earlier, self._ready, self._watched = self._ready, {}, {}
         serving: dict[str, object] = {}
         shadows: dict[str, object] = {}
         failures: dict[str, str] = {}
 
         def first_usable(key: str, name: str, numbers: Iterable[int]) -> object:
             for number in numbers:
-                try:
-                    ready = earlier.get((name, number)) or self._prepare(
-                        self._repository.load(name, number)
-                    )
-                except InvalidInput as error:
-                    failures.setdefault(key, str(error))
-                    self._broken.add((name, number))
-                else:
-                    return self._ready.setdefault((name, number), ready)
+                stamps = self._watched.setdefault((name, number), self._stamps_of(name, number))
+                known = self._ready.get((name, number)) or earlier.get((name, number))
+                if not known or known[0] != stamps:
+                    try:
+                        known = stamps, self._prepare(self._repository.load(name, number))
+                    except InvalidInput as error:
+                        failures.setdefault(key, str(error))
+                # What is in memory outlives damage to its files.
+                if known:
+                    self._ready[name, number] = known
+                    return known[1]
             return None
 
         names = {
@@ -87,18 +94,18 @@ class LiveModels:
             raise InvalidInput("BAD_MODEL", f"{name}/state.json has gone.")
         return self._repository.state(name)
 
-    def _sign(self, pinned: list[str]) -> object:
-        """A broken version's files are watched too, since it may only be half copied."""
-        folder = self._repository.folder
-        files = [*folder.glob("*/state.json")]
-        for name, number in self._broken:
-            files += (folder / name / str(number)).glob("*")
-        stamps = set()
+    def _stamps_of(self, name: str, number: int) -> Stamps:
+        return _stamps((self._repository.folder / name / str(number)).glob("*"))
+
+
+def _stamps(files: Iterable[Path]) -> Stamps:
+    stamps = set()
+    with suppress(OSError):
         for file in files:
             with suppress(OSError):
                 stat = file.stat()
-                stamps.add((file, stat.st_ino, stat.st_mtime_ns, stat.st_size))
-        return pinned, stamps
+                stamps.add((file, stat.st_ino, stat.st_ctime_ns, stat.st_size))
+    return frozenset(stamps)
 
 
 def _present(found: Mapping[str, object]) -> dict[str, object]:

@@ -4,6 +4,7 @@
 """
 
 import fcntl
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -123,7 +124,10 @@ class Repository:
         with self._locked(name):
             state = change(self.state(name))
             draft = self._home(name) / ".state.json"
-            draft.write_bytes(_as_json(state))
+            with draft.open("wb") as file:
+                file.write(_as_json(state))
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(self._home(name) / "state.json")
         return state
 

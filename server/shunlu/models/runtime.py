@@ -23,7 +23,8 @@ class Model:
             self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
         except Exception as error:  # The runtime's errors share no narrower base.
             raise InvalidInput("BAD_MODEL", f"{name} is not a usable model: {error}") from error
-        self.score(np.ones((100, len(features)), np.float32))
+        for rows in (1, 100):
+            self.score(np.ones((rows, len(features)), np.float32))
 
     def score(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         try:

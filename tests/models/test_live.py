@@ -1,0 +1,164 @@
+"""What serves, as the repository changes under a running app."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from shunlu.app import model_shelf
+from shunlu.errors import InvalidInput
+from shunlu.features.profiles import Profiles, user_keys
+from shunlu.models.repository import Manifest, State
+from tests.events.serving import logged, opened_app, search
+from tests.matching.books import NOW_S, order, put
+from tests.models.graphs import add, graph, times
+
+
+@pytest.fixture
+def models(tmp_path):
+    (tmp_path / "models").mkdir()
+    return tmp_path / "models"
+
+
+@pytest.fixture
+def app(tmp_path, models):
+    with opened_app(tmp_path, models=models) as app:
+        put(app.book, order("o", price_minor=100))
+        yield app
+
+
+def served(app):
+    app.refresh_rankers()
+    _, ranking = search(app)
+    return ranking.ranker, ranking.rows["score"][0]
+
+
+def promote_unchecked(models, *numbers):
+    model_shelf(models).repository.change_state("one_off", lambda _: State(promoted=numbers))
+
+
+def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, models):
+    shelf = model_shelf(models)
+    assert [add(models, times(2)), add(models, times(3))] == [1, 2]
+    assert served(app)[0] == "rule"
+    shelf.promote("one_off", 1)
+    assert served(app) == ("one_off/1", 200)
+    shelf.promote("one_off", None)
+    assert served(app) == ("one_off/2", 300)
+    shelf.roll_back("one_off")
+    assert served(app) == ("one_off/1", 200)
+    shelf.roll_back("one_off")
+    assert (served(app)[0], app.rankers.failures) == ("rule", {})
+
+
+def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
+    shelf = model_shelf(models)
+    profiles = Profiles.of(["profile.stars"], user_keys(["driver"]), np.zeros(1), [[4]])
+    manifest = Manifest(kind="profiles", features=["profile.stars"])
+    shelf.repository.add("profiles", manifest, arrays=profiles.arrays)
+    add(models, times(2), "profile.stars")
+    app.refresh_rankers()
+    assert "profile.stars" not in search(app)[1].layout.names
+    with pytest.raises(InvalidInput, match="which the promoted profiles lack"):
+        shelf.promote("one_off", 1)
+
+    shelf.promote("profiles", 1)
+    shelf.promote("one_off", 1)
+    assert served(app) == ("one_off/1", 8)
+    shelf.roll_back("profiles")
+    assert served(app)[0] == "rule"
+    assert "profile.stars" in search(app)[1].fallback
+
+
+def test_a_shadow_scores_for_the_logs_alone(app, models, tmp_path):
+    model_shelf(models).promote("one_off", add(models, times(2)))
+    model_shelf(models).shadow("one_off", add(models, times(3)))
+    assert served(app) == ("one_off/1", 200)
+    app.tidy(NOW_S)
+    found = logged(tmp_path / "logs", "responses", "ranker, score, shadow, shadow_score")
+    assert found == [("one_off/1", 200, "one_off/2", 300)]
+
+
+@pytest.mark.parametrize(
+    ("onnx", "feature", "why"),
+    [
+        (times(2)[:40], "price_minor", "not a usable model"),
+        (b"", "price_minor", "no model.onnx"),
+        (times(2), "star_sign", "'star_sign', which is no known feature"),
+        (graph("zero = Sub(x, x) score = Div(x, zero)"), "price_minor", "finite"),
+        (graph("score = Identity(x)", rows=100), "price_minor", "failed"),
+    ],
+    ids=["cut", "absent", "unknown feature", "infinite", "fixed rows"],
+)
+def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
+    shelf = model_shelf(models)
+    with pytest.raises(InvalidInput, match=f"one_off/1 .*{why}"):
+        shelf.promote("one_off", add(models, onnx, feature))
+    assert shelf.repository.state("one_off") == State()
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "model.onnx"])
+@pytest.mark.parametrize("kept_bytes", [None, 0, 30])
+def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, name, kept_bytes):
+    add(models, times(2))
+    file = models / "one_off" / str(add(models, times(3))) / name
+    whole = file.read_bytes()
+    file.unlink()
+    if kept_bytes is not None:
+        file.write_bytes(whole[:kept_bytes])
+    promote_unchecked(models, 1)
+    with opened_app(tmp_path, models=models) as app:
+        put(app.book, order("o", price_minor=100))
+        promote_unchecked(models, 1, 2)
+        assert served(app) == ("one_off/1", 200)
+        assert "one_off/2" in app.rankers.failures["one_off"]
+    with opened_app(tmp_path, models=models) as app:
+        assert served(app) == ("one_off/1", 200)
+        assert "one_off/2" in app.rankers.failures["one_off"]
+        file.write_bytes(whole)
+        assert (served(app), app.rankers.failures) == (("one_off/2", 300), {})
+
+
+def test_a_file_that_arrives_after_its_version_has_loaded_is_taken_up(app, models):
+    model_shelf(models).promote("one_off", add(models, times(2)))
+    assert served(app) == ("one_off/1", 200)
+    (models / "one_off/1/model.onnx").write_bytes(times(5))
+    assert served(app) == ("one_off/1", 500)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        shutil.rmtree,
+        lambda home: shutil.rmtree(home / "1"),
+        lambda home: (home / "state.json").write_text("{"),
+        lambda home: (home / "state.json").write_text('{"format_version": 2}'),
+        lambda home: (home / "state.json").write_text('{"promoted": [7]}'),
+    ],
+)
+def test_damage_to_the_folder_leaves_what_is_loaded_serving(app, models, damage):
+    model_shelf(models).promote("one_off", add(models, times(2)))
+    app.refresh_rankers()
+    damage(models / "one_off")
+    assert served(app) == ("one_off/1", 200)
+    assert list(app.rankers.failures) == ["one_off"]
+
+
+def test_the_rule_ranks_visibly_when_a_model_fails_on_real_rows(app, models):
+    # Nobody has seen the order, so the feature is NaN, and so is the score.
+    model_shelf(models).promote("one_off", add(models, times(2), "viewers_overlap"))
+    app.refresh_rankers()
+    _, ranking = search(app)
+    assert (ranking.ids, ranking.ranker) == (["o"], "rule")
+    assert "one_off/1 gave other than one finite" in ranking.fallback
+
+
+def test_a_repository_of_format_1_serves(app, models, tmp_path):
+    """Every later release must serve these files, so they are never edited."""
+    shutil.copytree(Path(__file__).with_name("format_1"), models, dirs_exist_ok=True)
+    assert served(app) == ("one_off/1", 200)
+    app.tidy(NOW_S)
+    assert logged(tmp_path / "logs", "responses", 'shadow, shadow_score, "profile.stars"') == [
+        ("one_off/2", 12, 4)
+    ]
