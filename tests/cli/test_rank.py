@@ -1,17 +1,19 @@
 import re
 import shutil
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import pytest
 
-from shunlu.learning.rankers import installed_rankers
+from shunlu._native import CHANNELS
+from shunlu.learning.rankers import RANKERS, installed_rankers
 from shunlu.models.repository import Repository
 from shunlu.models.runtime import Model
 from tests.cli.run import shunlu
 from tests.matching.ranking.street import NO_QUOTAS, matcher_of, order_from, ranked
 from tests.matching.training.tables_of_logs import choices, imported, write_csv
-from tests.simulator.small_market import simulated_logs
+from tests.simulator.small_market import city_roads, simulated_logs
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +66,17 @@ def test_a_ranker_that_loses_to_the_rule_is_not_promoted(tmp_path):
     ran = shunlu("rank", "train", tmp_path / "logs", "--models", tmp_path / "models", "--promote")
     assert "clearly worse" in ran.out
     assert not Repository(tmp_path / "models").state("one_off").promoted
+
+
+def test_the_manuals_commands_run_and_it_lists_every_feature(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/ranking.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(city_roads(), "roads")
+    for line in re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines():
+        assert not shunlu(*line.split()[1:]).error
+    ranking = ranked(matcher_of([order_from("a", 1000)], Repository(tmp_path / "models")))
+    assert ranking.ranker == "one_off/1"
+    assert {*ranking.layout.names, *CHANNELS, *RANKERS} <= set(re.findall(r"`(\S+?)`", page))
 
 
 def test_comparing_on_logs(tmp_path):
