@@ -36,6 +36,7 @@ def test_a_loaded_table_is_served_without_its_bad_rows(tmp_path):
     table.write_text("\n".join(["Driver ID,Star rating,as_of", *rows]))
     ran = shunlu("profiles", "load", table, "--models", models, "--promote")
     assert "Set aside 2 of 4" in ran.out
+    assert "--features" in ran.out
     assert served(models, "007", "profile.star_rating") == [4.5]
 
 

@@ -98,3 +98,10 @@ def test_a_position_among_the_features_is_pointed_out(write):
 def test_what_is_wrong_with_a_table_is_named(write, header, row, options, message):
     with pytest.raises(InvalidInput, match=message):
         read_split(write(header, five_groups(row)), **options)
+
+
+def test_numbers_that_could_mean_thousands_do_not_become_categories(write):
+    path = write("group,label,price", five_groups('{g},{y},"{g},20{y}"'))
+    with pytest.raises(InvalidInput, match="price has numbers such as '1,200'"):
+        read_split(path)
+    assert read_split(path, categorical=["price"])[0].fitting.categorical == {"price"}

@@ -63,6 +63,10 @@ def load(
         raise InvalidInput("MISSING_COLUMN", f"{table} has no column {absent[0]}.", "--features")
     loaded = table_profiles(rows.table, names, time.time())
     print_lines(rows.summary())
+    if not features and any(problem.field in names for problem in rows.table.problems.values()):
+        print(
+            "Every other column is read as numbers. To leave some out, name the rest in --features."
+        )
     rows.require_some()
     print(f"{len(loaded.users):,} rows give {', '.join(loaded.names)}.")
     if not rows.table.has("as_of"):
