@@ -57,13 +57,16 @@ class App:
             self.book.tidy,
             self.rankers.real_time.forget,
             lambda _: self.refresh_rankers(),
-            lambda _: self.experiments.copy_to(self.recorder.folder),
+            self.copy_experiments,
             self.recorder.tidy,
         ]
 
     def tidy(self, now_s: float) -> None:
-        for chore in self.chores():
+        for chore in (*self.chores(), self.recorder.compact):
             chore(now_s)
+
+    def copy_experiments(self, now_s: float) -> None:
+        self.experiments.copy_to(self.recorder.folder)
 
     def refresh_rankers(self) -> None:
         self.rankers.refresh(self.experiments.running)

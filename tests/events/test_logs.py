@@ -1,3 +1,4 @@
+import resource
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,32 @@ def test_a_full_store_does_not_repeat_events_in_the_logs(tmp_path, monkeypatch):
             app.recorder.flush(NOW_S)
         app.recorder.flush(NOW_S)
     assert logged(tmp_path / "logs", "events", "item_id") == [("o",)]
+
+
+def test_a_write_that_runs_out_of_room_leaves_no_torn_file_and_loses_no_event(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with opened_app(tmp_path) as app:
+        put(app.book, order("o"))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+        try:
+            with pytest.raises(InvalidInput, match="cannot be written"):
+                app.recorder.flush(NOW_S)
+            assert search(app)[1].ids == ["o"]
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert files(tmp_path / "logs") == []
+        app.recorder.flush(NOW_S)
+    assert logged(tmp_path / "logs", "events", "item_id") == [("o",)]
+
+
+def test_an_hour_is_not_merged_while_a_flush_may_still_add_to_it(tmp_path):
+    with opened_app(tmp_path) as app:
+        search(app)
+        app.recorder.tidy(NOW_S + HOUR_S - 1)
+        app.recorder.compact(NOW_S + HOUR_S)
+        assert not any(tmp_path.glob("logs/*/*.parquet"))
+        app.tidy(NOW_S + HOUR_S + 5)
+    assert files(tmp_path / "logs") == ["responses/2027-01-04T07.parquet"]
 
 
 def test_an_hour_becomes_one_file_once_it_is_over(tmp_path):

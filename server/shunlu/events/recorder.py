@@ -28,11 +28,16 @@ class Recorder:
 
     def tidy(self, now_s: float) -> None:
         if abs(now_s - self._flushed_s) >= self._settings.write_every_s:
-            self._flushed_s = now_s
-            # First, since on a full disk it makes the room for the rest.
-            self.folder.prune(self._settings, now_s)
-            self.flush(now_s)
-            self.folder.merge(now_s)
+            try:
+                self.flush(now_s)
+            finally:
+                self._flushed_s = now_s
+
+    def compact(self, now_s: float) -> None:
+        """A busy hour takes minutes to merge, so this may run beside `tidy`."""
+        self.folder.prune(self._settings, now_s)
+        # A flush that is under way may still add to the hour in which it began.
+        self.folder.merge(max(min(self._flushed_s, now_s), 0))
 
     def flush(self, now_s: float) -> None:
         self.responses.flush(self.folder, now_s)

@@ -37,10 +37,12 @@ _OPTIONS = (
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
 )
-_TIDY_EVERY_S = 1.0
+_TIDY_EVERY_S, _COMPACT_EVERY_S = 1.0, 10.0
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the interpreter from a search for 5 ms.
 _SWITCH_INTERVAL_S = 0.001
+
+Chores = Sequence[Callable[[float], None]]
 
 log = logging.getLogger(__name__)
 
@@ -73,13 +75,14 @@ async def _serve(settings: Settings) -> None:
         log.info("serving", extra={"address": address, "metrics": metrics_address})
 
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_tidy_until(stopping, app, metrics))
+            tasks.create_task(_repeat(app.chores(), _TIDY_EVERY_S, stopping, metrics))
+            tasks.create_task(_repeat([app.recorder.compact], _COMPACT_EVERY_S, stopping, metrics))
             await stopping.wait()
             log.info("draining")
             await checks.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_s)
             await _stop(server, lanes)
-        _do([app.recorder.flush], metrics)
+        _do([app.copy_experiments, app.recorder.flush], metrics)
     log.info("stopped")
 
 
@@ -155,15 +158,17 @@ async def _add_services(
     return checks
 
 
-async def _tidy_until(stopping: asyncio.Event, app: App, metrics: Metrics) -> None:
+async def _repeat(
+    chores: Chores, every_s: float, stopping: asyncio.Event, metrics: Metrics
+) -> None:
     while not stopping.is_set():
         try:
-            await asyncio.wait_for(stopping.wait(), _TIDY_EVERY_S)
+            await asyncio.wait_for(stopping.wait(), every_s)
         except TimeoutError:
-            await asyncio.to_thread(_do, app.chores(), metrics)
+            await asyncio.to_thread(_do, chores, metrics)
 
 
-def _do(chores: Sequence[Callable[[float], None]], metrics: Metrics) -> None:
+def _do(chores: Chores, metrics: Metrics) -> None:
     for chore in chores:
         try:
             chore(time.time())
