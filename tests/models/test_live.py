@@ -9,7 +9,8 @@ import pytest
 from shunlu.app import model_shelf
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles, user_keys
-from shunlu.models.repository import Manifest, State
+from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.models.repository import Manifest, Repository, State
 from tests.events.serving import logged, opened_app, search
 from tests.matching.books import NOW_S, order, put
 from tests.models.graphs import add, graph, times
@@ -98,11 +99,13 @@ def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
     assert shelf.repository.state("one_off") == State()
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "model.onnx"])
+@pytest.mark.parametrize("name", ["manifest.json", "model.onnx", "arrays.npz"])
 @pytest.mark.parametrize("kept_bytes", [None, 0, 30])
 def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, name, kept_bytes):
     add(models, times(2))
-    file = models / "one_off" / str(add(models, times(3))) / name
+    coarse = CoarseWeights.linear({"detour_s": -1}).arrays
+    Repository(models).add("one_off", Manifest(features=["price_minor"]), times(3), coarse)
+    file = models / "one_off/2" / name
     whole = file.read_bytes()
     file.unlink()
     if kept_bytes is not None:
@@ -120,7 +123,7 @@ def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, 
         assert (served(app), app.rankers.failures) == (("one_off/2", 300), {})
 
 
-def test_a_file_that_arrives_after_its_version_has_loaded_is_taken_up(app, models):
+def test_a_file_that_changes_after_its_version_has_loaded_is_taken_up(app, models):
     model_shelf(models).promote("one_off", add(models, times(2)))
     assert served(app) == ("one_off/1", 200)
     (models / "one_off/1/model.onnx").write_bytes(times(5))

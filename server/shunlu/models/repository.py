@@ -35,6 +35,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
     data: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
+    files: list[str] = []
+    """Beside the manifest. Without one of them, the version is only half copied."""
 
 
 class State(msgspec.Struct, frozen=True):
@@ -93,17 +95,21 @@ class Repository:
         with self._locked(name):
             number = max(self.numbers(name), default=0) + 1
             with staged_folder(self._home(name) / str(number)) as staged:
-                (staged / "manifest.json").write_bytes(_as_json(manifest))
                 if onnx:
                     (staged / "model.onnx").write_bytes(onnx)
                 if arrays:
                     np.savez(staged / "arrays.npz", allow_pickle=False, **arrays)
+                files = sorted(file.name for file in staged.iterdir())
+                manifest = msgspec.structs.replace(manifest, files=files)
+                (staged / "manifest.json").write_bytes(_as_json(manifest))
         return number
 
     def load(self, name: str, number: int) -> Version:
         manifest, folder = self.manifest(name, number), self._home(name) / str(number)
         onnx, arrays = b"", {}
         with _explained(f"{name}/{number}"):
+            if missing := [file for file in manifest.files if not (folder / file).exists()]:
+                raise ValueError(f"{missing[0]} is missing")
             if (folder / "model.onnx").exists():
                 onnx = (folder / "model.onnx").read_bytes()
             if (folder / "arrays.npz").exists():
