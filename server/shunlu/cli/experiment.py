@@ -83,12 +83,13 @@ def report(
     """Give each arm's lifts over the control, with intervals."""
     from shunlu.events.logs import Logs
     from shunlu.experiments.running import logged_experiment
-    from shunlu.experiments.units import read_units
+    from shunlu.experiments.units import rankers_by_arm, read_units
     from shunlu.learning.experiment_report import ExperimentReport
 
     options.check_page(out)
     source, experiment = Logs(logs, complete=complete), logged_experiment(logs, name)
-    found = ExperimentReport(experiment, read_units(source, experiment), source.simulated)
+    units, rankers = read_units(source, experiment), rankers_by_arm(source, experiment)
+    found = ExperimentReport(experiment, units, rankers, source.simulated)
     page = out or Path(f"{experiment.name}.html")
     found.write(page)
     print_lines([*found.lines(), f"Wrote {page}."])

@@ -32,6 +32,10 @@ FROM requests LEFT JOIN (
 ) USING (request_id)
 WHERE scene = $scene
 """
+_RANKERS = """
+SELECT ranker, count(DISTINCT request_id) AS responses FROM responses
+WHERE $arm IN string_split(arms, ';') GROUP BY ranker ORDER BY responses DESC, ranker
+"""
 # A posting is completed as a listed item, or as the query of a search from the other side.
 _POSTINGS = """
 SELECT cell, starts_s, due_s, item_id IN (
@@ -66,6 +70,12 @@ def read_units(logs: Logs, experiment: Experiment) -> Units:
         for posting in zip(*(column.tolist() for column in columns.values()), strict=True):
             ledger.add_posting(*posting)
     return ledger.units()
+
+
+def rankers_by_arm(logs: Logs, experiment: Experiment) -> list[dict[str, int]]:
+    """How many responses each ranker gave, since an arm's model may have failed or changed."""
+    found = (logs.columns(_RANKERS, arm=f"{experiment.name}={a.name}") for a in experiment.arms)
+    return [dict(zip(each["ranker"], each["responses"].tolist(), strict=True)) for each in found]
 
 
 class _Request(NamedTuple):

@@ -1,10 +1,12 @@
 """What an experiment has found, for the terminal and as a page."""
 
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from shunlu.experiments import analysis
 from shunlu.experiments.analysis import Finding, Lift
@@ -18,7 +20,8 @@ _MEANINGS = {
     "cancellation": "Of the items accepted, the share cancelled. Lower is better.",
 }
 _HEADLINES = {
-    "user": "Of the users' own postings that they searched for, the share that led to a ride.",
+    "user": "Of the users' own postings that they searched for, the share that led to a ride. "
+    "The arms compete for the same items, so part of a gain may be the control's loss.",
     "switchback": "Of the items posted for an area and slot, shown or not, the share completed.",
 }
 
@@ -27,6 +30,8 @@ _HEADLINES = {
 class ExperimentReport:
     experiment: Experiment
     units: Units
+    rankers: Sequence[Mapping[str, int]]
+    """By arm, how many responses each gave."""
     simulated: bool
 
     @cached_property
@@ -61,9 +66,11 @@ class ExperimentReport:
                 )
         report.heading("Arms")
         report.table(
-            ["Arm", "Weight", "Units", "Units with outcomes due", "Settings"], self._arms()
+            ["Arm", "Weight", "Units", "With outcomes due", "Ranked by", "Settings"], self._arms()
         )
+        report.heading("Method")
         report.paragraph(
+            "A lift is relative: from 20% to 22% is +10%. "
             "Intervals treat each unit as one observation. CUPED takes away what a unit's own "
             "results before the start explain. Each interval is meant to be read once: with many "
             "arms, or a look every day, some will exclude zero by chance."
@@ -78,8 +85,9 @@ class ExperimentReport:
         units = "users" if experiment.unit == "user" else "slots of an area"
         until = f"to {_day(experiment.stopped_s)}" if experiment.stopped_s else "and still running"
         lines = [
-            f"{len(self.units.ids):,} {units} have outcomes due. "
-            f"From {_day(experiment.started_s)} {until}."
+            f"In {experiment.scene}, from {_day(experiment.started_s)} {until}. "
+            f"{len(self.units.ids):,} {units} have outcomes due.",
+            *self._fallbacks(),
         ]
         if p < analysis.SAMPLE_RATIO_ALARM:
             return [
@@ -90,15 +98,23 @@ class ExperimentReport:
         lines.append(f"The arms' sizes match their weights (p = {p:.2f}).")
         if not self.units.before["posted"].any():
             lines.append("The logs hold nothing from before the start, so CUPED changes nothing.")
-        return lines + [self._verdict(f) for f in self.findings if f.metric == HEADLINE]
+        return [self._verdict(f) for f in self.findings if f.metric == HEADLINE] + lines
+
+    def _fallbacks(self) -> Iterator[str]:
+        for arm, counts in zip(self.experiment.arms, self.rankers, strict=True):
+            if arm.settings.get("ranker", "rule") != "rule" and "rule" in counts:
+                yield (
+                    f"In arm {arm.name} the rule stood in for {arm.settings['ranker']} in "
+                    f"{counts['rule']:,} of {sum(counts.values()):,} responses."
+                )
 
     def _verdict(self, finding: Finding) -> str:
         if math.isnan(finding.cuped.low):
-            return f"{self._name(finding)} has too little data to judge."
-        if not finding.cuped.is_clear:
-            return f"{self._name(finding)} makes no clear difference to {HEADLINE}."
-        verb = "raises" if finding.cuped.value > 0 else "lowers"
-        return f"{self._name(finding)} {verb} {HEADLINE} by {abs(finding.cuped.value):.1%}."
+            return f"Arm {self._name(finding)} has too little data to judge."
+        direction = "raises" if finding.cuped.value > 0 else "lowers"
+        verb = direction if finding.cuped.is_clear else "does not clearly change"
+        rate = f"the {HEADLINE.replace(' ', '-')} rate"
+        return f"Arm {self._name(finding)} {verb} {rate}: {_shown(finding.cuped)}."
 
     def _cells(self, finding: Finding) -> list[str]:
         rates = (
@@ -114,14 +130,22 @@ class ExperimentReport:
                 f"{arm.weight:g}",
                 f"{self.units.enrolled[number]:,}",
                 f"{(self.units.arms == number).sum():,}",
-                ", ".join(f"{key} = {value}" for key, value in arm.settings.items())
-                or "the server's",
+                ", ".join(f"{name} ({count:,})" for name, count in self.rankers[number].items()),
+                ", ".join(_assignments(arm.settings)) or "the server's",
             ]
             for number, arm in enumerate(self.experiment.arms)
         ]
 
     def _name(self, finding: Finding) -> str:
         return self.experiment.arms[finding.arm].name
+
+
+def _assignments(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _assignments(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key} = {f'{value:g}' if isinstance(value, float) else value}"
 
 
 def _shown(lift: Lift) -> str:

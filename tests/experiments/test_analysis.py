@@ -1,0 +1,70 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from shunlu.experiments.analysis import lift, sample_ratio_p
+from shunlu.experiments.design import Arm, Experiment
+from shunlu.experiments.units import Units
+
+TREATED = np.arange(4000) % 4 == 0
+
+
+def margin(found):
+    return (math.log1p(found.high) - math.log1p(found.low)) / 2
+
+
+def test_a_lift_by_hand():
+    # Ten units an arm, of 10 trials each: 2 or 6 succeed in one arm, 3 or 9 in the other.
+    tops, treated = np.array([2.0, 6] * 5 + [3, 9] * 5), np.arange(20) >= 10
+    found = lift(tops, np.full(20, 10.0), np.zeros(20), ~treated, treated)
+    # Each lies half of its arm's mean from it, so the log of a rate has the variance 0.25 / 9.
+    # With 18 degrees of freedom, t is 2.1009.
+    width = math.exp(2.1009 * math.sqrt(2 * 0.25 / 9))
+    expected = 0.5, 1.5 / width - 1, 1.5 * width - 1
+    assert (found.value, found.low, found.high) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_interval_agrees_with_a_bootstrap_of_whole_units():
+    random = np.random.default_rng(0)
+    bottoms = 1.0 + random.poisson(random.gamma(1, 20, 4000))
+    tops = random.binomial(bottoms.astype(int), random.beta(1, 3, 4000)).astype(float)
+
+    def log_ratio(control, treated):
+        return np.diff([np.log(tops[s].sum() / bottoms[s].sum()) for s in (control, treated)])[0]
+
+    sides = np.flatnonzero(~TREATED), np.flatnonzero(TREATED)
+    draws = [log_ratio(*(random.choice(side, len(side)) for side in sides)) for _ in range(2000)]
+    found = lift(tops, bottoms, np.zeros(4000), ~TREATED, TREATED)
+    assert math.log1p(found.value) == pytest.approx(log_ratio(*sides))
+    assert margin(found) == pytest.approx(1.96 * np.std(draws), rel=0.05)
+
+
+def test_cuped_agrees_with_least_squares():
+    random = np.random.default_rng(0)
+    past = random.normal(0, 8, 4000)
+    tops = 100 + past + random.normal(0, 6, 4000) + TREATED
+    plain, cuped = (lift(tops, np.ones(4000), x, ~TREATED, TREATED) for x in (0 * past, past))
+    (base, effect, _), *_ = np.linalg.lstsq(np.column_stack([np.ones(4000), TREATED, past]), tops)
+    assert cuped.value == pytest.approx(effect / base, abs=5e-5)
+    # Of a deviation of 10, the past leaves 6.
+    assert margin(cuped) / margin(plain) == pytest.approx(0.6, abs=0.02)
+    peer = stats.ttest_ind(tops[TREATED], tops[~TREATED], equal_var=False).confidence_interval()
+    assert (plain.low, plain.high) == pytest.approx(np.array(peer) / 100, abs=2e-4)
+
+
+@pytest.mark.parametrize("tops", [[1.0, 2] * 9, [0.0] * 20, [1.0] * 20])
+def test_too_few_units_or_no_variation_give_no_interval(tops):
+    treated = np.arange(len(tops)) < len(tops) / 2
+    found = lift(np.array(tops), np.ones(len(tops)), np.zeros(len(tops)), ~treated, treated)
+    assert math.isnan(found.low)
+    assert not found.is_clear
+
+
+# Against 100 and 300, chi-squared is 400 / 100 + 400 / 300 = 5.33, whose tail is 0.0209.
+@pytest.mark.parametrize(("enrolled", "p"), [([120, 280], 0.0209), ([100, 300], 1), ([0, 0], 1)])
+def test_the_sample_ratio(enrolled, p):
+    experiment = Experiment(name="x", arms=(Arm("a"), Arm("b", 3)))
+    units = Units([], np.zeros(0), {}, {}, np.array(enrolled))
+    assert sample_ratio_p(experiment, units) == pytest.approx(p, abs=1e-4)
