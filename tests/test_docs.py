@@ -10,13 +10,19 @@ from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from shunlu.config import load_settings
+from shunlu.experiments.design import read_experiment
+from shunlu.matching.ranking.features import CALENDAR, CONTEXT, REAL_TIME
 from shunlu.roads.build import build_roads
 from shunlu.rpc.settings import Settings
 from shunlu.simulator.city import write_city
-from shunlu.v1 import admin_pb2, matching_pb2, roads_pb2
+from tests.cli.run import shunlu
+from tests.events.serving import opened_app, search
+from tests.matching.books import order, put
+from tests.models.graphs import add, times
 from tests.rpc.backend import serving
 
 ROOT = Path(__file__).parents[1]
@@ -98,6 +104,45 @@ def test_toml_examples_are_settings(page, tmp_path, monkeypatch):
             assert flat(tomllib.loads(code)).items() <= flat(loaded).items()
 
 
+def example(page, wanted):
+    ((code, shown),) = (each[1:] for each in examples(page) if each[0] == wanted)
+    return code, shown
+
+
+def test_the_query_of_the_logs_runs():
+    code, _ = example("docs/logs.md", "sql")
+    found = duckdb.sql(code.replace("shunlu-state/logs", str(ROOT / "tests/events/format_1")))
+    # Both were shown, and the first was completed, which implies that it was accepted.
+    assert found.fetchall() == [("rule", 1, 1, 1), ("rule", 2, 1, 0)]
+
+
+def test_the_page_lists_every_column_of_the_logs():
+    files = ROOT.glob("tests/events/format_1/*/2*.parquet")
+    columns = {name for file in files for name in duckdb.read_parquet(str(file)).columns}
+    undocumented = columns - set(re.findall(r"`(\w+)`", read("docs/logs.md")))
+    assert undocumented <= {*CONTEXT, *REAL_TIME, *CALENDAR}
+
+
+def test_a_model_made_as_the_page_says_serves(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("docs/models.md", "python")[0], {})
+    assert not shunlu("models", "promote", "one_off/1", "--models", "models").error
+    with opened_app(tmp_path, models=Path("models")) as app:
+        put(app.book, order("o", price_minor=1000))
+        _, ranking = search(app)
+    # With no detour, the sigmoid of 0.001 × 1,000.
+    assert (ranking.ranker, ranking.rows["score"][0]) == ("one_off/1", pytest.approx(0.7311, 1e-3))
+
+
+def test_the_example_experiment_can_start(tmp_path):
+    (tmp_path / "x.toml").write_text(example("docs/experiments.md", "toml")[0])
+    for _ in range(2):
+        add(tmp_path / "models", times(1))
+    with opened_app(tmp_path, models=tmp_path / "models") as app:
+        app.experiments.start(read_experiment(tmp_path / "x.toml"), app.rankers.check, 0)
+        assert [len(each.arms) for each in app.experiments.running()] == [2]
+
+
 def flat(section, prefix=""):
     found = {}
     for key, value in section.items():
@@ -120,7 +165,8 @@ def documented_settings():
         elif line.startswith("| `"):
             for prefix, cell in zip(prefixes, cells[1:-1], strict=True):
                 default = None if cell == "unset" else tomllib.loads(f"x = {cell}")["x"]
-                found[prefix + cells[0]] = default
+                for scene in ("one_off", "regular", "nearby", "cross_city", "rider_side"):
+                    found[prefix.replace("*", scene) + cells[0]] = default
     return found
 
 
@@ -131,8 +177,9 @@ def test_the_page_lists_exactly_the_settings_and_their_defaults():
 
 
 def test_every_call_is_listed():
-    files = (module.DESCRIPTOR for module in (matching_pb2, roads_pb2, admin_pb2))
-    calls = {m.name for f in files for s in f.services_by_name.values() for m in s.methods}
+    protos = "".join(map(read, ROOT.glob("proto/shunlu/v1/*.proto")))
+    calls = set(re.findall(r"^ *rpc (\w+)", protos, re.M))
+    assert "MatchOrders" in calls
     assert calls <= set(re.findall(r"`(\w+)`", read("docs/api.md")))
 
 
