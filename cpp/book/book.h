@@ -38,7 +38,8 @@ class Book {
     size_t by_cell = 0, by_row = 0;
   };
 
-  // The items whose times meet the range, whose cell is wanted and whose row passes.
+  // The items whose cell is wanted, and for which `passes(row, is_in_time)`. That is left to test
+  // the time, since a cheap test is quicker without a branch and a dear one with it.
   template <class CellTest, class RowTest>
   Dropped gather(double from_s, double until_s, CellTest&& wants_cell, RowTest passes,
                  Candidates& candidates) const {
@@ -55,11 +56,10 @@ class Book {
       auto* kept = candidates.data() + before;
       const auto* entry = shelf.entries.data();
       size_t in_time = 0;
-      // Without a branch, which would often be guessed wrong.
       for (const Row& row : shelf.rows) {
         prefetch_ahead(&row);
         const bool is_in_time = row.meets(from, until);
-        const bool is_kept = is_in_time & passes(row);
+        const bool is_kept = passes(row, is_in_time);
         in_time += is_in_time;
         *kept = entry++;
         kept += is_kept;

@@ -26,7 +26,8 @@ struct Budget {
 // `bounds` gives each gap's `leg`, and lower bounds on what `fill_reroutes` asks for. Each leg is
 // bounded by itself, since free turns at stops break the triangle inequality.
 template <class Bounds>
-int64_t least_added_ms(size_t gap_count, int64_t direct_ms, const Bounds& bounds) {
+[[gnu::always_inline]] inline int64_t least_added_ms(size_t gap_count, int64_t direct_ms,
+                                                     const Bounds& bounds) {
   int64_t least_ms = INT64_MAX, later_dropoff_ms = INT64_MAX / 2;
   for (size_t gap = gap_count; gap-- > 0;) {
     const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
@@ -42,7 +43,8 @@ int64_t least_added_ms(size_t gap_count, int64_t direct_ms, const Bounds& bounds
 }
 
 template <class Bounds>
-bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms, const Bounds& bounds) {
+[[gnu::always_inline]] inline bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms,
+                                             const Bounds& bounds) {
   if (budget.has_destination) return least_added_ms(gap_count, direct_ms, bounds) <= budget.ms;
   int64_t least_ms = INT64_MAX;
   for (size_t gap = 0; gap < gap_count; ++gap) least_ms = std::min(least_ms, bounds.to_pickup(gap));

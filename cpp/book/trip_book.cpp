@@ -68,7 +68,9 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
-    const auto is_near = [&](const TripRow& row) { return row.reaches(order->start); };
+    const auto is_near = [&](const TripRow& row, bool is_in_time) {
+      return is_in_time & row.reaches(order->start);
+    };
     const Dropped dropped =
         gather(std::max(order->earliest_s, now_s), order->latest_s, any_cell, is_near, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
@@ -110,14 +112,13 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
 
     const int64_t direct_ms = order->direct.duration_ms();
     size_t too_far = 0, out_of_approach = 0;
-    const uint32_t from = second_before(from_s), until = second_after(until_s);
-    const auto passes = [&](const TripRow& row) {
-      const bool is_in_time = row.meets(from, until), is_near = row.reaches(pickup);
+    const auto passes = [&](const TripRow& row, bool is_in_time) {
+      const bool is_near = row.reaches(pickup);
       const bool is_close =
           might_fit(row.gap_count, row.budget, direct_ms, Bounds{scratch.reach, row.waypoints()});
       too_far += is_in_time & !is_near;
       out_of_approach += is_in_time & is_near & !is_close & !row.budget.has_destination;
-      return is_near & is_close;
+      return is_in_time & is_near & is_close;
     };
     const Dropped dropped = gather(from_s, until_s, any_cell, passes, scratch.candidates);
     fits.count(Reason::kOutsideArea, too_far);

@@ -17,11 +17,15 @@ class Cost {
   static Cost of(double duration_s, double distance_m) {
     return Cost(std::llround(duration_s * 1000) * kOneMs + std::llround(distance_m * 10));
   }
+  static constexpr Cost of_ms(int64_t duration_ms) { return Cost(duration_ms * kOneMs); }
   // Small enough that a few of them can be added without overflow.
   static constexpr Cost unreachable() { return Cost(int64_t{1} << 59); }
 
   bool reachable() const { return bits_ < unreachable().bits_ / 2; }
   int64_t duration_ms() const { return (bits_ + kOneMs / 2) >> kDistanceBits; }
+  // In units of kCoarseMs, rounded down. It is the upper half of the bits, so it costs nothing.
+  int32_t coarse_duration() const { return static_cast<int32_t>(bits_ >> 32); }
+  static constexpr int64_t kCoarseMs = 16;
   double duration_s() const { return static_cast<double>(duration_ms()) / 1000; }
   double distance_m() const { return static_cast<double>(bits_ - duration_ms() * kOneMs) / 10; }
   Cost or_unreachable(bool keeps) const { return Cost(bits_ + !keeps * unreachable().bits_); }

@@ -8,7 +8,7 @@ namespace shunlu {
 namespace {
 
 // Below zero by more than any offset, so that it bounds nothing.
-constexpr int32_t kNoFloorMs = -Mark::kTickMs * UINT16_MAX;
+constexpr int32_t kNoFloor = -Mark::kTickMs * UINT16_MAX / Cost::kCoarseMs;
 
 }  // namespace
 
@@ -21,17 +21,21 @@ Mark::Mark(const Spot& spot) {
   most_offset_ticks = static_cast<uint16_t>(most_ms / kTickMs + 1);
 }
 
+bool pays_to_sweep(const Map& map, size_t lookups) {
+  const size_t hubs_per_lookup = 2 * map.hubs_in.items.size() / map.segment_of.size();
+  return lookups * hubs_per_lookup > map.sweep_in.size();
+}
+
 void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups) {
   const size_t vertex_count = map.segment_of.size();
   const size_t link_count = map.segments.size() / 2;
   const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
-  const size_t hubs_per_lookup = 2 * map.hubs_in.items.size() / vertex_count;
-  const bool will_sweep = expected_lookups * hubs_per_lookup > sweep.size();
-  if (swept_ || best_.size() != vertex_count || floors_ms_.size() != link_count + 1) {
+  const bool will_sweep = pays_to_sweep(map, expected_lookups);
+  if (swept_ || best_.size() != vertex_count || floors_.size() != link_count + 1) {
     best_.resize(vertex_count);
     std::fill(best_.begin(), best_.end(), Cost::unreachable());
-    floors_ms_.resize(link_count + 1);
-    if (!will_sweep) std::fill(floors_ms_.begin(), floors_ms_.end(), kNoFloorMs);
+    floors_.resize(link_count + 1);
+    if (!will_sweep) std::fill(floors_.begin(), floors_.end(), kNoFloor);
   } else {
     for (const Index hub : hubs_) best_[hub] = Cost::unreachable();
   }
@@ -40,19 +44,10 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
   place_ = place;
   direction_ = direction;
 
-  const auto seed = [&](Span<Arc> label, Cost shift) {
-    for (const Arc& hub : label) {
-      best_[hub.vertex] = least(best_[hub.vertex], hub.cost() + shift);
-      hubs_.push_back(hub.vertex);
-    }
-  };
-  if (direction == kFrom) {
-    for_each_departure(map, place,
-                       [&](Index v, Cost behind) { seed(map.hubs_out[v], Cost() - behind); });
-  } else {
-    for_each_arrival(map, place, [&](Index v, Cost ahead) { seed(map.hubs_in[v], ahead); });
-  }
-
+  for_each_hub(map, place, direction, [&](Index hub, Cost cost) {
+    best_[hub] = least(best_[hub], cost);
+    hubs_.push_back(hub);
+  });
   swept_ = will_sweep;
   if (!swept_) return;
   Cost* const best = best_.data();
@@ -61,11 +56,11 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
     prefetch_ahead(&arc);
     best[arc.lower] = least(best[arc.lower], best[arc.higher] + arc.cost);
   }
-  int32_t* const floors_ms = floors_ms_.data();
-  floors_ms[0] = 0;
+  int32_t* const floors = floors_.data();
+  floors[0] = 0;
   for (size_t link = 0; link < link_count; ++link)
-    floors_ms[link + 1] =
-        std::min<int64_t>(least(best[2 * link], best[2 * link + 1]).duration_ms(), INT32_MAX);
+    floors[link + 1] =
+        std::min(best[2 * link].coarse_duration(), best[2 * link + 1].coarse_duration());
 }
 
 Cost Reach::through_hubs(Index vertex) const {
@@ -76,8 +71,7 @@ Cost Reach::through_hubs(Index vertex) const {
 }
 
 Cost Reach::cost(const Spot& other) const {
-  // Costs by vertex cannot tell whether a place on the same link is ahead or behind.
-  if (other.link == place_.link || (other.junction != kNone && other.junction == place_.junction))
+  if (are_neighbours(place_, other))
     return direction_ == kFrom ? route_cost(*map_, place_, other)
                                : route_cost(*map_, other, place_);
   Cost best = Cost::unreachable();

@@ -17,13 +17,13 @@ struct Mark {
 // Lower bounds on the times between one place and any other, in milliseconds. They are nearly
 // exact on one-way roads, and short by less than the link's own time on the others.
 struct Floors {
-  const int32_t* by_entry_ms;
+  const int32_t* by_entry;  // coarse durations
 
   int64_t to(Mark end) const {
-    return int64_t{by_entry_ms[end.entry]} + Mark::kTickMs * end.least_offset_ticks;
+    return Cost::kCoarseMs * by_entry[end.entry] + Mark::kTickMs * end.least_offset_ticks;
   }
   int64_t from(Mark start) const {
-    return int64_t{by_entry_ms[start.entry]} - Mark::kTickMs * start.most_offset_ticks;
+    return Cost::kCoarseMs * by_entry[start.entry] - Mark::kTickMs * start.most_offset_ticks;
   }
 };
 
@@ -33,14 +33,13 @@ class Reach {
  public:
   enum Direction { kFrom, kTo };
 
-  // Few lookups each scan a label. For many, one sweep down the hierarchy answers them all.
   void aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups);
 
   // Equals `route_cost` between the two places.
   Cost cost(const Spot& other) const;
 
   // Without a sweep they rule nothing out.
-  Floors floors() const { return {floors_ms_.data()}; }
+  Floors floors() const { return {floors_.data()}; }
 
  private:
   Cost at(Index vertex) const { return swept_ ? best_[vertex] : through_hubs(vertex); }
@@ -52,8 +51,30 @@ class Reach {
   bool swept_ = false;
   Vector<Cost> best_;  // by vertex: the place's hubs, and after a sweep all vertices
   Vector<Index> hubs_;
-  Vector<int32_t> floors_ms_;
+  Vector<int32_t> floors_;
 };
+
+// Few lookups each scan a label. For many, one sweep down the hierarchy answers them all.
+bool pays_to_sweep(const Map& map, size_t lookups);
+
+// Costs by vertex cannot tell whether such a place is ahead or behind.
+inline bool are_neighbours(const Spot& a, const Spot& b) {
+  return a.link == b.link || (a.junction != kNone && a.junction == b.junction);
+}
+
+// Calls `on(hub, cost)` for the labels of each way to leave the place, or to reach it.
+template <class Visitor>
+void for_each_hub(const Map& map, const Spot& place, Reach::Direction direction, Visitor&& on) {
+  const auto each_of = [&](Span<Arc> label, Cost shift) {
+    for (const Arc& hub : label) on(hub.vertex, hub.cost() + shift);
+  };
+  if (direction == Reach::kFrom) {
+    for_each_departure(map, place,
+                       [&](Index v, Cost behind) { each_of(map.hubs_out[v], Cost() - behind); });
+  } else {
+    for_each_arrival(map, place, [&](Index v, Cost ahead) { each_of(map.hubs_in[v], ahead); });
+  }
+}
 
 // Row by row, one for each origin.
 Vector<Cost> cost_table(const Map& map, const Vector<Anchor>& origins,

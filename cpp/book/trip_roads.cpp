@@ -1,0 +1,85 @@
+#include "book/trip_roads.h"
+
+namespace shunlu {
+
+struct GapByGap::Roads {
+  const GapByGap& all;
+  const Ride& ride;
+
+  Cost to_pickup(size_t gap) const { return all.from_start_[gap].cost(ride.pickup); }
+  Cost to_dropoff(size_t gap) const { return all.from_start_[gap].cost(ride.dropoff); }
+  Cost from_pickup(size_t gap) const { return all.to_end_[gap].cost(ride.pickup); }
+  Cost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
+};
+
+void GapByGap::aim(const Map& map, const Trip& trip, size_t lookups) {
+  for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
+    from_start_[gap].aim(map, trip.places[gap], Reach::kFrom, lookups);
+    if (gap < trip.legs.size()) to_end_[gap].aim(map, trip.places[gap + 1], Reach::kTo, lookups);
+    floors_[gap] = {from_start_[gap].floors(), to_end_[gap].floors(), trip.leg(gap).duration_ms()};
+  }
+}
+
+std::variant<Fit, Reason> GapByGap::best_insertion(const Itinerary& base, const Ride& ride) const {
+  Reroute reroutes[kMaxStops + 1];
+  fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
+  return shunlu::best_insertion(base, ride, reroutes);
+}
+
+std::variant<Fit, Reason> GapByGap::measure(const Itinerary& base, const Ride& ride,
+                                            const Fit& timed) const {
+  const Cost none = Cost::unreachable();
+  Reroute reroutes[kMaxStops + 1];
+  std::fill_n(reroutes, base.trip().gap_count(), Reroute{none, none, ride.direct, none, none});
+  const Roads roads{*this, ride};
+  const size_t first = timed.pickup_index, second = timed.dropoff_index - 1;
+  reroutes[first].to_pickup = roads.to_pickup(first);
+  reroutes[second].from_dropoff = roads.from_dropoff(second);
+  if (first != second) {
+    reroutes[first].from_pickup = roads.from_pickup(first);
+    reroutes[second].to_dropoff = roads.to_dropoff(second);
+  }
+  return shunlu::best_insertion(base, ride, reroutes);
+}
+
+bool AllGaps::suits(const Map& map, const Trip& trip, size_t lookups) {
+  return !trip.stops.empty() && trip.gap_count() <= Lanes::kCount && trip.has_destination() &&
+         trip.remaining().duration_ms() + Budget(trip).ms < Lanes::kExactMs / 4 &&
+         pays_to_sweep(map, lookups);
+}
+
+void AllGaps::aim(const Map& map, const Trip& trip, double now_s) {
+  from_starts_.aim(map, {trip.places.data(), trip.gap_count()}, Reach::kFrom);
+  to_ends_.aim(map, {trip.places.data() + 1, trip.gap_count()}, Reach::kTo);
+  labels_.aim(map, trip, 0);
+  less_legs_ = Lanes::all(0);
+  for (size_t gap = 0; gap < trip.gap_count(); ++gap)
+    less_legs_.set(gap, -trip.legs[gap].duration_ms());
+  budget_ms_ = Budget(trip).ms;
+  timed_ = trip;
+  for (Cost& leg : timed_->legs) leg = Cost::of_ms(leg.duration_ms());
+  timed_base_.emplace(*timed_, now_s);
+}
+
+std::variant<Fit, Reason> AllGaps::best_insertion(const Itinerary& base, const Ride& ride) const {
+  const Lanes to_pickup = from_starts_.times_ms(ride.pickup),
+              from_pickup = to_ends_.times_ms(ride.pickup);
+  const Lanes to_dropoff = from_starts_.times_ms(ride.dropoff),
+              from_dropoff = to_ends_.times_ms(ride.dropoff);
+  if (!is_in_budget({to_pickup, from_pickup, to_dropoff, from_dropoff, less_legs_},
+                    ride.direct.duration_ms()))
+    return Reason::kDetourTooLong;
+  const auto cost = [](float ms) {
+    return ms < INFINITY ? Cost::of_ms(static_cast<int64_t>(ms)) : Cost::unreachable();
+  };
+  Reroute reroutes[Lanes::kCount];
+  for (size_t gap = 0; gap < timed_->gap_count(); ++gap)
+    reroutes[gap] = {cost(to_pickup[gap]), cost(from_pickup[gap]),
+                     Cost::of_ms(ride.direct.duration_ms()), cost(to_dropoff[gap]),
+                     cost(from_dropoff[gap])};
+  const auto outcome = shunlu::best_insertion(*timed_base_, ride, reroutes);
+  const Fit* const timed = std::get_if<Fit>(&outcome);
+  return timed ? labels_.measure(base, ride, *timed) : outcome;
+}
+
+}  // namespace shunlu
