@@ -42,15 +42,19 @@ void bind_features(py::module_& module) {
   py::class_<Window>(module, "Window")
       .def(py::init<int>())
       .def("add", &add)
-      .def("read",
-           [](const Window& window, const py::list& names, double now_s, NumpyArray<float> matrix,
-              size_t column, size_t width) {
-             read(window, names.cast<Vector<std::string_view>>(), now_s, matrix, column, width);
-           })
-      .def("read",
-           [](const Window& window, const NumpyArray<int64_t>& numbers, double now_s,
-              NumpyArray<float> matrix, size_t column,
-              size_t width) { read(window, view<int64_t>(numbers), now_s, matrix, column, width); })
+      .def(
+          "read",
+          [](const Window& window, const py::list& names, double now_s, NumpyArray<float> matrix,
+             size_t column, size_t width) {
+            read(window, names.cast<Vector<std::string_view>>(), now_s, matrix, column, width);
+          },
+          py::arg(), py::arg(), py::arg().noconvert(), py::arg(), py::arg())
+      .def(
+          "read",
+          [](const Window& window, const NumpyArray<int64_t>& numbers, double now_s,
+             NumpyArray<float> matrix, size_t column,
+             size_t width) { read(window, view<int64_t>(numbers), now_s, matrix, column, width); },
+          py::arg(), py::arg(), py::arg().noconvert(), py::arg(), py::arg())
       .def("forget", &Window::forget);
 }
 

@@ -96,8 +96,12 @@ py::tuple final_list(const Listed& listed, const Floats& features, const Floats&
     ranked.push_back({listed.fits.rows[position], item.start_cell, item.end_cell, placing,
                       listed.shortlist.channels[placing.place]});
   }
-  return py::make_tuple(ids, py::array(ranked_dtype(), {ranked.size()}, ranked.data()),
-                        Floats({ranked.size(), width}, kept.data()));
+  // NumPy's own copy would go field by field.
+  py::array rows(ranked_dtype(), Vector<size_t>{ranked.size()});
+  std::copy(ranked.begin(), ranked.end(), static_cast<Ranked*>(rows.mutable_data()));
+  Floats matrix({ranked.size(), width});
+  std::copy(kept.begin(), kept.end(), matrix.mutable_data());
+  return py::make_tuple(ids, rows, matrix);
 }
 
 }  // namespace

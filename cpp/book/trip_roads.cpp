@@ -33,6 +33,12 @@ std::variant<Fit, Reason> GapByGap::measure(const Itinerary& base, const Ride& r
   std::fill_n(reroutes, base.trip().gap_count(), Reroute{none, none, ride.direct, none, none});
   const Roads roads{*this, ride};
   const size_t first = timed.pickup_index, second = timed.dropoff_index - 1;
+  from_start_[first].prefetch(ride.pickup);
+  to_end_[second].prefetch(ride.dropoff);
+  if (first != second) {
+    to_end_[first].prefetch(ride.pickup);
+    from_start_[second].prefetch(ride.dropoff);
+  }
   reroutes[first].to_pickup = roads.to_pickup(first);
   reroutes[second].from_dropoff = roads.from_dropoff(second);
   if (first != second) {

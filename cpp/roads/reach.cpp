@@ -44,6 +44,7 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
   place_ = place;
   direction_ = direction;
 
+  for_each_hub(map, place, direction, [&](Index hub, Cost) { __builtin_prefetch(&best_[hub]); });
   for_each_hub(map, place, direction, [&](Index hub, Cost cost) {
     best_[hub] = least(best_[hub], cost);
     hubs_.push_back(hub);
@@ -68,6 +69,14 @@ Cost Reach::through_hubs(Index vertex) const {
   for (const Arc& hub : (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[vertex])
     best = least(best, best_[hub.vertex] + hub.cost());
   return best;
+}
+
+void Reach::prefetch(const Spot& other) const {
+  for (const Index way : {0, 1}) {
+    if (!other.faces[way]) continue;
+    const auto label = (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[2 * other.link + way];
+    for (size_t i = 0; i < label.size(); i += 64 / sizeof(Arc)) __builtin_prefetch(&label[i]);
+  }
 }
 
 Cost Reach::cost(const Spot& other) const {

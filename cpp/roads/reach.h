@@ -38,6 +38,9 @@ class Reach {
   // Equals `route_cost` between the two places.
   Cost cost(const Spot& other) const;
 
+  // Starts to fetch the labels that `cost` would read.
+  void prefetch(const Spot& other) const;
+
   // Without a sweep they rule nothing out.
   Floors floors() const { return {floors_.data()}; }
 

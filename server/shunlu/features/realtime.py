@@ -59,7 +59,6 @@ class RealTime(Generic[AnyEvent]):
         """From that column on, each key's row gets so many of its count, first mean and second
         mean. Returns the sequence that all of them reflect.
         """
-        assert matrix.flags.c_contiguous
         with self._lock:
             for tally, keys, width in wanted:
                 self._windows[tally].read(keys, now_s, matrix, column, width)

@@ -49,7 +49,7 @@ class Call:
 
 
 class Method(NamedTuple):
-    answer: Callable[[Any, Call], Message]
+    answer: Callable[[Any, Call], Message | bytes]
     lane: Lane
     role: Role = Role.BACKEND
 
@@ -81,7 +81,8 @@ class Dispatcher:
                 request = request_type.FromString(raw)
             except DecodeError as error:
                 raise errors.InvalidInput("BAD_MESSAGE", f"this is no {name}Request.") from error
-            reply = method.answer(request, call).SerializeToString()
+            answered = method.answer(request, call)
+            reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
             call.watch.lap("reply")
             return reply
 

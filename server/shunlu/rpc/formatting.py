@@ -96,14 +96,11 @@ class Formatter:
             estimated=self.estimated,
         )
 
-    def add_matches(
-        self,
-        reply: matching_pb2.MatchOrdersResponse | matching_pb2.MatchTripsResponse,
-        ranking: Ranking,
-    ) -> None:
+    def matches(self, ranking: Ranking) -> bytes:
+        """A response with only its matches. Joined to another's bytes, the two merge."""
         query, names = ranking.query, ranking.layout.demotion_names
         shared = query.topic == Order.KIND, query.query_id, names, self.estimated
-        reply.MergeFromString(encode_matches(ranking.rows, ranking.ids, *shared))
+        return encode_matches(ranking.rows, ranking.ids, *shared)
 
     def _place(self, place: Place) -> common_pb2.Place:
         lat, lng = self.datum.from_wgs84(place.lat, place.lng)

@@ -59,23 +59,19 @@ class MatchingService:
             "ListTrips": Method(self.list_trips, lanes.lookups),
         }
 
-    def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> pb.MatchOrdersResponse:
+    def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> bytes:
         trip, limit = self._parse.trip(request.trip, "trip."), _limit(request.limit)
         ranking, broken = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
-        self._format.add_matches(reply, ranking)
-        self._responses.add(ranking.response(reply.request_id))
         if broken:
             reply.trip_obstacles.extend(obstacles(broken))
-        return reply
+        return self._send(reply, ranking)
 
-    def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> pb.MatchTripsResponse:
+    def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
         order, limit = self._parse.order(request.order, "order."), _limit(request.limit)
         ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
-        self._format.add_matches(reply, ranking)
-        self._responses.add(ranking.response(reply.request_id))
-        return reply
+        return self._send(reply, ranking)
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
@@ -84,7 +80,7 @@ class MatchingService:
         if not isinstance(fitted, Fitted):
             return pb.CheckPairResponse(obstacles=obstacles(fitted))
         listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
-        self._format.add_matches(listed, fitted.ranking)
+        listed.MergeFromString(self._format.matches(fitted.ranking))
         listed.matches[0].order_id = order.id
         return pb.CheckPairResponse(
             feasible=True,
@@ -155,6 +151,10 @@ class MatchingService:
         call.watch.lap("parse")
         call.estimated = self._format.estimated
         return self._book.matcher
+
+    def _send(self, summary: Reply, ranking: Ranking) -> bytes:
+        self._responses.add(ranking.response(summary.request_id))
+        return self._format.matches(ranking) + summary.SerializeToString()
 
     def _remove(
         self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
