@@ -78,7 +78,7 @@ class Stack:
         lng, lat = ends.mean(axis=0).tolist()
         searches = self.redis.pipeline(transaction=False)
         for slot in range(int(from_s // SLOT_S), int(until_s // SLOT_S) + 1):
-            radius_m = TOP_SPEED_MPS * drive_s / 2
+            radius_m = float(TOP_SPEED_MPS * drive_s / 2)
             searches.geosearch(f"orders:{slot}", longitude=lng, latitude=lat, radius=radius_m)
         near = np.array([int(member) for found in searches.execute() for member in found], int)
         # A pickup is reached no sooner than in a straight line at the top speed.
@@ -90,16 +90,15 @@ class Stack:
         """Durations and distances, from one to many or from many to one."""
         if not starts or not ends:
             return np.zeros((2, 0))
-        table = self.router.Table(
-            osrm.TableParameters(
-                coordinates=[tuple(place) for place in starts + ends],
-                sources=list(range(len(starts))),
-                destinations=list(range(len(starts), len(starts) + len(ends))),
-                annotations=["duration", "distance"],
-                generate_hints=False,
-                skip_waypoints=True,
-            )
+        question = osrm.TableParameters(
+            coordinates=[tuple(place) for place in starts + ends],
+            sources=list(range(len(starts))),
+            destinations=list(range(len(starts), len(starts) + len(ends))),
+            annotations=["duration", "distance"],
+            generate_hints=False,
         )
+        question.skip_waypoints = True
+        table = self.router.Table(question)
         cells = [
             [cell for row in table[name] for cell in row] for name in ("durations", "distances")
         ]

@@ -122,7 +122,8 @@ def compare_matching(peer_python: Path, data: Path, scratch: Path) -> None:
     )
 
     def recall(shortlists: list[set[str]]) -> str:
-        shares = [len(a & b) / len(a) for a, b in zip(least, shortlists, strict=True) if a]
+        pairs = zip(least, shortlists, strict=True)
+        shares = [min(len(a & b), LEAST) / min(len(a), LEAST) for a, b in pairs if a]
         mean = bootstrap_mean(np.array(shares))
         return f"holds {mean.value:.1%} ({mean.low:.1%} to {mean.high:.1%}) of the {LEAST} least"
 

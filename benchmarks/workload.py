@@ -163,10 +163,11 @@ class Workload:
         return trip
 
     def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
-        """The orders with the least detours of all that fit, and those that a model would see."""
+        """The orders with the least detours, with any that tie, and those that a model sees."""
         placed = self.matcher.index.place.trip(trip, self.now_s)
         fits = self.matcher.index.orders_that_fit(placed.days, self.now_s)
-        least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))[:count]
+        least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))
+        least = [each for each in least if each[0] <= least[:count][-1][0]]
         situation = self.matcher.situation(trip, placed, self.now_s)
         shortlist = self.matcher.rankers.of(situation.query).shortlist(fits, situation, count)
         return {id for _, id in least}, set(shortlist.describe(0)[0])

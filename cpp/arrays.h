@@ -33,9 +33,18 @@ class Span {
   size_t size_ = 0;
 };
 
+inline constexpr size_t kAheadBytes = 2048;
+
 // For long runs of memory. The processor's own prefetching stops at the end of each page.
 inline void prefetch_ahead(const void* at) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + 2048));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(at) + kAheadBytes));
+}
+
+// The part of a run that `prefetch_ahead` does not reach.
+template <class T>
+void prefetch_start(const Vector<T>& run) {
+  for (size_t at = 0; at < kAheadBytes && at < run.size() * sizeof(T); at += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(run.data()) + at);
 }
 
 template <class T>

@@ -46,11 +46,17 @@ class Book {
     Dropped dropped;
     candidates.clear();
     const uint32_t from = second_before(from_s), until = second_after(until_s);
+    Vector<const typename Shelves<Row, Entry>::Shelf*> wanted;
     shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
-      if (!wants_cell(shelf.cell)) {
+      if (wants_cell(shelf.cell)) {
+        wanted.push_back(&shelf);
+      } else {
         dropped.by_cell += shelf.rows.size();
-        return;
       }
+    });
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const auto& shelf = *wanted[i];
+      if (i + 1 < wanted.size()) prefetch_start(wanted[i + 1]->rows);
       const size_t before = candidates.size();
       candidates.resize(before + shelf.rows.size());
       auto* kept = candidates.data() + before;
@@ -66,7 +72,7 @@ class Book {
       }
       candidates.resize(kept - candidates.data());
       dropped.by_row += in_time - (candidates.size() - before);
-    });
+    }
     return dropped;
   }
 

@@ -80,7 +80,7 @@ class Shelves {
   bool contains(const std::string& id) const { return positions_.count(id) > 0; }
 
  private:
-  static constexpr double kSlotS = 300;
+  static constexpr double kSlotS = 600;
 
   struct Slot {
     uint32_t latest_s = 0;

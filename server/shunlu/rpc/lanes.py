@@ -93,7 +93,7 @@ class ExpressLane(Lane):
     """
 
     _SHORT_S = 0.005
-    _IN_A_ROW = 15
+    _IN_A_ROW = 7
 
     def __init__(self, name: str, max_wait_s: float) -> None:
         super().__init__(name, 1, max_wait_s)
