@@ -18,6 +18,8 @@ class Model:
         options = onnxruntime.SessionOptions()
         # A hundred rows are scored before a second thread would have woken.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Its planning of memory costs a small graph more than it saves.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])

@@ -180,12 +180,14 @@ class Ranker:
 
 
 def _overexposed(settings: RankingSettings) -> Demotion:
-    viewers = settings.overexposed_viewers
-    return Demotion(
-        "overexposed",
-        settings.overexposed_keep,
-        lambda query, ids, features: features[:, VIEWERS_COLUMN] >= viewers,
-    )
+    def applies(query: Query, ids: Sequence[str], features: Matrix) -> NDArray[np.bool_]:
+        viewers = features[:, VIEWERS_COLUMN]
+        # Mostly none is, and plain Python finds that out sooner than NumPy's comparison starts.
+        if max(viewers.tolist(), default=0) < settings.overexposed_viewers:
+            return np.zeros(len(ids), np.bool_)
+        return viewers >= settings.overexposed_viewers
+
+    return Demotion("overexposed", settings.overexposed_keep, applies)
 
 
 def _found(among: Mapping[str, object], name: str, kind: type[Wanted]) -> Wanted | None:
