@@ -55,6 +55,11 @@ def import_table(
     with progress_bar("Importing", len(rows)) as advance:
         requests = Importer(rows, Scene(scene), zone, index).write(LogFolder(out), name, advance)
     shown = len(rows) - len(rows.table.problems)
-    print_lines([*rows.summary(), f"Wrote {out}: {shown:,} shown orders in {requests:,} requests."])
+    print_lines(
+        [
+            *rows.summary(),
+            f"Wrote {out}: {shown:,} shown orders in {requests:,} request{'s' * (requests != 1)}.",
+        ]
+    )
     if not rows.table.has("position"):
         print("With no position column, a request's rows count as shown in the table's order.")

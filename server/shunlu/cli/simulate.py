@@ -44,6 +44,7 @@ def simulate(
     from shunlu.config import load_settings
     from shunlu.events.folder import LogSettings
     from shunlu.experiments.design import read_experiment
+    from shunlu.folders import staged_folder
     from shunlu.rpc.settings import Settings
     from shunlu.simulator.demand import REAL_TRIP_COLUMNS, Demand, Districts, RealTrips
     from shunlu.simulator.market import LEAD_S, Market, Town, midnight_of
@@ -57,8 +58,9 @@ def simulate(
         raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Simulated logs need a new folder.")
     dates = [start.date() + timedelta(number) for number in range(days)]
     flags = {"roads": roads, "no_map": False, "models": models, "datum": datum}
-    logs = LogSettings(folder=out, keep_days=days + 2, max_gb=1e9)
-    with tempfile.TemporaryDirectory() as state:
+    # Staged, so that a run that is cut short leaves nothing that looks whole.
+    with tempfile.TemporaryDirectory() as state, staged_folder(out) as staged:
+        logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9)
         settings = load_settings(Settings, config, flags).model_copy(
             update={"state": Path(state), "logs": logs}
         )

@@ -144,7 +144,9 @@ class Logs:
 
     def _lacks(self, table: str) -> InvalidInput:
         if table == RESPONSES:
-            return InvalidInput("NO_ROWS", f"{self.folder} holds no responses.")
+            inner = self.folder / "logs"
+            hint = f" Did you mean {inner}?" if inner.is_dir() else ""
+            return InvalidInput("NO_ROWS", f"{self.folder} holds no responses.{hint}")
         hint = "The backend reports what was shown and accepted with RecordEvents."
         return InvalidInput("NO_EVENTS", f"{self.folder} holds no events of responses. {hint}")
 

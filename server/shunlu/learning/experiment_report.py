@@ -39,7 +39,9 @@ class ExperimentReport:
         return analysis.findings(self.units, len(self.experiment.arms))
 
     def lines(self) -> list[str]:
-        rows: list[tuple[str, ...]] = [("", "arm", "rate", "control", "lift (95% interval)")]
+        rows: list[tuple[str, ...]] = [
+            ("", "arm", "rate", "control", "lift with CUPED (95% interval)")
+        ]
         rows += [(f.metric, *self._cells(f)[:3], _shown(f.cuped)) for f in self.findings]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -150,7 +150,7 @@ class Repository:
 
     def _home(self, name: str) -> Path:
         if split_reference(name)[0] != name:
-            raise InvalidInput("BAD_MODEL", f"give the name {name} without its version.")
+            raise InvalidInput("BAD_MODEL", f"give the name alone, as {name.partition('/')[0]}.")
         return self.folder / name
 
 

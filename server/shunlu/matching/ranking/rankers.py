@@ -92,7 +92,7 @@ class Rankers:
         name, number = split_reference(reference)
         if self.repository is None:
             raise InvalidInput(
-                "BAD_EXPERIMENT", f"{reference} needs a server with --models.", "arms"
+                "BAD_EXPERIMENT", f"{reference} needs --models, to be found.", "arms"
             )
         numbers = [number] if number else self.repository.state(name).promoted[-1:]
         if not numbers:

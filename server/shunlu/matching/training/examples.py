@@ -118,7 +118,7 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
             else ""
         )
         if others := logs.one(
-            "SELECT string_agg(DISTINCT scene, ', ') FROM requests WHERE scene != $scene",
+            "SELECT string_agg(DISTINCT scene, ', ') FROM outcomes WHERE shown AND scene != $scene",
             scene=scene,
         ):
             hint += f" With --scene, it also has {others}."
@@ -162,7 +162,9 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
         f"{waiting:,} requests are not yet due.",
     ]
     if unused := [name for name in source.names if name not in names]:
-        notes.append(f"These features never vary, and are left out: {', '.join(unused)}.")
+        notes.append(
+            f"These features never vary in the fitting part, and are left out: {', '.join(unused)}."
+        )
     if not logs.one("SELECT bool_or(was_reported_shown) FROM reactions"):
         notes.append("No shown event was recorded, so all that was listed counts as shown.")
     return Sample(

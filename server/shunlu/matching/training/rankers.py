@@ -60,8 +60,10 @@ def train(
 def channel_recall(sample: Sample) -> dict[str, Estimate]:
     """Of the testing part's accepted items, the share that each channel had found."""
     found_by = [text.split(";") for text in sample.channels[sample.split.testing.labels]]
-    if not any(names != [""] for names in found_by):
-        return {}
+    # A channel that found nothing at all was not running.
+    ran = {name for text in set(sample.channels) for name in text.split(";")}
     return {
-        name: bootstrap_mean(np.array([name in names for names in found_by])) for name in CHANNELS
+        name: bootstrap_mean(np.array([name in names for names in found_by]))
+        for name in CHANNELS
+        if name in ran
     }
