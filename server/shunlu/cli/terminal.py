@@ -4,6 +4,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress
 
+from shunlu.plain_text import aligned
+
 
 @contextmanager
 def progress_bar(title: str, total: int | None = None) -> Iterator[Callable[[], None]]:
@@ -20,5 +22,4 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print_lines("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    print_lines(aligned(rows))

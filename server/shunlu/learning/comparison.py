@@ -16,6 +16,7 @@ from shunlu.learning.rankers import TrainedRanker, find_ranker, train_ranker
 from shunlu.learning.ranking_metrics import Calibration, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
 from shunlu.models.runtime import Model
+from shunlu.plain_text import aligned
 
 TIMED_ROWS = 100
 TIMED_ROUNDS, CALLS_PER_ROUND = 30, 7
@@ -71,9 +72,7 @@ class Comparison:
     failures: dict[str, InvalidInput]
 
     def lines(self) -> list[str]:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table] + self._notes()
+        return aligned(self._table()) + self._notes()
 
     def add_to(self, report: Report) -> None:
         header, *rows = self._table()

@@ -14,6 +14,7 @@ from shunlu.experiments.design import Experiment
 from shunlu.experiments.units import HEADLINE, METRICS, Units
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.report import Report, interval_plot
+from shunlu.plain_text import aligned
 
 _MEANINGS = {
     "acceptance": "Of the items shown, the share accepted.",
@@ -43,9 +44,7 @@ class ExperimentReport:
             ("", "arm", "rate", "control", "lift with CUPED (95% interval)")
         ]
         rows += [(f.metric, *self._cells(f)[:3], _shown(f.cuped)) for f in self.findings]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return [self._title(), *self._summary(), *table]
+        return [self._title(), *self._summary(), *aligned(rows)]
 
     def write(self, path: Path) -> None:
         report = Report(self._title())

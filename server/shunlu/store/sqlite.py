@@ -51,8 +51,6 @@ class SqliteStore:
         self._file = folder / "store.sqlite"
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._writing, self._reading = threading.Lock(), threading.Lock()
-        self._puts = self._committed_puts = 0
-        self._head = (-1, 0)  # The feed's last sequence, as of so many committed puts.
         with ExitStack() as opened, self._errors_explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -110,16 +108,9 @@ class SqliteStore:
             return _select(self._reader, where, kind, after_id, now_s, limit)
 
     def changes(self, after_sequence: int, limit: int) -> list[Record]:
-        # Nobody else writes to the folder, so a reader that is up to date needs no query.
-        puts = self._committed_puts
-        if self._head == (puts, after_sequence):
-            return []
         where = "sequence > ? ORDER BY sequence LIMIT ?"
         with self._reading, self._errors_explained():
-            records = _select(self._reader, where, after_sequence, limit)
-        if len(records) < limit:
-            self._head = puts, records[-1].sequence if records else after_sequence
-        return records
+            return _select(self._reader, where, after_sequence, limit)
 
     def purge(self, now_s: float) -> list[Record]:
         def work() -> list[Record]:
@@ -178,7 +169,6 @@ class SqliteStore:
                     for _, future in group:
                         future.set_exception(error)
                 else:
-                    self._committed_puts = self._puts
                     for (_, future), result in zip(group, results, strict=True):
                         future.set_result(result)
         return outcome.result()
@@ -193,7 +183,6 @@ class SqliteStore:
         }
 
     def _put(self, records: Sequence[Record]) -> None:
-        self._puts += len(records)
         self._writer.executemany(
             f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
