@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.workload import DRIVERS, Workload, data_folder, trained_models
+from shunlu.app import live_models
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.matching.items import Person, Trip
 from shunlu.matching.ranking.ranker import Ranker
@@ -21,7 +22,9 @@ SCENE = "one_off"
 
 
 def ranker_of(repository: Repository, **settings: object) -> Ranker:
-    return Rankers({SCENE: RankingSettings.model_validate(settings)}, repository).usual()[SCENE]
+    return Rankers(
+        {SCENE: RankingSettings.model_validate(settings)}, repository and live_models(repository)
+    ).usual()[SCENE]
 
 
 def shares_held(workload: Workload, trips: list[Trip], repository: Repository) -> np.ndarray:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from shunlu.app import live_models
 from shunlu.cli import dictionaries, rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
@@ -127,7 +128,8 @@ class Workload:
     def empty_matcher(self) -> Matcher:
         settings = MatchingSettings()
         return Matcher(
-            Index(Mapped(self.roads, settings), settings), Rankers(settings.ranking(), self._models)
+            Index(Mapped(self.roads, settings), settings),
+            Rankers(settings.ranking(), self._models and live_models(self._models)),
         )
 
     def orders(self, count: int, prefix: str = "order") -> list[Order]:

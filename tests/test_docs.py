@@ -27,6 +27,7 @@ from tests.rpc.backend import serving
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *(f"docs/{p}.md" for p in ("api", "integrating", "operations", "settings"))]
+MANUAL = "\n".join(page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")))
 ADDRESS = "localhost:50051"
 
 
@@ -154,15 +155,15 @@ def flat(section, prefix=""):
 
 def documented_settings():
     """A default's section is named by its column, or else by the heading above its table."""
-    found = {}
-    for line in read("docs/settings.md").splitlines():
+    found, heading, prefixes = {}, "", None
+    for line in MANUAL.splitlines():
         cells = [cell.strip(" `") for cell in line.strip("|").split("|")]
-        if line.startswith("## "):
-            heading = line
+        if not line.startswith("|"):
+            heading, prefixes = (line if line.startswith("## ") else heading), None
         elif line.startswith("| setting |"):
             named = (re.search(r"\[(.*)\]", heading + column) for column in cells[1:-1])
             prefixes = [f"{section[1]}." if section else "" for section in named]
-        elif line.startswith("| `"):
+        elif prefixes and line.startswith("| `"):
             for prefix, cell in zip(prefixes, cells[1:-1], strict=True):
                 default = None if cell == "unset" else tomllib.loads(f"x = {cell}")["x"]
                 for scene in ("one_off", "regular", "nearby", "cross_city", "rider_side"):
@@ -180,9 +181,9 @@ def test_every_call_is_listed():
     protos = "".join(map(read, ROOT.glob("proto/shunlu/v1/*.proto")))
     calls = set(re.findall(r"^ *rpc (\w+)", protos, re.M))
     assert "MatchOrders" in calls
-    assert calls <= set(re.findall(r"`(\w+)`", read("docs/api.md")))
+    assert calls <= set(re.findall(r"`(\w+)`", MANUAL))
 
 
 def test_the_page_lists_exactly_the_metrics(city):
     served = re.findall(r"^# TYPE (shunlu_\w+)(?<!_created) ", city.metrics_page(), re.M)
-    assert set(served) == set(re.findall(r"^\| `(shunlu_\w+)`", read("docs/operations.md"), re.M))
+    assert set(served) == set(re.findall(r"^\| `(shunlu_\w+)`", MANUAL, re.M))

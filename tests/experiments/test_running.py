@@ -17,7 +17,7 @@ def start(app, experiment):
 
 
 def treatments(app):
-    app.refresh_rankers()
+    app.refresh_models()
     rankings = (search(app, f"driver-{n}")[1] for n in range(40))
     # Bit 1 is the channel `nearest`.
     return [(each.arms, each.ranker, bool(each.rows["channels"][0] & 2)) for each in rankings]

@@ -43,7 +43,7 @@ def test_counts_by_unit(tmp_path, unit, during, before, enrolled):
     with opened_app(tmp_path) as app:
         play_day(app, 0, 1, [("ann", [Kind.COMPLETED, Kind.SHOWN])])
         experiment = app.experiments.start(design, app.rankers.check, NOW_S + DAY_S)
-        app.refresh_rankers()
+        app.refresh_models()
         ann = [("ann", [Kind.CANCELLED]), ("ann", [Kind.SHOWN, Kind.COMPLETED, Kind.CLICKED])]
         play_day(app, 1, 2, [*ann, ("bo", [Kind.SHOWN, Kind.SHOWN])])
         play_day(app, 2, 0, [("cy", [Kind.COMPLETED])])

@@ -30,7 +30,7 @@ def app(tmp_path, models):
 
 
 def served(app):
-    app.refresh_rankers()
+    app.refresh_models()
     _, ranking = search(app)
     return ranking.ranker, ranking.rows["score"][0]
 
@@ -50,7 +50,7 @@ def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, mod
     shelf.roll_back("one_off")
     assert served(app) == ("one_off/1", 200)
     shelf.roll_back("one_off")
-    assert (served(app)[0], app.rankers.failures) == ("rule", {})
+    assert (served(app)[0], app.models().failures) == ("rule", {})
 
 
 def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
@@ -59,7 +59,7 @@ def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
     manifest = Manifest(kind="profiles", features=["profile.stars"])
     shelf.repository.add("profiles", manifest, arrays=profiles.arrays)
     add(models, times(2), "profile.stars")
-    app.refresh_rankers()
+    app.refresh_models()
     assert "profile.stars" not in search(app)[1].layout.names
     with pytest.raises(InvalidInput, match="which the promoted profiles lack"):
         shelf.promote("one_off", 1)
@@ -115,12 +115,12 @@ def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, 
         put(app.book, order("o", price_minor=100))
         promote_unchecked(models, 1, 2)
         assert served(app) == ("one_off/1", 200)
-        assert "one_off/2" in app.rankers.failures["one_off"]
+        assert "one_off/2" in app.models().failures["one_off"]
     with opened_app(tmp_path, models=models) as app:
         assert served(app) == ("one_off/1", 200)
-        assert "one_off/2" in app.rankers.failures["one_off"]
+        assert "one_off/2" in app.models().failures["one_off"]
         file.write_bytes(whole)
-        assert (served(app), app.rankers.failures) == (("one_off/2", 300), {})
+        assert (served(app), app.models().failures) == (("one_off/2", 300), {})
 
 
 def test_a_file_that_changes_after_its_version_has_loaded_is_taken_up(app, models):
@@ -142,16 +142,16 @@ def test_a_file_that_changes_after_its_version_has_loaded_is_taken_up(app, model
 )
 def test_damage_to_the_folder_leaves_what_is_loaded_serving(app, models, damage):
     model_shelf(models).promote("one_off", add(models, times(2)))
-    app.refresh_rankers()
+    app.refresh_models()
     damage(models / "one_off")
     assert served(app) == ("one_off/1", 200)
-    assert list(app.rankers.failures) == ["one_off"]
+    assert list(app.models().failures) == ["one_off"]
 
 
 def test_the_rule_ranks_visibly_when_a_model_fails_on_real_rows(app, models):
     # Nobody has seen the order, so the feature is NaN, and so is the score.
     model_shelf(models).promote("one_off", add(models, times(2), "viewers_overlap"))
-    app.refresh_rankers()
+    app.refresh_models()
     _, ranking = search(app)
     assert (ranking.ids, ranking.ranker) == (["o"], "rule")
     assert "one_off/1 gave other than one finite" in ranking.fallback

@@ -21,6 +21,9 @@ def test_the_rule_visibly_stands_in_for_a_broken_model_and_a_missing_one(tmp_pat
         assert backend.check(driver, rider).ranker_fallback
         assert not backend.match(trip(end=None, scene=pb.SCENE_NEARBY)).ranker_fallback
         assert set(backend.status().fallbacks) == {"one_off", "rider_side"}
-        assert backend.metric("shunlu_ranker_fallbacks_total", method="MatchOrders") == 1
+        assert (
+            backend.metric("shunlu_fallbacks_total", method="MatchOrders", reason="RULE_RANKED")
+            == 1
+        )
         assert backend.metric("shunlu_model_failures") == 1
         assert sum("model not loaded" in line for line in backend.server.log) == 1

@@ -4,16 +4,22 @@ import sys
 import typer
 
 from shunlu.cli import (
+    campaign,
+    coupons,
     demo,
     dictionaries,
+    eta,
     experiment,
     logs,
     match,
     models,
     rank,
     roads,
+    safety,
     serve,
     simulate,
+    subsidy,
+    uplift,
 )
 from shunlu.errors import ShunluError
 
@@ -35,6 +41,12 @@ app.add_typer(dictionaries.recall, name="recall")
 app.add_typer(rank.app, name="rank")
 app.add_typer(models.app, name="models")
 app.add_typer(experiment.app, name="experiment")
+app.add_typer(uplift.app, name="uplift")
+app.add_typer(coupons.app, name="coupons")
+app.add_typer(campaign.app, name="campaign")
+app.add_typer(subsidy.app, name="subsidy")
+app.add_typer(safety.app, name="safety")
+app.add_typer(eta.app, name="eta")
 
 
 def main() -> None:

@@ -85,7 +85,7 @@ def simulate(
                         app.experiments.start(
                             design, app.rankers.check, midnight_of(day, zone) - LEAD_S
                         )
-                        app.refresh_rankers()
+                        app.refresh_models()
                     market.plan(day)
                     market.play_until(midnight_of(day + timedelta(1), zone) - LEAD_S)
                     advance()

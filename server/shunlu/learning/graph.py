@@ -31,6 +31,17 @@ class Graph:
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> str:
         return self.add("Constant", value=self.tensor(values, dtype))
 
+    def include(self, model: onnx.ModelProto, **inputs: str) -> dict[str, str]:
+        """Feeds a copy of another graph with values of this one. Gives its outputs, by name."""
+        prefix = f"{model.graph.name}_{len(self.nodes)}/"
+        part = compose.add_prefix_graph(model.graph, prefix)
+        for name, value in inputs.items():
+            self.add("Identity", value, output=prefix + name)
+        for weights in part.initializer:
+            self.add("Constant", output=weights.name, value=weights)
+        self.nodes += part.node
+        return {value.name: prefix + value.name for value in model.graph.output}
+
     def model(
         self,
         name: str,

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.features.schema import fit_schema
 from shunlu.learning.examples import MAX_GRADE, Examples, Split
-from shunlu.learning.feature_cells import parse_features
 from shunlu.tables import Column, DateOrder, Table, other_columns, read_table, summarise_problems
 from shunlu.tables.columns import bare
 from shunlu.tables.numbers import parse_boolean, parse_integer
@@ -93,12 +93,13 @@ def read_split(
 
     # Both files at once, so that a word has the same code in each.
     cells = {name: [c for rows in files for c in _cells(rows, name)] for name in names}
-    parsed = parse_features(cells, set(declared))
+    schema = fit_schema(cells, set(declared))
+    parsed = schema.encode(cells)
     whole, *testing = (
         Examples(
             values,
             tuple(names),
-            parsed.categorical,
+            frozenset(schema.codes),
             rows.groups,
             rows.grades,
             rows.grades > 0,

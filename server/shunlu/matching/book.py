@@ -7,7 +7,8 @@ from typing import Any
 from shunlu.errors import Exhausted, ShunluError, attempt
 from shunlu.events.event import Event
 from shunlu.events.journal import Journal, encode
-from shunlu.matching.checks import check_id, check_open_order, check_trip
+from shunlu.limits import check_id
+from shunlu.matching.checks import check_open_order, check_trip
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
@@ -113,7 +114,8 @@ class Book:
         self.view.tidy(now_s)
         while purged := self.store.purge(now_s):
             # A removed or booked item has no payload left.
-            self._journal.record([expired(each) for each in purged if each.payload], now_s)
+            items = (each for each in purged if each.payload and each.kind in self.view.index.books)
+            self._journal.record([expired(each) for each in items], now_s)
 
     def _admit(self, kind: str, changes: list[Record | ShunluError]) -> int:
         """Turns away the new ids that the book has no room for, and counts the others."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from shunlu.errors import Exhausted, InvalidInput, NotFound
+from shunlu.limits import check_id
 from shunlu.matching.book import Book
-from shunlu.matching.checks import check_id
 from shunlu.matching.days import day_id, one_day, runs_around, without_day
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Fitted, Matcher, Plan

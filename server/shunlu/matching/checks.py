@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
+from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 from shunlu.matching.items import Order, Person, Recurrence, Scene, Trip, Window
 from shunlu.zones import time_zone
 
-MAX_ID_BYTES = 128
 MAX_BLOCKED_IDS = 1000
 MAX_TAGS = 32
 MAX_SEATS = 100
@@ -18,16 +18,9 @@ MAX_DURATION_S = 7 * 24 * 3600
 MAX_REGULAR_WINDOW_S = 12 * 3600
 
 
-def check_id(id: str, field: str, *, is_regular: bool = False) -> None:
-    if not id or id.isspace():
-        raise InvalidInput("MISSING_ID", "is empty.", field)
+def check_item_id(id: str, field: str, *, is_regular: bool) -> None:
     # A booked day of a regular route has the date added to its id.
-    check_at_most(len(id.encode()), MAX_ID_BYTES - is_regular * len("@2000-01-01"), "bytes", field)
-
-
-def check_at_most(count: float, limit: float, unit: str, field: str) -> None:
-    if count > limit:
-        raise InvalidInput("TOO_LARGE", f"has {count:,.0f} {unit}; the limit is {limit:,}.", field)
+    check_id(id, field, MAX_ID_BYTES - is_regular * len("@2000-01-01"))
 
 
 def check_open_order(order: Order, at: str = "") -> None:
@@ -40,7 +33,7 @@ def check_open_order(order: Order, at: str = "") -> None:
 
 def check_trip(trip: Trip, at: str = "") -> None:
     if trip.id:
-        check_id(trip.id, f"{at}trip_id", is_regular=trip.recurrence is not None)
+        check_item_id(trip.id, f"{at}trip_id", is_regular=trip.recurrence is not None)
     _check_person(trip.driver, "driver_id", at)
     check_at_most(trip.seats, MAX_SEATS, "seats", f"{at}seats")
     check_at_most(trip.max_detour_s or 0, MAX_DURATION_S, "seconds", f"{at}max_detour_s")
@@ -69,7 +62,7 @@ def iso(time_s: float) -> str:
 
 def _check_order(order: Order, at: str) -> None:
     if order.id:
-        check_id(order.id, f"{at}order_id", is_regular=order.recurrence is not None)
+        check_item_id(order.id, f"{at}order_id", is_regular=order.recurrence is not None)
     _check_person(order.rider, "rider_id", at)
     _check_names(order.required_car_tags, MAX_TAGS, f"{at}required_car_tags")
     _check_timing(order.window, order.recurrence, "pickup_window", at)

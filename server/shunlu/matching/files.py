@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Rows, journey_columns, start_time_column
-from shunlu.matching.checks import check_id, check_open_order
+from shunlu.limits import check_id
+from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from shunlu.errors import InvalidInput
 from shunlu.models.repository import Repository, State, Version, split_reference
@@ -12,6 +13,7 @@ from shunlu.models.repository import Repository, State, Version, split_reference
 log = logging.getLogger(__name__)
 
 Stamps = frozenset[tuple[Path, int, int, int]]
+Wanted = TypeVar("Wanted")
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,22 @@ class Loaded:
     failures: Mapping[str, str] = field(default_factory=dict)
     """Why something is not what the repository says, by the same keys or `name shadow`."""
 
+    def find(self, name: str, kind: type[Wanted]) -> Wanted | None:
+        found = self.serving.get(name)
+        return found if isinstance(found, kind) else None
+
+    def find_shadow(self, name: str, kind: type[Wanted]) -> Wanted | None:
+        found = self.shadows.get(name)
+        return found if isinstance(found, kind) else None
+
 
 class LiveModels:
     """`prepare` makes a version ready to serve, or raises InvalidInput."""
 
     def __init__(self, repository: Repository, prepare: Callable[[Version], object]) -> None:
-        self._repository = repository
-        self._prepare = prepare
-        self._loaded = Loaded()
+        self.repository = repository
+        self.prepare = prepare
+        self.loaded = Loaded()
         self._ready: dict[tuple[str, int], tuple[Stamps, object]] = {}
         self._watched: dict[tuple[str, int], Stamps] = {}
         self._signature: object = None
@@ -39,12 +49,12 @@ class LiveModels:
     def refresh(self, references: Iterable[str]) -> Loaded:
         """The same object as before, if nothing has changed. One thread calls it at a time."""
         pinned = sorted({each for each in references if split_reference(each)[1] is not None})
-        signature = pinned, _stamps(self._repository.folder.glob("*/state.json"))
+        signature = pinned, _stamps(self.repository.folder.glob("*/state.json"))
         # The versions' own files are watched too, since they may only be half copied.
         has_changed = any(self._stamps_of(*key) != was for key, was in self._watched.items())
         if has_changed or signature != self._signature:
-            self._loaded, self._signature = self._load(pinned), signature
-        return self._loaded
+            self.loaded, self._signature = self._load(pinned), signature
+        return self.loaded
 
     def _load(self, pinned: list[str]) -> Loaded:
         earlier, self._ready, self._watched = self._ready, {}, {}
@@ -58,7 +68,7 @@ class LiveModels:
                 known = self._ready.get((name, number)) or earlier.get((name, number))
                 if not known or known[0] != stamps:
                     try:
-                        known = stamps, self._prepare(self._repository.load(name, number))
+                        known = stamps, self.prepare(self.repository.load(name, number))
                     except InvalidInput as error:
                         failures.setdefault(key, str(error))
                 # What is in memory outlives damage to its files.
@@ -68,8 +78,8 @@ class LiveModels:
             return None
 
         names = {
-            *self._repository.names(),
-            *(key for key in self._loaded.serving if "/" not in key),
+            *self.repository.names(),
+            *(key for key in self.loaded.serving if "/" not in key),
         }
         for name in sorted(names):
             try:
@@ -77,25 +87,25 @@ class LiveModels:
             except InvalidInput as error:
                 failures[name], state = str(error), State()
             ready = first_usable(name, name, reversed(state.promoted))
-            serving[name] = ready or (name in failures and self._loaded.serving.get(name))
+            serving[name] = ready or (name in failures and self.loaded.serving.get(name))
             if state.shadow:
                 shadows[name] = first_usable(f"{name} shadow", name, [state.shadow])
         for reference in pinned:
             name, number = split_reference(reference)
             serving[reference] = first_usable(reference, name, [number or 0])
-        for key, why in failures.items() - self._loaded.failures.items():
+        for key, why in failures.items() - self.loaded.failures.items():
             log.error("model not loaded", extra={"model": key, "why": why})
         return Loaded(_present(serving), _present(shadows), failures)
 
     def _state(self, name: str) -> State:
         # A roll-back leaves a state behind, so none at all means that files are being moved.
-        has_gone = not (self._repository.folder / name / "state.json").exists()
-        if has_gone and name in self._loaded.serving:
+        has_gone = not (self.repository.folder / name / "state.json").exists()
+        if has_gone and name in self.loaded.serving:
             raise InvalidInput("BAD_MODEL", f"{name}/state.json has gone.")
-        return self._repository.state(name)
+        return self.repository.state(name)
 
     def _stamps_of(self, name: str, number: int) -> Stamps:
-        return _stamps((self._repository.folder / name / str(number)).glob("*"))
+        return _stamps((self.repository.folder / name / str(number)).glob("*"))
 
 
 def _stamps(files: Iterable[Path]) -> Stamps:

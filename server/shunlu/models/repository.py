@@ -62,7 +62,7 @@ class Version:
     arrays: Arrays
 
     def __str__(self) -> str:
-        return f"{self.name}/{self.number}"
+        return f"{self.name}/{self.number}" if self.number else self.name
 
 
 Versioned = TypeVar("Versioned", Manifest, State)
@@ -95,27 +95,11 @@ class Repository:
         with self._locked(name):
             number = max(self.numbers(name), default=0) + 1
             with staged_folder(self._home(name) / str(number)) as staged:
-                if onnx:
-                    (staged / "model.onnx").write_bytes(onnx)
-                if arrays:
-                    np.savez(staged / "arrays.npz", allow_pickle=False, **arrays)
-                files = sorted(file.name for file in staged.iterdir())
-                manifest = msgspec.structs.replace(manifest, files=files)
-                (staged / "manifest.json").write_bytes(_as_json(manifest))
+                write_version(staged, manifest, onnx, arrays)
         return number
 
     def load(self, name: str, number: int) -> Version:
-        manifest, folder = self.manifest(name, number), self._home(name) / str(number)
-        onnx, arrays = b"", {}
-        with _explained(f"{name}/{number}"):
-            if missing := [file for file in manifest.files if not (folder / file).exists()]:
-                raise ValueError(f"{missing[0]} is missing")
-            if (folder / "model.onnx").exists():
-                onnx = (folder / "model.onnx").read_bytes()
-            if (folder / "arrays.npz").exists():
-                with (folder / "arrays.npz").open("rb") as file:
-                    arrays = dict(np.load(file))
-        return Version(name, number, manifest, onnx, arrays)
+        return read_version(self._home(name) / str(number), name, number)
 
     def manifest(self, name: str, number: int) -> Manifest:
         with _explained(f"{name}/{number}"):
@@ -152,6 +136,33 @@ class Repository:
         if split_reference(name)[0] != name:
             raise InvalidInput("BAD_MODEL", f"give the name alone, as {name.partition('/')[0]}.")
         return self.folder / name
+
+
+def write_version(
+    folder: Path, manifest: Manifest, onnx: bytes = b"", arrays: Arrays | None = None
+) -> None:
+    """Into an empty folder, such as `staged_folder` gives."""
+    if onnx:
+        (folder / "model.onnx").write_bytes(onnx)
+    if arrays:
+        np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+    files = sorted(file.name for file in folder.iterdir())
+    (folder / "manifest.json").write_bytes(_as_json(msgspec.structs.replace(manifest, files=files)))
+
+
+def read_version(folder: Path, name: str, number: int = 0) -> Version:
+    """Number 0 is for a folder outside any repository."""
+    onnx, arrays = b"", {}
+    with _explained(f"{name}/{number}" if number else name):
+        manifest = _read(folder / "manifest.json", Manifest)
+        if missing := [file for file in manifest.files if not (folder / file).exists()]:
+            raise ValueError(f"{missing[0]} is missing")
+        if (folder / "model.onnx").exists():
+            onnx = (folder / "model.onnx").read_bytes()
+        if (folder / "arrays.npz").exists():
+            with (folder / "arrays.npz").open("rb") as file:
+                arrays = dict(np.load(file))
+    return Version(name, number, manifest, onnx, arrays)
 
 
 def _as_json(value: msgspec.Struct) -> bytes:

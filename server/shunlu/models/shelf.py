@@ -59,7 +59,7 @@ class ModelShelf:
     def shadow(self, name: str, number: int | None) -> int:
         version = self._checked(name, number)
         if version.manifest.kind != RANKER:
-            raise InvalidInput("BAD_MODEL", f"{name} is a dictionary. Only a model has a shadow.")
+            raise InvalidInput("BAD_MODEL", f"{name} is no ranker, and only one has a shadow.")
         self.repository.change_state(name, lambda state: replace(state, shadow=version.number))
         return version.number
 

@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 
 
 class AdminService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["AdminService"]
-
     def __init__(self, app: App, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
@@ -35,7 +33,7 @@ class AdminService:
             book=self._book_status(),
             rankers={scene: ranker.name for scene, ranker in rankers.items()},
             fallbacks={
-                **self._app.rankers.failures,
+                **self._app.models().failures,
                 **{scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback},
             },
             calls=self._metrics.totals("calls", "method", "code"),

@@ -43,7 +43,7 @@ class Call:
     now_s: float = 0.0
     watch: Stopwatch = field(default_factory=Stopwatch)
     rejections: list[str] = field(default_factory=list)
-    fell_back: bool = False
+    fallbacks: list[str] = field(default_factory=list)
     estimated: bool = False
     untied_events: int = 0
 
@@ -116,8 +116,8 @@ class Dispatcher:
             metrics.rejections(name, reason).inc()
         if call.untied_events:
             metrics.untied_events.inc(call.untied_events)
-        if call.fell_back:
-            metrics.fallbacks(name).inc()
+        for reason in call.fallbacks:
+            metrics.fallbacks(name, reason).inc()
         if call.estimated:
             metrics.estimates(name).inc()
         if log.isEnabledFor(logging.DEBUG):

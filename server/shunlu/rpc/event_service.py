@@ -1,11 +1,10 @@
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.events.event import Event, Kind
-from shunlu.matching.checks import check_at_most, check_id
+from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import rejected
 from shunlu.rpc.lanes import Lanes
-from shunlu.rpc.matching_service import MAX_BATCH
 from shunlu.rpc.parsing import seconds
 from shunlu.v1 import events_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
@@ -22,8 +21,6 @@ _UNTIED = "UNKNOWN_REQUEST"
 
 
 class EventService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["EventService"]
-
     def __init__(self, app: App) -> None:
         self._recorder = app.recorder
 

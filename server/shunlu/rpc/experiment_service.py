@@ -16,8 +16,6 @@ log = logging.getLogger(__name__)
 
 
 class ExperimentService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["ExperimentService"]
-
     def __init__(self, app: App) -> None:
         self._app = app
 
@@ -49,7 +47,7 @@ class ExperimentService:
         )
 
     def _in_effect(self, experiment: Experiment) -> pb.Experiment:
-        self._app.refresh_rankers()
+        self._app.refresh_models()
         share = 0 if experiment.stopped_s else experiment.share
         log.info("experiment changed", extra={"experiment": experiment.name, "share": share})
         return experiment_message(experiment)

@@ -8,8 +8,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from shunlu._native import encode_matches
 from shunlu.errors import ShunluError
 from shunlu.geo import Datum, Place, encode_line
+from shunlu.limits import MAX_ID_BYTES
 from shunlu.matching.book import Outcome
-from shunlu.matching.checks import MAX_ID_BYTES
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.matching.matcher import Plan
 from shunlu.matching.obstacles import Obstacle

@@ -123,6 +123,7 @@ class Lanes:
 
     def __init__(self, settings: OverloadSettings) -> None:
         self.searches = ExpressLane("searches", settings.max_search_wait_s)
+        self.answers = ExpressLane("answers", settings.max_other_wait_s)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = Lane("writes", 8, settings.max_other_wait_s)
         self.lookups = Lane("lookups", 2, settings.max_other_wait_s)

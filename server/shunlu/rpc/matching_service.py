@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from shunlu.app import App
 from shunlu.errors import ShunluError, attempt
+from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.matching.book import Outcome
 from shunlu.matching.booking import Wish, book_order
-from shunlu.matching.checks import check_at_most
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher, Plan
 from shunlu.matching.ranking.result import Ranking
@@ -21,7 +21,6 @@ from shunlu.store.records import Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
 
-MAX_BATCH = 10_000
 MAX_PAGE = 1000
 _DEFAULT_PAGE = 100
 # A page stays under the 4 MiB that clients accept by default.
@@ -34,8 +33,6 @@ Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
 
 
 class MatchingService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["MatchingService"]
-
     def __init__(self, app: App) -> None:
         self._book = app.book
         self._responses = app.recorder.responses
@@ -201,7 +198,7 @@ def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply
     reply.request_id = f"{_RANDOM.getrandbits(128):032x}"
     if ranking.fallback:
         reply.ranker_fallback = ranking.fallback
-        call.fell_back = True
+        call.fallbacks.append("RULE_RANKED")
     if explain:
         reply.fallen.update(ranking.fallen)
     return reply

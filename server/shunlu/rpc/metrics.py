@@ -28,7 +28,7 @@ class Metrics:
             counter("rejections", "Refused calls and rejected items.", "method", "reason").labels
         )
         self.fallbacks = cache(
-            counter("ranker_fallbacks", "The rule ranked in place of a model.", "method").labels
+            counter("fallbacks", "Answers from a second-best source.", "method", "reason").labels
         )
         self.estimates = cache(
             counter("estimated_answers", "Answers estimated without a map.", "method").labels
@@ -41,7 +41,7 @@ class Metrics:
         )
 
         failures = Gauge("shunlu_model_failures", "Versions that do not load.", registry=registry)
-        failures.set_function(lambda: len(app.rankers.failures))
+        failures.set_function(lambda: len(app.models().failures))
         unlogged = Gauge("shunlu_unlogged_responses", "Since the start.", registry=registry)
         unlogged.set_function(lambda: app.recorder.responses.dropped)
         size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)

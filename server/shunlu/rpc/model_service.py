@@ -13,8 +13,6 @@ log = logging.getLogger(__name__)
 
 
 class ModelService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["ModelService"]
-
     def __init__(self, app: App) -> None:
         self._app = app
 
@@ -28,8 +26,8 @@ class ModelService:
         return {name: Method(answer, lanes.admin, Role.ADMIN) for name, answer in answers.items()}  # type: ignore[arg-type]
 
     def list_models(self, request: pb.ListModelsRequest, call: Call) -> pb.ListModelsResponse:
-        self._app.refresh_rankers()
-        rows = self._shelf().versions(self._app.rankers.failures)
+        self._app.refresh_models()
+        rows = self._shelf().versions(self._app.models().failures)
         return pb.ListModelsResponse(versions=(pb.ModelVersion(**row._asdict()) for row in rows))
 
     def promote_model(self, request: pb.PromoteModelRequest, call: Call) -> pb.PromoteModelResponse:
@@ -57,7 +55,7 @@ class ModelService:
         except InvalidInput as error:
             log.error("model not loaded", extra={"why": str(error)})
             raise Unsupported(error.reason, f"{error} Nothing has changed.") from error
-        self._app.refresh_rankers()
+        self._app.refresh_models()
         return number
 
     def _shelf(self) -> ModelShelf:

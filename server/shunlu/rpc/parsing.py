@@ -12,7 +12,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place, compress_line, decode_line, distance_m
-from shunlu.matching.checks import check_at_most
+from shunlu.limits import check_at_most
 from shunlu.matching.items import (
     Order,
     Person,

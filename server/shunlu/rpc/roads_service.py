@@ -6,7 +6,7 @@ from shunlu._native import Anchor
 from shunlu.app import App
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import encode_line
-from shunlu.matching.checks import check_at_most
+from shunlu.limits import check_at_most
 from shunlu.roads.network import Roads
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.lanes import Lanes
@@ -20,8 +20,6 @@ MAX_TABLE_PAIRS = 40_000
 
 
 class RoadsService:
-    DESCRIPTOR = pb.DESCRIPTOR.services_by_name["RoadsService"]
-
     def __init__(self, app: App) -> None:
         self._app = app
         self._settings = app.settings.matching

@@ -20,15 +20,10 @@ from shunlu.app import App
 from shunlu.errors import ShunluError, Unavailable
 from shunlu.matching.warm_up import warm_up
 from shunlu.rpc.access import Gate
-from shunlu.rpc.admin_service import AdminService
 from shunlu.rpc.dispatch import Dispatcher
-from shunlu.rpc.event_service import EventService
-from shunlu.rpc.experiment_service import ExperimentService
 from shunlu.rpc.lanes import Lanes
-from shunlu.rpc.matching_service import MatchingService
 from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.model_service import ModelService
-from shunlu.rpc.roads_service import RoadsService
+from shunlu.rpc.services import all_services
 from shunlu.rpc.settings import Settings, is_loopback
 
 MAX_MESSAGE_BYTES = 32 << 20
@@ -68,6 +63,7 @@ async def _serve(settings: Settings) -> None:
         # goes first, or the lane would take compiling for the usual time of a search, and refuse.
         warm_up(app.book.matcher, time.time())
         await lanes.searches.run(lambda: warm_up(app.book.matcher, time.time()))
+        app.warm_up(time.time())
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
         gc.freeze()
@@ -137,17 +133,10 @@ def _address(host: str, port: int) -> str:
 async def _add_services(
     server: grpc.aio.Server, app: App, dispatcher: Dispatcher, metrics: Metrics, lanes: Lanes
 ) -> health.aio.HealthServicer:
-    services = (
-        MatchingService(app),
-        RoadsService(app),
-        EventService(app),
-        AdminService(app, metrics),
-        ModelService(app),
-        ExperimentService(app),
-    )
-    names = [service.DESCRIPTOR.full_name for service in services]
-    for service in services:
-        dispatcher.add(server, service.DESCRIPTOR, service.methods(lanes))
+    services = all_services(app, metrics, lanes)
+    names = [descriptor.full_name for descriptor in services]
+    for descriptor, methods in services.items():
+        dispatcher.add(server, descriptor, methods)
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     for name in ("", *names):

@@ -1,5 +1,6 @@
 """Ranking in the high street, where a driver goes from a to e."""
 
+from shunlu.app import live_models
 from shunlu.matching.cells import cell_of
 from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Window
@@ -31,7 +32,9 @@ def matcher_of(items, repository=None, demotions=(), **one_off):
     index = Index(Mapped(TOWN.roads, settings), settings)
     for item in items:
         index.put(item, NOW_S)
-    return Matcher(index, Rankers(settings.ranking(), repository, demotions))
+    return Matcher(
+        index, Rankers(settings.ranking(), repository and live_models(repository), demotions)
+    )
 
 
 def ranked(matcher, limit=1000, **fields):

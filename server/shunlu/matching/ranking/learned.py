@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from shunlu._native import EMBEDDING_SIZE, Kinds
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, PROFILE_PREFIX, REAL_TIME
-from shunlu.models.repository import Repository, Version
+from shunlu.models.repository import RANKER, Repository, Version
 from shunlu.models.runtime import Model
 
 # Each is both a name in the repository and a manifest's kind.
@@ -57,19 +58,15 @@ class Graph:
         return self._crowd if math.isnan(taste[0]) else taste
 
 
-def prepare(repository: Repository, version: Version) -> object:
-    """Ready to serve, beside the dictionaries that are promoted."""
-    kind = version.manifest.kind
-    try:
-        if kind == "ranker" and version.name not in _DICTIONARIES:
-            return _ranker(repository, version)
-        if kind == version.name and kind in _DICTIONARIES:
-            return _DICTIONARIES[kind](version)
-    except (LookupError, ValueError, TypeError) as error:
-        raise InvalidInput(
-            "BAD_MODEL", f"{version} has missing or wrong arrays: {error}."
-        ) from error
-    raise InvalidInput("BAD_MODEL", f"{version} is of the kind {kind!r}, which has no use there.")
+def preparers(repository: Repository) -> dict[str, Callable[[Version], object]]:
+    """By kind. A ranker is checked beside the dictionaries that are promoted."""
+    return {
+        RANKER: partial(_ranker, repository),
+        HABITS_NAME: _profiles,
+        PROFILES_NAME: _profiles,
+        GRID_NAME: Grid,
+        GRAPH_NAME: Graph,
+    }
 
 
 def promoted_profiles(repository: Repository, name: str) -> Profiles | None:
@@ -109,11 +106,3 @@ def _profiles(version: Version) -> Profiles:
     if not all(name in HABITS if is_habits else name.startswith(PROFILE_PREFIX) for name in names):
         raise InvalidInput("BAD_MODEL", f"{version} names an unknown feature among {names}.")
     return Profiles(names, **version.arrays)
-
-
-_DICTIONARIES: Mapping[str, Callable[[Version], object]] = {
-    HABITS_NAME: _profiles,
-    PROFILES_NAME: _profiles,
-    GRID_NAME: Grid,
-    GRAPH_NAME: Graph,
-}

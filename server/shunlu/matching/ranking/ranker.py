@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -38,8 +38,6 @@ from shunlu.models.repository import split_reference
 _SAMPLED = 12
 _NO_TASTE = [0.0] * EMBEDDING_SIZE
 
-Wanted = TypeVar("Wanted")
-
 
 @dataclass(frozen=True)
 class Demotion:
@@ -73,11 +71,10 @@ class Ranker:
         self._arms = arms
         self._real_time = real_time
         self._rule = RULES[settings.rule]
-        self._grid = _found(loaded.serving, learned.GRID_NAME, Grid)
-        self._graph = _found(loaded.serving, learned.GRAPH_NAME, Graph)
+        self._grid = loaded.find(learned.GRID_NAME, Grid)
+        self._graph = loaded.find(learned.GRAPH_NAME, Graph)
         both = (
-            _found(loaded.serving, name, Profiles)
-            for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
+            loaded.find(name, Profiles) for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
         )
         self._profiles = [profiles for profiles in both if profiles]
         of_asker = (*CALENDAR, *(name for profiles in self._profiles for name in profiles.names))
@@ -91,8 +88,7 @@ class Ranker:
         )
         coarse = (chosen and chosen.coarse) or CoarseWeights.linear(self._rule.slopes)
         self._coarse = coarse.laid_out([*CONTEXT, *of_asker])
-        shadow = _found(
-            loaded.shadows,
+        shadow = loaded.find_shadow(
             scene if settings.ranker in (None, RULE) else settings.ranker or "",
             LearnedRanker,
         )
@@ -165,7 +161,7 @@ class Ranker:
         reference = self._settings.ranker or scene
         if reference == RULE:
             return None, ""
-        chosen = _found(loaded.serving, reference, LearnedRanker)
+        chosen = loaded.find(reference, LearnedRanker)
         if chosen is None:
             name, number = split_reference(reference)
             absent = (
@@ -188,8 +184,3 @@ def _overexposed(settings: RankingSettings) -> Demotion:
         return viewers >= settings.overexposed_viewers
 
     return Demotion("overexposed", settings.overexposed_keep, applies)
-
-
-def _found(among: Mapping[str, object], name: str, kind: type[Wanted]) -> Wanted | None:
-    found = among.get(name)
-    return found if isinstance(found, kind) else None

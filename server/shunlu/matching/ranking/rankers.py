@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,11 +11,11 @@ from shunlu.errors import InvalidInput
 from shunlu.events.responses import Query
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.matching.ranking.features import empty_real_time
-from shunlu.matching.ranking.learned import LearnedRanker, prepare
+from shunlu.matching.ranking.learned import LearnedRanker
 from shunlu.matching.ranking.ranker import Demotion, Ranker
 from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.models.live import LiveModels, Loaded
-from shunlu.models.repository import Repository, split_reference
+from shunlu.models.repository import split_reference
 
 
 @dataclass(frozen=True)
@@ -30,21 +29,20 @@ class Rankers:
     def __init__(
         self,
         scenes: Mapping[str, RankingSettings],
-        repository: Repository | None = None,
+        models: LiveModels | None = None,
         demotions: Sequence[Demotion] = (),
     ) -> None:
         self.real_time = empty_real_time()
-        self.repository = repository
         self._scenes = scenes
         self._demotions = demotions
-        self._models = LiveModels(repository, partial(prepare, repository)) if repository else None
+        self._models = models
         self._lineup = _Lineup(Loaded(), [])
         self._refreshing = threading.Lock()
         self.refresh(lambda: [])
 
     @property
-    def failures(self) -> Mapping[str, str]:
-        return self._lineup.loaded.failures
+    def loaded(self) -> Loaded:
+        return self._lineup.loaded
 
     def usual(self) -> dict[str, Ranker]:
         """By scene, outside any experiment."""
@@ -90,17 +88,16 @@ class Rankers:
 
     def _check_ranker(self, reference: str) -> None:
         name, number = split_reference(reference)
-        if self.repository is None:
+        if self._models is None:
             raise InvalidInput(
                 "BAD_EXPERIMENT", f"{reference} needs --models, to be found.", "arms"
             )
-        numbers = [number] if number else self.repository.state(name).promoted[-1:]
+        repository = self._models.repository
+        numbers = [number] if number else repository.state(name).promoted[-1:]
         if not numbers:
             message = f"no version of {name} is promoted. Name one, such as {name}/1."
             raise InvalidInput("BAD_EXPERIMENT", message, "arms")
-        if not isinstance(
-            prepare(self.repository, self.repository.load(name, numbers[0])), LearnedRanker
-        ):
+        if not isinstance(self._models.prepare(repository.load(name, numbers[0])), LearnedRanker):
             raise InvalidInput("BAD_EXPERIMENT", f"{reference} is no ranker.", "arms")
 
     def _ranker(self, lineup: _Lineup, scene: str, arms: list[tuple[Experiment, Arm]]) -> Ranker:

@@ -1,0 +1,2 @@
+def scan() -> None:
+    """Watch the trips in a table of points."""

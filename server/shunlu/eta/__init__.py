@@ -1,0 +1,1 @@
+"""A courier delivery's time, stage by stage."""

@@ -1,0 +1,27 @@
+from collections.abc import Callable, Mapping
+
+from shunlu.eta.settings import EtaSettings
+from shunlu.models.live import Loaded
+from shunlu.models.repository import Version
+from shunlu.roads.network import Roads
+from shunlu.store.records import Store
+
+ETA_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
+
+
+class Estimator:
+    def __init__(
+        self,
+        settings: EtaSettings,
+        store: Store,
+        models: Callable[[], Loaded],
+        roads: Callable[[], Roads | None],
+        now_s: float,
+    ) -> None:
+        self._store = store
+
+    def tidy(self, now_s: float) -> None:
+        pass
+
+    def warm_up(self, now_s: float) -> None:
+        pass

@@ -1,0 +1,99 @@
+"""A user's columns as features: which hold numbers, and the code of each word in the others."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.tables.numbers import decimal_mark, parse_number
+
+Cells = Mapping[str, Sequence[str]]
+
+_MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
+_LARGEST = np.finfo(np.float32).max
+
+
+class Features(NamedTuple):
+    values: NDArray[np.float32]
+    notes: list[str]  # On cells that could not be used.
+
+
+class Schema(msgspec.Struct, frozen=True):
+    """A manifest keeps it as `msgspec.to_builtins` gives it."""
+
+    names: tuple[str, ...]
+    codes: dict[str, dict[str, int]]
+    """For each categorical column, by the word in lower case."""
+
+    @property
+    def categorical(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if name in self.codes]
+
+    def code(self, name: str, word: str) -> float:
+        """NaN for a blank, or a word that training never met."""
+        return self.codes[name].get(word.strip().casefold(), math.nan)
+
+    def encode(self, columns: Cells) -> Features:
+        mark = decimal_mark([columns[name] for name in self.names if name not in self.codes])
+        encoded, notes = [], []
+        for name in self.names:
+            counts = _counted(columns[name])
+            if name in self.codes:
+                meanings = {cell: self.code(name, cell) for cell in counts}
+                unusable, why = [c for c in counts if math.isnan(meanings[c])], "new to the model"
+            else:
+                meanings = _numbers(name, counts, mark)
+                unusable, why = [cell for cell in counts if cell not in meanings], "not numbers"
+            if unusable:
+                notes.append(
+                    f"{name} has {sum(map(counts.__getitem__, unusable)):,} cells that are {why}, "
+                    f"such as {unusable[0][:40]!r}. They count as missing."
+                )
+            values = np.array([meanings.get(cell, np.nan) for cell in columns[name]], np.float64)
+            encoded.append(values.clip(-_LARGEST, _LARGEST).astype(np.float32))
+        return Features(np.column_stack(encoded), notes)
+
+
+def fit_schema(columns: Cells, categorical: Set[str] = frozenset()) -> Schema:
+    """A column is categorical if it is named so, or if most of its cells are not numbers."""
+    mark = decimal_mark([cells for name, cells in columns.items() if name not in categorical])
+    codes = {}
+    for name, cells in columns.items():
+        counts = _counted(cells)
+        numbers = {} if name in categorical else _numbers(name, counts, mark)
+        if name in categorical or 2 * sum(map(counts.__getitem__, numbers)) < counts.total():
+            words = sorted({cell.casefold() for cell in counts})
+            codes[name] = {word: code for code, word in enumerate(words)}
+    return Schema(tuple(columns), codes)
+
+
+def _counted(cells: Iterable[str]) -> Counter[str]:
+    return Counter({cell: n for cell, n in Counter(cells).items() if cell.lower() not in _MISSING})
+
+
+def _numbers(name: str, counts: Counter[str], mark: str) -> dict[str, float]:
+    numbers = _parsed(counts, mark)
+    words = [cell for cell in counts if cell not in numbers]
+    # Only a mark that could also separate thousands is read with one decimal mark alone.
+    unsure = _parsed(words, "," if mark == "." else ".")
+    if 2 * sum(map(counts.__getitem__, unsure)) > sum(map(counts.__getitem__, words)):
+        message = (
+            f"{name} has numbers such as {next(iter(unsure))!r}, whose mark could separate "
+            "thousands or decimals. Write them with no separator of thousands."
+        )
+        raise InvalidInput("BAD_VALUE", message)
+    return numbers
+
+
+def _parsed(cells: Iterable[str], mark: str) -> dict[str, float]:
+    numbers = {}
+    for cell in cells:
+        with suppress(ValueError):
+            numbers[cell] = parse_number(cell, mark)
+    return numbers

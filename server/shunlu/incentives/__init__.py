@@ -1,0 +1,1 @@
+"""Whom an offer moves, and how a budget is best spent."""

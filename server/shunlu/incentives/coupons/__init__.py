@@ -1,0 +1,1 @@
+"""One coupon a user, within a budget."""

@@ -1,0 +1,1 @@
+"""Subsidies by origin, destination and time."""

@@ -1,0 +1,1 @@
+"""What incentives learn and plan offline."""

@@ -1,0 +1,50 @@
+"""Chances that mean what they say."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from scipy import special, stats
+from sklearn.linear_model import LogisticRegression
+
+_BINS = 10
+
+
+class Platt(NamedTuple):
+    """A line through the log odds. It keeps the order, and contributions still add up."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+    def chances(self, log_odds: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(special.expit(self.slope * log_odds + self.shift), np.float64)
+
+
+def fit_platt(
+    log_odds: NDArray[Any], happened: NDArray[Any], weights: NDArray[Any] | None = None
+) -> Platt:
+    """On rows that the model was not fitted to. With one kind of outcome, it changes nothing."""
+    if len(np.unique(happened)) < 2:
+        return Platt()
+    line = LogisticRegression(C=100).fit(log_odds[:, None], happened, weights)
+    return Platt(float(line.coef_[0, 0]), float(line.intercept_[0]))
+
+
+def calibration_plot(chances: Mapping[str, NDArray[Any]], happened: NDArray[Any]) -> Figure:
+    """For each model, tenths of the rows by their chance, against how often it happened."""
+    figure = Figure(figsize=(5.5, 4.5), layout="constrained")
+    axes = figure.subplots()
+    for name, predicted in chances.items():
+        bins = np.array_split(np.argsort(predicted), min(_BINS, len(predicted)))
+        said = [predicted[rows].mean() for rows in bins]
+        (line,) = axes.plot(said, [happened[rows].mean() for rows in bins], "o-", label=name)
+        tests = (stats.binomtest(int(happened[rows].sum()), len(rows)) for rows in bins)
+        low, high = zip(*(test.proportion_ci(method="wilson") for test in tests), strict=True)
+        axes.vlines(said, low, high, color=line.get_color(), alpha=0.5)
+    axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
+    axes.set(xlabel="predicted chance", ylabel="share that happened")
+    axes.legend(frameon=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure

@@ -1,0 +1,1 @@
+"""Advice before, during and after a ride."""

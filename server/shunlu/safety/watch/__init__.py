@@ -1,0 +1,1 @@
+"""Trips under watch."""

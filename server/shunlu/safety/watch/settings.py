@@ -1,0 +1,5 @@
+from shunlu.config import Section
+
+
+class WatchSettings(Section):
+    pass
