@@ -78,7 +78,7 @@ async def _serve(settings: Settings) -> None:
             await checks.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_s)
             await _stop(server, lanes)
-        _do([app.copy_experiments, app.recorder.flush], metrics)
+        _do([app.watches.flush, app.copy_experiments, app.recorder.flush], metrics)
     log.info("stopped")
 
 

@@ -23,5 +23,8 @@ class Watches:
     def tidy(self, now_s: float) -> None:
         pass
 
+    def flush(self, now_s: float) -> None:
+        pass
+
     def warm_up(self, now_s: float) -> None:
         pass
