@@ -1,0 +1,100 @@
+"""A saved uplift model: what each user does if left alone, and what each arm adds to that."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.features.schema import Features, Schema
+from shunlu.models.folder import open_model
+from shunlu.models.repository import Version
+from shunlu.models.runtime import Session
+from shunlu.tables import Column, Table
+
+KIND = "uplift"
+LAYOUT_VERSION = 1
+ROWS_PER_BATCH = 8_192
+
+
+class Layout(msgspec.Struct, frozen=True, kw_only=True):
+    """The manifest's parameters, as far as a reader needs them."""
+
+    layout_version: int = LAYOUT_VERSION
+    control: str
+    arms: tuple[str, ...]
+    outcome: str
+    is_money: bool
+    knows_redemption: bool
+    schema: Schema
+
+
+class Prediction(NamedTuple):
+    """On the outcome's scale: chances for a yes or no, and otherwise amounts."""
+
+    baseline: NDArray[np.float32]  # [rows], the outcome expected under control.
+    uplift: NDArray[np.float32]  # [rows, arms], what each arm adds to it.
+    redemption: NDArray[np.float32] | None  # [rows, arms], the chance that a coupon is used.
+
+
+class UpliftModel:
+    def __init__(self, version: Version) -> None:
+        layout = _layout_of(version)
+        self.manifest = version.manifest
+        self.control = layout.control
+        self.arms = layout.arms
+        self.schema = layout.schema
+        self.outcome = layout.outcome
+        self.is_money = layout.is_money
+        self.knows_redemption = layout.knows_redemption
+        self._session = Session(str(version), version.onnx)
+        self.predict(np.zeros((1, len(self.schema.names)), np.float32))
+
+    @classmethod
+    def open(cls, folder: Path) -> "UpliftModel":
+        return cls(open_model(folder, KIND))
+
+    def columns(self) -> list[Column]:
+        """For `read_table`. None is required there, since a blank cell is no fault."""
+        return [Column(name, "text", required=False) for name in self.schema.names]
+
+    def features_of(self, table: Table) -> Features:
+        """One row for each of the table's, including any that it set aside."""
+        if absent := [name for name in self.schema.names if not table.has(name)]:
+            raise InvalidInput(
+                "MISSING_COLUMN",
+                f"{table.path} has no column {', '.join(absent)}, which the model needs. "
+                f"Name yours with --column OURS=THEIRS, as in --column {absent[0]}=NAME.",
+            )
+        return self.schema.encode({name: table.texts(name) for name in self.schema.names})
+
+    def predict(self, features: NDArray[np.float32]) -> Prediction:
+        by_arm = len(features), len(self.arms)
+        outputs = {
+            "baseline": np.empty(len(features), np.float32),
+            "uplift": np.empty(by_arm, np.float32),
+        }
+        if self.knows_redemption:
+            outputs["redemption"] = np.empty(by_arm, np.float32)
+        for start in range(0, len(features), ROWS_PER_BATCH):
+            rows = slice(start, start + ROWS_PER_BATCH)
+            batch = np.ascontiguousarray(features[rows], np.float32)
+            answers = self._session.run(list(outputs), {"features": batch})
+            for (name, whole), answer in zip(outputs.items(), answers, strict=True):
+                if answer.shape != whole[rows].shape or not np.isfinite(answer).all():
+                    message = f"{self._session.name} gave other than a finite {name} for each row."
+                    raise InvalidInput("BAD_MODEL", message)
+                whole[rows] = answer
+        return Prediction(outputs["baseline"], outputs["uplift"], outputs.get("redemption"))
+
+
+def _layout_of(version: Version) -> Layout:
+    parameters = version.manifest.parameters
+    if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
+        raise InvalidInput("BAD_MODEL", f"{version} cannot be read: it needs a newer shunlu.")
+    try:
+        return msgspec.convert(parameters, Layout)
+    except msgspec.ValidationError as error:
+        raise InvalidInput("BAD_MODEL", f"{version} cannot be read: {error}.") from error
