@@ -17,6 +17,11 @@ def brief_kernel(function: Function) -> Function:
     return _compiled(function, nogil=False)
 
 
+def inlined_kernel(function: Function) -> Function:
+    """A step of another kernel's inner loop, where a call would cost more than the step."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def _compiled(function: Function, *, nogil: bool) -> Function:
     try:
         return cast(Function, numba.njit(cache=True, nogil=nogil)(function))

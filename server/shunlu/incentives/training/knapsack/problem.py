@@ -1,0 +1,66 @@
+"""Limits as the kernels take them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu_kernels.knapsack import Floats, Indices, Knapsack, totals
+
+_SAMPLE = 100_000
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The chosen options' `uses` add up to no more than `room`. Either may be negative."""
+
+    name: str
+    uses: Floats
+    room: float | Floats
+    parts: NDArray[np.integer] | None = None
+    """With it, `room` has an entry for each part, such as a city, and this is each option's."""
+
+
+class Problem:
+    def __init__(self, starts: NDArray[np.int64], gain: Floats, limits: Sequence[Limit]) -> None:
+        ordered = sorted(limits, key=lambda limit: limit.parts is not None)
+        rooms = [np.atleast_1d(limit.room).astype(np.float64) for limit in ordered]
+        sizes = [len(room) for room in rooms]
+        firsts = {id(limit): sum(sizes[:at]) for at, limit in enumerate(ordered)}
+        self.rows_of_limits = [
+            slice(firsts[id(limit)], firsts[id(limit)] + np.size(limit.room)) for limit in limits
+        ]
+        self.names = np.repeat([limit.name for limit in ordered], sizes)
+        self.scales = np.repeat([_typical(limit.uses) for limit in ordered], sizes)
+        self.gain_scale = _typical(gain)
+        self.group_count = len(starts) - 1
+
+        uses = [np.ascontiguousarray(limit.uses, np.float64) for limit in ordered]
+        parts = [firsts[id(each)] + each.parts for each in ordered if each.parts is not None]
+        self.sack = Knapsack(
+            np.ascontiguousarray(starts, np.int64),
+            np.ascontiguousarray(gain, np.float64),
+            uses[0][None] if len(uses) == 1 else np.stack(uses),
+            np.array(parts, np.int32).reshape(len(parts), len(gain)),
+            np.concatenate(rooms),
+        )
+
+    def total(self, options: Indices) -> Floats:
+        """What they use of each row, and lastly what they gain."""
+        whole: Floats = totals(self.sack, options, np.zeros(len(options), np.int32), 1)[0]
+        return whole
+
+    def conflict(self, rows: NDArray[np.bool_]) -> InvalidInput:
+        names = list(dict.fromkeys(self.names[rows].tolist()))
+        if len(names) == 1:
+            return InvalidInput("INFEASIBLE", f"No plan keeps to {names[0]}.")
+        listed = f"{', '.join(names[:-1])} and {names[-1]}"
+        return InvalidInput("INFEASIBLE", f"No plan keeps to {listed} together.")
+
+
+def _typical(values: Floats) -> float:
+    # An odd step, so that it does not meet the same option of every group.
+    sample = np.abs(values[:: len(values) // _SAMPLE | 1])
+    return float(sample.mean()) if sample.any() else 1.0
