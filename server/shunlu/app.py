@@ -54,7 +54,7 @@ class App:
         terrain = _terrain(settings)
         models = _models(settings)
         store = SqliteStore(settings.state)
-        self.assessor = Assessor(settings.safety.risk, store, self.models, now_s)
+        self.assessor = Assessor(settings.safety, store, self.models, now_s)
         self.rankers = Rankers(settings.matching.ranking(), models)
         self.experiments = Experiments(store, now_s)
         self.refresh_models()

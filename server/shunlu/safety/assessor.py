@@ -2,7 +2,8 @@ from collections.abc import Callable, Mapping
 
 from shunlu.models.live import Loaded
 from shunlu.models.repository import Version
-from shunlu.safety.settings import RiskSettings
+from shunlu.safety.labels import Labels
+from shunlu.safety.settings import SafetySettings
 from shunlu.store.records import Store
 
 RISK_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
@@ -10,9 +11,9 @@ RISK_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
 
 class Assessor:
     def __init__(
-        self, settings: RiskSettings, store: Store, models: Callable[[], Loaded], now_s: float
+        self, settings: SafetySettings, store: Store, models: Callable[[], Loaded], now_s: float
     ) -> None:
-        self._store = store
+        self.labels = Labels(settings.labels, store)
 
     def tidy(self, now_s: float) -> None:
         pass

@@ -1,11 +1,49 @@
+"""docs/safety.md explains each of these."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
 from shunlu.config import Section
 from shunlu.safety.watch.settings import WatchSettings
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, lt=1)]
+
+
+class UsualRates(Section):
+    cancellation: Rate = 0.08
+    complaint: Rate = 0.02
+    incident: Rate = 0.0005
+    off_platform_deal: Rate = 0.02
+    detour: Rate = 0.02
+
 
 class RiskSettings(Section):
-    pass
+    usual: UsualRates = UsualRates()
+    high_odds_ratio: float = Field(default=3, gt=1)
+    apart_odds_ratio: float = Field(default=2, gt=1)
+    apart_keep: Share = 0.3
+    history_days: PositiveFloat = 180
+
+
+class DisputeSettings(Section):
+    near_m: PositiveFloat = 150
+    wait_s: NonNegativeFloat = 300
+    late_s: NonNegativeFloat = 600
+    grace_s: NonNegativeFloat = 120
+    notice_s: NonNegativeFloat = 3600
+    sure_from: float = Field(default=0.8, gt=0.5, le=1)
+
+
+class LabelSettings(Section):
+    ask_alerted: Share = 0.5
+    ask_quiet: Share = 0.02
+    keep_days: PositiveFloat = 365
 
 
 class SafetySettings(Section):
     risk: RiskSettings = RiskSettings()
+    disputes: DisputeSettings = DisputeSettings()
+    labels: LabelSettings = LabelSettings()
     watch: WatchSettings = WatchSettings()

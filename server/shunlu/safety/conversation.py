@@ -1,0 +1,155 @@
+"""Chat and calls as features. Text becomes cues on its way in, so nothing here holds any.
+
+    so_far = Conversation()
+    so_far = so_far.merged(Conversation(messages=(message(Party.RIDER, time_s, text),)))
+    so_far.features(until_s)  # One number for each of CONVERSATION_FEATURES.
+
+Batches may be merged twice and in any order. msgspec can store a Conversation.
+"""
+
+import math
+from enum import StrEnum
+
+import msgspec
+
+from shunlu.limits import check_at_most
+from shunlu.safety.cues import Cue, cues_in
+
+MAX_TEXT_CHARACTERS = 20_000
+# Of messages, and of calls. Beyond it, those with cues stay, and then the latest.
+MAX_KEPT = 200
+
+
+class Party(StrEnum):
+    DRIVER = "driver"
+    RIDER = "rider"
+
+
+class Contact(msgspec.Struct, frozen=True, array_like=True, order=True, gc=False):
+    """A message or a call."""
+
+    time_s: float
+    party: Party
+    cues: int
+    duration_s: float = 0.0
+    has_text: bool = True
+
+
+def message(sender: Party, time_s: float, text: str, field: str = "text") -> Contact:
+    return Contact(time_s, sender, _cues(text, field))
+
+
+def phone_call(
+    caller: Party, time_s: float, duration_s: float, transcript: str = "", field: str = "transcript"
+) -> Contact:
+    """One that was not answered lasts 0 s."""
+    return Contact(time_s, caller, _cues(transcript, field), duration_s, bool(transcript))
+
+
+def _cues(text: str, field: str) -> int:
+    check_at_most(len(text), MAX_TEXT_CHARACTERS, "characters", field)
+    return int(cues_in(text)) if text else 0
+
+
+_TOPICS = {
+    Cue.PHONE: "gave a phone number or another way to talk",
+    Cue.PAYMENT: "spoke of paying outside the app",
+    Cue.CANCEL: "asked for a cancellation",
+    Cue.OTHERS: "spoke of fetching someone else",
+    Cue.ROUTE_DOUBT: "questioned the route",
+    Cue.ROUTE_REASON: "gave a reason to leave the route or to stop",
+    Cue.DISTRESS: "asked for help",
+    Cue.CANNOT_COME: "spoke of not coming",
+}
+_BITS = tuple(map(int, _TOPICS))
+
+
+def chat_feature(party: Party, cue: Cue) -> str:
+    return f"chat_{party}_{cue.name}".lower()
+
+
+def call_feature(cue: Cue) -> str:
+    return f"calls_{cue.name}".lower()
+
+
+_CHAT_SENTENCES = {
+    name: sentence
+    for party in Party
+    for name, sentence in (
+        (f"chat_{party}_messages", f"The {party} sent {{value}} message(s)."),
+        *(
+            (chat_feature(party, cue), f"The {party} {topic} in {{value}} message(s).")
+            for cue, topic in _TOPICS.items()
+        ),
+    )
+}
+_CALL_SENTENCES = {
+    **{f"calls_by_{party}": f"The {party} called {{value}} time(s)." for party in Party},
+    **{
+        f"calls_by_{party}_unanswered": f"{{value}} of the {party}'s calls went unanswered."
+        for party in Party
+    },
+    "calls_total_s": "The calls lasted {value} seconds in all.",
+    "calls_longest_s": "The longest call lasted {value} seconds.",
+    **{
+        call_feature(cue): f"Someone {topic} in {{value}} call(s)."
+        for cue, topic in _TOPICS.items()
+    },
+}
+CONVERSATION_SENTENCES = _CHAT_SENTENCES | _CALL_SENTENCES
+CHAT_FEATURES, CALL_FEATURES = tuple(_CHAT_SENTENCES), tuple(_CALL_SENTENCES)
+CONVERSATION_FEATURES = (*CHAT_FEATURES, *CALL_FEATURES)
+
+Contacts = tuple[Contact, ...]
+
+
+class Conversation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """None is not known, which gives NaN features. Empty is silence, which gives zeros."""
+
+    messages: Contacts | None = None
+    calls: Contacts | None = None
+
+    def merged(self, other: "Conversation") -> "Conversation":
+        return Conversation(_union(self.messages, other.messages), _union(self.calls, other.calls))
+
+    def features(self, until_s: float = math.inf) -> list[float]:
+        """CONVERSATION_FEATURES, of what was said up to that time."""
+        return _chat_features(self.messages, until_s) + _call_features(self.calls, until_s)
+
+
+def _union(ours: Contacts | None, theirs: Contacts | None) -> Contacts | None:
+    if ours is None and theirs is None:
+        return None
+    distinct = {*(ours or ()), *(theirs or ())}
+    return tuple(sorted(sorted(distinct, key=lambda each: (each.cues > 0, each))[-MAX_KEPT:]))
+
+
+def _chat_features(messages: Contacts | None, until_s: float) -> list[float]:
+    if messages is None:
+        return [math.nan] * len(CHAT_FEATURES)
+    features: list[float] = []
+    for party in Party:
+        sent = [each for each in messages if each.party is party and each.time_s <= until_s]
+        features += len(sent), *_cue_counts(sent)
+    return features
+
+
+def _call_features(calls: Contacts | None, until_s: float) -> list[float]:
+    if calls is None:
+        return [math.nan] * len(CALL_FEATURES)
+    made = [call for call in calls if call.time_s <= until_s]
+    by_party = [[call.duration_s for call in made if call.party is party] for party in Party]
+    lengths_s = [call.duration_s for call in made]
+    is_unheard = any(lengths_s) and not any(call.has_text for call in made)
+    return [
+        *map(len, by_party),
+        *(each.count(0) for each in by_party),
+        sum(lengths_s),
+        max(lengths_s, default=0),
+        *([math.nan] * len(_BITS) if is_unheard else _cue_counts(made)),
+    ]
+
+
+def _cue_counts(contacts: list[Contact]) -> list[int]:
+    cued = [each.cues for each in contacts if each.cues]
+    return [sum(cues & bit > 0 for cues in cued) for bit in _BITS] if cued else [0] * len(_BITS)

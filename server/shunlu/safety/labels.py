@@ -1,0 +1,101 @@
+"""What became of trips, and who says so. The server keeps labels, and chooses whom to ask."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from shunlu.errors import InvalidInput, ShunluError
+from shunlu.limits import check_id
+from shunlu.safety.settings import LabelSettings
+from shunlu.safety.stored import DAY_S, check_not_ahead, dated_record, stored_values, write_sound
+from shunlu.store.records import Receipt, Record, Store
+
+RISKS = ("cancellation", "complaint", "incident", "off_platform_deal", "detour")
+RESPONSIBLE = ("driver_responsible", "rider_responsible", "neither_responsible")
+OUTCOMES = (*RISKS, "deviation", "abnormal_stop", *RESPONSIBLE)
+
+# The number is the version of the payload.
+_LABEL, _INVITATION = "safety.label.1", "safety.invitation.1"
+
+
+class Source(StrEnum):
+    """From the most trusted down."""
+
+    REVIEW = "review"
+    TICKET = "ticket"
+    SURVEY = "survey"
+    SELF_TRAINING = "self_training"
+
+
+class Label(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    trip_id: str
+    outcome: str
+    happened: bool
+    source: Source
+    time_s: float = 0.0
+    weight: float = 1.0
+    """How many trips it stands for."""
+
+
+class Invitation(msgspec.Struct, frozen=True, gc=False):
+    """A rider was to be asked about this trip."""
+
+    trip_id: str
+    alert_kinds: tuple[str, ...]
+    chance: float
+
+
+def checked_outcome(outcome: str, field: str = "outcome") -> str:
+    plain = "_".join(outcome.casefold().replace("-", " ").split())
+    if plain not in OUTCOMES:
+        # Not quoted, since a ticket's own words may have been put there.
+        raise InvalidInput("BAD_VALUE", f"is none of {', '.join(OUTCOMES)}.", field)
+    return plain
+
+
+class Labels:
+    def __init__(self, settings: LabelSettings, store: Store) -> None:
+        self._settings = settings
+        self._store = store
+
+    def consider_survey(self, trip_id: str, alert_kinds: Sequence[str], now_s: float) -> bool:
+        """Whether to ask the rider. A retry gets the same answer. A yes waits for the disk."""
+        chance = self._settings.ask_alerted if alert_kinds else self._settings.ask_quiet
+        if xxh3_64_intdigest(f"survey {trip_id}".encode()) >= chance * 2**64:
+            return False
+        invitation = Invitation(trip_id, tuple(sorted(set(alert_kinds))), chance)
+        self._store.write([self._record(_INVITATION, trip_id, invitation, now_s, now_s)], now_s)
+        return True
+
+    def record(
+        self, labels: Sequence[Label | ShunluError], now_s: float
+    ) -> list[Receipt | ShunluError]:
+        """An error among the labels, as from parsing, keeps its place among the results."""
+        surveyed = [x.trip_id for x in labels if isinstance(x, Label) and x.source is Source.SURVEY]
+        invited = self._store.read(_INVITATION, surveyed, now_s) if surveyed else {}
+
+        def record_of(label: Label) -> Record:
+            check_id(label.trip_id, "trip_id")
+            check_not_ahead(label.time_s, now_s)
+            if label.source is Source.SURVEY and label.trip_id not in invited:
+                message = (
+                    "EndWatch did not choose this trip for a survey, so the answer has no weight. "
+                    "Send what riders report unasked as a ticket."
+                )
+                raise InvalidInput("NOT_ASKED", message, "trip_id")
+            id = f"{label.outcome} {label.source} {label.trip_id}"
+            return self._record(_LABEL, id, label, label.time_s, now_s)
+
+        return write_sound(self._store, labels, record_of, now_s)
+
+    def _record(self, kind: str, id: str, value: object, time_s: float, now_s: float) -> Record:
+        return dated_record(kind, id, value, time_s, now_s + self._settings.keep_days * DAY_S)
+
+
+def stored_labels(store: Store, now_s: float) -> tuple[list[Label], list[Invitation]]:
+    return (
+        [label for _, label in stored_values(store, _LABEL, Label, now_s)],
+        [each for _, each in stored_values(store, _INVITATION, Invitation, now_s)],
+    )

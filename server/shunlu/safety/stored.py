@@ -1,0 +1,50 @@
+"""Values in the store, of which the one with the latest time counts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.store.records import Change, Receipt, Record, Store
+
+DAY_S = 24 * 3600
+_CLOCK_SLACK_S = 3600
+_PAGE = 5000
+
+Value = TypeVar("Value")
+
+
+def version_at(time_s: float) -> int:
+    return round(time_s * 1e6)
+
+
+def dated_record(kind: str, id: str, value: object, time_s: float, expires_s: float) -> Record:
+    return Record(kind, id, version_at(time_s), msgspec.msgpack.encode(value), expires_s, expires_s)
+
+
+def check_not_ahead(time_s: float, now_s: float) -> None:
+    """It would keep every correction out until then."""
+    if time_s > now_s + _CLOCK_SLACK_S:
+        raise InvalidInput("BAD_TIME", "is in the future.", "time")
+
+
+def write_sound(
+    store: Store,
+    values: Sequence[Value | ShunluError],
+    change_of: Callable[[Value], Change],
+    now_s: float,
+) -> list[Receipt | ShunluError]:
+    changes = [v if isinstance(v, ShunluError) else attempt(change_of, v) for v in values]
+    sound = [change for change in changes if not isinstance(change, ShunluError)]
+    receipts = iter(store.write(sound, now_s) if sound else [])
+    return [change if isinstance(change, ShunluError) else next(receipts) for change in changes]
+
+
+def stored_values(
+    store: Store, kind: str, of: type[Value], now_s: float
+) -> Iterator[tuple[Record, Value]]:
+    decode, after_id = msgspec.msgpack.Decoder(of).decode, ""
+    while records := store.page(kind, after_id, _PAGE, now_s):
+        yield from ((record, decode(record.payload or b"")) for record in records)
+        after_id = records[-1].id

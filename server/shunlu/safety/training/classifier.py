@@ -1,0 +1,111 @@
+"""Fitted trees as the files of a model, which `safety.classifier.Classifier` serves.
+
+    fitted = fit_trees(examples)  # Or self_train.
+    rules = distil(fitted.chances, examples.features, held_out, names, wording)
+    files = export_classifier(kind, names, {"deviation": fitted}, examples.features, wording,
+                              {"deviation": rules})
+
+Then `saving_model(out, *files)` or `publish`. Add to the manifest with `msgspec.structs.replace`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import lightgbm
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from shunlu.learning.forest import Forest, read_forest
+from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.parity import TOLERANCE, awkward_rows, check_parity
+from shunlu.learning.tree_graph import build_model
+from shunlu.models.repository import Manifest
+from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, Layout, Rule
+from shunlu.safety.explanations import Wording
+from shunlu.safety.training.fitting import Fitted, Matrix
+from shunlu_kernels.tree_shap import Nodes
+
+
+class ModelFiles(NamedTuple):
+    manifest: Manifest
+    onnx: bytes
+    arrays: dict[str, NDArray[Any]]
+
+
+def export_classifier(
+    kind: str,
+    features: Sequence[str],
+    fitted: Mapping[str, Fitted],
+    sample: Matrix,
+    wording: Wording,
+    rules: Mapping[str, list[Rule]],
+) -> ModelFiles:
+    """By outcome. The graph is checked against LightGBM on the sample, and on odd values."""
+    graph, columns = Graph(), []
+    arrays: dict[str, NDArray[Any]] = {}
+    for outcome, each in fitted.items():
+        forest = _calibrated(each)
+        part = graph.include(build_model(forest, TOLERANCE, leaves=False), features="features")
+        columns.append(graph.add("Unsqueeze", part["score"], graph.constant([1], np.int64)))
+        nodes = tree_nodes(forest, each.booster)
+        arrays |= {f"{outcome}.{name}": array for name, array in nodes._asdict().items()}
+    graph.add("Concat", *columns, axis=1, output="raw_scores")
+    model = graph.model(
+        kind,
+        [rows_of("features", TensorProto.FLOAT, len(features))],
+        [rows_of("raw_scores", TensorProto.FLOAT, len(fitted))],
+    )
+    rows = awkward_rows(sample, [features.index(name) for name in wording.categories])
+    expected = np.column_stack([each.raw_scores(rows) for each in fitted.values()])
+    check_parity(model, {"features": rows}, {"raw_scores": expected}, "LightGBM")
+
+    layout = Layout(LAYOUT_VERSION, list(fitted), wording, dict(rules))
+    parameters = {SECTION: msgspec.to_builtins(layout)}
+    manifest = Manifest(kind=kind, features=list(features), parameters=parameters)
+    return ModelFiles(manifest, model.SerializeToString(), arrays)
+
+
+def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
+    """The forest as the TreeSHAP kernel takes it. The booster has the counts of training rows."""
+    splits = forest.splits
+    counts = [0] * len(splits)
+    counts += (n for t in booster.dump_model()["tree_info"] for n in _counts(t["tree_structure"]))
+    parent, is_left, share = (
+        np.full(len(counts), -1),
+        np.zeros(len(counts), bool),
+        np.ones(len(counts)),
+    )
+    for at, split in enumerate(splits):  # Children come before their parents.
+        left, right = (c.index + len(splits) * c.is_leaf for c in (split.left, split.right))
+        if left != right:  # Or else it only stands in for a tree of one leaf.
+            counts[at] = counts[left] + counts[right]
+            parent[[left, right]], is_left[left] = at, True
+            share[[left, right]] = counts[left] / counts[at], counts[right] / counts[at]
+    return Nodes(
+        parent,
+        is_left,
+        share,
+        np.array([split.feature for split in splits]),
+        np.array([split.threshold for split in splits], np.float64),
+        np.array([split.nan_goes_left for split in splits]),
+        np.cumsum([0, *(len(split.categories) for split in splits)]),
+        np.array([each for split in splits for each in split.categories], np.int64),
+        np.array([leaf.value for leaf in forest.leaves], np.float64),
+    )
+
+
+def _counts(node: dict[str, Any]) -> list[int]:
+    """Of the leaves from left to right, as a Forest lists them."""
+    if "leaf_value" in node:
+        return [node.get("leaf_count", 1)]
+    return _counts(node["left_child"]) + _counts(node["right_child"])
+
+
+def _calibrated(fitted: Fitted) -> Forest:
+    """The calibration goes into the leaves, so that contributions sum to the calibrated score."""
+    forest, (slope, shift) = read_forest(fitted.booster), fitted.platt
+    leaves = [replace(x, value=slope * x.value + shift * (x.tree == 0)) for x in forest.leaves]
+    return replace(forest, leaves=leaves, is_logistic=False)

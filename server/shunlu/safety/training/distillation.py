@@ -1,0 +1,118 @@
+"""A model as a few readable rules: the likeliest leaves of one shallow tree that imitates it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from shunlu.learning.boosting import boost
+from shunlu.learning.forest import Child, Forest, Split, read_forest
+from shunlu.safety.classifier import Rule
+from shunlu.safety.explanations import Wording, plain_number
+from shunlu.safety.training.fitting import Examples, Matrix
+
+MAX_RULES, MAX_CONDITIONS = 5, 3
+# A rule has this many times the usual odds, at least.
+_MIN_LIFT = 1.5
+_LISTED_CATEGORIES = 6
+
+Step = tuple[Split, bool]  # True for the left.
+
+
+def distil(
+    chances_of: Callable[[Matrix], NDArray[Any]],
+    features: Matrix,
+    held_out: Examples,
+    names: Sequence[str],
+    wording: Wording,
+) -> list[Rule]:
+    """`features` shape the rules, and need no labels. `held_out` measures them. No two overlap."""
+    chances = chances_of(features)
+    categorical = [names.index(name) for name in wording.categories]
+    tree = boost(
+        lightgbm.Dataset(features, chances, categorical_feature=categorical),
+        1,
+        objective="regression",
+        learning_rate=1,
+        max_depth=MAX_CONDITIONS,
+        min_data_in_leaf=max(3, len(features) // 200),
+        max_cat_threshold=_LISTED_CATEGORIES,
+    )
+    forest = read_forest(tree)
+    usual = float(chances.mean())
+    least = _MIN_LIFT * usual / (1 - usual + _MIN_LIFT * usual)
+    reached = (
+        np.ravel(tree.predict(held_out.features, pred_leaf=True)) if len(held_out) else np.empty(0)
+    )
+    has_blanks = np.asarray(np.isnan(features).any(axis=0))
+    rules = [
+        _measured(
+            _conditions(path, names, wording, has_blanks),
+            leaf.value,
+            reached == leaf.number,
+            held_out,
+        )
+        for at, path in _paths(forest, Child(False, forest.roots[0]), [])
+        if (leaf := forest.leaves[at]).value > least
+    ]
+    return sorted(rules, key=lambda rule: -rule.model_chance)[:MAX_RULES]
+
+
+def _paths(forest: Forest, node: Child, path: list[Step]) -> Iterator[tuple[int, list[Step]]]:
+    if node.is_leaf:
+        yield node.index, path
+    else:
+        split = forest.splits[node.index]
+        yield from _paths(forest, split.left, [*path, (split, True)])
+        yield from _paths(forest, split.right, [*path, (split, False)])
+
+
+def _conditions(
+    path: list[Step], names: Sequence[str], wording: Wording, has_blanks: NDArray[Any]
+) -> list[str]:
+    """One for each feature on the path."""
+    conditions = []
+    for feature in dict.fromkeys(split.feature for split, _ in path):
+        name, steps = names[feature], [step for step in path if step[0].feature == feature]
+        if name in wording.categories:
+            conditions.append(_among(name, steps, wording.categories[name]))
+        else:
+            takes_blanks = all(split.nan_goes_left == is_left for split, is_left in steps)
+            conditions.append(_between(name, steps, takes_blanks and has_blanks[feature]))
+    return conditions
+
+
+def _among(name: str, steps: list[Step], words: Sequence[str]) -> str:
+    wanted = [set(split.categories) for split, is_left in steps if is_left]
+    barred = {code for split, is_left in steps if not is_left for code in split.categories}
+    codes = sorted(set.intersection(*wanted) - barred if wanted else barred)
+    return f"{name} is {'' if wanted else 'not '}{' or '.join(words[code] for code in codes)}"
+
+
+def _between(name: str, steps: list[Step], takes_blanks: bool) -> str:
+    above = max((split.threshold for split, is_left in steps if not is_left), default=-math.inf)
+    up_to = min((split.threshold for split, is_left in steps if is_left), default=math.inf)
+    if above == math.inf:
+        return f"{name} is missing"
+    limits = (("above", above), ("at most", up_to))
+    bounds = [f"{word} {plain_number(round(x, 6) + 0.0)}" for word, x in limits if math.isfinite(x)]
+    return f"{name} is {' and '.join(bounds) or 'known'}{' or missing' * bool(takes_blanks)}"
+
+
+def _measured(
+    conditions: list[str], chance: float, fires: NDArray[Any], held_out: Examples
+) -> Rule:
+    if not fires.any():
+        return Rule(conditions, chance, 0, None, 0.0, 1.0, 0.0)
+    weights, happened = held_out.scaled_weights(), held_out.happened
+    caught = float(weights[fires & happened].sum())
+    precision = caught / float(weights[fires].sum())
+    # Unequal weights are worth fewer rows (Kish).
+    worth = max(1, round(weights[fires].sum() ** 2 / (weights[fires] ** 2).sum()))
+    low, high = stats.binomtest(round(precision * worth), worth).proportion_ci(method="wilson")
+    recall = caught / float(weights[happened].sum()) if caught else 0.0
+    return Rule(conditions, chance, int(fires.sum()), precision, float(low), float(high), recall)

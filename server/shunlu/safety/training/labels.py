@@ -1,0 +1,98 @@
+"""Labels for training: one a trip and outcome, each with its source and its weight."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from shunlu.errors import InvalidInput
+from shunlu.journeys import Reading
+from shunlu.safety.labels import Invitation, Label, Source, checked_outcome
+from shunlu.tables import Column, write_table
+
+LABEL_COLUMNS = (
+    Column("trip_id", "text", synonyms=("order_id", "booking_id")),
+    Column("outcome", "text", synonyms=("category", "kind", "type")),
+    Column("happened", "boolean", required=False, synonyms=("upheld",)),
+    Column("source", "text", required=False),
+    Column("time", "time", required=False),
+    Column("weight", "number", required=False),
+)
+_TRUST = {source: -rank for rank, source in enumerate(Source)}
+
+
+def read_labels(path: Path, reading: Reading) -> tuple[list[Label], list[str]]:
+    """What `shunlu safety labels` wrote, or plain tickets, and lines on the rows set aside.
+
+    There is one label for a trip and outcome. Evaluate on none whose source is SELF_TRAINING.
+    A rename applies if it is written `labels.OURS`.
+    """
+    renames = {ours: name for ours, name in reading.renames.items() if ours.startswith("labels.")}
+    rows = replace(reading, renames=renames).read(path, "labels", LABEL_COLUMNS)
+
+    def label(row: int) -> Label:
+        source = rows.text("source", row).casefold() or Source.TICKET
+        if source not in _TRUST:
+            raise InvalidInput("BAD_VALUE", f"is none of {', '.join(Source)}.", "source")
+        happened, weight = rows.number("happened", row), rows.number("weight", row)
+        if happened is None and source != Source.TICKET:
+            raise InvalidInput("MISSING_VALUE", "only a ticket may leave it blank.", "happened")
+        if weight is not None and not 0 < weight < math.inf:
+            raise InvalidInput("BAD_VALUE", f"{weight:g} is not above 0.", "weight")
+        about = rows.text("trip_id", row), checked_outcome(rows.text("outcome", row))
+        return Label(
+            *about, happened != 0, Source(source), rows.number("time", row) or 0, weight or 1
+        )
+
+    labels = most_trusted(rows.each(label).values())
+    rows.require_some()
+    return labels, rows.summary()
+
+
+def write_labels(path: Path, labels: Sequence[Label]) -> None:
+    times_us = [round(label.time_s * 1e6) or None for label in labels]
+    columns = {
+        "trip_id": [label.trip_id for label in labels],
+        "outcome": [label.outcome for label in labels],
+        "happened": np.array([label.happened for label in labels], np.int64),
+        "source": [label.source.value for label in labels],
+        "time": np.array(times_us, "datetime64[us]"),
+        "weight": np.array([label.weight for label in labels], np.float64),
+    }
+    write_table(path, columns)  # type: ignore[arg-type]
+
+
+def most_trusted(labels: Iterable[Label]) -> list[Label]:
+    """Of each trip and outcome: by source, then the latest, then the one that says it happened."""
+    rising = sorted(labels, key=lambda x: (_TRUST[x.source], x.time_s, x.happened))
+    return [label for _, label in sorted({(x.trip_id, x.outcome): x for x in rising}.items())]
+
+
+def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list[Label]:
+    """`most_trusted`, with survey answers weighted to stand for the trips with no other label.
+
+    An answer stands for 1 / (the chance of being asked × the share that replied). That share is
+    taken apart for alerted and quiet trips, whose riders differ. Silence is never a "no".
+    """
+    by_outcome = defaultdict(list)
+    for label in most_trusted(labels):
+        by_outcome[label.outcome].append(label)
+    invited = {each.trip_id: each for each in invitations}
+    merged = []
+    for found in by_outcome.values():
+        sources = {label.trip_id: label.source for label in found}
+        asked, replied = Counter[bool](), Counter[bool]()
+        for trip_id, each in invited.items():
+            source = sources.get(trip_id)
+            asked[bool(each.alert_kinds)] += source not in (Source.REVIEW, Source.TICKET)
+            replied[bool(each.alert_kinds)] += source is Source.SURVEY
+        for label in found:
+            if label.source is Source.SURVEY and (its := invited.get(label.trip_id)):
+                reply_rate = replied[bool(its.alert_kinds)] / asked[bool(its.alert_kinds)]
+                label = msgspec.structs.replace(label, weight=1 / (its.chance * reply_rate))
+            merged.append(label)
+    return merged
