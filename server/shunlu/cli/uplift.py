@@ -1,3 +1,123 @@
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Find whom an offer moves.")
+
+_LATER = "A later period, as a second test"
+
+Timezone = Annotated[str, Option(help="Of times with no offset.", rich_help_panel="Reading files")]
+
+
+@app.command()
+def train(
+    data: Annotated[Path, Argument(help="A table with a row for each user of a campaign.")],
+    treatment: Annotated[str, Option(help="The arm that each was in.", metavar="COL")],
+    control: Annotated[str, Option(help="The arm that was left alone.", metavar="VALUE")],
+    outcome: Annotated[str, Option(help="A yes or no, or an amount.", metavar="COL")],
+    out: options.OutFolder,
+    features: Annotated[
+        str, Option(help="What was known before the treatment. Required.", metavar="A,B")
+    ] = "",
+    learner: Annotated[
+        list[str] | None,
+        Option(
+            help="response, s, t, x, pca-s, tree, cts-tree, forest, cts-forest, grf, tarnet, "
+            "dragonnet or cevae. Give several to compare them. Default: all that are installed.",
+            metavar="NAME",
+        ),
+    ] = None,
+    redeemed: Annotated[
+        str | None, Option(help="Whether the coupon was used.", metavar="COL")
+    ] = None,
+    categorical: Annotated[str, Option(help="Numbers that are codes.", metavar="A,B")] = "",
+    compare_rows: Annotated[
+        int | None,
+        Option(min=5_000, help="Compare on at most so many. Default: 100,000.", metavar="N"),
+    ] = None,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For the training's own chance.")] = 0,
+    time: Annotated[
+        str | None,
+        Option(help="Test on the last fifth by it.", metavar="COL", rich_help_panel=_LATER),
+    ] = None,
+    later: Annotated[
+        Path | None, Option(help="Test on this table.", metavar="FILE", rich_help_panel=_LATER)
+    ] = None,
+    column: options.Columns = None,
+    timezone: Timezone = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Compare uplift learners on a campaign, and save one with a report."""
+    from shunlu.incentives.training.uplift.reading import Roles, read_data
+    from shunlu.models.folder import check_model_output, saving_model
+
+    check_model_output(out)
+    roles = Roles(
+        treatment=treatment,
+        control=control,
+        outcome=outcome,
+        features=options.names(features),
+        categorical=options.names(categorical),
+        redeemed=redeemed,
+        time=time,
+        renames=options.reading(column, timezone, date_order, None).renames,
+        timezone=timezone,
+        date_order=date_order,
+    )
+    rows = read_data(data, roles, later)
+
+    # Only now, so that a fault in the file is reported without the wait for econml.
+    from shunlu.incentives.training.uplift import findings, learners, pipeline
+    from shunlu.incentives.training.uplift.report import write_reports
+
+    names = learners.candidates(options.names(",".join(learner or [])))
+    if not learner and (absent := [name for name in learners.LEARNERS if name not in names]):
+        rows.notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
+    print_lines(rows.notes)
+    with progress_bar("Training", pipeline.step_count(rows, names)) as advance:
+        study = pipeline.train(rows, names, seed=seed, compared_rows=compare_rows, advance=advance)
+    with saving_model(out, study.manifest, study.onnx) as folder:
+        write_reports(study, f"Uplift in {outcome}, from {data.name}", folder)
+    for table in (
+        findings.arms_table(study.task),
+        findings.learners_table(study.comparison, study.chosen),
+    ):
+        print()
+        print_table(table)
+    print_lines(["", *findings.findings(study), f"Wrote the model and report.html in {out}."])
+
+
+@app.command()
+def score(
+    data: Annotated[Path, Argument(help="A table with the model's features.")],
+    model: Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")],
+    out: options.OutTable,
+    column: options.Columns = None,
+    timezone: Timezone = "UTC",
+) -> None:
+    """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
+    import numpy as np
+
+    from shunlu.incentives.uplift_model import UpliftModel
+    from shunlu.tables import check_output, read_table, summarise_problems
+
+    check_output(out)
+    uplift = UpliftModel.open(model)
+    renames = options.reading(column, timezone, None, None).renames
+    table = read_table(data, uplift.columns(), renames=renames, timezone=timezone)
+    features = uplift.features_of(table)
+    predicted = uplift.predict(features.values)
+    added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(uplift.arms)}
+    added[f"baseline_{uplift.outcome}"] = predicted.baseline
+    if (chances := predicted.redemption) is not None:
+        added |= {f"redemption_{arm}": chances[:, at] for at, arm in enumerate(uplift.arms)}
+    for values in added.values():
+        values[list(table.problems)] = np.nan
+    table.write_with(out, {name: np.ascontiguousarray(values) for name, values in added.items()})
+    print_lines([*summarise_problems(data, table.row_numbers, table.problems), *features.notes])
+    print(f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}.")

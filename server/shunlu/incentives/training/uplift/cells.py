@@ -1,0 +1,123 @@
+"""A table's arms, outcomes and redemptions. A cell that is none of them sets its row aside."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.incentives.training.uplift.trial import Floats
+from shunlu.tables import Table
+from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_number
+
+MIN_ROWS_IN_ARM = 20
+MAX_TREATMENTS = 20
+MAX_AMOUNT = 1e15
+
+
+def read_arms(
+    table: Table, column: str, control: str, known: tuple[str, ...] | None
+) -> tuple[tuple[str, ...], NDArray[np.int64]]:
+    """The names, control first, and each row's place in them. Letter case does not matter."""
+    cells = table.texts(column)
+    names = known or _arm_names(table, column, control, cells)
+    places = {name.casefold(): place for place, name in enumerate(names)}
+    fault = "is no arm of the first file" if known else f"has under {MIN_ROWS_IN_ARM} rows"
+
+    def place_of(cell: str) -> float:
+        if cell.casefold() not in places:
+            raise ValueError(fault)
+        return places[cell.casefold()]
+
+    return names, np.nan_to_num(_parsed(table, column, place_of, "RARE_ARM")).astype(np.int64)
+
+
+def read_outcomes(table: Table, column: str) -> Floats:
+    cells = table.texts(column)
+    mark = decimal_mark([cells])
+
+    def amount(cell: str) -> float:
+        with suppress(ValueError):
+            return parse_boolean(cell)
+        if abs(value := parse_number(cell, mark)) > MAX_AMOUNT:
+            raise ValueError(f"is beyond {MAX_AMOUNT:g}")
+        return value
+
+    outcomes = _parsed(table, column, amount, "BAD_VALUE")
+    # Setting those rows aside would leave only the users who responded.
+    if cells.count("") > 0.1 * len(cells) and not (outcomes == 0).any():
+        message = (
+            f"{table.path} has {cells.count(''):,} blanks in {column}, and no 0. "
+            "If a blank means that nothing happened, write 0. If not, remove those rows."
+        )
+        raise InvalidInput("MISSING_VALUE", message)
+    return outcomes
+
+
+def read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
+    """A blank is a no. Control had nothing to redeem, so its cells are not read."""
+    problems = dict(table.problems)
+    redeemed = _parsed(table, column, lambda cell: bool(cell) and parse_boolean(cell), "BAD_VALUE")
+    is_bad = np.isnan(redeemed)
+    for row in np.flatnonzero(is_bad & (arms == 0)).tolist():
+        if row not in problems:
+            del table.problems[row]
+    # Only treated rows would go, and mostly those that responded, which would bias every uplift.
+    if len(bad := np.flatnonzero(is_bad & (arms > 0))) > 0.01 * (arms > 0).sum():
+        where = f"{table.path}, row {table.row_numbers[bad[0]]}"
+        cell = table.texts(column)[bad[0]][:40]
+        message = f"{where}: {column} must be a yes or no, not {cell!r}. {len(bad):,} rows are so."
+        raise InvalidInput("BAD_VALUE", message)
+    if not (redeemed[arms > 0] == 1).any():
+        raise InvalidInput("NO_OUTCOME", f"{table.path} has no treated row with a yes in {column}.")
+    return np.nan_to_num(redeemed)
+
+
+def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) -> tuple[str, ...]:
+    spellings, sizes = dict[str, str](), Counter[str]()
+    for cell, count in Counter(cells).most_common():
+        if cell or not control.strip():
+            sizes[spellings.setdefault(cell.casefold(), cell)] += count
+    listing = ", ".join(f"{name[:40]!r} ({n:,})" for name, n in sizes.most_common(MAX_TREATMENTS))
+    found = f"{column} holds {listing or 'nothing'}."
+
+    ours = spellings.get(control.strip().casefold())
+    if ours is None:  # A file may have 0.0 or false for 0.
+        ours = next((name for name in sizes if _number(name) == _number(control)), None)
+    if ours is None:
+        message = f"{table.path} has no control rows: none has {control!r}. {found}"
+        raise InvalidInput("NO_CONTROL", message)
+    others = [name for name in sizes if name != ours]
+    treatments = [name for name in others if sizes[name] >= MIN_ROWS_IN_ARM]
+    if len(treatments) > MAX_TREATMENTS:
+        message = f"{table.path} has {len(treatments):,} treatments; the limit is {MAX_TREATMENTS}."
+        raise InvalidInput("TOO_LARGE", f"{message} {found}")
+    if not treatments:
+        fault = f"no treatment with {MIN_ROWS_IN_ARM} rows" if others else "only one arm"
+        message = f"{table.path} has {fault}, so there is nothing to compare with control. {found}"
+        raise InvalidInput("ONE_ARM", message)
+    return ours, *sorted(treatments, key=lambda name: (np.nan_to_num(_number(name)), name))
+
+
+def _number(cell: str) -> float:
+    for parse in (parse_boolean, float):
+        with suppress(ValueError):
+            return float(parse(cell))
+    return math.nan
+
+
+def _parsed(table: Table, column: str, parse: Callable[[str], float], reason: str) -> Floats:
+    """NaN where `parse` raises, which is noted in the table's problems."""
+    cells, values, faults = table.texts(column), {}, {}
+    for cell in set(cells):
+        try:
+            values[cell] = parse(cell)
+        except ValueError as error:
+            faults[cell] = InvalidInput(reason, f"{cell[:40]!r} {error}.", column)
+    parsed = np.array([values.get(cell, math.nan) for cell in cells], np.float64)
+    for row in np.flatnonzero(np.isnan(parsed)).tolist():
+        table.problems.setdefault(row, faults[cells[row]])
+    return parsed
