@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, Place, checked_place
-from shunlu.tables import Column, DateOrder, Table, place_columns, read_table, summarise_problems
+from shunlu.tables import Column, DateOrder, Table, place_columns, read_table
 
 _STARTS = ("origin", "pickup", "o", "start", "from")
 _ENDS = ("destination", "dropoff", "d", "dest", "end", "to")
@@ -54,16 +54,18 @@ class Reading:
             raise InvalidInput("MISSING_COLUMN", message, "--column")
 
     def read(self, path: Path, file: str, columns: Sequence[Column]) -> "Rows":
+        return Rows(self.table(path, file, columns), columns, self.datum)
+
+    def table(self, path: Path, file: str, columns: Sequence[Column]) -> Table:
         renames = {
             column.name: self.renames[ours]
             for column in columns
             for ours in (column.name, f"{file}.{column.name}")
             if ours in self.renames
         }
-        table = read_table(
+        return read_table(
             path, columns, renames=renames, timezone=self.timezone, date_order=self.date_order
         )
-        return Rows(table, columns, self.datum)
 
 
 class Rows:
@@ -113,10 +115,7 @@ class Rows:
         return results
 
     def summary(self) -> list[str]:
-        return summarise_problems(self.table.path, self.table.row_numbers, self.table.problems)
+        return self.table.summary()
 
     def require_some(self, count: int = 1) -> None:
-        if (usable := len(self) - len(self.table.problems)) < count:
-            message = f"{self.table.path} has {usable or 'no'} usable rows"
-            message += f"; it needs {count}." if usable else "."
-            raise InvalidInput("NO_ROWS", " ".join([message, *map(str.strip, self.summary()[1:2])]))
+        self.table.require_some(count)

@@ -1,3 +1,177 @@
+import math
+import secrets
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
+from typer import Argument, Option
+
+from shunlu.cli import coupon_flags as flags
+from shunlu.cli import options
+from shunlu.cli.terminal import print_lines, print_table
+from shunlu.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, help="Design a campaign, and see whether it paid.")
+
+_WHO = "The audience"
+AtRiskDays = Annotated[
+    float, Option(help="Days with no order until at_risk.", rich_help_panel=_WHO)
+]
+LapsedDays = Annotated[float, Option(help="Days with no order until lapsed.", rich_help_panel=_WHO)]
+
+
+def _file(help: str) -> object:
+    return Option(help=help, metavar="FILE", rich_help_panel=_WHO)
+
+
+@app.command()
+def segments(
+    orders: Annotated[Path, Argument(help="A table of user_id and order_time.")],
+    out: options.OutTable,
+    as_of: Annotated[str | None, Option(help="Default: now.", metavar="TIME")] = None,
+    at_risk_days: AtRiskDays = 30,
+    lapsed_days: LapsedDays = 90,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Write each user's lifecycle segment: new, active, at_risk or lapsed."""
+    from shunlu.incentives.training.campaigns.orders import (
+        ORDER_COLUMNS,
+        SEGMENTS,
+        Lifecycle,
+        Orders,
+    )
+    from shunlu.tables import check_output, write_table
+
+    check_output(out)
+    as_of_s = flags.time_s(as_of, timezone, "--as-of", time.time())
+    reading = options.reading(column, timezone, date_order, None)
+    reading.check_renames(orders=ORDER_COLUMNS)
+    history = Orders(orders, reading)
+    ids = [id for id in history.user_ids if id]
+    found = history.segments(ids, as_of_s, Lifecycle(at_risk_days, lapsed_days))
+    write_table(out, {"user_id": ids, "segment": found})
+    print_lines(history.table.summary())
+    counts = Counter(found.tolist())
+    print_table([(segment, f"{counts[segment]:,}") for segment in SEGMENTS])
+
+
+@app.command()
+def design(
+    users: flags.Users,
+    model: flags.Model,
+    count: flags.Count,
+    out: Annotated[Path, Option(help="A new folder, beside earlier campaigns'.", metavar="DIR")],
+    mode: Annotated[
+        Literal["trial", "weekly"], Option(help="weekly is for a model that has won a trial.")
+    ] = "trial",
+    send_time: Annotated[str | None, Option(help="Default: now.", metavar="TIME")] = None,
+    arm: flags.Arms = None,
+    holdout: Annotated[float, Option(help="Small groups, as a share of K.", min=0.01, max=1)] = 0.1,
+    seed: Annotated[int | None, Option(help="Default: a new one.", min=0, max=2**53)] = None,
+    orders: Annotated[Path | None, _file("Past orders, for --segments.")] = None,
+    segments: Annotated[
+        str, Option(help="Such as at_risk,lapsed. Default: all.", rich_help_panel=_WHO)
+    ] = "",
+    at_risk_days: AtRiskDays = 30,
+    lapsed_days: LapsedDays = 90,
+    opt_out: Annotated[Path | None, _file("A table of user_id, never to be sent to.")] = None,
+    contacted: Annotated[Path | None, _file("user_id and sent_at of other contacts.")] = None,
+    cooling_off_days: Annotated[
+        float, Option(help="The least time between two contacts.", min=0, rich_help_panel=_WHO)
+    ] = 14,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Choose whom to send to, and whom to hold out so that the effect can be measured."""
+    import numpy as np
+
+    from shunlu.incentives.training.audience import USER_ID, arm_numbers, read_audience
+    from shunlu.incentives.training.campaigns import design, eligibility, folder
+    from shunlu.incentives.training.campaigns.orders import DAY_S, ORDER_COLUMNS, Lifecycle, Orders
+    from shunlu.incentives.uplift_model import UpliftModel
+
+    folder.check_new(out)
+    if bool(segments) != bool(orders):
+        raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
+    send_s, rest_s = (
+        flags.time_s(send_time, timezone, "--send-time", time.time()),
+        cooling_off_days * DAY_S,
+    )
+    reading, learned = options.reading(column, timezone, date_order, None), UpliftModel.open(model)
+    others = {
+        "orders": ORDER_COLUMNS,
+        "contacted": eligibility.CONTACT_COLUMNS,
+        "opt_out": [USER_ID],
+    }
+    arms = arm_numbers(learned, arm or (), "--arm")
+    audience = read_audience(users, learned, reading, [USER_ID], **others)
+    ids = audience.table.texts("user_id")
+    print_lines([*audience.table.summary(), *audience.notes])
+
+    exclusions = [eligibility.opted_out(opt_out, reading)] if opt_out else []
+    exclusions += [eligibility.contacted(contacted, reading, send_s, rest_s)] if contacted else []
+    exclusions += eligibility.in_other_campaigns(out, send_s, rest_s)
+    if orders:
+        history = Orders(orders, reading)
+        print_lines(history.table.summary())
+        found = history.segments(ids, send_s, Lifecycle(at_risk_days, lapsed_days))
+        exclusions.append(eligibility.outside(options.names(segments), ids, found))
+    rows, lines = eligibility.eligible(ids, audience.table.usable(), exclusions)
+    print_lines(lines)
+
+    seed = secrets.randbits(32) if seed is None else seed
+    random = np.random.default_rng(seed)
+    best_arms, uplift = audience.best_arms(arms)
+    split = {"trial": design.trial, "weekly": design.weekly}[mode]
+    groups = split(random.permutation(rows), uplift, design.Sizes(count, holdout))
+    sent_arms = random.choice(arms, len(ids))
+    sent_arms[groups[design.Group.BEST_SENT]] = best_arms[groups[design.Group.BEST_SENT]]
+    record = folder.Record(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
+    folder.write_design(out, record, audience, groups, [learned.arms[each] for each in sent_arms])
+    print_table(design.group_rows(groups))
+    sends = sum(len(groups.get(group, ())) for group in design.SENT)
+    print(f"Send to the {sends:,} users in {out / folder.SEND}, of an audience of {len(rows):,}.")
+
+
+@app.command()
+def report(
+    campaign: Annotated[Path, Argument(help="A folder from `shunlu campaign design`.")],
+    orders: Annotated[
+        Path, Option(help="user_id and order_time, with margin and discount.", metavar="FILE")
+    ],
+    send_cost: Annotated[float, Option(help="The cost of one send.", min=0)],
+    window_days: Annotated[float, Option(help="How long after the send orders count.")] = 7,
+    order_margin: Annotated[float | None, Option(help="For orders without a margin.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Default: the campaign's folder.", metavar="DIR")
+    ] = None,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Measure incremental conversion and ROI, and the model against random choice."""
+    from shunlu.incentives.training.campaigns import report
+    from shunlu.incentives.training.campaigns.folder import read_design
+    from shunlu.incentives.training.campaigns.orders import ORDER_COLUMNS, Orders
+    from shunlu.incentives.training.campaigns.results import Terms, outcomes_of, results_of
+
+    if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
+        raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
+    terms, out = Terms(window_days, send_cost, order_margin), out or campaign
+    reading = options.reading(column, timezone, date_order, None)
+    reading.check_renames(orders=ORDER_COLUMNS)
+    designed, history = read_design(campaign), Orders(orders, reading)
+    print_lines(history.table.summary())
+    outcomes = outcomes_of(designed, history, terms)
+    results = results_of(designed, outcomes, terms)
+    lines = report.findings(designed, history, results, terms)
+    report.write_report(out, campaign.resolve().name, lines, results)
+    report.write_training(campaign, out, designed, outcomes)
+    print_lines(lines)
+    print_table(report.effect_rows(results))
+    print(f"Wrote {out / report.PAGE}, and the next model's data in {out / report.TRAINING}.")

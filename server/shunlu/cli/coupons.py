@@ -1,3 +1,200 @@
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from shunlu.cli import coupon_flags as flags
+from shunlu.cli import options
+from shunlu.cli.publishing import publish
+from shunlu.cli.terminal import print_lines, print_table
+from shunlu.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from shunlu.incentives.coupons.dictionary import Campaign
+    from shunlu.incentives.training.coupons.allocation import Allocation
+    from shunlu.incentives.training.coupons.goal import Goal
+    from shunlu.incentives.training.coupons.options import Options
 
 app = typer.Typer(no_args_is_help=True, help="Spend a budget on coupons.")
+
+_WEEK_S = 7 * 86_400
+
+
+@app.command()
+def allocate(
+    table: Annotated[Path, Argument(metavar="OPTIONS", help="user_id, coupon, gain and cost.")],
+    budget: flags.Budget,
+    out: options.OutTable,
+    objective: flags.Objective = None,
+    least_spend: flags.LeastSpend = 0,
+    roi_floor: flags.RoiFloor = 0,
+    stock: flags.Stock = None,
+    city_budgets: flags.CityBudgets = None,
+    report: flags.Report = None,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+) -> None:
+    """Choose at most one coupon a user from a table of options, and write the chosen rows."""
+    import numpy as np
+
+    from shunlu.incentives.training.coupons.goal import Goal, read_city_budgets
+    from shunlu.incentives.training.coupons.options import read_options
+    from shunlu.tables import check_output
+
+    check_output(out)
+    options.check_page(report)
+    reading = options.reading(column, timezone, None, None)
+    cities = read_city_budgets(city_budgets, reading) if city_budgets else None
+    stocks = flags.amounts(stock, "--stock")
+    goal = Goal(budget, objective or "orders", least_spend, roi_floor, stocks, cities)
+    rows, choices = read_options(table, reading, by_city=cities is not None)
+    print_lines(rows.summary())
+    chosen = _solve(choices, goal, report).rows
+    rows.write_with(out, {}, np.bincount(chosen, minlength=len(rows)) > 0)
+    print(f"Wrote {out}.")
+
+
+@app.command()
+def plan(
+    users: flags.Users,
+    model: flags.Model,
+    coupon: Annotated[list[str], Option(help="An arm and its face value.", metavar="ARM=VALUE")],
+    budget: flags.Budget,
+    out: Annotated[Path | None, Option(help="A table of the plan.", metavar="FILE")] = None,
+    models: Annotated[
+        Path | None, Option(help="Publish to this repository.", metavar="DIR")
+    ] = None,
+    promote: options.Promote = False,
+    campaign: flags.Campaign = "",
+    starts: flags.Starts = None,
+    ends: flags.Ends = None,
+    objective: flags.Objective = None,
+    least_spend: flags.LeastSpend = 0,
+    roi_floor: flags.RoiFloor = 0,
+    stock: flags.Stock = None,
+    city_budgets: flags.CityBudgets = None,
+    report: flags.Report = None,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+) -> None:
+    """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
+    from shunlu.incentives.coupons.dictionary import KIND
+    from shunlu.incentives.training.audience import USER_ID, read_audience
+    from shunlu.incentives.training.coupons.goal import Goal, read_city_budgets
+    from shunlu.incentives.training.coupons.options import CITY, ORDER_VALUE, cost_note, options_of
+    from shunlu.incentives.training.coupons.plans import plan_columns, plan_dictionary
+    from shunlu.incentives.uplift_model import UpliftModel
+    from shunlu.tables import check_output, write_table
+
+    if not models and (promote or not out):
+        raise InvalidInput("BAD_SETTING", "Give --out FILE, or --models DIR to publish, or both.")
+    if out:
+        check_output(out)
+    options.check_page(report)
+    period = _campaign(campaign, starts, ends, timezone)
+    reading, learned = options.reading(column, timezone, None, None), UpliftModel.open(model)
+    if objective == "orders" and learned.is_money:
+        message = f"the model predicts {learned.outcome}, an amount, so it cannot count orders."
+        raise InvalidInput("BAD_SETTING", message, "--objective")
+    cities = read_city_budgets(city_budgets, reading) if city_budgets else None
+    aim = objective or ("gmv" if learned.is_money else "orders")
+    goal = Goal(budget, aim, least_spend, roi_floor, flags.amounts(stock, "--stock"), cities)
+
+    wanted = [replace(USER_ID, required=bool(models)), ORDER_VALUE, *[CITY] * bool(city_budgets)]
+    audience = read_audience(users, learned, reading, wanted)
+    face_values = flags.amounts(coupon, "--coupon")
+    choices = options_of(audience, learned, face_values, by_city=cities is not None)
+    print_lines([*audience.table.summary(), *audience.notes, *cost_note(learned)])
+    chosen = _solve(choices, goal, report).rows
+    if out:
+        write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
+        print(f"Wrote {out}.")
+    if models:
+        publish(models, KIND, *plan_dictionary(period, choices, chosen), promote)
+        print(period)
+
+
+@app.command("publish")
+def publish_plan(
+    table: Annotated[Path, Argument(metavar="PLAN", help="user_id and coupon.")],
+    models: options.Repository,
+    promote: options.Promote = False,
+    campaign: flags.Campaign = "",
+    starts: flags.Starts = None,
+    ends: flags.Ends = None,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+) -> None:
+    """Make any table of users and their coupons the dictionary that GetCoupons serves."""
+    from shunlu.incentives.coupons.dictionary import KIND
+    from shunlu.incentives.training.coupons.plans import read_dictionary
+
+    period = _campaign(campaign, starts, ends, timezone)
+    rows, dictionary = read_dictionary(table, options.reading(column, timezone, None, None), period)
+    print_lines(rows.summary())
+    publish(models, KIND, *dictionary, promote)
+    print(period)
+
+
+@app.command()
+def best(
+    users: flags.Users,
+    model: flags.Model,
+    count: flags.Count,
+    out: options.OutTable,
+    arm: flags.Arms = None,
+    column: options.Columns = None,
+    timezone: flags.Timezone = "UTC",
+) -> None:
+    """Write the K users whom a message moves most, with their arm, uplift and rank."""
+    import numpy as np
+
+    from shunlu.incentives.training.audience import USER_ID, arm_numbers, best_rows, read_audience
+    from shunlu.incentives.uplift_model import UpliftModel
+    from shunlu.tables import check_output
+
+    check_output(out)
+    learned, reading = UpliftModel.open(model), options.reading(column, timezone, None, None)
+    audience = read_audience(users, learned, reading, [replace(USER_ID, required=False)])
+    table = audience.table
+    arms, uplift = audience.best_arms(arm_numbers(learned, arm or (), "--arm"))
+    ranked = best_rows(np.flatnonzero(table.usable()), uplift, count)
+    ranks = np.bincount(ranked, np.arange(1, len(ranked) + 1), len(table)).astype(np.int64)
+    only = ranks > 0
+    added = {"arm": np.take(learned.arms, arms[only]), "uplift": uplift[only], "rank": ranks[only]}
+    table.write_with(out, added, only)
+    print_lines([*table.summary(), *audience.notes])
+    if len(ranked) < count:
+        print(f"Only {len(ranked):,} users are expected to gain from it.")
+    gain = uplift[only].sum(dtype=np.float64)
+    print(
+        f"Wrote {len(ranked):,} users to {out}. They should add {gain:,.1f} to {learned.outcome}."
+    )
+
+
+def _solve(choices: "Options", goal: "Goal", report: Path | None) -> "Allocation":
+    from shunlu.incentives.training.coupons import allocation, summary
+
+    candidates = allocation.candidates_of(choices, goal)
+    solved = allocation.allocate(candidates, goal)
+    print_lines(summary.summary_lines(choices, goal, solved))
+    print_table(summary.coupon_rows(choices, solved))
+    if report:
+        summary.write_report(report, choices, candidates, goal, solved)
+    return solved
+
+
+def _campaign(name: str, starts: str | None, ends: str | None, timezone: str) -> "Campaign":
+    from shunlu.incentives.coupons.dictionary import Campaign
+
+    now_s = int(time.time())
+    starts_s = flags.time_s(starts, timezone, "--starts", now_s)
+    ends_s = flags.time_s(ends, timezone, "--ends", starts_s + _WEEK_S)
+    if ends_s <= now_s:
+        print("--ends has passed, so every user will be told that the campaign has expired.")
+    if starts and ends_s <= starts_s:
+        raise InvalidInput("BAD_TIME", "it is not after --starts.", "--ends")
+    return Campaign(name=name, starts_s=min(starts_s, ends_s), ends_s=ends_s)

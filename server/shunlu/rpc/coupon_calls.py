@@ -1,12 +1,41 @@
 from shunlu.app import App
-from shunlu.rpc.dispatch import Method
+from shunlu.incentives.coupons.dictionary import KIND, CouponDictionary, NoCoupon
+from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.lanes import Lanes
-from shunlu.rpc.metrics import Metrics
+from shunlu.v1 import coupons_pb2 as pb
+
+_REASONS = {
+    NoCoupon.NOT_CHOSEN: pb.UserCoupon.REASON_NOT_CHOSEN,
+    NoCoupon.UNKNOWN_USER: pb.UserCoupon.REASON_UNKNOWN_USER,
+    NoCoupon.NOT_STARTED: pb.UserCoupon.REASON_NOT_STARTED,
+    NoCoupon.EXPIRED: pb.UserCoupon.REASON_EXPIRED,
+}
 
 
 class CouponCalls:
-    def __init__(self, app: App, metrics: Metrics) -> None:
-        self._app = app
+    def __init__(self, app: App) -> None:
+        self._models = app.models
 
     def methods(self, lanes: Lanes) -> dict[str, Method]:
-        return dict.fromkeys(("GetCoupons",), Method(lambda request, call: b"", lanes.lookups))
+        return {"GetCoupons": Method(self.get_coupons, lanes.answers)}
+
+    def get_coupons(self, request: pb.GetCouponsRequest, call: Call) -> pb.GetCouponsResponse:
+        check_at_most(len(request.user_ids), MAX_BATCH, "items", "user_ids")
+        reply = pb.GetCouponsResponse()
+        add = reply.coupons.add
+        dictionary = self._models().find(KIND, CouponDictionary)
+        if dictionary is None:
+            call.fallbacks.append("NO_CAMPAIGN")
+            for user_id in request.user_ids:
+                add(user_id=user_id, reason=pb.UserCoupon.REASON_NO_CAMPAIGN)
+            return reply
+        reply.campaign, reply.dictionary = dictionary.campaign.name, dictionary.name
+        reply.end_time.seconds = int(dictionary.campaign.ends_s)
+        for user_id in request.user_ids:
+            found = dictionary.coupon_of(user_id, call.now_s)
+            if isinstance(found, str):
+                add(user_id=user_id, coupon=found)
+            else:
+                add(user_id=user_id, reason=_REASONS[found])
+        return reply

@@ -7,6 +7,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -25,8 +26,44 @@ class Sheet:
     overlong: dict[int, InvalidInput]
 
     def cells(self, position: int) -> list[str]:
-        query = f"SELECT coalesce(trim(c{position}::VARCHAR), '') AS cell FROM sheet"
-        return list(self.db.sql(query).fetchnumpy()["cell"])
+        return list(self._column(f"SELECT {_text(position)} FROM sheet"))
+
+    def blanks(self, position: int) -> NDArray[np.bool_]:
+        return self._column(f"SELECT {_text(position)} = '' FROM sheet")
+
+    def nulls(self, position: int) -> NDArray[np.bool_]:
+        return self._column(f"SELECT c{position} IS NULL FROM sheet")
+
+    def stored_numbers(self, position: int) -> NDArray[np.float64] | None:
+        """Of a column that Parquet stores as numbers, with NaN for a blank."""
+        kind = self.db.table("sheet").types[position].id
+        if kind not in ("double", "float", "decimal") and not kind.endswith(("int", "integer")):
+            return None
+        # By way of text, or a float32 0.1 would become 0.10000000149.
+        cell = f"c{position}::VARCHAR" if kind in ("float", "decimal") else f"c{position}"
+        return self._column(f"SELECT coalesce({cell}::DOUBLE, 'NaN') FROM sheet")
+
+    def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
+        """Each row's index among the distinct cells, which are in the order of their first rows."""
+        self.db.execute(
+            f"""CREATE OR REPLACE TABLE distinct_cells AS
+            SELECT {_text(position)} AS cell FROM sheet GROUP BY cell ORDER BY min(rowid)"""
+        )
+        pairs = self.db.sql(
+            f"""SELECT sheet.rowid::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
+            FROM sheet JOIN distinct_cells ON cell = {_text(position)}"""
+        ).fetchnumpy()
+        codes = np.empty(len(self.row_numbers), np.int32)
+        codes[pairs["row"]] = pairs["code"]
+        return codes, list(self._column("FROM distinct_cells"))
+
+    def _column(self, query: str) -> NDArray[Any]:
+        (values,) = self.db.sql(query).fetchnumpy().values()
+        return np.asarray(values)
+
+
+def _text(position: int) -> str:
+    return f"coalesce(trim(c{position}::VARCHAR), '')"
 
 
 def load_sheet(path: Path, expected: Set[str]) -> Sheet:
@@ -59,10 +96,9 @@ def _from_parquet(content: bytes) -> Sheet:
         names = [f"c{i}" for i in range(len(header))]
         db.execute(
             f"""CREATE TABLE sheet AS
-            SELECT *, row_number() OVER () AS number
-            FROM read_parquet(?, hive_partitioning = false) AS file({", ".join(names)})
-            QUALIFY {" OR ".join(f"{name} IS NOT NULL" for name in names)}
-            ORDER BY number""",
+            FROM read_parquet(?, hive_partitioning = false)
+                WITH ORDINALITY AS file({", ".join(names)}, number)
+            WHERE {" OR ".join(f"{name} IS NOT NULL" for name in names)}""",
             [str(copy)],
         )
     numbers = db.sql("SELECT number FROM sheet").fetchnumpy()["number"]

@@ -14,6 +14,7 @@ from shunlu.tables.columns import Column, bare, locate
 from shunlu.tables.database import Values
 from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_integer, parse_number
 from shunlu.tables.sheet import Sheet, load_sheet
+from shunlu.tables.summary import summarise_problems
 from shunlu.tables.times import AmbiguousDate, DateOrder, parse_time, settle_order
 from shunlu.tables.writing import write_sheet
 from shunlu.zones import time_zone
@@ -30,37 +31,65 @@ class Table:
         self,
         path: Path,
         sheet: Sheet,
-        cells: Mapping[str, list[str]],
-        values: Mapping[str, list[Any]],
+        positions: Mapping[str, int],
+        values: Mapping[str, list[Any] | NDArray[np.float64]],
         problems: dict[int, InvalidInput],
     ) -> None:
         self.path = path
         self.row_numbers = sheet.row_numbers
         self.problems = problems
         self._sheet = sheet
-        self._cells = cells
+        self._positions = positions
         self._values = values
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def has(self, name: str) -> bool:
-        return name in self._cells
+        return name in self._positions
+
+    def usable(self) -> NDArray[np.bool_]:
+        rows = np.ones(len(self), np.bool_)
+        rows[list(self.problems)] = False
+        return rows
+
+    def set_aside(self, rows: NDArray[np.bool_], why: InvalidInput) -> None:
+        """A row that is set aside already keeps its first reason."""
+        for index in np.flatnonzero(rows).tolist():
+            self.problems.setdefault(index, why)
+
+    def summary(self) -> list[str]:
+        return summarise_problems(self.path, self.row_numbers, self.problems)
+
+    def require_some(self, count: int = 1) -> None:
+        if (usable := len(self) - len(self.problems)) < count:
+            message = f"{self.path} has {usable or 'no'} usable rows"
+            message += f"; it needs {count}." if usable else "."
+            raise InvalidInput("NO_ROWS", " ".join([message, *map(str.strip, self.summary()[1:2])]))
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Booleans are 0 or 1 and times are Unix seconds. NaN where blank, bad or absent."""
-        return np.array(self.integers(name), dtype=np.float64)
+        return np.array(self._values.get(name, [None] * len(self)), dtype=np.float64)
 
     def integers(self, name: str) -> list[int | None]:
         """Exact, which `numbers` is not beyond 53 bits."""
         return list(self._values[name]) if self.has(name) else [None] * len(self)
 
     def texts(self, name: str) -> list[str]:
-        return list(self._cells[name]) if self.has(name) else [""] * len(self)
+        return self._sheet.cells(self._positions[name]) if self.has(name) else [""] * len(self)
 
-    def write_with(self, path: Path, added: Mapping[str, Values]) -> None:
-        """All of the user's rows and columns, and ours, which replace any of the same name."""
-        write_sheet(path, self._sheet, added)
+    def coded(self, name: str) -> tuple[NDArray[np.int32], list[str]]:
+        """`texts` for millions of rows: an index for each, into the distinct texts."""
+        return self._sheet.coded(self._positions[name])
+
+    def write_with(
+        self, path: Path, added: Mapping[str, Values], only: NDArray[np.bool_] | None = None
+    ) -> None:
+        """The user's rows and columns, and ours, which replace any of the same name.
+
+        With `only`, those rows alone are written, and ours have a value for each of them.
+        """
+        write_sheet(path, self._sheet, added, only)
 
 
 def read_table(
@@ -76,35 +105,60 @@ def read_table(
     expected = {bare(name) for c in columns for name in (renames.get(c.name, c.name), *c.synonyms)}
     sheet = load_sheet(path, expected)
     positions = locate(path, sheet.header, columns, renames)
-    cells = {name: sheet.cells(position) for name, position in positions.items()}
-    present = [column for column in columns if column.name in cells]
-    mark = decimal_mark([cells[c.name] for c in present if c.kind in ("number", "integer")])
+    present = {column: positions[column.name] for column in columns if column.name in positions}
+    stored = {c: sheet.stored_numbers(at) for c, at in present.items() if c.kind == "number"}
+    cells = {
+        column: sheet.cells(position)
+        for column, position in present.items()
+        if column.kind != "text" and stored.get(column) is None
+    }
+    mark = decimal_mark([cells[c] for c in cells if c.kind in ("number", "integer")])
 
-    values = {}
+    values: dict[str, list[Any] | NDArray[np.float64]] = {}
     problems: dict[int, InvalidInput] = {}
-    for column in present:
-        parse = _parser(column, cells[column.name], mark, zone, date_order)
-        values[column.name], faults = _parse_column(column, cells[column.name], parse)
-        _refuse_ambiguous_dates(path, sheet, values[column.name], faults)
+    for column, position in present.items():
+        if column.kind == "text":
+            faults = _missing(column, sheet.blanks(position)) if column.required else {}
+        elif (numbers := stored.get(column)) is not None:
+            values[column.name], faults = _check_numbers(column, numbers, sheet.nulls(position))
+        else:
+            parse = _parser(column, cells[column], mark, zone, date_order)
+            parsed, faults = _parse_column(column, cells[column], parse)
+            _refuse_ambiguous_dates(path, sheet, parsed, faults)
+            for index in sheet.overlong:  # Its cells may be under the wrong names.
+                parsed[index] = None
+            values[column.name] = parsed
         problems = faults | problems
-        for index in sheet.overlong:  # Its cells may be under the wrong names.
-            values[column.name][index] = None
-    return Table(path, sheet, cells, values, dict(sorted((problems | sheet.overlong).items())))
+    return Table(path, sheet, positions, values, dict(sorted((problems | sheet.overlong).items())))
+
+
+def _missing(column: Column, blanks: NDArray[np.bool_]) -> dict[int, InvalidInput]:
+    fault = InvalidInput("MISSING_VALUE", "the value is missing.", column.name)
+    return dict.fromkeys(np.flatnonzero(blanks).tolist(), fault)
+
+
+def _check_numbers(
+    column: Column, numbers: NDArray[np.float64], blanks: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], dict[int, InvalidInput]]:
+    faults = _missing(column, blanks & column.required)
+    odd = ~np.isfinite(numbers) & ~blanks
+    for index in np.flatnonzero(odd).tolist():
+        message = f"'{numbers[index]}' is not a finite number."
+        faults[index] = InvalidInput("BAD_VALUE", message, column.name)
+    return np.where(odd, np.nan, numbers), faults
 
 
 def _parser(
     column: Column, cells: Sequence[str], mark: str, zone: ZoneInfo, order: DateOrder | None
 ) -> Callable[[str], object]:
     match column.kind:
-        case "text":
-            return str
         case "boolean":
             return parse_boolean
         case "number":
             return lambda cell: parse_number(cell, mark)
         case "integer":
             return lambda cell: parse_integer(cell, mark)
-        case "time":
+        case _:
             order = order or settle_order(cells)
             return lambda cell: parse_time(cell, zone, order)
 
@@ -112,12 +166,11 @@ def _parser(
 def _parse_column(
     column: Column, cells: Sequence[str], parse: Callable[[str], object]
 ) -> tuple[list[Any], dict[int, InvalidInput]]:
-    blanks = {""} if column.kind == "text" else _BLANKS
     values: list[Any] = [None] * len(cells)
     faults = {}
     for index, cell in enumerate(cells):
         try:
-            if cell not in blanks:
+            if cell not in _BLANKS:
                 values[index] = parse(cell)
             elif column.required:
                 message = f"the value is missing ({cell})." if cell else "the value is missing."

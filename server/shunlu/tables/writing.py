@@ -5,6 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.tables.database import Values, connect, store
@@ -36,8 +38,11 @@ def write_table(path: Path, columns: Mapping[str, Values]) -> None:
         _save(path, db, db.table("result"), list(columns))
 
 
-def write_sheet(path: Path, sheet: Sheet, added: Mapping[str, Values]) -> None:
-    if any(len(values) != len(sheet.row_numbers) for values in added.values()):
+def write_sheet(
+    path: Path, sheet: Sheet, added: Mapping[str, Values], only: NDArray[np.bool_] | None
+) -> None:
+    count = len(sheet.row_numbers) if only is None else only.sum()
+    if any(len(values) != count for values in added.values()):
         raise ValueError("an added column needs one value for each row")
     ours = {name.casefold(): (name, f"added.c{i}") for i, name in enumerate(added)}
     columns = [
@@ -48,7 +53,13 @@ def write_sheet(path: Path, sheet: Sheet, added: Mapping[str, Values]) -> None:
     if added:
         store(sheet.db, "added", added.values())
     selection = ", ".join(f"{source} AS c{i}" for i, source in enumerate(sources))
-    rows = sheet.db.sql(f"SELECT {selection} FROM sheet {'POSITIONAL JOIN added' if added else ''}")
+    source = "sheet"
+    if only is not None:
+        store(sheet.db, "wanted", [only])
+        source = "(SELECT sheet.* FROM sheet POSITIONAL JOIN wanted WHERE wanted.c0) AS sheet"
+    rows = sheet.db.sql(
+        f"SELECT {selection} FROM {source} {'POSITIONAL JOIN added' if added else ''}"
+    )
     _save(path, sheet.db, rows, names)
 
 

@@ -38,7 +38,7 @@ class Plans(NamedTuple):
         """[most plans of a block, blocks]. A block with fewer repeats its last."""
         counts = np.bincount(self.blocks)
         places = np.cumsum(counts) - counts + np.minimum.outer(np.arange(counts.max()), counts - 1)
-        return self.labels[np.argsort(self.blocks, kind="stable")][places]
+        return np.asarray(self.labels[np.argsort(self.blocks, kind="stable")][places])
 
 
 class Mixture(NamedTuple):

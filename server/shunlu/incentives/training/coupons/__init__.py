@@ -1,0 +1,1 @@
+"""From what each coupon would do for each user, to who gets which."""
