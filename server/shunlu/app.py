@@ -32,6 +32,8 @@ from shunlu.safety.assessor import RISK_PREPARERS, Assessor
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import WATCH_PREPARERS, Watches
 from shunlu.store.sqlite import SqliteStore
+from shunlu.travel.recommender import TRAVEL_PREPARERS, Recommender
+from shunlu.travel.settings import TravelSettings
 
 
 class AppSettings(Section):
@@ -44,6 +46,7 @@ class AppSettings(Section):
     matching: MatchingSettings = MatchingSettings()
     safety: SafetySettings = SafetySettings()
     eta: EtaSettings = EtaSettings()
+    travel: TravelSettings = TravelSettings()
 
 
 class App:
@@ -65,6 +68,7 @@ class App:
         self.watches = Watches(settings.safety.watch, store, self.models, self.any_roads, now_s)
         self.subsidies = Subsidies(store, self.models, now_s)
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
+        self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
 
     def models(self) -> Loaded:
         return self.rankers.loaded
@@ -81,6 +85,7 @@ class App:
             self.watches.tidy,
             self.subsidies.tidy,
             self.estimator.tidy,
+            self.recommender.tidy,
         ]
 
     def tidy(self, now_s: float) -> None:
@@ -88,7 +93,7 @@ class App:
             chore(now_s)
 
     def warm_up(self, now_s: float) -> None:
-        for part in (self.assessor, self.watches, self.subsidies, self.estimator):
+        for part in (self.assessor, self.watches, self.subsidies, self.estimator, self.recommender):
             part.warm_up(now_s)
 
     def copy_experiments(self, now_s: float) -> None:
@@ -141,6 +146,7 @@ def _prepare(repository: Repository, version: Version) -> object:
         **RISK_PREPARERS,
         **WATCH_PREPARERS,
         **ETA_PREPARERS,
+        **TRAVEL_PREPARERS,
     }
     kind = version.manifest.kind
     if kind != (version.name if version.name in by_kind else RANKER):

@@ -19,6 +19,7 @@ from shunlu.cli import (
     serve,
     simulate,
     subsidy,
+    travel,
     uplift,
 )
 from shunlu.errors import ShunluError
@@ -47,6 +48,7 @@ app.add_typer(campaign.app, name="campaign")
 app.add_typer(subsidy.app, name="subsidy")
 app.add_typer(safety.app, name="safety")
 app.add_typer(eta.app, name="eta")
+app.add_typer(travel.app, name="travel")
 
 
 def main() -> None:

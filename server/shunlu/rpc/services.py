@@ -16,6 +16,7 @@ from shunlu.rpc.model_service import ModelService
 from shunlu.rpc.risk_calls import RiskCalls
 from shunlu.rpc.roads_service import RoadsService
 from shunlu.rpc.subsidy_calls import SubsidyCalls
+from shunlu.rpc.travel_service import TravelService
 from shunlu.rpc.watch_calls import WatchCalls
 from shunlu.v1 import (
     admin_pb2,
@@ -27,6 +28,7 @@ from shunlu.v1 import (
     models_pb2,
     roads_pb2,
     safety_pb2,
+    travel_pb2,
 )
 
 
@@ -40,11 +42,12 @@ def all_services(
         admin_pb2: AdminService(app, metrics).methods(lanes),
         models_pb2: ModelService(app).methods(lanes),
         experiments_pb2: ExperimentService(app).methods(lanes),
-        incentives_pb2: CouponCalls(app, metrics).methods(lanes)
+        incentives_pb2: CouponCalls(app).methods(lanes)
         | SubsidyCalls(app, metrics).methods(lanes),
         safety_pb2: RiskCalls(app, metrics).methods(lanes)
         | WatchCalls(app, metrics).methods(lanes),
         eta_pb2: EtaService(app, metrics).methods(lanes),
+        travel_pb2: TravelService(app, metrics).methods(lanes),
     }
     return {
         service: methods

@@ -1,0 +1,1 @@
+"""Destinations and travel products, from a traveller's state."""

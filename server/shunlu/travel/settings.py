@@ -1,0 +1,5 @@
+from shunlu.config import Section
+
+
+class TravelSettings(Section):
+    pass
