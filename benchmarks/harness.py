@@ -35,6 +35,7 @@ BATCH = 1000
 @dataclass(frozen=True)
 class Served:
     launched: Launched
+    channel: grpc.Channel
     stub: MatchingServiceStub
     events: EventServiceStub
     models: ModelServiceStub
@@ -78,6 +79,7 @@ def served(*flags: object, state: Path | None = None, **variables: str) -> Itera
     ):
         yield Served(
             launched,
+            channel,
             MatchingServiceStub(channel),
             EventServiceStub(channel),
             ModelServiceStub(channel),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from shunlu_kernels.knapsack import best_options
 
 __all__ = ["Choice", "Limit", "choose", "frontier"]
 
-_FRONTIER_POINTS = 50
+_FRONTIER_POINTS = 30
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,19 @@ def frontier(
 ) -> NDArray[np.float64]:
     """Spends from zero upwards, and in a second row the most that each can gain."""
     problem = Problem(starts, gain, [Limit("the budget", cost, 0)])
-    ratios = gain[cost > 0] / cost[cost > 0] if cost.any() else np.zeros(1)
-    # Any price gives a plan that is the best for what it spends.
-    prices = np.quantile(ratios, 1 - np.linspace(0, 1, _FRONTIER_POINTS) ** 2) * (1 + 1e-9)
     first = np.zeros(problem.group_count, np.int32)
-    plans = (best_options(problem.sack, np.array([[price]]), first) for price in [*prices, 0.0])
-    return np.array([problem.total(plan) for plan in plans]).T
+
+    def point(price: float) -> tuple[float, ...]:
+        """Any price gives a plan that is the best for what it spends."""
+        return tuple(problem.total(best_options(problem.sack, np.array([[price]]), first)))
+
+    points = {point(1e200), point(0.0)}
+    straight: set[object] = set()
+    for _ in range(_FRONTIER_POINTS):
+        if not (chords := set(pairwise(sorted(points))) - straight):
+            break
+        # The curve lies furthest above a chord at the price that is the chord's slope.
+        left, right = max(chords, key=lambda ends: np.prod(np.subtract(*ends)))
+        straight.add((left, right))
+        points.add(point((right[1] - left[1]) / (right[0] - left[0])))
+    return np.array(sorted(points)).T

@@ -72,4 +72,6 @@ def _filled(problem: Problem, prices: Floats, chosen: Indices, groups: Indices) 
 
 def _assessed(problem: Problem, chosen: Indices) -> Plan:
     total, room = problem.total(chosen), problem.sack.room
-    return Plan(chosen, float(total[-1]), room - total[:-1] + _LAST_DIGIT * np.abs(room))
+    # Where the room is zero, uses of both signs cancel, and rounding goes by their size.
+    size = np.where(room == 0, 4 * problem.scales * np.count_nonzero(chosen >= 0), np.abs(room))
+    return Plan(chosen, float(total[-1]), room - total[:-1] + _LAST_DIGIT * size)
