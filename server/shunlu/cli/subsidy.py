@@ -1,3 +1,190 @@
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli import subsidy_options as shared
+from shunlu.cli.publishing import publish
+from shunlu.cli.subsidy_backtest import backtest
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, help="Plan subsidies by origin, destination and time.")
+
+_FIRST_DAY = datetime.fromisoformat("2024-01-01")
+
+
+@app.command()
+def simulate(
+    out: options.OutFolder,
+    days: Annotated[int, Option(min=1, max=92, help="Days to play.")] = 14,
+    queries_a_day: shared.QueriesADay = 10_000,
+    randomised: Annotated[
+        int | None, Option(min=1, help="How many are in the trial. Default: a tenth.", metavar="N")
+    ] = None,
+    start: Annotated[
+        datetime, Option(formats=["%Y-%m-%d"], help="The first day.", show_default="2024-01-01")
+    ] = _FIRST_DAY,
+    seed: shared.Seed = 0,
+) -> None:
+    """Write a simulated market's logs: under a biased policy, and from a small trial."""
+    from shunlu.simulator import subsidy_market as market
+    from shunlu.tables import write_table
+
+    if not 1992 <= start.year <= 2099:
+        raise InvalidInput("BAD_SETTING", "must be from 1992 to 2099.", "--start")
+    randomised = randomised or days * queries_a_day // 10
+    if randomised > days * queries_a_day // 2:
+        raise InvalidInput("BAD_SETTING", "is more than half of the queries.", "--randomised")
+    logs = market.draw_logs(seed, start.date(), [queries_a_day] * days, randomised)
+    for name, log in logs._asdict().items():
+        write_table(out / f"{name}.csv", log.columns())
+    places, categories = market.points_of_interest()
+    write_table(
+        out / "pois.csv", {"lat": places[:, 0], "lng": places[:, 1], "category": categories}
+    )
+    print(
+        f"Wrote {out}: {len(logs.observational):,} simulated queries in observational.csv, "
+        f"{len(logs.randomised):,} in randomised.csv, and pois.csv."
+    )
+
+
+@app.command()
+def features(
+    queries: shared.Queries,
+    out: options.OutTable,
+    history: Annotated[
+        Path | None,
+        Option(help="The log that the statistics come from. Default: QUERIES.", metavar="FILE"),
+    ] = None,
+    pois: shared.Pois = None,
+    column: options.Columns = None,
+    timezone: shared.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Add to each query what was known before its day, as features for `uplift train`."""
+    import numpy as np
+
+    from shunlu.incentives.training.subsidy.features import query_features
+    from shunlu.tables import check_output
+
+    check_output(out)
+    reading = options.reading(column, timezone or "", date_order, datum)
+    reading, zone = shared.in_local_time(queries, reading)
+    file = shared.read_queries(queries, reading)
+    past = shared.read_queries(history, reading, "history") if history else file
+    found = query_features(file.queries, past.queries, zone, shared.read_pois(pois, reading))
+    if blank := [name for name, values in found.items() if np.isnan(values).all()]:
+        print(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
+    added = {name: file.by_row(values) for name, values in found.items() if name not in blank}
+    file.rows.table.write_with(out, added)
+    print(f"Wrote {out}, with hours in {zone.key}. For `shunlu uplift train`:")
+    print(f"  --features {','.join(added)}")
+
+
+@app.command()
+def plan(
+    queries: shared.Queries,
+    model: Annotated[Path, Option(help="From `shunlu uplift train`.", metavar="DIR")],
+    models: options.Repository,
+    budget: shared.Budget = None,
+    rate: shared.Rate = None,
+    start: Annotated[
+        str | None,
+        Option(help="Local, as 2027-03-01 08:00. Default: the next slot.", metavar="TIME"),
+    ] = None,
+    days: Annotated[int, Option(help="How long the campaign runs.")] = 7,
+    promote: options.Promote = False,
+    reserve: shared.Reserve = 3.0,
+    pois: shared.Pois = None,
+    slot_minutes: shared.SlotMinutes = 60,
+    resolution: shared.Resolution = 8,
+    min_queries: shared.MinQueries = 30,
+    column: options.Columns = None,
+    timezone: shared.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Start a campaign: forecast each class from past queries, and choose its subsidies."""
+    from shunlu.incentives.subsidy.dictionary import KIND
+    from shunlu.incentives.training.subsidy.campaign import Campaign, cut_short
+    from shunlu.incentives.training.subsidy.clock import campaign_slots
+    from shunlu.incentives.training.subsidy.control import Controller
+    from shunlu.incentives.training.subsidy.elasticity import Elasticity
+    from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping, describe, recent
+    from shunlu.models.repository import Repository
+
+    if not (target := shared.target_of(budget, rate)):
+        raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
+    elasticity = Elasticity.open(model)
+    reading = options.reading(column, timezone or "", date_order, datum)
+    reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
+    from_s = shared.moment_s(start, zone, "--start") if start else time.time()
+    slots = campaign_slots(from_s, days, slot_minutes, zone)
+    file = shared.read_queries(queries, reading)
+    is_used = recent(file.queries, slots, zone)
+    history = file.queries[is_used]
+    print_lines(describe(history, zone))
+    chances = shared.chances_of(file, elasticity, pois, reading)[is_used]
+    with progress_bar("Planning"):
+        forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
+        forecast, _ = forecaster.forecast(history, chances, elasticity.amounts)
+        campaign = Campaign(Controller(forecast, target, reserve), resolution, zone)
+        planned = campaign.controller.plan()
+    print_lines(campaign.outlook(planned))
+    if promote and (running := cut_short(Repository(models), slots, time.time())):
+        print(f"{running} has slots to serve before this starts, so --promote does not apply.")
+        promote = False
+    publish(models, KIND, *campaign.as_version(planned), promote)
+
+
+@app.command()
+def replan(
+    queries: Annotated[
+        Path, Argument(help="The campaign's queries so far, with `subsidy` and `ordered`.")
+    ],
+    models: options.Repository,
+    spent: Annotated[
+        float, Option(help="From GetSpend. It counts if the log shows less.", metavar="X")
+    ] = 0.0,
+    budget: shared.Budget = None,
+    rate: shared.Rate = None,
+    at: Annotated[
+        str | None, Option(help="Plan as if it were then. Default: now.", metavar="TIME")
+    ] = None,
+    promote: options.Promote = False,
+    column: options.Columns = None,
+    timezone: shared.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Correct the promoted campaign by what has happened, and plan its remaining slots again."""
+    from shunlu.incentives.subsidy.dictionary import KIND, MAX_AMOUNT
+    from shunlu.incentives.training.subsidy.campaign import promoted_campaign
+    from shunlu.incentives.training.subsidy.feedback import Observed
+    from shunlu.incentives.training.subsidy.queries import read_outcomes
+    from shunlu.models.repository import Repository
+
+    target = shared.target_of(budget, rate)
+    if not 0 <= spent <= MAX_AMOUNT:
+        raise InvalidInput("BAD_SETTING", f"{spent:g} is not from 0 to {MAX_AMOUNT:g}.", "--spent")
+    campaign, running = promoted_campaign(Repository(models))
+    campaign = campaign.with_target(target) if target else campaign
+    now_s = shared.moment_s(at, campaign.zone, "--at") if at else time.time()
+    first = campaign.next_slot(now_s)
+    reading = options.reading(column, timezone or campaign.zone.key, date_order, datum)
+    log, rows = read_outcomes(queries, shared.in_local_time(queries, reading)[0])
+    print_lines(rows.summary())
+    observed = Observed.of(log, campaign.slots, now_s)
+    with progress_bar("Planning"):
+        planned = campaign.controller.replan(running, observed, first, spent)
+    print_lines([*campaign.review(observed, planned, first), *campaign.outlook(planned, first)])
+    publish(models, KIND, *campaign.as_version(planned), promote)
+
+
+app.command()(backtest)

@@ -1,18 +1,110 @@
-from collections.abc import Callable, Mapping
+"""Quotes. A slot's dictionary, and whether the budget lets it run, are fixed as the slot begins."""
 
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from shunlu.errors import Unsupported
+from shunlu.geo import Place
+from shunlu.incentives.subsidy.decisions import Decision, Decisions
+from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
+from shunlu.incentives.subsidy.ledger import Ledger, Spend
 from shunlu.models.live import Loaded
 from shunlu.models.repository import Version
 from shunlu.store.records import Store
 
-SUBSIDY_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
+SUBSIDY_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: Dictionary.of}
+
+_DAY_S = 86_400
+# A caller's clock may be a little ahead of ours.
+_CLOCK_SLACK_S = 5
+
+
+class Quote(NamedTuple):
+    amount: float
+    reason: str
+    """Why it is zero, unless the plan simply gives that class nothing."""
+    decision: Decision
+    is_provisional: bool
+
+
+class Standing(NamedTuple):
+    dictionary: Dictionary
+    spend: Spend
+    decision: Decision | None
+    """Of the slot that is running."""
 
 
 class Subsidies:
     def __init__(self, store: Store, models: Callable[[], Loaded], now_s: float) -> None:
-        self._store = store
+        self._models = models
+        self.ledger = Ledger(store, now_s)
+        self._decisions = Decisions(store, now_s)
+        self._loaded_s = now_s
+
+    def promoted(self) -> Dictionary | None:
+        return self._models().find(KIND, Dictionary)
+
+    def quote(self, origin: Place, destination: Place, time_s: float, now_s: float) -> Quote:
+        decision, table, is_provisional = self._settle(time_s, now_s)
+        amount = table.amount(origin, destination) if table else None
+        if amount is not None:
+            reason = ""
+        elif decision.dictionary:
+            reason = "BUDGET_STOP" if decision.is_stopped else "OUTSIDE_AREA"
+        elif dictionary := self.promoted():
+            is_covered = dictionary.terms.slots.covers(time_s)
+            reason = "NOT_YET_IN_EFFECT" if is_covered else "OUTSIDE_DATES"
+        else:
+            reason = "NO_DICTIONARY"
+        return Quote(amount or 0.0, reason, decision, is_provisional)
+
+    def standing(self, now_s: float) -> Standing:
+        if not (dictionary := self.promoted()):
+            raise Unsupported("NO_DICTIONARY", "no subsidy dictionary is promoted.")
+        spend = self.ledger.spend(dictionary.terms.slots)
+        return Standing(dictionary, spend, self._decided(now_s))
 
     def tidy(self, now_s: float) -> None:
-        pass
+        """Decides a slot that has begun, if no query has yet."""
+        if now_s > self._loaded_s + _DAY_S:
+            self.ledger.reload(now_s)
+            self._decisions.reload(now_s)
+            self._loaded_s = now_s
+        if not self._decided(now_s):
+            decision, table = self._propose(now_s)
+            if decision.dictionary:
+                self._decisions.add(decision, table, now_s)
 
     def warm_up(self, now_s: float) -> None:
-        pass
+        self.tidy(now_s)
+        if self._decided(now_s):
+            self.quote(Place(1, 1), Place(1, 1), now_s, now_s)
+
+    def _settle(self, time_s: float, now_s: float) -> tuple[Decision, SlotTable | None, bool]:
+        while not (decision := self._decided(time_s)):
+            proposal, table = self._propose(time_s)
+            if proposal.start_s > now_s + _CLOCK_SLACK_S:
+                return proposal, table, True
+            # No slot that is still running can reach back so far.
+            if not proposal.dictionary and time_s < now_s - _DAY_S:
+                return proposal, None, False
+            self._decisions.add(proposal, table, now_s)
+        has_table = decision.dictionary and not decision.is_stopped
+        return decision, self._decisions.table(decision.start_s) if has_table else None, False
+
+    def _decided(self, time_s: float) -> Decision | None:
+        return self._decisions.within(time_s, int(time_s) + 1)
+
+    def _propose(self, time_s: float) -> tuple[Decision, SlotTable | None]:
+        """A dictionary serves only whole slots, so none in which another answer was given."""
+        dictionary = self.promoted()
+        if dictionary and (slots := dictionary.terms.slots).covers(time_s):
+            slot = slots.index(time_s)
+            start_s, end_s = slots.start_of(slot), slots.start_of(slot + 1)
+            if not self._decisions.within(start_s, end_s):
+                reserve = float(dictionary.reserves[slot])
+                is_stopped = self.ledger.spend(slots).left_of(dictionary.terms.budget) < reserve
+                decision = Decision(start_s, end_s, dictionary.name, reserve, is_stopped)
+                return decision, None if is_stopped else dictionary.table(slot)
+        minute_s = int(time_s // 60) * 60
+        return Decision(minute_s, minute_s + 60), None

@@ -1,0 +1,85 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli import subsidy_options as shared
+from shunlu.cli.terminal import print_table, progress_bar
+from shunlu.errors import InvalidInput
+
+
+def backtest(
+    out: options.OutFolder,
+    queries: Annotated[
+        Path | None, Argument(help="Your own queries. Default: a simulated market.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        Option(help="What plans; with QUERIES it is also taken as the truth.", metavar="DIR"),
+    ] = None,
+    budget: shared.Budget = None,
+    rate: shared.Rate = None,
+    days: Annotated[int, Option(min=1, max=92, help="To play, after 14 of history.")] = 7,
+    period: Annotated[int, Option(min=1, help="The most slots between two plans of mpc.")] = 6,
+    bias: Annotated[
+        float, Option(min=-0.9, max=2, help="The planner's chances are off by this share.")
+    ] = 0.2,
+    shock: Annotated[
+        float, Option(min=0, max=0.9, help="A simulated day's demand is up or down by this.")
+    ] = 0.3,
+    queries_a_day: shared.QueriesADay = 10_000,
+    seed: shared.Seed = 0,
+    reserve: shared.Reserve = 3.0,
+    pois: shared.Pois = None,
+    slot_minutes: shared.SlotMinutes = 60,
+    resolution: shared.Resolution = 8,
+    min_queries: shared.MinQueries = 30,
+    column: options.Columns = None,
+    timezone: shared.Timezone = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Play six policies for a week, and compare what they spend and what they add."""
+    from shunlu.incentives.training.subsidy import report
+    from shunlu.incentives.training.subsidy.backtest import Backtest
+    from shunlu.incentives.training.subsidy.clock import campaign_slots
+    from shunlu.incentives.training.subsidy.elasticity import Elasticity
+    from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping
+    from shunlu.incentives.training.subsidy.scenario import last_days, modelled_scenario
+    from shunlu.simulator import subsidy_market, subsidy_week
+
+    target = shared.target_of(budget, rate)
+    if out.is_file() or (out / "manifest.json").exists():
+        raise InvalidInput("BAD_OUTPUT", f"{out} is a file or a model. Name a new folder.", "--out")
+    elasticity = Elasticity.open(model) if model else None
+    if queries is None:
+        zone = subsidy_market.ZONE
+        start_s = subsidy_market.midnight_s(subsidy_week.START)
+        slots = campaign_slots(start_s, days, slot_minutes, zone)
+        with progress_bar("Simulating"):
+            scenario = subsidy_week.simulated_scenario(seed, days, queries_a_day, shock, elasticity)
+        setting = f"A simulated market, whose demand is up or down by {shock:.0%} each day."
+    elif elasticity and model:
+        reading = options.reading(column, timezone or "", date_order, datum)
+        reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
+        file = shared.read_queries(queries, reading)
+        slots = last_days(file.queries, days, slot_minutes, zone)
+        chances = shared.chances_of(file, elasticity, pois, reading)
+        scenario = modelled_scenario(file.queries, chances, elasticity.amounts, slots, zone)
+        setting = f"The queries of {queries.name}, with {model.resolve().name} taken as the truth."
+    else:
+        raise InvalidInput("BAD_SETTING", "Your own queries need --model, to stand for the truth.")
+    setting += f" The planner's chances of an order are off by {bias:+.0%}."
+
+    with progress_bar("Playing"):
+        forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
+        played = Backtest(scenario.biased(bias), forecaster, seed)
+        target = target or played.usual_target()
+        outcomes = played.compare(target, period, reserve)
+    figures = {"simulated": queries is None, "seed": seed, "bias": bias}
+    figures |= report.figures_of(played, target, outcomes)
+    report.write_reports(out, figures, setting)
+    print(setting, report.aim(figures), sep="\n")
+    print_table(report.summary(figures))
+    print(f"Wrote {out / 'report.html'} and report.json.")

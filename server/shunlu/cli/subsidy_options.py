@@ -1,0 +1,113 @@
+"""The flags and files that the commands under `shunlu subsidy` share."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from shunlu.cli.terminal import print_lines
+from shunlu.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from zoneinfo import ZoneInfo
+
+    from shunlu.incentives.training.subsidy.allocation import Target
+    from shunlu.incentives.training.subsidy.elasticity import Elasticity
+    from shunlu.incentives.training.subsidy.queries import Pois as Points
+    from shunlu.incentives.training.subsidy.queries import QueryFile
+    from shunlu.journeys import Reading
+    from shunlu.tables import Column
+    from shunlu_kernels.earth import Floats
+
+_CLASSES = "Classes"
+
+Queries = Annotated[Path, Argument(help="Requests for a price: places, time and price.")]
+Pois = Annotated[
+    Path | None, Option(help="Points of interest: lat, lng, and any category.", metavar="FILE")
+]
+Budget = Annotated[float | None, Option(help="The most to spend in all.", metavar="X")]
+Rate = Annotated[
+    float | None, Option(help="Or spend this share of the fares, such as 0.05.", metavar="X")
+]
+Reserve = Annotated[
+    float, Option(help="A slot runs only if so many times its forecast spend remain.", metavar="X")
+]
+SlotMinutes = Annotated[int, Option(help="How long a subsidy holds.", rich_help_panel=_CLASSES)]
+Resolution = Annotated[
+    int, Option(min=2, max=10, help="Of the finest H3 cells.", rich_help_panel=_CLASSES)
+]
+MinQueries = Annotated[
+    int, Option(min=1, help="A class with fewer joins its parent.", rich_help_panel=_CLASSES)
+]
+Seed = Annotated[int, Option(min=0, help="Another seed gives other riders.")]
+QueriesADay = Annotated[int, Option(min=100, max=200_000, help="In the simulated market.")]
+Timezone = Annotated[
+    str | None,
+    Option(
+        help="The city's IANA zone. Default: that of the places.", rich_help_panel="Reading files"
+    ),
+]
+
+
+def target_of(budget: float | None, rate: float | None) -> "Target | None":
+    from shunlu.incentives.training.subsidy.allocation import Target
+
+    if budget is not None and rate is not None:
+        raise InvalidInput("BAD_SETTING", "Give --budget or --rate, not both.")
+    return None if budget is None and rate is None else Target(budget or 0.0, rate or 0.0)
+
+
+def moment_s(text: str, zone: "ZoneInfo", flag: str) -> float:
+    from shunlu.tables.times import parse_time
+
+    try:
+        return parse_time(text.strip(), zone, None)
+    except ValueError as error:
+        raise InvalidInput("BAD_TIME", f"{text[:60]!r} {error}.", flag) from error
+
+
+def in_local_time(
+    path: Path, reading: "Reading", model_columns: "Sequence[Column]" = ()
+) -> tuple["Reading", "ZoneInfo"]:
+    from shunlu.incentives.training.subsidy import queries
+    from shunlu.zones import time_zone
+
+    ours = [*queries.QUERY_COLUMNS, *queries.OUTCOME_COLUMNS, *model_columns]
+    reading.check_renames(queries=ours, history=queries.QUERY_COLUMNS, pois=queries.POI_COLUMNS)
+    zone = time_zone(reading.timezone or queries.zone_of_places(path, reading), "--timezone")
+    return replace(reading, timezone=zone.key), zone
+
+
+def read_queries(path: Path, reading: "Reading", role: str = "queries") -> "QueryFile":
+    from shunlu.incentives.training.subsidy import queries
+
+    file = queries.read_queries(path, reading, role)
+    print_lines(file.rows.summary())
+    return file
+
+
+def read_pois(path: Path | None, reading: "Reading") -> "Points | None":
+    from shunlu.incentives.training.subsidy import queries
+
+    if path is None:
+        return None
+    pois, rows = queries.read_pois(path, reading)
+    print_lines(rows.summary())
+    return pois
+
+
+def chances_of(
+    file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "Reading"
+) -> "Floats":
+    """The model's, for each query and level."""
+    from zoneinfo import ZoneInfo
+
+    from shunlu.incentives.training.subsidy.features import query_features
+
+    own, notes = elasticity.own_features(file, reading)
+    points = read_pois(pois, reading)
+    computed = query_features(file.queries, file.queries, ZoneInfo(reading.timezone), points)
+    print_lines([*notes, *elasticity.blind_spots(computed, own)])
+    return elasticity.chances(computed, own)

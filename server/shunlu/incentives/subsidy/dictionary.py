@@ -1,0 +1,156 @@
+"""The subsidy dictionary: for each slot of a campaign, the level of each class, and a reserve."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, fields
+from typing import Annotated
+
+import h3.api.basic_int as h3
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.incentives.subsidy.cells import MAX_RESOLUTION, MIN_RESOLUTION, Cells, ladder, to_area
+from shunlu.models.repository import Arrays, Version
+
+KIND = "subsidy"
+LAYOUT_VERSION = 1
+MAX_AMOUNT = 1e12
+
+Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
+
+
+class Slots(msgspec.Struct, frozen=True):
+    """They are equally long, whatever the local clock does, and start on whole minutes."""
+
+    start_s: Annotated[int, msgspec.Meta(multiple_of=60)]
+    length_s: Annotated[int, msgspec.Meta(gt=0, le=86_400, multiple_of=60)]
+    count: Annotated[int, msgspec.Meta(gt=0)]
+
+    @property
+    def end_s(self) -> int:
+        return self.start_of(self.count)
+
+    def start_of(self, slot: int) -> int:
+        return self.start_s + slot * self.length_s
+
+    def index(self, time_s: float) -> int:
+        """Negative before the first, and `count` or more after the last."""
+        return int((time_s - self.start_s) // self.length_s)
+
+    def covers(self, time_s: float) -> bool:
+        return self.start_s <= time_s < self.end_s
+
+
+class Terms(msgspec.Struct, frozen=True, kw_only=True):
+    """The manifest's parameters, as far as a server needs them."""
+
+    layout_version: int = LAYOUT_VERSION
+    slots: Slots
+    resolution: Annotated[int, msgspec.Meta(ge=MIN_RESOLUTION, le=MAX_RESOLUTION)]
+    amounts: tuple[Amount, ...]
+    """By level."""
+    budget: Amount
+    """For all the slots together."""
+
+
+class SlotTable(msgspec.Struct, frozen=True):
+    """One slot's part of a dictionary. Cells are 64-bit integers, in ascending order."""
+
+    resolution: int
+    amounts: tuple[float, ...]
+    area: memoryview
+    origins: memoryview
+    destinations: memoryview
+    levels: memoryview
+
+    def amount(self, origin: Place, destination: Place) -> float | None:
+        """None outside the area."""
+        start = h3.latlng_to_cell(origin.lat, origin.lng, self.resolution)
+        end = h3.latlng_to_cell(destination.lat, destination.lng, self.resolution)
+        area, coarsening = self.area.cast("q"), to_area(self.resolution)
+        for cell in (coarsening.of(start), coarsening.of(end)):
+            if bisect_left(area, cell) == bisect_right(area, cell):
+                return None
+        origins, destinations = self.origins.cast("q"), self.destinations.cast("q")
+        for to_origin, to_destination in ladder(self.resolution):
+            here, there = to_origin.of(start), to_destination.of(end)
+            last = bisect_right(origins, here)
+            row = bisect_left(destinations, there, bisect_left(origins, here), last)
+            if row < last and destinations[row] == there:
+                return self.amounts[self.levels[row]]
+        return 0.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The classes of slot s are the rows `starts[s]:starts[s + 1]`, by origin and destination."""
+
+    area: Cells
+    starts: NDArray[np.int64]
+    origins: Cells
+    destinations: Cells
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> "Layout":
+        return cls(*(arrays[each.name].astype(np.int64, casting="safe") for each in fields(cls)))
+
+    def rows(self, slot: int) -> slice:
+        return slice(self.starts[slot], self.starts[slot + 1])
+
+    def slot_of_rows(self) -> NDArray[np.int64]:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    name: str
+    terms: Terms
+    layout: Layout
+    levels: NDArray[np.uint8]  # By row.
+    reserves: NDArray[np.float64]  # By slot.
+
+    @classmethod
+    def of(cls, version: Version) -> "Dictionary":
+        parameters, arrays = version.manifest.parameters, version.arrays
+        try:
+            if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
+                raise ValueError("it needs a newer shunlu")
+            dictionary = cls(
+                str(version),
+                msgspec.convert(parameters, Terms),
+                Layout.of(arrays),
+                arrays["levels"].astype(np.uint8, casting="safe"),
+                arrays["reserves"].astype(np.float64),
+            )
+            dictionary._check()
+        except (LookupError, TypeError, ValueError, msgspec.ValidationError) as error:
+            raise InvalidInput("BAD_MODEL", f"{version} cannot be read: {error}.") from error
+        return dictionary
+
+    def arrays(self) -> Arrays:
+        return {**vars(self.layout), "levels": self.levels, "reserves": self.reserves}
+
+    def table(self, slot: int) -> SlotTable:
+        layout, rows = self.layout, self.layout.rows(slot)
+        columns = layout.area, layout.origins[rows], layout.destinations[rows], self.levels[rows]
+        views = (column.view(np.uint8).data for column in columns)
+        return SlotTable(self.terms.resolution, self.terms.amounts, *views)
+
+    def _check(self) -> None:
+        layout, slots = self.layout, self.terms.slots.count
+        slot_of_rows = layout.slot_of_rows()
+        by_row = (layout.origins, layout.destinations, self.levels)
+        if any(column.shape != slot_of_rows.shape for column in by_row) or layout.starts[0]:
+            raise ValueError("its arrays differ in length")
+        if layout.starts.shape != (slots + 1,) or self.reserves.shape != (slots,):
+            raise ValueError(f"its arrays are not for {slots} slots")
+        if self.levels.max(initial=0) >= len(self.terms.amounts):
+            raise ValueError("a level has no amount")
+        if not (self.reserves >= 0).all():
+            raise ValueError("a reserve is negative, or no number")
+        by_origin, by_destination = np.diff(layout.origins), np.diff(layout.destinations)
+        rises = (by_origin > 0) | (by_origin == 0) & (by_destination > 0)
+        if not (rises | (np.diff(slot_of_rows) > 0)).all() or (np.diff(layout.area) <= 0).any():
+            raise ValueError("its cells are out of order")
