@@ -2,11 +2,13 @@
 
 import gzip
 import io
+import shutil
+import weakref
 import zlib
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import duckdb
@@ -20,7 +22,7 @@ from shunlu.tables.delimited import split_rows
 
 @dataclass(frozen=True)
 class Sheet:
-    db: duckdb.DuckDBPyConnection  # The cells are in its table `sheet`.
+    db: duckdb.DuckDBPyConnection  # The cells are in its table or view `sheet`.
     header: list[str]
     row_numbers: NDArray[np.int64]
     overlong: dict[int, InvalidInput]
@@ -36,7 +38,7 @@ class Sheet:
 
     def stored_numbers(self, position: int) -> NDArray[np.float64] | None:
         """Of a column that Parquet stores as numbers, with NaN for a blank."""
-        kind = self.db.table("sheet").types[position].id
+        kind = self.db.sql("FROM sheet").types[position].id
         if kind not in ("double", "float", "decimal") and not kind.endswith(("int", "integer")):
             return None
         # By way of text, or a float32 0.1 would become 0.10000000149.
@@ -45,17 +47,19 @@ class Sheet:
 
     def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
         """Each row's index among the distinct cells, which are in the order of their first rows."""
+        cells = f"(SELECT {_text(position)} AS cell, row_number() OVER () - 1 AS row FROM sheet)"
         self.db.execute(
-            f"""CREATE OR REPLACE TABLE distinct_cells AS
-            SELECT {_text(position)} AS cell FROM sheet GROUP BY cell ORDER BY min(rowid)"""
+            f"CREATE TABLE distinct_cells AS SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"
         )
         pairs = self.db.sql(
-            f"""SELECT sheet.rowid::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
-            FROM sheet JOIN distinct_cells ON cell = {_text(position)}"""
+            f"""SELECT row::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
+            FROM {cells} JOIN distinct_cells USING (cell)"""
         ).fetchnumpy()
         codes = np.empty(len(self.row_numbers), np.int32)
         codes[pairs["row"]] = pairs["code"]
-        return codes, list(self._column("FROM distinct_cells"))
+        distinct = list(self._column("FROM distinct_cells"))
+        self.db.execute("DROP TABLE distinct_cells")
+        return codes, distinct
 
     def _column(self, query: str) -> NDArray[Any]:
         (values,) = self.db.sql(query).fetchnumpy().values()
@@ -87,22 +91,21 @@ def load_sheet(path: Path, expected: Set[str]) -> Sheet:
 
 
 def _from_parquet(content: bytes) -> Sheet:
-    db = connect()
-    with TemporaryDirectory() as folder:
-        # DuckDB takes a file's name for a glob pattern, so it reads a copy with a plain one.
-        copy = Path(folder, "table.parquet")
-        copy.write_bytes(content)
-        header = db.read_parquet(str(copy), hive_partitioning=False).columns
-        names = [f"c{i}" for i in range(len(header))]
-        db.execute(
-            f"""CREATE TABLE sheet AS
-            FROM read_parquet(?, hive_partitioning = false)
-                WITH ORDINALITY AS file({", ".join(names)}, number)
-            WHERE {" OR ".join(f"{name} IS NOT NULL" for name in names)}""",
-            [str(copy)],
-        )
-    numbers = db.sql("SELECT number FROM sheet").fetchnumpy()["number"]
-    return Sheet(db, header, np.asarray(numbers, dtype=np.int64), {})
+    """A view of a private copy, which takes a fraction of the memory that a table would."""
+    db, folder = connect(), mkdtemp()
+    weakref.finalize(db, shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, "table.parquet")
+    copy.write_bytes(content)
+    file = db.read_parquet(str(copy), hive_partitioning=False)
+    file.create_view("file")
+    names = ", ".join(f"c{i}" for i in range(len(file.columns)))
+    db.execute(f"CREATE VIEW every_row AS FROM file AS renamed({names})")
+    # It reads every cell, so that damage shows now.
+    db.sql("SELECT max(hash(*COLUMNS(*))) FROM every_row").fetchall()
+    is_filled = " OR ".join(f"c{i} IS NOT NULL" for i in range(len(file.columns)))
+    filled = db.sql(f"SELECT {is_filled} AS filled FROM every_row").fetchnumpy()["filled"]
+    db.execute(f"CREATE VIEW sheet AS FROM every_row WHERE {filled.all() or is_filled}")
+    return Sheet(db, file.columns, np.flatnonzero(filled) + 1, {})
 
 
 def _from_lines(path: Path, lines: Sequence[str], expected: Set[str]) -> Sheet:

@@ -128,6 +128,8 @@ def _amounts(table: Table, name: str, most: float = np.inf) -> Floats:
 
 def _set_repeats_aside(table: Table, pairs: NDArray[np.int64], gain: Floats, cost: Floats) -> None:
     """Of rows that agree the first stays. Of rows that disagree, none can be trusted."""
+    if np.diff(np.sort(pairs)).all():
+        return
     rows = np.flatnonzero(table.usable())
     rows = rows[np.argsort(pairs[rows], kind="stable")]
     repeats = np.flatnonzero(np.diff(pairs[rows]) == 0)
