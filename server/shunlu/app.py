@@ -20,6 +20,8 @@ from shunlu.matching.book import Book
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking import learned
+from shunlu.matching.ranking.pairings import Pairings
+from shunlu.matching.ranking.ranker import Demotion
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Mapped, Terrain
@@ -29,6 +31,7 @@ from shunlu.models.repository import RANKER, Repository, Version
 from shunlu.models.shelf import ModelShelf
 from shunlu.roads.network import Roads
 from shunlu.safety.assessor import RISK_PREPARERS, Assessor
+from shunlu.safety.conversation import Party
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import WATCH_PREPARERS, Watches
 from shunlu.store.sqlite import SqliteStore
@@ -69,6 +72,9 @@ class App:
         self.subsidies = Subsidies(store, self.models, now_s)
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
         self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
+        standings = self.assessor.standings
+        self._pairings = Pairings(store, standings.is_poor_driver, standings.is_demanding_rider)
+        self.keep_apart(now_s)
 
     def models(self) -> Loaded:
         return self.rankers.loaded
@@ -81,7 +87,7 @@ class App:
             lambda _: self.refresh_models(),
             self.copy_experiments,
             self.recorder.tidy,
-            self.assessor.tidy,
+            self.keep_apart,
             self.watches.tidy,
             self.subsidies.tidy,
             self.estimator.tidy,
@@ -95,6 +101,16 @@ class App:
     def warm_up(self, now_s: float) -> None:
         for part in (self.assessor, self.watches, self.subsidies, self.estimator, self.recommender):
             part.warm_up(now_s)
+
+    def keep_apart(self, now_s: float) -> None:
+        """Matching hears of safety only while there is both a poor driver and a demanding rider."""
+        self.assessor.tidy(now_s)
+        demotions: tuple[Demotion, ...] = ()
+        keep = self.settings.safety.risk.apart_keep
+        if keep < 1 and all(map(self.assessor.standings.count, Party)):
+            self._pairings.catch_up(now_s)
+            demotions = (Demotion("risky_pair", keep, self._pairings.applies),)
+        self.rankers.use_demotions(demotions)
 
     def copy_experiments(self, now_s: float) -> None:
         self.experiments.copy_to(self.recorder.folder)

@@ -1,22 +1,68 @@
+"""Advice before and after a trip, from whatever is promoted now."""
+
 from collections.abc import Callable, Mapping
 
+from shunlu.geo import Place
 from shunlu.models.live import Loaded
 from shunlu.models.repository import Version
+from shunlu.safety.booking import Booking, History
+from shunlu.safety.conversation import Party
+from shunlu.safety.disputes import RESPONSIBILITY, DisputeModel, Judgement, judge
+from shunlu.safety.evidence import Evidence
 from shunlu.safety.labels import Labels
+from shunlu.safety.risk_model import RISK, RiskModel
+from shunlu.safety.risks import Assessment, assess
 from shunlu.safety.settings import SafetySettings
+from shunlu.safety.standings import Standings, risky_histories
+from shunlu.safety.watch.points import Point
 from shunlu.store.records import Store
 
-RISK_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
+RISK_PREPARERS: Mapping[str, Callable[[Version], object]] = {
+    RISK: RiskModel,
+    RESPONSIBILITY: DisputeModel,
+}
 
 
 class Assessor:
     def __init__(
         self, settings: SafetySettings, store: Store, models: Callable[[], Loaded], now_s: float
     ) -> None:
+        self._settings = settings
+        self._models = models
         self.labels = Labels(settings.labels, store)
+        self.standings = Standings(settings.risk, store, now_s)
+
+    def history(self, party: Party, user_id: str) -> History | None:
+        return self.standings.history(party, user_id, self._risk_model())
+
+    def assess(self, booking: Booking, *, explain: bool = False) -> Assessment:
+        found = assess(booking, self._risk_model(), self._settings.risk, explain=explain)
+        return found._replace(fallback=found.fallback or self._failure(RISK))
+
+    def keeps_apart(self, booking: Booking) -> bool:
+        model, settings = self._risk_model(), self._settings.risk
+        return all(
+            history and risky_histories(party, [history], model, settings)
+            for party, history in zip(Party, (booking.driver, booking.rider), strict=True)
+        )
+
+    def judge(self, evidence: Evidence) -> Judgement:
+        model = self._models().find(RESPONSIBILITY, DisputeModel)
+        found = judge(evidence, model, self._settings.disputes)
+        return found._replace(fallback=found.fallback or self._failure(RESPONSIBILITY))
 
     def tidy(self, now_s: float) -> None:
-        pass
+        self.standings.refresh(self._risk_model(), now_s)
 
     def warm_up(self, now_s: float) -> None:
-        pass
+        self.assess(Booking(pickup_s=now_s, booked_s=now_s))
+        points = [Point(now_s - 60, 1, 1), Point(now_s, 1, 1)]
+        self.judge(Evidence(now_s, pickup_s=now_s, pickup=Place(1, 1), driver_points=points))
+
+    def _risk_model(self) -> RiskModel | None:
+        return self._models().find(RISK, RiskModel)
+
+    def _failure(self, name: str) -> str:
+        """Why nothing serves under a name that has a promoted version."""
+        loaded = self._models()
+        return "" if name in loaded.serving else loaded.failures.get(name, "")

@@ -83,6 +83,10 @@ class Classifier:
         """Their contributions sum to the raw score. It costs far more than the score does."""
         return self._explainers[outcome].reasons(row)
 
+    def reads(self, outcome: str) -> frozenset[str]:
+        """The features on which that outcome's trees split."""
+        return self._explainers[outcome].used
+
     def _check_agreement(self) -> None:
         row = [1.0] * len(self.features)
         scores = self.raw_scores([row])

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -18,6 +18,14 @@ NAMED_FEATURES = 5
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(MAX_DEPTH // 2)
 _QUADRATURE = (_ROOTS + 1) / 2, _WEIGHTS / 2
 _DTYPES = (int, bool, float, int, float, bool, int, int, float)  # Of the fields of Nodes.
+
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_SLOTS: dict[str, Callable[[float], str]] = {
+    "{minutes}": lambda seconds: plain_number(round(seconds / 60, 1)),
+    "{percent}": lambda share: f"{100 * share:.3g}%",
+    "{clock}": lambda hours: f"{round(60 * hours) // 60:02}:{round(60 * hours) % 60:02}",
+    "{weekday}": lambda day: _DAYS[int(day) % 7],
+}
 
 
 class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -35,7 +43,7 @@ class Wording(msgspec.Struct, frozen=True):
     """How features are put in words."""
 
     sentences: Mapping[str, str] = {}
-    """By feature, with {value}, or {minutes} for one in seconds, or {percent} for a share."""
+    """By feature. Each has {value}, one of _SLOTS, or its two sides as "if 0|if 1"."""
     categories: Mapping[str, Sequence[str]] = {}
     """For each categorical feature, its words in the order of their codes."""
 
@@ -52,9 +60,10 @@ class Wording(msgspec.Struct, frozen=True):
         if name not in self.sentences:
             return f"The {name.replace('_', ' ')} is {shown}."
         # Not `format`, since the sentences come from a file.
-        sentence = self.sentences[name].replace("{value}", shown)
-        sentence = sentence.replace("{minutes}", plain_number(round(value / 60, 1)))
-        sentence = sentence.replace("{percent}", f"{100 * value:.0f}%")
+        sentence = self.sentences[name].split("|")[-1 if value else 0].replace("{value}", shown)
+        for slot, fill in _SLOTS.items():
+            if slot in sentence and math.isfinite(value):
+                sentence = sentence.replace(slot, fill(value))
         return sentence.replace("(s)", "" if value == 1 else "s")
 
 
@@ -71,6 +80,7 @@ class Explainer:
         self._nodes = Nodes(*(np.array(arrays[name], dtype) for name, dtype in typed))
         _check(self._nodes, len(features))
         self._features = features
+        self.used = frozenset(features[at] for at in self._nodes.feature.tolist())
         self._wording = wording
         self.contributions([0.0] * len(features))
 

@@ -22,6 +22,7 @@ from shunlu.models.repository import split_reference
 class _Lineup:
     loaded: Loaded
     experiments: Sequence[Experiment]
+    demotions: Sequence[Demotion]
     built: dict[tuple[str, str], Ranker] = field(default_factory=dict)
 
 
@@ -34,9 +35,8 @@ class Rankers:
     ) -> None:
         self.real_time = empty_real_time()
         self._scenes = scenes
-        self._demotions = demotions
         self._models = models
-        self._lineup = _Lineup(Loaded(), [])
+        self._lineup = _Lineup(Loaded(), [], demotions)
         self._refreshing = threading.Lock()
         self.refresh(lambda: [])
 
@@ -69,7 +69,13 @@ class Rankers:
             references = [each.ranker for each in self._all_settings(experiments) if each.ranker]
             loaded = self._models.refresh(references) if self._models else self._lineup.loaded
             if loaded is not self._lineup.loaded or experiments != self._lineup.experiments:
-                self._lineup = _Lineup(loaded, experiments)
+                self._lineup = _Lineup(loaded, experiments, self._lineup.demotions)
+
+    def use_demotions(self, demotions: Sequence[Demotion]) -> None:
+        """In place of those handed over before. One that is left out costs a request nothing."""
+        with self._refreshing:
+            if demotions != (old := self._lineup).demotions:
+                self._lineup = _Lineup(old.loaded, old.experiments, demotions)
 
     def check(self, experiments: Sequence[Experiment]) -> None:
         """Whether the last could join the others."""
@@ -105,7 +111,7 @@ class Rankers:
         if (scene, named) not in lineup.built:
             settings = self._settings(scene, [arm for _, arm in arms])
             lineup.built[scene, named] = Ranker(
-                scene, settings, named, lineup.loaded, self.real_time, self._demotions
+                scene, settings, named, lineup.loaded, self.real_time, lineup.demotions
             )
         return lineup.built[scene, named]
 

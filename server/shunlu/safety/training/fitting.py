@@ -1,7 +1,9 @@
 """Calibrated trees for one outcome, from arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import lightgbm
@@ -22,12 +24,14 @@ CONFIDENT = 0.9
 # A guess counts for less than a label.
 GUESS_WEIGHT = 0.5
 
+_GAP_SHARE = 0.08
+_PERIODS = 10 * FOLDS
 _SETTINGS: dict[str, Any] = {
     "objective": "binary",
     "learning_rate": 0.05,
     "num_leaves": 15,
-    "max_depth": 6,
-    "feature_fraction": 0.6,
+    "max_depth": 5,
+    "feature_fraction": 0.5,
     "lambda_l2": 5.0,
     "min_data_in_bin": 1,
 }
@@ -74,35 +78,67 @@ class Fitted:
 
 
 def fit_trees(
-    examples: Examples, categorical: Sequence[int] = (), guessed: Matrix | None = None
+    examples: Examples,
+    categorical: Sequence[int] = (),
+    guessed: Matrix | None = None,
+    rising: Sequence[int] = (),
 ) -> Fitted:
     """Cross-validation picks the number of trees and calibrates; then all the rows are fitted.
 
     `guessed` rows are taken for positives in fitting. They neither pick nor calibrate anything.
+    More of a `rising` column never lowers the chance.
     """
     folds, weights = _folds(examples), examples.scaled_weights()
-    unseen = np.empty((len(TREE_COUNTS), len(examples)))
-    for fold in range(FOLDS):
-        booster = _boost(examples.take(folds != fold), categorical, guessed, TREE_COUNTS[-1])
-        unseen[:, folds == fold] = _staged(booster, examples.features[folds == fold])
-    losses = np.logaddexp(0, np.where(examples.happened, -unseen, unseen)) @ weights
-    best = int(losses.argmin())
+    grow = partial(_boost, categorical=categorical, guessed=guessed, rising=rising)
+    # Most tables want few trees, and are spared the long run.
+    for counts in (TREE_COUNTS[:4], TREE_COUNTS):
+        unseen = np.empty((len(counts), len(examples)))
+        for fold in range(FOLDS):
+            booster = grow(examples.take(folds != fold), counts[-1])
+            unseen[:, folds == fold] = _staged(booster, examples.features[folds == fold], counts)
+        losses = np.logaddexp(0, np.where(examples.happened, -unseen, unseen)) @ weights
+        if (best := int(losses.argmin())) < len(counts) - 1:
+            break
     platt = fit_platt(unseen[best], examples.happened, weights)
     if platt.slope <= 0:  # The trees have learned nothing that holds, so all get the usual rate.
         platt = Platt(0.0, float(special.logit(np.average(examples.happened, weights=weights))))
-    booster = _boost(examples, categorical, guessed, TREE_COUNTS[best])
+    booster = grow(examples, TREE_COUNTS[best])
     return Fitted(booster, platt, 0 if guessed is None else len(guessed))
 
 
-def self_train(examples: Examples, unlabelled: Matrix, categorical: Sequence[int] = ()) -> Fitted:
+def with_gaps(examples: Examples, parts: Sequence[Sequence[int]]) -> Examples:
+    """Adds copies of some rows that lack one part, such as the columns of chat.
+
+    Trees that never saw a value missing would take it for zero.
+    """
+    random, everyone = np.random.default_rng(0), np.arange(len(examples))
+    copied = [
+        (np.flatnonzero(random.random(len(examples)) < _GAP_SHARE), part)
+        for part in parts
+        if part and np.isnan(examples.features[:, part]).all(axis=1).mean() < _GAP_SHARE
+    ]
+    grouped = replace(examples, groups=everyone) if examples.groups is None else examples
+    result, end = grouped.take(np.concatenate([everyone, *(r for r, _ in copied)])), len(examples)
+    for rows, part in copied:
+        result.features[end : end + len(rows), part] = np.nan
+        end += len(rows)
+    return result
+
+
+def self_train(
+    examples: Examples,
+    unlabelled: Matrix,
+    categorical: Sequence[int] = (),
+    rising: Sequence[int] = (),
+) -> Fitted:
     """Fits, adds `confident_positives` of the unlabelled rows, and fits again.
 
     The guesses never leave this function, so they cannot enter an evaluation. Keep the rows of
     the test's period out of `unlabelled`.
     """
-    first = fit_trees(examples, categorical)
+    first = fit_trees(examples, categorical, None, rising)
     sure = confident_positives(first.chances(unlabelled), int(examples.happened.sum()))
-    return fit_trees(examples, categorical, unlabelled[sure]) if len(sure) else first
+    return fit_trees(examples, categorical, unlabelled[sure], rising) if len(sure) else first
 
 
 def confident_positives(chances: NDArray[Any], labelled_positives: int) -> NDArray[np.intp]:
@@ -112,7 +148,7 @@ def confident_positives(chances: NDArray[Any], labelled_positives: int) -> NDArr
 
 
 def _folds(examples: Examples) -> NDArray[np.int64]:
-    """Runs of neighbouring groups, so that a fold is a period, with its part of the positives."""
+    """Periods, dealt out in turn, since neighbours in time share more than the future will."""
     groups = np.arange(len(examples)) if examples.groups is None else examples.groups
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     is_positive = np.bincount(group_of, examples.happened, len(firsts)) > 0
@@ -124,16 +160,23 @@ def _folds(examples: Examples) -> NDArray[np.int64]:
             f"training needs {MIN_OF_EACH} of each."
         )
         raise InvalidInput("TOO_FEW_LABELS", message)
-    folds = np.empty(len(firsts), np.int64)
-    in_order = np.argsort(firsts)
-    for kind in (True, False):
-        members = in_order[is_positive[in_order] == kind]
-        folds[members] = np.arange(len(members)) * FOLDS // max(len(members), 1)
+    ranks = firsts.argsort().argsort()
+    folds = ranks * _PERIODS // len(ranks) % FOLDS
+    for kind in (is_positive, ~is_positive):
+        if 2 * np.bincount(folds[kind], minlength=1).max() > kind.sum():
+            # One fold would hold most of what there is to learn from.
+            folds[np.lexsort((ranks, is_positive))] = np.arange(len(ranks)) % FOLDS
+            break
     return folds[group_of]
 
 
 def _boost(
-    examples: Examples, categorical: Sequence[int], guessed: Matrix | None, trees: int
+    examples: Examples,
+    trees: int,
+    *,
+    categorical: Sequence[int],
+    guessed: Matrix | None,
+    rising: Sequence[int],
 ) -> lightgbm.Booster:
     features, happened, weights = examples.features, examples.happened, examples.scaled_weights()
     if guessed is not None:
@@ -142,13 +185,18 @@ def _boost(
         weights = np.append(weights, np.full(len(guessed), weight))
         happened = np.append(happened, np.ones(len(guessed), np.bool_))
     rows = lightgbm.Dataset(features, happened, weight=weights, categorical_feature=[*categorical])
-    return boost(rows, trees, min_data_in_leaf=min(30, max(2, len(happened) // 15)), **_SETTINGS)
+    settings = _SETTINGS | {"min_data_in_leaf": min(30, max(2, len(happened) // 15))}
+    if rising:
+        settings["monotone_constraints"] = [int(at in rising) for at in range(features.shape[1])]
+    return boost(rows, trees, **settings)
 
 
-def _staged(booster: lightgbm.Booster, features: Matrix) -> NDArray[np.float64]:
-    """The scores after each of TREE_COUNTS."""
-    steps = np.zeros((len(TREE_COUNTS), len(features)))
-    for at, (first, last) in enumerate(zip((0, *TREE_COUNTS), TREE_COUNTS, strict=False)):
+def _staged(
+    booster: lightgbm.Booster, features: Matrix, counts: Sequence[int]
+) -> NDArray[np.float64]:
+    """The scores after each count of trees."""
+    steps = np.zeros((len(counts), len(features)))
+    for at, (first, last) in enumerate(pairwise((0, *counts))):
         if first < booster.num_trees():
             steps[at] = _raw(booster, features, start_iteration=first, num_iteration=last - first)
     return steps.cumsum(axis=0)

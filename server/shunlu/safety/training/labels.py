@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -12,10 +11,11 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Reading
 from shunlu.safety.labels import Invitation, Label, Source, checked_outcome
+from shunlu.safety.training.tables import TRIP_ID, read_beside
 from shunlu.tables import Column, write_table
 
 LABEL_COLUMNS = (
-    Column("trip_id", "text", synonyms=("order_id", "booking_id")),
+    TRIP_ID,
     Column("outcome", "text", synonyms=("category", "kind", "type")),
     Column("happened", "boolean", required=False, synonyms=("upheld",)),
     Column("source", "text", required=False),
@@ -31,8 +31,7 @@ def read_labels(path: Path, reading: Reading) -> tuple[list[Label], list[str]]:
     There is one label for a trip and outcome. Evaluate on none whose source is SELF_TRAINING.
     A rename applies if it is written `labels.OURS`.
     """
-    renames = {ours: name for ours, name in reading.renames.items() if ours.startswith("labels.")}
-    rows = replace(reading, renames=renames).read(path, "labels", LABEL_COLUMNS)
+    rows = read_beside(path, "labels", LABEL_COLUMNS, reading)
 
     def label(row: int) -> Label:
         source = rows.text("source", row).casefold() or Source.TICKET
@@ -96,3 +95,15 @@ def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list
                 label = msgspec.structs.replace(label, weight=1 / (its.chance * reply_rate))
             merged.append(label)
     return merged
+
+
+def reply_rates(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list[str]:
+    replied = {label.trip_id for label in labels if label.source is Source.SURVEY}
+    lines = []
+    for kind, has_alerts in (("alerted", True), ("quiet", False)):
+        if asked := [each for each in invitations if bool(each.alert_kinds) is has_alerts]:
+            share = sum(each.trip_id in replied for each in asked) / len(asked)
+            lines.append(
+                f"Riders were asked about {len(asked):,} {kind} trips; {share:.0%} replied."
+            )
+    return lines

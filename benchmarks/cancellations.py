@@ -1,0 +1,58 @@
+"""Cancellations in the YourCabs bookings, against plain LightGBM. The last quarter is the test."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+from scipy import special
+
+from benchmarks.workload import CACHE, data_folder
+from shunlu.journeys import Reading
+from shunlu.learning.boosting import boost
+from shunlu.learning.calibration import calibration_plot
+from shunlu.models.repository import Version
+from shunlu.safety.classifier import Classifier
+from shunlu.safety.training.measures import auc, estimate, gain, mean
+from shunlu.safety.training.risk import train_risk
+from shunlu.safety.training.risk_data import Choice, RiskData, RiskFiles, read_risk_data
+from shunlu.safety.training.targets import Training
+
+PLOT = CACHE / "cancellations" / "calibration.png"
+
+
+def bookings(path: Path) -> RiskData:
+    """As `shunlu safety train risk --column cancellation=Car_Cancellation` reads them."""
+    reading = Reading("Asia/Kolkata", {"cancellation": "Car_Cancellation"})
+    return read_risk_data(RiskFiles(path), reading, Choice(), Training())
+
+
+def compare(data: RiskData) -> None:
+    design, target = data.design, data.targets["cancellation"]
+    earlier, test = (target.examples(design.features, r) for r in (design.earlier, design.test))
+    served = Classifier(Version("risk", 1, *train_risk(data, Training()).files))
+    plain = boost(lightgbm.Dataset(earlier.features, earlier.happened), 100, objective="binary")
+    chances = {
+        "shunlu": special.expit(served.raw_scores(test.features)[:, 0].astype(float)),
+        "plain LightGBM": plain.predict(test.features),
+    }
+    ones, baseline = np.ones(len(test)), auc(chances["plain LightGBM"], test.happened)
+    print(
+        f"{len(earlier):,} bookings to train on, {earlier.happened.mean():.1%} cancelled; "
+        f"{len(test):,} to test, {test.happened.mean():.1%} cancelled. "
+        f"Both models have the same {len(design.names)} features.\n"
+    )
+    print("| model | AUC | AUC less plain LightGBM's, paired | Brier score | mean chance |")
+    print("|---|---|---|---|---|")
+    for name, found in chances.items():
+        ours = auc(found, test.happened)
+        paired = f"{estimate(gain(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
+        brier = estimate(mean((found - test.happened) ** 2), ones)
+        print(f"| {name} | {estimate(ours, ones):.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |")
+    PLOT.parent.mkdir(parents=True, exist_ok=True)
+    calibration_plot(chances, test.happened).savefig(PLOT, dpi=150)
+    print(f"\nThe calibration plot is {PLOT}.")
+
+
+if __name__ == "__main__":
+    compare(bookings(data_folder(__doc__) / "yourcabs/bookings.csv.gz"))

@@ -1,0 +1,118 @@
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shunlu.cli import options
+from shunlu.cli.safety_train import Calls, Chat
+from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.errors import InvalidInput
+
+Model = Annotated[Path, Option(help="From `shunlu safety train`.", metavar="DIR")]
+
+
+def rules(model: Model) -> None:
+    """Show a model as a few readable rules, with the precision of each."""
+    from shunlu.models.repository import read_version
+    from shunlu.safety.classifier import SECTION, Layout, read_section
+    from shunlu.safety.training.results import rule_table
+
+    manifest = read_version(model, str(model)).manifest
+    if SECTION not in manifest.parameters:
+        raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")
+    layout = read_section(manifest, SECTION, Layout, str(model))
+    print("Precision, with its 95% interval, and recall are on rows that training did not see.")
+    for outcome in layout.outcomes:
+        print(f"\n{outcome}:")
+        if found := layout.rules.get(outcome):
+            print_table(rule_table(found))
+        else:
+            print("No short rule raises the chance by much.")
+
+
+def score(
+    bookings: Annotated[Path, Argument(help="With the columns that trained the model.")],
+    model: Model,
+    out: options.OutTable,
+    chat: Chat = None,
+    calls: Calls = None,
+    column: options.Columns = None,
+    timezone: Annotated[
+        str | None, Option(help="Of times with no offset. Default: the model's.")
+    ] = None,
+    date_order: options.DateOrder = None,
+    datum: options.Datum = None,
+) -> None:
+    """Add a risk model's chances to a table of bookings."""
+    from shunlu.models.folder import open_model
+    from shunlu.safety.risk_model import RISK, RiskModel
+    from shunlu.safety.training.scoring import score_bookings
+    from shunlu.tables import check_output
+
+    check_output(out)
+    opened = RiskModel(open_model(model, RISK))
+    reading = options.reading(column, timezone or opened.layout.timezone, date_order, datum)
+    print_lines(score_bookings(bookings, chat, calls, reading, opened, out))
+
+
+def labels(
+    out: options.OutTable,
+    state: Annotated[
+        Path | None, Option(help="A server's state folder. It may be running.", metavar="DIR")
+    ] = None,
+    tickets: Annotated[
+        Path | None, Option(help="trip_id, outcome, and perhaps happened.", metavar="FILE")
+    ] = None,
+    column: options.Columns = None,
+    timezone: Annotated[str, Option(help="Of times with no offset.")] = "UTC",
+    date_order: options.DateOrder = None,
+) -> None:
+    """Merge tickets, reviews and riders' answers into weighted labels for training."""
+    from shunlu.safety.labels import Invitation, stored_labels
+    from shunlu.safety.training.labels import (
+        LABEL_COLUMNS,
+        read_labels,
+        reply_rates,
+        weighted,
+        write_labels,
+    )
+    from shunlu.store.snapshot import snapshot
+    from shunlu.tables import check_output
+
+    if not (state or tickets):
+        raise InvalidInput("BAD_SETTING", "Give --state DIR, --tickets FILE, or both.")
+    check_output(out)
+    pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in column or ()]
+    reading = options.reading(pairs, timezone, date_order, None)
+    reading.check_renames(labels=LABEL_COLUMNS)
+    found, notes = read_labels(tickets, reading) if tickets else ([], [])
+    invitations: list[Invitation] = []
+    if state:
+        with snapshot(state) as store:
+            stored, invitations = stored_labels(store, time.time())
+        found += stored
+        notes += reply_rates(found, invitations)
+    merged = weighted(found, invitations)
+    write_labels(out, merged)
+    counts = Counter(label.source for label in merged)
+    sources = "".join(f"; {count:,} from {source}s" for source, count in counts.most_common())
+    print_lines([*notes, f"Wrote {len(merged):,} labels to {out}{sources}."])
+
+
+def simulate(
+    out: options.OutFolder,
+    bookings: Annotated[int, Option(min=100, max=1_000_000, help="How many.")] = 10_000,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Write made-up bookings, disputes, positions, chat and calls to train on."""
+    from shunlu.simulator.risk_tables import write_risk_tables
+
+    if out.is_dir() and any(out.iterdir()):
+        raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Name a new folder.", "--out")
+    with progress_bar("Simulating"):
+        counts = write_risk_tables(out, bookings, seed)
+    print_lines(
+        f"Wrote {count:,} simulated rows to {out / name}." for name, count in counts.items()
+    )

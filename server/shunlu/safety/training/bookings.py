@@ -1,0 +1,139 @@
+"""A user's table of bookings, in the order of their time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.journeys import Reading, Rows
+from shunlu.safety.booking import Booking, History
+from shunlu.safety.conversation import Party
+from shunlu.safety.labels import RISKS
+from shunlu.safety.stored import DAY_S
+from shunlu.safety.training.conversations import Conversations
+from shunlu.safety.training.tables import (
+    ACCEPTED_TIME,
+    PICKUP_TIME,
+    PLACES,
+    TRIP_ID,
+    optional_place,
+)
+from shunlu.tables import Column
+
+_BOOKED = ("booking_time", "booking_created", "booked_at", "created_at", "order_time")
+_CANCELLED = ("cancelled", "canceled", "is_cancelled", "is_canceled")
+OUTCOME_COLUMNS = [
+    Column(risk, "boolean", False, _CANCELLED if risk == "cancellation" else ()) for risk in RISKS
+]
+BOOKING_COLUMNS = [
+    replace(TRIP_ID, required=False),
+    Column("driver_id", "text", False),
+    Column("rider_id", "text", False, ("passenger_id", "customer_id", "user_id")),
+    *PLACES,
+    PICKUP_TIME,
+    Column("booked_time", "time", False, _BOOKED),
+    ACCEPTED_TIME,
+    *(Column(f"{party}_{count}", "integer", False) for party in Party for count in History._fields),
+]
+# From the pickup until a complaint is likely to be on file.
+_KNOWN_AFTER_S = DAY_S
+
+Histories = dict[Party, dict[str, History]]
+
+
+@dataclass(frozen=True)
+class BookingTable:
+    rows: Rows
+    kept: list[int]
+    """Each booking's row."""
+    bookings: list[Booking]
+
+    def texts(self, name: str) -> list[str]:
+        return [self.rows.text(name, row) for row in self.kept]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        return self.rows.table.numbers(name)[self.kept]
+
+    @property
+    def has_times(self) -> bool:
+        return any(map(self.rows.table.has, ("booked_time", "pickup_time")))
+
+
+def read_bookings(
+    path: Path, reading: Reading, more: Sequence[Column], conversations: Conversations
+) -> BookingTable:
+    """A table with no times is taken to be in order already."""
+    columns = [*BOOKING_COLUMNS, *more]
+    rows = reading.read(path, "bookings", columns)
+
+    def booking(row: int) -> Booking:
+        booked_s, accepted_s = rows.number("booked_time", row), rows.number("accepted_time", row)
+        # What was said after the acceptance is not known when the risks are asked for.
+        said = conversations.of(rows.text("trip_id", row), accepted_s or booked_s or -math.inf)
+        return Booking(
+            _history(rows, Party.DRIVER, row),
+            _history(rows, Party.RIDER, row),
+            optional_place(rows, "pickup", row),
+            optional_place(rows, "dropoff", row),
+            rows.number("pickup_time", row),
+            booked_s,
+            said,
+        )
+
+    found = rows.each(booking)
+    rows.require_some()
+    kept = sorted(found, key=lambda row: _time_s(found[row]))
+    table = BookingTable(rows, kept, [found[row] for row in kept])
+    conversations.check_some_are_of(table.texts("trip_id"))
+    return table
+
+
+def with_histories(
+    table: BookingTable, happened: Mapping[str, NDArray[np.bool_]]
+) -> tuple[BookingTable, Histories]:
+    """Where the table gives no history, a user's is counted from the bookings that were over by
+    then. Also gives each user's history at the end.
+    """
+    bookings, latest = list(table.bookings), Histories()
+    nothing = np.zeros(len(bookings), np.bool_)
+    counts = np.column_stack([~nothing, *(happened.get(risk, nothing) for risk in RISKS)])
+    asked_s = np.array([_time_s(each) for each in bookings])
+    known_s = np.fmax(asked_s, table.numbers("pickup_time")) + _KNOWN_AFTER_S
+    if not table.has_times:
+        asked_s = known_s = np.arange(len(bookings), dtype=np.float64)
+    for party in Party:
+        by_user, latest[party] = defaultdict(list), {}
+        for at, user_id in enumerate(table.texts(f"{party}_id")):
+            by_user[user_id].append(at)
+        by_user.pop("", None)
+        for user_id, ats in by_user.items():
+            order = np.array(ats)[np.argsort(known_s[ats], kind="stable")]
+            totals = [History(), *map(History._make, counts[order].cumsum(axis=0).tolist())]
+            latest[party][user_id] = totals[-1]
+            for at, over in zip(
+                ats, known_s[order].searchsorted(asked_s[ats]).tolist(), strict=True
+            ):
+                if given := getattr(bookings[at], party):
+                    latest[party][user_id] = given
+                else:
+                    bookings[at] = msgspec.structs.replace(bookings[at], **{party: totals[over]})
+    return replace(table, bookings=bookings), latest
+
+
+def _history(rows: Rows, party: Party, row: int) -> History | None:
+    counts = [rows.count(f"{party}_{name}", row) for name in History._fields]
+    if counts[0] is None:
+        return None
+    if counts[0] >= 2**32:
+        raise InvalidInput("BAD_VALUE", "is too large for a count.", f"{party}_trips")
+    return History(*(count or 0 for count in counts)).checked(f"{party}_")
+
+
+def _time_s(booking: Booking) -> float:
+    return booking.booked_s or booking.pickup_s or 0.0

@@ -1,0 +1,95 @@
+"""Tables of chat and of calls. Their text becomes cues, and no message quotes a cell of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shunlu.errors import InvalidInput
+from shunlu.journeys import Reading, Rows
+from shunlu.safety.conversation import Contact, Conversation, Party, message, phone_call
+from shunlu.safety.training.tables import TRIP_ID, party_in, read_beside
+from shunlu.tables import Column
+
+_TIME = Column("time", "time", synonyms=("timestamp", "sent_at", "start_time"))
+CHAT_COLUMNS = (
+    TRIP_ID,
+    _TIME,
+    Column("sender", "text", synonyms=("party", "role")),
+    Column("text", "text", synonyms=("message", "content")),
+)
+CALL_COLUMNS = (
+    TRIP_ID,
+    _TIME,
+    Column("caller", "text", synonyms=("party", "role")),
+    Column("duration_s", "number"),
+    Column("transcript", "text", required=False),
+)
+
+ByTrip = dict[str, list[Contact]]
+
+
+class Conversations:
+    """A trip with no row in a file that is given was silent. Without the file, it is not known."""
+
+    def __init__(self, chat: Path | None, calls: Path | None, reading: Reading) -> None:
+        self.notes: list[str] = []
+        self._reading = reading
+        self._messages = self._read(chat, "chat", CHAT_COLUMNS, _message) if chat else None
+        self._calls = self._read(calls, "calls", CALL_COLUMNS, _call) if calls else None
+
+    def of(self, trip_id: str, until_s: float) -> Conversation:
+        messages, calls = (
+            None
+            if found is None
+            else tuple(c for c in found.get(trip_id, ()) if c.time_s <= until_s)
+            for found in (self._messages, self._calls)
+        )
+        return Conversation().merged(Conversation(messages, calls))
+
+    def check_some_are_of(self, trip_ids: Sequence[str]) -> None:
+        for found, flag in ((self._messages, "--chat"), (self._calls, "--calls")):
+            if found is not None and found.keys().isdisjoint(trip_ids):
+                raise InvalidInput("NO_ROWS", "none of its trip ids is in the main table.", flag)
+
+    def _read(
+        self,
+        path: Path,
+        file: str,
+        columns: Sequence[Column],
+        parse: Callable[[Rows, int], Contact],
+    ) -> ByTrip:
+        try:
+            rows = read_beside(path, file, columns, self._reading)
+        except InvalidInput as error:
+            if error.reason != "MISSING_COLUMN":
+                raise
+            # What passed for its header may be someone's message.
+            names = ", ".join(column.name for column in columns if column.required)
+            hint = f"Name yours with --column {file}.OURS=THEIRS."
+            raise InvalidInput(error.reason, f"{path} needs the columns {names}. {hint}") from None
+        problems = rows.table.problems
+        # A stray separator can push words into any column.
+        problems |= {
+            row: InvalidInput(error.reason, "cannot be read, and is not shown.", error.field)
+            for row, error in problems.items()
+            if error.reason == "BAD_VALUE"
+        }
+        by_trip: ByTrip = defaultdict(list)
+        for row, contact in rows.each(lambda row: parse(rows, row)).items():
+            by_trip[rows.text("trip_id", row)].append(contact)
+        rows.require_some()
+        self.notes += rows.summary()
+        return by_trip
+
+
+def _message(rows: Rows, row: int) -> Contact:
+    return message(*_who_and_when(rows, "sender", row), rows.text("text", row))
+
+
+def _call(rows: Rows, row: int) -> Contact:
+    duration_s = rows.count("duration_s", row) or 0
+    return phone_call(*_who_and_when(rows, "caller", row), duration_s, rows.text("transcript", row))
+
+
+def _who_and_when(rows: Rows, column: str, row: int) -> tuple[Party, float]:
+    return party_in(rows, column, row), rows.number("time", row) or 0

@@ -1,0 +1,42 @@
+"""Which of a user's own columns become features."""
+
+from collections import Counter
+from collections.abc import Sequence, Set
+from contextlib import suppress
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from shunlu.features.schema import Cells, Schema, fit_schema
+from shunlu.tables.times import parse_time
+
+# A rarer word teaches nothing, and might be someone's name or message.
+MIN_USES = 5
+_SAMPLE = 200
+
+
+def why_unfit(cells: Sequence[str], *, is_numeric: bool) -> str:
+    """Why a column is no feature unless it is asked for. Its cells are in the file's order."""
+    filled = [cell for cell in cells if cell]
+    if is_numeric:
+        is_whole = len(filled) == len(cells) and all(map(str.isdecimal, filled))
+        return "a row number" * (is_whole and all(int(a) < int(b) for a, b in pairwise(filled)))
+    if 2 * sum(map(_is_time, filled[:_SAMPLE])) > len(filled[:_SAMPLE]):
+        return "times, which may be written after the outcome"
+    return "ids or free text" * (2 * len(set(filled)) > len(filled))
+
+
+def schema_of(cells: Cells, categorical: Set[str]) -> Schema:
+    schema, codes = fit_schema(cells, categorical), {}
+    for name, known in schema.codes.items():
+        uses = Counter(cell.casefold() for cell in cells[name])
+        codes[name] = {w: i for i, w in enumerate(w for w in known if uses[w] >= MIN_USES)}
+    return msgspec.structs.replace(schema, codes=codes)
+
+
+def _is_time(cell: str) -> bool:
+    for order in ("dmy", "mdy"):
+        with suppress(ValueError):
+            return bool(parse_time(cell, ZoneInfo("UTC"), order))
+    return False

@@ -1,0 +1,130 @@
+"""Made-up cancellations and disputes, each from a story that says who was responsible.
+
+Cars go in straight lines here. The stories overlap: a driver may give up a moment too soon, a
+phone may be silent, and one verdict in twenty is mistaken.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shunlu.geo import Place, distance_m
+from shunlu.safety.conversation import Party
+from shunlu.safety.cues import Cue
+from shunlu.safety.watch.points import Point
+from shunlu.simulator.cancellations import MadeBooking, moved
+from shunlu.simulator.chat import Talk, Topic, simulate_talk
+
+DRIVER, RIDER = Party.DRIVER, Party.RIDER
+SPEED_M_PER_S, GPS_NOISE_M, REPORT_EVERY_S = 7, 20, 60
+HAS_POSITIONS = {DRIVER: 0.9, RIDER: 0.6}
+MISTAKEN = 0.05
+_REPORTED_S = 900  # Before the pickup.
+
+Waypoints = Sequence[tuple[float, Place]]
+Draw = Callable[[float, float], float]
+
+
+class Story(NamedTuple):
+    """Times are from the agreed time of the pickup."""
+
+    responsible: str
+    cancelled_by: Party | None
+    end_s: float
+    driver_arrives_s: float
+    rider_arrives_s: float
+    said: Sequence[tuple[Party, Cue]] = ()
+    aside_m: float = 0.0
+    """How far from the straight way a ride went."""
+
+
+class MadeDispute(NamedTuple):
+    responsible: str
+    cancelled_by: Party | None
+    end_s: float
+    points: dict[Party, list[Point]]
+    talk: Talk
+
+
+def simulate_dispute(booking: MadeBooking, random: np.random.Generator) -> MadeDispute:
+    """Of a booking that was cancelled, or that led to a complaint."""
+    tell = _cancellations if booking.happened["cancellation"] else _complaints
+    stories = tell(booking, random.uniform)
+    story = stories[random.integers(len(stories))]
+    end_s = round(max(booking.pickup_s + story.end_s, booking.accepted_s + 10))
+    topics = [Topic(*each, max(end_s - 200, booking.accepted_s)) for each in story.said]
+    talk = simulate_talk(random, booking.accepted_s, end_s, topics)
+    from_s = max(booking.accepted_s, booking.pickup_s - _REPORTED_S)
+    points = {
+        party: _reported(_way(booking, story, party, random), from_s, end_s, random)
+        for party in Party
+        if random.random() < HAS_POSITIONS[party]
+    }
+    responsible = story.responsible
+    if random.random() < MISTAKEN:
+        responsible = str(random.choice(["driver", "rider", "neither"]))
+    return MadeDispute(responsible, story.cancelled_by, end_s, points, talk)
+
+
+def _cancellations(booking: MadeBooking, draw: Draw) -> list[Story]:
+    accepted_s, never_s = booking.accepted_s - booking.pickup_s, 5000
+    on_time_s, late_s = draw(-200, 200), draw(500, 1500)
+    either = DRIVER if draw(0, 1) < 0.3 else RIDER
+    asks_for_cash = [(DRIVER, Cue.PAYMENT), (DRIVER, Cue.CANCEL)]
+    return [
+        Story("rider", DRIVER, max(on_time_s, 0) + draw(270, 900), on_time_s, never_s),
+        Story("rider", RIDER, draw(-400, 200), on_time_s, never_s, [(RIDER, Cue.CANNOT_COME)]),
+        Story("driver", RIDER, late_s, late_s + draw(-60, 900), draw(-200, 100)),
+        Story("driver", DRIVER, max(on_time_s, 0) + draw(0, 300), on_time_s, draw(200, 500)),
+        Story("driver", either, draw(-600, 300), never_s, 0, [(DRIVER, Cue.CANNOT_COME)]),
+        Story("driver", RIDER, draw(-200, 300), on_time_s, 0, asks_for_cash),
+        Story("neither", either, accepted_s + draw(10, 150), on_time_s, 0),
+        Story("neither", RIDER, late_s, late_s + 600, 0, [(DRIVER, Cue.ROUTE_REASON)]),
+    ]
+
+
+def _complaints(booking: MadeBooking, draw: Draw) -> list[Story]:
+    def ride(responsible: str, aside_m: float, *said: tuple[Party, Cue]) -> Story:
+        ride_m = np.hypot(distance_m(booking.pickup, booking.dropoff), 2 * aside_m)
+        return Story(responsible, None, 60 + ride_m / SPEED_M_PER_S, 0, 0, said, aside_m)
+
+    return [
+        ride("driver", draw(1500, 5000), (RIDER, Cue.ROUTE_DOUBT), (DRIVER, Cue.OTHERS)),
+        ride("driver", draw(0, 800), (DRIVER, Cue.PAYMENT)),
+        ride("neither", draw(500, 3000), (RIDER, Cue.ROUTE_DOUBT), (DRIVER, Cue.ROUTE_REASON)),
+        ride("neither", draw(0, 800)),
+        ride("rider", draw(500, 3000), (RIDER, Cue.ROUTE_REASON)),
+    ]
+
+
+def _way(
+    booking: MadeBooking, story: Story, party: Party, random: np.random.Generator
+) -> Waypoints:
+    pickup, dropoff, agreed_s = booking.pickup, booking.dropoff, booking.pickup_s
+    arrives_s = agreed_s + (story.driver_arrives_s if party is DRIVER else story.rider_arrives_s)
+    home = moved(pickup, *random.normal(0, 2500 if party is DRIVER else 300, 2))
+    speed_m_per_s = SPEED_M_PER_S if party is DRIVER else 1.2
+    way = [(arrives_s - 1 - distance_m(home, pickup) / speed_m_per_s, home), (arrives_s, pickup)]
+    if story.cancelled_by:
+        return way
+    middle = Place((pickup.lat + dropoff.lat) / 2, (pickup.lng + dropoff.lng) / 2)
+    across = np.array([dropoff.lat - pickup.lat, pickup.lng - dropoff.lng]) + 1e-9
+    turn = moved(middle, *(story.aside_m * across / np.hypot(*across)))
+    ride = (60, pickup), (30 + story.end_s / 2, turn), (story.end_s, dropoff)
+    return [*way, *((agreed_s + after_s, place) for after_s, place in ride)]
+
+
+def _reported(
+    way: Waypoints, from_s: float, end_s: float, random: np.random.Generator
+) -> list[Point]:
+    times_s = np.arange(end_s, from_s, -REPORT_EVERY_S)[::-1]
+    knots_s = [time_s for time_s, _ in way]
+    lats = np.interp(times_s, knots_s, [place.lat for _, place in way])
+    lngs = np.interp(times_s, knots_s, [place.lng for _, place in way])
+    places = (
+        moved(Place(*at), *random.normal(0, GPS_NOISE_M, 2)) for at in zip(lats, lngs, strict=True)
+    )
+    return [
+        Point(float(t), float(p.lat), float(p.lng)) for t, p in zip(times_s, places, strict=True)
+    ]
