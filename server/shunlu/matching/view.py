@@ -37,10 +37,9 @@ class View:
         """The matcher then knows every write that was stored before this call."""
         while True:
             with self._lock:
-                records = self._store.changes(self._sequence, _APPLIED_AT_ONCE)
+                records = self._store.changes(self._sequence, _APPLIED_AT_ONCE, self.index.books)
                 for record in records:
-                    if record.kind in self.index.books:
-                        self._apply(record, now_s, placed.get(record.payload))
+                    self._apply(record, now_s, placed.get(record.payload))
                     self._sequence = record.sequence
             if len(records) < _APPLIED_AT_ONCE:
                 return

@@ -1,9 +1,10 @@
-"""What every unary call goes through: the gate, a lane, errors as statuses, and the metrics."""
+"""What every call goes through: the gate, a lane, errors as statuses, and the metrics."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -54,15 +55,28 @@ class Method(NamedTuple):
     role: Role = Role.BACKEND
 
 
+class Stream(NamedTuple):
+    """A server stream. The client gets its headers once `open` has been entered."""
+
+    open: Callable[[Any], AbstractContextManager[AsyncIterator[Message]]]
+    role: Role = Role.BACKEND
+
+
+Methods = Mapping[str, Method | Stream]
+
+
 class Dispatcher:
     def __init__(self, gate: Gate, metrics: Metrics) -> None:
         self._gate = gate
         self._metrics = metrics
 
-    def add(
-        self, server: grpc.aio.Server, service: ServiceDescriptor, methods: Mapping[str, Method]
-    ) -> None:
-        handlers = {each.name: self._handler(each, methods[each.name]) for each in service.methods}
+    def add(self, server: grpc.aio.Server, service: ServiceDescriptor, methods: Methods) -> None:
+        handlers = {
+            each.name: self._stream_handler(each, method)
+            if isinstance(method := methods[each.name], Stream)
+            else self._handler(each, method)
+            for each in service.methods
+        }
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, handlers)]
         )
@@ -77,11 +91,7 @@ class Dispatcher:
         def answer(raw: bytes, call: Call) -> bytes:
             call.now_s = time.time()
             call.watch.lap("queue")
-            try:
-                request = request_type.FromString(raw)
-            except DecodeError as error:
-                raise errors.InvalidInput("BAD_MESSAGE", f"this is no {name}Request.") from error
-            answered = method.answer(request, call)
+            answered = method.answer(_parsed(raw, request_type), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
             call.watch.lap("reply")
             return reply
@@ -105,6 +115,30 @@ class Dispatcher:
 
         return grpc.unary_unary_rpc_method_handler(handle)
 
+    def _stream_handler(
+        self, descriptor: MethodDescriptor, stream: Stream
+    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        name, request_type = descriptor.name, GetMessageClass(descriptor.input_type)
+
+        async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
+            call, code = Call(), grpc.StatusCode.CANCELLED
+            try:
+                self._gate.check(stream.role, context)
+                with stream.open(_parsed(raw, request_type)) as messages:
+                    await context.send_initial_metadata(())
+                    # A write waits for a slow reader, so nothing piles up on its way out.
+                    async for message in messages:
+                        await context.write(message.SerializeToString())
+                code = grpc.StatusCode.OK
+            except grpc.aio.BaseError:
+                pass  # The reader went away in the middle of a write.
+            except Exception as error:  # noqa: BLE001 - the outermost boundary
+                code = _fail(context, name, error, call)
+            finally:
+                self._record(name, code, call, call.watch.total_s())
+
+        return grpc.unary_stream_rpc_method_handler(handle)
+
     def _record(self, name: str, code: grpc.StatusCode, call: Call, total_s: float) -> None:
         metrics = self._metrics
         metrics.calls(name, code.name).inc()
@@ -126,13 +160,21 @@ class Dispatcher:
             log.debug("call", extra={**fields, "stages_ms": stages_ms})
 
 
+def _parsed(raw: bytes, request_type: type[Message]) -> Message:
+    try:
+        return request_type.FromString(raw)
+    except DecodeError as error:
+        message = f"this is no {request_type.DESCRIPTOR.name}."
+        raise errors.InvalidInput("BAD_MESSAGE", message) from error
+
+
 def _fail(
     context: grpc.aio.ServicerContext[bytes, bytes], name: str, error: Exception, call: Call
 ) -> grpc.StatusCode:
     if not isinstance(error, errors.ShunluError):
         log.error("call failed", exc_info=error, extra={"method": name})
         error = errors.ShunluError("INTERNAL", "a fault in the server; its log has the details.")
-    elif isinstance(error, errors.Unavailable) or error.reason == "DISK_FULL":
+    elif error.reason in ("STORE_FAILED", "DISK_FULL"):
         log.error("store failed", extra={"method": name, "why": str(error)})
     call.rejections.append(error.reason)
     code, message = (

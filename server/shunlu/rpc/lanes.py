@@ -3,12 +3,13 @@
 import asyncio
 import math
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, TypeVar
 
-from shunlu.errors import Exhausted
+from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc.settings import OverloadSettings
 
 # A queue that has not emptied for this long is no burst: more arrives than can be done.
@@ -118,6 +119,41 @@ class ExpressLane(Lane):
             self._note_time_since(started_s)
 
 
+class Streams:
+    """Server streams wait on the event loop, so they hold no thread and no place in a lane."""
+
+    MAX_OPEN = 1000
+
+    def __init__(self) -> None:
+        self.open: set[asyncio.Event] = set()
+        self._is_ending = False
+
+    @contextmanager
+    def place(self) -> Iterator[asyncio.Event]:
+        """Gives the event that wakes this stream, for `wait`."""
+        if len(self.open) >= self.MAX_OPEN:
+            raise Exhausted("TOO_MANY_STREAMS", f"{self.MAX_OPEN:,} streams are open already.")
+        woken = asyncio.Event()
+        self.open.add(woken)
+        try:
+            yield woken
+        finally:
+            self.open.remove(woken)
+
+    async def wait(self, woken: asyncio.Event) -> None:
+        """For a stream that has nothing left to send."""
+        if self._is_ending:
+            raise Unavailable("STOPPING", "the server is stopping. Subscribe again.")
+        await woken.wait()
+        woken.clear()
+
+    def end(self) -> None:
+        """Each sends what it has left, and then ends with UNAVAILABLE."""
+        self._is_ending = True
+        for woken in self.open:
+            woken.set()
+
+
 class Lanes:
     """Each kind of call waits only behind its own kind."""
 
@@ -128,7 +164,8 @@ class Lanes:
         self.writes = Lane("writes", 8, settings.max_other_wait_s)
         self.lookups = Lane("lookups", 2, settings.max_other_wait_s)
         self.admin = Lane("admin calls", 2, settings.max_other_wait_s)
+        self.streams = Streams()
 
     @property
     def unfinished(self) -> int:
-        return sum(lane.unfinished for lane in vars(self).values())
+        return sum(lane.unfinished for lane in vars(self).values() if isinstance(lane, Lane))

@@ -1,6 +1,6 @@
 """What every store keeps, and the rules that every store applies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 import msgspec
@@ -91,8 +91,8 @@ class Store(Protocol):
     def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
         """Live records, by id."""
 
-    def changes(self, after_sequence: int, limit: int) -> list[Record]:
-        """The feed. It has only the latest state of each record."""
+    def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
+        """The feed, with only the latest state of each record. With `kinds`, no other is read."""
 
     def purge(self, now_s: float) -> list[Record]:
         """Frees the room of some of what is forgotten, and returns it. Empty when none is left."""

@@ -2,7 +2,7 @@ import fcntl
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -36,6 +36,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _COLUMNS = "kind, id, version, payload, expires_s, remembered_until_s, wins_ties"
+_SELECT = f"SELECT {_COLUMNS}, sequence FROM records WHERE"
 # Versions are unsigned, and SQLite's integers are not.
 _VERSION_OFFSET = 2**63
 # Few enough that writers do not notice a purge.
@@ -107,10 +108,13 @@ class SqliteStore:
         with self._reading, self._errors_explained():
             return _select(self._reader, where, kind, after_id, now_s, limit)
 
-    def changes(self, after_sequence: int, limit: int) -> list[Record]:
-        where = "sequence > ? ORDER BY sequence LIMIT ?"
+    def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
+        # SQLite merges the kinds' runs of the index, where `IN` would have it sort them.
+        runs = [f"sequence > ?1 AND kind = ?{3 + i}" for i in range(len(kinds))]
+        where = f" UNION ALL {_SELECT} ".join(runs or ["sequence > ?1"])
+        where += " ORDER BY sequence LIMIT ?2"
         with self._reading, self._errors_explained():
-            return _select(self._reader, where, after_sequence, limit)
+            return _select(self._reader, where, after_sequence, limit, *kinds)
 
     def purge(self, now_s: float) -> list[Record]:
         def work() -> list[Record]:
@@ -153,6 +157,8 @@ class SqliteStore:
             raise Unavailable(
                 "BAD_STATE", f"{self._file} has format {version}, which needs a newer shunlu."
             )
+        # By kind and then sequence. A file is of format 1 with it or without it.
+        self._writer.execute("CREATE INDEX IF NOT EXISTS feed ON records (kind)")
 
     def _commit(self, work: Callable[[], Result]) -> Result:
         """Whoever gets the lock commits all the work that waits, with one sync of the disk."""
@@ -220,7 +226,7 @@ def _remembered(
 
 
 def _select(connection: sqlite3.Connection, where: str, *values: object) -> list[Record]:
-    rows = connection.execute(f"SELECT {_COLUMNS}, sequence FROM records WHERE {where}", values)
+    rows = connection.execute(f"{_SELECT} {where}", values)
     return [
         Record(
             kind, id, version + _VERSION_OFFSET, payload, expires_s, until_s, bool(wins), sequence

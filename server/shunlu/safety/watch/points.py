@@ -1,7 +1,11 @@
-"""GPS points as a phone reports them, in WGS 84."""
+"""GPS points as a phone reports them, in WGS 84, and as the kernels hold them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
+
+from shunlu_kernels.trace_points import POINT, Rows
 
 
 class Point(NamedTuple):
@@ -12,3 +16,18 @@ class Point(NamedTuple):
 
 # One phone's batch, in any order, and perhaps with repeats.
 Points = Sequence[Point]
+
+
+def packed(points: Points, phone: int, zero_s: float) -> Rows:
+    rows = [
+        (round(1000 * (time_s - zero_s)), round(lat * 1e6), round(lng * 1e6), phone)
+        for time_s, lat, lng in points
+    ]
+    return np.array(sorted(rows), POINT)
+
+
+def unpacked(rows: Rows, phone: int, zero_s: float) -> list[Point]:
+    return [
+        Point(zero_s + ms / 1000, lat_e6 / 1e6, lng_e6 / 1e6)
+        for ms, lat_e6, lng_e6, _ in rows[rows["phone"] == phone].tolist()
+    ]

@@ -1,0 +1,108 @@
+"""The three generations of the deviation alert, by the number of labels. All of it is simulated.
+
+Labels are drawn as surveys draw them: half from the trips on which the rules alert, and weighted.
+Every model alerts on as many training trips as the rules do. Intervals are over the test's trips.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.workload import CACHE, data_folder
+from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.roads.build import build_roads
+from shunlu.roads.network import Roads
+from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
+from shunlu.safety.training.deviation.cases import Case, case_of
+from shunlu.safety.training.deviation.evaluation import compare
+from shunlu.safety.training.deviation.trainer import fit_detector
+from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES
+from shunlu.safety.watch.judge import Judge
+from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.watch.trip import Trip
+from shunlu.simulator.city import write_city
+from shunlu.simulator.traces import simulate_rides
+from shunlu_kernels.trace_points import DRIVER
+
+TRAINING_TRIPS, TEST_TRIPS = 15_000, 5_000
+LABEL_COUNTS = (50, 500, 5_000)
+# Seeds 0 and 1 chose the models' designs.
+TRAINING_SEED, TEST_SEED = 2, 3
+START_S = 1_704_096_000
+
+
+def city() -> Roads:
+    home = CACHE / "deviation"
+    if not (home / "roads").exists():
+        write_city(home / "city.osm")
+        build_roads(home / "city.osm", home / "roads", free_flow=True)
+    return Roads.load(home / "roads")
+
+
+def simulated_cases(roads: Roads, count: int, seed: int) -> list[Case]:
+    judge, cases = Judge(WatchSettings()), []
+    for ride in simulate_rides(roads, count, START_S, seed):
+        trip = Trip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
+        trip.add_points(DRIVER, ride.points)
+        trip.add_conversation(ride.talk.conversation())
+        truth = {"deviated": "detour" in ride.happenings, "has_ticket": ride.has_ticket}
+        cases.append(replace(case_of(trip, judge, roads), **truth))
+    return cases
+
+
+def with_labels(cases: Sequence[Case], count: int, seed: int) -> list[Case]:
+    random, weights = np.random.default_rng(seed), {}
+    alerted, quiet = (np.flatnonzero([c.rules_alert == each for c in cases]) for each in (1, 0))
+    from_alerted = min(count // 2, len(alerted))
+    for stratum, size in ((alerted, from_alerted), (quiet, count - from_alerted)):
+        weights |= dict.fromkeys(random.choice(stratum, size, replace=False), len(stratum) / size)
+    return [
+        replace(case, weight=weights[i]) if i in weights else replace(case, deviated=None)
+        for i, case in enumerate(cases)
+    ]
+
+
+def without(cases: Sequence[Case], modality: str) -> list[Case]:
+    """The trace's score still picks the windows that a model is asked about."""
+    names = {"trace": TRACE_SENTENCES, "chat": CHAT_FEATURES, "calls": CALL_FEATURES}
+    blank = np.ones(ROW_WIDTH, np.float32)
+    blank[[FEATURES.index(name) for name in names.get(modality, ())]] = np.nan
+    blank[len(FEATURES) :] = modality != "trace"
+    return [replace(case, rows=case.rows * blank) for case in cases]
+
+
+def main(training: Sequence[Case], test: Sequence[Case], seed: int) -> None:
+    rules = compare(test, np.array([case.rules_alert for case in test])).rules
+    print(f"Simulated: {len(training):,} trips to train on, and {len(test):,} to test.\n")
+    print("| labels | generation | variant | precision | recall | F1 less the rules' |")
+    print("|---|---|---|---|---|---|")
+    print(f"| 0 | rules | | {rules.precision:.2f} | {rules.recall:.2f} | |")
+    for count in LABEL_COUNTS:
+        cases = with_labels(training, count, seed)
+        for generation in ("trees", "network"):
+            for left_out in ("", "self-training", "trace", "chat", "calls"):
+                is_guessing = left_out == "self-training"
+                variant = left_out if is_guessing or not left_out else f"no {left_out}"
+                try:
+                    fitting = without(cases, left_out)
+                    detector = fit_detector(fitting, generation, self_training=is_guessing)
+                except InvalidInput as error:
+                    print(f"| {count:,} | {generation} | {variant} | {error.reason} | | |")
+                    continue
+                found = compare(test, detector.alerts(without(test, left_out)))
+                variant += f", {detector.learned.guessed:,} guessed" * is_guessing
+                print(
+                    f"| {count:,} | {generation} | {variant} | {found.model.precision:.2f} "
+                    f"| {found.model.recall:.2f} | {found.f1_gain:+.2f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    data_folder(__doc__)
+    roads = city()
+    training = simulated_cases(roads, TRAINING_TRIPS, TRAINING_SEED)
+    main(training, simulated_cases(roads, TEST_TRIPS, TEST_SEED), TRAINING_SEED)

@@ -1,0 +1,165 @@
+"""The stretches of a trip that deserve an alert. Each ends on a looser test than it began on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shunlu_kernels.jit import brief_kernel
+from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m
+from shunlu_kernels.trace_scores import ASK_RULES, FLAGGED, score
+
+DEVIATION, ABNORMAL_STOP, PHONES_APART, LOST_SIGNAL = range(4)
+ONGOING = 2**31
+
+# Kind, phone; when it began, came to deserve an alert, and ended; the window it then was in.
+Episode = tuple[int, int, int, int, int, int]
+
+_RECOVERED_SHARE = 0.25
+_SETTLING_WINDOWS = 4
+_DRIVEN_OFF_RADII = 4
+_CRAWL_MS, _CRAWL_M = 120_000, 180.0
+_COMPARABLE_MS = 30_000
+
+
+class Limits(NamedTuple):
+    deviation_s: float
+    stand_s: float
+    stand_in_jam_s: float
+    stand_radius_m: float
+    apart_m: float
+    apart_s: float
+    lost_signal_s: float
+
+
+@brief_kernel
+def episodes(
+    points: Rows, fixes: Rows, windows: Rows, measures: Rows, values: tuple[float, ...]
+) -> list[Episode]:
+    """`values` are those of Limits: a plain tuple is much quicker to pass."""
+    limits = Limits(*values)
+    found = _deviations(windows, measures, limits.deviation_s)
+    found.extend(_stands(windows, limits))
+    found.extend(_partings(points, fixes, windows, limits))
+    found.extend(_silences(points, windows, int(1000 * limits.lost_signal_s)))
+    return found
+
+
+@brief_kernel
+def _none() -> list[Episode]:
+    # Numba learns a list's type from its items.
+    return [(0, 0, 0, 0, 0, 0) for _ in range(0)]
+
+
+@brief_kernel
+def _end(found: list[Episode], index: int, end_ms: int) -> None:
+    kind, phone, start_ms, alert_ms, _, window = found[index]
+    found[index] = kind, phone, start_ms, alert_ms, end_ms, window
+
+
+@brief_kernel
+def _deviations(windows: Rows, measures: Rows, limit_s: float) -> list[Episode]:
+    found, scores = _none(), score(windows, measures)
+    ends_below_s, ended_ms = -1.0, -ONGOING
+    for k in range(len(windows)):
+        ms, score_s, verdict = windows[k]["ms"], scores[k]["score_s"], measures[k]["verdict"]
+        if ends_below_s >= 0:
+            if score_s <= ends_below_s:
+                _end(found, -1, ms)
+                ends_below_s, ended_ms = -1.0, ms
+        elif verdict == FLAGGED or (verdict == ASK_RULES and score_s >= limit_s):
+            start_ms = max(windows[scores[k]["start"]]["ms"], ended_ms)
+            found.append((DEVIATION, DRIVER, start_ms, ms, ONGOING, k))
+            ends_below_s = _RECOVERED_SHARE * min(score_s, limit_s)
+    return found
+
+
+@brief_kernel
+def _stands(windows: Rows, limits: Limits) -> list[Episode]:
+    found = _none()
+    start, x, y, count = 0, 0.0, 0.0, 0
+    is_open = is_planned = was_outside = False
+    for k in range(len(windows)):
+        window = windows[k]
+        radius_m = limits.stand_radius_m * (_DRIVEN_OFF_RADII if is_open else 1)
+        is_outside = (window["x"] - x) ** 2 + (window["y"] - y) ** 2 > radius_m**2
+        # One stray fix does not end a stand.
+        if k == 0 or (is_outside and (was_outside or count == 1)):
+            if is_open:
+                _end(found, -1, windows[k - 1]["ms"])
+            start, count = k, 0
+            is_open = is_planned = is_outside = False
+        was_outside = is_outside
+        if is_outside:
+            continue
+        # The centre then stays put, or it would follow a car that creeps.
+        if count < _SETTLING_WINDOWS:
+            count += 1
+            x, y = x + (window["x"] - x) / count, y + (window["y"] - y) / count
+        is_planned = is_planned or window["is_at_stop"]
+        stood_s = (window["ms"] - windows[start]["ms"]) / 1000
+        if is_open or is_planned or stood_s < limits.stand_s:
+            continue
+        if stood_s >= limits.stand_in_jam_s or _was_driving(windows, start):
+            found.append((ABNORMAL_STOP, DRIVER, windows[start]["ms"], window["ms"], ONGOING, k))
+            is_open = True
+    return found
+
+
+@brief_kernel
+def _was_driving(windows: Rows, end: int) -> bool:
+    """As one that pulls over was. A car joins a jam at a crawl, and may be slow to set off."""
+    start = end
+    while start and windows[end]["ms"] - windows[start]["ms"] < _CRAWL_MS:
+        start -= 1
+    return between_m(windows[start], windows[end]) > _CRAWL_M
+
+
+@brief_kernel
+def _partings(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> list[Episode]:
+    found = _none()
+    since_ms, open_at = np.full(MAX_PHONES, ONGOING), np.full(MAX_PHONES, -1)
+    # Phones move apart only once they have met, or should have at a pickup.
+    has_met = np.zeros(MAX_PHONES, np.bool_)
+    k, driver = 0, -1
+    for i in range(len(points)):
+        ms, phone = int(points[i]["ms"]), int(points[i]["phone"])
+        if fixes[i]["is_jump"]:
+            continue
+        if phone == DRIVER:
+            driver = i
+        if phone == DRIVER or driver < 0 or ms - points[driver]["ms"] > _COMPARABLE_MS:
+            continue
+        while k + 1 < len(windows) and windows[k + 1]["ms"] <= ms:
+            k += 1
+        # The car has moved on since the driver's fix.
+        speed_mps = 1000 * windows[k]["moved_m"] / max(windows[k]["ms"] - windows[k - 1]["ms"], 1)
+        gap_m = between_m(fixes[i], fixes[driver]) - speed_mps * (ms - points[driver]["ms"]) / 1000
+        is_aboard = windows[k]["aboard"] >> phone & 1
+        is_together = gap_m <= limits.apart_m / (2 if open_at[phone] >= 0 else 1)
+        has_met[phone] |= is_together or not is_aboard
+        if is_together or not is_aboard or not has_met[phone]:
+            if open_at[phone] >= 0:
+                _end(found, open_at[phone], ms)
+            since_ms[phone], open_at[phone] = ONGOING, -1
+            continue
+        since_ms[phone] = min(since_ms[phone], ms)
+        if open_at[phone] < 0 and ms - since_ms[phone] >= 1000 * limits.apart_s:
+            open_at[phone] = len(found)
+            found.append((PHONES_APART, phone, since_ms[phone], ms, ONGOING, k))
+    return found
+
+
+@brief_kernel
+def _silences(points: Rows, windows: Rows, limit_ms: int) -> list[Episode]:
+    """Of the driver's phone, from the start of the trip on."""
+    found, heard_ms, k = _none(), 0, -1
+    for i in range(len(points)):
+        ms, is_driver = int(points[i]["ms"]), points[i]["phone"] == DRIVER
+        if ms - heard_ms > limit_ms and (is_driver or i == len(points) - 1):
+            while k + 1 < len(windows) and windows[k + 1]["ms"] <= heard_ms:
+                k += 1
+            end_ms = ms if is_driver else ONGOING
+            found.append((LOST_SIGNAL, DRIVER, heard_ms, heard_ms + limit_ms, end_ms, k))
+        if is_driver:
+            heard_ms = max(heard_ms, ms)
+    return found

@@ -1,0 +1,54 @@
+"""The feed of alerts as a server stream."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+
+from prometheus_client import Counter
+
+from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.rpc.lanes import Streams
+from shunlu.rpc.watch_messages import WatchMessages
+from shunlu.safety.watch.feed import Feed
+from shunlu.v1.safety_watch_pb2 import SubscribeAlertsRequest, SubscribeAlertsResponse
+
+News = AsyncIterator[SubscribeAlertsResponse]
+
+
+class Subscriptions:
+    def __init__(
+        self, feed: Feed, streams: Streams, messages: WatchMessages, misses: Counter
+    ) -> None:
+        self._feed = feed
+        self._streams = streams
+        self._messages = messages
+        self._misses = misses
+
+    @contextmanager
+    def open(self, request: SubscribeAlertsRequest) -> Iterator[News]:
+        check_at_most(len(request.trip_ids), MAX_BATCH, "ids", "trip_ids")
+        loop = asyncio.get_running_loop()
+        with (
+            self._streams.place() as woken,
+            self._feed.listening(lambda: woken.is_set() or loop.call_soon_threadsafe(woken.set)),
+        ):
+            yield self._news(request.after_cursor or self._feed.cursor, {*request.trip_ids}, woken)
+
+    async def _news(self, cursor: int, trip_ids: set[str], woken: asyncio.Event) -> News:
+        while True:
+            after, notices = self._feed.after(cursor)
+            if after != cursor:
+                self._misses.inc()
+                yield SubscribeAlertsResponse(cursor=after, missed=True)
+            cursor = after
+            for alert, is_withdrawn in notices:
+                cursor += 1
+                if trip_ids and alert.trip_id not in trip_ids:
+                    continue
+                news = SubscribeAlertsResponse(cursor=cursor)
+                (news.withdrawn if is_withdrawn else news.alert).CopyFrom(
+                    self._messages.alert(alert)
+                )
+                yield news
+            if not notices:
+                await self._streams.wait(woken)

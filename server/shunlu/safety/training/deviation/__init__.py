@@ -1,0 +1,1 @@
+"""The learned generations of the deviation alert: trees, and a sequence network."""

@@ -1,0 +1,121 @@
+"""The learned generations: what a model is shown of a deviation, and how it is served.
+
+A model is asked only where the rules' score reaches a new height, so most reports ask it nothing.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.models.repository import Version
+from shunlu.models.runtime import Session
+from shunlu.safety.classifier import Classifier, read_section
+from shunlu.safety.conversation import CONVERSATION_FEATURES, CONVERSATION_SENTENCES
+from shunlu.safety.explanations import Reason, Wording
+from shunlu.safety.watch.trip import Trip
+from shunlu_kernels.trace_points import Rows
+from shunlu_kernels.trace_scores import RECENT_VALUES, recent_steps
+
+DEVIATION = "deviation"
+ASKED_FROM_S = 60.0
+
+TRACE_SENTENCES = {
+    "score_s": "The deviation scores {value}.",
+    "lost_s": "The car has lost {minutes} minutes on its way to the next stop.",
+    "strayed_m": "It has moved {value} m further from the route.",
+    "away_s": "It has headed away from the next stop for {minutes} minutes.",
+    "driven_m": "It has driven {value} m since it began to lose time.",
+    "biggest_leap_s": "Its costliest single turn lost {minutes} minutes.",
+    "lasted_s": "It has been losing time for {minutes} minutes.",
+    "speed_kmh": "It has averaged {value} km/h meanwhile.",
+    "off_route_m": "It is {value} m from the route.",
+    "to_stop_m": "It is {value} m from the next stop.",
+    "was_to_stop_m": "It was {value} m from the next stop when it began to lose time.",
+}
+WORDING = Wording(TRACE_SENTENCES | CONVERSATION_SENTENCES)
+FEATURES = (*TRACE_SENTENCES, *CONVERSATION_FEATURES)
+# A row has the features, and then the latest windows one by one, which only the network reads.
+ROW_WIDTH = len(FEATURES) + RECENT_VALUES
+
+Generation = Literal["trees", "network"]
+Matrix = NDArray[np.float32]
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """Under DEVIATION in the manifest's parameters."""
+
+    version: int
+    generation: Generation
+    threshold: float
+    """In log odds."""
+
+
+def suspects(scores: Rows, first: int) -> list[int]:
+    """The windows from `first` on that a model is asked about."""
+    latest = enumerate(scores[first:], first)
+    return [k for k, row in latest if row["is_peak"] and row["score_s"] >= ASKED_FROM_S]
+
+
+def rows_of(trip: Trip, windows: Rows, scores: Rows, asked: Sequence[int]) -> Matrix:
+    """For training and serving alike. Each row knows only what had happened by its window."""
+    rows = np.empty((len(asked), ROW_WIDTH), np.float32)
+    for row, k in zip(rows, asked, strict=True):
+        window, score = windows[k], scores[k]
+        began = windows[score["start"]]
+        lasted_s = (window["ms"] - began["ms"]) / 1000
+        row[: len(FEATURES)] = [
+            score["score_s"],
+            score["lost_s"],
+            score["strayed_m"],
+            score["away_s"],
+            score["driven_m"],
+            score["biggest_leap_s"],
+            lasted_s,
+            3.6 * score["driven_m"] / lasted_s,
+            trip.measures[k]["off_route_m"],
+            window["to_stop_m"],
+            began["to_stop_m"],
+            *trip.conversation.features(trip.time_s(window["ms"])),
+        ]
+        recent_steps(windows, trip.measures, scores, k, row[len(FEATURES) :])
+    return rows
+
+
+class DeviationModel:
+    """Checked and warm."""
+
+    def __init__(self, version: Version) -> None:
+        self.name = str(version)
+        layout = read_section(version.manifest, DEVIATION, Layout, self.name)
+        if tuple(version.manifest.features) != FEATURES:
+            message = f"{self.name} was trained on other features than these. Train it again."
+            raise InvalidInput("BAD_MODEL", message)
+        self.threshold = layout.threshold
+        is_trees = layout.generation == "trees"
+        self._scorer = Classifier(version) if is_trees else Session(self.name, version.onnx)
+        self.log_odds(np.ones((1, ROW_WIDTH), np.float32))
+
+    def log_odds(self, rows: Matrix) -> list[float]:
+        if isinstance(self._scorer, Classifier):
+            scores = self._scorer.raw_scores(rows[:, : len(FEATURES)])
+        else:
+            (scores,) = self._scorer.run(["raw_scores"], {"features": rows})
+        # The network's second column is the ticket.
+        found: list[float] = scores[:, 0].tolist()
+        if len(found) != len(rows) or not math.isfinite(sum(found)):
+            raise InvalidInput("BAD_MODEL", f"{self.name} gave no finite score for some row.")
+        return found
+
+    def contributions(self, row: Matrix) -> list[Reason]:
+        """They sum to the log odds. A network has none."""
+        if isinstance(self._scorer, Classifier):
+            return self._scorer.reasons(row[: len(FEATURES)], DEVIATION)
+        return []
+
+
+WATCH_PREPARERS: Mapping[str, Callable[[Version], object]] = {DEVIATION: DeviationModel}

@@ -1,0 +1,172 @@
+"""Tables of points and stops as trips, and alerts as a table."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from statistics import median_low
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import Datum, Place, checked_place
+from shunlu.journeys import Reading, Rows
+from shunlu.roads.network import Roads
+from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
+from shunlu.safety.watch.plans import Stop, centre_of
+from shunlu.safety.watch.points import Point, unpacked
+from shunlu.safety.watch.trip import MAX_TRIP_S, Trip
+from shunlu.tables import Column, place_columns, write_table
+from shunlu.tables.database import Values
+from shunlu_kernels.trace_points import DRIVER, locate
+
+TRIP_ID = Column("trip_id", "text", synonyms=("trace_id", "ride_id", "order_id", "trip"))
+TIME = Column("time", "time", synonyms=("timestamp", "datetime", "time_s", "recorded_at"))
+_RIDER_ID = Column("rider_id", "text", required=False)
+POINT_COLUMNS = (
+    TRIP_ID,
+    TIME,
+    *place_columns(""),
+    Column("phone", "text", required=False, synonyms=("party", "role")),
+    _RIDER_ID,
+)
+STOP_COLUMNS = (
+    TRIP_ID,
+    *place_columns("", "stop", "destination", "dropoff"),
+    Column("kind", "text", required=False),
+    Column("sequence", "number", required=False, synonyms=("stop_sequence",)),
+    _RIDER_ID,
+)
+_IS_RIDER = {"": False, "driver": False, "rider": True, "passenger": True}
+_IS_PICKUP = {"": False, "dropoff": False, "destination": False, "pickup": True}
+
+Meaning = TypeVar("Meaning")
+
+
+class _Row(NamedTuple):
+    number: int
+    rider_id: str | None
+    """None for the driver."""
+    point: Point
+
+
+def read_trips(points: Path, stops: Path | None, reading: Reading) -> tuple[list[Trip], list[str]]:
+    """In the order of their starts, and lines on what was set aside."""
+    planned, lines = _read_stops(stops, reading) if stops else ({}, [])
+    rows = reading.read(points, "points", POINT_COLUMNS)
+    by_trip = defaultdict(list)
+    for index, row in rows.each(lambda index: _point(rows, index, reading.datum)).items():
+        by_trip[rows.text("trip_id", index)].append(row)
+    rows.require_some()
+    trips = []
+    for id, found in by_trip.items():
+        trip = attempt(_trip, id, _near_in_time(rows, found), planned.get(id, ()))
+        if isinstance(trip, InvalidInput):
+            rows.table.problems |= dict.fromkeys((row.number for row in found), trip)
+        else:
+            trips.append(trip)
+    rows.require_some()
+    lines += rows.summary()
+    if stops and (unplanned := len(by_trip.keys() - planned.keys())):
+        lines.append(
+            f"Not in {stops.name}, and so bound for their last point: {unplanned:,} trips."
+        )
+    return sorted(trips, key=lambda trip: (trip.start_s, trip.id)), lines
+
+
+def check_on_map(trips: Sequence[Trip], roads: Roads) -> list[str]:
+    """A line on the trips with a stop off the map. If all have one, it is the wrong map."""
+    errors = []
+    for trip in trips:
+        field = f"trip {trip.id}"
+        found = (attempt(roads.snap, stop.place, field, STOP_SNAP_RADIUS_M) for stop in trip.stops)
+        errors += [each for each in found if isinstance(each, InvalidInput)][:1]
+    if len(errors) == len(trips):
+        raise InvalidInput("OFF_ROAD", f"Every trip has a stop off the map, such as {errors[0]}")
+    if not errors:
+        return []
+    return [f"Off the map, and judged by straight lines: {len(errors):,}, such as {errors[0]}"]
+
+
+def write_alerts(path: Path, alerts: Sequence[Alert], datum: Datum) -> None:
+    def times(times_s: Iterable[float | None]) -> Values:
+        return np.array([t if t is None else round(1000 * t) for t in times_s], "datetime64[ms]")
+
+    places = (a.place and datum.from_wgs84(a.place.lat, a.place.lng) for a in alerts)
+    lat, lng = np.array([place or (np.nan, np.nan) for place in places]).reshape(-1, 2).T
+    columns: dict[str, Values] = {
+        "trip_id": [alert.trip_id for alert in alerts],
+        "time": times(alert.time_s for alert in alerts),
+        "kind": [alert.kind.value for alert in alerts],
+        "start_time": times(alert.start_s for alert in alerts),
+        "end_time": times(alert.end_s for alert in alerts),
+        "lat": lat,
+        "lng": lng,
+        "rider_id": [alert.rider_id for alert in alerts],
+        "source": [alert.source for alert in alerts],
+        "chance": np.array([alert.chance for alert in alerts], np.float64),
+        "reason_codes": [" ".join(each.code for each in alert.reasons) for alert in alerts],
+        "reasons": [" ".join(each.sentence for each in alert.reasons) for alert in alerts],
+    }
+    write_table(path, columns)
+
+
+def _point(rows: Rows, index: int, datum: Datum) -> _Row:
+    place, time_s = _place(rows, index, datum), rows.number("time", index)
+    assert time_s is not None
+    rider_id = rows.text("rider_id", index) if meaning(rows, "phone", index, _IS_RIDER) else None
+    return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
+
+
+def _read_stops(path: Path, reading: Reading) -> tuple[dict[str, list[Stop]], list[str]]:
+    rows = reading.read(path, "stops", STOP_COLUMNS)
+
+    def stop(index: int) -> Stop:
+        is_pickup = meaning(rows, "kind", index, _IS_PICKUP)
+        return Stop(_place(rows, index, reading.datum), is_pickup, rows.text("rider_id", index))
+
+    stops, by_trip = rows.each(stop), defaultdict(list)
+    rows.require_some()
+    for index in sorted(stops, key=lambda index: rows.number("sequence", index) or 0):
+        by_trip[rows.text("trip_id", index)].append(stops[index])
+    return by_trip, rows.summary()
+
+
+def _place(rows: Rows, index: int, datum: Datum) -> Place:
+    lat, lng = rows.number("lat", index), rows.number("lng", index)
+    return checked_place(lat or 0, lng or 0, None, datum, "lat, lng")
+
+
+def meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, Meaning]) -> Meaning:
+    word = "".join(filter(str.isalnum, rows.text(name, index).casefold()))
+    if word not in meanings:
+        raise InvalidInput("BAD_VALUE", f"is none of {', '.join(filter(None, meanings))}.", name)
+    return meanings[word]
+
+
+def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
+    """A phone whose clock was unset for a moment does not make the trip decades long."""
+    middle_s, near = median_low(row.point.time_s for row in found), []
+    for row in found:
+        if abs(row.point.time_s - middle_s) <= MAX_TRIP_S / 2:
+            near.append(row)
+        else:
+            message = f"is more than {MAX_TRIP_S // 7200} hours from the middle of its trip."
+            rows.table.problems[row.number] = InvalidInput("BAD_TIME", message, "time")
+    return near
+
+
+def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> Trip:
+    first = min(row.point for row in found)
+    trip = Trip.starting(id, first.time_s, stops or [Stop(Place(first.lat, first.lng))])
+    by_phone = defaultdict(list)
+    for row in found:
+        by_phone[DRIVER if row.rider_id is None else trip.phone_of(row.rider_id)].append(row.point)
+    for phone, points in by_phone.items():
+        trip.add_points(phone, points)
+    if not stops:
+        sound = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
+        last = unpacked(sound, min(by_phone), trip.zero_s)[-1]
+        trip.change_stops(first.time_s, [Stop(Place(last.lat, last.lng))])
+    return trip

@@ -1,0 +1,138 @@
+"""All that is known of one trip. It depends on what has arrived, and not on the order."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from shunlu.errors import InvalidInput
+from shunlu.limits import check_at_most
+from shunlu.safety.conversation import Conversation
+from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.plans import Plan, Stop, checked_plan, stop_rows, with_plan
+from shunlu.safety.watch.points import Point, Points, packed
+from shunlu_kernels.earth import Floats
+from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, POINT, UNCHANGED, Rows, merge
+from shunlu_kernels.trace_scores import MEASURE
+from shunlu_kernels.trace_windows import WINDOW_MS
+
+MAX_TRIP_S = 24 * 3600
+CLOCK_SLACK_S = 300
+
+_NO_POINTS, _NO_MEASURES = np.empty(0, POINT), np.empty(0, MEASURE)
+
+
+class Route(msgspec.Struct, frozen=True, gc=False):
+    ends: tuple[float, float, float, float]
+    line: Floats
+
+
+class Trip(msgspec.Struct, gc=False):
+    id: str
+    plans: tuple[Plan, ...]
+    riders: tuple[str, ...] = ()
+    points: Rows = _NO_POINTS
+    conversation: Conversation = Conversation()
+    newest_s: float = 0.0
+    """Of the driver's points."""
+    is_silent: bool = False
+    """The server's clock says that the driver's next point is overdue."""
+
+    # What the judge has made of it, and from which of the points' times on that is out of date.
+    measures: Rows = _NO_MEASURES
+    alerts: tuple[Alert, ...] = ()
+    raised: int = 0
+    changed_ms: int = UNCHANGED
+    route: Route | None = None
+    _stop_rows: Rows | None = None
+
+    @classmethod
+    def starting(cls, id: str, start_s: float, stops: Sequence[Stop]) -> "Trip":
+        return cls(id, (checked_plan(start_s, stops),))
+
+    @property
+    def start_s(self) -> float:
+        return self.plans[0].from_s
+
+    @property
+    def zero_s(self) -> float:
+        """Windows are cut by the clock, so that they are the same whenever the watch began."""
+        return self.start_s - self.start_s % (WINDOW_MS // 1000)
+
+    @property
+    def stops(self) -> list[Stop]:
+        """Of every plan, as the kernels number them."""
+        return [stop for plan in self.plans for stop in plan.stops]
+
+    def stop_rows(self) -> Rows:
+        if self._stop_rows is None:
+            self._stop_rows = stop_rows(self.plans, self.riders, self.zero_s)
+        return self._stop_rows
+
+    def ms(self, time_s: float) -> int:
+        return round(1000 * (time_s - self.zero_s))
+
+    def time_s(self, ms: int) -> float:
+        return self.zero_s + ms / 1000
+
+    def check_time(self, time_s: float, now_s: float, field: str) -> None:
+        if fault := self._time_fault(time_s, now_s):
+            raise InvalidInput("BAD_TIME", fault, field)
+
+    def in_time(
+        self, points: Sequence[Point | InvalidInput], now_s: float, field: str
+    ) -> tuple[list[Point], list[InvalidInput]]:
+        """The points that the trip can take, and what is wrong with the others."""
+        sound, rejected = [], []
+        for i, point in enumerate(points):
+            if isinstance(point, InvalidInput):
+                rejected.append(point)
+            elif fault := self._time_fault(point.time_s, now_s):
+                rejected.append(InvalidInput("BAD_TIME", fault, f"{field}[{i}].time"))
+            else:
+                sound.append(point)
+        return sound, rejected
+
+    def phone_of(self, rider_id: str) -> int:
+        if rider_id not in self.riders:
+            check_at_most(len(self.riders) + 1, MAX_PHONES - 1, "riders' phones", "rider_id")
+            self.riders, self._stop_rows = (*self.riders, rider_id), None
+        return self.riders.index(rider_id) + 1
+
+    def add_points(self, phone: int, points: Points) -> None:
+        if not points:
+            return
+        self.points, changed_ms = merge(self.points, packed(points, phone, self.zero_s))
+        self.changed_ms = min(self.changed_ms, changed_ms)
+        if phone == DRIVER and (newest_s := max(points).time_s) > self.newest_s:
+            self.newest_s, self.is_silent = newest_s, False
+
+    def add_conversation(self, said: Conversation) -> None:
+        before, self.conversation = self.conversation, self.conversation.merged(said)
+        after = self.conversation
+        for was, now in ((before.messages, after.messages), (before.calls, after.calls)):
+            if was is None and now is not None:  # Silence is now known of the whole trip.
+                self._note_change(-math.inf)
+            elif differences := {*(was or ())} ^ {*(now or ())}:
+                self._note_change(min(differences).time_s)
+
+    def change_stops(self, from_s: float, stops: Sequence[Stop]) -> None:
+        """At or before the start, they replace the first stops."""
+        plans = with_plan(self.plans, checked_plan(max(from_s, self.start_s), stops))
+        if plans is not self.plans:
+            self.plans, self._stop_rows = plans, None
+            self._note_change(from_s if from_s > self.start_s else -math.inf)
+
+    def _time_fault(self, time_s: float, now_s: float) -> str:
+        since_start_s = time_s - self.plans[0].from_s
+        if time_s > now_s + CLOCK_SLACK_S:
+            return f"is {time_s - now_s:,.0f} s ahead of the server's clock."
+        if since_start_s < -CLOCK_SLACK_S:
+            return f"is {-since_start_s:,.0f} s before the trip's start_time."
+        if since_start_s > MAX_TRIP_S:
+            return f"is more than {MAX_TRIP_S // 3600} hours after the trip's start_time."
+        return ""
+
+    def _note_change(self, time_s: float) -> None:
+        self.changed_ms = min(self.changed_ms, self.ms(max(time_s, self.zero_s - MAX_TRIP_S)))
