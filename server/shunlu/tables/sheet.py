@@ -49,7 +49,8 @@ class Sheet:
         """Each row's index among the distinct cells, which are in the order of their first rows."""
         cells = f"(SELECT {_text(position)} AS cell, row_number() OVER () - 1 AS row FROM sheet)"
         self.db.execute(
-            f"CREATE TABLE distinct_cells AS SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"
+            f"""CREATE TABLE distinct_cells AS
+            SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"""
         )
         pairs = self.db.sql(
             f"""SELECT row::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
