@@ -1,6 +1,5 @@
 """Cancellations in the YourCabs bookings, against plain LightGBM. The last quarter is the test."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import lightgbm
@@ -48,7 +47,9 @@ def compare(data: RiskData) -> None:
         ours = auc(found, test.happened)
         paired = f"{estimate(gain(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
         brier = estimate(mean((found - test.happened) ** 2), ones)
-        print(f"| {name} | {estimate(ours, ones):.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |")
+        print(
+            f"| {name} | {estimate(ours, ones):.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |"
+        )
     PLOT.parent.mkdir(parents=True, exist_ok=True)
     calibration_plot(chances, test.happened).savefig(PLOT, dpi=150)
     print(f"\nThe calibration plot is {PLOT}.")

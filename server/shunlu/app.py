@@ -32,6 +32,7 @@ from shunlu.models.shelf import ModelShelf
 from shunlu.roads.network import Roads
 from shunlu.safety.assessor import RISK_PREPARERS, Assessor
 from shunlu.safety.conversation import Party
+from shunlu.safety.risk_model import user_key
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import WATCH_PREPARERS, Watches
 from shunlu.store.sqlite import SqliteStore
@@ -72,8 +73,8 @@ class App:
         self.subsidies = Subsidies(store, self.models, now_s)
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
         self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
-        standings = self.assessor.standings
-        self._pairings = Pairings(store, standings.is_poor_driver, standings.is_demanding_rider)
+        drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
+        self._pairings = Pairings(store, user_key, drivers, riders)
         self.keep_apart(now_s)
 
     def models(self) -> Loaded:

@@ -74,7 +74,7 @@ class RiskCalls:
         self._judged(found.verdict).inc()
         call.fallbacks += [_MODEL_UNUSED] * bool(found.fallback)
         return pb.JudgeDisputeResponse(
-            verdict=f"VERDICT_{found.verdict.name}",
+            verdict=pb.JudgeDisputeResponse.Verdict.Value(f"VERDICT_{found.verdict.name}"),
             reasons=reason_messages(found.reasons),
             source=found.source,
             chances={verdict.value: chance for verdict, chance in found.chances.items()},
@@ -93,6 +93,8 @@ class RiskCalls:
         ]
         of_labels = self._assessor.labels.record(labels, call.now_s)
         of_users = self._assessor.standings.record(users, call.now_s) if users else []
+        if users:
+            self._app.keep_apart(call.now_s)
         call.rejections += (x.reason for x in (*of_labels, *of_users) if isinstance(x, ShunluError))
         return pb.RecordLabelsResponse(
             label_results=_results((each.trip_id for each in request.labels), of_labels),

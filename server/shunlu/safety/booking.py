@@ -74,7 +74,9 @@ _TIME_SENTENCES = {
 _HISTORY_SENTENCES = {
     party: {f"{party}_trips": f"The {party} has had {{value}} booking(s)."}
     | {
-        f"{party}_{count}_share": f"{{percent}} of the {party}'s bookings led to {ending}."
+        f"{party}_{count}_rate": (
+            f"Counted cautiously, {{percent}} of the {party}'s bookings lead to {ending}."
+        )
         for count, ending in zip(History._fields[1:], ENDINGS, strict=True)
     }
     for party in Party
@@ -95,6 +97,8 @@ BOOKING_SENTENCES = {
     **_HISTORY_SENTENCES[Party.RIDER],
     **CONVERSATION_SENTENCES,
 }
+# Added to every history, so that one mishap in one trip is not a rate of 100%.
+_CLEAN_TRIPS = 20
 _UNKNOWN_PAIR = math.nan, math.nan
 
 
@@ -119,7 +123,7 @@ def history_features(history: History | None) -> list[float]:
     if history is None:
         return [math.nan] * len(History._fields)
     trips, *counts = history
-    return [trips, *(count / trips if trips else math.nan for count in counts)]
+    return [trips, *(count / (trips + _CLEAN_TRIPS) for count in counts)]
 
 
 def _calendar(time_s: float | None, zone: ZoneInfo) -> tuple[float, float]:

@@ -26,17 +26,18 @@ _WORDS = {
         r"加.{0,3}(微信|威信|薇信|vx|wx|v(?![a-z])|qq)|微信号|我的?(电话|手机号|号码)是",
     ),
     Cue.PAYMENT: (
-        r"cash|venmo|paypal|zelle|alipay|wechat pay|bank transfer|pay (me|you) (direct(ly)?|extra)"
-        r"|pay direct(ly)?|(off|outside)( of)? the (app|platform)|transfer (me|you|the money)",
+        r"cash(?! (machine|point|desk))|venmo|paypal|zelle|alipay|wechat pay"
+        r"|bank transfer|pay (me|you) (direct(ly)?|extra)"
+        r"|pay direct(ly)?|(off|outside)( of)? the app|transfer (me|you|the money)",
         r"现金|現金|转账|轉賬|转给[我你]|支付宝|支付寶|红包|收款码|扫[我码].{0,3}[付码]|微信(支付|付|转)"
-        r"|线下|線下|私下|不走平台|直接[给付][我你钱]|加[点些]?钱",
+        r"|(?<![号號])[线線]下(?![车車])|私下|不走平台|直接[给付][我你钱]|加[点些]?钱",
     ),
     Cue.CANCEL: (
         r"(please|pls|plz|kindly|just) cancel|(?<!i )(?<!'ll )(?<!will )cancel (please|pls|plz)"
-        r"|you ((should|must|can|could|have to|need to|to|please|pls) )?cancel"
+        r"|(?<!did )you ((should|must|can|could|have to|need to|to|please|pls) )?cancel"
         r"|(^|(?<=[.,!?;] ))cancel(?!\?)",
-        r"[你您请請烦煩](?:(?![我不别])[^,.!?。]){0,6}(取消|退单|撤单)(?!了)|帮[我忙].{0,2}取消"
-        r"|(?<!我)(?<!我先)取消(一下|吧|订单吧|掉吧)|^取消(订单)?$",
+        r"[你您请請烦煩](?:(?![我不别为怎])[^,.!?。]){0,6}(取消|退单|撤单)(?!了)|帮[我忙].{0,2}取消"
+        r"|(?<!我)(?<!我先)取消(一下|吧|订单吧|掉吧)|^取消(订单)?($|,)",
     ),
     Cue.OTHERS: (
         r"(pick(ing)? up|fetch(ing)?|collect(ing)?) (another|one more|someone else|a friend"
@@ -55,12 +56,13 @@ _WORDS = {
         r"堵车|堵車|[太很有点]堵|封路|修路|施工|前面.{0,2}事故|换条路|加个?油站?|(麻烦|能不能|可以).{0,6}停一下",
     ),
     Cue.DISTRESS: (
-        r"help me(?! (with|find|carry|cancel))|^help(?=\W*$)|let me (out|go|off)|police"
+        r"(?<!you )help me(?! \w)|^help(?=\W*$)|let me (out|go)(?! (at|by|near|to|and|get))"
+        r"|police(?! station)"
         r"|stop the car|i('m| am) (scared|afraid|frightened)|don'?t touch|sos",
-        r"救命|救我|报警|報警|[让放讓]我下[车車]|我要下[车車]|害怕|别碰我",
+        r"救命|救我|报警|報警|(?<![口边里儿])[让放讓]我下[车車]|害怕|别碰我",
     ),
     Cue.CANNOT_COME: (
-        r"(can'?t|cannot|can not|won'?t) (make it|come|get there)|not coming|broke down"
+        r"(can'?t|cannot|can not|won'?t) (make it|come(?! (to|in|down)))|not coming|broke down"
         r"|flat t[iy]re|changed my (mind|plans?)|plans? (have |has )?changed|found another ride",
         r"[来去过來]不了|过不[来去]|不[去来來]了|车坏了|爆胎|临时有事|不用车了|行程有变",
     ),
@@ -71,7 +73,8 @@ _PATTERNS = {
 }
 # Just before a cue, these turn it round: "no cash", "不要取消".
 _DENIAL = re.compile(
-    r"(\b(no|not|don'?t|never|won'?t) (\w+ ){0,2}|(不要|不用|不能|不收|不想|别|別|没有?|不).?)$"
+    r"(\b(no|not|don'?t|never|won'?t) (\w+ ){0,2}"
+    r"|(不要|不用|不能|不收|不想|别|別|没有?|不(?![如然]|好意)).?)$"
 )
 _DENIABLE = Cue.PAYMENT | Cue.CANCEL | Cue.OTHERS | Cue.ROUTE_DOUBT | Cue.ROUTE_REASON
 _LOOK_BACK = 24
@@ -79,8 +82,9 @@ _LOOK_BACK = 24
 # People spell numbers out, or space them, to get past filters.
 _ENGLISH_DIGIT = re.compile(r"\b(zero|oh|one|two|three|four|five|six|seven|eight|nine)\b", re.ASCII)
 _CHINESE_DIGITS = str.maketrans(dict.fromkeys("零〇一幺二两三四五六七八九壹贰叁肆伍陆柒捌玖", "0"))
-_DATE_OR_TIME = re.compile(
-    r"(?<!\d)(20\d\d[-.]\d\d?[-.]\d\d?|\d\d?[-.]\d\d?[-.]20\d\d|\d\d?:\d\d)(?!\d)"
+# Dates, times and coordinates.
+_NO_PHONE = re.compile(
+    r"(?<!\d)(20\d\d[-.]\d\d?[-.]\d\d?|\d\d?[-.]\d\d?[-.]20\d\d|\d\d?:\d\d|\d{1,3}\.\d{5,})(?!\d)"
 )
 _DIGIT_RUN = re.compile(r"\d(?:[ ().-]{0,2}\d)*")
 _REFERENCE = re.compile(r"(order|booking|trip|ref\w*|订单|单号)\D{0,10}$")
@@ -100,7 +104,7 @@ def cues_in(text: str) -> Cue:
 
 
 def _has_phone_number(text: str) -> bool:
-    text = _ENGLISH_DIGIT.sub("0", _DATE_OR_TIME.sub("/", text)).translate(_CHINESE_DIGITS)
+    text = _ENGLISH_DIGIT.sub("0", _NO_PHONE.sub("/", text)).translate(_CHINESE_DIGITS)
     return any(
         sum(map(str.isdigit, run[0])) in _PHONE_DIGITS
         and not _follows(_REFERENCE, text, run.start())

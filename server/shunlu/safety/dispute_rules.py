@@ -104,13 +104,16 @@ def _at_the_pickup(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]
 
 def _without_cause(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
     """Whoever cancelled, if the evidence shows that the other had given no cause."""
-    is_in_time = facts["past_pickup_s"] < settings.late_s
     if facts["cancelled_by_driver"]:
         if facts["past_pickup_s"] < settings.wait_s or facts["driver_final_m"] >= 0:
             yield _against(Party.DRIVER, "CANCELLED", "cancelled without a full wait at the pickup")
-    elif facts["driver_final_m"] <= settings.near_m or (
-        is_in_time and facts["driver_progress_m"] > settings.near_m
-    ):
+        return
+    is_coming = (
+        facts["driver_final_m"] <= settings.near_m or facts["driver_progress_m"] > settings.near_m
+    )
+    # A rider who is at the pickup and cancels may have seen or heard something that we have not.
+    is_away = facts["rider_final_m"] > settings.near_m or facts["past_pickup_s"] < -settings.wait_s
+    if is_coming and is_away and facts["past_pickup_s"] < settings.late_s:
         yield _against(Party.RIDER, "CANCELLED", "cancelled while the driver was there or coming")
 
 

@@ -56,7 +56,7 @@ class Wording(msgspec.Struct, frozen=True):
         if math.isnan(value):
             return f"Nothing is known of {subject}."
         words = self.categories.get(name, ())
-        shown = words[int(value)] if 0 <= value < len(words) else plain_number(value)
+        shown = words[int(value)] if 0 <= value < len(words) else plain_number(value, name)
         if name not in self.sentences:
             return f"The {name.replace('_', ' ')} is {shown}."
         # Not `format`, since the sentences come from a file.
@@ -67,7 +67,9 @@ class Wording(msgspec.Struct, frozen=True):
         return sentence.replace("(s)", "" if value == 1 else "s")
 
 
-def plain_number(value: float) -> str:
+def plain_number(value: float, name: str = "") -> str:
+    if name.endswith(("lat", "lng")):
+        return f"{value:.4f}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"
 
 

@@ -5,7 +5,7 @@ Matching asks about a hundred people at a time, so the answers are worked out be
 
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from itertools import compress
 from typing import NamedTuple
 
@@ -65,14 +65,11 @@ class Standings:
             return kept.history
         return model.histories[party].get(key, History()) if model else History()
 
-    def is_poor_driver(self, user_id: str) -> bool:
-        return user_key(user_id) in self._risky[Party.DRIVER]
-
-    def is_demanding_rider(self, user_id: str) -> bool:
-        return user_key(user_id) in self._risky[Party.RIDER]
+    def risky(self, party: Party) -> Set[int]:
+        """The `user_key` of each poor driver, or of each demanding rider."""
+        return self._risky[party]
 
     def count(self, party: Party) -> int:
-        """Of the poor drivers, or the demanding riders."""
         return len(self._risky[party])
 
     def record(

@@ -91,6 +91,9 @@ def read_bookings(
     kept = sorted(found, key=lambda row: _time_s(found[row]))
     table = BookingTable(rows, kept, [found[row] for row in kept])
     conversations.check_some_are_of(table.texts("trip_id"))
+    if conversations.are_given and not any(map(rows.table.has, ("accepted_time", "booked_time"))):
+        message = f"{path} needs accepted_time or booked_time, to leave out what was said later."
+        raise InvalidInput("MISSING_COLUMN", message)
     return table
 
 
@@ -105,6 +108,7 @@ def with_histories(
     counts = np.column_stack([~nothing, *(happened.get(risk, nothing) for risk in RISKS)])
     asked_s = np.array([_time_s(each) for each in bookings])
     known_s = np.fmax(asked_s, table.numbers("pickup_time")) + _KNOWN_AFTER_S
+    known_s[asked_s == 0] = np.inf  # With no time, it may be of the future.
     if not table.has_times:
         asked_s = known_s = np.arange(len(bookings), dtype=np.float64)
     for party in Party:

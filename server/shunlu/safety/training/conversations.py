@@ -33,6 +33,7 @@ class Conversations:
 
     def __init__(self, chat: Path | None, calls: Path | None, reading: Reading) -> None:
         self.notes: list[str] = []
+        self.are_given = bool(chat or calls)
         self._reading = reading
         self._messages = self._read(chat, "chat", CHAT_COLUMNS, _message) if chat else None
         self._calls = self._read(calls, "calls", CALL_COLUMNS, _call) if calls else None

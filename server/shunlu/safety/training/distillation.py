@@ -7,17 +7,19 @@ from typing import Any
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import Child, Forest, Split, read_forest
 from shunlu.safety.classifier import Rule
 from shunlu.safety.explanations import Wording, plain_number
 from shunlu.safety.training.fitting import Examples, Matrix
+from shunlu.safety.training.measures import proportion
 
 MAX_RULES, MAX_CONDITIONS = 5, 3
 # A rule has this many times the usual odds, at least.
 _MIN_LIFT = 1.5
+# A condition must explain this share of the variance of the model's chances.
+_MIN_GAIN = 0.02
 _LISTED_CATEGORIES = 6
 
 Step = tuple[Split, bool]  # True for the left.
@@ -40,6 +42,7 @@ def distil(
         learning_rate=1,
         max_depth=MAX_CONDITIONS,
         min_data_in_leaf=max(3, len(features) // 200),
+        min_gain_to_split=_MIN_GAIN * len(chances) * float(chances.var()),
         max_cat_threshold=_LISTED_CATEGORIES,
     )
     forest = read_forest(tree)
@@ -99,7 +102,9 @@ def _between(name: str, steps: list[Step], takes_blanks: bool) -> str:
     if above == math.inf:
         return f"{name} is missing"
     limits = (("above", above), ("at most", up_to))
-    bounds = [f"{word} {plain_number(round(x, 6) + 0.0)}" for word, x in limits if math.isfinite(x)]
+    bounds = [
+        f"{word} {plain_number(round(x, 6) + 0.0, name)}" for word, x in limits if math.isfinite(x)
+    ]
     return f"{name} is {' and '.join(bounds) or 'known'}{' or missing' * bool(takes_blanks)}"
 
 
@@ -109,10 +114,8 @@ def _measured(
     if not fires.any():
         return Rule(conditions, chance, 0, None, 0.0, 1.0, 0.0)
     weights, happened = held_out.scaled_weights(), held_out.happened
-    caught = float(weights[fires & happened].sum())
-    precision = caught / float(weights[fires].sum())
-    # Unequal weights are worth fewer rows (Kish).
-    worth = max(1, round(weights[fires].sum() ** 2 / (weights[fires] ** 2).sum()))
-    low, high = stats.binomtest(round(precision * worth), worth).proportion_ci(method="wilson")
-    recall = caught / float(weights[happened].sum()) if caught else 0.0
-    return Rule(conditions, chance, int(fires.sum()), precision, float(low), float(high), recall)
+    precision = proportion(happened[fires], weights[fires])
+    recall = proportion(fires[happened], weights[happened]).value if happened.any() else 0.0
+    return Rule(
+        conditions, chance, int(fires.sum()), precision.value, precision.low, precision.high, recall
+    )

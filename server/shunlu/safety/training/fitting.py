@@ -26,15 +26,6 @@ GUESS_WEIGHT = 0.5
 
 _GAP_SHARE = 0.08
 _PERIODS = 10 * FOLDS
-_SETTINGS: dict[str, Any] = {
-    "objective": "binary",
-    "learning_rate": 0.05,
-    "num_leaves": 15,
-    "max_depth": 5,
-    "feature_fraction": 0.5,
-    "lambda_l2": 5.0,
-    "min_data_in_bin": 1,
-}
 
 
 @dataclass(frozen=True)
@@ -185,10 +176,25 @@ def _boost(
         weights = np.append(weights, np.full(len(guessed), weight))
         happened = np.append(happened, np.ones(len(guessed), np.bool_))
     rows = lightgbm.Dataset(features, happened, weight=weights, categorical_feature=[*categorical])
-    settings = _SETTINGS | {"min_data_in_leaf": min(30, max(2, len(happened) // 15))}
+    settings = _settings(happened)
     if rising:
         settings["monotone_constraints"] = [int(at in rising) for at in range(features.shape[1])]
     return boost(rows, trees, **settings)
+
+
+def _settings(happened: NDArray[np.bool_]) -> dict[str, Any]:
+    """Labels are scarce, so the trees stay small until the rarer outcome has many rows."""
+    leaves = int(np.clip(min(happened.sum(), (~happened).sum()) // 60, 6, 31))
+    return {
+        "objective": "binary",
+        "learning_rate": 0.08,
+        "num_leaves": leaves,
+        "max_depth": 3 if leaves <= 8 else 6,
+        "feature_fraction": 0.7,
+        "lambda_l2": 5.0,
+        "min_data_in_bin": 1,
+        "min_data_in_leaf": min(10, max(2, len(happened) // 15)),
+    }
 
 
 def _staged(

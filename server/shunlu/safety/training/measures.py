@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from shunlu.learning.bootstrap import Estimate, resampled_counts
 
@@ -23,8 +24,8 @@ def auc(scores: NDArray[Any], happened: NDArray[np.bool_]) -> Measure:
     return measure
 
 
-def mean(values: NDArray[Any], among: NDArray[np.bool_] | bool = True) -> Measure:
-    return lambda weights: _ratio((weights * among) @ values, (weights * among).sum())
+def mean(values: NDArray[Any]) -> Measure:
+    return lambda weights: _ratio(weights @ values, weights.sum())
 
 
 def gain(ours: Measure, theirs: Measure) -> Measure:
@@ -37,6 +38,17 @@ def estimate(measure: Measure, weights: Weights) -> Estimate:
         return Estimate(np.nan, np.nan, np.nan)
     resampled = [measure(weights * counts) for counts in resampled_counts(len(weights))]
     return Estimate(value, *np.nanpercentile(resampled, [2.5, 97.5]).tolist())
+
+
+def proportion(is_so: NDArray[np.bool_], weights: Weights) -> Estimate:
+    """With Wilson's interval, which unlike resampling does not shrink to nothing at 100%."""
+    if not len(weights):
+        return Estimate(np.nan, np.nan, np.nan)
+    share = float(np.average(is_so, weights=weights))
+    # Unequal weights are worth fewer rows (Kish).
+    worth = round(weights.sum() ** 2 / (weights**2).sum())
+    low, high = stats.binomtest(round(share * worth), worth).proportion_ci(method="wilson")
+    return Estimate(share, float(low), float(high))
 
 
 def shown(estimate: Estimate, spec: str = ".3f") -> str:

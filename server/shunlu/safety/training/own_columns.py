@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 from contextlib import suppress
-from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -17,11 +16,11 @@ _SAMPLE = 200
 
 
 def why_unfit(cells: Sequence[str], *, is_numeric: bool) -> str:
-    """Why a column is no feature unless it is asked for. Its cells are in the file's order."""
+    """Why a column is no feature unless it is asked for, or nothing."""
     filled = [cell for cell in cells if cell]
     if is_numeric:
-        is_whole = len(filled) == len(cells) and all(map(str.isdecimal, filled))
-        return "a row number" * (is_whole and all(int(a) < int(b) for a, b in pairwise(filled)))
+        is_serial = len(set(filled)) == len(cells) and all(map(str.isdecimal, filled))
+        return "ids or row numbers" * is_serial
     if 2 * sum(map(_is_time, filled[:_SAMPLE])) > len(filled[:_SAMPLE]):
         return "times, which may be written after the outcome"
     return "ids or free text" * (2 * len(set(filled)) > len(filled))

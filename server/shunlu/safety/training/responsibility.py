@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate
@@ -24,7 +25,7 @@ from shunlu.safety.settings import DisputeSettings
 from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.dispute_data import DisputeData
 from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.measures import estimate, mean, shown
+from shunlu.safety.training.measures import proportion, shown
 from shunlu.safety.training.results import Tested, Trained, completed
 from shunlu.safety.training.targets import Design, Training, first_test_row, varying
 
@@ -111,11 +112,11 @@ def _verdicts(tested: Mapping[str, Tested], settings: DisputeSettings) -> list[V
 
 
 def _figures(
-    verdicts: Sequence[Verdict], truth: Sequence[Verdict], weights: np.ndarray
+    verdicts: Sequence[Verdict], truth: Sequence[Verdict], weights: NDArray[np.float64]
 ) -> dict[str, Estimate]:
-    is_decided = np.array([verdict is not Verdict.NEEDS_REVIEW for verdict in verdicts])
-    is_right = np.array([ours is true for ours, true in zip(verdicts, truth, strict=True)])
+    is_decided = np.array([verdict is not Verdict.NEEDS_REVIEW for verdict in verdicts], bool)
+    is_right = np.array([ours is true for ours, true in zip(verdicts, truth, strict=True)], bool)
     return {
-        "decided": estimate(mean(is_decided), weights),
-        "right": estimate(mean(is_right, is_decided), weights),
+        "decided": proportion(is_decided, weights),
+        "right": proportion(is_right[is_decided], weights[is_decided]),
     }

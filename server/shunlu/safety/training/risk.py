@@ -49,7 +49,10 @@ def train_risk(data: RiskData, training: Training) -> Trained:
         rules = distil(fitted.chances, earlier, held_out, design.names, wording)
         result = Tested(target, fitted, held_out, rules)
         figures = _figures(result, ruled[risk][target.labelled(design.test) - design.cut])
-        rates = (f"{figures[name].value:.1%}" for name in ("happened", "predicted"))
+        rates = (
+            f"{figures[name].value:.1%}" if len(held_out) else ""
+            for name in ("happened", "predicted")
+        )
         aucs = (shown(figures[name]) for name in ("auc", "rules_auc"))
         table.append([risk, f"{len(held_out):,}", *rates, *aucs])
         if figures["auc_gain"].high < 0:

@@ -41,7 +41,7 @@ _OURS = [*BOOKING_COLUMNS, *OUTCOME_COLUMNS]
 # Either we make them, or they are known only afterwards.
 _RESERVED = frozenset(map(bare, (*BOOKING_FEATURES, *OUTCOMES, "responsible", "cancelled_by")))
 # A worse record must never make someone look safer.
-_RISING = [name for names in HISTORY_FEATURES.values() for name in names if name.endswith("_share")]
+_RISING = [name for names in HISTORY_FEATURES.values() for name in names if name.endswith("_rate")]
 
 
 class RiskFiles(NamedTuple):
@@ -136,7 +136,7 @@ def _fit_cells(
     if choice.features is None:
         wordy = fit_schema(cells).codes
         for name in own:
-            if why := why_unfit(table.rows.table.texts(name), is_numeric=name not in wordy):
+            if why := why_unfit(cells[name], is_numeric=name not in wordy):
                 notes.append(f"Left out {name}: it looks like {why}.")
                 del cells[name]
     return cells

@@ -96,5 +96,4 @@ def first_test_row(count: int, training: Training) -> int:
 
 def varying(features: Matrix) -> NDArray[np.bool_]:
     """The columns that can teach anything."""
-    is_same = (features == features[0]) | (np.isnan(features) & np.isnan(features[0]))
-    return ~np.asarray(is_same.all(axis=0))
+    return np.asarray(np.fmin.reduce(features) < np.fmax.reduce(features))
