@@ -20,7 +20,10 @@ def serve(
     models: options.Models = None,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
     port: Annotated[int | None, Option(help="Default: 50051.")] = None,
-    http_port: Annotated[int | None, Option(help="For Prometheus. Default: none.")] = None,
+    http_port: Annotated[
+        int | None, Option(help="For /metrics and POST /predict/. Default: none.")
+    ] = None,
+    http_host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
     datum: Annotated[
         options.DatumName | None, Option(help="What callers speak. Default: wgs84.")
     ] = None,

@@ -1,12 +1,18 @@
-from collections.abc import Callable, Mapping
+"""What a server does for deliveries: the promoted model, fed by the recorded events."""
 
+from collections.abc import Callable, Mapping, Sequence
+
+from shunlu.errors import InvalidInput, Unavailable, Unsupported
+from shunlu.eta.event_log import EventLog
+from shunlu.eta.model import KIND, Estimate, EtaModel, Live
+from shunlu.eta.orders import Order
 from shunlu.eta.settings import EtaSettings
 from shunlu.models.live import Loaded
 from shunlu.models.repository import Version
 from shunlu.roads.network import Roads
 from shunlu.store.records import Store
 
-ETA_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
+ETA_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: EtaModel}
 
 
 class Estimator:
@@ -18,10 +24,35 @@ class Estimator:
         roads: Callable[[], Roads | None],
         now_s: float,
     ) -> None:
-        self._store = store
+        self.settings = settings
+        self.events = EventLog(store, settings.max_tracked, now_s)
+        self._models = models
+        self._roads = roads
+
+    def model(self) -> EtaModel:
+        """A request asks once, so that a promotion cannot change it midway."""
+        if (model := self._models().find(KIND, EtaModel)) is None:
+            raise Unsupported(
+                "NO_MODEL",
+                "no delivery model is promoted. Run `shunlu eta train --models DIR --promote`, "
+                "and serve with that --models.",
+            )
+        return model
+
+    def predict(
+        self, model: EtaModel, orders: Sequence[Order | InvalidInput], now_s: float
+    ) -> list[Estimate | InvalidInput]:
+        live = Live(self.events.activity, now_s, self.settings.max_order_age_s)
+        sound = [order for order in orders if isinstance(order, Order)]
+        try:
+            estimates = iter(model.predict(sound, self._roads(), live))
+        except InvalidInput as error:  # It is not the caller's input that is at fault.
+            raise Unavailable(error.reason, str(error)) from error
+        return [next(estimates) if isinstance(order, Order) else order for order in orders]
 
     def tidy(self, now_s: float) -> None:
-        pass
+        self.events.activity.forget(now_s)
 
     def warm_up(self, now_s: float) -> None:
-        pass
+        if model := self._models().find(KIND, EtaModel):
+            self.predict(model, [Order("", "", now_s)], now_s)

@@ -1,6 +1,6 @@
 """Offline profiles: numbers about a user, each row known from some moment on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,17 @@ class Profiles:
                 return found
             row -= 1
         return [np.nan] * len(self.names)
+
+    def lookup(self) -> Callable[[str], list[float] | None]:
+        """Finds an id's last row by one hash, for a request that needs many."""
+        rows = {key: row for row, key in enumerate(self.users.tolist())}
+        cells, width = memoryview(self.values.ravel()), len(self.names)  # type: ignore[arg-type]
+
+        def find(id: str) -> list[float] | None:
+            row = rows.get(xxh3_64_intdigest(id.encode()))
+            return None if row is None else cells[row * width : row * width + width].tolist()  # type: ignore[return-value]
+
+        return find
 
     def latest(self) -> "Profiles":
         is_last = np.append(self.users[1:] != self.users[:-1], True)[: len(self.users)]

@@ -1,6 +1,8 @@
 """Who may call what."""
 
 import hashlib
+import ssl
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -39,7 +41,17 @@ class Gate:
     def check(self, needed: Role, context: grpc.aio.ServicerContext[Any, Any]) -> None:
         if self._without_token >= needed:
             return
-        role = max(self._without_token, self._by_token(context), self._by_certificate(context))
+        metadata = context.invocation_metadata() or ()
+        authorization = next((str(value) for key, value in metadata if key == "authorization"), "")
+        names = (
+            context.auth_context().get("x509_common_name", ()) if self._settings.admin_names else ()
+        )
+        self.admit(needed, authorization, (name.decode(errors="replace") for name in names))
+
+    def admit(self, needed: Role, authorization: str, common_names: Iterable[str]) -> None:
+        """By a call's `authorization` header, and the names in its verified certificate."""
+        is_admin = any(name in self._settings.admin_names for name in common_names)
+        role = Role.ADMIN if is_admin else max(self._without_token, self._by_token(authorization))
         if role is Role.NOBODY:
             raise Unauthenticated(
                 "BAD_TOKEN", "send a valid token as `authorization: Bearer <token>`."
@@ -57,20 +69,23 @@ class Gate:
             require_client_auth=settings.client_ca is not None,
         )
 
-    def _by_token(self, context: grpc.aio.ServicerContext[Any, Any]) -> Role:
-        for key, value in context.invocation_metadata() or ():
-            if key == "authorization":
-                scheme, _, token = str(value).partition(" ")
-                if scheme.lower() == "bearer":
-                    return self._roles.get(_digest(token.strip()), Role.NOBODY)
-        return Role.NOBODY
+    def tls_context(self) -> ssl.SSLContext | None:
+        """What `credentials` is to gRPC, for HTTP."""
+        settings = self._settings
+        if not settings.tls_cert:
+            return None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key)
+        if settings.client_ca:
+            context.load_verify_locations(settings.client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+        return context
 
-    def _by_certificate(self, context: grpc.aio.ServicerContext[Any, Any]) -> Role:
-        if not self._settings.admin_names:
+    def _by_token(self, authorization: str) -> Role:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer" or not token.isascii():
             return Role.NOBODY
-        names = context.auth_context().get("x509_common_name", ())
-        is_admin = any(name.encode() in names for name in self._settings.admin_names)
-        return Role.ADMIN if is_admin else Role.NOBODY
+        return self._roles.get(_digest(token.strip()), Role.NOBODY)
 
 
 def _digest(token: str) -> bytes:

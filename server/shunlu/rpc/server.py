@@ -7,14 +7,13 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
-from typing import Any
+from functools import partial
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import start_http_server
 
 from shunlu.app import App
 from shunlu.errors import ShunluError, Unavailable
@@ -24,9 +23,8 @@ from shunlu.rpc.dispatch import Dispatcher
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.services import all_services
-from shunlu.rpc.settings import Settings, is_loopback
+from shunlu.rpc.settings import MAX_MESSAGE_BYTES, Settings
 
-MAX_MESSAGE_BYTES = 32 << 20
 _OPTIONS = (
     # gRPC shares ports by default, which would split the calls between two different books.
     ("grpc.so_reuseport", 0),
@@ -54,9 +52,9 @@ async def _serve(settings: Settings) -> None:
     gate = Gate(settings.access)
     server = grpc.aio.server(options=_OPTIONS)
     address = _listen(server, settings, gate)
+    listener = _listen_for_http(settings)
     with closing(App(settings, time.time())) as app:
         metrics = Metrics(app)
-        metrics_address = _publish(metrics, settings)
         lanes = Lanes(settings.overload)
         checks = await _add_services(server, app, Dispatcher(gate, metrics), metrics, lanes)
         # The event loop and the searches' thread each have scratch memory of their own. The loop
@@ -64,11 +62,18 @@ async def _serve(settings: Settings) -> None:
         warm_up(app.book.matcher, time.time())
         await lanes.searches.run(lambda: warm_up(app.book.matcher, time.time()))
         app.warm_up(time.time())
+        stops: list[Callable[[], Awaitable[None]]] = [partial(_stop, server, lanes)]
+        http_address = None
+        if listener:
+            from shunlu.rpc.http import serve_http  # aiohttp is slow to import.
+
+            stops.append(await serve_http(listener, app, gate, metrics, lanes))
+            http_address = _address(*listener.getsockname()[:2])
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
         gc.freeze()
         await server.start()
-        log.info("serving", extra={"address": address, "metrics": metrics_address})
+        log.info("serving", extra={"address": address, "metrics": http_address})
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_repeat(app.chores(), _TIDY_EVERY_S, stopping, metrics))
@@ -77,7 +82,7 @@ async def _serve(settings: Settings) -> None:
             log.info("draining")
             await checks.enter_graceful_shutdown()
             await asyncio.sleep(settings.drain_s)
-            await _stop(server, lanes)
+            await asyncio.gather(*(stop() for stop in stops))
         _do([app.watches.flush, app.copy_experiments, app.recorder.flush], metrics)
     log.info("stopped")
 
@@ -88,8 +93,7 @@ def _listen(server: grpc.aio.Server, settings: Settings, gate: Gate) -> str:
     credentials = gate.credentials()
     try:
         # gRPC would not say why it failed, and is content with one address of several.
-        family, *_, target = socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[0]
-        socket.create_server(target, family=family).close()
+        _bind(host, settings.port).close()
         port = (
             server.add_secure_port(address, credentials)
             if credentials
@@ -106,24 +110,20 @@ def _listen(server: grpc.aio.Server, settings: Settings, gate: Gate) -> str:
     return _address(host, port)
 
 
-def _publish(metrics: Metrics, settings: Settings) -> str | None:
+def _listen_for_http(settings: Settings) -> socket.socket | None:
     if settings.http_port is None:
         return None
-    access, host = settings.access, settings.http_host.strip("[]")
-    tls: dict[str, Any] = {}
-    if access.client_ca and not is_loopback(host):
-        tls = {
-            "certfile": access.tls_cert,
-            "keyfile": access.tls_key,
-            "client_cafile": access.client_ca,
-            "client_auth_required": True,
-        }
+    host = settings.http_host.strip("[]")
     try:
-        http, _ = start_http_server(settings.http_port, host, metrics.registry, **tls)
+        return _bind(host, settings.http_port)
     except OSError as error:
         message = f"cannot listen on {_address(host, settings.http_port)}: {error.strerror}."
         raise Unavailable("CANNOT_LISTEN", message, "http_port") from error
-    return _address(host, http.server_port)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family, *_, target = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+    return socket.create_server(target, family=family)
 
 
 def _address(host: str, port: int) -> str:
@@ -171,6 +171,7 @@ def _do(chores: Chores, metrics: Metrics) -> None:
 
 async def _stop(server: grpc.aio.Server, lanes: Lanes) -> None:
     """Calls finish. Streams, such as a health watch, would not end by themselves."""
+    lanes.streams.end()
     refusing = asyncio.create_task(server.stop(_FINISH_WITHIN_S))
     await asyncio.sleep(0.1)
     while lanes.unfinished and not refusing.done():

@@ -19,6 +19,7 @@ from shunlu.config import Section
 
 DEFAULT_PORT = 50051
 MIN_TOKEN_CHARS = 16
+MAX_MESSAGE_BYTES = 32 << 20
 
 
 def _usable(token: SecretStr) -> SecretStr:
@@ -70,20 +71,14 @@ class Settings(AppSettings):
     @model_validator(mode="after")
     def _is_not_exposed(self) -> "Settings":
         access = self.access
-        if access.behind_proxy:
-            return self
-        proxy = "If a proxy provides them, set access.behind_proxy"
         is_guarded = access.tls_cert and (access.client_ca or access.backend_tokens)
-        if not is_loopback(self.host) and not is_guarded:
-            raise ValueError(
-                f"Listening on {self.host} needs TLS (access.tls_cert, access.tls_key) and "
-                f"authentication (access.backend_tokens or access.client_ca). {proxy}"
-            )
-        if not is_loopback(self.http_host) and not access.client_ca:
-            raise ValueError(
-                f"Metrics on {self.http_host} need TLS and client certificates "
-                f"(access.client_ca). {proxy}"
-            )
+        for host in (self.host, self.http_host):
+            if not (is_loopback(host) or is_guarded or access.behind_proxy):
+                raise ValueError(
+                    f"Listening on {host} needs TLS (access.tls_cert, access.tls_key) and "
+                    "authentication (access.backend_tokens or access.client_ca). "
+                    "If a proxy provides them, set access.behind_proxy"
+                )
         return self
 
 

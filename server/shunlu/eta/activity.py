@@ -1,0 +1,284 @@
+"""Real-time features: the one fold, which the server runs on events and training on a file."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence, Set
+from math import inf, nan
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from h3.api.basic_int import latlng_to_cell
+
+from shunlu.eta.stages import ACCEPTED, ARRIVED, MOMENTS, PICKED_UP, PLACED, REACHED, STAGES
+from shunlu.features.realtime import RealTime, Sighting, Tally
+from shunlu.geo import Place
+
+CANCELLED, ON_DUTY, OFF_DUTY = "cancelled", "on_duty", "off_duty"
+DUTIES = ON_DUTY, OFF_DUTY
+# Beside the kinds of event, the signals that some features cannot do without.
+PICKUP, COURIER = "pickup", "courier"
+AREA_RESOLUTION = 7
+OPEN_MINUTES, RECENT_MINUTES, DUTY_MINUTES = 60, 30, 10
+MEMORY_S = 4 * 3600
+
+# For a courier who leaves an area but not the city.
+_NO_CITY = "\0"
+
+Item = TypeVar("Item")
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    kind: str
+    """One of MOMENTS or DUTIES, or CANCELLED."""
+    time_s: float
+    order_id: str = ""
+    courier_id: str = ""
+    merchant_id: str = ""
+    city_id: str = ""
+    place: Place | None = None
+
+
+class Where(msgspec.Struct, frozen=True, gc=False):
+    """The keys under which an order counts. Without a place, `area` is empty."""
+
+    area: str
+    city: str
+    merchant: str
+
+
+class _Progress(msgspec.Struct, gc=False):
+    """All that is known of an order. Each event shows all of it again, so any order will do."""
+
+    id: str
+    first_s: float
+    times_s: list[float | None]
+    where: Where | None = None
+    courier_id: str = ""
+    is_cancelled: bool = False
+
+
+class _Presence(msgspec.Struct, frozen=True, gc=False):
+    courier_id: str
+    where: Where
+    time_s: float
+    is_there: bool
+
+
+def area_of(place: Place | None) -> str:
+    return str(latlng_to_cell(place.lat, place.lng, AREA_RESOLUTION)) if place else ""
+
+
+def _between(order: _Progress, start: int, end: int) -> tuple[float, float]:
+    start_s, end_s = order.times_s[start], order.times_s[end]
+    return (nan if start_s is None or end_s is None or end_s < start_s else end_s - start_s), nan
+
+
+def _placed(scope: str, since: int) -> Tally[_Progress]:
+    """Of the orders placed in the last hour, those that got as far as `since` or were cancelled."""
+
+    def sighting(order: _Progress) -> Sighting | None:
+        placed_s = order.times_s[PLACED]
+        if placed_s is None or not (order.is_cancelled or any(order.times_s[since:])):
+            return None
+        return getattr(order.where, scope), order.id, placed_s, None
+
+    return Tally(OPEN_MINUTES, sighting)
+
+
+def _finished(scope: str, end: int) -> Tally[_Progress]:
+    """The orders that have lately reached that moment, and the mean of the stage before it."""
+
+    def sighting(order: _Progress) -> Sighting | None:
+        end_s = order.times_s[end]
+        if end_s is None:
+            return None
+        return getattr(order.where, scope), order.id, end_s, _between(order, end - 1, end)
+
+    return Tally(RECENT_MINUTES, sighting)
+
+
+def _working(scope: str) -> Tally[_Progress]:
+    def sighting(order: _Progress) -> Sighting | None:
+        if not order.courier_id or not any(order.times_s[ACCEPTED:]):
+            return None
+        return getattr(order.where, scope), order.courier_id, max(filter(None, order.times_s)), None
+
+    return Tally(RECENT_MINUTES, sighting)
+
+
+def _on_duty(scope: str) -> Tally[_Presence]:
+    return Tally(
+        DUTY_MINUTES,
+        lambda it: (getattr(it.where, scope), it.courier_id, it.time_s, (float(it.is_there), nan)),
+    )
+
+
+_REGIONS = "area", "city"
+# Each tally, its scope, and whether it gives a count alone (1) or a mean as well (2).
+_ORDER_TALLIES = [
+    *(
+        entry
+        for scope in _REGIONS
+        for entry in (
+            *((_placed(scope, since), scope, 1) for since in (PLACED, ACCEPTED, REACHED)),
+            (_working(scope), scope, 1),
+            (_finished(scope, ACCEPTED), scope, 2),
+        )
+    ),
+    *((_placed("merchant", since), "merchant", 1) for since in (PLACED, PICKED_UP)),
+    *((_finished("merchant", end), "merchant", 2) for end in range(ACCEPTED, REACHED + 1)),
+]
+_DUTY_TALLIES = [(_on_duty(scope), scope, 2) for scope in _REGIONS]
+_ORDER_WIDTH = sum(width for *_, width in _ORDER_TALLIES)
+
+_OF_A_REGION = {
+    "backlog": {MOMENTS[ACCEPTED]},
+    "open_orders": set(),
+    "working_couriers": {COURIER},
+    "load": {COURIER},
+    "accept_s": {MOMENTS[ACCEPTED]},
+    "couriers_on_duty": {ON_DUTY},
+}
+# Each feature, with the signals that it needs.
+FEATURES: dict[str, set[str]] = {
+    **{f"area_{name}": {PICKUP, *needs} for name, needs in _OF_A_REGION.items()},
+    **{f"city_{name}": needs for name, needs in _OF_A_REGION.items()},
+    "merchant_orders_in": set(),
+    "merchant_orders_out": {MOMENTS[PICKED_UP]},
+    "merchant_queue": {MOMENTS[PICKED_UP]},
+    **{
+        f"merchant_recent_{STAGES[start]}_s": set(MOMENTS[start : start + 2])
+        for start in (PLACED, ACCEPTED, ARRIVED, PICKED_UP)
+    },
+}
+_UNKNOWN_REGION = [nan] * len(_OF_A_REGION)
+
+
+class Activity:
+    def __init__(self) -> None:
+        self._of_orders = RealTime(tally for tally, *_ in _ORDER_TALLIES)
+        self._of_duty = RealTime(tally for tally, *_ in _DUTY_TALLIES)
+        self._orders: OrderedDict[str, _Progress] = OrderedDict()
+        self._couriers: OrderedDict[str, _Presence] = OrderedDict()
+        self._heard_s: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._orders) + len(self._couriers)
+
+    def knows(self, event: Event) -> bool:
+        """Of an order's events of one kind the first counts, and of a courier's the latest."""
+        if event.kind in DUTIES:
+            last = self._couriers.get(event.courier_id)
+            return last is not None and event.time_s <= last.time_s
+        if (order := self._orders.get(event.order_id)) is None:
+            return False
+        if event.kind == CANCELLED:
+            return order.is_cancelled
+        return order.times_s[MOMENTS.index(event.kind)] is not None
+
+    def apply(self, events: Iterable[Event]) -> None:
+        with self._lock:
+            orders, presences = {}, []
+            for event in events:
+                if self.knows(event):
+                    continue
+                for signal in signals_of(event):
+                    self._heard_s[signal] = max(event.time_s, self._heard_s.get(signal, -inf))
+                if event.kind in DUTIES:
+                    presences += self._move(event)
+                elif (order := self._advance(event)).where:
+                    orders[order.id] = order
+            if orders:
+                self._of_orders.apply(0, inf, list(orders.values()))
+            if presences:
+                self._of_duty.apply(0, inf, presences)
+
+    def hears(self, signals: Set[str], now_s: float) -> bool:
+        """Whether each has come lately. Where some do not, a count of zero would be a lie."""
+        since_s = now_s - 60 * OPEN_MINUTES
+        return all(self._heard_s.get(signal, -inf) > since_s for signal in signals)
+
+    def hears_of_duty(self, now_s: float) -> bool:
+        return self._heard_s.get(ON_DUTY, -inf) > now_s - 60 * DUTY_MINUTES
+
+    def read(self, ids: Sequence[str], wheres: Sequence[Where], now_s: float) -> list[list[float]]:
+        """FEATURES for each order, which does not count itself."""
+        keys = {
+            "area": [where.area for where in wheres],
+            "city": [where.city for where in wheres],
+            "merchant": [where.merchant for where in wheres],
+        }
+        matrix = np.empty((len(ids), _ORDER_WIDTH + 2 * len(_REGIONS)), np.float32)
+        self._of_orders.fill(matrix, 0, [(t, keys[s], w) for t, s, w in _ORDER_TALLIES], now_s)
+        on_duty = [(t, keys[s], w) for t, s, w in _DUTY_TALLIES]
+        self._of_duty.fill(matrix, _ORDER_WIDTH, on_duty, now_s)
+        no_duty = 0 if self.hears_of_duty(now_s) else nan
+        rows = []
+        for id, where, found in zip(ids, wheres, matrix.tolist(), strict=True):
+            known = self._orders.get(id)
+            own = bool(known and known.where and not any(known.times_s[ACCEPTED:]))
+            area = _region(found[:6], found[-4:-2], own, no_duty) if where.area else _UNKNOWN_REGION
+            city = _region(found[6:12], found[-2:], own, no_duty)
+            placed, gone, _, accept_s, _, to_pickup_s, out, wait_s, _, ride_s = found[12:-4]
+            orders = max(placed - own, 0), out, max(placed - own - gone, 0)
+            rows.append([*area, *city, *orders, accept_s, to_pickup_s, wait_s, ride_s])
+        return rows
+
+    def forget(self, now_s: float) -> None:
+        self._of_orders.forget(now_s)
+        self._of_duty.forget(now_s)
+        with self._lock:
+            _drop_first(self._orders, lambda order: order.first_s < now_s - MEMORY_S)
+            _drop_first(self._couriers, lambda last: last.time_s < now_s - MEMORY_S)
+
+    def _advance(self, event: Event) -> _Progress:
+        if (order := self._orders.get(event.order_id)) is None:
+            order = _Progress(event.order_id, event.time_s, [None] * len(MOMENTS))
+            self._orders[order.id] = order
+        if event.kind == CANCELLED:
+            order.is_cancelled = True
+        else:
+            order.times_s[MOMENTS.index(event.kind)] = event.time_s
+        if event.kind == MOMENTS[PLACED]:
+            order.where = Where(area_of(event.place), event.city_id.casefold(), event.merchant_id)
+        order.courier_id = order.courier_id or event.courier_id
+        return order
+
+    def _move(self, event: Event) -> list[_Presence]:
+        where = Where(area_of(event.place), event.city_id.casefold(), "")
+        now = _Presence(event.courier_id, where, event.time_s, event.kind == ON_DUTY)
+        last = self._couriers.pop(now.courier_id, None)
+        self._couriers[now.courier_id] = now
+        changes = [now] if now.is_there else []
+        if last and last.is_there and (last.where != where or not now.is_there):
+            # A window keeps a member's first sighting of a minute, so leaving takes a later one.
+            left_s = max(now.time_s, last.time_s // 60 * 60 + 60)
+            stays = now.is_there and last.where.city == where.city
+            left = Where(last.where.area, _NO_CITY, "") if stays else last.where
+            changes.append(_Presence(now.courier_id, left, left_s, False))
+        return changes
+
+
+def signals_of(event: Event) -> list[str]:
+    signals = [event.kind]
+    if event.kind == MOMENTS[PLACED] and event.place:
+        signals.append(PICKUP)
+    if event.kind not in DUTIES and event.courier_id:
+        signals.append(COURIER)
+    return signals
+
+
+def _region(orders: list[float], duty: list[float], own: int, no_duty: float) -> list[float]:
+    placed, taken, ended, working, _, accept_s = orders
+    sighted, share_there = duty
+    open_orders = max(placed - own - ended, 0)
+    on_duty = no_duty + (round(sighted * share_there) if sighted else 0)
+    backlog = max(placed - own - taken, 0)
+    return [backlog, open_orders, working, open_orders / (working + 1), accept_s, on_duty]
+
+
+def _drop_first(items: OrderedDict[str, Item], is_old: Callable[[Item], bool]) -> None:
+    while items and is_old(next(iter(items.values()))):
+        items.popitem(last=False)

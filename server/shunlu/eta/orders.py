@@ -1,0 +1,76 @@
+"""What is known of a delivery when it is placed."""
+
+from math import nan
+
+import msgspec
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+
+MAX_COURIERS = 200
+_FARTHEST_M = 5_000_000
+# 1990 to 2100.
+_EARLIEST_S, _LATEST_S = 631_152_000, 4_102_444_800
+RANGES = {
+    "distance_m": (0, _FARTHEST_M),
+    "courier_distance_m": (0, _FARTHEST_M),
+    "price": (0, 10**12),
+    "floor": (-20, 300),
+    "temperature_c": (-90, 70),
+    "precipitation_mm": (0, 2000),
+}
+WORDS = ("customer_id", "city_id", "goods_type", "weather")
+
+
+class Courier(msgspec.Struct, frozen=True, order=True, gc=False):
+    """One who might take the order."""
+
+    distance_m: float
+    orders_in_hand: float = 0
+    familiarity: float = 0
+    """Their earlier pickups in the order's cell."""
+
+
+class Order(msgspec.Struct, frozen=True, gc=False):
+    """A number that is not known is NaN, and such a word is empty."""
+
+    id: str
+    merchant_id: str
+    placed_s: float
+    pickup: Place | None = None
+    dropoff: Place | None = None
+    customer_id: str = ""
+    city_id: str = ""
+    goods_type: str = ""
+    weather: str = ""
+    distance_m: float = nan
+    courier_distance_m: float = nan
+    price: float = nan
+    floor: float = nan
+    has_lift: float = nan
+    temperature_c: float = nan
+    precipitation_mm: float = nan
+    couriers: tuple[Courier, ...] = ()
+
+
+def checked(order: Order) -> Order:
+    check_id(order.merchant_id, "merchant_id")
+    if not _EARLIEST_S <= order.placed_s <= _LATEST_S:
+        raise InvalidInput("BAD_TIME", "is unset, or not from 1990 to 2100.", "placed_at")
+    for name, (low, high) in RANGES.items():
+        value = getattr(order, name)
+        if value < low or value > high:
+            raise InvalidInput("BAD_VALUE", f"{value:g} is not from {low:,} to {high:,}.", name)
+    words = order.id, order.customer_id, order.city_id, order.goods_type, order.weather
+    if len("".join(words).encode()) > MAX_ID_BYTES:
+        for name, word in zip(("order_id", *WORDS), words, strict=True):
+            check_at_most(len(word.encode()), MAX_ID_BYTES, "bytes", name)
+    return order
+
+
+def checked_courier(distance_m: float, orders_in_hand: float, familiarity: float) -> Courier:
+    if not 0 <= distance_m <= _FARTHEST_M:
+        message = f"{distance_m:g} is not from 0 to {_FARTHEST_M:,}."
+        raise InvalidInput("BAD_VALUE", message, "couriers.distance_m")
+    return Courier(distance_m, orders_in_hand, familiarity)

@@ -1,0 +1,117 @@
+"""LightGBM: a booster for each target, and the forest whose trees' disagreement is the spread."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import lightgbm
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from shunlu.eta.training.rows import Rows
+from shunlu.eta.training.task import Fit, Task
+from shunlu.learning.boosting import boost
+from shunlu.learning.forest import read_forest
+from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.tree_graph import ensemble
+
+# Few and small, since a request walks those of every stage.
+TREE_COUNTS = 15, 30, 60, 100
+BOOSTING: dict[str, Any] = {
+    "objective": "l1",
+    "learning_rate": 0.1,
+    "num_leaves": 16,
+    "feature_fraction": 0.4,
+    "max_bin": 63,
+}
+FOREST_TREES = 12
+FOREST: dict[str, Any] = {
+    "boosting": "rf",
+    "objective": "l2",
+    "num_leaves": 32,
+    "bagging_fraction": 0.5,
+    "bagging_freq": 1,
+    "feature_fraction": 0.5,
+    "max_bin": 63,
+}
+
+
+def boosted(task: Task) -> Fit:
+    boosters = [
+        boost(_dataset(task, target), task.effort or max(TREE_COUNTS), **BOOSTING, **_sized(task))
+        for target in range(task.fitting.targets.shape[1])
+    ]
+    trees = task.effort or _best_count(boosters, task.tuning)
+    for booster in boosters:
+        booster.best_iteration = trees
+
+    def predict(rows: Rows) -> NDArray[Any]:
+        return np.column_stack([_predict(booster, rows) for booster in boosters])
+
+    def export(targets: Sequence[int]) -> onnx.ModelProto:
+        graph, columns = Graph(), []
+        for target in targets:
+            forest = read_forest(boosters[target]).for_whole_codes()
+            values = [leaf.value for leaf in forest.leaves]
+            columns.append(ensemble(graph, forest, "features", [0] * len(values), values))
+        graph.add("Concat", *columns, axis=1, output="scaled")
+        return _model(graph, "boosted", task, len(targets))
+
+    return Fit(predict, export, trees)
+
+
+def spread_forest(task: Task) -> Fit:
+    """The standard deviation of its trees' answers for the total."""
+    booster = boost(_dataset(task, -1), FOREST_TREES, **FOREST, **_sized(task))
+    forest = read_forest(booster).for_whole_codes()
+    trees = len(forest.roots)
+
+    def predict(rows: Rows) -> NDArray[Any]:
+        leaves = np.reshape(_predict(booster, rows, pred_leaf=True), (len(rows), trees))
+        answers = trees * np.take_along_axis(forest.leaf_values(), leaves, axis=0)
+        return np.asarray(answers.std(axis=1, keepdims=True))
+
+    def export(_: Sequence[int]) -> onnx.ModelProto:
+        graph, values = Graph(), [trees * leaf.value for leaf in forest.leaves]
+        answers = ensemble(graph, forest, "features", [leaf.tree for leaf in forest.leaves], values)
+        centring = (np.eye(trees) - 1 / trees) / np.sqrt(trees)
+        deviations = graph.add("MatMul", answers, graph.constant(centring))
+        graph.add("ReduceL2", deviations, graph.constant([1], np.int64), output="scaled")
+        return _model(graph, "forest", task, 1)
+
+    return Fit(predict, export, None)
+
+
+def _best_count(boosters: Sequence[lightgbm.Booster], tuning: Rows) -> int:
+    """One for all targets, since the tuning rows are too noisy to settle each by itself."""
+
+    def error(trees: int) -> float:
+        answers = np.column_stack([_predict(b, tuning, num_iteration=trees) for b in boosters])
+        return float(np.nanmean(np.abs(answers - tuning.targets)))
+
+    return min(TREE_COUNTS, key=error)
+
+
+def _dataset(task: Task, target: int) -> lightgbm.Dataset:
+    rows = task.fitting
+    known = rows[~np.isnan(rows.targets[:, target])]
+    # Trees would learn the merchants' codes by heart. Their profiles say the same, shrunk.
+    known = known.without(["merchant_code"])
+    words = [
+        at for at in task.categorical if rows.names[at] in ("city_id", "goods_type", "weather")
+    ]
+    return lightgbm.Dataset(known.features, known.targets[:, target], categorical_feature=words)
+
+
+def _sized(task: Task) -> dict[str, Any]:
+    return {"min_data_in_leaf": int(np.clip(len(task.fitting) // 100, 10, 150)), "seed": task.seed}
+
+
+def _predict(booster: lightgbm.Booster, rows: Rows, **options: Any) -> NDArray[Any]:
+    return np.asarray(booster.predict(rows.features, num_threads=1, **options))
+
+
+def _model(graph: Graph, name: str, task: Task, columns: int) -> onnx.ModelProto:
+    features = rows_of("features", TensorProto.FLOAT, len(task.fitting.names))
+    return graph.model(name, [features], [rows_of("scaled", TensorProto.FLOAT, columns)])

@@ -1,0 +1,84 @@
+"""Profiles of merchants, places and customers, as they stood at each moment."""
+
+from dataclasses import dataclass
+from math import isnan, nan
+
+import numpy as np
+
+from shunlu.eta.activity import area_of
+from shunlu.eta.features import EVERYONE, keys_of
+from shunlu.eta.orders import Order
+from shunlu.features.profiles import Profiles, user_keys
+
+# A profile starts as so many orders that went as its peers' do.
+PRIOR_ORDERS, PRIOR_WAITS = 10, 5
+
+
+@dataclass(slots=True)
+class _Sums:
+    counts: list[int]
+    totals: list[float]
+    """Of each span's slowness, and then of the wait in seconds."""
+    orders: int = 0
+    peers: str = ""
+    code: float = nan
+    lat: float = nan
+    lng: float = nan
+
+
+class History:
+    """A merchant is shrunk towards those of its area and goods, they towards all with those
+    goods, and those towards everyone.
+    """
+
+    def __init__(self, span_count: int) -> None:
+        self._priors = [*[PRIOR_ORDERS] * span_count, PRIOR_WAITS]
+        self._sums: dict[str, _Sums] = {}
+        self._means: dict[str, list[float]] = {}
+        self._merchants = 0
+
+    def add(self, order: Order, slowness: list[float], wait_s: float) -> None:
+        keys = keys_of(order, order.pickup, area_of(order.pickup))
+        peers = {keys.merchant: keys.peers, keys.peers: keys.goods, keys.goods: EVERYONE}
+        figures = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
+        for key in filter(None, (*keys, EVERYONE)):
+            if (sums := self._sums.get(key)) is None:
+                sums = self._sums[key] = _Sums([0] * len(self._priors), [0.0] * len(self._priors))
+            sums.orders += 1
+            sums.peers = peers.get(key, "")
+            for at, figure in figures:
+                sums.counts[at] += 1
+                sums.totals[at] += figure
+        merchant = self._sums[keys.merchant]
+        if isnan(merchant.code):
+            merchant.code, self._merchants = self._merchants, self._merchants + 1
+        if order.pickup:
+            merchant.lat, merchant.lng = order.pickup.lat, order.pickup.lng
+        self._means.clear()
+
+    def profile_of(self, key: str) -> list[float] | None:
+        if (sums := self._sums.get(key)) is None:
+            return None
+        # Not the count itself, which only grows, and so would tell a model the date.
+        trust = sums.orders / (sums.orders + PRIOR_ORDERS)
+        return [trust, *self._shrunk(key), sums.code, sums.lat, sums.lng]
+
+    def as_profiles(self, names: list[str], known_s: float) -> Profiles:
+        values = [self.profile_of(key) for key in self._sums]
+        return Profiles.of(names, user_keys(self._sums), np.full(len(values), known_s), values)
+
+    def _shrunk(self, key: str) -> list[float]:
+        if key not in self._means:
+            sums = self._sums[key]
+            if sums.peers:
+                expected = self._shrunk(sums.peers)
+            else:
+                wait_s = sums.totals[-1] / sums.counts[-1] if sums.counts[-1] else nan
+                expected = [*[0.0] * (len(self._priors) - 1), wait_s]
+            self._means[key] = [
+                (total + prior * usual) / (count + prior)
+                for total, count, prior, usual in zip(
+                    sums.totals, sums.counts, self._priors, expected, strict=True
+                )
+            ]
+        return self._means[key]

@@ -1,0 +1,83 @@
+"""Trains and exports any of the networks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto
+from torch import Tensor, nn
+
+from shunlu.eta.training import networks
+from shunlu.eta.training.rows import Rows
+from shunlu.eta.training.task import Fit, Task
+from shunlu.learning.deep.export import export_network
+from shunlu.learning.deep.training import Schedule, fit_network, predict
+from shunlu.learning.encoder import Encoder, fit_encoder
+from shunlu.learning.encoder_graph import export_encoder
+from shunlu.learning.graph import Graph, chain, rows_of
+
+SCHEDULE = Schedule(learning_rate=2e-3, weight_decay=0.3, batch_rows=512, max_epochs=20)
+_FIELDS = (
+    ("time", "sky"),
+    ("merchant", "kind", "price"),
+    ("pickup",),
+    ("distance", "dropoff", "route", "road", "customer", "building"),
+    ("courier", "candidates", "real_time"),
+)
+
+
+def neural(task: Task, architecture: str) -> Fit:
+    build = getattr(networks, architecture)
+    encoder = fit_encoder(task.fitting.features, task.categorical)
+    shape = _shape(task.fitting, encoder)
+    names = ["numbers", "ids", *["couriers"] * (build is networks.Attention)]
+
+    def inputs(rows: Rows) -> list[NDArray[Any]]:
+        return [*encoder.encode(rows.features), rows.couriers][: len(names)]
+
+    fitting, tuning = (
+        [rows.targets.astype(np.float32), *inputs(rows)] for rows in (task.fitting, task.tuning)
+    )
+    schedule = replace(SCHEDULE, batch_rows=int(np.clip(len(task.fitting) // 30, 32, 512)))
+    if task.effort:
+        schedule = replace(schedule, max_epochs=math.ceil(task.effort))
+    fitted = fit_network(lambda: build(shape), _loss, fitting, tuning, schedule, task.seed)
+
+    def export(targets: Sequence[int]) -> onnx.ModelProto:
+        sample = dict(zip(names, fitting[1:], strict=True))
+        network = _for_any_couriers(export_network(fitted.network, sample, ["all"]))
+        return chain(chain(export_encoder(encoder), network), _picking(shape.targets, targets))
+
+    return Fit(lambda rows: predict(fitted.network, inputs(rows)), export, fitted.epochs)
+
+
+def _loss(network: nn.Module, targets: Tensor, *inputs: Tensor) -> Tensor:
+    errors: Tensor = (network(*inputs) - targets.nan_to_num()).abs() * ~targets.isnan()
+    return errors.mean()
+
+
+def _shape(rows: Rows, encoder: Encoder) -> networks.Shape:
+    field_of = {group: field for field, groups in enumerate(_FIELDS) for group in groups}
+    fields = [field_of[group] for group, names in rows.groups.items() for _ in names]
+    id_fields = [fields[lookup.column] for lookup in encoder.lookups]
+    return networks.Shape(fields, id_fields, sum(encoder.id_counts), rows.targets.shape[1])
+
+
+def _for_any_couriers(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The exporter frees only the number of rows, but no node depends on that of couriers."""
+    del model.graph.value_info[:]
+    for value in model.graph.input:
+        if value.name == "couriers":
+            value.type.tensor_type.shape.dim[1].dim_param = "couriers"
+    return model
+
+
+def _picking(width: int, targets: Sequence[int]) -> onnx.ModelProto:
+    graph = Graph()
+    graph.add("Gather", "all", graph.constant(targets, np.int64), axis=1, output="scaled")
+    inputs = [rows_of("all", TensorProto.FLOAT, width)]
+    return graph.model("picking", inputs, [rows_of("scaled", TensorProto.FLOAT, len(targets))])

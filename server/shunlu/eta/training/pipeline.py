@@ -1,0 +1,99 @@
+"""From finished deliveries to a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from shunlu.eta.activity import Event
+from shunlu.eta.model import CALIBRATED, KIND, Layout
+from shunlu.eta.replay import Delivery
+from shunlu.eta.training.comparison import Comparison, compare, with_gaps
+from shunlu.eta.training.durations import Durations, durations_of
+from shunlu.eta.training.examples import Examples, examples_of
+from shunlu.eta.training.judging import Judgement, judge
+from shunlu.eta.training.learners import ATTENTION, LEARNERS
+from shunlu.eta.training.mixing import export_mix
+from shunlu.eta.training.task import Fit, Task
+from shunlu.models.repository import Manifest, Version
+from shunlu.roads.network import Roads
+
+
+@dataclass(frozen=True)
+class Source:
+    deliveries: Sequence[Delivery]
+    """In the order in which they were placed."""
+    zone: ZoneInfo
+    duty: Sequence[Event] = ()
+    roads: Roads | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    version: Version
+    durations: Durations
+    judgement: Judgement
+    notes: list[str]
+
+
+def train(
+    source: Source,
+    learners: Sequence[str],
+    seed: int = 0,
+    advance: Callable[[], None] = lambda: None,
+) -> Trained:
+    durations = durations_of(source.deliveries)
+    examples = examples_of(durations, source.deliveries, source.duty, source.zone, source.roads)
+    comparison = compare(durations, examples, learners, seed, advance)
+    judgement = judge(durations, examples, comparison)
+    fits = _refit(examples, comparison, seed)
+    sample = with_gaps(examples, durations.parts.judging, seed)
+    graph = export_mix(comparison.mix, fits, comparison.forest, comparison.scaling, sample)
+    manifest = Manifest(
+        kind=KIND,
+        features=examples.rows.names,
+        parameters=msgspec.to_builtins(
+            _layout(source, durations, examples, comparison), order="deterministic"
+        ),
+        data={"deliveries": len(durations.deliveries)},
+        metrics={"mae_s": judgement.kept_mae_s, "p90_coverage": judgement.p90_coverage.value},
+    )
+    version = Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
+    notes = list(durations.notes)
+    if source.roads and (unrouted := np.isnan(examples.rows.column("road_s")).sum()):
+        notes.append(
+            f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
+        )
+    return Trained(version, durations, judgement, notes)
+
+
+def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, Fit]:
+    """What is kept learns again from every row, since the latest are the most like the next."""
+    rows = comparison.scaling.scaled(with_gaps(examples, slice(None), seed))
+    return {
+        name: LEARNERS[name](Task(rows, rows[::7], seed, comparison.fits[name].effort))
+        for name in comparison.mix
+    }
+
+
+def _layout(
+    source: Source, durations: Durations, examples: Examples, comparison: Comparison
+) -> Layout:
+    held_out = examples.rows[durations.parts.tuning] + examples.judging
+    groups = examples.rows.only(comparison.scaling.used).groups
+    return Layout(
+        timezone=source.zone.key,
+        moments=[0, *(span.end for span in durations.spans[:-1])],
+        words=examples.words,
+        detour_factor=examples.detour_factor,
+        signals=examples.signals,
+        learnt_from=frozenset(group for group, names in groups.items() if names),
+        attends=ATTENTION in comparison.mix,
+        learners={s.name: name for s, name in zip(durations.spans, comparison.chosen, strict=True)},
+        promises=[
+            comparison.promise(held_out, examples.rows, lacks) for lacks in range(CALIBRATED + 1)
+        ],
+        trained_until_s=durations.deliveries[-1].order.placed_s,
+    )
