@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.uplift.trial import Floats
+from shunlu.incentives.training.uplift.trial import MIN_ROWS_IN_ARM, Floats
 from shunlu.tables import Table
 from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_number
 
-MIN_ROWS_IN_ARM = 20
 MAX_TREATMENTS = 20
 MAX_AMOUNT = 1e15
+_BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 
 
 def read_arms(
@@ -25,14 +25,14 @@ def read_arms(
     cells = table.texts(column)
     names = known or _arm_names(table, column, control, cells)
     places = {name.casefold(): place for place, name in enumerate(names)}
-    fault = "is no arm of the first file" if known else f"has under {MIN_ROWS_IN_ARM} rows"
+    fault = "is no arm of the first file" if known else "has too few rows to be an arm"
 
     def place_of(cell: str) -> float:
         if cell.casefold() not in places:
             raise ValueError(fault)
         return places[cell.casefold()]
 
-    return names, np.nan_to_num(_parsed(table, column, place_of, "RARE_ARM")).astype(np.int64)
+    return names, np.nan_to_num(_parsed(table, column, cells, place_of)).astype(np.int64)
 
 
 def read_outcomes(table: Table, column: str) -> Floats:
@@ -46,11 +46,12 @@ def read_outcomes(table: Table, column: str) -> Floats:
             raise ValueError(f"is beyond {MAX_AMOUNT:g}")
         return value
 
-    outcomes = _parsed(table, column, amount, "BAD_VALUE")
+    outcomes = _parsed(table, column, cells, amount)
     # Setting those rows aside would leave only the users who responded.
-    if cells.count("") > 0.1 * len(cells) and not (outcomes == 0).any():
+    blanks = sum(cell.lower() in _BLANKS for cell in cells)
+    if blanks > 0.1 * len(cells) and not (outcomes == 0).any():
         message = (
-            f"{table.path} has {cells.count(''):,} blanks in {column}, and no 0. "
+            f"{table.path} has {blanks:,} blanks in {column}, and no 0. "
             "If a blank means that nothing happened, write 0. If not, remove those rows."
         )
         raise InvalidInput("MISSING_VALUE", message)
@@ -59,21 +60,19 @@ def read_outcomes(table: Table, column: str) -> Floats:
 
 def read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
     """A blank is a no. Control had nothing to redeem, so its cells are not read."""
-    problems = dict(table.problems)
-    redeemed = _parsed(table, column, lambda cell: bool(cell) and parse_boolean(cell), "BAD_VALUE")
-    is_bad = np.isnan(redeemed)
-    for row in np.flatnonzero(is_bad & (arms == 0)).tolist():
-        if row not in problems:
-            del table.problems[row]
-    # Only treated rows would go, and mostly those that responded, which would bias every uplift.
-    if len(bad := np.flatnonzero(is_bad & (arms > 0))) > 0.01 * (arms > 0).sum():
-        where = f"{table.path}, row {table.row_numbers[bad[0]]}"
-        cell = table.texts(column)[bad[0]][:40]
-        message = f"{where}: {column} must be a yes or no, not {cell!r}. {len(bad):,} rows are so."
+    texts = zip(table.texts(column), arms.tolist(), strict=True)
+    cells = [cell if arm and cell.lower() not in _BLANKS else "no" for cell, arm in texts]
+    redeemed = _parsed(table, column, cells, parse_boolean)
+    # Only treated rows would be set aside, and many of them would bias every uplift.
+    if len(bad := np.flatnonzero(np.isnan(redeemed))) > 0.01 * (arms > 0).sum():
+        message = (
+            f"{table.path}, row {table.row_numbers[bad[0]]}: {column} must be a yes or no, "
+            f"not {cells[bad[0]][:40]!r}. {len(bad):,} rows are like it."
+        )
         raise InvalidInput("BAD_VALUE", message)
-    if not (redeemed[arms > 0] == 1).any():
+    if not (redeemed == 1).any():
         raise InvalidInput("NO_OUTCOME", f"{table.path} has no treated row with a yes in {column}.")
-    return np.nan_to_num(redeemed)
+    return redeemed
 
 
 def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) -> tuple[str, ...]:
@@ -109,14 +108,16 @@ def _number(cell: str) -> float:
     return math.nan
 
 
-def _parsed(table: Table, column: str, parse: Callable[[str], float], reason: str) -> Floats:
+def _parsed(
+    table: Table, column: str, cells: Sequence[str], parse: Callable[[str], float]
+) -> Floats:
     """NaN where `parse` raises, which is noted in the table's problems."""
-    cells, values, faults = table.texts(column), {}, {}
+    values, faults = {}, {}
     for cell in set(cells):
         try:
             values[cell] = parse(cell)
         except ValueError as error:
-            faults[cell] = InvalidInput(reason, f"{cell[:40]!r} {error}.", column)
+            faults[cell] = InvalidInput("BAD_VALUE", f"{cell[:40]!r} {error}.", column)
     parsed = np.array([values.get(cell, math.nan) for cell in cells], np.float64)
     for row in np.flatnonzero(np.isnan(parsed)).tolist():
         table.problems.setdefault(row, faults[cells[row]])

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from shunlu.incentives.training.uplift.task import Task
-from shunlu.incentives.training.uplift.trial import Floats
+from shunlu.incentives.training.uplift.trial import Floats, Rows
 from shunlu.learning.bootstrap import Estimate, resampled_counts
 
 STEPS = 100
@@ -67,7 +67,7 @@ def measure(task: Task, arm: int, uplifts: Floats) -> Curves:
     )
 
 
-def _resampled(parts: Floats, steps: Floats) -> Floats:
+def _resampled(parts: Floats, steps: Rows) -> Floats:
     """[parts, draws, steps]. Rows are drawn in random groups, so the cost is not in the rows."""
     groups = min(GROUPS, len(steps))
     slots = np.arange(len(steps)) % groups * STEPS + steps
@@ -102,7 +102,7 @@ def _above_random(curve: Floats, shares: Floats) -> Floats:
 def _perfect_area(parts: Floats, hindsight: Floats) -> float:
     """Of the ranking with the treated who responded first, and the controls who did last."""
     _, ranks = np.unique(-hindsight, return_inverse=True)
-    totals = np.cumsum([np.bincount(ranks + 1, part) for part in parts], axis=-1)
+    totals = np.cumsum([np.bincount(ranks + 1, part) for part in parts], axis=-1, dtype=float)
     sizes = totals[1] + totals[3]
     return abs(float(_above_random(_qini(totals), sizes / sizes[-1]))) or np.inf
 

@@ -24,6 +24,10 @@ class Design:
     id_columns: NDArray[np.int64]
     ids: NDArray[np.int64]
 
+    @property
+    def width(self) -> int:
+        return len(self.number_columns) + len(self.ids)
+
     def of(self, features: Matrix) -> Matrix:
         numbers, ids = self.encoder.encode(features)
         return np.hstack([numbers[:, self.number_columns], ids[:, self.id_columns] == self.ids])

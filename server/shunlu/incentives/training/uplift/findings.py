@@ -1,6 +1,7 @@
 """What a study found, in the sentences and tables that the terminal and the report share."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import stats
@@ -11,9 +12,9 @@ from shunlu.incentives.training.uplift.curves import Draws
 from shunlu.incentives.training.uplift.learners import RESPONSE
 from shunlu.incentives.training.uplift.pipeline import Study
 from shunlu.incentives.training.uplift.task import MAX_WEIGHT, Task
+from shunlu.incentives.training.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
 
-FALSE_CLAIM = 0.05
 Z_95 = 1.96
 
 
@@ -26,7 +27,7 @@ def findings(study: Study) -> list[str]:
         *(
             f"Warning: {feature} looks like a consequence of the treatment: {why}. Unless it was "
             "known beforehand, leave it out of --features, or the uplifts are wrong."
-            for feature, why in suspects(study.balances).items()
+            for feature, why in suspects(study.task.assignment.balances).items()
         ),
     ]
 
@@ -36,12 +37,14 @@ def assignment(study: Study) -> str:
     auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is chance"
     if task.assignment.is_random:
         return f"Treatment looks random: the features do not tell who got it ({auc})."
-    uneven = sorted((b for b in study.balances if b.is_uneven), key=lambda each: -each.distance)
+    uneven = sorted(
+        (b for b in task.assignment.balances if b.is_uneven), key=lambda each: -each.distance
+    )
     floors = task.trial.arm_sizes / len(task.trial) / MAX_WEIGHT
     lonely = (task.propensities <= floors).any(axis=1).mean()
     return " ".join(
         [
-            f"Treatment was not random: the features tell who got it ({auc}).",
+            f"Treatment does not look random: the features bear on who got it ({auc}).",
             *[f"The arms differ in {', '.join(b.feature for b in uneven[:5])}."] * bool(uneven),
             "The figures are corrected by propensity, which holds only if the features include "
             "all that decided the treatment, and nothing that came after it.",
@@ -113,23 +116,39 @@ def _choice(study: Study) -> str:
 
 
 def _verdict(study: Study, arm: int) -> str:
-    name, chosen = study.task.trial.arm_names[arm], study.chosen
-    qinis = _coefficients(study.comparison, arm)
-    # Of many learners, one would look good by luck, so the bar rises with their number.
-    bar = stats.norm.isf(FALSE_CLAIM / 2 / max(1, len(qinis) - 1))
-    over_random = [n for n, qini in qinis.items() if _sigmas(qini) > bar]
-    over_response = [n for n in over_random if _sigmas(qinis[n] - qinis[RESPONSE]) > bar]
+    chosen, qinis = study.chosen, _coefficients(study.comparison, arm)
+    leads = {name: qini - qinis[RESPONSE] for name, qini in qinis.items() if name != RESPONSE}
+    over_random, over_response = (
+        _clearly_positive(qinis, CROSS_FIT_SPREAD),
+        _clearly_positive(leads),
+    )
     if not over_random:
-        return f"{name}: nothing beats random targeting. These rows do not show whom it moves most."
-    if chosen in over_response:
-        return f"{name}: {chosen} beats both random targeting and the response model."
-    if chosen in over_random:
-        ours = f"{chosen} beats random targeting"
+        said = ["nothing beats random targeting.", "These rows do not show whom it moves most."]
+    elif chosen in over_random and chosen in over_response:
+        said = [f"{chosen} beats both random targeting and the response model."]
     else:
-        ours = f"{chosen} does not clearly beat random targeting, unlike {', '.join(over_random)}"
-    if over_response:
-        return f"{name}: {ours}. The response model is beaten only by {', '.join(over_response)}."
-    return f"{name}: {ours}. No uplift learner clearly beats the response model."
+        if chosen in over_random:
+            said = [f"{chosen} beats random targeting."]
+        else:
+            said = [
+                f"{chosen} does not clearly beat random targeting, unlike {', '.join(over_random)}."
+            ]
+        if over_response := [name for name in over_response if name in over_random]:
+            said.append(f"The response model is beaten only by {', '.join(over_response)}.")
+        elif leads:
+            said.append("No uplift learner beats the response model.")
+        if chosen in leads and _sigmas(leads[chosen]) < -Z_95:
+            said.append(f"For this arm, {chosen} ranks worse than the response model.")
+    return f"{study.task.trial.arm_names[arm]}: {' '.join(said)}"
+
+
+def _clearly_positive(figures: Mapping[str, Draws], spread: float = 1) -> list[str]:
+    """One of many would look good by luck, so the bar is what the luckiest reaches in resamples."""
+    luck = [
+        (each.values[1:] - each.values[0]) / each.error for each in figures.values() if each.error
+    ]
+    bar = max(Z_95, float(np.quantile(np.max(luck, axis=0), 0.95))) if luck else Z_95
+    return [name for name, each in figures.items() if _sigmas(each) > bar * spread]
 
 
 def _later(study: Study) -> list[str]:

@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.uplift.balance import Balance, measure_balance
 from shunlu.incentives.training.uplift.comparison import (
     Comparison,
     choose,
@@ -36,7 +35,6 @@ class Study:
 
     data: Data
     task: Task  # The rows that the model was fitted to.
-    balances: list[Balance]
     comparison: Comparison
     later: Comparison | None
     candidates: Sequence[str]
@@ -64,8 +62,7 @@ def train(
     fitted_rows = max(compared_rows, min(FITTED_ROWS, FITTED_CELLS // width))
 
     task = prepare(data.whole.capped(fitted_rows, seed), seed)
-    balances = measure_balance(task.trial)
-    _require_overlap(task, balances)
+    _require_overlap(task)
     sample = data.earlier.capped(compared_rows, seed)
     compared = task if sample is task.trial else prepare(sample, seed)
     advance()
@@ -83,7 +80,6 @@ def train(
     return Study(
         data,
         task,
-        balances,
         comparison,
         later,
         candidates,
@@ -94,11 +90,11 @@ def train(
     )
 
 
-def _require_overlap(task: Task, balances: list[Balance]) -> None:
+def _require_overlap(task: Task) -> None:
     aucs = task.assignment.aucs
     if max(aucs) > HOPELESS_AUC:
         arm = task.trial.arm_names[1 + int(np.argmax(aucs))]
-        culprit = max(balances, key=lambda each: each.distance).feature
+        culprit = max(task.assignment.balances, key=lambda each: each.distance).feature
         raise InvalidInput(
             "NO_OVERLAP",
             f"The features tell who got {arm!r} almost without fail, {culprit} most of all, so no "

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema, fit_schema
 from shunlu.incentives.training.uplift.cells import (
-    MIN_ROWS_IN_ARM,
     read_arms,
     read_outcomes,
     read_redeemed,
@@ -22,7 +21,6 @@ from shunlu.tables import Column, DateOrder, Table, other_columns, read_table, s
 from shunlu.tables.columns import bare
 
 MAX_FEATURES = 500
-MIN_EVENTS = 10
 LATER_SHARE = 0.2
 
 
@@ -69,7 +67,7 @@ def read_data(path: Path, roles: Roles, later_file: Path | None = None) -> Data:
         f"{roles.outcome} is {'an amount' if whole.is_money else 'a yes or no'}.",
     ]
     if later_file:
-        later, _, more = read_trial(later_file, roles, like=whole)
+        later, _, more = read_trial(later_file, replace(roles, redeemed=None), like=whole)
         notes += [*more, f"The later period is {later_file.name}: {len(later):,} rows."]
         return Data(whole, whole, later, notes)
     if not roles.time:
@@ -78,8 +76,8 @@ def read_data(path: Path, roles: Roles, later_file: Path | None = None) -> Data:
     last = np.quantile(times, 1 - LATER_SHARE, method="lower")
     is_later = times >= last if last == times.max() else times > last
     earlier, later = whole.take(~is_later), whole.take(is_later)
-    _check_trial(earlier, f"{path}, in the earlier period by {roles.time},")
-    _check_trial(later, f"{path}, in the later period by {roles.time},")
+    earlier.require_enough(f"{path}, in the earlier period by {roles.time},")
+    later.require_enough(f"{path}, in the later period by {roles.time},")
     notes.append(f"The later period is the last {len(later):,} rows by {roles.time}.")
     return Data(whole, earlier, later, notes)
 
@@ -89,7 +87,8 @@ def read_trial(
 ) -> tuple[Trial, Floats, list[str]]:
     """Also the rows' times, and lines for the user. `like` lends its schema and its arms."""
     table = _read_table(path, roles)
-    names, arms = read_arms(table, roles.treatment, roles.control, like and like.arm_names)
+    known = like.arm_names if like else None
+    names, arms = read_arms(table, roles.treatment, roles.control, known)
     outcomes = read_outcomes(table, roles.outcome)
     redeemed = read_redeemed(table, roles.redeemed, arms) if roles.redeemed else None
     rows = np.setdiff1d(np.arange(len(table)), list(table.problems))
@@ -110,7 +109,7 @@ def read_trial(
         outcomes[rows],
         None if redeemed is None else redeemed[rows],
     )
-    _check_trial(trial, str(path), notes)
+    trial.require_enough(str(path), notes)
     return trial, table.numbers(roles.time or "")[rows], notes + features.notes
 
 
@@ -158,29 +157,7 @@ def _fit_schema(cells: Mapping[str, list[str]], roles: Roles) -> Schema:
         if len(codes) > max(100, len(cells[name]) / 2):
             message = (
                 f"{name} has {len(codes):,} different words in {len(cells[name]):,} rows, such as "
-                f"{next(iter(codes))[:40]!r}. Leave out an id, and write dates or prices as numbers."
+                f"{next(iter(codes))[:40]!r}. Leave out ids, and write dates or prices as numbers."
             )
             raise InvalidInput("BAD_FEATURE", message, "--features")
     return schema
-
-
-def _check_trial(trial: Trial, where: str, notes: Sequence[str] = ()) -> None:
-    def refuse(reason: str, fault: str) -> InvalidInput:
-        return InvalidInput(reason, "\n".join([f"{where} {fault}", *notes]))
-
-    for name, size in zip(trial.arm_names, trial.arm_sizes, strict=True):
-        if size < MIN_ROWS_IN_ARM:
-            fault = f"has {size} usable rows of the arm {name!r}. It needs {MIN_ROWS_IN_ARM}."
-            raise refuse("TOO_FEW_ROWS", fault)
-    values, counts = np.unique(trial.outcomes, return_counts=True)
-    usual, others = values[counts.argmax()], len(trial) - counts.max()
-    if not others:
-        fault = "never occurs" if usual == 0 else f"is {usual:g} in every row"
-        raise refuse(
-            "NO_OUTCOME", f"shows no effect to learn: the outcome {trial.outcome} {fault}."
-        )
-    if others < MIN_EVENTS:
-        fault = (
-            f"has {others} rows in which {trial.outcome} is not {usual:g}. It needs {MIN_EVENTS}."
-        )
-        raise refuse("NO_OUTCOME", fault)

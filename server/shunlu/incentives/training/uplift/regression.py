@@ -4,6 +4,7 @@ An uplift is a difference of two models, and has the noise of both. So the line 
 smooth, and trees are added only for as long as held-out rows gain by them.
 """
 
+import warnings
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Self
@@ -88,20 +89,27 @@ class Regression:
         return np.concatenate([self._design.of(b) @ self._weights for b in batches]) + self._shift
 
     def _fit_line(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
-        design, mean = self._design.of(features).astype(np.float64), targets.mean()
         if not np.ptp(targets):
-            log_odds = special.logit(np.clip(mean, RAREST_CHANCE, 1 - RAREST_CHANCE))
-            return np.zeros(design.shape[1]), log_odds if self._is_logistic else mean
+            return self._flat_line(targets)
+        design, mean = self._design.of(features).astype(np.float64), targets.mean()
         line = RidgeCV(PENALTIES).fit(design, targets)
         if self._is_logistic:
             # Leaving one out is free for least squares. This penalty shrinks as much as that one.
             penalty = line.alpha_ * mean * (1 - mean)
-            line = LogisticRegression(C=1 / penalty, solver="newton-cholesky").fit(design, targets)
+            line = LogisticRegression(C=1 / penalty, solver="newton-cholesky")
+            # It cannot improve on its start where the features tell nothing, and says so.
+            with warnings.catch_warnings(action="ignore"):
+                line.fit(design, targets)
         return line.coef_.ravel(), float(np.ravel(line.intercept_)[0])
+
+    def _flat_line(self, targets: Floats) -> tuple[Floats, float]:
+        mean = targets.mean()
+        log_odds = special.logit(np.clip(mean, RAREST_CHANCE, 1 - RAREST_CHANCE))
+        return np.zeros(self._design.width), log_odds if self._is_logistic else mean
 
     def _fit_trees(self, features: Matrix, targets: Floats) -> lightgbm.Booster:
         start, count = self._line(features), len(targets)
-        settings = {
+        settings: dict[str, Any] = {
             "objective": "binary" if self._is_logistic else "regression",
             "learning_rate": LEARNING_RATE,
             "num_leaves": int(np.clip(count**0.5 / 25, 6, 31)),
@@ -128,3 +136,14 @@ class Regression:
         folds = islice(dealt_folds([targets], 4, self._seed), 3 if count < SMALL_ROWS else 1)
         trees = round(np.mean([trees_wanted(*fold) for fold in folds]))
         return boost(dataset(np.arange(count)), trees, **settings)
+
+
+class TreesAlone(Regression):
+    """For a model that has the arm as a feature.
+
+    Trees find how the arm bears on a feature by first splitting on either. Once a line has taken
+    what each does alone, no such split gains anything.
+    """
+
+    def _fit_line(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
+        return self._flat_line(targets)

@@ -22,11 +22,11 @@ _METHOD = (
     "simplest learner within one standard error of the best. The table starts with the simplest.",
     "Among the best k users of an arm and control, let Nt and Nc be the treated and the controls, "
     "and Yt and Yc the sums of their outcomes. The Qini curve is Q(k) = Yt − Yc·Nt/Nc. The Qini "
-    "coefficient is (area − random) / (perfect − random), where random is the area under a straight "
-    "line, and perfect ranks the treated who responded first and the controls who did last. The "
-    "uplift curve is (Yt/Nt − Yc/Nc)·k/N, and AUUC is its area over k/N from 0 to 1.",
+    "coefficient is (area − random) / (perfect − random), where random is the area under a "
+    "straight line, and perfect ranks the treated who responded first and the controls who did "
+    "last. The uplift curve is (Yt/Nt − Yc/Nc)·k/N, and AUUC is its area over k/N from 0 to 1.",
     "A learner is said to beat another only if it does so after allowing for how many were tried, "
-    "which is stricter than its interval. The best of many is still flattered a little by luck.",
+    "which can be stricter than its interval. Luck still flatters the best of many a little.",
 )
 
 
@@ -94,10 +94,10 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
     _add_kinds(report, study, arm)
     if study.redemptions:
         redemption = study.redemptions[arm - 1]
-        chances = {"redemption": redemption.held_out_chances}
+        chances, happened = {"redemption": redemption.held_out_chances}, redemption.happened
         report.figure(
-            calibration_plot(chances, redemption.happened),
-            f"The chance of redemption, on held-out rows. {redemption.happened.mean():.1%} redeemed.",
+            calibration_plot(chances, happened),
+            f"The chance of redemption, on held-out rows. {happened.mean():.1%} redeemed.",
         )
 
 
@@ -116,8 +116,8 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
     if task.trial.is_money:
         report.paragraph(
             f"The model expects a gain from {(uplifts > 0).mean():.0%} of the users, and a loss "
-            f"from {(uplifts < 0).mean():.0%}. Persuadables, sure things, lost causes and those put "
-            "off can be counted only for an outcome that is a yes or no."
+            f"from {(uplifts < 0).mean():.0%}. Persuadables, sure things, lost causes and those "
+            "put off can be counted only for an outcome that is a yes or no."
         )
         return
     kinds = kinds_of_user(task.expected[:, 0], task.expected[:, 0] + uplifts)
@@ -126,9 +126,9 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
         ([kind, f"{least:.1%}", f"{most:.1%}"] for kind, (least, most) in kinds.items()),
     )
     report.paragraph(
-        "No one is seen both treated and untreated, so the model's chances only bound these shares. "
-        "If the treatment puts off as few as it can, persuadables and those put off are at their "
-        "least, and the other two at their most."
+        "No one is seen both treated and untreated, so the model's chances only bound these "
+        "shares. If the treatment puts off as few as it can, persuadables and those put off are at "
+        "their least, and the other two at their most."
     )
 
 
@@ -155,7 +155,7 @@ def _add_later_period(report: Report, study: Study) -> None:
 def _add_balance(report: Report, study: Study) -> None:
     report.heading("Was treatment random?")
     report.paragraph(findings.assignment(study))
-    doubts = suspects(study.balances)
+    doubts = suspects(study.task.assignment.balances)
     report.table(
         ["feature", "distance from control", "p-value", "outcome explained", "doubt"],
         (
@@ -166,7 +166,7 @@ def _add_balance(report: Report, study: Study) -> None:
                 f"{each.explained:.1%}",
                 doubts.get(each.feature, "it differs between the arms" * each.is_uneven),
             ]
-            for each in study.balances
+            for each in study.task.assignment.balances
         ),
     )
     report.paragraph(
@@ -194,7 +194,7 @@ def _figures(study: Study) -> bytes:
         "chosen": study.chosen,
         "findings": findings.findings(study),
         "treatment_was_random": study.task.assignment.is_random,
-        "suspect_features": list(suspects(study.balances)),
+        "suspect_features": list(suspects(study.task.assignment.balances)),
         "average_uplift": {
             a: findings.average_uplift(study.task, at) for at, a in enumerate(arms, 1)
         },

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from shunlu.incentives.training.uplift.balance import Balance, measure_balance
 from shunlu.incentives.training.uplift.regression import Regression
-from shunlu.incentives.training.uplift.trial import Floats, Rows, Trial, at_most
+from shunlu.incentives.training.uplift.trial import CROSS_FIT_SPREAD, Floats, Rows, Trial, at_most
 
 MAX_ADJUSTING_ROWS = 50_000
 FALSE_ALARM = 0.002
@@ -26,6 +27,7 @@ class Assignment(NamedTuple):
     """How well the features tell each treatment from control. An AUC of 0.5 is not at all."""
 
     aucs: list[float]
+    balances: list[Balance]
     is_random: bool
 
 
@@ -89,10 +91,12 @@ def prepare(trial: Trial, seed: int) -> Task:
 
 
 def _test_assignment(trial: Trial, log_odds: Floats) -> Assignment:
-    aucs, chances = [], []
+    aucs, sigmas = [], []
     for arm in trial.treatments:
         treated, control = log_odds[trial.arms == arm, arm], log_odds[trial.arms == 0, arm]
         test = stats.mannwhitneyu(treated, control, alternative="greater")
         aucs.append(float(test.statistic) / len(treated) / len(control))
-        chances.append(test.pvalue)
-    return Assignment(aucs, bool(min(chances) > FALSE_ALARM / len(chances)))
+        sigmas.append(stats.norm.isf(test.pvalue) / CROSS_FIT_SPREAD)
+    balances = measure_balance(trial)
+    can_tell = max(sigmas) > stats.norm.isf(FALSE_ALARM / len(sigmas))
+    return Assignment(aucs, balances, not (can_tell or any(each.is_uneven for each in balances)))

@@ -1,12 +1,13 @@
 """Who got which arm, and what came of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
 
 Floats = NDArray[np.float64]
@@ -14,6 +15,11 @@ Matrix = NDArray[np.float32]
 Rows = NDArray[np.int64]
 
 SMALL_ROWS = 5_000
+MIN_ROWS_IN_ARM = 20
+MIN_EVENTS = 10
+# Two rows in different folds each help to score the other. Where there is nothing to find, that
+# doubles the variance of a cross-fitted figure, which a test of the rows as independent misses.
+CROSS_FIT_SPREAD = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,28 @@ class Trial:
             random.permutation(self.rows_of(arm))[: max(least, size * limit // len(self))]
             for arm, size in enumerate(self.arm_sizes)
         ]
-        return self.take(np.sort(np.concatenate(kept)))
+        sample = self.take(np.sort(np.concatenate(kept)))
+        sample.require_enough(f"A sample of {limit:,} rows", ["Raise --compare-rows."])
+        return sample
+
+    def require_enough(self, source: str, notes: Sequence[str] = ()) -> None:
+        """`source` starts the sentence of an error, and `notes` follow it."""
+
+        def refusal(reason: str, fault: str) -> InvalidInput:
+            return InvalidInput(reason, "\n".join([f"{source} {fault}.", *notes]))
+
+        for name, size in zip(self.arm_names, self.arm_sizes, strict=True):
+            if size < MIN_ROWS_IN_ARM:
+                fault = f"has {size} usable rows of the arm {name!r}, and needs {MIN_ROWS_IN_ARM}"
+                raise refusal("TOO_FEW_ROWS", fault)
+        values, counts = np.unique(self.outcomes, return_counts=True)
+        usual, others = values[counts.argmax()], len(self) - counts.max()
+        if not others:
+            fault = "never occurs" if usual == 0 else f"is {usual:g} in every row"
+            raise refusal("NO_OUTCOME", f"has nothing to learn: the outcome {self.outcome} {fault}")
+        if others < MIN_EVENTS:
+            fault = f"has {others} rows where {self.outcome} is not {usual:g}"
+            raise refusal("NO_OUTCOME", f"{fault}, and needs {MIN_EVENTS}")
 
 
 def dealt_folds(keys: list[NDArray[Any]], count: int, seed: int) -> Iterator[tuple[Rows, Rows]]:

@@ -99,7 +99,7 @@ class CEVAE(Network):
         mean, log_variance = self._cause(design, self.one_hot[arms], outcomes)
         cause = mean + torch.randn_like(mean) * (log_variance / 2).exp()
         from_prior = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
-        return (
+        total: Tensor = (
             from_prior
             + ((self.decode_design(cause) - design) ** 2).sum(1).mean() * 2  # A deviation of 0.5.
             + functional.cross_entropy(self.decode_arm(cause), arms)
@@ -107,6 +107,7 @@ class CEVAE(Network):
             + functional.cross_entropy(self.guess_arm(design), arms)
             + self.guess_outcomes.loss(design, arms, outcomes)
         )
+        return total
 
     def _cause(self, design: Tensor, one_hot: Tensor, outcomes: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encode(torch.cat([design, one_hot, outcomes[:, None]], 1))

@@ -1,12 +1,15 @@
 """Learners made of ordinary regressions. econml fits them, and the graphs join their parts."""
 
+import warnings
+from collections.abc import Callable
+
 import numpy as np
 from econml.metalearners import SLearner, TLearner, XLearner
 from sklearn.decomposition import PCA
 
 from shunlu.incentives.training.uplift.design import fit_design, narrowed
 from shunlu.incentives.training.uplift.learners.draft import Draft
-from shunlu.incentives.training.uplift.regression import Regression
+from shunlu.incentives.training.uplift.regression import TreesAlone
 from shunlu.incentives.training.uplift.task import Task
 from shunlu.incentives.training.uplift.trial import Floats, Matrix, Trial, at_most
 from shunlu.learning.graph import Graph
@@ -26,7 +29,7 @@ def response(task: Task) -> Draft:
 
 
 def s_learner(task: Task) -> Draft:
-    return _single_model(task.trial, task.trial.features, task.regression())
+    return _single_model(task, task.trial.features, task.trial.schema.categorical)
 
 
 def pca_s_learner(task: Task) -> Draft:
@@ -45,20 +48,20 @@ def pca_s_learner(task: Task) -> Draft:
         projected = graph.add("MatMul", design.draw(graph, features), graph.constant(axes))
         return inner.draw(graph, narrowed(graph, projected))
 
-    inner = _single_model(trial, project(trial.features), Regression([], task.seed))
+    inner = _single_model(task, project(trial.features), [])
     return Draft(lambda rows: inner.predict(project(rows)), draw, {"components": axes.shape[1]})
 
 
 def t_learner(task: Task) -> Draft:
     trial = task.trial
     learner = TLearner(models=task.regression(), allow_missing=True)
-    learner.fit(trial.outcomes, trial.arms, X=trial.features)
+    predict = _fit(learner, trial, trial.features)
 
     def draw(graph: Graph, features: str) -> str:
         control, *treated = (model.draw(graph, features) for model in learner.models)
         return graph.add("Sub", _joined(graph, treated), control)
 
-    return Draft(lambda features: _effects(learner, features), draw)
+    return Draft(predict, draw)
 
 
 def x_learner(task: Task) -> Draft:
@@ -66,7 +69,7 @@ def x_learner(task: Task) -> Draft:
     learner = XLearner(
         models=task.regression(), propensity_model=task.regression(), allow_missing=True
     )
-    learner.fit(trial.outcomes, trial.arms, X=trial.features)
+    predict = _fit(learner, trial, trial.features)
     stages = learner.propensity_models, learner.cate_controls_models, learner.cate_treated_models
 
     def draw(graph: Graph, features: str) -> str:
@@ -76,12 +79,13 @@ def x_learner(task: Task) -> Draft:
         towards_controls = graph.add("Mul", chance, graph.add("Sub", of_controls, of_treated))
         return graph.add("Add", of_treated, towards_controls)
 
-    return Draft(lambda features: _effects(learner, features), draw)
+    return Draft(predict, draw)
 
 
-def _single_model(trial: Trial, features: Matrix, model: Regression) -> Draft:
-    learner = SLearner(overall_model=model, allow_missing=True)
-    learner.fit(trial.outcomes, trial.arms, X=features)
+def _single_model(task: Task, features: Matrix, categorical: list[int]) -> Draft:
+    trial = task.trial
+    learner = SLearner(overall_model=TreesAlone(categorical, task.seed), allow_missing=True)
+    predict = _fit(learner, trial, features)
 
     def under(arm: int, graph: Graph, features: str) -> str:
         # econml follows the features with a 0 or 1 for each arm.
@@ -94,11 +98,21 @@ def _single_model(trial: Trial, features: Matrix, model: Regression) -> Draft:
         treated = [under(arm, graph, features) for arm in trial.treatments]
         return graph.add("Sub", _joined(graph, treated), under(0, graph, features))
 
-    return Draft(lambda features: _effects(learner, features), draw)
+    return Draft(predict, draw)
 
 
-def _effects(learner: SLearner | TLearner | XLearner, features: Matrix) -> Floats:
-    return np.reshape(learner.const_marginal_effect(features), (len(features), -1))
+def _fit(
+    learner: SLearner | TLearner | XLearner, trial: Trial, features: Matrix
+) -> Callable[[Matrix], Floats]:
+    """econml warns of every missing value, even where it is told to allow them."""
+
+    def predict(rows: Matrix) -> Floats:
+        with warnings.catch_warnings(action="ignore"):
+            return np.reshape(learner.const_marginal_effect(rows), (len(rows), -1))
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        learner.fit(trial.outcomes, trial.arms, X=features)
+    return predict
 
 
 def _joined(graph: Graph, columns: list[str]) -> str:

@@ -85,7 +85,7 @@ def _fit(task: Task, worth: Worth, count: int, depth: int) -> Draft:
 
     def predict(features: Matrix) -> Floats:
         rows = design.of(features)
-        return np.asarray(sum(tree.predict(rows) for tree in trees)) / len(trees)
+        return np.asarray(sum(tree.predict(rows) for tree in trees) / len(trees))
 
     return Draft(
         predict,
@@ -97,7 +97,7 @@ def _fit(task: Task, worth: Worth, count: int, depth: int) -> Draft:
 @dataclass(frozen=True)
 class _Grower:
     bins: NDArray[np.uint8]
-    cuts: Floats  # [columns, BINS]: the largest value in each bin but the last.
+    cuts: Matrix  # [columns, BINS]: the largest value in each bin but the last.
     task: Task
     weights: Floats
     outcomes: Floats
@@ -126,8 +126,8 @@ class _Grower:
 
     def _best_split(self, rows: Rows, means: Floats, columns: Rows) -> tuple[int, int] | None:
         shape = len(means), len(columns), BINS + 1
-        slots = self.task.trial.arms[rows, None] * len(columns) + np.arange(len(columns))
-        slots = (slots * (BINS + 1) + self.bins[rows][:, columns]).ravel()
+        histograms = self.task.trial.arms[rows, None] * len(columns) + np.arange(len(columns))
+        slots = (histograms * (BINS + 1) + self.bins[rows][:, columns]).ravel()
         weights = self.weights[rows]
         tallies = [
             np.bincount(slots, np.repeat(each, len(columns)), np.prod(shape)).reshape(shape)
@@ -144,4 +144,4 @@ class _Grower:
         return (int(columns[column]), int(last_bin)) if gains.max() > 0 else None
 
     def _shrunk(self, sums: NDArray[Any], sizes: NDArray[Any], prior: Floats) -> Floats:
-        return (sums + self.least_rows * prior) / (sizes + self.least_rows)
+        return np.asarray((sums + self.least_rows * prior) / (sizes + self.least_rows))

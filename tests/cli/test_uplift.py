@@ -1,0 +1,92 @@
+import csv
+import json
+import shlex
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from shunlu.incentives.training.uplift.learners import LEARNERS
+from tests.cli.run import shunlu
+from tests.incentives.uplift.campaigns import campaign, records, uplift, write
+from tests.real_data import real_data
+
+PAGE = (Path(__file__).parents[2] / "docs" / "uplift.md").read_text("utf-8")
+USERS = campaign(300, seed=1)
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """After the manual's commands, with three of the learners."""
+    home = tmp_path_factory.mktemp("uplift")
+    marked_up = [
+        row | {"coupon": row["coupon"].replace("big", "<b>$5$")} for row in records(campaign(4_000))
+    ]
+    write(home / "campaign.csv", marked_up)
+    write(home / "users.csv", records(USERS))
+    commands = PAGE.split("```sh\n")[1].split("```")[0].replace("\\\n", "").splitlines()
+    train, score = (shlex.split(command)[1:] for command in commands)
+    with chdir(home):
+        assert not shunlu(*train, "--learner", "response,t", "--learner", "tree").error
+        assert not shunlu(*score).error
+    return home
+
+
+def test_scores_are_added_to_every_row(home):
+    rows = rows_of(home / "scored.csv")
+    assert [row["user_id"] for row in rows] == [f"{row:05}" for row in range(300)]
+    assert list(rows[0])[8:] == [
+        "uplift_<b>$5$",
+        "uplift_small",
+        "baseline_ordered",
+        "redemption_<b>$5$",
+        "redemption_small",
+    ]
+    scores = np.array([[float(row["uplift_small"]), float(row["uplift_<b>$5$"])] for row in rows])
+    assert np.abs(scores - uplift(USERS.features)).mean() < 0.1
+
+
+def test_the_report_has_its_parts_and_keeps_text_as_text(home):
+    page = (home / "uplift" / "report.html").read_text("utf-8")
+    for part in ("Q(k) = Yt − Yc·Nt/Nc", "AUUC", "decile", "Persuadables", "in the later period"):
+        assert part in page
+    assert "&lt;b&gt;$5$ against none" in page
+    assert "<b>" not in page
+    figures = json.loads((home / "uplift" / "report.json").read_text())
+    assert list(figures["learners"]) == list(figures["later"]) == ["response", "t", "tree"]
+    assert figures["average_uplift"]["small"]["value"] == pytest.approx(0.2, abs=0.04)
+
+
+def test_odd_users_are_scored_or_left_blank(home, tmp_path):
+    (tmp_path / "odd.csv").write_text(
+        "id,Loyalty,stinginess,city\n007,,0.9,Lima\n9007199254740993123,0.5,0.9,oslo,extra\n"
+    )
+    flags = ["score", tmp_path / "odd.csv", "--model", home / "uplift", "--out", tmp_path / "o.csv"]
+    assert "no column thrift, which the model needs" in shunlu("uplift", *flags).error
+    ran = shunlu("uplift", *flags, "--column", "thrift=stinginess")
+    assert "new to the model, such as 'Lima'" in ran.out
+    assert "1 EXTRA_FIELDS" in ran.out
+    first, second = rows_of(tmp_path / "o.csv")
+    assert (first["id"], second["id"]) == ("007", "9007199254740993123")
+    assert float(first["uplift_small"]) == pytest.approx(0.4, abs=0.15)
+    assert second["uplift_small"] == ""
+
+
+def test_the_help_and_the_manual_list_every_learner():
+    help = shunlu("uplift", "train", "--help").out
+    assert [name for name in LEARNERS if name not in help or f"`{name}`" not in PAGE] == []
+
+
+def test_on_hillstrom_a_visit_is_named_as_a_consequence(tmp_path):
+    ran = shunlu(
+        *("uplift", "train", real_data("uplift/hillstrom.csv.gz"), "--out", tmp_path),
+        *("--treatment", "segment", "--control", "No E-Mail", "--outcome", "spend"),
+        *("--features", "recency,history,channel,visit", "--learner", "tree"),
+    )
+    assert "Warning: visit looks like a consequence of the treatment" in ran.out
+    assert ran.out.count("Warning") == 1

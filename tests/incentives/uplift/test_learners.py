@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from shunlu.errors import InvalidInput, Unsupported
+from shunlu.incentives.training.uplift import learners
+from shunlu.incentives.training.uplift.export import Parts, export
+from shunlu.incentives.training.uplift.learners import LEARNERS, candidates
+from shunlu.incentives.training.uplift.learners.uplift_trees import (
+    best_arm,
+    kullback_leibler,
+    squared_distance,
+)
+from shunlu.incentives.training.uplift.scaling import Scaling
+from shunlu.incentives.training.uplift.task import prepare
+from shunlu.models.runtime import Session
+from tests.incentives.uplift.campaigns import campaign, uplift, users
+
+NEW_USERS = users(2_000, seed=9)
+UPLIFT_LEARNERS = [name for name in candidates([]) if name != "response"]
+
+
+@pytest.fixture(scope="module")
+def orders():
+    return prepare(campaign(6_000), 0)
+
+
+@pytest.fixture(scope="module")
+def spending():
+    return prepare(campaign(1_500, money=True), 0)
+
+
+def exported(task, draft):
+    """The export checks parity itself, on odd rows too."""
+    baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
+    onnx, _ = export(Parts(baseline, draft, Scaling(np.ones(2), np.zeros(2)), []), task.trial)
+    return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
+
+
+def share_of_error_left(uplifts):
+    """1 is what the right average for everyone would get."""
+    truth = uplift(NEW_USERS)
+    return ((uplifts - truth) ** 2).mean() / truth.var(axis=0).mean()
+
+
+@pytest.mark.parametrize("name", UPLIFT_LEARNERS)
+def test_each_learner_finds_whom_each_coupon_moves_and_exports(orders, name):
+    assert share_of_error_left(exported(orders, LEARNERS[name].fit(orders))) < 0.6
+
+
+@pytest.mark.parametrize("name", [n for n in UPLIFT_LEARNERS if n not in ("dragonnet", "cevae")])
+def test_amounts_come_out_in_their_own_unit(spending, name):
+    assert share_of_error_left(exported(spending, LEARNERS[name].fit(spending)) / 1e5) < 0.6
+
+
+@pytest.mark.parametrize("name", [n for n in candidates([]) if not LEARNERS[n].needs_torch])
+def test_features_that_never_vary_give_everyone_the_same(name):
+    trial = campaign(150)
+    task = prepare(replace(trial, features=np.tile(np.float32([np.nan, 1, 0]), (150, 1))), 0)
+    assert np.ptp(exported(task, LEARNERS[name].fit(task)), axis=0) == pytest.approx(0, abs=1e-6)
+
+
+def test_the_worth_of_a_node():
+    means = np.array([0.5, 0.25, 0.75])
+    # Each treatment gives 0.25 ln(0.25 / 0.5) + 0.75 ln(0.75 / 0.5) = 0.1308.
+    assert kullback_leibler(means) == pytest.approx(0.2616, abs=1e-4)
+    assert squared_distance(means) == 2 * 0.25**2
+    assert best_arm(means) == 0.75
+
+
+def test_candidates_come_simplest_first():
+    assert candidates(["grf", "T", "t"]) == ["t", "grf"]
+    with pytest.raises(InvalidInput, match=r"no learner 'z'. Choose from response, s, t"):
+        candidates(["z"])
+
+
+def test_without_torch_the_networks_are_left_out(monkeypatch):
+    monkeypatch.setattr(learners, "has_torch", lambda: False)
+    monkeypatch.setattr("shunlu.learning.deep.has_torch", lambda: False)
+    assert set(LEARNERS) - set(candidates([])) == {"tarnet", "dragonnet", "cevae"}
+    with pytest.raises(Unsupported, match="needs torch"):
+        candidates(["cevae"])

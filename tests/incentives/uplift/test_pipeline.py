@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from shunlu.errors import InvalidInput
+from shunlu.features.schema import Schema
+from shunlu.incentives.training.uplift.balance import measure_balance, suspects
+from shunlu.incentives.training.uplift.comparison import Result, choose
+from shunlu.incentives.training.uplift.findings import average_uplift, findings
+from tests.incentives.uplift.campaigns import (
+    baseline,
+    campaign,
+    model_of,
+    no_effect,
+    study_of,
+    uplift,
+    users,
+)
+
+NEW_USERS = users(3_000, seed=9)
+
+
+def said(study):
+    return "\n".join(findings(study))
+
+
+def with_feature(trial, name, values):
+    schema = Schema((*trial.schema.names, name), trial.schema.codes)
+    return replace(trial, schema=schema, features=np.c_[trial.features, values].astype(np.float32))
+
+
+def test_an_uplift_learner_is_chosen_and_holds_later():
+    study = study_of(campaign(6_000), "response", "t", later=campaign(3_000, seed=1))
+    assert study.chosen == "t"
+    assert "small: t beats" in said(study)
+    assert "big, in the later period: t beats random targeting" in said(study)
+    assert "Treatment looks random" in said(study)
+    assert "Warning" not in said(study)
+    predicted = model_of(study).predict(NEW_USERS)
+    assert np.abs(predicted.baseline - baseline(NEW_USERS)).mean() < 0.03
+    assert np.abs(predicted.uplift - uplift(NEW_USERS)).mean() < 0.07
+    treated = predicted.baseline[:, None] + predicted.uplift
+    assert treated.min() >= 0
+    assert treated.max() <= 1
+
+
+def test_the_simpler_learner_wins_within_noise_only():
+    noise = np.resize([1.0, -1.0], 10_000)  # The standard error of its mean is 0.01.
+    plain = Result(None, np.zeros(10_000), [])
+    assert choose({"s": plain, "grf": Result(None, noise + 0.009, [])}) == "s"
+    assert choose({"s": plain, "grf": Result(None, noise + 0.011, [])}) == "grf"
+
+
+def test_with_no_effect_nothing_is_claimed_or_promised():
+    study = study_of(campaign(6_000, effect=no_effect), "t", "tree")
+    assert said(study).count("nothing beats random targeting") == 2
+    assert np.abs(model_of(study).predict(NEW_USERS).uplift).mean() < 0.025
+
+
+def test_a_response_model_is_saved_as_an_uplift():
+    # Responses run from 0.2 to 0.6 with loyalty, but each coupon adds 0.1 for everyone.
+    study = study_of(campaign(9_000, effect=lambda users: no_effect(users) + 0.1), "response")
+    assert model_of(study).predict(NEW_USERS).uplift == pytest.approx(
+        np.full((3_000, 2), 0.1), abs=0.06
+    )
+
+
+def test_where_the_responsive_are_sure_things_the_response_model_is_beaten():
+    trial = campaign(
+        6_000, effect=lambda users: 0.35 - 0.7 * np.c_[baseline(users), baseline(users)]
+    )
+    assert said(study_of(trial, "t")).count("t beats both random targeting and the response") == 2
+
+
+def test_where_the_responsive_are_the_moved_the_report_says_so():
+    trial = campaign(9_000, effect=lambda users: np.c_[baseline(users), baseline(users)])
+    assert said(study_of(trial, "t")).count("No uplift learner beats the response model") == 2
+
+
+def test_aimed_treatment_is_noticed_and_corrected():
+    trial = campaign(6_000, effect=no_effect, money=True, aimed=True)
+    assert trial.outcomes[trial.arms == 1].mean() - trial.outcomes[trial.arms == 0].mean() > 9_000
+    study = study_of(trial, "tree")
+    assert "Treatment does not look random" in said(study)
+    assert "The arms differ in loyalty." in said(study)
+    assert average_uplift(study.task, 1).value == pytest.approx(0, abs=2_000)
+    assert study.comparison.results["tree"].curves[0].uplift[-1].value == pytest.approx(
+        0, abs=2_500
+    )
+    assert model_of(study).predict(NEW_USERS).uplift.mean() == pytest.approx(0, abs=2_000)
+
+
+def test_a_collapse_in_the_later_period_is_named():
+    later = campaign(3_000, seed=1, effect=lambda users: no_effect(users) + 0.1)
+    assert said(study_of(campaign(3_000), "tree", later=later)).count("tree collapses") == 2
+
+
+def test_consequences_of_the_treatment_are_named():
+    trial, random = campaign(4_000), np.random.default_rng(5)
+    trial = with_feature(trial, "opened", (trial.arms > 0) * (random.random(4_000) < 0.2))
+    trial = with_feature(trial, "paid", trial.outcomes * random.random(4_000))
+    trial = with_feature(trial, "visits", random.poisson(1 + 4 * trial.outcomes))
+    assert list(suspects(measure_balance(trial))) == ["opened", "paid", "visits"]
+
+
+def test_a_feature_that_gives_the_arm_away_is_refused():
+    trial = campaign(600)
+    with pytest.raises(InvalidInput, match="almost without fail, face_value most of all"):
+        study_of(with_feature(trial, "face_value", 5 * trial.arms), "t")
+
+
+def test_redemption_is_calibrated_even_for_an_arm_that_has_none():
+    trial = campaign(9_000)
+    redeemed = (trial.arms == 1) * (np.random.default_rng(5).random(9_000) < trial.features[:, 1])
+    model = model_of(study_of(replace(trial, redeemed=1.0 * redeemed), "tree"))
+    small, big = model.predict(NEW_USERS).redemption.T
+    assert np.abs(small - NEW_USERS[:, 1]).mean() < 0.05
+    assert big.max() < 1e-4
+
+
+def test_a_large_file_is_compared_on_a_sample_and_says_so():
+    study = study_of(campaign(12_000), "tree", compared_rows=3_000)
+    assert len(study.comparison.task.trial) == pytest.approx(3_000, abs=3)
+    assert "of the 12,000 rows, and then fitted to all 12,000" in said(study)
+
+
+def test_a_sample_keeps_a_small_arm():
+    trial = campaign(30_000)
+    trial = trial.take(np.r_[trial.rows_of(0)[:60], trial.rows_of(1, 2)])
+    assert trial.capped(1_000, 0).arm_sizes[0] == 60
