@@ -39,7 +39,7 @@ def test_training_finds_the_signal_and_leaves_rare_risks_to_the_rules(manual):
     assert report_in(home / "risk")["metrics"]["cancellation"]["auc"]["low"] > 0.5
     assert "The rules keep incident: it happened" in printed[1]
     assert "<svg" in (home / "risk/report.html").read_text(encoding="utf-8")
-    assert "chat_driver_payment is above 0" in printed[3]
+    assert "chat_driver_others is above 0" in printed[3]
 
 
 def test_responsibility_beats_always_blaming_the_driver(manual):

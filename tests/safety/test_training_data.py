@@ -29,10 +29,12 @@ def test_a_booking_knows_only_what_was_over_and_said_by_then(tmp_path):
         a,ann,2026-01-01 08:00,2026-01-08 09:00,1
         b,ann,2026-01-02 08:00,2026-01-02 09:00,1
         c,ann,2026-01-04 08:00,2026-01-04 09:00,0
-        e,,2026-01-10 08:00,2026-01-10 09:00,0"""
+        e,,2026-01-10 08:00,2026-01-10 09:00,0
+        Total,,,,"""
     chat = "trip_id,time,sender,text\na,2026-01-01 07:59,rider,hi\na,2026-01-01 08:01,rider,cancel"
     files = RiskFiles(written(tmp_path, "b.csv", bookings), chat=written(tmp_path, "c.csv", chat))
     data = read_risk_data(files, UTC, Choice(), Training())
+    assert "Set aside 1 of 6 rows of b.csv:" in data.notes
     # The ride of a is less than a day old when d is booked.
     riders = [History(), History(), History(1, 1), History(2, 1), None]
     assert [each.rider for each in data.bookings] == riders

@@ -19,6 +19,8 @@ def rules(model: Model) -> None:
     from shunlu.safety.classifier import SECTION, Layout, read_section
     from shunlu.safety.training.results import rule_table
 
+    if not (model / "manifest.json").is_file():
+        raise InvalidInput("BAD_MODEL", f"{model} is no model: it has no manifest.json.")
     manifest = read_version(model, str(model)).manifest
     if SECTION not in manifest.parameters:
         raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")

@@ -104,7 +104,7 @@ class RiskCalls:
     def _with_stored_trace(
         self, given: Evidence, request: pb.JudgeDisputeRequest, now_s: float
     ) -> Evidence:
-        if request.trip_id and not (given.driver_points and given.rider_points):
+        if request.trip_id and given.pickup and not (given.driver_points and given.rider_points):
             with suppress(NotFound):
                 trace = self._app.watches.trace(request.trip_id, now_s)
                 stored = trace.driver_points(), trace.rider_points().get(request.rider_id, ())

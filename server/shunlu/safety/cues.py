@@ -94,7 +94,9 @@ _INVISIBLE = dict.fromkeys((0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF)) | {0x2019: 
 
 
 def cues_in(text: str) -> Cue:
-    plain = " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold().split())
+    # A few rare signs unfold into whole phrases.
+    unfolded = unicodedata.normalize("NFKC", text)[: 3 * len(text)]
+    plain = " ".join(unfolded.translate(_INVISIBLE).casefold().split())
     found = Cue.PHONE if _has_phone_number(plain) else Cue(0)
     for cue, pattern in _PATTERNS.items():
         starts = (match.start() for match in pattern.finditer(plain))

@@ -62,7 +62,7 @@ class BookingTable:
 
     @property
     def has_times(self) -> bool:
-        return any(map(self.rows.table.has, ("booked_time", "pickup_time")))
+        return _has_times(self.rows)
 
 
 def read_bookings(
@@ -74,6 +74,8 @@ def read_bookings(
 
     def booking(row: int) -> Booking:
         booked_s, accepted_s = rows.number("booked_time", row), rows.number("accepted_time", row)
+        if _has_times(rows) and not (booked_s or rows.number("pickup_time", row)):
+            raise InvalidInput("MISSING_VALUE", "the row has no booked_time or pickup_time.")
         # What was said after the acceptance is not known when the risks are asked for.
         said = conversations.of(rows.text("trip_id", row), accepted_s or booked_s or -math.inf)
         return Booking(
@@ -108,7 +110,6 @@ def with_histories(
     counts = np.column_stack([~nothing, *(happened.get(risk, nothing) for risk in RISKS)])
     asked_s = np.array([_time_s(each) for each in bookings])
     known_s = np.fmax(asked_s, table.numbers("pickup_time")) + _KNOWN_AFTER_S
-    known_s[asked_s == 0] = np.inf  # With no time, it may be of the future.
     if not table.has_times:
         asked_s = known_s = np.arange(len(bookings), dtype=np.float64)
     for party in Party:
@@ -137,6 +138,10 @@ def _history(rows: Rows, party: Party, row: int) -> History | None:
     if counts[0] >= 2**32:
         raise InvalidInput("BAD_VALUE", "is too large for a count.", f"{party}_trips")
     return History(*(count or 0 for count in counts)).checked(f"{party}_")
+
+
+def _has_times(rows: Rows) -> bool:
+    return rows.table.has("booked_time") or rows.table.has("pickup_time")
 
 
 def _time_s(booking: Booking) -> float:

@@ -18,6 +18,8 @@ _SAMPLE = 200
 def why_unfit(cells: Sequence[str], *, is_numeric: bool) -> str:
     """Why a column is no feature unless it is asked for, or nothing."""
     filled = [cell for cell in cells if cell]
+    if len(set(cells)) == 1:
+        return "one value throughout"
     if is_numeric:
         is_serial = len(set(filled)) == len(cells) and all(map(str.isdecimal, filled))
         return "ids or row numbers" * is_serial

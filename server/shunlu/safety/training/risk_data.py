@@ -117,7 +117,13 @@ def read_risk_data(
 def _own_names(path: Path, reading: Reading, choice: Choice) -> list[str]:
     renames = {ours.removeprefix("bookings."): name for ours, name in reading.renames.items()}
     taken = _RESERVED | {bare(column.name) for column in _OURS}
-    others = {bare(n): n for n in other_columns(path, _OURS, renames) if bare(n) not in taken}
+    others: dict[str, str] = {}
+    for name in other_columns(path, _OURS, renames):
+        if bare(name) in others:
+            message = f"{path} has more than one column {name}. Rename one."
+            raise InvalidInput("DUPLICATE_COLUMN", message)
+        if bare(name) not in taken:
+            others[bare(name)] = name
     for flag, names in (("--features", choice.features), ("--categorical", choice.categorical)):
         for name in names or ():
             if bare(name) not in others:
