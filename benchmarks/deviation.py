@@ -1,11 +1,13 @@
 """The three generations of the deviation alert, by the number of labels. All of it is simulated.
 
 Labels are drawn as surveys draw them: half from the trips on which the rules alert, and weighted.
-Every model alerts on as many training trips as the rules do. Intervals are over the test's trips.
+Every model alerts on as many training trips as the rules do. A row shows the median draw of
+labels, with intervals over the test's trips. The F1 gain is over the rules.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -16,9 +18,9 @@ from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
 from shunlu.safety.training.deviation.cases import Case, case_of
-from shunlu.safety.training.deviation.evaluation import compare
+from shunlu.safety.training.deviation.evaluation import Comparison, compare
 from shunlu.safety.training.deviation.trainer import fit_detector
-from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES
+from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES, Generation
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.settings import WatchSettings
@@ -28,7 +30,9 @@ from shunlu.simulator.traces import simulate_rides
 from shunlu_kernels.trace_points import DRIVER
 
 TRAINING_TRIPS, TEST_TRIPS = 15_000, 5_000
-LABEL_COUNTS = (50, 500, 5_000)
+# By the number of labels. Which few trips get one matters, so the labels are drawn several times.
+DRAWS = {50: 5, 500: 3, 5_000: 1}
+VARIANTS = ("all", "self-training", "no trace", "no chat", "no calls")
 # Seeds 0 and 1 chose the models' designs.
 TRAINING_SEED, TEST_SEED = 2, 3
 START_S = 1_704_096_000
@@ -74,35 +78,47 @@ def without(cases: Sequence[Case], modality: str) -> list[Case]:
     return [replace(case, rows=case.rows * blank) for case in cases]
 
 
-def main(training: Sequence[Case], test: Sequence[Case], seed: int) -> None:
+def outcome(
+    cases: Sequence[Case], test: Sequence[Case], generation: Generation, variant: str
+) -> Comparison | None:
+    """None if the trainer refuses, which leaves the rules to serve."""
+    modality = variant.removeprefix("no ")
+    try:
+        detector = fit_detector(
+            without(cases, modality), generation, self_training=variant == "self-training"
+        )
+    except InvalidInput:
+        return None
+    return compare(test, detector.alerts(without(test, modality)))
+
+
+def summary(draws: Sequence[Comparison | None]) -> str:
+    found = sorted(filter(None, draws), key=lambda each: each.f1_gain.value)
+    if not found:
+        return f"| | | all {len(draws)} refused"
+    middle, worst, best = found[(len(found) - 1) // 2], found[0], found[-1]
+    spread = (
+        f"{len(found)} of {len(draws)}: {worst.f1_gain.value:+.2f} to {best.f1_gain.value:+.2f}"
+    )
+    precision, recall = middle.model.precision, middle.model.recall
+    return f"{precision:.2f} | {recall:.2f} | {middle.f1_gain:+.2f} | {spread}"
+
+
+def main(training: Sequence[Case], test: Sequence[Case], draws: Mapping[int, int]) -> None:
     rules = compare(test, np.array([case.rules_alert for case in test])).rules
     print(f"Simulated: {len(training):,} trips to train on, and {len(test):,} to test.\n")
-    print("| labels | generation | variant | precision | recall | F1 less the rules' |")
-    print("|---|---|---|---|---|---|")
-    print(f"| 0 | rules | | {rules.precision:.2f} | {rules.recall:.2f} | |")
-    for count in LABEL_COUNTS:
-        cases = with_labels(training, count, seed)
-        for generation in ("trees", "network"):
-            for left_out in ("", "self-training", "trace", "chat", "calls"):
-                is_guessing = left_out == "self-training"
-                variant = left_out if is_guessing or not left_out else f"no {left_out}"
-                try:
-                    fitting = without(cases, left_out)
-                    detector = fit_detector(fitting, generation, self_training=is_guessing)
-                except InvalidInput as error:
-                    print(f"| {count:,} | {generation} | {variant} | {error.reason} | | |")
-                    continue
-                found = compare(test, detector.alerts(without(test, left_out)))
-                variant += f", {detector.learned.guessed:,} guessed" * is_guessing
-                print(
-                    f"| {count:,} | {generation} | {variant} | {found.model.precision:.2f} "
-                    f"| {found.model.recall:.2f} | {found.f1_gain:+.2f} |",
-                    flush=True,
-                )
+    print("| labels | generation | variant | precision | recall | F1 gain | draws fitted: gains |")
+    print("|---|---|---|---|---|---|---|")
+    print(f"| 0 | rules | | {rules.precision:.2f} | {rules.recall:.2f} | | |")
+    for count, repeats in draws.items():
+        drawn = [with_labels(training, count, seed) for seed in range(repeats)]
+        for generation, variant in product(("trees", "network"), VARIANTS):
+            found = summary([outcome(cases, test, generation, variant) for cases in drawn])
+            print(f"| {count:,} | {generation} | {variant} | {found} |", flush=True)
 
 
 if __name__ == "__main__":
     data_folder(__doc__)
     roads = city()
     training = simulated_cases(roads, TRAINING_TRIPS, TRAINING_SEED)
-    main(training, simulated_cases(roads, TEST_TRIPS, TEST_SEED), TRAINING_SEED)
+    main(training, simulated_cases(roads, TEST_TRIPS, TEST_SEED), DRAWS)

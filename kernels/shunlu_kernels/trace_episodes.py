@@ -1,5 +1,6 @@
 """The stretches of a trip that deserve an alert. Each ends on a looser test than it began on."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ Episode = tuple[int, int, int, int, int, int]
 _RECOVERED_SHARE = 0.25
 _SETTLING_WINDOWS = 4
 _DRIVEN_OFF_RADII = 4
-_CRAWL_MS, _CRAWL_M = 120_000, 180.0
+_CRAWL_MS, _CRAWL_M, _CREPT_M = 120_000, 180.0, 25.0
 _COMPARABLE_MS = 30_000
 
 
@@ -99,7 +100,8 @@ def _stands(windows: Rows, limits: Limits) -> list[Episode]:
         stood_s = (window["ms"] - windows[start]["ms"]) / 1000
         if is_open or is_planned or stood_s < limits.stand_s:
             continue
-        if stood_s >= limits.stand_in_jam_s or _was_driving(windows, start):
+        is_jam = not _was_driving(windows, start) or _has_crept(windows[start : k + 1], x, y)
+        if not is_jam or stood_s >= limits.stand_in_jam_s:
             found.append((ABNORMAL_STOP, DRIVER, windows[start]["ms"], window["ms"], ONGOING, k))
             is_open = True
     return found
@@ -112,6 +114,15 @@ def _was_driving(windows: Rows, end: int) -> bool:
     while start and windows[end]["ms"] - windows[start]["ms"] < _CRAWL_MS:
         start -= 1
     return between_m(windows[start], windows[end]) > _CRAWL_M
+
+
+@brief_kernel
+def _has_crept(stand: Rows, x: float, y: float) -> bool:
+    """From the centre where it came to rest. A mean of several fixes has less noise than one."""
+    east_m = north_m = 0.0
+    for window in stand[-_SETTLING_WINDOWS:]:
+        east_m, north_m = east_m + window["x"] - x, north_m + window["y"] - y
+    return math.hypot(east_m, north_m) > _CREPT_M * _SETTLING_WINDOWS
 
 
 @brief_kernel

@@ -162,3 +162,11 @@ def test_each_of_many_writers_gets_its_own_receipt_and_finds_its_write(store):
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(write, range(100)))
     assert found == [([Receipt(True, n)], True) for n in range(100)]
+
+
+def test_the_feed_of_some_kinds_keeps_their_order_and_has_no_other(store):
+    kinds = ["trip", "trace", "order", "trace", "trip", "order"]
+    store.write([record(str(i), kind=kind) for i, kind in enumerate(kinds)], NOW_S)
+    first = store.changes(0, 3, ("order", "trip"))
+    assert ids(first) == ["0", "2", "4"]
+    assert ids(store.changes(first[-1].sequence, 3, ("order", "trip"))) == ["5"]

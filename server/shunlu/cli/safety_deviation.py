@@ -5,7 +5,8 @@ from typer import Option
 
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.safety_scan import AnyRoads, Calls, Chat, Points, Stops, TripFiles, check_renames
+from shunlu.cli.safety_scan import AnyRoads, Points, Stops, TripFiles, check_renames
+from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -25,8 +27,6 @@ Stops = Annotated[
     Path | None,
     Option(help="trip_id, lat, lng, in order. Default: each trip's last point.", metavar="FILE"),
 ]
-Chat = Annotated[Path | None, Option(help="trip_id, time, sender, text.", metavar="FILE")]
-Calls = Annotated[Path | None, Option(help="trip_id, time, caller, duration_s.", metavar="FILE")]
 
 
 class TripFiles(NamedTuple):
@@ -36,19 +36,23 @@ class TripFiles(NamedTuple):
     calls: Path | None
 
     def read(self, reading: "Reading", roads: "Roads | None") -> list["Trip"]:
+        from shunlu.safety.training.conversations import Conversations
         from shunlu.safety.watch.files import check_on_map, read_trips
-        from shunlu.safety.watch.talk_files import add_talk
 
         trips, lines = read_trips(self.points, self.stops, reading)
         print_lines(lines)
         print_lines(check_on_map(trips, roads) if roads else [])
-        print_lines(add_talk(trips, self.chat, self.calls, reading))
+        talk = Conversations(self.chat, self.calls, reading)
+        talk.check_some_are_of([trip.id for trip in trips])
+        print_lines(talk.notes)
+        for trip in trips:
+            trip.add_conversation(talk.of(trip.id, math.inf))
         return trips
 
 
 def check_renames(reading: "Reading", **others: Sequence["Column"]) -> None:
+    from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS
     from shunlu.safety.watch.files import POINT_COLUMNS, STOP_COLUMNS
-    from shunlu.safety.watch.talk_files import CALL_COLUMNS, CHAT_COLUMNS
 
     reading.check_renames(
         points=POINT_COLUMNS, stops=STOP_COLUMNS, chat=CHAT_COLUMNS, calls=CALL_COLUMNS, **others

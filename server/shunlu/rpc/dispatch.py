@@ -111,7 +111,7 @@ class Dispatcher:
                 return b""
             finally:
                 # After the reply is on its way.
-                loop.call_soon(self._record, name, code, call, call.watch.total_s())
+                loop.call_soon(self.record, name, code, call, call.watch.total_s())
 
         return grpc.unary_unary_rpc_method_handler(handle)
 
@@ -135,11 +135,11 @@ class Dispatcher:
             except Exception as error:  # noqa: BLE001 - the outermost boundary
                 code = _fail(context, name, error, call)
             finally:
-                self._record(name, code, call, call.watch.total_s())
+                self.record(name, code, call, call.watch.total_s())
 
         return grpc.unary_stream_rpc_method_handler(handle)
 
-    def _record(self, name: str, code: grpc.StatusCode, call: Call, total_s: float) -> None:
+    def record(self, name: str, code: grpc.StatusCode, call: Call, total_s: float) -> None:
         metrics = self._metrics
         metrics.calls(name, code.name).inc()
         if code is grpc.StatusCode.OK:

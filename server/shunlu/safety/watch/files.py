@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,18 +21,17 @@ from shunlu.tables import Column, place_columns, write_table
 from shunlu.tables.database import Values
 from shunlu_kernels.trace_points import DRIVER, locate
 
-TRIP_ID = Column("trip_id", "text", synonyms=("trace_id", "ride_id", "order_id", "trip"))
-TIME = Column("time", "time", synonyms=("timestamp", "datetime", "time_s", "recorded_at"))
+_TRIP_ID = Column("trip_id", "text", synonyms=("trace_id", "ride_id", "order_id", "trip"))
 _RIDER_ID = Column("rider_id", "text", required=False)
 POINT_COLUMNS = (
-    TRIP_ID,
-    TIME,
+    _TRIP_ID,
+    Column("time", "time", synonyms=("timestamp", "datetime", "time_s", "recorded_at")),
     *place_columns(""),
     Column("phone", "text", required=False, synonyms=("party", "role")),
     _RIDER_ID,
 )
 STOP_COLUMNS = (
-    TRIP_ID,
+    _TRIP_ID,
     *place_columns("", "stop", "destination", "dropoff"),
     Column("kind", "text", required=False),
     Column("sequence", "number", required=False, synonyms=("stop_sequence",)),
@@ -40,8 +39,6 @@ STOP_COLUMNS = (
 )
 _IS_RIDER = {"": False, "driver": False, "rider": True, "passenger": True}
 _IS_PICKUP = {"": False, "dropoff": False, "destination": False, "pickup": True}
-
-Meaning = TypeVar("Meaning")
 
 
 class _Row(NamedTuple):
@@ -115,7 +112,7 @@ def write_alerts(path: Path, alerts: Sequence[Alert], datum: Datum) -> None:
 def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     place, time_s = _place(rows, index, datum), rows.number("time", index)
     assert time_s is not None
-    rider_id = rows.text("rider_id", index) if meaning(rows, "phone", index, _IS_RIDER) else None
+    rider_id = rows.text("rider_id", index) if _meaning(rows, "phone", index, _IS_RIDER) else None
     return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
 
 
@@ -123,7 +120,7 @@ def _read_stops(path: Path, reading: Reading) -> tuple[dict[str, list[Stop]], li
     rows = reading.read(path, "stops", STOP_COLUMNS)
 
     def stop(index: int) -> Stop:
-        is_pickup = meaning(rows, "kind", index, _IS_PICKUP)
+        is_pickup = _meaning(rows, "kind", index, _IS_PICKUP)
         return Stop(_place(rows, index, reading.datum), is_pickup, rows.text("rider_id", index))
 
     stops, by_trip = rows.each(stop), defaultdict(list)
@@ -138,7 +135,7 @@ def _place(rows: Rows, index: int, datum: Datum) -> Place:
     return checked_place(lat or 0, lng or 0, None, datum, "lat, lng")
 
 
-def meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, Meaning]) -> Meaning:
+def _meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, bool]) -> bool:
     word = "".join(filter(str.isalnum, rows.text(name, index).casefold()))
     if word not in meanings:
         raise InvalidInput("BAD_VALUE", f"is none of {', '.join(filter(None, meanings))}.", name)

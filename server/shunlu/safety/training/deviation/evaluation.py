@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from scipy import stats
 
-from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.report import Report, interval_plot
 from shunlu.safety.training.deviation.cases import Case
+from shunlu.safety.training.measures import Measure, Weights, estimate, gain, proportion, shown
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,18 @@ class Comparison:
 
     def rows(self, generation: str) -> list[list[str]]:
         sides = (("rules", self.rules), (generation, self.model))
-        figures = ([name, f"{each.precision:.2f}", f"{each.recall:.2f}"] for name, each in sides)
+        figures = (
+            [name, shown(each.precision, ".2f"), shown(each.recall, ".2f")] for name, each in sides
+        )
         return [["", "precision", "recall"], *figures]
 
     def verdict(self) -> str:
-        gain = f"F1 differs by {self.f1_gain:+.2f}"
+        by = f"F1 differs by {self.f1_gain:+.2f}"
         if self.f1_gain.low > 0:
-            return f"The model beats the rules: {gain}."
+            return f"The model beats the rules: {by}."
         if self.f1_gain.high < 0:
-            return f"The rules beat the model, so keep them: {gain}."
-        return f"These labels cannot tell the model from the rules: {gain}."
+            return f"The rules beat the model, so keep them: {by}."
+        return f"These labels cannot tell the model from the rules: {by}."
 
     def report(self, generation: str, about: str) -> Report:
         report = Report("Deviation: the model beside the rules")
@@ -63,28 +65,16 @@ def compare(cases: Sequence[Case], alerts: NDArray[np.bool_]) -> Comparison:
     weights = np.array([case.weight for case in cases])
     by_rules = np.array([case.rules_alert for case in cases], np.bool_)
 
-    def gain(counted: NDArray[np.float64]) -> float:
-        ours, theirs = (
-            2 * counted @ (each & deviated) / (counted @ each + counted @ deviated + 1e-12)
-            for each in (alerts, by_rules)
-        )
-        return float(ours - theirs)
+    def f1(flagged: NDArray[np.bool_]) -> Measure:
+        def measure(weights: Weights) -> float:
+            either = weights @ flagged + weights @ deviated
+            return float(2 * weights @ (flagged & deviated) / either) if either else 0.0
 
-    gains = [gain(counts * weights) for counts in resampled_counts(len(cases))]
-    rules, model = (
-        Accuracy(_share(deviated[each], weights[each]), _share(each[deviated], weights[deviated]))
-        for each in (by_rules, alerts)
-    )
-    return Comparison(
-        rules, model, Estimate(gain(weights), *np.quantile(gains, [0.025, 0.975]).tolist())
-    )
+        return measure
 
+    def accuracy(flagged: NDArray[np.bool_]) -> Accuracy:
+        precision = proportion(deviated[flagged], weights[flagged])
+        return Accuracy(precision, proportion(flagged[deviated], weights[deviated]))
 
-def _share(hits: NDArray[np.bool_], weights: NDArray[np.float64]) -> Estimate:
-    """Wilson's interval, which stays wide on a few trips, for as many as the weights are worth."""
-    if not len(hits):
-        return Estimate(0.0, 0.0, 1.0)
-    share = float(np.average(hits, weights=weights))
-    worth = round(weights.sum() ** 2 / (weights**2).sum())
-    low, high = stats.binomtest(round(share * worth), worth).proportion_ci(method="wilson")
-    return Estimate(share, min(float(low), share), max(float(high), share))
+    f1_gain = estimate(gain(f1(alerts), f1(by_rules)), weights)
+    return Comparison(accuracy(by_rules), accuracy(alerts), f1_gain)

@@ -1,0 +1,65 @@
+"""Rides on a plain, in metres east and north, and a watch with a clock that the test turns."""
+
+from contextlib import closing, contextmanager
+
+import numpy as np
+
+from shunlu.geo import Place
+from shunlu.models.live import Loaded
+from shunlu.safety.watch.judge import Judge
+from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.points import Point
+from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.watches import Watches
+from shunlu.store.sqlite import SqliteStore
+
+START_S = 1_800_000_000  # A multiple of 15, so windows begin at 0, 15, 30...
+METRES_A_DEGREE = 111_195
+
+
+def place(east_m, north_m=0, lng=10):
+    return Place(north_m / METRES_A_DEGREE, (lng + east_m / METRES_A_DEGREE + 180) % 360 - 180)
+
+
+def stop(east_m, north_m=0, **fields):
+    return Stop(place(east_m, north_m), **fields)
+
+
+def drive(*waypoints, every_s=5, start_s=START_S, lng=10):
+    """Each waypoint is (seconds, east_m) or (seconds, east_m, north_m)."""
+    times_s, easts, norths = np.array([(*each, 0)[:3] for each in waypoints], float).T
+    points = []
+    for t in np.arange(times_s[0], times_s[-1] + 1, every_s).tolist():
+        at = place(*(float(np.interp(t, times_s, each)) for each in (easts, norths)), lng)
+        points.append(Point(start_s + t, at.lat, at.lng))
+    return points
+
+
+# Bound for 5 km east at 10 m/s, it turns back at 2 km, goes 3 km the wrong way, and returns.
+TURNING_BACK = (0, 0), (210, 2100), (510, -900), (1100, 5000)
+
+
+def judged(driver, stops=None, riders=None, roads=None, model=None, said=None, **settings):
+    trip = Trip.starting("t", START_S, stops or [stop(5000)])
+    trip.add_points(0, driver)
+    for rider_id, points in (riders or {}).items():
+        trip.add_points(trip.phone_of(rider_id), points)
+    if said:
+        trip.add_conversation(said)
+    Judge(WatchSettings(**settings)).review(trip, roads, model, may_wait=False)
+    return trip.alerts
+
+
+def timeline(alerts):
+    """Each one's kind, and the seconds at which it began, was raised and ended."""
+    return [
+        (each.kind, *(t and t - START_S for t in (each.start_s, each.time_s, each.end_s)))
+        for each in alerts
+    ]
+
+
+@contextmanager
+def watching(folder, now_s=START_S, roads=None, models=Loaded, **settings):
+    with closing(SqliteStore(folder)) as store:
+        yield Watches(WatchSettings(**settings), store, models, lambda: roads, now_s)
