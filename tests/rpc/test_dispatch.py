@@ -14,9 +14,8 @@ from shunlu.rpc.access import Gate
 from shunlu.rpc.dispatch import Dispatcher, Method
 from shunlu.rpc.logs import JsonLines
 from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.roads_service import RoadsService
 from shunlu.rpc.settings import AccessSettings
-from shunlu.v1.roads_pb2 import RouteRequest, RouteResponse
+from shunlu.v1.roads_pb2 import DESCRIPTOR, RouteRequest, RouteResponse
 from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
 
 
@@ -30,7 +29,7 @@ def metrics(tmp_path):
 async def answering(answer, metrics):
     lane, server = lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
     methods = dict.fromkeys(["Route", "Table"], Method(answer, lane))
-    Dispatcher(Gate(AccessSettings()), metrics).add(server, RoadsService.DESCRIPTOR, methods)
+    Dispatcher(Gate(AccessSettings()), metrics).add(server, DESCRIPTOR.services_by_name["RoadsService"], methods)
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     try:
