@@ -9,6 +9,7 @@ from torch.nn.functional import logsigmoid
 from shunlu.learning.funnel import Funnel
 
 TOWER_WIDTH = 16
+LEAST_CHANCE = 1e-7
 
 
 class FunnelHead(nn.Module):
@@ -43,8 +44,8 @@ class FunnelHead(nn.Module):
 
 def step_chances(funnel: Funnel, logits: Tensor) -> Tensor:
     """From the edges' log odds, in as few nodes as a served graph can have."""
-    # ONNX Runtime's sigmoid is an approximation, which can pass 1.
-    edges = iter(logits.sigmoid().clamp(0, 1).split(1, dim=1))
+    # ONNX Runtime's sigmoid is an approximation, which can reach 0 and pass 1.
+    edges = iter(logits.sigmoid().clamp(LEAST_CHANCE, 1.0).split(1, dim=1))
     share = next(edges)  # Of those still in the funnel, who took the latest step.
     chances, inside = [share], None
     for before in funnel.steps[:-1]:
