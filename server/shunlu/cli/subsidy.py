@@ -100,7 +100,7 @@ def plan(
     ] = None,
     days: Annotated[int, Option(help="How long the campaign runs.")] = 7,
     promote: options.Promote = False,
-    reserve: shared.Reserve = 3.0,
+    reserve: shared.Reserve = 2.0,
     pois: shared.Pois = None,
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,

@@ -30,7 +30,7 @@ def backtest(
     ] = 0.3,
     queries_a_day: shared.QueriesADay = 10_000,
     seed: shared.Seed = 0,
-    reserve: shared.Reserve = 3.0,
+    reserve: shared.Reserve = 2.0,
     pois: shared.Pois = None,
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
@@ -12,6 +13,7 @@ from shunlu_kernels.earth import Floats
 
 # So that a sum taken in another order is within the room too.
 _ROUNDING = 1e-9
+_BISECTIONS = 20
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,20 @@ class Room:
         return levels
 
 
-def trimmed(levels: Levels, cost: Floats, revenue: Floats, room: float) -> Levels:
-    """Without the classes that gain least for their cost, as many as must go to fit the room."""
-    rows = np.arange(len(levels))
-    spend, gain = cost[rows, levels], revenue[rows, levels] - revenue[:, 0]
-    order = np.argsort(spend / np.where(gain > 0, gain, np.nan), kind="stable")
-    kept = levels.copy()
-    kept[order[np.cumsum(spend[order]) > room]] = 0
-    return kept
+def rough_levels(cost: Floats, revenue: Floats, room: float) -> Levels:
+    """Within the room, though it may leave a class's worth unused. Far faster for a few classes."""
+    gain = revenue - revenue[:, :1]
+    levels = np.zeros(len(cost), np.intp)
+    low, high = 0.0, float((gain / np.where(cost > 0, cost, np.inf)).max())
+    for _ in range(_BISECTIONS if room > 0 else 0):
+        price = (low + high) / 2
+        tried = (gain - price * cost).argmax(axis=1)
+        if total(cost, tried) <= room:
+            levels, high = tried, price
+        else:
+            low = price
+    return levels.astype(np.uint8)
+
+
+def total(by_level: Floats, levels: NDArray[np.integer]) -> float:
+    return float(by_level[np.arange(len(levels)), levels].sum())

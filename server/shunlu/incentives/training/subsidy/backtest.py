@@ -10,9 +10,10 @@ import numpy as np
 from shunlu.incentives.training.subsidy.allocation import Target
 from shunlu.incentives.training.subsidy.classes import OUTSIDE
 from shunlu.incentives.training.subsidy.clock import slot_of
-from shunlu.incentives.training.subsidy.control import RESERVE_FACTOR, Controller, Plan
+from shunlu.incentives.training.subsidy.control import Controller, Plan
 from shunlu.incentives.training.subsidy.feedback import Observed
 from shunlu.incentives.training.subsidy.forecast import Forecaster, Levels
+from shunlu.incentives.training.subsidy.reserves import RESERVE_FACTOR
 from shunlu.incentives.training.subsidy.scenario import Scenario
 from shunlu_kernels.earth import Floats
 
@@ -136,4 +137,5 @@ def flat_plan(controller: Controller) -> Plan:
     level = np.interp(target.budget, excess, np.arange(len(cost)))
     levels = (level + forecast.layout.slot_of_rows() * _GOLDEN % 1).astype(np.uint8)
     totals = forecast.totals(levels)
-    return Plan(levels, controller.reserves(totals.spend), target.allowance(totals.revenue.sum()))
+    reserves = controller.reserves().of(totals.spend)
+    return Plan(levels, reserves, target.allowance(totals.revenue.sum()))

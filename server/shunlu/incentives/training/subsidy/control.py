@@ -1,24 +1,23 @@
 """Model predictive control: plan the rest of the campaign with what is left, again and again."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.subsidy.allocation import Target, trimmed
+from shunlu.incentives.training.subsidy.allocation import Target, rough_levels, total
 from shunlu.incentives.training.subsidy.feedback import Correction, Observed, correction
 from shunlu.incentives.training.subsidy.forecast import Forecast, Levels, Totals
+from shunlu.incentives.training.subsidy.reserves import RESERVE_FACTOR, Reserves
 from shunlu_kernels.earth import Floats
 
-RESERVE_FACTOR = 3.0
 RATE_TOLERANCE = 0.001
-_RESERVE_DEVIATIONS = 4
 # By this share of its forecast a slot may overspend without stopping the next.
-_OVERRUN = 0.5
-# The share of the budget that the last reserves may leave unspent, and the tries to get there.
-_LEFT_OVER, _TRIES = 0.005, 3
+_OVERRUN = 0.35
+# The last reserves may leave unspent this share of the budget, or this of what remains of it.
+_LEFT_OF_ALL, _LEFT_OF_REST = 0.002, 0.02
+_TRIES = 3
 
 
 class Plan(NamedTuple):
@@ -68,56 +67,48 @@ class Controller:
         cost = forecast.cost[rows] * (demand * corrected.spend)
         revenue = forecast.revenue[rows] * (demand * corrected.revenue)
         room = self.target.after(past.spend.sum(), past.revenue.sum())
-        levels = running.levels.copy()
+        levels, rule = running.levels.copy(), self.reserves(corrected.is_informed)
         for _ in range(_TRIES):
             levels[rows] = room.best_levels(cost, revenue)
-            budget = self.target.allowance(self._totals(levels, past, corrected).revenue.sum())
-            cut = self._taper(levels, self._totals(levels, past, corrected), first, budget)
             totals = self._totals(levels, past, corrected)
-            if min(cut, budget - totals.spend.sum()) <= _LEFT_OVER * budget:
+            budget = self.target.allowance(totals.revenue.sum())
+            cut = self._taper(levels, totals.spend, first, budget, rule)
+            totals = self._totals(levels, past, corrected)
+            left, rest = budget - totals.spend.sum(), budget - past.spend.sum()
+            if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * rest):
                 break
             # The last slots cannot use all that is left for them, so the earlier ones take more.
-            room = replace(room, amount=room.amount + 3 * (budget - totals.spend.sum()))
-        reserves = np.concatenate([running.reserves[:first], self.reserves(totals.spend[first:])])
+            room = replace(room, amount=room.amount + 3 * left)
+        reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
         return Planned(Plan(levels, reserves, budget), totals, corrected)
 
     def highest_rate(self) -> float:
         totals = self.forecast.totals(self.forecast.revenue.argmax(axis=1).astype(np.uint8))
         return float(totals.spend.sum() / totals.revenue.sum()) if totals.revenue.any() else 0.0
 
-    def reserves(self, spend: Floats) -> Floats:
-        """A multiple of the forecast, for a surge, and some deviations of the orders' own chance.
-
-        Orders that come at random, none for more than `top`, have a variance below top × spend.
-        """
-        top = self.forecast.amounts[-1]
-        chance: Floats = _RESERVE_DEVIATIONS * np.sqrt(top * spend) + top * (spend > 0)
-        return self.reserve_factor * spend + chance
-
-    def _affordable(self, reserve: float) -> float:
-        """The inverse of `reserves`."""
-        top, factor = self.forecast.amounts[-1], self.reserve_factor
-        half = _RESERVE_DEVIATIONS * math.sqrt(top) / 2
-        return ((math.sqrt(half**2 + factor * max(reserve - top, 0)) - half) / factor) ** 2
+    def reserves(self, is_informed: bool = False) -> Reserves:
+        rule = Reserves(self.reserve_factor, self.forecast.amounts[-1])
+        return rule if is_informed else rule.untried()
 
     def _totals(self, levels: Levels, past: Totals, corrected: Correction) -> Totals:
         ahead = corrected.applied(self.forecast.totals(levels))
         return Totals(*(np.append(a, b[len(a) :]) for a, b in zip(past, ahead, strict=True)))
 
-    def _taper(self, levels: Levels, totals: Totals, first: int, budget: float) -> float:
-        """Trims each slot whose reserve would not be covered, and gives the spend so cut."""
-        forecast, spend = self.forecast, totals.spend.copy()
+    def _taper(
+        self, levels: Levels, planned: Floats, first: int, budget: float, rule: Reserves
+    ) -> float:
+        """Lowers each slot whose reserve would not be covered, and gives the spend so cut."""
+        forecast, spend = self.forecast, planned.copy()
         left = budget - spend[:first].sum()
         for slot in range(first, forecast.slots.count):
-            most = self._affordable(left - _OVERRUN * spend[slot - 1] * (slot > 0))
+            most = rule.most_spend(left - _OVERRUN * spend[slot - 1] * (slot > 0))
             if spend[slot] > most:
                 rows = forecast.layout.rows(slot)
-                cost = forecast.cost[rows]
-                cost = cost * (spend[slot] / _at(cost, levels[rows]))
-                levels[rows] = trimmed(levels[rows], cost, forecast.revenue[rows], most)
-                spend[slot] = _at(cost, levels[rows])
+                cost = forecast.cost[rows] * spend[slot] / total(forecast.cost[rows], levels[rows])
+                levels[rows] = rough_levels(cost, forecast.revenue[rows], most)
+                spend[slot] = total(cost, levels[rows])
             left -= spend[slot]
-        return float(totals.spend.sum() - spend.sum())
+        return float(planned.sum() - spend.sum())
 
 
 def _committed(
@@ -137,7 +128,3 @@ def _committed(
         past.spend[-1] = observed.totals.spend[first - 1]  # The server has stopped it.
     past.spend[:1] += max(spent - past.spend.sum(), 0)
     return past
-
-
-def _at(by_level: Floats, levels: Levels) -> float:
-    return float(by_level[np.arange(len(levels)), levels].sum())

@@ -57,6 +57,7 @@ class Correction(NamedTuple):
     demand: Floats  # By slot.
     spend: float  # For each query, as is the next.
     revenue: float
+    is_informed: bool = True
 
     def applied(self, forecast: Totals) -> Totals:
         factors = 1, self.spend, self.revenue
@@ -67,7 +68,7 @@ def correction(observed: Observed, expected: Totals, slots: Slots) -> Correction
     """`expected` is the uncorrected forecast, for the levels that were really on offer."""
     real, is_known = observed.totals, observed.is_known(expected.queries)
     if not real.queries[is_known].any() or not expected.queries.any():
-        return Correction(np.ones(slots.count), 1.0, 1.0)
+        return Correction(np.ones(slots.count), 1.0, 1.0, is_informed=False)
     apart_s = np.abs(np.arange(slots.count) - np.flatnonzero(is_known)[-1]) * slots.length_s
 
     def ratio(seen: Floats, due: Floats, half_life_s: float, prior: float) -> float:

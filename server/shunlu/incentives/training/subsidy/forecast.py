@@ -25,6 +25,7 @@ HISTORY_DAYS = 28
 MAX_ROWS = 10_000_000
 # A weekday's own figures count for half once they rest on this many queries.
 _PRIOR_QUERIES = 20
+_LEAST_WEEKLY_SWING = 0.1
 
 Levels = NDArray[np.uint8]
 
@@ -109,7 +110,10 @@ class Forecaster:
         ahead = class_of, weekdays[layout.slot_of_rows()]
 
         week = _Week(classes.of(past), weekday, classes.slot_of_day)
-        queries, fare = week.volume(self._times_seen(slot))[ahead], week.mean(history.price)[ahead]
+        queries, fare = (
+            week.volume(self._usual_volume(slot))[ahead],
+            week.mean(history.price)[ahead],
+        )
         chance = np.column_stack([week.mean(column)[ahead] for column in chances.T])
         takings = np.column_stack([week.mean(history.price * c)[ahead] for c in chances.T])
         # A level that would make the ride free is worth nothing.
@@ -129,14 +133,40 @@ class Forecaster:
     def _slots_a_day(self) -> int:
         return DAY_S // self.slots.length_s
 
-    def _times_seen(self, slot: Integers) -> Floats:
-        """How often the history spans each slot of the week. A gap of days is no lull."""
-        busy = np.unique(slot)
+    def _spanned(self, slot: Integers) -> tuple[Integers, Integers]:
+        """The slots that the history spans, and their queries. A gap of days is no lull."""
+        busy, counts = np.unique(slot, return_counts=True)
         runs = np.split(busy, np.flatnonzero(np.diff(busy) > self._slots_a_day) + 1)
         spanned = np.concatenate([np.arange(run[0], run[-1] + 1) for run in runs])
-        seen = np.zeros((self._slots_a_day, 7))
-        np.add.at(seen, place_in_week(spanned, self.slots, self.zone), 1)
-        return seen
+        queries = np.zeros_like(spanned)
+        queries[np.searchsorted(spanned, busy)] = counts
+        return spanned, queries
+
+    def _usual_volume(self, slot: Integers) -> Floats:
+        """By slot of the day and weekday: the weekday's level, times its shape through the day."""
+        spanned, queries = self._spanned(slot)
+        when = slot_of_day, weekday = place_in_week(spanned, self.slots, self.zone)
+        seen, times = np.zeros((2, self._slots_a_day, 7))
+        np.add.at(seen, when, queries)
+        np.add.at(times, when, 1)
+        usual = _ratio(_all_week(seen), _all_week(times))
+        by_weekday = usual * _shrunk(seen.sum(axis=0), (usual * times).sum(axis=0))
+        by_weekday *= _shrunk(seen, by_weekday * times)
+        day = np.cumsum(np.diff(weekday, prepend=weekday[0]) != 0)
+        by_day = _shrunk(np.bincount(day, queries), np.bincount(day, usual[slot_of_day, 0]))
+        levels = _weekday_levels(by_day, weekday[np.searchsorted(day, np.arange(len(by_day)))])
+        return levels * by_weekday * _ratio(usual.sum(axis=0), by_weekday.sum(axis=0))
+
+
+def _weekday_levels(by_day: Floats, weekday: Integers) -> Floats:
+    """A weekday's mean counts only as far as weekdays differ by more than its own days do."""
+    days = np.bincount(weekday, minlength=7)
+    means = (np.bincount(weekday, by_day, 7) + (days == 0)) / np.maximum(days, 1)
+    repeats = len(by_day) - np.count_nonzero(days)
+    noise = ((by_day - means[weekday]) ** 2).sum() / max(repeats, 1) / np.maximum(days, 1)
+    signal = max(np.mean((means - 1) ** 2 - noise), _LEAST_WEEKLY_SWING**2)
+    levels: Floats = 1 + (means - 1) * signal / (signal + noise)
+    return levels
 
 
 class _Week:
@@ -148,11 +178,9 @@ class _Week:
         self._firsts = np.flatnonzero(np.diff(slot_of_class, prepend=-1))
         self._counts = self._sums(np.ones(len(class_of)))
 
-    def volume(self, times_seen: Floats) -> Floats:
+    def volume(self, usual: Floats) -> Floats:
+        """Each slot's, shared out among its classes."""
         counts, by_slot = self._counts, self._by_slot(self._counts)
-        usual = _ratio(_all_week(by_slot), _all_week(times_seen))
-        usual = usual * _shrunk(by_slot.sum(axis=0), (usual * times_seen).sum(axis=0))
-        usual = usual * _shrunk(by_slot, usual * times_seen)
         share = _ratio(_all_week(counts), _all_week(by_slot)[self._slot])
         share = share * _shrunk(counts, share * by_slot[self._slot])
         volume: Floats = usual[self._slot] * _ratio(share, self._by_slot(share)[self._slot])
