@@ -1,6 +1,6 @@
 """A simulated experiment of each ranker against the rule, on the made-up city.
 
-The rankers learn from earlier days under the rule. The same drivers are then hashed into seven
+The rankers learn from earlier days under the rule. The same drivers are then hashed into eight
 arms, which compete for the same orders. Run as `python -m benchmarks.ranker_lifts`.
 """
 

@@ -7,6 +7,7 @@ from shunlu.learning.examples import Examples
 
 NAMES = ("gain", "detour", "gloss", "habit", "latitude", "constant", "kind")
 KIND_EFFECTS = np.array([0.8, -0.8, 0, 0.4, -0.4, 0])
+GRADE_MARGINS = (-0.5, 0, 1)
 
 
 def true_logits(features):
@@ -33,11 +34,12 @@ def simulated_log(groups, *, bias=0.0, size=10, seed=0):
         names=NAMES,
         categorical=frozenset(["kind"]),
         groups=np.repeat(np.arange(groups), size),
-        grades=np.digitize(margins, [-0.5, 0, 1]),
+        grades=np.digitize(margins, GRADE_MARGINS),
         labels=margins >= 0,
         positions=positions if bias else None,
     )
 
 
-def true_chances(examples):
-    return expit(true_logits(examples.features))
+def true_chances(examples, grade=2):
+    """Of that grade or more. Grade 2 is a yes."""
+    return expit(true_logits(examples.features) - GRADE_MARGINS[grade - 1])

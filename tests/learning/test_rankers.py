@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput, ShunluError, Unsupported
+from shunlu.learning.comparison import compare
+from shunlu.learning.examples import Split
 from shunlu.learning.rankers import RANKERS, Ranker, installed_rankers, train_ranker
 from shunlu.learning.rankers.position_bias import estimate_position_bias
 from shunlu.models.runtime import Model
@@ -44,6 +46,7 @@ def test_it_learns_merit_and_not_the_taste_of_the_ranker_that_made_the_log(name)
     assert abs(taste_for_gloss(trained(name))) < 0.12
     if RANKERS[name].gives_chances:
         # The log's own rate of yeses is lower by 0.19.
+        truth = true_chances(FRESH, 3 if name == "funnel" else 2)
         assert scores.mean() == pytest.approx(truth.mean(), abs=0.05)
 
 
@@ -99,6 +102,22 @@ def test_features_that_say_nothing_give_every_row_the_same_score(name):
         for part in SMALL
     ]
     assert np.ptp(score(train_ranker(name, *blank), FRESH.features)) < 1e-6
+
+
+def test_the_funnel_prefers_what_is_completed_and_is_calibrated_on_that():
+    pytest.importorskip("torch")
+    # No clicks are recorded. Glossy rows are accepted more often, and never completed.
+    log = simulated_log(300)
+    is_glossy = log.features[:, GLOSS] > 0
+    accepted = np.random.default_rng(1).random(len(log)) < np.where(is_glossy, 0.6, 0.3)
+    log = replace(log, labels=accepted, grades=accepted * np.where(is_glossy, 2, 3))
+    compared = compare(Split(*log.cut(0.6, 0.2)), ["funnel"], {})
+    (entry,) = compared.entries
+    assert entry.ranker.parameters["step_grades"] == [2, 3]
+    assert taste_for_gloss(entry.ranker) < -0.6
+    # Against acceptances it would be out by 0.3.
+    assert entry.evaluation.calibration_error.value < 0.08
+    assert "funnel gives the chance of reaching grade 3" in " ".join(compared.lines())
 
 
 def test_a_sure_model_never_scores_above_one():

@@ -10,6 +10,7 @@ from shunlu.cli import (
     dictionaries,
     eta,
     experiment,
+    funnel,
     logs,
     match,
     models,
@@ -49,6 +50,7 @@ app.add_typer(subsidy.app, name="subsidy")
 app.add_typer(safety.app, name="safety")
 app.add_typer(eta.app, name="eta")
 app.add_typer(travel.app, name="travel")
+app.add_typer(funnel.app, name="funnel")
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ def train(
     logs: options.Logs,
     models: options.Repository,
     ranker: Annotated[
-        str, Option(help="lr, gbdt, gbdt-lr, lambdarank, leaf-deep or deepfm.", metavar="NAME")
+        str,
+        Option(help="lr, gbdt, gbdt-lr, lambdarank, leaf-deep, deepfm or funnel.", metavar="NAME"),
     ] = "gbdt",
     scene: Scene = "one_off",
     promote: options.Promote = False,
@@ -37,6 +38,7 @@ def train(
 ) -> None:
     """Train a ranker, judge it against the rule, and add it under its scene's name."""
     from shunlu.events.logs import Logs
+    from shunlu.learning.funnel import MATCHING
     from shunlu.learning.rankers import find_ranker
     from shunlu.matching.training import rankers
     from shunlu.matching.training.examples import FeatureSource, read_sample
@@ -60,6 +62,9 @@ def train(
     print_lines(
         f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in trained.ndcg.items()
     )
+    if grades := trained.manifest.parameters.get("step_grades"):
+        steps = [MATCHING.steps[grade - 1] for grade in grades]
+        print(f"The logs' funnel is shown → {' → '.join(steps)}. It scores the chance of the last.")
     if trained.manifest.parameters.get("log_odds_by_position") is None:
         print("There was too little data to correct for the position in the list.")
     if promote and trained.loses_to_rule:
@@ -156,7 +161,7 @@ def compare(
             date_order=date_order,
         )
     if absent := [name for name in RANKERS if name not in installed_rankers()]:
-        notes.append(f"{' and '.join(absent)} need torch, which the extra `deep` installs.")
+        notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
     print_lines(notes)
     with progress_bar("Training", len(names)) as advance:
         compared = comparison.compare(split, names, baselines, advance=advance)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,13 @@ class Evaluation:
         return self.calibration.error if self.calibration else None
 
 
-def evaluate(examples: Examples, scores: NDArray[Any], *, are_chances: bool = True) -> Evaluation:
+def evaluate(
+    examples: Examples,
+    scores: NDArray[Any],
+    *,
+    are_chances: bool = True,
+    of_grade: int | None = None,
+) -> Evaluation:
     """A chance is that of a row shown first, so only those rows are used for calibration."""
     examples.require_both_classes("testing")
     scores = _checked(examples, scores)
@@ -41,7 +47,8 @@ def evaluate(examples: Examples, scores: NDArray[Any], *, are_chances: bool = Tr
     if are_chances and scores.min() >= 0 and scores.max() <= 1:
         positions = np.ones(len(examples)) if examples.positions is None else examples.positions
         first = positions == positions.min()
-        calibrated = calibration(examples[first], scores[first])
+        target = replace(examples, labels=examples.grades >= of_grade) if of_grade else examples
+        calibrated = calibration(target[first], scores[first])
     ndcg = bootstrap_mean(ndcg_by_group(examples, scores))
     return Evaluation(auc(examples, scores), ndcg, calibrated)
 
@@ -115,6 +122,11 @@ class Comparison:
             f"there are {(grade_sums == 0).sum():,}.",
             "Latency is that of ONNX Runtime, on one thread with warm caches.",
         ]
+        notes += [
+            f"{entry.name} gives the chance of reaching grade {grade}, and its calibration is that."
+            for entry in self.entries
+            if entry.ranker and (grade := entry.ranker.scored_grade)
+        ]
         if self.testing.positions is not None:
             notes += [
                 "Rows shown higher got more attention, so NDCG and AUC favour whatever agrees with "
@@ -147,7 +159,8 @@ def compare(
         latency_us: Estimate | None = None,
     ) -> None:
         are_chances = ranker is not None and rankers[name].gives_chances
-        evaluation = evaluate(testing, scores, are_chances=are_chances)
+        of_grade = ranker.scored_grade if ranker else None
+        evaluation = evaluate(testing, scores, are_chances=are_chances, of_grade=of_grade)
         gain = paired_gain(testing, scores, all_scores[0]) if all_scores else None
         entries.append(Entry(name, evaluation, gain, ranker, latency_us))
         all_scores.append(scores)

@@ -23,6 +23,7 @@ class Examples:
     positions: NDArray[np.int64] | None = None  # Where each row was shown, from 1.
     # Whether NDCG scores a group with no grade above 0 as 1, as LightGBM does, or leaves it out.
     counts_ungraded_groups: bool = True
+    steps: NDArray[np.bool_] | None = None  # [rows, steps], which of a funnel's each row took.
 
     def __post_init__(self) -> None:
         if fault := self._fault():
@@ -39,11 +40,16 @@ class Examples:
             grades=self.grades[rows],
             labels=self.labels[rows],
             positions=None if self.positions is None else self.positions[rows],
+            steps=None if self.steps is None else self.steps[rows],
         )
 
     @property
     def categorical_columns(self) -> list[int]:
         return [column for column, name in enumerate(self.names) if name in self.categorical]
+
+    def took(self, steps: int | list[int]) -> NDArray[np.bool_]:
+        assert self.steps is not None, "these examples are of no funnel"
+        return self.steps[:, steps]
 
     def group_numbers(self) -> NDArray[np.int64]:
         """Each row's group, counted from 0."""

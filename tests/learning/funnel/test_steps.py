@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from pytest import approx
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.funnel import MATCHING, SHOPPING
@@ -49,4 +48,4 @@ def test_an_edge_has_the_rate_of_those_who_reached_it():
     funnel = SHOPPING.keeping({"click", "deciding", "buy"})
     labels = labelled(funnel, "", "", "", "c", "c", "c", "cd", "cdb")
     # 5 of 8 click, 2 of those decide, 1 of those buys, and none of the other 3.
-    assert funnel.edge_rates(labels.values) == approx([6 / 10, 3 / 7, 2 / 4, 1 / 5])
+    assert funnel.edge_rates(labels.values) == pytest.approx([6 / 10, 3 / 7, 2 / 4, 1 / 5])

@@ -12,7 +12,7 @@ from shunlu.learning.examples import Examples
 from shunlu.learning.graph import clip_chances
 from shunlu.learning.parity import awkward_rows, check_parity
 from shunlu.learning.rankers import boosted, logistic
-from shunlu.learning.rankers.position_bias import KNOTS, PositionBias, estimate_position_bias
+from shunlu.learning.rankers.position_bias import PositionBias, estimate_position_bias
 from shunlu.learning.rankers.task import Draft, Part, Task
 
 
@@ -28,6 +28,11 @@ class TrainedRanker:
     onnx: bytes
     parameters: dict[str, Any]  # Plain JSON, for a manifest.
 
+    @property
+    def scored_grade(self) -> int | None:
+        """Set if its score is the chance of this grade or more, and not that of a yes."""
+        return self.parameters.get("scored_grade")
+
 
 def _network(architecture: str, grow: Callable[[Task], lightgbm.Booster] | None = None) -> Ranker:
     """`architecture` names a class in architectures.py. The leaves of `grow` join its ids."""
@@ -40,6 +45,12 @@ def _network(architecture: str, grow: Callable[[Task], lightgbm.Booster] | None 
     return Ranker(train, needs_torch=True)
 
 
+def _funnel(task: Task) -> Draft:
+    from shunlu.learning.rankers import funnel
+
+    return funnel.train(task)
+
+
 RANKERS = {
     "lr": Ranker(logistic.lr),
     "gbdt": Ranker(boosted.gbdt),
@@ -47,6 +58,7 @@ RANKERS = {
     "lambdarank": Ranker(boosted.lambdarank, gives_chances=False),
     "leaf-deep": _network("LeafDeep", boosted.trees_of_continuous_features),
     "deepfm": _network("DeepFM"),
+    "funnel": Ranker(_funnel, needs_torch=True),
 }
 
 
@@ -78,6 +90,6 @@ def train_ranker(name: str, fitting: Examples, tuning: Examples, seed: int = 0) 
     clip_chances(draft.model, "score")
     rows = awkward_rows(fitting.features, fitting.categorical_columns)
     error = check_parity(draft.model, {"features": rows}, {"score": draft.predict(rows)}, name)
-    by_position = bias and {str(k): round(b, 3) for k, b in zip(KNOTS, bias.at_knots, strict=True)}
+    by_position = bias and bias.by_position()
     shared = {"seed": seed, "log_odds_by_position": by_position, "parity_error": error}
     return TrainedRanker(draft.model.SerializeToString(), draft.parameters | shared)

@@ -32,6 +32,9 @@ class PositionBias:
             return np.zeros(len(examples))
         return np.interp(np.log(examples.positions), np.log(KNOTS), self.at_knots)
 
+    def by_position(self) -> dict[str, float]:
+        return {str(knot): round(x, 3) for knot, x in zip(KNOTS, self.at_knots, strict=True)}
+
 
 def estimate_position_bias(examples: Examples, seed: int = 0) -> PositionBias | None:
     """None without positions, or with too few rows to tell.

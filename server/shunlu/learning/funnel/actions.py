@@ -1,0 +1,56 @@
+"""Which rows of a table have an action, named as COLUMN or COLUMN=VALUE."""
+
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.tables import Table
+from shunlu.tables.numbers import parse_boolean, parse_number
+
+VALUES_LISTED = 8
+_BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
+
+
+def column_and_value(action: str) -> tuple[str, str]:
+    column, _, value = action.partition("=")
+    return column.strip(), value.strip()
+
+
+def rows_with(table: Table, action: str) -> NDArray[np.bool_]:
+    """A bare column holds yes, no or a count, and a row with anything else is set aside."""
+    column, value = column_and_value(action)
+    codes, cells = table.coded(column)
+    if value:
+        found = np.array([_is_same(cell, value) for cell in cells])[codes]
+    else:
+        counts = np.array([_count(cell) for cell in cells])[codes]
+        found = counts > 0
+        for index in np.flatnonzero(counts < 0).tolist():
+            message = f"{cells[codes[index]][:40]!r} is not yes, no or a count."
+            table.problems.setdefault(index, InvalidInput("BAD_VALUE", message, column))
+    if not found.any():
+        held = ", ".join(repr(cell[:40]) for cell in sorted(cells)[:VALUES_LISTED])
+        raise InvalidInput(
+            "NO_EXAMPLES",
+            f"No row of {table.path} has the action {action}. The column holds {held}. "
+            f"To pick one value, write {column}=VALUE.",
+        )
+    return np.asarray(found)
+
+
+def _is_same(cell: str, value: str) -> bool:
+    """2 is 2.0, and 1 is TRUE."""
+    return cell.casefold() == value.casefold() or _count(cell) == _count(value) > 0
+
+
+def _count(cell: str) -> float:
+    """Below 0 if it is none. A blank is 0, as a join of impressions with actions leaves it."""
+    if cell.lower() in _BLANKS:
+        return 0
+    with suppress(ValueError):
+        return parse_boolean(cell)
+    with suppress(ValueError):
+        return parse_number(cell, "," if "," in cell else ".")
+    return -1

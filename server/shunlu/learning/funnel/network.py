@@ -1,0 +1,77 @@
+"""A funnel's head on embeddings that all its steps share. This module imports torch."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from shunlu.learning.deep.funnel import FunnelHead, step_chances, step_losses
+from shunlu.learning.deep.layers import embedding, pyramid
+from shunlu.learning.deep.training import Fitted, Schedule, fit_network
+from shunlu.learning.encoder import Encoder
+from shunlu.learning.funnel.steps import Funnel
+
+EMBEDDING_SIZE = 4
+WIDTHS = (64, 32)
+DROPOUT = 0.2
+# Left alone, the network learns rare ids by heart before it has learnt the numbers.
+ID_PACE = 0.3
+SCHEDULE = Schedule(batch_rows=512)
+
+
+class Rows(NamedTuple):
+    numbers: NDArray[np.float32]
+    ids: NDArray[np.int32]
+    labels: NDArray[np.bool_]  # [rows, steps]
+    offsets: NDArray[np.float32]  # [rows, edges or 1], added to the log odds in training alone.
+
+
+class FunnelNetwork(nn.Module):
+    """From an encoder's numbers and ids to each step's chance, [n, steps]."""
+
+    def __init__(self, encoder: Encoder, funnel: Funnel, rates: list[float]) -> None:
+        super().__init__()
+        self.vectors = embedding(sum(encoder.id_counts), EMBEDDING_SIZE)
+        inputs = len(encoder.centres) + len(encoder.id_counts) * EMBEDDING_SIZE
+        self.pyramid = pyramid(inputs, WIDTHS, DROPOUT)
+        self.head = FunnelHead(funnel, WIDTHS[-1], rates)
+        self.wide = nn.Parameter(torch.zeros(inputs, len(rates)))
+
+    def logits(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        inputs = torch.cat([numbers, ID_PACE * self.vectors(ids).flatten(1)], dim=1)
+        return torch.addmm(self.head.logits(self.pyramid(inputs)), inputs, self.wide)
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        return step_chances(self.head.funnel, self.logits(numbers, ids))
+
+    def loss(self, numbers: Tensor, ids: Tensor, labels: Tensor, offsets: Tensor) -> Tensor:
+        logits = self.logits(numbers, ids) + offsets
+        return step_losses(self.head.funnel, logits, labels).sum(dim=1).mean()
+
+
+class ClicksOnly(nn.Module):
+    """The usual pair, which share nothing: the second has seen only what was clicked."""
+
+    def __init__(self, click: FunnelNetwork, buy_if_clicked: FunnelNetwork) -> None:
+        super().__init__()
+        self.click, self.buy_if_clicked = click, buy_if_clicked
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        click = self.click(numbers, ids)
+        return torch.cat([click, click * self.buy_if_clicked(numbers, ids)], dim=1)
+
+
+def fit_funnel(
+    funnel: Funnel, encoder: Encoder, fitting: Rows, tuning: Rows, seed: int
+) -> Fitted[FunnelNetwork]:
+    rates = funnel.edge_rates(fitting.labels)
+    return fit_network(
+        lambda: FunnelNetwork(encoder, funnel, rates),
+        FunnelNetwork.loss,
+        fitting,
+        tuning,
+        SCHEDULE,
+        seed,
+    )
