@@ -75,6 +75,9 @@ def settle(stored: Record | None, change: Change, now_s: float) -> Record | None
 class Store(Protocol):
     """Any thread may call it. A write returns only once it is durable."""
 
+    is_shared: bool
+    """Whether other processes write to it too."""
+
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:

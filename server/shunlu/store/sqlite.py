@@ -48,17 +48,16 @@ Result = TypeVar("Result")
 class SqliteStore:
     """A Store in one folder, which it locks against other servers."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
+        """A shared one leaves the lock to whoever started the processes that share it."""
+        self.is_shared = is_shared
         self._file = folder / "store.sqlite"
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._writing, self._reading = threading.Lock(), threading.Lock()
         with ExitStack() as opened, self._errors_explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                lock = opened.enter_context((folder / "lock").open("w"))
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise Unavailable("STATE_IN_USE", f"another server is using {folder}.") from None
+            if not is_shared:
+                opened.enter_context(locked(folder))
             self._writer = self._connect(opened)
             self._prepare()
             self._reader = self._connect(opened)
@@ -216,6 +215,16 @@ class SqliteStore:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
             return Exhausted("DISK_FULL", f"the disk of {self._file} is full; nothing was written.")
         return Unavailable("STORE_FAILED", f"{self._file} cannot be used: {error}.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Unavailable("STATE_IN_USE", f"another server is using {folder}.") from None
+        yield
 
 
 def _remembered(

@@ -1,0 +1,62 @@
+"""How memory stays a view of a store that other processes write to as well."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
+
+from shunlu.errors import Exhausted
+from shunlu.store.records import Record, Store
+
+_READ_AT_ONCE = 200
+_PAGE = 5000
+_TRIES = 50
+_PAUSE_S = 0.0005
+
+Result = TypeVar("Result")
+
+
+class Follower:
+    """Hands `apply` the latest state of each record of some kinds, in the order of the feed.
+
+    It starts at the beginning, so the first `catch_up` loads all. A record may be a removal, or
+    may have expired. Expiry itself is not in the feed.
+    """
+
+    def __init__(
+        self, store: Store, kinds: Collection[str], apply: Callable[[Record, float], None]
+    ) -> None:
+        self._store = store
+        self._kinds = kinds
+        self._apply = apply
+        self._sequence = 0
+        self.lock = threading.RLock()
+        """Held while records are applied."""
+
+    def catch_up(self, now_s: float) -> None:
+        """Every write that was stored before this call has then been applied."""
+        while True:
+            with self.lock:
+                records = self._store.changes(self._sequence, _READ_AT_ONCE, self._kinds)
+                for record in records:
+                    self._apply(record, now_s)
+                    self._sequence = record.sequence
+            if len(records) < _READ_AT_ONCE:
+                return
+
+
+def live_records(store: Store, kind: str, now_s: float) -> Iterator[Record]:
+    after_id = ""
+    while page := store.page(kind, after_id, _PAGE, now_s):
+        yield from page
+        after_id = page[-1].id
+
+
+def until_unchanged(attempt: Callable[[], Result | None]) -> Result:
+    """Repeats a read and a `write_if_unchanged`. `attempt` gives None if another writer won."""
+    for lost in range(_TRIES):
+        if (result := attempt()) is not None:
+            return result
+        time.sleep(random.uniform(0, lost * _PAUSE_S))
+    raise Exhausted("CONTENDED", "too many calls are changing the same thing. Retry.")
