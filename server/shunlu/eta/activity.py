@@ -8,8 +8,9 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
-from h3.api.basic_int import latlng_to_cell
+from numpy.typing import NDArray
 
+from shunlu.eta.cells import area_of
 from shunlu.eta.stages import ACCEPTED, ARRIVED, MOMENTS, PICKED_UP, PLACED, REACHED, STAGES
 from shunlu.features.realtime import RealTime, Sighting, Tally
 from shunlu.geo import Place
@@ -18,7 +19,6 @@ CANCELLED, ON_DUTY, OFF_DUTY = "cancelled", "on_duty", "off_duty"
 DUTIES = ON_DUTY, OFF_DUTY
 # Beside the kinds of event, the signals that some features cannot do without.
 PICKUP, COURIER = "pickup", "courier"
-AREA_RESOLUTION = 7
 OPEN_MINUTES, RECENT_MINUTES, DUTY_MINUTES = 60, 30, 10
 MEMORY_S = 4 * 3600
 
@@ -65,15 +65,6 @@ class _Presence(msgspec.Struct, frozen=True, gc=False):
     is_there: bool
 
 
-def area_of(place: Place | None) -> str:
-    return str(latlng_to_cell(place.lat, place.lng, AREA_RESOLUTION)) if place else ""
-
-
-def _between(order: _Progress, start: int, end: int) -> tuple[float, float]:
-    start_s, end_s = order.times_s[start], order.times_s[end]
-    return (nan if start_s is None or end_s is None or end_s < start_s else end_s - start_s), nan
-
-
 def _placed(scope: str, since: int) -> Tally[_Progress]:
     """Of the orders placed in the last hour, those that got as far as `since` or were cancelled."""
 
@@ -87,15 +78,21 @@ def _placed(scope: str, since: int) -> Tally[_Progress]:
 
 
 def _finished(scope: str, end: int) -> Tally[_Progress]:
-    """The orders that have lately reached that moment, and the mean of the stage before it."""
+    """The mean of the stage before that moment, among the orders that have lately reached it."""
 
     def sighting(order: _Progress) -> Sighting | None:
-        end_s = order.times_s[end]
-        if end_s is None:
+        # A window keeps its first sighting, so this waits for both ends, whichever comes first.
+        start_s, end_s = order.times_s[end - 1], order.times_s[end]
+        if start_s is None or end_s is None or end_s < start_s:
             return None
-        return getattr(order.where, scope), order.id, end_s, _between(order, end - 1, end)
+        return getattr(order.where, scope), order.id, end_s, (end_s - start_s, nan)
 
     return Tally(RECENT_MINUTES, sighting)
+
+
+def _picked_up(order: _Progress) -> Sighting | None:
+    time_s = order.times_s[PICKED_UP]
+    return (order.where.merchant, order.id, time_s, None) if order.where and time_s else None
 
 
 def _working(scope: str) -> Tally[_Progress]:
@@ -115,22 +112,23 @@ def _on_duty(scope: str) -> Tally[_Presence]:
 
 
 _REGIONS = "area", "city"
-# Each tally, its scope, and whether it gives a count alone (1) or a mean as well (2).
-_ORDER_TALLIES = [
-    *(
-        entry
+# By scope: each tally, and whether it gives a count alone (1) or a mean as well (2).
+_ORDER_TALLIES = {
+    **{
+        scope: [
+            *((_placed(scope, since), 1) for since in (PLACED, ACCEPTED, REACHED)),
+            (_working(scope), 1),
+            (_finished(scope, ACCEPTED), 2),
+        ]
         for scope in _REGIONS
-        for entry in (
-            *((_placed(scope, since), scope, 1) for since in (PLACED, ACCEPTED, REACHED)),
-            (_working(scope), scope, 1),
-            (_finished(scope, ACCEPTED), scope, 2),
-        )
-    ),
-    *((_placed("merchant", since), "merchant", 1) for since in (PLACED, PICKED_UP)),
-    *((_finished("merchant", end), "merchant", 2) for end in range(ACCEPTED, REACHED + 1)),
-]
-_DUTY_TALLIES = [(_on_duty(scope), scope, 2) for scope in _REGIONS]
-_ORDER_WIDTH = sum(width for *_, width in _ORDER_TALLIES)
+    },
+    "merchant": [
+        *((_placed("merchant", since), 1) for since in (PLACED, PICKED_UP)),
+        (Tally(RECENT_MINUTES, _picked_up), 1),
+        *((_finished("merchant", end), 2) for end in range(ACCEPTED, REACHED + 1)),
+    ],
+}
+_DUTY_TALLIES = {scope: _on_duty(scope) for scope in _REGIONS}
 
 _OF_A_REGION = {
     "backlog": {MOMENTS[ACCEPTED]},
@@ -157,8 +155,8 @@ _UNKNOWN_REGION = [nan] * len(_OF_A_REGION)
 
 class Activity:
     def __init__(self) -> None:
-        self._of_orders = RealTime(tally for tally, *_ in _ORDER_TALLIES)
-        self._of_duty = RealTime(tally for tally, *_ in _DUTY_TALLIES)
+        self._of_orders = RealTime(t for tallies in _ORDER_TALLIES.values() for t, _ in tallies)
+        self._of_duty = RealTime(_DUTY_TALLIES.values())
         self._orders: OrderedDict[str, _Progress] = OrderedDict()
         self._couriers: OrderedDict[str, _Presence] = OrderedDict()
         self._heard_s: dict[str, float] = {}
@@ -200,31 +198,42 @@ class Activity:
         since_s = now_s - 60 * OPEN_MINUTES
         return all(self._heard_s.get(signal, -inf) > since_s for signal in signals)
 
-    def hears_of_duty(self, now_s: float) -> bool:
-        return self._heard_s.get(ON_DUTY, -inf) > now_s - 60 * DUTY_MINUTES
-
     def read(self, ids: Sequence[str], wheres: Sequence[Where], now_s: float) -> list[list[float]]:
         """FEATURES for each order, which does not count itself."""
-        keys = {
-            "area": [where.area for where in wheres],
-            "city": [where.city for where in wheres],
-            "merchant": [where.merchant for where in wheres],
-        }
-        matrix = np.empty((len(ids), _ORDER_WIDTH + 2 * len(_REGIONS)), np.float32)
-        self._of_orders.fill(matrix, 0, [(t, keys[s], w) for t, s, w in _ORDER_TALLIES], now_s)
-        on_duty = [(t, keys[s], w) for t, s, w in _DUTY_TALLIES]
-        self._of_duty.fill(matrix, _ORDER_WIDTH, on_duty, now_s)
-        no_duty = 0 if self.hears_of_duty(now_s) else nan
+        areas = self._regions("area", [where.area for where in wheres], now_s)
+        areas[""] = [_UNKNOWN_REGION] * 2
+        cities = self._regions("city", [where.city for where in wheres], now_s)
+        merchants = self._tallied("merchant", [where.merchant for where in wheres], 11, now_s)
         rows = []
-        for id, where, found in zip(ids, wheres, matrix.tolist(), strict=True):
+        for id, where, merchant in zip(ids, wheres, merchants.tolist(), strict=True):
             known = self._orders.get(id)
             own = bool(known and known.where and not any(known.times_s[ACCEPTED:]))
-            area = _region(found[:6], found[-4:-2], own, no_duty) if where.area else _UNKNOWN_REGION
-            city = _region(found[6:12], found[-2:], own, no_duty)
-            placed, gone, _, accept_s, _, to_pickup_s, out, wait_s, _, ride_s = found[12:-4]
-            orders = max(placed - own, 0), out, max(placed - own - gone, 0)
-            rows.append([*area, *city, *orders, accept_s, to_pickup_s, wait_s, ride_s])
+            placed, gone, out, _, accept_s, _, to_pickup_s, _, wait_s, _, ride_s = merchant
+            placed -= own and placed > gone
+            rows.append(
+                areas[where.area][own]
+                + cities[where.city][own]
+                + [placed, out, placed - gone, accept_s, to_pickup_s, wait_s, ride_s]
+            )
         return rows
+
+    def _regions(self, scope: str, keys: list[str], now_s: float) -> dict[str, list[list[float]]]:
+        """For each, as an order sees it before its own event has been counted, and after."""
+        keys = list(set(keys))
+        matrix = self._tallied(scope, keys, 8, now_s)
+        self._of_duty.fill(matrix, 6, [(_DUTY_TALLIES[scope], keys, 2)], now_s)
+        hears_of_duty = self._heard_s.get(ON_DUTY, -inf) > now_s - 60 * DUTY_MINUTES
+        return {
+            key: [_region(found, own, hears_of_duty) for own in (0, 1)]
+            for key, found in zip(keys, matrix.tolist(), strict=True)
+        }
+
+    def _tallied(
+        self, scope: str, keys: list[str], width: int, now_s: float
+    ) -> NDArray[np.float32]:
+        matrix = np.empty((len(keys), width), np.float32)
+        self._of_orders.fill(matrix, 0, [(t, keys, n) for t, n in _ORDER_TALLIES[scope]], now_s)
+        return matrix
 
     def forget(self, now_s: float) -> None:
         self._of_orders.forget(now_s)
@@ -270,12 +279,10 @@ def signals_of(event: Event) -> list[str]:
     return signals
 
 
-def _region(orders: list[float], duty: list[float], own: int, no_duty: float) -> list[float]:
-    placed, taken, ended, working, _, accept_s = orders
-    sighted, share_there = duty
-    open_orders = max(placed - own - ended, 0)
-    on_duty = no_duty + (round(sighted * share_there) if sighted else 0)
-    backlog = max(placed - own - taken, 0)
+def _region(found: list[float], own: int, hears_of_duty: bool) -> list[float]:
+    placed, taken, ended, working, _, accept_s, sighted, share_there = found
+    backlog, open_orders = max(placed - own - taken, 0), max(placed - own - ended, 0)
+    on_duty = (round(sighted * share_there) if sighted else 0) if hears_of_duty else nan
     return [backlog, open_orders, working, open_orders / (working + 1), accept_s, on_duty]
 
 

@@ -50,6 +50,9 @@ class Estimator:
             raise Unavailable(error.reason, str(error)) from error
         return [next(estimates) if isinstance(order, Order) else order for order in orders]
 
+    def catch_up(self, now_s: float) -> None:
+        self.events.catch_up(now_s)
+
     def tidy(self, now_s: float) -> None:
         self.events.activity.forget(now_s)
 

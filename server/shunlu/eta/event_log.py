@@ -1,4 +1,4 @@
-"""Delivery events in the store, from which a restart rebuilds the real-time features."""
+"""Delivery events in the store, of which the real-time features in every process are a view."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,12 @@ from shunlu.errors import Exhausted, InvalidInput, Unavailable, attempt
 from shunlu.eta.activity import DUTIES, DUTY_MINUTES, MEMORY_S, Activity, Event
 from shunlu.eta.stages import MOMENTS, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 
 KIND = "delivery_event"
 FORMAT_VERSION = 1
 MAX_AHEAD_S = 300
-_PAGE = 5000
 
 
 class EventLog:
@@ -21,34 +21,50 @@ class EventLog:
         self._store = store
         self._max_tracked = max_tracked
         self.activity = Activity()
-        records: list[Record] = []
-        while page := store.page(KIND, records[-1].id if records else "", _PAGE, now_s):
-            records += page
-        self.activity.apply(map(_event, sorted(records, key=lambda record: record.sequence)))
+        self._unapplied: list[Event] = []
+        self._follower = Follower(store, [KIND], self._note)
+        self.catch_up(now_s)
+
+    def catch_up(self, now_s: float) -> None:
+        with self._follower.lock:
+            self._follower.catch_up(now_s)
+            if self._unapplied:
+                # Together, which is several times as fast as one by one.
+                self.activity.apply(self._unapplied)
+                self._unapplied.clear()
 
     def record(
         self, sent: Sequence[Event | InvalidInput], now_s: float
     ) -> list[bool | InvalidInput]:
         """Whether each is news. Only what is durable joins the features."""
+        events = [attempt(_checked, e, now_s) if isinstance(e, Event) else e for e in sent]
         fresh: dict[str, Event] = {}
+        for event in events:
+            if isinstance(event, Event) and _expiry_s(event) >= now_s:
+                fresh.setdefault(_id(event), event)
+        written = until_unchanged(lambda: self._write_new(fresh, now_s))
+        self.catch_up(now_s)
+        return [
+            written.pop(_id(event), None) is not None if isinstance(event, Event) else event
+            for event in events
+        ]
 
-        def admit(event: Event) -> bool:
-            event = _checked(event, now_s)
-            if _id(event) in fresh or self.activity.knows(event) or _expiry_s(event) < now_s:
-                return False
-            fresh[_id(event)] = event
-            return True
+    def _write_new(self, events: dict[str, Event], now_s: float) -> dict[str, Event] | None:
+        """A record is never replaced, so every process folds the same ones."""
+        unknown = [id for id, event in events.items() if not self.activity.knows(event)]
+        stored = self._store.read(KIND, unknown, now_s) if unknown else {}
+        new = {id: events[id] for id in unknown if id not in stored}
+        if not new:
+            return new
+        if len(self.activity) >= self._max_tracked:
+            message = f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
+            raise Exhausted("TOO_MANY_TRACKED", message)
+        changes = [(None, _record(id, event)) for id, event in new.items()]
+        return new if self._store.write_if_unchanged(changes, now_s) else None
 
-        outcomes = [attempt(admit, each) if isinstance(each, Event) else each for each in sent]
-        if fresh:
-            if len(self.activity) >= self._max_tracked:
-                message = (
-                    f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
-                )
-                raise Exhausted("TOO_MANY_TRACKED", message)
-            self._store.write([_record(id, event) for id, event in fresh.items()], now_s)
-            self.activity.apply(fresh.values())
-        return outcomes
+    def _note(self, record: Record, now_s: float) -> None:
+        if record.is_live(now_s):
+            self._unapplied.append(_event(record))
 
 
 def _checked(event: Event, now_s: float) -> Event:

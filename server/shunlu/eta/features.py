@@ -1,26 +1,26 @@
 """An order as the models see it. Training and serving both come through `Describer.row`."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import cos, hypot, isnan, log1p, nan, radians
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
-from h3.api.basic_int import latlng_to_cell
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.eta import activity
-from shunlu.eta.activity import Where, area_of
+from shunlu.eta.activity import Where
+from shunlu.eta.cells import area_of, dropoff_cells, pickup_cells
 from shunlu.eta.orders import Order
 from shunlu.eta.stages import Span
 from shunlu.features.schema import Schema
 from shunlu.geo import Place
 from shunlu.roads.network import Roads
 
-BLOCK_RESOLUTION, DROPOFF_RESOLUTION = 9, 8
 ATTENDED_COURIERS = 64
 COURIER_FEATURES = ("is_present", "distance_km", "log_distance", "orders_in_hand", "familiarity")
 EVERYONE = "all"
@@ -60,37 +60,31 @@ def feature_groups(spans: Sequence[Span]) -> dict[str, list[str]]:
     }
 
 
-CATEGORIES = ("hour_of_day", "weekday", "merchant_code", "city_id", "goods_type", "weather")
+CODED_WORDS = "city_id", "goods_type", "weather"
+CATEGORIES = "hour_of_day", "weekday", "merchant_code", *CODED_WORDS
 
 
-class Keys(NamedTuple):
-    """Where an order's profiles are kept. A key is empty where the order does not say."""
-
-    merchant: str
-    peers: str
-    goods: str
-    area: str
-    block: str
-    dropoff: str
-    route: str
-    customer: str
+def merchant_keys(order: Order, area: str) -> tuple[str, str, str, str]:
+    """Of the merchant's profile, and then of ever wider circles of its peers."""
+    goods = order.goods_type.strip().casefold()
+    peers = f"peers {area or order.city_id.casefold()} {goods}"
+    return f"merchant {order.merchant_id}", peers, f"goods {goods}", EVERYONE
 
 
-def keys_of(order: Order, pickup: Place | None, area: str) -> Keys:
-    goods, end = order.goods_type.strip().casefold(), order.dropoff
-    return Keys(
-        f"merchant {order.merchant_id}",
-        f"peers {area or order.city_id.casefold()} {goods}",
-        f"goods {goods}",
+def other_keys(order: Order, pickup: Place | None) -> tuple[str, str, str, str, str]:
+    """Of the area, block, drop-off, route and customer. Empty where the order does not say."""
+    area, block = pickup_cells(pickup.lat, pickup.lng) if pickup else ("", "")
+    end = order.dropoff and dropoff_cells(order.dropoff.lat, order.dropoff.lng)
+    return (
         area and f"area {area}",
-        f"block {latlng_to_cell(pickup.lat, pickup.lng, BLOCK_RESOLUTION)}" if pickup else "",
-        f"dropoff {latlng_to_cell(end.lat, end.lng, DROPOFF_RESOLUTION)}" if end else "",
-        f"route {area} {area_of(end)}" if area and end else "",
+        block and f"block {block}",
+        f"dropoff {end[1]}" if end else "",
+        f"route {area} {end[0]}" if area and end else "",
         order.customer_id and f"customer {order.customer_id}",
     )
 
 
-class Described(NamedTuple):
+class Described(msgspec.Struct, frozen=True, gc=False):
     values: list[float]
     """All but the real-time features, which come last."""
     where: Where
@@ -110,34 +104,37 @@ class Describer:
     profile_of: Lookup
 
     def row(self, order: Order, roads: Roads | None) -> Described:
-        find, width, code = self.profile_of, 1 + self.span_count, self.words.code
+        find, width = self.profile_of, 1 + self.span_count
         merchant = find(f"merchant {order.merchant_id}")
         pickup, dropoff = order.pickup, order.dropoff
         if not pickup and merchant and not isnan(merchant[-1]):
             pickup = Place(*merchant[-2:])
         area = area_of(pickup)
-        keys = keys_of(order, pickup, area)
         unseen, unknown = [0.0] * width, [nan] * width
         is_new = merchant is None
         if merchant is None:
-            peers = find(keys.peers) or find(keys.goods) or find(EVERYONE)
+            peers = next(filter(None, map(find, merchant_keys(order, area)[1:])), None)
             merchant = [0, *(peers or [*unseen, nan])[1 : width + 1], nan]
         of_area, of_block, of_dropoff, of_route, of_customer = [
-            (find(key) or unseen)[:width] if key else unknown for key in keys[3:]
+            (find(key) or unseen)[:width] if key else unknown for key in other_keys(order, pickup)
         ]
         north_m, east_m = _step_m(pickup, dropoff)
         straight_m = hypot(north_m, east_m)
         distance_m = order.distance_m
         if isnan(distance_m):
             distance_m = self.detour_factor * straight_m
-        road_s = _road_s(roads, pickup, dropoff, order.placed_s)
+        road_s = _road_s(roads, pickup, dropoff, order.placed_s) if roads else nan
         local = datetime.fromtimestamp(order.placed_s, self.zone)
         weekday, usual_wait_s = local.weekday(), merchant[width]
+        city, goods, weather = [
+            self.words.code(name, word) if (word := getattr(order, name)) else nan
+            for name in CODED_WORDS
+        ]
         # fmt: off
         values = [
             local.hour + local.minute / 60, local.hour, weekday, weekday >= 5,
             merchant[width + 1], usual_wait_s, *merchant[:width],
-            code("city_id", order.city_id), code("goods_type", order.goods_type),
+            city, goods,
             *((pickup.lat, pickup.lng) if pickup else (nan, nan)), *of_area, *of_block,
             distance_m, log1p(distance_m / 1000),
             *((dropoff.lat, dropoff.lng) if dropoff else (nan, nan)), *of_dropoff,
@@ -146,7 +143,7 @@ class Describer:
             *of_customer,
             log1p(order.price),
             order.floor, order.has_lift,
-            code("weather", order.weather), order.temperature_c, order.precipitation_mm,
+            weather, order.temperature_c, order.precipitation_mm,
             order.courier_distance_m,
             *(_candidates(order) if order.couriers else (nan, nan, nan, nan)),
         ]
@@ -157,21 +154,16 @@ class Describer:
 
 def courier_sets(orders: Sequence[Order]) -> NDArray[np.float32]:
     """[orders, couriers, COURIER_FEATURES], padded with zeros. Always one slot or more."""
-    nearest = [sorted(order.couriers)[:ATTENDED_COURIERS] for order in orders]
-    sets = np.zeros((len(orders), max(1, *map(len, nearest)), len(COURIER_FEATURES)), np.float32)
-    for row, couriers in enumerate(nearest):
-        if couriers:
-            sets[row, : len(couriers)] = [
-                (
-                    1,
-                    min(each.distance_m / 1000, 20),
-                    log1p(each.distance_m / 100),
-                    min(each.orders_in_hand, 20),
-                    log1p(each.familiarity),
-                )
-                for each in couriers
-            ]
-    return sets
+    slots = max(1, min(ATTENDED_COURIERS, max(len(order.couriers) for order in orders)))
+    cells = array("f")
+    for order in orders:
+        nearest = order.couriers if len(order.couriers) <= slots else sorted(order.couriers)[:slots]
+        for distance_m, in_hand, familiarity in nearest:
+            cells.fromlist(
+                [1, distance_m / 1000, log1p(distance_m / 100), in_hand, log1p(familiarity)]
+            )
+        cells.fromlist([0] * ((slots - len(nearest)) * len(COURIER_FEATURES)))
+    return np.ndarray((len(orders), slots, len(COURIER_FEATURES)), np.float32, cells)
 
 
 def straight_line_m(a: Place | None, b: Place | None) -> float:
@@ -187,14 +179,13 @@ def _step_m(a: Place | None, b: Place | None) -> tuple[float, float]:
 
 
 def _candidates(order: Order) -> tuple[float, ...]:
-    couriers = order.couriers
-    free_m = [each.distance_m for each in couriers if not each.orders_in_hand]
-    in_hand = sum([each.orders_in_hand for each in couriers]) / len(couriers)
-    return len(couriers), min(couriers).distance_m, min(free_m, default=nan), in_hand
+    distances_m, in_hand, _ = zip(*order.couriers, strict=True)
+    free_m = [distance_m for distance_m, held, _ in order.couriers if not held]
+    return len(in_hand), min(distances_m), min(free_m, default=nan), sum(in_hand) / len(in_hand)
 
 
-def _road_s(roads: Roads | None, start: Place | None, end: Place | None, time_s: float) -> float:
-    if not (roads and start and end):
+def _road_s(roads: Roads, start: Place | None, end: Place | None, time_s: float) -> float:
+    if not (start and end):
         return nan
     try:
         cost = roads.cost(roads.snap(start, "pickup"), roads.snap(end, "dropoff"), "dropoff")

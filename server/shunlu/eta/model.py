@@ -1,5 +1,6 @@
 """A trained model: from orders to guarded estimates, in one call of ONNX Runtime."""
 
+import struct
 from collections.abc import Sequence
 from enum import IntFlag, auto
 from math import isfinite, isnan, nan
@@ -70,7 +71,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     trained_until_s: float
 
 
-class Estimate(NamedTuple):
+class Estimate(msgspec.Struct, frozen=True, gc=False):
     stages_s: list[float]
     total_s: float
     total_p50_s: float
@@ -105,6 +106,7 @@ class EtaModel:
         self._describer = Describer(
             self.zone, layout.words, len(self.spans), layout.detour_factor, profiles.lookup()
         )
+        self._row = struct.Struct(f"{len(names)}f")
         self._session = Session(self.name, version.onnx)
         self.signals = layout.signals - {ON_DUTY}
         self._can_lack = _can_lack(layout)
@@ -136,8 +138,12 @@ class EtaModel:
     ) -> list[Estimate]:
         if not orders:
             return []
-        features = [row.values + now for row, now in zip(rows, real_time, strict=True)]
-        inputs = {"features": np.array(features, np.float32)}
+        # Several times as fast as np.array on lists.
+        pack = self._row.pack
+        cells = b"".join(
+            [pack(*row.values, *now) for row, now in zip(rows, real_time, strict=True)]
+        )
+        inputs = {"features": np.frombuffer(cells, np.float32).reshape(len(orders), -1)}
         if self.layout.attends:
             inputs["couriers"] = courier_sets(orders)
         (seconds,) = self._session.run(["seconds"], inputs)

@@ -1,6 +1,7 @@
 """What is known of a delivery when it is placed."""
 
 from math import nan
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,7 +24,7 @@ RANGES = {
 WORDS = ("customer_id", "city_id", "goods_type", "weather")
 
 
-class Courier(msgspec.Struct, frozen=True, order=True, gc=False):
+class Courier(NamedTuple):
     """One who might take the order."""
 
     distance_m: float
@@ -73,4 +74,4 @@ def checked_courier(distance_m: float, orders_in_hand: float, familiarity: float
     if not 0 <= distance_m <= _FARTHEST_M:
         message = f"{distance_m:g} is not from 0 to {_FARTHEST_M:,}."
         raise InvalidInput("BAD_VALUE", message, "couriers.distance_m")
-    return Courier(distance_m, orders_in_hand, familiarity)
+    return Courier._make((distance_m, orders_in_hand, familiarity))

@@ -47,16 +47,17 @@ class EtaService:
         estimates = self._estimator.predict(model, orders, call.now_s)
         call.watch.lap("model")
         reply = pb.PredictDeliveriesResponse(stages=model.stages, model=model.name)
+        add = reply.estimates.add
         for order, found in zip(sent, estimates, strict=True):
             if isinstance(found, InvalidInput):
                 call.rejections.append(found.reason)
                 id = rejected(order.order_id, found).id
-                reply.estimates.add(order_id=id, reason=found.reason, message=str(found))
+                add(order_id=id, reason=found.reason, message=str(found))
                 continue
             call.fallbacks += found.fallbacks
-            reply.estimates.add(
+            add(
                 order_id=order.order_id,
-                stage_s=dict(zip(model.stages, found.stages_s, strict=True)),
+                stage_s=found.stages_s,
                 total_s=found.total_s,
                 total_p50_s=found.total_p50_s,
                 total_p90_s=found.total_p90_s,

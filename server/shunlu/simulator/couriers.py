@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shunlu.eta.activity import area_of
+from shunlu.eta.cells import area_of
 from shunlu.eta.features import straight_line_m
 from shunlu.eta.orders import Courier
 from shunlu.geo import Place

@@ -12,7 +12,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from shunlu.eta.activity import ON_DUTY, Event, area_of
+from shunlu.eta.activity import ON_DUTY, Event
+from shunlu.eta.cells import area_of
 from shunlu.eta.features import straight_line_m
 from shunlu.eta.orders import Order
 from shunlu.eta.replay import Delivery

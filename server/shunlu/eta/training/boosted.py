@@ -9,6 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto
 
+from shunlu.eta.features import CODED_WORDS
 from shunlu.eta.training.rows import Rows
 from shunlu.eta.training.task import Fit, Task
 from shunlu.learning.boosting import boost
@@ -98,9 +99,7 @@ def _dataset(task: Task, target: int) -> lightgbm.Dataset:
     known = rows[~np.isnan(rows.targets[:, target])]
     # Trees would learn the merchants' codes by heart. Their profiles say the same, shrunk.
     known = known.without(["merchant_code"])
-    words = [
-        at for at in task.categorical if rows.names[at] in ("city_id", "goods_type", "weather")
-    ]
+    words = [at for at in task.categorical if rows.names[at] in CODED_WORDS]
     return lightgbm.Dataset(known.features, known.targets[:, target], categorical_feature=words)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from shunlu.eta import activity
 from shunlu.eta.activity import CANCELLED, OFF_DUTY, ON_DUTY, Event, signals_of
 from shunlu.eta.features import (
+    CODED_WORDS,
     Described,
     Describer,
     courier_sets,
@@ -35,7 +36,6 @@ PROFILE_LAG_S = 12 * 3600
 # One order in so many is also shown as if its merchant were new.
 AS_NEW_EVERY = 12
 USUAL_DETOUR_FACTOR = 1.4
-_WORDS = "city_id", "goods_type", "weather"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def examples_of(
     roads: Roads | None,
 ) -> Examples:
     orders, spans = [each.order for each in durations.deliveries], durations.spans
-    words = fit_schema({name: [getattr(o, name) for o in orders] for name in _WORDS}, set(_WORDS))
+    words = fit_schema(
+        {name: [getattr(o, name) for o in orders] for name in CODED_WORDS}, set(CODED_WORDS)
+    )
     history = History(len(spans))
     describer = Describer(zone, words, len(spans), _detour_factor(orders), history.profile_of)
     described, as_new, frozen = _described_in_turn(durations, history, describer, roads)

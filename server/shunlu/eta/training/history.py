@@ -1,12 +1,13 @@
 """Profiles of merchants, places and customers, as they stood at each moment."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import isnan, nan
 
 import numpy as np
 
-from shunlu.eta.activity import area_of
-from shunlu.eta.features import EVERYONE, keys_of
+from shunlu.eta.cells import area_of
+from shunlu.eta.features import merchant_keys, other_keys
 from shunlu.eta.orders import Order
 from shunlu.features.profiles import Profiles, user_keys
 
@@ -38,10 +39,10 @@ class History:
         self._merchants = 0
 
     def add(self, order: Order, slowness: list[float], wait_s: float) -> None:
-        keys = keys_of(order, order.pickup, area_of(order.pickup))
-        peers = {keys.merchant: keys.peers, keys.peers: keys.goods, keys.goods: EVERYONE}
+        circles = merchant_keys(order, area_of(order.pickup))
+        peers = dict(pairwise(circles))
         figures = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
-        for key in filter(None, (*keys, EVERYONE)):
+        for key in filter(None, (*circles, *other_keys(order, order.pickup))):
             if (sums := self._sums.get(key)) is None:
                 sums = self._sums[key] = _Sums([0] * len(self._priors), [0.0] * len(self._priors))
             sums.orders += 1
@@ -49,7 +50,7 @@ class History:
             for at, figure in figures:
                 sums.counts[at] += 1
                 sums.totals[at] += figure
-        merchant = self._sums[keys.merchant]
+        merchant = self._sums[circles[0]]
         if isnan(merchant.code):
             merchant.code, self._merchants = self._merchants, self._merchants + 1
         if order.pickup:

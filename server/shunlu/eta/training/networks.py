@@ -11,7 +11,11 @@ from shunlu.learning.deep.layers import embedding, pyramid
 VECTOR_SIZE, FIELD_VECTOR_SIZE = 8, 4
 WIDTHS = (64, 32)
 DROPOUT = 0.2
-ATTENTION_SIZE, HEADS = 16, 4
+ATTENTION_SIZE, HEADS = 8, 3
+# An order has many features, and left alone its own query would learn them by heart.
+QUERY_PACE = 0.05
+# The weight of attending to no courier.
+NOBODY = 0.01
 
 
 class Shape(NamedTuple):
@@ -112,20 +116,26 @@ class DeepFM(nn.Module):
 class Attention(nn.Module):
     """DeepFM, fed also with what the order's heads find among the couriers who might take it.
 
-    A head may attend to nobody, so its shares tell of how many there are, and none is no fault.
+    A head gives its mean courier, and how much it found in all. With none, both are zero.
     """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.courier = nn.Sequential(nn.Linear(len(COURIER_FEATURES), ATTENTION_SIZE), nn.ReLU())
-        self.query = nn.Linear(len(shape.number_fields), ATTENTION_SIZE * HEADS)
+        self.values = nn.Sequential(nn.Linear(len(COURIER_FEATURES), ATTENTION_SIZE), nn.ReLU())
+        self.query = nn.Linear(len(shape.number_fields), len(COURIER_FEATURES) * HEADS, bias=False)
         nn.init.zeros_(self.query.weight)
-        self.rest = DeepFM(shape, ATTENTION_SIZE * HEADS)
+        # Heads start by looking, more or less keenly, at the near and the idle.
+        keenness = torch.linspace(0.5, 2, HEADS)
+        self.usual_query = nn.Parameter(torch.tensor([1, -1, 0, -1, 0])[:, None] * keenness)
+        self.rest = DeepFM(shape, (ATTENTION_SIZE + 1) * HEADS)
 
     def forward(self, numbers: Tensor, ids: Tensor, couriers: Tensor) -> Tensor:
-        values = self.courier(couriers)
-        queries = self.query(numbers).unflatten(1, (ATTENTION_SIZE, HEADS))
-        weights = (values @ queries).clamp(max=30).exp() * couriers[:, :, :1]
-        found = values.transpose(1, 2) @ weights / (1 + weights.sum(1, keepdim=True))
+        couriers = couriers.clamp(max=20)
+        own_query = self.query(numbers).unflatten(1, (len(COURIER_FEATURES), HEADS))
+        scores = couriers @ (self.usual_query + QUERY_PACE * own_query)
+        weights = scores.clamp(max=30).exp() * couriers[:, :, :1]
+        mass = weights.sum(1, keepdim=True) + NOBODY
+        means = self.values(couriers).transpose(1, 2) @ weights / mass
+        found = torch.cat([means, (mass / NOBODY).log() / 2], dim=1)
         result: Tensor = self.rest(numbers, ids, found.flatten(1))
         return result
