@@ -63,6 +63,10 @@ def test_bad_rows_are_set_aside_and_named(read):
     assert "row 3: coupon: 'smal' has too few rows to be an arm" in "\n".join(data.notes)
 
 
+def test_an_empty_feature_is_named(read):
+    assert "city has no values in sent.csv." in read(lambda row: {"city": ""}).notes
+
+
 def test_the_later_period_is_whole_days_at_the_end(read):
     data = read(time="sent")  # Twenty rows a day.
     assert (len(data.whole), len(data.earlier)) == (600, 480)

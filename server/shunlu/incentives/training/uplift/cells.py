@@ -1,6 +1,7 @@
 """A table's arms, outcomes and redemptions. A cell that is none of them sets its row aside."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,13 +25,13 @@ def read_arms(
     """The names, control first, and each row's place in them. Letter case does not matter."""
     cells = table.texts(column)
     names = known or _arm_names(table, column, control, cells)
-    places = {name.casefold(): place for place, name in enumerate(names)}
+    places = {_key(name): place for place, name in enumerate(names)}
     fault = "is no arm of the first file" if known else "has too few rows to be an arm"
 
     def place_of(cell: str) -> float:
-        if cell.casefold() not in places:
+        if _key(cell) not in places:
             raise ValueError(fault)
-        return places[cell.casefold()]
+        return places[_key(cell)]
 
     return names, np.nan_to_num(_parsed(table, column, cells, place_of)).astype(np.int64)
 
@@ -79,11 +80,11 @@ def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) ->
     spellings, sizes = dict[str, str](), Counter[str]()
     for cell, count in Counter(cells).most_common():
         if cell or not control.strip():
-            sizes[spellings.setdefault(cell.casefold(), cell)] += count
+            sizes[spellings.setdefault(_key(cell), cell)] += count
     listing = ", ".join(f"{name[:40]!r} ({n:,})" for name, n in sizes.most_common(MAX_TREATMENTS))
     found = f"{column} holds {listing or 'nothing'}."
 
-    ours = spellings.get(control.strip().casefold())
+    ours = spellings.get(_key(control))
     if ours is None:  # A file may have 0.0 or false for 0.
         ours = next((name for name in sizes if _number(name) == _number(control)), None)
     if ours is None:
@@ -99,6 +100,10 @@ def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) ->
         message = f"{table.path} has {fault}, so there is nothing to compare with control. {found}"
         raise InvalidInput("ONE_ARM", message)
     return ours, *sorted(treatments, key=lambda name: (np.nan_to_num(_number(name)), name))
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _number(cell: str) -> float:

@@ -110,6 +110,10 @@ def read_trial(
         None if redeemed is None else redeemed[rows],
     )
     trial.require_enough(str(path), notes)
+    is_blank = np.isnan(features.values).all(axis=0)
+    notes += [
+        f"{schema.names[at]} has no values in {path.name}." for at in np.flatnonzero(is_blank)
+    ]
     return trial, table.numbers(roles.time or "")[rows], notes + features.notes
 
 

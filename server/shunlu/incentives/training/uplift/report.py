@@ -26,7 +26,8 @@ _METHOD = (
     "straight line, and perfect ranks the treated who responded first and the controls who did "
     "last. The uplift curve is (Yt/Nt − Yc/Nc)·k/N, and AUUC is its area over k/N from 0 to 1.",
     "A learner is said to beat another only if it does so after allowing for how many were tried, "
-    "which can be stricter than its interval. Luck still flatters the best of many a little.",
+    "and to beat random targeting only after allowing too for the folds' dependence on each other. "
+    "That is stricter than its interval. Luck still flatters the best of many a little.",
 )
 
 

@@ -13,6 +13,7 @@ from shunlu.incentives.training.uplift.trial import CROSS_FIT_SPREAD, Floats, Ro
 MAX_ADJUSTING_ROWS = 50_000
 FALSE_ALARM = 0.002
 MAX_WEIGHT = 20
+SLIGHT_DISTANCE = 0.02  # Drawing whole households leaves such differences in a large trial.
 
 
 class Contrast(NamedTuple):
@@ -99,4 +100,5 @@ def _test_assignment(trial: Trial, log_odds: Floats) -> Assignment:
         sigmas.append(stats.norm.isf(test.pvalue) / CROSS_FIT_SPREAD)
     balances = measure_balance(trial)
     can_tell = max(sigmas) > stats.norm.isf(FALSE_ALARM / len(sigmas))
-    return Assignment(aucs, balances, not (can_tell or any(each.is_uneven for each in balances)))
+    differs = any(each.is_uneven and each.distance > SLIGHT_DISTANCE for each in balances)
+    return Assignment(aucs, balances, not (can_tell or differs))
