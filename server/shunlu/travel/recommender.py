@@ -1,12 +1,44 @@
-from collections.abc import Callable, Mapping
+"""Travel as the server offers it: actions in, and states and recommendations out."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from shunlu.errors import InvalidInput, Unsupported
 from shunlu.experiments.running import Experiments
 from shunlu.models.live import Loaded
 from shunlu.models.repository import Version
 from shunlu.store.records import Store
+from shunlu.travel.actions import Action, Kind
+from shunlu.travel.arms import settings_for
+from shunlu.travel.calendar import Calendar
+from shunlu.travel.catalogue import Catalogue
+from shunlu.travel.model import KIND, Recommendation, TravelModel, load_model
+from shunlu.travel.recall import Query
 from shunlu.travel.settings import TravelSettings
+from shunlu.travel.state import State, state_of
+from shunlu.travel.traveller import Traveller
+from shunlu.travel.travellers import Travellers
+from shunlu_kernels.travel_history import DAY_S
 
-TRAVEL_PREPARERS: Mapping[str, Callable[[Version], object]] = {}
+TRAVEL_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: load_model}
+
+_NO_CATALOGUE = Catalogue([])
+
+
+class Treatment(StrEnum):
+    KEPT = auto()
+    REPEATED = auto()
+    UNKNOWN_ITEM = auto()
+    PURCHASE_WITHOUT_CLICK = auto()
+
+
+class Answer(NamedTuple):
+    items: list[Recommendation]
+    model: TravelModel
+    arms: list[str]
+    fallback: str
 
 
 class Recommender:
@@ -18,10 +50,73 @@ class Recommender:
         experiments: Experiments,
         now_s: float,
     ) -> None:
-        self._store = store
+        self.travellers = Travellers(store, settings.retention_days * DAY_S, now_s)
+        self._settings, self._models, self._experiments = settings, models, experiments
+
+    def world(self) -> tuple[Catalogue, Calendar]:
+        """The usual model's. With no model, no item is known."""
+        loaded = self._models()
+        model = loaded.find(self._settings.model, TravelModel) or loaded.find(KIND, TravelModel)
+        if model is None:
+            return _NO_CATALOGUE, Calendar()
+        return model.recall.catalogue, model.recall.calendar
+
+    def record(self, entries: Sequence[tuple[str, Action]], now_s: float) -> list[Treatment]:
+        catalogue, _ = self.world()
+        by_user = defaultdict(list)
+        for user_id, action in entries:
+            by_user[user_id].append(action)
+        treatments = {
+            user_id: iter(_treatments(by_user[user_id], kept, traveller, catalogue))
+            for user_id, (traveller, kept) in self.travellers.record(by_user, now_s).items()
+        }
+        return [next(treatments[user_id]) for user_id, _ in entries]
+
+    def state(self, user_id: str, now_s: float) -> State:
+        return state_of(self.travellers.read(user_id, now_s), *self.world(), now_s)
+
+    def recommend(self, user_id: str, query: Query, now_s: float) -> Answer:
+        settings, arms = settings_for(user_id, self._settings, self._experiments.running())
+        loaded = self._models()
+        wanted = loaded.find(settings.model, TravelModel)
+        if not (model := wanted or loaded.find(KIND, TravelModel)):
+            message = "no travel model is promoted. Run `shunlu travel train` with --promote."
+            raise Unsupported("NO_MODEL", message)
+        traveller = self.travellers.read(user_id, now_s)
+        try:
+            items = model.recommend(traveller, self.travellers.popularity, query, settings, now_s)
+        except InvalidInput as error:
+            if error.reason != "BAD_MODEL":
+                raise
+            raise Unsupported(error.reason, str(error)) from error
+        return Answer(items, model, arms, "" if wanted else "MODEL_NOT_LOADED")
+
+    def catch_up(self, now_s: float) -> None:
+        self.travellers.catch_up(now_s)
 
     def tidy(self, now_s: float) -> None:
-        pass
+        """Lays the items' counts out for a new model, before a request has to."""
+        for model in self._models().serving.values():
+            if isinstance(model, TravelModel):
+                self.travellers.popularity.board(model.recall.catalogue, now_s)
 
     def warm_up(self, now_s: float) -> None:
-        pass
+        state_of(Traveller(), *self.world(), now_s)
+        self.tidy(now_s)
+
+
+def _treatments(
+    actions: Sequence[Action], kept: Sequence[bool], traveller: Traveller, catalogue: Catalogue
+) -> list[Treatment]:
+    clicked_s = {a.item_id: a.time_s for a in reversed(traveller.actions) if a.kind is Kind.CLICK}
+
+    def treatment(action: Action) -> Treatment:
+        if action.item_id and len(catalogue) and action.item_id not in catalogue.rows:
+            return Treatment.UNKNOWN_ITEM
+        is_clicked = action.item_id in clicked_s and clicked_s[action.item_id] <= action.time_s
+        if action.kind is Kind.BUY and not is_clicked:
+            return Treatment.PURCHASE_WITHOUT_CLICK
+        return Treatment.KEPT
+
+    pairs = zip(actions, kept, strict=True)
+    return [treatment(action) if is_kept else Treatment.REPEATED for action, is_kept in pairs]

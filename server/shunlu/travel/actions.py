@@ -1,0 +1,110 @@
+"""The one stream that everything about a traveller comes from."""
+
+from enum import IntEnum
+
+import msgspec
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.limits import check_at_most, check_id
+from shunlu_kernels.travel_history import DAY_S
+
+MAX_TRAITS = 16
+MAX_WORD_BYTES = 128
+MAX_TRIP_DAYS = 366
+_LAST_START_S = 4_133_980_800
+FACETS = ("category", "destination", "activity")
+
+
+class Kind(IntEnum):
+    """The numbers are stored, and are those of the API."""
+
+    VIEW = 1  # The item was shown: an impression.
+    CLICK = 2
+    SEARCH = 3
+    CART = 4
+    WISH = 5
+    BUY = 6
+    LOCATION = 7
+    VISIT = 8
+    CANCEL = 9
+    REVIEW = 10
+    QUESTION = 11
+    CHAT = 12
+
+
+class Purpose(IntEnum):
+    UNKNOWN = 0
+    BUSINESS = 1
+    LEISURE = 2
+
+
+# How much interest each shows.
+STRENGTH = dict.fromkeys(Kind, 1.0) | {
+    Kind.VIEW: 0.05,
+    Kind.WISH: 2.0,
+    Kind.CART: 3.0,
+    Kind.BUY: 4.0,
+    Kind.VISIT: 4.0,
+    Kind.LOCATION: 0.0,
+    Kind.CANCEL: 0.0,
+}
+WITHOUT_ITEM = frozenset((Kind.SEARCH, Kind.LOCATION))
+# The user turned to an item, and was not merely shown it.
+MEETINGS = frozenset(Kind) - WITHOUT_ITEM - {Kind.VIEW, Kind.CANCEL}
+PURCHASES = frozenset((Kind.BUY, Kind.VISIT))
+
+
+class Action(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """It is stored by position, so a new field goes last."""
+
+    time_s: float
+    kind: Kind
+    item_id: str = ""
+    place: Place | None = None
+    """Where the user is, for a location or a visit. Else where the item or the trip is."""
+    category: str = ""
+    destination: str = ""
+    activity: str = ""
+    start_s: float | None = None
+    end_s: float | None = None
+    purpose: Purpose = Purpose.UNKNOWN
+    traits: tuple[str, ...] = ()
+
+    @property
+    def topics(self) -> tuple[str, str, str]:
+        return self.category, self.destination, self.activity
+
+
+def word(text: str) -> str:
+    """Topics and traits are the same whatever their case."""
+    return text.strip().casefold()
+
+
+def checked(action: Action) -> Action:
+    if action.kind not in WITHOUT_ITEM:
+        check_id(action.item_id, "item_id")
+    elif action.item_id:
+        action = msgspec.structs.replace(action, item_id="")
+    if action.kind is Kind.LOCATION and action.place is None:
+        raise InvalidInput("MISSING_PLACE", "a location needs one.", "place")
+    for facet, topic in zip(FACETS, action.topics, strict=True):
+        if topic:
+            check_at_most(len(topic.encode()), MAX_WORD_BYTES, "bytes", facet)
+    check_at_most(len(action.traits), MAX_TRAITS, "items", "traits")
+    for trait in action.traits:
+        check_at_most(len(trait.encode()), MAX_WORD_BYTES, "bytes", "traits")
+    check_dates(action.start_s, action.end_s)
+    return action
+
+
+def check_dates(start_s: float | None, end_s: float | None, at: str = "") -> None:
+    if start_s is not None and start_s > _LAST_START_S:
+        raise InvalidInput("BAD_TIME", "is after the year 2100.", f"{at}start_time")
+    if end_s is None:
+        return
+    if start_s is None:
+        raise InvalidInput("BAD_TIME", "is needed with end_time.", f"{at}start_time")
+    if not 0 <= end_s - start_s <= MAX_TRIP_DAYS * DAY_S:
+        message = f"must be from start_time to {MAX_TRIP_DAYS} days after it."
+        raise InvalidInput("BAD_TIME", message, f"{at}end_time")

@@ -1,0 +1,147 @@
+"""A trained travel model: its catalogue, its recall and its ranker, and the files that hold it."""
+
+from enum import IntFlag
+from math import isfinite
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.models.repository import Arrays, Manifest, Version
+from shunlu.travel.actions import Action, Kind
+from shunlu.travel.calendar import Calendar
+from shunlu.travel.catalogue import Catalogue, Item
+from shunlu.travel.index import ItemIndex
+from shunlu.travel.popularity import HALF_LIVES_S, Popularity
+from shunlu.travel.rankers import NetworkRanker, TreeRanker
+from shunlu.travel.recall import FEATURES, Query, Recall
+from shunlu.travel.settings import RecommendSettings
+from shunlu.travel.towers import Towers
+from shunlu.travel.traveller import Traveller
+from shunlu.travel.words import Vocabulary
+from shunlu_kernels import travel_recall
+
+KIND = "travel"
+LAYOUT = 1
+
+RankerName = Literal["trees", "network"]
+
+
+class Channel(IntFlag):
+    REPEATS = travel_recall.REPEATS
+    TOWERS = travel_recall.TOWERS
+    NEARBY = travel_recall.NEARBY
+
+
+class Recommendation(NamedTuple):
+    item_id: str
+    score: float
+    channels: Channel
+
+
+class Parameters(msgspec.Struct, frozen=True, kw_only=True):
+    layout: int = LAYOUT
+    ranker: RankerName
+    funnel: tuple[str, ...] = ()
+    """Its steps. If there are any, a score is the chance that an impression reaches the last."""
+    calendar: Calendar
+    probes: int = 1
+
+
+class TravelModel:
+    def __init__(self, name: str, recall: Recall, parameters: Parameters, onnx: bytes) -> None:
+        self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
+        self._ranker: TreeRanker | NetworkRanker
+        if parameters.ranker == "trees":
+            self._ranker = TreeRanker(name, onnx)
+        elif recall.towers:
+            self._ranker = NetworkRanker(name, onnx, recall.towers.index.vectors, recall.calendar)
+        else:
+            raise ValueError("a network needs the towers")
+
+    def recommend(
+        self,
+        traveller: Traveller,
+        popularity: Popularity,
+        query: Query,
+        settings: RecommendSettings,
+        now_s: float,
+    ) -> list[Recommendation]:
+        recall = self.recall
+        board = popularity.board(recall.catalogue, now_s)
+        outlook = recall.outlook(traveller, query, now_s)
+        taste = recall.taste(outlook)
+        found, channels = recall.shortlist(outlook, taste, board, query, settings)
+        if not len(found):
+            return []
+        features = recall.features(outlook, taste, board, found)
+        scores = self._ranker.score(outlook.state, found, features).tolist()
+        if len(scores) != len(found) or not isfinite(sum(scores)):
+            message = f"{self.name} gave other than one finite score for each item."
+            raise InvalidInput("BAD_MODEL", message)
+        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[: query.limit]
+        items = recall.catalogue.items
+        return [
+            Recommendation(items[found.item(at)].id, scores[at], Channel(channels.item(at)))
+            for at in best
+        ]
+
+    def manifest(self, data: dict[str, Any]) -> Manifest:
+        towers = self.recall.towers
+        parameters = msgspec.to_builtins(self.parameters, order="deterministic")
+        parameters["probes"] = towers.index.probes if towers else 1
+        return Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
+
+    def arrays(self) -> Arrays:
+        recall = self.recall
+        arrays = {"items": _as_array(msgspec.json.encode(recall.catalogue.items))}
+        if towers := recall.towers:
+            arrays["user_tower"] = _as_array(towers.onnx)
+            arrays["words"] = _as_array(msgspec.json.encode(towers.vocabulary.words))
+            arrays["word_vectors"] = towers.word_vectors
+            arrays["item_vectors"] = towers.index.vectors
+            arrays["centroids"] = towers.index.centroids
+        return arrays | {"popularity": recall.prior}
+
+
+def load_model(version: Version) -> TravelModel:
+    """Checked and warm. The kernels trust its arrays, so their shapes are settled here."""
+    manifest = version.manifest
+    if manifest.parameters.get("layout") != LAYOUT or tuple(manifest.features) != FEATURES:
+        message = f"{version} has a layout that this shunlu does not know. Train it again."
+        raise InvalidInput("BAD_MODEL", message)
+    try:
+        parameters = msgspec.convert(manifest.parameters, Parameters)
+        recall = _recall(version.arrays, parameters)
+        model = TravelModel(str(version), recall, parameters, version.onnx)
+        traveller = Traveller(actions=[Action(0, Kind.CLICK, recall.catalogue.items[0].id)])
+        model.recommend(traveller, Popularity(), Query(), RecommendSettings(), 0.0)
+    except (LookupError, ValueError, TypeError, msgspec.MsgspecError) as error:
+        message = f"{version} has missing or wrong arrays: {error}."
+        raise InvalidInput("BAD_MODEL", message) from error
+    return model
+
+
+def _recall(arrays: Arrays, parameters: Parameters) -> Recall:
+    catalogue = Catalogue(msgspec.json.decode(arrays["items"].tobytes(), type=list[Item]))
+    prior = np.ascontiguousarray(arrays["popularity"], np.float64)
+    if prior.shape != (len(HALF_LIVES_S), len(catalogue)) or not np.isfinite(prior).all():
+        raise ValueError("the popularity does not fit the items")
+    if "user_tower" not in arrays:
+        return Recall(catalogue, parameters.calendar, prior, None)
+    word_vectors, vectors, centroids = (
+        np.ascontiguousarray(arrays[name], np.float32)
+        for name in ("word_vectors", "item_vectors", "centroids")
+    )
+    if vectors.ndim != 2 or len(vectors) != len(catalogue):
+        raise ValueError("the vectors do not fit the items")
+    vocabulary = Vocabulary(msgspec.json.decode(arrays["words"].tobytes(), type=list[str]))
+    index = ItemIndex(vectors, centroids, parameters.probes)
+    towers = Towers(arrays["user_tower"].tobytes(), vocabulary, word_vectors, index)
+    return Recall(catalogue, parameters.calendar, prior, towers)
+
+
+def _as_array(content: bytes) -> NDArray[Any]:
+    return np.frombuffer(content, np.uint8)

@@ -1,0 +1,70 @@
+"""Impressions, each with the steps of the funnel that followed it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.learning.funnel import SHOPPING, Funnel
+from shunlu.travel.actions import Kind
+from shunlu.travel.training.log import Log
+from shunlu_kernels.travel_history import DAY_S
+
+Steps = Mapping[str, frozenset[Kind]]
+
+STEPS: Steps = {
+    "click": frozenset((Kind.CLICK,)),
+    "micro": frozenset((Kind.REVIEW, Kind.QUESTION, Kind.CHAT)),
+    "deciding": frozenset((Kind.CART, Kind.WISH)),
+    "buy": frozenset((Kind.BUY, Kind.VISIT)),
+}
+WINDOW_S = 7 * DAY_S
+# With fewer, a step is all noise.
+MIN_PER_STEP = 10
+
+
+@dataclass(frozen=True)
+class Impressions:
+    funnel: Funnel
+    numbers: Mapping[tuple[str, str, float], int]
+    """Of the labels' rows, by user, item and time."""
+    labels: NDArray[np.bool_]
+    notes: list[str]
+
+
+def impressions_of(log: Log, steps: Steps, from_s: float) -> Impressions | None:
+    """An action is credited to the latest impression of its item. None if there are too few."""
+    keys: list[tuple[str, str, float]] = []
+    latest: dict[tuple[str, str], int] = {}
+    followed: dict[str, set[int]] = {step: set() for step in steps}
+    delays_s, uncredited = [], 0
+    for user_id, action in log.entries:
+        pair = user_id, action.item_id
+        if action.item_id not in log.catalogue.rows:
+            continue
+        if action.kind is Kind.VIEW:
+            latest[pair] = len(keys)
+            keys.append((*pair, action.time_s))
+        elif taken := [step for step, kinds in steps.items() if action.kind in kinds]:
+            if pair in latest and (delay_s := action.time_s - keys[latest[pair]][2]) <= WINDOW_S:
+                delays_s.append(delay_s)
+                for step in taken:
+                    followed[step].add(latest[pair])
+            else:
+                uncredited += 1
+    if not delays_s:
+        return None
+
+    # The last impressions' outcomes are not all in, and would pass for refusals.
+    until_s = log.entries[-1][1].time_s - np.quantile(delays_s, 0.98)
+    used = [number for number, key in enumerate(keys) if from_s <= key[2] <= until_s]
+    happened = {step: np.isin(used, list(numbers)) for step, numbers in followed.items()}
+    if not (common := {step for step in steps if happened[step].sum() >= MIN_PER_STEP}):
+        return None
+    funnel = SHOPPING.keeping({"click", *common} if Kind.CLICK in log.kinds() else common)
+    labels = funnel.label(happened)
+    notes = labels.notes
+    if uncredited:
+        notes.append(f"{uncredited:,} actions follow no impression, so the funnel leaves them out.")
+    return Impressions(funnel, {keys[n]: at for at, n in enumerate(used)}, labels.values, notes)

@@ -1,0 +1,55 @@
+"""What a command says about a log: how its faults were treated, and which signals it lacks."""
+
+from shunlu.travel.actions import FACETS, Kind
+from shunlu.travel.training.log import Log
+
+_TREATMENTS = {
+    "repeated": "rows repeat an action, and are dropped",
+    "out_of_order": "rows are earlier than the row above; the log is sorted by time",
+    "unknown_item": "actions are on items outside the catalogue. They stay in their users' "
+    "histories, and are never predicted",
+    "purchase_without_click": "purchases have no click before them. Each counts, and in the funnel "
+    "it implies its click",
+}
+
+
+def lacking(log: Log) -> list[str]:
+    kinds, items = log.kinds(), log.catalogue.items
+    actions = [action for _, action in log.entries]
+    has = {
+        "impressions": Kind.VIEW in kinds,
+        "clicks": Kind.CLICK in kinds,
+        "micro actions": bool(kinds & {Kind.REVIEW, Kind.QUESTION, Kind.CHAT}),
+        "carts and wishes": bool(kinds & {Kind.CART, Kind.WISH}),
+        "purchases": Kind.BUY in kinds,
+        "searches": Kind.SEARCH in kinds,
+        "users' places": any(
+            (log.catalogue.find(action.item_id) or action).place or action.place
+            for action in actions
+            if action.kind in (Kind.LOCATION, Kind.VISIT)
+        ),
+        "trip dates": any(action.start_s is not None for action in actions),
+        "times of day": len({action.time_s % 3600 for action in actions}) > 1
+        or len({action.time_s % 86400 for action in actions}) > 2,
+        "traits": any(action.traits for action in actions),
+        "items' places": any(item.place for item in items),
+        "prices": any(item.price is not None for item in items),
+        **{facet: any(item.topics[at] for item in items) for at, facet in enumerate(FACETS)},
+    }
+    return [signal for signal, is_there in has.items() if not is_there]
+
+
+def describe(log: Log) -> list[str]:
+    users = len({user_id for user_id, _ in log.entries})
+    lines = [
+        f"{len(log.entries):,} actions by {users:,} users, on {len(log.catalogue):,} items.",
+        *log.notes,
+        *(
+            f"{log.counts[k]:,} {treatment}."
+            for k, treatment in _TREATMENTS.items()
+            if log.counts[k]
+        ),
+    ]
+    if missing := lacking(log):
+        lines.append(f"The log lacks: {', '.join(missing)}.")
+    return lines

@@ -1,0 +1,42 @@
+"""The ranker that needs no torch: LambdaMART."""
+
+import lightgbm
+import numpy as np
+
+from shunlu.learning.boosting import boost
+from shunlu.learning.trees import export_trees
+from shunlu.travel.recall import FEATURES, STATE_FEATURES
+from shunlu.travel.training.lists import Lists
+
+TREES = 150
+
+
+def fit_trees(lists: Lists, uses_state: bool, seed: int) -> bytes:
+    fitting, tuning = (_dataset(part, uses_state) for part in lists.split())
+    booster = boost(
+        fitting,
+        TREES,
+        tuning,
+        objective="lambdarank",
+        eval_at=[5],
+        lambdarank_truncation_level=8,
+        learning_rate=0.1,
+        num_leaves=24,
+        min_data_in_leaf=min(200, len(lists.rows) // 4),
+        lambda_l2=10,
+        feature_fraction=0.5,
+        max_bin=63,
+        early_stopping_round=25,
+        seed=seed,
+    )
+    sample = lists.features[-100:].reshape(-1, len(FEATURES))
+    return export_trees(booster, sample).SerializeToString()
+
+
+def _dataset(lists: Lists, uses_state: bool) -> lightgbm.Dataset:
+    features = lists.features[lists.is_real]
+    if not uses_state:
+        features[:, [name in STATE_FEATURES for name in FEATURES]] = 0
+    # A grade is how far down the funnel the impression went.
+    grades = (lists.labels * np.arange(1, lists.labels.shape[2] + 1)).max(axis=2)
+    return lightgbm.Dataset(features, grades[lists.is_real], group=lists.is_real.sum(axis=1))

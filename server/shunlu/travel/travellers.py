@@ -1,0 +1,174 @@
+"""Travellers in the store: one record a user, and one an item."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from math import inf
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from shunlu.errors import Unsupported
+from shunlu.store.following import Follower, until_unchanged
+from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store
+from shunlu.travel.actions import MEETINGS, Action
+from shunlu.travel.popularity import NO_STANDING, Changes, Popularity, Standing, fold, taken_back
+from shunlu.travel.traveller import Profile, Traveller
+from shunlu_kernels.travel_history import DAY_S
+
+FORMAT_VERSION = 1
+USERS, ITEMS = "traveller", "travel_item"
+_AT_ONCE = 250
+# By then a count has halved 24 times, so a process that still holds it is none the worse.
+_COUNTS_LIFE_S = 730 * DAY_S
+
+_ENCODER = msgspec.msgpack.Encoder()
+_USER = msgspec.msgpack.Decoder(tuple[Profile, list[Action]])
+_ITEM = msgspec.msgpack.Decoder(Standing)
+
+Result = TypeVar("Result")
+_Write = tuple[Record | None, Record]
+
+
+class Recorded(NamedTuple):
+    traveller: Traveller
+    kept: list[bool]
+    """For each action that was sent."""
+
+
+class Travellers:
+    """A user is read from the store for each call, so memory holds nothing about anyone."""
+
+    def __init__(self, store: Store, retention_s: float, now_s: float) -> None:
+        self.popularity = Popularity()
+        self._store, self._retention_s = store, retention_s
+        # Users share items' counts, so this process's writers would only undo each other's work.
+        self._writing = threading.Lock()
+        self._items = Follower(store, [ITEMS], self._apply)
+        self.catch_up(now_s)
+
+    def catch_up(self, now_s: float) -> None:
+        self._items.catch_up(now_s)
+
+    def read(self, user_id: str, now_s: float) -> Traveller:
+        return _traveller(self._stored_users([user_id], now_s)[0])
+
+    def record(self, by_user: Mapping[str, Sequence[Action]], now_s: float) -> dict[str, Recorded]:
+        """A user's actions and what they add to the items' counts are stored in one step."""
+
+        def attempt(user_ids: Sequence[str]) -> dict[str, Recorded] | None:
+            sent = (action for user_id in user_ids for action in by_user[user_id])
+            items = _Items(self._store, _counted_items(sent), now_s)
+            changes: Changes = {}
+            done, writes, expires_s = {}, [], now_s + self._retention_s
+            for user_id, stored in zip(user_ids, self._stored_users(user_ids, now_s), strict=True):
+                traveller = _traveller(stored)
+                kept = [fold(traveller, a, items.standing, changes) for a in by_user[user_id]]
+                done[user_id] = Recorded(traveller, kept)
+                payload = _payload((traveller.profile, traveller.actions))
+                writes.append((stored, Record(USERS, _key(user_id), 0, payload, expires_s, 0)))
+            writes += items.writes(changes)
+            return done if self._store.write_if_unchanged(writes, now_s) else None
+
+        return self._in_steps(list(by_user), attempt, now_s)
+
+    def delete(self, user_id: str, now_s: float) -> int:
+        """Gives how many actions were kept. The items' counts lose them too."""
+
+        def attempt(_: Sequence[str]) -> dict[str, int] | None:
+            (stored,) = self._stored_users([user_id], now_s)
+            traveller = _traveller(stored)
+            items = _Items(self._store, _counted_items(traveller.actions), now_s)
+            # Unlike a removal, an empty record is not remembered.
+            gone = Record(USERS, _key(user_id), 0, None, 0, 0)
+            writes = [(stored, gone), *items.writes(taken_back(traveller, items.standing))]
+            is_stored = self._store.write_if_unchanged(writes, now_s)
+            return {user_id: len(traveller.actions)} if is_stored else None
+
+        return self._in_steps([user_id], attempt, now_s)[user_id]
+
+    def set_available(self, by_item: Mapping[str, bool], now_s: float) -> None:
+        def attempt(item_ids: Sequence[str]) -> Changes | None:
+            items = _Items(self._store, item_ids, now_s)
+            changes = {id: replace(items.standing(id), available=by_item[id]) for id in item_ids}
+            return changes if self._store.write_if_unchanged(items.writes(changes), now_s) else None
+
+        self._in_steps(list(by_item), attempt, now_s)
+
+    def _in_steps(
+        self,
+        ids: Sequence[str],
+        attempt: Callable[[Sequence[str]], dict[str, Result] | None],
+        now_s: float,
+    ) -> dict[str, Result]:
+        """`attempt` stores some and gives a result for each, or None if another process won."""
+        done: dict[str, Result] = {}
+        at_once = _AT_ONCE
+
+        def step() -> dict[str, Result] | None:
+            nonlocal at_once
+            some = ids[len(done) : len(done) + at_once]
+            with self._writing:
+                stored = attempt(some)
+            # A long step would lose for ever to other processes' short ones.
+            at_once = min(2 * at_once, _AT_ONCE) if stored else max(len(some) // 4, 1)
+            return stored
+
+        while len(done) < len(ids):
+            done |= until_unchanged(step)
+        self.catch_up(now_s)
+        return done
+
+    def _stored_users(self, user_ids: Sequence[str], now_s: float) -> list[Record | None]:
+        keys = list(map(_key, user_ids))
+        return list(map(self._store.read(USERS, keys, now_s).get, keys))
+
+    def _apply(self, record: Record, now_s: float) -> None:
+        self.popularity.put({record.id: _standing(record, now_s)})
+
+
+class _Items:
+    """Some items as the store had them, to be changed only if it still has them so."""
+
+    def __init__(self, store: Store, item_ids: Sequence[str], now_s: float) -> None:
+        self._stored, self._now_s = store.read(ITEMS, item_ids, now_s), now_s
+
+    def standing(self, item_id: str) -> Standing:
+        return _standing(self._stored.get(item_id), self._now_s)
+
+    def writes(self, changes: Changes) -> list[_Write]:
+        return [(self._stored.get(id), self._record(id, each)) for id, each in changes.items()]
+
+    def _record(self, item_id: str, standing: Standing) -> Record:
+        if standing == NO_STANDING:
+            # It stays in the feed until every process has seen it go.
+            return Record(ITEMS, item_id, 0, None, 0, self._now_s + REMOVAL_MEMORY_S)
+        expires_s = self._now_s + _COUNTS_LIFE_S if standing.available is None else inf
+        return Record(ITEMS, item_id, 0, _payload(standing), expires_s, 0)
+
+
+def _counted_items(actions: Iterable[Action]) -> list[str]:
+    return list({action.item_id for action in actions if action.kind in MEETINGS})
+
+
+def _traveller(record: Record | None) -> Traveller:
+    return Traveller(*_USER.decode(_content(record))) if record and record.payload else Traveller()
+
+
+def _standing(record: Record | None, now_s: float) -> Standing:
+    return _ITEM.decode(_content(record)) if record and record.is_live(now_s) else NO_STANDING
+
+
+def _key(user_id: str) -> str:
+    return blake2b(user_id.encode(), digest_size=16).hexdigest()
+
+
+def _payload(content: object) -> bytes:
+    return bytes([FORMAT_VERSION]) + _ENCODER.encode(content)
+
+
+def _content(record: Record) -> memoryview:
+    if not record.payload or record.payload[0] != FORMAT_VERSION:
+        raise Unsupported("BAD_STATE", f"a stored {record.kind} needs a newer shunlu.")
+    return memoryview(record.payload)[1:]
