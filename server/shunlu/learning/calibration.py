@@ -45,6 +45,7 @@ def calibration_plot(chances: Mapping[str, NDArray[Any]], happened: NDArray[Any]
         axes.vlines(said, low, high, color=line.get_color(), alpha=0.5)
     axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
     axes.set(xlabel="predicted chance", ylabel="share that happened")
+    axes.locator_params(axis="x", nbins=6)  # Rare events have long labels.
     axes.legend(frameon=False, loc="upper left")
     axes.spines[["top", "right"]].set_visible(False)
     return figure
