@@ -25,13 +25,13 @@ def read_arms(
     """The names, control first, and each row's place in them. Letter case does not matter."""
     cells = table.texts(column)
     names = known or _arm_names(table, column, control, cells)
-    places = {_key(name): place for place, name in enumerate(names)}
+    places = {arm_key(name): place for place, name in enumerate(names)}
     fault = "is no arm of the first file" if known else "has too few rows to be an arm"
 
     def place_of(cell: str) -> float:
-        if _key(cell) not in places:
+        if arm_key(cell) not in places:
             raise ValueError(fault)
-        return places[_key(cell)]
+        return places[arm_key(cell)]
 
     return names, np.nan_to_num(_parsed(table, column, cells, place_of)).astype(np.int64)
 
@@ -80,11 +80,11 @@ def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) ->
     spellings, sizes = dict[str, str](), Counter[str]()
     for cell, count in Counter(cells).most_common():
         if cell or not control.strip():
-            sizes[spellings.setdefault(_key(cell), cell)] += count
+            sizes[spellings.setdefault(arm_key(cell), cell)] += count
     listing = ", ".join(f"{name[:40]!r} ({n:,})" for name, n in sizes.most_common(MAX_TREATMENTS))
     found = f"{column} holds {listing or 'nothing'}."
 
-    ours = spellings.get(_key(control))
+    ours = spellings.get(arm_key(control))
     if ours is None:  # A file may have 0.0 or false for 0.
         ours = next((name for name in sizes if _number(name) == _number(control)), None)
     if ours is None:
@@ -102,7 +102,7 @@ def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) ->
     return ours, *sorted(treatments, key=lambda name: (np.nan_to_num(_number(name)), name))
 
 
-def _key(name: str) -> str:
+def arm_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 

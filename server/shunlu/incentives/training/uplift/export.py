@@ -19,7 +19,7 @@ LARGEST_AMOUNT = 1e30
 
 @dataclass(frozen=True)
 class Parts:
-    baseline: Regression
+    baseline: Regression | Draft
     draft: Draft
     scaling: Scaling
     redemptions: list[Redemption]
