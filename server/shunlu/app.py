@@ -1,9 +1,12 @@
 """The one place that builds the parts and wires them together."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, SecretStr
 
 from shunlu.config import Section
 from shunlu.errors import InvalidInput, Unsupported
@@ -12,6 +15,7 @@ from shunlu.eta.settings import EtaSettings
 from shunlu.events.folder import LogFolder, LogSettings
 from shunlu.events.journal import Journal
 from shunlu.events.recorder import Recorder
+from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
 from shunlu.incentives.coupons.dictionary import COUPON_PREPARERS
@@ -30,20 +34,28 @@ from shunlu.models.live import LiveModels, Loaded
 from shunlu.models.repository import RANKER, Repository, Version
 from shunlu.models.shelf import ModelShelf
 from shunlu.roads.network import Roads
+from shunlu.roads.shared_copy import SharedCopy
 from shunlu.safety.assessor import RISK_PREPARERS, Assessor
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk_model import user_key
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import WATCH_PREPARERS, Watches
+from shunlu.store.freshness import Views
+from shunlu.store.records import Store
 from shunlu.store.sqlite import SqliteStore
+from shunlu.travel import arms as travel_arms
 from shunlu.travel.recommender import TRAVEL_PREPARERS, Recommender
 from shunlu.travel.settings import TravelSettings
+
+MAX_WORKERS = 256
 
 
 class AppSettings(Section):
     roads: Path | None = None
     no_map: bool = False
     state: Path = Path("shunlu-state")
+    store: SecretStr | None = None
+    workers: Annotated[int, Field(ge=1, le=MAX_WORKERS)] = 1
     models: Path | None = None
     datum: Datum = Datum.WGS84
     logs: LogSettings = LogSettings()
@@ -52,15 +64,21 @@ class AppSettings(Section):
     eta: EtaSettings = EtaSettings()
     travel: TravelSettings = TravelSettings()
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether other processes write to the same store."""
+        return self.workers > 1 or self.store is not None
+
 
 class App:
     def __init__(self, settings: AppSettings, now_s: float, *, simulated: bool = False) -> None:
         self.settings = settings
         self.started_s = now_s
         self._reloading = threading.Lock()
-        terrain = _terrain(settings)
+        self._roads_folder = _roads_folder(settings)
+        terrain = _terrain(settings, self._roads_folder)
         models = _models(settings)
-        store = SqliteStore(settings.state)
+        self.store = store = open_store(settings)
         self.assessor = Assessor(settings.safety, store, self.models, now_s)
         self.rankers = Rankers(settings.matching.ranking(), models)
         self.experiments = Experiments(store, now_s)
@@ -76,6 +94,25 @@ class App:
         drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
         self._pairings = Pairings(store, user_key, drivers, riders)
         self.keep_apart(now_s)
+        self.views = self._views()
+
+    def _views(self) -> dict[str, Views]:
+        """By domain, what its calls read from memory."""
+        experiments, standings = self.experiments.catch_up, lambda s: self.assessor.catch_up(s)
+        followed = {
+            "matching": (self.book.catch_up, self.recorder.catch_up),
+            "experiments": (experiments,),
+            "incentives": (self.subsidies.catch_up,),
+            "safety": (standings, lambda s: self.watches.catch_up(s)),
+            "eta": (self.estimator.catch_up,),
+            "travel": (experiments, self.recommender.catch_up),
+        }
+        return {name: Views(self.store, *catch_ups) for name, catch_ups in followed.items()}
+
+    def catch_up(self, now_s: float) -> None:
+        with self.store.moment() as moment:
+            for views in self.views.values():
+                views.reach(moment, now_s)
 
     def models(self) -> Loaded:
         return self.rankers.loaded
@@ -87,6 +124,7 @@ class App:
             self.rankers.real_time.forget,
             lambda _: self.refresh_models(),
             self.copy_experiments,
+            self.recorder.record_for_others,
             self.recorder.tidy,
             self.keep_apart,
             self.watches.tidy,
@@ -117,7 +155,15 @@ class App:
         self.experiments.copy_to(self.recorder.folder)
 
     def refresh_models(self) -> None:
-        self.rankers.refresh(self.experiments.running)
+        travel_models = partial(travel_arms.wanted_models, self.settings.travel)
+        self.rankers.refresh(self.experiments.running, travel_models)
+
+    def check_experiments(self, experiments: Sequence[Experiment]) -> None:
+        """Whether the last could join the others."""
+        if experiments[-1].scene == travel_arms.SCENE:
+            travel_arms.check_experiments(self.settings.models, experiments)
+        else:
+            self.rankers.check(experiments)
 
     def any_roads(self) -> Roads | None:
         terrain = self.book.view.index.terrain
@@ -132,11 +178,31 @@ class App:
     def reload_roads(self, now_s: float) -> None:
         if self.settings.no_map:
             raise Unsupported("NO_MAP", "this server was started with --no-map.")
+        if self.settings.is_shared:
+            assert self.settings.roads
+            SharedCopy(self.settings.state).renew(self.settings.roads)
+            self.follow_roads(now_s)
+        else:
+            with self._reloading:
+                self.book.use_terrain(_terrain(self.settings, self.settings.roads), now_s)
+
+    def follow_roads(self, now_s: float) -> None:
+        """Moves to the map that another worker was asked to load."""
         with self._reloading:
-            self.book.use_terrain(_terrain(self.settings), now_s)
+            if (folder := _roads_folder(self.settings)) != self._roads_folder:
+                self.book.use_terrain(_terrain(self.settings, folder), now_s)
+                self._roads_folder = folder
 
     def close(self) -> None:
-        self.book.store.close()
+        self.store.close()
+
+
+def open_store(settings: AppSettings) -> Store:
+    if settings.store is None:
+        return SqliteStore(settings.state, is_shared=settings.is_shared)
+    from shunlu.store.redis import RedisStore  # Its client is slow to import.
+
+    return RedisStore(settings.store.get_secret_value())
 
 
 def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
@@ -177,17 +243,23 @@ def _prepare(repository: Repository, version: Version) -> object:
         raise InvalidInput("BAD_MODEL", message) from error
 
 
-def _terrain(settings: AppSettings) -> Terrain:
+def _roads_folder(settings: AppSettings) -> Path | None:
     if settings.no_map == (settings.roads is not None):
         raise InvalidInput(
             "BAD_SETTING",
             "Give either --roads DIR, a folder from `shunlu roads build`, or --no-map, "
             "which only estimates.",
         )
-    if settings.roads is None:
+    if settings.roads and settings.is_shared:
+        return SharedCopy(settings.state).current()
+    return settings.roads
+
+
+def _terrain(settings: AppSettings, folder: Path | None) -> Terrain:
+    if folder is None:
         return Unmapped(settings.matching.without_map)
-    # In memory, or copying a new map over the folder would change the roads under a search.
-    return Mapped(Roads.load(settings.roads, in_memory=True), settings.matching)
+    # The user's folder is read into memory, or copying over it would change the roads mid-search.
+    return Mapped(Roads.load(folder, in_memory=not settings.is_shared), settings.matching)
 
 
 def _models(settings: AppSettings) -> LiveModels | None:

@@ -11,7 +11,7 @@ import pytest
 from shunlu.app import App, AppSettings
 from shunlu.rpc import lanes
 from shunlu.rpc.access import Gate
-from shunlu.rpc.dispatch import Dispatcher, Method
+from shunlu.rpc.dispatch import Dispatcher, Method, Service
 from shunlu.rpc.logs import JsonLines
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.settings import AccessSettings
@@ -29,7 +29,9 @@ def metrics(tmp_path):
 async def answering(answer, metrics):
     lane, server = lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
     methods = dict.fromkeys(["Route", "Table"], Method(answer, lane))
-    Dispatcher(Gate(AccessSettings()), metrics).add(server, DESCRIPTOR.services_by_name["RoadsService"], methods)
+    Dispatcher(Gate(AccessSettings()), metrics).add(
+        server, Service(DESCRIPTOR.services_by_name["RoadsService"], methods, None)
+    )
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     try:

@@ -1,4 +1,4 @@
-"""What every store must do. Another store joins by an entry in OPENERS."""
+"""What every store must do."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -7,17 +7,23 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from shunlu.store.records import Receipt, Record, Removal
+from shunlu.store.records import Entry, Receipt, Record, Removal
+from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
+from shunlu.store.turns import turn
+from tests.store.valkey import running_valkey
 
-# Each opens the store that belongs to a test's folder.
-OPENERS = {"sqlite": SqliteStore}
 NOW_S, HOUR_S, DAY_S = 1_800_000_000.0, 3600, 86_400
 
 
-@pytest.fixture(params=OPENERS)
+@pytest.fixture(params=["sqlite", "redis"])
 def open_store(request, tmp_path):
-    return lambda: closing(OPENERS[request.param](tmp_path))
+    """Each call opens the same store once more, as another process would."""
+    if request.param == "sqlite":
+        yield lambda: closing(SqliteStore(tmp_path, is_shared=True))
+    else:
+        with running_valkey(tmp_path) as server:
+            yield lambda: closing(RedisStore(server.url))
 
 
 @pytest.fixture
@@ -170,3 +176,69 @@ def test_the_feed_of_some_kinds_keeps_their_order_and_has_no_other(store):
     first = store.changes(0, 3, ("order", "trip"))
     assert ids(first) == ["0", "2", "4"]
     assert ids(store.changes(first[-1].sequence, 3, ("order", "trip"))) == ["5"]
+
+
+def test_the_journal_keeps_entries_in_order_until_both_limits_let_them_go(store):
+    for number in range(1, 13):
+        store.write([], NOW_S + number, lambda _, number=number: str(number).encode())
+    store.write([record()], NOW_S, lambda _: None)
+    assert store.entries(10, 9) == [Entry(11, NOW_S + 11, b"11"), Entry(12, NOW_S + 12, b"12")]
+    for through, before_s, first in [(0, 99, 1), (2, 99, 3), (11, 10, 10)]:
+        store.trim(through, NOW_S + before_s)
+        assert store.entries(0, 1)[0].sequence == first
+    store.trim(12, NOW_S + 99)
+    store.write([], NOW_S, lambda _: b"after")
+    assert [entry.sequence for entry in store.entries(0, 9)] == [13]
+
+
+def test_an_entry_is_made_from_the_receipts_of_its_write(store):
+    store.write([record(version=2)], NOW_S)
+    store.write([record(), record("b")], NOW_S, lambda got: bytes(each.applied for each in got))
+    assert [entry.payload for entry in store.entries(0, 9)] == [bytes([False, True])]
+
+
+def test_a_purge_hands_each_forgotten_record_to_one_process(open_store):
+    with open_store() as one, open_store() as other:
+        one.write([record("a b", lasts_s=5), record("stays", lasts_s=math.inf)], NOW_S)
+        assert one.purge(NOW_S + 5) == []
+        assert (ids(other.purge(NOW_S + 6)), one.purge(NOW_S + 6)) == (["a b"], [])
+        assert ids(one.page("order", "", 9, NOW_S)) == ["stays"]
+
+
+@pytest.mark.parametrize("entry", [None, b"entry"])
+def test_the_moment_moves_with_the_writes_of_another_process(open_store, entry):
+    with open_store() as one, open_store() as other:
+        with one.moment() as first, one.moment() as second:
+            assert first == second
+        other.write([] if entry else [record()], NOW_S, lambda _: entry)
+        with one.moment() as third:
+            assert third != first
+            assert len(one.changes(0, 9, ["order", "trip"])) + len(one.entries(0, 9)) == 1
+            one.write([record(kind="trip")], NOW_S)
+            assert ids(one.changes(0, 9, ["trip"])) == ["a"]
+
+
+def test_processes_that_write_the_same_records_end_on_the_highest_version(open_store):
+    def write(first):
+        with open_store() as store:
+            for version in range(first, 40, 4):
+                store.write([record("a", version), record("b", version)], NOW_S, lambda _: b"x")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(4)))
+    with open_store() as store:
+        assert [read(store, id).version for id in "ab"] == [39, 39]
+        assert len(store.entries(0, 99)) == 40
+
+
+def test_a_turn_is_one_process_s_until_it_ends_or_its_holder_is_taken_for_dead(open_store):
+    def gets(store, now_s):
+        with turn(store, "archive", now_s) as is_ours:
+            return is_ours
+
+    with open_store() as one, open_store() as other:
+        with turn(one, "archive", NOW_S) as is_ours:
+            assert (is_ours, gets(other, NOW_S + 60)) == (True, False)
+        assert gets(other, NOW_S + 1)
+        with turn(one, "archive", NOW_S + 2):
+            assert gets(other, NOW_S + 63)

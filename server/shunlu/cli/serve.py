@@ -24,6 +24,11 @@ def serve(
         int | None, Option(help="For /metrics and POST /predict/. Default: none.")
     ] = None,
     http_host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
+    workers: Annotated[int | None, Option(help="Processes on the one port. Default: 1.")] = None,
+    store: Annotated[
+        str | None,
+        Option(help="Valkey or Redis, shared by replicas. Default: SQLite.", metavar="URL"),
+    ] = None,
     datum: Annotated[
         options.DatumName | None, Option(help="What callers speak. Default: wgs84.")
     ] = None,
@@ -34,13 +39,14 @@ def serve(
     }
 
     from shunlu.config import load_settings
-    from shunlu.rpc import server
     from shunlu.rpc.logs import log_to_stderr
+    from shunlu.rpc.server import serve_alone
     from shunlu.rpc.settings import Settings
+    from shunlu.rpc.supervisor import supervise
 
     settings = load_settings(Settings, config, flags)
     log_to_stderr(settings.log_level)
-    server.serve(settings)
+    (supervise if settings.is_shared else serve_alone)(settings)
 
 
 def status(

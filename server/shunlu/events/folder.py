@@ -1,11 +1,13 @@
 """The logs on disk: `<table>/<hour>/*.parquet` during an hour, then `<table>/<hour>.parquet`."""
 
+import fcntl
 import glob
 import os
 import shutil
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -72,6 +74,17 @@ class LogFolder:
         file = self.path / table / f"{name}.parquet"
         write_table(file, {**columns, **marks})
         _sync(file)
+
+    @contextmanager
+    def turn_to_compact(self) -> Iterator[bool]:
+        """Whether it is ours, of all the processes that write here."""
+        with (self.path / ".compacting").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
 
     def merge(self, now_s: float) -> None:
         """Makes one file of each hour that is over. A damaged one holds up no other."""

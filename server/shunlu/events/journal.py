@@ -1,7 +1,7 @@
 """Events in the order of their arrival. They are durable before they are acknowledged."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
 import msgspec
@@ -11,6 +11,7 @@ from shunlu.events.event import Event
 from shunlu.events.folder import EVENTS, Columns, LogFolder, as_times
 from shunlu.features.realtime import RealTime
 from shunlu.store.records import Entry, Record, Store
+from shunlu.store.turns import turn
 
 _ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(list[Event])
@@ -29,8 +30,10 @@ class Journal:
         self._store = store
         self._real_time = real_time
         self._following = threading.Lock()
-        mark = store.read(_MARK[0], [_MARK[1]], now_s)
-        self._archived = mark[_MARK[1]].version if mark else 0
+        self.is_shared = store.is_shared
+        self.on_events: Callable[[Sequence[Event]], None] = lambda _: None
+        """Hears of each entry as it is folded."""
+        self._archived = self._mark(now_s)
         self.catch_up()
         if real_time.sequence < self._archived:
             # After a quiet spell the store keeps no entry, but the logs' numbering goes on.
@@ -45,12 +48,24 @@ class Journal:
     def catch_up(self) -> None:
         with self._following:
             for entry in self._entries(self._real_time.sequence):
-                self._real_time.apply(
-                    entry.sequence, entry.arrived_s, _DECODER.decode(entry.payload)
-                )
+                events = _DECODER.decode(entry.payload)
+                self._real_time.apply(entry.sequence, entry.arrived_s, events)
+                self.on_events(events)
 
     def archive(self, folder: LogFolder, now_s: float) -> None:
         """Copies new entries to the logs. The store keeps those that a restart must fold again."""
+        if self._store.entries(self._archived, 1):
+            with turn(self._store, "archive", now_s) as is_ours:
+                if is_ours:
+                    self._archived = max(self._archived, self._mark(now_s))
+                    self._copy(folder, now_s)
+        self._store.trim(self._archived, now_s - self._real_time.memory_s)
+
+    def _mark(self, now_s: float) -> int:
+        mark = self._store.read(_MARK[0], [_MARK[1]], now_s)
+        return mark[_MARK[1]].version if mark else 0
+
+    def _copy(self, folder: LogFolder, now_s: float) -> None:
         rows: list[tuple[Entry, Event]] = []
         for entry in self._entries(self._archived):
             rows += ((entry, event) for event in _DECODER.decode(entry.payload))
@@ -59,7 +74,6 @@ class Journal:
                 rows = []
         if rows:
             self._write(folder, rows, now_s)
-        self._store.trim(self._archived, now_s - self._real_time.memory_s)
 
     def _entries(self, after: int) -> Iterator[Entry]:
         while True:

@@ -1,6 +1,5 @@
 """A server's experiments. They are kept in its store, and copied to its logs for the report."""
 
-import threading
 from collections.abc import Callable, Sequence
 from math import inf
 from pathlib import Path
@@ -11,23 +10,22 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput, NotFound
 from shunlu.events.folder import EXPERIMENTS, LogFolder
 from shunlu.experiments.design import Experiment
+from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 from shunlu.tables import Column, read_table
 
 _KIND = "experiment"
-_MAX_KEPT = 1_000_000
+# Every change writes it, so that of two starts at once, one finds the other.
+_GUARD = "mark", "experiments"
 
 
 class Experiments:
     def __init__(self, store: Store, now_s: float) -> None:
         self._store = store
-        self._lock = threading.Lock()
         self._copied: dict[str, Experiment] = {}
-        stored = (
-            msgspec.json.decode(record.payload or b"", type=Experiment)
-            for record in store.page(_KIND, "", _MAX_KEPT, now_s)
-        )
-        self._by_name = {experiment.name: experiment for experiment in stored}
+        self._by_name: dict[str, Experiment] = {}
+        self.catch_up = Follower(store, [_KIND], self._apply).catch_up
+        self.catch_up(now_s)
 
     def all(self) -> list[Experiment]:
         return sorted(self._by_name.copy().values(), key=lambda each: each.started_s)
@@ -39,7 +37,8 @@ class Experiments:
         self, new: Experiment, check: Callable[[Sequence[Experiment]], None], now_s: float
     ) -> Experiment:
         """`check` sees all that would then run. Repeating a start is harmless."""
-        with self._lock:
+
+        def started() -> Experiment:
             if old := self._by_name.get(new.name):
                 if replace(new, started_s=old.started_s, stopped_s=None) == old:
                     return old
@@ -50,20 +49,26 @@ class Experiments:
                     message = f"{other.name} is running in {new.layer}. Stop it, or name another."
                     raise InvalidInput("LAYER_IN_USE", message, "layer")
             check([*self.running(), new])
-            return self._keep(replace(new, started_s=now_s, stopped_s=None), now_s)
+            return replace(new, started_s=now_s, stopped_s=None)
+
+        return self._keep(started, now_s)
 
     def ramp(self, name: str, share: float, now_s: float) -> Experiment:
         if not 0 <= share <= 1:
             raise InvalidInput("BAD_VALUE", f"{share:g} is not from 0 to 1.", "share")
-        with self._lock:
+
+        def ramped() -> Experiment:
             if self._named(name).stopped_s is not None:
                 raise InvalidInput("BAD_EXPERIMENT", f"{name} has been stopped.", "name")
-            return self._keep(replace(self._named(name), share=share), now_s)
+            return replace(self._named(name), share=share)
+
+        return self._keep(ramped, now_s)
 
     def stop(self, name: str, now_s: float) -> Experiment:
-        with self._lock:
-            experiment = self._named(name)
-            return self._keep(replace(experiment, stopped_s=experiment.stopped_s or now_s), now_s)
+        def stopped() -> Experiment:
+            return replace(self._named(name), stopped_s=self._named(name).stopped_s or now_s)
+
+        return self._keep(stopped, now_s)
 
     def copy_to(self, logs: LogFolder) -> None:
         """Those that have changed since the last copy."""
@@ -78,11 +83,24 @@ class Experiments:
             raise NotFound("NOT_FOUND", f"no experiment is called {name[:64]!r}.", "name")
         return self._by_name[name]
 
-    def _keep(self, experiment: Experiment, now_s: float) -> Experiment:
-        payload = msgspec.json.encode(experiment)
-        self._store.write([Record(_KIND, experiment.name, 0, payload, inf, inf)], now_s)
-        self._by_name[experiment.name] = experiment
-        return experiment
+    def _apply(self, record: Record, now_s: float) -> None:
+        self._by_name[record.id] = msgspec.json.decode(record.payload or b"", type=Experiment)
+
+    def _keep(self, changed: Callable[[], Experiment], now_s: float) -> Experiment:
+        def attempt() -> Experiment | None:
+            guard = self._store.read(_GUARD[0], [_GUARD[1]], now_s).get(_GUARD[1])
+            self.catch_up(now_s)
+            new = changed()
+            stored = self._store.read(_KIND, [new.name], now_s).get(new.name)
+            changes = [
+                (guard, Record(*_GUARD, 0, b"", inf, inf)),
+                (stored, Record(_KIND, new.name, 0, msgspec.json.encode(new), inf, inf)),
+            ]
+            return new if self._store.write_if_unchanged(changes, now_s) else None
+
+        kept = until_unchanged(attempt)
+        self.catch_up(now_s)
+        return kept
 
 
 def logged_experiment(logs: Path, name: str) -> Experiment:

@@ -54,8 +54,11 @@ class Book:
 
     @property
     def matcher(self) -> Matcher:
-        """It knows every acknowledged write, since a writer brings the view up to date itself."""
+        """It knows every write of this process, and those of others as of `catch_up`."""
         return self.view.matcher
+
+    def catch_up(self, now_s: float) -> None:
+        self.view.catch_up(now_s)
 
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """An error among the items, as from parsing, keeps its place among the outcomes."""

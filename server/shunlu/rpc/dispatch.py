@@ -17,9 +17,12 @@ from google.rpc import error_details_pb2, status_pb2
 from shunlu import errors
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.rpc.access import Gate, Role
+from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.lanes import Lane
 from shunlu.rpc.metrics import Metrics
+from shunlu.store.freshness import Views
 
+STALE_HEADER = "shunlu-stale-s"
 _CODES = {
     errors.InvalidInput: grpc.StatusCode.INVALID_ARGUMENT,
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
@@ -47,6 +50,7 @@ class Call:
     fallbacks: list[str] = field(default_factory=list)
     estimated: bool = False
     untied_events: int = 0
+    stale_s: float = 0.0
 
 
 class Method(NamedTuple):
@@ -65,32 +69,44 @@ class Stream(NamedTuple):
 Methods = Mapping[str, Method | Stream]
 
 
+class Service(NamedTuple):
+    descriptor: ServiceDescriptor
+    methods: Methods
+    views: Views | None
+    """What its calls read from memory."""
+
+
 class Dispatcher:
-    def __init__(self, gate: Gate, metrics: Metrics) -> None:
+    def __init__(self, gate: Gate, metrics: Metrics, keeping_up: KeepingUp | None = None) -> None:
         self._gate = gate
         self._metrics = metrics
+        self._keeping_up = keeping_up
 
-    def add(self, server: grpc.aio.Server, service: ServiceDescriptor, methods: Methods) -> None:
+    def add(self, server: grpc.aio.Server, service: Service) -> None:
         handlers = {
             each.name: self._stream_handler(each, method)
-            if isinstance(method := methods[each.name], Stream)
-            else self._handler(each, method)
-            for each in service.methods
+            if isinstance(method := service.methods[each.name], Stream)
+            else self._handler(each, method, service.views)
+            for each in service.descriptor.methods
         }
         server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+            [grpc.method_handlers_generic_handler(service.descriptor.full_name, handlers)]
         )
 
     def _handler(
-        self, descriptor: MethodDescriptor, method: Method
+        self, descriptor: MethodDescriptor, method: Method, views: Views | None
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
         name, request_type = descriptor.name, GetMessageClass(descriptor.input_type)
+        keeping_up = self._keeping_up
         loop = asyncio.get_running_loop()
 
         # Bytes in and out, so that a refused call is never parsed.
         def answer(raw: bytes, call: Call) -> bytes:
             call.now_s = time.time()
             call.watch.lap("queue")
+            if keeping_up and views:
+                call.stale_s = keeping_up.before_call(views, call.now_s)
+                call.watch.lap("catch_up")
             answered = method.answer(_parsed(raw, request_type), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
             call.watch.lap("reply")
@@ -100,7 +116,11 @@ class Dispatcher:
             call, code = Call(), grpc.StatusCode.OK
             try:
                 self._gate.check(method.role, context)
-                return await method.lane.run(lambda: answer(raw, call))
+                reply = await method.lane.run(lambda: answer(raw, call))
+                if call.stale_s:
+                    call.fallbacks.append("STALE")
+                    context.set_trailing_metadata(((STALE_HEADER, f"{call.stale_s:.3f}"),))
+                return reply
             except asyncio.CancelledError:
                 remaining_s = context.time_remaining()
                 is_late = remaining_s is not None and remaining_s < _DEADLINE_SLACK_S

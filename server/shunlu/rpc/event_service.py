@@ -39,7 +39,11 @@ class EventService:
                 reply.results.append(rejected(sent.item_id, outcome))
                 continue
             result = reply.results.add(id=sent.item_id, outcome=WriteResult.OUTCOME_APPLIED)
-            if not outcome.topic and outcome.kind is Kind.SHOWN:
+            # Where the store is shared, another process may remember the response.
+            if (
+                not (outcome.topic or self._recorder.journal.is_shared)
+                and outcome.kind is Kind.SHOWN
+            ):
                 call.untied_events += 1
                 result.reason = _UNTIED
                 result.message = (

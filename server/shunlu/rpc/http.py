@@ -14,11 +14,11 @@ from prometheus_client.exposition import choose_encoder
 
 from shunlu.app import App
 from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unauthenticated
-from shunlu.eta.estimator import Estimator
 from shunlu.rpc import eta_json
 from shunlu.rpc.access import Gate, Role
-from shunlu.rpc.dispatch import Call
+from shunlu.rpc.dispatch import STALE_HEADER, Call
 from shunlu.rpc.eta_json import CallCode, body_of
+from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.settings import MAX_MESSAGE_BYTES
@@ -33,10 +33,15 @@ log = logging.getLogger(__name__)
 
 
 async def serve_http(
-    listener: socket.socket, app: App, gate: Gate, metrics: Metrics, lanes: Lanes
+    listener: socket.socket,
+    app: App,
+    gate: Gate,
+    metrics: Metrics,
+    lanes: Lanes,
+    keeping_up: KeepingUp | None,
 ) -> Callable[[], Awaitable[None]]:
     """Gives what stops it: that takes no more requests, and finishes those under way."""
-    pages = _Pages(app.estimator, gate, metrics, lanes)
+    pages = _Pages(app, gate, metrics, lanes, keeping_up)
     routes = web.Application(client_max_size=MAX_MESSAGE_BYTES)
     routes.router.add_get("/metrics", pages.read_metrics)
     routes.router.add_post("/predict/", pages.predict)
@@ -50,8 +55,11 @@ async def serve_http(
 
 
 class _Pages:
-    def __init__(self, estimator: Estimator, gate: Gate, metrics: Metrics, lanes: Lanes) -> None:
-        self._estimator = estimator
+    def __init__(
+        self, app: App, gate: Gate, metrics: Metrics, lanes: Lanes, keeping_up: KeepingUp | None
+    ) -> None:
+        self._app = app
+        self._keeping_up = keeping_up
         self._gate = gate
         self._metrics = metrics
         self._lanes = lanes
@@ -69,7 +77,7 @@ class _Pages:
         except Unauthenticated as error:
             raise web.HTTPUnauthorized(text=str(error), headers=_CHALLENGE) from error
         # In no lane, since it matters most when they are all full.
-        page = await asyncio.to_thread(encode, self._metrics.registry)
+        page = await asyncio.to_thread(encode, self._metrics.whole)
         return web.Response(body=page, headers={"Content-Type": content_type})
 
     async def predict(self, request: web.Request) -> web.Response:
@@ -77,7 +85,9 @@ class _Pages:
 
         def answer() -> bytes:
             call.now_s = time.time()
-            return eta_json.predict(self._estimator, body, call)
+            if self._keeping_up:
+                call.stale_s = self._keeping_up.before_call(self._app.views["eta"], call.now_s)
+            return eta_json.predict(self._app.estimator, body, call)
 
         try:
             self._admit(request)
@@ -86,8 +96,11 @@ class _Pages:
             reply = await lane.run(answer)
         except Exception as error:  # noqa: BLE001 - the outermost boundary
             code, status, reply = _refusal(error, call)
-        self._record(code, call)
         headers = _CHALLENGE if status is HTTPStatus.UNAUTHORIZED else None
+        if call.stale_s:
+            call.fallbacks.append("STALE")
+            headers = {STALE_HEADER: f"{call.stale_s:.3f}"}
+        self._record(code, call)
         return web.Response(
             body=reply, status=status, content_type="application/json", headers=headers
         )

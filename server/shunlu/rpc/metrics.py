@@ -1,10 +1,15 @@
+import os
 from collections import Counter as Tally
+from collections.abc import Iterator
 from functools import cache, partial
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from shunlu.app import App
 
+# With this set at its import, prometheus_client counts in files there, which outlive a worker.
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 7.5e-4, 1e-3, 1.5e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 
@@ -12,7 +17,14 @@ class Metrics:
     def __init__(self, app: App) -> None:
         book = app.book
         self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
+        self.whole = CollectorRegistry()
+        """Of all workers together."""
+        if SHARED_FOLDER in os.environ:
+            self.whole.register(_OfAllWorkers(registry))
+        else:
+            self.whole = registry
+            ProcessCollector(registry=registry)
+        self._responses = app.recorder.responses
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"shunlu_{name}", meaning, labels, registry=registry)
@@ -42,8 +54,19 @@ class Metrics:
 
         failures = Gauge("shunlu_model_failures", "Versions that do not load.", registry=registry)
         failures.set_function(lambda: len(app.models().failures))
-        unlogged = Gauge("shunlu_unlogged_responses", "Since the start.", registry=registry)
-        unlogged.set_function(lambda: app.recorder.responses.dropped)
+        self._unlogged = Gauge(
+            "shunlu_unlogged_responses",
+            "Since the start.",
+            registry=registry,
+            multiprocess_mode="sum",
+        )
+        self.store_lost = Gauge(
+            "shunlu_store_lost",
+            "Workers without it.",
+            registry=registry,
+            multiprocess_mode="livesum",
+        )
+        Gauge("shunlu_workers", "Serving.", registry=registry, multiprocess_mode="livesum").set(1)
         size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)
         unplaced = Gauge(
             "shunlu_unplaced", "Stored items off the map.", ["kind"], registry=registry
@@ -52,10 +75,30 @@ class Metrics:
             size.labels(kind).set_function(partial(book.open_count, kind))
             unplaced.labels(kind).set_function(partial(book.unplaced_count, kind))
 
+    def gather(self, now_s: float) -> None:
+        self._unlogged.set(self._responses.dropped)
+
     def totals(self, name: str, *labels: str) -> dict[str, int]:
         """A counter's sums, by the values of these labels."""
         totals: Tally[str] = Tally()
-        for metric in self.registry.restricted_registry([f"shunlu_{name}_total"]).collect():
-            for sample in metric.samples:
+        for sample in (sample for metric in self.whole.collect() for sample in metric.samples):
+            if sample.name == f"shunlu_{name}_total":
                 totals[" ".join(sample.labels[label] for label in labels)] += int(sample.value)
         return totals
+
+
+class _OfAllWorkers:
+    """Counts add up. A gauge that does not say how to is of the shared state, so ours will do."""
+
+    def __init__(self, own: CollectorRegistry) -> None:
+        self._own = own
+        self._files = MultiProcessCollector(None)  # type: ignore[no-untyped-call]
+
+    def collect(self) -> Iterator[Metric]:
+        summed = {
+            metric.name: metric
+            for metric in self._files.collect()  # type: ignore[no-untyped-call]
+            if not any("pid" in sample.labels for sample in metric.samples)
+        }
+        yield from summed.values()
+        yield from (metric for metric in self._own.collect() if metric.name not in summed)

@@ -1,11 +1,11 @@
 """Every service, with what answers each of its methods."""
 
-from google.protobuf.descriptor import ServiceDescriptor
+from types import ModuleType
 
 from shunlu.app import App
 from shunlu.rpc.admin_service import AdminService
 from shunlu.rpc.coupon_calls import CouponCalls
-from shunlu.rpc.dispatch import Method
+from shunlu.rpc.dispatch import Methods, Service
 from shunlu.rpc.eta_service import EtaService
 from shunlu.rpc.event_service import EventService
 from shunlu.rpc.experiment_service import ExperimentService
@@ -18,6 +18,7 @@ from shunlu.rpc.roads_service import RoadsService
 from shunlu.rpc.subsidy_calls import SubsidyCalls
 from shunlu.rpc.travel_service import TravelService
 from shunlu.rpc.watch_calls import WatchCalls
+from shunlu.store.freshness import Views
 from shunlu.v1 import (
     admin_pb2,
     eta_pb2,
@@ -32,25 +33,24 @@ from shunlu.v1 import (
 )
 
 
-def all_services(
-    app: App, metrics: Metrics, lanes: Lanes
-) -> dict[ServiceDescriptor, dict[str, Method]]:
-    by_file = {
-        matching_pb2: MatchingService(app).methods(lanes),
-        roads_pb2: RoadsService(app).methods(lanes),
-        events_pb2: EventService(app).methods(lanes),
-        admin_pb2: AdminService(app, metrics).methods(lanes),
-        models_pb2: ModelService(app).methods(lanes),
-        experiments_pb2: ExperimentService(app).methods(lanes),
-        incentives_pb2: CouponCalls(app).methods(lanes)
-        | SubsidyCalls(app, metrics).methods(lanes),
-        safety_pb2: RiskCalls(app, metrics).methods(lanes)
-        | WatchCalls(app, metrics).methods(lanes),
-        eta_pb2: EtaService(app, metrics).methods(lanes),
-        travel_pb2: TravelService(app, metrics).methods(lanes),
+def all_services(app: App, metrics: Metrics, lanes: Lanes) -> list[Service]:
+    incentives = {**CouponCalls(app).methods(lanes), **SubsidyCalls(app, metrics).methods(lanes)}
+    safety = {**RiskCalls(app, metrics).methods(lanes), **WatchCalls(app, metrics).methods(lanes)}
+    views = app.views
+    by_file: dict[ModuleType, tuple[Methods, Views | None]] = {
+        matching_pb2: (MatchingService(app).methods(lanes), views["matching"]),
+        roads_pb2: (RoadsService(app).methods(lanes), None),
+        events_pb2: (EventService(app).methods(lanes), None),
+        admin_pb2: (AdminService(app, metrics).methods(lanes), views["matching"]),
+        models_pb2: (ModelService(app).methods(lanes), None),
+        experiments_pb2: (ExperimentService(app).methods(lanes), views["experiments"]),
+        incentives_pb2: (incentives, views["incentives"]),
+        safety_pb2: (safety, views["safety"]),
+        eta_pb2: (EtaService(app, metrics).methods(lanes), views["eta"]),
+        travel_pb2: (TravelService(app, metrics).methods(lanes), views["travel"]),
     }
-    return {
-        service: methods
-        for file, methods in by_file.items()
-        for service in file.DESCRIPTOR.services_by_name.values()
-    }
+    return [
+        Service(descriptor, *parts)
+        for file, parts in by_file.items()
+        for descriptor in file.DESCRIPTOR.services_by_name.values()
+    ]

@@ -1,11 +1,14 @@
 """What every store keeps, and the rules that every store applies."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 import msgspec
 
 REMOVAL_MEMORY_S = 24 * 3600
+# Reasons of Unavailable. After the second, what a process holds in memory is of another history.
+LOST, REPLACED = "STORE_LOST", "STORE_REPLACED"
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
@@ -36,6 +39,7 @@ class Removal(msgspec.Struct, frozen=True, gc=False):
 
 
 Change = Record | Removal
+Key = tuple[str, str]
 
 
 class Entry(msgspec.Struct, frozen=True, gc=False):
@@ -72,6 +76,37 @@ def settle(stored: Record | None, change: Change, now_s: float) -> Record | None
     return change
 
 
+def settle_all(
+    stored: Mapping[Key, Record], changes: Sequence[Change], now_s: float
+) -> tuple[list[Receipt], list[Record]]:
+    """A receipt for each change, and the records to be stored, in order."""
+    known = _remembered(stored, now_s)
+    receipts, settled = [], []
+    for change in changes:
+        key = change.kind, change.id
+        if record := settle(known.get(key), change, now_s):
+            known[key] = record
+            settled.append(record)
+        receipts.append(Receipt(record is not None, known[key].version))
+    return receipts, settled
+
+
+def settle_if_unchanged(
+    stored: Mapping[Key, Record], changes: Sequence[tuple[Record | None, Change]], now_s: float
+) -> list[Record] | None:
+    known, settled = _remembered(stored, now_s), []
+    for read, change in changes:
+        record = settle(read, change, now_s)
+        if record is None or known.get((change.kind, change.id)) != read:
+            return None
+        settled.append(record)
+    return settled
+
+
+def _remembered(stored: Mapping[Key, Record], now_s: float) -> dict[Key, Record]:
+    return {key: record for key, record in stored.items() if not record.is_forgotten(now_s)}
+
+
 class Store(Protocol):
     """Any thread may call it. A write returns only once it is durable."""
 
@@ -104,5 +139,11 @@ class Store(Protocol):
 
     def trim(self, through_sequence: int, before_s: float) -> None:
         """Drops the journal's first entries, as far as both limits allow."""
+
+    def moment(self) -> AbstractContextManager[object]:
+        """Gives what differs after any write. Inside, the feeds may leave out later writes."""
+
+    def check(self) -> None:
+        """Raises Unavailable unless it can be used. A store that was lost resumes only by this."""
 
     def close(self) -> None: ...

@@ -4,12 +4,21 @@ import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shunlu.errors import Exhausted, ShunluError, Unavailable
-from shunlu.store.records import Change, Entry, EntryOf, Receipt, Record, settle
+from shunlu.store.records import (
+    Change,
+    Entry,
+    EntryOf,
+    Key,
+    Receipt,
+    Record,
+    settle_all,
+    settle_if_unchanged,
+)
 
 FORMAT_VERSION = 1
 
@@ -53,28 +62,23 @@ class SqliteStore:
         self.is_shared = is_shared
         self._file = folder / "store.sqlite"
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
-        self._writing, self._reading = threading.Lock(), threading.Lock()
+        self._writing, self._reading, self._watching = (threading.Lock() for _ in range(3))
         with ExitStack() as opened, self._errors_explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not is_shared:
                 opened.enter_context(locked(folder))
-            self._writer = self._connect(opened)
-            self._prepare()
-            self._reader = self._connect(opened)
+            self._queue = opened.enter_context((folder / "writers").open("w"))
+            with self._turn_to_write():
+                self._writer = self._connect(opened)
+                self._prepare()
+            self._reader, self._watcher = self._connect(opened), self._connect(opened)
             self._opened = opened.pop_all()
 
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
         def work() -> list[Receipt]:
-            stored = self._stored(changes, now_s)
-            receipts, settled = [], []
-            for change in changes:
-                key = change.kind, change.id
-                if record := settle(stored.get(key), change, now_s):
-                    stored[key] = record
-                    settled.append(record)
-                receipts.append(Receipt(record is not None, stored[key].version))
+            receipts, settled = settle_all(self._stored(changes), changes, now_s)
             self._put(settled)
             if entry_of and (entry := entry_of(receipts)):
                 self._writer.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (now_s, entry))
@@ -86,21 +90,17 @@ class SqliteStore:
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
     ) -> bool:
         def work() -> bool:
-            stored = self._stored([change for _, change in changes], now_s)
-            settled = []
-            for read, change in changes:
-                record = settle(read, change, now_s)
-                if record is None or stored.get((change.kind, change.id)) != read:
-                    return False
-                settled.append(record)
-            self._put(settled)
-            return True
+            stored = self._stored([change for _, change in changes])
+            settled = settle_if_unchanged(stored, changes, now_s)
+            self._put(settled or [])
+            return settled is not None
 
         return self._commit(work)
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
         with self._reading, self._errors_explained():
-            return {record.id: record for record in _remembered(self._reader, kind, ids, now_s)}
+            records = _get(self._reader, kind, ids)
+        return {record.id: record for record in records if not record.is_forgotten(now_s)}
 
     def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
         where = "kind = ? AND id > ? AND payload NOT NULL AND expires_s >= ? ORDER BY id LIMIT ?"
@@ -136,8 +136,16 @@ class SqliteStore:
             (SELECT min(sequence) FROM journal WHERE arrived_s >= ?2), ?1 + 1)"""
         self._commit(lambda: self._writer.execute(statement, (through_sequence, before_s)).rowcount)
 
+    def moment(self) -> AbstractContextManager[object]:
+        # On a connection of its own, since a search must not wait behind a long read.
+        with self._watching, self._errors_explained():
+            return nullcontext(self._watcher.execute("PRAGMA data_version").fetchall())
+
+    def check(self) -> None:
+        """A file is never out of reach."""
+
     def close(self) -> None:
-        with self._writing, self._reading:
+        with self._writing, self._reading, self._watching:
             self._opened.close()
 
     def _connect(self, opened: ExitStack) -> sqlite3.Connection:
@@ -167,7 +175,7 @@ class SqliteStore:
             if not outcome.done():
                 group = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 try:
-                    with self._errors_explained(), self._writer:
+                    with self._errors_explained(), self._turn_to_write(), self._writer:
                         self._writer.execute("BEGIN IMMEDIATE")
                         results = [each() for each, _ in group]
                 except BaseException as error:  # noqa: BLE001 - each waiter raises it
@@ -178,13 +186,23 @@ class SqliteStore:
                         future.set_result(result)
         return outcome.result()
 
-    def _stored(self, changes: Sequence[Change], now_s: float) -> dict[tuple[str, str], Record]:
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite has its own lock, but polls it with long sleeps, and gives up in the end."""
+        if not self.is_shared:
+            yield
+            return
+        fcntl.flock(self._queue, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._queue, fcntl.LOCK_UN)
+
+    def _stored(self, changes: Sequence[Change]) -> dict[Key, Record]:
         return {
             (kind, record.id): record
             for kind in {change.kind for change in changes}
-            for record in _remembered(
-                self._writer, kind, [change.id for change in changes if change.kind == kind], now_s
-            )
+            for record in _get(self._writer, kind, [c.id for c in changes if c.kind == kind])
         }
 
     def _put(self, records: Sequence[Record]) -> None:
@@ -218,20 +236,18 @@ class SqliteStore:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[int]:
+    """Gives the descriptor, which holds the lock in any process that inherits it."""
     with (folder / "lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Unavailable("STATE_IN_USE", f"another server is using {folder}.") from None
-        yield
+        yield lock.fileno()
 
 
-def _remembered(
-    connection: sqlite3.Connection, kind: str, ids: Sequence[str], now_s: float
-) -> list[Record]:
-    records = _select(connection, f"kind = ? AND id IN ({','.join('?' * len(ids))})", kind, *ids)
-    return [record for record in records if not record.is_forgotten(now_s)]
+def _get(connection: sqlite3.Connection, kind: str, ids: Sequence[str]) -> list[Record]:
+    return _select(connection, f"kind = ? AND id IN ({','.join('?' * len(ids))})", kind, *ids)
 
 
 def _select(connection: sqlite3.Connection, where: str, *values: object) -> list[Record]:

@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.errors import Unavailable
 from shunlu.events.responses import Query
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.ranking.features import Matrix
@@ -44,7 +46,9 @@ class Pairings:
         # It takes up the latest writes itself, but leaves a bulk load to `catch_up`.
         if self._reading.acquire(blocking=False):
             try:
-                self._read_some()
+                # Without the store there is nothing new, and the search is marked as stale.
+                with suppress(Unavailable):
+                    self._read_some()
             finally:
                 self._reading.release()
         marked = listed()
@@ -65,10 +69,9 @@ class Pairings:
 
     def _read_some(self) -> bool:
         """Whether there may be more."""
-        records = self._store.changes(self._sequence, _READ_AT_ONCE)
+        records = self._store.changes(self._sequence, _READ_AT_ONCE, self._sides)
         for record in records:
-            if record.kind in self._sides:
-                self._apply(record)
+            self._apply(record)
             self._sequence = record.sequence
         return len(records) == _READ_AT_ONCE
 

@@ -62,11 +62,17 @@ class Rankers:
         ]
         return self._ranker(lineup, query.scene, arms)
 
-    def refresh(self, running: Callable[[], Sequence[Experiment]]) -> None:
+    def refresh(
+        self,
+        running: Callable[[], Sequence[Experiment]],
+        other_models: Callable[[Sequence[Experiment]], Sequence[str]] = lambda _: (),
+    ) -> None:
         """Takes up what has changed. Requests go on with the old until the new is warm."""
         with self._refreshing:
-            experiments = sorted(running(), key=lambda experiment: experiment.name)
+            everywhere = sorted(running(), key=lambda experiment: experiment.name)
+            experiments = [each for each in everywhere if each.scene in self._scenes]
             references = [each.ranker for each in self._all_settings(experiments) if each.ranker]
+            references += other_models(everywhere)
             loaded = self._models.refresh(references) if self._models else self._lineup.loaded
             if loaded is not self._lineup.loaded or experiments != self._lineup.experiments:
                 self._lineup = _Lineup(loaded, experiments, self._lineup.demotions)

@@ -1,0 +1,37 @@
+"""The copy of a roads folder that a server's workers map, so that they share its memory.
+
+They cannot map the user's own folder: copying a new map over it would change the roads under a
+search.
+"""
+
+import fcntl
+import shutil
+import uuid
+from pathlib import Path
+
+from shunlu.roads.folder import write_folder
+from shunlu.roads.network import Roads
+
+
+class SharedCopy:
+    def __init__(self, state: Path) -> None:
+        self._folder = state / "roads-in-use"
+
+    def current(self) -> Path:
+        return (self._folder / "current").resolve()
+
+    def renew(self, source: Path) -> None:
+        """If the source is damaged, the copy stays as it was."""
+        roads = Roads.load(source, in_memory=True)
+        self._folder.mkdir(exist_ok=True)
+        with (self._folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            copy = self._folder / uuid.uuid4().hex
+            write_folder(copy, roads.manifest, roads.arrays)
+            link = copy.with_suffix(".link")
+            link.symlink_to(copy.name)
+            link.replace(self._folder / "current")
+            # What is mapped outlives its name.
+            for old in self._folder.iterdir():
+                if old.is_dir() and not old.is_symlink() and old != copy:
+                    shutil.rmtree(old)

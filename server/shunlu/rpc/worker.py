@@ -1,0 +1,33 @@
+"""One of a supervisor's processes. It reads its settings, and answers with one line."""
+
+import json
+import os
+import pickle
+import signal
+import sys
+import threading
+
+from shunlu.errors import ShunluError
+from shunlu.rpc.logs import log_to_stderr
+from shunlu.rpc.server import serve
+
+
+def _stop_with_supervisor() -> None:
+    """Its end of the pipe closes however it dies."""
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _report(*failure: str) -> None:
+    print(json.dumps(failure), flush=True)
+
+
+if __name__ == "__main__":
+    settings = pickle.load(sys.stdin.buffer)
+    log_to_stderr(settings.log_level, worker=os.getpid())
+    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+    try:
+        serve(settings, lambda *_: _report())
+    except (ShunluError, OSError) as error:
+        _report(getattr(error, "reason", "NOT_STARTED"), str(error))
+        sys.exit(1)

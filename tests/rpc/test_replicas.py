@@ -1,0 +1,113 @@
+"""Two servers on one Valkey or Redis."""
+
+import os
+from contextlib import closing
+
+import grpc
+import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+
+from shunlu.errors import Unavailable
+from shunlu.rpc.keeping_up import Condition, KeepingUp
+from shunlu.store.redis import RedisStore
+from shunlu.v1.matching_pb2 import MatchOrdersRequest
+from tests.high_street import TOWN
+from tests.rpc.backend import order, refusal, serving, trip, wait_until
+from tests.store.valkey import running_valkey
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with running_valkey(tmp_path_factory.mktemp("store")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def replicas(store, tmp_path_factory):
+    """The second gives up on stale answers at once."""
+
+    def replica(max_stale_s):
+        flags = "--roads", TOWN.folder, "--state", tmp_path_factory.mktemp("state")
+        env = os.environ | {"SHUNLU_DRAIN_S": "0", "SHUNLU_MAX_STALE_S": str(max_stale_s)}
+        return serving(*flags, "--store", store.url, "--http-port", 0, env=env)
+
+    with replica(300) as patient, replica(0) as strict:
+        yield patient, strict
+
+
+def listed(replica):
+    return [match.order_id for match in replica.match(trip()).matches]
+
+
+def health(replica):
+    """Of reads, and of writes."""
+    checks = (replica.health.Check(HealthCheckRequest(service=s)) for s in ("", "shunlu.writes"))
+    return tuple(check.status == HealthCheckResponse.SERVING for check in checks)
+
+
+def stale_s(replica):
+    _, call = replica.matching.MatchOrders.with_call(MatchOrdersRequest(trip=trip()))
+    return float(dict(call.trailing_metadata()).get("shunlu-stale-s", 0))
+
+
+def test_a_write_on_one_replica_is_seen_at_once_on_the_other(replicas):
+    one, other = replicas
+    for _ in range(10):
+        sent = one.stored(order())
+        assert listed(other) == [sent.order_id]
+        other.remove(sent)
+        assert listed(one) == []
+
+
+def test_without_the_store_reads_are_stale_and_writes_refused_until_it_is_back(store, replicas):
+    patient, strict = replicas
+    before = strict.stored(order())
+    assert (listed(patient), stale_s(patient)) == ([before.order_id], 0)
+
+    store.kill()
+    assert refusal(patient.put, order())[:2] == ("UNAVAILABLE", "STORE_LOST")
+    assert listed(patient) == [before.order_id]
+    assert stale_s(patient) > 0
+    assert refusal(strict.match, trip())[:2] == ("UNAVAILABLE", "STORE_LOST")
+    wait_until(lambda: (health(patient), health(strict)) == ((True, False), (False, False)))
+    assert patient.metric("shunlu_fallbacks_total", method="MatchOrders", reason="STALE") == 2
+    assert patient.metric("shunlu_store_lost") == 1
+
+    store.start()
+    wait_until(lambda: health(patient) == health(strict) == (True, True))
+    after = strict.stored(order())
+    assert (sorted(listed(patient)), stale_s(patient)) == ([before.order_id, after.order_id], 0)
+    patient.clear()
+
+
+def test_replicas_of_an_emptied_store_load_afresh_and_never_serve_the_old_book(store, replicas):
+    def answers(replica):
+        try:
+            assert listed(replica) == []
+        except grpc.RpcError:
+            return False
+        return True
+
+    replicas[0].stored(order())
+    assert [len(listed(replica)) for replica in replicas] == [1, 1]
+    store.client.flushall()
+    wait_until(lambda: all(map(answers, replicas)))
+    sent = replicas[0].stored(order())
+    assert listed(replicas[1]) == [sent.order_id]
+
+
+def test_a_replica_that_was_away_too_long_reloads(store, monkeypatch):
+    class App:
+        def catch_up(self, now_s):
+            pass
+
+    app = App()
+    with closing(RedisStore(store.url)) as app.store:
+        monkeypatch.setattr("time.time", lambda: 1000.0)
+        keeping_up = KeepingUp(app, max_stale_s=1e9)
+        keeping_up.follow(1000.0 + 3600)
+        assert keeping_up.condition is Condition.FRESH
+        with pytest.raises(Unavailable, match="away from its store for too long"):
+            keeping_up.before_call(app, 1000.0 + 3601)
+        keeping_up.follow(1000.0 + 3601)
+        assert keeping_up.condition is Condition.MUST_RELOAD

@@ -1,0 +1,51 @@
+"""A real Valkey or Redis server of a test's own."""
+
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+import redis
+
+PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
+
+
+class Valkey:
+    def __init__(self, folder, *flags):
+        folder.mkdir(exist_ok=True)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{port}/0"
+        self.client = redis.Redis.from_url(self.url, retry=None)
+        self._command = [PROGRAM, "--bind", "127.0.0.1", "--port", str(port), "--dir", folder]
+        self._command += ["--appendonly", "yes", "--appendfsync", "always", "--save", "", *flags]
+
+    def start(self):
+        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        while True:
+            assert self.process.poll() is None, "the store did not start"
+            try:
+                return self.client.ping()
+            except redis.AuthenticationError:
+                return None
+            except redis.ConnectionError:
+                time.sleep(0.01)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def running_valkey(folder, *flags):
+    if PROGRAM is None:
+        pytest.skip("neither valkey-server nor redis-server is on PATH; `make test` installs one")
+    server = Valkey(folder, *flags)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.kill()
+        server.client.close()
