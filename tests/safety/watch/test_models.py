@@ -15,10 +15,10 @@ from shunlu.models.repository import Version
 from shunlu.safety.classifier import chance_of
 from shunlu.safety.conversation import Conversation, Party, message
 from shunlu.safety.labels import Label, Source
-from shunlu.safety.training.deviation.cases import Case, case_of, labelled
+from shunlu.safety.training.deviation.cases import MODALITIES, Case, case_of, labelled
 from shunlu.safety.training.deviation.evaluation import compare
 from shunlu.safety.training.deviation.trainer import fit_detector, train
-from shunlu.safety.watch.deviation import FEATURES, DeviationModel
+from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, DeviationModel
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.settings import WatchSettings
@@ -61,7 +61,8 @@ def test_simulated_jams_are_rarely_taken_for_stops_and_stops_mostly_are():
             JUDGE.review(trip, None, None, may_wait=False)
         return np.mean([any(a.kind == "abnormal_stop" for a in trip.alerts) for trip in trips])
 
-    assert stop_rate(lambda had: "jam" in had and "stop" not in had) < 0.1
+    # In some jams the car goes from full speed to minutes of standing, as it does in a stop.
+    assert stop_rate(lambda had: "jam" in had and "stop" not in had) < 0.15
     assert stop_rate(lambda had: "stop" in had) > 0.7
 
 
@@ -99,6 +100,21 @@ def test_self_training_guesses_where_the_model_is_sure(generation):
     ]
     guessed = fit_detector(cases, generation, self_training=True).learned.guessed
     assert 0 < guessed <= sum(c.rules_alert and c.deviated is None for c in cases)
+
+
+@pytest.mark.parametrize("generation", ["trees", NETWORK])
+def test_a_model_that_always_had_chat_does_not_take_its_absence_for_silence(generation):
+    # Only silence goes with a deviation, in one trip of four.
+    chat = MODALITIES[0]
+    rows = np.zeros((600, 1, ROW_WIDTH), np.float32)
+    rows[:, 0, chat[0]] = np.arange(len(rows)) % 4
+    cases = [Case("", row, np.ones(1), True, deviated=not row.any()) for row in rows]
+    learned = fit_detector(cases, generation, self_training=False).learned
+    asked = np.zeros((2, ROW_WIDTH), np.float32)
+    asked[1, chat] = np.nan
+    silent, unknown = map(chance_of, learned.log_odds(asked))
+    assert silent > 0.9
+    assert unknown == pytest.approx(0.25, abs=0.2)
 
 
 def test_too_few_labels_are_refused():

@@ -98,22 +98,30 @@ def fit_trees(
 
 
 def with_gaps(examples: Examples, parts: Sequence[Sequence[int]]) -> Examples:
-    """Adds copies of some rows that lack one part, such as the columns of chat.
+    """A copy stays in the fold of its source."""
+    features, sources = gapped(examples.features, parts)
+    if examples.groups is None:
+        examples = replace(examples, groups=np.arange(len(examples)))
+    return replace(examples.take(sources), features=features)
 
-    Trees that never saw a value missing would take it for zero.
+
+def gapped(features: Matrix, parts: Sequence[Sequence[int]]) -> tuple[Matrix, NDArray[np.intp]]:
+    """Adds copies of some rows that lack one part, such as chat. Says which row each came from.
+
+    A model that never saw a value missing would take it for zero.
     """
-    random, everyone = np.random.default_rng(0), np.arange(len(examples))
+    random, end = np.random.default_rng(0), len(features)
     copied = [
-        (np.flatnonzero(random.random(len(examples)) < _GAP_SHARE), part)
+        (np.flatnonzero(random.random(end) < _GAP_SHARE), part)
         for part in parts
-        if part and np.isnan(examples.features[:, part]).all(axis=1).mean() < _GAP_SHARE
+        if part and np.isnan(features[:, part]).all(axis=1).mean() < _GAP_SHARE
     ]
-    grouped = replace(examples, groups=everyone) if examples.groups is None else examples
-    result, end = grouped.take(np.concatenate([everyone, *(r for r, _ in copied)])), len(examples)
+    sources = np.concatenate([np.arange(end), *(rows for rows, _ in copied)])
+    result = features[sources]
     for rows, part in copied:
-        result.features[end : end + len(rows), part] = np.nan
+        result[end : end + len(rows), part] = np.nan
         end += len(rows)
-    return result
+    return result, sources
 
 
 def self_train(

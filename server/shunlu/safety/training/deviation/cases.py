@@ -8,14 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.roads.network import Roads
+from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
 from shunlu.safety.labels import Label, Source
 from shunlu.safety.watch.alerts import Kind
-from shunlu.safety.watch.deviation import DEVIATION, ROW_WIDTH, Matrix, rows_of, suspects
+from shunlu.safety.watch.deviation import DEVIATION, FEATURES, ROW_WIDTH, Matrix, rows_of, suspects
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.trip import Trip
 from shunlu_kernels.trace_scores import score
 
 ROWS_A_TRIP = 4
+# The columns that go missing together.
+MODALITIES = [[FEATURES.index(name) for name in names] for names in (CHAT_FEATURES, CALL_FEATURES)]
 # The outcomes of which a ticket may follow a deviation.
 _TICKETS = (DEVIATION, "complaint", "incident", "detour")
 

@@ -19,10 +19,9 @@ from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.parity import check_parity
 from shunlu.models.repository import Manifest
-from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
 from shunlu.safety.training.classifier import ModelFiles
-from shunlu.safety.training.deviation.cases import Case, highest, stacked, telling
-from shunlu.safety.training.fitting import GUESS_WEIGHT, confident_positives
+from shunlu.safety.training.deviation.cases import MODALITIES, Case, highest, stacked, telling
+from shunlu.safety.training.fitting import GUESS_WEIGHT, confident_positives, gapped
 from shunlu.safety.watch.deviation import DEVIATION, FEATURES, Matrix
 from shunlu_kernels.trace_scores import CHANNELS, RECENT_WINDOWS
 
@@ -31,7 +30,7 @@ _TUNING_EVERY = 5
 _FILTERS, _WIDTH = 16, 32
 _LEAST_SPREAD = 0.3
 # Chat and calls are each missing as a whole, so one feature of each tells.
-_MAY_BE_MISSING = [FEATURES.index(names[0]) for names in (CHAT_FEATURES, CALL_FEATURES)]
+_MAY_BE_MISSING = [columns[0] for columns in MODALITIES]
 
 
 class SequenceNetwork(nn.Module):
@@ -116,6 +115,8 @@ def _arrays(cases: Sequence[Case], has_tickets: bool) -> list[NDArray[Any]]:
     """Rows, and targets and weights by task. A task's weights have a mean of 1, or are all 0."""
     cases = [case for case in cases if has_tickets or case.deviated is not None]
     rows, owners, shares = telling(cases)
+    rows, sources = gapped(rows, MODALITIES)
+    owners, shares = owners[sources], shares[sources]
     targets = np.array([(bool(case.deviated), case.has_ticket) for case in cases], np.float32)
     by_case = [(case.weight * (case.deviated is not None), has_tickets) for case in cases]
     weights = np.array(by_case)[owners] * shares[:, None]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.safety.training.classifier import ModelFiles, export_classifier
-from shunlu.safety.training.deviation.cases import Case, stacked, telling
+from shunlu.safety.training.deviation.cases import MODALITIES, Case, stacked, telling
 from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.fitting import Examples, Fitted, fit_trees, self_train
+from shunlu.safety.training.fitting import Examples, Fitted, fit_trees, self_train, with_gaps
 from shunlu.safety.watch.deviation import DEVIATION, FEATURES, WORDING, Matrix
 
 
@@ -28,6 +28,7 @@ class Trees:
         examples = Examples(
             rows[:, : len(FEATURES)], labels.happened, labels.weights * shares, owners
         )
+        examples = with_gaps(examples, MODALITIES)
         if not self_training:
             return cls(fit_trees(examples))
         return cls(self_train(examples, _peaks([c for c in cases if c.deviated is None])))
