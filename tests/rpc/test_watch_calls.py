@@ -8,6 +8,7 @@ from itertools import count
 import grpc
 import msgspec
 import pytest
+from prometheus_client import Counter
 
 from shunlu.app import App, AppSettings
 from shunlu.geo import Datum
@@ -19,12 +20,15 @@ from shunlu.rpc.lanes import Lanes, Streams
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.services import all_services
 from shunlu.rpc.settings import AccessSettings, OverloadSettings
-from shunlu.safety.watch.feed import BACKLOG
+from shunlu.rpc.watch_messages import WatchMessages
+from shunlu.rpc.watch_subscription import Subscriptions
+from shunlu.safety.watch.feed import BACKLOG, Notice
+from shunlu.safety.watch.watches import Report
 from shunlu.v1 import safety_watch_pb2 as pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 from tests.cli.run import shunlu
 from tests.rpc.backend import refusal, serving, wait_until
-from tests.safety.watch.rides import TURNING_BACK, drive, judged, place
+from tests.safety.watch.rides import TURNING_BACK, drive, judged, place, stop, two_processes
 from tests.safety.watch.samples import FORMAT_1
 from tests.test_docs import ADDRESS, examples
 
@@ -170,7 +174,7 @@ def test_a_stop_ends_streams_and_the_next_server_carries_on_in_the_callers_datum
         assert not any('"error"' in line or "Traceback" in line for line in backend.server.log)
     with closing(App(AppSettings(no_map=True, state=tmp_path), time.time())) as app:
         trace = app.watches.trace(trip_id, time.time())
-        after, (notice,) = app.watches.feed.after(cursor)
+        after, ((_, notice),) = app.watches.feed.after(cursor)
     assert after != cursor
     assert notice.alert.id == alert.alert_id
     # At 450 s it is 300 m west of where it began.
@@ -186,8 +190,8 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
     async def scenario(app):
         metrics, lanes, server = Metrics(app), Lanes(OverloadSettings()), grpc.aio.server()
         dispatcher = Dispatcher(Gate(AccessSettings(backend_tokens=[TOKEN])), metrics)
-        for service, methods in all_services(app, metrics, lanes).items():
-            dispatcher.add(server, service, methods)
+        for service in all_services(app, metrics, lanes):
+            dispatcher.add(server, service)
         address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         await server.start()
         async with grpc.aio.insecure_channel(address) as channel, asyncio.timeout(60):
@@ -199,9 +203,8 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
             assert await call(request, metadata=bearer).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
             first = app.watches.feed.cursor
-            app.watches.feed.publish(
-                [msgspec.structs.replace(alert, reasons=())] * (BACKLOG + 5), []
-            )
+            notice = Notice(msgspec.structs.replace(alert, reasons=()), is_withdrawn=False)
+            app.watches.feed.publish([notice] * (BACKLOG + 5))
             missed, then = await stream.read(), await stream.read()
             assert (missed.missed, missed.cursor - first, then.cursor - first) == (True, 5, 6)
             stream.cancel()
@@ -217,3 +220,20 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
 
     with closing(App(AppSettings(no_map=True, state=tmp_path), time.time())) as app:
         asyncio.run(scenario(app))
+
+
+def test_a_subscriber_resumes_on_a_process_that_is_behind(tmp_path):
+    async def first_news(watches, cursor):
+        misses = Counter("misses", "", registry=None)
+        subscriptions = Subscriptions(watches, Streams(), WatchMessages(Datum.WGS84), misses)
+        with subscriptions.open(pb.SubscribeAlertsRequest(after_cursor=cursor)) as news:
+            return await asyncio.wait_for(anext(news), 60)
+
+    with two_processes(tmp_path) as both:
+        ahead, behind = both.processes
+        ahead.start("t", [stop(5000)], START_S, START_S)
+        report = Report(drive(*TURNING_BACK, start_s=START_S)[:100])
+        (alert,) = ahead.report("t", report, START_S + 500).raised
+        cursor = ahead.feed.cursor
+        ahead.update_stops("t", [stop(-900), stop(5000)], START_S + 210, START_S + 500)
+        assert asyncio.run(first_news(behind, cursor)).withdrawn.alert_id == alert.id

@@ -8,7 +8,7 @@ from shunlu.safety.booking import History
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Invitation, Label, Labels, Source, stored_labels
 from shunlu.safety.settings import LabelSettings, RiskSettings
-from shunlu.safety.standings import Standings
+from shunlu.safety.standings import Standings, UserHistory
 from shunlu.safety.training.labels import most_trusted, read_labels, weighted, write_labels
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
@@ -106,3 +106,25 @@ def test_records_of_the_first_format_open(store):
     )
     standings = Standings(RiskSettings(), store, NOW_S)
     assert standings.history(Party.RIDER, "r", None) == History(6, 5, 4, 3, 2, 1)
+
+
+def test_two_processes_share_invitations_and_histories(tmp_path):
+    bad, good = History(20, complaints=6), History(20)
+    with (
+        closing(SqliteStore(tmp_path, is_shared=True)) as one,
+        closing(SqliteStore(tmp_path, is_shared=True)) as other,
+    ):
+        Labels(LabelSettings(ask_alerted=1), one).consider_survey("t", ["deviation"], NOW_S)
+        assert Labels(LabelSettings(), other).record([label("t", True, SURVEY)], NOW_S)[0].applied
+
+        first, second = (Standings(RiskSettings(), each, NOW_S) for each in (one, other))
+        for writer, history, time_s, expected in (
+            (first, bad, NOW_S, bad),
+            (second, good, NOW_S - 1, bad),
+            (second, good, NOW_S + 1, good),
+        ):
+            writer.record([UserHistory("r", Party.RIDER, history, time_s)], NOW_S)
+            for reader in (first, second):
+                reader.catch_up(NOW_S)
+                assert reader.history(Party.RIDER, "r", None) == expected
+                assert reader.count(Party.RIDER) == (expected == bad)

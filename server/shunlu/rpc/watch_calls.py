@@ -28,18 +28,19 @@ class WatchCalls:
 
     def methods(self, lanes: Lanes) -> dict[str, Method | Stream]:
         feed, roster, registry = self._watches.feed, self._watches.roster, self._registry
-        for name, meaning, counted in (
-            ("watched_trips", "Trips under watch.", roster.trips),
-            ("unsaved_trips", "Watched trips with points not yet on disk.", roster.unsaved),
-            ("open_streams", "Subscriptions.", lanes.streams.open),
+        for name, meaning, count in (
+            ("watched_trips", "Trips under watch.", roster.timetable.__len__),
+            ("unsaved_trips", "Watched trips with points not yet on disk.", roster.unsaved_count),
+            ("open_streams", "Subscriptions.", lanes.streams.open.__len__),
         ):
-            Gauge(f"shunlu_{name}", meaning, registry=registry).set_function(counted.__len__)
+            Gauge(f"shunlu_{name}", meaning, registry=registry).set_function(count)
         registry.register(_AlertCounts(feed))
         misses = Counter("shunlu_stream_misses", "Subscribers told `missed`.", registry=registry)
-        subscriptions = Subscriptions(feed, lanes.streams, self._messages, misses)
+        subscriptions = Subscriptions(self._watches, lanes.streams, self._messages, misses)
+        reports = lanes.writes if self._watches.is_shared else lanes.answers
         return {
             "StartWatch": Method(self.start, lanes.writes),
-            "ReportPoints": Method(self.report, lanes.answers),
+            "ReportPoints": Method(self.report, reports),
             "UpdateStops": Method(self.update_stops, lanes.writes),
             "EndWatch": Method(self.end, lanes.writes),
             "GetTrace": Method(self.trace, lanes.lookups),

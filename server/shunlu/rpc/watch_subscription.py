@@ -1,6 +1,7 @@
 """The feed of alerts as a server stream."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ from prometheus_client import Counter
 from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.rpc.lanes import Streams
 from shunlu.rpc.watch_messages import WatchMessages
-from shunlu.safety.watch.feed import Feed
+from shunlu.safety.watch.watches import Watches
 from shunlu.v1.safety_watch_pb2 import SubscribeAlertsRequest, SubscribeAlertsResponse
 
 News = AsyncIterator[SubscribeAlertsResponse]
@@ -17,9 +18,10 @@ News = AsyncIterator[SubscribeAlertsResponse]
 
 class Subscriptions:
     def __init__(
-        self, feed: Feed, streams: Streams, messages: WatchMessages, misses: Counter
+        self, watches: Watches, streams: Streams, messages: WatchMessages, misses: Counter
     ) -> None:
-        self._feed = feed
+        self._watches = watches
+        self._feed = watches.feed
         self._streams = streams
         self._messages = messages
         self._misses = misses
@@ -35,14 +37,16 @@ class Subscriptions:
             yield self._news(request.after_cursor or self._feed.cursor, {*request.trip_ids}, woken)
 
     async def _news(self, cursor: int, trip_ids: set[str], woken: asyncio.Event) -> News:
+        if cursor > self._feed.cursor:  # It may come from a process that is ahead of this one.
+            await asyncio.to_thread(self._watches.catch_up, time.time())
         while True:
             after, notices = self._feed.after(cursor)
             if after != cursor:
                 self._misses.inc()
                 yield SubscribeAlertsResponse(cursor=after, missed=True)
             cursor = after
-            for alert, is_withdrawn in notices:
-                cursor += 1
+            for at, (alert, is_withdrawn) in notices:
+                cursor = at
                 if trip_ids and alert.trip_id not in trip_ids:
                     continue
                 news = SubscribeAlertsResponse(cursor=cursor)

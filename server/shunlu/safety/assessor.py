@@ -51,6 +51,10 @@ class Assessor:
         found = judge(evidence, model, self._settings.disputes)
         return found._replace(fallback=found.fallback or self._failure(RESPONSIBILITY))
 
+    def catch_up(self, now_s: float) -> None:
+        """Labels and invitations need none: they are read from the store each time."""
+        self.standings.catch_up(now_s)
+
     def tidy(self, now_s: float) -> None:
         self.standings.refresh(self._risk_model(), now_s)
 

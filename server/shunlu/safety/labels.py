@@ -95,7 +95,5 @@ class Labels:
 
 
 def stored_labels(store: Store, now_s: float) -> tuple[list[Label], list[Invitation]]:
-    return (
-        [label for _, label in stored_values(store, _LABEL, Label, now_s)],
-        [each for _, each in stored_values(store, _INVITATION, Invitation, now_s)],
-    )
+    labels = stored_values(store, _LABEL, Label, now_s)
+    return labels, stored_values(store, _INVITATION, Invitation, now_s)

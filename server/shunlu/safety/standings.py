@@ -18,7 +18,8 @@ from shunlu.safety.conversation import Party
 from shunlu.safety.risk_model import RiskModel, user_key
 from shunlu.safety.risk_rules import history_log_ratio
 from shunlu.safety.settings import RiskSettings
-from shunlu.safety.stored import DAY_S, check_not_ahead, dated_record, stored_values, write_sound
+from shunlu.safety.stored import DAY_S, check_not_ahead, dated_record, write_sound
+from shunlu.store.following import Follower
 from shunlu.store.records import Receipt, Record, Store
 
 APART_RISKS = ("cancellation", "complaint", "incident")
@@ -35,6 +36,9 @@ class UserHistory(msgspec.Struct, frozen=True, gc=False):
     time_s: float
 
 
+_decode = msgspec.msgpack.Decoder(UserHistory).decode
+
+
 class _Kept(NamedTuple):
     history: History
     expires_s: float
@@ -46,15 +50,14 @@ class Standings:
     def __init__(self, settings: RiskSettings, store: Store, now_s: float) -> None:
         self._settings = settings
         self._store = store
-        self._writing = threading.Lock()
+        self._judging = threading.Lock()
         self._recorded: dict[Party, dict[int, _Kept]] = {party: {} for party in Party}
         self._risky: dict[Party, set[int]] = {party: set() for party in Party}
         self._model: RiskModel | None = None
         self._swept_s = -math.inf
-        for record, user in stored_values(store, _KIND, UserHistory, now_s):
-            self._recorded[user.role][user_key(user.user_id)] = _Kept(
-                user.history, record.expires_s
-            )
+        self._unjudged: list[tuple[Party, int, History]] = []
+        self._follower = Follower(store, [_KIND], self._apply)
+        self.catch_up(now_s)
 
     def history(self, party: Party, user_id: str, model: RiskModel | None) -> History | None:
         """None without an id. A stranger has had no trips."""
@@ -82,34 +85,46 @@ class Standings:
             check_not_ahead(user.time_s, now_s)
             return dated_record(_KIND, f"{user.role} {user.user_id}", user, user.time_s, expires_s)
 
-        # Under one lock, so that memory takes the writes in the store's order.
-        with self._writing:
-            results = write_sound(self._store, users, record_of, now_s)
+        results = write_sound(self._store, users, record_of, now_s)
+        self.catch_up(now_s)
+        return results
+
+    def catch_up(self, now_s: float) -> None:
+        """Takes up the histories that any process has recorded."""
+        self._follower.catch_up(now_s)
+        if not self._unjudged:
+            return
+        with self._judging:
+            # They leave the list only once judged, so that no other caller returns before that.
+            taken = self._unjudged[:]
             for party in Party:
-                new = {
-                    user_key(user.user_id): user.history
-                    for user, result in zip(users, results, strict=True)
-                    if isinstance(user, UserHistory) and user.role is party
-                    if isinstance(result, Receipt) and result.applied
-                }
-                self._recorded[party] |= {key: _Kept(each, expires_s) for key, each in new.items()}
+                new = {key: history for role, key, history in taken if role is party}
                 risky = self._risky_among(party, new)
                 self._risky[party] |= risky
                 self._risky[party] -= new.keys() - risky
-        return results
+            del self._unjudged[: len(taken)]
 
     def refresh(self, model: RiskModel | None, now_s: float) -> None:
         """Judges everyone again after a promotion, and now and then drops what has expired."""
         if model is self._model and now_s < self._swept_s + _SWEEP_EVERY_S:
             return
-        with self._writing:
+        with self._judging:
             self._model, self._swept_s = model, now_s
             for party, recorded in self._recorded.items():
-                for key in [key for key, kept in recorded.items() if kept.expires_s < now_s]:
-                    del recorded[key]
-                known = {key: kept.history for key, kept in recorded.items()}
+                with self._follower.lock:
+                    for key in [key for key, kept in recorded.items() if kept.expires_s < now_s]:
+                        del recorded[key]
+                    known = {key: kept.history for key, kept in recorded.items()}
                 everyone = model.histories[party] | known if model else known
                 self._risky[party] = self._risky_among(party, everyone)
+
+    def _apply(self, record: Record, now_s: float) -> None:
+        """A history is never removed. It only expires."""
+        if record.payload and record.is_live(now_s):
+            user = _decode(record.payload)
+            key = user_key(user.user_id)
+            self._recorded[user.role][key] = _Kept(user.history, record.expires_s)
+            self._unjudged.append((user.role, key, user.history))
 
     def _risky_among(self, party: Party, histories: dict[int, History]) -> set[int]:
         risky = risky_histories(party, histories.values(), self._model, self._settings)

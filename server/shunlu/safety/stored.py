@@ -1,16 +1,16 @@
 """Values in the store, of which the one with the latest time counts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import msgspec
 
 from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.store.following import live_records
 from shunlu.store.records import Change, Receipt, Record, Store
 
 DAY_S = 24 * 3600
 _CLOCK_SLACK_S = 3600
-_PAGE = 5000
 
 Value = TypeVar("Value")
 
@@ -41,10 +41,6 @@ def write_sound(
     return [change if isinstance(change, ShunluError) else next(receipts) for change in changes]
 
 
-def stored_values(
-    store: Store, kind: str, of: type[Value], now_s: float
-) -> Iterator[tuple[Record, Value]]:
-    decode, after_id = msgspec.msgpack.Decoder(of).decode, ""
-    while records := store.page(kind, after_id, _PAGE, now_s):
-        yield from ((record, decode(record.payload or b"")) for record in records)
-        after_id = records[-1].id
+def stored_values(store: Store, kind: str, of: type[Value], now_s: float) -> list[Value]:
+    decode = msgspec.msgpack.Decoder(of).decode
+    return [decode(record.payload or b"") for record in live_records(store, kind, now_s)]

@@ -1,6 +1,7 @@
 """Rides on a plain, in metres east and north, and a watch with a clock that the test turns."""
 
 from contextlib import closing, contextmanager
+from itertools import cycle
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from shunlu.models.live import Loaded
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
+from shunlu.safety.watch.records import WATCH, Watched
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import Trip
 from shunlu.safety.watch.watches import Watches
@@ -60,6 +62,40 @@ def timeline(alerts):
 
 
 @contextmanager
-def watching(folder, now_s=START_S, roads=None, models=Loaded, **settings):
-    with closing(SqliteStore(folder)) as store:
+def watching(folder, now_s=START_S, roads=None, models=Loaded, is_shared=False, **settings):
+    with closing(SqliteStore(folder, is_shared=is_shared)) as store:
         yield Watches(WatchSettings(**settings), store, models, lambda: roads, now_s)
+
+
+class Balancer:
+    """Sends each call to the next of some processes."""
+
+    def __init__(self, *processes):
+        self.processes, self._turns = processes, cycle(processes)
+
+    def __getattr__(self, name):
+        return getattr(next(self._turns), name)
+
+    def tidy(self, now_s):
+        for watches in self.processes:
+            watches.tidy(now_s)
+
+
+@contextmanager
+def two_processes(*arguments, **settings):
+    with (
+        watching(*arguments, is_shared=True, **settings) as first,
+        watching(*arguments, is_shared=True, **settings) as second,
+    ):
+        yield Balancer(first, second)
+
+
+def heard(watches, cursor=0):
+    """All the news, as "+kind" and "-kind"."""
+    _, notices = watches.feed.after(cursor)
+    return ["+-"[is_withdrawn] + alert.kind for _, (alert, is_withdrawn) in notices]
+
+
+def stored_trip(folder, id, now_s):
+    with closing(SqliteStore(folder, is_shared=True)) as store:
+        return Watched.of(store.read(WATCH, [id], now_s)[id]).trip

@@ -13,7 +13,16 @@ from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.watches import Report
 from shunlu.simulator.trace_driving import reported
 from shunlu.simulator.traces import simulate_rides
-from tests.safety.watch.rides import START_S, TURNING_BACK, drive, judged, stop, watching
+from tests.safety.watch.rides import (
+    START_S,
+    TURNING_BACK,
+    drive,
+    heard,
+    judged,
+    stop,
+    two_processes,
+    watching,
+)
 from tests.safety.watch.samples import city, sample_model
 
 NOW_S = START_S + 4 * 3600
@@ -50,11 +59,14 @@ def without_ids(alerts):
     return [replace(alert, id="", trip_id="") for alert in alerts]
 
 
-@pytest.mark.parametrize("generation", [None, "trees", "network"])
-def test_any_delivery_gives_the_same_verdict(tmp_path, generation):
+@pytest.mark.parametrize(
+    ("opened", "generation"),
+    [(watching, None), (watching, "trees"), (watching, "network"), (two_processes, "trees")],
+)
+def test_any_delivery_gives_the_same_verdict(tmp_path, opened, generation):
     random, model, seen = np.random.default_rng(0), generation and sample_model(generation), set()
     loaded = Loaded({"deviation": model} if model else {})
-    with watching(tmp_path, NOW_S, city(), lambda: loaded) as watches:
+    with opened(tmp_path, NOW_S, city(), lambda: loaded) as watches:
         for ride, driver, rider, stops in eventful_rides(random):
             said, told = ride.talk.conversation(), set()
             expected = judged(driver, stops, {"": rider}, city(), model, said)
@@ -92,12 +104,13 @@ def test_a_batch_that_overtakes_another_raises_no_passing_alert(tmp_path):
         assert not watches.feed.raised
 
 
-def test_a_hole_that_stays_is_raised_after_the_patience(tmp_path):
+@pytest.mark.parametrize("opened", [watching, two_processes])
+def test_a_hole_that_stays_is_raised_after_the_patience(tmp_path, opened):
     points = drive((0, 0), (900, 5000))
-    with watching(tmp_path, NOW_S) as watches:
+    with opened(tmp_path, NOW_S) as watches:
         watches.start("t", [stop(5000)], START_S, NOW_S)
         watches.report("t", Report(points[:60] + points[120:]), NOW_S)
         watches.tidy(NOW_S + 9)
-        assert not watches.feed.raised
+        assert not heard(watches)
         watches.tidy(NOW_S + 10)
-        assert watches.feed.raised == {"lost_signal": 1}
+        assert heard(watches) == ["+lost_signal"]

@@ -2,12 +2,11 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import takewhile
 from typing import NamedTuple
 
-from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert, Kind
 
 BACKLOG = 10_000
@@ -19,35 +18,52 @@ class Notice(NamedTuple):
     is_withdrawn: bool
 
 
+def notices_between(before: Sequence[Alert], after: Sequence[Alert]) -> list[Notice]:
+    if not (before or after):
+        return []
+    were, are = {alert.id for alert in before}, {alert.id for alert in after}
+    withdrawn = [Notice(alert, True) for alert in before if alert.id not in are]
+    return withdrawn + [Notice(alert, False) for alert in after if alert.id not in were]
+
+
 class Feed:
-    def __init__(self, standing: Iterable[Alert], now_s: float) -> None:
-        """`standing` are an earlier run's alerts, for the subscribers that resume."""
-        # From the clock, so that the cursors of an earlier run are lower than any of this one.
-        self.cursor = version_at(now_s)
-        self._notices: deque[Notice] = deque(maxlen=BACKLOG)
-        for alert in standing:
-            self._add(alert, is_withdrawn=False)
+    def __init__(self, cursor: int) -> None:
+        self.cursor = cursor
+        """Of the latest notice."""
+        self._before_first = cursor
+        self._notices: deque[tuple[int, Notice]] = deque()
         self.raised, self.withdrawn = Counter[Kind](), Counter[Kind]()
         self._listeners: set[Callable[[], object]] = set()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
-    def publish(self, raised: Sequence[Alert], withdrawn: Sequence[Alert]) -> None:
+    def count(self, notices: Sequence[Notice]) -> None:
+        """Only those that this process brought about, so that the counts of several add up."""
         with self._lock:
-            for alert in withdrawn:
-                self._add(alert, is_withdrawn=True)
-                self.withdrawn[alert.kind] += 1
-            for alert in raised:
-                self._add(alert, is_withdrawn=False)
-                self.raised[alert.kind] += 1
+            for alert, is_withdrawn in notices:
+                (self.withdrawn if is_withdrawn else self.raised)[alert.kind] += 1
+
+    def publish(self, notices: Sequence[Notice]) -> None:
+        """Under the next cursors."""
+        with self._lock:
+            for notice in notices:
+                self.put(self.cursor + 1, notice)
+
+    def put(self, cursor: int, notice: Notice) -> None:
+        """Cursors rise, by one or more."""
+        with self._lock:
+            self._notices.append((cursor, notice))
+            self.cursor = cursor
+            if len(self._notices) > BACKLOG:
+                self._before_first, _ = self._notices.popleft()
             for wake in self._listeners:
                 wake()
 
-    def after(self, cursor: int) -> tuple[int, list[Notice]]:
-        """The next few, and the cursor that they follow, which is another if some are lost."""
+    def after(self, cursor: int) -> tuple[int, list[tuple[int, Notice]]]:
+        """The next few, and the cursor that they follow, which is another if some may be lost."""
         with self._lock:
-            earliest = self.cursor - len(self._notices)
-            cursor = cursor if earliest <= cursor <= self.cursor else earliest
-            unread = list(islice(reversed(self._notices), self.cursor - cursor))
+            if not (self._notices and self._notices[0][0] <= cursor <= self.cursor):
+                cursor = self._before_first
+            unread = list(takewhile(lambda each: each[0] > cursor, reversed(self._notices)))
         return cursor, unread[: -_READ_AT_ONCE - 1 : -1]
 
     @contextmanager
@@ -60,7 +76,3 @@ class Feed:
         finally:
             with self._lock:
                 self._listeners.remove(wake)
-
-    def _add(self, alert: Alert, *, is_withdrawn: bool) -> None:
-        self.cursor += 1
-        self._notices.append(Notice(alert, is_withdrawn))

@@ -18,6 +18,7 @@ from shunlu.safety.watch.plans import Stop, centre_of
 from shunlu.safety.watch.points import Point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, Trip
 from shunlu.tables import Column, place_columns, write_table
+from shunlu.tables.columns import bare
 from shunlu.tables.database import Values
 from shunlu_kernels.trace_points import DRIVER, locate
 
@@ -25,7 +26,7 @@ _TRIP_ID = Column("trip_id", "text", synonyms=("trace_id", "ride_id", "order_id"
 _RIDER_ID = Column("rider_id", "text", required=False)
 POINT_COLUMNS = (
     _TRIP_ID,
-    Column("time", "time", synonyms=("timestamp", "datetime", "time_s", "recorded_at")),
+    Column("time", "time", synonyms=("timestamp", "datetime", "time_s", "recorded_at", "t")),
     *place_columns(""),
     Column("phone", "text", required=False, synonyms=("party", "role")),
     _RIDER_ID,
@@ -136,7 +137,7 @@ def _place(rows: Rows, index: int, datum: Datum) -> Place:
 
 
 def _meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, bool]) -> bool:
-    word = "".join(filter(str.isalnum, rows.text(name, index).casefold()))
+    word = bare(rows.text(name, index))
     if word not in meanings:
         raise InvalidInput("BAD_VALUE", f"is none of {', '.join(filter(None, meanings))}.", name)
     return meanings[word]

@@ -1,20 +1,27 @@
 """Trips under watch, and the traces of those that are over, as records of the store."""
 
+import threading
 from enum import StrEnum
 
 import msgspec
 import numpy as np
 
 from shunlu.safety.conversation import Conversation
+from shunlu.safety.stored import DAY_S, version_at
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.plans import Plan
 from shunlu.safety.watch.points import Point, unpacked
+from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.watch.timetable import Clocks
 from shunlu.safety.watch.trip import Trip
+from shunlu.store.records import Change, Record, Removal, Store
 from shunlu_kernels.trace_points import DRIVER, POINT, compress_in_time
 from shunlu_kernels.trace_scores import MEASURE
 
 # The number is the version of the payload.
 WATCH, TRACE = "safety.watch.1", "safety.trace.1"
+# Small, since every process that shares a store reads them all.
+CLOCKS, NOTICE = "safety.clocks.1", "safety.notice.1"
 
 
 class Saved(msgspec.Struct, frozen=True, gc=False):
@@ -31,9 +38,12 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
     raised: int
     told_ids: tuple[str, ...]
     active_s: float
+    heard_s: float = 0.0
+    waiting_s: float | None = None
 
     @classmethod
-    def of(cls, trip: Trip, told_ids: tuple[str, ...], active_s: float) -> "Saved":
+    def of(cls, watched: "Watched") -> "Saved":
+        trip = watched.trip
         return cls(
             trip.plans,
             trip.riders,
@@ -44,8 +54,10 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
             trip.measures.tobytes(),
             trip.alerts,
             trip.raised,
-            told_ids,
-            active_s,
+            watched.told_ids,
+            watched.active_s,
+            watched.heard_s,
+            watched.waiting_s,
         )
 
     def trip(self, id: str) -> Trip:
@@ -91,3 +103,59 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
     def rider_points(self) -> dict[str, list[Point]]:
         rows = np.frombuffer(self.points, POINT)
         return {id: unpacked(rows, phone, self.zero_s) for phone, id in enumerate(self.riders, 1)}
+
+
+class Watched(msgspec.Struct, gc=False):
+    """A trip, with what the server knows of it beside. Clocks explains the times."""
+
+    trip: Trip
+    active_s: float
+    heard_s: float
+    waiting_s: float | None = None
+    told_ids: tuple[str, ...] = ()
+    """The alerts that replies have carried."""
+    version: int = 0
+    state: State = State.WATCHED
+    lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
+
+    @classmethod
+    def of(cls, record: Record) -> "Watched":
+        saved = msgspec.msgpack.decode(record.payload or b"", type=Saved)
+        times_s = saved.active_s, saved.heard_s, saved.waiting_s
+        return cls(saved.trip(record.id), *times_s, saved.told_ids, record.version)
+
+    @property
+    def is_over(self) -> bool:
+        return self.state is not State.WATCHED
+
+    def clocks(self) -> Clocks:
+        return Clocks(self.active_s, None if self.trip.is_silent else self.heard_s, self.waiting_s)
+
+    def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
+        return Trace.of(self.trip, self.state, settings.trace_tolerance_m, expires_s)
+
+    def next_changes(self, settings: WatchSettings, now_s: float) -> list[Change]:
+        """What stores it, WATCH first. Whichever write arrives first, the later state wins."""
+        self.version = max(self.version + 1, version_at(now_s))
+        over_s = now_s if self.state is State.ENDED else self.active_s
+        kept_until_s = over_s + settings.keep_traces_days * DAY_S
+
+        def record(kind: str, value: object, until_s: float) -> Record:
+            payload = msgspec.msgpack.encode(value)
+            return Record(kind, self.trip.id, self.version, payload, until_s, until_s)
+
+        if not self.is_over:
+            # Longer than the watch, so that one which expires during an outage leaves its trace.
+            until_s = max(self.active_s + settings.expire_after_s, kept_until_s)
+            return [record(WATCH, Saved.of(self), until_s), record(CLOCKS, self.clocks(), until_s)]
+        changes: list[Change] = [Removal(x, self.trip.id, self.version) for x in (WATCH, CLOCKS)]
+        if kept_until_s > now_s:
+            changes.append(record(TRACE, self.trace(settings, kept_until_s), kept_until_s))
+        return changes
+
+
+def stored_trace(store: Store, id: str, now_s: float) -> Trace | None:
+    record = store.read(TRACE, [id], now_s).get(id)
+    if record and record.is_live(now_s):
+        return msgspec.msgpack.decode(record.payload or b"", type=Trace)
+    return None

@@ -1,0 +1,77 @@
+"""When each trip next needs a look, by the server's clock, so that upkeep never walks them all."""
+
+import heapq
+import math
+import threading
+
+import msgspec
+
+from shunlu.safety.watch.settings import WatchSettings
+
+
+class Clocks(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    active_s: float
+    """When a call last brought anything new."""
+    heard_s: float | None
+    """When one last brought a newer point of the driver's. None once that is overdue."""
+    waiting_s: float | None
+    """Since when alerts have been held back for a late batch."""
+
+
+class Timetable:
+    def __init__(self, settings: WatchSettings, now_s: float) -> None:
+        self._settings = settings
+        self.listening_since_s = now_s
+        """Silence counts from here, since the server's own absence is no phone's fault."""
+        self._clocks: dict[str, Clocks] = {}
+        # A trip that is put off keeps its place in the heap, and moves when that comes up.
+        self._heap: list[tuple[float, str]] = []
+        self._queued_s: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._clocks)
+
+    def silent_at_s(self, clocks: Clocks) -> float:
+        if clocks.heard_s is None:
+            return math.inf
+        return max(clocks.heard_s, self.listening_since_s) + self._settings.lost_signal_s
+
+    def expires_at_s(self, clocks: Clocks) -> float:
+        return clocks.active_s + self._settings.expire_after_s
+
+    def due_s(self, clocks: Clocks) -> float:
+        waiting_s = math.inf if clocks.waiting_s is None else clocks.waiting_s
+        decided_s = waiting_s + self._settings.patience_s
+        return min(self.silent_at_s(clocks), self.expires_at_s(clocks), decided_s)
+
+    def put(self, id: str, clocks: Clocks) -> None:
+        due_s = self.due_s(clocks)
+        with self._lock:
+            self._clocks[id] = clocks
+            if due_s < self._queued_s.get(id, math.inf):
+                self._queue(id, due_s)
+
+    def drop(self, id: str) -> None:
+        with self._lock:
+            self._clocks.pop(id, None)
+            self._queued_s.pop(id, None)
+
+    def due(self, now_s: float, limit: int) -> list[str]:
+        """They stay due until they are put again or dropped, so a failed round loses none."""
+        due: list[str] = []
+        while len(due) < limit:
+            with self._lock:
+                if not self._heap or self._heap[0][0] > now_s:
+                    break
+                queued_s, id = heapq.heappop(self._heap)
+                if self._queued_s.get(id) == queued_s:
+                    due_s = self.due_s(self._clocks[id])
+                    if due_s <= now_s:
+                        due.append(id)
+                    self._queue(id, max(due_s, math.nextafter(now_s, math.inf)))
+        return due
+
+    def _queue(self, id: str, due_s: float) -> None:
+        self._queued_s[id] = due_s
+        heapq.heappush(self._heap, (due_s, id))
