@@ -31,7 +31,7 @@ def drawn(users: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.arange(users + 1) * len(FACE_VALUES), gain.ravel(), cost.ravel()
 
 
-def solve(title: str, users: int, cities: int = 0) -> tuple[float, float]:
+def solve(title: str, users: int, target: str = "", cities: int = 0) -> tuple[float, float]:
     starts, gain, cost = drawn(users)
     limits = [Limit("the budget", cost, BUDGET_A_USER * users)]
     if cities:
@@ -45,7 +45,9 @@ def solve(title: str, users: int, cities: int = 0) -> tuple[float, float]:
         ]
     solve_ms, choice = timed_ms(choose, starts, gain, limits)
     assert cost[choice.chosen[choice.chosen >= 0]].sum() <= limits[0].room
-    print(f"| {title} | {solve_ms / 1000:.2f} s | {1 - choice.gain / choice.bound:.6%} |")
+    print(
+        f"| {title} | {solve_ms / 1000:.2f} s | {1 - choice.gain / choice.bound:.6%} | {target} |"
+    )
     return solve_ms / 1000, choice.gain
 
 
@@ -87,16 +89,16 @@ def from_parquet(users: int) -> None:
         ran = [sys.executable, "-c", PEAK, sys.executable, "-m", "shunlu", *command.split()]
         *lines, peak_kb = subprocess.check_output(ran, cwd=folder, text=True).splitlines()
     took = f"{perf_counter() - started_s:.1f} s, {int(peak_kb) * 1024 / 1e9:.2f} GB"
-    print(f"| from Parquet to plan | {took} | {lines[1]} |")
+    print(f"| from Parquet to plan | {took} | {lines[1]} | 30 s, 2 GB |")
 
 
 if __name__ == "__main__":
-    print("| users × 5 coupons | time | gap |\n|---|---|---|")
+    print("| users × 5 coupons | time | gap | target |\n|---|---|---|---|")
     solve("100, which loads the kernels", 100)
-    solve("2,000,000", 2_000_000)
+    solve("2,000,000", 2_000_000, "3 s, 0.001%")
     from_parquet(2_000_000)
-    solve("2,000,000, with 300 cities and stock", 2_000_000, cities=300)
-    solve("20,000,000", 20_000_000)
+    solve("2,000,000, with 300 cities and stock", 2_000_000, "60 s, 0.01%", cities=300)
+    solve("20,000,000", 20_000_000, "60 s, 0.01%")
     (ours_s, ours), (theirs_s, theirs) = solve("20,000", 20_000), by_scip(20_000)
     took = f"{theirs_s:.1f} s, {theirs_s / ours_s:.0f}× ours"
-    print(f"| 20,000 by SCIP | {took} | ours gains {ours / theirs - 1:+.6%} |")
+    print(f"| 20,000 by SCIP | {took} | ours gains {ours / theirs - 1:+.6%} | 100×, 0.001% |")

@@ -22,12 +22,15 @@ def main(models: Path) -> None:
     manifest, arrays = dictionary_of(campaign, ids, np.arange(USERS) % 5)
     shelf = model_shelf(models)
     shelf.repository.add(KIND, manifest, arrays=arrays)
-    print(f"Loaded and checked in {timed_ms(shelf.promote, KIND, 1)[0] / 1000:.2f} s.")
+    print(f"Loaded and checked in {timed_ms(shelf.promote, KIND, 1)[0] / 1000:.2f} s (target: 2).")
     with served("--no-map") as bare:
         bare_mb = bare.memory_mb()
     with served("--no-map", "--models", models) as server, empty_call() as empty:
-        print(f"{(server.memory_mb() - bare_mb) * 2**20 / USERS:.1f} bytes a user in the server.")
+        print(
+            f"{(server.memory_mb() - bare_mb) * 2**20 / USERS:.1f} bytes a user served (target: 40)."
+        )
         stub, random = IncentiveServiceStub(server.channel), np.random.default_rng(0)
+        print("The target for one user is 1.3× an empty call.")
         for batch in (1, 100):
             times_ms = []
             for numbers in random.integers(USERS, size=(3000, batch)):

@@ -5,7 +5,10 @@ the model is saved, without the test rows. The row `automatic` is that model in 
 """
 
 import argparse
+import multiprocessing
+import os
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,8 +29,7 @@ from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.models.repository import Version
 from shunlu.tables import Column, read_table
 
-SEEDS = range(10)
-REPLICATIONS = range(1, 11)
+IHDP_TARGET = 0.80
 PEER = "econml's X-learner"
 PEER_TREES = {"n_estimators": 100, "learning_rate": 0.05, "num_leaves": 8, "n_jobs": 1}
 
@@ -48,6 +50,13 @@ def every_uplift(fitting: Trial, testing: Trial, seed: int) -> tuple[str, dict[s
     return study.chosen, uplifts | {PEER: peer.effect(design.of(testing.features))}
 
 
+def on_two_cores(splits: list[tuple[Trial, Trial, int]]) -> tuple[Counter, list[dict]]:
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(min(2, len(splits)), multiprocessing.get_context("spawn")) as pool:
+        choices, uplifts = zip(*pool.map(every_uplift, *zip(*splits, strict=True)), strict=True)
+    return Counter(choices), list(uplifts)
+
+
 def qini_coefficient(trial: Trial, scores: np.ndarray) -> float:
     """Exact, with a point for each distinct score, and apart from the report's own code."""
 
@@ -64,33 +73,21 @@ def qini_coefficient(trial: Trial, scores: np.ndarray) -> float:
     return above_random(scores) / above_random(trial.outcomes * (2 * trial.arms - 1))
 
 
-def hillstrom(folder: Path) -> None:
-    known = [
-        "recency",
-        "history_segment",
-        "history",
-        "mens",
-        "womens",
-        "zip_code",
-        "newbie",
-        "channel",
-    ]
+def hillstrom(folder: Path, repeats: int) -> None:
+    known = ["recency", "history_segment", "history", "mens", "womens"]
+    known += ["zip_code", "newbie", "channel"]
     roles = Roles(treatment="segment", control="No E-Mail", outcome="visit", features=known)
     trial = read_data(folder / "hillstrom.csv.gz", roles).whole
     womens = trial.arm_names.index("Womens E-Mail")
     trial = trial.take(trial.rows_of(0, womens))
     trial = replace(trial, arms=trial.arms // womens, arm_names=("No E-Mail", "Womens E-Mail"))
-    chosen, splits = Counter(), []
-    for seed in SEEDS:
-        strata = 2 * trial.arms + trial.outcomes
-        parts = train_test_split(
-            np.arange(len(trial)), test_size=0.3, random_state=seed, stratify=strata
-        )
-        fitting, testing = map(trial.take, parts)
-        choice, uplifts = every_uplift(fitting, testing, seed)
-        chosen[choice] += 1
-        splits.append({name: qini_coefficient(testing, each) for name, each in uplifts.items()})
-    qinis = {name: np.array([split[name] for split in splits]) for name in splits[0]}
+    rows, strata, splits = np.arange(len(trial)), 2 * trial.arms + trial.outcomes, []
+    for seed in range(repeats):
+        parts = train_test_split(rows, test_size=0.3, random_state=seed, stratify=strata)
+        splits.append((*map(trial.take, parts), seed))
+    chosen, uplifts = on_two_cores(splits)
+    tests = [(testing, each) for (_, testing, _), each in zip(splits, uplifts, strict=True)]
+    qinis = {n: np.array([qini_coefficient(t, each[n]) for t, each in tests]) for n in uplifts[0]}
     print(f"Hillstrom, women's e-mail, visits; {len(splits)} splits. Chosen: {tally(chosen)}.")
     print("Intervals are over the splits, which share rows, so they are on the narrow side.")
     markdown(
@@ -104,6 +101,9 @@ def hillstrom(folder: Path) -> None:
             for name, each in qinis.items()
         ),
     )
+    lead, by_peer = (bootstrap_mean(qinis["automatic"] - qinis[n]) for n in ("response", PEER))
+    print(f"Target: beats response. {lead:+.3f}: {verdict(lead.low > 0)}.")
+    print(f"Target: no worse than {PEER}. {by_peer:+.3f}: {verdict(by_peer.high >= 0)}.\n")
 
 
 def gerber_green(folder: Path) -> None:
@@ -115,20 +115,24 @@ def gerber_green(folder: Path) -> None:
     markdown(*findings.learners_table(study.comparison, study.chosen))
 
 
-def ihdp(folder: Path) -> None:
+def ihdp(folder: Path, repeats: int) -> None:
     path, known = folder / "ihdp.csv.gz", [f"x{number}" for number in range(1, 26)]
     roles = Roles(treatment="treatment", control="0", outcome="y_factual", features=known)
     trial = read_data(path, roles).whole
     columns = [Column(name, "number") for name in ("mu0", "mu1", "replication")]
     table = read_table(path, columns, timezone="UTC")
     truth = table.numbers("mu1") - table.numbers("mu0")
-    chosen, errors = Counter(), []
-    for replication in REPLICATIONS:
+    splits, truths = [], []
+    for replication in range(1, repeats + 1):
         rows = np.flatnonzero(table.numbers("replication") == replication)
         fitting, testing = train_test_split(rows, test_size=0.1, random_state=replication)
-        choice, uplifts = every_uplift(trial.take(fitting), trial.take(testing), replication)
-        chosen[choice] += 1
-        errors.append({n: np.mean((u - truth[testing]) ** 2) ** 0.5 for n, u in uplifts.items()})
+        splits.append((trial.take(fitting), trial.take(testing), replication))
+        truths.append(truth[testing])
+    chosen, uplifts = on_two_cores(splits)
+    errors = [
+        {name: np.mean((uplift - true) ** 2) ** 0.5 for name, uplift in each.items()}
+        for each, true in zip(uplifts, truths, strict=True)
+    ]
     print(f"IHDP (simulated outcomes), √PEHE on a held-out tenth. Chosen: {tally(chosen)}.")
     markdown(
         ["learner", f"median of {len(errors)}", "lower quartile", "upper quartile"],
@@ -137,6 +141,12 @@ def ihdp(folder: Path) -> None:
             for name in errors[0]
         ),
     )
+    median = np.median([each["automatic"] for each in errors])
+    print(f"Target: at most {IHDP_TARGET:.2f}. {median:.2f}: {verdict(median <= IHDP_TARGET)}.\n")
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "missed"
 
 
 def tally(chosen: Counter) -> str:
@@ -149,13 +159,19 @@ def markdown(header: list[str], *rows: list[str]) -> None:
 
 
 def main() -> None:
-    studies = {"hillstrom": hillstrom, "gerber-green": gerber_green, "ihdp": ihdp}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data; see docs/performance.md")
     parser.add_argument("names", nargs="*", help="default: all three")
+    parser.add_argument("--repeats", type=int, default=10, help="splits, or replications")
     arguments = parser.parse_args()
+    folder = arguments.data / "uplift"
+    studies = {
+        "hillstrom": lambda: hillstrom(folder, arguments.repeats),
+        "gerber-green": lambda: gerber_green(folder),
+        "ihdp": lambda: ihdp(folder, arguments.repeats),
+    }
     for name in arguments.names or studies:
-        studies[name](arguments.data / "uplift")
+        studies[name]()
 
 
 if __name__ == "__main__":

@@ -75,6 +75,22 @@ def test_no_one_is_in_a_campaign_who_opted_out_or_is_cooling_off(tmp_path, mode)
     assert members("one") & members("three")
 
 
+def test_an_opt_out_that_is_a_users_exact_id_leaves_out_no_other(tmp_path):
+    write(
+        tmp_path / "users.csv", "user_id,x", *(f"{z}{n},0.1" for n in range(200) for z in ("", 0))
+    )
+    write(tmp_path / "out.csv", "user_id", "7", "8.0")
+    out = design("one", "--opt-out out.csv").out
+    assert "of an audience of 397" in out  # Less 7, 8 and 08, but not 07.
+
+
+def test_a_history_that_does_not_fit_the_users_is_named(tmp_path):
+    write(tmp_path / "orders.csv", "user_id,order_time", "1,2027-02-01")
+    assert "Are the ids written alike?" in design("one", "--orders orders.csv --segments new").error
+    ran = shunlu("campaign", "segments", "orders.csv", "--as-of", "2027-03-01", "--out", "s.csv")
+    assert "The last order in orders.csv is 28 days old" in ran.out
+
+
 def test_segments_come_from_the_orders_before_the_day(tmp_path):
     orders = ["0001,2027-02-20", "0002,2026-01-01", "0002,2027-02-20", "0003,2027-01-01"]
     orders += ["0004,2026-10-01", "0004,2027-03-02"]
@@ -139,6 +155,18 @@ def test_the_report_counts_what_was_added_within_the_window(tmp_path):
         (r["arm"] != "none", r["ordered"]) for r in rows_of(Path("one/training.csv"))
     )
     assert training == {(True, "1"): 3, (True, "0"): 7, (False, "0"): 10}
+
+
+def test_the_window_starts_when_it_was_really_sent(tmp_path):
+    found = groups(FORMAT_1)
+    orders = [f"{id},2027-03-05" for id in found["B1"][:20]] + [f"{found['B1'][20]},2027-03-11"]
+    write(tmp_path / "o.csv", "user_id,order_time", *orders)
+    flags = ["campaign", "report", FORMAT_1, "--orders", "o.csv", "--send-cost", 1, "--out", "out"]
+    for time, buyers in (("2027-03-05", 21), ("2027-03-05T10:00", 1)):
+        ran = shunlu(*flags, "--send-time", time)
+        figures = json.loads(Path("out/report.json").read_text())
+        assert figures["model"]["sent_conversion"] == buyers / 50
+        assert ("dates but no times" in ran.out) == (buyers == 1)
 
 
 def test_a_report_says_what_it_lacks(tmp_path):

@@ -1,3 +1,5 @@
+import re
+
 import duckdb
 import pytest
 
@@ -91,6 +93,19 @@ def test_what_cannot_be_planned_is_named(tmp_path, flags, complaint):
     assert not (tmp_path / "plan.csv").exists()
 
 
+def test_the_page_sets_each_citys_spend_beside_its_budget(tmp_path):
+    allocate("--budget 99 --city-budgets cities.csv --report plan.html")
+    cells = re.findall("<td[^>]*>(.*?)</td>", (tmp_path / "plan.html").read_text())
+    assert " ".join(cells[-10:]) == "Hangzhou 2 4 2.00 2.00 Ningbo 1 2 1.00 none"
+
+
+@pytest.mark.parametrize(("objective", "users"), [("orders", ["new", "old"]), ("gmv", ["old"])])
+def test_a_user_with_no_order_value_is_left_out_only_for_money(tmp_path, objective, users):
+    write(tmp_path / "options.csv", HEADER, "new,small,1,1,Ningbo,", "old,small,1,1,Ningbo,5")
+    allocate(f"--budget 9 --objective {objective}")
+    assert [user for user, _ in chosen(tmp_path)] == users
+
+
 def test_a_misspelt_city_does_not_lift_its_budget(tmp_path):
     write(tmp_path / "cities.csv", "city,budget", "Hangzou,2", "Ningbo,2")
     assert "'Hangzhou' has no row" in allocate("--budget 9 --city-budgets cities.csv").error
@@ -145,3 +160,23 @@ def test_the_best_k_leaves_out_those_put_off(tmp_path, count, ids):
     rows = sorted(rows_of(tmp_path / "k.csv"), key=lambda row: row["rank"])
     assert [row["Customer ID"] for row in rows] == ids
     assert (rows[0]["arm"], rows[0]["uplift"]) == ("large", "0.75")
+
+
+@pytest.mark.usefixtures("_users")
+def test_the_best_k_leaves_out_those_who_opted_out(tmp_path):
+    write(tmp_path / "out.csv", "user_id", "7", "c")  # A spreadsheet has dropped the zeros.
+    flags = "users.csv --model model --count 1 --opt-out out.csv --out k.csv"
+    assert "out.csv has '7' for '007'" in shunlu("coupons", "best", *flags.split()).out
+    assert [row["Customer ID"] for row in rows_of(tmp_path / "k.csv")] == ["a"]
+
+
+@pytest.mark.parametrize("users", [1_000, 10_000])
+def test_the_real_spend_allows_for_the_trials_error(tmp_path, users):
+    save_model(tmp_path / "model", redemption_errors=(0.1, 0.5))
+    write(tmp_path / "users.csv", "user_id,x", *(f"{user},0.5" for user in range(users)))
+    flags = "users.csv --model model --coupon small=2 --budget 1e6 --out plan.csv"
+    out = shunlu("coupons", "plan", *flags.split()).out
+    low, high = map(float, re.findall(r"Real spend: (.*) to (\S*) ", out.replace(",", ""))[0])
+    # Each spends 0 or 2, with a variance of 1, and all together are off by a tenth.
+    reach = 1.96 * (users + (0.1 * users) ** 2) ** 0.5
+    assert (users - low, high - users) == pytest.approx((reach, reach), rel=0.1)

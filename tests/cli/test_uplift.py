@@ -7,9 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from shunlu.incentives.training.uplift.balance import measure_balance, suspects
 from shunlu.incentives.training.uplift.learners import LEARNERS
+from shunlu.incentives.training.uplift.reading import Roles, read_data
 from tests.cli.run import shunlu
-from tests.incentives.uplift.campaigns import campaign, records, uplift, write
+from tests.incentives.uplift.campaigns import (
+    campaign,
+    no_effect,
+    quick_tuning,
+    records,
+    uplift,
+    write,
+)
 from tests.real_data import real_data
 
 PAGE = (Path(__file__).parents[2] / "docs" / "uplift.md").read_text("utf-8")
@@ -25,13 +34,13 @@ def home(tmp_path_factory):
     """After the manual's commands, with three of the learners."""
     home = tmp_path_factory.mktemp("uplift")
     marked_up = [
-        row | {"coupon": row["coupon"].replace("big", "<b>$5$")} for row in records(campaign(4_000))
+        row | {"coupon": row["coupon"].replace("big", "<b>$5$")} for row in records(campaign(6_500))
     ]
     write(home / "campaign.csv", marked_up)
     write(home / "users.csv", records(USERS))
     commands = PAGE.split("```sh\n")[1].split("```")[0].replace("\\\n", "").splitlines()
     train, score = (shlex.split(command)[1:] for command in commands)
-    with chdir(home):
+    with chdir(home), quick_tuning():
         assert not shunlu(*train, "--learner", "response,t", "--learner", "tree").error
         assert not shunlu(*score).error
     return home
@@ -77,16 +86,24 @@ def test_odd_users_are_scored_or_left_blank(home, tmp_path):
     assert second["uplift_small"] == ""
 
 
+def test_choosing_users_repeats_what_training_doubted(tmp_path):
+    rows = records(campaign(5_000, effect=no_effect))
+    write(tmp_path / "a.csv", [row | {"opened": int(row["used"] == "yes")} for row in rows])
+    train = "--treatment coupon --control none --outcome ordered --features thrift,opened"
+    with chdir(tmp_path), quick_tuning():
+        ran = shunlu("uplift", "train", "a.csv", *train.split(), "--learner", "tree", "--out", "m")
+        assert "Warning: opened looks like a consequence of the treatment" in ran.out
+        ran = shunlu("coupons", "best", "a.csv", "--model", "m", "--count", 9, "--out", "k.csv")
+    assert "Caution: The model's feature opened looks like a consequence" in ran.out
+
+
 def test_the_help_and_the_manual_list_every_learner():
     help = shunlu("uplift", "train", "--help").out
     assert [name for name in LEARNERS if name not in help or f"`{name}`" not in PAGE] == []
 
 
-def test_on_hillstrom_a_visit_is_named_as_a_consequence(tmp_path):
-    ran = shunlu(
-        *("uplift", "train", real_data("uplift/hillstrom.csv.gz"), "--out", tmp_path),
-        *("--treatment", "segment", "--control", "No E-Mail", "--outcome", "spend"),
-        *("--features", "recency,history,channel,visit", "--learner", "tree"),
-    )
-    assert "Warning: visit looks like a consequence of the treatment" in ran.out
-    assert ran.out.count("Warning") == 1
+def test_on_hillstrom_a_visit_is_named_as_a_consequence():
+    features = ["recency", "history", "channel", "visit"]
+    roles = Roles(treatment="segment", control="No E-Mail", outcome="spend", features=features)
+    trial = read_data(real_data("uplift/hillstrom.csv.gz"), roles).whole
+    assert list(suspects(measure_balance(trial))) == ["visit"]

@@ -20,7 +20,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 }"""
 
 
-def save_model(folder, *, is_money=False):
+def save_model(folder, *, is_money=False, redemption_errors=()):
     """No one orders unprompted. The arm small adds x, and large adds 1.5 x."""
     layout = Layout(
         control="none",
@@ -29,6 +29,7 @@ def save_model(folder, *, is_money=False):
         is_money=is_money,
         knows_redemption=False,
         schema=Schema(("x",), {}),
+        redemption_errors=redemption_errors,
     )
     manifest = Manifest(kind=KIND, features=["x"], parameters=msgspec.to_builtins(layout))
     with saving_model(folder, manifest, parser.parse_model(_GRAPH).SerializeToString()):

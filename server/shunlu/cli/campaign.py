@@ -54,7 +54,7 @@ def segments(
     ids = [id for id in history.user_ids if id]
     found = history.segments(ids, as_of_s, Lifecycle(at_risk_days, lapsed_days))
     write_table(out, {"user_id": ids, "segment": found})
-    print_lines(history.table.summary())
+    print_lines(history.notes(as_of_s))
     counts = Counter(found.tolist())
     print_table([(segment, f"{counts[segment]:,}") for segment in SEGMENTS])
 
@@ -78,7 +78,7 @@ def design(
     ] = "",
     at_risk_days: AtRiskDays = 30,
     lapsed_days: LapsedDays = 90,
-    opt_out: Annotated[Path | None, _file("A table of user_id, never to be sent to.")] = None,
+    opt_out: flags.OptOut = None,
     contacted: Annotated[Path | None, _file("user_id and sent_at of other contacts.")] = None,
     cooling_off_days: Annotated[
         float, Option(help="The least time between two contacts.", min=0, rich_help_panel=_WHO)
@@ -113,12 +113,13 @@ def design(
     ids = audience.table.texts("user_id")
     print_lines([*audience.table.summary(), *audience.notes])
 
-    exclusions = [eligibility.opted_out(opt_out, reading)] if opt_out else []
+    exclusions = eligibility.opted_out(opt_out, reading, ids) if opt_out else []
     exclusions += [eligibility.contacted(contacted, reading, send_s, rest_s)] if contacted else []
     exclusions += eligibility.in_other_campaigns(out, send_s, rest_s)
     if orders:
         history = Orders(orders, reading)
-        print_lines(history.table.summary())
+        history.require_any_of(ids, str(users))
+        print_lines(history.notes(send_s))
         found = history.segments(ids, send_s, Lifecycle(at_risk_days, lapsed_days))
         exclusions.append(eligibility.outside(options.names(segments), ids, found))
     rows, lines = eligibility.eligible(ids, audience.table.usable(), exclusions)
@@ -146,6 +147,9 @@ def report(
     ],
     send_cost: Annotated[float, Option(help="The cost of one send.", min=0)],
     window_days: Annotated[float, Option(help="How long after the send orders count.")] = 7,
+    send_time: Annotated[
+        str | None, Option(help="If it was not as designed.", metavar="TIME")
+    ] = None,
     order_margin: Annotated[float | None, Option(help="For orders without a margin.")] = None,
     out: Annotated[
         Path | None, Option(help="Default: the campaign's folder.", metavar="DIR")
@@ -162,14 +166,15 @@ def report(
 
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
-    terms, out = Terms(window_days, send_cost, order_margin), out or campaign
     reading = options.reading(column, timezone, date_order, None)
     reading.check_renames(orders=ORDER_COLUMNS)
     designed, history = read_design(campaign), Orders(orders, reading)
+    send_s = flags.time_s(send_time, timezone, "--send-time", designed.record.send_time_s)
+    terms, out = Terms(send_s, window_days, send_cost, order_margin), out or campaign
     print_lines(history.table.summary())
     outcomes = outcomes_of(designed, history, terms)
     results = results_of(designed, outcomes, terms)
-    lines = report.findings(designed, history, results, terms)
+    lines = report.findings(history, results, terms)
     report.write_report(out, campaign.resolve().name, lines, results)
     report.write_training(campaign, out, designed, outcomes)
     print_lines(lines)

@@ -14,6 +14,9 @@ Users = Annotated[Path, Argument(help="A table with user_id and the model's feat
 Model = Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")]
 Count = Annotated[int, Option(help="How many to send to.", min=1, metavar="K")]
 Arms = Annotated[list[str] | None, Option(help="Send only this arm. Default: any of the model's.")]
+OptOut = Annotated[
+    Path | None, Option(help="A table of user_id, never to be sent to.", metavar="FILE")
+]
 Timezone = Annotated[str, Option(help="The IANA zone of times with no offset.")]
 Report = Annotated[
     Path | None, Option(help="A page with gain against budget.", metavar="FILE.html")

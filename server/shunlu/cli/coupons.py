@@ -50,9 +50,10 @@ def allocate(
     cities = read_city_budgets(city_budgets, reading) if city_budgets else None
     stocks = flags.amounts(stock, "--stock")
     goal = Goal(budget, objective or "orders", least_spend, roi_floor, stocks, cities)
-    rows, choices = read_options(table, reading, by_city=cities is not None)
-    print_lines(rows.summary())
-    chosen = _solve(choices, goal, report).rows
+    rows, choices = read_options(
+        table, reading, by_city=cities is not None, by_value=goal.counts_money
+    )
+    chosen = _solve(choices, goal, rows.summary(), report).rows
     rows.write_with(out, {}, np.bincount(chosen, minlength=len(rows)) > 0)
     print(f"Wrote {out}.")
 
@@ -106,9 +107,11 @@ def plan(
     wanted = [replace(USER_ID, required=bool(models)), ORDER_VALUE, *[CITY] * bool(city_budgets)]
     audience = read_audience(users, learned, reading, wanted)
     face_values = flags.amounts(coupon, "--coupon")
-    choices = options_of(audience, learned, face_values, by_city=cities is not None)
-    print_lines([*audience.table.summary(), *audience.notes, *cost_note(learned)])
-    chosen = _solve(choices, goal, report).rows
+    choices = options_of(
+        audience, learned, face_values, by_city=cities is not None, by_value=goal.counts_money
+    )
+    notes = [*audience.table.summary(), *audience.notes, *cost_note(learned)]
+    chosen = _solve(choices, goal, notes, report).rows
     if out:
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
         print(f"Wrote {out}.")
@@ -146,6 +149,7 @@ def best(
     count: flags.Count,
     out: options.OutTable,
     arm: flags.Arms = None,
+    opt_out: flags.OptOut = None,
     column: options.Columns = None,
     timezone: flags.Timezone = "UTC",
 ) -> None:
@@ -153,20 +157,24 @@ def best(
     import numpy as np
 
     from shunlu.incentives.training.audience import USER_ID, arm_numbers, best_rows, read_audience
+    from shunlu.incentives.training.campaigns.eligibility import eligible, opted_out
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.tables import check_output
 
     check_output(out)
     learned, reading = UpliftModel.open(model), options.reading(column, timezone, None, None)
-    audience = read_audience(users, learned, reading, [replace(USER_ID, required=False)])
+    wanted = [replace(USER_ID, required=bool(opt_out))]
+    audience = read_audience(users, learned, reading, wanted, opt_out=[USER_ID])
     table = audience.table
+    ids = table.texts("user_id")
+    rows, lines = eligible(ids, table.usable(), opted_out(opt_out, reading, ids) if opt_out else [])
     arms, uplift = audience.best_arms(arm_numbers(learned, arm or (), "--arm"))
-    ranked = best_rows(np.flatnonzero(table.usable()), uplift, count)
+    ranked = best_rows(rows, uplift, count)
     ranks = np.bincount(ranked, np.arange(1, len(ranked) + 1), len(table)).astype(np.int64)
     only = ranks > 0
     added = {"arm": np.take(learned.arms, arms[only]), "uplift": uplift[only], "rank": ranks[only]}
     table.write_with(out, added, only)
-    print_lines([*table.summary(), *audience.notes])
+    print_lines([*table.summary(), *audience.notes, *lines])
     if len(ranked) < count:
         print(f"Only {len(ranked):,} users are expected to gain from it.")
     gain = uplift[only].sum(dtype=np.float64)
@@ -175,15 +183,16 @@ def best(
     )
 
 
-def _solve(choices: "Options", goal: "Goal", report: Path | None) -> "Allocation":
+def _solve(choices: "Options", goal: "Goal", notes: list[str], report: Path | None) -> "Allocation":
     from shunlu.incentives.training.coupons import allocation, summary
 
+    print_lines(notes)
     candidates = allocation.candidates_of(choices, goal)
     solved = allocation.allocate(candidates, goal)
     print_lines(summary.summary_lines(choices, goal, solved))
     print_table(summary.coupon_rows(choices, solved))
     if report:
-        summary.write_report(report, choices, candidates, goal, solved)
+        summary.write_report(report, choices, candidates, goal, solved, notes)
     return solved
 
 

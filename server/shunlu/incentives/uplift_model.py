@@ -29,6 +29,10 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     is_money: bool
     knows_redemption: bool
     schema: Schema
+    redemption_errors: tuple[float, ...] = ()
+    """For each arm, the standard error of its rate of redemption, as a share of that rate."""
+    cautions: tuple[str, ...] = ()
+    """What training found that anyone who spends on the model should hear again."""
 
 
 class Prediction(NamedTuple):
@@ -49,6 +53,8 @@ class UpliftModel:
         self.outcome = layout.outcome
         self.is_money = layout.is_money
         self.knows_redemption = layout.knows_redemption
+        self.redemption_errors = np.array(layout.redemption_errors or [0.0] * len(self.arms))
+        self.cautions = layout.cautions
         self._session = Session(str(version), version.onnx)
         self.predict(np.zeros((1, len(self.schema.names)), np.float32))
 

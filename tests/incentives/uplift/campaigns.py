@@ -1,10 +1,12 @@
 """Made-up campaigns whose true uplifts are known."""
 
 import csv
+from unittest.mock import patch
 
 import numpy as np
 
 from shunlu.features.schema import Schema
+from shunlu.incentives.training.uplift.findings import cautioned_manifest
 from shunlu.incentives.training.uplift.pipeline import train
 from shunlu.incentives.training.uplift.reading import Data
 from shunlu.incentives.training.uplift.trial import Trial
@@ -46,12 +48,18 @@ def no_effect(features):
     return np.zeros((len(features), 2))
 
 
+def quick_tuning():
+    """Small data otherwise counts its trees on three folds, which doubles a study's time."""
+    return patch("shunlu.incentives.training.uplift.regression.SMALL_ROWS", 0)
+
+
 def study_of(trial, *learners, later=None, **settings):
-    return train(Data(trial, trial, later, []), learners, **settings)
+    with quick_tuning():
+        return train(Data(trial, trial, later, []), learners, **settings)
 
 
 def model_of(study):
-    return UpliftModel(Version("uplift", 0, study.manifest, study.onnx, {}))
+    return UpliftModel(Version("uplift", 0, cautioned_manifest(study), study.onnx, {}))
 
 
 def records(trial):

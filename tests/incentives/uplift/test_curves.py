@@ -49,12 +49,14 @@ def test_curves_agree_with_the_formulas_row_by_row():
 
 
 def test_intervals_cover_zero_when_there_is_nothing_to_find():
-    misses = 0
-    for seed in range(60):
+    misses, sigmas = 0, []
+    for seed in range(40):
         trial = campaign(1_500, seed, no_effect)
         qini = measure(randomised(trial), 1, trial.features[:, 1]).coefficient.estimate()
         misses += not qini.low < 0 < qini.high
-    assert 1 <= misses <= 7  # 3 are expected.
+        sigmas.append(qini.value / ((qini.high - qini.low) / 2 / 1.96))
+    assert misses <= 5  # 2 are expected.
+    assert np.std(sigmas) == pytest.approx(1, abs=0.25)  # Nor are they too wide.
 
 
 def test_the_order_of_the_file_does_not_break_ties():

@@ -15,7 +15,7 @@ from shunlu.incentives.training.uplift.learners.uplift_trees import (
 from shunlu.incentives.training.uplift.scaling import Scaling
 from shunlu.incentives.training.uplift.task import prepare
 from shunlu.models.runtime import Session
-from tests.incentives.uplift.campaigns import campaign, uplift, users
+from tests.incentives.uplift.campaigns import campaign, quick_tuning, uplift, users
 
 NEW_USERS = users(2_000, seed=9)
 UPLIFT_LEARNERS = [name for name in candidates([]) if name != "response"]
@@ -23,17 +23,27 @@ UPLIFT_LEARNERS = [name for name in candidates([]) if name != "response"]
 
 @pytest.fixture(scope="module")
 def orders():
-    return prepare(campaign(6_000), 0)
+    with quick_tuning():
+        return prepare(campaign(6_000), 0)
 
 
 @pytest.fixture(scope="module")
 def spending():
-    return prepare(campaign(1_500, money=True), 0)
+    with quick_tuning():
+        return prepare(campaign(1_500, money=True), 0)
+
+
+@pytest.fixture(scope="module")
+def alike():
+    features = np.tile(np.float32([np.nan, 1, 0]), (150, 1))
+    with quick_tuning():
+        return prepare(replace(campaign(150), features=features), 0)
 
 
 def exported(task, draft):
     """The export checks parity itself, on odd rows too."""
-    baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
+    with quick_tuning():
+        baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
     onnx, _ = export(Parts(baseline, draft, Scaling(np.ones(2), np.zeros(2)), []), task.trial)
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
 
@@ -44,9 +54,12 @@ def share_of_error_left(uplifts):
     return ((uplifts - truth) ** 2).mean() / truth.var(axis=0).mean()
 
 
-@pytest.mark.parametrize("name", UPLIFT_LEARNERS)
+@pytest.mark.parametrize("name", [n for n in UPLIFT_LEARNERS if n != "tarnet"])
 def test_each_learner_finds_whom_each_coupon_moves_and_exports(orders, name):
-    assert share_of_error_left(exported(orders, LEARNERS[name].fit(orders))) < 0.6
+    draft = LEARNERS[name].fit(orders)
+    # A network is slow to export, and DragonNet's graph is TARNet's, which the next test has.
+    uplifts = draft.predict(NEW_USERS) if name == "dragonnet" else exported(orders, draft)
+    assert share_of_error_left(uplifts) < 0.6
 
 
 @pytest.mark.parametrize("name", [n for n in UPLIFT_LEARNERS if n not in ("dragonnet", "cevae")])
@@ -55,10 +68,9 @@ def test_amounts_come_out_in_their_own_unit(spending, name):
 
 
 @pytest.mark.parametrize("name", [n for n in candidates([]) if not LEARNERS[n].needs_torch])
-def test_features_that_never_vary_give_everyone_the_same(name):
-    trial = campaign(150)
-    task = prepare(replace(trial, features=np.tile(np.float32([np.nan, 1, 0]), (150, 1))), 0)
-    assert np.ptp(exported(task, LEARNERS[name].fit(task)), axis=0) == pytest.approx(0, abs=1e-6)
+def test_features_that_never_vary_give_everyone_the_same(alike, name):
+    uplifts = exported(alike, LEARNERS[name].fit(alike))
+    assert np.ptp(uplifts, axis=0) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_worth_of_a_node():

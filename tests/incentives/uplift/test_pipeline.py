@@ -37,7 +37,9 @@ def test_an_uplift_learner_is_chosen_and_holds_later():
     assert "big, in the later period: t beats random targeting" in said(study)
     assert "Treatment looks random" in said(study)
     assert "Warning" not in said(study)
-    predicted = model_of(study).predict(NEW_USERS)
+    model = model_of(study)
+    assert not model.cautions
+    predicted = model.predict(NEW_USERS)
     assert np.abs(predicted.baseline - baseline(NEW_USERS)).mean() < 0.03
     assert np.abs(predicted.uplift - uplift(NEW_USERS)).mean() < 0.07
     treated = predicted.baseline[:, None] + predicted.uplift
@@ -55,7 +57,9 @@ def test_the_simpler_learner_wins_within_noise_only():
 def test_with_no_effect_nothing_is_claimed_or_promised():
     study = study_of(campaign(6_000, effect=no_effect), "t", "tree")
     assert said(study).count("nothing beats random targeting") == 2
-    assert np.abs(model_of(study).predict(NEW_USERS).uplift).mean() < 0.025
+    model = model_of(study)
+    assert np.abs(model.predict(NEW_USERS).uplift).mean() < 0.025
+    assert ["no clear gain" in caution for caution in model.cautions] == [True, True]
 
 
 def test_a_response_model_is_saved_as_an_uplift():
@@ -92,8 +96,10 @@ def test_aimed_treatment_is_noticed_and_corrected():
 
 
 def test_a_collapse_in_the_later_period_is_named():
-    later = campaign(3_000, seed=1, effect=lambda users: no_effect(users) + 0.1)
-    assert said(study_of(campaign(3_000), "tree", later=later)).count("tree collapses") == 2
+    later = campaign(5_000, seed=1, effect=lambda users: no_effect(users) + 0.1)
+    study = study_of(campaign(5_000), "tree", later=later)
+    assert said(study).count("tree collapses") == 2
+    assert model_of(study).cautions[1] == "For big, the model collapsed in the later period."
 
 
 def test_consequences_of_the_treatment_are_named():
@@ -117,6 +123,8 @@ def test_redemption_is_calibrated_even_for_an_arm_that_has_none():
     small, big = model.predict(NEW_USERS).redemption.T
     assert np.abs(small - NEW_USERS[:, 1]).mean() < 0.05
     assert big.max() < 1e-4
+    # About 1,500 of 3,000 redeemed: √(0.5 × 0.5 / 3,000) / 0.5.
+    assert model.redemption_errors[0] == pytest.approx(0.018, abs=0.001)
 
 
 def test_a_large_file_is_compared_on_a_sample_and_says_so():

@@ -46,7 +46,8 @@ def read_audience(
         why = InvalidInput("DUPLICATE_USER", "an earlier row has it.", "user_id")
         table.set_aside(repeats(table.coded("user_id")[0], table.usable()), why)
     table.require_some()
-    return Audience(table, model.predict(features.values), features.notes)
+    notes = [*features.notes, *(f"Caution: {caution}" for caution in model.cautions)]
+    return Audience(table, model.predict(features.values), notes)
 
 
 def repeats(codes: NDArray[np.int32], among: NDArray[np.bool_]) -> NDArray[np.bool_]:

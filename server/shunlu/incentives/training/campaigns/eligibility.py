@@ -20,9 +20,16 @@ CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "ti
 Exclusion = tuple[str, Collection[str]]  # Why, and whom.
 
 
-def opted_out(path: Path, reading: Reading) -> Exclusion:
-    """Even a faulty row counts, since to doubt it would be to send."""
-    return "opted out", set(reading.table(path, "opt_out", [USER_ID]).texts("user_id"))
+def opted_out(path: Path, reading: Reading, user_ids: Sequence[str]) -> list[Exclusion]:
+    """Even a faulty row counts, and an id that a spreadsheet changed: to doubt it is to send."""
+    listed = set(reading.table(path, "opt_out", [USER_ID]).texts("user_id"))
+    strangers = {_loose(id): id for id in sorted(listed.difference(user_ids, [""]))}
+    alike = [id for id in user_ids if _loose(id) in strangers] if strangers else []
+    exclusions: list[Exclusion] = [("opted out", listed)]
+    if alike:
+        example = f"{strangers[_loose(alike[0])]!r} for {alike[0]!r}"
+        exclusions.append((f"seem to have opted out: {path.name} has {example}", set(alike)))
+    return exclusions
 
 
 def contacted(path: Path, reading: Reading, time_s: float, cooling_off_s: float) -> Exclusion:
@@ -61,3 +68,7 @@ def eligible(
         lines.append(f"Left out {excluded.sum():,} users who {why}.")
         usable = usable & ~excluded
     return np.flatnonzero(usable), lines
+
+
+def _loose(user_id: str) -> str:
+    return user_id.casefold().removesuffix(".0").lstrip("+0")

@@ -14,6 +14,8 @@ from shunlu.tables import Column
 
 DAY_S = 86_400
 SEGMENTS = ("new", "active", "at_risk", "lapsed")
+_STALE_DAYS = 7
+_FEW_ORDERS = 10
 _TIMES = ("ordered_at", "order_date", "created_at", "time", "date", "timestamp")
 ORDER_COLUMNS = (
     USER_ID,
@@ -46,6 +48,31 @@ class Orders:
         table.require_some()
         self._users, self.user_ids = table.coded("user_id")
         self.times_s = np.where(table.usable(), table.numbers("order_time"), np.nan)
+
+    @property
+    def last_s(self) -> float:
+        return float(np.nanmax(self.times_s))
+
+    @property
+    def has_dates_only(self) -> bool:
+        """Midnight is one time of day in UTC, or two with summer time."""
+        times_s = self.times_s[self.table.usable()]
+        return len(times_s) > _FEW_ORDERS and len(np.unique(times_s % DAY_S)) <= 2
+
+    def require_any_of(self, user_ids: Sequence[str], whose: str) -> None:
+        if set(self.user_ids).isdisjoint(user_ids):
+            message = f"no user of {self.table.path} is in {whose}. Are the ids written alike?"
+            raise InvalidInput("NO_ROWS", message)
+
+    def notes(self, as_of_s: float) -> list[str]:
+        """For segments: an old export makes everyone look lapsed."""
+        lines = self.table.summary()
+        if (days := (as_of_s - self.last_s) / DAY_S) > _STALE_DAYS:
+            lines.append(
+                f"The last order in {self.table.path.name} is {days:,.0f} days old by then, "
+                "so users may be more active than they seem."
+            )
+        return lines
 
     def segments(
         self, user_ids: Sequence[str], as_of_s: float, rule: Lifecycle

@@ -16,12 +16,18 @@ from shunlu.tables import Column, read_table
 PAGE, FIGURES, TRAINING = "report.html", "report.json", "training.csv"
 
 
-def findings(design: Designed, orders: Orders, results: Results, terms: Terms) -> list[str]:
-    start_s = design.record.send_time_s
+def findings(orders: Orders, results: Results, terms: Terms) -> list[str]:
+    start_s = terms.send_time_s
     lines = [f"Orders in the {terms.window_days:g} days from {_when(start_s)}, with 95% intervals."]
-    last_s = float(np.nanmax(orders.times_s))
-    if last_s < start_s + (terms.window_days - 1) * DAY_S:
-        lines.append(f"The orders end early, at {_when(last_s)}, so all this is provisional.")
+    if orders.last_s < start_s + (terms.window_days - 1) * DAY_S:
+        lines.append(
+            f"The orders end early, at {_when(orders.last_s)}, so all this is provisional."
+        )
+    if orders.has_dates_only and ((start_s - orders.times_s) % DAY_S != 0).all():
+        lines.append(
+            "The orders have dates but no times, so those of the send's own day are left out. "
+            "To count them, give that date as --send-time."
+        )
     if lead := results.conversion_over_random:
         verdict = _by_sign(lead, 0, "beats", "does worse than", "cannot yet be told from")
         lines.append(f"The model {verdict} random choice: {lead:+.2%} in incremental conversion.")

@@ -18,6 +18,7 @@ _DRAWS = 20_000
 
 
 class Terms(NamedTuple):
+    send_time_s: float
     window_days: float
     send_cost: float
     order_margin: float | None
@@ -53,13 +54,11 @@ class Results:
 
 
 def outcomes_of(design: Designed, orders: Orders, terms: Terms) -> Outcomes:
-    start_s, table = design.record.send_time_s, orders.table
+    start_s, table = terms.send_time_s, orders.table
     end_s = start_s + terms.window_days * DAY_S
     if not ((start_s <= orders.times_s) & (orders.times_s < end_s)).any():
         raise InvalidInput("NO_ROWS", f"{table.path} has no order within the campaign's window.")
-    if set(orders.user_ids).isdisjoint(design.user_ids):
-        message = f"no user of {table.path} is in the campaign. Are the ids written alike?"
-        raise InvalidInput("NO_ROWS", message)
+    orders.require_any_of(design.user_ids, "the campaign")
 
     def summed(amounts: Floats) -> Floats:
         return orders.sums(design.user_ids, start_s, end_s, amounts)

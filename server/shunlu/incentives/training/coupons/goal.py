@@ -42,6 +42,10 @@ class Goal:
             message = "roi needs --least-spend, or the best plan would be a single coupon."
             raise InvalidInput("BAD_SETTING", message, "--objective")
 
+    @property
+    def counts_money(self) -> bool:
+        return self.objective != "orders" or self.roi_floor > 0
+
     def stock_of(self, coupons: Coded) -> Floats:
         """For each coupon, infinite where it has no limit."""
         known = [name.casefold() for name in coupons.names]
@@ -61,7 +65,9 @@ class Goal:
                 raise InvalidInput("UNKNOWN_CITY", message, "--city-budgets")
         places = {name: at for at, name in enumerate(budgets)}
         codes = np.array([places[name.casefold()] for name in cities.names], np.int32)
-        return Coded(codes[cities.codes], list(budgets)), np.array(list(budgets.values()))
+        spelt = {name.casefold(): name for name in reversed(cities.names)}
+        names = [spelt.get(name, name) for name in budgets]
+        return Coded(codes[cities.codes], names), np.array(list(budgets.values()))
 
 
 def read_city_budgets(path: Path, reading: Reading) -> dict[str, float]:

@@ -15,6 +15,7 @@ from shunlu.journeys import Reading
 from shunlu.tables import Column, Table
 
 Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
 
 COUPON = Column("coupon", "text", synonyms=("coupon_id", "offer", "arm"))
 CITY = Column("city", "text", synonyms=("city_id",))
@@ -31,7 +32,7 @@ _COLUMNS = (
 
 
 class Coded(NamedTuple):
-    codes: NDArray[np.int32]
+    codes: Codes
     names: Sequence[str]
 
 
@@ -48,9 +49,14 @@ class Options:
     redemption: Floats | None = None
     order_value: Floats | None = None
     cities: Coded | None = None
+    gain_name: str = "Gain"
+    rate_errors: Floats | None = None
+    """For each coupon, how far off its chances may be all together, as a share of them."""
 
 
-def read_options(path: Path, reading: Reading, *, by_city: bool) -> tuple[Table, Options]:
+def read_options(
+    path: Path, reading: Reading, *, by_city: bool, by_value: bool
+) -> tuple[Table, Options]:
     columns = [*_COLUMNS, replace(CITY, required=by_city)]
     reading.check_renames(options=columns)
     table = reading.table(path, "options", columns)
@@ -62,7 +68,7 @@ def read_options(path: Path, reading: Reading, *, by_city: bool) -> tuple[Table,
     else:
         message = f"{path} has no column cost, nor both face_value and redemption."
         raise InvalidInput("MISSING_COLUMN", f"{message} Name yours with --column cost=NAME.")
-    order_value = _amounts(table, "order_value") if table.has("order_value") else None
+    order_value = _order_values(table, by_value)
     users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))
     gain = table.numbers("gain")
     pairs = users.codes.astype(np.int64) * len(coupons.names) + coupons.codes
@@ -75,7 +81,12 @@ def read_options(path: Path, reading: Reading, *, by_city: bool) -> tuple[Table,
 
 
 def options_of(
-    audience: Audience, model: UpliftModel, face_values: Mapping[str, float], *, by_city: bool
+    audience: Audience,
+    model: UpliftModel,
+    face_values: Mapping[str, float],
+    *,
+    by_city: bool,
+    by_value: bool,
 ) -> Options:
     """Row by row of the audience, one for each coupon that has a face value."""
     table, prediction = audience.table, audience.prediction
@@ -90,10 +101,10 @@ def options_of(
     order_value = None
     if model.is_money:  # Its gains are money already.
         order_value = np.ones(chances.size)
-    elif table.has("order_value"):
-        order_value = _amounts(table, "order_value").repeat(len(arms))
+    elif (values := _order_values(table, by_value)) is not None:
+        order_value = values.repeat(len(arms))
 
-    def by_option(codes: NDArray[np.int32], names: Sequence[str]) -> Coded:
+    def by_option(codes: Codes, names: Sequence[str]) -> Coded:
         return Coded(codes.repeat(len(arms)), names)
 
     by_row = np.arange(len(table), dtype=np.int32), table.row_numbers.astype(str).tolist()
@@ -108,6 +119,8 @@ def options_of(
         chances.ravel(),
         order_value,
         by_option(*table.coded("city")) if by_city else None,
+        f"Gain in {model.outcome}",
+        model.redemption_errors[arms],
     )
 
 
@@ -116,6 +129,16 @@ def cost_note(model: UpliftModel) -> list[str]:
         return []
     who = "everyone" if model.is_money else f"everyone with {model.outcome}"
     return [f"The model was trained without --redeemed, so costs assume that {who} redeems."]
+
+
+def _order_values(table: Table, is_needed: bool) -> Floats | None:
+    """A user who has yet to order has none. That rules them out only if the goal counts money."""
+    if not table.has("order_value"):
+        return None
+    if is_needed:
+        return _amounts(table, "order_value")
+    values = table.numbers("order_value")
+    return values if (values[table.usable()] >= 0).all() else None
 
 
 def _amounts(table: Table, name: str, most: float = np.inf) -> Floats:

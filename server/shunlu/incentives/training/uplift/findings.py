@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import msgspec
 import numpy as np
 from scipy import stats
 
@@ -14,6 +15,7 @@ from shunlu.incentives.training.uplift.pipeline import Study
 from shunlu.incentives.training.uplift.task import MAX_WEIGHT, Task
 from shunlu.incentives.training.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
+from shunlu.models.repository import Manifest
 
 Z_95 = 1.96
 
@@ -30,6 +32,29 @@ def findings(study: Study) -> list[str]:
             for feature, why in suspects(study.task.assignment.balances).items()
         ),
     ]
+
+
+def cautioned_manifest(study: Study) -> Manifest:
+    """Whoever spends on the model may never have seen its report."""
+    task, chosen, cautions = study.task, study.chosen, []
+    for arm in task.trial.treatments:
+        name, qinis = task.trial.arm_names[arm], _coefficients(study.comparison, arm)
+        if study.later and _collapsed(qinis[chosen], _coefficients(study.later, arm)[chosen]):
+            cautions.append(f"For {name}, the model collapsed in the later period.")
+        elif chosen not in _clearly_positive(qinis, CROSS_FIT_SPREAD):
+            cautions.append(
+                f"For {name}, the model did not clearly beat random targeting."
+                if average_uplift(task, arm).low > 0
+                else f"The trial showed no clear gain from {name}, on average or by targeting."
+            )
+    if not task.assignment.is_random:
+        cautions.append("The model learnt from a campaign whose treatment does not look random.")
+    cautions += [
+        f"The model's feature {feature} looks like a consequence of the treatment."
+        for feature in suspects(task.assignment.balances)
+    ]
+    parameters = study.manifest.parameters | {"cautions": cautions}
+    return msgspec.structs.replace(study.manifest, parameters=parameters)
 
 
 def assignment(study: Study) -> str:

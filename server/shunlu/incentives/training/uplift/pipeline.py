@@ -17,7 +17,7 @@ from shunlu.incentives.training.uplift.comparison import (
 from shunlu.incentives.training.uplift.export import Parts, export
 from shunlu.incentives.training.uplift.learners import RESPONSE
 from shunlu.incentives.training.uplift.reading import Data
-from shunlu.incentives.training.uplift.redemption import Redemption, fit_redemptions
+from shunlu.incentives.training.uplift.redemption import Redemption, fit_redemptions, rate_errors
 from shunlu.incentives.training.uplift.task import Task, prepare
 from shunlu.incentives.training.uplift.trial import Trial
 from shunlu.incentives.uplift_model import KIND, Layout
@@ -145,4 +145,5 @@ def _layout(trial: Trial) -> Layout:
         is_money=trial.is_money,
         knows_redemption=trial.redeemed is not None,
         schema=trial.schema,
+        redemption_errors=rate_errors(trial),
     )

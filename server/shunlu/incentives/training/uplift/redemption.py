@@ -38,6 +38,15 @@ def fit_redemptions(trial: Trial, seed: int) -> list[Redemption]:
     return [_fit(trial.features[rows], trial.redeemed[rows], categorical, seed) for rows in arms]
 
 
+def rate_errors(trial: Trial) -> tuple[float, ...]:
+    """Each treatment's, as a share of its rate. Without a record, whoever orders redeems."""
+    if trial.redeemed is None and trial.is_money:
+        return ()
+    redeemed = trial.outcomes if trial.redeemed is None else trial.redeemed
+    counts = np.bincount(trial.arms, redeemed).clip(min=1)
+    return tuple(np.sqrt(1 / counts - 1 / trial.arm_sizes)[1:].tolist())
+
+
 def _fit(features: Matrix, redeemed: Floats, categorical: list[int], seed: int) -> Redemption:
     margins = np.empty(len(redeemed))
     for fitting, held_out in dealt_folds([redeemed], FOLDS, seed):
