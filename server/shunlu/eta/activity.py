@@ -206,15 +206,12 @@ class Activity:
         merchants = self._tallied("merchant", [where.merchant for where in wheres], 11, now_s)
         rows = []
         for id, where, merchant in zip(ids, wheres, merchants.tolist(), strict=True):
-            known = self._orders.get(id)
-            own = bool(known and known.where and not any(known.times_s[ACCEPTED:]))
             placed, gone, out, _, accept_s, _, to_pickup_s, _, wait_s, _, ride_s = merchant
-            placed -= own and placed > gone
-            rows.append(
-                areas[where.area][own]
-                + cities[where.city][own]
-                + [placed, out, placed - gone, accept_s, to_pickup_s, wait_s, ride_s]
-            )
+            known = self._orders.get(id)
+            if own := bool(known and known.where and not any(known.times_s[ACCEPTED:])):
+                placed -= placed > gone
+            of_merchant = placed, out, placed - gone, accept_s, to_pickup_s, wait_s, ride_s
+            rows.append([*areas[where.area][own], *cities[where.city][own], *of_merchant])
         return rows
 
     def _regions(self, scope: str, keys: list[str], now_s: float) -> dict[str, list[list[float]]]:
@@ -224,7 +221,7 @@ class Activity:
         self._of_duty.fill(matrix, 6, [(_DUTY_TALLIES[scope], keys, 2)], now_s)
         hears_of_duty = self._heard_s.get(ON_DUTY, -inf) > now_s - 60 * DUTY_MINUTES
         return {
-            key: [_region(found, own, hears_of_duty) for own in (0, 1)]
+            key: [_region(found, 0, hears_of_duty), _region(found, 1, hears_of_duty)]
             for key, found in zip(keys, matrix.tolist(), strict=True)
         }
 
@@ -281,7 +278,9 @@ def signals_of(event: Event) -> list[str]:
 
 def _region(found: list[float], own: int, hears_of_duty: bool) -> list[float]:
     placed, taken, ended, working, _, accept_s, sighted, share_there = found
-    backlog, open_orders = max(placed - own - taken, 0), max(placed - own - ended, 0)
+    placed -= own
+    backlog = placed - taken if placed > taken else 0.0
+    open_orders = placed - ended if placed > ended else 0.0
     on_duty = (round(sighted * share_there) if sighted else 0) if hears_of_duty else nan
     return [backlog, open_orders, working, open_orders / (working + 1), accept_s, on_duty]
 

@@ -1,10 +1,11 @@
 """An order as the models see it. Training and serving both come through `Describer.row`."""
 
-from array import array
+import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from math import cos, hypot, isnan, log1p, nan, radians
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -25,6 +26,7 @@ ATTENDED_COURIERS = 64
 COURIER_FEATURES = ("is_present", "distance_km", "log_distance", "orders_in_hand", "familiarity")
 EVERYONE = "all"
 _METRES_A_DEGREE = 111_195
+_COURIER = struct.Struct(f"{len(COURIER_FEATURES)}f")
 
 # After a profile's figures come these, of which all but the first are for merchants alone.
 PROFILE_EXTRAS = ("usual_wait_s", "code", "lat", "lng")
@@ -64,24 +66,28 @@ CODED_WORDS = "city_id", "goods_type", "weather"
 CATEGORIES = "hour_of_day", "weekday", "merchant_code", *CODED_WORDS
 
 
-def merchant_keys(order: Order, area: str) -> tuple[str, str, str, str]:
+def merchant_keys(merchant_id: str, city_id: str, goods_type: str, area: str) -> list[str]:
     """Of the merchant's profile, and then of ever wider circles of its peers."""
-    goods = order.goods_type.strip().casefold()
-    peers = f"peers {area or order.city_id.casefold()} {goods}"
-    return f"merchant {order.merchant_id}", peers, f"goods {goods}", EVERYONE
+    goods = goods_type.strip().casefold()
+    peers = f"peers {area or city_id.casefold()} {goods}"
+    return [f"merchant {merchant_id}", peers, f"goods {goods}", EVERYONE]
 
 
-def other_keys(order: Order, pickup: Place | None) -> tuple[str, str, str, str, str]:
-    """Of the area, block, drop-off, route and customer. Empty where the order does not say."""
-    area, block = pickup_cells(pickup.lat, pickup.lng) if pickup else ("", "")
-    end = order.dropoff and dropoff_cells(order.dropoff.lat, order.dropoff.lng)
-    return (
-        area and f"area {area}",
-        block and f"block {block}",
-        f"dropoff {end[1]}" if end else "",
-        f"route {area} {end[0]}" if area and end else "",
-        order.customer_id and f"customer {order.customer_id}",
-    )
+def pickup_keys(pickup: Place | None) -> list[str]:
+    """Of the area and the block. Empty where the order does not say."""
+    if not pickup:
+        return ["", ""]
+    area, block = pickup_cells(pickup.lat, pickup.lng)
+    return [f"area {area}", f"block {block}"]
+
+
+def customer_keys(order: Order, area: str) -> tuple[str, str, str]:
+    """Of the drop-off, the route and the customer. Empty where the order does not say."""
+    customer = order.customer_id and f"customer {order.customer_id}"
+    if not order.dropoff:
+        return "", "", customer
+    end_area, neighbourhood = dropoff_cells(order.dropoff.lat, order.dropoff.lng)
+    return f"dropoff {neighbourhood}", area and f"route {area} {end_area}", customer
 
 
 class Described(msgspec.Struct, frozen=True, gc=False):
@@ -94,48 +100,52 @@ class Described(msgspec.Struct, frozen=True, gc=False):
     road_s: float
 
 
-@dataclass(frozen=True)
+class _Origin(NamedTuple):
+    """What a merchant's orders share."""
+
+    values: list[float]
+    pickup: Place | None
+    where: Where
+    is_new_merchant: bool
+    usual_wait_s: float
+
+
 class Describer:
-    zone: ZoneInfo
-    words: Schema
-    span_count: int
-    detour_factor: float
-    """The usual ratio of a delivery's distance to the straight line."""
-    profile_of: Lookup
+    def __init__(
+        self,
+        zone: ZoneInfo,
+        words: Schema,
+        span_count: int,
+        detour_factor: float,
+        profile_of: Lookup,
+        cached: int = 0,
+    ) -> None:
+        """`detour_factor` is the usual ratio of a delivery's distance to the straight line.
+        `cached` is how many merchants and profiles to keep at hand, if profiles never change.
+        """
+        self.detour_factor = detour_factor
+        self._zone = zone
+        self._words = words
+        self._width = 1 + span_count
+        self._profile_of = profile_of
+        self._origin = lru_cache(cached)(self._find_origin)
+        self._figures = lru_cache(cached)(self._find_figures)
 
     def row(self, order: Order, roads: Roads | None) -> Described:
-        find, width = self.profile_of, 1 + self.span_count
-        merchant = find(f"merchant {order.merchant_id}")
-        pickup, dropoff = order.pickup, order.dropoff
-        if not pickup and merchant and not isnan(merchant[-1]):
-            pickup = Place(*merchant[-2:])
-        area = area_of(pickup)
-        unseen, unknown = [0.0] * width, [nan] * width
-        is_new = merchant is None
-        if merchant is None:
-            peers = next(filter(None, map(find, merchant_keys(order, area)[1:])), None)
-            merchant = [0, *(peers or [*unseen, nan])[1 : width + 1], nan]
-        of_area, of_block, of_dropoff, of_route, of_customer = [
-            (find(key) or unseen)[:width] if key else unknown for key in other_keys(order, pickup)
-        ]
+        of_origin, pickup, where, is_new, usual_wait_s = self._origin(
+            order.merchant_id, order.city_id, order.goods_type, order.pickup
+        )
+        of_dropoff, of_route, of_customer = map(self._figures, customer_keys(order, where.area))
+        dropoff, distance_m = order.dropoff, order.distance_m
         north_m, east_m = _step_m(pickup, dropoff)
         straight_m = hypot(north_m, east_m)
-        distance_m = order.distance_m
         if isnan(distance_m):
             distance_m = self.detour_factor * straight_m
         road_s = _road_s(roads, pickup, dropoff, order.placed_s) if roads else nan
-        local = datetime.fromtimestamp(order.placed_s, self.zone)
-        weekday, usual_wait_s = local.weekday(), merchant[width]
-        city, goods, weather = [
-            self.words.code(name, word) if (word := getattr(order, name)) else nan
-            for name in CODED_WORDS
-        ]
         # fmt: off
         values = [
-            local.hour + local.minute / 60, local.hour, weekday, weekday >= 5,
-            merchant[width + 1], usual_wait_s, *merchant[:width],
-            city, goods,
-            *((pickup.lat, pickup.lng) if pickup else (nan, nan)), *of_area, *of_block,
+            *_clock(order.placed_s // 60, self._zone),
+            *of_origin,
             distance_m, log1p(distance_m / 1000),
             *((dropoff.lat, dropoff.lng) if dropoff else (nan, nan)), *of_dropoff,
             straight_m, north_m, east_m, *of_route,
@@ -143,27 +153,63 @@ class Describer:
             *of_customer,
             log1p(order.price),
             order.floor, order.has_lift,
-            weather, order.temperature_c, order.precipitation_mm,
+            self._code("weather", order.weather), order.temperature_c, order.precipitation_mm,
             order.courier_distance_m,
             *(_candidates(order) if order.couriers else (nan, nan, nan, nan)),
         ]
         # fmt: on
-        where = Where(area, order.city_id.casefold(), order.merchant_id)
         return Described(values, where, is_new, usual_wait_s, distance_m, road_s)
+
+    def _find_origin(
+        self, merchant_id: str, city_id: str, goods_type: str, pickup: Place | None
+    ) -> _Origin:
+        merchant, width = self._profile_of(f"merchant {merchant_id}"), self._width
+        if not pickup and merchant and not isnan(merchant[-1]):
+            pickup = Place(*merchant[-2:])
+        where, is_new = Where(area_of(pickup), city_id.casefold(), merchant_id), merchant is None
+        if merchant is None:
+            circles = merchant_keys(merchant_id, city_id, goods_type, where.area)[1:]
+            peers = next(filter(None, map(self._profile_of, circles)), [*[0.0] * width, nan])
+            merchant = [0, *peers[1 : width + 1], nan]
+        of_area, of_block = map(self._figures, pickup_keys(pickup))
+        usual_wait_s, code = merchant[width : width + 2]
+        # fmt: off
+        values = [
+            code, usual_wait_s, *merchant[:width],
+            self._code("city_id", city_id), self._code("goods_type", goods_type),
+            *((pickup.lat, pickup.lng) if pickup else (nan, nan)), *of_area, *of_block,
+        ]
+        # fmt: on
+        return _Origin(values, pickup, where, is_new, usual_wait_s)
+
+    def _find_figures(self, key: str) -> list[float]:
+        if not key:
+            return [nan] * self._width
+        return (self._profile_of(key) or [0.0] * self._width)[: self._width]
+
+    def _code(self, name: str, word: str) -> float:
+        return self._words.code(name, word) if word else nan
+
+
+@lru_cache(64)
+def _clock(minute: float, zone: ZoneInfo) -> tuple[float, ...]:
+    local = datetime.fromtimestamp(60 * minute, zone)
+    return local.hour + local.minute / 60, local.hour, local.weekday(), local.weekday() >= 5
 
 
 def courier_sets(orders: Sequence[Order]) -> NDArray[np.float32]:
     """[orders, couriers, COURIER_FEATURES], padded with zeros. Always one slot or more."""
     slots = max(1, min(ATTENDED_COURIERS, max(len(order.couriers) for order in orders)))
-    cells = array("f")
+    cells: list[bytes] = []
     for order in orders:
         nearest = order.couriers if len(order.couriers) <= slots else sorted(order.couriers)[:slots]
-        for distance_m, in_hand, familiarity in nearest:
-            cells.fromlist(
-                [1, distance_m / 1000, log1p(distance_m / 100), in_hand, log1p(familiarity)]
-            )
-        cells.fromlist([0] * ((slots - len(nearest)) * len(COURIER_FEATURES)))
-    return np.ndarray((len(orders), slots, len(COURIER_FEATURES)), np.float32, cells)
+        cells += [
+            _COURIER.pack(1.0, distance_m / 1000, log1p(distance_m / 100), held, log1p(familiarity))
+            for distance_m, held, familiarity in nearest
+        ]
+        cells.append(bytes(_COURIER.size * (slots - len(nearest))))
+    shape = len(orders), slots, len(COURIER_FEATURES)
+    return np.ndarray(shape, np.float32, bytearray().join(cells))
 
 
 def straight_line_m(a: Place | None, b: Place | None) -> float:

@@ -25,6 +25,7 @@ from shunlu.zones import time_zone
 KIND = "eta"
 LAYOUT_VERSION = 1
 MAX_WAIT_IN_MEANS = 3
+_CACHED = 20_000
 NO_REAL_TIME = [nan] * len(activity.FEATURES)
 
 
@@ -104,7 +105,12 @@ class EtaModel:
         except (TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} is damaged: {error}.") from error
         self._describer = Describer(
-            self.zone, layout.words, len(self.spans), layout.detour_factor, profiles.lookup()
+            self.zone,
+            layout.words,
+            len(self.spans),
+            layout.detour_factor,
+            profiles.lookup(),
+            _CACHED,
         )
         self._row = struct.Struct(f"{len(names)}f")
         self._session = Session(self.name, version.onnx)
@@ -152,11 +158,10 @@ class EtaModel:
             sum(map(sum, answers))
         ):
             raise InvalidInput("BAD_MODEL", f"{self.name} gave other than a time for each stage.")
-        estimates = []
+        estimates, can_lack, promises = [], self._can_lack, self.layout.promises
         for order, row, now, raw in zip(orders, rows, real_time, answers, strict=True):
-            lacks = self._can_lack & _lacks(order, row, now)
-            promise = self.layout.promises[lacks & CALIBRATED]
-            times = guarded(raw, self.wait_at, row.usual_wait_s, promise)
+            lacks = can_lack & _lacks(order, row, now)
+            times = guarded(raw, self.wait_at, row.usual_wait_s, promises[lacks & CALIBRATED])
             estimates.append(Estimate(*times, row.is_new_merchant, _NAMES[lacks]))
         return estimates
 
@@ -165,15 +170,17 @@ def guarded(
     raw_s: list[float], wait_at: int | None, usual_wait_s: float, promise: Promise
 ) -> tuple[list[float], float, float, float, float]:
     """From the graph's stages, total and spread: the stages, total, p50, p90 and spread."""
-    *stages_s, total_s, spread_s = [each if each > 0 else 0.0 for each in raw_s]
+    # Without max(), which would take as long as all the rest.
+    *stages_s, total_s, spread_s = [each if each > 0.0 else 0.0 for each in raw_s]
     if wait_at is not None and stages_s[wait_at] > MAX_WAIT_IN_MEANS * usual_wait_s:
         stages_s[wait_at] = MAX_WAIT_IN_MEANS * usual_wait_s
     # Each stage is a median. Delays are skewed, so the total's median is at least their sum.
-    least_s = sum(stages_s)
-    total_s = max(total_s, least_s)
+    if total_s < (least_s := sum(stages_s)):
+        total_s = least_s
     scale_s = total_s + promise.spread_weight * spread_s
-    p50_s = max(total_s + promise.p50 * scale_s, 0)
-    return stages_s, total_s, p50_s, max(total_s + promise.p90 * scale_s, total_s), spread_s
+    p50_s = total_s + promise.p50 * scale_s
+    p90_s = total_s + promise.p90 * scale_s if promise.p90 > 0.0 else total_s
+    return stages_s, total_s, p50_s if p50_s > 0.0 else 0.0, p90_s, spread_s
 
 
 _ON_DUTY_AT = list(activity.FEATURES).index("city_couriers_on_duty")

@@ -22,6 +22,8 @@ RANGES = {
     "precipitation_mm": (0, 2000),
 }
 WORDS = ("customer_id", "city_id", "goods_type", "weather")
+# A float is compared with another several times as fast as with an int.
+_LIMITS = [(name, float(low), float(high)) for name, (low, high) in RANGES.items()]
 
 
 class Courier(NamedTuple):
@@ -59,10 +61,12 @@ def checked(order: Order) -> Order:
     check_id(order.merchant_id, "merchant_id")
     if not _EARLIEST_S <= order.placed_s <= _LATEST_S:
         raise InvalidInput("BAD_TIME", "is unset, or not from 1990 to 2100.", "placed_at")
-    for name, (low, high) in RANGES.items():
+    for name, low, high in _LIMITS:
         value = getattr(order, name)
         if value < low or value > high:
-            raise InvalidInput("BAD_VALUE", f"{value:g} is not from {low:,} to {high:,}.", name)
+            raise InvalidInput(
+                "BAD_VALUE", f"{value:g} is not from {low:,.0f} to {high:,.0f}.", name
+            )
     words = order.id, order.customer_id, order.city_id, order.goods_type, order.weather
     if len("".join(words).encode()) > MAX_ID_BYTES:
         for name, word in zip(("order_id", *WORDS), words, strict=True):

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from math import nan
 
 from prometheus_client import Gauge
@@ -5,7 +6,7 @@ from prometheus_client import Gauge
 from shunlu.app import App
 from shunlu.errors import InvalidInput, attempt
 from shunlu.eta.activity import Event
-from shunlu.eta.orders import MAX_COURIERS, Order, checked, checked_courier
+from shunlu.eta.orders import MAX_COURIERS, Courier, Order, checked, checked_courier
 from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import rejected
@@ -85,8 +86,7 @@ class EtaService:
         return reply
 
     def _order(self, sent: pb.Delivery, now_s: float) -> Order:
-        has, couriers = sent.HasField, sent.couriers
-        check_at_most(len(couriers), MAX_COURIERS, "items", "couriers")
+        has = sent.HasField
         order = Order(
             sent.order_id,
             sent.merchant_id,
@@ -104,12 +104,7 @@ class EtaService:
             sent.has_lift if has("has_lift") else nan,
             sent.temperature_c if has("temperature_c") else nan,
             sent.precipitation_mm if has("precipitation_mm") else nan,
-            tuple(
-                [
-                    checked_courier(c.distance_m, c.orders_in_hand, c.familiarity)
-                    for c in couriers[:]
-                ]
-            ),
+            _couriers(sent.couriers) if sent.couriers else (),
         )
         return checked(order)
 
@@ -125,3 +120,8 @@ class EtaService:
             sent.city_id,
             self._place(sent.place, "place") if sent.HasField("place") else None,
         )
+
+
+def _couriers(sent: Sequence[pb.CandidateCourier]) -> tuple[Courier, ...]:
+    check_at_most(len(sent), MAX_COURIERS, "items", "couriers")
+    return tuple([checked_courier(c.distance_m, c.orders_in_hand, c.familiarity) for c in sent[:]])

@@ -7,7 +7,7 @@ from math import isnan, nan
 import numpy as np
 
 from shunlu.eta.cells import area_of
-from shunlu.eta.features import merchant_keys, other_keys
+from shunlu.eta.features import customer_keys, merchant_keys, pickup_keys
 from shunlu.eta.orders import Order
 from shunlu.features.profiles import Profiles, user_keys
 
@@ -39,10 +39,13 @@ class History:
         self._merchants = 0
 
     def add(self, order: Order, slowness: list[float], wait_s: float) -> None:
-        circles = merchant_keys(order, area_of(order.pickup))
+        area = area_of(order.pickup)
+        circles = merchant_keys(order.merchant_id, order.city_id, order.goods_type, area)
         peers = dict(pairwise(circles))
         figures = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
-        for key in filter(None, (*circles, *other_keys(order, order.pickup))):
+        for key in filter(
+            None, (*circles, *pickup_keys(order.pickup), *customer_keys(order, area))
+        ):
             if (sums := self._sums.get(key)) is None:
                 sums = self._sums[key] = _Sums([0] * len(self._priors), [0.0] * len(self._priors))
             sums.orders += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -48,6 +49,23 @@ def train(
     examples = examples_of(durations, source.deliveries, source.duty, source.zone, source.roads)
     comparison = compare(durations, examples, learners, seed, advance)
     judgement = judge(durations, examples, comparison)
+    version = version_of(source.zone, durations, examples, comparison, judgement, seed)
+    notes = list(durations.notes)
+    if source.roads and (unrouted := np.isnan(examples.rows.column("road_s")).sum()):
+        notes.append(
+            f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
+        )
+    return Trained(version, durations, judgement, notes)
+
+
+def version_of(
+    zone: ZoneInfo,
+    durations: Durations,
+    examples: Examples,
+    comparison: Comparison,
+    judgement: Judgement,
+    seed: int,
+) -> Version:
     fits = _refit(examples, comparison, seed)
     sample = with_gaps(examples, durations.parts.judging, seed)
     graph = export_mix(comparison.mix, fits, comparison.forest, comparison.scaling, sample)
@@ -55,18 +73,12 @@ def train(
         kind=KIND,
         features=examples.rows.names,
         parameters=msgspec.to_builtins(
-            _layout(source, durations, examples, comparison), order="deterministic"
+            _layout(zone, durations, examples, comparison), order="deterministic"
         ),
         data={"deliveries": len(durations.deliveries)},
         metrics={"mae_s": judgement.kept_mae_s, "p90_coverage": judgement.p90_coverage.value},
     )
-    version = Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
-    notes = list(durations.notes)
-    if source.roads and (unrouted := np.isnan(examples.rows.column("road_s")).sum()):
-        notes.append(
-            f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
-        )
-    return Trained(version, durations, judgement, notes)
+    return Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
 
 
 def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, Fit]:
@@ -79,21 +91,20 @@ def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, F
 
 
 def _layout(
-    source: Source, durations: Durations, examples: Examples, comparison: Comparison
+    zone: ZoneInfo, durations: Durations, examples: Examples, comparison: Comparison
 ) -> Layout:
     held_out = examples.rows[durations.parts.tuning] + examples.judging
-    groups = examples.rows.only(comparison.scaling.used).groups
+    used = examples.rows.only(comparison.scaling.used)
+    promise = cache(partial(comparison.promise, held_out, examples.rows))
     return Layout(
-        timezone=source.zone.key,
+        timezone=zone.key,
         moments=[0, *(span.end for span in durations.spans[:-1])],
         words=examples.words,
         detour_factor=examples.detour_factor,
         signals=examples.signals,
-        learnt_from=frozenset(group for group, names in groups.items() if names),
+        learnt_from=frozenset(group for group, names in used.groups.items() if names),
         attends=ATTENTION in comparison.mix,
         learners={s.name: name for s, name in zip(durations.spans, comparison.chosen, strict=True)},
-        promises=[
-            comparison.promise(held_out, examples.rows, lacks) for lacks in range(CALIBRATED + 1)
-        ],
+        promises=[promise(lacks & used.can_lack) for lacks in range(CALIBRATED + 1)],
         trained_until_s=durations.deliveries[-1].order.placed_s,
     )

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from shunlu.eta.model import EtaModel
 from shunlu.eta.orders import Order
+from shunlu.eta.stages import TOTAL
 from shunlu.eta.training.judging import KEPT, MEDIAN, Accuracy, Judgement, accuracy
 from shunlu.eta.training.pipeline import Trained
 from shunlu.learning.bootstrap import bootstrap_mean
@@ -77,15 +78,17 @@ def write_reports(
     )
     for by, groups in slices.items():
         report.heading(f"By {by}")
-        report.paragraph("MAE in seconds, and then the rates of the total.")
+        totals = {name: it for name, found in groups.items() if (it := found[TOTAL])}
+        report.paragraph("MAE in seconds.")
         report.table(
-            [by, "orders", *judgement.spans, *rates],
+            [by, "orders", *judgement.spans],
             (
-                [name, f"{total.orders:,}", *map(_mae, found.values()), *_rates(total)]
-                for name, found in groups.items()
-                if (total := found[judgement.spans[-1]])
+                [name, f"{it.orders:,}", *map(_mae, groups[name].values())]
+                for name, it in totals.items()
             ),
         )
+        report.paragraph("The rates of the total.")
+        report.table([by, *rates], ([name, *_rates(it)] for name, it in totals.items()))
     _waits(report, trained, merchants)
     report.write(folder / "report.html")
 
@@ -122,14 +125,18 @@ def _waits(report: Report, trained: Trained, merchants: Sequence[str]) -> None:
     if model.wait_at is None:
         return
     busiest = Counter(order.merchant_id for order in orders).most_common(PLOTTED_MERCHANTS)
+    all_goods = Counter(order.goods_type for order in orders).most_common()
+    colours = {goods: f"C{rank}" for rank, (goods, _) in enumerate(all_goods)}
     report.heading("A merchant's predicted wait")
     for merchant in merchants or [name for name, _ in busiest]:
         own = [order for order in orders if order.merchant_id == merchant]
         caption = f"{merchant}, from {len(own):,} orders: a Wednesday, without real-time features."
-        report.figure(_wait_plot(model, model.wait_at, own), caption)
+        report.figure(_wait_plot(model, model.wait_at, own, colours), caption)
 
 
-def _wait_plot(model: EtaModel, wait_at: int, orders: Sequence[Order]) -> Figure:
+def _wait_plot(
+    model: EtaModel, wait_at: int, orders: Sequence[Order], colours: dict[str, str]
+) -> Figure:
     seen = [datetime.fromtimestamp(order.placed_s, model.zone).hour for order in orders]
     hours, last = range(min(seen), max(seen) + 1), orders[-1]
     times_s = [datetime(2025, 1, 15, hour, 30, tzinfo=model.zone).timestamp() for hour in hours]
@@ -140,7 +147,8 @@ def _wait_plot(model: EtaModel, wait_at: int, orders: Sequence[Order]) -> Figure
         estimates = model.predict([replace(bare, placed_s=time_s) for time_s in times_s], None)
         waits = [estimate.stages_s[wait_at] / 60 for estimate in estimates]
         # A legend leaves out a label that starts with an underscore.
-        axes.plot(hours, waits, marker="o", markersize=3, label=f" {goods[:30] or 'any goods'}")
+        label = f" {goods[:30] or 'any goods'}"
+        axes.plot(hours, waits, marker="o", markersize=3, color=colours[goods], label=label)
     axes.set(xlabel="hour", ylabel="wait, minutes", xticks=hours)
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

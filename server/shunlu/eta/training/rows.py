@@ -47,6 +47,11 @@ class Rows:
     def names(self) -> list[str]:
         return [name for group in self.groups.values() for name in group]
 
+    @property
+    def can_lack(self) -> int:
+        """The lacks that would hide any of its columns."""
+        return sum(lack for lack, groups in _BY_LACK.items() if any(map(self.groups.get, groups)))
+
     def __len__(self) -> int:
         return len(self.features)
 

@@ -1,0 +1,23 @@
+"""What the benchmarks of delivery times share."""
+
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from shunlu.eta import files
+from shunlu.eta.replay import Delivery
+from shunlu.journeys import Reading
+
+NAIROBI = ZoneInfo("Africa/Nairobi")
+
+
+def sendy(data: Path, part: str) -> list[Delivery]:
+    """All rows with times in order."""
+    path = data / "sendy" / f"{part}.csv.gz"
+    rows = Reading(NAIROBI.key).read(path, "deliveries", files.DELIVERY_COLUMNS)
+    return files.read_deliveries(rows, {})
+
+
+def print_table(header, rows) -> None:
+    for cells in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(cells)} |")
+    print()
