@@ -35,6 +35,14 @@ class BuildWithStubs(build_py):
             [sys.executable, "-m", "grpc_tools.protoc", "-Iproto", *outputs, *protos], check=True
         )
         Path(out, "shunlu/v1/__init__.py").write_text('"""Generated from proto/."""\n')
+        # Beside their stubs, for `shunlu protos`.
+        for proto in protos:
+            shipped = Path(out, proto.relative_to("proto"))
+            shipped.unlink(missing_ok=True)
+            if self.editable_mode:
+                shipped.symlink_to(os.path.relpath(proto, shipped.parent))
+            else:
+                shutil.copyfile(proto, shipped)
 
 
 def sources(pattern: str) -> list[str]:

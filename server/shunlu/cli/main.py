@@ -11,9 +11,11 @@ from shunlu.cli import (
     eta,
     experiment,
     funnel,
+    load,
     logs,
     match,
     models,
+    protos,
     rank,
     roads,
     safety,
@@ -36,6 +38,8 @@ app.add_typer(roads.app, name="roads")
 app.command()(match.match)
 app.command()(serve.serve)
 app.command()(serve.status)
+app.command()(load.load)
+app.command()(protos.protos)
 app.command()(simulate.simulate)
 app.add_typer(logs.app, name="logs")
 app.add_typer(dictionaries.profiles, name="profiles")
