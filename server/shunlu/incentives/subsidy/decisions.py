@@ -1,19 +1,23 @@
 """What holds in each stretch of time. It is decided once, and stored before anyone is told."""
 
 import threading
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
 from shunlu.incentives.subsidy.dictionary import SlotTable
-from shunlu.incentives.subsidy.records import every_record, kind_of, record_of
-from shunlu.store.records import Store
+from shunlu.incentives.subsidy.records import kind_of, record_of, value_in
+from shunlu.store.following import Follower, until_unchanged
+from shunlu.store.records import Record, Store
 
-_DECISION, _TABLE = kind_of("decision"), kind_of("table")
+_DECISION, _TABLE, _LATEST = kind_of("decision"), kind_of("table"), kind_of("latest")
 _TABLES_IN_MEMORY = 256
-_END = attrgetter("end_s")
+# A process holds an expired decision until it next forgets, and may ask for its table.
+_TABLE_OUTLASTS_S = 2 * 86_400
+_START, _END = attrgetter("start_s"), attrgetter("end_s")
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -25,42 +29,66 @@ class Decision(msgspec.Struct, frozen=True):
     is_stopped: bool = False
 
 
+class Proposal(NamedTuple):
+    decision: Decision
+    table: SlotTable | None = None
+
+
 class Decisions:
     """They never overlap. Each keeps its own table, and so needs its dictionary no longer."""
 
-    def __init__(self, store: Store, now_s: float) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._adding = threading.Lock()
+        self._listing = threading.Lock()
         self._made: list[Decision] = []
+        self._expiries_s: dict[int, float] = {}
         self.table = lru_cache(_TABLES_IN_MEMORY)(self._read_table)
-        self.reload(now_s)
+        self.catch_up = Follower(store, [_DECISION], self._apply).catch_up
 
     def within(self, start_s: float, end_s: float) -> Decision | None:
         """The first that overlaps that time."""
-        made = self._made
-        at = bisect_right(made, start_s, key=_END)
-        return made[at] if at < len(made) and made[at].start_s < end_s else None
+        with self._listing:
+            made = self._made
+            at = bisect_right(made, start_s, key=_END)
+            return made[at] if at < len(made) and made[at].start_s < end_s else None
 
-    def add(self, decision: Decision, table: SlotTable | None, now_s: float) -> None:
-        """Nothing changes if any of its time has been decided meanwhile."""
-        id = str(decision.start_s)
-        records = [record_of(_DECISION, id, decision, now_s)]
-        records += [record_of(_TABLE, id, table, now_s)] if table else []
-        with self._adding:
-            if not self.within(decision.start_s, decision.end_s):
-                self._store.write(records, now_s)
-                # A new list, since readers take no lock.
-                at = bisect_right(self._made, decision.start_s, key=_END)
-                self._made = [*self._made[:at], decision, *self._made[at:]]
+    def add(self, proposal: Proposal, now_s: float) -> None:
+        """Nothing changes if any process has decided any of its time meanwhile."""
+        decision, table = proposal
+        id, later_s = str(decision.start_s), now_s + _TABLE_OUTLASTS_S
+        # Two that overlap need not share an id. Both rewrite the latest, so only one can win.
+        records = [
+            record_of(_LATEST, "latest", id, now_s),
+            record_of(_DECISION, id, decision, now_s),
+        ]
+        records += [record_of(_TABLE, id, table, later_s)] if table else []
 
-    def reload(self, now_s: float) -> None:
-        """It also frees the memory of those that the store is about to forget."""
-        with self._adding:
-            records = every_record(self._store, _DECISION, now_s + 2 * 86_400)
-            made = (msgspec.msgpack.decode(r.payload or b"", type=Decision) for r in records)
-            self._made = sorted(made, key=_END)
-            self.table.cache_clear()
+        def attempt() -> bool | None:
+            changes = [(self._store.read(r.kind, [r.id], now_s).get(r.id), r) for r in records]
+            self.catch_up(now_s)
+            is_taken = self.within(decision.start_s, decision.end_s) is not None
+            return is_taken or self._store.write_if_unchanged(changes, now_s) or None
 
-    def _read_table(self, start_s: int) -> SlotTable:
-        (record,) = self._store.read(_TABLE, [str(start_s)], now_s=0).values()
-        return msgspec.msgpack.decode(record.payload or b"", type=SlotTable)
+        until_unchanged(attempt)
+        self.catch_up(now_s)
+
+    def forget(self, now_s: float) -> None:
+        with self._listing:
+            self._expiries_s = {k: at_s for k, at_s in self._expiries_s.items() if at_s >= now_s}
+            self._made = [each for each in self._made if each.start_s in self._expiries_s]
+        self.table.cache_clear()
+
+    def _apply(self, record: Record, now_s: float) -> None:
+        if not record.is_live(now_s):
+            return
+        decision = value_in(record, Decision)
+        with self._listing:
+            # Any that it overlaps has expired.
+            first = bisect_right(self._made, decision.start_s, key=_END)
+            last = bisect_left(self._made, decision.end_s, key=_START)
+            self._made[first:last] = [decision]
+            self._expiries_s[decision.start_s] = record.expires_s
+
+    def _read_table(self, decision: Decision) -> SlotTable:
+        (record,) = self._store.read(_TABLE, [str(decision.start_s)], now_s=0).values()
+        return value_in(record, SlotTable)

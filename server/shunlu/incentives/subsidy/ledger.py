@@ -3,16 +3,16 @@
 A campaign's spend is that of its minutes, so no promotion or roll-back can lose or reset it.
 """
 
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT, Slots
-from shunlu.incentives.subsidy.records import every_record, kind_of, record_of
+from shunlu.incentives.subsidy.records import kind_of, record_of, value_in
 from shunlu.limits import check_id
+from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 
 _REDEMPTION, _MINUTE = kind_of("redemption"), kind_of("minute")
@@ -49,38 +49,55 @@ def checked_redemption(order_id: str, quote_time_s: float, amount: float) -> Red
     return Redemption(order_id, quote_time_s, amount)
 
 
+class _Sum(NamedTuple):
+    """A part of one minute's spend."""
+
+    minute_s: int
+    spend: Spend
+    expires_s: float
+
+
 class Ledger:
-    def __init__(self, store: Store, now_s: float) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         # Readers take only the second, and so never wait for the disk.
         self._writing, self._summing = threading.Lock(), threading.Lock()
-        self._minutes: dict[int, Spend] = {}
+        self._sums: dict[str, _Sum] = {}
         self._totals: dict[Slots, Spend] = {}
-        self.reload(now_s)
+        self.catch_up = Follower(store, [_MINUTE], self._apply).catch_up
 
     def spend(self, slots: Slots) -> Spend:
         with self._summing:
             if slots not in self._totals:
-                inside = [spend for at_s, spend in self._minutes.items() if slots.covers(at_s)]
+                inside = [each.spend for each in self._sums.values() if slots.covers(each.minute_s)]
                 self._totals[slots] = Spend(*map(sum, zip(*inside, strict=True)))
             return self._totals[slots]
 
     def record(self, redemptions: Sequence[Redemption], now_s: float) -> list[Redemption | None]:
         """For each, what its order had already redeemed, or None if it has been counted now."""
+        # All write to the same few minutes. Who loses a race moves to another part of them, so
+        # that a stream of small batches cannot starve a large one.
+        parts = itertools.count()
+
+        def attempt() -> list[Redemption | None] | None:
+            earlier, new = self._sift(redemptions, now_s)
+            return earlier if not new or self._commit(new, next(parts), now_s) else None
+
         with self._writing:
-            while True:
-                earlier, new = self._sift(redemptions, now_s)
-                if not new or self._commit(new, now_s):
-                    return earlier
+            earlier = until_unchanged(attempt)
+        self.catch_up(now_s)
+        return earlier
+
+    def forget(self, now_s: float) -> None:
+        with self._summing:
+            self._sums = {id: each for id, each in self._sums.items() if each.expires_s >= now_s}
+            self._totals = {}
 
     def _sift(
         self, redemptions: Sequence[Redemption], now_s: float
     ) -> tuple[list[Redemption | None], list[Redemption]]:
         stored = self._store.read(_REDEMPTION, [each.order_id for each in redemptions], now_s)
-        known = {
-            id: msgspec.msgpack.decode(record.payload or b"", type=Redemption)
-            for id, record in stored.items()
-        }
+        known = {id: value_in(record, Redemption) for id, record in stored.items()}
         earlier, new = [], []
         for each in redemptions:
             earlier.append(known.get(each.order_id))
@@ -89,41 +106,36 @@ class Ledger:
                 new.append(each)
         return earlier, new
 
-    def _commit(self, new: Sequence[Redemption], now_s: float) -> bool:
+    def _commit(self, new: Sequence[Redemption], part: int, now_s: float) -> bool:
         """The redemptions and their minutes' sums, in one transaction."""
-        minutes = [int(each.quote_time_s // 60) * 60 for each in new]
-        stored = self._store.read(_MINUTE, [str(at_s) for at_s in set(minutes)], now_s)
-        sums = {int(id): _spend_in(record) for id, record in stored.items()}
         changes: list[tuple[Record | None, Record]] = []
-        for at_s, each in zip(minutes, new, strict=True):
-            sums[at_s] = sums.get(at_s, Spend()).plus(Spend(round(each.amount * _MICROS), 1))
+        rises: dict[int, Spend] = {}
+        for each in new:
+            at_s = int(each.quote_time_s // 60) * 60
+            rises[at_s] = rises.get(at_s, Spend()).plus(Spend(round(each.amount * _MICROS), 1))
             changes.append((None, record_of(_REDEMPTION, each.order_id, each, max(now_s, at_s))))
-        for at_s, spend in sums.items():
+        ids = [f"{at_s}/{part}" for at_s in rises]
+        stored = self._store.read(_MINUTE, ids, now_s)
+        for id, (at_s, rise) in zip(ids, rises.items(), strict=True):
+            spend = _sum_in(stored[id]).spend.plus(rise) if id in stored else rise
             # As text, since a sum may outgrow MessagePack's integers.
-            record = record_of(_MINUTE, str(at_s), list(map(str, spend)), max(now_s, at_s))
-            changes.append((stored.get(record.id), record))
-        if not self._store.write_if_unchanged(changes, now_s):
-            return False
-        self._remember(sums)
-        return True
+            record = record_of(_MINUTE, id, list(map(str, spend)), max(now_s, at_s))
+            changes.append((stored.get(id), record))
+        return self._store.write_if_unchanged(changes, now_s)
 
-    def _remember(self, sums: dict[int, Spend]) -> None:
+    def _apply(self, record: Record, now_s: float) -> None:
+        if not record.is_live(now_s):
+            return
+        new = _sum_in(record)
         with self._summing:
-            for at_s, spend in sums.items():
-                was = self._minutes.get(at_s, Spend())
-                rise = Spend(spend.micros - was.micros, spend.redemptions - was.redemptions)
-                self._minutes[at_s] = spend
-                for slots, total in self._totals.items():
-                    if slots.covers(at_s):
-                        self._totals[slots] = total.plus(rise)
-
-    def reload(self, now_s: float) -> None:
-        """It also frees the memory of the minutes that the store has forgotten."""
-        with self._writing:
-            kept = {int(r.id): _spend_in(r) for r in every_record(self._store, _MINUTE, now_s)}
-            with self._summing:
-                self._minutes, self._totals = kept, {}
+            was = self._sums[record.id].spend if record.id in self._sums else Spend()
+            rise = Spend(new.spend.micros - was.micros, new.spend.redemptions - was.redemptions)
+            self._sums[record.id] = new
+            for slots, total in self._totals.items():
+                if slots.covers(new.minute_s):
+                    self._totals[slots] = total.plus(rise)
 
 
-def _spend_in(record: Record) -> Spend:
-    return Spend(*map(int, msgspec.msgpack.decode(record.payload or b"")))
+def _sum_in(record: Record) -> _Sum:
+    spend = Spend(*map(int, value_in(record, list[str])))
+    return _Sum(int(record.id.partition("/")[0]), spend, record.expires_s)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shunlu.errors import Unsupported
 from shunlu.geo import Place
-from shunlu.incentives.subsidy.decisions import Decision, Decisions
+from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
 from shunlu.models.live import Loaded
@@ -37,9 +37,14 @@ class Standing(NamedTuple):
 class Subsidies:
     def __init__(self, store: Store, models: Callable[[], Loaded], now_s: float) -> None:
         self._models = models
-        self.ledger = Ledger(store, now_s)
-        self._decisions = Decisions(store, now_s)
-        self._loaded_s = now_s
+        self.ledger = Ledger(store)
+        self._decisions = Decisions(store)
+        self._forgot_s = now_s
+        self.catch_up(now_s)
+
+    def catch_up(self, now_s: float) -> None:
+        self.ledger.catch_up(now_s)
+        self._decisions.catch_up(now_s)
 
     def promoted(self) -> Dictionary | None:
         return self._models().find(KIND, Dictionary)
@@ -66,14 +71,14 @@ class Subsidies:
 
     def tidy(self, now_s: float) -> None:
         """Decides a slot that has begun, if no query has yet."""
-        if now_s > self._loaded_s + _DAY_S:
-            self.ledger.reload(now_s)
-            self._decisions.reload(now_s)
-            self._loaded_s = now_s
-        if not self._decided(now_s):
-            decision, table = self._propose(now_s)
-            if decision.dictionary:
-                self._decisions.add(decision, table, now_s)
+        if now_s > self._forgot_s + _DAY_S:
+            self.ledger.forget(now_s)
+            self._decisions.forget(now_s)
+            self._forgot_s = now_s
+        if self.promoted() and not self._decided(now_s):
+            proposal = self._propose(now_s, now_s)
+            if proposal.decision.dictionary:
+                self._decisions.add(proposal, now_s)
 
     def warm_up(self, now_s: float) -> None:
         self.tidy(now_s)
@@ -82,21 +87,22 @@ class Subsidies:
 
     def _settle(self, time_s: float, now_s: float) -> tuple[Decision, SlotTable | None, bool]:
         while not (decision := self._decided(time_s)):
-            proposal, table = self._propose(time_s)
-            if proposal.start_s > now_s + _CLOCK_SLACK_S:
-                return proposal, table, True
+            proposal = self._propose(time_s, now_s)
+            is_ahead = proposal.decision.start_s > now_s + _CLOCK_SLACK_S
             # No slot that is still running can reach back so far.
-            if not proposal.dictionary and time_s < now_s - _DAY_S:
-                return proposal, None, False
-            self._decisions.add(proposal, table, now_s)
+            is_bygone = not proposal.decision.dictionary and time_s < now_s - _DAY_S
+            if (is_ahead or is_bygone) and not self._decided(time_s):
+                return *proposal, is_ahead
+            self._decisions.add(proposal, now_s)
         has_table = decision.dictionary and not decision.is_stopped
-        return decision, self._decisions.table(decision.start_s) if has_table else None, False
+        return decision, self._decisions.table(decision) if has_table else None, False
 
     def _decided(self, time_s: float) -> Decision | None:
         return self._decisions.within(time_s, int(time_s) + 1)
 
-    def _propose(self, time_s: float) -> tuple[Decision, SlotTable | None]:
+    def _propose(self, time_s: float, now_s: float) -> Proposal:
         """A dictionary serves only whole slots, so none in which another answer was given."""
+        self.catch_up(now_s)
         dictionary = self.promoted()
         if dictionary and (slots := dictionary.terms.slots).covers(time_s):
             slot = slots.index(time_s)
@@ -105,6 +111,6 @@ class Subsidies:
                 reserve = float(dictionary.reserves[slot])
                 is_stopped = self.ledger.spend(slots).left_of(dictionary.terms.budget) < reserve
                 decision = Decision(start_s, end_s, dictionary.name, reserve, is_stopped)
-                return decision, None if is_stopped else dictionary.table(slot)
+                return Proposal(decision, None if is_stopped else dictionary.table(slot))
         minute_s = int(time_s // 60) * 60
-        return Decision(minute_s, minute_s + 60), None
+        return Proposal(Decision(minute_s, minute_s + 60))

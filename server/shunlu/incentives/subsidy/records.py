@@ -1,15 +1,16 @@
 """How subsidies keep their state in the store."""
 
-from collections.abc import Iterator
+from typing import TypeVar
 
 import msgspec
 
-from shunlu.store.records import Record, Store
+from shunlu.store.records import Record
 
 MAX_CAMPAIGN_DAYS = 92
 # Whatever is known of a campaign must outlast it.
 KEPT_S = (MAX_CAMPAIGN_DAYS + 8) * 86_400
-_PAGE = 5000
+
+Value = TypeVar("Value")
 
 
 def kind_of(what: str) -> str:
@@ -22,8 +23,5 @@ def record_of(kind: str, id: str, value: object, from_s: float) -> Record:
     return Record(kind, id, 0, msgspec.msgpack.encode(value), until_s, until_s)
 
 
-def every_record(store: Store, kind: str, now_s: float) -> Iterator[Record]:
-    after_id = ""
-    while page := store.page(kind, after_id, _PAGE, now_s):
-        yield from page
-        after_id = page[-1].id
+def value_in(record: Record, kind: type[Value]) -> Value:
+    return msgspec.msgpack.decode(record.payload or b"", type=kind)
