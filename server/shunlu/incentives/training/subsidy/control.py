@@ -17,7 +17,8 @@ RATE_TOLERANCE = 0.001
 _OVERRUN = 0.35
 # The last reserves may leave unspent this share of the budget, or this of what remains of it.
 _LEFT_OF_ALL, _LEFT_OF_REST = 0.002, 0.02
-_TRIES = 3
+# Above that, the plan is made again with so many times what it left added to its room.
+_TRIES, _EAGERNESS = 3, 7
 
 
 class Plan(NamedTuple):
@@ -71,14 +72,18 @@ class Controller:
         for _ in range(_TRIES):
             levels[rows] = room.best_levels(cost, revenue)
             totals = self._totals(levels, past, corrected)
-            budget = self.target.allowance(totals.revenue.sum())
-            cut = self._taper(levels, totals.spend, first, budget, rule)
-            totals = self._totals(levels, past, corrected)
+            untapered = totals.spend.sum()
+            # Under a rate a cut loses revenue, and so budget, which calls for a smaller cut again.
+            for _ in range(_TRIES if self.target.rate else 1):
+                budget = self.target.allowance(totals.revenue.sum())
+                self._taper(levels, totals.spend, first, budget, rule)
+                totals = self._totals(levels, past, corrected)
+            cut = untapered - totals.spend.sum()
             left, rest = budget - totals.spend.sum(), budget - past.spend.sum()
             if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * rest):
                 break
             # The last slots cannot use all that is left for them, so the earlier ones take more.
-            room = replace(room, amount=room.amount + 3 * left)
+            room = replace(room, amount=room.amount + _EAGERNESS * left)
         reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
         return Planned(Plan(levels, reserves, budget), totals, corrected)
 
@@ -96,8 +101,8 @@ class Controller:
 
     def _taper(
         self, levels: Levels, planned: Floats, first: int, budget: float, rule: Reserves
-    ) -> float:
-        """Lowers each slot whose reserve would not be covered, and gives the spend so cut."""
+    ) -> None:
+        """Lowers each slot whose reserve would not be covered."""
         forecast, spend = self.forecast, planned.copy()
         left = budget - spend[:first].sum()
         for slot in range(first, forecast.slots.count):
@@ -108,7 +113,6 @@ class Controller:
                 levels[rows] = rough_levels(cost, forecast.revenue[rows], most)
                 spend[slot] = total(cost, levels[rows])
             left -= spend[slot]
-        return float(planned.sum() - spend.sum())
 
 
 def _committed(

@@ -19,13 +19,11 @@ from shunlu.incentives.training.subsidy.clock import (
     spelled,
 )
 from shunlu.incentives.training.subsidy.queries import Queries
+from shunlu.incentives.training.subsidy.seasons import Week, usual_volume
 from shunlu_kernels.earth import Floats
 
 HISTORY_DAYS = 28
 MAX_ROWS = 10_000_000
-# A weekday's own figures count for half once they rest on this many queries.
-_PRIOR_QUERIES = 20
-_LEAST_WEEKLY_SWING = 0.1
 
 Levels = NDArray[np.uint8]
 
@@ -101,7 +99,7 @@ class Forecaster:
         slot = slot_of(history.time_s, self.slots)
         slot_of_day, weekday = place_in_week(slot, self.slots, self.zone)
         past = Located.of(history, slot_of_day, self.grouping.resolution)
-        classes = Classes.fit(past, *self.grouping, self._slots_a_day)
+        classes = Classes.fit(past, *self.grouping, DAY_S // self.slots.length_s)
         times_of_day, weekdays = place_in_week(np.arange(self.slots.count), self.slots, self.zone)
         if (rows := np.bincount(classes.slot_of_day)[times_of_day].sum()) > MAX_ROWS:
             message = f"The plan would have {rows:,} classes; the limit is {MAX_ROWS:,}."
@@ -109,9 +107,9 @@ class Forecaster:
         layout, class_of = classes.laid_out(times_of_day)
         ahead = class_of, weekdays[layout.slot_of_rows()]
 
-        week = _Week(classes.of(past), weekday, classes.slot_of_day)
+        week = Week(classes.of(past), weekday, classes.slot_of_day)
         queries, fare = (
-            week.volume(self._usual_volume(slot))[ahead],
+            week.volume(usual_volume(slot, self.slots, self.zone))[ahead],
             week.mean(history.price)[ahead],
         )
         chance = np.column_stack([week.mean(column)[ahead] for column in chances.T])
@@ -128,88 +126,3 @@ class Forecaster:
         found = classes.of(Located.of(queries, slot_of_day, classes.resolution))
         rows = layout.starts[slot] + found - np.searchsorted(classes.slot_of_day, slot_of_day)
         return np.where(found == OUTSIDE, OUTSIDE, rows)
-
-    @property
-    def _slots_a_day(self) -> int:
-        return DAY_S // self.slots.length_s
-
-    def _spanned(self, slot: Integers) -> tuple[Integers, Integers]:
-        """The slots that the history spans, and their queries. A gap of days is no lull."""
-        busy, counts = np.unique(slot, return_counts=True)
-        runs = np.split(busy, np.flatnonzero(np.diff(busy) > self._slots_a_day) + 1)
-        spanned = np.concatenate([np.arange(run[0], run[-1] + 1) for run in runs])
-        queries = np.zeros_like(spanned)
-        queries[np.searchsorted(spanned, busy)] = counts
-        return spanned, queries
-
-    def _usual_volume(self, slot: Integers) -> Floats:
-        """By slot of the day and weekday: the weekday's level, times its shape through the day."""
-        spanned, queries = self._spanned(slot)
-        when = slot_of_day, weekday = place_in_week(spanned, self.slots, self.zone)
-        seen, times = np.zeros((2, self._slots_a_day, 7))
-        np.add.at(seen, when, queries)
-        np.add.at(times, when, 1)
-        usual = _ratio(_all_week(seen), _all_week(times))
-        by_weekday = usual * _shrunk(seen.sum(axis=0), (usual * times).sum(axis=0))
-        by_weekday *= _shrunk(seen, by_weekday * times)
-        day = np.cumsum(np.diff(weekday, prepend=weekday[0]) != 0)
-        by_day = _shrunk(np.bincount(day, queries), np.bincount(day, usual[slot_of_day, 0]))
-        levels = _weekday_levels(by_day, weekday[np.searchsorted(day, np.arange(len(by_day)))])
-        return levels * by_weekday * _ratio(usual.sum(axis=0), by_weekday.sum(axis=0))
-
-
-def _weekday_levels(by_day: Floats, weekday: Integers) -> Floats:
-    """A weekday's mean counts only as far as weekdays differ by more than its own days do."""
-    days = np.bincount(weekday, minlength=7)
-    means = (np.bincount(weekday, by_day, 7) + (days == 0)) / np.maximum(days, 1)
-    repeats = len(by_day) - np.count_nonzero(days)
-    noise = ((by_day - means[weekday]) ** 2).sum() / max(repeats, 1) / np.maximum(days, 1)
-    signal = max(np.mean((means - 1) ** 2 - noise), _LEAST_WEEKLY_SWING**2)
-    levels: Floats = 1 + (means - 1) * signal / (signal + noise)
-    return levels
-
-
-class _Week:
-    """Figures by class and weekday. Where a class has few queries, it follows its slot's rhythm."""
-
-    def __init__(self, class_of: Integers, weekday: Integers, slot_of_class: Integers) -> None:
-        self._bins = 7 * class_of + weekday
-        self._slot = slot_of_class
-        self._firsts = np.flatnonzero(np.diff(slot_of_class, prepend=-1))
-        self._counts = self._sums(np.ones(len(class_of)))
-
-    def volume(self, usual: Floats) -> Floats:
-        """Each slot's, shared out among its classes."""
-        counts, by_slot = self._counts, self._by_slot(self._counts)
-        share = _ratio(_all_week(counts), _all_week(by_slot)[self._slot])
-        share = share * _shrunk(counts, share * by_slot[self._slot])
-        volume: Floats = usual[self._slot] * _ratio(share, self._by_slot(share)[self._slot])
-        return volume
-
-    def mean(self, values: Floats) -> Floats:
-        counts, sums = self._counts, self._sums(values)
-        usual = _ratio(_all_week(sums), _all_week(counts))
-        prior = _PRIOR_QUERIES * values.mean()
-        seasonal = _shrunk(self._by_slot(sums), self._by_slot(usual * counts), prior)
-        usual = usual * seasonal[self._slot]
-        mean: Floats = (sums + _PRIOR_QUERIES * usual) / (counts + _PRIOR_QUERIES)
-        return mean
-
-    def _sums(self, values: Floats) -> Floats:
-        return np.bincount(self._bins, values, 7 * len(self._slot)).reshape(-1, 7).astype(float)
-
-    def _by_slot(self, by_class: Floats) -> Floats:
-        return np.add.reduceat(by_class, self._firsts)
-
-
-def _all_week(by_weekday: Floats) -> Floats:
-    return np.asarray(by_weekday.sum(axis=1, keepdims=True))
-
-
-def _shrunk(seen: Floats, expected: Floats, prior: float = _PRIOR_QUERIES) -> Floats:
-    """Their ratio, drawn towards 1 while both are small."""
-    return _ratio(seen + prior, expected + prior)
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return top / np.where(bottom > 0, bottom, np.inf)

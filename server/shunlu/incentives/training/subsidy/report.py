@@ -85,7 +85,7 @@ def write_reports(folder: Path, figures: Figures, setting: str) -> None:
         "The last two are bounds, held to the target in expectation."
     )
     report.heading("Spend over time")
-    report.figure(_over_time(figures, "spend"), "Spend so far. A level stretch is a stop.")
+    report.figure(_over_time(figures, "spend"), "Spend so far.")
     report.heading("Revenue")
     report.figure(_over_time(figures, "added_revenue"), "Revenue added so far.")
     report.heading("Where the subsidies went")
