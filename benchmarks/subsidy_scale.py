@@ -101,15 +101,15 @@ def main() -> None:
         ours_ms, empty_ms = quote_times_ms(models, random)
 
     size = f"{len(planned.plan.levels):,} classes × {len(AMOUNTS)} levels"
-    print("| what (simulated) | time |\n|---|---|")
-    print(f"| Solving {size} | {plan_ms / 1000:.1f} s |")
+    print("| what (simulated) | time | target |\n|---|---|---|")
+    print(f"| Solving {size} | {plan_ms / 1000:.1f} s | 15 s |")
     print(
         f"| `subsidy replan` after a day of {LOGGED:,} queries, from CSV to a promoted version "
-        f"| {replan_ms / 1000:.1f} s |"
+        f"| {replan_ms / 1000:.1f} s | 15 s |"
     )
-    for q in (50, 99):
+    for q, aim in ((50, "1.3×"), (99, "")):
         ours, floor = np.percentile(ours_ms, q), np.percentile(empty_ms, q)
-        print(f"| `GetSubsidy` p{q} | {ours:.2f} ms, {ours / floor:.2f}× an empty call |")
+        print(f"| `GetSubsidy` p{q} | {ours:.2f} ms, {ours / floor:.2f}× an empty call | {aim} |")
 
 
 if __name__ == "__main__":
