@@ -11,6 +11,7 @@ from shunlu.cli import (
     eta,
     experiment,
     funnel,
+    load,
     logs,
     match,
     models,
@@ -37,6 +38,7 @@ app.add_typer(roads.app, name="roads")
 app.command()(match.match)
 app.command()(serve.serve)
 app.command()(serve.status)
+app.command()(load.load)
 app.command()(protos.protos)
 app.command()(simulate.simulate)
 app.add_typer(logs.app, name="logs")

@@ -2,13 +2,18 @@ import tempfile
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from shunlu.cli import options
 from shunlu.cli.terminal import print_lines, progress_bar
 from shunlu.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from shunlu.journeys import Reading
+    from shunlu.roads.network import Roads
+    from shunlu.simulator.demand import Demand
 
 _FIRST_DAY = datetime.fromisoformat("2024-01-01")
 
@@ -46,7 +51,6 @@ def simulate(
     from shunlu.experiments.design import read_experiment
     from shunlu.folders import staged_folder
     from shunlu.rpc.settings import Settings
-    from shunlu.simulator.demand import REAL_TRIP_COLUMNS, Demand, Districts, RealTrips
     from shunlu.simulator.market import LEAD_S, Market, Town, midnight_of
 
     designs = [read_experiment(file) for file in experiment or ()]
@@ -61,21 +65,16 @@ def simulate(
     # Staged, so that a run that is cut short leaves nothing that looks whole.
     with tempfile.TemporaryDirectory() as state, staged_folder(out) as staged:
         logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9)
+        # A server's own settings may name its store, which made-up orders must never reach.
         settings = load_settings(Settings, config, flags).model_copy(
-            update={"state": Path(state), "logs": logs}
+            update={"state": Path(state), "logs": logs, "store": None, "workers": 1}
         )
         with closing(App(settings, 0, simulated=True)) as app:
             zone = app.roads.zone
             for number in range(len(designs)):
                 app.rankers.check(designs[: number + 1])
-            demand: Demand = Districts(app.roads, seed)
-            if trips:
-                reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
-                reading.check_renames(trips=REAL_TRIP_COLUMNS)
-                rows = reading.read(trips, "trips", REAL_TRIP_COLUMNS)
-                demand = RealTrips(app.roads, rows)
-                print_lines(rows.summary())
-                rows.require_some()
+            reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
+            demand = demand_of(app.roads, seed, trips, reading)
             market = Market(
                 Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.tidy
             )
@@ -98,3 +97,16 @@ def simulate(
         for name in ("orders", "searches", "shown", "accepted", "completed")
     )
     print(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")
+
+
+def demand_of(roads: "Roads", seed: int, trips: Path | None, reading: "Reading") -> "Demand":
+    from shunlu.simulator.demand import REAL_TRIP_COLUMNS, Districts, RealTrips
+
+    if trips is None:
+        return Districts(roads, seed)
+    reading.check_renames(trips=REAL_TRIP_COLUMNS)
+    rows = reading.read(trips, "trips", REAL_TRIP_COLUMNS)
+    demand = RealTrips(roads, rows)
+    print_lines(rows.summary())
+    rows.require_some()
+    return demand

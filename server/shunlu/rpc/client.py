@@ -20,6 +20,8 @@ from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 STATUS_MAPS = ("rankers", "fallbacks", "calls", "rejections")
 _STATUS_TIMEOUT_S = 10
+# By default the channels to one address share a connection, and so a worker.
+_OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
 
 
 @dataclass(frozen=True)
@@ -54,24 +56,29 @@ class AdminClient:
         request: object,
         timeout_s: float | None = None,
     ) -> Any:
-        token = self.token_file.read_text().strip() if self.token_file else ""
-        metadata = (("authorization", f"Bearer {token}"),) if token else ()
         try:
-            with self._channel() as channel:
-                return getattr(stub(channel), method)(request, metadata=metadata, timeout=timeout_s)
+            with self.channel() as channel:
+                call = getattr(stub(channel), method)
+                return call(request, metadata=self.metadata(), timeout=timeout_s)
         except grpc.RpcError as error:
             raise Unavailable(error.code().name, f"{self.address}: {error.details()}") from error
 
-    def _channel(self) -> grpc.Channel:
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        token = self.token_file.read_text().strip() if self.token_file else ""
+        return (("authorization", f"Bearer {token}"),) if token else ()
+
+    def channel(self) -> grpc.Channel:
         if (self.cert is None) != (self.key is None):
             raise InvalidInput("BAD_SETTING", "--cert and --key go together.")
         # Beyond loopback it is always TLS, so that a token never travels in the clear.
         if not self.ca and not self.cert and is_loopback(self.address.rpartition(":")[0]):
-            return grpc.insecure_channel(self.address)
+            return grpc.insecure_channel(self.address, _OWN_CONNECTION)
         ca, key, cert = (
             path.read_bytes() if path else None for path in (self.ca, self.key, self.cert)
         )
-        return grpc.secure_channel(self.address, grpc.ssl_channel_credentials(ca, key, cert))
+        return grpc.secure_channel(
+            self.address, grpc.ssl_channel_credentials(ca, key, cert), _OWN_CONNECTION
+        )
 
 
 @dataclass(frozen=True)

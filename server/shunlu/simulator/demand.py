@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import Rows, journey_columns, start_time_column
 from shunlu.matching.items import Item, Order, Trip, Window
+from shunlu.matching.placing import Placer
+from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.terrain import Mapped
 from shunlu.roads.network import Roads
 from shunlu.tables import write_table
 from shunlu_kernels.earth import to_space
@@ -21,6 +25,8 @@ BASE_FARE_MINOR, FARE_MINOR_A_KM = 600, 180
 HOUR_S, DAY_S = 3600, 24 * 3600
 PEAKS_S = 8 * HOUR_S, 18 * HOUR_S
 REAL_TRIP_COLUMNS = (*journey_columns("origin", "destination"), start_time_column("departure_time"))
+
+AnyItem = TypeVar("AnyItem", Order, Trip)
 
 
 class Journey(NamedTuple):
@@ -114,6 +120,13 @@ def draw_trips(
         Trip(f"trip-{i}", a, b, Window(midnight_s + time_s, midnight_s + time_s + 600))
         for i, (a, b, time_s) in enumerate(demand.journeys(count, random))
     ]
+
+
+def on_roads(roads: Roads, items: Sequence[AnyItem]) -> list[AnyItem]:
+    """Those that a server with the default settings would take."""
+    settings = MatchingSettings()
+    placer = Placer(Mapped(roads, settings), settings)
+    return [item for item in items if not isinstance(attempt(placer.item, item, 0), InvalidInput)]
 
 
 def write_demand(folder: Path, orders: list[Order], trips: list[Trip]) -> None:

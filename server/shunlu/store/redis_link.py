@@ -33,14 +33,7 @@ class Link:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
-            # A write that timed out may have been applied, so the client must never repeat one.
-            self._client: Any = redis.Redis.from_url(
-                url,
-                protocol=2,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=_TIMEOUT_S,
-                socket_connect_timeout=_TIMEOUT_S,
-            )
+            self._client = _connect(url)
         except ValueError:
             message = "must be like redis://host:6379/0, rediss://… or unix:///path."
             raise InvalidInput("BAD_SETTING", message, "store") from None
@@ -120,3 +113,14 @@ class Link:
     def _fail(self, reason: str, message: str) -> Unavailable:
         self._failure = reason, message
         return Unavailable(reason, message)
+
+
+def _connect(url: str) -> Any:
+    # A write that timed out may have been applied, so the client must never repeat one.
+    return redis.Redis.from_url(
+        url,
+        protocol=2,
+        retry=Retry(NoBackoff(), 0),
+        socket_timeout=_TIMEOUT_S,
+        socket_connect_timeout=_TIMEOUT_S,
+    )

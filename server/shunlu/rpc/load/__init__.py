@@ -1,0 +1,1 @@
+"""`shunlu load`: made-up traffic at a set rate."""
