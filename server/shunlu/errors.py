@@ -15,6 +15,10 @@ class ShunluError(Exception):
         self.reason = reason
         self.field = field
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can come back from a task on another machine."""
+        return type(self), (self.reason, *self.args), self.__dict__
+
 
 class InvalidInput(ShunluError):
     """A field, file or setting is wrong, and sending it again will not help."""

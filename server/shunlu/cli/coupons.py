@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from shunlu.incentives.training.coupons.allocation import Allocation
     from shunlu.incentives.training.coupons.goal import Goal
     from shunlu.incentives.training.coupons.options import Options
+    from shunlu.tasks import Tasks
 
 app = typer.Typer(no_args_is_help=True, help="Spend a budget on coupons.")
 
@@ -36,6 +37,7 @@ def allocate(
     report: flags.Report = None,
     column: options.Columns = None,
     timezone: flags.Timezone = "UTC",
+    ray: options.Ray = None,
 ) -> None:
     """Choose at most one coupon a user from a table of options, and write the chosen rows."""
     import numpy as np
@@ -43,6 +45,7 @@ def allocate(
     from shunlu.incentives.training.coupons.goal import Goal, read_city_budgets
     from shunlu.incentives.training.coupons.options import read_options
     from shunlu.tables import check_output
+    from shunlu.tasks import tasks_on
 
     check_output(out)
     options.check_page(report)
@@ -50,10 +53,11 @@ def allocate(
     cities = read_city_budgets(city_budgets, reading) if city_budgets else None
     stocks = flags.amounts(stock, "--stock")
     goal = Goal(budget, objective or "orders", least_spend, roi_floor, stocks, cities)
-    rows, choices = read_options(
-        table, reading, by_city=cities is not None, by_value=goal.counts_money
-    )
-    chosen = _solve(choices, goal, rows.summary(), report).rows
+    with tasks_on(ray) as tasks:
+        rows, choices = read_options(
+            table, reading, by_city=cities is not None, by_value=goal.counts_money
+        )
+        chosen = _solve(choices, goal, rows.summary(), report, tasks).rows
     rows.write_with(out, {}, np.bincount(chosen, minlength=len(rows)) > 0)
     print(f"Wrote {out}.")
 
@@ -80,6 +84,7 @@ def plan(
     report: flags.Report = None,
     column: options.Columns = None,
     timezone: flags.Timezone = "UTC",
+    ray: options.Ray = None,
 ) -> None:
     """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
     from shunlu.incentives.coupons.dictionary import KIND
@@ -89,6 +94,7 @@ def plan(
     from shunlu.incentives.training.coupons.plans import plan_columns, plan_dictionary
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.tables import check_output, write_table
+    from shunlu.tasks import tasks_on
 
     if not models and (promote or not out):
         raise InvalidInput("BAD_SETTING", "Give --out FILE, or --models DIR to publish, or both.")
@@ -105,13 +111,14 @@ def plan(
     goal = Goal(budget, aim, least_spend, roi_floor, flags.amounts(stock, "--stock"), cities)
 
     wanted = [replace(USER_ID, required=bool(models)), ORDER_VALUE, *[CITY] * bool(city_budgets)]
-    audience = read_audience(users, learned, reading, wanted)
-    face_values = flags.amounts(coupon, "--coupon")
-    choices = options_of(
-        audience, learned, face_values, by_city=cities is not None, by_value=goal.counts_money
-    )
-    notes = [*audience.table.summary(), *audience.notes, *cost_note(learned)]
-    chosen = _solve(choices, goal, notes, report).rows
+    with tasks_on(ray) as tasks:
+        audience = read_audience(users, learned, reading, wanted)
+        face_values = flags.amounts(coupon, "--coupon")
+        choices = options_of(
+            audience, learned, face_values, by_city=cities is not None, by_value=goal.counts_money
+        )
+        notes = [*audience.table.summary(), *audience.notes, *cost_note(learned)]
+        chosen = _solve(choices, goal, notes, report, tasks).rows
     if out:
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
         print(f"Wrote {out}.")
@@ -183,12 +190,14 @@ def best(
     )
 
 
-def _solve(choices: "Options", goal: "Goal", notes: list[str], report: Path | None) -> "Allocation":
+def _solve(
+    choices: "Options", goal: "Goal", notes: list[str], report: Path | None, tasks: "Tasks"
+) -> "Allocation":
     from shunlu.incentives.training.coupons import allocation, summary
 
     print_lines(notes)
     candidates = allocation.candidates_of(choices, goal)
-    solved = allocation.allocate(candidates, goal)
+    solved = allocation.allocate(candidates, goal, tasks)
     print_lines(summary.summary_lines(choices, goal, solved))
     print_table(summary.coupon_rows(choices, solved))
     if report:

@@ -28,6 +28,9 @@ Complete = Annotated[
 ]
 OutTable = Annotated[Path, Option(help="A .csv, .csv.gz or .parquet file.", metavar="FILE")]
 OutFolder = Annotated[Path, Option(help="The folder to write.", metavar="DIR")]
+Ray = Annotated[
+    str | None, Option(help="Work on this Ray cluster: HOST:PORT, or auto.", metavar="ADDRESS")
+]
 
 Columns = Annotated[
     list[str] | None,

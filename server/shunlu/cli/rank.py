@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
@@ -11,10 +11,13 @@ from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.matching.ranking.rules import Rule
+    from shunlu.matching.training.examples import FeatureSource
+    from shunlu.matching.training.rankers import Trained
 
 app = typer.Typer(help="Train and compare rankers.", no_args_is_help=True)
 
 _TABLE = "A plain table"
+_SCENES = (*get_args(options.SceneName), "rider_side")
 
 Scene = Annotated[
     Literal[options.SceneName, "rider_side"], Option(help="Whose requests to learn from.")
@@ -30,27 +33,60 @@ def train(
         str,
         Option(help="lr, gbdt, gbdt-lr, lambdarank, leaf-deep, deepfm or funnel.", metavar="NAME"),
     ] = "gbdt",
-    scene: Scene = "one_off",
+    scene: Annotated[
+        list[str] | None,
+        Option(
+            help=f"Whose requests to learn from: {', '.join(_SCENES)}, several of them, or all. "
+            "Default: one_off.",
+            metavar="NAME",
+        ),
+    ] = None,
     promote: options.Promote = False,
     complete: options.Complete = False,
     seed: Seed = 0,
     config: options.Config = None,
+    ray: options.Ray = None,
 ) -> None:
-    """Train a ranker, judge it against the rule, and add it under its scene's name."""
-    from shunlu.events.logs import Logs
-    from shunlu.learning.funnel import MATCHING
+    """Train a ranker for each scene, judge it against the rule, and add it under that name."""
+    from shunlu.events.portable import PortableLogs
     from shunlu.learning.rankers import find_ranker
-    from shunlu.matching.training import rankers
-    from shunlu.matching.training.examples import FeatureSource, read_sample
+    from shunlu.matching.training.examples import FeatureSource
+    from shunlu.matching.training.scenes import Job, shown_scenes, train_scenes
     from shunlu.models.repository import Repository
+    from shunlu.tasks import tasks_on
 
     find_ranker(ranker)
-    rule = _rule(config, scene)
-    with progress_bar(f"Training {ranker}"):
-        source = FeatureSource.of(Logs(logs, complete=complete), Repository(models))
-        sample = read_sample(source, scene)
-        trained = rankers.train(source, sample, scene, ranker, rule, seed)
-    print_lines([*sample.notes, *sample.doubts_about(rule)])
+    scenes = list(dict.fromkeys(options.names(",".join(scene or [])))) or ["one_off"]
+    if unknown := [name for name in scenes if name not in (*_SCENES, "all")]:
+        message = f"{unknown[0]!r} is none of {', '.join(_SCENES)} and all."
+        raise InvalidInput("BAD_SETTING", message, "--scene")
+    rules = {name: _rule(config, name) for name in _SCENES}
+    failed = []
+    with tasks_on(ray) as tasks, progress_bar(f"Training {ranker}"):
+        source = FeatureSource.of(PortableLogs(logs, complete=complete), Repository(models))
+        if "all" in scenes:
+            scenes = [name for name in shown_scenes(source.logs) if name in _SCENES] or ["one_off"]
+        jobs = [Job(name, ranker, rules[name], seed) for name in scenes]
+        for name, outcome in zip(scenes, train_scenes(source, jobs, tasks), strict=True):
+            if len(scenes) > 1:
+                print(f"\nThe scene {name}:")
+            if not isinstance(outcome, InvalidInput):
+                print_lines(outcome.notes)
+                _add(source, outcome.trained, name, models, promote)
+            elif len(scenes) == 1:
+                raise outcome
+            else:
+                print(outcome)
+                failed.append(name)
+    if failed:
+        raise InvalidInput("NOT_TRAINED", f"No ranker could be trained for {', '.join(failed)}.")
+
+
+def _add(
+    source: "FeatureSource", trained: "Trained", scene: str, models: Path, promote: bool
+) -> None:
+    from shunlu.learning.funnel import MATCHING
+
     if not source.profiles:
         print(
             "It knows no driver's habits. For those, first run `shunlu profiles build --promote`."

@@ -99,25 +99,21 @@ def score(
     out: options.OutTable,
     column: options.Columns = None,
     timezone: Timezone = "UTC",
+    ray: options.Ray = None,
 ) -> None:
     """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
-    import numpy as np
-
-    from shunlu.incentives.uplift_model import UpliftModel
-    from shunlu.tables import check_output, read_table, summarise_problems
+    from shunlu.incentives.training.scoring import score_file
+    from shunlu.incentives.uplift_model import KIND
+    from shunlu.models.folder import open_model
+    from shunlu.tables import check_output
+    from shunlu.tasks import tasks_on
+    from shunlu.zones import time_zone
 
     check_output(out)
-    uplift = UpliftModel.open(model)
+    time_zone(timezone, "--timezone")
+    version = open_model(model, KIND)
     renames = options.reading(column, timezone, None, None).renames
-    table = read_table(data, uplift.columns(), renames=renames, timezone=timezone)
-    features = uplift.features_of(table)
-    predicted = uplift.predict(features.values)
-    added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(uplift.arms)}
-    added[f"baseline_{uplift.outcome}"] = predicted.baseline
-    if (chances := predicted.redemption) is not None:
-        added |= {f"redemption_{arm}": chances[:, at] for at, arm in enumerate(uplift.arms)}
-    for values in added.values():
-        values[list(table.problems)] = np.nan
-    table.write_with(out, {name: np.ascontiguousarray(values) for name, values in added.items()})
-    print_lines([*summarise_problems(data, table.row_numbers, table.problems), *features.notes])
-    print(f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}.")
+    with tasks_on(ray) as tasks, progress_bar("Scoring") as advance:
+        scored = score_file(data, version, out, renames, tasks, advance)
+    print_lines(scored.notes)
+    print(f"Wrote {scored.row_count:,} rows to {out}, with {', '.join(scored.added)}.")

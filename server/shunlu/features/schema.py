@@ -14,6 +14,8 @@ from shunlu.errors import InvalidInput
 from shunlu.tables.numbers import decimal_mark, parse_number
 
 Cells = Mapping[str, Sequence[str]]
+# A column of numbers may be given as such, with NaN for a blank.
+Inputs = Mapping[str, Sequence[str] | NDArray[np.float64]]
 
 _MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 _LARGEST = np.finfo(np.float32).max
@@ -22,6 +24,23 @@ _LARGEST = np.finfo(np.float32).max
 class Features(NamedTuple):
     values: NDArray[np.float32]
     notes: list[str]  # On cells that could not be used.
+
+
+class Unusable(NamedTuple):
+    """The cells of one column that could not be used."""
+
+    cell_count: int
+    why: str
+    example: str
+
+    def joined(self, later: "Unusable") -> "Unusable":
+        return self._replace(cell_count=self.cell_count + later.cell_count)
+
+    def note(self, name: str) -> str:
+        return (
+            f"{name} has {self.cell_count:,} cells that are {self.why}, "
+            f"such as {self.example!r}. They count as missing."
+        )
 
 
 class Schema(msgspec.Struct, frozen=True):
@@ -39,25 +58,38 @@ class Schema(msgspec.Struct, frozen=True):
         """NaN for a blank, or a word that training never met."""
         return self.codes[name].get(word.strip().casefold(), math.nan)
 
-    def encode(self, columns: Cells) -> Features:
-        mark = decimal_mark([columns[name] for name in self.names if name not in self.codes])
-        encoded, notes = [], []
+    def encode(self, columns: Inputs) -> Features:
+        values, unusable = self.read(columns, self.decimal_mark(columns))
+        return Features(values, [cells.note(name) for name, cells in unusable.items()])
+
+    def decimal_mark(self, columns: Inputs) -> str:
+        numeric = (columns[name] for name in self.names if name not in self.codes)
+        return decimal_mark([cells for cells in numeric if not isinstance(cells, np.ndarray)])
+
+    def read(self, columns: Inputs, mark: str) -> tuple[NDArray[np.float32], dict[str, Unusable]]:
+        encoded, unusable = [], {}
         for name in self.names:
-            counts = _counted(columns[name])
-            if name in self.codes:
-                meanings = {cell: self.code(name, cell) for cell in counts}
-                unusable, why = [c for c in counts if math.isnan(meanings[c])], "new to the model"
-            else:
-                meanings = _numbers(name, counts, mark)
-                unusable, why = [cell for cell in counts if cell not in meanings], "not numbers"
-            if unusable:
-                notes.append(
-                    f"{name} has {sum(map(counts.__getitem__, unusable)):,} cells that are {why}, "
-                    f"such as {unusable[0][:40]!r}. They count as missing."
-                )
-            values = np.array([meanings.get(cell, np.nan) for cell in columns[name]], np.float64)
+            values = columns[name]
+            if not isinstance(values, np.ndarray):
+                values, faults = self._read_cells(name, values, mark)
+                if faults:
+                    unusable[name] = faults
             encoded.append(values.clip(-_LARGEST, _LARGEST).astype(np.float32))
-        return Features(np.column_stack(encoded), notes)
+        return np.column_stack(encoded), unusable
+
+    def _read_cells(
+        self, name: str, cells: Sequence[str], mark: str
+    ) -> tuple[NDArray[np.float64], Unusable | None]:
+        counts = _counted(cells)
+        if name in self.codes:
+            meanings = {cell: self.code(name, cell) for cell in counts}
+            odd, why = [cell for cell in counts if math.isnan(meanings[cell])], "new to the model"
+        else:
+            meanings = _numbers(name, counts, mark)
+            odd, why = [cell for cell in counts if cell not in meanings], "not numbers"
+        values = np.array([meanings.get(cell, np.nan) for cell in cells], np.float64)
+        count = sum(map(counts.__getitem__, odd))
+        return values, Unusable(count, why, odd[0][:40]) if odd else None
 
 
 def fit_schema(columns: Cells, categorical: Set[str] = frozenset()) -> Schema:

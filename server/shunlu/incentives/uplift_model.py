@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.features.schema import Features, Schema
+from shunlu.features.schema import Features, Inputs, Schema
 from shunlu.models.folder import open_model
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
@@ -68,13 +68,19 @@ class UpliftModel:
 
     def features_of(self, table: Table) -> Features:
         """One row for each of the table's, including any that it set aside."""
+        return self.schema.encode(self.inputs_of(table))
+
+    def inputs_of(self, table: Table) -> Inputs:
         if absent := [name for name in self.schema.names if not table.has(name)]:
             raise InvalidInput(
                 "MISSING_COLUMN",
                 f"{table.path} has no column {', '.join(absent)}, which the model needs. "
                 f"Name yours with --column OURS=THEIRS, as in --column {absent[0]}=NAME.",
             )
-        return self.schema.encode({name: table.texts(name) for name in self.schema.names})
+        return {
+            name: table.texts(name) if name in self.schema.codes else table.numbers_or_texts(name)
+            for name in self.schema.names
+        }
 
     def predict(self, features: NDArray[np.float32]) -> Prediction:
         by_arm = len(features), len(self.arms)

@@ -5,8 +5,9 @@ DuckDB's own reader cannot tell which row of the file a record came from, so `cs
 
 import csv
 import re
-from collections.abc import Iterator, Sequence, Set
-from itertools import islice
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import chain, islice
 
 from shunlu.tables.columns import bare
 
@@ -18,10 +19,12 @@ _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")
 csv.field_size_limit(2**31 - 1)  # A GPS trace in one cell can pass the default of 128 KB.
 
 
-def split_rows(lines: Sequence[str], expected: Set[str]) -> Iterator[tuple[int, list[str]]]:
+def split_rows(lines: Iterable[str], expected: Set[str]) -> Iterator[tuple[int, list[str]]]:
     """The header and then each row that is not empty, with their numbers in a spreadsheet."""
-    delimiter, titles = _find_header(lines, expected)
-    numbered = enumerate(_rows(lines, delimiter), start=1)
+    rest = iter(lines)
+    top = list(islice(rest, _HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
+    delimiter, titles = _find_header(top, expected)
+    numbered = enumerate(_rows(chain(top, rest), delimiter), start=1)
     return ((number, row) for number, row in islice(numbered, titles, None) if any(row))
 
 
@@ -38,17 +41,20 @@ def _find_header(lines: Sequence[str], expected: Set[str]) -> tuple[str, int]:
     return max(likeness, key=likeness.__getitem__, default=(",", 0))
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
-    start = 0
-    while start < len(lines):
-        if '"' in lines[start]:
-            cells, length = _quoted_row(lines[start : start + _MAX_LINES_IN_A_ROW], delimiter)
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    rest = iter(lines)
+    ahead: deque[str] = deque()
+    while line := ahead.popleft() if ahead else next(rest, ""):
+        if '"' in line:
+            ahead.extend(islice(rest, _MAX_LINES_IN_A_ROW - 1 - len(ahead)))
+            cells, length = _quoted_row([line, *ahead], delimiter)
+            for _ in range(length - 1):
+                ahead.popleft()
         else:
-            cells, length = lines[start].split(delimiter), 1
-        if "'" in lines[start]:
+            cells = line.split(delimiter)
+        if "'" in line:
             cells = [_FORMULA_GUARD.sub("", cell) for cell in cells]
         yield list(map(str.strip, cells))
-        start += length
 
 
 def _quoted_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:

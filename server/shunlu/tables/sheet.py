@@ -5,7 +5,8 @@ import io
 import shutil
 import weakref
 import zlib
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
@@ -18,6 +19,8 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.tables.database import connect, store
 from shunlu.tables.delimited import split_rows
+
+GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,21 @@ def _text(position: int) -> str:
 
 def load_sheet(path: Path, expected: Set[str]) -> Sheet:
     """The content, not the suffix, tells the format. The `expected` names mark the header."""
-    try:
+    with explained(path):
         content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
+        if content.startswith(GZIP):
             content = gzip.decompress(content)
-        if content.startswith(b"PAR1"):
+        if content.startswith(PARQUET):
             return _from_parquet(content)
         lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="").readlines()
+    rows = split_rows(lines, expected)
+    return sheet_of_rows(header_of(path, rows), rows)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (EOFError, zlib.error, gzip.BadGzipFile, duckdb.Error) as error:
         message = f"{path} is cut short or damaged. Copy or export it again."
         raise InvalidInput("BAD_FILE", message) from error
@@ -88,7 +99,6 @@ def load_sheet(path: Path, expected: Set[str]) -> Sheet:
         raise InvalidInput("BAD_FILE", message) from error
     except OSError as error:
         raise InvalidInput("BAD_FILE", f"{path} cannot be read: {error.strerror}.") from error
-    return _from_lines(path, lines, expected)
 
 
 def _from_parquet(content: bytes) -> Sheet:
@@ -109,12 +119,17 @@ def _from_parquet(content: bytes) -> Sheet:
     return Sheet(db, file.columns, np.flatnonzero(filled) + 1, {})
 
 
-def _from_lines(path: Path, lines: Sequence[str], expected: Set[str]) -> Sheet:
-    rows = split_rows(lines, expected)
+def header_of(path: Path, rows: Iterator[tuple[int, list[str]]]) -> list[str]:
     _, header = next(rows, (0, []))
     if not header:
         raise InvalidInput("BAD_FILE", f"{path} is empty. It needs a row of column names.")
+    return header
 
+
+def sheet_of_rows(
+    header: Sequence[str], rows: Iterable[tuple[int, list[str]]], kept: Sequence[int] = ()
+) -> Sheet:
+    """By default it keeps the columns that have a name or a value."""
     width = len(header)
     cells: list[str] = []
     numbers: list[int] = []
@@ -127,7 +142,7 @@ def _from_lines(path: Path, lines: Sequence[str], expected: Set[str]) -> Sheet:
         cells += row[:width] + [""] * (width - len(row))
         numbers.append(number)
 
-    kept = [i for i, name in enumerate(header) if name or any(cells[i::width])]
+    kept = kept or [i for i, name in enumerate(header) if name or any(cells[i::width])]
     db = connect()
     store(db, "sheet", (cells[i::width] for i in kept))
     return Sheet(db, [header[i] for i in kept], np.array(numbers, dtype=np.int64), overlong)

@@ -1,6 +1,6 @@
 """What a command says about the rows that it set aside."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,18 +9,40 @@ from numpy.typing import NDArray
 
 from shunlu.errors import ShunluError
 
+RowNumbers = Sequence[int] | NDArray[np.int64]
+
+
+class Tally:
+    """Of a file's rows, which may come a piece at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.row_count = 0
+        self._name = path.name
+        self._counts: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def add(self, row_numbers: RowNumbers, problems: Mapping[int, ShunluError]) -> None:
+        self.row_count += len(row_numbers)
+        for index in sorted(problems):
+            problem = problems[index]
+            self._counts[problem.reason] += 1
+            if problem.reason not in self._examples:
+                self._examples[problem.reason] = f"row {row_numbers[index]}: {problem}"
+
+    def lines(self) -> list[str]:
+        """A total, then each reason with its first example, commonest first."""
+        if not self._counts:
+            return []
+        lines = [f"Set aside {self._counts.total():,} of {self.row_count:,} rows of {self._name}:"]
+        for reason, count in self._counts.most_common():
+            lines.append(f"  {count:,} {reason}, such as {self._name}, {self._examples[reason]}")
+        return lines
+
 
 def summarise_problems(
-    path: Path, row_numbers: Sequence[int] | NDArray[np.int64], problems: Mapping[int, ShunluError]
+    path: Path, row_numbers: RowNumbers, problems: Mapping[int, ShunluError]
 ) -> list[str]:
-    """A total, then each reason with its first example, commonest first. No problems, no lines."""
-    if not problems:
-        return []
-    by_reason = defaultdict(list)
-    for index in sorted(problems):
-        by_reason[problems[index].reason].append(index)
-    lines = [f"Set aside {len(problems):,} of {len(row_numbers):,} rows of {path.name}:"]
-    for reason, indices in sorted(by_reason.items(), key=lambda item: -len(item[1])):
-        example = f"{path.name}, row {row_numbers[indices[0]]}: {problems[indices[0]]}"
-        lines.append(f"  {len(indices):,} {reason}, such as {example}")
-    return lines
+    """No problems, no lines."""
+    tally = Tally(path)
+    tally.add(row_numbers, problems)
+    return tally.lines()

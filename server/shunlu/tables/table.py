@@ -78,6 +78,11 @@ class Table:
     def texts(self, name: str) -> list[str]:
         return self._sheet.cells(self._positions[name]) if self.has(name) else [""] * len(self)
 
+    def numbers_or_texts(self, name: str) -> NDArray[np.float64] | list[str]:
+        """Numbers that Parquet stores as such need no parsing, unless one is infinite."""
+        numbers = self._sheet.stored_numbers(self._positions[name])
+        return self.texts(name) if numbers is None or np.isinf(numbers).any() else numbers
+
     def coded(self, name: str) -> tuple[NDArray[np.int32], list[str]]:
         """`texts` for millions of rows: an index for each, into the distinct texts."""
         return self._sheet.coded(self._positions[name])

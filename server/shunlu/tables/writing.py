@@ -1,6 +1,8 @@
 """Tables out: whole or not at all, and safe to open in a spreadsheet."""
 
-from collections.abc import Mapping, Sequence
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -63,25 +65,41 @@ def write_sheet(
     _save(path, sheet.db, rows, names)
 
 
+def join_parts(path: Path, parts: Sequence[Path]) -> None:
+    """Parquet files of the same columns, one after another."""
+    with connect() as db:
+        # Several threads would hold rows back in memory, to keep them in order.
+        db.execute("SET threads = 1; SET enable_external_file_cache = false")
+        rows = db.read_parquet([glob.escape(str(part)) for part in parts], hive_partitioning=False)
+        places = ", ".join(f"#{i + 1} AS c{i}" for i in range(len(rows.columns)))
+        _save(path, db, rows.select(places), rows.columns)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.absolute().parent, prefix=".writing-") as folder:
+            yield Path(folder)
+    except (OSError, duckdb.IOException) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InvalidInput("BAD_FILE", f"{path} cannot be written: {cause}.") from error
+
+
 def _save(
     path: Path, db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, names: Sequence[str]
 ) -> None:
     check_output(path)
     file_name = path.name.lower()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.absolute().parent, prefix=".writing-") as folder:
-            draft = Path(folder, "table")
-            if file_name.endswith(".parquet"):
-                _named(rows, names).write_parquet(str(draft))
-            else:
-                _for_csv(db, rows, names).write_csv(
-                    str(draft), compression="gzip" if file_name.endswith(".gz") else "none"
-                )
-            draft.replace(path)
-    except (OSError, duckdb.IOException) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise InvalidInput("BAD_FILE", f"{path} cannot be written: {cause}.") from error
+    with scratch_beside(path) as folder:
+        draft = folder / "table"
+        if file_name.endswith(".parquet"):
+            _named(rows, names).write_parquet(str(draft))
+        else:
+            _for_csv(db, rows, names).write_csv(
+                str(draft), compression="gzip" if file_name.endswith(".gz") else "none"
+            )
+        draft.replace(path)
 
 
 def _for_csv(

@@ -9,6 +9,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.training.coupons.goal import Goal
 from shunlu.incentives.training.coupons.options import Floats, Options
 from shunlu.incentives.training.knapsack import Limit, choose
+from shunlu.tasks import Tasks, locally
 
 _ROI_ROUNDS = 8
 
@@ -76,15 +77,15 @@ def candidates_of(options: Options, goal: Goal) -> Candidates:
     return Candidates(rows, starts, cost, worth, returns, limits)
 
 
-def allocate(candidates: Candidates, goal: Goal) -> Allocation:
+def allocate(candidates: Candidates, goal: Goal, tasks: Tasks = locally) -> Allocation:
     if goal.objective != "roi":
-        return _most(candidates, candidates.worth)
+        return _most(candidates, candidates.worth, tasks)
     # Dinkelbach's method: a plan beats an ROI of r just if its returns less r times its spend
     # are above zero.
-    best = _most(candidates, candidates.returns)
+    best = _most(candidates, candidates.returns, tasks)
     for _ in range(_ROI_ROUNDS):
         roi = best.returns / best.spend
-        plan = _most(candidates, candidates.returns - roi * candidates.cost)
+        plan = _most(candidates, candidates.returns - roi * candidates.cost, tasks)
         bound = roi + max(plan.bound, 0) / goal.least_spend
         best = max(best, plan, key=lambda each: each.returns / each.spend)
         if best.returns / best.spend <= roi * (1 + 1e-7):
@@ -93,8 +94,8 @@ def allocate(candidates: Candidates, goal: Goal) -> Allocation:
     return Allocation(best.rows, best.spend, best.returns, roi, max(bound, roi))
 
 
-def _most(candidates: Candidates, worth: Floats) -> Allocation:
-    choice = choose(candidates.starts, worth, candidates.limits)
+def _most(candidates: Candidates, worth: Floats, tasks: Tasks) -> Allocation:
+    choice = choose(candidates.starts, worth, candidates.limits, tasks=tasks)
     taken = choice.chosen[choice.chosen >= 0]
     spend, returns = candidates.cost[taken].sum(), candidates.returns[taken].sum()
     rows = np.sort(candidates.rows[taken])

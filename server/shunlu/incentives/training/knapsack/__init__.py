@@ -11,6 +11,7 @@ from shunlu.incentives.training.knapsack.finishing import finish
 from shunlu.incentives.training.knapsack.problem import Limit, Problem
 from shunlu.incentives.training.knapsack.relaxation import relax
 from shunlu.incentives.training.knapsack.rounding import round_down
+from shunlu.tasks import Tasks, locally
 from shunlu_kernels.knapsack import best_options
 
 __all__ = ["Choice", "Limit", "choose", "frontier"]
@@ -35,13 +36,14 @@ def choose(
     limits: Sequence[Limit],
     *,
     exact: bool = True,
+    tasks: Tasks = locally,
 ) -> Choice:
     """Group g has the options `starts[g]:starts[g + 1]`. Choosing none uses and gains nothing.
 
     Without `exact`, the undecided groups are settled greedily, and not by an integer program.
     """
     problem = Problem(starts, gain, limits)
-    relaxed = relax(problem)
+    relaxed = relax(problem, tasks)
     plan, bound = finish(problem, relaxed, round_down(problem, relaxed), exact=exact)
     prices = [float(relaxed.prices[rows].max(initial=0)) for rows in problem.rows_of_limits]
     return Choice(plan.chosen.astype(np.int64), plan.gain, max(bound, plan.gain), prices)

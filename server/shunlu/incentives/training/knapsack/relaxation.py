@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shunlu.incentives.training.knapsack.mixing import Plans, mix
+from shunlu.incentives.training.knapsack.pricing import pricing
 from shunlu.incentives.training.knapsack.problem import Problem
+from shunlu.tasks import Tasks
 from shunlu_kernels.knapsack import Floats, Indices, best_options
 
 _GAP_PER_ROW = 5e-8
@@ -28,16 +30,16 @@ class Relaxed(NamedTuple):
     """[plans, groups]. Some mixture of them, block by block, keeps to the limits."""
 
 
-def relax(problem: Problem) -> Relaxed:
+def relax(problem: Problem, tasks: Tasks) -> Relaxed:
     sack, blocks = problem.sack, _blocks(problem)
+    plans_at = pricing(sack, blocks, tasks)
     plans = Plans.of(problem, np.full_like(blocks, -1), blocks, _NONE)
     last_used = np.zeros(len(plans.blocks))
     patience = _IDLE_PASSES * (1 + len(sack.room) // len(plans.blocks))
     tried = np.zeros((_MAX_PASSES, len(sack.room)))
     bound, best, value = math.inf, tried[0], -math.inf
     for step, prices in enumerate(tried):
-        options = best_options(sack, tried, np.full_like(blocks, step))
-        new = Plans.of(problem, options, blocks, step)
+        new = plans_at(prices, step)
         total = new.totals.sum(axis=0)
         if (here := total[-1] + prices @ (sack.room - total[:-1])) < bound:
             bound, best = here, prices

@@ -1,0 +1,41 @@
+"""Logs that can be sent to a machine that does not see their folder."""
+
+import glob
+import shutil
+import weakref
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.events.folder import EVENTS, RESPONSES, files_of
+from shunlu.events.logs import Logs
+
+
+class PortableLogs(Logs):
+    def __reduce__(self) -> tuple[object, ...]:
+        # As arrays, which the tasks on one node share.
+        files = {
+            str(Path(file).relative_to(self.folder.absolute())): np.fromfile(file, np.uint8)
+            for table in (RESPONSES, EVENTS)
+            for pattern in files_of(self.folder, table)
+            for file in glob.glob(pattern)  # noqa: PTH207
+        }
+        return _unpacked, (self.folder.resolve(), files, self._complete)
+
+
+def _unpacked(origin: Path, files: dict[str, NDArray[np.uint8]], complete: bool) -> Logs:
+    copy = Path(mkdtemp(prefix="shunlu-logs-"))
+    try:
+        for name, content in files.items():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            content.tofile(copy / name)
+        logs = Logs(copy, complete=complete)
+    except BaseException:
+        shutil.rmtree(copy)
+        raise
+    weakref.finalize(logs, shutil.rmtree, copy, ignore_errors=True)
+    # For messages and manifests. The queries go on reading the copy.
+    logs.folder = origin
+    return logs

@@ -1,0 +1,83 @@
+"""An uplift model over a table of any length, in memory that does not grow with it."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.features.schema import Inputs, Unusable
+from shunlu.incentives.uplift_model import UpliftModel
+from shunlu.models.repository import Version
+from shunlu.tables import Table
+from shunlu.tables.pieces import read_pieces, writing_pieces
+from shunlu.tables.summary import Tally
+from shunlu.tasks import Tasks
+
+
+@dataclass(frozen=True)
+class Scored:
+    row_count: int
+    added: list[str]
+    notes: list[str]
+
+
+class _Piece(NamedTuple):
+    inputs: Inputs
+    decimal_mark: str
+    set_aside: list[int]
+
+
+class _Scores(NamedTuple):
+    columns: dict[str, NDArray[np.float32]]
+    unusable: dict[str, Unusable]
+
+
+def score_file(
+    path: Path,
+    version: Version,
+    out: Path,
+    renames: Mapping[str, str],
+    tasks: Tasks,
+    advance: Callable[[], None],
+) -> Scored:
+    model = UpliftModel(version)
+    waiting: deque[Table] = deque()
+
+    def pieces() -> Iterator[_Piece]:
+        mark = ""
+        for table in read_pieces(path, model.schema.names, renames):
+            inputs = model.inputs_of(table)
+            # The first piece settles it, since a short last one may hold no evidence.
+            mark = mark or model.schema.decimal_mark(inputs)
+            waiting.append(table)
+            yield _Piece(inputs, mark, list(table.problems))
+
+    tally = Tally(path)
+    unusable: dict[str, Unusable] = {}
+    with writing_pieces(out) as writer:
+        for scores in tasks(_score, version)(pieces()):
+            table = waiting.popleft()
+            writer.add(table, scores.columns)
+            tally.add(table.row_numbers, table.problems)
+            for name, more in scores.unusable.items():
+                unusable[name] = unusable[name].joined(more) if name in unusable else more
+            advance()
+    notes = [unusable[name].note(name) for name in model.schema.names if name in unusable]
+    return Scored(tally.row_count, list(scores.columns), [*tally.lines(), *notes])
+
+
+def _score(version: Version, piece: _Piece) -> _Scores:
+    model = UpliftModel(version)
+    features, unusable = model.schema.read(piece.inputs, piece.decimal_mark)
+    predicted = model.predict(features)
+    added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(model.arms)}
+    added[f"baseline_{model.outcome}"] = predicted.baseline
+    if (chances := predicted.redemption) is not None:
+        added |= {f"redemption_{arm}": chances[:, at] for at, arm in enumerate(model.arms)}
+    for values in added.values():
+        values[piece.set_aside] = np.nan
+    return _Scores({name: np.ascontiguousarray(each) for name, each in added.items()}, unusable)
