@@ -17,7 +17,7 @@ from shunlu_kernels.knapsack import Floats, Indices, Knapsack, best_options, tot
 GROUPS_IN_A_SHARD = 500_000
 
 
-def pricing(sack: Knapsack, blocks: Indices, tasks: Tasks) -> Callable[[Floats, int], Plans]:
+def pricer(sack: Knapsack, blocks: Indices, tasks: Tasks) -> Callable[[Floats, int], Plans]:
     """From prices and a label to each block's best plan at those prices."""
     count = int(blocks.max(initial=0)) + 1
     firsts = range(0, max(len(blocks), 1), GROUPS_IN_A_SHARD)

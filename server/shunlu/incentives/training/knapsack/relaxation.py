@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shunlu.incentives.training.knapsack.mixing import Plans, mix
-from shunlu.incentives.training.knapsack.pricing import pricing
+from shunlu.incentives.training.knapsack.pricing import pricer
 from shunlu.incentives.training.knapsack.problem import Problem
 from shunlu.tasks import Tasks
 from shunlu_kernels.knapsack import Floats, Indices, best_options
@@ -32,7 +32,7 @@ class Relaxed(NamedTuple):
 
 def relax(problem: Problem, tasks: Tasks) -> Relaxed:
     sack, blocks = problem.sack, _blocks(problem)
-    plans_at = pricing(sack, blocks, tasks)
+    plans_at = pricer(sack, blocks, tasks)
     plans = Plans.of(problem, np.full_like(blocks, -1), blocks, _NONE)
     last_used = np.zeros(len(plans.blocks))
     patience = _IDLE_PASSES * (1 + len(sack.room) // len(plans.blocks))
