@@ -56,7 +56,7 @@ def fit_network(
     steps_per_check = max(
         schedule.min_steps_per_check, steps_per_epoch // schedule.checks_per_epoch
     )
-    with repeatable(seed):
+    with _repeatable(seed):
         network = build()
         optimiser = torch.optim.AdamW(
             network.parameters(),
@@ -85,7 +85,7 @@ def fit_network(
 
 
 def predict(network: nn.Module, inputs: Arrays) -> NDArray[Any]:
-    with torch.no_grad(), repeatable(0):
+    with torch.no_grad(), _repeatable(0):
         return np.concatenate([network(*batch).numpy() for batch in _passes(inputs)])
 
 
@@ -109,7 +109,7 @@ def _shuffled_batches(arrays: Arrays, per_epoch: int, seed: int) -> Iterator[lis
 
 
 @contextmanager
-def repeatable(seed: int) -> Iterator[None]:
+def _repeatable(seed: int) -> Iterator[None]:
     """One thread is as fast on such batches, and adds in the same order on any number of cores."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
