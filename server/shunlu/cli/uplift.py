@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +29,14 @@ def train(
         list[str] | None,
         Option(
             help="response, s, t, x, pca-s, tree, cts-tree, forest, cts-forest, grf, tarnet, "
-            "dragonnet or cevae. Give several to compare them. Default: all that are installed.",
+            "dragonnet or cevae. Give several to compare them. Default: all that are installed. "
+            "With --observational: transfer, transfer-one-tree (the default) or transfer-linear.",
             metavar="NAME",
         ),
+    ] = None,
+    observational: Annotated[
+        Path | None,
+        Option(help="A large log of a biased policy, to learn from too.", metavar="FILE"),
     ] = None,
     redeemed: Annotated[
         str | None, Option(help="Whether the coupon was used.", metavar="COL")
@@ -69,18 +75,30 @@ def train(
         timezone=timezone,
         date_order=date_order,
     )
-    rows = read_data(data, roles, later)
+    asked, log = options.names(",".join(learner or [])), None
+    if observational:
+        from shunlu.incentives.training.transfer.reading import read_both
+
+        rows, log = read_both(data, observational, roles, later)
+    else:
+        rows = read_data(data, roles, later)
 
     # Only now, so that a fault in the file is reported without the wait for econml.
+    from shunlu.incentives.training.transfer import learners as transfer_learners
+    from shunlu.incentives.training.transfer import pipeline as transfer
     from shunlu.incentives.training.uplift import findings, learners, pipeline
     from shunlu.incentives.training.uplift.report import write_reports
 
-    names = learners.candidates(options.names(",".join(learner or [])))
-    if not learner and (absent := [name for name in learners.LEARNERS if name not in names]):
-        rows.notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
+    if log:
+        names, fit = transfer_learners.candidates(asked), partial(transfer.train, rows, log)
+        rows.notes.extend([] if asked else [transfer_learners.default_note()])
+    else:
+        names, fit = learners.candidates(asked), partial(pipeline.train, rows)
+        if not asked and (absent := [name for name in learners.LEARNERS if name not in names]):
+            rows.notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
     print_lines(rows.notes)
     with progress_bar("Training", pipeline.step_count(rows, names)) as advance:
-        study = pipeline.train(rows, names, seed=seed, compared_rows=compare_rows, advance=advance)
+        study = fit(names, seed=seed, compared_rows=compare_rows, advance=advance)
     with saving_model(out, findings.cautioned_manifest(study), study.onnx) as folder:
         write_reports(study, f"Uplift in {outcome}, from {data.name}", folder)
     for table in (

@@ -62,7 +62,7 @@ def train(
     fitted_rows = max(compared_rows, min(FITTED_ROWS, FITTED_CELLS // width))
 
     task = prepare(data.whole.capped(fitted_rows, seed), seed)
-    _require_overlap(task)
+    require_overlap(task)
     sample = data.earlier.capped(compared_rows, seed)
     compared = task if sample is task.trial else prepare(sample, seed)
     advance()
@@ -75,7 +75,7 @@ def train(
 
     parts = _refit(task, comparison, chosen)
     onnx, parity_error = export(parts, task.trial)
-    manifest = _manifest(task, comparison, chosen, parts, parity_error)
+    manifest = manifest_of(task, comparison, chosen, parts, parity_error)
     advance()
     return Study(
         data,
@@ -90,7 +90,7 @@ def train(
     )
 
 
-def _require_overlap(task: Task) -> None:
+def require_overlap(task: Task) -> None:
     aucs = task.assignment.aucs
     if max(aucs) > HOPELESS_AUC:
         arm = task.trial.arm_names[1 + int(np.argmax(aucs))]
@@ -115,7 +115,7 @@ def _refit(task: Task, comparison: Comparison, chosen: str) -> Parts:
     )
 
 
-def _manifest(
+def manifest_of(
     task: Task, comparison: Comparison, chosen: str, parts: Parts, parity_error: float
 ) -> Manifest:
     trial = task.trial

@@ -51,6 +51,9 @@ def candidates(asked: list[str]) -> list[str]:
     """Those asked for, or else all that are installed, in the order of LEARNERS."""
     asked = [name.casefold() for name in asked]
     for name in asked:
+        if name.startswith("transfer"):
+            message = f"{name} learns from a log as well as the trial. Give --observational FILE."
+            raise InvalidInput("NO_OBSERVATIONAL", message)
         if name not in LEARNERS:
             message = f"There is no learner '{name}'. Choose from {', '.join(LEARNERS)}."
             raise InvalidInput("UNKNOWN_LEARNER", message)
