@@ -24,6 +24,7 @@ if __name__ == "__main__":
     print("| list | Recall@10 | on first visits, listing unvisited places |\n|---|---|---|")
     for name, estimate in report["overall"].items():
         print(f"| {name} | {cell(estimate)} | {cell(report['on_first_visits'].get(name))} |")
+    print("| target | ≥ 0.66 | ≥ 0.06 |")
     print(
         f"\n{report['predicted']:,} visits, of which {report['first_visits']:,} are first visits. "
         f"Gain over the own most visited: {cell(report['gain_over']['own most visited'])}. "

@@ -92,13 +92,14 @@ if __name__ == "__main__":
             ours_ms.append(call_ms)
 
     model = load_model(open_model(HOME / "models" / "travel" / "1", "travel"))
-    print(f"| simulated, {len(users)} users, ranked by the {model.parameters.ranker} | figure |")
-    print("|---|---|")
+    print(f"| simulated, {len(users)} users, ranked by the {model.parameters.ranker} | figure | |")
+    print("|---|---|---|")
     for q in (50, 99):
         ours, floor = np.percentile(ours_ms, q), np.percentile(empty_ms, q)
-        print(f"| p{q} | {ours:.2f} ms; an empty call {floor:.2f} ms: {ours / floor:.1f}× |")
+        figure = f"{ours:.2f} ms; an empty call {floor:.2f} ms: {ours / floor:.1f}×"
+        print(f"| p{q} | {figure} | {'target ≤ 10×' if q == 50 else ''} |")
     index = model.recall.towers.index
     print(
         f"| the index finds, of the top 100 | {index_recall(model.recall, lives, now_s):.1%}, "
-        f"reading {index.probes} of {len(index.centroids)} files |"
+        f"reading {index.probes} of {len(index.centroids)} files | target ≥ 95% |"
     )

@@ -26,9 +26,9 @@ def written(path, header, rows):
     return path
 
 
-def evaluated(tmp_path, rows):
+def evaluated(tmp_path, rows, *flags):
     log = written(tmp_path / "log.csv", "user_id,item_id,time", rows)
-    ran = shunlu("travel", "evaluate", log, "--out", tmp_path / "out")
+    ran = shunlu("travel", "evaluate", log, "--out", tmp_path / "out", *flags)
     assert not ran.error
     return ran.out, json.loads((tmp_path / "out/report.json").read_text())
 
@@ -57,7 +57,8 @@ def test_evaluate_cannot_predict_noise_even_where_many_share_one_time(tmp_path):
     dice = random.Random(0)
     places = [dice.randrange(200) for _ in range(250)]
     rows = [(f"u{u}", f"p{p}", NOW + day * DAY) for day, p in enumerate(places) for u in range(3)]
-    _, report = evaluated(tmp_path, rows)
+    items = written(tmp_path / "items.csv", "item_id", [(f"p{p}",) for p in range(200)])
+    _, report = evaluated(tmp_path, rows, "--items", items)
     assert report["predicted"] == 150
     assert max(each["value"] for each in report["overall"].values()) < 0.25
     assert report["first_visit_recall_at_10"] < 0.3
@@ -101,6 +102,8 @@ def test_compare_gives_the_lift_of_an_arm(tmp_path):
             rows += [(user, "a", NOW + 1 + k, "click") for k in range(factor * (1 + n % 2))]
     log = written(tmp_path / "log.csv", "user_id,item_id,time,action", rows)
     ran = shunlu("travel", "compare", log, "--experiment", "trial", "--logs", tmp_path / "logs")
+    report = shunlu("experiment", "report", "trial", "--logs", tmp_path / "logs")
+    assert "shunlu travel compare" in report.error
     assert re.search(r"clicks a user +new +40 +3.000 +\+100.0% \(\+7", ran.out)
 
 

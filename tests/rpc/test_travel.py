@@ -1,22 +1,24 @@
 """The manual's own session: simulate, train, serve and call."""
 
+import csv
 import re
 import time
-import tomllib
+from collections import Counter
 from contextlib import chdir, redirect_stdout
+from datetime import UTC, datetime
 from io import StringIO
 from pathlib import Path
 
 import pytest
 
-from shunlu.experiments.design import experiment_of
+from shunlu.simulator.travel import CITIES
 from shunlu.travel.actions import Kind, Purpose
-from shunlu.travel.arms import wanted_models
 from shunlu.travel.interests import PriceTier
-from shunlu.travel.settings import TravelSettings
 from shunlu.travel.state import Stage, Whereabouts
 from shunlu.travel.trips import Phase
+from shunlu.v1 import experiments_pb2
 from shunlu.v1 import travel_pb2 as pb
+from shunlu.v1.experiments_pb2_grpc import ExperimentServiceStub
 from shunlu.v1.travel_pb2_grpc import TravelServiceStub
 from tests.cli.run import shunlu
 from tests.rpc.backend import APPLIED, REJECTED, STALE, refusal, serving
@@ -66,8 +68,35 @@ def test_the_pages_examples(backend):
     with redirect_stdout(StringIO()) as out:
         exec(BLOCKS["python"].replace("localhost:50051", backend.server.address), {})
     assert out.getvalue() == BLOCKS["text"]
-    experiment = experiment_of(tomllib.loads(BLOCKS["toml"]), "the page")
-    assert "travel/2" in wanted_models(TravelSettings(), [experiment])
+
+
+def test_the_pages_experiment_gives_an_arm_its_own_model(backend, travel, home):
+    def experiment(*words):
+        return shunlu("experiment", *words, "--address", backend.server.address).error
+
+    def answers():
+        replies = (travel.Recommend(pb.RecommendRequest(user_id=f"u{n}")) for n in range(12))
+        return {(*reply.arms, reply.model, reply.fallback) for reply in replies}
+
+    (home / "autumn.toml").write_text(BLOCKS["toml"])
+    assert "travel/2" in experiment("start", home / "autumn.toml")
+    with chdir(home):
+        restock = "travel catalogue shop/items.csv --model models/travel/1 --models models"
+        assert not shunlu(*restock.split()).error
+    assert not experiment("start", home / "autumn.toml")
+    assert answers() == {("autumn-model=old", "travel/1", ""), ("autumn-model=new", "travel/2", "")}
+    assert not experiment("stop", "autumn-model")
+    assert answers() == {("travel/1", "")}
+
+
+def test_an_arm_can_set_a_whole_number(backend, travel):
+    arms = [{"name": name, "settings": {"shortlist": 1, "towers_share": 1}} for name in "ab"]
+    experiments = ExperimentServiceStub(backend.channel)
+    short = {"name": "short", "scene": "travel", "arms": arms}
+    experiments.StartExperiment(experiments_pb2.StartExperimentRequest(experiment=short))
+    (item,) = recommended(travel, user_id="cyd", limit=1).values()
+    experiments.StopExperiment(experiments_pb2.StopExperimentRequest(name="short"))
+    assert pb.RecommendResponse.CHANNEL_TOWERS in item.channels
 
 
 def test_the_state_is_there_at_once_and_gone_after_deletion(travel):
@@ -101,9 +130,26 @@ def test_the_state_is_there_at_once_and_gone_after_deletion(travel):
 
 
 def test_scores_are_chances_near_the_rate_of_the_log(travel, home):
-    log = (home / "shop/actions.csv").read_text()
-    rate = log.count(",buy,") / log.count(",view,")
-    scores = [item.score for item in recommended(travel, limit=120).values()]
+    with (home / "shop/actions.csv").open(newline="") as file:
+        log = list(csv.DictReader(file))
+    kinds = Counter(row["action"] for row in log)
+    rate, scores = kinds["buy"] / kinds["view"], []
+    # The shop shows its users the items of a city that they have just searched for.
+    for city, destination in enumerate(CITIES):
+        user_id = f"user-{city}"
+        history = [
+            {
+                "kind": f"KIND_{row['action'].upper()}",
+                "item_id": row["item_id"],
+                "time": datetime.fromisoformat(row["time"]).replace(tzinfo=UTC),
+            }
+            for row in log
+            if row["user_id"] == user_id
+        ]
+        record(travel, user_id, *history, {"kind": "KIND_SEARCH", "destination": destination})
+        found = recommended(travel, user_id=user_id, limit=120, anywhere=True)
+        scores += [item.score for id, item in found.items() if int(id[5:]) % len(CITIES) == city]
+        travel.DeleteUser(pb.DeleteUserRequest(user_id=user_id))
     assert rate / 2 < sum(scores) / len(scores) < 2 * rate
 
 

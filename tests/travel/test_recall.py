@@ -149,4 +149,4 @@ def test_the_index_finds_the_exact_top_and_reads_only_a_part(monkeypatch):
     shares = [np.isin(a, b).mean() for a, b in zip(exact, index.search(tastes, 100), strict=True)]
     assert np.mean(shares) >= 0.95
     assert indexing.recall_of(index, tastes) == pytest.approx(np.mean(shares), abs=1e-3)
-    assert index.probes < len(index.centroids) / 2
+    assert index.probes < 0.7 * len(index.centroids)

@@ -106,9 +106,10 @@ def test_deletion_leaves_what_a_server_that_never_saw_the_user_has(tmp_path):
     ):
         theirs.record([entry for entry in entries if entry[0] != "ann"], NOW)
         kept, expected = (
-            {(r.kind, r.id): r.payload if r.kind == USERS else None for r in each.changes(0, 999)}
+            {r.id: r.payload for r in each.changes(0, 999, [USERS])}
             for each in (store, other_store)
         )
+        assert ours.travellers.popularity.of("only-anns") == NO_STANDING
         assert kept == expected
         for item in ITEMS:
             counts, expected = (

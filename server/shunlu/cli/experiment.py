@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.terminal import print_lines, print_table
+from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.rpc.client import RemoteExperiments
@@ -87,7 +88,10 @@ def report(
     from shunlu.learning.experiment_report import ExperimentReport
 
     options.check_page(out)
-    source, experiment = Logs(logs, complete=complete), logged_experiment(logs, name)
+    experiment = logged_experiment(logs, name)
+    if experiment.scene == "travel":
+        raise InvalidInput("BAD_EXPERIMENT", f"{name} is on travel. Use `shunlu travel compare`.")
+    source = Logs(logs, complete=complete)
     units, rankers = read_units(source, experiment), rankers_by_arm(source, experiment)
     found = ExperimentReport(experiment, units, rankers, source.simulated)
     page = out or Path(f"{experiment.name}.html")

@@ -29,7 +29,7 @@ class ExperimentService:
 
     def start(self, request: pb.StartExperimentRequest, call: Call) -> pb.StartExperimentResponse:
         started = self._app.experiments.start(
-            _parsed(request.experiment), self._app.rankers.check, call.now_s
+            _parsed(request.experiment), self._app.check_experiments, call.now_s
         )
         return pb.StartExperimentResponse(experiment=self._in_effect(started))
 

@@ -1,3 +1,5 @@
+from math import inf
+
 from prometheus_client import Counter
 
 from shunlu.app import App
@@ -119,10 +121,12 @@ class TravelService:
         for item_id in request.item_ids:
             item, standing = catalogue.find(item_id), self._travellers.popularity.of(item_id)
             is_listed_open = item is not None and item.available
+            is_open = is_listed_open if standing.available is None else standing.available
+            is_over = item is not None and (item.until_s or inf) < call.now_s
             reply.items.add(
                 item_id=item_id,
                 in_catalogue=item is not None,
-                available=is_listed_open if standing.available is None else standing.available,
+                available=is_open and not is_over,
                 popularity=standing.counts_at(call.now_s)[1],
                 trend=standing.trend_at(call.now_s),
             )

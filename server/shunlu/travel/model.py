@@ -16,7 +16,7 @@ from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.index import ItemIndex
 from shunlu.travel.popularity import HALF_LIVES_S, Popularity
 from shunlu.travel.rankers import NetworkRanker, TreeRanker
-from shunlu.travel.recall import FEATURES, Query, Recall
+from shunlu.travel.recall import FEATURES, Candidates, Query, Recall
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.towers import Towers
 from shunlu.travel.traveller import Traveller
@@ -69,20 +69,18 @@ class TravelModel:
         settings: RecommendSettings,
         now_s: float,
     ) -> list[Recommendation]:
-        recall = self.recall
-        board = popularity.board(recall.catalogue, now_s)
-        outlook = recall.outlook(traveller, query, now_s)
-        taste = recall.taste(outlook)
-        found, channels = recall.shortlist(outlook, taste, board, query, settings)
+        return self.rank(self.recall.candidates(traveller, popularity, query, settings, now_s))
+
+    def rank(self, candidates: Candidates) -> list[Recommendation]:
+        state, found, channels, features, limit = candidates
         if not len(found):
             return []
-        features = recall.features(outlook, taste, board, found)
-        scores = self._ranker.score(outlook.state, found, features).tolist()
+        scores = self._ranker.score(state, found, features).tolist()
         if len(scores) != len(found) or not isfinite(sum(scores)):
             message = f"{self.name} gave other than one finite score for each item."
             raise InvalidInput("BAD_MODEL", message)
-        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[: query.limit]
-        items = recall.catalogue.items
+        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:limit]
+        items = self.recall.catalogue.items
         return [
             Recommendation(items[found.item(at)].id, scores[at], Channel(channels.item(at)))
             for at in best

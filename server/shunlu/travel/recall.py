@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, isnan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from shunlu.travel.calendar import CLOCK, Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.interests import weight_of
 from shunlu.travel.points import NOWHERE, first_known, point_of
-from shunlu.travel.popularity import Board
+from shunlu.travel.popularity import Board, Popularity
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.state import NUMBERS, State, Whereabouts, state_of
 from shunlu.travel.towers import Towers
@@ -64,6 +65,14 @@ class Outlook:
         )
 
 
+class Candidates(NamedTuple):
+    state: State
+    rows: Rows
+    channels: Rows
+    features: Singles
+    limit: int
+
+
 @dataclass(frozen=True)
 class Recall:
     catalogue: Catalogue
@@ -75,6 +84,21 @@ class Recall:
     @cached_property
     def prior_totals(self) -> list[float]:
         return list(self.prior.sum(axis=1).tolist())
+
+    def candidates(
+        self,
+        traveller: Traveller,
+        popularity: Popularity,
+        query: Query,
+        settings: RecommendSettings,
+        now_s: float,
+    ) -> Candidates:
+        board = popularity.board(self.catalogue, now_s)
+        outlook = self.outlook(traveller, query, now_s)
+        taste = self.taste(outlook)
+        rows, channels = self.shortlist(outlook, taste, board, query, settings)
+        features = self.features(outlook, taste, board, rows)
+        return Candidates(outlook.state, rows, channels, features, query.limit)
 
     def outlook(self, traveller: Traveller, query: Query, now_s: float) -> Outlook:
         state = state_of(traveller, self.catalogue, self.calendar, now_s, query.place)

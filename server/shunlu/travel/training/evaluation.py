@@ -70,15 +70,19 @@ def evaluate(
     hits: dict[bool, dict[str, list[bool]]] = {False: defaultdict(list), True: defaultdict(list)}
     channels: dict[str, Counter[str]] = {name: Counter() for name in models}
 
-    def listed(name: str, moment: Moment, met: list[int], only_new: bool) -> Collection[int]:
-        query = Query(limit=TOP, only_new=only_new)
-        found = models[name].recommend(
-            moment.traveller, replay.popularity, query, settings, moment.time_s
-        )
-        by_row = {log.catalogue.rows[each.item_id]: each.channels for each in found}
-        if not only_new:
-            channels[name].update(str(c.name).lower() for row in met for c in by_row.get(row, ()))
-        return by_row
+    # Rankers that were trained on one groundwork share its shortlists.
+    recalls = {id(model.recall): model.recall for model in models.values()}
+
+    def listed(moment: Moment, met: list[int], only_new: bool) -> dict[str, Collection[int]]:
+        asked = moment.traveller, replay.popularity, Query(limit=TOP, only_new=only_new), settings
+        found = {key: recall.candidates(*asked, moment.time_s) for key, recall in recalls.items()}
+        lists = baselines.lists(moment.user_id, only_new)
+        for name, model in models.items():
+            best = model.rank(found[id(model.recall)])
+            lists[name] = by_row = {log.catalogue.rows[r.item_id]: r.channels for r in best}
+            if not only_new:
+                channels[name].update(str(c.name).lower() for r in met for c in by_row.get(r, ()))
+        return lists
 
     for moment in replay.moments():
         met = moment.met_rows(log.catalogue)
@@ -90,8 +94,7 @@ def evaluate(
             for only_new in (False, True):
                 lists: dict[str, Collection[int]] = dict.fromkeys([*models, POPULAR, OWN], ())
                 if any(firsts) or not only_new:
-                    lists = {name: listed(name, moment, met, only_new) for name in models}
-                    lists |= baselines.lists(moment.user_id, only_new)
+                    lists |= listed(moment, met, only_new)
                 for name, rows in lists.items():
                     hits[only_new][name] += [row in rows for row in met]
         baselines.hear(moment.user_id, met)

@@ -54,17 +54,15 @@ def recalled_lists(
             met = moment.met_rows(recall.catalogue) if moment.time_s >= from_s else []
             if not met or random.random() * count * LENGTH > MAX_ROWS:
                 continue
-            board = replay.popularity.board(recall.catalogue, moment.time_s)
-            outlook = recall.outlook(moment.traveller, _QUERY, moment.time_s)
-            taste = recall.taste(outlook)
-            found, _ = recall.shortlist(outlook, taste, board, _QUERY, settings)
+            state, found, _, features, _ = recall.candidates(
+                moment.traveller, replay.popularity, _QUERY, settings, moment.time_s
+            )
             is_met = (found[:, None] == met).any(axis=1)
             if is_met.any():
                 drawn = np.argsort(random.random(len(found)) - is_met)[:LENGTH]
                 random.shuffle(drawn)  # Or a ranker that ties everything would look perfect.
-                features = recall.features(outlook, taste, board, found)[drawn]
-                history = history_on_grid(outlook.state, recall.calendar)
-                yield _one(features, found[drawn], history, is_met[drawn, None], LENGTH)
+                history = history_on_grid(state, recall.calendar)
+                yield _one(features[drawn], found[drawn], history, is_met[drawn, None], LENGTH)
 
     return _joined(each())
 

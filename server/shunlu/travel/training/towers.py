@@ -37,6 +37,8 @@ class UserTower(nn.Module):
     def forward(self, context: Tensor, words: Tensor, latest: Tensor, marks: Tensor) -> Tensor:
         is_action = marks[:, :, 1:2].sign()  # The weight for being recent is 0 only in padding.
         latest = latest * is_action
+        if not self.uses_state:  # The last mark is the nearness to where the state has the user.
+            marks = nn.functional.pad(marks[:, :, :-1], (0, 1))
         said = words.sum(1) * float(self.uses_state)
         usual = latest.sum(1) / (1 + is_action.sum(1))
         situation = self.fuse(torch.cat([context * self.heeded, said, usual], 1))

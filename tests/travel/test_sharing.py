@@ -1,0 +1,68 @@
+"""Two processes' travellers over one store."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from shunlu.store.sqlite import SqliteStore
+from shunlu.travel.popularity import NO_STANDING
+from shunlu.travel.travellers import Travellers
+from tests.travel.world import DAY, NOW, did
+
+
+@pytest.fixture
+def stores(tmp_path):
+    with (
+        closing(SqliteStore(tmp_path, is_shared=True)) as one,
+        closing(SqliteStore(tmp_path, is_shared=True)) as other,
+    ):
+        yield one, other
+
+
+@pytest.fixture
+def both(stores):
+    return [Travellers(store, DAY, NOW) for store in stores]
+
+
+def test_each_sees_what_the_other_recorded_closed_and_deleted(both, stores):
+    one, other = both
+    one.record({"ann": [did("click", "inn")]}, NOW)
+    other.set_available({"dive": False}, NOW)
+    one.catch_up(NOW)
+    assert other.read("ann", NOW).actions == [did("click", "inn")]
+    assert (other.popularity.of("inn").usual, one.popularity.of("dive").available) == (1, False)
+
+    assert one.delete("ann", NOW) == 1
+    stores[0].purge(NOW + 1)
+    other.catch_up(NOW + 1)
+    assert (other.read("ann", NOW).actions, other.popularity.of("inn")) == ([], NO_STANDING)
+
+
+def test_writers_at_once_lose_nothing_and_count_a_retry_once(both):
+    def send(number):
+        for step in range(15):
+            own, shared = did("click", f"{number}-{step}"), did("click", "inn")
+            both[number].record({"ann": [own], f"user-{step}": [shared]}, NOW)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(send, range(2)))
+    for each in both:
+        each.catch_up(NOW)
+        assert (len(each.read("ann", NOW).actions), each.popularity.of("inn").usual) == (30, 15)
+
+
+def test_a_long_batch_gets_past_a_rival_that_always_beats_long_steps(both, stores, monkeypatch):
+    one, other = both
+    write, rivals = stores[0].write_if_unchanged, []
+
+    def slowly(changes, now_s):
+        if len(changes) > 20:
+            rivals.append(other.record({f"rival-{len(rivals)}": [did("click", "inn")]}, NOW))
+        return write(changes, now_s)
+
+    monkeypatch.setattr(stores[0], "write_if_unchanged", slowly)
+    done = one.record({f"user-{n}": [did("click", "inn")] for n in range(100)}, NOW)
+    assert rivals
+    assert [each.kept for each in done.values()] == [[True]] * 100
+    assert one.popularity.of("inn").usual == 100 + len(rivals)
