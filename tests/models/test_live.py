@@ -123,10 +123,13 @@ def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, 
         assert (served(app), app.models().failures) == (("one_off/2", 300), {})
 
 
-def test_a_file_that_changes_after_its_version_has_loaded_is_taken_up(app, models):
+def test_a_file_that_changes_after_it_has_loaded_is_taken_up_if_its_manifest_agrees(app, models):
     model_shelf(models).promote("one_off", add(models, times(2)))
     assert served(app) == ("one_off/1", 200)
     (models / "one_off/1/model.onnx").write_bytes(times(5))
+    assert served(app) == ("one_off/1", 200)
+    assert "model.onnx is damaged" in app.models().failures["one_off"]
+    (models / "one_off/1/manifest.json").write_text('{"features": ["price_minor"]}')
     assert served(app) == ("one_off/1", 500)
 
 

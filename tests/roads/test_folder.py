@@ -85,12 +85,24 @@ def test_a_missing_file_is_named(folder):
         ({"checksums": {}}, "does not list every array"),
         ({"hour_factors": [1.0] * 24}, "hour_factors"),
         ({"hour_factors": [0.0] * 168}, "hour_factors"),
+        ({"hour_factors": [1e300] * 168}, "hour_factors"),
+        ({"checksums": {"../elsewhere": "0"}}, "a file that is not ours"),
     ],
 )
 def test_a_manifest_that_cannot_be_used(folder, changes, words):
     manifest = folder / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | changes))
+    fields = json.loads(manifest.read_text())
+    del fields["checksum"]
+    manifest.write_text(json.dumps(fields | changes))
     assert words in refusal(folder)
+
+
+def test_a_manifest_may_be_laid_out_anew_but_not_changed(folder):
+    manifest = folder / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()), sort_keys=True))
+    assert Roads.load(folder).manifest.hour_factors == [1.0] * 168
+    manifest.write_text(manifest.read_text().replace("1.0", "9.0", 1))
+    assert "manifest.json is damaged (its checksum is wrong" in refusal(folder)
 
 
 def test_what_is_no_roads_folder(town, tmp_path):

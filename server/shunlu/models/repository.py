@@ -6,17 +6,17 @@
 import fcntl
 import os
 import re
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.checksums import check_seal, file_checksum, sealed_json
 from shunlu.errors import InvalidInput
 from shunlu.folders import staged_folder
 
@@ -37,6 +37,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     metrics: dict[str, Any] = {}
     files: list[str] = []
     """Beside the manifest. Without one of them, the version is only half copied."""
+    checksums: dict[str, str] = {}
+    """By file. A version made by hand may have none."""
 
 
 class State(msgspec.Struct, frozen=True):
@@ -115,7 +117,7 @@ class Repository:
             state = change(self.state(name))
             draft = self._home(name) / ".state.json"
             with draft.open("wb") as file:
-                file.write(_as_json(state))
+                file.write(sealed_json(state))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._home(name) / "state.json")
@@ -146,8 +148,12 @@ def write_version(
         (folder / "model.onnx").write_bytes(onnx)
     if arrays:
         np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
-    files = sorted(file.name for file in folder.iterdir())
-    (folder / "manifest.json").write_bytes(_as_json(msgspec.structs.replace(manifest, files=files)))
+    checksums = {}
+    for path in sorted(folder.iterdir()):
+        with path.open("rb") as file:
+            checksums[path.name] = file_checksum(file)
+    whole = msgspec.structs.replace(manifest, files=list(checksums), checksums=checksums)
+    (folder / "manifest.json").write_bytes(sealed_json(whole))
 
 
 def read_version(folder: Path, name: str, number: int = 0) -> Version:
@@ -158,27 +164,49 @@ def read_version(folder: Path, name: str, number: int = 0) -> Version:
         if missing := [file for file in manifest.files if not (folder / file).exists()]:
             raise ValueError(f"{missing[0]} is missing")
         if (folder / "model.onnx").exists():
-            onnx = (folder / "model.onnx").read_bytes()
+            with _verified(folder / "model.onnx", manifest) as file:
+                onnx = file.read()
         if (folder / "arrays.npz").exists():
-            with (folder / "arrays.npz").open("rb") as file:
-                arrays = dict(np.load(file))
+            with _verified(folder / "arrays.npz", manifest) as file:
+                arrays = _read_arrays(file)
     return Version(name, number, manifest, onnx, arrays)
 
 
-def _as_json(value: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+@contextmanager
+def _verified(path: Path, manifest: Manifest) -> Iterator[BinaryIO]:
+    with path.open("rb") as file:
+        if (expected := manifest.checksums.get(path.name)) and expected != file_checksum(file):
+            raise ValueError(f"{path.name} is damaged or half copied, as its checksum is wrong")
+        file.seek(0)
+        yield file
+
+
+def _read_arrays(file: BinaryIO) -> dict[str, NDArray[Any]]:
+    try:
+        arrays = dict(np.lib.npyio.NpzFile(file))
+    except Exception as error:  # The errors of zipfile and NumPy share no narrower base.
+        raise ValueError(f"arrays.npz is damaged ({error})") from error
+    # The kernels and memoryviews read only this machine's byte order.
+    if not all(isinstance(each, np.ndarray) and each.dtype.isnative for each in arrays.values()):
+        raise ValueError("arrays.npz holds something other than plain arrays")
+    return arrays
 
 
 def _read(file: Path, kind: type[Versioned]) -> Versioned:
-    value = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=kind)
-    if value.format_version > FORMAT_VERSION:
-        raise ValueError("it needs a newer shunlu")
-    return value
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        value = msgspec.json.decode(text, type=kind)
+        if value.format_version <= FORMAT_VERSION:
+            check_seal(text)
+            return value
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise ValueError(f"{file.name} is damaged ({error})") from error
+    raise ValueError("it needs a newer shunlu")
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, msgspec.DecodeError) as error:
+    except (OSError, ValueError) as error:
         raise InvalidInput("BAD_MODEL", f"{what} cannot be read: {error}.") from error

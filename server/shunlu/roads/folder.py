@@ -7,23 +7,23 @@ routing index, can be built again.
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from tokenize import TokenError
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
+from shunlu.checksums import check_seal, checksum, sealed_json
 from shunlu.errors import InvalidInput
 from shunlu.folders import staged_folder
+from shunlu.roads.soundness import MAX_FACTOR
 from shunlu.roads.traffic import HOURS_A_WEEK
 
 FORMAT_VERSION = 1
 _OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map)\.\w+\.npy")
 
-Positive = Annotated[float, msgspec.Meta(gt=0)]
-Week = Annotated[list[Positive], msgspec.Meta(min_length=HOURS_A_WEEK, max_length=HOURS_A_WEEK)]
+Factor = Annotated[float, msgspec.Meta(ge=1 / MAX_FACTOR, le=MAX_FACTOR)]
+Week = Annotated[list[Factor], msgspec.Meta(min_length=HOURS_A_WEEK, max_length=HOURS_A_WEEK)]
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,8 +62,8 @@ def write_folder(folder: Path, manifest: Manifest, arrays: Mapping[str, NDArray[
     with staged_folder(folder) as staged:
         for name, array in arrays.items():
             np.save(staged / f"{name}.npy", array)
-        text = msgspec.json.encode(msgspec.structs.replace(manifest, checksums=checksums))
-        (staged / "manifest.json").write_bytes(msgspec.json.format(text))
+        text = sealed_json(msgspec.structs.replace(manifest, checksums=checksums))
+        (staged / "manifest.json").write_bytes(text)
 
 
 def read_folder(
@@ -82,18 +82,32 @@ def read_folder(
                 "BAD_ROADS", f"{folder} has format {version}, which needs a newer shunlu."
             )
         manifest = msgspec.json.decode(text, type=Manifest)
+        check_seal(text)
+        if not all(_OUR_FILES.fullmatch(f"{key}.npy") for key in manifest.checksums):
+            raise ValueError("it lists a file that is not ours")
         arrays = {}
-        for key, checksum in manifest.checksums.items():
+        for key, expected in manifest.checksums.items():
             name = f"{key}.npy"
-            arrays[key] = np.asarray(np.load(folder / name, mmap_mode=None if in_memory else "r"))
-            if _checksum(arrays[key]) != checksum:
+            arrays[key] = _read_array(folder / name, in_memory)
+            if _checksum(arrays[key]) != expected:
                 raise ValueError("its checksum is wrong")
-    except (OSError, ValueError, EOFError, TokenError, msgspec.DecodeError) as error:
-        raise InvalidInput(
-            "BAD_ROADS", f"{folder / name} is damaged ({error}). Copy or build the folder again."
-        ) from error
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise damaged(folder / name, error) from error
     return manifest, arrays
 
 
+def damaged(what: Path | str, why: object) -> InvalidInput:
+    return InvalidInput("BAD_ROADS", f"{what} is damaged ({why}). Copy or build the folder again.")
+
+
+def _read_array(file: Path, in_memory: bool) -> NDArray[Any]:
+    try:
+        # Mapping comes first either way: it refuses a header that claims more than the file holds.
+        mapped = np.lib.format.open_memmap(file, "r")
+        return np.asarray(np.load(file) if in_memory else mapped)
+    except Exception as error:  # NumPy evaluates the header, and its errors share no narrower base.
+        raise ValueError(error) from error
+
+
 def _checksum(array: NDArray[Any]) -> str:
-    return xxhash.xxh3_64_hexdigest(array.reshape(-1).view(np.uint8).data)
+    return checksum(array.reshape(-1).view(np.uint8).data)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from shunlu._native import Anchor, Cost, Map
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
-from shunlu.roads.folder import Manifest, read_folder
+from shunlu.roads.folder import Manifest, damaged, read_folder
+from shunlu.roads.soundness import first_unsound
 from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import Traffic, hour_of_week
 from shunlu.zones import time_zone
+from shunlu_kernels.earth import Floats
 
 DEFAULT_SNAP_RADIUS_M = 200.0
 
@@ -33,12 +35,20 @@ class Roads:
 
     @classmethod
     def load(cls, folder: Path, *, in_memory: bool = False) -> "Roads":
+        manifest, arrays = read_folder(folder, in_memory=in_memory)
         try:
-            return cls(*read_folder(folder, in_memory=in_memory))
+            if name := first_unsound(arrays):
+                raise damaged(folder / f"{name}.npy", "it does not fit the others")
+            roads = cls(manifest, arrays)
         except (KeyError, TypeError) as error:
-            raise InvalidInput(
-                "BAD_ROADS", f"{folder}/manifest.json does not list every array: {error}"
+            raise damaged(
+                folder / "manifest.json", f"it does not list every array: {error}"
             ) from error
+        except ValueError as error:
+            raise damaged(folder, error) from error
+        if roads.map.snap(0, 0, None, math.inf) is None or not roads.top_speed_mps:
+            raise damaged(folder, "no road is drivable")
+        return roads
 
     @property
     def description(self) -> str:
@@ -57,9 +67,16 @@ class Roads:
             raise InvalidInput("NO_ROUTE", "no road leads here from the place before it.", field)
         return cost
 
+    def shape(self, start: Anchor, end: Anchor) -> Floats:
+        try:
+            return self.map.shape(start, end)
+        except ValueError as error:
+            # To find this at load would take as long as building the map.
+            raise damaged("The roads folder", error) from error
+
     def line(self, through: Sequence[Anchor], tolerance_m: float) -> Line:
         # Leg by leg, so that the line passes through every stop.
-        legs = [compress_line(self.map.shape(a, b), tolerance_m) for a, b in pairwise(through)]
+        legs = [compress_line(self.shape(a, b), tolerance_m) for a, b in pairwise(through)]
         return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))
 
     def traffic_factor(self, time_s: float) -> float:

@@ -83,6 +83,6 @@ def planned_line(start: Place, stop: Place, roads: Roads | None) -> Floats:
     if roads:
         a, b = (roads.map.snap(at.lat, at.lng, None, STOP_SNAP_RADIUS_M) for at in (start, stop))
         if a and b and roads.map.cost(a, b).reachable:
-            shape = roads.map.shape(a, b)
+            shape = roads.shape(a, b)
             return shape[compress(shape, _ROUTE_TOLERANCE_M)]
     return np.array([(start.lat, start.lng), (stop.lat, stop.lng)])

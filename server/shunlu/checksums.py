@@ -1,0 +1,36 @@
+"""Checksums, which tell a damaged file from a sound one. They stop no forger."""
+
+import hashlib
+import json
+from io import BufferedReader
+from typing import Any
+
+import msgspec
+import xxhash
+
+_SEAL = "checksum"
+
+
+def checksum(content: bytes | memoryview) -> str:
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+def file_checksum(file: BufferedReader) -> str:
+    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def sealed_json(value: msgspec.Struct) -> bytes:
+    """With the checksum of its other fields, which holds however the text is laid out."""
+    fields = msgspec.json.decode(msgspec.json.encode(value))
+    return msgspec.json.format(msgspec.json.encode(fields | {_SEAL: _seal_of(fields)})) + b"\n"
+
+
+def check_seal(text: str | bytes) -> None:
+    """A file written by hand has none."""
+    fields = msgspec.json.decode(text, type=dict[str, Any])
+    if _SEAL in fields and fields.pop(_SEAL) != _seal_of(fields):
+        raise ValueError(f'its checksum is wrong; if you edited it, remove its field "{_SEAL}"')
+
+
+def _seal_of(fields: dict[str, Any]) -> str:
+    return checksum(json.dumps(fields, sort_keys=True).encode())
