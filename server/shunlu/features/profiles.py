@@ -29,7 +29,10 @@ class Profiles:
 
     def __post_init__(self) -> None:
         rows = len(self.users)
-        is_whole = self.values.shape == (rows, len(self.names)) and len(self.known_s) == rows
+        is_whole = self.values.shape == (rows, len(self.names))
+        is_whole &= self.users.shape == self.known_s.shape == (rows,)
+        is_whole &= self.users.dtype == np.uint64 and self.known_s.dtype.kind in "if"
+        is_whole &= self.values.dtype.char in "fd"
         if not self.names or not is_whole or (self.users[1:] < self.users[:-1]).any():
             raise ValueError("they do not agree with its features")
 

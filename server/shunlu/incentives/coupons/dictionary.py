@@ -21,6 +21,7 @@ from shunlu.models.repository import Arrays, Manifest, Version
 KIND = "coupons"
 LAYOUT_VERSION = 1
 MAX_COUPONS = 2**15 - 1
+_LAST_TIME_S = datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp()
 _HALVES = struct.Struct("<QQ")
 
 
@@ -71,6 +72,8 @@ class CouponDictionary:
         self.campaign = msgspec.convert(version.manifest.parameters, Campaign)
         if self.campaign.layout_version != LAYOUT_VERSION:
             raise InvalidInput("BAD_MODEL", f"{version} cannot be read: it needs a newer shunlu.")
+        if not all(0 <= s <= _LAST_TIME_S for s in (self.campaign.starts_s, self.campaign.ends_s)):
+            raise InvalidInput("BAD_MODEL", f"{version} cannot be read: its dates are no dates.")
         high, low, coupon = (version.arrays[name] for name in ("high", "low", "coupon"))
         if [each.dtype.name for each in (high, low, coupon)] != ["uint64", "uint64", "int16"]:
             raise ValueError("they are of the wrong types")

@@ -148,7 +148,7 @@ class Dictionary:
             raise ValueError(f"its arrays are not for {slots} slots")
         if self.levels.max(initial=0) >= len(self.terms.amounts):
             raise ValueError("a level has no amount")
-        if not (self.reserves >= 0).all():
+        if not (np.isfinite(self.reserves) & (self.reserves >= 0)).all():
             raise ValueError("a reserve is negative, or no number")
         by_origin, by_destination = np.diff(layout.origins), np.diff(layout.destinations)
         rises = (by_origin > 0) | (by_origin == 0) & (by_destination > 0)

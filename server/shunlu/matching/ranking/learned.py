@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from shunlu._native import EMBEDDING_SIZE, Kinds
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles
@@ -19,6 +21,7 @@ HABITS_NAME, PROFILES_NAME, GRID_NAME, GRAPH_NAME = "habits", "profiles", "grid"
 HOURS_A_PERIOD = 4
 ALL_DAY = -1
 TASTE_NAMES = tuple(f"taste_{i}" for i in range(EMBEDDING_SIZE))
+_EMBEDDED = ("embeddings", "values", "crowd")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Grid:
             version.arrays[name].tolist() for name in ("cell", "period", "end_cell", "share")
         )
         for cell, period, end_cell, share in zip(*columns, strict=True):
+            if not (type(cell) is type(period) is type(end_cell) is int and 0 <= share <= 1):
+                raise ValueError("a cell or a share is not one")
             self._ends[cell, period].append((end_cell, share))
 
     def usual_ends(self, cell: int, hour: int) -> Sequence[tuple[int, float]]:
@@ -48,9 +53,13 @@ class Graph:
     def __init__(self, version: Version) -> None:
         arrays = version.arrays
         step_minor = version.manifest.parameters["price_step_minor"]
+        # The C++ sorts by their products, which NaN would leave in no order.
+        if not all(np.abs(arrays[name]).max(initial=0) < 1e9 for name in _EMBEDDED):
+            raise ValueError("an embedding is huge, or no number")
         self.kinds = Kinds(arrays["codes"], arrays["embeddings"], step_minor)
         self._tastes = Profiles(TASTE_NAMES, arrays["users"], arrays["known_s"], arrays["values"])
-        self._crowd: list[float] = arrays["crowd"].reshape(EMBEDDING_SIZE).tolist()
+        crowd = arrays["crowd"].astype(np.float32, casting="same_kind")
+        self._crowd: list[float] = crowd.reshape(EMBEDDING_SIZE).tolist()
 
     def taste_of(self, user_id: str) -> list[float]:
         """A new driver has the taste of the crowd."""
