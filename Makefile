@@ -1,12 +1,15 @@
 PYTHON ?= python3
+FUZZ_SCALE ?= 30
+FUZZ_SEED ?= $(shell date +%s)
 BIN := .venv/bin
 CPP := $(wildcard cpp/*.h cpp/*/*.h cpp/*/*.cpp)
 BUILD_INPUTS := setup.py pyproject.toml constraints.txt $(CPP) $(wildcard proto/*/*/*.proto)
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"]["deep"])
+export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN)
 
-.PHONY: install install-deep demo test lint format clean
+.PHONY: install install-deep tools demo test lint format check-install sanitize fuzz clean
 
 install: .venv/installed
 
@@ -15,8 +18,19 @@ install-deep: .venv/installed-deep
 demo: install
 	$(BIN)/shunlu demo
 
-test: lint
+test: lint tools
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+tools:
+	scripts/install-tools
+
+check-install:
+	scripts/check-install $(PYTHONS)
+
+sanitize: sanitize-address sanitize-thread
+
+fuzz: build/sanitize/address/package
+	FUZZ_SCALE=$(FUZZ_SCALE) FUZZ_SEED=$(FUZZ_SEED) $(call sanitized_pytest,address) tests/fuzz
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -31,7 +45,7 @@ format: .venv/installed-dev
 	$(BIN)/clang-format -i $(CPP)
 
 clean:
-	rm -rf .venv build demo server/shunlu/v1 server/shunlu/*.so
+	rm -rf .venv .tools tests/node/node_modules build demo server/shunlu/v1 server/shunlu/*.so
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
@@ -52,3 +66,5 @@ $(BIN)/pip:
 .venv/installed-dev: .venv/installed-deep requirements-dev.txt
 	$(PIP) --requirement requirements-dev.txt
 	@touch $@
+
+include cpp/sanitize.mk

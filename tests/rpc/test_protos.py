@@ -1,0 +1,65 @@
+"""The protos as another language's programmer meets them."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.cli.run import shunlu
+from tests.high_street import TOWN
+
+ROOT = Path(__file__).parents[2]
+NODE = ROOT / "tests/node"
+
+
+def needs(program):
+    reason = f"{program} is not on PATH; `make test` installs it"
+    return pytest.mark.skipif(not shutil.which(program), reason=reason)
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def protos_in(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.proto")}
+
+
+def test_the_package_hands_out_every_proto(tmp_path):
+    assert not shunlu("protos", "--out", tmp_path).error
+    assert Path("shunlu/v1/matching.proto") in protos_in(tmp_path)
+    assert protos_in(tmp_path) == protos_in(ROOT / "proto")
+
+
+@needs("buf")
+def test_the_protos_pass_bufs_standard_rules():
+    assert run("buf", "lint", cwd=ROOT) == ""
+
+
+@needs("buf")
+@needs("node")
+@pytest.mark.skipif(not (NODE / "node_modules").is_dir(), reason="`make tools` has not run npm")
+def test_a_generated_node_client_stores_and_matches(backend, tmp_path):
+    for name in ("package.json", "buf.gen.yaml", "client.js"):
+        shutil.copy(NODE / name, tmp_path)
+    (tmp_path / "node_modules").symlink_to(NODE / "node_modules")
+    shunlu("protos", "--out", tmp_path / "proto")
+    run("buf", "generate", "proto", cwd=tmp_path)
+    letters = {"origin": "a", "pickup": "f", "dropoff": "d", "destination": "e"}
+    places = {key: {"lat": TOWN.at(at).lat, "lng": TOWN.at(at).lng} for key, at in letters.items()}
+
+    seen = json.loads(
+        run("node", "client.js", backend.server.address, json.dumps(places), cwd=tmp_path)
+    )
+
+    # The detour is two edges and two turns, and the pickup three edges and a turn away.
+    (match,) = seen["matches"]
+    assert match == pytest.approx(
+        {"orderId": "顺路-1", "detourS": 207.5, "pickupAfterS": 303.75}, abs=1
+    )
+    assert seen["version"] == str(2**53 + 1)
+    assert seen["refusal"] == {"code": "InvalidArgument", "details": ["google.rpc.ErrorInfo"]}
