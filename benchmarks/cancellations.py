@@ -50,6 +50,7 @@ def compare(data: RiskData) -> None:
         print(
             f"| {name} | {estimate(ours, ones):.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |"
         )
+    print("\nTarget: an AUC no worse than plain LightGBM's (0.739), by the paired interval.")
     PLOT.parent.mkdir(parents=True, exist_ok=True)
     calibration_plot(chances, test.happened).savefig(PLOT, dpi=150)
     print(f"\nThe calibration plot is {PLOT}.")

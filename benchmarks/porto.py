@@ -99,7 +99,9 @@ def main(data: Path, *, tuning: bool = False) -> None:
     departing = [each for trip in trips if (each := with_departure(trip, car, random))]
     standing = [each for trip in trips if (each := with_stand(trip, random))]
     print(f"{len(trips):,} trips; {len(departing):,} with a departure, {len(standing):,} a stand.")
-    print("\n| default rules | real trips flagged | spliced trips caught | median delay, s |")
+    print(
+        "\n| default rules | real trips flagged (≤ 3%) | spliced caught (≥ 95%) | median delay, s |"
+    )
     print("|---|---|---|---|")
     ordinary, departed, stood = (
         [watched(trip, roads) for trip in each] for each in (trips, departing, standing)
@@ -125,6 +127,8 @@ def main(data: Path, *, tuning: bool = False) -> None:
         delays_s = delays_at_rate(rule, ordinary, departed)
         figures = share(delays_s < np.inf), median_s(delays_s), median_s(delays_s, ours_s)
         print(f"| {name} | {' | '.join(figures)} |")
+
+    print("\nTarget: each plain rule's delay, less the score's, is above 0.")
 
     page = CACHE / "watch" / "porto.html"
     write_map(page, "Porto", [seen.trip for seen in ordinary], roads, ZoneInfo("Europe/Lisbon"))

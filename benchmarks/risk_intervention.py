@@ -61,7 +61,7 @@ def compare(without: Served, with_risk: Served, requests: list[pb.MatchOrdersReq
                 listed[side] = [(match.order_id, *match.demotions) for match in reply.matches]
             has_changed[i] = listed[0] != listed[1]
     assert has_changed.any(), "the intervention never acted"
-    print("| calls | count | p50 without | p50 with | added | p50 of an empty call |")
+    print("| calls | count | p50 without | p50 with | added (≤ 15%) | p50 of an empty call |")
     print("|---|---|---|---|---|---|")
     for name, rows in (("all", times_ms), ("those whose list it changed", times_ms[has_changed])):
         before, after, floor = np.median(rows, axis=0)

@@ -2,6 +2,7 @@
 
 Each trip is a real one, and is given its first 10 minutes at a point every 5 s from both phones,
 which is all that the server keeps of any rate. The timed reports carry the next 10 points.
+Two workers hold no points in memory and wait for the disk. They have no target, and fewer trips.
 """
 
 import time
@@ -22,6 +23,7 @@ from shunlu.v1 import safety_watch_pb2 as pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 
 TRIPS, TIMED = 50_000, 2_000
+SHARED_TRIPS, SHARED_TIMED = 1_500, 500
 DRIVEN_S, EVERY_S = 600, 5
 IN_FLIGHT = 8
 
@@ -69,18 +71,22 @@ def fill(stub: SafetyServiceStub, drives: list[trace_driving.Path], trips: int) 
     call_all(stub.ReportPoints, numbered(reports))
 
 
-def main(data: Path, trips: int = TRIPS, timed: int = TIMED) -> None:
+def measure(data: Path, trips: int, timed: int, workers: int) -> None:
     folder = free_flow_roads(data, "porto")
     drives = real_drives(data, Roads.load(folder), round(time.time()) - 3600)
     # Filling takes minutes, in which the first trips would all raise an alert for their silence.
     with (
-        served("--roads", folder, SHUNLU_SAFETY__WATCH__LOST_SIGNAL_S="3600") as server,
+        served(
+            "--roads", folder, "--workers", workers, SHUNLU_SAFETY__WATCH__LOST_SIGNAL_S="3600"
+        ) as server,
         grpc.insecure_channel(server.launched.address) as channel,
         empty_call() as empty,
     ):
         stub, before_mb = SafetyServiceStub(channel), server.memory_mb()
         fill(stub, drives, trips)
-        print(f"| {trips:,} trips; 10 points | p50, ms | empty call | ratio | p99 | empty call |")
+        print(f"\n{trips:,} trips, {workers} worker{'s' * (workers > 1)}.\n")
+        ratio = "ratio (≤ 2)" if workers == 1 else "ratio"
+        print(f"| 10 points | p50, ms | empty call | {ratio} | p99 | empty call |")
         print("|---|---|---|---|---|---|")
         numbers = np.random.default_rng(0).permutation(trips)[: 3 * timed].reshape(3, -1)
         for every_s, some in zip((1, 5, 15), numbers.tolist(), strict=True):
@@ -95,11 +101,13 @@ def main(data: Path, trips: int = TRIPS, timed: int = TIMED) -> None:
             (p50, p99), (floor, floor_p99) = np.percentile([ours_ms, empty_ms], (50, 99), axis=1).T
             figures = (f"{each:.2f}" for each in (p50, floor, p50 / floor, p99, floor_p99))
             print(f"| {every_s} s apart | {' | '.join(figures)} |")
-        assert server.metrics()["shunlu_watched_trips",] == trips
-        print(
-            f"\nResident memory: {1024 * (server.memory_mb() - before_mb) / trips:.1f} KB a trip."
-        )
+        if workers == 1:
+            assert server.metrics()["shunlu_watched_trips",] == trips
+            kb = 1024 * (server.memory_mb() - before_mb) / trips
+            print(f"\nResident memory: {kb:.1f} KB a trip (≤ 20).")
 
 
 if __name__ == "__main__":
-    main(data_folder(__doc__))
+    folder = data_folder(__doc__)
+    measure(folder, TRIPS, TIMED, workers=1)
+    measure(folder, SHARED_TRIPS, SHARED_TIMED, workers=2)
