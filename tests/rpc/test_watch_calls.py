@@ -8,7 +8,7 @@ from itertools import count
 import grpc
 import msgspec
 import pytest
-from prometheus_client import Counter
+from prometheus_client import CollectorRegistry
 
 from shunlu.app import App, AppSettings
 from shunlu.geo import Datum
@@ -224,8 +224,9 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
 
 def test_a_subscriber_resumes_on_a_process_that_is_behind(tmp_path):
     async def first_news(watches, cursor):
-        misses = Counter("misses", "", registry=None)
-        subscriptions = Subscriptions(watches, Streams(), WatchMessages(Datum.WGS84), misses)
+        subscriptions = Subscriptions(
+            watches, Streams(), WatchMessages(Datum.WGS84), CollectorRegistry()
+        )
         with subscriptions.open(pb.SubscribeAlertsRequest(after_cursor=cursor)) as news:
             return await asyncio.wait_for(anext(news), 60)
 

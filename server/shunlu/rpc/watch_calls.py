@@ -1,8 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 
-from prometheus_client import Counter, Gauge
-from prometheus_client.core import CounterMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from shunlu.app import App
 from shunlu.rpc.dispatch import Call, Method, Stream
@@ -12,7 +10,7 @@ from shunlu.rpc.risk_parsing import optional_time, parse_conversation
 from shunlu.rpc.watch_messages import WatchMessages, checked_rider_id
 from shunlu.rpc.watch_subscription import Subscriptions
 from shunlu.safety.watch.alerts import Kind
-from shunlu.safety.watch.feed import Feed
+from shunlu.safety.watch.feed import Notice
 from shunlu.safety.watch.watches import Report
 from shunlu.v1 import safety_watch_pb2 as pb
 
@@ -27,16 +25,14 @@ class WatchCalls:
         self._registry = metrics.registry
 
     def methods(self, lanes: Lanes) -> dict[str, Method | Stream]:
-        feed, roster, registry = self._watches.feed, self._watches.roster, self._registry
+        roster, registry = self._watches.roster, self._registry
         for name, meaning, count in (
             ("watched_trips", "Trips under watch.", roster.timetable.__len__),
             ("unsaved_trips", "Watched trips with points not yet on disk.", roster.unsaved_count),
-            ("open_streams", "Subscriptions.", lanes.streams.open.__len__),
         ):
             Gauge(f"shunlu_{name}", meaning, registry=registry).set_function(count)
-        registry.register(_AlertCounts(feed))
-        misses = Counter("shunlu_stream_misses", "Subscribers told `missed`.", registry=registry)
-        subscriptions = Subscriptions(self._watches, lanes.streams, self._messages, misses)
+        self._watches.feed.count = _alert_counter(registry)
+        subscriptions = Subscriptions(self._watches, lanes.streams, self._messages, registry)
         reports = lanes.writes if self._watches.is_shared else lanes.answers
         return {
             "StartWatch": Method(self.start, lanes.writes),
@@ -103,15 +99,17 @@ class WatchCalls:
         return self._messages.trace(self._watches.trace(request.trip_id, call.now_s))
 
 
-class _AlertCounts(Collector):
-    """Read from the feed, since upkeep raises alerts too."""
+def _alert_counter(registry: CollectorRegistry) -> Callable[[Sequence[Notice]], None]:
+    """For the feed, since upkeep raises alerts too."""
+    alerts = Counter("shunlu_alerts", "Since the start.", ["kind", "change"], registry=registry)
+    series = {
+        (kind, is_withdrawn): alerts.labels(kind.value, "withdrawn" if is_withdrawn else "raised")
+        for kind in Kind
+        for is_withdrawn in (False, True)
+    }
 
-    def __init__(self, feed: Feed) -> None:
-        self._counts = {"raised": feed.raised, "withdrawn": feed.withdrawn}
+    def count(notices: Sequence[Notice]) -> None:
+        for alert, is_withdrawn in notices:
+            series[alert.kind, is_withdrawn].inc()
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
-        family = CounterMetricFamily("shunlu_alerts", "Since the start.", labels=["kind", "change"])
-        for change, counts in self._counts.items():
-            for kind in Kind:
-                family.add_metric([kind.value, change], counts[kind])
-        yield family
+    return count

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
-from prometheus_client import Counter
+from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.rpc.lanes import Streams
@@ -18,13 +18,22 @@ News = AsyncIterator[SubscribeAlertsResponse]
 
 class Subscriptions:
     def __init__(
-        self, watches: Watches, streams: Streams, messages: WatchMessages, misses: Counter
+        self,
+        watches: Watches,
+        streams: Streams,
+        messages: WatchMessages,
+        registry: CollectorRegistry,
     ) -> None:
         self._watches = watches
         self._feed = watches.feed
         self._streams = streams
         self._messages = messages
-        self._misses = misses
+        self._misses = Counter(
+            "shunlu_stream_misses", "Subscribers told `missed`.", registry=registry
+        )
+        self._open = Gauge(
+            "shunlu_open_streams", "Subscriptions.", registry=registry, multiprocess_mode="livesum"
+        )
 
     @contextmanager
     def open(self, request: SubscribeAlertsRequest) -> Iterator[News]:
@@ -32,6 +41,7 @@ class Subscriptions:
         loop = asyncio.get_running_loop()
         with (
             self._streams.place() as woken,
+            self._open.track_inprogress(),
             self._feed.listening(lambda: woken.is_set() or loop.call_soon_threadsafe(woken.set)),
         ):
             yield self._news(request.after_cursor or self._feed.cursor, {*request.trip_ids}, woken)

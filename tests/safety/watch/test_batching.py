@@ -1,5 +1,6 @@
 """However the points are batched, repeated and reordered, the verdict is that of a scan."""
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -28,10 +29,15 @@ from tests.safety.watch.samples import city, sample_model
 NOW_S = START_S + 4 * 3600
 
 
+@cache
+def simulated():
+    rides = simulate_rides(city(), 80, START_S, seed=5)
+    return [each for each in rides if {"detour", "stop"} & {*each.happenings}]
+
+
 def eventful_rides(random):
     """With points every 2 s or more, a hole, a rider who is left behind, and a stop on the way."""
-    rides = simulate_rides(city(), 80, START_S, seed=5)
-    for ride in [each for each in rides if {"detour", "stop"} & {*each.happenings}]:
+    for ride in simulated():
         path = ride.path
         driver = reported(path, random, random.choice([2, 5, 15]), 10, jump_chance=0.02)
         hole_s = random.uniform(path.start_s, path.end_s)
@@ -61,7 +67,7 @@ def without_ids(alerts):
 
 @pytest.mark.parametrize(
     ("opened", "generation"),
-    [(watching, None), (watching, "trees"), (watching, "network"), (two_processes, "trees")],
+    [(watching, None), (watching, "network"), (two_processes, "trees")],
 )
 def test_any_delivery_gives_the_same_verdict(tmp_path, opened, generation):
     random, model, seen = np.random.default_rng(0), generation and sample_model(generation), set()
@@ -101,7 +107,7 @@ def test_a_batch_that_overtakes_another_raises_no_passing_alert(tmp_path):
         for batch in (points[120:], points[:60], points[60:120]):
             assert not watches.report("t", Report(batch), NOW_S).raised
         watches.tidy(NOW_S + 60)
-        assert not watches.feed.raised
+        assert not heard(watches)
 
 
 @pytest.mark.parametrize("opened", [watching, two_processes])

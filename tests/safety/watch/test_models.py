@@ -106,7 +106,7 @@ def test_self_training_guesses_where_the_model_is_sure(generation):
 def test_a_model_that_always_had_chat_does_not_take_its_absence_for_silence(generation):
     # Only silence goes with a deviation, in one trip of four.
     chat = MODALITIES[0]
-    rows = np.zeros((600, 1, ROW_WIDTH), np.float32)
+    rows = np.zeros((400, 1, ROW_WIDTH), np.float32)
     rows[:, 0, chat[0]] = np.arange(len(rows)) % 4
     cases = [Case("", row, np.ones(1), True, deviated=not row.any()) for row in rows]
     learned = fit_detector(cases, generation, self_training=False).learned

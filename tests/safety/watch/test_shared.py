@@ -3,17 +3,21 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 
 from shunlu.errors import NotFound, Unavailable
-from shunlu.safety.watch.watches import Report
+from shunlu.models.live import Loaded
+from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.watch.watches import Report, Watches
 from shunlu.store.records import Record
+from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
 from tests.safety.watch.rides import (
     START_S,
     TURNING_BACK,
+    Balancer,
     drive,
     heard,
     stop,
@@ -23,6 +27,7 @@ from tests.safety.watch.rides import (
     watching,
 )
 from tests.safety.watch.samples import FORMAT_1
+from tests.store.valkey import running_valkey
 
 POINTS = drive(*TURNING_BACK)
 LOST = Unavailable("STORE_LOST", "it does not answer.")
@@ -59,11 +64,12 @@ def heard_by_each(processes, now_s):
 def test_a_batch_and_its_retry_at_once_raise_one_alert(pair):
     first, second = pair
     report, now_s, replies = Report(POINTS[:100]), START_S + 500, []
+    first.feed.count, second.feed.count = Mock(), Mock()
     with overtaken_by(lambda: replies.append(second.report("t", report, now_s))):
         replies.append(first.report("t", report, now_s))
     assert [(len(news.raised), len(news.alerts)) for news in replies] == [(1, 1), (0, 1)]
     assert heard_by_each(pair, now_s) == [["+deviation"]] * 2
-    assert (first.feed.raised, second.feed.raised) == ({}, {"deviation": 1})
+    assert (first.feed.count.call_count, second.feed.count.call_count) == (0, 1)
 
 
 def test_threads_of_both_lose_no_point(pair, tmp_path):
@@ -153,3 +159,19 @@ def test_clocks_and_news_of_the_first_format_open(tmp_path):
         assert heard(watches) == ["+deviation"]
         # It was last heard at 500 s.
         assert [watches.roster.timetable.due(START_S + s, 9) for s in (679, 680)] == [[], ["t"]]
+
+
+def test_two_replicas_over_valkey(tmp_path):
+    with (
+        running_valkey(tmp_path) as server,
+        closing(RedisStore(server.url)) as one,
+        closing(RedisStore(server.url)) as other,
+    ):
+        pair = [Watches(WatchSettings(), x, Loaded, lambda: None, START_S) for x in (one, other)]
+        watches, now_s = Balancer(*pair), START_S + 500
+        watches.start("t", [stop(5000)], START_S, START_S)
+        for batch in (POINTS[:50], POINTS[50:100], POINTS[50:100]):
+            watches.report("t", Report(batch), now_s)
+        watches.tidy(now_s + 180)
+        assert heard_by_each(pair, now_s + 180) == [["+deviation", "+lost_signal"]] * 2
+        assert watches.end("t", now_s + 180).alerts == watches.trace("t", now_s + 180).alerts

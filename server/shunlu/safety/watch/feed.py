@@ -1,13 +1,13 @@
 """The latest news of alerts. Each subscriber reads it at its own pace, and holds up no one."""
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
 from typing import NamedTuple
 
-from shunlu.safety.watch.alerts import Alert, Kind
+from shunlu.safety.watch.alerts import Alert
 
 BACKLOG = 10_000
 _READ_AT_ONCE = 100
@@ -32,15 +32,10 @@ class Feed:
         """Of the latest notice."""
         self._before_first = cursor
         self._notices: deque[tuple[int, Notice]] = deque()
-        self.raised, self.withdrawn = Counter[Kind](), Counter[Kind]()
+        self.count: Callable[[Sequence[Notice]], None] = lambda _: None
+        """Hears only what this process brought about, so that the counts of several add up."""
         self._listeners: set[Callable[[], object]] = set()
         self._lock = threading.RLock()
-
-    def count(self, notices: Sequence[Notice]) -> None:
-        """Only those that this process brought about, so that the counts of several add up."""
-        with self._lock:
-            for alert, is_withdrawn in notices:
-                (self.withdrawn if is_withdrawn else self.raised)[alert.kind] += 1
 
     def publish(self, notices: Sequence[Notice]) -> None:
         """Under the next cursors."""
