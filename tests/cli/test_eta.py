@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from shunlu.eta.files import DUTY_COLUMNS, read_duty
+from shunlu.geo import Place
+from shunlu.journeys import Reading
 from shunlu.models.folder import saving_model
 from tests.cli.run import shunlu
 from tests.eta.clockwork import trained
@@ -93,6 +96,17 @@ def test_bad_orders_keep_their_rows_and_local_times_are_the_models(tmp_path, mon
         ["BAD_VALUE", "distance_m"],
     ]
     assert (new["new_merchant"], bad[0]["total_s"]) == ("true", "")
+
+
+def test_a_place_is_whole_or_absent(tmp_path):
+    (tmp_path / "d.csv").write_text(
+        "courier,time,lat,lng,on_duty\na,1772424000,30,120,\nb,1772424000,0,0,no\n"
+        "c,1772424000,30,,\n"
+    )
+    table = Reading("UTC").read(tmp_path / "d.csv", "duty", DUTY_COLUMNS)
+    found = [(event.kind, event.place) for event in read_duty(table)]
+    assert found == [("on_duty", Place(30, 120)), ("off_duty", None)]
+    assert table.table.problems[2].field == "courier_lng"
 
 
 def test_the_least_file_trains_and_impossible_rows_are_counted(tmp_path, monkeypatch):

@@ -147,8 +147,13 @@ def _number(rows: Rows, name: str, row: int) -> float:
 
 def _place(rows: Rows, name: str, row: int) -> Place | None:
     """Databases write (0, 0) for a place that they lack."""
-    is_given = rows.number(f"{name}_lat", row) or rows.number(f"{name}_lng", row)
-    return rows.place(name, row) if is_given else None
+    lat, lng = rows.number(f"{name}_lat", row), rows.number(f"{name}_lng", row)
+    if not (lat or lng):
+        return None
+    if lat is None or lng is None:
+        field = f"{name}_lat" if lat is None else f"{name}_lng"
+        raise InvalidInput("MISSING_VALUE", "is blank, but the place's other half is not.", field)
+    return rows.place(name, row)
 
 
 def _check_times(times_s: tuple[float, ...]) -> None:
