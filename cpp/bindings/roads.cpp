@@ -1,5 +1,6 @@
 #include "bindings/numpy.h"
 #include "roads/build.h"
+#include "roads/check.h"
 #include "roads/reach.h"
 #include "roads/route.h"
 #include "roads/snapping.h"
@@ -34,6 +35,8 @@ Map open_map(const py::dict& arrays) {
   map.visit([&](const char* name, auto& span) {
     span = view<typename std::decay_t<decltype(span)>::value_type>(arrays[name].cast<py::array>());
   });
+  const py::gil_scoped_release released;
+  check_map(map);
   return map;
 }
 

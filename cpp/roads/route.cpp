@@ -1,6 +1,7 @@
 #include "roads/route.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace shunlu {
 namespace {
@@ -75,6 +76,8 @@ Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to) {
   Cost remaining = ends.cost - ends.ahead;
   for (Index v = ends.first; v != ends.last || (ends.goes_round && steps.empty());) {
     const Index next = by_turning(map, v, ends.last).vertex;
+    if (next == kNone || steps.size() > map.segment_of.size())
+      throw std::invalid_argument("map.turns and the hubs disagree");
     const Cost rest = between(map, next, ends.last);
     steps.push_back({map.segment_of[v], remaining - rest});
     remaining = rest;

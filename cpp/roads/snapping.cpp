@@ -144,6 +144,13 @@ void add_snap_tree(BuiltMap& map) {
   split(map, {1, 0, map.pieces.size()});
 }
 
+size_t snap_tree_size(size_t piece_count) {
+  // A right half is never the smaller, so the last node lies that way.
+  Node node{1, 0, piece_count};
+  while (!node.is_leaf()) node = node.right();
+  return node.id + 1;
+}
+
 std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
                            double radius_m) {
   NearestSearch search{map, to_space(place), std::nullopt, radius_m * radius_m};

@@ -1,0 +1,140 @@
+import json
+import shutil
+from contextlib import suppress
+from io import BytesIO
+from itertools import product
+
+import numpy as np
+import pytest
+
+from shunlu.checksums import checksum
+from shunlu.errors import InvalidInput, attempt
+from shunlu.matching.items import Order, Trip, Window
+from shunlu.roads.build import index_streets
+from shunlu.roads.network import Roads
+from tests.fuzz.damage import (
+    damaged_array,
+    damaged_bytes,
+    damaged_json,
+    fuzz,
+    replaced,
+    with_wrong_value,
+)
+from tests.matching.engine import NOW, Engine
+from tests.towns import draw
+
+# Enough pieces for a tree of boxes, and a restriction for copies of segments.
+TOWN = draw(
+    """
+    a--b--c--g
+    1  |  |  |
+    d--e--f2-h
+       3  |  |
+       i--j--k
+    """,
+    ways={"ab": {}, "bcfe": {"oneway": "yes"}, "be": {}, "de": {}, "cghkjie": {}, "hfj": {}},
+    restrictions=[("ab", ["be"], "de", {"restriction": "no_u_turn"})],
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(TOWN.folder, tmp_path / "roads")
+
+
+def loaded(folder):
+    """In memory, where the address sanitizer knows each array's end. None if it is refused."""
+    roads = attempt(Roads.load, folder, in_memory=True)
+    if isinstance(roads, InvalidInput):
+        assert roads.reason in ("BAD_ROADS", "BAD_TIMEZONE")
+        return None
+    return roads
+
+
+def use(roads):
+    """Its answers may be wrong or refusals, but each comes, and from within the arrays."""
+    places = [*map(TOWN.at, "a123k"), TOWN.at("2", heading_deg=90)]
+    anchors = [roads.snap(place, "place", np.inf) for place in places[:-1]]
+    roads.map.table(anchors, anchors * 9)
+    roads.some_piece()
+    for ends in product(anchors, repeat=2):
+        with suppress(InvalidInput):
+            assert np.isfinite(roads.line(ends, 1)).all()
+    soon, engine = Window(NOW, NOW + 900), Engine(roads)
+    for start, end in zip(places, places[2:], strict=False):
+        order, trip = Order("o", start, end, soon), Trip("t", places[0], end, window=soon)
+        with suppress(InvalidInput):
+            engine.put(order, trip)
+            engine.match_orders(trip), engine.match_trips(order), engine.check_pair(trip, order)
+
+
+def unsealed_manifest(folder):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    del manifest["checksum"]
+    return manifest
+
+
+def load_forged(folder, name, array):
+    """With a checksum that is right for the wrong array."""
+    manifest, saved = unsealed_manifest(folder), BytesIO()
+    manifest["checksums"][name] = checksum(array.tobytes())
+    np.save(saved, array)
+    with (
+        replaced(folder / f"{name}.npy", saved.getvalue()),
+        replaced(folder / "manifest.json", json.dumps(manifest).encode()),
+    ):
+        return loaded(folder)
+
+
+def test_a_damaged_file_is_refused_unless_it_still_means_the_same(folder):
+    def trial(rng):
+        file = rng.choice([*sorted(folder.iterdir()), *[folder / "manifest.json"] * 5])
+        with replaced(file, damaged_bytes(rng, file.read_bytes())):
+            if (roads := loaded(folder)) is None:
+                return True
+        assert roads.manifest == TOWN.roads.manifest
+        for name, array in TOWN.roads.arrays.items():
+            np.testing.assert_array_equal(roads.arrays[name], array, strict=True)
+        return False
+
+    assert fuzz(100, trial) > 0.8
+
+
+def test_a_forged_array_is_refused_or_safe_to_use(folder):
+    def trial(rng):
+        name, array = rng.choice(sorted(TOWN.roads.arrays.items()))
+        if name.startswith("map.") and rng.random() < 0.8:
+            # These are records of four- and eight-byte fields.
+            word = rng.choice(["u4", "f4"] if array.shape[1] % 8 else ["u4", "i8", "f8"])
+            array = with_wrong_value(rng, array.view(word)).view(np.uint8)
+        else:
+            array = damaged_array(rng, array)
+        if (roads := load_forged(folder, name, array)) is None:
+            return True
+        use(roads)
+        if not name.startswith("map."):
+            index_streets(roads.streets, roads.traffic, roads.manifest)
+        return False
+
+    assert 0.3 < fuzz(200, trial) < 0.9
+
+
+def test_a_forged_manifest_is_refused_or_safe_to_use(folder):
+    def trial(rng):
+        text = json.dumps(damaged_json(rng, unsealed_manifest(folder)))
+        with replaced(folder / "manifest.json", text.encode()):
+            if (roads := loaded(folder)) is None:
+                return True
+        use(roads)
+        return False
+
+    assert 0.5 < fuzz(50, trial) < 1
+
+
+def test_turns_that_lead_nowhere_or_round_and_round_end_in_a_refusal(folder):
+    for vertex in range(len(TOWN.roads.arrays["map.segment_of"])):
+        turns = TOWN.roads.arrays["map.turns"].view(np.uint32).copy()
+        turns[:, 0] = vertex
+        roads = load_forged(folder, "map.turns", turns.view(np.uint8))
+        with pytest.raises(InvalidInput, match="turns and the hubs disagree"):
+            roads.line([roads.snap(TOWN.at(name), "place") for name in "akad"], 1)
