@@ -21,13 +21,13 @@ from shunlu_kernels.travel_history import (
 )
 
 # Sums over the user's actions on the candidate. Each comes with its share of the sum on all items.
-_SUMS = ("met", "days", "weeks", "months", "same_hour", "same_hour_of_week", "same_weekday")
-_SUMS += ("after_last_item", "just_after_last_item", "saved", "bought", "shown")
+_SUMS: tuple[str, ...] = ("met", "days", "weeks", "months", "same_hour", "same_hour_of_week")
+_SUMS += ("same_weekday", "after_last_item", "just_after_last_item", "saved", "bought", "shown")
 HISTORY = (*_SUMS, *(f"{name}_share" for name in _SUMS), "since_last", "since_first", "items_since")
-ITEMS = ("recent_popularity", "popularity", "newcomers", "trend", "loyalty", "price_rank")
-ITEMS += ("tower_score", "tower_gap")
-STATE = ("due", "from_focus", "from_home", "haunts_near", "haunts_around", "price_gap")
-STATE += ("category_interest", "destination_interest", "activity_interest")
+ITEMS: tuple[str, ...] = ("recent_popularity", "popularity", "newcomers", "trend", "loyalty")
+ITEMS += ("price_rank", "tower_score", "tower_gap")
+STATE: tuple[str, ...] = ("due", "from_focus", "from_home", "haunts_near", "haunts_around")
+STATE += ("price_gap", "category_interest", "destination_interest", "activity_interest")
 
 _COUNT = len(_SUMS)
 _ITEMS_AT = len(HISTORY)

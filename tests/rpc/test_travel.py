@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 from contextlib import chdir, redirect_stdout
-from datetime import UTC, datetime
+from datetime import datetime
 from io import StringIO
 from pathlib import Path
 
@@ -141,7 +141,7 @@ def test_scores_are_chances_near_the_rate_of_the_log(travel, home):
             {
                 "kind": f"KIND_{row['action'].upper()}",
                 "item_id": row["item_id"],
-                "time": datetime.fromisoformat(row["time"]).replace(tzinfo=UTC),
+                "time": datetime.fromisoformat(row["time"]),
             }
             for row in log
             if row["user_id"] == user_id

@@ -30,7 +30,7 @@ class NetworkRanker:
 
     def score(self, state: State, found: Rows, features: Singles) -> Singles:
         sliced, marks, days = history_on_grid(state, self._calendar)
-        history = {"sliced": sliced, "past": self._vectors.take(sliced, 0)}
+        history: dict[str, NDArray[Any]] = {"sliced": sliced, "past": self._vectors.take(sliced, 0)}
         history |= {"marks": marks, "days": days}
         scores = []
         for first in range(0, len(found), LIST_LENGTH):

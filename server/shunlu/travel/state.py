@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from math import dist, isnan, log1p
+from typing import cast
 
 import numpy as np
 
@@ -146,8 +147,7 @@ def state_of(
 
 
 def _point_at(deeds: Records, index: int) -> Point:
-    point: Point = deeds.item(index)[-3:] if index >= 0 else NOWHERE
-    return point
+    return cast(Point, deeds.item(index)[-3:]) if index >= 0 else NOWHERE
 
 
 def _stage(traveller: Traveller, purchases: int, now_s: float) -> Stage:

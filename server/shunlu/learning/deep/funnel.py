@@ -45,7 +45,7 @@ class FunnelHead(nn.Module):
 def step_chances(funnel: Funnel, logits: Tensor) -> Tensor:
     """From the edges' log odds, in as few nodes as a served graph can have."""
     # ONNX Runtime's sigmoid is an approximation, which can reach 0 and pass 1.
-    edges = iter(logits.sigmoid().clamp(LEAST_CHANCE, 1.0).split(1, dim=1))
+    edges = iter(torch.split(logits.sigmoid().clamp(LEAST_CHANCE, 1.0), 1, dim=1))
     share = next(edges)  # Of those still in the funnel, who took the latest step.
     chances, inside = [share], None
     for before in funnel.steps[:-1]:

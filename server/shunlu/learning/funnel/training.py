@@ -12,7 +12,7 @@ from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.encoder_graph import export_encoder
 from shunlu.learning.examples import Examples
 from shunlu.learning.funnel.kinds import CLICKS_ONLY, kinds_of
-from shunlu.learning.funnel.network import ClicksOnly, Rows, fit_funnel
+from shunlu.learning.funnel.network import ClicksOnly, FunnelNetwork, Rows, fit_funnel
 from shunlu.learning.funnel.steps import Funnel
 from shunlu.learning.graph import chain
 from shunlu.learning.parity import awkward_rows, check_parity
@@ -42,7 +42,7 @@ def fit_candidate(
     """The examples have all of the funnel's steps, and the kind uses those that it knows."""
     encoder = fit_encoder(fitting.features, fitting.categorical_columns)
 
-    def fit(shape: Funnel, *parts: Examples) -> nn.Module:
+    def fit(shape: Funnel, *parts: Examples) -> FunnelNetwork:
         columns = [funnel.steps.index(step) for step in shape.steps]
         fitting_rows, tuning_rows = (
             Rows(*encoder.encode(p.features), p.took(columns), np.zeros((len(p), 1), np.float32))

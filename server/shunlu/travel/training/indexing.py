@@ -21,7 +21,7 @@ def build_index(vectors: Singles, tastes: Singles) -> ItemIndex:
     means.train(vectors)
     probes = 8
     while True:
-        index = ItemIndex(vectors, means.centroids, probes)
+        index = ItemIndex(vectors, np.asarray(means.centroids), probes)
         if probes >= files or recall_of(index, tastes) >= WANTED_RECALL:
             return index
         probes += probes // 2

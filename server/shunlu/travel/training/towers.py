@@ -63,7 +63,7 @@ class TwoTowers(nn.Module):
 
     def items(self, rows: Tensor) -> Tensor:
         """Ids are dropped at times, so that the attributes learn to stand alone."""
-        distinct, at = rows.unique(return_inverse=True)
+        distinct, at = torch.unique(rows, return_inverse=True)
         codes = self.codes[distinct]
         if self.training:
             codes[:, 0] *= torch.rand(len(codes)) > _ID_DROPOUT
@@ -80,9 +80,9 @@ def sampled_loss(shares: Tensor, towers: TwoTowers, batch: Sequence[Tensor]) -> 
     context, words, latest, marks, targets = batch
     draws = None if towers.training else torch.Generator().manual_seed(0)
     evenly = torch.randint(len(shares), (_UNIFORM_NEGATIVES,), generator=draws)
-    rows, at = torch.cat([targets, evenly]).unique(return_inverse=True)
+    rows, at = torch.unique(torch.cat([targets, evenly]), return_inverse=True)
     vectors = towers.items(torch.cat([rows, latest.flatten()]))
-    past = vectors[len(rows) :].unflatten(0, latest.shape)
+    past = torch.unflatten(vectors[len(rows) :], 0, latest.shape)
     taste = towers.user(context, towers.words(words), past, marks)
     expected = len(targets) * shares[rows] + _UNIFORM_NEGATIVES / len(shares)
     log_chances = torch.log(-torch.expm1(-expected))
