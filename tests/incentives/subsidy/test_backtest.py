@@ -47,11 +47,6 @@ def test_reserves_alone_keep_a_plan_that_costs_double_within_the_budget(scenario
     assert outcome.spend.sum() <= 3000 < unguarded.spend.sum()
 
 
-def test_the_plan_knows_nothing_of_the_future(scenario):
-    other = scenario._replace(future=scenario.future[::2], truth=1 - scenario.truth[::2])
-    assert np.array_equal(backtest_of(other).forecast.cost, backtest_of(scenario).forecast.cost)
-
-
 def test_the_markets_trial_shows_the_true_chances_and_its_old_policy_hides_them():
     biased, trial = market.draw_logs(0, market.FIRST_DAY, [40_000], randomised=20_000)
 

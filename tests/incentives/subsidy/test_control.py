@@ -73,6 +73,17 @@ def test_a_plan_spends_the_budget_and_covers_each_of_its_reserves(campaign):
     assert (30_000 - np.cumsum(expected.spend) + expected.spend >= plan.reserves).all()
 
 
+def test_a_few_busy_slots_are_not_starved_to_use_up_the_last_reserve():
+    control = controller(Target(budget=6000))
+    is_busy = control.forecast.layout.slot_of_rows()[:, None] % 4 == 0
+    control.forecast.cost[:] *= is_busy
+    control.forecast.revenue[:] *= is_busy
+    spend = control.plan().expected.spend[::4]
+    # The 12 are alike, so an even share is 500.
+    assert spend[:8].min() > 400
+    assert spend.sum() > 0.85 * 6000
+
+
 def test_a_rate_is_met_or_refused():
     expected = controller(Target(rate=0.05)).plan().expected
     assert expected.spend.sum() / expected.revenue.sum() == pytest.approx(0.05, abs=0.001)

@@ -1,5 +1,6 @@
 """Model predictive control: plan the rest of the campaign with what is left, again and again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ _OVERRUN = 0.35
 _LEFT_OF_ALL, _LEFT_OF_REST = 0.002, 0.02
 # Above that, the plan is made again with so many times what it left added to its room.
 _TRIES, _EAGERNESS = 3, 7
+# That starves the last slots. It may lose this share of the budget in revenue, and more only if
+# it lands within that share of the budget.
+_MOST_LOSS = 0.01
 
 
 class Plan(NamedTuple):
@@ -68,9 +72,12 @@ class Controller:
         cost = forecast.cost[rows] * (demand * corrected.spend)
         revenue = forecast.revenue[rows] * (demand * corrected.revenue)
         room = self.target.after(past.spend.sum(), past.revenue.sum())
-        levels, rule = running.levels.copy(), self.reserves(corrected.is_informed)
-        for _ in range(_TRIES):
-            levels[rows] = room.best_levels(cost, revenue)
+        rule = self.reserves(corrected.is_informed)
+
+        def with_more(extra: float) -> tuple[Planned, float]:
+            """And the spend that the reserves cut from it."""
+            levels = running.levels.copy()
+            levels[rows] = replace(room, amount=room.amount + extra).best_levels(cost, revenue)
             totals = self._totals(levels, past, corrected)
             untapered = totals.spend.sum()
             # Under a rate a cut loses revenue, and so budget, which calls for a smaller cut again.
@@ -78,14 +85,11 @@ class Controller:
                 budget = self.target.allowance(totals.revenue.sum())
                 self._taper(levels, totals.spend, first, budget, rule)
                 totals = self._totals(levels, past, corrected)
-            cut = untapered - totals.spend.sum()
-            left, rest = budget - totals.spend.sum(), budget - past.spend.sum()
-            if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * rest):
-                break
-            # The last slots cannot use all that is left for them, so the earlier ones take more.
-            room = replace(room, amount=room.amount + _EAGERNESS * left)
-        reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
-        return Planned(Plan(levels, reserves, budget), totals, corrected)
+            reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
+            plan = Plan(levels, reserves, budget)
+            return Planned(plan, totals, corrected), untapered - totals.spend.sum()
+
+        return _landed(with_more, past.spend.sum())
 
     def highest_rate(self) -> float:
         totals = self.forecast.totals(self.forecast.revenue.argmax(axis=1).astype(np.uint8))
@@ -113,6 +117,26 @@ class Controller:
                 levels[rows] = rough_levels(cost, forecast.revenue[rows], most)
                 spend[slot] = total(cost, levels[rows])
             left -= spend[slot]
+
+
+def _landed(with_more: Callable[[float], tuple[Planned, float]], spent: float) -> Planned:
+    """The last slots cannot use all that is left for them, so the earlier ones take more."""
+    extra, caution = 0.0, 1.0
+    kept, cut = with_more(extra)
+    least_revenue = kept.expected.revenue.sum() - _MOST_LOSS * kept.plan.budget
+    for _ in range(_TRIES - 1):
+        budget = kept.plan.budget
+        left = budget - kept.expected.spend.sum()
+        if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * (budget - spent)):
+            break
+        more = extra + _EAGERNESS * left / caution
+        tried, its_cut = with_more(more)
+        lands = tried.plan.budget - tried.expected.spend.sum() <= _MOST_LOSS * budget < left
+        if lands or tried.expected.revenue.sum() >= least_revenue:
+            kept, cut, extra = tried, its_cut, more
+        else:
+            caution = _EAGERNESS / 2
+    return kept
 
 
 def _committed(
