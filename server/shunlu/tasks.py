@@ -68,7 +68,7 @@ def tasks_on(address: str | None) -> Iterator[Tasks]:
         except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
             message = f"cannot join {address}: {str(error).strip().rstrip('.')}. {_HOW_TO_JOIN}"
             raise Unavailable("NO_CLUSTER", message, "--ray") from error
-        if not (cpus := int(ray.cluster_resources().get("CPU", 0))):  # type: ignore[no-untyped-call]
+        if not (cpus := int(ray.cluster_resources().get("CPU", 0))):
             message = f"{address} has no CPU for tasks. Add a node with `ray start --address`."
             raise Unavailable("NO_CLUSTER", message, "--ray")
         # One more than can run, so that no CPU waits for the driver.
