@@ -36,11 +36,12 @@ class Evaluation:
     def findings(self) -> list[str]:
         results = self._results
         found = ", ".join(f"{name} {n:,}" for name, n in results.channels[SERVED].most_common())
+        unasked = f"The usual list, with its repeats, holds {cell(self._unasked)} of them."
         return [
             f"{len(results.users):,} actions were predicted, and {results.is_first.sum():,} were "
             "first visits. Intervals are 95%, over users.",
             *(f"Gain over {name}: {cell(gain, '+.3f')}." for name, gain in self._gains.items()),
-            f"{_FIRST_VISITS} The usual list, with its repeats, holds {cell(self._unasked)}.",
+            *([f"{_FIRST_VISITS} {unasked}"] if self._unasked else []),
             f"Hits that each channel found: {found or 'none'}.",
         ]
 
