@@ -26,9 +26,8 @@ def main(models: Path) -> None:
     with served("--no-map") as bare:
         bare_mb = bare.memory_mb()
     with served("--no-map", "--models", models) as server, empty_call() as empty:
-        print(
-            f"{(server.memory_mb() - bare_mb) * 2**20 / USERS:.1f} bytes a user served (target: 40)."
-        )
+        added_bytes = (server.memory_mb() - bare_mb) * 2**20
+        print(f"{added_bytes / USERS:.1f} bytes a user in the server (target: 40).")
         stub, random = IncentiveServiceStub(server.channel), np.random.default_rng(0)
         print("The target for one user is 1.3× an empty call.")
         for batch in (1, 100):

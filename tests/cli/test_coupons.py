@@ -83,6 +83,7 @@ def test_bad_rows_are_named_and_the_rest_are_planned(tmp_path):
         ("--budget 9 --least-spend 6", "No plan keeps to the least spend."),
         ("--budget 9 --least-spend 4 --stock large=0", "the least spend"),
         ("--budget 9 --least-spend 3 --roi-floor 9", "the least spend and the floor on ROI"),
+        ("--budget 2.5 --least-spend 2.5", "the least spend together. The limits leave almost no"),
         ("--budget 9 --objective roi", "needs --least-spend"),
         ("--budget 9 --stock huge=1", "'huge' is none of the coupons: small, large"),
         ("--budget 9 --stock small", "not NAME=AMOUNT"),

@@ -45,7 +45,7 @@ def finish(
             bound = min(bound, solved.bound) if is_small else bound
     plans.append(_assessed(problem, np.full_like(chosen, -1)))
     if not any(plan.fits for plan in plans):
-        raise problem.conflict((plans[0].left < 0) | (relaxed.prices > 0) | (plans[-1].left < 0))
+        raise problem.too_tight((plans[0].left < 0) | (relaxed.prices > 0) | (plans[-1].left < 0))
     return max((plan for plan in plans if plan.fits), key=lambda plan: plan.gain), bound
 
 

@@ -53,11 +53,19 @@ class Problem:
         return whole
 
     def conflict(self, rows: NDArray[np.bool_]) -> InvalidInput:
-        names = list(dict.fromkeys(self.names[rows].tolist()))
-        if len(names) == 1:
-            return InvalidInput("INFEASIBLE", f"No plan keeps to {names[0]}.")
-        listed = f"{', '.join(names[:-1])} and {names[-1]}"
-        return InvalidInput("INFEASIBLE", f"No plan keeps to {listed} together.")
+        return InvalidInput("INFEASIBLE", f"No plan keeps to {self._listed(rows)}.")
+
+    def too_tight(self, rows: NDArray[np.bool_]) -> InvalidInput:
+        """Fractions of options would fit, so a plan may exist that the search missed."""
+        message = (
+            f"No plan was found that keeps to {self._listed(rows)}. "
+            "The limits leave almost no room between them: loosen one a little."
+        )
+        return InvalidInput("INFEASIBLE", message)
+
+    def _listed(self, rows: NDArray[np.bool_]) -> str:
+        *others, last = dict.fromkeys(self.names[rows].tolist())
+        return f"{', '.join(others)} and {last} together" if others else str(last)
 
 
 def _typical(values: Floats) -> float:
