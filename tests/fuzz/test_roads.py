@@ -113,7 +113,7 @@ def test_a_forged_array_is_refused_or_safe_to_use(folder):
             return True
         use(roads)
         if not name.startswith("map."):
-            index_streets(roads.streets, roads.traffic, roads.manifest)
+            attempt(index_streets, roads.streets, roads.traffic, roads.manifest)
         return False
 
     assert 0.3 < fuzz(200, trial) < 0.9

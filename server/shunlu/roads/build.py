@@ -75,11 +75,13 @@ def index_streets(streets: Streets, traffic: Traffic, manifest: Manifest) -> Roa
         streets.forbidden_starts,
         streets.forbidden,
     )
-    return Roads(
-        manifest,
-        {
-            **{f"streets.{name}": array for name, array in vars(streets).items()},
-            **{f"map.{name}": array for name, array in index.items()},
-            **{f"traffic.{name}": array for name, array in vars(traffic).items()},
-        },
-    )
+    arrays = {
+        **{f"streets.{name}": array for name, array in vars(streets).items()},
+        **{f"map.{name}": array for name, array in index.items()},
+        **{f"traffic.{name}": array for name, array in vars(traffic).items()},
+    }
+    try:
+        return Roads(manifest, arrays)
+    except ValueError as error:
+        message = f"{manifest.source} has a drive too long to be real ({error})."
+        raise InvalidInput("BAD_MAP", message) from error
