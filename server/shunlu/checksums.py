@@ -16,7 +16,7 @@ def checksum(content: bytes | memoryview) -> str:
 
 
 def file_checksum(file: BufferedReader) -> str:
-    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def sealed_json(value: msgspec.Struct) -> bytes:
