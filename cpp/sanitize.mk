@@ -17,9 +17,10 @@ SANITIZE_LEVEL := -O1
 # Python is not built with the sanitizer, so its runtime is preloaded, and libstdc++ for it to find
 # `throw`. Python frees little at exit, so leaks are not sought. Reports go to files, where those
 # of a server show too. A model's file may ask for any amount of memory, and must hear no.
+# gRPC would start threads in a forked child, which the thread sanitizer does not allow.
 sanitizer_options = log_path=$(CURDIR)/build/sanitize/$(1)/report
 sanitized_pytest = sh -c 'rm -f build/sanitize/$(1)/report.*; \
-  PYTHONPATH=$(CURDIR)/build/sanitize/$(1) OPENBLAS_NUM_THREADS=1 \
+  PYTHONPATH=$(CURDIR)/build/sanitize/$(1) OPENBLAS_NUM_THREADS=1 GRPC_ENABLE_FORK_SUPPORT=0 \
   ASAN_OPTIONS=$(sanitizer_options):detect_leaks=0:allocator_may_return_null=1 \
   UBSAN_OPTIONS=$(sanitizer_options):print_stacktrace=1 \
   TSAN_OPTIONS=$(sanitizer_options):suppressions=$(CURDIR)/cpp/thread_sanitizer.supp \
