@@ -37,6 +37,7 @@ Map open_map(const py::dict& arrays) {
   });
   const py::gil_scoped_release released;
   check_map(map);
+  map.patches = make_patches(map);
   return map;
 }
 

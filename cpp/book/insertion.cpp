@@ -142,11 +142,15 @@ std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
 
 }  // namespace
 
+std::optional<Reason> objection(const Trip& trip, const Ride& ride) {
+  Findings of_pair;
+  check_pair(trip, ride, of_pair);
+  return of_pair.count() > 0 ? std::optional(of_pair.first()) : std::nullopt;
+}
+
 std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                          const Reroute* reroutes) {
-  Findings of_pair;
-  check_pair(base.trip(), ride, of_pair);
-  if (of_pair.count() > 0) return of_pair.first();
+  if (const auto reason = objection(base.trip(), ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
 
   std::optional<Fit> best;

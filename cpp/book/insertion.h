@@ -33,4 +33,7 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride
 // All that stands in the way of the insertion that breaks the fewest rules.
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);
 
+// Against the pair, wherever its stops go.
+std::optional<Reason> objection(const Trip& trip, const Ride& ride);
+
 }  // namespace shunlu

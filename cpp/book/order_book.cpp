@@ -68,6 +68,7 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
     shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
       lookups += is_in(covered)(shelf.cell) * shelf.rows.size() * days.size();
     });
+    lookups = past_patches(lookups);
     const Budget budget(*trip);
     const auto search_with = [&](const auto& roads, auto passes) {
       fits.lap(Stage::kReach);
@@ -78,7 +79,9 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
 
       const Itinerary base(*trip, now_s);
       fits.reserve_more(scratch->candidates.size());
+      size_t next = 0;
       for_each_entry(scratch->candidates, [&](const Ride& ride) {
+        if (++next < scratch->candidates.size()) roads.prefetch(*trip, *scratch->candidates[next]);
         if (ride.is_open(now_s))
           fits.add(*ride.order, *trip, ride, roads.best_insertion(base, ride));
       });
@@ -95,16 +98,17 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
     GapByGap& roads = scratch->gap_by_gap;
     // Every day has the same places.
     if (lookups >= 2 * aimed_for) roads.aim(map, *trip, aimed_for = lookups);
+    const GapByGap::GapFloors* const floors = roads.floors(*trip);
     if (trip->stops.empty() && trip->has_destination()) {
       // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
-      search_with(roads, [only = *roads.floors(), budget](const OrderRow& row, bool is_in_time) {
+      search_with(roads, [only = *floors, budget](const OrderRow& row, bool is_in_time) {
         const GapByGap::Bounds bounds{&only, row.pickup, row.dropoff};
         return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
       });
     } else {
       search_with(roads,
-                  [&roads, budget, gaps = trip->gap_count()](const OrderRow& row, bool is_in_time) {
-                    const GapByGap::Bounds bounds{roads.floors(), row.pickup, row.dropoff};
+                  [floors, budget, gaps = trip->gap_count()](const OrderRow& row, bool is_in_time) {
+                    const GapByGap::Bounds bounds{floors, row.pickup, row.dropoff};
                     return is_in_time && might_fit(gaps, budget, row.direct_ms, bounds);
                   });
     }

@@ -3,8 +3,12 @@
 namespace shunlu {
 namespace {
 
+// Each trip has its own budget.
+constexpr int64_t kAnyMs = INT64_MAX;
+
 struct OrderReach {
   Reach to_pickup, from_pickup, to_dropoff, from_dropoff;
+  Floors before_pickup, after_pickup, before_dropoff, after_dropoff;
 
   // Only trips with booked stops can put something between the order's two ends.
   void aim(const Map& map, const Order& order, size_t trip_count, size_t stop_count) {
@@ -12,6 +16,10 @@ struct OrderReach {
     from_dropoff.aim(map, order.dropoff, Reach::kFrom, trip_count + stop_count);
     from_pickup.aim(map, order.pickup, Reach::kFrom, stop_count);
     to_dropoff.aim(map, order.dropoff, Reach::kTo, stop_count);
+    before_pickup = to_pickup.floors(kAnyMs);
+    after_pickup = from_pickup.floors(kAnyMs);
+    before_dropoff = to_dropoff.floors(kAnyMs);
+    after_dropoff = from_dropoff.floors(kAnyMs);
   }
 };
 
@@ -20,12 +28,10 @@ struct Bounds {
   const Waypoint* at;
 
   int64_t leg(size_t gap) const { return at[gap].leg_ms; }
-  int64_t to_pickup(size_t gap) const { return reach.to_pickup.floors().from(at[gap].mark); }
-  int64_t to_dropoff(size_t gap) const { return reach.to_dropoff.floors().from(at[gap].mark); }
-  int64_t from_pickup(size_t gap) const { return reach.from_pickup.floors().to(at[gap + 1].mark); }
-  int64_t from_dropoff(size_t gap) const {
-    return reach.from_dropoff.floors().to(at[gap + 1].mark);
-  }
+  int64_t to_pickup(size_t gap) const { return reach.before_pickup.from(at[gap].mark); }
+  int64_t to_dropoff(size_t gap) const { return reach.before_dropoff.from(at[gap].mark); }
+  int64_t from_pickup(size_t gap) const { return reach.after_pickup.to(at[gap + 1].mark); }
+  int64_t from_dropoff(size_t gap) const { return reach.after_dropoff.to(at[gap + 1].mark); }
 };
 
 struct Roads {
@@ -107,7 +113,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
         stop_count += is_near * (row.gap_count - 1);
       }
     });
-    scratch.reach.aim(map, *order, trip_count, stop_count);
+    scratch.reach.aim(map, *order, past_patches(trip_count), past_patches(stop_count));
     fits.lap(Stage::kReach);
 
     const int64_t direct_ms = order->direct.duration_ms();

@@ -16,11 +16,28 @@ void GapByGap::aim(const Map& map, const Trip& trip, size_t lookups) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     from_start_[gap].aim(map, trip.places[gap], Reach::kFrom, lookups);
     if (gap < trip.legs.size()) to_end_[gap].aim(map, trip.places[gap + 1], Reach::kTo, lookups);
-    floors_[gap] = {from_start_[gap].floors(), to_end_[gap].floors(), trip.leg(gap).duration_ms()};
   }
 }
 
+const GapByGap::GapFloors* GapByGap::floors(const Trip& trip) {
+  for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
+    const int64_t leg_ms = trip.leg(gap).duration_ms(), within_ms = leg_ms + Budget(trip).ms;
+    floors_[gap] = {from_start_[gap].floors(within_ms),
+                    gap < trip.legs.size() ? to_end_[gap].floors(within_ms) : Floors{}, leg_ms};
+  }
+  return floors_.data();
+}
+
+void GapByGap::prefetch(const Trip& trip, const Ride& ride) const {
+  if (from_start_[0].is_swept() || objection(trip, ride)) return;
+  from_start_[0].prefetch(ride.pickup);
+  if (!trip.legs.empty()) to_end_[0].prefetch(ride.dropoff);
+}
+
 std::variant<Fit, Reason> GapByGap::best_insertion(const Itinerary& base, const Ride& ride) const {
+  // Reading labels is dear, and a cross-city trip passes thousands of rides that are too short.
+  if (!from_start_[0].is_swept())
+    if (const auto reason = objection(base.trip(), ride)) return *reason;
   Reroute reroutes[kMaxStops + 1];
   fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
   return shunlu::best_insertion(base, ride, reroutes);

@@ -29,7 +29,11 @@ class GapByGap {
 
   void aim(const Map& map, const Trip& trip, size_t lookups);
 
-  const GapFloors* floors() const { return floors_.data(); }
+  // After `aim`. There is one for each gap.
+  const GapFloors* floors(const Trip& trip);
+
+  // Starts to fetch the labels that `best_insertion` reads first.
+  void prefetch(const Trip& trip, const Ride& ride) const;
   std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
   // With the stops where `timed` has them.
   std::variant<Fit, Reason> measure(const Itinerary& base, const Ride& ride,
@@ -58,6 +62,7 @@ class AllGaps {
                direct_ms);
   }
 
+  void prefetch(const Trip&, const Ride&) const {}
   std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
 
  private:

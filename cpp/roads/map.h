@@ -7,6 +7,7 @@
 
 #include "arrays.h"
 #include "roads/cost.h"
+#include "roads/patches.h"
 #include "roads/space.h"
 
 namespace shunlu {
@@ -78,6 +79,9 @@ struct MapArrays {
 };
 
 using BuiltMap = MapArrays<Vector>;
-using Map = MapArrays<Span>;
+
+struct Map : MapArrays<Span> {
+  Patches patches;  // made when the map is opened
+};
 
 }  // namespace shunlu

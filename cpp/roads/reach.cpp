@@ -5,12 +5,6 @@
 #include "roads/route.h"
 
 namespace shunlu {
-namespace {
-
-// Below zero by more than any offset, so that it bounds nothing.
-constexpr int32_t kNoFloor = -Mark::kTickMs * UINT16_MAX / Cost::kCoarseMs;
-
-}  // namespace
 
 Mark::Mark(const Spot& spot) {
   const auto [least_ms, most_ms] = std::minmax(
@@ -28,14 +22,10 @@ bool pays_to_sweep(const Map& map, size_t lookups) {
 
 void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups) {
   const size_t vertex_count = map.segment_of.size();
-  const size_t link_count = map.segments.size() / 2;
   const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
   const bool will_sweep = pays_to_sweep(map, expected_lookups);
-  if (swept_ || best_.size() != vertex_count || floors_.size() != link_count + 1) {
-    best_.resize(vertex_count);
-    std::fill(best_.begin(), best_.end(), Cost::unreachable());
-    floors_.resize(link_count + 1);
-    if (!will_sweep) std::fill(floors_.begin(), floors_.end(), kNoFloor);
+  if (swept_ || best_.size() != vertex_count) {
+    best_.assign(vertex_count, Cost::unreachable());
   } else {
     for (const Index hub : hubs_) best_[hub] = Cost::unreachable();
   }
@@ -57,11 +47,34 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
     prefetch_ahead(&arc);
     best[arc.lower] = least(best[arc.lower], best[arc.higher] + arc.cost);
   }
-  int32_t* const floors = floors_.data();
-  floors[0] = 0;
-  for (size_t link = 0; link < link_count; ++link)
-    floors[link + 1] =
-        std::min(best[2 * link].coarse_duration(), best[2 * link + 1].coarse_duration());
+}
+
+Floors Reach::floors(int64_t within_ms) {
+  if (swept_) {
+    floors_.resize(map_->patches.of_entry.size());
+    int32_t* const floors = floors_.data();
+    const Cost* const best = best_.data();
+    floors[0] = 0;
+    for (size_t link = 0, count = floors_.size() - 1; link < count; ++link)
+      floors[link + 1] =
+          std::min(best[2 * link].coarse_duration(), best[2 * link + 1].coarse_duration());
+    return {floors, nullptr};
+  }
+  const Patches& patches = map_->patches;
+  const auto beyond = static_cast<int32_t>(std::clamp<int64_t>(
+      within_ms / Cost::kCoarseMs + 1, 0, Cost::unreachable().coarse_duration()));
+  floors_.assign(patches.count, beyond);
+  floors_[0] = 0;
+  std::sort(hubs_.begin(), hubs_.end());
+  hubs_.erase(std::unique(hubs_.begin(), hubs_.end()), hubs_.end());
+  for (const Index hub : hubs_) {
+    const int32_t to_hub = best_[hub].coarse_duration();
+    for (const NearPatch near : (direction_ == kFrom ? patches.from_hub : patches.to_hub)[hub]) {
+      if (to_hub + near.coarse_duration >= beyond) break;
+      floors_[near.patch] = std::min(floors_[near.patch], to_hub + near.coarse_duration);
+    }
+  }
+  return {floors_.data(), patches.of_entry.data()};
 }
 
 Cost Reach::through_hubs(Index vertex) const {

@@ -14,16 +14,21 @@ struct Mark {
   uint16_t least_offset_ticks = 0, most_offset_ticks = 0;
 };
 
-// Lower bounds on the times between one place and any other, in milliseconds. They are nearly
-// exact on one-way roads, and short by less than the link's own time on the others.
+// Lower bounds on the times between one place and any other, in milliseconds. After a sweep they
+// are nearly exact on one-way roads, and short by less than the link's own time on the others.
+// Without one they are those of the link's patch.
 struct Floors {
-  const int32_t* by_entry;  // coarse durations
+  const int32_t* coarse_durations;
+  const Index* patch_of_entry;  // null after a sweep
 
+  int32_t at(Index entry) const {
+    return coarse_durations[patch_of_entry ? patch_of_entry[entry] : entry];
+  }
   int64_t to(Mark end) const {
-    return Cost::kCoarseMs * by_entry[end.entry] + Mark::kTickMs * end.least_offset_ticks;
+    return Cost::kCoarseMs * at(end.entry) + Mark::kTickMs * end.least_offset_ticks;
   }
   int64_t from(Mark start) const {
-    return Cost::kCoarseMs * by_entry[start.entry] - Mark::kTickMs * start.most_offset_ticks;
+    return Cost::kCoarseMs * at(start.entry) - Mark::kTickMs * start.most_offset_ticks;
   }
 };
 
@@ -41,8 +46,10 @@ class Reach {
   // Starts to fetch the labels that `cost` would read.
   void prefetch(const Spot& other) const;
 
-  // Without a sweep they rule nothing out.
-  Floors floors() const { return {floors_.data()}; }
+  bool is_swept() const { return swept_; }
+
+  // They may say no more than `within_ms` of what is further than that.
+  Floors floors(int64_t within_ms);
 
  private:
   Cost at(Index vertex) const { return swept_ ? best_[vertex] : through_hubs(vertex); }
@@ -59,6 +66,9 @@ class Reach {
 
 // Few lookups each scan a label. For many, one sweep down the hierarchy answers them all.
 bool pays_to_sweep(const Map& map, size_t lookups);
+
+// Of a search's candidates, about so many pass the floors of their patches and are looked up.
+inline size_t past_patches(size_t candidates) { return candidates / 8; }
 
 // Costs by vertex cannot tell whether such a place is ahead or behind.
 inline bool are_neighbours(const Spot& a, const Spot& b) {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import pytest
+from msgspec.structs import replace
 
 from tests.matching.engine import NOW
 from tests.matching.random_towns import RandomTown
@@ -50,18 +51,24 @@ def in_books_of(size, items):
     return [items[first : first + size] for first in range(0, len(items), size)]
 
 
+def crowded(items):
+    """A whole town's items come with copies, which make the book large."""
+    copies = range(7 if len(items) >= TRIPS else 0)
+    return [*items, *(replace(item, id=f"{item.id}-{n}") for item in items for n in copies)]
+
+
 # A search among a few reads labels, and one among many sweeps the hierarchy.
 @each_town
 @pytest.mark.parametrize("book_size", [4, ORDERS])
 def test_the_drivers_side(seed, book_size):
     case = case_of(seed)
     for orders in in_books_of(book_size, case.orders):
-        engine = case.town.engine(orders)
+        engine = case.town.engine(held := crowded(orders))
         for trip in case.trips:
             found = engine.match_orders(trip)
             for order in orders:
                 case.check(trip, order, found.matches.get(order.id))
-            assert len(found.matches) + sum(found.fallen.values()) == len(orders)
+            assert len(found.matches) + sum(found.fallen.values()) == len(held)
 
 
 @each_town
@@ -69,12 +76,12 @@ def test_the_drivers_side(seed, book_size):
 def test_the_riders_side(seed, book_size):
     case = case_of(seed)
     for trips in in_books_of(book_size, case.trips):
-        engine = case.town.engine(trips)
+        engine = case.town.engine(held := crowded(trips))
         for order in case.orders:
             found = engine.match_trips(order)
             for trip in trips:
                 case.check(trip, order, found.matches.get(trip.id))
-            assert len(found.matches) + sum(found.fallen.values()) == len(trips)
+            assert len(found.matches) + sum(found.fallen.values()) == len(held)
 
 
 @each_town
