@@ -57,7 +57,7 @@ def test_no_rows(tmp_path, suffix):
 def test_formulas_stay_text_and_read_back(tmp_path):
     path, cells = tmp_path / "out.csv", ["=1+1", "+44", "@home", "-2+3", "-73.5", "a=b"]
     write_table(path, {"=x": np.array(cells)})
-    assert path.read_text().split() == ["'=x", "'=1+1", "'+44", "'@home", "'-2+3", "-73.5", "a=b"]
+    assert path.read_text().split() == ["'=x", "'=1+1", "+44", "'@home", "'-2+3", "-73.5", "a=b"]
     assert read_table(path, [Column("=x", "text")], timezone="UTC").texts("=x") == cells
 
 

@@ -17,7 +17,7 @@ from shunlu.tables.sheet import Sheet
 _CSV_MACROS = r"""
 CREATE OR REPLACE MACRO inert(cell) AS CASE
     WHEN regexp_matches(cell, '(?s)^\s*[-+=@].')
-        AND NOT regexp_full_match(cell, '-[\d.,]+([eE][-+]?\d+)?') THEN '''' || cell
+        AND NOT regexp_full_match(cell, '[-+][\d.,]+([eE][-+]?\d+)?') THEN '''' || cell
     ELSE nullif(cell, '') END;
 CREATE OR REPLACE MACRO iso(instant) AS regexp_replace(
     strftime(make_timestamp(epoch_us(instant)), '%Y-%m-%dT%H:%M:%S.%fZ'), '\.?0*Z', 'Z');
