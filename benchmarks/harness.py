@@ -1,6 +1,7 @@
 """A real server, a real client, and an empty call beside each timed one."""
 
 import os
+import struct
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,7 @@ from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 FORMAT = Formatter(Datum.WGS84, estimated=False)
 BATCH = 1000
+MATCH_ORDERS = "shunlu.v1.MatchingService/MatchOrders"
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,17 @@ class Served:
         batches = [pb.UpsertTripsRequest(trips=map(FORMAT.trip, b)) for b in _batches(trips)]
         return _push(self.stub.UpsertTrips, batches)
 
+    def pids(self) -> list[int]:
+        """Of the server and its workers."""
+        pid = self.launched.process.pid
+        return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
     def memory_mb(self, line: str = "VmRSS") -> float:
-        status = Path(f"/proc/{self.launched.process.pid}/status").read_text()
-        return int(status.partition(f"{line}:")[2].split()[0]) / 1024
+        return sum(proc_mb(pid, "status", line) for pid in self.pids())
+
+    def cpu_s(self) -> float:
+        stats = (Path(f"/proc/{pid}/stat").read_text().split() for pid in self.pids())
+        return sum(int(each[13]) + int(each[14]) for each in stats) / os.sysconf("SC_CLK_TCK")
 
     def metrics(self) -> Counter[tuple[str, ...]]:
         """By the sample's name, then its labels' values in the order of the labels' names."""
@@ -64,6 +74,10 @@ class Served:
                 for s in f.samples
             }
         )
+
+
+def proc_mb(pid: int, file: str, line: str) -> float:
+    return int(Path(f"/proc/{pid}/{file}").read_text().partition(f"{line}:")[2].split()[0]) / 1024
 
 
 @contextmanager
@@ -87,19 +101,36 @@ def served(*flags: object, state: Path | None = None, **variables: str) -> Itera
 
 
 @contextmanager
-def empty_call() -> Iterator[Callable[[], object]]:
-    with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.bare_server"], stdout=subprocess.PIPE
-    ) as bare:
+def bare_server() -> Iterator[str]:
+    command = [sys.executable, "-m", "benchmarks.bare_server"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as bare:
         assert bare.stdout
         try:
-            with grpc.insecure_channel(f"127.0.0.1:{int(bare.stdout.readline())}") as channel:
-                call = channel.unary_unary("/Bare/Empty")
-                for _ in range(200):
-                    call(b"")
-                yield lambda: call(b"")
+            yield f"127.0.0.1:{int(bare.stdout.readline())}"
         finally:
             bare.kill()
+
+
+@contextmanager
+def empty_call() -> Iterator[Callable[[], object]]:
+    with bare_server() as address, grpc.insecure_channel(address) as channel:
+        call = channel.unary_unary("/Bare/Empty")
+        for _ in range(200):
+            call(b"")
+        yield lambda: call(b"")
+
+
+def flood(address: str, path: str, request: bytes, duration_s: int, *flags: object) -> float:
+    """With h2load, since a Python client would take the server's cores. Gives replies a second."""
+    headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
+    with tempfile.NamedTemporaryFile() as body:
+        body.write(struct.pack(">BI", 0, len(request)) + request)
+        body.flush()
+        command = ["h2load", "-D", duration_s, "-d", body.name, *headers, *flags]
+        printed = subprocess.check_output(
+            [*map(str, command), f"http://{address}/{path}"], text=True
+        )
+    return float(printed.partition(" req/s")[0].split()[-1])
 
 
 def timed_ms(call: Callable[..., Any], *args: object) -> tuple[float, Any]:

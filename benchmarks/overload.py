@@ -5,28 +5,17 @@ one request, so it sends the trip with the median number of fits. A Python clien
 latency with 50 more calls a second.
 """
 
-import struct
-import subprocess
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import FORMAT, Served, served, timed_ms
+from benchmarks.harness import FORMAT, MATCH_ORDERS, Served, flood, served, timed_ms
 from benchmarks.open_loop import call_at_rate
 from benchmarks.workload import Workload, data_folder, trained_models
 from shunlu.v1 import matching_pb2 as pb
 
 ORDERS, TRIPS, DURATION_S, CONNECTIONS = 100_000, 3000, 60, 8
-
-
-def flood(server: Served, body: Path, duration_s: int, *flags: object) -> None:
-    url = f"http://{server.launched.address}/shunlu.v1.MatchingService/MatchOrders"
-    headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
-    command = ["h2load", "-D", duration_s, "-c", CONNECTIONS, "-d", body, *headers, *flags, url]
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
 
 
 def calls(server: Served, code: str) -> float:
@@ -38,20 +27,26 @@ if __name__ == "__main__":
     requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in workload.trips(TRIPS)]
     with (
         served("--roads", workload.folder, "--models", trained_models(workload.data)) as server,
-        tempfile.TemporaryDirectory() as scratch,
         ThreadPoolExecutor(2) as threads,
     ):
         server.push_orders(workload.orders(ORDERS))
         by_fits = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
-        body, median = Path(scratch, "body"), by_fits[TRIPS // 2].SerializeToString()
-        body.write_bytes(struct.pack(">BI", 0, len(median)) + median)
-        flood(server, body, 30)
+        target = server.launched.address, MATCH_ORDERS, by_fits[TRIPS // 2].SerializeToString()
+        flood(*target, 30, "-c", CONNECTIONS)
         capacity = (calls(server, "OK") - TRIPS) / 30
         print(f"Capacity, with {CONNECTIONS} callers: {capacity:.0f} calls a second")
 
         before = {code: calls(server, code) for code in ("OK", "RESOURCE_EXHAUSTED")}
         flooding = threads.submit(
-            flood, server, body, DURATION_S, "-m", 1000, "--rps", 3 * capacity / CONNECTIONS
+            flood,
+            *target,
+            DURATION_S,
+            "-c",
+            CONNECTIONS,
+            "-m",
+            1000,
+            "--rps",
+            3 * capacity / CONNECTIONS,
         )
         raw = [request.SerializeToString() for request in requests]
         watching = threads.submit(

@@ -15,7 +15,7 @@ from benchmarks.harness import FORMAT, Served, empty_call, served, timed_ms
 from benchmarks.workload import CACHE, DRIVERS, Workload, data_folder, trained_models
 from shunlu.cli.safety_train import train_risk
 from shunlu.limits import MAX_BATCH
-from shunlu.matching.items import Person
+from shunlu.matching.items import Order, Person
 from shunlu.models.repository import Repository
 from shunlu.safety.booking import History
 from shunlu.simulator.risk_tables import write_risk_tables
@@ -27,7 +27,7 @@ ORDERS, CALLS, RIDERS, BOOKINGS = 100_000, 5000, 50_000, 20_000
 
 
 def with_risk_model(rankers: Path) -> Path:
-    home = CACHE / "risk-intervention"
+    home = CACHE / f"{rankers.name}-with-risk"
     if not (home / "models/risk/state.json").exists():
         shutil.copytree(rankers, home / "models", dirs_exist_ok=True)
         write_risk_tables(home, BOOKINGS, seed=0)
@@ -74,16 +74,22 @@ def compare(without: Served, with_risk: Served, requests: list[pb.MatchOrdersReq
     print(f"\nMarked: {poor:,.0f} of {DRIVERS:,} drivers, {demanding:,.0f} of {RIDERS:,} riders.")
 
 
-def main(data: Path, order_count: int = ORDERS, calls: int = CALLS) -> None:
-    workload, rankers = Workload(data), trained_models(data)
-    models = with_risk_model(rankers)
+def with_people(
+    workload: Workload, order_count: int, calls: int
+) -> tuple[list[Order], list[pb.MatchOrdersRequest]]:
     orders = [
         replace(order, rider=Person(f"rider-{i % RIDERS}"))
         for i, order in enumerate(workload.orders(order_count))
     ]
     trips = enumerate(workload.trips(calls))
     driven = (replace(trip, driver=Person(f"driver-{i % DRIVERS}")) for i, trip in trips)
-    requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in driven]
+    return orders, [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in driven]
+
+
+def main(data: Path, order_count: int = ORDERS, calls: int = CALLS) -> None:
+    workload, rankers = Workload(data), trained_models(data)
+    models = with_risk_model(rankers)
+    orders, requests = with_people(workload, order_count, calls)
     with (
         served("--roads", workload.folder, "--models", rankers) as without,
         served("--roads", workload.folder, "--models", models) as with_risk,

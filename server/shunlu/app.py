@@ -48,6 +48,17 @@ from shunlu.travel.recommender import TRAVEL_PREPARERS, Recommender
 from shunlu.travel.settings import TravelSettings
 
 MAX_WORKERS = 256
+# By a model's name in the repository.
+_TRAINED_BY = {
+    "coupons": "coupons plan",
+    "deviation": "safety train deviation",
+    "eta": "eta train",
+    "one_off": "rank train",
+    "responsibility": "safety train responsibility",
+    "risk": "safety train risk",
+    "subsidy": "subsidy plan",
+    "travel": "travel train",
+}
 
 
 class AppSettings(Section):
@@ -98,12 +109,12 @@ class App:
 
     def _views(self) -> dict[str, Views]:
         """By domain, what its calls read from memory."""
-        experiments, standings = self.experiments.catch_up, lambda s: self.assessor.catch_up(s)
+        experiments, standings = self.experiments.catch_up, self.assessor.catch_up
         followed = {
             "matching": (self.book.catch_up, self.recorder.catch_up),
             "experiments": (experiments,),
             "incentives": (self.subsidies.catch_up,),
-            "safety": (standings, lambda s: self.watches.catch_up(s)),
+            "safety": (standings, self.watches.catch_up),
             "eta": (self.estimator.catch_up,),
             "travel": (experiments, self.recommender.catch_up),
         }
@@ -116,6 +127,14 @@ class App:
 
     def models(self) -> Loaded:
         return self.rankers.loaded
+
+    def untrained(self) -> dict[str, str]:
+        """The command that makes each model of which none serves."""
+        return {
+            name: f"shunlu {command} … --models DIR --promote"
+            for name, command in _TRAINED_BY.items()
+            if name not in self.models().serving
+        }
 
     def chores(self) -> list[Callable[[float], None]]:
         """To be done every second or so. None depends on another."""

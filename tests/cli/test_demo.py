@@ -3,15 +3,44 @@ import re
 import subprocess
 import sys
 
+import pytest
 
-def test_the_demo_serves_a_trained_model_and_draws_the_same_answer(tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "shunlu", "demo", "--out", tmp_path]
+# As in a serving install, where importing it fails.
+WITHOUT_TORCH = """
+import sys
+from importlib.machinery import PathFinder
+
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "torch" else find(name, *rest)
+from shunlu.cli.main import main
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    command = [sys.executable, "-c", WITHOUT_TORCH, "demo", "--all", "--out", out]
     ran = subprocess.run(command, capture_output=True, text=True)
-
     assert ran.returncode == 0, ran.stderr[-2000:]
-    imported = re.findall(r"^import time:.*\| +(\w+)", ran.stderr, re.M)
-    assert "lightgbm" in imported
-    assert "torch" not in imported
+    return ran, out
+
+
+def test_each_service_answers_from_the_model_that_was_just_trained(demo):
+    ran, _ = demo
+    assert dict(re.findall(r"^  (\w+), by (\S+):", ran.stdout, re.M)) == {
+        "GetCoupons": "coupons/1",
+        "GetSubsidy": "subsidy/1",
+        "AssessRisk": "risk/1",
+        "JudgeDispute": "responsibility/1",
+        "PredictDeliveries": "eta/1",
+        "Recommend": "travel/1",
+    }
+    assert "ReportPoints: The car has stood" in ran.stdout
+
+
+def test_the_demo_serves_a_trained_model_and_draws_the_same_answer(demo):
+    ran, tmp_path = demo
     feasible, trip_id, ranker = re.search(
         r"([\d,]+) orders fit (\S+)\..* (\S+):", ran.stdout
     ).groups()

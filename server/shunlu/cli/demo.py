@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import quantiles
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from shunlu.cli import match, rank, roads, simulate
 
@@ -24,7 +24,11 @@ For your own city, take its OpenStreetMap extract, and tables like {out}/orders.
 
 
 def demo(
+    context: Context,
     out: Annotated[Path, Option(help="The folder to write.", metavar="DIR")] = Path("demo"),
+    everything: Annotated[
+        bool, Option("--all", help="Also train and call every other service.")
+    ] = False,
 ) -> None:
     """Make up a city, train a ranker, start the server, and match a driver."""
     import numpy as np
@@ -73,6 +77,10 @@ def demo(
     write_demand(out, orders, trips)
     tables = out / "orders.csv", out / "trips.csv", out / "matches.csv"
     match.match(out / "roads", *tables, out / "map.html", trip.id, models=out / "models")
+    if everything:
+        from shunlu.cli.demo_all import train_and_call_the_rest
+
+        train_and_call_the_rest(out, context)
     script = Path(sys.executable).with_name("shunlu")
     print(
         _NEXT.format(

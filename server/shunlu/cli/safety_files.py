@@ -1,5 +1,6 @@
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -64,6 +65,10 @@ def labels(
     state: Annotated[
         Path | None, Option(help="A server's state folder. It may be running.", metavar="DIR")
     ] = None,
+    store: Annotated[
+        str | None,
+        Option(help="The replicas' Valkey or Redis.", metavar="URL", envvar="SHUNLU_STORE"),
+    ] = None,
     tickets: Annotated[
         Path | None, Option(help="trip_id, outcome, and perhaps happened.", metavar="FILE")
     ] = None,
@@ -80,20 +85,23 @@ def labels(
         weighted,
         write_labels,
     )
+    from shunlu.store.redis import RedisStore
     from shunlu.store.snapshot import snapshot
     from shunlu.tables import check_output
 
-    if not (state or tickets):
-        raise InvalidInput("BAD_SETTING", "Give --state DIR, --tickets FILE, or both.")
+    if not (state or store or tickets):
+        raise InvalidInput(
+            "BAD_SETTING", "Give --state DIR or --store URL, --tickets FILE, or both."
+        )
     check_output(out)
     pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in column or ()]
     reading = options.reading(pairs, timezone, date_order, None)
     reading.check_renames(labels=LABEL_COLUMNS)
     found, notes = read_labels(tickets, reading) if tickets else ([], [])
     invitations: list[Invitation] = []
-    if state:
-        with snapshot(state) as store:
-            stored, invitations = stored_labels(store, time.time())
+    if opening := snapshot(state) if state else store and closing(RedisStore(store)):
+        with opening as opened:
+            stored, invitations = stored_labels(opened, time.time())
         found += stored
         notes += reply_rates(found, invitations)
     merged = weighted(found, invitations)

@@ -36,6 +36,7 @@ class AdminService:
                 **self._app.models().failures,
                 **{scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback},
             },
+            untrained=self._app.untrained(),
             calls=self._metrics.totals("calls", "method", "code"),
             rejections=self._metrics.totals("rejections", "reason"),
         )

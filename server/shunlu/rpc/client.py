@@ -18,7 +18,7 @@ from shunlu.v1.admin_pb2_grpc import AdminServiceStub
 from shunlu.v1.experiments_pb2_grpc import ExperimentServiceStub
 from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
-STATUS_MAPS = ("rankers", "fallbacks", "calls", "rejections")
+STATUS_MAPS = ("rankers", "fallbacks", "untrained", "calls", "rejections")
 _STATUS_TIMEOUT_S = 10
 # By default the channels to one address share a connection, and so a worker.
 _OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]

@@ -1,0 +1,77 @@
+"""The rest of `shunlu demo --all`: for each service, what a data scientist would run."""
+
+import shlex
+import tempfile
+import time
+from contextlib import chdir, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+from typer import Context
+
+from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.roads.network import Roads
+from shunlu.rpc.launch import running_server
+from shunlu.rpc.tour_services import call_each_service
+from shunlu.simulator.customers import draw_customers, run_trial
+from shunlu.simulator.trace_files import write_rides
+from shunlu.simulator.traces import simulate_rides
+from shunlu.tables import write_table
+
+CUSTOMERS, RIDES = 8000, 400
+_PUBLISH = "--models models --promote"
+_COMMANDS = f"""
+uplift train trial.csv --treatment arm --control none --outcome ordered --redeemed redeemed \
+  --features orders_90d,days_since_order,coupon_share,order_value --learner t --out reports/coupons
+coupons plan trial.csv --model reports/coupons --coupon off_2=2 --coupon off_5=5 --budget 3000 \
+  --campaign demo {_PUBLISH}
+subsidy simulate --queries-a-day 2000 --randomised 10000 --out market
+subsidy features market/randomised.csv --history market/observational.csv --out queries.csv
+uplift train queries.csv --treatment subsidy --control 0 --outcome ordered \
+  --features origin_lat,origin_lng,hour,weekday,price --learner s --out reports/subsidy
+subsidy plan market/observational.csv --model reports/subsidy --budget 10000 {_PUBLISH}
+safety simulate --bookings 3000 --out bookings
+safety train risk bookings/bookings.csv --chat bookings/chat.csv --out reports/risk {_PUBLISH}
+safety train responsibility bookings/disputes.csv --positions bookings/positions.csv \
+  --out reports/responsibility {_PUBLISH}
+safety train deviation rides/points.csv --labels rides/labels.csv --roads roads \
+  --out reports/deviation {_PUBLISH}
+eta simulate --days 4 --orders 200 --out town
+eta train town/deliveries.csv --learners linear,lightgbm --out reports/eta {_PUBLISH}
+travel simulate --users 150 --items 240 --out shop
+travel train shop/actions.csv --items shop/items.csv {_PUBLISH}
+"""
+
+
+def train_and_call_the_rest(out: Path, context: Context) -> None:
+    """`out` already has the demo's roads and its ranker."""
+    print("\n5. The other services' models, from simulated tables")
+    (out / "reports").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as tables:
+        for name in ("roads", "models", "reports"):
+            Path(tables, name).symlink_to((out / name).resolve())
+        with chdir(tables):
+            _write_tables()
+            for command in _COMMANDS.strip().splitlines():
+                _run(shlex.split(command), context)
+    print(f"Their reports are in {out / 'reports'}.")
+
+    print("\n6. One server, and a call to each service")
+    flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
+    with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
+        print_lines(f"  {line}" for line in call_each_service(server.address, time.time()))
+
+
+def _write_tables() -> None:
+    random = np.random.default_rng(0)
+    write_table(Path("trial.csv"), run_trial(draw_customers(CUSTOMERS, random), random))
+    with progress_bar("Simulating rides"):
+        rides = simulate_rides(Roads.load(Path("roads")), RIDES, start_s=1_704_096_000)
+        write_rides(Path("rides"), list(rides), reviewed=RIDES)
+
+
+def _run(arguments: list[str], context: Context) -> None:
+    print(f"  shunlu {shlex.join(arguments)}", flush=True)
+    with redirect_stdout(StringIO()):
+        context.find_root().command.main(arguments, standalone_mode=False)
