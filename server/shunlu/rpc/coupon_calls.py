@@ -27,6 +27,7 @@ class CouponCalls:
         dictionary = self._models().find(KIND, CouponDictionary)
         if dictionary is None:
             call.fallbacks.append("NO_CAMPAIGN")
+            reply.message = "no campaign is promoted. Run `shunlu coupons plan` with --promote."
             for user_id in request.user_ids:
                 add(user_id=user_id, reason=pb.UserCoupon.REASON_NO_CAMPAIGN)
             return reply

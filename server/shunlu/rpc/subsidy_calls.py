@@ -7,6 +7,7 @@ from shunlu.app import App
 from shunlu.errors import InvalidInput, attempt
 from shunlu.incentives.subsidy.dictionary import Dictionary
 from shunlu.incentives.subsidy.ledger import Redemption, checked_redemption
+from shunlu.incentives.subsidy.quotes import NO_PLAN
 from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import rejected, stamp
@@ -46,6 +47,8 @@ class SubsidyCalls:
         reply = pb.GetSubsidyResponse(
             amount=amount, reason=reason, dictionary=decision.dictionary, provisional=is_provisional
         )
+        if reason == "NO_DICTIONARY":
+            reply.message = NO_PLAN
         # Rounded down, so that it stays in its slot.
         reply.quote_time.seconds = int(time_s)
         if decision.dictionary:

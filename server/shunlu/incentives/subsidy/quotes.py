@@ -14,6 +14,7 @@ from shunlu.store.records import Store
 
 SUBSIDY_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: Dictionary.of}
 
+NO_PLAN = "no subsidy dictionary is promoted. Run `shunlu subsidy plan` with --promote."
 _DAY_S = 86_400
 # A caller's clock may be a little ahead of ours.
 _CLOCK_SLACK_S = 5
@@ -65,7 +66,7 @@ class Subsidies:
 
     def standing(self, now_s: float) -> Standing:
         if not (dictionary := self.promoted()):
-            raise Unsupported("NO_DICTIONARY", "no subsidy dictionary is promoted.")
+            raise Unsupported("NO_DICTIONARY", NO_PLAN)
         spend = self.ledger.spend(dictionary.terms.slots)
         return Standing(dictionary, spend, self._decided(now_s))
 
