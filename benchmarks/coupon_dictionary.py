@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE
-from shunlu.app import model_shelf
 from shunlu.incentives.coupons.dictionary import KIND, Campaign, dictionary_of
+from shunlu.model_kinds import model_shelf
 from shunlu.v1.coupons_pb2 import GetCouponsRequest
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
 

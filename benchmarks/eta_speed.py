@@ -10,12 +10,12 @@ import numpy as np
 from benchmarks.eta_data import NAIROBI, print_table, sendy
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE, data_folder
-from shunlu.app import model_shelf
 from shunlu.eta.model import KIND
 from shunlu.eta.orders import RANGES, WORDS
 from shunlu.eta.replay import events_of
 from shunlu.eta.training.learners import usable_learners
 from shunlu.eta.training.pipeline import Source, train
+from shunlu.model_kinds import model_shelf
 from shunlu.simulator.deliveries import ZONE, simulate_deliveries
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.workload import DRIVERS, Workload, data_folder, trained_models
-from shunlu.app import live_models
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.matching.items import Person, Trip
 from shunlu.matching.ranking.ranker import Ranker
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.matching.stopwatch import Stopwatch
+from shunlu.model_kinds import live_models
 from shunlu.models.repository import Repository
 
 ORDERS, TRIPS, TOP = 100_000, 1000, 20

@@ -15,13 +15,13 @@ import numpy as np
 
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE
-from shunlu.app import model_shelf
 from shunlu.incentives.subsidy.cells import ladder, to_area
 from shunlu.incentives.subsidy.dictionary import KIND, Layout, Slots
 from shunlu.incentives.training.subsidy.allocation import Target
 from shunlu.incentives.training.subsidy.campaign import Campaign
 from shunlu.incentives.training.subsidy.control import Controller
 from shunlu.incentives.training.subsidy.forecast import Forecast
+from shunlu.model_kinds import model_shelf
 from shunlu.simulator.city import CENTRE
 from shunlu.simulator.subsidy_market import AMOUNTS, ZONE
 from shunlu.tables import write_table

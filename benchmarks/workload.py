@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from shunlu.app import live_models
 from shunlu.cli import dictionaries, rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
@@ -22,6 +21,7 @@ from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
+from shunlu.model_kinds import live_models
 from shunlu.models.repository import Repository
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads

@@ -24,11 +24,12 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
   const size_t vertex_count = map.segment_of.size();
   const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
   const bool will_sweep = pays_to_sweep(map, expected_lookups);
-  if (swept_ || best_.size() != vertex_count) {
-    best_.assign(vertex_count, Cost::unreachable());
+  if (swept_ || best_.size() != vertex_count + 1) {
+    best_.assign(vertex_count + 1, Cost::unreachable());
   } else {
     for (const Index hub : hubs_) best_[hub] = Cost::unreachable();
   }
+  for (const Index hub : hubs_) may_be_hub_[hub % may_be_hub_.size()] = false;
   hubs_.clear();
   map_ = &map;
   place_ = place;
@@ -40,7 +41,10 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
     hubs_.push_back(hub);
   });
   swept_ = will_sweep;
-  if (!swept_) return;
+  if (!swept_) {
+    for (const Index hub : hubs_) may_be_hub_[hub % may_be_hub_.size()] = true;
+    return;
+  }
   Cost* const best = best_.data();
 #pragma GCC unroll 4
   for (const SweepArc& arc : sweep) {
@@ -79,8 +83,12 @@ Floors Reach::floors(int64_t within_ms) {
 
 Cost Reach::through_hubs(Index vertex) const {
   Cost best = Cost::unreachable();
-  for (const Arc& hub : (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[vertex])
-    best = least(best, best_[hub.vertex] + hub.cost());
+  const auto nowhere = static_cast<Index>(best_.size() - 1);
+  for (const Arc& hub : (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[vertex]) {
+    // By arithmetic, since a branch would often be guessed wrong.
+    const Index kept = may_be_hub_[hub.vertex % may_be_hub_.size()];
+    best = least(best, best_[nowhere + kept * (hub.vertex - nowhere)] + hub.cost());
+  }
   return best;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "roads/anchor.h"
 
 namespace shunlu {
@@ -59,8 +61,11 @@ class Reach {
   Spot place_{};
   Direction direction_ = kFrom;
   bool swept_ = false;
-  Vector<Cost> best_;  // by vertex: the place's hubs, and after a sweep all vertices
+  // By vertex: the place's hubs, and after a sweep all vertices. The last is never reached.
+  Vector<Cost> best_;
   Vector<Index> hubs_;
+  // By a vertex's low bits. It stays in the cache, where `best_` of a large map would not.
+  std::array<bool, 1 << 14> may_be_hub_{};
   Vector<int32_t> floors_;
 };
 

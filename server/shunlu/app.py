@@ -10,7 +10,7 @@ from pydantic import Field, SecretStr
 
 from shunlu.config import Section
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.eta.estimator import ETA_PREPARERS, Estimator
+from shunlu.eta.estimator import Estimator
 from shunlu.eta.settings import EtaSettings
 from shunlu.events.folder import LogFolder, LogSettings
 from shunlu.events.journal import Journal
@@ -18,47 +18,34 @@ from shunlu.events.recorder import Recorder
 from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
-from shunlu.incentives.coupons.dictionary import COUPON_PREPARERS
-from shunlu.incentives.subsidy.quotes import SUBSIDY_PREPARERS, Subsidies
+from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.matching.book import Book
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.ranking import learned
 from shunlu.matching.ranking.pairings import Pairings
 from shunlu.matching.ranking.ranker import Demotion
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Mapped, Terrain
 from shunlu.matching.unmapped import Unmapped
+from shunlu.model_kinds import live_models
 from shunlu.models.live import LiveModels, Loaded
-from shunlu.models.repository import RANKER, Repository, Version
-from shunlu.models.shelf import ModelShelf
+from shunlu.models.repository import Repository
 from shunlu.roads.network import Roads
 from shunlu.roads.shared_copy import SharedCopy
-from shunlu.safety.assessor import RISK_PREPARERS, Assessor
+from shunlu.safety.assessor import Assessor
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk_model import user_key
 from shunlu.safety.settings import SafetySettings
-from shunlu.safety.watch.watches import WATCH_PREPARERS, Watches
+from shunlu.safety.watch.watches import Watches
 from shunlu.store.freshness import Views
 from shunlu.store.records import Store
 from shunlu.store.sqlite import SqliteStore
 from shunlu.travel import arms as travel_arms
-from shunlu.travel.recommender import TRAVEL_PREPARERS, Recommender
+from shunlu.travel.recommender import Recommender
 from shunlu.travel.settings import TravelSettings
 
 MAX_WORKERS = 256
-# By a model's name in the repository.
-_TRAINED_BY = {
-    "coupons": "coupons plan",
-    "deviation": "safety train deviation",
-    "eta": "eta train",
-    "one_off": "rank train",
-    "responsibility": "safety train responsibility",
-    "risk": "safety train risk",
-    "subsidy": "subsidy plan",
-    "travel": "travel train",
-}
 
 
 class AppSettings(Section):
@@ -127,14 +114,6 @@ class App:
 
     def models(self) -> Loaded:
         return self.rankers.loaded
-
-    def untrained(self) -> dict[str, str]:
-        """The command that makes each model of which none serves."""
-        return {
-            name: f"shunlu {command} … --models DIR --promote"
-            for name, command in _TRAINED_BY.items()
-            if name not in self.models().serving
-        }
 
     def chores(self) -> list[Callable[[float], None]]:
         """To be done every second or so. None depends on another."""
@@ -228,38 +207,6 @@ def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
     """For work on files, where nothing is stored."""
     index = Index(Mapped(roads, settings.matching), settings.matching)
     return Matcher(index, Rankers(settings.matching.ranking(), _models(settings)))
-
-
-def model_shelf(folder: Path) -> ModelShelf:
-    repository = Repository(folder)
-    return ModelShelf(repository, partial(_prepare, repository))
-
-
-def live_models(repository: Repository) -> LiveModels:
-    return LiveModels(repository, partial(_prepare, repository))
-
-
-def _prepare(repository: Repository, version: Version) -> object:
-    """Ready to serve. A ranker has any free name, and all else is named after its kind."""
-    by_kind = {
-        **learned.preparers(repository),
-        **COUPON_PREPARERS,
-        **SUBSIDY_PREPARERS,
-        **RISK_PREPARERS,
-        **WATCH_PREPARERS,
-        **ETA_PREPARERS,
-        **TRAVEL_PREPARERS,
-    }
-    kind = version.manifest.kind
-    if kind != (version.name if version.name in by_kind else RANKER):
-        raise InvalidInput(
-            "BAD_MODEL", f"{version} is of the kind {kind!r}, which has no use there."
-        )
-    try:
-        return by_kind[kind](version)
-    except (LookupError, ValueError, TypeError) as error:
-        message = f"{version} has missing or wrong arrays: {error}."
-        raise InvalidInput("BAD_MODEL", message) from error
 
 
 def _roads_folder(settings: AppSettings) -> Path | None:

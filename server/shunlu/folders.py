@@ -6,6 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shunlu.errors import InvalidInput
+
+
+def check_new(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InvalidInput("BAD_OUTPUT", f"{folder} is not empty. Name a new folder.", "--out")
+
 
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:

@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from shunlu._native import EMBEDDING_SIZE, kind_codes
-from shunlu.app import model_shelf
 from shunlu.errors import InvalidInput, attempt
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.geo import Place
 from shunlu.incentives.coupons.dictionary import Campaign, NoCoupon, dictionary_of
 from shunlu.matching.ranking.learned import ALL_DAY, TASTE_NAMES
+from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest, Version, read_version
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.popularity import Popularity

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shunlu.app import live_models, model_shelf
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.model_kinds import live_models, model_shelf
 from shunlu.models.repository import Manifest, Repository
 from tests.fuzz.damage import damaged_bytes, damaged_json, fuzz, replaced
 from tests.models.graphs import times

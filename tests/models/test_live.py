@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shunlu.app import model_shelf
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest, Repository, State
 from tests.events.serving import logged, opened_app, search
 from tests.matching.books import NOW_S, order, put

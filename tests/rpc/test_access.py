@@ -190,7 +190,9 @@ def test_beyond_loopback_the_settings_need_tls_and_authentication(keys, host, gi
             load_settings(Settings, None, flags)
 
 
-def test_beyond_loopback_metrics_need_client_certificates(keys):
-    access = tls(keys) | {"backend_tokens": [BACKEND_TOKEN]}
-    with pytest.raises(InvalidInput, match=r"Metrics on 0\.0\.0\.0"):
-        load_settings(Settings, None, {"http_host": "0.0.0.0", "access": access})
+def test_beyond_loopback_http_needs_what_grpc_does(keys):
+    flags = {"http_host": "0.0.0.0", "access": tls(keys)}
+    with pytest.raises(InvalidInput, match=r"on 0\.0\.0\.0 needs TLS .* and authentication"):
+        load_settings(Settings, None, flags)
+    flags["access"] |= {"backend_tokens": [BACKEND_TOKEN]}
+    assert load_settings(Settings, None, flags).http_host == "0.0.0.0"

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from shunlu.app import model_shelf
 from shunlu.eta.model import KIND
 from shunlu.eta.training.pipeline import Source, train
+from shunlu.model_kinds import model_shelf
 from shunlu.rpc.settings import MAX_MESSAGE_BYTES
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub

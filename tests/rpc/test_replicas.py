@@ -108,6 +108,6 @@ def test_a_replica_that_was_away_too_long_reloads(store, monkeypatch):
         keeping_up.follow(1000.0 + 3600)
         assert keeping_up.condition is Condition.FRESH
         with pytest.raises(Unavailable, match="away from its store for too long"):
-            keeping_up.before_call(app, 1000.0 + 3601)
+            keeping_up.before_call(app, 0, 1000.0 + 3601)
         keeping_up.follow(1000.0 + 3601)
         assert keeping_up.condition is Condition.MUST_RELOAD

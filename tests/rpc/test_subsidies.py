@@ -3,7 +3,7 @@ import time
 import msgspec
 import pytest
 
-from shunlu.app import model_shelf
+from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub

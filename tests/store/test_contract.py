@@ -3,10 +3,13 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from time import perf_counter
 
 import pytest
 from msgspec.structs import replace
 
+from shunlu.store.following import Follower
+from shunlu.store.freshness import Views
 from shunlu.store.records import Entry, Receipt, Record, Removal
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
@@ -242,3 +245,17 @@ def test_a_turn_is_one_process_s_until_it_ends_or_its_holder_is_taken_for_dead(o
         assert gets(other, NOW_S + 1)
         with turn(one, "archive", NOW_S + 2):
             assert gets(other, NOW_S + 63)
+
+
+def test_views_ask_once_for_the_calls_that_were_waiting_and_again_for_a_later_one(open_store):
+    with open_store() as one, open_store() as other:
+        seen = []
+        views = Views(one, Follower(one, ["order"], lambda r, _: seen.append(r.id)).catch_up)
+        other.write([record("before")], NOW_S)
+        waiting_s = perf_counter()
+        views.catch_up(waiting_s, NOW_S)
+        other.write([record("after")], NOW_S)
+        views.catch_up(waiting_s, NOW_S)
+        assert seen == ["before"]
+        views.catch_up(perf_counter(), NOW_S)
+        assert seen == ["before", "after"]

@@ -92,8 +92,9 @@ def design(
 
     from shunlu.incentives.training.audience import USER_ID, arm_numbers, read_audience
     from shunlu.incentives.training.campaigns import design, eligibility, folder
-    from shunlu.incentives.training.campaigns.orders import DAY_S, ORDER_COLUMNS, Lifecycle, Orders
+    from shunlu.incentives.training.campaigns.orders import ORDER_COLUMNS, Lifecycle, Orders
     from shunlu.incentives.uplift_model import UpliftModel
+    from shunlu.units import DAY_S
 
     folder.check_new(out)
     if bool(segments) != bool(orders):

@@ -9,6 +9,7 @@ from shunlu.cli import options
 from shunlu.cli.publishing import publish
 from shunlu.cli.terminal import print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.folders import check_new
 
 if TYPE_CHECKING:
     from shunlu.eta.activity import Event
@@ -171,8 +172,7 @@ def simulate(
     from shunlu.simulator.deliveries import simulate_deliveries
     from shunlu.simulator.deliveries_files import write_town
 
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Simulated tables need a new folder.")
+    check_new(out)
     town = simulate_deliveries(days, orders, seed)
     with staged_folder(out) as staged:
         write_town(staged, town)

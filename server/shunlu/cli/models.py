@@ -109,6 +109,6 @@ def _shelf(
         return RemoteShelf(AdminClient(address, *credentials))
     if not models.is_dir():
         raise InvalidInput("BAD_SETTING", f"{models} is not a folder.", "--models")
-    from shunlu.app import model_shelf
+    from shunlu.model_kinds import model_shelf
 
     return model_shelf(models)

@@ -13,7 +13,7 @@ def publish(
     promote: bool,
     onnx: bytes = b"",
 ) -> None:
-    from shunlu.app import model_shelf
+    from shunlu.model_kinds import model_shelf
 
     shelf = model_shelf(models)
     number = shelf.repository.add(name, manifest, onnx, arrays)

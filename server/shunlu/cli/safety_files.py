@@ -10,6 +10,7 @@ from shunlu.cli import options
 from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.folders import check_new
 
 Model = Annotated[Path, Option(help="From `shunlu safety train`.", metavar="DIR")]
 
@@ -119,8 +120,7 @@ def simulate(
     """Write made-up bookings, disputes, positions, chat and calls to train on."""
     from shunlu.simulator.risk_tables import write_risk_tables
 
-    if out.is_dir() and any(out.iterdir()):
-        raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Name a new folder.", "--out")
+    check_new(out)
     with progress_bar("Simulating"):
         counts = write_risk_tables(out, bookings, seed)
     print_lines(

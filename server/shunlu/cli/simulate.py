@@ -9,6 +9,7 @@ from typer import Option
 from shunlu.cli import options
 from shunlu.cli.terminal import print_lines, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.folders import check_new
 
 if TYPE_CHECKING:
     from shunlu.journeys import Reading
@@ -58,8 +59,7 @@ def simulate(
         raise InvalidInput("BAD_SETTING", "must be less than --days.", "--before")
     if not 1971 <= start.year <= 2999:
         raise InvalidInput("BAD_SETTING", "must be from 1971 to 2999.", "--start")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InvalidInput("BAD_OUTPUT", f"{out} is not empty. Simulated logs need a new folder.")
+    check_new(out)
     dates = [start.date() + timedelta(number) for number in range(days)]
     flags = {"roads": roads, "no_map": False, "models": models, "datum": datum}
     # Staged, so that a run that is cut short leaves nothing that looks whole.

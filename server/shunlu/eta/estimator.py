@@ -1,6 +1,6 @@
 """What a server does for deliveries: the promoted model, fed by the recorded events."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput, Unavailable, Unsupported
 from shunlu.eta.event_log import EventLog
@@ -8,11 +8,8 @@ from shunlu.eta.model import KIND, Estimate, EtaModel, Live
 from shunlu.eta.orders import Order
 from shunlu.eta.settings import EtaSettings
 from shunlu.models.live import Loaded
-from shunlu.models.repository import Version
 from shunlu.roads.network import Roads
 from shunlu.store.records import Store
-
-ETA_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: EtaModel}
 
 
 class Estimator:

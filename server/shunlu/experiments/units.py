@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.events.logs import Logs
 from shunlu.experiments.design import Experiment
+from shunlu.units import DAY_S
 
 HEADLINE = "posted to completed"
 # Each is one count over another.
@@ -18,7 +19,6 @@ METRICS = {
     "cancellation": ("cancelled", "accepted"),
 }
 _COUNTS = ("posted", "completed", "shown", "accepted", "cancelled")
-_DAY_S = 24 * 3600
 
 _REQUESTS = """
 SELECT starts_s, due_s, user_id, cell, arms, topic,
@@ -108,7 +108,7 @@ class _Ledger:
 
     def add_request(self, request: _Request) -> None:
         unit = self._experiment.unit_of(request.user_id, request.cell, request.starts_s)
-        past = self._experiment.unit_of(request.user_id, request.cell, request.starts_s % _DAY_S)
+        past = self._experiment.unit_of(request.user_id, request.cell, request.starts_s % DAY_S)
         arms = [self._numbers[arm] for arm in request.arms.split(";") if arm in self._numbers]
         if arms:
             self._arm_of[unit], self._past_of[unit] = arms[0], past
@@ -130,7 +130,7 @@ class _Ledger:
     def add_posting(self, cell: int, starts_s: float, due_s: float, completed: bool) -> None:
         unit = self._experiment.unit_of("", cell, starts_s)
         if due_s < self._experiment.started_s:
-            past = self._experiment.unit_of("", cell, starts_s % _DAY_S)
+            past = self._experiment.unit_of("", cell, starts_s % DAY_S)
             self._before[past].update(posted=1, completed=int(completed))
         elif unit in self._arm_of and starts_s <= self._settled_s:
             self._during[unit].update(posted=1, completed=int(completed))

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from shunlu.matching.checks import MAX_REGULAR_WINDOW_S
 from shunlu.matching.items import Order, Recurrence, Trip, Window
+from shunlu.units import DAY_S
 
-DAY_S = 24 * 3600
 # Days are listed this far beyond those that are matched, so that the list need be renewed rarely.
 SPARE_DAYS = 1
 

@@ -4,9 +4,9 @@ import math
 
 import msgspec
 
-from shunlu.matching.days import DAY_S
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.store.records import Record
+from shunlu.units import DAY_S
 
 # A regular route may never end, but the memory of its removal must.
 _ENDLESS_MEMORY_S = 30 * DAY_S

@@ -6,14 +6,14 @@ from shunlu._native import STAGES, Fits
 class Stopwatch:
     """The time that each stage of one request took."""
 
-    __slots__ = ("_last_s", "_started_s", "stage_s")
+    __slots__ = ("_last_s", "stage_s", "started_s")
 
     def __init__(self) -> None:
         self.stage_s: dict[str, float] = {}
-        self._started_s = self._last_s = perf_counter()
+        self.started_s = self._last_s = perf_counter()
 
     def total_s(self) -> float:
-        return perf_counter() - self._started_s
+        return perf_counter() - self.started_s
 
     def lap(self, stage: str) -> None:
         now_s = perf_counter()

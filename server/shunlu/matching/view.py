@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from shunlu.errors import InvalidInput
-from shunlu.matching.days import DAY_S, SPARE_DAYS
+from shunlu.matching.days import SPARE_DAYS
 from shunlu.matching.index import Index
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.placing import Placed
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import item_of
 from shunlu.store.records import Record, Store
+from shunlu.units import DAY_S
 
 _APPLIED_AT_ONCE = 200
 _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2

@@ -4,6 +4,7 @@ from importlib.metadata import version
 from shunlu.app import App
 from shunlu.errors import InvalidInput, Unsupported
 from shunlu.matching.items import Order, Trip
+from shunlu.model_kinds import untrained
 from shunlu.rpc.access import Role
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import stamp
@@ -36,7 +37,7 @@ class AdminService:
                 **self._app.models().failures,
                 **{scene: ranker.fallback for scene, ranker in rankers.items() if ranker.fallback},
             },
-            untrained=self._app.untrained(),
+            untrained=untrained(self._app.models()),
             calls=self._metrics.totals("calls", "method", "code"),
             rejections=self._metrics.totals("rejections", "reason"),
         )

@@ -105,7 +105,7 @@ class Dispatcher:
             call.now_s = time.time()
             call.watch.lap("queue")
             if keeping_up and views:
-                call.stale_s = keeping_up.before_call(views, call.now_s)
+                call.stale_s = keeping_up.before_call(views, call.watch.started_s, call.now_s)
                 call.watch.lap("catch_up")
             answered = method.answer(_parsed(raw, request_type), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()

@@ -86,7 +86,8 @@ class _Pages:
         def answer() -> bytes:
             call.now_s = time.time()
             if self._keeping_up:
-                call.stale_s = self._keeping_up.before_call(self._app.views["eta"], call.now_s)
+                views, arrived_s = self._app.views["eta"], call.watch.started_s
+                call.stale_s = self._keeping_up.before_call(views, arrived_s, call.now_s)
             return eta_json.predict(self._app.estimator, body, call)
 
         try:

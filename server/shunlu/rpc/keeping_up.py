@@ -32,11 +32,11 @@ class KeepingUp:
         self._reached_s = time.time()
         self.condition = Condition.FRESH
 
-    def before_call(self, views: Views, now_s: float) -> float:
+    def before_call(self, views: Views, arrived_s: float, now_s: float) -> float:
         """0 if the views hold every acknowledged write; otherwise how many seconds old they are."""
         try:
             self._check_no_gap(now_s)
-            views.catch_up(now_s)
+            views.catch_up(arrived_s, now_s)
         except Unavailable as error:
             stale_s = max(now_s - self._fresh_s, 0.001)
             if error.reason == REPLACED or stale_s > self._max_stale_s:

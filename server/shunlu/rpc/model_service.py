@@ -1,8 +1,9 @@
 import logging
 from collections.abc import Callable
 
-from shunlu.app import App, model_shelf
+from shunlu.app import App
 from shunlu.errors import InvalidInput, Unsupported
+from shunlu.model_kinds import model_shelf
 from shunlu.models.shelf import ModelShelf
 from shunlu.rpc.access import Role
 from shunlu.rpc.dispatch import Call, Method

@@ -6,6 +6,7 @@ import grpc
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shunlu.rpc.formatting import stamp
+from shunlu.units import HOUR_S
 from shunlu.v1 import (
     coupons_pb2,
     eta_pb2,
@@ -24,7 +25,6 @@ from shunlu.v1.travel_pb2_grpc import TravelServiceStub
 
 # Both lie on one avenue of the made-up city.
 _WEST, _EAST = Place(lat=30.2689, lng=120.1328), Place(lat=30.2701, lng=120.1557)
-_HOUR_S = 3600
 
 
 def call_each_service(address: str, now_s: float) -> Iterator[str]:
@@ -45,7 +45,7 @@ def _incentives(stub: IncentiveServiceStub, now_s: float) -> Iterator[str]:
     yield f"GetCoupons, by {reply.dictionary}: {given} of {len(users)} users get a coupon."
     asked = (
         subsidies_pb2.GetSubsidyRequest(origin=_WEST, destination=_EAST, time=stamp(now_s + s))
-        for s in range(_HOUR_S, 25 * _HOUR_S, _HOUR_S)
+        for s in range(HOUR_S, 25 * HOUR_S, HOUR_S)
     )
     quotes = list(map(stub.GetSubsidy, asked))
     amounts = [quote.amount for quote in quotes]

@@ -16,9 +16,9 @@ from shunlu.travel.recall import Query
 from shunlu.travel.settings import MAX_SHORTLIST
 from shunlu.travel.state import Stage, State
 from shunlu.travel.trips import Trip, end_of
+from shunlu.units import DAY_S
 from shunlu.v1 import common_pb2
 from shunlu.v1 import travel_pb2 as pb
-from shunlu_kernels.travel_history import DAY_S
 
 MAX_AHEAD_S = 300
 

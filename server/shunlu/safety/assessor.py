@@ -1,10 +1,9 @@
 """Advice before and after a trip, from whatever is promoted now."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from shunlu.geo import Place
 from shunlu.models.live import Loaded
-from shunlu.models.repository import Version
 from shunlu.safety.booking import Booking, History
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes import RESPONSIBILITY, DisputeModel, Judgement, judge
@@ -16,11 +15,6 @@ from shunlu.safety.settings import SafetySettings
 from shunlu.safety.standings import Standings, risky_histories
 from shunlu.safety.watch.points import Point
 from shunlu.store.records import Store
-
-RISK_PREPARERS: Mapping[str, Callable[[Version], object]] = {
-    RISK: RiskModel,
-    RESPONSIBILITY: DisputeModel,
-}
 
 
 class Assessor:

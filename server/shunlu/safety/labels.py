@@ -9,8 +9,9 @@ from xxhash import xxh3_64_intdigest
 from shunlu.errors import InvalidInput, ShunluError
 from shunlu.limits import check_id
 from shunlu.safety.settings import LabelSettings
-from shunlu.safety.stored import DAY_S, check_not_ahead, dated_record, stored_values, write_sound
+from shunlu.safety.stored import check_not_ahead, dated_record, stored_values, write_sound
 from shunlu.store.records import Receipt, Record, Store
+from shunlu.units import DAY_S
 
 RISKS = ("cancellation", "complaint", "incident", "off_platform_deal", "detour")
 RESPONSIBLE = ("driver_responsible", "rider_responsible", "neither_responsible")

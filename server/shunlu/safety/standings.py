@@ -18,9 +18,10 @@ from shunlu.safety.conversation import Party
 from shunlu.safety.risk_model import RiskModel, user_key
 from shunlu.safety.risk_rules import history_log_ratio
 from shunlu.safety.settings import RiskSettings
-from shunlu.safety.stored import DAY_S, check_not_ahead, dated_record, write_sound
+from shunlu.safety.stored import check_not_ahead, dated_record, write_sound
 from shunlu.store.following import Follower
 from shunlu.store.records import Receipt, Record, Store
+from shunlu.units import DAY_S
 
 APART_RISKS = ("cancellation", "complaint", "incident")
 

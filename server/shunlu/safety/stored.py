@@ -9,7 +9,6 @@ from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.store.following import live_records
 from shunlu.store.records import Change, Receipt, Record, Store
 
-DAY_S = 24 * 3600
 _CLOCK_SLACK_S = 3600
 
 Value = TypeVar("Value")

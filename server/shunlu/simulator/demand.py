@@ -17,12 +17,12 @@ from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Mapped
 from shunlu.roads.network import Roads
 from shunlu.tables import write_table
+from shunlu.units import DAY_S, HOUR_S
 from shunlu_kernels.earth import to_space
 
 DISTRICTS = 6
 DISTRICT_RADIUS_M = 1200
 BASE_FARE_MINOR, FARE_MINOR_A_KM = 600, 180
-HOUR_S, DAY_S = 3600, 24 * 3600
 PEAKS_S = 8 * HOUR_S, 18 * HOUR_S
 REAL_TRIP_COLUMNS = (*journey_columns("origin", "destination"), start_time_column("departure_time"))
 

@@ -20,8 +20,9 @@ from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, Plan
 from shunlu.matching.stopwatch import Stopwatch
-from shunlu.simulator.demand import HOUR_S, Demand, draw_orders
+from shunlu.simulator.demand import Demand, draw_orders
 from shunlu.simulator.drivers import Driver, draw_drivers
+from shunlu.units import HOUR_S
 
 # Nothing of a day happens earlier than this before its midnight.
 LEAD_S = 2 * HOUR_S

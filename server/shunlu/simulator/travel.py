@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from shunlu_kernels.travel_history import DAY_S
+from shunlu.units import DAY_S
 
 CITIES = {
     "beijing": (39.90, 116.40),

@@ -1,6 +1,8 @@
 """Bringing views up to date before a call, at no cost where nothing has been written."""
 
+import math
 from collections.abc import Callable
+from time import perf_counter
 
 from shunlu.store.records import Store
 
@@ -14,10 +16,15 @@ class Views:
         self._store = store
         self._catch_ups = catch_ups
         self._seen: object = None
+        self._asked_s = -math.inf
 
-    def catch_up(self, now_s: float) -> None:
-        with self._store.moment() as moment:
-            self.reach(moment, now_s)
+    def catch_up(self, arrived_s: float, now_s: float) -> None:
+        """For a call that arrived then, by `perf_counter`. Those in one queue share a question."""
+        if self._asked_s <= arrived_s:
+            asked_s = perf_counter()
+            with self._store.moment() as moment:
+                self.reach(moment, now_s)
+            self._asked_s = asked_s
 
     def reach(self, moment: object, now_s: float) -> None:
         if moment != self._seen:

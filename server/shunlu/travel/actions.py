@@ -7,7 +7,7 @@ import msgspec
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.limits import check_at_most, check_id
-from shunlu_kernels.travel_history import DAY_S
+from shunlu.units import DAY_S
 
 MAX_TRAITS = 16
 MAX_WORD_BYTES = 128

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 import numpy as np
 
-from shunlu_kernels.travel_history import DAY_S, SLICES, Singles
+from shunlu.units import DAY_S
+from shunlu_kernels.travel_history import SLICES, Singles
 
 Grid = Literal["weeks", "years"]
 CLOCK = ("hour_sin", "hour_cos", "weekday_sin", "weekday_cos", "weekend", "holiday")

@@ -11,7 +11,8 @@ from shunlu.travel.actions import FACETS, STRENGTH, Action
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.state import State
 from shunlu.travel.traveller import Shelf
-from shunlu_kernels.travel_history import DAY_S, INTEREST_HALF_LIFE_S
+from shunlu.units import DAY_S
+from shunlu_kernels.travel_history import INTEREST_HALF_LIFE_S
 
 LISTED = 10
 _HABIT_GAPS = 8

@@ -10,8 +10,8 @@ import numpy as np
 from shunlu.travel.actions import MEETINGS, Action
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.traveller import Traveller
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
-from shunlu_kernels.travel_history import DAY_S
 
 RECENT_S, USUAL_S = 3 * DAY_S, 30 * DAY_S
 HALF_LIVES_S = (RECENT_S, USUAL_S, USUAL_S)

@@ -21,9 +21,10 @@ from shunlu.travel.towers import Towers
 from shunlu.travel.traveller import Shelf, Traveller
 from shunlu.travel.trips import Phase, Trip, end_of
 from shunlu.travel.words import user_words
+from shunlu.units import DAY_S
 from shunlu_kernels import travel_features
 from shunlu_kernels.earth import Floats
-from shunlu_kernels.travel_history import DAY_S, Point, Rows, Singles, latest_actions
+from shunlu_kernels.travel_history import Point, Rows, Singles, latest_actions
 from shunlu_kernels.travel_recall import FILTER, shortlist
 
 CONTEXT = (*NUMBERS, *CLOCK)

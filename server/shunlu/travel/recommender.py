@@ -1,28 +1,25 @@
 """Travel as the server offers it: actions in, and states and recommendations out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from shunlu.errors import InvalidInput, Unsupported
 from shunlu.experiments.running import Experiments
 from shunlu.models.live import Loaded
-from shunlu.models.repository import Version
 from shunlu.store.records import Store
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.arms import settings_for
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
-from shunlu.travel.model import KIND, Recommendation, TravelModel, load_model
+from shunlu.travel.model import KIND, Recommendation, TravelModel
 from shunlu.travel.recall import Query
 from shunlu.travel.settings import TravelSettings
 from shunlu.travel.state import State, state_of
 from shunlu.travel.traveller import Traveller
 from shunlu.travel.travellers import Travellers
-from shunlu_kernels.travel_history import DAY_S
-
-TRAVEL_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: load_model}
+from shunlu.units import DAY_S
 
 _NO_CATALOGUE = Catalogue([])
 

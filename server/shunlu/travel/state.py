@@ -14,15 +14,8 @@ from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.points import NOWHERE, first_known, point_of
 from shunlu.travel.traveller import Shelf, Traveller
 from shunlu.travel.trips import Phase, Trip, present_trip, standing_bookings, trips_of
-from shunlu_kernels.travel_history import (
-    DAY_S,
-    Point,
-    Records,
-    Rows,
-    add_up,
-    find_home,
-    place_deeds,
-)
+from shunlu.units import DAY_S
+from shunlu_kernels.travel_history import Point, Records, Rows, add_up, find_home, place_deeds
 
 NEW_S = 7 * DAY_S
 DORMANT_S = 180 * DAY_S

@@ -11,7 +11,8 @@ import numpy as np
 
 from shunlu.travel.actions import MEETINGS, PURCHASES, STRENGTH, Action, Kind
 from shunlu.travel.points import point_of
-from shunlu_kernels.travel_history import DAY_S, DEED, Records
+from shunlu.units import DAY_S
+from shunlu_kernels.travel_history import DEED, Records
 
 # Of a stream of locations, only the last in each such stretch is kept.
 _LOCATION_SLOT_S = DAY_S / 8

@@ -15,7 +15,7 @@ from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store
 from shunlu.travel.actions import MEETINGS, Action
 from shunlu.travel.popularity import NO_STANDING, Changes, Popularity, Standing, fold, taken_back
 from shunlu.travel.traveller import Profile, Traveller
-from shunlu_kernels.travel_history import DAY_S
+from shunlu.units import DAY_S
 
 FORMAT_VERSION = 1
 USERS, ITEMS = "traveller", "travel_item"

@@ -9,7 +9,7 @@ from shunlu.geo import Place
 from shunlu.travel.actions import Action, Kind, Purpose
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
-from shunlu_kernels.travel_history import DAY_S
+from shunlu.units import DAY_S
 
 BEFORE_S, AFTER_S = 30 * DAY_S, 7 * DAY_S
 _NO_ITEM = Item("")

@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shunlu.app import model_shelf
 from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, CouponDictionary, NoCoupon, dictionary_of
+from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Version, read_version
 
 CAMPAIGN = Campaign(name="spring", starts_s=100, ends_s=200, coupons=["a", "b"])

@@ -1,6 +1,5 @@
 """Ranking in the high street, where a driver goes from a to e."""
 
-from shunlu.app import live_models
 from shunlu.matching.cells import cell_of
 from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Window
@@ -9,6 +8,7 @@ from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
+from shunlu.model_kinds import live_models
 from tests.high_street import TOWN
 from tests.matching.books import EIGHT_S, NOW_S, trip
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from shunlu._native import COARSE_UNITS, EMBEDDING_SIZE, MEASURES, Shortlist, kind_codes
-from shunlu.app import model_shelf
 from shunlu.features.profiles import user_keys
 from shunlu.matching.items import Person
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.matching.ranking.learned import ALL_DAY
+from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest
 from tests.matching.books import NOW_S, trip
 from tests.matching.ranking.street import (

@@ -6,7 +6,7 @@ any length take the same room.
 
 import struct
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
 from hashlib import blake2b
@@ -101,6 +101,3 @@ class CouponDictionary:
 
 def _digest(user_id: str) -> bytes:
     return blake2b(user_id.encode(), digest_size=16).digest()
-
-
-COUPON_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: CouponDictionary}

@@ -1,6 +1,6 @@
 """Quotes. A slot's dictionary, and whether the budget lets it run, are fixed as the slot begins."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shunlu.errors import Unsupported
@@ -9,13 +9,10 @@ from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
 from shunlu.models.live import Loaded
-from shunlu.models.repository import Version
 from shunlu.store.records import Store
-
-SUBSIDY_PREPARERS: Mapping[str, Callable[[Version], object]] = {KIND: Dictionary.of}
+from shunlu.units import DAY_S
 
 NO_PLAN = "no subsidy dictionary is promoted. Run `shunlu subsidy plan` with --promote."
-_DAY_S = 86_400
 # A caller's clock may be a little ahead of ours.
 _CLOCK_SLACK_S = 5
 
@@ -72,7 +69,7 @@ class Subsidies:
 
     def tidy(self, now_s: float) -> None:
         """Decides a slot that has begun, if no query has yet."""
-        if now_s > self._forgot_s + _DAY_S:
+        if now_s > self._forgot_s + DAY_S:
             self.ledger.forget(now_s)
             self._decisions.forget(now_s)
             self._forgot_s = now_s
@@ -91,7 +88,7 @@ class Subsidies:
             proposal = self._propose(time_s, now_s)
             is_ahead = proposal.decision.start_s > now_s + _CLOCK_SLACK_S
             # No slot that is still running can reach back so far.
-            is_bygone = not proposal.decision.dictionary and time_s < now_s - _DAY_S
+            is_bygone = not proposal.decision.dictionary and time_s < now_s - DAY_S
             if (is_ahead or is_bygone) and not self._decided(time_s):
                 return *proposal, is_ahead
             self._decisions.add(proposal, now_s)

@@ -11,8 +11,8 @@ from shunlu.events.logs import Logs
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.features import HABIT_MEASURES, HABITS, PROFILE_PREFIX
 from shunlu.tables import Column, Table
+from shunlu.units import DAY_S
 
-DAY_S = 24 * 3600
 MAX_PROFILE_COLUMNS = 200
 
 PROFILE_COLUMNS = (

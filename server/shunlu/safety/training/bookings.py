@@ -15,7 +15,6 @@ from shunlu.journeys import Reading, Rows
 from shunlu.safety.booking import Booking, History
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import RISKS
-from shunlu.safety.stored import DAY_S
 from shunlu.safety.training.conversations import Conversations
 from shunlu.safety.training.tables import (
     ACCEPTED_TIME,
@@ -25,6 +24,7 @@ from shunlu.safety.training.tables import (
     optional_place,
 )
 from shunlu.tables import Column
+from shunlu.units import DAY_S
 
 _BOOKED = ("booking_time", "booking_created", "booked_at", "created_at", "order_time")
 _CANCELLED = ("cancelled", "canceled", "is_cancelled", "is_canceled")

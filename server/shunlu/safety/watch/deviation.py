@@ -4,7 +4,7 @@ A model is asked only where the rules' score reaches a new height, so most repor
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -116,6 +116,3 @@ class DeviationModel:
         if isinstance(self._scorer, Classifier):
             return self._scorer.reasons(row[: len(FEATURES)], DEVIATION)
         return []
-
-
-WATCH_PREPARERS: Mapping[str, Callable[[Version], object]] = {DEVIATION: DeviationModel}

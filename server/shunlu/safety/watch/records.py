@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from shunlu.safety.conversation import Conversation
-from shunlu.safety.stored import DAY_S, version_at
+from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.plans import Plan
 from shunlu.safety.watch.points import Point, unpacked
@@ -15,6 +15,7 @@ from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Clocks
 from shunlu.safety.watch.trip import Trip
 from shunlu.store.records import Change, Record, Removal, Store
+from shunlu.units import DAY_S
 from shunlu_kernels.trace_points import DRIVER, POINT, compress_in_time
 from shunlu_kernels.trace_scores import MEASURE
 

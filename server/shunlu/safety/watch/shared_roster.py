@@ -10,7 +10,6 @@ from contextlib import suppress
 import msgspec
 
 from shunlu.errors import NotFound, Unavailable
-from shunlu.safety.stored import DAY_S
 from shunlu.safety.watch.feed import Feed, Notice, notices_between
 from shunlu.safety.watch.records import CLOCKS, NOTICE, TRACE, WATCH, Trace, Watched, stored_trace
 from shunlu.safety.watch.roster import Result, check_may_start, not_watched
@@ -18,6 +17,7 @@ from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Clocks, Timetable
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Change, Record, Store
+from shunlu.units import DAY_S
 
 _CHANGED_AT_ONCE = 50
 _decode_clocks = msgspec.msgpack.Decoder(Clocks).decode

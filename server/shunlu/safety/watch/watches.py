@@ -10,7 +10,6 @@ from shunlu.roads.network import Roads
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import RULES, Alert
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
-from shunlu.safety.watch.deviation import WATCH_PREPARERS as WATCH_PREPARERS
 from shunlu.safety.watch.judge import MODEL_FAILED, Judge
 from shunlu.safety.watch.local_roster import LocalRoster
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M

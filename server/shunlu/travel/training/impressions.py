@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shunlu.learning.funnel import SHOPPING, Funnel
 from shunlu.travel.actions import Kind
 from shunlu.travel.training.log import Log
-from shunlu_kernels.travel_history import DAY_S
+from shunlu.units import DAY_S
 
 Steps = Mapping[str, frozenset[Kind]]
 

@@ -11,8 +11,8 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.training.audience import USER_ID, repeats
 from shunlu.journeys import Reading
 from shunlu.tables import Column
+from shunlu.units import DAY_S
 
-DAY_S = 86_400
 SEGMENTS = ("new", "active", "at_risk", "lapsed")
 _STALE_DAYS = 7
 _FEW_ORDERS = 10

@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 
 from shunlu.incentives.training.campaigns.folder import SLICE, Designed
-from shunlu.incentives.training.campaigns.orders import DAY_S, Orders
+from shunlu.incentives.training.campaigns.orders import Orders
 from shunlu.incentives.training.campaigns.results import Effect, Outcomes, Results, Terms
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.report import Report, interval_plot
 from shunlu.tables import Column, read_table
+from shunlu.units import DAY_S
 
 PAGE, FIGURES, TRAINING = "report.html", "report.json", "training.csv"
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.training.campaigns.design import Group
 from shunlu.incentives.training.campaigns.folder import Designed
-from shunlu.incentives.training.campaigns.orders import DAY_S, Orders
+from shunlu.incentives.training.campaigns.orders import Orders
 from shunlu.learning.bootstrap import Estimate
+from shunlu.units import DAY_S
 
 Floats = NDArray[np.float64]
 

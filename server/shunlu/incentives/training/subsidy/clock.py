@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import Slots
 from shunlu.incentives.subsidy.records import MAX_CAMPAIGN_DAYS
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
 Integers = NDArray[np.int64]
 
-DAY_S = 86_400
 _OFFSETS_CHANGE_EVERY_S = 900
 
 

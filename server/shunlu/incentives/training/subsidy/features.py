@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from shunlu.incentives.subsidy.cells import Coarsening, cells_of
-from shunlu.incentives.training.subsidy.clock import DAY_S, Integers, local_s, weekday_of
+from shunlu.incentives.training.subsidy.clock import Integers, local_s, weekday_of
 from shunlu.incentives.training.subsidy.queries import Pois, Queries
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats, to_space
 
 WINDOW_DAYS = 7

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.incentives.subsidy.dictionary import Slots
-from shunlu.incentives.training.subsidy.clock import DAY_S, slot_of
+from shunlu.incentives.training.subsidy.clock import slot_of
 from shunlu.incentives.training.subsidy.forecast import Totals
 from shunlu.incentives.training.subsidy.queries import Outcomes
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
 # Half-lives: of the evidence for a surge or a lull, of the surge itself, and of that for a bias.

@@ -11,7 +11,6 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import Layout, Slots
 from shunlu.incentives.training.subsidy.classes import OUTSIDE, Classes, Located
 from shunlu.incentives.training.subsidy.clock import (
-    DAY_S,
     Integers,
     local_s,
     place_in_week,
@@ -20,6 +19,7 @@ from shunlu.incentives.training.subsidy.clock import (
 )
 from shunlu.incentives.training.subsidy.queries import Queries
 from shunlu.incentives.training.subsidy.seasons import Week, usual_volume
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
 HISTORY_DAYS = 28

@@ -8,8 +8,9 @@ from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 
-from shunlu.incentives.training.subsidy.clock import DAY_S, local_s, weekday_of
+from shunlu.incentives.training.subsidy.clock import local_s, weekday_of
 from shunlu.incentives.training.subsidy.queries import Queries
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats, to_space
 
 _CENTRES, _CENTRE_WIDTH_M = 12, 1000

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from shunlu.incentives.subsidy.cells import cells_of
 from shunlu.incentives.training.subsidy.allocation import Target
 from shunlu.incentives.training.subsidy.backtest import Backtest, Outcome
-from shunlu.incentives.training.subsidy.clock import DAY_S, spelled
+from shunlu.incentives.training.subsidy.clock import spelled
 from shunlu.learning.report import Report
+from shunlu.units import DAY_S
 
 MAX_MAP_CELLS = 1500
 _MEANINGS = {

@@ -8,9 +8,10 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import Slots
-from shunlu.incentives.training.subsidy.clock import DAY_S, campaign_slots, local_s
+from shunlu.incentives.training.subsidy.clock import campaign_slots, local_s
 from shunlu.incentives.training.subsidy.forecast import logged_days, recent
 from shunlu.incentives.training.subsidy.queries import Queries
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
 HISTORY_DAYS = 14

@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from shunlu.incentives.subsidy.dictionary import Slots
-from shunlu.incentives.training.subsidy.clock import DAY_S, Integers, place_in_week
+from shunlu.incentives.training.subsidy.clock import Integers, place_in_week
+from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
 # A weekday's own figures count for half once they rest on this many queries.

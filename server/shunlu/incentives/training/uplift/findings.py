@@ -129,7 +129,7 @@ def _choice(study: Study) -> str:
     )
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
     if len(study.candidates) == 1:
-        why = "as asked"
+        why = "the only one tried"
     elif best == study.chosen:
         why = "which did best"
     else:

@@ -1,0 +1,69 @@
+"""Every kind of model that the server takes: how it is made ready, and what makes one."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from shunlu.errors import InvalidInput
+from shunlu.eta import model as eta
+from shunlu.incentives.coupons import dictionary as coupons
+from shunlu.incentives.subsidy import dictionary as subsidy
+from shunlu.matching.ranking import learned
+from shunlu.models.live import LiveModels, Loaded
+from shunlu.models.repository import RANKER, Repository, Version
+from shunlu.models.shelf import ModelShelf
+from shunlu.safety.disputes import RESPONSIBILITY, DisputeModel
+from shunlu.safety.risk_model import RISK, RiskModel
+from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
+from shunlu.travel import model as travel
+
+
+class _Kind(NamedTuple):
+    prepare: Callable[[Version], object]
+    command: str
+
+
+_KINDS = {
+    coupons.KIND: _Kind(coupons.CouponDictionary, "coupons plan"),
+    subsidy.KIND: _Kind(subsidy.Dictionary.of, "subsidy plan"),
+    RISK: _Kind(RiskModel, "safety train risk"),
+    RESPONSIBILITY: _Kind(DisputeModel, "safety train responsibility"),
+    DEVIATION: _Kind(DeviationModel, "safety train deviation"),
+    eta.KIND: _Kind(eta.EtaModel, "eta train"),
+    travel.KIND: _Kind(travel.load_model, "travel train"),
+}
+
+
+def model_shelf(folder: Path) -> ModelShelf:
+    repository = Repository(folder)
+    return ModelShelf(repository, partial(_prepare, repository))
+
+
+def live_models(repository: Repository) -> LiveModels:
+    return LiveModels(repository, partial(_prepare, repository))
+
+
+def untrained(loaded: Loaded) -> dict[str, str]:
+    """The command that makes each model of which none serves."""
+    commands = {"one_off": "rank train"} | {name: kind.command for name, kind in _KINDS.items()}
+    return {
+        name: f"shunlu {command} … --models DIR --promote"
+        for name, command in commands.items()
+        if name not in loaded.serving
+    }
+
+
+def _prepare(repository: Repository, version: Version) -> object:
+    """Ready to serve. A ranker has any free name, and all else is named after its kind."""
+    by_kind = {**learned.preparers(repository), **{n: kind.prepare for n, kind in _KINDS.items()}}
+    kind = version.manifest.kind
+    if kind != (version.name if version.name in by_kind else RANKER):
+        raise InvalidInput(
+            "BAD_MODEL", f"{version} is of the kind {kind!r}, which has no use there."
+        )
+    try:
+        return by_kind[kind](version)
+    except (LookupError, ValueError, TypeError) as error:
+        message = f"{version} has missing or wrong arrays: {error}."
+        raise InvalidInput("BAD_MODEL", message) from error

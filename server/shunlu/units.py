@@ -1,0 +1,2 @@
+HOUR_S = 3600
+DAY_S = 24 * HOUR_S
