@@ -63,7 +63,7 @@ def _before_and_after(stub: SafetyServiceStub, now_s: float) -> Iterator[str]:
     risk = stub.AssessRisk(request).off_platform_deal
     yield f"AssessRisk, by {risk.source}: a {risk.chance:.0%} chance of a deal outside the app."
     dispute = safety_risk_pb2.JudgeDisputeRequest(
-        cancelled_by="PARTY_DRIVER",
+        cancelled_by=safety_risk_pb2.PARTY_DRIVER,
         pickup=_WEST,
         pickup_time=stamp(now_s - 420),
         end_time=stamp(now_s),

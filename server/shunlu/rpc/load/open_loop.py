@@ -4,11 +4,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import grpc
 
-Send = Callable[[], tuple[str, grpc.Future]]
+Send = Callable[[], tuple[str, "grpc.Future[Any]"]]
 
 
 class Outcome(NamedTuple):
@@ -24,7 +24,7 @@ def call_on_schedule(send: Send, offsets_s: Iterable[float]) -> list[Outcome]:
     outcomes: list[Outcome] = []
     finished, sent = threading.Semaphore(0), 0
 
-    def note(name: str, due_s: float, late_s: float, future: grpc.Future) -> None:
+    def note(name: str, due_s: float, late_s: float, future: "grpc.Future[Any]") -> None:
         latency_s = time.perf_counter() - due_s
         code = future.code().name  # type: ignore[attr-defined]
         outcomes.append(Outcome(name, code, 1000 * latency_s, 1000 * late_s))

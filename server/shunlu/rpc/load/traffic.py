@@ -79,10 +79,12 @@ class Traffic:
                 request = self._removals(kind, MAX_BATCH)
                 self._start(f"Remove{kind}", request, _BATCH_DEADLINE_S).result()
 
-    def send(self, mix: Mapping[str, float]) -> tuple[str, grpc.Future]:
+    def send(self, mix: Mapping[str, float]) -> tuple[str, "grpc.Future[Any]"]:
         (name,) = self._random.choices(list(mix), list(mix.values()))
         future = self._start(name, self._request(name))
-        future.add_done_callback(lambda done: done.exception() or self._note(done.result()))
+        future.add_done_callback(
+            lambda done: None if done.exception() else self._note(done.result())
+        )
         return name, future
 
     def _request(self, name: str) -> object:

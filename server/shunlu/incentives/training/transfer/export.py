@@ -1,5 +1,7 @@
 """Chances by level as the parts of an ordinary uplift model."""
 
+from functools import partial
+
 import numpy as np
 
 from shunlu.incentives.training.transfer.draft import Chances
@@ -17,15 +19,15 @@ def parts_of(chances: Chances, trial: Trial, seed: int) -> Parts:
     doses, count = doses_of(trial.arm_names), len(trial.treatments)
     drawn: dict[int, str] = {}  # By graph, so that baseline and uplift share one network.
 
-    def draw(graph: Graph, features: str, columns: Floats) -> str:
+    def draw(columns: Floats, graph: Graph, features: str) -> str:
         if id(graph) not in drawn:
             drawn[id(graph)] = _never_falling(graph, chances.draw(graph, features), doses)
         return graph.add("MatMul", drawn[id(graph)], graph.constant(columns))
 
     control, treatments = np.hsplit(np.eye(1 + count), [1])
     return Parts(
-        Draft(lambda rows: chances.predict(rows)[:, 0], lambda *at: draw(*at, control)),
-        Draft(chances.uplifts, lambda *at: draw(*at, treatments - control), chances.parameters),
+        Draft(lambda rows: chances.predict(rows)[:, 0], partial(draw, control)),
+        Draft(chances.uplifts, partial(draw, treatments - control), chances.parameters),
         Scaling(np.ones(count), np.zeros(count)),
         fit_redemptions(trial, seed),
     )
