@@ -4,12 +4,14 @@ FUZZ_SEED ?= $(shell date +%s)
 BIN := .venv/bin
 CPP := $(wildcard cpp/*.h cpp/*/*.h cpp/*/*.cpp)
 BUILD_INPUTS := setup.py pyproject.toml constraints.txt $(CPP) $(wildcard proto/*/*/*.proto)
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Most of what is installed is never imported, so byte-compiling it all would waste a minute.
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile \
+  --constraint constraints.txt
 PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
   print(*project["optional-dependencies"]["deep"])
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN)
 
-.PHONY: install install-deep tools demo test lint format check-install sanitize fuzz clean
+.PHONY: install install-deep tools demo test pytest lint format check-install sanitize fuzz clean
 
 install: .venv/installed
 
@@ -18,8 +20,11 @@ install-deep: .venv/installed-deep
 demo: install
 	$(BIN)/shunlu demo
 
-test: lint tools
-	$(BIN)/pytest -n auto --maxprocesses 4
+test: lint pytest
+
+# By file, so that no file's servers and models are set up twice.
+pytest: .venv/installed-dev tools
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 tools:
 	scripts/install-tools
