@@ -54,4 +54,4 @@ if __name__ == "__main__":
         (step,) = json.loads(Path(scratch, "report.json").read_text())["steps"]
     fallbacks = sum(n for key, n in metrics.items() if key[0] == "shunlu_fallbacks_total")
     print(f"{step['by_call']['all']['calls']:,} calls and {swaps - 1} swaps")
-    print(f"{len(errors)} errors in the log, {fallbacks:.0f} fallbacks")
+    print(f"{len(errors)} errors in the log, {fallbacks:.0f} fallbacks", *errors, sep="\n")
