@@ -174,6 +174,7 @@ def test_it_runs_from_a_read_only_install_with_no_home(tmp_path):
     (kernels / "__pycache__").touch()
     env = {k: v for k, v in os.environ.items() if k not in ("XDG_CACHE_HOME", "NUMBA_CACHE_DIR")}
     env |= {"HOME": os.devnull, "PYTHONPATH": str(tmp_path), "NUMBA_DEBUG_CACHE": "1"}
+    env["NUMBA_OPT"] = "0"  # It compiles every kernel afresh.
     flags = ["--roads", TOWN.folder, "--state", tmp_path / "state"]
 
     with serving(*flags, env=env, stdout=subprocess.PIPE) as backend:
