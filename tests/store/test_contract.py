@@ -259,3 +259,27 @@ def test_views_ask_once_for_the_calls_that_were_waiting_and_again_for_a_later_on
         assert seen == ["before"]
         views.catch_up(perf_counter(), NOW_S)
         assert seen == ["before", "after"]
+
+
+def test_a_follower_of_two_kinds_skips_nothing_that_is_written_during_a_moment(open_store):
+    with open_store() as one, open_store() as other:
+        seen = []
+        follower = Follower(one, ["order", "trip"], lambda r, _: seen.append(r.id))
+        other.write([record("first", kind="trip")], NOW_S)
+        with one.moment():
+            # As a booking does, just after the follower has learnt that only trips have moved.
+            other.write([record("booked"), record("last", kind="trip")], NOW_S)
+            follower.catch_up(NOW_S)
+        follower.catch_up(NOW_S)
+        assert seen == ["first", "booked", "last"]
+
+
+def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_moment(open_store):
+    with open_store() as one, open_store() as other:
+        seen = set()
+        follower = Follower(one, ["order"], lambda r, _: seen.add(r.id))
+        other.write([record("early")], NOW_S)
+        with one.moment():
+            other.write([*(record(str(i)) for i in range(1000)), record("early", 2)], NOW_S)
+            follower.catch_up(NOW_S)
+        assert "early" in seen

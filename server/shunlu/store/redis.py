@@ -77,10 +77,15 @@ class RedisStore:
 
     def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
         kinds = kinds or [key[5:].decode() for key in self._link.head() if key[:5] == b"kind:"]
-        if moved := [kind for kind in kinds if self._may_be_past(f"kind:{kind}", after_sequence)]:
-            records = _records(self._run(scripts.CHANGES, after_sequence, limit, *moved))
-            return sorted(records, key=lambda record: record.sequence)[:limit]
-        return []
+        if not any(self._may_be_past(f"kind:{kind}", after_sequence) for kind in kinds):
+            return []
+        # The script reads up to the present. Had it left out a kind that has moved since the head
+        # was read, the caller's one cursor would jump over that kind's records.
+        records = _records(self._run(scripts.CHANGES, after_sequence, limit, *kinds))
+        if len(records) >= limit:
+            # The cursor may pass the head, with older records rewritten beyond it.
+            self._moment.head = None
+        return sorted(records, key=lambda record: record.sequence)[:limit]
 
     def purge(self, now_s: float) -> list[Record]:
         return _records(self._run(scripts.PURGE, now_s, _DROPPED_AT_ONCE))
