@@ -8,11 +8,13 @@ from time import perf_counter
 import pytest
 from msgspec.structs import replace
 
+from shunlu.errors import InvalidInput
 from shunlu.store.following import Follower
 from shunlu.store.freshness import Views
 from shunlu.store.records import Entry, Receipt, Record, Removal
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
+from shunlu.store.transactions import Batch
 from shunlu.store.turns import turn
 from tests.store.valkey import running_valkey
 
@@ -283,3 +285,59 @@ def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_moment(open_
             other.write([*(record(str(i)) for i in range(1000)), record("early", 2)], NOW_S)
             follower.catch_up(NOW_S)
         assert "early" in seen
+
+
+def test_a_commit_names_what_has_changed_since_it_was_read_and_then_writes_nothing(store):
+    store.write([record("a"), record("b"), record("old", lasts_s=5)], NOW_S)
+    seen = {("order", id): read(store, id).sequence for id in "ab"}
+    seen |= {("order", id): 0 for id in ("new", "endless", "old")}
+    store.write([record("b"), record("new"), record("endless", lasts_s=math.inf)], NOW_S)
+
+    changed = store.commit(seen, [record("a", 7)], NOW_S + 6, b"entry")
+    assert changed == {("order", id) for id in ("b", "new", "endless")}
+    assert (read(store).version, store.entries(0, 9)) == (1, [])
+    unchanged = {key: sequence for key, sequence in seen.items() if key not in changed}
+    assert store.commit(unchanged, [record("a", 0)], NOW_S + 6, b"entry") == set()
+    assert (read(store).version, len(store.entries(0, 9))) == (0, 1)
+
+
+def raise_version(id, transaction):
+    stored = transaction.get("order", id)
+    transaction.put(record(id, version := stored.version + 1 if stored else 1))
+    if id == "bad":
+        raise InvalidInput("BAD_VALUE", "is bad.")
+    return version
+
+
+def test_transactions_of_a_batch_see_those_before_them_and_fail_alone(store):
+    first, bad, second = Batch(store, raise_version).run(["a", "bad", "a"], NOW_S)
+    assert (first, bad.reason, second) == (1, "BAD_VALUE", 2)
+    assert (read(store).version, read(store, "bad")) == (2, None)
+
+
+def test_a_record_that_another_process_keeps_changing_fails_only_its_own_items(open_store):
+    with open_store() as one, open_store() as other:
+        decided = []
+
+        def decide(id, transaction):
+            decided.append(id)
+            version = raise_version(id, transaction)
+            if id == "hot":
+                other.write([record("hot", 99)], NOW_S)
+            return version
+
+        batch = Batch(one, decide, entry_of=lambda versions: bytes(versions))
+        a, hot, b, again = batch.run(["a", "hot", "b", "hot"], NOW_S)
+        assert (a, b, hot.reason, again.reason) == (1, 1, "CONTENDED", "CONTENDED")
+        assert (decided.count("a"), read(one, "hot").version) == (1, 99)
+        assert [entry.payload for entry in one.entries(0, 9)] == [bytes([1, 1])]
+
+
+def test_transactions_of_several_processes_lose_no_step(open_store):
+    def count(_):
+        with open_store() as store:
+            return [Batch(store, raise_version).run(["a", "b"], NOW_S) for _ in range(10)]
+
+    with ThreadPoolExecutor(4) as pool:
+        pairs = [pair for some in pool.map(count, range(4)) for pair in some]
+    assert [sorted(versions) for versions in zip(*pairs, strict=True)] == [[*range(1, 41)]] * 2

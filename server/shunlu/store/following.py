@@ -55,8 +55,19 @@ def live_records(store: Store, kind: str, now_s: float) -> Iterator[Record]:
 
 def until_unchanged(attempt: Callable[[], Result | None]) -> Result:
     """Repeats a read and a `write_if_unchanged`. `attempt` gives None if another writer won."""
-    for lost in range(_TRIES):
+    for _ in retries():
         if (result := attempt()) is not None:
             return result
+    raise contended()
+
+
+def retries() -> Iterator[None]:
+    """Yields once for each attempt, after a random pause that grows."""
+    yield
+    for lost in range(_TRIES - 1):
         time.sleep(random.uniform(0, lost * _PAUSE_S))
-    raise Exhausted("CONTENDED", "too many calls are changing the same thing. Retry.")
+        yield
+
+
+def contended() -> Exhausted:
+    return Exhausted("CONTENDED", "too many calls are changing the same thing. Retry.")

@@ -123,6 +123,22 @@ class Store(Protocol):
     ) -> bool:
         """All of the changes, if each finds the record that was read and is not stale; or none."""
 
+    def commit(
+        self,
+        read: Mapping[Key, int],
+        records: Sequence[Record],
+        now_s: float,
+        entry: bytes | None = None,
+        *,
+        may_use_reserve: bool = False,
+    ) -> set[Key]:
+        """Stores the records as they are, and the entry, unless a record that was read has changed.
+
+        `read` has each one's sequence, or 0 if none was remembered. Returns those that have
+        changed; then nothing was written. `may_use_reserve` is for a write that must work on a
+        full disk, such as a cancellation.
+        """
+
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
         """Those that are remembered, live or not."""
 

@@ -47,10 +47,10 @@ class RedisStore:
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
         def attempt() -> list[Receipt] | None:
-            stored = self._stored(changes)
+            stored = self._stored(changes, now_s)
             receipts, settled = settle_all(stored, changes, now_s)
             entry = entry_of(receipts) if entry_of else None
-            return receipts if self._put(changes, stored, settled, now_s, entry) else None
+            return None if self.commit(_read(changes, stored), settled, now_s, entry) else receipts
 
         return until_unchanged(attempt)
 
@@ -58,9 +58,27 @@ class RedisStore:
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
     ) -> bool:
         wanted = [change for _, change in changes]
-        stored = self._stored(wanted)
+        stored = self._stored(wanted, now_s)
         settled = settle_if_unchanged(stored, changes, now_s)
-        return settled is not None and self._put(wanted, stored, settled, now_s, None)
+        return settled is not None and not self.commit(_read(wanted, stored), settled, now_s)
+
+    def commit(
+        self,
+        read: Mapping[Key, int],
+        records: Sequence[Record],
+        now_s: float,
+        entry: bytes | None = None,
+        *,
+        may_use_reserve: bool = False,
+    ) -> set[Key]:
+        self._moment.head = None
+        values: list[object] = [now_s, entry or b"", len(read)]
+        for key, sequence in read.items():
+            values += (*key, sequence)
+        for record in records:
+            values += (record.kind, record.id, *_columns(record))
+        keys = list(read)
+        return {keys[i] for i in self._run(scripts.COMMIT, *values)}
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
         return {each.id: each for each in self._get(kind, ids) if not each.is_forgotten(now_s)}
@@ -127,29 +145,14 @@ class RedisStore:
         with self._link.client() as client:
             return _records(client.hmget(f"shunlu:records:{kind}", ids)) if ids else []
 
-    def _stored(self, changes: Sequence[Change]) -> dict[Key, Record]:
+    def _stored(self, changes: Sequence[Change], now_s: float) -> dict[Key, Record]:
         return {
-            (kind, record.id): record
+            (kind, id): record
             for kind in {change.kind for change in changes}
-            for record in self._get(kind, [change.id for change in changes if change.kind == kind])
+            for id, record in self.read(
+                kind, [c.id for c in changes if c.kind == kind], now_s
+            ).items()
         }
-
-    def _put(
-        self,
-        changes: Sequence[Change],
-        stored: Mapping[Key, Record],
-        settled: Sequence[Record],
-        now_s: float,
-        entry: bytes | None,
-    ) -> bool:
-        self._moment.head = None
-        written = [((record.kind, record.id), _columns(record)) for record in settled]
-        # A stale change's receipt also rests on what was read.
-        left = {(change.kind, change.id) for change in changes} - {key for key, _ in written}
-        values: list[object] = [now_s, entry or b""]
-        for key, columns in (*written, *((key, (b"", 0, 0)) for key in left)):
-            values += (*key, stored[key].sequence if key in stored else 0, *columns)
-        return bool(self._run(scripts.PUT, *values))
 
     def _run(self, script: str, *values: object) -> Any:
         with self._link.client() as client:
@@ -157,6 +160,11 @@ class RedisStore:
                 self._scripts[script] = client.register_script(script)
             arguments: Any = (self._link.epoch, *values)
             return self._scripts[script](args=arguments)
+
+
+def _read(changes: Sequence[Change], stored: Mapping[Key, Record]) -> dict[Key, int]:
+    keys = ((change.kind, change.id) for change in changes)
+    return {key: stored[key].sequence if key in stored else 0 for key in keys}
 
 
 def _columns(record: Record) -> tuple[bytes, int, float]:

@@ -18,35 +18,39 @@ if redis.call('HGET', 'shunlu:head', 'epoch') ~= ARGV[1] then
 end
 """
 
-# Then the time, the journal's entry or '', and for each record: its kind, its id, the sequence
-# that it must still have, itself or '' to leave it, whether it has a payload, and its end.
-PUT = f"""{_SAME_STORE}
-for i = 4, #ARGV, 6 do
-  local stored = redis.call('HGET', 'shunlu:records:' .. ARGV[i], ARGV[i + 1])
-  if (stored and tonumber(string.sub(stored, 1, 16)) or 0) ~= tonumber(ARGV[i + 2]) then
-    return 0
+# Then the time, the journal's entry or '', and how many records were read. For each of those: its
+# kind, its id and the sequence that it must still have. For each record to store: its kind, its id,
+# itself, whether it has a payload, and its end. It gives the indices of those that have changed.
+COMMIT = f"""{_SAME_STORE}
+local first_written, changed = 5 + 3 * tonumber(ARGV[4]), {{}}
+for i = 5, first_written - 1, 3 do
+  local kind, id, read = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2])
+  local stored = redis.call('HGET', 'shunlu:records:' .. kind, id)
+  if (stored and tonumber(string.sub(stored, 1, 16)) or 0) ~= read then
+    -- A record that is forgotten, but not yet purged, was read as none.
+    local end_s = read == 0 and tonumber(redis.call('ZSCORE', 'shunlu:forget', kind .. ' ' .. id))
+    if not (end_s and end_s < tonumber(ARGV[2])) then changed[#changed + 1] = (i - 5) / 3 end
   end
 end
-for i = 4, #ARGV, 6 do
+if #changed > 0 then return changed end
+for i = first_written, #ARGV, 5 do
   local kind, id = ARGV[i], ARGV[i + 1]
-  if ARGV[i + 3] ~= '' then
-    local sequence = string.format('%016d', redis.call('HINCRBY', 'shunlu:head', 'feed', 1))
-    redis.call('HSET', 'shunlu:head', 'kind:' .. kind, sequence)
-    redis.call('HSET', 'shunlu:records:' .. kind, id, sequence .. ARGV[i + 3])
-    redis.call('ZADD', 'shunlu:feed:' .. kind, sequence, id)
-    redis.call('ZADD', 'shunlu:forget', ARGV[i + 5], kind .. ' ' .. id)
-    if ARGV[i + 4] == '1' then
-      redis.call('ZADD', 'shunlu:ids:' .. kind, 0, id)
-    else
-      redis.call('ZREM', 'shunlu:ids:' .. kind, id)
-    end
+  local sequence = string.format('%016d', redis.call('HINCRBY', 'shunlu:head', 'feed', 1))
+  redis.call('HSET', 'shunlu:head', 'kind:' .. kind, sequence)
+  redis.call('HSET', 'shunlu:records:' .. kind, id, sequence .. ARGV[i + 2])
+  redis.call('ZADD', 'shunlu:feed:' .. kind, sequence, id)
+  redis.call('ZADD', 'shunlu:forget', ARGV[i + 4], kind .. ' ' .. id)
+  if ARGV[i + 3] == '1' then
+    redis.call('ZADD', 'shunlu:ids:' .. kind, 0, id)
+  else
+    redis.call('ZREM', 'shunlu:ids:' .. kind, id)
   end
 end
 if ARGV[3] ~= '' then
   local id = string.format('%d-0', redis.call('HINCRBY', 'shunlu:head', 'journal', 1))
   redis.call('XADD', 'shunlu:journal', id, 'arrived_s', ARGV[2], 'payload', ARGV[3])
 end
-return 1
+return changed
 """
 
 # Then the sequence, the limit, and the kinds. It gives up to the limit of each kind.

@@ -2,7 +2,7 @@ import fcntl
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -80,8 +80,7 @@ class SqliteStore:
         def work() -> list[Receipt]:
             receipts, settled = settle_all(self._stored(changes), changes, now_s)
             self._put(settled)
-            if entry_of and (entry := entry_of(receipts)):
-                self._writer.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (now_s, entry))
+            self._append(entry_of(receipts) if entry_of else None, now_s)
             return receipts
 
         return self._commit(work)
@@ -94,6 +93,25 @@ class SqliteStore:
             settled = settle_if_unchanged(stored, changes, now_s)
             self._put(settled or [])
             return settled is not None
+
+        return self._commit(work)
+
+    def commit(
+        self,
+        read: Mapping[Key, int],
+        records: Sequence[Record],
+        now_s: float,
+        entry: bytes | None = None,
+        *,
+        may_use_reserve: bool = False,
+    ) -> set[Key]:
+        def work() -> set[Key]:
+            stored = self._sequences(read, now_s)
+            if changed := {key for key, sequence in read.items() if stored.get(key, 0) != sequence}:
+                return changed
+            self._put(records)
+            self._append(entry, now_s)
+            return set()
 
         return self._commit(work)
 
@@ -204,6 +222,18 @@ class SqliteStore:
             for kind in {change.kind for change in changes}
             for record in _get(self._writer, kind, [c.id for c in changes if c.kind == kind])
         }
+
+    def _sequences(self, keys: Collection[Key], now_s: float) -> dict[Key, int]:
+        return {
+            (kind, record.id): record.sequence
+            for kind in {kind for kind, _ in keys}
+            for record in _get(self._writer, kind, [id for of, id in keys if of == kind])
+            if not record.is_forgotten(now_s)
+        }
+
+    def _append(self, entry: bytes | None, now_s: float) -> None:
+        if entry:
+            self._writer.execute("INSERT INTO journal VALUES (NULL, ?, ?)", (now_s, entry))
 
     def _put(self, records: Sequence[Record]) -> None:
         self._writer.executemany(

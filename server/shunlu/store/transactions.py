@@ -1,0 +1,131 @@
+"""Optimistic transactions, one for each item of a batch, that commit together."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
+
+from shunlu.errors import ShunluError, Unavailable
+from shunlu.store.following import contended, retries
+from shunlu.store.records import Key, Record, Store
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Snapshot:
+    """Records as they were first read, under the writes of a batch's earlier transactions."""
+
+    def __init__(self, store: Store, now_s: float) -> None:
+        self._store = store
+        self._now_s = now_s
+        self.records: dict[Key, Record | None] = {}
+        self.sequences: dict[Key, int] = {}
+        """As the store had them. 0 where it had no record."""
+
+    def load(self, kind: str, ids: Iterable[str]) -> None:
+        """One read for many, which spares each transaction its own."""
+        if unread := [id for id in ids if (kind, id) not in self.records]:
+            found = self._store.read(kind, unread, self._now_s)
+            for id in unread:
+                record = self.records[kind, id] = found.get(id)
+                self.sequences[kind, id] = record.sequence if record else 0
+
+
+class Transaction:
+    """Its writes are stored only if no record that it has read has changed meanwhile."""
+
+    __slots__ = ("_snapshot", "keys", "writes")
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.keys: list[Key] = []
+        self.writes: dict[Key, Record] = {}
+
+    def get(self, kind: str, id: str) -> Record | None:
+        """The record, live or not, if it is remembered."""
+        key = kind, id
+        if key in self.writes:
+            return self.writes[key]
+        self.keys.append(key)
+        if key not in self._snapshot.records:
+            self._snapshot.load(kind, [id])
+        return self._snapshot.records[key]
+
+    def put(self, record: Record) -> None:
+        """For a record that this transaction has read."""
+        self.writes[record.kind, record.id] = record
+
+
+class Batch(Generic[Item, Result]):
+    """`decide` may run several times for an item. If it raises, that item alone fails."""
+
+    def __init__(
+        self,
+        store: Store,
+        decide: Callable[[Item, Transaction], Result],
+        prefetch: Callable[[Sequence[Item], Snapshot], None] = lambda items, snapshot: None,
+        entry_of: Callable[[Sequence[Result]], bytes | None] = lambda results: None,
+    ) -> None:
+        self._store = store
+        self._decide = decide
+        self._prefetch = prefetch
+        self._entry_of = entry_of
+
+    def run(
+        self, items: Sequence[Item], now_s: float, *, may_use_reserve: bool = False
+    ) -> list[Result | ShunluError]:
+        """Items that share a record are decided in their order. An error of the store is raised."""
+        outcomes: dict[int, Result | ShunluError] = {}
+        pending = list(range(len(items)))
+        for _ in retries():
+            snapshot = Snapshot(self._store, now_s)
+            self._prefetch([items[i] for i in pending], snapshot)
+            decided = {i: self._decided(items[i], snapshot) for i in pending}
+            while decided and (changed := self._commit(decided, snapshot, now_s, may_use_reserve)):
+                decided = _untouched(decided, changed)
+            outcomes |= {i: outcome for i, (_, outcome) in decided.items()}
+            if not (pending := [i for i in pending if i not in decided]):
+                break
+        return [outcomes[i] if i in outcomes else contended() for i in range(len(items))]
+
+    def _decided(self, item: Item, snapshot: Snapshot) -> "_Decided[Result]":
+        transaction = Transaction(snapshot)
+        try:
+            result = self._decide(item, transaction)
+        except Unavailable:
+            raise
+        except ShunluError as error:
+            transaction.writes.clear()
+            # Without its frames, which would keep the whole batch alive.
+            return transaction, error.with_traceback(None)
+        snapshot.records.update(transaction.writes)
+        return transaction, result
+
+    def _commit(
+        self,
+        decided: "dict[int, _Decided[Result]]",
+        snapshot: Snapshot,
+        now_s: float,
+        may_use_reserve: bool,
+    ) -> set[Key]:
+        sequences = snapshot.sequences
+        read = {key: sequences[key] for each, _ in decided.values() for key in each.keys}
+        records = [record for each, _ in decided.values() for record in each.writes.values()]
+        results = [each for _, each in decided.values() if not isinstance(each, ShunluError)]
+        entry = self._entry_of(results)
+        return self._store.commit(read, records, now_s, entry, may_use_reserve=may_use_reserve)
+
+
+_Decided = tuple[Transaction, Result | ShunluError]
+
+
+def _untouched(
+    decided: dict[int, _Decided[Result]], changed: set[Key]
+) -> dict[int, _Decided[Result]]:
+    """Without those that read a changed record, and later ones that share a record with those."""
+    kept, spoiled = {}, set(changed)
+    for i, (transaction, outcome) in decided.items():
+        if spoiled.isdisjoint(transaction.keys):
+            kept[i] = transaction, outcome
+        else:
+            spoiled.update(transaction.keys)
+    return kept
