@@ -53,6 +53,7 @@ class AppSettings(Section):
     no_map: bool = False
     state: Path = Path("shunlu-state")
     store: SecretStr | None = None
+    trust_store: bool = False
     workers: Annotated[int, Field(ge=1, le=MAX_WORKERS)] = 1
     models: Path | None = None
     datum: Datum = Datum.WGS84
@@ -200,7 +201,7 @@ def open_store(settings: AppSettings) -> Store:
         return SqliteStore(settings.state, is_shared=settings.is_shared)
     from shunlu.store.redis import RedisStore  # Its client is slow to import.
 
-    return RedisStore(settings.store.get_secret_value())
+    return RedisStore(settings.store.get_secret_value(), is_trusted=settings.trust_store)
 
 
 def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:

@@ -51,7 +51,7 @@ def test_no_datum_takes_a_place_off_the_globe(datum, lat, lng):
         ((39.9, 181, None), "BAD_PLACE", "pickup: (39.9, 181) is not a latitude"),
         ((116.4, 39.9, None), "BAD_PLACE", "swapped"),
         ((0, 0, None), "MISSING_PLACE", "pickup: is unset"),
-        ((39.9, 116.4, -1), "BAD_PLACE", "pickup.heading_deg"),
+        ((39.9, 116.4, -2), "BAD_PLACE", "pickup.heading_deg"),
         ((39.9, 116.4, math.nan), "BAD_PLACE", "pickup.heading_deg"),
     ],
 )
@@ -65,3 +65,7 @@ def test_a_bad_place_is_named(place, reason, words):
 def test_a_distance_across_the_180th_meridian():
     # A degree of the equator is 111,319.5 m.
     assert distance_m(Place(0, 179.999), Place(0, -179.999)) == pytest.approx(222.64, abs=0.01)
+
+
+def test_the_heading_that_ios_sends_for_unknown_is_no_heading():
+    assert checked_place(39.9, 116.4, -1, Datum.WGS84, "place").heading_deg is None

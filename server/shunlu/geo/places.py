@@ -6,6 +6,9 @@ from shunlu._native import Anchor
 from shunlu.errors import InvalidInput
 from shunlu.geo.datums import Datum
 
+# What iOS sends when it has no course.
+_UNKNOWN_HEADING = -1
+
 
 class Place(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     lat: float
@@ -24,6 +27,8 @@ def checked_place(
         )
     if lat == 0 and lng == 0:
         raise InvalidInput("MISSING_PLACE", "is unset, or (0, 0).", field)
+    if heading_deg == _UNKNOWN_HEADING:
+        heading_deg = None
     if heading_deg is not None and not 0 <= heading_deg <= 360:
         raise InvalidInput(
             "BAD_PLACE", f"{heading_deg} is not from 0 to 360 degrees.", f"{field}.heading_deg"

@@ -14,7 +14,7 @@ from shunlu.journeys import Rows, journey_columns, start_time_column
 from shunlu.limits import check_id
 from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
-from shunlu.matching.items import Order, Person, Scene, Trip, Window
+from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.tables import Column, write_table
@@ -104,6 +104,7 @@ def match_trips(
 
     def match(row: int) -> Matched:
         window = _window(rows, "departure_time", row)
+        seats = rows.count("seats", row)
         trip = Trip(
             id=ids.of(row),
             origin=rows.place("origin", row),
@@ -111,7 +112,7 @@ def match_trips(
             window=window,
             scene=scene,
             driver=_person(rows, "driver_id", row),
-            seats=rows.count("seats", row) or 3,
+            seats=DEFAULT_SEATS if seats is None else seats,
             max_detour_s=rows.count("max_detour_s", row),
             max_approach_s=rows.count("max_approach_s", row),
         )

@@ -11,6 +11,8 @@ import msgspec
 
 from shunlu.geo import Line, Place
 
+DEFAULT_SEATS = 3
+
 
 class _Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     pass
@@ -62,6 +64,7 @@ class Order(_Value, frozen=True):
     rides_alone: bool = False
     required_car_tags: tuple[str, ...] = ()
     version: int = 0
+    promised_pickup_s: float | None = None
 
 
 class Stop(_Value, frozen=True):
@@ -69,10 +72,16 @@ class Stop(_Value, frozen=True):
     is_pickup: bool
 
 
+class Track(_Value, frozen=True):
+    """Where the server judged a car to be, from a fix and what it knew before."""
+
+
 class Progress(_Value, frozen=True):
     place: Place
     time_s: float
     served: tuple[Place, ...] = ()
+    track: Track | None = None
+    """The server's own. None: the car is placed by this fix and its planned route alone."""
 
 
 class Route(_Value, frozen=True):
@@ -90,7 +99,7 @@ class Trip(_Value, frozen=True):
     recurrence: Recurrence | None = None
     scene: Scene = Scene.ONE_OFF
     driver: Person = Person()
-    seats: int = 3
+    seats: int = DEFAULT_SEATS
     max_detour_s: int | None = None
     max_approach_s: int | None = None
     stops: tuple[Stop, ...] = ()
@@ -98,6 +107,8 @@ class Trip(_Value, frozen=True):
     progress: Progress | None = None
     route: Route | None = None
     version: int = 0
+    arrive_by_s: float | None = None
+    watched: bool = False
 
 
 Item = Order | Trip

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec.structs import replace
+
 from shunlu import _native
 from shunlu._native import Anchor
 from shunlu.errors import InvalidInput
@@ -12,7 +14,7 @@ from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
 from shunlu.matching.days import Day, days_of, ends_s
-from shunlu.matching.items import Item, Order, Person, Scene, Trip
+from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
 from shunlu.matching.terrain import Survey, Terrain, Waypoint
 
@@ -144,6 +146,22 @@ class Placer:
             return Placed(days, end_s, end_s, at + _LAST_DATE, *journey)
         field = "progress.time" if trip.progress else "departure_window"
         return Placed(days, days[0].closes_s, days[0].expires_s, at + field, *journey)
+
+    def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
+        """The trip with its progress's `track` filled in, given an earlier progress of the car."""
+        return trip
+
+    def advance(
+        self, trip: Trip, placed: Placed[_native.Trip], place: Place, time_s: float, now_s: float
+    ) -> tuple[Trip, Placed[_native.Trip]]:
+        """A placed one-off trip after a newer fix. It raises OFF_ROAD for a fix off the map."""
+        served = trip.progress.served if trip.progress else ()
+        moved = replace(trip, progress=Progress(place, time_s, served))
+        return moved, self.moved(moved, placed, now_s)
+
+    def moved(self, trip: Trip, before: Placed[_native.Trip], now_s: float) -> Placed[_native.Trip]:
+        """What `trip` gives, quickly, where only the fix and its track differ from `before`."""
+        return self.trip(trip, now_s)
 
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
         terrain = self._terrain

@@ -48,6 +48,7 @@ class Formatter:
             required_car_tags=order.required_car_tags,
             rides_alone=order.rides_alone,
             version=order.version,
+            promised_pickup_time=stamp(order.promised_pickup_s),
         )
 
     def trip(self, trip: Trip) -> matching_pb2.Trip:
@@ -67,6 +68,8 @@ class Formatter:
             offered_tags=trip.driver.offered_tags,
             required_tags=trip.driver.required_tags,
             version=trip.version,
+            arrive_by=stamp(trip.arrive_by_s),
+            watched=trip.watched,
         )
         for stop in trip.stops:
             kind = (

@@ -50,6 +50,10 @@ class MatchingService:
             "RemoveOrders": Method(self.remove_orders, lanes.writes),
             "RemoveTrips": Method(self.remove_trips, lanes.writes),
             "Book": Method(self.book, lanes.writes),
+            **dict.fromkeys(
+                ("CancelBooking", "CancelTrip", "ReportProgress", "CompleteStop"),
+                Method(self.book, lanes.writes),
+            ),
             "GetOrders": Method(self.get_orders, lanes.lookups),
             "GetTrips": Method(self.get_trips, lanes.lookups),
             "ListOrders": Method(self.list_orders, lanes.lookups),

@@ -14,6 +14,7 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place, compress_line, decode_line, distance_m
 from shunlu.limits import check_at_most
 from shunlu.matching.items import (
+    DEFAULT_SEATS,
     Order,
     Person,
     Progress,
@@ -53,7 +54,7 @@ class Parser:
         heading_deg = place.heading_deg if place.HasField("heading_deg") else None
         return checked_place(place.lat, place.lng, heading_deg, self.datum, field)
 
-    def order(self, order: matching_pb2.Order, at: str = "") -> Order:
+    def order(self, order: matching_pb2.Order, at: str = "", *, is_booked: bool = False) -> Order:
         has = order.HasField
         return Order(
             id=order.order_id,
@@ -77,6 +78,9 @@ class Parser:
             rides_alone=order.rides_alone,
             required_car_tags=tuple(order.required_car_tags[:]),
             version=order.version,
+            promised_pickup_s=seconds(order.promised_pickup_time, f"{at}promised_pickup_time")
+            if is_booked and has("promised_pickup_time")
+            else None,
         )
 
     def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
@@ -98,7 +102,7 @@ class Parser:
             else None,
             scene=_scene(trip, f"{at}scene"),
             driver=_person(trip.driver_id, trip),
-            seats=trip.seats or 3,
+            seats=trip.seats if has("seats") else DEFAULT_SEATS,
             max_detour_s=trip.max_detour_s if has("max_detour_s") else None,
             max_approach_s=trip.max_approach_s if has("max_approach_s") else None,
             stops=stops,
@@ -106,6 +110,8 @@ class Parser:
             progress=self._progress(trip.progress, f"{at}progress.") if has("progress") else None,
             route=self._route(trip, f"{at}route.") if has("route") and destination else None,
             version=trip.version,
+            arrive_by_s=seconds(trip.arrive_by, f"{at}arrive_by") if has("arrive_by") else None,
+            watched=trip.watched,
         )
 
     def _bookings(
@@ -114,7 +120,10 @@ class Parser:
         check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
         check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
         stops = (_stop(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops))
-        booked = (self.order(order, f"{at}booked[{i}].") for i, order in enumerate(trip.booked))
+        booked = (
+            self.order(order, f"{at}booked[{i}].", is_booked=True)
+            for i, order in enumerate(trip.booked)
+        )
         return tuple(stops), tuple(booked)
 
     def _progress(self, progress: matching_pb2.Progress, at: str) -> Progress:

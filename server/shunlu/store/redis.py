@@ -38,7 +38,7 @@ class RedisStore:
 
     is_shared = True
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, is_trusted: bool = False) -> None:
         self._link = Link(url)
         self._moment = _Moment()
         self._scripts: dict[str, redis.commands.core.Script] = {}
