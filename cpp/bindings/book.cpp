@@ -6,11 +6,17 @@ namespace shunlu {
 namespace {
 
 using Seconds = std::optional<double>;
+using Texts = Vector<std::string>;
 
 void bind_items(py::module_& module) {
   module.attr("MAX_STOPS") = kMaxStops;
 
-  py::class_<Person>(module, "Person").def(py::init<std::string, Names, Names, Names>());
+  py::class_<Person, PersonPtr>(module, "Person")
+      .def(py::init([](std::string id, Texts blocked_ids, Texts offered_tags, Texts required_tags,
+                       Texts required_car_tags) {
+        return Person{std::move(id), Names(std::move(blocked_ids)), Names(std::move(offered_tags)),
+                      Names(std::move(required_tags)), Names(std::move(required_car_tags))};
+      }));
 
   py::class_<Listing>(module, "Listing")
       .def(py::init([](std::string id, const Anchor& start, const Anchor& end, int64_t start_cell,
@@ -20,18 +26,23 @@ void bind_items(py::module_& module) {
 
   py::class_<Order, OrderPtr>(module, "Order")
       .def(py::init<Listing, Anchor, Anchor, Cost, std::string, double, double, double, double,
-                    float, std::optional<float>, Seconds, uint8_t, float, bool, Names, Person>());
+                    float, std::optional<float>, Seconds, uint8_t, float, bool, PersonPtr, bool>());
 
   py::class_<Limits>(module, "Limits")
-      .def(py::init<double, double, double, double, double>(), "max_wait_s"_a, "extra_ride_share"_a,
-           "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a);
+      .def(py::init<double, double, double, double, double, double>(), "max_wait_s"_a,
+           "extra_ride_share"_a, "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a,
+           "max_silence_s"_a);
 
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(py::init<Listing, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
                     Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
-                    Person, Vector<Point>, Vector<Station>>())
+                    PersonPtr, Vector<Point>, Vector<Station>, double, double, double>(),
+           "listing"_a, "is_regular"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "solo"_a,
+           "driven"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "is_under_way"_a,
+           "traffic_factor"_a, "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "limits"_a,
+           "driver"_a, "route"_a, "stations"_a, "arrive_by_s"_a, "heard_s"_a, "at_stop_since_s"_a)
       .def_readonly("places", &Trip::places)
       .def_property_readonly("points",
                              [](const Trip& trip) {
@@ -56,8 +67,8 @@ void bind_items(py::module_& module) {
 
 void bind_results(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Fit, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
-                       pickup_time_s, dropoff_time_s, approach_s, approach_m, onward_m, ride_s,
-                       ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor,
+                       pickup_time_s, dropoff_time_s, arrival_time_s, approach_s, approach_m,
+                       onward_m, ride_s, ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor,
                        price_per_detour_s, pickup_index, dropoff_index);
   module.attr("REASONS") = kReasonNames;
   module.attr("STAGES") = kStageNames;
@@ -97,6 +108,7 @@ void bind_results(py::module_& module) {
                                  times_s.push_back(visit.time_s);
                                return times_s;
                              })
+      .def("silence", &Itinerary::silence)
       .def("broken_limits", &Itinerary::broken_limits);
 
   py::class_<Pairs>(module, "Pairs")

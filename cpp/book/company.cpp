@@ -1,7 +1,5 @@
 #include "book/company.h"
 
-#include <algorithm>
-
 namespace shunlu {
 namespace {
 
@@ -10,18 +8,14 @@ struct Party {
   const Ride* ride;  // null for the driver
 };
 
-bool has(const Names& names, const std::string& name) {
-  return std::binary_search(names.begin(), names.end(), name);
-}
-
 void check_tags(const Names& required, Party asker, Party other, Findings& findings) {
-  for (const std::string& tag : required)
-    if (!has(other.person.offered_tags, tag))
-      findings.add(Reason::kMissingTag, 0, 0, asker.ride, other.ride, tag);
+  for (size_t i = 0; i < required.size(); ++i)
+    if (!other.person.offered_tags.contains(required[i]))
+      findings.add(Reason::kMissingTag, 0, 0, asker.ride, other.ride, required[i]);
 }
 
 void check_wishes(Party asker, Party other, Findings& findings) {
-  if (has(asker.person.blocked_ids, other.person.id))
+  if (asker.person.blocked_ids.contains(other.person.id))
     findings.add(Reason::kBlocked, 0, 0, asker.ride, other.ride);
   check_tags(asker.person.required_tags, asker, other, findings);
 }
@@ -37,16 +31,16 @@ void check_meeting(Party a, Party b, Findings& findings) {
 
 void check_driver(const Trip& trip, const Ride& ride, Findings& findings) {
   const bool may_be_one = trip.driver_digest && trip.driver_digest == ride.rider_digest;
-  if (!may_be_one && !ride.has_wishes && !trip.driver.has_wishes()) return;
-  const Party rider{ride.order->rider, &ride}, driver{trip.driver, nullptr};
+  if (!may_be_one && !ride.has_wishes && !trip.driver_has_wishes) return;
+  const Party rider{*ride.order->rider, &ride}, driver{*trip.driver, nullptr};
   check_meeting(rider, driver, findings);
-  check_tags(ride.order->required_car_tags, rider, driver, findings);
+  check_tags(rider.person.required_car_tags, rider, driver, findings);
 }
 
 void check_co_riders(const Ride& a, const Ride& b, Findings& findings) {
   const bool may_be_one = a.rider_digest && a.rider_digest == b.rider_digest;
   if (may_be_one || a.has_wishes || b.has_wishes)
-    check_meeting({a.order->rider, &a}, {b.order->rider, &b}, findings);
+    check_meeting({*a.order->rider, &a}, {*b.order->rider, &b}, findings);
   if (a.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &a, &b);
   if (b.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &b, &a);
 }

@@ -10,7 +10,7 @@ namespace shunlu {
 
 // One row of a search's result. Its floats are its *measures*, which rankers read.
 struct Fit {
-  double departure_time_s, pickup_time_s, dropoff_time_s;
+  double departure_time_s, pickup_time_s, dropoff_time_s, arrival_time_s;
   float detour_s, detour_m;
   float overlap, shared_fraction;
   float approach_s, approach_m;  // from the stop before the pickup

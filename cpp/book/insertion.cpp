@@ -61,7 +61,7 @@ void check_stops(Itinerary& itinerary, Findings& findings) {
 
 // When the car leaves, and how the new rider fares.
 struct Timing {
-  double departure_s, driver_delay_s, pickup_s, dropoff_s, ride_s;
+  double departure_s, driver_delay_s, pickup_s, dropoff_s, arrival_s, ride_s;
   Cost on_board;
 };
 
@@ -74,6 +74,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
           itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s(),
           visits[pickup].time_s,
           visits[dropoff].time_s,
+          itinerary.arrival_s(),
           visits[dropoff].ride_s,
           on_board};
 }
@@ -94,6 +95,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   fit.departure_time_s = timing.departure_s;
   fit.pickup_time_s = timing.pickup_s;
   fit.dropoff_time_s = timing.dropoff_s;
+  fit.arrival_time_s = timing.arrival_s;
   fit.approach_s = trip.seconds(insertion.to_pickup);
   fit.approach_m = insertion.to_pickup.distance_m();
   fit.onward_m = insertion.after_dropoff.distance_m();
@@ -119,7 +121,10 @@ std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
   if (!added.reachable()) return Reason::kNoRoute;
 
   const double approach_s = trip.seconds(roads.to_pickup), ride_s = trip.seconds(roads.direct);
-  const double in_time_s = std::min(ride.latest_s, ride.arrive_by_s - ride_s - ride.dwell_s);
+  const double onward_s =
+      trip.has_destination() ? ride.dwell_s + trip.seconds(roads.from_dropoff) : 0;
+  const double dropoff_by_s = std::min(ride.arrive_by_s, base.arrive_by_s() - onward_s);
+  const double in_time_s = std::min(ride.latest_s, dropoff_by_s - ride_s - ride.dwell_s);
   const double departure_s =
       std::max(base.earliest_s(),
                std::min(std::min(ride.earliest_s, in_time_s) - approach_s, base.latest_s()));
@@ -131,13 +136,13 @@ std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
   check_driving(trip, insertion, added, findings);
   findings.check(Reason::kWaitTooLong, wait_s, trip.limits.max_wait_s);
   findings.check(Reason::kPickupTooLate, pickup_s, ride.latest_s);
-  findings.check(Reason::kArrivalTooLate, dropoff_s, ride.arrive_by_s);
+  findings.check(Reason::kArrivalTooLate, dropoff_s, dropoff_by_s);
   findings.check(Reason::kRideTooLong, ride_s, trip.longest_ride_s(ride));
   findings.check(Reason::kNoSeat, ride.seats, trip.seats);
   if (findings.count() > 0) return findings.first();
   return describe(trip, ride, insertion, added,
                   {departure_s, departure_s - base.earliest_s() + wait_s, pickup_s, dropoff_s,
-                   ride_s, roads.direct});
+                   dropoff_s + onward_s, ride_s, roads.direct});
 }
 
 }  // namespace
@@ -150,6 +155,7 @@ std::optional<Reason> objection(const Trip& trip, const Ride& ride) {
 
 std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                          const Reroute* reroutes) {
+  if (base.is_silent()) return Reason::kCarSilent;
   if (const auto reason = objection(base.trip(), ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
 
@@ -176,7 +182,7 @@ std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride
 }
 
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
-  Vector<Obstacle> obstacles;
+  Vector<Obstacle> obstacles = base.silence();
   Findings of_pair(obstacles);
   check_pair(base.trip(), ride, of_pair);
 

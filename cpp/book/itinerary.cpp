@@ -5,17 +5,31 @@
 #include "book/company.h"
 
 namespace shunlu {
+namespace {
+
+// Stops that are this close, some 20 m in a town, are one place: the car stands there once.
+constexpr int64_t kSamePlaceMs = 3000;
+// By this much, the plan of a car that is on time may be off because of where a fix has put it.
+constexpr double kGpsSlackS = 30;
+
+bool is_same_place(Cost leg) { return leg.duration_ms() <= kSamePlaceMs; }
+
+}  // namespace
 
 Itinerary::Itinerary(const Trip& trip, double now_s)
     : trip_(&trip),
       earliest_s_(std::max(trip.earliest_s, now_s)),
       latest_s_(std::max(trip.latest_s, now_s)),
-      max_wait_s_(trip.limits.max_wait_s) {
+      max_wait_s_(trip.limits.max_wait_s),
+      arrive_by_s_(trip.arrive_by_s),
+      is_silent_(trip.is_silent(now_s)),
+      last_leg_(trip.leg(trip.stops.size())) {
   for (const Stop stop : trip.stops) {
     visits_[count_] =
         visit_of(*trip.booked[stop.rider], stop.rider, stop.is_pickup, trip.legs[count_]);
     ++count_;
   }
+  share_dwells();
   tolerate_broken_limits();
 }
 
@@ -23,7 +37,9 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
     : trip_(base.trip_),
       earliest_s_(base.earliest_s_),
       latest_s_(base.latest_s_),
-      max_wait_s_(base.max_wait_s_) {
+      max_wait_s_(base.max_wait_s_),
+      arrive_by_s_(base.arrive_by_s_),
+      is_silent_(base.is_silent_) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {
     Cost leg = trip_->leg(gap);
@@ -36,15 +52,34 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       visits_[count_++] = visit_of(ride, rider, false, to_dropoff);
       leg = insertion.after_dropoff;
     }
-    if (gap == base.count_) break;
-    visits_[count_] = base.visits_[gap];
-    visits_[count_++].leg = leg;
+    if (gap == base.count_) {
+      last_leg_ = leg;
+    } else {
+      visits_[count_] = base.visits_[gap];
+      visits_[count_++].leg = leg;
+    }
   }
+  share_dwells();
 }
 
 Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const {
   const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
-  return {&ride, rider, is_pickup, leg, deadline_s, trip_->longest_ride_s(ride), 0, 0};
+  return {&ride, rider, is_pickup, leg, deadline_s, trip_->longest_ride_s(ride), 0, 0, 0};
+}
+
+void Itinerary::share_dwells() {
+  double longest_s = 0;
+  uint32_t boarding_here = 0;  // a bit for each rider
+  for (size_t i = 0; i < count_; ++i) {
+    Visit& visit = visits_[i];
+    longest_s = std::max<double>(longest_s, visit.ride->dwell_s);
+    boarding_here |= uint32_t{visit.is_pickup} << visit.rider;
+    // However short a ride is, its two ends are two stops.
+    const bool stays = i + 1 < count_ && is_same_place(visits_[i + 1].leg) &&
+                       !(boarding_here >> visits_[i + 1].rider & 1);
+    visit.dwell_s = stays ? 0 : longest_s;
+    if (!stays) longest_s = boarding_here = 0;
+  }
 }
 
 void Itinerary::schedule() {
@@ -54,46 +89,64 @@ void Itinerary::schedule() {
     if (visit.is_pickup)
       without_waits_s = std::max(without_waits_s, visit.ride->earliest_s - elapsed_s);
     in_time_s = std::min(in_time_s, visit.deadline_s - elapsed_s);
-    elapsed_s += visit.ride->dwell_s;
+    elapsed_s += visit.dwell_s;
   }
+  if (count_ > 0 && !trip_->has_destination()) elapsed_s -= visits_[count_ - 1].dwell_s;
+  in_time_s = std::min(in_time_s, arrive_by_s_ - elapsed_s - trip_->seconds(last_leg_));
   depart_at(std::max(earliest_s_, std::min(without_waits_s, in_time_s)));
 }
 
 void Itinerary::depart_at(double departure_s) {
-  double clock_s = departure_s_ = departure_s;
+  departure_s_ = departure_s;
   double boarded_s[kMaxStops + 1];
   for (size_t rider = 0; rider < trip_->booked.size(); ++rider)
     boarded_s[rider] = trip_->booked[rider]->picked_up_s.value_or(0);
+  // The dwell of a stop at which the car stands has already begun.
+  const bool stands_at_stop = trip_->at_stop_since_s < departure_s;
+  double clock_s = stands_at_stop ? trip_->at_stop_since_s : departure_s;
   wait_s_ = 0;
   for (size_t i = 0; i < count_; ++i) {
     Visit& visit = visits_[i];
+    const bool is_new = visit.rider == trip_->booked.size();
+    if (is_new || !is_same_place(visit.leg)) clock_s = std::max(clock_s, departure_s);
     clock_s += trip_->seconds(visit.leg);
     visit.time_s = visit.is_pickup ? std::max(clock_s, visit.ride->earliest_s) : clock_s;
-    wait_s_ += visit.time_s - clock_s;
-    clock_s = visit.time_s + visit.ride->dwell_s;
+    wait_s_ += std::max(visit.time_s - std::max(clock_s, departure_s), 0.0);
+    clock_s = visit.time_s + visit.dwell_s;
     if (visit.is_pickup) {
-      boarded_s[visit.rider] = clock_s;
+      boarded_s[visit.rider] = std::max(visit.time_s + visit.ride->dwell_s, departure_s);
     } else {
       visit.ride_s = visit.time_s - boarded_s[visit.rider];
     }
   }
+  arrival_s_ = count_ > 0 && !trip_->has_destination()
+                   ? visits_[count_ - 1].time_s
+                   : std::max(clock_s, departure_s) + trip_->seconds(last_leg_);
 }
 
-double Itinerary::arrival_s() const {
-  if (count_ == 0) return departure_s_ + trip_->seconds(trip_->leg(0));
-  const Visit& last = visits_[count_ - 1];
-  if (!trip_->has_destination()) return last.time_s;
-  return last.time_s + last.ride->dwell_s + trip_->seconds(trip_->legs.back());
+Vector<Obstacle> Itinerary::silence() const {
+  if (!is_silent_) return {};
+  const double silent_s = earliest_s_ - trip_->heard_s;
+  return {{Reason::kCarSilent, silent_s, trip_->limits.max_silence_s, {}, {}, {}}};
 }
 
-void Itinerary::check_times(Findings& findings) const {
-  findings.check(Reason::kWaitTooLong, wait_s_, max_wait_s_);
+void Itinerary::check_times(Findings& findings, double slack_s) const {
+  const auto check = [&](Reason reason, double figure, double limit, const Ride* whose) {
+    if (figure > limit + slack_s) findings.check(reason, figure, limit, whose);
+  };
+  check(Reason::kWaitTooLong, wait_s_, max_wait_s_, nullptr);
   for (const Visit& visit : visits()) {
-    findings.check(visit.is_pickup ? Reason::kPickupTooLate : Reason::kArrivalTooLate, visit.time_s,
-                   visit.deadline_s, visit.ride);
-    if (!visit.is_pickup)
-      findings.check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.ride);
+    const Reason late = !visit.is_pickup              ? Reason::kArrivalTooLate
+                        : visit.ride->ends_by_promise ? Reason::kPromiseBroken
+                                                      : Reason::kPickupTooLate;
+    check(late, visit.time_s, visit.deadline_s, visit.ride);
+    if (visit.is_pickup) continue;
+    // A rider may have got in at the start of the dwell, and time on board counts from its end.
+    const bool may_count_dwell = slack_s > 0 && visit.ride->order->picked_up_s;
+    if (!may_count_dwell || visit.ride_s > visit.max_ride_s + visit.ride->dwell_s + slack_s)
+      check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.ride);
   }
+  check(Reason::kArrivalTooLate, arrival_s_, arrive_by_s_, nullptr);
 }
 
 void Itinerary::check_cabin(Index rider, Findings& findings) const {
@@ -126,6 +179,7 @@ void Itinerary::tolerate_broken_limits() {
   depart_at(earliest_s_);
   for (size_t i = 0; i < count_; ++i)
     visits_[i].deadline_s = std::max(visits_[i].deadline_s, visits_[i].time_s);
+  arrive_by_s_ = std::max(arrive_by_s_, arrival_s_);
   schedule();
   max_wait_s_ = std::max(max_wait_s_, wait_s_);
   for (size_t i = 0; i < count_; ++i)
@@ -135,16 +189,20 @@ void Itinerary::tolerate_broken_limits() {
 Vector<Obstacle> Itinerary::broken_limits() const {
   Itinerary as_promised = *this;
   as_promised.max_wait_s_ = trip_->limits.max_wait_s;
+  as_promised.arrive_by_s_ = trip_->arrive_by_s;
   for (size_t i = 0; i < count_; ++i) {
     const Visit& visit = visits_[i];
     as_promised.visits_[i] = visit_of(*visit.ride, visit.rider, visit.is_pickup, visit.leg);
   }
+  as_promised.share_dwells();
   as_promised.depart_at(departure_s_);
 
   Vector<Obstacle> obstacles;
   Findings findings(obstacles);
-  findings.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
-  as_promised.check_times(findings);
+  const double slack_s = trip_->is_under_way ? kGpsSlackS : 0;
+  if (trip_->detour_s() > trip_->max_detour_s + slack_s)
+    findings.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
+  as_promised.check_times(findings, slack_s);
   check_cabin(kNone, findings);
   for (const OrderPtr& order : trip_->booked) check_driver(*trip_, *order, findings);
   return obstacles;

@@ -12,6 +12,7 @@ struct Visit {
   Cost leg;  // from the place before
   double deadline_s;
   double max_ride_s;  // of a drop-off
+  double dwell_s;     // 0 where the next stop is at the same place, and takes this one's dwell
   double time_s;      // the start of its dwell, once scheduled
   double ride_s;      // of a drop-off, once scheduled
 };
@@ -34,7 +35,7 @@ class Itinerary {
   // departure also gives every rider the shortest ride, so no other one needs trying.
   void schedule();
 
-  void check_times(Findings& findings) const;
+  void check_times(Findings& findings, double slack_s = 0) const;
   // Seats and company, while `rider` is on board, or throughout for kNone.
   void check_cabin(Index rider, Findings& findings) const;
 
@@ -43,21 +44,28 @@ class Itinerary {
   double earliest_s() const { return earliest_s_; }
   double latest_s() const { return latest_s_; }
   double departure_s() const { return departure_s_; }
-  // At the destination, or at the last stop where there is none. Not for an insertion.
-  double arrival_s() const;
+  // At the destination, or at the last stop where there is none.
+  double arrival_s() const { return arrival_s_; }
+  double arrive_by_s() const { return arrive_by_s_; }
   double wait_s() const { return wait_s_; }
+  bool is_silent() const { return is_silent_; }
 
-  // What the trip breaks as it stands.
+  // What the trip breaks as it stands. Under way, what GPS noise could explain is left out.
   Vector<Obstacle> broken_limits() const;
+  // That the car has gone silent, if it has.
+  Vector<Obstacle> silence() const;
 
  private:
   Visit visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const;
+  void share_dwells();
   void depart_at(double departure_s);
   void tolerate_broken_limits();
 
   const Trip* trip_;
-  double earliest_s_, latest_s_, max_wait_s_;
-  double departure_s_ = 0, wait_s_ = 0;
+  double earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
+  bool is_silent_;
+  Cost last_leg_;  // to the destination
+  double departure_s_ = 0, wait_s_ = 0, arrival_s_ = 0;
   size_t count_ = 0;
   std::array<Visit, kMaxStops + 2> visits_;
 };

@@ -11,6 +11,7 @@ namespace shunlu {
 enum class Reason {
   kOutsideTime,
   kOutsideArea,
+  kCarSilent,
   kAlreadyBooked,
   kTooManyStops,
   kRideOutOfBand,
@@ -19,6 +20,7 @@ enum class Reason {
   kPickupTooFar,
   kWaitTooLong,
   kPickupTooLate,
+  kPromiseBroken,
   kArrivalTooLate,
   kRideTooLong,
   kNoSeat,
@@ -29,10 +31,10 @@ enum class Reason {
 };
 
 inline constexpr std::array kReasonNames{
-    "OUTSIDE_TIME",     "OUTSIDE_AREA",    "ALREADY_BOOKED", "TOO_MANY_STOPS", "RIDE_OUT_OF_BAND",
-    "NO_ROUTE",         "DETOUR_TOO_LONG", "PICKUP_TOO_FAR", "WAIT_TOO_LONG",  "PICKUP_TOO_LATE",
-    "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG",   "NO_SEAT",        "SAME_PERSON",    "BLOCKED",
-    "MISSING_TAG",      "WILL_NOT_SHARE"};
+    "OUTSIDE_TIME",     "OUTSIDE_AREA",   "CAR_SILENT",       "ALREADY_BOOKED", "TOO_MANY_STOPS",
+    "RIDE_OUT_OF_BAND", "NO_ROUTE",       "DETOUR_TOO_LONG",  "PICKUP_TOO_FAR", "WAIT_TOO_LONG",
+    "PICKUP_TOO_LATE",  "PROMISE_BROKEN", "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG",  "NO_SEAT",
+    "SAME_PERSON",      "BLOCKED",        "MISSING_TAG",      "WILL_NOT_SHARE"};
 
 struct Obstacle {
   Reason reason;

@@ -5,26 +5,30 @@
 #include <optional>
 #include <string>
 
+#include "book/names.h"
 #include "roads/reach.h"
 
 namespace shunlu {
-
-using Names = Vector<std::string>;
 
 // Names whose digests differ are different, which settles most comparisons without reading them.
 inline uint32_t digest(const std::string& name) {
   return static_cast<uint32_t>(std::hash<std::string>()(name));
 }
 
-// A driver or a rider. The lists are sorted.
+// A driver or a rider. All the days of a regular route share one.
 struct Person {
   std::string id;
   Names blocked_ids;
   Names offered_tags;
   Names required_tags;
+  Names required_car_tags;  // of a rider
 
-  bool has_wishes() const { return !blocked_ids.empty() || !required_tags.empty(); }
+  bool has_wishes() const {
+    return !blocked_ids.empty() || !required_tags.empty() || !required_car_tags.empty();
+  }
 };
+
+using PersonPtr = std::shared_ptr<Person>;
 
 inline uint32_t digest_of(const Person& person) {
   return person.id.empty() ? 0 : digest(person.id) | 1;
@@ -45,7 +49,7 @@ struct alignas(64) Ride {
   const Order* order;
   Spot pickup, dropoff;
   Cost direct;
-  double earliest_s, latest_s;
+  double earliest_s, latest_s;  // its window, narrowed by any promise
   double arrive_by_s;
   float dwell_s;
   float max_extra_ride_s;  // NaN: the scene's
@@ -55,6 +59,7 @@ struct alignas(64) Ride {
   bool is_regular;
   bool rides_alone;
   bool has_wishes;
+  bool ends_by_promise;  // `latest_s` is not the window's own end
 
   bool is_open(double now_s) const;
 };
@@ -64,7 +69,7 @@ struct Order : Ride, Listing {
         std::string day_suffix, double earliest_s, double latest_s, double opens_s,
         double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
         std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
-        Names required_car_tags, Person rider)
+        PersonPtr rider, bool ends_by_promise)
       : Ride{this,
              pickup,
              dropoff,
@@ -76,24 +81,23 @@ struct Order : Ride, Listing {
              max_extra_ride_s.value_or(NAN),
              price_minor,
              digest(listing.id + day_suffix),
-             digest_of(rider),
+             digest_of(*rider),
              seats,
              !day_suffix.empty(),
              rides_alone,
-             rider.has_wishes() || !required_car_tags.empty()},
+             rider->has_wishes(),
+             ends_by_promise},
         Listing(std::move(listing)),
         day_suffix(std::move(day_suffix)),
         opens_s(opens_s),
         picked_up_s(picked_up_s),
-        required_car_tags(std::move(required_car_tags)),
         rider(std::move(rider)) {}
   Order(const Order&) = delete;
 
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;
-  Names required_car_tags;
-  Person rider;
+  PersonPtr rider;
 };
 
 inline bool Ride::is_open(double now_s) const { return !is_regular || order->opens_s <= now_s; }

@@ -13,6 +13,7 @@ struct Limits {
   double max_wait_s;
   double extra_ride_share, extra_ride_base_s;  // for orders with no limit of their own
   double min_ride_m, max_ride_m;
+  double max_silence_s;
 };
 
 struct Stop {
@@ -39,10 +40,14 @@ struct Trip : Listing {
   double max_approach_s;  // without one
   int seats;
   Limits limits;
-  Person driver;
+  PersonPtr driver;
   Vector<Point> route;       // of the solo drive, where there is no map
   Vector<Station> stations;  // `places`, on that route
-  uint32_t driver_digest = digest_of(driver);
+  double arrive_by_s;        // the driver's
+  double heard_s;            // under way: the time of the last fix that could be used
+  double at_stop_since_s;    // when the car reached its next stop; NaN unless it stands there
+  uint32_t driver_digest = digest_of(*driver);
+  bool driver_has_wishes = driver->has_wishes();
 
   bool has_destination() const { return places.size() == stops.size() + 2; }
   // New stops can go after the start and after each stop.
@@ -81,7 +86,13 @@ struct Trip : Listing {
   // By then it can no longer be on the road.
   double expires_s() const { return horizon_s(latest_s); }
   double closes_s() const { return is_under_way ? expires_s() : latest_s; }
-  bool is_open(double now_s) const { return opens_s <= now_s && now_s <= closes_s(); }
+  bool is_open(double now_s) const {
+    return is_under_way || (opens_s <= now_s && now_s <= latest_s);
+  }
+  // Nobody knows any longer where the car is.
+  bool is_silent(double now_s) const {
+    return is_under_way && (now_s > heard_s + limits.max_silence_s || now_s > expires_s());
+  }
 };
 
 inline const std::string& id_of(const Trip* trip) { return trip->id; }

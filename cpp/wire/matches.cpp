@@ -71,6 +71,7 @@ std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& id
     match.integer(14, common.estimated);
     match.names(15, rows[i].channels, kChannelNames);
     match.names(16, rows[i].placing.demotions, common.demotion_names);
+    match.timestamp(17, fit.arrival_time_s);
     response.text(1, match.bytes);
   }
   return std::move(response.bytes);

@@ -67,9 +67,9 @@ class Person:
         blocked_ids: Sequence[str],
         offered_tags: Sequence[str],
         required_tags: Sequence[str],
+        required_car_tags: Sequence[str],
         /,
-    ) -> None:
-        """The lists must be sorted."""
+    ) -> None: ...
 
 class Listing:
     def __init__(
@@ -94,8 +94,8 @@ class Order:
         seats: int,
         price_minor: float,
         rides_alone: bool,
-        required_car_tags: Sequence[str],
         rider: Person,
+        ends_by_promise: bool,
         /,
     ) -> None: ...
 
@@ -107,6 +107,7 @@ class Limits:
         extra_ride_base_s: float,
         min_ride_m: float,
         max_ride_m: float,
+        max_silence_s: float,
     ) -> None: ...
 
 class Stop:
@@ -135,7 +136,9 @@ class Trip:
         driver: Person,
         route: Sequence[_Point],
         stations: Sequence[Sequence[float]],
-        /,
+        arrive_by_s: float,
+        heard_s: float,
+        at_stop_since_s: float,
     ) -> None: ...
     places: list[Anchor]
     points: _Floats
@@ -175,6 +178,7 @@ class Itinerary:
     departure_s: float
     arrival_s: float
     stop_times_s: list[float]
+    def silence(self) -> list[Obstacle]: ...
     def broken_limits(self) -> list[Obstacle]: ...
 
 class Pairs:

@@ -28,6 +28,7 @@ class Match(NamedTuple):
     approach_s: float
     overlap: float
     shared_fraction: float
+    arrival_time_s: float
 
 
 @dataclass(frozen=True)

@@ -88,13 +88,17 @@ class RandomTown:
         riders[:on_board] = [
             replace(rider, picked_up_s=NOW - rng.uniform(60, 400)) for rider in riders[:on_board]
         ]
+        riders[on_board:] = [
+            replace(rider, promised_pickup_s=self._maybe(0.3, NOW + rng.uniform(0, 1500)))
+            for rider in riders[on_board:]
+        ]
         turns = [rider.id for rider in riders + riders[on_board:]]
         rng.shuffle(turns)
         earliest_s = NOW + rng.uniform(-200, 600)
         latest_s = max(earliest_s + rng.choice([0, 120, 900]), NOW)
         budget_s = round(self._crossing_s * rng.choice([0, 0.3, 1, 2 + stop_count, 2 + stop_count]))
         served = tuple(self.place() for _ in range(rng.randrange(3)))
-        progress = Progress(self.place(), NOW - rng.choice([0, 30]), served)
+        progress = Progress(self.place(), NOW - rng.choice([0, 0, 30, 30, 300, 301]), served)
         return Trip(
             id,
             self.place(),
@@ -108,6 +112,9 @@ class RandomTown:
             stops=tuple(Stop(who, who in turns[i + 1 :]) for i, who in enumerate(turns)),
             booked=tuple(riders),
             progress=progress if is_under_way else None,
+            arrive_by_s=self._maybe(
+                0.2, latest_s + rng.uniform(1, 4 + stop_count) * self._crossing_s
+            ),
         )
 
     def _draw(self, lng):

@@ -74,7 +74,7 @@ def test_what_has_passed_stops_matching_and_is_then_freed(book, side):
 
 
 def test_a_stored_trip_under_way_starts_from_its_last_place_at_the_present_time():
-    book = engine(trip(progress=progress(15)))
+    book = engine(trip(progress=progress(15)), max_silence_s=9000)
     book.now_s = NOW + 1000
     match = book.match_trips(order(17, 20)).matches["trip"]
     assert match.pickup_time_s == pytest.approx(NOW + 1200, abs=0.05)

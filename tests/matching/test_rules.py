@@ -40,6 +40,7 @@ def test_a_match_and_its_plan_have_every_figure():
         "departure_time_s": NOW,
         "pickup_time_s": about(NOW + 100),
         "dropoff_time_s": about(NOW + 100 + 60 + 1000),
+        "arrival_time_s": about(NOW + 1160 + 60 + 900),
         "pickup_index": 0,
         "dropoff_index": 1,
     }

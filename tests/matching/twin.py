@@ -14,6 +14,7 @@ from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
 
 MAX_STOPS = 16
 ORDER_WINDOW_S = 900
+SAME_PLACE_S = 3
 # A limit that is met exactly holds, though Unix seconds in a float are rounded.
 ROUNDING_S = 1e-5
 SEARCHED_TO_S = 1e-6
@@ -46,6 +47,7 @@ class Run(NamedTuple):
     times_s: dict[Visit, float]
     on_board_s: dict[Rider, float]
     wait_s: float
+    arrival_s: float
 
 
 class Insertion(NamedTuple):
@@ -61,6 +63,7 @@ class Insertion(NamedTuple):
     approach_s: float
     overlap: float
     shared_fraction: float
+    arrival_time_s: float
 
 
 class Twin:
@@ -73,6 +76,9 @@ class Twin:
         pickup, dropoff = self.roads.spot(order.pickup), self.roads.spot(order.dropoff)
         dwell_s = _given(order.dwell_s, self.settings.dwell_s)
         window = _span(order.window, ORDER_WINDOW_S)
+        if window[0] <= _given(order.promised_pickup_s, -1) <= window[1]:
+            shifts_s = -self.settings.max_pickup_shift_s, self.settings.max_pickup_shift_s
+            window = [sorted([*window, order.promised_pickup_s + s])[1] for s in shifts_s]
         return Rider(order, pickup, dropoff, self.roads.drive(pickup, dropoff), *window, dwell_s)
 
     def car(self, trip, now_s):
@@ -94,6 +100,7 @@ class Car:
             earliest_s = latest_s = trip.progress.time_s
         else:
             earliest_s, latest_s = _span(trip.window, scene.window_s)
+        self._is_silent = trip.progress and now_s - earliest_s > twin.settings.max_silence_s
         self._factor = twin.traffic_factor(earliest_s)
         self.earliest_s, self.latest_s = max(earliest_s, now_s), max(latest_s, now_s)
 
@@ -112,7 +119,9 @@ class Car:
             self._spare_s = max(_given(trip.max_detour_s, usual_s) - spent_s, 0)
 
         # What the trip already breaks may get no worse.
-        self._soonest_s = self._run(self._visits, self._legs, self.earliest_s).times_s
+        soonest = self._run(self._visits, self._legs, self.earliest_s)
+        self._soonest_s = soonest.times_s
+        self._arrive_by_s = max(_given(trip.arrive_by_s, math.inf), soonest.arrival_s)
         self.as_it_stands = self._best_run(self._visits, self._legs)
         self._max_wait_s = max(scene.max_wait_s, self.as_it_stands.wait_s)
 
@@ -147,7 +156,8 @@ class Car:
     def _may_take(self, rider):
         order, trip = rider.order, self.trip
         return (
-            len(trip.stops) + 2 <= MAX_STOPS
+            not self._is_silent
+            and len(trip.stops) + 2 <= MAX_STOPS
             and all(order.id != booked.id for booked in trip.booked)
             and self._scene.min_ride_m <= metres(rider.direct) <= self._scene.max_ride_m
             and _may_meet(order.rider, trip.driver)
@@ -185,6 +195,7 @@ class Car:
             approach_s=approach_s,
             overlap=min(1 - metres(added) / with_m, 1) if self.trip.destination else math.nan,
             shared_fraction=metres(sum(legs[pickup_index + 1 : dropoff_index + 1])) / with_m,
+            arrival_time_s=run.arrival_s,
         )
 
     def _has_room(self, visits, rider):
@@ -218,8 +229,13 @@ class Car:
     def _run(self, visits, legs, departure_s):
         clock_s, wait_s, times_s, on_board_s = departure_s, 0, {}, {}
         boarded_s = {rider: rider.order.picked_up_s for rider in self._on_board}
+        here = []  # The visits so far at the place where the car stands.
         for visit, leg in zip(visits, legs, strict=False):
             rider = visit.rider
+            if seconds(leg) > SAME_PLACE_S or Visit(rider, True) in here:
+                clock_s += _dwell_s(here)
+                here = []
+            here.append(visit)
             clock_s += self._seconds(leg)
             if visit.is_pickup and clock_s < rider.earliest_s:
                 wait_s += rider.earliest_s - clock_s
@@ -227,9 +243,10 @@ class Car:
             times_s[visit] = clock_s
             if not visit.is_pickup:
                 on_board_s[rider] = clock_s - boarded_s[rider]
-            clock_s += rider.dwell_s
-            boarded_s[rider] = clock_s
-        return Run(departure_s, times_s, on_board_s, wait_s)
+            boarded_s[rider] = clock_s + rider.dwell_s
+        if self.trip.destination:
+            clock_s += _dwell_s(here) + self._seconds(legs[-1])
+        return Run(departure_s, times_s, on_board_s, wait_s, clock_s)
 
     def _is_late(self, run, by_s=SEARCHED_TO_S):
         for visit, time_s in run.times_s.items():
@@ -237,7 +254,7 @@ class Car:
             due_s = rider.latest_s if visit.is_pickup else _given(rider.order.arrive_by_s, math.inf)
             if time_s > max(due_s, self._soonest_s.get(visit, 0)) + by_s:
                 return True
-        return False
+        return run.arrival_s > self._arrive_by_s + by_s
 
     def _max_on_board_s(self, rider):
         direct_s = self._seconds(rider.direct)
@@ -247,6 +264,10 @@ class Car:
 
     def _seconds(self, cost):
         return self._factor * seconds(cost)
+
+
+def _dwell_s(visits):
+    return max((visit.rider.dwell_s for visit in visits), default=0)
 
 
 def _furthest(good_s, towards_s, holds):

@@ -49,7 +49,14 @@ def check_trip(trip: Trip, at: str = "") -> None:
     else:
         _refuse(at, "outside the nearby scene", max_approach_s=trip.max_approach_s)
     if trip.recurrence:
-        _refuse(at, "with a recurrence", booked=trip.booked or None, progress=trip.progress)
+        _refuse(
+            at,
+            "with a recurrence",
+            booked=trip.booked or None,
+            progress=trip.progress,
+            arrive_by=trip.arrive_by_s,
+        )
+    _check_arrive_by(trip, "departure", at)
     if trip.window or not trip.progress:
         _check_timing(trip.window, trip.recurrence, "departure_window", at)
     if trip.stops or trip.booked:
@@ -72,14 +79,13 @@ def _check_order(order: Order, at: str) -> None:
         raise InvalidInput("BAD_VALUE", f"{order.price_minor} is negative.", f"{at}price_minor")
     if order.recurrence:
         _refuse(at, "with a recurrence", arrive_by=order.arrive_by_s)
-    if (
-        order.window
-        and order.arrive_by_s is not None
-        and order.arrive_by_s < order.window.earliest_s
-    ):
-        raise InvalidInput(
-            "BAD_WINDOW", f"{iso(order.arrive_by_s)} is before the pickup window.", f"{at}arrive_by"
-        )
+    _check_arrive_by(order, "pickup", at)
+
+
+def _check_arrive_by(item: Order | Trip, window_name: str, at: str) -> None:
+    if item.window and item.arrive_by_s is not None and item.arrive_by_s < item.window.earliest_s:
+        message = f"{iso(item.arrive_by_s)} is before the {window_name} window."
+        raise InvalidInput("BAD_WINDOW", message, f"{at}arrive_by")
 
 
 def _check_bookings(trip: Trip, at: str) -> None:

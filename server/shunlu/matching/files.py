@@ -21,7 +21,7 @@ from shunlu.tables import Column, write_table
 
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
-_TIMES = ("departure_time", "pickup_time", "dropoff_time")
+_TIMES = ("departure_time", "pickup_time", "dropoff_time", "arrival_time")
 
 
 def _optional(kind: Any, *names: str) -> list[Column]:
@@ -54,6 +54,7 @@ def trip_columns(scene: Scene) -> tuple[Column, ...]:
             False,
             ("departure_window.latest", "departure_latest", "latest_departure_time"),
         ),
+        *_optional("time", "arrive_by"),
         *_optional("integer", "seats", "max_detour_s", "max_approach_s"),
         *_optional("text", "driver_id", *_LISTS),
     )
@@ -115,6 +116,7 @@ def match_trips(
             seats=DEFAULT_SEATS if seats is None else seats,
             max_detour_s=rows.count("max_detour_s", row),
             max_approach_s=rows.count("max_approach_s", row),
+            arrive_by_s=rows.number("arrive_by", row),
         )
         ranking, _ = matcher.match_orders(trip, limit, window.earliest_s, Stopwatch(), at="")
         return Matched(

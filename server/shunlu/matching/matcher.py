@@ -53,10 +53,10 @@ class Matcher:
     ) -> tuple[Ranking, list[Obstacle]]:
         """The best orders, and what the trip breaks as it stands."""
         placed = self._trip(trip, now_s, at)
-        is_busy = trip.stops or trip.progress
-        broken = (
-            in_words(_native.Itinerary(placed.days[0], now_s).broken_limits()) if is_busy else []
-        )
+        broken = []
+        if trip.stops or trip.progress or trip.arrive_by_s:
+            itinerary = _native.Itinerary(placed.days[0], now_s)
+            broken = in_words([*itinerary.silence(), *itinerary.broken_limits()])
         watch.lap("place")
         fits = self.index.orders_that_fit(placed.days, now_s)
         watch.lap_search(fits)

@@ -9,6 +9,7 @@ from shunlu.matching.checks import iso
 _SECONDS = "{figure:.0f} s; the limit is {limit:.0f} s."
 _LATE = "at {figure_time}, {over:.0f} s after the limit of {limit_time}."
 _MESSAGES = {
+    "CAR_SILENT": f"The car has not been heard from for {_SECONDS}",
     "ALREADY_BOOKED": "The trip already holds {order}.",
     "TOO_MANY_STOPS": "The trip would have {figure:.0f} stops; the limit is {limit:.0f}.",
     "RIDE_OUT_OF_BAND": "The ride is {figure:.0f} m; this scene takes {bound} {limit:.0f} m.",
@@ -17,7 +18,8 @@ _MESSAGES = {
     "PICKUP_TOO_FAR": f"The drive to the pickup takes {_SECONDS}",
     "WAIT_TOO_LONG": f"The car waits for {_SECONDS}",
     "PICKUP_TOO_LATE": f"The pickup of {{order}} is {_LATE}",
-    "ARRIVAL_TOO_LATE": f"The drop-off of {{order}} is {_LATE}",
+    "PROMISE_BROKEN": f"The pickup of {{order}} is too long after the promised time: {_LATE}",
+    "ARRIVAL_TOO_LATE": f"{{arrival}} is {_LATE}",
     "RIDE_TOO_LONG": f"The time on board for {{order}} is {_SECONDS}",
     "NO_SEAT": "Riders need {figure:.0f} seats at once; the car has {limit:.0f}.",
     "SAME_PERSON": "{asker} and {other} are one person.",
@@ -44,9 +46,12 @@ def in_words(obstacles: Iterable[_native.Obstacle]) -> list[Obstacle]:
 
 def _in_words(found: _native.Obstacle) -> Obstacle:
     template = _MESSAGES[found.reason]
-    is_late = found.reason.endswith("_LATE")
+    is_late = template.endswith(_LATE)
     message = template.format(
         order=f"order {found.order_id}",
+        arrival=f"the drop-off of order {found.order_id}"
+        if found.order_id
+        else "the driver's arrival",
         asker=_who(found.order_id),
         other=_who(found.other_order_id),
         tag=found.tag,

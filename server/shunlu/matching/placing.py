@@ -20,6 +20,8 @@ from shunlu.matching.terrain import Survey, Terrain, Waypoint
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
+# A trip with riders, or under way, stays stored this long after it should have ended.
+LATE_TRIP_KEPT_S = 2 * 3600
 _LAST_DATE = "recurrence.last_date"
 
 
@@ -56,7 +58,9 @@ class Placer:
     def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
         self._terrain = terrain
         self._settings = settings
-        self._limits = {scene: _limits(settings.of(scene)) for scene in Scene}
+        self._limits = {
+            scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
+        }
 
     def item(self, item: Item, now_s: float) -> Placed[Any]:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
@@ -72,6 +76,8 @@ class Placer:
         days = days_of(order, ORDER_WINDOW_S, self._settings.days_ahead, now_s)
         cells = cell_of(pickup), cell_of(dropoff)
         listing = _native.Listing(order.id, pickup, dropoff, *cells)
+        rider = _person(order.rider, order.required_car_tags)
+        from_s, until_s = self._promised_span(order, days)
         placed = [
             _native.Order(
                 listing,
@@ -79,8 +85,8 @@ class Placer:
                 dropoff,
                 direct,
                 day.id_suffix,
-                day.earliest_s,
-                day.latest_s,
+                max(day.earliest_s, from_s),
+                min(day.latest_s, until_s),
                 day.opens_s,
                 math.inf if order.arrive_by_s is None else order.arrive_by_s,
                 self._settings.dwell_s if order.dwell_s is None else order.dwell_s,
@@ -89,8 +95,8 @@ class Placer:
                 order.seats,
                 float(order.price_minor),
                 order.rides_alone,
-                order.required_car_tags,
-                _person(order.rider),
+                rider,
+                until_s < day.latest_s,
             )
             for day in days
         ]
@@ -106,6 +112,7 @@ class Placer:
         survey, start, end = drive.survey, drive.places[0], drive.places[-1]
         cells = cell_of(start), cell_of(end) if trip.destination else 0
         listing = _native.Listing(trip.id, start, end, *cells)
+        driver = _person(trip.driver)
 
         def on(day: Day) -> _native.Trip:
             factor = self._terrain.traffic_factor(trip, survey.solo, day.earliest_s)
@@ -130,9 +137,12 @@ class Placer:
                 scene.max_approach_s if trip.max_approach_s is None else trip.max_approach_s,
                 trip.seats,
                 self._limits[trip.scene],
-                _person(trip.driver),
+                driver,
                 survey.route,
                 survey.stations,
+                arrive_by_s=math.inf if trip.arrive_by_s is None else trip.arrive_by_s,
+                heard_s=day.earliest_s,
+                at_stop_since_s=math.nan,
             )
 
         if trip.progress:
@@ -145,7 +155,9 @@ class Placer:
             end_s = ends_s(trip.recurrence, scene.window_s)
             return Placed(days, end_s, end_s, at + _LAST_DATE, *journey)
         field = "progress.time" if trip.progress else "departure_window"
-        return Placed(days, days[0].closes_s, days[0].expires_s, at + field, *journey)
+        expires_s = days[0].expires_s + (LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0)
+        closes_s = expires_s if trip.progress else days[0].latest_s
+        return Placed(days, closes_s, expires_s, at + field, *journey)
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """The trip with its progress's `track` filled in, given an earlier progress of the car."""
@@ -162,6 +174,13 @@ class Placer:
     def moved(self, trip: Trip, before: Placed[_native.Trip], now_s: float) -> Placed[_native.Trip]:
         """What `trip` gives, quickly, where only the fix and its track differ from `before`."""
         return self.trip(trip, now_s)
+
+    def _promised_span(self, order: Order, days: list[Day]) -> tuple[float, float]:
+        promised_s, shift_s = order.promised_pickup_s, self._settings.max_pickup_shift_s
+        # A window that has been moved away from the promise replaces it.
+        if promised_s is None or not days[0].earliest_s <= promised_s <= days[0].latest_s:
+            return -math.inf, math.inf
+        return promised_s - shift_s, promised_s + shift_s
 
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
         terrain = self._terrain
@@ -207,17 +226,18 @@ def _start_s(days: list[Day], now_s: float) -> float:
     return max(days[0].earliest_s, now_s) if days else now_s
 
 
-def _limits(scene: SceneSettings) -> _native.Limits:
+def _limits(scene: SceneSettings, max_silence_s: float) -> _native.Limits:
     return _native.Limits(
         scene.max_wait_s,
         scene.extra_ride_share,
         scene.extra_ride_base_s,
         scene.min_ride_m,
         scene.max_ride_m,
+        max_silence_s,
     )
 
 
-def _person(person: Person) -> _native.Person:
+def _person(person: Person, required_car_tags: Sequence[str] = ()) -> _native.Person:
     return _native.Person(
-        person.id, sorted(person.blocked_ids), sorted(person.offered_tags), person.required_tags
+        person.id, person.blocked_ids, person.offered_tags, person.required_tags, required_car_tags
     )

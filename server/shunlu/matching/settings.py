@@ -62,6 +62,8 @@ class EstimateSettings(Section):
 class MatchingSettings(Section):
     snap_radius_m: float = Field(default=DEFAULT_SNAP_RADIUS_M, gt=0, le=10_000)
     dwell_s: float = Field(default=60, ge=0, le=3600)
+    max_pickup_shift_s: NonNegativeFloat = 300
+    max_silence_s: PositiveFloat = 300
     route_tolerance_m: NonNegativeFloat = 5
     days_ahead: int = Field(default=7, ge=1, le=31)
     max_orders: PositiveInt = 2_000_000

@@ -6,7 +6,12 @@ from tests.matching.ranking.street import matcher_of, order_from, ranked
 
 FLOATS = {"score": -0.5, "detour_s": 0, "detour_m": -12.25, "shared_fraction": 1, "approach_s": 7}
 INDEXES = {"pickup_index": 0, "dropoff_index": 200}
-TIMES_US = {"departure_time": 0, "pickup_time": 1_799_049_600_250_001, "dropoff_time": 2**51}
+TIMES_US = {
+    "departure_time": 0,
+    "pickup_time": 1_799_049_600_250_001,
+    "dropoff_time": 2**51,
+    "arrival_time": 1,
+}
 
 
 @pytest.mark.parametrize("lists_orders", [True, False])
