@@ -10,6 +10,16 @@ auto is_in(Span<bool> covered) {
   return [covered](Index cell) { return cell >= covered.size() || covered[cell]; };
 }
 
+bool have_same_places(const Trip& a, const Trip& b) {
+  const auto key = [](const Spot& spot) {
+    return std::tie(spot.link, spot.junction, spot.offset[0], spot.offset[1], spot.faces[0],
+                    spot.faces[1], spot.has_heading);
+  };
+  return a.stops.size() == b.stops.size() &&
+         std::equal(a.places.begin(), a.places.end(), b.places.begin(), b.places.end(),
+                    [&](const Spot& x, const Spot& y) { return key(x) == key(y); });
+}
+
 }  // namespace
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
@@ -31,6 +41,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
   const std::shared_lock lock(mutex_);
   Pairs recalled{Pairs::kOrders, {}, {}, shelves_.id_count(), {}};
   recalled.counted.pin = shelves_.pin();
+  recalled.counted.may_repeat = days.size() > 1;
   Candidates candidates;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
@@ -60,6 +71,8 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
   const std::shared_lock lock(mutex_);
   Fits fits;
   fits.pin = shelves_.pin();
+  fits.may_repeat = days.size() > 1;
+  const Trip* aimed_at = nullptr;
   size_t aimed_for = 0;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
@@ -96,8 +109,11 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
       continue;
     }
     GapByGap& roads = scratch->gap_by_gap;
-    // Every day has the same places.
-    if (lookups >= 2 * aimed_for) roads.aim(map, *trip, aimed_for = lookups);
+    // The days of a regular trip share their places, but for those that have bookings.
+    if (!aimed_at || lookups >= 2 * aimed_for || !have_same_places(*aimed_at, *trip)) {
+      roads.aim(map, *trip, aimed_for = lookups);
+      aimed_at = trip.get();
+    }
     const GapByGap::GapFloors* const floors = roads.floors(*trip);
     if (trip->stops.empty() && trip->has_destination()) {
       // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.

@@ -12,7 +12,8 @@ struct OrderRow : Timed {
 };
 
 // Open orders, for the driver's side. `covered` says, by cell, whether it lies under the trip's
-// rectangles. A regular route is one Trip or Order for each of its days.
+// rectangles. A regular route is one Trip or Order for each of its days, and the days of a query
+// may differ in their places and stops.
 class OrderBook : public Book<OrderRow, Ride> {
  public:
   void put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,

@@ -36,6 +36,7 @@ void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
 
 Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s) {
   Pairs all{Pairs::kOrders, {}, {}, 0, {}};
+  all.counted.may_repeat = trips.size() > 1 || orders.size() > 1;
   for (const TripPtr& trip : trips)
     for (const OrderPtr& order : orders)
       if (trip->is_open(now_s) && order->is_open(now_s))

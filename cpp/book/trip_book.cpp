@@ -71,6 +71,7 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   const std::shared_lock lock(mutex_);
   Pairs recalled{Pairs::kTrips, {}, {}, shelves_.id_count(), {}};
   recalled.counted.pin = shelves_.pin();
+  recalled.counted.may_repeat = days.size() > 1;
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
@@ -100,6 +101,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
   const std::shared_lock lock(mutex_);
   Fits fits;
   fits.pin = shelves_.pin();
+  fits.may_repeat = days.size() > 1;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
     const double from_s = std::max(order->earliest_s, now_s), until_s = order->latest_s;

@@ -61,6 +61,20 @@ def test_an_upsert_moves_an_order():
     assert list(book.match_orders(trip(44, 50)).matches) == ["new"]
 
 
+def test_the_days_of_a_query_may_differ_in_their_places(book):
+    # The second day has fewer orders in its time, which alone would not call for a new query.
+    early = [order(12, 20, f"early-{i}", window=window(0, 600)) for i in range(40)]
+    both = order(26, 27, "both", window=window(0, 90_000))
+    book.put(*early, both, order(36, 40, "late", window=window(86_400, 90_000)))
+    trips = trip(route=ROUTE), trip(25, 43, window=window(86_400, 86_400), route=ROUTE)
+    days = [day for each in trips for day in book.index.place.trip(each, NOW).days]
+    fits = book.index.orders_that_fit(days, NOW)
+    assert sorted(fits.ids()) == sorted([*(each.id for each in early), "both", "late"])
+    # 16 km from the first day's start, and 11 km from the second's.
+    pickups_s = dict(zip(fits.ids(), fits.rows["pickup_time_s"] - NOW, strict=True))
+    assert (pickups_s["both"], pickups_s["late"]) == pytest.approx((1600, 87_500), abs=5)
+
+
 def test_what_has_passed_stops_matching_and_is_then_freed(book, side):
     make, query = side
     early, late = make("early", 500), make("late", 3000)
