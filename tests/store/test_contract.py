@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from time import perf_counter
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, Unavailable
 from shunlu.store.following import Follower
 from shunlu.store.freshness import Views
 from shunlu.store.records import Entry, Receipt, Record, Removal
@@ -285,6 +286,19 @@ def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_moment(open_
             other.write([*(record(str(i)) for i in range(1000)), record("early", 2)], NOW_S)
             follower.catch_up(NOW_S)
         assert "early" in seen
+
+
+@pytest.mark.parametrize("payload", [b"\xc1", b"\x01", b"\xa1\xff"], ids=["junk", "type", "text"])
+def test_a_follower_names_a_damaged_record_and_goes_on_once_it_is_rewritten(store, payload):
+    seen, decode = [], msgspec.msgpack.Decoder(str).decode
+    follower = Follower(store, ["order"], lambda r, _: seen.append(decode(r.payload)))
+    store.write([record("bad\x1b", payload=payload), record("b", payload=b"\xa1b")], NOW_S)
+    with pytest.raises(Unavailable, match=r"stored order 'bad\\x1b' is damaged") as raised:
+        follower.catch_up(NOW_S)
+    assert (raised.value.reason, seen) == ("STORE_DAMAGED", [])
+    store.write([record("bad\x1b", payload=b"\xa1a")], NOW_S)
+    follower.catch_up(NOW_S)
+    assert seen == ["b", "a"]
 
 
 def test_a_commit_names_what_has_changed_since_it_was_read_and_then_writes_nothing(store):

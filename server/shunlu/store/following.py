@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import TypeVar
 
 from shunlu.errors import Exhausted
-from shunlu.store.records import Record, Store
+from shunlu.store.records import DECODE_ERRORS, Record, Store, damaged
 
 _READ_AT_ONCE = 200
 _PAGE = 5000
@@ -21,7 +21,8 @@ class Follower:
     """Hands `apply` the latest state of each record of some kinds, in the order of the feed.
 
     It starts at the beginning, so the first `catch_up` loads all. A record may be a removal, or
-    may have expired. Expiry itself is not in the feed.
+    may have expired. Expiry itself is not in the feed. If `apply` cannot decode a payload, the
+    error names the record, and the follower stays before it.
     """
 
     def __init__(
@@ -40,7 +41,10 @@ class Follower:
             with self.lock:
                 records = self._store.changes(self._sequence, _READ_AT_ONCE, self._kinds)
                 for record in records:
-                    self._apply(record, now_s)
+                    try:
+                        self._apply(record, now_s)
+                    except DECODE_ERRORS as error:
+                        raise damaged(record, error) from error
                     self._sequence = record.sequence
             if len(records) < _READ_AT_ONCE:
                 return

@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import msgspec
+
+from shunlu.errors import Unavailable
 
 REMOVAL_MEMORY_S = 24 * 3600
 # Reasons of Unavailable. After the second, what a process holds in memory is of another history.
 LOST, REPLACED = "STORE_LOST", "STORE_REPLACED"
+DAMAGED = "STORE_DAMAGED"
+# The reason of Exhausted, whatever the store has run out of.
+DISK_FULL = "DISK_FULL"
+DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError)
+
+Value = TypeVar("Value")
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
@@ -56,6 +64,23 @@ class Receipt(msgspec.Struct, frozen=True, gc=False):
 
 
 EntryOf = Callable[[Sequence[Receipt]], bytes | None]
+
+
+def decoded(record: Record | Entry, decode: Callable[[bytes], Value]) -> Value:
+    """Decodes the payload, or raises an error that names the damaged record."""
+    try:
+        return decode(record.payload or b"")
+    except DECODE_ERRORS as error:
+        raise damaged(record, error) from error
+
+
+def damaged(record: Record | Entry, why: Exception) -> Unavailable:
+    if isinstance(record, Entry):
+        name = f"journal entry {record.sequence}"
+    else:
+        name = f"{record.kind} {record.id!r}"
+    message = f"the stored {name} is damaged ({why}). Delete it, or restore a backup."
+    return Unavailable(DAMAGED, message)
 
 
 def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
@@ -151,6 +176,9 @@ class Store(Protocol):
     def purge(self, now_s: float) -> list[Record]:
         """Frees the room of some of what is forgotten, and returns it. Empty when none is left."""
 
+    def scrub(self) -> None:
+        """Removed payloads leave the store's files."""
+
     def entries(self, after_sequence: int, limit: int) -> list[Entry]: ...
 
     def trim(self, through_sequence: int, before_s: float) -> None:
@@ -160,6 +188,10 @@ class Store(Protocol):
         """Gives what differs after any write. Inside, the feeds may leave out later writes."""
 
     def check(self) -> None:
-        """Raises Unavailable unless it can be used. A store that was lost resumes only by this."""
+        """Raises Unavailable unless it can be used. A store that was lost resumes only by this.
+
+        Raises Exhausted while ordinary writes would be refused for want of room. Reads are then
+        still fresh, and removals work.
+        """
 
     def close(self) -> None: ...

@@ -108,6 +108,8 @@ class RedisStore:
     def purge(self, now_s: float) -> list[Record]:
         return _records(self._run(scripts.PURGE, now_s, _DROPPED_AT_ONCE))
 
+    def scrub(self) -> None: ...
+
     def entries(self, after_sequence: int, limit: int) -> list[Entry]:
         if not self._may_be_past("journal", after_sequence):
             return []

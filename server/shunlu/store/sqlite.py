@@ -144,6 +144,10 @@ class SqliteStore:
 
         return self._commit(work)
 
+    def scrub(self) -> None:
+        with self._writing, self._errors_explained(), self._turn_to_write():
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def entries(self, after_sequence: int, limit: int) -> list[Entry]:
         statement = "SELECT * FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?"
         with self._reading, self._errors_explained():
@@ -171,6 +175,7 @@ class SqliteStore:
         opened.callback(connection.close)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
         connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
         return connection
 

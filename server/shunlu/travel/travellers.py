@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import Unsupported
 from shunlu.store.following import Follower, until_unchanged
-from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store
+from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store, decoded
 from shunlu.travel.actions import MEETINGS, Action
 from shunlu.travel.popularity import NO_STANDING, Changes, Popularity, Standing, fold, taken_back
 from shunlu.travel.traveller import Profile, Traveller
@@ -83,10 +83,15 @@ class Travellers:
             # Unlike a removal, an empty record is not remembered.
             gone = Record(USERS, _key(user_id), 0, None, 0, 0)
             writes = [(stored, gone), *items.writes(taken_back(traveller, items.standing))]
-            is_stored = self._store.write_if_unchanged(writes, now_s)
-            return {user_id: len(traveller.actions)} if is_stored else None
+            read = {(new.kind, new.id): old.sequence if old else 0 for old, new in writes}
+            records = [new for _, new in writes]
+            changed = self._store.commit(read, records, now_s, may_use_reserve=True)
+            return None if changed else {user_id: len(traveller.actions)}
 
-        return self._in_steps([user_id], attempt, now_s)[user_id]
+        deleted = self._in_steps([user_id], attempt, now_s)[user_id]
+        # Even if nothing was stored: this may be the retry of a call that failed just here.
+        self._store.scrub()
+        return deleted
 
     def set_available(self, by_item: Mapping[str, bool], now_s: float) -> None:
         def attempt(item_ids: Sequence[str]) -> Changes | None:
@@ -153,11 +158,11 @@ def _counted_items(actions: Iterable[Action]) -> list[str]:
 
 
 def _traveller(record: Record | None) -> Traveller:
-    return Traveller(*_USER.decode(_content(record))) if record and record.payload else Traveller()
+    return Traveller(*_content(record, _USER)) if record and record.payload else Traveller()
 
 
 def _standing(record: Record | None, now_s: float) -> Standing:
-    return _ITEM.decode(_content(record)) if record and record.is_live(now_s) else NO_STANDING
+    return _content(record, _ITEM) if record and record.is_live(now_s) else NO_STANDING
 
 
 def _key(user_id: str) -> str:
@@ -168,7 +173,7 @@ def _payload(content: object) -> bytes:
     return bytes([FORMAT_VERSION]) + _ENCODER.encode(content)
 
 
-def _content(record: Record) -> memoryview:
+def _content(record: Record, decoder: msgspec.msgpack.Decoder[Result]) -> Result:
     if not record.payload or record.payload[0] != FORMAT_VERSION:
         raise Unsupported("BAD_STATE", f"a stored {record.kind} needs a newer shunlu.")
-    return memoryview(record.payload)[1:]
+    return decoded(record, lambda payload: decoder.decode(memoryview(payload)[1:]))

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from shunlu.store.records import Record
+from shunlu.store.records import Record, decoded
 
 MAX_CAMPAIGN_DAYS = 92
 # Whatever is known of a campaign must outlast it.
@@ -24,4 +24,4 @@ def record_of(kind: str, id: str, value: object, from_s: float) -> Record:
 
 
 def value_in(record: Record, kind: type[Value]) -> Value:
-    return msgspec.msgpack.decode(record.payload or b"", type=kind)
+    return decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=kind))
