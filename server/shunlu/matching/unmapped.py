@@ -38,8 +38,8 @@ MAX_DRIVE_KM = 3000
 
 
 class Unmapped:
-    def __init__(self, settings: EstimateSettings) -> None:
-        self.zone = ZoneInfo("UTC")
+    def __init__(self, settings: EstimateSettings, timezone: str = "UTC") -> None:
+        self.zone = ZoneInfo(timezone)
         self._speed_mps = settings.speed_kmh / 3.6
         self._off_route = settings.off_route
         self._circuity = settings.circuity
