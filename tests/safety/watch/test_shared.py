@@ -10,7 +10,7 @@ import pytest
 from shunlu.errors import NotFound, Unavailable
 from shunlu.models.live import Loaded
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.watches import Report, Watches
+from shunlu.safety.watch.watches import Report, Update, Watches
 from shunlu.store.records import Record
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
@@ -43,14 +43,14 @@ def pair(tmp_path):
 @contextmanager
 def overtaken_by(rival):
     """The rival acts between the next writer's read and its write."""
-    write, rivals = SqliteStore.write_if_unchanged, [rival]
+    write, rivals = SqliteStore.commit, [rival]
 
-    def late(*arguments):
+    def late(*arguments, **options):
         if rivals:
             rivals.pop()()
-        return write(*arguments)
+        return write(*arguments, **options)
 
-    with patch.object(SqliteStore, "write_if_unchanged", late):
+    with patch.object(SqliteStore, "commit", late):
         yield
     assert not rivals
 
@@ -109,6 +109,18 @@ def test_a_report_that_the_end_overtakes_does_not_revive_the_trip(pair):
     assert first.trace("t", START_S).state == "ended"
 
 
+def test_a_conflict_on_one_trip_of_a_batch_judges_only_that_trip_again(pair, tmp_path):
+    first, second = pair
+    updates = [Update(id, [stop(5000)], START_S, POINTS[:10]) for id in "stu"]
+    with (
+        overtaken_by(lambda: second.report("t", Report(POINTS[10:15]), START_S + 70)),
+        patch.object(first._judge, "review", wraps=first._judge.review) as review,
+    ):
+        first.follow(updates, START_S + 70)
+    assert [call.args[0].id for call in review.call_args_list] == ["s", "t", "u", "t"]
+    assert [len(stored_trip(tmp_path, id, START_S).points) for id in "stu"] == [10, 15, 10]
+
+
 def test_of_two_starts_at_once_one_is_new(pair):
     first, second = pair
     with overtaken_by(lambda: second.start("u", [stop(1)], START_S, START_S)):
@@ -129,7 +141,7 @@ def test_a_cursor_of_one_process_resumes_on_a_new_one(pair, tmp_path):
 def test_an_outage_of_the_store_refuses_reports_and_is_no_silence(pair):
     first, _ = pair
     with (
-        patch.object(SqliteStore, "write_if_unchanged", side_effect=LOST),
+        patch.object(SqliteStore, "commit", side_effect=LOST),
         pytest.raises(Unavailable),
     ):
         first.report("t", Report(POINTS[:100]), START_S + 500)
@@ -174,4 +186,8 @@ def test_two_replicas_over_valkey(tmp_path):
             watches.report("t", Report(batch), now_s)
         watches.tidy(now_s + 180)
         assert heard_by_each(pair, now_s + 180) == [["+deviation", "+lost_signal"]] * 2
+        (news,) = watches.follow([Update("u", [stop(5000)], START_S, POINTS[:100])], now_s)
+        assert [alert.kind for alert in news.raised] == ["deviation"]
+        watches.end_all(["u"], now_s)
+        assert watches.trace("u", now_s).state == "ended"
         assert watches.end("t", now_s + 180).alerts == watches.trace("t", now_s + 180).alerts

@@ -61,7 +61,9 @@ class Judge:
             for each in episodes(trip.points, fixes, windows, trip.measures, self._values)
         ]
         if trip.is_silent and not any(each.is_silence for each in found):
-            found.append(self._silence(trip, windows))
+            silence = self._silence(trip, windows)
+            if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):
+                found.append(silence)
         is_waiting = bool(found or trip.alerts) and self._settle(
             trip, found, windows, model, may_wait
         )

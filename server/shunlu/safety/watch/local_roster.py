@@ -1,14 +1,14 @@
 """The trips under watch by one process: in memory, and saved to the store in the background."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from shunlu.errors import NotFound, ShunluError
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.feed import Feed, Notice, notices_between
-from shunlu.safety.watch.records import WATCH, State, Trace, Watched, stored_trace
-from shunlu.safety.watch.roster import Result, check_may_start, not_watched
+from shunlu.safety.watch.records import TRACE, WATCH, State, Trace, Watched, stored_trace, trace_in
+from shunlu.safety.watch.roster import Result, Start, check_room, not_watched, trip_over
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Timetable
 from shunlu.store.following import live_records
@@ -31,13 +31,14 @@ class LocalRoster:
         self.feed = Feed(version_at(now_s))
         for watched in sorted(self._trips.values(), key=lambda each: each.active_s):
             self.timetable.put(watched.trip.id, watched.clocks())
-            self.feed.publish([Notice(alert, False) for alert in watched.trip.alerts])
+            self.feed.publish([Notice(alert, False) for alert in watched.trip.all_alerts])
 
     def add(self, new: Watched, now_s: float) -> bool:
         id = new.trip.id
         if not (known := self._trips.get(id)) or known.is_over:
-            is_over = bool(known or stored_trace(self._store, id, now_s))
-            check_may_start(self._settings, len(self._trips), is_over=is_over)
+            if known or stored_trace(self._store, id, now_s):
+                raise trip_over()
+            check_room(self._settings, len(self._trips))
         watched = self._trips.setdefault(id, new)
         try:
             self._save([watched], now_s)
@@ -61,21 +62,52 @@ class LocalRoster:
             except ShunluError:
                 # The caller is left without the news, and will try again.
                 watched.told_ids, watched.state = told_ids, State.WATCHED
+                self.timetable.put(id, watched.clocks())
                 raise
         return result
 
-    def change_all(self, ids: Sequence[str], step: Callable[[Watched], None], now_s: float) -> None:
+    def change_all(
+        self,
+        ids: Sequence[str],
+        step: Callable[[Watched], None],
+        now_s: float,
+        *,
+        may_use_reserve: bool = False,
+    ) -> None:
+        """It needs no reserve: a trip that is over and cannot be saved waits in memory."""
         over = []
         for id in ids:
             with suppress(NotFound):
                 self._run(watched := self._find(id), step)
                 over += [watched] * watched.is_over
-        try:
-            self._save(over, now_s)
-        except ShunluError:
-            for watched in over:
-                watched.state = State.WATCHED
-            raise
+        self._save(over, now_s)
+
+    def start_or_change(
+        self,
+        ids: Sequence[str],
+        starts: Mapping[str, Start],
+        step: Callable[[Watched], Result],
+        now_s: float,
+    ) -> list[Result | ShunluError]:
+        """New trips and new stops are saved at once. If that fails they wait, as points do."""
+        started = self._start_all({k: v for k, v in starts.items() if k not in self._trips}, now_s)
+        outcomes: list[Result | ShunluError] = []
+        urgent = []
+        for id in ids:
+            watched = started.get(id) or self._trips.get(id) or not_watched()
+            if isinstance(watched, ShunluError):
+                outcomes.append(watched)
+                continue
+            plans = watched.trip.plans
+            try:
+                outcomes.append(self._run(watched, step))
+            except ShunluError as error:
+                outcomes.append(error.with_traceback(None))
+            if id in started or watched.trip.plans is not plans:
+                urgent.append(watched)
+        with suppress(ShunluError):
+            self._save(urgent, now_s)
+        return outcomes
 
     def trace(self, id: str, now_s: float) -> Trace | None:
         if watched := self._trips.get(id):
@@ -103,18 +135,38 @@ class LocalRoster:
             return watched
         raise not_watched()
 
+    def _start_all(
+        self, starts: Mapping[str, Start], now_s: float
+    ) -> dict[str, Watched | ShunluError]:
+        try:
+            traces = self._store.read(TRACE, list(starts), now_s) if starts else {}
+        except ShunluError as error:
+            return dict.fromkeys(starts, error)
+        started: dict[str, Watched | ShunluError] = {}
+        for id, start in starts.items():
+            try:
+                new = start(trace_in(traces.get(id), now_s))
+                check_room(self._settings, len(self._trips))
+                started[id] = self._trips.setdefault(id, new)
+            except ShunluError as error:
+                started[id] = error.with_traceback(None)
+        return started
+
     def _run(self, watched: Watched, step: Callable[[Watched], Result]) -> Result:
         with watched.lock:
             if watched.is_over:
                 raise not_watched()
-            trip, before = watched.trip, watched.trip.alerts
+            id, before = watched.trip.id, watched.trip.all_alerts
             result = step(watched)
-            self._unsaved[trip.id] = None
-            self.timetable.put(trip.id, watched.clocks())
-            if notices := notices_between(before, trip.alerts):
+            self._unsaved[id] = None
+            if watched.is_over:
+                self.timetable.drop(id)
+            else:
+                self.timetable.put(id, watched.clocks())
+            if notices := notices_between(before, watched.trip.all_alerts):
                 self.feed.count(notices)
                 self.feed.publish(notices)
-                self._with_news[trip.id] = None
+                self._with_news[id] = None
         return result
 
     def _save(self, trips: Sequence[Watched], now_s: float) -> None:

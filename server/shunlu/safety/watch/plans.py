@@ -24,7 +24,7 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Plan(msgspec.Struct, frozen=True, gc=False):
-    """The stops that were still to be made at that time."""
+    """The stops that were still to be made at that time. With none, the watch is paused."""
 
     from_s: float
     stops: tuple[Stop, ...]

@@ -9,14 +9,15 @@ import numpy as np
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.history import History, Track, driver_points, rider_points
 from shunlu.safety.watch.plans import Plan
-from shunlu.safety.watch.points import Point, unpacked
+from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Clocks
 from shunlu.safety.watch.trip import Trip
 from shunlu.store.records import Change, Record, Removal, Store
 from shunlu.units import DAY_S
-from shunlu_kernels.trace_points import DRIVER, POINT, compress_in_time
+from shunlu_kernels.trace_points import POINT
 from shunlu_kernels.trace_scores import MEASURE
 
 # The number is the version of the payload.
@@ -41,6 +42,7 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
     active_s: float
     heard_s: float = 0.0
     waiting_s: float | None = None
+    history: History | None = None
 
     @classmethod
     def of(cls, watched: "Watched") -> "Saved":
@@ -59,6 +61,7 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
             watched.active_s,
             watched.heard_s,
             watched.waiting_s,
+            trip.history,
         )
 
     def trip(self, id: str) -> Trip:
@@ -74,6 +77,7 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
             np.frombuffer(self.measures, MEASURE).copy(),
             self.alerts,
             self.raised,
+            self.history,
         )
 
 
@@ -90,20 +94,31 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
     points: bytes
     alerts: tuple[Alert, ...]
     expires_s: float | None
+    earlier: tuple[Track, ...] = ()
+    """From before its last pause."""
+    raised: int = 0
+    told_ids: tuple[str, ...] | None = None
+    """The alerts that replies have carried. None stands for all."""
 
     @classmethod
     def of(cls, trip: Trip, state: State, tolerance_m: float, expires_s: float | None) -> "Trace":
-        phones = range(len(trip.riders) + 1)
-        tracks = (trip.points[trip.points["phone"] == phone] for phone in phones)
-        kept = [track[compress_in_time(track, float(tolerance_m))].tobytes() for track in tracks]
-        return cls(state, trip.zero_s, trip.riders, b"".join(kept), trip.alerts, expires_s)
+        points, alerts = trip.track(tolerance_m).points, trip.all_alerts
+        earlier = trip.history.tracks if trip.history else ()
+        return cls(state, trip.zero_s, trip.riders, points, alerts, expires_s, earlier, trip.raised)
+
+    @property
+    def tracks(self) -> tuple[Track, ...]:
+        return *self.earlier, Track(self.zero_s, self.riders, self.points)
+
+    @property
+    def told(self) -> tuple[str, ...]:
+        return tuple(each.id for each in self.alerts) if self.told_ids is None else self.told_ids
 
     def driver_points(self) -> list[Point]:
-        return unpacked(np.frombuffer(self.points, POINT), DRIVER, self.zero_s)
+        return driver_points(self.tracks)
 
     def rider_points(self) -> dict[str, list[Point]]:
-        rows = np.frombuffer(self.points, POINT)
-        return {id: unpacked(rows, phone, self.zero_s) for phone, id in enumerate(self.riders, 1)}
+        return rider_points(self.tracks)
 
 
 class Watched(msgspec.Struct, gc=False):
@@ -130,10 +145,12 @@ class Watched(msgspec.Struct, gc=False):
         return self.state is not State.WATCHED
 
     def clocks(self) -> Clocks:
-        return Clocks(self.active_s, None if self.trip.is_silent else self.heard_s, self.waiting_s)
+        is_awaited = not (self.trip.is_silent or self.trip.paused_s)
+        return Clocks(self.active_s, self.heard_s if is_awaited else None, self.waiting_s)
 
     def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
-        return Trace.of(self.trip, self.state, settings.trace_tolerance_m, expires_s)
+        trace = Trace.of(self.trip, self.state, settings.trace_tolerance_m, expires_s)
+        return msgspec.structs.replace(trace, told_ids=self.told_ids)
 
     def next_changes(self, settings: WatchSettings, now_s: float) -> list[Change]:
         """What stores it, WATCH first. Whichever write arrives first, the later state wins."""
@@ -156,7 +173,10 @@ class Watched(msgspec.Struct, gc=False):
 
 
 def stored_trace(store: Store, id: str, now_s: float) -> Trace | None:
-    record = store.read(TRACE, [id], now_s).get(id)
+    return trace_in(store.read(TRACE, [id], now_s).get(id), now_s)
+
+
+def trace_in(record: Record | None, now_s: float) -> Trace | None:
     if record and record.is_live(now_s):
         return msgspec.msgpack.decode(record.payload or b"", type=Trace)
     return None

@@ -1,15 +1,17 @@
 """Where the trips under watch are kept: in this process, or in a store that several share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
-from shunlu.errors import Exhausted, NotFound, Unsupported
+from shunlu.errors import Exhausted, NotFound, ShunluError, Unsupported
 from shunlu.safety.watch.feed import Feed
 from shunlu.safety.watch.records import Trace, Watched
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Timetable
 
 Result = TypeVar("Result")
+Start = Callable[[Trace | None], Watched]
+"""Makes a trip to be watched, given the trace that is kept under its id."""
 
 
 class Roster(Protocol):
@@ -29,8 +31,24 @@ class Roster(Protocol):
         self, id: str, step: Callable[[Watched], Result], now_s: float, *, is_durable: bool
     ) -> Result: ...
 
-    def change_all(self, ids: Sequence[str], step: Callable[[Watched], None], now_s: float) -> None:
+    def change_all(
+        self,
+        ids: Sequence[str],
+        step: Callable[[Watched], None],
+        now_s: float,
+        *,
+        may_use_reserve: bool = False,
+    ) -> None:
         """Passes over those that are not under watch."""
+
+    def start_or_change(
+        self,
+        ids: Sequence[str],
+        starts: Mapping[str, Start],
+        step: Callable[[Watched], Result],
+        now_s: float,
+    ) -> list[Result | ShunluError]:
+        """Each id succeeds or fails by itself. One that is not under watch needs a start."""
 
     def trace(self, id: str, now_s: float) -> Trace | None: ...
 
@@ -46,9 +64,11 @@ def not_watched() -> NotFound:
     return NotFound("NOT_WATCHED", "no such trip is under watch.", "trip_id")
 
 
-def check_may_start(settings: WatchSettings, count: int, *, is_over: bool) -> None:
-    if is_over:
-        raise Unsupported("TRIP_OVER", "this trip is over. A new one needs a new id.", "trip_id")
+def trip_over() -> Unsupported:
+    return Unsupported("TRIP_OVER", "this trip is over. A new one needs a new id.", "trip_id")
+
+
+def check_room(settings: WatchSettings, count: int) -> None:
     if count >= settings.max_trips:
         message = f"{settings.max_trips:,} trips are under watch, which is the limit."
         raise Exhausted("WATCH_FULL", message)

@@ -4,29 +4,34 @@ A trip's news is written in the same transaction, so only the step that won is h
 follows that news and the trips' clocks, and holds no points.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
 
-from shunlu.errors import NotFound, Unavailable
+from shunlu.errors import NotFound, ShunluError, Unavailable
 from shunlu.safety.watch.feed import Feed, Notice, notices_between
-from shunlu.safety.watch.records import CLOCKS, NOTICE, TRACE, WATCH, Trace, Watched, stored_trace
-from shunlu.safety.watch.roster import Result, check_may_start, not_watched
+from shunlu.safety.watch.records import (
+    CLOCKS,
+    NOTICE,
+    TRACE,
+    WATCH,
+    Trace,
+    Watched,
+    stored_trace,
+    trace_in,
+)
+from shunlu.safety.watch.roster import Result, Start, check_room, not_watched, trip_over
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Clocks, Timetable
-from shunlu.store.following import Follower, until_unchanged
-from shunlu.store.records import Change, Record, Store
+from shunlu.store.following import Follower
+from shunlu.store.records import Record, Store, settle
+from shunlu.store.transactions import Batch, Snapshot, Transaction
 from shunlu.units import DAY_S
 
-_CHANGED_AT_ONCE = 50
+# Few enough that the store's other writers do not notice.
+_COMMITTED_AT_ONCE = 250
 _decode_clocks = msgspec.msgpack.Decoder(Clocks).decode
-
-
-class _Draft(msgspec.Struct, frozen=True):
-    read: Record | None
-    watched: Watched
-    notices: Sequence[Notice] = ()
 
 
 class SharedRoster:
@@ -40,46 +45,67 @@ class SharedRoster:
         self.catch_up(now_s)
 
     def add(self, new: Watched, now_s: float) -> bool:
+        def start(trace: Trace | None) -> Watched:
+            if trace:
+                raise trip_over()
+            return new
+
         id = new.trip.id
-
-        def attempt() -> bool | None:
-            read = self._store.read(WATCH, [id], now_s).get(id)
-            if read and read.is_live(now_s):
-                return False
-            is_over = stored_trace(self._store, id, now_s) is not None
-            check_may_start(self._settings, len(self.timetable), is_over=is_over)
-            new.version = read.version if read else 0
-            return self._commit([_Draft(read, new)], now_s) or None
-
-        self.catch_up(now_s)
-        return until_unchanged(attempt)
+        return _only(self.start_or_change([id], {id: start}, lambda each: each is new, now_s))
 
     def change(
         self, id: str, step: Callable[[Watched], Result], now_s: float, *, is_durable: bool = True
     ) -> Result:
-        def attempt() -> tuple[Result] | None:
-            if not (records := self._live([id], now_s)):
-                raise not_watched()
-            draft, result = _drafted(records[0], step)
-            return (result,) if self._commit([draft], now_s) else None
+        return _only(self.start_or_change([id], {}, step, now_s))
 
-        return until_unchanged(attempt)[0]
+    def change_all(
+        self,
+        ids: Sequence[str],
+        step: Callable[[Watched], None],
+        now_s: float,
+        *,
+        may_use_reserve: bool = False,
+    ) -> None:
+        outcomes = self.start_or_change(ids, {}, step, now_s, may_use_reserve=may_use_reserve)
+        for id, outcome in zip(ids, outcomes, strict=True):
+            if isinstance(outcome, NotFound):
+                self.timetable.drop(id)  # The expiry of a record is not in the feed.
+            elif outcome:
+                raise outcome
 
-    def change_all(self, ids: Sequence[str], step: Callable[[Watched], None], now_s: float) -> None:
-        for first in range(0, len(ids), _CHANGED_AT_ONCE):
-            some = ids[first : first + _CHANGED_AT_ONCE]
-            records = self._live(some, now_s)
-            # The expiry of a record is not in the feed.
-            for id in {*some} - {record.id for record in records}:
-                self.timetable.drop(id)
-            if not self._commit([_drafted(record, step)[0] for record in records], now_s):
-                for record in records:
-                    with suppress(NotFound):
-                        self.change(record.id, step, now_s)
+    def start_or_change(
+        self,
+        ids: Sequence[str],
+        starts: Mapping[str, Start],
+        step: Callable[[Watched], Result],
+        now_s: float,
+        *,
+        may_use_reserve: bool = False,
+    ) -> list[Result | ShunluError]:
+        batch = self._batch(starts, step, now_s)
+        outcomes: list[Result | ShunluError] = []
+        notices: list[Notice] = []
+        try:
+            for first in range(0, len(ids), _COMMITTED_AT_ONCE):
+                some = ids[first : first + _COMMITTED_AT_ONCE]
+                for each in batch.run(some, now_s, may_use_reserve=may_use_reserve):
+                    result, its_notices = (each, ()) if isinstance(each, ShunluError) else each
+                    outcomes.append(result)
+                    notices += its_notices
+        except ShunluError as error:
+            # It is not raised, since the news of the earlier commits would be lost.
+            outcomes += [error] * (len(ids) - len(outcomes))
+        if notices:
+            self.feed.count(notices)
+            # This process's subscribers need not wait. If it fails, the write still stands.
+            with suppress(Unavailable):
+                self.catch_up(now_s)
+        return outcomes
 
     def trace(self, id: str, now_s: float) -> Trace | None:
-        if records := self._live([id], now_s):
-            return Watched.of(records[0]).trace(self._settings, None)
+        record = self._store.read(WATCH, [id], now_s).get(id)
+        if record and record.is_live(now_s):
+            return Watched.of(record).trace(self._settings, None)
         return stored_trace(self._store, id, now_s)
 
     def save_some(self, now_s: float) -> None:
@@ -96,42 +122,55 @@ class SharedRoster:
     def unsaved_count(self) -> int:
         return 0
 
-    def _live(self, ids: Sequence[str], now_s: float) -> list[Record]:
-        return [x for x in self._store.read(WATCH, ids, now_s).values() if x.is_live(now_s)]
+    def _batch(
+        self, starts: Mapping[str, Start], step: Callable[[Watched], Result], now_s: float
+    ) -> Batch[str, tuple[Result, list[Notice]]]:
+        uncommitted_ids: set[str] = set()
 
-    def _commit(self, drafts: Sequence[_Draft], now_s: float) -> bool:
-        """False if another writer has changed one of the trips."""
-        changes = [change for draft in drafts for change in self._changes(draft, now_s)]
-        if not changes:
-            return True
-        read = {(WATCH, draft.watched.trip.id): draft.read for draft in drafts}
-        for kind in (CLOCKS, TRACE):
-            if ids := [change.id for change in changes if change.kind == kind]:
-                read |= {(kind, id): x for id, x in self._store.read(kind, ids, now_s).items()}
-        if not self._store.write_if_unchanged(
-            [(read.get((x.kind, x.id)), x) for x in changes], now_s
-        ):
-            return False
-        if notices := [notice for draft in drafts for notice in draft.notices]:
-            self.feed.count(notices)
-            # This process's subscribers need not wait. If it fails, the write still stands.
-            with suppress(Unavailable):
+        def prefetch(ids: Sequence[str], snapshot: Snapshot) -> None:
+            def is_watched(id: str) -> bool:
+                record = snapshot.records[WATCH, id]
+                return bool(record and record.is_live(now_s))
+
+            snapshot.load(WATCH, ids)
+            uncommitted_ids.clear()
+            if new_ids := [id for id in ids if id in starts and not is_watched(id)]:
+                snapshot.load(TRACE, new_ids)
                 self.catch_up(now_s)
-        return True
 
-    def _changes(self, draft: _Draft, now_s: float) -> list[Change]:
-        watched, until_s = draft.watched, now_s + DAY_S
+        def decide(id: str, transaction: Transaction) -> tuple[Result, list[Notice]]:
+            read = transaction.get(WATCH, id)
+            if read and read.is_live(now_s):
+                watched = Watched.of(read)
+            elif id in starts:
+                watched = starts[id](trace_in(transaction.get(TRACE, id), now_s))
+                check_room(self._settings, len(self.timetable) + len(uncommitted_ids))
+                uncommitted_ids.add(id)
+                watched.version = read.version if read else 0
+            else:
+                raise not_watched()
+            before = watched.trip.all_alerts
+            result = step(watched)
+            notices = notices_between(before, watched.trip.all_alerts)
+            # Whoever writes a trip's other records writes WATCH too, so that one guards them all.
+            for record in self._records(read, watched, notices, now_s):
+                transaction.put(record)
+            return result, notices
+
+        return Batch(self._store, decide, prefetch)
+
+    def _records(
+        self, read: Record | None, watched: Watched, notices: Sequence[Notice], now_s: float
+    ) -> list[Record]:
         changes = watched.next_changes(self._settings, now_s)
-        if (
-            draft.read
-            and isinstance(new := changes[0], Record)
-            and new.payload == draft.read.payload
-        ):
+        records = [record for change in changes if (record := settle(None, change, now_s))]
+        if read and read.is_live(now_s) and records[0].payload == read.payload:
             return []
-        for i, notice in enumerate(draft.notices):
+        until_s = now_s + DAY_S
+        for i, notice in enumerate(notices):
             id, payload = f"{watched.version} {i} {watched.trip.id}", msgspec.msgpack.encode(notice)
-            changes.append(Record(NOTICE, id, watched.version, payload, until_s, until_s))
-        return changes
+            records.append(Record(NOTICE, id, watched.version, payload, until_s, until_s))
+        return records
 
     def _apply(self, record: Record, now_s: float) -> None:
         payload = record.payload if record.is_live(now_s) else None
@@ -144,8 +183,8 @@ class SharedRoster:
             self.timetable.drop(record.id)
 
 
-def _drafted(read: Record, step: Callable[[Watched], Result]) -> tuple[_Draft, Result]:
-    watched = Watched.of(read)
-    before = watched.trip.alerts
-    result = step(watched)
-    return _Draft(read, watched, notices_between(before, watched.trip.alerts)), result
+def _only(outcomes: Sequence[Result | ShunluError]) -> Result:
+    (outcome,) = outcomes
+    if isinstance(outcome, ShunluError):
+        raise outcome
+    return outcome

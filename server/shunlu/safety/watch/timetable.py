@@ -13,7 +13,7 @@ class Clocks(msgspec.Struct, frozen=True, array_like=True, gc=False):
     active_s: float
     """When a call last brought anything new."""
     heard_s: float | None
-    """When one last brought a newer point of the driver's. None once that is overdue."""
+    """When one last brought a newer point of the driver's. None if overdue or paused."""
     waiting_s: float | None
     """Since when alerts have been held back for a late batch."""
 

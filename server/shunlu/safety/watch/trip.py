@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.history import History, Track
 from shunlu.safety.watch.plans import Plan, Stop, checked_plan, stop_rows, with_plan
 from shunlu.safety.watch.points import Point, Points, packed
 from shunlu_kernels.earth import Floats
@@ -43,6 +45,8 @@ class Trip(msgspec.Struct, gc=False):
     measures: Rows = _NO_MEASURES
     alerts: tuple[Alert, ...] = ()
     raised: int = 0
+    history: History | None = None
+    """Of a trip that has resumed after a pause. Its plans and points are those since then."""
     changed_ms: int = UNCHANGED
     route: Route | None = None
     _stop_rows: Rows | None = None
@@ -59,6 +63,20 @@ class Trip(msgspec.Struct, gc=False):
     def zero_s(self) -> float:
         """Windows are cut by the clock, so that they are the same whenever the watch began."""
         return self.start_s - self.start_s % (WINDOW_MS // 1000)
+
+    @property
+    def paused_s(self) -> float | None:
+        """Since when it has had no stops. No later point is kept or judged."""
+        latest = self.plans[-1]
+        return None if latest.stops else latest.from_s
+
+    @property
+    def all_alerts(self) -> tuple[Alert, ...]:
+        """With those of its history. A pause ends every episode."""
+        alerts = self.alerts
+        if alerts and (paused_s := self.paused_s):
+            alerts = tuple(replace(each, end_s=each.end_s or paused_s) for each in alerts)
+        return self.history.alerts + alerts if self.history else alerts
 
     @property
     def stops(self) -> list[Stop]:
@@ -101,12 +119,15 @@ class Trip(msgspec.Struct, gc=False):
         return self.riders.index(rider_id) + 1
 
     def add_points(self, phone: int, points: Points) -> None:
-        if not points:
-            return
-        self.points, changed_ms = merge(self.points, packed(points, phone, self.zero_s))
-        self.changed_ms = min(self.changed_ms, changed_ms)
-        if phone == DRIVER and (newest_s := max(points).time_s) > self.newest_s:
+        if paused_s := self.paused_s:
+            points = [point for point in points if point.time_s <= paused_s and self.plans[0].stops]
+        if points and phone == DRIVER and (newest_s := max(points).time_s) > self.newest_s:
             self.newest_s, self.is_silent = newest_s, False
+        if self.history:
+            points = [point for point in points if point.time_s >= self.start_s]
+        if points:
+            self.points, changed_ms = merge(self.points, packed(points, phone, self.zero_s))
+            self.changed_ms = min(self.changed_ms, changed_ms)
 
     def add_conversation(self, said: Conversation) -> None:
         before, self.conversation = self.conversation, self.conversation.merged(said)
@@ -124,11 +145,29 @@ class Trip(msgspec.Struct, gc=False):
             self.plans, self._stop_rows = plans, None
             self._note_change(from_s if from_s > self.start_s else -math.inf)
 
+    def pause(self, from_s: float) -> None:
+        """`from_s` is not before the latest plan's."""
+        self.plans = (*self.plans, Plan(from_s, ()))
+        self.points = self.points[self.points["ms"] <= self.ms(from_s)]
+        # A gap that one of the dropped points closed now runs up to the pause.
+        self.is_silent |= self.newest_s > from_s
+        self._note_change(from_s)
+
+    def resumed(self, plan: Plan, tolerance_m: float) -> "Trip":
+        """It starts afresh, so that the limits and the cost of a report are those of one ride."""
+        earlier = self.history.tracks if self.history else ()
+        history = History((*earlier, self.track(tolerance_m)), self.all_alerts)
+        history = history.since(plan.from_s - MAX_TRIP_S)
+        return Trip(self.id, (plan,), raised=self.raised, history=history)
+
+    def track(self, tolerance_m: float) -> Track:
+        return Track.of(self.zero_s, self.riders, self.points, tolerance_m)
+
     def _time_fault(self, time_s: float, now_s: float) -> str:
         since_start_s = time_s - self.plans[0].from_s
         if time_s > now_s + CLOCK_SLACK_S:
             return f"is {time_s - now_s:,.0f} s ahead of the server's clock."
-        if since_start_s < -CLOCK_SLACK_S:
+        if since_start_s < -CLOCK_SLACK_S and not self.history:
             return f"is {-since_start_s:,.0f} s before the trip's start_time."
         if since_start_s > MAX_TRIP_S:
             return f"is more than {MAX_TRIP_S // 3600} hours after the trip's start_time."

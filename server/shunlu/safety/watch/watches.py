@@ -1,25 +1,29 @@
 """The watch over trips that are under way."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from shunlu.errors import InvalidInput, NotFound
-from shunlu.limits import check_id
+from msgspec.structs import replace
+
+from shunlu.errors import InvalidInput, NotFound, ShunluError
+from shunlu.limits import check_at_most, check_id
 from shunlu.models.live import Loaded
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import RULES, Alert
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
+from shunlu.safety.watch.history import History
 from shunlu.safety.watch.judge import MODEL_FAILED, Judge
 from shunlu.safety.watch.local_roster import LocalRoster
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Plan, Stop, checked_plan
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.records import State, Trace, Watched
-from shunlu.safety.watch.roster import Roster
+from shunlu.safety.watch.roster import Roster, Start, trip_over
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.shared_roster import SharedRoster
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, Trip
 from shunlu.safety.watch.warm_up import warm_up
 from shunlu.store.records import Store
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED
@@ -34,6 +38,18 @@ class Report(NamedTuple):
     rider_points: Sequence[Point | InvalidInput] = ()
     rider_id: str = ""
     conversation: Conversation | None = None
+
+
+class Update(NamedTuple):
+    """What matching knows of a watched trip."""
+
+    trip_id: str
+    stops: Sequence[Stop]
+    """Those still to be made, with the destination last. With none, the watch is paused."""
+    time_s: float
+    """From when the stops hold, if they have changed."""
+    points: Sequence[Point] = ()
+    """The driver's."""
 
 
 class News(NamedTuple):
@@ -96,11 +112,42 @@ class Watches:
     def update_stops(self, id: str, stops: Sequence[Stop], from_s: float, now_s: float) -> News:
         def step(watched: Watched) -> News:
             watched.trip.check_time(from_s, now_s, "time")
-            watched.trip.change_stops(from_s, stops)
+            if (paused_s := watched.trip.paused_s) and from_s >= paused_s:
+                self._resume(watched, checked_plan(from_s, stops), now_s)
+            else:
+                watched.trip.change_stops(from_s, stops)
             return self._tell(watched, self._review(watched, now_s, may_wait=True))
 
         self._check_on_map(stops)
         return self.roster.change(id, step, now_s, is_durable=True)
+
+    def follow(self, updates: Sequence[Update], now_s: float) -> list[News | ShunluError]:
+        """Each id comes once. Only an update with points starts a watch, or is told the news.
+
+        An error, even one of the store, takes its own update's place.
+        """
+        by_id = {update.trip_id: update for update in updates}
+        starts: dict[str, Start] = {
+            id: partial(_started, update, now_s) for id, update in by_id.items() if update.points
+        }
+
+        def step(watched: Watched) -> News:
+            return self._follow(watched, by_id[watched.trip.id], now_s)
+
+        outcomes = self.roster.start_or_change([x.trip_id for x in updates], starts, step, now_s)
+        for i, outcome in enumerate(outcomes):
+            if isinstance(outcome, NotFound):
+                outcomes[i] = trip_over() if updates[i].points else News([], [], ())
+        return outcomes
+
+    def end_all(self, ids: Sequence[str], now_s: float) -> None:
+        """Passes over those that are not under watch. A later `end` still tells their news."""
+
+        def step(watched: Watched) -> None:
+            self._review(watched, now_s, may_wait=False)
+            watched.state = State.ENDED
+
+        self.roster.change_all(ids, step, now_s, may_use_reserve=True)
 
     def end(self, id: str, now_s: float) -> News:
         """A retry gets the same alerts, for as long as the trace is kept."""
@@ -113,7 +160,8 @@ class Watches:
         try:
             return self.roster.change(id, step, now_s, is_durable=True)
         except NotFound:
-            return News([], [], self.trace(id, now_s).alerts)
+            trace = self.trace(id, now_s)
+            return News(*_untold(trace.alerts, trace.told), trace.alerts)
 
     def trace(self, id: str, now_s: float) -> Trace:
         if trace := self.roster.trace(id, now_s):
@@ -153,9 +201,54 @@ class Watches:
             for i, stop in enumerate(stops):
                 roads.snap(stop.place, f"stops[{i}].place", STOP_SNAP_RADIUS_M)
 
+    def _follow(self, watched: Watched, update: Update, now_s: float) -> News:
+        self._replan(watched, update, now_s)
+        trip, newest_s = watched.trip, watched.trip.newest_s
+        points, rejected = trip.in_time(update.points, now_s, "points")
+        trip.add_points(DRIVER, points)
+        if trip.newest_s > newest_s:
+            watched.heard_s = now_s
+        if points and trip.paused_s:
+            watched.active_s = now_s
+        is_changed = trip.changed_ms != UNCHANGED
+        fallbacks = self._review(watched, now_s, may_wait=True) if is_changed else []
+        if update.points:
+            return self._tell(watched, fallbacks, rejected)
+        return News([], [], trip.all_alerts, fallbacks=fallbacks)
+
+    def _replan(self, watched: Watched, update: Update, now_s: float) -> None:
+        """A trip that is at one of its limits pauses and resumes at once, which resets them."""
+        trip, stops = watched.trip, tuple(update.stops)
+        latest = trip.plans[-1]
+        is_old = now_s + CLOCK_SLACK_S > trip.start_s + MAX_TRIP_S
+        if stops != latest.stops:
+            _check_plan(update, now_s)
+            from_s = max(update.time_s, latest.from_s)
+        elif is_old:
+            from_s = max(trip.newest_s, latest.from_s)
+        else:
+            return
+        if is_old:
+            from_s = max(from_s, now_s - CLOCK_SLACK_S)
+        elif stops and latest.stops and len(trip.plans) < MAX_PLANS:
+            trip.change_stops(from_s, stops)
+            return
+        if latest.stops:
+            trip.pause(min(from_s, trip.start_s + MAX_TRIP_S + CLOCK_SLACK_S))
+        if stops or is_old:
+            trip.add_points(DRIVER, trip.in_time(update.points, now_s, "points")[0])
+            self._resume(watched, Plan(from_s, stops), now_s)
+
+    def _resume(self, watched: Watched, plan: Plan, now_s: float) -> None:
+        self._review(watched, now_s, may_wait=False)
+        watched.trip = watched.trip.resumed(plan, self._settings.trace_tolerance_m)
+        watched.active_s = watched.heard_s = now_s
+
     def _review(self, watched: Watched, now_s: float, *, may_wait: bool) -> list[str]:
         """Returns the fallbacks."""
         trip, loaded = watched.trip, self._models()
+        if not trip.plans[0].stops:
+            return []
         if trip.changed_ms != UNCHANGED:
             watched.active_s = now_s
         model = loaded.find(DEVIATION, DeviationModel)
@@ -168,14 +261,45 @@ class Watches:
     def _tell(
         self, watched: Watched, fallbacks: list[str], rejected: Sequence[InvalidInput] = ()
     ) -> News:
-        alerts, told_ids = watched.trip.alerts, watched.told_ids
+        alerts, told_ids = watched.trip.all_alerts, watched.told_ids
         watched.told_ids = tuple(alert.id for alert in alerts)
         model = self._models().find(DEVIATION, DeviationModel)
         return News(
-            [alert for alert in alerts if alert.id not in told_ids],
-            [id for id in told_ids if id not in watched.told_ids],
+            *_untold(alerts, told_ids),
             alerts,
             model.name if model and MODEL_FAILED not in fallbacks else RULES,
             fallbacks,
             rejected,
         )
+
+
+def _untold(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
+    """The alerts that are new, and the ids of those that are withdrawn."""
+    if not (alerts or told_ids):
+        return [], []
+    ids = {alert.id for alert in alerts}
+    return [x for x in alerts if x.id not in told_ids], [id for id in told_ids if id not in ids]
+
+
+def _check_plan(update: Update, now_s: float) -> None:
+    check_at_most(len(update.stops), MAX_STOPS, "stops", "stops")
+    if (ahead_s := update.time_s - now_s) > CLOCK_SLACK_S:
+        raise InvalidInput("BAD_TIME", f"is {ahead_s:,.0f} s ahead of the server's clock.", "time")
+
+
+def _started(update: Update, now_s: float, trace: Trace | None) -> Watched:
+    """A watch that has only expired, as over a long break, goes on with its trace as history."""
+    if trace and trace.state is State.ENDED:
+        raise trip_over()
+    check_id(update.trip_id, "trip_id")
+    _check_plan(update, now_s)
+    times_s = [x.time_s for x in update.points if -MAX_TRIP_S < x.time_s - now_s <= CLOCK_SLACK_S]
+    if not times_s:
+        raise InvalidInput("BAD_TIME", "are all far from the server's clock.", "points")
+    trip = Trip(update.trip_id, (Plan(min(times_s), tuple(update.stops)),))
+    if not trace:
+        return Watched(trip, now_s, now_s)
+    ended = tuple(replace(each, end_s=each.end_s or trip.start_s) for each in trace.alerts)
+    trip.history = History(trace.tracks, ended).since(trip.start_s - MAX_TRIP_S)
+    trip.raised = max(trace.raised, len(ended))
+    return Watched(trip, now_s, now_s, told_ids=trace.told)
