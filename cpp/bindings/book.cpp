@@ -1,6 +1,7 @@
 #include "bindings/numpy.h"
 #include "book/order_book.h"
 #include "book/trip_book.h"
+#include "wire/progress.h"
 
 namespace shunlu {
 namespace {
@@ -110,6 +111,13 @@ void bind_results(py::module_& module) {
                              })
       .def("silence", &Itinerary::silence)
       .def("broken_limits", &Itinerary::broken_limits);
+  module.def("broken_limits", &broken_limits, "trips"_a, "now_s"_a);
+  module.def(
+      "encode_progress",
+      [](const Vector<std::string_view>& ids, const Vector<const Trip*>& trips,
+         const Vector<std::string_view>& extras,
+         double now_s) { return py::bytes(encode_progress(ids, trips, extras, now_s)); },
+      "ids"_a, "trips"_a, "extras"_a, "now_s"_a);
 
   py::class_<Pairs>(module, "Pairs")
       .def(py::init(&all_pairs), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())

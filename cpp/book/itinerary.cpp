@@ -208,4 +208,11 @@ Vector<Obstacle> Itinerary::broken_limits() const {
   return obstacles;
 }
 
+Vector<Vector<Obstacle>> broken_limits(const Vector<const Trip*>& trips, double now_s) {
+  Vector<Vector<Obstacle>> found(trips.size());
+  for (size_t i = 0; i < trips.size(); ++i)
+    if (trips[i]) found[i] = Itinerary(*trips[i], now_s).broken_limits();
+  return found;
+}
+
 }  // namespace shunlu

@@ -70,4 +70,7 @@ class Itinerary {
   std::array<Visit, kMaxStops + 2> visits_;
 };
 
+// For each trip; none for a null one.
+Vector<Vector<Obstacle>> broken_limits(const Vector<const Trip*>& trips, double now_s);
+
 }  // namespace shunlu

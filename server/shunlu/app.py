@@ -85,7 +85,7 @@ class App:
         journal = Journal(store, self.rankers.real_time, now_s)
         logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
         self.recorder = Recorder(journal, logs, settings.logs)
-        self.book = Book(store, journal, terrain, settings.matching, self.rankers, now_s)
+        self.book = Book(store, self.recorder, terrain, settings.matching, self.rankers, now_s)
         self.watches = Watches(settings.safety.watch, store, self.models, self.any_roads, now_s)
         self.subsidies = Subsidies(store, self.models, now_s)
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)

@@ -42,3 +42,15 @@ def put(book, *items, now_s=NOW_S):
 def matched(book, at_s=EIGHT_S, now_s=NOW_S):
     ranking, _ = book.matcher.match_orders(trip("", at_s), 1000, now_s, Stopwatch())
     return sorted(ranking.ids)
+
+
+def overtaken(book, rival):
+    """The next commit finds that `rival(book)` has come just before it."""
+    commit = book.store.commit
+
+    def late(*arguments, **options):
+        del book.store.commit
+        rival(book)
+        return commit(*arguments, **options)
+
+    book.store.commit = late

@@ -48,7 +48,7 @@ def test_writers_at_once_do_not_overfill_the_book(tmp_path):
 def test_a_write_that_fails_is_not_matched_and_takes_no_room(tmp_path):
     with opened_book(tmp_path, max_orders=1) as book:
         full = Exhausted("DISK_FULL", "full")
-        with patch.object(book.store, "write", side_effect=full), pytest.raises(Exhausted):
+        with patch.object(book.store, "commit", side_effect=full), pytest.raises(Exhausted):
             put(book, order("lost"))
         put(book, order("next"))
         assert matched(book) == ["next"]

@@ -6,6 +6,7 @@ import pytest
 from shunlu.errors import Exhausted, InvalidInput, NotFound
 from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.records import item_of
+from shunlu.matching.stopwatch import Stopwatch
 from shunlu.store.records import Removal
 from tests.matching.books import (
     DAY_S,
@@ -15,6 +16,7 @@ from tests.matching.books import (
     matched,
     opened_book,
     order,
+    overtaken,
     put,
     trip,
 )
@@ -52,14 +54,7 @@ def stored(book, kind):
 def test_a_write_between_the_check_and_the_commit_is_respected(book, rival, expected, riders):
     put(book, trip("t"), trip("other"))
     put(book, order("o"), order("early", "a", "b"))
-    commit = book.store.write_if_unchanged
-
-    def overtaken(*arguments):
-        del book.store.write_if_unchanged
-        rival(book)
-        return commit(*arguments)
-
-    book.store.write_if_unchanged = overtaken
+    overtaken(book, rival)
     assert outcome(book, "t", "o") == expected
     assert [rider.id for rider in stored(book, "trip")["t"].booked] == riders
 
@@ -68,8 +63,8 @@ def test_a_pair_that_never_stops_changing_is_an_error(book):
     put(book, trip("t"))
     put(book, order("o"))
     with (
-        patch.object(book.store, "write_if_unchanged", return_value=False),
-        pytest.raises(Exhausted, match="keeps changing"),
+        patch.object(book.store, "commit", return_value={("trip", "t")}),
+        pytest.raises(Exhausted, match="changing the same thing"),
     ):
         outcome(book, "t", "o")
 
@@ -88,7 +83,6 @@ def test_a_booked_day_becomes_a_trip_that_takes_the_next_rider(book):
     put(book, order("first", at_s=TUESDAY_S), order("second", at_s=TUESDAY_S), order("monday"))
 
     assert outcome(book, "t", "first") == "t@2027-01-05"
-    assert isinstance(outcome(book, "t", "second"), list)
     assert outcome(book, "t@2027-01-05", "second") == "t@2027-01-05"
     assert outcome(book, "t", "monday") == "t@2027-01-04"
 
@@ -107,8 +101,27 @@ def test_a_regular_trip_sent_again_without_its_booked_day_does_not_overwrite_it(
     put(book, order("first"), order("second"))
     outcome(book, "t", "first")
     put(book, trip("t", recurrence=at_eight(1), version=5))
-    assert outcome(book, "t", "second") == ["TRIP_CHANGED"]
-    assert stored(book, "trip")["t@2027-01-04"].booked[0].id == "first"
+    assert outcome(book, "t", "second") == "t@2027-01-04"
+    assert [each.id for each in stored(book, "trip")["t@2027-01-04"].booked] == ["first", "second"]
+
+
+def test_a_regular_trip_lists_the_riders_who_fit_its_booked_day(book):
+    put(book, trip("t", recurrence=at_eight(1, 2), seats=2))
+    put(book, order("first"), order("fits"), order("two", seats=2))
+    put(book, order("tuesday", at_s=TUESDAY_S, seats=2))
+    outcome(book, "t", "first")
+    ranking, _ = book.matcher.match_stored_trip("t", 9, NOW_S, Stopwatch())
+    # On Monday one seat is left.
+    assert sorted(ranking.ids) == ["fits", "tuesday"]
+    assert outcome(book, "t", "two") == ["NO_SEAT"]
+    assert outcome(book, "t", "fits") == outcome(book, "t", "fits") == "t@2027-01-04"
+
+
+def test_the_orders_version_guards_its_price(book):
+    put(book, trip("t"))
+    put(book, order("o", version=1, price_minor=900), order("o", version=2, price_minor=100))
+    assert outcome(book, "t", "o", order_version=1) == ["ORDER_CHANGED"]
+    assert outcome(book, "t", "o", order_version=2) == "t"
 
 
 def test_a_regular_order_is_taken_for_one_day_only(book):
@@ -119,6 +132,7 @@ def test_a_regular_order_is_taken_for_one_day_only(book):
     assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
     # Even if the backend forgets the booked day.
     put(book, order("o", recurrence=at_eight(1, 2), version=5))
+    assert (matched(book), matched(book, TUESDAY_S)) == ([], ["o"])
     assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
 
 

@@ -27,6 +27,7 @@ def test_booking_moves_the_order_into_the_trip(backend):
     stop_times_s = [offset_s(stop.planned_time) for stop in reply.plan.trip.stops]
     assert stop_times_s == pytest.approx([100, 360], abs=0.5)
     stored = backend.get(driver)
+    rider.promised_pickup_time.CopyFrom(reply.plan.trip.stops[0].planned_time)
     assert (stored.version, list(stored.booked)) == (4, [rider])
     assert backend.get(rider) is None
     assert not backend.match(trip()).matches

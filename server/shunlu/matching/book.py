@@ -1,56 +1,68 @@
 """The stored orders and trips: writing them, reading them, and keeping the view in step."""
 
 import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from shunlu.errors import Exhausted, ShunluError, attempt
 from shunlu.events.event import Event
-from shunlu.events.journal import Journal, encode
+from shunlu.events.journal import encode
+from shunlu.events.recorder import Recorder
 from shunlu.limits import check_id
+from shunlu.matching import writes
 from shunlu.matching.checks import check_open_order, check_trip
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.placing import Placed
-from shunlu.matching.postings import expired, posted
+from shunlu.matching.postings import expired
 from shunlu.matching.ranking.rankers import Rankers
-from shunlu.matching.records import to_record
+from shunlu.matching.records import FIX, fix_id, trip_of
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Terrain
+from shunlu.matching.transaction import BookTransaction, Context
 from shunlu.matching.view import View
-from shunlu.store.records import Change, EntryOf, Receipt, Record, Removal, Store
+from shunlu.matching.writes import Upsert
+from shunlu.store.records import Receipt, Removal, Store
+from shunlu.store.transactions import Batch, Snapshot, Transaction
+
+# A clock that has gone back further than this has made the view drop what is open again.
+_CLOCK_STEP_S = 60
 
 Outcome = Receipt | ShunluError
+Change = TypeVar("Change")
+Result = TypeVar("Result")
 
 
 class Book:
     def __init__(
         self,
         store: Store,
-        journal: Journal,
+        recorder: Recorder,
         terrain: Terrain,
         settings: MatchingSettings,
         rankers: Rankers,
         now_s: float,
     ) -> None:
         self.store = store
-        self._journal = journal
+        self._recorder = recorder
         self.rankers = rankers
         self._settings = settings
         self._capacity = {Order.KIND: settings.max_orders, Trip.KIND: settings.max_trips}
         # New ids that are on their way into the store.
         self._arriving = dict.fromkeys(self._capacity, 0)
         self._admitting = threading.Lock()
+        self._replacing_view = threading.RLock()
+        self._tidied_s = now_s
         self.use_terrain(terrain, now_s)
 
     def use_terrain(self, terrain: Terrain, now_s: float) -> None:
         """Places everything again, while the old view goes on answering."""
-        view = View(self.store, Index(terrain, self._settings), self.rankers)
-        view.catch_up(now_s)
-        self.view = view
-        # For what the old view's writers stored meanwhile.
-        view.catch_up(now_s)
+        with self._replacing_view:
+            view = View(self.store, Index(terrain, self._settings), self.rankers)
+            view.catch_up(now_s)
+            self.view = view
+            # For what the old view's writers stored meanwhile.
+            view.catch_up(now_s)
 
     @property
     def matcher(self) -> Matcher:
@@ -63,83 +75,144 @@ class Book:
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
         view = self.view
-        placings: dict[bytes | None, Placed[Any]] = {}
-        postings: dict[bytes | None, Event] = {}
 
-        def record_of(item: Item) -> Record:
+        def prepared(item: Item) -> Upsert:
             check_id(item.id, f"{kind}_id")
             if isinstance(item, Order):
                 check_open_order(item)
-            else:
-                check_trip(item)
-            placed = view.index.place.item(item, now_s).still_open(now_s)
-            record = to_record(item, placed.expires_s, now_s)
-            placings[record.payload] = placed
-            postings[record.payload] = posted(item, placed, now_s)
-            return record
+                return Upsert(item, view.index.place.order(item, now_s).still_open(now_s))
+            check_trip(item)
+            return Upsert(item, view.index.place.trip(item, now_s))
 
-        changes: list[Record | ShunluError] = [
-            item if isinstance(item, ShunluError) else attempt(record_of, item) for item in items
+        upserts: list[Upsert | ShunluError] = [
+            item if isinstance(item, ShunluError) else attempt(prepared, item) for item in items
         ]
-
-        def entry_of(receipts: Sequence[Receipt]) -> bytes | None:
-            """A stale write posts nothing."""
-            written = zip((c for c in changes if isinstance(c, Record)), receipts, strict=True)
-            return encode([postings[each.payload] for each, receipt in written if receipt.applied])
-
-        admitted = self._admit(kind, changes)
+        decide = writes.upsert_order if kind == Order.KIND else writes.upsert_trip
+        admitted = self._admit(kind, upserts)
         try:
-            outcomes = self._write(changes, now_s, entry_of)
-            current = self.view
-            current.catch_up(now_s, placings if current is view else {})
-            self._journal.catch_up()
+            return self.transact_each(kind, upserts, lambda x: x.item.id, decide, now_s, view=view)
         finally:
             with self._admitting:
                 self._arriving[kind] -= admitted
-        return outcomes
 
     def remove(self, removals: Sequence[Removal], now_s: float) -> list[Outcome]:
+        """Of one kind."""
+
         def checked(removal: Removal) -> Removal:
             check_id(removal.id, "id")
             return removal
 
-        outcomes = self._write([attempt(checked, removal) for removal in removals], now_s)
-        self.view.catch_up(now_s)
-        return outcomes
+        kind = removals[0].kind if removals else Order.KIND
+        decide = writes.remove_order if kind == Order.KIND else writes.remove_trip
+        sound = [attempt(checked, removal) for removal in removals]
+        return self.transact_each(kind, sound, lambda x: x.id, decide, now_s, may_use_reserve=True)
+
+    def transact(
+        self,
+        decide: Callable[[BookTransaction], Result],
+        now_s: float,
+        *,
+        may_use_reserve: bool = False,
+    ) -> Result:
+        """`decide` runs again if another write came first. If it raises, nothing is written."""
+        (outcome,) = self.transact_each(
+            Trip.KIND,
+            [None],
+            None,
+            lambda _, book: decide(book),
+            now_s,
+            may_use_reserve=may_use_reserve,
+        )
+        if isinstance(outcome, ShunluError):
+            raise outcome
+        return outcome
+
+    def transact_each(
+        self,
+        kind: str,
+        changes: Sequence[Change | ShunluError],
+        id_of: Callable[[Change], str] | None,
+        decide: Callable[[Change, BookTransaction], Result],
+        now_s: float,
+        *,
+        view: View | None = None,
+        may_use_reserve: bool = False,
+    ) -> list[Result | ShunluError]:
+        """One transaction for each change. `id_of` names the record of `kind` that it is about."""
+        context = Context(view or self.view, now_s)
+
+        def decided(change: Change, transaction: Transaction) -> tuple[Result, list[Event]]:
+            book = BookTransaction(transaction, context)
+            return decide(change, book), book.events
+
+        def prefetch(pending: Sequence[Change], snapshot: Snapshot) -> None:
+            if id_of:
+                _prefetch(kind, [id_of(change) for change in pending], snapshot, now_s)
+
+        has_events = False
+
+        def entry_of(results: Sequence[tuple[Result, list[Event]]]) -> bytes | None:
+            nonlocal has_events
+            events = [self._tied(each) for _, events in results for each in events]
+            has_events |= bool(events)
+            return encode(events)
+
+        sound = [change for change in changes if not isinstance(change, ShunluError)]
+        batch = Batch(self.store, decided, prefetch, entry_of)
+        outcomes = iter(batch.run(sound, now_s, may_use_reserve=may_use_reserve))
+        current = self.view
+        current.catch_up(now_s, context.placings if current is context.view else None)
+        if has_events:
+            self._recorder.catch_up(now_s)
+        merged = (c if isinstance(c, ShunluError) else next(outcomes) for c in changes)
+        return [each if isinstance(each, ShunluError) else each[0] for each in merged]
 
     def open_count(self, kind: str) -> int:
-        return len(self.view.index.books[kind])
+        view = self.view
+        if kind == Trip.KIND:
+            return len(view.trips) - len(view.unplaced_trip_ids)
+        return len(view.index.books[kind])
 
     def unplaced_count(self, kind: str) -> int:
-        return sum(each == kind for each, _ in list(self.view.unplaced))
+        view = self.view
+        return len(view.unplaced_trip_ids if kind == Trip.KIND else view.unplaced_orders)
 
     def tidy(self, now_s: float) -> None:
+        if now_s < self._tidied_s - _CLOCK_STEP_S:
+            with self._replacing_view:
+                self.use_terrain(self.view.index.terrain, now_s)
+        self._tidied_s = now_s
         self.view.tidy(now_s)
         while purged := self.store.purge(now_s):
             # A removed or booked item has no payload left.
-            items = (each for each in purged if each.payload and each.kind in self.view.index.books)
-            self._journal.record([expired(each) for each in items], now_s)
+            items = (each for each in purged if each.payload and each.kind in self._capacity)
+            self._recorder.journal.record([expired(each) for each in items], now_s)
 
-    def _admit(self, kind: str, changes: list[Record | ShunluError]) -> int:
+    def _tied(self, event: Event) -> Event:
+        return (event.request_id and self._recorder.responses.tie(event)) or event
+
+    def _admit(self, kind: str, upserts: list[Upsert | ShunluError]) -> int:
         """Turns away the new ids that the book has no room for, and counts the others."""
-        held, capacity = self.view.index.books[kind], self._capacity[kind]
-        new: set[str] = set()
+        held: Any = self.view.trips if kind == Trip.KIND else self.view.index.books[kind]
+        capacity, new = self._capacity[kind], set[str]()
         with self._admitting:
             room = capacity - len(held) - self._arriving[kind]
-            for i, change in enumerate(changes):
-                if isinstance(change, ShunluError) or change.id in held or change.id in new:
+            for i, upsert in enumerate(upserts):
+                if isinstance(upsert, ShunluError) or (id := upsert.item.id) in held or id in new:
                     continue
                 if len(new) < room:
-                    new.add(change.id)
+                    new.add(id)
                 else:
                     message = f"the book holds its limit of {capacity:,} {kind}s."
-                    changes[i] = Exhausted("BOOK_FULL", message)
+                    upserts[i] = Exhausted("BOOK_FULL", message)
             self._arriving[kind] += len(new)
         return len(new)
 
-    def _write(
-        self, changes: Sequence[Change | ShunluError], now_s: float, entry_of: EntryOf | None = None
-    ) -> list[Outcome]:
-        sound = [change for change in changes if not isinstance(change, ShunluError)]
-        receipts = iter(self.store.write(sound, now_s, entry_of) if sound else [])
-        return [c if isinstance(c, ShunluError) else next(receipts) for c in changes]
+
+def _prefetch(kind: str, ids: list[str], snapshot: Snapshot, now_s: float) -> None:
+    snapshot.load(kind, ids)
+    if kind == Trip.KIND:
+        records = (snapshot.records[kind, id] for id in ids)
+        trips = [trip_of(record) for record in records if record and record.is_live(now_s)]
+        snapshot.load(FIX, map(fix_id, trips))
+        snapshot.load(Order.KIND, (order.id for trip in trips for order in trip.booked))

@@ -5,13 +5,15 @@ from datetime import UTC, datetime
 
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
+from shunlu.geo import Place, distance_m
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
-from shunlu.matching.items import Order, Person, Recurrence, Scene, Trip, Window
+from shunlu.matching.items import Order, Person, Progress, Recurrence, Scene, Trip, Window
 from shunlu.zones import time_zone
 
 MAX_BLOCKED_IDS = 1000
 MAX_TAGS = 32
 MAX_SEATS = 100
+MAX_SERVED_PLACES = 64
 MAX_EXCEPT_DATES = 366
 MAX_DURATION_S = 7 * 24 * 3600
 # Under half a day, so that a time belongs to one day's window at most.
@@ -61,6 +63,15 @@ def check_trip(trip: Trip, at: str = "") -> None:
         _check_timing(trip.window, trip.recurrence, "departure_window", at)
     if trip.stops or trip.booked:
         _check_bookings(trip, at)
+
+
+def is_same_place(a: Place, b: Place) -> bool:
+    """Coordinates that have been through another datum and back differ a little."""
+    return distance_m(a, b) < 1
+
+
+def is_same_fix(a: Progress, b: Progress) -> bool:
+    return abs(a.time_s - b.time_s) < 1e-6 and is_same_place(a.place, b.place)
 
 
 def iso(time_s: float) -> str:

@@ -1,6 +1,8 @@
 """The days of a regular route. A one-off order or trip has a single day."""
 
 import math
+from collections.abc import Collection
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
@@ -24,6 +26,10 @@ class Day(NamedTuple):
     id_suffix: str = ""
     """What booking this day of a regular route adds to its id."""
 
+    def meets(self, time_s: float) -> bool:
+        """Times that were planned on a window's very end come back rounded."""
+        return self.earliest_s - 1e-3 <= time_s <= self.latest_s + 1e-3
+
 
 def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) -> list[Day]:
     """`window_s` is the length of a window that states none."""
@@ -32,8 +38,7 @@ def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) 
         return [Day(earliest_s, earliest_s + window_s if latest_s is None else latest_s)]
     recurrence = item.recurrence
     assert recurrence
-    today = local_date(recurrence, now_s)
-    dates = (today + timedelta(n) for n in range(-1, days_ahead + SPARE_DAYS + 2))
+    dates = _coming_dates(recurrence, days_ahead, now_s)
     windows = {
         day: window_on(recurrence, day, window_s) for day in dates if _runs_on(recurrence, day)
     }
@@ -84,10 +89,38 @@ def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
     return replace(item, id=item.id and day_id(item.id, day), window=window, recurrence=None)
 
 
-def without_day(item: AnyItem, time_s: float, now_s: float) -> AnyItem:
+def split_day_id(id: str) -> tuple[str, date | None]:
+    """The regular route's id and the date, if it is the id of such a day."""
+    regular_id, _, suffix = id.rpartition("@")
+    if regular_id:
+        with suppress(ValueError):
+            if day_id(regular_id, day := date.fromisoformat(suffix)) == id:
+                return regular_id, day
+    return id, None
+
+
+def day_ids(trip: Trip, days_ahead: int, now_s: float) -> list[str]:
+    """Under these ids, a regular trip's booked days may be stored."""
+    if not (trip.recurrence and trip.id):
+        return []
+    return [day_id(trip.id, day) for day in _coming_dates(trip.recurrence, days_ahead, now_s)]
+
+
+def without_dates(item: AnyItem, dates: Collection[date]) -> AnyItem:
+    recurrence = item.recurrence
+    if recurrence is None or not dates:
+        return item
+    except_dates = tuple(sorted({*recurrence.except_dates, *dates}))
+    return replace(item, recurrence=replace(recurrence, except_dates=except_dates))
+
+
+def without_day(item: AnyItem, day: date, now_s: float) -> AnyItem:
     """The next version of a regular item, which leaves that day out."""
-    assert item.recurrence
-    rest = _skipping(item.recurrence, time_s, now_s)
+    recurrence = item.recurrence
+    assert recurrence is not None
+    oldest = local_date(recurrence, now_s) - timedelta(2)
+    dates = tuple(sorted(d for d in {*recurrence.except_dates, day} if d >= oldest))
+    rest = replace(recurrence, except_dates=dates)
     return replace(item, recurrence=rest, version=item.version + 1)
 
 
@@ -95,10 +128,9 @@ def runs_around(recurrence: Recurrence, time_s: float) -> bool:
     return _runs_on(recurrence, date_around(recurrence, time_s))
 
 
-def _skipping(recurrence: Recurrence, time_s: float, now_s: float) -> Recurrence:
-    oldest = local_date(recurrence, now_s) - timedelta(2)
-    dates = {*recurrence.except_dates, date_around(recurrence, time_s)}
-    return replace(recurrence, except_dates=tuple(sorted(d for d in dates if d >= oldest)))
+def _coming_dates(recurrence: Recurrence, days_ahead: int, now_s: float) -> list[date]:
+    today = local_date(recurrence, now_s)
+    return [today + timedelta(n) for n in range(-1, days_ahead + SPARE_DAYS + 2)]
 
 
 def _runs_on(recurrence: Recurrence, day: date) -> bool:

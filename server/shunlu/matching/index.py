@@ -34,7 +34,7 @@ class Index:
     def orders_that_fit(self, days: list[_native.Trip], now_s: float) -> _native.Fits:
         rectangles = [self.terrain.rectangles(day) for day in days]
         covered = self.cells.under(
-            rectangles[0] if len(days) == 1 else np.reshape(rectangles, (-1, 8))
+            rectangles[0] if len(days) == 1 else np.vstack([np.empty((0, 8)), *rectangles])
         )
         return self.terrain.search_orders(self._orders, days, covered, now_s)
 

@@ -1,4 +1,4 @@
-"""Orders and trips as callers send them. proto/shunlu/v1/matching.proto explains each field.
+"""Orders and trips. proto/shunlu/v1/matching.proto explains each field that callers send.
 
 They are stored under these field names, so a rename needs a migration. Times are Unix seconds.
 """
@@ -12,6 +12,7 @@ import msgspec
 from shunlu.geo import Line, Place
 
 DEFAULT_SEATS = 3
+MAX_VERSION = 2**64 - 1
 
 
 class _Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -46,6 +47,13 @@ class Person(_Value, frozen=True):
     required_tags: tuple[str, ...] = ()
 
 
+class ListedBy(_Value, frozen=True):
+    """The search that led to a booking, under which the ride's events are recorded."""
+
+    request_id: str
+    item_id: str
+
+
 class Order(_Value, frozen=True):
     KIND: ClassVar[str] = "order"
 
@@ -65,6 +73,9 @@ class Order(_Value, frozen=True):
     required_car_tags: tuple[str, ...] = ()
     version: int = 0
     promised_pickup_s: float | None = None
+    listed_by: ListedBy | None = None
+    is_reopened: bool = False
+    """By a cancellation, and not written by the backend since."""
 
 
 class Stop(_Value, frozen=True):
@@ -89,6 +100,14 @@ class Route(_Value, frozen=True):
     duration_s: float | None = None
 
 
+class FormerRider(_Value, frozen=True):
+    """One who has left a trip. It tells a retry from a mistake."""
+
+    order_id: str
+    is_served: bool = False
+    is_reopened: bool = False
+
+
 class Trip(_Value, frozen=True):
     KIND: ClassVar[str] = "trip"
 
@@ -109,6 +128,35 @@ class Trip(_Value, frozen=True):
     version: int = 0
     arrive_by_s: float | None = None
     watched: bool = False
+    journey: int = 0
+    """It differs when the id is used again, so that the earlier journey's fixes do not count."""
+    former_riders: tuple[FormerRider, ...] = ()
+
+    def rider(self, order_id: str) -> Order | None:
+        return next((order for order in self.booked if order.id == order_id), None)
+
+
+class Fix(_Value, frozen=True, array_like=True):
+    """A trip's latest GPS fix. It is stored by position."""
+
+    trip_id: str
+    place: Place
+    time_s: float
+    track: Track | None
+
+    @classmethod
+    def of(cls, trip: Trip) -> "Fix":
+        assert trip.progress
+        return cls(trip.id, trip.progress.place, trip.progress.time_s, trip.progress.track)
+
+
+class Ending(_Value, frozen=True):
+    """What a retry must know of a trip that is gone."""
+
+    was_watched: bool = False
+    is_cancelled: bool = False
+    reopened_ids: tuple[str, ...] = ()
+    unserved_ids: tuple[str, ...] = ()
 
 
 Item = Order | Trip

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shunlu import _native
+from shunlu.errors import ShunluError
 from shunlu.matching.checks import iso
 
 _SECONDS = "{figure:.0f} s; the limit is {limit:.0f} s."
@@ -38,6 +39,18 @@ class Obstacle:
     figure: float | None = None
     limit: float | None = None
     order_id: str = ""
+
+
+class Refused(ShunluError):
+    """The request is sound, but what is stored does not allow it. It is an answer, not a status."""
+
+    def __init__(self, obstacles: list[Obstacle]) -> None:
+        super().__init__(obstacles[0].reason, obstacles[0].message)
+        self.obstacles = obstacles
+
+    @classmethod
+    def because(cls, reason: str, message: str, order_id: str = "") -> "Refused":
+        return cls([Obstacle(reason, message, order_id=order_id)])
 
 
 def in_words(obstacles: Iterable[_native.Obstacle]) -> list[Obstacle]:

@@ -44,10 +44,14 @@ class Placed(Generic[Native]):
         return self.timing_field.endswith(_LAST_DATE)
 
     def still_open(self, now_s: float) -> "Placed[Native]":
-        if self.closes_s < now_s:
-            message = (
-                f"has already passed: it held until {iso(self.closes_s)}, and it is {iso(now_s)}."
-            )
+        return self._until(self.closes_s, now_s)
+
+    def still_stored(self, now_s: float) -> "Placed[Native]":
+        return self._until(self.expires_s, now_s)
+
+    def _until(self, end_s: float, now_s: float) -> "Placed[Native]":
+        if end_s < now_s:
+            message = f"has already passed: it held until {iso(end_s)}, and it is {iso(now_s)}."
             raise InvalidInput("WINDOW_PASSED", message, self.timing_field)
         return self
 
@@ -178,7 +182,7 @@ class Placer:
     def _promised_span(self, order: Order, days: list[Day]) -> tuple[float, float]:
         promised_s, shift_s = order.promised_pickup_s, self._settings.max_pickup_shift_s
         # A window that has been moved away from the promise replaces it.
-        if promised_s is None or not days[0].earliest_s <= promised_s <= days[0].latest_s:
+        if promised_s is None or not days[0].meets(promised_s):
             return -math.inf, math.inf
         return promised_s - shift_s, promised_s + shift_s
 

@@ -1,4 +1,4 @@
-"""Postings and expiries as events, so that what was never shown still counts."""
+"""What becomes of orders and trips, as events. Postings count even if they are never shown."""
 
 from typing import Any
 
@@ -25,6 +25,13 @@ def posted(item: Item, placed: Placed[Any], now_s: float) -> Event:
         starts_s=placed.starts_s,
         due_s=due_s,
     )
+
+
+def outcome_of(rider: Order, kind: Kind, time_s: float) -> list[Event]:
+    """None, unless the booking named its search."""
+    if not rider.listed_by:
+        return []
+    return [Event(kind, time_s, rider.listed_by.item_id, request_id=rider.listed_by.request_id)]
 
 
 def expired(record: Record) -> Event:

@@ -1,83 +1,224 @@
-"""The index as a view of the store's feed."""
+"""The index, and who holds which order, as a view of the store's feed."""
 
-import threading
+import heapq
+import math
 from collections.abc import Mapping
-from typing import Any
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
 
-from shunlu.errors import InvalidInput
-from shunlu.matching.days import SPARE_DAYS
+from shunlu.errors import InvalidInput, attempt
+from shunlu.matching.days import SPARE_DAYS, split_day_id, without_dates
+from shunlu.matching.holders import Holders
 from shunlu.matching.index import Index
+from shunlu.matching.items import Fix, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.placing import Placed
 from shunlu.matching.ranking.rankers import Rankers
-from shunlu.matching.records import item_of
-from shunlu.store.records import Record, Store
+from shunlu.matching.records import FIX, fix_id, fix_of, order_of, trip_of, with_fix
+from shunlu.matching.stored_trips import StoredTrip
+from shunlu.store.following import Follower
+from shunlu.store.records import Key, Record, Store
 from shunlu.units import DAY_S
 
-_APPLIED_AT_ONCE = 200
 _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2
+# About a tenth of a second's work, after which other maintenance has its turn.
+_RENEWED_AT_ONCE = 500
 
-Key = tuple[str, str]
 # What a writer has already placed on this view's terrain, by payload.
 Placings = Mapping[bytes | None, Placed[Any]]
-_NONE: Placings = {}
+# By the payload of a fix: the trip as its writer found it, and as the fix leaves it.
+Moves = Mapping[bytes | None, tuple[StoredTrip, StoredTrip]]
+
+
+class Conflict(NamedTuple):
+    """An order that a store from before the rule has in two states."""
+
+    order_id: str
+    trip_ids: tuple[str, ...]
+    is_open: bool
 
 
 class View:
     def __init__(self, store: Store, index: Index, rankers: Rankers) -> None:
         self.index = index
-        self.unplaced: dict[Key, float] = {}
-        """What is stored but does not lie on this terrain, with its expiry."""
+        self.trips: dict[str, StoredTrip] = {}
+        self.holders = Holders()
+        self.unplaced_orders: dict[str, float] = {}
+        """Those that do not lie on this terrain, with their expiry."""
+        self.unplaced_trip_ids: set[str] = set()
+        self.matcher = Matcher(index, rankers, self.trips)
         self._store = store
-        self.matcher = Matcher(index, rankers)
-        self._sequence = 0
-        self._lock = threading.Lock()
+        self._follower = Follower(store, (Order.KIND, Trip.KIND, FIX), self._apply)
+        self._applied_sequence = self._complete_sequence = 0
+        self._placings: Placings = {}
+        self._moves: Moves = {}
+        # The feed has only a record's latest state, so a fix can come before its trip.
+        self._early_fixes: dict[str, Fix] = {}
+        self._withheld_ids: set[str] = set()
         self._regular: dict[Key, tuple[Record, float]] = {}
+        self._trip_expiries: list[tuple[float, str]] = []
 
-    def catch_up(self, now_s: float, placed: Placings = _NONE) -> None:
+    def catch_up(
+        self, now_s: float, placings: Placings | None = None, moves: Moves | None = None
+    ) -> None:
         """The matcher then knows every write that was stored before this call."""
-        while True:
-            with self._lock:
-                records = self._store.changes(self._sequence, _APPLIED_AT_ONCE, self.index.books)
-                for record in records:
-                    self._apply(record, now_s, placed.get(record.payload))
-                    self._sequence = record.sequence
-            if len(records) < _APPLIED_AT_ONCE:
-                return
+        with self._follower.lock:
+            self._placings, self._moves = placings or {}, moves or {}
+            try:
+                self._follower.catch_up(now_s)
+            finally:
+                self._placings, self._moves = {}, {}
+            self._complete_sequence = self._applied_sequence
+            self._early_fixes.clear()
+
+    def catch_up_to(self, record: Record | None, now_s: float) -> None:
+        """With all that was stored up to a record that has just been read."""
+        if record and record.sequence > self._complete_sequence:
+            self.catch_up(now_s)
+
+    def live_trip(self, id: str, now_s: float) -> StoredTrip | None:
+        stored = self.trips.get(id)
+        return stored if stored and stored.record.is_live(now_s) else None
+
+    def holders_of(self, order_id: str, now_s: float) -> tuple[str, ...]:
+        return tuple(id for id in self.holders.of(order_id) if self.live_trip(id, now_s))
+
+    def conflicts(self, now_s: float) -> list[Conflict]:
+        with self._follower.lock:
+            self.catch_up(now_s)
+            ids = sorted(self._withheld_ids | self.holders.shared_ids)
+            stored = self._store.read(Order.KIND, ids, now_s)
+            found = (
+                Conflict(id, self.holders_of(id, now_s), id in stored and stored[id].is_live(now_s))
+                for id in ids
+            )
+            return [each for each in found if len(each.trip_ids) + each.is_open > 1]
 
     def tidy(self, now_s: float) -> None:
-        """Frees what has expired, and lists the coming days of regular routes."""
+        """Frees what has expired, and lists the coming days of some regular routes."""
         for book in self.index.books.values():
             book.expire(now_s)
-        with self._lock:
-            self.unplaced = {key: end_s for key, end_s in self.unplaced.items() if end_s >= now_s}
-            due = self._due(now_s)
-        for key in due:
-            with self._lock:
-                if key in self._regular:
-                    self._apply(self._regular[key][0], now_s)
+        with self._follower.lock:
+            unplaced = self.unplaced_orders.items()
+            self.unplaced_orders = {id: end_s for id, end_s in unplaced if end_s >= now_s}
+            self._expire_trips(now_s)
+            # They stand in the order in which they were placed, so the due ones come first.
+            oldest = islice(self._regular.values(), _RENEWED_AT_ONCE)
+            due = list(takewhile(lambda each: each[1] + _RENEW_DAYS_AFTER_S <= now_s, oldest))
+        for record, _ in due:
+            with self._follower.lock:
+                self._renew((record.kind, record.id), now_s)
 
-    def _due(self, now_s: float) -> list[Key]:
-        # They stand in the order in which they were applied, so the due ones come first.
-        due = []
-        for key, (_, applied_s) in self._regular.items():
-            if now_s < applied_s + _RENEW_DAYS_AFTER_S:
-                break
-            due.append(key)
-        return due
+    def _apply(self, record: Record, now_s: float) -> None:
+        if record.kind == FIX:
+            self._apply_fix(record, now_s)
+        else:
+            self._apply_item(record, now_s, self._placings.get(record.payload))
+        self._applied_sequence = record.sequence
 
-    def _apply(self, record: Record, now_s: float, placed: Placed[Any] | None = None) -> None:
+    def _renew(self, key: Key, now_s: float) -> None:
+        if key in self._regular:
+            self._apply_item(self._regular[key][0], now_s)
+
+    def _apply_item(self, record: Record, now_s: float, placed: Placed[Any] | None = None) -> None:
         key = record.kind, record.id
-        self.unplaced.pop(key, None)
         self._regular.pop(key, None)
-        if record.is_live(now_s):
-            try:
-                placed = placed or self.index.place.item(item_of(record), now_s)
-            except InvalidInput:
-                self.unplaced[key] = record.expires_s
-            else:
-                self.index.shelve(*key, placed)
-                if placed.is_regular:
-                    self._regular[key] = record, now_s
-                return
-        self.index.books[record.kind].remove(record.id)
+        apply = self._apply_order if record.kind == Order.KIND else self._apply_trip
+        if placed := apply(record, now_s, placed):
+            self.index.shelve(*key, placed)
+            if placed.is_regular:
+                self._regular[key] = record, now_s
+        else:
+            self.index.books[record.kind].remove(record.id)
+
+    def _apply_order(
+        self, record: Record, now_s: float, placed: Placed[Any] | None
+    ) -> Placed[Any] | None:
+        """Gives what searches should find."""
+        self.unplaced_orders.pop(record.id, None)
+        self._withheld_ids.discard(record.id)
+        if not record.is_live(now_s):
+            return None
+        if self.holders.of(record.id):
+            self._withheld_ids.add(record.id)
+            return None
+        held_days = self.holders.days_of(record.id)
+        if placed and not held_days:
+            return placed
+        try:
+            return self.index.place.order(without_dates(order_of(record), held_days), now_s)
+        except InvalidInput:
+            self.unplaced_orders[record.id] = record.expires_s
+            return None
+
+    def _apply_trip(
+        self, record: Record, now_s: float, placed: Placed[Any] | None
+    ) -> Placed[Any] | None:
+        if not record.is_live(now_s):
+            self._drop_trip(record.id, now_s)
+            return None
+        before, sent = self.trips.get(record.id), trip_of(record)
+        trip = with_fix(sent, self._early_fixes.pop(fix_id(sent), None))
+        if before and before.moving and before.moving.journey == trip.journey:
+            # This record's writer may not have seen the latest fix.
+            trip = with_fix(trip, Fix.of(before.moving))
+        if not placed or trip is not sent:
+            outcome = attempt(self.index.place.trip, trip, now_s)
+            placed = None if isinstance(outcome, InvalidInput) else outcome
+        (self.unplaced_trip_ids.discard if placed else self.unplaced_trip_ids.add)(trip.id)
+        rider_ids = tuple(order.id for order in trip.booked)
+        self.trips[trip.id] = StoredTrip(record, placed, rider_ids, trip if trip.progress else None)
+        if record.expires_s < (before.record.expires_s if before else math.inf):
+            heapq.heappush(self._trip_expiries, (record.expires_s, trip.id))
+        self._hold(trip.id, before.rider_ids if before else (), rider_ids, now_s)
+        return placed
+
+    def _apply_fix(self, record: Record, now_s: float) -> None:
+        move = self._moves.get(record.payload)
+        is_current = move and self.trips.get(move[0].record.id) is move[0]
+        if moved := move[1] if move and is_current else self._moved(record, now_s):
+            self.trips[moved.record.id] = moved
+            if moved.placed:
+                self.index.shelve(Trip.KIND, moved.record.id, moved.placed)
+
+    def _moved(self, record: Record, now_s: float) -> StoredTrip | None:
+        if not record.is_live(now_s):
+            return None
+        fix = fix_of(record)
+        stored = self.trips.get(fix.trip_id)
+        if not stored or fix_id(before := stored.trip) != record.id:
+            self._early_fixes[record.id] = fix
+            return None
+        if before.progress and before.progress.time_s == fix.time_s:
+            # Of two fixes of one time, the store keeps the later to arrive.
+            before = trip_of(stored.record)
+        if (trip := with_fix(before, fix)) is before:
+            return None
+        placed = stored.placed and self.index.place.moved(trip, stored.placed, now_s)
+        return StoredTrip(stored.record, placed, stored.rider_ids, trip)
+
+    def _expire_trips(self, now_s: float) -> None:
+        expiries = self._trip_expiries
+        while expiries and expiries[0][0] < now_s:
+            _, id = heapq.heappop(expiries)
+            if not (stored := self.live_trip(id, now_s)):
+                self._drop_trip(id, now_s)
+                self.index.books[Trip.KIND].remove(id)
+            elif math.isfinite(stored.record.expires_s):
+                heapq.heappush(expiries, (stored.record.expires_s, id))
+
+    def _drop_trip(self, id: str, now_s: float) -> None:
+        self.unplaced_trip_ids.discard(id)
+        if dropped := self.trips.pop(id, None):
+            self._hold(id, dropped.rider_ids, (), now_s)
+
+    def _hold(
+        self, trip_id: str, before: tuple[str, ...], after: tuple[str, ...], now_s: float
+    ) -> None:
+        """No search lists an order, or a day of one, that a trip holds."""
+        for order_id in {*before} ^ {*after}:
+            (self.holders.add if order_id in after else self.holders.remove)(order_id, trip_id)
+            if order_id in self._withheld_ids or order_id in self.index.books[Order.KIND]:
+                for record in self._store.read(Order.KIND, [order_id], now_s).values():
+                    self._apply_item(record, now_s)
+            self._renew((Order.KIND, split_day_id(order_id)[0]), now_s)

@@ -132,7 +132,7 @@ def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[W
                 id=id,
                 outcome=WriteResult.OUTCOME_STALE,
                 reason="STALE_VERSION",
-                message=f"version: must be above {outcome.stored_version}, since a later write, "
+                message=f"version: must be above {outcome.stored_version}, since another write, "
                 "a removal or a booking has been stored.",
                 stored_version=outcome.stored_version,
             )
@@ -140,11 +140,15 @@ def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[W
 
 def rejected(id: str, error: ShunluError) -> WriteResult:
     return WriteResult(
-        id=id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore"),
+        id=echoed_id(id),
         outcome=WriteResult.OUTCOME_REJECTED,
         reason=error.reason,
         message=str(error),
     )
+
+
+def echoed_id(id: str) -> str:
+    return id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore")
 
 
 def stamp(time_s: float | None) -> Timestamp | None:

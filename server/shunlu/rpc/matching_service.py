@@ -1,22 +1,22 @@
-import random
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
 from shunlu.app import App
-from shunlu.errors import ShunluError, attempt
-from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.limits import MAX_BATCH, check_at_most, check_id
+from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
-from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.items import Item, Order, Trip
-from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher, Plan
+from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher
 from shunlu.matching.ranking.result import Ranking
-from shunlu.matching.records import order_of, trip_of
+from shunlu.matching.records import order_of
+from shunlu.matching.request_ids import new_request_id
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles, write_results
 from shunlu.rpc.lanes import Lanes
-from shunlu.rpc.parsing import Parser, seconds
+from shunlu.rpc.parsing import Parser
 from shunlu.store.records import Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
@@ -25,8 +25,6 @@ MAX_PAGE = 1000
 _DEFAULT_PAGE = 100
 # A page stays under the 4 MiB that clients accept by default.
 _PAGE_BYTES = 3 << 20
-# Seeded by the system. Asking it for each id would let another thread cut in.
-_RANDOM = random.Random()
 
 Message = TypeVar("Message", pb.Order, pb.Trip)
 Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
@@ -49,11 +47,6 @@ class MatchingService:
             "UpsertTrips": Method(self.upsert_trips, lanes.writes),
             "RemoveOrders": Method(self.remove_orders, lanes.writes),
             "RemoveTrips": Method(self.remove_trips, lanes.writes),
-            "Book": Method(self.book, lanes.writes),
-            **dict.fromkeys(
-                ("CancelBooking", "CancelTrip", "ReportProgress", "CompleteStop"),
-                Method(self.book, lanes.writes),
-            ),
             "GetOrders": Method(self.get_orders, lanes.lookups),
             "GetTrips": Method(self.get_trips, lanes.lookups),
             "ListOrders": Method(self.list_orders, lanes.lookups),
@@ -61,15 +54,26 @@ class MatchingService:
         }
 
     def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> bytes:
-        trip, limit = self._parse.trip(request.trip, "trip."), _limit(request.limit)
-        ranking, broken = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
+        limit = _limit(request.limit)
+        if id := request.trip_id:
+            _check_only_id(id, Trip.KIND, request.HasField("trip"))
+            found = self._matcher(call).match_stored_trip(id, limit, call.now_s, call.watch)
+        else:
+            trip = self._parse.trip(request.trip, "trip.")
+            found = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
+        ranking, broken = found
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         if broken:
             reply.trip_obstacles.extend(obstacles(broken))
         return self._send(reply, ranking)
 
     def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
-        order, limit = self._parse.order(request.order, "order."), _limit(request.limit)
+        limit = _limit(request.limit)
+        if id := request.order_id:
+            _check_only_id(id, Order.KIND, request.HasField("order"))
+            order = lookups.open_order(self._book, id, call.now_s)
+        else:
+            order = self._parse.order(request.order, "order.")
         ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
         return self._send(reply, ranking)
@@ -97,21 +101,6 @@ class MatchingService:
             plan=self._format.plan(plan), obstacles=obstacles(plan.obstacles)
         )
 
-    def book(self, request: pb.BookRequest, call: Call) -> pb.BookResponse:
-        has = request.HasField
-        wish = Wish(
-            request.trip_id,
-            request.order_id,
-            request.trip_version if has("trip_version") else None,
-            seconds(request.pickup_time, "pickup_time") if has("pickup_time") else None,
-        )
-        plan = book_order(self._book, wish, call.now_s)
-        call.estimated = self._format.estimated
-        if isinstance(plan, Plan):
-            return pb.BookResponse(booked=True, plan=self._format.plan(plan))
-        call.rejections.append(plan[0].reason)
-        return pb.BookResponse(obstacles=obstacles(plan))
-
     def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
         outcomes = self._book.upsert(
             Order.KIND, _each(self._parse.order, request.orders, "orders"), call.now_s
@@ -133,12 +122,21 @@ class MatchingService:
         return pb.RemoveTripsResponse(results=self._remove(Trip.KIND, request.removals, call))
 
     def get_orders(self, request: pb.GetOrdersRequest, call: Call) -> pb.GetOrdersResponse:
-        records, missing = self._get(Order.KIND, request.order_ids, call)
-        return pb.GetOrdersResponse(orders=map(self._order, records), missing_ids=missing)
+        check_at_most(len(ids := request.order_ids), MAX_PAGE, "ids", "order_ids")
+        live, holders = lookups.orders_and_holders(self._book, ids, call.now_s)
+        return pb.GetOrdersResponse(
+            orders=map(self._order, live.values()),
+            missing_ids=[id for id in ids if id not in live],
+            booked_trip_ids=holders,
+        )
 
     def get_trips(self, request: pb.GetTripsRequest, call: Call) -> pb.GetTripsResponse:
-        records, missing = self._get(Trip.KIND, request.trip_ids, call)
-        return pb.GetTripsResponse(trips=map(self._trip, records), missing_ids=missing)
+        check_at_most(len(ids := request.trip_ids), MAX_PAGE, "ids", "trip_ids")
+        live = lookups.live(self._book.store.read(Trip.KIND, ids, call.now_s), ids, call.now_s)
+        return pb.GetTripsResponse(
+            trips=self._trips(list(live.values()), call),
+            missing_ids=[id for id in ids if id not in live],
+        )
 
     def list_orders(self, request: pb.ListOrdersRequest, call: Call) -> pb.ListOrdersResponse:
         records, token = self._page(Order.KIND, request, call)
@@ -146,7 +144,7 @@ class MatchingService:
 
     def list_trips(self, request: pb.ListTripsRequest, call: Call) -> pb.ListTripsResponse:
         records, token = self._page(Trip.KIND, request, call)
-        return pb.ListTripsResponse(trips=map(self._trip, records), next_page_token=token)
+        return pb.ListTripsResponse(trips=self._trips(records, call), next_page_token=token)
 
     def _matcher(self, call: Call) -> Matcher:
         call.watch.lap("parse")
@@ -168,12 +166,6 @@ class MatchingService:
             [removal.id for removal in parsed], self._book.remove(parsed, call.now_s), call
         )
 
-    def _get(self, kind: str, ids: Sequence[str], call: Call) -> tuple[list[Record], list[str]]:
-        check_at_most(len(ids), MAX_PAGE, "ids", f"{kind}_ids")
-        stored = self._book.store.read(kind, ids, call.now_s)
-        live = {id: stored[id] for id in ids if id in stored and stored[id].is_live(call.now_s)}
-        return list(live.values()), [id for id in ids if id not in live]
-
     def _page(
         self, kind: str, request: pb.ListOrdersRequest | pb.ListTripsRequest, call: Call
     ) -> tuple[list[Record], str]:
@@ -187,8 +179,14 @@ class MatchingService:
     def _order(self, record: Record) -> pb.Order:
         return self._format.order(order_of(record))
 
-    def _trip(self, record: Record) -> pb.Trip:
-        return self._format.trip(trip_of(record))
+    def _trips(self, records: list[Record], call: Call) -> Iterable[pb.Trip]:
+        return map(self._format.trip, lookups.trips_with_fixes(self._book, records, call.now_s))
+
+
+def _check_only_id(id: str, kind: str, has_item: bool) -> None:
+    check_id(id, f"{kind}_id")
+    if has_item:
+        raise InvalidInput("BAD_VALUE", f"stands in place of `{kind}`. Set only one.", f"{kind}_id")
 
 
 def _limit(limit: int) -> int:
@@ -199,7 +197,7 @@ def _limit(limit: int) -> int:
 def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
     reply.feasible_count = ranking.feasible_count
     reply.ranker = ranking.ranker
-    reply.request_id = f"{_RANDOM.getrandbits(128):032x}"
+    reply.request_id = new_request_id(ranking.query.topic)
     if ranking.fallback:
         reply.ranker_fallback = ranking.fallback
         call.fallbacks.append("RULE_RANKED")

@@ -13,6 +13,7 @@ from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place, compress_line, decode_line, distance_m
 from shunlu.limits import check_at_most
+from shunlu.matching.checks import MAX_SERVED_PLACES
 from shunlu.matching.items import (
     DEFAULT_SEATS,
     Order,
@@ -28,7 +29,6 @@ from shunlu.matching.items import (
 from shunlu.v1 import common_pb2, matching_pb2
 from shunlu_kernels.earth import Floats
 
-MAX_SERVED_PLACES = 64
 MAX_POLYLINE_POINTS = 100_000
 # No point takes more than 12, and decoding needs eight bytes for each.
 _MAX_POLYLINE_CHARACTERS = 12 * MAX_POLYLINE_POINTS
@@ -119,7 +119,7 @@ class Parser:
     ) -> tuple[tuple[Stop, ...], tuple[Order, ...]]:
         check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
         check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
-        stops = (_stop(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops))
+        stops = (stop_of(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops))
         booked = (
             self.order(order, f"{at}booked[{i}].", is_booked=True)
             for i, order in enumerate(trip.booked)
@@ -202,7 +202,7 @@ def _scene(trip: matching_pb2.Trip, field: str) -> Scene:
     return SCENES[trip.scene]
 
 
-def _stop(stop: matching_pb2.Stop, field: str) -> Stop:
+def stop_of(stop: matching_pb2.Stop | matching_pb2.CompleteStopRequest, field: str) -> Stop:
     if stop.kind not in _IS_PICKUP:
         raise InvalidInput("BAD_STOPS", "must be KIND_PICKUP or KIND_DROPOFF.", field)
     return Stop(stop.order_id, _IS_PICKUP[stop.kind])

@@ -13,6 +13,7 @@ from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.matching_service import MatchingService
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.model_service import ModelService
+from shunlu.rpc.ride_calls import RideCalls
 from shunlu.rpc.risk_calls import RiskCalls
 from shunlu.rpc.roads_service import RoadsService
 from shunlu.rpc.subsidy_calls import SubsidyCalls
@@ -34,11 +35,12 @@ from shunlu.v1 import (
 
 
 def all_services(app: App, metrics: Metrics, lanes: Lanes) -> list[Service]:
+    matching = {**MatchingService(app).methods(lanes), **RideCalls(app).methods(lanes)}
     incentives = {**CouponCalls(app).methods(lanes), **SubsidyCalls(app, metrics).methods(lanes)}
     safety = {**RiskCalls(app, metrics).methods(lanes), **WatchCalls(app, metrics).methods(lanes)}
     views = app.views
     by_file: dict[ModuleType, tuple[Methods, Views | None]] = {
-        matching_pb2: (MatchingService(app).methods(lanes), views["matching"]),
+        matching_pb2: (matching, views["matching"]),
         roads_pb2: (RoadsService(app).methods(lanes), None),
         events_pb2: (EventService(app).methods(lanes), None),
         admin_pb2: (AdminService(app, metrics).methods(lanes), views["matching"]),

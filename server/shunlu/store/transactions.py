@@ -46,12 +46,15 @@ class Transaction:
         if key in self.writes:
             return self.writes[key]
         self.keys.append(key)
-        if key not in self._snapshot.records:
+        return self.peek(kind, id)
+
+    def peek(self, kind: str, id: str) -> Record | None:
+        """Like `get`, for a record whose change need not undo this transaction."""
+        if (kind, id) not in self._snapshot.records:
             self._snapshot.load(kind, [id])
-        return self._snapshot.records[key]
+        return self._snapshot.records[kind, id]
 
     def put(self, record: Record) -> None:
-        """For a record that this transaction has read."""
         self.writes[record.kind, record.id] = record
 
 

@@ -1,0 +1,39 @@
+#include "wire/progress.h"
+
+#include "book/itinerary.h"
+#include "wire/message.h"
+
+namespace shunlu {
+namespace {
+
+constexpr int kPickup = 1, kDropoff = 2;
+
+void add_plan(const Trip& trip, double now_s, Message& result) {
+  const Itinerary itinerary(trip, now_s);
+  Message stop;
+  for (const Visit& visit : itinerary.visits()) {
+    stop.bytes.clear();
+    stop.text(1, id_of(*visit.ride));
+    stop.integer(2, visit.is_pickup ? kPickup : kDropoff);
+    stop.timestamp(3, visit.time_s);
+    result.text(4, stop.bytes);
+  }
+  result.timestamp(5, itinerary.arrival_s());
+}
+
+}  // namespace
+
+std::string encode_progress(const Vector<std::string_view>& ids, const Vector<const Trip*>& trips,
+                            const Vector<std::string_view>& extras, double now_s) {
+  Message response, result;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    result.bytes.clear();
+    result.text(1, ids[i]);
+    if (const Trip* trip = trips.at(i)) add_plan(*trip, now_s, result);
+    result.bytes.append(extras.at(i));
+    response.text(1, result.bytes);
+  }
+  return std::move(response.bytes);
+}
+
+}  // namespace shunlu

@@ -1,0 +1,169 @@
+"""One atomic change to the book. It keeps each order open or in one trip: never both, nor two.
+
+Whatever gives an order to a trip, or takes it out, also writes the order's own record. So that
+record is the lock: while it is unchanged, so is the answer to who holds the order.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from shunlu import _native
+from shunlu.errors import InvalidInput, attempt
+from shunlu.events.event import Event
+from shunlu.matching.items import MAX_VERSION, Order, Trip
+from shunlu.matching.placing import Placed, Placer
+from shunlu.matching.records import FIX, fix_id, fix_of, to_record, trip_of, with_fix
+from shunlu.matching.settings import ORDER_WINDOW_S
+from shunlu.matching.view import View
+from shunlu.store.records import REMOVAL_MEMORY_S, Record
+from shunlu.store.transactions import Transaction
+
+
+@dataclass(slots=True)
+class Context:
+    """What the transactions of one call share."""
+
+    view: View
+    now_s: float
+    placings: dict[bytes | None, Placed[Any]] = field(default_factory=dict)
+    takers: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By order, the trips that this call may have given it to, which the view does not know."""
+
+
+class BookTransaction:
+    __slots__ = ("_context", "_transaction", "events", "now_s", "view")
+
+    def __init__(self, transaction: Transaction, context: Context) -> None:
+        self._transaction = transaction
+        self._context = context
+        self.view = context.view
+        self.now_s = context.now_s
+        self.events: list[Event] = []
+        """They join the journal in the same step."""
+
+    @property
+    def place(self) -> Placer:
+        return self.view.index.place
+
+    def get(self, kind: str, id: str) -> Record | None:
+        record = self._transaction.get(kind, id)
+        if kind == Order.KIND:
+            self.view.catch_up_to(record, self.now_s)
+        return record
+
+    def put(self, record: Record, placed: Placed[Any] | None = None) -> None:
+        """For a record that has been read. A key is never remembered for less long than before."""
+        stored = self._transaction.get(record.kind, record.id)
+        if stored and stored.remembered_until_s > record.remembered_until_s:
+            record = replace(record, remembered_until_s=stored.remembered_until_s)
+        self._transaction.put(record)
+        if placed:
+            self._context.placings[record.payload] = placed
+
+    def remove(self, kind: str, id: str, version: int) -> None:
+        self.put(Record(kind, id, version, None, 0, self.now_s + REMOVAL_MEMORY_S, True))
+
+    def trip(self, id: str) -> Trip | None:
+        """The stored trip, with its latest fix."""
+        record = self.get(Trip.KIND, id)
+        if not (record and record.is_live(self.now_s)):
+            return None
+        trip = trip_of(record)
+        # A newer fix need not undo this transaction, since it is kept in a record of its own.
+        fix = self._transaction.peek(FIX, fix_id(trip))
+        return with_fix(trip, fix_of(fix)) if fix and fix.is_live(self.now_s) else trip
+
+    def holders(self, order_id: str) -> list[Trip]:
+        self.get(Order.KIND, order_id)
+        candidates = self.view.holders.of(order_id)
+        if takers := self._context.takers.get(order_id):
+            candidates = tuple(sorted({*candidates, *takers}))
+        return [trip for id in candidates if (trip := self.trip(id)) and trip.rider(order_id)]
+
+    def put_trip(
+        self, trip: Trip, placed: Placed[_native.Trip] | None, *, by_booking: bool = False
+    ) -> None:
+        """Takes the orders that it newly lists, and frees the ids of those that it no longer does.
+
+        `placed` is None for a trip that has fallen off the map.
+        """
+        stored, before = self.get(Trip.KIND, trip.id), self.trip(trip.id)
+        for order in trip.booked:
+            if not (before and before.rider(order.id)):
+                self._take(order, trip.id)
+        expires_s = placed.expires_s if placed else 0
+        if stored and before and (before.booked or not placed):
+            # A late driver's trip outlasts the last cancellation, so that a retry finds it.
+            expires_s = max(expires_s, stored.expires_s)
+        self.put(to_record(trip, expires_s, self.now_s, wins_ties=by_booking), placed)
+        for order in before.booked if before else ():
+            if not trip.rider(order.id):
+                self._release(order)
+
+    def remove_trip(self, id: str, version: int) -> None:
+        before = self.trip(id)
+        self.remove(Trip.KIND, id, version)
+        if before and before.progress:
+            self._transaction.put(Record(FIX, fix_id(before), 0, None, 0, 0))
+        for order in before.booked if before else ():
+            self._release(order)
+
+    def close_order(self, order: Order) -> None:
+        """Only a higher version opens it again."""
+        until_s = self._remembered_until_s(order)
+        self.put(Record(Order.KIND, order.id, self._version_of(order), None, 0, until_s, True))
+
+    def reopen_order(self, order: Order) -> bool:
+        """For a rider who has left a trip. False if it is too late, or another trip has them."""
+        stored = self.get(Order.KIND, order.id)
+        if self.holders(order.id):
+            return False
+        if stored and stored.is_live(self.now_s):
+            return True
+        version = self._version_of(order)
+        reopened = replace(
+            order,
+            version=version and min(version + 1, MAX_VERSION),
+            is_reopened=True,
+            promised_pickup_s=None,
+            listed_by=None,
+        )
+        placed = attempt(self.place.order, reopened, self.now_s)
+        if isinstance(placed, InvalidInput) or placed.closes_s < self.now_s:
+            self.close_order(order)
+            return False
+        self.put(to_record(reopened, placed.expires_s, self.now_s), placed)
+        return True
+
+    def _take(self, order: Order, trip_id: str) -> None:
+        if holders := self.holders(order.id):
+            raise booked_error(order.id, holders[0].id, "booked")
+        self._context.takers[order.id].add(trip_id)
+        stored = self.get(Order.KIND, order.id)
+        if stored and stored.is_live(self.now_s):
+            self.close_order(order)
+        else:
+            self._release(order)
+
+    def _release(self, order: Order) -> None:
+        """Writes the order's record again as it is, which tells other transactions of a change."""
+        stored = self.get(Order.KIND, order.id)
+        record = stored or Record(Order.KIND, order.id, order.version, None, 0, 0)
+        self.put(replace(record, remembered_until_s=self._remembered_until_s(order)))
+
+    def _remembered_until_s(self, order: Order) -> float:
+        assert order.window
+        end_s = order.window.latest_s or order.window.earliest_s + ORDER_WINDOW_S
+        return max(end_s, self.now_s + REMOVAL_MEMORY_S)
+
+    def _version_of(self, order: Order) -> int:
+        stored = self.get(Order.KIND, order.id)
+        return max(order.version, stored.version if stored else 0)
+
+
+def booked_error(order_id: str, trip_id: str, field: str) -> InvalidInput:
+    message = f"order {order_id!r} is booked in trip {trip_id!r}. CancelBooking takes it out."
+    return InvalidInput("ORDER_BOOKED", message, field)

@@ -1,0 +1,146 @@
+"""Upserts and removals: which versions win, and what an upsert leaves to the server."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from shunlu import _native
+from shunlu.matching.checks import is_same_fix, is_same_place
+from shunlu.matching.items import Ending, Order, Progress, Trip
+from shunlu.matching.placing import Placed
+from shunlu.matching.postings import posted
+from shunlu.matching.records import ending_record, order_of, to_record
+from shunlu.matching.transaction import BookTransaction, booked_error
+from shunlu.store.records import Receipt, Record, Removal
+
+
+class Upsert(NamedTuple):
+    item: Any
+    placed: Placed[Any]
+
+
+def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
+    order, placed = upsert
+    stored, holders = book.get(Order.KIND, order.id), book.holders(order.id)
+    if stored and order.version <= stored.version:
+        held = order_of(stored) if stored.is_live(book.now_s) else None
+        if holders or order.version < stored.version:
+            return Receipt(False, stored.version)
+        # The version that reopened an order was the server's, so the backend may still use it.
+        if not (_yields_ties(stored) or (held and held.is_reopened)):
+            return Receipt(held == order, stored.version)
+    if holders:
+        raise booked_error(order.id, holders[0].id, "order_id")
+    book.put(to_record(order, placed.expires_s, book.now_s), placed)
+    book.events.append(posted(order, placed, book.now_s))
+    return Receipt(True, order.version)
+
+
+def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
+    sent, placed = upsert
+    stored, before = book.get(Trip.KIND, sent.id), book.trip(sent.id)
+    trip = _continued(sent, before, book.now_s)
+    if stored and sent.version <= stored.version:
+        if sent.version < stored.version:
+            return Receipt(False, stored.version)
+        if not _yields_ties(stored):
+            return Receipt(trip == before, stored.version)
+    if trip.progress and not trip.progress.track:
+        is_same_journey = before and before.journey == trip.journey
+        previous = before.progress if before and is_same_journey else None
+        trip = book.place.tracked(trip, previous, book.now_s)
+    if (trip.progress, trip.booked) != (sent.progress, sent.booked):
+        placed = book.place.trip(trip, book.now_s)
+    _check_may_store(trip, placed, before, book.now_s)
+    book.put_trip(trip, placed)
+    book.events.append(posted(trip, placed, book.now_s))
+    return Receipt(True, trip.version)
+
+
+def remove_order(removal: Removal, book: BookTransaction) -> Receipt:
+    stored = book.get(Order.KIND, removal.id)
+    version = _version_of(removal, stored)
+    if stored and version < stored.version:
+        return Receipt(False, stored.version)
+    if holders := book.holders(removal.id):
+        raise booked_error(removal.id, holders[0].id, "id")
+    book.remove(Order.KIND, removal.id, version)
+    return Receipt(True, version)
+
+
+def remove_trip(removal: Removal, book: BookTransaction) -> Receipt:
+    stored, trip = book.get(Trip.KIND, removal.id), book.trip(removal.id)
+    version = _version_of(removal, stored)
+    # Whoever names the version that a booking took has not heard of that rider.
+    was_overtaken = (
+        stored and stored.wins_ties and trip and trip.booked and removal.version == stored.version
+    )
+    if stored and (version < stored.version or was_overtaken):
+        return Receipt(False, stored.version)
+    book.remove_trip(removal.id, version)
+    if trip and trip.watched:
+        book.put(ending_record(trip.id, version, Ending(was_watched=True), book.now_s))
+    return Receipt(True, version)
+
+
+def _yields_ties(stored: Record) -> bool:
+    """Version 0 means "not versioned". An id that was only ever booked has had no upsert yet."""
+    return not stored.wins_ties and (stored.version == 0 or stored.payload is None)
+
+
+def _version_of(removal: Removal, stored: Record | None) -> int:
+    if removal.version is not None:
+        return removal.version
+    # It may have overtaken the first upsert.
+    return stored.version if stored else 1
+
+
+def _check_may_store(
+    trip: Trip, placed: Placed[_native.Trip], before: Trip | None, now_s: float
+) -> None:
+    """A late driver or a stray fix must not stop a backend from changing who rides."""
+    if before and before.booked:
+        return
+    if trip.booked:
+        placed.still_stored(now_s)
+    else:
+        placed.still_open(now_s)
+
+
+def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
+    """The trip that was sent, with what the server knows of it and the backend may not."""
+    if before is None:
+        return replace(sent, journey=round(now_s * 1e6))
+    booked = tuple(_still_booked(order, before.rider(order.id)) for order in sent.booked)
+    trip = replace(sent, booked=booked, former_riders=before.former_riders)
+    if _is_next_journey(sent, before):
+        return replace(trip, journey=max(round(now_s * 1e6), before.journey + 1))
+    return replace(trip, journey=before.journey, progress=_later(sent.progress, before.progress))
+
+
+def _still_booked(sent: Order, before: Order | None) -> Order:
+    if before is None:
+        return sent
+    promised_s = sent.promised_pickup_s or before.promised_pickup_s
+    return replace(sent, promised_pickup_s=promised_s, listed_by=before.listed_by)
+
+
+def _is_next_journey(sent: Trip, before: Trip) -> bool:
+    """Whether the id is used again, rather than sent without the car's latest fixes."""
+    if sent.progress:
+        return False
+    if sent.recurrence:
+        return not before.recurrence
+    assert sent.window
+    return before.progress is not None and (
+        not is_same_place(sent.origin, before.origin)
+        or (sent.window != before.window and sent.window.earliest_s > before.progress.time_s)
+    )
+
+
+def _later(sent: Progress | None, before: Progress | None) -> Progress | None:
+    if not (sent and before):
+        return sent or before
+    if sent.time_s >= before.time_s and not is_same_fix(sent, before):
+        return sent
+    return replace(before, served=max(before.served, sent.served, key=len))
