@@ -21,7 +21,7 @@ from shunlu.rpc.listening import address_of, reserve
 from shunlu.rpc.metrics import SHARED_FOLDER
 from shunlu.rpc.server import stopping_event
 from shunlu.rpc.settings import Settings
-from shunlu.store.sqlite import locked
+from shunlu.store.state_folder import locked
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 10.0
 

@@ -9,25 +9,29 @@ from tempfile import TemporaryDirectory
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.store.records import Store
 from shunlu.store.sqlite import SqliteStore
-
-_FILE = "store.sqlite"
+from shunlu.store.sqlite_database import FILE_NAME
 
 
 @contextmanager
 def snapshot(state: Path) -> Iterator[Store]:
     """A private copy of the store as it is now. The server's writes do not wait for it."""
-    if not (state / _FILE).is_file():
-        raise InvalidInput("BAD_FILE", f"{state} is no state folder: it has no {_FILE}.")
+    if not (state / FILE_NAME).is_file():
+        raise InvalidInput("BAD_FILE", f"{state} is no state folder: it has no {FILE_NAME}.")
     with TemporaryDirectory() as folder:
         try:
             with (
                 closing(
-                    sqlite3.connect(f"{(state / _FILE).resolve().as_uri()}?mode=ro", uri=True)
+                    sqlite3.connect(f"{(state / FILE_NAME).resolve().as_uri()}?mode=ro", uri=True)
                 ) as source,
-                closing(sqlite3.connect(Path(folder, _FILE))) as copy,
+                closing(sqlite3.connect(Path(folder, FILE_NAME))) as copy,
             ):
                 source.backup(copy)
         except sqlite3.Error as error:
             raise Unavailable("BAD_STATE", f"{state} cannot be read: {error}.") from error
-        with closing(SqliteStore(Path(folder))) as store:
+        try:
+            store = SqliteStore(Path(folder))
+        except Unavailable as error:
+            # The damage is the original's.
+            raise Unavailable(error.reason, str(error).replace(folder, str(state))) from error
+        with closing(store):
             yield store

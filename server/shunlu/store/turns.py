@@ -18,7 +18,9 @@ def turn(store: Store, name: str, now_s: float) -> Iterator[bool]:
         return
     held = store.read(_KIND, [name], now_s).get(name)
     ours = Record(_KIND, name, 0, b"", now_s + _LONGEST_S, 0)
-    if (held and held.is_live(now_s)) or not store.write_if_unchanged([(held, ours)], now_s):
+    read = {(_KIND, name): held.sequence if held else 0}
+    # On a full disk too, since the work may be what frees room.
+    if (held and held.is_live(now_s)) or store.commit(read, [ours], now_s, may_use_reserve=True):
         yield False
         return
     try:

@@ -1,0 +1,302 @@
+"""One SQLite database: its connections, its transactions, and what its failures mean."""
+
+import errno
+import fcntl
+import os
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, NamedTuple, TypeVar
+
+from shunlu.errors import Exhausted, ShunluError, Unavailable
+from shunlu.store.following import retries
+from shunlu.store.records import DAMAGED, DISK_FULL
+from shunlu.store.sqlite_files import Files
+from shunlu.store.sqlite_reserve import MAX_WAL_BYTES, Reserve
+from shunlu.store.sqlite_rows import FORMAT_VERSION, SCHEMA
+from shunlu.store.state_folder import locked, open_private
+
+FILE_NAME = "store.sqlite"
+_BUSY_TIMEOUT_MS = 5000
+# Writers wait while a checkpoint waits for readers.
+_CHECKPOINT_TIMEOUT_MS = 50
+_WRITER_CACHE_KIB = 32_768
+_ERASED_AT_ONCE = 2000
+
+Result = TypeVar("Result")
+Work = Callable[[Connection], Result]
+
+
+class _Job(NamedTuple):
+    work: Work[Any]
+    may_use_reserve: bool
+    outcome: Future[Any]
+
+
+class Database:
+    """Any thread may call it."""
+
+    def __init__(self, folder: Path, *, is_shared: bool) -> None:
+        self._is_shared = is_shared
+        self._file = folder / FILE_NAME
+        self._waiting: deque[_Job] = deque()
+        self._writing, self._reading, self._watching = (threading.Lock() for _ in range(3))
+        self._damage = ""
+        self._has_failed = False
+        self._failed_read: Work[Any] | None = None
+        with ExitStack() as held, self._errors_explained():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not is_shared:
+                held.enter_context(locked(folder))
+            self._queue = held.enter_context(open_private(folder / "writers"))
+            self._opened = held.enter_context(ExitStack())
+            with self._write_lock():
+                self._open()
+            (verdict,) = self._reader.execute("PRAGMA quick_check(1)").fetchone()
+            if verdict != "ok":
+                raise self._damaged(verdict.rpartition("\n")[2])
+            self._held = held.pop_all()
+
+    def read(self, work: Work[Result]) -> Result:
+        with self._reading, self._errors_explained():
+            try:
+                return work(self._reader)
+            except sqlite3.OperationalError:
+                self._failed_read = work
+                raise
+
+    def write(self, work: Work[Result], *, may_use_reserve: bool = False) -> Result:
+        """Whoever gets the lock commits all the work that waits, with one sync of the disk.
+
+        The work may be rolled back and run again.
+        """
+        outcome: Future[Result] = Future()
+        self._waiting.append(_Job(work, may_use_reserve, outcome))
+        with self._writing:
+            if not outcome.done():
+                self._commit_group([self._waiting.popleft() for _ in range(len(self._waiting))])
+        return outcome.result()
+
+    def data_version(self) -> int:
+        # On a connection of its own, since a search must not wait behind a long read.
+        with self._watching, self._errors_explained():
+            return _pragma(self._watcher, "data_version")
+
+    def scrub(self) -> None:
+        """`secure_delete` leaves old pages in the WAL, and copies of rows that it has moved."""
+        files, page_bytes = self._files, self._page_bytes
+        self._restart_wal(lambda: None)
+        with self._errors_explained():
+            pages = list(files.pages_with_remnants(page_bytes))
+        for first in range(0, len(pages), _ERASED_AT_ONCE):
+            some = pages[first : first + _ERASED_AT_ONCE]
+            self._restart_wal(partial(files.erase_remnants, some, page_bytes))
+        self.write(lambda _: files.erase_old_frames(page_bytes), may_use_reserve=True)
+
+    def check(self) -> None:
+        if self._damage:
+            raise Unavailable(DAMAGED, self._damage)
+        if not self._files.database_bytes():
+            raise self._damaged("it has been emptied or deleted")
+        self._repeat_failed_read()
+        self.read(self._reserve.check_headroom)
+        if self._has_failed:
+            self._has_failed = False
+            self.write(self._reserve.probe)
+        while self.read(self._reserve.is_short):
+            self.write(self._reserve.add)
+
+    def close(self) -> None:
+        with self._writing, self._reading, self._watching, self._held:
+            if not self._queue.closed:
+                with self._write_lock():
+                    self._opened.close()
+
+    def _open(self) -> None:
+        if not self._file.exists():
+            _create(self._file)
+        if not self._file.stat().st_size:
+            raise self._damaged("it is empty")
+        self._files = Files(self._file, self._opened)
+        self._writer = self._connect()
+        version = _pragma(self._writer, "user_version")
+        if version > FORMAT_VERSION:
+            raise Unavailable(
+                "BAD_STATE", f"{self._file} has format {version}, which needs a newer shunlu."
+            )
+        if version == 0:
+            raise self._damaged("it holds no store")
+        self._writer.execute("PRAGMA journal_mode = WAL")
+        self._writer.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
+        # By kind and then sequence. A file is of format 1 with it or without it.
+        self._writer.execute("CREATE INDEX IF NOT EXISTS feed ON records (kind)")
+        self._reader, self._watcher = self._connect(), self._connect()
+        self._files.keep()
+        self._page_bytes = _pragma(self._writer, "page_size")
+        self._reserve = Reserve(self._files, self._page_bytes)
+
+    def _connect(self) -> Connection:
+        connection = sqlite3.connect(
+            self._file, _BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
+        )
+        self._opened.callback(connection.close)
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
+        # A temporary file would need room, and would hold payloads.
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute(f"PRAGMA journal_size_limit = {2 * MAX_WAL_BYTES}")
+        return connection
+
+    def _commit_group(self, group: Sequence[_Job]) -> None:
+        try:
+            with self._errors_explained(), self._write_lock():
+                results = self._commit(
+                    lambda writer: [job.work(writer) for job in group],
+                    may_use_reserve=all(job.may_use_reserve for job in group),
+                )
+        except BaseException as error:  # noqa: BLE001 - each waiter raises it
+            for job in group:
+                if isinstance(error, Exhausted) and len(group) > 1:
+                    self._commit_group([job])
+                else:
+                    job.outcome.set_exception(error)
+        else:
+            for job, result in zip(group, results, strict=True):
+                job.outcome.set_result(result)
+
+    def _commit(self, work: Work[Result], *, may_use_reserve: bool) -> Result:
+        if not may_use_reserve:
+            self._reserve.check_headroom(self._writer)
+        try:
+            return self._transaction(work)
+        except (sqlite3.Error, OSError) as error:
+            if not _is_full(error):
+                raise
+        while True:
+            # The WAL then starts again, in the room that it has.
+            self._checkpoint(_BUSY_TIMEOUT_MS)
+            try:
+                return self._transaction(work)
+            except OSError as error:
+                may_release = may_use_reserve and _is_full(error)
+                if not (may_release and self._transaction(self._reserve.release)):
+                    raise
+
+    def _transaction(self, work: Work[Result]) -> Result:
+        with self._writer as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            result = work(writer)
+            # A checkpoint that found no room for these pages could never empty the WAL again.
+            self._files.allocate_database(_pragma(writer, "page_count") * self._page_bytes)
+        return result
+
+    def _checkpoint(self, timeout_ms: int) -> bool:
+        """Whether the database now has all of the WAL, and no reader needs the WAL."""
+        self._writer.execute(f"PRAGMA busy_timeout = {timeout_ms}")
+        try:
+            return not _pragma(self._writer, "wal_checkpoint(RESTART)")
+        finally:
+            self._writer.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
+
+    def _restart_wal(self, erase: Callable[[], None]) -> None:
+        """`erase` runs under the write lock, while the database file is up to date."""
+
+        def work(version: int, writer: Connection) -> bool:
+            if _pragma(writer, "data_version") != version:
+                return False  # Another program has written since the checkpoint.
+            erase()
+            # A cached page would bring back what was erased. Any write empties others' caches.
+            writer.execute("PRAGMA shrink_memory")
+            writer.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            return True
+
+        for _ in retries():
+            with self._writing, self._errors_explained(), self._write_lock():
+                salt, version = self._files.wal_salt(), _pragma(self._writer, "data_version")
+                if (
+                    self._checkpoint(_CHECKPOINT_TIMEOUT_MS)
+                    and self._transaction(partial(work, version))
+                    and self._files.wal_salt() != salt
+                ):
+                    return
+        message = f"a long read of {self._file}, such as a backup, still holds old data. Retry."
+        raise Unavailable("STORE_BUSY", message)
+
+    def _repeat_failed_read(self) -> None:
+        if work := self._failed_read:
+            self._failed_read = None
+            try:
+                self.read(work)
+            except Unavailable as error:
+                raise Unavailable(DAMAGED, str(error)) from error
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        """SQLite has its own lock, but polls it with long sleeps, and gives up in the end."""
+        if not self._is_shared:
+            yield
+            return
+        fcntl.flock(self._queue, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._queue, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            self._has_failed = True
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> ShunluError:
+        if _is_full(error):
+            return Exhausted(DISK_FULL, f"the disk of {self._file} is full; nothing was written.")
+        # The low byte is the primary result code.
+        if _code(error) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return self._damaged(str(error))
+        return Unavailable("STORE_FAILED", f"{self._file} cannot be used: {error}.")
+
+    def _damaged(self, why: str) -> Unavailable:
+        self._damage = (
+            f"{self._file} is damaged ({why}). Restore a backup, or move it away to start empty."
+        )
+        return Unavailable(DAMAGED, self._damage)
+
+
+def _create(file: Path) -> None:
+    """Under another name first, so that an empty file is always a damaged one."""
+    draft = file.with_name(f"{file.name}.new")
+    # SQLite would apply a WAL that an earlier store has left.
+    for stale in (draft, Path(f"{file}-wal"), Path(f"{file}-shm")):
+        stale.unlink(missing_ok=True)
+    open_private(draft).close()
+    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+        connection.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")
+    draft.rename(file)
+    folder = os.open(file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _pragma(connection: Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchall()[0][0])
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0)
+
+
+def _is_full(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)

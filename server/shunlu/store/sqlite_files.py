@@ -1,0 +1,166 @@
+"""SQLite's three files as bytes: allocating their room ahead, and erasing what is unused.
+
+Room that is given back to a full disk may be taken at once, so none is ever given back. The
+layouts are those of https://sqlite.org/fileformat2.html and https://sqlite.org/walformat.html.
+"""
+
+import errno
+import fcntl
+import math
+import os
+import shutil
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from shunlu.store.state_folder import make_private, open_private
+
+_CHUNK_BYTES = 1 << 18
+_ZEROS = bytes(_CHUNK_BYTES)
+_WAL_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
+_WAL_SALT_AT, _FRAME_SALT_AT, _SALT_BYTES = 16, 8, 8
+_INDEX_BLOCK_BYTES, _FRAMES_A_BLOCK = 32_768, 4062
+# Each connection holds a shared lock on this byte of the wal-index.
+_IN_USE_BYTE = 128
+_TABLE_LEAF = 13
+_LEAF_HEADER = struct.Struct(">3xHHx")
+
+
+class Files:
+    """Close it after the connections: closing any descriptor drops the process's POSIX locks."""
+
+    def __init__(self, database: Path, opened: ExitStack) -> None:
+        """It must come before the first connection."""
+        self._folder = database.parent
+        self._wal, self._shm = (Path(f"{database}-{suffix}") for suffix in ("wal", "shm"))
+        self._database = opened.enter_context(open_private(database))
+        self._database_end = opened.enter_context(database.open("ab", buffering=0))
+        for file in (self._wal, self._shm):
+            make_private(file)
+            _restore(file)
+        self._index = opened.enter_context(open_private(self._shm))
+        _reset_in_place(self._index)
+
+    def keep(self) -> None:
+        """SQLite deletes the WAL and its index as it closes. A second link keeps their blocks."""
+        for file in (self._wal, self._shm):
+            if not (_kept(file).exists() and _kept(file).samefile(file)):
+                _kept(file).unlink(missing_ok=True)
+                with suppress(OSError):  # The file system may have no hard links.
+                    _kept(file).hardlink_to(file)
+
+    def free_bytes(self) -> float:
+        usage = shutil.disk_usage(self._folder)
+        # A file system with no set size reports zeros.
+        return usage.free if usage.total else math.inf
+
+    def database_bytes(self) -> int:
+        """0 also if the file has been deleted."""
+        status = os.fstat(self._database.fileno())
+        return status.st_size if status.st_nlink else 0
+
+    def wal_bytes(self) -> int:
+        return self._wal.stat().st_size
+
+    # From here on, a method that writes needs SQLite's write lock.
+
+    def allocate_database(self, size_bytes: int) -> None:
+        self._extend(self._database_end, size_bytes)
+
+    def allocate_wal(self, size_bytes: int, page_bytes: int) -> None:
+        blocks = size_bytes // page_bytes // _FRAMES_A_BLOCK + 1
+        self._extend(self._index, blocks * _INDEX_BLOCK_BYTES)
+        with open_private(self._wal) as wal:
+            self._extend(wal, size_bytes)
+
+    def wal_salt(self) -> bytes:
+        """It changes whenever the WAL starts again from its beginning."""
+        with open_private(self._wal) as wal:
+            return os.pread(wal.fileno(), _SALT_BYTES, _WAL_SALT_AT)
+
+    def erase_old_frames(self, page_bytes: int) -> None:
+        """Erases what is left from before the WAL last started again."""
+        salt, at = self.wal_salt(), _WAL_HEADER_BYTES
+        with open_private(self._wal) as wal:
+            while os.pread(wal.fileno(), _SALT_BYTES, at + _FRAME_SALT_AT) == salt:
+                at += _FRAME_HEADER_BYTES + page_bytes
+            _erase_from(wal, at)
+
+    def pages_with_remnants(self, page_bytes: int) -> Iterator[int]:
+        """The offsets of the pages whose unallocated space is not blank. This needs no lock."""
+        for first in range(0, self.database_bytes(), _CHUNK_BYTES):
+            chunk = os.pread(self._database.fileno(), _CHUNK_BYTES, first)
+            for at in range(0, len(chunk) - page_bytes + 1, page_bytes):
+                start, end = _unallocated(chunk, at, page_bytes)
+                if not chunk.startswith(_ZEROS[: end - start], start):
+                    yield first + at
+
+    def erase_remnants(self, offsets: Iterable[int], page_bytes: int) -> None:
+        """The WAL must be wholly checkpointed, so that no one writes to these pages meanwhile."""
+        descriptor = self._database.fileno()
+        for offset in offsets:
+            start, end = _unallocated(os.pread(descriptor, page_bytes, offset), 0, page_bytes)
+            os.pwrite(descriptor, _ZEROS[: end - start], offset + start)
+        os.fsync(descriptor)
+
+    def _extend(self, file: BinaryIO, size_bytes: int) -> None:
+        while (missing := size_bytes - file.seek(0, os.SEEK_END)) > 0:
+            if missing > self.free_bytes():
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            file.write(_ZEROS[:missing])
+
+
+def _kept(file: Path) -> Path:
+    return file.with_name(f"{file.name}.kept")
+
+
+def _restore(file: Path) -> None:
+    if _kept(file).exists() and not file.exists():
+        with open_private(_kept(file)) as kept:
+            _erase_from(kept, 0)
+        with suppress(FileExistsError):
+            file.hardlink_to(_kept(file))
+
+
+def _reset_in_place(index: BinaryIO) -> None:
+    """The first connection would reset the wal-index by truncating it, and so lose its blocks.
+
+    SQLite takes an open file description lock for another process's, and then leaves the file be.
+    """
+    if sys.platform != "linux":
+        return
+
+    def lock(kind: int) -> None:
+        request = struct.pack("hhqqi0q", kind, os.SEEK_SET, _IN_USE_BYTE, 1, 0)
+        fcntl.fcntl(index, fcntl.F_OFD_SETLK, request)
+
+    try:
+        lock(fcntl.F_WRLCK)
+    except OSError:
+        return  # Another connection is open, or the kernel has no such locks.
+    index.write(bytes(os.fstat(index.fileno()).st_size))
+    lock(fcntl.F_RDLCK)
+
+
+def _erase_from(file: BinaryIO, start: int) -> None:
+    """Up to the first blank chunk, which ends the part that has been used."""
+    descriptor, used = file.fileno(), []
+    while not _ZEROS.startswith(chunk := os.pread(descriptor, _CHUNK_BYTES, start)):
+        used.append((start, len(chunk)))
+        start += len(chunk)
+    # Backwards, so that a kill leaves no blank chunk before a used one.
+    for at, size in reversed(used):
+        os.pwrite(descriptor, _ZEROS[:size], at)
+    os.fsync(descriptor)
+
+
+def _unallocated(data: bytes, at: int, page_bytes: int) -> tuple[int, int]:
+    """Where a table's leaf has its gap between the cell pointers and the cells. Else empty."""
+    if data[at] != _TABLE_LEAF:
+        return at, at
+    cells, content_at = _LEAF_HEADER.unpack_from(data, at)
+    start = _LEAF_HEADER.size + 2 * cells
+    return (at + start, at + content_at) if start < content_at <= page_bytes else (at, at)
