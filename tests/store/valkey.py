@@ -12,11 +12,15 @@ import redis
 PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 class Valkey:
     def __init__(self, folder, *flags):
         folder.mkdir(exist_ok=True)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        self.port = port = free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
         self.client = redis.Redis.from_url(self.url, retry=None)
         self._command = [PROGRAM, "--bind", "127.0.0.1", "--port", str(port), "--dir", folder]
@@ -38,11 +42,26 @@ class Valkey:
         self.process.wait()
 
 
-@contextmanager
+class Sentinel(Valkey):
+    """It watches a primary under the name `rides`."""
+
+    def __init__(self, folder, primary, *lines):
+        super().__init__(folder)
+        file = folder / "sentinel.conf"
+        watch = f"sentinel monitor rides 127.0.0.1 {primary.port} 1"
+        settings = "bind 127.0.0.1", f"port {self.port}", f"dir {folder}", watch, *lines
+        file.write_text("\n".join(settings))
+        self._command = [PROGRAM, file, "--sentinel"]
+
+
 def running_valkey(folder, *flags):
+    return running(Valkey(folder, *flags))
+
+
+@contextmanager
+def running(server):
     if PROGRAM is None:
         pytest.skip("neither valkey-server nor redis-server is on PATH; `make test` installs one")
-    server = Valkey(folder, *flags)
     server.start()
     try:
         yield server

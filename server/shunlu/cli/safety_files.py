@@ -100,7 +100,12 @@ def labels(
     reading.check_renames(labels=LABEL_COLUMNS)
     found, notes = read_labels(tickets, reading) if tickets else ([], [])
     invitations: list[Invitation] = []
-    if opening := snapshot(state) if state else store and closing(RedisStore(store)):
+    # It only reads, so the store's durability settings do not matter.
+    if (
+        opening := snapshot(state)
+        if state
+        else store and closing(RedisStore(store, is_trusted=True))
+    ):
         with opening as opened:
             stored, invitations = stored_labels(opened, time.time())
         found += stored

@@ -1,13 +1,16 @@
+import logging
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import TypeVar
 
 import msgspec
 import redis
 
+from shunlu.errors import Exhausted, ShunluError
 from shunlu.store import redis_scripts as scripts
-from shunlu.store.following import until_unchanged
 from shunlu.store.records import (
     Change,
     Entry,
@@ -18,12 +21,20 @@ from shunlu.store.records import (
     settle_all,
     settle_if_unchanged,
 )
-from shunlu.store.redis_link import Head, Link
+from shunlu.store.redis_link import Head, Link, is_forbidden
+from shunlu.store.transactions import Batch, Snapshot, Transaction
 
 # Redis does nothing else meanwhile.
 _DROPPED_AT_ONCE = 1000
+# A rewrite of the append-only file forks the store and writes all of it.
+_REWRITE_EVERY_S = 600
 _ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(tuple[str, str, int, bytes | None, float, float, bool])
+_DECODE_ERRORS = (ValueError, msgspec.DecodeError)
+
+Row = TypeVar("Row")
+
+log = logging.getLogger(__name__)
 
 
 class _Moment(threading.local):
@@ -39,28 +50,50 @@ class RedisStore:
     is_shared = True
 
     def __init__(self, url: str, *, is_trusted: bool = False) -> None:
-        self._link = Link(url)
+        """With `is_trusted`, the caller vouches for the store's durability settings."""
+        self.link = Link(url, is_trusted=is_trusted)
         self._moment = _Moment()
-        self._scripts: dict[str, redis.commands.core.Script] = {}
 
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
-        def attempt() -> list[Receipt] | None:
-            stored = self._stored(changes, now_s)
-            receipts, settled = settle_all(stored, changes, now_s)
-            entry = entry_of(receipts) if entry_of else None
-            return None if self.commit(_read(changes, stored), settled, now_s, entry) else receipts
+        """A change that loses every race raises CONTENDED, once all the others are stored."""
 
-        return until_unchanged(attempt)
+        def decide(group: Sequence[Change], transaction: Transaction) -> list[Receipt]:
+            keys = ((change.kind, change.id) for change in group)
+            stored = {key: record for key in keys if (record := transaction.get(*key))}
+            receipts, settled = settle_all(stored, group, now_s)
+            for record in settled:
+                transaction.put(record)
+            return receipts
+
+        def prefetch(groups: Sequence[Sequence[Change]], snapshot: Snapshot) -> None:
+            for kind, ids in _ids_by_kind(chain.from_iterable(groups)).items():
+                snapshot.load(kind, ids)
+
+        def entry(results: Sequence[list[Receipt]]) -> bytes | None:
+            return entry_of(results[0]) if entry_of else None
+
+        # An entry is made from all the receipts, so its changes are one transaction.
+        groups = [changes] if entry_of else [[change] for change in changes]
+        outcomes = Batch(self, decide, prefetch, entry).run(groups, now_s)
+        receipts = []
+        for group, outcome in zip(groups, outcomes, strict=True):
+            if isinstance(outcome, ShunluError):
+                message = f"too many calls are changing the {group[0].kind} {group[0].id!r}. Retry."
+                raise Exhausted(outcome.reason, message)
+            receipts += outcome
+        return receipts
 
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
     ) -> bool:
-        wanted = [change for _, change in changes]
-        stored = self._stored(wanted, now_s)
+        snapshot = Snapshot(self, now_s)
+        for kind, ids in _ids_by_kind(change for _, change in changes).items():
+            snapshot.load(kind, ids)
+        stored = {key: record for key, record in snapshot.records.items() if record}
         settled = settle_if_unchanged(stored, changes, now_s)
-        return settled is not None and not self.commit(_read(wanted, stored), settled, now_s)
+        return settled is not None and not self.commit(snapshot.sequences, settled, now_s)
 
     def commit(
         self,
@@ -72,21 +105,29 @@ class RedisStore:
         may_use_reserve: bool = False,
     ) -> set[Key]:
         self._moment.head = None
-        values: list[object] = [now_s, entry or b"", len(read)]
-        for key, sequence in read.items():
-            values += (*key, sequence)
-        for record in records:
-            values += (record.kind, record.id, *_columns(record))
-        keys = list(read)
-        return {keys[i] for i in self._run(scripts.COMMIT, *values)}
+        only_removes = all(each.payload is None for each in records) and (records or not entry)
+        script = scripts.COMMIT_WHEN_FULL if may_use_reserve or only_removes else scripts.COMMIT
+        keys, checks = _read_groups(read)
+        position, *changed = self.link.run(
+            script, now_s, entry or b"", *checks, *_written_groups(records)
+        )
+        self.link.note_commit(position)
+        return {keys[i] for i in changed}
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
-        return {each.id: each for each in self._get(kind, ids) if not each.is_forgotten(now_s)}
+        with self.link.client() as client:
+            values = client.hmget(f"shunlu:records:{kind}", ids) if ids else []
+        records = (
+            self._decoded(kind, id, value)
+            for id, value in zip(ids, values, strict=True)
+            if value is not None
+        )
+        return {each.id: each for each in records if not each.is_forgotten(now_s)}
 
     def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
         live: list[Record] = []
         while len(live) < limit:
-            records = _records(self._run(scripts.PAGE, kind, after_id, limit))
+            records = self._fetch(scripts.PAGE, kind, after_id, limit)
             live += (record for record in records if record.is_live(now_s))
             if len(records) < limit:
                 break
@@ -94,86 +135,142 @@ class RedisStore:
         return live[:limit]
 
     def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
-        kinds = kinds or [key[5:].decode() for key in self._link.head() if key[:5] == b"kind:"]
+        kinds = kinds or [key[5:].decode() for key in self.link.head() if key[:5] == b"kind:"]
         if not any(self._may_be_past(f"kind:{kind}", after_sequence) for kind in kinds):
             return []
         # The script reads up to the present. Had it left out a kind that has moved since the head
         # was read, the caller's one cursor would jump over that kind's records.
-        records = _records(self._run(scripts.CHANGES, after_sequence, limit, *kinds))
+        records = self._fetch(scripts.CHANGES, after_sequence, limit, *kinds)
         if len(records) >= limit:
             # The cursor may pass the head, with older records rewritten beyond it.
             self._moment.head = None
         return sorted(records, key=lambda record: record.sequence)[:limit]
 
     def purge(self, now_s: float) -> list[Record]:
-        return _records(self._run(scripts.PURGE, now_s, _DROPPED_AT_ONCE))
+        records = []
+        for value in self.link.run(scripts.PURGE, now_s, _DROPPED_AT_ONCE):
+            # A damaged record has gone with the others, which the caller must still hear of.
+            with suppress(*_DECODE_ERRORS):
+                records.append(_record(value or b""))
+        return records
 
-    def scrub(self) -> None: ...
+    def scrub(self) -> None:
+        """The request is stored, and the `check` of any process starts the rewrite."""
+        self.link.run(scripts.REQUEST_SCRUB)
 
     def entries(self, after_sequence: int, limit: int) -> list[Entry]:
         if not self._may_be_past("journal", after_sequence):
             return []
-        with self._link.client() as client:
+        with self.link.client() as client:
             found = client.xrange("shunlu:journal", f"{after_sequence + 1}-0", count=limit)
-        return [
-            Entry(int(id.partition(b"-")[0]), float(fields[b"arrived_s"]), fields[b"payload"])
-            for id, fields in found
-        ]
+        return [self._entry(int(id.partition(b"-")[0]), fields) for id, fields in found]
 
     def trim(self, through_sequence: int, before_s: float) -> None:
-        while self._run(scripts.TRIM, through_sequence, before_s, _DROPPED_AT_ONCE):
+        while self.link.run(scripts.TRIM, through_sequence, before_s, _DROPPED_AT_ONCE):
             pass
 
     @contextmanager
     def moment(self) -> Iterator[object]:
         # The head says which kinds have moved, which spares the others a round trip.
-        self._moment.head = self._link.head()
+        self._moment.head = self.link.head()
         try:
             yield self._moment.head
         finally:
             self._moment.head = None
 
     def check(self) -> None:
-        self._link.check()
+        self.link.check()
+        self._rewrite_if_due()
+        self.link.run(scripts.PROBE)
 
     def close(self) -> None:
-        self._link.close()
+        self.link.close()
 
     def _may_be_past(self, field: str, sequence: int) -> bool:
         head = self._moment.head
         return head is None or int(head.get(field.encode(), 0)) > sequence
 
-    def _get(self, kind: str, ids: Sequence[str]) -> list[Record]:
-        with self._link.client() as client:
-            return _records(client.hmget(f"shunlu:records:{kind}", ids)) if ids else []
+    def _rewrite_if_due(self) -> None:
+        if not (requested := self.link.run(scripts.DUE_SCRUB, _REWRITE_EVERY_S)):
+            return
+        with self.link.client() as client:
+            try:
+                client.bgrewriteaof()
+            except redis.ResponseError as error:
+                if not is_forbidden(error):
+                    # A rewrite that is under way may have begun before the removal.
+                    return
+                why = f"{self.link.name} refuses BGREWRITEAOF: {error}"
+                log.warning("deleted data stays in the store's files: %s", why)
+        self.link.run(scripts.NOTE_SCRUB, requested)
 
-    def _stored(self, changes: Sequence[Change], now_s: float) -> dict[Key, Record]:
-        return {
-            (kind, id): record
-            for kind in {change.kind for change in changes}
-            for id, record in self.read(
-                kind, [c.id for c in changes if c.kind == kind], now_s
-            ).items()
-        }
+    def _fetch(self, script: str, *values: object) -> list[Record]:
+        return [
+            self._decoded(kind, id, value or b"")
+            for kind, ids, stored in self.link.run(script, *values)
+            for id, value in zip(ids, stored, strict=True)
+        ]
 
-    def _run(self, script: str, *values: object) -> Any:
-        with self._link.client() as client:
-            if script not in self._scripts:
-                self._scripts[script] = client.register_script(script)
-            arguments: Any = (self._link.epoch, *values)
-            return self._scripts[script](args=arguments)
+    def _decoded(self, kind: str | bytes, id: str | bytes, value: bytes) -> Record:
+        try:
+            return _record(value)
+        except _DECODE_ERRORS as error:
+            kind, id = (
+                x.decode(errors="replace") if isinstance(x, bytes) else x for x in (kind, id)
+            )
+            raise self.link.damaged(f"the {kind} {id!r}") from error
 
-
-def _read(changes: Sequence[Change], stored: Mapping[Key, Record]) -> dict[Key, int]:
-    keys = ((change.kind, change.id) for change in changes)
-    return {key: stored[key].sequence if key in stored else 0 for key in keys}
-
-
-def _columns(record: Record) -> tuple[bytes, int, float]:
-    packed = _ENCODER.encode(msgspec.structs.astuple(record)[:-1])
-    return packed, int(record.payload is not None), max(record.expires_s, record.remembered_until_s)
+    def _entry(self, sequence: int, fields: Mapping[bytes, bytes]) -> Entry:
+        try:
+            return Entry(sequence, float(fields[b"arrived_s"]), fields[b"payload"])
+        except (KeyError, ValueError) as error:
+            raise self.link.damaged(f"entry {sequence} of the journal") from error
 
 
-def _records(values: Sequence[bytes | None]) -> list[Record]:
+def _ids_by_kind(changes: Iterable[Change]) -> dict[str, list[str]]:
+    ids = defaultdict(list)
+    for change in changes:
+        ids[change.kind].append(change.id)
+    return ids
+
+
+def _read_groups(read: Mapping[Key, int]) -> tuple[list[Key], list[object]]:
+    """The keys in the order of the script's indices, and its arguments."""
+    by_kind = defaultdict(list)
+    for key in read:
+        by_kind[key[0]].append(key)
+    groups = [group for keys in by_kind.values() for group in _groups(keys)]
+    values: list[object] = [len(groups)]
+    for group in groups:
+        values += (group[0][0], len(group))
+        values += [id.encode() for _, id in group]
+        values += [b"%d" % read[key] for key in group]
+    return list(chain.from_iterable(groups)), values
+
+
+def _written_groups(records: Sequence[Record]) -> list[object]:
+    """The script stores each group with four commands. The client passes bytes fastest."""
+    # Groups do not keep the order of writes, so only a record's last state is sent.
+    last = {(record.kind, record.id): i for i, record in enumerate(records)}
+    rows = defaultdict(list)
+    for place, i in enumerate(sorted(last.values()), 1):
+        each = records[i]
+        packed = _ENCODER.encode(msgspec.structs.astuple(each)[:-1])
+        end_s = b"%a" % float(max(each.expires_s, each.remembered_until_s))
+        row = each.id.encode(), packed, b"%d" % place, end_s
+        rows[each.kind, each.payload is not None].append(row)
+    values: list[object] = []
+    for (kind, has_payloads), alike in rows.items():
+        for group in _groups(alike):
+            values += (kind, len(group), int(has_payloads))
+            values += chain.from_iterable(zip(*group, strict=True))
+    return values
+
+
+def _groups(rows: list[Row]) -> Iterator[list[Row]]:
+    return (rows[first : first + scripts.GROUP] for first in range(0, len(rows), scripts.GROUP))
+
+
+def _record(value: bytes) -> Record:
     split = scripts.SEQUENCE_DIGITS
-    return [Record(*_DECODER.decode(each[split:]), int(each[:split])) for each in values if each]
+    return Record(*_DECODER.decode(value[split:]), int(value[:split]))

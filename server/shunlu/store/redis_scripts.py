@@ -1,85 +1,185 @@
 """The steps that Redis takes atomically, and the keys that they use.
 
 shunlu:head            hash: `format`, `epoch`, and the last sequence of the feed, of the
-                       journal and of each kind
+                       journal and of each kind. It has `copying` until a copy into it is whole
 shunlu:records:<kind>  hash, by id: 16 digits of sequence, then the record in MessagePack
 shunlu:feed:<kind>     ids by sequence. Nothing is trimmed from it but what is forgotten
 shunlu:ids:<kind>      the ids that have a payload, in their own order
 shunlu:forget          `<kind> <id>` by the time at which it is forgotten
 shunlu:journal         a stream, whose ids are the entries' sequences
+shunlu:writers         hash, by process: the position of its last commit
+shunlu:leases          the processes that use the store, by the end of their leases
+shunlu:scrub           hash: how many scrubs were `requested` and `done`, and the last `started_s`
+
+A position is the sum of the feed's and the journal's last sequences.
 """
 
 SEQUENCE_DIGITS = 16
+# Lua unpacks fewer than 8,000 values into one call, and a record takes two.
+GROUP = 1000
+LEASE_S = 15
 
-# ARGV[1] is always the epoch, so that no process takes another store's data for its own.
+# A script that may write is refused by a replica, and without `allow-oom` at maxmemory too.
+_READS = "#!lua flags=no-writes"
+_WRITES = "#!lua"
+_WRITES_WHEN_FULL = "#!lua flags=allow-oom"
+
+# Every script is given the epoch, the id of the process, and the position of its last commit.
+# By the epoch, no process takes another store's data for its own.
 _SAME_STORE = """
 if redis.call('HGET', 'shunlu:head', 'epoch') ~= ARGV[1] then
   return redis.error_reply('REPLACED')
 end
 """
 
-# Then the time, the journal's entry or '', and how many records were read. For each of those: its
-# kind, its id and the sequence that it must still have. For each record to store: its kind, its id,
-# itself, whether it has a payload, and its end. It gives the indices of those that have changed.
-COMMIT = f"""{_SAME_STORE}
-local first_written, changed = 5 + 3 * tonumber(ARGV[4]), {{}}
-for i = 5, first_written - 1, 3 do
-  local kind, id, read = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2])
-  local stored = redis.call('HGET', 'shunlu:records:' .. kind, id)
-  if (stored and tonumber(string.sub(stored, 1, 16)) or 0) ~= read then
-    -- A record that is forgotten, but not yet purged, was read as none.
-    local end_s = read == 0 and tonumber(redis.call('ZSCORE', 'shunlu:forget', kind .. ' ' .. id))
-    if not (end_s and end_s < tonumber(ARGV[2])) then changed[#changed + 1] = (i - 5) / 3 end
-  end
+# A failover can lose commits, and others may have taken their sequences since. Only the writer
+# can tell, and it changes the epoch so that whoever has read those commits learns of it too.
+_SAME_HISTORY = f"""{_SAME_STORE}
+local function replaced()
+  redis.call('HSET', 'shunlu:head', 'epoch', redis.sha1hex(ARGV[1] .. ARGV[2]))
+  return redis.error_reply('REPLACED')
 end
-if #changed > 0 then return changed end
-for i = first_written, #ARGV, 5 do
-  local kind, id = ARGV[i], ARGV[i + 1]
-  local sequence = string.format('%016d', redis.call('HINCRBY', 'shunlu:head', 'feed', 1))
-  redis.call('HSET', 'shunlu:head', 'kind:' .. kind, sequence)
-  redis.call('HSET', 'shunlu:records:' .. kind, id, sequence .. ARGV[i + 2])
-  redis.call('ZADD', 'shunlu:feed:' .. kind, sequence, id)
-  redis.call('ZADD', 'shunlu:forget', ARGV[i + 4], kind .. ' ' .. id)
-  if ARGV[i + 3] == '1' then
-    redis.call('ZADD', 'shunlu:ids:' .. kind, 0, id)
-  else
-    redis.call('ZREM', 'shunlu:ids:' .. kind, id)
-  end
+local function last_sequences()
+  local last = redis.call('HMGET', 'shunlu:head', 'feed', 'journal')
+  return tonumber(last[1]) or 0, tonumber(last[2]) or 0
 end
-if ARGV[3] ~= '' then
-  local id = string.format('%d-0', redis.call('HINCRBY', 'shunlu:head', 'journal', 1))
-  redis.call('XADD', 'shunlu:journal', id, 'arrived_s', ARGV[2], 'payload', ARGV[3])
+if (tonumber(redis.call('HGET', 'shunlu:writers', ARGV[2])) or 0) < tonumber(ARGV[3]) then
+  return replaced()
 end
-return changed
 """
 
-# Then the sequence, the limit, and the kinds. It gives up to the limit of each kind.
-CHANGES = f"""{_SAME_STORE}
+# `fetch` adds to `found` the kind, the ids, and what is stored for each.
+_FETCH = f"""
 local found = {{}}
-for i = 4, #ARGV do
-  local feed = 'shunlu:feed:' .. ARGV[i]
-  local ids = redis.call('ZRANGEBYSCORE', feed, '(' .. ARGV[2], '+inf', 'LIMIT', 0, ARGV[3])
-  for _, id in ipairs(ids) do
-    found[#found + 1] = redis.call('HGET', 'shunlu:records:' .. ARGV[i], id)
+local function fetch(kind, ids)
+  for first = 1, #ids, {GROUP} do
+    local some = {{unpack(ids, first, math.min(first + {GROUP - 1}, #ids))}}
+    found[#found + 1] = {{kind, some, redis.call('HMGET', 'shunlu:records:' .. kind, unpack(some))}}
   end
+end
+"""
+
+# Then the format. It gives the head, which it makes if there is none.
+OPEN = f"""{_WRITES_WHEN_FULL}
+redis.call('HSETNX', 'shunlu:head', 'format', ARGV[4])
+redis.call('HSETNX', 'shunlu:head', 'epoch', ARGV[2])
+return redis.call('HGETALL', 'shunlu:head')
+"""
+
+# Then the position that this process has seen. A demoted primary, which lags, refuses it.
+HEAD = f"""{_WRITES_WHEN_FULL}{_SAME_HISTORY}
+local feed, journal = last_sequences()
+if feed + journal < tonumber(ARGV[4]) then return replaced() end
+return redis.call('HGETALL', 'shunlu:head')
+"""
+
+# It fails whenever an ordinary commit would, and writes nothing.
+PROBE = f"{_WRITES}\nreturn 0"
+
+# It writes only when a third of the lease has passed, since every write syncs the disk.
+RENEW_LEASE = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
+local now_s = tonumber(redis.call('TIME')[1])
+local end_s = tonumber(redis.call('ZSCORE', 'shunlu:leases', ARGV[2])) or 0
+if math.abs(now_s + {LEASE_S} - end_s) >= {LEASE_S} / 3 then
+  redis.call('ZREMRANGEBYSCORE', 'shunlu:leases', '-inf', now_s)
+  redis.call('ZADD', 'shunlu:leases', now_s + {LEASE_S}, ARGV[2])
+end
+"""
+
+# It gives how many other processes hold a lease.
+OTHER_LEASES = f"""{_READS}{_SAME_STORE}
+local now_s = tonumber(redis.call('TIME')[1])
+local ours = (tonumber(redis.call('ZSCORE', 'shunlu:leases', ARGV[2])) or 0) >= now_s
+return redis.call('ZCOUNT', 'shunlu:leases', now_s, '+inf') - (ours and 1 or 0)
+"""
+
+CLOSE = f"""{_WRITES_WHEN_FULL}
+redis.call('ZREM', 'shunlu:leases', ARGV[2])
+redis.call('HDEL', 'shunlu:writers', ARGV[2])
+"""
+
+# Then the time, the journal's entry or '', and how many groups were read. A group that was read has
+# its kind, its size, its ids, and the sequences that they must still have. A group to store has its
+# kind, its size, whether it has payloads, and then in columns: the ids, the records, their places
+# in the commit, and their ends. It gives the position, or 0 and the indices of those that changed.
+_COMMIT = f"""{_SAME_HISTORY}
+local call, now_s = redis.call, tonumber(ARGV[4])
+local at, index, changed = 7, 0, {{0}}
+for _ = 1, tonumber(ARGV[6]) do
+  local kind, size = ARGV[at], tonumber(ARGV[at + 1])
+  local stored = call('ZMSCORE', 'shunlu:feed:' .. kind, unpack(ARGV, at + 2, at + 1 + size))
+  for i = 1, size do
+    local read = tonumber(ARGV[at + 1 + size + i])
+    if (tonumber(stored[i]) or 0) ~= read then
+      -- A record that is forgotten, but not yet purged, was read as none.
+      local member = kind .. ' ' .. ARGV[at + 1 + i]
+      local end_s = read == 0 and tonumber(call('ZSCORE', 'shunlu:forget', member))
+      if not (end_s and end_s < now_s) then changed[#changed + 1] = index + i - 1 end
+    end
+  end
+  at, index = at + 2 + 2 * size, index + size
+end
+if #changed > 1 or (at > #ARGV and ARGV[5] == '') then return changed end
+
+local feed, journal = last_sequences()
+local before, latest = feed, {{}}
+while at <= #ARGV do
+  local kind, size, has_payloads = ARGV[at], tonumber(ARGV[at + 1]), ARGV[at + 2] == '1'
+  local records, sequences, ends, ids = {{}}, {{}}, {{}}, {{}}
+  for i = 1, size do
+    local row = at + 2 + i
+    local id, sequence = ARGV[row], string.format('%016d', before + ARGV[row + 2 * size])
+    records[2 * i - 1], records[2 * i] = id, sequence .. ARGV[row + size]
+    sequences[2 * i - 1], sequences[2 * i] = sequence, id
+    ends[2 * i - 1], ends[2 * i] = ARGV[row + 3 * size], kind .. ' ' .. id
+    ids[2 * i - 1], ids[2 * i] = '0', id
+  end
+  call('HSET', 'shunlu:records:' .. kind, unpack(records))
+  call('ZADD', 'shunlu:feed:' .. kind, unpack(sequences))
+  call('ZADD', 'shunlu:forget', unpack(ends))
+  if has_payloads then
+    call('ZADD', 'shunlu:ids:' .. kind, unpack(ids))
+  else
+    call('ZREM', 'shunlu:ids:' .. kind, unpack(ARGV, at + 3, at + 2 + size))
+  end
+  latest[kind] = math.max(latest[kind] or 0, tonumber(sequences[2 * size - 1]))
+  at, feed = at + 3 + 4 * size, feed + size
+end
+for kind, sequence in pairs(latest) do
+  call('HSET', 'shunlu:head', 'kind:' .. kind, string.format('%016d', sequence))
+end
+if ARGV[5] ~= '' then
+  journal = journal + 1
+  local id = string.format('%d-0', journal)
+  call('XADD', 'shunlu:journal', id, 'arrived_s', ARGV[4], 'payload', ARGV[5])
+end
+local digits = function(number) return string.format('%d', number) end
+call('HSET', 'shunlu:head', 'feed', digits(feed), 'journal', digits(journal))
+call('HSET', 'shunlu:writers', ARGV[2], digits(feed + journal))
+return {{feed + journal}}
+"""
+COMMIT, COMMIT_WHEN_FULL = _WRITES + _COMMIT, _WRITES_WHEN_FULL + _COMMIT
+
+# Then the sequence, the limit, and the kinds. It gives up to the limit of each kind.
+CHANGES = f"""{_READS}{_SAME_STORE}{_FETCH}
+for i = 6, #ARGV do
+  local feed = 'shunlu:feed:' .. ARGV[i]
+  fetch(ARGV[i], redis.call('ZRANGEBYSCORE', feed, '(' .. ARGV[4], '+inf', 'LIMIT', 0, ARGV[5]))
 end
 return found
 """
 
 # Then the kind, the id to start after, and the limit.
-PAGE = f"""{_SAME_STORE}
-local ids = 'shunlu:ids:' .. ARGV[2]
-local found = redis.call('ZRANGEBYLEX', ids, '(' .. ARGV[3], '+', 'LIMIT', 0, ARGV[4])
-for i, id in ipairs(found) do
-  found[i] = redis.call('HGET', 'shunlu:records:' .. ARGV[2], id)
-end
+PAGE = f"""{_READS}{_SAME_STORE}{_FETCH}
+local ids = 'shunlu:ids:' .. ARGV[4]
+fetch(ARGV[4], redis.call('ZRANGEBYLEX', ids, '(' .. ARGV[5], '+', 'LIMIT', 0, ARGV[6]))
 return found
 """
 
 # Then the time and the limit.
-PURGE = f"""{_SAME_STORE}
-local before = '(' .. ARGV[2]
-local found = redis.call('ZRANGEBYSCORE', 'shunlu:forget', '-inf', before, 'LIMIT', 0, ARGV[3])
+PURGE = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
+local before = '(' .. ARGV[4]
+local found = redis.call('ZRANGEBYSCORE', 'shunlu:forget', '-inf', before, 'LIMIT', 0, ARGV[5])
 for i, member in ipairs(found) do
   local space = string.find(member, ' ', 1, true)
   local kind, id = string.sub(member, 1, space - 1), string.sub(member, space + 1)
@@ -93,11 +193,49 @@ return found
 """
 
 # Then the last sequence that may go, the time, and the limit. It gives how many went.
-TRIM = f"""{_SAME_STORE}
+TRIM = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 local first_kept
-for _, entry in ipairs(redis.call('XRANGE', 'shunlu:journal', '-', ARGV[2], 'COUNT', ARGV[4])) do
-  if tonumber(entry[2][2]) >= tonumber(ARGV[3]) then break end
+for _, entry in ipairs(redis.call('XRANGE', 'shunlu:journal', '-', ARGV[4], 'COUNT', ARGV[6])) do
+  if tonumber(entry[2][2]) >= tonumber(ARGV[5]) then break end
   first_kept = string.gsub(entry[1], '%-0$', '-1')
 end
 return first_kept and redis.call('XTRIM', 'shunlu:journal', 'MINID', first_kept) or 0
+"""
+
+REQUEST_SCRUB = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
+redis.call('HINCRBY', 'shunlu:scrub', 'requested', 1)
+"""
+
+# Then the least time between two rewrites. If one is due, it gives how many scrubs were requested.
+DUE_SCRUB = f"""{_READS}{_SAME_STORE}
+local scrub = redis.call('HMGET', 'shunlu:scrub', 'requested', 'done', 'started_s')
+local since_s = math.abs(redis.call('TIME')[1] - (scrub[3] or 0))
+return scrub[1] ~= scrub[2] and since_s >= tonumber(ARGV[4]) and scrub[1]
+"""
+
+# Then what DUE_SCRUB gave.
+NOTE_SCRUB = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
+redis.call('HSET', 'shunlu:scrub', 'done', ARGV[4], 'started_s', redis.call('TIME')[1])
+"""
+
+# Then the last sequences of the source's feed and journal. If the store was never written to, it
+# gives a new epoch, which sends away any process that has opened it meanwhile.
+BEGIN_COPY = f"""{_WRITES}{_SAME_HISTORY}
+local feed, journal = last_sequences()
+if feed + journal > 0 then return false end
+replaced()
+redis.call('HSET', 'shunlu:head', 'copying', 1, 'feed', ARGV[4], 'journal', ARGV[5])
+return redis.call('HGET', 'shunlu:head', 'epoch')
+"""
+
+# Then the sequence, the time and the payload of each entry.
+COPY_ENTRIES = f"""{_WRITES}{_SAME_HISTORY}
+for i = 4, #ARGV, 3 do
+  local id = ARGV[i] .. '-0'
+  redis.call('XADD', 'shunlu:journal', id, 'arrived_s', ARGV[i + 1], 'payload', ARGV[i + 2])
+end
+"""
+
+END_COPY = f"""{_WRITES_WHEN_FULL}{_SAME_HISTORY}
+redis.call('HDEL', 'shunlu:head', 'copying')
 """
