@@ -121,6 +121,8 @@ def test_administration_needs_its_own_role(request, server, as_backend, as_admin
         ("admin_tokens", None, None, Role.BACKEND),
         ("admin_tokens", ADMIN_TOKEN, None, Role.ADMIN),
         ("backend_tokens", BACKEND_TOKEN, None, Role.BACKEND),
+        ("behind_proxy", None, None, Role.BACKEND),
+        ("behind_proxy admin_tokens", ADMIN_TOKEN, None, Role.ADMIN),
         ("client_ca", None, "operator", Role.BACKEND),
         ("client_ca admin_tokens", ADMIN_TOKEN, "other", Role.ADMIN),
         ("client_ca backend_tokens admin_names", None, "other", Role.NOBODY),
@@ -137,6 +139,17 @@ def test_guards_in_combination(keys, guards, token, name, role):
     if role is not Role.ADMIN:
         with pytest.raises(Forbidden if role else Unauthenticated):
             gate.check(Role(role + 1), context)
+
+
+def test_behind_a_proxy_with_no_admin_tokens_admin_calls_are_refused(tmp_path):
+    with (
+        guarded_server(tmp_path, {"behind_proxy": True}) as server,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        backend = Backend(server, channel)
+        backend.stored(order())
+        assert refusals(backend, *ADMIN_SERVICES) == {("PERMISSION_DENIED", "NOT_ADMIN")}
+        assert "access.admin_tokens" in refusal(backend.reload).message
 
 
 def test_a_tls_server_takes_no_plain_text(with_tokens):

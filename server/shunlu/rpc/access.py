@@ -30,10 +30,10 @@ class Gate:
             )
             for token in tokens
         }
-        # With a client_ca, whoever gets this far has shown a certificate.
+        # With a client_ca or a proxy, whoever gets this far has been authenticated.
         if settings.backend_tokens:
             self._without_token = Role.NOBODY
-        elif settings.admin_tokens or settings.client_ca:
+        elif settings.admin_tokens or settings.client_ca or settings.behind_proxy:
             self._without_token = Role.BACKEND
         else:
             self._without_token = Role.ADMIN
@@ -57,7 +57,9 @@ class Gate:
                 "BAD_TOKEN", "send a valid token as `authorization: Bearer <token>`."
             )
         if role < needed:
-            raise Forbidden("NOT_ADMIN", "this method needs the admin role.")
+            has_admins = self._settings.admin_tokens or self._settings.admin_names
+            hint = "" if has_admins else " No one has it until access.admin_tokens is set."
+            raise Forbidden("NOT_ADMIN", f"this method needs the admin role.{hint}")
 
     def credentials(self) -> grpc.ServerCredentials | None:
         settings = self._settings
