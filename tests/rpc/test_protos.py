@@ -1,6 +1,7 @@
 """The protos as another language's programmer meets them."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -33,6 +34,21 @@ def test_the_package_hands_out_every_proto(tmp_path):
     assert not shunlu("protos", "--out", tmp_path).error
     assert Path("shunlu/v1/matching.proto") in protos_in(tmp_path)
     assert protos_in(tmp_path) == protos_in(ROOT / "proto")
+
+
+def test_no_field_has_an_option_that_protoc_3_21_lacks():
+    # FieldOptions in descriptor.proto of 3.21, the release that Debian 12 has.
+    known = {"ctype", "packed", "jstype", "lazy", "unverified_lazy", "deprecated", "weak"}
+    text = re.sub(r"//.*", "", b"".join(protos_in(ROOT / "proto").values()).decode())
+    used = re.findall(r"(\w+)\s*=", " ".join(re.findall(r"\[(.*?)\]", text, re.S)))
+    assert set(used) <= known | {"json_name"}
+
+
+@pytest.mark.skipif(not shutil.which("protoc"), reason="protoc is not on PATH")
+def test_the_systems_protoc_compiles_the_protos(tmp_path):
+    shunlu("protos", "--out", tmp_path / "proto")
+    run("sh", "-c", "protoc -Iproto --java_out=. proto/shunlu/v1/*.proto", cwd=tmp_path)
+    assert (tmp_path / "shunlu/v1/Order.java").is_file()
 
 
 @needs("buf")
