@@ -66,6 +66,15 @@ void bind_items(py::module_& module) {
       .def_property_readonly("expires_s", &Trip::expires_s);
 }
 
+// Unmapping hundreds of megabytes takes tens of milliseconds.
+struct DeleteResult {
+  template <class Result>
+  void operator()(Result* result) const {
+    const WithoutGilIfLarge released(*result);
+    delete result;
+  }
+};
+
 void bind_results(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Fit, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
                        pickup_time_s, dropoff_time_s, arrival_time_s, approach_s, approach_m,
@@ -83,7 +92,7 @@ void bind_results(py::module_& module) {
       .def_readonly("other_order_id", &Obstacle::other_order_id)
       .def_readonly("tag", &Obstacle::tag);
 
-  py::class_<Fits>(module, "Fits")
+  py::class_<Fits, std::unique_ptr<Fits, DeleteResult>>(module, "Fits")
       .def_property_readonly("rows",
                              [](const py::object& self) {
                                const auto& rows = self.cast<const Fits&>().rows;
@@ -91,7 +100,7 @@ void bind_results(py::module_& module) {
                              })
       .def_readonly("fallen", &Fits::fallen)
       .def_readonly("stage_s", &Fits::stage_s)
-      .def("__len__", [](const Fits& fits) { return fits.rows.size(); })
+      .def("__len__", &Fits::size)
       .def("ids", [](const Fits& fits) {
         Vector<std::string_view> ids;
         for (const Listing* item : fits.items) ids.push_back(item->id);
@@ -119,19 +128,27 @@ void bind_results(py::module_& module) {
          double now_s) { return py::bytes(encode_progress(ids, trips, extras, now_s)); },
       "ids"_a, "trips"_a, "extras"_a, "now_s"_a);
 
-  py::class_<Pairs>(module, "Pairs")
+  py::class_<Pairs, std::unique_ptr<Pairs, DeleteResult>>(module, "Pairs")
       .def(py::init(&all_pairs), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("geometry",
            [](const Pairs& pairs) {
-             auto geometry = pairs.geometry();
+             auto geometry = [&] {
+               const py::gil_scoped_release released;
+               return pairs.geometry();
+             }();
              return py::make_tuple(give<double>(std::move(geometry.route_points)),
                                    give<double>(std::move(geometry.stations)),
                                    give<int64_t>(std::move(geometry.trips)),
                                    give<double>(std::move(geometry.rides)));
            })
+      .def_property_readonly("is_measured", &Pairs::is_measured)
       .def("route", &Pairs::route)
-      .def("estimate", [](Pairs& pairs, const NumpyArray<double>& metres,
-                          double speed_mps) { pairs.estimate(view<double>(metres), speed_mps); })
+      .def("estimate",
+           [](Pairs& pairs, const NumpyArray<double>& metres, double speed_mps) {
+             const auto lengths_m = view<double>(metres);
+             const WithoutGilIfLarge released(pairs);
+             pairs.estimate(lengths_m, speed_mps);
+           })
       .def("fits", &Pairs::fits, WithoutGil(), PointsInto<1>())
       .def("obstacles", &Pairs::obstacles);
 }

@@ -6,4 +6,5 @@ PYBIND11_MODULE(_native, module) {
   shunlu::bind_book(module);
   shunlu::bind_ranking(module);
   shunlu::bind_features(module);
+  shunlu::bind_calls(module);
 }

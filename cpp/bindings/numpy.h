@@ -31,6 +31,19 @@ using namespace py::literals;
 template <class T>
 using NumpyArray = py::array_t<T, py::array::c_style>;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+// For work on a search's result. Getting the GIL back can take longer than the work on a small one.
+class WithoutGilIfLarge {
+ public:
+  template <class Result>
+  explicit WithoutGilIfLarge(const Result& result) {
+    if (result.size() > 10'000) released_.emplace();
+  }
+
+ private:
+  std::optional<py::gil_scoped_release> released_;
+};
+
 // The result points into that argument, counted from 1.
 template <size_t kArgument>
 using PointsInto = py::keep_alive<0, kArgument>;
@@ -57,5 +70,25 @@ void bind_roads(py::module_& module);
 void bind_book(py::module_& module);
 void bind_ranking(py::module_& module);
 void bind_features(py::module_& module);
+void bind_calls(py::module_& module);
 
 }  // namespace shunlu
+
+// A route is an array with a row for each point. As a list, a long one would hold up other threads.
+template <>
+struct pybind11::detail::type_caster<shunlu::Vector<shunlu::Point>> {
+  PYBIND11_TYPE_CASTER(shunlu::Vector<shunlu::Point>, const_name("numpy.ndarray"));
+
+  bool load(handle source, bool) {
+    // Every trip on a map comes with an empty one.
+    if (len(source) == 0) return true;
+    const auto rows = shunlu::NumpyArray<double>::ensure(source);
+    if (!rows || rows.ndim() != 2 || rows.shape(1) != 3) return false;
+    const auto points = shunlu::view<shunlu::Point>(rows);
+    value.assign(points.begin(), points.end());
+    return true;
+  }
+  static handle cast(shunlu::Vector<shunlu::Point> points, return_value_policy, handle) {
+    return shunlu::give<double>(std::move(points)).release();
+  }
+};

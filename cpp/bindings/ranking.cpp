@@ -137,6 +137,7 @@ void bind_ranking(py::module_& module) {
                        Vector<float> asker, Vector<std::pair<Index, float>> usual_ends,
                        const Kinds* kinds, Kinds::Embedding taste) {
              const Recall recall{quotas, size, coarse, asker, std::move(usual_ends), kinds, taste};
+             const WithoutGilIfLarge released(fits);
              return Listed{fits, make_shortlist(fits, recall), std::move(asker)};
            }),
            py::keep_alive<1, 2>())

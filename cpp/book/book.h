@@ -1,95 +1,98 @@
 #pragma once
 
 #include <mutex>
-#include <shared_mutex>
 
+#include "book/fits.h"
 #include "book/shelves.h"
 
 namespace shunlu {
 
-// What the two books share. Any thread may write while others search.
+// When the pickup of a match could be.
+inline Period pickup_period(const Trip& trip, double now_s) {
+  return {std::max(trip.earliest_s, now_s), trip.horizon_s(now_s)};
+}
+inline Period pickup_period(const Order& order, double now_s) {
+  return {std::max(order.earliest_s, now_s), order.latest_s};
+}
+
+// What the two books share. Any thread may write while others search, and none waits for long: a
+// search holds the lock only to take a snapshot.
 template <class Row, class Entry>
 class Book {
  public:
   void remove(const std::string& id) {
-    const std::unique_lock lock(mutex_);
+    const auto held = lock();
     shelves_.remove(id);
   }
 
+  // It holds the lock for one id at a time.
   void expire(double now_s) {
-    const std::unique_lock lock(mutex_);
-    shelves_.expire(now_s);
+    remove_expired(now_s);
+    for (bool is_more = true; is_more;) {
+      const auto held = lock();
+      is_more = shelves_.free_some();
+    }
   }
 
   size_t size() const {
-    const std::shared_lock lock(mutex_);
+    const auto held = lock();
     return shelves_.id_count();
   }
 
   bool contains(const std::string& id) const {
-    const std::shared_lock lock(mutex_);
+    const auto held = lock();
     return shelves_.contains(id);
   }
 
  protected:
-  using Candidates = Vector<const Entry*>;
+  using Snapshot = shunlu::Snapshot<Row, Entry>;
+  using Candidates = typename Snapshot::Candidates;
 
-  struct Dropped {
-    size_t by_cell = 0, by_row = 0;
-  };
+  // A thread that locks again and again would starve one that waits, but for the turnstile.
+  std::unique_lock<std::mutex> lock() const {
+    const std::lock_guard next(turnstile_);
+    return std::unique_lock(mutex_);
+  }
 
-  // The items whose cell is wanted, and for which `passes(row, is_in_time)`. That is left to test
-  // the time, since a cheap test is quicker without a branch and a dear one with it.
-  template <class CellTest, class RowTest>
-  Dropped gather(double from_s, double until_s, CellTest&& wants_cell, RowTest passes,
-                 Candidates& candidates) const {
-    Dropped dropped;
-    candidates.clear();
-    const uint32_t from = second_before(from_s), until = second_after(until_s);
-    Vector<const typename Shelves<Row, Entry>::Shelf*> wanted;
-    shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
-      if (wants_cell(shelf.cell)) {
-        wanted.push_back(&shelf);
-      } else {
-        dropped.by_cell += shelf.rows.size();
-      }
+  // One snapshot for all the days of a query. It keeps the items alive for `fits`.
+  template <class Day>
+  Snapshot start_search(const Vector<Day>& days, double now_s, Fits& fits) const {
+    Period all{INFINITY, -INFINITY};
+    for (const Day& day : days) {
+      const Period period = pickup_period(*day, now_s);
+      all = {std::min(all.from_s, period.from_s), std::max(all.until_s, period.until_s)};
+    }
+    Snapshot taken = snapshot(all);
+    fits.pin = taken.pin;
+    fits.may_repeat = days.size() > 1;
+    return taken;
+  }
+
+  mutable Shelves<Row, Entry> shelves_;
+
+ private:
+  Snapshot snapshot(Period period) const {
+    const auto held = lock();
+    return shelves_.snapshot(period);
+  }
+
+  void remove_expired(double now_s) {
+    const Period past{0, now_s};
+    Snapshot taken = snapshot(past);
+    Vector<const std::string*> ids;
+    taken.for_each_shelf(past, kAnyCell, [&](const auto& shelf) {
+      for (size_t i = 0; i < shelf.rows.size(); ++i)
+        if (shelf.rows[i].latest_s < now_s) ids.push_back(&id_of(shelf.entries[i]));
     });
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      const auto& shelf = *wanted[i];
-      if (i + 1 < wanted.size()) prefetch_start(wanted[i + 1]->rows);
-      const size_t before = candidates.size();
-      candidates.resize(before + shelf.rows.size());
-      auto* kept = candidates.data() + before;
-      const auto* entry = shelf.entries.data();
-      size_t in_time = 0;
-      for (const Row& row : shelf.rows) {
-        prefetch_ahead(&row);
-        const bool is_in_time = row.meets(from, until);
-        const bool is_kept = passes(row, is_in_time);
-        in_time += is_in_time;
-        *kept = entry++;
-        kept += is_kept;
-      }
-      candidates.resize(kept - candidates.data());
-      dropped.by_row += in_time - (candidates.size() - before);
-    }
-    return dropped;
-  }
-
-  // Calls `on(entry)` for each candidate, with the next few already on their way from memory.
-  template <class Visitor>
-  static void for_each_entry(const Candidates& candidates, Visitor&& on) {
-    constexpr size_t kAhead = 12;
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      if (i + 2 * kAhead < candidates.size()) prefetch_whole(candidates[i + 2 * kAhead]);
-      if constexpr (std::is_pointer_v<Entry>)
-        if (i + kAhead < candidates.size()) prefetch_whole(*candidates[i + kAhead]);
-      on(*candidates[i]);
+    // The pin keeps the ids. The slots would only have to be copied.
+    taken.slots.clear();
+    for (const std::string* id : ids) {
+      const auto held = lock();
+      shelves_.remove(*id, now_s);
     }
   }
 
-  mutable std::shared_mutex mutex_;
-  Shelves<Row, Entry> shelves_;
+  mutable std::mutex turnstile_, mutex_;
 };
 
 }  // namespace shunlu

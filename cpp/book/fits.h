@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <numeric>
-#include <unordered_set>
+#include <unordered_map>
 
+#include "book/deadline.h"
 #include "book/insertion.h"
 
 namespace shunlu {
@@ -38,9 +39,13 @@ struct Fits {
     count(Reason::kOutsideTime, total - std::min(total, counted));
   }
 
+  size_t size() const { return rows.size(); }
+
   void reserve_more(size_t n) {
-    rows.reserve(rows.size() + n);
-    items.reserve(items.size() + n);
+    if (size() + n <= rows.capacity()) return;
+    // At least twice as much, or each of a query's days would copy the rows of all before it.
+    rows.reserve(std::max(size() + n, 2 * size()));
+    items.reserve(rows.capacity());
   }
 
   void add(const Listing& item, const Trip& trip, const Ride& ride,
@@ -57,18 +62,17 @@ struct Fits {
 
   // A regular route can fit on several days. The first day counts.
   void keep_first_of_each_id() {
-    Vector<size_t> by_time(rows.size());
-    std::iota(by_time.begin(), by_time.end(), 0);
-    std::sort(by_time.begin(), by_time.end(),
-              [&](size_t a, size_t b) { return rows[a].pickup_time_s < rows[b].pickup_time_s; });
-    Fits first{{}, {}, pin, fallen, false, stage_s};
-    std::unordered_set<std::string_view> seen;
-    for (const size_t i : by_time) {
-      if (!seen.insert(items[i]->id).second) continue;
-      first.rows.push_back(rows[i]);
-      first.items.push_back(items[i]);
+    std::unordered_map<std::string_view, size_t> kept_at;
+    for (size_t i = 0; i < size(); ++i) {
+      check_deadline_at_step(i);
+      const auto [kept, is_new] = kept_at.try_emplace(items[i]->id, kept_at.size());
+      if (is_new || rows[i].pickup_time_s < rows[kept->second].pickup_time_s) {
+        rows[kept->second] = rows[i];
+        items[kept->second] = items[i];
+      }
     }
-    *this = std::move(first);
+    rows.resize(kept_at.size());
+    items.resize(kept_at.size());
   }
 };
 

@@ -24,7 +24,7 @@ bool have_same_places(const Trip& a, const Trip& b) {
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
                     Index dropoff_cell) {
-  const std::unique_lock lock(mutex_);
+  const auto held = lock();
   shelves_.remove(id);
   for (const OrderPtr& order : days) {
     order->dropoff.cell = dropoff_cell;
@@ -38,18 +38,17 @@ void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index p
 }
 
 Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const {
-  const std::shared_lock lock(mutex_);
-  Pairs recalled{Pairs::kOrders, {}, {}, shelves_.id_count(), {}};
-  recalled.counted.pin = shelves_.pin();
-  recalled.counted.may_repeat = days.size() > 1;
+  Pairs recalled{Pairs::kOrders};
+  const Snapshot book = start_search(days, now_s, recalled.counted);
+  recalled.book_size = book.id_count;
   Candidates candidates;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
     const auto ends_inside = [&](const OrderRow& row, bool is_in_time) {
       return is_in_time && (!trip->has_destination() || is_in(covered)(row.dropoff_cell));
     };
-    const Dropped dropped = gather(std::max(trip->earliest_s, now_s), trip->horizon_s(now_s),
-                                   is_in(covered), ends_inside, candidates);
+    const auto dropped =
+        book.gather(pickup_period(*trip, now_s), is_in(covered), ends_inside, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_cell + dropped.by_row);
     for_each_entry(candidates, [&](const Ride& ride) {
       if (ride.is_open(now_s)) recalled.pairs.emplace_back(trip.get(), ride.order);
@@ -68,24 +67,18 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
 
-  const std::shared_lock lock(mutex_);
   Fits fits;
-  fits.pin = shelves_.pin();
-  fits.may_repeat = days.size() > 1;
+  const Snapshot book = start_search(days, now_s, fits);
   const Trip* aimed_at = nullptr;
   size_t aimed_for = 0;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
-    const double from_s = std::max(trip->earliest_s, now_s), until_s = trip->horizon_s(now_s);
-    size_t lookups = 0;
-    shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
-      lookups += is_in(covered)(shelf.cell) * shelf.rows.size() * days.size();
-    });
-    lookups = past_patches(lookups);
+    const Period period = pickup_period(*trip, now_s);
+    const size_t lookups = past_patches(book.count_rows(period, is_in(covered)) * days.size());
     const Budget budget(*trip);
     const auto search_with = [&](const auto& roads, auto passes) {
       fits.lap(Stage::kReach);
-      const Dropped dropped = gather(from_s, until_s, is_in(covered), passes, scratch->candidates);
+      const auto dropped = book.gather(period, is_in(covered), passes, scratch->candidates);
       fits.count(Reason::kOutsideArea, dropped.by_cell);
       fits.count(budget.reason(), dropped.by_row);
       fits.lap(Stage::kRecall);
@@ -129,7 +122,7 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
                   });
     }
   }
-  fits.finish(shelves_.id_count());
+  fits.finish(book.id_count);
   return fits;
 }
 

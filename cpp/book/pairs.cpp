@@ -7,6 +7,10 @@
 namespace shunlu {
 namespace {
 
+// The kernel's work on one pair, roughly. It locates both ends of the ride on the whole route.
+double kernel_s(const Trip& trip) { return 10e-9 * trip.route.size() + 40e-9 * trip.gap_count(); }
+constexpr double kChunkS = 0.005;
+
 struct Roads {
   const Map& map;
   const Vector<Anchor>& places;
@@ -21,11 +25,12 @@ struct Roads {
 // Calls `on(trip, order, itinerary, reroutes)`.
 template <class Visitor>
 void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
+  if (!all.is_measured())
+    throw std::logic_error("the pairs have been neither routed nor estimated");
   std::optional<Itinerary> base;
-  size_t first_gap = 0;
+  size_t first_gap = 0, step = 0;
   for (const auto& [trip, order] : all.pairs) {
-    if (first_gap + trip->gap_count() > all.reroutes.size())
-      throw std::logic_error("the pairs have been neither routed nor estimated");
+    check_deadline_at_step(step++);
     if (!base || &base->trip() != trip) base.emplace(*trip, now_s);
     on(trip, order, *base, &all.reroutes[first_gap]);
     first_gap += trip->gap_count();
@@ -35,7 +40,7 @@ void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
 }  // namespace
 
 Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s) {
-  Pairs all{Pairs::kOrders, {}, {}, 0, {}};
+  Pairs all{Pairs::kOrders};
   all.counted.may_repeat = trips.size() > 1 || orders.size() > 1;
   for (const TripPtr& trip : trips)
     for (const OrderPtr& order : orders)
@@ -47,9 +52,11 @@ Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, do
 Pairs::Geometry Pairs::geometry() const {
   Geometry geometry;
   auto& [points, stations, trips, rides] = geometry;
-  rides.reserve(pairs.size());
   const Trip* copied = nullptr;
-  for (const auto& [trip, order] : pairs) {
+  double work_s = 0;
+  for (size_t i = measured_count; i < size() && work_s < kChunkS; ++i) {
+    const auto [trip, order] = pairs[i];
+    work_s += kernel_s(*trip);
     if (trip != copied) {
       points.insert(points.end(), trip->route.begin(), trip->route.end());
       stations.insert(stations.end(), trip->stations.begin(), trip->stations.end());
@@ -59,16 +66,19 @@ Pairs::Geometry Pairs::geometry() const {
     rides.push_back({order->start, order->end});
     trips.back()[2] = rides.size();
   }
+  check_deadline(work_s);
   return geometry;
 }
 
 void Pairs::route(const Map& map) {
   reroutes.clear();
   for (const auto& [trip, order] : pairs) {
+    check_deadline();
     reroutes.resize(reroutes.size() + trip->gap_count());
     fill_reroutes(*trip, *order, Roads{map, trip->places, *order},
                   &reroutes[reroutes.size() - trip->gap_count()]);
   }
+  measured_count = size();
 }
 
 void Pairs::estimate(Span<double> metres, double speed_mps) {
@@ -77,9 +87,17 @@ void Pairs::estimate(Span<double> metres, double speed_mps) {
   const auto cost = [&](size_t i) {
     return metres[i] < longest_m ? Cost::of(metres[i] / speed_mps, metres[i]) : Cost::unreachable();
   };
-  reroutes.clear();
-  for (size_t i = 0; i + 5 <= metres.size(); i += 5)
-    reroutes.push_back({cost(i), cost(i + 1), cost(i + 2), cost(i + 3), cost(i + 4)});
+  if (measured_count == 0) {
+    size_t gap_count = 0;
+    for (const auto& pair : pairs) gap_count += pair.first->gap_count();
+    reroutes.reserve(gap_count);
+  }
+  for (size_t i = 0; i < metres.size(); ++measured_count) {
+    if (is_measured() || i + 5 * pairs[measured_count].first->gap_count() > metres.size())
+      throw std::invalid_argument("the lengths are not those of the pairs' gaps");
+    for (size_t gap = 0; gap < pairs[measured_count].first->gap_count(); ++gap, i += 5)
+      reroutes.push_back({cost(i), cost(i + 1), cost(i + 2), cost(i + 3), cost(i + 4)});
+  }
 }
 
 Fits Pairs::fits(double now_s) const {

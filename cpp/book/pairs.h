@@ -17,16 +17,25 @@ struct Pairs {
     Vector<std::array<Point, 2>> rides;  // by pair
   };
 
+  explicit Pairs(Side listed) : listed(listed) {}
+
   Side listed;
   Vector<std::pair<const Trip*, const Order*>> pairs;  // the caller keeps them alive
   Fits counted;                                        // by recall
   size_t book_size = 0;
-  Vector<Reroute> reroutes;  // for each gap of each pair
+  size_t measured_count = 0;
+  Vector<Reroute> reroutes;  // for each gap of each pair that is measured
 
-  Geometry geometry() const;
+  size_t size() const { return pairs.size(); }
+  bool is_measured() const { return measured_count == size(); }
 
-  // Either of these fills in `reroutes`. `metres` has a Reroute's five fields for each gap.
+  // Measures all the pairs.
   void route(const Map& map);
+
+  // Of the next pairs to measure: a few milliseconds of work for the kernel, which cannot be
+  // stopped.
+  Geometry geometry() const;
+  // Measures those pairs. `metres` has a Reroute's five fields for each of their gaps.
   void estimate(Span<double> metres, double speed_mps);
 
   Fits fits(double now_s) const;

@@ -1,132 +1,134 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <map>
-#include <memory>
 #include <string>
 #include <unordered_map>
 
 #include "book/retired.h"
+#include "book/snapshot.h"
 
 namespace shunlu {
 
-// Whole seconds keep a row small. Rounding outwards, and clamping, never loses an item.
-inline uint32_t second_before(double time_s) { return std::clamp<double>(time_s, 0, UINT32_MAX); }
-inline uint32_t second_after(double time_s) { return second_before(std::ceil(time_s)); }
-
-struct Timed {
-  uint32_t earliest_s, latest_s;
-
-  bool meets(uint32_t from_s, uint32_t until_s) const {
-    return (latest_s >= from_s) & (earliest_s <= until_s);
-  }
-};
-
-// Items by time slot and cell. Each has a small `Row`, which is `Timed`, and which a search reads
-// in sequence; it reads the item's `Entry` only where the row passes.
+// Items by time slot and cell. A snapshot shares the slots, and they share their shelves. A write
+// copies the slot and the shelf that it changes, if a snapshot has them.
 template <class Row, class Entry>
 class Shelves {
  public:
-  struct Shelf {
-    Index cell;
-    Vector<Row> rows;
-    Vector<Entry> entries;
-  };
+  using Snapshot = shunlu::Snapshot<Row, Entry>;
 
-  // `item` owns what the entry points to.
+  // `item` owns what the row and the entry point to.
   void add(std::shared_ptr<const void> item, const Row& row, const Entry& entry, Index cell) {
-    const auto slot_id = static_cast<int64_t>(row.earliest_s / kSlotS);
-    Slot& slot = slots_[slot_id];
+    const uint32_t start_s = row.earliest_s / kSlotS * kSlotS;
+    auto& shared = slots_[start_s];
+    if (!shared) shared = std::make_shared<Slot>(Slot{start_s, 0, {}});
+    Slot& slot = writable(shared);
     slot.latest_s = std::max(slot.latest_s, row.latest_s);
-    auto found = shelf_of(slot, cell);
-    if (found == slot.shelves.end() || found->cell != cell)
-      found = slot.shelves.insert(found, {cell, {}, {}});
-    Shelf& shelf = *found;
-    id_count_ += !contains(id_of(entry));
-    positions_.emplace(id_of(entry), Position{slot_id, cell, shelf.rows.size(), std::move(item)});
+    const auto [first, end] = shelves_of(slot, cell);
+    const size_t index = row_count(first, end);
+    const auto last = index % kShelfRows > 0
+                          ? end - 1
+                          : slot.shelves.insert(end, {cell, 0, std::make_shared<Shelf>()});
+    Shelf& shelf = writable(last->shelf);
     shelf.rows.push_back(row);
     shelf.entries.push_back(entry);
+    ++last->size;
+    id_count_ += !contains(id_of(entry));
+    positions_.emplace(
+        id_of(entry),
+        Position{{start_s, cell, index}, row.latest_s, retired_.next_epoch(), std::move(item)});
   }
 
-  // All the items of that id.
-  void remove(const std::string& id) {
-    for (auto held = positions_.find(id); held != positions_.end(); held = positions_.find(id))
-      erase(held);
+  // The items of that id whose times end before then.
+  void remove(const std::string& id, double before_s = INFINITY) {
+    for (auto [held, end] = positions_.equal_range(id); held != end;)
+      held = held->second.latest_s < before_s ? erase(held) : std::next(held);
   }
 
-  void expire(double now_s) {
-    Vector<typename Positions::iterator> expired;
-    for (auto slot = slots_.begin(); slot != slots_.end() && slot->first * kSlotS < now_s; ++slot)
-      for (const Shelf& shelf : slot->second.shelves)
-        for (size_t i = 0; i < shelf.rows.size(); ++i)
-          if (shelf.rows[i].latest_s < now_s)
-            expired.push_back(find(id_of(shelf.entries[i]), slot->first, shelf.cell, i));
-    for (const auto held : expired) erase(held);
-  }
-
-  // Calls `on(shelf)` for every shelf that may hold a row whose times meet the range.
-  template <class Visitor>
-  void for_each_shelf(double from_s, double until_s, Visitor&& on) const {
-    for (const auto& [slot_id, slot] : slots_) {
-      if (slot_id * kSlotS > until_s) break;
-      if (slot.latest_s < second_before(from_s)) continue;
-      for (const Shelf& shelf : slot.shelves) on(shelf);
+  // It has every row whose times meet the period.
+  Snapshot snapshot(Period period) {
+    Snapshot taken{{}, retired_.pin(), id_count_};
+    for (const auto& [start_s, slot] : slots_) {
+      if (start_s > period.until_s) break;
+      if (slot->may_meet(period)) taken.slots.push_back(slot);
     }
+    return taken;
   }
 
-  std::shared_ptr<const void> pin() const { return retired_.pin(); }
+  bool free_some() { return retired_.free_some(); }
   size_t id_count() const { return id_count_; }
-  bool contains(const std::string& id) const { return positions_.count(id) > 0; }
+  bool contains(const std::string& id) const { return positions_.find(id) != positions_.end(); }
 
  private:
-  static constexpr double kSlotS = 600;
+  using Shelf = typename Snapshot::Shelf;
+  using Slot = typename Snapshot::Slot;
+  using ShelfIterator = typename Vector<typename Snapshot::ShelfRef>::iterator;
 
-  struct Slot {
-    uint32_t latest_s = 0;
-    Vector<Shelf> shelves;  // by cell
+  static constexpr uint32_t kSlotS = 600;
+  // A copy then takes a few microseconds.
+  static constexpr size_t kShelfRows = 256;
+  static_assert(std::is_trivially_copyable_v<Row> && std::is_trivially_copyable_v<Entry>);
+
+  struct Address {
+    uint32_t slot_start_s;
+    Index cell;
+    size_t index;  // among the rows of all that cell's shelves
+
+    bool operator==(const Address& other) const {
+      return slot_start_s == other.slot_start_s && cell == other.cell && index == other.index;
+    }
   };
   struct Position {
-    int64_t slot_id;
-    Index cell;
-    size_t index;
+    Address address;
+    uint32_t latest_s;
+    uint64_t epoch;
     std::shared_ptr<const void> item;
   };
   using Positions = std::unordered_multimap<std::string, Position>;
 
-  static auto shelf_of(Slot& slot, Index cell) {
-    return std::partition_point(slot.shelves.begin(), slot.shelves.end(),
-                                [&](const Shelf& shelf) { return shelf.cell < cell; });
+  template <class T>
+  static T& writable(std::shared_ptr<T>& shared) {
+    if (!is_only_owner(shared)) shared = std::make_shared<T>(*shared);
+    return *shared;
   }
 
-  typename Positions::iterator find(const std::string& id, int64_t slot_id, Index cell,
-                                    size_t index) {
+  static std::pair<ShelfIterator, ShelfIterator> shelves_of(Slot& slot, Index cell) {
+    const auto first = std::partition_point(slot.shelves.begin(), slot.shelves.end(),
+                                            [&](const auto& ref) { return ref.cell < cell; });
+    return {first, std::partition_point(first, slot.shelves.end(),
+                                        [&](const auto& ref) { return ref.cell == cell; })};
+  }
+
+  static size_t row_count(ShelfIterator first, ShelfIterator end) {
+    return first == end ? 0 : (end - first - 1) * kShelfRows + end[-1].size;
+  }
+
+  Position& position_at(const std::string& id, Address address) {
     auto held = positions_.equal_range(id).first;
-    while (std::tie(held->second.slot_id, held->second.cell, held->second.index) !=
-           std::tie(slot_id, cell, index))
-      ++held;
-    return held;
+    while (!(held->second.address == address)) ++held;
+    return held->second;
   }
 
-  // The shelf's last item fills the gap.
-  void erase(typename Positions::iterator held) {
-    auto [slot_id, cell, index, item] = held->second;
-    Slot& slot = slots_[slot_id];
-    const auto found = shelf_of(slot, cell);
-    Shelf& shelf = *found;
-    find(id_of(shelf.entries.back()), slot_id, cell, shelf.rows.size() - 1)->second.index = index;
+  // The cell's last item fills the gap. It gives the next position.
+  typename Positions::iterator erase(typename Positions::iterator held) {
+    const auto [start_s, cell, index] = held->second.address;
+    const auto shared = slots_.find(start_s);
+    Slot& slot = writable(shared->second);
+    const auto [first, end] = shelves_of(slot, cell);
+    Shelf &gap = writable(first[index / kShelfRows].shelf), &last = writable(end[-1].shelf);
+    position_at(id_of(last.entries.back()), {start_s, cell, row_count(first, end) - 1})
+        .address.index = index;
+    gap.rows[index % kShelfRows] = last.rows.back();
+    gap.entries[index % kShelfRows] = last.entries.back();
+    last.rows.pop_back();
+    last.entries.pop_back();
+    if (--end[-1].size == 0) slot.shelves.erase(end - 1);
+    if (slot.shelves.empty()) slots_.erase(shared);
     id_count_ -= positions_.count(held->first) == 1;
-    shelf.rows[index] = shelf.rows.back();
-    shelf.entries[index] = shelf.entries.back();
-    shelf.rows.pop_back();
-    shelf.entries.pop_back();
-    positions_.erase(held);
-    retired_.add(std::move(item));
-    if (shelf.rows.empty()) slot.shelves.erase(found);
-    if (slot.shelves.empty()) slots_.erase(slot_id);
+    retired_.add(held->second.item, held->second.epoch);
+    return positions_.erase(held);
   }
 
-  std::map<int64_t, Slot> slots_;
+  std::map<uint32_t, std::shared_ptr<Slot>> slots_;  // by `start_s`
   Positions positions_;
   size_t id_count_ = 0;
   Retired retired_;

@@ -44,42 +44,53 @@ struct Roads {
   Cost from_dropoff(size_t gap) const { return reach.from_dropoff.cost(places[gap + 1]); }
 };
 
-TripRow row_of(const Trip& trip, double reach_m) {
+// What a row points to.
+struct Stored {
+  TripPtr trip;
   Vector<Waypoint> waypoints;
-  for (size_t i = 0; i < trip.places.size(); ++i)
-    waypoints.push_back({Mark(trip.places[i]), static_cast<int32_t>(trip.leg(i).duration_ms())});
+};
+
+std::shared_ptr<const Stored> stored(const TripPtr& trip) {
+  Vector<Waypoint> waypoints;
+  waypoints.reserve(trip->places.size());
+  for (size_t i = 0; i < trip->places.size(); ++i)
+    waypoints.push_back({Mark(trip->places[i]), static_cast<int32_t>(trip->leg(i).duration_ms())});
+  return std::make_shared<Stored>(Stored{trip, std::move(waypoints)});
+}
+
+TripRow row_of(const Stored& stored, double reach_m) {
+  const Trip& trip = *stored.trip;
   return {{second_before(trip.earliest_s), second_after(trip.horizon_s(trip.closes_s()))},
           trip.places[0].point,
           reach_m,
           Budget(trip),
           static_cast<uint32_t>(trip.gap_count()),
-          {waypoints.front(), waypoints.back()},
-          trip.stops.empty() ? Vector<Waypoint>() : waypoints};
+          {stored.waypoints.front(), stored.waypoints.back()},
+          stored.waypoints.data()};
 }
-
-bool any_cell(Index) { return true; }
 
 }  // namespace
 
 void TripBook::put(const std::string& id, const Vector<TripPtr>& days, double reach_m) {
-  const std::unique_lock lock(mutex_);
+  const auto held = lock();
   shelves_.remove(id);
-  for (const TripPtr& trip : days) shelves_.add(trip, row_of(*trip, reach_m), trip.get(), 0);
+  for (const TripPtr& trip : days) {
+    const auto item = stored(trip);
+    shelves_.add(item, row_of(*item, reach_m), trip.get(), 0);
+  }
 }
 
 Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
-  const std::shared_lock lock(mutex_);
-  Pairs recalled{Pairs::kTrips, {}, {}, shelves_.id_count(), {}};
-  recalled.counted.pin = shelves_.pin();
-  recalled.counted.may_repeat = days.size() > 1;
+  Pairs recalled{Pairs::kTrips};
+  const Snapshot book = start_search(days, now_s, recalled.counted);
+  recalled.book_size = book.id_count;
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
     const auto is_near = [&](const TripRow& row, bool is_in_time) {
       return is_in_time & row.reaches(order->start);
     };
-    const Dropped dropped =
-        gather(std::max(order->earliest_s, now_s), order->latest_s, any_cell, is_near, candidates);
+    const auto dropped = book.gather(pickup_period(*order, now_s), kAnyCell, is_near, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
     for_each_entry(candidates, [&](const Trip* trip) {
       if (trip->is_open(now_s)) recalled.pairs.emplace_back(trip, order.get());
@@ -98,16 +109,14 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
   thread_local const auto owned = std::make_unique<Scratch>();
   Scratch& scratch = *owned;
 
-  const std::shared_lock lock(mutex_);
   Fits fits;
-  fits.pin = shelves_.pin();
-  fits.may_repeat = days.size() > 1;
+  const Snapshot book = start_search(days, now_s, fits);
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
-    const double from_s = std::max(order->earliest_s, now_s), until_s = order->latest_s;
+    const Period period = pickup_period(*order, now_s);
     const Point pickup = order->start;
     size_t trip_count = 0, stop_count = 0;
-    shelves_.for_each_shelf(from_s, until_s, [&](const auto& shelf) {
+    book.for_each_shelf(period, kAnyCell, [&](const auto& shelf) {
       for (const TripRow& row : shelf.rows) {
         prefetch_ahead(&row);
         const bool is_near = row.reaches(pickup);
@@ -128,7 +137,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
       out_of_approach += is_in_time & is_near & !is_close & !row.budget.has_destination;
       return is_in_time & is_near & is_close;
     };
-    const Dropped dropped = gather(from_s, until_s, any_cell, passes, scratch.candidates);
+    const auto dropped = book.gather(period, kAnyCell, passes, scratch.candidates);
     fits.count(Reason::kOutsideArea, too_far);
     fits.count(Reason::kPickupTooFar, out_of_approach);
     fits.count(Reason::kDetourTooLong, dropped.by_row - too_far - out_of_approach);
@@ -143,7 +152,7 @@ Fits TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s
     });
     fits.lap(Stage::kInsertion);
   }
-  fits.finish(shelves_.id_count());
+  fits.finish(book.id_count);
   return fits;
 }
 

@@ -18,10 +18,10 @@ struct TripRow : Timed {
   double reach_m;  // no pickup is further from the start
   Budget budget;
   uint32_t gap_count;
-  Waypoint ends[2];
-  Vector<Waypoint> with_stops;  // empty for a trip that has none
+  Waypoint ends[2];  // all that a trip with no stops needs
+  const Waypoint* with_stops;
 
-  const Waypoint* waypoints() const { return gap_count > 1 ? with_stops.data() : ends; }
+  const Waypoint* waypoints() const { return gap_count > 1 ? with_stops : ends; }
   bool reaches(Point pickup) const {
     return dot(start - pickup, start - pickup) <= reach_m * reach_m;
   }

@@ -1,5 +1,7 @@
 #include "book/trip_roads.h"
 
+#include "book/deadline.h"
+
 namespace shunlu {
 
 struct GapByGap::Roads {
@@ -14,6 +16,7 @@ struct GapByGap::Roads {
 
 void GapByGap::aim(const Map& map, const Trip& trip, size_t lookups) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
+    check_deadline();
     from_start_[gap].aim(map, trip.places[gap], Reach::kFrom, lookups);
     if (gap < trip.legs.size()) to_end_[gap].aim(map, trip.places[gap + 1], Reach::kTo, lookups);
   }
@@ -21,6 +24,7 @@ void GapByGap::aim(const Map& map, const Trip& trip, size_t lookups) {
 
 const GapByGap::GapFloors* GapByGap::floors(const Trip& trip) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
+    check_deadline();
     const int64_t leg_ms = trip.leg(gap).duration_ms(), within_ms = leg_ms + Budget(trip).ms;
     floors_[gap] = {from_start_[gap].floors(within_ms),
                     gap < trip.legs.size() ? to_end_[gap].floors(within_ms) : Floors{}, leg_ms};

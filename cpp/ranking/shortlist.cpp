@@ -5,6 +5,9 @@
 namespace shunlu {
 namespace {
 
+// Roughly what each fit adds to the time of a shortlist.
+constexpr double kShortlistFitS = 50e-9;
+
 enum Channel { kMostOnTheWay, kNearest, kBestPaid, kClosestInTime, kGrid, kGraph, kCoarse };
 
 template <class Score>
@@ -45,6 +48,7 @@ Vector<float> scores_of(Channel channel, const Fits& fits, const Recall& recall)
 }  // namespace
 
 Shortlist make_shortlist(const Fits& fits, const Recall& recall) {
+  check_deadline(kShortlistFitS * fits.size());
   Vector<float> coarse = recall.coarse.scores(fits.rows, recall.asker);
   const auto by_id = [&](Index a, Index b) { return fits.items[a]->id < fits.items[b]->id; };
   const auto by_coarse = [&](Index a, Index b) {
@@ -54,6 +58,7 @@ Shortlist make_shortlist(const Fits& fits, const Recall& recall) {
   Shortlist shortlist;
   Vector<uint8_t> channels(fits.rows.size());
   const auto take = [&](const Vector<Index>& found, int channel) {
+    check_deadline();
     for (const Index position : found) {
       if (channels[position] == 0) shortlist.positions.push_back(position);
       channels[position] |= 1 << channel;

@@ -1,7 +1,7 @@
 """The C++ core. Times are Unix seconds; cpp/ explains each type."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ _Point: TypeAlias = tuple[float, float, float]
 _Floats: TypeAlias = NDArray[np.float64]
 _Floats32: TypeAlias = NDArray[np.float32]
 _Positions: TypeAlias = NDArray[np.int64]
+_Result = TypeVar("_Result")
 
 MAX_STOPS: int
 REASONS: list[str]
@@ -134,7 +135,7 @@ class Trip:
         seats: int,
         limits: Limits,
         driver: Person,
-        route: Sequence[_Point],
+        route: _Floats | tuple[()],
         stations: Sequence[Sequence[float]],
         arrive_by_s: float,
         heard_s: float,
@@ -142,7 +143,7 @@ class Trip:
     ) -> None: ...
     places: list[Anchor]
     points: _Floats
-    route: list[_Point]
+    route: _Floats
     stations: list[list[float]]
     earliest_s: float
     latest_s: float
@@ -188,11 +189,43 @@ def encode_progress(
 
 class Pairs:
     def __init__(self, trips: Sequence[Trip], orders: Sequence[Order], now_s: float, /) -> None: ...
-    def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]: ...
+    is_measured: bool
+    def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]:
+        """Of the next pairs for `estimate` to measure."""
     def route(self, map: Map, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
     def fits(self, now_s: float, /) -> Fits: ...
     def obstacles(self, now_s: float, /) -> list[Obstacle]: ...
+
+class DeadlineExceeded(Exception): ...
+
+class Deadline:
+    def __init__(self, budget_s: float) -> None: ...
+    def cancel(self) -> None: ...
+    def run(self, work: Callable[[], _Result], /) -> _Result:
+        """A search inside `work` raises DeadlineExceeded once this deadline has passed."""
+
+def check_deadline(ahead_s: float) -> None: ...
+
+class WireCount:
+    is_malformed: bool
+    too_many_entries: str | None
+    too_many_messages: str | None
+    piece_ends: list[int]
+
+class WireField:
+    def __init__(
+        self,
+        name: str,
+        number: int,
+        is_repeated: bool,
+        is_message: bool,
+        packed_bytes: int,
+        fields: Sequence[WireField],
+    ) -> None: ...
+    def count(
+        self, raw: bytes, max_entries: int, max_messages: int, piece_bytes: int
+    ) -> WireCount: ...
 
 class _Book:
     def remove(self, id: str, /) -> None: ...

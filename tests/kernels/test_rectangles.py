@@ -57,7 +57,7 @@ def test_the_cover_holds_every_place_in_reach_and_not_the_globe(stops, spare_m, 
         cells.number(cell_of(Anchor(*place)))
         for place in ((-lat, lng - 180), (lat - 20, lng), (0, 0))
     ]
-    covered = cells.under(rectangles)
+    covered = cells.under([rectangles])
     assert covered[numbers[in_reach]].all()
     assert not covered[elsewhere].any()
 
@@ -68,7 +68,7 @@ def test_a_single_point_covers_its_own_cell_even_from_a_corner(centre):
         for corner in h3.cell_to_boundary(cell):
             cells, point = Cells(), to_space(np.array([corner]))
             cells.number(h3.str_to_int(cell))
-            assert cells.under(expand_lines(point, point, 0.0)).tolist() == [True]
+            assert cells.under([expand_lines(point, point, 0.0)]).tolist() == [True]
 
 
 def test_a_leg_gets_the_box_round_its_ellipse():

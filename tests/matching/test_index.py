@@ -1,6 +1,7 @@
 """Writes, expiry and searches, in turn and at once."""
 
 import gc
+import math
 import random
 import sys
 import threading
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.matching.items import Route
 from tests.matching.engine import NOW, Engine
 from tests.matching.long_road import engine, order, progress, trip, window
@@ -124,6 +126,38 @@ def test_results_outlive_removals_and_the_book(book, side):
     gc.collect()
     for fits, ids in results:
         assert set(fits.ids()) == ids
+
+
+def test_a_search_stops_when_it_is_cancelled_or_has_used_its_budget(book, side):
+    make, query = side
+    book.put(make("found", 900))
+    cancelled = Deadline(math.inf)
+    assert cancelled.run(lambda: found_by(book, query)) == {"found"}
+    cancelled.cancel()
+    for passed in (cancelled, Deadline(0)):
+        with pytest.raises(DeadlineExceeded):
+            passed.run(lambda: book.raw_fits(query))
+    assert found_by(book, query) == {"found"}
+
+
+def test_only_the_innermost_deadline_counts(book):
+    book.put(RIDER)
+    assert Deadline(0).run(lambda: Deadline(math.inf).run(lambda: found_by(book, DRIVER)))
+
+
+def test_a_cell_of_many_items_follows_removals_and_expiry(book, side):
+    make, query = side
+    # More than two shelves of 256, in one time slot.
+    items = [make(f"{i}{LONG}", 900) for i in range(600)]
+    book.put(*items)
+    random.Random(0).shuffle(items)
+    while items:
+        assert set(book.raw_fits(query).ids()) == {item.id for item in items}
+        for _ in range(100):
+            book.remove(removed := items.pop())
+    book.put(*(make(str(i), 900) for i in range(600)))
+    book.expire(NOW + 86_400)
+    assert book.count(removed.KIND) == 0
 
 
 def test_searches_see_a_whole_book_while_another_thread_writes(book, side):

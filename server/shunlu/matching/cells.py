@@ -1,13 +1,17 @@
+from collections.abc import Iterable
+
 import h3.api.basic_int as h3
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import Anchor
+from shunlu._native import Anchor, check_deadline
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.rectangles import cells_under
 
 # About 1.4 km a side. The bound by road does the fine work, so cells need only rule out districts.
 RESOLUTION = 7
+# Of a rectangle against a cell: about a millisecond's work, for a kernel that keeps the GIL.
+_TESTS_AT_ONCE = 300_000
 
 
 def cell_of(anchor: Anchor) -> int:
@@ -28,9 +32,16 @@ class Cells:
             self._add(cell)
         return self.numbers[cell]
 
-    def under(self, rectangles: Floats) -> NDArray[np.bool_]:
-        """By number."""
-        return cells_under(rectangles, self._discs)
+    def under(self, days: Iterable[Floats]) -> NDArray[np.bool_]:
+        """By number, given each day's rectangles."""
+        discs, under = self._discs, None
+        step = _TESTS_AT_ONCE // (len(discs) + 1) + 1
+        for rectangles in days:
+            for first in range(0, len(rectangles), step):
+                check_deadline(ahead_s=0)
+                more = cells_under(rectangles[first : first + step], discs)
+                under = more if under is None else under | more
+        return np.zeros(len(discs), np.bool_) if under is None else under
 
     def _add(self, cell: int) -> None:
         points = to_space(np.array([h3.cell_to_latlng(cell), *h3.cell_to_boundary(cell)]))

@@ -1,7 +1,5 @@
 from typing import Any
 
-import numpy as np
-
 from shunlu import _native
 from shunlu.matching.cells import Cells
 from shunlu.matching.items import Item, Order, Trip
@@ -32,10 +30,7 @@ class Index:
             self._trips.put(id, placed.days, max(map(self.terrain.reach_m, placed.days), default=0))
 
     def orders_that_fit(self, days: list[_native.Trip], now_s: float) -> _native.Fits:
-        rectangles = [self.terrain.rectangles(day) for day in days]
-        covered = self.cells.under(
-            rectangles[0] if len(days) == 1 else np.vstack([np.empty((0, 8)), *rectangles])
-        )
+        covered = self.cells.under(map(self.terrain.rectangles, days))
         return self.terrain.search_orders(self._orders, days, covered, now_s)
 
     def trips_that_fit(self, days: list[_native.Order], now_s: float) -> _native.Fits:

@@ -19,7 +19,6 @@ from shunlu_kernels.earth import Floats
 from shunlu_kernels.overlap import Station
 from shunlu_kernels.rectangles import expand_legs, expand_lines
 
-Point = tuple[float, float, float]
 # An anchor, and the field to blame if no road leads to it.
 Waypoint = tuple[Anchor, str]
 
@@ -33,7 +32,7 @@ class Survey:
     driven: Cost
     legs: list[Cost]
     """From each place ahead to the next."""
-    route: Sequence[Point] = ()
+    route: Floats | tuple[()] = ()
     """Of the solo drive, where there is no map."""
     stations: Sequence[Station] = ()
     """The places ahead, on that route."""

@@ -76,7 +76,7 @@ class Unmapped:
             self._cost(solo_m, f"{at}destination"),
             sum(legs(passed, behind), NOTHING),
             legs(coming, ahead),
-            route.tolist(),
+            route,
             coming,
         )
 
@@ -88,7 +88,7 @@ class Unmapped:
     def rectangles(self, trip: _native.Trip) -> Floats:
         if not trip.has_destination:
             return approach_discs(trip, self._speed_mps / self._circuity)
-        route = np.array(trip.route)
+        route = trip.route
         return expand_lines(route[:-1], route[1:], self._margin_m(trip, route))
 
     def reach_m(self, trip: _native.Trip) -> float:
@@ -111,8 +111,9 @@ class Unmapped:
         return pairs.fits(now_s)
 
     def measure(self, pairs: _native.Pairs) -> None:
-        lengths_m = reroute_lengths_m(*pairs.geometry(), *self._factors)
-        pairs.estimate(lengths_m, self._speed_mps)
+        while not pairs.is_measured:
+            lengths_m = reroute_lengths_m(*pairs.geometry(), *self._factors)
+            pairs.estimate(lengths_m, self._speed_mps)
 
     def line(self, trip: _native.Trip) -> Line:
         return ()
