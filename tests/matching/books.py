@@ -3,8 +3,13 @@
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, time
 
+from msgspec.structs import replace
+
 from shunlu.app import App, AppSettings
-from shunlu.matching.items import Order, Recurrence, Scene, Trip, Window
+from shunlu.matching import lookups
+from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.items import Order, Recurrence, Scene, Stop, Trip, Window
+from shunlu.matching.records import order_of
 from shunlu.matching.stopwatch import Stopwatch
 from tests.high_street import TOWN
 
@@ -42,6 +47,30 @@ def put(book, *items, now_s=NOW_S):
 def matched(book, at_s=EIGHT_S, now_s=NOW_S):
     ranking, _ = book.matcher.match_orders(trip("", at_s), 1000, now_s, Stopwatch())
     return sorted(ranking.ids)
+
+
+def booking(book, *wish, now_s=NOW_S, **fields):
+    """The booked trip's id, or the reasons why not."""
+    found = book_order(book, Wish(*wish, **fields), now_s)
+    return [each.reason for each in found] if isinstance(found, list) else found.trip.id
+
+
+def read_trip(book, id, now_s=NOW_S):
+    records = lookups.live(book.store.read("trip", [id], now_s), [id], now_s)
+    return next(iter(lookups.trips_with_fixes(book, list(records.values()), now_s)), None)
+
+
+def read_order(book, id, now_s=NOW_S):
+    """The open order, the id of the trip that holds it, or None."""
+    records, holders = lookups.orders_and_holders(book, [id], now_s)
+    assert not (records and holders)
+    return order_of(records[id]) if records else holders.get(id)
+
+
+def with_riders(trip, *orders, **fields):
+    """All are picked up, and then all are dropped off."""
+    stops = tuple(Stop(each.id, is_pickup) for is_pickup in (True, False) for each in orders)
+    return replace(trip, booked=orders, stops=stops, **fields)
 
 
 def overtaken(book, rival):

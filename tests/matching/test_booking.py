@@ -4,7 +4,6 @@ from unittest.mock import patch
 import pytest
 
 from shunlu.errors import Exhausted, InvalidInput, NotFound
-from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.records import item_of
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.store.records import Removal
@@ -13,8 +12,8 @@ from tests.matching.books import (
     EIGHT_S,
     NOW_S,
     at_eight,
+    booking,
     matched,
-    opened_book,
     order,
     overtaken,
     put,
@@ -24,18 +23,6 @@ from tests.matching.books import (
 TUESDAY_S = EIGHT_S + DAY_S
 
 
-@pytest.fixture
-def book(tmp_path):
-    with opened_book(tmp_path) as book:
-        yield book
-
-
-def outcome(book, *wish, now_s=NOW_S, **fields):
-    """The booked trip's id, or the reasons why not."""
-    found = book_order(book, Wish(*wish, **fields), now_s)
-    return [each.reason for each in found] if isinstance(found, list) else found.trip.id
-
-
 def stored(book, kind):
     return {record.id: item_of(record) for record in book.store.page(kind, "", 99, NOW_S)}
 
@@ -43,19 +30,19 @@ def stored(book, kind):
 @pytest.mark.parametrize(
     ("rival", "expected", "riders"),
     [
-        (lambda book: outcome(book, "other", "o"), ["ORDER_TAKEN"], []),
+        (lambda book: booking(book, "other", "o"), ["ORDER_TAKEN"], []),
         (lambda book: book.remove([Removal("order", "o")], NOW_S), ["ORDER_TAKEN"], []),
         (lambda book: put(book, order("o", "d", "b")), ["DETOUR_TOO_LONG"], []),
         (lambda book: put(book, trip("t", version=9)), "t", ["o"]),
-        (lambda book: outcome(book, "t", "o"), "t", ["o"]),
-        (lambda book: outcome(book, "t", "early"), "t", ["early", "o"]),
+        (lambda book: booking(book, "t", "o"), "t", ["o"]),
+        (lambda book: booking(book, "t", "early"), "t", ["early", "o"]),
     ],
 )
 def test_a_write_between_the_check_and_the_commit_is_respected(book, rival, expected, riders):
     put(book, trip("t"), trip("other"))
     put(book, order("o"), order("early", "a", "b"))
     overtaken(book, rival)
-    assert outcome(book, "t", "o") == expected
+    assert booking(book, "t", "o") == expected
     assert [rider.id for rider in stored(book, "trip")["t"].booked] == riders
 
 
@@ -66,25 +53,25 @@ def test_a_pair_that_never_stops_changing_is_an_error(book):
         patch.object(book.store, "commit", return_value={("trip", "t")}),
         pytest.raises(Exhausted, match="changing the same thing"),
     ):
-        outcome(book, "t", "o")
+        booking(book, "t", "o")
 
 
 def test_time_passes(book):
     put(book, trip("t"), trip("left", NOW_S))
     put(book, order("o"), order("expired", at_s=NOW_S))
     # Its 15 minutes to leave are over, though it could still be on the road.
-    assert outcome(book, "left", "o", now_s=NOW_S + 901) == ["WINDOW_PASSED"]
+    assert booking(book, "left", "o", now_s=NOW_S + 901) == ["WINDOW_PASSED"]
     with pytest.raises(NotFound, match="may have expired"):
-        outcome(book, "t", "expired", now_s=NOW_S + 901)
+        booking(book, "t", "expired", now_s=NOW_S + 901)
 
 
 def test_a_booked_day_becomes_a_trip_that_takes_the_next_rider(book):
     put(book, trip("t", recurrence=at_eight(1, 2), version=1))
     put(book, order("first", at_s=TUESDAY_S), order("second", at_s=TUESDAY_S), order("monday"))
 
-    assert outcome(book, "t", "first") == "t@2027-01-05"
-    assert outcome(book, "t@2027-01-05", "second") == "t@2027-01-05"
-    assert outcome(book, "t", "monday") == "t@2027-01-04"
+    assert booking(book, "t", "first") == "t@2027-01-05"
+    assert booking(book, "t@2027-01-05", "second") == "t@2027-01-05"
+    assert booking(book, "t", "monday") == "t@2027-01-04"
 
     trips = stored(book, "trip")
     assert {id: len(each.booked) for id, each in trips.items()} == {
@@ -99,9 +86,9 @@ def test_a_booked_day_becomes_a_trip_that_takes_the_next_rider(book):
 def test_a_regular_trip_sent_again_without_its_booked_day_does_not_overwrite_it(book):
     put(book, trip("t", recurrence=at_eight(1)))
     put(book, order("first"), order("second"))
-    outcome(book, "t", "first")
+    booking(book, "t", "first")
     put(book, trip("t", recurrence=at_eight(1), version=5))
-    assert outcome(book, "t", "second") == "t@2027-01-04"
+    assert booking(book, "t", "second") == "t@2027-01-04"
     assert [each.id for each in stored(book, "trip")["t@2027-01-04"].booked] == ["first", "second"]
 
 
@@ -109,31 +96,31 @@ def test_a_regular_trip_lists_the_riders_who_fit_its_booked_day(book):
     put(book, trip("t", recurrence=at_eight(1, 2), seats=2))
     put(book, order("first"), order("fits"), order("two", seats=2))
     put(book, order("tuesday", at_s=TUESDAY_S, seats=2))
-    outcome(book, "t", "first")
+    booking(book, "t", "first")
     ranking, _ = book.matcher.match_stored_trip("t", 9, NOW_S, Stopwatch())
     # On Monday one seat is left.
     assert sorted(ranking.ids) == ["fits", "tuesday"]
-    assert outcome(book, "t", "two") == ["NO_SEAT"]
-    assert outcome(book, "t", "fits") == outcome(book, "t", "fits") == "t@2027-01-04"
+    assert booking(book, "t", "two") == ["NO_SEAT"]
+    assert booking(book, "t", "fits") == booking(book, "t", "fits") == "t@2027-01-04"
 
 
 def test_the_orders_version_guards_its_price(book):
     put(book, trip("t"))
     put(book, order("o", version=1, price_minor=900), order("o", version=2, price_minor=100))
-    assert outcome(book, "t", "o", order_version=1) == ["ORDER_CHANGED"]
-    assert outcome(book, "t", "o", order_version=2) == "t"
+    assert booking(book, "t", "o", order_version=1) == ["ORDER_CHANGED"]
+    assert booking(book, "t", "o", order_version=2) == "t"
 
 
 def test_a_regular_order_is_taken_for_one_day_only(book):
     put(book, trip("t"), trip("rival"))
     put(book, order("o", recurrence=at_eight(1, 2)))
-    assert outcome(book, "t", "o", pickup_s=EIGHT_S + 100) == "t"
+    assert booking(book, "t", "o", pickup_s=EIGHT_S + 100) == "t"
     assert (matched(book), matched(book, TUESDAY_S)) == ([], ["o"])
-    assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
+    assert booking(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
     # Even if the backend forgets the booked day.
     put(book, order("o", recurrence=at_eight(1, 2), version=5))
     assert (matched(book), matched(book, TUESDAY_S)) == ([], ["o"])
-    assert outcome(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
+    assert booking(book, "rival", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
 
 
 @pytest.mark.parametrize("kind", ["trip", "order"])
@@ -142,4 +129,4 @@ def test_a_version_that_cannot_rise_is_named(book, kind):
     put(book, trip("t", version=versions["trip"]))
     put(book, order("o", recurrence=at_eight(1), version=versions["order"]))
     with pytest.raises(InvalidInput, match=f"{kind}_id: .* highest version"):
-        outcome(book, "t", "o", pickup_s=EIGHT_S)
+        booking(book, "t", "o", pickup_s=EIGHT_S)

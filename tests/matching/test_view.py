@@ -58,3 +58,22 @@ def test_what_cannot_be_placed_is_counted_until_it_is_removed_or_expires(tmp_pat
         assert book.unplaced_count("trip") == 1
         book.tidy(NOW_S + DAY_S)
         assert book.unplaced_count("trip") == 0
+
+
+def test_commutes_match_after_the_clock_steps_a_day_forward_and_back(tmp_path):
+    with opened_book(tmp_path) as book:
+        put(book, order("commute", recurrence=at_eight(1, 2)))
+        book.tidy(NOW_S + DAY_S)
+        book.tidy(NOW_S)
+        assert matched(book) == ["commute"]
+
+
+def test_commutes_are_renewed_in_slices(tmp_path):
+    later_s, next_monday_s = NOW_S + 6 * DAY_S, EIGHT_S + 14 * DAY_S
+    with opened_book(tmp_path) as book:
+        put(book, *(order(str(n), recurrence=at_eight(1)) for n in range(600)))
+        counts = []
+        for _ in range(2):
+            book.tidy(later_s)
+            counts.append(len(matched(book, next_monday_s, later_s + 2 * DAY_S)))
+        assert 0 < counts[0] < counts[1] == 600

@@ -64,6 +64,14 @@ def trip(start="a", end="e", **fields):
     return pb.Trip(**usual | fields)
 
 
+def fix(trip, where, offset_s):
+    return pb.ProgressReport(trip_id=trip.trip_id, place=place(where), time=at(offset_s))
+
+
+def reasons(reply):
+    return [obstacle.reason for obstacle in reply.obstacles]
+
+
 def shown(request, item, **fields):
     usual = {
         "kind": events_pb2.Event.KIND_SHOWN,
@@ -176,6 +184,20 @@ class Backend:
     def book(self, trip, order, **fields):
         request = pb.BookRequest(trip_id=trip.trip_id, order_id=order.order_id, **fields)
         return self.matching.Book(request)
+
+    def cancel(self, trip, order=None, **fields):
+        """The booking, or the whole trip."""
+        if order is None:
+            return self.matching.CancelTrip(pb.CancelTripRequest(trip_id=trip.trip_id, **fields))
+        request = pb.CancelBookingRequest(trip_id=trip.trip_id, order_id=order.order_id, **fields)
+        return self.matching.CancelBooking(request)
+
+    def complete(self, trip, order, kind, **fields):
+        ids = {"trip_id": trip.trip_id, "order_id": order.order_id}
+        return self.matching.CompleteStop(pb.CompleteStopRequest(kind=kind, **ids, **fields))
+
+    def report(self, *reports):
+        return self.matching.ReportProgress(pb.ReportProgressRequest(reports=reports)).results
 
     def route(self, *places, **fields):
         return self.roads.Route(roads_pb2.RouteRequest(places=map(place, places), **fields))

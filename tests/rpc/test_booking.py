@@ -4,11 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from shunlu.v1.matching_pb2 import SCENE_REGULAR
-from tests.rpc.backend import STALE, offset_s, order, refusal, trip
-
-
-def reasons(reply):
-    return [obstacle.reason for obstacle in reply.obstacles]
+from tests.rpc.backend import STALE, offset_s, order, reasons, refusal, trip
 
 
 def at_once(backend, pairs):

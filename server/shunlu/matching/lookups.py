@@ -1,11 +1,21 @@
 """Stored orders and trips, read back from the store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shunlu.matching.book import Book
 from shunlu.matching.days import without_dates
 from shunlu.matching.items import Order, Trip
-from shunlu.matching.records import FIX, fix_id, fix_of, not_stored, order_of, trip_of, with_fix
+from shunlu.matching.records import (
+    ENDING,
+    FIX,
+    ending_of,
+    fix_id,
+    fix_of,
+    not_stored,
+    order_of,
+    trip_of,
+    with_fix,
+)
 from shunlu.matching.transaction import booked_error
 from shunlu.store.following import retries
 from shunlu.store.records import Record
@@ -43,6 +53,14 @@ def open_order(book: Book, id: str, now_s: float) -> Order:
     if not (record and record.is_live(now_s)):
         raise not_stored(Order.KIND, id)
     return without_dates(order_of(record), tuple(book.view.holders.days_of(id)))
+
+
+def watched_when_removed(book: Book, versions: Mapping[str, int], now_s: float) -> list[str]:
+    """Of the trips that were removed at these versions. A retry gets the same answer."""
+    endings = live(book.store.read(ENDING, list(versions), now_s), list(versions), now_s)
+    return [
+        id for id, x in endings.items() if x.version == versions[id] and ending_of(x).was_watched
+    ]
 
 
 def trips_with_fixes(book: Book, records: Sequence[Record], now_s: float) -> list[Trip]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import NotFound
 from shunlu.matching.items import Ending, Fix, Item, Order, Progress, Trip
-from shunlu.store.records import REMOVAL_MEMORY_S, Record
+from shunlu.store.records import REMOVAL_MEMORY_S, Record, decoded
 from shunlu.units import DAY_S
 
 # The number is the version of the payload.
@@ -19,6 +19,7 @@ _ENCODER = msgspec.msgpack.Encoder()
 _ORDERS = msgspec.msgpack.Decoder(Order)
 _TRIPS = msgspec.msgpack.Decoder(Trip)
 _FIXES = msgspec.msgpack.Decoder(Fix)
+_ENDINGS = msgspec.msgpack.Decoder(Ending)
 
 
 def to_record(item: Item, expires_s: float, now_s: float, *, wins_ties: bool = False) -> Record:
@@ -28,13 +29,11 @@ def to_record(item: Item, expires_s: float, now_s: float, *, wins_ties: bool = F
 
 
 def order_of(record: Record) -> Order:
-    assert record.payload is not None
-    return _ORDERS.decode(record.payload)
+    return decoded(record, _ORDERS.decode)
 
 
 def trip_of(record: Record) -> Trip:
-    assert record.payload is not None
-    return _TRIPS.decode(record.payload)
+    return decoded(record, _TRIPS.decode)
 
 
 def item_of(record: Record) -> Item:
@@ -56,8 +55,7 @@ def fix_record(trip: Trip, expires_s: float) -> Record:
 
 
 def fix_of(record: Record) -> Fix:
-    assert record.payload is not None
-    return _FIXES.decode(record.payload)
+    return decoded(record, _FIXES.decode)
 
 
 def with_fix(trip: Trip, fix: Fix | None) -> Trip:
@@ -74,5 +72,4 @@ def ending_record(trip_id: str, version: int, ending: Ending, now_s: float) -> R
 
 
 def ending_of(record: Record) -> Ending:
-    assert record.payload is not None
-    return msgspec.msgpack.decode(record.payload, type=Ending)
+    return decoded(record, _ENDINGS.decode)

@@ -46,6 +46,8 @@ class View:
         self.unplaced_orders: dict[str, float] = {}
         """Those that do not lie on this terrain, with their expiry."""
         self.unplaced_trip_ids: set[str] = set()
+        self.watched_ids: set[str] = set()
+        """Of the trips that feed the safety watch. A regular trip's booked days do."""
         self.matcher = Matcher(index, rankers, self.trips)
         self._store = store
         self._follower = Follower(store, (Order.KIND, Trip.KIND, FIX), self._apply)
@@ -166,6 +168,8 @@ class View:
             outcome = attempt(self.index.place.trip, trip, now_s)
             placed = None if isinstance(outcome, InvalidInput) else outcome
         (self.unplaced_trip_ids.discard if placed else self.unplaced_trip_ids.add)(trip.id)
+        is_watched = trip.watched and not trip.recurrence
+        (self.watched_ids.add if is_watched else self.watched_ids.discard)(trip.id)
         rider_ids = tuple(order.id for order in trip.booked)
         self.trips[trip.id] = StoredTrip(record, placed, rider_ids, trip if trip.progress else None)
         if record.expires_s < (before.record.expires_s if before else math.inf):
@@ -209,6 +213,7 @@ class View:
 
     def _drop_trip(self, id: str, now_s: float) -> None:
         self.unplaced_trip_ids.discard(id)
+        self.watched_ids.discard(id)
         if dropped := self.trips.pop(id, None):
             self._hold(id, dropped.rider_ids, (), now_s)
 

@@ -17,7 +17,8 @@ from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles, write_results
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.parsing import Parser
-from shunlu.store.records import Record, Removal
+from shunlu.rpc.ride_watch import RideWatch
+from shunlu.store.records import Receipt, Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
 
@@ -33,6 +34,7 @@ Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
 class MatchingService:
     def __init__(self, app: App) -> None:
         self._book = app.book
+        self._watch = RideWatch(app)
         self._responses = app.recorder.responses
         self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
         self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
@@ -109,17 +111,26 @@ class MatchingService:
         return pb.UpsertOrdersResponse(results=_results(ids, outcomes, call))
 
     def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
-        outcomes = self._book.upsert(
-            Trip.KIND, _each(self._parse.trip, request.trips, "trips"), call.now_s
-        )
+        trips = _each(self._parse.trip, request.trips, "trips")
         ids = [trip.trip_id for trip in request.trips]
+        were_watched = self._watch.among(ids)
+        outcomes = self._book.upsert(Trip.KIND, trips, call.now_s)
+        self._watch.update_stops(were_watched, call.now_s, call)
         return pb.UpsertTripsResponse(results=_results(ids, outcomes, call))
 
     def remove_orders(self, request: pb.RemoveOrdersRequest, call: Call) -> pb.RemoveOrdersResponse:
-        return pb.RemoveOrdersResponse(results=self._remove(Order.KIND, request.removals, call))
+        ids, outcomes = self._remove(Order.KIND, request.removals, call)
+        return pb.RemoveOrdersResponse(results=_results(ids, outcomes, call))
 
     def remove_trips(self, request: pb.RemoveTripsRequest, call: Call) -> pb.RemoveTripsResponse:
-        return pb.RemoveTripsResponse(results=self._remove(Trip.KIND, request.removals, call))
+        ids, outcomes = self._remove(Trip.KIND, request.removals, call)
+        versions = {
+            id: outcome.stored_version
+            for id, outcome in zip(ids, outcomes, strict=True)
+            if isinstance(outcome, Receipt) and outcome.applied
+        }
+        self._watch.end(lookups.watched_when_removed(self._book, versions, call.now_s), call)
+        return pb.RemoveTripsResponse(results=_results(ids, outcomes, call))
 
     def get_orders(self, request: pb.GetOrdersRequest, call: Call) -> pb.GetOrdersResponse:
         check_at_most(len(ids := request.order_ids), MAX_PAGE, "ids", "order_ids")
@@ -157,14 +168,12 @@ class MatchingService:
 
     def _remove(
         self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
-    ) -> Iterable[common_pb2.WriteResult]:
+    ) -> tuple[list[str], list[Outcome]]:
         check_at_most(len(removals), MAX_BATCH, "items", "removals")
         parsed = [
             Removal(kind, r.id, r.version if r.HasField("version") else None) for r in removals
         ]
-        return _results(
-            [removal.id for removal in parsed], self._book.remove(parsed, call.now_s), call
-        )
+        return [removal.id for removal in parsed], self._book.remove(parsed, call.now_s)
 
     def _page(
         self, kind: str, request: pb.ListOrdersRequest | pb.ListTripsRequest, call: Call

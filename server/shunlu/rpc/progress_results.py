@@ -1,6 +1,6 @@
 """The reply to ReportProgress."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shunlu import _native
 from shunlu.errors import ShunluError
@@ -11,7 +11,11 @@ from shunlu.v1 import matching_pb2 as pb
 
 
 def progress_results(
-    view: View, trip_ids: Sequence[str], errors: Sequence[ShunluError | None], now_s: float
+    view: View,
+    trip_ids: Sequence[str],
+    errors: Sequence[ShunluError | None],
+    watch_news: Mapping[int, pb.ProgressResult],
+    now_s: float,
 ) -> bytes:
     """Each with its trip's plan after the whole batch, also where its fix was not taken."""
     trips = [_planned(view, id, now_s) for id in trip_ids]
@@ -22,6 +26,8 @@ def progress_results(
             if error:
                 ids[i], extra.reason, extra.message = echoed_id(ids[i]), error.reason, str(error)
             extras[i] = extra.SerializeToString()
+    for i, news in watch_news.items():
+        extras[i] += news.SerializeToString()
     return _native.encode_progress(ids, trips, extras, now_s)
 
 

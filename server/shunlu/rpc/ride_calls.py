@@ -14,6 +14,7 @@ from shunlu.rpc.formatting import Formatter, obstacles
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.parsing import Parser, seconds, stop_of
 from shunlu.rpc.progress_results import progress_results
+from shunlu.rpc.ride_watch import RideWatch
 from shunlu.v1 import matching_pb2 as pb
 
 Versioned = pb.BookRequest | pb.CancelBookingRequest | pb.CancelTripRequest | pb.CompleteStopRequest
@@ -22,6 +23,7 @@ Versioned = pb.BookRequest | pb.CancelBookingRequest | pb.CancelTripRequest | pb
 class RideCalls:
     def __init__(self, app: App) -> None:
         self._book = app.book
+        self._watch = RideWatch(app)
         self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
         self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
 
@@ -48,6 +50,7 @@ class RideCalls:
         call.estimated = self._format.estimated
         if not isinstance(plan, Plan):
             return pb.BookResponse(obstacles=_refusal(plan, call))
+        self._tell_watch(plan.trip, call.now_s, call)
         return pb.BookResponse(booked=True, plan=self._format.plan(plan))
 
     def cancel_booking(
@@ -65,6 +68,7 @@ class RideCalls:
         except Refused as refused:
             plan, _ = self._planned(self._stored(request.trip_id, call), call)
             return pb.CancelBookingResponse(plan=plan, obstacles=_refusal(refused.obstacles, call))
+        self._tell_watch(trip, call.now_s, call)
         plan, broken = self._planned(trip, call)
         return pb.CancelBookingResponse(
             cancelled=True, reopened=is_reopened, plan=plan, obstacles=broken
@@ -77,6 +81,8 @@ class RideCalls:
             )
         except Refused as refused:
             return pb.CancelTripResponse(obstacles=_refusal(refused.obstacles, call))
+        if ending.was_watched:
+            self._watch.end([request.trip_id], call)
         return pb.CancelTripResponse(
             cancelled=True,
             reopened_order_ids=ending.reopened_ids,
@@ -93,6 +99,7 @@ class RideCalls:
         except Refused as refused:
             plan, _ = self._planned(self._stored(request.trip_id, call), call)
             return pb.CompleteStopResponse(plan=plan, obstacles=_refusal(refused.obstacles, call))
+        self._tell_watch(trip, min(time_s or call.now_s, call.now_s), call)
         plan, broken = self._planned(trip, call)
         return pb.CompleteStopResponse(completed=True, plan=plan, obstacles=broken)
 
@@ -102,16 +109,22 @@ class RideCalls:
         call.watch.lap("parse")
         errors = report_progress(self._book, reports, call.now_s)
         call.watch.lap("place")
+        news = self._watch.report(reports, call)
+        call.watch.lap("watch")
         call.estimated = self._format.estimated
         call.rejections += [error.reason for error in errors if error]
         ids = [each.trip_id for each in request.reports]
-        return progress_results(self._book.view, ids, errors, call.now_s)
+        return progress_results(self._book.view, ids, errors, news, call.now_s)
 
     def _report(self, report: pb.ProgressReport) -> Report:
         check_id(id := report.trip_id, "trip_id")
         if not report.HasField("time"):
             raise InvalidInput("BAD_TIME", "is unset.", "time")
         return Report(id, self._parse.place(report.place, "place"), seconds(report.time, "time"))
+
+    def _tell_watch(self, trip: Trip, from_s: float, call: Call) -> None:
+        if trip.watched:
+            self._watch.update_stops([trip.id], from_s, call)
 
     def _stored(self, trip_id: str, call: Call) -> Trip | None:
         stored = self._book.view.live_trip(trip_id, call.now_s)
