@@ -102,12 +102,11 @@ def chances_of(
     file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "Reading"
 ) -> "Floats":
     """The model's, for each query and level."""
-    from zoneinfo import ZoneInfo
-
     from shunlu.incentives.training.subsidy.features import query_features
+    from shunlu.zones import time_zone
 
     own, notes = elasticity.own_features(file, reading)
     points = read_pois(pois, reading)
-    computed = query_features(file.queries, file.queries, ZoneInfo(reading.timezone), points)
+    computed = query_features(file.queries, file.queries, time_zone(reading.timezone), points)
     print_lines([*notes, *elasticity.blind_spots(computed, own)])
     return elasticity.chances(computed, own)

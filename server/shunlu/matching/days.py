@@ -5,13 +5,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple, TypeVar
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
 from shunlu.matching.checks import MAX_REGULAR_WINDOW_S
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.units import DAY_S
+from shunlu.zones import time_zone
 
 # Days are listed this far beyond those that are matched, so that the list need be renewed rarely.
 SPARE_DAYS = 1
@@ -58,7 +58,7 @@ def ends_s(recurrence: Recurrence, window_s: float) -> float:
 def window_on(recurrence: Recurrence, day: date, window_s: float) -> tuple[float, float]:
     """A time that a change of the clocks skips or repeats is read on the old clock."""
     start_s = datetime.combine(
-        day, recurrence.local_time, ZoneInfo(recurrence.time_zone)
+        day, recurrence.local_time, time_zone(recurrence.time_zone)
     ).timestamp()
     length_s = (
         min(window_s, MAX_REGULAR_WINDOW_S) if recurrence.window_s is None else recurrence.window_s
@@ -67,7 +67,7 @@ def window_on(recurrence: Recurrence, day: date, window_s: float) -> tuple[float
 
 
 def local_date(recurrence: Recurrence, time_s: float) -> date:
-    return datetime.fromtimestamp(time_s, ZoneInfo(recurrence.time_zone)).date()
+    return datetime.fromtimestamp(time_s, time_zone(recurrence.time_zone)).date()
 
 
 def date_around(recurrence: Recurrence, time_s: float) -> date:

@@ -2,7 +2,6 @@
 
 import math
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,7 @@ from shunlu.matching.terrain import (
     approach_discs,
     farthest_drive_m,
 )
+from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.overlap import (
     SAME_DISTANCE_M,
@@ -39,7 +39,7 @@ MAX_DRIVE_KM = 3000
 
 class Unmapped:
     def __init__(self, settings: EstimateSettings, timezone: str = "UTC") -> None:
-        self.zone = ZoneInfo(timezone)
+        self.zone = time_zone(timezone)
         self._speed_mps = settings.speed_kmh / 3.6
         self._off_route = settings.off_route
         self._circuity = settings.circuity

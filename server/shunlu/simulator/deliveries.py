@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from shunlu.eta.replay import Delivery
 from shunlu.geo import Place
 from shunlu.simulator.city import CENTRE
 from shunlu.simulator.couriers import Rider, first_to_take, know_how, offers
+from shunlu.zones import time_zone
 
-ZONE = ZoneInfo("Asia/Shanghai")
+ZONE = time_zone("Asia/Shanghai")
 FIRST_DAY_S = datetime(2024, 1, 1, tzinfo=ZONE).timestamp()
 CITY_ID = "1"
 # Seconds to prepare, and the usual price.

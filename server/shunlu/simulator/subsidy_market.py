@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +18,10 @@ from shunlu.incentives.training.subsidy.clock import Integers, local_s, weekday_
 from shunlu.incentives.training.subsidy.queries import Pois, Queries
 from shunlu.simulator.city import CENTRE
 from shunlu.units import DAY_S
+from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
-ZONE = ZoneInfo("Asia/Shanghai")
+ZONE = time_zone("Asia/Shanghai")
 FIRST_DAY = date(2024, 1, 1)
 AMOUNTS = (0.0, 1.0, 2.0, 3.0, 4.0, 5.0)
 QUERIES_A_DAY = 10_000

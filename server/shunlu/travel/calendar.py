@@ -4,12 +4,12 @@ from datetime import datetime
 from functools import lru_cache
 from math import cos, sin, tau
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 
 from shunlu.units import DAY_S
+from shunlu.zones import time_zone
 from shunlu_kernels.travel_history import SLICES, Singles
 
 Grid = Literal["weeks", "years"]
@@ -35,7 +35,7 @@ class Calendar(msgspec.Struct, frozen=True):
         return _GRIDS[self.grid][1]
 
     def local_s(self, time_s: float) -> float:
-        offset = datetime.fromtimestamp(time_s, ZoneInfo(self.timezone)).utcoffset()
+        offset = datetime.fromtimestamp(time_s, time_zone(self.timezone)).utcoffset()
         return time_s + (offset.total_seconds() if offset else 0)
 
     def day(self, time_s: float) -> int:

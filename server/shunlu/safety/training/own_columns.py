@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 from contextlib import suppress
-from zoneinfo import ZoneInfo
 
 import msgspec
 
 from shunlu.features.schema import Cells, Schema, fit_schema
 from shunlu.tables.times import parse_time
+from shunlu.zones import time_zone
 
 # A rarer word teaches nothing, and might be someone's name or message.
 MIN_USES = 5
@@ -39,5 +39,5 @@ def schema_of(cells: Cells, categorical: Set[str]) -> Schema:
 def _is_time(cell: str) -> bool:
     for order in ("dmy", "mdy"):
         with suppress(ValueError):
-            return bool(parse_time(cell, ZoneInfo("UTC"), order))
+            return bool(parse_time(cell, time_zone("UTC"), order))
     return False
