@@ -51,6 +51,7 @@ MAX_WORKERS = 256
 class AppSettings(Section):
     roads: Path | None = None
     no_map: bool = False
+    timezone: str | None = None
     state: Path = Path("shunlu-state")
     store: SecretStr | None = None
     trust_store: bool = False
@@ -210,6 +211,12 @@ def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
     return Matcher(index, Rankers(settings.matching.ranking(), _models(settings)))
 
 
+def check_timezone(settings: AppSettings, roads: Roads) -> None:
+    if settings.timezone not in (None, roads.zone.key):
+        message = f"is {settings.timezone}, but the map's is {roads.zone.key}. Leave it unset."
+        raise InvalidInput("BAD_SETTING", message, "timezone")
+
+
 def _roads_folder(settings: AppSettings) -> Path | None:
     if settings.no_map == (settings.roads is not None):
         raise InvalidInput(
@@ -224,9 +231,11 @@ def _roads_folder(settings: AppSettings) -> Path | None:
 
 def _terrain(settings: AppSettings, folder: Path | None) -> Terrain:
     if folder is None:
-        return Unmapped(settings.matching.without_map)
+        return Unmapped(settings.matching.without_map, settings.timezone or "UTC")
     # The user's folder is read into memory, or copying over it would change the roads mid-search.
-    return Mapped(Roads.load(folder, in_memory=not settings.is_shared), settings.matching)
+    roads = Roads.load(folder, in_memory=not settings.is_shared)
+    check_timezone(settings, roads)
+    return Mapped(roads, settings.matching)
 
 
 def _models(settings: AppSettings) -> LiveModels | None:

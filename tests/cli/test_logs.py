@@ -2,8 +2,10 @@ import pytest
 
 from shunlu.events.logs import Logs
 from tests.cli.run import shunlu
+from tests.events.serving import logged
 from tests.high_street import TOWN
-from tests.matching.training.tables_of_logs import MONDAY_S, choices, imported, places, shown
+from tests.matching.training.tables_of_logs import DAY_S, MONDAY_S, choices, imported, places, shown
+from tests.rpc.backend import START_S, order, route, serving, trip
 
 
 def outcomes(home, columns):
@@ -23,6 +25,26 @@ def test_given_features_outcomes_and_viewers(tmp_path):
         ("x", 2, 0.5, True, True, 0),
         ("x", 1, 0.25, True, False, 1),
     ]
+
+
+def test_one_setting_gives_the_hour_of_imported_logs_and_of_a_server_without_a_map(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SHUNLU_TIMEZONE", "Asia/Shanghai")
+    # The table's own times are read as UTC.
+    departure = "2024-01-01 00:00"
+    imported(tmp_path, [shown(1, overlap=1, departure_time=departure)])
+    with serving("--no-map", "--state", tmp_path / "state") as backend:
+        midnight = {"earliest": {"seconds": (START_S // DAY_S + 1) * DAY_S}}
+        backend.stored(order(pickup_window=midnight))
+        backend.match(trip(route=route(), departure_window=midnight))
+    for folder in (tmp_path / "logs", tmp_path / "state/logs"):
+        assert set(logged(folder, "responses", "hour")) == {(8,)}
+
+
+def test_an_import_in_a_zone_of_its_own_says_how_to_serve(tmp_path):
+    ran = imported(tmp_path, [shown(1, overlap=1)], "--timezone", "Asia/Shanghai")
+    assert "serve with --timezone Asia/Shanghai" in ran.out
 
 
 def test_places_are_measured_on_the_roads(tmp_path):

@@ -22,6 +22,8 @@ def _leave_this_process_alone(monkeypatch, tmp_path):
         (["--roads", TOWN.osm_file], "is not a roads folder"),
         (["--no-map", "--config", "absent.toml"], "absent.toml cannot be read"),
         (["--no-map", "--models", "absent"], "absent is not a folder"),
+        (["--no-map", "--timezone", "Beijing"], "'Beijing' is not a time zone"),
+        (["--roads", TOWN.folder, "--timezone", "Asia/Shanghai"], "the map's is UTC"),
         (["--no-map", "--state", TOWN.osm_file], "cannot be used"),
     ],
 )

@@ -29,7 +29,7 @@ def import_table(
     """Add your existing logs, so that a ranker can be trained before shunlu has served."""
     import hashlib
 
-    from shunlu.app import matcher_in_memory
+    from shunlu.app import check_timezone, matcher_in_memory
     from shunlu.config import load_settings
     from shunlu.events.folder import LogFolder
     from shunlu.matching.items import Scene
@@ -40,11 +40,16 @@ def import_table(
 
     settings = load_settings(Settings, config, {"datum": datum})
     network = Roads.load(roads) if roads else None
-    if not network and not timezone:
-        raise InvalidInput(
-            "BAD_SETTING", "is needed without --roads, to know the local hour.", "--timezone"
-        )
-    zone = network.zone if network else time_zone(timezone or "", "--timezone")
+    if network:
+        check_timezone(settings, network)
+        zone = network.zone
+    elif settings.timezone:
+        zone = time_zone(settings.timezone)
+    elif timezone:
+        zone = time_zone(timezone, "--timezone")
+    else:
+        message = "is needed without --roads or the setting `timezone`, to know the local hour."
+        raise InvalidInput("BAD_SETTING", message, "--timezone")
     columns = [*COLUMNS, *(place_columns_of(Scene(scene)) if network else ())]
     reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
     reading.check_renames(logs=columns)
@@ -61,5 +66,7 @@ def import_table(
             f"Wrote {out}: {shown:,} shown orders in {requests:,} request{'s' * (requests != 1)}.",
         ]
     )
+    if not (network or settings.timezone) and zone.key != "UTC":
+        print(f"Its hours are in {zone.key}. With --no-map, serve with --timezone {zone.key}.")
     if not rows.table.has("position"):
         print("With no position column, a request's rows count as shown in the table's order.")

@@ -14,6 +14,9 @@ def serve(
         Path | None, Option(help="A folder from `shunlu roads build`.", metavar="DIR")
     ] = None,
     no_map: Annotated[bool, Option("--no-map", help="Estimate from each trip's polyline.")] = False,
+    timezone: Annotated[
+        str | None, Option(help="With --no-map, the IANA zone of the ranker's hour. Default: UTC.")
+    ] = None,
     state: Annotated[
         Path | None, Option(help="Where the book is kept. Default: shunlu-state.", metavar="DIR")
     ] = None,
