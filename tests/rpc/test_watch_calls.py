@@ -69,10 +69,32 @@ def subscribe(safety, **fields):
 
 
 def test_the_example_of_the_manual_prints_what_it_shows(server):
-    code, shown = next(each[1:] for each in examples("docs/watch.md") if each[0] == "python")
-    with redirect_stdout(StringIO()) as printed:
-        exec(code.replace(ADDRESS, server.server.address), {})
-    assert printed.getvalue() == shown
+    names = {}
+    for code, shown in [each[1:] for each in examples("docs/watch.md") if each[0] == "python"][:2]:
+        with redirect_stdout(StringIO()) as printed:
+            exec(code.replace(ADDRESS, server.server.address), names)
+        assert printed.getvalue() == shown
+    # Its reader starts at cursor 1, before all that a single process holds.
+    with closing(names["all_news"](cursor=1)) as news:
+        assert next(news).missed
+        assert next(news).HasField("alert")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_reader_that_is_cut_before_its_first_message_resumes_with_no_gap(tmp_path, workers):
+    with serving("--no-map", "--state", tmp_path, "--workers", workers) as backend:
+        safety = SafetyServiceStub(backend.channel)
+        # First with no alert yet, and then with an earlier one, which must not come again.
+        for _ in range(2):
+            stream = subscribe(safety)
+            cursor = int(dict(stream.initial_metadata())["shunlu-cursor"])
+            stream.cancel()
+            (in_the_gap,) = report(safety, start(safety), POINTS[:100]).new_alerts
+
+            stream = subscribe(safety, after_cursor=cursor)
+            assert dict(stream.initial_metadata())["shunlu-cursor"] == str(cursor)
+            assert next(stream).alert == in_the_gap
+            stream.cancel()
 
 
 def test_an_alert_reaches_the_reply_and_more_subscribers_than_there_are_threads(server):
@@ -227,8 +249,8 @@ def test_a_subscriber_resumes_on_a_process_that_is_behind(tmp_path):
         subscriptions = Subscriptions(
             watches, Streams(), WatchMessages(Datum.WGS84), CollectorRegistry()
         )
-        with subscriptions.open(pb.SubscribeAlertsRequest(after_cursor=cursor)) as news:
-            return await asyncio.wait_for(anext(news), 60)
+        with subscriptions.open(pb.SubscribeAlertsRequest(after_cursor=cursor)) as stream:
+            return await asyncio.wait_for(anext(stream.messages), 60)
 
     with two_processes(tmp_path) as both:
         ahead, behind = both.processes

@@ -59,10 +59,15 @@ class Method(NamedTuple):
     role: Role = Role.BACKEND
 
 
+class OpenStream(NamedTuple):
+    headers: tuple[tuple[str, str], ...]
+    messages: AsyncIterator[Message]
+
+
 class Stream(NamedTuple):
     """A server stream. The client gets its headers once `open` has been entered."""
 
-    open: Callable[[Any], AbstractContextManager[AsyncIterator[Message]]]
+    open: Callable[[Any], AbstractContextManager[OpenStream]]
     role: Role = Role.BACKEND
 
 
@@ -144,8 +149,8 @@ class Dispatcher:
             call, code = Call(), grpc.StatusCode.CANCELLED
             try:
                 self._gate.check(stream.role, context)
-                with stream.open(_parsed(raw, request_type)) as messages:
-                    await context.send_initial_metadata(())
+                with stream.open(_parsed(raw, request_type)) as (headers, messages):
+                    await context.send_initial_metadata(headers)
                     # A write waits for a slow reader, so nothing piles up on its way out.
                     async for message in messages:
                         await context.write(message.SerializeToString())

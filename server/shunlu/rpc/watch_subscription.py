@@ -8,10 +8,14 @@ from contextlib import contextmanager
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.rpc.dispatch import OpenStream
 from shunlu.rpc.lanes import Streams
 from shunlu.rpc.watch_messages import WatchMessages
 from shunlu.safety.watch.watches import Watches
 from shunlu.v1.safety_watch_pb2 import SubscribeAlertsRequest, SubscribeAlertsResponse
+
+# It is a header, since readers take each message for an alert, a withdrawal or a miss.
+CURSOR_HEADER = "shunlu-cursor"
 
 News = AsyncIterator[SubscribeAlertsResponse]
 
@@ -36,7 +40,7 @@ class Subscriptions:
         )
 
     @contextmanager
-    def open(self, request: SubscribeAlertsRequest) -> Iterator[News]:
+    def open(self, request: SubscribeAlertsRequest) -> Iterator[OpenStream]:
         check_at_most(len(request.trip_ids), MAX_BATCH, "ids", "trip_ids")
         loop = asyncio.get_running_loop()
         with (
@@ -44,7 +48,9 @@ class Subscriptions:
             self._open.track_inprogress(),
             self._feed.listening(lambda: woken.is_set() or loop.call_soon_threadsafe(woken.set)),
         ):
-            yield self._news(request.after_cursor or self._feed.cursor, {*request.trip_ids}, woken)
+            cursor = request.after_cursor or self._feed.cursor
+            news = self._news(cursor, {*request.trip_ids}, woken)
+            yield OpenStream(((CURSOR_HEADER, str(cursor)),), news)
 
     async def _news(self, cursor: int, trip_ids: set[str], woken: asyncio.Event) -> News:
         if cursor > self._feed.cursor:  # It may come from a process that is ahead of this one.
