@@ -1,4 +1,4 @@
-"""Writing a folder so that a reader sees all of it or none."""
+"""Writing a folder so that a failure leaves it as it was."""
 
 import shutil
 import tempfile
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shunlu.errors import InvalidInput
+
+SCRATCH_PREFIX = ".staging-"
 
 
 def check_new(folder: Path) -> None:
@@ -18,7 +20,7 @@ def check_new(folder: Path) -> None:
 def staged_folder(target: Path) -> Iterator[Path]:
     """An empty folder that takes the target's place once the block ends well.
 
-    The old files are unlinked, never overwritten, so a server that has them mapped carries on.
+    A reader sees all of it or none.
     """
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -33,3 +35,28 @@ def staged_folder(target: Path) -> Iterator[Path]:
         if (scratch / "old").exists() and not target.exists():
             (scratch / "old").rename(target)
         shutil.rmtree(scratch)
+
+
+@contextmanager
+def staged_files(target: Path) -> Iterator[Path]:
+    """An empty folder whose files replace all of the target's once the block ends well.
+
+    The target stays the same folder, so a bind mount of it shows the new files. They arrive one
+    by one, so a reader needs checksums. The old files are unlinked, never overwritten, so a server
+    that has them mapped carries on.
+    """
+    if not target.exists():
+        with staged_folder(target) as staged:
+            yield staged
+        return
+    for abandoned in target.glob(f"{SCRATCH_PREFIX}*"):
+        shutil.rmtree(abandoned)
+    # Inside the target, which may be a file system of its own.
+    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target) as scratch:
+        yield Path(scratch)
+        names = {file.name for file in Path(scratch).iterdir()}
+        for name in names:
+            Path(scratch, name).replace(target / name)
+    for file in target.iterdir():
+        if file.name not in names:
+            file.unlink()

@@ -1,11 +1,12 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.folders import staged_folder
+from shunlu.folders import staged_files, staged_folder
 from shunlu.roads.build import build_roads, index_streets
 from shunlu.roads.network import Roads
 from tests.towns import draw, rebuilt
@@ -132,6 +133,20 @@ def test_building_over_a_folder_leaves_its_reader_undisturbed(town, folder):
     assert [path.name for path in folder.parent.iterdir()] == ["roads"]
 
 
+def test_a_bind_mount_of_the_folder_shows_a_new_map(town, folder):
+    (folder / "map.of_another_release.npy").touch()
+    (folder / ".staging-of-a-killed-build").mkdir()
+    # Like a bind mount, a descriptor holds on to the folder itself, and not to its name.
+    mount = os.open(folder, os.O_RDONLY)
+    try:
+        build_roads(town.osm_file, folder)
+        mounted = Path(f"/proc/self/fd/{mount}")
+        assert Roads.load(mounted).manifest.traffic == "typical"
+        assert {p.name for p in mounted.iterdir()} == {p.name for p in town.folder.iterdir()}
+    finally:
+        os.close(mount)
+
+
 def test_a_damaged_folder_can_be_built_again(town, folder):
     (folder / "manifest.json").write_text("")
     build_roads(town.osm_file, folder)
@@ -139,8 +154,9 @@ def test_a_damaged_folder_can_be_built_again(town, folder):
 
 
 @pytest.mark.parametrize("fail", [lambda staged: (staged / "no/such").touch(), Path.rmdir])
-def test_a_failure_in_writing_or_swapping_keeps_the_old_folder(town, folder, fail):
-    with pytest.raises(FileNotFoundError), staged_folder(folder) as staged:
+@pytest.mark.parametrize("staging", [staged_folder, staged_files])
+def test_a_failure_in_writing_or_swapping_keeps_the_old_folder(town, folder, staging, fail):
+    with pytest.raises(FileNotFoundError), staging(folder) as staged:
         fail(staged)
     assert rebuilt(town, folder).route("a", "b").duration_s == pytest.approx(10, abs=0.01)
     assert [path.name for path in folder.parent.iterdir()] == ["roads"]
