@@ -21,6 +21,7 @@ from shunlu.geo import Datum
 from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.matching.book import Book
 from shunlu.matching.index import Index
+from shunlu.matching.map_change import check_same_area
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.pairings import Pairings
 from shunlu.matching.ranking.ranker import Demotion
@@ -175,16 +176,21 @@ class App:
             raise Unsupported("NO_MAP", "this server was started with --no-map.")
         return roads
 
-    def reload_roads(self, now_s: float) -> None:
-        if self.settings.no_map:
-            raise Unsupported("NO_MAP", "this server was started with --no-map.")
-        if self.settings.is_shared:
-            assert self.settings.roads
-            SharedCopy(self.settings.state).renew(self.settings.roads)
-            self.follow_roads(now_s)
-        else:
-            with self._reloading:
-                self.book.use_terrain(_terrain(self.settings, self.settings.roads), now_s)
+    def reload_roads(self, now_s: float, *, force: bool = False) -> None:
+        """Unless it is forced, it refuses the map of another area."""
+        settings, old = self.settings, self.roads
+        assert settings.roads
+        with self._reloading:
+            new = Roads.load(settings.roads, in_memory=True)
+            check_timezone(settings, new)
+            if not force:
+                check_same_area(old, new, self.store, settings.matching.snap_radius_m, now_s)
+            if settings.is_shared:
+                SharedCopy(settings.state).replace(new)
+            else:
+                self.book.use_terrain(Mapped(new, settings.matching), now_s)
+        del new  # Workers map the shared copy instead.
+        self.follow_roads(now_s)
 
     def follow_roads(self, now_s: float) -> None:
         """Moves to the map that another worker was asked to load."""

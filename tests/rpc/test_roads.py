@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from shunlu.geo import decode_line
 from shunlu.roads.folder import write_folder
+from tests.cli.run import shunlu
 from tests.high_street import PICTURE, TOWN, WITHOUT_SIDE_STREET
 from tests.rpc.backend import START_S, at, order, place, refusal, serving, trip
 from tests.towns import draw
@@ -106,6 +107,33 @@ def test_an_order_off_the_new_map_is_kept_and_counted(reloading):
     install(folder, TOWN)
     assert backend.reload().unplaced_orders == 0
     assert backend.match(trip()).feasible_count == 2
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_another_citys_map_is_refused_unless_forced(tmp_path, workers):
+    folder = tmp_path / "roads"
+    install(folder, TOWN)
+    with serving("--roads", folder, "--state", tmp_path / "state", "--workers", workers) as backend:
+        reload = "roads", "reload", "--address", backend.server.address
+        install(folder, draw(PICTURE, ways=WITHOUT_SIDE_STREET, metres_per_edge=1000, lng=20))
+        assert refusal(backend.reload)[:2] == ("FAILED_PRECONDITION", "OTHER_AREA")
+        backend.stored(order())
+        assert "shares no road" in shunlu(*reload).error
+        assert backend.match(trip()).feasible_count == 1
+
+        assert "0 open, and 1 that are stored but off this map" in shunlu(*reload, "--force").out
+        # The way back needs no force, since it brings the order on to the map again.
+        install(folder, TOWN)
+        assert "orders: 1 open\n" in shunlu(*reload).out
+
+
+def test_a_map_that_lacks_most_of_the_book_is_refused(reloading):
+    backend, folder = reloading
+    backend.put(*(order("f", "d") for _ in range(6)), *(order() for _ in range(4)))
+    install(folder, draw(PICTURE, ways=WITHOUT_SIDE_STREET, metres_per_edge=1000))
+    assert "10 lie on the map in use, but only 4 on" in refusal(backend.reload).message
+    backend.put(order(), order())
+    assert backend.reload().unplaced_orders == 6
 
 
 def cut_short(folder):

@@ -128,6 +128,7 @@ def calibrate(
 @app.command()
 def reload(
     address: options.Address = options.LOCAL_SERVER,
+    force: Annotated[bool, Option("--force", help="Even if the map is of another area.")] = False,
     token_file: options.TokenFile = None,
     ca: options.Ca = None,
     cert: options.Cert = None,
@@ -137,4 +138,5 @@ def reload(
     from shunlu.cli.serve import book_lines
     from shunlu.rpc.client import AdminClient
 
-    print_lines(book_lines(AdminClient(address, token_file, ca, cert, key).reload_roads()))
+    client = AdminClient(address, token_file, ca, cert, key)
+    print_lines(book_lines(client.reload_roads(force=force)))

@@ -71,11 +71,23 @@ def status(
         [
             f"shunlu {found['version']} at {address}, up since {found['start_time']}",
             *book_lines(found["book"]),
+            *_conflict_lines(found["conflicts"]),
         ]
     )
     for section in STATUS_MAPS:
         if found[section]:
             print_lines([f"{section}:", *(f"  {k:<36}{v}" for k, v in found[section].items())])
+
+
+def _conflict_lines(conflicts: list[dict[str, Any]]) -> list[str]:
+    if not conflicts:
+        return []
+    lines = ["conflicts:"]
+    for each in conflicts:
+        states = ["open"] if each["open"] else []
+        states += (f"in trip {id!r}" for id in each["trip_ids"])
+        lines.append(f"  order {each['order_id']!r} is {' and '.join(states)}")
+    return [*lines, "  Call CancelBooking on each trip that should not carry its rider."]
 
 
 def book_lines(book: dict[str, Any]) -> list[str]:

@@ -22,7 +22,9 @@ class SharedCopy:
 
     def renew(self, source: Path) -> None:
         """If the source is damaged, the copy stays as it was."""
-        roads = Roads.load(source, in_memory=True)
+        self.replace(Roads.load(source, in_memory=True))
+
+    def replace(self, roads: Roads) -> None:
         self._folder.mkdir(exist_ok=True)
         with (self._folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -40,11 +40,15 @@ class AdminService:
             untrained=untrained(self._app.models()),
             calls=self._metrics.totals("calls", "method", "code"),
             rejections=self._metrics.totals("rejections", "reason"),
+            conflicts=(
+                pb.OrderConflict(order_id=each.order_id, trip_ids=each.trip_ids, open=each.is_open)
+                for each in self._app.book.view.conflicts(call.now_s)
+            ),
         )
 
     def reload_roads(self, request: pb.ReloadRoadsRequest, call: Call) -> pb.ReloadRoadsResponse:
         try:
-            self._app.reload_roads(call.now_s)
+            self._app.reload_roads(call.now_s, force=request.force)
         except InvalidInput as error:
             log.error("roads not reloaded", extra={"why": str(error)})
             raise Unsupported(error.reason, f"{error} The old map still serves.") from error

@@ -20,8 +20,12 @@ from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 STATUS_MAPS = ("rankers", "fallbacks", "untrained", "calls", "rejections")
 _STATUS_TIMEOUT_S = 10
-# By default the channels to one address share a connection, and so a worker.
-_OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
+_CHANNEL_OPTIONS = [
+    # By default the channels to one address share a connection, and so a worker.
+    ("grpc.use_local_subchannel_pool", 1),
+    # A status lists every conflict, however many there are.
+    ("grpc.max_receive_message_length", -1),
+]
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,15 @@ class AdminClient:
             "start_time": iso(reply.start_time.seconds),
             "book": _as_dict(reply.book),
             **{name: dict(sorted(getattr(reply, name).items())) for name in STATUS_MAPS},
+            "conflicts": [
+                {"order_id": each.order_id, "trip_ids": list(each.trip_ids), "open": each.open}
+                for each in reply.conflicts
+            ],
         }
 
-    def reload_roads(self) -> dict[str, Any]:
-        return _as_dict(
-            self.call(AdminServiceStub, "ReloadRoads", admin_pb2.ReloadRoadsRequest()).book
-        )
+    def reload_roads(self, *, force: bool = False) -> dict[str, Any]:
+        request = admin_pb2.ReloadRoadsRequest(force=force)
+        return _as_dict(self.call(AdminServiceStub, "ReloadRoads", request).book)
 
     def call(
         self,
@@ -72,12 +79,12 @@ class AdminClient:
             raise InvalidInput("BAD_SETTING", "--cert and --key go together.")
         # Beyond loopback it is always TLS, so that a token never travels in the clear.
         if not self.ca and not self.cert and is_loopback(self.address.rpartition(":")[0]):
-            return grpc.insecure_channel(self.address, _OWN_CONNECTION)
+            return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
         ca, key, cert = (
             path.read_bytes() if path else None for path in (self.ca, self.key, self.cert)
         )
         return grpc.secure_channel(
-            self.address, grpc.ssl_channel_credentials(ca, key, cert), _OWN_CONNECTION
+            self.address, grpc.ssl_channel_credentials(ca, key, cert), _CHANNEL_OPTIONS
         )
 
 
