@@ -1,5 +1,5 @@
 from contextlib import ExitStack, closing
-from itertools import permutations
+from itertools import islice, permutations
 from math import isnan
 
 import pytest
@@ -145,24 +145,38 @@ def test_processes_share_events_and_the_first_of_a_kind_counts(process):
 
 def test_a_writer_that_loses_a_race_keeps_the_rest_of_its_batch(process, monkeypatch):
     one, two = process(), process()
-    write = one._store.write_if_unchanged
+    commit = one._store.commit
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         two.record([placed("a", 500)], NOW_S)
-        return write(*arguments)
+        return commit(*arguments, **options)
 
-    monkeypatch.setattr(one._store, "write_if_unchanged", overtaken)
+    monkeypatch.setattr(one._store, "commit", overtaken)
     assert one.record([placed("a", 300), then("accepted", "a", 200)], NOW_S) == [False, True]
     assert seen(one.activity)["merchant_recent_accept_s"] == 300
 
 
+def test_a_batch_gets_past_a_process_that_sends_the_same_events_one_by_one(process, monkeypatch):
+    one, two = process(), process()
+    commit, events = one._store.commit, [placed(str(n), 500) for n in range(200)]
+    rivals = iter(events[:100])
+
+    def overtaken(*arguments, **options):
+        two.record(list(islice(rivals, 1)), NOW_S)
+        return commit(*arguments, **options)
+
+    monkeypatch.setattr(one._store, "commit", overtaken)
+    assert one.record(events, NOW_S) == [False] * 100 + [True] * 100
+    assert seen(one.activity)["merchant_orders_in"] == 200
+
+
 def test_what_was_not_stored_does_not_count_and_can_be_sent_again(process, monkeypatch):
-    def fail(*_):
+    def fail(*_, **__):
         raise Unavailable("STORE_FAILED", "gone")
 
     log = process()
     with monkeypatch.context() as patched:
-        patched.setattr(log._store, "write_if_unchanged", fail)
+        patched.setattr(log._store, "commit", fail)
         with pytest.raises(Unavailable):
             log.record([placed("a", 10)], NOW_S)
     assert seen(log.activity)["merchant_orders_in"] == 0

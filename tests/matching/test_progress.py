@@ -49,6 +49,23 @@ def test_the_latest_fix_counts_in_every_process_and_the_version_stays(two_books)
     assert read_trip(one, "t").version == 1
 
 
+@pytest.mark.parametrize("two_books", ["valkey"], indirect=True)
+def test_a_trip_whose_fix_always_loses_the_race_fails_alone(two_books, monkeypatch):
+    one, other = two_books
+    put(one, trip("hot"), trip("t"))
+    other.catch_up(EIGHT_S)
+    commit, offsets_s = one.store.commit, iter(range(200))
+
+    def late(*arguments, **options):
+        report(other, ("b", next(offsets_s)), id="hot")
+        return commit(*arguments, **options)
+
+    monkeypatch.setattr(one.store, "commit", late)
+    reports = [Report(id, TOWN.at("c"), EIGHT_S + 200) for id in ("hot", "t")]
+    hot, cold = report_progress(one, reports, EIGHT_S)
+    assert (hot.reason, cold, last_fix(other)) == ("CONTENDED", None, (TOWN.at("c"), 200))
+
+
 def test_a_fix_outlives_a_restart(tmp_path):
     with opened_book(tmp_path) as book:
         put(book, trip("t"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shunlu.errors import Exhausted, InvalidInput, Unavailable
-from shunlu.store.records import Entry, Receipt, Record, Removal
+from shunlu.store.records import Entry, Receipt, Record, Removal, write_each
 from shunlu.store.redis import RedisStore
 from tests.rpc.backend import wait_until
 from tests.store.valkey import running_valkey
@@ -184,6 +184,11 @@ def test_a_record_that_is_rewritten_all_the_time_holds_up_no_other(server, store
         assert raised.value.reason == "CONTENDED"
         versions = {id: each.version for id, each in other.read("order", names, 0).items()}
         assert versions == dict.fromkeys(names, 2) | {"hot": 1}
+
+        hot, cold = write_each(
+            store, [Record("order", id, 2, b"", 100, 100) for id in names[:2]], 0
+        )
+        assert (hot.reason, cold) == ("CONTENDED", Receipt(True, 2))
 
         races = iter([True] * 3)
         receipts = store.write([Record("order", id, 3, b"new", 100, 100) for id in names[:9]], 0)

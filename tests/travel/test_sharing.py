@@ -66,3 +66,24 @@ def test_a_long_batch_gets_past_a_rival_that_always_beats_long_steps(both, store
     assert rivals
     assert [each.kept for each in done.values()] == [[True]] * 100
     assert one.popularity.of("inn").usual == 100 + len(rivals)
+
+
+def test_a_user_or_item_that_a_rival_always_changes_first_fails_alone(both, stores, monkeypatch):
+    one, other = both
+    write = stores[0].write_if_unchanged
+
+    def overtaken(changes, now_s):
+        other.record({"hot": [did("click", "spa")]}, NOW)
+        other.set_available({"spa": True}, NOW)
+        return write(changes, now_s)
+
+    monkeypatch.setattr(stores[0], "write_if_unchanged", overtaken)
+    done = one.record({id: [did("click", "inn")] for id in ("ann", "hot", "bob")}, NOW)
+    assert (done["ann"].kept, done["hot"].reason, done["bob"].kept) == ([True], "CONTENDED", [True])
+    failed = one.set_available(dict.fromkeys(("inn", "spa", "dive"), False), NOW)
+    assert {id: error.reason for id, error in failed.items()} == {"spa": "CONTENDED"}
+    assert [one.popularity.of(id).available for id in ("inn", "spa", "dive")] == [
+        False,
+        True,
+        False,
+    ]

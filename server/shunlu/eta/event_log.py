@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from shunlu.errors import Exhausted, InvalidInput, Unavailable, attempt
+from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, attempt
 from shunlu.eta.activity import DUTIES, DUTY_MINUTES, MEMORY_S, Activity, Event
 from shunlu.eta.stages import MOMENTS, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
-from shunlu.store.following import Follower, until_unchanged
+from shunlu.store.following import Follower
 from shunlu.store.records import Record, Store
+from shunlu.store.transactions import Batch, Snapshot, Transaction
 
 KIND = "delivery_event"
 FORMAT_VERSION = 1
@@ -35,32 +36,43 @@ class EventLog:
 
     def record(
         self, sent: Sequence[Event | InvalidInput], now_s: float
-    ) -> list[bool | InvalidInput]:
+    ) -> list[bool | ShunluError]:
         """Whether each is news. Only what is durable joins the features."""
         events = [attempt(_checked, e, now_s) if isinstance(e, Event) else e for e in sent]
         fresh: dict[str, Event] = {}
         for event in events:
             if isinstance(event, Event) and _expiry_s(event) >= now_s:
                 fresh.setdefault(_id(event), event)
-        written = until_unchanged(lambda: self._write_new(fresh, now_s))
+        outcomes = self._write_new(fresh, now_s)
         self.catch_up(now_s)
-        return [
-            written.pop(_id(event), None) is not None if isinstance(event, Event) else event
-            for event in events
-        ]
 
-    def _write_new(self, events: dict[str, Event], now_s: float) -> dict[str, Event] | None:
+        def outcome(event: Event) -> bool | ShunluError:
+            found = outcomes.get(id := _id(event), False)
+            if found is True:
+                outcomes[id] = False  # Its repeats in this batch are no news.
+            return found
+
+        return [outcome(event) if isinstance(event, Event) else event for event in events]
+
+    def _write_new(self, events: dict[str, Event], now_s: float) -> dict[str, bool | ShunluError]:
         """A record is never replaced, so every process folds the same ones."""
+
+        def prefetch(ids: Sequence[str], snapshot: Snapshot) -> None:
+            snapshot.load(KIND, ids)
+            if len(self.activity) >= self._max_tracked and not all(snapshot.records.values()):
+                message = (
+                    f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
+                )
+                raise Exhausted("TOO_MANY_TRACKED", message)
+
+        def decide(id: str, transaction: Transaction) -> bool:
+            if is_new := transaction.get(KIND, id) is None:
+                transaction.put(_record(id, events[id]))
+            return is_new
+
         unknown = [id for id, event in events.items() if not self.activity.knows(event)]
-        stored = self._store.read(KIND, unknown, now_s) if unknown else {}
-        new = {id: events[id] for id in unknown if id not in stored}
-        if not new:
-            return new
-        if len(self.activity) >= self._max_tracked:
-            message = f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
-            raise Exhausted("TOO_MANY_TRACKED", message)
-        changes = [(None, _record(id, event)) for id, event in new.items()]
-        return new if self._store.write_if_unchanged(changes, now_s) else None
+        outcomes = Batch(self._store, decide, prefetch).run(unknown, now_s)
+        return dict(zip(unknown, outcomes, strict=True))
 
     def _note(self, record: Record, now_s: float) -> None:
         if record.is_live(now_s):

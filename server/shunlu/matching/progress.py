@@ -14,6 +14,7 @@ from shunlu.matching.records import fix_record, not_stored, to_record
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.transaction import BookTransaction
 from shunlu.matching.view import View
+from shunlu.store.records import write_each
 
 _CLOCK_SLACK_S = 300
 
@@ -48,8 +49,9 @@ def report_progress(
                 moved[id] = after
         except ShunluError as error:
             errors[i] = error.with_traceback(None)
-    if moved:
-        _store(book, view, found, moved, now_s)
+    if moved and (failed := _store(book, view, found, moved, now_s)):
+        for _, i, report in sound:
+            errors[i] = errors[i] or failed.get(report.trip_id)
     return errors
 
 
@@ -83,7 +85,8 @@ def _advanced(view: View, stored: StoredTrip, report: Report, now_s: float) -> S
 
 def _store(
     book: Book, view: View, found: dict[str, StoredTrip], moved: dict[str, StoredTrip], now_s: float
-) -> None:
+) -> dict[str, ShunluError]:
+    """Gives the error of each trip whose fix was not stored."""
     records, moves, outlasting = [], {}, []
     for id, after in moved.items():
         assert after.moving
@@ -93,10 +96,11 @@ def _store(
         moves[record.payload] = found[id], after
         if expires_s > stored_expires_s + LATE_TRIP_KEPT_S / 2:
             outlasting.append(id)
-    book.store.write(records, now_s)
+    outcomes = zip(moved, write_each(book.store, records, now_s), strict=True)
     book.view.catch_up(now_s, moves=moves if book.view is view else None)
     if outlasting:
         book.transact_each(Trip.KIND, outlasting, str, _keep_longer, now_s)
+    return {id: each for id, each in outcomes if isinstance(each, ShunluError)}
 
 
 def _keep_longer(id: str, book: BookTransaction) -> None:

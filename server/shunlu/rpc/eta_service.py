@@ -4,7 +4,7 @@ from math import nan
 from prometheus_client import Gauge
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput, attempt
+from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.eta.activity import Event
 from shunlu.eta.orders import MAX_COURIERS, Courier, Order, checked, checked_courier
 from shunlu.limits import MAX_BATCH, check_at_most
@@ -77,7 +77,7 @@ class EtaService:
         reply = pb.RecordDeliveryEventsResponse()
         for sent, is_news in zip(request.events, outcomes, strict=True):
             id = sent.order_id or sent.courier_id
-            if isinstance(is_news, InvalidInput):
+            if isinstance(is_news, ShunluError):
                 call.rejections.append(is_news.reason)
                 reply.results.append(rejected(id, is_news))
             else:

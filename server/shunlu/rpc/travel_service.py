@@ -3,7 +3,7 @@ from math import inf
 from prometheus_client import Counter
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput, attempt
+from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import rejected
@@ -58,11 +58,11 @@ class TravelService:
         treatments = iter(self._recommender.record(sound, call.now_s))
         reply = pb.RecordActionsResponse()
         for sent, entry in zip(request.actions, parsed, strict=True):
-            if isinstance(entry, InvalidInput):
-                call.rejections.append(entry.reason)
-                reply.results.append(rejected(sent.user_id, entry))
+            treatment = entry if isinstance(entry, InvalidInput) else next(treatments)
+            if isinstance(treatment, ShunluError):
+                call.rejections.append(treatment.reason)
+                reply.results.append(rejected(sent.user_id, treatment))
                 continue
-            treatment = next(treatments)
             self._treated.labels(treatment).inc()
             result = reply.results.add(id=sent.user_id, outcome=WriteResult.OUTCOME_APPLIED)
             if treatment is not Treatment.KEPT:
@@ -102,15 +102,16 @@ class TravelService:
         self, request: pb.SetAvailabilityRequest, call: Call
     ) -> pb.SetAvailabilityResponse:
         check_at_most(len(request.changes), MAX_BATCH, "items", "changes")
-        reply, sound = pb.SetAvailabilityResponse(), {}
-        for change in request.changes:
-            if error := attempt(check_id, change.item_id, "item_id"):
+        checked = [(each, attempt(check_id, each.item_id, "item_id")) for each in request.changes]
+        sound = {change.item_id: change.available for change, bad in checked if not bad}
+        failed = self._travellers.set_available(sound, call.now_s)
+        reply = pb.SetAvailabilityResponse()
+        for change, bad in checked:
+            if error := bad or failed.get(change.item_id):
                 call.rejections.append(error.reason)
                 reply.results.append(rejected(change.item_id, error))
             else:
-                sound[change.item_id] = change.available
                 reply.results.add(id=change.item_id, outcome=WriteResult.OUTCOME_APPLIED)
-        self._travellers.set_available(sound, call.now_s)
         return reply
 
     def get_item_states(

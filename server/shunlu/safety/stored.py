@@ -7,7 +7,7 @@ import msgspec
 
 from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.store.following import live_records
-from shunlu.store.records import Change, Receipt, Record, Store
+from shunlu.store.records import Change, Receipt, Record, Store, write_each
 
 _CLOCK_SLACK_S = 3600
 
@@ -36,7 +36,7 @@ def write_sound(
 ) -> list[Receipt | ShunluError]:
     changes = [v if isinstance(v, ShunluError) else attempt(change_of, v) for v in values]
     sound = [change for change in changes if not isinstance(change, ShunluError)]
-    receipts = iter(store.write(sound, now_s) if sound else [])
+    receipts = iter(write_each(store, sound, now_s) if sound else [])
     return [change if isinstance(change, ShunluError) else next(receipts) for change in changes]
 
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from shunlu.errors import Unavailable
+from shunlu.errors import Exhausted, ShunluError, Unavailable
 
 REMOVAL_MEMORY_S = 24 * 3600
 # Reasons of Unavailable. After the second, what a process holds in memory is of another history.
@@ -61,6 +61,14 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 class Receipt(msgspec.Struct, frozen=True, gc=False):
     applied: bool
     stored_version: int
+
+
+class PartlyWritten(Exhausted):
+    """Some changes of a `write` lost every race with other writers. The rest are settled."""
+
+    def __init__(self, reason: str, message: str, outcomes: list[Receipt | ShunluError]) -> None:
+        super().__init__(reason, message)
+        self.outcomes = outcomes
 
 
 EntryOf = Callable[[Sequence[Receipt]], bytes | None]
@@ -141,7 +149,10 @@ class Store(Protocol):
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
-        """Settles each change by itself, in order. Their entry joins the journal in that step."""
+        """Settles each change by itself, in order. Their entry joins the journal in that step.
+
+        A store that writes optimistically may raise PartlyWritten; see `write_each`.
+        """
 
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
@@ -195,3 +206,13 @@ class Store(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+def write_each(
+    store: Store, changes: Sequence[Change], now_s: float
+) -> Sequence[Receipt | ShunluError]:
+    """Like `write`, for a batch in which a contended change must fail alone."""
+    try:
+        return store.write(changes, now_s)
+    except PartlyWritten as error:
+        return error.outcomes

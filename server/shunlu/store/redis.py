@@ -9,13 +9,14 @@ from typing import TypeVar
 import msgspec
 import redis
 
-from shunlu.errors import Exhausted, ShunluError
+from shunlu.errors import ShunluError
 from shunlu.store import redis_scripts as scripts
 from shunlu.store.records import (
     Change,
     Entry,
     EntryOf,
     Key,
+    PartlyWritten,
     Receipt,
     Record,
     settle_all,
@@ -57,8 +58,6 @@ class RedisStore:
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
-        """A change that loses every race raises CONTENDED, once all the others are stored."""
-
         def decide(group: Sequence[Change], transaction: Transaction) -> list[Receipt]:
             keys = ((change.kind, change.id) for change in group)
             stored = {key: record for key in keys if (record := transaction.get(*key))}
@@ -77,13 +76,14 @@ class RedisStore:
         # An entry is made from all the receipts, so its changes are one transaction.
         groups = [changes] if entry_of else [[change] for change in changes]
         outcomes = Batch(self, decide, prefetch, entry).run(groups, now_s)
-        receipts = []
+        each: list[Receipt | ShunluError] = []
         for group, outcome in zip(groups, outcomes, strict=True):
-            if isinstance(outcome, ShunluError):
-                message = f"too many calls are changing the {group[0].kind} {group[0].id!r}. Retry."
-                raise Exhausted(outcome.reason, message)
-            receipts += outcome
-        return receipts
+            each += [outcome] * len(group) if isinstance(outcome, ShunluError) else outcome
+        for change, one in zip(changes, each, strict=True):
+            if isinstance(one, ShunluError):
+                message = f"too many calls are changing the {change.kind} {change.id!r}. Retry."
+                raise PartlyWritten(one.reason, message, each)
+        return [receipt for receipt in each if isinstance(receipt, Receipt)]
 
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float

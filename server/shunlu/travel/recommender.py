@@ -1,11 +1,12 @@
 """Travel as the server offers it: actions in, and states and recommendations out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum, auto
+from itertools import repeat
 from typing import NamedTuple
 
-from shunlu.errors import InvalidInput, Unsupported
+from shunlu.errors import Exhausted, InvalidInput, Unsupported
 from shunlu.experiments.running import Experiments
 from shunlu.models.live import Loaded
 from shunlu.store.records import Store
@@ -58,14 +59,18 @@ class Recommender:
             return _NO_CATALOGUE, Calendar()
         return model.recall.catalogue, model.recall.calendar
 
-    def record(self, entries: Sequence[tuple[str, Action]], now_s: float) -> list[Treatment]:
+    def record(
+        self, entries: Sequence[tuple[str, Action]], now_s: float
+    ) -> list[Treatment | Exhausted]:
         catalogue, _ = self.world()
         by_user = defaultdict(list)
         for user_id, action in entries:
             by_user[user_id].append(action)
-        treatments = {
-            user_id: iter(_treatments(by_user[user_id], kept, traveller, catalogue))
-            for user_id, (traveller, kept) in self.travellers.record(by_user, now_s).items()
+        treatments: dict[str, Iterator[Treatment | Exhausted]] = {
+            user_id: repeat(done)
+            if isinstance(done, Exhausted)
+            else iter(_treatments(by_user[user_id], done.kept, done.traveller, catalogue))
+            for user_id, done in self.travellers.record(by_user, now_s).items()
         }
         return [next(treatments[user_id]) for user_id, _ in entries]
 

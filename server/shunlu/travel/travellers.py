@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from shunlu.errors import Unsupported
-from shunlu.store.following import Follower, until_unchanged
+from shunlu.errors import Exhausted, Unsupported
+from shunlu.store.following import Follower, contended, retries
 from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store, decoded
 from shunlu.travel.actions import MEETINGS, Action
 from shunlu.travel.popularity import NO_STANDING, Changes, Popularity, Standing, fold, taken_back
@@ -54,7 +54,9 @@ class Travellers:
     def read(self, user_id: str, now_s: float) -> Traveller:
         return _traveller(self._stored_users([user_id], now_s)[0])
 
-    def record(self, by_user: Mapping[str, Sequence[Action]], now_s: float) -> dict[str, Recorded]:
+    def record(
+        self, by_user: Mapping[str, Sequence[Action]], now_s: float
+    ) -> dict[str, Recorded | Exhausted]:
         """A user's actions and what they add to the items' counts are stored in one step."""
 
         def attempt(user_ids: Sequence[str]) -> dict[str, Recorded] | None:
@@ -89,39 +91,45 @@ class Travellers:
             return None if changed else {user_id: len(traveller.actions)}
 
         deleted = self._in_steps([user_id], attempt, now_s)[user_id]
+        if isinstance(deleted, Exhausted):
+            raise deleted
         # Even if nothing was stored: this may be the retry of a call that failed just here.
         self._store.scrub()
         return deleted
 
-    def set_available(self, by_item: Mapping[str, bool], now_s: float) -> None:
+    def set_available(self, by_item: Mapping[str, bool], now_s: float) -> dict[str, Exhausted]:
+        """Gives the error of each item that was not set."""
+
         def attempt(item_ids: Sequence[str]) -> Changes | None:
             items = _Items(self._store, item_ids, now_s)
             changes = {id: replace(items.standing(id), available=by_item[id]) for id in item_ids}
             return changes if self._store.write_if_unchanged(items.writes(changes), now_s) else None
 
-        self._in_steps(list(by_item), attempt, now_s)
+        done = self._in_steps(list(by_item), attempt, now_s)
+        return {id: each for id, each in done.items() if isinstance(each, Exhausted)}
 
     def _in_steps(
         self,
         ids: Sequence[str],
         attempt: Callable[[Sequence[str]], dict[str, Result] | None],
         now_s: float,
-    ) -> dict[str, Result]:
+    ) -> dict[str, Result | Exhausted]:
         """`attempt` stores some and gives a result for each, or None if another process won."""
-        done: dict[str, Result] = {}
+        done: dict[str, Result | Exhausted] = {}
         at_once = _AT_ONCE
-
-        def step() -> dict[str, Result] | None:
-            nonlocal at_once
-            some = ids[len(done) : len(done) + at_once]
-            with self._writing:
-                stored = attempt(some)
-            # A long step would lose for ever to other processes' short ones.
-            at_once = min(2 * at_once, _AT_ONCE) if stored else max(len(some) // 4, 1)
-            return stored
-
         while len(done) < len(ids):
-            done |= until_unchanged(step)
+            for _ in retries():
+                some = ids[len(done) : len(done) + at_once]
+                with self._writing:
+                    stored = attempt(some)
+                if stored:
+                    done.update(stored)
+                    at_once = min(2 * at_once, _AT_ONCE)
+                    break
+                # A long step would lose for ever to other processes' short ones.
+                at_once = max(len(some) // 4, 1)
+            else:
+                done[ids[len(done)]] = contended()
         self.catch_up(now_s)
         return done
 
