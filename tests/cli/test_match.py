@@ -38,6 +38,14 @@ def match(tmp_path, monkeypatch):
     return match
 
 
+def test_an_id_reaches_the_terminal_escaped_and_the_file_as_it_is(match, tmp_path):
+    id = "t\x1b[2J\nWrote"
+    ran = match([row("o", "b", "d")], [row(id, "a", "e")] * 2, "--map", "map.html")
+    assert r"Drew trip t\x1b[2J\nWrote in map.html." in ran.out
+    assert "\x1b" not in ran.out
+    assert read(tmp_path / "matches.csv")[0]["trip_id"] == id
+
+
 def test_it_lists_each_trips_matches_at_the_files_own_times(match, tmp_path):
     orders = [row("aside", "f", "d"), row("007", "b", "d"), row("backwards", "d", "b")]
     trips = [row("t", "a", "e"), row("too-late", "a", "e", time="2013-03-01 09:00")]

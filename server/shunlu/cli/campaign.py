@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, print_table
+from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, help="Design a campaign, and see whether it paid.")
@@ -137,7 +137,7 @@ def design(
     folder.write_design(out, record, audience, groups, [learned.arms[each] for each in sent_arms])
     print_table(design.group_rows(groups))
     sends = sum(len(groups.get(group, ())) for group in design.SENT)
-    print(f"Send to the {sends:,} users in {out / folder.SEND}, of an audience of {len(rows):,}.")
+    echo(f"Send to the {sends:,} users in {out / folder.SEND}, of an audience of {len(rows):,}.")
 
 
 @app.command()
@@ -180,4 +180,4 @@ def report(
     report.write_training(campaign, out, designed, outcomes)
     print_lines(lines)
     print_table(report.effect_rows(results))
-    print(f"Wrote {out / report.PAGE}, and the next model's data in {out / report.TRAINING}.")
+    echo(f"Wrote {out / report.PAGE}, and the next model's data in {out / report.TRAINING}.")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, print_table
+from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def allocate(
         )
         chosen = _solve(choices, goal, rows.summary(), report, tasks).rows
     rows.write_with(out, {}, np.bincount(chosen, minlength=len(rows)) > 0)
-    print(f"Wrote {out}.")
+    echo(f"Wrote {out}.")
 
 
 @app.command()
@@ -121,10 +121,10 @@ def plan(
         chosen = _solve(choices, goal, notes, report, tasks).rows
     if out:
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
-        print(f"Wrote {out}.")
+        echo(f"Wrote {out}.")
     if models:
         publish(models, KIND, *plan_dictionary(period, choices, chosen), promote)
-        print(period)
+        echo(period)
 
 
 @app.command("publish")
@@ -146,7 +146,7 @@ def publish_plan(
     rows, dictionary = read_dictionary(table, options.reading(column, timezone, None, None), period)
     print_lines(rows.summary())
     publish(models, KIND, *dictionary, promote)
-    print(period)
+    echo(period)
 
 
 @app.command()
@@ -183,11 +183,9 @@ def best(
     table.write_with(out, added, only)
     print_lines([*table.summary(), *audience.notes, *lines])
     if len(ranked) < count:
-        print(f"Only {len(ranked):,} users are expected to gain from it.")
+        echo(f"Only {len(ranked):,} users are expected to gain from it.")
     gain = uplift[only].sum(dtype=np.float64)
-    print(
-        f"Wrote {len(ranked):,} users to {out}. They should add {gain:,.1f} to {learned.outcome}."
-    )
+    echo(f"Wrote {len(ranked):,} users to {out}. They should add {gain:,.1f} to {learned.outcome}.")
 
 
 def _solve(
@@ -212,7 +210,7 @@ def _campaign(name: str, starts: str | None, ends: str | None, timezone: str) ->
     starts_s = flags.time_s(starts, timezone, "--starts", now_s)
     ends_s = flags.time_s(ends, timezone, "--ends", starts_s + _WEEK_S)
     if ends_s <= now_s:
-        print("--ends has passed, so every user will be told that the campaign has expired.")
+        echo("--ends has passed, so every user will be told that the campaign has expired.")
     if starts and ends_s <= starts_s:
         raise InvalidInput("BAD_TIME", "it is not after --starts.", "--ends")
     return Campaign(name=name, starts_s=min(starts_s, ends_s), ends_s=ends_s)

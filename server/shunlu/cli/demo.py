@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from shunlu.cli import match, rank, roads, simulate
+from shunlu.cli.terminal import echo
 
 ORDERS, TRIPS = 20_000, 300
 SIMULATED_DAYS = 3
@@ -40,16 +41,16 @@ def demo(
     from shunlu.simulator.demand import Districts, draw_orders, draw_trips, write_demand
     from shunlu.simulator.market import midnight_of
 
-    print("1. A made-up city, through the real importer")
+    echo("1. A made-up city, through the real importer")
     write_city(out / "city.osm")
     roads.build(out / "city.osm", out / "roads")
 
-    print("\n2. A ranker, from simulated drivers' choices")
+    echo("\n2. A ranker, from simulated drivers' choices")
     with tempfile.TemporaryDirectory() as logs:
         simulate.simulate(out / "roads", Path(logs), SIMULATED_DAYS)
         rank.train(Path(logs), out / "models", promote=True)
 
-    print(f"\n3. The server, with {ORDERS:,} simulated orders")
+    echo(f"\n3. The server, with {ORDERS:,} simulated orders")
     network = Roads.load(out / "roads")
     demand, random = Districts(network, seed=0), np.random.default_rng(1)
     midnight_s = midnight_of(datetime.now(network.zone).date() + timedelta(1), network.zone)
@@ -60,20 +61,18 @@ def demo(
         answers, latencies_s = push_and_match(server.address, orders, trips)
     by_choice = sorted(zip(trips, answers, strict=True), key=lambda pair: pair[1].feasible_count)
     trip, answer = by_choice[3 * TRIPS // 4]
-    print(
-        f"{answer.feasible_count:,} orders fit {trip.id}. The best, by the model {answer.ranker}:"
-    )
-    print(f"  {'order':<14}{'score':>6}{'detour':>9}{'overlap':>9}{'shared':>8}{'pickup':>8}")
+    echo(f"{answer.feasible_count:,} orders fit {trip.id}. The best, by the model {answer.ranker}:")
+    echo(f"  {'order':<14}{'score':>6}{'detour':>9}{'overlap':>9}{'shared':>8}{'pickup':>8}")
     for found in answer.matches[:8]:
         pickup = datetime.fromtimestamp(found.pickup_time.seconds, network.zone)
-        print(
+        echo(
             f"  {found.order_id:<14}{found.score:6.2f}{found.detour_s:7.0f} s{found.overlap:9.0%}"
             f"{found.shared_fraction:8.0%}   {pickup:%H:%M}"
         )
     p50_ms, p99_ms = quantiles([1000 * each for each in latencies_s], n=100)[49::49]
-    print(f"MatchOrders over gRPC, {TRIPS} trips: p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms.")
+    echo(f"MatchOrders over gRPC, {TRIPS} trips: p50 {p50_ms:.2f} ms, p99 {p99_ms:.2f} ms.")
 
-    print("\n4. The same from files")
+    echo("\n4. The same from files")
     write_demand(out, orders, trips)
     tables = out / "orders.csv", out / "trips.csv", out / "matches.csv"
     match.match(out / "roads", *tables, out / "map.html", trip.id, models=out / "models")
@@ -82,7 +81,7 @@ def demo(
 
         train_and_call_the_rest(out, context)
     script = Path(sys.executable).with_name("shunlu")
-    print(
+    echo(
         _NEXT.format(
             out=out, shunlu="shunlu" if shutil.which("shunlu") else shlex.quote(str(script))
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from typer import Context
 
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.roads.network import Roads
 from shunlu.rpc.launch import running_server
 from shunlu.rpc.tour_services import call_each_service
@@ -46,7 +46,7 @@ travel train shop/actions.csv --items shop/items.csv {_PUBLISH}
 
 def train_and_call_the_rest(out: Path, context: Context) -> None:
     """`out` already has the demo's roads and its ranker."""
-    print("\n5. The other services' models, from simulated tables")
+    echo("\n5. The other services' models, from simulated tables")
     (out / "reports").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as tables:
         for name in ("roads", "models", "reports"):
@@ -55,9 +55,9 @@ def train_and_call_the_rest(out: Path, context: Context) -> None:
             _write_tables()
             for command in _COMMANDS.strip().splitlines():
                 _run(shlex.split(command), context)
-    print(f"Their reports are in {out / 'reports'}.")
+    echo(f"Their reports are in {out / 'reports'}.")
 
-    print("\n6. One server, and a call to each service")
+    echo("\n6. One server, and a call to each service")
     flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
     with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
         print_lines(f"  {line}" for line in call_each_service(server.address, time.time()))
@@ -72,6 +72,6 @@ def _write_tables() -> None:
 
 
 def _run(arguments: list[str], context: Context) -> None:
-    print(f"  shunlu {shlex.join(arguments)}", flush=True)
+    echo(f"  shunlu {shlex.join(arguments)}")
     with redirect_stdout(StringIO()):
         context.find_root().command.main(arguments, standalone_mode=False)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 profiles = typer.Typer(help="Build or load what is known of each user.", no_args_is_help=True)
@@ -31,7 +31,7 @@ def build_habits(
 
     source = Logs(logs, complete=complete)
     habits = present_habits(source)
-    print(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
+    echo(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
     manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
     publish(models, HABITS_NAME, manifest, habits.arrays, promote)
@@ -64,13 +64,13 @@ def load(
     loaded = table_profiles(rows.table, names, time.time())
     print_lines(rows.summary())
     if not features and any(problem.field in names for problem in rows.table.problems.values()):
-        print(
+        echo(
             "Every other column is read as numbers. To leave some out, name the rest in --features."
         )
     rows.require_some()
-    print(f"{len(loaded.users):,} rows give {', '.join(loaded.names)}.")
+    echo(f"{len(loaded.users):,} rows give {', '.join(loaded.names)}.")
     if not rows.table.has("as_of"):
-        print("With no as_of column they count from now, so no earlier request will train on them.")
+        echo("With no as_of column they count from now, so no earlier request will train on them.")
     manifest = Manifest(
         kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
     )
@@ -98,13 +98,13 @@ def build_channels(
     with progress_bar("Mining"):
         grid, kinds = mine_grid(source), graph.embed_kinds(source, step_minor)
     if cells := len(set(grid["cell"])):
-        print(f"{cells:,} cells have usual destinations.")
+        echo(f"{cells:,} cells have usual destinations.")
         data = {"cells": cells, "simulated": source.simulated}
         publish(models, GRID_NAME, Manifest(kind=GRID_NAME, data=data), grid, promote)
     else:
-        print(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
+        echo(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
     if kinds:
-        print(
+        echo(
             f"{len(kinds['codes']):,} kinds of order are embedded, "
             f"and {len(kinds['users']):,} drivers."
         )
@@ -115,7 +115,7 @@ def build_channels(
         )
         publish(models, GRAPH_NAME, manifest, kinds, promote)
     else:
-        print(
+        echo(
             "There is no graph: no driver has completed two orders of different kinds, "
             "each with price_minor and approach_m."
         )

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 
@@ -102,7 +102,7 @@ def train(
     if out:
         with saving_model(out, version.manifest, version.onnx, version.arrays) as folder:
             write_reports(folder, trained, notes, limits_min, options.names(plot))
-        print(f"Wrote the model and {out / 'report.html'}.")
+        echo(f"Wrote the model and {out / 'report.html'}.")
     if models:
         publish(models, version.name, version.manifest, version.arrays, promote, version.onnx)
 
@@ -156,7 +156,7 @@ def predict(
     )
     estimates = estimate_all(trained, found, Roads.load(roads) if roads else None, events)
     write_estimates(out, rows.table, trained, dict(zip(by_row, estimates, strict=True)))
-    print(f"Wrote {out}: estimates for {len(found):,} of {len(rows):,} orders.")
+    echo(f"Wrote {out}: estimates for {len(found):,} of {len(rows):,} orders.")
     print_lines([*merger_notes(trained.spans), *fallback_notes(trained, found, estimates)])
 
 
@@ -176,7 +176,7 @@ def simulate(
     town = simulate_deliveries(days, orders, seed)
     with staged_folder(out) as staged:
         write_town(staged, town)
-    print(
+    echo(
         f"Wrote {len(town.deliveries):,} simulated deliveries to {out / 'deliveries.csv'}, "
         "with couriers.csv and duty.csv."
     )

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Predict conversion over all impressions.")
 
@@ -83,7 +83,7 @@ def train(
         onnx = found.candidates[found.chosen].export(impressions.split.fitting)
     with saving_model(out, manifest_of(impressions, found, seed), onnx) as folder:
         report.write_reports(impressions, found, f"Conversion in {data.name}", folder)
-    print("\nPurchases over all impressions of the testing part, with 95% intervals:")
+    echo("\nPurchases over all impressions of the testing part, with 95% intervals:")
     print_table(report.models_table(found))
     print_lines([*report.findings(found), f"Wrote the model and report.html in {out}."])
 
@@ -110,4 +110,4 @@ def score(
     added = funnel.chances(features.values)
     table.write_with(out, {name: np.where(table.usable(), p, np.nan) for name, p in added.items()})
     print_lines([*table.summary(), *features.notes])
-    print(f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}.")
+    echo(f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import progress_bar
+from shunlu.cli.terminal import echo, progress_bar
 from shunlu.errors import InvalidInput
 
 USUAL_MIX = (
@@ -76,8 +76,8 @@ def load(
             # After each step, so that a server that gives way loses none of the earlier ones.
             write_report(out, steps, seconds, traffic.rejected)
     for reason, count in traffic.rejected.most_common():
-        print(f"{count:,} items were rejected as {reason}.")
-    print(f"Wrote {out / 'report.html'} and report.json.")
+        echo(f"{count:,} items were rejected as {reason}.")
+    echo(f"Wrote {out / 'report.html'} and report.json.")
 
 
 def _weights(mix: str) -> dict[str, float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 import msgspec
 from matplotlib.figure import Figure
 
+from shunlu.cli.terminal import echo
 from shunlu.learning.report import Report
 from shunlu.rpc.load.steps import ALL, PERCENTILES, Figures, Step
 
@@ -14,9 +15,9 @@ _LATE_MS = 10
 def print_step(step: Step) -> None:
     figures = step.by_call[ALL]
     latencies = "".join(f"{name} {ms:.2f} ms, " for name, ms in figures.latency_ms.items())
-    print(f"{step.rate_per_s:,g} a second: {latencies}failed: {_failures(figures)}", flush=True)
+    echo(f"{step.rate_per_s:,g} a second: {latencies}failed: {_failures(figures)}")
     if step.sent_late_p99_ms > _LATE_MS:
-        print(
+        echo(
             f"  This tool sent 1 call in 100 over {step.sent_late_p99_ms:,.0f} ms late, which the "
             "latencies include. Give it a core of its own."
         )

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 app = typer.Typer(help="Work with logs.", no_args_is_help=True)
@@ -67,6 +67,6 @@ def import_table(
         ]
     )
     if not (network or settings.timezone) and zone.key != "UTC":
-        print(f"Its hours are in {zone.key}. With --no-map, serve with --timezone {zone.key}.")
+        echo(f"Its hours are in {zone.key}. With --no-map, serve with --timezone {zone.key}.")
     if not rows.table.has("position"):
-        print("With no position column, a request's rows count as shown in the table's order.")
+        echo("With no position column, a request's rows count as shown in the table's order.")

@@ -26,6 +26,7 @@ from shunlu.cli import (
     uplift,
 )
 from shunlu.errors import ShunluError
+from shunlu.plain_text import printable_lines
 
 app = typer.Typer(
     help="Matches drivers and riders on real roads.",
@@ -63,4 +64,4 @@ def main() -> None:
     try:
         app()
     except (ShunluError, OSError) as error:
-        sys.exit(f"shunlu: {error}")
+        sys.exit(printable_lines(f"shunlu: {error}"))

@@ -4,8 +4,9 @@ from typing import Annotated
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.plain_text import printable
 
 
 def match(
@@ -63,11 +64,11 @@ def match(
     files.write_matches(out, matched)
     print_lines([*files.summary(matched, len(loaded)), f"Wrote {out}."])
     if orders.samefile(trips):
-        print("The orders and the trips are one file, so a trip may match its own row.")
+        echo("The orders and the trips are one file, so a trip may match its own row.")
     if map_file:
         drawn = files.to_draw(matched, map_trip)
         write_map(map_file, Mapped(network, settings.matching), drawn, loaded)
-        print(f"Drew trip {drawn.trip.id} in {map_file}.")
+        echo(f"Drew trip {printable(drawn.trip.id)} in {map_file}.")
 
 
 def _check_outputs(

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_table
+from shunlu.cli.terminal import echo, print_table
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def promote(
     from shunlu.models.repository import split_reference
 
     name, number = split_reference(reference)
-    print(
+    echo(
         "Promoted "
         f"{name}/{_shelf(models, address, token_file, ca, cert, key).promote(name, number)}."
     )
@@ -82,7 +82,7 @@ def shadow(
         split_reference(reference),
     )
     number = shelf.end_shadow(name) if stop else shelf.shadow(name, number)
-    print(f"{name}/{number} runs in the shadow." if number else f"{name} has no shadow.")
+    echo(f"{name}/{number} runs in the shadow." if number else f"{name} has no shadow.")
 
 
 @app.command()
@@ -97,7 +97,7 @@ def rollback(
 ) -> None:
     """Undo the last promotion."""
     number = _shelf(models, address, token_file, ca, cert, key).roll_back(name)
-    print(f"{name}/{number} serves again." if number else f"No version of {name} serves now.")
+    echo(f"{name}/{number} serves again." if number else f"No version of {name} serves now.")
 
 
 def _shelf(

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from shunlu.cli import options
+from shunlu.cli.terminal import echo
 
 
 def protos(out: options.OutFolder) -> None:
@@ -10,4 +11,4 @@ def protos(out: options.OutFolder) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for file in files:
         (folder / file.name).write_bytes(file.read_bytes())
-    print(f"Wrote {len(files)} files to {folder}. Their import path is {out}.")
+    echo(f"Wrote {len(files)} files to {folder}. Their import path is {out}.")

@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shunlu.cli.terminal import echo
+
 if TYPE_CHECKING:
     from shunlu.models.repository import Arrays, Manifest
 
@@ -19,6 +21,6 @@ def publish(
     number = shelf.repository.add(name, manifest, onnx, arrays)
     if promote:
         shelf.promote(name, number)
-        print(f"Wrote and promoted {name}/{number} in {models}.")
+        echo(f"Wrote and promoted {name}/{number} in {models}.")
     else:
-        print(f"Wrote {name}/{number} in {models}, as a candidate for `shunlu models promote`.")
+        echo(f"Wrote {name}/{number} in {models}, as a candidate for `shunlu models promote`.")

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -69,14 +69,14 @@ def train(
         jobs = [Job(name, ranker, rules[name], seed) for name in scenes]
         for name, outcome in zip(scenes, train_scenes(source, jobs, tasks), strict=True):
             if len(scenes) > 1:
-                print(f"\nThe scene {name}:")
+                echo(f"\nThe scene {name}:")
             if not isinstance(outcome, InvalidInput):
                 print_lines(outcome.notes)
                 _add(source, outcome.trained, name, models, promote)
             elif len(scenes) == 1:
                 raise outcome
             else:
-                print(outcome)
+                echo(outcome)
                 failed.append(name)
     if failed:
         raise InvalidInput("NOT_TRAINED", f"No ranker could be trained for {', '.join(failed)}.")
@@ -88,10 +88,8 @@ def _add(
     from shunlu.learning.funnel import MATCHING
 
     if not source.profiles:
-        print(
-            "It knows no driver's habits. For those, first run `shunlu profiles build --promote`."
-        )
-    print(
+        echo("It knows no driver's habits. For those, first run `shunlu profiles build --promote`.")
+    echo(
         f"NDCG@5 on the last fifth of the {'simulated ' * source.logs.simulated}requests, "
         "without those that had no click, with 95% intervals:"
     )
@@ -100,11 +98,11 @@ def _add(
     )
     if grades := trained.manifest.parameters.get("step_grades"):
         steps = [MATCHING.steps[grade - 1] for grade in grades]
-        print(f"The logs' funnel is shown → {' → '.join(steps)}. It scores the chance of the last.")
+        echo(f"The logs' funnel is shown → {' → '.join(steps)}. It scores the chance of the last.")
     if trained.manifest.parameters.get("log_odds_by_position") is None:
-        print("There was too little data to correct for the position in the list.")
+        echo("There was too little data to correct for the position in the list.")
     if promote and trained.loses_to_rule:
-        print("It is clearly worse than the rule, so --promote does not apply.")
+        echo("It is clearly worse than the rule, so --promote does not apply.")
     publish(
         models,
         scene,
@@ -216,7 +214,7 @@ def compare(
             report.paragraph(meaning)
             report.table(["Channel", "Recall"], shares)
         report.write(out)
-        print(f"Wrote {out}.")
+        echo(f"Wrote {out}.")
 
 
 def _rule(config: Path | None, scene: str) -> "Rule":

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 app = typer.Typer(help="Build, calibrate and route on road maps.", no_args_is_help=True)
@@ -26,7 +26,7 @@ def build(
     with progress_bar("Building roads"):
         report = build_roads(map_file, out, free_flow=free_flow, timezone=timezone)
     times = "free-flow" if free_flow else "typical"
-    print(
+    echo(
         f"Wrote {out}: {report.drivable_segments:,} directed segments, "
         f"{times} times, {report.timezone}."
     )
@@ -109,20 +109,20 @@ def calibrate(
         with progress_bar("Calibrating", calibration.ROUNDS) as advance:
             result = calibration.calibrate(network, finished, given_kmh, advance=advance)
         network, held_back = result.roads, len(result.errors_s["before"])
-        print(
+        echo(
             f"Fitted on {result.fitted_trips:,} trips in {result.hours_with_trips} of the week's "
             "168 hours; the other hours take the overall factor.\n"
             f"Mean absolute error on {held_back:,} others, with 95% intervals:"
         )
         for method, errors_s in result.errors_s.items():
             mean = bootstrap_mean(errors_s)
-            print(f"  {method:<12}{mean.value:5.0f} s  ({mean.low:.0f} to {mean.high:.0f})")
+            echo(f"  {method:<12}{mean.value:5.0f} s  ({mean.low:.0f} to {mean.high:.0f})")
     elif given_kmh is not None:
         network = calibration.with_speeds(network, given_kmh)
     else:
         raise InvalidInput("BAD_SETTING", "Give a table of finished trips, or --speeds, or both.")
     write_folder(out, network.manifest, network.arrays)
-    print(f"Wrote {out}.")
+    echo(f"Wrote {out}.")
 
 
 @app.command()

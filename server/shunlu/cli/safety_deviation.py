@@ -7,7 +7,7 @@ from shunlu.cli import options
 from shunlu.cli.publishing import publish
 from shunlu.cli.safety_scan import AnyRoads, Points, Stops, TripFiles, check_renames
 from shunlu.cli.safety_train import Calls, Chat
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 
@@ -66,7 +66,7 @@ def train_deviation(
     print_lines(lines)
     trips = TripFiles(points, stops, chat, calls).read(reading, network)
     if strangers := {label.trip_id for label in verdicts} - {trip.id for trip in trips}:
-        print(f"Labelled, but with no points: {len(strangers):,} trips, such as {min(strangers)}.")
+        echo(f"Labelled, but with no points: {len(strangers):,} trips, such as {min(strangers)!r}.")
 
     judge, cases = Judge(settings.safety.watch), []
     with progress_bar("Watching trips", len(trips)) as advance:
@@ -81,12 +81,12 @@ def train_deviation(
         "Fitted to {trips:,} trips: {labelled:,} labelled, {tickets:,} with a ticket, and "
         "{guessed:,} guessed by self-training. Tested on the {tested:,} latest labelled trips."
     ).format(**files.manifest.data)
-    print(about)
+    echo(about)
     print_table(comparison.rows(generation))
-    print(comparison.verdict())
+    echo(comparison.verdict())
     if out:
         with saving_model(out, *files) as folder:
             comparison.report(generation, about).write(folder / "report.html")
-        print(f"Wrote the model and report.html in {out}.")
+        echo(f"Wrote the model and report.html in {out}.")
     if models:
         publish(models, DEVIATION, files.manifest, files.arrays, promote, files.onnx)

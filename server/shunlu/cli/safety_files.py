@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.safety_train import Calls, Chat
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 
@@ -27,13 +27,13 @@ def rules(model: Model) -> None:
     if SECTION not in manifest.parameters:
         raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")
     layout = read_section(manifest, SECTION, Layout, str(model))
-    print("Precision, with its 95% interval, and recall are on rows that training did not see.")
+    echo("Precision, with its 95% interval, and recall are on rows that training did not see.")
     for outcome in layout.outcomes:
-        print(f"\n{outcome}:")
+        echo(f"\n{outcome}:")
         if found := layout.rules.get(outcome):
             print_table(rule_table(found))
         else:
-            print("No short rule raises the chance by much.")
+            echo("No short rule raises the chance by much.")
 
 
 def score(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.safety_train import Calls, Chat
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -110,10 +110,10 @@ def scan(
 
     _print_counts(trips)
     if not network:
-        print("With no --roads, straight lines stood in for roads.")
+        echo("With no --roads, straight lines stood in for roads.")
     if failures:
-        print(f"The model failed on {failures:,} trips, which the rules judged.")
-    print(f"Wrote {out}, and drew {drawn:,} flagged trip{'s' * (drawn != 1)} in {page}.")
+        echo(f"The model failed on {failures:,} trips, which the rules judged.")
+    echo(f"Wrote {out}, and drew {drawn:,} flagged trip{'s' * (drawn != 1)} in {page}.")
 
 
 def _checked_outputs(out: Path, map_file: Path | None, inputs: TripFiles) -> Path:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def train_responsibility(
         trained = responsibility.train_responsibility(data, training, settings)
     _show(trained)
     if promote and responsibility.loses_to_rules(trained):
-        print("It is clearly worse than the rules, so --promote does not apply.")
+        echo("It is clearly worse than the rules, so --promote does not apply.")
         promote = False
     _save(trained, out, models, promote)
 
@@ -141,6 +141,6 @@ def _save(trained: "Trained", out: Path | None, models: Path | None, promote: bo
     if out:
         with saving_model(out, manifest, onnx, arrays) as folder:
             trained.write_reports(folder)
-        print(f"Wrote the model and its report.html to {out}.")
+        echo(f"Wrote the model and its report.html to {out}.")
     if models:
         publish(models, manifest.kind, manifest, arrays, promote, onnx)

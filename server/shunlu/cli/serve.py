@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines
+from shunlu.cli.terminal import echo, print_lines
 
 
 def serve(
@@ -65,7 +65,7 @@ def status(
 
     found = AdminClient(address, token_file, ca, cert, key).status()
     if as_json:
-        print(json.dumps(found, indent=2))
+        echo(json.dumps(found, indent=2))
         return
     print_lines(
         [

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 
@@ -96,7 +96,7 @@ def simulate(
         f"{market.counts[name]:,} {name}"
         for name in ("orders", "searches", "shown", "accepted", "completed")
     )
-    print(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")
+    echo(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")
 
 
 def demand_of(roads: "Roads", seed: int, trips: Path | None, reading: "Reading") -> "Demand":

@@ -10,7 +10,7 @@ from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
 from shunlu.cli.publishing import publish
 from shunlu.cli.subsidy_backtest import backtest
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, help="Plan subsidies by origin, destination and time.")
@@ -47,7 +47,7 @@ def simulate(
     write_table(
         out / "pois.csv", {"lat": places[:, 0], "lng": places[:, 1], "category": categories}
     )
-    print(
+    echo(
         f"Wrote {out}: {len(logs.observational):,} simulated queries in observational.csv, "
         f"{len(logs.randomised):,} in randomised.csv, and pois.csv."
     )
@@ -80,11 +80,11 @@ def features(
     past = shared.read_queries(history, reading, "history") if history else file
     found = query_features(file.queries, past.queries, zone, shared.read_pois(pois, reading))
     if blank := [name for name, values in found.items() if np.isnan(values).all()]:
-        print(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
+        echo(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
     added = {name: file.by_row(values) for name, values in found.items() if name not in blank}
     file.rows.table.write_with(out, added)
-    print(f"Wrote {out}, with hours in {zone.key}. For `shunlu uplift train`:")
-    print(f"  --features {','.join(added)}")
+    echo(f"Wrote {out}, with hours in {zone.key}. For `shunlu uplift train`:")
+    echo(f"  --features {','.join(added)}")
 
 
 @app.command()
@@ -138,7 +138,7 @@ def plan(
         planned = campaign.controller.plan()
     print_lines(campaign.outlook(planned))
     if promote and (running := cut_short(Repository(models), slots, time.time())):
-        print(f"{running} has slots to serve before this starts, so --promote does not apply.")
+        echo(f"{running} has slots to serve before this starts, so --promote does not apply.")
         promote = False
     publish(models, KIND, *campaign.as_version(planned), promote)
 

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
-from shunlu.cli.terminal import print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 
@@ -80,6 +80,6 @@ def backtest(
     figures = {"simulated": queries is None, "seed": seed, "bias": bias}
     figures |= report.figures_of(played, target, outcomes)
     report.write_reports(out, figures, setting)
-    print(setting, report.aim(figures), sep="\n")
+    print_lines([setting, report.aim(figures)])
     print_table(report.summary(figures))
-    print(f"Wrote {out / 'report.html'} and report.json.")
+    echo(f"Wrote {out / 'report.html'} and report.json.")

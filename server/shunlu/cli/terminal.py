@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import Progress
 
-from shunlu.plain_text import aligned
+from shunlu.plain_text import aligned, printable_lines
 
 
 @contextmanager
@@ -16,9 +16,14 @@ def progress_bar(title: str, total: int | None = None) -> Iterator[Callable[[], 
         yield lambda: progress.advance(task)
 
 
+def echo(text: object = "") -> None:
+    """All output takes this way, since any of it may quote an id or a cell of a user's file."""
+    print(printable_lines(str(text)), flush=True)  # noqa: T201
+
+
 def print_lines(lines: Iterable[str]) -> None:
     for line in lines:
-        print(line)
+        echo(line)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli import travel_flags as flags
 from shunlu.cli.publishing import publish
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def simulate(
     shop = TravelShop(items, seed)
     write_table(out / "items.csv", shop.items)
     write_table(out / "actions.csv", shop.actions(users, days, time.time()))
-    print(f"Wrote simulated actions.csv and items.csv in {out}.")
+    echo(f"Wrote simulated actions.csv and items.csv in {out}.")
 
 
 def _check_destination(out: Path | None, models: Path | None, promote: bool) -> None:
@@ -184,6 +184,6 @@ def _save(
     if out:
         with saving_model(out, manifest, model.onnx, arrays):
             pass
-        print(f"Wrote the model in {out}.")
+        echo(f"Wrote the model in {out}.")
     if models:
         publish(models, manifest.kind, manifest, arrays, promote, model.onnx)

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, print_table, progress_bar
+from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Find whom an offer moves.")
 
@@ -105,7 +105,7 @@ def train(
         findings.arms_table(study.task),
         findings.learners_table(study.comparison, study.chosen),
     ):
-        print()
+        echo()
         print_table(table)
     print_lines(["", *findings.findings(study), f"Wrote the model and report.html in {out}."])
 
@@ -134,4 +134,4 @@ def score(
     with tasks_on(ray) as tasks, progress_bar("Scoring") as advance:
         scored = score_file(data, version, out, renames, tasks, advance)
     print_lines(scored.notes)
-    print(f"Wrote {scored.row_count:,} rows to {out}, with {', '.join(scored.added)}.")
+    echo(f"Wrote {scored.row_count:,} rows to {out}, with {', '.join(scored.added)}.")

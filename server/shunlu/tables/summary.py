@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import ShunluError
+from shunlu.plain_text import printable
 
 RowNumbers = Sequence[int] | NDArray[np.int64]
 
@@ -27,7 +28,7 @@ class Tally:
             problem = problems[index]
             self._counts[problem.reason] += 1
             if problem.reason not in self._examples:
-                self._examples[problem.reason] = f"row {row_numbers[index]}: {problem}"
+                self._examples[problem.reason] = printable(f"row {row_numbers[index]}: {problem}")
 
     def lines(self) -> list[str]:
         """A total, then each reason with its first example, commonest first."""
