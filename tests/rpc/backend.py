@@ -1,5 +1,6 @@
 """A backend's view of a real server: messages in a small town, and a client."""
 
+import asyncio
 import time
 from contextlib import contextmanager
 from itertools import count
@@ -234,6 +235,12 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < give_up_s, "it never came true"
         time.sleep(0.02)
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 def _id(item):

@@ -8,15 +8,17 @@ from contextlib import asynccontextmanager, closing
 import grpc
 import pytest
 
+from shunlu._native import check_deadline
 from shunlu.app import App, AppSettings
 from shunlu.rpc import lanes
 from shunlu.rpc.access import Gate
 from shunlu.rpc.dispatch import Dispatcher, Method, Service
 from shunlu.rpc.logs import JsonLines
 from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.settings import AccessSettings
+from shunlu.rpc.settings import AccessSettings, OverloadSettings
 from shunlu.v1.roads_pb2 import DESCRIPTOR, RouteRequest, RouteResponse
 from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
+from tests.rpc.backend import until
 
 
 @pytest.fixture
@@ -26,8 +28,8 @@ def metrics(tmp_path):
 
 
 @asynccontextmanager
-async def answering(answer, metrics):
-    lane, server = lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
+async def answering(answer, metrics, lane=None):
+    lane, server = lane or lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
     methods = dict.fromkeys(["Route", "Table"], Method(answer, lane))
     Dispatcher(Gate(AccessSettings()), metrics).add(
         server, Service(DESCRIPTOR.services_by_name["RoadsService"], methods, None)
@@ -39,11 +41,6 @@ async def answering(answer, metrics):
             yield RoadsServiceStub(channel).Route, lane
     finally:
         await server.stop(None)
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.01)
 
 
 class Stalling:
@@ -72,6 +69,21 @@ def test_a_call_whose_deadline_passes_in_the_queue_is_never_started(metrics):
 
     asyncio.run(scenario())
     assert metrics.totals("calls", "code") == {"OK": 1, "DEADLINE_EXCEEDED": 1}
+
+
+def test_a_search_that_has_started_stops_at_its_deadline(metrics):
+    def endless(request, call):
+        while True:
+            check_deadline(ahead_s=0)
+
+    async def scenario():
+        every = lanes.Lanes(OverloadSettings())
+        async with answering(endless, metrics, every.searches) as (call, _):
+            late = call(RouteRequest(), timeout=1)
+            assert await late.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+            await until(lambda: metrics.totals("calls", "code") and not every.unfinished)
+
+    asyncio.run(scenario())
 
 
 def test_a_call_past_capacity_is_refused_at_once_and_counted(metrics, monkeypatch):

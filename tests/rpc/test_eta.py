@@ -122,6 +122,7 @@ def test_limits_on_a_call(server):
     most = {str(n): ORDER for n in range(MAX_ORDERS)}
     assert len(post(server, body_with(**most))["ret"]) == MAX_ORDERS
     assert post(server, body_with(**most, more=ORDER))["code"] == 303
+    assert "commas" in post(server, b'{"orders": {%s"": 0}}' % (b'"": 0,' * 640_001))["msg"]
     assert post(server, b"", **{"Content-Length": str(MAX_MESSAGE_BYTES + 1)})["code"] == 303
 
 

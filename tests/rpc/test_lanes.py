@@ -3,13 +3,16 @@
 import asyncio
 import functools
 import threading
+import time
 
 import pytest
 
+from shunlu._native import check_deadline
 from shunlu.errors import Exhausted
 from shunlu.rpc import lanes
-from shunlu.rpc.lanes import ExpressLane, Lane, Lanes
+from shunlu.rpc.lanes import ExpressLane, Lane, Lanes, leave_event_loop, outside_deadline
 from shunlu.rpc.settings import OverloadSettings
+from tests.rpc.backend import until
 
 
 class Clock:
@@ -49,6 +52,10 @@ def fill(lane, work):
         admitted.extend(lane.run(work) for _ in range(10_000))
     assert raised.value.reason == "OVERLOADED"
     return admitted
+
+
+def thread_name():
+    return threading.current_thread().name
 
 
 async def where(lane, calls):
@@ -128,3 +135,82 @@ async def test_an_error_reaches_its_caller_from_the_thread_and_from_the_loop():
         with pytest.raises(ZeroDivisionError):
             await lane.run(lambda: 1 / 0)
     assert lane.unfinished == 0
+
+
+@on_a_loop
+async def test_a_large_request_stays_off_the_loop():
+    lane = ExpressLane("calls", 1.0)
+    await lane.run(int)
+    assert await lane.run(thread_name, 4000) == "MainThread"
+    assert await lane.run(thread_name, 4001) == "calls"
+
+
+@on_a_loop
+async def test_work_that_would_block_the_loop_starts_again_on_the_thread():
+    lane, starts = ExpressLane("calls", 1.0), []
+
+    def work():
+        starts.append(thread_name())
+        leave_event_loop()
+        return "done"
+
+    await lane.run(int)
+    assert await lane.run(work) == "done"
+    assert starts == ["MainThread", "calls"]
+
+
+class EndlessSearch:
+    def __init__(self, gate):
+        self._gate = gate
+        self.starts = []
+
+    def __call__(self):
+        self.starts.append(thread_name())
+        while not self._gate.is_set():
+            check_deadline(ahead_s=0)
+        return "found"
+
+    async def is_long(self):
+        await until(lambda: "long searches" in self.starts)
+
+
+@on_a_loop
+async def test_a_long_search_moves_on_and_holds_up_no_other(gate):
+    every, search = Lanes(OverloadSettings()), EndlessSearch(gate)
+    await every.searches.run(int)
+    found = asyncio.ensure_future(every.searches.run(search))
+    await search.is_long()
+    assert search.starts == ["MainThread", "searches", "long searches"]
+    assert {await every.searches.run(thread_name) for _ in range(8)} == {"MainThread", "searches"}
+    assert every.unfinished == 1
+    gate.set()
+    assert await found == "found"
+
+
+@on_a_loop
+async def test_a_long_search_stops_when_its_call_is_cancelled(gate):
+    every, search = Lanes(OverloadSettings()), EndlessSearch(gate)
+    found = asyncio.ensure_future(every.searches.run(search))
+    await search.is_long()
+    found.cancel()
+    await until(lambda: not every.unfinished)
+
+
+@on_a_loop
+async def test_a_very_large_search_starts_as_a_long_one():
+    assert await Lanes(OverloadSettings()).searches.run(thread_name, 50_001) == "long searches"
+
+
+@on_a_loop
+async def test_catching_up_is_not_taken_from_a_budget():
+    def catch_up():
+        until_s = time.thread_time() + 0.1
+        while time.thread_time() < until_s:
+            check_deadline(ahead_s=0)
+
+    def search():
+        outside_deadline(catch_up)
+        check_deadline(ahead_s=0)
+        return thread_name()
+
+    assert await Lanes(OverloadSettings()).searches.run(search) == "searches"

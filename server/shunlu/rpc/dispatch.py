@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
-from google.protobuf.message import DecodeError, Message
-from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
 from shunlu import errors
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.rpc.access import Gate, Role
+from shunlu.rpc.decoding import Decoder
 from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.lanes import Lane
 from shunlu.rpc.metrics import Metrics
@@ -101,7 +101,7 @@ class Dispatcher:
     def _handler(
         self, descriptor: MethodDescriptor, method: Method, views: Views | None
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        name, request_type = descriptor.name, GetMessageClass(descriptor.input_type)
+        name, decoder = descriptor.name, Decoder(descriptor.input_type)
         keeping_up = self._keeping_up
         loop = asyncio.get_running_loop()
 
@@ -112,7 +112,7 @@ class Dispatcher:
             if keeping_up and views:
                 call.stale_s = keeping_up.before_call(views, call.watch.started_s, call.now_s)
                 call.watch.lap("catch_up")
-            answered = method.answer(_parsed(raw, request_type), call)
+            answered = method.answer(decoder.decode(raw), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
             call.watch.lap("reply")
             return reply
@@ -121,7 +121,7 @@ class Dispatcher:
             call, code = Call(), grpc.StatusCode.OK
             try:
                 self._gate.check(method.role, context)
-                reply = await method.lane.run(lambda: answer(raw, call))
+                reply = await method.lane.run(lambda: answer(raw, call), len(raw))
                 if call.stale_s:
                     call.fallbacks.append("STALE")
                     context.set_trailing_metadata(((STALE_HEADER, f"{call.stale_s:.3f}"),))
@@ -143,13 +143,14 @@ class Dispatcher:
     def _stream_handler(
         self, descriptor: MethodDescriptor, stream: Stream
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        name, request_type = descriptor.name, GetMessageClass(descriptor.input_type)
+        name, decoder = descriptor.name, Decoder(descriptor.input_type)
 
         async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
             call, code = Call(), grpc.StatusCode.CANCELLED
             try:
                 self._gate.check(stream.role, context)
-                with stream.open(_parsed(raw, request_type)) as (headers, messages):
+                request = await asyncio.to_thread(decoder.decode, raw)
+                with stream.open(request) as (headers, messages):
                     await context.send_initial_metadata(headers)
                     # A write waits for a slow reader, so nothing piles up on its way out.
                     async for message in messages:
@@ -183,14 +184,6 @@ class Dispatcher:
             stages_ms = {stage: round(1000 * s, 3) for stage, s in call.watch.stage_s.items()}
             fields = {"method": name, "code": code.name, "ms": round(1000 * total_s, 3)}
             log.debug("call", extra={**fields, "stages_ms": stages_ms})
-
-
-def _parsed(raw: bytes, request_type: type[Message]) -> Message:
-    try:
-        return request_type.FromString(raw)
-    except DecodeError as error:
-        message = f"this is no {request_type.DESCRIPTOR.name}."
-        raise errors.InvalidInput("BAD_MESSAGE", message) from error
 
 
 def _fail(

@@ -16,6 +16,7 @@ from shunlu.eta.estimator import Estimator
 from shunlu.eta.model import Estimate
 from shunlu.eta.orders import RANGES, Order, checked
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+from shunlu.rpc.decoding import MAX_MESSAGES
 from shunlu.rpc.dispatch import Call
 from shunlu.tables.times import parse_time
 
@@ -61,6 +62,8 @@ def predict(estimator: Estimator, body: bytes, call: Call) -> bytes:
 
 
 def _request(body: bytes) -> tuple[dict[str, msgspec.Raw], float]:
+    # Before decoding, which makes objects of every member.
+    check_at_most(body.count(b","), MAX_MESSAGES, "commas between values", "body")
     try:
         fields = _members(msgspec.json.decode(body, type=msgspec.Raw)) or {}
         body.decode()

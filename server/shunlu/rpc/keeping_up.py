@@ -6,6 +6,7 @@ from enum import Enum
 
 from shunlu.app import App
 from shunlu.errors import Unavailable
+from shunlu.rpc.lanes import WouldBlock, is_on_event_loop, outside_deadline
 from shunlu.store.freshness import Views
 from shunlu.store.records import REPLACED
 
@@ -36,7 +37,11 @@ class KeepingUp:
         """0 if the views hold every acknowledged write; otherwise how many seconds old they are."""
         try:
             self._check_no_gap(now_s)
-            views.catch_up(arrived_s, now_s)
+            if not is_on_event_loop():
+                outside_deadline(lambda: views.catch_up(arrived_s, now_s))
+            # Redis makes even the question wait, behind another replica's batch.
+            elif self._app.settings.store or not views.are_current():
+                raise WouldBlock
         except Unavailable as error:
             stale_s = max(now_s - self._fresh_s, 0.001)
             if error.reason == REPLACED or stale_s > self._max_stale_s:

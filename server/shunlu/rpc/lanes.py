@@ -3,12 +3,14 @@
 import asyncio
 import math
 import threading
+import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, TypeVar
 
+from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc.settings import OverloadSettings
 
@@ -19,6 +21,20 @@ _MAX_WAITING = 2000
 
 Result = TypeVar("Result")
 _Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+
+
+class WouldBlock(Exception):
+    """Work on the event loop raises it before it changes anything, and starts again on a thread."""
+
+
+def is_on_event_loop() -> bool:
+    return asyncio._get_running_loop() is not None
+
+
+def leave_event_loop() -> None:
+    """For work that is about to wait, and has changed nothing yet."""
+    if is_on_event_loop():
+        raise WouldBlock
 
 
 class Lane:
@@ -36,7 +52,7 @@ class Lane:
         for _ in range(threads):
             threading.Thread(target=self._work, name=name, daemon=True).start()
 
-    def run(self, work: Callable[[], Result]) -> Awaitable[Result]:
+    def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
         """Work whose future is cancelled, as at its deadline, is never started."""
         if self.unfinished < self._threads:
             self._queued_since_s = math.inf
@@ -71,6 +87,8 @@ class Lane:
             try:
                 outcome = work()
             except Exception as error:  # noqa: BLE001 - the future raises it
+                # Its frames would keep a whole request, or a search's result, until a collection.
+                traceback.clear_frames(error.__traceback__)
                 settle, outcome = future.set_exception, error
             self._note_time_since(started_s)
         self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
@@ -94,6 +112,7 @@ class ExpressLane(Lane):
     """
 
     _SHORT_S = 0.005
+    _SHORT_BYTES = 4000
     _IN_A_ROW = 7
 
     def __init__(self, name: str, max_wait_s: float) -> None:
@@ -101,11 +120,12 @@ class ExpressLane(Lane):
         self._overlapped_s = -math.inf
         self._in_a_row = self._IN_A_ROW
 
-    def run(self, work: Callable[[], Result]) -> Awaitable[Result]:
+    def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
         if self.unfinished:
             self._overlapped_s = perf_counter()
         is_quiet = perf_counter() - self._overlapped_s > _STANDING_AFTER_S
-        if is_quiet and self._usual_s < self._SHORT_S and self._in_a_row < self._IN_A_ROW:
+        is_short = self._usual_s < self._SHORT_S and request_bytes <= self._SHORT_BYTES
+        if is_quiet and is_short and self._in_a_row < self._IN_A_ROW:
             self._in_a_row += 1
             return self._run_here(work)
         self._in_a_row = 0
@@ -115,8 +135,51 @@ class ExpressLane(Lane):
         started_s = perf_counter()
         try:
             return work()
+        except WouldBlock:
+            pass
         finally:
             self._note_time_since(started_s)
+        return await super().run(work)
+
+
+class SearchLane(ExpressLane):
+    """No one knows a search's cost beforehand, so each starts with a budget of processor time.
+
+    One that passes it starts again: from the event loop on this lane's thread, and from there in
+    the lane of long searches. There it runs until it ends or its call is cancelled.
+    """
+
+    _ON_LOOP = Deadline(budget_s=0.015)
+    _ON_THREAD = Deadline(budget_s=0.05)
+    # Parsing cannot be stopped, and that of a longer request could pass the budget by itself.
+    _LONG_BYTES = 50_000
+
+    def __init__(self, max_wait_s: float, long_searches: Lane) -> None:
+        super().__init__("searches", max_wait_s)
+        self._long_searches = long_searches
+
+    async def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Result:
+        if request_bytes <= self._LONG_BYTES:
+            with suppress(DeadlineExceeded):
+                return await super().run(lambda: self._within_budget(work), request_bytes)
+        deadline = Deadline(budget_s=math.inf)
+        try:
+            return await self._long_searches.run(lambda: deadline.run(work))
+        finally:
+            deadline.cancel()
+
+    def _within_budget(self, work: Callable[[], Result]) -> Result:
+        if not is_on_event_loop():
+            return self._ON_THREAD.run(work)
+        try:
+            return self._ON_LOOP.run(work)
+        except DeadlineExceeded:
+            raise WouldBlock from None
+
+
+def outside_deadline(work: Callable[[], Result]) -> Result:
+    """Runs a step that must not stop halfway. Its time is not taken from a search's budget."""
+    return Deadline(budget_s=math.inf).run(work)
 
 
 class Streams:
@@ -158,7 +221,8 @@ class Lanes:
     """Each kind of call waits only behind its own kind."""
 
     def __init__(self, settings: OverloadSettings) -> None:
-        self.searches = ExpressLane("searches", settings.max_search_wait_s)
+        self.long_searches = Lane("long searches", 1, settings.max_other_wait_s)
+        self.searches = SearchLane(settings.max_search_wait_s, self.long_searches)
         self.answers = ExpressLane("answers", settings.max_other_wait_s)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = Lane("writes", 8, settings.max_other_wait_s)

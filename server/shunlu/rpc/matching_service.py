@@ -15,7 +15,7 @@ from shunlu.matching.records import order_of
 from shunlu.matching.request_ids import new_request_id
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles, write_results
-from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.lanes import Lanes, leave_event_loop
 from shunlu.rpc.parsing import Parser
 from shunlu.rpc.ride_watch import RideWatch
 from shunlu.store.records import Receipt, Record, Removal
@@ -73,6 +73,7 @@ class MatchingService:
         limit = _limit(request.limit)
         if id := request.order_id:
             _check_only_id(id, Order.KIND, request.HasField("order"))
+            leave_event_loop()
             order = lookups.open_order(self._book, id, call.now_s)
         else:
             order = self._parse.order(request.order, "order.")

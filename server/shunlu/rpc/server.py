@@ -19,7 +19,7 @@ from shunlu.rpc.access import Gate
 from shunlu.rpc.dispatch import Dispatcher
 from shunlu.rpc.health import Health
 from shunlu.rpc.keeping_up import Condition, KeepingUp
-from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.lanes import Lanes, outside_deadline
 from shunlu.rpc.listening import add_port, address_of, listen
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.services import all_services
@@ -119,7 +119,9 @@ async def _warm_up(app: App, lanes: Lanes) -> None:
     # The event loop and the searches' thread each have scratch memory of their own. The loop
     # goes first, or the lane would take compiling for the usual time of a search, and refuse.
     warm_up(app.book.matcher, time.time())
-    await lanes.searches.run(lambda: warm_up(app.book.matcher, time.time()))
+    await lanes.searches.run(
+        lambda: outside_deadline(lambda: warm_up(app.book.matcher, time.time()))
+    )
     app.warm_up(time.time())
     if app.settings.is_shared:
         app.catch_up(time.time())

@@ -26,6 +26,10 @@ class Views:
                 self.reach(moment, now_s)
             self._asked_s = asked_s
 
+    def are_current(self) -> bool:
+        with self._store.moment() as moment:
+            return moment == self._seen
+
     def reach(self, moment: object, now_s: float) -> None:
         if moment != self._seen:
             for catch_up in self._catch_ups:
