@@ -21,6 +21,7 @@ from shunlu.cli import (
     safety,
     serve,
     simulate,
+    store,
     subsidy,
     travel,
     uplift,
@@ -39,6 +40,7 @@ app.add_typer(roads.app, name="roads")
 app.command()(match.match)
 app.command()(serve.serve)
 app.command()(serve.status)
+app.add_typer(store.app, name="store")
 app.command()(load.load)
 app.command()(protos.protos)
 app.command()(simulate.simulate)

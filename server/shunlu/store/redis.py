@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from typing import TypeVar
 
-import msgspec
 import redis
 
 from shunlu.errors import ShunluError
+from shunlu.store import redis_rows as rows
 from shunlu.store import redis_scripts as scripts
+from shunlu.store.dump import Dump, Sequences
 from shunlu.store.records import (
     Change,
     Entry,
@@ -29,11 +29,6 @@ from shunlu.store.transactions import Batch, Snapshot, Transaction
 _DROPPED_AT_ONCE = 1000
 # A rewrite of the append-only file forks the store and writes all of it.
 _REWRITE_EVERY_S = 600
-_ENCODER = msgspec.msgpack.Encoder()
-_DECODER = msgspec.msgpack.Decoder(tuple[str, str, int, bytes | None, float, float, bool])
-_DECODE_ERRORS = (ValueError, msgspec.DecodeError)
-
-Row = TypeVar("Row")
 
 log = logging.getLogger(__name__)
 
@@ -107,9 +102,9 @@ class RedisStore:
         self._moment.head = None
         only_removes = all(each.payload is None for each in records) and (records or not entry)
         script = scripts.COMMIT_WHEN_FULL if may_use_reserve or only_removes else scripts.COMMIT
-        keys, checks = _read_groups(read)
+        keys, checks = rows.read_groups(read)
         position, *changed = self.link.run(
-            script, now_s, entry or b"", *checks, *_written_groups(records)
+            script, now_s, entry or b"", *checks, *rows.written_groups(records)
         )
         self.link.note_commit(position)
         return {keys[i] for i in changed}
@@ -150,8 +145,8 @@ class RedisStore:
         records = []
         for value in self.link.run(scripts.PURGE, now_s, _DROPPED_AT_ONCE):
             # A damaged record has gone with the others, which the caller must still hear of.
-            with suppress(*_DECODE_ERRORS):
-                records.append(_record(value or b""))
+            with suppress(*rows.DECODE_ERRORS):
+                records.append(rows.record_in(value or b""))
         return records
 
     def scrub(self) -> None:
@@ -183,6 +178,28 @@ class RedisStore:
         self._rewrite_if_due()
         self.link.run(scripts.PROBE)
 
+    def last_sequences(self) -> Sequences:
+        head = self.link.head()
+        return Sequences(int(head.get(b"feed", 0)), int(head.get(b"journal", 0)))
+
+    def has_other_users(self) -> bool:
+        """Whether another process has checked the store within the time of a lease."""
+        return bool(self.link.run(scripts.OTHER_LEASES))
+
+    def restore(self, dump: Dump) -> bool:
+        """False unless the store was never written to. No process opens it until it is whole."""
+        if not (epoch := self.link.run(scripts.BEGIN_COPY, *dump.last)):
+            return False
+        self.link.epoch = epoch
+        for records in dump.records():
+            self.link.run(scripts.COPY_RECORDS, *rows.copied_rows(records))
+        for entries in dump.entries():
+            values = ((each.sequence, each.arrived_s, each.payload) for each in entries)
+            self.link.run(scripts.COPY_ENTRIES, *chain.from_iterable(values))
+        dump.check_whole()
+        self.link.run(scripts.END_COPY)
+        return True
+
     def close(self) -> None:
         self.link.close()
 
@@ -213,8 +230,8 @@ class RedisStore:
 
     def _decoded(self, kind: str | bytes, id: str | bytes, value: bytes) -> Record:
         try:
-            return _record(value)
-        except _DECODE_ERRORS as error:
+            return rows.record_in(value)
+        except rows.DECODE_ERRORS as error:
             kind, id = (
                 x.decode(errors="replace") if isinstance(x, bytes) else x for x in (kind, id)
             )
@@ -232,45 +249,3 @@ def _ids_by_kind(changes: Iterable[Change]) -> dict[str, list[str]]:
     for change in changes:
         ids[change.kind].append(change.id)
     return ids
-
-
-def _read_groups(read: Mapping[Key, int]) -> tuple[list[Key], list[object]]:
-    """The keys in the order of the script's indices, and its arguments."""
-    by_kind = defaultdict(list)
-    for key in read:
-        by_kind[key[0]].append(key)
-    groups = [group for keys in by_kind.values() for group in _groups(keys)]
-    values: list[object] = [len(groups)]
-    for group in groups:
-        values += (group[0][0], len(group))
-        values += [id.encode() for _, id in group]
-        values += [b"%d" % read[key] for key in group]
-    return list(chain.from_iterable(groups)), values
-
-
-def _written_groups(records: Sequence[Record]) -> list[object]:
-    """The script stores each group with four commands. The client passes bytes fastest."""
-    # Groups do not keep the order of writes, so only a record's last state is sent.
-    last = {(record.kind, record.id): i for i, record in enumerate(records)}
-    rows = defaultdict(list)
-    for place, i in enumerate(sorted(last.values()), 1):
-        each = records[i]
-        packed = _ENCODER.encode(msgspec.structs.astuple(each)[:-1])
-        end_s = b"%a" % float(max(each.expires_s, each.remembered_until_s))
-        row = each.id.encode(), packed, b"%d" % place, end_s
-        rows[each.kind, each.payload is not None].append(row)
-    values: list[object] = []
-    for (kind, has_payloads), alike in rows.items():
-        for group in _groups(alike):
-            values += (kind, len(group), int(has_payloads))
-            values += chain.from_iterable(zip(*group, strict=True))
-    return values
-
-
-def _groups(rows: list[Row]) -> Iterator[list[Row]]:
-    return (rows[first : first + scripts.GROUP] for first in range(0, len(rows), scripts.GROUP))
-
-
-def _record(value: bytes) -> Record:
-    split = scripts.SEQUENCE_DIGITS
-    return Record(*_DECODER.decode(value[split:]), int(value[:split]))

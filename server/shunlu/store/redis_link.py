@@ -99,7 +99,9 @@ class Link:
             message = f"{self.name} has format {version}, which needs a newer shunlu."
             raise Unavailable("BAD_STATE", message)
         if b"copying" in head:
-            message = f"{self.name} holds an unfinished copy. Empty it, and copy again."
+            message = (
+                f"{self.name} holds an unfinished copy. Empty it with FLUSHDB, and copy again."
+            )
             raise Unavailable("BAD_STATE", message)
         if not all(value.isdigit() for key, value in head.items() if key != b"epoch"):
             raise self.damaged("shunlu:head")

@@ -228,6 +228,19 @@ redis.call('HSET', 'shunlu:head', 'copying', 1, 'feed', ARGV[4], 'journal', ARGV
 return redis.call('HGET', 'shunlu:head', 'epoch')
 """
 
+# Then, for each record in the order of the feed: its kind, id, sequence, value and end, and whether
+# it has a payload.
+COPY_RECORDS = f"""{_WRITES}{_SAME_HISTORY}
+for i = 4, #ARGV, 6 do
+  local kind, id, sequence = ARGV[i], ARGV[i + 1], string.format('%016d', ARGV[i + 2])
+  redis.call('HSET', 'shunlu:records:' .. kind, id, sequence .. ARGV[i + 3])
+  redis.call('ZADD', 'shunlu:feed:' .. kind, sequence, id)
+  redis.call('ZADD', 'shunlu:forget', ARGV[i + 4], kind .. ' ' .. id)
+  if ARGV[i + 5] == '1' then redis.call('ZADD', 'shunlu:ids:' .. kind, 0, id) end
+  redis.call('HSET', 'shunlu:head', 'kind:' .. kind, sequence)
+end
+"""
+
 # Then the sequence, the time and the payload of each entry.
 COPY_ENTRIES = f"""{_WRITES}{_SAME_HISTORY}
 for i = 4, #ARGV, 3 do

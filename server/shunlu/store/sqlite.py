@@ -3,7 +3,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from sqlite3 import Connection
 
+from shunlu.store import sqlite_copy
 from shunlu.store import sqlite_rows as rows
+from shunlu.store.dump import Dump, Sequences
 from shunlu.store.records import (
     Change,
     Entry,
@@ -116,6 +118,13 @@ class SqliteStore:
 
     def check(self) -> None:
         self._database.check()
+
+    def last_sequences(self) -> Sequences:
+        return self._database.read(sqlite_copy.last_sequences)
+
+    def restore(self, dump: Dump) -> bool:
+        """False unless the store was never written to. It is one transaction."""
+        return self._database.write(lambda writer: sqlite_copy.restore(writer, dump))
 
     def close(self) -> None:
         self._database.close()

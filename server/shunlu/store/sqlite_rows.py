@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import TypeVar
 
+from msgspec.structs import astuple, replace
+
 from shunlu.store.records import Key, Record
 
 FORMAT_VERSION = 1
@@ -105,6 +107,12 @@ def put(connection: Connection, records: Sequence[Record]) -> None:
             )
         rows = ",".join(["(?,?,?,?,?,?,?)"] * len(some))
         connection.execute(f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES {rows}", values)
+
+
+def put_with_sequences(connection: Connection, records: Sequence[Record]) -> None:
+    values = (astuple(replace(each, version=each.version - _VERSION_OFFSET)) for each in records)
+    statement = f"INSERT OR REPLACE INTO records ({_COLUMNS}, sequence) VALUES (?,?,?,?,?,?,?,?)"
+    connection.executemany(statement, values)
 
 
 def delete(connection: Connection, records: Sequence[Record]) -> None:

@@ -1,0 +1,53 @@
+"""All that a store holds, with the sequences that the logs and callers' cursors refer to."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from shunlu.errors import Unavailable
+from shunlu.store.records import Entry, Record, Store
+
+# A record or an entry can be megabytes long, and Redis must take a page within its timeout.
+_PAGE = 200
+
+
+class Sequences(NamedTuple):
+    """The last that were given out, even to what has since been purged or trimmed."""
+
+    feed: int
+    journal: int
+
+
+class Source(Store, Protocol):
+    def last_sequences(self) -> Sequences: ...
+
+
+class Dump:
+    """It reads the source a page at a time, and counts what it has read."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.last = source.last_sequences()
+        self.records_by_kind: Counter[str] = Counter()
+        self.tombstone_count = self.entry_count = 0
+
+    def records(self) -> Iterator[list[Record]]:
+        """Expired ones too, since a purge still has to hand them to their domain."""
+        self.records_by_kind, self.tombstone_count, after = Counter(), 0, 0
+        while page := self._source.changes(after, _PAGE):
+            self.records_by_kind.update(each.kind for each in page if each.payload is not None)
+            self.tombstone_count += sum(each.payload is None for each in page)
+            yield page
+            after = page[-1].sequence
+
+    def entries(self) -> Iterator[list[Entry]]:
+        self.entry_count = after = 0
+        while page := self._source.entries(after, _PAGE):
+            self.entry_count += len(page)
+            yield page
+            after = page[-1].sequence
+
+    def check_whole(self) -> None:
+        if self._source.last_sequences() != self.last:
+            message = "the source was written to during the copy. Stop its servers, and copy again."
+            raise Unavailable("STATE_IN_USE", message)
