@@ -1,47 +1,21 @@
 """One server of two workers."""
 
-import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
-import grpc
 import pytest
 
 from shunlu.v1 import experiments_pb2
 from shunlu.v1.experiments_pb2_grpc import ExperimentServiceStub
 from shunlu.v1.matching_pb2 import BookRequest
 from tests.high_street import TOWN
-from tests.rpc.backend import APPLIED, Backend, order, refusal, serving, shown, trip, wait_until
-
-
-def logged(backend, event):
-    lines = (json.loads(line) for line in list(backend.server.log) if line.startswith("{"))
-    return [line for line in lines if line["event"] == event]
-
-
-@contextmanager
-def one_client_each(backend):
-    """A connection stays with the worker that took it, and each call's log line says which."""
-    by_worker = {}
-    with ExitStack() as channels:
-        while len(by_worker) < 2:
-            alone = [("grpc.use_local_subchannel_pool", 1)]
-            channel = channels.enter_context(grpc.insecure_channel(backend.server.address, alone))
-            client, before = Backend(backend.server, channel), len(asked_to_route(backend))
-            client.route("a", "b")
-            wait_until(lambda before=before: len(asked_to_route(backend)) > before)
-            by_worker[asked_to_route(backend)[-1]["worker"]] = client
-        yield by_worker
-
-
-def asked_to_route(backend):
-    return [line for line in logged(backend, "call") if line["method"] == "Route"]
+from tests.rpc.backend import APPLIED, order, refusal, serving, shown, trip, wait_until
+from tests.rpc.workers import logged, one_client_each
 
 
 @pytest.fixture(scope="module")
