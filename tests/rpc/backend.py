@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 import grpc
 import pytest
 from google.rpc.error_details_pb2 import ErrorInfo
+from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_status import rpc_status
 from prometheus_client.parser import text_string_to_metric_families
@@ -209,6 +210,10 @@ class Backend:
 
     def status(self):
         return self.admin.GetStatus(admin_pb2.GetStatusRequest())
+
+    def is_serving(self, service=""):
+        reply = self.health.Check(HealthCheckRequest(service=service))
+        return reply.status == reply.SERVING
 
     def reload(self):
         return self.admin.ReloadRoads(admin_pb2.ReloadRoadsRequest()).book

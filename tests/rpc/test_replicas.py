@@ -8,7 +8,8 @@ import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from shunlu.errors import Unavailable
-from shunlu.rpc.keeping_up import Condition, KeepingUp
+from shunlu.rpc.keeping_up import KeepingUp
+from shunlu.rpc.store_condition import Condition
 from shunlu.store.redis import RedisStore
 from shunlu.v1.matching_pb2 import MatchOrdersRequest
 from tests.high_street import TOWN

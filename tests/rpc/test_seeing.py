@@ -4,11 +4,14 @@ import json
 import re
 
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 
+from shunlu.rpc.failure_series import FALLBACKS, REJECTIONS
 from shunlu.v1.coupons_pb2 import GetCouponsRequest
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
 from shunlu.v1.subsidies_pb2 import GetSubsidyRequest
@@ -29,6 +32,39 @@ def test_health(backend, service):
 
 def test_reflection_lists_the_services(backend):
     assert set(SERVICES) < set(ProtoReflectionDescriptorDatabase(backend.channel).get_services())
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha"])
+def test_each_version_of_reflection_describes_every_service_that_it_lists(backend, version):
+    call = backend.channel.stream_stream(
+        f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo",
+        ServerReflectionRequest.SerializeToString,
+        ServerReflectionResponse.FromString,
+    )
+    (listed,) = call(iter([ServerReflectionRequest(list_services="")]))
+    names = [service.name for service in listed.list_services_response.service]
+    assert {*SERVICES, f"grpc.reflection.{version}.ServerReflection"} < set(names)
+    replies = call(ServerReflectionRequest(file_containing_symbol=name) for name in names)
+    for name, reply in zip(names, replies, strict=True):
+        file = FileDescriptorProto.FromString(
+            reply.file_descriptor_response.file_descriptor_proto[0]
+        )
+        assert name in [f"{file.package}.{service.name}" for service in file.service]
+
+
+def test_failure_counters_exist_before_the_first_failure(backend):
+    page = backend.metrics_page()
+    for series in (
+        'calls_total{code="INTERNAL",method="Book"}',
+        'rejections_total{method="UpsertOrders",reason="DISK_FULL"}',
+        'rejections_total{method="UpsertTrips",reason="BOOK_FULL"}',
+        'rejections_total{method="GetTrips",reason="OVERLOADED"}',
+        'fallbacks_total{method="MatchTrips",reason="RULE_RANKED"}',
+    ):
+        assert f"shunlu_{series} 0.0" in page
+    assert all(f'method="{name}",reason="INTERNAL"' in page for name in FALLBACKS | REJECTIONS)
+    status = backend.status()
+    assert all([*status.calls.values(), *status.rejections.values()])
 
 
 def test_more_open_streams_than_threads_block_nothing(backend):

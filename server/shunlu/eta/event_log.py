@@ -9,7 +9,7 @@ from shunlu.eta.activity import DUTIES, DUTY_MINUTES, MEMORY_S, Activity, Event
 from shunlu.eta.stages import MOMENTS, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 from shunlu.store.following import Follower
-from shunlu.store.records import Record, Store
+from shunlu.store.records import Record, Store, decoded
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 
 KIND = "delivery_event"
@@ -107,7 +107,7 @@ def _record(id: str, event: Event) -> Record:
 
 
 def _event(record: Record) -> Event:
-    assert record.payload
-    if record.payload[0] > FORMAT_VERSION:
-        raise Unavailable("STORE_FAILED", "the store's delivery events need a newer shunlu.")
-    return msgspec.msgpack.decode(record.payload[1:], type=Event)
+    if record.payload and record.payload[0] > FORMAT_VERSION:
+        message = f"the stored {record.kind} {record.id!r} is damaged, or needs a newer shunlu."
+        raise Unavailable("STORE_FAILED", message)
+    return decoded(record, lambda payload: msgspec.msgpack.decode(payload[1:], type=Event))

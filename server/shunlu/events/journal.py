@@ -10,7 +10,7 @@ import numpy as np
 from shunlu.events.event import Event
 from shunlu.events.folder import EVENTS, Columns, LogFolder, as_times
 from shunlu.features.realtime import RealTime
-from shunlu.store.records import Entry, Record, Store
+from shunlu.store.records import Entry, Record, Store, decoded
 from shunlu.store.turns import turn
 
 _ENCODER = msgspec.msgpack.Encoder()
@@ -48,7 +48,7 @@ class Journal:
     def catch_up(self) -> None:
         with self._following:
             for entry in self._entries(self._real_time.sequence):
-                events = _DECODER.decode(entry.payload)
+                events = decoded(entry, _DECODER.decode)
                 self._real_time.apply(entry.sequence, entry.arrived_s, events)
                 self.on_events(events)
 
@@ -68,7 +68,7 @@ class Journal:
     def _copy(self, folder: LogFolder, now_s: float) -> None:
         rows: list[tuple[Entry, Event]] = []
         for entry in self._entries(self._archived):
-            rows += ((entry, event) for event in _DECODER.decode(entry.payload))
+            rows += ((entry, event) for event in decoded(entry, _DECODER.decode))
             if len(rows) >= _ROWS_A_FILE:
                 self._write(folder, rows, now_s)
                 rows = []

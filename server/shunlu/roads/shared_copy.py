@@ -7,9 +7,11 @@ search.
 import fcntl
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
-from shunlu.roads.folder import write_folder
+from shunlu.errors import InvalidInput, Unavailable
+from shunlu.roads.folder import read_folder, write_folder
 from shunlu.roads.network import Roads
 
 
@@ -24,7 +26,22 @@ class SharedCopy:
         """If the source is damaged, the copy stays as it was."""
         self.replace(Roads.load(source, in_memory=True))
 
+    def renew_if_changed(self, source: Path) -> None:
+        """A restart on the same map then needs no room. The manifest has every checksum."""
+        manifest, _ = read_folder(source)
+        with suppress(InvalidInput):
+            if read_folder(self.current())[0] == manifest:
+                return
+        self.renew(source)
+
     def replace(self, roads: Roads) -> None:
+        try:
+            self._write(roads)
+        except OSError as error:
+            message = f"the map cannot be copied to {self._folder} ({error}). Is the disk full?"
+            raise Unavailable("BAD_STATE", message) from error
+
+    def _write(self, roads: Roads) -> None:
         self._folder.mkdir(exist_ok=True)
         with (self._folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

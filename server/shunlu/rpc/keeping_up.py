@@ -1,36 +1,26 @@
 """A process that shares its store: catching up before each call, and living through an outage."""
 
-import logging
 import time
-from enum import Enum
+from contextlib import suppress
 
 from shunlu.app import App
-from shunlu.errors import Unavailable
+from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc.lanes import WouldBlock, is_on_event_loop, outside_deadline
+from shunlu.rpc.store_condition import Condition, StoreCheck, log_change
 from shunlu.store.freshness import Views
-from shunlu.store.records import REPLACED
+from shunlu.store.records import DAMAGED, REPLACED
 
-_CHECK_EVERY_S = 0.5
 # A removal leaves the feed after a day, and whoever missed it would keep the item for good.
 _RELOAD_AFTER_S = 3600.0
-
-log = logging.getLogger(__name__)
-
-
-class Condition(Enum):
-    FRESH = "fresh"
-    STALE = "stale"
-    """It answers reads from memory, and refuses writes."""
-    TOO_STALE = "too stale"
-    MUST_RELOAD = "must reload"
+_CONDITIONS = {REPLACED: Condition.MUST_RELOAD, DAMAGED: Condition.DAMAGED}
 
 
 class KeepingUp:
     def __init__(self, app: App, max_stale_s: float) -> None:
         self._app = app
         self._max_stale_s = max_stale_s
-        self._fresh_s = self._checked_s = time.time()
-        self._reached_s = time.time()
+        self._check = StoreCheck(app.store)
+        self._fresh_s = self._reached_s = time.time()
         self.condition = Condition.FRESH
 
     def before_call(self, views: Views, arrived_s: float, now_s: float) -> float:
@@ -54,22 +44,18 @@ class KeepingUp:
         """Takes up the others' writes between calls, so that a call finds little left to do."""
         try:
             self._check_no_gap(now_s)
-            if abs(now_s - self._checked_s) >= _CHECK_EVERY_S:
-                self._checked_s = now_s
-                self._app.store.check()
+            condition, why = self._check.run(now_s), ""
             self._app.catch_up(now_s)
+            self._fresh_s, self._reached_s = now_s, time.time()
         except Unavailable as error:
-            if self.condition is Condition.FRESH or error.reason == REPLACED:
-                log.error("store lost", extra={"why": str(error)})
             is_too_stale = now_s - self._fresh_s > self._max_stale_s
             lost = Condition.TOO_STALE if is_too_stale else Condition.STALE
-            self.condition = Condition.MUST_RELOAD if error.reason == REPLACED else lost
-        else:
-            if self.condition is not Condition.FRESH:
-                log.info("store regained")
-            self._fresh_s, self._reached_s, self.condition = now_s, time.time(), Condition.FRESH
+            condition, why = _CONDITIONS.get(error.reason, lost), str(error)
+        log_change(self.condition, condition, why)
+        self.condition = condition
 
     def _check_no_gap(self, now_s: float) -> None:
         if now_s - self._reached_s > _RELOAD_AFTER_S:
-            self._app.store.check()
+            with suppress(Exhausted):
+                self._app.store.check()
             raise Unavailable(REPLACED, "this server has been away from its store for too long.")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import grpc
 
 from shunlu.errors import Unavailable
+from shunlu.rpc.settings import MAX_MESSAGE_BYTES, Settings
 
 
 def address_of(host: str, port: int) -> str:
@@ -32,6 +33,26 @@ def reserve(host: str, port: int, field: str = "") -> socket.socket:
         holder.bind(target)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
     return holder
+
+
+def server_options(settings: Settings) -> list[tuple[str, int]]:
+    connections = settings.connections
+    durations_s = {
+        "grpc.http2.min_ping_interval_without_data_ms": connections.min_ping_interval_s,
+        "grpc.keepalive_time_ms": connections.keepalive_time_s,
+        "grpc.keepalive_timeout_ms": connections.keepalive_timeout_s,
+        "grpc.http2.ping_timeout_ms": connections.keepalive_timeout_s,
+        # Its grace is endless by default, so no call or stream is cut.
+        "grpc.max_connection_age_ms": connections.max_age_s,
+    }
+    return [
+        # gRPC shares ports by default, which would split the calls between two different books.
+        ("grpc.so_reuseport", int(settings.is_shared)),
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.max_pings_without_data", 0),
+        *((name, round(1000 * duration_s)) for name, duration_s in durations_s.items()),
+    ]
 
 
 def add_port(

@@ -66,6 +66,9 @@ class Metrics:
             registry=registry,
             multiprocess_mode="livesum",
         )
+        self.store_full = Gauge(
+            "shunlu_store_full", "1 without room.", registry=registry, multiprocess_mode="livemax"
+        )
         Gauge("shunlu_workers", "Serving.", registry=registry, multiprocess_mode="livesum").set(1)
         size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)
         unplaced = Gauge(
@@ -79,10 +82,10 @@ class Metrics:
         self._unlogged.set(self._responses.dropped)
 
     def totals(self, name: str, *labels: str) -> dict[str, int]:
-        """A counter's sums, by the values of these labels."""
+        """A counter's sums, by the values of these labels. Zeros are left out."""
         totals: Tally[str] = Tally()
         for sample in (sample for metric in self.whole.collect() for sample in metric.samples):
-            if sample.name == f"shunlu_{name}_total":
+            if sample.name == f"shunlu_{name}_total" and sample.value:
                 totals[" ".join(sample.labels[label] for label in labels)] += int(sample.value)
         return totals
 

@@ -17,13 +17,16 @@ from shunlu.matching.warm_up import warm_up
 from shunlu.rpc import upkeep
 from shunlu.rpc.access import Gate
 from shunlu.rpc.dispatch import Dispatcher
+from shunlu.rpc.failure_series import start_at_zero
 from shunlu.rpc.health import Health
-from shunlu.rpc.keeping_up import Condition, KeepingUp
+from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.lanes import Lanes, outside_deadline
-from shunlu.rpc.listening import add_port, address_of, listen
+from shunlu.rpc.listening import add_port, address_of, listen, server_options
 from shunlu.rpc.metrics import Metrics
+from shunlu.rpc.reflection import add_reflection
 from shunlu.rpc.services import all_services
-from shunlu.rpc.settings import MAX_MESSAGE_BYTES, Settings
+from shunlu.rpc.settings import Settings
+from shunlu.rpc.store_condition import Condition, OwnStore
 
 _FOLLOW_EVERY_S, _TIDY_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
 _FINISH_WITHIN_S = 30.0
@@ -61,12 +64,7 @@ def stopping_event() -> asyncio.Event:
 
 async def _serve(settings: Settings, announce: Callable[[str, str | None], None]) -> None:
     stopping, gate = stopping_event(), Gate(settings.access)
-    options = (
-        # gRPC shares ports by default, which would split the calls between two different books.
-        ("grpc.so_reuseport", int(settings.is_shared)),
-        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    )
-    server = grpc.aio.server(options=options)
+    server = grpc.aio.server(options=server_options(settings))
     with closing(App(settings, time.time())) as app:
         metrics, lanes = Metrics(app), Lanes(settings.overload)
         keeping_up = KeepingUp(app, settings.max_stale_s) if settings.is_shared else None
@@ -76,9 +74,13 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         )
         for service in services:
             dispatcher.add(server, service)
-        health = Health(server, [service.descriptor.full_name for service in services])
-        await health.show(Condition.FRESH)
+        methods = (name for service in services for name in service.methods)
+        start_at_zero(metrics, methods, may_be_stale=settings.is_shared)
+        names = [service.descriptor.full_name for service in services]
+        health, store = Health(server, names), keeping_up or OwnStore(app.store)
+        add_reflection(server, [*names, Health.NAME])
         await _warm_up(app, lanes)
+        await _show_condition(store, health, metrics)
 
         # Only now, or a worker that is still loading would be dealt its share of connections.
         port = add_port(server, address_of(settings.host, settings.port), gate.credentials())
@@ -105,8 +107,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
                 ([app.follow_roads], _TIDY_EVERY_S),
             ):
                 tasks.create_task(upkeep.repeat(chores, every_s, stopping, metrics))
-            if keeping_up:
-                tasks.create_task(_follow(keeping_up, health, stopping, metrics))
+            tasks.create_task(_follow(store, health, stopping, metrics))
             await stopping.wait()
             log.info("draining")
             await health.end()
@@ -128,15 +129,20 @@ async def _warm_up(app: App, lanes: Lanes) -> None:
 
 
 async def _follow(
-    keeping_up: KeepingUp, health: Health, stopping: asyncio.Event, metrics: Metrics
+    store: KeepingUp | OwnStore, health: Health, stopping: asyncio.Event, metrics: Metrics
 ) -> None:
     while await upkeep.goes_on(stopping, _FOLLOW_EVERY_S):
-        await asyncio.to_thread(upkeep.do, [keeping_up.follow], metrics)
-        await health.show(keeping_up.condition)
-        metrics.store_lost.set(keeping_up.condition is not Condition.FRESH)
-        if keeping_up.condition is Condition.MUST_RELOAD:
+        await _show_condition(store, health, metrics)
+        if store.condition is Condition.MUST_RELOAD:
             # The supervisor starts another, which loads everything afresh.
             stopping.set()
+
+
+async def _show_condition(store: KeepingUp | OwnStore, health: Health, metrics: Metrics) -> None:
+    await asyncio.to_thread(upkeep.do, [store.follow], metrics)
+    metrics.store_lost.set(store.condition.is_lost)
+    metrics.store_full.set(store.condition is Condition.FULL)
+    await health.show(store.condition)
 
 
 async def _stop(server: grpc.aio.Server, lanes: Lanes) -> None:

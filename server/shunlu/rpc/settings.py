@@ -31,6 +31,8 @@ def _usable(token: SecretStr) -> SecretStr:
 
 Token = Annotated[SecretStr, AfterValidator(_usable)]
 Port = Annotated[int, Field(ge=0, le=65535)]
+# gRPC takes milliseconds in 32 bits, which hold 24 days.
+Interval = Annotated[float, Field(ge=0.1, le=2_000_000)]
 
 
 class AccessSettings(Section):
@@ -58,6 +60,13 @@ class OverloadSettings(Section):
     max_other_wait_s: PositiveFloat = 1.0
 
 
+class ConnectionSettings(Section):
+    min_ping_interval_s: Interval = 5
+    keepalive_time_s: Interval = 60
+    keepalive_timeout_s: Interval = 20
+    max_age_s: Interval = 300
+
+
 class Settings(AppSettings):
     host: str = "127.0.0.1"
     port: Port = DEFAULT_PORT
@@ -67,6 +76,7 @@ class Settings(AppSettings):
     drain_s: NonNegativeFloat = 0.5
     log_level: Literal["debug", "info"] = "info"
     access: AccessSettings = AccessSettings()
+    connections: ConnectionSettings = ConnectionSettings()
     overload: OverloadSettings = OverloadSettings()
 
     @model_validator(mode="after")

@@ -14,6 +14,7 @@ from shunlu.rpc.formatting import rejected, stamp
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.metrics import Metrics
 from shunlu.rpc.parsing import Parser, seconds
+from shunlu.store.records import DISK_FULL
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
 
@@ -25,6 +26,8 @@ class SubsidyCalls:
         registry = metrics.registry
         quotes = Counter("shunlu_subsidy_quotes", "Answers.", ["reason"], registry=registry)
         self._quotes = cache(quotes.labels)
+        for reason in ("BUDGET_STOP", DISK_FULL):
+            self._quotes(reason)
         remaining = Gauge("shunlu_subsidy_remaining", "Of the budget.", registry=registry)
         remaining.set_function(self._remaining)
 
@@ -44,6 +47,8 @@ class SubsidyCalls:
             origin, destination, time_s, call.now_s
         )
         self._quotes(reason or "PLANNED").inc()
+        if reason == DISK_FULL:
+            call.fallbacks.append(reason)
         reply = pb.GetSubsidyResponse(
             amount=amount, reason=reason, dictionary=decision.dictionary, provisional=is_provisional
         )

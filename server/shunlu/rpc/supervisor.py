@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import pickle
-import shutil
 import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import ExitStack, suppress
@@ -19,6 +18,7 @@ from shunlu.roads.shared_copy import SharedCopy
 from shunlu.rpc import upkeep
 from shunlu.rpc.listening import address_of, reserve
 from shunlu.rpc.metrics import SHARED_FOLDER
+from shunlu.rpc.metrics_folder import metrics_folder
 from shunlu.rpc.server import stopping_event
 from shunlu.rpc.settings import Settings
 from shunlu.store.state_folder import locked
@@ -40,10 +40,8 @@ def supervise(settings: Settings) -> None:
         lock = held.enter_context(locked(settings.state))
         open_store(settings).close()
         if settings.roads:
-            SharedCopy(settings.state).renew(settings.roads)
-        counters = settings.state.resolve() / "metrics"
-        shutil.rmtree(counters, ignore_errors=True)
-        counters.mkdir()
+            SharedCopy(settings.state).renew_if_changed(settings.roads)
+        counters = held.enter_context(metrics_folder(settings.state))
         plain = Settings.model_construct(**dict(settings) | numbers)
         asyncio.run(_Supervisor(plain, lock, counters).run())
     log.info("stopped")

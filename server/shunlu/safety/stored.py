@@ -7,7 +7,7 @@ import msgspec
 
 from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.store.following import live_records
-from shunlu.store.records import Change, Receipt, Record, Store, write_each
+from shunlu.store.records import Change, Receipt, Record, Store, decoded, write_each
 
 _CLOCK_SLACK_S = 3600
 
@@ -42,4 +42,4 @@ def write_sound(
 
 def stored_values(store: Store, kind: str, of: type[Value], now_s: float) -> list[Value]:
     decode = msgspec.msgpack.Decoder(of).decode
-    return [decode(record.payload or b"") for record in live_records(store, kind, now_s)]
+    return [decoded(record, decode) for record in live_records(store, kind, now_s)]

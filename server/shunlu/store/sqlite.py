@@ -99,7 +99,8 @@ class SqliteStore:
         self._database.scrub()
 
     def entries(self, after_sequence: int, limit: int) -> list[Entry]:
-        statement = "SELECT * FROM journal WHERE sequence > ? ORDER BY sequence LIMIT ?"
+        statement = f"""SELECT sequence, arrived_s, {rows.PAYLOAD} FROM journal
+            WHERE sequence > ? ORDER BY sequence LIMIT ?"""
         values = after_sequence, limit
         return self._database.read(
             lambda reader: [Entry(*row) for row in reader.execute(statement, values)]

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import math
 import os
 import sqlite3
 import threading
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from shunlu.errors import Exhausted, ShunluError, Unavailable
 from shunlu.store.following import retries
 from shunlu.store.records import DAMAGED, DISK_FULL
-from shunlu.store.sqlite_files import Files
+from shunlu.store.sqlite_files import Files, max_file_bytes
 from shunlu.store.sqlite_reserve import MAX_WAL_BYTES, Reserve
 from shunlu.store.sqlite_rows import FORMAT_VERSION, SCHEMA
 from shunlu.store.state_folder import locked, open_private
@@ -258,7 +259,10 @@ class Database:
 
     def _explain(self, error: Exception) -> ShunluError:
         if _is_full(error):
-            return Exhausted(DISK_FULL, f"the disk of {self._file} is full; nothing was written.")
+            cause = f"the disk of {self._file} is full"
+            if math.isfinite(limit := max_file_bytes()):
+                cause += f", or the file is at its size limit of {limit:,} bytes"
+            return Exhausted(DISK_FULL, f"{cause}; nothing was written.")
         # The low byte is the primary result code.
         if _code(error) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return self._damaged(str(error))
@@ -298,5 +302,8 @@ def _code(error: Exception) -> int:
 
 def _is_full(error: Exception) -> bool:
     if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if _code(error) == sqlite3.SQLITE_IOERR_WRITE:
+        # SQLite has no code of its own for EFBIG.
+        return math.isfinite(max_file_bytes())
     return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)

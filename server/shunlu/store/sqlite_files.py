@@ -8,6 +8,7 @@ import errno
 import fcntl
 import math
 import os
+import resource
 import shutil
 import struct
 import sys
@@ -56,6 +57,10 @@ class Files:
         usage = shutil.disk_usage(self._folder)
         # A file system with no set size reports zeros.
         return usage.free if usage.total else math.inf
+
+    def room_bytes(self) -> float:
+        """How much the database file may still grow."""
+        return min(self.free_bytes(), max_file_bytes() - self.database_bytes())
 
     def database_bytes(self) -> int:
         """0 also if the file has been deleted."""
@@ -111,6 +116,12 @@ class Files:
             if missing > self.free_bytes():
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             file.write(_ZEROS[:missing])
+
+
+def max_file_bytes() -> float:
+    """The process's limit on the size of a file, which `ulimit -f` sets."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    return math.inf if limit == resource.RLIM_INFINITY else limit
 
 
 def _kept(file: Path) -> Path:

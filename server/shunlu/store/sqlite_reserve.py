@@ -7,7 +7,7 @@ import errno
 import os
 from sqlite3 import Connection
 
-from shunlu.store.sqlite_files import Files
+from shunlu.store.sqlite_files import Files, max_file_bytes
 
 _MIB = 1 << 20
 MAX_WAL_BYTES = 256 * _MIB
@@ -29,7 +29,7 @@ class Reserve:
 
     def check_headroom(self, connection: Connection) -> None:
         """An ordinary write needs room on the disk, or free pages in the database."""
-        if self._files.free_bytes() < _HEADROOM_BYTES:
+        if self._files.room_bytes() < _HEADROOM_BYTES:
             (free_pages,) = connection.execute("PRAGMA freelist_count").fetchone()
             if free_pages * self._page_bytes < _HEADROOM_BYTES:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -61,7 +61,8 @@ class Reserve:
 
     def _should_grow_wal(self) -> bool:
         # A transaction may rewrite every page, and must fit in the WAL.
-        wanted = min(self._files.database_bytes(), MAX_WAL_BYTES)
+        most_bytes = min(MAX_WAL_BYTES, max_file_bytes() - _WAL_STEP_BYTES)
+        wanted = min(self._files.database_bytes(), most_bytes)
         has_room = self._files.free_bytes() >= _WAL_STEP_BYTES + _HEADROOM_BYTES
         return has_room and self._files.wal_bytes() < wanted
 

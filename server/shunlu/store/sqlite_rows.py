@@ -38,7 +38,9 @@ COMMIT;
 """
 FORGOTTEN_S = "max(expires_s, remembered_until_s)"
 _COLUMNS = "kind, id, version, payload, expires_s, remembered_until_s, wins_ties"
-SELECT = f"SELECT {_COLUMNS}, sequence FROM records WHERE"
+# A column can hold any type. As bytes, a damaged payload is named by whatever decodes it.
+PAYLOAD = "CAST(payload AS BLOB)"
+SELECT = f"SELECT {_COLUMNS.replace('payload', PAYLOAD)}, sequence FROM records WHERE"
 # Versions are unsigned, and SQLite's integers are not.
 _VERSION_OFFSET = 2**63
 # SQLite before 3.32 takes 999 variables in a statement.

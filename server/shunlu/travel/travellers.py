@@ -183,5 +183,6 @@ def _payload(content: object) -> bytes:
 
 def _content(record: Record, decoder: msgspec.msgpack.Decoder[Result]) -> Result:
     if not record.payload or record.payload[0] != FORMAT_VERSION:
-        raise Unsupported("BAD_STATE", f"a stored {record.kind} needs a newer shunlu.")
+        message = f"the stored {record.kind} {record.id!r} is damaged, or needs a newer shunlu."
+        raise Unsupported("BAD_STATE", message)
     return decoded(record, lambda payload: decoder.decode(memoryview(payload)[1:]))

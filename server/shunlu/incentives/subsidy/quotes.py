@@ -1,15 +1,16 @@
 """Quotes. A slot's dictionary, and whether the budget lets it run, are fixed as the slot begins."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
-from shunlu.errors import Unsupported
+from shunlu.errors import Exhausted, Unsupported
 from shunlu.geo import Place
 from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
 from shunlu.models.live import Loaded
-from shunlu.store.records import Store
+from shunlu.store.records import DISK_FULL, Store
 from shunlu.units import DAY_S
 
 NO_PLAN = "no subsidy dictionary is promoted. Run `shunlu subsidy plan` with --promote."
@@ -23,6 +24,7 @@ class Quote(NamedTuple):
     """Why it is zero, unless the plan simply gives that class nothing."""
     decision: Decision
     is_provisional: bool
+    """The decision is not stored: its slot has not begun, or the store is full."""
 
 
 class Standing(NamedTuple):
@@ -48,7 +50,13 @@ class Subsidies:
         return self._models().find(KIND, Dictionary)
 
     def quote(self, origin: Place, destination: Place, time_s: float, now_s: float) -> Quote:
-        decision, table, is_provisional = self._settle(time_s, now_s)
+        try:
+            decision, table, is_provisional = self._settle(time_s, now_s)
+        except Exhausted as error:
+            if error.reason != DISK_FULL:
+                raise
+            # Money is promised only from a decision that every process and restart will see.
+            return Quote(0.0, DISK_FULL, _no_subsidy(time_s), is_provisional=True)
         amount = table.amount(origin, destination) if table else None
         if amount is not None:
             reason = ""
@@ -76,7 +84,9 @@ class Subsidies:
         if self.promoted() and not self._decided(now_s):
             proposal = self._propose(now_s, now_s)
             if proposal.decision.dictionary:
-                self._decisions.add(proposal, now_s)
+                # A full store must not stop a start. The next call tries again.
+                with suppress(Exhausted):
+                    self._decisions.add(proposal, now_s)
 
     def warm_up(self, now_s: float) -> None:
         self.tidy(now_s)
@@ -110,5 +120,9 @@ class Subsidies:
                 is_stopped = self.ledger.spend(slots).left_of(dictionary.terms.budget) < reserve
                 decision = Decision(start_s, end_s, dictionary.name, reserve, is_stopped)
                 return Proposal(decision, None if is_stopped else dictionary.table(slot))
-        minute_s = int(time_s // 60) * 60
-        return Proposal(Decision(minute_s, minute_s + 60))
+        return Proposal(_no_subsidy(time_s))
+
+
+def _no_subsidy(time_s: float) -> Decision:
+    minute_s = int(time_s // 60) * 60
+    return Decision(minute_s, minute_s + 60)

@@ -15,7 +15,7 @@ from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.timetable import Clocks
 from shunlu.safety.watch.trip import Trip
-from shunlu.store.records import Change, Record, Removal, Store
+from shunlu.store.records import Change, Record, Removal, Store, decoded
 from shunlu.units import DAY_S
 from shunlu_kernels.trace_points import POINT
 from shunlu_kernels.trace_scores import MEASURE
@@ -136,7 +136,7 @@ class Watched(msgspec.Struct, gc=False):
 
     @classmethod
     def of(cls, record: Record) -> "Watched":
-        saved = msgspec.msgpack.decode(record.payload or b"", type=Saved)
+        saved = decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=Saved))
         times_s = saved.active_s, saved.heard_s, saved.waiting_s
         return cls(saved.trip(record.id), *times_s, saved.told_ids, record.version)
 
@@ -178,5 +178,5 @@ def stored_trace(store: Store, id: str, now_s: float) -> Trace | None:
 
 def trace_in(record: Record | None, now_s: float) -> Trace | None:
     if record and record.is_live(now_s):
-        return msgspec.msgpack.decode(record.payload or b"", type=Trace)
+        return decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=Trace))
     return None
