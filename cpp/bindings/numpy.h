@@ -68,6 +68,7 @@ py::array give(Vector<T> items) {
 
 void bind_roads(py::module_& module);
 void bind_book(py::module_& module);
+void bind_tracking(py::module_& module);
 void bind_ranking(py::module_& module);
 void bind_features(py::module_& module);
 void bind_calls(py::module_& module);

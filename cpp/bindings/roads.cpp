@@ -57,6 +57,7 @@ void bind_roads(py::module_& module) {
   py::class_<Anchor>(module, "Anchor")
       .def(py::init([](double lat, double lng) { return unmapped_anchor({lat, lng}); }))
       .def_readonly("off_road_m", &Anchor::off_road_m)
+      .def_readonly("has_heading", &Anchor::has_heading)
       .def_readonly("point", &Anchor::point)
       .def_property_readonly("lat_lng", [](const Anchor& anchor) {
         const LatLng place = to_lat_lng(anchor.point);

@@ -9,8 +9,7 @@ constexpr size_t kPiecesPerLeaf = 8;
 constexpr double kMinHeadingCosine = 0.5;
 // Covers the rounding of a box's corners to float.
 constexpr float kBoxMarginM = 1;
-// A place this near a junction stands on it, and may use any of its drivable roads.
-constexpr double kOnJunctionM = 0.25;
+constexpr size_t kUsualLinksNearby = 12;
 
 // The tree is implicit: node n holds a range of the pieces, and 2n and 2n + 1 hold its halves.
 struct Node {
@@ -49,56 +48,48 @@ void split(BuiltMap& map, Node node) {
   split(map, node.right());
 }
 
-struct NearestSearch {
-  const Map& map;
-  Point place;
-  std::optional<Point> heading;
-  double best_m2;
-  std::optional<Anchor> best = std::nullopt;
-
-  double gap_m2(Node node) const {
-    const Box& box = map.boxes[node.id];
-    double sum = 0;
-    for (int axis = 0; axis < 3; ++axis) {
-      const double gap = std::max({box.low[axis] - place[axis], place[axis] - box.high[axis], 0.0});
-      sum += gap * gap;
-    }
-    return sum;
+double gap_m2(const Box& box, Point place) {
+  double sum = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double gap = std::max({box.low[axis] - place[axis], place[axis] - box.high[axis], 0.0});
+    sum += gap * gap;
   }
+  return sum;
+}
 
-  void descend(Node node) {
-    if (node.is_leaf()) {
-      for (size_t i = node.first; i < node.last; ++i) consider(map.pieces[i]);
-      return;
-    }
-    std::pair near{gap_m2(node.left()), node.left()}, far{gap_m2(node.right()), node.right()};
-    if (far.first < near.first) std::swap(near, far);
-    if (near.first <= best_m2) descend(near.second);
-    if (far.first <= best_m2) descend(far.second);
+Projection project(const Map& map, Piece piece, Point place) {
+  const ShapePoint &a = map.shapes.items[piece.point], &b = map.shapes.items[piece.point + 1];
+  const Point line = b.point - a.point;
+  const double share = std::clamp(dot(place - a.point, line) / dot(line, line), 0.0, 1.0);
+  const Point nearest = a.point + line * share;
+  return {piece.link, a.along_m + share * (b.along_m - a.along_m), nearest, line,
+          dot(place - nearest, place - nearest)};
+}
+
+// Calls `on(projection)` for each piece that is nearer than `within_m2`, which `on` may lower.
+template <class Visitor>
+void descend(const Map& map, Node node, Point place, const double& within_m2, Visitor&& on) {
+  if (node.is_leaf()) {
+    for (size_t i = node.first; i < node.last; ++i)
+      if (const Projection found = project(map, map.pieces[i], place);
+          found.distance_m2 < within_m2)
+        on(found);
+    return;
   }
+  std::pair near{gap_m2(map.boxes[node.left().id], place), node.left()};
+  std::pair far{gap_m2(map.boxes[node.right().id], place), node.right()};
+  if (far.first < near.first) std::swap(near, far);
+  if (near.first <= within_m2) descend(map, near.second, place, within_m2, on);
+  if (far.first <= within_m2) descend(map, far.second, place, within_m2, on);
+}
 
-  void consider(Piece piece) {
-    const ShapePoint &a = map.shapes.items[piece.point], &b = map.shapes.items[piece.point + 1];
-    const Point line = b.point - a.point;
-    const double share = std::clamp(dot(place - a.point, line) / dot(line, line), 0.0, 1.0);
-    const Point nearest = a.point + line * share;
-    const double distance_m2 = dot(place - nearest, place - nearest);
-    if (distance_m2 >= best_m2) return;
+Node root(const Map& map) { return {1, 0, map.pieces.size()}; }
 
-    Anchor anchor{};
-    for (const Index direction : {0, 1}) {
-      const Point way = direction == 0 ? line : line * -1;
-      anchor.faces[direction] = map.segments[2 * piece.link + direction].drivable &&
-                                (!heading || dot(*heading, way) >= kMinHeadingCosine * length(way));
-    }
-    if (!anchor.faces[0] && !anchor.faces[1]) return;
-    anchor.link = piece.link;
-    anchor.along_m = a.along_m + share * (b.along_m - a.along_m);
-    anchor.point = nearest;
-    best = anchor;
-    best_m2 = distance_m2;
-  }
-};
+bool may_face(const Map& map, const Projection& at, Index direction, std::optional<Point> heading) {
+  const Point way = direction == 0 ? at.line : at.line * -1;
+  return map.segments[2 * at.link + direction].drivable &&
+         (!heading || dot(*heading, way) >= kMinHeadingCosine * length(way));
+}
 
 // Not so where, say, a public road can be reached only through a private one.
 bool can_reach_and_leave(const Map& map, Index junction) {
@@ -153,15 +144,70 @@ size_t snap_tree_size(size_t piece_count) {
 
 std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
                            double radius_m) {
-  NearestSearch search{map, to_space(place), std::nullopt, radius_m * radius_m};
-  if (heading_deg) search.heading = direction_at(place, *heading_deg);
-  search.descend({1, 0, map.pieces.size()});
-  if (search.best) {
-    search.best->has_heading = heading_deg.has_value();
-    search.best->off_road_m = std::sqrt(search.best_m2);
-    measure_offsets(map, *search.best);
-  }
-  return search.best;
+  std::optional<Point> heading;
+  if (heading_deg) heading = direction_at(place, *heading_deg);
+  std::optional<Projection> best;
+  double best_m2 = radius_m * radius_m;
+  descend(map, root(map), to_space(place), best_m2, [&](const Projection& found) {
+    if (!may_face(map, found, 0, heading) && !may_face(map, found, 1, heading)) return;
+    best = found;
+    best_m2 = found.distance_m2;
+  });
+  if (!best) return std::nullopt;
+  return anchor_at(map, *best, heading);
+}
+
+Vector<Projection> project_nearby(const Map& map, Point place, double radius_m) {
+  Vector<Projection> nearby;
+  nearby.reserve(kUsualLinksNearby);
+  descend(map, root(map), place, radius_m * radius_m, [&](const Projection& found) {
+    const auto known = std::find_if(nearby.rbegin(), nearby.rend(), [&](const Projection& each) {
+      return each.link == found.link;
+    });
+    if (known == nearby.rend()) {
+      nearby.push_back(found);
+    } else if (found.distance_m2 < known->distance_m2) {
+      *known = found;
+    }
+  });
+  return nearby;
+}
+
+bool runs_along(const Map& map, const Projection& projection, Point heading) {
+  return may_face(map, projection, 0, heading) || may_face(map, projection, 1, heading);
+}
+
+Anchor anchor_at(const Map& map, const Projection& projection, std::optional<Point> heading) {
+  Anchor anchor{};
+  anchor.link = projection.link;
+  for (const Index direction : {0, 1})
+    anchor.faces[direction] = may_face(map, projection, direction, heading);
+  anchor.has_heading = heading.has_value();
+  anchor.along_m = projection.along_m;
+  anchor.off_road_m = std::sqrt(projection.distance_m2);
+  anchor.point = projection.point;
+  measure_offsets(map, anchor);
+  return anchor;
+}
+
+Projection clear_of_junctions(const Map& map, Projection projection) {
+  const auto shape = map.shapes[projection.link];
+  const double length_m = shape[shape.size() - 1].along_m;
+  const double margin_m = std::min(2 * kOnJunctionM, length_m / 2);
+  const double along_m = std::clamp(projection.along_m, margin_m, length_m - margin_m);
+  const double share = (along_m - projection.along_m) / length(projection.line);
+  projection.point = projection.point + projection.line * share;
+  projection.along_m = along_m;
+  return projection;
+}
+
+double heading_deg_at(const Map& map, const Anchor& anchor) {
+  const auto shape = map.shapes[anchor.link];
+  size_t end = 1;
+  while (end + 1 < shape.size() && (shape[end].along_m < anchor.along_m || shape[end].along_m == 0))
+    ++end;
+  const Point line = shape[end].point - shape[end - 1].point;
+  return heading_deg_of(to_lat_lng(anchor.point), anchor.faces[0] ? line : line * -1);
 }
 
 }  // namespace shunlu

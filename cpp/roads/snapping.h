@@ -6,6 +6,9 @@
 
 namespace shunlu {
 
+// A place this near a junction stands on it, and may use any of its drivable roads.
+inline constexpr double kOnJunctionM = 0.25;
+
 // Fills in the map's pieces and the tree of boxes over them.
 void add_snap_tree(BuiltMap& map);
 
@@ -16,5 +19,29 @@ size_t snap_tree_size(size_t piece_count);
 // within 60 degrees of it count.
 std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
                            double radius_m);
+
+// The point of a link that is nearest to some place.
+struct Projection {
+  Index link;
+  double along_m;
+  Point point;
+  Point line;  // the piece that it lies on, in the link's direction
+  double distance_m2;
+};
+
+// One for each drivable link within the radius.
+Vector<Projection> project_nearby(const Map& map, Point place, double radius_m);
+
+// Whether a car may drive there within 60 degrees of a heading, which is a unit vector.
+bool runs_along(const Map& map, const Projection& projection, Point heading);
+
+// With a heading, the road must run along it.
+Anchor anchor_at(const Map& map, const Projection& projection, std::optional<Point> heading);
+
+// Moved along its link, if need be, to where it does not stand on a junction.
+Projection clear_of_junctions(const Map& map, Projection projection);
+
+// Of a car that stands at an anchor with a heading.
+double heading_deg_at(const Map& map, const Anchor& anchor);
 
 }  // namespace shunlu

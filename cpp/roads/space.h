@@ -49,4 +49,10 @@ inline Point direction_at(LatLng place, double heading_deg) {
   return east * std::sin(heading) + north * std::cos(heading);
 }
 
+// The inverse of `direction_at`, from -180 to 180.
+inline double heading_deg_of(LatLng place, Point direction) {
+  const Point east = direction_at(place, 90), north = direction_at(place, 0);
+  return std::atan2(dot(direction, east), dot(direction, north)) / kRadiansPerDegree;
+}
+
 }  // namespace shunlu

@@ -11,6 +11,7 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Floats32: TypeAlias = NDArray[np.float32]
 _Positions: TypeAlias = NDArray[np.int64]
 _Result = TypeVar("_Result")
+_Track: TypeAlias = tuple[Any, ...]
 
 MAX_STOPS: int
 REASONS: list[str]
@@ -43,6 +44,7 @@ class Anchor:
     def __init__(self, lat: float, lng: float, /) -> None:
         """A place on no road, for matching without a map."""
     off_road_m: float
+    has_heading: bool
     point: _Point
     lat_lng: tuple[float, float]
 
@@ -60,6 +62,39 @@ class Map:
         """Rows of (duration_s, distance_m), NaN where there is no route."""
     def drivable(self) -> NDArray[np.bool_]:
         """By segment."""
+
+class Tracker:
+    """A car drives from `start` to `end`. A track is the fields of `items.Track`."""
+
+    def __init__(self, map: Map = ..., snap_radius_m: float = ...) -> None:
+        """With both arguments, or with neither where there is no map."""
+    def match(
+        self,
+        start: Anchor,
+        end: Anchor | None,
+        lat: float,
+        lng: float,
+        heading_deg: float | None,
+        time_s: float,
+        previous: _Track | None,
+        /,
+    ) -> _Track: ...
+    def at_start(self, start: Anchor, time_s: float, previous: _Track | None) -> _Track: ...
+    def position(
+        self, start: Anchor, end: Anchor | None, track: _Track
+    ) -> tuple[Anchor, float] | None:
+        """The car, and since when it has stood at `end`. None if the track is off this map."""
+    def moved(
+        self,
+        before: Trip,
+        passed: Anchor,
+        track: _Track,
+        time_s: float,
+        start_cell: int,
+        traffic_factor: float,
+        max_detour_s: float,
+        /,
+    ) -> Trip | None: ...
 
 class Person:
     def __init__(

@@ -7,9 +7,10 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
+from shunlu.geo import distance_m
 from tests.matching.engine import NOW
 from tests.matching.random_towns import RandomTown
-from tests.matching.twin import Twin
+from tests.matching.twin import AT_STOP_M, Twin
 
 SEEDS = range(12)
 ORDERS, TRIPS = 80, 28
@@ -103,9 +104,13 @@ def assert_plan_holds(engine, checked, broken):
     """Sent back, it keeps the match's times, and breaks nothing further than the trip did."""
     match, plan = checked.match, engine.plan_trip(checked.plan.trip)
     times_s = [plan.stop_times_s[i] for i in (match.pickup_index, match.dropoff_index)]
-    assert [plan.departure_s, *times_s] == pytest.approx(
-        [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s], abs=0.01, rel=0
-    )
+    matched_s = [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s]
+    progress, pickup = plan.trip.progress, plan.trip.booked[-1].pickup
+    if progress and match.pickup_index == 0 and distance_m(progress.place, pickup) <= AT_STOP_M:
+        # Once that is its next stop, the car may count as being there.
+        assert times_s[0] <= match.pickup_time_s + 0.01
+    else:
+        assert [plan.departure_s, *times_s] == pytest.approx(matched_s, abs=0.01, rel=0)
     before = {(o.reason, o.order_id): o.figure or 0 for o in broken}
     for obstacle in plan.obstacles:
         assert (obstacle.figure or 0) <= before[obstacle.reason, obstacle.order_id] + 0.01

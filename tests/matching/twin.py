@@ -1,6 +1,7 @@
 """The engine's slow twin: every pair of gaps, with the rules as docs/matching.md words them.
 
 It drives each plan stop by stop, and finds its departure by trial. It knows no regular routes.
+The road under a fix is the engine's choice, which test_tracking.py checks.
 """
 
 import math
@@ -10,11 +11,14 @@ from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 from shunlu.matching.items import Order
+from shunlu.matching.terrain import Mapped
+from shunlu.matching.tracking import Tracker
 from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
 
 MAX_STOPS = 16
 ORDER_WINDOW_S = 900
 SAME_PLACE_S = 3
+AT_STOP_M = 25
 # A limit that is met exactly holds, though Unix seconds in a float are rounded.
 ROUNDING_S = 1e-5
 SEARCHED_TO_S = 1e-6
@@ -34,6 +38,10 @@ class Rider:
 class Visit(NamedTuple):
     rider: Rider
     is_pickup: bool
+
+    @property
+    def place(self):
+        return self.rider.order.pickup if self.is_pickup else self.rider.order.dropoff
 
     @property
     def spot(self):
@@ -71,6 +79,8 @@ class Twin:
         self.roads = TwinRoads(roads)
         self.settings = settings
         self.traffic_factor = roads.traffic_factor
+        self._snap = roads.snap
+        self._tracker = Tracker(Mapped(roads, settings))
 
     def rider(self, order):
         pickup, dropoff = self.roads.spot(order.pickup), self.roads.spot(order.dropoff)
@@ -84,6 +94,15 @@ class Twin:
     def car(self, trip, now_s):
         return Car(self, trip, now_s)
 
+    def road_under(self, progress, leg):
+        """For a car that is driving between the places of `leg`."""
+        anchors = [self._snap(place, "place") for place in leg]
+        return self.roads.spot_at(self._tracker.locate(anchors, progress).anchor)
+
+    def is_at(self, car, stop):
+        costs = self.roads.drive(car, stop), self.roads.drive(stop, car)
+        return any(cost < math.inf and metres(cost) <= AT_STOP_M for cost in costs)
+
 
 class Car:
     def __init__(self, twin, trip, now_s):
@@ -96,7 +115,7 @@ class Car:
 
         behind = [trip.origin]
         if trip.progress:
-            behind += [*trip.progress.served, trip.progress.place]
+            behind += trip.progress.served
             earliest_s = latest_s = trip.progress.time_s
         else:
             earliest_s, latest_s = _span(trip.window, scene.window_s)
@@ -104,8 +123,17 @@ class Car:
         self._factor = twin.traffic_factor(earliest_s)
         self.earliest_s, self.latest_s = max(earliest_s, now_s), max(latest_s, now_s)
 
+        leg = [behind[-1], *(visit.place for visit in self._visits), trip.destination][:2]
         behind = [roads.spot(place) for place in behind]
         end = [roads.spot(trip.destination)] if trip.destination else []
+        self._arrived_s = math.inf
+        if trip.progress:
+            car = twin.road_under(trip.progress, [place for place in leg if place])
+            next_spots = [*(visit.spot for visit in self._visits), *end][:1]
+            car = next((stop for stop in [*next_spots, behind[-1]] if twin.is_at(car, stop)), car)
+            behind.append(car)
+            if self._visits and car is self._visits[0].spot:
+                self._arrived_s = trip.progress.time_s
         self.spots = [behind[-1], *(visit.spot for visit in self._visits), *end]
         self._drives = {ends: roads.drive(*ends) for ends in pairwise(self.spots)}
         self._legs = [self._drives[ends] for ends in pairwise(self.spots)]
@@ -227,7 +255,8 @@ class Car:
         return run(_furthest(last.departure_s, self.earliest_s, lambda s: run(s).wait_s <= least_s))
 
     def _run(self, visits, legs, departure_s):
-        clock_s, wait_s, times_s, on_board_s = departure_s, 0, {}, {}
+        # The dwell of the stop at which the car stands began when it arrived.
+        clock_s, wait_s, times_s, on_board_s = min(departure_s, self._arrived_s), 0, {}, {}
         boarded_s = {rider: rider.order.picked_up_s for rider in self._on_board}
         here = []  # The visits so far at the place where the car stands.
         for visit, leg in zip(visits, legs, strict=False):
@@ -235,17 +264,19 @@ class Car:
             if seconds(leg) > SAME_PLACE_S or Visit(rider, True) in here:
                 clock_s += _dwell_s(here)
                 here = []
+            if seconds(leg) > SAME_PLACE_S or visit not in self._visits:
+                clock_s = max(clock_s, departure_s)
             here.append(visit)
             clock_s += self._seconds(leg)
             if visit.is_pickup and clock_s < rider.earliest_s:
-                wait_s += rider.earliest_s - clock_s
+                wait_s += max(rider.earliest_s - max(clock_s, departure_s), 0)
                 clock_s = rider.earliest_s
             times_s[visit] = clock_s
             if not visit.is_pickup:
                 on_board_s[rider] = clock_s - boarded_s[rider]
-            boarded_s[rider] = clock_s + rider.dwell_s
+            boarded_s[rider] = max(clock_s + rider.dwell_s, departure_s)
         if self.trip.destination:
-            clock_s += _dwell_s(here) + self._seconds(legs[-1])
+            clock_s = max(clock_s + _dwell_s(here), departure_s) + self._seconds(legs[-1])
         return Run(departure_s, times_s, on_board_s, wait_s, clock_s)
 
     def _is_late(self, run, by_s=SEARCHED_TO_S):

@@ -65,8 +65,10 @@ class TwinRoads:
         """Spots that many drives end at. It changes the side to search from, never a result."""
 
     def spot(self, place):
-        anchor = self._roads.snap(place, "place")
-        has_heading = place.heading_deg is not None
+        return self.spot_at(self._roads.snap(place, "place"))
+
+    def spot_at(self, anchor):
+        has_heading = anchor.has_heading
         # A drive that goes nowhere names the segment under it, unless it stands on a junction.
         under = self._roads.map.steps(anchor, anchor)[0].tolist()
         if under:

@@ -76,6 +76,8 @@ class Order(_Value, frozen=True):
     listed_by: ListedBy | None = None
     is_reopened: bool = False
     """By a cancellation, and not written by the backend since."""
+    booked_s: float | None = None
+    """Set if the car was under way. It may have stood at the pickup for longer than that."""
 
 
 class Stop(_Value, frozen=True):
@@ -83,8 +85,20 @@ class Stop(_Value, frozen=True):
     is_pickup: bool
 
 
-class Track(_Value, frozen=True):
-    """Where the server judged a car to be, from a fix and what it knew before."""
+class Track(_Value, frozen=True, array_like=True):
+    """Where the server judged a car to be, from a fix and what it knew before.
+
+    It is stored by position, so a new field goes last. cpp/book/tracking.h explains each.
+    """
+
+    lat: float
+    lng: float
+    heading_deg: float | None
+    heard_s: float
+    at_stop_since_s: float | None
+    setback_m: float
+    is_held: bool
+    is_off_road: bool
 
 
 class Progress(_Value, frozen=True):

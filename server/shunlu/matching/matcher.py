@@ -14,7 +14,7 @@ from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip
-from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words
+from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
 from shunlu.matching.placing import Placed
 from shunlu.matching.ranking.ranker import Situation
 from shunlu.matching.ranking.rankers import Rankers
@@ -97,6 +97,9 @@ class Matcher:
         for booked_day, day in others:
             if day.earliest_s <= fit["departure_time_s"] <= max(day.latest_s, now_s):
                 trip = booked_day
+        if trip.progress:
+            # The new stops must not change the road that the car is taken to be on.
+            trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
         stops = list(trip.stops)
         stops.insert(fit["pickup_index"], Stop(order.id, is_pickup=True))
         stops.insert(fit["dropoff_index"], Stop(order.id, is_pickup=False))
@@ -116,16 +119,17 @@ class Matcher:
 
     def plan_stored(self, trip: Trip, now_s: float) -> Plan:
         """For a one-off trip that has been checked. If its window has passed, it leaves now."""
-        (placed,) = self.index.place.trip(self._tracked(trip, now_s), now_s, "trip.").days
-        itinerary = _native.Itinerary(placed, now_s)
+        placed = self.index.place.trip(self._tracked(trip, now_s), now_s, "trip.")
+        (day,) = placed.days
+        itinerary = _native.Itinerary(day, now_s)
         return Plan(
             trip=trip,
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
-            line=self.index.terrain.line(placed),
-            total_detour_s=max(placed.detour_s, 0),
-            obstacles=in_words(itinerary.broken_limits()),
+            line=self.index.terrain.line(day),
+            total_detour_s=max(day.detour_s, 0),
+            obstacles=off_road(placed.off_road) + in_words(itinerary.broken_limits()),
         )
 
     def situation(self, asker: Item, placed: Placed[Any], now_s: float) -> Situation:
@@ -150,7 +154,8 @@ class Matcher:
         broken = []
         if trip.stops or trip.progress or trip.arrive_by_s:
             itinerary = _native.Itinerary(placed.days[0], now_s)
-            broken = in_words([*itinerary.silence(), *itinerary.broken_limits()])
+            found = [*itinerary.silence(), *itinerary.broken_limits()]
+            broken = off_road(placed.off_road) + in_words(found)
         watch.lap("place")
         days = [*placed.days, *(day for _, day in booked_days)] if booked_days else placed.days
         fits = self.index.orders_that_fit(days, now_s)
@@ -182,12 +187,11 @@ class Matcher:
         if not trip.progress or trip.progress.track:
             return trip
         stored = self.stored_trips.get(trip.id)
-        known = stored and stored.moving and stored.moving.progress
-        if known and is_same_fix(trip.progress, known):
+        known = stored.moving.progress if stored and stored.moving else None
+        if known and known.track and is_same_fix(trip.progress, known):
             return replace(trip, progress=replace(trip.progress, track=known.track))
-        if known and known.time_s < trip.progress.time_s:
-            return self.index.place.tracked(trip, known, now_s)
-        return trip
+        is_earlier = known and known.time_s < trip.progress.time_s
+        return self.index.place.tracked(trip, known if is_earlier else None, now_s)
 
     def _rank(
         self, fits: _native.Fits, situation: Situation, limit: int, watch: Stopwatch

@@ -1,10 +1,11 @@
 """Why a pair does not fit, in words."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from shunlu import _native
-from shunlu.errors import ShunluError
+from shunlu.errors import InvalidInput, ShunluError
 from shunlu.matching.checks import iso
 
 _SECONDS = "{figure:.0f} s; the limit is {limit:.0f} s."
@@ -57,7 +58,16 @@ def in_words(obstacles: Iterable[_native.Obstacle]) -> list[Obstacle]:
     return [_in_words(obstacle) for obstacle in obstacles]
 
 
+def off_road(error: InvalidInput | None) -> list[Obstacle]:
+    """That the trip's fix could not be used, if it could not."""
+    if error is None:
+        return []
+    return [Obstacle("OFF_ROAD", f"{error} The plan starts where the car was last known to be.")]
+
+
 def _in_words(found: _native.Obstacle) -> Obstacle:
+    if found.reason == "CAR_SILENT" and found.figure == math.inf:
+        return Obstacle(found.reason, "No fix of the car has been on the map.")
     template = _MESSAGES[found.reason]
     is_late = template.endswith(_LATE)
     message = template.format(

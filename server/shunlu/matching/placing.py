@@ -5,24 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from shunlu import _native
-from shunlu._native import Anchor
-from shunlu.errors import InvalidInput
+from shunlu._native import Anchor, Cost
+from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
-from shunlu.matching.terrain import Survey, Terrain, Waypoint
+from shunlu.matching.terrain import NOTHING, Survey, Terrain, Waypoint
+from shunlu.matching.tracking import Located, Tracker, cell_under
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
 # A trip with riders, or under way, stays stored this long after it should have ended.
 LATE_TRIP_KEPT_S = 2 * 3600
 _LAST_DATE = "recurrence.last_date"
+_FIX_PLACE, _FIX_TIME = "progress.place", "progress.time"
 
 
 @dataclass(slots=True)
@@ -33,11 +35,15 @@ class Placed(Generic[Native]):
     expires_s: float
     timing_field: str
     anchors: Sequence[Anchor]
-    """An order's pickup and drop-off; the places still ahead of a trip."""
+    """An order's pickup and drop-off. A trip's last served place or origin, then those ahead."""
     cells: tuple[int, int]
     """Of its start and its end. A trip with no destination ends in 0."""
     starts_s: float
     distance_m: float
+    solo: Cost = NOTHING
+    """A trip's drive with no riders."""
+    off_road: InvalidInput | None = None
+    """Set if the fix of a trip under way is off the map. The car stays where it was last known."""
 
     @property
     def is_regular(self) -> bool:
@@ -62,8 +68,13 @@ class Placer:
     def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
         self._terrain = terrain
         self._settings = settings
+        self._tracker = Tracker(terrain)
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
+        }
+        self._usual_detours = {
+            scene: (settings.of(scene).detour_share, settings.of(scene).min_detour_s)
+            for scene in Scene
         }
 
     def item(self, item: Item, now_s: float) -> Placed[Any]:
@@ -89,7 +100,7 @@ class Placer:
                 dropoff,
                 direct,
                 day.id_suffix,
-                max(day.earliest_s, from_s),
+                max(day.earliest_s, from_s, min(order.booked_s or -math.inf, day.latest_s)),
                 min(day.latest_s, until_s),
                 day.opens_s,
                 math.inf if order.arrive_by_s is None else order.arrive_by_s,
@@ -114,15 +125,14 @@ class Placer:
         scene = self._settings.of(trip.scene)
         drive = self._drive(trip, now_s, at)
         survey, start, end = drive.survey, drive.places[0], drive.places[-1]
-        cells = cell_of(start), cell_of(end) if trip.destination else 0
+        car, solo = drive.car, survey.solo
+        start_cell = cell_under(car.track) if car else cell_of(start)
+        cells = start_cell, cell_of(end) if trip.destination else 0
         listing = _native.Listing(trip.id, start, end, *cells)
         driver = _person(trip.driver)
 
         def on(day: Day) -> _native.Trip:
-            factor = self._terrain.traffic_factor(trip, survey.solo, day.earliest_s)
-            usual_detour_s = max(
-                scene.detour_share * factor * survey.solo.duration_s, scene.min_detour_s
-            )
+            factor = self._terrain.traffic_factor(trip, solo, day.earliest_s)
             return _native.Trip(
                 listing,
                 trip.recurrence is not None,
@@ -130,14 +140,14 @@ class Placer:
                 survey.legs,
                 drive.stops,
                 drive.booked,
-                survey.solo,
+                solo,
                 survey.driven,
                 day.earliest_s,
                 day.latest_s,
                 day.opens_s,
                 trip.progress is not None,
                 factor,
-                usual_detour_s if trip.max_detour_s is None else trip.max_detour_s,
+                self._max_detour_s(trip, factor * solo.duration_s),
                 scene.max_approach_s if trip.max_approach_s is None else trip.max_approach_s,
                 trip.seats,
                 self._limits[trip.scene],
@@ -145,8 +155,8 @@ class Placer:
                 survey.route,
                 survey.stations,
                 arrive_by_s=math.inf if trip.arrive_by_s is None else trip.arrive_by_s,
-                heard_s=day.earliest_s,
-                at_stop_since_s=math.nan,
+                heard_s=car.track.heard_s if car else day.earliest_s,
+                at_stop_since_s=car.at_stop_since_s if car and trip.stops else math.nan,
             )
 
         if trip.progress:
@@ -154,30 +164,82 @@ class Placer:
         else:
             dates = days_of(trip, scene.window_s, self._settings.days_ahead, now_s)
         days = [on(day) for day in dates]
-        journey = drive.places, cells, _start_s(dates, now_s), survey.solo.distance_m
+        journey = drive.anchors, cells, _start_s(dates, now_s), solo.distance_m, solo
         if trip.recurrence:
             end_s = ends_s(trip.recurrence, scene.window_s)
             return Placed(days, end_s, end_s, at + _LAST_DATE, *journey)
-        field = "progress.time" if trip.progress else "departure_window"
+        field = _FIX_TIME if trip.progress else "departure_window"
         expires_s = days[0].expires_s + (LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0)
         closes_s = expires_s if trip.progress else days[0].latest_s
-        return Placed(days, closes_s, expires_s, at + field, *journey)
+        return Placed(days, closes_s, expires_s, at + field, *journey, drive.off_road)
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """The trip with its progress's `track` filled in, given an earlier progress of the car."""
-        return trip
+        if not trip.progress:
+            return trip
+        leg = attempt(self._leg, trip)
+        # `trip` reports a stop that is off the map, with the path of its field.
+        if isinstance(leg, InvalidInput):
+            return trip
+        track = self._tracker.track(leg, trip.progress, previous)
+        return replace(trip, progress=replace(trip.progress, track=track))
 
     def advance(
         self, trip: Trip, placed: Placed[_native.Trip], place: Place, time_s: float, now_s: float
     ) -> tuple[Trip, Placed[_native.Trip]]:
         """A placed one-off trip after a newer fix. It raises OFF_ROAD for a fix off the map."""
-        served = trip.progress.served if trip.progress else ()
-        moved = replace(trip, progress=Progress(place, time_s, served))
+        tracker, previous = self._tracker, trip.progress
+        track = tracker.match(
+            placed.anchors, place, time_s, tracker.known(placed.anchors, previous)
+        )
+        if track.is_off_road:
+            raise tracker.off_road(place, "place")
+        served = previous.served if previous else ()
+        moved = replace(trip, progress=Progress(place, time_s, served, track))
         return moved, self.moved(moved, placed, now_s)
 
     def moved(self, trip: Trip, before: Placed[_native.Trip], now_s: float) -> Placed[_native.Trip]:
         """What `trip` gives, quickly, where only the fix and its track differ from `before`."""
-        return self.trip(trip, now_s)
+        progress = trip.progress
+        if not (progress and progress.track) or progress.track.is_off_road:
+            return self.trip(trip, now_s)
+        track, time_s = progress.track, progress.time_s
+        cell = cell_under(track)
+        factor = self._terrain.traffic_factor(trip, before.solo, time_s)
+        max_detour_s = self._max_detour_s(trip, factor * before.solo.duration_s)
+        day = self._terrain.tracker.moved(
+            before.days[0], before.anchors[0], astuple(track), time_s, cell, factor, max_detour_s
+        )
+        if day is None:
+            return self.trip(trip, now_s)
+        expires_s = day.expires_s + LATE_TRIP_KEPT_S
+        return Placed(
+            [day],
+            expires_s,
+            expires_s,
+            _FIX_TIME,
+            before.anchors,
+            (cell, before.cells[1]),
+            max(time_s, now_s),
+            before.distance_m,
+            before.solo,
+        )
+
+    def _max_detour_s(self, trip: Trip, solo_s: float) -> float:
+        if trip.max_detour_s is not None:
+            return trip.max_detour_s
+        share, least_s = self._usual_detours[trip.scene]
+        return max(share * solo_s, least_s)
+
+    def _leg(self, trip: Trip) -> list[Anchor]:
+        """The first two of a placed trip's `anchors`."""
+        served = trip.progress.served if trip.progress else ()
+        start, end = served[-1] if served else trip.origin, trip.destination
+        if trip.stops:
+            stop = trip.stops[0]
+            order = next(each for each in trip.booked if each.id == stop.order_id)
+            end = order.pickup if stop.is_pickup else order.dropoff
+        return [self._terrain.anchor(place, "") for place in (start, end) if place]
 
     def _promised_span(self, order: Order, days: list[Day]) -> tuple[float, float]:
         promised_s, shift_s = order.promised_pickup_s, self._settings.max_pickup_shift_s
@@ -197,7 +259,6 @@ class Placer:
         if trip.progress:
             served = enumerate(trip.progress.served)
             behind += [waypoint(place, f"progress.served[{i}]") for i, place in served]
-            behind.append(waypoint(trip.progress.place, "progress.place"))
 
         booked = [
             self.order(order, now_s, f"{at}booked[{i}].") for i, order in enumerate(trip.booked)
@@ -208,7 +269,18 @@ class Placer:
             pickup, dropoff = booked[rider_of[stop.order_id]].anchors
             ahead.append((pickup if stop.is_pickup else dropoff, f"{at}stops[{i}]"))
         ahead += end
+        anchors = [anchor for anchor, _ in ahead]
+        car = off_road = None
+        if trip.progress:
+            car, field = self._tracker.locate(anchors, trip.progress), at + _FIX_PLACE
+            if car.track.is_off_road:
+                off_road = self._tracker.off_road(trip.progress.place, field)
+            ahead[0] = car.anchor, field
+            behind.append(ahead[0])
         return _Drive(
+            anchors=anchors,
+            car=car,
+            off_road=off_road,
             places=[anchor for anchor, _ in ahead],
             stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
             booked=[order.days[0] for order in booked],
@@ -220,6 +292,9 @@ class Placer:
 class _Drive:
     """What is the same on every day of a trip."""
 
+    anchors: list[Anchor]
+    car: Located | None
+    off_road: InvalidInput | None
     places: list[Anchor]
     stops: list[_native.Stop]
     booked: list[_native.Order]

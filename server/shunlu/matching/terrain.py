@@ -42,6 +42,7 @@ class Terrain(Protocol):
     """Costs are at a traffic factor of 1."""
 
     zone: ZoneInfo
+    tracker: _native.Tracker
 
     def anchor(self, place: Place, field: str) -> Anchor: ...
     def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost: ...
@@ -95,6 +96,7 @@ class Mapped:
     def __init__(self, roads: Roads, settings: MatchingSettings) -> None:
         self.roads = roads
         self.zone = roads.zone
+        self.tracker = _native.Tracker(map=roads.map, snap_radius_m=settings.snap_radius_m)
         self._settings = settings
 
     def anchor(self, place: Place, field: str) -> Anchor:

@@ -130,6 +130,7 @@ class BookTransaction:
             is_reopened=True,
             promised_pickup_s=None,
             listed_by=None,
+            booked_s=None,
         )
         placed = attempt(self.place.order, reopened, self.now_s)
         if isinstance(placed, InvalidInput) or placed.closes_s < self.now_s:

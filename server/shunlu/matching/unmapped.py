@@ -40,6 +40,7 @@ MAX_DRIVE_KM = 3000
 class Unmapped:
     def __init__(self, settings: EstimateSettings, timezone: str = "UTC") -> None:
         self.zone = time_zone(timezone)
+        self.tracker = _native.Tracker()
         self._speed_mps = settings.speed_kmh / 3.6
         self._off_route = settings.off_route
         self._circuity = settings.circuity

@@ -198,7 +198,8 @@ class View:
             before = trip_of(stored.record)
         if (trip := with_fix(before, fix)) is before:
             return None
-        placed = stored.placed and self.index.place.moved(trip, stored.placed, now_s)
+        outcome = stored.placed and attempt(self.index.place.moved, trip, stored.placed, now_s)
+        placed = stored.placed if isinstance(outcome, InvalidInput) else outcome
         return StoredTrip(stored.record, placed, stored.rider_ids, trip)
 
     def _expire_trips(self, now_s: float) -> None:

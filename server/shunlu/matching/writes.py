@@ -111,18 +111,21 @@ def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
     """The trip that was sent, with what the server knows of it and the backend may not."""
     if before is None:
         return replace(sent, journey=round(now_s * 1e6))
-    booked = tuple(_still_booked(order, before.rider(order.id)) for order in sent.booked)
+    booked_s = now_s if before.progress else None
+    booked = tuple(_still_booked(order, before.rider(order.id), booked_s) for order in sent.booked)
     trip = replace(sent, booked=booked, former_riders=before.former_riders)
     if _is_next_journey(sent, before):
         return replace(trip, journey=max(round(now_s * 1e6), before.journey + 1))
     return replace(trip, journey=before.journey, progress=_later(sent.progress, before.progress))
 
 
-def _still_booked(sent: Order, before: Order | None) -> Order:
+def _still_booked(sent: Order, before: Order | None, booked_s: float | None) -> Order:
     if before is None:
-        return sent
+        return replace(sent, booked_s=booked_s)
     promised_s = sent.promised_pickup_s or before.promised_pickup_s
-    return replace(sent, promised_pickup_s=promised_s, listed_by=before.listed_by)
+    return replace(
+        sent, promised_pickup_s=promised_s, listed_by=before.listed_by, booked_s=before.booked_s
+    )
 
 
 def _is_next_journey(sent: Trip, before: Trip) -> bool:

@@ -1,0 +1,83 @@
+#include "book/tracking.h"
+
+#include "roads/snapping.h"
+
+namespace shunlu {
+
+Track Tracker::match(Leg leg, const Fix& fix, const std::optional<Track>& previous) const {
+  if (!map_) return track_of(leg, {unmapped_anchor(fix.place), fix.time_s}, previous);
+  std::optional<Matched> before;
+  if (const auto found = previous ? position(leg, *previous) : std::nullopt)
+    before = {found->first, previous->heard_s, previous->setback_m, previous->is_held};
+  if (const auto matched = match_fix(*map_, leg, fix, before, snap_radius_m_))
+    return track_of(leg, *matched, previous);
+
+  Track track = before ? *previous : track_of(leg, {leg.start, -INFINITY}, std::nullopt);
+  if (!before) track.at_stop_since_s.reset();
+  track.is_off_road = true;
+  return track;
+}
+
+Track Tracker::at_start(const Anchor& start, double time_s,
+                        const std::optional<Track>& previous) const {
+  return track_of({start, nullptr}, {start, time_s}, previous);
+}
+
+std::optional<Position> Tracker::position(Leg leg, const Track& track) const {
+  auto car =
+      map_ ? snap(*map_, track.place, track.heading_deg, kGpsNoiseM) : unmapped_anchor(track.place);
+  // On a newer map the road may have moved, or may now run the other way.
+  if (!car) car = snap(*map_, track.place, std::nullopt, snap_radius_m_);
+  if (!car) return std::nullopt;
+  const Anchor* stop = leg.stop_at(map_, *car);
+  if (!stop) return Position{*car, NAN};
+  return Position{*stop, stop == leg.end ? track.at_stop_since_s.value_or(NAN) : NAN};
+}
+
+Track Tracker::track_of(Leg leg, const Matched& matched,
+                        const std::optional<Track>& previous) const {
+  const auto& [place, heard_s, setback_m, is_held] = matched;
+  const Anchor* stop = leg.stop_at(map_, place);
+  const Anchor& car = stop ? *stop : place;
+  Track track{to_lat_lng(car.point), {}, heard_s, {}, setback_m, is_held, false};
+  if (car.has_heading) track.heading_deg = heading_deg_at(*map_, car);
+  if (!stop) return track;
+  // A car that moves up from one stop to another at the same corner has not arrived anew.
+  const bool has_stayed = previous && previous->at_stop_since_s &&
+                          length(to_space(previous->place) - car.point) <= kAtStopM;
+  track.at_stop_since_s = has_stayed ? std::min(*previous->at_stop_since_s, heard_s) : heard_s;
+  return track;
+}
+
+TripPtr Tracker::moved(const Trip& before, const Anchor& passed, const Track& track, double time_s,
+                       int64_t start_cell, double traffic_factor, double max_detour_s) const {
+  if (!map_) return nullptr;
+  const Map& map = *map_;
+  const Anchor* next = before.legs.empty() ? nullptr : &before.places[1];
+  const auto found = position({passed, next}, track);
+  if (!found) return nullptr;
+  const auto& [car, at_stop_since_s] = *found;
+  const Cost behind = route_cost(map, passed, car);
+  const Cost ahead = next ? route_cost(map, car, *next) : Cost();
+  if (!behind.reachable() || !ahead.reachable()) return nullptr;
+
+  auto trip = std::make_shared<Trip>(before);
+  trip->driven += behind - route_cost(map, passed, before.places[0]);
+  trip->places[0] = car;
+  trip->start = car.point;
+  trip->start_cell = start_cell;
+  if (next) {
+    trip->legs[0] = ahead;
+  } else {
+    trip->end = car.point;
+  }
+  trip->is_under_way = true;
+  trip->earliest_s = trip->latest_s = time_s;
+  trip->traffic_factor = traffic_factor;
+  trip->max_detour_s = max_detour_s;
+  trip->heard_s = track.heard_s;
+  trip->at_stop_since_s = before.stops.empty() ? NAN : at_stop_since_s;
+  return trip;
+}
+
+}  // namespace shunlu

@@ -1,0 +1,248 @@
+// The model is the hidden Markov one, decoded greedily. A candidate's penalty is the sum of its
+// emission, its transition and a prior for the planned route, each a negative log-likelihood.
+#include "roads/map_matching.h"
+
+#include <algorithm>
+
+#include "roads/snapping.h"
+
+namespace shunlu {
+namespace {
+
+// Emission.
+constexpr double kCandidateRadiusM = 60;
+constexpr double kWrongHeading = 4;
+// A stop stands for all the road that counts as being at it.
+constexpr double kAtStopBonus = kAtStopM * kAtStopM / (2 * kGpsNoiseM * kGpsNoiseM);
+
+// Transition.
+constexpr double kImplausible = 8;
+constexpr double kTopSpeedMps = 50;
+constexpr double kWindingM = 10;
+constexpr double kWindingMps = 3;
+// How many times as fast as the map's times a car may well be.
+constexpr double kFastestPace = 2;
+constexpr double kHasteS = 10;
+// An older fix says too little about the road that the car is on.
+constexpr double kRecentS = 90;
+
+// The planned route.
+constexpr double kOffRoute = 7;
+constexpr double kOffRouteAlone = 8;
+constexpr double kFarOffRoute = 3;
+constexpr double kFarOffRouteS = 240;
+constexpr double kOnRouteS = 15;
+// Noise alone sets a standing car back by up to the first of these, and never by the second.
+constexpr double kNoisySetbackM = 60, kSureSetbackM = 100;
+
+double ramp(double value, double low, double high) {
+  return std::clamp((value - low) / (high - low), 0.0, 1.0);
+}
+
+struct Candidate {
+  double emission;
+  const Projection* road;  // null for a stop
+  const Anchor* stop;
+  bool follows_heading;
+};
+
+// A place for the car, measured against its leg.
+struct State {
+  Anchor anchor;
+  double excess_s;  // what passing through it adds to the leg; infinite if no road does
+  double ahead_m;
+  bool is_at_end;
+};
+
+struct Scored {
+  State state;
+  double penalty;
+  double setback_m;
+  bool is_jump;
+};
+
+// The matching of one fix.
+class Decoder {
+ public:
+  Decoder(const Map& map, Leg leg, const Fix& fix)
+      : map_(map),
+        leg_(leg),
+        point_(to_space(fix.place)),
+        planned_(leg.end ? route_cost(map, leg.start, *leg.end) : Cost()) {
+    if (fix.heading_deg) heading_ = direction_at(fix.place, *fix.heading_deg);
+  }
+
+  // False if the fix is off the map.
+  bool find_roads(double snap_radius_m) {
+    double radius_m = kCandidateRadiusM;
+    roads_ = project_nearby(map_, point_, radius_m);
+    if (roads_.empty()) roads_ = project_nearby(map_, point_, snap_radius_m + kCandidateRadiusM);
+    for (const Projection& road : roads_) nearest_m2_ = std::min(nearest_m2_, road.distance_m2);
+    reach_m2_ = nearest_m2_ + radius_m * radius_m;
+    return nearest_m2_ < snap_radius_m * snap_radius_m;
+  }
+
+  // With no previous position. Excess counts from that of the likeliest candidate, so that a car
+  // that has left its route still prefers the carriageway that leads back to it.
+  std::optional<State> alone() const {
+    std::optional<State> best;
+    double least = INFINITY, reference_s = 0;
+    for (const Candidate& candidate : candidates(true)) {
+      if (candidate.emission - prior_alone(reference_s) >= least) break;
+      const State state = state_at(anchor_of(candidate));
+      if (std::isinf(state.excess_s)) continue;
+      if (!best) reference_s = state.excess_s;
+      const double penalty = candidate.emission + prior_alone(state.excess_s - reference_s);
+      if (penalty < least) best = state, least = penalty;
+    }
+    return best;
+  }
+
+  // The likeliest candidate, and the likeliest that is no jump.
+  std::pair<std::optional<Scored>, std::optional<Scored>> after(const Anchor& car, double setback_m,
+                                                                double elapsed_s) const {
+    const State before = state_at(car);
+    std::optional<Scored> best, steady;
+    for (const Candidate& candidate : candidates(false)) {
+      if (steady && candidate.emission >= steady->penalty) break;
+      const State state = state_at(anchor_of(candidate));
+      if (std::isinf(state.excess_s)) continue;
+      Scored scored = step(before, state, setback_m, elapsed_s);
+      scored.penalty += candidate.emission;
+      if (!best || scored.penalty < best->penalty) best = scored;
+      if (!scored.is_jump && (!steady || scored.penalty < steady->penalty)) steady = scored;
+    }
+    return {best, steady};
+  }
+
+ private:
+  // The likeliest first. Unless it is trusted, a heading may be wrong even where a road agrees.
+  Vector<Candidate> candidates(bool trusts_heading) const {
+    // A fix that is far from every road is a poor one, and tells the roads apart less well.
+    const double spread_m2 = 2 * (kGpsNoiseM * kGpsNoiseM + nearest_m2_ / 4);
+    Vector<Candidate> all;
+    all.reserve(2 * roads_.size() + 2);
+    for (const Anchor* stop : {leg_.end, &leg_.start}) {
+      if (!stop) continue;
+      const double distance_m2 = dot(stop->point - point_, stop->point - point_);
+      if (distance_m2 <= reach_m2_)
+        all.push_back({distance_m2 / spread_m2 - kAtStopBonus, nullptr, stop, false});
+    }
+    for (const Projection& road : roads_) {
+      if (road.distance_m2 > reach_m2_) continue;
+      const double emission = road.distance_m2 / spread_m2;
+      const bool agrees = heading_ && runs_along(map_, road, *heading_);
+      if (agrees) all.push_back({emission, &road, nullptr, true});
+      if (!agrees || !trusts_heading)
+        all.push_back({emission + (heading_ ? kWrongHeading : 0), &road, nullptr, false});
+    }
+    std::stable_sort(all.begin(), all.end(), [](const Candidate& a, const Candidate& b) {
+      return a.emission < b.emission;
+    });
+    return all;
+  }
+
+  Anchor anchor_of(const Candidate& candidate) const {
+    if (candidate.stop) return *candidate.stop;
+    const Projection& road = *candidate.road;
+    // On a junction a car may take any road, banned or not, so only an exact fix puts it there.
+    if (!heading_ && road.distance_m2 < kSamePointM * kSamePointM)
+      return anchor_at(map_, road, std::nullopt);
+    return anchor_at(map_, clear_of_junctions(map_, road),
+                     candidate.follows_heading ? heading_ : std::nullopt);
+  }
+
+  State state_at(const Anchor& place) const {
+    const Anchor* stop = leg_.stop_at(&map_, place);
+    const Anchor& car = stop ? *stop : place;
+    const Cost behind = route_cost(map_, leg_.start, car);
+    const Cost ahead = leg_.end ? route_cost(map_, car, *leg_.end) : Cost();
+    if (!behind.reachable() || !ahead.reachable()) return {car, INFINITY, 0, false};
+    if (!leg_.end) return {car, 0, 0, false};
+    const double excess_s = std::max((behind + ahead - planned_).duration_s(), 0.0);
+    return {car, excess_s, ahead.distance_m(), stop == leg_.end};
+  }
+
+  static double prior_alone(double added_s) {
+    const double size_s = std::abs(added_s);
+    return std::copysign(
+        kOffRouteAlone * ramp(size_s, 0, kOnRouteS) + kFarOffRoute * ramp(size_s, 0, kFarOffRouteS),
+        added_s);
+  }
+
+  // The transition and the prior.
+  Scored step(const State& from, const State& to, double setback_m, double elapsed_s) const {
+    setback_m = std::clamp(setback_m + to.ahead_m - from.ahead_m, 0.0, kSureSetbackM);
+    const double sure_of_setback = ramp(setback_m, kNoisySetbackM, kSureSetbackM);
+    const double moving = transition(from.anchor, to.anchor, elapsed_s, sure_of_setback);
+
+    // A car that is off its route already may go on losing time: there, and again on the way back.
+    const bool was_on_route = from.excess_s <= kOnRouteS;
+    const double expected_s = was_on_route ? 0 : from.excess_s + 2 * elapsed_s;
+    const double added_s = to.excess_s - expected_s;
+    const bool leaves_stop = from.is_at_end && !to.is_at_end;
+    const double straying =
+        leaves_stop ? 1 : std::max(ramp(added_s, 0, kOnRouteS), sure_of_setback);
+    const double prior = kOffRoute * straying + kFarOffRoute * ramp(added_s, 0, kFarOffRouteS);
+    return {to, moving + prior, setback_m,
+            leaves_stop || added_s > kOnRouteS || moving >= kImplausible};
+  }
+
+  // A drive is the less likely the more it exceeds the straight line, and the time that it had.
+  double transition(const Anchor& from, const Anchor& to, double elapsed_s,
+                    double sure_of_setback) const {
+    const double straight_m = apart_m(from, to);
+    const auto driving = [&](Cost road) {
+      if (!road.reachable() || road.distance_m() > kTopSpeedMps * elapsed_s + kSureSetbackM)
+        return kImplausible;
+      const double winding_m = std::max(road.distance_m() - straight_m, 0.0);
+      const double haste_s =
+          std::max(road.duration_s() - kFastestPace * elapsed_s - 2 * kHasteS, 0.0);
+      return std::min(winding_m / (kWindingM + kWindingMps * elapsed_s) + haste_s / kHasteS,
+                      kImplausible);
+    };
+    const double forward = driving(route_cost(map_, from, to));
+    if (forward < 1 || straight_m > kSureSetbackM) return forward;
+    // Noise moves a slow car backwards along its road.
+    const Cost back = route_cost(map_, to, from);
+    if (!back.reachable() || back.distance_m() > kSureSetbackM) return forward;
+    return std::min(forward, driving(back) + kImplausible * sure_of_setback);
+  }
+
+  const Map& map_;
+  Leg leg_;
+  Point point_;
+  Cost planned_;
+  std::optional<Point> heading_;
+  Vector<Projection> roads_;
+  double nearest_m2_ = INFINITY, reach_m2_ = 0;
+};
+
+}  // namespace
+
+std::optional<Matched> match_fix(const Map& map, Leg leg, const Fix& fix,
+                                 const std::optional<Matched>& previous, double snap_radius_m) {
+  Decoder decoder(map, leg, fix);
+  if (!decoder.find_roads(snap_radius_m)) return std::nullopt;
+  const auto unmoved = [&] {
+    return Matched{previous->car, previous->heard_s, previous->setback_m, true};
+  };
+
+  const double elapsed_s = previous ? std::max(fix.time_s - previous->heard_s, 0.0) : INFINITY;
+  if (elapsed_s > kRecentS) {
+    const auto state = decoder.alone();
+    if (!state) return std::nullopt;
+    const bool is_jump =
+        previous && apart_m(previous->car, state->anchor) > kTopSpeedMps * elapsed_s;
+    return is_jump && !previous->is_held ? unmoved() : Matched{state->anchor, fix.time_s};
+  }
+
+  const auto [best, steady] = decoder.after(previous->car, previous->setback_m, elapsed_s);
+  if (!best) return std::nullopt;
+  const bool is_held = best->is_jump && !previous->is_held;
+  const auto& chosen = is_held ? steady : best;
+  if (!chosen) return unmoved();
+  return Matched{chosen->state.anchor, fix.time_s, chosen->setback_m, is_held};
+}
+
+}  // namespace shunlu

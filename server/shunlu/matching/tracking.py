@@ -1,0 +1,93 @@
+"""Where a car under way is. cpp/roads/map_matching.cpp holds the model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import h3.api.basic_int as h3
+from msgspec.structs import astuple
+
+from shunlu._native import Anchor
+from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import Place
+from shunlu.matching.cells import RESOLUTION
+from shunlu.matching.items import Progress, Track
+from shunlu.matching.terrain import Terrain
+
+# The last place that the car served, or its origin; then its next place, if it has one. Any later
+# places are ignored.
+Leg = Sequence[Anchor]
+
+
+class Located(NamedTuple):
+    track: Track
+    anchor: Anchor
+    at_stop_since_s: float
+    """NaN unless the car is at the end of its leg."""
+
+
+class Tracker:
+    def __init__(self, terrain: Terrain) -> None:
+        self._terrain = terrain
+        self._native = terrain.tracker
+
+    def match(self, leg: Leg, place: Place, time_s: float, previous: Track | None) -> Track:
+        fields = self._native.match(
+            leg[0],
+            _end(leg),
+            place.lat,
+            place.lng,
+            place.heading_deg,
+            time_s,
+            astuple(previous) if previous else None,
+        )
+        return Track(*fields)
+
+    def track(self, leg: Leg, progress: Progress, previous: Progress | None) -> Track:
+        """For a progress that arrives whole. Its own track is ignored."""
+        before = self.known(leg, previous)
+        if progress.served and progress.place == progress.served[-1]:
+            fields = self._native.at_start(
+                start=leg[0], time_s=progress.time_s, previous=astuple(before) if before else None
+            )
+            return Track(*fields)
+        # A fix that is sent again must not confirm itself.
+        if previous and before and _fix(previous) == _fix(progress):
+            return before
+        return self.match(leg, progress.place, progress.time_s, before)
+
+    def known(self, leg: Leg, progress: Progress | None) -> Track | None:
+        """A progress that an earlier release stored has no track of its own."""
+        if progress is None:
+            return None
+        return progress.track or self.match(leg, progress.place, progress.time_s, None)
+
+    def locate(self, leg: Leg, progress: Progress) -> Located:
+        """By its track. With none, or one that is off this map, by its fix alone."""
+        located = self._follow(leg, progress.track) if progress.track else None
+        located = located or self._follow(leg, self.track(leg, progress, None))
+        assert located
+        return located
+
+    def off_road(self, place: Place, field: str) -> InvalidInput:
+        """Why a fix could not be used."""
+        snapped = attempt(self._terrain.anchor, Place(place.lat, place.lng), field)
+        if isinstance(snapped, InvalidInput):
+            return snapped
+        return InvalidInput("OFF_ROAD", "is near no road that leads to the next stop.", field)
+
+    def _follow(self, leg: Leg, track: Track) -> Located | None:
+        position = self._native.position(start=leg[0], end=_end(leg), track=astuple(track))
+        return Located(track, *position) if position else None
+
+
+def cell_under(track: Track) -> int:
+    cell: int = h3.latlng_to_cell(track.lat, track.lng, RESOLUTION)
+    return cell
+
+
+def _end(leg: Leg) -> Anchor | None:
+    return leg[1] if len(leg) > 1 else None
+
+
+def _fix(progress: Progress) -> tuple[Place, float]:
+    return progress.place, progress.time_s
