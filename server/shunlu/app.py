@@ -12,9 +12,10 @@ from shunlu.config import Section
 from shunlu.errors import InvalidInput, Unsupported
 from shunlu.eta.estimator import Estimator
 from shunlu.eta.settings import EtaSettings
-from shunlu.events.folder import LogFolder, LogSettings
+from shunlu.events.folder import LogFolder
 from shunlu.events.journal import Journal
 from shunlu.events.recorder import Recorder
+from shunlu.events.settings import LogSettings
 from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
@@ -86,7 +87,7 @@ class App:
         self.refresh_models()
         journal = Journal(store, self.rankers.real_time, now_s)
         logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
-        self.recorder = Recorder(journal, logs, settings.logs)
+        self.recorder = Recorder(journal, logs, settings.logs, self.experiments.holds)
         self.book = Book(store, self.recorder, terrain, settings.matching, self.rankers, now_s)
         self.watches = Watches(settings.safety.watch, store, self.models, self.any_roads, now_s)
         self.subsidies = Subsidies(store, self.models, now_s)
@@ -125,8 +126,6 @@ class App:
             self.rankers.real_time.forget,
             lambda _: self.refresh_models(),
             self.copy_experiments,
-            self.recorder.record_for_others,
-            self.recorder.tidy,
             self.keep_apart,
             self.watches.tidy,
             self.subsidies.tidy,
@@ -134,8 +133,18 @@ class App:
             self.recommender.tidy,
         ]
 
+    def log_chores(self) -> list[Callable[[float], None]]:
+        """These wait for no other chore, since a crash loses the responses that are unwritten."""
+        recorder = self.recorder
+        return [
+            recorder.record_for_others,
+            recorder.untied.settle,
+            recorder.make_room,
+            recorder.tidy,
+        ]
+
     def tidy(self, now_s: float) -> None:
-        for chore in (*self.chores(), self.recorder.compact):
+        for chore in (*self.chores(), *self.log_chores(), self.recorder.compact):
             chore(now_s)
 
     def warm_up(self, now_s: float) -> None:

@@ -17,7 +17,8 @@ _SERIAL = count()
 
 @contextmanager
 def opened_app(state, now_s=NOW_S, **settings):
-    with closing(App(AppSettings(roads=TOWN.folder, state=state, **settings), now_s)) as app:
+    settings = AppSettings(**{"roads": TOWN.folder, "state": state} | settings)
+    with closing(App(settings, now_s)) as app:
         yield app
 
 

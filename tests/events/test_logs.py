@@ -6,8 +6,10 @@ import pytest
 from shunlu.errors import Exhausted, InvalidInput
 from shunlu.events import responses
 from shunlu.events.event import Kind
-from shunlu.events.folder import LogFolder, LogSettings
+from shunlu.events.folder import LogFolder
 from shunlu.events.logs import Logs
+from shunlu.events.retention import Retention
+from shunlu.events.settings import LogSettings
 from shunlu.experiments.running import logged_experiment
 from shunlu.store.records import Removal
 from tests.events.serving import event, logged, opened_app, search
@@ -63,6 +65,14 @@ def test_an_empty_response_is_logged_too(tmp_path):
         app.tidy(NOW_S)
     found = logged(tmp_path / "logs", "responses", "request_id, user_id, ranker, item_id, rank")
     assert found == [(request, "driver", "rule", "", 0)]
+
+
+def test_a_response_is_on_disk_a_second_later(tmp_path):
+    with opened_app(tmp_path) as app:
+        app.tidy(NOW_S)
+        request, _ = search(app)
+        app.tidy(NOW_S + 1)
+        assert logged(tmp_path / "logs", "responses", "request_id") == [(request,)]
 
 
 def test_responses_beyond_the_buffer_are_counted(tmp_path, monkeypatch):
@@ -136,7 +146,7 @@ def test_a_damaged_hour_holds_up_neither_merging_nor_retention(tmp_path):
     (tmp_path / "events/2027-01-04T07/torn.parquet").touch()
     with pytest.raises(InvalidInput, match="torn"):
         folder.merge(NOW_S + 2 * HOUR_S)
-    folder.prune(LogSettings(keep_days=1), NOW_S + DAY_S + HOUR_S)
+    Retention(folder, LogSettings(keep_days=1)).prune([], NOW_S + DAY_S + HOUR_S)
     assert files(tmp_path) == ["events/2027-01-04T08.parquet"]
 
 
@@ -152,7 +162,8 @@ def test_whole_hours_go_when_too_old_or_too_large(tmp_path, keep_days, files_tha
             folder.add(table, {"n": [hour]}, NOW_S + hour * HOUR_S)
     folder.merge(now_s)
     file_gb = (tmp_path / "events/imported.parquet").stat().st_size / 1e9
-    folder.prune(LogSettings(keep_days=keep_days, max_gb=files_that_fit * file_gb), now_s)
+    settings = LogSettings(keep_days=keep_days, max_gb=files_that_fit * file_gb)
+    Retention(folder, settings).prune([], now_s)
     assert [n for (n,) in logged(tmp_path, "responses", "n")] == hours
     assert [n for (n,) in logged(tmp_path, "events", "n")] == [-1, *hours]
 

@@ -48,7 +48,7 @@ def simulate(
     """Play simulated drivers and riders against the real engine, and write the server's logs."""
     from shunlu.app import App
     from shunlu.config import load_settings
-    from shunlu.events.folder import LogSettings
+    from shunlu.events.settings import LogSettings
     from shunlu.experiments.design import read_experiment
     from shunlu.folders import staged_folder
     from shunlu.rpc.settings import Settings
@@ -64,7 +64,7 @@ def simulate(
     flags = {"roads": roads, "no_map": False, "models": models, "datum": datum}
     # Staged, so that a run that is cut short leaves nothing that looks whole.
     with tempfile.TemporaryDirectory() as state, staged_folder(out) as staged:
-        logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9)
+        logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9, min_free_gb=0)
         # A server's own settings may name its store, which made-up orders must never reach.
         settings = load_settings(Settings, config, flags).model_copy(
             update={"state": Path(state), "logs": logs, "store": None, "workers": 1}

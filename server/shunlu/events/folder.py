@@ -2,11 +2,12 @@
 
 import fcntl
 import glob
+import math
 import os
 import shutil
 import uuid
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,12 +16,10 @@ from typing import Any
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveFloat
 
-from shunlu.config import Section
 from shunlu.errors import InvalidInput, attempt
-from shunlu.tables import write_table
 from shunlu.tables.database import Values, connect
+from shunlu.tables.writing import TableWriter
 
 FORMAT_VERSION = 1
 RESPONSES, EVENTS, EXPERIMENTS = "responses", "events", "experiments"
@@ -29,13 +28,6 @@ _HOURS = "????-??-??T??"
 _LAST_TIME_S = 2.5e11
 
 Columns = Mapping[str, Values]
-
-
-class LogSettings(Section):
-    folder: Path | None = None
-    keep_days: PositiveFloat = 30
-    max_gb: PositiveFloat = 20
-    write_every_s: PositiveFloat = 5
 
 
 def as_times(times_s: Any) -> NDArray[np.datetime64]:
@@ -56,10 +48,14 @@ class LogFolder:
     def __init__(self, folder: Path, *, simulated: bool = False) -> None:
         self.path = folder
         self._simulated = simulated
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._writer = TableWriter()
+        self.create()
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def add(self, table: str, columns: Columns, now_s: float) -> None:
-        hour = self.path / table / _hour(now_s)
+        hour = self.path / table / hour_of(now_s)
         # If the clock has gone back, that hour may be merged already.
         name = f"{hour.name}-" if hour.with_suffix(".parquet").exists() else f"{hour.name}/"
         self.write(table, f"{name}{uuid.uuid4().hex}", columns)
@@ -72,7 +68,7 @@ class LogFolder:
             "format_version": np.full(rows, FORMAT_VERSION, np.int16),
         }
         file = self.path / table / f"{name}.parquet"
-        write_table(file, {**columns, **marks})
+        self._writer.write(file, {**columns, **marks})
         _sync(file)
 
     @contextmanager
@@ -86,34 +82,43 @@ class LogFolder:
             else:
                 yield True
 
-    def merge(self, now_s: float) -> None:
-        """Makes one file of each hour that is over. A damaged one holds up no other."""
-        over = (hour for hour in self.path.glob(f"*/{_HOURS}/") if hour.name < _hour(now_s))
-        for failure in [attempt(_merge, hour) for hour in sorted(over)]:
+    def merge(self, now_s: float, spare_bytes: float = math.inf) -> None:
+        """Makes one file of each hour that is over. A damaged one holds up no other.
+
+        Merging copies an hour, so one of more than `spare_bytes` stays in parts.
+        """
+        over = (hour for hour in self.path.glob(f"*/{_HOURS}/") if hour.name < hour_of(now_s))
+        for failure in [attempt(_merge, hour, spare_bytes) for hour in sorted(over)]:
             if failure:
                 raise failure
 
-    def prune(self, settings: LogSettings, now_s: float) -> None:
-        """Removes the hours that are too old, and the oldest of those that do not fit."""
-        oldest = _hour(max(now_s - settings.keep_days * 24 * 3600, 0))
-        by_hour = defaultdict(list)
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each hour, over all tables."""
+        sizes: Counter[str] = Counter()
+        for hour, file in self._files():
+            sizes[hour] += file.stat().st_size
+        return sizes
+
+    def delete(self, hours: Collection[str]) -> None:
+        """From all tables, or an hour's responses would seem to have met no reaction."""
+        for hour, file in self._files() if hours else ():
+            if hour in hours:
+                Path(file).unlink()
+
+    def _files(self) -> Iterator[tuple[str, Path | os.DirEntry[str]]]:
         for file in self.path.glob(f"*/{_HOURS}*.parquet"):
-            by_hour[file.name[: len(_HOURS)]].append(file)
-        for part in self.path.glob(f"*/{_HOURS}/*.parquet"):
-            by_hour[part.parent.name].append(part)
-        sizes = {hour: sum(f.stat().st_size for f in files) for hour, files in by_hour.items()}
-        excess = sum(sizes.values()) - settings.max_gb * 1e9
-        # All tables of an hour go together, or its responses would seem to have met no reaction.
-        for hour in sorted(by_hour):
-            if excess > 0 or hour < oldest:
-                excess -= sizes[hour]
-                for file in by_hour[hour]:
-                    file.unlink()
+            yield file.name[: len(_HOURS)], file
+        # An hour has thousands of parts, which pathlib would be slow to list.
+        for hour in self.path.glob(f"*/{_HOURS}/"):
+            with os.scandir(hour) as parts:
+                yield from ((hour.name, p) for p in parts if p.name.endswith(".parquet"))
 
 
-def _merge(hour: Path) -> None:
+def _merge(hour: Path, spare_bytes: float) -> None:
     merged, parts = hour.with_suffix(".parquet"), sorted(hour.glob("*.parquet"))
     if parts and not merged.exists():
+        if sum(part.stat().st_size for part in parts) > spare_bytes:
+            return
         (parts[0] if len(parts) == 1 else _joined(parts)).rename(merged)
         _sync(merged)
     shutil.rmtree(hour)
@@ -133,8 +138,8 @@ def _joined(parts: list[Path]) -> Path:
     return draft
 
 
-def _hour(time_s: float) -> str:
-    return datetime.fromtimestamp(time_s, UTC).strftime(_HOUR)
+def hour_of(time_s: float) -> str:
+    return datetime.fromtimestamp(min(max(time_s, 0), _LAST_TIME_S), UTC).strftime(_HOUR)
 
 
 def _sync(file: Path) -> None:

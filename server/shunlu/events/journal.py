@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from math import inf
 
 import msgspec
@@ -31,6 +32,8 @@ class Journal:
         self._real_time = real_time
         self._following = threading.Lock()
         self.is_shared = store.is_shared
+        self.dropped = 0
+        """How many events never reached the logs."""
         self.on_events: Callable[[Sequence[Event]], None] = lambda _: None
         """Hears of each entry as it is folded."""
         self._archived = self._mark(now_s)
@@ -60,6 +63,23 @@ class Journal:
                     self._archived = max(self._archived, self._mark(now_s))
                     self._copy(folder, now_s)
         self._store.trim(self._archived, now_s - self._real_time.memory_s)
+
+    def drop_old(self, now_s: float) -> None:
+        """In place of `archive`, when the logs have no room: the store must not grow instead."""
+        before_s = now_s - self._real_time.memory_s
+        if any(entry.arrived_s < before_s for entry in self._store.entries(self._archived, 1)):
+            with turn(self._store, "archive", now_s) as is_ours:
+                if is_ours:
+                    self._archived = max(self._archived, self._mark(now_s))
+                    self._skip(before_s, now_s)
+        self._store.trim(self._archived, before_s)
+
+    def _skip(self, before_s: float, now_s: float) -> None:
+        for entry in takewhile(lambda e: e.arrived_s < before_s, self._entries(self._archived)):
+            self.dropped += len(_DECODER.decode(entry.payload))
+            self._archived = entry.sequence
+        mark = Record(*_MARK, self._archived, b"", inf, inf)
+        self._store.commit({}, [mark], now_s, may_use_reserve=True)
 
     def _mark(self, now_s: float) -> int:
         mark = self._store.read(_MARK[0], [_MARK[1]], now_s)

@@ -1,39 +1,63 @@
 """Takes responses and events, and sees that they reach the features and the logs."""
 
 import math
+import threading
 from collections import deque
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from shunlu.errors import InvalidInput, ShunluError
 from shunlu.events.event import Event
-from shunlu.events.folder import LogFolder, LogSettings
+from shunlu.events.folder import LogFolder
 from shunlu.events.journal import Journal
 from shunlu.events.responses import Responses
+from shunlu.events.retention import Hold, Retention
+from shunlu.events.settings import LogSettings
+from shunlu.events.untied import UntiedEvents
 
 # Long enough for another process to finish a flush, even by a clock that is a little behind.
 _OTHERS_FLUSH_S = 300
 
 
 class Recorder:
-    def __init__(self, journal: Journal, folder: LogFolder, settings: LogSettings) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        folder: LogFolder,
+        settings: LogSettings,
+        holds: Callable[[float], Sequence[Hold]],
+    ) -> None:
         self.journal = journal
         self.folder = folder
-        self.responses = Responses()
+        self.responses = Responses(settings.remember_mb * 1e6)
+        self.retention = Retention(folder, settings)
+        self.untied = UntiedEvents(is_shared=journal.is_shared)
         self._settings = settings
+        self._holds = holds
         self._flushed_s = -math.inf
         self._tied_here: deque[Event] = deque()
+        self._compacting = threading.Lock()
         if journal.is_shared:
             journal.on_events = self._tie_for_others
 
     def catch_up(self, now_s: float) -> None:
         self.journal.catch_up()
 
+    def tie(self, event: Event, now_s: float) -> Event | None:
+        """As `Responses.tie`, but it counts an event whose response is not remembered."""
+        tied = self.responses.tie(event)
+        if tied and not tied.topic:
+            self.untied.add(tied, now_s)
+        return tied
+
     def record(
         self, events: Sequence[Event | ShunluError], now_s: float
     ) -> list[Event | ShunluError]:
         """Each as it was recorded, or why it was not. One with no topic is tied to no response."""
-        tied = [each if isinstance(each, ShunluError) else self._tied(each) for each in events]
+        tied = [
+            each if isinstance(each, ShunluError) else self.tie(each, now_s) or _not_listed(each)
+            for each in events
+        ]
         self.journal.record([each for each in tied if isinstance(each, Event)], now_s)
         return tied
 
@@ -51,25 +75,46 @@ class Recorder:
             finally:
                 self._flushed_s = now_s
 
+    def make_room(self, now_s: float) -> None:
+        if self.retention.is_short_of_room():
+            with self._turn_to_compact() as is_ours:
+                if is_ours:
+                    self.retention.evict(self._holds(now_s))
+
     def compact(self, now_s: float) -> None:
         """A busy hour takes minutes to merge, so this may run beside `tidy`."""
         # A flush that is under way may still add to the hour in which it began.
-        is_shared = self.journal.is_shared
-        quiet_s = min(self._flushed_s, now_s) - _OTHERS_FLUSH_S * is_shared
-        with self.folder.turn_to_compact() if is_shared else nullcontext(True) as is_ours:
+        quiet_s = min(self._flushed_s, now_s) - _OTHERS_FLUSH_S * self.journal.is_shared
+        with self._turn_to_compact() as is_ours:
             if is_ours:
-                self.folder.prune(self._settings, now_s)
-                self.folder.merge(max(quiet_s, 0))
+                self.retention.prune(self._holds(now_s), now_s)
+                self.folder.merge(quiet_s, self.retention.spare_bytes())
 
     def flush(self, now_s: float) -> None:
-        self.responses.flush(self.folder, now_s)
-        self.journal.archive(self.folder, now_s)
+        if self.retention.spare_bytes() >= 0:
+            self.responses.flush(self.folder, now_s)
+            self.journal.archive(self.folder, now_s)
+        else:
+            self.responses.drop()
+            self.journal.drop_old(now_s)
+
+    @contextmanager
+    def _turn_to_compact(self) -> Iterator[bool]:
+        if not self._compacting.acquire(blocking=False):
+            yield False
+            return
+        try:
+            is_shared = self.journal.is_shared
+            with self.folder.turn_to_compact() if is_shared else nullcontext(True) as is_ours:
+                yield is_ours
+        finally:
+            self._compacting.release()
 
     def _tie_for_others(self, events: Sequence[Event]) -> None:
+        self.untied.discard_tied(events)
         tied = (self.responses.tie(each) for each in events if not each.topic)
         self._tied_here.extend(each for each in tied if each and each.topic)
 
-    def _tied(self, event: Event) -> Event | ShunluError:
-        if tied := self.responses.tie(event):
-            return tied
-        return InvalidInput("NOT_LISTED", f"{event.item_id!r} was not in that response.", "item_id")
+
+def _not_listed(event: Event) -> InvalidInput:
+    return InvalidInput("NOT_LISTED", f"{event.item_id!r} was not in that response.", "item_id")

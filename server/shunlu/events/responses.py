@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from shunlu.events.event import Event, Kind
 from shunlu.events.folder import RESPONSES, Columns, LogFolder, as_times
 
-MAX_WAITING_ROWS, MAX_REMEMBERED_BYTES = 400_000, 16 << 20
+MAX_WAITING_ROWS = 400_000
+# The longest window of a real-time feature. Older responses are remembered only while they are few.
+_REMEMBERED_S, _FEW_BYTES = 30 * 60, 16 << 20
 # What a response takes beside its items.
 _ROWS_OVERHEAD, _BYTES_OVERHEAD = 15, 250
 _FIGURES = struct.Struct("2f")
@@ -69,6 +71,7 @@ class Response(msgspec.Struct, gc=False):
 class _Remembered(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """It is kept packed, in a tenth of the memory."""
 
+    time_s: float
     topic: str
     user_id: str
     cell: int
@@ -76,14 +79,22 @@ class _Remembered(msgspec.Struct, frozen=True, array_like=True, gc=False):
     figures: bytes
 
 
+class _Dated(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The first field of a `_Remembered`."""
+
+    time_s: float
+
+
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = lru_cache(16)(msgspec.msgpack.Decoder(_Remembered).decode)
+_unpack_date = msgspec.msgpack.Decoder(_Dated).decode
 
 
 class Responses:
-    def __init__(self) -> None:
+    def __init__(self, max_remembered_bytes: float) -> None:
         self.dropped = 0
         """How many never reached the logs."""
+        self._max_remembered_bytes = max_remembered_bytes
         self._waiting: list[Response] = []
         self._waiting_rows = self._remembered_bytes = 0
         self._remembered: OrderedDict[str, bytes] = OrderedDict()
@@ -91,8 +102,9 @@ class Responses:
 
     def add(self, response: Response) -> None:
         ids, query = response.listed_ids, response.query
+        figures = response.figures.tobytes()
         packed = _pack(
-            _Remembered(query.topic, query.user_id, query.cell, ids, response.figures.tobytes())
+            _Remembered(query.time_s, query.topic, query.user_id, query.cell, ids, figures)
         )
         with self._lock:
             if self._waiting_rows < MAX_WAITING_ROWS:
@@ -102,7 +114,7 @@ class Responses:
                 self.dropped += 1
             self._remembered[response.request_id] = packed
             self._remembered_bytes += len(packed) + _BYTES_OVERHEAD
-            while self._remembered_bytes > MAX_REMEMBERED_BYTES:
+            while self._should_forget_oldest(query.time_s):
                 _, oldest = self._remembered.popitem(last=False)
                 self._remembered_bytes -= len(oldest) + _BYTES_OVERHEAD
 
@@ -126,8 +138,7 @@ class Responses:
         )
 
     def flush(self, folder: LogFolder, now_s: float) -> None:
-        with self._lock:
-            waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
+        waiting = self._take_waiting()
         unwritten, by_layout = len(waiting), defaultdict(list)
         for response in waiting:
             by_layout[id(response.layout)].append(response)
@@ -137,6 +148,22 @@ class Responses:
                 unwritten -= len(alike)
         finally:
             self.dropped += unwritten
+
+    def drop(self) -> None:
+        """In place of `flush`, when the logs have no room."""
+        self.dropped += len(self._take_waiting())
+
+    def _take_waiting(self) -> list[Response]:
+        with self._lock:
+            waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
+        return waiting
+
+    def _should_forget_oldest(self, now_s: float) -> bool:
+        if self._remembered_bytes > self._max_remembered_bytes:
+            return True
+        if self._remembered_bytes <= _FEW_BYTES:
+            return False
+        return _unpack_date(next(iter(self._remembered.values()))).time_s < now_s - _REMEMBERED_S
 
 
 def response_columns(responses: Sequence[Response]) -> Columns:

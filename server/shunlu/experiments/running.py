@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, NotFound
 from shunlu.events.folder import EXPERIMENTS, LogFolder
+from shunlu.events.retention import Hold
 from shunlu.experiments.design import Experiment
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
@@ -32,6 +33,11 @@ class Experiments:
 
     def running(self) -> list[Experiment]:
         return [each for each in self.all() if each.stopped_s is None]
+
+    def holds(self, now_s: float) -> list[Hold]:
+        """The spans of time whose logs their reports need."""
+        self.catch_up(now_s)
+        return [Hold(each.started_s, each.stopped_s) for each in self.all()]
 
     def start(
         self, new: Experiment, check: Callable[[Sequence[Experiment]], None], now_s: float
@@ -68,7 +74,8 @@ class Experiments:
         def stopped() -> Experiment:
             return replace(self._named(name), stopped_s=self._named(name).stopped_s or now_s)
 
-        return self._keep(stopped, now_s)
+        # On a full disk too, since it lets the experiment's logs be deleted.
+        return self._keep(stopped, now_s, may_use_reserve=True)
 
     def copy_to(self, logs: LogFolder) -> None:
         """Those that have changed since the last copy."""
@@ -86,17 +93,20 @@ class Experiments:
     def _apply(self, record: Record, now_s: float) -> None:
         self._by_name[record.id] = msgspec.json.decode(record.payload or b"", type=Experiment)
 
-    def _keep(self, changed: Callable[[], Experiment], now_s: float) -> Experiment:
+    def _keep(
+        self, changed: Callable[[], Experiment], now_s: float, *, may_use_reserve: bool = False
+    ) -> Experiment:
         def attempt() -> Experiment | None:
             guard = self._store.read(_GUARD[0], [_GUARD[1]], now_s).get(_GUARD[1])
             self.catch_up(now_s)
             new = changed()
-            stored = self._store.read(_KIND, [new.name], now_s).get(new.name)
-            changes = [
-                (guard, Record(*_GUARD, 0, b"", inf, inf)),
-                (stored, Record(_KIND, new.name, 0, msgspec.json.encode(new), inf, inf)),
+            records = [
+                Record(*_GUARD, 0, b"", inf, inf),
+                Record(_KIND, new.name, 0, msgspec.json.encode(new), inf, inf),
             ]
-            return new if self._store.write_if_unchanged(changes, now_s) else None
+            read = {_GUARD: guard.sequence if guard else 0}
+            overtaken = self._store.commit(read, records, now_s, may_use_reserve=may_use_reserve)
+            return None if overtaken else new
 
         kept = until_unchanged(attempt)
         self.catch_up(now_s)

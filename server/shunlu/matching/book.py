@@ -153,7 +153,7 @@ class Book:
 
         def entry_of(results: Sequence[tuple[Result, list[Event]]]) -> bytes | None:
             nonlocal has_events
-            events = [self._tied(each) for _, events in results for each in events]
+            events = [self._tied(each, now_s) for _, events in results for each in events]
             has_events |= bool(events)
             return encode(events)
 
@@ -188,8 +188,8 @@ class Book:
             items = (each for each in purged if each.payload and each.kind in self._capacity)
             self._recorder.journal.record([expired(each) for each in items], now_s)
 
-    def _tied(self, event: Event) -> Event:
-        return (event.request_id and self._recorder.responses.tie(event)) or event
+    def _tied(self, event: Event, now_s: float) -> Event:
+        return (event.request_id and self._recorder.tie(event, now_s)) or event
 
     def _admit(self, kind: str, upserts: list[Upsert | ShunluError]) -> int:
         """Turns away the new ids that the book has no room for, and counts the others."""

@@ -49,7 +49,6 @@ class Call:
     rejections: list[str] = field(default_factory=list)
     fallbacks: list[str] = field(default_factory=list)
     estimated: bool = False
-    untied_events: int = 0
     stale_s: float = 0.0
 
 
@@ -174,8 +173,6 @@ class Dispatcher:
                 metrics.stage_s(name, stage).observe(stage_s)
         for reason in call.rejections:
             metrics.rejections(name, reason).inc()
-        if call.untied_events:
-            metrics.untied_events.inc(call.untied_events)
         for reason in call.fallbacks:
             metrics.fallbacks(name, reason).inc()
         if call.estimated:

@@ -44,7 +44,6 @@ class EventService:
                 not (outcome.topic or self._recorder.journal.is_shared)
                 and outcome.kind is Kind.SHOWN
             ):
-                call.untied_events += 1
                 result.reason = _UNTIED
                 result.message = (
                     "request_id: is not in memory, so this is logged but moves no real-time "

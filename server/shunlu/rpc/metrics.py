@@ -24,7 +24,7 @@ class Metrics:
         else:
             self.whole = registry
             ProcessCollector(registry=registry)
-        self._responses = app.recorder.responses
+        self._recorder = app.recorder
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"shunlu_{name}", meaning, labels, registry=registry)
@@ -45,7 +45,12 @@ class Metrics:
         self.estimates = cache(
             counter("estimated_answers", "Answers estimated without a map.", "method").labels
         )
-        self.untied_events = counter("untied_events", "Shown events whose response was forgotten.")
+        self._of_logs = (
+            counter("untied_events", "Events whose response no process remembers."),
+            counter("unlogged_events", "Events for which the logs had no room."),
+            counter("evicted_log_bytes", "Logs that were deleted to keep room on the disk."),
+        )
+        self._gathered = 0, 0, 0
         self.failed_chores = counter("failed_upkeep", "Failures to expire items or write logs.")
         self.call_s = cache(histogram("call_seconds", "Time inside the server.", "method").labels)
         self.stage_s = cache(
@@ -79,7 +84,12 @@ class Metrics:
             unplaced.labels(kind).set_function(partial(book.unplaced_count, kind))
 
     def gather(self, now_s: float) -> None:
-        self._unlogged.set(self._responses.dropped)
+        recorder = self._recorder
+        self._unlogged.set(recorder.responses.dropped)
+        counts = recorder.untied.count, recorder.journal.dropped, recorder.retention.evicted_bytes
+        for counter, count, before in zip(self._of_logs, counts, self._gathered, strict=True):
+            counter.inc(count - before)
+        self._gathered = counts
 
     def totals(self, name: str, *labels: str) -> dict[str, int]:
         """A counter's sums, by the values of these labels. Zeros are left out."""

@@ -103,6 +103,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         async with asyncio.TaskGroup() as tasks:
             for chores, every_s in (
                 ([*app.chores(), metrics.gather], _TIDY_EVERY_S),
+                (app.log_chores(), min(settings.logs.write_every_s, _TIDY_EVERY_S)),
                 ([app.recorder.compact], _COMPACT_EVERY_S),
                 ([app.follow_roads], _TIDY_EVERY_S),
             ):

@@ -1,6 +1,7 @@
 """Tables out: whole or not at all, and safe to open in a spreadsheet."""
 
 import glob
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,11 +34,23 @@ def check_output(path: Path) -> None:
 
 def write_table(path: Path, columns: Mapping[str, Values]) -> None:
     """The suffix picks the format. None, NaN and NaT are blank, and datetime64 is UTC."""
-    if len({len(values) for values in columns.values()}) != 1:
-        raise ValueError("a table needs columns of one length")
     with connect() as db:
-        store(db, "result", columns.values())
-        _save(path, db, db.table("result"), list(columns))
+        _write(path, db, columns)
+
+
+class TableWriter:
+    """`write_table` for many small files, each of which costs less than starting DuckDB does."""
+
+    def __init__(self) -> None:
+        self._db: duckdb.DuckDBPyConnection | None = None
+        self._lock = threading.Lock()
+
+    def write(self, path: Path, columns: Mapping[str, Values]) -> None:
+        with self._lock:
+            # A connection that has failed is not used again.
+            db, self._db = self._db or connect().execute("SET threads = 1"), None
+            _write(path, db, columns)
+            self._db = db.execute("DROP TABLE result")
 
 
 def write_sheet(
@@ -84,6 +97,13 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     except (OSError, duckdb.IOException) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InvalidInput("BAD_FILE", f"{path} cannot be written: {cause}.") from error
+
+
+def _write(path: Path, db: duckdb.DuckDBPyConnection, columns: Mapping[str, Values]) -> None:
+    if len({len(values) for values in columns.values()}) != 1:
+        raise ValueError("a table needs columns of one length")
+    store(db, "result", columns.values())
+    _save(path, db, db.table("result"), list(columns))
 
 
 def _save(
