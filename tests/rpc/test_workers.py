@@ -124,6 +124,21 @@ def test_a_dead_worker_is_replaced_and_its_counts_stay(server, clients):
     assert (plans(), server.metric("shunlu_workers")) == (3, 2)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_files_of_metrics_are_off_the_disk_and_do_not_pile_up(tmp_path):
+    folders = []
+    for _ in range(2):
+        with serving("--no-map", "--state", tmp_path, "--workers", 2) as backend:
+            workers = logged(backend, "serving")[0]["workers"]
+            lines = Path(f"/proc/{workers[0]}/maps").read_text().splitlines()
+            (folder,) = {Path(line.split()[5]).parent for line in lines if line.endswith(".db")}
+            assert folder.parent == Path("/dev/shm")
+            if not folders:
+                backend.server.process.kill()
+            folders.append(folder)
+    assert not any(folder.exists() for folder in folders)
+
+
 def test_a_second_server_gets_neither_the_port_nor_the_folder(server, tmp_path):
     def complaint(state, port):
         flags = ["--no-map", "--workers", "2", "--state", state, "--port", port]
