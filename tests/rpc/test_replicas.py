@@ -1,7 +1,9 @@
 """Two servers on one Valkey or Redis."""
 
 import os
+import re
 from contextlib import closing
+from pathlib import Path
 
 import grpc
 import pytest
@@ -12,14 +14,18 @@ from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.store_condition import Condition
 from shunlu.store.redis import RedisStore
 from shunlu.v1.matching_pb2 import MatchOrdersRequest
+from shunlu.v1.travel_pb2 import DeleteUserRequest, RecordActionsRequest
+from shunlu.v1.travel_pb2_grpc import TravelServiceStub
 from tests.high_street import TOWN
-from tests.rpc.backend import order, refusal, serving, trip, wait_until
-from tests.store.valkey import running_valkey
+from tests.rpc.backend import APPLIED, order, refusal, serving, trip, wait_until
+from tests.store.valkey import running_valkey, swap
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    with running_valkey(tmp_path_factory.mktemp("store")) as server:
+    with running_valkey(
+        tmp_path_factory.mktemp("store"), "--repl-diskless-sync-delay", "0"
+    ) as server:
         yield server
 
 
@@ -79,6 +85,56 @@ def test_without_the_store_reads_are_stale_and_writes_refused_until_it_is_back(s
     after = strict.stored(order())
     assert (sorted(listed(patient)), stale_s(patient)) == ([before.order_id, after.order_id], 0)
     patient.clear()
+
+
+def test_a_full_store_takes_only_removals_and_cancellations(store, replicas):
+    one, other = replicas
+    driver, rider, leaver = one.stored(trip()), one.stored(order()), one.stored(order())
+    assert one.book(driver, rider).booked
+    travel = TravelServiceStub(one.channel)
+    action = {"user_id": "ann", "kind": "KIND_CLICK", "item_id": "inn"}
+    travel.RecordActions(RecordActionsRequest(actions=[action]))
+
+    store.client.config_set("maxmemory", 1)
+    assert refusal(one.put, order())[:2] == ("RESOURCE_EXHAUSTED", "DISK_FULL")
+    wait_until(lambda: health(one) == health(other) == (True, False))
+    assert one.remove(leaver)[0].outcome == APPLIED
+    assert one.cancel(driver, rider, reopen=True).reopened
+    assert one.cancel(driver).cancelled
+    assert travel.DeleteUser(DeleteUserRequest(user_id="ann")).deleted_actions == 1
+    assert (listed(other), stale_s(other)) == ([rider.order_id], 0)
+
+    store.client.config_set("maxmemory", 0)
+    wait_until(lambda: health(one) == health(other) == (True, True))
+    one.clear()
+
+
+def test_writes_are_not_serving_while_the_store_is_a_replica(store, replicas, tmp_path):
+    patient, strict = replicas
+    before = patient.stored(order())
+    with running_valkey(tmp_path, "--replicaof", "127.0.0.1", str(store.port)) as standby:
+        swap(store, standby)
+        wait_until(lambda: (health(patient), health(strict)) == ((True, False), (False, False)))
+        assert refusal(patient.put, order())[:2] == ("UNAVAILABLE", "STORE_LOST")
+        swap(standby, store)
+    wait_until(lambda: health(patient) == health(strict) == (True, True))
+    assert listed(strict) == [before.order_id]
+    patient.clear()
+
+
+def test_a_damaged_record_is_named_and_the_manual_says_how_to_drop_it(store, replicas):
+    sent = replicas[0].stored(order())
+    wait_until(lambda: all(map(listed, replicas)))
+    store.client.hset("shunlu:records:order", sent.order_id, "junk")
+    refused = refusal(replicas[0].get, sent)
+    assert (refused.reason, sent.order_id in refused.message) == ("STORE_DAMAGED", True)
+    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    for command in re.findall(r"^\w+ shunlu:\w+:KIND ID$", page, re.MULTILINE):
+        words = command.replace("KIND ID", f"order {sent.order_id}").split()
+        assert store.client.execute_command(*words) == 1
+    assert (replicas[0].get(sent), list(replicas[0].pages("orders"))) == (None, [[]])
+    replicas[0].remove(sent)
+    assert listed(replicas[1]) == []
 
 
 def test_replicas_of_an_emptied_store_load_afresh_and_never_serve_the_old_book(store, replicas):

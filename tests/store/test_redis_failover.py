@@ -8,7 +8,7 @@ from shunlu.errors import Unavailable
 from shunlu.store.redis import RedisStore
 from tests.rpc.backend import wait_until
 from tests.store.test_redis import ids, put, reason
-from tests.store.valkey import Sentinel, running, running_valkey
+from tests.store.valkey import Sentinel, running, running_valkey, swap
 
 
 @pytest.fixture
@@ -32,12 +32,6 @@ def sentinel(primary, replica, tmp_path):
         replicas = server.client.sentinel_slaves
         wait_until(lambda: [each.get("master-link-status") for each in replicas("rides")] == ["ok"])
         yield server
-
-
-def swap(old, new):
-    old.client.execute_command("FAILOVER")
-    wait_until(lambda: old.client.info()["master_failover_state"] == "no-failover")
-    assert new.client.info()["role"] == "master"
 
 
 def replicate(primary, replica):
@@ -64,7 +58,6 @@ def test_a_demoted_primary_is_lost_until_it_is_the_primary_again(primary, replic
         # With no connection left, a name that has moved to the new primary is looked up again.
         wait_until(lambda: len(primary.client.client_list("normal")) == 1)
 
-        wait_until(lambda: replica.client.info().get("slave0", {}).get("state") == "online")
         swap(replica, primary)
         writer.check()
         put(writer, "c")

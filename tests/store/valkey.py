@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import pytest
 import redis
 
+from tests.rpc.backend import wait_until
+
 PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
 
 
@@ -52,6 +54,14 @@ class Sentinel(Valkey):
         settings = "bind 127.0.0.1", f"port {self.port}", f"dir {folder}", watch, *lines
         file.write_text("\n".join(settings))
         self._command = [PROGRAM, file, "--sentinel"]
+
+
+def swap(old, new):
+    """A planned failover from the primary to its replica."""
+    wait_until(lambda: old.client.info().get("slave0", {}).get("state") == "online")
+    old.client.execute_command("FAILOVER")
+    wait_until(lambda: old.client.info()["master_failover_state"] == "no-failover")
+    assert new.client.info()["role"] == "master"
 
 
 def running_valkey(folder, *flags):
