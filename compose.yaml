@@ -57,10 +57,11 @@ services:
 
   valkey:
     image: valkey/valkey:8.1
-    # The replicas refuse a store that could drop an acknowledged write.
+    # The replicas refuse a store that could drop an acknowledged write. A snapshot would keep
+    # deleted users.
     command: >-
       valkey-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
-      --requirepass ${VALKEY_PASSWORD:?run docker/make-secrets}
+      --save "" --requirepass ${VALKEY_PASSWORD:?run docker/make-secrets}
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD:?run docker/make-secrets}
     healthcheck:
