@@ -4,8 +4,8 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import count
+from contextlib import contextmanager, suppress
+from itertools import chain, count
 from random import Random
 
 import grpc
@@ -16,8 +16,8 @@ from tests.fuzz.book_model import Call, Contents, Model, Order, Rider, Trip, exp
 from tests.fuzz.damage import SCALE, SEED
 from tests.fuzz.deployments import Replicas, Workers, deployed
 
-ROUNDS, ROUNDS_A_KILL = round(400 * SCALE), 100
-MOST_AT_ONCE = 4
+ROUNDS, ROUNDS_A_KILL = round(300 * SCALE), 100
+MOST_AT_ONCE, BURST_IDS = 4, 90
 TRIP_IDS, ORDER_IDS = ("t0", "t1", "t2"), ("o0", "o1", "o2", "o3", "o4")
 WEIGHTS = {
     "upsert_order": 5,
@@ -83,30 +83,52 @@ def checked_contents(clients):
     return contents
 
 
-def search_until(is_over, clients):
-    """So that each process is catching up while the other writes."""
-    while not is_over.is_set():
-        for client in clients:
-            with suppress(grpc.RpcError):
-                client.matches()
+@contextmanager
+def searching(pool, clients):
+    """So that each of these processes is catching up while another writes."""
+    is_over = threading.Event()
+
+    def search():
+        while not is_over.is_set():
+            for client in clients:
+                with suppress(grpc.RpcError):
+                    client.matches()
+
+    searches = pool.submit(search)
+    try:
+        yield
+    finally:
+        is_over.set()
+        searches.result()
 
 
 def run_round(deployment, pool, calls, random, victim):
     """Each call's answer, or None."""
-    clients, is_over = [Client(each) for each in deployment.backends], threading.Event()
-    searching = pool.submit(search_until, is_over, clients)
-    sent = [pool.submit(random.choice(clients).make, call) for call in calls]
-    try:
+    clients = [Client(each) for each in deployment.backends]
+    with searching(pool, clients):
+        sent = [pool.submit(random.choice(clients).make, call) for call in calls]
         if victim is not None:
             time.sleep(random.uniform(0, 0.003))
             deployment.kill(victim)
         answers = [each.result() for each in sent]
-    finally:
-        is_over.set()
-    searching.result()
     if victim is not None:
         deployment.recover(victim)
     return answers
+
+
+def run_burst(deployment, pool, name):
+    """One process takes a stream of writes to new ids, which commute, and the other searches."""
+    writer, reader = clients = [Client(each) for each in deployment.backends]
+    ids, before = [f"{name}-{n}" for n in range(BURST_IDS)], writer.contents()
+    upserts = [
+        (Call("upsert_order", (id, 1, 1)), Call("upsert_trip", (id, 1, 1, ()))) for id in ids
+    ]
+    removals = [(Call("remove_order", (id, 2)), Call("remove_trip", (id, 2))) for id in ids]
+    for calls, extra_ids in ((upserts, ids), (removals, ())):
+        with searching(pool, [reader]):
+            assert set(pool.map(writer.make, chain(*calls))) == {"OK"}
+        for found, known in zip(checked_contents(clients), before, strict=True):
+            assert found.keys() == {*known, *extra_ids}
 
 
 @pytest.mark.parametrize("kind", [Workers, Replicas])
@@ -134,6 +156,8 @@ def test_two_processes_behave_as_one_book(kind, tmp_path):
                 error.add_note(f"In round {number} of FUZZ_SEED={SEED} FUZZ_SCALE={SCALE:g}")
                 raise
             models = after
+            if not since_kill:
+                run_burst(deployment, pool, number)
             seen |= {(call.name, answer) for call, answer in answered}
     assert seen >= {(name, "OK") for name in WEIGHTS} | {("upsert_order", "ORDER_BOOKED")}
 
