@@ -110,6 +110,10 @@ def example(page, wanted):
     return code, shown
 
 
+def test_the_page_quotes_the_whole_example_backend():
+    assert examples("docs/integrating.md")[0][1] == read("examples/backend.py")
+
+
 def test_the_query_of_the_logs_runs():
     code, _ = example("docs/logs.md", "sql")
     found = duckdb.sql(code.replace("shunlu-state/logs", str(ROOT / "tests/events/format_1")))

@@ -6,6 +6,7 @@ from shunlu.v1 import matching_pb2 as pb
 from tests.events.serving import logged
 from tests.high_street import TOWN
 from tests.rpc.backend import (
+    APPLIED,
     REJECTED,
     at,
     fix,
@@ -143,3 +144,29 @@ def test_a_rides_events_are_recorded_once_under_its_search(tmp_path):
         (riders_list, driver.trip_id, "accepted"),
         (riders_list, driver.trip_id, "cancelled"),
     ]
+
+
+def test_a_backend_can_keep_the_stops_itself(backend):
+    driver, rider = backend.stored(trip(version=1)), backend.stored(order(version=1))
+
+    def store_next_version():
+        driver.version += 1
+        backend.stored(driver)
+
+    def book_under_its_own_lock():
+        driver.CopyFrom(backend.check(driver, rider).plan.trip)
+        assert backend.remove(rider)[0].outcome == APPLIED
+        store_next_version()
+
+    book_under_its_own_lock()
+    del driver.booked[:], driver.stops[:]
+    store_next_version()
+    rider.version = 2
+    assert backend.match(backend.stored(rider)).matches[0].trip_id == driver.trip_id
+
+    book_under_its_own_lock()
+    del driver.stops[0]
+    driver.booked[0].picked_up_time.CopyFrom(picked_up := fix(driver, "b", 160).time)
+    driver.progress.CopyFrom(pb.Progress(place=rider.pickup, time=picked_up, served=[rider.pickup]))
+    store_next_version()
+    assert times_s(backend.plan(backend.get(driver)).plan.trip.stops) == [360]
