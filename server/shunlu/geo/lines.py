@@ -14,7 +14,7 @@ Line = tuple[tuple[float, float], ...]
 
 def compress_line(lat_lng: ArrayLike, tolerance_m: float) -> Line:
     points = np.ascontiguousarray(lat_lng, np.float64)
-    return tuple((lat, lng) for lat, lng in points[compress(points, float(tolerance_m))].tolist())
+    return tuple(zip(*points[compress(points, float(tolerance_m))].T.tolist(), strict=True))
 
 
 def encode_line(line: Sequence[tuple[float, float]], datum: Datum) -> str:

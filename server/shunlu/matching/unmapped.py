@@ -1,7 +1,7 @@
 """The terrain where there is no map: distances are estimated from each trip's own polyline."""
 
 import math
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -145,7 +145,9 @@ def _solo_route(trip: Trip, at: str) -> Floats:
             "MISSING_ROUTE", "is unset, and this server has no map.", f"{at}route.polyline"
         )
     start, end = trip.origin, trip.destination
-    return to_space(np.array([(start.lat, start.lng), *trip.route.line, (end.lat, end.lng)], float))
+    # `np.array` would keep the GIL twice as long, which on a long route holds up other calls.
+    degrees = chain((start.lat, start.lng), *trip.route.line, (end.lat, end.lng))
+    return to_space(np.fromiter(degrees, float).reshape(-1, 2))
 
 
 def _points(*places: Place) -> Floats:

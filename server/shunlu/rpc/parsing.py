@@ -157,9 +157,9 @@ class Parser:
             raise InvalidInput("BAD_POLYLINE", message, field)
         # Before the datum's shift, which is too smooth to matter and too slow for every point.
         line = compress_line(points, self.route_tolerance_m)
-        return Route(
-            tuple(self.datum.to_wgs84(*point) for point in line), trip.route.duration_s or None
-        )
+        if self.datum is not Datum.WGS84:
+            line = tuple(self.datum.to_wgs84(*point) for point in line)
+        return Route(line, trip.route.duration_s or None)
 
 
 def seconds(stamp: Timestamp, field: str) -> float:
