@@ -3,11 +3,26 @@
 #include "book/deadline.h"
 #include "wire/counts.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace shunlu {
+namespace {
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace
 
 void bind_calls(py::module_& module) {
   py::register_exception<DeadlineExceeded>(module, "DeadlineExceeded");
   module.def("check_deadline", &check_deadline, "ahead_s"_a);
+
+  module.def("trim_heap", &trim_heap, WithoutGil());
 
   py::class_<Deadline>(module, "Deadline")
       .def(py::init<double>(), "budget_s"_a)

@@ -241,6 +241,8 @@ class Deadline:
         """A search inside `work` raises DeadlineExceeded once this deadline has passed."""
 
 def check_deadline(ahead_s: float) -> None: ...
+def trim_heap() -> None:
+    """Gives freed memory back to the system, where the C library would keep it."""
 
 class WireCount:
     is_malformed: bool

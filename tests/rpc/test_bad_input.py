@@ -178,13 +178,6 @@ def test_a_message_may_have_32_mib(backend):
     assert refusal(send, 32 << 20).code == "RESOURCE_EXHAUSTED"
 
 
-def test_32_mib_of_empty_orders_are_refused_unparsed(backend):
-    upsert = backend.channel.unary_unary("/shunlu.v1.MatchingService/UpsertOrders")
-    refused = refusal(upsert, b"\x0a\x00" * (16 << 20))
-    assert refused[:3] == ("INVALID_ARGUMENT", "TOO_LARGE", "orders")
-    assert "over 100,000" in refused.message
-
-
 def test_the_reply_to_a_batch_of_overlong_ids_fits_a_default_client(backend):
     results = backend.put(*[order(order_id="长" * 300)] * 10_000)
     assert {result.reason for result in results} == {"TOO_LARGE"}

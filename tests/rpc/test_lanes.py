@@ -2,8 +2,11 @@
 
 import asyncio
 import functools
+import gc
 import threading
 import time
+import weakref
+from contextlib import suppress
 
 import pytest
 
@@ -214,3 +217,19 @@ async def test_catching_up_is_not_taken_from_a_budget():
         return thread_name()
 
     assert await Lanes(OverloadSettings()).searches.run(search) == "searches"
+
+
+@on_a_loop
+async def test_a_failed_call_frees_its_request_with_no_collection():
+    def work():
+        raise KeyError
+
+    lane, request = Lane("calls", 1, 1.0), weakref.ref(work)
+    gc.disable()
+    try:
+        with suppress(KeyError):
+            await lane.run(work)
+        del work
+        await until(lambda: request() is None)
+    finally:
+        gc.enable()

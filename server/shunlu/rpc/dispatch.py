@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
 from shunlu import errors
+from shunlu._native import trim_heap
 from shunlu.matching.stopwatch import Stopwatch
 from shunlu.rpc.access import Gate, Role
 from shunlu.rpc.decoding import Decoder
@@ -36,6 +37,8 @@ _CODES = {
 _MAX_MESSAGE_CHARS = 400
 # At its deadline a client cancels, which may arrive just before the deadline by our clock.
 _DEADLINE_SLACK_S = 0.05
+# A request needs up to 20 times its size for a moment, and glibc would keep that for each thread.
+_TRIM_AFTER_BYTES = 4 << 20
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +139,8 @@ class Dispatcher:
             finally:
                 # After the reply is on its way.
                 loop.call_soon(self.record, name, code, call, call.watch.total_s())
+                if len(raw) > _TRIM_AFTER_BYTES:
+                    loop.run_in_executor(None, trim_heap)
 
         return grpc.unary_unary_rpc_method_handler(handle)
 

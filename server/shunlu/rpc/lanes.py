@@ -87,11 +87,13 @@ class Lane:
             try:
                 outcome = work()
             except Exception as error:  # noqa: BLE001 - the future raises it
-                # Its frames would keep a whole request, or a search's result, until a collection.
+                # Otherwise the event loop would have to free what they hold, which can be much.
                 traceback.clear_frames(error.__traceback__)
                 settle, outcome = future.set_exception, error
             self._note_time_since(started_s)
         self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
+        # An error refers to this frame. A cycle would keep the whole request until a collection.
+        del future, settle, outcome
 
     def _note_time_since(self, started_s: float) -> None:
         self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
@@ -150,7 +152,7 @@ class SearchLane(ExpressLane):
     """
 
     _ON_LOOP = Deadline(budget_s=0.015)
-    _ON_THREAD = Deadline(budget_s=0.05)
+    _ON_THREAD = Deadline(budget_s=0.03)
     # Parsing cannot be stopped, and that of a longer request could pass the budget by itself.
     _LONG_BYTES = 50_000
 
