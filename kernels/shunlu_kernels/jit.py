@@ -1,9 +1,11 @@
 """The one way a kernel is compiled."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -22,9 +24,21 @@ def inlined_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
+class _Cache(FunctionCache):
+    """A full disk costs the next start a compilation, and does not stop this one."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+        except OSError:
+            # The index may already name a file that holds older code.
+            with suppress(OSError):
+                self.flush()  # type: ignore[no-untyped-call]
+
+
 def _compiled(function: Function, *, nogil: bool) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=nogil)(function))
-    except RuntimeError:
-        # A read-only install with no home has nowhere to cache; it compiles at each start.
-        return cast(Function, numba.njit(nogil=nogil)(function))
+    dispatcher: Any = numba.njit(nogil=nogil)(function)
+    # A read-only install with no home has nowhere to cache; it compiles at each start.
+    with suppress(RuntimeError):
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return cast(Function, dispatcher)
