@@ -41,7 +41,7 @@ def secrets_in(folder):
 
 
 def test_a_scrub_leaves_no_copy_of_a_removed_payload(tmp_path):
-    chance, kept = random.Random(0), set()
+    chance, kept = random.Random(1), set()
     with closing(SqliteStore(tmp_path)) as store:
         # Rewrites of many sizes make SQLite move rows between pages, and use overflow pages.
         for _ in range(30):
@@ -51,8 +51,8 @@ def test_a_scrub_leaves_no_copy_of_a_removed_payload(tmp_path):
             records = zip(map(str, numbers), payloads, strict=True)
             store.write([Record("user", id, 0, payload, 9, 0) for id, payload in records], 0)
             kept.update(numbers)
-        for _ in range(5):
-            removed = chance.sample(sorted(kept), 150)
+        for _ in range(18):
+            removed = chance.sample(sorted(kept), 50)
             store.write([Removal("user", str(number)) for number in removed], 0)
             kept.difference_update(removed)
             store.scrub()

@@ -27,6 +27,7 @@ FILE_NAME = "store.sqlite"
 _BUSY_TIMEOUT_MS = 5000
 # Writers wait while a checkpoint waits for readers.
 _CHECKPOINT_TIMEOUT_MS = 50
+_MIN_CHECKPOINT_PAGES, _MAX_CHECKPOINT_PAGES = 1000, 8000
 _WRITER_CACHE_KIB = 32_768
 _ERASED_AT_ONCE = 2000
 
@@ -48,6 +49,7 @@ class Database:
         self._file = folder / FILE_NAME
         self._waiting: deque[_Job] = deque()
         self._writing, self._reading, self._watching = (threading.Lock() for _ in range(3))
+        self._checkpoint_pages = 0
         self._damage = ""
         self._has_failed = False
         self._failed_read: Work[Any] | None = None
@@ -193,9 +195,18 @@ class Database:
         with self._writer as writer:
             writer.execute("BEGIN IMMEDIATE")
             result = work(writer)
+            pages = _pragma(writer, "page_count")
             # A checkpoint that found no room for these pages could never empty the WAL again.
-            self._files.allocate_database(_pragma(writer, "page_count") * self._page_bytes)
+            self._files.allocate_database(pages * self._page_bytes)
+        self._space_checkpoints(pages)
         return result
+
+    def _space_checkpoints(self, database_pages: int) -> None:
+        """Batches rewrite the same pages of the indexes, and a checkpoint copies each once."""
+        # Half of the WAL that the reserve allocates, so that the WAL takes no more room for it.
+        pages = min(max(database_pages // 2, _MIN_CHECKPOINT_PAGES), _MAX_CHECKPOINT_PAGES)
+        if pages != self._checkpoint_pages:
+            self._checkpoint_pages = _pragma(self._writer, f"wal_autocheckpoint = {pages}")
 
     def _checkpoint(self, timeout_ms: int) -> bool:
         """Whether the database now has all of the WAL, and no reader needs the WAL."""
