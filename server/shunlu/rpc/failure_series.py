@@ -1,6 +1,6 @@
 """The series that an alert may watch. They start at zero, or `increase` would miss the first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from shunlu.rpc.metrics import Metrics
 from shunlu.store.records import DAMAGED, DISK_FULL, LOST
@@ -28,13 +28,16 @@ FALLBACKS = {
     "ReportPoints": _WATCH,
     "EndWatch": _WATCH,
     "PredictDeliveries": _ETA,
+    "POST /predict/": ("NEW_MERCHANT", "NO_REAL_TIME"),
     "Recommend": ("MODEL_NOT_LOADED",),
 }
 
 
-def start_at_zero(metrics: Metrics, methods: Iterable[str], *, may_be_stale: bool) -> None:
+def start_at_zero(
+    metrics: Metrics, methods: Iterable[str], codes: Sequence[str] = _CODES, *, may_be_stale: bool
+) -> None:
     for method in methods:
-        for code in _CODES:
+        for code in codes:
             metrics.calls(method, code)
         for reason in (*_REASONS, *REJECTIONS.get(method, ())):
             metrics.rejections(method, reason)

@@ -18,6 +18,7 @@ from shunlu.rpc import eta_json
 from shunlu.rpc.access import Gate, Role
 from shunlu.rpc.dispatch import STALE_HEADER, Call
 from shunlu.rpc.eta_json import CallCode, body_of
+from shunlu.rpc.failure_series import start_at_zero
 from shunlu.rpc.keeping_up import KeepingUp
 from shunlu.rpc.lanes import Lanes
 from shunlu.rpc.metrics import Metrics
@@ -63,6 +64,7 @@ class _Pages:
         self._gate = gate
         self._metrics = metrics
         self._lanes = lanes
+        start_at_zero(metrics, [METHOD], [CallCode.FAULT.name], may_be_stale=bool(keeping_up))
 
     def _admit(self, request: web.Request) -> None:
         certificate = request.get_extra_info("peercert") or {}
