@@ -24,7 +24,7 @@ FALLBACKS = {
     "GetSubsidy": (DISK_FULL,),
     "AssessRisk": ("SAFETY_RULES",),
     "JudgeDispute": ("SAFETY_RULES",),
-    "ReportProgress": _WATCH,
+    "ReportProgress": (*_WATCH, "WATCH_FULL", "TRIP_OVER"),
     "ReportPoints": _WATCH,
     "EndWatch": _WATCH,
     "PredictDeliveries": _ETA,
