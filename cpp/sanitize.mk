@@ -2,7 +2,7 @@
 # PYTHONPATH puts before the installed one, in the tests and in the servers that they start.
 
 ADDRESS_TESTS ?= tests/roads tests/matching tests/features tests/models tests/fuzz \
-  $(addprefix tests/rpc/test_,$(addsuffix .py,matching bad_input booking no_map roads))
+  $(addprefix tests/rpc/test_,$(addsuffix .py,matching bad_input booking decoding no_map roads))
 THREAD_TESTS ?= tests/matching/test_index.py tests/matching/test_book.py \
   tests/rpc/test_booking.py tests/rpc/test_roads.py
 
