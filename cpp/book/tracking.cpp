@@ -3,14 +3,30 @@
 #include "roads/snapping.h"
 
 namespace shunlu {
+namespace {
+
+// Longer ago than this, a guess could skip a whole dwell.
+constexpr double kLongestGuessS = 30;
+
+// A car that is first seen at a stop got there at some time after its previous fix.
+double arrival_s(const Map& map, const Matched& before, const Matched& at_stop) {
+  const double soonest_s = before.heard_s + route_cost(map, before.car, at_stop.car).duration_s();
+  return std::clamp(soonest_s, at_stop.heard_s - kLongestGuessS, at_stop.heard_s);
+}
+
+}  // namespace
 
 Track Tracker::match(Leg leg, const Fix& fix, const std::optional<Track>& previous) const {
   if (!map_) return track_of(leg, {unmapped_anchor(fix.place), fix.time_s}, previous);
   std::optional<Matched> before;
   if (const auto found = previous ? position(leg, *previous) : std::nullopt)
     before = {found->first, previous->heard_s, previous->setback_m, previous->is_held};
-  if (const auto matched = match_fix(*map_, leg, fix, before, snap_radius_m_))
-    return track_of(leg, *matched, previous);
+  if (const auto matched = match_fix(*map_, leg, fix, before, snap_radius_m_)) {
+    Track track = track_of(leg, *matched, previous);
+    if (before && track.at_stop_since_s == fix.time_s)
+      track.at_stop_since_s = arrival_s(*map_, *before, *matched);
+    return track;
+  }
 
   Track track = before ? *previous : track_of(leg, {leg.start, -INFINITY}, std::nullopt);
   if (!before) track.at_stop_since_s.reset();
@@ -72,7 +88,9 @@ TripPtr Tracker::moved(const Trip& before, const Anchor& passed, const Track& tr
     trip->end = car.point;
   }
   trip->is_under_way = true;
-  trip->earliest_s = trip->latest_s = time_s;
+  trip->earliest_s = time_s;
+  // Under way, it may leave later only until a dwell ends.
+  trip->latest_s = before.is_under_way ? std::max(before.latest_s, time_s) : time_s;
   trip->traffic_factor = traffic_factor;
   trip->max_detour_s = max_detour_s;
   trip->heard_s = track.heard_s;

@@ -26,9 +26,10 @@ constexpr double kHasteS = 10;
 // An older fix says too little about the road that the car is on.
 constexpr double kRecentS = 90;
 
-// The planned route.
-constexpr double kOffRoute = 7;
-constexpr double kOffRouteAlone = 8;
+// The planned route. A correction that leads back to it is likelier than a drive that leaves it.
+constexpr double kOffRoute = 9;
+constexpr double kOffRouteAlone = 6;
+constexpr double kFurtherOffRouteAlone = 4;
 constexpr double kFarOffRoute = 3;
 constexpr double kFarOffRouteS = 240;
 constexpr double kOnRouteS = 15;
@@ -82,8 +83,8 @@ class Decoder {
     return nearest_m2_ < snap_radius_m * snap_radius_m;
   }
 
-  // With no previous position. Excess counts from that of the likeliest candidate, so that a car
-  // that has left its route still prefers the carriageway that leads back to it.
+  // With no previous position. Excess also counts from that of the likeliest candidate, so that a
+  // car that has left its route still prefers the carriageway that leads back to it.
   std::optional<State> alone() const {
     std::optional<State> best;
     double least = INFINITY, reference_s = 0;
@@ -92,7 +93,8 @@ class Decoder {
       const State state = state_at(anchor_of(candidate));
       if (std::isinf(state.excess_s)) continue;
       if (!best) reference_s = state.excess_s;
-      const double penalty = candidate.emission + prior_alone(state.excess_s - reference_s);
+      const double penalty = candidate.emission + prior_alone(state.excess_s - reference_s) +
+                             kOffRouteAlone * ramp(state.excess_s, 0, kOnRouteS);
       if (penalty < least) best = state, least = penalty;
     }
     return best;
@@ -165,16 +167,24 @@ class Decoder {
 
   static double prior_alone(double added_s) {
     const double size_s = std::abs(added_s);
-    return std::copysign(
-        kOffRouteAlone * ramp(size_s, 0, kOnRouteS) + kFarOffRoute * ramp(size_s, 0, kFarOffRouteS),
-        added_s);
+    return std::copysign(kFurtherOffRouteAlone * ramp(size_s, 0, kOnRouteS) +
+                             kFarOffRoute * ramp(size_s, 0, kFarOffRouteS),
+                         added_s);
   }
 
   // The transition and the prior.
   Scored step(const State& from, const State& to, double setback_m, double elapsed_s) const {
-    setback_m = std::clamp(setback_m + to.ahead_m - from.ahead_m, 0.0, kSureSetbackM);
+    const double forward = driving(from.anchor, to.anchor, elapsed_s);
+    const double back = forward < 1 ? kImplausible : driving(to.anchor, from.anchor, elapsed_s);
+    // A correction from one road to another is no setback, since nobody drove it.
+    const bool is_correction = std::min(forward, back) >= kImplausible;
+    setback_m =
+        is_correction ? 0 : std::clamp(setback_m + to.ahead_m - from.ahead_m, 0.0, kSureSetbackM);
     const double sure_of_setback = ramp(setback_m, kNoisySetbackM, kSureSetbackM);
-    const double moving = transition(from.anchor, to.anchor, elapsed_s, sure_of_setback);
+    // Noise moves a slow car backwards along its road.
+    const bool may_be_noise = apart_m(from.anchor, to.anchor) <= kSureSetbackM;
+    const double moving =
+        may_be_noise ? std::min(forward, back + kImplausible * sure_of_setback) : forward;
 
     // A car that is off its route already may go on losing time: there, and again on the way back.
     const bool was_on_route = from.excess_s <= kOnRouteS;
@@ -182,31 +192,22 @@ class Decoder {
     const double added_s = to.excess_s - expected_s;
     const bool leaves_stop = from.is_at_end && !to.is_at_end;
     const double straying =
-        leaves_stop ? 1 : std::max(ramp(added_s, 0, kOnRouteS), sure_of_setback);
+        std::max<double>(ramp(added_s, 0, kOnRouteS) + leaves_stop, sure_of_setback);
     const double prior = kOffRoute * straying + kFarOffRoute * ramp(added_s, 0, kFarOffRouteS);
     return {to, moving + prior, setback_m,
             leaves_stop || added_s > kOnRouteS || moving >= kImplausible};
   }
 
   // A drive is the less likely the more it exceeds the straight line, and the time that it had.
-  double transition(const Anchor& from, const Anchor& to, double elapsed_s,
-                    double sure_of_setback) const {
-    const double straight_m = apart_m(from, to);
-    const auto driving = [&](Cost road) {
-      if (!road.reachable() || road.distance_m() > kTopSpeedMps * elapsed_s + kSureSetbackM)
-        return kImplausible;
-      const double winding_m = std::max(road.distance_m() - straight_m, 0.0);
-      const double haste_s =
-          std::max(road.duration_s() - kFastestPace * elapsed_s - 2 * kHasteS, 0.0);
-      return std::min(winding_m / (kWindingM + kWindingMps * elapsed_s) + haste_s / kHasteS,
-                      kImplausible);
-    };
-    const double forward = driving(route_cost(map_, from, to));
-    if (forward < 1 || straight_m > kSureSetbackM) return forward;
-    // Noise moves a slow car backwards along its road.
-    const Cost back = route_cost(map_, to, from);
-    if (!back.reachable() || back.distance_m() > kSureSetbackM) return forward;
-    return std::min(forward, driving(back) + kImplausible * sure_of_setback);
+  double driving(const Anchor& from, const Anchor& to, double elapsed_s) const {
+    const Cost road = route_cost(map_, from, to);
+    if (!road.reachable() || road.distance_m() > kTopSpeedMps * elapsed_s + kSureSetbackM)
+      return kImplausible;
+    const double winding_m = std::max(road.distance_m() - apart_m(from, to), 0.0);
+    const double haste_s =
+        std::max(road.duration_s() - kFastestPace * elapsed_s - 2 * kHasteS, 0.0);
+    return std::min(winding_m / (kWindingM + kWindingMps * elapsed_s) + haste_s / kHasteS,
+                    kImplausible);
   }
 
   const Map& map_;

@@ -9,6 +9,9 @@ constexpr size_t kPiecesPerLeaf = 8;
 constexpr double kMinHeadingCosine = 0.5;
 // Covers the rounding of a box's corners to float.
 constexpr float kBoxMarginM = 1;
+// A place this near a junction stands on it, and may use any of its drivable roads.
+constexpr double kOnJunctionM = 0.25;
+constexpr double kClearOfJunctionM = 2 * kOnJunctionM;
 constexpr size_t kUsualLinksNearby = 12;
 
 // The tree is implicit: node n holds a range of the pieces, and 2n and 2n + 1 hold its halves.
@@ -81,6 +84,16 @@ void descend(const Map& map, Node node, Point place, const double& within_m2, Vi
   if (far.first < near.first) std::swap(near, far);
   if (near.first <= within_m2) descend(map, near.second, place, within_m2, on);
   if (far.first <= within_m2) descend(map, far.second, place, within_m2, on);
+}
+
+double length_m(const Map& map, Index link) {
+  const auto shape = map.shapes[link];
+  return shape[shape.size() - 1].along_m;
+}
+
+// Not so for the two sides of a hairpin or a loop.
+bool is_same_stretch(const Projection& a, const Projection& b) {
+  return a.link == b.link && std::abs(a.along_m - b.along_m) <= 2 * length(a.point - b.point) + 1;
 }
 
 Node root(const Map& map) { return {1, 0, map.pieces.size()}; }
@@ -161,8 +174,9 @@ Vector<Projection> project_nearby(const Map& map, Point place, double radius_m) 
   Vector<Projection> nearby;
   nearby.reserve(kUsualLinksNearby);
   descend(map, root(map), place, radius_m * radius_m, [&](const Projection& found) {
+    if (length_m(map, found.link) < 2 * kClearOfJunctionM) return;
     const auto known = std::find_if(nearby.rbegin(), nearby.rend(), [&](const Projection& each) {
-      return each.link == found.link;
+      return is_same_stretch(each, found);
     });
     if (known == nearby.rend()) {
       nearby.push_back(found);
@@ -191,10 +205,8 @@ Anchor anchor_at(const Map& map, const Projection& projection, std::optional<Poi
 }
 
 Projection clear_of_junctions(const Map& map, Projection projection) {
-  const auto shape = map.shapes[projection.link];
-  const double length_m = shape[shape.size() - 1].along_m;
-  const double margin_m = std::min(2 * kOnJunctionM, length_m / 2);
-  const double along_m = std::clamp(projection.along_m, margin_m, length_m - margin_m);
+  const double last_m = length_m(map, projection.link) - kClearOfJunctionM;
+  const double along_m = std::clamp(projection.along_m, kClearOfJunctionM, last_m);
   const double share = (along_m - projection.along_m) / length(projection.line);
   projection.point = projection.point + projection.line * share;
   projection.along_m = along_m;

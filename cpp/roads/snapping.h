@@ -6,9 +6,6 @@
 
 namespace shunlu {
 
-// A place this near a junction stands on it, and may use any of its drivable roads.
-inline constexpr double kOnJunctionM = 0.25;
-
 // Fills in the map's pieces and the tree of boxes over them.
 void add_snap_tree(BuiltMap& map);
 
@@ -29,7 +26,7 @@ struct Projection {
   double distance_m2;
 };
 
-// One for each drivable link within the radius.
+// One for each stretch of drivable road within the radius that is long enough to stand on.
 Vector<Projection> project_nearby(const Map& map, Point place, double radius_m);
 
 // Whether a car may drive there within 60 degrees of a heading, which is a unit vector.

@@ -112,6 +112,7 @@ class RandomTown:
             stops=tuple(Stop(who, who in turns[i + 1 :]) for i, who in enumerate(turns)),
             booked=tuple(riders),
             progress=progress if is_under_way else None,
+            dwell_ends_s=NOW + 45 if is_under_way and len(served) == 2 else 0,
             arrive_by_s=self._maybe(
                 0.2, latest_s + rng.uniform(1, 4 + stop_count) * self._crossing_s
             ),

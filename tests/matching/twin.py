@@ -116,7 +116,8 @@ class Car:
         behind = [trip.origin]
         if trip.progress:
             behind += trip.progress.served
-            earliest_s = latest_s = trip.progress.time_s
+            earliest_s = trip.progress.time_s
+            latest_s = max(earliest_s, trip.dwell_ends_s)
         else:
             earliest_s, latest_s = _span(trip.window, scene.window_s)
         self._is_silent = trip.progress and now_s - earliest_s > twin.settings.max_silence_s

@@ -145,6 +145,8 @@ class Trip(_Value, frozen=True):
     journey: int = 0
     """It differs when the id is used again, so that the earlier journey's fixes do not count."""
     former_riders: tuple[FormerRider, ...] = ()
+    dwell_ends_s: float = 0
+    """Of the last completed stop. The car may leave before that, and need not."""
 
     def rider(self, order_id: str) -> Order | None:
         return next((order for order in self.booked if order.id == order_id), None)

@@ -105,7 +105,9 @@ def complete_stop(
         done_s = time_s or max(now_s, trip.progress.time_s if trip.progress else 0)
         if placed := _placed(trip, book):
             check_not_ahead(done_s, placed, now_s, "time")
+        dwell_ends_s = max(trip.dwell_ends_s, done_s + book.place.dwell_s(rider))
         after = _next_version(_served(trip, stop, rider, done_s))
+        after = replace(after, dwell_ends_s=dwell_ends_s)
         if placed and after.progress and not after.progress.track:
             after = book.place.tracked(after, trip.progress, now_s)
         book.put_trip(after, _placed(after, book))

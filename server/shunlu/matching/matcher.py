@@ -184,13 +184,16 @@ class Matcher:
 
     def _tracked(self, trip: Trip, now_s: float) -> Trip:
         """A stored trip that is sent whole is placed with what is known of its car."""
-        if not trip.progress or trip.progress.track:
+        if not (progress := trip.progress) or progress.track:
             return trip
         stored = self.stored_trips.get(trip.id)
-        known = stored.moving.progress if stored and stored.moving else None
-        if known and known.track and is_same_fix(trip.progress, known):
-            return replace(trip, progress=replace(trip.progress, track=known.track))
-        is_earlier = known and known.time_s < trip.progress.time_s
+        known = None
+        if stored and stored.moving:
+            known = stored.moving.progress
+            trip = replace(trip, dwell_ends_s=stored.moving.dwell_ends_s)
+        if known and known.track and is_same_fix(progress, known):
+            return replace(trip, progress=replace(progress, track=known.track))
+        is_earlier = known and known.time_s < progress.time_s
         return self.index.place.tracked(trip, known if is_earlier else None, now_s)
 
     def _rank(

@@ -104,7 +104,7 @@ class Placer:
                 min(day.latest_s, until_s),
                 day.opens_s,
                 math.inf if order.arrive_by_s is None else order.arrive_by_s,
-                self._settings.dwell_s if order.dwell_s is None else order.dwell_s,
+                self.dwell_s(order),
                 order.max_extra_ride_s,
                 order.picked_up_s,
                 order.seats,
@@ -160,7 +160,7 @@ class Placer:
             )
 
         if trip.progress:
-            dates = [Day(trip.progress.time_s, trip.progress.time_s)]
+            dates = [Day(trip.progress.time_s, max(trip.progress.time_s, trip.dwell_ends_s))]
         else:
             dates = days_of(trip, scene.window_s, self._settings.days_ahead, now_s)
         days = [on(day) for day in dates]
@@ -172,6 +172,9 @@ class Placer:
         expires_s = days[0].expires_s + (LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0)
         closes_s = expires_s if trip.progress else days[0].latest_s
         return Placed(days, closes_s, expires_s, at + field, *journey, drive.off_road)
+
+    def dwell_s(self, order: Order) -> float:
+        return self._settings.dwell_s if order.dwell_s is None else order.dwell_s
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """The trip with its progress's `track` filled in, given an earlier progress of the car."""

@@ -116,7 +116,10 @@ def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
     trip = replace(sent, booked=booked, former_riders=before.former_riders)
     if _is_next_journey(sent, before):
         return replace(trip, journey=max(round(now_s * 1e6), before.journey + 1))
-    return replace(trip, journey=before.journey, progress=_later(sent.progress, before.progress))
+    progress = _later(sent.progress, before.progress)
+    return replace(
+        trip, journey=before.journey, progress=progress, dwell_ends_s=before.dwell_ends_s
+    )
 
 
 def _still_booked(sent: Order, before: Order | None, booked_s: float | None) -> Order:
