@@ -107,25 +107,28 @@ def day_ids(trip: Trip, days_ahead: int, now_s: float) -> list[str]:
 
 
 def without_dates(item: AnyItem, dates: Collection[date]) -> AnyItem:
-    recurrence = item.recurrence
-    if recurrence is None or not dates:
+    if item.recurrence is None or not dates:
         return item
-    except_dates = tuple(sorted({*recurrence.except_dates, *dates}))
-    return replace(item, recurrence=replace(recurrence, except_dates=except_dates))
+    return replace(item, recurrence=_except_on(item.recurrence, dates))
 
 
 def without_day(item: AnyItem, day: date, now_s: float) -> AnyItem:
     """The next version of a regular item, which leaves that day out."""
-    recurrence = item.recurrence
-    assert recurrence is not None
-    oldest = local_date(recurrence, now_s) - timedelta(2)
-    dates = tuple(sorted(d for d in {*recurrence.except_dates, day} if d >= oldest))
-    rest = replace(recurrence, except_dates=dates)
+    assert item.recurrence is not None
+    oldest = local_date(item.recurrence, now_s) - timedelta(2)
+    rest = _except_on(item.recurrence, [day], oldest)
     return replace(item, recurrence=rest, version=item.version + 1)
 
 
 def runs_around(recurrence: Recurrence, time_s: float) -> bool:
     return _runs_on(recurrence, date_around(recurrence, time_s))
+
+
+def _except_on(
+    recurrence: Recurrence, dates: Collection[date], oldest: date = date.min
+) -> Recurrence:
+    kept = (day for day in {*recurrence.except_dates, *dates} if day >= oldest)
+    return replace(recurrence, except_dates=tuple(sorted(kept)))
 
 
 def _coming_dates(recurrence: Recurrence, days_ahead: int, now_s: float) -> list[date]:
