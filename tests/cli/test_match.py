@@ -92,6 +92,17 @@ def test_optional_and_renamed_columns_count(match, tmp_path):
     assert found == [("fits",)]
 
 
+def test_a_trips_zero_seats_and_deadline_count(match, tmp_path):
+    # The ride takes 400 s of driving and two stops of 60 s.
+    trips = [
+        row("full", "a", "e", 0, ""),
+        row("default", "a", "e", "", "2013-03-01 08:09"),
+        row("hurried", "a", "e", 3, "2013-03-01 08:08"),
+    ]
+    match([row("o", "b", "d")], trips, headers=(ORDERS, f"{TRIPS},seats,arrive_by"))
+    assert [each["trip_id"] for each in read(tmp_path / "matches.csv")] == ["default"]
+
+
 def test_a_nearby_trip_needs_no_destination(match, tmp_path):
     trip = row("t", "a", "a")
     headers = ORDERS, "trip_id,origin_lat,origin_lng,departure_time"
