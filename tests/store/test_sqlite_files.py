@@ -4,12 +4,14 @@ import multiprocessing
 import random
 import re
 import sqlite3
+from concurrent.futures import Future
 from contextlib import closing
 from itertools import count
 
 import pytest
 
 from shunlu.errors import Unavailable
+from shunlu.store import sqlite_database, sqlite_rows
 from shunlu.store.records import Record, Removal
 from shunlu.store.sqlite import SqliteStore
 from tests.store.test_sqlite import batch, connect
@@ -89,6 +91,20 @@ def test_scrubs_beside_a_writer_that_is_killed_harm_nothing(tmp_path):
     assert [set(record.payload) for record in records] == [set(b"x")] * 200
     with connect(tmp_path) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_scrub_spares_the_pages_that_a_waiting_batch_spills_to_the_wal(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_database, "_WRITER_CACHE_KIB", 64)
+    records = batch("waiting", 5000, 100)
+    random.Random(0).shuffle(records)
+    with closing(SqliteStore(tmp_path)) as store:
+        # As a thread leaves it while it waits for the lock. The next write commits it too.
+        job = sqlite_database._Job(lambda writer: sqlite_rows.put(writer, records), False, Future())
+        store._database._waiting.append(job)
+        store.scrub()
+        store.write(batch("next", 1, 100), 0)
+    with closing(SqliteStore(tmp_path)) as store:
+        assert len(store.changes(0, 9999)) == 5001
 
 
 def test_a_scrub_says_so_if_a_reader_still_holds_the_old_data(tmp_path, monkeypatch):

@@ -100,7 +100,9 @@ class Database:
         for first in range(0, len(pages), _ERASED_AT_ONCE):
             some = pages[first : first + _ERASED_AT_ONCE]
             self._restart_wal(partial(files.erase_remnants, some, page_bytes))
-        self.write(lambda _: files.erase_old_frames(page_bytes), may_use_reserve=True)
+        # Not in a group: a large transaction spills frames that get their salt only at its commit.
+        with self._writing, self._errors_explained(), self._write_lock():
+            self._transaction(lambda _: files.erase_old_frames(page_bytes))
 
     def check(self) -> None:
         if self._damage:

@@ -87,7 +87,10 @@ class Files:
             return os.pread(wal.fileno(), _SALT_BYTES, _WAL_SALT_AT)
 
     def erase_old_frames(self, page_bytes: int) -> None:
-        """Erases what is left from before the WAL last started again."""
+        """Erases what is left from before the WAL last started again.
+
+        The transaction must have written nothing, or its own frames could be taken for old ones.
+        """
         salt, at = self.wal_salt(), _WAL_HEADER_BYTES
         with open_private(self._wal) as wal:
             while os.pread(wal.fileno(), _SALT_BYTES, at + _FRAME_SALT_AT) == salt:
