@@ -1,6 +1,7 @@
 """The store's files as bytes: their mode, what a scrub leaves in them, and damage."""
 
 import multiprocessing
+import os
 import random
 import re
 import sqlite3
@@ -154,6 +155,26 @@ def test_a_store_that_was_moved_away_leaves_nothing_to_the_next(tmp_path):
     with closing(SqliteStore(tmp_path)) as store:
         assert store.changes(0, 9) == []
     assert not secrets_in(tmp_path)
+
+
+def write_and_crash(folder):
+    store = SqliteStore(folder)
+    store.write(batch("moved", 10, 100), 0)
+    os._exit(0)
+
+
+def test_a_store_that_was_moved_away_with_its_wal_is_not_harmed_by_the_next(tmp_path):
+    state, aside = tmp_path / "state", tmp_path / "aside"
+    writer = multiprocessing.get_context("spawn").Process(target=write_and_crash, args=[state])
+    writer.start()
+    writer.join()
+    aside.mkdir()
+    for name in ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm"):
+        (state / name).rename(aside / name)
+    with closing(SqliteStore(state)) as store:
+        store.write(batch("next", 3, 100), 0)
+    with closing(SqliteStore(aside)) as store:
+        assert {each.id for each in store.changes(0, 99)} == {f"moved-{i}" for i in range(10)}
 
 
 def test_a_batch_of_1000_needs_no_more_variables_than_sqlite_3_31_has(tmp_path, monkeypatch):

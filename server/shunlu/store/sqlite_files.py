@@ -132,7 +132,8 @@ def _kept(file: Path) -> Path:
 
 
 def _restore(file: Path) -> None:
-    if _kept(file).exists() and not file.exists():
+    # With a second link it is still in use, as by a store that was moved away after a crash.
+    if _kept(file).exists() and not file.exists() and _kept(file).stat().st_nlink == 1:
         with open_private(_kept(file)) as kept:
             _erase_from(kept, 0)
         with suppress(FileExistsError):
