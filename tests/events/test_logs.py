@@ -86,12 +86,12 @@ def test_responses_beyond_the_buffer_are_counted(tmp_path, monkeypatch):
 
 
 def test_a_full_store_does_not_repeat_events_in_the_logs(tmp_path, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise Exhausted("DISK_FULL", "full")
 
     with opened_app(tmp_path) as app:
         put(app.book, order("o"))
-        monkeypatch.setattr(app.book.store, "write", full)
+        monkeypatch.setattr(app.book.store, "commit", full)
         with pytest.raises(Exhausted):
             app.recorder.flush(NOW_S)
         app.recorder.flush(NOW_S)

@@ -96,6 +96,17 @@ def test_without_room_neither_the_logs_nor_the_journal_grow(tmp_path, disk, work
     assert logged(tmp_path / "logs", "events", "item_id") == [("recent",)]
 
 
+def test_events_are_logged_once_while_only_the_store_is_full(tmp_path, disk):
+    settings = {"roads": None, "no_map": True, "logs": {"min_free_gb": 0}}
+    with opened_app(tmp_path, **settings) as app:
+        app.recorder.record([event(Kind.SHOWN, "r", "once")], NOW_S)
+        disk.free = 0
+        app.recorder.flush(NOW_S)
+    with opened_app(tmp_path, **settings) as app:
+        app.recorder.flush(NOW_S)
+    assert logged(tmp_path / "logs", "events", "item_id") == [("once",)]
+
+
 def test_a_response_for_which_there_is_no_room_is_counted_and_still_remembered(tmp_path, disk):
     with opened_app(tmp_path) as app:
         put(app.book, order("o"))

@@ -78,7 +78,11 @@ class Journal:
         for entry in takewhile(lambda e: e.arrived_s < before_s, self._entries(self._archived)):
             self.dropped += len(_DECODER.decode(entry.payload))
             self._archived = entry.sequence
-        mark = Record(*_MARK, self._archived, b"", inf, inf)
+        self._store_mark(now_s)
+
+    def _store_mark(self, now_s: float) -> None:
+        # On a full store too, or other processes would log the same entries, and none be trimmed.
+        mark = Record(*_MARK, max(self._archived, self._mark(now_s)), b"", inf, inf)
         self._store.commit({}, [mark], now_s, may_use_reserve=True)
 
     def _mark(self, now_s: float) -> int:
@@ -107,9 +111,9 @@ class Journal:
         entries, events = zip(*rows, strict=True)
         sequences = [entry.sequence for entry in entries]
         folder.add(EVENTS, event_columns(events, sequences, [e.arrived_s for e in entries]), now_s)
-        # First, or a full store would have the same rows written again and again.
+        # First, or a failing store would have the same rows written again and again.
         self._archived = sequences[-1]
-        self._store.write([Record(*_MARK, sequences[-1], b"", inf, inf)], now_s)
+        self._store_mark(now_s)
 
 
 def event_columns(
