@@ -8,7 +8,13 @@ from pathlib import Path
 
 from shunlu.errors import InvalidInput
 
-SCRATCH_PREFIX = ".staging-"
+_SCRATCH_PREFIX = ".staging-"
+
+
+def content_names(folder: Path) -> list[str]:
+    """Sorted, and without what a staged write or the file system itself has put there."""
+    names = (path.name for path in folder.iterdir())
+    return sorted(n for n in names if n != "lost+found" and not n.startswith(_SCRATCH_PREFIX))
 
 
 def check_new(folder: Path) -> None:
@@ -49,14 +55,14 @@ def staged_files(target: Path) -> Iterator[Path]:
         with staged_folder(target) as staged:
             yield staged
         return
-    for abandoned in target.glob(f"{SCRATCH_PREFIX}*"):
+    for abandoned in target.glob(f"{_SCRATCH_PREFIX}*"):
         shutil.rmtree(abandoned)
     # Inside the target, which may be a file system of its own.
-    with tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=target) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=target) as scratch:
         yield Path(scratch)
         names = {file.name for file in Path(scratch).iterdir()}
         for name in names:
             Path(scratch, name).replace(target / name)
-    for file in target.iterdir():
-        if file.name not in names:
-            file.unlink()
+    for name in content_names(target):
+        if name not in names:
+            (target / name).unlink()

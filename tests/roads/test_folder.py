@@ -147,6 +147,13 @@ def test_a_bind_mount_of_the_folder_shows_a_new_map(town, folder):
         os.close(mount)
 
 
+def test_the_folder_may_be_the_root_of_a_new_file_system(town, tmp_path):
+    (tmp_path / "lost+found").mkdir()
+    build_roads(town.osm_file, tmp_path)
+    assert Roads.load(tmp_path).manifest.traffic == "typical"
+    assert (tmp_path / "lost+found").is_dir()
+
+
 def test_a_damaged_folder_can_be_built_again(town, folder):
     (folder / "manifest.json").write_text("")
     build_roads(town.osm_file, folder)

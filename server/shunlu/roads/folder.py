@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from shunlu.checksums import check_seal, checksum, sealed_json
 from shunlu.errors import InvalidInput
-from shunlu.folders import SCRATCH_PREFIX, staged_files
+from shunlu.folders import content_names, staged_files
 from shunlu.roads.soundness import MAX_FACTOR
 from shunlu.roads.traffic import HOURS_A_WEEK
 
@@ -45,7 +45,7 @@ def check_writable(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise InvalidInput("BAD_OUTPUT", f"{folder} is a file; roads are written to a folder.")
-    names = sorted(p.name for p in folder.iterdir() if not p.name.startswith(SCRATCH_PREFIX))
+    names = content_names(folder)
     # Many programs write a manifest.json, and ours never stands alone.
     others = (
         names if names == ["manifest.json"] else [n for n in names if not _OUR_FILES.fullmatch(n)]
