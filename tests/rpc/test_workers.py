@@ -124,14 +124,27 @@ def test_a_dead_worker_is_replaced_and_its_counts_stay(server, clients):
     assert (plans(), server.metric("shunlu_workers")) == (3, 2)
 
 
+def metrics_folder_of(backend):
+    worker = logged(backend, "serving")[0]["workers"][0]
+    lines = Path(f"/proc/{worker}/maps").read_text().splitlines()
+    (folder,) = {Path(line.split()[5]).parent for line in lines if line.endswith(".db")}
+    return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_worker_is_replaced_after_the_files_of_metrics_were_removed(tmp_path):
+    with serving("--no-map", "--state", tmp_path, "--workers", 2) as backend:
+        shutil.rmtree(metrics_folder_of(backend))
+        os.kill(logged(backend, "serving")[0]["workers"][0], signal.SIGKILL)
+        wait_until(lambda: logged(backend, "worker replaced"))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_the_files_of_metrics_are_off_the_disk_and_do_not_pile_up(tmp_path):
     folders = []
     for _ in range(2):
         with serving("--no-map", "--state", tmp_path, "--workers", 2) as backend:
-            workers = logged(backend, "serving")[0]["workers"]
-            lines = Path(f"/proc/{workers[0]}/maps").read_text().splitlines()
-            (folder,) = {Path(line.split()[5]).parent for line in lines if line.endswith(".db")}
+            folder = metrics_folder_of(backend)
             assert folder.parent == Path("/dev/shm")
             if not folders:
                 backend.server.process.kill()

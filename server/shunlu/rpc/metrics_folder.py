@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from shunlu.errors import Unavailable
+
 _SHARED_MEMORY = Path("/dev/shm")
 
 
@@ -23,3 +25,14 @@ def metrics_folder(state: Path) -> Iterator[Path]:
         shutil.rmtree(left_by_a_kill, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=parent) as folder:
         yield Path(folder)
+
+
+def ensure_exists(folder: Path) -> None:
+    """systemd removes a user's files from shared memory when that user logs out."""
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        is_ours = folder.lstat().st_uid == os.geteuid()
+    except OSError as error:
+        raise Unavailable("BAD_STATE", f"{folder} cannot be made: {error.strerror}.") from error
+    if not is_ours:
+        raise Unavailable("BAD_STATE", f"{folder} belongs to another user. Restart the server.")

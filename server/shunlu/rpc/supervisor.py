@@ -18,7 +18,7 @@ from shunlu.roads.shared_copy import SharedCopy
 from shunlu.rpc import upkeep
 from shunlu.rpc.listening import address_of, reserve
 from shunlu.rpc.metrics import SHARED_FOLDER
-from shunlu.rpc.metrics_folder import metrics_folder
+from shunlu.rpc.metrics_folder import ensure_exists, metrics_folder
 from shunlu.rpc.server import stopping_event
 from shunlu.rpc.settings import Settings
 from shunlu.store.state_folder import locked
@@ -77,6 +77,7 @@ class _Supervisor:
 
     async def _start(self) -> Process:
         """Spawned, since gRPC does not survive a fork. It returns once the worker serves."""
+        ensure_exists(self._counters)
         shares_metrics = {SHARED_FOLDER: str(self._counters)} if self._settings.workers > 1 else {}
         worker = await asyncio.create_subprocess_exec(
             # -P keeps the working directory off the path of imports.
