@@ -16,8 +16,8 @@ from tests.matching.books import opened_book
 from tests.matching.driving import Fleet, Record
 
 TRIPS, ORDERS_A_TRIP = 500, 20
-# The matcher was tuned on seed 0.
-SEED = 1
+# The matcher was tuned on seeds 0 to 2.
+SEED = 3
 
 
 def drive(workload: Workload, count: int, every_s: float, *, has_headings: bool) -> list[Record]:

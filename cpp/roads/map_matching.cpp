@@ -174,6 +174,7 @@ class Decoder {
 
   // The transition and the prior.
   Scored step(const State& from, const State& to, double setback_m, double elapsed_s) const {
+    const bool was_losing = setback_m > kGpsNoiseM;
     const double forward = driving(from.anchor, to.anchor, elapsed_s);
     const double back = forward < 1 ? kImplausible : driving(to.anchor, from.anchor, elapsed_s);
     // A correction from one road to another is no setback, since nobody drove it.
@@ -186,9 +187,10 @@ class Decoder {
     const double moving =
         may_be_noise ? std::min(forward, back + kImplausible * sure_of_setback) : forward;
 
-    // A car that is off its route already may go on losing time: there, and again on the way back.
-    const bool was_on_route = from.excess_s <= kOnRouteS;
-    const double expected_s = was_on_route ? 0 : from.excess_s + 2 * elapsed_s;
+    // A car that is heading away may go on losing time: there, and again on the way back. One that
+    // is heading for its stop keeps its excess, which a booking under way may have given it.
+    const double expected_s =
+        from.excess_s <= kOnRouteS ? 0 : from.excess_s + (was_losing ? 2 * elapsed_s : 0);
     const double added_s = to.excess_s - expected_s;
     const bool leaves_stop = from.is_at_end && !to.is_at_end;
     const double straying =

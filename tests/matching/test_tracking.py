@@ -158,6 +158,25 @@ def test_fixes_on_the_wrong_carriageway_add_no_detour(heading_deg):
         assert figures(plan) == (pytest.approx(0, abs=0.01), pytest.approx(100, abs=0.1), [])
 
 
+def test_a_car_that_was_booked_under_way_is_still_kept_on_its_route():
+    town = draw(
+        """
+        a--b--c--d
+        |  |  |
+        e--f--g--h
+        """,
+        ways={"abcd": {}, "efgh": {}, "ae": {}, "bf": {}, "cg": {}},
+        metres_per_edge=300,
+    )
+    # From e it went by b, which is off the fastest road to h, and now drives east and south.
+    car = Car(town.roads, Trip("t", town.at("e"), town.at("h"), Window(NOW)))
+    before = car.report(town.at("b", east_m=60), 0)
+    car.report(town.at("b", east_m=150), 15)
+    # Its fix is 100 m along the road to d, which would add 20 s.
+    after = car.report(town.at("c", east_m=100), 45)
+    assert after.total_detour_s == pytest.approx(before.total_detour_s, abs=8)
+
+
 def test_one_wild_fix_moves_nothing():
     car = on_dual()
     car.report(eastbound(200), 10)
