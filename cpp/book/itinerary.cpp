@@ -188,7 +188,9 @@ void Itinerary::tolerate_broken_limits() {
 
 Vector<Obstacle> Itinerary::broken_limits() const {
   Itinerary as_promised = *this;
-  as_promised.max_wait_s_ = trip_->limits.max_wait_s;
+  // A car that counts as being at a stop may have a turn or a lap to go, which is no wait.
+  as_promised.max_wait_s_ =
+      std::isnan(trip_->at_stop_since_s) ? trip_->limits.max_wait_s : INFINITY;
   as_promised.arrive_by_s_ = trip_->arrive_by_s;
   for (size_t i = 0; i < count_; ++i) {
     const Visit& visit = visits_[i];

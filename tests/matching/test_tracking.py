@@ -136,6 +136,14 @@ def test_a_dwell_counts_from_the_arrival_and_breaks_no_window(roads):
     )
 
 
+def test_a_lap_that_a_car_at_its_stop_is_spared_is_not_reported_as_a_wait():
+    # From 10 m past the pickup, the plan drives for 179 s and waits for 221 s.
+    trip = replace(to_pickup(), origin=in_block(10), max_detour_s=900)
+    car = Car(BLOCK.roads, replace(trip, booked=(replace(*trip.booked, window=Window(NOW + 400)),)))
+    assert not car.engine.plan_trip(car.trip).obstacles
+    assert not car.report(in_block(10), 0).obstacles
+
+
 def test_a_car_that_is_first_seen_at_its_stop_arrived_when_the_road_allowed():
     car = Car(BLOCK.roads, to_pickup())
     car.report(in_block(-100), 10)
