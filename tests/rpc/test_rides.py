@@ -73,6 +73,28 @@ def test_each_report_has_its_own_result(backend):
     assert refusal(backend.report, *[no_time] * 10_001).reason == "TOO_LARGE"
 
 
+def test_a_fix_off_the_map_is_a_visible_fallback(backend):
+    def fallbacks():
+        methods = "UpsertTrips", "PlanTrip", "MatchOrders", "CancelBooking"
+        return [
+            backend.metric("shunlu_fallbacks_total", method=method, reason="OFF_ROAD")
+            for method in methods
+        ]
+
+    (driver, rider), before = booked(backend), fallbacks()
+    backend.report(fix(driver, "b", 100))
+    astray, in_a_field = backend.get(driver), fix(driver, (1, 10), 110)
+    astray.progress.CopyFrom(pb.Progress(place=in_a_field.place, time=in_a_field.time))
+    astray.version += 1
+    (result,) = backend.put(astray)
+    assert (result.outcome, result.reason) == (APPLIED, "OFF_ROAD")
+    assert reasons(backend.plan(astray)) == ["OFF_ROAD"]
+    assert [each.reason for each in backend.match(astray).trip_obstacles] == ["OFF_ROAD"]
+    reply = backend.cancel(driver, rider)
+    assert (reply.cancelled, reasons(reply)) == (True, ["OFF_ROAD"])
+    assert fallbacks() == [count + 1 for count in before]
+
+
 def test_both_cancellations(backend):
     driver, rider = booked(backend)
     refused = backend.cancel(driver, rider, trip_version=1)

@@ -18,7 +18,8 @@ _ETA = (
 _WATCH = "OFF_MAP", "MODEL_FAILED"
 REJECTIONS = {"UpsertOrders": ("BOOK_FULL",), "UpsertTrips": ("BOOK_FULL",)}
 FALLBACKS = {
-    "MatchOrders": ("RULE_RANKED",),
+    "MatchOrders": ("RULE_RANKED", "OFF_ROAD"),
+    **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
     "MatchTrips": ("RULE_RANKED",),
     "GetCoupons": ("NO_CAMPAIGN",),
     "GetSubsidy": (DISK_FULL,),

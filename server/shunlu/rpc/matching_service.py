@@ -16,6 +16,7 @@ from shunlu.matching.request_ids import new_request_id
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles, write_results
 from shunlu.rpc.lanes import Lanes, leave_event_loop
+from shunlu.rpc.off_road import plan_obstacles, with_off_road
 from shunlu.rpc.parsing import Parser
 from shunlu.rpc.ride_watch import RideWatch
 from shunlu.store.records import Receipt, Record, Removal
@@ -66,7 +67,7 @@ class MatchingService:
         ranking, broken = found
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         if broken:
-            reply.trip_obstacles.extend(obstacles(broken))
+            reply.trip_obstacles.extend(plan_obstacles(broken, call))
         return self._send(reply, ranking)
 
     def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
@@ -101,7 +102,7 @@ class MatchingService:
         trip = self._parse.trip(request.trip, "trip.")
         plan = self._matcher(call).plan_trip(trip, call.now_s)
         return pb.PlanTripResponse(
-            plan=self._format.plan(plan), obstacles=obstacles(plan.obstacles)
+            plan=self._format.plan(plan), obstacles=plan_obstacles(plan.obstacles, call)
         )
 
     def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
@@ -117,7 +118,8 @@ class MatchingService:
         were_watched = self._watch.among(ids)
         outcomes = self._book.upsert(Trip.KIND, trips, call.now_s)
         self._watch.update_stops(were_watched, call.now_s, call)
-        return pb.UpsertTripsResponse(results=_results(ids, outcomes, call))
+        results = with_off_road(_results(ids, outcomes, call), self._book.view, call)
+        return pb.UpsertTripsResponse(results=results)
 
     def remove_orders(self, request: pb.RemoveOrdersRequest, call: Call) -> pb.RemoveOrdersResponse:
         ids, outcomes = self._remove(Order.KIND, request.removals, call)

@@ -12,6 +12,7 @@ from shunlu.matching.progress import Report, report_progress
 from shunlu.rpc.dispatch import Call, Method
 from shunlu.rpc.formatting import Formatter, obstacles
 from shunlu.rpc.lanes import Lanes
+from shunlu.rpc.off_road import plan_obstacles
 from shunlu.rpc.parsing import Parser, seconds, stop_of
 from shunlu.rpc.progress_results import progress_results
 from shunlu.rpc.ride_watch import RideWatch
@@ -138,7 +139,7 @@ class RideCalls:
         plan = attempt(self._book.matcher.plan_trip, trip, call.now_s)
         if isinstance(plan, ShunluError):
             return None, obstacles([Obstacle(plan.reason, str(plan))])
-        return self._format.plan(plan), obstacles(plan.obstacles)
+        return self._format.plan(plan), plan_obstacles(plan.obstacles, call)
 
 
 def _trip_version(request: Versioned) -> int | None:
