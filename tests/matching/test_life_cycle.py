@@ -73,6 +73,13 @@ def test_an_order_whose_window_has_passed_does_not_open_again(book):
     assert (after.booked, is_reopened) == ((), False)
 
 
+def test_a_late_drivers_trip_outlasts_its_last_cancellation(book):
+    late_s = EIGHT_S + 3600
+    first = cancel(book, version=2, now_s=late_s)
+    assert read_trip(book, "t", late_s) == first.trip
+    assert cancel(book, version=2, now_s=late_s) == first
+
+
 def test_a_late_retry_of_a_cancellation_does_not_undo_a_new_booking(book):
     cancel(book, version=2)
     booking(book, "t", "o")

@@ -43,15 +43,13 @@ def cancel_booking(
         if rider.picked_up_s is not None:
             message = f"The rider of order {order_id} is on board. CompleteStop lets them out."
             raise Refused.because("RIDER_ON_BOARD", message, order_id)
-        trip = _next_version(_without(trip, order_id))
-        placed = _placed(trip, book)
-        book.put_trip(trip, placed)
         if not reopen:
             book.close_order(rider)
-        is_reopened = reopen and book.reopen_order(rider)
+        is_reopened = reopen and book.reopen_order(rider, trip_id)
+        former = FormerRider(order_id, is_reopened=is_reopened)
+        trip = _next_version(_remembering(_without(trip, order_id), former))
+        book.put_trip(trip, _placed(trip, book))
         book.events += outcome_of(rider, Kind.CANCELLED, now_s)
-        trip = _remembering(trip, FormerRider(order_id, is_reopened=is_reopened))
-        book.put_trip(trip, placed)
         return Changed(trip, is_reopened)
 
     _check_ids(trip_id, order_id)
@@ -70,7 +68,7 @@ def cancel_trip(book: Book, trip_id: str, trip_version: int | None, now_s: float
         book.remove_trip(trip_id, version)
         reopened, unserved = [], []
         for rider in trip.booked:
-            if rider.picked_up_s is None and book.reopen_order(rider):
+            if rider.picked_up_s is None and book.reopen_order(rider, trip_id):
                 reopened.append(rider.id)
             else:
                 unserved.append(rider.id)

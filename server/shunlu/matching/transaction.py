@@ -116,10 +116,10 @@ class BookTransaction:
         until_s = self._remembered_until_s(order)
         self.put(Record(Order.KIND, order.id, self._version_of(order), None, 0, until_s, True))
 
-    def reopen_order(self, order: Order) -> bool:
-        """For a rider who has left a trip. False if it is too late, or another trip has them."""
+    def reopen_order(self, order: Order, trip_id: str) -> bool:
+        """For a rider who leaves that trip. False if it is too late, or another trip has them."""
         stored = self.get(Order.KIND, order.id)
-        if self.holders(order.id):
+        if any(holder.id != trip_id for holder in self.holders(order.id)):
             return False
         if stored and stored.is_live(self.now_s):
             return True
