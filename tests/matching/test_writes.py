@@ -6,7 +6,9 @@ from msgspec.structs import replace
 from shunlu.matching.life_cycle import cancel_booking
 from shunlu.store.records import Receipt, Removal
 from tests.matching.books import (
+    EIGHT_S,
     NOW_S,
+    at_eight,
     booking,
     matched,
     order,
@@ -47,6 +49,15 @@ def test_a_removal_that_has_not_heard_of_a_booking_is_stale(two_books):
     assert one.remove([Removal("trip", "t", 2)], NOW_S) == [Receipt(False, 2)]
     assert read_order(one, "o") == "t"
     assert one.remove([Removal("trip", "t", 3)], NOW_S) == [Receipt(True, 3)]
+
+
+@pytest.mark.parametrize("kind", ["order", "trip"])
+def test_so_is_a_regular_items_removal_that_has_not_heard_of_a_booked_day(book, kind):
+    put(book, trip("x", version=1, recurrence=at_eight(1)))
+    put(book, order("x", version=1, recurrence=at_eight(1)))
+    assert booking(book, "x", "x", pickup_s=EIGHT_S + 100) == "x@2027-01-04"
+    assert book.remove([Removal(kind, "x", 2)], NOW_S) == [Receipt(False, 2)]
+    assert book.remove([Removal(kind, "x", 3)], NOW_S) == [Receipt(True, 3)]
 
 
 def test_an_upsert_keeps_the_promise_that_it_does_not_repeat(book):

@@ -60,7 +60,7 @@ def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
 def remove_order(removal: Removal, book: BookTransaction) -> Receipt:
     stored = book.get(Order.KIND, removal.id)
     version = _version_of(removal, stored)
-    if stored and version < stored.version:
+    if stored and _is_stale(removal, stored, book.now_s):
         return Receipt(False, stored.version)
     if holders := book.holders(removal.id):
         raise booked_error(removal.id, holders[0].id, "id")
@@ -71,11 +71,7 @@ def remove_order(removal: Removal, book: BookTransaction) -> Receipt:
 def remove_trip(removal: Removal, book: BookTransaction) -> Receipt:
     stored, trip = book.get(Trip.KIND, removal.id), book.trip(removal.id)
     version = _version_of(removal, stored)
-    # Whoever names the version that a booking took has not heard of that rider.
-    was_overtaken = (
-        stored and stored.wins_ties and trip and trip.booked and removal.version == stored.version
-    )
-    if stored and (version < stored.version or was_overtaken):
+    if stored and _is_stale(removal, stored, book.now_s):
         return Receipt(False, stored.version)
     book.remove_trip(removal.id, version)
     if trip and trip.watched:
@@ -86,6 +82,15 @@ def remove_trip(removal: Removal, book: BookTransaction) -> Receipt:
 def _yields_ties(stored: Record) -> bool:
     """Version 0 means "not versioned". An id that was only ever booked has had no upsert yet."""
     return not stored.wins_ties and (stored.version == 0 or stored.payload is None)
+
+
+def _is_stale(removal: Removal, stored: Record, now_s: float) -> bool:
+    if removal.version is None:
+        return False
+    # Whoever names the version that a booking took has not heard of that booking.
+    if stored.wins_ties and stored.is_live(now_s):
+        return removal.version <= stored.version
+    return removal.version < stored.version
 
 
 def _version_of(removal: Removal, stored: Record | None) -> int:
