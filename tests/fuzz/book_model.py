@@ -169,8 +169,7 @@ class Model:
             return "TRIP_CHANGED"
         self.trips[id] = Trip(trip.version + 1, last_write="cancel_trip")
         for order_id, rider in trip.riders.items():
-            if not rider.is_on_board:
-                self._reopen(order_id, rider)
+            (self._close if rider.is_on_board else self._reopen)(order_id, rider)
         return "OK"
 
     def complete_stop(self, trip_id, order_id, trip_version, is_pickup, time_s):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from shunlu.matching.life_cycle import cancel_booking, cancel_trip
+from shunlu.matching.items import Stop
+from shunlu.matching.life_cycle import cancel_booking, cancel_trip, complete_stop
 from shunlu.matching.records import to_record
 from shunlu.matching.view import Conflict
 from shunlu.store.records import Receipt, Removal
@@ -153,3 +154,9 @@ def test_cancellations_settle_the_conflicts(conflicted):
     assert cancel_trip(conflicted, "a", None, NOW_S).reopened_ids == ("twice", "also-open")
     assert matched(conflicted) == ["also-open", "free", "twice"]
     assert conflicted.view.conflicts(NOW_S) == []
+
+
+def test_a_rider_who_is_reported_as_unserved_is_not_open(conflicted):
+    complete_stop(conflicted, "a", Stop("also-open", True), None, None, NOW_S)
+    assert "also-open" in cancel_trip(conflicted, "a", None, NOW_S).unserved_ids
+    assert (read_order(conflicted, "also-open"), matched(conflicted)) == (None, ["free"])

@@ -68,10 +68,10 @@ def cancel_trip(book: Book, trip_id: str, trip_version: int | None, now_s: float
         book.remove_trip(trip_id, version)
         reopened, unserved = [], []
         for rider in trip.booked:
-            if rider.picked_up_s is None and book.reopen_order(rider, trip_id):
-                reopened.append(rider.id)
-            else:
-                unserved.append(rider.id)
+            if is_on_board := rider.picked_up_s is not None:
+                book.close_order(rider)
+            is_reopened = not is_on_board and book.reopen_order(rider, trip_id)
+            (reopened if is_reopened else unserved).append(rider.id)
             book.events += outcome_of(rider, Kind.CANCELLED, now_s)
         ending = Ending(trip.watched, True, tuple(reopened), tuple(unserved))
         book.put(ending_record(trip_id, version, ending, now_s))
