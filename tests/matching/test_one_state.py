@@ -11,6 +11,7 @@ from tests.matching.books import (
     DAY_S,
     EIGHT_S,
     NOW_S,
+    at_eight,
     booking,
     matched,
     opened_book,
@@ -94,6 +95,27 @@ def test_a_trip_that_expires_frees_its_riders_ids(book):
     put(book, with_riders(trip("t"), order("o")))
     tomorrow = order("o", at_s=EIGHT_S + DAY_S, version=1)
     assert put(book, tomorrow, now_s=NOW_S + DAY_S) == [Receipt(True, 1)]
+
+
+@pytest.mark.parametrize("reopen", [True, False])
+def test_a_day_that_has_left_its_regular_order_is_not_listed_under_it_again(two_books, reopen):
+    one, other = two_books
+    put(one, order("o", recurrence=at_eight(1, 2)))
+    put(one, with_riders(trip("t"), order(monday := "o@2027-01-04")))
+    assert matched(one) == []
+    cancel_booking(one, "t", monday, None, NOW_S, reopen=reopen)
+    other.catch_up(NOW_S)
+    assert matched(one) == matched(other) == ([monday] if reopen else [])
+    assert matched(other, EIGHT_S + DAY_S) == ["o"]
+
+
+def test_a_regular_order_gets_a_removed_day_back_when_the_removal_is_forgotten(book):
+    friday_s, later_s = EIGHT_S + 4 * DAY_S, NOW_S + DAY_S + 1
+    put(book, order("o", recurrence=at_eight(5)))
+    book.remove([Removal("order", "o@2027-01-08")], NOW_S)
+    assert matched(book, friday_s) == []
+    book.tidy(later_s)
+    assert (matched(book, friday_s, later_s), book.view.taken_days.of("o")) == (["o"], ())
 
 
 @pytest.mark.parametrize(

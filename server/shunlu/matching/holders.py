@@ -1,26 +1,16 @@
 """Which stored trips hold which orders."""
 
-from collections.abc import Collection
-from datetime import date
-
-from shunlu.matching.days import split_day_id
-
 
 class Holders:
     """An order has one holder, except in a store from before the rule. One thread writes."""
 
     def __init__(self) -> None:
         self._trip_ids: dict[str, tuple[str, ...]] = {}
-        self._days: dict[str, set[date]] = {}
         self.shared_ids: set[str] = set()
         """Of the orders that several trips hold."""
 
     def of(self, order_id: str) -> tuple[str, ...]:
         return self._trip_ids.get(order_id, ())
-
-    def days_of(self, order_id: str) -> Collection[date]:
-        """Those of a regular order that are held, as `<id>@<date>`."""
-        return self._days.get(order_id, ())
 
     def add(self, order_id: str, trip_id: str) -> None:
         self._set(order_id, tuple(sorted({*self.of(order_id), trip_id})))
@@ -34,10 +24,3 @@ class Holders:
         else:
             self._trip_ids.pop(order_id, None)
         (self.shared_ids.add if len(trip_ids) > 1 else self.shared_ids.discard)(order_id)
-        regular_id, day = split_day_id(order_id)
-        if day and trip_ids:
-            self._days.setdefault(regular_id, set()).add(day)
-        elif day and regular_id in self._days:
-            self._days[regular_id].discard(day)
-            if not self._days[regular_id]:
-                del self._days[regular_id]

@@ -46,13 +46,13 @@ def orders_and_holders(
 
 
 def open_order(book: Book, id: str, now_s: float) -> Order:
-    """Without the days that trips hold."""
+    """Without the days that have become orders of their own."""
     if holders := book.view.holders_of(id, now_s):
         raise booked_error(id, holders[0], "order_id")
     record = book.store.read(Order.KIND, [id], now_s).get(id)
     if not (record and record.is_live(now_s)):
         raise not_stored(Order.KIND, id)
-    return without_dates(order_of(record), tuple(book.view.holders.days_of(id)))
+    return without_dates(order_of(record), book.view.taken_days.of(id))
 
 
 def watched_when_removed(book: Book, versions: Mapping[str, int], now_s: float) -> list[str]:

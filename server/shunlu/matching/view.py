@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from shunlu.errors import InvalidInput, attempt
-from shunlu.matching.days import SPARE_DAYS, split_day_id, without_dates
+from shunlu.matching.days import SPARE_DAYS, without_dates
 from shunlu.matching.holders import Holders
 from shunlu.matching.index import Index
 from shunlu.matching.items import Fix, Order, Trip
@@ -16,6 +16,7 @@ from shunlu.matching.placing import Placed
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIX, fix_id, fix_of, order_of, trip_of, with_fix
 from shunlu.matching.stored_trips import StoredTrip
+from shunlu.matching.taken_days import TakenDays
 from shunlu.store.following import Follower
 from shunlu.store.records import Key, Record, Store
 from shunlu.units import DAY_S
@@ -43,6 +44,7 @@ class View:
         self.index = index
         self.trips: dict[str, StoredTrip] = {}
         self.holders = Holders()
+        self.taken_days = TakenDays()
         self.unplaced_orders: dict[str, float] = {}
         """Those that do not lie on this terrain, with their expiry."""
         self.unplaced_trip_ids: set[str] = set()
@@ -104,6 +106,7 @@ class View:
             unplaced = self.unplaced_orders.items()
             self.unplaced_orders = {id: end_s for id, end_s in unplaced if end_s >= now_s}
             self._expire_trips(now_s)
+            self.taken_days.expire(now_s)
             # They stand in the order in which they were placed, so the due ones come first.
             oldest = islice(self._regular.values(), _RENEWED_AT_ONCE)
             due = list(takewhile(lambda each: each[1] + _RENEW_DAYS_AFTER_S <= now_s, oldest))
@@ -139,16 +142,18 @@ class View:
         """Gives what searches should find."""
         self.unplaced_orders.pop(record.id, None)
         self._withheld_ids.discard(record.id)
+        if not record.is_forgotten(now_s):
+            self._take_day(record.id, record.remembered_until_s, now_s)
         if not record.is_live(now_s):
             return None
         if self.holders.of(record.id):
             self._withheld_ids.add(record.id)
             return None
-        held_days = self.holders.days_of(record.id)
-        if placed and not held_days:
+        taken_days = self.taken_days.of(record.id)
+        if placed and not taken_days:
             return placed
         try:
-            return self.index.place.order(without_dates(order_of(record), held_days), now_s)
+            return self.index.place.order(without_dates(order_of(record), taken_days), now_s)
         except InvalidInput:
             self.unplaced_orders[record.id] = record.expires_s
             return None
@@ -175,6 +180,9 @@ class View:
         if record.expires_s < (before.record.expires_s if before else math.inf):
             heapq.heappush(self._trip_expiries, (record.expires_s, trip.id))
         self._hold(trip.id, before.rider_ids if before else (), rider_ids, now_s)
+        for id in rider_ids:
+            # In a store from before the rule, a rider may have no record.
+            self._take_day(id, record.expires_s, now_s)
         return placed
 
     def _apply_fix(self, record: Record, now_s: float) -> None:
@@ -221,10 +229,13 @@ class View:
     def _hold(
         self, trip_id: str, before: tuple[str, ...], after: tuple[str, ...], now_s: float
     ) -> None:
-        """No search lists an order, or a day of one, that a trip holds."""
+        """No search lists an order that a trip holds."""
         for order_id in {*before} ^ {*after}:
             (self.holders.add if order_id in after else self.holders.remove)(order_id, trip_id)
             if order_id in self._withheld_ids or order_id in self.index.books[Order.KIND]:
                 for record in self._store.read(Order.KIND, [order_id], now_s).values():
                     self._apply_item(record, now_s)
-            self._renew((Order.KIND, split_day_id(order_id)[0]), now_s)
+
+    def _take_day(self, order_id: str, until_s: float, now_s: float) -> None:
+        if regular_id := self.taken_days.add(order_id, until_s):
+            self._renew((Order.KIND, regular_id), now_s)
