@@ -66,7 +66,7 @@ def cancel_trip(book: Book, trip_id: str, trip_version: int | None, now_s: float
         check_version(trip, trip_version)
         version = _next_version(trip).version
         book.remove_trip(trip_id, version)
-        reopened, unserved = [], []
+        reopened, unserved = list[str](), list[str]()
         for rider in trip.booked:
             if is_on_board := rider.picked_up_s is not None:
                 book.close_order(rider)
