@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -77,8 +78,7 @@ class App:
         self.settings = settings
         self.started_s = now_s
         self._reloading = threading.Lock()
-        self._roads_folder = _roads_folder(settings)
-        terrain = _terrain(settings, self._roads_folder)
+        self._roads_folder, terrain = _current_terrain(settings)
         models = _models(settings)
         self.store = store = open_store(settings)
         self.assessor = Assessor(settings.safety, store, self.models, now_s)
@@ -204,8 +204,9 @@ class App:
     def follow_roads(self, now_s: float) -> None:
         """Moves to the map that another worker was asked to load."""
         with self._reloading:
-            if (folder := _roads_folder(self.settings)) != self._roads_folder:
-                self.book.use_terrain(_terrain(self.settings, folder), now_s)
+            if _roads_folder(self.settings) != self._roads_folder:
+                folder, terrain = _current_terrain(self.settings)
+                self.book.use_terrain(terrain, now_s)
                 self._roads_folder = folder
 
     def close(self) -> None:
@@ -242,6 +243,13 @@ def _roads_folder(settings: AppSettings) -> Path | None:
     if settings.roads and settings.is_shared:
         return SharedCopy(settings.state).current()
     return settings.roads
+
+
+def _current_terrain(settings: AppSettings) -> tuple[Path | None, Terrain]:
+    is_copied = settings.roads and settings.is_shared
+    with SharedCopy(settings.state).pinned() if is_copied else nullcontext():
+        folder = _roads_folder(settings)
+        return folder, _terrain(settings, folder)
 
 
 def _terrain(settings: AppSettings, folder: Path | None) -> Terrain:

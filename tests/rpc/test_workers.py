@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -103,6 +104,12 @@ def test_workers_map_one_copy_of_the_roads_and_all_move_to_a_new_one(server, cli
     assert len(new) == len(before)
     assert not new & before
     wait_until(lambda: new <= mapped_roads(second))
+
+
+def test_two_workers_reload_at_once(clients):
+    with ThreadPoolExecutor(2) as pool:
+        books = pool.map(lambda client: [client.reload() for _ in range(20)], clients.values())
+        assert [len(each) for each in books] == [20, 20]
 
 
 def test_a_dead_worker_is_replaced_and_its_counts_stay(server, clients):

@@ -7,7 +7,8 @@ search.
 import fcntl
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shunlu.errors import InvalidInput, Unavailable
@@ -21,6 +22,13 @@ class SharedCopy:
 
     def current(self) -> Path:
         return (self._folder / "current").resolve()
+
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """No worker replaces the current copy meanwhile."""
+        with (self._folder / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
 
     def renew(self, source: Path) -> None:
         """If the source is damaged, the copy stays as it was."""
