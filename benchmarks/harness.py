@@ -31,6 +31,8 @@ from shunlu.v1.models_pb2_grpc import ModelServiceStub
 
 FORMAT = Formatter(Datum.WGS84, estimated=False)
 BATCH = 1000
+# A connection stays with one worker, and by default the channels to an address share one.
+OWN_CONNECTION = [("grpc.use_local_subchannel_pool", 1)]
 MATCH_ORDERS = "shunlu.v1.MatchingService/MatchOrders"
 
 
@@ -98,6 +100,14 @@ def served(*flags: object, state: Path | None = None, **variables: str) -> Itera
             EventServiceStub(channel),
             ModelServiceStub(channel),
         )
+
+
+def stepped_clock(folder: Path, start_s: float) -> tuple[np.memmap, dict[str, str]]:
+    """An array of one time, and the variables that make it a server's wall clock."""
+    clock = np.memmap(folder / "clock", float, "w+", shape=1)
+    clock[0] = start_s
+    paths = str(Path(__file__).with_name("stepped_clock")), os.environ.get("PYTHONPATH", "")
+    return clock, {"PYTHONPATH": os.pathsep.join(paths), "STEPPED_CLOCK": str(folder / "clock")}
 
 
 @contextmanager

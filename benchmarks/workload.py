@@ -5,6 +5,7 @@ import json
 import math
 import time
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +150,19 @@ class Workload:
             Trip(f"trip-{i}", ride.start, ride.end, Window(ride.start_s, ride.start_s + 600))
             for i, ride in enumerate(rides)
         ]
+
+    def real_hour(self, hour: int) -> tuple[list[Order], list[Trip]]:
+        """Each ride of that local hour once, at version 1. Every third long one is a driver's."""
+        zone = self.roads.zone
+        rides = [r for r in self._rides if datetime.fromtimestamp(r.start_s, zone).hour == hour]
+        driven = [r for r in rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M][::3]
+        trips = [
+            Trip(f"trip-{i}", r.start, r.end, Window(r.start_s, r.start_s + 600), version=1)
+            for i, r in enumerate(driven)
+        ]
+        others = sorted(set(rides) - set(driven), key=lambda ride: (ride.start_s, ride.start.lat))
+        orders = [replace(self._order(f"order-{i}", r, 0), version=1) for i, r in enumerate(others)]
+        return orders, trips
 
     def booked(self, trip: Trip, riders: int, orders: dict[str, Order]) -> Trip:
         """With up to that many of the rule's best orders, which `self.matcher` must hold."""
