@@ -55,6 +55,6 @@ class Backend:
     def cancel_trip(self, trip_id: str) -> pb.CancelTripResponse:
         return self.matching.CancelTrip(pb.CancelTripRequest(trip_id=trip_id))
 
-    def arrive(self, trip_id: str) -> WriteResult:
-        request = pb.RemoveTripsRequest(removals=[Removal(id=trip_id)])
-        return self.matching.RemoveTrips(request).results[0]
+    def arrive(self, trip: pb.Trip) -> WriteResult:
+        removal = Removal(id=trip.trip_id, version=trip.version + 1)  # Stale after a new booking.
+        return self.matching.RemoveTrips(pb.RemoveTripsRequest(removals=[removal])).results[0]

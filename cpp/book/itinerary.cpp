@@ -3,16 +3,19 @@
 #include <algorithm>
 
 #include "book/company.h"
+#include "roads/leg.h"
 
 namespace shunlu {
 namespace {
 
-// Stops that are this close, some 20 m in a town, are one place: the car stands there once.
+// Stops this close in time, and within kAtStopM, are one place: the car stands there once.
 constexpr int64_t kSamePlaceMs = 3000;
 // By this much, the plan of a car that is on time may be off because of where a fix has put it.
 constexpr double kGpsSlackS = 30;
 
-bool is_same_place(Cost leg) { return leg.duration_ms() <= kSamePlaceMs; }
+bool is_same_place(Cost leg) {
+  return leg.duration_ms() <= kSamePlaceMs && leg.distance_m() <= kAtStopM;
+}
 
 }  // namespace
 

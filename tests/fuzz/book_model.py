@@ -214,7 +214,7 @@ class Model:
 
     def _reopen(self, id, rider):
         version = max(rider.version, self.orders[id].version)
-        self.orders[id] = Order(version and version + 1, rider.content, keeps_ties=False)
+        self.orders[id] = Order(version and version + 1, rider.content, version > 0)
 
 
 def explanations(models, answered, unanswered, contents):

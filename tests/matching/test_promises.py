@@ -57,6 +57,12 @@ def test_three_riders_at_one_corner_take_one_dwell():
     assert plan.arrival_s == about(NOW + 1800 + 2 * 90)
 
 
+def test_riders_too_far_apart_for_the_car_to_be_at_both_take_two_stops():
+    # 28 m and 2.8 s apart.
+    plan = verdict(carrying(trip(), "Aa", order(12, 20, "a")), order(12.028, 20, "b")).plan
+    assert plan.arrival_s == about(NOW + 1800 + 3 * 60)
+
+
 def test_the_ends_of_a_ride_of_ten_metres_are_two_stops():
     plan = engine().plan_trip(carrying(trip(), "Aa", order(12, 12.01, "a")))
     assert plan.arrival_s == about(NOW + 1800 + 2 * 60)

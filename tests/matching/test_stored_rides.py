@@ -35,7 +35,7 @@ RIDER = Order(
     listed_by=ListedBy("request", "waits"),
     booked_s=EIGHT_S + 10,
 )
-REOPENED = Order("reopened", B, D, Window(EIGHT_S), version=2, is_reopened=True)
+REOPENED = Order("reopened", B, D, Window(EIGHT_S), version=2)
 # The trip's own record has an earlier progress. This one is in the record of its latest fix.
 LATEST = Progress(
     Place(B.lat, B.lng, 80),

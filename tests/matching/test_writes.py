@@ -70,11 +70,11 @@ def test_an_upsert_keeps_the_promise_that_it_does_not_repeat(book):
     assert stored.booked[0].promised_pickup_s
 
 
-def test_the_backend_may_use_the_version_that_reopened_an_order(book):
+def test_an_order_that_opens_again_takes_the_next_version(book):
     put(book, trip("t"))
     put(book, order("o", version=1))
     booking(book, "t", "o")
     cancel_booking(book, "t", "o", None, NOW_S, reopen=True)
     assert (read_order(book, "o").version, matched(book)) == (2, ["o"])
-    edits = [order("o", version=2, seats=seats) for seats in (2, 3)]
-    assert put(book, *edits) == [Receipt(True, 2), Receipt(False, 2)]
+    edits = [order("o", version=2, price_minor=price) for price in (900, 0)]
+    assert put(book, *edits) == [Receipt(False, 2), Receipt(True, 2)]

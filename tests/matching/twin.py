@@ -17,7 +17,7 @@ from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
 
 MAX_STOPS = 16
 ORDER_WINDOW_S = 900
-SAME_PLACE_S = 3
+SAME_PLACE_S, SAME_PLACE_M = 3, 25
 AT_STOP_M = 25
 # A limit that is met exactly holds, though Unix seconds in a float are rounded.
 ROUNDING_S = 1e-5
@@ -262,10 +262,11 @@ class Car:
         here = []  # The visits so far at the place where the car stands.
         for visit, leg in zip(visits, legs, strict=False):
             rider = visit.rider
-            if seconds(leg) > SAME_PLACE_S or Visit(rider, True) in here:
+            is_far = seconds(leg) > SAME_PLACE_S or metres(leg) > SAME_PLACE_M
+            if is_far or Visit(rider, True) in here:
                 clock_s += _dwell_s(here)
                 here = []
-            if seconds(leg) > SAME_PLACE_S or visit not in self._visits:
+            if is_far or visit not in self._visits:
                 clock_s = max(clock_s, departure_s)
             here.append(visit)
             clock_s += self._seconds(leg)

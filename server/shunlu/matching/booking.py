@@ -13,6 +13,7 @@ from shunlu.matching.book import Book
 from shunlu.matching.days import AnyItem, day_ids, one_day, runs_around, split_day_id, without_day
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
 from shunlu.matching.matcher import Fitted, Plan
+from shunlu.matching.missed_turn import check_missed_turn
 from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.postings import outcome_of
 from shunlu.matching.records import not_stored, order_of, to_record
@@ -82,6 +83,7 @@ def _book(wish: Wish, book: BookTransaction) -> Plan:
     _check_version_can_rise(trip)
 
     plan = _fitted(trip, order, book).plan
+    check_missed_turn(book.view.matcher, trip, plan, book.now_s)
     *others, rider = plan.trip.booked
     pickup_s = plan.stop_times_s[[stop.order_id for stop in plan.trip.stops].index(rider.id)]
     listed_id = wish.trip_id if listed_kind(wish.request_id) == Trip.KIND else wish.order_id
@@ -89,7 +91,6 @@ def _book(wish: Wish, book: BookTransaction) -> Plan:
         rider,
         promised_pickup_s=to_microsecond(pickup_s),
         listed_by=ListedBy(wish.request_id, listed_id) if wish.request_id else None,
-        is_reopened=False,
     )
     booked = replace(plan.trip, booked=(*others, rider), version=plan.trip.version + 1)
     if posted.recurrence:

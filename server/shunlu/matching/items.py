@@ -74,8 +74,6 @@ class Order(_Value, frozen=True):
     version: int = 0
     promised_pickup_s: float | None = None
     listed_by: ListedBy | None = None
-    is_reopened: bool = False
-    """By a cancellation, and not written by the backend since."""
     booked_s: float | None = None
     """Set if the car was under way. It may have stood at the pickup for longer than that."""
 

@@ -127,7 +127,6 @@ class BookTransaction:
         reopened = replace(
             order,
             version=version and min(version + 1, MAX_VERSION),
-            is_reopened=True,
             promised_pickup_s=None,
             listed_by=None,
             booked_s=None,

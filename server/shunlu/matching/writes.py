@@ -26,8 +26,7 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
         held = order_of(stored) if stored.is_live(book.now_s) else None
         if holders or order.version < stored.version:
             return Receipt(False, stored.version)
-        # The version that reopened an order was the server's, so the backend may still use it.
-        if not (_yields_ties(stored) or (held and held.is_reopened)):
+        if not _yields_ties(stored):
             return Receipt(held == order, stored.version)
     if holders:
         raise booked_error(order.id, holders[0].id, "order_id")

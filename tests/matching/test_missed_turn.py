@@ -1,0 +1,36 @@
+"""A car on a one-way street, shortly before the turn to a rider. 10 m take a second."""
+
+import pytest
+
+from shunlu.matching.items import Order, Trip, Window
+from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.stopwatch import Stopwatch
+from tests.matching.books import EIGHT_S, booking, opened_book, put
+from tests.towns import draw
+
+# Turning at b adds two edges, 60 s, and four turns. Missing it adds a lap of eight edges too.
+TOWN = draw(
+    """
+    h--------g
+    |        |
+    a--b--c--d
+       |  |
+       p--q
+    """,
+    ways={"abcd": {"oneway": "yes"}, "bpqc": {"oneway": "yes"}, "dgha": {"oneway": "yes"}},
+    metres_per_edge=300,
+)
+
+
+@pytest.mark.parametrize(
+    ("before_b_m", "max_detour_s", "expected"),
+    [(20, 120, ["TURN_TOO_SOON"]), (40, 120, "t"), (20, 900, "t")],
+)
+def test_a_booking_must_hold_if_the_car_misses_a_turn(tmp_path, before_b_m, max_detour_s, expected):
+    window = Window(EIGHT_S)
+    with opened_book(tmp_path, roads=TOWN.folder) as book:
+        put(book, Trip("t", TOWN.at("a"), TOWN.at("d"), window, max_detour_s=max_detour_s))
+        put(book, Order("o", TOWN.at("p"), TOWN.at("q"), window))
+        report_progress(book, [Report("t", TOWN.at("b", east_m=-before_b_m), EIGHT_S)], EIGHT_S)
+        assert book.matcher.match_stored_trip("t", 9, EIGHT_S, Stopwatch())[0].ids == ["o"]
+        assert booking(book, "t", "o", now_s=EIGHT_S) == expected
