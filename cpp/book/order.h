@@ -56,13 +56,14 @@ struct alignas(64) Ride {
   float price_minor;
   uint32_t id_digest, rider_digest;  // of the id once booked; 0 for a rider with no id
   uint8_t seats;
-  bool is_regular;
-  bool rides_alone;
-  bool has_wishes;
-  bool ends_by_promise;  // `latest_s` is not the window's own end
+  bool is_regular : 1;
+  bool rides_alone : 1;
+  bool has_wishes : 1;
+  bool ends_by_promise : 1;  // `latest_s` is not the window's own end
 
   bool is_open(double now_s) const;
 };
+static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
 struct Order : Ride, Listing {
   Order(Listing listing, const Anchor& pickup, const Anchor& dropoff, Cost direct,

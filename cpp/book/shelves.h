@@ -64,8 +64,8 @@ class Shelves {
   using ShelfIterator = typename Vector<typename Snapshot::ShelfRef>::iterator;
 
   static constexpr uint32_t kSlotS = 600;
-  // A copy then takes a few microseconds.
-  static constexpr size_t kShelfRows = 256;
+  // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
+  static constexpr size_t kShelfRows = 1024;
   static_assert(std::is_trivially_copyable_v<Row> && std::is_trivially_copyable_v<Entry>);
 
   struct Address {

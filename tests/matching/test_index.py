@@ -147,15 +147,15 @@ def test_only_the_innermost_deadline_counts(book):
 
 def test_a_cell_of_many_items_follows_removals_and_expiry(book, side):
     make, query = side
-    # More than two shelves of 256, in one time slot.
-    items = [make(f"{i}{LONG}", 900) for i in range(600)]
+    # More than two shelves of 1,024, in one time slot.
+    items = [make(f"{i}{LONG}", 900) for i in range(2400)]
     book.put(*items)
     random.Random(0).shuffle(items)
     while items:
         assert set(book.raw_fits(query).ids()) == {item.id for item in items}
-        for _ in range(100):
+        for _ in range(400):
             book.remove(removed := items.pop())
-    book.put(*(make(str(i), 900) for i in range(600)))
+    book.put(*(make(str(i), 900) for i in range(2400)))
     book.expire(NOW + 86_400)
     assert book.count(removed.KIND) == 0
 

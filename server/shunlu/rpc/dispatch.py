@@ -53,6 +53,8 @@ class Call:
     fallbacks: list[str] = field(default_factory=list)
     estimated: bool = False
     stale_s: float = 0.0
+    after_reply: Callable[[], None] | None = None
+    """Short work for the event loop, which does it before it takes up any later call."""
 
 
 class Method(NamedTuple):
@@ -173,6 +175,8 @@ class Dispatcher:
         metrics = self._metrics
         metrics.calls(name, code.name).inc()
         if code is grpc.StatusCode.OK:
+            if call.after_reply:
+                call.after_reply()
             metrics.call_s(name).observe(total_s)
             for stage, stage_s in call.watch.stage_s.items():
                 metrics.stage_s(name, stage).observe(stage_s)

@@ -68,7 +68,7 @@ class MatchingService:
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         if broken:
             reply.trip_obstacles.extend(plan_obstacles(broken, call))
-        return self._send(reply, ranking)
+        return self._send(reply, ranking, call)
 
     def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
         limit = _limit(request.limit)
@@ -80,7 +80,7 @@ class MatchingService:
             order = self._parse.order(request.order, "order.")
         ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
-        return self._send(reply, ranking)
+        return self._send(reply, ranking, call)
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
@@ -165,8 +165,8 @@ class MatchingService:
         call.estimated = self._format.estimated
         return self._book.matcher
 
-    def _send(self, summary: Reply, ranking: Ranking) -> bytes:
-        self._responses.add(ranking.response(summary.request_id))
+    def _send(self, summary: Reply, ranking: Ranking, call: Call) -> bytes:
+        call.after_reply = lambda: self._responses.add(ranking.response(summary.request_id))
         return self._format.matches(ranking) + summary.SerializeToString()
 
     def _remove(
