@@ -123,7 +123,10 @@ std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
   const double approach_s = trip.seconds(roads.to_pickup), ride_s = trip.seconds(roads.direct);
   const double onward_s =
       trip.has_destination() ? ride.dwell_s + trip.seconds(roads.from_dropoff) : 0;
-  const double dropoff_by_s = std::min(ride.arrive_by_s, base.arrive_by_s() - onward_s);
+  // Most drivers have no deadline, and the branch keeps the onward leg off the critical path.
+  double dropoff_by_s = ride.arrive_by_s;
+  if (std::isfinite(base.arrive_by_s()))
+    dropoff_by_s = std::min(dropoff_by_s, base.arrive_by_s() - onward_s);
   const double in_time_s = std::min(ride.latest_s, dropoff_by_s - ride_s - ride.dwell_s);
   const double departure_s =
       std::max(base.earliest_s(),

@@ -38,9 +38,11 @@ class Cells:
         step = _TESTS_AT_ONCE // (len(discs) + 1) + 1
         for rectangles in days:
             for first in range(0, len(rectangles), step):
-                check_deadline(ahead_s=0)
                 more = cells_under(rectangles[first : first + step], discs)
-                under = more if under is None else under | more
+                if under is not None:
+                    check_deadline(ahead_s=0)
+                    more |= under
+                under = more
         return np.zeros(len(discs), np.bool_) if under is None else under
 
     def _add(self, cell: int) -> None:

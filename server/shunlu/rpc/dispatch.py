@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -125,7 +126,7 @@ class Dispatcher:
             call, code = Call(), grpc.StatusCode.OK
             try:
                 self._gate.check(method.role, context)
-                reply = await method.lane.run(lambda: answer(raw, call), len(raw))
+                reply = await method.lane.run(partial(answer, raw, call), len(raw))
                 if call.stale_s:
                     call.fallbacks.append("STALE")
                     context.set_trailing_metadata(((STALE_HEADER, f"{call.stale_s:.3f}"),))

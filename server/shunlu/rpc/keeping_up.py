@@ -29,8 +29,7 @@ class KeepingUp:
             self._check_no_gap(now_s)
             if not is_on_event_loop():
                 outside_deadline(lambda: views.catch_up(arrived_s, now_s))
-            # Redis makes even the question wait, behind another replica's batch.
-            elif self._app.settings.store or not views.are_current():
+            elif not views.are_current():
                 raise WouldBlock
         except Unavailable as error:
             stale_s = max(now_s - self._fresh_s, 0.001)

@@ -5,7 +5,8 @@ import math
 import threading
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
 from time import perf_counter
 from typing import Any, TypeVar
@@ -162,8 +163,10 @@ class SearchLane(ExpressLane):
 
     async def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Result:
         if request_bytes <= self._LONG_BYTES:
-            with suppress(DeadlineExceeded):
-                return await super().run(lambda: self._within_budget(work), request_bytes)
+            try:
+                return await super().run(partial(self._within_budget, work), request_bytes)
+            except DeadlineExceeded:
+                pass
         deadline = Deadline(budget_s=math.inf)
         try:
             return await self._long_searches.run(lambda: deadline.run(work))

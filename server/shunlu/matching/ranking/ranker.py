@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -118,7 +119,7 @@ class Ranker:
         flags = [(d.applies(query, ids, features), d.keep) for d in self._demotions]
         listed, rows, kept = shortlist.rerank(features, scores, flags, self._alike, limit)
         count = len(fits)
-        sample = shortlist.sample(_SAMPLED * (count > len(listed)), len(REAL_TIME))
+        sample = partial(shortlist.sample, _SAMPLED * (count > len(listed)), len(REAL_TIME))
         about = query, self._layout, self._arms, sequence, ranker, fallback
         ranking = Ranking(*about, listed, rows, kept, sample, count, fits.fallen)
         watch.lap("rerank")

@@ -1,4 +1,5 @@
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +58,8 @@ class Ranking:
     rows: NDArray[np.void]
     """`Ranked` in cpp/ranking/ranked.h: a fit, with its score, channels and demotions."""
     features: Matrix
-    sample: Matrix
+    sample: Callable[[], Matrix]
+    """The features of some other matches. Only the logs need them, after the reply."""
     feasible_count: int
     fallen_counts: list[int]
 
@@ -69,7 +71,7 @@ class Ranking:
     def response(self, request_id: str) -> Response:
         about = request_id, self.query, self.ranker, self.arms, self.sequence, self.layout
         figures = self.features.take(FIGURE_COLUMNS, axis=1)
-        return Response(*about, self.ids, self.rows, self.features, figures, self.sample)
+        return Response(*about, self.ids, self.rows, self.features, figures, self.sample())
 
 
 def _in_words(bits: NDArray[np.uint32], names: tuple[str, ...]) -> NDArray[np.object_]:
