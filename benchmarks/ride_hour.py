@@ -208,7 +208,8 @@ def replay(workload: Workload, kind: str, seed: int) -> City:
 
 if __name__ == "__main__":
     workload = Workload(data_folder(__doc__))
-    for seed, kind in enumerate(("workers", "replicas")):
+    # The limits were tuned on seeds below 100.
+    for seed, kind in enumerate(("workers", "replicas"), 100):
         city = replay(workload, kind, seed)
         print(f"Two {kind}, simulated:")
         for name, number in city.counts.items():
