@@ -16,7 +16,7 @@ from shunlu_kernels.trace_points import METRES_A_DEGREE
 NOISE_M, NOISE_DEG = 10, 15
 DWELL_S = 60
 # The driver stops once for riders who are this close together.
-SAME_PLACE_S, SAME_PLACE_M = 3, 25
+SAME_PLACE_S = 1.5
 
 
 class Car:
@@ -48,9 +48,7 @@ class Car:
             there = roads.snap(Place(place.lat, place.lng), "")
             leg = self._driver.drive(here, there, 1)
             path = path.then(leg)
-            road = roads.cost(here, there, "")
-            is_near = road.duration_s <= SAME_PLACE_S and road.distance_m <= SAME_PLACE_M
-            if arrived_s is None or not is_near or stop.order_id in boarding:
+            if arrived_s is None or leg.end_s > SAME_PLACE_S or stop.order_id in boarding:
                 arrived_s, boarding = path.end_s, set()
             boarding.add(stop.order_id)
             if is_pickup:

@@ -3,19 +3,17 @@
 #include <algorithm>
 
 #include "book/company.h"
-#include "roads/leg.h"
 
 namespace shunlu {
 namespace {
 
-// Stops this close in time, and within kAtStopM, are one place: the car stands there once.
-constexpr int64_t kSamePlaceMs = 3000;
+// Stops this close are one place: the car stands there once. It is a time, since a search may know
+// no distances yet, and so short that at a town's speeds the car is within kAtStopM of both.
+constexpr int64_t kSamePlaceMs = 1500;
 // By this much, the plan of a car that is on time may be off because of where a fix has put it.
 constexpr double kGpsSlackS = 30;
 
-bool is_same_place(Cost leg) {
-  return leg.duration_ms() <= kSamePlaceMs && leg.distance_m() <= kAtStopM;
-}
+bool is_same_place(Cost leg) { return leg.duration_ms() <= kSamePlaceMs; }
 
 }  // namespace
 

@@ -15,7 +15,7 @@ from shunlu.matching.stopwatch import Stopwatch
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
 from shunlu_kernels.trace_points import METRES_A_DEGREE
-from tests.matching.twin import SAME_PLACE_M, SAME_PLACE_S
+from tests.matching.twin import SAME_PLACE_S
 
 NOISE_M, NOISE_DEG = 10, 15
 SEARCH_EVERY_S = 60
@@ -125,7 +125,7 @@ class _Car:
         for i, stop in enumerate(plan.trip.stops):
             path = path.then(fleet.driver.drive(places[i], places[i + 1], day.traffic_factor))
             road = roads.cost(places[i + 1], places[i + 2], "")
-            is_near = road.duration_s <= SAME_PLACE_S and road.distance_m <= SAME_PLACE_M
+            is_near = road.duration_s <= SAME_PLACE_S
             stays = is_near and i + 1 < len(plan.trip.stops)
             begins_s = max(plan.stop_times_s[i], path.end_s)
             leaves_s = max(plan.stop_times_s[i] + (0 if stays else dwell_s), begins_s)

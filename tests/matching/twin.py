@@ -17,7 +17,7 @@ from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
 
 MAX_STOPS = 16
 ORDER_WINDOW_S = 900
-SAME_PLACE_S, SAME_PLACE_M = 3, 25
+SAME_PLACE_S = 1.5
 AT_STOP_M = 25
 # A limit that is met exactly holds, though Unix seconds in a float are rounded.
 ROUNDING_S = 1e-5
@@ -262,7 +262,7 @@ class Car:
         here = []  # The visits so far at the place where the car stands.
         for visit, leg in zip(visits, legs, strict=False):
             rider = visit.rider
-            is_far = seconds(leg) > SAME_PLACE_S or metres(leg) > SAME_PLACE_M
+            is_far = seconds(leg) > SAME_PLACE_S
             if is_far or Visit(rider, True) in here:
                 clock_s += _dwell_s(here)
                 here = []
