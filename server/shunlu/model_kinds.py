@@ -64,6 +64,10 @@ def _prepare(repository: Repository, version: Version) -> object:
         )
     try:
         return by_kind[kind](version)
+    except InvalidInput as error:
+        if error.reason == "BAD_MODEL":
+            raise
+        raise InvalidInput("BAD_MODEL", f"{version} is not usable. {error}") from error
     except (LookupError, ValueError, TypeError) as error:
         message = f"{version} has missing or wrong arrays: {error}."
         raise InvalidInput("BAD_MODEL", message) from error

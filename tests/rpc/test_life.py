@@ -116,7 +116,7 @@ def test_a_disk_that_takes_no_more_is_an_error_and_searches_go_on(backend):
     backend.stored(order())
     limit_files(0)
     try:
-        assert refusal(backend.put, order())[:2] == ("UNAVAILABLE", "STORE_FAILED")
+        assert refusal(backend.put, order())[:2] == ("RESOURCE_EXHAUSTED", "DISK_FULL")
         assert backend.match(trip()).feasible_count == 1
     finally:
         limit_files(soft)

@@ -7,7 +7,7 @@ import pytest
 from shunlu.errors import NotFound, Unavailable
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.watches import News, Update
-from shunlu.store.sqlite import SqliteStore
+from shunlu.store.sqlite_database import Database
 from tests.safety.watch.rides import (
     START_S,
     TURNING_BACK,
@@ -86,16 +86,14 @@ def test_a_bad_update_fails_alone(tmp_path, opened):
 
 def test_a_thousand_starts_take_a_few_commits(watches, tmp_path):
     updates = [Update(str(i), EAST, START_S, POINTS[:1]) for i in range(1000)]
-    with patch.object(
-        SqliteStore, "_commit", autospec=True, side_effect=SqliteStore._commit
-    ) as spy:
+    with patch.object(Database, "write", autospec=True, side_effect=Database.write) as spy:
         watches.follow(updates, START_S)
     assert spy.call_count <= 5
     assert len(stored_trip(tmp_path, "999", START_S).points) == 1
 
 
 def test_a_failing_store_is_each_updates_error_only_where_it_is_shared(watches):
-    with patch.object(SqliteStore, "_commit", side_effect=Unavailable("STORE_FAILED", "no.")):
+    with patch.object(Database, "write", side_effect=Unavailable("STORE_FAILED", "no.")):
         news = follow(watches, EAST, 500, POINTS[:101])
     assert isinstance(news, Unavailable if watches.is_shared else News)
 
