@@ -13,7 +13,7 @@ PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN)
 
-.PHONY: install install-deep tools demo test pytest lint format check-install sanitize fuzz clean
+.PHONY: install install-deep tools demo test pytest bench lint format check-install sanitize fuzz clean
 
 install: .venv/installed
 
@@ -27,6 +27,10 @@ test: lint pytest
 # By file, so that no file's servers and models are set up twice.
 pytest: .venv/installed-dev tools
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# With no NAME, it lists the benchmarks.
+bench: .venv/installed-dev tools
+	@$(BIN)/python -m benchmarks $(NAME) $(if $(NAME),$(DATA))
 
 tools:
 	scripts/install-tools

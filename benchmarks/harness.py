@@ -21,8 +21,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.workload import CACHE
 from shunlu.geo import Datum
 from shunlu.matching.items import Order, Trip
-from shunlu.rpc.formatting import Formatter
-from shunlu.rpc.launch import Launched, running_server
+from shunlu.rpc.clients.launch import Launched, running_server
+from shunlu.rpc.services.matching.formatting import Formatter
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.events_pb2_grpc import EventServiceStub

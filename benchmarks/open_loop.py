@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import grpc
 
-from shunlu.rpc.load.open_loop import call_on_schedule
+from shunlu.rpc.clients.load.open_loop import call_on_schedule
 
 
 def call_at_rate(

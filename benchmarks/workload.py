@@ -20,13 +20,13 @@ from shunlu.matching.items import Order, Trip, Window
 from shunlu.matching.matcher import Fitted, Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
 from shunlu.model_kinds import live_models
 from shunlu.models.repository import Repository
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.simulator.demand import fare_minor
+from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, read_table
 
 CACHE = Path("build/benchmarks")

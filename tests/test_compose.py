@@ -15,8 +15,8 @@ import yaml
 
 from shunlu.config import load_settings
 from shunlu.errors import InvalidInput
-from shunlu.rpc.launch import running_server
-from shunlu.rpc.settings import Settings
+from shunlu.rpc.clients.launch import running_server
+from shunlu.settings import Settings
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.store.valkey import running_valkey

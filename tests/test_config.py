@@ -4,7 +4,7 @@ import pytest
 
 from shunlu.config import load_settings
 from shunlu.errors import InvalidInput
-from shunlu.rpc.settings import Settings
+from shunlu.settings import Settings
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from shunlu.config import load_settings
 from shunlu.experiments.design import read_experiment
 from shunlu.matching.ranking.features import CALENDAR, CONTEXT, REAL_TIME
 from shunlu.roads.build import build_roads
-from shunlu.rpc.settings import Settings
+from shunlu.settings import Settings
 from shunlu.simulator.city import write_city
 from tests.cli.run import shunlu
 from tests.events.serving import opened_app, search

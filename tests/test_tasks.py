@@ -14,7 +14,7 @@ import pytest
 
 from shunlu import tasks
 from shunlu.errors import InvalidInput, Unavailable
-from shunlu.incentives.training.knapsack import Limit, choose, pricing
+from shunlu.optimize.knapsack import Limit, choose, pricing
 from shunlu.tables import pieces
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, save_model, write

@@ -1,7 +1,7 @@
 """How far a car has deviated: a running sum of changes from window to window, never below zero.
 
 Its unit is the second of free-flow driving. The weights were tuned on Porto's taxis; see
-benchmarks/porto.py.
+benchmarks/safety/porto.py.
 """
 
 import math

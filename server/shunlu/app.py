@@ -32,13 +32,13 @@ from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.terrain import Mapped, Terrain
 from shunlu.matching.unmapped import Unmapped
 from shunlu.model_kinds import live_models
-from shunlu.models.live import LiveModels, Loaded
+from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import Repository
 from shunlu.roads.network import Roads
 from shunlu.roads.shared_copy import SharedCopy
 from shunlu.safety.assessor import Assessor
 from shunlu.safety.conversation import Party
-from shunlu.safety.risk_model import user_key
+from shunlu.safety.risk.model import user_key
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import Watches
 from shunlu.store.freshness import Views
@@ -112,25 +112,25 @@ class App:
         return {name: Views(self.store, *catch_ups) for name, catch_ups in followed.items()}
 
     def catch_up(self, now_s: float) -> None:
-        with self.store.moment() as moment:
+        with self.store.revision() as moment:
             for views in self.views.values():
                 views.reach(moment, now_s)
 
-    def models(self) -> Loaded:
+    def models(self) -> ModelSnapshot:
         return self.rankers.loaded
 
     def chores(self) -> list[Callable[[float], None]]:
         """To be done every second or so. None depends on another."""
         return [
-            self.book.tidy,
+            self.book.maintain,
             self.rankers.real_time.forget,
             lambda _: self.refresh_models(),
             self.copy_experiments,
             self.keep_apart,
-            self.watches.tidy,
-            self.subsidies.tidy,
-            self.estimator.tidy,
-            self.recommender.tidy,
+            self.watches.maintain,
+            self.subsidies.maintain,
+            self.estimator.maintain,
+            self.recommender.maintain,
         ]
 
     def log_chores(self) -> list[Callable[[float], None]]:
@@ -140,10 +140,10 @@ class App:
             recorder.record_for_others,
             recorder.untied.settle,
             recorder.make_room,
-            recorder.tidy,
+            recorder.maintain,
         ]
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         for chore in (*self.chores(), *self.log_chores(), self.recorder.compact):
             chore(now_s)
 
@@ -153,7 +153,7 @@ class App:
 
     def keep_apart(self, now_s: float) -> None:
         """Matching hears of safety only while there is both a poor driver and a demanding rider."""
-        self.assessor.tidy(now_s)
+        self.assessor.maintain(now_s)
         demotions: tuple[Demotion, ...] = ()
         keep = self.settings.safety.risk.apart_keep
         if keep < 1 and all(map(self.assessor.standings.count, Party)):

@@ -10,11 +10,11 @@ from shunlu.eta import model as eta
 from shunlu.incentives.coupons import dictionary as coupons
 from shunlu.incentives.subsidy import dictionary as subsidy
 from shunlu.matching.ranking import learned
-from shunlu.models.live import LiveModels, Loaded
+from shunlu.models.live import LiveModels, ModelSnapshot
+from shunlu.models.registry import ModelRegistry
 from shunlu.models.repository import RANKER, Repository, Version
-from shunlu.models.shelf import ModelShelf
-from shunlu.safety.disputes import RESPONSIBILITY, DisputeModel
-from shunlu.safety.risk_model import RISK, RiskModel
+from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel
+from shunlu.safety.risk.model import RISK, RiskModel
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
 from shunlu.travel import model as travel
 
@@ -35,16 +35,16 @@ _KINDS = {
 }
 
 
-def model_shelf(folder: Path) -> ModelShelf:
+def model_shelf(folder: Path) -> ModelRegistry:
     repository = Repository(folder)
-    return ModelShelf(repository, partial(_prepare, repository))
+    return ModelRegistry(repository, partial(_prepare, repository))
 
 
 def live_models(repository: Repository) -> LiveModels:
     return LiveModels(repository, partial(_prepare, repository))
 
 
-def untrained(loaded: Loaded) -> dict[str, str]:
+def untrained(loaded: ModelSnapshot) -> dict[str, str]:
     """The command that makes each model of which none serves."""
     commands = {"one_off": "rank train"} | {name: kind.command for name, kind in _KINDS.items()}
     return {

@@ -2,9 +2,9 @@ import re
 
 import numpy as np
 
+from shunlu.experiment_report import ExperimentReport
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.units import Units
-from shunlu.learning.experiment_report import ExperimentReport
 from shunlu.v1.events_pb2 import Event
 from tests.cli.run import shunlu
 from tests.high_street import TOWN

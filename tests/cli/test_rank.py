@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shunlu._native import CHANNELS
-from shunlu.learning.rankers import RANKERS, installed_rankers
+from shunlu.matching.training.rankers import RANKERS, installed_rankers
 from shunlu.models.repository import Repository
 from shunlu.models.runtime import Model
 from tests.cli.run import shunlu

@@ -9,7 +9,7 @@ from tests.high_street import TOWN
 
 @pytest.fixture(autouse=True)
 def _leave_this_process_alone(monkeypatch, tmp_path):
-    monkeypatch.setattr("shunlu.rpc.logs.log_to_stderr", lambda level: None)
+    monkeypatch.setattr("shunlu.rpc.runtime.logs.log_to_stderr", lambda level: None)
     monkeypatch.setattr("sys.setswitchinterval", lambda interval_s: None)
     monkeypatch.chdir(tmp_path)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shunlu.incentives.training.uplift.balance import measure_balance, suspects
-from shunlu.incentives.training.uplift.learners import LEARNERS
-from shunlu.incentives.training.uplift.reading import Roles, read_data
+from shunlu.incentives.uplift.balance import measure_balance, suspects
+from shunlu.incentives.uplift.learners import LEARNERS
+from shunlu.incentives.uplift.reading import Roles, read_data
 from tests.cli.run import shunlu
 from tests.incentives.uplift.campaigns import (
     campaign,

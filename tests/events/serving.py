@@ -8,7 +8,7 @@ import duckdb
 from shunlu.app import App, AppSettings
 from shunlu.events.event import Event
 from shunlu.matching.items import Person
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from tests.high_street import TOWN
 from tests.matching.books import EIGHT_S, NOW_S, trip
 

@@ -49,7 +49,7 @@ def test_events_of_every_kind_are_counted_beyond_the_rate(tmp_path):
         assert is_tied(app, last)
         assert not is_tied(app, first)
         assert not is_tied(app, first, Kind.ACCEPTED)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         assert app.recorder.untied.count == 2
 
 
@@ -62,5 +62,5 @@ def test_of_several_workers_one_counts_an_event_that_none_can_tie(tmp_path):
         for after_s in (1, 2, 60):
             for app in (one, other):
                 app.catch_up(NOW_S + after_s)
-                app.tidy(NOW_S + after_s)
+                app.maintain(NOW_S + after_s)
         assert [app.recorder.untied.count for app in (one, other)] == [0, 1]

@@ -37,7 +37,7 @@ def test_repeats_count_once_in_any_order_however_late(tmp_path):
     with opened_app(tmp_path, NOW_S + DAY_S) as app:
         late = [event(Kind.CANCELLED, request, "b"), event(Kind.ACCEPTED, request, "a")]
         app.recorder.record(late + early, NOW_S + DAY_S)
-        app.tidy(NOW_S + DAY_S)
+        app.maintain(NOW_S + DAY_S)
     assert rows(Logs(tmp_path / "logs"), OUTCOMES) == [
         ("a", 1, True, True, True, True, False),
         ("b", 2, True, True, True, False, True),
@@ -51,7 +51,7 @@ def test_postings_and_expiries_are_logged_but_not_stale_or_rejected_writes(tmp_p
         put(app.book, order("unseen", version=2), order("unseen", version=1), order("removed"))
         app.book.remove([Removal("order", "removed")], NOW_S)
         put(app.book, order("removed"), order("past", at_s=NOW_S - DAY_S))
-        app.tidy(NOW_S + 2 * DAY_S)
+        app.maintain(NOW_S + 2 * DAY_S)
     assert logged(tmp_path / "logs", "events", "kind, topic, item_id") == [
         ("expired", "order", "unseen"),
         ("posted", "order", "removed"),
@@ -62,16 +62,16 @@ def test_postings_and_expiries_are_logged_but_not_stale_or_rejected_writes(tmp_p
 def test_an_empty_response_is_logged_too(tmp_path):
     with opened_app(tmp_path) as app:
         request, _ = search(app)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
     found = logged(tmp_path / "logs", "responses", "request_id, user_id, ranker, item_id, rank")
     assert found == [(request, "driver", "rule", "", 0)]
 
 
 def test_a_response_is_on_disk_a_second_later(tmp_path):
     with opened_app(tmp_path) as app:
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         request, _ = search(app)
-        app.tidy(NOW_S + 1)
+        app.maintain(NOW_S + 1)
         assert logged(tmp_path / "logs", "responses", "request_id") == [(request,)]
 
 
@@ -80,7 +80,7 @@ def test_responses_beyond_the_buffer_are_counted(tmp_path, monkeypatch):
     with opened_app(tmp_path) as app:
         for _ in range(3):
             search(app)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         assert app.recorder.responses.dropped == 2
     assert len(logged(tmp_path / "logs", "responses", "request_id")) == 1
 
@@ -117,10 +117,10 @@ def test_a_write_that_runs_out_of_room_leaves_no_torn_file_and_loses_no_event(tm
 def test_an_hour_is_not_merged_while_a_flush_may_still_add_to_it(tmp_path):
     with opened_app(tmp_path) as app:
         search(app)
-        app.recorder.tidy(NOW_S + HOUR_S - 1)
+        app.recorder.maintain(NOW_S + HOUR_S - 1)
         app.recorder.compact(NOW_S + HOUR_S)
         assert not any(tmp_path.glob("logs/*/*.parquet"))
-        app.tidy(NOW_S + HOUR_S + 5)
+        app.maintain(NOW_S + HOUR_S + 5)
     assert files(tmp_path / "logs") == ["responses/2027-01-04T07.parquet"]
 
 
@@ -174,7 +174,7 @@ def test_logs_without_reactions_or_columns_say_so(tmp_path):
             Logs(tmp_path / "logs")
         put(app.book, order("o"))
         search(app)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
     with pytest.raises(InvalidInput, match=r"no events.*RecordEvents"):
         Logs(tmp_path / "logs")
     LogFolder(tmp_path / "other").add("responses", {"request_id": ["r"]}, NOW_S)

@@ -39,8 +39,8 @@ def play(app, draw, now_s, served):
             app.recorder.record(unreported[3:], now_s)
             del unreported[3:]
         if draw.random() < 0.1:
-            app.tidy(now_s)
-    app.tidy(now_s + 10)
+            app.maintain(now_s)
+    app.maintain(now_s + 10)
     return now_s + 10
 
 
@@ -89,12 +89,12 @@ def test_real_time_features_survive_a_restart(tmp_path):
         put(app.book, order("o"))
         for driver in ("ann", "bo", "bo"):
             app.recorder.record([event(Kind.SHOWN, search(app, driver)[0], "o")], NOW_S)
-        app.tidy(NOW_S + 60)
+        app.maintain(NOW_S + 60)
     with opened_app(tmp_path, NOW_S + 120) as app:
         viewers, overlap, approach_m, demand, _ = real_time_of(search(app, "cy", NOW_S + 120)[1])[0]
         # Two drivers saw it, each wholly on the way and one edge from the pickup.
         assert (viewers, overlap, round(approach_m, -1), demand) == (2, 1, 1000, 1)
-        app.tidy(NOW_S + 2400)
+        app.maintain(NOW_S + 2400)
     with opened_app(tmp_path, NOW_S + 2400) as app:
         _, ranking = search(app, "cy", NOW_S + 2400)
         assert app.book.store.entries(0, 9) == []

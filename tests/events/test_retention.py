@@ -42,12 +42,12 @@ def test_an_experiments_logs_stay_until_a_week_after_its_stop(tmp_path, limit):
     with opened_app(tmp_path, logs=limit) as app:
         log_hours(app, 4)
         start_experiment(app, NOW_S + 2.5 * HOUR_S)
-        app.tidy(NOW_S + 40 * DAY_S)
+        app.maintain(NOW_S + 40 * DAY_S)
         assert hours_in(tmp_path) == [2, 3]
         app.experiments.stop("x", NOW_S + 40 * DAY_S)
-        app.tidy(NOW_S + 46 * DAY_S)
+        app.maintain(NOW_S + 46 * DAY_S)
         assert hours_in(tmp_path) == [2, 3]
-        app.tidy(NOW_S + 47 * DAY_S)
+        app.maintain(NOW_S + 47 * DAY_S)
         assert hours_in(tmp_path) == []
 
 
@@ -56,10 +56,10 @@ def test_the_oldest_hours_give_way_on_a_disk_that_fills(tmp_path, disk, total, k
     with opened_app(tmp_path) as app:
         hour_bytes = log_hours(app, 4)
         disk.total, disk.free = total, kept_free
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         assert hours_in(tmp_path) == [0, 1, 2, 3]
         disk.free -= hour_bytes + 1
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         assert hours_in(tmp_path) == [2, 3]
         assert app.recorder.retention.evicted_bytes == 2 * hour_bytes
 
@@ -69,12 +69,12 @@ def test_a_full_disk_takes_an_experiments_logs_only_once_it_has_stopped(tmp_path
         log_hours(app, 3)
         start_experiment(app, NOW_S + HOUR_S)
         disk.free = 0
-        app.tidy(NOW_S + DAY_S)
+        app.maintain(NOW_S + DAY_S)
         assert hours_in(tmp_path) == [1, 2]
         # Nor is there room to merge them.
         assert not any(tmp_path.glob("logs/responses/*.parquet"))
         app.experiments.stop("x", NOW_S + DAY_S)
-        app.tidy(NOW_S + DAY_S)
+        app.maintain(NOW_S + DAY_S)
         assert hours_in(tmp_path) == []
 
 
@@ -85,14 +85,14 @@ def test_without_room_neither_the_logs_nor_the_journal_grow(tmp_path, disk, work
         disk.free = GB - 1
         app.recorder.record([event(Kind.SHOWN, "r", id) for id in ("old", "older")], NOW_S)
         app.recorder.record([event(Kind.SHOWN, "r", "recent")], NOW_S + 10 * 60)
-        app.tidy(NOW_S + 34 * 60)
+        app.maintain(NOW_S + 34 * 60)
         assert app.recorder.journal.dropped == 0
-        app.tidy(NOW_S + 36 * 60)
+        app.maintain(NOW_S + 36 * 60)
         assert (app.recorder.journal.dropped, len(app.store.entries(0, 9))) == (2, 1)
         assert not any(tmp_path.glob("logs/**/*.parquet"))
     with opened_app(tmp_path, NOW_S + 37 * 60, **settings) as app:
         disk.free = 50 * GB
-        app.tidy(NOW_S + 37 * 60)
+        app.maintain(NOW_S + 37 * 60)
     assert logged(tmp_path / "logs", "events", "item_id") == [("recent",)]
 
 
@@ -112,7 +112,7 @@ def test_a_response_for_which_there_is_no_room_is_counted_and_still_remembered(t
         put(app.book, order("o"))
         disk.free = GB - 1
         request, _ = search(app)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
         assert (app.recorder.responses.dropped, hours_in(tmp_path)) == (1, [])
         assert app.recorder.record([event(Kind.SHOWN, request, "o")], NOW_S)[0].topic == "order"
 
@@ -121,5 +121,5 @@ def test_the_logs_go_on_after_their_folder_was_removed(tmp_path):
     with opened_app(tmp_path) as app:
         shutil.rmtree(tmp_path / "logs")
         search(app)
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
     assert hours_in(tmp_path) == [0]

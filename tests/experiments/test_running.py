@@ -44,7 +44,7 @@ def test_layers_combine_and_outlast_a_restart(tmp_path):
         app.experiments.stop("model", NOW_S + 5)
     with opened_app(tmp_path, models=tmp_path / "models") as app:
         assert set(treatments(app)) == {("", "rule", True)}
-        app.tidy(NOW_S)
+        app.maintain(NOW_S)
     assert logged_experiment(tmp_path / "logs", "model").stopped_s == NOW_S + 5
 
 

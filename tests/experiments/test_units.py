@@ -5,7 +5,7 @@ from shunlu.events.logs import Logs
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.units import read_units
 from shunlu.matching.items import Person
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from tests.events.serving import event, opened_app
 from tests.matching.books import DAY_S, EIGHT_S, NOW_S, order, put, trip
 
@@ -26,7 +26,7 @@ def play_day(app, day, unseen_orders, searches):
         app.recorder.responses.add(ranking.response(f"{day}-{n}"))
         events = [event(k, f"{day}-{n}", id, now_s) for k, id in zip(kinds, ids, strict=False)]
         app.recorder.record(events * 2, now_s)
-    app.tidy(now_s)
+    app.maintain(now_s)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, decode_line
-from shunlu.rpc.parsing import Parser
+from shunlu.rpc.services.matching.parsing import Parser
 from tests.fuzz.damage import damaged_bytes, fuzz
 from tests.rpc.backend import place, polyline, trip
 

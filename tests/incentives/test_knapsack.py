@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, sparse
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.knapsack import Limit, choose, frontier
+from shunlu.optimize.knapsack import Limit, choose, frontier
 
 
 def used(limit, taken):

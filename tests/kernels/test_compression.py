@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.compression import furthest_m, read_traces
+from benchmarks.roads.compression import furthest_m, read_traces
 from shunlu_kernels import compression
 from shunlu_kernels.compression import compress
 from shunlu_kernels.earth import to_space

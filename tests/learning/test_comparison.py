@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.boosting import boost
-from shunlu.learning.comparison import compare, evaluate, paired_gain
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.report import Report
+from shunlu.matching.training.comparison import compare, evaluate, paired_gain
 from tests.learning.simulated_log import simulated_log, true_chances
 
 LOG = simulated_log(200)

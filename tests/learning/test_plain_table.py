@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.plain_table import read_split
+from shunlu.matching.training.plain_table import read_split
 
 
 @pytest.fixture

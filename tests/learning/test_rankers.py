@@ -12,10 +12,10 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput, ShunluError, Unsupported
-from shunlu.learning.comparison import compare
 from shunlu.learning.examples import Split
-from shunlu.learning.rankers import RANKERS, Ranker, installed_rankers, train_ranker
-from shunlu.learning.rankers.position_bias import estimate_position_bias
+from shunlu.matching.training.comparison import compare
+from shunlu.matching.training.rankers import RANKERS, Ranker, installed_rankers, train_ranker
+from shunlu.matching.training.rankers.position_bias import estimate_position_bias
 from shunlu.models.runtime import Model
 from tests.learning.simulated_log import NAMES, simulated_log, true_chances
 
@@ -177,7 +177,7 @@ def test_without_torch_the_message_says_what_to_install(monkeypatch):
 
 
 def test_importing_does_not_load_torch():
-    script = "import sys, shunlu.learning.comparison, shunlu.learning.plain_table"
+    script = "import sys, shunlu.matching.training.comparison, shunlu.matching.training.plain_table"
     subprocess.run(
         [sys.executable, "-c", f"{script}; sys.exit('torch' in sys.modules)"], check=True
     )

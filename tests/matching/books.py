@@ -10,7 +10,7 @@ from shunlu.matching import lookups
 from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.items import Order, Recurrence, Scene, Stop, Trip, Window
 from shunlu.matching.records import order_of
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from tests.high_street import TOWN
 
 HOUR_S, DAY_S = 3600, 86_400

@@ -11,9 +11,9 @@ from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.life_cycle import complete_stop
 from shunlu.matching.matcher import Plan
 from shunlu.matching.progress import Report, report_progress
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
+from shunlu.stopwatch import Stopwatch
 from shunlu_kernels.trace_points import METRES_A_DEGREE
 from tests.matching.twin import SAME_PLACE_S
 

@@ -8,9 +8,9 @@ from shunlu.matching.matcher import Fitted, Matcher, Plan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
 from shunlu.matching.unmapped import Unmapped
+from shunlu.stopwatch import Stopwatch
 
 # Monday 4 January 2027, 08:00 UTC.
 NOW = 1_799_049_600.0

@@ -5,7 +5,7 @@ import pytest
 
 from shunlu.errors import Exhausted, InvalidInput, NotFound
 from shunlu.matching.records import item_of
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Removal
 from tests.matching.books import (
     DAY_S,

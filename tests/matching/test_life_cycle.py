@@ -151,7 +151,7 @@ def test_a_late_retry_does_not_cancel_the_ids_next_trip(book):
 
 
 def test_the_rider_of_a_driver_who_never_left_can_be_cancelled_and_is_unserved(book):
-    book.tidy(late_s := EIGHT_S + 3600)
+    book.maintain(late_s := EIGHT_S + 3600)
     assert cancel_trip(book, "t", None, late_s).unserved_ids == ("o",)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from shunlu.matching.items import Order, Trip, Window
 from shunlu.matching.progress import Report, report_progress
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from tests.matching.books import EIGHT_S, booking, opened_book, put
 from tests.towns import draw
 

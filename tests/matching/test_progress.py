@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shunlu.matching.items import Progress, Stop
 from shunlu.matching.life_cycle import complete_stop
 from shunlu.matching.progress import Report, report_progress
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Receipt, Removal
 from tests.high_street import TOWN
 from tests.matching.books import (
@@ -115,7 +115,7 @@ def test_an_id_that_is_used_again_starts_without_the_old_fixes(book, is_removed)
 def test_a_car_that_is_hours_late_stays_stored_while_it_reports(book):
     put(book, trip("t"))
     for offset_s in range(0, 6 * HOUR_S, 1800):
-        book.tidy(EIGHT_S + offset_s)
+        book.maintain(EIGHT_S + offset_s)
         assert report(book, ("b", offset_s), now_s=EIGHT_S + offset_s) == [None]
 
 

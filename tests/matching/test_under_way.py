@@ -7,12 +7,12 @@ from google.protobuf.json_format import ParseDict
 from msgspec.structs import replace
 
 from benchmarks import workload
-from benchmarks.manhattan_progress import drive
+from benchmarks.matching.manhattan_progress import drive
 from shunlu.geo.datums import Datum
 from shunlu.matching.items import Progress, Stop, Window
 from shunlu.matching.life_cycle import cancel_booking, cancel_trip, complete_stop
 from shunlu.matching.progress import Report, report_progress
-from shunlu.rpc.parsing import Parser
+from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.store.records import Receipt
 from shunlu.v1 import matching_pb2 as pb
 from tests.high_street import TOWN

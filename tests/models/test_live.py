@@ -76,7 +76,7 @@ def test_a_shadow_scores_for_the_logs_alone(app, models, tmp_path):
     model_shelf(models).promote("one_off", add(models, times(2)))
     model_shelf(models).shadow("one_off", add(models, times(3)))
     assert served(app) == ("one_off/1", 200)
-    app.tidy(NOW_S)
+    app.maintain(NOW_S)
     found = logged(tmp_path / "logs", "responses", "ranker, score, shadow, shadow_score")
     assert found == [("one_off/1", 200, "one_off/2", 300)]
 
@@ -164,7 +164,7 @@ def test_a_repository_of_format_1_serves(app, models, tmp_path):
     """Every later release must serve these files, so they are never edited."""
     shutil.copytree(Path(__file__).with_name("format_1"), models, dirs_exist_ok=True)
     assert served(app) == ("one_off/1", 200)
-    app.tidy(NOW_S)
+    app.maintain(NOW_S)
     assert logged(tmp_path / "logs", "responses", 'shadow, shadow_score, "profile.stars"') == [
         ("one_off/2", 12, 4)
     ]

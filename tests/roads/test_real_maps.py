@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import numpy as np
 import osmium
 
-from benchmarks.osrm_agreement import relative_errors
+from benchmarks.roads.osrm_agreement import relative_errors
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from tests.real_data import real_data

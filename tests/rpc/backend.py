@@ -15,7 +15,7 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from grpc_status import rpc_status
 from prometheus_client.parser import text_string_to_metric_families
 
-from shunlu.rpc.launch import running_server
+from shunlu.rpc.clients.launch import running_server
 from shunlu.v1 import admin_pb2, common_pb2, events_pb2, roads_pb2
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.admin_pb2_grpc import AdminServiceStub

@@ -9,9 +9,9 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from shunlu.config import load_settings
 from shunlu.errors import Forbidden, InvalidInput, Unauthenticated
-from shunlu.rpc.access import Gate, Role
-from shunlu.rpc.launch import running_server
-from shunlu.rpc.settings import AccessSettings, Settings
+from shunlu.rpc.clients.launch import running_server
+from shunlu.rpc.runtime.auth import Gate, Role
+from shunlu.settings import AccessSettings, Settings
 from shunlu.v1 import admin_pb2, events_pb2, experiments_pb2, matching_pb2, models_pb2, roads_pb2
 from tests.cli.run import shunlu
 from tests.high_street import TOWN

@@ -10,7 +10,7 @@ import grpc
 import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
-from shunlu.rpc.settings import Settings
+from shunlu.settings import Settings
 from tests.rpc.backend import serving, wait_until
 
 SETTINGS, PING, GOAWAY, ACK = 4, 6, 7, 1

@@ -8,8 +8,9 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from shunlu.errors import InvalidInput, attempt
-from shunlu.rpc import decoding, services
-from shunlu.rpc.decoding import Decoder
+from shunlu.rpc.runtime import decoding
+from shunlu.rpc.runtime.decoding import Decoder
+from shunlu.rpc.services import registry as services
 from shunlu.v1 import matching_pb2 as pb
 from tests.rpc.backend import order, trip
 

@@ -10,12 +10,12 @@ import pytest
 
 from shunlu._native import check_deadline
 from shunlu.app import App, AppSettings
-from shunlu.rpc import lanes
-from shunlu.rpc.access import Gate
-from shunlu.rpc.dispatch import Dispatcher, Method, Service
-from shunlu.rpc.logs import JsonLines
-from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.settings import AccessSettings, OverloadSettings
+from shunlu.rpc.runtime import executors
+from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.dispatch import Dispatcher, Method, Service
+from shunlu.rpc.runtime.logs import JsonLines
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.settings import AccessSettings, OverloadSettings
 from shunlu.v1.roads_pb2 import DESCRIPTOR, RouteRequest, RouteResponse
 from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
 from tests.rpc.backend import until
@@ -28,9 +28,9 @@ def metrics(tmp_path):
 
 
 @asynccontextmanager
-async def answering(answer, metrics, lane=None):
-    lane, server = lane or lanes.Lane("lookups", 1, 1.0), grpc.aio.server()
-    methods = dict.fromkeys(["Route", "Table"], Method(answer, lane))
+async def answering(answer, metrics, executor=None):
+    executor, server = executor or executors.BoundedExecutor("lookups", 1, 1.0), grpc.aio.server()
+    methods = dict.fromkeys(["Route", "Table"], Method(answer, executor))
     Dispatcher(Gate(AccessSettings()), metrics).add(
         server, Service(DESCRIPTOR.services_by_name["RoadsService"], methods, None)
     )
@@ -38,7 +38,7 @@ async def answering(answer, metrics, lane=None):
     await server.start()
     try:
         async with grpc.aio.insecure_channel(f"127.0.0.1:{port}") as channel, asyncio.timeout(60):
-            yield RoadsServiceStub(channel).Route, lane
+            yield RoadsServiceStub(channel).Route, executor
     finally:
         await server.stop(None)
 
@@ -56,7 +56,7 @@ class Stalling:
 
 def test_a_call_whose_deadline_passes_in_the_queue_is_never_started(metrics):
     async def scenario():
-        async with answering(stalling := Stalling(), metrics) as (call, lane):
+        async with answering(stalling := Stalling(), metrics) as (call, executor):
             first = call(RouteRequest())
             await until(lambda: stalling.started)
             late = call(RouteRequest(), timeout=0.5)
@@ -64,7 +64,7 @@ def test_a_call_whose_deadline_passes_in_the_queue_is_never_started(metrics):
             await until(lambda: metrics.totals("calls", "code"))
             stalling.go.set()
             await first
-            await until(lambda: not lane.unfinished)
+            await until(lambda: not executor.unfinished)
             assert stalling.started == 1
 
     asyncio.run(scenario())
@@ -77,7 +77,7 @@ def test_a_search_that_has_started_stops_at_its_deadline(metrics):
             check_deadline(ahead_s=0)
 
     async def scenario():
-        every = lanes.Lanes(OverloadSettings())
+        every = executors.Executors(OverloadSettings())
         async with answering(endless, metrics, every.searches) as (call, _):
             late = call(RouteRequest(), timeout=1)
             assert await late.code() is grpc.StatusCode.DEADLINE_EXCEEDED
@@ -87,12 +87,12 @@ def test_a_search_that_has_started_stops_at_its_deadline(metrics):
 
 
 def test_a_call_past_capacity_is_refused_at_once_and_counted(metrics, monkeypatch):
-    monkeypatch.setattr(lanes, "_MAX_WAITING", 1)
+    monkeypatch.setattr(executors, "_MAX_WAITING", 1)
 
     async def scenario():
-        async with answering(stalling := Stalling(), metrics) as (call, lane):
+        async with answering(stalling := Stalling(), metrics) as (call, executor):
             admitted = [call(RouteRequest()) for _ in range(2)]
-            await until(lambda: lane.unfinished == 2)
+            await until(lambda: executor.unfinished == 2)
             assert await call(RouteRequest()).code() is grpc.StatusCode.RESOURCE_EXHAUSTED
             stalling.go.set()
             await asyncio.gather(*admitted)

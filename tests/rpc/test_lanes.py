@@ -12,9 +12,15 @@ import pytest
 
 from shunlu._native import check_deadline
 from shunlu.errors import Exhausted
-from shunlu.rpc import lanes
-from shunlu.rpc.lanes import ExpressLane, Lane, Lanes, leave_event_loop, outside_deadline
-from shunlu.rpc.settings import OverloadSettings
+from shunlu.rpc.runtime import executors
+from shunlu.rpc.runtime.executors import (
+    BoundedExecutor,
+    Executors,
+    InlineExecutor,
+    leave_event_loop,
+    outside_deadline,
+)
+from shunlu.settings import OverloadSettings
 from tests.rpc.backend import until
 
 
@@ -28,7 +34,7 @@ class Clock:
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = Clock()
-    monkeypatch.setattr(lanes, "perf_counter", lambda: clock.now_s)
+    monkeypatch.setattr(executors, "perf_counter", lambda: clock.now_s)
     return clock
 
 
@@ -43,16 +49,16 @@ def on_a_loop(test):
     return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
 
 
-async def teach(lane, clock, usual_s):
+async def teach(executor, clock, usual_s):
     for _ in range(300):
-        await lane.run(lambda: clock.advance(usual_s))
+        await executor.run(lambda: clock.advance(usual_s))
 
 
-def fill(lane, work):
+def fill(executor, work):
     """The calls that it admits before it refuses one."""
     admitted = []
     with pytest.raises(Exhausted, match="Back off") as raised:
-        admitted.extend(lane.run(work) for _ in range(10_000))
+        admitted.extend(executor.run(work) for _ in range(10_000))
     assert raised.value.reason == "OVERLOADED"
     return admitted
 
@@ -61,38 +67,40 @@ def thread_name():
     return threading.current_thread().name
 
 
-async def where(lane, calls):
+async def where(executor, calls):
     """L for each call that runs on the loop, and t for one on the thread."""
-    threads = [await lane.run(threading.current_thread) for _ in range(calls)]
+    threads = [await executor.run(threading.current_thread) for _ in range(calls)]
     return "".join("L" if each is threading.current_thread() else "t" for each in threads)
 
 
-@pytest.mark.parametrize("make", [lambda s: Lane("calls", 1, s), lambda s: ExpressLane("calls", s)])
+@pytest.mark.parametrize(
+    "make", [lambda s: BoundedExecutor("calls", 1, s), lambda s: InlineExecutor("calls", s)]
+)
 @on_a_loop
 async def test_a_burst_may_wait_ten_times_as_long_as_a_standing_queue(make, clock, gate):
-    lane = make(0.0355)
-    await teach(lane, clock, 0.01)
-    burst = fill(lane, gate.wait)
+    executor = make(0.0355)
+    await teach(executor, clock, 0.01)
+    burst = fill(executor, gate.wait)
     # One runs, and the others each found 0 to 35 calls of 10 ms waiting.
     assert len(burst) == 1 + 36
     gate.set()
     await asyncio.gather(*burst)
 
     gate.clear()
-    await teach(lane, clock, 0.01)
-    standing = [lane.run(gate.wait) for _ in range(2)]
+    await teach(executor, clock, 0.01)
+    standing = [executor.run(gate.wait) for _ in range(2)]
     clock.advance(2)
-    standing += fill(lane, gate.wait)
+    standing += fill(executor, gate.wait)
     # Two seconds into a queue, only 0 to 3.
     assert len(standing) == 1 + 4
     gate.set()
     assert await asyncio.gather(*standing) == [True] * 5
-    assert await lane.run(lambda: "again") == "again"
+    assert await executor.run(lambda: "again") == "again"
 
 
 @on_a_loop
 async def test_a_queue_is_bounded_however_short_its_calls_seem(gate):
-    admitted = fill(Lane("calls", 2, 1.0), gate.wait)
+    admitted = fill(BoundedExecutor("calls", 2, 1.0), gate.wait)
     assert len(admitted) == 2 + 2000
     gate.set()
     await asyncio.gather(*admitted)
@@ -100,10 +108,10 @@ async def test_a_queue_is_bounded_however_short_its_calls_seem(gate):
 
 @on_a_loop
 async def test_a_full_lane_leaves_the_others_free(gate):
-    every = Lanes(OverloadSettings())
+    every = Executors(OverloadSettings())
     writes = fill(every.writes, gate.wait)
-    for lane in (every.searches, every.lookups, every.admin):
-        assert await lane.run(lambda: "answered") == "answered"
+    for executor in (every.searches, every.lookups, every.admin):
+        assert await executor.run(lambda: "answered") == "answered"
     assert every.unfinished == len(writes)
     gate.set()
     await asyncio.gather(*writes)
@@ -112,53 +120,53 @@ async def test_a_full_lane_leaves_the_others_free(gate):
 
 @on_a_loop
 async def test_short_calls_run_on_the_loop_but_every_eighth():
-    assert await where(ExpressLane("calls", 1.0), 17) == "tLLLLLLLtLLLLLLLt"
+    assert await where(InlineExecutor("calls", 1.0), 17) == "tLLLLLLLtLLLLLLLt"
 
 
 @on_a_loop
 async def test_calls_that_overlap_leave_the_loop_for_a_second(clock):
-    lane = ExpressLane("calls", 1.0)
-    await asyncio.gather(lane.run(int), lane.run(int))
-    assert await where(lane, 3) == "ttt"
+    executor = InlineExecutor("calls", 1.0)
+    await asyncio.gather(executor.run(int), executor.run(int))
+    assert await where(executor, 3) == "ttt"
     clock.advance(1.1)
-    assert await where(lane, 3) == "LLL"
+    assert await where(executor, 3) == "LLL"
 
 
 @on_a_loop
 async def test_slow_calls_stay_off_the_loop(clock):
-    lane = ExpressLane("calls", 1.0)
-    await teach(lane, clock, 0.1)
-    assert await where(lane, 3) == "ttt"
+    executor = InlineExecutor("calls", 1.0)
+    await teach(executor, clock, 0.1)
+    assert await where(executor, 3) == "ttt"
 
 
 @on_a_loop
 async def test_an_error_reaches_its_caller_from_the_thread_and_from_the_loop():
-    lane = ExpressLane("calls", 1.0)
+    executor = InlineExecutor("calls", 1.0)
     for _ in range(2):
         with pytest.raises(ZeroDivisionError):
-            await lane.run(lambda: 1 / 0)
-    assert lane.unfinished == 0
+            await executor.run(lambda: 1 / 0)
+    assert executor.unfinished == 0
 
 
 @on_a_loop
 async def test_a_large_request_stays_off_the_loop():
-    lane = ExpressLane("calls", 1.0)
-    await lane.run(int)
-    assert await lane.run(thread_name, 4000) == "MainThread"
-    assert await lane.run(thread_name, 4001) == "calls"
+    executor = InlineExecutor("calls", 1.0)
+    await executor.run(int)
+    assert await executor.run(thread_name, 4000) == "MainThread"
+    assert await executor.run(thread_name, 4001) == "calls"
 
 
 @on_a_loop
 async def test_work_that_would_block_the_loop_starts_again_on_the_thread():
-    lane, starts = ExpressLane("calls", 1.0), []
+    executor, starts = InlineExecutor("calls", 1.0), []
 
     def work():
         starts.append(thread_name())
         leave_event_loop()
         return "done"
 
-    await lane.run(int)
-    assert await lane.run(work) == "done"
+    await executor.run(int)
+    assert await executor.run(work) == "done"
     assert starts == ["MainThread", "calls"]
 
 
@@ -179,7 +187,7 @@ class EndlessSearch:
 
 @on_a_loop
 async def test_a_long_search_moves_on_and_holds_up_no_other(gate):
-    every, search = Lanes(OverloadSettings()), EndlessSearch(gate)
+    every, search = Executors(OverloadSettings()), EndlessSearch(gate)
     await every.searches.run(int)
     found = asyncio.ensure_future(every.searches.run(search))
     await search.is_long()
@@ -192,7 +200,7 @@ async def test_a_long_search_moves_on_and_holds_up_no_other(gate):
 
 @on_a_loop
 async def test_a_long_search_stops_when_its_call_is_cancelled(gate):
-    every, search = Lanes(OverloadSettings()), EndlessSearch(gate)
+    every, search = Executors(OverloadSettings()), EndlessSearch(gate)
     found = asyncio.ensure_future(every.searches.run(search))
     await search.is_long()
     found.cancel()
@@ -201,7 +209,7 @@ async def test_a_long_search_stops_when_its_call_is_cancelled(gate):
 
 @on_a_loop
 async def test_a_very_large_search_starts_as_a_long_one():
-    assert await Lanes(OverloadSettings()).searches.run(thread_name, 50_001) == "long searches"
+    assert await Executors(OverloadSettings()).searches.run(thread_name, 50_001) == "long searches"
 
 
 @on_a_loop
@@ -216,7 +224,7 @@ async def test_catching_up_is_not_taken_from_a_budget():
         check_deadline(ahead_s=0)
         return thread_name()
 
-    assert await Lanes(OverloadSettings()).searches.run(search) == "searches"
+    assert await Executors(OverloadSettings()).searches.run(search) == "searches"
 
 
 @on_a_loop
@@ -224,11 +232,11 @@ async def test_a_failed_call_frees_its_request_with_no_collection():
     def work():
         raise KeyError
 
-    lane, request = Lane("calls", 1, 1.0), weakref.ref(work)
+    executor, request = BoundedExecutor("calls", 1, 1.0), weakref.ref(work)
     gc.disable()
     try:
         with suppress(KeyError):
-            await lane.run(work)
+            await executor.run(work)
         del work
         await until(lambda: request() is None)
     finally:

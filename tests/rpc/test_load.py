@@ -8,10 +8,10 @@ import pytest
 
 from shunlu.cli.load import load
 from shunlu.errors import InvalidInput, Unavailable
-from shunlu.rpc.load import open_loop
-from shunlu.rpc.load.open_loop import Outcome, call_on_schedule
-from shunlu.rpc.load.steps import Figures
-from shunlu.rpc.load.traffic import CALLS
+from shunlu.rpc.clients.load import open_loop
+from shunlu.rpc.clients.load.open_loop import Outcome, call_on_schedule
+from shunlu.rpc.clients.load.steps import Figures
+from shunlu.rpc.clients.load.traffic import CALLS
 from tests.high_street import TOWN
 from tests.rpc.backend import order
 

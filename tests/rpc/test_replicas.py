@@ -10,8 +10,8 @@ import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 
 from shunlu.errors import Unavailable
-from shunlu.rpc.keeping_up import KeepingUp
-from shunlu.rpc.store_condition import Condition
+from shunlu.rpc.runtime.replica_sync import ReplicaSync
+from shunlu.rpc.runtime.store_condition import Condition
 from shunlu.store.redis import RedisStore
 from shunlu.v1.matching_pb2 import MatchOrdersRequest
 from shunlu.v1.travel_pb2 import DeleteUserRequest, RecordActionsRequest
@@ -161,10 +161,10 @@ def test_a_replica_that_was_away_too_long_reloads(store, monkeypatch):
     app = App()
     with closing(RedisStore(store.url)) as app.store:
         monkeypatch.setattr("time.time", lambda: 1000.0)
-        keeping_up = KeepingUp(app, max_stale_s=1e9)
-        keeping_up.follow(1000.0 + 3600)
-        assert keeping_up.condition is Condition.FRESH
+        replica_sync = ReplicaSync(app, max_stale_s=1e9)
+        replica_sync.follow(1000.0 + 3600)
+        assert replica_sync.condition is Condition.FRESH
         with pytest.raises(Unavailable, match="away from its store for too long"):
-            keeping_up.before_call(app, 0, 1000.0 + 3601)
-        keeping_up.follow(1000.0 + 3601)
-        assert keeping_up.condition is Condition.MUST_RELOAD
+            replica_sync.before_call(app, 0, 1000.0 + 3601)
+        replica_sync.follow(1000.0 + 3601)
+        assert replica_sync.condition is Condition.MUST_RELOAD

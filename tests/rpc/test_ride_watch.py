@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 
 from shunlu.errors import NotFound
-from shunlu.rpc.dispatch import Call
-from shunlu.rpc.matching_service import MatchingService
-from shunlu.rpc.ride_calls import RideCalls
+from shunlu.rpc.runtime.dispatch import Call
+from shunlu.rpc.services.matching.rides import RideCalls
+from shunlu.rpc.services.matching.service import MatchingService
 from shunlu.safety.watch.records import State
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.safety_watch_pb2 import Alert

@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest, ServerReflectionResponse
 
-from shunlu.rpc.failure_series import FALLBACKS, REJECTIONS
+from shunlu.rpc.services.failure_series import FALLBACKS, REJECTIONS
 from shunlu.v1.coupons_pb2 import GetCouponsRequest
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
 from shunlu.v1.subsidies_pb2 import GetSubsidyRequest

@@ -14,16 +14,16 @@ from shunlu.app import App, AppSettings
 from shunlu.geo import Datum
 from shunlu.models.folder import open_model
 from shunlu.models.repository import Repository
-from shunlu.rpc.access import Gate
-from shunlu.rpc.dispatch import Dispatcher
-from shunlu.rpc.lanes import Lanes, Streams
-from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.services import all_services
-from shunlu.rpc.settings import AccessSettings, OverloadSettings
-from shunlu.rpc.watch_messages import WatchMessages
-from shunlu.rpc.watch_subscription import Subscriptions
+from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.dispatch import Dispatcher
+from shunlu.rpc.runtime.executors import Executors, Streams
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.rpc.services.registry import all_services
+from shunlu.rpc.services.safety.subscription import Subscriptions
+from shunlu.rpc.services.safety.watch_messages import WatchMessages
 from shunlu.safety.watch.feed import BACKLOG, Notice
 from shunlu.safety.watch.watches import Report
+from shunlu.settings import AccessSettings, OverloadSettings
 from shunlu.v1 import safety_watch_pb2 as pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 from tests.cli.run import shunlu
@@ -210,9 +210,9 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
     (alert,) = judged(drive(*TURNING_BACK))
 
     async def scenario(app):
-        metrics, lanes, server = Metrics(app), Lanes(OverloadSettings()), grpc.aio.server()
+        metrics, executors, server = Metrics(app), Executors(OverloadSettings()), grpc.aio.server()
         dispatcher = Dispatcher(Gate(AccessSettings(backend_tokens=[TOKEN])), metrics)
-        for service in all_services(app, metrics, lanes):
+        for service in all_services(app, metrics, executors):
             dispatcher.add(server, service)
         address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         await server.start()
@@ -230,11 +230,11 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
             missed, then = await stream.read(), await stream.read()
             assert (missed.missed, missed.cursor - first, then.cursor - first) == (True, 5, 6)
             stream.cancel()
-            while lanes.streams.open:
+            while executors.streams.open:
                 await asyncio.sleep(0.01)
 
             request.after_cursor = app.watches.feed.cursor - 1
-            lanes.streams.end()
+            executors.streams.end()
             last = call(request, metadata=bearer)
             assert (await last.read()).alert.alert_id == alert.id
             assert "stopping" in await last.details()

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from shunlu.models.folder import open_model
-from shunlu.safety.disputes import DisputeModel
-from shunlu.safety.risk_model import RiskModel
+from shunlu.safety.disputes.responsibility import DisputeModel
+from shunlu.safety.risk.model import RiskModel
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 MODELS = FORMAT_1 / "models"

@@ -5,9 +5,9 @@ import pytest
 
 from shunlu.geo import Place
 from shunlu.safety.conversation import Conversation, Party, message
-from shunlu.safety.dispute_rules import Verdict
-from shunlu.safety.disputes import decide, judge
-from shunlu.safety.evidence import Evidence, compressed_until, facts_of
+from shunlu.safety.disputes.evidence import Evidence, compressed_until, facts_of
+from shunlu.safety.disputes.responsibility import decide, judge
+from shunlu.safety.disputes.rules import Verdict
 from shunlu.safety.settings import DisputeSettings
 from shunlu.safety.watch.points import Point
 from tests.safety.samples import dispute_model

@@ -1,10 +1,10 @@
 import pytest
 
 from shunlu.matching.items import Order, Person
-from shunlu.matching.stopwatch import Stopwatch
-from shunlu.safety.booking import History
 from shunlu.safety.conversation import Party
-from shunlu.safety.standings import UserHistory
+from shunlu.safety.risk.booking import History
+from shunlu.safety.risk.user_profiles import UserHistory
+from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Removal
 from tests.events.serving import opened_app, search
 from tests.matching.books import DAY_S, NOW_S, order, put, trip

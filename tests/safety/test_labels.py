@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from shunlu.journeys import Reading
-from shunlu.safety.booking import History
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Invitation, Label, Labels, Source, stored_labels
+from shunlu.safety.risk.booking import History
+from shunlu.safety.risk.user_profiles import Standings, UserHistory
 from shunlu.safety.settings import LabelSettings, RiskSettings
-from shunlu.safety.standings import Standings, UserHistory
 from shunlu.safety.training.labels import most_trusted, read_labels, weighted, write_labels
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore

@@ -4,11 +4,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from shunlu.geo import Place
-from shunlu.safety.booking import BOOKING_FEATURES, Booking, History, booking_features
 from shunlu.safety.conversation import Conversation, Party, message
-from shunlu.safety.risks import assess
+from shunlu.safety.risk.booking import BOOKING_FEATURES, Booking, History, booking_features
+from shunlu.safety.risk.risks import assess
+from shunlu.safety.risk.user_profiles import risky_histories
 from shunlu.safety.settings import RiskSettings
-from shunlu.safety.standings import risky_histories
 from tests.safety.samples import risk_model
 
 SETTINGS = RiskSettings()

@@ -6,9 +6,9 @@ from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Reading
-from shunlu.safety.booking import History
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Label, Source
+from shunlu.safety.risk.booking import History
 from shunlu.safety.training.conversations import Conversations
 from shunlu.safety.training.fitting import Examples, fit_trees, with_gaps
 from shunlu.safety.training.measures import auc

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.store.following import Follower
 from shunlu.store.freshness import Views
+from shunlu.store.leases import lease
 from shunlu.store.records import Entry, Receipt, Record, Removal
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
 from shunlu.store.transactions import Batch
-from shunlu.store.turns import turn
 from tests.store.valkey import running_valkey
 
 NOW_S, HOUR_S, DAY_S = 1_800_000_000.0, 3600, 86_400
@@ -214,10 +214,10 @@ def test_a_purge_hands_each_forgotten_record_to_one_process(open_store):
 @pytest.mark.parametrize("entry", [None, b"entry"])
 def test_the_moment_moves_with_the_writes_of_another_process(open_store, entry):
     with open_store() as one, open_store() as other:
-        with one.moment() as first, one.moment() as second:
+        with one.revision() as first, one.revision() as second:
             assert first == second
         other.write([] if entry else [record()], NOW_S, lambda _: entry)
-        with one.moment() as third:
+        with one.revision() as third:
             assert third != first
             assert len(one.changes(0, 9, ["order", "trip"])) + len(one.entries(0, 9)) == 1
             one.write([record(kind="trip")], NOW_S)
@@ -239,14 +239,14 @@ def test_processes_that_write_the_same_records_end_on_the_highest_version(open_s
 
 def test_a_turn_is_one_process_s_until_it_ends_or_its_holder_is_taken_for_dead(open_store):
     def gets(store, now_s):
-        with turn(store, "archive", now_s) as is_ours:
+        with lease(store, "archive", now_s) as is_ours:
             return is_ours
 
     with open_store() as one, open_store() as other:
-        with turn(one, "archive", NOW_S) as is_ours:
+        with lease(one, "archive", NOW_S) as is_ours:
             assert (is_ours, gets(other, NOW_S + 60)) == (True, False)
         assert gets(other, NOW_S + 1)
-        with turn(one, "archive", NOW_S + 2):
+        with lease(one, "archive", NOW_S + 2):
             assert gets(other, NOW_S + 63)
 
 
@@ -269,7 +269,7 @@ def test_a_follower_of_two_kinds_skips_nothing_that_is_written_during_a_moment(o
         seen = []
         follower = Follower(one, ["order", "trip"], lambda r, _: seen.append(r.id))
         other.write([record("first", kind="trip")], NOW_S)
-        with one.moment():
+        with one.revision():
             # As a booking does, just after the follower has learnt that only trips have moved.
             other.write([record("booked"), record("last", kind="trip")], NOW_S)
             follower.catch_up(NOW_S)
@@ -282,7 +282,7 @@ def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_moment(open_
         seen = set()
         follower = Follower(one, ["order"], lambda r, _: seen.add(r.id))
         other.write([record("early")], NOW_S)
-        with one.moment():
+        with one.revision():
             other.write([*(record(str(i)) for i in range(1000)), record("early", 2)], NOW_S)
             follower.catch_up(NOW_S)
         assert "early" in seen

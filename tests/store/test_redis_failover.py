@@ -52,7 +52,7 @@ def test_a_demoted_primary_is_lost_until_it_is_the_primary_again(primary, replic
         swap(primary, replica)
         assert (reason(put, writer, "b"), reason(writer.check)) == ("STORE_LOST", "STORE_LOST")
         # It may lag behind the new primary, so what it gives is not fresh.
-        assert reason(reader.moment().__enter__) == "STORE_LOST"
+        assert reason(reader.revision().__enter__) == "STORE_LOST"
         with pytest.raises(Unavailable, match="read-only replica"):
             RedisStore(primary.url)
         # With no connection left, a name that has moved to the new primary is looked up again.

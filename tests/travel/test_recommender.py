@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput, Unavailable, Unsupported
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.models.folder import open_model
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
 from shunlu.travel.arms import check_experiments, wanted_models
@@ -42,7 +42,7 @@ from tests.travel.world import (
 @contextmanager
 def opened(folder, serving=None):
     store = SqliteStore(folder)
-    loaded = Loaded({"travel": model()} if serving is None else serving)
+    loaded = ModelSnapshot({"travel": model()} if serving is None else serving)
     experiments = Experiments(store, NOW)
     try:
         yield (

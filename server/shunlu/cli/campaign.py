@@ -38,7 +38,7 @@ def segments(
     date_order: options.DateOrder = None,
 ) -> None:
     """Write each user's lifecycle segment: new, active, at_risk or lapsed."""
-    from shunlu.incentives.training.campaigns.orders import (
+    from shunlu.incentives.planning.campaigns.orders import (
         ORDER_COLUMNS,
         SEGMENTS,
         Lifecycle,
@@ -90,9 +90,9 @@ def design(
     """Choose whom to send to, and whom to hold out so that the effect can be measured."""
     import numpy as np
 
-    from shunlu.incentives.training.audience import USER_ID, arm_numbers, read_audience
-    from shunlu.incentives.training.campaigns import design, eligibility, folder
-    from shunlu.incentives.training.campaigns.orders import ORDER_COLUMNS, Lifecycle, Orders
+    from shunlu.incentives.planning.audience import USER_ID, arm_numbers, read_audience
+    from shunlu.incentives.planning.campaigns import design, eligibility, folder
+    from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Lifecycle, Orders
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.units import DAY_S
 
@@ -160,10 +160,10 @@ def report(
     date_order: options.DateOrder = None,
 ) -> None:
     """Measure incremental conversion and ROI, and the model against random choice."""
-    from shunlu.incentives.training.campaigns import report
-    from shunlu.incentives.training.campaigns.folder import read_design
-    from shunlu.incentives.training.campaigns.orders import ORDER_COLUMNS, Orders
-    from shunlu.incentives.training.campaigns.results import Terms, outcomes_of, results_of
+    from shunlu.incentives.planning.campaigns import report
+    from shunlu.incentives.planning.campaigns.folder import read_design
+    from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Orders
+    from shunlu.incentives.planning.campaigns.results import Terms, outcomes_of, results_of
 
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")

@@ -14,9 +14,9 @@ from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.incentives.coupons.dictionary import Campaign
-    from shunlu.incentives.training.coupons.allocation import Allocation
-    from shunlu.incentives.training.coupons.goal import Goal
-    from shunlu.incentives.training.coupons.options import Options
+    from shunlu.incentives.planning.coupons.allocation import Allocation
+    from shunlu.incentives.planning.coupons.goal import Goal
+    from shunlu.incentives.planning.coupons.options import Options
     from shunlu.tasks import Tasks
 
 app = typer.Typer(no_args_is_help=True, help="Spend a budget on coupons.")
@@ -42,8 +42,8 @@ def allocate(
     """Choose at most one coupon a user from a table of options, and write the chosen rows."""
     import numpy as np
 
-    from shunlu.incentives.training.coupons.goal import Goal, read_city_budgets
-    from shunlu.incentives.training.coupons.options import read_options
+    from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
+    from shunlu.incentives.planning.coupons.options import read_options
     from shunlu.tables import check_output
     from shunlu.tasks import tasks_on
 
@@ -88,10 +88,10 @@ def plan(
 ) -> None:
     """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
     from shunlu.incentives.coupons.dictionary import KIND
-    from shunlu.incentives.training.audience import USER_ID, read_audience
-    from shunlu.incentives.training.coupons.goal import Goal, read_city_budgets
-    from shunlu.incentives.training.coupons.options import CITY, ORDER_VALUE, cost_note, options_of
-    from shunlu.incentives.training.coupons.plans import plan_columns, plan_dictionary
+    from shunlu.incentives.planning.audience import USER_ID, read_audience
+    from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
+    from shunlu.incentives.planning.coupons.options import CITY, ORDER_VALUE, cost_note, options_of
+    from shunlu.incentives.planning.coupons.plans import plan_columns, plan_dictionary
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.tables import check_output, write_table
     from shunlu.tasks import tasks_on
@@ -140,7 +140,7 @@ def publish_plan(
 ) -> None:
     """Make any table of users and their coupons the dictionary that GetCoupons serves."""
     from shunlu.incentives.coupons.dictionary import KIND
-    from shunlu.incentives.training.coupons.plans import read_dictionary
+    from shunlu.incentives.planning.coupons.plans import read_dictionary
 
     period = _campaign(campaign, starts, ends, timezone)
     rows, dictionary = read_dictionary(table, options.reading(column, timezone, None, None), period)
@@ -163,8 +163,8 @@ def best(
     """Write the K users whom a message moves most, with their arm, uplift and rank."""
     import numpy as np
 
-    from shunlu.incentives.training.audience import USER_ID, arm_numbers, best_rows, read_audience
-    from shunlu.incentives.training.campaigns.eligibility import eligible, opted_out
+    from shunlu.incentives.planning.audience import USER_ID, arm_numbers, best_rows, read_audience
+    from shunlu.incentives.planning.campaigns.eligibility import eligible, opted_out
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.tables import check_output
 
@@ -191,7 +191,7 @@ def best(
 def _solve(
     choices: "Options", goal: "Goal", notes: list[str], report: Path | None, tasks: "Tasks"
 ) -> "Allocation":
-    from shunlu.incentives.training.coupons import allocation, summary
+    from shunlu.incentives.planning.coupons import allocation, summary
 
     print_lines(notes)
     candidates = allocation.candidates_of(choices, goal)

@@ -35,8 +35,8 @@ def demo(
     import numpy as np
 
     from shunlu.roads.network import Roads
-    from shunlu.rpc.launch import running_server
-    from shunlu.rpc.tour import push_and_match
+    from shunlu.rpc.clients.demo import push_and_match
+    from shunlu.rpc.clients.launch import running_server
     from shunlu.simulator.city import write_city
     from shunlu.simulator.demand import Districts, draw_orders, draw_trips, write_demand
     from shunlu.simulator.market import midnight_of

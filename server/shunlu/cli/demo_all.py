@@ -12,8 +12,8 @@ from typer import Context
 
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.roads.network import Roads
-from shunlu.rpc.launch import running_server
-from shunlu.rpc.tour_services import call_each_service
+from shunlu.rpc.clients.demo_services import call_each_service
+from shunlu.rpc.clients.launch import running_server
 from shunlu.simulator.customers import draw_customers, run_trial
 from shunlu.simulator.trace_files import write_rides
 from shunlu.simulator.traces import simulate_rides

@@ -91,7 +91,7 @@ def build_channels(
     from shunlu.matching.training import graph
     from shunlu.matching.training.grid import MIN_JOURNEYS, mine_grid
     from shunlu.models.repository import Manifest
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
 
     step_minor = load_settings(Settings, config, {}).matching.price_step_minor
     source = Logs(logs)

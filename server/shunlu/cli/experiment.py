@@ -9,7 +9,7 @@ from shunlu.cli.terminal import print_lines, print_table
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.rpc.client import RemoteExperiments
+    from shunlu.rpc.clients.admin import RemoteExperiments
 
 app = typer.Typer(help="Run A/B tests on a server, and read their results.", no_args_is_help=True)
 
@@ -83,9 +83,9 @@ def report(
 ) -> None:
     """Give each arm's lifts over the control, with intervals."""
     from shunlu.events.logs import Logs
+    from shunlu.experiment_report import ExperimentReport
     from shunlu.experiments.running import logged_experiment
     from shunlu.experiments.units import rankers_by_arm, read_units
-    from shunlu.learning.experiment_report import ExperimentReport
 
     options.check_page(out)
     experiment = logged_experiment(logs, name)
@@ -100,6 +100,6 @@ def report(
 
 
 def _remote(address: str, *credentials: Path | None) -> "RemoteExperiments":
-    from shunlu.rpc.client import AdminClient, RemoteExperiments
+    from shunlu.rpc.clients.admin import AdminClient, RemoteExperiments
 
     return RemoteExperiments(AdminClient(address, *credentials))

@@ -50,9 +50,9 @@ def train(
     date_order: options.DateOrder = None,
 ) -> None:
     """Compare a clicks-only model, ESMM, ESM² and HM³, and save the best with a report."""
+    from shunlu.funnel.kinds import choose_kinds
+    from shunlu.funnel.reading import Roles, read_impressions
     from shunlu.learning.deep import require_torch
-    from shunlu.learning.funnel.kinds import choose_kinds
-    from shunlu.learning.funnel.reading import Roles, read_impressions
     from shunlu.models.folder import check_model_output, saving_model
 
     check_model_output(out)
@@ -74,8 +74,8 @@ def train(
     print_lines(impressions.notes)
 
     # Only now, so that a fault in the file is reported without the wait for torch.
-    from shunlu.learning.funnel import report
-    from shunlu.learning.funnel.study import manifest_of, study
+    from shunlu.funnel import report
+    from shunlu.funnel.study import manifest_of, study
 
     print_table(report.parts_table(impressions))
     with progress_bar("Training", len(kinds)) as advance:
@@ -98,7 +98,7 @@ def score(
     """Add p_<step> to each row: the chance of that step, were the row shown."""
     import numpy as np
 
-    from shunlu.learning.funnel.model import FunnelModel
+    from shunlu.funnel.model import FunnelModel
     from shunlu.tables import check_output, read_table
 
     check_output(out)

@@ -49,8 +49,8 @@ def load(
     from shunlu.cli.load_report import print_step, write_report
     from shunlu.cli.simulate import demand_of
     from shunlu.roads.network import Roads
-    from shunlu.rpc.client import AdminClient
-    from shunlu.rpc.load.steps import run_step, traffic_to
+    from shunlu.rpc.clients.admin import AdminClient
+    from shunlu.rpc.clients.load.steps import run_step, traffic_to
     from shunlu.simulator.demand import draw_orders, draw_trips, on_roads
 
     weights, rates_per_s = _weights(mix), [_positive(r, "--rates") for r in rates.split(",")]
@@ -81,7 +81,7 @@ def load(
 
 
 def _weights(mix: str) -> dict[str, float]:
-    from shunlu.rpc.load.traffic import CALLS
+    from shunlu.rpc.clients.load.traffic import CALLS
 
     weights = {}
     for pair in mix.split(","):

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from shunlu.cli.terminal import echo
 from shunlu.learning.report import Report
-from shunlu.rpc.load.steps import ALL, PERCENTILES, Figures, Step
+from shunlu.rpc.clients.load.steps import ALL, PERCENTILES, Figures, Step
 
 _NAMES = [f"p{q}" for q in PERCENTILES]
 _LATE_MS = 10

@@ -35,7 +35,7 @@ def import_table(
     from shunlu.matching.items import Scene
     from shunlu.matching.training.importing import COLUMNS, Importer, place_columns_of
     from shunlu.roads.network import Roads
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.zones import time_zone
 
     settings = load_settings(Settings, config, {"datum": datum})

@@ -38,7 +38,7 @@ def match(
     from shunlu.matching.map_page import write_map
     from shunlu.matching.terrain import Mapped
     from shunlu.roads.network import Roads
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.tables import check_output
 
     check_output(out)

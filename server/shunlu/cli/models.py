@@ -9,8 +9,8 @@ from shunlu.cli.terminal import echo, print_table
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.models.shelf import ModelShelf
-    from shunlu.rpc.client import RemoteShelf
+    from shunlu.models.registry import ModelRegistry
+    from shunlu.rpc.clients.admin import RemoteRegistry
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -102,11 +102,11 @@ def rollback(
 
 def _shelf(
     models: Path | None, address: str, *credentials: Path | None
-) -> "ModelShelf | RemoteShelf":
+) -> "ModelRegistry | RemoteRegistry":
     if models is None:
-        from shunlu.rpc.client import AdminClient, RemoteShelf
+        from shunlu.rpc.clients.admin import AdminClient, RemoteRegistry
 
-        return RemoteShelf(AdminClient(address, *credentials))
+        return RemoteRegistry(AdminClient(address, *credentials))
     if not models.is_dir():
         raise InvalidInput("BAD_SETTING", f"{models} is not a folder.", "--models")
     from shunlu.model_kinds import model_shelf

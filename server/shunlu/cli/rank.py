@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput
 if TYPE_CHECKING:
     from shunlu.matching.ranking.rules import Rule
     from shunlu.matching.training.examples import FeatureSource
-    from shunlu.matching.training.rankers import Trained
+    from shunlu.matching.training.pipeline import Trained
 
 app = typer.Typer(help="Train and compare rankers.", no_args_is_help=True)
 
@@ -49,8 +49,8 @@ def train(
 ) -> None:
     """Train a ranker for each scene, judge it against the rule, and add it under that name."""
     from shunlu.events.portable import PortableLogs
-    from shunlu.learning.rankers import find_ranker
     from shunlu.matching.training.examples import FeatureSource
+    from shunlu.matching.training.rankers import find_ranker
     from shunlu.matching.training.scenes import Job, shown_scenes, train_scenes
     from shunlu.models.repository import Repository
     from shunlu.tasks import tasks_on
@@ -158,12 +158,12 @@ def compare(
 ) -> None:
     """Train every ranker on earlier requests, and compare them on later ones."""
     from shunlu.events.logs import Logs
-    from shunlu.learning import comparison
-    from shunlu.learning.plain_table import read_split
-    from shunlu.learning.rankers import RANKERS, find_ranker, installed_rankers
     from shunlu.learning.report import Report
+    from shunlu.matching.training import comparison
     from shunlu.matching.training.examples import FeatureSource, read_sample
-    from shunlu.matching.training.rankers import channel_recall
+    from shunlu.matching.training.pipeline import channel_recall
+    from shunlu.matching.training.plain_table import read_split
+    from shunlu.matching.training.rankers import RANKERS, find_ranker, installed_rankers
     from shunlu.models.repository import Repository
 
     options.check_page(out)
@@ -220,6 +220,6 @@ def compare(
 def _rule(config: Path | None, scene: str) -> "Rule":
     from shunlu.config import load_settings
     from shunlu.matching.ranking.rules import RULES
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
 
     return RULES[load_settings(Settings, config, {}).matching.ranking()[scene].rule]

@@ -55,7 +55,7 @@ def route(
     from shunlu.config import load_settings
     from shunlu.roads.network import Roads
     from shunlu.roads.pairs import PAIR_COLUMNS, route_pairs
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.tables import check_output
 
     check_output(out)
@@ -89,7 +89,7 @@ def calibrate(
     from shunlu.roads.folder import check_writable, write_folder
     from shunlu.roads.network import Roads
     from shunlu.roads.way_speeds import SPEED_COLUMNS, given_speeds_kmh
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
 
     check_writable(out)
     settings = load_settings(Settings, config, {"datum": datum})
@@ -136,7 +136,7 @@ def reload(
 ) -> None:
     """Make a running server read its roads folder again."""
     from shunlu.cli.serve import book_lines
-    from shunlu.rpc.client import AdminClient
+    from shunlu.rpc.clients.admin import AdminClient
 
     client = AdminClient(address, token_file, ca, cert, key)
     print_lines(book_lines(client.reload_roads(force=force)))

@@ -44,12 +44,12 @@ def train_deviation(
     from shunlu.learning.deep import require_torch
     from shunlu.models.folder import check_model_output, saving_model
     from shunlu.roads.network import Roads
-    from shunlu.rpc.settings import Settings
     from shunlu.safety.training.deviation.cases import case_of, labelled
     from shunlu.safety.training.deviation.trainer import train
     from shunlu.safety.training.labels import LABEL_COLUMNS, read_labels
     from shunlu.safety.watch.deviation import DEVIATION
     from shunlu.safety.watch.judge import Judge
+    from shunlu.settings import Settings
 
     if not (out or models) or (promote and not models):
         raise InvalidInput("BAD_OUTPUT", "Give --out DIR, --models DIR [--promote], or both.")

@@ -51,7 +51,7 @@ def score(
 ) -> None:
     """Add a risk model's chances to a table of bookings."""
     from shunlu.models.folder import open_model
-    from shunlu.safety.risk_model import RISK, RiskModel
+    from shunlu.safety.risk.model import RISK, RiskModel
     from shunlu.safety.training.scoring import score_bookings
     from shunlu.tables import check_output
 

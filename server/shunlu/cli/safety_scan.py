@@ -83,10 +83,10 @@ def scan(
     """Watch the trips in a table of points, and write their alerts and a map of them."""
     from shunlu.config import load_settings
     from shunlu.roads.network import Roads
-    from shunlu.rpc.settings import Settings
     from shunlu.safety.watch.files import write_alerts
     from shunlu.safety.watch.judge import MODEL_FAILED, Judge
     from shunlu.safety.watch.map_page import write_map
+    from shunlu.settings import Settings
     from shunlu.zones import time_zone
 
     files = TripFiles(points, stops, chat, calls)

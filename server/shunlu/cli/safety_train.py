@@ -100,10 +100,10 @@ def train_responsibility(
     """Learn who is responsible for a cancellation or a dispute."""
     _check_destination(out, models, promote)
     from shunlu.config import load_settings
-    from shunlu.rpc.settings import Settings
     from shunlu.safety.training import responsibility
     from shunlu.safety.training.dispute_data import DisputeFiles, read_dispute_data
     from shunlu.safety.training.targets import Training
+    from shunlu.settings import Settings
 
     settings = load_settings(Settings, config, {}).safety.disputes
     reading = options.reading(column, timezone, date_order, datum)

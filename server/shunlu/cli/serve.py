@@ -42,10 +42,10 @@ def serve(
     }
 
     from shunlu.config import load_settings
-    from shunlu.rpc.logs import log_to_stderr
+    from shunlu.rpc.runtime.logs import log_to_stderr
     from shunlu.rpc.server import serve_alone
-    from shunlu.rpc.settings import Settings
     from shunlu.rpc.supervisor import supervise
+    from shunlu.settings import Settings
 
     settings = load_settings(Settings, config, flags)
     log_to_stderr(settings.log_level)
@@ -61,7 +61,7 @@ def status(
     key: options.Key = None,
 ) -> None:
     """Show what a running server holds, and what it has answered."""
-    from shunlu.rpc.client import STATUS_MAPS, AdminClient
+    from shunlu.rpc.clients.admin import STATUS_MAPS, AdminClient
 
     found = AdminClient(address, token_file, ca, cert, key).status()
     if as_json:

@@ -51,7 +51,7 @@ def simulate(
     from shunlu.events.settings import LogSettings
     from shunlu.experiments.design import read_experiment
     from shunlu.folders import staged_folder
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.simulator.market import LEAD_S, Market, Town, midnight_of
 
     designs = [read_experiment(file) for file in experiment or ()]
@@ -76,7 +76,7 @@ def simulate(
             reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
             demand = demand_of(app.roads, seed, trips, reading)
             market = Market(
-                Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.tidy
+                Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.maintain
             )
             with progress_bar("Simulating", days) as advance:
                 for number, day in enumerate(dates):
@@ -90,7 +90,7 @@ def simulate(
                     advance()
                 end_s = midnight_of(dates[-1] + timedelta(2), zone)
                 market.play_until(end_s)
-                app.tidy(end_s)
+                app.maintain(end_s)
                 app.recorder.folder.merge(end_s + LEAD_S)
     counts = ", ".join(
         f"{market.counts[name]:,} {name}"

@@ -21,7 +21,7 @@ def copy(
 ) -> None:
     """Copy everything to a new state folder or an empty Redis. Stop the servers first."""
     from shunlu.config import load_settings
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.store.copying import Location, copy_store
 
     if not (source or target):

@@ -70,7 +70,7 @@ def features(
     """Add to each query what was known before its day, as features for `uplift train`."""
     import numpy as np
 
-    from shunlu.incentives.training.subsidy.features import query_features
+    from shunlu.incentives.planning.subsidy.features import query_features
     from shunlu.tables import check_output
 
     check_output(out)
@@ -111,12 +111,12 @@ def plan(
     datum: options.Datum = None,
 ) -> None:
     """Start a campaign: forecast each class from past queries, and choose its subsidies."""
+    from shunlu.incentives.planning.subsidy.campaign import Campaign, cut_short
+    from shunlu.incentives.planning.subsidy.clock import campaign_slots
+    from shunlu.incentives.planning.subsidy.control import Controller
+    from shunlu.incentives.planning.subsidy.elasticity import Elasticity
+    from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, describe, recent
     from shunlu.incentives.subsidy.dictionary import KIND
-    from shunlu.incentives.training.subsidy.campaign import Campaign, cut_short
-    from shunlu.incentives.training.subsidy.clock import campaign_slots
-    from shunlu.incentives.training.subsidy.control import Controller
-    from shunlu.incentives.training.subsidy.elasticity import Elasticity
-    from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping, describe, recent
     from shunlu.models.repository import Repository
 
     if not (target := shared.target_of(budget, rate)):
@@ -164,10 +164,10 @@ def replan(
     datum: options.Datum = None,
 ) -> None:
     """Correct the promoted campaign by what has happened, and plan its remaining slots again."""
+    from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
+    from shunlu.incentives.planning.subsidy.feedback import Observed
+    from shunlu.incentives.planning.subsidy.queries import read_outcomes
     from shunlu.incentives.subsidy.dictionary import KIND, MAX_AMOUNT
-    from shunlu.incentives.training.subsidy.campaign import promoted_campaign
-    from shunlu.incentives.training.subsidy.feedback import Observed
-    from shunlu.incentives.training.subsidy.queries import read_outcomes
     from shunlu.models.repository import Repository
 
     target = shared.target_of(budget, rate)

@@ -41,12 +41,12 @@ def backtest(
     datum: options.Datum = None,
 ) -> None:
     """Play six policies for a week, and compare what they spend and what they add."""
-    from shunlu.incentives.training.subsidy import report
-    from shunlu.incentives.training.subsidy.backtest import Backtest
-    from shunlu.incentives.training.subsidy.clock import campaign_slots
-    from shunlu.incentives.training.subsidy.elasticity import Elasticity
-    from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping
-    from shunlu.incentives.training.subsidy.scenario import last_days, modelled_scenario
+    from shunlu.incentives.planning.subsidy import report
+    from shunlu.incentives.planning.subsidy.backtest import Backtest
+    from shunlu.incentives.planning.subsidy.clock import campaign_slots
+    from shunlu.incentives.planning.subsidy.elasticity import Elasticity
+    from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
+    from shunlu.incentives.planning.subsidy.scenario import last_days, modelled_scenario
     from shunlu.simulator import subsidy_market, subsidy_week
 
     target = shared.target_of(budget, rate)

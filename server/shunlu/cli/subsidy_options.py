@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from zoneinfo import ZoneInfo
 
-    from shunlu.incentives.training.subsidy.allocation import Target
-    from shunlu.incentives.training.subsidy.elasticity import Elasticity
-    from shunlu.incentives.training.subsidy.queries import Pois as Points
-    from shunlu.incentives.training.subsidy.queries import QueryFile
+    from shunlu.incentives.planning.subsidy.allocation import Target
+    from shunlu.incentives.planning.subsidy.elasticity import Elasticity
+    from shunlu.incentives.planning.subsidy.queries import Pois as Points
+    from shunlu.incentives.planning.subsidy.queries import QueryFile
     from shunlu.journeys import Reading
     from shunlu.tables import Column
     from shunlu_kernels.earth import Floats
@@ -52,7 +52,7 @@ Timezone = Annotated[
 
 
 def target_of(budget: float | None, rate: float | None) -> "Target | None":
-    from shunlu.incentives.training.subsidy.allocation import Target
+    from shunlu.incentives.planning.subsidy.allocation import Target
 
     if budget is not None and rate is not None:
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate, not both.")
@@ -71,7 +71,7 @@ def moment_s(text: str, zone: "ZoneInfo", flag: str) -> float:
 def in_local_time(
     path: Path, reading: "Reading", model_columns: "Sequence[Column]" = ()
 ) -> tuple["Reading", "ZoneInfo"]:
-    from shunlu.incentives.training.subsidy import queries
+    from shunlu.incentives.planning.subsidy import queries
     from shunlu.zones import time_zone
 
     ours = [*queries.QUERY_COLUMNS, *queries.OUTCOME_COLUMNS, *model_columns]
@@ -81,7 +81,7 @@ def in_local_time(
 
 
 def read_queries(path: Path, reading: "Reading", role: str = "queries") -> "QueryFile":
-    from shunlu.incentives.training.subsidy import queries
+    from shunlu.incentives.planning.subsidy import queries
 
     file = queries.read_queries(path, reading, role)
     print_lines(file.rows.summary())
@@ -89,7 +89,7 @@ def read_queries(path: Path, reading: "Reading", role: str = "queries") -> "Quer
 
 
 def read_pois(path: Path | None, reading: "Reading") -> "Points | None":
-    from shunlu.incentives.training.subsidy import queries
+    from shunlu.incentives.planning.subsidy import queries
 
     if path is None:
         return None
@@ -102,7 +102,7 @@ def chances_of(
     file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "Reading"
 ) -> "Floats":
     """The model's, for each query and level."""
-    from shunlu.incentives.training.subsidy.features import query_features
+    from shunlu.incentives.planning.subsidy.features import query_features
     from shunlu.zones import time_zone
 
     own, notes = elasticity.own_features(file, reading)

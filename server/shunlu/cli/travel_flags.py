@@ -71,7 +71,7 @@ def plan(
     seed: int,
 ) -> "Plan":
     from shunlu.config import load_settings
-    from shunlu.rpc.settings import Settings
+    from shunlu.settings import Settings
     from shunlu.travel.calendar import Calendar
     from shunlu.travel.training.pipeline import Plan
 

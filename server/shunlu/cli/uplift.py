@@ -59,7 +59,7 @@ def train(
     date_order: options.DateOrder = None,
 ) -> None:
     """Compare uplift learners on a campaign, and save one with a report."""
-    from shunlu.incentives.training.uplift.reading import Roles, read_data
+    from shunlu.incentives.uplift.reading import Roles, read_data
     from shunlu.models.folder import check_model_output, saving_model
 
     check_model_output(out)
@@ -77,17 +77,17 @@ def train(
     )
     asked, log = options.names(",".join(learner or [])), None
     if observational:
-        from shunlu.incentives.training.transfer.reading import read_both
+        from shunlu.incentives.uplift.transfer.reading import read_both
 
         rows, log = read_both(data, observational, roles, later)
     else:
         rows = read_data(data, roles, later)
 
     # Only now, so that a fault in the file is reported without the wait for econml.
-    from shunlu.incentives.training.transfer import learners as transfer_learners
-    from shunlu.incentives.training.transfer import pipeline as transfer
-    from shunlu.incentives.training.uplift import findings, learners, pipeline
-    from shunlu.incentives.training.uplift.report import write_reports
+    from shunlu.incentives.uplift import findings, learners, pipeline
+    from shunlu.incentives.uplift.report import write_reports
+    from shunlu.incentives.uplift.transfer import learners as transfer_learners
+    from shunlu.incentives.uplift.transfer import pipeline as transfer
 
     if log:
         names, fit = transfer_learners.candidates(asked), partial(transfer.train, rows, log)
@@ -120,7 +120,7 @@ def score(
     ray: options.Ray = None,
 ) -> None:
     """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
-    from shunlu.incentives.training.scoring import score_file
+    from shunlu.incentives.uplift.scoring import score_file
     from shunlu.incentives.uplift_model import KIND
     from shunlu.models.folder import open_model
     from shunlu.tables import check_output

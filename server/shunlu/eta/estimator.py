@@ -7,7 +7,7 @@ from shunlu.eta.event_log import EventLog
 from shunlu.eta.model import KIND, Estimate, EtaModel, Live
 from shunlu.eta.orders import Order
 from shunlu.eta.settings import EtaSettings
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.roads.network import Roads
 from shunlu.store.records import Store
 
@@ -17,7 +17,7 @@ class Estimator:
         self,
         settings: EtaSettings,
         store: Store,
-        models: Callable[[], Loaded],
+        models: Callable[[], ModelSnapshot],
         roads: Callable[[], Roads | None],
         now_s: float,
     ) -> None:
@@ -50,7 +50,7 @@ class Estimator:
     def catch_up(self, now_s: float) -> None:
         self.events.catch_up(now_s)
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         self.events.activity.forget(now_s)
 
     def warm_up(self, now_s: float) -> None:

@@ -72,7 +72,7 @@ class LogFolder:
         _sync(file)
 
     @contextmanager
-    def turn_to_compact(self) -> Iterator[bool]:
+    def compaction_lease(self) -> Iterator[bool]:
         """Whether it is ours, of all the processes that write here."""
         with (self.path / ".compacting").open("w") as lock:
             try:

@@ -11,8 +11,8 @@ import numpy as np
 from shunlu.events.event import Event
 from shunlu.events.folder import EVENTS, Columns, LogFolder, as_times
 from shunlu.features.realtime import RealTime
+from shunlu.store.leases import lease
 from shunlu.store.records import Entry, Record, Store, decoded
-from shunlu.store.turns import turn
 
 _ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(list[Event])
@@ -58,7 +58,7 @@ class Journal:
     def archive(self, folder: LogFolder, now_s: float) -> None:
         """Copies new entries to the logs. The store keeps those that a restart must fold again."""
         if self._store.entries(self._archived, 1):
-            with turn(self._store, "archive", now_s) as is_ours:
+            with lease(self._store, "archive", now_s) as is_ours:
                 if is_ours:
                     self._archived = max(self._archived, self._mark(now_s))
                     self._copy(folder, now_s)
@@ -68,7 +68,7 @@ class Journal:
         """In place of `archive`, when the logs have no room: the store must not grow instead."""
         before_s = now_s - self._real_time.memory_s
         if any(entry.arrived_s < before_s for entry in self._store.entries(self._archived, 1)):
-            with turn(self._store, "archive", now_s) as is_ours:
+            with lease(self._store, "archive", now_s) as is_ours:
                 if is_ours:
                     self._archived = max(self._archived, self._mark(now_s))
                     self._skip(before_s, now_s)

@@ -68,7 +68,7 @@ class Recorder:
             for _ in events:
                 self._tied_here.popleft()
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         if abs(now_s - self._flushed_s) >= self._settings.write_every_s:
             try:
                 self.flush(now_s)
@@ -77,7 +77,7 @@ class Recorder:
 
     def make_room(self, now_s: float) -> None:
         if self.retention.is_short_of_room():
-            with self._turn_to_compact() as is_ours:
+            with self._compaction_lease() as is_ours:
                 if is_ours:
                     self.retention.evict(self._holds(now_s))
 
@@ -85,7 +85,7 @@ class Recorder:
         """A busy hour takes minutes to merge, so this may run beside `tidy`."""
         # A flush that is under way may still add to the hour in which it began.
         quiet_s = min(self._flushed_s, now_s) - _OTHERS_FLUSH_S * self.journal.is_shared
-        with self._turn_to_compact() as is_ours:
+        with self._compaction_lease() as is_ours:
             if is_ours:
                 self.retention.prune(self._holds(now_s), now_s)
                 self.folder.merge(quiet_s, self.retention.spare_bytes())
@@ -99,13 +99,13 @@ class Recorder:
             self.journal.drop_old(now_s)
 
     @contextmanager
-    def _turn_to_compact(self) -> Iterator[bool]:
+    def _compaction_lease(self) -> Iterator[bool]:
         if not self._compacting.acquire(blocking=False):
             yield False
             return
         try:
             is_shared = self.journal.is_shared
-            with self.folder.turn_to_compact() if is_shared else nullcontext(True) as is_ours:
+            with self.folder.compaction_lease() if is_shared else nullcontext(True) as is_ours:
                 yield is_ours
         finally:
             self._compacting.release()

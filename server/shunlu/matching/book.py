@@ -177,12 +177,12 @@ class Book:
         view = self.view
         return len(view.unplaced_trip_ids if kind == Trip.KIND else view.unplaced_orders)
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         if now_s < self._tidied_s - _CLOCK_STEP_S:
             with self._replacing_view:
                 self.use_terrain(self.view.index.terrain, now_s)
         self._tidied_s = now_s
-        self.view.tidy(now_s)
+        self.view.maintain(now_s)
         while purged := self.store.purge(now_s):
             # A removed or booked item has no payload left.
             items = (each for each in purged if each.payload and each.kind in self._capacity)

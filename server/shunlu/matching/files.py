@@ -16,7 +16,7 @@ from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, write_table
 
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")

@@ -21,8 +21,8 @@ from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import not_stored
 from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.stored_trips import StoredTrip
+from shunlu.stopwatch import Stopwatch
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 1000

@@ -98,7 +98,7 @@ class View:
             )
             return [each for each in found if len(each.trip_ids) + each.is_open > 1]
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         """Frees what has expired, and lists the coming days of some regular routes."""
         for book in self.index.books.values():
             book.expire(now_s)

@@ -6,7 +6,7 @@ from shunlu.geo import Datum, compress_line, decode_line, encode_line
 from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Route, Scene, Trip, Window
 from shunlu.matching.matcher import DEFAULT_LIMIT, Matcher
-from shunlu.matching.stopwatch import Stopwatch
+from shunlu.stopwatch import Stopwatch
 
 
 def warm_up(matcher: Matcher, now_s: float) -> None:

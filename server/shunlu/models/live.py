@@ -17,7 +17,7 @@ Wanted = TypeVar("Wanted")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class ModelSnapshot:
     """It never changes, so a request sees one consistent set."""
 
     serving: Mapping[str, object] = field(default_factory=dict)
@@ -41,12 +41,12 @@ class LiveModels:
     def __init__(self, repository: Repository, prepare: Callable[[Version], object]) -> None:
         self.repository = repository
         self.prepare = prepare
-        self.loaded = Loaded()
+        self.loaded = ModelSnapshot()
         self._ready: dict[tuple[str, int], tuple[Stamps, object]] = {}
         self._watched: dict[tuple[str, int], Stamps] = {}
         self._signature: object = None
 
-    def refresh(self, references: Iterable[str]) -> Loaded:
+    def refresh(self, references: Iterable[str]) -> ModelSnapshot:
         """The same object as before, if nothing has changed. One thread calls it at a time."""
         pinned = sorted({each for each in references if split_reference(each)[1] is not None})
         signature = pinned, _stamps(self.repository.folder.glob("*/state.json"))
@@ -56,7 +56,7 @@ class LiveModels:
             self.loaded, self._signature = self._load(pinned), signature
         return self.loaded
 
-    def _load(self, pinned: list[str]) -> Loaded:
+    def _load(self, pinned: list[str]) -> ModelSnapshot:
         earlier, self._ready, self._watched = self._ready, {}, {}
         serving: dict[str, object] = {}
         shadows: dict[str, object] = {}
@@ -95,7 +95,7 @@ class LiveModels:
             serving[reference] = first_usable(reference, name, [number or 0])
         for key, why in failures.items() - self.loaded.failures.items():
             log.error("model not loaded", extra={"model": key, "why": why})
-        return Loaded(_present(serving), _present(shadows), failures)
+        return ModelSnapshot(_present(serving), _present(shadows), failures)
 
     def _state(self, name: str) -> State:
         # A roll-back leaves a state behind, so none at all means that files are being moved.

@@ -19,7 +19,7 @@ from shunlu_kernels.earth import Floats
 class Way(NamedTuple):
     id: int
     highway: str
-    lanes: tuple[profile.Lane, profile.Lane]
+    lanes: tuple[profile.BoundedExecutor, profile.BoundedExecutor]
     node_count: int
 
 

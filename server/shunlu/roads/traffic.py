@@ -11,7 +11,7 @@ from shunlu.roads.streets import ROAD_CLASSES, Streets
 
 HOURS_A_WEEK = 7 * 24
 
-# benchmarks/travel_times.py derives these; docs/roads.md says how.
+# benchmarks/roads/travel_times.py derives these; docs/roads.md says how.
 TYPICAL_FACTORS = {
     "motorway": 1.31,
     "trunk": 1.40,

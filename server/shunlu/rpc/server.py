@@ -14,19 +14,19 @@ import grpc
 
 from shunlu.app import App
 from shunlu.matching.warm_up import warm_up
-from shunlu.rpc import upkeep
-from shunlu.rpc.access import Gate
-from shunlu.rpc.dispatch import Dispatcher
-from shunlu.rpc.failure_series import start_at_zero
-from shunlu.rpc.health import Health
-from shunlu.rpc.keeping_up import KeepingUp
-from shunlu.rpc.lanes import Lanes, outside_deadline
-from shunlu.rpc.listening import add_port, address_of, listen, server_options
-from shunlu.rpc.metrics import Metrics
-from shunlu.rpc.reflection import add_reflection
-from shunlu.rpc.services import all_services
-from shunlu.rpc.settings import Settings
-from shunlu.rpc.store_condition import Condition, OwnStore
+from shunlu.rpc.runtime import background
+from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.dispatch import Dispatcher
+from shunlu.rpc.runtime.executors import Executors, outside_deadline
+from shunlu.rpc.runtime.health import Health
+from shunlu.rpc.runtime.listening import add_port, address_of, listen, server_options
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.rpc.runtime.reflection import add_reflection
+from shunlu.rpc.runtime.replica_sync import ReplicaSync
+from shunlu.rpc.runtime.store_condition import Condition, OwnStore
+from shunlu.rpc.services.failure_series import start_at_zero
+from shunlu.rpc.services.registry import all_services
+from shunlu.settings import Settings
 
 _FOLLOW_EVERY_S, _TIDY_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
 _FINISH_WITHIN_S = 30.0
@@ -66,33 +66,33 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
     stopping, gate = stopping_event(), Gate(settings.access)
     server = grpc.aio.server(options=server_options(settings))
     with closing(App(settings, time.time())) as app:
-        metrics, lanes = Metrics(app), Lanes(settings.overload)
-        keeping_up = KeepingUp(app, settings.max_stale_s) if settings.is_shared else None
+        metrics, executors = Metrics(app), Executors(settings.overload)
+        replica_sync = ReplicaSync(app, settings.max_stale_s) if settings.is_shared else None
         dispatcher, services = (
-            Dispatcher(gate, metrics, keeping_up),
-            all_services(app, metrics, lanes),
+            Dispatcher(gate, metrics, replica_sync),
+            all_services(app, metrics, executors),
         )
         for service in services:
             dispatcher.add(server, service)
         methods = (name for service in services for name in service.methods)
         start_at_zero(metrics, methods, may_be_stale=settings.is_shared)
         names = [service.descriptor.full_name for service in services]
-        health, store = Health(server, names), keeping_up or OwnStore(app.store)
+        health, store = Health(server, names), replica_sync or OwnStore(app.store)
         add_reflection(server, [*names, Health.NAME])
-        await _warm_up(app, lanes)
+        await _warm_up(app, executors)
         await _show_condition(store, health, metrics)
 
         # Only now, or a worker that is still loading would be dealt its share of connections.
         port = add_port(server, address_of(settings.host, settings.port), gate.credentials())
-        stops: list[Stop] = [partial(_stop, server, lanes)]
+        stops: list[Stop] = [partial(_stop, server, executors)]
         http_address = None
         if settings.http_port is not None:
-            from shunlu.rpc.http import serve_http  # aiohttp is slow to import.
+            from shunlu.rpc.services.eta.http import serve_http  # aiohttp is slow to import.
 
             listener = listen(
                 settings.http_host, settings.http_port, "http_port", is_shared=settings.is_shared
             )
-            stops.append(await serve_http(listener, app, gate, metrics, lanes, keeping_up))
+            stops.append(await serve_http(listener, app, gate, metrics, executors, replica_sync))
             http_address = address_of(*listener.getsockname()[:2])
         # Start-up's objects stay for good, and a collection that walked them would stall a call.
         gc.collect()
@@ -107,21 +107,21 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
                 ([app.recorder.compact], _COMPACT_EVERY_S),
                 ([app.follow_roads], _TIDY_EVERY_S),
             ):
-                tasks.create_task(upkeep.repeat(chores, every_s, stopping, metrics))
+                tasks.create_task(background.repeat(chores, every_s, stopping, metrics))
             tasks.create_task(_follow(store, health, stopping, metrics))
             await stopping.wait()
             log.info("draining")
             await health.end()
             await asyncio.sleep(settings.drain_s)
             await asyncio.gather(*(stop() for stop in stops))
-        upkeep.do([app.watches.flush, app.copy_experiments, app.recorder.flush], metrics)
+        background.do([app.watches.flush, app.copy_experiments, app.recorder.flush], metrics)
 
 
-async def _warm_up(app: App, lanes: Lanes) -> None:
+async def _warm_up(app: App, executors: Executors) -> None:
     # The event loop and the searches' thread each have scratch memory of their own. The loop
-    # goes first, or the lane would take compiling for the usual time of a search, and refuse.
+    # goes first, or the executor would take compiling for the usual time of a search, and refuse.
     warm_up(app.book.matcher, time.time())
-    await lanes.searches.run(
+    await executors.searches.run(
         lambda: outside_deadline(lambda: warm_up(app.book.matcher, time.time()))
     )
     app.warm_up(time.time())
@@ -130,28 +130,28 @@ async def _warm_up(app: App, lanes: Lanes) -> None:
 
 
 async def _follow(
-    store: KeepingUp | OwnStore, health: Health, stopping: asyncio.Event, metrics: Metrics
+    store: ReplicaSync | OwnStore, health: Health, stopping: asyncio.Event, metrics: Metrics
 ) -> None:
-    while await upkeep.goes_on(stopping, _FOLLOW_EVERY_S):
+    while await background.goes_on(stopping, _FOLLOW_EVERY_S):
         await _show_condition(store, health, metrics)
         if store.condition is Condition.MUST_RELOAD:
             # The supervisor starts another, which loads everything afresh.
             stopping.set()
 
 
-async def _show_condition(store: KeepingUp | OwnStore, health: Health, metrics: Metrics) -> None:
-    await asyncio.to_thread(upkeep.do, [store.follow], metrics)
+async def _show_condition(store: ReplicaSync | OwnStore, health: Health, metrics: Metrics) -> None:
+    await asyncio.to_thread(background.do, [store.follow], metrics)
     metrics.store_lost.set(store.condition.is_lost)
     metrics.store_full.set(store.condition is Condition.FULL)
     await health.show(store.condition)
 
 
-async def _stop(server: grpc.aio.Server, lanes: Lanes) -> None:
+async def _stop(server: grpc.aio.Server, executors: Executors) -> None:
     """Calls finish. Streams, such as a health watch, would not end by themselves."""
-    lanes.streams.end()
+    executors.streams.end()
     refusing = asyncio.create_task(server.stop(_FINISH_WITHIN_S))
     await asyncio.sleep(0.1)
-    while lanes.unfinished and not refusing.done():
+    while executors.unfinished and not refusing.done():
         await asyncio.sleep(0.02)
     await server.stop(1.0)
     await refusing

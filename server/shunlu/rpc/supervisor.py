@@ -15,12 +15,12 @@ from prometheus_client import multiprocess
 from shunlu.app import open_store
 from shunlu.errors import Unavailable
 from shunlu.roads.shared_copy import SharedCopy
-from shunlu.rpc import upkeep
-from shunlu.rpc.listening import address_of, reserve
-from shunlu.rpc.metrics import SHARED_FOLDER
-from shunlu.rpc.metrics_folder import ensure_exists, metrics_folder
+from shunlu.rpc.runtime import background
+from shunlu.rpc.runtime.listening import address_of, reserve
+from shunlu.rpc.runtime.metrics import SHARED_FOLDER
+from shunlu.rpc.runtime.metrics_folder import ensure_exists, metrics_folder
 from shunlu.rpc.server import stopping_event
-from shunlu.rpc.settings import Settings
+from shunlu.settings import Settings
 from shunlu.store.state_folder import locked
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 10.0
@@ -109,7 +109,7 @@ class _Supervisor:
                 return
             log.error("worker ended", extra={"worker": worker.pid, "status": status})
             pause_s = _FIRST_PAUSE_S
-            while await upkeep.goes_on(self._stopping, pause_s):
+            while await background.goes_on(self._stopping, pause_s):
                 try:
                     worker = await self._start()
                 except Unavailable as error:

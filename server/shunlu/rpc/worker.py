@@ -8,7 +8,7 @@ import sys
 import threading
 
 from shunlu.errors import ShunluError
-from shunlu.rpc.logs import log_to_stderr
+from shunlu.rpc.runtime.logs import log_to_stderr
 from shunlu.rpc.server import serve
 
 

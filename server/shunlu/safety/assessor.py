@@ -3,23 +3,27 @@
 from collections.abc import Callable
 
 from shunlu.geo import Place
-from shunlu.models.live import Loaded
-from shunlu.safety.booking import Booking, History
+from shunlu.models.live import ModelSnapshot
 from shunlu.safety.conversation import Party
-from shunlu.safety.disputes import RESPONSIBILITY, DisputeModel, Judgement, judge
-from shunlu.safety.evidence import Evidence
+from shunlu.safety.disputes.evidence import Evidence
+from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel, Judgement, judge
 from shunlu.safety.labels import Labels
-from shunlu.safety.risk_model import RISK, RiskModel
-from shunlu.safety.risks import Assessment, assess
+from shunlu.safety.risk.booking import Booking, History
+from shunlu.safety.risk.model import RISK, RiskModel
+from shunlu.safety.risk.risks import Assessment, assess
+from shunlu.safety.risk.user_profiles import Standings, risky_histories
 from shunlu.safety.settings import SafetySettings
-from shunlu.safety.standings import Standings, risky_histories
 from shunlu.safety.watch.points import Point
 from shunlu.store.records import Store
 
 
 class Assessor:
     def __init__(
-        self, settings: SafetySettings, store: Store, models: Callable[[], Loaded], now_s: float
+        self,
+        settings: SafetySettings,
+        store: Store,
+        models: Callable[[], ModelSnapshot],
+        now_s: float,
     ) -> None:
         self._settings = settings
         self._models = models
@@ -49,7 +53,7 @@ class Assessor:
         """Labels and invitations need none: they are read from the store each time."""
         self.standings.catch_up(now_s)
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         self.standings.refresh(self._risk_model(), now_s)
 
     def warm_up(self, now_s: float) -> None:

@@ -19,9 +19,9 @@ from shunlu.matching.book import Book
 from shunlu.matching.booking import Wish, book_order
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, Plan
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.simulator.demand import Demand, draw_orders
 from shunlu.simulator.drivers import Driver, draw_drivers
+from shunlu.stopwatch import Stopwatch
 from shunlu.units import HOUR_S
 
 # Nothing of a day happens earlier than this before its midnight.

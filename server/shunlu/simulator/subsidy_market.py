@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from shunlu.incentives.training.subsidy.clock import Integers, local_s, weekday_of
-from shunlu.incentives.training.subsidy.queries import Pois, Queries
+from shunlu.incentives.planning.subsidy.clock import Integers, local_s, weekday_of
+from shunlu.incentives.planning.subsidy.queries import Pois, Queries
 from shunlu.simulator.city import CENTRE
 from shunlu.units import DAY_S
 from shunlu.zones import time_zone

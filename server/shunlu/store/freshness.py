@@ -22,12 +22,12 @@ class Views:
         """For a call that arrived then, by `perf_counter`. Those in one queue share a question."""
         if self._asked_s <= arrived_s:
             asked_s = perf_counter()
-            with self._store.moment() as moment:
+            with self._store.revision() as moment:
                 self.reach(moment, now_s)
             self._asked_s = asked_s
 
     def are_current(self) -> bool:
-        with self._store.moment() as moment:
+        with self._store.revision() as moment:
             return moment == self._seen
 
     def reach(self, moment: object, now_s: float) -> None:

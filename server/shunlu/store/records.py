@@ -195,7 +195,7 @@ class Store(Protocol):
     def trim(self, through_sequence: int, before_s: float) -> None:
         """Drops the journal's first entries, as far as both limits allow."""
 
-    def moment(self) -> AbstractContextManager[object]:
+    def revision(self) -> AbstractContextManager[object]:
         """Gives what differs after any write. Inside, the feeds may leave out later writes."""
 
     def check(self) -> None:

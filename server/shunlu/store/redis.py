@@ -165,7 +165,7 @@ class RedisStore:
             pass
 
     @contextmanager
-    def moment(self) -> Iterator[object]:
+    def revision(self) -> Iterator[object]:
         # The head says which kinds have moved, which spares the others a round trip.
         self._moment.head = self.link.head()
         try:

@@ -114,7 +114,7 @@ class SqliteStore:
             lambda writer: writer.execute(statement, values).rowcount, may_use_reserve=True
         )
 
-    def moment(self) -> AbstractContextManager[object]:
+    def revision(self) -> AbstractContextManager[object]:
         return nullcontext(self._database.data_version())
 
     def check(self) -> None:

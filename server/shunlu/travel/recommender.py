@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shunlu.errors import Exhausted, InvalidInput, Unsupported
 from shunlu.experiments.running import Experiments
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.store.records import Store
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.arms import settings_for
@@ -44,7 +44,7 @@ class Recommender:
         self,
         settings: TravelSettings,
         store: Store,
-        models: Callable[[], Loaded],
+        models: Callable[[], ModelSnapshot],
         experiments: Experiments,
         now_s: float,
     ) -> None:
@@ -96,7 +96,7 @@ class Recommender:
     def catch_up(self, now_s: float) -> None:
         self.travellers.catch_up(now_s)
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         """Lays the items' counts out for a new model, before a request has to."""
         for model in self._models().serving.values():
             if isinstance(model, TravelModel):
@@ -104,7 +104,7 @@ class Recommender:
 
     def warm_up(self, now_s: float) -> None:
         state_of(Traveller(), *self.world(), now_s)
-        self.tidy(now_s)
+        self.maintain(now_s)
 
 
 def _treatments(

@@ -7,7 +7,7 @@ from shunlu.geo import Place
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Layout, Slots, Terms
 from shunlu.incentives.subsidy.ledger import Redemption
 from shunlu.incentives.subsidy.quotes import Subsidies
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.store.sqlite import SqliteStore
 
 HOUR_S, DAY_S = 3600, 86_400
@@ -68,4 +68,4 @@ class Process:
         self.store.write_if_unchanged = write
 
     def _models(self):
-        return Loaded({KIND: self.promoted})
+        return ModelSnapshot({KIND: self.promoted})

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from shunlu.incentives.training.subsidy.allocation import Target
-from shunlu.incentives.training.subsidy.backtest import Backtest, replanning
-from shunlu.incentives.training.subsidy.clock import campaign_slots
-from shunlu.incentives.training.subsidy.control import Controller
-from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping
+from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.backtest import Backtest, replanning
+from shunlu.incentives.planning.subsidy.clock import campaign_slots
+from shunlu.incentives.planning.subsidy.control import Controller
+from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
 from shunlu.simulator import subsidy_market as market
 from shunlu.simulator.subsidy_week import START, simulated_scenario
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.subsidy.allocation import Room, Target, total
+from shunlu.incentives.planning.subsidy.control import Controller
+from shunlu.incentives.planning.subsidy.feedback import Observed
+from shunlu.incentives.planning.subsidy.forecast import Forecast, Totals
+from shunlu.incentives.planning.subsidy.queries import Outcomes
+from shunlu.incentives.planning.subsidy.reserves import Reserves
 from shunlu.incentives.subsidy.dictionary import Layout, Slots
-from shunlu.incentives.training.subsidy.allocation import Room, Target, total
-from shunlu.incentives.training.subsidy.control import Controller
-from shunlu.incentives.training.subsidy.feedback import Observed
-from shunlu.incentives.training.subsidy.forecast import Forecast, Totals
-from shunlu.incentives.training.subsidy.queries import Outcomes
-from shunlu.incentives.training.subsidy.reserves import Reserves
 
 SLOTS, CLASSES = Slots(0, 3600, 48), 40
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
 from shunlu.incentives.subsidy.cells import Coarsening
 from shunlu.incentives.subsidy.dictionary import Dictionary
-from shunlu.incentives.training.subsidy.campaign import promoted_campaign
 from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest, Repository
 from tests.incentives.subsidy.hourly import HOME, WORK, dictionary

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from shunlu.geo import Place
+from shunlu.incentives.planning.subsidy.classes import OUTSIDE
+from shunlu.incentives.planning.subsidy.clock import campaign_slots, place_in_week, slot_of
+from shunlu.incentives.planning.subsidy.features import query_features
+from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, recent
+from shunlu.incentives.planning.subsidy.queries import Pois, Queries
 from shunlu.incentives.subsidy.dictionary import Dictionary, Terms
-from shunlu.incentives.training.subsidy.classes import OUTSIDE
-from shunlu.incentives.training.subsidy.clock import campaign_slots, place_in_week, slot_of
-from shunlu.incentives.training.subsidy.features import query_features
-from shunlu.incentives.training.subsidy.forecast import Forecaster, Grouping, recent
-from shunlu.incentives.training.subsidy.queries import Pois, Queries
 from shunlu.simulator import subsidy_market as market
 from tests.incentives.subsidy.hourly import DAY_S, FAR_AWAY, HOME, HOUR_S, START_S, WORK, cell
 

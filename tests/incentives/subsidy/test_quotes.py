@@ -36,7 +36,7 @@ def test_a_promotion_or_a_roll_back_waits_for_the_boundary_even_over_a_restart(
     start, then, next_slot
 ):
     process = start(dictionary(5))
-    process.subsidies.tidy(START_S)
+    process.subsidies.maintain(START_S)
     process.promoted = then
     for each in (process, start(then, now_s=600)):
         assert [each.answer(HOUR_S - 1), each.answer(HOUR_S)] == [5, next_slot]
@@ -47,7 +47,7 @@ def test_a_slot_in_which_someone_got_nothing_stays_so(start):
     process = start()
     assert process.answer(100) == "NO_DICTIONARY"
     process.promoted = dictionary(5)
-    process.subsidies.tidy(START_S + 200)
+    process.subsidies.maintain(START_S + 200)
     assert [process.answer(at_s) for at_s in (100, 300, HOUR_S)] == [*["NOT_YET_IN_EFFECT"] * 2, 5]
 
 
@@ -99,7 +99,7 @@ def test_processes_with_different_dictionaries_agree_on_every_quote(start):
 
     def amounts(seed):
         process, order = processes[seed % 3], np.random.default_rng(seed).permutation(times_s)
-        process.subsidies.tidy(START_S + int(order[0]))
+        process.subsidies.maintain(START_S + int(order[0]))
         return {at_s: process.quote(at_s).amount for at_s in order.tolist()}
 
     with ThreadPoolExecutor(6) as pool:
@@ -121,7 +121,7 @@ def test_a_campaign_is_forgotten_after_100_days(start):
     assert one.answer(0) == 5
     one.redeem(0, order=10)
     for days, spend, amount in ((99, (10, 1), 5), (101, (0, 0), 7)):
-        other.subsidies.tidy(START_S + days * DAY_S)
+        other.subsidies.maintain(START_S + days * DAY_S)
         assert (other.spend(days * DAY_S), other.answer(0, days * DAY_S)) == (spend, amount)
     one.subsidies.catch_up(START_S + 101 * DAY_S)
     assert one.answer(0, 101 * DAY_S) == 7

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from shunlu.features.schema import Schema
-from shunlu.incentives.training.uplift.trial import Trial
+from shunlu.incentives.uplift.trial import Trial
 
 AMOUNTS = np.array([0, 2, 10])
 CITIES = ("oslo", "porto", "xian")

@@ -5,11 +5,11 @@ import pytest
 from scipy.special import logit
 
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.incentives.training.transfer import learners
-from shunlu.incentives.training.transfer.aligning import MEANS_ALONE, align
-from shunlu.incentives.training.transfer.levels import doses_of
-from shunlu.incentives.training.transfer.pipeline import train
-from shunlu.incentives.training.uplift.reading import Data
+from shunlu.incentives.uplift.reading import Data
+from shunlu.incentives.uplift.transfer import learners
+from shunlu.incentives.uplift.transfer.aligning import MEANS_ALONE, align
+from shunlu.incentives.uplift.transfer.levels import doses_of
+from shunlu.incentives.uplift.transfer.pipeline import train
 from shunlu.learning import deep
 from shunlu.learning.parity import awkward_rows
 from tests.incentives.transfer.markets import queries, true_chances

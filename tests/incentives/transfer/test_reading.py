@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.transfer.reading import read_both
-from shunlu.incentives.training.uplift.reading import Roles
+from shunlu.incentives.uplift.reading import Roles
+from shunlu.incentives.uplift.transfer.reading import read_both
 from tests.incentives.transfer.markets import SCHEMA, queries, records
 from tests.incentives.uplift.campaigns import write
 

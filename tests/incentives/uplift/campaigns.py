@@ -6,10 +6,10 @@ from unittest.mock import patch
 import numpy as np
 
 from shunlu.features.schema import Schema
-from shunlu.incentives.training.uplift.findings import cautioned_manifest
-from shunlu.incentives.training.uplift.pipeline import train
-from shunlu.incentives.training.uplift.reading import Data
-from shunlu.incentives.training.uplift.trial import Trial
+from shunlu.incentives.uplift.findings import cautioned_manifest
+from shunlu.incentives.uplift.pipeline import train
+from shunlu.incentives.uplift.reading import Data
+from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.models.repository import Version
 
@@ -50,7 +50,7 @@ def no_effect(features):
 
 def quick_tuning():
     """Small data otherwise counts its trees on three folds, which doubles a study's time."""
-    return patch("shunlu.incentives.training.uplift.regression.SMALL_ROWS", 0)
+    return patch("shunlu.incentives.uplift.regression.SMALL_ROWS", 0)
 
 
 def study_of(trial, *learners, later=None, **settings):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from shunlu.incentives.training.uplift.curves import measure
-from shunlu.incentives.training.uplift.report import kinds_of_user
-from shunlu.incentives.training.uplift.task import Assignment, Task
+from shunlu.incentives.uplift.curves import measure
+from shunlu.incentives.uplift.report import kinds_of_user
+from shunlu.incentives.uplift.task import Assignment, Task
 from tests.incentives.uplift.campaigns import campaign, no_effect, uplift
 
 

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.incentives.training.uplift import learners
-from shunlu.incentives.training.uplift.export import Parts, export
-from shunlu.incentives.training.uplift.learners import LEARNERS, candidates
-from shunlu.incentives.training.uplift.learners.uplift_trees import (
+from shunlu.incentives.uplift import learners
+from shunlu.incentives.uplift.export import Parts, export
+from shunlu.incentives.uplift.learners import LEARNERS, candidates
+from shunlu.incentives.uplift.learners.uplift_trees import (
     best_arm,
     kullback_leibler,
     squared_distance,
 )
-from shunlu.incentives.training.uplift.scaling import Scaling
-from shunlu.incentives.training.uplift.task import prepare
+from shunlu.incentives.uplift.scaling import Scaling
+from shunlu.incentives.uplift.task import prepare
 from shunlu.models.runtime import Session
 from tests.incentives.uplift.campaigns import campaign, quick_tuning, uplift, users
 

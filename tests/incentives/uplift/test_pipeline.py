@@ -5,9 +5,9 @@ import pytest
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
-from shunlu.incentives.training.uplift.balance import measure_balance, suspects
-from shunlu.incentives.training.uplift.comparison import Result, choose
-from shunlu.incentives.training.uplift.findings import average_uplift, findings
+from shunlu.incentives.uplift.balance import measure_balance, suspects
+from shunlu.incentives.uplift.comparison import Result, choose
+from shunlu.incentives.uplift.findings import average_uplift, findings
 from tests.incentives.uplift.campaigns import (
     baseline,
     campaign,

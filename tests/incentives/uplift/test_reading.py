@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.training.uplift.reading import Roles, read_data
+from shunlu.incentives.uplift.reading import Roles, read_data
 from tests.incentives.uplift.campaigns import campaign, records, write
 
 TRIAL = campaign(600)

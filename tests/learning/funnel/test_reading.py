@@ -1,8 +1,8 @@
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.funnel.kinds import choose_kinds, kinds_of
-from shunlu.learning.funnel.reading import Roles, read_impressions
+from shunlu.funnel.kinds import choose_kinds, kinds_of
+from shunlu.funnel.reading import Roles, read_impressions
 from shunlu.learning.funnel.steps import SHOPPING
 
 HEADER = "page,day,item,price,click,cart,wish,outcome"

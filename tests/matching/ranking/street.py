@@ -6,9 +6,9 @@ from shunlu.matching.items import Order, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.stopwatch import Stopwatch
 from shunlu.matching.terrain import Mapped
 from shunlu.model_kinds import live_models
+from shunlu.stopwatch import Stopwatch
 from tests.high_street import TOWN
 from tests.matching.books import EIGHT_S, NOW_S, trip
 

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 
 from shunlu.geo import Place
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
@@ -62,7 +62,7 @@ def timeline(alerts):
 
 
 @contextmanager
-def watching(folder, now_s=START_S, roads=None, models=Loaded, is_shared=False, **settings):
+def watching(folder, now_s=START_S, roads=None, models=ModelSnapshot, is_shared=False, **settings):
     with closing(SqliteStore(folder, is_shared=is_shared)) as store:
         yield Watches(WatchSettings(**settings), store, models, lambda: roads, now_s)
 
@@ -76,9 +76,9 @@ class Balancer:
     def __getattr__(self, name):
         return getattr(next(self._turns), name)
 
-    def tidy(self, now_s):
+    def maintain(self, now_s):
         for watches in self.processes:
-            watches.tidy(now_s)
+            watches.maintain(now_s)
 
 
 @contextmanager

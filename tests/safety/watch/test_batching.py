@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from shunlu.geo import Place
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.watches import Report
@@ -71,7 +71,7 @@ def without_ids(alerts):
 )
 def test_any_delivery_gives_the_same_verdict(tmp_path, opened, generation):
     random, model, seen = np.random.default_rng(0), generation and sample_model(generation), set()
-    loaded = Loaded({"deviation": model} if model else {})
+    loaded = ModelSnapshot({"deviation": model} if model else {})
     with opened(tmp_path, NOW_S, city(), lambda: loaded) as watches:
         for ride, driver, rider, stops in eventful_rides(random):
             said, told = ride.talk.conversation(), set()
@@ -106,7 +106,7 @@ def test_a_batch_that_overtakes_another_raises_no_passing_alert(tmp_path):
         watches.start("t", [stop(5000)], START_S, NOW_S)
         for batch in (points[120:], points[:60], points[60:120]):
             assert not watches.report("t", Report(batch), NOW_S).raised
-        watches.tidy(NOW_S + 60)
+        watches.maintain(NOW_S + 60)
         assert not heard(watches)
 
 
@@ -116,7 +116,7 @@ def test_a_hole_that_stays_is_raised_after_the_patience(tmp_path, opened):
     with opened(tmp_path, NOW_S) as watches:
         watches.start("t", [stop(5000)], START_S, NOW_S)
         watches.report("t", Report(points[:60] + points[120:]), NOW_S)
-        watches.tidy(NOW_S + 9)
+        watches.maintain(NOW_S + 9)
         assert not heard(watches)
-        watches.tidy(NOW_S + 10)
+        watches.maintain(NOW_S + 10)
         assert heard(watches) == ["+lost_signal"]

@@ -62,11 +62,11 @@ def test_new_stops_hold_from_their_time_and_never_from_before_the_latest_plan(wa
 
 def test_an_update_without_points_and_the_end_of_many_use_up_no_news(watches):
     follow(watches, EAST, 100, POINTS[:21])
-    watches.tidy(START_S + 280)
+    watches.maintain(START_S + 280)
     assert not follow(watches, [stop(4000), *EAST], 290).raised
     news = follow(watches, [stop(4000), *EAST], 300, drive((300, 3000)))
     assert timeline(news.raised) == [("lost_signal", 100, 280, 300)]
-    watches.tidy(START_S + 480)
+    watches.maintain(START_S + 480)
     watches.end_all(["unknown", "t"], START_S + 490)
     assert watches.trace("t", START_S + 490).state == "ended"
     assert timeline(watches.end("t", START_S + 490).raised) == [("lost_signal", 300, 480, None)]
@@ -100,20 +100,20 @@ def test_a_failing_store_is_each_updates_error_only_where_it_is_shared(watches):
 
 def test_nothing_is_judged_between_rides(watches):
     follow(watches, [], 0, drive((0, 0)))
-    watches.tidy(START_S + 600)
+    watches.maintain(START_S + 600)
     follow(watches, [stop(2100)], 600)
     follow(watches, [stop(2100)], 810, drive((600, 0), (810, 2100)))
     follow(watches, [], 810)
     # It drives away from its last stop, stands for 20 minutes, and falls silent.
     follow(watches, [], 2400, drive((815, 2100), (1200, -2000), (2400, -2000)))
-    watches.tidy(START_S + 3000)
+    watches.maintain(START_S + 3000)
     # Its next batch begins with five minutes in the wrong direction, from before the booking.
     news = follow(watches, EAST, 3600, drive((3000, 2000), (3600, -4000), (3700, -3000)), 3700)
-    watches.tidy(START_S + 3701)
+    watches.maintain(START_S + 3701)
     assert (news.alerts, news.rejected, heard(watches)) == ((), [], [])
     points = watches.trace("t", START_S + 3701).driver_points()
     assert [point.time_s - START_S for point in points] == [600, 810, 3600, 3700]
-    watches.tidy(START_S + 3880)
+    watches.maintain(START_S + 3880)
     assert heard(watches) == ["+lost_signal"]
 
 
@@ -130,7 +130,7 @@ def test_a_pause_ends_an_episode_and_the_next_ride_has_its_own(watches):
 @pytest.mark.parametrize(("paused_s", "kept"), [(200, []), (290, [("lost_signal", 100, 280, 290)])])
 def test_a_late_pause_keeps_only_the_silence_that_came_before_it(watches, paused_s, kept):
     follow(watches, EAST, 100, POINTS[:21])
-    watches.tidy(START_S + 280)
+    watches.maintain(START_S + 280)
     follow(watches, EAST, 300, drive((300, 3000)))
     assert timeline(follow(watches, [], paused_s, now_s=310).alerts) == kept
 
@@ -156,10 +156,10 @@ def test_it_is_watched_past_24_hours(tmp_path, opened):
 def test_a_watch_that_expired_over_a_break_resumes_with_its_alerts(watches):
     (first,) = follow(watches, EAST, 500, POINTS[:101]).raised
     follow(watches, [], 500)
-    watches.tidy(START_S + 3 * HOUR_S)
+    watches.maintain(START_S + 3 * HOUR_S)
     assert watches.trace("t", START_S + 3 * HOUR_S).state == "expired"
     again = drive(*TURNING_BACK, start_s=START_S + 3 * HOUR_S)[:101]
     news = follow(watches, EAST, 3 * HOUR_S + 500, again)
-    watches.tidy(START_S + 3 * HOUR_S + 500)
+    watches.maintain(START_S + 3 * HOUR_S + 500)
     assert [alert.id for alert in news.alerts] == [first.id, "t/2-deviation"]
     assert (news.raised, heard(watches)) == ([news.alerts[1]], ["+deviation"] * 2)

@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.learning.deep import has_torch
 from shunlu.models.folder import open_model
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import chance_of
 from shunlu.safety.conversation import Conversation, Party, message
@@ -174,7 +174,9 @@ def test_a_row_knows_only_what_had_been_said_by_its_window():
 
 def test_the_rules_stand_in_visibly_for_a_model_that_fails_or_does_not_load(tmp_path):
     model, failure = sample_model("trees"), InvalidInput("BAD_MODEL", "it failed.")
-    for i, loaded in enumerate([Loaded({"deviation": model}), Loaded(failures={"deviation": "?"})]):
+    for i, loaded in enumerate(
+        [ModelSnapshot({"deviation": model}), ModelSnapshot(failures={"deviation": "?"})]
+    ):
         with (
             watching(tmp_path / str(i), models=lambda loaded=loaded: loaded) as watches,
             patch.object(model, "log_odds", side_effect=failure),

@@ -8,7 +8,7 @@ from unittest.mock import Mock, patch
 import pytest
 
 from shunlu.errors import NotFound, Unavailable
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.watches import Report, Update, Watches
 from shunlu.store.records import Record
@@ -87,8 +87,8 @@ def test_threads_of_both_lose_no_point(pair, tmp_path):
 def test_two_rounds_of_upkeep_at_once_raise_one_alert_for_each_trip(pair):
     first, second = pair
     second.start("u", [stop(5000)], START_S, START_S)
-    with overtaken_by(lambda: second.tidy(START_S + 180)):
-        first.tidy(START_S + 180)
+    with overtaken_by(lambda: second.maintain(START_S + 180)):
+        first.maintain(START_S + 180)
     assert heard_by_each(pair, START_S + 180) == [["+lost_signal"] * 2] * 2
 
 
@@ -97,7 +97,7 @@ def test_a_report_that_overtakes_the_upkeep_saves_its_own_trip_only(pair, now_s)
     first, second = pair
     second.start("u", [stop(5000)], START_S, START_S)
     with overtaken_by(lambda: second.report("t", Report(POINTS[:30]), now_s)):
-        first.tidy(now_s)
+        first.maintain(now_s)
     spared, silent = (first.trace(id, now_s) for id in "tu")
     assert (spared.state, spared.alerts, len(silent.alerts)) == ("watched", (), 1)
 
@@ -146,10 +146,10 @@ def test_an_outage_of_the_store_refuses_reports_and_is_no_silence(pair):
     ):
         first.report("t", Report(POINTS[:100]), START_S + 500)
     with patch.object(SqliteStore, "changes", side_effect=LOST), pytest.raises(Unavailable):
-        first.tidy(START_S + 500)
-    first.tidy(START_S + 679)
+        first.maintain(START_S + 500)
+    first.maintain(START_S + 679)
     assert not heard(first)
-    first.tidy(START_S + 680)
+    first.maintain(START_S + 680)
     assert heard(first) == ["+lost_signal"]
 
 
@@ -179,12 +179,14 @@ def test_two_replicas_over_valkey(tmp_path):
         closing(RedisStore(server.url)) as one,
         closing(RedisStore(server.url)) as other,
     ):
-        pair = [Watches(WatchSettings(), x, Loaded, lambda: None, START_S) for x in (one, other)]
+        pair = [
+            Watches(WatchSettings(), x, ModelSnapshot, lambda: None, START_S) for x in (one, other)
+        ]
         watches, now_s = Balancer(*pair), START_S + 500
         watches.start("t", [stop(5000)], START_S, START_S)
         for batch in (POINTS[:50], POINTS[50:100], POINTS[50:100]):
             watches.report("t", Report(batch), now_s)
-        watches.tidy(now_s + 180)
+        watches.maintain(now_s + 180)
         assert heard_by_each(pair, now_s + 180) == [["+deviation", "+lost_signal"]] * 2
         (news,) = watches.follow([Update("u", [stop(5000)], START_S, POINTS[:100])], now_s)
         assert [alert.kind for alert in news.raised] == ["deviation"]

@@ -49,17 +49,17 @@ def send(watches, from_s, to_s, now_s=None):
 
 def test_silence_alerts_with_no_call_and_is_the_same_episode_when_points_resume(watches):
     send(watches, 0, 100)
-    watches.tidy(START_S + 279)
+    watches.maintain(START_S + 279)
     assert not heard(watches)
     for now_s in (280, 290):
-        watches.tidy(START_S + now_s)
+        watches.maintain(START_S + now_s)
     news = send(watches, 300, 320)
     assert timeline(news.raised) == [("lost_signal", 100, 280, 300)]
     assert heard(watches) == ["+lost_signal"]
 
 
 def test_a_trip_that_never_reports_has_a_lost_signal_with_no_place(watches):
-    watches.tidy(START_S + 180)
+    watches.maintain(START_S + 180)
     (alert,) = watches.end("t", START_S + 200).raised
     assert (timeline([alert]), alert.place) == ([("lost_signal", 0, 180, None)], None)
 
@@ -67,17 +67,17 @@ def test_a_trip_that_never_reports_has_a_lost_signal_with_no_place(watches):
 def test_resending_old_points_is_no_sign_of_life(watches):
     send(watches, 0, 100)
     send(watches, 0, 100, now_s=250)
-    watches.tidy(START_S + 280)
+    watches.maintain(START_S + 280)
     assert heard(watches) == ["+lost_signal"]
 
 
 def test_points_from_a_tunnel_withdraw_the_alert(watches):
     send(watches, 0, 100)
-    watches.tidy(START_S + 280)
+    watches.maintain(START_S + 280)
     (alert,) = watches.report("t", Report(), START_S + 281).raised
     news = send(watches, 100, 300)
     assert (news.withdrawn_ids, news.alerts) == ([alert.id], ())
-    watches.tidy(START_S + 300)
+    watches.maintain(START_S + 300)
     assert heard(watches) == ["+lost_signal", "-lost_signal"]
 
 
@@ -147,7 +147,7 @@ def test_a_restart_neither_loses_an_episode_nor_raises_it_twice(
         getattr(watches, saved_by)(START_S + stopped_s)
     with opened(tmp_path, START_S + 1000) as watches:
         # The server was away, so the phones were not silent.
-        watches.tidy(START_S + 1001)
+        watches.maintain(START_S + 1001)
         after = send(watches, stopped_s, 1100).raised
     assert [each[:3] for each in timeline(before + after)] == [("deviation", 210, 450)]
 
@@ -157,10 +157,10 @@ def test_a_report_does_not_touch_the_store_and_a_failed_save_is_tried_again(tmp_
         watches.start("t", [stop(5000)], START_S, START_S)
         with patch.object(SqliteStore, "write", side_effect=FULL_DISK):
             assert send(watches, 0, 500).raised
-            for failing in (watches.tidy, lambda now_s: watches.end("t", now_s)):
+            for failing in (watches.maintain, lambda now_s: watches.end("t", now_s)):
                 with pytest.raises(Unavailable):
                     failing(START_S + 500)
-        watches.tidy(START_S + 501)
+        watches.maintain(START_S + 501)
     with watching(tmp_path, START_S + 502) as watches:
         trace = watches.trace("t", START_S + 502)
     assert (trace.state, len(trace.alerts)) == ("watched", 1)
@@ -173,13 +173,13 @@ def test_a_trip_that_is_never_ended_expires_and_its_trace_goes_after_30_days(
     with opened(tmp_path) as watches:
         watches.start("t", [stop(5000)], START_S, START_S)
         send(watches, 0, 100)
-        watches.tidy(START_S + 7299)
+        watches.maintain(START_S + 7299)
         assert watches.trace("t", START_S + 7299).state == "watched"
         if not is_down:
-            watches.tidy(START_S + 7300)
+            watches.maintain(START_S + 7300)
             assert watches.trace("t", START_S + 7300).state == "expired"
     with opened(tmp_path, START_S + DAY_S) as watches:
-        watches.tidy(START_S + DAY_S)
+        watches.maintain(START_S + DAY_S)
         assert watches.trace("t", START_S + 30 * DAY_S + 100).state == "expired"
         with pytest.raises(NotFound):
             watches.trace("t", START_S + 30 * DAY_S + 101)

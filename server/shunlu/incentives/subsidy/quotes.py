@@ -9,7 +9,7 @@ from shunlu.geo import Place
 from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.store.records import DISK_FULL, Store
 from shunlu.units import DAY_S
 
@@ -35,7 +35,7 @@ class Standing(NamedTuple):
 
 
 class Subsidies:
-    def __init__(self, store: Store, models: Callable[[], Loaded], now_s: float) -> None:
+    def __init__(self, store: Store, models: Callable[[], ModelSnapshot], now_s: float) -> None:
         self._models = models
         self.ledger = Ledger(store)
         self._decisions = Decisions(store)
@@ -75,7 +75,7 @@ class Subsidies:
         spend = self.ledger.spend(dictionary.terms.slots)
         return Standing(dictionary, spend, self._decided(now_s))
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         """Decides a slot that has begun, if no query has yet."""
         if now_s > self._forgot_s + DAY_S:
             self.ledger.forget(now_s)
@@ -89,7 +89,7 @@ class Subsidies:
                     self._decisions.add(proposal, now_s)
 
     def warm_up(self, now_s: float) -> None:
-        self.tidy(now_s)
+        self.maintain(now_s)
         if self._decided(now_s):
             self.quote(Place(1, 1), Place(1, 1), now_s, now_s)
 

@@ -32,9 +32,9 @@ from shunlu.matching.ranking.learned import Graph, Grid, LearnedRanker
 from shunlu.matching.ranking.result import Layout, Ranking
 from shunlu.matching.ranking.rules import RULES, Scores
 from shunlu.matching.ranking.settings import RULE, RankingSettings
-from shunlu.matching.stopwatch import Stopwatch
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.models.repository import split_reference
+from shunlu.stopwatch import Stopwatch
 
 _SAMPLED = 12
 _NO_TASTE = [0.0] * EMBEDDING_SIZE
@@ -64,7 +64,7 @@ class Ranker:
         scene: str,
         settings: RankingSettings,
         arms: str,
-        loaded: Loaded,
+        loaded: ModelSnapshot,
         real_time: RealTime[Event],
         demotions: Sequence[Demotion],
     ) -> None:
@@ -157,7 +157,7 @@ class Ranker:
                 return self._rule.score(features), RULE, str(error)
         return self._rule.score(features), self.name, self.fallback
 
-    def _choose(self, scene: str, loaded: Loaded) -> tuple[LearnedRanker | None, str]:
+    def _choose(self, scene: str, loaded: ModelSnapshot) -> tuple[LearnedRanker | None, str]:
         """The model, or why there is none where there should be."""
         reference = self._settings.ranker or scene
         if reference == RULE:

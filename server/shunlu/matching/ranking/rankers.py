@@ -14,13 +14,13 @@ from shunlu.matching.ranking.features import empty_real_time
 from shunlu.matching.ranking.learned import LearnedRanker
 from shunlu.matching.ranking.ranker import Demotion, Ranker
 from shunlu.matching.ranking.settings import RULE, RankingSettings
-from shunlu.models.live import LiveModels, Loaded
+from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import split_reference
 
 
 @dataclass(frozen=True)
 class _Lineup:
-    loaded: Loaded
+    loaded: ModelSnapshot
     experiments: Sequence[Experiment]
     demotions: Sequence[Demotion]
     built: dict[tuple[str, str], Ranker] = field(default_factory=dict)
@@ -36,12 +36,12 @@ class Rankers:
         self.real_time = empty_real_time()
         self._scenes = scenes
         self._models = models
-        self._lineup = _Lineup(Loaded(), [], demotions)
+        self._lineup = _Lineup(ModelSnapshot(), [], demotions)
         self._refreshing = threading.Lock()
         self.refresh(lambda: [])
 
     @property
-    def loaded(self) -> Loaded:
+    def loaded(self) -> ModelSnapshot:
         return self._lineup.loaded
 
     def usual(self) -> dict[str, Ranker]:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Reading, Rows
-from shunlu.safety.booking import Booking, History
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import RISKS
+from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.training.conversations import Conversations
 from shunlu.safety.training.tables import (
     ACCEPTED_TIME,

@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import checked_place
 from shunlu.journeys import Reading, Rows
 from shunlu.safety.conversation import Party
-from shunlu.safety.evidence import Evidence
+from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.labels import RESPONSIBLE, Label
 from shunlu.safety.training import tables
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations

@@ -10,9 +10,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
-from shunlu.safety.dispute_rules import Verdict, distress, judge_by_rules
-from shunlu.safety.disputes import RESPONSIBILITY, VERDICTS, DisputeLayout, decide, kind_of
-from shunlu.safety.evidence import (
+from shunlu.safety.disputes.evidence import (
     EVIDENCE_FEATURES,
     EVIDENCE_SENTENCES,
     TIMING_FEATURES,
@@ -20,6 +18,14 @@ from shunlu.safety.evidence import (
     Facts,
     facts_of,
 )
+from shunlu.safety.disputes.responsibility import (
+    RESPONSIBILITY,
+    VERDICTS,
+    DisputeLayout,
+    decide,
+    kind_of,
+)
+from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
 from shunlu.safety.explanations import Wording
 from shunlu.safety.settings import DisputeSettings
 from shunlu.safety.training.classifier import export_classifier

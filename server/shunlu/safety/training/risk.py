@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate
-from shunlu.safety.booking import BOOKING_SENTENCES, Booking, History
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.explanations import Wording
-from shunlu.safety.risk_model import RISK, RiskLayout, user_key
-from shunlu.safety.risk_rules import rule_reasons
+from shunlu.safety.risk.booking import BOOKING_SENTENCES, Booking, History
+from shunlu.safety.risk.model import RISK, RiskLayout, user_key
+from shunlu.safety.risk.rules import rule_reasons
 from shunlu.safety.settings import UsualRates
 from shunlu.safety.training.bookings import Histories
 from shunlu.safety.training.classifier import export_classifier

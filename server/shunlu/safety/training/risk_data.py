@@ -10,7 +10,9 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema, fit_schema
 from shunlu.journeys import Reading
-from shunlu.safety.booking import (
+from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
+from shunlu.safety.labels import OUTCOMES, RISKS
+from shunlu.safety.risk.booking import (
     BOOKING_FEATURES,
     HISTORY_FEATURES,
     PLACE_FEATURES,
@@ -18,8 +20,6 @@ from shunlu.safety.booking import (
     Booking,
     booking_features,
 )
-from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
-from shunlu.safety.labels import OUTCOMES, RISKS
 from shunlu.safety.training.bookings import (
     BOOKING_COLUMNS,
     OUTCOME_COLUMNS,

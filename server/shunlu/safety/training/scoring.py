@@ -8,9 +8,9 @@ from scipy import special
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import Reading
-from shunlu.safety.booking import Booking, History
 from shunlu.safety.conversation import Party
-from shunlu.safety.risk_model import RiskModel, user_key
+from shunlu.safety.risk.booking import Booking, History
+from shunlu.safety.risk.model import RiskModel, user_key
 from shunlu.safety.training.bookings import BOOKING_COLUMNS, OUTCOME_COLUMNS, read_bookings
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
 from shunlu.tables import Column

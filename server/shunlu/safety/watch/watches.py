@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, NotFound, ShunluError
 from shunlu.limits import check_at_most, check_id
-from shunlu.models.live import Loaded
+from shunlu.models.live import ModelSnapshot
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import RULES, Alert
@@ -68,7 +68,7 @@ class Watches:
         self,
         settings: WatchSettings,
         store: Store,
-        models: Callable[[], Loaded],
+        models: Callable[[], ModelSnapshot],
         roads: Callable[[], Roads | None],
         now_s: float,
     ) -> None:
@@ -172,7 +172,7 @@ class Watches:
         """Hands this process's subscribers the news of the others."""
         self.roster.catch_up(now_s)
 
-    def tidy(self, now_s: float) -> None:
+    def maintain(self, now_s: float) -> None:
         """Acts on silence, on patience that has run out, and on trips that are never ended."""
         timetable = self.roster.timetable
 

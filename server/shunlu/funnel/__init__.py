@@ -1,0 +1,1 @@
+"""Conversion models over all impressions, trained from a user's table."""

@@ -1,0 +1,90 @@
+"""A funnel's models side by side, judged over all impressions. This module imports torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import log_loss, roc_auc_score
+
+from shunlu.funnel.model import KIND, Layout
+from shunlu.funnel.reading import Impressions
+from shunlu.funnel.training import Candidate, fit_candidate
+from shunlu.learning.bootstrap import Estimate, bootstrap_mean
+from shunlu.learning.examples import Examples
+from shunlu.learning.ranking_metrics import auc, calibration
+from shunlu.models.repository import Manifest
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of the chance of a purchase in the testing part, where a name does not say otherwise."""
+
+    auc: Estimate
+    calibration_error: Estimate
+    predicted_over_observed: float
+    log_loss: float
+    log_loss_saved: Estimate  # As a share of the first model's.
+    click_auc: float | None
+    tuning_log_loss: float
+
+
+@dataclass(frozen=True)
+class Study:
+    candidates: dict[str, Candidate]
+    figures: dict[str, Figures]
+    buy_chances: dict[str, NDArray[np.float64]]  # Of the testing rows.
+
+    @property
+    def chosen(self) -> str:
+        return min(self.figures, key=lambda kind: self.figures[kind].tuning_log_loss)
+
+
+def study(
+    data: Impressions, kinds: Sequence[str], seed: int, advance: Callable[[], None] = lambda: None
+) -> Study:
+    fitting, tuning, testing = data.split.parts().values()
+    clicked, bought = testing.took(0), testing.labels
+    found = Study({}, {}, {})
+    for kind in kinds:
+        candidate = fit_candidate(kind, data.funnel, fitting, tuning, seed)
+        click, *_, buy = candidate.chances(testing.features).T.astype(np.float64)
+        found.candidates[kind], found.buy_chances[kind] = candidate, buy
+        found.figures[kind] = Figures(
+            auc=auc(testing, buy),
+            calibration_error=calibration(testing, buy).error,
+            predicted_over_observed=float(buy.mean() / bought.mean()),
+            log_loss=float(log_loss(bought, buy)),
+            log_loss_saved=log_loss_saved(testing, buy, found.buy_chances[kinds[0]]),
+            click_auc=None if clicked.all() else float(roc_auc_score(clicked, click)),
+            tuning_log_loss=float(
+                log_loss(tuning.labels, candidate.chances(tuning.features)[:, -1])
+            ),
+        )
+        advance()
+    return found
+
+
+def manifest_of(data: Impressions, found: Study, seed: int) -> Manifest:
+    steps = found.candidates[found.chosen].steps
+    layout = Layout(model=found.chosen, steps=steps, schema=data.schema, seed=seed)
+    return Manifest(
+        kind=KIND,
+        features=list(data.schema.names),
+        parameters=msgspec.to_builtins(layout),
+        data={f"{name}_rows": len(part) for name, part in data.split.parts().items()},
+        metrics=msgspec.to_builtins(found.figures[found.chosen]),
+    )
+
+
+def log_loss_saved(examples: Examples, chances: NDArray[Any], baseline: NDArray[Any]) -> Estimate:
+    """As a share of the baseline's, paired by group."""
+    ours, theirs = (
+        np.bincount(
+            examples.group_numbers(), -np.log(np.where(examples.labels, p, 1 - p).clip(1e-15))
+        )
+        for p in (chances, baseline)
+    )
+    return bootstrap_mean((theirs - ours) / theirs.mean())

@@ -1,0 +1,1 @@
+"""Offline plans that spend a budget: coupons, campaigns and subsidies."""

@@ -1,0 +1,141 @@
+"""Plays policies against a market whose true chances are known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.classes import OUTSIDE
+from shunlu.incentives.planning.subsidy.clock import slot_of
+from shunlu.incentives.planning.subsidy.control import Controller, Plan
+from shunlu.incentives.planning.subsidy.feedback import Observed
+from shunlu.incentives.planning.subsidy.forecast import Forecaster, Levels
+from shunlu.incentives.planning.subsidy.reserves import RESERVE_FACTOR
+from shunlu.incentives.planning.subsidy.scenario import Scenario
+from shunlu_kernels.earth import Floats
+
+USUAL_SHARE = 0.02
+_GOLDEN = (5**0.5 - 1) / 2
+
+Revise = Callable[[Plan, Observed, int], Plan]
+"""Given the log as a slot begins, and that slot, the plan for the slots after it."""
+
+
+class Outcome(NamedTuple):
+    levels: Levels  # By query.
+    spend: Floats  # By slot, as are the next two.
+    revenue: Floats
+    added_revenue: Floats
+    stopped_slots: int = 0
+
+
+@dataclass
+class Backtest:
+    """A policy is given the controller and the log so far. Only the bounds see the scenario."""
+
+    scenario: Scenario
+    forecaster: Forecaster
+    seed: int
+    _draws: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        amounts, history, believed, future, _ = self.scenario
+        self.slots = self.forecaster.slots
+        self.forecast, classes = self.forecaster.forecast(history, believed, amounts)
+        self._rows = self.forecaster.rows_of(future, classes, self.forecast.layout)
+        self._slot = slot_of(future.time_s, self.slots)
+        # The same for every policy, so that their differences are not those of luck.
+        self._draws = np.random.default_rng([self.seed, 1]).random(len(future))
+
+    def usual_target(self) -> Target:
+        """A share of the prices that will be asked, if that leaves the policies a choice."""
+        asked = self.forecast.queries.sum() * self.scenario.history.price.mean()
+        budget = min(USUAL_SHARE * asked, self.forecast.cost[:, -1].sum() / 2)
+        return Target(budget=float(f"{budget:.3g}"))
+
+    def compare(
+        self, target: Target, period: int, reserve_factor: float = RESERVE_FACTOR
+    ) -> dict[str, Outcome]:
+        controller = Controller(self.forecast, target, reserve_factor)
+        plan = controller.plan().plan
+        return {
+            "none": self.play(plan._replace(levels=0 * plan.levels, reserves=0 * plan.reserves)),
+            "flat": self.play(flat_plan(controller)),
+            "open_loop": self.play(plan),
+            "mpc": self.play(plan, replanning(controller, period)),
+            "hindsight": self._hindsight(target),
+            "oracle": self._expected(target.after(0, 0).best_levels(*self._true_values)),
+        }
+
+    def play(self, plan: Plan, revise: Revise = lambda plan, *_: plan) -> Outcome:
+        """As a server would: the stop at each boundary, and a new plan only from the next."""
+        future, truth, slots = self.scenario.future, self.scenario.truth, self.slots
+        starts = np.searchsorted(self._slot, np.arange(slots.count + 1))
+        levels, stopped = np.zeros(len(future), np.uint8), 0
+        log = Observed.nothing(slots)
+        for slot in range(slots.count):
+            at = np.arange(starts[slot], starts[slot + 1])
+            if max(plan.budget - log.totals.spend.sum(), 0) < plan.reserves[slot]:
+                stopped += 1
+            else:
+                levels[at] = plan.levels[self._rows[at]] * (self._rows[at] != OUTSIDE)
+            plan = revise(plan, log, slot) if slot + 1 < slots.count else plan
+            ordered = self._draws[at] < truth[at, levels[at]]
+            log.totals.queries[slot] = len(at)
+            log.totals.spend[slot] = np.array(self.scenario.amounts)[levels[at]] @ ordered
+            log.totals.revenue[slot] = future.price[at] @ ordered
+            log.was_offered[slot], log.is_over[slot] = levels[at].any(), True
+        return self._expected(levels)._replace(
+            spend=log.totals.spend, revenue=log.totals.revenue, stopped_slots=stopped
+        )
+
+    @cached_property
+    def _true_values(self) -> tuple[Floats, Floats]:
+        """Cost and revenue, by query and level."""
+        truth = self.scenario.truth
+        return truth * self.scenario.amounts, truth * self.scenario.future.price[:, None]
+
+    def _hindsight(self, target: Target) -> Outcome:
+        is_inside = self._rows != OUTSIDE
+        cost, revenue = np.zeros((2, *self.forecast.cost.shape))
+        for by_row, by_query in zip((cost, revenue), self._true_values, strict=True):
+            np.add.at(by_row, self._rows[is_inside], by_query[is_inside])
+        room = target.after(0, self._true_values[1][~is_inside, 0].sum())
+        return self._expected(room.best_levels(cost, revenue)[self._rows] * is_inside)
+
+    def _expected(self, levels: Levels) -> Outcome:
+        cost, revenue = (each[np.arange(len(levels)), levels] for each in self._true_values)
+        by_query = cost, revenue, revenue - self._true_values[1][:, 0]
+        spend, revenue, added = (
+            np.bincount(self._slot, each, self.slots.count).astype(float) for each in by_query
+        )
+        return Outcome(levels, spend, revenue, added)
+
+
+def replanning(controller: Controller, period: int) -> Revise:
+    """Every `period` slots, and more often near the end, where an error has no time to heal."""
+    slots = controller.forecast.slots
+    due, last = set(), slots.count - 2
+    while last > 0:
+        due.add(last)
+        last -= min(period, 1 + (slots.count - last) // 8)
+
+    def revise(plan: Plan, log: Observed, slot: int) -> Plan:
+        return controller.replan(plan, log, slot + 1).plan if slot in due else plan
+
+    return revise
+
+
+def flat_plan(controller: Controller) -> Plan:
+    """The same for everyone. Between two levels, it takes turns by the slot."""
+    forecast, target = controller.forecast, controller.target
+    cost, revenue = forecast.cost.sum(axis=0), forecast.revenue.sum(axis=0)
+    excess = np.maximum.accumulate(cost - target.rate * revenue)
+    level = np.interp(target.budget, excess, np.arange(len(cost)))
+    levels = (level + forecast.layout.slot_of_rows() * _GOLDEN % 1).astype(np.uint8)
+    totals = forecast.totals(levels)
+    reserves = controller.reserves().of(totals.spend)
+    return Plan(levels, reserves, target.allowance(totals.revenue.sum()))

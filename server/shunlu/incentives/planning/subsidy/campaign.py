@@ -1,0 +1,158 @@
+"""A campaign as versions in the model repository.
+
+Each is a whole dictionary. Only the first also holds the forecast, which the later ones name.
+"""
+
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
+
+import msgspec
+import numpy as np
+
+from shunlu.errors import InvalidInput, NotFound
+from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.clock import spelled
+from shunlu.incentives.planning.subsidy.control import RATE_TOLERANCE, Controller, Plan, Planned
+from shunlu.incentives.planning.subsidy.feedback import Observed
+from shunlu.incentives.planning.subsidy.forecast import Forecast
+from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Slots, Terms
+from shunlu.models.repository import Arrays, Manifest, Repository
+from shunlu.zones import time_zone
+
+_FORECAST_ARRAYS = ("queries", "cost", "revenue")
+_SHORTFALL = 0.02
+
+
+class _Parameters(Terms, frozen=True, kw_only=True):
+    timezone: str
+    rate: float
+    reserve_factor: float
+    forecast_version: int | None
+    """None if it is in this one."""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    controller: Controller
+    resolution: int
+    zone: ZoneInfo
+    forecast_version: int | None = None
+
+    @property
+    def slots(self) -> Slots:
+        return self.controller.forecast.slots
+
+    def with_target(self, target: Target) -> "Campaign":
+        return replace(self, controller=replace(self.controller, target=target))
+
+    def next_slot(self, now_s: float) -> int:
+        if (slot := max(self.slots.index(now_s) + 1, 0)) >= self.slots.count:
+            message = (
+                f"The campaign has no slot after {spelled(now_s, self.zone)}: its end is "
+                f"{spelled(self.slots.end_s, self.zone)}. Start another with `shunlu subsidy plan`."
+            )
+            raise InvalidInput("BAD_TIME", message)
+        return slot
+
+    def as_version(self, planned: Planned) -> tuple[Manifest, Arrays]:
+        controller, forecast, plan = self.controller, self.controller.forecast, planned.plan
+        parameters = _Parameters(
+            slots=forecast.slots,
+            resolution=self.resolution,
+            amounts=forecast.amounts,
+            budget=float(plan.budget),
+            timezone=self.zone.key,
+            rate=controller.target.rate,
+            reserve_factor=controller.reserve_factor,
+            forecast_version=self.forecast_version,
+        )
+        dictionary = Dictionary(KIND, parameters, forecast.layout, plan.levels, plan.reserves)
+        arrays = dict(dictionary.arrays())
+        if self.forecast_version is None:
+            arrays |= {name: getattr(forecast, name) for name in _FORECAST_ARRAYS}
+        manifest = Manifest(
+            kind=KIND,
+            parameters=msgspec.to_builtins(parameters),
+            data={"classes": len(plan.levels)},
+            metrics={
+                f"expected_{k}": float(v.sum()) for k, v in planned.expected._asdict().items()
+            },
+        )
+        return manifest, arrays
+
+    def outlook(self, planned: Planned, first: int = 0) -> list[str]:
+        """For the terminal."""
+        forecast, target, plan = self.controller.forecast, self.controller.target, planned.plan
+        spend, revenue = planned.expected.spend.sum(), planned.expected.revenue.sum()
+        rate = spend / revenue if revenue else 0.0
+        rows = slice(forecast.layout.starts[first], None)
+        queries = np.bincount(plan.levels[rows], forecast.queries[rows], len(forecast.amounts))
+        shares = zip(forecast.amounts, queries / (queries.sum() or 1), strict=True)
+        lines = [
+            f"Planned {len(plan.levels[rows]):,} classes in {self.slots.count - first:,} slots, "
+            f"from {spelled(self.slots.start_of(first), self.zone)} to "
+            f"{spelled(self.slots.end_s, self.zone)} ({self.zone.key}).",
+            f"Share of queries by subsidy: {', '.join(f'{a:g}: {s:.0%}' for a, s in shares)}.",
+            f"Expected in all: spend {spend:,.0f} of {plan.budget:,.0f}, which is {rate:.2%} of "
+            f"revenue {revenue:,.0f}.",
+        ]
+        is_missed = abs(rate - target.rate) > RATE_TOLERANCE if target.rate else spend > plan.budget
+        if is_missed:
+            lines.append(f"The {'rate' if target.rate else 'budget'} can no longer be met.")
+        elif spend < (1 - _SHORTFALL) * plan.budget:
+            lines.append("The rest would add no revenue, or is needed for the last reserves.")
+        return lines
+
+    def review(self, observed: Observed, planned: Planned, first: int) -> list[str]:
+        """What a new plan has learned."""
+        real, correction = observed.totals, planned.correction
+        lines = [
+            f"The log has {real.queries.sum():,.0f} queries of the campaign, and a spend of "
+            f"{real.spend.sum():,.2f}.",
+            f"Against the forecast: demand ×{correction.demand[first]:.2f}, spend a query "
+            f"×{correction.spend:.2f}, revenue a query ×{correction.revenue:.2f}.",
+        ]
+        due = self.controller.forecast.totals(planned.plan.levels).queries
+        if unseen := (~observed.is_known(due))[: max(first - 1, 0)].sum():
+            lines.append(f"It lacks {unseen:,} past slots, which count as spent as planned.")
+        return lines
+
+
+def promoted_campaign(repository: Repository) -> tuple[Campaign, Plan]:
+    if not (promoted := repository.state(KIND).promoted):
+        message = (
+            f"{repository.folder} has no promoted subsidies. Run `shunlu subsidy plan --promote`."
+        )
+        raise NotFound("NO_DICTIONARY", message)
+    version = repository.load(KIND, promoted[-1])
+    dictionary = Dictionary.of(version)
+    try:
+        parameters = msgspec.convert(version.manifest.parameters, _Parameters)
+        number = parameters.forecast_version or version.number
+        source = version if number == version.number else repository.load(KIND, number)
+        queries, cost, revenue = (source.arrays[name] for name in _FORECAST_ARRAYS)
+        if not cost.shape == revenue.shape == (len(dictionary.levels), len(parameters.amounts)):
+            raise ValueError(f"{source} is of another campaign")
+    except (LookupError, ValueError, msgspec.ValidationError) as error:
+        message = f"{version} has no forecast to plan from: {error}."
+        raise InvalidInput("BAD_MODEL", message) from error
+    slots, amounts = parameters.slots, parameters.amounts
+    forecast = Forecast(slots, amounts, dictionary.layout, queries, cost, revenue)
+    target = Target(rate=parameters.rate) if parameters.rate else Target(parameters.budget)
+    controller = Controller(forecast, target, parameters.reserve_factor)
+    zone = time_zone(parameters.timezone, "timezone")
+    plan = Plan(dictionary.levels, dictionary.reserves, parameters.budget)
+    return Campaign(controller, parameters.resolution, zone, number), plan
+
+
+def cut_short(repository: Repository, slots: Slots, now_s: float) -> str | None:
+    """The promoted version, if slots of its own would go unserved before these begin."""
+    for number in repository.state(KIND).promoted[-1:]:
+        try:
+            running = msgspec.convert(repository.manifest(KIND, number).parameters, Terms).slots
+        except (InvalidInput, msgspec.ValidationError):
+            return None
+        next_s = running.start_of(max(running.index(now_s) + 1, 0))
+        if next_s < min(running.end_s, slots.start_s):
+            return f"{KIND}/{number}"
+    return None

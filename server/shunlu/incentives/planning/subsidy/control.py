@@ -1,0 +1,158 @@
+"""Model predictive control: plan the rest of the campaign with what is left, again and again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.subsidy.allocation import Target, rough_levels, total
+from shunlu.incentives.planning.subsidy.feedback import Correction, Observed, correction
+from shunlu.incentives.planning.subsidy.forecast import Forecast, Levels, Totals
+from shunlu.incentives.planning.subsidy.reserves import RESERVE_FACTOR, Reserves
+from shunlu_kernels.earth import Floats
+
+RATE_TOLERANCE = 0.001
+# By this share of its forecast a slot may overspend without stopping the next.
+_OVERRUN = 0.35
+# The last reserves may leave unspent this share of the budget, or this of what remains of it.
+_LEFT_OF_ALL, _LEFT_OF_REST = 0.002, 0.02
+# Above that, the plan is made again with so many times what it left added to its room.
+_TRIES, _EAGERNESS = 3, 7
+# That starves the last slots. It may lose this share of the budget in revenue, and more only if
+# it lands within that share of the budget.
+_MOST_LOSS = 0.01
+
+
+class Plan(NamedTuple):
+    levels: Levels  # By row of the layout.
+    reserves: Floats  # By slot.
+    budget: float  # Under a rate, that share of the revenue now expected.
+
+
+class Planned(NamedTuple):
+    plan: Plan
+    expected: Totals  # For a slot that is over, what happened.
+    correction: Correction
+
+
+@dataclass(frozen=True)
+class Controller:
+    forecast: Forecast
+    target: Target
+    reserve_factor: float = RESERVE_FACTOR
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.reserve_factor <= 100:
+            raise InvalidInput("BAD_SETTING", "must be from 1 to 100.", "--reserve")
+
+    def plan(self) -> Planned:
+        if self.target.rate > (highest := self.highest_rate()) + RATE_TOLERANCE:
+            message = (
+                f"{self.target.rate:.2%} cannot be met: with every class at its best level, "
+                f"subsidies come to {highest:.2%} of the fares."
+            )
+            raise InvalidInput("INFEASIBLE", message, "--rate")
+        slots = self.forecast.slots
+        idle = Plan(np.zeros(len(self.forecast.queries), np.uint8), np.zeros(slots.count), 0.0)
+        return self.replan(idle, Observed.nothing(slots), 0)
+
+    def replan(self, running: Plan, observed: Observed, first: int, spent: float = 0.0) -> Planned:
+        """From the slot `first`. Those before it keep their levels. `spent` is the ledger's sum."""
+        forecast = self.forecast
+        was_stopped = observed.is_over & (observed.totals.queries > 0) & ~observed.was_offered
+        offered = running.levels * ~was_stopped[forecast.layout.slot_of_rows()]
+        expected = forecast.totals(offered)
+        corrected = correction(observed, expected, forecast.slots)
+        past = _committed(running, observed, expected, corrected, first, spent)
+
+        rows = slice(forecast.layout.starts[first], None)
+        demand = corrected.demand[forecast.layout.slot_of_rows()[rows], None]
+        cost = forecast.cost[rows] * (demand * corrected.spend)
+        revenue = forecast.revenue[rows] * (demand * corrected.revenue)
+        room = self.target.after(past.spend.sum(), past.revenue.sum())
+        rule = self.reserves(corrected.is_informed)
+
+        def with_more(extra: float) -> tuple[Planned, float]:
+            """And the spend that the reserves cut from it."""
+            levels = running.levels.copy()
+            levels[rows] = replace(room, amount=room.amount + extra).best_levels(cost, revenue)
+            totals = self._totals(levels, past, corrected)
+            untapered = totals.spend.sum()
+            # Under a rate a cut loses revenue, and so budget, which calls for a smaller cut again.
+            for _ in range(_TRIES if self.target.rate else 1):
+                budget = self.target.allowance(totals.revenue.sum())
+                self._taper(levels, totals.spend, first, budget, rule)
+                totals = self._totals(levels, past, corrected)
+            reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
+            plan = Plan(levels, reserves, budget)
+            return Planned(plan, totals, corrected), untapered - totals.spend.sum()
+
+        return _landed(with_more, past.spend.sum())
+
+    def highest_rate(self) -> float:
+        totals = self.forecast.totals(self.forecast.revenue.argmax(axis=1).astype(np.uint8))
+        return float(totals.spend.sum() / totals.revenue.sum()) if totals.revenue.any() else 0.0
+
+    def reserves(self, is_informed: bool = False) -> Reserves:
+        rule = Reserves(self.reserve_factor, self.forecast.amounts[-1])
+        return rule if is_informed else rule.untried()
+
+    def _totals(self, levels: Levels, past: Totals, corrected: Correction) -> Totals:
+        ahead = corrected.applied(self.forecast.totals(levels))
+        return Totals(*(np.append(a, b[len(a) :]) for a, b in zip(past, ahead, strict=True)))
+
+    def _taper(
+        self, levels: Levels, planned: Floats, first: int, budget: float, rule: Reserves
+    ) -> None:
+        """Lowers each slot whose reserve would not be covered."""
+        forecast, spend = self.forecast, planned.copy()
+        left = budget - spend[:first].sum()
+        for slot in range(first, forecast.slots.count):
+            most = rule.most_spend(left - _OVERRUN * spend[slot - 1] * (slot > 0))
+            if spend[slot] > most:
+                rows = forecast.layout.rows(slot)
+                cost = forecast.cost[rows] * spend[slot] / total(forecast.cost[rows], levels[rows])
+                levels[rows] = rough_levels(cost, forecast.revenue[rows], most)
+                spend[slot] = total(cost, levels[rows])
+            left -= spend[slot]
+
+
+def _landed(with_more: Callable[[float], tuple[Planned, float]], spent: float) -> Planned:
+    """The last slots cannot use all that is left for them, so the earlier ones take more."""
+    extra, caution = 0.0, 1.0
+    kept, cut = with_more(extra)
+    least_revenue = kept.expected.revenue.sum() - _MOST_LOSS * kept.plan.budget
+    for _ in range(_TRIES - 1):
+        budget = kept.plan.budget
+        left = budget - kept.expected.spend.sum()
+        if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * (budget - spent)):
+            break
+        more = extra + _EAGERNESS * left / caution
+        tried, its_cut = with_more(more)
+        lands = tried.plan.budget - tried.expected.spend.sum() <= _MOST_LOSS * budget < left
+        if lands or tried.expected.revenue.sum() >= least_revenue:
+            kept, cut, extra = tried, its_cut, more
+        else:
+            caution = _EAGERNESS / 2
+    return kept
+
+
+def _committed(
+    running: Plan,
+    observed: Observed,
+    expected: Totals,
+    corrected: Correction,
+    first: int,
+    spent: float,
+) -> Totals:
+    """The slots before `first`. One that the log does not wholly cover counts as forecast."""
+    is_known = observed.is_known(expected.queries)
+    pairs = zip(observed.totals, corrected.applied(expected), strict=True)
+    past = Totals(*(np.where(is_known, real, np.maximum(real, due))[:first] for real, due in pairs))
+    is_running = first and not is_known[first - 1] and is_known[: first - 1].all()
+    if is_running and running.budget - past.spend[:-1].sum() < running.reserves[first - 1]:
+        past.spend[-1] = observed.totals.spend[first - 1]  # The server has stopped it.
+    past.spend[:1] += max(spent - past.spend.sum(), 0)
+    return past

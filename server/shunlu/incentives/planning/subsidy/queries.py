@@ -1,0 +1,146 @@
+"""Requests for a price, and the tables that hold them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tzfpy
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import checked_place
+from shunlu.incentives.planning.subsidy.clock import Integers
+from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
+from shunlu.journeys import Reading, Rows, journey_columns, start_time_column
+from shunlu.tables import Column, Table, place_columns
+from shunlu_kernels.earth import Floats
+
+_PLACES = journey_columns("origin", "destination")
+_TIMES = ("query_time", "request_time", "quote_time", "timestamp", *start_time_column("").synonyms)
+_TIME = Column("time", "time", synonyms=_TIMES)
+_PRICE = Column("price", "number", synonyms=("fare", "fare_amount", "price_minor"))
+_SUBSIDY = Column("subsidy", "number", synonyms=("discount",))
+_ORDERED = Column("ordered", "boolean", synonyms=("is_ordered", "converted", "booked"))
+
+QUERY_COLUMNS = [*_PLACES, _TIME, _PRICE, replace(_ORDERED, required=False)]
+# A blank subsidy is none, so it is the column that is required, and not each cell.
+OUTCOME_COLUMNS = [_TIME, _PRICE, replace(_SUBSIDY, required=False), _ORDERED]
+POI_COLUMNS = [*place_columns("poi", ""), Column("category", "text", False, ("type", "kind"))]
+
+
+@dataclass(frozen=True)
+class Queries:
+    origins: Floats  # Rows of latitude and longitude.
+    destinations: Floats
+    time_s: Floats
+    price: Floats  # Before any subsidy.
+    subsidy: Floats
+    ordered: Floats  # 0 or 1, and NaN where it is not known.
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __getitem__(self, which: NDArray[Any]) -> "Queries":
+        return Queries(**{name: column[which] for name, column in vars(self).items()})
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """For `write_table`, where all outcomes are known and subsidies are whole."""
+        return {
+            "time": self.time_s.astype(np.int64).astype("datetime64[s]"),
+            **self.places(),
+            "price": self.price,
+            "subsidy": self.subsidy.astype(np.int64),
+            "ordered": self.ordered.astype(np.int64),
+        }
+
+    def places(self) -> dict[str, Floats]:
+        return {
+            f"{end}_{axis}": places[:, at]
+            for end, places in (("origin", self.origins), ("destination", self.destinations))
+            for at, axis in enumerate(("lat", "lng"))
+        }
+
+
+class Pois(NamedTuple):
+    """Points of interest."""
+
+    places: Floats
+    categories: Sequence[str]  # Empty text where a point has none.
+
+
+class QueryFile(NamedTuple):
+    queries: Queries
+    rows: Rows
+    kept: Integers  # Each query's row in the table.
+
+    def by_row(self, by_query: Floats) -> Floats:
+        """NaN for the rows that were set aside."""
+        values = np.full(len(self.rows), np.nan)
+        values[self.kept] = by_query
+        return values
+
+
+class Outcomes(NamedTuple):
+    """Of queries, wherever they were."""
+
+    time_s: Floats
+    price: Floats
+    subsidy: Floats
+    ordered: Floats
+
+
+def zone_of_places(path: Path, reading: Reading) -> str:
+    rows = replace(reading, timezone="UTC").read(path, "queries", _PLACES[:2])
+    places = np.column_stack([rows.table.numbers(column.name) for column in _PLACES[:2]])
+    places = places[(np.abs(places) <= (90, 180)).all(axis=1) & places.any(axis=1)]
+    if not len(places):
+        return "UTC"
+    lat, lng = np.median(places, axis=0)
+    return tzfpy.get_tz(lng, lat) or "UTC"
+
+
+def read_queries(path: Path, reading: Reading, role: str = "queries") -> QueryFile:
+    rows = reading.read(path, role, QUERY_COLUMNS)
+    _set_aside_amounts(rows.table, "price")
+
+    def ends(row: int) -> tuple[float, ...]:
+        origin, destination = rows.place("origin", row), rows.place("destination", row)
+        return origin.lat, origin.lng, destination.lat, destination.lng
+
+    found = rows.each(ends)
+    rows.require_some()
+    kept, places = np.array(list(found)), np.array(list(found.values()))
+    others = (rows.table.numbers(column.name)[kept] for column in OUTCOME_COLUMNS)
+    return QueryFile(Queries(places[:, :2], places[:, 2:], *others), rows, kept)
+
+
+def read_outcomes(path: Path, reading: Reading) -> tuple[Outcomes, Rows]:
+    """It needs no places, and so counts the spend of a query whose places are bad."""
+    rows = reading.read(path, "queries", OUTCOME_COLUMNS)
+    if not rows.table.has("subsidy"):
+        message = f"{path} has no column subsidy. Name yours with --column subsidy=NAME."
+        raise InvalidInput("MISSING_COLUMN", message)
+    for name in ("price", "subsidy"):
+        _set_aside_amounts(rows.table, name)
+    rows.require_some(min(len(rows), 1))
+    kept = np.setdiff1d(np.arange(len(rows)), list(rows.table.problems))
+    columns = (np.nan_to_num(rows.table.numbers(c.name)[kept]) for c in OUTCOME_COLUMNS)
+    return Outcomes(*columns), rows
+
+
+def read_pois(path: Path, reading: Reading) -> tuple[Pois, Rows]:
+    rows = reading.read(path, "pois", POI_COLUMNS)
+    lat, lng = (rows.table.numbers(column.name).tolist() for column in POI_COLUMNS[:2])
+    found = rows.each(lambda row: checked_place(lat[row], lng[row], None, reading.datum, "poi"))
+    rows.require_some()
+    places = np.array([(place.lat, place.lng) for place in found.values()])
+    return Pois(places, [rows.text("category", row) for row in found]), rows
+
+
+def _set_aside_amounts(table: Table, name: str) -> None:
+    values = table.numbers(name)
+    for row in np.flatnonzero((values < 0) | (values > MAX_AMOUNT)).tolist():
+        message = f"{values[row]:g} is not from 0 to {MAX_AMOUNT:g}."
+        table.problems.setdefault(row, InvalidInput("BAD_VALUE", message, name))

@@ -1,1 +1,0 @@
-"""What incentives learn and plan offline."""

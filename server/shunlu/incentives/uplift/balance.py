@@ -1,0 +1,86 @@
+"""Each feature against the arms and the outcome, to find those that the treatment may have set."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from shunlu.incentives.uplift.trial import Trial
+
+BINS = 10
+FALSE_ALARM = 0.001
+MIN_EXPECTED_ROWS = 15
+
+
+@dataclass(frozen=True)
+class Balance:
+    feature: str
+    distance: float  # The largest share of an arm that would have to change to look like control.
+    chance: float  # Of so large a difference, were the arms drawn at random.
+    is_uneven: bool
+    explained: float  # The share of the outcome's variance.
+    has_treated_only_values: bool
+    has_no_outcome_without_it: bool
+
+
+def measure_balance(trial: Trial) -> list[Balance]:
+    return [_balance(trial, column) for column in range(len(trial.schema.names))]
+
+
+def suspects(balances: list[Balance]) -> dict[str, str]:
+    """The features that look like consequences of the treatment, and why."""
+    even = [each.explained for each in balances if not each.is_uneven]
+    found = {}
+    for each in balances:
+        if each.has_treated_only_values:
+            found[each.feature] = "some of its values occur only among the treated"
+        elif each.has_no_outcome_without_it:
+            found[each.feature] = "at its commonest value the outcome never occurs"
+        elif each.is_uneven and each.explained > max(even, default=1):
+            found[each.feature] = "it differs between the arms, and says much about the outcome"
+    return found
+
+
+def _balance(trial: Trial, column: int) -> Balance:
+    bins = _bins(trial.features[:, column], column in trial.schema.categorical)
+    counts = np.zeros((len(trial.arm_names), bins.max() + 1))
+    np.add.at(counts, (trial.arms, bins), 1)
+    shares, sizes = counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
+    expected = stats.contingency.expected_freq(counts)
+    # Thin bins would make the test cry wolf.
+    thick = counts[:, expected.min(axis=0) >= 5]
+    is_testable = thick.size and thick.sum(axis=1).all()
+    chance = float(stats.chi2_contingency(thick).pvalue) if is_testable else 1.0
+
+    outcomes = trial.outcomes
+    means = np.bincount(bins, outcomes) / sizes
+    events, usual = np.bincount(bins, outcomes != 0), sizes.argmax()
+    return Balance(
+        trial.schema.names[column],
+        float(np.abs(shares[1:] - shares[0]).sum(axis=1).max() / 2),
+        chance,
+        chance < FALSE_ALARM / len(trial.schema.names),
+        float(means[bins].var() / outcomes.var()),
+        bool(((expected[0] >= MIN_EXPECTED_ROWS) & (counts[0] <= 0.01 * expected[0])).any()),
+        bool(
+            not events[usual]
+            and sizes[usual] >= len(trial) / 2
+            and events.sum() * sizes[usual] / len(trial) >= MIN_EXPECTED_ROWS
+        ),
+    )
+
+
+def _bins(values: NDArray[Any], is_categorical: bool) -> NDArray[np.int64]:
+    """Tenths, or the commonest categories. The least value and a gap have bins of their own."""
+    is_missing = np.isnan(values)
+    known = values[~is_missing]
+    if is_categorical:
+        codes, counts = np.unique(known, return_counts=True)
+        bins = np.where(np.isin(values, codes[np.argsort(-counts)[: 3 * BINS]]), values, -2)
+    elif len(known):
+        bins = np.searchsorted(np.quantile(known, np.arange(BINS) / BINS, method="lower"), values)
+    else:
+        bins = values
+    return np.unique(np.where(is_missing, -1, bins), return_inverse=True)[1]

@@ -1,0 +1,90 @@
+"""Learners judged on rows that they did not see, and the choice among them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shunlu.incentives.uplift.curves import Curves, measure
+from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
+from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.scaling import Scaling, fit_slopes, levelled, squared_errors
+from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.trial import Floats, Matrix
+from shunlu.learning.bootstrap import Estimate
+
+ROWS_PER_BATCH = 50_000
+
+
+@dataclass(frozen=True)
+class Result:
+    """A learner's uplifts for rows that it did not see, and what they are worth."""
+
+    uplifts: Floats
+    gains: Floats  # By row: how much lower the R-loss is than with one uplift for all.
+    curves: list[Curves]  # For each treatment.
+
+    def gain(self) -> Estimate:
+        mean, reach = float(self.gains.mean()), 1.96 * _standard_error(self.gains)
+        return Estimate(mean, mean - reach, mean + reach)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    task: Task
+    results: dict[str, Result]
+    slopes: dict[str, Floats]
+
+
+def cross_fit(task: Task, names: Sequence[str], advance: Callable[[], None]) -> Comparison:
+    results, slopes = {}, {}
+    for name in names:
+        scores = np.empty((len(task.trial), len(task.trial.treatments)))
+        for fitting, held_out in task.trial.folds(task.seed):
+            draft = LEARNERS[name].fit(task.take(fitting))
+            scores[held_out] = scores_of(draft, task.trial.features[held_out])
+        slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
+        results[name] = judge(task, levelled(task, scores, slopes[name]).uplifts(scores))
+        advance()
+    return Comparison(task, results, slopes)
+
+
+def retest(earlier: Comparison, later: Task, advance: Callable[[], None]) -> Comparison:
+    """Each learner, fitted to all the earlier rows, on the later ones."""
+    results = {}
+    for name, slopes in earlier.slopes.items():
+        draft, scaling = fit_scaled(earlier.task, name, slopes)
+        results[name] = judge(later, scaling.uplifts(scores_of(draft, later.trial.features)))
+        advance()
+    return Comparison(later, results, earlier.slopes)
+
+
+def choose(results: Mapping[str, Result]) -> str:
+    """The first that is within one standard error of the best, on the same rows."""
+    best = max(results.values(), key=lambda result: result.gains.mean())
+    shortfalls = {name: best.gains - result.gains for name, result in results.items()}
+    return next(name for name, by in shortfalls.items() if by.mean() <= _standard_error(by))
+
+
+def fit_scaled(task: Task, name: str, slopes: Floats) -> tuple[Draft, Scaling]:
+    draft = LEARNERS[name].fit(task)
+    return draft, levelled(task, scores_of(draft, task.trial.features), slopes)
+
+
+def scores_of(draft: Draft, features: Matrix) -> Floats:
+    batches = np.array_split(features, 1 + len(features) // ROWS_PER_BATCH)
+    return np.concatenate([draft.predict(batch) for batch in batches])
+
+
+def judge(task: Task, uplifts: Floats) -> Result:
+    alike = levelled(task, uplifts, np.zeros(uplifts.shape[1])).uplifts(uplifts)
+    treated = [task.contrast(arm).treated for arm in task.trial.treatments]
+    # By this unit, a mean gain is a fall in the squared error of uplift.
+    unit = sum(each @ each for each in treated) / len(uplifts)
+    gains = (squared_errors(task, alike) - squared_errors(task, uplifts)) / unit
+    curves = [measure(task, arm, uplifts[:, arm - 1]) for arm in task.trial.treatments]
+    return Result(uplifts, gains, curves)
+
+
+def _standard_error(values: Floats) -> float:
+    return float(values.std() / np.sqrt(len(values)))

@@ -1,0 +1,86 @@
+"""One graph from "features" to "baseline", "uplift" and "redemption", checked against its parts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import TensorProto
+
+from shunlu.incentives.uplift.design import narrowed
+from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.redemption import Redemption
+from shunlu.incentives.uplift.regression import Regression
+from shunlu.incentives.uplift.scaling import Scaling
+from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
+from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.parity import awkward_rows, check_parity
+
+LARGEST_AMOUNT = 1e30
+
+
+@dataclass(frozen=True)
+class Parts:
+    baseline: Regression | Draft
+    draft: Draft
+    scaling: Scaling
+    redemptions: list[Redemption]
+
+
+def export(parts: Parts, trial: Trial) -> tuple[bytes, float]:
+    """Also the largest difference between ONNX Runtime and the trainers."""
+    low, high = _possible_outcomes(trial)
+    graph = Graph(np.float64)
+    values = _draw(graph, parts, low, high)
+    inputs = [rows_of("features", TensorProto.FLOAT, len(trial.schema.names))]
+    widths = {name: [] if name == "baseline" else [len(trial.treatments)] for name in values}
+    outputs = [
+        rows_of(narrowed(graph, value, output=name), TensorProto.FLOAT, *widths[name])
+        for name, value in values.items()
+    ]
+    saved = graph.model("uplift", inputs, outputs).SerializeToString()
+
+    # Amounts are compared in a unit of their own size, so that a currency cannot fail the check.
+    unit = 10 * float(trial.outcomes.std()) if trial.is_money else 1.0
+    rows = np.nan_to_num(awkward_rows(trial.features, trial.schema.categorical), nan=np.nan)
+    expected, probes = {}, []
+    for name, answers in _predict(parts, rows, low, high).items():
+        divisor = 1.0 if name == "redemption" else unit
+        probe = graph.add("Div", name, graph.constant(divisor, np.float32), output=f"{name}/unit")
+        expected[probe] = answers / divisor
+        probes.append(rows_of(probe, TensorProto.FLOAT, *widths[name]))
+    probed = graph.model("uplift", inputs, probes)
+    return saved, check_parity(probed, {"features": rows}, expected, "training")
+
+
+def _possible_outcomes(trial: Trial) -> tuple[float, float]:
+    if not trial.is_money:
+        return 0, 1
+    return 0 if trial.outcomes.min() >= 0 else -LARGEST_AMOUNT, LARGEST_AMOUNT
+
+
+def _draw(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]:
+    def within(values: str, least: str, most: str) -> str:
+        return graph.add("Min", graph.add("Max", values, least), most)
+
+    limits = graph.constant(low), graph.constant(high)
+    baseline = within(parts.baseline.draw(graph, "features"), *limits)
+    scores = parts.draft.draw(graph, "features")
+    sloped = graph.add("Mul", scores, graph.constant(parts.scaling.slopes))
+    uplift = graph.add("Add", sloped, graph.constant(parts.scaling.shifts))
+    values = {
+        "baseline": graph.add("Squeeze", baseline, graph.constant([1], np.int64)),
+        "uplift": within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits)),
+    }
+    if parts.redemptions:
+        chances = [each.draw(graph, "features") for each in parts.redemptions]
+        joined = graph.add("Concat", *chances, axis=1)
+        values["redemption"] = within(joined, graph.constant(0), graph.constant(1))
+    return values
+
+
+def _predict(parts: Parts, features: Matrix, low: float, high: float) -> dict[str, Floats]:
+    baseline = parts.baseline.predict(features).clip(low, high)[:, None]
+    uplift = parts.scaling.uplifts(parts.draft.predict(features))
+    values = {"baseline": baseline, "uplift": uplift.clip(low - baseline, high - baseline)}
+    if parts.redemptions:
+        values["redemption"] = np.column_stack([r.predict(features) for r in parts.redemptions])
+    return values

@@ -1,0 +1,71 @@
+"""Trains and exports any of the architectures."""
+
+import numpy as np
+from scipy import special
+from torch import Tensor, nn
+
+from shunlu.incentives.uplift.design import fit_design, narrowed, widened
+from shunlu.incentives.uplift.learners import architectures
+from shunlu.incentives.uplift.learners.architectures import Network
+from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.trial import SMALL_ROWS, at_most, dealt_folds
+from shunlu.learning.deep.export import export_network
+from shunlu.learning.deep.training import Schedule, fit_network, predict
+from shunlu.learning.graph import Graph
+
+SMALL_SCHEDULE = Schedule(learning_rate=4e-3, batch_rows=128, max_epochs=15, patience_checks=6)
+SCHEDULE = Schedule(
+    learning_rate=3e-3, batch_rows=512, max_epochs=10, checks_per_epoch=2, patience_checks=4
+)
+MAX_TUNING_ROWS = 50_000
+
+
+class Uplifts(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, design: Tensor) -> Tensor:
+        expected = self.network.expected(self.network(design))
+        return expected[:, 1:] - expected[:, :1]
+
+
+def train(task: Task, architecture: str) -> Draft:
+    trial = task.trial
+    design = fit_design(trial.features, trial.schema.categorical)
+    mean = float(trial.outcomes.mean())
+    if trial.is_money:
+        centre, scale, start = mean, float(trial.outcomes.std()) or 1.0, 0.0
+    else:
+        centre, scale, start = 0.0, 1.0, float(special.logit(mean))
+    rows = design.of(trial.features)
+    arrays = rows, trial.arms, ((trial.outcomes - centre) / scale).astype(np.float32)
+    fitting, tuning = next(dealt_folds([trial.outcomes, trial.arms], 5, task.seed))
+    build = getattr(architectures, architecture)
+    fitted = fit_network(
+        lambda: build(rows.shape[1], len(trial.arm_names), trial.is_money, start),
+        _loss,
+        [array[fitting] for array in arrays],
+        [array[at_most(tuning, MAX_TUNING_ROWS, task.seed)] for array in arrays],
+        SMALL_SCHEDULE if len(trial) < SMALL_ROWS else SCHEDULE,
+        task.seed,
+    )
+    uplifts, sample = Uplifts(fitted.network).eval(), rows[:2].copy()
+
+    def draw(graph: Graph, features: str) -> str:
+        network = export_network(uplifts, {"design": sample}, ["uplifts"])
+        outputs = graph.include(network, design=narrowed(graph, design.draw(graph, features)))
+        return graph.add("Mul", widened(graph, outputs["uplifts"]), graph.constant(scale))
+
+    return Draft(
+        lambda features: predict(uplifts, [design.of(features)]).astype(np.float64) * scale,
+        draw,
+        {"epochs": round(fitted.epochs, 2)},
+    )
+
+
+def _loss(network: Network, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
+    if network.training:
+        return network.loss(design, arms, outcomes)
+    return network.misfit(network(design), arms, outcomes)

@@ -1,0 +1,129 @@
+"""Pre-training on the log, and fine-tuning on the trial."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+from torch import Tensor
+from torch.nn import functional
+
+from shunlu.incentives.uplift.design import fit_design, widened
+from shunlu.incentives.uplift.transfer.aligning import (
+    MEANS_ALONE,
+    ON_LOG,
+    ON_TRIAL,
+    Prior,
+    align,
+    centred_doses,
+)
+from shunlu.incentives.uplift.transfer.draft import Chances, Fit
+from shunlu.incentives.uplift.transfer.inputs import (
+    LOG_SIZE,
+    TRIAL_SIZE,
+    Inputs,
+    fit_tree_model,
+    split,
+)
+from shunlu.incentives.uplift.transfer.network import AtEveryLevel, Head, Network
+from shunlu.incentives.uplift.trial import Trial
+from shunlu.learning.deep.export import export_network
+from shunlu.learning.deep.training import Arrays, Schedule, fit_network, predict
+from shunlu.learning.encoder import Encoder
+from shunlu.learning.graph import Graph
+
+PRE_TRAINING = Schedule(
+    learning_rate=2e-3, batch_rows=512, max_epochs=5, checks_per_epoch=2, patience_checks=2
+)
+FINE_TUNING = Schedule(
+    learning_rate=1e-4, max_epochs=5, checks_per_epoch=2, min_steps_per_check=1, patience_checks=2
+)
+
+
+@dataclass(frozen=True)
+class Trained:
+    inputs: Inputs
+    network: Network
+    epochs: tuple[float, ...]  # Of each stage so far.
+
+    def chances(self) -> Chances:
+        inputs, network = self.inputs, AtEveryLevel(self.network).eval()
+        sample = {
+            "numbers": np.zeros((2, inputs.design.width), np.float32),
+            "leaves": np.zeros((2, len(inputs.leaf_counts)), np.int32),
+        }
+
+        def draw(graph: Graph, features: str) -> str:
+            exported = export_network(network, sample, ["chances"])
+            return widened(
+                graph, graph.include(exported, **inputs.draw(graph, features))["chances"]
+            )
+
+        return Chances(
+            lambda features: predict(network, inputs.of(features)).astype(np.float64),
+            draw,
+            {
+                "trees": [len(model.id_counts) for model in inputs.tree_models],
+                "leaves": [sum(model.id_counts) for model in inputs.tree_models],
+                "epochs": [round(each, 2) for each in self.epochs],
+            },
+        )
+
+
+def two_tree_models(log: Trial, seed: int) -> Fit:
+    of_log = fit_tree_model(log, LOG_SIZE, seed)
+
+    def fit(trial: Trial) -> Chances:
+        tree_models = of_log, fit_tree_model(trial, TRIAL_SIZE, seed)
+        return fine_tune(pre_train(tree_models, log, seed), trial, seed).chances()
+
+    return fit
+
+
+def one_tree_model(log: Trial, seed: int) -> Fit:
+    pre_trained = pre_train((fit_tree_model(log, LOG_SIZE, seed),), log, seed)
+    return lambda trial: fine_tune(pre_trained, trial, seed).chances()
+
+
+def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> Trained:
+    inputs = Inputs(fit_design(log.features, log.schema.categorical), tree_models)
+    base_logit = float(special.logit((log.outcomes.sum() + 1) / (len(log) + 2)))
+
+    def build() -> Network:
+        head = Head(inputs.design.width, centred_doses(log), base_logit)
+        return Network(head, inputs.leaf_counts)
+
+    arrays = arrays_of(inputs, log)
+    fitting, tuning = ([array[rows] for array in arrays] for rows in split(log, seed))
+    fitted = fit_network(build, _loss, fitting, tuning, PRE_TRAINING, seed)
+    align_head(fitted.network, arrays, log, ON_LOG)
+    return Trained(inputs, fitted.network, (fitted.epochs,))
+
+
+def fine_tune(pre_trained: Trained, trial: Trial, seed: int) -> Trained:
+    network, arrays = pre_trained.network.for_fine_tuning(), arrays_of(pre_trained.inputs, trial)
+    align_head(network, arrays, trial, ON_TRIAL)
+    fitting, tuning = ([array[rows] for array in arrays] for rows in split(trial, seed))
+    fitted = fit_network(lambda: network, _fine_loss, fitting, tuning, FINE_TUNING, seed)
+    # The network has now seen these rows, so they would flatter its spreads.
+    align_head(fitted.network, arrays, trial, MEANS_ALONE)
+    return Trained(pre_trained.inputs, fitted.network, (*pre_trained.epochs, fitted.epochs))
+
+
+def align_head(network: Network, arrays: Arrays, rows: Trial, prior: Prior) -> None:
+    network.head.apply_move(align(predict(network.eval(), arrays[:2]), arrays[0], rows, prior))
+
+
+def arrays_of(inputs: Inputs, rows: Trial) -> Arrays:
+    return [*inputs.of(rows.features), rows.arms, rows.outcomes.astype(np.float32)]
+
+
+def _loss(
+    network: Network, numbers: Tensor, leaves: Tensor, levels: Tensor, ordered: Tensor
+) -> Tensor:
+    logits = network.head.logits(network(numbers, leaves)).gather(1, levels[:, None])
+    return functional.binary_cross_entropy_with_logits(logits.squeeze(1), ordered)
+
+
+def _fine_loss(network: Network, *batch: Tensor) -> Tensor:
+    """Batch norm keeps the log's statistics, which the head was aligned under."""
+    return _loss(network.eval(), *batch)

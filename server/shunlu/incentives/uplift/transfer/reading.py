@@ -1,0 +1,149 @@
+"""A trial and a log, checked against each other and coded alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import stats
+
+from shunlu.errors import InvalidInput
+from shunlu.features.schema import Schema
+from shunlu.incentives.uplift.reading import Data, Roles, read_data, read_trial
+from shunlu.incentives.uplift.transfer.levels import doses_of, keys_of
+from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Trial
+from shunlu.tables import read_table
+
+FAR_APART = 0.5  # By the Kolmogorov-Smirnov distance.
+MAX_NAMED = 10
+
+
+def read_both(
+    trial_file: Path, log_file: Path, roles: Roles, later_file: Path | None = None
+) -> tuple[Data, Trial]:
+    """The trial, with notes on both files, and the log."""
+    if trial_file.exists() and log_file.exists() and trial_file.samefile(log_file):
+        message = "is the trial's own file. Give the log of the old policy, or leave the flag out."
+        raise InvalidInput("BAD_SETTING", message, "--observational")
+    data = read_data(trial_file, roles, later_file)
+    if data.whole.is_money:
+        raise _no_yes_or_no(trial_file, roles)
+    doses_of(data.whole.arm_names)
+    _check_levels(trial_file, data.whole.arm_names, log_file, _rows_by_level(log_file, roles))
+    log, _, notes = read_trial(log_file, replace(roles, redeemed=None, time=None))
+    if log.is_money:
+        raise _no_yes_or_no(log_file, roles)
+    doses_of(log.arm_names)
+
+    schema = _common_schema({trial_file: data.whole, log_file: log})
+    whole = _recoded(data.whole, schema)
+    log = _with_arms(_recoded(log, schema), whole.arm_names)
+    earlier = whole if data.earlier is data.whole else _recoded(data.earlier, schema)
+    notes = [*data.notes, *notes, _bias(log_file, log, whole), *_shifts(log, whole)]
+    return Data(whole, earlier, data.later and _recoded(data.later, schema), notes), log
+
+
+def _no_yes_or_no(path: Path, roles: Roles) -> InvalidInput:
+    message = f"{path} has amounts in {roles.outcome}. With --observational it must be a yes or no."
+    return InvalidInput("BAD_VALUE", message)
+
+
+def _rows_by_level(path: Path, roles: Roles) -> Counter[str]:
+    table = read_table(path, roles.columns()[:2], renames=roles.renames, timezone=roles.timezone)
+    cells = table.texts(roles.treatment)
+    return Counter(cell for cell in cells if cell or not roles.control.strip())
+
+
+def _check_levels(
+    trial_file: Path, arms: Sequence[str], log_file: Path, logged: Counter[str]
+) -> None:
+    names, sizes = dict[float | str, str](), Counter[float | str]()
+    for key, (name, size) in zip(keys_of(list(logged)), logged.items(), strict=True):
+        names.setdefault(key, name)
+        sizes[key] += size
+    if len(sizes) == 1:
+        message = (
+            f"{log_file} has no variation in the subsidy: every row has {_listed(list(logged)[:1])}"
+            ", so it cannot show what a subsidy does. Give a log with all of the trial's levels, "
+            "or leave out --observational."
+        )
+        raise InvalidInput("NO_VARIATION", message)
+    ours = dict(zip(keys_of(arms), arms, strict=True))
+    theirs = {key: name for key, name in names.items() if sizes[key] >= MIN_ROWS_IN_ARM}
+    faults = [
+        f"{has} has the level{'s' * (len(extra) > 1)} {_listed(extra)}, which {lacks} lacks."
+        for has, lacks, extra in (
+            (trial_file, log_file, [name for key, name in ours.items() if key not in theirs]),
+            (log_file, trial_file, [name for key, name in theirs.items() if key not in ours]),
+        )
+        if extra
+    ]
+    if faults and sizes:  # A file with no rows gets the reader's own error.
+        advice = f"Keep the levels that have {MIN_ROWS_IN_ARM} rows or more in both files."
+        raise InvalidInput("LEVELS_DIFFER", " ".join([*faults, advice]))
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
+    return ", ".join(repr(name[:40]) for name in names[:MAX_NAMED]) + more
+
+
+def _with_arms(log: Trial, names: tuple[str, ...]) -> Trial:
+    places = np.array([keys_of(names).index(key) for key in keys_of(log.arm_names)])
+    return replace(log, arm_names=names, arms=places[log.arms])
+
+
+def _common_schema(files: dict[Path, Trial]) -> Schema:
+    """It has the words of both files."""
+    names, codes = next(iter(files.values())).schema.names, {}
+    for at, name in enumerate(names):
+        if not (with_words := [path for path, rows in files.items() if name in rows.schema.codes]):
+            continue
+        for path, rows in files.items():
+            if path not in with_words and not np.isnan(rows.features[:, at]).all():
+                message = (
+                    f"{name} has words in {with_words[0]} and numbers in {path}. "
+                    "Write it alike in both, or name it in --categorical."
+                )
+                raise InvalidInput("BAD_FEATURE", message)
+        words = sorted({word for path in with_words for word in files[path].schema.codes[name]})
+        codes[name] = {word: code for code, word in enumerate(words)}
+    return Schema(names, codes)
+
+
+def _recoded(rows: Trial, schema: Schema) -> Trial:
+    features = rows.features.copy()
+    for at in rows.schema.categorical:
+        name, is_known = schema.names[at], ~np.isnan(features[:, at])
+        old = rows.schema.codes[name]
+        new = np.array([schema.codes[name][word] for word in sorted(old, key=old.__getitem__)])
+        features[is_known, at] = new[features[is_known, at].astype(np.int64)]
+    return replace(rows, schema=schema, features=features)
+
+
+def _bias(log_file: Path, log: Trial, trial: Trial) -> str:
+    top = int(doses_of(trial.arm_names).sum(axis=1).argmax())
+    seeming, real = (
+        rows.outcomes[rows.arms == top].mean() - rows.outcomes[rows.arms == 0].mean()
+        for rows in (log, trial)
+    )
+    return (
+        f"The log, {log_file.name}, has {len(log):,} rows. In it {trial.arm_names[top]!r} seems "
+        f"to add {seeming:z.3f} to {trial.outcome}; in the trial it adds {real:z.3f}. The model "
+        "learns from both files, and is judged on the trial alone."
+    )
+
+
+def _shifts(log: Trial, trial: Trial) -> list[str]:
+    """What was learnt from the log does not carry over where a feature means something else."""
+    apart = []
+    for name, *columns in zip(log.schema.names, log.features.T, trial.features.T, strict=True):
+        filled = (np.nan_to_num(column, nan=-np.inf) for column in columns)
+        if stats.ks_2samp(*filled, method="asymp").statistic > FAR_APART:
+            apart.append(name)
+    warning = (
+        f"Warning: the two files differ widely in {', '.join(apart)}. Compute features alike for "
+        "both: give `shunlu subsidy features` the same --history."
+    )
+    return [warning] * bool(apart)

@@ -1,0 +1,100 @@
+"""Rankers that are trees, and the trees whose leaves feed the others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import lightgbm
+import numpy as np
+from scipy.special import expit
+
+from shunlu.errors import InvalidInput
+from shunlu.learning.boosting import boost
+from shunlu.learning.forest import read_forest
+from shunlu.learning.parity import TOLERANCE
+from shunlu.learning.tree_graph import build_model
+from shunlu.matching.training.rankers.task import Draft, Part, Task
+
+TREES = 100
+LEAF_CHOICES = (2, 4, 8, 16, 32, 64)
+FEEDING_TREES, FEEDING_LEAVES = 20, 50
+MAX_ROWS_IN_GROUP = 10_000  # LightGBM's limit for lambdarank.
+_BINARY: dict[str, Any] = {"objective": "binary", "metric": "binary_logloss", "lambda_l2": 10}
+_LAMBDARANK = {"objective": "lambdarank", "metric": "ndcg", "eval_at": [5], "lambda_l2": 1}
+
+
+def gbdt(task: Task) -> Draft:
+    return _draft(classifier(task))
+
+
+def lambdarank(task: Task) -> Draft:
+    fitting = _graded(task.fitting)
+    grow = partial(boost, fitting, TREES, _graded(task.tuning), seed=task.seed, **_LAMBDARANK)
+    return _draft(_best_size(grow, lambda metrics: -metrics["ndcg@5"]))
+
+
+def classifier(task: Task) -> lightgbm.Booster:
+    fitting = _labelled(task.fitting)
+    grow = partial(boost, fitting, TREES, _labelled(task.tuning), seed=task.seed, **_BINARY)
+    return _best_size(grow, lambda metrics: metrics["binary_logloss"])
+
+
+def trees_of_continuous_features(task: Task) -> lightgbm.Booster:
+    examples = task.fitting.examples
+    features = examples.features.copy()
+    features[:, examples.categorical_columns] = 0
+    data = lightgbm.Dataset(features, examples.labels, weight=task.fitting.weights())
+    return boost(data, FEEDING_TREES, num_leaves=FEEDING_LEAVES, seed=task.seed, **_BINARY)
+
+
+def _best_size(
+    grow: Callable[..., lightgbm.Booster], loss: Callable[[dict[str, float]], float]
+) -> lightgbm.Booster:
+    """Doubles the leaves until that has failed to help twice running."""
+    grown, losses = [], []
+    for leaves in LEAF_CHOICES:
+        grown.append(grow(num_leaves=leaves))
+        losses.append(loss(grown[-1].best_score["tuning"]))
+        if np.argmin(losses) < len(losses) - 2:
+            break
+    return grown[np.argmin(losses)]
+
+
+def _labelled(part: Part) -> lightgbm.Dataset:
+    return lightgbm.Dataset(
+        part.examples.features,
+        part.examples.labels,
+        weight=part.weights(),
+        categorical_feature=part.examples.categorical_columns,
+        free_raw_data=False,
+    )
+
+
+def _graded(part: Part) -> lightgbm.Dataset:
+    examples, sizes = part.examples, part.examples.group_sizes()
+    if sizes.max() > MAX_ROWS_IN_GROUP:
+        message = (
+            f"lambdarank takes groups of up to {MAX_ROWS_IN_GROUP:,} rows, not {sizes.max():,}."
+        )
+        raise InvalidInput("BAD_GROUPS", message)
+    if not np.diff(examples.grades)[np.diff(examples.groups) == 0].any():
+        message = "lambdarank needs groups whose rows differ in grade. Is the group column right?"
+        raise InvalidInput("BAD_GROUPS", message)
+    return lightgbm.Dataset(
+        examples.features,
+        examples.grades,
+        group=sizes,
+        init_score=part.offsets,  # The trees learn only what the positions leave unexplained.
+        categorical_feature=examples.categorical_columns,
+        free_raw_data=False,
+    )
+
+
+def _draft(trees: lightgbm.Booster) -> Draft:
+    forest = replace(read_forest(trees).for_whole_codes(), is_logistic=True)
+    return Draft(
+        build_model(forest, TOLERANCE, leaves=False),
+        lambda features: expit(trees.predict(features, raw_score=True, num_threads=1)),
+        {"trees": trees.num_trees(), "leaves": trees.params["num_leaves"]},
+    )

@@ -1,0 +1,68 @@
+"""ESMM as a ranker. Each grade is a step, and the score is the chance of reaching the highest.
+
+In matching's logs, those are clicked, accepted and completed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor, nn
+
+from shunlu.learning.deep.export import export_network
+from shunlu.learning.deep.training import predict
+from shunlu.learning.encoder import fit_encoder
+from shunlu.learning.encoder_graph import export_encoder
+from shunlu.learning.examples import Examples
+from shunlu.learning.funnel import Funnel
+from shunlu.learning.funnel.network import Rows, fit_funnel
+from shunlu.learning.graph import chain
+from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
+from shunlu.matching.training.rankers.task import Draft, Task
+
+
+class LastStep(nn.Module):
+    def __init__(self, chances: nn.Module) -> None:
+        super().__init__()
+        self.chances = chances
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        chances: Tensor = self.chances(numbers, ids)
+        return chances[:, -1]
+
+
+def train(task: Task) -> Draft:
+    examples = task.fitting.examples
+    # A step that the log does not record has no grade of its own, and so drops out.
+    grades = np.unique(examples.grades)[1:].tolist() or [1]
+    biases = [_bias_of_step(examples, grade, task.seed) for grade in grades]
+    encoder = fit_encoder(examples.features, examples.categorical_columns)
+    fitting, tuning = (
+        Rows(
+            *encoder.encode(part.features),
+            part.grades[:, None] >= grades,
+            np.column_stack([bias.offsets(part) for bias in biases]).astype(np.float32),
+        )
+        for part in (examples, task.tuning.examples)
+    )
+    fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, fitting, tuning, task.seed)
+    scorer = LastStep(fitted.network).eval()
+    network = export_network(scorer, {"numbers": fitting.numbers, "ids": fitting.ids}, ["score"])
+    return Draft(
+        chain(export_encoder(encoder), network),
+        lambda features: predict(scorer, encoder.encode(features)),
+        {
+            "step_grades": grades,
+            "scored_grade": grades[-1],
+            "step_log_odds_by_position": [bias.by_position() for bias in biases],
+            "epochs": round(fitted.epochs, 2),
+            "tuning_loss": fitted.tuning_loss,
+        },
+    )
+
+
+def _bias_of_step(examples: Examples, grade: int, seed: int) -> PositionBias:
+    """Among the rows that took the step before it."""
+    before = examples.grades[examples.grades < grade].max(initial=0)
+    reached = examples[examples.grades >= before]
+    took = replace(reached, labels=reached.grades >= grade)
+    return estimate_position_bias(took, seed) or PositionBias()

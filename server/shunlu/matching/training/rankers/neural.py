@@ -1,0 +1,68 @@
+"""Trains and exports any of the architectures."""
+
+import math
+from dataclasses import asdict
+
+import lightgbm
+import numpy as np
+from torch import Tensor, nn
+
+from shunlu.learning.deep.export import export_network
+from shunlu.learning.deep.training import Arrays, Schedule, fit_network, predict
+from shunlu.learning.encoder import Encoder, fit_encoder
+from shunlu.learning.encoder_graph import export_encoder
+from shunlu.learning.graph import chain
+from shunlu.matching.training.rankers import architectures
+from shunlu.matching.training.rankers.task import Draft, Part, Task
+
+SCHEDULE = Schedule()
+
+
+class Scorer(nn.Module):
+    def __init__(self, logits: nn.Module) -> None:
+        super().__init__()
+        self.logits = logits
+
+    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
+        logits: Tensor = self.logits(numbers, ids)
+        return logits.sigmoid().squeeze(1)
+
+
+def train(task: Task, architecture: str, trees: lightgbm.Booster | None) -> Draft:
+    examples = task.fitting.examples
+    encoder = fit_encoder(examples.features, examples.categorical_columns, trees)
+    fitting, tuning = _arrays(encoder, task.fitting), _arrays(encoder, task.tuning)
+    # Starting at the base rate, no steps are spent on reaching it while the embeddings overfit.
+    weights = task.fitting.weights()
+    base_logit = math.log(weights[examples.labels].sum() / weights[~examples.labels].sum())
+    build = getattr(architectures, architecture)
+    fitted = fit_network(
+        lambda: build(encoder, base_logit), _loss, fitting, tuning, SCHEDULE, task.seed
+    )
+    scorer = Scorer(fitted.network).eval()
+    network = export_network(scorer, {"numbers": fitting[0], "ids": fitting[1]}, ["score"])
+    return Draft(
+        chain(export_encoder(encoder), network),
+        lambda features: predict(scorer, encoder.encode(features)),
+        {
+            "ids": sum(encoder.id_counts),
+            "embedding_size": architectures.EMBEDDING_SIZE,
+            "widths": list(architectures.WIDTHS),
+            "dropout": architectures.DROPOUT,
+            "epochs": round(fitted.epochs, 2),
+            "tuning_loss": fitted.tuning_loss,
+            "schedule": asdict(SCHEDULE),
+        },
+    )
+
+
+def _arrays(encoder: Encoder, part: Part) -> Arrays:
+    labels = part.examples.labels.astype(np.float32)
+    return [*encoder.encode(part.examples.features), labels, part.weights()]
+
+
+def _loss(
+    network: nn.Module, numbers: Tensor, ids: Tensor, labels: Tensor, weights: Tensor
+) -> Tensor:
+    logits = network(numbers, ids).squeeze(1)
+    return nn.functional.binary_cross_entropy_with_logits(logits, labels, weights)

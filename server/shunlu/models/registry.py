@@ -1,0 +1,108 @@
+"""Promoting, shadowing and rolling back. Nothing takes effect before it has passed the check."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from shunlu.errors import InvalidInput, NotFound
+from shunlu.models.repository import RANKER, Manifest, Repository, State, Version
+
+
+class Listed(NamedTuple):
+    name: str
+    version: int
+    role: str
+    summary: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class ModelRegistry:
+    """Each change returns the version that then has the role, or 0 for none."""
+
+    repository: Repository
+    check: Callable[[Version], object]
+    """It raises InvalidInput for a version that could not serve."""
+
+    def versions(self, failures: Mapping[str, str] = {}) -> Iterator[Listed]:
+        """`failures` are those of a server that serves from it."""
+        for name in self.repository.names():
+            for number in self.repository.numbers(name):
+                try:
+                    role = self.repository.state(name).role_of(number)
+                    summary = _summary(self.repository.manifest(name, number))
+                except InvalidInput as error:
+                    yield Listed(name, number, "broken", "", str(error))
+                else:
+                    key = {"promoted": name, "shadow": f"{name} shadow"}.get(
+                        role, f"{name}/{number}"
+                    )
+                    yield Listed(name, number, role, summary, failures.get(key, ""))
+
+    def promote(self, name: str, number: int | None) -> int:
+        """By default the newest version."""
+        chosen = self._checked(name, number).number
+
+        def promoted(state: State) -> State:
+            history = (
+                state.promoted if state.promoted[-1:] == (chosen,) else (*state.promoted, chosen)
+            )
+            return replace(
+                state, promoted=history, shadow=None if state.shadow == chosen else state.shadow
+            )
+
+        self.repository.change_state(name, promoted)
+        return chosen
+
+    def shadow(self, name: str, number: int | None) -> int:
+        version = self._checked(name, number)
+        if version.manifest.kind != RANKER:
+            raise InvalidInput("BAD_MODEL", f"{name} is no ranker, and only one has a shadow.")
+        self.repository.change_state(name, lambda state: replace(state, shadow=version.number))
+        return version.number
+
+    def end_shadow(self, name: str) -> int:
+        self._numbers(name)
+        self.repository.change_state(name, lambda state: replace(state, shadow=None))
+        return 0
+
+    def roll_back(self, name: str) -> int:
+        def earlier(state: State) -> State:
+            if not state.promoted:
+                raise InvalidInput("BAD_MODEL", f"no version of {name} is promoted.")
+            for number in state.promoted[-2:-1]:
+                self._checked(name, number)
+            return replace(state, promoted=state.promoted[:-1])
+
+        self._numbers(name)
+        return (0, *self.repository.change_state(name, earlier).promoted)[-1]
+
+    def _checked(self, name: str, number: int | None) -> Version:
+        numbers = self._numbers(name)
+        if number is not None and number not in numbers:
+            message = f"{name} has no version {number}; its newest is {numbers[-1]}."
+            raise NotFound("NOT_FOUND", message)
+        version = self.repository.load(name, number or numbers[-1])
+        self.check(version)
+        return version
+
+    def _numbers(self, name: str) -> list[int]:
+        if numbers := self.repository.numbers(name):
+            return numbers
+        known = f" It has {', '.join(names)}." if (names := self.repository.names()) else ""
+        raise NotFound("NOT_FOUND", f"{self.repository.folder} has nothing called {name}.{known}")
+
+
+def _summary(manifest: Manifest) -> str:
+    parts = [str(manifest.parameters.get("ranker", manifest.kind))]
+    parts += [
+        f"{count:,} {name.replace('_', ' ')}"
+        for name, count in manifest.data.items()
+        if type(count) is int
+    ][:1]
+    match manifest.metrics.get("ndcg_at_5_gain"):
+        case {"value": float(gain)}:
+            parts.append(f"NDCG@5 {gain:+.3f} on the rule")
+    return ", ".join(parts + ["simulated"] * (manifest.data.get("simulated") is True))

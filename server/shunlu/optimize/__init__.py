@@ -1,0 +1,1 @@
+"""Solvers that know no domain."""

@@ -1,0 +1,39 @@
+"""What a server does between calls."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+
+from shunlu.errors import ShunluError
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.store.records import LOST
+
+Chores = Sequence[Callable[[float], None]]
+
+log = logging.getLogger(__name__)
+
+
+async def repeat(chores: Chores, every_s: float, stopping: asyncio.Event, metrics: Metrics) -> None:
+    while await goes_on(stopping, every_s):
+        await asyncio.to_thread(do, chores, metrics)
+
+
+async def goes_on(stopping: asyncio.Event, after_s: float) -> bool:
+    try:
+        await asyncio.wait_for(stopping.wait(), after_s)
+    except TimeoutError:
+        return True
+    return False
+
+
+def do(chores: Chores, metrics: Metrics) -> None:
+    for chore in chores:
+        try:
+            chore(time.time())
+        except Exception as error:
+            metrics.failed_chores.inc()
+            if not isinstance(error, ShunluError | OSError):
+                log.error("upkeep failed", exc_info=error)
+            elif getattr(error, "reason", None) != LOST:  # That is logged once, as `store lost`.
+                log.error("upkeep failed", extra={"why": str(error)})

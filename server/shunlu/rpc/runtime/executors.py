@@ -1,0 +1,244 @@
+"""Where calls wait and run."""
+
+import asyncio
+import math
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from queue import SimpleQueue
+from time import perf_counter
+from typing import Any, TypeVar
+
+from shunlu._native import Deadline, DeadlineExceeded
+from shunlu.errors import Exhausted, Unavailable
+from shunlu.settings import OverloadSettings
+
+# A queue that has not emptied for this long is no burst: more arrives than can be done.
+_STANDING_AFTER_S = 1.0
+_BURST_ALLOWANCE = 10
+_MAX_WAITING = 2000
+
+Result = TypeVar("Result")
+_Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+
+
+class WouldBlock(Exception):
+    """Work on the event loop raises it before it changes anything, and starts again on a thread."""
+
+
+def is_on_event_loop() -> bool:
+    return asyncio._get_running_loop() is not None
+
+
+def leave_event_loop() -> None:
+    """For work that is about to wait, and has changed nothing yet."""
+    if is_on_event_loop():
+        raise WouldBlock
+
+
+class BoundedExecutor:
+    """A queue with its own threads. It refuses a call that would wait too long."""
+
+    def __init__(self, name: str, threads: int, max_wait_s: float) -> None:
+        self._name = name
+        self._threads = threads
+        self._max_wait_s = max_wait_s
+        self._loop = asyncio.get_running_loop()
+        self._jobs: SimpleQueue[_Job] = SimpleQueue()
+        self._usual_s = 0.0
+        self._queued_since_s = math.inf
+        self.unfinished = 0
+        for _ in range(threads):
+            threading.Thread(target=self._work, name=name, daemon=True).start()
+
+    def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
+        """Work whose future is cancelled, as at its deadline, is never started."""
+        if self.unfinished < self._threads:
+            self._queued_since_s = math.inf
+        else:
+            self._admit()
+        future = self._loop.create_future()
+        self.unfinished += 1
+        self._jobs.put((work, future))
+        return future
+
+    def _admit(self) -> None:
+        now_s = perf_counter()
+        self._queued_since_s = min(self._queued_since_s, now_s)
+        is_burst = now_s - self._queued_since_s < _STANDING_AFTER_S
+        waiting = self.unfinished - self._threads
+        wait_s = waiting * self._usual_s / self._threads
+        if waiting >= _MAX_WAITING or wait_s > self._max_wait_s * (
+            _BURST_ALLOWANCE if is_burst else 1
+        ):
+            raise Exhausted(
+                "OVERLOADED", f"too many {self._name} are waiting. Back off, and retry."
+            )
+
+    def _work(self) -> None:
+        while True:
+            self._do(*self._jobs.get())
+
+    def _do(self, work: Callable[[], Any], future: asyncio.Future[Any]) -> None:
+        settle, outcome = future.set_result, None
+        if not future.cancelled():
+            started_s = perf_counter()
+            try:
+                outcome = work()
+            except Exception as error:  # noqa: BLE001 - the future raises it
+                # Otherwise the event loop would have to free what they hold, which can be much.
+                traceback.clear_frames(error.__traceback__)
+                settle, outcome = future.set_exception, error
+            self._note_time_since(started_s)
+        self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
+        # An error refers to this frame. A cycle would keep the whole request until a collection.
+        del future, settle, outcome
+
+    def _note_time_since(self, started_s: float) -> None:
+        self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
+
+    def _finish(
+        self, future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: Any
+    ) -> None:
+        self.unfinished -= 1
+        if not future.cancelled():
+            settle(outcome)
+
+
+class InlineExecutor(BoundedExecutor):
+    """While calls are short and do not overlap, most run on the event loop itself.
+
+    That spares them two wake-ups of a thread. But a busy loop cannot see a queue building up in
+    gRPC, so every few calls one takes the thread, and any that arrives meanwhile ends the shortcut.
+    """
+
+    _SHORT_S = 0.005
+    _SHORT_BYTES = 4000
+    _IN_A_ROW = 7
+
+    def __init__(self, name: str, max_wait_s: float) -> None:
+        super().__init__(name, 1, max_wait_s)
+        self._overlapped_s = -math.inf
+        self._in_a_row = self._IN_A_ROW
+
+    def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
+        if self.unfinished:
+            self._overlapped_s = perf_counter()
+        is_quiet = perf_counter() - self._overlapped_s > _STANDING_AFTER_S
+        is_short = self._usual_s < self._SHORT_S and request_bytes <= self._SHORT_BYTES
+        if is_quiet and is_short and self._in_a_row < self._IN_A_ROW:
+            self._in_a_row += 1
+            return self._run_here(work)
+        self._in_a_row = 0
+        return super().run(work)
+
+    async def _run_here(self, work: Callable[[], Result]) -> Result:
+        started_s = perf_counter()
+        try:
+            return work()
+        except WouldBlock:
+            pass
+        finally:
+            self._note_time_since(started_s)
+        return await super().run(work)
+
+
+class SearchExecutor(InlineExecutor):
+    """No one knows a search's cost beforehand, so each starts with a budget of processor time.
+
+    One that passes it starts again: from the event loop on this executor's thread, and from there
+    in the executor of long searches. There it runs until it ends or its call is cancelled.
+    """
+
+    _ON_LOOP = Deadline(budget_s=0.015)
+    _ON_THREAD = Deadline(budget_s=0.03)
+    # Parsing cannot be stopped, and that of a longer request could pass the budget by itself.
+    _LONG_BYTES = 50_000
+
+    def __init__(self, max_wait_s: float, long_searches: BoundedExecutor) -> None:
+        super().__init__("searches", max_wait_s)
+        self._long_searches = long_searches
+
+    async def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Result:
+        if request_bytes <= self._LONG_BYTES:
+            try:
+                return await super().run(partial(self._within_budget, work), request_bytes)
+            except DeadlineExceeded:
+                pass
+        deadline = Deadline(budget_s=math.inf)
+        try:
+            return await self._long_searches.run(lambda: deadline.run(work))
+        finally:
+            deadline.cancel()
+
+    def _within_budget(self, work: Callable[[], Result]) -> Result:
+        if not is_on_event_loop():
+            return self._ON_THREAD.run(work)
+        try:
+            return self._ON_LOOP.run(work)
+        except DeadlineExceeded:
+            raise WouldBlock from None
+
+
+def outside_deadline(work: Callable[[], Result]) -> Result:
+    """Runs a step that must not stop halfway. Its time is not taken from a search's budget."""
+    return Deadline(budget_s=math.inf).run(work)
+
+
+class Streams:
+    """Server streams wait on the event loop, so they hold no thread and no place in an executor."""
+
+    MAX_OPEN = 1000
+
+    def __init__(self) -> None:
+        self.open: set[asyncio.Event] = set()
+        self._is_ending = False
+
+    @contextmanager
+    def place(self) -> Iterator[asyncio.Event]:
+        """Gives the event that wakes this stream, for `wait`."""
+        if len(self.open) >= self.MAX_OPEN:
+            raise Exhausted("TOO_MANY_STREAMS", f"{self.MAX_OPEN:,} streams are open already.")
+        woken = asyncio.Event()
+        self.open.add(woken)
+        try:
+            yield woken
+        finally:
+            self.open.remove(woken)
+
+    async def wait(self, woken: asyncio.Event) -> None:
+        """For a stream that has nothing left to send."""
+        if self._is_ending:
+            raise Unavailable("STOPPING", "the server is stopping. Subscribe again.")
+        await woken.wait()
+        woken.clear()
+
+    def end(self) -> None:
+        """Each sends what it has left, and then ends with UNAVAILABLE."""
+        self._is_ending = True
+        for woken in self.open:
+            woken.set()
+
+
+class Executors:
+    """Each kind of call waits only behind its own kind."""
+
+    def __init__(self, settings: OverloadSettings) -> None:
+        self.long_searches = BoundedExecutor("long searches", 1, settings.max_other_wait_s)
+        self.searches = SearchExecutor(settings.max_search_wait_s, self.long_searches)
+        self.answers = InlineExecutor("answers", settings.max_other_wait_s)
+        # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
+        self.writes = BoundedExecutor("writes", 8, settings.max_other_wait_s)
+        self.lookups = BoundedExecutor("lookups", 2, settings.max_other_wait_s)
+        self.admin = BoundedExecutor("admin calls", 2, settings.max_other_wait_s)
+        self.streams = Streams()
+
+    @property
+    def unfinished(self) -> int:
+        return sum(
+            executor.unfinished
+            for executor in vars(self).values()
+            if isinstance(executor, BoundedExecutor)
+        )

@@ -1,0 +1,82 @@
+"""The server's two ports."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from shunlu.errors import Unavailable
+from shunlu.settings import MAX_MESSAGE_BYTES, Settings
+
+
+def address_of(host: str, port: int) -> str:
+    host = host.strip("[]")
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def listen(host: str, port: int, field: str = "", *, is_shared: bool = False) -> socket.socket:
+    with _explained(host, port, field):
+        family, target = _resolve(host, port)
+        return socket.create_server(target, family=family, reuse_port=is_shared)
+
+
+def reserve(host: str, port: int, field: str = "") -> socket.socket:
+    """Keeps other servers off a port that workers share, even while no worker is up."""
+    with listen(host, port, field) as probe, _explained(host, port, field):
+        family, target = probe.family, probe.getsockname()
+        probe.close()
+        holder = socket.socket(family)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
+        # Needed to bind over closed connections; but left on, it would let others bind too.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        holder.bind(target)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
+    return holder
+
+
+def server_options(settings: Settings) -> list[tuple[str, int]]:
+    connections = settings.connections
+    durations_s = {
+        "grpc.http2.min_ping_interval_without_data_ms": connections.min_ping_interval_s,
+        "grpc.keepalive_time_ms": connections.keepalive_time_s,
+        "grpc.keepalive_timeout_ms": connections.keepalive_timeout_s,
+        "grpc.http2.ping_timeout_ms": connections.keepalive_timeout_s,
+        # Its grace is endless by default, so no call or stream is cut.
+        "grpc.max_connection_age_ms": connections.max_age_s,
+    }
+    return [
+        # gRPC shares ports by default, which would split the calls between two different books.
+        ("grpc.so_reuseport", int(settings.is_shared)),
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.max_pings_without_data", 0),
+        *((name, round(1000 * duration_s)) for name, duration_s in durations_s.items()),
+    ]
+
+
+def add_port(
+    server: grpc.aio.Server, address: str, credentials: grpc.ServerCredentials | None
+) -> int:
+    try:
+        if credentials:
+            return server.add_secure_port(address, credentials)
+        return server.add_insecure_port(address)
+    except RuntimeError as error:
+        hint = " Are the TLS files PEM, and do tls_cert and tls_key belong together?"
+        message = f"cannot listen on {address}.{hint if credentials else ''}"
+        raise Unavailable("CANNOT_LISTEN", message) from error
+
+
+def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[object, ...]]:
+    family, *_, target = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+    return family, target
+
+
+@contextmanager
+def _explained(host: str, port: int, field: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot listen on {address_of(host, port)}: {error.strerror}."
+        raise Unavailable("CANNOT_LISTEN", message, field) from error

@@ -1,0 +1,1 @@
+"""Each gRPC service, with the converters of its messages."""

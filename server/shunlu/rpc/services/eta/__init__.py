@@ -1,0 +1,1 @@
+"""EtaService, over gRPC and over HTTP."""

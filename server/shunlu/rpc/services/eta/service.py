@@ -1,0 +1,127 @@
+from collections.abc import Sequence
+from math import nan
+
+from prometheus_client import Gauge
+
+from shunlu.app import App
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.eta.activity import Event
+from shunlu.eta.orders import MAX_COURIERS, Courier, Order, checked, checked_courier
+from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.rpc.runtime.dispatch import Call, Method
+from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.rpc.services.matching.formatting import rejected
+from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.v1 import eta_pb2 as pb
+from shunlu.v1.common_pb2 import WriteResult
+
+_KINDS = {
+    number: name.removeprefix("KIND_").lower()
+    for name, number in pb.DeliveryEvent.Kind.items()
+    if number
+}
+
+
+class EtaService:
+    def __init__(self, app: App, metrics: Metrics) -> None:
+        self._estimator = app.estimator
+        self._place = Parser(app.settings.datum, route_tolerance_m=0).place
+        Gauge(
+            "shunlu_eta_tracked", "Orders and couriers in memory.", registry=metrics.registry
+        ).set_function(lambda: len(app.estimator.events.activity))
+
+    def methods(self, executors: Executors) -> dict[str, Method]:
+        return {
+            "PredictDeliveries": Method(self.predict, executors.answers),
+            "RecordDeliveryEvents": Method(self.record, executors.writes),
+        }
+
+    def predict(
+        self, request: pb.PredictDeliveriesRequest, call: Call
+    ) -> pb.PredictDeliveriesResponse:
+        sent = request.orders[:]
+        check_at_most(len(sent), self._estimator.settings.max_orders, "items", "orders")
+        model = self._estimator.model()
+        orders = [attempt(self._order, each, call.now_s) for each in sent]
+        call.watch.lap("parse")
+        estimates = self._estimator.predict(model, orders, call.now_s)
+        call.watch.lap("model")
+        reply = pb.PredictDeliveriesResponse(stages=model.stages, model=model.name)
+        add = reply.estimates.add
+        for order, found in zip(sent, estimates, strict=True):
+            if isinstance(found, InvalidInput):
+                call.rejections.append(found.reason)
+                id = rejected(order.order_id, found).id
+                add(order_id=id, reason=found.reason, message=str(found))
+                continue
+            call.fallbacks += found.fallbacks
+            add(
+                order_id=order.order_id,
+                stage_s=found.stages_s,
+                total_s=found.total_s,
+                total_p50_s=found.total_p50_s,
+                total_p90_s=found.total_p90_s,
+                spread_s=found.spread_s,
+                new_merchant=found.is_new_merchant,
+                fallbacks=found.fallbacks,
+            )
+        return reply
+
+    def record(
+        self, request: pb.RecordDeliveryEventsRequest, call: Call
+    ) -> pb.RecordDeliveryEventsResponse:
+        check_at_most(len(request.events), MAX_BATCH, "items", "events")
+        events = [attempt(self._event, each, call.now_s) for each in request.events]
+        outcomes = self._estimator.events.record(events, call.now_s)
+        reply = pb.RecordDeliveryEventsResponse()
+        for sent, is_news in zip(request.events, outcomes, strict=True):
+            id = sent.order_id or sent.courier_id
+            if isinstance(is_news, ShunluError):
+                call.rejections.append(is_news.reason)
+                reply.results.append(rejected(id, is_news))
+            else:
+                outcome = WriteResult.OUTCOME_APPLIED if is_news else WriteResult.OUTCOME_STALE
+                reply.results.add(id=id, outcome=outcome)
+        return reply
+
+    def _order(self, sent: pb.Delivery, now_s: float) -> Order:
+        has = sent.HasField
+        order = Order(
+            sent.order_id,
+            sent.merchant_id,
+            seconds(sent.placed_at, "placed_at") if has("placed_at") else now_s,
+            self._place(sent.pickup, "pickup") if has("pickup") else None,
+            self._place(sent.dropoff, "dropoff") if has("dropoff") else None,
+            sent.customer_id,
+            sent.city_id,
+            sent.goods_type,
+            sent.weather,
+            sent.distance_m if has("distance_m") else nan,
+            sent.courier_distance_m if has("courier_distance_m") else nan,
+            sent.price if has("price") else nan,
+            sent.floor if has("floor") else nan,
+            sent.has_lift if has("has_lift") else nan,
+            sent.temperature_c if has("temperature_c") else nan,
+            sent.precipitation_mm if has("precipitation_mm") else nan,
+            _couriers(sent.couriers) if sent.couriers else (),
+        )
+        return checked(order)
+
+    def _event(self, sent: pb.DeliveryEvent, now_s: float) -> Event:
+        if sent.kind not in _KINDS:
+            raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "kind")
+        return Event(
+            _KINDS[sent.kind],
+            seconds(sent.time, "time") if sent.HasField("time") else now_s,
+            sent.order_id,
+            sent.courier_id,
+            sent.merchant_id,
+            sent.city_id,
+            self._place(sent.place, "place") if sent.HasField("place") else None,
+        )
+
+
+def _couriers(sent: Sequence[pb.CandidateCourier]) -> tuple[Courier, ...]:
+    check_at_most(len(sent), MAX_COURIERS, "items", "couriers")
+    return tuple([checked_courier(c.distance_m, c.orders_in_hand, c.familiarity) for c in sent[:]])

@@ -1,0 +1,71 @@
+from shunlu.app import App
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.events.event import Event, Kind
+from shunlu.limits import MAX_BATCH, check_at_most, check_id
+from shunlu.rpc.runtime.dispatch import Call, Method
+from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.services.matching.formatting import rejected
+from shunlu.rpc.services.matching.parsing import seconds
+from shunlu.v1 import events_pb2 as pb
+from shunlu.v1.common_pb2 import WriteResult
+
+_KINDS = {
+    pb.Event.KIND_SHOWN: Kind.SHOWN,
+    pb.Event.KIND_CLICKED: Kind.CLICKED,
+    pb.Event.KIND_ACCEPTED: Kind.ACCEPTED,
+    pb.Event.KIND_COMPLETED: Kind.COMPLETED,
+    pb.Event.KIND_CANCELLED: Kind.CANCELLED,
+}
+_MAX_POSITION = 10_000
+_UNTIED = "UNKNOWN_REQUEST"
+
+
+class EventService:
+    def __init__(self, app: App) -> None:
+        self._recorder = app.recorder
+
+    def methods(self, executors: Executors) -> dict[str, Method]:
+        return {"RecordEvents": Method(self.record_events, executors.writes)}
+
+    def record_events(self, request: pb.RecordEventsRequest, call: Call) -> pb.RecordEventsResponse:
+        check_at_most(len(request.events), MAX_BATCH, "items", "events")
+        outcomes = self._recorder.record(
+            [attempt(_event, each) for each in request.events], call.now_s
+        )
+        reply = pb.RecordEventsResponse()
+        for sent, outcome in zip(request.events, outcomes, strict=True):
+            if isinstance(outcome, ShunluError):
+                call.rejections.append(outcome.reason)
+                reply.results.append(rejected(sent.item_id, outcome))
+                continue
+            result = reply.results.add(id=sent.item_id, outcome=WriteResult.OUTCOME_APPLIED)
+            # Where the store is shared, another process may remember the response.
+            if (
+                not (outcome.topic or self._recorder.journal.is_shared)
+                and outcome.kind is Kind.SHOWN
+            ):
+                result.reason = _UNTIED
+                result.message = (
+                    "request_id: is not in memory, so this is logged but moves no real-time "
+                    "feature."
+                )
+        return reply
+
+
+def _event(event: pb.Event) -> Event:
+    if event.kind not in _KINDS:
+        raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "kind")
+    check_id(event.request_id, "request_id")
+    check_id(event.item_id, "item_id")
+    if event.position > _MAX_POSITION:
+        raise InvalidInput("BAD_VALUE", f"is above {_MAX_POSITION:,}.", "position")
+    if not event.HasField("time"):
+        raise InvalidInput("BAD_TIME", "is unset.", "time")
+    time_s = seconds(event.time, "time")
+    return Event(
+        _KINDS[event.kind],
+        time_s,
+        event.item_id,
+        request_id=event.request_id,
+        position=event.position,
+    )

@@ -1,0 +1,48 @@
+"""The series that an alert may watch. They start at zero, or `increase` would miss the first."""
+
+from collections.abc import Iterable, Sequence
+
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.store.records import DAMAGED, DISK_FULL, LOST
+
+_CODES = "INTERNAL", "UNAVAILABLE", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"
+_REASONS = "INTERNAL", "OVERLOADED", "STORE_FAILED", DISK_FULL, DAMAGED, LOST
+_ETA = (
+    "NEW_MERCHANT",
+    "NO_REAL_TIME",
+    "NO_DUTY_EVENTS",
+    "NO_DISTANCE",
+    "NO_COURIERS",
+    "NO_ROAD_TIME",
+)
+_WATCH = "OFF_MAP", "MODEL_FAILED"
+REJECTIONS = {"UpsertOrders": ("BOOK_FULL",), "UpsertTrips": ("BOOK_FULL",)}
+FALLBACKS = {
+    "MatchOrders": ("RULE_RANKED", "OFF_ROAD"),
+    **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
+    "MatchTrips": ("RULE_RANKED",),
+    "GetCoupons": ("NO_CAMPAIGN",),
+    "GetSubsidy": (DISK_FULL,),
+    "AssessRisk": ("SAFETY_RULES",),
+    "JudgeDispute": ("SAFETY_RULES",),
+    "ReportProgress": (*_WATCH, "WATCH_FULL", "TRIP_OVER"),
+    "ReportPoints": _WATCH,
+    "EndWatch": _WATCH,
+    "PredictDeliveries": _ETA,
+    "POST /predict/": ("NEW_MERCHANT", "NO_REAL_TIME"),
+    "Recommend": ("MODEL_NOT_LOADED",),
+}
+
+
+def start_at_zero(
+    metrics: Metrics, methods: Iterable[str], codes: Sequence[str] = _CODES, *, may_be_stale: bool
+) -> None:
+    for method in methods:
+        for code in codes:
+            metrics.calls(method, code)
+        for reason in (*_REASONS, *REJECTIONS.get(method, ())):
+            metrics.rejections(method, reason)
+        for reason in FALLBACKS.get(method, ()):
+            metrics.fallbacks(method, reason)
+        if may_be_stale:
+            metrics.fallbacks(method, "STALE")

@@ -1,0 +1,185 @@
+"""The domain's types to messages. Coordinates return to the caller's datum here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from shunlu._native import encode_matches
+from shunlu.errors import ShunluError
+from shunlu.geo import Datum, Place, encode_line
+from shunlu.limits import MAX_ID_BYTES
+from shunlu.matching.book import Outcome
+from shunlu.matching.items import Order, Recurrence, Trip, Window
+from shunlu.matching.matcher import Plan
+from shunlu.matching.obstacles import Obstacle
+from shunlu.matching.ranking.result import Ranking
+from shunlu.rpc.services.matching.parsing import SCENES
+from shunlu.v1 import common_pb2, matching_pb2
+from shunlu.v1.common_pb2 import WriteResult
+
+_SCENE_NUMBERS = {scene: number for number, scene in SCENES.items()}
+# An overlong id comes back cut, so that a whole batch's results fit in a client's 4 MiB.
+_ECHOED_ID_BYTES = MAX_ID_BYTES + 32
+
+
+@dataclass(frozen=True)
+class Formatter:
+    datum: Datum
+    estimated: bool
+
+    def order(self, order: Order) -> matching_pb2.Order:
+        return matching_pb2.Order(
+            order_id=order.id,
+            rider_id=order.rider.id,
+            pickup=self._place(order.pickup),
+            dropoff=self._place(order.dropoff),
+            pickup_window=_window(order.window),
+            recurrence=_recurrence(order.recurrence),
+            seats=order.seats,
+            price_minor=order.price_minor,
+            arrive_by=stamp(order.arrive_by_s),
+            max_extra_ride_s=order.max_extra_ride_s,
+            dwell_s=order.dwell_s,
+            picked_up_time=stamp(order.picked_up_s),
+            blocked_ids=order.rider.blocked_ids,
+            offered_tags=order.rider.offered_tags,
+            required_tags=order.rider.required_tags,
+            required_car_tags=order.required_car_tags,
+            rides_alone=order.rides_alone,
+            version=order.version,
+            promised_pickup_time=stamp(order.promised_pickup_s),
+        )
+
+    def trip(self, trip: Trip) -> matching_pb2.Trip:
+        message = matching_pb2.Trip(
+            trip_id=trip.id,
+            driver_id=trip.driver.id,
+            origin=self._place(trip.origin),
+            destination=self._place(trip.destination) if trip.destination else None,
+            departure_window=_window(trip.window),
+            recurrence=_recurrence(trip.recurrence),
+            scene=_SCENE_NUMBERS[trip.scene],
+            seats=trip.seats,
+            max_detour_s=trip.max_detour_s,
+            max_approach_s=trip.max_approach_s,
+            booked=map(self.order, trip.booked),
+            blocked_ids=trip.driver.blocked_ids,
+            offered_tags=trip.driver.offered_tags,
+            required_tags=trip.driver.required_tags,
+            version=trip.version,
+            arrive_by=stamp(trip.arrive_by_s),
+            watched=trip.watched,
+        )
+        for stop in trip.stops:
+            kind = (
+                matching_pb2.Stop.KIND_PICKUP if stop.is_pickup else matching_pb2.Stop.KIND_DROPOFF
+            )
+            message.stops.add(order_id=stop.order_id, kind=kind)
+        if trip.progress:
+            message.progress.place.CopyFrom(self._place(trip.progress.place))
+            _set_time(message.progress.time, trip.progress.time_s)
+            message.progress.served.extend(map(self._place, trip.progress.served))
+        if trip.route:
+            message.route.polyline = encode_line(trip.route.line, self.datum)
+            message.route.precision = 6
+            message.route.duration_s = round(trip.route.duration_s or 0)
+        return message
+
+    def plan(self, plan: Plan) -> matching_pb2.Plan:
+        trip = self.trip(plan.trip)
+        for stop, time_s in zip(trip.stops, plan.stop_times_s, strict=True):
+            _set_time(stop.planned_time, time_s)
+        return matching_pb2.Plan(
+            trip=trip,
+            route_polyline6=encode_line(plan.line, self.datum),
+            total_detour_s=plan.total_detour_s,
+            departure_time=stamp(plan.departure_s),
+            arrival_time=stamp(plan.arrival_s),
+            estimated=self.estimated,
+        )
+
+    def matches(self, ranking: Ranking) -> bytes:
+        """A response with only its matches. Joined to another's bytes, the two merge."""
+        query, names = ranking.query, ranking.layout.demotion_names
+        shared = query.topic == Order.KIND, query.query_id, names, self.estimated
+        return encode_matches(ranking.rows, ranking.ids, *shared)
+
+    def _place(self, place: Place) -> common_pb2.Place:
+        lat, lng = self.datum.from_wgs84(place.lat, place.lng)
+        return common_pb2.Place(lat=lat, lng=lng, heading_deg=place.heading_deg)
+
+
+def obstacles(found: Iterable[Obstacle]) -> list[matching_pb2.Obstacle]:
+    return [
+        matching_pb2.Obstacle(
+            reason=o.reason, message=o.message, figure=o.figure, limit=o.limit, order_id=o.order_id
+        )
+        for o in found
+    ]
+
+
+def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[WriteResult]:
+    for id, outcome in zip(ids, outcomes, strict=True):
+        if isinstance(outcome, ShunluError):
+            yield rejected(id, outcome)
+        elif outcome.applied:
+            yield WriteResult(
+                id=id, outcome=WriteResult.OUTCOME_APPLIED, stored_version=outcome.stored_version
+            )
+        else:
+            yield WriteResult(
+                id=id,
+                outcome=WriteResult.OUTCOME_STALE,
+                reason="STALE_VERSION",
+                message=f"version: must be above {outcome.stored_version}, since another write, "
+                "a removal or a booking has been stored.",
+                stored_version=outcome.stored_version,
+            )
+
+
+def rejected(id: str, error: ShunluError) -> WriteResult:
+    return WriteResult(
+        id=echoed_id(id),
+        outcome=WriteResult.OUTCOME_REJECTED,
+        reason=error.reason,
+        message=str(error),
+    )
+
+
+def echoed_id(id: str) -> str:
+    return id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore")
+
+
+def stamp(time_s: float | None) -> Timestamp | None:
+    if time_s is None:
+        return None
+    message = Timestamp()
+    _set_time(message, time_s)
+    return message
+
+
+def _set_time(message: Timestamp, time_s: float) -> None:
+    # A float of Unix seconds is good to the microsecond.
+    message.seconds, message.nanos = divmod(round(time_s * 1e6) * 1000, 10**9)
+
+
+def _window(window: Window | None) -> common_pb2.TimeWindow | None:
+    if window is None:
+        return None
+    return common_pb2.TimeWindow(earliest=stamp(window.earliest_s), latest=stamp(window.latest_s))
+
+
+def _recurrence(recurrence: Recurrence | None) -> matching_pb2.Recurrence | None:
+    if recurrence is None:
+        return None
+    return matching_pb2.Recurrence(
+        weekdays=recurrence.weekdays,
+        local_time=recurrence.local_time.isoformat(
+            "seconds" if recurrence.local_time.second else "minutes"
+        ),
+        time_zone=recurrence.time_zone,
+        window_s=recurrence.window_s,
+        except_dates=map(str, recurrence.except_dates),
+        last_date=str(recurrence.last_date or ""),
+    )

@@ -1,0 +1,90 @@
+"""Tells the safety watch of the stops and the GPS fixes of watched trips.
+
+The write to the book has succeeded by then, so a failure here is a fallback, not an error. Each
+report carries the trip's stops again, which makes up for an update that was missed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from shunlu.app import App
+from shunlu.errors import InvalidInput, ShunluError
+from shunlu.matching.items import Trip
+from shunlu.matching.progress import Report
+from shunlu.rpc.runtime.dispatch import Call
+from shunlu.rpc.services.safety.watch_messages import WatchMessages
+from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.points import Point
+from shunlu.safety.watch.watches import News, Update
+from shunlu.v1 import matching_pb2 as pb
+
+
+class RideWatch:
+    def __init__(self, app: App) -> None:
+        self._book = app.book
+        self._watches = app.watches
+        self._messages = WatchMessages(app.settings.datum)
+
+    def among(self, trip_ids: Iterable[str]) -> set[str]:
+        """The ids of those that are watched."""
+        watched_ids = self._book.view.watched_ids
+        return {id for id in trip_ids if id in watched_ids}
+
+    def update_stops(self, trip_ids: Iterable[str], from_s: float, call: Call) -> None:
+        """The watch of a trip that is no longer `watched` pauses."""
+        if updates := [Update(id, self._stops(id, call.now_s), from_s) for id in trip_ids]:
+            for outcome in self._watches.follow(updates, call.now_s):
+                call.fallbacks += _fallbacks(outcome)
+
+    def report(
+        self, reports: Sequence[Report | InvalidInput], call: Call
+    ) -> dict[int, pb.ProgressResult]:
+        """The news of each trip that has any, by the position of its last report.
+
+        The watch also gets the fixes that matching did not take, such as late ones.
+        """
+        watched_ids = self._book.view.watched_ids
+        points, positions = defaultdict[str, list[Point]](list), dict[str, int]()
+        for i, report in enumerate(reports if watched_ids else ()):
+            if isinstance(report, Report) and (id := report.trip_id) in watched_ids:
+                points[id].append(Point(report.time_s, report.place.lat, report.place.lng))
+                positions[id] = i
+        if not points:
+            return {}
+        now_s, results = call.now_s, {}
+        updates = [Update(id, self._stops(id, now_s), now_s, each) for id, each in points.items()]
+        for id, outcome in zip(points, self._watches.follow(updates, now_s), strict=True):
+            call.fallbacks += (fallbacks := _fallbacks(outcome))
+            news = outcome if isinstance(outcome, News) else News([], [], ())
+            if news.raised or news.withdrawn_ids or fallbacks:
+                results[positions[id]] = pb.ProgressResult(
+                    new_alerts=self._messages.alerts(news.raised),
+                    withdrawn_alert_ids=news.withdrawn_ids,
+                    watch_fallbacks=fallbacks,
+                )
+        return results
+
+    def end(self, trip_ids: Sequence[str], call: Call) -> None:
+        try:
+            self._watches.end_all(trip_ids, call.now_s)
+        except ShunluError as error:
+            call.fallbacks.append(error.reason)
+
+    def _stops(self, trip_id: str, now_s: float) -> list[Stop]:
+        stored = self._book.view.live_trip(trip_id, now_s)
+        return _stops_of(trip) if stored and (trip := stored.trip).watched else []
+
+
+def _stops_of(trip: Trip) -> list[Stop]:
+    orders, stops = {order.id: order for order in trip.booked}, []
+    for stop in trip.stops:
+        order = orders[stop.order_id]
+        place = order.pickup if stop.is_pickup else order.dropoff
+        stops.append(Stop(place, stop.is_pickup, order.rider.id))
+    return [*stops, Stop(trip.destination)] if trip.destination else stops
+
+
+def _fallbacks(outcome: News | ShunluError) -> list[str]:
+    if isinstance(outcome, ShunluError):
+        return [outcome.reason]
+    return [*outcome.fallbacks, *dict.fromkeys(error.reason for error in outcome.rejected)]

@@ -1,0 +1,232 @@
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+from typing import TypeVar
+
+from shunlu.app import App
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.limits import MAX_BATCH, check_at_most, check_id
+from shunlu.matching import lookups
+from shunlu.matching.book import Outcome
+from shunlu.matching.items import Item, Order, Trip
+from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher
+from shunlu.matching.ranking.result import Ranking
+from shunlu.matching.records import order_of
+from shunlu.matching.request_ids import new_request_id
+from shunlu.rpc.runtime.dispatch import Call, Method
+from shunlu.rpc.runtime.executors import Executors, leave_event_loop
+from shunlu.rpc.services.matching.formatting import Formatter, obstacles, write_results
+from shunlu.rpc.services.matching.off_road import plan_obstacles, with_off_road
+from shunlu.rpc.services.matching.parsing import Parser
+from shunlu.rpc.services.matching.ride_watch import RideWatch
+from shunlu.store.records import Receipt, Record, Removal
+from shunlu.v1 import common_pb2
+from shunlu.v1 import matching_pb2 as pb
+
+MAX_PAGE = 1000
+_DEFAULT_PAGE = 100
+# A page stays under the 4 MiB that clients accept by default.
+_PAGE_BYTES = 3 << 20
+
+Message = TypeVar("Message", pb.Order, pb.Trip)
+Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
+
+
+class MatchingService:
+    def __init__(self, app: App) -> None:
+        self._book = app.book
+        self._watch = RideWatch(app)
+        self._responses = app.recorder.responses
+        self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
+        self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
+
+    def methods(self, executors: Executors) -> dict[str, Method]:
+        return {
+            "MatchOrders": Method(self.match_orders, executors.searches),
+            "MatchTrips": Method(self.match_trips, executors.searches),
+            "CheckPair": Method(self.check_pair, executors.searches),
+            "PlanTrip": Method(self.plan_trip, executors.searches),
+            "UpsertOrders": Method(self.upsert_orders, executors.writes),
+            "UpsertTrips": Method(self.upsert_trips, executors.writes),
+            "RemoveOrders": Method(self.remove_orders, executors.writes),
+            "RemoveTrips": Method(self.remove_trips, executors.writes),
+            "GetOrders": Method(self.get_orders, executors.lookups),
+            "GetTrips": Method(self.get_trips, executors.lookups),
+            "ListOrders": Method(self.list_orders, executors.lookups),
+            "ListTrips": Method(self.list_trips, executors.lookups),
+        }
+
+    def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> bytes:
+        limit = _limit(request.limit)
+        if id := request.trip_id:
+            _check_only_id(id, Trip.KIND, request.HasField("trip"))
+            found = self._matcher(call).match_stored_trip(id, limit, call.now_s, call.watch)
+        else:
+            trip = self._parse.trip(request.trip, "trip.")
+            found = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
+        ranking, broken = found
+        reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
+        if broken:
+            reply.trip_obstacles.extend(plan_obstacles(broken, call))
+        return self._send(reply, ranking, call)
+
+    def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
+        limit = _limit(request.limit)
+        if id := request.order_id:
+            _check_only_id(id, Order.KIND, request.HasField("order"))
+            leave_event_loop()
+            order = lookups.open_order(self._book, id, call.now_s)
+        else:
+            order = self._parse.order(request.order, "order.")
+        ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
+        reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
+        return self._send(reply, ranking, call)
+
+    def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
+        trip = self._parse.trip(request.trip, "trip.")
+        order = self._parse.order(request.order, "order.")
+        fitted = self._matcher(call).check_pair(trip, order, call.now_s)
+        if not isinstance(fitted, Fitted):
+            return pb.CheckPairResponse(obstacles=obstacles(fitted))
+        listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
+        listed.MergeFromString(self._format.matches(fitted.ranking))
+        listed.matches[0].order_id = order.id
+        return pb.CheckPairResponse(
+            feasible=True,
+            match=listed.matches[0],
+            plan=self._format.plan(fitted.plan),
+            ranker_fallback=listed.ranker_fallback,
+        )
+
+    def plan_trip(self, request: pb.PlanTripRequest, call: Call) -> pb.PlanTripResponse:
+        trip = self._parse.trip(request.trip, "trip.")
+        plan = self._matcher(call).plan_trip(trip, call.now_s)
+        return pb.PlanTripResponse(
+            plan=self._format.plan(plan), obstacles=plan_obstacles(plan.obstacles, call)
+        )
+
+    def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
+        outcomes = self._book.upsert(
+            Order.KIND, _each(self._parse.order, request.orders, "orders"), call.now_s
+        )
+        ids = [order.order_id for order in request.orders]
+        return pb.UpsertOrdersResponse(results=_results(ids, outcomes, call))
+
+    def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
+        trips = _each(self._parse.trip, request.trips, "trips")
+        ids = [trip.trip_id for trip in request.trips]
+        were_watched = self._watch.among(ids)
+        outcomes = self._book.upsert(Trip.KIND, trips, call.now_s)
+        self._watch.update_stops(were_watched, call.now_s, call)
+        results = with_off_road(_results(ids, outcomes, call), self._book.view, call)
+        return pb.UpsertTripsResponse(results=results)
+
+    def remove_orders(self, request: pb.RemoveOrdersRequest, call: Call) -> pb.RemoveOrdersResponse:
+        ids, outcomes = self._remove(Order.KIND, request.removals, call)
+        return pb.RemoveOrdersResponse(results=_results(ids, outcomes, call))
+
+    def remove_trips(self, request: pb.RemoveTripsRequest, call: Call) -> pb.RemoveTripsResponse:
+        ids, outcomes = self._remove(Trip.KIND, request.removals, call)
+        versions = {
+            id: outcome.stored_version
+            for id, outcome in zip(ids, outcomes, strict=True)
+            if isinstance(outcome, Receipt) and outcome.applied
+        }
+        self._watch.end(lookups.watched_when_removed(self._book, versions, call.now_s), call)
+        return pb.RemoveTripsResponse(results=_results(ids, outcomes, call))
+
+    def get_orders(self, request: pb.GetOrdersRequest, call: Call) -> pb.GetOrdersResponse:
+        check_at_most(len(ids := request.order_ids), MAX_PAGE, "ids", "order_ids")
+        live, holders = lookups.orders_and_holders(self._book, ids, call.now_s)
+        return pb.GetOrdersResponse(
+            orders=map(self._order, live.values()),
+            missing_ids=[id for id in ids if id not in live],
+            booked_trip_ids=holders,
+        )
+
+    def get_trips(self, request: pb.GetTripsRequest, call: Call) -> pb.GetTripsResponse:
+        check_at_most(len(ids := request.trip_ids), MAX_PAGE, "ids", "trip_ids")
+        live = lookups.live(self._book.store.read(Trip.KIND, ids, call.now_s), ids, call.now_s)
+        return pb.GetTripsResponse(
+            trips=self._trips(list(live.values()), call),
+            missing_ids=[id for id in ids if id not in live],
+        )
+
+    def list_orders(self, request: pb.ListOrdersRequest, call: Call) -> pb.ListOrdersResponse:
+        records, token = self._page(Order.KIND, request, call)
+        return pb.ListOrdersResponse(orders=map(self._order, records), next_page_token=token)
+
+    def list_trips(self, request: pb.ListTripsRequest, call: Call) -> pb.ListTripsResponse:
+        records, token = self._page(Trip.KIND, request, call)
+        return pb.ListTripsResponse(trips=self._trips(records, call), next_page_token=token)
+
+    def _matcher(self, call: Call) -> Matcher:
+        call.watch.lap("parse")
+        call.estimated = self._format.estimated
+        return self._book.matcher
+
+    def _send(self, summary: Reply, ranking: Ranking, call: Call) -> bytes:
+        call.after_reply = lambda: self._responses.add(ranking.response(summary.request_id))
+        return self._format.matches(ranking) + summary.SerializeToString()
+
+    def _remove(
+        self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
+    ) -> tuple[list[str], list[Outcome]]:
+        check_at_most(len(removals), MAX_BATCH, "items", "removals")
+        parsed = [
+            Removal(kind, r.id, r.version if r.HasField("version") else None) for r in removals
+        ]
+        return [removal.id for removal in parsed], self._book.remove(parsed, call.now_s)
+
+    def _page(
+        self, kind: str, request: pb.ListOrdersRequest | pb.ListTripsRequest, call: Call
+    ) -> tuple[list[Record], str]:
+        size = request.page_size or _DEFAULT_PAGE
+        check_at_most(size, MAX_PAGE, "items", "page_size")
+        records = self._book.store.page(kind, request.page_token, size + 1, call.now_s)
+        sizes = list(accumulate(len(record.payload or b"") for record in records[:size]))
+        page = records[: max(bisect(sizes, _PAGE_BYTES), 1)]
+        return page, page[-1].id if len(page) < len(records) else ""
+
+    def _order(self, record: Record) -> pb.Order:
+        return self._format.order(order_of(record))
+
+    def _trips(self, records: list[Record], call: Call) -> Iterable[pb.Trip]:
+        return map(self._format.trip, lookups.trips_with_fixes(self._book, records, call.now_s))
+
+
+def _check_only_id(id: str, kind: str, has_item: bool) -> None:
+    check_id(id, f"{kind}_id")
+    if has_item:
+        raise InvalidInput("BAD_VALUE", f"stands in place of `{kind}`. Set only one.", f"{kind}_id")
+
+
+def _limit(limit: int) -> int:
+    check_at_most(limit, MAX_LIMIT, "matches", "limit")
+    return limit or DEFAULT_LIMIT
+
+
+def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
+    reply.feasible_count = ranking.feasible_count
+    reply.ranker = ranking.ranker
+    reply.request_id = new_request_id(ranking.query.topic)
+    if ranking.fallback:
+        reply.ranker_fallback = ranking.fallback
+        call.fallbacks.append("RULE_RANKED")
+    if explain:
+        reply.fallen.update(ranking.fallen)
+    return reply
+
+
+def _each(
+    parse: Callable[[Message], Item], batch: Sequence[Message], field: str
+) -> list[Item | ShunluError]:
+    check_at_most(len(batch), MAX_BATCH, "items", field)
+    return [attempt(parse, message) for message in batch]
+
+
+def _results(
+    ids: Sequence[str], outcomes: Sequence[Outcome], call: Call
+) -> Iterable[common_pb2.WriteResult]:
+    call.rejections += [outcome.reason for outcome in outcomes if isinstance(outcome, ShunluError)]
+    return write_results(ids, outcomes)

@@ -1,0 +1,96 @@
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from shunlu._native import Anchor
+from shunlu.app import App
+from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import encode_line
+from shunlu.limits import check_at_most
+from shunlu.roads.network import Roads
+from shunlu.rpc.runtime.dispatch import Call, Method
+from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.v1 import common_pb2
+from shunlu.v1 import roads_pb2 as pb
+
+MAX_ROUTE_PLACES = 100
+MAX_TABLE_SIDE = 1000
+MAX_TABLE_PAIRS = 40_000
+
+
+class RoadsService:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._settings = app.settings.matching
+        self._parse = Parser(app.settings.datum, self._settings.route_tolerance_m)
+
+    def methods(self, executors: Executors) -> dict[str, Method]:
+        return {
+            "Route": Method(self.route, executors.lookups),
+            "Table": Method(self.table, executors.lookups),
+        }
+
+    def route(self, request: pb.RouteRequest, call: Call) -> pb.RouteResponse:
+        roads = self._app.roads
+        check_at_most(len(request.places), MAX_ROUTE_PLACES, "places", "places")
+        if len(request.places) < 2:
+            raise InvalidInput("MISSING_PLACE", "needs two places or more.", "places")
+        factor = _traffic_factor(roads, request, call)
+        anchors = [
+            self._snap(roads, place, f"places[{i}]") for i, place in enumerate(request.places)
+        ]
+        costs = [roads.cost(a, b, f"places[{i}]") for i, (a, b) in enumerate(pairwise(anchors), 1)]
+        line = roads.line(anchors, self._settings.route_tolerance_m)
+        return pb.RouteResponse(
+            duration_s=factor * sum(cost.duration_s for cost in costs),
+            distance_m=sum(cost.distance_m for cost in costs),
+            route_polyline6=encode_line(line, self._parse.datum),
+            legs=[pb.Leg(duration_s=factor * c.duration_s, distance_m=c.distance_m) for c in costs],
+        )
+
+    def table(self, request: pb.TableRequest, call: Call) -> pb.TableResponse:
+        roads = self._app.roads
+        check_at_most(
+            len(request.origins) * len(request.destinations), MAX_TABLE_PAIRS, "pairs", "origins"
+        )
+        factor = _traffic_factor(roads, request, call)
+        origins = self._snap_each(roads, request.origins, "origins")
+        destinations = self._snap_each(roads, request.destinations, "destinations")
+        usable = ([a for a in side if isinstance(a, Anchor)] for side in (origins, destinations))
+        costs = iter(roads.map.table(*usable).tolist())
+
+        errors = [each for each in (*origins, *destinations) if isinstance(each, InvalidInput)]
+        call.rejections += [error.reason for error in errors]
+        reply = pb.TableResponse(messages=map(str, errors))
+        for origin in origins:
+            legs = reply.rows.add().legs
+            for destination in destinations:
+                if isinstance(bad := origin, InvalidInput) or isinstance(
+                    bad := destination, InvalidInput
+                ):
+                    legs.add(reason=bad.reason)
+                    continue
+                duration_s, distance_m = next(costs)
+                if math.isnan(duration_s):
+                    legs.add(reason="NO_ROUTE")
+                else:
+                    legs.add(duration_s=factor * duration_s, distance_m=distance_m)
+        return reply
+
+    def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> Anchor:
+        return roads.snap(self._parse.place(place, field), field, self._settings.snap_radius_m)
+
+    def _snap_each(
+        self, roads: Roads, places: Sequence[common_pb2.Place], field: str
+    ) -> list[Anchor | InvalidInput]:
+        check_at_most(len(places), MAX_TABLE_SIDE, "places", field)
+        return [
+            attempt(self._snap, roads, place, f"{field}[{i}]") for i, place in enumerate(places)
+        ]
+
+
+def _traffic_factor(roads: Roads, request: pb.RouteRequest | pb.TableRequest, call: Call) -> float:
+    if request.HasField("departure_time"):
+        return roads.traffic_factor(seconds(request.departure_time, "departure_time"))
+    return roads.traffic_factor(call.now_s)

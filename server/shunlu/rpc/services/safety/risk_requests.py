@@ -1,0 +1,120 @@
+"""The requests before and after a trip, in the domain's types."""
+
+from collections.abc import Callable, Sequence
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import Datum, Place, checked_place
+from shunlu.limits import MAX_ID_BYTES, check_at_most
+from shunlu.rpc.services.safety.risk_parsing import (
+    optional_time,
+    parse_conversation,
+    parse_party,
+    required_time,
+)
+from shunlu.safety.conversation import Party
+from shunlu.safety.disputes.evidence import Evidence
+from shunlu.safety.labels import Label, Source, checked_outcome
+from shunlu.safety.risk.booking import Booking, History
+from shunlu.safety.risk.risks import LANGUAGES
+from shunlu.safety.risk.user_profiles import UserHistory
+from shunlu.safety.watch.points import Point
+from shunlu.v1 import safety_risk_pb2 as pb
+
+MAX_ATTRIBUTES = 1000
+MAX_ATTRIBUTE_CHARACTERS = 1000
+MAX_POSITIONS = 20_000
+
+_SOURCES = {
+    pb.Label.SOURCE_TICKET: Source.TICKET,
+    pb.Label.SOURCE_SURVEY: Source.SURVEY,
+    pb.Label.SOURCE_REVIEW: Source.REVIEW,
+}
+
+KnownHistory = Callable[[Party, str], History | None]
+Request = pb.AssessRiskRequest | pb.JudgeDisputeRequest
+
+
+def booking(sent: pb.AssessRiskRequest, datum: Datum, known: KnownHistory, now_s: float) -> Booking:
+    def history_of(party: Party, user_id: str, given: pb.History) -> History | None:
+        check_at_most(len(user_id.encode()), MAX_ID_BYTES, "bytes", f"{party}_id")
+        if sent.HasField(field := f"{party}_history"):  # type: ignore[arg-type]
+            return _history(given, f"{field}.")
+        return known(party, user_id)
+
+    check_at_most(len(sent.attributes), MAX_ATTRIBUTES, "entries", "attributes")
+    attributes = dict(sent.attributes)
+    longest = max(map(len, (*attributes, *attributes.values())), default=0)
+    check_at_most(longest, MAX_ATTRIBUTE_CHARACTERS, "characters in one entry", "attributes")
+    return Booking(
+        history_of(Party.DRIVER, sent.driver_id, sent.driver_history),
+        history_of(Party.RIDER, sent.rider_id, sent.rider_history),
+        *_ends(sent, datum),
+        optional_time(sent, "pickup_time"),
+        optional_time(sent, "booked_time") or now_s,
+        parse_conversation(sent.conversation),
+        attributes,
+    )
+
+
+def language(tag: str) -> int:
+    """Its place in LANGUAGES."""
+    if (bare := tag[:3].lower().rstrip("-_") or LANGUAGES[0]) not in LANGUAGES:
+        raise InvalidInput("BAD_VALUE", f"is none of {', '.join(LANGUAGES)}.", "language")
+    return LANGUAGES.index(bare)
+
+
+def evidence(sent: pb.JudgeDisputeRequest, datum: Datum) -> Evidence:
+    check_at_most(len(sent.trip_id.encode()), MAX_ID_BYTES, "bytes", "trip_id")
+    if (sent.driver_positions or sent.rider_positions) and not sent.HasField("pickup"):
+        raise InvalidInput(
+            "MISSING_PLACE", "is unset, and positions are measured from it.", "pickup"
+        )
+    return Evidence(
+        required_time(sent, "end_time"),
+        parse_party(sent.cancelled_by, "cancelled_by") if sent.cancelled_by else None,
+        optional_time(sent, "accepted_time"),
+        optional_time(sent, "pickup_time"),
+        *_ends(sent, datum),
+        _points(sent.driver_positions, datum, "driver_positions"),
+        _points(sent.rider_positions, datum, "rider_positions"),
+        parse_conversation(sent.conversation),
+    ).checked()
+
+
+def label(sent: pb.Label, now_s: float) -> Label:
+    if (source := _SOURCES.get(sent.source)) is None:
+        raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "source")
+    if not sent.HasField("happened") and source is not Source.TICKET:
+        raise InvalidInput("MISSING_VALUE", "only a ticket may leave it unset.", "happened")
+    happened = sent.happened or not sent.HasField("happened")
+    time_s = optional_time(sent, "time") or now_s
+    return Label(sent.trip_id, checked_outcome(sent.outcome), happened, source, time_s)
+
+
+def user_history(sent: pb.UserHistory, now_s: float) -> UserHistory:
+    role, history = parse_party(sent.role, "role"), _history(sent.history, "history.")
+    return UserHistory(sent.user_id, role, history, optional_time(sent, "time") or now_s)
+
+
+def _history(sent: pb.History, at: str) -> History:
+    return History(*(getattr(sent, name) for name in History._fields)).checked(at)
+
+
+def _ends(sent: Request, datum: Datum) -> tuple[Place | None, Place | None]:
+    pickup, dropoff = (
+        checked_place(place.lat, place.lng, None, datum, name) if is_set else None
+        for name, place, is_set in (
+            ("pickup", sent.pickup, sent.HasField("pickup")),
+            ("dropoff", sent.dropoff, sent.HasField("dropoff")),
+        )
+    )
+    return pickup, dropoff
+
+
+def _points(sent: Sequence[pb.Whereabouts], datum: Datum, field: str) -> tuple[Point, ...]:
+    def point(each: pb.Whereabouts, at: str) -> Point:
+        place = checked_place(each.place.lat, each.place.lng, None, datum, f"{at}place")
+        return Point(required_time(each, "time", at), place.lat, place.lng)
+
+    check_at_most(len(sent), MAX_POSITIONS, "positions", field)
+    return tuple(point(each, f"{field}[{i}].") for i, each in enumerate(sent))

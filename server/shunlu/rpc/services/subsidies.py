@@ -1,0 +1,124 @@
+import math
+from functools import cache
+
+from prometheus_client import Counter, Gauge
+
+from shunlu.app import App
+from shunlu.errors import InvalidInput, attempt
+from shunlu.incentives.subsidy.dictionary import Dictionary
+from shunlu.incentives.subsidy.ledger import Redemption, checked_redemption
+from shunlu.incentives.subsidy.quotes import NO_PLAN
+from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.rpc.runtime.dispatch import Call, Method
+from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.runtime.metrics import Metrics
+from shunlu.rpc.services.matching.formatting import rejected, stamp
+from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.store.records import DISK_FULL
+from shunlu.v1 import subsidies_pb2 as pb
+from shunlu.v1.common_pb2 import WriteResult
+
+
+class SubsidyCalls:
+    def __init__(self, app: App, metrics: Metrics) -> None:
+        self._subsidies = app.subsidies
+        self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
+        registry = metrics.registry
+        quotes = Counter("shunlu_subsidy_quotes", "Answers.", ["reason"], registry=registry)
+        self._quotes = cache(quotes.labels)
+        for reason in ("BUDGET_STOP", DISK_FULL):
+            self._quotes(reason)
+        remaining = Gauge("shunlu_subsidy_remaining", "Of the budget.", registry=registry)
+        remaining.set_function(self._remaining)
+
+    def methods(self, executors: Executors) -> dict[str, Method]:
+        return {
+            # It writes at most once a slot, and every other query would have to wait for that.
+            "GetSubsidy": Method(self.get_subsidy, executors.answers),
+            "RecordRedemptions": Method(self.record_redemptions, executors.writes),
+            "GetSpend": Method(self.get_spend, executors.lookups),
+        }
+
+    def get_subsidy(self, request: pb.GetSubsidyRequest, call: Call) -> pb.GetSubsidyResponse:
+        origin = self._parse.place(request.origin, "origin")
+        destination = self._parse.place(request.destination, "destination")
+        time_s = seconds(request.time, "time") if request.HasField("time") else call.now_s
+        amount, reason, decision, is_provisional = self._subsidies.quote(
+            origin, destination, time_s, call.now_s
+        )
+        self._quotes(reason or "PLANNED").inc()
+        if reason == DISK_FULL:
+            call.fallbacks.append(reason)
+        reply = pb.GetSubsidyResponse(
+            amount=amount, reason=reason, dictionary=decision.dictionary, provisional=is_provisional
+        )
+        if reason == "NO_DICTIONARY":
+            reply.message = NO_PLAN
+        # Rounded down, so that it stays in its slot.
+        reply.quote_time.seconds = int(time_s)
+        if decision.dictionary:
+            reply.slot_end_time.seconds = decision.end_s
+        return reply
+
+    def record_redemptions(
+        self, request: pb.RecordRedemptionsRequest, call: Call
+    ) -> pb.RecordRedemptionsResponse:
+        check_at_most(len(request.redemptions), MAX_BATCH, "items", "redemptions")
+        parsed = [attempt(_redemption, each) for each in request.redemptions]
+        sound = [each for each in parsed if isinstance(each, Redemption)]
+        earlier = iter(self._subsidies.ledger.record(sound, call.now_s))
+        dictionary = self._subsidies.promoted()
+        results = [
+            _result(each, next(earlier), dictionary)
+            if isinstance(each, Redemption)
+            else rejected(sent.order_id, each)
+            for sent, each in zip(request.redemptions, parsed, strict=True)
+        ]
+        call.rejections += [r.reason for r in results if r.outcome == WriteResult.OUTCOME_REJECTED]
+        return pb.RecordRedemptionsResponse(results=results)
+
+    def get_spend(self, request: pb.GetSpendRequest, call: Call) -> pb.GetSpendResponse:
+        dictionary, spend, decision = self._subsidies.standing(call.now_s)
+        terms = dictionary.terms
+        reply = pb.GetSpendResponse(
+            dictionary=dictionary.name,
+            start_time=stamp(terms.slots.start_s),
+            end_time=stamp(terms.slots.end_s),
+            budget=terms.budget,
+            spent=spend.amount,
+            remaining=spend.left_of(terms.budget),
+            redemption_count=spend.redemptions,
+        )
+        if decision:
+            reply.slot_dictionary = decision.dictionary
+            reply.slot_reserve, reply.slot_stopped = decision.reserve, decision.is_stopped
+        return reply
+
+    def _remaining(self) -> float:
+        if not (dictionary := self._subsidies.promoted()):
+            return math.nan
+        return self._subsidies.ledger.spend(dictionary.terms.slots).left_of(dictionary.terms.budget)
+
+
+def _redemption(sent: pb.Redemption) -> Redemption:
+    if not sent.HasField("quote_time"):
+        raise InvalidInput("BAD_TIME", "is unset.", "quote_time")
+    if not sent.HasField("amount"):
+        raise InvalidInput("BAD_VALUE", "is unset.", "amount")
+    return checked_redemption(sent.order_id, seconds(sent.quote_time, "quote_time"), sent.amount)
+
+
+def _result(
+    sent: Redemption, earlier: Redemption | None, dictionary: Dictionary | None
+) -> WriteResult:
+    id = sent.order_id
+    if earlier and earlier.amount != sent.amount:
+        message = f"this order has already redeemed {earlier.amount:g}, which stands."
+        return rejected(id, InvalidInput("ALREADY_REDEEMED", message, "amount"))
+    if earlier:
+        return WriteResult(id=id, outcome=WriteResult.OUTCOME_STALE)
+    result = WriteResult(id=id, outcome=WriteResult.OUTCOME_APPLIED)
+    if not (dictionary and dictionary.terms.slots.covers(sent.quote_time_s)):
+        result.reason = "OUTSIDE_DATES"
+        result.message = "quote_time: is recorded, but lies outside the promoted campaign."
+    return result

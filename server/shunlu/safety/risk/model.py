@@ -1,0 +1,108 @@
+"""A trained model of the risks, with the histories of the users in its table."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from shunlu.features.schema import Schema
+from shunlu.models.repository import Version
+from shunlu.safety.classifier import Classifier, log_odds_of, read_section
+from shunlu.safety.conversation import Party
+from shunlu.safety.risk.booking import (
+    BOOKING_FEATURES,
+    HISTORY_FEATURES,
+    Booking,
+    History,
+    booking_features,
+    history_features,
+)
+from shunlu.tables.columns import bare
+from shunlu.tables.numbers import parse_number
+from shunlu.zones import time_zone
+
+RISK = "risk"
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class RiskLayout(msgspec.Struct, frozen=True):
+    version: int
+    timezone: str
+    schema: Schema
+    """Of the user's own columns, which are the last features."""
+    usual: dict[str, float]
+    """By outcome: how often it happened in training."""
+    typical: list[float | None]
+    """By feature: its median or its commonest value, or None if it was mostly missing."""
+
+
+def user_key(user_id: str) -> int:
+    """A model holds these in place of ids."""
+    return xxh3_64_intdigest(user_id.encode())
+
+
+class RiskModel:
+    def __init__(self, version: Version) -> None:
+        self.trees = trees = Classifier(version)
+        self.layout = layout = read_section(version.manifest, RISK, RiskLayout, trees.name)
+        self.usual_log_odds = {risk: log_odds_of(layout.usual[risk]) for risk in trees.outcomes}
+        self.histories = {party: _histories(version, party) for party in Party}
+        self._zone = time_zone(layout.timezone, "timezone")
+        ours = trees.features[: len(trees.features) - len(layout.schema.names)]
+        self._columns = [BOOKING_FEATURES.index(name) for name in ours]
+        self._own = {bare(name): name for name in layout.schema.names}
+        self._typical = np.array(layout.typical, np.float32).reshape(1, len(trees.features))
+
+    def row(self, booking: Booking) -> tuple[list[float], list[str]]:
+        """The model's features, and notes on the attributes. They quote no value."""
+        ours = booking_features(booking, self._zone)
+        own, notes = self._attributes(booking.attributes)
+        return [*(ours[at] for at in self._columns), *own], notes
+
+    def log_ratios(
+        self, party: Party, histories: Sequence[History]
+    ) -> dict[str, NDArray[np.float32]]:
+        """By outcome: how each history moves a typical booking. Empty if the model has none."""
+        features, names = self.trees.features, HISTORY_FEATURES[party]
+        used = [at for at, name in enumerate(names) if name in features]
+        if not used:
+            return {}
+        rows = self._typical.repeat(1 + len(histories), axis=0)
+        values = np.array([history_features(each) for each in histories])
+        rows[1:, [features.index(names[at]) for at in used]] = values[:, used]
+        scores = self.trees.raw_scores(rows)
+        return dict(zip(self.trees.outcomes, (scores[1:] - scores[0]).T, strict=True))
+
+    def _attributes(self, given: Mapping[str, str]) -> tuple[list[float], list[str]]:
+        schema = self.layout.schema
+        cells = {n if n in schema.names else self._own.get(bare(n)): c for n, c in given.items()}
+        values, notes = [], []
+        for name in schema.names:
+            cell = cells.get(name, "").strip()
+            values.append(schema.code(name, cell) if name in schema.codes else _number(cell))
+            if name not in cells:
+                notes.append(f"{name} was not given.")
+            elif cell and math.isnan(values[-1]):
+                why = "new to the model" if name in schema.codes else "not a number"
+                notes.append(f"{name} is {why}, and counts as missing.")
+        if None in cells:
+            notes.append("Some attributes are not among the model's columns.")
+        return values, notes
+
+
+def _number(cell: str) -> float:
+    try:
+        return max(-_LARGEST, min(parse_number(cell, "."), _LARGEST)) if cell else math.nan
+    except ValueError:
+        return math.nan
+
+
+def _histories(version: Version, party: Party) -> dict[int, History]:
+    keys, counts = version.arrays[f"{party}_keys"], version.arrays[f"{party}_histories"]
+    # Most users have one of a few short histories, which they can share.
+    distinct, which = np.unique(counts, axis=0, return_inverse=True)
+    shared = [History(*each) for each in distinct.tolist()]
+    return dict(zip(keys.tolist(), map(shared.__getitem__, which.tolist()), strict=True))

@@ -1,0 +1,71 @@
+"""Chances where there is no model: the usual odds, times each history's and each cue's ratio."""
+
+import math
+
+from shunlu.safety.classifier import log_odds_of
+from shunlu.safety.conversation import (
+    CONVERSATION_FEATURES,
+    CONVERSATION_SENTENCES,
+    Party,
+    call_feature,
+    chat_feature,
+)
+from shunlu.safety.cues import Cue
+from shunlu.safety.explanations import Reason, Wording, base_rate
+from shunlu.safety.labels import RISKS
+from shunlu.safety.risk.booking import ENDINGS, Booking, History
+from shunlu.safety.settings import UsualRates
+
+# Ratios of odds, by judgement and not from data. A cue counts once, however often it comes up.
+_CUE_RATIOS = {
+    "cancellation": {Cue.CANCEL: 5, Cue.CANNOT_COME: 8},
+    "complaint": {Cue.PAYMENT: 2, Cue.OTHERS: 2},
+    "incident": {Cue.DISTRESS: 20},
+    "off_platform_deal": {Cue.PHONE: 4, Cue.PAYMENT: 8, Cue.CANCEL: 2},
+    "detour": {Cue.OTHERS: 8},
+}
+_COLUMNS = {
+    cue: [
+        CONVERSATION_FEATURES.index(name)
+        for name in (*(chat_feature(party, cue) for party in Party), call_feature(cue))
+    ]
+    for cue in Cue
+}
+_WORDING = Wording(CONVERSATION_SENTENCES)
+
+
+def rule_reasons(booking: Booking, usual: UsualRates) -> dict[str, list[Reason]]:
+    """For each of RISKS. The contributions sum to its log odds."""
+    said, found = booking.conversation.features(), {}
+    for at, risk in enumerate(RISKS):
+        rate, reasons = getattr(usual, risk), _cue_reasons(risk, said)
+        for party, history in ((Party.DRIVER, booking.driver), (Party.RIDER, booking.rider)):
+            if history and history.trips:
+                sentence = (
+                    f"{history[1 + at]:,} of the {party}'s {history.trips:,} "
+                    f"booking{'s' * (history.trips > 1)} led to {ENDINGS[at]}."
+                )
+                code = f"{party}_{History._fields[1 + at]}".upper()
+                reasons.append(Reason(code, sentence, history_log_ratio(history, risk, rate)))
+        reasons.sort(key=lambda reason: -(reason.contribution or 0))
+        found[risk] = [*reasons, base_rate(log_odds_of(rate))]
+    return found
+
+
+def history_log_ratio(history: History, risk: str, usual_rate: float) -> float:
+    """Seen against expected, with one more of each, so a single event never doubles the odds."""
+    return math.log((history[1 + RISKS.index(risk)] + 1) / (history.trips * usual_rate + 1))
+
+
+def cue_features(risk: str, said: list[float]) -> list[str]:
+    """Those of the conversation's features that speak for the risk."""
+    columns = (at for cue in _CUE_RATIOS[risk] for at in _COLUMNS[cue])
+    return [CONVERSATION_FEATURES[at] for at in columns if said[at] > 0]
+
+
+def _cue_reasons(risk: str, said: list[float]) -> list[Reason]:
+    return [
+        _WORDING.reason(CONVERSATION_FEATURES[heard[0]], said[heard[0]], math.log(ratio))
+        for cue, ratio in _CUE_RATIOS[risk].items()
+        if (heard := [at for at in _COLUMNS[cue] if said[at] > 0])
+    ]
