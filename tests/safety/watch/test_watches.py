@@ -136,7 +136,7 @@ def test_limits(tmp_path, opened):
             watches.report("t", Report((), POINTS[:1], "one more"), START_S)
 
 
-@pytest.mark.parametrize("saved_by", ["tidy", "flush"])
+@pytest.mark.parametrize("saved_by", ["maintain", "flush"])
 @pytest.mark.parametrize("stopped_s", [400, 480])
 def test_a_restart_neither_loses_an_episode_nor_raises_it_twice(
     tmp_path, opened, saved_by, stopped_s
