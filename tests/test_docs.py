@@ -111,7 +111,7 @@ def example(page, wanted):
 
 
 def test_the_page_quotes_the_whole_example_backend():
-    assert examples("docs/integrating.md")[0][1] == read("examples/backend.py")
+    assert ("python", read("examples/backend.py"), "") in examples("docs/integrating.md")
 
 
 def test_the_query_of_the_logs_runs():
