@@ -13,7 +13,7 @@ PRINT_DEEP := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.tools/bin:$(CURDIR)/$(BIN)
 
-.PHONY: install install-deep tools demo test pytest bench lint format check-install sanitize fuzz clean
+.PHONY: install install-deep tools demo test test-quick pytest bench lint format check-install sanitize fuzz clean
 
 install: .venv/installed
 
@@ -31,6 +31,9 @@ pytest: .venv/installed-dev tools
 # With no NAME, it lists the benchmarks.
 bench: .venv/installed-dev tools
 	@$(BIN)/python -m benchmarks $(NAME) $(if $(NAME),$(DATA))
+
+test-quick: .venv/installed-dev
+	$(BIN)/python -m pytest -p tests.quick --quick -n auto --maxprocesses 4 --dist loadfile -rfE
 
 tools:
 	scripts/install-tools
