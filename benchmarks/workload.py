@@ -15,12 +15,11 @@ from shunlu.cli import dictionaries, rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import Reading, journey_columns, start_time_column
-from shunlu.matching.index import Index
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order, Trip, Window
-from shunlu.matching.matcher import Fitted, Matcher
+from shunlu.matching.matcher import FeasiblePair, Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped
 from shunlu.model_kinds import live_models
 from shunlu.models.repository import Repository
 from shunlu.roads.build import build_roads
@@ -128,8 +127,9 @@ class Workload:
 
     def empty_matcher(self) -> Matcher:
         settings = MatchingSettings()
-        return Matcher(
-            Index(Mapped(self.roads, settings), settings),
+        return Matcher.empty(
+            RoadCosts(self.roads, settings),
+            settings,
             Rankers(settings.ranking(), self._models and live_models(self._models)),
         )
 
@@ -174,23 +174,23 @@ class Workload:
             fitted = self.matcher.check_pair(
                 trip, replace(order, id=f"booked-{order.id}-{len(trip.booked)}"), self.now_s
             )
-            assert isinstance(fitted, Fitted)
+            assert isinstance(fitted, FeasiblePair)
             trip = fitted.plan.trip
         return trip
 
     def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
         """The orders with the least detours, with any that tie, and those that a model sees."""
-        placed = self.matcher.index.place.trip(trip, self.now_s)
-        fits = self.matcher.index.orders_that_fit(placed.days, self.now_s)
+        snapped = self.matcher.snapper.trip(trip, self.now_s)
+        fits = self.matcher.index.feasible_orders(snapped.days, self.now_s)
         least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))
         least = [each for each in least if each[0] <= least[:count][-1][0]]
-        situation = self.matcher.situation(trip, placed, self.now_s)
-        shortlist = self.matcher.rankers.of(situation.query).shortlist(fits, situation, count)
+        context = self.matcher.ranking_context(trip, snapped, self.now_s)
+        shortlist = self.matcher.rankers.of(context.query).shortlist(fits, context, count)
         return {id for _, id in least}, set(shortlist.describe(0)[0])
 
     def load(self, orders: list[Order]) -> dict[str, Order]:
         for order in orders:
-            self.matcher.index.put(order, self.now_s)
+            self.matcher.add(order, self.now_s)
         return {order.id: order for order in orders}
 
     def _order(self, id: str, ride: Ride, moved_by_m: float) -> Order:
@@ -208,6 +208,4 @@ class Workload:
         return Place(place.lat + degrees * math.cos(angle), place.lng + east)
 
     def _is_usable(self, order: Order) -> bool:
-        return not isinstance(
-            attempt(self.matcher.index.place.order, order, self.now_s), InvalidInput
-        )
+        return not isinstance(attempt(self.matcher.snapper.order, order, self.now_s), InvalidInput)

@@ -17,14 +17,14 @@ from msgspec.structs import replace
 
 from benchmarks.safety.porto_trips import EVERY_S, TaxiTrip, taxi_trips
 from benchmarks.workload import data_folder, free_flow_roads
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Progress, Trip, Window
-from shunlu.matching.placing import Placer
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped
+from shunlu.matching.snapping import Snapper
 from shunlu.roads.network import Roads
 from shunlu.safety.training.measures import proportion
 from shunlu_kernels.earth import Floats
@@ -57,7 +57,7 @@ class Methods:
     def __init__(self, roads: Roads) -> None:
         settings = MatchingSettings()
         self._roads = roads
-        self.placer = Placer(Mapped(roads, settings), settings)
+        self.snapper = Snapper(RoadCosts(roads, settings), settings)
 
     def nearest_road(self, drive: Drive) -> Iterator[Reading]:
         roads, trip = self._roads, drive.trip
@@ -74,27 +74,29 @@ class Methods:
 
     def each_fix_alone(self, drive: Drive) -> Iterator[Reading]:
         def read(fix: Progress) -> Reading:
-            placed = self.placer.trip(replace(drive.trip, progress=fix), fix.time_s)
-            day = placed.days[0]
-            return REFUSED if placed.off_road else _reading(day.detour_s, day.places[0], fix)
+            snapped = self.snapper.trip(replace(drive.trip, progress=fix), fix.time_s)
+            day = snapped.days[0]
+            return REFUSED if snapped.off_road else _reading(day.detour_s, day.places[0], fix)
 
         return (_or_refused(attempt(read, fix)) for fix in drive.fixes)
 
     def with_track(self, drive: Drive) -> Iterator[Reading]:
-        trip, placed = drive.trip, self.placer.trip(drive.trip, 0)
+        trip, snapped = drive.trip, self.snapper.trip(drive.trip, 0)
         for fix in drive.fixes:
-            moved = attempt(self.placer.advance, trip, placed, fix.place, fix.time_s, fix.time_s)
+            moved = attempt(self.snapper.advance, trip, snapped, fix.place, fix.time_s, fix.time_s)
             if isinstance(moved, InvalidInput):
                 yield REFUSED
                 continue
-            trip, placed = moved
+            trip, snapped = moved
             assert trip.progress
             assert trip.progress.track
-            day = placed.days[0]
+            day = snapped.days[0]
             yield _reading(day.detour_s, day.places[0], fix, is_held=trip.progress.track.is_held)
 
 
-def _reading(detour_s: float, car: Anchor, fix: Progress, *, is_held: bool = False) -> Reading:
+def _reading(
+    detour_s: float, car: SnappedPoint, fix: Progress, *, is_held: bool = False
+) -> Reading:
     return Reading(max(detour_s, 0), distance_m(Place(*car.lat_lng), fix.place), is_held)
 
 
@@ -151,14 +153,14 @@ def pooled_mean(by_trip: Sequence[Floats]) -> Estimate:
 
 
 def report(name: str, readings: list[Floats], nearest: list[Floats]) -> None:
-    placed = [each[~np.isnan(each[:, 0])] for each in readings]
+    snapped = [each[~np.isnan(each[:, 0])] for each in readings]
     lagged = [np.array([*lags(a[:, 0], b[:, 0])]) for a, b in zip(nearest, readings, strict=True)]
     figures = (
         of_trips([has_spike(each[:, 0]) for each in readings]),
         of_trips([has_spike(each[:, 0], 2) for each in readings]),
-        f"{pooled_mean([each[:, 1] for each in placed]):.1f}",
-        f"{pooled_mean([each[:, 1] > FAR_M for each in placed]):.2%}",
-        f"{pooled_mean([each[:, 2] for each in placed]):.2%}",
+        f"{pooled_mean([each[:, 1] for each in snapped]):.1f}",
+        f"{pooled_mean([each[:, 1] > FAR_M for each in snapped]):.2%}",
+        f"{pooled_mean([each[:, 2] for each in snapped]):.2%}",
         f"{pooled_mean([each <= 1 for each in lagged]):.0%}",
         f"{pooled_mean([each <= 2 for each in lagged]):.0%}",
     )
@@ -187,7 +189,7 @@ def main(data: Path, taxis: list[TaxiTrip]) -> None:
     plain = [
         drive
         for drive in map(as_drive, taxis)
-        if not isinstance(attempt(methods.placer.trip, drive.trip, 0), InvalidInput)
+        if not isinstance(attempt(methods.snapper.trip, drive.trip, 0), InvalidInput)
     ]
 
     def read(method: Callable[[Drive], Iterator[Reading]], drives: list[Drive]) -> list[Floats]:

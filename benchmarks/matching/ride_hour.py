@@ -152,7 +152,7 @@ class City:
                 if found.matches:
                     order = self._orders[found.matches[0].order_id]
                     wishes.append((self._any(), id, order, found.request_id))
-        replies = pool.map(lambda wish: Backend.book(*wish), wishes)
+        replies = pool.map(lambda request: Backend.book(*request), wishes)
         for (_, id, order, _), reply in zip(wishes, replies, strict=True):
             if not reply.booked:
                 self.counts[f"refused as {reply.obstacles[0].reason}"] += 1

@@ -34,12 +34,12 @@ def shares_held(workload: Workload, trips: list[Trip], repository: Repository) -
     coarse = ranker_of(repository), ranker_of(repository, ranker=RULE)
     matcher, now_s, shares = workload.matcher, workload.now_s, []
     for trip in trips:
-        placed = matcher.index.place.trip(trip, now_s)
-        fits = matcher.index.orders_that_fit(placed.days, now_s)
+        snapped = matcher.snapper.trip(trip, now_s)
+        fits = matcher.index.feasible_orders(snapped.days, now_s)
         if len(fits) > RankingSettings().shortlist_size:
-            situation = matcher.situation(trip, placed, now_s)
-            top = set(whole.rank(fits, situation, len(fits), Stopwatch()).ids[:TOP])
-            lists = (each.shortlist(fits, situation, TOP).describe(0)[0] for each in coarse)
+            context = matcher.ranking_context(trip, snapped, now_s)
+            top = set(whole.rank(fits, context, len(fits), Stopwatch()).ids[:TOP])
+            lists = (each.shortlist(fits, context, TOP).describe(0)[0] for each in coarse)
             shares.append([len(top.intersection(ids)) / TOP for ids in lists])
     return np.array(shares)
 

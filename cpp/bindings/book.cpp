@@ -20,14 +20,15 @@ void bind_items(py::module_& module) {
       }));
 
   py::class_<Listing>(module, "Listing")
-      .def(py::init([](std::string id, const Anchor& start, const Anchor& end, int64_t start_cell,
-                       int64_t end_cell) {
+      .def(py::init([](std::string id, const SnappedPoint& start, const SnappedPoint& end,
+                       int64_t start_cell, int64_t end_cell) {
         return Listing{std::move(id), start.point, end.point, start_cell, end_cell};
       }));
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<Listing, Anchor, Anchor, Cost, std::string, double, double, double, double,
-                    float, std::optional<float>, Seconds, uint8_t, float, bool, PersonPtr, bool>());
+      .def(py::init<Listing, SnappedPoint, SnappedPoint, Cost, std::string, double, double, double,
+                    double, float, std::optional<float>, Seconds, uint8_t, float, bool, PersonPtr,
+                    bool>());
 
   py::class_<Limits>(module, "Limits")
       .def(py::init<double, double, double, double, double, double>(), "max_wait_s"_a,
@@ -37,9 +38,10 @@ void bind_items(py::module_& module) {
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init<Listing, bool, Vector<Anchor>, Vector<Cost>, Vector<Stop>, Vector<OrderPtr>,
-                    Cost, Cost, double, double, double, bool, double, double, double, int, Limits,
-                    PersonPtr, Vector<Point>, Vector<Station>, double, double, double>(),
+      .def(py::init<Listing, bool, Vector<SnappedPoint>, Vector<Cost>, Vector<Stop>,
+                    Vector<OrderPtr>, Cost, Cost, double, double, double, bool, double, double,
+                    double, int, Limits, PersonPtr, Vector<Point>, Vector<Station>, double, double,
+                    double>(),
            "listing"_a, "is_regular"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "solo"_a,
            "driven"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "is_under_way"_a,
            "traffic_factor"_a, "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "limits"_a,
@@ -48,7 +50,7 @@ void bind_items(py::module_& module) {
       .def_property_readonly("points",
                              [](const Trip& trip) {
                                Vector<Point> points;
-                               for (const Anchor& place : trip.places)
+                               for (const SnappedPoint& place : trip.places)
                                  points.push_back(place.point);
                                return give<double>(std::move(points));
                              })
@@ -76,7 +78,7 @@ struct DeleteResult {
 };
 
 void bind_results(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Fit, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
+  PYBIND11_NUMPY_DTYPE(Match, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
                        pickup_time_s, dropoff_time_s, arrival_time_s, approach_s, approach_m,
                        onward_m, ride_s, ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor,
                        price_per_detour_s, pickup_index, dropoff_index);
@@ -92,18 +94,19 @@ void bind_results(py::module_& module) {
       .def_readonly("other_order_id", &Obstacle::other_order_id)
       .def_readonly("tag", &Obstacle::tag);
 
-  py::class_<Fits, std::unique_ptr<Fits, DeleteResult>>(module, "Fits")
+  py::class_<FeasibleMatches, std::unique_ptr<FeasibleMatches, DeleteResult>>(module,
+                                                                              "FeasibleMatches")
       .def_property_readonly("rows",
                              [](const py::object& self) {
-                               const auto& rows = self.cast<const Fits&>().rows;
-                               return py::array_t<Fit>(rows.size(), rows.data(), self);
+                               const auto& rows = self.cast<const FeasibleMatches&>().rows;
+                               return py::array_t<Match>(rows.size(), rows.data(), self);
                              })
-      .def_readonly("fallen", &Fits::fallen)
-      .def_readonly("stage_s", &Fits::stage_s)
-      .def("__len__", &Fits::size)
-      .def("ids", [](const Fits& fits) {
+      .def_readonly("rejected", &FeasibleMatches::rejected)
+      .def_readonly("stage_s", &FeasibleMatches::stage_s)
+      .def("__len__", &FeasibleMatches::size)
+      .def("ids", [](const FeasibleMatches& matches) {
         Vector<std::string_view> ids;
-        for (const Listing* item : fits.items) ids.push_back(item->id);
+        for (const Listing* item : matches.items) ids.push_back(item->id);
         return ids;
       });
 
@@ -149,7 +152,7 @@ void bind_results(py::module_& module) {
              const WithoutGilIfLarge released(pairs);
              pairs.estimate(lengths_m, speed_mps);
            })
-      .def("fits", &Pairs::fits, WithoutGil(), PointsInto<1>())
+      .def("feasible_matches", &Pairs::matches, WithoutGil(), PointsInto<1>())
       .def("obstacles", &Pairs::obstacles);
 }
 

@@ -6,11 +6,11 @@
 namespace shunlu {
 namespace {
 
-using Sighting = std::tuple<std::variant<int64_t, std::string_view>, std::string_view, double,
-                            std::optional<Window::Figures>>;
+using Observation = std::tuple<std::variant<int64_t, std::string_view>, std::string_view, double,
+                               std::optional<Window::Figures>>;
 
-void add(Window& window, const Vector<Sighting>& sightings, double arrived_s) {
-  for (const auto& [key, member, time_s, figures] : sightings)
+void add(Window& window, const Vector<Observation>& observations, double arrived_s) {
+  for (const auto& [key, member, time_s, figures] : observations)
     window.add(std::visit([](auto each) { return Window::key_of(each); }, key),
                Window::key_of(member), std::min(time_s, arrived_s),
                figures.value_or(Window::Figures{NAN, NAN}));

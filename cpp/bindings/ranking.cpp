@@ -8,9 +8,9 @@ using Floats = NumpyArray<float>;
 
 // A shortlist, with the fits that it points into.
 struct Listed {
-  const Fits& fits;
+  const FeasibleMatches& matches;
   Shortlist shortlist;
-  Vector<float> asker;
+  Vector<float> requester;
 };
 
 // With the fit's fields among its own, so that Python sees flat records.
@@ -22,28 +22,28 @@ py::dtype ranked_dtype() {
       formats.append(format);
       offsets.append(offset);
     };
-    for (const auto [name, field] : py::dict(py::dtype::of<Fit>().attr("fields")))
+    for (const auto [name, field] : py::dict(py::dtype::of<Match>().attr("fields")))
       add(name, field[py::int_(0)], field[py::int_(1)].cast<size_t>());
     add(py::str("start_cell"), py::str("i8"), offsetof(Ranked, start_cell));
     add(py::str("end_cell"), py::str("i8"), offsetof(Ranked, end_cell));
-    add(py::str("place"), py::str("u4"), offsetof(Ranked, placing.place));
-    add(py::str("score"), py::str("f4"), offsetof(Ranked, placing.score));
-    add(py::str("demotions"), py::str("u4"), offsetof(Ranked, placing.demotions));
+    add(py::str("place"), py::str("u4"), offsetof(Ranked, reranked.place));
+    add(py::str("score"), py::str("f4"), offsetof(Ranked, reranked.score));
+    add(py::str("demotions"), py::str("u4"), offsetof(Ranked, reranked.demotions));
     add(py::str("channels"), py::str("u4"), offsetof(Ranked, channels));
     return py::dtype(names, formats, offsets, sizeof(Ranked)).release();
   }();
   return py::reinterpret_borrow<py::dtype>(dtype);
 }
 
-// Rows of a fit's measures, then `gap` NaNs, then the asker's values.
+// Rows of a fit's measures, then `gap` NaNs, then the requester's values.
 template <class Positions>
 Floats features(const Listed& listed, const Positions& positions, size_t gap) {
-  Floats matrix({positions.size(), kMeasureNames.size() + gap + listed.asker.size()});
+  Floats matrix({positions.size(), kMeasureNames.size() + gap + listed.requester.size()});
   float* cell = matrix.mutable_data();
   for (const Index position : positions) {
-    const Measures measures = measures_of(listed.fits.rows[position]);
+    const Measures measures = measures_of(listed.matches.rows[position]);
     cell = std::fill_n(std::copy(measures.begin(), measures.end(), cell), gap, NAN);
-    cell = std::copy(listed.asker.begin(), listed.asker.end(), cell);
+    cell = std::copy(listed.requester.begin(), listed.requester.end(), cell);
   }
   return matrix;
 }
@@ -52,8 +52,8 @@ py::tuple describe(const Listed& listed, size_t gap) {
   Vector<std::string_view> ids;
   Vector<int64_t> cells;
   for (const Index position : listed.shortlist.positions) {
-    ids.push_back(listed.fits.items[position]->id);
-    cells.push_back(listed.fits.items[position]->start_cell);
+    ids.push_back(listed.matches.items[position]->id);
+    cells.push_back(listed.matches.items[position]->start_cell);
   }
   return py::make_tuple(ids, give<int64_t>(std::move(cells)),
                         features(listed, listed.shortlist.positions, gap));
@@ -62,7 +62,7 @@ py::tuple describe(const Listed& listed, size_t gap) {
 // Evenly spread over all that fits, and over the shortlist.
 Floats sample(const Listed& listed, size_t count, size_t gap) {
   const auto& shortlisted = listed.shortlist.positions;
-  const size_t total = listed.fits.rows.size();
+  const size_t total = listed.matches.rows.size();
   Vector<Index> positions;
   for (size_t i = 0; i < count / 2 && total > 0; ++i) {
     positions.push_back((2 * i + 1) * total / count);
@@ -87,14 +87,14 @@ py::tuple final_list(const Listed& listed, const Floats& features, const Floats&
   Vector<Ranked> ranked;
   const size_t width = features.shape(1);
   Vector<float> kept;
-  for (const Placing placing : rerank(listed.fits, listed.shortlist, view<float>(scores), demotions,
-                                      {distance_m, time_s, keep}, limit)) {
-    const Index position = listed.shortlist.positions[placing.place];
-    const Listing& item = *listed.fits.items[position];
+  for (const RerankedItem reranked : rerank(listed.matches, listed.shortlist, view<float>(scores),
+                                            demotions, {distance_m, time_s, keep}, limit)) {
+    const Index position = listed.shortlist.positions[reranked.place];
+    const Listing& item = *listed.matches.items[position];
     ids.push_back(item.id);
-    kept.insert(kept.end(), features.data(placing.place), features.data(placing.place) + width);
-    ranked.push_back({listed.fits.rows[position], item.start_cell, item.end_cell, placing,
-                      listed.shortlist.channels[placing.place]});
+    kept.insert(kept.end(), features.data(reranked.place), features.data(reranked.place) + width);
+    ranked.push_back({listed.matches.rows[position], item.start_cell, item.end_cell, reranked,
+                      listed.shortlist.channels[reranked.place]});
   }
   // NumPy's own copy would go field by field.
   py::array rows(ranked_dtype(), Vector<size_t>{ranked.size()});
@@ -109,36 +109,42 @@ py::tuple final_list(const Listed& listed, const Floats& features, const Floats&
 void bind_ranking(py::module_& module) {
   module.attr("CHANNELS") = kChannelNames;
   module.attr("MEASURES") = kMeasureNames;
-  module.attr("COARSE_UNITS") = Coarse::kUnits;
-  module.attr("EMBEDDING_SIZE") = Kinds::kSize;
-  module.def("kind_codes", py::vectorize(kind_code));
+  module.attr("COARSE_UNITS") = CoarseRanker::kUnits;
+  module.attr("EMBEDDING_SIZE") = OrderTypeEmbeddings::kSize;
+  module.def("order_type_codes", py::vectorize(order_type_code));
 
   module.def("encode_matches", [](const py::array& rows, const Vector<std::string_view>& ids,
-                                  bool lists_orders, std::string_view asker_id,
+                                  bool lists_orders, std::string_view requester_id,
                                   const Vector<std::string_view>& demotion_names, bool estimated) {
     return py::bytes(encode_matches(view<Ranked>(rows), ids,
-                                    {lists_orders, asker_id, demotion_names, estimated}));
+                                    {lists_orders, requester_id, demotion_names, estimated}));
   });
 
-  py::class_<Coarse>(module, "Coarse")
-      .def(py::init(
-          [](const Floats& weights, const Floats& usual, Coarse::Layer bias, Coarse::Layer output) {
-            return Coarse(view<Coarse::Layer>(weights), view<float>(usual), bias, output);
-          }));
-
-  py::class_<Kinds>(module, "Kinds")
-      .def(py::init([](const NumpyArray<int64_t>& codes, const Floats& embeddings,
-                       float price_step_minor) {
-        return Kinds(view<int64_t>(codes), view<Kinds::Embedding>(embeddings), price_step_minor);
+  py::class_<CoarseRanker>(module, "CoarseRanker")
+      .def(py::init([](const Floats& weights, const Floats& imputed, CoarseRanker::Layer bias,
+                       CoarseRanker::Layer output) {
+        return CoarseRanker(view<CoarseRanker::Layer>(weights), view<float>(imputed), bias, output);
       }));
 
+  py::class_<OrderTypeEmbeddings>(module, "OrderTypeEmbeddings")
+      .def(py::init(
+          [](const NumpyArray<int64_t>& codes, const Floats& embeddings, float price_step_minor) {
+            return OrderTypeEmbeddings(view<int64_t>(codes),
+                                       view<OrderTypeEmbeddings::Embedding>(embeddings),
+                                       price_step_minor);
+          }));
+
   py::class_<Listed>(module, "Shortlist")
-      .def(py::init([](const Fits& fits, Quotas quotas, size_t size, const Coarse& coarse,
-                       Vector<float> asker, Vector<std::pair<Index, float>> usual_ends,
-                       const Kinds* kinds, Kinds::Embedding taste) {
-             const Recall recall{quotas, size, coarse, asker, std::move(usual_ends), kinds, taste};
-             const WithoutGilIfLarge released(fits);
-             return Listed{fits, make_shortlist(fits, recall), std::move(asker)};
+      .def(py::init([](const FeasibleMatches& matches, Quotas quotas, size_t size,
+                       const CoarseRanker& coarse, Vector<float> requester,
+                       Vector<std::pair<Index, float>> destination_shares,
+                       const OrderTypeEmbeddings* order_types,
+                       OrderTypeEmbeddings::Embedding user_embedding) {
+             const Recall recall{
+                 quotas,      size,          coarse, requester, std::move(destination_shares),
+                 order_types, user_embedding};
+             const WithoutGilIfLarge released(matches);
+             return Listed{matches, make_shortlist(matches, recall), std::move(requester)};
            }),
            py::keep_alive<1, 2>())
       .def("describe", &describe)

@@ -1,7 +1,7 @@
 #include "bindings/numpy.h"
 #include "roads/build.h"
 #include "roads/check.h"
-#include "roads/reach.h"
+#include "roads/one_to_many.h"
 #include "roads/route.h"
 #include "roads/snapping.h"
 
@@ -54,13 +54,13 @@ void bind_roads(py::module_& module) {
       .def_property_readonly("duration_s", &Cost::duration_s)
       .def_property_readonly("distance_m", &Cost::distance_m);
 
-  py::class_<Anchor>(module, "Anchor")
-      .def(py::init([](double lat, double lng) { return unmapped_anchor({lat, lng}); }))
-      .def_readonly("off_road_m", &Anchor::off_road_m)
-      .def_readonly("has_heading", &Anchor::has_heading)
-      .def_readonly("point", &Anchor::point)
-      .def_property_readonly("lat_lng", [](const Anchor& anchor) {
-        const LatLng place = to_lat_lng(anchor.point);
+  py::class_<SnappedPoint>(module, "SnappedPoint")
+      .def(py::init([](double lat, double lng) { return point_without_map({lat, lng}); }))
+      .def_readonly("off_road_m", &SnappedPoint::off_road_m)
+      .def_readonly("has_heading", &SnappedPoint::has_heading)
+      .def_readonly("point", &SnappedPoint::point)
+      .def_property_readonly("lat_lng", [](const SnappedPoint& snapped) {
+        const LatLng place = to_lat_lng(snapped.point);
         return std::pair(place.lat, place.lng);
       });
 
@@ -68,12 +68,12 @@ void bind_roads(py::module_& module) {
       .def(py::init(&open_map), py::keep_alive<1, 2>())
       .def("snap", [](const Map& map, double lat, double lng, std::optional<double> heading_deg,
                       double radius_m) { return snap(map, {lat, lng}, heading_deg, radius_m); })
-      .def("cost", [](const Map& map, const Anchor& from,
-                      const Anchor& to) { return route_cost(map, from, to); })
-      .def("shape", [](const Map& map, const Anchor& from,
-                       const Anchor& to) { return give<double>(route_shape(map, from, to)); })
+      .def("cost", [](const Map& map, const SnappedPoint& from,
+                      const SnappedPoint& to) { return route_cost(map, from, to); })
+      .def("shape", [](const Map& map, const SnappedPoint& from,
+                       const SnappedPoint& to) { return give<double>(route_shape(map, from, to)); })
       .def("steps",
-           [](const Map& map, const Anchor& from, const Anchor& to) {
+           [](const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
              Vector<int64_t> segments;
              Vector<double> durations_s;
              for (const Step step : route_steps(map, from, to)) {
@@ -84,7 +84,8 @@ void bind_roads(py::module_& module) {
                               give<double>(std::move(durations_s)));
            })
       .def("table",
-           [](const Map& map, const Vector<Anchor>& origins, const Vector<Anchor>& destinations) {
+           [](const Map& map, const Vector<SnappedPoint>& origins,
+              const Vector<SnappedPoint>& destinations) {
              Vector<std::array<double, 2>> cells;
              {
                const py::gil_scoped_release released;

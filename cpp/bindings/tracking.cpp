@@ -30,17 +30,16 @@ void bind_tracking(py::module_& module) {
       .def(py::init<>())
       .def(py::init<const Map&, double>(), "map"_a, "snap_radius_m"_a, py::keep_alive<1, 2>())
       .def("match",
-           [](const Tracker& tracker, const Anchor& start, const Anchor* end, double lat,
-              double lng, std::optional<double> heading_deg, double time_s,
+           [](const Tracker& tracker, const SnappedPoint& start, const SnappedPoint* end,
+              double lat, double lng, std::optional<double> heading_deg, double time_s,
               const std::optional<Track>& previous) {
              return tracker.match({start, end}, {{lat, lng}, heading_deg, time_s}, previous);
            })
       .def("at_start", &Tracker::at_start, "start"_a, "time_s"_a, "previous"_a)
       .def(
           "position",
-          [](const Tracker& tracker, const Anchor& start, const Anchor* end, const Track& track) {
-            return tracker.position({start, end}, track);
-          },
+          [](const Tracker& tracker, const SnappedPoint& start, const SnappedPoint* end,
+             const Track& track) { return tracker.position({start, end}, track); },
           "start"_a, "end"_a, "track"_a)
       .def("moved", &Tracker::moved);
 }

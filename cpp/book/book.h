@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "book/fits.h"
-#include "book/shelves.h"
+#include "book/feasible_matches.h"
+#include "book/space_time_index.h"
 
 namespace shunlu {
 
@@ -22,7 +22,7 @@ class Book {
  public:
   void remove(const std::string& id) {
     const auto held = lock();
-    shelves_.remove(id);
+    index_.remove(id);
   }
 
   // It holds the lock for one id at a time.
@@ -30,18 +30,18 @@ class Book {
     remove_expired(now_s);
     for (bool is_more = true; is_more;) {
       const auto held = lock();
-      is_more = shelves_.free_some();
+      is_more = index_.free_some();
     }
   }
 
   size_t size() const {
     const auto held = lock();
-    return shelves_.id_count();
+    return index_.id_count();
   }
 
   bool contains(const std::string& id) const {
     const auto held = lock();
-    return shelves_.contains(id);
+    return index_.contains(id);
   }
 
  protected:
@@ -54,41 +54,41 @@ class Book {
     return std::unique_lock(mutex_);
   }
 
-  // One snapshot for all the days of a query. It keeps the items alive for `fits`.
+  // One snapshot for all the days of a query. It keeps the items alive for `matches`.
   template <class Day>
-  Snapshot start_search(const Vector<Day>& days, double now_s, Fits& fits) const {
+  Snapshot start_search(const Vector<Day>& days, double now_s, FeasibleMatches& matches) const {
     Period all{INFINITY, -INFINITY};
     for (const Day& day : days) {
       const Period period = pickup_period(*day, now_s);
       all = {std::min(all.from_s, period.from_s), std::max(all.until_s, period.until_s)};
     }
     Snapshot taken = snapshot(all);
-    fits.pin = taken.pin;
-    fits.may_repeat = days.size() > 1;
+    matches.pin = taken.pin;
+    matches.may_repeat = days.size() > 1;
     return taken;
   }
 
-  mutable Shelves<Row, Entry> shelves_;
+  mutable SpaceTimeIndex<Row, Entry> index_;
 
  private:
   Snapshot snapshot(Period period) const {
     const auto held = lock();
-    return shelves_.snapshot(period);
+    return index_.snapshot(period);
   }
 
   void remove_expired(double now_s) {
     const Period past{0, now_s};
     Snapshot taken = snapshot(past);
     Vector<const std::string*> ids;
-    taken.for_each_shelf(past, kAnyCell, [&](const auto& shelf) {
-      for (size_t i = 0; i < shelf.rows.size(); ++i)
-        if (shelf.rows[i].latest_s < now_s) ids.push_back(&id_of(shelf.entries[i]));
+    taken.for_each_bucket(past, kAnyCell, [&](const auto& bucket) {
+      for (size_t i = 0; i < bucket.rows.size(); ++i)
+        if (bucket.rows[i].latest_s < now_s) ids.push_back(&id_of(bucket.entries[i]));
     });
     // The pin keeps the ids. The slots would only have to be copied.
     taken.slots.clear();
     for (const std::string* id : ids) {
       const auto held = lock();
-      shelves_.remove(*id, now_s);
+      index_.remove(*id, now_s);
     }
   }
 

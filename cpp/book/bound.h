@@ -43,8 +43,8 @@ template <class Bounds>
 }
 
 template <class Bounds>
-[[gnu::always_inline]] inline bool might_fit(size_t gap_count, Budget budget, int64_t direct_ms,
-                                             const Bounds& bounds) {
+[[gnu::always_inline]] inline bool may_be_feasible(size_t gap_count, Budget budget,
+                                                   int64_t direct_ms, const Bounds& bounds) {
   if (budget.has_destination) return least_added_ms(gap_count, direct_ms, bounds) <= budget.ms;
   int64_t least_ms = INT64_MAX;
   for (size_t gap = 0; gap < gap_count; ++gap) least_ms = std::min(least_ms, bounds.to_pickup(gap));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "book/company.h"
+#include "book/compatibility.h"
 
 namespace shunlu {
 namespace {
@@ -79,42 +79,42 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
           on_board};
 }
 
-[[gnu::always_inline]] inline Fit describe(const Trip& trip, const Ride& ride,
-                                           const Insertion& insertion, Cost added,
-                                           const Timing& timing) {
+[[gnu::always_inline]] inline Match describe(const Trip& trip, const Ride& ride,
+                                             const Insertion& insertion, Cost added,
+                                             const Timing& timing) {
   const double without_m = (trip.driven + trip.remaining()).distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
 
-  Fit fit;
+  Match match;
   // Turning round at a stop is free, which now and then saves time.
-  fit.detour_s = std::max(trip.seconds(added), 0.0);
-  fit.detour_m = added.distance_m();
-  fit.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
-  fit.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
-  fit.departure_time_s = timing.departure_s;
-  fit.pickup_time_s = timing.pickup_s;
-  fit.dropoff_time_s = timing.dropoff_s;
-  fit.arrival_time_s = timing.arrival_s;
-  fit.approach_s = trip.seconds(insertion.to_pickup);
-  fit.approach_m = insertion.to_pickup.distance_m();
-  fit.onward_m = insertion.after_dropoff.distance_m();
-  fit.ride_s = timing.ride_s;
-  fit.ride_m = timing.on_board.distance_m();
-  fit.driver_delay_s = timing.driver_delay_s;
-  fit.rider_delay_s = fit.pickup_time_s - ride.earliest_s;
-  fit.solo_s = trip.seconds(trip.solo);
-  fit.price_minor = ride.price_minor;
-  fit.price_per_detour_s = ride.price_minor / (fit.detour_s + 60);
-  fit.dropoff_cell = ride.dropoff.cell;
-  fit.pickup_index = static_cast<int16_t>(insertion.pickup_gap);
-  fit.dropoff_index = static_cast<int16_t>(insertion.dropoff_gap + 1);
-  return fit;
+  match.detour_s = std::max(trip.seconds(added), 0.0);
+  match.detour_m = added.distance_m();
+  match.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
+  match.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
+  match.departure_time_s = timing.departure_s;
+  match.pickup_time_s = timing.pickup_s;
+  match.dropoff_time_s = timing.dropoff_s;
+  match.arrival_time_s = timing.arrival_s;
+  match.approach_s = trip.seconds(insertion.to_pickup);
+  match.approach_m = insertion.to_pickup.distance_m();
+  match.onward_m = insertion.after_dropoff.distance_m();
+  match.ride_s = timing.ride_s;
+  match.ride_m = timing.on_board.distance_m();
+  match.driver_delay_s = timing.driver_delay_s;
+  match.rider_delay_s = match.pickup_time_s - ride.earliest_s;
+  match.solo_s = trip.seconds(trip.solo);
+  match.price_minor = ride.price_minor;
+  match.price_per_detour_s = ride.price_minor / (match.detour_s + 60);
+  match.dropoff_cell = ride.dropoff.cell;
+  match.pickup_index = static_cast<int16_t>(insertion.pickup_gap);
+  match.dropoff_index = static_cast<int16_t>(insertion.dropoff_gap + 1);
+  return match;
 }
 
 // What Itinerary does, written out for the commonest case: a car with nobody else to carry.
-std::variant<Fit, Reason> only_rider(const Itinerary& base, const Ride& ride,
-                                     const Reroute& roads) {
+std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
+                                       const Reroute& roads) {
   const Trip& trip = base.trip();
   const Insertion insertion{0, 0, roads.to_pickup, roads.direct, Cost(), roads.from_dropoff};
   const Cost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
@@ -156,13 +156,13 @@ std::optional<Reason> objection(const Trip& trip, const Ride& ride) {
   return of_pair.count() > 0 ? std::optional(of_pair.first()) : std::nullopt;
 }
 
-std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
-                                         const Reroute* reroutes) {
+std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
+                                           const Reroute* reroutes) {
   if (base.is_silent()) return Reason::kCarSilent;
   if (const auto reason = objection(base.trip(), ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
 
-  std::optional<Fit> best;
+  std::optional<Match> best;
   Cost least_added = Cost::unreachable();
   Reason furthest = Reason::kNoRoute;
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {

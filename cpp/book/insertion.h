@@ -3,8 +3,8 @@
 
 #include <variant>
 
-#include "book/fit.h"
 #include "book/itinerary.h"
+#include "book/match.h"
 
 namespace shunlu {
 
@@ -27,8 +27,8 @@ void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Rerou
   }
 }
 
-std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride,
-                                         const Reroute* reroutes);
+std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
+                                           const Reroute* reroutes);
 
 // All that stands in the way of the insertion that breaks the fewest rules.
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "book/company.h"
+#include "book/compatibility.h"
 
 namespace shunlu {
 namespace {

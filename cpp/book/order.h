@@ -6,7 +6,7 @@
 #include <string>
 
 #include "book/names.h"
-#include "roads/reach.h"
+#include "roads/one_to_many.h"
 
 namespace shunlu {
 
@@ -23,7 +23,7 @@ struct Person {
   Names required_tags;
   Names required_car_tags;  // of a rider
 
-  bool has_wishes() const {
+  bool has_requirements() const {
     return !blocked_ids.empty() || !required_tags.empty() || !required_car_tags.empty();
   }
 };
@@ -47,7 +47,7 @@ struct Order;
 // following a pointer to each order would take longer than trying it.
 struct alignas(64) Ride {
   const Order* order;
-  Spot pickup, dropoff;
+  EdgePosition pickup, dropoff;
   Cost direct;
   double earliest_s, latest_s;  // its window, narrowed by any promise
   double arrive_by_s;
@@ -58,7 +58,7 @@ struct alignas(64) Ride {
   uint8_t seats;
   bool is_regular : 1;
   bool rides_alone : 1;
-  bool has_wishes : 1;
+  bool has_requirements : 1;
   bool ends_by_promise : 1;  // `latest_s` is not the window's own end
 
   bool is_open(double now_s) const;
@@ -66,7 +66,7 @@ struct alignas(64) Ride {
 static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
 struct Order : Ride, Listing {
-  Order(Listing listing, const Anchor& pickup, const Anchor& dropoff, Cost direct,
+  Order(Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff, Cost direct,
         std::string day_suffix, double earliest_s, double latest_s, double opens_s,
         double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
         std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
@@ -86,7 +86,7 @@ struct Order : Ride, Listing {
              seats,
              !day_suffix.empty(),
              rides_alone,
-             rider->has_wishes(),
+             rider->has_requirements(),
              ends_by_promise},
         Listing(std::move(listing)),
         day_suffix(std::move(day_suffix)),

@@ -11,13 +11,13 @@ auto is_in(Span<bool> covered) {
 }
 
 bool have_same_places(const Trip& a, const Trip& b) {
-  const auto key = [](const Spot& spot) {
-    return std::tie(spot.link, spot.junction, spot.offset[0], spot.offset[1], spot.faces[0],
-                    spot.faces[1], spot.has_heading);
+  const auto key = [](const EdgePosition& position) {
+    return std::tie(position.link, position.junction, position.offset[0], position.offset[1],
+                    position.faces[0], position.faces[1], position.has_heading);
   };
   return a.stops.size() == b.stops.size() &&
          std::equal(a.places.begin(), a.places.end(), b.places.begin(), b.places.end(),
-                    [&](const Spot& x, const Spot& y) { return key(x) == key(y); });
+                    [&](const EdgePosition& x, const EdgePosition& y) { return key(x) == key(y); });
 }
 
 }  // namespace
@@ -25,15 +25,15 @@ bool have_same_places(const Trip& a, const Trip& b) {
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
                     Index dropoff_cell) {
   const auto held = lock();
-  shelves_.remove(id);
+  index_.remove(id);
   for (const OrderPtr& order : days) {
     order->dropoff.cell = dropoff_cell;
     const OrderRow row{{second_before(order->earliest_s), second_after(order->latest_s)},
-                       Mark(order->pickup),
-                       Mark(order->dropoff),
+                       PackedPosition(order->pickup),
+                       PackedPosition(order->dropoff),
                        static_cast<int32_t>(order->direct.duration_ms()),
                        dropoff_cell};
-    shelves_.add(order, row, *order, pickup_cell);
+    index_.add(order, row, *order, pickup_cell);
   }
 }
 
@@ -58,8 +58,8 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
   return recalled;
 }
 
-Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
-                       double now_s) const {
+FeasibleMatches OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
+                                  double now_s) const {
   struct Scratch {
     Candidates candidates;
     GapByGap gap_by_gap;
@@ -67,63 +67,64 @@ Fits OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> c
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
 
-  Fits fits;
-  const Snapshot book = start_search(days, now_s, fits);
-  const Trip* aimed_at = nullptr;
-  size_t aimed_for = 0;
+  FeasibleMatches matches;
+  const Snapshot book = start_search(days, now_s, matches);
+  const Trip* prepared_trip = nullptr;
+  size_t prepared_lookups = 0;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
     const Period period = pickup_period(*trip, now_s);
     const size_t lookups = past_patches(book.count_rows(period, is_in(covered)) * days.size());
     const Budget budget(*trip);
     const auto search_with = [&](const auto& roads, auto passes) {
-      fits.lap(Stage::kReach);
+      matches.lap(Stage::kOneToMany);
       const auto dropped = book.gather(period, is_in(covered), passes, scratch->candidates);
-      fits.count(Reason::kOutsideArea, dropped.by_cell);
-      fits.count(budget.reason(), dropped.by_row);
-      fits.lap(Stage::kRecall);
+      matches.count(Reason::kOutsideArea, dropped.by_cell);
+      matches.count(budget.reason(), dropped.by_row);
+      matches.lap(Stage::kRecall);
 
       const Itinerary base(*trip, now_s);
-      fits.reserve_more(scratch->candidates.size());
+      matches.reserve_more(scratch->candidates.size());
       size_t next = 0;
       for_each_entry(scratch->candidates, [&](const Ride& ride) {
         if (++next < scratch->candidates.size()) roads.prefetch(*trip, *scratch->candidates[next]);
         if (ride.is_open(now_s))
-          fits.add(*ride.order, *trip, ride, roads.best_insertion(base, ride));
+          matches.add(*ride.order, *trip, ride, roads.best_insertion(base, ride));
       });
-      fits.lap(Stage::kInsertion);
+      matches.lap(Stage::kInsertion);
     };
 
     if (AllGaps& roads = scratch->all_gaps; AllGaps::suits(map, *trip, lookups)) {
-      roads.aim(map, *trip, now_s);
+      roads.reset(map, *trip, now_s);
       search_with(roads, [&roads](const OrderRow& row, bool is_in_time) {
-        return is_in_time && roads.might_fit(row.pickup, row.dropoff, row.direct_ms);
+        return is_in_time && roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
       });
       continue;
     }
     GapByGap& roads = scratch->gap_by_gap;
     // The days of a regular trip share their places, but for those that have bookings.
-    if (!aimed_at || lookups >= 2 * aimed_for || !have_same_places(*aimed_at, *trip)) {
-      roads.aim(map, *trip, aimed_for = lookups);
-      aimed_at = trip.get();
+    if (!prepared_trip || lookups >= 2 * prepared_lookups ||
+        !have_same_places(*prepared_trip, *trip)) {
+      roads.reset(map, *trip, prepared_lookups = lookups);
+      prepared_trip = trip.get();
     }
-    const GapByGap::GapFloors* const floors = roads.floors(*trip);
+    const GapByGap::GapLowerBounds* const lower_bounds = roads.lower_bounds(*trip);
     if (trip->stops.empty() && trip->has_destination()) {
       // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
-      search_with(roads, [only = *floors, budget](const OrderRow& row, bool is_in_time) {
+      search_with(roads, [only = *lower_bounds, budget](const OrderRow& row, bool is_in_time) {
         const GapByGap::Bounds bounds{&only, row.pickup, row.dropoff};
         return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
       });
     } else {
-      search_with(roads,
-                  [floors, budget, gaps = trip->gap_count()](const OrderRow& row, bool is_in_time) {
-                    const GapByGap::Bounds bounds{floors, row.pickup, row.dropoff};
-                    return is_in_time && might_fit(gaps, budget, row.direct_ms, bounds);
-                  });
+      search_with(roads, [lower_bounds, budget, gaps = trip->gap_count()](const OrderRow& row,
+                                                                          bool is_in_time) {
+        const GapByGap::Bounds bounds{lower_bounds, row.pickup, row.dropoff};
+        return is_in_time && may_be_feasible(gaps, budget, row.direct_ms, bounds);
+      });
     }
   }
-  fits.finish(book.id_count);
-  return fits;
+  matches.finish(book.id_count);
+  return matches;
 }
 
 }  // namespace shunlu

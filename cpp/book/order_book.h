@@ -6,7 +6,7 @@
 namespace shunlu {
 
 struct OrderRow : Timed {
-  Mark pickup, dropoff;
+  PackedPosition pickup, dropoff;
   int32_t direct_ms;
   Index dropoff_cell;
 };
@@ -19,7 +19,8 @@ class OrderBook : public Book<OrderRow, Ride> {
   void put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
            Index dropoff_cell);
 
-  Fits search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
+  FeasibleMatches search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
+                         double now_s) const;
   // The first stage of `search` alone, which needs no map.
   Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
 };

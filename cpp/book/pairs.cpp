@@ -13,7 +13,7 @@ constexpr double kChunkS = 0.005;
 
 struct Roads {
   const Map& map;
-  const Vector<Anchor>& places;
+  const Vector<SnappedPoint>& places;
   const Order& order;
 
   Cost to_pickup(size_t gap) const { return route_cost(map, places[gap], order.pickup); }
@@ -100,16 +100,16 @@ void Pairs::estimate(Span<double> metres, double speed_mps) {
   }
 }
 
-Fits Pairs::fits(double now_s) const {
-  Fits fits = counted;
-  fits.lap(Stage::kReach);
+FeasibleMatches Pairs::matches(double now_s) const {
+  FeasibleMatches matches = counted;
+  matches.lap(Stage::kOneToMany);
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
-    fits.add(listed == kOrders ? static_cast<const Listing&>(*order) : *trip, *trip, *order,
-             best_insertion(base, *order, gaps));
+    matches.add(listed == kOrders ? static_cast<const Listing&>(*order) : *trip, *trip, *order,
+                best_insertion(base, *order, gaps));
   });
-  fits.lap(Stage::kInsertion);
-  fits.finish(book_size);
-  return fits;
+  matches.lap(Stage::kInsertion);
+  matches.finish(book_size);
+  return matches;
 }
 
 Vector<Obstacle> Pairs::obstacles(double now_s) const {

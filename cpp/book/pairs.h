@@ -1,6 +1,6 @@
 #pragma once
 
-#include "book/fits.h"
+#include "book/feasible_matches.h"
 
 namespace shunlu {
 
@@ -21,7 +21,7 @@ struct Pairs {
 
   Side listed;
   Vector<std::pair<const Trip*, const Order*>> pairs;  // the caller keeps them alive
-  Fits counted;                                        // by recall
+  FeasibleMatches counted;                             // by recall
   size_t book_size = 0;
   size_t measured_count = 0;
   Vector<Reroute> reroutes;  // for each gap of each pair that is measured
@@ -38,7 +38,7 @@ struct Pairs {
   // Measures those pairs. `metres` has a Reroute's five fields for each of their gaps.
   void estimate(Span<double> metres, double speed_mps);
 
-  Fits fits(double now_s) const;
+  FeasibleMatches matches(double now_s) const;
   // Why none fits.
   Vector<Obstacle> obstacles(double now_s) const;
 };

@@ -32,19 +32,19 @@ inline constexpr auto kAnyCell = [](Index) { return true; };
 // item's `Entry` only where the row passes.
 template <class Row, class Entry>
 struct Snapshot {
-  struct Shelf {
+  struct Bucket {
     Vector<Row> rows;
     Vector<Entry> entries;
   };
-  struct ShelfRef {
+  struct BucketRef {
     Index cell;
-    uint32_t size;  // here, so that counting reads no shelf
-    std::shared_ptr<Shelf> shelf;
+    uint32_t size;  // here, so that counting reads no bucket
+    std::shared_ptr<Bucket> bucket;
   };
   // The items whose times start in one stretch of time.
   struct Slot {
     uint32_t start_s, latest_s;
-    Vector<ShelfRef> shelves;  // by cell; all of a cell's but the last are full
+    Vector<BucketRef> buckets;  // by cell; all of a cell's but the last are full
 
     bool may_meet(Period period) const {
       return start_s <= period.until_s && latest_s >= second_before(period.from_s);
@@ -61,22 +61,22 @@ struct Snapshot {
   std::shared_ptr<const void> pin;  // keeps alive what the entries point to
   size_t id_count;
 
-  // Of the shelves that may hold a row whose times meet the period.
+  // Of the buckets that may hold a row whose times meet the period.
   template <class CellTest>
   size_t count_rows(Period period, CellTest&& wants_cell) const {
     size_t count = 0;
-    for_each_ref(period, [&](const ShelfRef& ref) { count += wants_cell(ref.cell) * ref.size; });
+    for_each_ref(period, [&](const BucketRef& ref) { count += wants_cell(ref.cell) * ref.size; });
     return count;
   }
 
-  // Calls `on(shelf)` for each of the same shelves. It gives how many rows the other cells have.
+  // Calls `on(bucket)` for each of the same buckets. It gives how many rows the other cells have.
   template <class CellTest, class Visitor>
-  size_t for_each_shelf(Period period, CellTest&& wants_cell, Visitor&& on) const {
+  size_t for_each_bucket(Period period, CellTest&& wants_cell, Visitor&& on) const {
     size_t unwanted = 0;
-    Vector<const Shelf*> wanted;
-    for_each_ref(period, [&](const ShelfRef& ref) {
+    Vector<const Bucket*> wanted;
+    for_each_ref(period, [&](const BucketRef& ref) {
       if (wants_cell(ref.cell)) {
-        __builtin_prefetch(wanted.emplace_back(ref.shelf.get()));
+        __builtin_prefetch(wanted.emplace_back(ref.bucket.get()));
       } else {
         unwanted += ref.size;
       }
@@ -97,13 +97,13 @@ struct Snapshot {
     Dropped dropped;
     candidates.clear();
     const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
-    dropped.by_cell = for_each_shelf(period, wants_cell, [&](const Shelf& shelf) {
+    dropped.by_cell = for_each_bucket(period, wants_cell, [&](const Bucket& bucket) {
       const size_t before = candidates.size();
-      candidates.resize(before + shelf.rows.size());
+      candidates.resize(before + bucket.rows.size());
       auto* kept = candidates.data() + before;
-      const auto* entry = shelf.entries.data();
+      const auto* entry = bucket.entries.data();
       size_t in_time = 0;
-      for (const Row& row : shelf.rows) {
+      for (const Row& row : bucket.rows) {
         prefetch_ahead(&row);
         const bool is_in_time = row.meets(from, until);
         const bool is_kept = passes(row, is_in_time);
@@ -122,7 +122,7 @@ struct Snapshot {
   void for_each_ref(Period period, Visitor&& on) const {
     for (const auto& slot : slots)
       if (slot->may_meet(period))
-        for (const ShelfRef& ref : slot->shelves) on(ref);
+        for (const BucketRef& ref : slot->buckets) on(ref);
   }
 };
 

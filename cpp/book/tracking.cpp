@@ -17,7 +17,7 @@ double arrival_s(const Map& map, const Matched& before, const Matched& at_stop) 
 }  // namespace
 
 Track Tracker::match(Leg leg, const Fix& fix, const std::optional<Track>& previous) const {
-  if (!map_) return track_of(leg, {unmapped_anchor(fix.place), fix.time_s}, previous);
+  if (!map_) return track_of(leg, {point_without_map(fix.place), fix.time_s}, previous);
   std::optional<Matched> before;
   if (const auto found = previous ? position(leg, *previous) : std::nullopt)
     before = {found->first, previous->heard_s, previous->setback_m, previous->is_held};
@@ -34,18 +34,18 @@ Track Tracker::match(Leg leg, const Fix& fix, const std::optional<Track>& previo
   return track;
 }
 
-Track Tracker::at_start(const Anchor& start, double time_s,
+Track Tracker::at_start(const SnappedPoint& start, double time_s,
                         const std::optional<Track>& previous) const {
   return track_of({start, nullptr}, {start, time_s}, previous);
 }
 
 std::optional<Position> Tracker::position(Leg leg, const Track& track) const {
-  auto car =
-      map_ ? snap(*map_, track.place, track.heading_deg, kGpsNoiseM) : unmapped_anchor(track.place);
+  auto car = map_ ? snap(*map_, track.place, track.heading_deg, kGpsNoiseM)
+                  : point_without_map(track.place);
   // On a newer map the road may have moved, or may now run the other way.
   if (!car) car = snap(*map_, track.place, std::nullopt, snap_radius_m_);
   if (!car) return std::nullopt;
-  const Anchor* stop = leg.stop_at(map_, *car);
+  const SnappedPoint* stop = leg.stop_at(map_, *car);
   if (!stop) return Position{*car, NAN};
   return Position{*stop, stop == leg.end ? track.at_stop_since_s.value_or(NAN) : NAN};
 }
@@ -53,8 +53,8 @@ std::optional<Position> Tracker::position(Leg leg, const Track& track) const {
 Track Tracker::track_of(Leg leg, const Matched& matched,
                         const std::optional<Track>& previous) const {
   const auto& [place, heard_s, setback_m, is_held] = matched;
-  const Anchor* stop = leg.stop_at(map_, place);
-  const Anchor& car = stop ? *stop : place;
+  const SnappedPoint* stop = leg.stop_at(map_, place);
+  const SnappedPoint& car = stop ? *stop : place;
   Track track{to_lat_lng(car.point), {}, heard_s, {}, setback_m, is_held, false};
   if (car.has_heading) track.heading_deg = heading_deg_at(*map_, car);
   if (!stop) return track;
@@ -65,11 +65,12 @@ Track Tracker::track_of(Leg leg, const Matched& matched,
   return track;
 }
 
-TripPtr Tracker::moved(const Trip& before, const Anchor& passed, const Track& track, double time_s,
-                       int64_t start_cell, double traffic_factor, double max_detour_s) const {
+TripPtr Tracker::moved(const Trip& before, const SnappedPoint& passed, const Track& track,
+                       double time_s, int64_t start_cell, double traffic_factor,
+                       double max_detour_s) const {
   if (!map_) return nullptr;
   const Map& map = *map_;
-  const Anchor* next = before.legs.empty() ? nullptr : &before.places[1];
+  const SnappedPoint* next = before.legs.empty() ? nullptr : &before.places[1];
   const auto found = position({passed, next}, track);
   if (!found) return nullptr;
   const auto& [car, at_stop_since_s] = *found;

@@ -18,7 +18,7 @@ struct Track {
 };
 
 // Where a car is, and since when it has stood at the end of its leg: NaN unless it does.
-using Position = std::pair<Anchor, double>;
+using Position = std::pair<SnappedPoint, double>;
 
 class Tracker {
  public:
@@ -30,14 +30,15 @@ class Tracker {
   Track match(Leg leg, const Fix& fix, const std::optional<Track>& previous) const;
 
   // For a car that is known to stand at the start of its leg.
-  Track at_start(const Anchor& start, double time_s, const std::optional<Track>& previous) const;
+  Track at_start(const SnappedPoint& start, double time_s,
+                 const std::optional<Track>& previous) const;
 
   // A car near either end of its leg is at that end. None if the track is off this map.
   std::optional<Position> position(Leg leg, const Track& track) const;
 
   // A copy of the trip with its car where the track says, as of `time_s`. `passed` is the start of
   // its leg. Null with no map, if the track is off this one, or if no road leads through it.
-  TripPtr moved(const Trip& before, const Anchor& passed, const Track& track, double time_s,
+  TripPtr moved(const Trip& before, const SnappedPoint& passed, const Track& track, double time_s,
                 int64_t start_cell, double traffic_factor, double max_detour_s) const;
 
  private:

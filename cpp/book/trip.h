@@ -27,8 +27,9 @@ using Station = std::array<double, 7>;
 // One departure of a driver. Its costs are those of the map; `traffic_factor` scales their times.
 struct Trip : Listing {
   bool is_regular;
-  Vector<Anchor> places;  // where the plan starts, each stop, and the destination if there is one
-  Vector<Cost> legs;      // from each place to the next
+  Vector<SnappedPoint>
+      places;         // where the plan starts, each stop, and the destination if there is one
+  Vector<Cost> legs;  // from each place to the next
   Vector<Stop> stops;
   Vector<OrderPtr> booked;
   Cost solo, driven;
@@ -47,7 +48,7 @@ struct Trip : Listing {
   double heard_s;            // under way: the time of the last fix that could be used
   double at_stop_since_s;    // when the car reached its next stop; NaN unless it stands there
   uint32_t driver_digest = digest_of(*driver);
-  bool driver_has_wishes = driver->has_wishes();
+  bool driver_has_requirements = driver->has_requirements();
 
   bool has_destination() const { return places.size() == stops.size() + 2; }
   // New stops can go after the start and after each stop.

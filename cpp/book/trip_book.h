@@ -8,14 +8,14 @@ namespace shunlu {
 
 // The start of a gap, and the leg that leaves it.
 struct Waypoint {
-  Mark mark;
+  PackedPosition packed;
   int32_t leg_ms;
 };
 
 // Its times are those of any pickup.
 struct TripRow : Timed {
   Point start;
-  double reach_m;  // no pickup is further from the start
+  double max_pickup_distance_m;  // no pickup is further from the start
   Budget budget;
   uint32_t gap_count;
   Waypoint ends[2];  // all that a trip with no stops needs
@@ -23,16 +23,16 @@ struct TripRow : Timed {
 
   const Waypoint* waypoints() const { return gap_count > 1 ? with_stops : ends; }
   bool reaches(Point pickup) const {
-    return dot(start - pickup, start - pickup) <= reach_m * reach_m;
+    return dot(start - pickup, start - pickup) <= max_pickup_distance_m * max_pickup_distance_m;
   }
 };
 
 // Open trips, for the rider's side.
 class TripBook : public Book<TripRow, const Trip*> {
  public:
-  void put(const std::string& id, const Vector<TripPtr>& days, double reach_m);
+  void put(const std::string& id, const Vector<TripPtr>& days, double max_pickup_distance_m);
 
-  Fits search(const Map& map, const Vector<OrderPtr>& days, double now_s) const;
+  FeasibleMatches search(const Map& map, const Vector<OrderPtr>& days, double now_s) const;
   // The first stage of `search` alone, which needs no map.
   Pairs recall(const Vector<OrderPtr>& days, double now_s) const;
 };

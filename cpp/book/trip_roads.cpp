@@ -14,22 +14,24 @@ struct GapByGap::Roads {
   Cost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
 };
 
-void GapByGap::aim(const Map& map, const Trip& trip, size_t lookups) {
+void GapByGap::reset(const Map& map, const Trip& trip, size_t lookups) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     check_deadline();
-    from_start_[gap].aim(map, trip.places[gap], Reach::kFrom, lookups);
-    if (gap < trip.legs.size()) to_end_[gap].aim(map, trip.places[gap + 1], Reach::kTo, lookups);
+    from_start_[gap].reset(map, trip.places[gap], OneToManyQuery::kFrom, lookups);
+    if (gap < trip.legs.size())
+      to_end_[gap].reset(map, trip.places[gap + 1], OneToManyQuery::kTo, lookups);
   }
 }
 
-const GapByGap::GapFloors* GapByGap::floors(const Trip& trip) {
+const GapByGap::GapLowerBounds* GapByGap::lower_bounds(const Trip& trip) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     check_deadline();
     const int64_t leg_ms = trip.leg(gap).duration_ms(), within_ms = leg_ms + Budget(trip).ms;
-    floors_[gap] = {from_start_[gap].floors(within_ms),
-                    gap < trip.legs.size() ? to_end_[gap].floors(within_ms) : Floors{}, leg_ms};
+    lower_bounds_[gap] = {
+        from_start_[gap].lower_bounds(within_ms),
+        gap < trip.legs.size() ? to_end_[gap].lower_bounds(within_ms) : LowerBounds{}, leg_ms};
   }
-  return floors_.data();
+  return lower_bounds_.data();
 }
 
 void GapByGap::prefetch(const Trip& trip, const Ride& ride) const {
@@ -38,7 +40,8 @@ void GapByGap::prefetch(const Trip& trip, const Ride& ride) const {
   if (!trip.legs.empty()) to_end_[0].prefetch(ride.dropoff);
 }
 
-std::variant<Fit, Reason> GapByGap::best_insertion(const Itinerary& base, const Ride& ride) const {
+std::variant<Match, Reason> GapByGap::best_insertion(const Itinerary& base,
+                                                     const Ride& ride) const {
   // Reading labels is dear, and a cross-city trip passes thousands of rides that are too short.
   if (!from_start_[0].is_swept())
     if (const auto reason = objection(base.trip(), ride)) return *reason;
@@ -47,8 +50,8 @@ std::variant<Fit, Reason> GapByGap::best_insertion(const Itinerary& base, const 
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-std::variant<Fit, Reason> GapByGap::measure(const Itinerary& base, const Ride& ride,
-                                            const Fit& timed) const {
+std::variant<Match, Reason> GapByGap::measure(const Itinerary& base, const Ride& ride,
+                                              const Match& timed) const {
   const Cost none = Cost::unreachable();
   Reroute reroutes[kMaxStops + 1];
   std::fill_n(reroutes, base.trip().gap_count(), Reroute{none, none, ride.direct, none, none});
@@ -70,16 +73,16 @@ std::variant<Fit, Reason> GapByGap::measure(const Itinerary& base, const Ride& r
 }
 
 bool AllGaps::suits(const Map& map, const Trip& trip, size_t lookups) {
-  return !trip.stops.empty() && trip.gap_count() <= Lanes::kCount && trip.has_destination() &&
-         trip.remaining().duration_ms() + Budget(trip).ms < Lanes::kExactMs / 4 &&
+  return !trip.stops.empty() && trip.gap_count() <= SimdTimes::kCount && trip.has_destination() &&
+         trip.remaining().duration_ms() + Budget(trip).ms < SimdTimes::kExactMs / 4 &&
          pays_to_sweep(map, lookups);
 }
 
-void AllGaps::aim(const Map& map, const Trip& trip, double now_s) {
-  from_starts_.aim(map, {trip.places.data(), trip.gap_count()}, Reach::kFrom);
-  to_ends_.aim(map, {trip.places.data() + 1, trip.gap_count()}, Reach::kTo);
-  labels_.aim(map, trip, 0);
-  less_legs_ = Lanes::all(0);
+void AllGaps::reset(const Map& map, const Trip& trip, double now_s) {
+  from_starts_.reset(map, {trip.places.data(), trip.gap_count()}, OneToManyQuery::kFrom);
+  to_ends_.reset(map, {trip.places.data() + 1, trip.gap_count()}, OneToManyQuery::kTo);
+  labels_.reset(map, trip, 0);
+  less_legs_ = SimdTimes::all(0);
   for (size_t gap = 0; gap < trip.gap_count(); ++gap)
     less_legs_.set(gap, -trip.legs[gap].duration_ms());
   budget_ms_ = Budget(trip).ms;
@@ -88,24 +91,24 @@ void AllGaps::aim(const Map& map, const Trip& trip, double now_s) {
   timed_base_.emplace(*timed_, now_s);
 }
 
-std::variant<Fit, Reason> AllGaps::best_insertion(const Itinerary& base, const Ride& ride) const {
-  const Lanes to_pickup = from_starts_.times_ms(ride.pickup),
-              from_pickup = to_ends_.times_ms(ride.pickup);
-  const Lanes to_dropoff = from_starts_.times_ms(ride.dropoff),
-              from_dropoff = to_ends_.times_ms(ride.dropoff);
+std::variant<Match, Reason> AllGaps::best_insertion(const Itinerary& base, const Ride& ride) const {
+  const SimdTimes to_pickup = from_starts_.times_ms(ride.pickup),
+                  from_pickup = to_ends_.times_ms(ride.pickup);
+  const SimdTimes to_dropoff = from_starts_.times_ms(ride.dropoff),
+                  from_dropoff = to_ends_.times_ms(ride.dropoff);
   if (!is_in_budget({to_pickup, from_pickup, to_dropoff, from_dropoff, less_legs_},
                     ride.direct.duration_ms()))
     return Reason::kDetourTooLong;
   const auto cost = [](float ms) {
     return ms < INFINITY ? Cost::of_ms(static_cast<int64_t>(ms)) : Cost::unreachable();
   };
-  Reroute reroutes[Lanes::kCount];
+  Reroute reroutes[SimdTimes::kCount];
   for (size_t gap = 0; gap < timed_->gap_count(); ++gap)
     reroutes[gap] = {cost(to_pickup[gap]), cost(from_pickup[gap]),
                      Cost::of_ms(ride.direct.duration_ms()), cost(to_dropoff[gap]),
                      cost(from_dropoff[gap])};
   const auto outcome = shunlu::best_insertion(*timed_base_, ride, reroutes);
-  const Fit* const timed = std::get_if<Fit>(&outcome);
+  const Match* const timed = std::get_if<Match>(&outcome);
   return timed ? labels_.measure(base, ride, *timed) : outcome;
 }
 

@@ -3,22 +3,22 @@
 
 #include "book/bound.h"
 #include "book/insertion.h"
-#include "roads/bundle.h"
+#include "roads/batched_sweep.h"
 
 namespace shunlu {
 
-// One Reach out of the start, and one into the end, of each gap.
+// One OneToManyQuery out of the start, and one into the end, of each gap.
 class GapByGap {
  public:
-  struct GapFloors {
-    Floors from_start, to_end;
+  struct GapLowerBounds {
+    LowerBounds from_start, to_end;
     int64_t leg_ms;
   };
 
   // For `least_added_ms`.
   struct Bounds {
-    const GapFloors* at;
-    Mark pickup, dropoff;
+    const GapLowerBounds* at;
+    PackedPosition pickup, dropoff;
 
     int64_t leg(size_t gap) const { return at[gap].leg_ms; }
     int64_t to_pickup(size_t gap) const { return at[gap].from_start.to(pickup); }
@@ -27,23 +27,23 @@ class GapByGap {
     int64_t from_dropoff(size_t gap) const { return at[gap].to_end.from(dropoff); }
   };
 
-  void aim(const Map& map, const Trip& trip, size_t lookups);
+  void reset(const Map& map, const Trip& trip, size_t lookups);
 
-  // After `aim`. There is one for each gap.
-  const GapFloors* floors(const Trip& trip);
+  // After `reset`. There is one for each gap.
+  const GapLowerBounds* lower_bounds(const Trip& trip);
 
   // Starts to fetch the labels that `best_insertion` reads first.
   void prefetch(const Trip& trip, const Ride& ride) const;
-  std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
+  std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
   // With the stops where `timed` has them.
-  std::variant<Fit, Reason> measure(const Itinerary& base, const Ride& ride,
-                                    const Fit& timed) const;
+  std::variant<Match, Reason> measure(const Itinerary& base, const Ride& ride,
+                                      const Match& timed) const;
 
  private:
   struct Roads;
 
-  std::array<Reach, kMaxStops + 1> from_start_, to_end_;
-  std::array<GapFloors, kMaxStops + 1> floors_;
+  std::array<OneToManyQuery, kMaxStops + 1> from_start_, to_end_;
+  std::array<GapLowerBounds, kMaxStops + 1> lower_bounds_;
 };
 
 // For a trip with a few stops, two sweeps in place of two for each gap. Times alone settle what
@@ -52,23 +52,23 @@ class AllGaps {
  public:
   static bool suits(const Map& map, const Trip& trip, size_t lookups);
 
-  void aim(const Map& map, const Trip& trip, double now_s);
+  void reset(const Map& map, const Trip& trip, double now_s);
 
-  bool might_fit(Mark pickup, Mark dropoff, int64_t direct_ms) const {
+  bool may_be_feasible(PackedPosition pickup, PackedPosition dropoff, int64_t direct_ms) const {
     return !pickup.entry || !dropoff.entry ||
-           is_in_budget(
-               {from_starts_.floors_to(pickup), to_ends_.floors_from(pickup),
-                from_starts_.floors_to(dropoff), to_ends_.floors_from(dropoff), less_legs_},
-               direct_ms);
+           is_in_budget({from_starts_.lower_bounds_to(pickup), to_ends_.lower_bounds_from(pickup),
+                         from_starts_.lower_bounds_to(dropoff), to_ends_.lower_bounds_from(dropoff),
+                         less_legs_},
+                        direct_ms);
   }
 
   void prefetch(const Trip&, const Ride&) const {}
-  std::variant<Fit, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
+  std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride) const;
 
  private:
   struct Bounds {
-    Lanes to_pickups, from_pickups, to_dropoffs, from_dropoffs;
-    const Lanes& less_legs;
+    SimdTimes to_pickups, from_pickups, to_dropoffs, from_dropoffs;
+    const SimdTimes& less_legs;
 
     static int64_t whole(float ms) { return static_cast<int64_t>(ms < 1e15f ? ms : 1e15f); }
     int64_t leg(size_t gap) const { return -whole(less_legs[gap]); }
@@ -80,7 +80,7 @@ class AllGaps {
 
   bool is_in_budget(const Bounds& bounds, int64_t direct_ms) const {
     // First in all lanes at once, which ignores that the pickup must come before the drop-off.
-    const Lanes to_pickup = bounds.to_pickups + less_legs_, onward = bounds.from_dropoffs;
+    const SimdTimes to_pickup = bounds.to_pickups + less_legs_, onward = bounds.from_dropoffs;
     const float together = (to_pickup + onward).lowest() + direct_ms;
     const float apart = (to_pickup + bounds.from_pickups).lowest() +
                         (bounds.to_dropoffs + less_legs_ + onward).lowest();
@@ -88,9 +88,9 @@ class AllGaps {
            least_added_ms(timed_->gap_count(), direct_ms, bounds) <= budget_ms_;
   }
 
-  Bundle from_starts_, to_ends_;
+  BatchedSweep from_starts_, to_ends_;
   GapByGap labels_;
-  Lanes less_legs_;
+  SimdTimes less_legs_;
   int64_t budget_ms_;
   // The trip, with no distances on its legs, so that they break no ties.
   std::optional<Trip> timed_;

@@ -14,28 +14,28 @@ int64_t minute_of(double time_s) { return static_cast<int64_t>(std::floor(time_s
 }  // namespace
 
 void Window::add(Key key, Key member, double time_s, Figures figures) {
-  const Sighting sighting{minute_of(time_s), figures};
-  const auto [entry, is_new] = latest_.try_emplace({key, member}, sighting);
+  const Observation observation{minute_of(time_s), figures};
+  const auto [entry, is_new] = latest_.try_emplace({key, member}, observation);
   if (!is_new) {
-    if (sighting.minute <= entry->second.minute) return;
+    if (observation.minute <= entry->second.minute) return;
     count(key, entry->second, -1);
-    entry->second = sighting;
+    entry->second = observation;
   }
-  count(key, sighting, 1);
-  by_minute_[sighting.minute].emplace_back(key, member);
+  count(key, observation, 1);
+  by_minute_[observation.minute].emplace_back(key, member);
 }
 
-void Window::count(Key key, const Sighting& sighting, int sign) {
+void Window::count(Key key, const Observation& observation, int sign) {
   Vector<Sums>& minutes = sums_[key];
   auto sums = std::find_if(minutes.begin(), minutes.end(),
-                           [&](const Sums& each) { return each.minute == sighting.minute; });
-  if (sums == minutes.end()) sums = minutes.insert(sums, {sighting.minute});
+                           [&](const Sums& each) { return each.minute == observation.minute; });
+  if (sums == minutes.end()) sums = minutes.insert(sums, {observation.minute});
   sums->count += sign;
   for (const size_t i : {0, 1}) {
-    if (!std::isfinite(sighting.figures[i])) continue;
+    if (!std::isfinite(observation.figures[i])) continue;
     sums->known[i] += sign;
     sums->thousandths[i] +=
-        sign * std::llround(1000.0 * std::clamp(sighting.figures[i], -1e9f, 1e9f));
+        sign * std::llround(1000.0 * std::clamp(observation.figures[i], -1e9f, 1e9f));
   }
   if (sums->count == 0) minutes.erase(sums);
   if (minutes.empty()) sums_.erase(key);

@@ -9,7 +9,7 @@
 
 namespace shunlu {
 
-// For each key, the distinct members sighted in the last few whole minutes, and the means of two
+// For each key, the distinct members observed in the last few whole minutes, and the means of two
 // figures. Sums are integers, so a restart that folds only the recent events gets the same values.
 class Window {
  public:
@@ -22,7 +22,7 @@ class Window {
   static Key key_of(std::string_view name) { return std::hash<std::string_view>()(name); }
   static Key key_of(int64_t number) { return number; }
 
-  // It replaces the member's earlier sighting. In one minute, the first to arrive stays.
+  // It replaces the member's earlier observation. In one minute, the first to arrive stays.
   void add(Key key, Key member, double time_s, Figures figures);
   Reading read(Key key, double now_s) const;
   // Frees some of what no reading at or after that time can see. False once there is no more.
@@ -35,7 +35,7 @@ class Window {
     std::array<int32_t, 2> known{};
     std::array<int64_t, 2> thousandths{};
   };
-  struct Sighting {
+  struct Observation {
     int64_t minute;
     Figures figures;
   };
@@ -44,11 +44,11 @@ class Window {
     size_t operator()(Pair pair) const { return pair.first * 0x9e3779b97f4a7c15 + pair.second; }
   };
 
-  void count(Key key, const Sighting& sighting, int sign);
+  void count(Key key, const Observation& observation, int sign);
 
   int minutes_;
   std::unordered_map<Key, Vector<Sums>> sums_;
-  std::unordered_map<Pair, Sighting, PairHash> latest_;
+  std::unordered_map<Pair, Observation, PairHash> latest_;
   std::map<int64_t, Vector<Pair>> by_minute_;
 };
 

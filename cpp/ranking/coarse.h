@@ -3,35 +3,35 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "book/fit.h"
+#include "book/match.h"
 
 namespace shunlu {
 
 // A network of one small hidden layer, cheap enough to score all that fits. Its inputs are a fit's
-// measures and then what is known of the asker, which is the same for every fit.
-class Coarse {
+// measures and then what is known of the requester, which is the same for every fit.
+class CoarseRanker {
  public:
   static constexpr size_t kUnits = 16;
   using Layer = std::array<float, kUnits>;
 
-  // `usual` stands in for an input that is NaN.
-  Coarse(Span<Layer> weights, Span<float> usual, Layer bias, Layer output)
+  // `imputed` stands in for an input that is NaN.
+  CoarseRanker(Span<Layer> weights, Span<float> imputed, Layer bias, Layer output)
       : weights_(weights.begin(), weights.end()),
-        usual_(usual.begin(), usual.end()),
+        usual_(imputed.begin(), imputed.end()),
         bias_(bias),
         output_(output) {
-    if (weights.size() != usual.size() || usual.size() < kMeasureNames.size())
+    if (weights.size() != imputed.size() || imputed.size() < kMeasureNames.size())
       throw std::invalid_argument("the weights do not match the inputs");
   }
 
-  Vector<float> scores(const Vector<Fit>& fits, const Vector<float>& asker) const {
+  Vector<float> scores(const Vector<Match>& matches, const Vector<float>& requester) const {
     Sums start;
     for (size_t i = 0; i < start.size(); ++i) start[i] = four(bias_, i);
-    for (size_t i = 0; i < asker.size() && kMeasureNames.size() + i < usual_.size(); ++i)
-      add(start, kMeasureNames.size() + i, asker[i]);
-    Vector<float> scores(fits.size());
-    for (size_t row = 0; row < fits.size(); ++row) {
-      const Measures measures = measures_of(fits[row]);
+    for (size_t i = 0; i < requester.size() && kMeasureNames.size() + i < usual_.size(); ++i)
+      add(start, kMeasureNames.size() + i, requester[i]);
+    Vector<float> scores(matches.size());
+    for (size_t row = 0; row < matches.size(); ++row) {
+      const Measures measures = measures_of(matches[row]);
       Sums sums = start;
       for (size_t i = 0; i < measures.size(); ++i) add(sums, i, measures[i]);
       Four total{};

@@ -6,9 +6,9 @@ namespace shunlu {
 
 // One row of the final list.
 struct Ranked {
-  Fit fit;
+  Match match;
   int64_t start_cell, end_cell;
-  Placing placing;
+  RerankedItem reranked;
   uint32_t channels;
 };
 

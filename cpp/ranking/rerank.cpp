@@ -10,36 +10,37 @@ float demoted(float score, float keep) { return score - (1 - keep) * std::abs(sc
 
 }  // namespace
 
-Vector<Placing> rerank(const Fits& fits, const Shortlist& shortlist, Span<float> scores,
-                       const Vector<Demotion>& demotions, Alike alike, size_t limit) {
-  Vector<Placing> placings;
+Vector<RerankedItem> rerank(const FeasibleMatches& matches, const Shortlist& shortlist,
+                            Span<float> scores, const Vector<Demotion>& demotions,
+                            SimilarityRule alike, size_t limit) {
+  Vector<RerankedItem> reranked_items;
   for (Index place = 0; place < shortlist.positions.size(); ++place) {
-    Placing& placing = placings.emplace_back(Placing{place, scores[place], 0});
+    RerankedItem& reranked = reranked_items.emplace_back(RerankedItem{place, scores[place], 0});
     for (size_t i = 0; i < demotions.size(); ++i) {
       if (!demotions[i].applies[place]) continue;
-      placing.score = demoted(placing.score, demotions[i].keep);
-      placing.demotions |= 2u << i;
+      reranked.score = demoted(reranked.score, demotions[i].keep);
+      reranked.demotions |= 2u << i;
     }
   }
-  const auto item = [&](Placing p) -> const Listing& {
-    return *fits.items[shortlist.positions[p.place]];
+  const auto item = [&](RerankedItem p) -> const Listing& {
+    return *matches.items[shortlist.positions[p.place]];
   };
-  const auto before = [&](Placing a, Placing b) {
+  const auto before = [&](RerankedItem a, RerankedItem b) {
     return a.score != b.score ? a.score > b.score : item(a).id < item(b).id;
   };
   const auto is_near = [&](Point a, Point b) {
     return dot(a - b, a - b) <= alike.distance_m * alike.distance_m;
   };
-  const auto time_s = [&](Placing p) {
-    return fits.rows[shortlist.positions[p.place]].pickup_time_s;
+  const auto time_s = [&](RerankedItem p) {
+    return matches.rows[shortlist.positions[p.place]].pickup_time_s;
   };
-  std::sort(placings.begin(), placings.end(), before);
+  std::sort(reranked_items.begin(), reranked_items.end(), before);
 
   // Once `limit` have kept their scores, none below them can make the list.
-  Vector<Placing> kept;
-  auto next = placings.begin();
-  for (; alike.keep < 1 && next != placings.end() && kept.size() < limit; ++next) {
-    const auto is_alike = [&](Placing better) {
+  Vector<RerankedItem> kept;
+  auto next = reranked_items.begin();
+  for (; alike.keep < 1 && next != reranked_items.end() && kept.size() < limit; ++next) {
+    const auto is_alike = [&](RerankedItem better) {
       return is_near(item(better).end, item(*next).end) &&
              is_near(item(better).start, item(*next).start) &&
              std::abs(time_s(better) - time_s(*next)) <= alike.time_s;
@@ -51,9 +52,9 @@ Vector<Placing> rerank(const Fits& fits, const Shortlist& shortlist, Span<float>
       kept.push_back(*next);
     }
   }
-  std::sort(placings.begin(), next, before);
-  placings.resize(std::min(placings.size(), limit));
-  return placings;
+  std::sort(reranked_items.begin(), next, before);
+  reranked_items.resize(std::min(reranked_items.size(), limit));
+  return reranked_items;
 }
 
 }  // namespace shunlu

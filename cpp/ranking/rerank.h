@@ -11,19 +11,20 @@ struct Demotion {
 };
 
 // Two items are alike if their starts, their ends and their pickup times are all this close.
-struct Alike {
+struct SimilarityRule {
   double distance_m, time_s;
   float keep;  // for all but the best of them
 };
 
-struct Placing {
+struct RerankedItem {
   Index place;  // on the shortlist
   float score;
   uint32_t demotions;  // bits: the first for being alike, and then by `demotions`
 };
 
 // Best first, and ties by id.
-Vector<Placing> rerank(const Fits& fits, const Shortlist& shortlist, Span<float> scores,
-                       const Vector<Demotion>& demotions, Alike alike, size_t limit);
+Vector<RerankedItem> rerank(const FeasibleMatches& matches, const Shortlist& shortlist,
+                            Span<float> scores, const Vector<Demotion>& demotions,
+                            SimilarityRule alike, size_t limit);
 
 }  // namespace shunlu

@@ -1,76 +1,82 @@
 #include "ranking/shortlist.h"
 
-#include "ranking/best.h"
+#include "ranking/top_k.h"
 
 namespace shunlu {
 namespace {
 
 // Roughly what each fit adds to the time of a shortlist.
-constexpr double kShortlistFitS = 50e-9;
+constexpr double kShortlistMatchS = 50e-9;
 
 enum Channel { kMostOnTheWay, kNearest, kBestPaid, kClosestInTime, kGrid, kGraph, kCoarse };
 
 template <class Score>
-Vector<float> each(const Fits& fits, Score&& score) {
-  Vector<float> scores(fits.rows.size());
-  std::transform(fits.rows.begin(), fits.rows.end(), scores.begin(), score);
+Vector<float> each(const FeasibleMatches& matches, Score&& score) {
+  Vector<float> scores(matches.rows.size());
+  std::transform(matches.rows.begin(), matches.rows.end(), scores.begin(), score);
   return scores;
 }
 
-Vector<float> shares_of_ends(const Fits& fits, const Recall& recall) {
-  if (recall.usual_ends.empty()) return {};
+Vector<float> destination_scores(const FeasibleMatches& matches, const Recall& recall) {
+  if (recall.destination_shares.empty()) return {};
   // The last entry stands for every higher cell.
   const Index last =
-      std::max_element(recall.usual_ends.begin(), recall.usual_ends.end())->first + 1;
+      std::max_element(recall.destination_shares.begin(), recall.destination_shares.end())->first +
+      1;
   Vector<float> shares(last + 1, -INFINITY);
-  for (const auto& [cell, share] : recall.usual_ends) shares[cell] = share;
-  return each(fits, [&](const Fit& fit) { return shares[std::min(fit.dropoff_cell, last)]; });
+  for (const auto& [cell, share] : recall.destination_shares) shares[cell] = share;
+  return each(matches,
+              [&](const Match& match) { return shares[std::min(match.dropoff_cell, last)]; });
 }
 
-Vector<float> scores_of(Channel channel, const Fits& fits, const Recall& recall) {
+Vector<float> scores_of(Channel channel, const FeasibleMatches& matches, const Recall& recall) {
   switch (channel) {
     case kMostOnTheWay:
-      return each(fits, [](const Fit& fit) { return -fit.detour_s; });
+      return each(matches, [](const Match& match) { return -match.detour_s; });
     case kNearest:
-      return each(fits, [](const Fit& fit) { return -fit.approach_s; });
+      return each(matches, [](const Match& match) { return -match.approach_s; });
     case kBestPaid:
-      return each(fits,
-                  [](const Fit& fit) { return fit.price_minor > 0 ? fit.price_minor : -INFINITY; });
+      return each(matches, [](const Match& match) {
+        return match.price_minor > 0 ? match.price_minor : -INFINITY;
+      });
     case kClosestInTime:
-      return each(fits, [](const Fit& fit) { return -fit.driver_delay_s - fit.rider_delay_s; });
+      return each(matches,
+                  [](const Match& match) { return -match.driver_delay_s - match.rider_delay_s; });
     case kGrid:
-      return shares_of_ends(fits, recall);
+      return destination_scores(matches, recall);
     default:
-      return recall.kinds ? recall.kinds->nearness(fits.rows, recall.taste) : Vector<float>();
+      return recall.order_types
+                 ? recall.order_types->similarities(matches.rows, recall.user_embedding)
+                 : Vector<float>();
   }
 }
 
 }  // namespace
 
-Shortlist make_shortlist(const Fits& fits, const Recall& recall) {
-  check_deadline(kShortlistFitS * fits.size());
-  Vector<float> coarse = recall.coarse.scores(fits.rows, recall.asker);
-  const auto by_id = [&](Index a, Index b) { return fits.items[a]->id < fits.items[b]->id; };
+Shortlist make_shortlist(const FeasibleMatches& matches, const Recall& recall) {
+  check_deadline(kShortlistMatchS * matches.size());
+  Vector<float> coarse = recall.coarse.scores(matches.rows, recall.requester);
+  const auto by_id = [&](Index a, Index b) { return matches.items[a]->id < matches.items[b]->id; };
   const auto by_coarse = [&](Index a, Index b) {
     return coarse[a] != coarse[b] ? coarse[a] > coarse[b] : by_id(a, b);
   };
 
   Shortlist shortlist;
-  Vector<uint8_t> channels(fits.rows.size());
+  Vector<uint8_t> channels(matches.rows.size());
   const auto take = [&](const Vector<Index>& found, int channel) {
     check_deadline();
     for (const Index position : found) {
       if (channels[position] == 0) shortlist.positions.push_back(position);
       channels[position] |= 1 << channel;
-      prefetch_whole(fits.items[position]);
+      prefetch_whole(matches.items[position]);
     }
   };
   for (int channel = 0; channel < kCoarse; ++channel)
     if (const size_t quota = recall.quotas[channel])
-      take(best_of(scores_of(static_cast<Channel>(channel), fits, recall), quota, by_coarse),
+      take(top_k(scores_of(static_cast<Channel>(channel), matches, recall), quota, by_coarse),
            channel);
   for (const Index taken : shortlist.positions) coarse[taken] = -INFINITY;
-  take(best_of(coarse, recall.size - std::min(recall.size, shortlist.positions.size()), by_id),
+  take(top_k(coarse, recall.size - std::min(recall.size, shortlist.positions.size()), by_id),
        kCoarse);
   for (const Index position : shortlist.positions) shortlist.channels.push_back(channels[position]);
   return shortlist;

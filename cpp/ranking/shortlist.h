@@ -1,9 +1,9 @@
 // From all that fits to the few that a model scores.
 #pragma once
 
-#include "book/fits.h"
+#include "book/feasible_matches.h"
 #include "ranking/coarse.h"
-#include "ranking/kinds.h"
+#include "ranking/order_types.h"
 
 namespace shunlu {
 
@@ -15,11 +15,12 @@ using Quotas = std::array<size_t, kChannelNames.size() - 1>;
 struct Recall {
   Quotas quotas;
   size_t size;
-  const Coarse& coarse;
-  const Vector<float>& asker;
-  Vector<std::pair<Index, float>> usual_ends;  // cells, each with its share of the drivers here
-  const Kinds* kinds;
-  Kinds::Embedding taste;
+  const CoarseRanker& coarse;
+  const Vector<float>& requester;
+  Vector<std::pair<Index, float>>
+      destination_shares;  // cells, each with its share of the drivers here
+  const OrderTypeEmbeddings* order_types;
+  OrderTypeEmbeddings::Embedding user_embedding;
 };
 
 struct Shortlist {
@@ -27,6 +28,6 @@ struct Shortlist {
   Vector<uint8_t> channels;  // bits, by kChannelNames
 };
 
-Shortlist make_shortlist(const Fits& fits, const Recall& recall);
+Shortlist make_shortlist(const FeasibleMatches& matches, const Recall& recall);
 
 }  // namespace shunlu

@@ -43,13 +43,13 @@ double ramp(double value, double low, double high) {
 struct Candidate {
   double emission;
   const Projection* road;  // null for a stop
-  const Anchor* stop;
+  const SnappedPoint* stop;
   bool follows_heading;
 };
 
 // A place for the car, measured against its leg.
 struct State {
-  Anchor anchor;
+  SnappedPoint snapped;
   double excess_s;  // what passing through it adds to the leg; infinite if no road does
   double ahead_m;
   bool is_at_end;
@@ -79,7 +79,7 @@ class Decoder {
     roads_ = project_nearby(map_, point_, radius_m);
     if (roads_.empty()) roads_ = project_nearby(map_, point_, snap_radius_m + kCandidateRadiusM);
     for (const Projection& road : roads_) nearest_m2_ = std::min(nearest_m2_, road.distance_m2);
-    reach_m2_ = nearest_m2_ + radius_m * radius_m;
+    max_pickup_distance_m2_ = nearest_m2_ + radius_m * radius_m;
     return nearest_m2_ < snap_radius_m * snap_radius_m;
   }
 
@@ -90,7 +90,7 @@ class Decoder {
     double least = INFINITY, reference_s = 0;
     for (const Candidate& candidate : candidates(true)) {
       if (candidate.emission - prior_alone(reference_s) >= least) break;
-      const State state = state_at(anchor_of(candidate));
+      const State state = state_at(point_of(candidate));
       if (std::isinf(state.excess_s)) continue;
       if (!best) reference_s = state.excess_s;
       const double penalty = candidate.emission + prior_alone(state.excess_s - reference_s) +
@@ -101,13 +101,14 @@ class Decoder {
   }
 
   // The likeliest candidate, and the likeliest that is no jump.
-  std::pair<std::optional<Scored>, std::optional<Scored>> after(const Anchor& car, double setback_m,
+  std::pair<std::optional<Scored>, std::optional<Scored>> after(const SnappedPoint& car,
+                                                                double setback_m,
                                                                 double elapsed_s) const {
     const State before = state_at(car);
     std::optional<Scored> best, steady;
     for (const Candidate& candidate : candidates(false)) {
       if (steady && candidate.emission >= steady->penalty) break;
-      const State state = state_at(anchor_of(candidate));
+      const State state = state_at(point_of(candidate));
       if (std::isinf(state.excess_s)) continue;
       Scored scored = step(before, state, setback_m, elapsed_s);
       scored.penalty += candidate.emission;
@@ -124,14 +125,14 @@ class Decoder {
     const double spread_m2 = 2 * (kGpsNoiseM * kGpsNoiseM + nearest_m2_ / 4);
     Vector<Candidate> all;
     all.reserve(2 * roads_.size() + 2);
-    for (const Anchor* stop : {leg_.end, &leg_.start}) {
+    for (const SnappedPoint* stop : {leg_.end, &leg_.start}) {
       if (!stop) continue;
       const double distance_m2 = dot(stop->point - point_, stop->point - point_);
-      if (distance_m2 <= reach_m2_)
+      if (distance_m2 <= max_pickup_distance_m2_)
         all.push_back({distance_m2 / spread_m2 - kAtStopBonus, nullptr, stop, false});
     }
     for (const Projection& road : roads_) {
-      if (road.distance_m2 > reach_m2_) continue;
+      if (road.distance_m2 > max_pickup_distance_m2_) continue;
       const double emission = road.distance_m2 / spread_m2;
       const bool agrees = heading_ && runs_along(map_, road, *heading_);
       if (agrees) all.push_back({emission, &road, nullptr, true});
@@ -144,19 +145,19 @@ class Decoder {
     return all;
   }
 
-  Anchor anchor_of(const Candidate& candidate) const {
+  SnappedPoint point_of(const Candidate& candidate) const {
     if (candidate.stop) return *candidate.stop;
     const Projection& road = *candidate.road;
     // On a junction a car may take any road, banned or not, so only an exact fix puts it there.
     if (!heading_ && road.distance_m2 < kSamePointM * kSamePointM)
-      return anchor_at(map_, road, std::nullopt);
-    return anchor_at(map_, clear_of_junctions(map_, road),
-                     candidate.follows_heading ? heading_ : std::nullopt);
+      return point_at(map_, road, std::nullopt);
+    return point_at(map_, clear_of_junctions(map_, road),
+                    candidate.follows_heading ? heading_ : std::nullopt);
   }
 
-  State state_at(const Anchor& place) const {
-    const Anchor* stop = leg_.stop_at(&map_, place);
-    const Anchor& car = stop ? *stop : place;
+  State state_at(const SnappedPoint& place) const {
+    const SnappedPoint* stop = leg_.stop_at(&map_, place);
+    const SnappedPoint& car = stop ? *stop : place;
     const Cost behind = route_cost(map_, leg_.start, car);
     const Cost ahead = leg_.end ? route_cost(map_, car, *leg_.end) : Cost();
     if (!behind.reachable() || !ahead.reachable()) return {car, INFINITY, 0, false};
@@ -175,15 +176,15 @@ class Decoder {
   // The transition and the prior.
   Scored step(const State& from, const State& to, double setback_m, double elapsed_s) const {
     const bool was_losing = setback_m > kGpsNoiseM;
-    const double forward = driving(from.anchor, to.anchor, elapsed_s);
-    const double back = forward < 1 ? kImplausible : driving(to.anchor, from.anchor, elapsed_s);
+    const double forward = driving(from.snapped, to.snapped, elapsed_s);
+    const double back = forward < 1 ? kImplausible : driving(to.snapped, from.snapped, elapsed_s);
     // A correction from one road to another is no setback, since nobody drove it.
     const bool is_correction = std::min(forward, back) >= kImplausible;
     setback_m =
         is_correction ? 0 : std::clamp(setback_m + to.ahead_m - from.ahead_m, 0.0, kSureSetbackM);
     const double sure_of_setback = ramp(setback_m, kNoisySetbackM, kSureSetbackM);
     // Noise moves a slow car backwards along its road.
-    const bool may_be_noise = apart_m(from.anchor, to.anchor) <= kSureSetbackM;
+    const bool may_be_noise = apart_m(from.snapped, to.snapped) <= kSureSetbackM;
     const double moving =
         may_be_noise ? std::min(forward, back + kImplausible * sure_of_setback) : forward;
 
@@ -201,7 +202,7 @@ class Decoder {
   }
 
   // A drive is the less likely the more it exceeds the straight line, and the time that it had.
-  double driving(const Anchor& from, const Anchor& to, double elapsed_s) const {
+  double driving(const SnappedPoint& from, const SnappedPoint& to, double elapsed_s) const {
     const Cost road = route_cost(map_, from, to);
     if (!road.reachable() || road.distance_m() > kTopSpeedMps * elapsed_s + kSureSetbackM)
       return kImplausible;
@@ -218,7 +219,7 @@ class Decoder {
   Cost planned_;
   std::optional<Point> heading_;
   Vector<Projection> roads_;
-  double nearest_m2_ = INFINITY, reach_m2_ = 0;
+  double nearest_m2_ = INFINITY, max_pickup_distance_m2_ = 0;
 };
 
 }  // namespace
@@ -236,8 +237,8 @@ std::optional<Matched> match_fix(const Map& map, Leg leg, const Fix& fix,
     const auto state = decoder.alone();
     if (!state) return std::nullopt;
     const bool is_jump =
-        previous && apart_m(previous->car, state->anchor) > kTopSpeedMps * elapsed_s;
-    return is_jump && !previous->is_held ? unmoved() : Matched{state->anchor, fix.time_s};
+        previous && apart_m(previous->car, state->snapped) > kTopSpeedMps * elapsed_s;
+    return is_jump && !previous->is_held ? unmoved() : Matched{state->snapped, fix.time_s};
   }
 
   const auto [best, steady] = decoder.after(previous->car, previous->setback_m, elapsed_s);
@@ -245,7 +246,7 @@ std::optional<Matched> match_fix(const Map& map, Leg leg, const Fix& fix,
   const bool is_held = best->is_jump && !previous->is_held;
   const auto& chosen = is_held ? steady : best;
   if (!chosen) return unmoved();
-  return Matched{chosen->state.anchor, fix.time_s, chosen->setback_m, is_held};
+  return Matched{chosen->state.snapped, fix.time_s, chosen->setback_m, is_held};
 }
 
 }  // namespace shunlu

@@ -18,7 +18,7 @@ struct Fix {
 };
 
 struct Matched {
-  Anchor car;
+  SnappedPoint car;
   double heard_s;        // the time of the last fix that was used
   double setback_m = 0;  // how much further it has to drive than it once had
   bool is_held = false;  // the fix called for a jump, which the next one must confirm

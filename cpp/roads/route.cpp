@@ -35,7 +35,7 @@ struct Ends {
   bool goes_round = false;  // the target is behind the car on its own segment
 };
 
-Ends best_ends(const Map& map, const Spot& from, const Spot& to) {
+Ends best_ends(const Map& map, const EdgePosition& from, const EdgePosition& to) {
   Ends best;
   const bool same_junction = from.junction != kNone && from.junction == to.junction;
   if (same_junction && !(from.has_heading && to.has_heading)) {
@@ -56,19 +56,19 @@ Ends best_ends(const Map& map, const Spot& from, const Spot& to) {
 }
 
 // How far along its link a route joins or leaves `segment` at this place.
-double along_m(const Map& map, const Anchor& anchor, Index segment, bool is_start) {
-  if (anchor.junction == kNone || anchor.has_heading) return anchor.along_m;
+double along_m(const Map& map, const SnappedPoint& snapped, Index segment, bool is_start) {
+  if (snapped.junction == kNone || snapped.has_heading) return snapped.along_m;
   const auto shape = map.shapes[link_of(segment)];
   return is_start == runs_backward(segment) ? shape[shape.size() - 1].along_m : 0;
 }
 
 }  // namespace
 
-Cost route_cost(const Map& map, const Spot& from, const Spot& to) {
+Cost route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to) {
   return best_ends(map, from, to).cost;
 }
 
-Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to) {
+Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
   const Ends ends = best_ends(map, from, to);
   if (ends.first == kNone) return {};
   Vector<Step> steps;
@@ -87,7 +87,7 @@ Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to) {
   return steps;
 }
 
-Vector<LatLng> route_shape(const Map& map, const Anchor& from, const Anchor& to) {
+Vector<LatLng> route_shape(const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
   const auto steps = route_steps(map, from, to);
   Vector<LatLng> line{to_lat_lng(from.point)};
   for (size_t i = 0; i < steps.size(); ++i) {

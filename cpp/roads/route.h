@@ -1,7 +1,7 @@
 // The fastest road from one place to another, read off their labels.
 #pragma once
 
-#include "roads/anchor.h"
+#include "roads/snapped_point.h"
 
 namespace shunlu {
 
@@ -11,11 +11,11 @@ struct Step {
   Cost cost;
 };
 
-Cost route_cost(const Map& map, const Spot& from, const Spot& to);
+Cost route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to);
 
 // Empty where there is no route, or the places are one.
-Vector<Step> route_steps(const Map& map, const Anchor& from, const Anchor& to);
+Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const SnappedPoint& to);
 
-Vector<LatLng> route_shape(const Map& map, const Anchor& from, const Anchor& to);
+Vector<LatLng> route_shape(const Map& map, const SnappedPoint& from, const SnappedPoint& to);
 
 }  // namespace shunlu

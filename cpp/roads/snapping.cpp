@@ -114,25 +114,25 @@ bool can_reach_and_leave(const Map& map, Index junction) {
   return reaches && leaves;
 }
 
-void measure_offsets(const Map& map, Anchor& anchor) {
-  const auto shape = map.shapes[anchor.link];
+void measure_offsets(const Map& map, SnappedPoint& snapped) {
+  const auto shape = map.shapes[snapped.link];
   const ShapePoint &first = shape[0], &last = shape[shape.size() - 1];
-  anchor.junction = kNone;
-  if (const double rest_m = last.along_m - anchor.along_m;
-      std::min(anchor.along_m, rest_m) < kOnJunctionM) {
-    const bool at_end = rest_m < anchor.along_m;
-    const Index junction = map.segments[2 * anchor.link + at_end].start_junction;
-    if (can_reach_and_leave(map, junction)) anchor.junction = junction;
-    anchor.along_m = (at_end ? last : first).along_m;
-    anchor.point = (at_end ? last : first).point;
+  snapped.junction = kNone;
+  if (const double rest_m = last.along_m - snapped.along_m;
+      std::min(snapped.along_m, rest_m) < kOnJunctionM) {
+    const bool at_end = rest_m < snapped.along_m;
+    const Index junction = map.segments[2 * snapped.link + at_end].start_junction;
+    if (can_reach_and_leave(map, junction)) snapped.junction = junction;
+    snapped.along_m = (at_end ? last : first).along_m;
+    snapped.point = (at_end ? last : first).point;
   }
-  anchor.is_plain = anchor.junction == kNone;
+  snapped.is_plain = snapped.junction == kNone;
   for (const Index direction : {0, 1}) {
-    const Index segment = 2 * anchor.link + direction;
+    const Index segment = 2 * snapped.link + direction;
     const Cost whole = map.segments[segment].cost;
-    const double share = std::abs(direction - anchor.along_m / last.along_m);
-    anchor.offset[direction] = Cost::of(share * whole.duration_s(), share * whole.distance_m());
-    if (map.copies[segment].size() > 0) anchor.is_plain = false;
+    const double share = std::abs(direction - snapped.along_m / last.along_m);
+    snapped.offset[direction] = Cost::of(share * whole.duration_s(), share * whole.distance_m());
+    if (map.copies[segment].size() > 0) snapped.is_plain = false;
   }
 }
 
@@ -155,8 +155,8 @@ size_t snap_tree_size(size_t piece_count) {
   return node.id + 1;
 }
 
-std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
-                           double radius_m) {
+std::optional<SnappedPoint> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
+                                 double radius_m) {
   std::optional<Point> heading;
   if (heading_deg) heading = direction_at(place, *heading_deg);
   std::optional<Projection> best;
@@ -167,7 +167,7 @@ std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> h
     best_m2 = found.distance_m2;
   });
   if (!best) return std::nullopt;
-  return anchor_at(map, *best, heading);
+  return point_at(map, *best, heading);
 }
 
 Vector<Projection> project_nearby(const Map& map, Point place, double radius_m) {
@@ -191,17 +191,17 @@ bool runs_along(const Map& map, const Projection& projection, Point heading) {
   return may_face(map, projection, 0, heading) || may_face(map, projection, 1, heading);
 }
 
-Anchor anchor_at(const Map& map, const Projection& projection, std::optional<Point> heading) {
-  Anchor anchor{};
-  anchor.link = projection.link;
+SnappedPoint point_at(const Map& map, const Projection& projection, std::optional<Point> heading) {
+  SnappedPoint snapped{};
+  snapped.link = projection.link;
   for (const Index direction : {0, 1})
-    anchor.faces[direction] = may_face(map, projection, direction, heading);
-  anchor.has_heading = heading.has_value();
-  anchor.along_m = projection.along_m;
-  anchor.off_road_m = std::sqrt(projection.distance_m2);
-  anchor.point = projection.point;
-  measure_offsets(map, anchor);
-  return anchor;
+    snapped.faces[direction] = may_face(map, projection, direction, heading);
+  snapped.has_heading = heading.has_value();
+  snapped.along_m = projection.along_m;
+  snapped.off_road_m = std::sqrt(projection.distance_m2);
+  snapped.point = projection.point;
+  measure_offsets(map, snapped);
+  return snapped;
 }
 
 Projection clear_of_junctions(const Map& map, Projection projection) {
@@ -213,13 +213,14 @@ Projection clear_of_junctions(const Map& map, Projection projection) {
   return projection;
 }
 
-double heading_deg_at(const Map& map, const Anchor& anchor) {
-  const auto shape = map.shapes[anchor.link];
+double heading_deg_at(const Map& map, const SnappedPoint& snapped) {
+  const auto shape = map.shapes[snapped.link];
   size_t end = 1;
-  while (end + 1 < shape.size() && (shape[end].along_m < anchor.along_m || shape[end].along_m == 0))
+  while (end + 1 < shape.size() &&
+         (shape[end].along_m < snapped.along_m || shape[end].along_m == 0))
     ++end;
   const Point line = shape[end].point - shape[end - 1].point;
-  return heading_deg_of(to_lat_lng(anchor.point), anchor.faces[0] ? line : line * -1);
+  return heading_deg_of(to_lat_lng(snapped.point), snapped.faces[0] ? line : line * -1);
 }
 
 }  // namespace shunlu

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "roads/anchor.h"
+#include "roads/snapped_point.h"
 
 namespace shunlu {
 
@@ -14,8 +14,8 @@ size_t snap_tree_size(size_t piece_count);
 
 // The nearest point of a drivable road within the radius. With a heading, only roads that run
 // within 60 degrees of it count.
-std::optional<Anchor> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
-                           double radius_m);
+std::optional<SnappedPoint> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
+                                 double radius_m);
 
 // The point of a link that is nearest to some place.
 struct Projection {
@@ -33,12 +33,12 @@ Vector<Projection> project_nearby(const Map& map, Point place, double radius_m);
 bool runs_along(const Map& map, const Projection& projection, Point heading);
 
 // With a heading, the road must run along it.
-Anchor anchor_at(const Map& map, const Projection& projection, std::optional<Point> heading);
+SnappedPoint point_at(const Map& map, const Projection& projection, std::optional<Point> heading);
 
 // Moved along its link, if need be, to where it does not stand on a junction.
 Projection clear_of_junctions(const Map& map, Projection projection);
 
-// Of a car that stands at an anchor with a heading.
-double heading_deg_at(const Map& map, const Anchor& anchor);
+// Of a car that stands at a snapped point with a heading.
+double heading_deg_at(const Map& map, const SnappedPoint& snapped);
 
 }  // namespace shunlu

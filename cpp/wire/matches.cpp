@@ -5,29 +5,29 @@
 namespace shunlu {
 
 std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
-                           const Common& common) {
-  Message response, match;
+                           const SharedFields& common) {
+  Message response, message;
   for (size_t i = 0; i < rows.size(); ++i) {
-    const Fit& fit = rows[i].fit;
-    match.bytes.clear();
-    match.text(1, common.lists_orders ? ids.at(i) : common.asker_id);
-    match.text(2, common.lists_orders ? common.asker_id : ids.at(i));
-    match.real(3, rows[i].placing.score);
-    match.real(4, fit.detour_s);
-    match.real(5, fit.detour_m);
-    if (!std::isnan(fit.overlap)) match.real(6, fit.overlap);
-    match.real(7, fit.shared_fraction);
-    match.timestamp(8, fit.pickup_time_s);
-    match.timestamp(9, fit.dropoff_time_s);
-    match.integer(10, fit.pickup_index);
-    match.integer(11, fit.dropoff_index);
-    match.timestamp(12, fit.departure_time_s);
-    match.real(13, fit.approach_s);
-    match.integer(14, common.estimated);
-    match.names(15, rows[i].channels, kChannelNames);
-    match.names(16, rows[i].placing.demotions, common.demotion_names);
-    match.timestamp(17, fit.arrival_time_s);
-    response.text(1, match.bytes);
+    const Match& match = rows[i].match;
+    message.bytes.clear();
+    message.text(1, common.lists_orders ? ids.at(i) : common.requester_id);
+    message.text(2, common.lists_orders ? common.requester_id : ids.at(i));
+    message.real(3, rows[i].reranked.score);
+    message.real(4, match.detour_s);
+    message.real(5, match.detour_m);
+    if (!std::isnan(match.overlap)) message.real(6, match.overlap);
+    message.real(7, match.shared_fraction);
+    message.timestamp(8, match.pickup_time_s);
+    message.timestamp(9, match.dropoff_time_s);
+    message.integer(10, match.pickup_index);
+    message.integer(11, match.dropoff_index);
+    message.timestamp(12, match.departure_time_s);
+    message.real(13, match.approach_s);
+    message.integer(14, common.estimated);
+    message.names(15, rows[i].channels, kChannelNames);
+    message.names(16, rows[i].reranked.demotions, common.demotion_names);
+    message.timestamp(17, match.arrival_time_s);
+    response.text(1, message.bytes);
   }
   return std::move(response.bytes);
 }

@@ -9,14 +9,14 @@
 namespace shunlu {
 
 // What all the matches of a response share.
-struct Common {
+struct SharedFields {
   bool lists_orders;
-  std::string_view asker_id;
+  std::string_view requester_id;
   const Vector<std::string_view>& demotion_names;
   bool estimated;
 };
 
 std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
-                           const Common& common);
+                           const SharedFields& common);
 
 }  // namespace shunlu

@@ -40,7 +40,7 @@ class Cost:
     duration_s: float
     distance_m: float
 
-class Anchor:
+class SnappedPoint:
     def __init__(self, lat: float, lng: float, /) -> None:
         """A place on no road, for matching without a map."""
     off_road_m: float
@@ -52,13 +52,13 @@ class Map:
     def __init__(self, arrays: Mapping[str, NDArray[Any]], /) -> None: ...
     def snap(
         self, lat: float, lng: float, heading_deg: float | None, radius_m: float, /
-    ) -> Anchor | None: ...
-    def cost(self, start: Anchor, end: Anchor, /) -> Cost: ...
-    def shape(self, start: Anchor, end: Anchor, /) -> _Floats:
+    ) -> SnappedPoint | None: ...
+    def cost(self, start: SnappedPoint, end: SnappedPoint, /) -> Cost: ...
+    def shape(self, start: SnappedPoint, end: SnappedPoint, /) -> _Floats:
         """Rows of (lat, lng)."""
-    def steps(self, start: Anchor, end: Anchor, /) -> tuple[_Positions, _Floats]:
+    def steps(self, start: SnappedPoint, end: SnappedPoint, /) -> tuple[_Positions, _Floats]:
         """The route's segments, and the seconds spent on each."""
-    def table(self, starts: Sequence[Anchor], ends: Sequence[Anchor], /) -> _Floats:
+    def table(self, starts: Sequence[SnappedPoint], ends: Sequence[SnappedPoint], /) -> _Floats:
         """Rows of (duration_s, distance_m), NaN where there is no route."""
     def drivable(self) -> NDArray[np.bool_]:
         """By segment."""
@@ -70,8 +70,8 @@ class Tracker:
         """With both arguments, or with neither where there is no map."""
     def match(
         self,
-        start: Anchor,
-        end: Anchor | None,
+        start: SnappedPoint,
+        end: SnappedPoint | None,
         lat: float,
         lng: float,
         heading_deg: float | None,
@@ -79,15 +79,15 @@ class Tracker:
         previous: _Track | None,
         /,
     ) -> _Track: ...
-    def at_start(self, start: Anchor, time_s: float, previous: _Track | None) -> _Track: ...
+    def at_start(self, start: SnappedPoint, time_s: float, previous: _Track | None) -> _Track: ...
     def position(
-        self, start: Anchor, end: Anchor | None, track: _Track
-    ) -> tuple[Anchor, float] | None:
+        self, start: SnappedPoint, end: SnappedPoint | None, track: _Track
+    ) -> tuple[SnappedPoint, float] | None:
         """The car, and since when it has stood at `end`. None if the track is off this map."""
     def moved(
         self,
         before: Trip,
-        passed: Anchor,
+        passed: SnappedPoint,
         track: _Track,
         time_s: float,
         start_cell: int,
@@ -109,15 +109,15 @@ class Person:
 
 class Listing:
     def __init__(
-        self, id: str, start: Anchor, end: Anchor, start_cell: int, end_cell: int, /
+        self, id: str, start: SnappedPoint, end: SnappedPoint, start_cell: int, end_cell: int, /
     ) -> None: ...
 
 class Order:
     def __init__(
         self,
         listing: Listing,
-        pickup: Anchor,
-        dropoff: Anchor,
+        pickup: SnappedPoint,
+        dropoff: SnappedPoint,
         direct: Cost,
         day_suffix: str,
         earliest_s: float,
@@ -154,7 +154,7 @@ class Trip:
         self,
         listing: Listing,
         is_regular: bool,
-        places: Sequence[Anchor],
+        places: Sequence[SnappedPoint],
         legs: Sequence[Cost],
         stops: Sequence[Stop],
         booked: Sequence[Order],
@@ -176,7 +176,7 @@ class Trip:
         heard_s: float,
         at_stop_since_s: float,
     ) -> None: ...
-    places: list[Anchor]
+    places: list[SnappedPoint]
     points: _Floats
     route: _Floats
     stations: list[list[float]]
@@ -199,10 +199,10 @@ class Obstacle:
     other_order_id: str
     tag: str
 
-class Fits:
+class FeasibleMatches:
     rows: NDArray[np.void]
-    """One record for each fit, with the fields of `Fit` in cpp/book/fit.h."""
-    fallen: list[int]
+    """One record for each fit, with the fields of `Match` in cpp/book/match.h."""
+    rejected: list[int]
     """How many fell for each of REASONS."""
     stage_s: list[float]
     """The time spent in each of STAGES."""
@@ -229,7 +229,7 @@ class Pairs:
         """Of the next pairs for `estimate` to measure."""
     def route(self, map: Map, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
-    def fits(self, now_s: float, /) -> Fits: ...
+    def feasible_matches(self, now_s: float, /) -> FeasibleMatches: ...
     def obstacles(self, now_s: float, /) -> list[Obstacle]: ...
 
 class DeadlineExceeded(Exception): ...
@@ -276,21 +276,21 @@ class OrderBook(_Book):
     ) -> None: ...
     def search(
         self, map: Map, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
-    ) -> Fits: ...
+    ) -> FeasibleMatches: ...
     def recall(
         self, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
     ) -> Pairs: ...
 
 class TripBook(_Book):
-    def put(self, id: str, days: Sequence[Trip], reach_m: float, /) -> None: ...
-    def search(self, map: Map, days: Sequence[Order], now_s: float, /) -> Fits: ...
+    def put(self, id: str, days: Sequence[Trip], max_pickup_distance_m: float, /) -> None: ...
+    def search(self, map: Map, days: Sequence[Order], now_s: float, /) -> FeasibleMatches: ...
     def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...
 
-def kind_codes(
+def order_type_codes(
     price_minor: Any, approach_m: Any, onward_m: Any, overlap: Any, price_step_minor: float, /
 ) -> _Positions: ...
 
-class Coarse:
+class CoarseRanker:
     def __init__(
         self,
         weights: _Floats32,
@@ -300,7 +300,7 @@ class Coarse:
         /,
     ) -> None: ...
 
-class Kinds:
+class OrderTypeEmbeddings:
     def __init__(
         self, codes: _Positions, embeddings: _Floats32, price_step_minor: float, /
     ) -> None: ...
@@ -310,14 +310,14 @@ class Shortlist:
 
     def __init__(
         self,
-        fits: Fits,
+        matches: FeasibleMatches,
         quotas: Sequence[int],
         size: int,
-        coarse: Coarse,
-        asker: Sequence[float],
-        usual_ends: Sequence[tuple[int, float]],
-        kinds: Kinds | None,
-        taste: Sequence[float],
+        coarse: CoarseRanker,
+        requester: Sequence[float],
+        destination_shares: Sequence[tuple[int, float]],
+        order_types: OrderTypeEmbeddings | None,
+        embedding: Sequence[float],
         /,
     ) -> None: ...
     def describe(self, gap: int, /) -> tuple[list[str], _Positions, _Floats32]:
@@ -339,7 +339,7 @@ def encode_matches(
     rows: NDArray[np.void],
     ids: Sequence[str],
     lists_orders: bool,
-    asker_id: str,
+    requester_id: str,
     demotion_names: Sequence[str],
     estimated: bool,
     /,

@@ -22,15 +22,14 @@ from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
 from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.matching.book import Book
-from shunlu.matching.index import Index
+from shunlu.matching.cost_model import CostModel, RoadCosts
 from shunlu.matching.map_change import check_same_area
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.ranking.pairings import Pairings
+from shunlu.matching.polyline_costs import PolylineCosts
 from shunlu.matching.ranking.ranker import Demotion
 from shunlu.matching.ranking.rankers import Rankers
+from shunlu.matching.ranking.risky_pairs import RiskyPairFilter
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped, Terrain
-from shunlu.matching.unmapped import Unmapped
 from shunlu.model_kinds import live_models
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import Repository
@@ -78,7 +77,7 @@ class App:
         self.settings = settings
         self.started_s = now_s
         self._reloading = threading.Lock()
-        self._roads_folder, terrain = _current_terrain(settings)
+        self._roads_folder, cost_model = _current_cost_model(settings)
         models = _models(settings)
         self.store = store = open_store(settings)
         self.assessor = Assessor(settings.safety, store, self.models, now_s)
@@ -88,13 +87,13 @@ class App:
         journal = Journal(store, self.rankers.real_time, now_s)
         logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
         self.recorder = Recorder(journal, logs, settings.logs, self.experiments.holds)
-        self.book = Book(store, self.recorder, terrain, settings.matching, self.rankers, now_s)
+        self.book = Book(store, self.recorder, cost_model, settings.matching, self.rankers, now_s)
         self.watches = Watches(settings.safety.watch, store, self.models, self.any_roads, now_s)
         self.subsidies = Subsidies(store, self.models, now_s)
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
         self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
         drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
-        self._pairings = Pairings(store, user_key, drivers, riders)
+        self._risky_pairs = RiskyPairFilter(store, user_key, drivers, riders)
         self.keep_apart(now_s)
         self.views = self._views()
 
@@ -157,8 +156,8 @@ class App:
         demotions: tuple[Demotion, ...] = ()
         keep = self.settings.safety.risk.apart_keep
         if keep < 1 and all(map(self.assessor.standings.count, Party)):
-            self._pairings.catch_up(now_s)
-            demotions = (Demotion("risky_pair", keep, self._pairings.applies),)
+            self._risky_pairs.catch_up(now_s)
+            demotions = (Demotion("risky_pair", keep, self._risky_pairs.applies),)
         self.rankers.use_demotions(demotions)
 
     def copy_experiments(self, now_s: float) -> None:
@@ -176,8 +175,8 @@ class App:
             self.rankers.check(experiments)
 
     def any_roads(self) -> Roads | None:
-        terrain = self.book.view.index.terrain
-        return terrain.roads if isinstance(terrain, Mapped) else None
+        cost_model = self.book.view.cost_model
+        return cost_model.roads if isinstance(cost_model, RoadCosts) else None
 
     @property
     def roads(self) -> Roads:
@@ -197,7 +196,7 @@ class App:
             if settings.is_shared:
                 SharedCopy(settings.state).replace(new)
             else:
-                self.book.use_terrain(Mapped(new, settings.matching), now_s)
+                self.book.use_cost_model(RoadCosts(new, settings.matching), now_s)
         del new  # Workers map the shared copy instead.
         self.follow_roads(now_s)
 
@@ -205,8 +204,8 @@ class App:
         """Moves to the map that another worker was asked to load."""
         with self._reloading:
             if _roads_folder(self.settings) != self._roads_folder:
-                folder, terrain = _current_terrain(self.settings)
-                self.book.use_terrain(terrain, now_s)
+                folder, cost_model = _current_cost_model(self.settings)
+                self.book.use_cost_model(cost_model, now_s)
                 self._roads_folder = folder
 
     def close(self) -> None:
@@ -223,8 +222,10 @@ def open_store(settings: AppSettings) -> Store:
 
 def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
     """For work on files, where nothing is stored."""
-    index = Index(Mapped(roads, settings.matching), settings.matching)
-    return Matcher(index, Rankers(settings.matching.ranking(), _models(settings)))
+    cost_model = RoadCosts(roads, settings.matching)
+    return Matcher.empty(
+        cost_model, settings.matching, Rankers(settings.matching.ranking(), _models(settings))
+    )
 
 
 def check_timezone(settings: AppSettings, roads: Roads) -> None:
@@ -245,20 +246,20 @@ def _roads_folder(settings: AppSettings) -> Path | None:
     return settings.roads
 
 
-def _current_terrain(settings: AppSettings) -> tuple[Path | None, Terrain]:
+def _current_cost_model(settings: AppSettings) -> tuple[Path | None, CostModel]:
     is_copied = settings.roads and settings.is_shared
     with SharedCopy(settings.state).pinned() if is_copied else nullcontext():
         folder = _roads_folder(settings)
-        return folder, _terrain(settings, folder)
+        return folder, _cost_model(settings, folder)
 
 
-def _terrain(settings: AppSettings, folder: Path | None) -> Terrain:
+def _cost_model(settings: AppSettings, folder: Path | None) -> CostModel:
     if folder is None:
-        return Unmapped(settings.matching.without_map, settings.timezone or "UTC")
+        return PolylineCosts(settings.matching.without_map, settings.timezone or "UTC")
     # The user's folder is read into memory, or copying over it would change the roads mid-search.
     roads = Roads.load(folder, in_memory=not settings.is_shared)
     check_timezone(settings, roads)
-    return Mapped(roads, settings.matching)
+    return RoadCosts(roads, settings.matching)
 
 
 def _models(settings: AppSettings) -> LiveModels | None:

@@ -1,6 +1,6 @@
 from time import perf_counter
 
-from shunlu._native import STAGES, Fits
+from shunlu._native import STAGES, FeasibleMatches
 
 
 class Stopwatch:
@@ -20,7 +20,7 @@ class Stopwatch:
         self.stage_s[stage] = now_s - self._last_s
         self._last_s = now_s
 
-    def lap_search(self, fits: Fits) -> None:
+    def lap_search(self, fits: FeasibleMatches) -> None:
         """The native search times its own stages. The rest of the lap went on the cover."""
         self.lap("cover")
         native_s = fits.stage_s

@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from shunlu._native import EMBEDDING_SIZE, kind_codes
+from shunlu._native import EMBEDDING_SIZE, order_type_codes
 from shunlu.errors import InvalidInput, attempt
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.geo import Place
 from shunlu.incentives.coupons.dictionary import Campaign, NoCoupon, dictionary_of
-from shunlu.matching.ranking.learned import ALL_DAY, TASTE_NAMES
+from shunlu.matching.ranking.learned import ALL_DAY, USER_EMBEDDING_NAMES
 from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Manifest, Version, read_version
 from shunlu.travel.actions import Action, Kind
@@ -59,22 +59,27 @@ def grid():
 def use_grid(grid):
     for cell, hour in [(7, 0), (7, 9), (8, 5)]:
         assert all(
-            type(end) is int and 0 <= share <= 1 for end, share in grid.usual_ends(cell, hour)
+            type(end) is int and 0 <= share <= 1
+            for end, share in grid.destination_shares(cell, hour)
         )
 
 
 def graph():
     arrays = {
-        "codes": kind_codes(np.float32([100, 200, 900]), 0, 0, 0.5, 100),
+        "codes": order_type_codes(np.float32([100, 200, 900]), 0, 0, 0.5, 100),
         "embeddings": np.ones((3, EMBEDDING_SIZE), np.float32),
         "crowd": np.ones(EMBEDDING_SIZE, np.float32),
     }
-    return version_of("graph", arrays | people(TASTE_NAMES), parameters={"price_step_minor": 100})
+    return version_of(
+        "graph", arrays | people(USER_EMBEDDING_NAMES), parameters={"price_step_minor": 100}
+    )
 
 
 def use_graph(graph):
     for user in [*USERS, "new"]:
-        assert [math.isfinite(each) for each in graph.taste_of(user)] == [True] * EMBEDDING_SIZE
+        assert [math.isfinite(each) for each in graph.user_embedding(user)] == [
+            True
+        ] * EMBEDDING_SIZE
 
 
 def coupons():

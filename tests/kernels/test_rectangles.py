@@ -2,7 +2,7 @@ import h3
 import numpy as np
 import pytest
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.matching.cells import Cells, cell_of
 from shunlu_kernels.earth import to_space
 from shunlu_kernels.rectangles import cells_under, expand_legs, expand_lines
@@ -51,10 +51,10 @@ def test_the_cover_holds_every_place_in_reach_and_not_the_globe(stops, spare_m, 
     assert inside(rectangles, points[:, 0])[in_reach].all()
 
     cells = Cells()
-    numbers = np.array([cells.number(cell_of(Anchor(*place))) for place in places])
+    numbers = np.array([cells.number(cell_of(SnappedPoint(*place))) for place in places])
     lat, lng = stops[0]
     elsewhere = [
-        cells.number(cell_of(Anchor(*place)))
+        cells.number(cell_of(SnappedPoint(*place)))
         for place in ((-lat, lng - 180), (lat - 20, lng), (0, 0))
     ]
     covered = cells.under([rectangles])

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shunlu.app import App, AppSettings
 from shunlu.matching import lookups
-from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Order, Recurrence, Scene, Stop, Trip, Window
 from shunlu.matching.records import order_of
 from shunlu.stopwatch import Stopwatch
@@ -49,9 +49,9 @@ def matched(book, at_s=EIGHT_S, now_s=NOW_S):
     return sorted(ranking.ids)
 
 
-def booking(book, *wish, now_s=NOW_S, **fields):
+def booking(book, *request, now_s=NOW_S, **fields):
     """The booked trip's id, or the reasons why not."""
-    found = book_order(book, Wish(*wish, **fields), now_s)
+    found = book_order(book, BookingRequest(*request, **fields), now_s)
     return [each.reason for each in found] if isinstance(found, list) else found.trip.id
 
 

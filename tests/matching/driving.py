@@ -7,9 +7,9 @@ import numpy as np
 
 from shunlu import _native
 from shunlu.geo import Place
-from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.life_cycle import complete_stop
-from shunlu.matching.matcher import Plan
+from shunlu.matching.matcher import TripPlan
 from shunlu.matching.progress import Report, report_progress
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
@@ -39,7 +39,7 @@ class Fleet:
     def __init__(self, book, every_s, *, has_headings, seed=0):
         self.book, self.every_s, self.has_headings = book, every_s, has_headings
         self.random = np.random.default_rng(seed)
-        self.driver = trace_driving.Car(book.view.index.terrain.roads, self.random)
+        self.driver = trace_driving.Car(book.view.cost_model.roads, self.random)
 
     def drive(self, trips):
         """They and the orders are stored. This gives a record of each trip that found a rider."""
@@ -77,8 +77,8 @@ class _Car:
         if not ranking.ids:
             return False
         order_id = ranking.ids[choose(ranking.rows["detour_s"])]
-        plan = book_order(self._book, Wish(self._id, order_id), now_s)
-        if not isinstance(plan, Plan):
+        plan = book_order(self._book, BookingRequest(self._id, order_id), now_s)
+        if not isinstance(plan, TripPlan):
             assert plan[0].reason == "TURN_TOO_SOON", plan
             return False
         self._follow(plan)
@@ -103,7 +103,7 @@ class _Car:
         return Report(self._id, Place(lat, lng, heading_deg), now_s)
 
     def observe(self, now_s):
-        record, day = self.record, self._placed()
+        record, day = self.record, self._snapped()
         itinerary = _native.Itinerary(day, now_s)
         record.fixes += 1
         record.broken |= {each.reason for each in itinerary.broken_limits()}
@@ -113,14 +113,14 @@ class _Car:
             itinerary.arrival_s - self._plan.arrival_s,
         )
 
-    def _placed(self):
-        return self._book.view.trips[self._id].placed.days[0]
+    def _snapped(self):
+        return self._book.view.trips[self._id].snapped.days[0]
 
     def _follow(self, plan):
         """The driver taps "picked up" or "dropped off" at any moment of the dwell."""
-        day, fleet = self._placed(), self._fleet
-        places, dwell_s = day.places, self._book.view.index.settings.dwell_s
-        roads = self._book.view.index.terrain.roads
+        day, fleet = self._snapped(), self._fleet
+        places, dwell_s = day.places, self._book.view.settings.dwell_s
+        roads = self._book.view.cost_model.roads
         path, self._completions = Path.at(plan.departure_s, *places[0].lat_lng), []
         for i, stop in enumerate(plan.trip.stops):
             path = path.then(fleet.driver.drive(places[i], places[i + 1], day.traffic_factor))

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shunlu.matching.index import Index
-from shunlu.matching.matcher import Fitted, Matcher, Plan
+from shunlu.matching.cost_model import RoadCosts
+from shunlu.matching.matcher import FeasiblePair, Matcher, TripPlan
 from shunlu.matching.obstacles import Obstacle
+from shunlu.matching.polyline_costs import PolylineCosts
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped
-from shunlu.matching.unmapped import Unmapped
 from shunlu.stopwatch import Stopwatch
 
 # Monday 4 January 2027, 08:00 UTC.
@@ -41,7 +40,7 @@ class Found:
 @dataclass(frozen=True)
 class Checked:
     match: Match | None
-    plan: Plan | None
+    plan: TripPlan | None
     obstacles: list[Obstacle]
 
     @property
@@ -54,14 +53,20 @@ class Engine:
         """With None for `roads`, it has no map."""
         self.now_s = now_s
         self.settings = MatchingSettings(**settings)
-        terrain = Mapped(roads, self.settings) if roads else Unmapped(self.settings.without_map)
-        self.index = Index(terrain, self.settings)
-        self._matcher = Matcher(self.index, Rankers(self.settings.ranking()))
+        cost_model = (
+            RoadCosts(roads, self.settings) if roads else PolylineCosts(self.settings.without_map)
+        )
+        self._matcher = Matcher.empty(cost_model, self.settings, Rankers(self.settings.ranking()))
+        self.index, self.snapper, self.cost_model = (
+            self._matcher.index,
+            self._matcher.snapper,
+            cost_model,
+        )
         self.put(*items)
 
     def put(self, *items):
         for item in items:
-            self.index.put(item, self.now_s)
+            self._matcher.add(item, self.now_s)
 
     def remove(self, item):
         self.index.books[item.KIND].remove(item.id)
@@ -85,7 +90,7 @@ class Engine:
 
     def check_pair(self, trip, order):
         outcome = self._matcher.check_pair(trip, order, self.now_s)
-        if not isinstance(outcome, Fitted):
+        if not isinstance(outcome, FeasiblePair):
             return Checked(None, None, outcome)
         return Checked(*_matches(outcome.ranking), outcome.plan, [])
 
@@ -94,8 +99,8 @@ class Engine:
 
     def raw_fits(self, item):
         """The native result, which points into the book. Its ids are not yet read."""
-        days = self.index.place.item(item, self.now_s).days
-        search = self.index.orders_that_fit if item.KIND == "trip" else self.index.trips_that_fit
+        days = self.snapper.item(item, self.now_s).days
+        search = self.index.feasible_orders if item.KIND == "trip" else self.index.feasible_trips
         return search(days, self.now_s)
 
 

@@ -31,7 +31,7 @@ class RandomTown:
             "cross_city": {"min_ride_m": 2.5 * self._edge_m},
             "nearby": {"max_ride_m": 6.5 * self._edge_m},
         }
-        self._placer = self.engine().index.place
+        self._snapper = self.engine().snapper
         self._crossing_s = self._edge_m * COLUMNS / 10
         # Favourite places make stops coincide; favourite streets put them on one link.
         self._streets = self.random.sample(self._edges, 4)
@@ -53,7 +53,7 @@ class RandomTown:
     def _usable(self, make, *arguments):
         while True:
             item = make(*arguments)
-            if not isinstance(attempt(self._placer.item, item, NOW), InvalidInput):
+            if not isinstance(attempt(self._snapper.item, item, NOW), InvalidInput):
                 return item
 
     def _order(self, id, is_patient):

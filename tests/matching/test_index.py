@@ -69,8 +69,8 @@ def test_the_days_of_a_query_may_differ_in_their_places(book):
     both = order(26, 27, "both", window=window(0, 90_000))
     book.put(*early, both, order(36, 40, "late", window=window(86_400, 90_000)))
     trips = trip(route=ROUTE), trip(25, 43, window=window(86_400, 86_400), route=ROUTE)
-    days = [day for each in trips for day in book.index.place.trip(each, NOW).days]
-    fits = book.index.orders_that_fit(days, NOW)
+    days = [day for each in trips for day in book.snapper.trip(each, NOW).days]
+    fits = book.index.feasible_orders(days, NOW)
     assert sorted(fits.ids()) == sorted([*(each.id for each in early), "both", "late"])
     # 16 km from the first day's start, and 11 km from the second's.
     pickups_s = dict(zip(fits.ids(), fits.rows["pickup_time_s"] - NOW, strict=True))
@@ -115,7 +115,7 @@ def test_the_fallen_are_counted_by_reason():
 
 def test_results_outlive_removals_and_the_book(book, side):
     make, query = side
-    book, results = Engine(getattr(book.index.terrain, "roads", None)), []
+    book, results = Engine(getattr(book.cost_model, "roads", None)), []
     for generation in range(4):
         items = [make(f"{generation}-{i}{LONG}", 900) for i in range(50)]
         book.put(*items)

@@ -54,12 +54,12 @@ class Car:
 
     def __init__(self, roads, trip):
         self.engine, self.trip = Engine(roads), trip
-        self._placed = self.engine.index.place.trip(trip, NOW)
+        self._snapped = self.engine.snapper.trip(trip, NOW)
 
     def report(self, place, offset_s):
         self.engine.now_s = time_s = NOW + offset_s
-        advance = self.engine.index.place.advance
-        self.trip, self._placed = advance(self.trip, self._placed, place, time_s, time_s)
+        advance = self.engine.snapper.advance
+        self.trip, self._snapped = advance(self.trip, self._snapped, place, time_s, time_s)
         return self.engine.plan_trip(self.trip)
 
 
@@ -229,21 +229,21 @@ def test_a_car_that_has_never_been_on_the_map_has_a_plan_but_is_not_offered():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_moving_a_placed_trip_equals_placing_its_stored_fix_afresh(seed):
-    def described(placed):
-        (day,) = placed.days
+    def described(snapped):
+        (day,) = snapped.days
         itinerary = _native.Itinerary(day, NOW + 200)
         times_s = day.earliest_s, day.latest_s, itinerary.arrival_s, *itinerary.stop_times_s
-        return placed.cells, placed.expires_s, day.places[0].point, day.spare_s, times_s
+        return snapped.cells, snapped.expires_s, day.places[0].point, day.spare_s, times_s
 
     town, noise = RandomTown(seed), random.Random(seed)
-    place, other = (town.engine().index.place for _ in range(2))
+    place, other = (town.engine().snapper for _ in range(2))
     for i in range(40):
         first = trip = town.trip("t", stop_count=i % 5)
-        placed = place.trip(trip, NOW)
+        snapped = place.trip(trip, NOW)
         for time_s in NOW + 10, NOW + 25, NOW + 26, NOW + 150:
-            near = noise.choice([town.roads.snap(town.place(), ""), *placed.anchors[:2]])
+            near = noise.choice([town.roads.snap(town.place(), ""), *snapped.points[:2]])
             lat, lng = near.lat_lng
             fix = Place(lat + noise.gauss(0, 1e-4), lng, noise.choice([None, 0, 90, 180, 270]))
-            trip, placed = place.advance(trip, placed, fix, time_s, time_s)
+            trip, snapped = place.advance(trip, snapped, fix, time_s, time_s)
             stored = with_fix(first, fix_of(fix_record(trip, math.inf)))
-            assert described(other.trip(stored, time_s)) == described(placed)
+            assert described(other.trip(stored, time_s)) == described(snapped)

@@ -53,11 +53,11 @@ def test_what_cannot_be_placed_is_counted_until_it_is_removed_or_expires(tmp_pat
         put(book, trip("removed"), trip("expires"))
     # Without a map, a trip needs a route.
     with opened_book(tmp_path, roads=None) as book:
-        assert (book.open_count("trip"), book.unplaced_count("trip")) == (0, 2)
+        assert (book.open_count("trip"), book.off_map_count("trip")) == (0, 2)
         book.remove([Removal("trip", "removed")], NOW_S)
-        assert book.unplaced_count("trip") == 1
+        assert book.off_map_count("trip") == 1
         book.maintain(NOW_S + DAY_S)
-        assert book.unplaced_count("trip") == 0
+        assert book.off_map_count("trip") == 0
 
 
 def test_commutes_match_after_the_clock_steps_a_day_forward_and_back(tmp_path):

@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
-from shunlu.matching.terrain import Mapped
 from shunlu.matching.tracking import Tracker
 from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
 
@@ -80,7 +80,7 @@ class Twin:
         self.settings = settings
         self.traffic_factor = roads.traffic_factor
         self._snap = roads.snap
-        self._tracker = Tracker(Mapped(roads, settings))
+        self._tracker = Tracker(RoadCosts(roads, settings))
 
     def rider(self, order):
         pickup, dropoff = self.roads.spot(order.pickup), self.roads.spot(order.dropoff)
@@ -97,7 +97,7 @@ class Twin:
     def road_under(self, progress, leg):
         """For a car that is driving between the places of `leg`."""
         anchors = [self._snap(place, "place") for place in leg]
-        return self.roads.spot_at(self._tracker.locate(anchors, progress).anchor)
+        return self.roads.spot_at(self._tracker.locate(anchors, progress).point)
 
     def is_at(self, car, stop):
         costs = self.roads.drive(car, stop), self.roads.drive(stop, car)
@@ -317,8 +317,10 @@ def _may_meet(a, b):
     return not (a.id and a.id == b.id) and _accepts(a, b) and _accepts(b, a)
 
 
-def _accepts(asker, other):
-    return other.id not in asker.blocked_ids and set(asker.required_tags) <= set(other.offered_tags)
+def _accepts(requester, other):
+    return other.id not in requester.blocked_ids and set(requester.required_tags) <= set(
+        other.offered_tags
+    )
 
 
 def _span(window, usual_s):

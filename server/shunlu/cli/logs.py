@@ -54,11 +54,11 @@ def import_table(
     reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
     reading.check_renames(logs=columns)
     rows = reading.read(table, "logs", columns)
-    index = matcher_in_memory(settings, network).index if network else None
+    matcher = matcher_in_memory(settings, network) if network else None
     with table.open("rb") as file:
         name = f"imported-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
     with progress_bar("Importing", len(rows)) as advance:
-        requests = Importer(rows, Scene(scene), zone, index).write(LogFolder(out), name, advance)
+        requests = Importer(rows, Scene(scene), zone, matcher).write(LogFolder(out), name, advance)
     shown = len(rows) - len(rows.table.problems)
     print_lines(
         [

@@ -34,9 +34,9 @@ def match(
     from shunlu.app import matcher_in_memory
     from shunlu.config import load_settings
     from shunlu.matching import files
+    from shunlu.matching.cost_model import RoadCosts
     from shunlu.matching.items import Scene
     from shunlu.matching.map_page import write_map
-    from shunlu.matching.terrain import Mapped
     from shunlu.roads.network import Roads
     from shunlu.settings import Settings
     from shunlu.tables import check_output
@@ -67,7 +67,7 @@ def match(
         echo("The orders and the trips are one file, so a trip may match its own row.")
     if map_file:
         drawn = files.to_draw(matched, map_trip)
-        write_map(map_file, Mapped(network, settings.matching), drawn, loaded)
+        write_map(map_file, RoadCosts(network, settings.matching), drawn, loaded)
         echo(f"Drew trip {printable(drawn.trip.id)} in {map_file}.")
 
 

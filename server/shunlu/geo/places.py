@@ -2,7 +2,7 @@ import math
 
 import msgspec
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo.datums import Datum
 
@@ -38,4 +38,4 @@ def checked_place(
 
 def distance_m(a: Place, b: Place) -> float:
     """In a straight line."""
-    return math.dist(Anchor(a.lat, a.lng).point, Anchor(b.lat, b.lng).point)
+    return math.dist(SnappedPoint(a.lat, a.lng).point, SnappedPoint(b.lat, b.lng).point)

@@ -11,14 +11,14 @@ from shunlu.events.recorder import Recorder
 from shunlu.limits import check_id
 from shunlu.matching import writes
 from shunlu.matching.checks import check_open_order, check_trip
-from shunlu.matching.index import Index
+from shunlu.matching.cost_model import CostModel
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.postings import expired
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIX, fix_id, trip_of
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Terrain
+from shunlu.matching.snapping import Snapper
 from shunlu.matching.transaction import BookTransaction, Context
 from shunlu.matching.view import View
 from shunlu.matching.writes import Upsert
@@ -38,7 +38,7 @@ class Book:
         self,
         store: Store,
         recorder: Recorder,
-        terrain: Terrain,
+        cost_model: CostModel,
         settings: MatchingSettings,
         rankers: Rankers,
         now_s: float,
@@ -53,12 +53,12 @@ class Book:
         self._admitting = threading.Lock()
         self._replacing_view = threading.RLock()
         self._tidied_s = now_s
-        self.use_terrain(terrain, now_s)
+        self.use_cost_model(cost_model, now_s)
 
-    def use_terrain(self, terrain: Terrain, now_s: float) -> None:
+    def use_cost_model(self, cost_model: CostModel, now_s: float) -> None:
         """Places everything again, while the old view goes on answering."""
         with self._replacing_view:
-            view = View(self.store, Index(terrain, self._settings), self.rankers)
+            view = View(self.store, Snapper(cost_model, self._settings), self.rankers)
             view.catch_up(now_s)
             self.view = view
             # For what the old view's writers stored meanwhile.
@@ -80,9 +80,9 @@ class Book:
             check_id(item.id, f"{kind}_id")
             if isinstance(item, Order):
                 check_open_order(item)
-                return Upsert(item, view.index.place.order(item, now_s).still_open(now_s))
+                return Upsert(item, view.snapper.order(item, now_s).still_open(now_s))
             check_trip(item)
-            return Upsert(item, view.index.place.trip(item, now_s))
+            return Upsert(item, view.snapper.trip(item, now_s))
 
         upserts: list[Upsert | ShunluError] = [
             item if isinstance(item, ShunluError) else attempt(prepared, item) for item in items
@@ -161,7 +161,7 @@ class Book:
         batch = Batch(self.store, decided, prefetch, entry_of)
         outcomes = iter(batch.run(sound, now_s, may_use_reserve=may_use_reserve))
         current = self.view
-        current.catch_up(now_s, context.placings if current is context.view else None)
+        current.catch_up(now_s, context.snapped_by_payload if current is context.view else None)
         if has_events:
             self._recorder.catch_up(now_s)
         merged = (c if isinstance(c, ShunluError) else next(outcomes) for c in changes)
@@ -170,17 +170,17 @@ class Book:
     def open_count(self, kind: str) -> int:
         view = self.view
         if kind == Trip.KIND:
-            return len(view.trips) - len(view.unplaced_trip_ids)
+            return len(view.trips) - len(view.off_map_trip_ids)
         return len(view.index.books[kind])
 
-    def unplaced_count(self, kind: str) -> int:
+    def off_map_count(self, kind: str) -> int:
         view = self.view
-        return len(view.unplaced_trip_ids if kind == Trip.KIND else view.unplaced_orders)
+        return len(view.off_map_trip_ids if kind == Trip.KIND else view.off_map_orders)
 
     def maintain(self, now_s: float) -> None:
         if now_s < self._tidied_s - _CLOCK_STEP_S:
             with self._replacing_view:
-                self.use_terrain(self.view.index.terrain, now_s)
+                self.use_cost_model(self.view.cost_model, now_s)
         self._tidied_s = now_s
         self.view.maintain(now_s)
         while purged := self.store.purge(now_s):

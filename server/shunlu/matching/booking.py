@@ -12,7 +12,7 @@ from shunlu.limits import check_id
 from shunlu.matching.book import Book
 from shunlu.matching.days import AnyItem, day_ids, one_day, runs_around, split_day_id, without_day
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
-from shunlu.matching.matcher import Fitted, Plan
+from shunlu.matching.matcher import FeasiblePair, TripPlan
 from shunlu.matching.missed_turn import check_missed_turn
 from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.postings import outcome_of
@@ -25,7 +25,7 @@ from shunlu.units import to_microsecond
 
 
 @dataclass(frozen=True)
-class Wish:
+class BookingRequest:
     trip_id: str
     order_id: str
     trip_version: int | None = None
@@ -35,13 +35,13 @@ class Wish:
     request_id: str = ""
 
 
-def book_order(book: Book, wish: Wish, now_s: float) -> Plan | list[Obstacle]:
-    check_id(wish.trip_id, "trip_id")
-    check_id(wish.order_id, "order_id")
-    if wish.request_id:
-        check_id(wish.request_id, "request_id")
+def book_order(book: Book, request: BookingRequest, now_s: float) -> TripPlan | list[Obstacle]:
+    check_id(request.trip_id, "trip_id")
+    check_id(request.order_id, "order_id")
+    if request.request_id:
+        check_id(request.request_id, "request_id")
     try:
-        return book.transact(partial(_book, wish), now_s)
+        return book.transact(partial(_book, request), now_s)
     except Refused as refusal:
         return refusal.obstacles
 
@@ -65,12 +65,12 @@ def check_version(item: Item, expected: int | None) -> None:
         raise Refused.because(f"{item.KIND.upper()}_CHANGED", message)
 
 
-def _book(wish: Wish, book: BookTransaction) -> Plan:
-    stored = stored_record(book, Order.KIND, wish.order_id)
+def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
+    stored = stored_record(book, Order.KIND, request.order_id)
     posted = order_of(stored) if stored.is_live(book.now_s) else None
-    order = posted and _on_wished_day(posted, wish)
-    trip = stored_trip(book, wish.trip_id)
-    holders = book.holders(order.id if order else wish.order_id)
+    order = posted and _on_requested_day(posted, request)
+    trip = stored_trip(book, request.trip_id)
+    holders = book.holders(order.id if order else request.order_id)
     for holder in holders:
         if trip.id in (holder.id, trip.recurrence and split_day_id(holder.id)[0]):
             return book.view.matcher.plan_stored(holder, book.now_s)
@@ -78,19 +78,21 @@ def _book(wish: Wish, book: BookTransaction) -> Plan:
         raise Refused.because("WINDOW_PASSED", "The order has expired.")
     if not (posted and order) or holders or _is_day_taken(posted, order, book):
         raise Refused.because("ORDER_TAKEN", f"Order {(order or stored).id} is no longer open.")
-    check_version(trip, wish.trip_version)
-    check_version(posted, wish.order_version)
+    check_version(trip, request.trip_version)
+    check_version(posted, request.order_version)
     _check_version_can_rise(trip)
 
-    plan = _fitted(trip, order, book).plan
+    plan = _feasible_pair(trip, order, book).plan
     check_missed_turn(book.view.matcher, trip, plan, book.now_s)
     *others, rider = plan.trip.booked
     pickup_s = plan.stop_times_s[[stop.order_id for stop in plan.trip.stops].index(rider.id)]
-    listed_id = wish.trip_id if listed_kind(wish.request_id) == Trip.KIND else wish.order_id
+    listed_id = (
+        request.trip_id if listed_kind(request.request_id) == Trip.KIND else request.order_id
+    )
     rider = replace(
         rider,
         promised_pickup_s=to_microsecond(pickup_s),
-        listed_by=ListedBy(wish.request_id, listed_id) if wish.request_id else None,
+        listed_by=ListedBy(request.request_id, listed_id) if request.request_id else None,
     )
     booked = replace(plan.trip, booked=(*others, rider), version=plan.trip.version + 1)
     if posted.recurrence:
@@ -100,18 +102,18 @@ def _book(wish: Wish, book: BookTransaction) -> Plan:
     if trip.recurrence:
         booked = _as_trip_of_its_own(booked, book)
         _take_day(trip, booked.id, book)
-    book.put_trip(booked, book.place.trip(booked, book.now_s), by_booking=True)
+    book.put_trip(booked, book.snapper.trip(booked, book.now_s), by_booking=True)
     book.events += outcome_of(rider, Kind.ACCEPTED, book.now_s)
     return dataclasses.replace(plan, trip=booked)
 
 
-def _on_wished_day(order: Order, wish: Wish) -> Order:
+def _on_requested_day(order: Order, request: BookingRequest) -> Order:
     if order.recurrence is None:
         return order
-    if wish.pickup_s is None:
+    if request.pickup_s is None:
         message = "is needed to say which day of a regular order."
         raise InvalidInput("BAD_VALUE", message, "pickup_time")
-    return one_day(order, wish.pickup_s, ORDER_WINDOW_S)
+    return one_day(order, request.pickup_s, ORDER_WINDOW_S)
 
 
 def _is_day_taken(posted: Order, day: Order, book: BookTransaction) -> bool:
@@ -122,17 +124,17 @@ def _is_day_taken(posted: Order, day: Order, book: BookTransaction) -> bool:
     return has_record or not runs_around(posted.recurrence, day.window.earliest_s)
 
 
-def _fitted(trip: Trip, order: Order, book: BookTransaction) -> Fitted:
-    ids = day_ids(trip, book.view.index.settings.days_ahead, book.now_s)
+def _feasible_pair(trip: Trip, order: Order, book: BookTransaction) -> FeasiblePair:
+    ids = day_ids(trip, book.view.settings.days_ahead, book.now_s)
     booked_days = [day for id in ids if (day := book.trip(id))]
     try:
-        fitted = book.view.matcher.check_pair(trip, order, book.now_s, booked_days)
+        pair = book.view.matcher.check_pair(trip, order, book.now_s, booked_days)
     except InvalidInput as error:
         # The request is sound; time has passed, or the map has changed.
         raise Refused.because(error.reason, str(error)) from error
-    if not isinstance(fitted, Fitted):
-        raise Refused(fitted)
-    return fitted
+    if not isinstance(pair, FeasiblePair):
+        raise Refused(pair)
+    return pair
 
 
 def _as_trip_of_its_own(day: Trip, book: BookTransaction) -> Trip:

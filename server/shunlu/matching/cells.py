@@ -4,7 +4,7 @@ import h3.api.basic_int as h3
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import Anchor, check_deadline
+from shunlu._native import SnappedPoint, check_deadline
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.rectangles import cells_under
 
@@ -14,8 +14,8 @@ RESOLUTION = 7
 _TESTS_AT_ONCE = 300_000
 
 
-def cell_of(anchor: Anchor) -> int:
-    cell: int = h3.latlng_to_cell(*anchor.lat_lng, RESOLUTION)
+def cell_of(point: SnappedPoint) -> int:
+    cell: int = h3.latlng_to_cell(*point.lat_lng, RESOLUTION)
     return cell
 
 

@@ -79,7 +79,7 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
             required_car_tags=_names(rows.text("required_car_tags", row)),
         )
         check_open_order(order)
-        matcher.index.put(order, now_s=0)
+        matcher.add(order, now_s=0)
         return ids.take(order, row)
 
     return {order.id: order for order in rows.each(load, advance).values()}
@@ -134,16 +134,16 @@ def match_trips(
 
 def write_matches(path: Path, matched: list[Matched]) -> None:
     sizes = [len(each.order_ids) for each in matched]
-    fits = np.concatenate([each.rows for each in matched])
+    matches = np.concatenate([each.rows for each in matched])
     write_table(
         path,
         {
             "trip_id": [each.trip.id for each in matched for _ in each.order_ids],
             "order_id": [id for each in matched for id in each.order_ids],
             "rank": np.concatenate([np.arange(1, size + 1) for size in sizes]),
-            "score": fits["score"],
-            **{name: fits[name].round(digits) for name, digits in _FIGURES.items()},
-            **{name: fits[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
+            "score": matches["score"],
+            **{name: matches[name].round(digits) for name, digits in _FIGURES.items()},
+            **{name: matches[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
             "feasible_count": np.repeat([each.feasible_count for each in matched], sizes),
         },
     )

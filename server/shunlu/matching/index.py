@@ -1,37 +1,37 @@
+"""The in-memory index of open orders and trips, over the two books of the C++ core."""
+
 from typing import Any
 
 from shunlu import _native
 from shunlu.matching.cells import Cells
-from shunlu.matching.items import Item, Order, Trip
-from shunlu.matching.placing import Placed, Placer
-from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Terrain
+from shunlu.matching.cost_model import CostModel
+from shunlu.matching.items import Order, Trip
+from shunlu.matching.snapping import Snapped
 
 
 class Index:
-    """The open orders and trips on one terrain. One thread writes while others search."""
+    """The searchable orders and trips. One thread writes while others search."""
 
-    def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
-        self.terrain = terrain
-        self.settings = settings
-        self.place = Placer(terrain, settings)
+    def __init__(self, cost_model: CostModel) -> None:
+        self._cost_model = cost_model
         self.cells = Cells()
         self._orders = _native.OrderBook()
         self._trips = _native.TripBook()
         self.books = {Order.KIND: self._orders, Trip.KIND: self._trips}
 
-    def put(self, item: Item, now_s: float) -> None:
-        self.shelve(item.KIND, item.id, self.place.item(item, now_s))
-
-    def shelve(self, kind: str, id: str, placed: Placed[Any]) -> None:
+    def put(self, kind: str, id: str, snapped: Snapped[Any]) -> None:
         if kind == Order.KIND:
-            self._orders.put(id, placed.days, *map(self.cells.number, placed.cells))
+            self._orders.put(id, snapped.days, *map(self.cells.number, snapped.cells))
         else:
-            self._trips.put(id, placed.days, max(map(self.terrain.reach_m, placed.days), default=0))
+            self._trips.put(
+                id,
+                snapped.days,
+                max(map(self._cost_model.max_pickup_distance_m, snapped.days), default=0),
+            )
 
-    def orders_that_fit(self, days: list[_native.Trip], now_s: float) -> _native.Fits:
-        covered = self.cells.under(map(self.terrain.rectangles, days))
-        return self.terrain.search_orders(self._orders, days, covered, now_s)
+    def feasible_orders(self, days: list[_native.Trip], now_s: float) -> _native.FeasibleMatches:
+        covered = self.cells.under(map(self._cost_model.rectangles, days))
+        return self._cost_model.search_orders(self._orders, days, covered, now_s)
 
-    def trips_that_fit(self, days: list[_native.Order], now_s: float) -> _native.Fits:
-        return self.terrain.search_trips(self._trips, days, now_s)
+    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.FeasibleMatches:
+        return self._cost_model.search_trips(self._trips, days, now_s)

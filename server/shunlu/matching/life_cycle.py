@@ -13,10 +13,10 @@ from shunlu.matching.booking import check_version, stored_record, stored_trip
 from shunlu.matching.checks import MAX_SERVED_PLACES
 from shunlu.matching.items import MAX_VERSION, Ending, FormerRider, Order, Progress, Stop, Trip
 from shunlu.matching.obstacles import Refused
-from shunlu.matching.placing import Placed
 from shunlu.matching.postings import outcome_of
 from shunlu.matching.progress import check_not_ahead
 from shunlu.matching.records import ENDING, ending_of, ending_record
+from shunlu.matching.snapping import Snapped
 from shunlu.matching.transaction import BookTransaction
 
 # A retry is recognised until so many more riders have left the trip.
@@ -48,7 +48,7 @@ def cancel_booking(
         is_reopened = reopen and book.reopen_order(rider, trip_id)
         former = FormerRider(order_id, is_reopened=is_reopened)
         trip = _next_version(_remembering(_without(trip, order_id), former))
-        book.put_trip(trip, _placed(trip, book))
+        book.put_trip(trip, _snapped(trip, book))
         book.events += outcome_of(rider, Kind.CANCELLED, now_s)
         return Changed(trip, is_reopened)
 
@@ -101,14 +101,14 @@ def complete_stop(
             message = f"The rider of order {rider.id} is not on board. Complete the pickup first."
             raise Refused.because("NOT_ON_BOARD", message, rider.id)
         done_s = time_s or max(now_s, trip.progress.time_s if trip.progress else 0)
-        if placed := _placed(trip, book):
-            check_not_ahead(done_s, placed, now_s, "time")
-        dwell_ends_s = max(trip.dwell_ends_s, done_s + book.place.dwell_s(rider))
+        if snapped := _snapped(trip, book):
+            check_not_ahead(done_s, snapped, now_s, "time")
+        dwell_ends_s = max(trip.dwell_ends_s, done_s + book.snapper.dwell_s(rider))
         after = _next_version(_served(trip, stop, rider, done_s))
         after = replace(after, dwell_ends_s=dwell_ends_s)
-        if placed and after.progress and not after.progress.track:
-            after = book.place.tracked(after, trip.progress, now_s)
-        book.put_trip(after, _placed(after, book))
+        if snapped and after.progress and not after.progress.track:
+            after = book.snapper.tracked(after, trip.progress, now_s)
+        book.put_trip(after, _snapped(after, book))
         if not stop.is_pickup:
             book.close_order(rider)
             book.events += outcome_of(rider, Kind.COMPLETED, done_s)
@@ -162,10 +162,10 @@ def _next_version(trip: Trip) -> Trip:
     return replace(trip, version=min(trip.version + 1, MAX_VERSION))
 
 
-def _placed(trip: Trip, book: BookTransaction) -> Placed[_native.Trip] | None:
+def _snapped(trip: Trip, book: BookTransaction) -> Snapped[_native.Trip] | None:
     """A rider can leave a trip that a new map has no roads for."""
-    placed = attempt(book.place.trip, trip, book.now_s)
-    return None if isinstance(placed, InvalidInput) else placed
+    snapped = attempt(book.snapper.trip, trip, book.now_s)
+    return None if isinstance(snapped, InvalidInput) else snapped
 
 
 def _check_ids(trip_id: str, order_id: str) -> None:

@@ -5,9 +5,9 @@ from datetime import datetime
 from html import escape
 from pathlib import Path
 
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.files import Matched
 from shunlu.matching.items import Order
-from shunlu.matching.terrain import Mapped
 from shunlu.roads.drawing import Canvas, outline, pin, template, view_of
 from shunlu_kernels.earth import Floats
 
@@ -15,17 +15,21 @@ MAX_DRAWN_MATCHES = 100
 _TOLERANCE_M = 2
 
 
-def write_map(path: Path, terrain: Mapped, matched: Matched, orders: Mapping[str, Order]) -> None:
-    roads, trip = terrain.roads, matched.trip
+def write_map(
+    path: Path, cost_model: RoadCosts, matched: Matched, orders: Mapping[str, Order]
+) -> None:
+    roads, trip = cost_model.roads, matched.trip
     canvas = Canvas(trip.origin.lat, trip.origin.lng)
-    origin = terrain.anchor(trip.origin, "origin")
-    end = [terrain.anchor(trip.destination, "destination")] if trip.destination else []
+    origin = cost_model.snap(trip.origin, "origin")
+    end = [cost_model.snap(trip.destination, "destination")] if trip.destination else []
     solo = canvas.project(roads.line([origin, *end], _TOLERANCE_M))
     drawn, rows, detours, pins, stops = [solo], [], [], [], []
-    for rank, (id, fit) in enumerate(
+    for rank, (id, match) in enumerate(
         zip(matched.order_ids[:MAX_DRAWN_MATCHES], matched.rows, strict=False), 1
     ):
-        pickup, dropoff = (terrain.anchor(at, "") for at in (orders[id].pickup, orders[id].dropoff))
+        pickup, dropoff = (
+            cost_model.snap(at, "") for at in (orders[id].pickup, orders[id].dropoff)
+        )
         before, ride, after = (
             canvas.project(roads.line(leg, _TOLERANCE_M))
             for leg in ([origin, pickup], [pickup, dropoff], [dropoff, *end])
@@ -41,11 +45,11 @@ def write_map(path: Path, terrain: Mapped, matched: Matched, orders: Mapping[str
             f"{pin(ride[0], 'stop', 'P')}{pin(ride[-1], 'stop', 'D')}</g>"
         )
         pins.append(f'<g data-rank="{rank}">{pin(ride[0], "pickup", str(rank))}</g>')
-        overlap = f"{fit['overlap']:.0%}" if end else "–"
+        overlap = f"{match['overlap']:.0%}" if end else "–"
         rows.append(
             f'<tr data-rank="{rank}" tabindex="0"><td>{rank}<td class="id">{escape(id)}'
-            f"<td>{_minutes(fit['detour_s'])}<td>{overlap}<td>{fit['ride_m'] / 1000:.1f} km"
-            f"<td>{datetime.fromtimestamp(fit['pickup_time_s'], roads.zone):%H:%M}"
+            f"<td>{_minutes(match['detour_s'])}<td>{overlap}<td>{match['ride_m'] / 1000:.1f} km"
+            f"<td>{datetime.fromtimestamp(match['pickup_time_s'], roads.zone):%H:%M}"
         )
 
     assert trip.window

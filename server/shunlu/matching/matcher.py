@@ -1,4 +1,4 @@
-"""The questions that matching answers. None of them changes anything."""
+"""Searches, pair checks and trip plans. None of them writes to the store."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,16 +11,17 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
 from shunlu.geo import Line
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
+from shunlu.matching.cost_model import CostModel
 from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
-from shunlu.matching.placing import Placed
-from shunlu.matching.ranking.ranker import Situation
+from shunlu.matching.ranking.ranker import RankingContext
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import not_stored
-from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE
+from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE, MatchingSettings
+from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.stopwatch import Stopwatch
 
@@ -31,7 +32,7 @@ BookedDay = tuple[Trip, _native.Trip]
 
 
 @dataclass(frozen=True)
-class Plan:
+class TripPlan:
     trip: Trip
     departure_s: float
     stop_times_s: list[float]
@@ -42,144 +43,175 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FeasiblePair:
     ranking: Ranking
     """Of this one match."""
-    plan: Plan
+    plan: TripPlan
 
 
 @dataclass(frozen=True)
 class Matcher:
+    """Answers searches, pair checks and trip plans from one index."""
+
+    snapper: Snapper
     index: Index
     rankers: Rankers
     stored_trips: Mapping[str, StoredTrip] = field(default_factory=dict)
 
+    @classmethod
+    def empty(
+        cls, cost_model: CostModel, settings: MatchingSettings, rankers: Rankers
+    ) -> "Matcher":
+        """Makes a matcher that follows no store. `add` fills its index."""
+        return cls(Snapper(cost_model, settings), Index(cost_model), rankers)
+
+    @property
+    def cost_model(self) -> CostModel:
+        return self.snapper.cost_model
+
+    @property
+    def settings(self) -> MatchingSettings:
+        return self.snapper.settings
+
+    def add(self, item: Item, now_s: float) -> None:
+        """Makes an item searchable without storing it."""
+        self.index.put(item.KIND, item.id, self.snapper.item(item, now_s))
+
     def match_orders(
-        self, trip: Trip, limit: int, now_s: float, watch: Stopwatch, at: str = "trip."
+        self, trip: Trip, limit: int, now_s: float, stopwatch: Stopwatch, at: str = "trip."
     ) -> tuple[Ranking, list[Obstacle]]:
         """The best orders, and what the trip breaks as it stands."""
-        placed, booked_days = self._with_booked_days(trip, None, now_s, at)
-        return self._orders_for(trip, placed, booked_days, limit, now_s, watch)
+        snapped, booked_days = self._with_booked_days(trip, None, now_s, at)
+        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch)
 
     def match_stored_trip(
-        self, id: str, limit: int, now_s: float, watch: Stopwatch
+        self, id: str, limit: int, now_s: float, stopwatch: Stopwatch
     ) -> tuple[Ranking, list[Obstacle]]:
         stored = self.stored_trips.get(id)
         if not (stored and stored.record.is_live(now_s)):
             raise not_stored(Trip.KIND, id)
-        if not stored.placed or stored.placed.is_regular:
-            return self.match_orders(stored.trip, limit, now_s, watch, at="")
-        placed = stored.placed.still_open(now_s)
-        return self._orders_for(stored.trip, placed, [], limit, now_s, watch)
+        if not stored.snapped or stored.snapped.is_regular:
+            return self.match_orders(stored.trip, limit, now_s, stopwatch, at="")
+        snapped = stored.snapped.still_open(now_s)
+        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch)
 
-    def match_trips(self, order: Order, limit: int, now_s: float, watch: Stopwatch) -> Ranking:
-        placed = self._order(order, now_s)
-        watch.lap("place")
-        fits = self.index.trips_that_fit(placed.days, now_s)
-        watch.lap_search(fits)
-        return self._rank(fits, self.situation(order, placed, now_s), limit, watch)
+    def match_trips(self, order: Order, limit: int, now_s: float, stopwatch: Stopwatch) -> Ranking:
+        snapped = self._order(order, now_s)
+        stopwatch.lap("place")
+        matches = self.index.feasible_trips(snapped.days, now_s)
+        stopwatch.lap_search(matches)
+        return self._rank(matches, self.ranking_context(order, snapped, now_s), limit, stopwatch)
 
     def check_pair(
         self, trip: Trip, order: Order, now_s: float, booked_days: Sequence[Trip] | None = None
-    ) -> Fitted | list[Obstacle]:
+    ) -> FeasiblePair | list[Obstacle]:
         """`booked_days` are those of a regular trip. Default: as this process knows them."""
         order = order if order.id else replace(order, id=NEW_ORDER)
-        placed, others = self._with_booked_days(trip, booked_days, now_s)
-        days = [*placed.days, *(day for _, day in others)]
+        snapped, others = self._with_booked_days(trip, booked_days, now_s)
+        days = [*snapped.days, *(day for _, day in others)]
         pairs = _native.Pairs(days, self._order(order, now_s).days, now_s)
-        self.index.terrain.measure(pairs)
-        ranking = self._rank(pairs.fits(now_s), self.situation(trip, placed, now_s), 1, Stopwatch())
+        self.cost_model.measure(pairs)
+        ranking = self._rank(
+            pairs.feasible_matches(now_s),
+            self.ranking_context(trip, snapped, now_s),
+            1,
+            Stopwatch(),
+        )
         if not ranking.ids:
             return in_words(pairs.obstacles(now_s)) or [Obstacle("NO_DAY", self._no_day())]
 
-        fit = ranking.rows[0]
-        order = one_day(order, fit["pickup_time_s"], ORDER_WINDOW_S)
+        match = ranking.rows[0]
+        order = one_day(order, match["pickup_time_s"], ORDER_WINDOW_S)
         for booked_day, day in others:
-            if day.earliest_s <= fit["departure_time_s"] <= max(day.latest_s, now_s):
+            if day.earliest_s <= match["departure_time_s"] <= max(day.latest_s, now_s):
                 trip = booked_day
         if trip.progress:
             # The new stops must not change the road that the car is taken to be on.
             trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
         stops = list(trip.stops)
-        stops.insert(fit["pickup_index"], Stop(order.id, is_pickup=True))
-        stops.insert(fit["dropoff_index"], Stop(order.id, is_pickup=False))
-        trip = self._on_day(trip, fit["departure_time_s"])
+        stops.insert(match["pickup_index"], Stop(order.id, is_pickup=True))
+        stops.insert(match["dropoff_index"], Stop(order.id, is_pickup=False))
+        trip = self._on_day(trip, match["departure_time_s"])
         booked = replace(trip, stops=tuple(stops), booked=(*trip.booked, order))
-        return Fitted(ranking, self.plan_stored(booked, now_s))
+        return FeasiblePair(ranking, self.plan_stored(booked, now_s))
 
-    def plan_trip(self, trip: Trip, now_s: float) -> Plan:
+    def plan_trip(self, trip: Trip, now_s: float) -> TripPlan:
         """For a regular route, the plan of its next day. A driver who is late leaves now."""
         check_trip(trip, "trip.")
         if not trip.recurrence:
             return self.plan_stored(trip, now_s)
-        days = self.index.place.trip(trip, now_s, "trip.").still_open(now_s).days
+        days = self.snapper.trip(trip, now_s, "trip.").still_open(now_s).days
         if not days:
             raise InvalidInput("NO_DAY", self._no_day(), "trip.recurrence")
         return self.plan_stored(self._on_day(trip, days[0].earliest_s), now_s)
 
-    def plan_stored(self, trip: Trip, now_s: float) -> Plan:
+    def plan_stored(self, trip: Trip, now_s: float) -> TripPlan:
         """For a one-off trip that has been checked. If its window has passed, it leaves now."""
-        placed = self.index.place.trip(self._tracked(trip, now_s), now_s, "trip.")
-        (day,) = placed.days
+        snapped = self.snapper.trip(self._tracked(trip, now_s), now_s, "trip.")
+        (day,) = snapped.days
         itinerary = _native.Itinerary(day, now_s)
-        return Plan(
+        return TripPlan(
             trip=trip,
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
-            line=self.index.terrain.line(day),
+            line=self.cost_model.line(day),
             total_detour_s=max(day.detour_s, 0),
-            obstacles=off_road(placed.off_road) + in_words(itinerary.broken_limits()),
+            obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
         )
 
-    def situation(self, asker: Item, placed: Placed[Any], now_s: float) -> Situation:
-        if isinstance(asker, Trip):
-            about = Order.KIND, asker.scene.value, asker.driver.id
+    def ranking_context(
+        self, requester: Item, snapped: Snapped[Any], now_s: float
+    ) -> RankingContext:
+        if isinstance(requester, Trip):
+            about = Order.KIND, requester.scene.value, requester.driver.id
         else:
-            about = Trip.KIND, RIDER_SIDE, asker.rider.id
-        query = Query(*about, asker.id, *placed.cells, max(placed.starts_s, now_s), now_s)
-        return Situation(
-            query, placed.distance_m, self.index.terrain.zone, self.index.cells.numbers
+            about = Trip.KIND, RIDER_SIDE, requester.rider.id
+        query = Query(*about, requester.id, *snapped.cells, max(snapped.starts_s, now_s), now_s)
+        return RankingContext(
+            query, snapped.distance_m, self.cost_model.zone, self.index.cells.numbers
         )
 
     def _orders_for(
         self,
         trip: Trip,
-        placed: Placed[_native.Trip],
+        snapped: Snapped[_native.Trip],
         booked_days: list[BookedDay],
         limit: int,
         now_s: float,
-        watch: Stopwatch,
+        stopwatch: Stopwatch,
     ) -> tuple[Ranking, list[Obstacle]]:
         broken = []
         if trip.stops or trip.progress or trip.arrive_by_s:
-            itinerary = _native.Itinerary(placed.days[0], now_s)
+            itinerary = _native.Itinerary(snapped.days[0], now_s)
             found = [*itinerary.silence(), *itinerary.broken_limits()]
-            broken = off_road(placed.off_road) + in_words(found)
-        watch.lap("place")
-        days = [*placed.days, *(day for _, day in booked_days)] if booked_days else placed.days
-        fits = self.index.orders_that_fit(days, now_s)
-        watch.lap_search(fits)
-        return self._rank(fits, self.situation(trip, placed, now_s), limit, watch), broken
+            broken = off_road(snapped.off_road) + in_words(found)
+        stopwatch.lap("place")
+        days = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
+        matches = self.index.feasible_orders(days, now_s)
+        stopwatch.lap_search(matches)
+        return self._rank(
+            matches, self.ranking_context(trip, snapped, now_s), limit, stopwatch
+        ), broken
 
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."
-    ) -> tuple[Placed[_native.Trip], list[BookedDay]]:
+    ) -> tuple[Snapped[_native.Trip], list[BookedDay]]:
         """The days of a regular trip that have become trips of their own take riders as those."""
         check_trip(trip, at)
-        place = self.index.place
+        snapper = self.snapper
         if not trip.recurrence:
-            return place.trip(self._tracked(trip, now_s), now_s, at).still_open(now_s), []
+            return snapper.trip(self._tracked(trip, now_s), now_s, at).still_open(now_s), []
         if booked_days is None:
-            ids = day_ids(trip, self.index.settings.days_ahead, now_s)
+            ids = day_ids(trip, self.settings.days_ahead, now_s)
             stored = filter(None, map(self.stored_trips.get, ids))
             booked_days = [each.trip for each in stored if each.record.is_live(now_s)]
         dates = [day for each in booked_days if (day := split_day_id(each.id)[1])]
-        placings = ((each, attempt(place.trip, each, now_s)) for each in booked_days)
-        return place.trip(without_dates(trip, dates), now_s, at).still_open(now_s), [
-            (each, placed.days[0])
-            for each, placed in placings
-            if isinstance(placed, Placed) and not placed.is_regular
+        snapped_by_payload = ((each, attempt(snapper.trip, each, now_s)) for each in booked_days)
+        return snapper.trip(without_dates(trip, dates), now_s, at).still_open(now_s), [
+            (each, snapped.days[0])
+            for each, snapped in snapped_by_payload
+            if isinstance(snapped, Snapped) and not snapped.is_regular
         ]
 
     def _tracked(self, trip: Trip, now_s: float) -> Trip:
@@ -194,19 +226,23 @@ class Matcher:
         if known and known.track and is_same_fix(progress, known):
             return replace(trip, progress=replace(progress, track=known.track))
         is_earlier = known and known.time_s < progress.time_s
-        return self.index.place.tracked(trip, known if is_earlier else None, now_s)
+        return self.snapper.tracked(trip, known if is_earlier else None, now_s)
 
     def _rank(
-        self, fits: _native.Fits, situation: Situation, limit: int, watch: Stopwatch
+        self,
+        matches: _native.FeasibleMatches,
+        context: RankingContext,
+        limit: int,
+        stopwatch: Stopwatch,
     ) -> Ranking:
-        return self.rankers.of(situation.query).rank(fits, situation, limit, watch)
+        return self.rankers.of(context.query).rank(matches, context, limit, stopwatch)
 
-    def _order(self, order: Order, now_s: float) -> Placed[_native.Order]:
+    def _order(self, order: Order, now_s: float) -> Snapped[_native.Order]:
         check_open_order(order, "order.")
-        return self.index.place.order(order, now_s, "order.").still_open(now_s)
+        return self.snapper.order(order, now_s, "order.").still_open(now_s)
 
     def _on_day(self, trip: Trip, time_s: float) -> Trip:
-        return one_day(trip, time_s, self.index.settings.of(trip.scene).window_s)
+        return one_day(trip, time_s, self.settings.of(trip.scene).window_s)
 
     def _no_day(self) -> str:
-        return f"The regular route runs on none of the next {self.index.settings.days_ahead} days."
+        return f"The regular route runs on none of the next {self.settings.days_ahead} days."

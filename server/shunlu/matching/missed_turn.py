@@ -7,25 +7,25 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Track, Trip
-from shunlu.matching.matcher import Matcher, Plan
+from shunlu.matching.matcher import Matcher, TripPlan
 from shunlu.matching.obstacles import Refused
-from shunlu.matching.terrain import Mapped
 from shunlu_kernels.earth import Floats
 
 # Three standard deviations of GPS noise, and the time that a slow car takes for them.
 _LOOKAHEAD_M, _LOOKAHEAD_S = 30, 10
 
 
-def check_missed_turn(matcher: Matcher, before: Trip, plan: Plan, now_s: float) -> None:
+def check_missed_turn(matcher: Matcher, before: Trip, plan: TripPlan, now_s: float) -> None:
     """Refuses a new plan that breaks a limit if the car keeps to its old route a little longer."""
-    terrain, progress = matcher.index.terrain, before.progress
-    if not (isinstance(terrain, Mapped) and progress and (track := progress.track)):
+    cost_model, progress = matcher.cost_model, before.progress
+    if not (isinstance(cost_model, RoadCosts) and progress and (track := progress.track)):
         return
-    places = matcher.index.place.trip(before, now_s).days[0].places
+    places = matcher.snapper.trip(before, now_s).days[0].places
     if track.at_stop_since_s is not None or len(places) < 2:
         return
-    if not (ahead := _further_along(terrain.roads.shape(*places[:2]), track)):
+    if not (ahead := _further_along(cost_model.roads.shape(*places[:2]), track)):
         return
     later = replace(progress, track=ahead, time_s=plan.departure_s + _LOOKAHEAD_S)
     missed = replace(plan.trip, progress=later)

@@ -24,10 +24,10 @@ _MESSAGES = {
     "ARRIVAL_TOO_LATE": f"{{arrival}} is {_LATE}",
     "RIDE_TOO_LONG": f"The time on board for {{order}} is {_SECONDS}",
     "NO_SEAT": "Riders need {figure:.0f} seats at once; the car has {limit:.0f}.",
-    "SAME_PERSON": "{asker} and {other} are one person.",
-    "BLOCKED": "{asker} has blocked {other}.",
-    "MISSING_TAG": "{asker} requires {tag!r}, which {other} does not offer.",
-    "WILL_NOT_SHARE": "{asker} rides alone, but shares the car with {other}.",
+    "SAME_PERSON": "{subject} and {other} are one person.",
+    "BLOCKED": "{subject} has blocked {other}.",
+    "MISSING_TAG": "{subject} requires {tag!r}, which {other} does not offer.",
+    "WILL_NOT_SHARE": "{subject} rides alone, but shares the car with {other}.",
 }
 # Stands for the id of an order that is only being checked, and has none.
 NEW_ORDER = "(new)"
@@ -75,7 +75,7 @@ def _in_words(found: _native.Obstacle) -> Obstacle:
         arrival=f"the drop-off of order {found.order_id}"
         if found.order_id
         else "the driver's arrival",
-        asker=_who(found.order_id),
+        subject=_who(found.order_id),
         other=_who(found.other_order_id),
         tag=found.tag,
         figure=found.figure,

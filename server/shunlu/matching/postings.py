@@ -4,16 +4,16 @@ from typing import Any
 
 from shunlu.events.event import Event, Kind
 from shunlu.matching.items import Item, Order
-from shunlu.matching.placing import Placed
+from shunlu.matching.snapping import Snapped
 from shunlu.store.records import Record
 
 # From the last moment of a pickup to the end of all but the longest rides.
 _RIDE_S = 2 * 3600
 
 
-def posted(item: Item, placed: Placed[Any], now_s: float) -> Event:
+def posted(item: Item, snapped: Snapped[Any], now_s: float) -> Event:
     person = item.rider if isinstance(item, Order) else item.driver
-    due_s = placed.expires_s + _RIDE_S
+    due_s = snapped.expires_s + _RIDE_S
     return Event(
         Kind.POSTED,
         now_s,
@@ -21,8 +21,8 @@ def posted(item: Item, placed: Placed[Any], now_s: float) -> Event:
         item.KIND,
         "",
         person.id,
-        placed.cells[0],
-        starts_s=placed.starts_s,
+        snapped.cells[0],
+        starts_s=snapped.starts_s,
         due_s=due_s,
     )
 

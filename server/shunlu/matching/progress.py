@@ -9,8 +9,8 @@ from shunlu.geo import Place
 from shunlu.matching.book import Book
 from shunlu.matching.checks import iso
 from shunlu.matching.items import Trip
-from shunlu.matching.placing import LATE_TRIP_KEPT_S, Placed
 from shunlu.matching.records import fix_record, not_stored, to_record
+from shunlu.matching.snapping import LATE_TRIP_KEPT_S, Snapped
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.transaction import BookTransaction
 from shunlu.matching.view import View
@@ -55,32 +55,34 @@ def report_progress(
     return errors
 
 
-def check_not_ahead(time_s: float, placed: Placed[_native.Trip], now_s: float, field: str) -> None:
+def check_not_ahead(
+    time_s: float, snapped: Snapped[_native.Trip], now_s: float, field: str
+) -> None:
     """A time from a wrong clock would make every true fix after it look old."""
-    if time_s > now_s + _CLOCK_SLACK_S and time_s > placed.days[0].expires_s:
+    if time_s > now_s + _CLOCK_SLACK_S and time_s > snapped.days[0].expires_s:
         message = f"{iso(time_s)} is ahead of the server's clock, and past the end of the trip."
         raise InvalidInput("BAD_TIME", message, field)
 
 
 def _advanced(view: View, stored: StoredTrip, report: Report, now_s: float) -> StoredTrip | None:
     """None for a fix that has been taken before."""
-    trip, placed = stored.trip, stored.placed
+    trip, snapped = stored.trip, stored.snapped
     if trip.recurrence:
         message = "is a regular trip. Its booked day is under way, as `<id>@<date>`."
         raise InvalidInput("BAD_VALUE", message, "trip_id")
-    if not placed:
+    if not snapped:
         raise InvalidInput("OFF_ROAD", "is a trip that does not lie on this map.", "trip_id")
     if trip.progress and report.time_s <= trip.progress.time_s:
         if report.time_s == trip.progress.time_s:
             return None
         message = f"is before the trip's last fix, at {iso(trip.progress.time_s)}."
         raise InvalidInput("OLDER_FIX", message, "time")
-    check_not_ahead(report.time_s, placed, now_s, "time")
-    trip, placed = view.index.place.advance(trip, placed, report.place, report.time_s, now_s)
-    if placed.expires_s < now_s:
+    check_not_ahead(report.time_s, snapped, now_s, "time")
+    trip, snapped = view.snapper.advance(trip, snapped, report.place, report.time_s, now_s)
+    if snapped.expires_s < now_s:
         message = f"{iso(report.time_s)} is hours behind the server's clock."
         raise InvalidInput("BAD_TIME", message, "time")
-    return StoredTrip(stored.record, placed, stored.rider_ids, trip)
+    return StoredTrip(stored.record, snapped, stored.rider_ids, trip)
 
 
 def _store(
@@ -90,8 +92,8 @@ def _store(
     records, moves, outlasting = [], {}, []
     for id, after in moved.items():
         assert after.moving
-        assert after.placed
-        expires_s, stored_expires_s = after.placed.expires_s, after.record.expires_s
+        assert after.snapped
+        expires_s, stored_expires_s = after.snapped.expires_s, after.record.expires_s
         records.append(record := fix_record(after.moving, max(expires_s, stored_expires_s)))
         moves[record.payload] = found[id], after
         if expires_s > stored_expires_s + LATE_TRIP_KEPT_S / 2:
@@ -107,6 +109,6 @@ def _keep_longer(id: str, book: BookTransaction) -> None:
     """A trip's record is written again about once an hour, at the same version."""
     stored, trip = book.get(Trip.KIND, id), book.trip(id)
     if stored and trip and trip.progress:
-        placed = book.place.trip(trip, book.now_s)
-        expires_s = max(placed.expires_s, stored.expires_s)
-        book.put(to_record(trip, expires_s, book.now_s, wins_ties=stored.wins_ties), placed)
+        snapped = book.snapper.trip(trip, book.now_s)
+        expires_s = max(snapped.expires_s, stored.expires_s)
+        book.put(to_record(trip, expires_s, book.now_s, wins_ties=stored.wins_ties), snapped)

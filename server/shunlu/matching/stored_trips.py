@@ -4,15 +4,15 @@ import msgspec
 
 from shunlu import _native
 from shunlu.matching.items import Trip
-from shunlu.matching.placing import Placed
 from shunlu.matching.records import trip_of
+from shunlu.matching.snapping import Snapped
 from shunlu.store.records import Record
 
 
 class StoredTrip(msgspec.Struct, frozen=True, gc=False):
     record: Record
-    placed: Placed[_native.Trip] | None
-    """None if it does not lie on the terrain."""
+    snapped: Snapped[_native.Trip] | None
+    """None if it does not lie on the cost model."""
     rider_ids: tuple[str, ...]
     """Of its booked orders."""
     moving: Trip | None

@@ -6,29 +6,29 @@ from typing import NamedTuple
 import h3.api.basic_int as h3
 from msgspec.structs import astuple
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place
 from shunlu.matching.cells import RESOLUTION
+from shunlu.matching.cost_model import CostModel
 from shunlu.matching.items import Progress, Track
-from shunlu.matching.terrain import Terrain
 
 # The last place that the car served, or its origin; then its next place, if it has one. Any later
 # places are ignored.
-Leg = Sequence[Anchor]
+Leg = Sequence[SnappedPoint]
 
 
-class Located(NamedTuple):
+class CarPosition(NamedTuple):
     track: Track
-    anchor: Anchor
+    point: SnappedPoint
     at_stop_since_s: float
     """NaN unless the car is at the end of its leg."""
 
 
 class Tracker:
-    def __init__(self, terrain: Terrain) -> None:
-        self._terrain = terrain
-        self._native = terrain.tracker
+    def __init__(self, cost_model: CostModel) -> None:
+        self._cost_model = cost_model
+        self._native = cost_model.tracker
 
     def match(self, leg: Leg, place: Place, time_s: float, previous: Track | None) -> Track:
         fields = self._native.match(
@@ -61,7 +61,7 @@ class Tracker:
             return None
         return progress.track or self.match(leg, progress.place, progress.time_s, None)
 
-    def locate(self, leg: Leg, progress: Progress) -> Located:
+    def locate(self, leg: Leg, progress: Progress) -> CarPosition:
         """By its track. With none, or one that is off this map, by its fix alone."""
         located = self._follow(leg, progress.track) if progress.track else None
         located = located or self._follow(leg, self.track(leg, progress, None))
@@ -70,14 +70,14 @@ class Tracker:
 
     def off_road(self, place: Place, field: str) -> InvalidInput:
         """Why a fix could not be used."""
-        snapped = attempt(self._terrain.anchor, Place(place.lat, place.lng), field)
+        snapped = attempt(self._cost_model.snap, Place(place.lat, place.lng), field)
         if isinstance(snapped, InvalidInput):
             return snapped
         return InvalidInput("OFF_ROAD", "is near no road that leads to the next stop.", field)
 
-    def _follow(self, leg: Leg, track: Track) -> Located | None:
+    def _follow(self, leg: Leg, track: Track) -> CarPosition | None:
         position = self._native.position(start=leg[0], end=_end(leg), track=astuple(track))
-        return Located(track, *position) if position else None
+        return CarPosition(track, *position) if position else None
 
 
 def cell_under(track: Track) -> int:
@@ -85,7 +85,7 @@ def cell_under(track: Track) -> int:
     return cell
 
 
-def _end(leg: Leg) -> Anchor | None:
+def _end(leg: Leg) -> SnappedPoint | None:
     return leg[1] if len(leg) > 1 else None
 
 

@@ -14,9 +14,9 @@ from shunlu import _native
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.event import Event
 from shunlu.matching.items import MAX_VERSION, Order, Trip
-from shunlu.matching.placing import Placed, Placer
 from shunlu.matching.records import FIX, fix_id, fix_of, to_record, trip_of, with_fix
 from shunlu.matching.settings import ORDER_WINDOW_S
+from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.view import View
 from shunlu.store.records import REMOVAL_MEMORY_S, Record
 from shunlu.store.transactions import Transaction
@@ -28,7 +28,7 @@ class Context:
 
     view: View
     now_s: float
-    placings: dict[bytes | None, Placed[Any]] = field(default_factory=dict)
+    snapped_by_payload: dict[bytes | None, Snapped[Any]] = field(default_factory=dict)
     takers: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By order, the trips that this call may have given it to, which the view does not know."""
 
@@ -45,8 +45,8 @@ class BookTransaction:
         """They join the journal in the same step."""
 
     @property
-    def place(self) -> Placer:
-        return self.view.index.place
+    def snapper(self) -> Snapper:
+        return self.view.snapper
 
     def get(self, kind: str, id: str) -> Record | None:
         record = self._transaction.get(kind, id)
@@ -54,14 +54,14 @@ class BookTransaction:
             self.view.catch_up_to(record, self.now_s)
         return record
 
-    def put(self, record: Record, placed: Placed[Any] | None = None) -> None:
+    def put(self, record: Record, snapped: Snapped[Any] | None = None) -> None:
         """For a record that has been read. A key is never remembered for less long than before."""
         stored = self._transaction.get(record.kind, record.id)
         if stored and stored.remembered_until_s > record.remembered_until_s:
             record = replace(record, remembered_until_s=stored.remembered_until_s)
         self._transaction.put(record)
-        if placed:
-            self._context.placings[record.payload] = placed
+        if snapped:
+            self._context.snapped_by_payload[record.payload] = snapped
 
     def remove(self, kind: str, id: str, version: int) -> None:
         self.put(Record(kind, id, version, None, 0, self.now_s + REMOVAL_MEMORY_S, True))
@@ -84,7 +84,7 @@ class BookTransaction:
         return [trip for id in candidates if (trip := self.trip(id)) and trip.rider(order_id)]
 
     def put_trip(
-        self, trip: Trip, placed: Placed[_native.Trip] | None, *, by_booking: bool = False
+        self, trip: Trip, snapped: Snapped[_native.Trip] | None, *, by_booking: bool = False
     ) -> None:
         """Takes the orders that it newly lists, and frees the ids of those that it no longer does.
 
@@ -94,11 +94,11 @@ class BookTransaction:
         for order in trip.booked:
             if not (before and before.rider(order.id)):
                 self._take(order, trip.id)
-        expires_s = placed.expires_s if placed else 0
-        if stored and before and (before.booked or not placed):
+        expires_s = snapped.expires_s if snapped else 0
+        if stored and before and (before.booked or not snapped):
             # A late driver's trip outlasts the last cancellation, so that a retry finds it.
             expires_s = max(expires_s, stored.expires_s)
-        self.put(to_record(trip, expires_s, self.now_s, wins_ties=by_booking), placed)
+        self.put(to_record(trip, expires_s, self.now_s, wins_ties=by_booking), snapped)
         for order in before.booked if before else ():
             if not trip.rider(order.id):
                 self._release(order)
@@ -131,11 +131,11 @@ class BookTransaction:
             listed_by=None,
             booked_s=None,
         )
-        placed = attempt(self.place.order, reopened, self.now_s)
-        if isinstance(placed, InvalidInput) or placed.closes_s < self.now_s:
+        snapped = attempt(self.snapper.order, reopened, self.now_s)
+        if isinstance(snapped, InvalidInput) or snapped.closes_s < self.now_s:
             self.close_order(order)
             return False
-        self.put(to_record(reopened, placed.expires_s, self.now_s), placed)
+        self.put(to_record(reopened, snapped.expires_s, self.now_s), snapped)
         return True
 
     def _take(self, order: Order, trip_id: str) -> None:

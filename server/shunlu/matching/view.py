@@ -12,9 +12,9 @@ from shunlu.matching.holders import Holders
 from shunlu.matching.index import Index
 from shunlu.matching.items import Fix, Order, Trip
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.placing import Placed
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIX, fix_id, fix_of, order_of, trip_of, with_fix
+from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.taken_days import TakenDays
 from shunlu.store.following import Follower
@@ -25,8 +25,8 @@ _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2
 # About a tenth of a second's work, after which other maintenance has its turn.
 _RENEWED_AT_ONCE = 500
 
-# What a writer has already placed on this view's terrain, by payload.
-Placings = Mapping[bytes | None, Placed[Any]]
+# What a writer has already placed on this view's cost model, by payload.
+SnappedByPayload = Mapping[bytes | None, Snapped[Any]]
 # By the payload of a fix: the trip as its writer found it, and as the fix leaves it.
 Moves = Mapping[bytes | None, tuple[StoredTrip, StoredTrip]]
 
@@ -40,21 +40,23 @@ class Conflict(NamedTuple):
 
 
 class View:
-    def __init__(self, store: Store, index: Index, rankers: Rankers) -> None:
-        self.index = index
+    def __init__(self, store: Store, snapper: Snapper, rankers: Rankers) -> None:
+        self.snapper = snapper
+        self.cost_model, self.settings = snapper.cost_model, snapper.settings
+        self.index = Index(snapper.cost_model)
         self.trips: dict[str, StoredTrip] = {}
         self.holders = Holders()
         self.taken_days = TakenDays()
-        self.unplaced_orders: dict[str, float] = {}
-        """Those that do not lie on this terrain, with their expiry."""
-        self.unplaced_trip_ids: set[str] = set()
+        self.off_map_orders: dict[str, float] = {}
+        """Those that do not lie on this cost model, with their expiry."""
+        self.off_map_trip_ids: set[str] = set()
         self.watched_ids: set[str] = set()
         """Of the trips that feed the safety watch. A regular trip's booked days do."""
-        self.matcher = Matcher(index, rankers, self.trips)
+        self.matcher = Matcher(snapper, self.index, rankers, self.trips)
         self._store = store
         self._follower = Follower(store, (Order.KIND, Trip.KIND, FIX), self._apply)
         self._applied_sequence = self._complete_sequence = 0
-        self._placings: Placings = {}
+        self._snapped_by_payload: SnappedByPayload = {}
         self._moves: Moves = {}
         # The feed has only a record's latest state, so a fix can come before its trip.
         self._early_fixes: dict[str, Fix] = {}
@@ -63,15 +65,18 @@ class View:
         self._trip_expiries: list[tuple[float, str]] = []
 
     def catch_up(
-        self, now_s: float, placings: Placings | None = None, moves: Moves | None = None
+        self,
+        now_s: float,
+        snapped_by_payload: SnappedByPayload | None = None,
+        moves: Moves | None = None,
     ) -> None:
         """The matcher then knows every write that was stored before this call."""
         with self._follower.lock:
-            self._placings, self._moves = placings or {}, moves or {}
+            self._snapped_by_payload, self._moves = snapped_by_payload or {}, moves or {}
             try:
                 self._follower.catch_up(now_s)
             finally:
-                self._placings, self._moves = {}, {}
+                self._snapped_by_payload, self._moves = {}, {}
             self._complete_sequence = self._applied_sequence
             self._early_fixes.clear()
 
@@ -103,8 +108,8 @@ class View:
         for book in self.index.books.values():
             book.expire(now_s)
         with self._follower.lock:
-            unplaced = self.unplaced_orders.items()
-            self.unplaced_orders = {id: end_s for id, end_s in unplaced if end_s >= now_s}
+            off_map = self.off_map_orders.items()
+            self.off_map_orders = {id: end_s for id, end_s in off_map if end_s >= now_s}
             self._expire_trips(now_s)
             self.taken_days.expire(now_s)
             # They stand in the order in which they were placed, so the due ones come first.
@@ -118,29 +123,31 @@ class View:
         if record.kind == FIX:
             self._apply_fix(record, now_s)
         else:
-            self._apply_item(record, now_s, self._placings.get(record.payload))
+            self._apply_item(record, now_s, self._snapped_by_payload.get(record.payload))
         self._applied_sequence = record.sequence
 
     def _renew(self, key: Key, now_s: float) -> None:
         if key in self._regular:
             self._apply_item(self._regular[key][0], now_s)
 
-    def _apply_item(self, record: Record, now_s: float, placed: Placed[Any] | None = None) -> None:
+    def _apply_item(
+        self, record: Record, now_s: float, snapped: Snapped[Any] | None = None
+    ) -> None:
         key = record.kind, record.id
         self._regular.pop(key, None)
         apply = self._apply_order if record.kind == Order.KIND else self._apply_trip
-        if placed := apply(record, now_s, placed):
-            self.index.shelve(*key, placed)
-            if placed.is_regular:
+        if snapped := apply(record, now_s, snapped):
+            self.index.put(*key, snapped)
+            if snapped.is_regular:
                 self._regular[key] = record, now_s
         else:
             self.index.books[record.kind].remove(record.id)
 
     def _apply_order(
-        self, record: Record, now_s: float, placed: Placed[Any] | None
-    ) -> Placed[Any] | None:
+        self, record: Record, now_s: float, snapped: Snapped[Any] | None
+    ) -> Snapped[Any] | None:
         """Gives what searches should find."""
-        self.unplaced_orders.pop(record.id, None)
+        self.off_map_orders.pop(record.id, None)
         self._withheld_ids.discard(record.id)
         if not record.is_forgotten(now_s):
             self._take_day(record.id, record.remembered_until_s, now_s)
@@ -150,17 +157,17 @@ class View:
             self._withheld_ids.add(record.id)
             return None
         taken_days = self.taken_days.of(record.id)
-        if placed and not taken_days:
-            return placed
+        if snapped and not taken_days:
+            return snapped
         try:
-            return self.index.place.order(without_dates(order_of(record), taken_days), now_s)
+            return self.snapper.order(without_dates(order_of(record), taken_days), now_s)
         except InvalidInput:
-            self.unplaced_orders[record.id] = record.expires_s
+            self.off_map_orders[record.id] = record.expires_s
             return None
 
     def _apply_trip(
-        self, record: Record, now_s: float, placed: Placed[Any] | None
-    ) -> Placed[Any] | None:
+        self, record: Record, now_s: float, snapped: Snapped[Any] | None
+    ) -> Snapped[Any] | None:
         if not record.is_live(now_s):
             self._drop_trip(record.id, now_s)
             return None
@@ -169,29 +176,31 @@ class View:
         if before and before.moving and before.moving.journey == trip.journey:
             # This record's writer may not have seen the latest fix.
             trip = with_fix(trip, Fix.of(before.moving))
-        if not placed or trip is not sent:
-            outcome = attempt(self.index.place.trip, trip, now_s)
-            placed = None if isinstance(outcome, InvalidInput) else outcome
-        (self.unplaced_trip_ids.discard if placed else self.unplaced_trip_ids.add)(trip.id)
+        if not snapped or trip is not sent:
+            outcome = attempt(self.snapper.trip, trip, now_s)
+            snapped = None if isinstance(outcome, InvalidInput) else outcome
+        (self.off_map_trip_ids.discard if snapped else self.off_map_trip_ids.add)(trip.id)
         is_watched = trip.watched and not trip.recurrence
         (self.watched_ids.add if is_watched else self.watched_ids.discard)(trip.id)
         rider_ids = tuple(order.id for order in trip.booked)
-        self.trips[trip.id] = StoredTrip(record, placed, rider_ids, trip if trip.progress else None)
+        self.trips[trip.id] = StoredTrip(
+            record, snapped, rider_ids, trip if trip.progress else None
+        )
         if record.expires_s < (before.record.expires_s if before else math.inf):
             heapq.heappush(self._trip_expiries, (record.expires_s, trip.id))
         self._hold(trip.id, before.rider_ids if before else (), rider_ids, now_s)
         for id in rider_ids:
             # In a store from before the rule, a rider may have no record.
             self._take_day(id, record.expires_s, now_s)
-        return placed
+        return snapped
 
     def _apply_fix(self, record: Record, now_s: float) -> None:
         move = self._moves.get(record.payload)
         is_current = move and self.trips.get(move[0].record.id) is move[0]
         if moved := move[1] if move and is_current else self._moved(record, now_s):
             self.trips[moved.record.id] = moved
-            if moved.placed:
-                self.index.shelve(Trip.KIND, moved.record.id, moved.placed)
+            if moved.snapped:
+                self.index.put(Trip.KIND, moved.record.id, moved.snapped)
 
     def _moved(self, record: Record, now_s: float) -> StoredTrip | None:
         if not record.is_live(now_s):
@@ -206,9 +215,9 @@ class View:
             before = trip_of(stored.record)
         if (trip := with_fix(before, fix)) is before:
             return None
-        outcome = stored.placed and attempt(self.index.place.moved, trip, stored.placed, now_s)
-        placed = stored.placed if isinstance(outcome, InvalidInput) else outcome
-        return StoredTrip(stored.record, placed, stored.rider_ids, trip)
+        outcome = stored.snapped and attempt(self.snapper.moved, trip, stored.snapped, now_s)
+        snapped = stored.snapped if isinstance(outcome, InvalidInput) else outcome
+        return StoredTrip(stored.record, snapped, stored.rider_ids, trip)
 
     def _expire_trips(self, now_s: float) -> None:
         expiries = self._trip_expiries
@@ -221,7 +230,7 @@ class View:
                 heapq.heappush(expiries, (stored.record.expires_s, id))
 
     def _drop_trip(self, id: str, now_s: float) -> None:
-        self.unplaced_trip_ids.discard(id)
+        self.off_map_trip_ids.discard(id)
         self.watched_ids.discard(id)
         if dropped := self.trips.pop(id, None):
             self._hold(id, dropped.rider_ids, (), now_s)

@@ -3,23 +3,22 @@
 from msgspec.structs import replace
 
 from shunlu.geo import Datum, compress_line, decode_line, encode_line
-from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Route, Scene, Trip, Window
 from shunlu.matching.matcher import DEFAULT_LIMIT, Matcher
 from shunlu.stopwatch import Stopwatch
 
 
 def warm_up(matcher: Matcher, now_s: float) -> None:
-    a, b = matcher.index.terrain.sample_ride()
+    a, b = matcher.cost_model.sample_ride()
     encoded = encode_line([(a.lat, a.lng), (b.lat, b.lng)], Datum.WGS84)
     route = Route(compress_line(decode_line(encoded, 6, ""), 1))
     order = Order("warm", a, b, Window(now_s))
     trip = Trip("warm", a, b, Window(now_s), route=route)
 
     # On a book of its own, so that there is something to find and the real one stays clean.
-    scratch = Matcher(Index(matcher.index.terrain, matcher.index.settings), matcher.rankers)
-    scratch.index.put(order, now_s)
-    scratch.index.put(trip, now_s)
+    scratch = Matcher.empty(matcher.cost_model, matcher.settings, matcher.rankers)
+    scratch.add(order, now_s)
+    scratch.add(trip, now_s)
     scratch.check_pair(trip, order, now_s)
     for each in (scratch, matcher):
         each.match_trips(order, DEFAULT_LIMIT, now_s, Stopwatch())

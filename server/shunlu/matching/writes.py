@@ -7,20 +7,20 @@ from msgspec.structs import replace
 from shunlu import _native
 from shunlu.matching.checks import is_same_fix, is_same_place
 from shunlu.matching.items import Ending, Order, Progress, Trip
-from shunlu.matching.placing import Placed
 from shunlu.matching.postings import posted
 from shunlu.matching.records import ending_record, order_of, to_record
+from shunlu.matching.snapping import Snapped
 from shunlu.matching.transaction import BookTransaction, booked_error
 from shunlu.store.records import Receipt, Record, Removal
 
 
 class Upsert(NamedTuple):
     item: Any
-    placed: Placed[Any]
+    snapped: Snapped[Any]
 
 
 def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
-    order, placed = upsert
+    order, snapped = upsert
     stored, holders = book.get(Order.KIND, order.id), book.holders(order.id)
     if stored and order.version <= stored.version:
         held = order_of(stored) if stored.is_live(book.now_s) else None
@@ -30,13 +30,13 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
             return Receipt(held == order, stored.version)
     if holders:
         raise booked_error(order.id, holders[0].id, "order_id")
-    book.put(to_record(order, placed.expires_s, book.now_s), placed)
-    book.events.append(posted(order, placed, book.now_s))
+    book.put(to_record(order, snapped.expires_s, book.now_s), snapped)
+    book.events.append(posted(order, snapped, book.now_s))
     return Receipt(True, order.version)
 
 
 def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
-    sent, placed = upsert
+    sent, snapped = upsert
     stored, before = book.get(Trip.KIND, sent.id), book.trip(sent.id)
     trip = _continued(sent, before, book.now_s)
     if stored and sent.version <= stored.version:
@@ -47,12 +47,12 @@ def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
     if trip.progress and not trip.progress.track:
         is_same_journey = before and before.journey == trip.journey
         previous = before.progress if before and is_same_journey else None
-        trip = book.place.tracked(trip, previous, book.now_s)
+        trip = book.snapper.tracked(trip, previous, book.now_s)
     if (trip.progress, trip.booked) != (sent.progress, sent.booked):
-        placed = book.place.trip(trip, book.now_s)
-    _check_may_store(trip, placed, before, book.now_s)
-    book.put_trip(trip, placed)
-    book.events.append(posted(trip, placed, book.now_s))
+        snapped = book.snapper.trip(trip, book.now_s)
+    _check_may_store(trip, snapped, before, book.now_s)
+    book.put_trip(trip, snapped)
+    book.events.append(posted(trip, snapped, book.now_s))
     return Receipt(True, trip.version)
 
 
@@ -100,15 +100,15 @@ def _version_of(removal: Removal, stored: Record | None) -> int:
 
 
 def _check_may_store(
-    trip: Trip, placed: Placed[_native.Trip], before: Trip | None, now_s: float
+    trip: Trip, snapped: Snapped[_native.Trip], before: Trip | None, now_s: float
 ) -> None:
     """A late driver or a stray fix must not stop a backend from changing who rides."""
     if before and before.booked:
         return
     if trip.booked:
-        placed.still_stored(now_s)
+        snapped.still_stored(now_s)
     else:
-        placed.still_open(now_s)
+        snapped.still_open(now_s)
 
 
 def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy import sparse
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.journeys import Rows, journey_columns, start_time_column
@@ -199,7 +199,9 @@ def _overlaid(traffic: Traffic, given_kmh: Speeds) -> Traffic:
     )
 
 
-def _ends(roads: Roads, trip: FinishedTrip, radius_m: float = math.inf) -> tuple[Anchor, Anchor]:
+def _ends(
+    roads: Roads, trip: FinishedTrip, radius_m: float = math.inf
+) -> tuple[SnappedPoint, SnappedPoint]:
     """A trip that has proved usable needs no radius."""
     origin = roads.snap(trip.origin, "origin", radius_m)
     return origin, roads.snap(trip.destination, "destination", radius_m)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import Anchor, Cost, Map
+from shunlu._native import Cost, Map, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
 from shunlu.roads.folder import Manifest, damaged, read_folder
@@ -54,27 +54,29 @@ class Roads:
     def description(self) -> str:
         return f"{self.manifest.source}, {self.manifest.traffic} times"
 
-    def snap(self, place: Place, field: str, radius_m: float = DEFAULT_SNAP_RADIUS_M) -> Anchor:
+    def snap(
+        self, place: Place, field: str, radius_m: float = DEFAULT_SNAP_RADIUS_M
+    ) -> SnappedPoint:
         anchor = self.map.snap(place.lat, place.lng, place.heading_deg, radius_m)
         if anchor is None:
             raise InvalidInput("OFF_ROAD", self._why_off_road(place, radius_m), field)
         return anchor
 
-    def cost(self, start: Anchor, end: Anchor, field: str) -> Cost:
+    def cost(self, start: SnappedPoint, end: SnappedPoint, field: str) -> Cost:
         """At a traffic factor of 1. `field` names the end."""
         cost = self.map.cost(start, end)
         if not cost.reachable:
             raise InvalidInput("NO_ROUTE", "no road leads here from the place before it.", field)
         return cost
 
-    def shape(self, start: Anchor, end: Anchor) -> Floats:
+    def shape(self, start: SnappedPoint, end: SnappedPoint) -> Floats:
         try:
             return self.map.shape(start, end)
         except ValueError as error:
             # To find this at load would take as long as building the map.
             raise damaged("The roads folder", error) from error
 
-    def line(self, through: Sequence[Anchor], tolerance_m: float) -> Line:
+    def line(self, through: Sequence[SnappedPoint], tolerance_m: float) -> Line:
         # Leg by leg, so that the line passes through every stop.
         legs = [compress_line(self.shape(a, b), tolerance_m) for a, b in pairwise(through)]
         return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))

@@ -19,7 +19,7 @@ from shunlu_kernels.earth import Floats
 class Way(NamedTuple):
     id: int
     highway: str
-    lanes: tuple[profile.BoundedExecutor, profile.BoundedExecutor]
+    lanes: tuple[profile.Lane, profile.Lane]
     node_count: int
 
 

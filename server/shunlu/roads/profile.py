@@ -89,17 +89,17 @@ PASSABLE_BY = {
 Tags = dict[str, str]
 
 
-class BoundedExecutor(NamedTuple):
+class Lane(NamedTuple):
     """One direction of a way."""
 
     speed_kmh: float
     ends_only: bool
 
 
-CLOSED = BoundedExecutor(0.0, False)
+CLOSED = Lane(0.0, False)
 
 
-def lanes(tags: Tags) -> tuple[BoundedExecutor, BoundedExecutor]:
+def lanes(tags: Tags) -> tuple[Lane, Lane]:
     """Along the way's nodes, and against them."""
     if _any_of(tags, CLOSED_BY):
         return CLOSED, CLOSED
@@ -127,7 +127,7 @@ def restriction_kind(tags: Tags) -> str:
     return kind if kind.startswith(("no_", "only_")) and not kind.endswith("_on_red") else ""
 
 
-def _lane(tags: Tags, direction: str) -> BoundedExecutor:
+def _lane(tags: Tags, direction: str) -> Lane:
     highway = tags["highway"]
     if highway in SPEED_KMH:
         access = _access(tags, _directed((*VEHICLES, "access"), direction), Access.YES)
@@ -145,7 +145,7 @@ def _lane(tags: Tags, direction: str) -> BoundedExecutor:
     limit_kmh = _maxspeed_kmh(_first(tags, *keys))
     speed_kmh = SHARE_OF_MAXSPEED * limit_kmh or SPEED_KMH.get(highway, OTHER_SPEED_KMH)
     top_kmh = SURFACE_TOP_KMH.get(tags.get("surface", ""), math.inf)
-    return BoundedExecutor(min(speed_kmh, top_kmh), access != Access.YES)
+    return Lane(min(speed_kmh, top_kmh), access != Access.YES)
 
 
 def _barrier_delay_s(tags: Tags) -> float:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Item, Order, Trip, Window
-from shunlu.matching.placing import Placer
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped
+from shunlu.matching.snapping import Snapper
 from shunlu.roads.network import Roads
 from shunlu.tables import write_table
 from shunlu.units import DAY_S, HOUR_S
@@ -125,8 +125,8 @@ def draw_trips(
 def on_roads(roads: Roads, items: Sequence[AnyItem]) -> list[AnyItem]:
     """Those that a server with the default settings would take."""
     settings = MatchingSettings()
-    placer = Placer(Mapped(roads, settings), settings)
-    return [item for item in items if not isinstance(attempt(placer.item, item, 0), InvalidInput)]
+    snapper = Snapper(RoadCosts(roads, settings), settings)
+    return [item for item in items if not isinstance(attempt(snapper.item, item, 0), InvalidInput)]
 
 
 def write_demand(folder: Path, orders: list[Order], trips: list[Trip]) -> None:

@@ -16,9 +16,9 @@ from shunlu.events.event import Event, Kind
 from shunlu.events.recorder import Recorder
 from shunlu.geo import Place
 from shunlu.matching.book import Book
-from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Order, Trip
-from shunlu.matching.matcher import DEFAULT_LIMIT, Plan
+from shunlu.matching.matcher import DEFAULT_LIMIT, TripPlan
 from shunlu.simulator.demand import Demand, draw_orders
 from shunlu.simulator.drivers import Driver, draw_drivers
 from shunlu.stopwatch import Stopwatch
@@ -119,7 +119,9 @@ class Market:
             if (row := visit.accepted) is None:
                 return
             # Another driver may have been quicker.
-            if isinstance(book_order(self._book, Wish(trip.id, ranking.ids[row]), time_s), Plan):
+            if isinstance(
+                book_order(self._book, BookingRequest(trip.id, ranking.ids[row]), time_s), TripPlan
+            ):
                 report(Kind.ACCEPTED, [row], time_s)
                 kind, end = (
                     (Kind.CANCELLED, "pickup_time_s")

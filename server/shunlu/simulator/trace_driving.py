@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.points import Point
 from shunlu_kernels.earth import Floats, to_space
@@ -71,19 +71,19 @@ class Car:
         starts = roads.streets.shape_starts
         self._link_m = along_m[starts[1:] - 1] - along_m[starts[:-1]]
 
-    def anchor(self, lat: float, lng: float) -> Anchor:
+    def anchor(self, lat: float, lng: float) -> SnappedPoint:
         anchor = self._roads.map.snap(lat, lng, None, np.inf)
         assert anchor is not None
         return anchor
 
-    def somewhere(self) -> Anchor:
+    def somewhere(self) -> SnappedPoint:
         return self.anchor(*self._middles[self._random.integers(len(self._middles))])
 
-    def road_s(self, start: Anchor, end: Anchor) -> float:
+    def road_s(self, start: SnappedPoint, end: SnappedPoint) -> float:
         cost = self._roads.map.cost(start, end)
         return cost.duration_s if cost.reachable else np.inf
 
-    def drive(self, start: Anchor, end: Anchor, pace: float) -> Path:
+    def drive(self, start: SnappedPoint, end: SnappedPoint, pace: float) -> Path:
         shape = self._roads.map.shape(start, end)
         along_m = np.r_[0, np.cumsum(np.linalg.norm(np.diff(to_space(shape), axis=0), axis=1))]
         segments, spent_s = self._roads.map.steps(start, end)
@@ -94,7 +94,9 @@ class Car:
         times_s = pace * np.interp(along_m, driven_m, np.r_[0, np.cumsum(spent_s)])
         return Path(np.column_stack([times_s, shape]))
 
-    def drive_away(self, start: Anchor, goal: Anchor, lost_s: float, pace: float) -> Path | None:
+    def drive_away(
+        self, start: SnappedPoint, goal: SnappedPoint, lost_s: float, pace: float
+    ) -> Path | None:
         """Towards a random place, until it is `lost_s` further from the goal. None if it cannot."""
         at_start_s = self.road_s(start, goal)
         for _ in range(_TRIES):

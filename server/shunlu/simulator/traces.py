@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import Party
@@ -69,14 +69,14 @@ class _Story:
         ride.has_ticket = random.random() < 0.02 + blame + ride.lost_s / (1500 if blame else 6000)
         return ride
 
-    def _ends(self) -> tuple[Anchor, Anchor]:
+    def _ends(self) -> tuple[SnappedPoint, SnappedPoint]:
         for _ in range(_TRIES):
             origin, goal = self._car.somewhere(), self._car.somewhere()
             if ROAD_TIME_S[0] <= self._car.road_s(origin, goal) <= ROAD_TIME_S[1]:
                 return origin, goal
         raise InvalidInput("BAD_ROADS", "the map has too few drives of 4 to 25 minutes.")
 
-    def _closure(self, ride: Ride, goal: Anchor, pace: float) -> None:
+    def _closure(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         """The car turns back at a barrier, and goes round by a place to one side of it."""
         random, turn_s = self._random, self._midway_s(ride)
         back_s = max(turn_s - random.uniform(15, 120), ride.path.start_s)
@@ -86,23 +86,25 @@ class _Story:
             ride.topics.append(Topic(Party.DRIVER, Cue.ROUTE_REASON, turn_s))
             self._perhaps(ride, 0.2, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
 
-    def _wrong_turn(self, ride: Ride, goal: Anchor, pace: float) -> None:
+    def _wrong_turn(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         if turn_s := self._stray(ride, goal, pace, 20 + self._random.exponential(60), "wrong turn"):
             self._perhaps(ride, 0.25, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 30))
 
-    def _errand(self, ride: Ride, goal: Anchor, pace: float) -> None:
+    def _errand(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         """The rider asks to go by somewhere else, and no one tells the app."""
         if turn_s := self._stray(ride, goal, pace, self._random.uniform(90, 480), "errand"):
             ride.topics.append(Topic(Party.RIDER, Cue.ROUTE_REASON, turn_s - 60))
 
-    def _detour(self, ride: Ride, goal: Anchor, pace: float) -> None:
+    def _detour(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         if turn_s := self._stray(ride, goal, pace, self._random.uniform(120, 600), "detour"):
             self._perhaps(ride, 0.7, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
             self._perhaps(ride, 0.15, Topic(Party.RIDER, Cue.DISTRESS, turn_s + 150))
             self._perhaps(ride, 0.4, Topic(Party.DRIVER, Cue.OTHERS, turn_s))
             self._perhaps(ride, 0.2, Topic(Party.DRIVER, Cue.ROUTE_REASON, turn_s + 60))
 
-    def _stray(self, ride: Ride, goal: Anchor, pace: float, lost_s: float, name: str) -> float:
+    def _stray(
+        self, ride: Ride, goal: SnappedPoint, pace: float, lost_s: float, name: str
+    ) -> float:
         """Returns when the car turned off, or 0 if the map has no room for it."""
         turn_s = self._midway_s(ride)
         turn = self._car.anchor(*ride.path.place(turn_s))
@@ -112,7 +114,7 @@ class _Story:
         return turn_s if self._go_by(ride, turn_s, [turn, far, goal], pace, name) else 0
 
     def _go_by(
-        self, ride: Ride, turn_s: float, places: list[Anchor], pace: float, name: str
+        self, ride: Ride, turn_s: float, places: list[SnappedPoint], pace: float, name: str
     ) -> bool:
         legs = list(pairwise(places))
         if any(self._car.road_s(*leg) == np.inf for leg in legs):

@@ -1,12 +1,11 @@
 """Ranking in the high street, where a driver goes from a to e."""
 
 from shunlu.matching.cells import cell_of
-from shunlu.matching.index import Index
+from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
-from shunlu.matching.terrain import Mapped
 from shunlu.model_kinds import live_models
 from shunlu.stopwatch import Stopwatch
 from tests.high_street import TOWN
@@ -29,12 +28,11 @@ def order_from(id, east_m, end="d", late_s=0, **fields):
 
 def matcher_of(items, repository=None, demotions=(), **one_off):
     settings = MatchingSettings(one_off=one_off)
-    index = Index(Mapped(TOWN.roads, settings), settings)
+    rankers = Rankers(settings.ranking(), repository and live_models(repository), demotions)
+    matcher = Matcher.empty(RoadCosts(TOWN.roads, settings), settings, rankers)
     for item in items:
-        index.put(item, NOW_S)
-    return Matcher(
-        index, Rankers(settings.ranking(), repository and live_models(repository), demotions)
-    )
+        matcher.add(item, NOW_S)
+    return matcher
 
 
 def ranked(matcher, limit=1000, **fields):

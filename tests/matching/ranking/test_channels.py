@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shunlu._native import COARSE_UNITS, EMBEDDING_SIZE, MEASURES, Shortlist, kind_codes
+from shunlu._native import COARSE_UNITS, EMBEDDING_SIZE, MEASURES, Shortlist, order_type_codes
 from shunlu.features.profiles import user_keys
 from shunlu.matching.items import Person
 from shunlu.matching.ranking.coarse import CoarseWeights
@@ -100,7 +100,7 @@ def test_the_grid_recalls_the_usual_ends_of_that_time_or_else_of_the_day(tmp_pat
     ],
 )
 def test_kind_codes_by_hand(measures, code):
-    assert f"{kind_codes(*measures, 500):014}" == code.replace(" ", "")
+    assert f"{order_type_codes(*measures, 500):014}" == code.replace(" ", "")
 
 
 @pytest.mark.parametrize(
@@ -137,8 +137,8 @@ def test_the_graph_recalls_by_taste_and_a_new_driver_has_the_crowds(tmp_path, dr
 
 
 def test_the_coarse_network_picks_what_numpy_does():
-    index, random = matcher_of(CROWD).index, np.random.default_rng(0)
-    fits = index.orders_that_fit(index.place.trip(trip(""), NOW_S).days, NOW_S)
+    matcher, random = matcher_of(CROWD), np.random.default_rng(0)
+    fits = matcher.index.feasible_orders(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
     inputs = np.column_stack([*(fits.rows[name] for name in MEASURES), [2] * 300, [-3] * 300])
     weights = random.normal(size=(inputs.shape[1], COARSE_UNITS)) / (1 + inputs.std(0)[:, None])
     bias = -inputs.mean(0) @ weights
@@ -147,7 +147,7 @@ def test_the_coarse_network_picks_what_numpy_does():
 
     names = [*MEASURES, "known", "missing"]
     layers = weights[::-1], np.full(len(names), -3), bias, output
-    coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).laid_out(names)
+    coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_inputs(names)
     for size in (1, 30, 200):
         shortlist = Shortlist(fits, [0] * 6, size, coarse, [2, np.nan], [], None, [0] * 16)
         best = np.array(fits.ids())[np.argsort(-scores)[:size]]

@@ -57,7 +57,7 @@ def test_a_drivers_taste_is_nearest_to_the_kinds_that_like_drivers_take(tmp_path
     version = Repository(tmp_path / "models").load("graph", 1)
     steps = version.arrays["codes"] // 10**9
     for driver, liked in (("3", range(5)), ("17", range(10, 15))):
-        nearness = version.arrays["embeddings"] @ Graph(version).taste_of(driver)
+        nearness = version.arrays["embeddings"] @ Graph(version).user_embedding(driver)
         assert set(steps[np.argsort(-nearness)[:5]]) == set(liked)
 
 

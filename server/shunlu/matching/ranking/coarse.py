@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import COARSE_UNITS, Coarse
+from shunlu._native import COARSE_UNITS, CoarseRanker
 from shunlu.models.repository import Arrays
 
 
@@ -36,11 +36,11 @@ class CoarseWeights:
     def arrays(self) -> Arrays:
         return {f"coarse_{name}": array for name, array in vars(self).items()}
 
-    def laid_out(self, inputs: Sequence[str]) -> Coarse:
+    def for_inputs(self, inputs: Sequence[str]) -> CoarseRanker:
         rows = [inputs.index(name) for name in self.names.tolist()]
         weights, usual = (
             np.zeros((len(inputs), COARSE_UNITS), np.float32),
             np.zeros(len(inputs), np.float32),
         )
         weights[rows], usual[rows] = self.weights, self.usual
-        return Coarse(weights, usual, self.bias.tolist(), self.output.tolist())
+        return CoarseRanker(weights, usual, self.bias.tolist(), self.output.tolist())

@@ -1,6 +1,6 @@
 """What a ranker may know of a match. Training and serving both take it from here.
 
-The context of a match is measured natively; cpp/book/fit.h explains each measure.
+The context of a match is measured natively; cpp/book/match.h explains each measure.
 """
 
 from datetime import datetime

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from shunlu._native import EMBEDDING_SIZE, Kinds
+from shunlu._native import EMBEDDING_SIZE, OrderTypeEmbeddings
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles
 from shunlu.matching.ranking.coarse import CoarseWeights
@@ -20,7 +20,7 @@ from shunlu.models.runtime import Model
 HABITS_NAME, PROFILES_NAME, GRID_NAME, GRAPH_NAME = "habits", "profiles", "grid", "graph"
 HOURS_A_PERIOD = 4
 ALL_DAY = -1
-TASTE_NAMES = tuple(f"taste_{i}" for i in range(EMBEDDING_SIZE))
+USER_EMBEDDING_NAMES = tuple(f"taste_{i}" for i in range(EMBEDDING_SIZE))
 _EMBEDDED = ("embeddings", "values", "crowd")
 
 
@@ -43,7 +43,7 @@ class Grid:
                 raise ValueError("a cell or a share is not one")
             self._ends[cell, period].append((end_cell, share))
 
-    def usual_ends(self, cell: int, hour: int) -> Sequence[tuple[int, float]]:
+    def destination_shares(self, cell: int, hour: int) -> Sequence[tuple[int, float]]:
         return self._ends.get((cell, hour // HOURS_A_PERIOD)) or self._ends.get((cell, ALL_DAY), ())
 
 
@@ -56,15 +56,17 @@ class Graph:
         # The C++ sorts by their products, which NaN would leave in no order.
         if not all(np.abs(arrays[name]).max(initial=0) < 1e9 for name in _EMBEDDED):
             raise ValueError("an embedding is huge, or no number")
-        self.kinds = Kinds(arrays["codes"], arrays["embeddings"], step_minor)
-        self._tastes = Profiles(TASTE_NAMES, arrays["users"], arrays["known_s"], arrays["values"])
+        self.order_types = OrderTypeEmbeddings(arrays["codes"], arrays["embeddings"], step_minor)
+        self._user_embeddings = Profiles(
+            USER_EMBEDDING_NAMES, arrays["users"], arrays["known_s"], arrays["values"]
+        )
         crowd = arrays["crowd"].astype(np.float32, casting="same_kind")
-        self._crowd: list[float] = crowd.reshape(EMBEDDING_SIZE).tolist()
+        self._mean_embedding: list[float] = crowd.reshape(EMBEDDING_SIZE).tolist()
 
-    def taste_of(self, user_id: str) -> list[float]:
+    def user_embedding(self, user_id: str) -> list[float]:
         """A new driver has the taste of the crowd."""
-        taste = self._tastes.at(user_id, math.inf)
-        return self._crowd if math.isnan(taste[0]) else taste
+        embedding = self._user_embeddings.at(user_id, math.inf)
+        return self._mean_embedding if math.isnan(embedding[0]) else embedding
 
 
 def preparers(repository: Repository) -> dict[str, Callable[[Version], object]]:
@@ -95,17 +97,17 @@ def check_supplied(model: str, needed: Sequence[str], supplied: Sequence[str]) -
 
 
 def _ranker(repository: Repository, version: Version) -> LearnedRanker:
-    of_asker = list(CALENDAR)
+    requester_features = list(CALENDAR)
     for name in (HABITS_NAME, PROFILES_NAME):
         for number in repository.state(name).promoted[-1:]:
-            of_asker += repository.manifest(name, number).features
+            requester_features += repository.manifest(name, number).features
     features = version.manifest.features
-    check_supplied(str(version), features, [*CONTEXT, *REAL_TIME, *of_asker])
+    check_supplied(str(version), features, [*CONTEXT, *REAL_TIME, *requester_features])
     if not version.onnx:
         raise InvalidInput("BAD_MODEL", f"{version} has no model.onnx, or an empty one.")
     coarse = CoarseWeights.stored_in(version.arrays) if version.arrays else None
     if coarse:
-        coarse.laid_out([*CONTEXT, *(name for name in of_asker if name in features)])
+        coarse.for_inputs([*CONTEXT, *(name for name in requester_features if name in features)])
     return LearnedRanker(Model(str(version), version.onnx, features), coarse)
 
 

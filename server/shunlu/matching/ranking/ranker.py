@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import CHANNELS, EMBEDDING_SIZE, Fits, Shortlist
+from shunlu._native import CHANNELS, EMBEDDING_SIZE, FeasibleMatches, Shortlist
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event
 from shunlu.events.responses import Query
@@ -29,7 +29,7 @@ from shunlu.matching.ranking.features import (
     fill_real_time,
 )
 from shunlu.matching.ranking.learned import Graph, Grid, LearnedRanker
-from shunlu.matching.ranking.result import Layout, Ranking
+from shunlu.matching.ranking.result import Ranking, RankingLayout
 from shunlu.matching.ranking.rules import RULES, Scores
 from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.models.live import ModelSnapshot
@@ -37,7 +37,7 @@ from shunlu.models.repository import split_reference
 from shunlu.stopwatch import Stopwatch
 
 _SAMPLED = 12
-_NO_TASTE = [0.0] * EMBEDDING_SIZE
+_NO_EMBEDDING = [0.0] * EMBEDDING_SIZE
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Demotion:
     """To each of the shortlist's ids, given its features."""
 
 
-class Situation(NamedTuple):
+class RankingContext(NamedTuple):
     query: Query
     distance_m: float
-    """Of the asker's own journey. It picks the band."""
+    """Of the requester's own journey. It picks the band."""
     zone: ZoneInfo
     cell_numbers: Mapping[int, int]
 
@@ -78,8 +78,11 @@ class Ranker:
             loaded.find(name, Profiles) for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
         )
         self._profiles = [profiles for profiles in both if profiles]
-        of_asker = (*CALENDAR, *(name for profiles in self._profiles for name in profiles.names))
-        self._names = (*CONTEXT, *REAL_TIME, *of_asker)
+        requester_features = (
+            *CALENDAR,
+            *(name for profiles in self._profiles for name in profiles.names),
+        )
+        self._names = (*CONTEXT, *REAL_TIME, *requester_features)
 
         chosen, self.fallback = self._choose(scene, loaded)
         self._model = chosen.model if chosen else None
@@ -88,7 +91,7 @@ class Ranker:
             [self._names.index(n) for n in chosen.model.features] if chosen else [], int
         )
         coarse = (chosen and chosen.coarse) or CoarseWeights.linear(self._rule.slopes)
-        self._coarse = coarse.laid_out([*CONTEXT, *of_asker])
+        self._coarse = coarse.for_inputs([*CONTEXT, *requester_features])
         shadow = loaded.find_shadow(
             scene if settings.ranker in (None, RULE) else settings.ranker or "",
             LearnedRanker,
@@ -101,52 +104,58 @@ class Ranker:
         self._quotas = [[getattr(band, name) for name in CHANNELS[:-1]] for band in bands]
         self._demotions = [each for each in (_overexposed(settings), *demotions) if each.keep < 1]
         demotion_names = ("alike", *(demotion.name for demotion in self._demotions))
-        self._layout = Layout(self._names, demotion_names, shadow_model)
+        self._layout = RankingLayout(self._names, demotion_names, shadow_model)
         self._alike = settings.alike_within_m, settings.alike_within_s, settings.alike_keep
 
-    def rank(self, fits: Fits, situation: Situation, limit: int, watch: Stopwatch) -> Ranking:
-        query = situation.query
-        shortlist = self.shortlist(fits, situation, limit)
-        watch.lap("shortlist")
+    def rank(
+        self, matches: FeasibleMatches, context: RankingContext, limit: int, stopwatch: Stopwatch
+    ) -> Ranking:
+        query = context.query
+        shortlist = self.shortlist(matches, context, limit)
+        stopwatch.lap("shortlist")
 
         ids, cells, features = shortlist.describe(len(REAL_TIME))
         sequence = fill_real_time(features, self._real_time, query.topic, ids, cells, query.time_s)
-        watch.lap("features")
+        stopwatch.lap("features")
 
         scores, ranker, fallback = self._score(features)
-        watch.lap("model")
+        stopwatch.lap("model")
 
         flags = [(d.applies(query, ids, features), d.keep) for d in self._demotions]
         listed, rows, kept = shortlist.rerank(features, scores, flags, self._alike, limit)
-        count = len(fits)
+        count = len(matches)
         sample = partial(shortlist.sample, _SAMPLED * (count > len(listed)), len(REAL_TIME))
         about = query, self._layout, self._arms, sequence, ranker, fallback
-        ranking = Ranking(*about, listed, rows, kept, sample, count, fits.fallen)
-        watch.lap("rerank")
+        ranking = Ranking(*about, listed, rows, kept, sample, count, matches.rejected)
+        stopwatch.lap("rerank")
         return ranking
 
-    def shortlist(self, fits: Fits, situation: Situation, limit: int) -> Shortlist:
-        query, distance_m, zone, numbers = situation
+    def shortlist(self, matches: FeasibleMatches, context: RankingContext, limit: int) -> Shortlist:
+        query, distance_m, zone, numbers = context
         settings = self._settings
         band = 2 if distance_m >= settings.long_from_m else distance_m >= settings.medium_from_m
         quotas = self._quotas[band]
-        asker = calendar(query.starts_s, zone)
+        requester = calendar(query.starts_s, zone)
         is_driver = query.topic == Order.KIND
-        ends = self._grid.usual_ends(query.cell, int(asker[0])) if self._grid and is_driver else ()
+        ends = (
+            self._grid.destination_shares(query.cell, int(requester[0]))
+            if self._grid and is_driver
+            else ()
+        )
         graph = self._graph if is_driver else None
         for profiles in self._profiles:
-            is_about_asker = is_driver or profiles.names[0] not in HABITS
-            asker += profiles.at(query.user_id if is_about_asker else "", query.time_s)
+            is_about_requester = is_driver or profiles.names[0] not in HABITS
+            requester += profiles.at(query.user_id if is_about_requester else "", query.time_s)
         return Shortlist(
-            fits,
+            matches,
             quotas,
             # Whatever the channels take, the coarse ranker keeps room for a full list.
             max(settings.shortlist_size, limit + sum(quotas)),
             self._coarse,
-            asker,
+            requester,
             [(numbers[cell], share) for cell, share in ends if cell in numbers],
-            graph.kinds if graph else None,
-            graph.taste_of(query.user_id) if graph else _NO_TASTE,
+            graph.order_types if graph else None,
+            graph.user_embedding(query.user_id) if graph else _NO_EMBEDDING,
         )
 
     def _score(self, features: Matrix) -> tuple[Scores, str, str]:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Layout:
+class RankingLayout:
     names: tuple[str, ...]
     demotion_names: tuple[str, ...]
     shadow: Model | None
@@ -47,7 +47,7 @@ class Layout:
 @dataclass(slots=True)
 class Ranking:
     query: Query
-    layout: Layout
+    layout: RankingLayout
     arms: str
     sequence: int
     ranker: str
@@ -61,12 +61,12 @@ class Ranking:
     sample: Callable[[], Matrix]
     """The features of some other matches. Only the logs need them, after the reply."""
     feasible_count: int
-    fallen_counts: list[int]
+    rejected_counts: list[int]
 
     @property
     def fallen(self) -> dict[str, int]:
         """How many did not fit, by the test at which they fell."""
-        return {reason: n for reason, n in zip(REASONS, self.fallen_counts, strict=True) if n}
+        return {reason: n for reason, n in zip(REASONS, self.rejected_counts, strict=True) if n}
 
     def response(self, request_id: str) -> Response:
         about = request_id, self.query, self.ranker, self.arms, self.sequence, self.layout

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from shunlu._native import EMBEDDING_SIZE, kind_codes
+from shunlu._native import EMBEDDING_SIZE, order_type_codes
 from shunlu.events.logs import Logs
 from shunlu.features.profiles import Profiles, user_keys
-from shunlu.matching.ranking.learned import TASTE_NAMES
+from shunlu.matching.ranking.learned import USER_EMBEDDING_NAMES
 from shunlu.models.repository import Arrays
 from shunlu_kernels.walks import skip_gram, walk
 
@@ -23,7 +23,7 @@ def embed_kinds(logs: Logs, price_step_minor: int, seed: int = 0) -> Arrays:
             AND price_minor NOT NULL AND approach_m NOT NULL
         ORDER BY user_id, time_s, item_id"""
     )
-    ridden = kind_codes(
+    ridden = order_type_codes(
         rides["price_minor"],
         rides["approach_m"],
         rides["onward_m"],
@@ -42,7 +42,9 @@ def embed_kinds(logs: Logs, price_step_minor: int, seed: int = 0) -> Arrays:
     tastes = np.zeros((len(ids), EMBEDDING_SIZE))
     np.add.at(tastes, driver[counts], embeddings[node[counts]])
     known = tastes.any(axis=1)
-    profiles = Profiles.of(TASTE_NAMES, user_keys(ids[known]), np.zeros(known.sum()), tastes[known])
+    profiles = Profiles.of(
+        USER_EMBEDDING_NAMES, user_keys(ids[known]), np.zeros(known.sum()), tastes[known]
+    )
     crowd = embeddings[node[counts]].mean(axis=0)
     return {"codes": codes, "embeddings": embeddings, "crowd": crowd, **profiles.arrays}
 

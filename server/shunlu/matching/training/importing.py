@@ -19,8 +19,8 @@ from shunlu.events.journal import event_columns
 from shunlu.events.responses import Query, Response, response_columns
 from shunlu.journeys import Rows
 from shunlu.matching.checks import MAX_DURATION_S
-from shunlu.matching.index import Index
 from shunlu.matching.items import Order, Scene, Trip, Window
+from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.features import (
     CALENDAR,
     CONTEXT,
@@ -102,12 +102,12 @@ class Importer:
     rows: Rows
     scene: Scene
     zone: ZoneInfo
-    index: Index | None
+    matcher: Matcher | None
     """To measure on, where the table has places."""
 
     def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> int:
         """Returns the number of requests. Writing the same name again replaces the files."""
-        if not self.index and not any(map(self.rows.table.has, CONTEXT)):
+        if not self.matcher and not any(map(self.rows.table.has, CONTEXT)):
             message = f"has none of {', '.join(CONTEXT)}. With places in it, give --roads."
             raise InvalidInput("MISSING_COLUMN", message, str(self.rows.table.path))
         requests: dict[str, dict[str, _Shown]] = defaultdict(dict)
@@ -153,11 +153,11 @@ class Importer:
             raise InvalidInput("DUPLICATE_ID", message, "order_id")
         rows.count("position", row)
         given = np.array([rows.number(name, row) for name in CONTEXT], np.float32)
-        shown = self._measured(self.index, row) if self.index else _Shown(row, given)
+        shown = self._measured(self.matcher, row) if self.matcher else _Shown(row, given)
         np.copyto(shown.context, given, where=np.isnan(shown.context))
         requests[request_id][order_id] = shown
 
-    def _measured(self, index: Index, row: int) -> _Shown:
+    def _measured(self, matcher: Matcher, row: int) -> _Shown:
         """With no limits, since the company's own rules let the pair be shown."""
         rows, is_nearby = self.rows, self.scene is Scene.NEARBY
         departure_s, pickup_s = rows.number("departure_time", row), rows.number("pickup_time", row)
@@ -180,24 +180,27 @@ class Importer:
             window,
             price_minor=price_minor,
         )
-        placed_trip, placed_order = index.place.trip(trip, now_s), index.place.order(order, now_s)
-        pairs = _native.Pairs(placed_trip.days, placed_order.days, now_s)
-        index.terrain.measure(pairs)
-        fits = pairs.fits(now_s).rows
+        snapped_trip, snapped_order = (
+            matcher.snapper.trip(trip, now_s),
+            matcher.snapper.order(order, now_s),
+        )
+        pairs = _native.Pairs(snapped_trip.days, snapped_order.days, now_s)
+        matcher.cost_model.measure(pairs)
+        fits = pairs.feasible_matches(now_s).rows
         if not len(fits):
             reason = pairs.obstacles(now_s)[0].reason
             raise InvalidInput(reason, f"the pair cannot be driven in this scene: {reason}.")
         context = np.array([fits[0][name] for name in CONTEXT], np.float32)
         if departure_s is None or pickup_s is None:
             context[_DELAYS] = np.nan
-        return _Shown(row, context, placed_trip.cells, placed_order.cells)
+        return _Shown(row, context, snapped_trip.cells, snapped_order.cells)
 
     def _response(self, shown: list[_Shown], sequence: int) -> Response:
         text, first = self.rows.text, shown[0]
         time_s = self._time_s(first)
         starts_s = self.rows.number("departure_time", first.row) or time_s
-        asker = text("driver_id", first.row), text("trip_id", first.row)
-        query = Query(Order.KIND, self.scene.value, *asker, *first.trip_cells, starts_s, time_s)
+        requester = text("driver_id", first.row), text("trip_id", first.row)
+        query = Query(Order.KIND, self.scene.value, *requester, *first.trip_cells, starts_s, time_s)
         features = np.full((len(shown), len(_NAMES)), np.nan, np.float32)
         features[:, : len(CONTEXT)] = [each.context for each in shown]
         features[:, -len(CALENDAR) :] = calendar(starts_s, self.zone)

@@ -81,7 +81,7 @@ class Metrics:
         )
         for kind in book.view.index.books:
             size.labels(kind).set_function(partial(book.open_count, kind))
-            unplaced.labels(kind).set_function(partial(book.unplaced_count, kind))
+            unplaced.labels(kind).set_function(partial(book.off_map_count, kind))
 
     def gather(self, now_s: float) -> None:
         recorder = self._recorder

@@ -62,6 +62,6 @@ class AdminService:
             roads="" if self._app.settings.no_map else self._app.roads.description,
             open_orders=book.open_count(Order.KIND),
             open_trips=book.open_count(Trip.KIND),
-            unplaced_orders=book.unplaced_count(Order.KIND),
-            unplaced_trips=book.unplaced_count(Trip.KIND),
+            unplaced_orders=book.off_map_count(Order.KIND),
+            unplaced_trips=book.off_map_count(Trip.KIND),
         )

@@ -2,7 +2,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.app import App
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import encode_line
@@ -57,7 +57,9 @@ class RoadsService:
         factor = _traffic_factor(roads, request, call)
         origins = self._snap_each(roads, request.origins, "origins")
         destinations = self._snap_each(roads, request.destinations, "destinations")
-        usable = ([a for a in side if isinstance(a, Anchor)] for side in (origins, destinations))
+        usable = (
+            [a for a in side if isinstance(a, SnappedPoint)] for side in (origins, destinations)
+        )
         costs = iter(roads.map.table(*usable).tolist())
 
         errors = [each for each in (*origins, *destinations) if isinstance(each, InvalidInput)]
@@ -78,12 +80,12 @@ class RoadsService:
                     legs.add(duration_s=factor * duration_s, distance_m=distance_m)
         return reply
 
-    def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> Anchor:
+    def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> SnappedPoint:
         return roads.snap(self._parse.place(place, field), field, self._settings.snap_radius_m)
 
     def _snap_each(
         self, roads: Roads, places: Sequence[common_pb2.Place], field: str
-    ) -> list[Anchor | InvalidInput]:
+    ) -> list[SnappedPoint | InvalidInput]:
         check_at_most(len(places), MAX_TABLE_SIDE, "places", field)
         return [
             attempt(self._snap, roads, place, f"{field}[{i}]") for i, place in enumerate(places)

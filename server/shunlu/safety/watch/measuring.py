@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shunlu._native import Anchor
+from shunlu._native import SnappedPoint
 from shunlu.geo import Place
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
@@ -47,7 +47,7 @@ def place_of(window: np.void) -> Place:
     return Place(float(window["lat"]), float(window["lng"]))
 
 
-def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: Anchor) -> float:
+def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: SnappedPoint) -> float:
     """From the nearest road, or from one that runs the car's way if that is quicker."""
     snap = roads.map.snap
     starts = [snap(lat, lng, None, DEFAULT_SNAP_RADIUS_M)]

@@ -11,7 +11,7 @@ from shunlu.geo import Datum, Place, encode_line
 from shunlu.limits import MAX_ID_BYTES
 from shunlu.matching.book import Outcome
 from shunlu.matching.items import Order, Recurrence, Trip, Window
-from shunlu.matching.matcher import Plan
+from shunlu.matching.matcher import TripPlan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.ranking.result import Ranking
 from shunlu.rpc.services.matching.parsing import SCENES
@@ -86,7 +86,7 @@ class Formatter:
             message.route.duration_s = round(trip.route.duration_s or 0)
         return message
 
-    def plan(self, plan: Plan) -> matching_pb2.Plan:
+    def plan(self, plan: TripPlan) -> matching_pb2.Plan:
         trip = self.trip(plan.trip)
         for stop, time_s in zip(trip.stops, plan.stop_times_s, strict=True):
             _set_time(stop.planned_time, time_s)

@@ -19,7 +19,7 @@ def with_off_road(results: Iterable[WriteResult], view: View, call: Call) -> Ite
     """For the results of trips that have just been upserted."""
     for result in results:
         stored = view.trips.get(result.id)
-        if result.outcome == WriteResult.OUTCOME_APPLIED and stored and stored.placed:
-            for obstacle in plan_obstacles(off_road(stored.placed.off_road), call):
+        if result.outcome == WriteResult.OUTCOME_APPLIED and stored and stored.snapped:
+            for obstacle in plan_obstacles(off_road(stored.snapped.off_road), call):
                 result.reason, result.message = obstacle.reason, obstacle.message
         yield result

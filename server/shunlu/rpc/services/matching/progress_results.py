@@ -33,6 +33,6 @@ def progress_results(
 
 def _planned(view: View, id: str, now_s: float) -> _native.Trip | None:
     stored = view.live_trip(id, now_s)
-    if stored and stored.placed and (stored.moving or not stored.placed.is_regular):
-        return stored.placed.days[0]
+    if stored and stored.snapped and (stored.moving or not stored.snapped.is_regular):
+        return stored.snapped.days[0]
     return None

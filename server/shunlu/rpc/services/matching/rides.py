@@ -4,9 +4,9 @@ from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import life_cycle
-from shunlu.matching.booking import Wish, book_order
+from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Trip
-from shunlu.matching.matcher import Plan
+from shunlu.matching.matcher import TripPlan
 from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.progress import Report, report_progress
 from shunlu.rpc.runtime.dispatch import Call, Method
@@ -39,7 +39,7 @@ class RideCalls:
 
     def book(self, request: pb.BookRequest, call: Call) -> pb.BookResponse:
         has = request.HasField
-        wish = Wish(
+        wish = BookingRequest(
             request.trip_id,
             request.order_id,
             _trip_version(request),
@@ -49,7 +49,7 @@ class RideCalls:
         )
         plan = book_order(self._book, wish, call.now_s)
         call.estimated = self._format.estimated
-        if not isinstance(plan, Plan):
+        if not isinstance(plan, TripPlan):
             return pb.BookResponse(obstacles=_refusal(plan, call))
         self._tell_watch(plan.trip, call.now_s, call)
         return pb.BookResponse(booked=True, plan=self._format.plan(plan))

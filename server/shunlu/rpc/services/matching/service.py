@@ -9,7 +9,7 @@ from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
 from shunlu.matching.items import Item, Order, Trip
-from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, Fitted, Matcher
+from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, FeasiblePair, Matcher
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import order_of
 from shunlu.matching.request_ids import new_request_id
@@ -86,7 +86,7 @@ class MatchingService:
         trip = self._parse.trip(request.trip, "trip.")
         order = self._parse.order(request.order, "order.")
         fitted = self._matcher(call).check_pair(trip, order, call.now_s)
-        if not isinstance(fitted, Fitted):
+        if not isinstance(fitted, FeasiblePair):
             return pb.CheckPairResponse(obstacles=obstacles(fitted))
         listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
         listed.MergeFromString(self._format.matches(fitted.ranking))

@@ -9,10 +9,10 @@
 
 namespace shunlu {
 
-// Items by time slot and cell. A snapshot shares the slots, and they share their shelves. A write
-// copies the slot and the shelf that it changes, if a snapshot has them.
+// Items by time slot and cell. A snapshot shares the slots, and they share their buckets. A write
+// copies the slot and the bucket that it changes, if a snapshot has them.
 template <class Row, class Entry>
-class Shelves {
+class SpaceTimeIndex {
  public:
   using Snapshot = shunlu::Snapshot<Row, Entry>;
 
@@ -23,14 +23,14 @@ class Shelves {
     if (!shared) shared = std::make_shared<Slot>(Slot{start_s, 0, {}});
     Slot& slot = writable(shared);
     slot.latest_s = std::max(slot.latest_s, row.latest_s);
-    const auto [first, end] = shelves_of(slot, cell);
+    const auto [first, end] = buckets_of(slot, cell);
     const size_t index = row_count(first, end);
-    const auto last = index % kShelfRows > 0
+    const auto last = index % kBucketRows > 0
                           ? end - 1
-                          : slot.shelves.insert(end, {cell, 0, std::make_shared<Shelf>()});
-    Shelf& shelf = writable(last->shelf);
-    shelf.rows.push_back(row);
-    shelf.entries.push_back(entry);
+                          : slot.buckets.insert(end, {cell, 0, std::make_shared<Bucket>()});
+    Bucket& bucket = writable(last->bucket);
+    bucket.rows.push_back(row);
+    bucket.entries.push_back(entry);
     ++last->size;
     id_count_ += !contains(id_of(entry));
     positions_.emplace(
@@ -59,19 +59,19 @@ class Shelves {
   bool contains(const std::string& id) const { return positions_.find(id) != positions_.end(); }
 
  private:
-  using Shelf = typename Snapshot::Shelf;
+  using Bucket = typename Snapshot::Bucket;
   using Slot = typename Snapshot::Slot;
-  using ShelfIterator = typename Vector<typename Snapshot::ShelfRef>::iterator;
+  using BucketIterator = typename Vector<typename Snapshot::BucketRef>::iterator;
 
   static constexpr uint32_t kSlotS = 600;
   // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
-  static constexpr size_t kShelfRows = 1024;
+  static constexpr size_t kBucketRows = 1024;
   static_assert(std::is_trivially_copyable_v<Row> && std::is_trivially_copyable_v<Entry>);
 
   struct Address {
     uint32_t slot_start_s;
     Index cell;
-    size_t index;  // among the rows of all that cell's shelves
+    size_t index;  // among the rows of all that cell's buckets
 
     bool operator==(const Address& other) const {
       return slot_start_s == other.slot_start_s && cell == other.cell && index == other.index;
@@ -91,15 +91,15 @@ class Shelves {
     return *shared;
   }
 
-  static std::pair<ShelfIterator, ShelfIterator> shelves_of(Slot& slot, Index cell) {
-    const auto first = std::partition_point(slot.shelves.begin(), slot.shelves.end(),
+  static std::pair<BucketIterator, BucketIterator> buckets_of(Slot& slot, Index cell) {
+    const auto first = std::partition_point(slot.buckets.begin(), slot.buckets.end(),
                                             [&](const auto& ref) { return ref.cell < cell; });
-    return {first, std::partition_point(first, slot.shelves.end(),
+    return {first, std::partition_point(first, slot.buckets.end(),
                                         [&](const auto& ref) { return ref.cell == cell; })};
   }
 
-  static size_t row_count(ShelfIterator first, ShelfIterator end) {
-    return first == end ? 0 : (end - first - 1) * kShelfRows + end[-1].size;
+  static size_t row_count(BucketIterator first, BucketIterator end) {
+    return first == end ? 0 : (end - first - 1) * kBucketRows + end[-1].size;
   }
 
   Position& position_at(const std::string& id, Address address) {
@@ -113,16 +113,16 @@ class Shelves {
     const auto [start_s, cell, index] = held->second.address;
     const auto shared = slots_.find(start_s);
     Slot& slot = writable(shared->second);
-    const auto [first, end] = shelves_of(slot, cell);
-    Shelf &gap = writable(first[index / kShelfRows].shelf), &last = writable(end[-1].shelf);
+    const auto [first, end] = buckets_of(slot, cell);
+    Bucket &gap = writable(first[index / kBucketRows].bucket), &last = writable(end[-1].bucket);
     position_at(id_of(last.entries.back()), {start_s, cell, row_count(first, end) - 1})
         .address.index = index;
-    gap.rows[index % kShelfRows] = last.rows.back();
-    gap.entries[index % kShelfRows] = last.entries.back();
+    gap.rows[index % kBucketRows] = last.rows.back();
+    gap.entries[index % kBucketRows] = last.entries.back();
     last.rows.pop_back();
     last.entries.pop_back();
-    if (--end[-1].size == 0) slot.shelves.erase(end - 1);
-    if (slot.shelves.empty()) slots_.erase(shared);
+    if (--end[-1].size == 0) slot.buckets.erase(end - 1);
+    if (slot.buckets.empty()) slots_.erase(shared);
     id_count_ -= positions_.count(held->first) == 1;
     retired_.add(held->second.item, held->second.epoch);
     return positions_.erase(held);

@@ -1,4 +1,4 @@
-#include "ranking/kinds.h"
+#include "ranking/order_types.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,15 +17,16 @@ int64_t whole(float value, float highest) {
 
 }  // namespace
 
-int64_t kind_code(float price_minor, float approach_m, float onward_m, float overlap,
-                  float price_step_minor) {
+int64_t order_type_code(float price_minor, float approach_m, float onward_m, float overlap,
+                        float price_step_minor) {
   int64_t code = whole(price_minor / price_step_minor, 99'999);
   code = code * kField + whole(approach_m / 1000, kField - 1);
   code = code * kField + whole(onward_m / 1000, kField - 1);
   return code * kField + whole(overlap * 100 + 0.5f, kOverlaps - 1);
 }
 
-Kinds::Kinds(Span<int64_t> codes, Span<Embedding> embeddings, float price_step_minor)
+OrderTypeEmbeddings::OrderTypeEmbeddings(Span<int64_t> codes, Span<Embedding> embeddings,
+                                         float price_step_minor)
     : price_step_minor_(price_step_minor), embeddings_(embeddings.begin(), embeddings.end()) {
   const auto is_no_code = [](int64_t code) { return code < 0 || code >= 100'000'000'000'000; };
   if (codes.size() != embeddings.size() || !std::is_sorted(codes.begin(), codes.end()) ||
@@ -48,33 +49,34 @@ Kinds::Kinds(Span<int64_t> codes, Span<Embedding> embeddings, float price_step_m
   for (const Slot family : families) slots_[slot_of(family.family)] = family;
 }
 
-size_t Kinds::slot_of(int64_t family) const {
+size_t OrderTypeEmbeddings::slot_of(int64_t family) const {
   const size_t mask = slots_.size() - 1;
   size_t slot = (static_cast<uint64_t>(family) * 0x9e3779b97f4a7c15 >> 32) & mask;
   while (slots_[slot].family != family && slots_[slot].family >= 0) slot = (slot + 1) & mask;
   return slot;
 }
 
-Vector<float> Kinds::nearness(const Vector<Fit>& fits, const Embedding& taste) const {
+Vector<float> OrderTypeEmbeddings::similarities(const Vector<Match>& matches,
+                                                const Embedding& user_embedding) const {
   // In stages, so that each one's reads of memory overlap.
-  Vector<Index> rows(fits.size());
-  for (size_t i = 0; i < fits.size(); ++i) {
-    const Fit& fit = fits[i];
-    const int64_t code =
-        kind_code(fit.price_minor, fit.approach_m, fit.onward_m, fit.overlap, price_step_minor_);
+  Vector<Index> rows(matches.size());
+  for (size_t i = 0; i < matches.size(); ++i) {
+    const Match& match = matches[i];
+    const int64_t code = order_type_code(match.price_minor, match.approach_m, match.onward_m,
+                                         match.overlap, price_step_minor_);
     const Slot slot = slots_[slot_of(code / kField)];
     rows[i] = slot.family < 0 ? kNone : slot.first + code % kField;
   }
   for (Index& row : rows)
     if (row != kNone) __builtin_prefetch(&embeddings_[row = nearest_[row]]);
-  Vector<float> scores(fits.size(), -INFINITY);
-  for (size_t i = 0; i < fits.size(); ++i) {
+  Vector<float> scores(matches.size(), -INFINITY);
+  for (size_t i = 0; i < matches.size(); ++i) {
     if (rows[i] == kNone) continue;
     // In four lanes, since a compiler may not reorder a sum of floats by itself.
     float lanes[4] = {};
     for (size_t k = 0; k < kSize; k += 4)
       for (size_t lane = 0; lane < 4; ++lane)
-        lanes[lane] += embeddings_[rows[i]][k + lane] * taste[k + lane];
+        lanes[lane] += embeddings_[rows[i]][k + lane] * user_embedding[k + lane];
     scores[i] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]);
   }
   return scores;

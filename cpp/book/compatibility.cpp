@@ -1,4 +1,4 @@
-#include "book/company.h"
+#include "book/compatibility.h"
 
 namespace shunlu {
 namespace {
@@ -8,16 +8,16 @@ struct Party {
   const Ride* ride;  // null for the driver
 };
 
-void check_tags(const Names& required, Party asker, Party other, Findings& findings) {
+void check_tags(const Names& required, Party requester, Party other, Findings& findings) {
   for (size_t i = 0; i < required.size(); ++i)
     if (!other.person.offered_tags.contains(required[i]))
-      findings.add(Reason::kMissingTag, 0, 0, asker.ride, other.ride, required[i]);
+      findings.add(Reason::kMissingTag, 0, 0, requester.ride, other.ride, required[i]);
 }
 
-void check_wishes(Party asker, Party other, Findings& findings) {
-  if (asker.person.blocked_ids.contains(other.person.id))
-    findings.add(Reason::kBlocked, 0, 0, asker.ride, other.ride);
-  check_tags(asker.person.required_tags, asker, other, findings);
+void check_wishes(Party requester, Party other, Findings& findings) {
+  if (requester.person.blocked_ids.contains(other.person.id))
+    findings.add(Reason::kBlocked, 0, 0, requester.ride, other.ride);
+  check_tags(requester.person.required_tags, requester, other, findings);
 }
 
 void check_meeting(Party a, Party b, Findings& findings) {
@@ -31,7 +31,7 @@ void check_meeting(Party a, Party b, Findings& findings) {
 
 void check_driver(const Trip& trip, const Ride& ride, Findings& findings) {
   const bool may_be_one = trip.driver_digest && trip.driver_digest == ride.rider_digest;
-  if (!may_be_one && !ride.has_wishes && !trip.driver_has_wishes) return;
+  if (!may_be_one && !ride.has_requirements && !trip.driver_has_requirements) return;
   const Party rider{*ride.order->rider, &ride}, driver{*trip.driver, nullptr};
   check_meeting(rider, driver, findings);
   check_tags(rider.person.required_car_tags, rider, driver, findings);
@@ -39,7 +39,7 @@ void check_driver(const Trip& trip, const Ride& ride, Findings& findings) {
 
 void check_co_riders(const Ride& a, const Ride& b, Findings& findings) {
   const bool may_be_one = a.rider_digest && a.rider_digest == b.rider_digest;
-  if (may_be_one || a.has_wishes || b.has_wishes)
+  if (may_be_one || a.has_requirements || b.has_requirements)
     check_meeting({*a.order->rider, &a}, {*b.order->rider, &b}, findings);
   if (a.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &a, &b);
   if (b.rides_alone) findings.add(Reason::kWillNotShare, 0, 0, &b, &a);

@@ -8,7 +8,7 @@ namespace shunlu {
 
 // The positions of the `limit` highest scores, in no order. Minus infinity is never among them.
 template <class TieBreak>
-Vector<Index> best_of(const Vector<float>& scores, size_t limit, TieBreak&& wins_tie) {
+Vector<Index> top_k(const Vector<float>& scores, size_t limit, TieBreak&& wins_tie) {
   const auto before = [&](Index a, Index b) {
     return scores[a] != scores[b] ? scores[a] > scores[b] : wins_tie(a, b);
   };

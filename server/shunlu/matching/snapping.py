@@ -1,4 +1,4 @@
-"""Puts orders and trips on the terrain, as the native core wants them: one object for each day."""
+"""Snaps orders and trips to the roads, and builds the C++ object for each of their days."""
 
 import math
 from collections.abc import Sequence
@@ -8,16 +8,16 @@ from typing import Any, Generic, TypeVar
 from msgspec.structs import astuple, replace
 
 from shunlu import _native
-from shunlu._native import Anchor, Cost
+from shunlu._native import Cost, SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
+from shunlu.matching.cost_model import ZERO_COST, CostModel, RouteCosts, Waypoint
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
-from shunlu.matching.terrain import NOTHING, Survey, Terrain, Waypoint
-from shunlu.matching.tracking import Located, Tracker, cell_under
+from shunlu.matching.tracking import CarPosition, Tracker, cell_under
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
@@ -28,19 +28,19 @@ _FIX_PLACE, _FIX_TIME = "progress.place", "progress.time"
 
 
 @dataclass(slots=True)
-class Placed(Generic[Native]):
+class Snapped(Generic[Native]):
     days: list[Native]
     closes_s: float
     """The last moment at which it can be matched."""
     expires_s: float
     timing_field: str
-    anchors: Sequence[Anchor]
+    points: Sequence[SnappedPoint]
     """An order's pickup and drop-off. A trip's last served place or origin, then those ahead."""
     cells: tuple[int, int]
     """Of its start and its end. A trip with no destination ends in 0."""
     starts_s: float
     distance_m: float
-    solo: Cost = NOTHING
+    solo: Cost = ZERO_COST
     """A trip's drive with no riders."""
     off_road: InvalidInput | None = None
     """Set if the fix of a trip under way is off the map. The car stays where it was last known."""
@@ -49,26 +49,26 @@ class Placed(Generic[Native]):
     def is_regular(self) -> bool:
         return self.timing_field.endswith(_LAST_DATE)
 
-    def still_open(self, now_s: float) -> "Placed[Native]":
+    def still_open(self, now_s: float) -> "Snapped[Native]":
         return self._until(self.closes_s, now_s)
 
-    def still_stored(self, now_s: float) -> "Placed[Native]":
+    def still_stored(self, now_s: float) -> "Snapped[Native]":
         return self._until(self.expires_s, now_s)
 
-    def _until(self, end_s: float, now_s: float) -> "Placed[Native]":
+    def _until(self, end_s: float, now_s: float) -> "Snapped[Native]":
         if end_s < now_s:
             message = f"has already passed: it held until {iso(end_s)}, and it is {iso(now_s)}."
             raise InvalidInput("WINDOW_PASSED", message, self.timing_field)
         return self
 
 
-class Placer:
+class Snapper:
     """`at` is the path of an item's fields, for errors."""
 
-    def __init__(self, terrain: Terrain, settings: MatchingSettings) -> None:
-        self._terrain = terrain
-        self._settings = settings
-        self._tracker = Tracker(terrain)
+    def __init__(self, cost_model: CostModel, settings: MatchingSettings) -> None:
+        self.cost_model = cost_model
+        self.settings = settings
+        self._tracker = Tracker(cost_model)
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
         }
@@ -77,23 +77,23 @@ class Placer:
             for scene in Scene
         }
 
-    def item(self, item: Item, now_s: float) -> Placed[Any]:
+    def item(self, item: Item, now_s: float) -> Snapped[Any]:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
 
-    def order(self, order: Order, now_s: float, at: str = "") -> Placed[_native.Order]:
-        pickup = self._terrain.anchor(order.pickup, f"{at}pickup")
-        dropoff = self._terrain.anchor(order.dropoff, f"{at}dropoff")
-        direct = self._terrain.direct(pickup, dropoff, f"{at}dropoff")
+    def order(self, order: Order, now_s: float, at: str = "") -> Snapped[_native.Order]:
+        pickup = self.cost_model.snap(order.pickup, f"{at}pickup")
+        dropoff = self.cost_model.snap(order.dropoff, f"{at}dropoff")
+        direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
         if direct.distance_m == 0:
             raise InvalidInput(
                 "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
             )
-        days = days_of(order, ORDER_WINDOW_S, self._settings.days_ahead, now_s)
+        days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
         cells = cell_of(pickup), cell_of(dropoff)
         listing = _native.Listing(order.id, pickup, dropoff, *cells)
         rider = _person(order.rider, order.required_car_tags)
         from_s, until_s = self._promised_span(order, days)
-        placed = [
+        snapped = [
             _native.Order(
                 listing,
                 pickup,
@@ -118,30 +118,30 @@ class Placer:
         journey = (pickup, dropoff), cells, _start_s(days, now_s), direct.distance_m
         if order.recurrence:
             end_s = ends_s(order.recurrence, ORDER_WINDOW_S)
-            return Placed(placed, end_s, end_s, at + _LAST_DATE, *journey)
-        return Placed(placed, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", *journey)
+            return Snapped(snapped, end_s, end_s, at + _LAST_DATE, *journey)
+        return Snapped(snapped, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", *journey)
 
-    def trip(self, trip: Trip, now_s: float, at: str = "") -> Placed[_native.Trip]:
-        scene = self._settings.of(trip.scene)
+    def trip(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
+        scene = self.settings.of(trip.scene)
         drive = self._drive(trip, now_s, at)
-        survey, start, end = drive.survey, drive.places[0], drive.places[-1]
-        car, solo = drive.car, survey.solo
+        route_costs, start, end = drive.route_costs, drive.places[0], drive.places[-1]
+        car, solo = drive.car, route_costs.solo
         start_cell = cell_under(car.track) if car else cell_of(start)
         cells = start_cell, cell_of(end) if trip.destination else 0
         listing = _native.Listing(trip.id, start, end, *cells)
         driver = _person(trip.driver)
 
         def on(day: Day) -> _native.Trip:
-            factor = self._terrain.traffic_factor(trip, solo, day.earliest_s)
+            factor = self.cost_model.traffic_factor(trip, solo, day.earliest_s)
             return _native.Trip(
                 listing,
                 trip.recurrence is not None,
                 drive.places,
-                survey.legs,
+                route_costs.legs,
                 drive.stops,
                 drive.booked,
                 solo,
-                survey.driven,
+                route_costs.driven,
                 day.earliest_s,
                 day.latest_s,
                 day.opens_s,
@@ -152,8 +152,8 @@ class Placer:
                 trip.seats,
                 self._limits[trip.scene],
                 driver,
-                survey.route,
-                survey.stations,
+                route_costs.route,
+                route_costs.stations,
                 arrive_by_s=math.inf if trip.arrive_by_s is None else trip.arrive_by_s,
                 heard_s=car.track.heard_s if car else day.earliest_s,
                 at_stop_since_s=car.at_stop_since_s if car and trip.stops else math.nan,
@@ -162,19 +162,19 @@ class Placer:
         if trip.progress:
             dates = [Day(trip.progress.time_s, max(trip.progress.time_s, trip.dwell_ends_s))]
         else:
-            dates = days_of(trip, scene.window_s, self._settings.days_ahead, now_s)
+            dates = days_of(trip, scene.window_s, self.settings.days_ahead, now_s)
         days = [on(day) for day in dates]
-        journey = drive.anchors, cells, _start_s(dates, now_s), solo.distance_m, solo
+        journey = drive.points, cells, _start_s(dates, now_s), solo.distance_m, solo
         if trip.recurrence:
             end_s = ends_s(trip.recurrence, scene.window_s)
-            return Placed(days, end_s, end_s, at + _LAST_DATE, *journey)
+            return Snapped(days, end_s, end_s, at + _LAST_DATE, *journey)
         field = _FIX_TIME if trip.progress else "departure_window"
         expires_s = days[0].expires_s + (LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0)
         closes_s = expires_s if trip.progress else days[0].latest_s
-        return Placed(days, closes_s, expires_s, at + field, *journey, drive.off_road)
+        return Snapped(days, closes_s, expires_s, at + field, *journey, drive.off_road)
 
     def dwell_s(self, order: Order) -> float:
-        return self._settings.dwell_s if order.dwell_s is None else order.dwell_s
+        return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """The trip with its progress's `track` filled in, given an earlier progress of the car."""
@@ -188,40 +188,42 @@ class Placer:
         return replace(trip, progress=replace(trip.progress, track=track))
 
     def advance(
-        self, trip: Trip, placed: Placed[_native.Trip], place: Place, time_s: float, now_s: float
-    ) -> tuple[Trip, Placed[_native.Trip]]:
+        self, trip: Trip, snapped: Snapped[_native.Trip], place: Place, time_s: float, now_s: float
+    ) -> tuple[Trip, Snapped[_native.Trip]]:
         """A placed one-off trip after a newer fix. It raises OFF_ROAD for a fix off the map."""
         tracker, previous = self._tracker, trip.progress
         track = tracker.match(
-            placed.anchors, place, time_s, tracker.known(placed.anchors, previous)
+            snapped.points, place, time_s, tracker.known(snapped.points, previous)
         )
         if track.is_off_road:
             raise tracker.off_road(place, "place")
         served = previous.served if previous else ()
         moved = replace(trip, progress=Progress(place, time_s, served, track))
-        return moved, self.moved(moved, placed, now_s)
+        return moved, self.moved(moved, snapped, now_s)
 
-    def moved(self, trip: Trip, before: Placed[_native.Trip], now_s: float) -> Placed[_native.Trip]:
+    def moved(
+        self, trip: Trip, before: Snapped[_native.Trip], now_s: float
+    ) -> Snapped[_native.Trip]:
         """What `trip` gives, quickly, where only the fix and its track differ from `before`."""
         progress = trip.progress
         if not (progress and progress.track) or progress.track.is_off_road:
             return self.trip(trip, now_s)
         track, time_s = progress.track, progress.time_s
         cell = cell_under(track)
-        factor = self._terrain.traffic_factor(trip, before.solo, time_s)
+        factor = self.cost_model.traffic_factor(trip, before.solo, time_s)
         max_detour_s = self._max_detour_s(trip, factor * before.solo.duration_s)
-        day = self._terrain.tracker.moved(
-            before.days[0], before.anchors[0], astuple(track), time_s, cell, factor, max_detour_s
+        day = self.cost_model.tracker.moved(
+            before.days[0], before.points[0], astuple(track), time_s, cell, factor, max_detour_s
         )
         if day is None:
             return self.trip(trip, now_s)
         expires_s = day.expires_s + LATE_TRIP_KEPT_S
-        return Placed(
+        return Snapped(
             [day],
             expires_s,
             expires_s,
             _FIX_TIME,
-            before.anchors,
+            before.points,
             (cell, before.cells[1]),
             max(time_s, now_s),
             before.distance_m,
@@ -234,7 +236,7 @@ class Placer:
         share, least_s = self._usual_detours[trip.scene]
         return max(share * solo_s, least_s)
 
-    def _leg(self, trip: Trip) -> list[Anchor]:
+    def _leg(self, trip: Trip) -> list[SnappedPoint]:
         """The first two of a placed trip's `anchors`."""
         served = trip.progress.served if trip.progress else ()
         start, end = served[-1] if served else trip.origin, trip.destination
@@ -242,20 +244,20 @@ class Placer:
             stop = trip.stops[0]
             order = next(each for each in trip.booked if each.id == stop.order_id)
             end = order.pickup if stop.is_pickup else order.dropoff
-        return [self._terrain.anchor(place, "") for place in (start, end) if place]
+        return [self.cost_model.snap(place, "") for place in (start, end) if place]
 
     def _promised_span(self, order: Order, days: list[Day]) -> tuple[float, float]:
-        promised_s, shift_s = order.promised_pickup_s, self._settings.max_pickup_shift_s
+        promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
         # A window that has been moved away from the promise replaces it.
         if promised_s is None or not days[0].meets(promised_s):
             return -math.inf, math.inf
         return promised_s - shift_s, promised_s + shift_s
 
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
-        terrain = self._terrain
+        cost_model = self.cost_model
 
         def waypoint(place: Place, name: str) -> Waypoint:
-            return terrain.anchor(place, at + name), at + name
+            return cost_model.snap(place, at + name), at + name
 
         behind = [waypoint(trip.origin, "origin")]
         end = [waypoint(trip.destination, "destination")] if trip.destination else []
@@ -269,25 +271,25 @@ class Placer:
         rider_of = {order.id: i for i, order in enumerate(trip.booked)}
         ahead = [behind[-1]]
         for i, stop in enumerate(trip.stops):
-            pickup, dropoff = booked[rider_of[stop.order_id]].anchors
+            pickup, dropoff = booked[rider_of[stop.order_id]].points
             ahead.append((pickup if stop.is_pickup else dropoff, f"{at}stops[{i}]"))
         ahead += end
-        anchors = [anchor for anchor, _ in ahead]
+        points = [point for point, _ in ahead]
         car = off_road = None
         if trip.progress:
-            car, field = self._tracker.locate(anchors, trip.progress), at + _FIX_PLACE
+            car, field = self._tracker.locate(points, trip.progress), at + _FIX_PLACE
             if car.track.is_off_road:
                 off_road = self._tracker.off_road(trip.progress.place, field)
-            ahead[0] = car.anchor, field
+            ahead[0] = car.point, field
             behind.append(ahead[0])
         return _Drive(
-            anchors=anchors,
+            points=points,
             car=car,
             off_road=off_road,
-            places=[anchor for anchor, _ in ahead],
+            places=[point for point, _ in ahead],
             stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
             booked=[order.days[0] for order in booked],
-            survey=terrain.survey(trip, behind, ahead, at),
+            route_costs=cost_model.route_costs(trip, behind, ahead, at),
         )
 
 
@@ -295,13 +297,13 @@ class Placer:
 class _Drive:
     """What is the same on every day of a trip."""
 
-    anchors: list[Anchor]
-    car: Located | None
+    points: list[SnappedPoint]
+    car: CarPosition | None
     off_road: InvalidInput | None
-    places: list[Anchor]
+    places: list[SnappedPoint]
     stops: list[_native.Stop]
     booked: list[_native.Order]
-    survey: Survey
+    route_costs: RouteCosts
 
 
 def _start_s(days: list[Day], now_s: float) -> float:

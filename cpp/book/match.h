@@ -9,7 +9,7 @@
 namespace shunlu {
 
 // One row of a search's result. Its floats are its *measures*, which rankers read.
-struct Fit {
+struct Match {
   double departure_time_s, pickup_time_s, dropoff_time_s, arrival_time_s;
   float detour_s, detour_m;
   float overlap, shared_fraction;
@@ -31,11 +31,11 @@ inline constexpr std::array kMeasureNames{
     "ride_m",      "driver_delay_s",    "rider_delay_s", "solo_s",
     "price_minor", "price_per_detour_s"};
 using Measures = std::array<float, kMeasureNames.size()>;
-static_assert(offsetof(Fit, detour_s) + sizeof(Measures) == offsetof(Fit, dropoff_cell));
+static_assert(offsetof(Match, detour_s) + sizeof(Measures) == offsetof(Match, dropoff_cell));
 
-inline Measures measures_of(const Fit& fit) {
+inline Measures measures_of(const Match& match) {
   Measures measures;
-  std::memcpy(&measures, reinterpret_cast<const char*>(&fit) + offsetof(Fit, detour_s),
+  std::memcpy(&measures, reinterpret_cast<const char*>(&match) + offsetof(Match, detour_s),
               sizeof measures);
   return measures;
 }

@@ -20,7 +20,7 @@ _SWEEP_EVERY_S = 600
 Marked = Callable[[], Set[int]]
 
 
-class Pairings:
+class RiskyPairFilter:
     """`applies` is for a Demotion. The index cannot say whose an item is, so this follows the feed.
 
     People are marked by the key of their id.

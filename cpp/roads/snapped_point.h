@@ -7,7 +7,7 @@
 namespace shunlu {
 
 // All that a cost depends on.
-struct Spot {
+struct EdgePosition {
   Index link;
   Index junction;    // kNone unless it stands on one
   Cost offset[2];    // by direction: from the start of the segment
@@ -17,48 +17,49 @@ struct Spot {
   Index cell;        // its number in a book, which fits in what would be padding
 };
 
-struct Anchor : Spot {
+struct SnappedPoint : EdgePosition {
   double along_m;
   double off_road_m;
   Point point;
 };
 
 // For matching without a map. No road leads to it.
-inline Anchor unmapped_anchor(LatLng place) {
-  Anchor anchor{};
-  anchor.link = anchor.junction = kNone;
-  anchor.point = to_space(place);
-  return anchor;
+inline SnappedPoint point_without_map(LatLng place) {
+  SnappedPoint snapped{};
+  snapped.link = snapped.junction = kNone;
+  snapped.point = to_space(place);
+  return snapped;
 }
 
 // Calls `on(vertex, offset)` for each way to leave; the offset is behind the car.
 template <class Visitor>
-void for_each_departure(const Map& map, const Spot& spot, Visitor&& on) {
-  if (spot.junction != kNone && !spot.has_heading) {
-    for (const Index exit : map.exits[spot.junction])
+void for_each_departure(const Map& map, const EdgePosition& position, Visitor&& on) {
+  if (position.junction != kNone && !position.has_heading) {
+    for (const Index exit : map.exits[position.junction])
       if (map.segments[exit].drivable) on(exit, Cost());
     return;
   }
   for (const Index direction : {0, 1})
-    if (spot.faces[direction]) on(2 * spot.link + direction, spot.offset[direction]);
+    if (position.faces[direction]) on(2 * position.link + direction, position.offset[direction]);
 }
 
 // Calls `on(vertex, offset)` for each way to arrive; the offset is still to drive.
 template <class Visitor>
-void for_each_arrival(const Map& map, const Spot& spot, Visitor&& on) {
+void for_each_arrival(const Map& map, const EdgePosition& position, Visitor&& on) {
   const auto with_copies = [&](Index segment, Cost offset) {
     on(segment, offset);
-    if (spot.is_plain) return;
+    if (position.is_plain) return;
     for (const Index copy : map.copies[segment]) on(copy, offset);
   };
-  if (spot.junction != kNone && !spot.has_heading) {
-    for (const Index exit : map.exits[spot.junction])
+  if (position.junction != kNone && !position.has_heading) {
+    for (const Index exit : map.exits[position.junction])
       if (const Segment& entry = map.segments[opposite(exit)]; entry.drivable)
         with_copies(opposite(exit), entry.cost);
     return;
   }
   for (const Index direction : {0, 1})
-    if (spot.faces[direction]) with_copies(2 * spot.link + direction, spot.offset[direction]);
+    if (position.faces[direction])
+      with_copies(2 * position.link + direction, position.offset[direction]);
 }
 
 }  // namespace shunlu

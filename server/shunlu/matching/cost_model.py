@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu import _native
-from shunlu._native import Anchor, Cost, Fits
+from shunlu._native import Cost, FeasibleMatches, SnappedPoint
 from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
@@ -20,14 +20,14 @@ from shunlu_kernels.overlap import Station
 from shunlu_kernels.rectangles import expand_legs, expand_lines
 
 # An anchor, and the field to blame if no road leads to it.
-Waypoint = tuple[Anchor, str]
+Waypoint = tuple[SnappedPoint, str]
 
 
-NOTHING = Cost(0, 0)
+ZERO_COST = Cost(0, 0)
 
 
 @dataclass(slots=True)
-class Survey:
+class RouteCosts:
     solo: Cost
     driven: Cost
     legs: list[Cost]
@@ -38,16 +38,18 @@ class Survey:
     """The places ahead, on that route."""
 
 
-class Terrain(Protocol):
+class CostModel(Protocol):
     """Costs are at a traffic factor of 1."""
 
     zone: ZoneInfo
     tracker: _native.Tracker
 
-    def anchor(self, place: Place, field: str) -> Anchor: ...
-    def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost: ...
+    def snap(self, place: Place, field: str) -> SnappedPoint: ...
+    def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost: ...
 
-    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+    def route_costs(
+        self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str
+    ) -> RouteCosts:
         """`behind` leads from the origin to the car, and `ahead` from there to the trip's end."""
 
     def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float: ...
@@ -55,7 +57,7 @@ class Terrain(Protocol):
     def rectangles(self, trip: _native.Trip) -> Floats:
         """No order with an end outside them can fit."""
 
-    def reach_m(self, trip: _native.Trip) -> float:
+    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
         """No pickup that fits is further from where the trip starts."""
 
     def search_orders(
@@ -64,10 +66,10 @@ class Terrain(Protocol):
         days: list[_native.Trip],
         covered: NDArray[np.bool_],
         now_s: float,
-    ) -> Fits: ...
+    ) -> FeasibleMatches: ...
     def search_trips(
         self, book: _native.TripBook, days: list[_native.Order], now_s: float
-    ) -> Fits: ...
+    ) -> FeasibleMatches: ...
     def measure(self, pairs: _native.Pairs) -> None: ...
     def line(self, trip: _native.Trip) -> Line: ...
 
@@ -92,24 +94,26 @@ def padded_m(distance_m: float) -> float:
     return 1.01 * distance_m + 10
 
 
-class Mapped:
+class RoadCosts:
     def __init__(self, roads: Roads, settings: MatchingSettings) -> None:
         self.roads = roads
         self.zone = roads.zone
         self.tracker = _native.Tracker(map=roads.map, snap_radius_m=settings.snap_radius_m)
         self._settings = settings
 
-    def anchor(self, place: Place, field: str) -> Anchor:
+    def snap(self, place: Place, field: str) -> SnappedPoint:
         return self.roads.snap(place, field, self._settings.snap_radius_m)
 
-    def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost:
+    def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self.roads.cost(pickup, dropoff, field)
 
-    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+    def route_costs(
+        self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str
+    ) -> RouteCosts:
         solo = self._legs([behind[0], ahead[-1]]) if trip.destination else []
-        return Survey(
-            solo[0] if solo else NOTHING,
-            sum(self._legs(behind), NOTHING) if trip.progress else NOTHING,
+        return RouteCosts(
+            solo[0] if solo else ZERO_COST,
+            sum(self._legs(behind), ZERO_COST) if trip.progress else ZERO_COST,
             self._legs(ahead) if trip.stops or trip.progress else solo,
         )
 
@@ -119,9 +123,9 @@ class Mapped:
     def rectangles(self, trip: _native.Trip) -> Floats:
         if not trip.has_destination:
             return approach_discs(trip, self.roads.top_speed_mps)
-        return expand_legs(trip.points, self.reach_m(trip))
+        return expand_legs(trip.points, self.max_pickup_distance_m(trip))
 
-    def reach_m(self, trip: _native.Trip) -> float:
+    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
         return farthest_drive_m(trip, self.roads.top_speed_mps)
 
     def search_orders(
@@ -130,10 +134,12 @@ class Mapped:
         days: list[_native.Trip],
         covered: NDArray[np.bool_],
         now_s: float,
-    ) -> Fits:
+    ) -> FeasibleMatches:
         return book.search(self.roads.map, days, covered, now_s)
 
-    def search_trips(self, book: _native.TripBook, days: list[_native.Order], now_s: float) -> Fits:
+    def search_trips(
+        self, book: _native.TripBook, days: list[_native.Order], now_s: float
+    ) -> FeasibleMatches:
         return book.search(self.roads.map, days, now_s)
 
     def measure(self, pairs: _native.Pairs) -> None:

@@ -1,26 +1,26 @@
 // An order occurs once, so it cannot have an embedding, but its kind can.
 #pragma once
 
-#include "book/fit.h"
+#include "book/match.h"
 
 namespace shunlu {
 
 // 14 digits: five of price steps, three each of whole kilometres to the pickup and on from the
 // drop-off, and three of overlap in hundredths.
-int64_t kind_code(float price_minor, float approach_m, float onward_m, float overlap,
-                  float price_step_minor);
+int64_t order_type_code(float price_minor, float approach_m, float onward_m, float overlap,
+                        float price_step_minor);
 
-class Kinds {
+class OrderTypeEmbeddings {
  public:
   static constexpr size_t kSize = 16;
   using Embedding = std::array<float, kSize>;
 
   // The codes ascend.
-  Kinds(Span<int64_t> codes, Span<Embedding> embeddings, float price_step_minor);
+  OrderTypeEmbeddings(Span<int64_t> codes, Span<Embedding> embeddings, float price_step_minor);
 
   // A code that was never seen counts as the nearest in overlap among those alike in all else.
   // Where there is none, the score is minus infinity.
-  Vector<float> nearness(const Vector<Fit>& fits, const Embedding& taste) const;
+  Vector<float> similarities(const Vector<Match>& matches, const Embedding& user_embedding) const;
 
  private:
   struct Slot {

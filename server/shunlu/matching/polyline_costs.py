@@ -1,4 +1,4 @@
-"""The terrain where there is no map: distances are estimated from each trip's own polyline."""
+"""The cost model where there is no map: distances are estimated from each trip's own polyline."""
 
 import math
 from itertools import chain, pairwise
@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu import _native
-from shunlu._native import Anchor, Cost, Fits
+from shunlu._native import Cost, FeasibleMatches, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place
 from shunlu.matching.checks import MAX_DURATION_S
-from shunlu.matching.items import Trip
-from shunlu.matching.settings import EstimateSettings
-from shunlu.matching.terrain import (
-    NOTHING,
-    Survey,
+from shunlu.matching.cost_model import (
+    ZERO_COST,
+    RouteCosts,
     Waypoint,
     approach_discs,
     farthest_drive_m,
 )
+from shunlu.matching.items import Trip
+from shunlu.matching.settings import EstimateSettings
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.overlap import (
@@ -37,7 +37,7 @@ from shunlu_kernels.rectangles import expand_lines
 MAX_DRIVE_KM = 3000
 
 
-class Unmapped:
+class PolylineCosts:
     def __init__(self, settings: EstimateSettings, timezone: str = "UTC") -> None:
         self.zone = time_zone(timezone)
         self.tracker = _native.Tracker()
@@ -50,13 +50,15 @@ class Unmapped:
         ends = _points(*self.sample_ride())
         locate_ride(ends, *ends)
 
-    def anchor(self, place: Place, field: str) -> Anchor:
-        return Anchor(place.lat, place.lng)
+    def snap(self, place: Place, field: str) -> SnappedPoint:
+        return SnappedPoint(place.lat, place.lng)
 
-    def direct(self, pickup: Anchor, dropoff: Anchor, field: str) -> Cost:
+    def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self._cost(self._circuity * math.dist(pickup.point, dropoff.point), field)
 
-    def survey(self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str) -> Survey:
+    def route_costs(
+        self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str
+    ) -> RouteCosts:
         route = _solo_route(trip, at)
         weight = weights(route, *self._factors)
 
@@ -65,17 +67,17 @@ class Unmapped:
             return [self._cost(drive_m(a, b, weight), field) for (a, b), (_, field) in pairs]
 
         passed, along_m = [], 0.0
-        for anchor, _ in behind:
-            passed.append(locate(route, np.array(anchor.point), along_m, math.inf))
+        for snapped, _ in behind:
+            passed.append(locate(route, np.array(snapped.point), along_m, math.inf))
             along_m = passed[-1][0]
         rides = {o.id: locate_ride(route, *_points(o.pickup, o.dropoff)) for o in trip.booked}
         coming = [passed[-1], *(rides[stop.order_id][not stop.is_pickup] for stop in trip.stops)]
         solo_m = length_m(route)
         if trip.destination:
             coming.append((solo_m, 0.0, 0.0, 0.0, *ahead[-1][0].point))
-        return Survey(
+        return RouteCosts(
             self._cost(solo_m, f"{at}destination"),
-            sum(legs(passed, behind), NOTHING),
+            sum(legs(passed, behind), ZERO_COST),
             legs(coming, ahead),
             route,
             coming,
@@ -92,7 +94,7 @@ class Unmapped:
         route = trip.route
         return expand_lines(route[:-1], route[1:], self._margin_m(trip, route))
 
-    def reach_m(self, trip: _native.Trip) -> float:
+    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
         return farthest_drive_m(trip, self._speed_mps / min(self._off_route, 1))
 
     def search_orders(
@@ -101,15 +103,17 @@ class Unmapped:
         days: list[_native.Trip],
         covered: NDArray[np.bool_],
         now_s: float,
-    ) -> Fits:
+    ) -> FeasibleMatches:
         pairs = book.recall(days, covered, now_s)
         self.measure(pairs)
-        return pairs.fits(now_s)
+        return pairs.feasible_matches(now_s)
 
-    def search_trips(self, book: _native.TripBook, days: list[_native.Order], now_s: float) -> Fits:
+    def search_trips(
+        self, book: _native.TripBook, days: list[_native.Order], now_s: float
+    ) -> FeasibleMatches:
         pairs = book.recall(days, now_s)
         self.measure(pairs)
-        return pairs.fits(now_s)
+        return pairs.feasible_matches(now_s)
 
     def measure(self, pairs: _native.Pairs) -> None:
         while not pairs.is_measured:

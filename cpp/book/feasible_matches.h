@@ -10,15 +10,15 @@
 
 namespace shunlu {
 
-enum class Stage { kReach, kRecall, kInsertion };
+enum class Stage { kOneToMany, kRecall, kInsertion };
 inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 
 // Everything that fits a query, and how many of the rest fell at each test.
-struct Fits {
-  Vector<Fit> rows;
+struct FeasibleMatches {
+  Vector<Match> rows;
   Vector<const Listing*> items;
   std::shared_ptr<const void> pin;  // keeps the items alive through later writes to their book
-  std::array<size_t, kReasonNames.size()> fallen{};
+  std::array<size_t, kReasonNames.size()> rejected{};
   bool may_repeat = false;
   std::array<double, kStageNames.size()> stage_s{};
   std::chrono::steady_clock::time_point last_lap = std::chrono::steady_clock::now();
@@ -29,13 +29,13 @@ struct Fits {
     last_lap = now;
   }
 
-  void count(Reason reason, size_t n = 1) { fallen[static_cast<size_t>(reason)] += n; }
+  void count(Reason reason, size_t n = 1) { rejected[static_cast<size_t>(reason)] += n; }
 
   // Ends a search among `total` ids. Those that nothing has counted were never in time. A regular
   // route is counted on each day that was tried, so there can be more counts than ids.
   void finish(size_t total) {
     if (may_repeat) keep_first_of_each_id();
-    const size_t counted = std::accumulate(fallen.begin(), fallen.end(), rows.size());
+    const size_t counted = std::accumulate(rejected.begin(), rejected.end(), rows.size());
     count(Reason::kOutsideTime, total - std::min(total, counted));
   }
 
@@ -49,11 +49,11 @@ struct Fits {
   }
 
   void add(const Listing& item, const Trip& trip, const Ride& ride,
-           const std::variant<Fit, Reason>& outcome) {
-    if (const Fit* fit = std::get_if<Fit>(&outcome)) {
+           const std::variant<Match, Reason>& outcome) {
+    if (const Match* match = std::get_if<Match>(&outcome)) {
       may_repeat |= trip.is_regular || ride.is_regular;
       prefetch_ahead(rows.data() + rows.size());
-      rows.push_back(*fit);
+      rows.push_back(*match);
       items.push_back(&item);
     } else {
       count(std::get<Reason>(outcome));

@@ -1,4 +1,4 @@
-#include "roads/reach.h"
+#include "roads/one_to_many.h"
 
 #include <algorithm>
 
@@ -6,11 +6,11 @@
 
 namespace shunlu {
 
-Mark::Mark(const Spot& spot) {
-  const auto [least_ms, most_ms] = std::minmax(
-      {spot.offset[!spot.faces[0]].duration_ms(), spot.offset[spot.faces[1]].duration_ms()});
-  if (!spot.is_plain || most_ms / kTickMs >= UINT16_MAX) return;
-  entry = spot.link + 1;
+PackedPosition::PackedPosition(const EdgePosition& position) {
+  const auto [least_ms, most_ms] = std::minmax({position.offset[!position.faces[0]].duration_ms(),
+                                                position.offset[position.faces[1]].duration_ms()});
+  if (!position.is_plain || most_ms / kTickMs >= UINT16_MAX) return;
+  entry = position.link + 1;
   least_offset_ticks = static_cast<uint16_t>(least_ms / kTickMs);
   most_offset_ticks = static_cast<uint16_t>(most_ms / kTickMs + 1);
 }
@@ -20,7 +20,8 @@ bool pays_to_sweep(const Map& map, size_t lookups) {
   return lookups * hubs_per_lookup > map.sweep_in.size();
 }
 
-void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t expected_lookups) {
+void OneToManyQuery::reset(const Map& map, const EdgePosition& place, Direction direction,
+                           size_t expected_lookups) {
   const size_t vertex_count = map.segment_of.size();
   const auto sweep = direction == kFrom ? map.sweep_in : map.sweep_out;
   const bool will_sweep = pays_to_sweep(map, expected_lookups);
@@ -53,35 +54,36 @@ void Reach::aim(const Map& map, const Spot& place, Direction direction, size_t e
   }
 }
 
-Floors Reach::floors(int64_t within_ms) {
+LowerBounds OneToManyQuery::lower_bounds(int64_t within_ms) {
   if (swept_) {
-    floors_.resize(map_->patches.of_entry.size());
-    int32_t* const floors = floors_.data();
+    lower_bounds_.resize(map_->patches.of_entry.size());
+    int32_t* const lower_bounds = lower_bounds_.data();
     const Cost* const best = best_.data();
-    floors[0] = 0;
-    for (size_t link = 0, count = floors_.size() - 1; link < count; ++link)
-      floors[link + 1] =
+    lower_bounds[0] = 0;
+    for (size_t link = 0, count = lower_bounds_.size() - 1; link < count; ++link)
+      lower_bounds[link + 1] =
           std::min(best[2 * link].coarse_duration(), best[2 * link + 1].coarse_duration());
-    return {floors, nullptr};
+    return {lower_bounds, nullptr};
   }
   const Patches& patches = map_->patches;
   const auto beyond = static_cast<int32_t>(std::clamp<int64_t>(
       within_ms / Cost::kCoarseMs + 1, 0, Cost::unreachable().coarse_duration()));
-  floors_.assign(patches.count, beyond);
-  floors_[0] = 0;
+  lower_bounds_.assign(patches.count, beyond);
+  lower_bounds_[0] = 0;
   std::sort(hubs_.begin(), hubs_.end());
   hubs_.erase(std::unique(hubs_.begin(), hubs_.end()), hubs_.end());
   for (const Index hub : hubs_) {
     const int32_t to_hub = best_[hub].coarse_duration();
     for (const NearPatch near : (direction_ == kFrom ? patches.from_hub : patches.to_hub)[hub]) {
       if (to_hub + near.coarse_duration >= beyond) break;
-      floors_[near.patch] = std::min(floors_[near.patch], to_hub + near.coarse_duration);
+      lower_bounds_[near.patch] =
+          std::min(lower_bounds_[near.patch], to_hub + near.coarse_duration);
     }
   }
-  return {floors_.data(), patches.of_entry.data()};
+  return {lower_bounds_.data(), patches.of_entry.data()};
 }
 
-Cost Reach::through_hubs(Index vertex) const {
+Cost OneToManyQuery::through_hubs(Index vertex) const {
   Cost best = Cost::unreachable();
   const auto nowhere = static_cast<Index>(best_.size() - 1);
   for (const Arc& hub : (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[vertex]) {
@@ -92,7 +94,7 @@ Cost Reach::through_hubs(Index vertex) const {
   return best;
 }
 
-void Reach::prefetch(const Spot& other) const {
+void OneToManyQuery::prefetch(const EdgePosition& other) const {
   for (const Index way : {0, 1}) {
     if (!other.faces[way]) continue;
     const auto label = (direction_ == kFrom ? map_->hubs_in : map_->hubs_out)[2 * other.link + way];
@@ -100,7 +102,7 @@ void Reach::prefetch(const Spot& other) const {
   }
 }
 
-Cost Reach::cost(const Spot& other) const {
+Cost OneToManyQuery::cost(const EdgePosition& other) const {
   if (are_neighbours(place_, other))
     return direction_ == kFrom ? route_cost(*map_, place_, other)
                                : route_cost(*map_, other, place_);
@@ -121,13 +123,13 @@ Cost Reach::cost(const Spot& other) const {
   return best;
 }
 
-Vector<Cost> cost_table(const Map& map, const Vector<Anchor>& origins,
-                        const Vector<Anchor>& destinations) {
-  thread_local Reach reach;
+Vector<Cost> cost_table(const Map& map, const Vector<SnappedPoint>& origins,
+                        const Vector<SnappedPoint>& destinations) {
+  thread_local OneToManyQuery query;
   Vector<Cost> costs;
-  for (const Anchor& origin : origins) {
-    reach.aim(map, origin, Reach::kFrom, destinations.size());
-    for (const Anchor& destination : destinations) costs.push_back(reach.cost(destination));
+  for (const SnappedPoint& origin : origins) {
+    query.reset(map, origin, OneToManyQuery::kFrom, destinations.size());
+    for (const SnappedPoint& destination : destinations) costs.push_back(query.cost(destination));
   }
   return costs;
 }
