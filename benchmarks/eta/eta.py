@@ -18,9 +18,10 @@ from shunlu.eta.training.durations import durations_of
 from shunlu.eta.training.examples import examples_of
 from shunlu.eta.training.judging import judge
 from shunlu.eta.training.learners import usable_learners
-from shunlu.eta.training.pipeline import version_of
+from shunlu.eta.training.pipeline import artifact_of
 from shunlu.learning.boosting import boost
 from shunlu.learning.bootstrap import bootstrap_mean
+from shunlu.models.repository import Version
 
 SPANS = spans_between(range(REACHED + 1))
 HEADER = ["MAE, s", *(span.name for span in SPANS)]
@@ -41,7 +42,9 @@ def trained(deliveries):
     kept = compare(durations, examples, EVERY_LEARNER, 0, lambda: None)
     for each in (kept, *(replace(kept, chosen=[name] * len(SPANS)) for name in EVERY_LEARNER)):
         judgement = judge(durations, examples, each)
-        yield EtaModel(version_of(NAIROBI, durations, examples, each, judgement, 0))
+        yield EtaModel(
+            Version("eta", 0, *artifact_of(NAIROBI, durations, examples, each, judgement, 0))
+        )
 
 
 def predicted_s(model, deliveries, events=()):

@@ -70,7 +70,7 @@ def promote(source, models):
     has_couriers = any(each.order.couriers for each in source.deliveries)
     version = train(source, usable_learners((), has_couriers)[0]).version
     shelf = model_shelf(models)
-    shelf.promote(KIND, shelf.repository.add(KIND, version.manifest, version.onnx, version.arrays))
+    shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
 
 
 def measure(title, source, orders, models):

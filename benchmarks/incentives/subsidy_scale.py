@@ -22,6 +22,7 @@ from shunlu.incentives.planning.subsidy.forecast import Forecast
 from shunlu.incentives.subsidy.cells import ladder, to_area
 from shunlu.incentives.subsidy.dictionary import KIND, Layout, Slots
 from shunlu.model_kinds import model_shelf
+from shunlu.models.repository import Artifact
 from shunlu.simulator.city import CENTRE
 from shunlu.simulator.subsidy_market import AMOUNTS, ZONE
 from shunlu.tables import write_table
@@ -92,9 +93,9 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         models, log = Path(folder, "models"), Path(folder, "log.csv")
-        manifest, arrays = campaign.as_version(planned)
+        manifest, _, arrays = campaign.artifact(planned)
         shelf = model_shelf(models)
-        shelf.promote(KIND, shelf.repository.add(KIND, manifest, arrays=arrays))
+        shelf.promote(KIND, shelf.repository.add(KIND, Artifact(manifest, arrays=arrays)))
         write_log(log, start_s, random)
         command = [sys.executable, "-m", "shunlu", "subsidy", "replan", log, "--models", models]
         replan_ms, _ = timed_ms(subprocess.check_output, [*command, "--promote"])

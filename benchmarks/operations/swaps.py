@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from benchmarks.harness import FORMAT, Served, served
 from benchmarks.workload import CACHE, Workload, data_folder, trained_models
-from shunlu.models.repository import Repository, Version
+from shunlu.models.repository import Artifact, Repository, Version
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.models_pb2 import ListModelsRequest, PromoteModelRequest
 
@@ -46,7 +46,7 @@ def add(repository: Repository, good: Version, damage: str) -> int:
     if damage == "unknown feature":
         manifest = replace(manifest, features=["star_sign", *manifest.features[1:]])
     onnx = {"cut short": onnx[: len(onnx) // 2], "no model": b""}.get(damage, onnx)
-    number = repository.add(NAME, manifest, onnx, good.arrays)
+    number = repository.add(NAME, Artifact(manifest, onnx, good.arrays))
     if damage == "no manifest":
         (repository.folder / NAME / str(number) / "manifest.json").unlink()
     return number

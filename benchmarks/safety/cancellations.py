@@ -29,7 +29,7 @@ def bookings(path: Path) -> RiskData:
 def compare(data: RiskData) -> None:
     design, target = data.design, data.targets["cancellation"]
     earlier, test = (target.examples(design.features, r) for r in (design.earlier, design.test))
-    served = Classifier(Version("risk", 1, *train_risk(data, Training()).files))
+    served = Classifier(Version("risk", 1, *train_risk(data, Training()).artifact))
     plain = boost(lightgbm.Dataset(earlier.features, earlier.happened), 100, objective="binary")
     chances = {
         "shunlu": special.expit(served.raw_scores(test.features)[:, 0].astype(float)),

@@ -80,7 +80,7 @@ def test_a_history_gives_real_time_features(home):
 def test_bad_orders_keep_their_rows_and_local_times_are_the_models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     version = trained().version
-    with saving_model(Path("model"), version.manifest, version.onnx, version.arrays):
+    with saving_model(Path("model"), version.artifact):
         Path("orders.csv").write_text(
             "Shop;Placed At;distance_m\n4;2026-03-09 12:00;4000\n4;2026-03-09T04:00:00Z;4000\n"
             "4;soon;4000\n;2026-03-09 12:00;1\n4;2026-03-09 12:00;-1\n04;2026-03-09 12:00;\n"

@@ -8,9 +8,9 @@ from onnx import parser
 
 from shunlu.features.schema import Schema
 from shunlu.incentives.subsidy.dictionary import Dictionary
-from shunlu.incentives.uplift_model import KIND, Layout
+from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.folder import saving_model
-from shunlu.models.repository import Manifest, Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, write
 from tests.incentives.subsidy.hourly import HOME, WORK
@@ -31,7 +31,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 
 def save_model(folder, arms=("5", "2"), feature="price", is_money=False):
     """No one orders unprompted. 2 off gives a chance of price / 100, and 5 off twice that."""
-    layout = Layout(
+    layout = UpliftModelConfig(
         control="0",
         arms=arms,
         outcome="ordered",
@@ -40,7 +40,9 @@ def save_model(folder, arms=("5", "2"), feature="price", is_money=False):
         schema=Schema((feature,), {}),
     )
     manifest = Manifest(kind=KIND, features=[feature], parameters=msgspec.to_builtins(layout))
-    with saving_model(Path(folder), manifest, parser.parse_model(_GRAPH).SerializeToString()):
+    with saving_model(
+        Path(folder), Artifact(manifest, parser.parse_model(_GRAPH).SerializeToString())
+    ):
         pass
 
 

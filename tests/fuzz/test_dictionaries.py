@@ -84,7 +84,7 @@ def use_graph(graph):
 
 def coupons():
     campaign = Campaign(name="spring", starts_s=100, ends_s=200, coupons=["a", "b"])
-    manifest, arrays = dictionary_of(campaign, USERS, np.array([0, 1, -1]))
+    manifest, _, arrays = dictionary_of(campaign, USERS, np.array([0, 1, -1]))
     manifest = msgspec.json.decode(msgspec.json.encode(manifest), type=Manifest)
     return Version("coupons", 1, manifest, b"", arrays)
 

@@ -8,7 +8,7 @@ import pytest
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.model_kinds import live_models, model_shelf
-from shunlu.models.repository import Manifest, Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.fuzz.damage import damaged_bytes, damaged_json, fuzz, replaced
 from tests.models.graphs import times
 
@@ -17,7 +17,7 @@ from tests.models.graphs import times
 def repository(tmp_path):
     repository, coarse = Repository(tmp_path), CoarseWeights.linear({"detour_s": -1})
     manifest = Manifest(features=["price_minor"], parameters={"budget": 1234.5, "name": "顺路"})
-    repository.add("one_off", manifest, times(2), coarse.arrays)
+    repository.add("one_off", Artifact(manifest, times(2), coarse.arrays))
     model_shelf(tmp_path).promote("one_off", 1)
     return repository
 

@@ -6,9 +6,9 @@ import msgspec
 from onnx import parser
 
 from shunlu.features.schema import Schema
-from shunlu.incentives.uplift_model import KIND, Layout
+from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.folder import saving_model
-from shunlu.models.repository import Manifest
+from shunlu.models.repository import Artifact, Manifest
 
 _GRAPH = """<ir_version: 10, opset_import: ["" : 21]>
 known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
@@ -22,7 +22,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 
 def save_model(folder, *, is_money=False, redemption_errors=()):
     """No one orders unprompted. The arm small adds x, and large adds 1.5 x."""
-    layout = Layout(
+    layout = UpliftModelConfig(
         control="none",
         arms=("small", "large"),
         outcome="ordered",
@@ -32,7 +32,7 @@ def save_model(folder, *, is_money=False, redemption_errors=()):
         redemption_errors=redemption_errors,
     )
     manifest = Manifest(kind=KIND, features=["x"], parameters=msgspec.to_builtins(layout))
-    with saving_model(folder, manifest, parser.parse_model(_GRAPH).SerializeToString()):
+    with saving_model(folder, Artifact(manifest, parser.parse_model(_GRAPH).SerializeToString())):
         return folder
 
 

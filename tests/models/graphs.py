@@ -2,7 +2,7 @@
 
 from onnx import parser
 
-from shunlu.models.repository import Manifest, Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 
 
 def graph(body, rows="N"):
@@ -21,4 +21,4 @@ def times(factor):
 
 
 def add(folder, onnx, feature="price_minor", name="one_off"):
-    return Repository(folder).add(name, Manifest(features=[feature]), onnx)
+    return Repository(folder).add(name, Artifact(Manifest(features=[feature]), onnx))

@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.model_kinds import model_shelf
-from shunlu.models.repository import Manifest, Repository, State
+from shunlu.models.repository import Artifact, Manifest, Repository, State
 from tests.events.serving import logged, opened_app, search
 from tests.matching.books import NOW_S, order, put
 from tests.models.graphs import add, graph, times
@@ -57,7 +57,7 @@ def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
     shelf = model_shelf(models)
     profiles = Profiles.of(["profile.stars"], user_keys(["driver"]), np.zeros(1), [[4]])
     manifest = Manifest(kind="profiles", features=["profile.stars"])
-    shelf.repository.add("profiles", manifest, arrays=profiles.arrays)
+    shelf.repository.add("profiles", Artifact(manifest, arrays=profiles.arrays))
     add(models, times(2), "profile.stars")
     app.refresh_models()
     assert "profile.stars" not in search(app)[1].layout.names
@@ -104,7 +104,9 @@ def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
 def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, name, kept_bytes):
     add(models, times(2))
     coarse = CoarseWeights.linear({"detour_s": -1}).arrays
-    Repository(models).add("one_off", Manifest(features=["price_minor"]), times(3), coarse)
+    Repository(models).add(
+        "one_off", Artifact(Manifest(features=["price_minor"]), times(3), coarse)
+    )
     file = models / "one_off/2" / name
     whole = file.read_bytes()
     file.unlink()

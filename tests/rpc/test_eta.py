@@ -35,7 +35,7 @@ ORDER = {
 
 def promote(models, version):
     shelf = model_shelf(models)
-    shelf.promote(KIND, shelf.repository.add(KIND, version.manifest, version.onnx, version.arrays))
+    shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
 
 
 def started(home, settings):

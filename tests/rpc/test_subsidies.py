@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from shunlu.model_kinds import model_shelf
-from shunlu.models.repository import Manifest
+from shunlu.models.repository import Artifact, Manifest
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
 from tests.incentives.subsidy.hourly import DAY_S, FAR_AWAY, HOME, WORK, dictionary
@@ -18,7 +18,9 @@ START_S = int(time.time()) // 60 * 60 - DAY_S // 2
 def promote(models, amount):
     planned, shelf = dictionary(amount, start_s=START_S, length_s=DAY_S), model_shelf(models)
     manifest = Manifest(kind="subsidy", parameters=msgspec.to_builtins(planned.terms))
-    shelf.promote("subsidy", shelf.repository.add("subsidy", manifest, arrays=planned.arrays()))
+    shelf.promote(
+        "subsidy", shelf.repository.add("subsidy", Artifact(manifest, arrays=planned.arrays()))
+    )
 
 
 def quote(stub, day=None, origin=HOME):

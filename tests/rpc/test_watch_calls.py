@@ -172,7 +172,7 @@ def test_a_promoted_model_takes_over_in_the_middle_of_a_trip(server):
     safety, version = server.safety, open_model(FORMAT_1 / "trees", "deviation")
     trip_id = start(safety)
     assert report(safety, trip_id, POINTS[:20]).source == "rules"
-    Repository(server.models).add("deviation", version.manifest, version.onnx, version.arrays)
+    Repository(server.models).add("deviation", version.artifact)
     assert not shunlu("models", "promote", "deviation/1", "--models", server.models).error
     wait_until(lambda: report(safety, trip_id, []).source == "deviation/1")
     far_back = drive((100, 1000), (700, -5000), start_s=START_S)

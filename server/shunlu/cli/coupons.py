@@ -123,7 +123,7 @@ def plan(
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
         echo(f"Wrote {out}.")
     if models:
-        publish(models, KIND, *plan_dictionary(period, choices, chosen), promote)
+        publish(models, KIND, plan_dictionary(period, choices, chosen), promote)
         echo(period)
 
 
@@ -145,7 +145,7 @@ def publish_plan(
     period = _campaign(campaign, starts, ends, timezone)
     rows, dictionary = read_dictionary(table, options.reading(column, timezone, None, None), period)
     print_lines(rows.summary())
-    publish(models, KIND, *dictionary, promote)
+    publish(models, KIND, dictionary, promote)
     echo(period)
 
 

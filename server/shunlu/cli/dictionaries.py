@@ -27,14 +27,14 @@ def build_habits(
     from shunlu.events.logs import Logs
     from shunlu.matching.ranking.learned import HABITS_NAME
     from shunlu.matching.training.habits import present_habits
-    from shunlu.models.repository import Manifest
+    from shunlu.models.repository import Artifact, Manifest
 
     source = Logs(logs, complete=complete)
     habits = present_habits(source)
     echo(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
     manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
-    publish(models, HABITS_NAME, manifest, habits.arrays, promote)
+    publish(models, HABITS_NAME, Artifact(manifest, arrays=habits.arrays), promote)
 
 
 @profiles.command()
@@ -50,7 +50,7 @@ def load(
     """Take your own table of users as the dictionary `profiles`."""
     from shunlu.matching.ranking.learned import PROFILES_NAME
     from shunlu.matching.training.habits import PROFILE_COLUMNS, table_profiles
-    from shunlu.models.repository import Manifest
+    from shunlu.models.repository import Artifact, Manifest
     from shunlu.tables import Column, other_columns
 
     reading = options.reading(column, timezone, date_order, None)
@@ -74,7 +74,7 @@ def load(
     manifest = Manifest(
         kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
     )
-    publish(models, PROFILES_NAME, manifest, loaded.arrays, promote)
+    publish(models, PROFILES_NAME, Artifact(manifest, arrays=loaded.arrays), promote)
 
 
 @recall.command("build")
@@ -90,7 +90,7 @@ def build_channels(
     from shunlu.matching.ranking.learned import GRAPH_NAME, GRID_NAME
     from shunlu.matching.training import graph
     from shunlu.matching.training.grid import MIN_JOURNEYS, mine_grid
-    from shunlu.models.repository import Manifest
+    from shunlu.models.repository import Artifact, Manifest
     from shunlu.settings import Settings
 
     step_minor = load_settings(Settings, config, {}).matching.price_step_minor
@@ -100,7 +100,9 @@ def build_channels(
     if cells := len(set(grid["cell"])):
         echo(f"{cells:,} cells have usual destinations.")
         data = {"cells": cells, "simulated": source.simulated}
-        publish(models, GRID_NAME, Manifest(kind=GRID_NAME, data=data), grid, promote)
+        publish(
+            models, GRID_NAME, Artifact(Manifest(kind=GRID_NAME, data=data), arrays=grid), promote
+        )
     else:
         echo(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
     if kinds:
@@ -113,7 +115,7 @@ def build_channels(
             parameters={"price_step_minor": step_minor, **graph.PARAMETERS},
             data={"codes": len(kinds["codes"]), "simulated": source.simulated},
         )
-        publish(models, GRAPH_NAME, manifest, kinds, promote)
+        publish(models, GRAPH_NAME, Artifact(manifest, arrays=kinds), promote)
     else:
         echo(
             "There is no graph: no driver has completed two orders of different kinds, "

@@ -95,16 +95,16 @@ def train(
 
     hint = "" if zone else " For want of a place or --timezone, that is a guess."
     notes = [f"The model's zone is {reading.timezone}.{hint}", *trained.notes, *left_out]
-    judgement, version = trained.judgement, trained.version
+    judgement, artifact = trained.judgement, trained.artifact
     print_lines([*notes, "Mean absolute error in seconds, on the latest 15% of the deliveries:"])
     print_table(judgement.table())
     print_lines(judgement.summary())
     if out:
-        with saving_model(out, version.manifest, version.onnx, version.arrays) as folder:
+        with saving_model(out, artifact) as folder:
             write_reports(folder, trained, notes, limits_min, options.names(plot))
         echo(f"Wrote the model and {out / 'report.html'}.")
     if models:
-        publish(models, version.name, version.manifest, version.arrays, promote, version.onnx)
+        publish(models, artifact.manifest.kind, artifact, promote)
 
 
 @app.command()

@@ -75,13 +75,13 @@ def train(
 
     # Only now, so that a fault in the file is reported without the wait for torch.
     from shunlu.funnel import report
-    from shunlu.funnel.study import manifest_of, study
+    from shunlu.funnel.study import artifact_of, study
 
     print_table(report.parts_table(impressions))
     with progress_bar("Training", len(kinds)) as advance:
         found = study(impressions, kinds, seed, advance)
-        onnx = found.candidates[found.chosen].export(impressions.split.fitting)
-    with saving_model(out, manifest_of(impressions, found, seed), onnx) as folder:
+        artifact = artifact_of(impressions, found, seed)
+    with saving_model(out, artifact) as folder:
         report.write_reports(impressions, found, f"Conversion in {data.name}", folder)
     echo("\nPurchases over all impressions of the testing part, with 95% intervals:")
     print_table(report.models_table(found))

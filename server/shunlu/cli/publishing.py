@@ -4,21 +4,14 @@ from typing import TYPE_CHECKING
 from shunlu.cli.terminal import echo
 
 if TYPE_CHECKING:
-    from shunlu.models.repository import Arrays, Manifest
+    from shunlu.models.repository import Artifact
 
 
-def publish(
-    models: Path,
-    name: str,
-    manifest: "Manifest",
-    arrays: "Arrays",
-    promote: bool,
-    onnx: bytes = b"",
-) -> None:
+def publish(models: Path, name: str, artifact: "Artifact", promote: bool) -> None:
     from shunlu.model_kinds import model_shelf
 
     shelf = model_shelf(models)
-    number = shelf.repository.add(name, manifest, onnx, arrays)
+    number = shelf.repository.add(name, artifact)
     if promote:
         shelf.promote(name, number)
         echo(f"Wrote and promoted {name}/{number} in {models}.")

@@ -96,21 +96,14 @@ def _add(
     print_lines(
         f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in trained.ndcg.items()
     )
-    if grades := trained.manifest.parameters.get("step_grades"):
+    if grades := trained.artifact.manifest.parameters.get("step_grades"):
         steps = [MATCHING.steps[grade - 1] for grade in grades]
         echo(f"The logs' funnel is shown → {' → '.join(steps)}. It scores the chance of the last.")
-    if trained.manifest.parameters.get("log_odds_by_position") is None:
+    if trained.artifact.manifest.parameters.get("log_odds_by_position") is None:
         echo("There was too little data to correct for the position in the list.")
     if promote and trained.loses_to_rule:
         echo("It is clearly worse than the rule, so --promote does not apply.")
-    publish(
-        models,
-        scene,
-        trained.manifest,
-        trained.arrays,
-        promote and not trained.loses_to_rule,
-        trained.onnx,
-    )
+    publish(models, scene, trained.artifact, promote and not trained.loses_to_rule)
 
 
 @app.command()

@@ -73,20 +73,20 @@ def train_deviation(
         for trip in trips:
             cases.append(case_of(trip, judge, network))
             advance()
-    files, comparison = train(
+    artifact, comparison = train(
         labelled(cases, verdicts), generation, self_training=self_training, alert_rate=alert_rate
     )
 
     about = (
         "Fitted to {trips:,} trips: {labelled:,} labelled, {tickets:,} with a ticket, and "
         "{guessed:,} guessed by self-training. Tested on the {tested:,} latest labelled trips."
-    ).format(**files.manifest.data)
+    ).format(**artifact.manifest.data)
     echo(about)
     print_table(comparison.rows(generation))
     echo(comparison.verdict())
     if out:
-        with saving_model(out, *files) as folder:
+        with saving_model(out, artifact) as folder:
             comparison.report(generation, about).write(folder / "report.html")
         echo(f"Wrote the model and report.html in {out}.")
     if models:
-        publish(models, DEVIATION, files.manifest, files.arrays, promote, files.onnx)
+        publish(models, DEVIATION, artifact, promote)

@@ -17,16 +17,17 @@ Model = Annotated[Path, Option(help="From `shunlu safety train`.", metavar="DIR"
 
 def rules(model: Model) -> None:
     """Show a model as a few readable rules, with the precision of each."""
+    from shunlu.models.config import config_of
     from shunlu.models.repository import read_version
-    from shunlu.safety.classifier import SECTION, Layout, read_section
+    from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig
     from shunlu.safety.training.results import rule_table
 
     if not (model / "manifest.json").is_file():
         raise InvalidInput("BAD_MODEL", f"{model} is no model: it has no manifest.json.")
-    manifest = read_version(model, str(model)).manifest
-    if SECTION not in manifest.parameters:
+    version = read_version(model, str(model))
+    if SECTION not in version.manifest.parameters:
         raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")
-    layout = read_section(manifest, SECTION, Layout, str(model))
+    layout = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
     echo("Precision, with its 95% interval, and recall are on rows that training did not see.")
     for outcome in layout.outcomes:
         echo(f"\n{outcome}:")

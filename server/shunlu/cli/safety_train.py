@@ -137,10 +137,9 @@ def _show(trained: "Trained") -> None:
 def _save(trained: "Trained", out: Path | None, models: Path | None, promote: bool) -> None:
     from shunlu.models.folder import saving_model
 
-    manifest, onnx, arrays = trained.files
     if out:
-        with saving_model(out, manifest, onnx, arrays) as folder:
+        with saving_model(out, trained.artifact) as folder:
             trained.write_reports(folder)
         echo(f"Wrote the model and its report.html to {out}.")
     if models:
-        publish(models, manifest.kind, manifest, arrays, promote, onnx)
+        publish(models, trained.artifact.manifest.kind, trained.artifact, promote)

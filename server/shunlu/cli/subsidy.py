@@ -140,7 +140,7 @@ def plan(
     if promote and (running := cut_short(Repository(models), slots, time.time())):
         echo(f"{running} has slots to serve before this starts, so --promote does not apply.")
         promote = False
-    publish(models, KIND, *campaign.as_version(planned), promote)
+    publish(models, KIND, campaign.artifact(planned), promote)
 
 
 @app.command()
@@ -184,7 +184,7 @@ def replan(
     with progress_bar("Planning"):
         planned = campaign.controller.replan(running, observed, first, spent)
     print_lines([*campaign.review(observed, planned, first), *campaign.outlook(planned, first)])
-    publish(models, KIND, *campaign.as_version(planned), promote)
+    publish(models, KIND, campaign.artifact(planned), promote)
 
 
 app.command()(backtest)

@@ -180,10 +180,10 @@ def _save(
 ) -> None:
     from shunlu.models.folder import saving_model
 
-    manifest, arrays = model.manifest(data), model.arrays()
+    artifact = model.artifact(data)
     if out:
-        with saving_model(out, manifest, model.onnx, arrays):
+        with saving_model(out, artifact):
             pass
         echo(f"Wrote the model in {out}.")
     if models:
-        publish(models, manifest.kind, manifest, arrays, promote, model.onnx)
+        publish(models, artifact.manifest.kind, artifact, promote)

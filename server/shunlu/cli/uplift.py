@@ -99,7 +99,7 @@ def train(
     print_lines(rows.notes)
     with progress_bar("Training", pipeline.step_count(rows, names)) as advance:
         study = fit(names, seed=seed, compared_rows=compare_rows, advance=advance)
-    with saving_model(out, findings.cautioned_manifest(study), study.onnx) as folder:
+    with saving_model(out, findings.artifact_of(study)) as folder:
         write_reports(study, f"Uplift in {outcome}, from {data.name}", folder)
     for table in (
         findings.arms_table(study.task),

@@ -17,6 +17,7 @@ from shunlu.eta.orders import Order
 from shunlu.eta.stages import WAIT, spans_between
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema
+from shunlu.models.config import config_of
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
 from shunlu.roads.network import Roads
@@ -54,7 +55,7 @@ class Promise(msgspec.Struct, frozen=True):
     p90: float
 
 
-class Layout(msgspec.Struct, frozen=True, kw_only=True):
+class EtaModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     """The manifest's parameters."""
 
     layout_version: int = LAYOUT_VERSION
@@ -92,7 +93,7 @@ class Live(NamedTuple):
 class EtaModel:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
-        self.layout = layout = _layout(version)
+        self.layout = layout = config_of(version, EtaModelConfig, LAYOUT_VERSION)
         self.zone = time_zone(layout.timezone, "timezone")
         self.spans = spans_between(layout.moments)
         self.stages = [span.name for span in self.spans[:-1]]
@@ -196,7 +197,7 @@ def _lacks(order: Order, row: Described, now: list[float]) -> int:
     )
 
 
-def _can_lack(layout: Layout) -> int:
+def _can_lack(layout: EtaModelConfig) -> int:
     groups = layout.learnt_from
     return (
         _NO_REAL_TIME * ("real_time" in groups)
@@ -206,13 +207,3 @@ def _can_lack(layout: Layout) -> int:
         | _NO_DUTY * (ON_DUTY in layout.signals)
         | _NEW
     )
-
-
-def _layout(version: Version) -> Layout:
-    parameters = version.manifest.parameters
-    if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
-        raise InvalidInput("BAD_MODEL", f"{version} needs a newer shunlu.")
-    try:
-        return msgspec.convert(parameters, Layout)
-    except msgspec.ValidationError as error:
-        raise InvalidInput("BAD_MODEL", f"{version} has a damaged manifest: {error}.") from error

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Features, Schema
+from shunlu.models.config import config_of
 from shunlu.models.folder import open_model
 from shunlu.models.runtime import Session
 from shunlu.tables import Column, Table
@@ -17,7 +18,7 @@ LAYOUT_VERSION = 1
 ROWS_PER_BATCH = 8_192
 
 
-class Layout(msgspec.Struct, frozen=True, kw_only=True):
+class FunnelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     """The manifest's parameters."""
 
     layout_version: int = LAYOUT_VERSION
@@ -30,13 +31,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
 class FunnelModel:
     def __init__(self, folder: Path) -> None:
         version = open_model(folder, KIND)
-        parameters = version.manifest.parameters
-        if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
-            raise InvalidInput("BAD_MODEL", f"{folder} cannot be read: it needs a newer shunlu.")
-        try:
-            self._layout = msgspec.convert(parameters, Layout)
-        except msgspec.ValidationError as error:
-            raise InvalidInput("BAD_MODEL", f"{folder} cannot be read: {error}.") from error
+        self._layout = config_of(version, FunnelModelConfig, LAYOUT_VERSION)
         self._session = Session(str(folder), version.onnx)
 
     def columns(self) -> list[Column]:

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import log_loss, roc_auc_score
 
-from shunlu.funnel.model import KIND, Layout
+from shunlu.funnel.model import KIND, FunnelModelConfig
 from shunlu.funnel.reading import Impressions
 from shunlu.funnel.training import Candidate, fit_candidate
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 from shunlu.learning.examples import Examples
 from shunlu.learning.ranking_metrics import auc, calibration
-from shunlu.models.repository import Manifest
+from shunlu.models.repository import Artifact, Manifest
 
 
 @dataclass(frozen=True)
@@ -67,16 +67,17 @@ def study(
     return found
 
 
-def manifest_of(data: Impressions, found: Study, seed: int) -> Manifest:
+def artifact_of(data: Impressions, found: Study, seed: int) -> Artifact:
     steps = found.candidates[found.chosen].steps
-    layout = Layout(model=found.chosen, steps=steps, schema=data.schema, seed=seed)
-    return Manifest(
+    layout = FunnelModelConfig(model=found.chosen, steps=steps, schema=data.schema, seed=seed)
+    manifest = Manifest(
         kind=KIND,
         features=list(data.schema.names),
         parameters=msgspec.to_builtins(layout),
         data={f"{name}_rows": len(part) for name, part in data.split.parts().items()},
         metrics=msgspec.to_builtins(found.figures[found.chosen]),
     )
+    return Artifact(manifest, found.candidates[found.chosen].export(data.split.fitting))
 
 
 def log_loss_saved(examples: Examples, chances: NDArray[Any], baseline: NDArray[Any]) -> Estimate:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Features, Inputs, Schema
+from shunlu.models.config import config_of
 from shunlu.models.folder import open_model
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
@@ -19,7 +20,7 @@ LAYOUT_VERSION = 1
 ROWS_PER_BATCH = 8_192
 
 
-class Layout(msgspec.Struct, frozen=True, kw_only=True):
+class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     """The manifest's parameters, as far as a reader needs them."""
 
     layout_version: int = LAYOUT_VERSION
@@ -45,7 +46,7 @@ class Prediction(NamedTuple):
 
 class UpliftModel:
     def __init__(self, version: Version) -> None:
-        layout = _layout_of(version)
+        layout = config_of(version, UpliftModelConfig, LAYOUT_VERSION)
         self.manifest = version.manifest
         self.control = layout.control
         self.arms = layout.arms
@@ -100,13 +101,3 @@ class UpliftModel:
                     raise InvalidInput("BAD_MODEL", message)
                 whole[rows] = answer
         return Prediction(outputs["baseline"], outputs["uplift"], outputs.get("redemption"))
-
-
-def _layout_of(version: Version) -> Layout:
-    parameters = version.manifest.parameters
-    if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
-        raise InvalidInput("BAD_MODEL", f"{version} cannot be read: it needs a newer shunlu.")
-    try:
-        return msgspec.convert(parameters, Layout)
-    except msgspec.ValidationError as error:
-        raise InvalidInput("BAD_MODEL", f"{version} cannot be read: {error}.") from error

@@ -6,13 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shunlu.errors import InvalidInput
-from shunlu.models.repository import Arrays, Manifest, Version, read_version, write_version
+from shunlu.models.repository import Artifact, Version, read_version, write_version
 
 _FILES = ("manifest.json", "model.onnx", "arrays.npz", "report.html", "report.json")
 
 
 def check_model_output(folder: Path) -> None:
-    """For a command to call before its work, rather than find out after it."""
+    """Refuses an unusable folder. A command calls this before it starts training."""
     if folder.exists() and not folder.is_dir():
         raise InvalidInput("BAD_OUTPUT", f"{folder} is a file, and a model is a folder.", "--out")
     if (folder / "manifest.json").exists() and not (folder / "model.onnx").exists():
@@ -21,15 +21,13 @@ def check_model_output(folder: Path) -> None:
 
 
 @contextmanager
-def saving_model(
-    folder: Path, manifest: Manifest, onnx: bytes = b"", arrays: Arrays | None = None
-) -> Iterator[Path]:
+def saving_model(folder: Path, artifact: Artifact) -> Iterator[Path]:
     """Gives the folder for the reports. An earlier model is replaced, and all other files stay."""
     check_model_output(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".writing-") as name:
         draft = Path(name)
-        write_version(draft, manifest, onnx, arrays)
+        write_version(draft, artifact)
         yield draft
         # The manifest goes first and comes last, so that no one reads parts of two models.
         for file in _FILES:

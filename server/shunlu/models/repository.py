@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from types import MappingProxyType
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -55,13 +56,27 @@ class State(msgspec.Struct, frozen=True):
         return "replaced" if number in self.promoted else "candidate"
 
 
+class Artifact(NamedTuple):
+    """What a trainer produces, and what a repository or a model folder stores."""
+
+    manifest: Manifest
+    onnx: bytes = b""
+    arrays: Arrays = MappingProxyType({})
+
+
 @dataclass(frozen=True)
 class Version:
+    """An artifact with its name and number in a repository."""
+
     name: str
     number: int
     manifest: Manifest
     onnx: bytes
     arrays: Arrays
+
+    @property
+    def artifact(self) -> Artifact:
+        return Artifact(self.manifest, self.onnx, self.arrays)
 
     def __str__(self) -> str:
         return f"{self.name}/{self.number}" if self.number else self.name
@@ -90,14 +105,12 @@ class Repository:
         folders = self._home(name).glob("*/")
         return sorted(int(each.name) for each in folders if re.fullmatch("[1-9][0-9]*", each.name))
 
-    def add(
-        self, name: str, manifest: Manifest, onnx: bytes = b"", arrays: Arrays | None = None
-    ) -> int:
-        """The new version, which is only a candidate until it is promoted."""
+    def add(self, name: str, artifact: Artifact) -> int:
+        """Returns the new version's number. It is only a candidate until it is promoted."""
         with self._locked(name):
             number = max(self.numbers(name), default=0) + 1
             with staged_folder(self._home(name) / str(number)) as staged:
-                write_version(staged, manifest, onnx, arrays)
+                write_version(staged, artifact)
         return number
 
     def load(self, name: str, number: int) -> Version:
@@ -140,10 +153,9 @@ class Repository:
         return self.folder / name
 
 
-def write_version(
-    folder: Path, manifest: Manifest, onnx: bytes = b"", arrays: Arrays | None = None
-) -> None:
-    """Into an empty folder, such as `staged_folder` gives."""
+def write_version(folder: Path, artifact: Artifact) -> None:
+    """Writes into an empty folder, such as `staged_folder` gives."""
+    manifest, onnx, arrays = artifact
     if onnx:
         (folder / "model.onnx").write_bytes(onnx)
     if arrays:

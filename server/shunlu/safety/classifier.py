@@ -5,21 +5,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.repository import Manifest, Version
+from shunlu.models.config import config_of
+from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
 from shunlu.safety.explanations import Explainer, Reason, Wording
 
 LAYOUT_VERSION = 1
 SECTION = "classifier"
-
-Section = TypeVar("Section")
 
 
 class Rule(msgspec.Struct, frozen=True):
@@ -34,7 +33,7 @@ class Rule(msgspec.Struct, frozen=True):
     recall: float
 
 
-class Layout(msgspec.Struct, frozen=True):
+class ClassifierConfig(msgspec.Struct, frozen=True):
     """Under SECTION in the manifest's parameters."""
 
     version: int
@@ -43,26 +42,13 @@ class Layout(msgspec.Struct, frozen=True):
     rules: dict[str, list[Rule]]
 
 
-def read_section(manifest: Manifest, name: str, kind: type[Section], model: str) -> Section:
-    """A part of the manifest's parameters that has a `version` of its own."""
-    section = manifest.parameters.get(name)
-    if not isinstance(section, dict):
-        raise InvalidInput("BAD_MODEL", f"{model} is no {name}: its manifest has no such part.")
-    if section.get("version") != LAYOUT_VERSION:
-        raise InvalidInput("BAD_MODEL", f"{model} needs a newer shunlu.")
-    try:
-        return msgspec.convert(section, kind)
-    except msgspec.ValidationError as error:
-        raise InvalidInput("BAD_MODEL", f"{model} has a wrong manifest: {error}.") from error
-
-
 class Classifier:
     """Checked and warm. Rows have one value for each of `features`, and NaN where it is missing."""
 
     def __init__(self, version: Version) -> None:
         self.name = str(version)
         self.features = tuple(version.manifest.features)
-        self.layout = read_section(version.manifest, SECTION, Layout, self.name)
+        self.layout = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
         self.outcomes = tuple(self.layout.outcomes)
         self._session = Session(self.name, version.onnx)
         try:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.repository import Arrays, Manifest, Version
+from shunlu.models.config import config_of
+from shunlu.models.repository import Arrays, Artifact, Manifest, Version
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
@@ -41,7 +42,7 @@ class Recommendation(NamedTuple):
     channels: Channel
 
 
-class Parameters(msgspec.Struct, frozen=True, kw_only=True):
+class TravelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     layout: int = LAYOUT
     ranker: RankerName
     funnel: tuple[str, ...] = ()
@@ -51,7 +52,9 @@ class Parameters(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TravelModel:
-    def __init__(self, name: str, recall: Recall, parameters: Parameters, onnx: bytes) -> None:
+    def __init__(
+        self, name: str, recall: Recall, parameters: TravelModelConfig, onnx: bytes
+    ) -> None:
         self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
         self._ranker: TreeRanker | NetworkRanker
         if parameters.ranker == "trees":
@@ -86,13 +89,14 @@ class TravelModel:
             for at in best
         ]
 
-    def manifest(self, data: dict[str, Any]) -> Manifest:
+    def artifact(self, data: dict[str, Any]) -> Artifact:
         towers = self.recall.towers
         parameters = msgspec.to_builtins(self.parameters, order="deterministic")
         parameters["probes"] = towers.index.probes if towers else 1
-        return Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
+        manifest = Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
+        return Artifact(manifest, self.onnx, self._arrays())
 
-    def arrays(self) -> Arrays:
+    def _arrays(self) -> Arrays:
         recall = self.recall
         arrays = {"items": _as_array(msgspec.json.encode(recall.catalogue.items))}
         if towers := recall.towers:
@@ -106,12 +110,11 @@ class TravelModel:
 
 def load_model(version: Version) -> TravelModel:
     """Checked and warm. The kernels trust its arrays, so their shapes are settled here."""
-    manifest = version.manifest
-    if manifest.parameters.get("layout") != LAYOUT or tuple(manifest.features) != FEATURES:
+    parameters = config_of(version, TravelModelConfig, LAYOUT)
+    if tuple(version.manifest.features) != FEATURES:
         message = f"{version} has a layout that this shunlu does not know. Train it again."
         raise InvalidInput("BAD_MODEL", message)
     try:
-        parameters = msgspec.convert(manifest.parameters, Parameters)
         recall = _recall(version.arrays, parameters)
         model = TravelModel(str(version), recall, parameters, version.onnx)
         traveller = Traveller(actions=[Action(0, Kind.CLICK, recall.catalogue.items[0].id)])
@@ -122,7 +125,7 @@ def load_model(version: Version) -> TravelModel:
     return model
 
 
-def _recall(arrays: Arrays, parameters: Parameters) -> Recall:
+def _recall(arrays: Arrays, parameters: TravelModelConfig) -> Recall:
     catalogue = Catalogue(msgspec.json.decode(arrays["items"].tobytes(), type=list[Item]))
     prior = np.ascontiguousarray(arrays["popularity"], np.float64)
     if prior.shape != (len(HALF_LIVES_S), len(catalogue)) or not np.isfinite(prior).all():

@@ -6,13 +6,14 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, CouponDictionary, NoCoupon, dictionary_of
 from shunlu.model_kinds import model_shelf
-from shunlu.models.repository import Version, read_version
+from shunlu.models.repository import Artifact, Version, read_version
 
 CAMPAIGN = Campaign(name="spring", starts_s=100, ends_s=200, coupons=["a", "b"])
 
 
 def built(ids, coupons):
-    return dictionary_of(CAMPAIGN, ids, np.array(coupons))
+    manifest, _, arrays = dictionary_of(CAMPAIGN, ids, np.array(coupons))
+    return manifest, arrays
 
 
 def opened(manifest, arrays):
@@ -49,6 +50,8 @@ def test_the_first_format_opens_and_holds_from_its_start_until_its_end():
 def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage):
     manifest, arrays = built(["x", "y"], [0, 1])
     shelf = model_shelf(tmp_path)
-    shelf.repository.add("coupons", manifest, arrays=arrays | {name: damage(arrays[name])})
+    shelf.repository.add(
+        "coupons", Artifact(manifest, arrays=arrays | {name: damage(arrays[name])})
+    )
     with pytest.raises(InvalidInput, match="coupons/1 has missing or wrong arrays"):
         shelf.promote("coupons", 1)

@@ -12,7 +12,7 @@ from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
 from shunlu.incentives.subsidy.cells import Coarsening
 from shunlu.incentives.subsidy.dictionary import Dictionary
 from shunlu.model_kinds import model_shelf
-from shunlu.models.repository import Manifest, Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.incentives.subsidy.hourly import HOME, WORK, dictionary
 
 
@@ -50,6 +50,8 @@ def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage, fault):
     arrays, parameters = dict(sound.arrays()), msgspec.to_builtins(sound.terms)
     holder = arrays if name in arrays else parameters
     holder[name] = damage(holder[name])
-    shelf.repository.add("subsidy", Manifest(kind="subsidy", parameters=parameters), arrays=arrays)
+    shelf.repository.add(
+        "subsidy", Artifact(Manifest(kind="subsidy", parameters=parameters), arrays=arrays)
+    )
     with pytest.raises(InvalidInput, match=f"subsidy/1 cannot be read: .*{fault}"):
         shelf.promote("subsidy", 1)

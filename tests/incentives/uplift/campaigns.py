@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from shunlu.features.schema import Schema
-from shunlu.incentives.uplift.findings import cautioned_manifest
+from shunlu.incentives.uplift.findings import artifact_of
 from shunlu.incentives.uplift.pipeline import train
 from shunlu.incentives.uplift.reading import Data
 from shunlu.incentives.uplift.trial import Trial
@@ -59,7 +59,7 @@ def study_of(trial, *learners, later=None, **settings):
 
 
 def model_of(study):
-    return UpliftModel(Version("uplift", 0, cautioned_manifest(study), study.onnx, {}))
+    return UpliftModel(Version("uplift", 0, *artifact_of(study)))
 
 
 def records(trial):

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from shunlu.eta.activity import Event
-from shunlu.eta.model import CALIBRATED, KIND, Layout
+from shunlu.eta.model import CALIBRATED, KIND, EtaModelConfig
 from shunlu.eta.replay import Delivery
 from shunlu.eta.training.comparison import Comparison, compare, with_gaps
 from shunlu.eta.training.durations import Durations, durations_of
@@ -18,7 +18,7 @@ from shunlu.eta.training.judging import Judgement, judge
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
 from shunlu.eta.training.mixing import export_mix
 from shunlu.eta.training.task import Fit, Task
-from shunlu.models.repository import Manifest, Version
+from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.roads.network import Roads
 
 
@@ -33,10 +33,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Trained:
-    version: Version
+    artifact: Artifact
     durations: Durations
     judgement: Judgement
     notes: list[str]
+
+    @property
+    def version(self) -> Version:
+        """The artifact in the form that `EtaModel` loads."""
+        return Version(KIND, 0, *self.artifact)
 
 
 def train(
@@ -49,23 +54,23 @@ def train(
     examples = examples_of(durations, source.deliveries, source.duty, source.zone, source.roads)
     comparison = compare(durations, examples, learners, seed, advance)
     judgement = judge(durations, examples, comparison)
-    version = version_of(source.zone, durations, examples, comparison, judgement, seed)
+    artifact = artifact_of(source.zone, durations, examples, comparison, judgement, seed)
     notes = list(durations.notes)
     if source.roads and (unrouted := np.isnan(examples.rows.column("road_s")).sum()):
         notes.append(
             f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
         )
-    return Trained(version, durations, judgement, notes)
+    return Trained(artifact, durations, judgement, notes)
 
 
-def version_of(
+def artifact_of(
     zone: ZoneInfo,
     durations: Durations,
     examples: Examples,
     comparison: Comparison,
     judgement: Judgement,
     seed: int,
-) -> Version:
+) -> Artifact:
     fits = _refit(examples, comparison, seed)
     sample = with_gaps(examples, durations.parts.judging, seed)
     graph = export_mix(comparison.mix, fits, comparison.forest, comparison.scaling, sample)
@@ -78,7 +83,7 @@ def version_of(
         data={"deliveries": len(durations.deliveries)},
         metrics={"mae_s": judgement.kept_mae_s, "p90_coverage": judgement.p90_coverage.value},
     )
-    return Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
+    return Artifact(manifest, graph.SerializeToString(), examples.profiles.arrays)
 
 
 def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, Fit]:
@@ -92,11 +97,11 @@ def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, F
 
 def _layout(
     zone: ZoneInfo, durations: Durations, examples: Examples, comparison: Comparison
-) -> Layout:
+) -> EtaModelConfig:
     held_out = examples.rows[durations.parts.tuning] + examples.judging
     used = examples.rows.only(comparison.scaling.used)
     promise = cache(partial(comparison.promise, held_out, examples.rows))
-    return Layout(
+    return EtaModelConfig(
         timezone=zone.key,
         moments=[0, *(span.end for span in durations.spans[:-1])],
         words=examples.words,

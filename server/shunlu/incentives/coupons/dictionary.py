@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.repository import Arrays, Manifest, Version
+from shunlu.models.config import config_of
+from shunlu.models.repository import Artifact, Manifest, Version
 
 KIND = "coupons"
 LAYOUT_VERSION = 1
@@ -48,7 +49,7 @@ class NoCoupon(Enum):
 
 def dictionary_of(
     campaign: Campaign, user_ids: Sequence[str], coupons: NDArray[np.integer]
-) -> tuple[Manifest, Arrays]:
+) -> Artifact:
     """`coupons` has each user's index among the campaign's, or -1. No id may repeat."""
     if len(campaign.coupons) > MAX_COUPONS:
         message = f"has {len(campaign.coupons):,} kinds; the limit is {MAX_COUPONS:,}."
@@ -63,15 +64,13 @@ def dictionary_of(
         data={"users": len(user_ids), "coupons_given": int((coupons >= 0).sum())},
     )
     arrays = {"high": high[order], "low": low[order], "coupon": coupons[order].astype(np.int16)}
-    return manifest, arrays
+    return Artifact(manifest, arrays=arrays)
 
 
 class CouponDictionary:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
-        self.campaign = msgspec.convert(version.manifest.parameters, Campaign)
-        if self.campaign.layout_version != LAYOUT_VERSION:
-            raise InvalidInput("BAD_MODEL", f"{version} cannot be read: it needs a newer shunlu.")
+        self.campaign = config_of(version, Campaign, LAYOUT_VERSION)
         if not all(0 <= s <= _LAST_TIME_S for s in (self.campaign.starts_s, self.campaign.ends_s)):
             raise InvalidInput("BAD_MODEL", f"{version} cannot be read: its dates are no dates.")
         high, low, coupon = (version.arrays[name] for name in ("high", "low", "coupon"))

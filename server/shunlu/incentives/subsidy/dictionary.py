@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.incentives.subsidy.cells import MAX_RESOLUTION, MIN_RESOLUTION, Cells, ladder, to_area
+from shunlu.models.config import config_of
 from shunlu.models.repository import Arrays, Version
 
 KIND = "subsidy"
@@ -113,19 +114,17 @@ class Dictionary:
 
     @classmethod
     def of(cls, version: Version) -> "Dictionary":
-        parameters, arrays = version.manifest.parameters, version.arrays
+        terms, arrays = config_of(version, Terms, LAYOUT_VERSION), version.arrays
         try:
-            if parameters.get("layout_version", LAYOUT_VERSION) != LAYOUT_VERSION:
-                raise ValueError("it needs a newer shunlu")
             dictionary = cls(
                 str(version),
-                msgspec.convert(parameters, Terms),
+                terms,
                 Layout.of(arrays),
                 arrays["levels"].astype(np.uint8, casting="safe"),
                 arrays["reserves"].astype(np.float64),
             )
             dictionary._check()
-        except (LookupError, TypeError, ValueError, msgspec.ValidationError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} cannot be read: {error}.") from error
         return dictionary
 

@@ -15,7 +15,7 @@ from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.task import MAX_WEIGHT, Task
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
-from shunlu.models.repository import Manifest
+from shunlu.models.repository import Artifact
 
 Z_95 = 1.96
 
@@ -34,8 +34,8 @@ def findings(study: Study) -> list[str]:
     ]
 
 
-def cautioned_manifest(study: Study) -> Manifest:
-    """Whoever spends on the model may never have seen its report."""
+def artifact_of(study: Study) -> Artifact:
+    """The manifest repeats the cautions, since whoever spends may never see the report."""
     task, chosen, cautions = study.task, study.chosen, []
     for arm in task.trial.treatments:
         name, qinis = task.trial.arm_names[arm], _coefficients(study.comparison, arm)
@@ -54,7 +54,7 @@ def cautioned_manifest(study: Study) -> Manifest:
         for feature in suspects(task.assignment.balances)
     ]
     parameters = study.manifest.parameters | {"cautions": cautions}
-    return msgspec.structs.replace(study.manifest, parameters=parameters)
+    return Artifact(msgspec.structs.replace(study.manifest, parameters=parameters), study.onnx)
 
 
 def assignment(study: Study) -> str:

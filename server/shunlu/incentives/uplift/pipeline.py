@@ -20,7 +20,7 @@ from shunlu.incentives.uplift.reading import Data
 from shunlu.incentives.uplift.redemption import Redemption, fit_redemptions, rate_errors
 from shunlu.incentives.uplift.task import Task, prepare
 from shunlu.incentives.uplift.trial import Trial
-from shunlu.incentives.uplift_model import KIND, Layout
+from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.repository import Manifest
 
 # With many features there are fewer rows: time follows the cells.
@@ -137,8 +137,8 @@ def manifest_of(
     )
 
 
-def _layout(trial: Trial) -> Layout:
-    return Layout(
+def _layout(trial: Trial) -> UpliftModelConfig:
+    return UpliftModelConfig(
         control=trial.arm_names[0],
         arms=trial.arm_names[1:],
         outcome=trial.outcome,

@@ -11,15 +11,13 @@ from shunlu.matching.training.comparison import evaluate, paired_gain
 from shunlu.matching.training.distillation import distil
 from shunlu.matching.training.examples import FeatureSource, Sample
 from shunlu.matching.training.rankers import train_ranker
-from shunlu.models.repository import Arrays, Manifest
+from shunlu.models.repository import Artifact, Manifest
 from shunlu.models.runtime import Model
 
 
 @dataclass(frozen=True)
 class Trained:
-    manifest: Manifest
-    onnx: bytes
-    arrays: Arrays
+    artifact: Artifact
     ndcg: dict[str, Estimate]
     """NDCG@5 on the testing part: of the model, of the rule, and their difference."""
 
@@ -54,7 +52,7 @@ def train(
         metrics={"auc": asdict(ours.auc), **{f"ndcg_at_5_{k}": asdict(v) for k, v in ndcg.items()}},
     )
     coarse = distil(source, scene, model, sample.testing_from_s)
-    return Trained(manifest, ranker.onnx, coarse.arrays, ndcg)
+    return Trained(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg)
 
 
 def channel_recall(sample: Sample) -> dict[str, Estimate]:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from shunlu.errors import InvalidInput
+from shunlu.models.config import config_of
 from shunlu.models.repository import Version
-from shunlu.safety.classifier import Classifier, chance_of, read_section
+from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, chance_of
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
 from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
 from shunlu.safety.explanations import Reason
@@ -19,7 +20,7 @@ RESPONSIBILITY = "responsibility"
 VERDICTS = dict(zip(RESPONSIBLE, (Verdict.DRIVER, Verdict.RIDER, Verdict.NEITHER), strict=True))
 
 
-class DisputeLayout(msgspec.Struct, frozen=True):
+class DisputeModelConfig(msgspec.Struct, frozen=True):
     version: int
     near_m: float
     """Its features were measured with it."""
@@ -30,7 +31,7 @@ class DisputeLayout(msgspec.Struct, frozen=True):
 class DisputeModel:
     def __init__(self, version: Version) -> None:
         self.trees = Classifier(version)
-        self.layout = read_section(version.manifest, RESPONSIBILITY, DisputeLayout, str(version))
+        self.layout = config_of(version, DisputeModelConfig, LAYOUT_VERSION, RESPONSIBILITY)
         if {*self.trees.features} - {*EVIDENCE_FEATURES} or {*self.trees.outcomes} - {*VERDICTS}:
             raise InvalidInput("BAD_MODEL", f"{version} has an unknown feature or outcome.")
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from shunlu.features.schema import Schema
+from shunlu.models.config import config_of
 from shunlu.models.repository import Version
-from shunlu.safety.classifier import Classifier, log_odds_of, read_section
+from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, log_odds_of
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import (
     BOOKING_FEATURES,
@@ -28,7 +29,7 @@ RISK = "risk"
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class RiskLayout(msgspec.Struct, frozen=True):
+class RiskModelConfig(msgspec.Struct, frozen=True):
     version: int
     timezone: str
     schema: Schema
@@ -47,7 +48,7 @@ def user_key(user_id: str) -> int:
 class RiskModel:
     def __init__(self, version: Version) -> None:
         self.trees = trees = Classifier(version)
-        self.layout = layout = read_section(version.manifest, RISK, RiskLayout, trees.name)
+        self.layout = layout = config_of(version, RiskModelConfig, LAYOUT_VERSION, RISK)
         self.usual_log_odds = {risk: log_odds_of(layout.usual[risk]) for risk in trees.outcomes}
         self.histories = {party: _histories(version, party) for party in Party}
         self._zone = time_zone(layout.timezone, "timezone")

@@ -2,15 +2,15 @@
 
     fitted = fit_trees(examples)  # Or self_train.
     rules = distil(fitted.chances, examples.features, held_out, names, wording)
-    files = export_classifier(kind, names, {"deviation": fitted}, examples.features, wording,
+    artifact = export_classifier(kind, names, {"deviation": fitted}, examples.features, wording,
                               {"deviation": rules})
 
-Then `saving_model(out, *files)` or `publish`. Add to the manifest with `msgspec.structs.replace`.
+Then `saving_model(out, artifact)` or `publish`. Add to the manifest with `msgspec.structs.replace`.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import lightgbm
 import msgspec
@@ -22,17 +22,11 @@ from shunlu.learning.forest import Forest, read_forest
 from shunlu.learning.graph import Graph, rows_of
 from shunlu.learning.parity import TOLERANCE, awkward_rows, check_parity
 from shunlu.learning.tree_graph import build_model
-from shunlu.models.repository import Manifest
-from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, Layout, Rule
+from shunlu.models.repository import Artifact, Manifest
+from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig, Rule
 from shunlu.safety.explanations import Wording
 from shunlu.safety.training.fitting import Fitted, Matrix
 from shunlu_kernels.tree_shap import Nodes
-
-
-class ModelFiles(NamedTuple):
-    manifest: Manifest
-    onnx: bytes
-    arrays: dict[str, NDArray[Any]]
 
 
 def export_classifier(
@@ -42,7 +36,7 @@ def export_classifier(
     sample: Matrix,
     wording: Wording,
     rules: Mapping[str, list[Rule]],
-) -> ModelFiles:
+) -> Artifact:
     """By outcome. The graph is checked against LightGBM on the sample, and on odd values."""
     graph, columns = Graph(), []
     arrays: dict[str, NDArray[Any]] = {}
@@ -62,10 +56,10 @@ def export_classifier(
     expected = np.column_stack([each.raw_scores(rows) for each in fitted.values()])
     check_parity(model, {"features": rows}, {"raw_scores": expected}, "LightGBM")
 
-    layout = Layout(LAYOUT_VERSION, list(fitted), wording, dict(rules))
+    layout = ClassifierConfig(LAYOUT_VERSION, list(fitted), wording, dict(rules))
     parameters = {SECTION: msgspec.to_builtins(layout)}
     manifest = Manifest(kind=kind, features=list(features), parameters=parameters)
-    return ModelFiles(manifest, model.SerializeToString(), arrays)
+    return Artifact(manifest, model.SerializeToString(), arrays)
 
 
 def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:

@@ -21,7 +21,7 @@ from shunlu.safety.disputes.evidence import (
 from shunlu.safety.disputes.responsibility import (
     RESPONSIBILITY,
     VERDICTS,
-    DisputeLayout,
+    DisputeModelConfig,
     decide,
     kind_of,
 )
@@ -88,15 +88,17 @@ def train_responsibility(
         {o: t.fitted for o, t in tested.items()},
         {o: t.rules for o, t in tested.items()},
     )
-    files = export_classifier(RESPONSIBILITY, design.names, models, earlier, wording, rules_of)
-    files = completed(files, DisputeLayout(LAYOUT_VERSION, settings.near_m, kinds), tested, metrics)
+    artifact = export_classifier(RESPONSIBILITY, design.names, models, earlier, wording, rules_of)
+    artifact = completed(
+        artifact, DisputeModelConfig(LAYOUT_VERSION, settings.near_m, kinds), tested, metrics
+    )
     caption = f"On the last {len(test):,} labelled cases, with 95% intervals:"
-    return Trained(files, tested, notes, caption, table)
+    return Trained(artifact, tested, notes, caption, table)
 
 
 def loses_to_rules(trained: Trained) -> bool:
     """It decides no more cases than they do, and is clearly wrong more often."""
-    ours, theirs = (trained.files.manifest.metrics[name] for name in ("model", "rules"))
+    ours, theirs = (trained.artifact.manifest.metrics[name] for name in ("model", "rules"))
     decides_more = ours["decided"]["value"] > theirs["decided"]["value"]
     return not decides_more and bool(ours["right"]["high"] < theirs["right"]["value"])
 

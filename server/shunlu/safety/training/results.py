@@ -10,8 +10,8 @@ import numpy as np
 
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.report import Report
+from shunlu.models.repository import Artifact
 from shunlu.safety.classifier import Rule
-from shunlu.safety.training.classifier import ModelFiles
 from shunlu.safety.training.fitting import Examples, Fitted
 from shunlu.safety.training.targets import Target
 
@@ -33,7 +33,7 @@ class Tested:
 
 @dataclass(frozen=True)
 class Trained:
-    files: ModelFiles
+    artifact: Artifact
     tested: Mapping[str, Tested]
     notes: list[str]
     caption: str
@@ -41,7 +41,7 @@ class Trained:
     """With its header."""
 
     def write_reports(self, folder: Path) -> None:
-        manifest = self.files.manifest
+        manifest = self.artifact.manifest
         report = Report(f"The model of {manifest.kind}")
         for line in (*self.notes, self.caption):
             report.paragraph(line)
@@ -60,16 +60,20 @@ class Trained:
 
 
 def completed(
-    files: ModelFiles, layout: msgspec.Struct, tested: Mapping[str, Tested], metrics: dict[str, Any]
-) -> ModelFiles:
+    artifact: Artifact,
+    layout: msgspec.Struct,
+    tested: Mapping[str, Tested],
+    metrics: dict[str, Any],
+) -> Artifact:
     """With the layout of its own kind, the sources of its labels, and its figures."""
     manifest = msgspec.structs.replace(
-        files.manifest,
-        parameters=files.manifest.parameters | {files.manifest.kind: msgspec.to_builtins(layout)},
+        artifact.manifest,
+        parameters=artifact.manifest.parameters
+        | {artifact.manifest.kind: msgspec.to_builtins(layout)},
         data={"labels": {outcome: each.sources for outcome, each in tested.items()}},
         metrics=msgspec.to_builtins(metrics),
     )
-    return files._replace(manifest=manifest)
+    return artifact._replace(manifest=manifest)
 
 
 def rule_table(rules: Sequence[Rule]) -> list[list[str]]:

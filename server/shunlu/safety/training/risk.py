@@ -11,7 +11,7 @@ from shunlu.learning.bootstrap import Estimate
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.explanations import Wording
 from shunlu.safety.risk.booking import BOOKING_SENTENCES, Booking, History
-from shunlu.safety.risk.model import RISK, RiskLayout, user_key
+from shunlu.safety.risk.model import RISK, RiskModelConfig, user_key
 from shunlu.safety.risk.rules import rule_reasons
 from shunlu.safety.settings import UsualRates
 from shunlu.safety.training.bookings import Histories
@@ -68,12 +68,12 @@ def train_risk(data: RiskData, training: Training) -> Trained:
         {r: t.fitted for r, t in tested.items()},
         {r: t.rules for r, t in tested.items()},
     )
-    files = export_classifier(RISK, design.names, models, earlier, wording, rules_of)
-    files.arrays.update(_history_arrays(data.histories))
+    artifact = export_classifier(RISK, design.names, models, earlier, wording, rules_of)
+    artifact = artifact._replace(arrays={**artifact.arrays, **_history_arrays(data.histories)})
     usual = {risk: _usual_rate(each, design) for risk, each in tested.items()}
-    layout = RiskLayout(LAYOUT_VERSION, data.timezone, data.schema, usual, _typical(design))
+    layout = RiskModelConfig(LAYOUT_VERSION, data.timezone, data.schema, usual, _typical(design))
     caption = f"On the last {len(data.bookings) - design.cut:,} bookings, with 95% intervals:"
-    return Trained(completed(files, layout, tested, metrics), tested, notes, caption, table)
+    return Trained(completed(artifact, layout, tested, metrics), tested, notes, caption, table)
 
 
 def _fit(design: Design, target: Target, training: Training) -> Fitted:

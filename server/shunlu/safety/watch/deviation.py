@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.models.config import config_of
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
-from shunlu.safety.classifier import Classifier, read_section
+from shunlu.safety.classifier import LAYOUT_VERSION, Classifier
 from shunlu.safety.conversation import CONVERSATION_FEATURES, CONVERSATION_SENTENCES
 from shunlu.safety.explanations import Reason, Wording
 from shunlu.safety.watch.trip import Trip
@@ -46,7 +47,7 @@ Generation = Literal["trees", "network"]
 Matrix = NDArray[np.float32]
 
 
-class Layout(msgspec.Struct, frozen=True):
+class DeviationModelConfig(msgspec.Struct, frozen=True):
     """Under DEVIATION in the manifest's parameters."""
 
     version: int
@@ -91,7 +92,7 @@ class DeviationModel:
 
     def __init__(self, version: Version) -> None:
         self.name = str(version)
-        layout = read_section(version.manifest, DEVIATION, Layout, self.name)
+        layout = config_of(version, DeviationModelConfig, LAYOUT_VERSION, DEVIATION)
         if tuple(version.manifest.features) != FEATURES:
             message = f"{self.name} was trained on other features than these. Train it again."
             raise InvalidInput("BAD_MODEL", message)

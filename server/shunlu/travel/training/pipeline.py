@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.deep import has_torch, require_torch
 from shunlu.learning.funnel import Funnel
 from shunlu.travel.calendar import Calendar
-from shunlu.travel.model import Parameters, RankerName, TravelModel
+from shunlu.travel.model import RankerName, TravelModel, TravelModelConfig
 from shunlu.travel.popularity import HALF_LIVES_S
 from shunlu.travel.recall import Recall
 from shunlu.travel.settings import RecommendSettings
@@ -107,7 +107,7 @@ def fit_ranker(groundwork: Groundwork, plan: Plan) -> TravelModel:
     else:
         ranker, funnel, onnx = "trees", None, fit_trees(lists, plan.uses_state, plan.seed)
     steps = funnel.steps if funnel else ()
-    parameters = Parameters(ranker=ranker, funnel=steps, calendar=plan.calendar)
+    parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=plan.calendar)
     return TravelModel("the new model", groundwork.recall, parameters, onnx)
 
 

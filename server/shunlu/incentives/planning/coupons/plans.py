@@ -13,11 +13,9 @@ from shunlu.incentives.coupons.dictionary import Campaign, dictionary_of
 from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.coupons.options import COUPON, Coded, Options
 from shunlu.journeys import Reading
-from shunlu.models.repository import Arrays, Manifest
+from shunlu.models.repository import Artifact
 from shunlu.tables import Table
 from shunlu.tables.database import Values
-
-Dictionary = tuple[Manifest, Arrays]
 
 
 def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> dict[str, Values]:
@@ -34,13 +32,13 @@ def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> 
     }
 
 
-def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]) -> Dictionary:
+def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]) -> Artifact:
     given = np.full(len(options.users.names), -1)
     given[options.users.codes[rows]] = options.coupons.codes[rows]
     return _dictionary(campaign, options.users, options.usable, given, options.coupons.names)
 
 
-def read_dictionary(path: Path, reading: Reading, campaign: Campaign) -> tuple[Table, Dictionary]:
+def read_dictionary(path: Path, reading: Reading, campaign: Campaign) -> tuple[Table, Artifact]:
     """A blank coupon is a user who is known, and gets none."""
     columns = [USER_ID, replace(COUPON, required=False)]
     reading.check_renames(plan=columns)
@@ -64,7 +62,7 @@ def _dictionary(
     usable: NDArray[np.bool_],
     given: NDArray[np.int64],
     coupons: Sequence[str],
-) -> Dictionary:
+) -> Artifact:
     known = np.flatnonzero(np.bincount(users.codes[usable]))
     ids = [users.names[code] for code in known.tolist()]
     return dictionary_of(

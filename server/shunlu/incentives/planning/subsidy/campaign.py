@@ -16,7 +16,7 @@ from shunlu.incentives.planning.subsidy.control import RATE_TOLERANCE, Controlle
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Slots, Terms
-from shunlu.models.repository import Arrays, Manifest, Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.zones import time_zone
 
 _FORECAST_ARRAYS = ("queries", "cost", "revenue")
@@ -54,7 +54,7 @@ class Campaign:
             raise InvalidInput("BAD_TIME", message)
         return slot
 
-    def as_version(self, planned: Planned) -> tuple[Manifest, Arrays]:
+    def artifact(self, planned: Planned) -> Artifact:
         controller, forecast, plan = self.controller, self.controller.forecast, planned.plan
         parameters = _Parameters(
             slots=forecast.slots,
@@ -78,7 +78,7 @@ class Campaign:
                 f"expected_{k}": float(v.sum()) for k, v in planned.expected._asdict().items()
             },
         )
-        return manifest, arrays
+        return Artifact(manifest, arrays=arrays)
 
     def outlook(self, planned: Planned, first: int = 0) -> list[str]:
         """For the terminal."""

@@ -18,8 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.parity import check_parity
-from shunlu.models.repository import Manifest
-from shunlu.safety.training.classifier import ModelFiles
+from shunlu.models.repository import Artifact, Manifest
 from shunlu.safety.training.deviation.cases import MODALITIES, Case, highest, stacked, telling
 from shunlu.safety.training.fitting import GUESS_WEIGHT, confident_positives, gapped
 from shunlu.safety.watch.deviation import DEVIATION, FEATURES, Matrix
@@ -95,13 +94,13 @@ class Network:
     def log_odds(self, rows: Matrix) -> NDArray[Any]:
         return predict(self.network, [rows])[:, 0]
 
-    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> ModelFiles:
+    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> Artifact:
         sample = {"features": stacked(case.rows for case in cases[:200])}
         model = export_network(self.network, sample, ["raw_scores"])
         expected = {"raw_scores": predict(self.network, [sample["features"]])}
         check_parity(model, sample, expected, "torch")
         manifest = Manifest(kind=DEVIATION, features=list(FEATURES))
-        return ModelFiles(manifest, model.SerializeToString(), {})
+        return Artifact(manifest, model.SerializeToString(), {})
 
 
 def _fitted(fitting: Sequence[Case], tuning: Sequence[Case]) -> SequenceNetwork:

@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.deep import require_torch
+from shunlu.models.repository import Artifact
 from shunlu.safety.classifier import LAYOUT_VERSION
-from shunlu.safety.training.classifier import ModelFiles
 from shunlu.safety.training.deviation.cases import Case, highest
 from shunlu.safety.training.deviation.evaluation import Comparison, compare
 from shunlu.safety.training.deviation.trees import Trees
 from shunlu.safety.training.fitting import MIN_OF_EACH
-from shunlu.safety.watch.deviation import ASKED_FROM_S, DEVIATION, Generation, Layout, Matrix
+from shunlu.safety.watch.deviation import (
+    ASKED_FROM_S,
+    DEVIATION,
+    DeviationModelConfig,
+    Generation,
+    Matrix,
+)
 
 TEST_SHARE = 0.25
 # ONNX Runtime and the trainer may differ in the last digits, where many trips may tie.
@@ -30,7 +36,7 @@ class Learned(Protocol):
 
     def log_odds(self, rows: Matrix) -> NDArray[Any]: ...
 
-    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> ModelFiles: ...
+    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> Artifact: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def fit_detector(
 
 def train(
     cases: Sequence[Case], generation: Generation, *, self_training: bool, alert_rate: float | None
-) -> tuple[ModelFiles, Comparison]:
+) -> tuple[Artifact, Comparison]:
     """`cases` are in the order of time. Nothing from the test's period shapes the model."""
     _check_enough(_asked(cases))
     known = [i for i, case in enumerate(cases) if case.deviated is not None]
@@ -84,11 +90,13 @@ def train(
     detector = fit_detector(earlier, generation, self_training=self_training, alert_rate=alert_rate)
     comparison = compare(test, detector.alerts(test))
 
-    files = detector.learned.export(_asked(earlier), _asked(test))
-    layout = msgspec.to_builtins(Layout(LAYOUT_VERSION, generation, detector.threshold))
+    artifact = detector.learned.export(_asked(earlier), _asked(test))
+    layout = msgspec.to_builtins(
+        DeviationModelConfig(LAYOUT_VERSION, generation, detector.threshold)
+    )
     manifest = msgspec.structs.replace(
-        files.manifest,
-        parameters=files.manifest.parameters | {DEVIATION: layout},
+        artifact.manifest,
+        parameters=artifact.manifest.parameters | {DEVIATION: layout},
         data={
             "trips": len(earlier),
             "labelled": len(known) - len(test),
@@ -98,7 +106,7 @@ def train(
         },
         metrics=msgspec.to_builtins(comparison),
     )
-    return files._replace(manifest=manifest), comparison
+    return artifact._replace(manifest=manifest), comparison
 
 
 def _asked(cases: Sequence[Case]) -> list[Case]:

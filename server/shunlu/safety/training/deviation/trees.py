@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.safety.training.classifier import ModelFiles, export_classifier
+from shunlu.models.repository import Artifact
+from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.deviation.cases import MODALITIES, Case, stacked, telling
 from shunlu.safety.training.distillation import distil
 from shunlu.safety.training.fitting import Examples, Fitted, fit_trees, self_train, with_gaps
@@ -40,7 +41,7 @@ class Trees:
     def log_odds(self, rows: Matrix) -> NDArray[Any]:
         return self.fitted.raw_scores(rows[:, : len(FEATURES)])
 
-    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> ModelFiles:
+    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> Artifact:
         peaks = _peaks(cases)
         rules = distil(self.fitted.chances, peaks, _peak_examples(held_out), FEATURES, WORDING)
         fitted = {DEVIATION: self.fitted}
