@@ -186,7 +186,7 @@ class Workload:
         least = [each for each in least if each[0] <= least[:count][-1][0]]
         context = self.matcher.ranking_context(trip, snapped, self.now_s)
         shortlist = self.matcher.rankers.of(context.query).shortlist(fits, context, count)
-        return {id for _, id in least}, set(shortlist.describe(0)[0])
+        return {id for _, id in least}, set(shortlist.ids())
 
     def load(self, orders: list[Order]) -> dict[str, Order]:
         for order in orders:

@@ -39,7 +39,7 @@ def shares_held(workload: Workload, trips: list[Trip], repository: Repository) -
         if len(fits) > RankingSettings().shortlist_size:
             context = matcher.ranking_context(trip, snapped, now_s)
             top = set(whole.rank(fits, context, len(fits), Stopwatch()).ids[:TOP])
-            lists = (each.shortlist(fits, context, TOP).describe(0)[0] for each in coarse)
+            lists = (each.shortlist(fits, context, TOP).ids() for each in coarse)
             shares.append([len(top.intersection(ids)) / TOP for ids in lists])
     return np.array(shares)
 

@@ -1,4 +1,4 @@
-#include "bindings/numpy.h"
+#include "bindings/dtypes.h"
 #include "book/order_book.h"
 #include "book/trip_book.h"
 #include "wire/progress.h"
@@ -15,37 +15,74 @@ void bind_items(py::module_& module) {
   py::class_<Person, PersonPtr>(module, "Person")
       .def(py::init([](std::string id, Texts blocked_ids, Texts offered_tags, Texts required_tags,
                        Texts required_car_tags) {
-        return Person{std::move(id), Names(std::move(blocked_ids)), Names(std::move(offered_tags)),
-                      Names(std::move(required_tags)), Names(std::move(required_car_tags))};
-      }));
+             return Person{std::move(id), Names(std::move(blocked_ids)),
+                           Names(std::move(offered_tags)), Names(std::move(required_tags)),
+                           Names(std::move(required_car_tags))};
+           }),
+           "id"_a, py::kw_only(), "blocked_ids"_a = Texts(), "offered_tags"_a = Texts(),
+           "required_tags"_a = Texts(), "required_car_tags"_a = Texts());
 
   py::class_<Listing>(module, "Listing")
-      .def(py::init([](std::string id, const SnappedPoint& start, const SnappedPoint& end,
-                       int64_t start_cell, int64_t end_cell) {
-        return Listing{std::move(id), start.point, end.point, start_cell, end_cell};
-      }));
+      .def(py::init([](std::string id, std::pair<int64_t, int64_t> cells, uint64_t owner_key,
+                       const SnappedPoint& start, const SnappedPoint& end) {
+             return Listing{std::move(id), start.point,  end.point,
+                            cells.first,   cells.second, owner_key};
+           }),
+           "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<Listing, SnappedPoint, SnappedPoint, Cost, std::string, double, double, double,
-                    double, float, std::optional<float>, Seconds, uint8_t, float, bool, PersonPtr,
-                    bool>());
+      .def(py::init<Listing, SnappedPoint, SnappedPoint, Cost, std::string, PersonPtr, double,
+                    double, double, double, float, std::optional<float>, Seconds, uint8_t, float,
+                    bool, bool>(),
+           "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "day_suffix"_a, "rider"_a,
+           py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a,
+           "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a,
+           "ends_by_promise"_a);
 
   py::class_<Limits>(module, "Limits")
-      .def(py::init<double, double, double, double, double, double>(), "max_wait_s"_a,
-           "extra_ride_share"_a, "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a,
-           "max_silence_s"_a);
+      .def(py::init<double, double, double, double, double, double>(), py::kw_only(),
+           "max_wait_s"_a, "extra_ride_share"_a, "extra_ride_base_s"_a, "min_ride_m"_a,
+           "max_ride_m"_a, "max_silence_s"_a);
 
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init<Listing, bool, Vector<SnappedPoint>, Vector<Cost>, Vector<Stop>,
-                    Vector<OrderPtr>, Cost, Cost, double, double, double, bool, double, double,
-                    double, int, Limits, PersonPtr, Vector<Point>, Vector<Station>, double, double,
-                    double>(),
-           "listing"_a, "is_regular"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "solo"_a,
-           "driven"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "is_under_way"_a,
-           "traffic_factor"_a, "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "limits"_a,
-           "driver"_a, "route"_a, "stations"_a, "arrive_by_s"_a, "heard_s"_a, "at_stop_since_s"_a)
+      .def(py::init([](Listing listing, Vector<SnappedPoint> places, Vector<Cost> legs,
+                       Vector<Stop> stops, Vector<OrderPtr> booked, Limits limits, PersonPtr driver,
+                       Vector<Point> route, Vector<Station> stations, Cost solo, Cost driven,
+                       bool is_regular, bool is_under_way, double earliest_s, double latest_s,
+                       double opens_s, double traffic_factor, double max_detour_s,
+                       double max_approach_s, int seats, double arrive_by_s, double heard_s,
+                       double at_stop_since_s) {
+             return std::make_shared<Trip>(Trip{std::move(listing),
+                                                is_regular,
+                                                std::move(places),
+                                                std::move(legs),
+                                                std::move(stops),
+                                                std::move(booked),
+                                                solo,
+                                                driven,
+                                                earliest_s,
+                                                latest_s,
+                                                opens_s,
+                                                is_under_way,
+                                                traffic_factor,
+                                                max_detour_s,
+                                                max_approach_s,
+                                                seats,
+                                                limits,
+                                                std::move(driver),
+                                                std::move(route),
+                                                std::move(stations),
+                                                arrive_by_s,
+                                                heard_s,
+                                                at_stop_since_s});
+           }),
+           "listing"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "limits"_a, "driver"_a,
+           "route"_a, "stations"_a, py::kw_only(), "solo"_a, "driven"_a, "is_regular"_a,
+           "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "traffic_factor"_a,
+           "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
+           "at_stop_since_s"_a)
       .def_readonly("places", &Trip::places)
       .def_property_readonly("points",
                              [](const Trip& trip) {
@@ -78,10 +115,6 @@ struct DeleteResult {
 };
 
 void bind_results(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Match, detour_s, detour_m, overlap, shared_fraction, departure_time_s,
-                       pickup_time_s, dropoff_time_s, arrival_time_s, approach_s, approach_m,
-                       onward_m, ride_s, ride_m, driver_delay_s, rider_delay_s, solo_s, price_minor,
-                       price_per_detour_s, pickup_index, dropoff_index);
   module.attr("REASONS") = kReasonNames;
   module.attr("STAGES") = kStageNames;
 
@@ -99,7 +132,8 @@ void bind_results(py::module_& module) {
       .def_property_readonly("rows",
                              [](const py::object& self) {
                                const auto& rows = self.cast<const FeasibleMatches&>().rows;
-                               return py::array_t<Match>(rows.size(), rows.data(), self);
+                               return py::array(match_dtype(), Vector<size_t>{rows.size()},
+                                                rows.data(), self);
                              })
       .def_readonly("rejected", &FeasibleMatches::rejected)
       .def_readonly("stage_s", &FeasibleMatches::stage_s)

@@ -23,16 +23,7 @@ void read(const Window& window, const Keys& keys, double now_s, NumpyArray<float
   if (matrix.ndim() != 2 || size_t(matrix.shape(0)) != keys.size() ||
       column + width > size_t(matrix.shape(1)) || width > 3)
     throw py::value_error("the matrix has no such rows and columns");
-  float* cell = matrix.mutable_data() + column;
-  // Cells repeat, and a busy one has many minutes to add up.
-  std::array<std::optional<std::pair<Window::Key, Window::Reading>>, 31> recent;
-  for (const auto each : keys) {
-    const Window::Key key = Window::key_of(each);
-    auto& known = recent[key % recent.size()];
-    if (!known || known->first != key) known.emplace(key, window.read(key, now_s));
-    std::copy_n(known->second.begin(), width, cell);
-    cell += matrix.shape(1);
-  }
+  window.read_rows(keys, now_s, matrix.mutable_data() + column, width, matrix.shape(1));
 }
 
 }  // namespace

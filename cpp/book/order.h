@@ -39,6 +39,7 @@ struct Listing {
   std::string id;
   Point start, end;
   int64_t start_cell, end_cell;  // of H3; a trip with no destination has 0
+  uint64_t owner_key;            // a hash of the rider's or the driver's id; 0 if there is no id
 };
 
 struct Order;
@@ -67,10 +68,10 @@ static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
 struct Order : Ride, Listing {
   Order(Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff, Cost direct,
-        std::string day_suffix, double earliest_s, double latest_s, double opens_s,
+        std::string day_suffix, PersonPtr rider, double earliest_s, double latest_s, double opens_s,
         double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
         std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
-        PersonPtr rider, bool ends_by_promise)
+        bool ends_by_promise)
       : Ride{this,
              pickup,
              dropoff,

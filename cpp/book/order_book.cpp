@@ -20,6 +20,84 @@ bool have_same_places(const Trip& a, const Trip& b) {
                     [&](const EdgePosition& x, const EdgePosition& y) { return key(x) == key(y); });
 }
 
+using OrderSnapshot = Snapshot<OrderRow, Ride>;
+
+// The memory that a thread reuses from one search to the next.
+struct Scratch {
+  OrderSnapshot::Candidates candidates;
+  GapByGap gap_by_gap;
+  AllGaps all_gaps;
+  const Trip* prepared_trip = nullptr;  // the day of this search that `gap_by_gap` was reset for
+  size_t prepared_lookups = 0;
+
+  // The days of a regular trip share their places, unless they have bookings. So they can share
+  // one set of queries, until a day has so many more lookups that a sweep might pay.
+  void prepare_gap_by_gap(const Map& map, const Trip& trip, size_t lookups) {
+    if (prepared_trip && lookups < 2 * prepared_lookups && have_same_places(*prepared_trip, trip))
+      return;
+    gap_by_gap.reset(map, trip, lookups);
+    prepared_trip = &trip;
+    prepared_lookups = lookups;
+  }
+};
+
+// The search for one day of a trip. `recall` fills `candidates` with the orders that pass the
+// filters on time, area and lower bounds. `evaluate` finds the exact best insertion of each.
+struct DaySearch {
+  const OrderSnapshot& book;
+  const Trip& trip;
+  Period period;
+  Span<bool> covered;
+  double now_s;
+  OrderSnapshot::Candidates& candidates;
+  FeasibleMatches& matches;
+
+  void recall(const AllGaps& roads) {
+    gather([&roads](const OrderRow& row, bool is_in_time) {
+      return is_in_time && roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
+    });
+  }
+
+  void recall(GapByGap& roads) {
+    const GapByGap::GapLowerBounds* const by_gap = roads.lower_bounds(trip);
+    const Budget budget(trip);
+    if (trip.stops.empty() && trip.has_destination()) {
+      // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
+      gather([only = *by_gap, budget](const OrderRow& row, bool is_in_time) {
+        const GapByGap::Bounds bounds{&only, row.pickup, row.dropoff};
+        return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
+      });
+    } else {
+      gather([by_gap, budget, gaps = trip.gap_count()](const OrderRow& row, bool is_in_time) {
+        const GapByGap::Bounds bounds{by_gap, row.pickup, row.dropoff};
+        return is_in_time && may_be_feasible(gaps, budget, row.direct_ms, bounds);
+      });
+    }
+  }
+
+  template <class Roads>
+  void evaluate(const Roads& roads) {
+    const Itinerary base(trip, now_s);
+    matches.reserve_more(candidates.size());
+    size_t next = 0;
+    for_each_entry(candidates, [&](const Ride& ride) {
+      if (++next < candidates.size()) roads.prefetch(trip, *candidates[next]);
+      if (ride.is_open(now_s))
+        matches.add(*ride.order, trip, ride, roads.best_insertion(base, ride));
+    });
+    matches.lap(Stage::kInsertion);
+  }
+
+  template <class Filter>
+  void gather(Filter passes) {
+    matches.lap(Stage::kOneToMany);
+    const auto dropped = book.gather(period, is_in(covered), passes, candidates);
+    matches.count(Reason::kOutsideArea, dropped.by_cell);
+    matches.count(Budget(trip).reason(), dropped.by_row);
+    matches.lap(Stage::kRecall);
+  }
+};
+
 }  // namespace
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
@@ -60,67 +138,24 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
 
 FeasibleMatches OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
                                   double now_s) const {
-  struct Scratch {
-    Candidates candidates;
-    GapByGap gap_by_gap;
-    AllGaps all_gaps;
-  };
   thread_local const auto scratch = std::make_unique<Scratch>();
+  scratch->prepared_trip = nullptr;
 
   FeasibleMatches matches;
   const Snapshot book = start_search(days, now_s, matches);
-  const Trip* prepared_trip = nullptr;
-  size_t prepared_lookups = 0;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
     const Period period = pickup_period(*trip, now_s);
     const size_t lookups = past_patches(book.count_rows(period, is_in(covered)) * days.size());
-    const Budget budget(*trip);
-    const auto search_with = [&](const auto& roads, auto passes) {
-      matches.lap(Stage::kOneToMany);
-      const auto dropped = book.gather(period, is_in(covered), passes, scratch->candidates);
-      matches.count(Reason::kOutsideArea, dropped.by_cell);
-      matches.count(budget.reason(), dropped.by_row);
-      matches.lap(Stage::kRecall);
-
-      const Itinerary base(*trip, now_s);
-      matches.reserve_more(scratch->candidates.size());
-      size_t next = 0;
-      for_each_entry(scratch->candidates, [&](const Ride& ride) {
-        if (++next < scratch->candidates.size()) roads.prefetch(*trip, *scratch->candidates[next]);
-        if (ride.is_open(now_s))
-          matches.add(*ride.order, *trip, ride, roads.best_insertion(base, ride));
-      });
-      matches.lap(Stage::kInsertion);
-    };
-
-    if (AllGaps& roads = scratch->all_gaps; AllGaps::suits(map, *trip, lookups)) {
-      roads.reset(map, *trip, now_s);
-      search_with(roads, [&roads](const OrderRow& row, bool is_in_time) {
-        return is_in_time && roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
-      });
-      continue;
-    }
-    GapByGap& roads = scratch->gap_by_gap;
-    // The days of a regular trip share their places, but for those that have bookings.
-    if (!prepared_trip || lookups >= 2 * prepared_lookups ||
-        !have_same_places(*prepared_trip, *trip)) {
-      roads.reset(map, *trip, prepared_lookups = lookups);
-      prepared_trip = trip.get();
-    }
-    const GapByGap::GapLowerBounds* const lower_bounds = roads.lower_bounds(*trip);
-    if (trip->stops.empty() && trip->has_destination()) {
-      // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
-      search_with(roads, [only = *lower_bounds, budget](const OrderRow& row, bool is_in_time) {
-        const GapByGap::Bounds bounds{&only, row.pickup, row.dropoff};
-        return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
-      });
+    DaySearch day{book, *trip, period, covered, now_s, scratch->candidates, matches};
+    if (AllGaps::suits(map, *trip, lookups)) {
+      scratch->all_gaps.reset(map, *trip, now_s);
+      day.recall(scratch->all_gaps);
+      day.evaluate(scratch->all_gaps);
     } else {
-      search_with(roads, [lower_bounds, budget, gaps = trip->gap_count()](const OrderRow& row,
-                                                                          bool is_in_time) {
-        const GapByGap::Bounds bounds{lower_bounds, row.pickup, row.dropoff};
-        return is_in_time && may_be_feasible(gaps, budget, row.direct_ms, bounds);
-      });
+      scratch->prepare_gap_by_gap(map, *trip, lookups);
+      day.recall(scratch->gap_by_gap);
+      day.evaluate(scratch->gap_by_gap);
     }
   }
   matches.finish(book.id_count);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <unordered_map>
 
@@ -25,6 +27,21 @@ class Window {
   // It replaces the member's earlier observation. In one minute, the first to arrive stays.
   void add(Key key, Key member, double time_s, Figures figures);
   Reading read(Key key, double now_s) const;
+
+  // Writes the first `width` values of each key's reading, in rows that are `stride` floats apart.
+  template <class Keys>
+  void read_rows(const Keys& keys, double now_s, float* out, size_t width, size_t stride) const {
+    // Cells repeat, and a busy one has many minutes to add up.
+    std::array<std::optional<std::pair<Key, Reading>>, 31> recent;
+    for (const auto each : keys) {
+      const Key key = key_of(each);
+      auto& cached = recent[key % recent.size()];
+      if (!cached || cached->first != key) cached.emplace(key, read(key, now_s));
+      std::copy_n(cached->second.begin(), width, out);
+      out += stride;
+    }
+  }
+
   // Frees some of what no reading at or after that time can see. False once there is no more.
   bool forget(double now_s);
 

@@ -10,10 +10,14 @@ float demoted(float score, float keep) { return score - (1 - keep) * std::abs(sc
 
 }  // namespace
 
-Vector<RerankedItem> rerank(const FeasibleMatches& matches, const Shortlist& shortlist,
-                            Span<float> scores, const Vector<Demotion>& demotions,
-                            SimilarityRule alike, size_t limit) {
+Vector<RerankedItem> rerank(const Shortlist& shortlist, Span<float> scores,
+                            const Vector<Demotion>& demotions, SimilarityRule alike, size_t limit) {
+  const auto is_misshapen = [&](const Demotion& d) { return d.applies.size() != shortlist.size(); };
+  if (scores.size() != shortlist.size() ||
+      std::any_of(demotions.begin(), demotions.end(), is_misshapen))
+    throw std::invalid_argument("one value is needed for each place on the shortlist");
   Vector<RerankedItem> reranked_items;
+  reranked_items.reserve(shortlist.size());
   for (Index place = 0; place < shortlist.positions.size(); ++place) {
     RerankedItem& reranked = reranked_items.emplace_back(RerankedItem{place, scores[place], 0});
     for (size_t i = 0; i < demotions.size(); ++i) {
@@ -22,18 +26,14 @@ Vector<RerankedItem> rerank(const FeasibleMatches& matches, const Shortlist& sho
       reranked.demotions |= 2u << i;
     }
   }
-  const auto item = [&](RerankedItem p) -> const Listing& {
-    return *matches.items[shortlist.positions[p.place]];
-  };
+  const auto item = [&](RerankedItem p) -> const Listing& { return shortlist.item(p.place); };
   const auto before = [&](RerankedItem a, RerankedItem b) {
     return a.score != b.score ? a.score > b.score : item(a).id < item(b).id;
   };
   const auto is_near = [&](Point a, Point b) {
     return dot(a - b, a - b) <= alike.distance_m * alike.distance_m;
   };
-  const auto time_s = [&](RerankedItem p) {
-    return matches.rows[shortlist.positions[p.place]].pickup_time_s;
-  };
+  const auto time_s = [&](RerankedItem p) { return shortlist.match(p.place).pickup_time_s; };
   std::sort(reranked_items.begin(), reranked_items.end(), before);
 
   // Once `limit` have kept their scores, none below them can make the list.

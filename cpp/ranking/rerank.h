@@ -23,8 +23,7 @@ struct RerankedItem {
 };
 
 // Best first, and ties by id.
-Vector<RerankedItem> rerank(const FeasibleMatches& matches, const Shortlist& shortlist,
-                            Span<float> scores, const Vector<Demotion>& demotions,
-                            SimilarityRule alike, size_t limit);
+Vector<RerankedItem> rerank(const Shortlist& shortlist, Span<float> scores,
+                            const Vector<Demotion>& demotions, SimilarityRule alike, size_t limit);
 
 }  // namespace shunlu

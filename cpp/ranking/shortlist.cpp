@@ -17,19 +17,21 @@ Vector<float> each(const FeasibleMatches& matches, Score&& score) {
   return scores;
 }
 
-Vector<float> destination_scores(const FeasibleMatches& matches, const Recall& recall) {
-  if (recall.destination_shares.empty()) return {};
+Vector<float> destination_scores(const FeasibleMatches& matches, const Requester& requester) {
+  if (requester.destination_shares.empty()) return {};
   // The last entry stands for every higher cell.
   const Index last =
-      std::max_element(recall.destination_shares.begin(), recall.destination_shares.end())->first +
+      std::max_element(requester.destination_shares.begin(), requester.destination_shares.end())
+          ->first +
       1;
   Vector<float> shares(last + 1, -INFINITY);
-  for (const auto& [cell, share] : recall.destination_shares) shares[cell] = share;
+  for (const auto& [cell, share] : requester.destination_shares) shares[cell] = share;
   return each(matches,
               [&](const Match& match) { return shares[std::min(match.dropoff_cell, last)]; });
 }
 
-Vector<float> scores_of(Channel channel, const FeasibleMatches& matches, const Recall& recall) {
+Vector<float> scores_of(Channel channel, const FeasibleMatches& matches,
+                        const ShortlistConfig& config, const Requester& requester) {
   switch (channel) {
     case kMostOnTheWay:
       return each(matches, [](const Match& match) { return -match.detour_s; });
@@ -43,25 +45,25 @@ Vector<float> scores_of(Channel channel, const FeasibleMatches& matches, const R
       return each(matches,
                   [](const Match& match) { return -match.driver_delay_s - match.rider_delay_s; });
     case kGrid:
-      return destination_scores(matches, recall);
+      return destination_scores(matches, requester);
     default:
-      return recall.order_types
-                 ? recall.order_types->similarities(matches.rows, recall.user_embedding)
-                 : Vector<float>();
+      if (!config.order_types || !requester.user_embedding) return {};
+      return config.order_types->similarities(matches.rows, *requester.user_embedding);
   }
 }
 
 }  // namespace
 
-Shortlist make_shortlist(const FeasibleMatches& matches, const Recall& recall) {
+Shortlist make_shortlist(const FeasibleMatches& matches, const ShortlistConfig& config, size_t size,
+                         Requester requester) {
   check_deadline(kShortlistMatchS * matches.size());
-  Vector<float> coarse = recall.coarse.scores(matches.rows, recall.requester);
+  Vector<float> coarse = config.coarse->scores(matches.rows, requester.shared_features);
   const auto by_id = [&](Index a, Index b) { return matches.items[a]->id < matches.items[b]->id; };
   const auto by_coarse = [&](Index a, Index b) {
     return coarse[a] != coarse[b] ? coarse[a] > coarse[b] : by_id(a, b);
   };
 
-  Shortlist shortlist;
+  Shortlist shortlist{matches, std::move(requester)};
   Vector<uint8_t> channels(matches.rows.size());
   const auto take = [&](const Vector<Index>& found, int channel) {
     check_deadline();
@@ -72,12 +74,12 @@ Shortlist make_shortlist(const FeasibleMatches& matches, const Recall& recall) {
     }
   };
   for (int channel = 0; channel < kCoarse; ++channel)
-    if (const size_t quota = recall.quotas[channel])
-      take(top_k(scores_of(static_cast<Channel>(channel), matches, recall), quota, by_coarse),
+    if (const size_t quota = config.quotas[channel])
+      take(top_k(scores_of(static_cast<Channel>(channel), matches, config, shortlist.requester),
+                 quota, by_coarse),
            channel);
   for (const Index taken : shortlist.positions) coarse[taken] = -INFINITY;
-  take(top_k(coarse, recall.size - std::min(recall.size, shortlist.positions.size()), by_id),
-       kCoarse);
+  take(top_k(coarse, size - std::min(size, shortlist.positions.size()), by_id), kCoarse);
   for (const Index position : shortlist.positions) shortlist.channels.push_back(channels[position]);
   return shortlist;
 }

@@ -1,4 +1,4 @@
-// From all that fits to the few that a model scores.
+// Multi-channel recall: picks from all feasible matches the few that the fine ranker scores.
 #pragma once
 
 #include "book/feasible_matches.h"
@@ -12,22 +12,35 @@ inline constexpr std::array kChannelNames{
     "most_on_the_way", "nearest", "best_paid", "closest_in_time", "grid", "graph", "coarse"};
 using Quotas = std::array<size_t, kChannelNames.size() - 1>;
 
-struct Recall {
+// What all the requests of one scene and distance band share.
+struct ShortlistConfig {
   Quotas quotas;
-  size_t size;
-  const CoarseRanker& coarse;
-  const Vector<float>& requester;
-  Vector<std::pair<Index, float>>
-      destination_shares;  // cells, each with its share of the drivers here
-  const OrderTypeEmbeddings* order_types;
-  OrderTypeEmbeddings::Embedding user_embedding;
+  const CoarseRanker* coarse;
+  const OrderTypeEmbeddings* order_types;  // null if no graph is promoted
+};
+
+// What ranking knows of the driver or rider who searches.
+struct Requester {
+  // Every column after the measures, in the order that matching/ranking/features.py sets. The
+  // values are the same for all matches, and NaN in the columns that Python fills in by item.
+  Vector<float> shared_features;
+  // For the grid channel: cells, each with the share of drivers from here who end there.
+  Vector<std::pair<Index, float>> destination_shares;
+  std::optional<OrderTypeEmbeddings::Embedding> user_embedding;  // for the graph channel
 };
 
 struct Shortlist {
-  Vector<Index> positions;   // in the fits
-  Vector<uint8_t> channels;  // bits, by kChannelNames
+  const FeasibleMatches& matches;
+  Requester requester;
+  Vector<Index> positions{};   // in `matches`
+  Vector<uint8_t> channels{};  // bits, by kChannelNames
+
+  size_t size() const { return positions.size(); }
+  const Match& match(Index place) const { return matches.rows[positions[place]]; }
+  const Listing& item(Index place) const { return *matches.items[positions[place]]; }
 };
 
-Shortlist make_shortlist(const FeasibleMatches& matches, const Recall& recall);
+Shortlist make_shortlist(const FeasibleMatches& matches, const ShortlistConfig& config, size_t size,
+                         Requester requester);
 
 }  // namespace shunlu

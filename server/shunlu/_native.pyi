@@ -1,4 +1,8 @@
-"""The C++ core. Times are Unix seconds; cpp/ explains each type."""
+"""The C++ core. Times are Unix seconds, and the headers in cpp/ explain each type.
+
+A keyword costs pybind11 about 0.15 microseconds. So on the path of a search, arguments whose types
+tell them apart go by position, and those that could be swapped unnoticed are keyword-only.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -91,25 +95,31 @@ class Tracker:
         track: _Track,
         time_s: float,
         start_cell: int,
+        *,
         traffic_factor: float,
         max_detour_s: float,
-        /,
     ) -> Trip | None: ...
 
 class Person:
     def __init__(
         self,
         id: str,
-        blocked_ids: Sequence[str],
-        offered_tags: Sequence[str],
-        required_tags: Sequence[str],
-        required_car_tags: Sequence[str],
-        /,
+        *,
+        blocked_ids: Sequence[str] = ...,
+        offered_tags: Sequence[str] = ...,
+        required_tags: Sequence[str] = ...,
+        required_car_tags: Sequence[str] = ...,
     ) -> None: ...
 
 class Listing:
     def __init__(
-        self, id: str, start: SnappedPoint, end: SnappedPoint, start_cell: int, end_cell: int, /
+        self,
+        id: str,
+        cells: tuple[int, int],
+        owner_key: int,
+        *,
+        start: SnappedPoint,
+        end: SnappedPoint,
     ) -> None: ...
 
 class Order:
@@ -120,6 +130,8 @@ class Order:
         dropoff: SnappedPoint,
         direct: Cost,
         day_suffix: str,
+        rider: Person,
+        *,
         earliest_s: float,
         latest_s: float,
         opens_s: float,
@@ -130,14 +142,13 @@ class Order:
         seats: int,
         price_minor: float,
         rides_alone: bool,
-        rider: Person,
         ends_by_promise: bool,
-        /,
     ) -> None: ...
 
 class Limits:
     def __init__(
         self,
+        *,
         max_wait_s: float,
         extra_ride_share: float,
         extra_ride_base_s: float,
@@ -153,25 +164,26 @@ class Trip:
     def __init__(
         self,
         listing: Listing,
-        is_regular: bool,
         places: Sequence[SnappedPoint],
         legs: Sequence[Cost],
         stops: Sequence[Stop],
         booked: Sequence[Order],
-        solo: Cost,
-        driven: Cost,
-        earliest_s: float,
-        latest_s: float,
-        opens_s: float,
-        is_under_way: bool,
-        traffic_factor: float,
-        max_detour_s: float,
-        max_approach_s: float,
-        seats: int,
         limits: Limits,
         driver: Person,
         route: _Floats | tuple[()],
         stations: Sequence[Sequence[float]],
+        *,
+        solo: Cost,
+        driven: Cost,
+        is_regular: bool,
+        is_under_way: bool,
+        earliest_s: float,
+        latest_s: float,
+        opens_s: float,
+        traffic_factor: float,
+        max_detour_s: float,
+        max_approach_s: float,
+        seats: int,
         arrive_by_s: float,
         heard_s: float,
         at_stop_since_s: float,
@@ -293,11 +305,11 @@ def order_type_codes(
 class CoarseRanker:
     def __init__(
         self,
+        *,
         weights: _Floats32,
-        usual: _Floats32,
+        imputed: _Floats32,
         bias: Sequence[float],
         output: Sequence[float],
-        /,
     ) -> None: ...
 
 class OrderTypeEmbeddings:
@@ -305,44 +317,59 @@ class OrderTypeEmbeddings:
         self, codes: _Positions, embeddings: _Floats32, price_step_minor: float, /
     ) -> None: ...
 
+class SimilarityRule:
+    def __init__(self, *, distance_m: float, time_s: float, keep: float) -> None: ...
+
+class ShortlistConfig:
+    def __init__(
+        self,
+        *,
+        quotas: Sequence[int],
+        coarse: CoarseRanker,
+        order_types: OrderTypeEmbeddings | None,
+    ) -> None: ...
+
 class Shortlist:
-    """A row of features has MEASURES, then `gap` NaNs, and then `asker`."""
+    """The matches that the fine ranker scores. A row holds MEASURES, then `shared_features`."""
 
     def __init__(
         self,
         matches: FeasibleMatches,
-        quotas: Sequence[int],
+        config: ShortlistConfig,
         size: int,
-        coarse: CoarseRanker,
-        requester: Sequence[float],
+        shared_features: Sequence[float],
         destination_shares: Sequence[tuple[int, float]],
-        order_types: OrderTypeEmbeddings | None,
-        embedding: Sequence[float],
-        /,
+        *,
+        user_embedding: Sequence[float] | None,
     ) -> None: ...
-    def describe(self, gap: int, /) -> tuple[list[str], _Positions, _Floats32]:
-        """The items' ids, the H3 cells in which they start, and their features."""
-    def sample(self, count: int, gap: int, /) -> _Floats32:
-        """The features of some fits, on the shortlist or not."""
+    def __len__(self) -> int: ...
+    def ids(self) -> list[str]: ...
+    def owner_keys(self) -> list[int]:
+        """Returns the `user_key` of each item's rider or driver, or 0 where there is no id."""
+    def start_cells(self) -> _Positions:
+        """Returns the H3 cell in which each item starts."""
+    def features(self) -> _Floats32: ...
+    def sample(self, count: int, /) -> _Floats32:
+        """Returns the features of some feasible matches, on the shortlist or not."""
     def rerank(
         self,
         features: _Floats32,
         scores: _Floats32,
         demotions: Sequence[tuple[NDArray[np.bool_], float]],
-        alike: tuple[float, float, float],
+        alike: SimilarityRule,
         limit: int,
         /,
     ) -> tuple[list[str], NDArray[np.void], _Floats32]:
-        """The final ids, their records (cpp/ranking/ranked.h) and their features."""
+        """Returns the final ids, their records (cpp/ranking/ranked.h) and their features."""
 
 def encode_matches(
     rows: NDArray[np.void],
     ids: Sequence[str],
+    *,
     lists_orders: bool,
     requester_id: str,
     demotion_names: Sequence[str],
     estimated: bool,
-    /,
 ) -> bytes: ...
 
 class Window:

@@ -37,7 +37,6 @@ from shunlu.roads.network import Roads
 from shunlu.roads.shared_copy import SharedCopy
 from shunlu.safety.assessor import Assessor
 from shunlu.safety.conversation import Party
-from shunlu.safety.risk.model import user_key
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.watches import Watches
 from shunlu.store.freshness import Views
@@ -93,7 +92,7 @@ class App:
         self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
         self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
         drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
-        self._risky_pairs = RiskyPairFilter(store, user_key, drivers, riders)
+        self._risky_pairs = RiskyPairFilter(drivers, riders)
         self.keep_apart(now_s)
         self.views = self._views()
 
@@ -156,7 +155,6 @@ class App:
         demotions: tuple[Demotion, ...] = ()
         keep = self.settings.safety.risk.apart_keep
         if keep < 1 and all(map(self.assessor.standings.count, Party)):
-            self._risky_pairs.catch_up(now_s)
             demotions = (Demotion("risky_pair", keep, self._risky_pairs.applies),)
         self.rankers.use_demotions(demotions)
 

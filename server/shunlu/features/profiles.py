@@ -11,10 +11,11 @@ from xxhash import xxh3_64_intdigest
 
 def user_keys(user_ids: Iterable[str]) -> NDArray[np.uint64]:
     """Dictionaries hold these in place of ids."""
-    return np.array([_key(id) for id in user_ids], np.uint64)
+    return np.array([user_key(id) for id in user_ids], np.uint64)
 
 
-def _key(user_id: str) -> int:
+def user_key(user_id: str) -> int:
+    """Hashes an id to the 64-bit key that models and the search index hold in its place."""
     return xxh3_64_intdigest(user_id.encode())
 
 
@@ -51,7 +52,7 @@ class Profiles:
 
     def at(self, user_id: str, time_s: float) -> list[float]:
         """The user's last row from strictly before that time, or NaN."""
-        key = _key(user_id)
+        key = user_key(user_id)
         row = int(self.users.searchsorted(np.uint64(key), "right")) - 1
         while user_id and row >= 0 and self.users.item(row) == key:
             if self.known_s.item(row) < time_s:

@@ -22,7 +22,7 @@ MAX_REGULAR_WINDOW_S = 12 * 3600
 
 def check_item_id(id: str, field: str, *, is_regular: bool) -> None:
     # A booked day of a regular route has the date added to its id.
-    check_id(id, field, MAX_ID_BYTES - is_regular * len("@2000-01-01"))
+    check_id(id, field, MAX_ID_BYTES - (len("@2000-01-01") if is_regular else 0))
 
 
 def check_open_order(order: Order, at: str = "") -> None:

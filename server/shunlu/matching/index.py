@@ -21,7 +21,8 @@ class Index:
 
     def put(self, kind: str, id: str, snapped: Snapped[Any]) -> None:
         if kind == Order.KIND:
-            self._orders.put(id, snapped.days, *map(self.cells.number, snapped.cells))
+            pickup_cell, dropoff_cell = map(self.cells.number, snapped.cells)
+            self._orders.put(id, snapped.days, pickup_cell, dropoff_cell)
         else:
             self._trips.put(
                 id,

@@ -164,10 +164,19 @@ class Matcher:
         self, requester: Item, snapped: Snapped[Any], now_s: float
     ) -> RankingContext:
         if isinstance(requester, Trip):
-            about = Order.KIND, requester.scene.value, requester.driver.id
+            topic, scene, user = Order.KIND, requester.scene.value, requester.driver
         else:
-            about = Trip.KIND, RIDER_SIDE, requester.rider.id
-        query = Query(*about, requester.id, *snapped.cells, max(snapped.starts_s, now_s), now_s)
+            topic, scene, user = Trip.KIND, RIDER_SIDE, requester.rider
+        query = Query(
+            topic=topic,
+            scene=scene,
+            user_id=user.id,
+            query_id=requester.id,
+            cell=snapped.cells[0],
+            end_cell=snapped.cells[1],
+            starts_s=max(snapped.starts_s, now_s),
+            time_s=now_s,
+        )
         return RankingContext(
             query, snapped.distance_m, self.cost_model.zone, self.index.cells.numbers
         )

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from shunlu import _native
 from shunlu._native import Cost, SnappedPoint
 from shunlu.errors import InvalidInput, attempt
+from shunlu.features.profiles import user_key
 from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
@@ -27,8 +29,9 @@ _LAST_DATE = "recurrence.last_date"
 _FIX_PLACE, _FIX_TIME = "progress.place", "progress.time"
 
 
-@dataclass(slots=True)
-class Snapped(Generic[Native]):
+class Snapped(Struct, Generic[Native], kw_only=True):
+    """An order or a trip on the roads, with one C++ object for each day that it runs."""
+
     days: list[Native]
     closes_s: float
     """The last moment at which it can be matched."""
@@ -90,36 +93,49 @@ class Snapper:
             )
         days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
         cells = cell_of(pickup), cell_of(dropoff)
-        listing = _native.Listing(order.id, pickup, dropoff, *cells)
+        listing = _native.Listing(
+            order.id, cells, _owner_key(order.rider), start=pickup, end=dropoff
+        )
         rider = _person(order.rider, order.required_car_tags)
         from_s, until_s = self._promised_span(order, days)
-        snapped = [
+        native_days = [
             _native.Order(
                 listing,
                 pickup,
                 dropoff,
                 direct,
                 day.id_suffix,
-                max(day.earliest_s, from_s, min(order.booked_s or -math.inf, day.latest_s)),
-                min(day.latest_s, until_s),
-                day.opens_s,
-                math.inf if order.arrive_by_s is None else order.arrive_by_s,
-                self.dwell_s(order),
-                order.max_extra_ride_s,
-                order.picked_up_s,
-                order.seats,
-                float(order.price_minor),
-                order.rides_alone,
                 rider,
-                until_s < day.latest_s,
+                earliest_s=max(
+                    day.earliest_s, from_s, min(order.booked_s or -math.inf, day.latest_s)
+                ),
+                latest_s=min(day.latest_s, until_s),
+                opens_s=day.opens_s,
+                arrive_by_s=math.inf if order.arrive_by_s is None else order.arrive_by_s,
+                dwell_s=self.dwell_s(order),
+                max_extra_ride_s=order.max_extra_ride_s,
+                picked_up_s=order.picked_up_s,
+                seats=order.seats,
+                price_minor=float(order.price_minor),
+                rides_alone=order.rides_alone,
+                ends_by_promise=until_s < day.latest_s,
             )
             for day in days
         ]
-        journey = (pickup, dropoff), cells, _start_s(days, now_s), direct.distance_m
         if order.recurrence:
-            end_s = ends_s(order.recurrence, ORDER_WINDOW_S)
-            return Snapped(snapped, end_s, end_s, at + _LAST_DATE, *journey)
-        return Snapped(snapped, days[0].latest_s, days[0].latest_s, f"{at}pickup_window", *journey)
+            end_s, field = ends_s(order.recurrence, ORDER_WINDOW_S), _LAST_DATE
+        else:
+            end_s, field = days[0].latest_s, "pickup_window"
+        return Snapped(
+            days=native_days,
+            closes_s=end_s,
+            expires_s=end_s,
+            timing_field=at + field,
+            points=(pickup, dropoff),
+            cells=cells,
+            starts_s=_start_s(days, now_s),
+            distance_m=direct.distance_m,
+        )
 
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
         scene = self.settings.of(trip.scene)
@@ -128,32 +144,34 @@ class Snapper:
         car, solo = drive.car, route_costs.solo
         start_cell = cell_under(car.track) if car else cell_of(start)
         cells = start_cell, cell_of(end) if trip.destination else 0
-        listing = _native.Listing(trip.id, start, end, *cells)
+        listing = _native.Listing(trip.id, cells, _owner_key(trip.driver), start=start, end=end)
         driver = _person(trip.driver)
 
         def on(day: Day) -> _native.Trip:
             factor = self.cost_model.traffic_factor(trip, solo, day.earliest_s)
             return _native.Trip(
                 listing,
-                trip.recurrence is not None,
                 drive.places,
                 route_costs.legs,
                 drive.stops,
                 drive.booked,
-                solo,
-                route_costs.driven,
-                day.earliest_s,
-                day.latest_s,
-                day.opens_s,
-                trip.progress is not None,
-                factor,
-                self._max_detour_s(trip, factor * solo.duration_s),
-                scene.max_approach_s if trip.max_approach_s is None else trip.max_approach_s,
-                trip.seats,
                 self._limits[trip.scene],
                 driver,
                 route_costs.route,
                 route_costs.stations,
+                solo=solo,
+                driven=route_costs.driven,
+                is_regular=trip.recurrence is not None,
+                is_under_way=trip.progress is not None,
+                earliest_s=day.earliest_s,
+                latest_s=day.latest_s,
+                opens_s=day.opens_s,
+                traffic_factor=factor,
+                max_detour_s=self._max_detour_s(trip, factor * solo.duration_s),
+                max_approach_s=scene.max_approach_s
+                if trip.max_approach_s is None
+                else trip.max_approach_s,
+                seats=trip.seats,
                 arrive_by_s=math.inf if trip.arrive_by_s is None else trip.arrive_by_s,
                 heard_s=car.track.heard_s if car else day.earliest_s,
                 at_stop_since_s=car.at_stop_since_s if car and trip.stops else math.nan,
@@ -164,14 +182,27 @@ class Snapper:
         else:
             dates = days_of(trip, scene.window_s, self.settings.days_ahead, now_s)
         days = [on(day) for day in dates]
-        journey = drive.points, cells, _start_s(dates, now_s), solo.distance_m, solo
         if trip.recurrence:
-            end_s = ends_s(trip.recurrence, scene.window_s)
-            return Snapped(days, end_s, end_s, at + _LAST_DATE, *journey)
-        field = _FIX_TIME if trip.progress else "departure_window"
-        expires_s = days[0].expires_s + (LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0)
-        closes_s = expires_s if trip.progress else days[0].latest_s
-        return Snapped(days, closes_s, expires_s, at + field, *journey, drive.off_road)
+            closes_s = expires_s = ends_s(trip.recurrence, scene.window_s)
+            field = _LAST_DATE
+        else:
+            expires_s = days[0].expires_s + (
+                LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0
+            )
+            closes_s = expires_s if trip.progress else days[0].latest_s
+            field = _FIX_TIME if trip.progress else "departure_window"
+        return Snapped(
+            days=days,
+            closes_s=closes_s,
+            expires_s=expires_s,
+            timing_field=at + field,
+            points=drive.points,
+            cells=cells,
+            starts_s=_start_s(dates, now_s),
+            distance_m=solo.distance_m,
+            solo=solo,
+            off_road=drive.off_road,
+        )
 
     def dwell_s(self, order: Order) -> float:
         return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
@@ -213,21 +244,27 @@ class Snapper:
         factor = self.cost_model.traffic_factor(trip, before.solo, time_s)
         max_detour_s = self._max_detour_s(trip, factor * before.solo.duration_s)
         day = self.cost_model.tracker.moved(
-            before.days[0], before.points[0], astuple(track), time_s, cell, factor, max_detour_s
+            before.days[0],
+            before.points[0],
+            astuple(track),
+            time_s,
+            cell,
+            traffic_factor=factor,
+            max_detour_s=max_detour_s,
         )
         if day is None:
             return self.trip(trip, now_s)
         expires_s = day.expires_s + LATE_TRIP_KEPT_S
         return Snapped(
-            [day],
-            expires_s,
-            expires_s,
-            _FIX_TIME,
-            before.points,
-            (cell, before.cells[1]),
-            max(time_s, now_s),
-            before.distance_m,
-            before.solo,
+            days=[day],
+            closes_s=expires_s,
+            expires_s=expires_s,
+            timing_field=_FIX_TIME,
+            points=before.points,
+            cells=(cell, before.cells[1]),
+            starts_s=max(time_s, now_s),
+            distance_m=before.distance_m,
+            solo=before.solo,
         )
 
     def _max_detour_s(self, trip: Trip, solo_s: float) -> float:
@@ -312,16 +349,24 @@ def _start_s(days: list[Day], now_s: float) -> float:
 
 def _limits(scene: SceneSettings, max_silence_s: float) -> _native.Limits:
     return _native.Limits(
-        scene.max_wait_s,
-        scene.extra_ride_share,
-        scene.extra_ride_base_s,
-        scene.min_ride_m,
-        scene.max_ride_m,
-        max_silence_s,
+        max_wait_s=scene.max_wait_s,
+        extra_ride_share=scene.extra_ride_share,
+        extra_ride_base_s=scene.extra_ride_base_s,
+        min_ride_m=scene.min_ride_m,
+        max_ride_m=scene.max_ride_m,
+        max_silence_s=max_silence_s,
     )
+
+
+def _owner_key(person: Person) -> int:
+    return user_key(person.id) if person.id else 0
 
 
 def _person(person: Person, required_car_tags: Sequence[str] = ()) -> _native.Person:
     return _native.Person(
-        person.id, person.blocked_ids, person.offered_tags, person.required_tags, required_car_tags
+        person.id,
+        blocked_ids=person.blocked_ids,
+        offered_tags=person.offered_tags,
+        required_tags=person.required_tags,
+        required_car_tags=required_car_tags,
     )

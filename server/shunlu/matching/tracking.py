@@ -77,7 +77,10 @@ class Tracker:
 
     def _follow(self, leg: Leg, track: Track) -> CarPosition | None:
         position = self._native.position(start=leg[0], end=_end(leg), track=astuple(track))
-        return CarPosition(track, *position) if position else None
+        if position is None:
+            return None
+        point, at_stop_since_s = position
+        return CarPosition(track, point, at_stop_since_s)
 
 
 def cell_under(track: Track) -> int:

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from shunlu._native import COARSE_UNITS, EMBEDDING_SIZE, MEASURES, Shortlist, order_type_codes
+from shunlu._native import (
+    COARSE_UNITS,
+    EMBEDDING_SIZE,
+    MEASURES,
+    Shortlist,
+    ShortlistConfig,
+    order_type_codes,
+)
 from shunlu.features.profiles import user_keys
 from shunlu.matching.items import Person
 from shunlu.matching.ranking.coarse import CoarseWeights
@@ -150,10 +157,11 @@ def test_the_coarse_network_picks_what_numpy_does():
     names = [*MEASURES, "known", "missing"]
     layers = weights[::-1], np.full(len(names), -3), bias, output
     coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_inputs(names)
+    config = ShortlistConfig(quotas=[0] * 6, coarse=coarse, order_types=None)
     for size in (1, 30, 200):
-        shortlist = Shortlist(fits, [0] * 6, size, coarse, [2, np.nan], [], None, [0] * 16)
+        shortlist = Shortlist(fits, config, size, [2, np.nan], [], user_embedding=None)
         best = np.array(fits.ids())[np.argsort(-scores)[:size]]
-        assert set(shortlist.describe(0)[0]) == set(best)
+        assert set(shortlist.ids()) == set(best)
 
 
 def test_features_stand_under_their_own_names():

@@ -52,7 +52,7 @@ def test_an_order_that_many_drivers_saw_drops(viewers, listed):
 
 @pytest.mark.parametrize("overexposed_keep", [0.7, 1])
 def test_another_domain_can_hand_in_a_demotion(overexposed_keep):
-    risky = Demotion("risky", 0.5, lambda query, ids, features: np.array(ids) == "long")
+    risky = Demotion("risky", 0.5, lambda query, shortlist, _: np.array(shortlist.ids()) == "long")
     ranking = ranked(matcher_of([LONG, SHORT], None, [risky], overexposed_keep=overexposed_keep))
     assert scores(ranking) == [("short", 0.85), ("long", 0.45)]
     assert words(ranking, "demotions") == {"short": set(), "long": {"risky"}}

@@ -43,4 +43,6 @@ class CoarseWeights:
             np.zeros(len(inputs), np.float32),
         )
         weights[rows], usual[rows] = self.weights, self.usual
-        return CoarseRanker(weights, usual, self.bias.tolist(), self.output.tolist())
+        return CoarseRanker(
+            weights=weights, imputed=usual, bias=self.bias.tolist(), output=self.output.tolist()
+        )

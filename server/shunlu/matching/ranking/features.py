@@ -1,8 +1,11 @@
-"""What a ranker may know of a match. Training and serving both take it from here.
+"""Defines the ranking features and their column order, for training and serving alike.
 
-The context of a match is measured natively; cpp/book/match.h explains each measure.
+A new real-time or calendar feature is added here alone. A new CONTEXT feature is declared in
+cpp/book/match.h and computed in cpp/book/insertion.cpp.
 """
 
+import math
+from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -30,6 +33,18 @@ FIGURE_COLUMNS = np.array([CONTEXT.index("overlap"), CONTEXT.index("approach_m")
 VIEWERS_COLUMN = len(CONTEXT)
 
 Matrix = NDArray[np.float32]
+
+_NOT_YET_FILLED = [math.nan] * len(REAL_TIME)
+
+
+def feature_names(profile_names: Sequence[str]) -> tuple[str, ...]:
+    """Returns the columns of the feature matrix, in order. The C++ writes CONTEXT itself."""
+    return (*CONTEXT, *REAL_TIME, *CALENDAR, *profile_names)
+
+
+def shared_features(calendar_values: list[float], profile_values: list[float]) -> list[float]:
+    """Returns a row's values after CONTEXT, with NaN where `fill_real_time` will write."""
+    return _NOT_YET_FILLED + calendar_values + profile_values
 
 
 def _viewers(topic: str) -> Tally[Event]:

@@ -9,7 +9,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import CHANNELS, EMBEDDING_SIZE, FeasibleMatches, Shortlist
+from shunlu._native import (
+    CHANNELS,
+    CoarseRanker,
+    FeasibleMatches,
+    Shortlist,
+    ShortlistConfig,
+    SimilarityRule,
+)
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event
 from shunlu.events.responses import Query
@@ -19,25 +26,24 @@ from shunlu.matching.items import Order
 from shunlu.matching.ranking import learned
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.matching.ranking.features import (
-    CALENDAR,
-    CONTEXT,
     HABITS,
-    REAL_TIME,
     VIEWERS_COLUMN,
     Matrix,
     calendar,
+    feature_names,
     fill_real_time,
+    shared_features,
 )
 from shunlu.matching.ranking.learned import Graph, Grid, LearnedRanker
 from shunlu.matching.ranking.result import Ranking, RankingLayout
 from shunlu.matching.ranking.rules import RULES, Scores
-from shunlu.matching.ranking.settings import RULE, RankingSettings
+from shunlu.matching.ranking.settings import RULE, Quotas, RankingSettings
 from shunlu.models.live import ModelSnapshot
 from shunlu.models.repository import split_reference
 from shunlu.stopwatch import Stopwatch
 
+# The logs keep the features of this many other matches of a search, for training the coarse ranker.
 _SAMPLED = 12
-_NO_EMBEDDING = [0.0] * EMBEDDING_SIZE
 
 
 @dataclass(frozen=True)
@@ -46,8 +52,8 @@ class Demotion:
 
     name: str
     keep: float
-    applies: Callable[[Query, Sequence[str], Matrix], NDArray[np.bool_]]
-    """To each of the shortlist's ids, given its features."""
+    applies: Callable[[Query, Shortlist, Matrix], NDArray[np.bool_]]
+    """Flags the shortlisted items to demote, given their features."""
 
 
 class RankingContext(NamedTuple):
@@ -58,7 +64,14 @@ class RankingContext(NamedTuple):
     cell_numbers: Mapping[int, int]
 
 
+class _DistanceBand(NamedTuple):
+    config: ShortlistConfig
+    total_quota: int
+
+
 class Ranker:
+    """Turns feasible matches into a ranked list: shortlist, features, scores and re-ranking."""
+
     def __init__(
         self,
         scene: str,
@@ -78,11 +91,7 @@ class Ranker:
             loaded.find(name, Profiles) for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
         )
         self._profiles = [profiles for profiles in both if profiles]
-        requester_features = (
-            *CALENDAR,
-            *(name for profiles in self._profiles for name in profiles.names),
-        )
-        self._names = (*CONTEXT, *REAL_TIME, *requester_features)
+        self._names = feature_names([name for each in self._profiles for name in each.names])
 
         chosen, self.fallback = self._choose(scene, loaded)
         self._model = chosen.model if chosen else None
@@ -91,7 +100,6 @@ class Ranker:
             [self._names.index(n) for n in chosen.model.features] if chosen else [], int
         )
         coarse = (chosen and chosen.coarse) or CoarseWeights.linear(self._rule.slopes)
-        self._coarse = coarse.for_inputs([*CONTEXT, *requester_features])
         shadow = loaded.find_shadow(
             scene if settings.ranker in (None, RULE) else settings.ranker or "",
             LearnedRanker,
@@ -100,12 +108,18 @@ class Ranker:
             shadow.model if shadow and {*shadow.model.features} <= {*self._names} else None
         )
 
-        bands = settings.short, settings.medium, settings.long
-        self._quotas = [[getattr(band, name) for name in CHANNELS[:-1]] for band in bands]
+        self._short, self._medium, self._long = (
+            self._band(quotas, coarse.for_inputs(self._names))
+            for quotas in (settings.short, settings.medium, settings.long)
+        )
         self._demotions = [each for each in (_overexposed(settings), *demotions) if each.keep < 1]
         demotion_names = ("alike", *(demotion.name for demotion in self._demotions))
         self._layout = RankingLayout(self._names, demotion_names, shadow_model)
-        self._alike = settings.alike_within_m, settings.alike_within_s, settings.alike_keep
+        self._alike = SimilarityRule(
+            distance_m=settings.alike_within_m,
+            time_s=settings.alike_within_s,
+            keep=settings.alike_keep,
+        )
 
     def rank(
         self, matches: FeasibleMatches, context: RankingContext, limit: int, stopwatch: Stopwatch
@@ -114,49 +128,73 @@ class Ranker:
         shortlist = self.shortlist(matches, context, limit)
         stopwatch.lap("shortlist")
 
-        ids, cells, features = shortlist.describe(len(REAL_TIME))
+        ids, cells, features = shortlist.ids(), shortlist.start_cells(), shortlist.features()
         sequence = fill_real_time(features, self._real_time, query.topic, ids, cells, query.time_s)
         stopwatch.lap("features")
 
         scores, ranker, fallback = self._score(features)
         stopwatch.lap("model")
 
-        flags = [(d.applies(query, ids, features), d.keep) for d in self._demotions]
-        listed, rows, kept = shortlist.rerank(features, scores, flags, self._alike, limit)
+        flags = [(d.applies(query, shortlist, features), d.keep) for d in self._demotions]
+        listed_ids, rows, listed_features = shortlist.rerank(
+            features, scores, flags, self._alike, limit
+        )
         count = len(matches)
-        sample = partial(shortlist.sample, _SAMPLED * (count > len(listed)), len(REAL_TIME))
-        about = query, self._layout, self._arms, sequence, ranker, fallback
-        ranking = Ranking(*about, listed, rows, kept, sample, count, matches.rejected)
+        ranking = Ranking(
+            query=query,
+            layout=self._layout,
+            arms=self._arms,
+            sequence=sequence,
+            ranker=ranker,
+            fallback=fallback,
+            ids=listed_ids,
+            rows=rows,
+            features=listed_features,
+            sample=partial(shortlist.sample, _SAMPLED if count > len(listed_ids) else 0),
+            feasible_count=count,
+            rejected_counts=matches.rejected,
+        )
         stopwatch.lap("rerank")
         return ranking
 
     def shortlist(self, matches: FeasibleMatches, context: RankingContext, limit: int) -> Shortlist:
-        query, distance_m, zone, numbers = context
-        settings = self._settings
-        band = 2 if distance_m >= settings.long_from_m else distance_m >= settings.medium_from_m
-        quotas = self._quotas[band]
-        requester = calendar(query.starts_s, zone)
+        """Runs the recall channels and the coarse ranker over all the feasible matches."""
+        query, band = context.query, self._band_of(context.distance_m)
         is_driver = query.topic == Order.KIND
-        ends = (
-            self._grid.destination_shares(query.cell, int(requester[0]))
-            if self._grid and is_driver
-            else ()
-        )
-        graph = self._graph if is_driver else None
+        calendar_values = calendar(query.starts_s, context.zone)
+        profile_values: list[float] = []
         for profiles in self._profiles:
-            is_about_requester = is_driver or profiles.names[0] not in HABITS
-            requester += profiles.at(query.user_id if is_about_requester else "", query.time_s)
+            # Habits describe a user as a driver, so a rider's search has none.
+            applies = is_driver or profiles.names[0] not in HABITS
+            profile_values += profiles.at(query.user_id if applies else "", query.time_s)
+        destination_shares = []
+        if self._grid and is_driver:
+            shares = self._grid.destination_shares(query.cell, hour=int(calendar_values[0]))
+            numbers = context.cell_numbers
+            destination_shares = [
+                (numbers[cell], share) for cell, share in shares if cell in numbers
+            ]
+        graph = self._graph if is_driver else None
         return Shortlist(
             matches,
-            quotas,
+            band.config,
             # Whatever the channels take, the coarse ranker keeps room for a full list.
-            max(settings.shortlist_size, limit + sum(quotas)),
-            self._coarse,
-            requester,
-            [(numbers[cell], share) for cell, share in ends if cell in numbers],
-            graph.order_types if graph else None,
-            graph.user_embedding(query.user_id) if graph else _NO_EMBEDDING,
+            max(self._settings.shortlist_size, limit + band.total_quota),
+            shared_features(calendar_values, profile_values),
+            destination_shares,
+            user_embedding=graph.user_embedding(query.user_id) if graph else None,
         )
+
+    def _band(self, quotas: Quotas, coarse: CoarseRanker) -> _DistanceBand:
+        by_channel = [getattr(quotas, name) for name in CHANNELS[:-1]]
+        order_types = self._graph.order_types if self._graph else None
+        config = ShortlistConfig(quotas=by_channel, coarse=coarse, order_types=order_types)
+        return _DistanceBand(config, sum(by_channel))
+
+    def _band_of(self, distance_m: float) -> _DistanceBand:
+        if distance_m >= self._settings.long_from_m:
+            return self._long
+        return self._medium if distance_m >= self._settings.medium_from_m else self._short
 
     def _score(self, features: Matrix) -> tuple[Scores, str, str]:
         if self._model and len(features):
@@ -186,11 +224,11 @@ class Ranker:
 
 
 def _overexposed(settings: RankingSettings) -> Demotion:
-    def applies(query: Query, ids: Sequence[str], features: Matrix) -> NDArray[np.bool_]:
+    def applies(query: Query, shortlist: Shortlist, features: Matrix) -> NDArray[np.bool_]:
         viewers = features[:, VIEWERS_COLUMN]
         # Mostly none is, and plain Python finds that out sooner than NumPy's comparison starts.
         if max(viewers.tolist(), default=0) < settings.overexposed_viewers:
-            return np.zeros(len(ids), np.bool_)
+            return np.zeros(len(features), np.bool_)
         return viewers >= settings.overexposed_viewers
 
     return Demotion("overexposed", settings.overexposed_keep, applies)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from shunlu._native import CHANNELS, REASONS
@@ -44,8 +45,9 @@ class RankingLayout:
         return np.full(len(features), np.nan, np.float32)
 
 
-@dataclass(slots=True)
-class Ranking:
+class Ranking(Struct, kw_only=True):
+    """The result of one search: the listed matches, and what the logs record about them."""
+
     query: Query
     layout: RankingLayout
     arms: str
@@ -69,9 +71,19 @@ class Ranking:
         return {reason: n for reason, n in zip(REASONS, self.rejected_counts, strict=True) if n}
 
     def response(self, request_id: str) -> Response:
-        about = request_id, self.query, self.ranker, self.arms, self.sequence, self.layout
-        figures = self.features.take(FIGURE_COLUMNS, axis=1)
-        return Response(*about, self.ids, self.rows, self.features, figures, self.sample())
+        return Response(
+            request_id=request_id,
+            query=self.query,
+            ranker=self.ranker,
+            arms=self.arms,
+            sequence=self.sequence,
+            layout=self.layout,
+            listed_ids=self.ids,
+            details=self.rows,
+            features=self.features,
+            figures=self.features.take(FIGURE_COLUMNS, axis=1),
+            sample=self.sample(),
+        )
 
 
 def _in_words(bits: NDArray[np.uint32], names: tuple[str, ...]) -> NDArray[np.object_]:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
 from shunlu.features.schema import Schema
 from shunlu.models.config import config_of
@@ -38,11 +37,6 @@ class RiskModelConfig(msgspec.Struct, frozen=True):
     """By outcome: how often it happened in training."""
     typical: list[float | None]
     """By feature: its median or its commonest value, or None if it was mostly missing."""
-
-
-def user_key(user_id: str) -> int:
-    """A model holds these in place of ids."""
-    return xxh3_64_intdigest(user_id.encode())
 
 
 class RiskModel:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import msgspec
 
 from shunlu.errors import ShunluError
+from shunlu.features.profiles import user_key
 from shunlu.limits import check_id
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import History
-from shunlu.safety.risk.model import RiskModel, user_key
+from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.risk.rules import history_log_ratio
 from shunlu.safety.settings import RiskSettings
 from shunlu.safety.stored import check_not_ahead, dated_record, write_sound

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
+from shunlu.features.profiles import user_key
 from shunlu.learning.bootstrap import Estimate
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.explanations import Wording
 from shunlu.safety.risk.booking import BOOKING_SENTENCES, Booking, History
-from shunlu.safety.risk.model import RISK, RiskModelConfig, user_key
+from shunlu.safety.risk.model import RISK, RiskModelConfig
 from shunlu.safety.risk.rules import rule_reasons
 from shunlu.safety.settings import UsualRates
 from shunlu.safety.training.bookings import Histories

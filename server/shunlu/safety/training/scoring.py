@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 from shunlu.errors import InvalidInput
+from shunlu.features.profiles import user_key
 from shunlu.journeys import Reading
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import Booking, History
-from shunlu.safety.risk.model import RiskModel, user_key
+from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.training.bookings import BOOKING_COLUMNS, OUTCOME_COLUMNS, read_bookings
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
 from shunlu.tables import Column

@@ -101,9 +101,14 @@ class Formatter:
 
     def matches(self, ranking: Ranking) -> bytes:
         """A response with only its matches. Joined to another's bytes, the two merge."""
-        query, names = ranking.query, ranking.layout.demotion_names
-        shared = query.topic == Order.KIND, query.query_id, names, self.estimated
-        return encode_matches(ranking.rows, ranking.ids, *shared)
+        return encode_matches(
+            ranking.rows,
+            ranking.ids,
+            lists_orders=ranking.query.topic == Order.KIND,
+            requester_id=ranking.query.query_id,
+            demotion_names=ranking.layout.demotion_names,
+            estimated=self.estimated,
+        )
 
     def _place(self, place: Place) -> common_pb2.Place:
         lat, lng = self.datum.from_wgs84(place.lat, place.lng)
