@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from shunlu.cli import dictionaries, rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
-from shunlu.journeys import Reading, journey_columns, start_time_column
+from shunlu.journeys import journey_columns, start_time_column
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order, Trip, Window
 from shunlu.matching.matcher import FeasiblePair, Matcher
@@ -26,7 +26,7 @@ from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.simulator.demand import fare_minor
 from shunlu.stopwatch import Stopwatch
-from shunlu.tables import Column, read_table
+from shunlu.tables import Column, ReadOptions, read_rows, read_table
 
 CACHE = Path("build/benchmarks")
 NYC_TRIPS = "nyc/trips_2013-03-01_am.csv.gz"
@@ -84,7 +84,7 @@ def real_rides(data: Path, city: str) -> list[Ride]:
             start_time_column("pickup_time"),
             Column("dropoff_time", "time"),
         ]
-        rows = Reading("America/New_York").read(data / NYC_TRIPS, "", columns)
+        rows = read_rows(data / NYC_TRIPS, "", columns, ReadOptions("America/New_York"))
 
         def ride(row: int) -> Ride:
             start_s, end_s = (rows.number(f"{end}_time", row) or 0 for end in ("pickup", "dropoff"))

@@ -15,7 +15,7 @@ import pytest
 from shunlu import tasks
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.optimize.knapsack import Limit, choose, pricing
-from shunlu.tables import pieces
+from shunlu.tables import chunks as chunks
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, save_model, write
 from tests.matching.training.tables_of_logs import choices, imported
@@ -78,7 +78,7 @@ def test_on_two_nodes(tmp_path, monkeypatch, subtests):
     trace.touch()
     write_inputs(here)
     shutil.copytree(here, there)
-    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 400)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 400)
     monkeypatch.setattr(pricing, "GROUPS_IN_A_SHARD", 250)
     monkeypatch.setattr(tasks, "_run", leaving_a_trace(trace))
     assert [command.split()[1] for command in COMMANDS] == ["score", "allocate", "plan", "train"]
@@ -96,7 +96,7 @@ def test_on_two_nodes(tmp_path, monkeypatch, subtests):
                 assert files_in(there) == files_in(here)
                 assert len(trace.read_text()) > before
         names, nodes = zip(*map(str.split, trace.read_text().splitlines()), strict=True)
-        # Six pieces of 100 rows, and the empty one that ends a text file.
+        # Six chunks of 100 rows, and the empty one that ends a text file.
         assert (Counter(names)["_score"], Counter(names)["_train_scene"]) == (7, 2)
         assert set(nodes) == {node.node_id for node in cluster.list_all_nodes()}
 

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from shunlu.eta import files
 from shunlu.eta.replay import Delivery
-from shunlu.journeys import Reading
+from shunlu.tables import ReadOptions, read_rows
 
 NAIROBI = ZoneInfo("Africa/Nairobi")
 
@@ -13,7 +13,7 @@ NAIROBI = ZoneInfo("Africa/Nairobi")
 def sendy(data: Path, part: str) -> list[Delivery]:
     """All rows with times in order."""
     path = data / "sendy" / f"{part}.csv.gz"
-    rows = Reading(NAIROBI.key).read(path, "deliveries", files.DELIVERY_COLUMNS)
+    rows = read_rows(path, "deliveries", files.DELIVERY_COLUMNS, ReadOptions(NAIROBI.key))
     return files.read_deliveries(rows, {})
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from shunlu.features.schema import Schema
 from shunlu.incentives.planning.subsidy.features import query_features
-from shunlu.incentives.uplift.reading import Roles, read_data
+from shunlu.incentives.uplift.reading import TrialColumns, read_data
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.simulator import subsidy_market as market
 
@@ -68,7 +68,7 @@ def hillstrom(folder: Path, seed: int, trial_rows: int) -> World:
 @cache
 def _womens_email(folder: Path) -> Trial:
     names = ("No E-Mail", "Womens E-Mail")
-    roles = Roles(
+    roles = TrialColumns(
         treatment="segment", control=names[0], outcome="visit", features=HILLSTROM_FEATURES
     )
     rows = read_data(folder / "uplift" / "hillstrom.csv.gz", roles).whole

@@ -23,7 +23,7 @@ from shunlu.incentives.uplift.comparison import fit_scaled
 from shunlu.incentives.uplift.design import fit_design
 from shunlu.incentives.uplift.learners import candidates
 from shunlu.incentives.uplift.pipeline import train
-from shunlu.incentives.uplift.reading import Data, Roles, read_data
+from shunlu.incentives.uplift.reading import Data, TrialColumns, read_data
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.learning.bootstrap import bootstrap_mean
@@ -77,7 +77,7 @@ def qini_coefficient(trial: Trial, scores: np.ndarray) -> float:
 def hillstrom(folder: Path, repeats: int) -> None:
     known = ["recency", "history_segment", "history", "mens", "womens"]
     known += ["zip_code", "newbie", "channel"]
-    roles = Roles(treatment="segment", control="No E-Mail", outcome="visit", features=known)
+    roles = TrialColumns(treatment="segment", control="No E-Mail", outcome="visit", features=known)
     trial = read_data(folder / "hillstrom.csv.gz", roles).whole
     womens = trial.arm_names.index("Womens E-Mail")
     trial = trial.take(trial.rows_of(0, womens))
@@ -109,7 +109,9 @@ def hillstrom(folder: Path, repeats: int) -> None:
 
 def gerber_green(folder: Path) -> None:
     known = ["sex", "yearofbirth", "primary2004", "hhsize"]
-    roles = Roles(treatment="messages", control="Control", outcome="primary2006", features=known)
+    roles = TrialColumns(
+        treatment="messages", control="Control", outcome="primary2006", features=known
+    )
     study = train(read_data(folder / "gerber_green.csv.gz", roles), candidates([]))
     print("Gerber-Green, as the report has it. Households were randomised, but have no id here,")
     print("so the intervals are on the narrow side.", *findings.findings(study), sep="\n")
@@ -118,7 +120,7 @@ def gerber_green(folder: Path) -> None:
 
 def ihdp(folder: Path, repeats: int) -> None:
     path, known = folder / "ihdp.csv.gz", [f"x{number}" for number in range(1, 26)]
-    roles = Roles(treatment="treatment", control="0", outcome="y_factual", features=known)
+    roles = TrialColumns(treatment="treatment", control="0", outcome="y_factual", features=known)
     trial = read_data(path, roles).whole
     columns = [Column(name, "number") for name in ("mu0", "mu1", "replication")]
     table = read_table(path, columns, timezone="UTC")

@@ -14,7 +14,7 @@ from scipy import stats
 
 from benchmarks.workload import data_folder
 from shunlu.funnel.kinds import CLICKS_ONLY, TITLES, kinds_of
-from shunlu.funnel.reading import Impressions, Roles, read_impressions
+from shunlu.funnel.reading import FunnelColumns, Impressions, read_impressions
 from shunlu.funnel.study import log_loss_saved
 from shunlu.funnel.training import fit_candidate
 from shunlu.learning.bootstrap import Estimate
@@ -26,7 +26,7 @@ from shunlu.tables import write_table
 
 SEEDS = range(5)
 SIMULATED_IMPRESSIONS = 200_000
-EXPEDIA = Roles(
+EXPEDIA = FunnelColumns(
     actions={"click": ["binary_relevance"], "buy": ["graded_relevance=booked"]},
     features=[
         *("prop_starrating", "prop_review_score", "prop_brand_bool", "prop_location_score1"),
@@ -39,7 +39,7 @@ EXPEDIA = Roles(
     group="srch_id",
     time="date_time",
 )
-SHOP = Roles(
+SHOP = FunnelColumns(
     actions={"click": ["click"], "micro": ["reviews"], "deciding": ["cart"], "buy": ["buy"]},
     features=shop.FEATURES,
     categorical=shop.CATEGORICAL,

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.workload import data_folder
 from shunlu.learning.examples import Split
 from shunlu.matching.training.comparison import compare
-from shunlu.matching.training.plain_table import read_split
+from shunlu.matching.training.plain_table import RankingColumns, read_split
 from shunlu.matching.training.rankers import RANKERS
 
 
@@ -27,7 +27,9 @@ def default_scores(split: Split) -> np.ndarray:
 
 def main() -> None:
     folder = data_folder(__doc__) / "ranking"
-    split, lines = read_split(folder / "train.csv.gz", test=folder / "test.csv.gz")
+    split, lines = read_split(
+        folder / "train.csv.gz", RankingColumns(), test=folder / "test.csv.gz"
+    )
     comparison = compare(split, list(RANKERS), {"defaults": default_scores(split)})
     print(*lines, "", *comparison.lines(), sep="\n")
     print("\nLargest difference between ONNX Runtime and the trainer:")

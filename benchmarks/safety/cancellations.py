@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from benchmarks.workload import CACHE, data_folder
-from shunlu.journeys import Reading
 from shunlu.learning.boosting import boost
 from shunlu.learning.calibration import calibration_plot
 from shunlu.models.repository import Version
@@ -16,13 +15,14 @@ from shunlu.safety.training.measures import auc, estimate, gain, mean
 from shunlu.safety.training.risk import train_risk
 from shunlu.safety.training.risk_data import Choice, RiskData, RiskFiles, read_risk_data
 from shunlu.safety.training.targets import Training
+from shunlu.tables import ReadOptions
 
 PLOT = CACHE / "cancellations" / "calibration.png"
 
 
 def bookings(path: Path) -> RiskData:
     """As `shunlu safety train risk --column cancellation=Car_Cancellation` reads them."""
-    reading = Reading("Asia/Kolkata", {"cancellation": "Car_Cancellation"})
+    reading = ReadOptions("Asia/Kolkata", {"cancellation": "Car_Cancellation"})
     return read_risk_data(RiskFiles(path), reading, Choice(), Training())
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
-from shunlu.journeys import Reading
+from shunlu.tables import ReadOptions
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.training.evaluation import OWN, POPULAR, TEST_SHARE, Results, evaluate
 from shunlu.travel.training.log import read_log
@@ -31,7 +31,7 @@ WITHOUT_STATE = {"without the state": replace(PLAN, uses_state=False)}
 
 
 def measured(file: Path, plans: dict[str, Plan], share: float) -> Results:
-    log = read_log(file, None, Reading("UTC"))
+    log = read_log(file, None, ReadOptions("UTC"))
     log = log.before(log.time_at(share)) if share < 1 else log
     from_s = log.time_at(1 - TEST_SHARE)
     groundwork = lay_groundwork(log.before(from_s), next(iter(plans.values())))

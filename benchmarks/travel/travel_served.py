@@ -10,11 +10,10 @@ import numpy as np
 
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE, data_folder
-from shunlu.journeys import Reading
 from shunlu.models.folder import open_model
 from shunlu.rpc.services.matching.formatting import stamp
 from shunlu.simulator.travel import TravelShop
-from shunlu.tables import write_table
+from shunlu.tables import ReadOptions, write_table
 from shunlu.travel.actions import Action
 from shunlu.travel.model import load_model
 from shunlu.travel.recall import Query, Recall
@@ -42,7 +41,9 @@ def trained_shop(now_s: float) -> TravelShop:
 def histories(shop: TravelShop, now_s: float) -> dict[str, list[Action]]:
     """Of lives that training has not seen: each user's last 200 kept actions."""
     write_table(HOME / "later.csv", shop.actions(USERS, 500, now_s))
-    entries = sorted(read_log(HOME / "later.csv", None, Reading("UTC")).entries, key=lambda e: e[0])
+    entries = sorted(
+        read_log(HOME / "later.csv", None, ReadOptions("UTC")).entries, key=lambda e: e[0]
+    )
     found = {}
     for user_id, own in groupby(entries, lambda entry: entry[0]):
         traveller = Traveller()

@@ -7,8 +7,8 @@ import pytest
 
 from shunlu.eta.files import DUTY_COLUMNS, read_duty
 from shunlu.geo import Place
-from shunlu.journeys import Reading
 from shunlu.models.folder import saving_model
+from shunlu.tables import ReadOptions, read_rows
 from tests.cli.run import shunlu
 from tests.eta.clockwork import trained
 from tests.test_docs import example
@@ -103,7 +103,7 @@ def test_a_place_is_whole_or_absent(tmp_path):
         "courier,time,lat,lng,on_duty\na,1772424000,30,120,\nb,1772424000,0,0,no\n"
         "c,1772424000,30,,\n"
     )
-    table = Reading("UTC").read(tmp_path / "d.csv", "duty", DUTY_COLUMNS)
+    table = read_rows(tmp_path / "d.csv", "duty", DUTY_COLUMNS, ReadOptions("UTC"))
     found = [(event.kind, event.place) for event in read_duty(table)]
     assert found == [("on_duty", Place(30, 120)), ("off_duty", None)]
     assert table.table.problems[2].field == "courier_lng"

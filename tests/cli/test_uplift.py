@@ -9,7 +9,7 @@ import pytest
 
 from shunlu.incentives.uplift.balance import measure_balance, suspects
 from shunlu.incentives.uplift.learners import LEARNERS
-from shunlu.incentives.uplift.reading import Roles, read_data
+from shunlu.incentives.uplift.reading import TrialColumns, read_data
 from tests.cli.run import shunlu
 from tests.incentives.uplift.campaigns import (
     campaign,
@@ -104,6 +104,8 @@ def test_the_help_and_the_manual_list_every_learner():
 
 def test_on_hillstrom_a_visit_is_named_as_a_consequence():
     features = ["recency", "history", "channel", "visit"]
-    roles = Roles(treatment="segment", control="No E-Mail", outcome="spend", features=features)
+    roles = TrialColumns(
+        treatment="segment", control="No E-Mail", outcome="spend", features=features
+    )
     trial = read_data(real_data("uplift/hillstrom.csv.gz"), roles).whole
     assert list(suspects(measure_balance(trial))) == ["visit"]

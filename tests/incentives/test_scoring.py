@@ -1,4 +1,4 @@
-"""Scoring in pieces. In the known model, the arm small adds x."""
+"""Scoring in chunks. In the known model, the arm small adds x."""
 
 import gzip
 
@@ -6,7 +6,8 @@ import duckdb
 import pytest
 
 from shunlu.incentives.uplift_model import Prediction, UpliftModel
-from shunlu.tables import Column, pieces, read_table
+from shunlu.tables import Column, read_table
+from shunlu.tables import chunks as chunks
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, save_model, write
 
@@ -15,15 +16,15 @@ ADDED = "uplift_small", "uplift_large", "baseline_ordered"
 
 @pytest.fixture
 def score(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 8)
+    monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 8)
     model = save_model(tmp_path / "model")
     return lambda table, out="out.csv": shunlu(
         "uplift", "score", table, "--model", model, "--out", tmp_path / out
     )
 
 
-def test_pieces_give_the_file_that_one_whole_table_would(score, tmp_path):
-    # Two rows a piece. Only the last row fills the first nameless column, and none the second.
+def test_chunks_give_the_file_that_one_whole_table_would(score, tmp_path):
+    # Two rows a chunk. Only the last row fills the first nameless column, and none the second.
     text = 'Users\nid,x,,\n007,1\n"a\nb",2\n\n=c,3\nd,4,late\n'
     (table := tmp_path / "users[1].csv.gz").write_bytes(gzip.compress(text.encode()))
     assert "Wrote 4 rows" in score(table).out
@@ -34,7 +35,7 @@ def test_pieces_give_the_file_that_one_whole_table_would(score, tmp_path):
     assert list(rows_of(tmp_path / "out.csv")[0]) == ["id", "x", "column_3", *ADDED]
 
 
-def test_faults_are_counted_over_all_pieces(score, tmp_path):
+def test_faults_are_counted_over_all_chunks(score, tmp_path):
     rows = ["a,1"] * 9
     rows[5], rows[8] = "b,1,2", "c,1,2"
     ran = score(write(tmp_path / "users.csv", "id,x", *rows))
@@ -44,7 +45,7 @@ def test_faults_are_counted_over_all_pieces(score, tmp_path):
     assert scores == ["1.0"] * 5 + ["", "1.0", "1.0", ""]
 
 
-def test_unusable_cells_are_counted_over_all_pieces(score, tmp_path, monkeypatch):
+def test_unusable_cells_are_counted_over_all_chunks(score, tmp_path, monkeypatch):
     # The known model has no answer for a missing x.
     monkeypatch.setattr(
         UpliftModel, "predict", lambda _, x: Prediction(x[:, 0], x[:, [0, 0]], None)
@@ -53,7 +54,7 @@ def test_unusable_cells_are_counted_over_all_pieces(score, tmp_path, monkeypatch
     assert "x has 3 cells that are not numbers, such as 'few'" in ran.out
 
 
-def test_the_first_piece_settles_the_decimal_mark(score, tmp_path):
+def test_the_first_chunk_settles_the_decimal_mark(score, tmp_path):
     score(write(tmp_path / "users.csv", "id;x", *["a;0,5"] * 4, "b;1,250"))
     assert rows_of(tmp_path / "out.csv")[-1]["uplift_small"] == "1.25"
 
@@ -74,8 +75,8 @@ def test_a_header_alone_gives_a_header(score, tmp_path):
     assert (tmp_path / "out.csv").read_text().split() == [",".join(("id", "x", *ADDED))]
 
 
-def test_damage_in_a_late_piece_leaves_no_file(score, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "CELLS_IN_A_PIECE", 8000)
+def test_damage_in_a_late_chunk_leaves_no_file(score, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 8000)
     (table := tmp_path / "users.csv").write_bytes(b"id,x\n" + b"a,1\n" * 10_000 + b"\xff,1\n")
-    assert "users.csv is not UTF-8" in score(table).error
+    assert "users.csv is not utf-8" in score(table, "--encoding", "utf-8").error
     assert {file.name for file in tmp_path.iterdir()} == {"model", "users.csv"}

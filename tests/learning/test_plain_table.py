@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from shunlu.errors import InvalidInput
-from shunlu.matching.training.plain_table import read_split
+from shunlu.matching.training import plain_table
+from shunlu.tables import ReadOptions
 
 
 @pytest.fixture
@@ -13,6 +14,11 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+def read_split(path, test=None, renames={}, date_order=None, **roles):  # noqa: B006
+    reading = ReadOptions(renames=renames, date_order=date_order)
+    return plain_table.read_split(path, plain_table.RankingColumns(reading=reading, **roles), test)
 
 
 def five_groups(template):

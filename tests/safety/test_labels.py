@@ -3,7 +3,6 @@ from contextlib import closing
 
 import pytest
 
-from shunlu.journeys import Reading
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Invitation, Label, Labels, Source, stored_labels
 from shunlu.safety.risk.booking import History
@@ -12,6 +11,7 @@ from shunlu.safety.settings import LabelSettings, RiskSettings
 from shunlu.safety.training.labels import most_trusted, read_labels, weighted, write_labels
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
+from shunlu.tables import ReadOptions
 from tests.safety.samples import FORMAT_1
 
 NOW_S = 1_800_000_000
@@ -82,13 +82,13 @@ def test_answers_stand_for_those_who_were_not_asked_or_did_not_reply():
 def test_labels_survive_a_file(tmp_path, name):
     labels = [Label("007", "detour", False, SURVEY, NOW_S, 12.5), label("1e3", True, TICKET, 0)]
     write_labels(tmp_path / name, labels)
-    assert read_labels(tmp_path / name, Reading("UTC")) == (labels, [])
+    assert read_labels(tmp_path / name, ReadOptions("UTC")) == (labels, [])
 
 
 def test_tickets_need_only_a_trip_and_a_category(tmp_path):
     file = tmp_path / "tickets.csv"
     file.write_text("Order ID;Category\n1;Off-platform deal\n2;He was rude to me\n")
-    labels, notes = read_labels(file, Reading("UTC"))
+    labels, notes = read_labels(file, ReadOptions("UTC"))
     assert labels == [Label("1", "off_platform_deal", True, TICKET)]
     assert "row 3: outcome: is none of" in notes[1]
     assert "rude" not in notes[1]

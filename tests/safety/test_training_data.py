@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Reading
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Label, Source
 from shunlu.safety.risk.booking import History
@@ -14,8 +13,9 @@ from shunlu.safety.training.fitting import Examples, fit_trees, with_gaps
 from shunlu.safety.training.measures import auc
 from shunlu.safety.training.risk_data import Choice, RiskFiles, read_risk_data
 from shunlu.safety.training.targets import Target, Training
+from shunlu.tables import ReadOptions
 
-UTC = Reading("UTC")
+UTC = ReadOptions("UTC")
 
 
 def written(tmp_path, name, text):

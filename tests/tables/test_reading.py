@@ -111,7 +111,7 @@ def test_the_summary_counts_by_reason(read):
 
 REFUSALS = {
     "is empty": "\n\n",
-    "not UTF-8": CLEAN.encode("utf-16"),
+    "not UTF-8": bytes(range(256)),
     "cut short": gzip.compress(CLEAN.encode(), mtime=0)[:-12],
     "damaged": b"PAR1 and no more",
     "more than one column pickup_lat": "pickup_lat,pickup_lat,pickup_lng\n",

@@ -92,7 +92,7 @@ def test_a_stray_ambiguous_date_costs_one_row(read):
 @pytest.mark.parametrize(
     ("kind", "cell", "cause"),
     [
-        ("number", "NaN", "not a finite number"),
+        ("number", "-inf", "not a finite number"),
         ("number", "-inf", "not a finite number"),
         ("number", "1_0", "not a number"),
         ("number", "12 km", "not a number"),

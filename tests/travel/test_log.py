@@ -3,7 +3,7 @@ import pytest
 from shunlu.cli.travel_flags import _steps
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
-from shunlu.journeys import Reading
+from shunlu.tables import ReadOptions
 from shunlu.travel.actions import Kind
 from shunlu.travel.catalogue import Item
 from shunlu.travel.training.impressions import STEPS, impressions_of
@@ -28,7 +28,7 @@ def read(tmp_path, actions, items=None, **spellings):
     (tmp_path / "log.csv").write_text(actions)
     (tmp_path / "items.csv").write_text(items or "")
     return read_log(
-        tmp_path / "log.csv", items and tmp_path / "items.csv", Reading("UTC"), spellings
+        tmp_path / "log.csv", items and tmp_path / "items.csv", ReadOptions("UTC"), spellings
     )
 
 

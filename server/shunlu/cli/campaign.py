@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
 
@@ -27,15 +29,15 @@ def _file(help: str) -> object:
 
 
 @app.command()
+@option_groups
 def segments(
     orders: Annotated[Path, Argument(help="A table of user_id and order_time.")],
     out: options.OutTable,
     as_of: Annotated[str | None, Option(help="Default: now.", metavar="TIME")] = None,
     at_risk_days: AtRiskDays = 30,
     lapsed_days: LapsedDays = 90,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Write each user's lifecycle segment: new, active, at_risk or lapsed."""
     from shunlu.incentives.planning.campaigns.orders import (
@@ -47,8 +49,8 @@ def segments(
     from shunlu.tables import check_output, write_table
 
     check_output(out)
-    as_of_s = flags.time_s(as_of, timezone, "--as-of", time.time())
-    reading = options.reading(column, timezone, date_order, None)
+    as_of_s = flags.time_s(as_of, read.timezone or "UTC", "--as-of", time.time())
+    reading = read.options()
     reading.check_renames(orders=ORDER_COLUMNS)
     history = Orders(orders, reading)
     ids = [id for id in history.user_ids if id]
@@ -60,6 +62,7 @@ def segments(
 
 
 @app.command()
+@option_groups
 def design(
     users: flags.Users,
     model: flags.Model,
@@ -83,9 +86,8 @@ def design(
     cooling_off_days: Annotated[
         float, Option(help="The least time between two contacts.", min=0, rich_help_panel=_WHO)
     ] = 14,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Choose whom to send to, and whom to hold out so that the effect can be measured."""
     import numpy as np
@@ -100,10 +102,10 @@ def design(
     if bool(segments) != bool(orders):
         raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
     send_s, rest_s = (
-        flags.time_s(send_time, timezone, "--send-time", time.time()),
+        flags.time_s(send_time, read.timezone or "UTC", "--send-time", time.time()),
         cooling_off_days * DAY_S,
     )
-    reading, learned = options.reading(column, timezone, date_order, None), UpliftModel.open(model)
+    reading, learned = read.options(), UpliftModel.open(model)
     others = {
         "orders": ORDER_COLUMNS,
         "contacted": eligibility.CONTACT_COLUMNS,
@@ -141,6 +143,7 @@ def design(
 
 
 @app.command()
+@option_groups
 def report(
     campaign: Annotated[Path, Argument(help="A folder from `shunlu campaign design`.")],
     orders: Annotated[
@@ -155,9 +158,8 @@ def report(
     out: Annotated[
         Path | None, Option(help="Default: the campaign's folder.", metavar="DIR")
     ] = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Measure incremental conversion and ROI, and the model against random choice."""
     from shunlu.incentives.planning.campaigns import report
@@ -167,10 +169,12 @@ def report(
 
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
-    reading = options.reading(column, timezone, date_order, None)
+    reading = read.options()
     reading.check_renames(orders=ORDER_COLUMNS)
     designed, history = read_design(campaign), Orders(orders, reading)
-    send_s = flags.time_s(send_time, timezone, "--send-time", designed.record.send_time_s)
+    send_s = flags.time_s(
+        send_time, read.timezone or "UTC", "--send-time", designed.record.send_time_s
+    )
     terms, out = Terms(send_s, window_days, send_cost, order_margin), out or campaign
     print_lines(history.table.summary())
     outcomes = outcomes_of(designed, history, terms)

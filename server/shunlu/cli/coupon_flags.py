@@ -17,7 +17,6 @@ Arms = Annotated[list[str] | None, Option(help="Send only this arm. Default: any
 OptOut = Annotated[
     Path | None, Option(help="A table of user_id, never to be sent to.", metavar="FILE")
 ]
-Timezone = Annotated[str, Option(help="The IANA zone of times with no offset.")]
 Report = Annotated[
     Path | None, Option(help="A page with gain against budget.", metavar="FILE.html")
 ]

@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
 
@@ -25,6 +27,7 @@ _WEEK_S = 7 * 86_400
 
 
 @app.command()
+@option_groups
 def allocate(
     table: Annotated[Path, Argument(metavar="OPTIONS", help="user_id, coupon, gain and cost.")],
     budget: flags.Budget,
@@ -35,9 +38,9 @@ def allocate(
     stock: flags.Stock = None,
     city_budgets: flags.CityBudgets = None,
     report: flags.Report = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
     ray: options.Ray = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Choose at most one coupon a user from a table of options, and write the chosen rows."""
     import numpy as np
@@ -49,7 +52,7 @@ def allocate(
 
     check_output(out)
     options.check_page(report)
-    reading = options.reading(column, timezone, None, None)
+    reading = read.options()
     cities = read_city_budgets(city_budgets, reading) if city_budgets else None
     stocks = flags.amounts(stock, "--stock")
     goal = Goal(budget, objective or "orders", least_spend, roi_floor, stocks, cities)
@@ -63,6 +66,7 @@ def allocate(
 
 
 @app.command()
+@option_groups
 def plan(
     users: flags.Users,
     model: flags.Model,
@@ -82,9 +86,9 @@ def plan(
     stock: flags.Stock = None,
     city_budgets: flags.CityBudgets = None,
     report: flags.Report = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
     ray: options.Ray = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
     from shunlu.incentives.coupons.dictionary import KIND
@@ -101,8 +105,8 @@ def plan(
     if out:
         check_output(out)
     options.check_page(report)
-    period = _campaign(campaign, starts, ends, timezone)
-    reading, learned = options.reading(column, timezone, None, None), UpliftModel.open(model)
+    period = _campaign(campaign, starts, ends, read.timezone or "UTC")
+    reading, learned = read.options(), UpliftModel.open(model)
     if objective == "orders" and learned.is_money:
         message = f"the model predicts {learned.outcome}, an amount, so it cannot count orders."
         raise InvalidInput("BAD_SETTING", message, "--objective")
@@ -128,6 +132,7 @@ def plan(
 
 
 @app.command("publish")
+@option_groups
 def publish_plan(
     table: Annotated[Path, Argument(metavar="PLAN", help="user_id and coupon.")],
     models: options.Repository,
@@ -135,21 +140,22 @@ def publish_plan(
     campaign: flags.Campaign = "",
     starts: flags.Starts = None,
     ends: flags.Ends = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
+    *,
+    read: ReadFlags,
 ) -> None:
     """Make any table of users and their coupons the dictionary that GetCoupons serves."""
     from shunlu.incentives.coupons.dictionary import KIND
     from shunlu.incentives.planning.coupons.plans import read_dictionary
 
-    period = _campaign(campaign, starts, ends, timezone)
-    rows, dictionary = read_dictionary(table, options.reading(column, timezone, None, None), period)
+    period = _campaign(campaign, starts, ends, read.timezone or "UTC")
+    rows, dictionary = read_dictionary(table, read.options(), period)
     print_lines(rows.summary())
     publish(models, KIND, dictionary, promote)
     echo(period)
 
 
 @app.command()
+@option_groups
 def best(
     users: flags.Users,
     model: flags.Model,
@@ -157,8 +163,8 @@ def best(
     out: options.OutTable,
     arm: flags.Arms = None,
     opt_out: flags.OptOut = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
+    *,
+    read: ReadFlags,
 ) -> None:
     """Write the K users whom a message moves most, with their arm, uplift and rank."""
     import numpy as np
@@ -169,7 +175,7 @@ def best(
     from shunlu.tables import check_output
 
     check_output(out)
-    learned, reading = UpliftModel.open(model), options.reading(column, timezone, None, None)
+    learned, reading = UpliftModel.open(model), read.options()
     wanted = [replace(USER_ID, required=bool(opt_out))]
     audience = read_audience(users, learned, reading, wanted, opt_out=[USER_ID])
     table = audience.table

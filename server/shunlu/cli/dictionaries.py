@@ -8,7 +8,9 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -38,27 +40,26 @@ def build_habits(
 
 
 @profiles.command()
+@option_groups
 def load(
     table: Annotated[Path, Argument(help="With user_id, columns of numbers, and perhaps as_of.")],
     models: options.Repository,
     features: Annotated[str, Option(help="Default: all other columns.", metavar="A,B")] = "",
     promote: options.Promote = False,
-    column: options.Columns = None,
-    timezone: Annotated[str, Option(help="The IANA zone of times with no offset.")] = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Take your own table of users as the dictionary `profiles`."""
     from shunlu.matching.ranking.learned import PROFILES_NAME
     from shunlu.matching.training.habits import PROFILE_COLUMNS, table_profiles
     from shunlu.models.repository import Artifact, Manifest
-    from shunlu.tables import Column, other_columns
+    from shunlu.tables import Column, Rows, Source
 
-    reading = options.reading(column, timezone, date_order, None)
+    reading = read.options()
     reading.check_renames(profiles=PROFILE_COLUMNS)
-    names = options.names(features) or other_columns(table, PROFILE_COLUMNS, reading.renames)
-    rows = reading.read(
-        table, "profiles", [*PROFILE_COLUMNS, *(Column(n, "number", False) for n in names)]
-    )
+    source = Source(table, "profiles", PROFILE_COLUMNS, reading)
+    names = options.names(features) or source.other_columns(PROFILE_COLUMNS)
+    rows = Rows(source, [*PROFILE_COLUMNS, *(Column(n, "number", False) for n in names)])
     if absent := [name for name in names if not rows.table.has(name)]:
         raise InvalidInput("MISSING_COLUMN", f"{table} has no column {absent[0]}.", "--features")
     loaded = table_profiles(rows.table, names, time.time())

@@ -6,7 +6,9 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
@@ -16,8 +18,7 @@ if TYPE_CHECKING:
     from shunlu.eta.files import Couriers
     from shunlu.eta.orders import Order
     from shunlu.eta.replay import Delivery
-    from shunlu.journeys import Reading
-    from shunlu.tables import Column
+    from shunlu.tables import Column, ReadOptions, Source
 
 app = typer.Typer(no_args_is_help=True, help="Predict a delivery's time, stage by stage.")
 
@@ -35,6 +36,7 @@ Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Another seed gives othe
 
 
 @app.command()
+@option_groups
 def train(
     deliveries: Annotated[Path, Argument(help="order_id, merchant_id, placed_at, later times.")],
     out: Annotated[Path | None, Option(help="For the model and its report.", metavar="DIR")] = None,
@@ -53,12 +55,8 @@ def train(
         str, Option(help="Whose waits to plot. Default: the busiest merchants'.", metavar="A,B")
     ] = "",
     seed: Seed = 0,
-    column: options.Columns = None,
-    timezone: Annotated[
-        str | None, Option(help="The model's IANA zone. Default: the map's, or the pickups'.")
-    ] = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Compare the models on a time split, and keep the best for each stage."""
     from dataclasses import replace
@@ -69,6 +67,7 @@ def train(
     from shunlu.eta.training.report import write_reports
     from shunlu.models.folder import check_model_output, saving_model
     from shunlu.roads.network import Roads
+    from shunlu.tables import Source
     from shunlu.zones import time_zone
 
     if not models and (promote or not out):
@@ -79,11 +78,12 @@ def train(
     limits_min = _whole_minutes(minutes)
     names, left_out = usable_learners(options.names(learners.lower()), couriers is not None)
     network = Roads.load(roads) if roads else None
-    reading = options.reading(column, "UTC", date_order, datum)
+    reading = read.options()
     reading.check_renames(**_kinds_of_file(couriers, duty))
-    zone = timezone or (network.zone.key if network else files.zone_of_pickups(deliveries, reading))
-    reading = replace(reading, timezone=zone or "UTC")
-    found = _deliveries(deliveries, reading, _couriers(couriers, reading))
+    table = Source(deliveries, "deliveries", files.DELIVERY_COLUMNS, reading)
+    zone = read.timezone or (network.zone.key if network else files.zone_of_pickups(table))
+    table.options = reading = replace(reading, timezone=zone or "UTC")
+    found = _deliveries(table, _couriers(couriers, reading))
     _check_joined(couriers, [each.order for each in found])
     if absent := set(options.names(plot)) - {each.order.merchant_id for each in found}:
         raise InvalidInput("BAD_SETTING", f"{min(absent)!r} has no delivery.", "--plot")
@@ -108,6 +108,7 @@ def train(
 
 
 @app.command()
+@option_groups
 def predict(
     orders: Annotated[Path, Argument(help="merchant_id, placed_at, and what else is known.")],
     model: Annotated[Path, Option(help="A folder from `shunlu eta train`.", metavar="DIR")],
@@ -121,12 +122,8 @@ def predict(
     couriers: CourierFile = None,
     duty: DutyFile = None,
     roads: RoadsFolder = None,
-    column: options.Columns = None,
-    timezone: Annotated[
-        str | None, Option(help="The IANA zone of times with no offset. Default: the model's.")
-    ] = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Add each stage's time, the total and its p90 to a table of orders."""
     from shunlu.eta import files
@@ -136,23 +133,30 @@ def predict(
     from shunlu.eta.stages import merger_notes
     from shunlu.models.folder import open_model
     from shunlu.roads.network import Roads
-    from shunlu.tables import check_output
+    from shunlu.tables import Source, check_output, read_rows
 
     check_output(out)
     if duty and not history:
         raise InvalidInput("BAD_SETTING", "--duty needs --history.")
     trained = EtaModel(open_model(model, KIND))
-    reading = options.reading(column, timezone or trained.zone.key, date_order, datum)
+    reading = read.options(trained.zone.key)
     # The names that training took are allowed too, though the later times are not read.
     reading.check_renames(**_kinds_of_file(couriers, duty), orders=files.ORDER_COLUMNS)
-    rows = reading.read(orders, "orders", files.ORDER_COLUMNS)
+    rows = read_rows(orders, "orders", files.ORDER_COLUMNS, reading)
     by_row = files.read_orders(rows, _couriers(couriers, reading))
     print_lines(rows.summary())
     rows.require_some()
     found = list(by_row.values())
     _check_joined(couriers, found)
     events = (
-        [*events_of(_deliveries(history, reading, {})), *_duty(duty, reading)] if history else []
+        [
+            *events_of(
+                _deliveries(Source(history, "deliveries", files.DELIVERY_COLUMNS, reading), {})
+            ),
+            *_duty(duty, reading),
+        ]
+        if history
+        else []
     )
     estimates = estimate_all(trained, found, Roads.load(roads) if roads else None, events)
     write_estimates(out, rows.table, trained, dict(zip(by_row, estimates, strict=True)))
@@ -192,33 +196,36 @@ def _kinds_of_file(couriers: Path | None, duty: Path | None) -> "dict[str, Seque
     }
 
 
-def _deliveries(path: Path, reading: "Reading", couriers: "Couriers") -> "list[Delivery]":
+def _deliveries(source: "Source", couriers: "Couriers") -> "list[Delivery]":
     from shunlu.eta import files
+    from shunlu.tables import Rows
 
-    rows = reading.read(path, "deliveries", files.DELIVERY_COLUMNS)
+    rows = Rows(source, files.DELIVERY_COLUMNS)
     deliveries = files.read_deliveries(rows, couriers)
-    print_lines(rows.summary())
+    print_lines([*rows.summary(), *rows.table.left_out()])
     rows.require_some()
     return deliveries
 
 
-def _couriers(path: Path | None, reading: "Reading") -> "Couriers":
+def _couriers(path: Path | None, reading: "ReadOptions") -> "Couriers":
     from shunlu.eta import files
+    from shunlu.tables import read_rows
 
     if path is None:
         return {}
-    rows = reading.read(path, "couriers", files.COURIER_COLUMNS)
+    rows = read_rows(path, "couriers", files.COURIER_COLUMNS, reading)
     couriers = files.read_couriers(rows)
     print_lines(rows.summary())
     return couriers
 
 
-def _duty(path: Path | None, reading: "Reading") -> "list[Event]":
+def _duty(path: Path | None, reading: "ReadOptions") -> "list[Event]":
     from shunlu.eta import files
+    from shunlu.tables import read_rows
 
     if path is None:
         return []
-    rows = reading.read(path, "duty", files.DUTY_COLUMNS)
+    rows = read_rows(path, "duty", files.DUTY_COLUMNS, reading)
     events = files.read_duty(rows)
     print_lines(rows.summary())
     return events

@@ -5,16 +5,17 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Predict conversion over all impressions.")
 
 _STEPS = "Each step's actions, as COL or COL=VALUE"
 
-Timezone = Annotated[str, Option(help="Of times with no offset.", rich_help_panel="Reading files")]
-
 
 @app.command()
+@option_groups
 def train(
     data: Annotated[Path, Argument(help="A table of impressions, clicked or not.")],
     out: options.OutFolder,
@@ -45,29 +46,26 @@ def train(
         ),
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For the training's own chance.")] = 0,
-    column: options.Columns = None,
-    timezone: Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Compare a clicks-only model, ESMM, ESM² and HM³, and save the best with a report."""
     from shunlu.funnel.kinds import choose_kinds
-    from shunlu.funnel.reading import Roles, read_impressions
+    from shunlu.funnel.reading import FunnelColumns, read_impressions
     from shunlu.learning.deep import require_torch
     from shunlu.models.folder import check_model_output, saving_model
 
     check_model_output(out)
     require_torch("a funnel")
     steps = {"click": click, "micro": micro, "deciding": deciding, "buy": buy}
-    roles = Roles(
+    roles = FunnelColumns(
         actions={step: names for step, text in steps.items() if (names := options.names(text))},
         features=options.names(features),
         categorical=options.names(categorical),
         group=group,
         item=item,
         time=time,
-        renames=options.reading(column, timezone, date_order, None).renames,
-        timezone=timezone,
-        date_order=date_order,
+        reading=read.options(),
     )
     impressions = read_impressions(data, roles)
     kinds = choose_kinds(impressions.funnel, options.names(",".join(kind or [])))
@@ -89,22 +87,25 @@ def train(
 
 
 @app.command()
+@option_groups
 def score(
     data: Annotated[Path, Argument(help="A table with the model's features.")],
     model: Annotated[Path, Option(help="A folder from `shunlu funnel train`.", metavar="DIR")],
     out: options.OutTable,
-    column: options.Columns = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Add p_<step> to each row: the chance of that step, were the row shown."""
     import numpy as np
 
     from shunlu.funnel.model import FunnelModel
-    from shunlu.tables import check_output, read_table
+    from shunlu.tables import check_output, read_file
 
     check_output(out)
     funnel = FunnelModel(model)
-    renames = options.reading(column, "UTC", None, None).renames
-    table = read_table(data, funnel.columns(), renames=renames, timezone="UTC")
+    reading = read.options()
+    reading.check_renames(data=funnel.columns())
+    table = read_file(data, "data", funnel.columns(), reading)
     table.require_some()
     features = funnel.features_of(table)
     added = funnel.chances(features.values)

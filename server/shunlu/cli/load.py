@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -15,6 +17,7 @@ _JOURNEYS = 20_000
 _MAX_CALLS_A_STEP = 10_000_000
 
 
+@option_groups
 def load(
     roads: Annotated[Path, Option(help="The roads that the server has.", metavar="DIR")],
     out: Annotated[Path, Option(help="For report.html and report.json.", metavar="DIR")],
@@ -33,15 +36,13 @@ def load(
     beside_others: Annotated[
         bool, Option("--beside-others", help="Even if the book holds real orders or trips.")
     ] = False,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
     address: options.Address = options.LOCAL_SERVER,
     token_file: options.TokenFile = None,
     ca: options.Ca = None,
     cert: options.Cert = None,
     key: options.Key = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Send a server made-up calls at set rates, and plot its latency against the rate."""
     import numpy as np
@@ -59,7 +60,7 @@ def load(
         raise InvalidInput("BAD_SETTING", message, "--seconds")
     out.mkdir(parents=True, exist_ok=True)
     network, random = Roads.load(roads), np.random.default_rng(0)
-    reading = options.reading(column, timezone or network.zone.key, date_order, datum)
+    reading = read.options(network.zone.key)
     demand = demand_of(network, 0, trips, reading)
     drawn = draw_orders(demand, _JOURNEYS, 0, random), draw_trips(demand, _JOURNEYS, 0, random)
     journeys = on_roads(network, drawn[0]), on_roads(network, drawn[1])

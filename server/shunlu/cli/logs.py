@@ -5,6 +5,8 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -12,6 +14,7 @@ app = typer.Typer(help="Work with logs.", no_args_is_help=True)
 
 
 @app.command("import")
+@option_groups
 def import_table(
     table: Annotated[Path, Argument(help="One row for each order that a driver was shown.")],
     out: Annotated[Path, Option(help="The folder of logs to add to.", metavar="LOGS")],
@@ -21,14 +24,10 @@ def import_table(
     ] = None,
     scene: Annotated[options.SceneName, Option(help="The screen that showed them.")] = "one_off",
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Add your existing logs, so that a ranker can be trained before shunlu has served."""
-    import hashlib
-
     from shunlu.app import check_timezone, matcher_in_memory
     from shunlu.config import load_settings
     from shunlu.events.folder import LogFolder
@@ -36,33 +35,35 @@ def import_table(
     from shunlu.matching.training.importing import COLUMNS, Importer, place_columns_of
     from shunlu.roads.network import Roads
     from shunlu.settings import Settings
+    from shunlu.tables import read_rows
+    from shunlu.tables.formats import content_digest
     from shunlu.zones import time_zone
 
-    settings = load_settings(Settings, config, {"datum": datum})
+    settings = load_settings(Settings, config, {"datum": read.datum})
     network = Roads.load(roads) if roads else None
     if network:
         check_timezone(settings, network)
         zone = network.zone
     elif settings.timezone:
         zone = time_zone(settings.timezone)
-    elif timezone:
-        zone = time_zone(timezone, "--timezone")
+    elif read.timezone:
+        zone = time_zone(read.timezone, "--timezone")
     else:
         message = "is needed without --roads or the setting `timezone`, to know the local hour."
         raise InvalidInput("BAD_SETTING", message, "--timezone")
     columns = [*COLUMNS, *(place_columns_of(Scene(scene)) if network else ())]
-    reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
+    reading = read.options(zone.key, settings.datum)
     reading.check_renames(logs=columns)
-    rows = reading.read(table, "logs", columns)
+    rows = read_rows(table, "logs", columns, reading)
     matcher = matcher_in_memory(settings, network) if network else None
-    with table.open("rb") as file:
-        name = f"imported-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    name = f"imported-{content_digest(table)[:16]}"
     with progress_bar("Importing", len(rows)) as advance:
         requests = Importer(rows, Scene(scene), zone, matcher).write(LogFolder(out), name, advance)
     shown = len(rows) - len(rows.table.problems)
     print_lines(
         [
             *rows.summary(),
+            *rows.table.left_out(),
             f"Wrote {out}: {shown:,} shown orders in {requests:,} request{'s' * (requests != 1)}.",
         ]
     )

@@ -4,11 +4,14 @@ from typing import Annotated
 from typer import Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.plain_text import printable
 
 
+@option_groups
 def match(
     roads: options.RoadsFolder,
     orders: Annotated[Path, Option(help="A table of riders' orders.", metavar="FILE")],
@@ -25,10 +28,8 @@ def match(
     scene: Annotated[options.SceneName, Option(help="Whose limits and ranker apply.")] = "one_off",
     models: options.Models = None,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """List the best orders for each trip, from files, at the files' own times."""
     from shunlu.app import matcher_in_memory
@@ -39,18 +40,18 @@ def match(
     from shunlu.matching.map_page import write_map
     from shunlu.roads.network import Roads
     from shunlu.settings import Settings
-    from shunlu.tables import check_output
+    from shunlu.tables import check_output, read_rows
 
     check_output(out)
     _check_outputs(out, map_file, map_trip, inputs={orders.resolve(), trips.resolve()})
-    settings = load_settings(Settings, config, {"models": models, "datum": datum})
+    settings = load_settings(Settings, config, {"models": models, "datum": read.datum})
     network = Roads.load(roads)
     matcher = matcher_in_memory(settings, network)
-    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
+    reading = read.options(network.zone.key, settings.datum)
     trip_columns = files.trip_columns(Scene(scene))
     reading.check_renames(orders=files.ORDER_COLUMNS, trips=trip_columns)
-    order_rows = reading.read(orders, "orders", files.ORDER_COLUMNS)
-    trip_rows = reading.read(trips, "trips", trip_columns)
+    order_rows = read_rows(orders, "orders", files.ORDER_COLUMNS, reading)
+    trip_rows = read_rows(trips, "trips", trip_columns, reading)
 
     with progress_bar("Loading orders", len(order_rows)) as advance:
         loaded = files.load_orders(matcher, order_rows, advance)

@@ -5,7 +5,9 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -107,6 +109,7 @@ def _add(
 
 
 @app.command()
+@option_groups
 def compare(
     data: Annotated[
         Path, Argument(help="A folder of logs, or a table of groups, labels and features.")
@@ -143,11 +146,8 @@ def compare(
     test: Annotated[
         Path | None, Option(help="The rows to test on.", metavar="FILE", rich_help_panel=_TABLE)
     ] = None,
-    column: options.Columns = None,
-    timezone: Annotated[
-        str, Option(help="Of times with no offset.", rich_help_panel=_TABLE)
-    ] = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Train every ranker on earlier requests, and compare them on later ones."""
     from shunlu.events.logs import Logs
@@ -155,7 +155,7 @@ def compare(
     from shunlu.matching.training import comparison
     from shunlu.matching.training.examples import FeatureSource, read_sample
     from shunlu.matching.training.pipeline import channel_recall
-    from shunlu.matching.training.plain_table import read_split
+    from shunlu.matching.training.plain_table import RankingColumns, read_split
     from shunlu.matching.training.rankers import RANKERS, find_ranker, installed_rankers
     from shunlu.models.repository import Repository
 
@@ -174,19 +174,16 @@ def compare(
         baselines["rule"] = sample.scores_of(rule)
         title += " (simulated)" * logs.simulated
     else:
-        split, notes = read_split(
-            data,
+        roles = RankingColumns(
             group=group,
             label=label,
-            features=options.names(features) or None,
+            features=options.names(features),
             categorical=options.names(categorical),
             time=time,
             position=position,
-            test=test,
-            renames=options.reading(column, timezone, date_order, None).renames,
-            timezone=timezone,
-            date_order=date_order,
+            reading=read.options(),
         )
+        split, notes = read_split(data, roles, test)
     if absent := [name for name in RANKERS if name not in installed_rankers()]:
         notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
     print_lines(notes)

@@ -5,6 +5,8 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -41,34 +43,34 @@ def build(
 
 
 @app.command()
+@option_groups
 def route(
     pairs: Annotated[Path, Argument(help="A table of origins and destinations.")],
     roads: options.RoadsFolder,
     out: options.OutTable,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Add duration_s, distance_m and error to a table of pairs."""
     from shunlu.config import load_settings
     from shunlu.roads.network import Roads
     from shunlu.roads.pairs import PAIR_COLUMNS, route_pairs
     from shunlu.settings import Settings
-    from shunlu.tables import check_output
+    from shunlu.tables import check_output, read_rows
 
     check_output(out)
-    settings, network = load_settings(Settings, config, {"datum": datum}), Roads.load(roads)
-    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
+    settings, network = load_settings(Settings, config, {"datum": read.datum}), Roads.load(roads)
+    reading = read.options(network.zone.key, settings.datum)
     reading.check_renames(pairs=PAIR_COLUMNS)
-    rows = reading.read(pairs, "pairs", PAIR_COLUMNS)
+    rows = read_rows(pairs, "pairs", PAIR_COLUMNS, reading)
     with progress_bar("Routing", len(rows)) as advance:
         routed = route_pairs(network, rows, out, settings.matching.snap_radius_m, advance)
     print_lines([*rows.summary(), f"Wrote {out}: {routed:,} of {len(rows):,} pairs have a route."])
 
 
 @app.command()
+@option_groups
 def calibrate(
     roads: options.RoadsFolder,
     out: options.OutFolder,
@@ -77,10 +79,8 @@ def calibrate(
         Path | None, Option(help="A table of way_id, speed_kmh.", metavar="FILE")
     ] = None,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Learn real travel times from finished trips, a provider's speeds, or both."""
     from shunlu.config import load_settings
@@ -90,19 +90,20 @@ def calibrate(
     from shunlu.roads.network import Roads
     from shunlu.roads.way_speeds import SPEED_COLUMNS, given_speeds_kmh
     from shunlu.settings import Settings
+    from shunlu.tables import read_rows
 
     check_writable(out)
-    settings = load_settings(Settings, config, {"datum": datum})
+    settings = load_settings(Settings, config, {"datum": read.datum})
     network, given_kmh = Roads.load(roads), None
-    reading = options.reading(column, timezone or network.zone.key, date_order, settings.datum)
+    reading = read.options(network.zone.key, settings.datum)
     reading.check_renames(trips=calibration.FINISHED_TRIP_COLUMNS, speeds=SPEED_COLUMNS)
     if speeds:
-        rows = reading.read(speeds, "speeds", SPEED_COLUMNS)
+        rows = read_rows(speeds, "speeds", SPEED_COLUMNS, reading)
         given_kmh = given_speeds_kmh(network.streets, rows)
         print_lines([*rows.summary(), f"{(given_kmh > 0).sum():,} segments have a given speed."])
         rows.require_some()
     if trips:
-        rows = reading.read(trips, "trips", calibration.FINISHED_TRIP_COLUMNS)
+        rows = read_rows(trips, "trips", calibration.FINISHED_TRIP_COLUMNS, reading)
         finished = calibration.finished_trips(network, rows, settings.matching.snap_radius_m)
         print_lines(rows.summary())
         rows.require_some(calibration.MIN_TRIPS)

@@ -4,13 +4,16 @@ from typing import Annotated, Literal
 from typer import Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.safety_scan import AnyRoads, Points, Stops, TripFiles, check_renames
 from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 
+@option_groups
 def train_deviation(
     points: Points,
     labels: Annotated[
@@ -34,10 +37,8 @@ def train_deviation(
     models: Annotated[Path | None, Option(help="The model repository.", metavar="DIR")] = None,
     promote: options.Promote = False,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Fit the model that judges deviations, from traces and labels, and test it."""
     from shunlu.config import load_settings
@@ -57,10 +58,10 @@ def train_deviation(
         check_model_output(out)
     if generation == "network":
         require_torch("the sequence network")
-    settings = load_settings(Settings, config, {"datum": datum})
+    settings = load_settings(Settings, config, {"datum": read.datum})
     network = Roads.load(roads) if roads else None
-    zone = timezone or (network.zone.key if network else "UTC")
-    reading = options.reading(column, zone, date_order, settings.datum)
+    zone = read.timezone or (network.zone.key if network else "UTC")
+    reading = read.options(zone, settings.datum)
     check_renames(reading, labels=LABEL_COLUMNS)
     verdicts, lines = read_labels(labels, reading)
     print_lines(lines)

@@ -1,12 +1,15 @@
 import time
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
 from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
@@ -37,18 +40,15 @@ def rules(model: Model) -> None:
             echo("No short rule raises the chance by much.")
 
 
+@option_groups
 def score(
     bookings: Annotated[Path, Argument(help="With the columns that trained the model.")],
     model: Model,
     out: options.OutTable,
     chat: Chat = None,
     calls: Calls = None,
-    column: options.Columns = None,
-    timezone: Annotated[
-        str | None, Option(help="Of times with no offset. Default: the model's.")
-    ] = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Add a risk model's chances to a table of bookings."""
     from shunlu.models.folder import open_model
@@ -58,10 +58,11 @@ def score(
 
     check_output(out)
     opened = RiskModel(open_model(model, RISK))
-    reading = options.reading(column, timezone or opened.layout.timezone, date_order, datum)
+    reading = read.options(opened.layout.timezone)
     print_lines(score_bookings(bookings, chat, calls, reading, opened, out))
 
 
+@option_groups
 def labels(
     out: options.OutTable,
     state: Annotated[
@@ -74,9 +75,8 @@ def labels(
     tickets: Annotated[
         Path | None, Option(help="trip_id, outcome, and perhaps happened.", metavar="FILE")
     ] = None,
-    column: options.Columns = None,
-    timezone: Annotated[str, Option(help="Of times with no offset.")] = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Merge tickets, reviews and riders' answers into weighted labels for training."""
     from shunlu.safety.labels import Invitation, stored_labels
@@ -96,8 +96,8 @@ def labels(
             "BAD_SETTING", "Give --state DIR or --store URL, --tickets FILE, or both."
         )
     check_output(out)
-    pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in column or ()]
-    reading = options.reading(pairs, timezone, date_order, None)
+    pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in read.column or ()]
+    reading = replace(read, column=pairs).options()
     reading.check_renames(labels=LABEL_COLUMNS)
     found, notes = read_labels(tickets, reading) if tickets else ([], [])
     invitations: list[Invitation] = []

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.safety_train import Calls, Chat
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.journeys import Reading
     from shunlu.roads.network import Roads
     from shunlu.safety.watch.deviation import DeviationModel
     from shunlu.safety.watch.trip import Trip
-    from shunlu.tables import Column
+    from shunlu.tables import Column, ReadOptions
 
 Points = Annotated[Path, Argument(help="A table of trip_id, time, lat, lng, and perhaps phone.")]
 AnyRoads = Annotated[
@@ -35,7 +36,7 @@ class TripFiles(NamedTuple):
     chat: Path | None
     calls: Path | None
 
-    def read(self, reading: "Reading", roads: "Roads | None") -> list["Trip"]:
+    def read(self, reading: "ReadOptions", roads: "Roads | None") -> list["Trip"]:
         from shunlu.safety.training.conversations import Conversations
         from shunlu.safety.watch.files import check_on_map, read_trips
 
@@ -50,7 +51,7 @@ class TripFiles(NamedTuple):
         return trips
 
 
-def check_renames(reading: "Reading", **others: Sequence["Column"]) -> None:
+def check_renames(reading: "ReadOptions", **others: Sequence["Column"]) -> None:
     from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS
     from shunlu.safety.watch.files import POINT_COLUMNS, STOP_COLUMNS
 
@@ -59,6 +60,7 @@ def check_renames(reading: "Reading", **others: Sequence["Column"]) -> None:
     )
 
 
+@option_groups
 def scan(
     points: Points,
     out: options.OutTable,
@@ -75,10 +77,8 @@ def scan(
     chat: Chat = None,
     calls: Calls = None,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Watch the trips in a table of points, and write their alerts and a map of them."""
     from shunlu.config import load_settings
@@ -91,10 +91,10 @@ def scan(
 
     files = TripFiles(points, stops, chat, calls)
     page = _checked_outputs(out, map_file, files)
-    settings = load_settings(Settings, config, {"datum": datum})
+    settings = load_settings(Settings, config, {"datum": read.datum})
     network, learned = Roads.load(roads) if roads else None, _open(model) if model else None
-    zone = timezone or (network.zone.key if network else "UTC")
-    reading = options.reading(column, zone, date_order, settings.datum)
+    zone = read.timezone or (network.zone.key if network else "UTC")
+    reading = read.options(zone, settings.datum)
     check_renames(reading)
     trips = files.read(reading, network)
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -26,16 +28,9 @@ SelfTraining = Annotated[
 TestShare = Annotated[
     float, Option(min=0.01, max=0.9, help="The latest rows, which only test.", metavar="SHARE")
 ]
-Timezone = Annotated[
-    str,
-    Option(
-        help="The IANA zone of the trips. Default: that of the pickups.",
-        show_default=False,
-        rich_help_panel="Reading files",
-    ),
-]
 
 
+@option_groups
 def train_risk(
     bookings: Annotated[Path, Argument(help="A row a booking, with what became of it.")],
     out: Out = None,
@@ -54,10 +49,8 @@ def train_risk(
     categorical: Annotated[str, Option(help="Numbers that are codes.", metavar="A,B")] = "",
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
-    column: options.Columns = None,
-    timezone: Timezone = "",
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Learn the chances of a cancellation, a complaint, an incident, a deal and a detour."""
     _check_destination(out, models, promote)
@@ -65,7 +58,7 @@ def train_risk(
     from shunlu.safety.training.risk_data import Choice, RiskFiles, read_risk_data
     from shunlu.safety.training.targets import Training
 
-    reading = options.reading(column, timezone, date_order, datum)
+    reading = read.options("")
     own = None if features is None else options.names(features)
     choice = Choice(own, options.names(categorical), complete)
     training = Training(test_share, self_training)
@@ -78,6 +71,7 @@ def train_risk(
     _save(trained, out, models, promote)
 
 
+@option_groups
 def train_responsibility(
     cases: Annotated[Path, Argument(help="A row a cancellation or dispute, with its verdict.")],
     out: Out = None,
@@ -92,10 +86,8 @@ def train_responsibility(
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: Timezone = "",
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Learn who is responsible for a cancellation or a dispute."""
     _check_destination(out, models, promote)
@@ -106,7 +98,7 @@ def train_responsibility(
     from shunlu.settings import Settings
 
     settings = load_settings(Settings, config, {}).safety.disputes
-    reading = options.reading(column, timezone, date_order, datum)
+    reading = read.options("")
     with progress_bar("Training"):
         data = read_dispute_data(DisputeFiles(cases, positions, labels, chat, calls), reading)
         training = Training(test_share, self_training)

@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 
 if TYPE_CHECKING:
-    from shunlu.journeys import Reading
     from shunlu.roads.network import Roads
     from shunlu.simulator.demand import Demand
+    from shunlu.tables import ReadOptions
 
 _FIRST_DAY = datetime.fromisoformat("2024-01-01")
 
 
+@option_groups
 def simulate(
     roads: options.RoadsFolder,
     out: Annotated[Path, Option(help="The folder for the logs.", metavar="LOGS")],
@@ -40,10 +43,8 @@ def simulate(
     seed: Annotated[int, Option(min=0, help="Another seed gives other people.")] = 0,
     models: options.Models = None,
     config: options.Config = None,
-    column: options.Columns = None,
-    timezone: options.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Play simulated drivers and riders against the real engine, and write the server's logs."""
     from shunlu.app import App
@@ -61,7 +62,7 @@ def simulate(
         raise InvalidInput("BAD_SETTING", "must be from 1971 to 2999.", "--start")
     check_new(out)
     dates = [start.date() + timedelta(number) for number in range(days)]
-    flags = {"roads": roads, "no_map": False, "models": models, "datum": datum}
+    flags = {"roads": roads, "no_map": False, "models": models, "datum": read.datum}
     # Staged, so that a run that is cut short leaves nothing that looks whole.
     with tempfile.TemporaryDirectory() as state, staged_folder(out) as staged:
         logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9, min_free_gb=0)
@@ -73,7 +74,7 @@ def simulate(
             zone = app.roads.zone
             for number in range(len(designs)):
                 app.rankers.check(designs[: number + 1])
-            reading = options.reading(column, timezone or zone.key, date_order, settings.datum)
+            reading = read.options(zone.key, settings.datum)
             demand = demand_of(app.roads, seed, trips, reading)
             market = Market(
                 Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.maintain
@@ -99,13 +100,14 @@ def simulate(
     echo(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")
 
 
-def demand_of(roads: "Roads", seed: int, trips: Path | None, reading: "Reading") -> "Demand":
+def demand_of(roads: "Roads", seed: int, trips: Path | None, reading: "ReadOptions") -> "Demand":
     from shunlu.simulator.demand import REAL_TRIP_COLUMNS, Districts, RealTrips
+    from shunlu.tables import read_rows
 
     if trips is None:
         return Districts(roads, seed)
     reading.check_renames(trips=REAL_TRIP_COLUMNS)
-    rows = reading.read(trips, "trips", REAL_TRIP_COLUMNS)
+    rows = read_rows(trips, "trips", REAL_TRIP_COLUMNS, reading)
     demand = RealTrips(roads, rows)
     print_lines(rows.summary())
     rows.require_some()

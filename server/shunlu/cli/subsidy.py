@@ -8,7 +8,9 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.subsidy_backtest import backtest
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
@@ -54,6 +56,7 @@ def simulate(
 
 
 @app.command()
+@option_groups
 def features(
     queries: shared.Queries,
     out: options.OutTable,
@@ -62,10 +65,8 @@ def features(
         Option(help="The log that the statistics come from. Default: QUERIES.", metavar="FILE"),
     ] = None,
     pois: shared.Pois = None,
-    column: options.Columns = None,
-    timezone: shared.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Add to each query what was known before its day, as features for `uplift train`."""
     import numpy as np
@@ -74,7 +75,7 @@ def features(
     from shunlu.tables import check_output
 
     check_output(out)
-    reading = options.reading(column, timezone or "", date_order, datum)
+    reading = read.options("")
     reading, zone = shared.in_local_time(queries, reading)
     file = shared.read_queries(queries, reading)
     past = shared.read_queries(history, reading, "history") if history else file
@@ -88,6 +89,7 @@ def features(
 
 
 @app.command()
+@option_groups
 def plan(
     queries: shared.Queries,
     model: Annotated[Path, Option(help="From `shunlu uplift train`.", metavar="DIR")],
@@ -105,10 +107,8 @@ def plan(
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,
     min_queries: shared.MinQueries = 30,
-    column: options.Columns = None,
-    timezone: shared.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Start a campaign: forecast each class from past queries, and choose its subsidies."""
     from shunlu.incentives.planning.subsidy.campaign import Campaign, cut_short
@@ -122,7 +122,7 @@ def plan(
     if not (target := shared.target_of(budget, rate)):
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
     elasticity = Elasticity.open(model)
-    reading = options.reading(column, timezone or "", date_order, datum)
+    reading = read.options("")
     reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
     from_s = shared.moment_s(start, zone, "--start") if start else time.time()
     slots = campaign_slots(from_s, days, slot_minutes, zone)
@@ -144,6 +144,7 @@ def plan(
 
 
 @app.command()
+@option_groups
 def replan(
     queries: Annotated[
         Path, Argument(help="The campaign's queries so far, with `subsidy` and `ordered`.")
@@ -158,10 +159,8 @@ def replan(
         str | None, Option(help="Plan as if it were then. Default: now.", metavar="TIME")
     ] = None,
     promote: options.Promote = False,
-    column: options.Columns = None,
-    timezone: shared.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Correct the promoted campaign by what has happened, and plan its remaining slots again."""
     from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
@@ -177,7 +176,7 @@ def replan(
     campaign = campaign.with_target(target) if target else campaign
     now_s = shared.moment_s(at, campaign.zone, "--at") if at else time.time()
     first = campaign.next_slot(now_s)
-    reading = options.reading(column, timezone or campaign.zone.key, date_order, datum)
+    reading = read.options(campaign.zone.key)
     log, rows = read_outcomes(queries, shared.in_local_time(queries, reading)[0])
     print_lines(rows.summary())
     observed = Observed.of(log, campaign.slots, now_s)

@@ -5,10 +5,13 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 
+@option_groups
 def backtest(
     out: options.OutFolder,
     queries: Annotated[
@@ -35,10 +38,8 @@ def backtest(
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,
     min_queries: shared.MinQueries = 30,
-    column: options.Columns = None,
-    timezone: shared.Timezone = None,
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Play six policies for a week, and compare what they spend and what they add."""
     from shunlu.incentives.planning.subsidy import report
@@ -61,7 +62,7 @@ def backtest(
             scenario = subsidy_week.simulated_scenario(seed, days, queries_a_day, shock, elasticity)
         setting = f"A simulated market, whose demand is up or down by {shock:.0%} each day."
     elif elasticity and model:
-        reading = options.reading(column, timezone or "", date_order, datum)
+        reading = read.options("")
         reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
         file = shared.read_queries(queries, reading)
         slots = last_days(file.queries, days, slot_minutes, zone)

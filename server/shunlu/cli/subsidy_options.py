@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
     from shunlu.incentives.planning.subsidy.queries import Pois as Points
     from shunlu.incentives.planning.subsidy.queries import QueryFile
-    from shunlu.journeys import Reading
-    from shunlu.tables import Column
+    from shunlu.tables import Column, ReadOptions
     from shunlu_kernels.earth import Floats
 
 _CLASSES = "Classes"
@@ -43,12 +42,6 @@ MinQueries = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, help="Another seed gives other riders.")]
 QueriesADay = Annotated[int, Option(min=100, max=200_000, help="In the simulated market.")]
-Timezone = Annotated[
-    str | None,
-    Option(
-        help="The city's IANA zone. Default: that of the places.", rich_help_panel="Reading files"
-    ),
-]
 
 
 def target_of(budget: float | None, rate: float | None) -> "Target | None":
@@ -69,8 +62,8 @@ def moment_s(text: str, zone: "ZoneInfo", flag: str) -> float:
 
 
 def in_local_time(
-    path: Path, reading: "Reading", model_columns: "Sequence[Column]" = ()
-) -> tuple["Reading", "ZoneInfo"]:
+    path: Path, reading: "ReadOptions", model_columns: "Sequence[Column]" = ()
+) -> tuple["ReadOptions", "ZoneInfo"]:
     from shunlu.incentives.planning.subsidy import queries
     from shunlu.zones import time_zone
 
@@ -80,7 +73,7 @@ def in_local_time(
     return replace(reading, timezone=zone.key), zone
 
 
-def read_queries(path: Path, reading: "Reading", role: str = "queries") -> "QueryFile":
+def read_queries(path: Path, reading: "ReadOptions", role: str = "queries") -> "QueryFile":
     from shunlu.incentives.planning.subsidy import queries
 
     file = queries.read_queries(path, reading, role)
@@ -88,7 +81,7 @@ def read_queries(path: Path, reading: "Reading", role: str = "queries") -> "Quer
     return file
 
 
-def read_pois(path: Path | None, reading: "Reading") -> "Points | None":
+def read_pois(path: Path | None, reading: "ReadOptions") -> "Points | None":
     from shunlu.incentives.planning.subsidy import queries
 
     if path is None:
@@ -99,7 +92,7 @@ def read_pois(path: Path | None, reading: "Reading") -> "Points | None":
 
 
 def chances_of(
-    file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "Reading"
+    file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "ReadOptions"
 ) -> "Floats":
     """The model's, for each query and level."""
     from shunlu.incentives.planning.subsidy.features import query_features

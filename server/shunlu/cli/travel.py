@@ -7,7 +7,9 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import travel_flags as flags
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.publishing import publish
+from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
@@ -18,6 +20,7 @@ app = typer.Typer(no_args_is_help=True, help="Recommend destinations and travel 
 
 
 @app.command()
+@option_groups
 def train(
     actions: flags.Actions,
     items: flags.Items = None,
@@ -31,17 +34,15 @@ def train(
     config: options.Config = None,
     seed: flags.Seed = 0,
     action: flags.Spellings = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Learn recall and ranking from a whole log of actions."""
     from shunlu.travel.training import pipeline, signals
     from shunlu.travel.training.log import read_log
 
     _check_destination(out, models, promote)
-    reading = options.reading(column, timezone, date_order, datum)
+    reading = read.options()
     plan = flags.plan(reading, ranker, step, grid, holidays, config, seed)
     log = read_log(actions, items, reading, flags.spellings(action))
     print_lines(signals.describe(log))
@@ -52,6 +53,7 @@ def train(
 
 
 @app.command()
+@option_groups
 def evaluate(
     actions: flags.Actions,
     out: options.OutFolder,
@@ -63,10 +65,8 @@ def evaluate(
     config: options.Config = None,
     seed: flags.Seed = 0,
     action: flags.Spellings = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Train on four fifths of a log, and measure what would be served on the last."""
     from shunlu.travel.training import evaluation, pipeline, signals
@@ -75,7 +75,7 @@ def evaluate(
 
     if out.exists() and not out.is_dir():
         raise InvalidInput("BAD_OUTPUT", f"{out} is a file, and must be a folder.", "--out")
-    reading = options.reading(column, timezone, date_order, datum)
+    reading = read.options()
     plan = flags.plan(reading, ranker, step, grid, holidays, config, seed)
     log = read_log(actions, items, reading, flags.spellings(action))
     print_lines(about_log := signals.describe(log))
@@ -92,16 +92,15 @@ def evaluate(
 
 
 @app.command()
+@option_groups
 def catalogue(
     items: Annotated[Path, Argument(help="The whole new catalogue.")],
     model: Annotated[Path, Option(help="A model's folder, as models/travel/3.", metavar="DIR")],
     out: flags.Out = None,
     models: flags.Models = None,
     promote: options.Promote = False,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
-    datum: options.Datum = None,
+    *,
+    read: PlaceReadFlags,
 ) -> None:
     """Give a trained model a new catalogue, without training it again."""
     from shunlu.models.folder import open_model
@@ -111,7 +110,7 @@ def catalogue(
     from shunlu.travel.training.restocking import with_catalogue
 
     _check_destination(out, models, promote)
-    reading = options.reading(column, timezone, date_order, datum)
+    reading = read.options()
     reading.check_renames(items=ITEM_COLUMNS)
     listed, notes = read_items(items, reading)
     version = open_model(model, KIND)
@@ -123,6 +122,7 @@ def catalogue(
 
 
 @app.command()
+@option_groups
 def compare(
     actions: flags.Actions,
     experiment: Annotated[str, Option(help="One on the scene travel.", metavar="NAME")],
@@ -130,9 +130,8 @@ def compare(
         "shunlu-state/logs"
     ),
     action: flags.Spellings = None,
-    column: options.Columns = None,
-    timezone: flags.Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Give each arm's lift in clicks and purchases, from a log of actions."""
     from shunlu.experiments.running import logged_experiment
@@ -141,7 +140,7 @@ def compare(
     from shunlu.travel.training.log import read_log
 
     design = logged_experiment(logs, experiment)
-    reading = options.reading(column, timezone, date_order, None)
+    reading = read.options()
     log = read_log(actions, None, reading, flags.spellings(action))
     print_lines([*signals.describe(log), ""])
     print_table(lifts_table(log, design))

@@ -10,7 +10,7 @@ from shunlu.cli import options
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.journeys import Reading
+    from shunlu.tables import ReadOptions
     from shunlu.travel.actions import Kind
     from shunlu.travel.training.impressions import Steps
     from shunlu.travel.training.pipeline import Plan
@@ -23,9 +23,6 @@ Items = Annotated[
 ]
 Out = Annotated[Path | None, Option(help="A folder for the model.", metavar="DIR")]
 Models = Annotated[Path | None, Option(help="The model repository.", metavar="DIR")]
-Timezone = Annotated[
-    str, Option(help="Of days, and of times with no offset.", rich_help_panel=_FILES)
-]
 Spellings = Annotated[
     list[str] | None,
     Option(
@@ -62,7 +59,7 @@ def spellings(pairs: list[str] | None) -> dict[str, "Kind"]:
 
 
 def plan(
-    reading: "Reading",
+    reading: "ReadOptions",
     ranker: Literal["network", "trees"] | None,
     steps: list[str] | None,
     grid: Literal["weeks", "years"],
@@ -97,11 +94,13 @@ def _steps(pairs: list[str] | None) -> "Steps":
     return {step: usual.difference(*given.values()) for step, usual in STEPS.items()} | given
 
 
-def _holidays(path: Path, reading: "Reading") -> frozenset[int]:
-    from shunlu.tables import Column
+def _holidays(path: Path, reading: "ReadOptions") -> frozenset[int]:
+    from shunlu.tables import Column, read_file
     from shunlu.travel.calendar import Calendar
 
-    table = reading.table(path, "holidays", [Column("date", "time", synonyms=("day", "holiday"))])
+    table = read_file(
+        path, "holidays", [Column("date", "time", synonyms=("day", "holiday"))], reading
+    )
     if table.problems:
         raise InvalidInput("BAD_VALUE", table.summary()[1].strip(), "--holidays")
     return frozenset(map(Calendar(reading.timezone).day, table.numbers("date").tolist()))

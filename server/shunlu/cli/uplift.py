@@ -6,16 +6,17 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Find whom an offer moves.")
 
 _LATER = "A later period, as a second test"
 
-Timezone = Annotated[str, Option(help="Of times with no offset.", rich_help_panel="Reading files")]
-
 
 @app.command()
+@option_groups
 def train(
     data: Annotated[Path, Argument(help="A table with a row for each user of a campaign.")],
     treatment: Annotated[str, Option(help="The arm that each was in.", metavar="COL")],
@@ -54,16 +55,15 @@ def train(
     later: Annotated[
         Path | None, Option(help="Test on this table.", metavar="FILE", rich_help_panel=_LATER)
     ] = None,
-    column: options.Columns = None,
-    timezone: Timezone = "UTC",
-    date_order: options.DateOrder = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Compare uplift learners on a campaign, and save one with a report."""
-    from shunlu.incentives.uplift.reading import Roles, read_data
+    from shunlu.incentives.uplift.reading import TrialColumns, read_data
     from shunlu.models.folder import check_model_output, saving_model
 
     check_model_output(out)
-    roles = Roles(
+    roles = TrialColumns(
         treatment=treatment,
         control=control,
         outcome=outcome,
@@ -71,9 +71,7 @@ def train(
         categorical=options.names(categorical),
         redeemed=redeemed,
         time=time,
-        renames=options.reading(column, timezone, date_order, None).renames,
-        timezone=timezone,
-        date_order=date_order,
+        reading=read.options(),
     )
     asked, log = options.names(",".join(learner or [])), None
     if observational:
@@ -111,13 +109,14 @@ def train(
 
 
 @app.command()
+@option_groups
 def score(
     data: Annotated[Path, Argument(help="A table with the model's features.")],
     model: Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")],
     out: options.OutTable,
-    column: options.Columns = None,
-    timezone: Timezone = "UTC",
     ray: options.Ray = None,
+    *,
+    read: ReadFlags,
 ) -> None:
     """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
     from shunlu.incentives.uplift.scoring import score_file
@@ -125,13 +124,11 @@ def score(
     from shunlu.models.folder import open_model
     from shunlu.tables import check_output
     from shunlu.tasks import tasks_on
-    from shunlu.zones import time_zone
 
     check_output(out)
-    time_zone(timezone, "--timezone")
+    reading = read.options()
     version = open_model(model, KIND)
-    renames = options.reading(column, timezone, None, None).renames
     with tasks_on(ray) as tasks, progress_bar("Scoring") as advance:
-        scored = score_file(data, version, out, renames, tasks, advance)
+        scored = score_file(data, version, out, reading, tasks, advance)
     print_lines(scored.notes)
     echo(f"Wrote {scored.row_count:,} rows to {out}, with {', '.join(scored.added)}.")

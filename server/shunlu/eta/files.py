@@ -5,19 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from math import isnan, nan
-from pathlib import Path
 from typing import Any
-
-import tzfpy
 
 from shunlu.errors import InvalidInput
 from shunlu.eta.activity import OFF_DUTY, ON_DUTY, Event
 from shunlu.eta.orders import RANGES, WORDS, Courier, Order, checked, checked_courier
 from shunlu.eta.replay import Delivery
 from shunlu.eta.stages import MOMENTS
-from shunlu.geo import Place
-from shunlu.journeys import Reading, Rows
-from shunlu.tables import Column, place_columns
+from shunlu.tables import Column, Rows, Source, place_columns
 
 LONGEST_DELIVERY_S = 24 * 3600
 Couriers = Mapping[str, tuple[Courier, ...]]
@@ -108,19 +103,14 @@ def read_duty(rows: Rows) -> list[Event]:
             _number(rows, "time", row),
             courier_id=rows.text("courier_id", row),
             city_id=rows.text("city_id", row),
-            place=_place(rows, "courier", row),
+            place=rows.optional_place("courier", row),
         )
 
     return list(rows.each(event).values())
 
 
-def zone_of_pickups(path: Path, reading: Reading) -> str | None:
-    rows = reading.read(path, "deliveries", [*ORDER_COLUMNS[1:2], *_PICKUP])
-    places = list(filter(None, rows.each(lambda row: _place(rows, "pickup", row)).values()))
-    if not places:
-        return None
-    middle = sorted(places, key=lambda place: place.lng)[len(places) // 2]
-    return tzfpy.get_tz(middle.lng, middle.lat) or None
+def zone_of_pickups(source: Source) -> str | None:
+    return source.infer_timezone(*_PICKUP[:2])
 
 
 def _order(rows: Rows, row: int, couriers: Couriers) -> Order:
@@ -133,8 +123,8 @@ def _order(rows: Rows, row: int, couriers: Couriers) -> Order:
         id or f"row {rows.table.row_numbers[row]}",
         rows.text("merchant_id", row),
         _number(rows, "placed_at", row),
-        _place(rows, "pickup", row),
-        _place(rows, "dropoff", row),
+        rows.optional_place("pickup", row),
+        rows.optional_place("dropoff", row),
         couriers=couriers.get(id, ()),
         **fields,
     )
@@ -143,17 +133,6 @@ def _order(rows: Rows, row: int, couriers: Couriers) -> Order:
 
 def _number(rows: Rows, name: str, row: int) -> float:
     return nan if (value := rows.number(name, row)) is None else value
-
-
-def _place(rows: Rows, name: str, row: int) -> Place | None:
-    """Databases write (0, 0) for a place that they lack."""
-    lat, lng = rows.number(f"{name}_lat", row), rows.number(f"{name}_lng", row)
-    if not (lat or lng):
-        return None
-    if lat is None or lng is None:
-        field = f"{name}_lat" if lat is None else f"{name}_lng"
-        raise InvalidInput("MISSING_VALUE", "is blank, but the place's other half is not.", field)
-    return rows.place(name, row)
 
 
 def _check_times(times_s: tuple[float, ...]) -> None:

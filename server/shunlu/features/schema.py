@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.tables.numbers import decimal_mark, parse_number
+from shunlu.tables.numbers import decimal_mark, is_blank, parse_number
 
 Cells = Mapping[str, Sequence[str]]
 # A column of numbers may be given as such, with NaN for a blank.
 Inputs = Mapping[str, Sequence[str] | NDArray[np.float64]]
 
-_MISSING = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -106,7 +105,7 @@ def fit_schema(columns: Cells, categorical: Set[str] = frozenset()) -> Schema:
 
 
 def _counted(cells: Iterable[str]) -> Counter[str]:
-    return Counter({cell: n for cell, n in Counter(cells).items() if cell.lower() not in _MISSING})
+    return Counter({cell: n for cell, n in Counter(cells).items() if not is_blank(cell)})
 
 
 def _numbers(name: str, counts: Counter[str], mark: str) -> dict[str, float]:

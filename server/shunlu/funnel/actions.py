@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.tables import Table
-from shunlu.tables.numbers import parse_boolean, parse_number
+from shunlu.tables.numbers import is_blank, parse_boolean, parse_number
 
 VALUES_LISTED = 8
-_BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 
 
 def column_and_value(action: str) -> tuple[str, str]:
@@ -25,11 +24,7 @@ def rows_with(table: Table, action: str) -> NDArray[np.bool_]:
     if value:
         found = np.array([_is_same(cell, value) for cell in cells])[codes]
     else:
-        counts = np.array([_count(cell) for cell in cells])[codes]
-        found = counts > 0
-        for index in np.flatnonzero(counts < 0).tolist():
-            message = f"{cells[codes[index]][:40]!r} is not yes, no or a count."
-            table.problems.setdefault(index, InvalidInput("BAD_VALUE", message, column))
+        found = table.parse(column, _count) > 0
     if not found.any():
         held = ", ".join(repr(cell[:40]) for cell in sorted(cells)[:VALUES_LISTED])
         raise InvalidInput(
@@ -42,15 +37,19 @@ def rows_with(table: Table, action: str) -> NDArray[np.bool_]:
 
 def _is_same(cell: str, value: str) -> bool:
     """2 is 2.0, and 1 is TRUE."""
-    return cell.casefold() == value.casefold() or _count(cell) == _count(value) > 0
+    with suppress(ValueError):
+        if _count(cell) == _count(value) > 0:
+            return True
+    return cell.casefold() == value.casefold()
 
 
 def _count(cell: str) -> float:
-    """Below 0 if it is none. A blank is 0, as a join of impressions with actions leaves it."""
-    if cell.lower() in _BLANKS:
+    """A blank is 0, as a join of impressions with actions leaves it."""
+    if is_blank(cell):
         return 0
     with suppress(ValueError):
         return parse_boolean(cell)
     with suppress(ValueError):
-        return parse_number(cell, "," if "," in cell else ".")
-    return -1
+        if (count := parse_number(cell, "," if "," in cell else ".")) >= 0:
+            return count
+    raise ValueError("is not yes, no or a count")

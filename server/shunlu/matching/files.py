@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.journeys import journey_columns, start_time_column
 from shunlu.limits import check_id
 from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.stopwatch import Stopwatch
-from shunlu.tables import Column, write_table
+from shunlu.tables import Column, Rows, write_table
 
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}

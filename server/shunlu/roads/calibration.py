@@ -13,12 +13,12 @@ from scipy import sparse
 from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
-from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.build import index_streets
 from shunlu.roads.factor_fit import Drives, fit_factors, link_groups
 from shunlu.roads.network import Roads
 from shunlu.roads.traffic import Traffic, hour_of_week, typical_factors
-from shunlu.tables import Column
+from shunlu.tables import Column, Rows
 from shunlu_kernels.earth import Floats
 
 FINISHED_TRIP_COLUMNS = (

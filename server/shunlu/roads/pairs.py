@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.network import Roads
+from shunlu.tables import Rows
 
 PAIR_COLUMNS = (
     *journey_columns("origin", "destination"),

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Rows
 from shunlu.roads.streets import Streets
-from shunlu.tables import Column
+from shunlu.tables import Column, Rows
 
 SPEED_COLUMNS = (
     Column("way_id", "integer", synonyms=("osm_way_id", "osm_id", "way")),

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
-from shunlu.journeys import Rows, journey_columns, start_time_column
+from shunlu.journeys import journey_columns, start_time_column
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Item, Order, Trip, Window
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.snapping import Snapper
 from shunlu.roads.network import Roads
-from shunlu.tables import write_table
+from shunlu.tables import Rows, write_table
 from shunlu.units import DAY_S, HOUR_S
 from shunlu_kernels.earth import to_space
 

@@ -1,19 +1,25 @@
-"""The one reader and writer of tables: CSV, gzipped CSV and Parquet."""
+"""The one reader and writer of tables."""
 
 from shunlu.tables.columns import Column, place_columns
-from shunlu.tables.header import other_columns
+from shunlu.tables.options import ReadOptions
+from shunlu.tables.rows import Rows, read_rows
+from shunlu.tables.source import Source, read_file, read_table
 from shunlu.tables.summary import summarise_problems
-from shunlu.tables.table import Table, read_table
+from shunlu.tables.table import Table
 from shunlu.tables.times import DateOrder
 from shunlu.tables.writing import check_output, write_table
 
 __all__ = [
     "Column",
     "DateOrder",
+    "ReadOptions",
+    "Rows",
+    "Source",
     "Table",
     "check_output",
-    "other_columns",
     "place_columns",
+    "read_file",
+    "read_rows",
     "read_table",
     "summarise_problems",
     "write_table",

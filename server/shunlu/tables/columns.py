@@ -1,12 +1,15 @@
 """The columns that a command asks for, and where they are in a user's header."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from shunlu.errors import InvalidInput
+
+_NAMES_LISTED = 40
+_AREA = re.compile("locationid|zoneid|zone$|censustract|communityarea|address|stationid|geohash")
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Column:
     kind: Literal["text", "number", "integer", "time", "boolean"]
     required: bool = True
     synonyms: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
+    """For a coordinate, the names of a column that holds the whole place as a WKT point."""
 
 
 def place_columns(name: str, *other_names: str) -> tuple[Column, Column]:
@@ -29,7 +34,7 @@ def place_columns(name: str, *other_names: str) -> tuple[Column, Column]:
             for word in words
             for spelling in (f"{place}_{word}", f"{word}_{place}")
         )
-        return Column(ours, "number", synonyms=tuple(synonyms))
+        return Column(ours, "number", synonyms=tuple(synonyms), places=(name, *other_names))
 
     return column("lat", "latitude"), column("lng", "lon", "long", "longitude")
 
@@ -39,10 +44,24 @@ def bare(name: str) -> str:
     return re.sub(r"[\s_.-]", "", name.casefold())
 
 
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def expected_names(columns: Sequence[Column], renames: Mapping[str, str]) -> set[str]:
+    """The bare names by which to tell the header from the titles above it."""
+    return {bare(name) for c in columns for name in (renames.get(c.name, c.name), *c.synonyms)}
+
+
 def locate(
-    path: Path, header: Sequence[str], columns: Sequence[Column], renames: Mapping[str, str]
+    path: Path,
+    header: Sequence[str],
+    columns: Sequence[Column],
+    renames: Mapping[str, str],
+    points: Collection[int] = (),
 ) -> dict[str, int]:
-    """The position in the header of each column that the file has."""
+    """The position in the header of each column that the file has. `points` hold WKT."""
     bare_header = [bare(name) for name in header]
     listing = f"Its columns are: {', '.join(name for name in header if name)[:1000]}."
 
@@ -59,14 +78,22 @@ def locate(
         for synonym in column.synonyms:
             if not found[ours] and (positions := positions_of(synonym)) not in found.values():
                 found[ours] = positions
+        for place in column.places:
+            names = (place + suffix for suffix in ("", "point", "location", "geom", "wkt"))
+            found[ours] = found[ours] or [i for n in names for i in positions_of(n) if i in points]
         if len(found[ours]) > 1:
             message = f"{path} has more than one column {header[found[ours][0]]}. Rename one."
             raise InvalidInput("DUPLICATE_COLUMN", message)
 
     if missing := [c.name for c in columns if c.required and not found[c.name]]:
-        raise InvalidInput(
-            "MISSING_COLUMN",
-            f"{path} has no column {', '.join(missing)}. {listing} "
-            f"Name yours with --column OURS=THEIRS, as in --column {missing[0]}=NAME.",
-        )
+        advice = f"Name yours with --column OURS=THEIRS, as in --column {missing[0]}=NAME."
+        areas = [name for name in header if _AREA.search(bare(name)) and "time" not in bare(name)]
+        has_coordinates = points or any(re.search("lat(itude)?$|^lat", n) for n in bare_header)
+        if areas and not has_coordinates and any(c.places for c in columns if c.name in missing):
+            advice = (
+                f"It seems to have no coordinates, only zones or addresses ({', '.join(areas)}). "
+                "Join each to a latitude and a longitude first."
+            )
+        message = f"{path} has no column {', '.join(missing)}. {listing} {advice}"
+        raise InvalidInput("MISSING_COLUMN", message)
     return {name: positions[0] for name, positions in found.items() if positions}

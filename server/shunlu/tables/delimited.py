@@ -1,13 +1,13 @@
 """Lines of text into a header and rows.
 
-DuckDB's own reader cannot tell which row of the file a record came from, so `csv` splits them.
+DuckDB's reader cannot tell which row a record came from, so `csv` splits an irregular file.
 """
 
 import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import chain, islice
+from itertools import islice, tee
 
 from shunlu.tables.columns import bare
 
@@ -21,22 +21,22 @@ csv.field_size_limit(2**31 - 1)  # A GPS trace in one cell can pass the default 
 
 def split_rows(lines: Iterable[str], expected: Set[str]) -> Iterator[tuple[int, list[str]]]:
     """The header and then each row that is not empty, with their numbers in a spreadsheet."""
-    rest = iter(lines)
-    top = list(islice(rest, _HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
-    delimiter, titles = _find_header(top, expected)
-    numbered = enumerate(_rows(chain(top, rest), delimiter), start=1)
+    ahead, rest = tee(lines)
+    delimiter, titles = find_header(ahead, expected)
+    numbered = enumerate(_rows(rest, delimiter), start=1)
     return ((number, row) for number, row in islice(numbered, titles, None) if any(row))
 
 
-def _find_header(lines: Sequence[str], expected: Set[str]) -> tuple[str, int]:
+def find_header(lines: Iterable[str], expected: Set[str]) -> tuple[str, int]:
     """The delimiter and row that give the most expected names or, failing that, the most words."""
+    top = list(islice(lines, _HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
     likeness = {
         (delimiter, index): (
             len(expected & {bare(cell) for cell in row}),
             sum(cell[:1].isalpha() for cell in row),
         )
         for delimiter in _DELIMITERS
-        for index, row in enumerate(islice(_rows(lines, delimiter), _HEADER_WITHIN_ROWS))
+        for index, row in enumerate(islice(_rows(top, delimiter), _HEADER_WITHIN_ROWS))
     }
     return max(likeness, key=likeness.__getitem__, default=(",", 0))
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+_BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_POINT = re.compile(r"[-+]?(\d+|[1-9]\d?\d?([,\s']\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d\d?)?")
 _GROUP_MARK = re.compile(r"[,\s']")
@@ -15,12 +16,20 @@ _BOOLEANS = {
 }
 
 
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
 def decimal_mark(columns: Sequence[Sequence[str]]) -> str:
-    """A comma, if more numbers have one than have a point and some cannot mean thousands."""
     commas = [cell for cells in columns for cell in cells if "," in cell]
     points = sum("." in cell for cells in columns for cell in cells) if commas else 0
+    return "," if is_decimal_comma(commas, points) else "."
+
+
+def is_decimal_comma(commas: Sequence[str], point_count: int) -> bool:
+    """Whether more numbers have a comma than have a point, and some cannot mean thousands."""
     proofs = (c for c in commas if re.search(r"^[^,]*,\d+$", c) and not _EITHER_WAY.fullmatch(c))
-    return "," if len(commas) > points and any(proofs) else "."
+    return len(commas) > point_count and any(proofs)
 
 
 def parse_number(cell: str, mark: str) -> float:
@@ -35,6 +44,8 @@ def parse_number(cell: str, mark: str) -> float:
 
 
 def parse_integer(cell: str, mark: str) -> int:
+    if mark not in cell and _EITHER_WAY.fullmatch(cell):
+        cell = cell[:-4] + cell[-3:]  # In a whole number, the other mark separates thousands.
     value = Decimal(cell if cell.isdecimal() else _plain(cell, mark))
     if not -(2**63) <= value < 2**64 or value != int(value):
         raise ValueError("is not a whole number that fits in 64 bits")

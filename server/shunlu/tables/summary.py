@@ -14,7 +14,7 @@ RowNumbers = Sequence[int] | NDArray[np.int64]
 
 
 class Tally:
-    """Of a file's rows, which may come a piece at a time."""
+    """Of a file's rows, which may come a chunk at a time."""
 
     def __init__(self, path: Path) -> None:
         self.row_count = 0

@@ -2,24 +2,22 @@
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
+from math import isnan
 from pathlib import Path
-from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.tables.columns import Column, bare, locate
+from shunlu.tables.casting import Notation, cast, cell_of, parser
+from shunlu.tables.columns import Column, listed
 from shunlu.tables.database import Values
-from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_integer, parse_number
-from shunlu.tables.sheet import Sheet, load_sheet
+from shunlu.tables.numbers import is_blank
+from shunlu.tables.raw import RawTable, cell_sql
 from shunlu.tables.summary import summarise_problems
-from shunlu.tables.times import AmbiguousDate, DateOrder, parse_time, settle_order
-from shunlu.tables.writing import write_sheet
-from shunlu.zones import time_zone
+from shunlu.tables.times import AmbiguousDate
+from shunlu.tables.writing import write_raw
 
-_BLANKS = frozenset(("", "NA", "N/A", "n/a", "NULL", "null", "None", r"\N"))
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = 60
 
@@ -27,20 +25,18 @@ _BRIEF.maxstring = 60
 class Table:
     """Every data row of a file, in order. `problems` says, by index, which are unusable and why."""
 
-    def __init__(
-        self,
-        path: Path,
-        sheet: Sheet,
-        positions: Mapping[str, int],
-        values: Mapping[str, list[Any] | NDArray[np.float64]],
-        problems: dict[int, InvalidInput],
-    ) -> None:
+    def __init__(self, path: Path, raw: RawTable, positions: Mapping[str, int]) -> None:
         self.path = path
-        self.row_numbers = sheet.row_numbers
-        self.problems = problems
-        self._sheet = sheet
+        self.row_numbers = raw.row_numbers
+        self._problems = dict(raw.overlong)
+        self._raw = raw
         self._positions = positions
-        self._values = values
+        self._values: dict[str, NDArray[np.float64]] = {}
+        self._large_integers: dict[str, dict[int, int]] = {}
+
+    @property
+    def problems(self) -> Mapping[int, InvalidInput]:
+        return self._problems
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -48,15 +44,98 @@ class Table:
     def has(self, name: str) -> bool:
         return name in self._positions
 
+    def unread_columns(self) -> list[str]:
+        read = set(self._positions.values())
+        return [name for at, name in enumerate(self._raw.header) if name and at not in read]
+
+    def left_out(self) -> list[str]:
+        """A trainer's line about the columns that it does not learn from, if there are any."""
+        names = listed(self.unread_columns())
+        return [f"Columns of {self.path.name} that are left out: {names}."] if names else []
+
     def usable(self) -> NDArray[np.bool_]:
         rows = np.ones(len(self), np.bool_)
         rows[list(self.problems)] = False
         return rows
 
-    def set_aside(self, rows: NDArray[np.bool_], why: InvalidInput) -> None:
+    def reject(self, row: int, why: InvalidInput) -> None:
         """A row that is set aside already keeps its first reason."""
-        for index in np.flatnonzero(rows).tolist():
-            self.problems.setdefault(index, why)
+        self._problems.setdefault(row, why)
+
+    def set_aside(self, rows: NDArray[np.bool_], why: InvalidInput) -> None:
+        for row in np.flatnonzero(rows).tolist():
+            self.reject(row, why)
+
+    def hide_bad_values(self) -> None:
+        """For a table of private messages, which a summary must not quote."""
+        for row, error in self._problems.items():
+            if error.reason == "BAD_VALUE":
+                message = "cannot be read, and is not shown."
+                self._problems[row] = InvalidInput(error.reason, message, error.field)
+
+    def parse(
+        self, name: str, parse: Callable[[str], float], only: NDArray[np.bool_] | None = None
+    ) -> NDArray[np.float64]:
+        """Each cell's value, or NaN. A ValueError, which says why, sets the cell's rows aside."""
+        codes, cells = self.coded(name)
+        values, faults = np.full(len(cells), np.nan), {}
+        for code, cell in enumerate(cells):
+            try:
+                values[code] = parse(cell)
+            except ValueError as error:
+                faults[code] = InvalidInput("BAD_VALUE", f"{cell[:40]!r} {error}.", name)
+        is_bad = np.isin(codes, list(faults))
+        for row in np.flatnonzero(is_bad if only is None else is_bad & only).tolist():
+            self.reject(row, faults[codes[row]])
+        return values[codes]
+
+    def load(self, column: Column, notation: Notation) -> None:
+        """Reads a column as its kind, and sets aside the rows where that fails."""
+        position = self._positions[column.name]
+        if column.kind == "text":
+            if column.required:
+                self.set_aside(self._raw.select(f"{cell_sql(position)} = ''"), _missing(column, ""))
+            return
+        values = cast(self._raw, column, position, notation)
+        if len(rows := np.flatnonzero(np.isnan(values))):
+            cells = self._raw.select(cell_of(self._raw, column, position))[rows].tolist()
+            parsed = self._parse_rest(column, rows.tolist(), cells, parser(column, cells, notation))
+            values[list(parsed)] = list(parsed.values())
+            if column.kind == "integer":
+                self._large_integers[column.name] = {row: int(n) for row, n in parsed.items()}
+            self._refuse_ambiguous_dates(column, values)
+        values[list(self._raw.overlong)] = np.nan  # Their cells may be under the wrong names.
+        self._values[column.name] = values
+
+    def _parse_rest(
+        self,
+        column: Column,
+        rows: Sequence[int],
+        cells: Sequence[str],
+        parse: Callable[[str], float],
+    ) -> dict[int, float]:
+        parsed = {}
+        for row, cell in zip(rows, cells, strict=True):
+            try:
+                if not is_blank(cell):
+                    parsed[row] = parse(cell)
+                elif column.required:
+                    self.reject(row, _missing(column, cell))
+            except ValueError as error:
+                reason = "AMBIGUOUS_DATE" if isinstance(error, AmbiguousDate) else "BAD_VALUE"
+                self.reject(row, InvalidInput(reason, f"{_BRIEF.repr(cell)} {error}.", column.name))
+        return parsed
+
+    def _refuse_ambiguous_dates(self, column: Column, values: NDArray[np.float64]) -> None:
+        """A stray one is a bad row. When they are most of a column, the file needs --date-order."""
+        rows = [
+            row
+            for row, fault in self.problems.items()
+            if (fault.reason, fault.field) == ("AMBIGUOUS_DATE", column.name)
+        ]
+        if len(rows) > np.isfinite(values).sum():
+            message = f"{self.path}, row {self.row_numbers[rows[0]]}: {self.problems[rows[0]]}"
+            raise InvalidInput("AMBIGUOUS_DATE", message)
 
     def summary(self) -> list[str]:
         return summarise_problems(self.path, self.row_numbers, self.problems)
@@ -69,23 +148,24 @@ class Table:
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """Booleans are 0 or 1 and times are Unix seconds. NaN where blank, bad or absent."""
-        return np.array(self._values.get(name, [None] * len(self)), dtype=np.float64)
+        return self._values[name].copy() if name in self._values else np.full(len(self), np.nan)
 
     def integers(self, name: str) -> list[int | None]:
         """Exact, which `numbers` is not beyond 53 bits."""
-        return list(self._values[name]) if self.has(name) else [None] * len(self)
+        large, values = self._large_integers.get(name, {}), self.numbers(name).tolist()
+        return [None if isnan(n) else large.get(row, int(n)) for row, n in enumerate(values)]
 
     def texts(self, name: str) -> list[str]:
-        return self._sheet.cells(self._positions[name]) if self.has(name) else [""] * len(self)
+        return self._raw.cells(self._positions[name]) if self.has(name) else [""] * len(self)
 
     def numbers_or_texts(self, name: str) -> NDArray[np.float64] | list[str]:
         """Numbers that Parquet stores as such need no parsing, unless one is infinite."""
-        numbers = self._sheet.stored_numbers(self._positions[name])
+        numbers = self._raw.stored_numbers(self._positions[name])
         return self.texts(name) if numbers is None or np.isinf(numbers).any() else numbers
 
     def coded(self, name: str) -> tuple[NDArray[np.int32], list[str]]:
         """`texts` for millions of rows: an index for each, into the distinct texts."""
-        return self._sheet.coded(self._positions[name])
+        return self._raw.coded(self._positions[name])
 
     def write_with(
         self, path: Path, added: Mapping[str, Values], only: NDArray[np.bool_] | None = None
@@ -94,104 +174,9 @@ class Table:
 
         With `only`, those rows alone are written, and ours have a value for each of them.
         """
-        write_sheet(path, self._sheet, added, only)
+        write_raw(path, self._raw, added, only)
 
 
-def read_table(
-    path: Path,
-    columns: Sequence[Column],
-    *,
-    renames: Mapping[str, str] = {},
-    timezone: str,
-    date_order: DateOrder | None = None,
-) -> Table:
-    """`renames` maps our names to the file's. `timezone` is for times without an offset."""
-    zone = time_zone(timezone, "--timezone")
-    expected = {bare(name) for c in columns for name in (renames.get(c.name, c.name), *c.synonyms)}
-    sheet = load_sheet(path, expected)
-    positions = locate(path, sheet.header, columns, renames)
-    present = {column: positions[column.name] for column in columns if column.name in positions}
-    stored = {c: sheet.stored_numbers(at) for c, at in present.items() if c.kind == "number"}
-    cells = {
-        column: sheet.cells(position)
-        for column, position in present.items()
-        if column.kind != "text" and stored.get(column) is None
-    }
-    mark = decimal_mark([cells[c] for c in cells if c.kind in ("number", "integer")])
-
-    values: dict[str, list[Any] | NDArray[np.float64]] = {}
-    problems: dict[int, InvalidInput] = {}
-    for column, position in present.items():
-        if column.kind == "text":
-            faults = _missing(column, sheet.blanks(position)) if column.required else {}
-        elif (numbers := stored.get(column)) is not None:
-            values[column.name], faults = _check_numbers(column, numbers, sheet.nulls(position))
-        else:
-            parse = _parser(column, cells[column], mark, zone, date_order)
-            parsed, faults = _parse_column(column, cells[column], parse)
-            _refuse_ambiguous_dates(path, sheet, parsed, faults)
-            for index in sheet.overlong:  # Its cells may be under the wrong names.
-                parsed[index] = None
-            values[column.name] = parsed
-        problems = faults | problems
-    return Table(path, sheet, positions, values, dict(sorted((problems | sheet.overlong).items())))
-
-
-def _missing(column: Column, blanks: NDArray[np.bool_]) -> dict[int, InvalidInput]:
-    fault = InvalidInput("MISSING_VALUE", "the value is missing.", column.name)
-    return dict.fromkeys(np.flatnonzero(blanks).tolist(), fault)
-
-
-def _check_numbers(
-    column: Column, numbers: NDArray[np.float64], blanks: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], dict[int, InvalidInput]]:
-    faults = _missing(column, blanks & column.required)
-    odd = ~np.isfinite(numbers) & ~blanks
-    for index in np.flatnonzero(odd).tolist():
-        message = f"'{numbers[index]}' is not a finite number."
-        faults[index] = InvalidInput("BAD_VALUE", message, column.name)
-    return np.where(odd, np.nan, numbers), faults
-
-
-def _parser(
-    column: Column, cells: Sequence[str], mark: str, zone: ZoneInfo, order: DateOrder | None
-) -> Callable[[str], object]:
-    match column.kind:
-        case "boolean":
-            return parse_boolean
-        case "number":
-            return lambda cell: parse_number(cell, mark)
-        case "integer":
-            return lambda cell: parse_integer(cell, mark)
-        case _:
-            order = order or settle_order(cells)
-            return lambda cell: parse_time(cell, zone, order)
-
-
-def _parse_column(
-    column: Column, cells: Sequence[str], parse: Callable[[str], object]
-) -> tuple[list[Any], dict[int, InvalidInput]]:
-    values: list[Any] = [None] * len(cells)
-    faults = {}
-    for index, cell in enumerate(cells):
-        try:
-            if cell not in _BLANKS:
-                values[index] = parse(cell)
-            elif column.required:
-                message = f"the value is missing ({cell})." if cell else "the value is missing."
-                faults[index] = InvalidInput("MISSING_VALUE", message, column.name)
-        except ValueError as error:
-            reason = "AMBIGUOUS_DATE" if isinstance(error, AmbiguousDate) else "BAD_VALUE"
-            faults[index] = InvalidInput(reason, f"{_BRIEF.repr(cell)} {error}.", column.name)
-    return values, faults
-
-
-def _refuse_ambiguous_dates(
-    path: Path, sheet: Sheet, values: Sequence[Any], faults: Mapping[int, InvalidInput]
-) -> None:
-    """A stray one is a bad row. When they are most of a column, the file needs --date-order."""
-    ambiguous = [index for index, fault in faults.items() if fault.reason == "AMBIGUOUS_DATE"]
-    if ambiguous and len(ambiguous) > sum(value is not None for value in values):
-        first = ambiguous[0]
-        message = f"{path}, row {sheet.row_numbers[first]}: {faults[first]}"
-        raise InvalidInput("AMBIGUOUS_DATE", message)
+def _missing(column: Column, cell: str) -> InvalidInput:
+    message = f"the value is missing ({cell})." if cell else "the value is missing."
+    return InvalidInput("MISSING_VALUE", message, column.name)

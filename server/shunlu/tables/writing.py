@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.tables.database import Values, connect, store
-from shunlu.tables.sheet import Sheet
+from shunlu.tables.raw import RawTable
 
 _CSV_MACROS = r"""
 CREATE OR REPLACE MACRO inert(cell) AS CASE
@@ -53,29 +53,29 @@ class TableWriter:
             self._db = db.execute("DROP TABLE result")
 
 
-def write_sheet(
-    path: Path, sheet: Sheet, added: Mapping[str, Values], only: NDArray[np.bool_] | None
+def write_raw(
+    path: Path, raw: RawTable, added: Mapping[str, Values], only: NDArray[np.bool_] | None
 ) -> None:
-    count = len(sheet.row_numbers) if only is None else only.sum()
+    count = len(raw.row_numbers) if only is None else only.sum()
     if any(len(values) != count for values in added.values()):
         raise ValueError("an added column needs one value for each row")
     ours = {name.casefold(): (name, f"added.c{i}") for i, name in enumerate(added)}
     columns = [
-        ours.pop(name.casefold(), (name or f"column_{i + 1}", f"sheet.c{i}"))
-        for i, name in enumerate(sheet.header)
+        ours.pop(name.casefold(), (name or f"column_{i + 1}", f"raw.c{i}"))
+        for i, name in enumerate(raw.header)
     ]
     names, sources = zip(*columns, *ours.values(), strict=True)
     if added:
-        store(sheet.db, "added", added.values())
+        store(raw.db, "added", added.values())
     selection = ", ".join(f"{source} AS c{i}" for i, source in enumerate(sources))
-    source = "sheet"
+    source = "raw"
     if only is not None:
-        store(sheet.db, "wanted", [only])
-        source = "(SELECT sheet.* FROM sheet POSITIONAL JOIN wanted WHERE wanted.c0) AS sheet"
-    rows = sheet.db.sql(
+        store(raw.db, "wanted", [only])
+        source = "(SELECT raw.* FROM raw POSITIONAL JOIN wanted WHERE wanted.c0) AS raw"
+    rows = raw.db.sql(
         f"SELECT {selection} FROM {source} {'POSITIONAL JOIN added' if added else ''}"
     )
-    _save(path, sheet.db, rows, names)
+    _save(path, raw.db, rows, names)
 
 
 def join_parts(path: Path, parts: Sequence[Path]) -> None:

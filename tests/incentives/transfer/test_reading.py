@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.reading import Roles
+from shunlu.incentives.uplift.reading import TrialColumns
 from shunlu.incentives.uplift.transfer.reading import read_both
 from tests.incentives.transfer.markets import SCHEMA, queries, records
 from tests.incentives.uplift.campaigns import write
 
-ROLES = Roles(treatment="subsidy", control="0", outcome="ordered", features=SCHEMA.names)
+ROLES = TrialColumns(treatment="subsidy", control="0", outcome="ordered", features=SCHEMA.names)
 LOG, TRIAL = queries(400, 0, is_trial=False), queries(200, 0, is_trial=True)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.reading import Roles, read_data
+from shunlu.incentives.uplift.reading import TrialColumns, read_data
 from tests.incentives.uplift.campaigns import campaign, records, write
 
 TRIAL = campaign(600)
@@ -18,7 +18,7 @@ ROLES = {
 def read(tmp_path):
     def read(change=lambda row: {}, later=None, **roles):
         rows = [row | change(row) for row in records(TRIAL)]
-        return read_data(write(tmp_path / "sent.csv", rows), Roles(**ROLES | roles), later)
+        return read_data(write(tmp_path / "sent.csv", rows), TrialColumns(**ROLES | roles), later)
 
     return read
 

@@ -2,7 +2,7 @@ import pytest
 
 from shunlu.errors import InvalidInput
 from shunlu.funnel.kinds import choose_kinds, kinds_of
-from shunlu.funnel.reading import Roles, read_impressions
+from shunlu.funnel.reading import FunnelColumns, read_impressions
 from shunlu.learning.funnel.steps import SHOPPING
 
 HEADER = "page,day,item,price,click,cart,wish,outcome"
@@ -17,7 +17,7 @@ def read(tmp_path):
     def read(rows, header=HEADER, **changes):
         (tmp_path / "shown.csv").write_text("\n".join([header, *rows]))
         roles = {"actions": ACTIONS, "features": ["price"], "group": "page", "time": "day"}
-        return read_impressions(tmp_path / "shown.csv", Roles(**roles | changes))
+        return read_impressions(tmp_path / "shown.csv", FunnelColumns(**roles | changes))
 
     return read
 

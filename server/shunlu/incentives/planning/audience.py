@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift_model import Prediction, UpliftModel
-from shunlu.journeys import Reading
-from shunlu.tables import Column, Table
+from shunlu.tables import Column, ReadOptions, Table, read_file
 
 USER_ID = Column("user_id", "text", synonyms=("customer_id", "user", "customer", "uid", "id"))
 
@@ -32,7 +31,7 @@ class Audience:
 def read_audience(
     path: Path,
     model: UpliftModel,
-    reading: Reading,
+    reading: ReadOptions,
     columns: Sequence[Column],
     **others: Sequence[Column],
 ) -> Audience:
@@ -40,7 +39,7 @@ def read_audience(
     taken = {column.name for column in columns}
     wanted = [*columns, *(column for column in model.columns() if column.name not in taken)]
     reading.check_renames(users=wanted, **others)
-    table = reading.table(path, "users", wanted)
+    table = read_file(path, "users", wanted, reading)
     features = model.features_of(table)
     if table.has("user_id"):
         why = InvalidInput("DUPLICATE_USER", "an earlier row has it.", "user_id")

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats
 from shunlu.tables import Table
-from shunlu.tables.numbers import decimal_mark, parse_boolean, parse_number
+from shunlu.tables.numbers import decimal_mark, is_blank, parse_boolean, parse_number
 
 MAX_TREATMENTS = 20
 MAX_AMOUNT = 1e15
-_BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 
 
 def read_arms(
@@ -33,7 +32,7 @@ def read_arms(
             raise ValueError(fault)
         return places[arm_key(cell)]
 
-    return names, np.nan_to_num(_parsed(table, column, cells, place_of)).astype(np.int64)
+    return names, np.nan_to_num(table.parse(column, place_of)).astype(np.int64)
 
 
 def read_outcomes(table: Table, column: str) -> Floats:
@@ -47,9 +46,9 @@ def read_outcomes(table: Table, column: str) -> Floats:
             raise ValueError(f"is beyond {MAX_AMOUNT:g}")
         return value
 
-    outcomes = _parsed(table, column, cells, amount)
+    outcomes = table.parse(column, amount)
     # Setting those rows aside would leave only the users who responded.
-    blanks = sum(cell.lower() in _BLANKS for cell in cells)
+    blanks = sum(is_blank(cell) for cell in cells)
     if blanks > 0.1 * len(cells) and not (outcomes == 0).any():
         message = (
             f"{table.path} has {blanks:,} blanks in {column}, and no 0. "
@@ -61,14 +60,13 @@ def read_outcomes(table: Table, column: str) -> Floats:
 
 def read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
     """A blank is a no. Control had nothing to redeem, so its cells are not read."""
-    texts = zip(table.texts(column), arms.tolist(), strict=True)
-    cells = [cell if arm and cell.lower() not in _BLANKS else "no" for cell, arm in texts]
-    redeemed = _parsed(table, column, cells, parse_boolean)
+    parsed = table.parse(column, lambda cell: not is_blank(cell) and parse_boolean(cell), arms > 0)
+    redeemed = np.where(arms > 0, parsed, 0.0)
     # Only treated rows would be set aside, and many of them would bias every uplift.
     if len(bad := np.flatnonzero(np.isnan(redeemed))) > 0.01 * (arms > 0).sum():
         message = (
             f"{table.path}, row {table.row_numbers[bad[0]]}: {column} must be a yes or no, "
-            f"not {cells[bad[0]][:40]!r}. {len(bad):,} rows are like it."
+            f"not {table.texts(column)[bad[0]][:40]!r}. {len(bad):,} rows are like it."
         )
         raise InvalidInput("BAD_VALUE", message)
     if not (redeemed == 1).any():
@@ -111,19 +109,3 @@ def _number(cell: str) -> float:
         with suppress(ValueError):
             return float(parse(cell))
     return math.nan
-
-
-def _parsed(
-    table: Table, column: str, cells: Sequence[str], parse: Callable[[str], float]
-) -> Floats:
-    """NaN where `parse` raises, which is noted in the table's problems."""
-    values, faults = {}, {}
-    for cell in set(cells):
-        try:
-            values[cell] = parse(cell)
-        except ValueError as error:
-            faults[cell] = InvalidInput("BAD_VALUE", f"{cell[:40]!r} {error}.", column)
-    parsed = np.array([values.get(cell, math.nan) for cell in cells], np.float64)
-    for row in np.flatnonzero(np.isnan(parsed)).tolist():
-        table.problems.setdefault(row, faults[cells[row]])
-    return parsed

@@ -1,7 +1,7 @@
 """An uplift model over a table of any length, in memory that does not grow with it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from shunlu.features.schema import Inputs, Unusable
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.models.repository import Version
-from shunlu.tables import Table
-from shunlu.tables.pieces import read_pieces, writing_pieces
+from shunlu.tables import ReadOptions, Table
+from shunlu.tables.chunks import read_chunks, writing_chunks
 from shunlu.tables.summary import Tally
 from shunlu.tasks import Tasks
 
@@ -25,7 +25,7 @@ class Scored:
     notes: list[str]
 
 
-class _Piece(NamedTuple):
+class _Chunk(NamedTuple):
     inputs: Inputs
     decimal_mark: str
     set_aside: list[int]
@@ -40,26 +40,26 @@ def score_file(
     path: Path,
     version: Version,
     out: Path,
-    renames: Mapping[str, str],
+    reading: ReadOptions,
     tasks: Tasks,
     advance: Callable[[], None],
 ) -> Scored:
     model = UpliftModel(version)
     waiting: deque[Table] = deque()
 
-    def pieces() -> Iterator[_Piece]:
+    def chunks() -> Iterator[_Chunk]:
         mark = ""
-        for table in read_pieces(path, model.schema.names, renames):
+        for table in read_chunks(path, model.schema.names, reading):
             inputs = model.inputs_of(table)
-            # The first piece settles it, since a short last one may hold no evidence.
+            # The first chunk settles it, since a short last one may hold no evidence.
             mark = mark or model.schema.decimal_mark(inputs)
             waiting.append(table)
-            yield _Piece(inputs, mark, list(table.problems))
+            yield _Chunk(inputs, mark, list(table.problems))
 
     tally = Tally(path)
     unusable: dict[str, Unusable] = {}
-    with writing_pieces(out) as writer:
-        for scores in tasks(_score, version)(pieces()):
+    with writing_chunks(out) as writer:
+        for scores in tasks(_score, version)(chunks()):
             table = waiting.popleft()
             writer.add(table, scores.columns)
             tally.add(table.row_numbers, table.problems)
@@ -70,14 +70,14 @@ def score_file(
     return Scored(tally.row_count, list(scores.columns), [*tally.lines(), *notes])
 
 
-def _score(version: Version, piece: _Piece) -> _Scores:
+def _score(version: Version, chunk: _Chunk) -> _Scores:
     model = UpliftModel(version)
-    features, unusable = model.schema.read(piece.inputs, piece.decimal_mark)
+    features, unusable = model.schema.read(chunk.inputs, chunk.decimal_mark)
     predicted = model.predict(features)
     added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(model.arms)}
     added[f"baseline_{model.outcome}"] = predicted.baseline
     if (chances := predicted.redemption) is not None:
         added |= {f"redemption_{arm}": chances[:, at] for at, arm in enumerate(model.arms)}
     for values in added.values():
-        values[piece.set_aside] = np.nan
+        values[chunk.set_aside] = np.nan
     return _Scores({name: np.ascontiguousarray(each) for name, each in added.items()}, unusable)

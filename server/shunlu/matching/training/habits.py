@@ -72,7 +72,7 @@ def table_profiles(table: Table, columns: Sequence[str], now_s: float) -> Profil
             message = (
                 f"{key[0]!r} is already in row {table.row_numbers[row_of[key]]}, as of that time."
             )
-            table.problems[row] = InvalidInput("DUPLICATE_ID", message, "user_id")
+            table.reject(row, InvalidInput("DUPLICATE_ID", message, "user_id"))
     usable = list(row_of.values())
     values = np.column_stack([table.numbers(column)[usable] for column in columns])
     return Profiles.of(names, user_keys(ids[row] for row in usable), known_s[usable], values)

@@ -17,7 +17,6 @@ from shunlu.events.event import Event, Kind
 from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times, files_of
 from shunlu.events.journal import event_columns
 from shunlu.events.responses import Query, Response, response_columns
-from shunlu.journeys import Rows
 from shunlu.matching.checks import MAX_DURATION_S
 from shunlu.matching.items import Order, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
@@ -32,7 +31,7 @@ from shunlu.matching.ranking.features import (
     empty_real_time,
     fill_real_time,
 )
-from shunlu.tables import Column, place_columns
+from shunlu.tables import Column, Rows, place_columns
 from shunlu.tables.database import connect
 
 _OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)

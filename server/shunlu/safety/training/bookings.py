@@ -4,14 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Reading, Rows
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import RISKS
 from shunlu.safety.risk.booking import Booking, History
@@ -21,9 +19,8 @@ from shunlu.safety.training.tables import (
     PICKUP_TIME,
     PLACES,
     TRIP_ID,
-    optional_place,
 )
-from shunlu.tables import Column
+from shunlu.tables import Column, Rows, Source
 from shunlu.units import DAY_S
 
 _BOOKED = ("booking_time", "booking_created", "booked_at", "created_at", "order_time")
@@ -66,11 +63,11 @@ class BookingTable:
 
 
 def read_bookings(
-    path: Path, reading: Reading, more: Sequence[Column], conversations: Conversations
+    source: Source, more: Sequence[Column], conversations: Conversations
 ) -> BookingTable:
     """A table with no times is taken to be in order already."""
     columns = [*BOOKING_COLUMNS, *more]
-    rows = reading.read(path, "bookings", columns)
+    rows = Rows(source, columns)
 
     def booking(row: int) -> Booking:
         booked_s, accepted_s = rows.number("booked_time", row), rows.number("accepted_time", row)
@@ -81,8 +78,8 @@ def read_bookings(
         return Booking(
             _history(rows, Party.DRIVER, row),
             _history(rows, Party.RIDER, row),
-            optional_place(rows, "pickup", row),
-            optional_place(rows, "dropoff", row),
+            rows.optional_place("pickup", row),
+            rows.optional_place("dropoff", row),
             rows.number("pickup_time", row),
             booked_s,
             said,
@@ -94,7 +91,9 @@ def read_bookings(
     table = BookingTable(rows, kept, [found[row] for row in kept])
     conversations.check_some_are_of(table.texts("trip_id"))
     if conversations.are_given and not any(map(rows.table.has, ("accepted_time", "booked_time"))):
-        message = f"{path} needs accepted_time or booked_time, to leave out what was said later."
+        message = (
+            f"{source.path} needs accepted_time or booked_time, to leave out what was said later."
+        )
         raise InvalidInput("MISSING_COLUMN", message)
     return table
 

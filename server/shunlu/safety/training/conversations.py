@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Reading, Rows
 from shunlu.safety.conversation import Contact, Conversation, Party, message, phone_call
 from shunlu.safety.training.tables import TRIP_ID, party_in, read_beside
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, Rows
 
 _TIME = Column("time", "time", synonyms=("timestamp", "sent_at", "start_time"))
 CHAT_COLUMNS = (
@@ -31,7 +30,7 @@ ByTrip = dict[str, list[Contact]]
 class Conversations:
     """A trip with no row in a file that is given was silent. Without the file, it is not known."""
 
-    def __init__(self, chat: Path | None, calls: Path | None, reading: Reading) -> None:
+    def __init__(self, chat: Path | None, calls: Path | None, reading: ReadOptions) -> None:
         self.notes: list[str] = []
         self.are_given = bool(chat or calls)
         self._reading = reading
@@ -68,13 +67,7 @@ class Conversations:
             names = ", ".join(column.name for column in columns if column.required)
             hint = f"Name yours with --column {file}.OURS=THEIRS."
             raise InvalidInput(error.reason, f"{path} needs the columns {names}. {hint}") from None
-        problems = rows.table.problems
-        # A stray separator can push words into any column.
-        problems |= {
-            row: InvalidInput(error.reason, "cannot be read, and is not shown.", error.field)
-            for row, error in problems.items()
-            if error.reason == "BAD_VALUE"
-        }
+        rows.table.hide_bad_values()  # A stray separator can push words into any column.
         by_trip: ByTrip = defaultdict(list)
         for row, contact in rows.each(lambda row: parse(rows, row)).items():
             by_trip[rows.text("trip_id", row)].append(contact)

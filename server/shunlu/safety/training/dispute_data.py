@@ -10,7 +10,6 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import checked_place
-from shunlu.journeys import Reading, Rows
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.labels import RESPONSIBLE, Label
@@ -19,7 +18,7 @@ from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Con
 from shunlu.safety.training.labels import LABEL_COLUMNS, most_trusted, read_labels
 from shunlu.safety.training.targets import Target
 from shunlu.safety.watch.points import Point
-from shunlu.tables import Column, place_columns
+from shunlu.tables import Column, ReadOptions, Rows, place_columns
 
 _CASE_COLUMNS = (
     tables.TRIP_ID,
@@ -57,11 +56,13 @@ class DisputeData:
     notes: list[str]
 
 
-def read_dispute_data(files: DisputeFiles, reading: Reading) -> DisputeData:
+def read_dispute_data(files: DisputeFiles, reading: ReadOptions) -> DisputeData:
     beside = {"labels": LABEL_COLUMNS, "chat": CHAT_COLUMNS, "calls": CALL_COLUMNS}
     reading.check_renames(cases=_CASE_COLUMNS, positions=_POSITION_COLUMNS, **beside)
-    reading, notes = tables.with_local_zone(files.cases, "cases", reading)
-    rows = reading.read(files.cases, "cases", _CASE_COLUMNS)
+    source, notes = tables.open_in_local_zone(files.cases, "cases", _CASE_COLUMNS, reading)
+    reading = source.options
+    rows = Rows(source, _CASE_COLUMNS)
+    notes += rows.table.left_out()
     if not (rows.table.has("responsible") or files.labels):
         message = (
             f"{files.cases} has no column responsible. Name yours with --column, or give --labels."
@@ -101,8 +102,8 @@ def _evidence(rows: Rows, row: int, positions: Positions, conversations: Convers
         tables.party_in(rows, "cancelled_by", row) if rows.text("cancelled_by", row) else None,
         rows.number("accepted_time", row),
         rows.number("pickup_time", row),
-        tables.optional_place(rows, "pickup", row),
-        tables.optional_place(rows, "dropoff", row),
+        rows.optional_place("pickup", row),
+        rows.optional_place("dropoff", row),
         positions.get((trip_id, Party.DRIVER), ()),
         positions.get((trip_id, Party.RIDER), ()),
         conversations.of(trip_id, end_s),
@@ -130,7 +131,7 @@ def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
     )
 
 
-def _positions(path: Path, reading: Reading, notes: list[str]) -> Positions:
+def _positions(path: Path, reading: ReadOptions, notes: list[str]) -> Positions:
     """Without a party, they are the driver's."""
     rows = tables.read_beside(path, "positions", _POSITION_COLUMNS, reading)
     positions: Positions = defaultdict(list)

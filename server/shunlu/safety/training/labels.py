@@ -9,10 +9,9 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Reading
 from shunlu.safety.labels import Invitation, Label, Source, checked_outcome
 from shunlu.safety.training.tables import TRIP_ID, read_beside
-from shunlu.tables import Column, write_table
+from shunlu.tables import Column, ReadOptions, write_table
 
 LABEL_COLUMNS = (
     TRIP_ID,
@@ -25,7 +24,7 @@ LABEL_COLUMNS = (
 _TRUST = {source: -rank for rank, source in enumerate(Source)}
 
 
-def read_labels(path: Path, reading: Reading) -> tuple[list[Label], list[str]]:
+def read_labels(path: Path, reading: ReadOptions) -> tuple[list[Label], list[str]]:
     """What `shunlu safety labels` wrote, or plain tickets, and lines on the rows set aside.
 
     There is one label for a trip and outcome. Evaluate on none whose source is SELF_TRAINING.

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from shunlu.features.schema import Cells, Schema, fit_schema
+from shunlu.learning.dataset import looks_like_ids
 from shunlu.tables.times import parse_time
 from shunlu.zones import time_zone
 
@@ -21,11 +22,10 @@ def why_unfit(cells: Sequence[str], *, is_numeric: bool) -> str:
     if len(set(cells)) == 1:
         return "one value throughout"
     if is_numeric:
-        is_serial = len(set(filled)) == len(cells) and all(map(str.isdecimal, filled))
-        return "ids or row numbers" * is_serial
+        return "ids or row numbers" if looks_like_ids(cells, is_numeric=True) else ""
     if 2 * sum(map(_is_time, filled[:_SAMPLE])) > len(filled[:_SAMPLE]):
         return "times, which may be written after the outcome"
-    return "ids or free text" * (2 * len(set(filled)) > len(filled))
+    return "ids or free text" if looks_like_ids(cells) else ""
 
 
 def schema_of(cells: Cells, categorical: Set[str]) -> Schema:

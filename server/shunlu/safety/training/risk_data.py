@@ -9,7 +9,6 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema, fit_schema
-from shunlu.journeys import Reading
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
 from shunlu.safety.labels import OUTCOMES, RISKS
 from shunlu.safety.risk.booking import (
@@ -31,9 +30,9 @@ from shunlu.safety.training.bookings import (
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
 from shunlu.safety.training.labels import LABEL_COLUMNS, read_labels
 from shunlu.safety.training.own_columns import schema_of, why_unfit
-from shunlu.safety.training.tables import with_local_zone
+from shunlu.safety.training.tables import open_in_local_zone
 from shunlu.safety.training.targets import Design, Target, Training, first_test_row, varying
-from shunlu.tables import Column, other_columns
+from shunlu.tables import Column, ReadOptions, Source
 from shunlu.tables.columns import bare
 from shunlu.zones import time_zone
 
@@ -71,17 +70,18 @@ class RiskData:
 
 
 def read_risk_data(
-    files: RiskFiles, reading: Reading, choice: Choice, training: Training
+    files: RiskFiles, reading: ReadOptions, choice: Choice, training: Training
 ) -> RiskData:
     reading.check_renames(
         bookings=_OURS, labels=LABEL_COLUMNS, chat=CHAT_COLUMNS, calls=CALL_COLUMNS
     )
-    reading, notes = with_local_zone(files.bookings, "bookings", reading)
+    source, notes = open_in_local_zone(files.bookings, "bookings", _OURS, reading)
+    reading = source.options
     conversations = Conversations(files.chat, files.calls, reading)
-    own = _own_names(files.bookings, reading, choice)
+    own = _own_names(source, choice)
     more = [*OUTCOME_COLUMNS, *(Column(name, "text", False) for name in own)]
-    table = read_bookings(files.bookings, reading, more, conversations)
-    notes += [*table.rows.summary(), *conversations.notes]
+    table = read_bookings(source, more, conversations)
+    notes += [*table.rows.summary(), *table.rows.table.left_out(), *conversations.notes]
     if not table.has_times:
         notes.append("With no booked_time or pickup_time, the rows are taken to be in order.")
 
@@ -114,13 +114,12 @@ def read_risk_data(
     return RiskData(design, targets, table.bookings, histories, schema, reading.timezone, notes)
 
 
-def _own_names(path: Path, reading: Reading, choice: Choice) -> list[str]:
-    renames = {ours.removeprefix("bookings."): name for ours, name in reading.renames.items()}
+def _own_names(source: Source, choice: Choice) -> list[str]:
     taken = _RESERVED | {bare(column.name) for column in _OURS}
     others: dict[str, str] = {}
-    for name in other_columns(path, _OURS, renames):
+    for name in source.other_columns(_OURS):
         if bare(name) in others:
-            message = f"{path} has more than one column {name}. Rename one."
+            message = f"{source.path} has more than one column {name}. Rename one."
             raise InvalidInput("DUPLICATE_COLUMN", message)
         if bare(name) not in taken:
             others[bare(name)] = name
@@ -149,7 +148,7 @@ def _fit_cells(
 
 
 def _targets(
-    table: BookingTable, path: Path | None, reading: Reading, choice: Choice, notes: list[str]
+    table: BookingTable, path: Path | None, reading: ReadOptions, choice: Choice, notes: list[str]
 ) -> dict[str, Target]:
     labels, set_aside = read_labels(path, reading) if path else ([], [])
     notes += set_aside

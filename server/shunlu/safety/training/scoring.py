@@ -8,17 +8,21 @@ from scipy import special
 
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import user_key
-from shunlu.journeys import Reading
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.training.bookings import BOOKING_COLUMNS, OUTCOME_COLUMNS, read_bookings
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, Source
 
 
 def score_bookings(
-    path: Path, chat: Path | None, calls: Path | None, reading: Reading, model: RiskModel, out: Path
+    path: Path,
+    chat: Path | None,
+    calls: Path | None,
+    reading: ReadOptions,
+    model: RiskModel,
+    out: Path,
 ) -> list[str]:
     """Writes the table with `<risk>_chance` and `error`. Returns what to say."""
     schema = model.layout.schema
@@ -26,7 +30,7 @@ def score_bookings(
     ours = [*BOOKING_COLUMNS, *OUTCOME_COLUMNS, *own]
     reading.check_renames(bookings=ours, chat=CHAT_COLUMNS, calls=CALL_COLUMNS)
     conversations = Conversations(chat, calls, reading)
-    table = read_bookings(path, reading, own, conversations)
+    table = read_bookings(Source(path, "bookings", ours, reading), own, conversations)
     whole = table.rows.table
     if missing := [name for name in schema.names if not whole.has(name)]:
         message = f"{path} has no column {', '.join(missing)}, which the model reads."

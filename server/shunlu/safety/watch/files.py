@@ -10,14 +10,13 @@ import numpy as np
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, Place, checked_place
-from shunlu.journeys import Reading, Rows
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import Stop, centre_of
 from shunlu.safety.watch.points import Point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, Trip
-from shunlu.tables import Column, place_columns, write_table
+from shunlu.tables import Column, ReadOptions, Rows, place_columns, read_rows, write_table
 from shunlu.tables.columns import bare
 from shunlu.tables.database import Values
 from shunlu_kernels.trace_points import DRIVER, locate
@@ -49,10 +48,12 @@ class _Row(NamedTuple):
     point: Point
 
 
-def read_trips(points: Path, stops: Path | None, reading: Reading) -> tuple[list[Trip], list[str]]:
+def read_trips(
+    points: Path, stops: Path | None, reading: ReadOptions
+) -> tuple[list[Trip], list[str]]:
     """In the order of their starts, and lines on what was set aside."""
     planned, lines = _read_stops(stops, reading) if stops else ({}, [])
-    rows = reading.read(points, "points", POINT_COLUMNS)
+    rows = read_rows(points, "points", POINT_COLUMNS, reading)
     by_trip = defaultdict(list)
     for index, row in rows.each(lambda index: _point(rows, index, reading.datum)).items():
         by_trip[rows.text("trip_id", index)].append(row)
@@ -61,7 +62,8 @@ def read_trips(points: Path, stops: Path | None, reading: Reading) -> tuple[list
     for id, found in by_trip.items():
         trip = attempt(_trip, id, _near_in_time(rows, found), planned.get(id, ()))
         if isinstance(trip, InvalidInput):
-            rows.table.problems |= dict.fromkeys((row.number for row in found), trip)
+            for row in found:
+                rows.table.reject(row.number, trip)
         else:
             trips.append(trip)
     rows.require_some()
@@ -117,8 +119,8 @@ def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
 
 
-def _read_stops(path: Path, reading: Reading) -> tuple[dict[str, list[Stop]], list[str]]:
-    rows = reading.read(path, "stops", STOP_COLUMNS)
+def _read_stops(path: Path, reading: ReadOptions) -> tuple[dict[str, list[Stop]], list[str]]:
+    rows = read_rows(path, "stops", STOP_COLUMNS, reading)
 
     def stop(index: int) -> Stop:
         is_pickup = _meaning(rows, "kind", index, _IS_PICKUP)
@@ -151,7 +153,7 @@ def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
             near.append(row)
         else:
             message = f"is more than {MAX_TRIP_S // 7200} hours from the middle of its trip."
-            rows.table.problems[row.number] = InvalidInput("BAD_TIME", message, "time")
+            rows.table.reject(row.number, InvalidInput("BAD_TIME", message, "time"))
     return near
 
 

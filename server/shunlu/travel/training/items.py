@@ -6,9 +6,8 @@ from pathlib import Path
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
-from shunlu.journeys import Reading, Rows
 from shunlu.limits import check_at_most, check_id
-from shunlu.tables import Column, other_columns, place_columns
+from shunlu.tables import Column, ReadOptions, Rows, Source, place_columns
 from shunlu.tables.columns import bare
 from shunlu.travel.actions import FACETS, word
 from shunlu.travel.catalogue import Item
@@ -34,17 +33,12 @@ ITEM_COLUMNS = [
 ]
 
 
-def read_items(path: Path, reading: Reading) -> tuple[list[Item], list[str]]:
+def read_items(path: Path, reading: ReadOptions) -> tuple[list[Item], list[str]]:
     """The items by id, and notes. Any other column gives each item a tag."""
-    renames = {
-        column.name: reading.renames[ours]
-        for column in ITEM_COLUMNS
-        for ours in (column.name, f"items.{column.name}")
-        if ours in reading.renames
-    }
-    others = other_columns(path, ITEM_COLUMNS, renames)
+    source = Source(path, "items", ITEM_COLUMNS, reading)
+    others = source.other_columns(ITEM_COLUMNS)
     tagged = [Column(name, "text", False) for name in others[:MAX_TAG_COLUMNS]]
-    rows = reading.read(path, "items", [*ITEM_COLUMNS, *tagged])
+    rows = Rows(source, [*ITEM_COLUMNS, *tagged])
     check_at_most(len(rows), MAX_ITEMS, "items", path.name)
     seen: set[str] = set()
 

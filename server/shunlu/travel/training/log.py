@@ -9,9 +9,8 @@ from pathlib import Path
 import msgspec
 
 from shunlu.errors import InvalidInput
-from shunlu.journeys import Reading, Rows
 from shunlu.limits import check_id
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, Rows, read_rows
 from shunlu.tables.columns import bare
 from shunlu.travel.actions import MEETINGS, Action, Kind, Purpose, checked, word
 from shunlu.travel.catalogue import Catalogue, Item
@@ -73,12 +72,12 @@ class Log:
 
 
 def read_log(
-    path: Path, items: Path | None, reading: Reading, spellings: Mapping[str, Kind] = {}
+    path: Path, items: Path | None, reading: ReadOptions, spellings: Mapping[str, Kind] = {}
 ) -> Log:
     """`spellings` gives the kinds of the user's own words. With no `items`, the log is the list."""
     reading.check_renames(actions=COLUMNS, items=ITEM_COLUMNS)
     listed, notes = read_items(items, reading) if items else ([], [])
-    rows = reading.read(path, "actions", COLUMNS)
+    rows = read_rows(path, "actions", COLUMNS, reading)
     by_row = _entries(rows, reading, _SPELLINGS | {bare(k): v for k, v in spellings.items()})
     notes += rows.summary()
 
@@ -112,7 +111,7 @@ def read_log(
     return log
 
 
-def _entries(rows: Rows, reading: Reading, kinds: Mapping[str, Kind]) -> dict[int, Entry]:
+def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, Kind]) -> dict[int, Entry]:
     if not rows.table.has("item_id"):
         message = f"{rows.table.path} has no column item_id. Name yours with --column item_id=NAME."
         raise InvalidInput("MISSING_COLUMN", message)

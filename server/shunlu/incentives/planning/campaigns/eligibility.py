@@ -11,8 +11,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.campaigns.folder import neighbours, read_design
 from shunlu.incentives.planning.campaigns.orders import SEGMENTS
-from shunlu.journeys import Reading
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, read_file
 from shunlu.tables.columns import bare
 
 CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "time", "date")))
@@ -20,9 +19,9 @@ CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "ti
 Exclusion = tuple[str, Collection[str]]  # Why, and whom.
 
 
-def opted_out(path: Path, reading: Reading, user_ids: Sequence[str]) -> list[Exclusion]:
+def opted_out(path: Path, reading: ReadOptions, user_ids: Sequence[str]) -> list[Exclusion]:
     """Even a faulty row counts, and an id that a spreadsheet changed: to doubt it is to send."""
-    listed = set(reading.table(path, "opt_out", [USER_ID]).texts("user_id"))
+    listed = set(read_file(path, "opt_out", [USER_ID], reading).texts("user_id"))
     strangers = {_loose(id): id for id in sorted(listed.difference(user_ids, [""]))}
     alike = [id for id in user_ids if _loose(id) in strangers] if strangers else []
     exclusions: list[Exclusion] = [("opted out", listed)]
@@ -32,9 +31,9 @@ def opted_out(path: Path, reading: Reading, user_ids: Sequence[str]) -> list[Exc
     return exclusions
 
 
-def contacted(path: Path, reading: Reading, time_s: float, cooling_off_s: float) -> Exclusion:
+def contacted(path: Path, reading: ReadOptions, time_s: float, cooling_off_s: float) -> Exclusion:
     """A contact whose time cannot be read counts as recent."""
-    table = reading.table(path, "contacted", CONTACT_COLUMNS)
+    table = read_file(path, "contacted", CONTACT_COLUMNS, reading)
     is_old = np.abs(table.numbers("sent_at") - time_s) >= cooling_off_s
     ids = set(compress(table.texts("user_id"), ~is_old))
     return f"are cooling off after a contact in {path.name}", ids

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, repeats
-from shunlu.journeys import Reading
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, read_file
 from shunlu.units import DAY_S
 
 SEGMENTS = ("new", "active", "at_risk", "lapsed")
@@ -38,8 +37,8 @@ class Lifecycle:
 
 
 class Orders:
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self.table = table = reading.table(path, "orders", ORDER_COLUMNS)
+    def __init__(self, path: Path, reading: ReadOptions) -> None:
+        self.table = table = read_file(path, "orders", ORDER_COLUMNS, reading)
         if table.has("order_id"):
             ids, names = table.coded("order_id")
             is_named = ids != (names.index("") if "" in names else -1)

@@ -10,8 +10,7 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.coupons.options import CITY, Coded, Floats
-from shunlu.journeys import Reading
-from shunlu.tables import Column
+from shunlu.tables import Column, ReadOptions, read_file
 
 MAX_CITIES = 1_000
 
@@ -70,10 +69,10 @@ class Goal:
         return Coded(codes[cities.codes], names), np.array(list(budgets.values()))
 
 
-def read_city_budgets(path: Path, reading: Reading) -> dict[str, float]:
+def read_city_budgets(path: Path, reading: ReadOptions) -> dict[str, float]:
     """A bad row is an error, since setting it aside would lift a limit."""
     columns = [CITY, Column("budget", "number", required=False)]
-    table = replace(reading, renames={}).table(path, "budgets", columns)
+    table = read_file(path, "budgets", columns, replace(reading, renames={}))
     if not table.has("budget"):
         raise InvalidInput("MISSING_COLUMN", f"{path} has no column budget.")
     if len(table) > MAX_CITIES:

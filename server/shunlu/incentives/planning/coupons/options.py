@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, Audience, arm_numbers
 from shunlu.incentives.uplift_model import UpliftModel
-from shunlu.journeys import Reading
-from shunlu.tables import Column, Table
+from shunlu.tables import Column, ReadOptions, Table, read_file
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
@@ -55,11 +54,11 @@ class Options:
 
 
 def read_options(
-    path: Path, reading: Reading, *, by_city: bool, by_value: bool
+    path: Path, reading: ReadOptions, *, by_city: bool, by_value: bool
 ) -> tuple[Table, Options]:
     columns = [*_COLUMNS, replace(CITY, required=by_city)]
     reading.check_renames(options=columns)
-    table = reading.table(path, "options", columns)
+    table = read_file(path, "options", columns, reading)
     redemption = _amounts(table, "redemption", 1) if table.has("redemption") else None
     if table.has("cost"):
         cost = _amounts(table, "cost")

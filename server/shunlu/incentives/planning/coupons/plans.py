@@ -12,9 +12,8 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, dictionary_of
 from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.coupons.options import COUPON, Coded, Options
-from shunlu.journeys import Reading
 from shunlu.models.repository import Artifact
-from shunlu.tables import Table
+from shunlu.tables import ReadOptions, Table, read_file
 from shunlu.tables.database import Values
 
 
@@ -38,11 +37,11 @@ def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]
     return _dictionary(campaign, options.users, options.usable, given, options.coupons.names)
 
 
-def read_dictionary(path: Path, reading: Reading, campaign: Campaign) -> tuple[Table, Artifact]:
+def read_dictionary(path: Path, reading: ReadOptions, campaign: Campaign) -> tuple[Table, Artifact]:
     """A blank coupon is a user who is known, and gets none."""
     columns = [USER_ID, replace(COUPON, required=False)]
     reading.check_renames(plan=columns)
-    table = reading.table(path, "plan", columns)
+    table = read_file(path, "plan", columns, reading)
     if not table.has("coupon"):
         raise InvalidInput("MISSING_COLUMN", f"{path} has no column coupon.")
     users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))

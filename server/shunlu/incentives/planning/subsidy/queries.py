@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import tzfpy
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import checked_place
 from shunlu.incentives.planning.subsidy.clock import Integers
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
-from shunlu.journeys import Reading, Rows, journey_columns, start_time_column
-from shunlu.tables import Column, Table, place_columns
+from shunlu.journeys import journey_columns, start_time_column
+from shunlu.tables import Column, ReadOptions, Rows, Source, Table, place_columns, read_rows
 from shunlu_kernels.earth import Floats
 
 _PLACES = journey_columns("origin", "destination")
@@ -91,18 +90,12 @@ class Outcomes(NamedTuple):
     ordered: Floats
 
 
-def zone_of_places(path: Path, reading: Reading) -> str:
-    rows = replace(reading, timezone="UTC").read(path, "queries", _PLACES[:2])
-    places = np.column_stack([rows.table.numbers(column.name) for column in _PLACES[:2]])
-    places = places[(np.abs(places) <= (90, 180)).all(axis=1) & places.any(axis=1)]
-    if not len(places):
-        return "UTC"
-    lat, lng = np.median(places, axis=0)
-    return tzfpy.get_tz(lng, lat) or "UTC"
+def zone_of_places(path: Path, reading: ReadOptions) -> str:
+    return Source(path, "queries", _PLACES, reading).infer_timezone(*_PLACES[:2]) or "UTC"
 
 
-def read_queries(path: Path, reading: Reading, role: str = "queries") -> QueryFile:
-    rows = reading.read(path, role, QUERY_COLUMNS)
+def read_queries(path: Path, reading: ReadOptions, role: str = "queries") -> QueryFile:
+    rows = read_rows(path, role, QUERY_COLUMNS, reading)
     _set_aside_amounts(rows.table, "price")
 
     def ends(row: int) -> tuple[float, ...]:
@@ -116,9 +109,9 @@ def read_queries(path: Path, reading: Reading, role: str = "queries") -> QueryFi
     return QueryFile(Queries(places[:, :2], places[:, 2:], *others), rows, kept)
 
 
-def read_outcomes(path: Path, reading: Reading) -> tuple[Outcomes, Rows]:
+def read_outcomes(path: Path, reading: ReadOptions) -> tuple[Outcomes, Rows]:
     """It needs no places, and so counts the spend of a query whose places are bad."""
-    rows = reading.read(path, "queries", OUTCOME_COLUMNS)
+    rows = read_rows(path, "queries", OUTCOME_COLUMNS, reading)
     if not rows.table.has("subsidy"):
         message = f"{path} has no column subsidy. Name yours with --column subsidy=NAME."
         raise InvalidInput("MISSING_COLUMN", message)
@@ -130,8 +123,8 @@ def read_outcomes(path: Path, reading: Reading) -> tuple[Outcomes, Rows]:
     return Outcomes(*columns), rows
 
 
-def read_pois(path: Path, reading: Reading) -> tuple[Pois, Rows]:
-    rows = reading.read(path, "pois", POI_COLUMNS)
+def read_pois(path: Path, reading: ReadOptions) -> tuple[Pois, Rows]:
+    rows = read_rows(path, "pois", POI_COLUMNS, reading)
     lat, lng = (rows.table.numbers(column.name).tolist() for column in POI_COLUMNS[:2])
     found = rows.each(lambda row: checked_place(lat[row], lng[row], None, reading.datum, "poi"))
     rows.require_some()
@@ -143,4 +136,4 @@ def _set_aside_amounts(table: Table, name: str) -> None:
     values = table.numbers(name)
     for row in np.flatnonzero((values < 0) | (values > MAX_AMOUNT)).tolist():
         message = f"{values[row]:g} is not from 0 to {MAX_AMOUNT:g}."
-        table.problems.setdefault(row, InvalidInput("BAD_VALUE", message, name))
+        table.reject(row, InvalidInput("BAD_VALUE", message, name))

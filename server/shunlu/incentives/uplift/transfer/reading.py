@@ -10,17 +10,17 @@ from scipy import stats
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
-from shunlu.incentives.uplift.reading import Data, Roles, read_data, read_trial
+from shunlu.incentives.uplift.reading import Data, TrialColumns, read_data, read_trial
 from shunlu.incentives.uplift.transfer.levels import doses_of, keys_of
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Trial
-from shunlu.tables import read_table
+from shunlu.tables import read_file
 
 FAR_APART = 0.5  # By the Kolmogorov-Smirnov distance.
 MAX_NAMED = 10
 
 
 def read_both(
-    trial_file: Path, log_file: Path, roles: Roles, later_file: Path | None = None
+    trial_file: Path, log_file: Path, roles: TrialColumns, later_file: Path | None = None
 ) -> tuple[Data, Trial]:
     """The trial, with notes on both files, and the log."""
     if trial_file.exists() and log_file.exists() and trial_file.samefile(log_file):
@@ -44,13 +44,13 @@ def read_both(
     return Data(whole, earlier, data.later and _recoded(data.later, schema), notes), log
 
 
-def _no_yes_or_no(path: Path, roles: Roles) -> InvalidInput:
+def _no_yes_or_no(path: Path, roles: TrialColumns) -> InvalidInput:
     message = f"{path} has amounts in {roles.outcome}. With --observational it must be a yes or no."
     return InvalidInput("BAD_VALUE", message)
 
 
-def _rows_by_level(path: Path, roles: Roles) -> Counter[str]:
-    table = read_table(path, roles.columns()[:2], renames=roles.renames, timezone=roles.timezone)
+def _rows_by_level(path: Path, roles: TrialColumns) -> Counter[str]:
+    table = read_file(path, "data", roles.columns()[:2], roles.reading)
     cells = table.texts(roles.treatment)
     return Counter(cell for cell in cells if cell or not roles.control.strip())
 

@@ -1,0 +1,38 @@
+"""What the user says about how their files are written."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from shunlu.errors import InvalidInput
+from shunlu.geo import Datum
+from shunlu.tables.columns import Column
+from shunlu.tables.times import DateOrder
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`timezone` is for times without an offset, and `renames` maps our names to the file's."""
+
+    timezone: str = "UTC"
+    renames: Mapping[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+    datum: Datum = Datum.WGS84
+    encoding: str | None = None
+    notify: Callable[[str], None] = lambda note: None
+    """Is told which encoding was detected, for a file that is not UTF-8."""
+
+    def check_renames(self, **files: Sequence[Column]) -> None:
+        """Refuses a rename of a column that none of a command's files has."""
+        names = [column.name for columns in files.values() for column in columns]
+        prefixed = [
+            f"{file}.{column.name}" for file, columns in files.items() for column in columns
+        ]
+        for ours in self.renames.keys() - {*names, *prefixed}:
+            message = f"{ours} is none of ours: {', '.join(dict.fromkeys(names))}."
+            raise InvalidInput("MISSING_COLUMN", message, "--column")
+
+    def renames_in(self, file: str) -> dict[str, str]:
+        """`seats` applies to every file. `orders.seats` applies to that one alone, and wins."""
+        prefix = f"{file}."
+        own = {k.removeprefix(prefix): v for k, v in self.renames.items() if k.startswith(prefix)}
+        return {**self.renames, **own}

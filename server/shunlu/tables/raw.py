@@ -1,0 +1,170 @@
+"""A user's file as it is, before any cell is given a meaning."""
+
+import shutil
+import weakref
+from collections.abc import Iterable, Iterator, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.errors import InvalidInput
+from shunlu.tables.database import connect, store
+from shunlu.tables.delimited import find_header, split_rows
+from shunlu.tables.formats import is_parquet, plain_file
+from shunlu.tables.options import ReadOptions
+
+_SPACES = ", ".join(str(code) for code in range(0x3001) if chr(code).isspace())
+
+
+@dataclass(frozen=True)
+class RawTable:
+    db: duckdb.DuckDBPyConnection  # The cells are in its table or view `raw`.
+    header: list[str]
+    row_numbers: NDArray[np.int64]
+    overlong: dict[int, InvalidInput]
+
+    def select(self, expression: str, condition: str = "true") -> NDArray[Any]:
+        return self._column(f"SELECT {expression} FROM raw WHERE {condition}")
+
+    def cells(self, position: int) -> list[str]:
+        return list(self.select(cell_sql(position)))
+
+    def is_numeric(self, position: int) -> bool:
+        kind = self.db.sql("FROM raw").types[position].id
+        return kind in ("double", "float", "decimal") or kind.endswith(("int", "integer"))
+
+    @cached_property
+    def point_columns(self) -> list[int]:
+        """The positions of the columns whose first rows have a WKT point."""
+        found = self.db.sql(
+            r"""SELECT bool_or(regexp_matches(COLUMNS(*)::VARCHAR, '(?i)^(SRID=\d+;)?POINT[ Z]*\('))
+            FROM (FROM raw LIMIT 1000)"""
+        ).fetchall()
+        return [at for at, is_point in enumerate(found[0]) if is_point]
+
+    def stored_numbers(self, position: int) -> NDArray[np.float64] | None:
+        """Of a column that Parquet stores as numbers, with NaN for a blank."""
+        if not self.is_numeric(position):
+            return None
+        kind = self.db.sql("FROM raw").types[position].id
+        # By way of text, or a float32 0.1 would become 0.10000000149.
+        cell = f"c{position}::VARCHAR" if kind in ("float", "decimal") else f"c{position}"
+        return self._column(f"SELECT coalesce({cell}::DOUBLE, 'NaN') FROM raw")
+
+    def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
+        """Each row's index among the distinct cells, which are in the order of their first rows."""
+        cells = f"(SELECT {cell_sql(position)} AS cell, row_number() OVER () - 1 AS row FROM raw)"
+        self.db.execute(
+            f"""CREATE TABLE distinct_cells AS
+            SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"""
+        )
+        pairs = self.db.sql(
+            f"""SELECT row::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
+            FROM {cells} JOIN distinct_cells USING (cell)"""
+        ).fetchnumpy()
+        codes = np.empty(len(self.row_numbers), np.int32)
+        codes[pairs["row"]] = pairs["code"]
+        distinct = list(self._column("FROM distinct_cells"))
+        self.db.execute("DROP TABLE distinct_cells")
+        return codes, distinct
+
+    def _column(self, query: str) -> NDArray[Any]:
+        (values,) = self.db.sql(query).fetchnumpy().values()
+        return np.asarray(values)
+
+
+def cell_sql(position: int) -> str:
+    return f"coalesce(trim(c{position}::VARCHAR), '')"
+
+
+def load_raw(path: Path, expected: Set[str], options: ReadOptions) -> RawTable:
+    """The `expected` names mark the header."""
+    with plain_file(path, options) as file:
+        if is_parquet(file):
+            return _from_parquet(file)
+        with file.open(encoding="utf-8-sig", newline="") as lines:
+            rows = split_rows(lines, expected)
+            header = header_of(path, rows)
+            return _from_regular_text(file, header, expected) or raw_of_rows(header, rows)
+
+
+def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> RawTable | None:
+    """By DuckDB's reader, if each line is one full row and no cell needs cleaning."""
+    with file.open(encoding="utf-8-sig", newline="") as lines:
+        delimiter, titles = find_header(lines, expected)
+    if titles or not all(header):
+        return None
+    content, names = file.read_bytes().rstrip(b"\r\n"), [f"c{i}" for i in range(len(header))]
+    is_odd = " OR ".join(
+        f"unicode({c}) IN (34, 39, {_SPACES}) OR unicode(right({c}, 1)) IN ({_SPACES})"
+        for c in names
+    )
+    db = connect()
+    with suppress(duckdb.Error):
+        db.execute(
+            """CREATE TABLE raw AS FROM read_csv($file, columns = $columns, delim = $delimiter,
+                header = true, auto_detect = false, quote = '"', escape = '"',
+                strict_mode = true)""",
+            {"file": str(file), "columns": dict.fromkeys(names, "VARCHAR"), "delimiter": delimiter},
+        )
+        counts = db.sql(
+            f"""SELECT count(*), count(*) FILTER ({is_odd} OR coalesce({", ".join(names)}) IS NULL)
+            FROM raw"""
+        ).fetchall()
+        if counts == [(row_count := content.count(b"\n"), 0)]:
+            return RawTable(db, header, np.arange(2, row_count + 2), {})
+    return None
+
+
+def _from_parquet(original: Path) -> RawTable:
+    """A view of a private copy, which takes a fraction of the memory that a table would."""
+    db, folder = connect(), mkdtemp()
+    weakref.finalize(db, shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, "table.parquet")
+    shutil.copyfile(original, copy)
+    file = db.read_parquet(str(copy), hive_partitioning=False)
+    file.create_view("file")
+    names = ", ".join(f"c{i}" for i in range(len(file.columns)))
+    db.execute(f"CREATE VIEW every_row AS FROM file AS renamed({names})")
+    # It reads every cell, so that damage shows now.
+    db.sql("SELECT max(hash(*COLUMNS(*))) FROM every_row").fetchall()
+    is_filled = " OR ".join(f"c{i} IS NOT NULL" for i in range(len(file.columns)))
+    filled = db.sql(f"SELECT {is_filled} AS filled FROM every_row").fetchnumpy()["filled"]
+    db.execute(f"CREATE VIEW raw AS FROM every_row WHERE {filled.all() or is_filled}")
+    return RawTable(db, file.columns, np.flatnonzero(filled) + 1, {})
+
+
+def header_of(path: Path, rows: Iterator[tuple[int, list[str]]]) -> list[str]:
+    _, header = next(rows, (0, []))
+    if not header:
+        raise InvalidInput("BAD_FILE", f"{path} is empty. It needs a row of column names.")
+    return header
+
+
+def raw_of_rows(
+    header: Sequence[str], rows: Iterable[tuple[int, list[str]]], kept: Sequence[int] = ()
+) -> RawTable:
+    """By default it keeps the columns that have a name or a value."""
+    width = len(header)
+    cells: list[str] = []
+    numbers: list[int] = []
+    overlong = {}
+    for number, row in rows:
+        if any(row[width:]):
+            message = f"{len(row)} fields under {width} names. Does a value need quotes round it?"
+            overlong[len(numbers)] = InvalidInput("EXTRA_FIELDS", message)
+            row[width - 1] = ",".join(row[width - 1 :])  # Written back, the row loses nothing.
+        cells += row[:width] + [""] * (width - len(row))
+        numbers.append(number)
+
+    kept = kept or [i for i, name in enumerate(header) if name or any(cells[i::width])]
+    db = connect()
+    store(db, "raw", (cells[i::width] for i in kept))
+    return RawTable(db, [header[i] for i in kept], np.array(numbers, dtype=np.int64), overlong)
