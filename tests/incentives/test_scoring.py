@@ -18,8 +18,8 @@ ADDED = "uplift_small", "uplift_large", "baseline_ordered"
 def score(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 8)
     model = save_model(tmp_path / "model")
-    return lambda table, out="out.csv": shunlu(
-        "uplift", "score", table, "--model", model, "--out", tmp_path / out
+    return lambda table, out="out.csv", flags=(): shunlu(
+        "uplift", "score", table, "--model", model, "--out", tmp_path / out, *flags
     )
 
 
@@ -78,5 +78,5 @@ def test_a_header_alone_gives_a_header(score, tmp_path):
 def test_damage_in_a_late_chunk_leaves_no_file(score, tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CELLS_IN_A_CHUNK", 8000)
     (table := tmp_path / "users.csv").write_bytes(b"id,x\n" + b"a,1\n" * 10_000 + b"\xff,1\n")
-    assert "users.csv is not utf-8" in score(table, "--encoding", "utf-8").error
+    assert "users.csv is not utf-8" in score(table, flags=["--encoding", "utf-8"]).error
     assert {file.name for file in tmp_path.iterdir()} == {"model", "users.csv"}

@@ -93,7 +93,6 @@ def test_a_stray_ambiguous_date_costs_one_row(read):
     ("kind", "cell", "cause"),
     [
         ("number", "-inf", "not a finite number"),
-        ("number", "-inf", "not a finite number"),
         ("number", "1_0", "not a number"),
         ("number", "12 km", "not a number"),
         ("number", "1,234", "could be 1234 or 1.234"),

@@ -137,10 +137,11 @@ def compare(
     from shunlu.experiments.running import logged_experiment
     from shunlu.travel.training import signals
     from shunlu.travel.training.lifts import lifts_table
-    from shunlu.travel.training.log import read_log
+    from shunlu.travel.training.log import COLUMNS, read_log
 
-    design = logged_experiment(logs, experiment)
     reading = read.options()
+    reading.check_renames(actions=COLUMNS)
+    design = logged_experiment(logs, experiment)
     log = read_log(actions, None, reading, flags.spellings(action))
     print_lines([*signals.describe(log), ""])
     print_table(lifts_table(log, design))

@@ -125,7 +125,8 @@ def _from_workbook(path: Path, file: Path, out: Path) -> Path:
     try:
         with file.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = [s for s in map(book.get_sheet_by_name, book.sheet_names) if s.height]
+        every = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        sheets = [sheet for sheet in every if sheet.height]
     except CalamineError as error:
         message = f"{path} is a zip archive, or a damaged or locked workbook. Unpack or export it."
         raise InvalidInput("BAD_FILE", message) from error

@@ -11,6 +11,7 @@ from shunlu.errors import InvalidInput
 from shunlu.events.logs import Logs
 from shunlu.features.profiles import Profiles
 from shunlu.learning.examples import Examples, Split
+from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
 from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, REAL_TIME, Matrix
 from shunlu.matching.ranking.learned import HABITS_NAME, PROFILES_NAME, promoted_profiles
 from shunlu.matching.ranking.rules import Rule, Scores
@@ -18,7 +19,6 @@ from shunlu.matching.training.habits import habits_by_day
 from shunlu.models.repository import Repository
 
 MIN_REQUESTS = 50
-_SHARES = 0.6, 0.2
 
 Rows = dict[str, NDArray[Any]]
 
@@ -140,7 +140,7 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
         # Many requests have no click, and a 1 for each would flatter every ranker.
         counts_ungraded_groups=False,
     )
-    parts = everything.cut(*_SHARES)
+    parts = everything.cut(TRAIN_SHARE, VALIDATION_SHARE)
     # A feature that never varied while the model learnt can teach it nothing.
     used = np.flatnonzero(np.fmax.reduce(parts[0].features) > np.fmin.reduce(parts[0].features))
     names = tuple(source.names[column] for column in used)

@@ -79,7 +79,7 @@ def read_log(
     listed, notes = read_items(items, reading) if items else ([], [])
     rows = read_rows(path, "actions", COLUMNS, reading)
     by_row = _entries(rows, reading, _SPELLINGS | {bare(k): v for k, v in spellings.items()})
-    notes += rows.summary()
+    notes += [*rows.summary(), *rows.table.left_out()]
 
     # The order of the file decides nothing, not even which of two repeats is kept.
     order = sorted(by_row, key=lambda row: (*_identity(by_row[row]), repr(by_row[row][1].place)))
