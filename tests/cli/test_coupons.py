@@ -57,7 +57,7 @@ def test_the_plan_is_the_best_within_its_limits(tmp_path, flags, expected):
 
 
 def test_bad_rows_are_named_and_the_rest_are_planned(tmp_path):
-    bad = ["a,x,9,NaN", "b,x,9,-1", "c,x,9,1", "c,x,8,1", "d,x,1,1", "d,x,1,1", ",x,9,1", "e,x,9,"]
+    bad = ["a,x,9,inf", "b,x,9,-1", "c,x,9,1", "c,x,8,1", "d,x,1,1", "d,x,1,1", ",x,9,1", "e,x,9,"]
     write(tmp_path / "bad.csv", "user_id,coupon,gain,cost", *bad)
     duckdb.sql("COPY (FROM read_csv('bad.csv', types = {cost: 'DOUBLE'})) TO 'bad.parquet'")
     for name in ("bad.csv", "bad.parquet"):

@@ -115,7 +115,7 @@ def test_route_keeps_every_row_and_names_each_fault(town):
         f"007,{good}",
         f"12e3,10.0,0.01,{a}",
         f"c,{a},0,0",
-        f"d,{a},NaN,10",
+        f"d,{a},inf,10",
         f"e,{a},,",
         f"f,{good},,0001-01-01T00:00:00Z",
         f"g,{a},{a}",

@@ -20,10 +20,11 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
             parameters.append(parameter)
 
     @functools.wraps(command)
-    def with_groups(**flags: Any) -> None:
+    def with_groups(*arguments: Any, **flags: Any) -> None:
         for name, group in groups.items():
-            flags[name] = group(**{field.name: flags.pop(field.name) for field in fields(group)})
-        command(**flags)
+            given = [field.name for field in fields(group) if field.name in flags]
+            flags[name] = group(**{flag: flags.pop(flag) for flag in given})
+        command(*arguments, **flags)
 
     by_keyword = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in parameters]
     with_groups.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
