@@ -1,6 +1,5 @@
-"""How long reading a CSV of orders takes: `python benchmarks/tables/read_csv.py [ROWS]`."""
+"""How long reading a CSV of 1,000,000 orders takes."""
 
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -37,4 +36,4 @@ def main(count: int = 1_000_000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

@@ -123,6 +123,16 @@ def test_a_place_may_be_a_wkt_point(tmp_path):
     assert source.infer_timezone(*columns) == "Asia/Shanghai"
 
 
+def test_unread_columns_are_named(tmp_path):
+    table = read(written(tmp_path / "u.csv", CHINESE))
+    assert table.left_out() == ["Columns of u.csv that are left out: coupon."]
+
+
+def test_full_width_numbers(tmp_path):
+    path = written(tmp_path / "u.csv", "user_id,gain\na,\uff0d\uff14\uff0e\uff15\n")
+    assert read(path).numbers("gain").tolist() == [-4.5]
+
+
 def test_zone_ids_are_no_places(tmp_path):
     path = written(tmp_path / "t.csv", "fare,PULocationID\n1,132\n")
     with pytest.raises(InvalidInput, match=r"no coordinates, only zones .*\(PULocationID\)"):

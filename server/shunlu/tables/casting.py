@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from shunlu.tables.columns import Column
 from shunlu.tables.numbers import is_decimal_comma, parse_boolean, parse_integer, parse_number
-from shunlu.tables.raw import RawTable, cell_sql
+from shunlu.tables.raw import RawTable
 from shunlu.tables.times import DateOrder, parse_time, settle_order
 
 POINT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?\s*\(\s*([^\s,]+)\s+([^\s,]+)(?:\s+\S+)?\s*\)$"
@@ -28,7 +28,7 @@ class Notation(NamedTuple):
 
 
 def decimal_mark_of(raw: RawTable, positions: Sequence[int]) -> str:
-    cells = [cell_sql(at) for at in positions if not raw.is_numeric(at)]
+    cells = [raw.cell_sql(at) for at in positions if not raw.is_numeric(at)]
     commas = [c for cell in cells for c in raw.select(cell, f"contains({cell}, ',')")]
     if not commas:
         return "."
@@ -38,7 +38,7 @@ def decimal_mark_of(raw: RawTable, positions: Sequence[int]) -> str:
 
 def cell_of(raw: RawTable, column: Column, position: int) -> str:
     """SQL for the column's text. A WKT point has its longitude first."""
-    cell = cell_sql(position)
+    cell = raw.cell_sql(position)
     if not (column.places and position in raw.point_columns):
         return cell
     group = 2 if column.name.endswith("lat") else 1
@@ -66,7 +66,7 @@ def cast(raw: RawTable, column: Column, position: int, notation: Notation) -> ND
         case _:
             local_s = where(_LOCAL_TIME, f"epoch(TRY_CAST({cell} AS TIMESTAMP))")
             times_s = local_s - _utc_offsets_s(local_s, notation.zone)
-            if np.isnan(times_s).any():
+            if np.isnan(local_s).any():
                 zoned_s = where(_ZONED_TIME, f"epoch(TRY_CAST({cell} AS TIMESTAMPTZ))")
                 times_s = np.where(np.isnan(times_s), zoned_s, times_s)
             return times_s

@@ -9,6 +9,7 @@ _BLANKS = frozenset(("", "na", "n/a", "nan", "null", "none", r"\n"))
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_POINT = re.compile(r"[-+]?(\d+|[1-9]\d?\d?([,\s']\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d\d?)?")
 _GROUP_MARK = re.compile(r"[,\s']")
+_ASCII_MARKS = str.maketrans("\u2212\uff0d\uff0e", "--.")  # The minus sign, and full-width forms.
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
@@ -60,7 +61,7 @@ def parse_boolean(cell: str) -> bool:
 
 def _plain(cell: str, mark: str) -> str:
     """The number with a decimal point and no thousands separators."""
-    cell = cell.replace("−", "-")
+    cell = cell.translate(_ASCII_MARKS)
     if mark not in cell and _EITHER_WAY.fullmatch(cell):
         whole, rest = cell[:-4], cell[-3:]
         raise ValueError(f"could be {whole}{rest} or {whole}{mark}{rest}. Write the one you mean")

@@ -29,12 +29,17 @@ class RawTable:
     header: list[str]
     row_numbers: NDArray[np.int64]
     overlong: dict[int, InvalidInput]
+    is_trimmed_text: bool = False
+
+    def cell_sql(self, position: int) -> str:
+        cell = f"c{position}" if self.is_trimmed_text else f"trim(c{position}::VARCHAR)"
+        return f"coalesce({cell}, '')"
 
     def select(self, expression: str, condition: str = "true") -> NDArray[Any]:
         return self._column(f"SELECT {expression} FROM raw WHERE {condition}")
 
     def cells(self, position: int) -> list[str]:
-        return list(self.select(cell_sql(position)))
+        return list(self.select(self.cell_sql(position)))
 
     def is_numeric(self, position: int) -> bool:
         kind = self.db.sql("FROM raw").types[position].id
@@ -60,7 +65,9 @@ class RawTable:
 
     def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
         """Each row's index among the distinct cells, which are in the order of their first rows."""
-        cells = f"(SELECT {cell_sql(position)} AS cell, row_number() OVER () - 1 AS row FROM raw)"
+        cells = (
+            f"(SELECT {self.cell_sql(position)} AS cell, row_number() OVER () - 1 AS row FROM raw)"
+        )
         self.db.execute(
             f"""CREATE TABLE distinct_cells AS
             SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"""
@@ -78,10 +85,6 @@ class RawTable:
     def _column(self, query: str) -> NDArray[Any]:
         (values,) = self.db.sql(query).fetchnumpy().values()
         return np.asarray(values)
-
-
-def cell_sql(position: int) -> str:
-    return f"coalesce(trim(c{position}::VARCHAR), '')"
 
 
 def load_raw(path: Path, expected: Set[str], options: ReadOptions) -> RawTable:
@@ -119,7 +122,7 @@ def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> Raw
             FROM raw"""
         ).fetchall()
         if counts == [(row_count := content.count(b"\n"), 0)]:
-            return RawTable(db, header, np.arange(2, row_count + 2), {})
+            return RawTable(db, header, np.arange(2, row_count + 2), {}, is_trimmed_text=True)
     return None
 
 
@@ -167,4 +170,10 @@ def raw_of_rows(
     kept = kept or [i for i, name in enumerate(header) if name or any(cells[i::width])]
     db = connect()
     store(db, "raw", (cells[i::width] for i in kept))
-    return RawTable(db, [header[i] for i in kept], np.array(numbers, dtype=np.int64), overlong)
+    return RawTable(
+        db,
+        [header[i] for i in kept],
+        np.array(numbers, dtype=np.int64),
+        overlong,
+        is_trimmed_text=True,
+    )

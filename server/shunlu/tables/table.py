@@ -13,7 +13,7 @@ from shunlu.tables.casting import Notation, cast, cell_of, parser
 from shunlu.tables.columns import Column, listed
 from shunlu.tables.database import Values
 from shunlu.tables.numbers import is_blank
-from shunlu.tables.raw import RawTable, cell_sql
+from shunlu.tables.raw import RawTable
 from shunlu.tables.summary import summarise_problems
 from shunlu.tables.times import AmbiguousDate
 from shunlu.tables.writing import write_raw
@@ -94,7 +94,9 @@ class Table:
         position = self._positions[column.name]
         if column.kind == "text":
             if column.required:
-                self.set_aside(self._raw.select(f"{cell_sql(position)} = ''"), _missing(column, ""))
+                self.set_aside(
+                    self._raw.select(f"{self._raw.cell_sql(position)} = ''"), _missing(column, "")
+                )
             return
         values = cast(self._raw, column, position, notation)
         if len(rows := np.flatnonzero(np.isnan(values))):

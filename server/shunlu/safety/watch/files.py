@@ -67,7 +67,7 @@ def read_trips(
         else:
             trips.append(trip)
     rows.require_some()
-    lines += rows.summary()
+    lines += [*rows.summary(), *rows.table.left_out()]
     if stops and (unplanned := len(by_trip.keys() - planned.keys())):
         lines.append(
             f"Not in {stops.name}, and so bound for their last point: {unplanned:,} trips."
