@@ -21,12 +21,13 @@ from sklearn.model_selection import train_test_split
 from shunlu.incentives.uplift import findings
 from shunlu.incentives.uplift.comparison import fit_scaled
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners import candidates
+from shunlu.incentives.uplift.learners import LEARNERS
 from shunlu.incentives.uplift.pipeline import train
 from shunlu.incentives.uplift.reading import Data, TrialColumns, read_data
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.learning.bootstrap import bootstrap_mean
+from shunlu.learning.selection import installed
 from shunlu.models.repository import Version
 from shunlu.tables import Column, read_table
 
@@ -37,7 +38,7 @@ PEER_TREES = {"n_estimators": 100, "learning_rate": 0.05, "num_leaves": 8, "n_jo
 
 def every_uplift(fitting: Trial, testing: Trial, seed: int) -> tuple[str, dict[str, np.ndarray]]:
     """The learner that was chosen, and each one's uplifts for the test rows."""
-    study = train(Data(fitting, fitting, None, []), candidates([]), seed=seed)
+    study = train(Data(fitting, fitting, None, []), installed(LEARNERS), seed=seed)
     model = UpliftModel(Version("uplift", 0, study.manifest, study.onnx, {}))
     uplifts = {"automatic": model.predict(testing.features).uplift[:, 0]}
     for name, slopes in study.comparison.slopes.items():
@@ -112,7 +113,7 @@ def gerber_green(folder: Path) -> None:
     roles = TrialColumns(
         treatment="messages", control="Control", outcome="primary2006", features=known
     )
-    study = train(read_data(folder / "gerber_green.csv.gz", roles), candidates([]))
+    study = train(read_data(folder / "gerber_green.csv.gz", roles), installed(LEARNERS))
     print("Gerber-Green, as the report has it. Households were randomised, but have no id here,")
     print("so the intervals are on the narrow side.", *findings.findings(study), sep="\n")
     markdown(*findings.learners_table(study.comparison, study.chosen))

@@ -53,7 +53,7 @@ def predictions(data: Impressions, seed: int) -> dict[str, np.ndarray]:
     fitting, tuning, testing = data.split.parts().values()
     regression = Model("lr", train_ranker("lr", fitting, tuning, seed).onnx, testing.names)
     return {"logistic regression": regression.score(testing.features)[:, None]} | {
-        TITLES[kind]: fit_candidate(kind, data.funnel, fitting, tuning, seed).chances(
+        TITLES[kind]: fit_candidate(kind, data.funnel, fitting, tuning, seed).predict(
             testing.features
         )
         for kind in kinds_of(data.funnel)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shunlu._native import CHANNELS
-from shunlu.matching.training.rankers import RANKERS, installed_rankers
+from shunlu.matching.training.rankers import RANKERS, select_rankers
 from shunlu.models.repository import Repository
 from shunlu.models.runtime import Model
 from tests.cli.run import shunlu
@@ -26,7 +26,7 @@ def models(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("ranker", installed_rankers())
+@pytest.mark.parametrize("ranker", select_rankers())
 def test_each_ranker_is_trained_promoted_and_served(models, ranker):
     ran = shunlu("rank", "train", simulated_logs(), "--models", models, "--ranker", ranker)
     assert "simulated requests, without those that had no click" in ran.out

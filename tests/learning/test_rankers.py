@@ -14,12 +14,12 @@ from sklearn.metrics import roc_auc_score
 from shunlu.errors import InvalidInput, ShunluError, Unsupported
 from shunlu.learning.examples import Split
 from shunlu.matching.training.comparison import compare
-from shunlu.matching.training.rankers import RANKERS, Ranker, installed_rankers, train_ranker
+from shunlu.matching.training.rankers import RANKERS, Ranker, select_rankers, train_ranker
 from shunlu.matching.training.rankers.position_bias import estimate_position_bias
 from shunlu.models.runtime import Model
 from tests.learning.simulated_log import NAMES, simulated_log, true_chances
 
-every_ranker = pytest.mark.parametrize("name", installed_rankers())
+every_ranker = pytest.mark.parametrize("name", select_rankers())
 BIASED = simulated_log(1_500, bias=1).cut(0.8)
 SMALL = simulated_log(30).cut(0.8)
 FRESH = simulated_log(300, seed=1)
@@ -147,7 +147,7 @@ def test_training_twice_gives_the_same_file(name):
 )
 def test_a_graph_that_strays_from_its_trainer_on_odd_values_is_refused(goes_wrong, monkeypatch):
     def train(task):
-        draft = RANKERS["lr"].train(task)
+        draft = RANKERS["lr"].fit(task)
         return replace(draft, predict=lambda rows: draft.predict(rows) + 2e-5 * goes_wrong(rows))
 
     monkeypatch.setitem(RANKERS, "faulty", Ranker(train))
@@ -169,9 +169,13 @@ def test_what_cannot_be_trained_is_named(name, change, message):
         train_ranker(name, replace(SMALL[0], **change), SMALL[1])
 
 
+def test_names_may_be_in_any_letter_case():
+    assert select_rankers(["GBDT", "lr", "Lr"]) == ["gbdt", "lr"]
+
+
 def test_without_torch_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert installed_rankers() == ["lr", "gbdt", "gbdt-lr", "lambdarank"]
+    assert select_rankers() == ["lr", "gbdt", "gbdt-lr", "lambdarank"]
     with pytest.raises(Unsupported, match=r"deepfm needs torch.*make install-deep"):
         train_ranker("deepfm", *SMALL)
 

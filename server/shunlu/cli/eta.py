@@ -76,7 +76,7 @@ def train(
     if out:
         check_model_output(out)
     limits_min = _whole_minutes(minutes)
-    names, left_out = usable_learners(options.names(learners.lower()), couriers is not None)
+    names, left_out = usable_learners(options.names(learners), couriers is not None)
     network = Roads.load(roads) if roads else None
     reading = read.options()
     reading.check_renames(**_kinds_of_file(couriers, duty))

@@ -52,12 +52,12 @@ def train(
     """Train a ranker for each scene, judge it against the rule, and add it under that name."""
     from shunlu.events.portable import PortableLogs
     from shunlu.matching.training.examples import FeatureSource
-    from shunlu.matching.training.rankers import find_ranker
+    from shunlu.matching.training.rankers import select_rankers
     from shunlu.matching.training.scenes import Job, shown_scenes, train_scenes
     from shunlu.models.repository import Repository
     from shunlu.tasks import tasks_on
 
-    find_ranker(ranker)
+    (ranker,) = select_rankers([ranker])
     scenes = list(dict.fromkeys(options.names(",".join(scene or [])))) or ["one_off"]
     if unknown := [name for name in scenes if name not in (*_SCENES, "all")]:
         message = f"{unknown[0]!r} is none of {', '.join(_SCENES)} and all."
@@ -152,17 +152,16 @@ def compare(
     """Train every ranker on earlier requests, and compare them on later ones."""
     from shunlu.events.logs import Logs
     from shunlu.learning.report import Report
+    from shunlu.learning.selection import torch_notes
     from shunlu.matching.training import comparison
     from shunlu.matching.training.examples import FeatureSource, read_sample
     from shunlu.matching.training.pipeline import channel_recall
     from shunlu.matching.training.plain_table import RankingColumns, read_split
-    from shunlu.matching.training.rankers import RANKERS, find_ranker, installed_rankers
+    from shunlu.matching.training.rankers import RANKERS, select_rankers
     from shunlu.models.repository import Repository
 
     options.check_page(out)
-    names = list(dict.fromkeys(ranker or installed_rankers()))
-    for name in names:
-        find_ranker(name)
+    names = select_rankers(ranker or [])
     title, baselines, recall = f"Rankers on {data.resolve().name}", {}, {}
     if data.is_dir():
         if test or features or time or position:
@@ -184,8 +183,7 @@ def compare(
             reading=read.options(),
         )
         split, notes = read_split(data, roles, test)
-    if absent := [name for name in RANKERS if name not in installed_rankers()]:
-        notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
+    notes += torch_notes(RANKERS)
     print_lines(notes)
     with progress_bar("Training", len(names)) as advance:
         compared = comparison.compare(split, names, baselines, advance=advance)

@@ -31,7 +31,7 @@ Spellings = Annotated[
 ]
 Ranker = Annotated[
     Literal["network", "trees"] | None,
-    Option(help="Default: the network, if torch is installed.", rich_help_panel=_MODEL),
+    Option(help="Default: trees, or the network for a funnel.", rich_help_panel=_MODEL),
 ]
 Step = Annotated[
     list[str] | None,

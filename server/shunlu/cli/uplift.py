@@ -30,8 +30,8 @@ def train(
         list[str] | None,
         Option(
             help="response, s, t, x, pca-s, tree, cts-tree, forest, cts-forest, grf, tarnet, "
-            "dragonnet or cevae. Give several to compare them. Default: all that are installed. "
-            "With --observational: transfer, transfer-one-tree (the default) or transfer-linear.",
+            "dragonnet or cevae. Give several to compare them. Default: the first four and grf. "
+            "With --observational: transfer, transfer-one-tree or transfer-linear (the default).",
             metavar="NAME",
         ),
     ] = None,
@@ -89,11 +89,10 @@ def train(
 
     if log:
         names, fit = transfer_learners.candidates(asked), partial(transfer.train, rows, log)
-        rows.notes.extend([] if asked else [transfer_learners.default_note()])
+        if not asked:
+            rows.notes.append(f"With --observational, the default learner is {names[0]}.")
     else:
         names, fit = learners.candidates(asked), partial(pipeline.train, rows)
-        if not asked and (absent := [name for name in learners.LEARNERS if name not in names]):
-            rows.notes.append(f"{', '.join(absent)} need torch, which the extra `deep` installs.")
     print_lines(rows.notes)
     with progress_bar("Training", pipeline.step_count(rows, names)) as advance:
         study = fit(names, seed=seed, compared_rows=compare_rows, advance=advance)

@@ -18,7 +18,7 @@ def kinds_of(funnel: Funnel) -> dict[str, Funnel]:
 
 def choose_kinds(funnel: Funnel, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all, from the simplest."""
-    allowed = list(kinds_of(funnel))
+    allowed, asked = list(kinds_of(funnel)), [kind.casefold() for kind in asked]
     for kind in asked:
         if kind not in allowed:
             why = "needs more of --micro and --deciding" if kind in TITLES else "is unknown"

@@ -11,9 +11,10 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from shunlu.funnel.model import KIND, FunnelModelConfig
 from shunlu.funnel.reading import Impressions
-from shunlu.funnel.training import Candidate, fit_candidate
+from shunlu.funnel.training import fit_candidate
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 from shunlu.learning.examples import Examples
+from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.ranking_metrics import auc, calibration
 from shunlu.models.repository import Artifact, Manifest
 
@@ -33,7 +34,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Study:
-    candidates: dict[str, Candidate]
+    candidates: dict[str, TabularModel]
     figures: dict[str, Figures]
     buy_chances: dict[str, NDArray[np.float64]]  # Of the testing rows.
 
@@ -50,7 +51,7 @@ def study(
     found = Study({}, {}, {})
     for kind in kinds:
         candidate = fit_candidate(kind, data.funnel, fitting, tuning, seed)
-        click, *_, buy = candidate.chances(testing.features).T.astype(np.float64)
+        click, *_, buy = candidate.predict(testing.features).T.astype(np.float64)
         found.candidates[kind], found.buy_chances[kind] = candidate, buy
         found.figures[kind] = Figures(
             auc=auc(testing, buy),
@@ -60,7 +61,7 @@ def study(
             log_loss_saved=log_loss_saved(testing, buy, found.buy_chances[kinds[0]]),
             click_auc=None if clicked.all() else float(roc_auc_score(clicked, click)),
             tuning_log_loss=float(
-                log_loss(tuning.labels, candidate.chances(tuning.features)[:, -1])
+                log_loss(tuning.labels, candidate.predict(tuning.features)[:, -1])
             ),
         )
         advance()
@@ -68,7 +69,9 @@ def study(
 
 
 def artifact_of(data: Impressions, found: Study, seed: int) -> Artifact:
-    steps = found.candidates[found.chosen].steps
+    chosen = found.candidates[found.chosen]
+    onnx, _ = export_checked(chosen, data.split.fitting, "torch")
+    steps = chosen.parameters["steps"]
     layout = FunnelModelConfig(model=found.chosen, steps=steps, schema=data.schema, seed=seed)
     manifest = Manifest(
         kind=KIND,
@@ -77,7 +80,7 @@ def artifact_of(data: Impressions, found: Study, seed: int) -> Artifact:
         data={f"{name}_rows": len(part) for name, part in data.split.parts().items()},
         metrics=msgspec.to_builtins(found.figures[found.chosen]),
     )
-    return Artifact(manifest, found.candidates[found.chosen].export(data.split.fitting))
+    return Artifact(manifest, onnx)
 
 
 def log_loss_saved(examples: Examples, chances: NDArray[Any], baseline: NDArray[Any]) -> Estimate:

@@ -8,6 +8,7 @@ from shunlu.errors import InvalidInput, Unsupported
 from shunlu.incentives.uplift.reading import Data
 from shunlu.incentives.uplift.transfer import learners
 from shunlu.incentives.uplift.transfer.aligning import MEANS_ALONE, align
+from shunlu.incentives.uplift.transfer.export import uplifts_of
 from shunlu.incentives.uplift.transfer.levels import doses_of
 from shunlu.incentives.uplift.transfer.pipeline import train
 from shunlu.learning import deep
@@ -23,13 +24,13 @@ NEW = queries(1_000, 1, is_trial=True).features
 def fit(request):
     if request.param != learners.LINEAR:
         pytest.importorskip("torch")
-    return learners.LEARNERS[request.param](LOG, 0)
+    return learners.LEARNERS[request.param].fit(LOG, 0)
 
 
 def test_the_trial_removes_the_bias_and_the_log_tells_who_responds(fit):
     assert LOG.outcomes[LOG.arms == 2].mean() < LOG.outcomes[LOG.arms == 0].mean()
     model, truth = fit(TRIAL), true_chances(NEW)
-    uplift, true_uplift = model.uplifts(NEW)[:, 1], truth[:, 2] - truth[:, 0]
+    uplift, true_uplift = uplifts_of(model, NEW)[:, 1], truth[:, 2] - truth[:, 0]
     # Two arms of 670 rows measure a difference to within 0.027.
     assert uplift.mean() == pytest.approx(true_uplift.mean(), abs=0.06)
     assert np.corrcoef(uplift, true_uplift)[0, 1] > 0.7
@@ -67,12 +68,11 @@ def test_the_saved_model_never_falls_and_knows_redemption_and_a_later_period():
     assert study.manifest.data["observational_rows"] == 8_000
 
 
-def test_the_default_needs_no_torch_where_there_is_none(monkeypatch):
+def test_the_default_is_linear_with_or_without_torch(monkeypatch):
     monkeypatch.setattr(deep, "find_spec", lambda package: True)
-    assert learners.candidates([]) == ["transfer-one-tree"]
+    assert learners.candidates([]) == ["transfer-linear"]
     monkeypatch.setattr(deep, "find_spec", lambda package: None)
     assert learners.candidates([]) == ["transfer-linear"]
-    assert "needs torch" in learners.default_note()
     with pytest.raises(Unsupported, match="Training transfer needs torch"):
         learners.candidates(["Transfer"])
     with pytest.raises(InvalidInput, match="not 'x'"):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.incentives.uplift import learners
 from shunlu.incentives.uplift.export import Parts, export
 from shunlu.incentives.uplift.learners import LEARNERS, candidates
 from shunlu.incentives.uplift.learners.uplift_trees import (
@@ -14,11 +13,12 @@ from shunlu.incentives.uplift.learners.uplift_trees import (
 )
 from shunlu.incentives.uplift.scaling import Scaling
 from shunlu.incentives.uplift.task import prepare
+from shunlu.learning.selection import installed
 from shunlu.models.runtime import Session
 from tests.incentives.uplift.campaigns import campaign, quick_tuning, uplift, users
 
 NEW_USERS = users(2_000, seed=9)
-UPLIFT_LEARNERS = [name for name in candidates([]) if name != "response"]
+UPLIFT_LEARNERS = [name for name in installed(LEARNERS) if name != "response"]
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_amounts_come_out_in_their_own_unit(spending, name):
     assert share_of_error_left(exported(spending, LEARNERS[name].fit(spending)) / 1e5) < 0.6
 
 
-@pytest.mark.parametrize("name", [n for n in candidates([]) if not LEARNERS[n].needs_torch])
+@pytest.mark.parametrize("name", [n for n in installed(LEARNERS) if not LEARNERS[n].needs_torch])
 def test_features_that_never_vary_give_everyone_the_same(alike, name):
     uplifts = exported(alike, LEARNERS[name].fit(alike))
     assert np.ptp(uplifts, axis=0) == pytest.approx(0, abs=1e-6)
@@ -81,6 +81,10 @@ def test_the_worth_of_a_node():
     assert best_arm(means) == 0.75
 
 
+def test_five_learners_are_compared_by_default():
+    assert candidates([]) == ["response", "s", "t", "x", "grf"]
+
+
 def test_candidates_come_simplest_first():
     assert candidates(["grf", "T", "t"]) == ["t", "grf"]
     with pytest.raises(InvalidInput, match=r"no learner 'z'. Choose from response, s, t"):
@@ -88,8 +92,7 @@ def test_candidates_come_simplest_first():
 
 
 def test_without_torch_the_networks_are_left_out(monkeypatch):
-    monkeypatch.setattr(learners, "has_torch", lambda: False)
-    monkeypatch.setattr("shunlu.learning.deep.has_torch", lambda: False)
-    assert set(LEARNERS) - set(candidates([])) == {"tarnet", "dragonnet", "cevae"}
+    monkeypatch.setattr("shunlu.learning.deep.find_spec", lambda package: None)
+    assert set(LEARNERS) - set(installed(LEARNERS)) == {"tarnet", "dragonnet", "cevae"}
     with pytest.raises(Unsupported, match="needs torch"):
         candidates(["cevae"])

@@ -11,7 +11,7 @@ from onnx import TensorProto
 
 from shunlu.eta.features import CODED_WORDS
 from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import Fit, Task
+from shunlu.eta.training.task import StageModel, Task
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
 from shunlu.learning.graph import Graph, rows_of
@@ -38,19 +38,20 @@ FOREST: dict[str, Any] = {
 }
 
 
-def boosted(task: Task) -> Fit:
+def boosted(task: Task) -> StageModel:
+    best_trees = task.best_hyperparameters.get("trees")
     boosters = [
-        boost(_dataset(task, target), task.effort or max(TREE_COUNTS), **BOOSTING, **_sized(task))
+        boost(_dataset(task, target), best_trees or max(TREE_COUNTS), **BOOSTING, **_sized(task))
         for target in range(task.fitting.targets.shape[1])
     ]
-    trees = task.effort or _best_count(boosters, task.tuning)
+    trees = best_trees or _best_count(boosters, task.tuning)
     for booster in boosters:
         booster.best_iteration = trees
 
     def predict(rows: Rows) -> NDArray[Any]:
         return np.column_stack([_predict(booster, rows) for booster in boosters])
 
-    def export(targets: Sequence[int]) -> onnx.ModelProto:
+    def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
         graph, columns = Graph(), []
         for target in targets:
             forest = read_forest(boosters[target]).for_whole_codes()
@@ -59,10 +60,10 @@ def boosted(task: Task) -> Fit:
         graph.add("Concat", *columns, axis=1, output="scaled")
         return _model(graph, "boosted", task, len(targets))
 
-    return Fit(predict, export, trees)
+    return StageModel(predict, to_onnx, {"trees": trees})
 
 
-def spread_forest(task: Task) -> Fit:
+def spread_forest(task: Task) -> StageModel:
     """The standard deviation of its trees' answers for the total."""
     booster = boost(_dataset(task, -1), FOREST_TREES, **FOREST, **_sized(task))
     forest = read_forest(booster).for_whole_codes()
@@ -73,7 +74,7 @@ def spread_forest(task: Task) -> Fit:
         answers = trees * np.take_along_axis(forest.leaf_values(), leaves, axis=0)
         return np.asarray(answers.std(axis=1, keepdims=True))
 
-    def export(_: Sequence[int]) -> onnx.ModelProto:
+    def to_onnx(_: Sequence[int]) -> onnx.ModelProto:
         graph, values = Graph(), [trees * leaf.value for leaf in forest.leaves]
         answers = ensemble(graph, forest, "features", [leaf.tree for leaf in forest.leaves], values)
         centring = (np.eye(trees) - 1 / trees) / np.sqrt(trees)
@@ -81,7 +82,7 @@ def spread_forest(task: Task) -> Fit:
         graph.add("ReduceL2", deviations, graph.constant([1], np.int64), output="scaled")
         return _model(graph, "forest", task, 1)
 
-    return Fit(predict, export, None)
+    return StageModel(predict, to_onnx)
 
 
 def _best_count(boosters: Sequence[lightgbm.Booster], tuning: Rows) -> int:

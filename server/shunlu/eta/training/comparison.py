@@ -14,7 +14,7 @@ from shunlu.eta.training.learners import LEARNERS
 from shunlu.eta.training.mixing import Floats, Mix, Scaling, blend_of, choose, mix_of, mixed
 from shunlu.eta.training.promises import Outcomes, calibrate
 from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import Fit, Task
+from shunlu.eta.training.task import StageModel, Task
 
 MAX_CALIBRATION_ROWS = 20_000
 UNCALIBRATED = Promise(0, 0, 0)
@@ -23,8 +23,8 @@ UNCALIBRATED = Promise(0, 0, 0)
 @dataclass(frozen=True)
 class Comparison:
     scaling: Scaling
-    fits: Mapping[str, Fit]
-    forest: Fit
+    fits: Mapping[str, StageModel]
+    forest: StageModel
     wait_at: int | None
     candidates: Mapping[str, Mix]
     chosen: list[str]
@@ -73,7 +73,7 @@ def compare(
     task = Task(scaling.scaled(fitting), scaling.scaled(tuning), seed)
     fits = {}
     for name in learners:
-        fits[name] = LEARNERS[name](task)
+        fits[name] = LEARNERS[name].fit(task)
         advance()
     candidates = {name: {name: np.eye(len(durations.spans))} for name in fits}
     usual = None

@@ -1,47 +1,60 @@
-"""The models by name."""
+"""The ETA learners by name. A new one is a function from a Task to a StageModel, listed here."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
 from shunlu.eta.training.boosted import boosted
 from shunlu.eta.training.linear import linear
-from shunlu.eta.training.task import Fit, Learner, Task
-from shunlu.learning.deep import has_torch, require_torch
+from shunlu.eta.training.task import StageModel, Task
+from shunlu.learning.selection import Learner, select, torch_notes
 
 LIGHTGBM, ATTENTION = "lightgbm", "attention"
-_NETWORKS = {"fm": "FM", "ffm": "FFM", "deepfm": "DeepFM", ATTENTION: "Attention"}
 
 
-def _network(architecture: str, task: Task) -> Fit:
-    from shunlu.eta.training.neural import neural
+def _fm(task: Task) -> StageModel:
+    from shunlu.eta.training import networks, neural
 
-    return neural(task, architecture)
+    return neural.fit_neural(task, networks.FM)
 
 
-LEARNERS: dict[str, Learner] = {
-    "linear": linear,
-    LIGHTGBM: boosted,
-    **{name: partial(_network, architecture) for name, architecture in _NETWORKS.items()},
+def _ffm(task: Task) -> StageModel:
+    from shunlu.eta.training import networks, neural
+
+    return neural.fit_neural(task, networks.FFM)
+
+
+def _deepfm(task: Task) -> StageModel:
+    from shunlu.eta.training import networks, neural
+
+    return neural.fit_neural(task, networks.DeepFM)
+
+
+def _attention(task: Task) -> StageModel:
+    from shunlu.eta.training import networks, neural
+
+    return neural.fit_neural(task, networks.Attention)
+
+
+LEARNERS: dict[str, Learner[Callable[[Task], StageModel]]] = {
+    "linear": Learner(linear),
+    LIGHTGBM: Learner(boosted),
+    "fm": Learner(_fm, needs_torch=True),
+    "ffm": Learner(_ffm, needs_torch=True),
+    "deepfm": Learner(_deepfm, needs_torch=True),
+    ATTENTION: Learner(_attention, needs_torch=True),
 }
 
 
 def usable_learners(asked: Sequence[str], has_couriers: bool) -> tuple[list[str], list[str]]:
-    """Those asked for, or else all that can be trained; and notes on the others."""
-    for name in asked:
-        if name not in LEARNERS:
-            message = f"{name!r} is none of {', '.join(LEARNERS)}."
-            raise InvalidInput("BAD_SETTING", message, "--learners")
-        if name in _NETWORKS:
-            require_torch(name)
-        if name == ATTENTION and not has_couriers:
+    """Returns the learners asked for, or else all that can be trained, and notes on the others."""
+    names = select(LEARNERS, asked, _unknown)
+    if ATTENTION in names and not has_couriers:
+        if asked:
             raise InvalidInput("BAD_SETTING", "attention needs --couriers.", "--learners")
-    if asked:
-        return list(dict.fromkeys(asked)), []
-    if not has_torch():
-        note = f"Without torch, the extra `deep`, these are left out: {', '.join(_NETWORKS)}."
-        return [name for name in LEARNERS if name not in _NETWORKS], [note]
-    if not has_couriers:
-        note = "Without candidate couriers (--couriers), attention is left out."
-        return [name for name in LEARNERS if name != ATTENTION], [note]
-    return list(LEARNERS), []
+        names.remove(ATTENTION)
+        return names, ["Without candidate couriers (--couriers), attention is left out."]
+    return names, [] if asked else torch_notes(LEARNERS)
+
+
+def _unknown(name: str) -> InvalidInput:
+    return InvalidInput("BAD_SETTING", f"{name!r} is none of {', '.join(LEARNERS)}.", "--learners")

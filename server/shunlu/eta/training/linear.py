@@ -6,27 +6,26 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto
 from scipy import optimize, sparse
 
 from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import Fit, Task
+from shunlu.eta.training.task import StageModel, Task
 from shunlu.learning.encoder import Encoder, fit_encoder
-from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import Graph, chain, rows_of
+from shunlu.learning.linear import design_matrix, linear_to_onnx
 
 PENALTIES = 1000, 200, 40, 8
 # The absolute error is rounded off within this of zero, so that it has a gradient.
 _ROUNDING = 0.03
 
 
-def linear(task: Task) -> Fit:
+def linear(task: Task) -> StageModel:
     encoder = fit_encoder(task.fitting.features, task.categorical)
     fitting, tuning = _design(encoder, task.fitting), _design(encoder, task.tuning)
+    best_penalties = task.best_hyperparameters.get("penalties")
     columns, penalties = [], []
     for at, targets in enumerate(task.fitting.targets.T):
         best, best_error, chosen = np.zeros(fitting.shape[1]), np.inf, 0
-        for penalty in [task.effort[at]] if task.effort else PENALTIES:
+        for penalty in [best_penalties[at]] if best_penalties else PENALTIES:
             weights = _regress(fitting, targets, penalty, best)
             error = np.nanmean(np.abs(tuning @ weights - task.tuning.targets[:, at]))
             if error >= best_error:
@@ -36,19 +35,18 @@ def linear(task: Task) -> Fit:
         penalties.append(chosen)
     matrix = np.column_stack(columns)
 
-    def export(targets: Sequence[int]) -> onnx.ModelProto:
-        return chain(export_encoder(encoder), _export(encoder, matrix[:, targets]))
+    def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
+        return linear_to_onnx(encoder, matrix[1:, targets], matrix[0, targets], "scaled")
 
-    return Fit(lambda rows: np.asarray(_design(encoder, rows) @ matrix), export, penalties)
+    return StageModel(
+        lambda rows: np.asarray(_design(encoder, rows) @ matrix), to_onnx, {"penalties": penalties}
+    )
 
 
 def _design(encoder: Encoder, rows: Rows) -> sparse.csr_array:
-    """A constant, the numbers, and then a column for each id."""
-    numbers, ids = encoder.encode(rows.features)
-    starts = np.arange(len(ids) + 1) * ids.shape[1]
-    shape = len(ids), sum(encoder.id_counts)
-    chosen = sparse.csr_array((np.ones(ids.size), ids.ravel(), starts), shape)
-    return sparse.hstack([np.ones((len(ids), 1)), numbers, chosen], format="csr")
+    """Returns the design matrix, with a constant column first."""
+    constant = np.ones((len(rows), 1))
+    return sparse.hstack([constant, design_matrix(encoder, rows.features)], format="csr")
 
 
 def _regress(
@@ -64,17 +62,3 @@ def _regress(
 
     found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60})
     return np.asarray(found.x)
-
-
-def _export(encoder: Encoder, matrix: NDArray[Any]) -> onnx.ModelProto:
-    graph, width = Graph(), len(encoder.centres)
-    constant, of_numbers, of_ids = np.split(matrix.copy(), [1, 1 + width])
-    of_ids[: encoder.id_counts[0]] += constant  # Every row has just one of these.
-    gathered = graph.add("Gather", graph.constant(of_ids), "ids")
-    from_ids = graph.add("ReduceSum", gathered, graph.constant([1], np.int64), keepdims=0)
-    graph.add("Gemm", "numbers", graph.constant(of_numbers), from_ids, output="scaled")
-    inputs = [
-        rows_of("numbers", TensorProto.FLOAT, width),
-        rows_of("ids", TensorProto.INT32, len(encoder.id_counts)),
-    ]
-    return graph.model("linear", inputs, [rows_of("scaled", TensorProto.FLOAT, matrix.shape[1])])

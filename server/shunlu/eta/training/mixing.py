@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 from shunlu.eta.features import COURIER_FEATURES
 from shunlu.eta.training.learners import LIGHTGBM
 from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import Fit
+from shunlu.eta.training.task import StageModel
 from shunlu.learning.graph import Graph, rows_of
 from shunlu.learning.parity import ORDINARY_ROWS, check_parity
 
@@ -41,7 +41,7 @@ class Scaling:
     def scaled(self, rows: Rows) -> Rows:
         return replace(rows.only(self.used), targets=(rows.targets - self.medians_s) / self.units_s)
 
-    def answers_s(self, fits: Mapping[str, Fit], rows: Rows) -> dict[str, Floats]:
+    def answers_s(self, fits: Mapping[str, StageModel], rows: Rows) -> dict[str, Floats]:
         scaled = self.scaled(rows)
         return {n: fit.predict(scaled) * self.units_s + self.medians_s for n, fit in fits.items()}
 
@@ -50,7 +50,9 @@ def mixed(mix: Mix, answers_s: Mapping[str, Floats]) -> Floats:
     return np.asarray(sum(answers_s[name] @ weights for name, weights in mix.items()))
 
 
-def blend_of(fits: Mapping[str, Fit], scaling: Scaling, fitting: Rows, tuning: Rows) -> Mix | None:
+def blend_of(
+    fits: Mapping[str, StageModel], scaling: Scaling, fitting: Rows, tuning: Rows
+) -> Mix | None:
     """The mean of LightGBM and the best of the others, whose errors are least like its own."""
     answers_s = scaling.answers_s(fits, tuning)
     if LIGHTGBM not in fits or len(fits) < 2:
@@ -89,7 +91,7 @@ def mix_of(candidates: Mapping[str, Mix], chosen: list[str]) -> Mix:
 
 
 def export_mix(
-    mix: Mix, fits: Mapping[str, Fit], forest: Fit, scaling: Scaling, sample: Rows
+    mix: Mix, fits: Mapping[str, StageModel], forest: StageModel, scaling: Scaling, sample: Rows
 ) -> onnx.ModelProto:
     """From "features", and perhaps "couriers", to "seconds": the stages, the total, the spread."""
     graph, width = Graph(), len(scaling.units_s)
@@ -98,8 +100,8 @@ def export_mix(
     inputs = {"features": rows_of("features", TensorProto.FLOAT, len(sample.names))}
     scaled = scaling.scaled(sample[-ORDINARY_ROWS:])
 
-    def include(name: str, fit: Fit, targets: list[int]) -> str:
-        part = fit.export(targets)
+    def include(name: str, fit: StageModel, targets: list[int]) -> str:
+        part = fit.to_onnx(targets)
         given: dict[str, Any] = {v.name: getattr(scaled, v.name) for v in part.graph.input}
         check_parity(part, given, {"scaled": fit.predict(scaled)[:, targets]}, name)
         if "couriers" in given:

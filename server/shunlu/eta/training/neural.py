@@ -1,7 +1,7 @@
 """Trains and exports any of the networks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from shunlu.eta.training import networks
 from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import Fit, Task
+from shunlu.eta.training.task import StageModel, Task
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.encoder import Encoder, fit_encoder
@@ -30,11 +30,10 @@ _FIELDS = (
 )
 
 
-def neural(task: Task, architecture: str) -> Fit:
-    build = getattr(networks, architecture)
+def fit_neural(task: Task, build: Callable[[networks.Shape], nn.Module]) -> StageModel:
     encoder = fit_encoder(task.fitting.features, task.categorical)
     shape = _shape(task.fitting, encoder)
-    names = ["numbers", "ids", *["couriers"] * (build is networks.Attention)]
+    names = ["numbers", "ids", "couriers"] if build is networks.Attention else ["numbers", "ids"]
 
     def inputs(rows: Rows) -> list[NDArray[Any]]:
         return [*encoder.encode(rows.features), rows.couriers][: len(names)]
@@ -43,16 +42,18 @@ def neural(task: Task, architecture: str) -> Fit:
         [rows.targets.astype(np.float32), *inputs(rows)] for rows in (task.fitting, task.tuning)
     )
     schedule = replace(SCHEDULE, batch_rows=int(np.clip(len(task.fitting) // 30, 32, 512)))
-    if task.effort:
-        schedule = replace(schedule, max_epochs=math.ceil(task.effort))
+    if epochs := task.best_hyperparameters.get("epochs"):
+        schedule = replace(schedule, max_epochs=math.ceil(epochs))
     fitted = fit_network(lambda: build(shape), _loss, fitting, tuning, schedule, task.seed)
 
-    def export(targets: Sequence[int]) -> onnx.ModelProto:
+    def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
         sample = dict(zip(names, fitting[1:], strict=True))
         network = _for_any_couriers(export_network(fitted.network, sample, ["all"]))
         return chain(chain(export_encoder(encoder), network), _picking(shape.targets, targets))
 
-    return Fit(lambda rows: predict(fitted.network, inputs(rows)), export, fitted.epochs)
+    return StageModel(
+        lambda rows: predict(fitted.network, inputs(rows)), to_onnx, {"epochs": fitted.epochs}
+    )
 
 
 def _loss(network: nn.Module, targets: Tensor, *inputs: Tensor) -> Tensor:

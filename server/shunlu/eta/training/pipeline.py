@@ -17,7 +17,7 @@ from shunlu.eta.training.examples import Examples, examples_of
 from shunlu.eta.training.judging import Judgement, judge
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
 from shunlu.eta.training.mixing import export_mix
-from shunlu.eta.training.task import Fit, Task
+from shunlu.eta.training.task import StageModel, Task
 from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.roads.network import Roads
 
@@ -86,11 +86,11 @@ def artifact_of(
     return Artifact(manifest, graph.SerializeToString(), examples.profiles.arrays)
 
 
-def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, Fit]:
+def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, StageModel]:
     """What is kept learns again from every row, since the latest are the most like the next."""
     rows = comparison.scaling.scaled(with_gaps(examples, slice(None), seed))
     return {
-        name: LEARNERS[name](Task(rows, rows[::7], seed, comparison.fits[name].effort))
+        name: LEARNERS[name].fit(Task(rows, rows[::7], seed, comparison.fits[name].parameters))
         for name in comparison.mix
     }
 

@@ -1,14 +1,14 @@
 """What every learner is given, and what it gives back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import onnx
-from numpy.typing import NDArray
 
 from shunlu.eta.features import CATEGORIES
 from shunlu.eta.training.rows import Rows
+from shunlu.learning.model import FittedModel
 
 
 @dataclass(frozen=True)
@@ -18,22 +18,16 @@ class Task:
     fitting: Rows
     tuning: Rows
     seed: int
-    effort: Any = None
-    """An earlier fit's. With it, `tuning` is part of `fitting`, and no guide to when to stop."""
+    best_hyperparameters: dict[str, Any] = field(default_factory=dict)
+    """An earlier model's parameters. If given, `tuning` overlaps `fitting` and cannot guide."""
 
     @property
     def categorical(self) -> list[int]:
         return [at for at, name in enumerate(self.fitting.names) if name in CATEGORIES]
 
 
-@dataclass(frozen=True)
-class Fit:
-    predict: Callable[[Rows], NDArray[Any]]
-    """A column for each target."""
-    export: Callable[[Sequence[int]], onnx.ModelProto]
-    """From "features", and perhaps "couriers", to "scaled": a column for each target asked for."""
-    effort: Any
-    """What the tuning rows settled, such as the number of trees."""
+StageModel = FittedModel[Rows, Callable[[Sequence[int]], onnx.ModelProto]]
+"""It predicts a column for each target, and exports only the targets that it is asked for.
 
-
-Learner = Callable[[Task], Fit]
+The graph leads from "features", and perhaps "couriers", to "scaled".
+"""

@@ -7,7 +7,7 @@ import numpy as np
 
 from shunlu.incentives.uplift.curves import Curves, measure
 from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.scaling import Scaling, fit_slopes, levelled, squared_errors
 from shunlu.incentives.uplift.task import Task
 from shunlu.incentives.uplift.trial import Floats, Matrix
@@ -41,8 +41,8 @@ def cross_fit(task: Task, names: Sequence[str], advance: Callable[[], None]) -> 
     for name in names:
         scores = np.empty((len(task.trial), len(task.trial.treatments)))
         for fitting, held_out in task.trial.folds(task.seed):
-            draft = LEARNERS[name].fit(task.take(fitting))
-            scores[held_out] = scores_of(draft, task.trial.features[held_out])
+            fitted = LEARNERS[name].fit(task.take(fitting))
+            scores[held_out] = scores_of(fitted, task.trial.features[held_out])
         slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
         results[name] = judge(task, levelled(task, scores, slopes[name]).uplifts(scores))
         advance()
@@ -53,8 +53,8 @@ def retest(earlier: Comparison, later: Task, advance: Callable[[], None]) -> Com
     """Each learner, fitted to all the earlier rows, on the later ones."""
     results = {}
     for name, slopes in earlier.slopes.items():
-        draft, scaling = fit_scaled(earlier.task, name, slopes)
-        results[name] = judge(later, scaling.uplifts(scores_of(draft, later.trial.features)))
+        fitted, scaling = fit_scaled(earlier.task, name, slopes)
+        results[name] = judge(later, scaling.uplifts(scores_of(fitted, later.trial.features)))
         advance()
     return Comparison(later, results, earlier.slopes)
 
@@ -66,14 +66,14 @@ def choose(results: Mapping[str, Result]) -> str:
     return next(name for name, by in shortfalls.items() if by.mean() <= _standard_error(by))
 
 
-def fit_scaled(task: Task, name: str, slopes: Floats) -> tuple[Draft, Scaling]:
-    draft = LEARNERS[name].fit(task)
-    return draft, levelled(task, scores_of(draft, task.trial.features), slopes)
+def fit_scaled(task: Task, name: str, slopes: Floats) -> tuple[ArmModel, Scaling]:
+    fitted = LEARNERS[name].fit(task)
+    return fitted, levelled(task, scores_of(fitted, task.trial.features), slopes)
 
 
-def scores_of(draft: Draft, features: Matrix) -> Floats:
+def scores_of(fitted: ArmModel, features: Matrix) -> Floats:
     batches = np.array_split(features, 1 + len(features) // ROWS_PER_BATCH)
-    return np.concatenate([draft.predict(batch) for batch in batches])
+    return np.concatenate([fitted.predict(batch) for batch in batches])
 
 
 def judge(task: Task, uplifts: Floats) -> Result:

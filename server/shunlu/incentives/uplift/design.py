@@ -32,7 +32,7 @@ class Design:
         numbers, ids = self.encoder.encode(features)
         return np.hstack([numbers[:, self.number_columns], ids[:, self.id_columns] == self.ids])
 
-    def draw(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: Graph, features: str) -> str:
         """The same, in float64."""
         encoded = graph.include(export_encoder(self.encoder), features=features)
         numbers, ids = (

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from shunlu.incentives.uplift.design import narrowed
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.redemption import Redemption
 from shunlu.incentives.uplift.regression import Regression
 from shunlu.incentives.uplift.scaling import Scaling
@@ -19,8 +19,8 @@ LARGEST_AMOUNT = 1e30
 
 @dataclass(frozen=True)
 class Parts:
-    baseline: Regression | Draft
-    draft: Draft
+    baseline: Regression | ArmModel
+    fitted: ArmModel
     scaling: Scaling
     redemptions: list[Redemption]
 
@@ -29,7 +29,7 @@ def export(parts: Parts, trial: Trial) -> tuple[bytes, float]:
     """Also the largest difference between ONNX Runtime and the trainers."""
     low, high = _possible_outcomes(trial)
     graph = Graph(np.float64)
-    values = _draw(graph, parts, low, high)
+    values = _to_onnx(graph, parts, low, high)
     inputs = [rows_of("features", TensorProto.FLOAT, len(trial.schema.names))]
     widths = {name: [] if name == "baseline" else [len(trial.treatments)] for name in values}
     outputs = [
@@ -57,13 +57,13 @@ def _possible_outcomes(trial: Trial) -> tuple[float, float]:
     return 0 if trial.outcomes.min() >= 0 else -LARGEST_AMOUNT, LARGEST_AMOUNT
 
 
-def _draw(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]:
+def _to_onnx(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]:
     def within(values: str, least: str, most: str) -> str:
         return graph.add("Min", graph.add("Max", values, least), most)
 
     limits = graph.constant(low), graph.constant(high)
-    baseline = within(parts.baseline.draw(graph, "features"), *limits)
-    scores = parts.draft.draw(graph, "features")
+    baseline = within(parts.baseline.to_onnx(graph, "features"), *limits)
+    scores = parts.fitted.to_onnx(graph, "features")
     sloped = graph.add("Mul", scores, graph.constant(parts.scaling.slopes))
     uplift = graph.add("Add", sloped, graph.constant(parts.scaling.shifts))
     values = {
@@ -71,7 +71,7 @@ def _draw(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]
         "uplift": within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits)),
     }
     if parts.redemptions:
-        chances = [each.draw(graph, "features") for each in parts.redemptions]
+        chances = [each.to_onnx(graph, "features") for each in parts.redemptions]
         joined = graph.add("Concat", *chances, axis=1)
         values["redemption"] = within(joined, graph.constant(0), graph.constant(1))
     return values
@@ -79,7 +79,7 @@ def _draw(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]
 
 def _predict(parts: Parts, features: Matrix, low: float, high: float) -> dict[str, Floats]:
     baseline = parts.baseline.predict(features).clip(low, high)[:, None]
-    uplift = parts.scaling.uplifts(parts.draft.predict(features))
+    uplift = parts.scaling.uplifts(parts.fitted.predict(features))
     values = {"baseline": baseline, "uplift": uplift.clip(low - baseline, high - baseline)}
     if parts.redemptions:
         values["redemption"] = np.column_stack([r.predict(features) for r in parts.redemptions])

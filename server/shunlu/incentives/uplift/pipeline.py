@@ -126,7 +126,7 @@ def manifest_of(
         parameters={
             **msgspec.to_builtins(_layout(trial)),
             "learner": chosen,
-            "settings": parts.draft.parameters,
+            "settings": parts.fitted.parameters,
             "slopes": parts.scaling.slopes.tolist(),
             "shifts": parts.scaling.shifts.tolist(),
             "seed": task.seed,

@@ -23,7 +23,7 @@ class Redemption:
     def predict(self, features: Matrix) -> Floats:
         return self.line.chances(self.model.margin(features))
 
-    def draw(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: Graph, features: str) -> str:
         margin = self.model.draw_margin(graph, features)
         sloped = graph.add("Mul", margin, graph.constant(self.line.slope))
         return graph.add("Sigmoid", graph.add("Add", sloped, graph.constant(self.line.shift)))

@@ -69,7 +69,7 @@ class Regression:
         return np.column_stack([1 - chances, chances])
 
     def draw_margin(self, graph: Graph, features: str) -> str:
-        design = self._design.draw(graph, features)
+        design = self._design.to_onnx(graph, features)
         line = graph.add("MatMul", design, graph.constant(self._weights[:, None]))
         margin = graph.add("Add", line, graph.constant(self._shift))
         if not self._trees:
@@ -79,7 +79,7 @@ class Regression:
         trees = ensemble(graph, forest, widened(graph, features), [0] * len(values), values)
         return graph.add("Add", margin, trees)
 
-    def draw(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: Graph, features: str) -> str:
         """`predict`, as one column."""
         margin = self.draw_margin(graph, features)
         return graph.add("Sigmoid", margin) if self._is_logistic else margin

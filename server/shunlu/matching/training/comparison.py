@@ -14,7 +14,7 @@ from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.ranking_metrics import Calibration, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
-from shunlu.matching.training.rankers import TrainedRanker, find_ranker, train_ranker
+from shunlu.matching.training.rankers import RANKERS, TrainedRanker, select_rankers, train_ranker
 from shunlu.models.runtime import Model
 from shunlu.plain_text import aligned
 
@@ -147,7 +147,7 @@ def compare(
 ) -> Comparison:
     """`baselines` hold scores of the testing rows. `advance` is called after each ranker."""
     testing = split.testing
-    rankers = {name: find_ranker(name) for name in names}
+    rankers = {name: RANKERS[name] for name in select_rankers(names)} if names else {}
     entries: list[Entry] = []
     all_scores: list[NDArray[Any]] = []
     failures = {}

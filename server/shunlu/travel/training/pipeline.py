@@ -24,13 +24,12 @@ from shunlu.travel.training.replay import Replay
 from shunlu.travel.training.trees import fit_trees
 
 TOWERS_SHARE = 0.65
-DEFAULT_RANKER: RankerName = "network"
 
 
 @dataclass(frozen=True)
 class Plan:
     ranker: RankerName | None = None
-    """None: the best that the log and the install allow."""
+    """None means the network if the log has a funnel and torch is installed, and else trees."""
     calendar: Calendar = field(default_factory=Calendar)
     steps: Steps = field(default_factory=lambda: STEPS)
     settings: RecommendSettings = field(default_factory=RecommendSettings)
@@ -92,7 +91,7 @@ def lay_groundwork(log: Log, plan: Plan) -> Groundwork:
 
 def fit_ranker(groundwork: Groundwork, plan: Plan) -> TravelModel:
     lists, funnel, towers = groundwork.lists, groundwork.funnel, groundwork.early_towers
-    ranker = plan.ranker or ("network" if funnel else DEFAULT_RANKER)
+    ranker = plan.ranker or ("network" if funnel else "trees")
     if ranker == "network" and towers:
         from shunlu.travel.training.network import fit_ranking_network
 

@@ -1,64 +1,60 @@
-"""A learner is a function from a Task to a Draft, and an entry in LEARNERS."""
+"""A learner is a function from a Task to an ArmModel, and an entry in LEARNERS."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.learners import causal_forest, meta, uplift_trees
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.task import Task
-from shunlu.learning.deep import has_torch, require_torch
+from shunlu.learning.selection import Learner, select
 
 RESPONSE = "response"
 
 
-@dataclass(frozen=True)
-class Learner:
-    fit: Callable[[Task], Draft]
-    needs_torch: bool = False
+def _tarnet(task: Task) -> ArmModel:
+    from shunlu.incentives.uplift.learners import architectures, neural
+
+    return neural.train(task, architectures.TARNet)
 
 
-def _network(architecture: str) -> Learner:
-    """`architecture` names a class in architectures.py."""
+def _dragonnet(task: Task) -> ArmModel:
+    from shunlu.incentives.uplift.learners import architectures, neural
 
-    def fit(task: Task) -> Draft:
-        from shunlu.incentives.uplift.learners import neural
+    return neural.train(task, architectures.DragonNet)
 
-        return neural.train(task, architecture)
 
-    return Learner(fit, needs_torch=True)
+def _cevae(task: Task) -> ArmModel:
+    from shunlu.incentives.uplift.learners import architectures, neural
+
+    return neural.train(task, architectures.CEVAE)
 
 
 # The simplest comes first: of those that are as good within noise, the earliest is chosen.
-LEARNERS = {
+LEARNERS: dict[str, Learner[Callable[[Task], ArmModel]]] = {
     RESPONSE: Learner(meta.response),
     "s": Learner(meta.s_learner),
     "t": Learner(meta.t_learner),
     "x": Learner(meta.x_learner),
-    "pca-s": Learner(meta.pca_s_learner),
-    "tree": Learner(uplift_trees.divergence_tree),
-    "cts-tree": Learner(uplift_trees.cts_tree),
-    "forest": Learner(uplift_trees.divergence_forest),
-    "cts-forest": Learner(uplift_trees.cts_forest),
+    "pca-s": Learner(meta.pca_s_learner, is_default=False),
+    "tree": Learner(uplift_trees.divergence_tree, is_default=False),
+    "cts-tree": Learner(uplift_trees.cts_tree, is_default=False),
+    "forest": Learner(uplift_trees.divergence_forest, is_default=False),
+    "cts-forest": Learner(uplift_trees.cts_forest, is_default=False),
     "grf": Learner(causal_forest.causal_forest),
-    "tarnet": _network("TARNet"),
-    "dragonnet": _network("DragonNet"),
-    "cevae": _network("CEVAE"),
+    "tarnet": Learner(_tarnet, needs_torch=True, is_default=False),
+    "dragonnet": Learner(_dragonnet, needs_torch=True, is_default=False),
+    "cevae": Learner(_cevae, needs_torch=True, is_default=False),
 }
 
 
-def candidates(asked: list[str]) -> list[str]:
-    """Those asked for, or else all that are installed, in the order of LEARNERS."""
-    asked = [name.casefold() for name in asked]
-    for name in asked:
-        if name.startswith("transfer"):
-            message = f"{name} learns from a log as well as the trial. Give --observational FILE."
-            raise InvalidInput("NO_OBSERVATIONAL", message)
-        if name not in LEARNERS:
-            message = f"There is no learner '{name}'. Choose from {', '.join(LEARNERS)}."
-            raise InvalidInput("UNKNOWN_LEARNER", message)
-        if LEARNERS[name].needs_torch:
-            require_torch(name)
-    if asked:
-        return [name for name in LEARNERS if name in asked]
-    return [name for name, learner in LEARNERS.items() if has_torch() or not learner.needs_torch]
+def candidates(asked: Sequence[str]) -> list[str]:
+    """Returns the learners asked for, or else the defaults, in the order of LEARNERS."""
+    return sorted(select(LEARNERS, asked, _unknown), key=list(LEARNERS).index)
+
+
+def _unknown(name: str) -> InvalidInput:
+    if name.startswith("transfer"):
+        message = f"{name} learns from a log as well as the trial. Give --observational FILE."
+        return InvalidInput("NO_OBSERVATIONAL", message)
+    message = f"There is no learner '{name}'. Choose from {', '.join(LEARNERS)}."
+    return InvalidInput("UNKNOWN_LEARNER", message)

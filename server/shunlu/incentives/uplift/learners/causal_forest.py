@@ -4,8 +4,8 @@ import numpy as np
 from econml.grf import CausalForest
 
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners.draft import Draft
 from shunlu.incentives.uplift.learners.multi_output_forest import Tree, draw_mean
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.task import Task
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.graph import Graph
@@ -13,7 +13,7 @@ from shunlu.learning.graph import Graph
 TREES, MAX_DEPTH, MAX_ROWS_PER_TREE = 60, 8, 40_000
 
 
-def causal_forest(task: Task) -> Draft:
+def causal_forest(task: Task) -> ArmModel:
     trial = task.trial
     design = fit_design(trial.features, trial.schema.categorical)
     forests = []
@@ -37,14 +37,14 @@ def causal_forest(task: Task) -> Draft:
         rows = design.of(features)
         return np.hstack([forest.predict(rows) for forest in forests])
 
-    def draw(graph: Graph, features: str) -> str:
-        rows = design.draw(graph, features)
-        return graph.add("Concat", *(_draw(forest, graph, rows) for forest in forests), axis=1)
+    def to_onnx(graph: Graph, features: str) -> str:
+        rows = design.to_onnx(graph, features)
+        return graph.add("Concat", *(_to_onnx(forest, graph, rows) for forest in forests), axis=1)
 
-    return Draft(predict, draw, {"trees": TREES, "depth": MAX_DEPTH})
+    return ArmModel(predict, to_onnx, {"trees": TREES, "depth": MAX_DEPTH})
 
 
-def _draw(forest: CausalForest, graph: Graph, design: str) -> str:
+def _to_onnx(forest: CausalForest, graph: Graph, design: str) -> str:
     """It is not the mean of its trees: their moments and Jacobians are averaged, then solved."""
     trees = [
         Tree(t.children_left, t.children_right, t.feature, t.threshold, np.c_[t.precond, t.jac])

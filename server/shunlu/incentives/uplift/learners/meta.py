@@ -8,7 +8,7 @@ from econml.metalearners import SLearner, TLearner, XLearner
 from sklearn.decomposition import PCA
 
 from shunlu.incentives.uplift.design import fit_design, narrowed
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.regression import TreesAlone
 from shunlu.incentives.uplift.task import Task
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial, at_most
@@ -17,22 +17,24 @@ from shunlu.learning.graph import Graph
 KEPT_VARIANCE, MAX_COMPONENTS, MAX_PCA_ROWS = 0.95, 30, 100_000
 
 
-def response(task: Task) -> Draft:
+def response(task: Task) -> ArmModel:
     """Who responds when treated, whether or not they would have anyway."""
     trial = task.trial
     arms = (trial.take(trial.rows_of(arm)) for arm in trial.treatments)
     models = [task.regression().fit(arm.features, arm.outcomes) for arm in arms]
-    return Draft(
+    return ArmModel(
         lambda features: np.column_stack([model.predict(features) for model in models]),
-        lambda graph, features: _joined(graph, [model.draw(graph, features) for model in models]),
+        lambda graph, features: _joined(
+            graph, [model.to_onnx(graph, features) for model in models]
+        ),
     )
 
 
-def s_learner(task: Task) -> Draft:
+def s_learner(task: Task) -> ArmModel:
     return _single_model(task, task.trial.features, task.trial.schema.categorical)
 
 
-def pca_s_learner(task: Task) -> Draft:
+def pca_s_learner(task: Task) -> ArmModel:
     trial = task.trial
     sample = trial.features[at_most(np.arange(len(trial)), MAX_PCA_ROWS, task.seed)]
     design = fit_design(sample, trial.schema.categorical)
@@ -44,27 +46,29 @@ def pca_s_learner(task: Task) -> Draft:
     def project(features: Matrix) -> Matrix:
         return np.asarray(design.of(features) @ axes, np.float32)
 
-    def draw(graph: Graph, features: str) -> str:
-        projected = graph.add("MatMul", design.draw(graph, features), graph.constant(axes))
-        return inner.draw(graph, narrowed(graph, projected))
+    def to_onnx(graph: Graph, features: str) -> str:
+        projected = graph.add("MatMul", design.to_onnx(graph, features), graph.constant(axes))
+        return inner.to_onnx(graph, narrowed(graph, projected))
 
     inner = _single_model(task, project(trial.features), [])
-    return Draft(lambda rows: inner.predict(project(rows)), draw, {"components": axes.shape[1]})
+    return ArmModel(
+        lambda rows: inner.predict(project(rows)), to_onnx, {"components": axes.shape[1]}
+    )
 
 
-def t_learner(task: Task) -> Draft:
+def t_learner(task: Task) -> ArmModel:
     trial = task.trial
     learner = TLearner(models=task.regression(), allow_missing=True)
     predict = _fit(learner, trial, trial.features)
 
-    def draw(graph: Graph, features: str) -> str:
-        control, *treated = (model.draw(graph, features) for model in learner.models)
+    def to_onnx(graph: Graph, features: str) -> str:
+        control, *treated = (model.to_onnx(graph, features) for model in learner.models)
         return graph.add("Sub", _joined(graph, treated), control)
 
-    return Draft(predict, draw)
+    return ArmModel(predict, to_onnx)
 
 
-def x_learner(task: Task) -> Draft:
+def x_learner(task: Task) -> ArmModel:
     trial = task.trial
     learner = XLearner(
         models=task.regression(), propensity_model=task.regression(), allow_missing=True
@@ -72,17 +76,18 @@ def x_learner(task: Task) -> Draft:
     predict = _fit(learner, trial, trial.features)
     stages = learner.propensity_models, learner.cate_controls_models, learner.cate_treated_models
 
-    def draw(graph: Graph, features: str) -> str:
+    def to_onnx(graph: Graph, features: str) -> str:
         chance, of_controls, of_treated = (
-            _joined(graph, [model.draw(graph, features) for model in models]) for models in stages
+            _joined(graph, [model.to_onnx(graph, features) for model in models])
+            for models in stages
         )
         towards_controls = graph.add("Mul", chance, graph.add("Sub", of_controls, of_treated))
         return graph.add("Add", of_treated, towards_controls)
 
-    return Draft(predict, draw)
+    return ArmModel(predict, to_onnx)
 
 
-def _single_model(task: Task, features: Matrix, categorical: list[int]) -> Draft:
+def _single_model(task: Task, features: Matrix, categorical: list[int]) -> ArmModel:
     trial = task.trial
     learner = SLearner(overall_model=TreesAlone(categorical, task.seed), allow_missing=True)
     predict = _fit(learner, trial, features)
@@ -92,13 +97,13 @@ def _single_model(task: Task, features: Matrix, categorical: list[int]) -> Draft
         for value in np.eye(len(trial.arm_names))[arm]:
             one_more = graph.constant([0, 0, 0, 1], np.int64)
             features = graph.add("Pad", features, one_more, graph.constant(value, np.float32))
-        return str(learner.overall_model.draw(graph, features))
+        return str(learner.overall_model.to_onnx(graph, features))
 
-    def draw(graph: Graph, features: str) -> str:
+    def to_onnx(graph: Graph, features: str) -> str:
         treated = [under(arm, graph, features) for arm in trial.treatments]
         return graph.add("Sub", _joined(graph, treated), under(0, graph, features))
 
-    return Draft(predict, draw)
+    return ArmModel(predict, to_onnx)
 
 
 def _fit(

@@ -1,13 +1,14 @@
 """Trains and exports any of the architectures."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 from torch import Tensor, nn
 
 from shunlu.incentives.uplift.design import fit_design, narrowed, widened
-from shunlu.incentives.uplift.learners import architectures
 from shunlu.incentives.uplift.learners.architectures import Network
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.task import Task
 from shunlu.incentives.uplift.trial import SMALL_ROWS, at_most, dealt_folds
 from shunlu.learning.deep.export import export_network
@@ -31,7 +32,7 @@ class Uplifts(nn.Module):
         return expected[:, 1:] - expected[:, :1]
 
 
-def train(task: Task, architecture: str) -> Draft:
+def train(task: Task, build: Callable[[int, int, bool, float], Network]) -> ArmModel:
     trial = task.trial
     design = fit_design(trial.features, trial.schema.categorical)
     mean = float(trial.outcomes.mean())
@@ -42,7 +43,6 @@ def train(task: Task, architecture: str) -> Draft:
     rows = design.of(trial.features)
     arrays = rows, trial.arms, ((trial.outcomes - centre) / scale).astype(np.float32)
     fitting, tuning = next(dealt_folds([trial.outcomes, trial.arms], 5, task.seed))
-    build = getattr(architectures, architecture)
     fitted = fit_network(
         lambda: build(rows.shape[1], len(trial.arm_names), trial.is_money, start),
         _loss,
@@ -53,14 +53,14 @@ def train(task: Task, architecture: str) -> Draft:
     )
     uplifts, sample = Uplifts(fitted.network).eval(), rows[:2].copy()
 
-    def draw(graph: Graph, features: str) -> str:
+    def to_onnx(graph: Graph, features: str) -> str:
         network = export_network(uplifts, {"design": sample}, ["uplifts"])
-        outputs = graph.include(network, design=narrowed(graph, design.draw(graph, features)))
+        outputs = graph.include(network, design=narrowed(graph, design.to_onnx(graph, features)))
         return graph.add("Mul", widened(graph, outputs["uplifts"]), graph.constant(scale))
 
-    return Draft(
+    return ArmModel(
         lambda features: predict(uplifts, [design.of(features)]).astype(np.float64) * scale,
-        draw,
+        to_onnx,
         {"epochs": round(fitted.epochs, 2)},
     )
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import special
 
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners.draft import Draft
 from shunlu.incentives.uplift.learners.multi_output_forest import NO_CHILD, Tree, draw_mean
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.task import Task
 from shunlu.incentives.uplift.trial import Floats, Matrix, Rows, at_most
 
@@ -39,19 +39,19 @@ def best_arm(means: Floats) -> Floats:
     return np.asarray(means.max(axis=0))
 
 
-def divergence_tree(task: Task) -> Draft:
+def divergence_tree(task: Task) -> ArmModel:
     return _fit(task, _divergence(task), 1, TREE_DEPTH)
 
 
-def divergence_forest(task: Task) -> Draft:
+def divergence_forest(task: Task) -> ArmModel:
     return _fit(task, _divergence(task), TREES, FOREST_DEPTH)
 
 
-def cts_tree(task: Task) -> Draft:
+def cts_tree(task: Task) -> ArmModel:
     return _fit(task, best_arm, 1, TREE_DEPTH)
 
 
-def cts_forest(task: Task) -> Draft:
+def cts_forest(task: Task) -> ArmModel:
     return _fit(task, best_arm, TREES, FOREST_DEPTH)
 
 
@@ -59,7 +59,7 @@ def _divergence(task: Task) -> Worth:
     return squared_distance if task.trial.is_money else kullback_leibler
 
 
-def _fit(task: Task, worth: Worth, count: int, depth: int) -> Draft:
+def _fit(task: Task, worth: Worth, count: int, depth: int) -> ArmModel:
     trial, random = task.trial, np.random.default_rng(task.seed)
     everyone = np.arange(len(trial))
     sample = trial.features[at_most(everyone, MAX_ROWS_PER_TREE, task.seed)]
@@ -87,9 +87,9 @@ def _fit(task: Task, worth: Worth, count: int, depth: int) -> Draft:
         rows = design.of(features)
         return np.asarray(sum(tree.predict(rows) for tree in trees) / len(trees))
 
-    return Draft(
+    return ArmModel(
         predict,
-        lambda graph, features: draw_mean(graph, trees, design.draw(graph, features)),
+        lambda graph, features: draw_mean(graph, trees, design.to_onnx(graph, features)),
         {"trees": count, "depth": depth, "split": worth.__name__},
     )
 

@@ -1,33 +1,40 @@
-"""Chances by level as the parts of an ordinary uplift model."""
+"""Probabilities by level as the parts of an ordinary uplift model."""
 
 from functools import partial
 
 import numpy as np
 
 from shunlu.incentives.uplift.export import Parts
-from shunlu.incentives.uplift.learners.draft import Draft
+from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.redemption import fit_redemptions
 from shunlu.incentives.uplift.scaling import Scaling
-from shunlu.incentives.uplift.transfer.draft import Chances
 from shunlu.incentives.uplift.transfer.levels import doses_of
-from shunlu.incentives.uplift.trial import Floats, Trial
+from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import Graph
 
 
-def parts_of(chances: Chances, trial: Trial, seed: int) -> Parts:
+def uplifts_of(model: ArmModel, features: Matrix) -> Floats:
+    """Returns what each level adds to the probability of an order under control."""
+    by_level = model.predict(features)
+    return np.asarray(by_level[:, 1:] - by_level[:, :1])
+
+
+def parts_of(chances: ArmModel, trial: Trial, seed: int) -> Parts:
     """The uplifts are not scaled: a line for each arm could put a level under a lower one."""
     doses, count = doses_of(trial.arm_names), len(trial.treatments)
     drawn: dict[int, str] = {}  # By graph, so that baseline and uplift share one network.
 
-    def draw(columns: Floats, graph: Graph, features: str) -> str:
+    def to_onnx(columns: Floats, graph: Graph, features: str) -> str:
         if id(graph) not in drawn:
-            drawn[id(graph)] = _never_falling(graph, chances.draw(graph, features), doses)
+            drawn[id(graph)] = _never_falling(graph, chances.to_onnx(graph, features), doses)
         return graph.add("MatMul", drawn[id(graph)], graph.constant(columns))
 
     control, treatments = np.hsplit(np.eye(1 + count), [1])
     return Parts(
-        Draft(lambda rows: chances.predict(rows)[:, 0], partial(draw, control)),
-        Draft(chances.uplifts, partial(draw, treatments - control), chances.parameters),
+        ArmModel(lambda rows: chances.predict(rows)[:, 0], partial(to_onnx, control)),
+        ArmModel(
+            partial(uplifts_of, chances), partial(to_onnx, treatments - control), chances.parameters
+        ),
         Scaling(np.ones(count), np.zeros(count)),
         fit_redemptions(trial, seed),
     )

@@ -42,13 +42,13 @@ class Inputs:
         leaves = [model.encode(features).ids + first for model, first in self._with_first_ids()]
         return self.design.of(features), np.hstack(leaves)
 
-    def draw(self, graph: Graph, features: str) -> dict[str, str]:
+    def to_onnx(self, graph: Graph, features: str) -> dict[str, str]:
         leaves = []
         for model, first in self._with_first_ids():
             ids = graph.include(export_encoder(model), features=features)["ids"]
             leaves.append(graph.add("Add", ids, graph.constant(first, np.int32)))
         return {
-            "numbers": narrowed(graph, self.design.draw(graph, features)),
+            "numbers": narrowed(graph, self.design.to_onnx(graph, features)),
             "leaves": graph.add("Concat", *leaves, axis=1),
         }
 

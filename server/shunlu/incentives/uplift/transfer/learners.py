@@ -3,48 +3,39 @@
 from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.transfer.draft import Fit
+from shunlu.incentives.uplift.model import FineTune
 from shunlu.incentives.uplift.transfer.linear import linear
 from shunlu.incentives.uplift.trial import Trial
-from shunlu.learning.deep import has_torch, require_torch
+from shunlu.learning.selection import Learner, select
 
-LINEAR, DEFAULT = "transfer-linear", "transfer-one-tree"
+DEFAULT = "transfer-linear"
 
 
-def _network(function: str) -> Callable[[Trial, int], Fit]:
-    """`function` is in neural.py, which imports torch."""
+def _one_tree_model(log: Trial, seed: int) -> FineTune:
+    from shunlu.incentives.uplift.transfer import neural
 
-    def learn(log: Trial, seed: int) -> Fit:
-        from shunlu.incentives.uplift.transfer import neural
+    return neural.one_tree_model(log, seed)
 
-        fit: Fit = getattr(neural, function)(log, seed)
-        return fit
 
-    return learn
+def _two_tree_models(log: Trial, seed: int) -> FineTune:
+    from shunlu.incentives.uplift.transfer import neural
+
+    return neural.two_tree_models(log, seed)
 
 
 # The simplest comes first: of those that are as good within noise, the earliest is chosen.
-LEARNERS: dict[str, Callable[[Trial, int], Fit]] = {
-    LINEAR: linear,
-    DEFAULT: _network("one_tree_model"),
-    "transfer": _network("two_tree_models"),
+LEARNERS: dict[str, Learner[Callable[[Trial, int], FineTune]]] = {
+    DEFAULT: Learner(linear),
+    "transfer-one-tree": Learner(_one_tree_model, needs_torch=True, is_default=False),
+    "transfer": Learner(_two_tree_models, needs_torch=True, is_default=False),
 }
 
 
 def candidates(asked: Sequence[str]) -> list[str]:
-    if not asked:
-        return [DEFAULT if has_torch() else LINEAR]
-    asked = [name.casefold() for name in asked]
-    for name in asked:
-        if name not in LEARNERS:
-            message = f"With --observational, choose from {', '.join(LEARNERS)}, not '{name}'."
-            raise InvalidInput("UNKNOWN_LEARNER", message)
-        if name != LINEAR:
-            require_torch(name)
-    return [name for name in LEARNERS if name in asked]
+    """Returns the learners asked for, or else the default, in the order of LEARNERS."""
+    return sorted(select(LEARNERS, asked, _unknown), key=list(LEARNERS).index)
 
 
-def default_note() -> str:
-    if has_torch():
-        return f"With --observational, the default learner is {DEFAULT}."
-    return f"The learner is {LINEAR}: {DEFAULT} needs torch, which the extra `deep` installs."
+def _unknown(name: str) -> InvalidInput:
+    message = f"With --observational, choose from {', '.join(LEARNERS)}, not '{name}'."
+    return InvalidInput("UNKNOWN_LEARNER", message)

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from shunlu.incentives.uplift.design import Design, fit_design
+from shunlu.incentives.uplift.model import ArmModel, FineTune
 from shunlu.incentives.uplift.transfer.aligning import (
     ON_LOG,
     ON_TRIAL,
@@ -12,18 +13,17 @@ from shunlu.incentives.uplift.transfer.aligning import (
     centred_doses,
     rectified,
 )
-from shunlu.incentives.uplift.transfer.draft import Chances, Fit
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import Graph
 
 
-def linear(log: Trial, seed: int) -> Fit:
+def linear(log: Trial, seed: int) -> FineTune:
     """It leaves nothing to chance, so the seed is not used."""
     design = fit_design(log.features, log.schema.categorical)
     nothing = np.zeros((len(log), 1 + len(log.arm_names)))
     _, line, shifts = align(nothing, design.of(log.features), log, ON_LOG)
 
-    def fit(trial: Trial) -> Chances:
+    def fit(trial: Trial) -> ArmModel:
         numbers = design.of(trial.features)
         move = align(numbers @ line + shifts, numbers, trial, ON_TRIAL)
         weights = np.vstack([move.gains * line + move.line, move.gains * shifts + move.shifts])
@@ -34,7 +34,7 @@ def linear(log: Trial, seed: int) -> Fit:
     return fit
 
 
-def _chances(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) -> Chances:
+def _chances(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) -> ArmModel:
     """The last row of the weights is the shift."""
 
     def predict(features: Matrix) -> Floats:
@@ -42,8 +42,8 @@ def _chances(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) 
         odds, slopes = (numbers @ weights[:-1] + weights[-1] for weights in (of_odds, of_slopes))
         return np.asarray(special.expit(odds + rectified(slopes) @ doses.T))
 
-    def draw(graph: Graph, features: str) -> str:
-        add, constant, numbers = graph.add, graph.constant, design.draw(graph, features)
+    def to_onnx(graph: Graph, features: str) -> str:
+        add, constant, numbers = graph.add, graph.constant, design.to_onnx(graph, features)
         odds, sharp = (
             add("Add", add("MatMul", numbers, constant(weights[:-1])), constant(weights[-1]))
             for weights in (of_odds, SHARPNESS * of_slopes)
@@ -54,4 +54,4 @@ def _chances(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) 
         rises = add("MatMul", slopes, constant(doses.T / SHARPNESS))
         return add("Sigmoid", add("Add", odds, rises))
 
-    return Chances(predict, draw, {"inputs": design.width})
+    return ArmModel(predict, to_onnx, {"inputs": design.width})

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from shunlu.incentives.uplift.design import fit_design, widened
+from shunlu.incentives.uplift.model import ArmModel, FineTune
 from shunlu.incentives.uplift.transfer.aligning import (
     MEANS_ALONE,
     ON_LOG,
@@ -16,7 +17,6 @@ from shunlu.incentives.uplift.transfer.aligning import (
     align,
     centred_doses,
 )
-from shunlu.incentives.uplift.transfer.draft import Chances, Fit
 from shunlu.incentives.uplift.transfer.inputs import (
     LOG_SIZE,
     TRIAL_SIZE,
@@ -45,22 +45,22 @@ class Trained:
     network: Network
     epochs: tuple[float, ...]  # Of each stage so far.
 
-    def chances(self) -> Chances:
+    def chances(self) -> ArmModel:
         inputs, network = self.inputs, AtEveryLevel(self.network).eval()
         sample = {
             "numbers": np.zeros((2, inputs.design.width), np.float32),
             "leaves": np.zeros((2, len(inputs.leaf_counts)), np.int32),
         }
 
-        def draw(graph: Graph, features: str) -> str:
+        def to_onnx(graph: Graph, features: str) -> str:
             exported = export_network(network, sample, ["chances"])
             return widened(
-                graph, graph.include(exported, **inputs.draw(graph, features))["chances"]
+                graph, graph.include(exported, **inputs.to_onnx(graph, features))["chances"]
             )
 
-        return Chances(
+        return ArmModel(
             lambda features: predict(network, inputs.of(features)).astype(np.float64),
-            draw,
+            to_onnx,
             {
                 "trees": [len(model.id_counts) for model in inputs.tree_models],
                 "leaves": [sum(model.id_counts) for model in inputs.tree_models],
@@ -69,17 +69,17 @@ class Trained:
         )
 
 
-def two_tree_models(log: Trial, seed: int) -> Fit:
+def two_tree_models(log: Trial, seed: int) -> FineTune:
     of_log = fit_tree_model(log, LOG_SIZE, seed)
 
-    def fit(trial: Trial) -> Chances:
+    def fit(trial: Trial) -> ArmModel:
         tree_models = of_log, fit_tree_model(trial, TRIAL_SIZE, seed)
         return fine_tune(pre_train(tree_models, log, seed), trial, seed).chances()
 
     return fit
 
 
-def one_tree_model(log: Trial, seed: int) -> Fit:
+def one_tree_model(log: Trial, seed: int) -> FineTune:
     pre_trained = pre_train((fit_tree_model(log, LOG_SIZE, seed),), log, seed)
     return lambda trial: fine_tune(pre_trained, trial, seed).chances()
 

@@ -7,6 +7,7 @@ import numpy as np
 from shunlu.incentives.uplift.comparison import choose, cross_fit, judge, retest
 from shunlu.incentives.uplift.export import export
 from shunlu.incentives.uplift.learners import RESPONSE
+from shunlu.incentives.uplift.model import FineTune
 from shunlu.incentives.uplift.pipeline import (
     COMPARED_CELLS,
     COMPARED_ROWS,
@@ -16,8 +17,7 @@ from shunlu.incentives.uplift.pipeline import (
 )
 from shunlu.incentives.uplift.reading import Data
 from shunlu.incentives.uplift.task import Task, prepare
-from shunlu.incentives.uplift.transfer.draft import Fit
-from shunlu.incentives.uplift.transfer.export import parts_of
+from shunlu.incentives.uplift.transfer.export import parts_of, uplifts_of
 from shunlu.incentives.uplift.transfer.learners import LEARNERS
 from shunlu.incentives.uplift.trial import Floats, Trial
 
@@ -48,13 +48,13 @@ def train(
     comparison, later = cross_fit(compared, [RESPONSE], advance), None
     if data.later:
         later = retest(comparison, prepare(data.later.capped(COMPARED_ROWS, seed), seed), advance)
-    fits: dict[str, Fit] = {}
+    fits: dict[str, FineTune] = {}
     for name in candidates:
-        fits[name] = LEARNERS[name](log, seed)
+        fits[name] = LEARNERS[name].fit(log, seed)
         comparison.results[name] = judge(compared, _held_out_uplifts(fits[name], compared))
         advance()
         if later:
-            uplifts = fits[name](sample).uplifts(later.task.trial.features)
+            uplifts = uplifts_of(fits[name](sample), later.task.trial.features)
             later.results[name] = judge(later.task, uplifts)
             advance()
     chosen = choose({name: comparison.results[name] for name in candidates})
@@ -69,9 +69,9 @@ def train(
     )
 
 
-def _held_out_uplifts(fit: Fit, task: Task) -> Floats:
+def _held_out_uplifts(fit: FineTune, task: Task) -> Floats:
     trial = task.trial
     uplifts = np.empty((len(trial), len(trial.treatments)))
     for fitting, held_out in trial.folds(task.seed):
-        uplifts[held_out] = fit(trial.take(fitting)).uplifts(trial.features[held_out])
+        uplifts[held_out] = uplifts_of(fit(trial.take(fitting)), trial.features[held_out])
     return uplifts

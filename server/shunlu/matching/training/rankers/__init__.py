@@ -1,26 +1,22 @@
 """Rankers. Each becomes one ONNX graph, from raw "features" to a "score" between 0 and 1."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import lightgbm
-
 from shunlu.errors import InvalidInput
-from shunlu.learning.deep import has_torch, require_torch
 from shunlu.learning.examples import Examples
 from shunlu.learning.graph import clip_chances
-from shunlu.learning.parity import awkward_rows, check_parity
+from shunlu.learning.model import TabularModel, export_checked
+from shunlu.learning.selection import Learner, select
 from shunlu.matching.training.rankers import boosted, logistic
 from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import Draft, Part, Task
+from shunlu.matching.training.rankers.task import Part, Task
 
 
 @dataclass(frozen=True)
-class Ranker:
-    train: Callable[[Task], Draft]
+class Ranker(Learner[Callable[[Task], TabularModel]]):
     gives_chances: bool = True  # Of a yes, were the row shown first.
-    needs_torch: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,18 +30,19 @@ class TrainedRanker:
         return self.parameters.get("scored_grade")
 
 
-def _network(architecture: str, grow: Callable[[Task], lightgbm.Booster] | None = None) -> Ranker:
-    """`architecture` names a class in architectures.py. The leaves of `grow` join its ids."""
+def _leaf_deep(task: Task) -> TabularModel:
+    from shunlu.matching.training.rankers import architectures, neural
 
-    def train(task: Task) -> Draft:
-        from shunlu.matching.training.rankers import neural
-
-        return neural.train(task, architecture, grow(task) if grow else None)
-
-    return Ranker(train, needs_torch=True)
+    return neural.train(task, architectures.LeafDeep, boosted.trees_of_continuous_features(task))
 
 
-def _funnel(task: Task) -> Draft:
+def _deepfm(task: Task) -> TabularModel:
+    from shunlu.matching.training.rankers import architectures, neural
+
+    return neural.train(task, architectures.DeepFM, None)
+
+
+def _funnel(task: Task) -> TabularModel:
     from shunlu.matching.training.rankers import funnel
 
     return funnel.train(task)
@@ -56,28 +53,24 @@ RANKERS = {
     "gbdt": Ranker(boosted.gbdt),
     "gbdt-lr": Ranker(logistic.gbdt_lr),
     "lambdarank": Ranker(boosted.lambdarank, gives_chances=False),
-    "leaf-deep": _network("LeafDeep", boosted.trees_of_continuous_features),
-    "deepfm": _network("DeepFM"),
+    "leaf-deep": Ranker(_leaf_deep, needs_torch=True),
+    "deepfm": Ranker(_deepfm, needs_torch=True),
     "funnel": Ranker(_funnel, needs_torch=True),
 }
 
 
-def installed_rankers() -> list[str]:
-    return [name for name, ranker in RANKERS.items() if has_torch() or not ranker.needs_torch]
+def select_rankers(asked: Sequence[str] = ()) -> list[str]:
+    """Returns the rankers asked for, or else all that are installed."""
 
-
-def find_ranker(name: str) -> Ranker:
-    """Raises unless it exists and can be trained here."""
-    if name not in RANKERS:
+    def unknown(name: str) -> InvalidInput:
         message = f"There is no ranker '{name}'. Choose from {', '.join(RANKERS)}."
-        raise InvalidInput("UNKNOWN_RANKER", message)
-    if RANKERS[name].needs_torch:
-        require_torch(name)
-    return RANKERS[name]
+        return InvalidInput("UNKNOWN_RANKER", message)
+
+    return select(RANKERS, asked, unknown)
 
 
 def train_ranker(name: str, fitting: Examples, tuning: Examples, seed: int = 0) -> TrainedRanker:
-    ranker = find_ranker(name)
+    (name,) = select_rankers([name])
     fitting.require_both_classes("fitting")
     tuning.require_both_classes("tuning")
     if (fitting.names, fitting.categorical) != (tuning.names, tuning.categorical):
@@ -85,11 +78,12 @@ def train_ranker(name: str, fitting: Examples, tuning: Examples, seed: int = 0) 
 
     bias = estimate_position_bias(fitting, seed)
     offsets = (bias or PositionBias()).offsets
-    draft = ranker.train(Task(Part(fitting, offsets(fitting)), Part(tuning, offsets(tuning)), seed))
+    fitted = RANKERS[name].fit(
+        Task(Part(fitting, offsets(fitting)), Part(tuning, offsets(tuning)), seed)
+    )
 
-    clip_chances(draft.model, "score")
-    rows = awkward_rows(fitting.features, fitting.categorical_columns)
-    error = check_parity(draft.model, {"features": rows}, {"score": draft.predict(rows)}, name)
+    clipped = replace(fitted, to_onnx=lambda: clip_chances(fitted.to_onnx(), "score"))
+    onnx, error = export_checked(clipped, fitting, name)
     by_position = bias and bias.by_position()
     shared = {"seed": seed, "log_odds_by_position": by_position, "parity_error": error}
-    return TrainedRanker(draft.model.SerializeToString(), draft.parameters | shared)
+    return TrainedRanker(onnx, fitted.parameters | shared)

@@ -12,9 +12,10 @@ from scipy.special import expit
 from shunlu.errors import InvalidInput
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
+from shunlu.learning.model import TabularModel
 from shunlu.learning.parity import TOLERANCE
 from shunlu.learning.tree_graph import build_model
-from shunlu.matching.training.rankers.task import Draft, Part, Task
+from shunlu.matching.training.rankers.task import Part, Task
 
 TREES = 100
 LEAF_CHOICES = (2, 4, 8, 16, 32, 64)
@@ -24,14 +25,14 @@ _BINARY: dict[str, Any] = {"objective": "binary", "metric": "binary_logloss", "l
 _LAMBDARANK = {"objective": "lambdarank", "metric": "ndcg", "eval_at": [5], "lambda_l2": 1}
 
 
-def gbdt(task: Task) -> Draft:
-    return _draft(classifier(task))
+def gbdt(task: Task) -> TabularModel:
+    return _model_of(classifier(task))
 
 
-def lambdarank(task: Task) -> Draft:
+def lambdarank(task: Task) -> TabularModel:
     fitting = _graded(task.fitting)
     grow = partial(boost, fitting, TREES, _graded(task.tuning), seed=task.seed, **_LAMBDARANK)
-    return _draft(_best_size(grow, lambda metrics: -metrics["ndcg@5"]))
+    return _model_of(_best_size(grow, lambda metrics: -metrics["ndcg@5"]))
 
 
 def classifier(task: Task) -> lightgbm.Booster:
@@ -91,10 +92,10 @@ def _graded(part: Part) -> lightgbm.Dataset:
     )
 
 
-def _draft(trees: lightgbm.Booster) -> Draft:
+def _model_of(trees: lightgbm.Booster) -> TabularModel:
     forest = replace(read_forest(trees).for_whole_codes(), is_logistic=True)
-    return Draft(
-        build_model(forest, TOLERANCE, leaves=False),
+    return TabularModel(
         lambda features: expit(trees.predict(features, raw_score=True, num_threads=1)),
+        lambda: build_model(forest, TOLERANCE, leaves=False),
         {"trees": trees.num_trees(), "leaves": trees.params["num_leaves"]},
     )

@@ -8,16 +8,14 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor, nn
 
-from shunlu.learning.deep.export import export_network
-from shunlu.learning.deep.training import predict
+from shunlu.learning.deep.tabular import tabular_net
 from shunlu.learning.encoder import fit_encoder
-from shunlu.learning.encoder_graph import export_encoder
 from shunlu.learning.examples import Examples
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.funnel.network import Rows, fit_funnel
-from shunlu.learning.graph import chain
+from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import Draft, Task
+from shunlu.matching.training.rankers.task import Task
 
 
 class LastStep(nn.Module):
@@ -30,7 +28,7 @@ class LastStep(nn.Module):
         return chances[:, -1]
 
 
-def train(task: Task) -> Draft:
+def train(task: Task) -> TabularModel:
     examples = task.fitting.examples
     # A step that the log does not record has no grade of its own, and so drops out.
     grades = np.unique(examples.grades)[1:].tolist() or [1]
@@ -45,11 +43,11 @@ def train(task: Task) -> Draft:
         for part in (examples, task.tuning.examples)
     )
     fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, fitting, tuning, task.seed)
-    scorer = LastStep(fitted.network).eval()
-    network = export_network(scorer, {"numbers": fitting.numbers, "ids": fitting.ids}, ["score"])
-    return Draft(
-        chain(export_encoder(encoder), network),
-        lambda features: predict(scorer, encoder.encode(features)),
+    return tabular_net(
+        encoder,
+        LastStep(fitted.network),
+        examples.features,
+        "score",
         {
             "step_grades": grades,
             "scored_grade": grades[-1],

@@ -1,19 +1,19 @@
 """Trains and exports any of the architectures."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict
 
 import lightgbm
 import numpy as np
 from torch import Tensor, nn
 
-from shunlu.learning.deep.export import export_network
-from shunlu.learning.deep.training import Arrays, Schedule, fit_network, predict
+from shunlu.learning.deep.tabular import tabular_net
+from shunlu.learning.deep.training import Arrays, Schedule, fit_network
 from shunlu.learning.encoder import Encoder, fit_encoder
-from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import chain
+from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers import architectures
-from shunlu.matching.training.rankers.task import Draft, Part, Task
+from shunlu.matching.training.rankers.task import Part, Task
 
 SCHEDULE = Schedule()
 
@@ -28,22 +28,23 @@ class Scorer(nn.Module):
         return logits.sigmoid().squeeze(1)
 
 
-def train(task: Task, architecture: str, trees: lightgbm.Booster | None) -> Draft:
+def train(
+    task: Task, build: Callable[[Encoder, float], nn.Module], trees: lightgbm.Booster | None
+) -> TabularModel:
     examples = task.fitting.examples
     encoder = fit_encoder(examples.features, examples.categorical_columns, trees)
     fitting, tuning = _arrays(encoder, task.fitting), _arrays(encoder, task.tuning)
     # Starting at the base rate, no steps are spent on reaching it while the embeddings overfit.
     weights = task.fitting.weights()
     base_logit = math.log(weights[examples.labels].sum() / weights[~examples.labels].sum())
-    build = getattr(architectures, architecture)
     fitted = fit_network(
         lambda: build(encoder, base_logit), _loss, fitting, tuning, SCHEDULE, task.seed
     )
-    scorer = Scorer(fitted.network).eval()
-    network = export_network(scorer, {"numbers": fitting[0], "ids": fitting[1]}, ["score"])
-    return Draft(
-        chain(export_encoder(encoder), network),
-        lambda features: predict(scorer, encoder.encode(features)),
+    return tabular_net(
+        encoder,
+        Scorer(fitted.network),
+        examples.features,
+        "score",
         {
             "ids": sum(encoder.id_counts),
             "embedding_size": architectures.EMBEDDING_SIZE,

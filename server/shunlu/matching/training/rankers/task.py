@@ -1,11 +1,8 @@
-"""What each ranker's trainer is given, and what it gives back."""
+"""What each ranker's trainer is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from shunlu.learning.examples import Examples
@@ -26,12 +23,3 @@ class Task:
     fitting: Part
     tuning: Part
     seed: int
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A graph that has yet to be checked against `predict`, which uses the trainer's library."""
-
-    model: onnx.ModelProto
-    predict: Callable[[NDArray[np.float32]], NDArray[Any]]
-    parameters: dict[str, Any]
