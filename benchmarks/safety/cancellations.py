@@ -8,10 +8,12 @@ from scipy import special
 
 from benchmarks.workload import CACHE, data_folder
 from shunlu.learning.boosting import boost
+from shunlu.learning.bootstrap import bootstrap
 from shunlu.learning.calibration import calibration_plot
+from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import Classifier
-from shunlu.safety.training.measures import auc, estimate, gain, mean
+from shunlu.safety.training.measures import gain, mean
 from shunlu.safety.training.risk import train_risk
 from shunlu.safety.training.risk_data import Choice, RiskData, RiskFiles, read_risk_data
 from shunlu.safety.training.targets import Training
@@ -35,7 +37,7 @@ def compare(data: RiskData) -> None:
         "shunlu": special.expit(served.raw_scores(test.features)[:, 0].astype(float)),
         "plain LightGBM": plain.predict(test.features),
     }
-    ones, baseline = np.ones(len(test)), auc(chances["plain LightGBM"], test.happened)
+    ones, baseline = np.ones(len(test)), weighted_auc(chances["plain LightGBM"], test.happened)
     print(
         f"{len(earlier):,} bookings to train on, {earlier.happened.mean():.1%} cancelled; "
         f"{len(test):,} to test, {test.happened.mean():.1%} cancelled. "
@@ -44,15 +46,15 @@ def compare(data: RiskData) -> None:
     print("| model | AUC | AUC less plain LightGBM's, paired | Brier score | mean chance |")
     print("|---|---|---|---|---|")
     for name, found in chances.items():
-        ours = auc(found, test.happened)
-        paired = f"{estimate(gain(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
-        brier = estimate(mean((found - test.happened) ** 2), ones)
-        print(
-            f"| {name} | {estimate(ours, ones):.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |"
-        )
+        ours = weighted_auc(found, test.happened)
+        paired = f"{bootstrap(gain(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
+        brier = bootstrap(mean((found - test.happened) ** 2), ones)
+        auc = bootstrap(ours, ones)
+        print(f"| {name} | {auc:.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |")
     print("\nTarget: an AUC no worse than plain LightGBM's (0.739), by the paired interval.")
     PLOT.parent.mkdir(parents=True, exist_ok=True)
-    calibration_plot(chances, test.happened).savefig(PLOT, dpi=150)
+    curves = {name: (each, test.happened) for name, each in chances.items()}
+    calibration_plot(curves).savefig(PLOT, dpi=150)
     print(f"\nThe calibration plot is {PLOT}.")
 
 

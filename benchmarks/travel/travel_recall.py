@@ -1,4 +1,4 @@
-"""`shunlu travel evaluate --ranker network` on Foursquare's check-ins in New York.
+"""`shunlu travel evaluate`, with its defaults, on Foursquare's check-ins in New York.
 
 The data is from Yang, Zhang, Zheng and Yu (2015).
 """
@@ -19,7 +19,6 @@ def cell(estimate: dict[str, float] | None) -> str:
 if __name__ == "__main__":
     log = data_folder(__doc__) / "travel" / "foursquare_nyc.csv.gz"
     command = [sys.executable, "-m", "shunlu", "travel", "evaluate", log, "--out", OUT]
-    command += ["--ranker", "network"]
     subprocess.run(command, check=True, stdout=sys.stderr)
     report = json.loads((OUT / "report.json").read_text())
     print("| list | Recall@10 | on first visits, listing unvisited places |\n|---|---|---|")

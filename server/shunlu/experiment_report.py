@@ -48,15 +48,16 @@ class ExperimentReport:
 
     def write(self, path: Path) -> None:
         report = Report(self._title())
-        for paragraph in self._summary():
-            report.paragraph(paragraph)
+        report.text(*self._summary())
         for metric in METRICS:
             found = [finding for finding in self.findings if finding.metric == metric]
             report.heading(metric.capitalize())
-            report.paragraph(_MEANINGS.get(metric) or _HEADLINES[self.experiment.unit])
+            report.text(_MEANINGS.get(metric) or _HEADLINES[self.experiment.unit])
             report.table(
-                ["Arm", "Rate", "Control", "Lift, with CUPED", "Lift, without"],
-                map(self._cells, found),
+                [
+                    ["Arm", "Rate", "Control", "Lift, with CUPED", "Lift, without"],
+                    *map(self._cells, found),
+                ]
             )
             if drawn := [finding for finding in found if not math.isnan(finding.cuped.low)]:
                 percents = [Estimate(*(100 * v for v in vars(f.cuped).values())) for f in drawn]
@@ -67,10 +68,13 @@ class ExperimentReport:
                 )
         report.heading("Arms")
         report.table(
-            ["Arm", "Weight", "Units", "With outcomes due", "Ranked by", "Settings"], self._arms()
+            [
+                ["Arm", "Weight", "Units", "With outcomes due", "Ranked by", "Settings"],
+                *self._arms(),
+            ]
         )
         report.heading("Method")
-        report.paragraph(
+        report.text(
             "A lift is relative: from 20% to 22% is +10%. "
             "Intervals treat each unit as one observation. CUPED takes away what a unit's own "
             "results before the start explain. Each interval is meant to be read once: with many "

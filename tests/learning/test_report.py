@@ -28,8 +28,8 @@ class Page(HTMLParser):
 def test_text_stays_text_wherever_it_is_put(text, tmp_path):
     report = Report(text)
     report.heading(text)
-    report.paragraph(text)
-    report.table([text], iter([[text]]))
+    report.text(text)
+    report.table([[text], *iter([[text]])])
     report.figure(interval_plot(["a", text], [Estimate(1, 0, 2)] * 2, text), text)
     page = Page(report, tmp_path)
     # The title twice, heading, paragraph, two cells, a tick, the axis and the caption.

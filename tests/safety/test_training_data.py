@@ -5,12 +5,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput
+from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.safety.conversation import Party
 from shunlu.safety.labels import Label, Source
 from shunlu.safety.risk.booking import History
 from shunlu.safety.training.conversations import Conversations
 from shunlu.safety.training.fitting import Examples, fit_trees, with_gaps
-from shunlu.safety.training.measures import auc
 from shunlu.safety.training.risk_data import Choice, RiskFiles, read_risk_data
 from shunlu.safety.training.targets import Target, Training
 from shunlu.tables import ReadOptions
@@ -92,4 +92,4 @@ def test_auc_with_ties_and_weights_is_scikit_learns():
     scores, weights = random.integers(9, size=200), random.random(200)
     happened = random.random(200) < scores / 10
     expected = roc_auc_score(happened, scores, sample_weight=weights)
-    assert auc(scores, happened)(weights) == pytest.approx(expected)
+    assert weighted_auc(scores, happened)(weights) == pytest.approx(expected)

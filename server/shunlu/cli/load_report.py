@@ -1,7 +1,6 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 from matplotlib.figure import Figure
 
 from shunlu.cli.terminal import echo
@@ -27,29 +26,30 @@ def write_report(
     out: Path, steps: Sequence[Step], step_s: float, rejected: Mapping[str, int]
 ) -> None:
     figures = {"format_version": 1, "step_s": step_s, "steps": steps, "rejected": dict(rejected)}
-    (out / "report.json").write_bytes(msgspec.json.format(msgspec.json.encode(figures)))
     report = Report("Latency against rate")
-    report.paragraph(
+    report.text(
         f"Made-up calls arrived at random for {step_s:g} s at each rate, whatever became of the "
         "earlier ones. Each is timed from when it was due. A call that timed out is in the "
         "percentiles, and one that was refused is not."
     )
     report.figure(_plot(steps), "All calls together.")
     report.table(
-        ["calls a second", "call", "count", *(f"{name}, ms" for name in _NAMES), "failed"],
-        (
-            [
-                f"{step.rate_per_s:,g}",
-                name,
-                f"{each.calls:,}",
-                *(f"{each.latency_ms[q]:,.2f}" if each.latency_ms else "" for q in _NAMES),
-                _failures(each),
-            ]
-            for step in steps
-            for name, each in step.by_call.items()
-        ),
+        [
+            ["calls a second", "call", "count", *(f"{name}, ms" for name in _NAMES), "failed"],
+            *(
+                [
+                    f"{step.rate_per_s:,g}",
+                    name,
+                    f"{each.calls:,}",
+                    *(f"{each.latency_ms[q]:,.2f}" if each.latency_ms else "" for q in _NAMES),
+                    _failures(each),
+                ]
+                for step in steps
+                for name, each in step.by_call.items()
+            ),
+        ]
     )
-    report.write(out / "report.html")
+    report.save(out, figures)
 
 
 def _failures(figures: Figures) -> str:
@@ -72,5 +72,4 @@ def _plot(steps: Sequence[Step]) -> Figure:
     failed.set(xlabel="calls a second", ylabel="failed, %", xlim=0, ylim=(0, 1.1 * max(1, *shares)))
     for axes in (latency, failed):
         axes.grid(alpha=0.3)
-        axes.spines[["top", "right"]].set_visible(False)
     return figure

@@ -194,13 +194,12 @@ def compare(
     )
     if out:
         report = Report(title)
-        for note in notes:
-            report.paragraph(note)
+        report.text(*notes)
         compared.add_to(report)
         if shares:
             report.heading("Recall channels")
-            report.paragraph(meaning)
-            report.table(["Channel", "Recall"], shares)
+            report.text(meaning)
+            report.table([["Channel", "Recall"], *shares])
         report.write(out)
         echo(f"Wrote {out}.")
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import msgspec
-
 from shunlu.funnel.kinds import TITLES
 from shunlu.funnel.reading import Impressions
 from shunlu.funnel.study import Study
@@ -56,18 +54,17 @@ def findings(study: Study) -> list[str]:
 
 def write_reports(data: Impressions, study: Study, title: str, folder: Path) -> None:
     report = Report(title)
-    for heading, (header, *rows), lines in (
+    for heading, rows, lines in (
         ("The models", models_table(study), [*findings(study), _METHOD]),
         ("The data", parts_table(data), data.notes),
     ):
         report.heading(heading)
-        report.table(header, rows)
-        for line in lines:
-            report.paragraph(line)
+        report.table(rows)
+        report.text(*lines)
     report.heading("Calibration")
-    chances = {TITLES[kind]: each for kind, each in study.buy_chances.items()}
+    bought = data.split.testing.labels
+    chances = {TITLES[kind]: (each, bought) for kind, each in study.buy_chances.items()}
     caption = "Purchases, by tenths of the impressions. True chances lie on the dashed line."
-    report.figure(calibration_plot(chances, data.split.testing.labels), caption)
-    report.write(folder / "report.html")
+    report.figure(calibration_plot(chances), caption)
     figures = {"chosen": study.chosen, "models": study.figures, "notes": data.notes}
-    (folder / "report.json").write_bytes(msgspec.json.format(msgspec.json.encode(figures)) + b"\n")
+    report.save(folder, figures)

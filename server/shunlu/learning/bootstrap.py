@@ -1,11 +1,11 @@
-"""How sure a figure is."""
+"""Confidence intervals by resampling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from shunlu.errors import InvalidInput
@@ -14,18 +14,36 @@ RESAMPLES = 2_000
 GROUP_RESAMPLES = 1_000
 VALUES_PER_BATCH = 1_000_000
 
+Weights = NDArray[np.float64]
+Statistic = Callable[[Weights], float]
+"""A figure as a function of the weight of each independent unit, such as a row or a user."""
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its 95% interval."""
+    """A value and its 95% confidence interval."""
 
     value: float
     low: float
     high: float
 
+    @classmethod
+    def of_resamples(cls, value: float, resamples: ArrayLike) -> "Estimate":
+        """Takes the percentile interval of those resamples that define the value."""
+        low, high = np.nanquantile(np.asarray(resamples), [0.025, 0.975]).tolist()
+        return cls(float(value), low, high)
+
     def __format__(self, spec: str) -> str:
         """`f"{estimate:.2f}"` is "0.67 (0.61 to 0.74)"."""
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+def bootstrap(statistic: Statistic, weights: Weights) -> Estimate:
+    """Resamples the units, alike for every statistic. The result is NaN where it is undefined."""
+    if not len(weights) or np.isnan(value := statistic(weights)):
+        return Estimate(np.nan, np.nan, np.nan)
+    resamples = [statistic(weights * counts) for counts in resampled_counts(len(weights))]
+    return Estimate.of_resamples(value, resamples)
 
 
 def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:

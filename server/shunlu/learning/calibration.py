@@ -32,11 +32,11 @@ def fit_platt(
     return Platt(float(line.coef_[0, 0]), float(line.intercept_[0]))
 
 
-def calibration_plot(chances: Mapping[str, NDArray[Any]], happened: NDArray[Any]) -> Figure:
-    """For each model, tenths of the rows by their chance, against how often it happened."""
+def calibration_plot(models: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> Figure:
+    """Plots each model's probabilities against its outcomes, by tenths of the rows."""
     figure = Figure(figsize=(5.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    for name, predicted in chances.items():
+    for name, (predicted, happened) in models.items():
         bins = np.array_split(np.argsort(predicted), min(_BINS, len(predicted)))
         said = [predicted[rows].mean() for rows in bins]
         (line,) = axes.plot(said, [happened[rows].mean() for rows in bins], "o-", label=name)
@@ -47,5 +47,4 @@ def calibration_plot(chances: Mapping[str, NDArray[Any]], happened: NDArray[Any]
     axes.set(xlabel="predicted chance", ylabel="share that happened")
     axes.locator_params(axis="x", nbins=6)  # Rare events have long labels.
     axes.legend(frameon=False, loc="upper left")
-    axes.spines[["top", "right"]].set_visible(False)
     return figure

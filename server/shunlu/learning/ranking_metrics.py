@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, resampled_counts
 from shunlu.learning.examples import Examples
 
 TOP = 5
@@ -17,8 +17,8 @@ CALIBRATION_BINS = 10
 @dataclass(frozen=True)
 class Calibration:
     error: Estimate
-    predicted: NDArray[np.float64]  # The mean chance in each bin.
-    observed: NDArray[np.float64]  # Its share of yeses.
+    predicted: NDArray[Any]  # Each row's probability.
+    labels: NDArray[np.bool_]
 
 
 def ndcg_by_group(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:
@@ -41,23 +41,29 @@ def ndcg_by_group(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float6
 
 
 def auc(examples: Examples, scores: NDArray[Any]) -> Estimate:
-    """How often a yes outscores a no, from any group. A tie counts half."""
+    groups = examples.group_numbers()
+    return bootstrap(weighted_auc(scores, examples.labels, groups), np.ones(groups[-1] + 1))
+
+
+def weighted_auc(
+    scores: NDArray[Any], labels: NDArray[np.bool_], groups: NDArray[Any] | None = None
+) -> Statistic:
+    """Returns the AUC as a function of the groups' weights, or the rows', sorting only once.
+
+    The AUC is how often a positive outscores a negative, from any group. A tie counts half.
+    """
     order = np.argsort(scores)
-    yes, no = order[examples.labels[order]], order[~examples.labels[order]]
+    yes, no = order[labels[order]], order[~labels[order]]
     below = np.searchsorted(scores[no], scores[yes], side="left")
     up_to = np.searchsorted(scores[no], scores[yes], side="right")
-    groups = examples.group_numbers()
-    yes_groups, no_groups = groups[yes], groups[no]
+    yes_groups, no_groups = (yes, no) if groups is None else (groups[yes], groups[no])
 
     def weighted(counts: NDArray[np.float64]) -> float:
         yeses, noes = counts[yes_groups], np.r_[0, np.cumsum(counts[no_groups])]
         pairs = yeses.sum() * noes[-1]
         return float((yeses * (noes[below] + noes[up_to])).sum() / 2 / pairs) if pairs else np.nan
 
-    group_count = int(groups[-1]) + 1
-    draws = [weighted(counts) for counts in resampled_counts(group_count)]
-    low, high = np.nanquantile(draws, [0.025, 0.975])
-    return Estimate(weighted(np.ones(group_count)), float(low), float(high))
+    return weighted
 
 
 def calibration(examples: Examples, chances: NDArray[Any]) -> Calibration:
@@ -77,8 +83,5 @@ def calibration(examples: Examples, chances: NDArray[Any]) -> Calibration:
     found = gaps(np.ones(len(sizes)))
     noise = [np.abs(gaps(counts) - found).sum() for counts in resampled_counts(len(sizes))]
     error, margin = float(np.abs(found).sum()), float(np.quantile(noise, 0.95))
-    return Calibration(
-        Estimate(error, max(0, error - margin), min(1, error + margin)),
-        np.bincount(bins, chances) / np.bincount(bins),
-        np.bincount(bins, examples.labels) / np.bincount(bins),
-    )
+    interval = Estimate(error, max(0, error - margin), min(1, error + margin))
+    return Calibration(interval, chances, examples.labels)

@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 
 import matplotlib
+import msgspec
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter
@@ -38,15 +39,23 @@ class Report:
     def heading(self, text: str) -> None:
         self._parts.append(_element("h2", text))
 
-    def paragraph(self, text: str) -> None:
-        self._parts.append(_element("p", text))
+    def text(self, *paragraphs: str) -> None:
+        self._parts += [_element("p", paragraph) for paragraph in paragraphs]
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        lines = "\n".join([_row("th", header), *(_row("td", row) for row in rows)])
+    def table(self, rows: Iterable[Sequence[str]]) -> None:
+        """The first row is the header."""
+        header, *body = rows
+        lines = "\n".join([_row("th", header), *(_row("td", row) for row in body)])
         self._parts.append(f'<div class="table"><table>\n{lines}\n</table></div>')
 
     def figure(self, figure: Figure, caption: str) -> None:
         self._parts.append(f"<figure>{_svg(figure)}{_element('figcaption', caption)}</figure>")
+
+    def save(self, folder: Path, figures: object) -> None:
+        """Writes report.html for people, and `figures` as report.json for programs."""
+        self.write(folder / "report.html")
+        encoded = msgspec.json.encode(figures, enc_hook=lambda numpy_value: numpy_value.tolist())
+        (folder / "report.json").write_bytes(msgspec.json.format(encoded) + b"\n")
 
     def write(self, path: Path) -> None:
         page = [
@@ -83,7 +92,6 @@ def interval_plot(
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     axes.set_xlabel(axis_label)
     axes.grid(axis="x", alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -97,6 +105,8 @@ def _row(tag: str, cells: Sequence[str]) -> str:
 
 def _svg(figure: Figure) -> str:
     _forbid_mathtext(figure)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
     drawing = io.StringIO()
     with (
         matplotlib.rc_context(

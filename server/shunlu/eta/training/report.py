@@ -1,9 +1,7 @@
 """report.html for people, and report.json for programs."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -54,59 +52,63 @@ def write_reports(
         "by_stage": stages,
         **{f"by_{by}": groups for by, groups in slices.items()},
     }
-    text = json.dumps(figures, indent=2, default=asdict, ensure_ascii=False)
-    (folder / "report.json").write_text(text + "\n", encoding="utf-8")
 
     report = Report("Delivery times")
-    report.paragraph(
+    report.text(
         f"Of {len(trained.durations.deliveries):,} deliveries, the earliest 70% fitted the models "
         f"and the next 15% chose among them. Every figure is from the last {len(late_s):,}. "
         "The saved model has since learnt from them all."
     )
-    for note in notes:
-        report.paragraph(note)
+    report.text(*notes)
     _models(report, judgement)
     rates = [f"{kind} {n} min" for kind in ("within", "on time,") for n in minutes]
     report.heading("By stage")
-    report.paragraph(
+    report.text(
         "Within N minutes: |actual − predicted| ≤ N. On time: actual − predicted ≤ N, so early "
         "counts as on time."
     )
     report.table(
-        ["stage", "orders", "MAE, s", *rates],
-        ([span, f"{it.orders:,}", _mae(it), *_rates(it)] for span, it in stages.items() if it),
+        [
+            ["stage", "orders", "MAE, s", *rates],
+            *([span, f"{it.orders:,}", _mae(it), *_rates(it)] for span, it in stages.items() if it),
+        ]
     )
     for by, groups in slices.items():
         report.heading(f"By {by}")
         totals = {name: it for name, found in groups.items() if (it := found[TOTAL])}
-        report.paragraph("MAE in seconds.")
+        report.text("MAE in seconds.")
         report.table(
-            [by, "orders", *judgement.spans],
-            (
-                [name, f"{it.orders:,}", *map(_mae, groups[name].values())]
-                for name, it in totals.items()
-            ),
+            [
+                [by, "orders", *judgement.spans],
+                *(
+                    [name, f"{it.orders:,}", *map(_mae, groups[name].values())]
+                    for name, it in totals.items()
+                ),
+            ]
         )
-        report.paragraph("The rates of the total.")
-        report.table([by, *rates], ([name, *_rates(it)] for name, it in totals.items()))
+        report.text("The rates of the total.")
+        report.table([[by, *rates], *([name, *_rates(it)] for name, it in totals.items())])
     _waits(report, trained, merchants)
-    report.write(folder / "report.html")
+    report.save(folder, figures)
 
 
 def _models(report: Report, judgement: Judgement) -> None:
     report.heading("Models")
-    report.paragraph("Mean absolute error (MAE), in seconds.")
-    header, *rows = judgement.table()
-    report.table(header, rows)
+    report.text("Mean absolute error (MAE), in seconds.")
+    report.table(judgement.table())
     gains_s = np.abs(judgement.late_s[MEDIAN]) - np.abs(judgement.late_s[KEPT])
     report.table(
-        ["stage", "kept", "seconds better than the global median, with a 95% interval"],
-        (
-            [span, name, f"{bootstrap_mean(gains[~np.isnan(gains)]):,.0f}"]
-            for span, name, gains in zip(judgement.spans, judgement.chosen, gains_s.T, strict=True)
-        ),
+        [
+            ["stage", "kept", "seconds better than the global median, with a 95% interval"],
+            *(
+                [span, name, f"{bootstrap_mean(gains[~np.isnan(gains)]):,.0f}"]
+                for span, name, gains in zip(
+                    judgement.spans, judgement.chosen, gains_s.T, strict=True
+                )
+            ),
+        ]
     )
-    report.paragraph(
+    report.text(
         f"The total's p50 covers {judgement.p50_coverage:.1%} of deliveries, and its p90 "
         f"{judgement.p90_coverage:.1%}."
     )
@@ -153,5 +155,4 @@ def _wait_plot(
     axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
     return figure

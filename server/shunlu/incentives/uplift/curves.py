@@ -28,7 +28,7 @@ class Draws:
         return float(self.values[1:].std())
 
     def estimate(self) -> Estimate:
-        return Estimate(float(self.values[0]), *np.quantile(self.values[1:], [0.025, 0.975]))
+        return Estimate.of_resamples(self.values[0], self.values[1:])
 
 
 @dataclass(frozen=True)
@@ -108,4 +108,4 @@ def _perfect_area(parts: Floats, hindsight: Floats) -> float:
 
 
 def _estimates(draws: Floats) -> Iterator[Estimate]:
-    return map(Estimate, draws[0], *np.quantile(draws[1:], [0.025, 0.975], axis=0))
+    return map(Estimate.of_resamples, draws[0], draws[1:].T)

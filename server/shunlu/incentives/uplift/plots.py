@@ -20,7 +20,6 @@ def curves_plot(curves: Mapping[str, Curves], outcome: str) -> Figure:
             axes.fill_between(shares, *band, color=line.get_color(), alpha=0.15, linewidth=0)
         axes.plot([0, 100], [0, lines[0][-1].value], "--", color="grey", label="random")
         axes.set(title=title, xlabel="% of users targeted, best first", ylabel=label)
-        axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False)
     return figure
 
@@ -34,5 +33,4 @@ def deciles_plot(curves: Curves, outcome: str) -> Figure:
     axes.axhline(0, color="grey", linewidth=1)
     axes.set(xticks=deciles, xlabel="decile, best first", ylabel=f"uplift in {outcome}")
     axes.legend(frameon=False)
-    axes.spines[["top", "right"]].set_visible(False)
     return figure

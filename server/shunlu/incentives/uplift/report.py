@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from shunlu.incentives.uplift import findings
@@ -33,22 +32,18 @@ _METHOD = (
 
 def write_reports(study: Study, title: str, folder: Path) -> None:
     report = Report(title)
-    for line in findings.findings(study):
-        report.paragraph(line)
+    report.text(*findings.findings(study))
     report.heading("The data")
-    _table(report, findings.arms_table(study.task))
-    for line in study.data.notes:
-        report.paragraph(line)
+    report.table(findings.arms_table(study.task))
+    report.text(*study.data.notes)
     report.heading("The learners")
-    _table(report, findings.learners_table(study.comparison, study.chosen))
-    for line in _METHOD:
-        report.paragraph(line)
+    report.table(findings.learners_table(study.comparison, study.chosen))
+    report.text(*_METHOD)
     for arm in study.task.trial.treatments:
         _add_arm(report, study, arm)
     _add_later_period(report, study)
     _add_balance(report, study)
-    report.write(folder / "report.html")
-    (folder / "report.json").write_bytes(msgspec.json.format(_figures(study)) + b"\n")
+    report.save(folder, _figures(study))
 
 
 def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, float]]:
@@ -73,21 +68,21 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
     _add_curves(report, study.comparison, study.chosen, arm, "On held-out rows.")
     curves = {name: result.curves[arm - 1] for name, result in results.items()}
     report.table(
-        ["learner", "AUUC", "Qini", "Qini, less the response model's"],
-        (
-            [
-                name,
-                format(each.auuc.estimate(), spec),
-                f"{each.coefficient.estimate():z.3f}",
-                f"{(each.coefficient - curves[RESPONSE].coefficient).estimate():+z.3f}"
-                * (name != RESPONSE),
-            ]
-            for name, each in curves.items()
-        ),
+        [
+            ["learner", "AUUC", "Qini", "Qini, less the response model's"],
+            *(
+                [
+                    name,
+                    format(each.auuc.estimate(), spec),
+                    f"{each.coefficient.estimate():z.3f}",
+                    f"{(each.coefficient - curves[RESPONSE].coefficient).estimate():+z.3f}"
+                    * (name != RESPONSE),
+                ]
+                for name, each in curves.items()
+            ),
+        ]
     )
-    report.paragraph(
-        f"Random targeting has an AUUC of {curves[RESPONSE].uplift[-1].value / 2:{spec}}."
-    )
+    report.text(f"Random targeting has an AUUC of {curves[RESPONSE].uplift[-1].value / 2:{spec}}.")
     report.figure(
         deciles_plot(curves[study.chosen], trial.outcome),
         f"The uplift that {study.chosen} predicts for each tenth of the users, and what they show.",
@@ -97,7 +92,7 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
         redemption = study.redemptions[arm - 1]
         chances, happened = {"redemption": redemption.held_out_chances}, redemption.happened
         report.figure(
-            calibration_plot(chances, happened),
+            calibration_plot({name: (each, happened) for name, each in chances.items()}),
             f"The chance of redemption, on held-out rows. {happened.mean():.1%} redeemed.",
         )
 
@@ -115,7 +110,7 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
         study.comparison.results[study.chosen].uplifts[:, arm - 1],
     )
     if task.trial.is_money:
-        report.paragraph(
+        report.text(
             f"The model expects a gain from {(uplifts > 0).mean():.0%} of the users, and a loss "
             f"from {(uplifts < 0).mean():.0%}. Persuadables, sure things, lost causes and those "
             "put off can be counted only for an outcome that is a yes or no."
@@ -123,10 +118,12 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
         return
     kinds = kinds_of_user(task.expected[:, 0], task.expected[:, 0] + uplifts)
     report.table(
-        ["kind of user", "at least", "at most"],
-        ([kind, f"{least:.1%}", f"{most:.1%}"] for kind, (least, most) in kinds.items()),
+        [
+            ["kind of user", "at least", "at most"],
+            *([kind, f"{least:.1%}", f"{most:.1%}"] for kind, (least, most) in kinds.items()),
+        ]
     )
-    report.paragraph(
+    report.text(
         "No one is seen both treated and untreated, so the model's chances only bound these "
         "shares. If the treatment puts off as few as it can, persuadables and those put off are at "
         "their least, and the other two at their most."
@@ -136,18 +133,18 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
 def _add_later_period(report: Report, study: Study) -> None:
     report.heading("A later period")
     if not study.later:
-        report.paragraph(
+        report.text(
             "None was given. Some learners collapse when the population shifts, and only later "
             "rows can show it. Name a column with --time, or a second file with --later."
         )
         return
     trial = study.later.task.trial
-    report.paragraph(
+    report.text(
         f"Each learner was fitted to the earlier rows, and is tested here on {len(trial):,} later "
         "ones, which had no part in the choice."
     )
-    _table(report, findings.arms_table(study.later.task))
-    _table(report, findings.learners_table(study.later, study.chosen))
+    report.table(findings.arms_table(study.later.task))
+    report.table(findings.learners_table(study.later, study.chosen))
     for arm in trial.treatments:
         caption = f"{trial.arm_names[arm]}, in the later period."
         _add_curves(report, study.later, study.chosen, arm, caption)
@@ -155,28 +152,30 @@ def _add_later_period(report: Report, study: Study) -> None:
 
 def _add_balance(report: Report, study: Study) -> None:
     report.heading("Was treatment random?")
-    report.paragraph(findings.assignment(study))
+    report.text(findings.assignment(study))
     doubts = suspects(study.task.assignment.balances)
     report.table(
-        ["feature", "distance from control", "p-value", "outcome explained", "doubt"],
-        (
-            [
-                each.feature,
-                f"{each.distance:.1%}",
-                f"{each.chance:.3f}",
-                f"{each.explained:.1%}",
-                doubts.get(each.feature, "it differs between the arms" * each.is_uneven),
-            ]
-            for each in study.task.assignment.balances
-        ),
+        [
+            ["feature", "distance from control", "p-value", "outcome explained", "doubt"],
+            *(
+                [
+                    each.feature,
+                    f"{each.distance:.1%}",
+                    f"{each.chance:.3f}",
+                    f"{each.explained:.1%}",
+                    doubts.get(each.feature, "it differs between the arms" * each.is_uneven),
+                ]
+                for each in study.task.assignment.balances
+            ),
+        ]
     )
-    report.paragraph(
+    report.text(
         "The distance is the share of an arm whose values would have to change for it to look like "
         "control, in the arm that differs most. The p-value is from a chi-squared test."
     )
 
 
-def _figures(study: Study) -> bytes:
+def _figures(study: Study) -> dict[str, object]:
     arms = study.task.trial.arm_names[1:]
 
     def of_learners(comparison: Comparison) -> dict[str, object]:
@@ -191,7 +190,7 @@ def _figures(study: Study) -> bytes:
             for name, result in comparison.results.items()
         }
 
-    figures = {
+    return {
         "chosen": study.chosen,
         "findings": findings.findings(study),
         "treatment_was_random": study.task.assignment.is_random,
@@ -202,8 +201,3 @@ def _figures(study: Study) -> bytes:
         "learners": of_learners(study.comparison),
         "later": study.later and of_learners(study.later),
     }
-    return msgspec.json.encode(figures, enc_hook=float)
-
-
-def _table(report: Report, rows: list[list[str]]) -> None:
-    report.table(rows[0], rows[1:])

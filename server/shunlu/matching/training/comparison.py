@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
+from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.ranking_metrics import Calibration, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
@@ -85,16 +85,17 @@ class Comparison:
         header, *rows = self._table()
         report.heading("Rankers")
         # A narrow cell then breaks before its interval, not inside it.
-        report.table(header, ([c.replace(" to ", "\xa0to\xa0") for c in row] for row in rows))
-        for note in self._notes():
-            report.paragraph(note)
+        report.table([header, *([c.replace(" to ", "\xa0to\xa0") for c in row] for row in rows)])
+        report.text(*self._notes())
         first, *others = self.entries
         if gains := {entry.name: entry.gain for entry in others if entry.gain}:
             plot = interval_plot([*gains], [*gains.values()], f"NDCG@5 gain over {first.name}", 0)
             report.figure(plot, "Paired by group. A bar that crosses the line is within noise.")
         if curves := {e.name: c for e in self.entries if (c := e.evaluation.calibration)}:
             caption = "Calibration, by tenths of the rows. True chances lie on the dashed line."
-            report.figure(_calibration_plot(curves), caption)
+            report.figure(
+                calibration_plot({n: (c.predicted, c.labels) for n, c in curves.items()}), caption
+            )
 
     def _table(self) -> list[list[str]]:
         gain = f"gain over {self.entries[0].name}"
@@ -199,15 +200,3 @@ def _latency_us(model: Model, examples: Examples) -> Estimate:
         model.score(rows)
         times_ns[call] = time.perf_counter_ns() - start_ns
     return bootstrap_mean(np.median(times_ns, axis=1) / 1_000)
-
-
-def _calibration_plot(curves: Mapping[str, Calibration]) -> Figure:
-    figure = Figure(figsize=(5.5, 4.5), layout="constrained")
-    axes = figure.subplots()
-    axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
-    for name, curve in curves.items():
-        axes.plot(curve.predicted, curve.observed, "o-", markersize=4, linewidth=1, label=name)
-    axes.set(xlabel="predicted chance", ylabel="share of yeses")
-    axes.legend(frameon=False)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure

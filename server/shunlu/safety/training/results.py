@@ -43,20 +43,16 @@ class Trained:
     def write_reports(self, folder: Path) -> None:
         manifest = self.artifact.manifest
         report = Report(f"The model of {manifest.kind}")
-        for line in (*self.notes, self.caption):
-            report.paragraph(line)
-        report.table(self.table[0], self.table[1:])
+        report.text(*(*self.notes, self.caption))
+        report.table(self.table)
         for outcome, each in self.tested.items():
             report.heading(outcome)
             counts = ", ".join(f"{count:,} from {name}" for name, count in each.sources.items())
-            report.paragraph(f"Labels: {counts}.")
+            report.text(f"Labels: {counts}.")
             if len(each.held_out):
                 report.figure(_calibration(each), "On the test, with 95% intervals.")
-            header, *rows = rule_table(each.rules)
-            report.table(header, rows)
-        report.write(folder / "report.html")
-        figures = {"data": manifest.data, "metrics": manifest.metrics}
-        (folder / "report.json").write_bytes(msgspec.json.format(msgspec.json.encode(figures)))
+            report.table(rule_table(each.rules))
+        report.save(folder, {"data": manifest.data, "metrics": manifest.metrics})
 
 
 def completed(
@@ -99,4 +95,6 @@ def _calibration(tested: Tested) -> Any:
             len(weights), len(weights), p=weights / len(weights)
         )
         held_out = held_out.take(draws)
-    return calibration_plot({"model": tested.fitted.chances(held_out.features)}, held_out.happened)
+    return calibration_plot(
+        {"model": (tested.fitted.chances(held_out.features), held_out.happened)}
+    )

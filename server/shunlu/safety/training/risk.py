@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.features.profiles import user_key
-from shunlu.learning.bootstrap import Estimate
+from shunlu.learning.bootstrap import Estimate, bootstrap
+from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.explanations import Wording
 from shunlu.safety.risk.booking import BOOKING_SENTENCES, Booking, History
@@ -19,7 +20,7 @@ from shunlu.safety.training.bookings import Histories
 from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.distillation import distil
 from shunlu.safety.training.fitting import Fitted
-from shunlu.safety.training.measures import auc, estimate, gain, mean, shown
+from shunlu.safety.training.measures import gain, mean, shown
 from shunlu.safety.training.results import Tested, Trained, completed
 from shunlu.safety.training.risk_data import RiskData
 from shunlu.safety.training.targets import Design, Target, Training
@@ -97,7 +98,7 @@ def _rule_scores(bookings: Sequence[Booking]) -> dict[str, NDArray[np.float64]]:
 
 def _figures(tested: Tested, rule_scores: NDArray[np.float64]) -> dict[str, Estimate]:
     happened, chances = tested.held_out.happened, tested.fitted.chances(tested.held_out.features)
-    ours, theirs = auc(chances, happened), auc(rule_scores, happened)
+    ours, theirs = weighted_auc(chances, happened), weighted_auc(rule_scores, happened)
     measures = {
         "auc": ours,
         "rules_auc": theirs,
@@ -107,7 +108,7 @@ def _figures(tested: Tested, rule_scores: NDArray[np.float64]) -> dict[str, Esti
         "brier": mean((chances - happened) ** 2),
     }
     return {
-        name: estimate(each, tested.held_out.scaled_weights()) for name, each in measures.items()
+        name: bootstrap(each, tested.held_out.scaled_weights()) for name, each in measures.items()
     }
 
 

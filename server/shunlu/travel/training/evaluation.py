@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.learning.bootstrap import Estimate, bootstrap
 from shunlu.travel.actions import MEETINGS
 from shunlu.travel.model import TravelModel
 from shunlu.travel.recall import Query
@@ -43,9 +43,7 @@ class Results:
             return None
         _, users = np.unique(self.users[rows], return_inverse=True)
         sums, counts = np.bincount(users, values[rows]), np.bincount(users)
-        means = [drawn @ sums / (drawn @ counts) for drawn in resampled_counts(len(counts))]
-        low, high = np.quantile(means, [0.025, 0.975]).tolist()
-        return Estimate(float(sums.sum() / counts.sum()), low, high)
+        return bootstrap(lambda drawn: float(drawn @ sums / (drawn @ counts)), np.ones(len(counts)))
 
     def gain(self, name: str, over: str, first_only: bool = False) -> Estimate | None:
         hits = self.new_hits if first_only else self.hits

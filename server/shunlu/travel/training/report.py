@@ -1,8 +1,6 @@
 """An evaluation, for the terminal, for programs and as a page."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -49,19 +47,14 @@ class Evaluation:
         self, folder: Path, title: str, notes: Sequence[str], about: Mapping[str, Any]
     ) -> None:
         page = Report(title)
-        header, *rows = self.table()
-        page.table(header, rows)
-        for line in self.findings():
-            page.paragraph(line)
+        page.table(self.table())
+        page.text(*self.findings())
         estimates = {name: each for name, each in self._overall.items() if each}
         plot = interval_plot([*estimates], [*estimates.values()], "Recall@10")
         page.figure(plot, "The share of actions whose item was in the first ten of the catalogue.")
         page.heading("The log and the training")
-        for line in notes:
-            page.paragraph(line)
-        page.write(folder / "report.html")
-        text = json.dumps(self._figures() | dict(about), indent=2, default=asdict)
-        (folder / "report.json").write_text(text + "\n", encoding="utf-8")
+        page.text(*notes)
+        page.save(folder, self._figures() | dict(about))
 
     def _figures(self) -> dict[str, Any]:
         def value(estimate: Estimate | None) -> float | None:

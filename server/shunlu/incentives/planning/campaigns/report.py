@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from shunlu.incentives.planning.campaigns.folder import SLICE, Designed
@@ -14,7 +13,7 @@ from shunlu.learning.report import Report, interval_plot
 from shunlu.tables import Column, read_table
 from shunlu.units import DAY_S
 
-PAGE, FIGURES, TRAINING = "report.html", "report.json", "training.csv"
+PAGE, TRAINING = "report.html", "training.csv"
 
 
 def findings(orders: Orders, results: Results, terms: Terms) -> list[str]:
@@ -66,10 +65,8 @@ def effect_rows(results: Results) -> list[list[str]]:
 
 def write_report(out: Path, name: str, lines: list[str], results: Results) -> None:
     report = Report(f"Campaign {name}")
-    for line in lines:
-        report.paragraph(line)
-    header, *rows = effect_rows(results)
-    report.table(header, rows)
+    report.text(*lines)
+    report.table(effect_rows(results))
     effects = _effects(results)
     points = [
         Estimate(100 * gain.value, 100 * gain.low, 100 * gain.high)
@@ -84,8 +81,7 @@ def write_report(out: Path, name: str, lines: list[str], results: Results) -> No
             interval_plot(list(rois), list(rois.values()), "incremental ROI", 1),
             "Added margin over the cost of sends and redemptions. Above 1, it paid.",
         )
-    report.write(out / PAGE)
-    (out / FIGURES).write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
+    report.save(out, results)
 
 
 def write_training(folder: Path, out: Path, design: Designed, outcomes: Outcomes) -> None:

@@ -137,4 +137,4 @@ def _compared(
 
 
 def _estimate(draws: Floats) -> Estimate:
-    return Estimate(float(draws[0]), *np.quantile(draws[1:], [0.025, 0.975]).tolist())
+    return Estimate.of_resamples(draws[0], draws[1:])

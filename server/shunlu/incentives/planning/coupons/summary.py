@@ -82,10 +82,8 @@ def write_report(
     notes: list[str],
 ) -> None:
     report = Report("Coupon plan")
-    for line in [*summary_lines(options, goal, plan), *notes]:
-        report.paragraph(line)
-    header, *rows = coupon_rows(options, plan)
-    report.table(header, rows)
+    report.text(*[*summary_lines(options, goal, plan), *notes])
+    report.table(coupon_rows(options, plan))
     report.heading("Gain against budget")
     report.figure(
         _gain_plot(options, candidates, goal, plan),
@@ -95,7 +93,7 @@ def write_report(
     if options.cities:
         report.heading("Cities")
         rows = _city_rows(options, *goal.budgets_of(options.cities), plan)
-        report.table(["city", "users", "gain", "expected spend", "budget"], rows)
+        report.table([["city", "users", "gain", "expected spend", "budget"], *rows])
     report.write(path)
 
 
@@ -128,5 +126,4 @@ def _gain_plot(options: Options, candidates: Candidates, goal: Goal, plan: Alloc
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:,.10g}")
     axes.legend(frameon=False, loc="lower right")
-    axes.spines[["top", "right"]].set_visible(False)
     return figure

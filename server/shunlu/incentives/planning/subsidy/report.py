@@ -1,6 +1,5 @@
 """A backtest's figures, as JSON and as a page."""
 
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,10 +75,10 @@ def aim(figures: Figures) -> str:
 
 def write_reports(folder: Path, figures: Figures, setting: str) -> None:
     report = Report("Subsidy backtest" + " (simulated)" * figures["simulated"])
-    report.paragraph(f"{setting} {aim(figures)}")
+    report.text(f"{setting} {aim(figures)}")
     header, *rows = summary(figures)
-    report.table([*header, "what it is"], [[*row, _MEANINGS[row[0]]] for row in rows])
-    report.paragraph(
+    report.table([[*header, "what it is"], *[[*row, _MEANINGS[row[0]]] for row in rows]])
+    report.text(
         "Revenue is the fares of the orders, before subsidy. Added revenue is what the true "
         "chances expect of the subsidies that were offered. The first four policies pay for "
         "orders as chance brings them, and a stop is a slot whose reserve they could not cover. "
@@ -91,8 +90,7 @@ def write_reports(folder: Path, figures: Figures, setting: str) -> None:
     report.figure(_over_time(figures, "added_revenue"), "Revenue added so far.")
     report.heading("Where the subsidies went")
     report.figure(_maps(figures), "The mean subsidy offered, by the H3 cell of the origin.")
-    report.write(folder / "report.html")
-    (folder / "report.json").write_text(json.dumps(figures, indent=1) + "\n", encoding="utf-8")
+    report.save(folder, figures)
 
 
 def _policy(outcome: Outcome) -> Figures:
@@ -140,7 +138,6 @@ def _over_time(figures: Figures, what: str) -> Figure:
     axes.set(xlabel=f"days from {figures['start']}", ylabel=what.replace("_", " "))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right upper", frameon=False)
     return figure
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from shunlu.learning.bootstrap import Estimate
+from shunlu.learning.bootstrap import Estimate, Statistic, Weights, bootstrap
 from shunlu.learning.report import Report, interval_plot
 from shunlu.safety.training.deviation.cases import Case
-from shunlu.safety.training.measures import Measure, Weights, estimate, gain, proportion, shown
+from shunlu.safety.training.measures import gain, proportion, shown
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,9 @@ class Comparison:
 
     def report(self, generation: str, about: str) -> Report:
         report = Report("Deviation: the model beside the rules")
-        report.paragraph(about)
-        header, *rows = self.rows(generation)
-        report.table(header, rows)
-        report.paragraph(self.verdict())
+        report.text(about)
+        report.table(self.rows(generation))
+        report.text(self.verdict())
         report.figure(self._plot(generation), "With 95% intervals, on trips that shaped nothing.")
         return report
 
@@ -65,7 +64,7 @@ def compare(cases: Sequence[Case], alerts: NDArray[np.bool_]) -> Comparison:
     weights = np.array([case.weight for case in cases])
     by_rules = np.array([case.rules_alert for case in cases], np.bool_)
 
-    def f1(flagged: NDArray[np.bool_]) -> Measure:
+    def f1(flagged: NDArray[np.bool_]) -> Statistic:
         def measure(weights: Weights) -> float:
             either = weights @ flagged + weights @ deviated
             return float(2 * weights @ (flagged & deviated) / either) if either else 0.0
@@ -76,5 +75,5 @@ def compare(cases: Sequence[Case], alerts: NDArray[np.bool_]) -> Comparison:
         precision = proportion(deviated[flagged], weights[flagged])
         return Accuracy(precision, proportion(flagged[deviated], weights[deviated]))
 
-    f1_gain = estimate(gain(f1(alerts), f1(by_rules)), weights)
+    f1_gain = bootstrap(gain(f1(alerts), f1(by_rules)), weights)
     return Comparison(accuracy(by_rules), accuracy(alerts), f1_gain)
