@@ -31,7 +31,7 @@ def test_sampling_does_not_punish_popular_items():
     # without the correction the towers would give them about an eighth.
     shares = torch.cat([torch.full((10,), 0.05), torch.full((1990,), 0.5 / 1990)])
     codes = np.column_stack([np.zeros(2000, np.int64), 1 + (np.arange(2000) < 10)])
-    towers = TwoTowers(2, codes, uses_state=True)
+    towers = TwoTowers(2, codes)
     nothing = torch.zeros(64, 1, dtype=torch.long)
     context, marks = torch.zeros(64, len(CONTEXT)), torch.zeros(64, 1, LATEST_WIDTH)
 
@@ -48,7 +48,7 @@ def test_sampling_does_not_punish_popular_items():
 @pytest.mark.parametrize(("uses_state", "share_right"), [(True, 1.0), (False, 0.5)])
 def test_the_state_decides_which_past_action_counts(uses_state, share_right):
     # Someone at home goes back to the latest item, and someone away to the one before.
-    tower = UserTower(uses_state)
+    tower = UserTower()
 
     def logits_and_labels(rows):
         is_away, context = torch.randint(2, (rows,)), torch.zeros(rows, len(CONTEXT))
@@ -56,7 +56,12 @@ def test_the_state_decides_which_past_action_counts(uses_state, share_right):
         context[:, CONTEXT.index("whereabouts_home")] = 1 - is_away
         latest, marks = 0.2 * torch.randn(rows, 2, WIDTH), torch.zeros(rows, 2, LATEST_WIDTH)
         marks[:, :, 1] = torch.tensor([1, 0.5])
-        taste = tower(context, torch.zeros(rows, 1, WIDTH), latest, marks)
+        taste = tower(
+            context if uses_state else torch.zeros_like(context),
+            torch.zeros(rows, 1, WIDTH),
+            latest,
+            marks,
+        )
         return (latest @ taste[..., None])[..., 0], is_away
 
     fit(tower, lambda: torch.nn.functional.cross_entropy(*logits_and_labels(128)), 120)

@@ -29,7 +29,6 @@ from shunlu_kernels.travel_recall import FILTER, shortlist
 
 CONTEXT = (*NUMBERS, *CLOCK)
 FEATURES = (*travel_features.HISTORY, *travel_features.ITEMS, *travel_features.STATE, *CONTEXT)
-STATE_FEATURES = frozenset((*travel_features.STATE, *NUMBERS))
 
 _NO_ROWS = np.zeros(0, np.int64)
 _NO_VECTORS = np.zeros((1, 0), np.float32)

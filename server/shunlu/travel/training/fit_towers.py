@@ -67,10 +67,8 @@ def tower_examples(log: Log, recall: Recall) -> Examples:
 class TowerTrainer:
     """It learns up to some time, and later catches up with the rest."""
 
-    def __init__(
-        self, examples: Examples, catalogue: Catalogue, uses_state: bool, seed: int
-    ) -> None:
-        self._examples, self._uses_state, self._seed = examples, uses_state, seed
+    def __init__(self, examples: Examples, catalogue: Catalogue, seed: int) -> None:
+        self._examples, self._seed = examples, seed
         self._codes = item_codes(catalogue, examples.vocabulary)
         self._network: TwoTowers | None = None
 
@@ -81,7 +79,7 @@ class TowerTrainer:
         cut = min(round(count * (1 - _TUNING_SHARE)), count - 1)
         earlier, words = self._network, len(self._examples.vocabulary.words)
         self._network = fit_network(
-            lambda: earlier or TwoTowers(words, self._codes, self._uses_state),
+            lambda: earlier or TwoTowers(words, self._codes),
             lambda network, *batch: sampled_loss(shares, network, batch),
             arrays if earlier else [array[:cut] for array in arrays],
             [array[cut:] for array in arrays],

@@ -10,7 +10,7 @@ from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.parity import check_parity
 from shunlu.travel.rankers import LIST_LENGTH
-from shunlu.travel.recall import FEATURES, STATE_FEATURES
+from shunlu.travel.recall import FEATURES
 from shunlu.travel.training.lists import Lists
 from shunlu.travel.training.periodic import PeriodicInterest
 from shunlu_kernels.travel_history import Singles
@@ -27,17 +27,14 @@ class RankingNetwork(nn.Module):
     centres: Tensor
     scales: Tensor
 
-    def __init__(
-        self, lists: Lists, width: int, funnel: Funnel | None, uses_state: bool, periodic: bool
-    ) -> None:
+    def __init__(self, lists: Lists, width: int, funnel: Funnel | None) -> None:
         super().__init__()
         sample = torch.from_numpy(lists.features[:: 1 + len(lists.rows) // 2000]).flatten(0, 1)
         spreads = sample.std(0)
-        heeded = torch.tensor([uses_state or name not in STATE_FEATURES for name in FEATURES])
         self.register_buffer("centres", sample.mean(0))
-        self.register_buffer("scales", (heeded & (spreads > 0)) / spreads.clamp(_LEAST_SPREAD))
+        self.register_buffer("scales", (spreads > 0) / spreads.clamp(_LEAST_SPREAD))
         self.features = nn.Linear(len(FEATURES), _HIDDEN)
-        self.periodic = PeriodicInterest(width, _HIDDEN) if periodic else None
+        self.periodic = PeriodicInterest(width, _HIDDEN)
         self.join = nn.Sequential(nn.ReLU(), nn.Linear(_HIDDEN, _SHARED), nn.ReLU())
         self.head: FunnelHead | nn.Linear = nn.Linear(_SHARED, 1)
         if funnel:
@@ -45,7 +42,7 @@ class RankingNetwork(nn.Module):
 
     def shared(self, features: Tensor, *history: Tensor) -> Tensor:
         hidden = self.features((features - self.centres) * self.scales)
-        shared: Tensor = self.join(hidden + self.periodic(*history) if self.periodic else hidden)
+        shared: Tensor = self.join(hidden + self.periodic(*history))
         return shared
 
     def forward(
@@ -72,15 +69,7 @@ class RankingNetwork(nn.Module):
         return loss
 
 
-def fit_ranking_network(
-    lists: Lists,
-    vectors: Singles,
-    funnel: Funnel | None,
-    *,
-    uses_state: bool,
-    periodic: bool,
-    seed: int,
-) -> bytes:
+def fit_ranking_network(lists: Lists, vectors: Singles, funnel: Funnel | None, seed: int) -> bytes:
     """The items' vectors are the towers', and stay as they are."""
     table = torch.from_numpy(vectors)
 
@@ -91,7 +80,7 @@ def fit_ranking_network(
 
     fitting, tuning = lists.split()
     network = fit_network(
-        lambda: RankingNetwork(fitting, vectors.shape[1], funnel, uses_state, periodic),
+        lambda: RankingNetwork(fitting, vectors.shape[1], funnel),
         loss,
         fitting,
         tuning,

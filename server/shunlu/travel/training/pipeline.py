@@ -33,8 +33,6 @@ class Plan:
     calendar: Calendar = field(default_factory=Calendar)
     steps: Steps = field(default_factory=lambda: STEPS)
     settings: RecommendSettings = field(default_factory=RecommendSettings)
-    uses_state: bool = True
-    periodic: bool = True
     seed: int = 0
 
 
@@ -67,7 +65,7 @@ def lay_groundwork(log: Log, plan: Plan) -> Groundwork:
     if has_torch():
         from shunlu.travel.training.fit_towers import TowerTrainer, tower_examples
 
-        trainer = TowerTrainer(tower_examples(log, recall), catalogue, plan.uses_state, plan.seed)
+        trainer = TowerTrainer(tower_examples(log, recall), catalogue, plan.seed)
         recall = replace(recall, towers=trainer.fit(from_s))
         towers = trainer.fit(np.inf)
     else:
@@ -95,16 +93,9 @@ def fit_ranker(groundwork: Groundwork, plan: Plan) -> TravelModel:
     if ranker == "network" and towers:
         from shunlu.travel.training.network import fit_ranking_network
 
-        onnx = fit_ranking_network(
-            lists,
-            towers.index.vectors,
-            funnel,
-            uses_state=plan.uses_state,
-            periodic=plan.periodic,
-            seed=plan.seed,
-        )
+        onnx = fit_ranking_network(lists, towers.index.vectors, funnel, plan.seed)
     else:
-        ranker, funnel, onnx = "trees", None, fit_trees(lists, plan.uses_state, plan.seed)
+        ranker, funnel, onnx = "trees", None, fit_trees(lists, plan.seed)
     steps = funnel.steps if funnel else ()
     parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=plan.calendar)
     return TravelModel("the new model", groundwork.recall, parameters, onnx)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding_bag
 
 from shunlu.learning.deep.layers import embedding
-from shunlu.travel.recall import CONTEXT, STATE_FEATURES
+from shunlu.travel.recall import CONTEXT
 from shunlu_kernels.travel_history import LATEST_WIDTH, Rows
 
 WIDTH = 32
@@ -20,13 +20,8 @@ _ID_DROPOUT = 0.2
 class UserTower(nn.Module):
     """The state and the profile make the query, and so decide which past actions count."""
 
-    heeded: Tensor
-
-    def __init__(self, uses_state: bool) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.uses_state = uses_state
-        heeded = [uses_state or name not in STATE_FEATURES for name in CONTEXT]
-        self.register_buffer("heeded", torch.tensor(heeded).float())
         self.fuse = nn.Sequential(
             nn.Linear(len(CONTEXT) + 2 * WIDTH, _HIDDEN), nn.ReLU(), nn.Dropout(0.2)
         )
@@ -37,11 +32,9 @@ class UserTower(nn.Module):
     def forward(self, context: Tensor, words: Tensor, latest: Tensor, marks: Tensor) -> Tensor:
         is_action = marks[:, :, 1:2].sign()  # The weight for being recent is 0 only in padding.
         latest = latest * is_action
-        if not self.uses_state:  # The last mark is the nearness to where the state has the user.
-            marks = nn.functional.pad(marks[:, :, :-1], (0, 1))
-        said = words.sum(1) * float(self.uses_state)
+        said = words.sum(1)
         usual = latest.sum(1) / (1 + is_action.sum(1))
-        situation = self.fuse(torch.cat([context * self.heeded, said, usual], 1))
+        situation = self.fuse(torch.cat([context, said, usual], 1))
         queries = self.query(situation).unflatten(1, (_HEADS, -1))
         logits = queries @ torch.cat([latest, marks], 2).mT + 30 * (is_action.mT - 1)
         attended = (logits.softmax(2) @ latest).flatten(1)
@@ -53,12 +46,12 @@ class UserTower(nn.Module):
 class TwoTowers(nn.Module):
     codes: Tensor
 
-    def __init__(self, words: int, item_codes: Rows, uses_state: bool) -> None:
+    def __init__(self, words: int, item_codes: Rows) -> None:
         super().__init__()
         self.words = embedding(1 + words, WIDTH)
         self.words.padding_idx = 0
         nn.init.zeros_(self.words.weight[0])
-        self.user = UserTower(uses_state)
+        self.user = UserTower()
         self.register_buffer("codes", torch.from_numpy(item_codes), persistent=False)
 
     def items(self, rows: Tensor) -> Tensor:

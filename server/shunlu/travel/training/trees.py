@@ -5,14 +5,14 @@ import numpy as np
 
 from shunlu.learning.boosting import boost
 from shunlu.learning.trees import export_trees
-from shunlu.travel.recall import FEATURES, STATE_FEATURES
+from shunlu.travel.recall import FEATURES
 from shunlu.travel.training.lists import Lists
 
 TREES = 150
 
 
-def fit_trees(lists: Lists, uses_state: bool, seed: int) -> bytes:
-    fitting, tuning = (_dataset(part, uses_state) for part in lists.split())
+def fit_trees(lists: Lists, seed: int) -> bytes:
+    fitting, tuning = (_dataset(part) for part in lists.split())
     booster = boost(
         fitting,
         TREES,
@@ -33,10 +33,8 @@ def fit_trees(lists: Lists, uses_state: bool, seed: int) -> bytes:
     return export_trees(booster, sample).SerializeToString()
 
 
-def _dataset(lists: Lists, uses_state: bool) -> lightgbm.Dataset:
+def _dataset(lists: Lists) -> lightgbm.Dataset:
     features = lists.features[lists.is_real]
-    if not uses_state:
-        features[:, [name in STATE_FEATURES for name in FEATURES]] = 0
     # A grade is how far down the funnel the impression went.
     grades = (lists.labels * np.arange(1, lists.labels.shape[2] + 1)).max(axis=2)
     return lightgbm.Dataset(features, grades[lists.is_real], group=lists.is_real.sum(axis=1))
