@@ -45,7 +45,7 @@ def models(world: World, sizes: list[int], seed: int) -> Iterator[tuple[int, str
             ("transfer", neural.pre_train((of_log, of_trial), log, seed)),
             ("transfer-one-tree", pre_trained),
         ):
-            yield size, name, neural.fine_tune(network, trial, seed).chances().predict
+            yield size, name, neural.fine_tune(network, trial, seed).probabilities().predict
         yield size, "transfer-linear", fit_line(trial).predict
         yield size, "randomised only", alone(neural.pre_train((of_trial,), trial, seed), trial)
         yield size, "observational only", observational
@@ -59,7 +59,7 @@ def alone(trained: neural.Trained, rows: Trial) -> Predict:
     """The network as it is after one source, with a monotone head like the others'."""
     network = trained.network.for_fine_tuning()
     neural.align_head(network, neural.arrays_of(trained.inputs, rows), rows, MEANS_ALONE)
-    return replace(trained, network=network).chances().predict
+    return replace(trained, network=network).probabilities().predict
 
 
 def pooled(log: Trial, trial: Trial) -> Trial:

@@ -44,7 +44,7 @@ def test_it_learns_merit_and_not_the_taste_of_the_ranker_that_made_the_log(name)
     scores, truth = score(trained(name), FRESH.features), true_chances(FRESH)
     assert roc_auc_score(FRESH.labels, scores) > roc_auc_score(FRESH.labels, truth) - 0.05
     assert abs(taste_for_gloss(trained(name))) < 0.12
-    if RANKERS[name].gives_chances:
+    if RANKERS[name].gives_probabilities:
         # The log's own rate of yeses is lower by 0.19.
         truth = true_chances(FRESH, 3 if name == "funnel" else 2)
         assert scores.mean() == pytest.approx(truth.mean(), abs=0.05)

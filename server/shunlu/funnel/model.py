@@ -45,7 +45,7 @@ class FunnelModel:
             raise InvalidInput("MISSING_COLUMN", f"{message} Try --column {absent[0]}=YOURS.")
         return schema.encode({name: table.texts(name) for name in schema.names})
 
-    def chances(self, features: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
+    def probabilities(self, features: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
         """By the name of the column that each is written to."""
         batches = np.array_split(features, len(features) // ROWS_PER_BATCH + 1)
         answers = [self._session.run(["chances"], {"features": batch})[0] for batch in batches]

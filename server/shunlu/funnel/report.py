@@ -9,9 +9,9 @@ from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.report import Report
 
 _METHOD = (
-    "Figures are for the chance of a purchase, over all impressions of the testing part, clicked "
+    "Figures are for the probability of a purchase, over all impressions of the testing part, clicked "
     "or not. Brackets hold 95% intervals, from resampling groups; they leave out the luck of the "
-    "seed. Calibration error is the mean gap between chance and outcome, over tenths of the rows."
+    "seed. Calibration error is the mean gap between probability and outcome, over tenths of the rows."
 )
 
 
@@ -63,8 +63,8 @@ def write_reports(data: Impressions, study: Study, title: str, folder: Path) -> 
         report.text(*lines)
     report.heading("Calibration")
     bought = data.split.testing.labels
-    chances = {TITLES[kind]: (each, bought) for kind, each in study.buy_chances.items()}
-    caption = "Purchases, by tenths of the impressions. True chances lie on the dashed line."
-    report.figure(calibration_plot(chances), caption)
+    probabilities = {TITLES[kind]: (each, bought) for kind, each in study.buy_probabilities.items()}
+    caption = "Purchases, by tenths of the impressions. True probabilities lie on the dashed line."
+    report.figure(calibration_plot(probabilities), caption)
     figures = {"chosen": study.chosen, "models": study.figures, "notes": data.notes}
     report.save(folder, figures)

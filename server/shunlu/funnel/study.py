@@ -21,7 +21,7 @@ from shunlu.models.repository import Artifact, Manifest
 
 @dataclass(frozen=True)
 class Figures:
-    """Of the chance of a purchase in the testing part, where a name does not say otherwise."""
+    """Of the probability of a purchase in the test part, where a name does not say otherwise."""
 
     auc: Estimate
     calibration_error: Estimate
@@ -36,7 +36,7 @@ class Figures:
 class Study:
     candidates: dict[str, TabularModel]
     figures: dict[str, Figures]
-    buy_chances: dict[str, NDArray[np.float64]]  # Of the testing rows.
+    buy_probabilities: dict[str, NDArray[np.float64]]  # Of the test rows.
 
     @property
     def chosen(self) -> str:
@@ -46,22 +46,22 @@ class Study:
 def study(
     data: Impressions, kinds: Sequence[str], seed: int, advance: Callable[[], None] = lambda: None
 ) -> Study:
-    fitting, tuning, testing = data.split.parts().values()
-    clicked, bought = testing.took(0), testing.labels
+    train, validation, test = data.split.parts().values()
+    clicked, bought = test.took(0), test.labels
     found = Study({}, {}, {})
     for kind in kinds:
-        candidate = fit_candidate(kind, data.funnel, fitting, tuning, seed)
-        click, *_, buy = candidate.predict(testing.features).T.astype(np.float64)
-        found.candidates[kind], found.buy_chances[kind] = candidate, buy
+        candidate = fit_candidate(kind, data.funnel, train, validation, seed)
+        click, *_, buy = candidate.predict(test.features).T.astype(np.float64)
+        found.candidates[kind], found.buy_probabilities[kind] = candidate, buy
         found.figures[kind] = Figures(
-            auc=auc(testing, buy),
-            calibration_error=calibration(testing, buy).error,
+            auc=auc(test, buy),
+            calibration_error=calibration(test, buy).error,
             predicted_over_observed=float(buy.mean() / bought.mean()),
             log_loss=float(log_loss(bought, buy)),
-            log_loss_saved=log_loss_saved(testing, buy, found.buy_chances[kinds[0]]),
+            log_loss_saved=log_loss_saved(test, buy, found.buy_probabilities[kinds[0]]),
             click_auc=None if clicked.all() else float(roc_auc_score(clicked, click)),
             tuning_log_loss=float(
-                log_loss(tuning.labels, candidate.predict(tuning.features)[:, -1])
+                log_loss(validation.labels, candidate.predict(validation.features)[:, -1])
             ),
         )
         advance()
@@ -83,12 +83,14 @@ def artifact_of(data: Impressions, found: Study, seed: int) -> Artifact:
     return Artifact(manifest, onnx)
 
 
-def log_loss_saved(examples: Examples, chances: NDArray[Any], baseline: NDArray[Any]) -> Estimate:
+def log_loss_saved(
+    examples: Examples, probabilities: NDArray[Any], baseline: NDArray[Any]
+) -> Estimate:
     """As a share of the baseline's, paired by group."""
     ours, theirs = (
         np.bincount(
             examples.group_numbers(), -np.log(np.where(examples.labels, p, 1 - p).clip(1e-15))
         )
-        for p in (chances, baseline)
+        for p in (probabilities, baseline)
     )
     return bootstrap_mean((theirs - ours) / theirs.mean())

@@ -13,25 +13,25 @@ from shunlu.learning.model import TabularModel
 
 
 def fit_candidate(
-    kind: str, funnel: Funnel, fitting: Examples, tuning: Examples, seed: int
+    kind: str, funnel: Funnel, train: Examples, validation: Examples, seed: int
 ) -> TabularModel:
     """The examples have all of the funnel's steps, and the kind uses those that it knows."""
-    encoder = fit_encoder(fitting.features, fitting.categorical_columns)
+    encoder = fit_encoder(train.features, train.categorical_columns)
 
     def fit(shape: Funnel, *parts: Examples) -> FunnelNetwork:
         columns = [funnel.steps.index(step) for step in shape.steps]
-        fitting_rows, tuning_rows = (
+        train_rows, validation_rows = (
             Rows(*encoder.encode(p.features), p.took(columns), np.zeros((len(p), 1), np.float32))
             for p in parts
         )
-        return fit_funnel(shape, encoder, fitting_rows, tuning_rows, seed).network
+        return fit_funnel(shape, encoder, train_rows, validation_rows, seed).network
 
     shape = kinds_of(funnel)[kind]
     network: nn.Module
     if kind == CLICKS_ONLY:
         click, buy = (Funnel((step,)) for step in shape.steps)
-        clicked = (part[part.took(0)] for part in (fitting, tuning))
-        network = ClicksOnly(fit(click, fitting, tuning), fit(buy, *clicked))
+        clicked = (part[part.took(0)] for part in (train, validation))
+        network = ClicksOnly(fit(click, train, validation), fit(buy, *clicked))
     else:
-        network = fit(shape, fitting, tuning)
-    return tabular_net(encoder, network, fitting.features, "chances", {"steps": shape.steps})
+        network = fit(shape, train, validation)
+    return tabular_net(encoder, network, train.features, "chances", {"steps": shape.steps})

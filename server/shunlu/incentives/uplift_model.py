@@ -37,11 +37,11 @@ class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Prediction(NamedTuple):
-    """On the outcome's scale: chances for a yes or no, and otherwise amounts."""
+    """On the outcome's scale: probabilities for a yes or no, and otherwise amounts."""
 
     baseline: NDArray[np.float32]  # [rows], the outcome expected under control.
     uplift: NDArray[np.float32]  # [rows, arms], what each arm adds to it.
-    redemption: NDArray[np.float32] | None  # [rows, arms], the chance that a coupon is used.
+    redemption: NDArray[np.float32] | None  # [rows, arms], the probability that a coupon is used.
 
 
 class UpliftModel:

@@ -9,15 +9,15 @@ MIN_CELLS_FOR_THREADS = 10_000_000
 
 
 def boost(
-    fitting: lightgbm.Dataset, trees: int, tuning: lightgbm.Dataset | None = None, **settings: Any
+    train: lightgbm.Dataset, trees: int, validation: lightgbm.Dataset | None = None, **settings: Any
 ) -> lightgbm.Booster:
     """`settings` are LightGBM's. Its `best_score["tuning"]` is the metric after the last tree."""
-    rows, columns = fitting.data.shape  # type: ignore[union-attr]
+    rows, columns = train.data.shape  # type: ignore[union-attr]
     quiet = {
         "verbose": -1,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 0 if rows * columns >= MIN_CELLS_FOR_THREADS else 1,
     }
-    watched = None if tuning is None else [tuning]
-    return lightgbm.train(quiet | settings, fitting, trees, watched, ["tuning"])
+    watched = None if validation is None else [validation]
+    return lightgbm.train(quiet | settings, train, trees, watched, ["tuning"])

@@ -1,4 +1,4 @@
-"""Chances that mean what they say."""
+"""Probabilities that mean what they say."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ class Platt(NamedTuple):
     slope: float = 1.0
     shift: float = 0.0
 
-    def chances(self, log_odds: NDArray[Any]) -> NDArray[np.float64]:
+    def probabilities(self, log_odds: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(special.expit(self.slope * log_odds + self.shift), np.float64)
 
 
@@ -44,7 +44,7 @@ def calibration_plot(models: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) ->
         low, high = zip(*(test.proportion_ci(method="wilson") for test in tests), strict=True)
         axes.vlines(said, low, high, color=line.get_color(), alpha=0.5)
     axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
-    axes.set(xlabel="predicted chance", ylabel="share that happened")
+    axes.set(xlabel="predicted probability", ylabel="share that happened")
     axes.locator_params(axis="x", nbins=6)  # Rare events have long labels.
     axes.legend(frameon=False, loc="upper left")
     return figure

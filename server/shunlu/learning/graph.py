@@ -72,7 +72,7 @@ def chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=OPSETS, ir_version=IR_VERSION)
 
 
-def clip_chances(model: onnx.ModelProto, output: str) -> onnx.ModelProto:
+def clip_probabilities(model: onnx.ModelProto, output: str) -> onnx.ModelProto:
     """ONNX Runtime's sigmoid is an approximation, which passes 1 for log odds near 17."""
     (last,) = (node for node in model.graph.node if output in node.output)
     last.output[0] = f"{output}/unclipped"

@@ -66,16 +66,16 @@ def weighted_auc(
     return weighted
 
 
-def calibration(examples: Examples, chances: NDArray[Any]) -> Calibration:
-    """The error is the mean gap between chance and outcome, over bins of like size.
+def calibration(examples: Examples, probabilities: NDArray[Any]) -> Calibration:
+    """The error is the mean gap between probability and outcome, over bins of like size.
 
     Noise only ever adds to that gap, so percentiles of resamples would lie too high. The error
     is off by no more than the bins' own noise, and the interval is that wide on each side.
     """
-    edges = np.quantile(chances, np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1])
-    _, bins = np.unique(np.searchsorted(edges, chances), return_inverse=True)
+    edges = np.quantile(probabilities, np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1])
+    _, bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)
     sizes = examples.group_sizes()
-    excess = sparse.csr_array((chances - examples.labels, (bins, examples.group_numbers())))
+    excess = sparse.csr_array((probabilities - examples.labels, (bins, examples.group_numbers())))
 
     def gaps(counts: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(excess @ counts / (sizes * counts).sum())
@@ -84,4 +84,4 @@ def calibration(examples: Examples, chances: NDArray[Any]) -> Calibration:
     noise = [np.abs(gaps(counts) - found).sum() for counts in resampled_counts(len(sizes))]
     error, margin = float(np.abs(found).sum()), float(np.quantile(noise, 0.95))
     interval = Estimate(error, max(0, error - margin), min(1, error + margin))
-    return Calibration(interval, chances, examples.labels)
+    return Calibration(interval, probabilities, examples.labels)

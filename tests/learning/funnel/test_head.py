@@ -6,7 +6,7 @@ from shunlu.learning.funnel import MATCHING, SHOPPING
 
 torch = pytest.importorskip("torch")
 
-from shunlu.learning.deep.funnel import FunnelHead, step_chances, step_losses  # noqa: E402
+from shunlu.learning.deep.funnel import FunnelHead, step_losses, step_probabilities  # noqa: E402
 
 CASES = {
     # p(buy) = 0.5 · 0.2.
@@ -26,7 +26,7 @@ CASES = {
 @pytest.mark.parametrize(("funnel", "edges", "chances"), CASES.values(), ids=CASES)
 def test_chances_and_losses_follow_the_formulas(funnel, edges, chances):
     logits = torch.tensor([edges]).logit()
-    assert step_chances(funnel, logits)[0].tolist() == pytest.approx(chances)
+    assert step_probabilities(funnel, logits)[0].tolist() == pytest.approx(chances)
     yes = torch.ones(1, len(chances))
     assert step_losses(funnel, logits, yes)[0].tolist() == pytest.approx([-log(p) for p in chances])
     losses = step_losses(funnel, logits, 1 - yes)[0].tolist()

@@ -42,9 +42,9 @@ def boosted(task: Task) -> StageModel:
     best_trees = task.best_hyperparameters.get("trees")
     boosters = [
         boost(_dataset(task, target), best_trees or max(TREE_COUNTS), **BOOSTING, **_sized(task))
-        for target in range(task.fitting.targets.shape[1])
+        for target in range(task.train.targets.shape[1])
     ]
-    trees = best_trees or _best_count(boosters, task.tuning)
+    trees = best_trees or _best_count(boosters, task.validation)
     for booster in boosters:
         booster.best_iteration = trees
 
@@ -85,18 +85,18 @@ def spread_forest(task: Task) -> StageModel:
     return StageModel(predict, to_onnx)
 
 
-def _best_count(boosters: Sequence[lightgbm.Booster], tuning: Rows) -> int:
-    """One for all targets, since the tuning rows are too noisy to settle each by itself."""
+def _best_count(boosters: Sequence[lightgbm.Booster], validation: Rows) -> int:
+    """One for all targets, since the validation rows are too noisy to settle each by itself."""
 
     def error(trees: int) -> float:
-        answers = np.column_stack([_predict(b, tuning, num_iteration=trees) for b in boosters])
-        return float(np.nanmean(np.abs(answers - tuning.targets)))
+        answers = np.column_stack([_predict(b, validation, num_iteration=trees) for b in boosters])
+        return float(np.nanmean(np.abs(answers - validation.targets)))
 
     return min(TREE_COUNTS, key=error)
 
 
 def _dataset(task: Task, target: int) -> lightgbm.Dataset:
-    rows = task.fitting
+    rows = task.train
     known = rows[~np.isnan(rows.targets[:, target])]
     # Trees would learn the merchants' codes by heart. Their profiles say the same, shrunk.
     known = known.without(["merchant_code"])
@@ -105,7 +105,7 @@ def _dataset(task: Task, target: int) -> lightgbm.Dataset:
 
 
 def _sized(task: Task) -> dict[str, Any]:
-    return {"min_data_in_leaf": int(np.clip(len(task.fitting) // 100, 10, 150)), "seed": task.seed}
+    return {"min_data_in_leaf": int(np.clip(len(task.train) // 100, 10, 150)), "seed": task.seed}
 
 
 def _predict(booster: lightgbm.Booster, rows: Rows, **options: Any) -> NDArray[Any]:
@@ -113,5 +113,5 @@ def _predict(booster: lightgbm.Booster, rows: Rows, **options: Any) -> NDArray[A
 
 
 def _model(graph: Graph, name: str, task: Task, columns: int) -> onnx.ModelProto:
-    features = rows_of("features", TensorProto.FLOAT, len(task.fitting.names))
+    features = rows_of("features", TensorProto.FLOAT, len(task.train.names))
     return graph.model(name, [features], [rows_of("scaled", TensorProto.FLOAT, columns)])

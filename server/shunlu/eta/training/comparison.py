@@ -69,20 +69,22 @@ def compare(
 ) -> Comparison:
     parts = durations.parts
     scaling = Scaling.of(examples.rows[parts.fitting])
-    fitting, tuning = (with_gaps(examples, part, seed) for part in (parts.fitting, parts.tuning))
-    task = Task(scaling.scaled(fitting), scaling.scaled(tuning), seed)
+    train, validation = (with_gaps(examples, part, seed) for part in (parts.fitting, parts.tuning))
+    task = Task(scaling.scaled(train), scaling.scaled(validation), seed)
     fits = {}
     for name in learners:
         fits[name] = LEARNERS[name].fit(task)
         advance()
     candidates = {name: {name: np.eye(len(durations.spans))} for name in fits}
     usual = None
-    if blend := blend_of(fits, scaling, examples.rows[parts.fitting], tuning):
+    if blend := blend_of(fits, scaling, examples.rows[parts.fitting], validation):
         candidates[usual := "+".join(blend)] = blend
-    answers_s = scaling.answers_s(fits, tuning)
+    answers_s = scaling.answers_s(fits, validation)
     errors_s = {
         # An order's two copies are one observation.
-        name: np.mean(np.split(np.abs(mixed(mix, answers_s).clip(0) - tuning.targets), 2), axis=0)
+        name: np.mean(
+            np.split(np.abs(mixed(mix, answers_s).clip(0) - validation.targets), 2), axis=0
+        )
         for name, mix in candidates.items()
     }
     names = [span.name for span in durations.spans]

@@ -76,8 +76,8 @@ class Judgement:
 
 
 def judge(durations: Durations, examples: Examples, comparison: Comparison) -> Judgement:
-    rows, width, tuning = examples.judging, len(durations.spans), durations.parts.tuning
-    promise = comparison.promise(examples.rows[tuning], examples.rows[: tuning.stop])
+    rows, width, validation = examples.judging, len(durations.spans), durations.parts.tuning
+    promise = comparison.promise(examples.rows[validation], examples.rows[: validation.stop])
     kept_s = comparison.estimates_s(rows, comparison.mix, promise)
     estimates_s = {
         MEDIAN: comparison.scaling.medians_s[None],

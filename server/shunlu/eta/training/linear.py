@@ -19,15 +19,15 @@ _ROUNDING = 0.03
 
 
 def linear(task: Task) -> StageModel:
-    encoder = fit_encoder(task.fitting.features, task.categorical)
-    fitting, tuning = _design(encoder, task.fitting), _design(encoder, task.tuning)
+    encoder = fit_encoder(task.train.features, task.categorical)
+    train, validation = _design(encoder, task.train), _design(encoder, task.validation)
     best_penalties = task.best_hyperparameters.get("penalties")
     columns, penalties = [], []
-    for at, targets in enumerate(task.fitting.targets.T):
-        best, best_error, chosen = np.zeros(fitting.shape[1]), np.inf, 0
+    for at, targets in enumerate(task.train.targets.T):
+        best, best_error, chosen = np.zeros(train.shape[1]), np.inf, 0
         for penalty in [best_penalties[at]] if best_penalties else PENALTIES:
-            weights = _regress(fitting, targets, penalty, best)
-            error = np.nanmean(np.abs(tuning @ weights - task.tuning.targets[:, at]))
+            weights = _regress(train, targets, penalty, best)
+            error = np.nanmean(np.abs(validation @ weights - task.validation.targets[:, at]))
             if error >= best_error:
                 break
             best, best_error, chosen = weights, error, penalty

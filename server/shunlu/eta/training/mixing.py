@@ -51,21 +51,21 @@ def mixed(mix: Mix, answers_s: Mapping[str, Floats]) -> Floats:
 
 
 def blend_of(
-    fits: Mapping[str, StageModel], scaling: Scaling, fitting: Rows, tuning: Rows
+    fits: Mapping[str, StageModel], scaling: Scaling, train: Rows, validation: Rows
 ) -> Mix | None:
     """The mean of LightGBM and the best of the others, whose errors are least like its own."""
-    answers_s = scaling.answers_s(fits, tuning)
+    answers_s = scaling.answers_s(fits, validation)
     if LIGHTGBM not in fits or len(fits) < 2:
         return None
     partner = min(
         (name for name in fits if name != LIGHTGBM),
-        key=lambda name: np.nanmean(np.abs(answers_s[name] - tuning.targets) / scaling.units_s),
+        key=lambda name: np.nanmean(np.abs(answers_s[name] - validation.targets) / scaling.units_s),
     )
     pair = {name: fits[name] for name in (LIGHTGBM, partner)}
     weights = np.eye(len(scaling.units_s)) / 2
     # Stages are less noisy than the total, so half of it is their sum, stretched as is usual.
-    stages_s = mixed(dict.fromkeys(pair, weights), scaling.answers_s(pair, fitting))[:, :-1]
-    stretch = np.nanmedian(fitting.targets[:, -1] / np.maximum(stages_s.sum(axis=1), 1))
+    stages_s = mixed(dict.fromkeys(pair, weights), scaling.answers_s(pair, train))[:, :-1]
+    stretch = np.nanmedian(train.targets[:, -1] / np.maximum(stages_s.sum(axis=1), 1))
     weights[:-1, -1], weights[-1, -1] = stretch / 4, 1 / 4
     return dict.fromkeys(pair, weights)
 

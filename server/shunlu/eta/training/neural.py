@@ -31,23 +31,23 @@ _FIELDS = (
 
 
 def fit_neural(task: Task, build: Callable[[networks.Shape], nn.Module]) -> StageModel:
-    encoder = fit_encoder(task.fitting.features, task.categorical)
-    shape = _shape(task.fitting, encoder)
+    encoder = fit_encoder(task.train.features, task.categorical)
+    shape = _shape(task.train, encoder)
     names = ["numbers", "ids", "couriers"] if build is networks.Attention else ["numbers", "ids"]
 
     def inputs(rows: Rows) -> list[NDArray[Any]]:
         return [*encoder.encode(rows.features), rows.couriers][: len(names)]
 
-    fitting, tuning = (
-        [rows.targets.astype(np.float32), *inputs(rows)] for rows in (task.fitting, task.tuning)
+    train, validation = (
+        [rows.targets.astype(np.float32), *inputs(rows)] for rows in (task.train, task.validation)
     )
-    schedule = replace(SCHEDULE, batch_rows=int(np.clip(len(task.fitting) // 30, 32, 512)))
+    schedule = replace(SCHEDULE, batch_rows=int(np.clip(len(task.train) // 30, 32, 512)))
     if epochs := task.best_hyperparameters.get("epochs"):
         schedule = replace(schedule, max_epochs=math.ceil(epochs))
-    fitted = fit_network(lambda: build(shape), _loss, fitting, tuning, schedule, task.seed)
+    fitted = fit_network(lambda: build(shape), _loss, train, validation, schedule, task.seed)
 
     def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
-        sample = dict(zip(names, fitting[1:], strict=True))
+        sample = dict(zip(names, train[1:], strict=True))
         network = _for_any_couriers(export_network(fitted.network, sample, ["all"]))
         return chain(chain(export_encoder(encoder), network), _picking(shape.targets, targets))
 

@@ -89,8 +89,8 @@ class Rows:
 
     def with_gaps(self, seed: int) -> "Rows":
         random, rows = np.random.default_rng(seed), self + self[:0]
-        for chance, hidden in _GAPS:
-            rows._hide(random.random(len(self)) < chance, hidden)
+        for probability, hidden in _GAPS:
+            rows._hide(random.random(len(self)) < probability, hidden)
         return rows
 
     def _hide(self, which: NDArray[np.bool_], hidden: Iterable[str]) -> None:

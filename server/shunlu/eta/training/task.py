@@ -15,15 +15,15 @@ from shunlu.learning.model import FittedModel
 class Task:
     """Targets are scaled: 0 is the median, and 1 is the median's mean absolute error above it."""
 
-    fitting: Rows
-    tuning: Rows
+    train: Rows
+    validation: Rows
     seed: int
     best_hyperparameters: dict[str, Any] = field(default_factory=dict)
-    """An earlier model's parameters. If given, `tuning` overlaps `fitting` and cannot guide."""
+    """An earlier model's parameters. If given, `validation` overlaps `train` and cannot guide."""
 
     @property
     def categorical(self) -> list[int]:
-        return [at for at, name in enumerate(self.fitting.names) if name in CATEGORIES]
+        return [at for at, name in enumerate(self.train.names) if name in CATEGORIES]
 
 
 StageModel = FittedModel[Rows, Callable[[Sequence[int]], onnx.ModelProto]]

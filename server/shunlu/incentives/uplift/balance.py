@@ -18,7 +18,7 @@ MIN_EXPECTED_ROWS = 15
 class Balance:
     feature: str
     distance: float  # The largest share of an arm that would have to change to look like control.
-    chance: float  # Of so large a difference, were the arms drawn at random.
+    probability: float  # Of so large a difference, were the arms drawn at random.
     is_uneven: bool
     explained: float  # The share of the outcome's variance.
     has_treated_only_values: bool
@@ -52,7 +52,7 @@ def _balance(trial: Trial, column: int) -> Balance:
     # Thin bins would make the test cry wolf.
     thick = counts[:, expected.min(axis=0) >= 5]
     is_testable = thick.size and thick.sum(axis=1).all()
-    chance = float(stats.chi2_contingency(thick).pvalue) if is_testable else 1.0
+    probability = float(stats.chi2_contingency(thick).pvalue) if is_testable else 1.0
 
     outcomes = trial.outcomes
     means = np.bincount(bins, outcomes) / sizes
@@ -60,8 +60,8 @@ def _balance(trial: Trial, column: int) -> Balance:
     return Balance(
         trial.schema.names[column],
         float(np.abs(shares[1:] - shares[0]).sum(axis=1).max() / 2),
-        chance,
-        chance < FALSE_ALARM / len(trial.schema.names),
+        probability,
+        probability < FALSE_ALARM / len(trial.schema.names),
         float(means[bins].var() / outcomes.var()),
         bool(((expected[0] >= MIN_EXPECTED_ROWS) & (counts[0] <= 0.01 * expected[0])).any()),
         bool(

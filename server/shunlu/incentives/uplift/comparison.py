@@ -40,8 +40,8 @@ def cross_fit(task: Task, names: Sequence[str], advance: Callable[[], None]) -> 
     results, slopes = {}, {}
     for name in names:
         scores = np.empty((len(task.trial), len(task.trial.treatments)))
-        for fitting, held_out in task.trial.folds(task.seed):
-            fitted = LEARNERS[name].fit(task.take(fitting))
+        for train, held_out in task.trial.folds(task.seed):
+            fitted = LEARNERS[name].fit(task.take(train))
             scores[held_out] = scores_of(fitted, task.trial.features[held_out])
         slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
         results[name] = judge(task, levelled(task, scores, slopes[name]).uplifts(scores))

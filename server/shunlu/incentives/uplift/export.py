@@ -71,8 +71,8 @@ def _to_onnx(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, s
         "uplift": within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits)),
     }
     if parts.redemptions:
-        chances = [each.to_onnx(graph, "features") for each in parts.redemptions]
-        joined = graph.add("Concat", *chances, axis=1)
+        probabilities = [each.to_onnx(graph, "features") for each in parts.redemptions]
+        joined = graph.add("Concat", *probabilities, axis=1)
         values["redemption"] = within(joined, graph.constant(0), graph.constant(1))
     return values
 

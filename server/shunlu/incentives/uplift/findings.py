@@ -59,7 +59,7 @@ def artifact_of(study: Study) -> Artifact:
 
 def assignment(study: Study) -> str:
     task = study.task
-    auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is chance"
+    auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is probability"
     if task.assignment.is_random:
         return f"Treatment looks random: the features do not tell who got it ({auc})."
     uneven = sorted(

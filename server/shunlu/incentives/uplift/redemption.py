@@ -1,4 +1,4 @@
-"""The chance that a user who is given a coupon uses it."""
+"""The probability that a user who is given a coupon uses it."""
 
 from dataclasses import dataclass
 
@@ -17,11 +17,11 @@ FOLDS = 3
 class Redemption:
     model: Regression
     line: Platt
-    held_out_chances: Floats
+    held_out_probabilities: Floats
     happened: Floats
 
     def predict(self, features: Matrix) -> Floats:
-        return self.line.chances(self.model.margin(features))
+        return self.line.probabilities(self.model.margin(features))
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         margin = self.model.draw_margin(graph, features)
@@ -49,11 +49,11 @@ def rate_errors(trial: Trial) -> tuple[float, ...]:
 
 def _fit(features: Matrix, redeemed: Floats, categorical: list[int], seed: int) -> Redemption:
     margins = np.empty(len(redeemed))
-    for fitting, held_out in dealt_folds([redeemed], FOLDS, seed):
-        model = Regression(categorical, seed).fit(features[fitting], redeemed[fitting])
+    for train, held_out in dealt_folds([redeemed], FOLDS, seed):
+        model = Regression(categorical, seed).fit(features[train], redeemed[train])
         margins[held_out] = model.margin(features[held_out])
     # One of the folds' own models is kept, since the line is true of those and not of a refit.
     line = fit_platt(margins, redeemed)
     if line.slope < 0:  # The features tell nothing, and everyone gets the arm's rate.
         line = fit_platt(np.zeros(len(margins)), redeemed)
-    return Redemption(model, line, line.chances(margins), redeemed)
+    return Redemption(model, line, line.probabilities(margins), redeemed)

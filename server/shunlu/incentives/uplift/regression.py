@@ -65,8 +65,8 @@ class Regression:
         return np.asarray(special.expit(margin)) if self._is_logistic else margin
 
     def predict_proba(self, features: NDArray[Any]) -> Floats:
-        chances = self.predict(features)
-        return np.column_stack([1 - chances, chances])
+        probabilities = self.predict(features)
+        return np.column_stack([1 - probabilities, probabilities])
 
     def draw_margin(self, graph: Graph, features: str) -> str:
         design = self._design.to_onnx(graph, features)
@@ -128,10 +128,12 @@ class Regression:
                 categorical_feature=self._categorical,
             )
 
-        def trees_wanted(fitting: Rows, tuning: Rows) -> int:
-            rows = dataset(fitting)
+        def trees_wanted(train: Rows, validation: Rows) -> int:
+            rows = dataset(train)
             stopping = {"early_stopping_round": PATIENCE_TREES}
-            return boost(rows, MAX_TREES, dataset(tuning, rows), **settings | stopping).num_trees()
+            return boost(
+                rows, MAX_TREES, dataset(validation, rows), **settings | stopping
+            ).num_trees()
 
         folds = islice(dealt_folds([targets], 4, self._seed), 3 if count < SMALL_ROWS else 1)
         trees = round(np.mean([trees_wanted(*fold) for fold in folds]))

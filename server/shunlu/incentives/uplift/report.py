@@ -47,9 +47,9 @@ def write_reports(study: Study, title: str, folder: Path) -> None:
 
 
 def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, float]]:
-    """The least and the most that each share can be, given every user's two chances."""
+    """The least and the most that each share can be, given every user's two probabilities."""
     treated = treated.clip(0, 1)
-    chances = {
+    probabilities = {
         "Persuadables respond only if treated": (1 - untreated, treated),
         "Sure things respond either way": (untreated, treated),
         "Lost causes respond neither way": (1 - untreated, 1 - treated),
@@ -57,7 +57,7 @@ def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, 
     }
     return {
         kind: (float(np.maximum(a + b - 1, 0).mean()), float(np.minimum(a, b).mean()))
-        for kind, (a, b) in chances.items()
+        for kind, (a, b) in probabilities.items()
     }
 
 
@@ -90,10 +90,13 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
     _add_kinds(report, study, arm)
     if study.redemptions:
         redemption = study.redemptions[arm - 1]
-        chances, happened = {"redemption": redemption.held_out_chances}, redemption.happened
+        probabilities, happened = (
+            {"redemption": redemption.held_out_probabilities},
+            redemption.happened,
+        )
         report.figure(
-            calibration_plot({name: (each, happened) for name, each in chances.items()}),
-            f"The chance of redemption, on held-out rows. {happened.mean():.1%} redeemed.",
+            calibration_plot({name: (each, happened) for name, each in probabilities.items()}),
+            f"The probability of redemption, on held-out rows. {happened.mean():.1%} redeemed.",
         )
 
 
@@ -124,7 +127,7 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
         ]
     )
     report.text(
-        "No one is seen both treated and untreated, so the model's chances only bound these "
+        "No one is seen both treated and untreated, so the model's probabilities only bound these "
         "shares. If the treatment puts off as few as it can, persuadables and those put off are at "
         "their least, and the other two at their most."
     )

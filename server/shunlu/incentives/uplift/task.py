@@ -1,4 +1,4 @@
-"""A trial, with what is known of each row from the other rows: its chances and its outcomes."""
+"""A trial, with what is known of each row from the other rows: its probabilities and its outcomes."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -59,10 +59,14 @@ class Task:
 
     def contrast(self, arm: int) -> Contrast:
         rows = self.trial.rows_of(0, arm)
-        chances = self.propensities[rows, arm] / self.propensities[rows][:, [0, arm]].sum(axis=1)
-        expected = chances * self.expected[rows, arm] + (1 - chances) * self.expected[rows, 0]
+        probabilities = self.propensities[rows, arm] / self.propensities[rows][:, [0, arm]].sum(
+            axis=1
+        )
+        expected = (
+            probabilities * self.expected[rows, arm] + (1 - probabilities) * self.expected[rows, 0]
+        )
         treated = self.trial.arms[rows] == arm
-        return Contrast(rows, treated - chances, self.trial.outcomes[rows] - expected)
+        return Contrast(rows, treated - probabilities, self.trial.outcomes[rows] - expected)
 
 
 def prepare(trial: Trial, seed: int) -> Task:
@@ -74,12 +78,12 @@ def prepare(trial: Trial, seed: int) -> Task:
         return Regression(trial.schema.categorical, seed).fit(trial.features[rows], targets[rows])
 
     is_treated = (trial.arms > 0).astype(np.float64)
-    for fitting, held_out in trial.folds(seed):
+    for train, held_out in trial.folds(seed):
         features = trial.features[held_out]
         for arm in range(len(trial.arm_names)):
-            expected[held_out, arm] = fitted(fitting, [arm], trial.outcomes).predict(features)
+            expected[held_out, arm] = fitted(train, [arm], trial.outcomes).predict(features)
         for arm in trial.treatments:
-            log_odds[held_out, arm] = fitted(fitting, [0, arm], is_treated).margin(features)
+            log_odds[held_out, arm] = fitted(train, [0, arm], is_treated).margin(features)
 
     assignment = _test_assignment(trial, log_odds)
     shares = trial.arm_sizes / len(trial)

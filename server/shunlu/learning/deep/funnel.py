@@ -13,7 +13,7 @@ LEAST_CHANCE = 1e-7
 
 
 class FunnelHead(nn.Module):
-    """From a shared representation [n, width] to each step's chance for an impression [n, steps].
+    """From a shared representation [n, width] to each step's probability for an impression [n, steps].
 
     Each edge has a small tower of its own. No edge has a target: all are learnt through their
     products, on every impression. `rates`, from `Funnel.edge_rates`, is where they start.
@@ -35,34 +35,34 @@ class FunnelHead(nn.Module):
         return torch.addmm(self.bias, self.towers(shared).relu(), self.tops * self.own_tower)
 
     def forward(self, shared: Tensor) -> Tensor:
-        return step_chances(self.funnel, self.logits(shared))
+        return step_probabilities(self.funnel, self.logits(shared))
 
     def loss(self, shared: Tensor, labels: Tensor) -> Tensor:
         """`labels` is [n, steps], from `Funnel.label`."""
         return step_losses(self.funnel, self.logits(shared), labels).sum(dim=1).mean()
 
 
-def step_chances(funnel: Funnel, logits: Tensor) -> Tensor:
+def step_probabilities(funnel: Funnel, logits: Tensor) -> Tensor:
     """From the edges' log odds, in as few nodes as a served graph can have."""
     # ONNX Runtime's sigmoid is an approximation, which can reach 0 and pass 1.
     edges = iter(torch.split(logits.sigmoid().clamp(LEAST_CHANCE, 1.0), 1, dim=1))
     share = next(edges)  # Of those still in the funnel, who took the latest step.
-    chances, inside = [share], None
+    probabilities, inside = [share], None
     for before in funnel.steps[:-1]:
         if before in funnel.optional:
             after_taking, after_skip = next(edges), next(edges)
             share = after_skip + share * (after_taking - after_skip)
         else:
-            inside, share = chances[-1], next(edges)
-        chances.append(share if inside is None else inside * share)
-    return torch.cat(chances, dim=1)
+            inside, share = probabilities[-1], next(edges)
+        probabilities.append(share if inside is None else inside * share)
+    return torch.cat(probabilities, dim=1)
 
 
 def step_losses(funnel: Funnel, logits: Tensor, labels: Tensor) -> Tensor:
-    """The cross-entropy of each step's chance, [n, steps].
+    """The cross-entropy of each step's probability, [n, steps].
 
     A yes and a no are each a sum over paths, in logarithms. Nothing is taken from 1, so the loss
-    and its slope stay right where a chance itself would round to 0 or 1.
+    and its slope stay right where a probability itself would round to 0 or 1.
     """
     edges = zip(logsigmoid(logits).unbind(1), logsigmoid(-logits).unbind(1), strict=True)
     took, missed = next(edges)

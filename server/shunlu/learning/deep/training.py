@@ -35,22 +35,22 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Fitted(Generic[Network]):
-    network: Network  # In evaluation mode, with the weights that did best on the tuning rows.
+    network: Network  # In evaluation mode, with the weights that did best on the validation rows.
     epochs: float
-    tuning_loss: float
+    validation_loss: float
 
 
 def fit_network(
     build: Callable[[], Network],
     loss: Loss,
-    fitting: Arrays,
-    tuning: Arrays,
+    train: Arrays,
+    validation: Arrays,
     schedule: Schedule,
     seed: int = 0,
 ) -> Fitted[Network]:
-    """AdamW, until the tuning loss stops falling. The seed settles the result."""
-    rows = len(fitting[0])
-    if rows < 2 or not len(tuning[0]):
+    """AdamW, until the validation loss stops falling. The seed settles the result."""
+    rows = len(train[0])
+    if rows < 2 or not len(validation[0]):
         raise InvalidInput("NO_EXAMPLES", "A network needs two rows to fit and one to tune on.")
     steps_per_epoch = max(1, rows // schedule.batch_rows)
     steps_per_check = max(
@@ -64,7 +64,7 @@ def fit_network(
             weight_decay=schedule.weight_decay,
             fused=True,
         )
-        batches = _shuffled_batches(fitting, steps_per_epoch, seed)
+        batches = _shuffled_batches(train, steps_per_epoch, seed)
         best_loss, best_check, best_state = math.inf, 0, None
         for check in range(1, schedule.max_epochs * schedule.checks_per_epoch + 1):
             network.train()
@@ -72,9 +72,9 @@ def fit_network(
                 optimiser.zero_grad()
                 torch.autograd.backward(loss(network, *next(batches)))
                 optimiser.step()
-            tuning_loss = _mean_loss(network.eval(), loss, tuning)
-            if tuning_loss < best_loss:
-                best_loss, best_check = tuning_loss, check
+            validation_loss = _mean_loss(network.eval(), loss, validation)
+            if validation_loss < best_loss:
+                best_loss, best_check = validation_loss, check
                 best_state = copy.deepcopy(network.state_dict())
             elif check - best_check >= schedule.patience_checks:
                 break

@@ -1,4 +1,4 @@
-"""Conversion over the entire space: every step of a funnel, as a chance for each impression.
+"""Conversion over the entire space: every step of a funnel, as a probability for each impression.
 
 funnel = SHOPPING.keeping({"click", "deciding", "buy"})  # The steps that a log has: ESM².
 labels = funnel.label({"click": clicked, "deciding": carted | wished, "buy": bought})

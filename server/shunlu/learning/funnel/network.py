@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from shunlu.learning.deep.funnel import FunnelHead, step_chances, step_losses
+from shunlu.learning.deep.funnel import FunnelHead, step_losses, step_probabilities
 from shunlu.learning.deep.layers import embedding, pyramid
 from shunlu.learning.deep.training import Fitted, Schedule, fit_network
 from shunlu.learning.encoder import Encoder
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
 
 class FunnelNetwork(nn.Module):
-    """From an encoder's numbers and ids to each step's chance, [n, steps]."""
+    """From an encoder's numbers and ids to each step's probability, [n, steps]."""
 
     def __init__(self, encoder: Encoder, funnel: Funnel, rates: list[float]) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class FunnelNetwork(nn.Module):
         return torch.addmm(self.head.logits(self.pyramid(inputs)), inputs, self.wide)
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        return step_chances(self.head.funnel, self.logits(numbers, ids))
+        return step_probabilities(self.head.funnel, self.logits(numbers, ids))
 
     def loss(self, numbers: Tensor, ids: Tensor, labels: Tensor, offsets: Tensor) -> Tensor:
         logits = self.logits(numbers, ids) + offsets
@@ -64,14 +64,14 @@ class ClicksOnly(nn.Module):
 
 
 def fit_funnel(
-    funnel: Funnel, encoder: Encoder, fitting: Rows, tuning: Rows, seed: int
+    funnel: Funnel, encoder: Encoder, train: Rows, validation: Rows, seed: int
 ) -> Fitted[FunnelNetwork]:
-    rates = funnel.edge_rates(fitting.labels)
+    rates = funnel.edge_rates(train.labels)
     return fit_network(
         lambda: FunnelNetwork(encoder, funnel, rates),
         FunnelNetwork.loss,
-        fitting,
-        tuning,
+        train,
+        validation,
         SCHEDULE,
         seed,
     )

@@ -11,7 +11,7 @@ from shunlu.errors import InvalidInput
 
 
 class Edge(NamedTuple):
-    """The chance of a step, for those still in the funnel who took, or skipped, the one before."""
+    """The probability of a step, for those still in the funnel who took, or skipped, the one before."""
 
     step: int
     after_skip: bool

@@ -26,7 +26,7 @@ TIMED_ROUNDS, CALLS_PER_ROUND = 30, 7
 class Evaluation:
     auc: Estimate
     ndcg: Estimate  # At 5.
-    calibration: Calibration | None  # None for scores that are not chances.
+    calibration: Calibration | None  # None for scores that are not probabilities.
 
     @property
     def calibration_error(self) -> Estimate | None:
@@ -37,14 +37,14 @@ def evaluate(
     examples: Examples,
     scores: NDArray[Any],
     *,
-    are_chances: bool = True,
+    are_probabilities: bool = True,
     of_grade: int | None = None,
 ) -> Evaluation:
-    """A chance is that of a row shown first, so only those rows are used for calibration."""
+    """A probability is that of a row shown first, so only those rows are used for calibration."""
     examples.require_both_classes("testing")
     scores = _checked(examples, scores)
     calibrated = None
-    if are_chances and scores.min() >= 0 and scores.max() <= 1:
+    if are_probabilities and scores.min() >= 0 and scores.max() <= 1:
         positions = np.ones(len(examples)) if examples.positions is None else examples.positions
         first = positions == positions.min()
         target = replace(examples, labels=examples.grades >= of_grade) if of_grade else examples
@@ -74,7 +74,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    testing: Examples
+    test: Examples
     entries: list[Entry]  # Baselines first.
     failures: dict[str, InvalidInput]
 
@@ -92,7 +92,9 @@ class Comparison:
             plot = interval_plot([*gains], [*gains.values()], f"NDCG@5 gain over {first.name}", 0)
             report.figure(plot, "Paired by group. A bar that crosses the line is within noise.")
         if curves := {e.name: c for e in self.entries if (c := e.evaluation.calibration)}:
-            caption = "Calibration, by tenths of the rows. True chances lie on the dashed line."
+            caption = (
+                "Calibration, by tenths of the rows. True probabilities lie on the dashed line."
+            )
             report.figure(
                 calibration_plot({n: (c.predicted, c.labels) for n, c in curves.items()}), caption
             )
@@ -114,8 +116,8 @@ class Comparison:
         return table
 
     def _notes(self) -> list[str]:
-        grade_sums = np.bincount(self.testing.group_numbers(), self.testing.grades)
-        fate = "scores 1, as in LightGBM" if self.testing.counts_ungraded_groups else "is left out"
+        grade_sums = np.bincount(self.test.group_numbers(), self.test.grades)
+        fate = "scores 1, as in LightGBM" if self.test.counts_ungraded_groups else "is left out"
         notes = [
             f"Tested on {len(self.testing):,} rows in {len(grade_sums):,} groups. "
             "Brackets hold 95% intervals, from resampling groups.",
@@ -124,11 +126,11 @@ class Comparison:
             "Latency is that of ONNX Runtime, on one thread with warm caches.",
         ]
         notes += [
-            f"{entry.name} gives the chance of reaching grade {grade}, and its calibration is that."
+            f"{entry.name} gives the probability of reaching grade {grade}, and its calibration is that."
             for entry in self.entries
             if entry.ranker and (grade := entry.ranker.scored_grade)
         ]
-        if self.testing.positions is not None:
+        if self.test.positions is not None:
             notes += [
                 "Rows shown higher got more attention, so NDCG and AUC favour whatever agrees with "
                 "the ranker that made the log. An experiment does not.",
@@ -146,8 +148,8 @@ def compare(
     baselines: Mapping[str, NDArray[Any]],
     advance: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """`baselines` hold scores of the testing rows. `advance` is called after each ranker."""
-    testing = split.testing
+    """`baselines` hold scores of the test rows. `advance` is called after each ranker."""
+    test = split.testing
     rankers = {name: RANKERS[name] for name in select_rankers(names)} if names else {}
     entries: list[Entry] = []
     all_scores: list[NDArray[Any]] = []
@@ -159,10 +161,10 @@ def compare(
         ranker: TrainedRanker | None = None,
         latency_us: Estimate | None = None,
     ) -> None:
-        are_chances = ranker is not None and rankers[name].gives_chances
+        are_probabilities = ranker is not None and rankers[name].gives_probabilities
         of_grade = ranker.scored_grade if ranker else None
-        evaluation = evaluate(testing, scores, are_chances=are_chances, of_grade=of_grade)
-        gain = paired_gain(testing, scores, all_scores[0]) if all_scores else None
+        evaluation = evaluate(test, scores, are_probabilities=are_probabilities, of_grade=of_grade)
+        gain = paired_gain(test, scores, all_scores[0]) if all_scores else None
         entries.append(Entry(name, evaluation, gain, ranker, latency_us))
         all_scores.append(scores)
 
@@ -173,13 +175,13 @@ def compare(
         if isinstance(trained, InvalidInput):
             failures[name] = trained
         else:
-            model = Model(name, trained.onnx, testing.names)
-            enter(name, model.score(testing.features), trained, _latency_us(model, testing))
+            model = Model(name, trained.onnx, test.names)
+            enter(name, model.score(test.features), trained, _latency_us(model, test))
         advance()
     if not entries:
         nothing = InvalidInput("NO_RANKERS", "Name one or more rankers to compare.")
         raise next(iter(failures.values()), nothing)
-    return Comparison(testing, entries, failures)
+    return Comparison(test, entries, failures)
 
 
 def _checked(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:

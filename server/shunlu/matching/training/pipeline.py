@@ -19,7 +19,7 @@ from shunlu.models.runtime import Model
 class Trained:
     artifact: Artifact
     ndcg: dict[str, Estimate]
-    """NDCG@5 on the testing part: of the model, of the rule, and their difference."""
+    """NDCG@5 on the test part: of the model, of the rule, and their difference."""
 
     @property
     def loses_to_rule(self) -> bool:
@@ -30,18 +30,18 @@ def train(
     source: FeatureSource, sample: Sample, scene: str, kind: str, rule: Rule, seed: int
 ) -> Trained:
     split = sample.split
-    testing = split.testing
+    test = split.testing
     ranker = train_ranker(kind, split.fitting, split.tuning, seed)
-    model = Model(kind, ranker.onnx, testing.names)
-    scores, the_rules = model.score(testing.features), sample.scores_of(rule)
-    ours = evaluate(testing, scores, are_chances=False)
+    model = Model(kind, ranker.onnx, test.names)
+    scores, the_rules = model.score(test.features), sample.scores_of(rule)
+    ours = evaluate(test, scores, are_probabilities=False)
     ndcg = {
         "model": ours.ndcg,
-        "rule": evaluate(testing, the_rules, are_chances=False).ndcg,
-        "gain": paired_gain(testing, scores, the_rules),
+        "rule": evaluate(test, the_rules, are_probabilities=False).ndcg,
+        "gain": paired_gain(test, scores, the_rules),
     }
     manifest = Manifest(
-        features=list(testing.names),
+        features=list(test.names),
         parameters={"ranker": kind, "seed": seed, **ranker.parameters},
         data={
             "logs": source.logs.folder.resolve().name,
@@ -51,12 +51,12 @@ def train(
         },
         metrics={"auc": asdict(ours.auc), **{f"ndcg_at_5_{k}": asdict(v) for k, v in ndcg.items()}},
     )
-    coarse = distil(source, scene, model, sample.testing_from_s)
+    coarse = distil(source, scene, model, sample.test_from_s)
     return Trained(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg)
 
 
 def channel_recall(sample: Sample) -> dict[str, Estimate]:
-    """Of the testing part's accepted items, the share that each channel had found."""
+    """Of the test part's accepted items, the share that each channel had found."""
     found_by = [text.split(";") for text in sample.channels[sample.split.testing.labels]]
     # A channel that found nothing at all was not running.
     ran = {name for text in set(sample.channels) for name in text.split(";")}

@@ -28,7 +28,7 @@ SCHEDULE = Schedule(
     learning_rate=5e-3, batch_rows=512, max_epochs=12, checks_per_epoch=1, patience_checks=2
 )
 CATCHING_UP = replace(SCHEDULE, learning_rate=2e-3, max_epochs=3)
-_TUNING_SHARE = 0.08
+_VALIDATION_SHARE = 0.08
 _SAMPLE_ROWS = 300
 
 
@@ -76,7 +76,7 @@ class TowerTrainer:
         count = int(self._examples.times_s.searchsorted(until_s))
         arrays = [array[:count] for array in self._examples.arrays]
         shares = torch.tensor(np.bincount(arrays[-1], minlength=len(self._codes)) / count).float()
-        cut = min(round(count * (1 - _TUNING_SHARE)), count - 1)
+        cut = min(round(count * (1 - _VALIDATION_SHARE)), count - 1)
         earlier, words = self._network, len(self._examples.vocabulary.words)
         self._network = fit_network(
             lambda: earlier or TwoTowers(words, self._codes),

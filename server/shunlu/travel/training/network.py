@@ -55,7 +55,7 @@ class RankingNetwork(nn.Module):
         marks: Tensor,
         days: Tensor,
     ) -> Tensor:
-        """[lists, length]. Under a funnel, the chance of its last step."""
+        """[lists, length]. Under a funnel, the probability of its last step."""
         shared = self.shared(features, rows, vectors, sliced, past, marks, days)
         scores: Tensor = self.head(shared.flatten(0, 1))[:, -1]
         return scores.reshape(-1, features.shape[1])
@@ -78,12 +78,12 @@ def fit_ranking_network(lists: Lists, vectors: Singles, funnel: Funnel | None, s
         shared = network.shared(features, rows, table[rows], sliced, table[sliced], marks, days)
         return network.loss(shared, labels, is_real)
 
-    fitting, tuning = lists.split()
+    train, validation = lists.split()
     network = fit_network(
-        lambda: RankingNetwork(fitting, vectors.shape[1], funnel),
+        lambda: RankingNetwork(train, vectors.shape[1], funnel),
         loss,
-        fitting,
-        tuning,
+        train,
+        validation,
         SCHEDULE,
         seed,
     ).network

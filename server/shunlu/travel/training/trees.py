@@ -12,11 +12,11 @@ TREES = 150
 
 
 def fit_trees(lists: Lists, seed: int) -> bytes:
-    fitting, tuning = (_dataset(part) for part in lists.split())
+    train, validation = (_dataset(part) for part in lists.split())
     booster = boost(
-        fitting,
+        train,
         TREES,
-        tuning,
+        validation,
         objective="lambdarank",
         eval_at=[5],
         lambdarank_truncation_level=8,

@@ -87,12 +87,12 @@ class CEVAE(Network):
         self.one_hot = nn.Buffer(torch.eye(arms))
 
     def forward(self, design: Tensor) -> Tensor:
-        chances = self.guess_arm(design).softmax(1)
+        probabilities = self.guess_arm(design).softmax(1)
         guesses = self.expected(self.guess_outcomes(design))
         margins = []
         for arm, one_hot in enumerate(self.one_hot):
-            cause, _ = self._cause(design, one_hot.expand_as(chances), guesses[:, arm])
-            margins.append(chances[:, arm, None] * self.decode_outcomes(cause))
+            cause, _ = self._cause(design, one_hot.expand_as(probabilities), guesses[:, arm])
+            margins.append(probabilities[:, arm, None] * self.decode_outcomes(cause))
         return torch.stack(margins).sum(0)
 
     def loss(self, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:

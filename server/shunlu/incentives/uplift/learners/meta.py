@@ -77,11 +77,11 @@ def x_learner(task: Task) -> ArmModel:
     stages = learner.propensity_models, learner.cate_controls_models, learner.cate_treated_models
 
     def to_onnx(graph: Graph, features: str) -> str:
-        chance, of_controls, of_treated = (
+        probability, of_controls, of_treated = (
             _joined(graph, [model.to_onnx(graph, features) for model in models])
             for models in stages
         )
-        towards_controls = graph.add("Mul", chance, graph.add("Sub", of_controls, of_treated))
+        towards_controls = graph.add("Mul", probability, graph.add("Sub", of_controls, of_treated))
         return graph.add("Add", of_treated, towards_controls)
 
     return ArmModel(predict, to_onnx)

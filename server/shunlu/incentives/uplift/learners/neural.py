@@ -19,7 +19,7 @@ SMALL_SCHEDULE = Schedule(learning_rate=4e-3, batch_rows=128, max_epochs=15, pat
 SCHEDULE = Schedule(
     learning_rate=3e-3, batch_rows=512, max_epochs=10, checks_per_epoch=2, patience_checks=4
 )
-MAX_TUNING_ROWS = 50_000
+MAX_VALIDATION_ROWS = 50_000
 
 
 class Uplifts(nn.Module):
@@ -42,12 +42,12 @@ def train(task: Task, build: Callable[[int, int, bool, float], Network]) -> ArmM
         centre, scale, start = 0.0, 1.0, float(special.logit(mean))
     rows = design.of(trial.features)
     arrays = rows, trial.arms, ((trial.outcomes - centre) / scale).astype(np.float32)
-    fitting, tuning = next(dealt_folds([trial.outcomes, trial.arms], 5, task.seed))
+    train, validation = next(dealt_folds([trial.outcomes, trial.arms], 5, task.seed))
     fitted = fit_network(
         lambda: build(rows.shape[1], len(trial.arm_names), trial.is_money, start),
         _loss,
-        [array[fitting] for array in arrays],
-        [array[at_most(tuning, MAX_TUNING_ROWS, task.seed)] for array in arrays],
+        [array[train] for array in arrays],
+        [array[at_most(validation, MAX_VALIDATION_ROWS, task.seed)] for array in arrays],
         SMALL_SCHEDULE if len(trial) < SMALL_ROWS else SCHEDULE,
         task.seed,
     )

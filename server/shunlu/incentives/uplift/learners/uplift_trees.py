@@ -25,8 +25,8 @@ TREE_DEPTH, FOREST_DEPTH = 3, 5
 
 
 def kullback_leibler(means: Floats) -> Floats:
-    chances = means.clip(1e-6, 1 - 1e-6)
-    yes, no = (special.rel_entr(each[1:], each[0]) for each in (chances, 1 - chances))
+    probabilities = means.clip(1e-6, 1 - 1e-6)
+    yes, no = (special.rel_entr(each[1:], each[0]) for each in (probabilities, 1 - probabilities))
     return np.asarray((yes + no).sum(axis=0))
 
 

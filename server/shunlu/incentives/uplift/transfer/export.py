@@ -19,30 +19,32 @@ def uplifts_of(model: ArmModel, features: Matrix) -> Floats:
     return np.asarray(by_level[:, 1:] - by_level[:, :1])
 
 
-def parts_of(chances: ArmModel, trial: Trial, seed: int) -> Parts:
+def parts_of(probabilities: ArmModel, trial: Trial, seed: int) -> Parts:
     """The uplifts are not scaled: a line for each arm could put a level under a lower one."""
     doses, count = doses_of(trial.arm_names), len(trial.treatments)
     drawn: dict[int, str] = {}  # By graph, so that baseline and uplift share one network.
 
     def to_onnx(columns: Floats, graph: Graph, features: str) -> str:
         if id(graph) not in drawn:
-            drawn[id(graph)] = _never_falling(graph, chances.to_onnx(graph, features), doses)
+            drawn[id(graph)] = _never_falling(graph, probabilities.to_onnx(graph, features), doses)
         return graph.add("MatMul", drawn[id(graph)], graph.constant(columns))
 
     control, treatments = np.hsplit(np.eye(1 + count), [1])
     return Parts(
-        ArmModel(lambda rows: chances.predict(rows)[:, 0], partial(to_onnx, control)),
+        ArmModel(lambda rows: probabilities.predict(rows)[:, 0], partial(to_onnx, control)),
         ArmModel(
-            partial(uplifts_of, chances), partial(to_onnx, treatments - control), chances.parameters
+            partial(uplifts_of, probabilities),
+            partial(to_onnx, treatments - control),
+            probabilities.parameters,
         ),
         Scaling(np.ones(count), np.zeros(count)),
         fit_redemptions(trial, seed),
     )
 
 
-def _never_falling(graph: Graph, chances: str, doses: Floats) -> str:
-    """The greatest chance at or below each level: rounding can undo a very small rise."""
+def _never_falling(graph: Graph, probabilities: str, doses: Floats) -> str:
+    """The greatest probability at or below each level: rounding can undo a very small rise."""
     is_below = (doses[None, :] <= doses[:, None]).all(axis=2)
-    rows = graph.add("Unsqueeze", chances, graph.constant([1], np.int64))
+    rows = graph.add("Unsqueeze", probabilities, graph.constant([1], np.int64))
     below = graph.add("Mul", rows, graph.constant(is_below))
     return graph.add("ReduceMax", below, graph.constant([2], np.int64), keepdims=0)

@@ -1,6 +1,6 @@
 """What the network reads: the features as numbers, and the leaves that they reach in trees.
 
-The trees never see the subsidy. A leaf that changed with it could make the chance fall.
+The trees never see the subsidy. A leaf that changed with it could make the probability fall.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.encoder_graph import export_encoder
 from shunlu.learning.graph import Graph
 
-TUNING_PARTS, MAX_TUNING_ROWS = 5, 10_000
+VALIDATION_PARTS, MAX_VALIDATION_ROWS = 5, 10_000
 
 
 class Size(NamedTuple):
@@ -59,19 +59,19 @@ class Inputs:
 
 def split(rows: Trial, seed: int) -> tuple[Rows, Rows]:
     """Rows to fit, and rows to stop by, which neither the trees nor the network are fitted to."""
-    _, fifth = next(dealt_folds([rows.outcomes, rows.arms], TUNING_PARTS, seed))
-    tuning = at_most(fifth, MAX_TUNING_ROWS, seed)
-    return np.setdiff1d(np.arange(len(rows)), tuning), tuning
+    _, fifth = next(dealt_folds([rows.outcomes, rows.arms], VALIDATION_PARTS, seed))
+    validation = at_most(fifth, MAX_VALIDATION_ROWS, seed)
+    return np.setdiff1d(np.arange(len(rows)), validation), validation
 
 
 def fit_tree_model(rows: Trial, size: Size, seed: int) -> Encoder:
-    fitting = rows.take(split(rows, seed)[0])
+    train = rows.take(split(rows, seed)[0])
     # Starting from each level's own rate, the trees spend no splits on guessing the level.
-    orders = np.bincount(fitting.arms, fitting.outcomes, len(rows.arm_names))
+    orders = np.bincount(train.arms, train.outcomes, len(rows.arm_names))
     dataset = lightgbm.Dataset(
-        fitting.features,
-        fitting.outcomes,
-        init_score=special.logit((orders + 1) / (fitting.arm_sizes + 2))[fitting.arms],
+        train.features,
+        train.outcomes,
+        init_score=special.logit((orders + 1) / (train.arm_sizes + 2))[train.arms],
         categorical_feature=rows.schema.categorical,
     )
     trees = boost(
@@ -79,9 +79,9 @@ def fit_tree_model(rows: Trial, size: Size, seed: int) -> Encoder:
         size.trees,
         objective="binary",
         num_leaves=size.leaves_a_tree,
-        min_data_in_leaf=int(np.clip(len(fitting) / 200, 20, 200)),
+        min_data_in_leaf=int(np.clip(len(train) / 200, 20, 200)),
         feature_fraction=0.7,
         max_bin=63,
         seed=seed,
     )
-    return fit_encoder(fitting.features, (), trees)  # Categories reach the network as numbers.
+    return fit_encoder(train.features, (), trees)  # Categories reach the network as numbers.

@@ -18,7 +18,7 @@ from shunlu.learning.graph import Graph
 
 
 def linear(log: Trial, seed: int) -> FineTune:
-    """It leaves nothing to chance, so the seed is not used."""
+    """It leaves nothing to probability, so the seed is not used."""
     design = fit_design(log.features, log.schema.categorical)
     nothing = np.zeros((len(log), 1 + len(log.arm_names)))
     _, line, shifts = align(nothing, design.of(log.features), log, ON_LOG)
@@ -27,14 +27,14 @@ def linear(log: Trial, seed: int) -> FineTune:
         numbers = design.of(trial.features)
         move = align(numbers @ line + shifts, numbers, trial, ON_TRIAL)
         weights = np.vstack([move.gains * line + move.line, move.gains * shifts + move.shifts])
-        return _chances(
+        return _probabilities(
             design, weights[:, :1], weights[:, 1:2] + weights[:, 2:], centred_doses(log)
         )
 
     return fit
 
 
-def _chances(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) -> ArmModel:
+def _probabilities(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) -> ArmModel:
     """The last row of the weights is the shift."""
 
     def predict(features: Matrix) -> Floats:

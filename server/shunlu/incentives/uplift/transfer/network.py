@@ -64,7 +64,7 @@ class Network(nn.Module):
         terms: Tensor = self.head(numbers, self.shared(torch.cat([numbers, vectors.flatten(1)], 1)))
         return terms
 
-    def for_fine_tuning(self) -> Self:
+    def for_fine_validation(self) -> Self:
         """A copy with a monotone head. The leaves stay: a trial is too small to move them."""
         network = copy.deepcopy(self)
         network.head.is_monotone = True

@@ -34,7 +34,7 @@ from shunlu.learning.graph import Graph
 PRE_TRAINING = Schedule(
     learning_rate=2e-3, batch_rows=512, max_epochs=5, checks_per_epoch=2, patience_checks=2
 )
-FINE_TUNING = Schedule(
+FINE_VALIDATION = Schedule(
     learning_rate=1e-4, max_epochs=5, checks_per_epoch=2, min_steps_per_check=1, patience_checks=2
 )
 
@@ -45,7 +45,7 @@ class Trained:
     network: Network
     epochs: tuple[float, ...]  # Of each stage so far.
 
-    def chances(self) -> ArmModel:
+    def probabilities(self) -> ArmModel:
         inputs, network = self.inputs, AtEveryLevel(self.network).eval()
         sample = {
             "numbers": np.zeros((2, inputs.design.width), np.float32),
@@ -74,14 +74,14 @@ def two_tree_models(log: Trial, seed: int) -> FineTune:
 
     def fit(trial: Trial) -> ArmModel:
         tree_models = of_log, fit_tree_model(trial, TRIAL_SIZE, seed)
-        return fine_tune(pre_train(tree_models, log, seed), trial, seed).chances()
+        return fine_tune(pre_train(tree_models, log, seed), trial, seed).probabilities()
 
     return fit
 
 
 def one_tree_model(log: Trial, seed: int) -> FineTune:
     pre_trained = pre_train((fit_tree_model(log, LOG_SIZE, seed),), log, seed)
-    return lambda trial: fine_tune(pre_trained, trial, seed).chances()
+    return lambda trial: fine_tune(pre_trained, trial, seed).probabilities()
 
 
 def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> Trained:
@@ -93,17 +93,20 @@ def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> Traine
         return Network(head, inputs.leaf_counts)
 
     arrays = arrays_of(inputs, log)
-    fitting, tuning = ([array[rows] for array in arrays] for rows in split(log, seed))
-    fitted = fit_network(build, _loss, fitting, tuning, PRE_TRAINING, seed)
+    train, validation = ([array[rows] for array in arrays] for rows in split(log, seed))
+    fitted = fit_network(build, _loss, train, validation, PRE_TRAINING, seed)
     align_head(fitted.network, arrays, log, ON_LOG)
     return Trained(inputs, fitted.network, (fitted.epochs,))
 
 
 def fine_tune(pre_trained: Trained, trial: Trial, seed: int) -> Trained:
-    network, arrays = pre_trained.network.for_fine_tuning(), arrays_of(pre_trained.inputs, trial)
+    network, arrays = (
+        pre_trained.network.for_fine_validation(),
+        arrays_of(pre_trained.inputs, trial),
+    )
     align_head(network, arrays, trial, ON_TRIAL)
-    fitting, tuning = ([array[rows] for array in arrays] for rows in split(trial, seed))
-    fitted = fit_network(lambda: network, _fine_loss, fitting, tuning, FINE_TUNING, seed)
+    train, validation = ([array[rows] for array in arrays] for rows in split(trial, seed))
+    fitted = fit_network(lambda: network, _fine_loss, train, validation, FINE_VALIDATION, seed)
     # The network has now seen these rows, so they would flatter its spreads.
     align_head(fitted.network, arrays, trial, MEANS_ALONE)
     return Trained(pre_trained.inputs, fitted.network, (*pre_trained.epochs, fitted.epochs))

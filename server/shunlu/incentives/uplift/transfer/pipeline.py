@@ -72,6 +72,6 @@ def train(
 def _held_out_uplifts(fit: FineTune, task: Task) -> Floats:
     trial = task.trial
     uplifts = np.empty((len(trial), len(trial.treatments)))
-    for fitting, held_out in trial.folds(task.seed):
-        uplifts[held_out] = uplifts_of(fit(trial.take(fitting)), trial.features[held_out])
+    for train, held_out in trial.folds(task.seed):
+        uplifts[held_out] = uplifts_of(fit(trial.take(train)), trial.features[held_out])
     return uplifts

@@ -6,7 +6,7 @@ from typing import Any
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.examples import Examples
-from shunlu.learning.graph import clip_chances
+from shunlu.learning.graph import clip_probabilities
 from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.selection import Learner, select
 from shunlu.matching.training.rankers import boosted, logistic
@@ -16,7 +16,7 @@ from shunlu.matching.training.rankers.task import Part, Task
 
 @dataclass(frozen=True)
 class Ranker(Learner[Callable[[Task], TabularModel]]):
-    gives_chances: bool = True  # Of a yes, were the row shown first.
+    gives_probabilities: bool = True  # Of a yes, were the row shown first.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TrainedRanker:
 
     @property
     def scored_grade(self) -> int | None:
-        """Set if its score is the chance of this grade or more, and not that of a yes."""
+        """Set if its score is the probability of this grade or more, and not that of a yes."""
         return self.parameters.get("scored_grade")
 
 
@@ -52,7 +52,7 @@ RANKERS = {
     "lr": Ranker(logistic.lr),
     "gbdt": Ranker(boosted.gbdt),
     "gbdt-lr": Ranker(logistic.gbdt_lr),
-    "lambdarank": Ranker(boosted.lambdarank, gives_chances=False),
+    "lambdarank": Ranker(boosted.lambdarank, gives_probabilities=False),
     "leaf-deep": Ranker(_leaf_deep, needs_torch=True),
     "deepfm": Ranker(_deepfm, needs_torch=True),
     "funnel": Ranker(_funnel, needs_torch=True),
@@ -69,21 +69,21 @@ def select_rankers(asked: Sequence[str] = ()) -> list[str]:
     return select(RANKERS, asked, unknown)
 
 
-def train_ranker(name: str, fitting: Examples, tuning: Examples, seed: int = 0) -> TrainedRanker:
+def train_ranker(name: str, train: Examples, validation: Examples, seed: int = 0) -> TrainedRanker:
     (name,) = select_rankers([name])
-    fitting.require_both_classes("fitting")
-    tuning.require_both_classes("tuning")
-    if (fitting.names, fitting.categorical) != (tuning.names, tuning.categorical):
+    train.require_both_classes("fitting")
+    validation.require_both_classes("tuning")
+    if (train.names, train.categorical) != (validation.names, validation.categorical):
         raise InvalidInput("BAD_EXAMPLES", "The fitting and tuning parts differ in their features.")
 
-    bias = estimate_position_bias(fitting, seed)
+    bias = estimate_position_bias(train, seed)
     offsets = (bias or PositionBias()).offsets
     fitted = RANKERS[name].fit(
-        Task(Part(fitting, offsets(fitting)), Part(tuning, offsets(tuning)), seed)
+        Task(Part(train, offsets(train)), Part(validation, offsets(validation)), seed)
     )
 
-    clipped = replace(fitted, to_onnx=lambda: clip_chances(fitted.to_onnx(), "score"))
-    onnx, error = export_checked(clipped, fitting, name)
+    clipped = replace(fitted, to_onnx=lambda: clip_probabilities(fitted.to_onnx(), "score"))
+    onnx, error = export_checked(clipped, train, name)
     by_position = bias and bias.by_position()
     shared = {"seed": seed, "log_odds_by_position": by_position, "parity_error": error}
     return TrainedRanker(onnx, fitted.parameters | shared)

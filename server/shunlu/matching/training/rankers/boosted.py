@@ -30,22 +30,22 @@ def gbdt(task: Task) -> TabularModel:
 
 
 def lambdarank(task: Task) -> TabularModel:
-    fitting = _graded(task.fitting)
-    grow = partial(boost, fitting, TREES, _graded(task.tuning), seed=task.seed, **_LAMBDARANK)
+    train = _graded(task.train)
+    grow = partial(boost, train, TREES, _graded(task.validation), seed=task.seed, **_LAMBDARANK)
     return _model_of(_best_size(grow, lambda metrics: -metrics["ndcg@5"]))
 
 
 def classifier(task: Task) -> lightgbm.Booster:
-    fitting = _labelled(task.fitting)
-    grow = partial(boost, fitting, TREES, _labelled(task.tuning), seed=task.seed, **_BINARY)
+    train = _labelled(task.train)
+    grow = partial(boost, train, TREES, _labelled(task.validation), seed=task.seed, **_BINARY)
     return _best_size(grow, lambda metrics: metrics["binary_logloss"])
 
 
 def trees_of_continuous_features(task: Task) -> lightgbm.Booster:
-    examples = task.fitting.examples
+    examples = task.train.examples
     features = examples.features.copy()
     features[:, examples.categorical_columns] = 0
-    data = lightgbm.Dataset(features, examples.labels, weight=task.fitting.weights())
+    data = lightgbm.Dataset(features, examples.labels, weight=task.train.weights())
     return boost(data, FEEDING_TREES, num_leaves=FEEDING_LEAVES, seed=task.seed, **_BINARY)
 
 

@@ -1,4 +1,4 @@
-"""ESMM as a ranker. Each grade is a step, and the score is the chance of reaching the highest.
+"""ESMM as a ranker. Each grade is a step, and the score is the probability of reaching the highest.
 
 In matching's logs, those are clicked, accepted and completed.
 """
@@ -19,30 +19,30 @@ from shunlu.matching.training.rankers.task import Task
 
 
 class LastStep(nn.Module):
-    def __init__(self, chances: nn.Module) -> None:
+    def __init__(self, probabilities: nn.Module) -> None:
         super().__init__()
-        self.chances = chances
+        self.probabilities = probabilities
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        chances: Tensor = self.chances(numbers, ids)
-        return chances[:, -1]
+        probabilities: Tensor = self.probabilities(numbers, ids)
+        return probabilities[:, -1]
 
 
 def train(task: Task) -> TabularModel:
-    examples = task.fitting.examples
+    examples = task.train.examples
     # A step that the log does not record has no grade of its own, and so drops out.
     grades = np.unique(examples.grades)[1:].tolist() or [1]
     biases = [_bias_of_step(examples, grade, task.seed) for grade in grades]
     encoder = fit_encoder(examples.features, examples.categorical_columns)
-    fitting, tuning = (
+    train, validation = (
         Rows(
             *encoder.encode(part.features),
             part.grades[:, None] >= grades,
             np.column_stack([bias.offsets(part) for bias in biases]).astype(np.float32),
         )
-        for part in (examples, task.tuning.examples)
+        for part in (examples, task.validation.examples)
     )
-    fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, fitting, tuning, task.seed)
+    fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, train, validation, task.seed)
     return tabular_net(
         encoder,
         LastStep(fitted.network),
@@ -53,7 +53,7 @@ def train(task: Task) -> TabularModel:
             "scored_grade": grades[-1],
             "step_log_odds_by_position": [bias.by_position() for bias in biases],
             "epochs": round(fitted.epochs, 2),
-            "tuning_loss": fitted.tuning_loss,
+            "tuning_loss": fitted.validation_loss,
         },
     )
 

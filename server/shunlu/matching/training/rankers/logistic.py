@@ -18,32 +18,32 @@ PENALTIES = (10_000, 1_000, 100, 10, 1)
 
 
 def lr(task: Task) -> TabularModel:
-    examples = task.fitting.examples
+    examples = task.train.examples
     return _regress(task, fit_encoder(examples.features, examples.categorical_columns))
 
 
 def gbdt_lr(task: Task) -> TabularModel:
-    examples, trees = task.fitting.examples, classifier(task)
+    examples, trees = task.train.examples, classifier(task)
     fitted = _regress(task, fit_encoder(examples.features, examples.categorical_columns, trees))
     fitted.parameters.update(trees=trees.num_trees(), leaves=trees.params["num_leaves"])
     return fitted
 
 
 def _regress(task: Task, encoder: Encoder) -> TabularModel:
-    """Eases the L2 penalty for as long as the tuning part gains by it."""
-    fitting, tuning = task.fitting.examples, task.tuning.examples
-    fitting_rows, tuning_rows = (
-        design_matrix(encoder, part.features) for part in (fitting, tuning)
+    """Eases the L2 penalty for as long as the validation part gains by it."""
+    train, validation = task.train.examples, task.validation.examples
+    train_rows, validation_rows = (
+        design_matrix(encoder, part.features) for part in (train, validation)
     )
     regression = best = LogisticRegression(warm_start=True, max_iter=200)
     best_loss = np.inf
     for penalty in PENALTIES:
-        # A fit that stops short is judged on the tuning part like any other.
+        # A fit that stops short is judged on the validation part like any other.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             regression.set_params(C=1 / penalty)
-            regression.fit(fitting_rows, fitting.labels, task.fitting.weights())
-        chances = regression.predict_proba(tuning_rows)
-        loss = log_loss(tuning.labels, chances, sample_weight=task.tuning.weights())
+            regression.fit(train_rows, train.labels, task.train.weights())
+        probabilities = regression.predict_proba(validation_rows)
+        loss = log_loss(validation.labels, probabilities, sample_weight=task.validation.weights())
         if loss >= best_loss:
             break
         best, best_loss = copy.deepcopy(regression), loss

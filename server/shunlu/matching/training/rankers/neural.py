@@ -31,14 +31,14 @@ class Scorer(nn.Module):
 def train(
     task: Task, build: Callable[[Encoder, float], nn.Module], trees: lightgbm.Booster | None
 ) -> TabularModel:
-    examples = task.fitting.examples
+    examples = task.train.examples
     encoder = fit_encoder(examples.features, examples.categorical_columns, trees)
-    fitting, tuning = _arrays(encoder, task.fitting), _arrays(encoder, task.tuning)
+    train, validation = _arrays(encoder, task.train), _arrays(encoder, task.validation)
     # Starting at the base rate, no steps are spent on reaching it while the embeddings overfit.
-    weights = task.fitting.weights()
+    weights = task.train.weights()
     base_logit = math.log(weights[examples.labels].sum() / weights[~examples.labels].sum())
     fitted = fit_network(
-        lambda: build(encoder, base_logit), _loss, fitting, tuning, SCHEDULE, task.seed
+        lambda: build(encoder, base_logit), _loss, train, validation, SCHEDULE, task.seed
     )
     return tabular_net(
         encoder,
@@ -51,7 +51,7 @@ def train(
             "widths": list(architectures.WIDTHS),
             "dropout": architectures.DROPOUT,
             "epochs": round(fitted.epochs, 2),
-            "tuning_loss": fitted.tuning_loss,
+            "tuning_loss": fitted.validation_loss,
             "schedule": asdict(SCHEDULE),
         },
     )

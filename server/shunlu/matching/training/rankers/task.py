@@ -20,6 +20,6 @@ class Part:
 
 @dataclass(frozen=True)
 class Task:
-    fitting: Part
-    tuning: Part
+    train: Part
+    validation: Part
     seed: int
