@@ -14,7 +14,7 @@ from shunlu.eta.model import KIND
 from shunlu.eta.orders import RANGES, WORDS
 from shunlu.eta.replay import events_of
 from shunlu.eta.training.learners import usable_learners
-from shunlu.eta.training.pipeline import Source, train
+from shunlu.eta.training.pipeline import EtaSource, train
 from shunlu.model_kinds import model_shelf
 from shunlu.simulator.deliveries import ZONE, simulate_deliveries
 from shunlu.v1 import eta_pb2 as pb
@@ -97,10 +97,10 @@ def measure(title, source, orders, models):
 
 if __name__ == "__main__":
     data, town, rows = data_folder(__doc__), simulate_deliveries(14, 600, seed=1), []
-    simulated = Source(town.deliveries, ZONE, town.duty)
+    simulated = EtaSource(town.deliveries, ZONE, town.duty)
     CACHE.mkdir(parents=True, exist_ok=True)
     for title, source, asked in (
-        ("Sendy", Source(sendy(data, "train"), NAIROBI), sendy(data, "test")),
+        ("Sendy", EtaSource(sendy(data, "train"), NAIROBI), sendy(data, "test")),
         ("simulated: 5 stages, up to 20 couriers an order", simulated, town.deliveries),
     ):
         with tempfile.TemporaryDirectory(dir=CACHE) as models:

@@ -55,7 +55,7 @@ def models(world: World, sizes: list[int], seed: int) -> Iterator[tuple[int, str
         yield size, "boosting, both", boosted(both, np.arange(len(both)) >= len(log), seed)
 
 
-def alone(trained: neural.Trained, rows: Trial) -> Predict:
+def alone(trained: neural.TransferModel, rows: Trial) -> Predict:
     """The network as it is after one source, with a monotone head like the others'."""
     network = trained.network.for_fine_tuning()
     neural.align_head(network, neural.arrays_of(trained.inputs, rows), rows, MEANS_ALONE)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from shunlu.eta.model import EtaModel
 from shunlu.eta.orders import Order
 from shunlu.eta.replay import Delivery
-from shunlu.eta.training.pipeline import Source, train
+from shunlu.eta.training.pipeline import EtaSource, train
 from shunlu.geo import Place
 
 ZONE = ZoneInfo("Asia/Shanghai")
@@ -52,7 +52,7 @@ def deliveries(count=360, seed=0, delay_s=0):
 
 @cache
 def trained():
-    return train(Source(deliveries(), ZONE), ["linear", "lightgbm"])
+    return train(EtaSource(deliveries(), ZONE), ["linear", "lightgbm"])
 
 
 @cache

@@ -11,7 +11,7 @@ from shunlu.eta.orders import Courier
 from shunlu.eta.stages import spans_between
 from shunlu.eta.training.durations import durations_of
 from shunlu.eta.training.examples import examples_of
-from shunlu.eta.training.history import History
+from shunlu.eta.training.history import DeliveryHistory
 from shunlu.features.schema import Schema
 from shunlu.geo import Place
 from tests.eta.clockwork import HERE, START_S, THERE, ZONE, deliveries, delivery, lacking, order
@@ -65,7 +65,7 @@ def described(history, asked, roads=None):
 
 
 def test_a_merchants_mean_wait_is_shrunk_towards_its_peers():
-    history = History(2)
+    history = DeliveryHistory(2)
     for _ in range(9):
         history.add(order("busy"), [0, 0], 100)
     history.add(order("rare"), [1, 0], 1100)
@@ -76,7 +76,7 @@ def test_a_merchants_mean_wait_is_shrunk_towards_its_peers():
 
 
 def test_a_new_merchant_goes_by_its_place_and_goods():
-    history = History(2)
+    history = DeliveryHistory(2)
     for _ in range(5):
         history.add(order("a", pickup=HERE, goods_type="tea"), [0, 0], 100)
         history.add(order("b", pickup=THERE, goods_type="rice"), [0, 0], 500)
@@ -107,14 +107,14 @@ def test_each_feature_is_under_its_name():
         **{"log_price": log(10), "floor": 4, "has_lift": 0, "courier_distance_m": 850},
         **{"candidates": 2, "nearest_m": 200, "nearest_free_m": 700, "mean_in_hand": 1},
     }
-    found = described(History(2), asked)
+    found = described(DeliveryHistory(2), asked)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_road_time_is_known_on_the_map_alone():
     def road_s(dropoff):
         asked = order(pickup=TOWN.at("a"), dropoff=dropoff)
-        return described(History(2), asked, TOWN.roads)["road_s"]
+        return described(DeliveryHistory(2), asked, TOWN.roads)["road_s"]
 
     assert road_s(TOWN.at("c")) == pytest.approx(200, abs=1)  # Two edges.
     assert isnan(road_s(HERE))

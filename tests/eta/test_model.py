@@ -11,8 +11,8 @@ from shunlu.eta.model import KIND, NO_REAL_TIME, EtaModel, Promise, guarded
 from shunlu.eta.predicting import estimate_all
 from shunlu.eta.training.judging import KEPT, MEDIAN, accuracy
 from shunlu.eta.training.mixing import choose
-from shunlu.eta.training.pipeline import Source, train
-from shunlu.eta.training.promises import Outcomes, calibrate
+from shunlu.eta.training.pipeline import EtaSource, train
+from shunlu.eta.training.promises import CalibrationRows, calibrate
 from shunlu.models.folder import open_model
 from tests.eta.clockwork import HERE, THERE, ZONE, deliveries, model, order, trained
 
@@ -71,7 +71,7 @@ def test_a_served_wait_is_capped_by_the_merchants_own_mean():
 
 def test_the_quantiles_cover_unseen_deliveries():
     past, future = deliveries(700, delay_s=300), deliveries(1500, seed=1, delay_s=300)
-    found = EtaModel(train(Source(past, ZONE), ["linear"]).version)
+    found = EtaModel(train(EtaSource(past, ZONE), ["linear"]).version)
     estimates = estimate_all(found, [each.order for each in future], None)
     actual_s = np.array([each.times_s[-1] - each.times_s[0] for each in future])
     assert np.mean(actual_s <= [e.total_p50_s for e in estimates]) == pytest.approx(0.5, abs=0.06)
@@ -80,7 +80,7 @@ def test_the_quantiles_cover_unseen_deliveries():
 
 
 def test_calibration_takes_the_rank_of_one_more_order():
-    outcomes = Outcomes(100.0 + np.arange(1, 20), np.full(19, 100.0), np.zeros(19))
+    outcomes = CalibrationRows(100.0 + np.arange(1, 20), np.full(19, 100.0), np.zeros(19))
     # Of 19 + 1, the 10th and the 18th.
     assert calibrate(outcomes, outcomes) == Promise(0, 0.10, 0.18)
 

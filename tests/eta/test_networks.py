@@ -5,7 +5,7 @@ import pytest
 
 from shunlu.eta.model import EtaModel
 from shunlu.eta.orders import Courier
-from shunlu.eta.training.pipeline import Source, train
+from shunlu.eta.training.pipeline import EtaSource, train
 from tests.eta.clockwork import START_S, ZONE, deliveries, delivery, order
 
 torch = pytest.importorskip("torch")
@@ -48,7 +48,7 @@ def test_ffm_meets_each_field_with_the_vector_for_it():
 
 
 def test_ffm_is_served():
-    model = EtaModel(train(Source(deliveries(120), ZONE), ["ffm"]).version)
+    model = EtaModel(train(EtaSource(deliveries(120), ZONE), ["ffm"]).version)
     quick, slow = model.predict([order("0", distance_m=2000), order("4", distance_m=2000)], None)
     assert (quick.stages_s[2], slow.stages_s[2]) == pytest.approx((120, 600), abs=120)
 
@@ -64,7 +64,7 @@ def accept_s():
         couriers = [Courier(500, 0, 50 * is_known), *[Courier(900, 1)] * random.integers(3)]
         placed = order("0", START_S + 7200 * n, id=f"o{n}", couriers=tuple(couriers))
         past.append(delivery(placed, 60 if is_known else 600, 240, 120, 400, 90))
-    model = EtaModel(train(Source(past, ZONE), ["attention"]).version)
+    model = EtaModel(train(EtaSource(past, ZONE), ["attention"]).version)
     return lambda *sets: [
         each.stages_s[0] for each in model.predict([order(couriers=s) for s in sets], None)
     ]

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from shunlu.errors import InvalidInput, ShunluError, Unsupported
 from shunlu.learning.examples import Split
 from shunlu.matching.training.comparison import compare
-from shunlu.matching.training.rankers import RANKERS, Ranker, select_rankers, train_ranker
+from shunlu.matching.training.rankers import RANKERS, RankingLearner, select_rankers, train_ranker
 from shunlu.matching.training.rankers.position_bias import estimate_position_bias
 from shunlu.models.runtime import Model
 from tests.learning.simulated_log import NAMES, simulated_log, true_chances
@@ -117,7 +117,7 @@ def test_the_funnel_prefers_what_is_completed_and_is_calibrated_on_that():
     assert taste_for_gloss(entry.ranker) < -0.6
     # Against acceptances it would be out by 0.3.
     assert entry.evaluation.calibration_error.value < 0.08
-    assert "funnel gives the chance of reaching grade 3" in " ".join(compared.lines())
+    assert "funnel gives the probability of reaching grade 3" in " ".join(compared.lines())
 
 
 def test_a_sure_model_never_scores_above_one():
@@ -150,7 +150,7 @@ def test_a_graph_that_strays_from_its_trainer_on_odd_values_is_refused(goes_wron
         draft = RANKERS["lr"].fit(task)
         return replace(draft, predict=lambda rows: draft.predict(rows) + 2e-5 * goes_wrong(rows))
 
-    monkeypatch.setitem(RANKERS, "faulty", Ranker(train))
+    monkeypatch.setitem(RANKERS, "faulty", RankingLearner(train))
     with pytest.raises(ShunluError, match="in ONNX Runtime but"):
         train_ranker("faulty", *SMALL)
 

@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.model_kinds import model_shelf
-from shunlu.models.repository import Artifact, Manifest, Repository, State
+from shunlu.models.repository import Artifact, Manifest, PromotionState, Repository
 from tests.events.serving import logged, opened_app, search
 from tests.matching.books import NOW_S, order, put
 from tests.models.graphs import add, graph, times
@@ -36,7 +36,9 @@ def served(app):
 
 
 def promote_unchecked(models, *numbers):
-    model_shelf(models).repository.change_state("one_off", lambda _: State(promoted=numbers))
+    model_shelf(models).repository.change_state(
+        "one_off", lambda _: PromotionState(promoted=numbers)
+    )
 
 
 def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, models):
@@ -96,7 +98,7 @@ def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
     shelf = model_shelf(models)
     with pytest.raises(InvalidInput, match=f"one_off/1 .*{why}"):
         shelf.promote("one_off", add(models, onnx, feature))
-    assert shelf.repository.state("one_off") == State()
+    assert shelf.repository.state("one_off") == PromotionState()
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "model.onnx", "arrays.npz"])

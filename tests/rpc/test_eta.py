@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from shunlu.eta.model import KIND
-from shunlu.eta.training.pipeline import Source, train
+from shunlu.eta.training.pipeline import EtaSource, train
 from shunlu.model_kinds import model_shelf
 from shunlu.settings import MAX_MESSAGE_BYTES
 from shunlu.v1 import eta_pb2 as pb
@@ -234,7 +234,7 @@ def test_a_server_follows_promotions_and_says_what_it_lacks(guarded):
     assert (status, reply["code"]) == (200, 400)
 
     merged = [lacking(each, 2) for each in deliveries(60)]
-    promote(guarded.models, train(Source(merged, ZONE), ["linear"]).version)
+    promote(guarded.models, train(EtaSource(merged, ZONE), ["linear"]).version)
     wait_until(lambda: "no wait of its own" in post_securely(guarded)[1]["msg"])
     promote(guarded.models, trained().version)
     wait_until(lambda: post_securely(guarded)[1]["code"] == 200)

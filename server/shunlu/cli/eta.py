@@ -87,7 +87,7 @@ def train(
     _check_joined(couriers, [each.order for each in found])
     if absent := set(options.names(plot)) - {each.order.merchant_id for each in found}:
         raise InvalidInput("BAD_SETTING", f"{min(absent)!r} has no delivery.", "--plot")
-    source = pipeline.Source(
+    source = pipeline.EtaSource(
         found, time_zone(reading.timezone, "--timezone"), _duty(duty, reading), network
     )
     with progress_bar("Training", len(names) + 1) as advance:

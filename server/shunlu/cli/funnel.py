@@ -108,7 +108,7 @@ def score(
     table = read_file(data, "data", funnel.columns(), reading)
     table.require_some()
     features = funnel.features_of(table)
-    added = funnel.chances(features.values)
+    added = funnel.probabilities(features.values)
     table.write_with(out, {name: np.where(table.usable(), p, np.nan) for name, p in added.items()})
     print_lines([*table.summary(), *features.notes])
     echo(f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}.")

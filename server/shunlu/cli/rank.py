@@ -14,7 +14,7 @@ from shunlu.errors import InvalidInput
 if TYPE_CHECKING:
     from shunlu.matching.ranking.rules import Rule
     from shunlu.matching.training.examples import FeatureSource
-    from shunlu.matching.training.pipeline import Trained
+    from shunlu.matching.training.pipeline import RankerTrainResult
 
 app = typer.Typer(help="Train and compare rankers.", no_args_is_help=True)
 
@@ -85,7 +85,7 @@ def train(
 
 
 def _add(
-    source: "FeatureSource", trained: "Trained", scene: str, models: Path, promote: bool
+    source: "FeatureSource", trained: "RankerTrainResult", scene: str, models: Path, promote: bool
 ) -> None:
     from shunlu.learning.funnel import MATCHING
 

@@ -11,7 +11,7 @@ from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.safety.training.results import Trained
+    from shunlu.safety.training.results import SafetyTrainResult
 
 Out = Annotated[Path | None, Option(help="Write the model and its report here.", metavar="DIR")]
 Models = Annotated[Path | None, Option(help="Add it to this model repository.", metavar="DIR")]
@@ -121,12 +121,14 @@ def _check_destination(out: Path | None, models: Path | None, promote: bool) -> 
         check_model_output(out)
 
 
-def _show(trained: "Trained") -> None:
+def _show(trained: "SafetyTrainResult") -> None:
     print_lines([*trained.notes, trained.caption])
     print_table(trained.table)
 
 
-def _save(trained: "Trained", out: Path | None, models: Path | None, promote: bool) -> None:
+def _save(
+    trained: "SafetyTrainResult", out: Path | None, models: Path | None, promote: bool
+) -> None:
     from shunlu.models.folder import saving_model
 
     if out:

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from shunlu.funnel.kinds import TITLES
 from shunlu.funnel.reading import Impressions
-from shunlu.funnel.study import Study
+from shunlu.funnel.study import FunnelStudy
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.report import Report
 
 _METHOD = (
-    "Figures are for the probability of a purchase, over all impressions of the testing part, clicked "
-    "or not. Brackets hold 95% intervals, from resampling groups; they leave out the luck of the "
-    "seed. Calibration error is the mean gap between probability and outcome, over tenths of the rows."
+    "Figures are for the probability of a purchase, over all impressions of the test part, clicked "
+    "or not. Brackets hold 95% confidence intervals, from resampling groups; they leave out the "
+    "variation between seeds. Calibration error is the mean gap between probability and outcome, "
+    "over tenths of the rows."
 )
 
 
@@ -23,7 +24,7 @@ def parts_table(data: Impressions) -> list[list[str]]:
     ]
 
 
-def models_table(study: Study) -> list[list[str]]:
+def models_table(study: FunnelStudy) -> list[list[str]]:
     header = "model", "AUC", "calibration error", "predicted / bought", "log loss", "loss saved"
     return [[*header, "click AUC"]] + [
         [
@@ -39,7 +40,7 @@ def models_table(study: Study) -> list[list[str]]:
     ]
 
 
-def findings(study: Study) -> list[str]:
+def findings(study: FunnelStudy) -> list[str]:
     first, *others = study.figures
     chosen = study.figures[study.chosen]
     lines = []
@@ -52,7 +53,7 @@ def findings(study: Study) -> list[str]:
     return lines
 
 
-def write_reports(data: Impressions, study: Study, title: str, folder: Path) -> None:
+def write_reports(data: Impressions, study: FunnelStudy, title: str, folder: Path) -> None:
     report = Report(title)
     for heading, rows, lines in (
         ("The models", models_table(study), [*findings(study), _METHOD]),

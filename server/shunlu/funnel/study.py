@@ -20,7 +20,7 @@ from shunlu.models.repository import Artifact, Manifest
 
 
 @dataclass(frozen=True)
-class Figures:
+class FunnelMetrics:
     """Of the probability of a purchase in the test part, where a name does not say otherwise."""
 
     auc: Estimate
@@ -33,9 +33,9 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Study:
+class FunnelStudy:
     candidates: dict[str, TabularModel]
-    figures: dict[str, Figures]
+    figures: dict[str, FunnelMetrics]
     buy_probabilities: dict[str, NDArray[np.float64]]  # Of the test rows.
 
     @property
@@ -45,15 +45,15 @@ class Study:
 
 def study(
     data: Impressions, kinds: Sequence[str], seed: int, advance: Callable[[], None] = lambda: None
-) -> Study:
+) -> FunnelStudy:
     train, validation, test = data.split.parts().values()
     clicked, bought = test.took(0), test.labels
-    found = Study({}, {}, {})
+    found = FunnelStudy({}, {}, {})
     for kind in kinds:
         candidate = fit_candidate(kind, data.funnel, train, validation, seed)
         click, *_, buy = candidate.predict(test.features).T.astype(np.float64)
         found.candidates[kind], found.buy_probabilities[kind] = candidate, buy
-        found.figures[kind] = Figures(
+        found.figures[kind] = FunnelMetrics(
             auc=auc(test, buy),
             calibration_error=calibration(test, buy).error,
             predicted_over_observed=float(buy.mean() / bought.mean()),
@@ -68,7 +68,7 @@ def study(
     return found
 
 
-def artifact_of(data: Impressions, found: Study, seed: int) -> Artifact:
+def artifact_of(data: Impressions, found: FunnelStudy, seed: int) -> Artifact:
     chosen = found.candidates[found.chosen]
     onnx, _ = export_checked(chosen, data.split.fitting, "torch")
     steps = chosen.parameters["steps"]

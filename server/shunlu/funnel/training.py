@@ -7,7 +7,7 @@ from shunlu.funnel.kinds import CLICKS_ONLY, kinds_of
 from shunlu.learning.deep.tabular import tabular_net
 from shunlu.learning.encoder import fit_encoder
 from shunlu.learning.examples import Examples
-from shunlu.learning.funnel.network import ClicksOnly, FunnelNetwork, Rows, fit_funnel
+from shunlu.learning.funnel.network import ClicksOnly, FunnelNetwork, FunnelRows, fit_funnel
 from shunlu.learning.funnel.steps import Funnel
 from shunlu.learning.model import TabularModel
 
@@ -21,7 +21,9 @@ def fit_candidate(
     def fit(shape: Funnel, *parts: Examples) -> FunnelNetwork:
         columns = [funnel.steps.index(step) for step in shape.steps]
         train_rows, validation_rows = (
-            Rows(*encoder.encode(p.features), p.took(columns), np.zeros((len(p), 1), np.float32))
+            FunnelRows(
+                *encoder.encode(p.features), p.took(columns), np.zeros((len(p), 1), np.float32)
+            )
             for p in parts
         )
         return fit_funnel(shape, encoder, train_rows, validation_rows, seed).network

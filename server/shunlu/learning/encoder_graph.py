@@ -5,14 +5,14 @@ import onnx
 from onnx import TensorProto
 
 from shunlu.learning.encoder import LIMIT_SIGMAS, Encoder, Lookup
-from shunlu.learning.forest import Child, Forest, Leaf, Split, read_forest
-from shunlu.learning.graph import ML, Graph, rows_of
+from shunlu.learning.forest import Child, Forest, Leaf, TreeSplit, read_forest
+from shunlu.learning.graph import ML, GraphBuilder, rows_of
 from shunlu.learning.tree_graph import ensemble
 
 
 def export_encoder(encoder: Encoder) -> onnx.ModelProto:
     """From "features" to "numbers" and "ids", as `Encoder.encode` has them."""
-    graph = Graph()
+    graph = GraphBuilder()
     # Not folded into the next layer's weights: float32 would lose the detail of a feature
     # that is far from zero, such as a latitude, and nothing would bound a wild value.
     offset, scale = encoder.centres.tolist(), encoder.scales.tolist()
@@ -56,5 +56,7 @@ def _search_tree(forest: Forest, lookup: Lookup, first: int, last: int) -> Child
     middle = (first + last) // 2
     left = _search_tree(forest, lookup, first, middle)
     right = _search_tree(forest, lookup, middle + 1, last)
-    forest.splits.append(Split(left, right, lookup.column, threshold=float(lookup.cuts[middle])))
+    forest.splits.append(
+        TreeSplit(left, right, lookup.column, threshold=float(lookup.cuts[middle]))
+    )
     return Child(False, len(forest.splits) - 1)

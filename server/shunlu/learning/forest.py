@@ -27,7 +27,7 @@ RAW_OBJECTIVES = frozenset(
 )
 
 
-class View(Enum):
+class FeatureView(Enum):
     """How a split reads its feature."""
 
     PLAIN = auto()
@@ -49,13 +49,13 @@ class Child:
 
 
 @dataclass(frozen=True)
-class Split:
+class TreeSplit:
     """Goes left if the feature is at most `threshold` or, as a category, among `categories`."""
 
     left: Child
     right: Child
     feature: int = 0
-    view: View = View.PLAIN
+    view: FeatureView = FeatureView.PLAIN
     threshold: float = 0.0
     categories: tuple[int, ...] = ()
     nan_goes_left: bool = False
@@ -68,7 +68,7 @@ class Forest:
     feature_count: int
     is_logistic: bool
     roots: list[int] = field(default_factory=list)
-    splits: list[Split] = field(default_factory=list)
+    splits: list[TreeSplit] = field(default_factory=list)
     leaves: list[Leaf] = field(default_factory=list)
 
     def leaf_values(self) -> NDArray[np.float64]:
@@ -80,7 +80,7 @@ class Forest:
 
     def for_whole_codes(self) -> "Forest":
         """Three nodes fewer, where categories are known to come as whole numbers."""
-        splits = [replace(s, view=View.PLAIN) if s.categories else s for s in self.splits]
+        splits = [replace(s, view=FeatureView.PLAIN) if s.categories else s for s in self.splits]
         return replace(self, splits=splits)
 
     def float32_error(self) -> float:
@@ -113,7 +113,7 @@ def read_forest(booster: lightgbm.Booster) -> Forest:
     for tree in trees:
         root = add(tree["tree_structure"])
         if root.is_leaf:  # In ONNX every tree starts with a split.
-            forest.splits.append(Split(root, root, nan_goes_left=True))
+            forest.splits.append(TreeSplit(root, root, nan_goes_left=True))
         forest.roots.append(len(forest.splits) - 1)
     return forest
 
@@ -130,16 +130,16 @@ def _sigmoid_slope(objective: str) -> float | None:
     )
 
 
-def _split(node: dict[str, Any], left: Child, right: Child) -> Split:
+def _split(node: dict[str, Any], left: Child, right: Child) -> TreeSplit:
     feature, missing = node["split_feature"], node["missing_type"]
     if node["decision_type"] == "==":
         categories = tuple(map(int, node["threshold"].split("||")))
-        return Split(left, right, feature, View.CATEGORY, categories=categories)
+        return TreeSplit(left, right, feature, FeatureView.CATEGORY, categories=categories)
     threshold = _threshold(node["threshold"])
-    view = View.ZERO_AS_NAN if missing == "Zero" else View.PLAIN
+    view = FeatureView.ZERO_AS_NAN if missing == "Zero" else FeatureView.PLAIN
     # A column that had no NaN in training reads NaN as zero.
     nan_goes_left = threshold >= 0 if missing == "None" else node["default_left"]
-    return Split(left, right, feature, view, threshold, nan_goes_left=nan_goes_left)
+    return TreeSplit(left, right, feature, view, threshold, nan_goes_left=nan_goes_left)
 
 
 def _threshold(dumped: float) -> float:

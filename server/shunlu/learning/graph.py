@@ -16,7 +16,7 @@ IR_VERSION = 10
 
 
 @dataclass
-class Graph:
+class GraphBuilder:
     floats: DTypeLike = np.float32
     nodes: list[onnx.NodeProto] = field(default_factory=list)
 
@@ -76,7 +76,7 @@ def clip_probabilities(model: onnx.ModelProto, output: str) -> onnx.ModelProto:
     """ONNX Runtime's sigmoid is an approximation, which passes 1 for log odds near 17."""
     (last,) = (node for node in model.graph.node if output in node.output)
     last.output[0] = f"{output}/unclipped"
-    graph = Graph()
+    graph = GraphBuilder()
     limits = [graph.add("Constant", output=f"{output}/{x}", value_float=x) for x in (0.0, 1.0)]
     graph.add("Clip", last.output[0], *limits, output=output)
     model.graph.node.extend(graph.nodes)

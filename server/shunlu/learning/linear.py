@@ -10,7 +10,7 @@ from scipy import sparse
 
 from shunlu.learning.encoder import Encoder
 from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import Graph, chain, rows_of
+from shunlu.learning.graph import GraphBuilder, chain, rows_of
 
 
 def design_matrix(encoder: Encoder, features: NDArray[np.float32]) -> sparse.csr_array:
@@ -29,7 +29,7 @@ def linear_to_onnx(
 
     `weights` has a row for each column of the design matrix. A vector gives one value a row.
     """
-    graph, width = Graph(), len(encoder.centres)
+    graph, width = GraphBuilder(), len(encoder.centres)
     of_numbers, of_ids = np.split(weights.reshape(len(weights), -1).copy(), [width])
     of_ids[: encoder.id_counts[0]] += bias  # Every row has exactly one of these ids.
     across = graph.constant([1], np.int64)

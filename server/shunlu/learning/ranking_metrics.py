@@ -15,7 +15,7 @@ CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True)
-class Calibration:
+class CalibrationResult:
     error: Estimate
     predicted: NDArray[Any]  # Each row's probability.
     labels: NDArray[np.bool_]
@@ -66,7 +66,7 @@ def weighted_auc(
     return weighted
 
 
-def calibration(examples: Examples, probabilities: NDArray[Any]) -> Calibration:
+def calibration(examples: Examples, probabilities: NDArray[Any]) -> CalibrationResult:
     """The error is the mean gap between probability and outcome, over bins of like size.
 
     Noise only ever adds to that gap, so percentiles of resamples would lie too high. The error
@@ -84,4 +84,4 @@ def calibration(examples: Examples, probabilities: NDArray[Any]) -> Calibration:
     noise = [np.abs(gaps(counts) - found).sum() for counts in resampled_counts(len(sizes))]
     error, margin = float(np.abs(found).sum()), float(np.quantile(noise, 0.95))
     interval = Estimate(error, max(0, error - margin), min(1, error + margin))
-    return Calibration(interval, probabilities, examples.labels)
+    return CalibrationResult(interval, probabilities, examples.labels)

@@ -48,5 +48,5 @@ def torch_notes(learners: Learners) -> list[str]:
     if absent := [
         name for name, each in learners.items() if each.is_default and name not in usable
     ]:
-        return [f"{', '.join(absent)} need torch, which the extra `deep` installs."]
+        return [f"Without torch, the extra `deep`, these are left out: {', '.join(absent)}."]
     return []

@@ -5,8 +5,8 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto
 
-from shunlu.learning.forest import ZERO_BAND, Forest, View
-from shunlu.learning.graph import ML, Graph, rows_of
+from shunlu.learning.forest import ZERO_BAND, FeatureView, Forest
+from shunlu.learning.graph import ML, GraphBuilder, rows_of
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 
@@ -14,7 +14,7 @@ BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.ModelProto:
     """Computes in float32, which is faster, unless that could move the score by `tolerance`."""
     is_wide = forest.float32_error() > tolerance
-    graph = Graph(np.float64 if is_wide else np.float32)
+    graph = GraphBuilder(np.float64 if is_wide else np.float32)
     features = graph.add("Cast", "features", to=TensorProto.DOUBLE) if is_wide else "features"
     score = (_sum_through_leaves if leaves else _sum)(graph, forest, features)
     if forest.is_logistic:
@@ -30,13 +30,13 @@ def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.Model
     return graph.model("trees", inputs, outputs)
 
 
-def _sum(graph: Graph, forest: Forest, features: str) -> str:
+def _sum(graph: GraphBuilder, forest: Forest, features: str) -> str:
     values = [leaf.value for leaf in forest.leaves]
     column = ensemble(graph, forest, features, targets=[0] * len(values), weights=values)
     return graph.add("Squeeze", column, graph.constant([1], np.int64))
 
 
-def _sum_through_leaves(graph: Graph, forest: Forest, features: str) -> str:
+def _sum_through_leaves(graph: GraphBuilder, forest: Forest, features: str) -> str:
     """Walks the trees once, for "leaves", and looks their values up."""
     trees = [leaf.tree for leaf in forest.leaves]
     numbers = [leaf.number for leaf in forest.leaves]
@@ -47,14 +47,14 @@ def _sum_through_leaves(graph: Graph, forest: Forest, features: str) -> str:
 
 
 def ensemble(
-    graph: Graph, forest: Forest, features: str, targets: list[int], weights: ArrayLike
+    graph: GraphBuilder, forest: Forest, features: str, targets: list[int], weights: ArrayLike
 ) -> str:
     """Each leaf that a row reaches adds its weight to its target, a column of the result."""
     splits = forest.splits
-    views = [view for view in View if any(split.view is view for split in splits)]
+    views = [view for view in FeatureView if any(split.view is view for split in splits)]
     blocks = [_view(graph, features, view) for view in views]
     nan_goes_left = [split.nan_goes_left for split in splits]
-    if views == [View.PLAIN] and all(s.nan_goes_left == (s.threshold >= 0) for s in splits):
+    if views == [FeatureView.PLAIN] and all(s.nan_goes_left == (s.threshold >= 0) for s in splits):
         # NaN goes wherever zero does. Replacing it once is faster than asking at every split.
         blocks = [graph.add("Where", graph.add("IsNaN", features), graph.constant(0), features)]
         nan_goes_left = []
@@ -84,16 +84,16 @@ def ensemble(
     )
 
 
-def _view(graph: Graph, features: str, view: View) -> str:
+def _view(graph: GraphBuilder, features: str, view: FeatureView) -> str:
     match view:
-        case View.PLAIN:
+        case FeatureView.PLAIN:
             return features
-        case View.ZERO_AS_NAN:
+        case FeatureView.ZERO_AS_NAN:
             is_zero = graph.add(
                 "LessOrEqual", graph.add("Abs", features), graph.constant(ZERO_BAND)
             )
             return graph.add("Where", is_zero, graph.constant(np.nan), features)
-        case View.CATEGORY:
+        case FeatureView.CATEGORY:
             # Not a cast to integers, which ONNX leaves undefined for NaN.
             fraction = graph.add("Mod", features, graph.constant(1), fmod=1)
             return graph.add("Sub", features, fraction)

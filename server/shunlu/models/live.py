@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from shunlu.errors import InvalidInput
-from shunlu.models.repository import Repository, State, Version, split_reference
+from shunlu.models.repository import PromotionState, Repository, Version, split_reference
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class LiveModels:
             try:
                 state = self._state(name)
             except InvalidInput as error:
-                failures[name], state = str(error), State()
+                failures[name], state = str(error), PromotionState()
             ready = first_usable(name, name, reversed(state.promoted))
             serving[name] = ready or (name in failures and self.loaded.serving.get(name))
             if state.shadow:
@@ -97,7 +97,7 @@ class LiveModels:
             log.error("model not loaded", extra={"model": key, "why": why})
         return ModelSnapshot(_present(serving), _present(shadows), failures)
 
-    def _state(self, name: str) -> State:
+    def _state(self, name: str) -> PromotionState:
         # A roll-back leaves a state behind, so none at all means that files are being moved.
         has_gone = not (self.repository.folder / name / "state.json").exists()
         if has_gone and name in self.loaded.serving:

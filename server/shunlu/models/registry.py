@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, NotFound
-from shunlu.models.repository import RANKER, Manifest, Repository, State, Version
+from shunlu.models.repository import RANKER, Manifest, PromotionState, Repository, Version
 
 
 class Listed(NamedTuple):
@@ -45,7 +45,7 @@ class ModelRegistry:
         """By default the newest version."""
         chosen = self._checked(name, number).number
 
-        def promoted(state: State) -> State:
+        def promoted(state: PromotionState) -> PromotionState:
             history = (
                 state.promoted if state.promoted[-1:] == (chosen,) else (*state.promoted, chosen)
             )
@@ -69,7 +69,7 @@ class ModelRegistry:
         return 0
 
     def roll_back(self, name: str) -> int:
-        def earlier(state: State) -> State:
+        def earlier(state: PromotionState) -> PromotionState:
             if not state.promoted:
                 raise InvalidInput("BAD_MODEL", f"no version of {name} is promoted.")
             for number in state.promoted[-2:-1]:

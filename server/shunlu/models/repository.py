@@ -42,7 +42,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """By file. A version made by hand may have none."""
 
 
-class State(msgspec.Struct, frozen=True):
+class PromotionState(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
     promoted: tuple[int, ...] = ()
     """The last one serves, and a roll-back returns to the one before."""
@@ -82,7 +82,7 @@ class Version:
         return f"{self.name}/{self.number}" if self.number else self.name
 
 
-Versioned = TypeVar("Versioned", Manifest, State)
+Versioned = TypeVar("Versioned", Manifest, PromotionState)
 
 
 def split_reference(reference: str) -> tuple[str, int | None]:
@@ -120,12 +120,14 @@ class Repository:
         with _explained(f"{name}/{number}"):
             return _read(self._home(name) / str(number) / "manifest.json", Manifest)
 
-    def state(self, name: str) -> State:
+    def state(self, name: str) -> PromotionState:
         file = self._home(name) / "state.json"
         with _explained(f"{name}/state.json"):
-            return _read(file, State) if file.exists() else State()
+            return _read(file, PromotionState) if file.exists() else PromotionState()
 
-    def change_state(self, name: str, change: Callable[[State], State]) -> State:
+    def change_state(
+        self, name: str, change: Callable[[PromotionState], PromotionState]
+    ) -> PromotionState:
         with self._locked(name):
             state = change(self.state(name))
             draft = self._home(name) / ".state.json"

@@ -22,7 +22,7 @@ NEW = queries(1_000, 1, is_trial=True).features
 
 @pytest.fixture(scope="module", params=list(learners.LEARNERS))
 def fit(request):
-    if request.param != learners.LINEAR:
+    if request.param != learners.DEFAULT:
         pytest.importorskip("torch")
     return learners.LEARNERS[request.param].fit(LOG, 0)
 
@@ -59,12 +59,12 @@ def test_amounts_form_a_ladder_in_any_order_and_names_do_not():
 def test_the_saved_model_never_falls_and_knows_redemption_and_a_later_period():
     trial = replace(TRIAL, redeemed=TRIAL.outcomes * (TRIAL.arms > 0)).take(np.arange(600))
     later = queries(300, 2, is_trial=True)
-    study = train(Data(trial, trial, later, []), LOG, [learners.LINEAR])
+    study = train(Data(trial, trial, later, []), LOG, [learners.DEFAULT])
     baseline, uplift, redemption = model_of(study).predict(awkward_rows(NEW, [2]))
     assert np.diff(uplift, prepend=0).min() >= 0
     assert baseline.min() >= 0
     assert redemption.shape == uplift.shape
-    assert list(study.later.results) == ["response", learners.LINEAR]
+    assert list(study.later.results) == ["response", learners.DEFAULT]
     assert study.manifest.data["observational_rows"] == 8_000
 
 

@@ -3,13 +3,13 @@ import pytest
 
 from shunlu.incentives.uplift.curves import measure
 from shunlu.incentives.uplift.report import kinds_of_user
-from shunlu.incentives.uplift.task import Assignment, Task
+from shunlu.incentives.uplift.task import Assignment, UpliftTask
 from tests.incentives.uplift.campaigns import campaign, no_effect, uplift
 
 
 def randomised(trial):
     shares = np.tile(trial.arm_sizes / len(trial), (len(trial), 1))
-    return Task(trial, shares, 0 * shares, Assignment([0.5, 0.5], [], True), 0)
+    return UpliftTask(trial, shares, 0 * shares, Assignment([0.5, 0.5], [], True), 0)
 
 
 def slow_curves(scores, treated, outcomes):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.incentives.uplift.export import Parts, export
+from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import LEARNERS, candidates
 from shunlu.incentives.uplift.learners.uplift_trees import (
     best_arm,
@@ -44,7 +44,9 @@ def exported(task, draft):
     """The export checks parity itself, on odd rows too."""
     with quick_tuning():
         baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
-    onnx, _ = export(Parts(baseline, draft, Scaling(np.ones(2), np.zeros(2)), []), task.trial)
+    onnx, _ = export(
+        UpliftComponents(baseline, draft, Scaling(np.ones(2), np.zeros(2)), []), task.trial
+    )
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
 
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from shunlu.eta.features import CODED_WORDS
-from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.rows import EtaRows
+from shunlu.eta.training.task import EtaTask, StageModel
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
-from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.tree_graph import ensemble
 
 # Few and small, since a request walks those of every stage.
@@ -38,7 +38,7 @@ FOREST: dict[str, Any] = {
 }
 
 
-def boosted(task: Task) -> StageModel:
+def boosted(task: EtaTask) -> StageModel:
     best_trees = task.best_hyperparameters.get("trees")
     boosters = [
         boost(_dataset(task, target), best_trees or max(TREE_COUNTS), **BOOSTING, **_sized(task))
@@ -48,11 +48,11 @@ def boosted(task: Task) -> StageModel:
     for booster in boosters:
         booster.best_iteration = trees
 
-    def predict(rows: Rows) -> NDArray[Any]:
+    def predict(rows: EtaRows) -> NDArray[Any]:
         return np.column_stack([_predict(booster, rows) for booster in boosters])
 
     def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
-        graph, columns = Graph(), []
+        graph, columns = GraphBuilder(), []
         for target in targets:
             forest = read_forest(boosters[target]).for_whole_codes()
             values = [leaf.value for leaf in forest.leaves]
@@ -63,19 +63,19 @@ def boosted(task: Task) -> StageModel:
     return StageModel(predict, to_onnx, {"trees": trees})
 
 
-def spread_forest(task: Task) -> StageModel:
+def spread_forest(task: EtaTask) -> StageModel:
     """The standard deviation of its trees' answers for the total."""
     booster = boost(_dataset(task, -1), FOREST_TREES, **FOREST, **_sized(task))
     forest = read_forest(booster).for_whole_codes()
     trees = len(forest.roots)
 
-    def predict(rows: Rows) -> NDArray[Any]:
+    def predict(rows: EtaRows) -> NDArray[Any]:
         leaves = np.reshape(_predict(booster, rows, pred_leaf=True), (len(rows), trees))
         answers = trees * np.take_along_axis(forest.leaf_values(), leaves, axis=0)
         return np.asarray(answers.std(axis=1, keepdims=True))
 
     def to_onnx(_: Sequence[int]) -> onnx.ModelProto:
-        graph, values = Graph(), [trees * leaf.value for leaf in forest.leaves]
+        graph, values = GraphBuilder(), [trees * leaf.value for leaf in forest.leaves]
         answers = ensemble(graph, forest, "features", [leaf.tree for leaf in forest.leaves], values)
         centring = (np.eye(trees) - 1 / trees) / np.sqrt(trees)
         deviations = graph.add("MatMul", answers, graph.constant(centring))
@@ -85,7 +85,7 @@ def spread_forest(task: Task) -> StageModel:
     return StageModel(predict, to_onnx)
 
 
-def _best_count(boosters: Sequence[lightgbm.Booster], validation: Rows) -> int:
+def _best_count(boosters: Sequence[lightgbm.Booster], validation: EtaRows) -> int:
     """One for all targets, since the validation rows are too noisy to settle each by itself."""
 
     def error(trees: int) -> float:
@@ -95,7 +95,7 @@ def _best_count(boosters: Sequence[lightgbm.Booster], validation: Rows) -> int:
     return min(TREE_COUNTS, key=error)
 
 
-def _dataset(task: Task, target: int) -> lightgbm.Dataset:
+def _dataset(task: EtaTask, target: int) -> lightgbm.Dataset:
     rows = task.train
     known = rows[~np.isnan(rows.targets[:, target])]
     # Trees would learn the merchants' codes by heart. Their profiles say the same, shrunk.
@@ -104,14 +104,14 @@ def _dataset(task: Task, target: int) -> lightgbm.Dataset:
     return lightgbm.Dataset(known.features, known.targets[:, target], categorical_feature=words)
 
 
-def _sized(task: Task) -> dict[str, Any]:
+def _sized(task: EtaTask) -> dict[str, Any]:
     return {"min_data_in_leaf": int(np.clip(len(task.train) // 100, 10, 150)), "seed": task.seed}
 
 
-def _predict(booster: lightgbm.Booster, rows: Rows, **options: Any) -> NDArray[Any]:
+def _predict(booster: lightgbm.Booster, rows: EtaRows, **options: Any) -> NDArray[Any]:
     return np.asarray(booster.predict(rows.features, num_threads=1, **options))
 
 
-def _model(graph: Graph, name: str, task: Task, columns: int) -> onnx.ModelProto:
+def _model(graph: GraphBuilder, name: str, task: EtaTask, columns: int) -> onnx.ModelProto:
     features = rows_of("features", TensorProto.FLOAT, len(task.train.names))
     return graph.model(name, [features], [rows_of("scaled", TensorProto.FLOAT, columns)])

@@ -9,20 +9,20 @@ from shunlu.eta.model import Promise, guarded
 from shunlu.eta.stages import WAIT
 from shunlu.eta.training.boosted import spread_forest
 from shunlu.eta.training.durations import Durations
-from shunlu.eta.training.examples import Examples
+from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.learners import LEARNERS
-from shunlu.eta.training.mixing import Floats, Mix, Scaling, blend_of, choose, mix_of, mixed
-from shunlu.eta.training.promises import Outcomes, calibrate
-from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.mixing import Floats, Mix, TargetScaling, blend_of, choose, mix_of, mixed
+from shunlu.eta.training.promises import CalibrationRows, calibrate
+from shunlu.eta.training.rows import EtaRows
+from shunlu.eta.training.task import EtaTask, StageModel
 
 MAX_CALIBRATION_ROWS = 20_000
 UNCALIBRATED = Promise(0, 0, 0)
 
 
 @dataclass(frozen=True)
-class Comparison:
-    scaling: Scaling
+class EtaComparison:
+    scaling: TargetScaling
     fits: Mapping[str, StageModel]
     forest: StageModel
     wait_at: int | None
@@ -34,7 +34,7 @@ class Comparison:
     def mix(self) -> Mix:
         return mix_of(self.candidates, self.chosen)
 
-    def estimates_s(self, rows: Rows, mix: Mix, promise: Promise = UNCALIBRATED) -> Floats:
+    def estimates_s(self, rows: EtaRows, mix: Mix, promise: Promise = UNCALIBRATED) -> Floats:
         """As they would be served. The columns are the stages, the total, p50, p90 and spread."""
         answers_s = self.scaling.answers_s({name: self.fits[name] for name in mix}, rows)
         spreads_s = self.forest.predict(self.scaling.scaled(rows)) * self.scaling.units_s[-1]
@@ -45,32 +45,32 @@ class Comparison:
         )
         return np.array([[*stages_s, *others_s] for stages_s, *others_s in found])
 
-    def promise(self, held_out: Rows, whole: Rows, lacks: int = 0) -> Promise:
+    def promise(self, held_out: EtaRows, whole: EtaRows, lacks: int = 0) -> Promise:
         return calibrate(self._outcomes(held_out, lacks), self._outcomes(whole, lacks))
 
-    def _outcomes(self, rows: Rows, lacks: int) -> Outcomes:
+    def _outcomes(self, rows: EtaRows, lacks: int) -> CalibrationRows:
         known = np.flatnonzero(~np.isnan(rows.targets[:, -1]))
         rows = rows[known[:: 1 + len(known) // MAX_CALIBRATION_ROWS]].lacking(lacks)
         estimates_s = self.estimates_s(rows, self.mix)
-        return Outcomes(rows.targets[:, -1], estimates_s[:, -4], estimates_s[:, -1])
+        return CalibrationRows(rows.targets[:, -1], estimates_s[:, -4], estimates_s[:, -1])
 
 
-def with_gaps(examples: Examples, part: slice, seed: int) -> Rows:
+def with_gaps(examples: EtaExamples, part: slice, seed: int) -> EtaRows:
     """Each order twice: with all that the file knows, and with less, as many callers send it."""
     return examples.rows[part] + examples.rows_as_new[part].with_gaps(seed)
 
 
 def compare(
     durations: Durations,
-    examples: Examples,
+    examples: EtaExamples,
     learners: Sequence[str],
     seed: int,
     advance: Callable[[], None],
-) -> Comparison:
+) -> EtaComparison:
     parts = durations.parts
-    scaling = Scaling.of(examples.rows[parts.fitting])
+    scaling = TargetScaling.of(examples.rows[parts.fitting])
     train, validation = (with_gaps(examples, part, seed) for part in (parts.fitting, parts.tuning))
-    task = Task(scaling.scaled(train), scaling.scaled(validation), seed)
+    task = EtaTask(scaling.scaled(train), scaling.scaled(validation), seed)
     fits = {}
     for name in learners:
         fits[name] = LEARNERS[name].fit(task)
@@ -90,4 +90,4 @@ def compare(
     names = [span.name for span in durations.spans]
     wait_at = names.index(WAIT) if WAIT in names else None
     chosen = choose(errors_s, usual)
-    return Comparison(scaling, fits, spread_forest(task), wait_at, candidates, chosen)
+    return EtaComparison(scaling, fits, spread_forest(task), wait_at, candidates, chosen)

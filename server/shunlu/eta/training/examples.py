@@ -25,8 +25,8 @@ from shunlu.eta.orders import Order
 from shunlu.eta.replay import Delivery, events_of, replayed
 from shunlu.eta.stages import MOMENTS, WAIT
 from shunlu.eta.training.durations import Durations
-from shunlu.eta.training.history import History
-from shunlu.eta.training.rows import Rows
+from shunlu.eta.training.history import DeliveryHistory
+from shunlu.eta.training.rows import EtaRows
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema, fit_schema
 from shunlu.roads.network import Roads
@@ -39,11 +39,11 @@ USUAL_DETOUR_FACTOR = 1.4
 
 
 @dataclass(frozen=True)
-class Examples:
-    rows: Rows
-    rows_as_new: Rows
+class EtaExamples:
+    rows: EtaRows
+    rows_as_new: EtaRows
     """The same, but for some whose merchant's past is hidden."""
-    judging: Rows
+    judging: EtaRows
     """With the profiles as they stood when that part began, as a deployed model has them."""
     is_new_merchant: NDArray[np.bool_]
     """Of those."""
@@ -59,12 +59,12 @@ def examples_of(
     duty: Iterable[Event],
     zone: ZoneInfo,
     roads: Roads | None,
-) -> Examples:
+) -> EtaExamples:
     orders, spans = [each.order for each in durations.deliveries], durations.spans
     words = fit_schema(
         {name: [getattr(o, name) for o in orders] for name in CODED_WORDS}, set(CODED_WORDS)
     )
-    history = History(len(spans))
+    history = DeliveryHistory(len(spans))
     describer = Describer(zone, words, len(spans), _detour_factor(orders), history.profile_of)
     described, as_new, frozen = _described_in_turn(durations, history, describer, roads)
 
@@ -76,12 +76,12 @@ def examples_of(
     real_time[:, [not needs <= signals for needs in activity.FEATURES.values()]] = nan
     couriers, groups = courier_sets(orders), feature_groups(spans)
 
-    def rows(found: list[Described], part: slice = slice(None)) -> Rows:
+    def rows(found: list[Described], part: slice = slice(None)) -> EtaRows:
         features = np.hstack([np.array([row.values for row in found], np.float32), real_time[part]])
-        return Rows(groups, features, couriers[part], durations.seconds[part])
+        return EtaRows(groups, features, couriers[part], durations.seconds[part])
 
     ends_s = np.nanmax([each.times_s for each in durations.deliveries])
-    return Examples(
+    return EtaExamples(
         rows(described),
         rows(as_new),
         rows(frozen, durations.parts.judging),
@@ -94,7 +94,7 @@ def examples_of(
 
 
 def _described_in_turn(
-    durations: Durations, history: History, describer: Describer, roads: Roads | None
+    durations: Durations, history: DeliveryHistory, describer: Describer, roads: Roads | None
 ) -> tuple[list[Described], list[Described], list[Described]]:
     """A delivery joins the history only after it has ended. In the end all have joined."""
     orders, names = [each.order for each in durations.deliveries], [s.name for s in durations.spans]

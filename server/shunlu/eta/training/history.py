@@ -27,7 +27,7 @@ class _Sums:
     lng: float = nan
 
 
-class History:
+class DeliveryHistory:
     """A merchant is shrunk towards those of its area and goods, they towards all with those
     goods, and those towards everyone.
     """

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.eta.model import Lack
-from shunlu.eta.training.comparison import Comparison
+from shunlu.eta.training.comparison import EtaComparison
 from shunlu.eta.training.durations import Durations
-from shunlu.eta.training.examples import Examples
+from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.mixing import Floats
-from shunlu.eta.training.rows import Rows
+from shunlu.eta.training.rows import EtaRows
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 
 MEDIAN, KEPT, KEPT_WITHOUT_REAL_TIME = "global median", "kept", "kept, no real time"
@@ -42,7 +42,7 @@ def accuracy(late_s: Floats, minutes: Sequence[int]) -> Accuracy | None:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class EtaEvaluation:
     spans: list[str]
     chosen: list[str]
     late_s: dict[str, Floats]
@@ -75,7 +75,7 @@ class Judgement:
         ]
 
 
-def judge(durations: Durations, examples: Examples, comparison: Comparison) -> Judgement:
+def judge(durations: Durations, examples: EtaExamples, comparison: EtaComparison) -> EtaEvaluation:
     rows, width, validation = examples.judging, len(durations.spans), durations.parts.tuning
     promise = comparison.promise(examples.rows[validation], examples.rows[: validation.stop])
     kept_s = comparison.estimates_s(rows, comparison.mix, promise)
@@ -91,7 +91,7 @@ def judge(durations: Durations, examples: Examples, comparison: Comparison) -> J
     p50, p90 = (
         bootstrap_mean((rows.targets[:, -1] <= kept_s[:, at])[has_total]) for at in (-3, -2)
     )
-    return Judgement(
+    return EtaEvaluation(
         [span.name for span in durations.spans],
         comparison.chosen,
         {name: rows.targets - each[:, :width] for name, each in estimates_s.items()},
@@ -101,7 +101,7 @@ def judge(durations: Durations, examples: Examples, comparison: Comparison) -> J
     )
 
 
-def _slices(rows: Rows, is_new: NDArray[np.bool_]) -> dict[str, Slices]:
+def _slices(rows: EtaRows, is_new: NDArray[np.bool_]) -> dict[str, Slices]:
     hours = rows.column("hour_of_day")
     slices = {
         "distance": _quarters(rows.column("distance_m") / 1000, " km"),

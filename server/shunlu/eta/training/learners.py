@@ -1,41 +1,41 @@
-"""The ETA learners by name. A new one is a function from a Task to a StageModel, listed here."""
+"""The ETA learners by name. A new one is a function from EtaTask to StageModel, listed here."""
 
 from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
 from shunlu.eta.training.boosted import boosted
 from shunlu.eta.training.linear import linear
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.task import EtaTask, StageModel
 from shunlu.learning.selection import Learner, select, torch_notes
 
 LIGHTGBM, ATTENTION = "lightgbm", "attention"
 
 
-def _fm(task: Task) -> StageModel:
+def _fm(task: EtaTask) -> StageModel:
     from shunlu.eta.training import networks, neural
 
     return neural.fit_neural(task, networks.FM)
 
 
-def _ffm(task: Task) -> StageModel:
+def _ffm(task: EtaTask) -> StageModel:
     from shunlu.eta.training import networks, neural
 
     return neural.fit_neural(task, networks.FFM)
 
 
-def _deepfm(task: Task) -> StageModel:
+def _deepfm(task: EtaTask) -> StageModel:
     from shunlu.eta.training import networks, neural
 
     return neural.fit_neural(task, networks.DeepFM)
 
 
-def _attention(task: Task) -> StageModel:
+def _attention(task: EtaTask) -> StageModel:
     from shunlu.eta.training import networks, neural
 
     return neural.fit_neural(task, networks.Attention)
 
 
-LEARNERS: dict[str, Learner[Callable[[Task], StageModel]]] = {
+LEARNERS: dict[str, Learner[Callable[[EtaTask], StageModel]]] = {
     "linear": Learner(linear),
     LIGHTGBM: Learner(boosted),
     "fm": Learner(_fm, needs_torch=True),

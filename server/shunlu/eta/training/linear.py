@@ -8,8 +8,8 @@ import onnx
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
-from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.rows import EtaRows
+from shunlu.eta.training.task import EtaTask, StageModel
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.linear import design_matrix, linear_to_onnx
 
@@ -18,7 +18,7 @@ PENALTIES = 1000, 200, 40, 8
 _ROUNDING = 0.03
 
 
-def linear(task: Task) -> StageModel:
+def linear(task: EtaTask) -> StageModel:
     encoder = fit_encoder(task.train.features, task.categorical)
     train, validation = _design(encoder, task.train), _design(encoder, task.validation)
     best_penalties = task.best_hyperparameters.get("penalties")
@@ -43,7 +43,7 @@ def linear(task: Task) -> StageModel:
     )
 
 
-def _design(encoder: Encoder, rows: Rows) -> sparse.csr_array:
+def _design(encoder: Encoder, rows: EtaRows) -> sparse.csr_array:
     """Returns the design matrix, with a constant column first."""
     constant = np.ones((len(rows), 1))
     return sparse.hstack([constant, design_matrix(encoder, rows.features)], format="csr")

@@ -11,9 +11,9 @@ from onnx import TensorProto, helper
 
 from shunlu.eta.features import COURIER_FEATURES
 from shunlu.eta.training.learners import LIGHTGBM
-from shunlu.eta.training.rows import Rows
+from shunlu.eta.training.rows import EtaRows
 from shunlu.eta.training.task import StageModel
-from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import ORDINARY_ROWS, check_parity
 
 # In standard errors. Among some thirty comparisons, luck often gives a lead of two.
@@ -25,7 +25,7 @@ Mix = dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class Scaling:
+class TargetScaling:
     """From all features and seconds, to the features that vary and targets of about 1."""
 
     used: list[str]
@@ -33,15 +33,15 @@ class Scaling:
     units_s: Floats
 
     @classmethod
-    def of(cls, rows: Rows) -> "Scaling":
+    def of(cls, rows: EtaRows) -> "TargetScaling":
         medians_s = np.nanmedian(rows.targets, axis=0)
         units_s = np.nanmean(np.abs(rows.targets - medians_s), axis=0)
         return cls(rows.varying(), medians_s, np.maximum(units_s, 1))
 
-    def scaled(self, rows: Rows) -> Rows:
+    def scaled(self, rows: EtaRows) -> EtaRows:
         return replace(rows.only(self.used), targets=(rows.targets - self.medians_s) / self.units_s)
 
-    def answers_s(self, fits: Mapping[str, StageModel], rows: Rows) -> dict[str, Floats]:
+    def answers_s(self, fits: Mapping[str, StageModel], rows: EtaRows) -> dict[str, Floats]:
         scaled = self.scaled(rows)
         return {n: fit.predict(scaled) * self.units_s + self.medians_s for n, fit in fits.items()}
 
@@ -51,7 +51,7 @@ def mixed(mix: Mix, answers_s: Mapping[str, Floats]) -> Floats:
 
 
 def blend_of(
-    fits: Mapping[str, StageModel], scaling: Scaling, train: Rows, validation: Rows
+    fits: Mapping[str, StageModel], scaling: TargetScaling, train: EtaRows, validation: EtaRows
 ) -> Mix | None:
     """The mean of LightGBM and the best of the others, whose errors are least like its own."""
     answers_s = scaling.answers_s(fits, validation)
@@ -91,10 +91,14 @@ def mix_of(candidates: Mapping[str, Mix], chosen: list[str]) -> Mix:
 
 
 def export_mix(
-    mix: Mix, fits: Mapping[str, StageModel], forest: StageModel, scaling: Scaling, sample: Rows
+    mix: Mix,
+    fits: Mapping[str, StageModel],
+    forest: StageModel,
+    scaling: TargetScaling,
+    sample: EtaRows,
 ) -> onnx.ModelProto:
     """From "features", and perhaps "couriers", to "seconds": the stages, the total, the spread."""
-    graph, width = Graph(), len(scaling.units_s)
+    graph, width = GraphBuilder(), len(scaling.units_s)
     used = graph.constant([sample.names.index(name) for name in scaling.used], np.int64)
     fed = {"features": graph.add("Gather", "features", used, axis=1), "couriers": "couriers"}
     inputs = {"features": rows_of("features", TensorProto.FLOAT, len(sample.names))}

@@ -12,13 +12,13 @@ from onnx import TensorProto
 from torch import Tensor, nn
 
 from shunlu.eta.training import networks
-from shunlu.eta.training.rows import Rows
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.rows import EtaRows
+from shunlu.eta.training.task import EtaTask, StageModel
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import Graph, chain, rows_of
+from shunlu.learning.graph import GraphBuilder, chain, rows_of
 
 SCHEDULE = Schedule(learning_rate=2e-3, weight_decay=0.3, batch_rows=512, max_epochs=20)
 _FIELDS = (
@@ -30,12 +30,12 @@ _FIELDS = (
 )
 
 
-def fit_neural(task: Task, build: Callable[[networks.Shape], nn.Module]) -> StageModel:
+def fit_neural(task: EtaTask, build: Callable[[networks.Shape], nn.Module]) -> StageModel:
     encoder = fit_encoder(task.train.features, task.categorical)
     shape = _shape(task.train, encoder)
     names = ["numbers", "ids", "couriers"] if build is networks.Attention else ["numbers", "ids"]
 
-    def inputs(rows: Rows) -> list[NDArray[Any]]:
+    def inputs(rows: EtaRows) -> list[NDArray[Any]]:
         return [*encoder.encode(rows.features), rows.couriers][: len(names)]
 
     train, validation = (
@@ -61,7 +61,7 @@ def _loss(network: nn.Module, targets: Tensor, *inputs: Tensor) -> Tensor:
     return errors.mean()
 
 
-def _shape(rows: Rows, encoder: Encoder) -> networks.Shape:
+def _shape(rows: EtaRows, encoder: Encoder) -> networks.Shape:
     field_of = {group: field for field, groups in enumerate(_FIELDS) for group in groups}
     fields = [field_of[group] for group, names in rows.groups.items() for _ in names]
     id_fields = [fields[lookup.column] for lookup in encoder.lookups]
@@ -78,7 +78,7 @@ def _for_any_couriers(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _picking(width: int, targets: Sequence[int]) -> onnx.ModelProto:
-    graph = Graph()
+    graph = GraphBuilder()
     graph.add("Gather", "all", graph.constant(targets, np.int64), axis=1, output="scaled")
     inputs = [rows_of("all", TensorProto.FLOAT, width)]
     return graph.model("picking", inputs, [rows_of("scaled", TensorProto.FLOAT, len(targets))])

@@ -11,19 +11,19 @@ import numpy as np
 from shunlu.eta.activity import Event
 from shunlu.eta.model import CALIBRATED, KIND, EtaModelConfig
 from shunlu.eta.replay import Delivery
-from shunlu.eta.training.comparison import Comparison, compare, with_gaps
+from shunlu.eta.training.comparison import EtaComparison, compare, with_gaps
 from shunlu.eta.training.durations import Durations, durations_of
-from shunlu.eta.training.examples import Examples, examples_of
-from shunlu.eta.training.judging import Judgement, judge
+from shunlu.eta.training.examples import EtaExamples, examples_of
+from shunlu.eta.training.judging import EtaEvaluation, judge
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
 from shunlu.eta.training.mixing import export_mix
-from shunlu.eta.training.task import StageModel, Task
+from shunlu.eta.training.task import EtaTask, StageModel
 from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.roads.network import Roads
 
 
 @dataclass(frozen=True)
-class Source:
+class EtaSource:
     deliveries: Sequence[Delivery]
     """In the order in which they were placed."""
     zone: ZoneInfo
@@ -32,10 +32,10 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Trained:
+class EtaTrainResult:
     artifact: Artifact
     durations: Durations
-    judgement: Judgement
+    judgement: EtaEvaluation
     notes: list[str]
 
     @property
@@ -45,11 +45,11 @@ class Trained:
 
 
 def train(
-    source: Source,
+    source: EtaSource,
     learners: Sequence[str],
     seed: int = 0,
     advance: Callable[[], None] = lambda: None,
-) -> Trained:
+) -> EtaTrainResult:
     durations = durations_of(source.deliveries)
     examples = examples_of(durations, source.deliveries, source.duty, source.zone, source.roads)
     comparison = compare(durations, examples, learners, seed, advance)
@@ -60,15 +60,15 @@ def train(
         notes.append(
             f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
         )
-    return Trained(artifact, durations, judgement, notes)
+    return EtaTrainResult(artifact, durations, judgement, notes)
 
 
 def artifact_of(
     zone: ZoneInfo,
     durations: Durations,
-    examples: Examples,
-    comparison: Comparison,
-    judgement: Judgement,
+    examples: EtaExamples,
+    comparison: EtaComparison,
+    judgement: EtaEvaluation,
     seed: int,
 ) -> Artifact:
     fits = _refit(examples, comparison, seed)
@@ -86,17 +86,17 @@ def artifact_of(
     return Artifact(manifest, graph.SerializeToString(), examples.profiles.arrays)
 
 
-def _refit(examples: Examples, comparison: Comparison, seed: int) -> dict[str, StageModel]:
+def _refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> dict[str, StageModel]:
     """What is kept learns again from every row, since the latest are the most like the next."""
     rows = comparison.scaling.scaled(with_gaps(examples, slice(None), seed))
     return {
-        name: LEARNERS[name].fit(Task(rows, rows[::7], seed, comparison.fits[name].parameters))
+        name: LEARNERS[name].fit(EtaTask(rows, rows[::7], seed, comparison.fits[name].parameters))
         for name in comparison.mix
     }
 
 
 def _layout(
-    zone: ZoneInfo, durations: Durations, examples: Examples, comparison: Comparison
+    zone: ZoneInfo, durations: Durations, examples: EtaExamples, comparison: EtaComparison
 ) -> EtaModelConfig:
     held_out = examples.rows[durations.parts.tuning] + examples.judging
     used = examples.rows.only(comparison.scaling.used)

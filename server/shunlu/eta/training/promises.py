@@ -11,7 +11,7 @@ from shunlu.eta.model import Promise
 SPREAD_WEIGHTS = 0, 2, 5, 10, 30
 
 
-class Outcomes(NamedTuple):
+class CalibrationRows(NamedTuple):
     actual_s: NDArray[np.float64]
     total_s: NDArray[np.float64]
     spread_s: NDArray[np.float64]
@@ -25,7 +25,7 @@ class Outcomes(NamedTuple):
         return float(scores[min(math.ceil(share * (len(scores) + 1)), len(scores)) - 1])
 
 
-def calibrate(held_out: Outcomes, whole: Outcomes) -> Promise:
+def calibrate(held_out: CalibrationRows, whole: CalibrationRows) -> Promise:
     """Held-out rows are honest, but are a few weeks that may have been calm. The whole history
     has every season, but was fitted. The p90 covers both.
     """

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from shunlu.eta.model import EtaModel
 from shunlu.eta.orders import Order
 from shunlu.eta.stages import TOTAL
-from shunlu.eta.training.judging import KEPT, MEDIAN, Accuracy, Judgement, accuracy
-from shunlu.eta.training.pipeline import Trained
+from shunlu.eta.training.judging import KEPT, MEDIAN, Accuracy, EtaEvaluation, accuracy
+from shunlu.eta.training.pipeline import EtaTrainResult
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.learning.report import Report
 
@@ -22,7 +22,7 @@ PLOTTED_MERCHANTS, PLOTTED_GOODS = 4, 5
 
 def write_reports(
     folder: Path,
-    trained: Trained,
+    trained: EtaTrainResult,
     notes: Sequence[str],
     minutes: Sequence[int],
     merchants: Sequence[str] = (),
@@ -92,7 +92,7 @@ def write_reports(
     report.save(folder, figures)
 
 
-def _models(report: Report, judgement: Judgement) -> None:
+def _models(report: Report, judgement: EtaEvaluation) -> None:
     report.heading("Models")
     report.text("Mean absolute error (MAE), in seconds.")
     report.table(judgement.table())
@@ -122,7 +122,7 @@ def _rates(found: Accuracy) -> list[str]:
     return [f"{rate:.0%}" for rate in (*found.within.values(), *found.on_time.values())]
 
 
-def _waits(report: Report, trained: Trained, merchants: Sequence[str]) -> None:
+def _waits(report: Report, trained: EtaTrainResult, merchants: Sequence[str]) -> None:
     model, orders = EtaModel(trained.version), [d.order for d in trained.durations.deliveries]
     if model.wait_at is None:
         return

@@ -36,7 +36,7 @@ _BY_LACK = {
 
 
 @dataclass(frozen=True)
-class Rows:
+class EtaRows:
     groups: Mapping[str, list[str]]
     features: NDArray[np.float32]
     couriers: NDArray[np.float32]
@@ -55,11 +55,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Rows":
-        return Rows(self.groups, self.features[rows], self.couriers[rows], self.targets[rows])
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "EtaRows":
+        return EtaRows(self.groups, self.features[rows], self.couriers[rows], self.targets[rows])
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(
+    def __add__(self, other: "EtaRows") -> "EtaRows":
+        return EtaRows(
             self.groups,
             np.concatenate([self.features, other.features]),
             np.concatenate([self.couriers, other.couriers]),
@@ -74,20 +74,20 @@ class Rows:
         varies = np.fmin.reduce(self.features) < np.fmax.reduce(self.features)
         return [name for name, each in zip(self.names, varies, strict=True) if each]
 
-    def only(self, names: list[str]) -> "Rows":
+    def only(self, names: list[str]) -> "EtaRows":
         groups = {group: [n for n in its if n in names] for group, its in self.groups.items()}
         features = self.features[:, [name in names for name in self.names]]
         return replace(self, groups=groups, features=np.ascontiguousarray(features))
 
-    def without(self, hidden: Iterable[str]) -> "Rows":
+    def without(self, hidden: Iterable[str]) -> "EtaRows":
         rows = self + self[:0]
         rows._hide(np.ones(len(self), bool), hidden)
         return rows
 
-    def lacking(self, lacks: int) -> "Rows":
+    def lacking(self, lacks: int) -> "EtaRows":
         return self.without(name for lack in Lack(lacks) for name in _BY_LACK[lack])
 
-    def with_gaps(self, seed: int) -> "Rows":
+    def with_gaps(self, seed: int) -> "EtaRows":
         random, rows = np.random.default_rng(seed), self + self[:0]
         for probability, hidden in _GAPS:
             rows._hide(random.random(len(self)) < probability, hidden)

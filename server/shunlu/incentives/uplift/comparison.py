@@ -9,7 +9,7 @@ from shunlu.incentives.uplift.curves import Curves, measure
 from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.scaling import Scaling, fit_slopes, levelled, squared_errors
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.bootstrap import Estimate
 
@@ -30,13 +30,15 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    task: Task
+class UpliftComparison:
+    task: UpliftTask
     results: dict[str, Result]
     slopes: dict[str, Floats]
 
 
-def cross_fit(task: Task, names: Sequence[str], advance: Callable[[], None]) -> Comparison:
+def cross_fit(
+    task: UpliftTask, names: Sequence[str], advance: Callable[[], None]
+) -> UpliftComparison:
     results, slopes = {}, {}
     for name in names:
         scores = np.empty((len(task.trial), len(task.trial.treatments)))
@@ -46,17 +48,19 @@ def cross_fit(task: Task, names: Sequence[str], advance: Callable[[], None]) -> 
         slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
         results[name] = judge(task, levelled(task, scores, slopes[name]).uplifts(scores))
         advance()
-    return Comparison(task, results, slopes)
+    return UpliftComparison(task, results, slopes)
 
 
-def retest(earlier: Comparison, later: Task, advance: Callable[[], None]) -> Comparison:
+def retest(
+    earlier: UpliftComparison, later: UpliftTask, advance: Callable[[], None]
+) -> UpliftComparison:
     """Each learner, fitted to all the earlier rows, on the later ones."""
     results = {}
     for name, slopes in earlier.slopes.items():
         fitted, scaling = fit_scaled(earlier.task, name, slopes)
         results[name] = judge(later, scaling.uplifts(scores_of(fitted, later.trial.features)))
         advance()
-    return Comparison(later, results, earlier.slopes)
+    return UpliftComparison(later, results, earlier.slopes)
 
 
 def choose(results: Mapping[str, Result]) -> str:
@@ -66,7 +70,7 @@ def choose(results: Mapping[str, Result]) -> str:
     return next(name for name, by in shortfalls.items() if by.mean() <= _standard_error(by))
 
 
-def fit_scaled(task: Task, name: str, slopes: Floats) -> tuple[ArmModel, Scaling]:
+def fit_scaled(task: UpliftTask, name: str, slopes: Floats) -> tuple[ArmModel, Scaling]:
     fitted = LEARNERS[name].fit(task)
     return fitted, levelled(task, scores_of(fitted, task.trial.features), slopes)
 
@@ -76,7 +80,7 @@ def scores_of(fitted: ArmModel, features: Matrix) -> Floats:
     return np.concatenate([fitted.predict(batch) for batch in batches])
 
 
-def judge(task: Task, uplifts: Floats) -> Result:
+def judge(task: UpliftTask, uplifts: Floats) -> Result:
     alike = levelled(task, uplifts, np.zeros(uplifts.shape[1])).uplifts(uplifts)
     treated = [task.contrast(arm).treated for arm in task.trial.treatments]
     # By this unit, a mean gain is a fall in the squared error of uplift.

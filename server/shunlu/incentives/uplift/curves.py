@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Rows
 from shunlu.learning.bootstrap import Estimate, resampled_counts
 
@@ -43,7 +43,7 @@ class Curves:
     predicted_by_decile: list[float]
 
 
-def measure(task: Task, arm: int, uplifts: Floats) -> Curves:
+def measure(task: UpliftTask, arm: int, uplifts: Floats) -> Curves:
     """`uplifts` has one for each of the task's rows. All learners get the same resamples."""
     trial, rows = task.trial, task.trial.rows_of(0, arm)
     rows = np.random.default_rng(0).permutation(rows)  # For the groups, and to break ties.

@@ -10,13 +10,13 @@ from onnx import TensorProto
 from shunlu.incentives.uplift.trial import Matrix
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 MAX_INDICATORS = 100
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignEncoder:
     """Standardised numbers, then a 0 or 1 for each of the commonest words and kinds of gap."""
 
     encoder: Encoder
@@ -32,7 +32,7 @@ class Design:
         numbers, ids = self.encoder.encode(features)
         return np.hstack([numbers[:, self.number_columns], ids[:, self.id_columns] == self.ids])
 
-    def to_onnx(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: GraphBuilder, features: str) -> str:
         """The same, in float64."""
         encoded = graph.include(export_encoder(self.encoder), features=features)
         numbers, ids = (
@@ -43,18 +43,18 @@ class Design:
         return graph.add("Concat", widened(graph, numbers), widened(graph, indicators), axis=1)
 
 
-def fit_design(features: Matrix, categorical: Sequence[int]) -> Design:
+def fit_design(features: Matrix, categorical: Sequence[int]) -> DesignEncoder:
     encoder = fit_encoder(features, categorical)
     counts = np.bincount(encoder.encode(features).ids.ravel())
     ids = np.sort(np.argsort(-counts, kind="stable")[: min(MAX_INDICATORS, (counts > 0).sum())])
     columns = np.searchsorted(encoder.first_ids, ids, side="right") - 1
-    return Design(encoder, np.flatnonzero(encoder.scales), columns, ids)
+    return DesignEncoder(encoder, np.flatnonzero(encoder.scales), columns, ids)
 
 
-def widened(graph: Graph, values: str) -> str:
+def widened(graph: GraphBuilder, values: str) -> str:
     """An uplift is a small difference of large numbers, so these graphs compute in float64."""
     return graph.add("Cast", values, to=TensorProto.DOUBLE)
 
 
-def narrowed(graph: Graph, values: str, output: str = "") -> str:
+def narrowed(graph: GraphBuilder, values: str, output: str = "") -> str:
     return graph.add("Cast", values, to=TensorProto.FLOAT, output=output)

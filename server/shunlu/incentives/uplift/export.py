@@ -7,28 +7,28 @@ from onnx import TensorProto
 
 from shunlu.incentives.uplift.design import narrowed
 from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.redemption import Redemption
+from shunlu.incentives.uplift.redemption import RedemptionModel
 from shunlu.incentives.uplift.regression import Regression
 from shunlu.incentives.uplift.scaling import Scaling
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
-from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import awkward_rows, check_parity
 
 LARGEST_AMOUNT = 1e30
 
 
 @dataclass(frozen=True)
-class Parts:
+class UpliftComponents:
     baseline: Regression | ArmModel
     fitted: ArmModel
     scaling: Scaling
-    redemptions: list[Redemption]
+    redemptions: list[RedemptionModel]
 
 
-def export(parts: Parts, trial: Trial) -> tuple[bytes, float]:
+def export(parts: UpliftComponents, trial: Trial) -> tuple[bytes, float]:
     """Also the largest difference between ONNX Runtime and the trainers."""
     low, high = _possible_outcomes(trial)
-    graph = Graph(np.float64)
+    graph = GraphBuilder(np.float64)
     values = _to_onnx(graph, parts, low, high)
     inputs = [rows_of("features", TensorProto.FLOAT, len(trial.schema.names))]
     widths = {name: [] if name == "baseline" else [len(trial.treatments)] for name in values}
@@ -57,7 +57,9 @@ def _possible_outcomes(trial: Trial) -> tuple[float, float]:
     return 0 if trial.outcomes.min() >= 0 else -LARGEST_AMOUNT, LARGEST_AMOUNT
 
 
-def _to_onnx(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, str]:
+def _to_onnx(
+    graph: GraphBuilder, parts: UpliftComponents, low: float, high: float
+) -> dict[str, str]:
     def within(values: str, least: str, most: str) -> str:
         return graph.add("Min", graph.add("Max", values, least), most)
 
@@ -77,7 +79,9 @@ def _to_onnx(graph: Graph, parts: Parts, low: float, high: float) -> dict[str, s
     return values
 
 
-def _predict(parts: Parts, features: Matrix, low: float, high: float) -> dict[str, Floats]:
+def _predict(
+    parts: UpliftComponents, features: Matrix, low: float, high: float
+) -> dict[str, Floats]:
     baseline = parts.baseline.predict(features).clip(low, high)[:, None]
     uplift = parts.scaling.uplifts(parts.fitted.predict(features))
     values = {"baseline": baseline, "uplift": uplift.clip(low - baseline, high - baseline)}

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import stats
 
 from shunlu.incentives.uplift.balance import suspects
-from shunlu.incentives.uplift.comparison import Comparison
+from shunlu.incentives.uplift.comparison import UpliftComparison
 from shunlu.incentives.uplift.curves import Draws
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
-from shunlu.incentives.uplift.task import MAX_WEIGHT, Task
+from shunlu.incentives.uplift.task import MAX_WEIGHT, UpliftTask
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
 from shunlu.models.repository import Artifact
@@ -70,7 +70,11 @@ def assignment(study: Study) -> str:
     return " ".join(
         [
             f"Treatment does not look random: the features bear on who got it ({auc}).",
-            *[f"The arms differ in {', '.join(b.feature for b in uneven[:5])}."] * bool(uneven),
+            *(
+                [f"The arms differ in {', '.join(b.feature for b in uneven[:5])}."]
+                if uneven
+                else []
+            ),
             "The figures are corrected by propensity, which holds only if the features include "
             "all that decided the treatment, and nothing that came after it.",
             *[f"For {lonely:.0%} of the rows some arm has hardly any like them."]
@@ -79,7 +83,7 @@ def assignment(study: Study) -> str:
     )
 
 
-def average_uplift(task: Task, arm: int) -> Estimate:
+def average_uplift(task: UpliftTask, arm: int) -> Estimate:
     """Doubly robust: right if either the propensities or the expected outcomes are."""
     trial = task.trial
     treated, control = (
@@ -93,12 +97,12 @@ def average_uplift(task: Task, arm: int) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach)
 
 
-def amount_format(task: Task) -> str:
+def amount_format(task: UpliftTask) -> str:
     """Enough decimals for an uplift of a hundredth of the outcome's spread."""
     return f",.{max(0, 3 - math.floor(math.log10(2.1 * task.trial.outcomes.std())))}f"
 
 
-def arms_table(task: Task) -> list[list[str]]:
+def arms_table(task: UpliftTask) -> list[list[str]]:
     trial, spec = task.trial, amount_format(task)
     rows = [["arm", "rows", f"mean {trial.outcome}", "average uplift"]]
     for arm, name in enumerate(trial.arm_names):
@@ -108,14 +112,16 @@ def arms_table(task: Task) -> list[list[str]]:
     return rows
 
 
-def learners_table(comparison: Comparison, chosen: str) -> list[list[str]]:
+def learners_table(comparison: UpliftComparison, chosen: str) -> list[list[str]]:
     arms = comparison.task.trial.arm_names[1:]
     rows = [["learner", "error removed", *(f"Qini, {arm}" for arm in arms)]]
     widest = max(abs(r.gain().high) + abs(r.gain().low) for r in comparison.results.values())
     spec = f"z,.{int(np.clip(2 - math.floor(math.log10(widest or 1)), 0, 9))}f"
     for name, result in comparison.results.items():
         qinis = (f"{curves.coefficient.estimate():z.3f}" for curves in result.curves)
-        rows.append([name + " (saved)" * (name == chosen), format(result.gain(), spec), *qinis])
+        rows.append(
+            [f"{name} (saved)" if name == chosen else name, format(result.gain(), spec), *qinis]
+        )
     return rows
 
 
@@ -193,7 +199,8 @@ def _later(study: Study) -> list[str]:
         lines.append(
             f"{study.task.trial.arm_names[arm]}, in the later period: {study.chosen} {state} "
             f"(Qini {after[study.chosen].values[0]:z.3f}, after "
-            f"{before[study.chosen].values[0]:z.3f})." + f" Collapsed: {others}." * bool(others)
+            f"{before[study.chosen].values[0]:z.3f})."
+            + (f" Collapsed: {others}." if others else "")
         )
     return lines
 
@@ -205,7 +212,7 @@ def _collapsed(before: Draws, after: Draws) -> bool:
     return _sigmas(before) > Z_95 and fall > max(noise, before.values[0] / 2)
 
 
-def _coefficients(comparison: Comparison, arm: int) -> dict[str, Draws]:
+def _coefficients(comparison: UpliftComparison, arm: int) -> dict[str, Draws]:
     return {name: r.curves[arm - 1].coefficient for name, r in comparison.results.items()}
 
 

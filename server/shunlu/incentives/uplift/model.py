@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from shunlu.incentives.uplift.trial import Matrix, Trial
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.model import FittedModel
 
-ArmModel = FittedModel[Matrix, Callable[[Graph, str], str]]
+ArmModel = FittedModel[Matrix, Callable[[GraphBuilder, str], str]]
 """It predicts a column for each arm: uplifts, or for transfer learners the probability of an order.
 
 Its export adds nodes to a shared graph, from the named float32 features to float64 predictions.

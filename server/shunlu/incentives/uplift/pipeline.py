@@ -8,17 +8,17 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.comparison import (
-    Comparison,
+    UpliftComparison,
     choose,
     cross_fit,
     fit_scaled,
     retest,
 )
-from shunlu.incentives.uplift.export import Parts, export
+from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.reading import Data
-from shunlu.incentives.uplift.redemption import Redemption, fit_redemptions, rate_errors
-from shunlu.incentives.uplift.task import Task, prepare
+from shunlu.incentives.uplift.redemption import RedemptionModel, fit_redemptions, rate_errors
+from shunlu.incentives.uplift.task import UpliftTask, prepare
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.repository import Manifest
@@ -34,12 +34,12 @@ class Study:
     """All that training found out, and the model that it made."""
 
     data: Data
-    task: Task  # The rows that the model was fitted to.
-    comparison: Comparison
-    later: Comparison | None
+    task: UpliftTask  # The rows that the model was fitted to.
+    comparison: UpliftComparison
+    later: UpliftComparison | None
     candidates: Sequence[str]
     chosen: str
-    redemptions: list[Redemption]
+    redemptions: list[RedemptionModel]
     manifest: Manifest
     onnx: bytes
 
@@ -90,7 +90,7 @@ def train(
     )
 
 
-def require_overlap(task: Task) -> None:
+def require_overlap(task: UpliftTask) -> None:
     aucs = task.assignment.aucs
     if max(aucs) > HOPELESS_AUC:
         arm = task.trial.arm_names[1 + int(np.argmax(aucs))]
@@ -103,20 +103,24 @@ def require_overlap(task: Task) -> None:
         )
 
 
-def _refit(task: Task, comparison: Comparison, chosen: str) -> Parts:
+def _refit(task: UpliftTask, comparison: UpliftComparison, chosen: str) -> UpliftComponents:
     slopes = comparison.slopes[chosen]
     if len(task.trial) > 2 * len(comparison.task.trial):
         # A learner that was timid on the sample may not be so on many more rows.
         slopes = np.minimum(slopes, 1)
     control = task.trial.take(task.trial.rows_of(0))
     baseline = task.regression().fit(control.features, control.outcomes)
-    return Parts(
+    return UpliftComponents(
         baseline, *fit_scaled(task, chosen, slopes), fit_redemptions(task.trial, task.seed)
     )
 
 
 def manifest_of(
-    task: Task, comparison: Comparison, chosen: str, parts: Parts, parity_error: float
+    task: UpliftTask,
+    comparison: UpliftComparison,
+    chosen: str,
+    parts: UpliftComponents,
+    parity_error: float,
 ) -> Manifest:
     trial = task.trial
     curves = zip(trial.arm_names[1:], comparison.results[chosen].curves, strict=True)

@@ -7,14 +7,14 @@ import numpy as np
 from shunlu.incentives.uplift.regression import Regression
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial, at_most, dealt_folds
 from shunlu.learning.calibration import Platt, fit_platt
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 MAX_ROWS = 200_000
 FOLDS = 3
 
 
 @dataclass(frozen=True)
-class Redemption:
+class RedemptionModel:
     model: Regression
     line: Platt
     held_out_probabilities: Floats
@@ -23,13 +23,13 @@ class Redemption:
     def predict(self, features: Matrix) -> Floats:
         return self.line.probabilities(self.model.margin(features))
 
-    def to_onnx(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: GraphBuilder, features: str) -> str:
         margin = self.model.draw_margin(graph, features)
         sloped = graph.add("Mul", margin, graph.constant(self.line.slope))
         return graph.add("Sigmoid", graph.add("Add", sloped, graph.constant(self.line.shift)))
 
 
-def fit_redemptions(trial: Trial, seed: int) -> list[Redemption]:
+def fit_redemptions(trial: Trial, seed: int) -> list[RedemptionModel]:
     """One for each treatment, if the trial says who redeemed."""
     if trial.redeemed is None:
         return []
@@ -47,7 +47,7 @@ def rate_errors(trial: Trial) -> tuple[float, ...]:
     return tuple(np.sqrt(1 / counts - 1 / trial.arm_sizes)[1:].tolist())
 
 
-def _fit(features: Matrix, redeemed: Floats, categorical: list[int], seed: int) -> Redemption:
+def _fit(features: Matrix, redeemed: Floats, categorical: list[int], seed: int) -> RedemptionModel:
     margins = np.empty(len(redeemed))
     for train, held_out in dealt_folds([redeemed], FOLDS, seed):
         model = Regression(categorical, seed).fit(features[train], redeemed[train])
@@ -56,4 +56,4 @@ def _fit(features: Matrix, redeemed: Floats, categorical: list[int], seed: int) 
     line = fit_platt(margins, redeemed)
     if line.slope < 0:  # The features tell nothing, and everyone gets the arm's rate.
         line = fit_platt(np.zeros(len(margins)), redeemed)
-    return Redemption(model, line, line.probabilities(margins), redeemed)
+    return RedemptionModel(model, line, line.probabilities(margins), redeemed)

@@ -26,7 +26,7 @@ from shunlu.incentives.uplift.trial import (
 )
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.tree_graph import ensemble
 
 PENALTIES = np.logspace(-1, 6, 15)
@@ -68,7 +68,7 @@ class Regression:
         probabilities = self.predict(features)
         return np.column_stack([1 - probabilities, probabilities])
 
-    def draw_margin(self, graph: Graph, features: str) -> str:
+    def draw_margin(self, graph: GraphBuilder, features: str) -> str:
         design = self._design.to_onnx(graph, features)
         line = graph.add("MatMul", design, graph.constant(self._weights[:, None]))
         margin = graph.add("Add", line, graph.constant(self._shift))
@@ -79,7 +79,7 @@ class Regression:
         trees = ensemble(graph, forest, widened(graph, features), [0] * len(values), values)
         return graph.add("Add", margin, trees)
 
-    def to_onnx(self, graph: Graph, features: str) -> str:
+    def to_onnx(self, graph: GraphBuilder, features: str) -> str:
         """`predict`, as one column."""
         margin = self.draw_margin(graph, features)
         return graph.add("Sigmoid", margin) if self._is_logistic else margin

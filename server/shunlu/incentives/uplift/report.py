@@ -6,7 +6,7 @@ import numpy as np
 
 from shunlu.incentives.uplift import findings
 from shunlu.incentives.uplift.balance import suspects
-from shunlu.incentives.uplift.comparison import Comparison
+from shunlu.incentives.uplift.comparison import UpliftComparison
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.plots import curves_plot, deciles_plot
@@ -101,7 +101,7 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
 
 
 def _add_curves(
-    report: Report, comparison: Comparison, chosen: str, arm: int, caption: str
+    report: Report, comparison: UpliftComparison, chosen: str, arm: int, caption: str
 ) -> None:
     curves = {name: comparison.results[name].curves[arm - 1] for name in (chosen, RESPONSE)}
     report.figure(curves_plot(curves, comparison.task.trial.outcome), caption)
@@ -164,7 +164,7 @@ def _add_balance(report: Report, study: Study) -> None:
                 [
                     each.feature,
                     f"{each.distance:.1%}",
-                    f"{each.chance:.3f}",
+                    f"{each.probability:.3f}",
                     f"{each.explained:.1%}",
                     doubts.get(each.feature, "it differs between the arms" * each.is_uneven),
                 ]
@@ -181,7 +181,7 @@ def _add_balance(report: Report, study: Study) -> None:
 def _figures(study: Study) -> dict[str, object]:
     arms = study.task.trial.arm_names[1:]
 
-    def of_learners(comparison: Comparison) -> dict[str, object]:
+    def of_learners(comparison: UpliftComparison) -> dict[str, object]:
         return {
             name: {
                 "error_removed": result.gain(),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shunlu.incentives.uplift.task import Contrast, Task
+from shunlu.incentives.uplift.task import Contrast, UpliftTask
 from shunlu.incentives.uplift.trial import Floats
 
 PRIOR_DEVIATION = 0.5
@@ -25,13 +25,13 @@ class Scaling(NamedTuple):
         return scores * self.slopes + self.shifts
 
 
-def fit_slopes(task: Task, held_out_scores: Floats, prior: float) -> Floats:
+def fit_slopes(task: UpliftTask, held_out_scores: Floats, prior: float) -> Floats:
     """Where the rows say little, a slope stays near `prior`."""
     arms = task.trial.treatments
     return np.array([_slope(task.contrast(a), held_out_scores[:, a - 1], prior) for a in arms])
 
 
-def levelled(task: Task, scores: Floats, slopes: Floats) -> Scaling:
+def levelled(task: UpliftTask, scores: Floats, slopes: Floats) -> Scaling:
     shifts = []
     for arm, slope in zip(task.trial.treatments, slopes, strict=True):
         rows, treated, outcomes = task.contrast(arm)
@@ -40,7 +40,7 @@ def levelled(task: Task, scores: Floats, slopes: Floats) -> Scaling:
     return Scaling(slopes, np.array(shifts))
 
 
-def squared_errors(task: Task, uplifts: Floats) -> Floats:
+def squared_errors(task: UpliftTask, uplifts: Floats) -> Floats:
     """Each row's R-loss. Between two learners, it differs as the squared error of uplift does."""
     errors = np.zeros(len(task.trial))
     for arm in task.trial.treatments:

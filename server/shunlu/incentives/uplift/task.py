@@ -1,4 +1,4 @@
-"""A trial, with what is known of each row from the other rows: its probabilities and its outcomes."""
+"""A trial, with out-of-fold estimates of each row's propensities and outcomes."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -33,14 +33,14 @@ class Assignment(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
+class UpliftTask:
     trial: Trial
     propensities: Floats  # [rows, control and treatments]
     expected: Floats  # The outcome under each of them.
     assignment: Assignment
     seed: int
 
-    def take(self, rows: Rows) -> "Task":
+    def take(self, rows: Rows) -> "UpliftTask":
         return replace(
             self,
             trial=self.trial.take(rows),
@@ -69,7 +69,7 @@ class Task:
         return Contrast(rows, treated - probabilities, self.trial.outcomes[rows] - expected)
 
 
-def prepare(trial: Trial, seed: int) -> Task:
+def prepare(trial: Trial, seed: int) -> UpliftTask:
     """Cross-fits the outcomes and the propensities. The latter are kept only if they tell."""
     expected, log_odds = np.zeros((2, len(trial), len(trial.arm_names)))
 
@@ -92,7 +92,7 @@ def prepare(trial: Trial, seed: int) -> Task:
     else:
         odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         propensities = np.maximum(odds / odds.sum(axis=1, keepdims=True), shares / MAX_WEIGHT)
-    return Task(trial, propensities, expected, assignment, seed)
+    return UpliftTask(trial, propensities, expected, assignment, seed)
 
 
 def _test_assignment(trial: Trial, log_odds: Floats) -> Assignment:

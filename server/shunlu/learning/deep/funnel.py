@@ -13,7 +13,7 @@ LEAST_CHANCE = 1e-7
 
 
 class FunnelHead(nn.Module):
-    """From a shared representation [n, width] to each step's probability for an impression [n, steps].
+    """Maps a shared representation [n, width] to each step's probability [n, steps].
 
     Each edge has a small tower of its own. No edge has a target: all are learnt through their
     products, on every impression. `rates`, from `Funnel.edge_rates`, is where they start.

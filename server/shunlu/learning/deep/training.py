@@ -34,7 +34,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Fitted(Generic[Network]):
+class FittedNetwork(Generic[Network]):
     network: Network  # In evaluation mode, with the weights that did best on the validation rows.
     epochs: float
     validation_loss: float
@@ -47,7 +47,7 @@ def fit_network(
     validation: Arrays,
     schedule: Schedule,
     seed: int = 0,
-) -> Fitted[Network]:
+) -> FittedNetwork[Network]:
     """AdamW, until the validation loss stops falling. The seed settles the result."""
     rows = len(train[0])
     if rows < 2 or not len(validation[0]):
@@ -81,7 +81,7 @@ def fit_network(
     if best_state is None:
         raise InvalidInput("DIVERGED", "The network's loss is not finite. Are its targets?")
     network.load_state_dict(best_state)
-    return Fitted(network, best_check * steps_per_check / steps_per_epoch, best_loss)
+    return FittedNetwork(network, best_check * steps_per_check / steps_per_epoch, best_loss)
 
 
 def predict(network: nn.Module, inputs: Arrays) -> NDArray[Any]:

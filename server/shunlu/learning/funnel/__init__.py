@@ -6,6 +6,6 @@ head = FunnelHead(funnel, width, funnel.edge_rates(labels.values))  # In deep/fu
 head.loss(shared, torch.from_numpy(labels.values))
 """
 
-from shunlu.learning.funnel.steps import MATCHING, SHOPPING, Edge, Funnel, Labels
+from shunlu.learning.funnel.steps import MATCHING, SHOPPING, Edge, Funnel, StepLabels
 
-__all__ = ["MATCHING", "SHOPPING", "Edge", "Funnel", "Labels"]
+__all__ = ["MATCHING", "SHOPPING", "Edge", "Funnel", "StepLabels"]

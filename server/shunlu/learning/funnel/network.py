@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from shunlu.learning.deep.funnel import FunnelHead, step_losses, step_probabilities
 from shunlu.learning.deep.layers import embedding, pyramid
-from shunlu.learning.deep.training import Fitted, Schedule, fit_network
+from shunlu.learning.deep.training import FittedNetwork, Schedule, fit_network
 from shunlu.learning.encoder import Encoder
 from shunlu.learning.funnel.steps import Funnel
 
@@ -21,7 +21,7 @@ ID_PACE = 0.3
 SCHEDULE = Schedule(batch_rows=512)
 
 
-class Rows(NamedTuple):
+class FunnelRows(NamedTuple):
     numbers: NDArray[np.float32]
     ids: NDArray[np.int32]
     labels: NDArray[np.bool_]  # [rows, steps]
@@ -64,8 +64,8 @@ class ClicksOnly(nn.Module):
 
 
 def fit_funnel(
-    funnel: Funnel, encoder: Encoder, train: Rows, validation: Rows, seed: int
-) -> Fitted[FunnelNetwork]:
+    funnel: Funnel, encoder: Encoder, train: FunnelRows, validation: FunnelRows, seed: int
+) -> FittedNetwork[FunnelNetwork]:
     rates = funnel.edge_rates(train.labels)
     return fit_network(
         lambda: FunnelNetwork(encoder, funnel, rates),

@@ -11,13 +11,13 @@ from shunlu.errors import InvalidInput
 
 
 class Edge(NamedTuple):
-    """The probability of a step, for those still in the funnel who took, or skipped, the one before."""
+    """An edge is a step's probability, given that the step before was taken, or was skipped."""
 
     step: int
     after_skip: bool
 
 
-class Labels(NamedTuple):
+class StepLabels(NamedTuple):
     values: NDArray[np.bool_]  # [impressions, steps]
     implied: dict[str, int]  # For each step that a later one implied, in how many impressions.
 
@@ -45,7 +45,9 @@ class Funnel:
         """What a model predicts. A step has two if the one before it is optional."""
         edges = [Edge(0, False)]
         for step, before in enumerate(self.steps[:-1], 1):
-            edges += [Edge(step, False), *[Edge(step, True)] * (before in self.optional)]
+            edges.append(Edge(step, False))
+            if before in self.optional:
+                edges.append(Edge(step, True))
         return edges
 
     @property
@@ -59,7 +61,7 @@ class Funnel:
         kept = tuple(step for step in self.steps if step in steps)
         return type(self)(kept, self.optional & {*kept})
 
-    def label(self, happened: Mapping[str, NDArray[np.bool_]]) -> Labels:
+    def label(self, happened: Mapping[str, NDArray[np.bool_]]) -> StepLabels:
         """From whether each impression had an action of each step. Other keys are ignored.
 
         A step implies the ones before it that are not optional: a purchase with no click is taken
@@ -69,7 +71,9 @@ class Funnel:
         this_or_later = np.logical_or.accumulate(recorded[:, ::-1], axis=1)[:, ::-1]
         values = np.where([step in self.optional for step in self.steps], recorded, this_or_later)
         counts = (values & ~recorded).sum(axis=0).tolist()
-        return Labels(values, {step: n for step, n in zip(self.steps, counts, strict=True) if n})
+        return StepLabels(
+            values, {step: n for step, n in zip(self.steps, counts, strict=True) if n}
+        )
 
     def edge_rates(self, labels: NDArray[np.bool_]) -> list[float]:
         """The share who took each edge, with a yes and a no added so that none is 0 or 1."""

@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.examples import Examples, Split
-from shunlu.learning.ranking_metrics import Calibration, auc, calibration, ndcg_by_group
+from shunlu.learning.ranking_metrics import CalibrationResult, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
 from shunlu.matching.training.rankers import RANKERS, TrainedRanker, select_rankers, train_ranker
 from shunlu.models.runtime import Model
@@ -26,7 +26,7 @@ TIMED_ROUNDS, CALLS_PER_ROUND = 30, 7
 class Evaluation:
     auc: Estimate
     ndcg: Estimate  # At 5.
-    calibration: Calibration | None  # None for scores that are not probabilities.
+    calibration: CalibrationResult | None  # None for scores that are not probabilities.
 
     @property
     def calibration_error(self) -> Estimate | None:
@@ -73,7 +73,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RankerComparison:
     test: Examples
     entries: list[Entry]  # Baselines first.
     failures: dict[str, InvalidInput]
@@ -119,14 +119,15 @@ class Comparison:
         grade_sums = np.bincount(self.test.group_numbers(), self.test.grades)
         fate = "scores 1, as in LightGBM" if self.test.counts_ungraded_groups else "is left out"
         notes = [
-            f"Tested on {len(self.testing):,} rows in {len(grade_sums):,} groups. "
+            f"Tested on {len(self.test):,} rows in {len(grade_sums):,} groups. "
             "Brackets hold 95% intervals, from resampling groups.",
             f"NDCG gains 2^grade − 1. A group with no grade above 0 {fate}: "
             f"there are {(grade_sums == 0).sum():,}.",
             "Latency is that of ONNX Runtime, on one thread with warm caches.",
         ]
         notes += [
-            f"{entry.name} gives the probability of reaching grade {grade}, and its calibration is that."
+            f"{entry.name} gives the probability of reaching grade {grade}, "
+            "and its calibration is that."
             for entry in self.entries
             if entry.ranker and (grade := entry.ranker.scored_grade)
         ]
@@ -147,7 +148,7 @@ def compare(
     names: Sequence[str],
     baselines: Mapping[str, NDArray[Any]],
     advance: Callable[[], None] = lambda: None,
-) -> Comparison:
+) -> RankerComparison:
     """`baselines` hold scores of the test rows. `advance` is called after each ranker."""
     test = split.testing
     rankers = {name: RANKERS[name] for name in select_rankers(names)} if names else {}
@@ -181,7 +182,7 @@ def compare(
     if not entries:
         nothing = InvalidInput("NO_RANKERS", "Name one or more rankers to compare.")
         raise next(iter(failures.values()), nothing)
-    return Comparison(test, entries, failures)
+    return RankerComparison(test, entries, failures)
 
 
 def _checked(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:

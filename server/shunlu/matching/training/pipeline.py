@@ -16,7 +16,7 @@ from shunlu.models.runtime import Model
 
 
 @dataclass(frozen=True)
-class Trained:
+class RankerTrainResult:
     artifact: Artifact
     ndcg: dict[str, Estimate]
     """NDCG@5 on the test part: of the model, of the rule, and their difference."""
@@ -28,7 +28,7 @@ class Trained:
 
 def train(
     source: FeatureSource, sample: Sample, scene: str, kind: str, rule: Rule, seed: int
-) -> Trained:
+) -> RankerTrainResult:
     split = sample.split
     test = split.testing
     ranker = train_ranker(kind, split.fitting, split.tuning, seed)
@@ -51,8 +51,8 @@ def train(
         },
         metrics={"auc": asdict(ours.auc), **{f"ndcg_at_5_{k}": asdict(v) for k, v in ndcg.items()}},
     )
-    coarse = distil(source, scene, model, sample.test_from_s)
-    return Trained(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg)
+    coarse = distil(source, scene, model, sample.testing_from_s)
+    return RankerTrainResult(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg)
 
 
 def channel_recall(sample: Sample) -> dict[str, Estimate]:

@@ -7,7 +7,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.events.logs import Logs
 from shunlu.matching.ranking.rules import Rule
 from shunlu.matching.training.examples import FeatureSource, read_sample
-from shunlu.matching.training.pipeline import Trained, train
+from shunlu.matching.training.pipeline import RankerTrainResult, train
 from shunlu.tasks import Tasks
 
 
@@ -19,7 +19,7 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    trained: Trained
+    trained: RankerTrainResult
     notes: list[str]
 
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from shunlu.learning.forest import Forest, read_forest
-from shunlu.learning.graph import Graph, rows_of
+from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import TOLERANCE, awkward_rows, check_parity
 from shunlu.learning.tree_graph import build_model
 from shunlu.models.repository import Artifact, Manifest
@@ -38,7 +38,7 @@ def export_classifier(
     rules: Mapping[str, list[Rule]],
 ) -> Artifact:
     """By outcome. The graph is checked against LightGBM on the sample, and on odd values."""
-    graph, columns = Graph(), []
+    graph, columns = GraphBuilder(), []
     arrays: dict[str, NDArray[Any]] = {}
     for outcome, each in fitted.items():
         forest = _calibrated(each)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.learning.boosting import boost
-from shunlu.learning.forest import Child, Forest, Split, read_forest
+from shunlu.learning.forest import Child, Forest, TreeSplit, read_forest
 from shunlu.safety.classifier import Rule
 from shunlu.safety.explanations import Wording, plain_number
 from shunlu.safety.training.fitting import Examples, Matrix
@@ -22,7 +22,7 @@ _MIN_LIFT = 1.5
 _MIN_GAIN = 0.02
 _LISTED_CATEGORIES = 6
 
-Step = tuple[Split, bool]  # True for the left.
+Step = tuple[TreeSplit, bool]  # True for the left.
 
 
 def distil(

@@ -32,7 +32,7 @@ from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.dispute_data import DisputeData
 from shunlu.safety.training.distillation import distil
 from shunlu.safety.training.measures import proportion, shown
-from shunlu.safety.training.results import Tested, Trained, completed
+from shunlu.safety.training.results import SafetyTrainResult, Tested, completed
 from shunlu.safety.training.targets import Design, Training, first_test_row, varying
 
 # Of labelled cases of one kind, for the model to judge that kind.
@@ -43,7 +43,7 @@ _PARTS = (*TRACK_FEATURES.values(), CHAT_FEATURES, CALL_FEATURES, *zip(TIMING_FE
 
 def train_responsibility(
     data: DisputeData, training: Training, settings: DisputeSettings
-) -> Trained:
+) -> SafetyTrainResult:
     facts = [facts_of(case, settings.near_m) for case in data.cases]
     design, notes = _design(facts, training), list(data.notes)
     wording = Wording({name: EVIDENCE_SENTENCES[name] for name in design.names})
@@ -93,10 +93,10 @@ def train_responsibility(
         artifact, DisputeModelConfig(LAYOUT_VERSION, settings.near_m, kinds), tested, metrics
     )
     caption = f"On the last {len(test):,} labelled cases, with 95% intervals:"
-    return Trained(artifact, tested, notes, caption, table)
+    return SafetyTrainResult(artifact, tested, notes, caption, table)
 
 
-def loses_to_rules(trained: Trained) -> bool:
+def loses_to_rules(trained: SafetyTrainResult) -> bool:
     """It decides no more cases than they do, and is clearly wrong more often."""
     ours, theirs = (trained.artifact.manifest.metrics[name] for name in ("model", "rules"))
     decides_more = ours["decided"]["value"] > theirs["decided"]["value"]

@@ -32,7 +32,7 @@ class Tested:
 
 
 @dataclass(frozen=True)
-class Trained:
+class SafetyTrainResult:
     artifact: Artifact
     tested: Mapping[str, Tested]
     notes: list[str]

@@ -21,7 +21,7 @@ from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.distillation import distil
 from shunlu.safety.training.fitting import Fitted
 from shunlu.safety.training.measures import gain, mean, shown
-from shunlu.safety.training.results import Tested, Trained, completed
+from shunlu.safety.training.results import SafetyTrainResult, Tested, completed
 from shunlu.safety.training.risk_data import RiskData
 from shunlu.safety.training.targets import Design, Target, Training
 
@@ -32,7 +32,7 @@ _SUSPICIOUS_AUC = 0.97
 _HEADER = ["risk", "rows", "happened", "predicted", "AUC", "AUC of the rules"]
 
 
-def train_risk(data: RiskData, training: Training) -> Trained:
+def train_risk(data: RiskData, training: Training) -> SafetyTrainResult:
     """A risk with too few labels, or at which the rules are clearly better, stays with them."""
     design, notes = data.design, list(data.notes)
     wording = Wording(
@@ -75,7 +75,9 @@ def train_risk(data: RiskData, training: Training) -> Trained:
     usual = {risk: _usual_rate(each, design) for risk, each in tested.items()}
     layout = RiskModelConfig(LAYOUT_VERSION, data.timezone, data.schema, usual, _typical(design))
     caption = f"On the last {len(data.bookings) - design.cut:,} bookings, with 95% intervals:"
-    return Trained(completed(artifact, layout, tested, metrics), tested, notes, caption, table)
+    return SafetyTrainResult(
+        completed(artifact, layout, tested, metrics), tested, notes, caption, table
+    )
 
 
 def _fit(design: Design, target: Target, training: Training) -> Fitted:

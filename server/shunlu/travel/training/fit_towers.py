@@ -33,7 +33,7 @@ _SAMPLE_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Examples:
+class TowerExamples:
     """In the order of time."""
 
     vocabulary: Vocabulary
@@ -42,7 +42,7 @@ class Examples:
     """The user tower's four inputs, as codes and rows, and then the item that was met."""
 
 
-def tower_examples(log: Log, recall: Recall) -> Examples:
+def tower_examples(log: Log, recall: Recall) -> TowerExamples:
     catalogue, query = recall.catalogue, Query()
     meetings: Counter[tuple[str, int]] = Counter()
     from_s = log.time_at(max(0.0, 1 - MAX_EXAMPLES / len(log.entries)))
@@ -61,13 +61,13 @@ def tower_examples(log: Log, recall: Recall) -> Examples:
     words = np.array([vocabulary.codes(bag, USER_WORDS) for bag in bags])
     words = words[:, : 1 + np.count_nonzero(words, axis=1).max()]
     arrays = [np.stack(contexts), words, np.concatenate(latest), np.concatenate(marks)]
-    return Examples(vocabulary, np.array(times_s), [*arrays, np.array(targets)])
+    return TowerExamples(vocabulary, np.array(times_s), [*arrays, np.array(targets)])
 
 
 class TowerTrainer:
     """It learns up to some time, and later catches up with the rest."""
 
-    def __init__(self, examples: Examples, catalogue: Catalogue, seed: int) -> None:
+    def __init__(self, examples: TowerExamples, catalogue: Catalogue, seed: int) -> None:
         self._examples, self._seed = examples, seed
         self._codes = item_codes(catalogue, examples.vocabulary)
         self._network: TwoTowers | None = None

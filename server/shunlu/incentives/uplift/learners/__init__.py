@@ -1,36 +1,36 @@
-"""A learner is a function from a Task to an ArmModel, and an entry in LEARNERS."""
+"""A learner is a function from an UpliftTask to an ArmModel, and an entry in LEARNERS."""
 
 from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.learners import causal_forest, meta, uplift_trees
 from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.learning.selection import Learner, select
 
 RESPONSE = "response"
 
 
-def _tarnet(task: Task) -> ArmModel:
+def _tarnet(task: UpliftTask) -> ArmModel:
     from shunlu.incentives.uplift.learners import architectures, neural
 
     return neural.train(task, architectures.TARNet)
 
 
-def _dragonnet(task: Task) -> ArmModel:
+def _dragonnet(task: UpliftTask) -> ArmModel:
     from shunlu.incentives.uplift.learners import architectures, neural
 
     return neural.train(task, architectures.DragonNet)
 
 
-def _cevae(task: Task) -> ArmModel:
+def _cevae(task: UpliftTask) -> ArmModel:
     from shunlu.incentives.uplift.learners import architectures, neural
 
     return neural.train(task, architectures.CEVAE)
 
 
 # The simplest comes first: of those that are as good within noise, the earliest is chosen.
-LEARNERS: dict[str, Learner[Callable[[Task], ArmModel]]] = {
+LEARNERS: dict[str, Learner[Callable[[UpliftTask], ArmModel]]] = {
     RESPONSE: Learner(meta.response),
     "s": Learner(meta.s_learner),
     "t": Learner(meta.t_learner),

@@ -7,7 +7,7 @@ from torch.nn import functional
 WIDTH, HEAD_WIDTH, LATENT_SIZE = 64, 32, 16
 
 
-class Network(nn.Module):
+class UpliftNetwork(nn.Module):
     def __init__(self, is_money: bool) -> None:
         super().__init__()
         self.is_money = is_money
@@ -37,7 +37,7 @@ class Heads(nn.Module):
         return torch.cat([head(shared) for head in self.heads], 1) + self.start
 
 
-class TARNet(Network):
+class TARNet(UpliftNetwork):
     """Shared layers, then a head for each arm."""
 
     def __init__(self, inputs: int, arms: int, is_money: bool, start: float) -> None:
@@ -69,7 +69,7 @@ class DragonNet(TARNet):
         )
 
 
-class CEVAE(Network):
+class CEVAE(UpliftNetwork):
     """A variational autoencoder in which one hidden cause explains features, arm and outcome.
 
     A new row has no arm or outcome, so both are guessed on the way to its hidden cause. Means

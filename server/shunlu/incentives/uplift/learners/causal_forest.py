@@ -6,14 +6,14 @@ from econml.grf import CausalForest
 from shunlu.incentives.uplift.design import fit_design
 from shunlu.incentives.uplift.learners.multi_output_forest import Tree, draw_mean
 from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 TREES, MAX_DEPTH, MAX_ROWS_PER_TREE = 60, 8, 40_000
 
 
-def causal_forest(task: Task) -> ArmModel:
+def causal_forest(task: UpliftTask) -> ArmModel:
     trial = task.trial
     design = fit_design(trial.features, trial.schema.categorical)
     forests = []
@@ -37,14 +37,14 @@ def causal_forest(task: Task) -> ArmModel:
         rows = design.of(features)
         return np.hstack([forest.predict(rows) for forest in forests])
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         rows = design.to_onnx(graph, features)
         return graph.add("Concat", *(_to_onnx(forest, graph, rows) for forest in forests), axis=1)
 
     return ArmModel(predict, to_onnx, {"trees": TREES, "depth": MAX_DEPTH})
 
 
-def _to_onnx(forest: CausalForest, graph: Graph, design: str) -> str:
+def _to_onnx(forest: CausalForest, graph: GraphBuilder, design: str) -> str:
     """It is not the mean of its trees: their moments and Jacobians are averaged, then solved."""
     trees = [
         Tree(t.children_left, t.children_right, t.feature, t.threshold, np.c_[t.precond, t.jac])

@@ -10,14 +10,14 @@ from sklearn.decomposition import PCA
 from shunlu.incentives.uplift.design import fit_design, narrowed
 from shunlu.incentives.uplift.model import ArmModel
 from shunlu.incentives.uplift.regression import TreesAlone
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial, at_most
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 KEPT_VARIANCE, MAX_COMPONENTS, MAX_PCA_ROWS = 0.95, 30, 100_000
 
 
-def response(task: Task) -> ArmModel:
+def response(task: UpliftTask) -> ArmModel:
     """Who responds when treated, whether or not they would have anyway."""
     trial = task.trial
     arms = (trial.take(trial.rows_of(arm)) for arm in trial.treatments)
@@ -30,11 +30,11 @@ def response(task: Task) -> ArmModel:
     )
 
 
-def s_learner(task: Task) -> ArmModel:
+def s_learner(task: UpliftTask) -> ArmModel:
     return _single_model(task, task.trial.features, task.trial.schema.categorical)
 
 
-def pca_s_learner(task: Task) -> ArmModel:
+def pca_s_learner(task: UpliftTask) -> ArmModel:
     trial = task.trial
     sample = trial.features[at_most(np.arange(len(trial)), MAX_PCA_ROWS, task.seed)]
     design = fit_design(sample, trial.schema.categorical)
@@ -46,7 +46,7 @@ def pca_s_learner(task: Task) -> ArmModel:
     def project(features: Matrix) -> Matrix:
         return np.asarray(design.of(features) @ axes, np.float32)
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         projected = graph.add("MatMul", design.to_onnx(graph, features), graph.constant(axes))
         return inner.to_onnx(graph, narrowed(graph, projected))
 
@@ -56,19 +56,19 @@ def pca_s_learner(task: Task) -> ArmModel:
     )
 
 
-def t_learner(task: Task) -> ArmModel:
+def t_learner(task: UpliftTask) -> ArmModel:
     trial = task.trial
     learner = TLearner(models=task.regression(), allow_missing=True)
     predict = _fit(learner, trial, trial.features)
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         control, *treated = (model.to_onnx(graph, features) for model in learner.models)
         return graph.add("Sub", _joined(graph, treated), control)
 
     return ArmModel(predict, to_onnx)
 
 
-def x_learner(task: Task) -> ArmModel:
+def x_learner(task: UpliftTask) -> ArmModel:
     trial = task.trial
     learner = XLearner(
         models=task.regression(), propensity_model=task.regression(), allow_missing=True
@@ -76,7 +76,7 @@ def x_learner(task: Task) -> ArmModel:
     predict = _fit(learner, trial, trial.features)
     stages = learner.propensity_models, learner.cate_controls_models, learner.cate_treated_models
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         probability, of_controls, of_treated = (
             _joined(graph, [model.to_onnx(graph, features) for model in models])
             for models in stages
@@ -87,19 +87,19 @@ def x_learner(task: Task) -> ArmModel:
     return ArmModel(predict, to_onnx)
 
 
-def _single_model(task: Task, features: Matrix, categorical: list[int]) -> ArmModel:
+def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) -> ArmModel:
     trial = task.trial
     learner = SLearner(overall_model=TreesAlone(categorical, task.seed), allow_missing=True)
     predict = _fit(learner, trial, features)
 
-    def under(arm: int, graph: Graph, features: str) -> str:
+    def under(arm: int, graph: GraphBuilder, features: str) -> str:
         # econml follows the features with a 0 or 1 for each arm.
         for value in np.eye(len(trial.arm_names))[arm]:
             one_more = graph.constant([0, 0, 0, 1], np.int64)
             features = graph.add("Pad", features, one_more, graph.constant(value, np.float32))
         return str(learner.overall_model.to_onnx(graph, features))
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         treated = [under(arm, graph, features) for arm in trial.treatments]
         return graph.add("Sub", _joined(graph, treated), under(0, graph, features))
 
@@ -120,5 +120,5 @@ def _fit(
     return predict
 
 
-def _joined(graph: Graph, columns: list[str]) -> str:
+def _joined(graph: GraphBuilder, columns: list[str]) -> str:
     return graph.add("Concat", *columns, axis=1)

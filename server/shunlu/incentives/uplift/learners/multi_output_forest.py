@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from shunlu.incentives.uplift.trial import Floats, Matrix
-from shunlu.learning.forest import Child, Forest, Leaf, Split
-from shunlu.learning.graph import Graph
+from shunlu.learning.forest import Child, Forest, Leaf, TreeSplit
+from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.tree_graph import ensemble
 
 NO_CHILD = -1
@@ -33,7 +33,7 @@ class Tree(NamedTuple):
         return self.values[nodes]
 
 
-def draw_mean(graph: Graph, trees: Sequence[Tree], design: str) -> str:
+def draw_mean(graph: GraphBuilder, trees: Sequence[Tree], design: str) -> str:
     """A leaf in ONNX holds one number, so it holds its row in a table of all the values."""
     forest, values = Forest(0, is_logistic=False), []
 
@@ -44,12 +44,12 @@ def draw_mean(graph: Graph, trees: Sequence[Tree], design: str) -> str:
             return Child(True, len(values) - 1)
         children = add(tree, tree.left[node]), add(tree, tree.right[node])
         column, threshold = int(tree.columns[node]), float(tree.thresholds[node])
-        forest.splits.append(Split(*children, column, threshold=threshold))
+        forest.splits.append(TreeSplit(*children, column, threshold=threshold))
         return Child(False, len(forest.splits) - 1)
 
     for tree in trees:
         if (root := add(tree, 0)).is_leaf:  # In ONNX every tree starts with a split.
-            forest.splits.append(Split(root, root))
+            forest.splits.append(TreeSplit(root, root))
         forest.roots.append(len(forest.splits) - 1)
 
     targets = [leaf.tree for leaf in forest.leaves]

@@ -7,13 +7,13 @@ from scipy import special
 from torch import Tensor, nn
 
 from shunlu.incentives.uplift.design import fit_design, narrowed, widened
-from shunlu.incentives.uplift.learners.architectures import Network
+from shunlu.incentives.uplift.learners.architectures import UpliftNetwork
 from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import SMALL_ROWS, at_most, dealt_folds
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 SMALL_SCHEDULE = Schedule(learning_rate=4e-3, batch_rows=128, max_epochs=15, patience_checks=6)
 SCHEDULE = Schedule(
@@ -23,7 +23,7 @@ MAX_VALIDATION_ROWS = 50_000
 
 
 class Uplifts(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: UpliftNetwork) -> None:
         super().__init__()
         self.network = network
 
@@ -32,7 +32,7 @@ class Uplifts(nn.Module):
         return expected[:, 1:] - expected[:, :1]
 
 
-def train(task: Task, build: Callable[[int, int, bool, float], Network]) -> ArmModel:
+def train(task: UpliftTask, build: Callable[[int, int, bool, float], UpliftNetwork]) -> ArmModel:
     trial = task.trial
     design = fit_design(trial.features, trial.schema.categorical)
     mean = float(trial.outcomes.mean())
@@ -53,7 +53,7 @@ def train(task: Task, build: Callable[[int, int, bool, float], Network]) -> ArmM
     )
     uplifts, sample = Uplifts(fitted.network).eval(), rows[:2].copy()
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         network = export_network(uplifts, {"design": sample}, ["uplifts"])
         outputs = graph.include(network, design=narrowed(graph, design.to_onnx(graph, features)))
         return graph.add("Mul", widened(graph, outputs["uplifts"]), graph.constant(scale))
@@ -65,7 +65,7 @@ def train(task: Task, build: Callable[[int, int, bool, float], Network]) -> ArmM
     )
 
 
-def _loss(network: Network, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
+def _loss(network: UpliftNetwork, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
     if network.training:
         return network.loss(design, arms, outcomes)
     return network.misfit(network(design), arms, outcomes)

@@ -14,7 +14,7 @@ from scipy import special
 from shunlu.incentives.uplift.design import fit_design
 from shunlu.incentives.uplift.learners.multi_output_forest import NO_CHILD, Tree, draw_mean
 from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import Task
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix, Rows, at_most
 
 Worth = Callable[[Floats], Floats]
@@ -39,27 +39,27 @@ def best_arm(means: Floats) -> Floats:
     return np.asarray(means.max(axis=0))
 
 
-def divergence_tree(task: Task) -> ArmModel:
+def divergence_tree(task: UpliftTask) -> ArmModel:
     return _fit(task, _divergence(task), 1, TREE_DEPTH)
 
 
-def divergence_forest(task: Task) -> ArmModel:
+def divergence_forest(task: UpliftTask) -> ArmModel:
     return _fit(task, _divergence(task), TREES, FOREST_DEPTH)
 
 
-def cts_tree(task: Task) -> ArmModel:
+def cts_tree(task: UpliftTask) -> ArmModel:
     return _fit(task, best_arm, 1, TREE_DEPTH)
 
 
-def cts_forest(task: Task) -> ArmModel:
+def cts_forest(task: UpliftTask) -> ArmModel:
     return _fit(task, best_arm, TREES, FOREST_DEPTH)
 
 
-def _divergence(task: Task) -> Worth:
+def _divergence(task: UpliftTask) -> Worth:
     return squared_distance if task.trial.is_money else kullback_leibler
 
 
-def _fit(task: Task, worth: Worth, count: int, depth: int) -> ArmModel:
+def _fit(task: UpliftTask, worth: Worth, count: int, depth: int) -> ArmModel:
     trial, random = task.trial, np.random.default_rng(task.seed)
     everyone = np.arange(len(trial))
     sample = trial.features[at_most(everyone, MAX_ROWS_PER_TREE, task.seed)]
@@ -98,7 +98,7 @@ def _fit(task: Task, worth: Worth, count: int, depth: int) -> ArmModel:
 class _Grower:
     bins: NDArray[np.uint8]
     cuts: Matrix  # [columns, BINS]: the largest value in each bin but the last.
-    task: Task
+    task: UpliftTask
     weights: Floats
     outcomes: Floats
     worth: Worth

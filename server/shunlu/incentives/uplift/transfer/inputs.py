@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from shunlu.incentives.uplift.design import Design, narrowed
+from shunlu.incentives.uplift.design import DesignEncoder, narrowed
 from shunlu.incentives.uplift.trial import Matrix, Rows, Trial, at_most, dealt_folds
 from shunlu.learning.boosting import boost
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.encoder_graph import export_encoder
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 VALIDATION_PARTS, MAX_VALIDATION_ROWS = 5, 10_000
 
@@ -31,7 +31,7 @@ LOG_SIZE, TRIAL_SIZE = Size(35, 32), Size(51, 26)
 
 @dataclass(frozen=True)
 class Inputs:
-    design: Design
+    design: DesignEncoder
     tree_models: tuple[Encoder, ...]
 
     @property
@@ -42,7 +42,7 @@ class Inputs:
         leaves = [model.encode(features).ids + first for model, first in self._with_first_ids()]
         return self.design.of(features), np.hstack(leaves)
 
-    def to_onnx(self, graph: Graph, features: str) -> dict[str, str]:
+    def to_onnx(self, graph: GraphBuilder, features: str) -> dict[str, str]:
         leaves = []
         for model, first in self._with_first_ids():
             ids = graph.include(export_encoder(model), features=features)["ids"]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from shunlu.incentives.uplift.design import Design, fit_design
+from shunlu.incentives.uplift.design import DesignEncoder, fit_design
 from shunlu.incentives.uplift.model import ArmModel, FineTune
 from shunlu.incentives.uplift.transfer.aligning import (
     ON_LOG,
@@ -14,7 +14,7 @@ from shunlu.incentives.uplift.transfer.aligning import (
     rectified,
 )
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 
 def linear(log: Trial, seed: int) -> FineTune:
@@ -34,7 +34,9 @@ def linear(log: Trial, seed: int) -> FineTune:
     return fit
 
 
-def _probabilities(design: Design, of_odds: Floats, of_slopes: Floats, doses: Floats) -> ArmModel:
+def _probabilities(
+    design: DesignEncoder, of_odds: Floats, of_slopes: Floats, doses: Floats
+) -> ArmModel:
     """The last row of the weights is the shift."""
 
     def predict(features: Matrix) -> Floats:
@@ -42,7 +44,7 @@ def _probabilities(design: Design, of_odds: Floats, of_slopes: Floats, doses: Fl
         odds, slopes = (numbers @ weights[:-1] + weights[-1] for weights in (of_odds, of_slopes))
         return np.asarray(special.expit(odds + rectified(slopes) @ doses.T))
 
-    def to_onnx(graph: Graph, features: str) -> str:
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
         add, constant, numbers = graph.add, graph.constant, design.to_onnx(graph, features)
         odds, sharp = (
             add("Add", add("MatMul", numbers, constant(weights[:-1])), constant(weights[-1]))

@@ -50,7 +50,7 @@ class Head(nn.Module):
         return terms[:, :1] + slopes @ self.doses.T
 
 
-class Network(nn.Module):
+class TransferNetwork(nn.Module):
     """Its `forward` gives the head's terms."""
 
     def __init__(self, head: Head, leaf_counts: list[int]) -> None:
@@ -73,7 +73,7 @@ class Network(nn.Module):
 
 
 class AtEveryLevel(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: TransferNetwork) -> None:
         super().__init__()
         self.network = network
 

@@ -24,12 +24,12 @@ from shunlu.incentives.uplift.transfer.inputs import (
     fit_tree_model,
     split,
 )
-from shunlu.incentives.uplift.transfer.network import AtEveryLevel, Head, Network
+from shunlu.incentives.uplift.transfer.network import AtEveryLevel, Head, TransferNetwork
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Arrays, Schedule, fit_network, predict
 from shunlu.learning.encoder import Encoder
-from shunlu.learning.graph import Graph
+from shunlu.learning.graph import GraphBuilder
 
 PRE_TRAINING = Schedule(
     learning_rate=2e-3, batch_rows=512, max_epochs=5, checks_per_epoch=2, patience_checks=2
@@ -40,9 +40,9 @@ FINE_VALIDATION = Schedule(
 
 
 @dataclass(frozen=True)
-class Trained:
+class TransferModel:
     inputs: Inputs
-    network: Network
+    network: TransferNetwork
     epochs: tuple[float, ...]  # Of each stage so far.
 
     def probabilities(self) -> ArmModel:
@@ -52,7 +52,7 @@ class Trained:
             "leaves": np.zeros((2, len(inputs.leaf_counts)), np.int32),
         }
 
-        def to_onnx(graph: Graph, features: str) -> str:
+        def to_onnx(graph: GraphBuilder, features: str) -> str:
             exported = export_network(network, sample, ["chances"])
             return widened(
                 graph, graph.include(exported, **inputs.to_onnx(graph, features))["chances"]
@@ -84,22 +84,22 @@ def one_tree_model(log: Trial, seed: int) -> FineTune:
     return lambda trial: fine_tune(pre_trained, trial, seed).probabilities()
 
 
-def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> Trained:
+def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> TransferModel:
     inputs = Inputs(fit_design(log.features, log.schema.categorical), tree_models)
     base_logit = float(special.logit((log.outcomes.sum() + 1) / (len(log) + 2)))
 
-    def build() -> Network:
+    def build() -> TransferNetwork:
         head = Head(inputs.design.width, centred_doses(log), base_logit)
-        return Network(head, inputs.leaf_counts)
+        return TransferNetwork(head, inputs.leaf_counts)
 
     arrays = arrays_of(inputs, log)
     train, validation = ([array[rows] for array in arrays] for rows in split(log, seed))
     fitted = fit_network(build, _loss, train, validation, PRE_TRAINING, seed)
     align_head(fitted.network, arrays, log, ON_LOG)
-    return Trained(inputs, fitted.network, (fitted.epochs,))
+    return TransferModel(inputs, fitted.network, (fitted.epochs,))
 
 
-def fine_tune(pre_trained: Trained, trial: Trial, seed: int) -> Trained:
+def fine_tune(pre_trained: TransferModel, trial: Trial, seed: int) -> TransferModel:
     network, arrays = (
         pre_trained.network.for_fine_validation(),
         arrays_of(pre_trained.inputs, trial),
@@ -109,10 +109,10 @@ def fine_tune(pre_trained: Trained, trial: Trial, seed: int) -> Trained:
     fitted = fit_network(lambda: network, _fine_loss, train, validation, FINE_VALIDATION, seed)
     # The network has now seen these rows, so they would flatter its spreads.
     align_head(fitted.network, arrays, trial, MEANS_ALONE)
-    return Trained(pre_trained.inputs, fitted.network, (*pre_trained.epochs, fitted.epochs))
+    return TransferModel(pre_trained.inputs, fitted.network, (*pre_trained.epochs, fitted.epochs))
 
 
-def align_head(network: Network, arrays: Arrays, rows: Trial, prior: Prior) -> None:
+def align_head(network: TransferNetwork, arrays: Arrays, rows: Trial, prior: Prior) -> None:
     network.head.apply_move(align(predict(network.eval(), arrays[:2]), arrays[0], rows, prior))
 
 
@@ -121,12 +121,12 @@ def arrays_of(inputs: Inputs, rows: Trial) -> Arrays:
 
 
 def _loss(
-    network: Network, numbers: Tensor, leaves: Tensor, levels: Tensor, ordered: Tensor
+    network: TransferNetwork, numbers: Tensor, leaves: Tensor, levels: Tensor, ordered: Tensor
 ) -> Tensor:
     logits = network.head.logits(network(numbers, leaves)).gather(1, levels[:, None])
     return functional.binary_cross_entropy_with_logits(logits.squeeze(1), ordered)
 
 
-def _fine_loss(network: Network, *batch: Tensor) -> Tensor:
+def _fine_loss(network: TransferNetwork, *batch: Tensor) -> Tensor:
     """Batch norm keeps the log's statistics, which the head was aligned under."""
     return _loss(network.eval(), *batch)

@@ -16,7 +16,7 @@ from shunlu.incentives.uplift.pipeline import (
     require_overlap,
 )
 from shunlu.incentives.uplift.reading import Data
-from shunlu.incentives.uplift.task import Task, prepare
+from shunlu.incentives.uplift.task import UpliftTask, prepare
 from shunlu.incentives.uplift.transfer.export import parts_of, uplifts_of
 from shunlu.incentives.uplift.transfer.learners import LEARNERS
 from shunlu.incentives.uplift.trial import Floats, Trial
@@ -69,7 +69,7 @@ def train(
     )
 
 
-def _held_out_uplifts(fit: FineTune, task: Task) -> Floats:
+def _held_out_uplifts(fit: FineTune, task: UpliftTask) -> Floats:
     trial = task.trial
     uplifts = np.empty((len(trial), len(trial.treatments)))
     for train, held_out in trial.folds(task.seed):

@@ -11,11 +11,11 @@ from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.selection import Learner, select
 from shunlu.matching.training.rankers import boosted, logistic
 from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import Part, Task
+from shunlu.matching.training.rankers.task import Part, RankingTask
 
 
 @dataclass(frozen=True)
-class Ranker(Learner[Callable[[Task], TabularModel]]):
+class RankingLearner(Learner[Callable[[RankingTask], TabularModel]]):
     gives_probabilities: bool = True  # Of a yes, were the row shown first.
 
 
@@ -30,32 +30,32 @@ class TrainedRanker:
         return self.parameters.get("scored_grade")
 
 
-def _leaf_deep(task: Task) -> TabularModel:
+def _leaf_deep(task: RankingTask) -> TabularModel:
     from shunlu.matching.training.rankers import architectures, neural
 
     return neural.train(task, architectures.LeafDeep, boosted.trees_of_continuous_features(task))
 
 
-def _deepfm(task: Task) -> TabularModel:
+def _deepfm(task: RankingTask) -> TabularModel:
     from shunlu.matching.training.rankers import architectures, neural
 
-    return neural.train(task, architectures.DeepFM, None)
+    return neural.train(task, architectures.RankingDeepFM, None)
 
 
-def _funnel(task: Task) -> TabularModel:
+def _funnel(task: RankingTask) -> TabularModel:
     from shunlu.matching.training.rankers import funnel
 
     return funnel.train(task)
 
 
 RANKERS = {
-    "lr": Ranker(logistic.lr),
-    "gbdt": Ranker(boosted.gbdt),
-    "gbdt-lr": Ranker(logistic.gbdt_lr),
-    "lambdarank": Ranker(boosted.lambdarank, gives_probabilities=False),
-    "leaf-deep": Ranker(_leaf_deep, needs_torch=True),
-    "deepfm": Ranker(_deepfm, needs_torch=True),
-    "funnel": Ranker(_funnel, needs_torch=True),
+    "lr": RankingLearner(logistic.lr),
+    "gbdt": RankingLearner(boosted.gbdt),
+    "gbdt-lr": RankingLearner(logistic.gbdt_lr),
+    "lambdarank": RankingLearner(boosted.lambdarank, gives_probabilities=False),
+    "leaf-deep": RankingLearner(_leaf_deep, needs_torch=True),
+    "deepfm": RankingLearner(_deepfm, needs_torch=True),
+    "funnel": RankingLearner(_funnel, needs_torch=True),
 }
 
 
@@ -79,7 +79,7 @@ def train_ranker(name: str, train: Examples, validation: Examples, seed: int = 0
     bias = estimate_position_bias(train, seed)
     offsets = (bias or PositionBias()).offsets
     fitted = RANKERS[name].fit(
-        Task(Part(train, offsets(train)), Part(validation, offsets(validation)), seed)
+        RankingTask(Part(train, offsets(train)), Part(validation, offsets(validation)), seed)
     )
 
     clipped = replace(fitted, to_onnx=lambda: clip_probabilities(fitted.to_onnx(), "score"))

@@ -47,7 +47,7 @@ class LeafDeep(nn.Module):
         return torch.addmm(wide, deep, self.top)
 
 
-class DeepFM(nn.Module):
+class RankingDeepFM(nn.Module):
     """A factorisation machine and a pyramid, on the same vector for each feature."""
 
     def __init__(self, encoder: Encoder, base_logit: float) -> None:

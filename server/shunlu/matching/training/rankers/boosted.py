@@ -15,7 +15,7 @@ from shunlu.learning.forest import read_forest
 from shunlu.learning.model import TabularModel
 from shunlu.learning.parity import TOLERANCE
 from shunlu.learning.tree_graph import build_model
-from shunlu.matching.training.rankers.task import Part, Task
+from shunlu.matching.training.rankers.task import Part, RankingTask
 
 TREES = 100
 LEAF_CHOICES = (2, 4, 8, 16, 32, 64)
@@ -25,23 +25,23 @@ _BINARY: dict[str, Any] = {"objective": "binary", "metric": "binary_logloss", "l
 _LAMBDARANK = {"objective": "lambdarank", "metric": "ndcg", "eval_at": [5], "lambda_l2": 1}
 
 
-def gbdt(task: Task) -> TabularModel:
+def gbdt(task: RankingTask) -> TabularModel:
     return _model_of(classifier(task))
 
 
-def lambdarank(task: Task) -> TabularModel:
+def lambdarank(task: RankingTask) -> TabularModel:
     train = _graded(task.train)
     grow = partial(boost, train, TREES, _graded(task.validation), seed=task.seed, **_LAMBDARANK)
     return _model_of(_best_size(grow, lambda metrics: -metrics["ndcg@5"]))
 
 
-def classifier(task: Task) -> lightgbm.Booster:
+def classifier(task: RankingTask) -> lightgbm.Booster:
     train = _labelled(task.train)
     grow = partial(boost, train, TREES, _labelled(task.validation), seed=task.seed, **_BINARY)
     return _best_size(grow, lambda metrics: metrics["binary_logloss"])
 
 
-def trees_of_continuous_features(task: Task) -> lightgbm.Booster:
+def trees_of_continuous_features(task: RankingTask) -> lightgbm.Booster:
     examples = task.train.examples
     features = examples.features.copy()
     features[:, examples.categorical_columns] = 0

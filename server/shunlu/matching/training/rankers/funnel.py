@@ -12,10 +12,10 @@ from shunlu.learning.deep.tabular import tabular_net
 from shunlu.learning.encoder import fit_encoder
 from shunlu.learning.examples import Examples
 from shunlu.learning.funnel import Funnel
-from shunlu.learning.funnel.network import Rows, fit_funnel
+from shunlu.learning.funnel.network import FunnelRows, fit_funnel
 from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import Task
+from shunlu.matching.training.rankers.task import RankingTask
 
 
 class LastStep(nn.Module):
@@ -28,14 +28,14 @@ class LastStep(nn.Module):
         return probabilities[:, -1]
 
 
-def train(task: Task) -> TabularModel:
+def train(task: RankingTask) -> TabularModel:
     examples = task.train.examples
     # A step that the log does not record has no grade of its own, and so drops out.
     grades = np.unique(examples.grades)[1:].tolist() or [1]
     biases = [_bias_of_step(examples, grade, task.seed) for grade in grades]
     encoder = fit_encoder(examples.features, examples.categorical_columns)
     train, validation = (
-        Rows(
+        FunnelRows(
             *encoder.encode(part.features),
             part.grades[:, None] >= grades,
             np.column_stack([bias.offsets(part) for bias in biases]).astype(np.float32),

@@ -12,24 +12,24 @@ from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.linear import design_matrix, linear_to_onnx
 from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers.boosted import classifier
-from shunlu.matching.training.rankers.task import Task
+from shunlu.matching.training.rankers.task import RankingTask
 
 PENALTIES = (10_000, 1_000, 100, 10, 1)
 
 
-def lr(task: Task) -> TabularModel:
+def lr(task: RankingTask) -> TabularModel:
     examples = task.train.examples
     return _regress(task, fit_encoder(examples.features, examples.categorical_columns))
 
 
-def gbdt_lr(task: Task) -> TabularModel:
+def gbdt_lr(task: RankingTask) -> TabularModel:
     examples, trees = task.train.examples, classifier(task)
     fitted = _regress(task, fit_encoder(examples.features, examples.categorical_columns, trees))
     fitted.parameters.update(trees=trees.num_trees(), leaves=trees.params["num_leaves"])
     return fitted
 
 
-def _regress(task: Task, encoder: Encoder) -> TabularModel:
+def _regress(task: RankingTask, encoder: Encoder) -> TabularModel:
     """Eases the L2 penalty for as long as the validation part gains by it."""
     train, validation = task.train.examples, task.validation.examples
     train_rows, validation_rows = (

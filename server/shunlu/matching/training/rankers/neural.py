@@ -13,7 +13,7 @@ from shunlu.learning.deep.training import Arrays, Schedule, fit_network
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers import architectures
-from shunlu.matching.training.rankers.task import Part, Task
+from shunlu.matching.training.rankers.task import Part, RankingTask
 
 SCHEDULE = Schedule()
 
@@ -29,7 +29,7 @@ class Scorer(nn.Module):
 
 
 def train(
-    task: Task, build: Callable[[Encoder, float], nn.Module], trees: lightgbm.Booster | None
+    task: RankingTask, build: Callable[[Encoder, float], nn.Module], trees: lightgbm.Booster | None
 ) -> TabularModel:
     examples = task.train.examples
     encoder = fit_encoder(examples.features, examples.categorical_columns, trees)

@@ -19,7 +19,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Task:
+class RankingTask:
     train: Part
     validation: Part
     seed: int
