@@ -72,13 +72,16 @@ def features(
     import numpy as np
 
     from shunlu.incentives.planning.subsidy.features import query_features
+    from shunlu.incentives.planning.subsidy.queries import open_queries
     from shunlu.tables import check_output
 
     check_output(out)
     reading = read.options("")
-    reading, zone = shared.in_local_time(queries, reading)
-    file = shared.read_queries(queries, reading)
-    past = shared.read_queries(history, reading, "history") if history else file
+    source, zone = shared.in_local_time(queries, reading)
+    file = shared.read_queries(source)
+    past = (
+        shared.read_queries(open_queries(history, source.options, "history")) if history else file
+    )
     found = query_features(file.queries, past.queries, zone, shared.read_pois(pois, reading))
     if blank := [name for name, values in found.items() if np.isnan(values).all()]:
         echo(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
@@ -123,14 +126,14 @@ def plan(
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
     elasticity = Elasticity.open(model)
     reading = read.options("")
-    reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
+    source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
     from_s = shared.moment_s(start, zone, "--start") if start else time.time()
     slots = campaign_slots(from_s, days, slot_minutes, zone)
-    file = shared.read_queries(queries, reading)
+    file = shared.read_queries(source)
     is_used = recent(file.queries, slots, zone)
     history = file.queries[is_used]
     print_lines(describe(history, zone))
-    chances = shared.chances_of(file, elasticity, pois, reading)[is_used]
+    chances = shared.chances_of(file, elasticity, pois)[is_used]
     with progress_bar("Planning"):
         forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
         forecast, _ = forecaster.forecast(history, chances, elasticity.amounts)
@@ -177,7 +180,7 @@ def replan(
     now_s = shared.moment_s(at, campaign.zone, "--at") if at else time.time()
     first = campaign.next_slot(now_s)
     reading = read.options(campaign.zone.key)
-    log, rows = read_outcomes(queries, shared.in_local_time(queries, reading)[0])
+    log, rows = read_outcomes(shared.in_local_time(queries, reading)[0])
     print_lines(rows.summary())
     observed = Observed.of(log, campaign.slots, now_s)
     with progress_bar("Planning"):

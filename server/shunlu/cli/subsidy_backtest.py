@@ -63,10 +63,10 @@ def backtest(
         setting = f"A simulated market, whose demand is up or down by {shock:.0%} each day."
     elif elasticity and model:
         reading = read.options("")
-        reading, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
-        file = shared.read_queries(queries, reading)
+        source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
+        file = shared.read_queries(source)
         slots = last_days(file.queries, days, slot_minutes, zone)
-        chances = shared.chances_of(file, elasticity, pois, reading)
+        chances = shared.chances_of(file, elasticity, pois)
         scenario = modelled_scenario(file.queries, chances, elasticity.amounts, slots, zone)
         setting = f"The queries of {queries.name}, with {model.resolve().name} taken as the truth."
     else:

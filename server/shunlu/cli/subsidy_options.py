@@ -1,6 +1,5 @@
 """The flags and files that the commands under `shunlu subsidy` share."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
     from shunlu.incentives.planning.subsidy.queries import Pois as Points
     from shunlu.incentives.planning.subsidy.queries import QueryFile
-    from shunlu.tables import Column, ReadOptions
+    from shunlu.tables import Column, ReadOptions, Source
     from shunlu_kernels.earth import Floats
 
 _CLASSES = "Classes"
@@ -63,20 +62,20 @@ def moment_s(text: str, zone: "ZoneInfo", flag: str) -> float:
 
 def in_local_time(
     path: Path, reading: "ReadOptions", model_columns: "Sequence[Column]" = ()
-) -> tuple["ReadOptions", "ZoneInfo"]:
+) -> tuple["Source", "ZoneInfo"]:
     from shunlu.incentives.planning.subsidy import queries
     from shunlu.zones import time_zone
 
     ours = [*queries.QUERY_COLUMNS, *queries.OUTCOME_COLUMNS, *model_columns]
     reading.check_renames(queries=ours, history=queries.QUERY_COLUMNS, pois=queries.POI_COLUMNS)
-    zone = time_zone(reading.timezone or queries.zone_of_places(path, reading), "--timezone")
-    return replace(reading, timezone=zone.key), zone
+    source = queries.open_queries(path, reading)
+    return source, time_zone(source.options.timezone, "--timezone")
 
 
-def read_queries(path: Path, reading: "ReadOptions", role: str = "queries") -> "QueryFile":
+def read_queries(source: "Source") -> "QueryFile":
     from shunlu.incentives.planning.subsidy import queries
 
-    file = queries.read_queries(path, reading, role)
+    file = queries.read_queries(source)
     print_lines(file.rows.summary())
     return file
 
@@ -91,14 +90,13 @@ def read_pois(path: Path | None, reading: "ReadOptions") -> "Points | None":
     return pois
 
 
-def chances_of(
-    file: "QueryFile", elasticity: "Elasticity", pois: Path | None, reading: "ReadOptions"
-) -> "Floats":
+def chances_of(file: "QueryFile", elasticity: "Elasticity", pois: Path | None) -> "Floats":
     """The model's, for each query and level."""
     from shunlu.incentives.planning.subsidy.features import query_features
     from shunlu.zones import time_zone
 
-    own, notes = elasticity.own_features(file, reading)
+    own, notes = elasticity.own_features(file)
+    reading = file.rows.source.options
     points = read_pois(pois, reading)
     computed = query_features(file.queries, file.queries, time_zone(reading.timezone), points)
     print_lines([*notes, *elasticity.blind_spots(computed, own)])

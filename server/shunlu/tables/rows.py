@@ -19,6 +19,7 @@ class Rows:
 
     def __init__(self, source: Source, columns: Sequence[Column]) -> None:
         self.table = table = source.read(columns)
+        self.source = source
         self._datum = source.options.datum
         self._numbers = {
             c.name: table.numbers(c.name).tolist() for c in columns if c.kind != "text"

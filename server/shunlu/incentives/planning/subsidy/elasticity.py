@@ -14,7 +14,6 @@ from shunlu.incentives.planning.subsidy.clock import Integers
 from shunlu.incentives.planning.subsidy.queries import QueryFile
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.incentives.uplift_model import UpliftModel
-from shunlu.tables import ReadOptions, read_rows
 from shunlu.tables.columns import bare
 from shunlu.tables.numbers import decimal_mark, parse_number
 from shunlu_kernels.earth import Floats
@@ -49,10 +48,10 @@ class Elasticity:
             raise InvalidInput("TOO_LARGE", f"{folder} has more than {MAX_LEVELS} levels.")
         return cls(model, (0.0, *sorted(amounts)), np.argsort(amounts))
 
-    def own_features(self, file: QueryFile, reading: ReadOptions) -> tuple[Encoded, list[str]]:
+    def own_features(self, file: QueryFile) -> tuple[Encoded, list[str]]:
         """Those of the model's features that the file has, with notes on their cells."""
         schema = self.model.schema
-        table = read_rows(file.rows.table.path, "queries", self.model.columns(), reading).table
+        table = file.rows.source.read(self.model.columns())
         if not (names := tuple(filter(table.has, schema.names))):
             return {}, []
         values, notes = Schema(names, schema.codes).encode({n: table.texts(n) for n in names})

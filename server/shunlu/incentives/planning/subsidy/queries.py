@@ -90,12 +90,16 @@ class Outcomes(NamedTuple):
     ordered: Floats
 
 
-def zone_of_places(path: Path, reading: ReadOptions) -> str:
-    return Source(path, "queries", _PLACES, reading).infer_timezone(*_PLACES[:2]) or "UTC"
+def open_queries(path: Path, reading: ReadOptions, role: str = "queries") -> Source:
+    """Unless a time zone is given, the source's options get that of the origins."""
+    source = Source(path, role, QUERY_COLUMNS, reading)
+    zone = reading.timezone or source.infer_timezone(*_PLACES[:2]) or "UTC"
+    source.options = replace(reading, timezone=zone)
+    return source
 
 
-def read_queries(path: Path, reading: ReadOptions, role: str = "queries") -> QueryFile:
-    rows = read_rows(path, role, QUERY_COLUMNS, reading)
+def read_queries(source: Source) -> QueryFile:
+    rows = Rows(source, QUERY_COLUMNS)
     _set_aside_amounts(rows.table, "price")
 
     def ends(row: int) -> tuple[float, ...]:
@@ -109,11 +113,11 @@ def read_queries(path: Path, reading: ReadOptions, role: str = "queries") -> Que
     return QueryFile(Queries(places[:, :2], places[:, 2:], *others), rows, kept)
 
 
-def read_outcomes(path: Path, reading: ReadOptions) -> tuple[Outcomes, Rows]:
+def read_outcomes(source: Source) -> tuple[Outcomes, Rows]:
     """It needs no places, and so counts the spend of a query whose places are bad."""
-    rows = read_rows(path, "queries", OUTCOME_COLUMNS, reading)
+    rows = Rows(source, OUTCOME_COLUMNS)
     if not rows.table.has("subsidy"):
-        message = f"{path} has no column subsidy. Name yours with --column subsidy=NAME."
+        message = f"{source.path} has no column subsidy. Name yours with --column subsidy=NAME."
         raise InvalidInput("MISSING_COLUMN", message)
     for name in ("price", "subsidy"):
         _set_aside_amounts(rows.table, name)
