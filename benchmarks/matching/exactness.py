@@ -1,4 +1,4 @@
-"""The orders that fit, and their detours, against the exhaustive twin. It takes 15 minutes."""
+"""The orders that fit, and their detours, against the exhaustive reference. It takes 15 minutes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from benchmarks.workload import Workload, data_folder
 from shunlu.matching.items import Order, Trip
 from tests.matching.engine import Engine, Match
-from tests.matching.twin import Car, Rider, Twin
+from tests.matching.reference_matcher import Car, ReferenceMatcher, Rider
 
 ORDERS, TRIPS = 100_000, 200
 POOLED_TRIPS = 60
@@ -43,7 +43,7 @@ def least_detours_s(pairs: Mapping[str, tuple[Car, Rider]]) -> dict[str, float]:
 
 
 def overlap_in_time(car: Car, rider: Rider) -> bool:
-    """The only pairs that the twin skips are those whose times cannot meet."""
+    """The only pairs that the reference skips are those whose times cannot meet."""
     return car.earliest_s <= rider.latest_s and rider.earliest_s <= car.last_pickup_s
 
 
@@ -65,20 +65,20 @@ def compare(data: Path, city: str) -> None:
     workload = Workload(data, city)
     now_s, orders = workload.now_s, workload.orders(ORDERS)
     engine = Engine(workload.roads, orders, now_s=now_s)
-    twin = Twin(workload.roads, engine.settings)
+    reference = ReferenceMatcher(workload.roads, engine.settings)
     by_id = {order.id: order for order in orders}
 
     def street_of(place) -> list[int]:
-        """Neighbours share the twin's searches."""
-        return [vertex for vertex, _ in twin.roads.spot(place).ways_out]
+        """Neighbours share the reference's searches."""
+        return [vertex for vertex, _ in reference.roads.position(place).ways_out]
 
-    riders = [twin.rider(order) for order in sorted(orders, key=lambda o: street_of(o.pickup))]
+    riders = [reference.rider(order) for order in sorted(orders, key=lambda o: street_of(o.pickup))]
 
     def drivers_side(trips: list[Trip]) -> Tally:
         tally = Tally(f"MatchOrders, trips: {by_stops(trips)}")
         for trip in trips:
-            car = twin.car(trip, now_s)
-            twin.roads.focus = set(car.spots)
+            car = reference.car(trip, now_s)
+            reference.roads.focus = set(car.positions)
             pairs = {r.order.id: (car, r) for r in riders if overlap_in_time(car, r)}
             tally.add(len(riders), engine.match_orders(trip).matches, least_detours_s(pairs))
         return tally
@@ -86,9 +86,11 @@ def compare(data: Path, city: str) -> None:
     def riders_side(trips: list[Trip]) -> Tally:
         tally = Tally(f"MatchTrips, {ASKING_ORDERS} orders, trips: {by_stops(trips)}")
         engine.put(*trips)
-        cars = [twin.car(trip, now_s) for trip in sorted(trips, key=lambda t: street_of(t.origin))]
-        for rider in map(twin.rider, orders[:ASKING_ORDERS]):
-            twin.roads.focus = {rider.pickup, rider.dropoff}
+        cars = [
+            reference.car(trip, now_s) for trip in sorted(trips, key=lambda t: street_of(t.origin))
+        ]
+        for rider in map(reference.rider, orders[:ASKING_ORDERS]):
+            reference.roads.focus = {rider.pickup, rider.dropoff}
             pairs = {car.trip.id: (car, rider) for car in cars if overlap_in_time(car, rider)}
             tally.add(len(cars), engine.match_trips(rider.order).matches, least_detours_s(pairs))
         return tally

@@ -13,7 +13,7 @@ from benchmarks.matching.porto_progress import of_trips
 from benchmarks.workload import Workload, data_folder
 from shunlu.matching.items import Order, Trip
 from tests.matching.books import opened_book
-from tests.matching.driving import Fleet, Record
+from tests.matching.simulated_cars import Fleet, Record
 
 TRIPS, ORDERS_A_TRIP = 500, 20
 # The matcher was tuned on seeds 0 to 2.

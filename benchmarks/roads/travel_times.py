@@ -18,7 +18,7 @@ from shunlu.roads.calibration import FinishedTrip, predict_s, real_s
 from shunlu.roads.factor_fit import link_groups
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
-from shunlu.roads.traffic import TYPICAL_FACTORS, Traffic
+from shunlu.roads.traffic import TYPICAL_FACTORS, RoadTraffic
 from shunlu_kernels.earth import Floats
 
 SEED = 0
@@ -34,7 +34,7 @@ class City:
 
     def slowed(self, by_class: Floats) -> Roads:
         streets = self.free_flow.streets
-        traffic = Traffic.slowed(streets, by_class[streets.road_class])
+        traffic = RoadTraffic.slowed(streets, by_class[streets.road_class])
         return index_streets(streets, traffic, self.free_flow.manifest)
 
 

@@ -1,4 +1,4 @@
-// A quick test that passes every order that fits a trip's budget, and few others.
+// A lower bound on an order's detour. It passes every order within a trip's budget, and few others.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Who may meet.
+// Compatibility: whether people may share a car, by their blocked ids, tags and `rides_alone`.
 #pragma once
 
 #include "book/obstacle.h"
@@ -6,9 +6,9 @@
 
 namespace shunlu {
 
-void check_driver(const Trip& trip, const Ride& ride, Findings& findings);
+void check_driver(const Trip& trip, const Ride& ride, Violations& violations);
 
 // For two riders who would be on board together.
-void check_co_riders(const Ride& a, const Ride& b, Findings& findings);
+void check_co_riders(const Ride& a, const Ride& b, Violations& violations);
 
 }  // namespace shunlu

@@ -10,8 +10,8 @@ struct DeadlineExceeded : std::runtime_error {
   DeadlineExceeded() : std::runtime_error("the search was cancelled, or used up its budget") {}
 };
 
-// It passes when it is cancelled, or when a scope has used its budget. That is in processor time,
-// so a short search does not count as long for having waited on a busy machine.
+// A deadline passes when it is cancelled, or when a scope has used its budget. That is in processor
+// time, so a short search does not count as long for having waited on a busy machine.
 class Deadline {
  public:
   explicit Deadline(double budget_s) : budget_s_(budget_s) {}

@@ -13,7 +13,7 @@ namespace shunlu {
 enum class Stage { kOneToMany, kRecall, kInsertion };
 inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 
-// Everything that fits a query, and how many of the rest fell at each test.
+// Every feasible match of a query, and how many other items each constraint rejected.
 struct FeasibleMatches {
   Vector<Match> rows;
   Vector<const Listing*> items;
@@ -60,7 +60,7 @@ struct FeasibleMatches {
     }
   }
 
-  // A regular route can fit on several days. The first day counts.
+  // A regular route can be feasible on several days. The first day counts.
   void keep_first_of_each_id() {
     std::unordered_map<std::string_view, size_t> kept_at;
     for (size_t i = 0; i < size(); ++i) {

@@ -30,33 +30,33 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
 }
 
 // The rules that hold wherever the stops go.
-void check_pair(const Trip& trip, const Ride& ride, Findings& findings) {
+void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
   for (const OrderPtr& booked : trip.booked)
     if (booked->id_digest == ride.id_digest &&
         booked->id == ride.order->id + ride.order->day_suffix)
-      findings.add(Reason::kAlreadyBooked, 0, 0, &ride);
-  findings.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
+      violations.add(Reason::kAlreadyBooked, 0, 0, &ride);
+  violations.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
   const double ride_m = ride.direct.distance_m();
   const double in_band_m = std::clamp(ride_m, trip.limits.min_ride_m, trip.limits.max_ride_m);
-  if (ride_m != in_band_m) findings.add(Reason::kRideOutOfBand, ride_m, in_band_m, &ride);
-  check_driver(trip, ride, findings);
+  if (ride_m != in_band_m) violations.add(Reason::kRideOutOfBand, ride_m, in_band_m, &ride);
+  check_driver(trip, ride, violations);
 }
 
 [[gnu::always_inline]] inline void check_driving(const Trip& trip, const Insertion& insertion,
-                                                 Cost added, Findings& findings) {
+                                                 Cost added, Violations& violations) {
   if (trip.has_destination()) {
     const double spent_s = trip.detour_s();
-    findings.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
-                   std::max(trip.max_detour_s, spent_s));
+    violations.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
+                     std::max(trip.max_detour_s, spent_s));
   } else {
-    findings.check(Reason::kPickupTooFar, trip.seconds(insertion.to_pickup), trip.max_approach_s);
+    violations.check(Reason::kPickupTooFar, trip.seconds(insertion.to_pickup), trip.max_approach_s);
   }
 }
 
-void check_stops(Itinerary& itinerary, Findings& findings) {
+void check_stops(Itinerary& itinerary, Violations& violations) {
   itinerary.schedule();
-  itinerary.check_times(findings);
-  itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), findings);
+  itinerary.check_times(violations);
+  itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), violations);
 }
 
 // When the car leaves, and how the new rider fares.
@@ -135,14 +135,14 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   const double wait_s = pickup_s - departure_s - approach_s,
                dropoff_s = pickup_s + ride.dwell_s + ride_s;
 
-  Findings findings;
-  check_driving(trip, insertion, added, findings);
-  findings.check(Reason::kWaitTooLong, wait_s, trip.limits.max_wait_s);
-  findings.check(Reason::kPickupTooLate, pickup_s, ride.latest_s);
-  findings.check(Reason::kArrivalTooLate, dropoff_s, dropoff_by_s);
-  findings.check(Reason::kRideTooLong, ride_s, trip.longest_ride_s(ride));
-  findings.check(Reason::kNoSeat, ride.seats, trip.seats);
-  if (findings.count() > 0) return findings.first();
+  Violations violations;
+  check_driving(trip, insertion, added, violations);
+  violations.check(Reason::kWaitTooLong, wait_s, trip.limits.max_wait_s);
+  violations.check(Reason::kPickupTooLate, pickup_s, ride.latest_s);
+  violations.check(Reason::kArrivalTooLate, dropoff_s, dropoff_by_s);
+  violations.check(Reason::kRideTooLong, ride_s, trip.longest_ride_s(ride));
+  violations.check(Reason::kNoSeat, ride.seats, trip.seats);
+  if (violations.count() > 0) return violations.first();
   return describe(trip, ride, insertion, added,
                   {departure_s, departure_s - base.earliest_s() + wait_s, pickup_s, dropoff_s,
                    dropoff_s + onward_s, ride_s, roads.direct});
@@ -150,8 +150,8 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
 
 }  // namespace
 
-std::optional<Reason> objection(const Trip& trip, const Ride& ride) {
-  Findings of_pair;
+std::optional<Reason> rejection_reason(const Trip& trip, const Ride& ride) {
+  Violations of_pair;
   check_pair(trip, ride, of_pair);
   return of_pair.count() > 0 ? std::optional(of_pair.first()) : std::nullopt;
 }
@@ -159,7 +159,7 @@ std::optional<Reason> objection(const Trip& trip, const Ride& ride) {
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                            const Reroute* reroutes) {
   if (base.is_silent()) return Reason::kCarSilent;
-  if (const auto reason = objection(base.trip(), ride)) return *reason;
+  if (const auto reason = rejection_reason(base.trip(), ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
 
   std::optional<Match> best;
@@ -167,18 +167,18 @@ std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ri
   Reason furthest = Reason::kNoRoute;
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
     if (least_added <= added) return;
-    Findings findings;
-    check_driving(base.trip(), insertion, added, findings);
-    if (findings.count() == 0) {
+    Violations violations;
+    check_driving(base.trip(), insertion, added, violations);
+    if (violations.count() == 0) {
       Itinerary itinerary(base, ride, insertion);
-      check_stops(itinerary, findings);
-      if (findings.count() == 0) {
+      check_stops(itinerary, violations);
+      if (violations.count() == 0) {
         best = describe(base.trip(), ride, insertion, added, timing_of(itinerary, insertion));
         least_added = added;
         return;
       }
     }
-    furthest = std::max(furthest, findings.first());
+    furthest = std::max(furthest, violations.first());
   });
   if (best) return *best;
   return furthest;
@@ -186,17 +186,17 @@ std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ri
 
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
   Vector<Obstacle> obstacles = base.silence();
-  Findings of_pair(obstacles);
+  Violations of_pair(obstacles);
   check_pair(base.trip(), ride, of_pair);
 
   Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, ride.order->id, {}, {}}};
   std::pair least{SIZE_MAX, Cost::unreachable()};
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
     Vector<Obstacle> found;
-    Findings findings(found);
-    check_driving(base.trip(), insertion, added, findings);
+    Violations violations(found);
+    check_driving(base.trip(), insertion, added, violations);
     Itinerary itinerary(base, ride, insertion);
-    check_stops(itinerary, findings);
+    check_stops(itinerary, violations);
     if (const std::pair rank{found.size(), added}; rank < least) {
       least = rank;
       fewest = std::move(found);

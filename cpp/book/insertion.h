@@ -1,4 +1,4 @@
-// The best way to put an order's two stops among a trip's.
+// Cheapest feasible insertion of an order's pickup and drop-off among a trip's stops.
 #pragma once
 
 #include <variant>
@@ -30,10 +30,10 @@ void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Rerou
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                            const Reroute* reroutes);
 
-// All that stands in the way of the insertion that breaks the fewest rules.
+// Lists the violations of the insertion that has the fewest.
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);
 
-// Against the pair, wherever its stops go.
-std::optional<Reason> objection(const Trip& trip, const Ride& ride);
+// Gives a reason that rules out the pair wherever its stops go, if there is one.
+std::optional<Reason> rejection_reason(const Trip& trip, const Ride& ride);
 
 }  // namespace shunlu

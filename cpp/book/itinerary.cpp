@@ -131,9 +131,9 @@ Vector<Obstacle> Itinerary::silence() const {
   return {{Reason::kCarSilent, silent_s, trip_->limits.max_silence_s, {}, {}, {}}};
 }
 
-void Itinerary::check_times(Findings& findings, double slack_s) const {
+void Itinerary::check_times(Violations& violations, double slack_s) const {
   const auto check = [&](Reason reason, double figure, double limit, const Ride* whose) {
-    if (figure > limit + slack_s) findings.check(reason, figure, limit, whose);
+    if (figure > limit + slack_s) violations.check(reason, figure, limit, whose);
   };
   check(Reason::kWaitTooLong, wait_s_, max_wait_s_, nullptr);
   for (const Visit& visit : visits()) {
@@ -150,14 +150,14 @@ void Itinerary::check_times(Findings& findings, double slack_s) const {
   check(Reason::kArrivalTooLate, arrival_s_, arrive_by_s_, nullptr);
 }
 
-void Itinerary::check_cabin(Index rider, Findings& findings) const {
+void Itinerary::check_cabin(Index rider, Violations& violations) const {
   const Ride* on_board[kMaxStops + 1] = {};
   const size_t rider_count = trip_->booked.size() + 1;
   int load = 0, peak = 0;
   const auto board = [&](Index newcomer, const Ride& ride) {
     for (Index other = 0; other < rider_count; ++other)
       if (on_board[other] && (rider == kNone || rider == newcomer || rider == other))
-        check_co_riders(ride, *on_board[other], findings);
+        check_co_riders(ride, *on_board[other], violations);
     on_board[newcomer] = &ride;
     load += ride.seats;
     if (rider == kNone || on_board[rider]) peak = std::max(peak, load);
@@ -172,7 +172,7 @@ void Itinerary::check_cabin(Index rider, Findings& findings) const {
       load -= visit.ride->seats;
     }
   }
-  findings.check(Reason::kNoSeat, peak, trip_->seats);
+  violations.check(Reason::kNoSeat, peak, trip_->seats);
 }
 
 void Itinerary::tolerate_broken_limits() {
@@ -201,13 +201,13 @@ Vector<Obstacle> Itinerary::broken_limits() const {
   as_promised.depart_at(departure_s_);
 
   Vector<Obstacle> obstacles;
-  Findings findings(obstacles);
+  Violations violations(obstacles);
   const double slack_s = trip_->is_under_way ? kGpsSlackS : 0;
   if (trip_->detour_s() > trip_->max_detour_s + slack_s)
-    findings.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
-  as_promised.check_times(findings, slack_s);
-  check_cabin(kNone, findings);
-  for (const OrderPtr& order : trip_->booked) check_driver(*trip_, *order, findings);
+    violations.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
+  as_promised.check_times(violations, slack_s);
+  check_cabin(kNone, violations);
+  for (const OrderPtr& order : trip_->booked) check_driver(*trip_, *order, violations);
   return obstacles;
 }
 

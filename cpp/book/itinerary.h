@@ -35,9 +35,9 @@ class Itinerary {
   // departure also gives every rider the shortest ride, so no other one needs trying.
   void schedule();
 
-  void check_times(Findings& findings, double slack_s = 0) const;
-  // Seats and company, while `rider` is on board, or throughout for kNone.
-  void check_cabin(Index rider, Findings& findings) const;
+  void check_times(Violations& violations, double slack_s = 0) const;
+  // Checks seats and compatibility while `rider` is on board, or throughout for kNone.
+  void check_cabin(Index rider, Violations& violations) const;
 
   const Trip& trip() const { return *trip_; }
   Span<Visit> visits() const { return {visits_.data(), count_}; }
@@ -52,7 +52,7 @@ class Itinerary {
 
   // What the trip breaks as it stands. Under way, what GPS noise could explain is left out.
   Vector<Obstacle> broken_limits() const;
-  // That the car has gone silent, if it has.
+  // Gives an obstacle if the car has stopped reporting its position.
   Vector<Obstacle> silence() const;
 
  private:
@@ -70,7 +70,7 @@ class Itinerary {
   std::array<Visit, kMaxStops + 2> visits_;
 };
 
-// For each trip; none for a null one.
+// Lists the broken limits of each trip. A null trip has none.
 Vector<Vector<Obstacle>> broken_limits(const Vector<const Trip*>& trips, double now_s);
 
 }  // namespace shunlu

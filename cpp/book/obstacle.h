@@ -7,7 +7,8 @@
 
 namespace shunlu {
 
-// The later a reason stands, the nearer the pair came to fitting. Recall counts the first two.
+// The later a reason stands, the nearer the pair came to being feasible. Recall counts the first
+// two.
 enum class Reason {
   kOutsideTime,
   kOutsideArea,
@@ -44,11 +45,12 @@ struct Obstacle {
   std::string tag;
 };
 
-// Hears of broken rules. A search needs only the first reason, and builds no strings for it.
-class Findings {
+// Collects constraint violations. A search needs only the first reason, and builds no strings for
+// it.
+class Violations {
  public:
-  Findings() = default;
-  explicit Findings(Vector<Obstacle>& all) : all_(&all) {}
+  Violations() = default;
+  explicit Violations(Vector<Obstacle>& all) : all_(&all) {}
 
   // `whose` and `other` are null for the driver.
   void add(Reason reason, double figure = 0, double limit = 0, const Ride* whose = nullptr,

@@ -34,7 +34,7 @@ inline uint32_t digest_of(const Person& person) {
   return person.id.empty() ? 0 : digest(person.id) | 1;
 }
 
-// What ranking knows of an order or a trip, beside its fit.
+// What ranking knows of an order or a trip, beside its Match.
 struct Listing {
   std::string id;
   Point start, end;

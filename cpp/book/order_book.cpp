@@ -25,17 +25,17 @@ using OrderSnapshot = Snapshot<OrderRow, Ride>;
 // The memory that a thread reuses from one search to the next.
 struct Scratch {
   OrderSnapshot::Candidates candidates;
-  GapByGap gap_by_gap;
-  AllGaps all_gaps;
-  const Trip* prepared_trip = nullptr;  // the day of this search that `gap_by_gap` was reset for
+  PerGapQueries per_gap;
+  BatchedGapQueries batched;
+  const Trip* prepared_trip = nullptr;  // the day of this search that `per_gap` was reset for
   size_t prepared_lookups = 0;
 
   // The days of a regular trip share their places, unless they have bookings. So they can share
   // one set of queries, until a day has so many more lookups that a sweep might pay.
-  void prepare_gap_by_gap(const Map& map, const Trip& trip, size_t lookups) {
+  void prepare_per_gap(const Map& map, const Trip& trip, size_t lookups) {
     if (prepared_trip && lookups < 2 * prepared_lookups && have_same_places(*prepared_trip, trip))
       return;
-    gap_by_gap.reset(map, trip, lookups);
+    per_gap.reset(map, trip, lookups);
     prepared_trip = &trip;
     prepared_lookups = lookups;
   }
@@ -52,24 +52,24 @@ struct DaySearch {
   OrderSnapshot::Candidates& candidates;
   FeasibleMatches& matches;
 
-  void recall(const AllGaps& roads) {
+  void recall(const BatchedGapQueries& roads) {
     gather([&roads](const OrderRow& row, bool is_in_time) {
       return is_in_time && roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
     });
   }
 
-  void recall(GapByGap& roads) {
-    const GapByGap::GapLowerBounds* const by_gap = roads.lower_bounds(trip);
+  void recall(PerGapQueries& roads) {
+    const PerGapQueries::GapLowerBounds* const by_gap = roads.lower_bounds(trip);
     const Budget budget(trip);
     if (trip.stops.empty() && trip.has_destination()) {
       // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
       gather([only = *by_gap, budget](const OrderRow& row, bool is_in_time) {
-        const GapByGap::Bounds bounds{&only, row.pickup, row.dropoff};
+        const PerGapQueries::Bounds bounds{&only, row.pickup, row.dropoff};
         return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
       });
     } else {
       gather([by_gap, budget, gaps = trip.gap_count()](const OrderRow& row, bool is_in_time) {
-        const GapByGap::Bounds bounds{by_gap, row.pickup, row.dropoff};
+        const PerGapQueries::Bounds bounds{by_gap, row.pickup, row.dropoff};
         return is_in_time && may_be_feasible(gaps, budget, row.direct_ms, bounds);
       });
     }
@@ -146,16 +146,17 @@ FeasibleMatches OrderBook::search(const Map& map, const Vector<TripPtr>& days, S
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
     const Period period = pickup_period(*trip, now_s);
-    const size_t lookups = past_patches(book.count_rows(period, is_in(covered)) * days.size());
+    const size_t lookups =
+        expected_lookups_for(book.count_rows(period, is_in(covered)) * days.size());
     DaySearch day{book, *trip, period, covered, now_s, scratch->candidates, matches};
-    if (AllGaps::suits(map, *trip, lookups)) {
-      scratch->all_gaps.reset(map, *trip, now_s);
-      day.recall(scratch->all_gaps);
-      day.evaluate(scratch->all_gaps);
+    if (BatchedGapQueries::suits(map, *trip, lookups)) {
+      scratch->batched.reset(map, *trip, now_s);
+      day.recall(scratch->batched);
+      day.evaluate(scratch->batched);
     } else {
-      scratch->prepare_gap_by_gap(map, *trip, lookups);
-      day.recall(scratch->gap_by_gap);
-      day.evaluate(scratch->gap_by_gap);
+      scratch->prepare_per_gap(map, *trip, lookups);
+      day.recall(scratch->per_gap);
+      day.evaluate(scratch->per_gap);
     }
   }
   matches.finish(book.id_count);

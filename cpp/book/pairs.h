@@ -39,7 +39,7 @@ struct Pairs {
   void estimate(Span<double> metres, double speed_mps);
 
   FeasibleMatches matches(double now_s) const;
-  // Why none fits.
+  // Says why no pair is feasible.
   Vector<Obstacle> obstacles(double now_s) const;
 };
 

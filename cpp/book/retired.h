@@ -9,7 +9,7 @@
 
 namespace shunlu {
 
-// If so, all that other threads did through their shares is over.
+// If this is true, all that other threads did through their shares is over.
 template <class T>
 bool is_only_owner(const std::shared_ptr<T>& shared) {
   // Dropping a copy also acquires, and unlike the fence it shows in the thread sanitizer.

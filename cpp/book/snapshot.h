@@ -61,7 +61,7 @@ struct Snapshot {
   std::shared_ptr<const void> pin;  // keeps alive what the entries point to
   size_t id_count;
 
-  // Of the buckets that may hold a row whose times meet the period.
+  // Counts the rows of the buckets that may hold a row whose times meet the period.
   template <class CellTest>
   size_t count_rows(Period period, CellTest&& wants_cell) const {
     size_t count = 0;
@@ -89,8 +89,8 @@ struct Snapshot {
     return unwanted;
   }
 
-  // The items whose cell is wanted, and for which `passes(row, is_in_time)`. That is left to test
-  // the time, since a cheap test is quicker without a branch and a dear one with it.
+  // Collects the items whose cell is wanted, and for which `passes(row, is_in_time)`. That is left
+  // to test the time, since a cheap test is quicker without a branch and an expensive one with it.
   template <class CellTest, class RowTest>
   Dropped gather(Period period, CellTest&& wants_cell, RowTest passes,
                  Candidates& candidates) const {

@@ -9,8 +9,8 @@
 
 namespace shunlu {
 
-// Items by time slot and cell. A snapshot shares the slots, and they share their buckets. A write
-// copies the slot and the bucket that it changes, if a snapshot has them.
+// A copy-on-write index of items by time slot and cell. A snapshot shares the slots, and they share
+// their buckets. A write copies the slot and the bucket that it changes, if a snapshot has them.
 template <class Row, class Entry>
 class SpaceTimeIndex {
  public:
@@ -38,13 +38,13 @@ class SpaceTimeIndex {
         Position{{start_s, cell, index}, row.latest_s, retired_.next_epoch(), std::move(item)});
   }
 
-  // The items of that id whose times end before then.
+  // Removes the items of that id whose times end before `before_s`.
   void remove(const std::string& id, double before_s = INFINITY) {
     for (auto [held, end] = positions_.equal_range(id); held != end;)
       held = held->second.latest_s < before_s ? erase(held) : std::next(held);
   }
 
-  // It has every row whose times meet the period.
+  // The snapshot has every row whose times meet the period.
   Snapshot snapshot(Period period) {
     Snapshot taken{{}, retired_.pin(), id_count_};
     for (const auto& [start_s, slot] : slots_) {

@@ -51,7 +51,7 @@ struct Trip : Listing {
   bool driver_has_requirements = driver->has_requirements();
 
   bool has_destination() const { return places.size() == stops.size() + 2; }
-  // New stops can go after the start and after each stop.
+  // A *gap* is an insertion position: there is one after the start and one after each stop.
   size_t gap_count() const { return stops.size() + 1; }
   Cost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : Cost(); }
   double seconds(Cost cost) const { return cost.duration_s() * traffic_factor; }
@@ -69,7 +69,7 @@ struct Trip : Listing {
     return sum;
   }
   double detour_s() const { return has_destination() ? seconds(driven + remaining() - solo) : 0; }
-  // A budget that is already overspent may get no worse.
+  // The detour that is still allowed. A budget that is already overspent may get no worse.
   double spare_s() const { return std::max(max_detour_s - detour_s(), 0.0); }
 
   // No new pickup can be later than this.

@@ -126,7 +126,8 @@ FeasibleMatches TripBook::search(const Map& map, const Vector<OrderPtr>& days, d
         stop_count += is_near * (row.gap_count - 1);
       }
     });
-    scratch.queries.reset(map, *order, past_patches(trip_count), past_patches(stop_count));
+    scratch.queries.reset(map, *order, expected_lookups_for(trip_count),
+                          expected_lookups_for(stop_count));
     matches.lap(Stage::kOneToMany);
 
     const int64_t direct_ms = order->direct.duration_ms();

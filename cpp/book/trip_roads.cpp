@@ -4,8 +4,8 @@
 
 namespace shunlu {
 
-struct GapByGap::Roads {
-  const GapByGap& all;
+struct PerGapQueries::Roads {
+  const PerGapQueries& all;
   const Ride& ride;
 
   Cost to_pickup(size_t gap) const { return all.from_start_[gap].cost(ride.pickup); }
@@ -14,7 +14,7 @@ struct GapByGap::Roads {
   Cost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
 };
 
-void GapByGap::reset(const Map& map, const Trip& trip, size_t lookups) {
+void PerGapQueries::reset(const Map& map, const Trip& trip, size_t lookups) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     check_deadline();
     from_start_[gap].reset(map, trip.places[gap], OneToManyQuery::kFrom, lookups);
@@ -23,7 +23,7 @@ void GapByGap::reset(const Map& map, const Trip& trip, size_t lookups) {
   }
 }
 
-const GapByGap::GapLowerBounds* GapByGap::lower_bounds(const Trip& trip) {
+const PerGapQueries::GapLowerBounds* PerGapQueries::lower_bounds(const Trip& trip) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     check_deadline();
     const int64_t leg_ms = trip.leg(gap).duration_ms(), within_ms = leg_ms + Budget(trip).ms;
@@ -34,24 +34,25 @@ const GapByGap::GapLowerBounds* GapByGap::lower_bounds(const Trip& trip) {
   return lower_bounds_.data();
 }
 
-void GapByGap::prefetch(const Trip& trip, const Ride& ride) const {
-  if (from_start_[0].is_swept() || objection(trip, ride)) return;
+void PerGapQueries::prefetch(const Trip& trip, const Ride& ride) const {
+  if (from_start_[0].is_swept() || rejection_reason(trip, ride)) return;
   from_start_[0].prefetch(ride.pickup);
   if (!trip.legs.empty()) to_end_[0].prefetch(ride.dropoff);
 }
 
-std::variant<Match, Reason> GapByGap::best_insertion(const Itinerary& base,
-                                                     const Ride& ride) const {
-  // Reading labels is dear, and a cross-city trip passes thousands of rides that are too short.
+std::variant<Match, Reason> PerGapQueries::best_insertion(const Itinerary& base,
+                                                          const Ride& ride) const {
+  // Reading labels is expensive, and a cross-city trip passes thousands of rides that are too
+  // short.
   if (!from_start_[0].is_swept())
-    if (const auto reason = objection(base.trip(), ride)) return *reason;
+    if (const auto reason = rejection_reason(base.trip(), ride)) return *reason;
   Reroute reroutes[kMaxStops + 1];
   fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-std::variant<Match, Reason> GapByGap::measure(const Itinerary& base, const Ride& ride,
-                                              const Match& timed) const {
+std::variant<Match, Reason> PerGapQueries::measure(const Itinerary& base, const Ride& ride,
+                                                   const Match& timed) const {
   const Cost none = Cost::unreachable();
   Reroute reroutes[kMaxStops + 1];
   std::fill_n(reroutes, base.trip().gap_count(), Reroute{none, none, ride.direct, none, none});
@@ -72,13 +73,13 @@ std::variant<Match, Reason> GapByGap::measure(const Itinerary& base, const Ride&
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-bool AllGaps::suits(const Map& map, const Trip& trip, size_t lookups) {
+bool BatchedGapQueries::suits(const Map& map, const Trip& trip, size_t lookups) {
   return !trip.stops.empty() && trip.gap_count() <= SimdTimes::kCount && trip.has_destination() &&
          trip.remaining().duration_ms() + Budget(trip).ms < SimdTimes::kExactMs / 4 &&
          pays_to_sweep(map, lookups);
 }
 
-void AllGaps::reset(const Map& map, const Trip& trip, double now_s) {
+void BatchedGapQueries::reset(const Map& map, const Trip& trip, double now_s) {
   from_starts_.reset(map, {trip.places.data(), trip.gap_count()}, OneToManyQuery::kFrom);
   to_ends_.reset(map, {trip.places.data() + 1, trip.gap_count()}, OneToManyQuery::kTo);
   labels_.reset(map, trip, 0);
@@ -91,7 +92,8 @@ void AllGaps::reset(const Map& map, const Trip& trip, double now_s) {
   timed_base_.emplace(*timed_, now_s);
 }
 
-std::variant<Match, Reason> AllGaps::best_insertion(const Itinerary& base, const Ride& ride) const {
+std::variant<Match, Reason> BatchedGapQueries::best_insertion(const Itinerary& base,
+                                                              const Ride& ride) const {
   const SimdTimes to_pickup = from_starts_.times_ms(ride.pickup),
                   from_pickup = to_ends_.times_ms(ride.pickup);
   const SimdTimes to_dropoff = from_starts_.times_ms(ride.dropoff),

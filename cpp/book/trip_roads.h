@@ -8,7 +8,7 @@
 namespace shunlu {
 
 // One OneToManyQuery out of the start, and one into the end, of each gap.
-class GapByGap {
+class PerGapQueries {
  public:
   struct GapLowerBounds {
     LowerBounds from_start, to_end;
@@ -46,9 +46,9 @@ class GapByGap {
   std::array<GapLowerBounds, kMaxStops + 1> lower_bounds_;
 };
 
-// For a trip with a few stops, two sweeps in place of two for each gap. Times alone settle what
-// fits and where. The distances of just those insertions are then read off labels.
-class AllGaps {
+// For a trip with a few stops, two sweeps in place of two for each gap. Times alone settle which
+// insertions are feasible. The distances of just those insertions are then read off labels.
+class BatchedGapQueries {
  public:
   static bool suits(const Map& map, const Trip& trip, size_t lookups);
 
@@ -89,7 +89,7 @@ class AllGaps {
   }
 
   BatchedSweep from_starts_, to_ends_;
-  GapByGap labels_;
+  PerGapQueries labels_;
   SimdTimes less_legs_;
   int64_t budget_ms_;
   // The trip, with no distances on its legs, so that they break no ties.

@@ -7,8 +7,8 @@
 
 namespace shunlu {
 
-// A network of one small hidden layer, cheap enough to score all that fits. Its inputs are a fit's
-// measures and then what is known of the requester, which is the same for every fit.
+// A network of one small hidden layer, cheap enough to score every feasible match. Its inputs are a
+// match's measures and then what is known of the requester, which is the same for every match.
 class CoarseRanker {
  public:
   static constexpr size_t kUnits = 16;

@@ -1,4 +1,5 @@
-// An order occurs once, so it cannot have an embedding, but its kind can.
+// An order occurs once, so it cannot have an embedding, but its type can. An order type is a
+// combination of bucketed price, approach distance, onward distance and overlap.
 #pragma once
 
 #include "book/match.h"

@@ -5,7 +5,7 @@
 namespace shunlu {
 namespace {
 
-// Roughly what each fit adds to the time of a shortlist.
+// Roughly what each match adds to the time of a shortlist.
 constexpr double kShortlistMatchS = 50e-9;
 
 enum Channel { kMostOnTheWay, kNearest, kBestPaid, kClosestInTime, kGrid, kGraph, kCoarse };

@@ -35,8 +35,8 @@ struct SimdTimes {
   Four halves[2];
 };
 
-// Like a OneToManyQuery for each of several places, but of times alone, so that one sweep serves
-// them all. A lane with no place is infinite.
+// PHAST for several sources at once, one in each SIMD lane. It keeps times alone, and one sweep
+// serves them all. A lane with no place is infinite.
 class BatchedSweep {
  public:
   void reset(const Map& map, Span<SnappedPoint> places, OneToManyQuery::Direction direction);

@@ -6,7 +6,7 @@
 
 namespace shunlu {
 
-// Just enough of a position to bound its travel times from below.
+// An EdgePosition in eight bytes: just enough to bound its travel times from below.
 struct PackedPosition {
   static constexpr int32_t kTickMs = 128;
 
@@ -34,7 +34,11 @@ struct LowerBounds {
   }
 };
 
-// The fastest roads from one place to everywhere, or from everywhere to it. It owns scratch memory
+// A one-to-many query: the fastest routes from one place to everywhere, or from everywhere to it.
+// With few targets it scans hub labels. With many it runs PHAST (Delling, Goldberg, Nowatzyk and
+// Werneck), which is one linear sweep down the contraction hierarchy.
+//
+// It owns scratch memory
 // the size of the map, so a thread keeps its own and resets it again for each query.
 class OneToManyQuery {
  public:
@@ -51,7 +55,7 @@ class OneToManyQuery {
 
   bool is_swept() const { return swept_; }
 
-  // They may say no more than `within_ms` of what is further than that.
+  // For a place further than `within_ms`, the bound may be no tighter than `within_ms`.
   LowerBounds lower_bounds(int64_t within_ms);
 
  private:
@@ -73,8 +77,9 @@ class OneToManyQuery {
 // Few lookups each scan a label. For many, one sweep down the hierarchy answers them all.
 bool pays_to_sweep(const Map& map, size_t lookups);
 
-// Of a search's candidates, about so many pass the lower bounds of their patches and are looked up.
-inline size_t past_patches(size_t candidates) { return candidates / 8; }
+// Estimates how many of a search's candidates pass the lower bounds of their patches and are looked
+// up.
+inline size_t expected_lookups_for(size_t candidates) { return candidates / 8; }
 
 // Costs by vertex cannot tell whether such a place is ahead or behind.
 inline bool are_neighbours(const EdgePosition& a, const EdgePosition& b) {

@@ -6,7 +6,7 @@
 
 namespace shunlu {
 
-// All that a cost depends on.
+// A position on a link. It holds everything that a route's cost depends on.
 struct EdgePosition {
   Index link;
   Index junction;    // kNone unless it stands on one
@@ -17,6 +17,7 @@ struct EdgePosition {
   Index cell;        // its number in a book, which fits in what would be padding
 };
 
+// The point of the road network that a place was snapped to.
 struct SnappedPoint : EdgePosition {
   double along_m;
   double off_road_m;

@@ -91,7 +91,7 @@ double length_m(const Map& map, Index link) {
   return shape[shape.size() - 1].along_m;
 }
 
-// Not so for the two sides of a hairpin or a loop.
+// This is false for the two sides of a hairpin or a loop.
 bool is_same_stretch(const Projection& a, const Projection& b) {
   return a.link == b.link && std::abs(a.along_m - b.along_m) <= 2 * length(a.point - b.point) + 1;
 }
@@ -104,7 +104,7 @@ bool may_face(const Map& map, const Projection& at, Index direction, std::option
          (!heading || dot(*heading, way) >= kMinHeadingCosine * length(way));
 }
 
-// Not so where, say, a public road can be reached only through a private one.
+// This is false where, say, a public road can be reached only through a private one.
 bool can_reach_and_leave(const Map& map, Index junction) {
   bool reaches = false, leaves = false;
   for (const Index exit : map.exits[junction]) {

@@ -38,7 +38,7 @@ SnappedPoint point_at(const Map& map, const Projection& projection, std::optiona
 // Moved along its link, if need be, to where it does not stand on a junction.
 Projection clear_of_junctions(const Map& map, Projection projection);
 
-// Of a car that stands at a snapped point with a heading.
+// Gives the heading of a car at a snapped point that has one.
 double heading_deg_at(const Map& map, const SnappedPoint& snapped);
 
 }  // namespace shunlu

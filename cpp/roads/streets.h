@@ -1,4 +1,4 @@
-// What the importer hands over.
+// The street network as the importer hands it over.
 //
 // A *link* is a stretch of one way between two junctions. It has two directed *segments*:
 // 2 * link runs along its points, and 2 * link + 1 against them.

@@ -18,7 +18,7 @@ LONGEST_DEGREE_M = math.radians(EQUATOR_RADIUS_M / math.sqrt(1 - ECCENTRICITY_SQ
 
 @kernel
 def compress(lat_lng: Floats, tolerance_m: float) -> NDArray[np.int64]:
-    """The indices to keep, ends included. No point is further than `tolerance_m` from their line.
+    """Returns the indices to keep, ends included. No point is over `tolerance_m` from their line.
 
     Takes O(n log n) time on any shape, where Douglas-Peucker is quadratic on a zigzag.
     """
@@ -33,7 +33,7 @@ def compress(lat_lng: Floats, tolerance_m: float) -> NDArray[np.int64]:
 
 @kernel
 def _unwrapped(lat_lng: Floats) -> Floats:
-    """The trace with longitudes that run on past 180 degrees, where they would jump."""
+    """Returns the trace with longitudes that run on past 180 degrees, where they would jump."""
     unwrapped = lat_lng.copy()
     shift = 0.0
     for i in range(1, len(lat_lng)):
@@ -46,7 +46,7 @@ def _unwrapped(lat_lng: Floats) -> Floats:
 
 @kernel
 def _reach(lat_lng: Floats, start: int, tolerance_deg: float) -> int:
-    """A far end for the shortcut from `start`: double its span until it fails, then bisect."""
+    """Finds a far end for the shortcut from `start`, by doubling its span and then bisecting."""
     cos_lat = math.cos(math.radians(lat_lng[start, 0]))
     good, bad = start + 1, len(lat_lng)
     while bad - good > 1:
@@ -60,7 +60,7 @@ def _reach(lat_lng: Floats, start: int, tolerance_deg: float) -> int:
 
 @kernel
 def _follows(lat_lng: Floats, start: int, end: int, cos_lat: float, tolerance_deg: float) -> bool:
-    """Whether a walker on the shortcut, abreast of the trace but never going back, stays near it.
+    """Says whether a point that moves only forwards on the shortcut can stay near the trace.
 
     Plain distance to the line would miss a U-turn along it.
     """

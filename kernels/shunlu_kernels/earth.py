@@ -18,7 +18,7 @@ ECCENTRICITY_SQUARED = 6.69437999014e-3
 
 @kernel
 def to_space(lat_lng: Floats) -> Floats:
-    """Rows of (lat, lng) in degrees to rows of (x, y, z)."""
+    """Converts rows of (lat, lng) in degrees to rows of (x, y, z)."""
     points = np.empty((len(lat_lng), 3))
     for i in range(len(lat_lng)):
         lat, lng = math.radians(lat_lng[i, 0]), math.radians(lat_lng[i, 1])

@@ -15,17 +15,17 @@ def kernel(function: Function) -> Function:
 
 
 def brief_kernel(function: Function) -> Function:
-    """It keeps the GIL, since getting that back could take far longer than the work."""
+    """Compiles a kernel that keeps the GIL, since retaking it could take longer than the work."""
     return _compiled(function, nogil=False)
 
 
 def inlined_kernel(function: Function) -> Function:
-    """A step of another kernel's inner loop, where a call would cost more than the step."""
+    """Compiles a step of another kernel's inner loop, where a call would cost too much."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
 class _Cache(FunctionCache):
-    """A full disk costs the next start a compilation, and does not stop this one."""
+    """Ignores a failure to save, so that a full disk only costs the next start a compilation."""
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -29,7 +29,7 @@ _ROUNDABOUT = 1.5
 
 @kernel
 def locate(route: Floats, place: Floats, from_m: float, until_m: float) -> Station:
-    """Of equal passes, it takes the first in that range."""
+    """Projects a place onto the route. Of equally near passes, it takes the first in that range."""
     best = (0.0, place[0] - route[0, 0], place[1] - route[0, 1], place[2] - route[0, 2])
     least_m, start_m = math.inf, 0.0
     for i in range(len(route) - 1):
@@ -54,7 +54,7 @@ def locate(route: Floats, place: Floats, from_m: float, until_m: float) -> Stati
 
 @kernel
 def locate_ride(route: Floats, pickup: Floats, dropoff: Floats) -> tuple[Station, Station]:
-    """It looks at no other stop, so a ride keeps its stations once it is booked."""
+    """Projects a ride onto the route. Other stops play no part, so booking changes nothing."""
     start = locate(route, pickup, 0.0, math.inf)
     end = locate(route, dropoff, start[0], math.inf)
     longest_m = _ROUNDABOUT * _apart_m(start, end, 4)
@@ -72,7 +72,7 @@ def length_m(route: Floats) -> float:
 def weights(
     route: Floats, off_route: float, cut_across: float, circuity: float
 ) -> tuple[float, float]:
-    """The metres driven for a metre of offset, and for a metre of cutting across."""
+    """Returns the metres driven for a metre of offset, and for a metre of cutting across."""
     if len(route) == 1:  # It is no guide.
         return circuity, circuity
     straight_m = math.sqrt(((route[-1] - route[0]) ** 2).sum())
@@ -131,6 +131,6 @@ def _station(row: Floats) -> Station:
 
 @kernel
 def _apart_m(a: Station, b: Station, first: int) -> float:
-    """Between their offsets, which start at 1, or their points, which start at 4."""
+    """Returns the distance between two stations' offsets (`first` is 1) or points (4)."""
     x, y, z = b[first] - a[first], b[first + 1] - a[first + 1], b[first + 2] - a[first + 2]
     return math.sqrt(x * x + y * y + z * z)

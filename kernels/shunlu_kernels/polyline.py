@@ -42,7 +42,7 @@ def encode(lat_lng: Floats, precision: int) -> NDArray[np.uint8]:
 
 @kernel
 def decode(text: NDArray[np.uint8], precision: int) -> Floats:
-    """Rows of (lat, lng), which may lie off the globe if the precision is not the sender's."""
+    """Returns rows of (lat, lng), which may lie off the globe if the precision is wrong."""
     units = np.empty(len(text), np.int64)
     count = number = shift = 0
     for character in text:

@@ -17,7 +17,7 @@ _HALF_LENGTH, _HALF_WIDTH = 6, 7
 
 @brief_kernel
 def _between(starts: Floats, ends: Floats) -> Floats:
-    """Rectangles of no width."""
+    """Returns a rectangle of no width from each start to its end."""
     rectangles = np.zeros((len(starts), 8))
     for i in range(len(starts)):
         length_m = 0.0
@@ -34,7 +34,7 @@ def _between(starts: Floats, ends: Floats) -> Floats:
 
 @brief_kernel
 def expand_legs(stops: Floats, reach_m: float) -> Floats:
-    """They hold every path that passes the stops in order and is at most `reach_m` long.
+    """Returns rectangles that hold every path through the stops of at most `reach_m`.
 
     A leg can use what the others leave when they run straight. That confines it to an ellipse with
     its ends as foci, and the rectangle is the box round that ellipse.
@@ -50,7 +50,7 @@ def expand_legs(stops: Floats, reach_m: float) -> Floats:
 
 @brief_kernel
 def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
-    """They hold every point within the margin of a line. A line may be a single point."""
+    """Returns rectangles that hold every point within the margin of a line or a point."""
     rectangles = _between(starts, ends)
     rectangles[:, _HALF_LENGTH:] += margin_m
     return rectangles
@@ -58,7 +58,7 @@ def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
 
 @brief_kernel
 def cells_under(rectangles: Floats, cells: Floats) -> NDArray[np.bool_]:
-    """Whether each cell, a row of its centre and its radius, may touch some rectangle."""
+    """Says whether each cell, a row of its centre and its radius, may touch some rectangle."""
     under = np.zeros(len(cells), np.bool_)
     for i in range(len(cells)):
         radius_m = cells[i, 3]

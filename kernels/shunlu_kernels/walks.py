@@ -29,7 +29,7 @@ def walk(
     q: float,
     random: np.random.Generator,
 ) -> Nodes:
-    """One row for each first node, padded with -1 after a dead end.
+    """Returns a walk from each first node, padded with -1 after a dead end.
 
     An edge's weight is divided by `p` if it leads back, and by `q` if it leads to no neighbour of
     the node before. So a small `q` strays far.
@@ -76,7 +76,7 @@ def skip_gram(
     negatives: int,
     random: np.random.Generator,
 ) -> Vectors:
-    """One pass over the walks. Negatives are drawn by frequency to the power of 3/4."""
+    """Trains for one pass over the walks. Negatives are drawn by frequency to the power of 3/4."""
     visited = walks.ravel()
     noise = np.cumsum(np.bincount(visited[visited >= 0]) ** 0.75)
     table = np.searchsorted(noise, random.random(64 * node_count) * noise[-1], "right")

@@ -46,7 +46,7 @@ class Cost:
 
 class SnappedPoint:
     def __init__(self, lat: float, lng: float, /) -> None:
-        """A place on no road, for matching without a map."""
+        """Makes a point on no road, for matching without a map."""
     off_road_m: float
     has_heading: bool
     point: _Point
@@ -59,19 +59,19 @@ class Map:
     ) -> SnappedPoint | None: ...
     def cost(self, start: SnappedPoint, end: SnappedPoint, /) -> Cost: ...
     def shape(self, start: SnappedPoint, end: SnappedPoint, /) -> _Floats:
-        """Rows of (lat, lng)."""
+        """Returns the route as rows of (lat, lng)."""
     def steps(self, start: SnappedPoint, end: SnappedPoint, /) -> tuple[_Positions, _Floats]:
-        """The route's segments, and the seconds spent on each."""
+        """Returns the route's segments, and the seconds spent on each."""
     def table(self, starts: Sequence[SnappedPoint], ends: Sequence[SnappedPoint], /) -> _Floats:
-        """Rows of (duration_s, distance_m), NaN where there is no route."""
+        """Returns rows of (duration_s, distance_m), with NaN where there is no route."""
     def drivable(self) -> NDArray[np.bool_]:
-        """By segment."""
+        """Returns whether each segment is drivable."""
 
 class Tracker:
-    """A car drives from `start` to `end`. A track is the fields of `items.Track`."""
+    """Map-matches a car that drives from `start` to `end`. A track is `items.Track` as a tuple."""
 
     def __init__(self, map: Map = ..., snap_radius_m: float = ...) -> None:
-        """With both arguments, or with neither where there is no map."""
+        """Takes both arguments, or neither where there is no map."""
     def match(
         self,
         start: SnappedPoint,
@@ -87,7 +87,7 @@ class Tracker:
     def position(
         self, start: SnappedPoint, end: SnappedPoint | None, track: _Track
     ) -> tuple[SnappedPoint, float] | None:
-        """The car, and since when it has stood at `end`. None if the track is off this map."""
+        """Returns the car's point and since when it has stood at `end`, or None if off this map."""
     def moved(
         self,
         before: Trip,
@@ -213,11 +213,11 @@ class Obstacle:
 
 class FeasibleMatches:
     rows: NDArray[np.void]
-    """One record for each fit, with the fields of `Match` in cpp/book/match.h."""
+    """Each record has the fields of `Match` in cpp/book/match.h."""
     rejected: list[int]
-    """How many fell for each of REASONS."""
+    """This counts the rejected items for each of REASONS."""
     stage_s: list[float]
-    """The time spent in each of STAGES."""
+    """These are the seconds spent in each of STAGES."""
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
 
@@ -238,7 +238,7 @@ class Pairs:
     def __init__(self, trips: Sequence[Trip], orders: Sequence[Order], now_s: float, /) -> None: ...
     is_measured: bool
     def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]:
-        """Of the next pairs for `estimate` to measure."""
+        """Returns the geometry of the next pairs for `estimate` to measure."""
     def route(self, map: Map, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
     def feasible_matches(self, now_s: float, /) -> FeasibleMatches: ...

@@ -3,7 +3,7 @@ import pytest
 from shunlu.matching.items import Person
 from shunlu.models.repository import Repository
 from tests.cli.run import shunlu
-from tests.matching.ranking.street import matcher_of, order_from, ranked
+from tests.matching.ranking.high_street_searches import matcher_of, order_from, ranked
 from tests.matching.training.tables_of_logs import choices, imported, shown
 
 

@@ -11,7 +11,7 @@ from shunlu.matching.training.rankers import RANKERS, select_rankers
 from shunlu.models.repository import Repository
 from shunlu.models.runtime import Model
 from tests.cli.run import shunlu
-from tests.matching.ranking.street import NO_QUOTAS, matcher_of, order_from, ranked
+from tests.matching.ranking.high_street_searches import NO_QUOTAS, matcher_of, order_from, ranked
 from tests.matching.training.tables_of_logs import choices, imported, write_csv
 from tests.simulator.small_market import city_roads, simulated_logs
 

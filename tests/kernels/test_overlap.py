@@ -1,4 +1,4 @@
-"""On a plane, in metres. tests/matching/test_unmapped.py has whole detours."""
+"""On a plane, in metres. tests/matching/test_polyline_costs.py has whole detours."""
 
 import math
 

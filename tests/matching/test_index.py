@@ -147,7 +147,7 @@ def test_only_the_innermost_deadline_counts(book):
 
 def test_a_cell_of_many_items_follows_removals_and_expiry(book, side):
     make, query = side
-    # More than two shelves of 1,024, in one time slot.
+    # More than two buckets of 1,024, in one time slot.
     items = [make(f"{i}{LONG}", 900) for i in range(2400)]
     book.put(*items)
     random.Random(0).shuffle(items)

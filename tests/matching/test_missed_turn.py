@@ -3,7 +3,7 @@
 import pytest
 
 from shunlu.matching.items import Order, Trip, Window
-from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.progress import FixReport, report_progress
 from shunlu.stopwatch import Stopwatch
 from tests.matching.books import EIGHT_S, booking, opened_book, put
 from tests.towns import draw
@@ -31,6 +31,6 @@ def test_a_booking_must_hold_if_the_car_misses_a_turn(tmp_path, before_b_m, max_
     with opened_book(tmp_path, roads=TOWN.folder) as book:
         put(book, Trip("t", TOWN.at("a"), TOWN.at("d"), window, max_detour_s=max_detour_s))
         put(book, Order("o", TOWN.at("p"), TOWN.at("q"), window))
-        report_progress(book, [Report("t", TOWN.at("b", east_m=-before_b_m), EIGHT_S)], EIGHT_S)
+        report_progress(book, [FixReport("t", TOWN.at("b", east_m=-before_b_m), EIGHT_S)], EIGHT_S)
         assert book.matcher.match_stored_trip("t", 9, EIGHT_S, Stopwatch())[0].ids == ["o"]
         assert booking(book, "t", "o", now_s=EIGHT_S) == expected

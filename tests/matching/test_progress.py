@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from shunlu.matching.items import Progress, Stop
 from shunlu.matching.life_cycle import complete_stop
-from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.progress import FixReport, report_progress
 from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Receipt, Removal
 from tests.high_street import TOWN
@@ -25,7 +25,7 @@ from tests.matching.books import (
 
 def report(book, *fixes, id="t", now_s=EIGHT_S):
     """Each fix is a letter of the town and seconds after eight. This gives their reasons."""
-    reports = [Report(id, TOWN.at(name), EIGHT_S + offset_s) for name, offset_s in fixes]
+    reports = [FixReport(id, TOWN.at(name), EIGHT_S + offset_s) for name, offset_s in fixes]
     return [error and error.reason for error in report_progress(book, reports, now_s)]
 
 
@@ -61,7 +61,7 @@ def test_a_trip_whose_fix_always_loses_the_race_fails_alone(two_books, monkeypat
         return commit(*arguments, **options)
 
     monkeypatch.setattr(one.store, "commit", late)
-    reports = [Report(id, TOWN.at("c"), EIGHT_S + 200) for id in ("hot", "t")]
+    reports = [FixReport(id, TOWN.at("c"), EIGHT_S + 200) for id in ("hot", "t")]
     hot, cold = report_progress(one, reports, EIGHT_S)
     assert (hot.reason, cold, last_fix(other)) == ("CONTENDED", None, (TOWN.at("c"), 200))
 

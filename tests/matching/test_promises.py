@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shunlu.matching.items import Progress
 from tests.matching.engine import NOW
 from tests.matching.long_road import at, carrying, engine, order, progress, trip, verdict, window
-from tests.matching.test_rules import about, figures
+from tests.matching.test_matcher import about, figures
 
 
 def promised(rider, offset_s):

@@ -11,7 +11,7 @@ from benchmarks.matching.manhattan_progress import drive
 from shunlu.geo.datums import Datum
 from shunlu.matching.items import Progress, Stop, Window
 from shunlu.matching.life_cycle import cancel_booking, cancel_trip, complete_stop
-from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.progress import FixReport, report_progress
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.store.records import Receipt
 from shunlu.v1 import matching_pb2 as pb
@@ -50,7 +50,7 @@ def test_a_driver_who_is_late_to_leave_leaves_now(book):
 def test_a_fix_off_the_map_leaves_the_car_where_it_was_in_every_process(two_books):
     one, other = two_books
     booked, now_s = book_two(one), EIGHT_S + 110
-    report_progress(one, [Report("t", TOWN.at("b"), EIGHT_S + 100)], EIGHT_S + 100)
+    report_progress(one, [FixReport("t", TOWN.at("b"), EIGHT_S + 100)], EIGHT_S + 100)
     astray = replace(booked, progress=Progress(IN_A_FIELD, now_s), version=9)
     plans = [one.matcher.plan_trip(astray, now_s)]
     assert put(one, astray, now_s=now_s) == [Receipt(True, 9)]
@@ -67,7 +67,7 @@ def test_a_fix_off_the_map_leaves_the_car_where_it_was_in_every_process(two_book
 
 def test_a_good_fix_ends_the_fallback(book):
     put(book, trip("t", progress=Progress(IN_A_FIELD, EIGHT_S)), now_s=EIGHT_S)
-    assert report_progress(book, [Report("t", TOWN.at("d"), EIGHT_S + 1)], EIGHT_S + 1) == [None]
+    assert report_progress(book, [FixReport("t", TOWN.at("d"), EIGHT_S + 1)], EIGHT_S + 1) == [None]
     plan = book.matcher.plan_trip(read_trip(book, "t", EIGHT_S + 1), EIGHT_S + 1)
     assert (plan.arrival_s - EIGHT_S, reasons(plan)) == (pytest.approx(101, abs=0.5), set())
 
@@ -77,7 +77,7 @@ def test_a_stop_that_is_completed_early_in_its_dwell_adds_no_wait_at_the_next(bo
     riders = order("o", "b", "e"), replace(order("p", "c", "d"), window=Window(EIGHT_S + 560))
     put(book, with_riders(trip("t"), *(replace(each, max_extra_ride_s=900) for each in riders)))
     complete_stop(book, "t", Stop("o", True), EIGHT_S + 100, None, EIGHT_S + 100)
-    report_progress(book, [Report("t", TOWN.at("b", east_m=5), EIGHT_S + 105)], EIGHT_S + 105)
+    report_progress(book, [FixReport("t", TOWN.at("b", east_m=5), EIGHT_S + 105)], EIGHT_S + 105)
     plan = book.matcher.plan_trip(read_trip(book, "t", EIGHT_S + 105), EIGHT_S + 105)
     assert (plan.departure_s - EIGHT_S, reasons(plan)) == (pytest.approx(160, abs=0.5), set())
 

@@ -12,7 +12,7 @@ from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.matching.ranking.rules import Rule
+    from shunlu.matching.ranking.rules import ScoringRule
     from shunlu.matching.training.examples import FeatureSource
     from shunlu.matching.training.pipeline import RankerTrainResult
 
@@ -204,7 +204,7 @@ def compare(
         echo(f"Wrote {out}.")
 
 
-def _rule(config: Path | None, scene: str) -> "Rule":
+def _rule(config: Path | None, scene: str) -> "ScoringRule":
     from shunlu.config import load_settings
     from shunlu.matching.ranking.rules import RULES
     from shunlu.settings import Settings

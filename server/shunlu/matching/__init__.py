@@ -1,1 +1,1 @@
-"""Which orders suit a driver's trip, and which trips suit a rider's order."""
+"""Finds the orders that suit a driver's trip, and the trips that suit a rider's order."""

@@ -30,7 +30,7 @@ class BookingRequest:
     order_id: str
     trip_version: int | None = None
     pickup_s: float | None = None
-    """Says which day of a regular order."""
+    """For a regular order, this time says which day to book."""
     order_version: int | None = None
     request_id: str = ""
 
@@ -130,7 +130,7 @@ def _feasible_pair(trip: Trip, order: Order, book: BookTransaction) -> FeasibleP
     try:
         pair = book.view.matcher.check_pair(trip, order, book.now_s, booked_days)
     except InvalidInput as error:
-        # The request is sound; time has passed, or the map has changed.
+        # The request is valid; time has passed, or the map has changed.
         raise Refused.because(error.reason, str(error)) from error
     if not isinstance(pair, FeasiblePair):
         raise Refused(pair)
@@ -138,7 +138,7 @@ def _feasible_pair(trip: Trip, order: Order, book: BookTransaction) -> FeasibleP
 
 
 def _as_trip_of_its_own(day: Trip, book: BookTransaction) -> Trip:
-    """The booked day of a regular trip, at a version above any that its id has had."""
+    """Returns the booked day of a regular trip, at a version above any that its id has had."""
     stored = book.get(Trip.KIND, day.id)
     if stored and stored.version == MAX_VERSION:
         raise Refused.because("TRIP_CHANGED", f"That day is now the trip {day.id}.")

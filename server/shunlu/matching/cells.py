@@ -20,7 +20,7 @@ def cell_of(point: SnappedPoint) -> int:
 
 
 class Cells:
-    """The H3 cells that orders have used, numbered from 0. One thread writes while others read."""
+    """Numbers the H3 cells that orders have used, from 0. One thread writes while others read."""
 
     def __init__(self) -> None:
         self.numbers: dict[int, int] = {}
@@ -33,7 +33,7 @@ class Cells:
         return self.numbers[cell]
 
     def under(self, days: Iterable[Floats]) -> NDArray[np.bool_]:
-        """By number, given each day's rectangles."""
+        """Flags, by cell number, the cells that touch any rectangle of any day."""
         discs, under = self._discs, None
         step = _TESTS_AT_ONCE // (len(discs) + 1) + 1
         for rectangles in days:

@@ -1,4 +1,4 @@
-"""Whether an order or a trip makes sense by itself. `at` is the path of its fields."""
+"""Validates an order or a trip by itself. `at` is the field path that prefixes an error."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -66,7 +66,7 @@ def check_trip(trip: Trip, at: str = "") -> None:
 
 
 def is_same_place(a: Place, b: Place) -> bool:
-    """Coordinates that have been through another datum and back differ a little."""
+    """Compares places to within a metre, since a round trip through another datum moves them."""
     return distance_m(a, b) < 1
 
 

@@ -1,4 +1,4 @@
-"""What matching asks of the ground, and the answers that a road map gives."""
+"""Defines the travel costs that matching needs, and computes them on a road map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from shunlu_kernels.earth import Floats
 from shunlu_kernels.overlap import Station
 from shunlu_kernels.rectangles import expand_legs, expand_lines
 
-# An anchor, and the field to blame if no road leads to it.
+# A snapped point, and the field to blame if no road leads to it.
 Waypoint = tuple[SnappedPoint, str]
 
 
@@ -31,15 +31,15 @@ class RouteCosts:
     solo: Cost
     driven: Cost
     legs: list[Cost]
-    """From each place ahead to the next."""
+    """These are the costs from each place ahead to the next."""
     route: Floats | tuple[()] = ()
-    """Of the solo drive, where there is no map."""
+    """Without a map, these are the points of the driver's solo route."""
     stations: Sequence[Station] = ()
-    """The places ahead, on that route."""
+    """Without a map, these are the places ahead, projected onto `route`."""
 
 
 class CostModel(Protocol):
-    """Costs are at a traffic factor of 1."""
+    """Supplies travel times and distances, with or without a map, at a traffic factor of 1."""
 
     zone: ZoneInfo
     tracker: _native.Tracker
@@ -50,15 +50,15 @@ class CostModel(Protocol):
     def route_costs(
         self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str
     ) -> RouteCosts:
-        """`behind` leads from the origin to the car, and `ahead` from there to the trip's end."""
+        """Costs a trip. `behind` leads from the origin to the car, and `ahead` on to the end."""
 
     def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float: ...
 
     def rectangles(self, trip: _native.Trip) -> Floats:
-        """No order with an end outside them can fit."""
+        """Returns rectangles that contain both ends of every feasible order."""
 
     def max_pickup_distance_m(self, trip: _native.Trip) -> float:
-        """No pickup that fits is further from where the trip starts."""
+        """Returns an upper bound on the distance from the trip's start to a feasible pickup."""
 
     def search_orders(
         self,
@@ -74,7 +74,7 @@ class CostModel(Protocol):
     def line(self, trip: _native.Trip) -> Line: ...
 
     def sample_ride(self) -> tuple[Place, Place]:
-        """Two places with a road between them."""
+        """Returns two places with a road between them, for warming up."""
 
 
 def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
@@ -83,14 +83,14 @@ def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
 
 
 def approach_discs(trip: _native.Trip, speed_mps: float) -> Floats:
-    """Where a trip with no destination can pick up."""
+    """Returns rectangles that cover wherever a trip with no destination can pick up."""
     radius_m = padded_m(speed_mps * trip.max_approach_s / trip.traffic_factor)
     stops = trip.points
     return expand_lines(stops, stops, radius_m)
 
 
 def padded_m(distance_m: float) -> float:
-    """Times are rounded to the millisecond, which makes a short segment a little too fast."""
+    """Adds a margin, since rounding to milliseconds makes a short segment a little too fast."""
     return 1.01 * distance_m + 10
 
 

@@ -1,4 +1,4 @@
-"""The days of a regular route. A one-off order or trip has a single day."""
+"""Expands a regular route into its days. A one-off order or trip has a single day."""
 
 import math
 from collections.abc import Collection
@@ -24,15 +24,15 @@ class Day(NamedTuple):
     latest_s: float
     opens_s: float = -math.inf
     id_suffix: str = ""
-    """What booking this day of a regular route adds to its id."""
+    """Booking this day of a regular route adds this suffix to the route's id."""
 
     def meets(self, time_s: float) -> bool:
-        """Times that were planned on a window's very end come back rounded."""
+        """Says whether the time is in the window, allowing for the rounding of planned times."""
         return self.earliest_s - 1e-3 <= time_s <= self.latest_s + 1e-3
 
 
 def days_of(item: Order | Trip, window_s: float, days_ahead: int, now_s: float) -> list[Day]:
-    """`window_s` is the length of a window that states none."""
+    """Returns the item's coming days. `window_s` is the length of a window with no end."""
     if item.window:
         earliest_s, latest_s = item.window.earliest_s, item.window.latest_s
         return [Day(earliest_s, earliest_s + window_s if latest_s is None else latest_s)]
@@ -56,7 +56,10 @@ def ends_s(recurrence: Recurrence, window_s: float) -> float:
 
 
 def window_on(recurrence: Recurrence, day: date, window_s: float) -> tuple[float, float]:
-    """A time that a change of the clocks skips or repeats is read on the old clock."""
+    """Returns that day's window.
+
+    A time that daylight saving skips or repeats uses the old offset.
+    """
     start_s = datetime.combine(
         day, recurrence.local_time, time_zone(recurrence.time_zone)
     ).timestamp()
@@ -71,7 +74,7 @@ def local_date(recurrence: Recurrence, time_s: float) -> date:
 
 
 def date_around(recurrence: Recurrence, time_s: float) -> date:
-    """The day whose window last opened by then. A window may run past midnight."""
+    """Returns the day whose window last opened by that time. A window may run past midnight."""
     day = local_date(recurrence, time_s + 1)
     return day if window_on(recurrence, day, 0)[0] <= time_s + 1 else day - timedelta(1)
 
@@ -81,7 +84,7 @@ def day_id(id: str, day: date) -> str:
 
 
 def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
-    """The one-off item for the day of a regular one that holds that time."""
+    """Returns the day of a regular item that contains that time, as a one-off item."""
     if item.recurrence is None:
         return item
     day = date_around(item.recurrence, time_s)
@@ -90,7 +93,7 @@ def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
 
 
 def split_day_id(id: str) -> tuple[str, date | None]:
-    """The regular route's id and the date, if it is the id of such a day."""
+    """Splits `<id>@<date>` into its parts. Any other id comes back whole, with None."""
     regular_id, _, suffix = id.rpartition("@")
     if regular_id:
         with suppress(ValueError):
@@ -100,7 +103,7 @@ def split_day_id(id: str) -> tuple[str, date | None]:
 
 
 def day_ids(trip: Trip, days_ahead: int, now_s: float) -> list[str]:
-    """Under these ids, a regular trip's booked days may be stored."""
+    """Returns the ids under which a regular trip's booked days may be stored."""
     if not (trip.recurrence and trip.id):
         return []
     return [day_id(trip.id, day) for day in _coming_dates(trip.recurrence, days_ahead, now_s)]
@@ -113,7 +116,7 @@ def without_dates(item: AnyItem, dates: Collection[date]) -> AnyItem:
 
 
 def without_day(item: AnyItem, day: date, now_s: float) -> AnyItem:
-    """The next version of a regular item, which leaves that day out."""
+    """Returns the next version of a regular item, which leaves that day out."""
     assert item.recurrence is not None
     oldest = local_date(item.recurrence, now_s) - timedelta(2)
     rest = _except_on(item.recurrence, [day], oldest)

@@ -1,13 +1,16 @@
-"""Which stored trips hold which orders."""
+"""Tracks which stored trip each booked order belongs to."""
 
 
 class Holders:
-    """An order has one holder, except in a store from before the rule. One thread writes."""
+    """Maps each booked order to its trip, the order's holder. One thread writes.
+
+    Only a store that an early release wrote can have an order in several trips.
+    """
 
     def __init__(self) -> None:
         self._trip_ids: dict[str, tuple[str, ...]] = {}
         self.shared_ids: set[str] = set()
-        """Of the orders that several trips hold."""
+        """These are the ids of the orders that several trips hold."""
 
     def of(self, order_id: str) -> tuple[str, ...]:
         return self._trip_ids.get(order_id, ())

@@ -48,7 +48,7 @@ class Person(_Value, frozen=True):
 
 
 class ListedBy(_Value, frozen=True):
-    """The search that led to a booking, under which the ride's events are recorded."""
+    """Names the search that led to a booking, under which the ride's events are recorded."""
 
     request_id: str
     item_id: str
@@ -75,7 +75,7 @@ class Order(_Value, frozen=True):
     promised_pickup_s: float | None = None
     listed_by: ListedBy | None = None
     booked_s: float | None = None
-    """Set if the car was under way. It may have stood at the pickup for longer than that."""
+    """This is the time of a booking made under way. The car may have reached the pickup earlier."""
 
 
 class Stop(_Value, frozen=True):
@@ -104,7 +104,8 @@ class Progress(_Value, frozen=True):
     time_s: float
     served: tuple[Place, ...] = ()
     track: Track | None = None
-    """The server's own. None: the car is placed by this fix and its planned route alone."""
+    """The server's map matching sets this. With None, only this fix and the route locate the car.
+    """
 
 
 class Route(_Value, frozen=True):
@@ -113,7 +114,7 @@ class Route(_Value, frozen=True):
 
 
 class FormerRider(_Value, frozen=True):
-    """One who has left a trip. It tells a retry from a mistake."""
+    """Records a rider who has left a trip, so that a retry can be told from a mistake."""
 
     order_id: str
     is_served: bool = False
@@ -141,10 +142,10 @@ class Trip(_Value, frozen=True):
     arrive_by_s: float | None = None
     watched: bool = False
     journey: int = 0
-    """It differs when the id is used again, so that the earlier journey's fixes do not count."""
+    """This number changes when the trip id is reused, so that earlier fixes do not count."""
     former_riders: tuple[FormerRider, ...] = ()
     dwell_ends_s: float = 0
-    """Of the last completed stop. The car may leave before that, and need not."""
+    """The dwell of the last completed stop ends at this time. The car may leave earlier."""
 
     def rider(self, order_id: str) -> Order | None:
         return next((order for order in self.booked if order.id == order_id), None)
@@ -165,7 +166,7 @@ class Fix(_Value, frozen=True, array_like=True):
 
 
 class Ending(_Value, frozen=True):
-    """What a retry must know of a trip that is gone."""
+    """Records how a trip ended, so that a retried call gets the same answer."""
 
     was_watched: bool = False
     is_cancelled: bool = False

@@ -1,4 +1,4 @@
-"""What follows a booking: cancellations, pickups and drop-offs. Each is atomic and idempotent."""
+"""Handles cancellations, pickups and drop-offs. Each is atomic and idempotent."""
 
 from typing import NamedTuple
 
@@ -23,8 +23,8 @@ from shunlu.matching.transaction import BookTransaction
 _FORMER_RIDERS_KEPT = 32
 
 
-class Changed(NamedTuple):
-    """The trip after a call, or after the earlier call that it repeats."""
+class ChangedTrip(NamedTuple):
+    """Holds the trip as a call left it. A retry gets the result of the first call."""
 
     trip: Trip
     is_reopened: bool
@@ -32,13 +32,13 @@ class Changed(NamedTuple):
 
 def cancel_booking(
     book: Book, trip_id: str, order_id: str, trip_version: int | None, now_s: float, *, reopen: bool
-) -> Changed:
-    """Raises Refused, as do the other calls here, where the trip does not allow it."""
+) -> ChangedTrip:
+    """Takes a rider out of a trip. Like every call here, it raises Refused if it may not."""
 
-    def decide(book: BookTransaction) -> Changed:
+    def decide(book: BookTransaction) -> ChangedTrip:
         trip = stored_trip(book, trip_id)
         if not (rider := trip.rider(order_id)):
-            return Changed(trip, _former_rider(trip, order_id, Kind.CANCELLED).is_reopened)
+            return ChangedTrip(trip, _former_rider(trip, order_id, Kind.CANCELLED).is_reopened)
         check_version(trip, trip_version)
         if rider.picked_up_s is not None:
             message = f"The rider of order {order_id} is on board. CompleteStop lets them out."
@@ -50,7 +50,7 @@ def cancel_booking(
         trip = _next_version(_remembering(_without(trip, order_id), former))
         book.put_trip(trip, _snapped(trip, book))
         book.events += outcome_of(rider, Kind.CANCELLED, now_s)
-        return Changed(trip, is_reopened)
+        return ChangedTrip(trip, is_reopened)
 
     _check_ids(trip_id, order_id)
     return book.transact(decide, now_s, may_use_reserve=True)
@@ -119,7 +119,7 @@ def complete_stop(
 
 
 def _served(trip: Trip, stop: Stop, rider: Order, time_s: float) -> Trip:
-    """The car is at the stop as of that time, unless a later fix has come."""
+    """Returns the trip with the stop completed. The car is there, unless a later fix has come."""
     place = rider.pickup if stop.is_pickup else rider.dropoff
     progress = trip.progress
     served = (*(progress.served if progress else ()), place)[-MAX_SERVED_PLACES:]
@@ -151,7 +151,7 @@ def _remembering(trip: Trip, former: FormerRider) -> Trip:
 
 
 def _former_rider(trip: Trip, order_id: str, outcome: Kind) -> FormerRider:
-    """One who has left in that way, which makes the call a retry."""
+    """Finds the rider who already left with that outcome, which makes the call a retry."""
     for former in trip.former_riders:
         if former.order_id == order_id and former.is_served == (outcome is Kind.COMPLETED):
             return former
@@ -163,7 +163,7 @@ def _next_version(trip: Trip) -> Trip:
 
 
 def _snapped(trip: Trip, book: BookTransaction) -> Snapped[_native.Trip] | None:
-    """A rider can leave a trip that a new map has no roads for."""
+    """Returns None for a trip that is off the current map, which a rider can still leave."""
     snapped = attempt(book.snapper.trip, trip, book.now_s)
     return None if isinstance(snapped, InvalidInput) else snapped
 

@@ -1,4 +1,4 @@
-"""Stored orders and trips, read back from the store."""
+"""Reads stored orders and trips back from the store."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,14 +22,14 @@ from shunlu.store.records import Record
 
 
 def live(stored: dict[str, Record], ids: Sequence[str], now_s: float) -> dict[str, Record]:
-    """In the order of the ids."""
+    """Returns the records that are neither removed nor expired, in the order of the ids."""
     return {id: stored[id] for id in ids if id in stored and stored[id].is_live(now_s)}
 
 
 def orders_and_holders(
     book: Book, ids: Sequence[str], now_s: float
 ) -> tuple[dict[str, Record], dict[str, str]]:
-    """By id, the open orders, and the trip that holds each booked one."""
+    """Returns, by order id, the open orders and the trip that holds each booked one."""
     view, holders = book.view, dict[str, tuple[str, ...]]()
     stored, unsure = book.store.read(Order.KIND, ids, now_s), list(ids)
     for _ in retries():
@@ -46,7 +46,7 @@ def orders_and_holders(
 
 
 def open_order(book: Book, id: str, now_s: float) -> Order:
-    """Without the days that have become orders of their own."""
+    """Returns an open order, without the days that have become orders of their own."""
     if holders := book.view.holders_of(id, now_s):
         raise booked_error(id, holders[0], "order_id")
     record = book.store.read(Order.KIND, [id], now_s).get(id)
@@ -56,7 +56,7 @@ def open_order(book: Book, id: str, now_s: float) -> Order:
 
 
 def watched_when_removed(book: Book, versions: Mapping[str, int], now_s: float) -> list[str]:
-    """Of the trips that were removed at these versions. A retry gets the same answer."""
+    """Returns the ids of the watched trips that were removed at these versions."""
     endings = live(book.store.read(ENDING, list(versions), now_s), list(versions), now_s)
     return [
         id for id, x in endings.items() if x.version == versions[id] and ending_of(x).was_watched

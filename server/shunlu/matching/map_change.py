@@ -1,4 +1,4 @@
-"""Whether a new map is of the area that the server already serves."""
+"""Checks that a new map covers the area that the server already serves."""
 
 from collections.abc import Sequence
 
@@ -46,7 +46,7 @@ def _lies_on(roads: Roads, places: Sequence[Place], radius_m: float) -> bool:
 
 
 def _reaches(roads: Roads, other: Roads, radius_m: float) -> bool:
-    """Whether any of an even sample of the points of its streets lies on the other map."""
+    """Says whether any of an even sample of one map's street points lies on the other map."""
     points = roads.streets.lat_lng
     sample = points[:: max(len(points) // _SAMPLE_SIZE, 1)].tolist()
     return any(other.map.snap(lat, lng, None, radius_m) for lat, lng in sample)

@@ -1,4 +1,4 @@
-"""One HTML file, which needs no network, with a trip, its matches and the detour of each."""
+"""Draws a trip, its matches and their detours in one HTML file that needs no network."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -69,7 +69,7 @@ def write_map(
 
 
 def _flag(at: Floats, label: str) -> str:
-    """It stands above its place, where a rider's pin may be too."""
+    """Draws a label above its place, since a rider's pin may be at the place itself."""
     return (
         f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin end">'
         f'<path d="M0,0 -7,-16H7Z"/><circle cy="-22" r="10"/><text y="-22">{label}</text></g></g>'

@@ -45,7 +45,7 @@ class TripPlan:
 @dataclass(frozen=True)
 class FeasiblePair:
     ranking: Ranking
-    """Of this one match."""
+    """This ranking lists only the pair's own match."""
     plan: TripPlan
 
 
@@ -80,7 +80,7 @@ class Matcher:
     def match_orders(
         self, trip: Trip, limit: int, now_s: float, stopwatch: Stopwatch, at: str = "trip."
     ) -> tuple[Ranking, list[Obstacle]]:
-        """The best orders, and what the trip breaks as it stands."""
+        """Returns the best orders for a trip, and the limits that the trip already breaks."""
         snapped, booked_days = self._with_booked_days(trip, None, now_s, at)
         return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch)
 
@@ -105,7 +105,10 @@ class Matcher:
     def check_pair(
         self, trip: Trip, order: Order, now_s: float, booked_days: Sequence[Trip] | None = None
     ) -> FeasiblePair | list[Obstacle]:
-        """`booked_days` are those of a regular trip. Default: as this process knows them."""
+        """Returns the match and its plan if the pair is feasible, or else the obstacles.
+
+        `booked_days` are a regular trip's. By default they are those that this process knows.
+        """
         order = order if order.id else replace(order, id=NEW_ORDER)
         snapped, others = self._with_booked_days(trip, booked_days, now_s)
         days = [*snapped.days, *(day for _, day in others)]
@@ -136,7 +139,7 @@ class Matcher:
         return FeasiblePair(ranking, self.plan_stored(booked, now_s))
 
     def plan_trip(self, trip: Trip, now_s: float) -> TripPlan:
-        """For a regular route, the plan of its next day. A driver who is late leaves now."""
+        """Plans a trip, or the next day of a regular one. A driver who is late leaves now."""
         check_trip(trip, "trip.")
         if not trip.recurrence:
             return self.plan_stored(trip, now_s)
@@ -146,7 +149,10 @@ class Matcher:
         return self.plan_stored(self._on_day(trip, days[0].earliest_s), now_s)
 
     def plan_stored(self, trip: Trip, now_s: float) -> TripPlan:
-        """For a one-off trip that has been checked. If its window has passed, it leaves now."""
+        """Plans a one-off trip that is already validated.
+
+        If its window has passed, it leaves now.
+        """
         snapped = self.snapper.trip(self._tracked(trip, now_s), now_s, "trip.")
         (day,) = snapped.days
         itinerary = _native.Itinerary(day, now_s)
@@ -206,7 +212,7 @@ class Matcher:
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."
     ) -> tuple[Snapped[_native.Trip], list[BookedDay]]:
-        """The days of a regular trip that have become trips of their own take riders as those."""
+        """Snaps a trip. A regular trip's booked days come back apart, each with its own riders."""
         check_trip(trip, at)
         snapper = self.snapper
         if not trip.recurrence:
@@ -224,7 +230,7 @@ class Matcher:
         ]
 
     def _tracked(self, trip: Trip, now_s: float) -> Trip:
-        """A stored trip that is sent whole is placed with what is known of its car."""
+        """Fills in the trip's track, using what is stored about the same car."""
         if not (progress := trip.progress) or progress.track:
             return trip
         stored = self.stored_trips.get(trip.id)

@@ -40,7 +40,7 @@ def check_missed_turn(matcher: Matcher, before: Trip, plan: TripPlan, now_s: flo
 
 
 def _further_along(shape: Floats, track: Track) -> Track | None:
-    """None if the route ends sooner."""
+    """Returns a place a little further along the route, or None if the route ends sooner."""
     left_m: float = _LOOKAHEAD_M
     for a, b in pairwise(Place(*point) for point in shape.tolist()):
         if (step_m := distance_m(a, b)) > left_m:

@@ -1,4 +1,4 @@
-"""Why a pair does not fit, in words."""
+"""Turns the reasons why a pair is infeasible into messages."""
 
 import math
 from collections.abc import Iterable
@@ -43,7 +43,10 @@ class Obstacle:
 
 
 class Refused(ShunluError):
-    """The request is sound, but what is stored does not allow it. It is an answer, not a status."""
+    """Says that the stored state forbids a valid request.
+
+    Callers get obstacles, not an error status.
+    """
 
     def __init__(self, obstacles: list[Obstacle]) -> None:
         super().__init__(obstacles[0].reason, obstacles[0].message)
@@ -59,7 +62,7 @@ def in_words(obstacles: Iterable[_native.Obstacle]) -> list[Obstacle]:
 
 
 def off_road(error: InvalidInput | None) -> list[Obstacle]:
-    """That the trip's fix could not be used, if it could not."""
+    """Returns an obstacle if the trip's GPS fix was off the map, and otherwise none."""
     if error is None:
         return []
     return [Obstacle("OFF_ROAD", f"{error} The plan starts where the car was last known to be.")]

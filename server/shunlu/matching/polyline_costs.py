@@ -1,4 +1,4 @@
-"""The cost model where there is no map: distances are estimated from each trip's own polyline."""
+"""Estimates travel costs from each trip's own polyline, for a server with no map."""
 
 import math
 from itertools import chain, pairwise
@@ -127,7 +127,10 @@ class PolylineCosts:
         return Place(30.25, 120.15), Place(30.26, 120.16)
 
     def _margin_m(self, trip: _native.Trip, route: Floats) -> float:
-        """The car must go out and come back, and may start from a place that is already out."""
+        """Bounds how far from the route a stop can be.
+
+        The car must return, and may start off it.
+        """
         sideways_m = farthest_drive_m(trip, self._speed_mps) / min(weights(route, *self._factors))
         stations = trip.stations
         # A station may be a little further out than its place is, which shortens its legs.

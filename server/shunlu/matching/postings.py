@@ -1,4 +1,4 @@
-"""What becomes of orders and trips, as events. Postings count even if they are never shown."""
+"""Builds the events for postings and ride outcomes. A posting counts even if it is never shown."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def posted(item: Item, snapped: Snapped[Any], now_s: float) -> Event:
 
 
 def outcome_of(rider: Order, kind: Kind, time_s: float) -> list[Event]:
-    """None, unless the booking named its search."""
+    """Returns the outcome's event, or nothing if the booking did not name its search."""
     if not rider.listed_by:
         return []
     return [Event(kind, time_s, rider.listed_by.item_id, request_id=rider.listed_by.request_id)]

@@ -1,4 +1,4 @@
-"""GPS fixes. Each trip's latest is a small record of its own, so it races with no other write."""
+"""Stores GPS fixes. Each trip's latest is a record of its own, so it races with no other write."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,27 +19,27 @@ from shunlu.store.records import write_each
 _CLOCK_SLACK_S = 300
 
 
-class Report(NamedTuple):
+class FixReport(NamedTuple):
     trip_id: str
     place: Place
     time_s: float
 
 
 def report_progress(
-    book: Book, reports: Sequence[Report | InvalidInput], now_s: float
+    book: Book, reports: Sequence[FixReport | InvalidInput], now_s: float
 ) -> list[ShunluError | None]:
-    """For each report, why it was not taken. An error among them keeps its place."""
+    """Stores the fixes, and returns for each the error that rejected it, or None."""
     view = book.view
     errors: list[ShunluError | None] = [None] * len(reports)
     found: dict[str, StoredTrip] = {}
     moved: dict[str, StoredTrip] = {}
-    sound = []
+    valid = []
     for i, report in enumerate(reports):
         if isinstance(report, InvalidInput):
             errors[i] = report
         else:
-            sound.append((report.time_s, i, report))
-    for _, i, report in sorted(sound):
+            valid.append((report.time_s, i, report))
+    for _, i, report in sorted(valid):
         id = report.trip_id
         try:
             if not (before := moved.get(id) or view.live_trip(id, now_s)):
@@ -50,7 +50,7 @@ def report_progress(
         except ShunluError as error:
             errors[i] = error.with_traceback(None)
     if moved and (failed := _store(book, view, found, moved, now_s)):
-        for _, i, report in sound:
+        for _, i, report in valid:
             errors[i] = errors[i] or failed.get(report.trip_id)
     return errors
 
@@ -58,14 +58,14 @@ def report_progress(
 def check_not_ahead(
     time_s: float, snapped: Snapped[_native.Trip], now_s: float, field: str
 ) -> None:
-    """A time from a wrong clock would make every true fix after it look old."""
+    """Rejects a time in the future, which would make every true fix after it look old."""
     if time_s > now_s + _CLOCK_SLACK_S and time_s > snapped.days[0].expires_s:
         message = f"{iso(time_s)} is ahead of the server's clock, and past the end of the trip."
         raise InvalidInput("BAD_TIME", message, field)
 
 
-def _advanced(view: View, stored: StoredTrip, report: Report, now_s: float) -> StoredTrip | None:
-    """None for a fix that has been taken before."""
+def _advanced(view: View, stored: StoredTrip, report: FixReport, now_s: float) -> StoredTrip | None:
+    """Returns the trip as the fix leaves it, or None for a fix that was already applied."""
     trip, snapped = stored.trip, stored.snapped
     if trip.recurrence:
         message = "is a regular trip. Its booked day is under way, as `<id>@<date>`."
@@ -88,7 +88,7 @@ def _advanced(view: View, stored: StoredTrip, report: Report, now_s: float) -> S
 def _store(
     book: Book, view: View, found: dict[str, StoredTrip], moved: dict[str, StoredTrip], now_s: float
 ) -> dict[str, ShunluError]:
-    """Gives the error of each trip whose fix was not stored."""
+    """Writes the fixes, and returns the error of each trip whose fix was not stored."""
     records, moves, outlasting = [], {}, []
     for id, after in moved.items():
         assert after.moving
@@ -106,7 +106,7 @@ def _store(
 
 
 def _keep_longer(id: str, book: BookTransaction) -> None:
-    """A trip's record is written again about once an hour, at the same version."""
+    """Extends a trip's expiry by writing it again at the same version, about once an hour."""
     stored, trip = book.get(Trip.KIND, id), book.trip(id)
     if stored and trip and trip.progress:
         snapped = book.snapper.trip(trip, book.now_s)

@@ -1,4 +1,4 @@
-"""Orders and trips as records of the store."""
+"""Encodes orders and trips as records of the store, and decodes them."""
 
 import math
 
@@ -49,7 +49,7 @@ def fix_id(trip: Trip) -> str:
 
 
 def fix_record(trip: Trip, expires_s: float) -> Record:
-    """Its version is its time, so the store itself ignores an older one."""
+    """Encodes the trip's fix. The version is the fix's time, so the store ignores an older one."""
     fix = Fix.of(trip)
     return Record(FIX, fix_id(trip), round(fix.time_s * 1e6), _ENCODER.encode(fix), expires_s, 0)
 
@@ -59,7 +59,7 @@ def fix_of(record: Record) -> Fix:
 
 
 def with_fix(trip: Trip, fix: Fix | None) -> Trip:
-    """The same trip, unless the fix is later than its own."""
+    """Returns the trip with that fix, or unchanged if the trip's own fix is no older."""
     progress = trip.progress
     if fix is None or (progress and progress.time_s >= fix.time_s):
         return trip

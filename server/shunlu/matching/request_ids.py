@@ -1,4 +1,4 @@
-"""A search's id. Its first digit says what was listed, which any process can then tell from it."""
+"""Makes request ids. The first digit tells any process whether orders or trips were listed."""
 
 import random
 

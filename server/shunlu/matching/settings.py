@@ -1,4 +1,4 @@
-"""docs/settings.md explains each of these."""
+"""Defines the settings of matching, which docs/settings.md explains."""
 
 from typing import Literal
 
@@ -81,5 +81,5 @@ class MatchingSettings(Section):
         return settings
 
     def ranking(self) -> dict[str, RankingSettings]:
-        """By scene, and for the rider's side."""
+        """Returns the ranking settings of each scene, and of the rider's side."""
         return {scene.value: self.of(scene) for scene in Scene} | {RIDER_SIDE: self.rider_side}

@@ -34,19 +34,19 @@ class Snapped(Struct, Generic[Native], kw_only=True):
 
     days: list[Native]
     closes_s: float
-    """The last moment at which it can be matched."""
+    """The item can be matched until this time."""
     expires_s: float
     timing_field: str
     points: Sequence[SnappedPoint]
-    """An order's pickup and drop-off. A trip's last served place or origin, then those ahead."""
+    """An order has its pickup and drop-off. A trip has its last served place, then those ahead."""
     cells: tuple[int, int]
-    """Of its start and its end. A trip with no destination ends in 0."""
+    """These are the H3 cells of the start and the end. A trip with no destination ends in 0."""
     starts_s: float
     distance_m: float
     solo: Cost = ZERO_COST
-    """A trip's drive with no riders."""
+    """This is the cost of a trip's drive with no riders."""
     off_road: InvalidInput | None = None
-    """Set if the fix of a trip under way is off the map. The car stays where it was last known."""
+    """This is set if the trip's fix is off the map. The car stays where it was last known."""
 
     @property
     def is_regular(self) -> bool:
@@ -66,7 +66,7 @@ class Snapped(Struct, Generic[Native], kw_only=True):
 
 
 class Snapper:
-    """`at` is the path of an item's fields, for errors."""
+    """Snaps orders and trips with one cost model. `at` is the field path that prefixes an error."""
 
     def __init__(self, cost_model: CostModel, settings: MatchingSettings) -> None:
         self.cost_model = cost_model
@@ -208,7 +208,7 @@ class Snapper:
         return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
-        """The trip with its progress's `track` filled in, given an earlier progress of the car."""
+        """Returns the trip with its fix map-matched, given an earlier progress of the car."""
         if not trip.progress:
             return trip
         leg = attempt(self._leg, trip)
@@ -221,7 +221,7 @@ class Snapper:
     def advance(
         self, trip: Trip, snapped: Snapped[_native.Trip], place: Place, time_s: float, now_s: float
     ) -> tuple[Trip, Snapped[_native.Trip]]:
-        """A placed one-off trip after a newer fix. It raises OFF_ROAD for a fix off the map."""
+        """Applies a newer fix to a snapped one-off trip. A fix off the map raises OFF_ROAD."""
         tracker, previous = self._tracker, trip.progress
         track = tracker.match(
             snapped.points, place, time_s, tracker.known(snapped.points, previous)
@@ -235,7 +235,7 @@ class Snapper:
     def moved(
         self, trip: Trip, before: Snapped[_native.Trip], now_s: float
     ) -> Snapped[_native.Trip]:
-        """What `trip` gives, quickly, where only the fix and its track differ from `before`."""
+        """Returns the same as `self.trip`, faster, if only the fix has changed since `before`."""
         progress = trip.progress
         if not (progress and progress.track) or progress.track.is_off_road:
             return self.trip(trip, now_s)
@@ -274,7 +274,7 @@ class Snapper:
         return max(share * solo_s, least_s)
 
     def _leg(self, trip: Trip) -> list[SnappedPoint]:
-        """The first two of a placed trip's `anchors`."""
+        """Returns the two ends of the leg that the car is on: the first two of `Snapped.points`."""
         served = trip.progress.served if trip.progress else ()
         start, end = served[-1] if served else trip.origin, trip.destination
         if trip.stops:
@@ -332,7 +332,7 @@ class Snapper:
 
 @dataclass(slots=True)
 class _Drive:
-    """What is the same on every day of a trip."""
+    """Holds the parts of a snapped trip that are the same on all its days."""
 
     points: list[SnappedPoint]
     car: CarPosition | None

@@ -1,4 +1,4 @@
-"""What a process keeps in memory of each stored trip."""
+"""Defines what a process keeps in memory of each stored trip."""
 
 import msgspec
 
@@ -12,11 +12,12 @@ from shunlu.store.records import Record
 class StoredTrip(msgspec.Struct, frozen=True, gc=False):
     record: Record
     snapped: Snapped[_native.Trip] | None
-    """None if it does not lie on the cost model."""
+    """This is None if the trip is off the map."""
     rider_ids: tuple[str, ...]
-    """Of its booked orders."""
+    """These are the ids of the trip's booked orders."""
     moving: Trip | None
-    """The trip with its latest fix, once it is under way. Until then, the record is smaller."""
+    """Under way, this is the trip with its latest fix. Until then only the smaller record is kept.
+    """
 
     @property
     def trip(self) -> Trip:

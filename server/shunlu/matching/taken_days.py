@@ -1,4 +1,4 @@
-"""The days of regular orders that have become orders of their own, as `<id>@<date>`."""
+"""Tracks the days of regular orders that have become orders of their own, as `<id>@<date>`."""
 
 import heapq
 from datetime import date
@@ -7,7 +7,7 @@ from shunlu.matching.days import split_day_id
 
 
 class TakenDays:
-    """Book refuses such a day of the regular order, so no search lists it. One thread writes."""
+    """Holds the days that Book would refuse, so that no search lists them. One thread writes."""
 
     def __init__(self) -> None:
         self._until_s: dict[str, dict[date, float]] = {}
@@ -17,7 +17,7 @@ class TakenDays:
         return tuple(self._until_s.get(regular_id, ()))
 
     def add(self, order_id: str, until_s: float) -> str | None:
-        """Gives the regular order's id, if this takes a further day from it."""
+        """Returns the regular order's id if this takes a further day from it."""
         regular_id, day = split_day_id(order_id)
         if day is None:
             return None

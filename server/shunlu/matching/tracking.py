@@ -1,4 +1,4 @@
-"""Where a car under way is. cpp/roads/map_matching.cpp holds the model."""
+"""Map-matches the GPS fixes of a car under way. cpp/roads/map_matching.cpp holds the model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class CarPosition(NamedTuple):
     track: Track
     point: SnappedPoint
     at_stop_since_s: float
-    """NaN unless the car is at the end of its leg."""
+    """The car reached the end of its leg at this time. It is NaN while the car is elsewhere."""
 
 
 class Tracker:
@@ -43,7 +43,7 @@ class Tracker:
         return Track(*fields)
 
     def track(self, leg: Leg, progress: Progress, previous: Progress | None) -> Track:
-        """For a progress that arrives whole. Its own track is ignored."""
+        """Map-matches a progress that was sent with its trip, ignoring any track that it has."""
         before = self.known(leg, previous)
         if progress.served and progress.place == progress.served[-1]:
             fields = self._native.at_start(
@@ -56,20 +56,20 @@ class Tracker:
         return self.match(leg, progress.place, progress.time_s, before)
 
     def known(self, leg: Leg, progress: Progress | None) -> Track | None:
-        """A progress that an earlier release stored has no track of its own."""
+        """Returns the progress's track, and computes one if an earlier release stored none."""
         if progress is None:
             return None
         return progress.track or self.match(leg, progress.place, progress.time_s, None)
 
     def locate(self, leg: Leg, progress: Progress) -> CarPosition:
-        """By its track. With none, or one that is off this map, by its fix alone."""
+        """Locates the car by its track, or by its fix alone if it has no track on this map."""
         located = self._follow(leg, progress.track) if progress.track else None
         located = located or self._follow(leg, self.track(leg, progress, None))
         assert located
         return located
 
     def off_road(self, place: Place, field: str) -> InvalidInput:
-        """Why a fix could not be used."""
+        """Returns the error that says why a fix could not be used."""
         snapped = attempt(self._cost_model.snap, Place(place.lat, place.lng), field)
         if isinstance(snapped, InvalidInput):
             return snapped

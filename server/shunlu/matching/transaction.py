@@ -24,13 +24,13 @@ from shunlu.store.transactions import Transaction
 
 @dataclass(slots=True)
 class Context:
-    """What the transactions of one call share."""
+    """Holds what the transactions of one call share."""
 
     view: View
     now_s: float
     snapped_by_payload: dict[bytes | None, Snapped[Any]] = field(default_factory=dict)
     takers: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """By order, the trips that this call may have given it to, which the view does not know."""
+    """This call may have given these orders to these trips, which the view does not yet know."""
 
 
 class BookTransaction:
@@ -42,7 +42,7 @@ class BookTransaction:
         self.view = context.view
         self.now_s = context.now_s
         self.events: list[Event] = []
-        """They join the journal in the same step."""
+        """These events are written to the journal in the same atomic step."""
 
     @property
     def snapper(self) -> Snapper:
@@ -55,7 +55,10 @@ class BookTransaction:
         return record
 
     def put(self, record: Record, snapped: Snapped[Any] | None = None) -> None:
-        """For a record that has been read. A key is never remembered for less long than before."""
+        """Writes a record whose key has been read.
+
+        The time that a key is remembered never shrinks.
+        """
         stored = self._transaction.get(record.kind, record.id)
         if stored and stored.remembered_until_s > record.remembered_until_s:
             record = replace(record, remembered_until_s=stored.remembered_until_s)
@@ -67,7 +70,7 @@ class BookTransaction:
         self.put(Record(kind, id, version, None, 0, self.now_s + REMOVAL_MEMORY_S, True))
 
     def trip(self, id: str) -> Trip | None:
-        """The stored trip, with its latest fix."""
+        """Returns the stored trip with its latest fix."""
         record = self.get(Trip.KIND, id)
         if not (record and record.is_live(self.now_s)):
             return None
@@ -88,7 +91,7 @@ class BookTransaction:
     ) -> None:
         """Takes the orders that it newly lists, and frees the ids of those that it no longer does.
 
-        `placed` is None for a trip that has fallen off the map.
+        `snapped` is None for a trip that has fallen off the map.
         """
         stored, before = self.get(Trip.KIND, trip.id), self.trip(trip.id)
         for order in trip.booked:
@@ -112,12 +115,15 @@ class BookTransaction:
             self._release(order)
 
     def close_order(self, order: Order) -> None:
-        """Only a higher version opens it again."""
+        """Closes an order, so that only an upsert of a higher version opens it again."""
         until_s = self._remembered_until_s(order)
         self.put(Record(Order.KIND, order.id, self._version_of(order), None, 0, until_s, True))
 
     def reopen_order(self, order: Order, trip_id: str) -> bool:
-        """For a rider who leaves that trip. False if it is too late, or another trip has them."""
+        """Reopens the order of a rider who leaves.
+
+        Returns False if it is too late, or booked elsewhere.
+        """
         stored = self.get(Order.KIND, order.id)
         if any(holder.id != trip_id for holder in self.holders(order.id)):
             return False

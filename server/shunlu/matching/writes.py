@@ -1,4 +1,4 @@
-"""Upserts and removals: which versions win, and what an upsert leaves to the server."""
+"""Applies upserts and removals: decides which version wins, and keeps the server's own fields."""
 
 from typing import Any, NamedTuple
 
@@ -79,7 +79,10 @@ def remove_trip(removal: Removal, book: BookTransaction) -> Receipt:
 
 
 def _yields_ties(stored: Record) -> bool:
-    """Version 0 means "not versioned". An id that was only ever booked has had no upsert yet."""
+    """Says whether an upsert of the same version may replace the record.
+
+    Version 0 means "not versioned". An id that was only ever booked has had no upsert yet.
+    """
     return not stored.wins_ties and (stored.version == 0 or stored.payload is None)
 
 
@@ -102,7 +105,7 @@ def _version_of(removal: Removal, stored: Record | None) -> int:
 def _check_may_store(
     trip: Trip, snapped: Snapped[_native.Trip], before: Trip | None, now_s: float
 ) -> None:
-    """A late driver or a stray fix must not stop a backend from changing who rides."""
+    """Rejects an expired trip, unless it had riders: a backend must be able to change who rides."""
     if before and before.booked:
         return
     if trip.booked:
@@ -112,7 +115,7 @@ def _check_may_store(
 
 
 def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
-    """The trip that was sent, with what the server knows of it and the backend may not."""
+    """Returns the trip that was sent, with what the server knows of it and the backend may not."""
     if before is None:
         return replace(sent, journey=round(now_s * 1e6))
     booked_s = now_s if before.progress else None
@@ -136,7 +139,7 @@ def _still_booked(sent: Order, before: Order | None, booked_s: float | None) -> 
 
 
 def _is_next_journey(sent: Trip, before: Trip) -> bool:
-    """Whether the id is used again, rather than sent without the car's latest fixes."""
+    """Says whether the id is reused for a new journey, and not merely sent without its fixes."""
     if sent.progress:
         return False
     if sent.recurrence:

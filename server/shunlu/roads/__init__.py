@@ -1,1 +1,1 @@
-"""The road network: importing it, keeping it in a folder, and routing on it."""
+"""Imports a road network, keeps it in a folder, and routes on it."""

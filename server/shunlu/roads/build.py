@@ -6,11 +6,11 @@ import tzfpy
 
 from shunlu import _native
 from shunlu.errors import InvalidInput
-from shunlu.roads.folder import Manifest, check_writable, write_folder
+from shunlu.roads.folder import RoadsManifest, check_writable, write_folder
 from shunlu.roads.network import Roads
 from shunlu.roads.osm import read_extract
 from shunlu.roads.streets import Streets, cut_into_links
-from shunlu.roads.traffic import HOURS_A_WEEK, Traffic, typical_factors
+from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, typical_factors
 from shunlu.zones import time_zone
 
 
@@ -40,13 +40,13 @@ def build_roads(
         raise no_roads
 
     lat, lng = streets.lat_lng[np.argsort(streets.lat_lng[:, 1])[len(streets.lat_lng) // 2]]
-    manifest = Manifest(
+    manifest = RoadsManifest(
         source=map_file.name,
         timezone=timezone or tzfpy.get_tz(lng, lat) or "UTC",
         traffic="free-flow" if free_flow else "typical",
         hour_factors=[1.0] * HOURS_A_WEEK,
     )
-    traffic = Traffic.slowed(streets, 1.0 if free_flow else typical_factors(streets))
+    traffic = RoadTraffic.slowed(streets, 1.0 if free_flow else typical_factors(streets))
     roads = index_streets(streets, traffic, manifest)
     drivable = int(roads.map.drivable().sum())
     if len(roads.arrays["map.pieces"]) == 0:
@@ -63,7 +63,7 @@ def build_roads(
     )
 
 
-def index_streets(streets: Streets, traffic: Traffic, manifest: Manifest) -> Roads:
+def index_streets(streets: Streets, traffic: RoadTraffic, manifest: RoadsManifest) -> Roads:
     index = _native.build_map(
         streets.shape_starts,
         streets.lat_lng,

@@ -17,7 +17,7 @@ from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.build import index_streets
 from shunlu.roads.factor_fit import Drives, fit_factors, link_groups
 from shunlu.roads.network import Roads
-from shunlu.roads.traffic import Traffic, hour_of_week, typical_factors
+from shunlu.roads.traffic import RoadTraffic, hour_of_week, typical_factors
 from shunlu.tables import Column, Rows
 from shunlu_kernels.earth import Floats
 
@@ -44,12 +44,12 @@ class FinishedTrip(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Calibration:
+class RoadCalibration:
     roads: Roads
     fitted_trips: int
     hours_with_trips: int
     errors_s: dict[str, Floats]
-    """The absolute error on each held-back trip, by method."""
+    """This holds the absolute error on each test trip, by method."""
 
 
 def finished_trips(roads: Roads, rows: Rows, snap_radius_m: float) -> list[FinishedTrip]:
@@ -76,7 +76,7 @@ def usable_trip(roads: Roads, trip: FinishedTrip, snap_radius_m: float) -> Finis
 
 
 def with_speeds(roads: Roads, given_kmh: Speeds) -> Roads:
-    """All other roads, and the hours, keep the factors that they have."""
+    """Applies a provider's speeds. All other roads, and the hours, keep their factors."""
     manifest = replace(roads.manifest, traffic="calibrated")
     return index_streets(roads.streets, _overlaid(roads.traffic, given_kmh), manifest)
 
@@ -94,22 +94,22 @@ def calibrate(
     given_kmh: Speeds | None = None,
     seed: int = 0,
     advance: Callable[[], None] = lambda: None,
-) -> Calibration:
-    """It starts from the imported streets, whatever factors the roads have."""
+) -> RoadCalibration:
+    """Fits and tests new factors, starting from the imported streets whatever factors they have."""
     streets = roads.streets
-    fitting, held_back = (part[:MAX_FITTED_TRIPS] for part in hold_back_a_fifth(trips, seed))
+    train, test = (part[:MAX_FITTED_TRIPS] for part in hold_back_a_fifth(trips, seed))
     fitted = fit_roads(
-        roads, fitting, link_groups(streets), typical_factors(streets), given_kmh, advance
+        roads, train, link_groups(streets), typical_factors(streets), given_kmh, advance
     )
-    before_s = predict_s(roads, held_back)
+    before_s = predict_s(roads, test)
     predictions = {
         "before": before_s,
-        "one factor": one_factor(roads, fitting) * before_s,
-        "calibrated": predict_s(fitted, held_back),
+        "one factor": one_factor(roads, train) * before_s,
+        "calibrated": predict_s(fitted, test),
     }
-    errors_s = {name: np.abs(s - real_s(held_back)) for name, s in predictions.items()}
-    hours = {hour_of_week(trip.departure_s, roads.zone) for trip in fitting}
-    return Calibration(fitted, len(fitting), len(hours), errors_s)
+    errors_s = {name: np.abs(s - real_s(test)) for name, s in predictions.items()}
+    hours = {hour_of_week(trip.departure_s, roads.zone) for trip in train}
+    return RoadCalibration(fitted, len(train), len(hours), errors_s)
 
 
 def fit_roads(
@@ -120,7 +120,7 @@ def fit_roads(
     given_kmh: Speeds | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> Roads:
-    """The trips must be in random order."""
+    """Fits the traffic factors to the trips, which must be in random order."""
     streets = roads.streets
     given_kmh = np.full_like(streets.speed_kmh, np.nan) if given_kmh is None else given_kmh
     by_link, stiffness = prior, None
@@ -132,7 +132,7 @@ def fit_roads(
         by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
         roads = index_streets(
             streets,
-            _overlaid(Traffic.slowed(streets, by_link), given_kmh),
+            _overlaid(RoadTraffic.slowed(streets, by_link), given_kmh),
             replace(roads.manifest, traffic="calibrated", hour_factors=factors.by_hour.tolist()),
         )
         advance()
@@ -140,7 +140,7 @@ def fit_roads(
 
 
 def one_factor(roads: Roads, trips: Sequence[FinishedTrip]) -> float:
-    """The one with the least absolute error, which is a weighted median."""
+    """Returns the single factor with the least absolute error, which is a weighted median."""
     times_s = predict_s(roads, trips)
     return float(np.quantile(real_s(trips) / times_s, 0.5, weights=times_s, method="inverted_cdf"))
 
@@ -176,24 +176,24 @@ def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> D
 
 
 def _best_stiffness(drives: Drives, groups: sparse.csr_array, prior: Floats) -> float:
-    """The stiffest within a standard error of the best, on a quarter of the fitting trips.
+    """Picks the strongest regularisation within a standard error of the best, on validation trips.
 
     The error hardly changes with it, but a loose fit gives wild speeds to little-used roads.
     """
-    checking, fitting = (
+    validation, train = (
         drives[rows] for rows in np.split(np.arange(len(drives.hours)), [len(drives.hours) // 4])
     )
-    fits = (fit_factors(fitting, groups, prior, stiffness) for stiffness in _STIFFNESSES)
-    errors_s = np.abs([factors.predict_s(checking) - checking.real_s for factors in fits])
+    fits = (fit_factors(train, groups, prior, stiffness) for stiffness in _STIFFNESSES)
+    errors_s = np.abs([factors.predict_s(validation) - validation.real_s for factors in fits])
     excess_s = errors_s - errors_s[errors_s.mean(axis=1).argmin()]
-    is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(checking.hours))
+    is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(validation.hours))
     return float(np.max(_STIFFNESSES, where=is_as_good, initial=0))
 
 
-def _overlaid(traffic: Traffic, given_kmh: Speeds) -> Traffic:
-    """A measured speed already holds the queues, so its turn takes the plain time."""
+def _overlaid(traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:
+    """Overlays measured speeds. They already include queues, so their turns take free-flow time."""
     is_given = ~np.isnan(given_kmh)
-    return Traffic(
+    return RoadTraffic(
         np.where(is_given, given_kmh, traffic.speed_kmh),
         np.where(is_given, np.float32(1), traffic.turn_factor),
     )
@@ -202,6 +202,6 @@ def _overlaid(traffic: Traffic, given_kmh: Speeds) -> Traffic:
 def _ends(
     roads: Roads, trip: FinishedTrip, radius_m: float = math.inf
 ) -> tuple[SnappedPoint, SnappedPoint]:
-    """A trip that has proved usable needs no radius."""
+    """Snaps a trip's two ends. A trip that is known to be usable needs no radius."""
     origin = roads.snap(trip.origin, "origin", radius_m)
     return origin, roads.snap(trip.destination, "destination", radius_m)

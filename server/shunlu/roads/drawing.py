@@ -1,4 +1,4 @@
-"""The one HTML map: a file that needs no network, with streets to pan and zoom, and a panel."""
+"""Draws the HTML map: a file that needs no network, with streets to pan and zoom, and a panel."""
 
 from collections.abc import Sequence
 from html import escape
@@ -18,8 +18,8 @@ from shunlu_kernels.earth import Floats
 _METRES_A_DEGREE = 111_195
 
 
-class View(NamedTuple):
-    """The corners of what is shown."""
+class Viewport(NamedTuple):
+    """Holds the corners of the area that is shown."""
 
     low: Floats
     high: Floats
@@ -29,7 +29,7 @@ class View(NamedTuple):
 
 
 class Canvas:
-    """Metres east and south of a centre."""
+    """Projects places to metres east and south of a centre."""
 
     def __init__(self, lat: float, lng: float) -> None:
         self._lat, self._lng = lat, lng
@@ -44,11 +44,11 @@ class Canvas:
         path: Path,
         title: str,
         roads: Roads | None,
-        views: Sequence[View],
+        views: Sequence[Viewport],
         shapes: Sequence[str],
         panel: str,
     ) -> None:
-        """It opens on the first view, with streets round all. `shapes` and `panel` are HTML."""
+        """Writes the page, which opens on the first view. `shapes` and `panel` are HTML."""
         page = template(__package__, "drawing.html").substitute(
             title=escape(title),
             view=views[0],
@@ -63,7 +63,7 @@ class Canvas:
             message = f"{path} cannot be written: {error.strerror}."
             raise InvalidInput("BAD_FILE", message) from error
 
-    def _streets(self, roads: Roads, views: Sequence[View]) -> str:
+    def _streets(self, roads: Roads, views: Sequence[Viewport]) -> str:
         streets = roads.streets
         middles = self.project(streets.middles())
         is_drawn = np.zeros(len(middles), np.bool_)
@@ -83,10 +83,10 @@ def template(package: str | None, name: str) -> Template:
     return Template(files(package or "").joinpath(name).read_text(encoding="utf-8"))
 
 
-def view_of(lines: Sequence[Floats]) -> View:
+def view_of(lines: Sequence[Floats]) -> Viewport:
     points = np.concatenate(lines)
     margin_m = 300 + 0.06 * np.ptp(points, axis=0).max()
-    return View(points.min(axis=0) - margin_m, points.max(axis=0) + margin_m)
+    return Viewport(points.min(axis=0) - margin_m, points.max(axis=0) + margin_m)
 
 
 def outline(*lines: Floats) -> str:

@@ -27,9 +27,9 @@ _MAX_LOG_FACTOR = 3.0
 @dataclass(frozen=True)
 class Drives:
     free_s: sparse.csr_array
-    """Drives by links: the time there on empty roads."""
+    """This matrix of drives by links holds the free-flow time spent on each link."""
     known_s: Floats
-    """The time on links whose speeds are given."""
+    """This is each drive's time on the links whose speeds are given."""
     hours: NDArray[np.int64]
     real_s: Floats
 
@@ -50,7 +50,7 @@ class Factors:
 def link_groups(
     streets: Streets, resolutions: Sequence[int] = CELL_RESOLUTIONS
 ) -> sparse.csr_array:
-    """Links by groups. The first group is the whole map."""
+    """Returns the membership matrix of links by groups. The first group is the whole map."""
     middles = streets.middles().tolist()
     cells = ([h3.latlng_to_cell(*at, resolution) for at in middles] for resolution in resolutions)
     links = np.arange(len(middles))
@@ -66,7 +66,10 @@ def link_groups(
 def fit_factors(
     drives: Drives, groups: sparse.csr_array, prior: Floats, stiffness: float
 ) -> Factors:
-    """`prior` is by link. `stiffness` is roughly how many drives it takes to move a factor."""
+    """Fits the factors, regularised towards `prior`, which has a factor for each link.
+
+    `stiffness` is the strength of that: roughly how many drives it takes to move a factor.
+    """
     group_count = groups.shape[1]
     pulled = np.r_[0.0, np.full(group_count - 1 + HOURS_A_WEEK, stiffness)]
     scale_s = drives.real_s.mean()

@@ -1,4 +1,4 @@
-"""A roads folder: manifest.json, and one .npy file for each array.
+"""Reads and writes a roads folder: manifest.json, and one .npy file for each array.
 
 `streets.*` is the imported network and `traffic.*` its real speeds. From those two `map.*`, the
 routing index, can be built again.
@@ -26,7 +26,7 @@ Factor = Annotated[float, msgspec.Meta(ge=1 / MAX_FACTOR, le=MAX_FACTOR)]
 Week = Annotated[list[Factor], msgspec.Meta(min_length=HOURS_A_WEEK, max_length=HOURS_A_WEEK)]
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class RoadsManifest(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     source: str
     timezone: str
@@ -40,7 +40,7 @@ class _Versioned(msgspec.Struct):
 
 
 def check_writable(folder: Path) -> None:
-    """Writing replaces the whole folder, so it must hold nothing of the user's."""
+    """Refuses a folder that holds other files, since writing replaces the whole folder."""
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -56,7 +56,7 @@ def check_writable(folder: Path) -> None:
         )
 
 
-def write_folder(folder: Path, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_folder(folder: Path, manifest: RoadsManifest, arrays: Mapping[str, NDArray[Any]]) -> None:
     check_writable(folder)
     checksums = {name: _checksum(array) for name, array in arrays.items()}
     with staged_files(folder) as staged:
@@ -68,8 +68,8 @@ def write_folder(folder: Path, manifest: Manifest, arrays: Mapping[str, NDArray[
 
 def read_folder(
     folder: Path, *, in_memory: bool = False
-) -> tuple[Manifest, dict[str, NDArray[Any]]]:
-    """By default the arrays are mapped, not copied, so processes share them."""
+) -> tuple[RoadsManifest, dict[str, NDArray[Any]]]:
+    """Reads a roads folder. By default the arrays are memory-mapped, so processes share them."""
     if not (folder / "manifest.json").is_file():
         raise InvalidInput(
             "BAD_ROADS", f"{folder} is not a roads folder. `shunlu roads build` makes one."
@@ -81,7 +81,7 @@ def read_folder(
             raise InvalidInput(
                 "BAD_ROADS", f"{folder} has format {version}, which needs a newer shunlu."
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest = msgspec.json.decode(text, type=RoadsManifest)
         check_seal(text)
         if not all(_OUR_FILES.fullmatch(f"{key}.npy") for key in manifest.checksums):
             raise ValueError("it lists a file that is not ours")

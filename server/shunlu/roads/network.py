@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from shunlu._native import Cost, Map, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
-from shunlu.roads.folder import Manifest, damaged, read_folder
+from shunlu.roads.folder import RoadsManifest, damaged, read_folder
 from shunlu.roads.soundness import first_unsound
 from shunlu.roads.streets import Streets
-from shunlu.roads.traffic import Traffic, hour_of_week
+from shunlu.roads.traffic import RoadTraffic, hour_of_week
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
@@ -23,13 +23,13 @@ DEFAULT_SNAP_RADIUS_M = 200.0
 class Roads:
     """A road network, ready to route. It never changes, so threads share it freely."""
 
-    def __init__(self, manifest: Manifest, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, manifest: RoadsManifest, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.manifest = manifest
         self.arrays = arrays
         self.zone = time_zone(manifest.timezone, "timezone")
         self.streets = Streets(**_under("streets.", arrays))
         self.map = Map(_under("map.", arrays))
-        self.traffic = Traffic(**_under("traffic.", arrays))
+        self.traffic = RoadTraffic(**_under("traffic.", arrays))
         speeds_kmh = self.traffic.speed_kmh
         self.top_speed_mps = float(speeds_kmh.max(where=self.map.drivable(), initial=0)) / 3.6
 
@@ -57,13 +57,13 @@ class Roads:
     def snap(
         self, place: Place, field: str, radius_m: float = DEFAULT_SNAP_RADIUS_M
     ) -> SnappedPoint:
-        anchor = self.map.snap(place.lat, place.lng, place.heading_deg, radius_m)
-        if anchor is None:
+        point = self.map.snap(place.lat, place.lng, place.heading_deg, radius_m)
+        if point is None:
             raise InvalidInput("OFF_ROAD", self._why_off_road(place, radius_m), field)
-        return anchor
+        return point
 
     def cost(self, start: SnappedPoint, end: SnappedPoint, field: str) -> Cost:
-        """At a traffic factor of 1. `field` names the end."""
+        """Returns the fastest route's cost at a traffic factor of 1. An error blames `field`."""
         cost = self.map.cost(start, end)
         if not cost.reachable:
             raise InvalidInput("NO_ROUTE", "no road leads here from the place before it.", field)
@@ -85,7 +85,7 @@ class Roads:
         return self.manifest.hour_factors[hour_of_week(time_s, self.zone)]
 
     def some_piece(self) -> tuple[Place, Place]:
-        """The ends of a straight stretch of drivable road."""
+        """Returns the ends of some straight stretch of drivable road."""
         starts = self.arrays["map.pieces"].view(np.uint32)[:1000, 1]
         steps = self.streets.lat_lng[starts + 1] - self.streets.lat_lng[starts]
         start = starts[np.abs(steps).sum(axis=1).argmax()]

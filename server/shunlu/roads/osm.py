@@ -96,7 +96,7 @@ def _read_ways(path: Path, locations: osmium.NodeLocationsForWays, extract: Extr
 
 
 def _locate_new_nodes(path: Path, extract: Extract) -> None:
-    """An editor gives new nodes negative ids, which the library's index does not keep."""
+    """Locates the nodes with negative ids, which map editors create and osmium does not index."""
     positions = np.flatnonzero(np.asarray(extract.node_ids) < 0)
     if len(positions) == 0:
         return

@@ -1,4 +1,4 @@
-"""What OpenStreetMap's tags mean for a car. The figures are those of OSRM's car profile."""
+"""Interprets OpenStreetMap's tags for a car. The figures are those of OSRM's car profile."""
 
 import math
 import re
@@ -90,7 +90,7 @@ Tags = dict[str, str]
 
 
 class Lane(NamedTuple):
-    """One direction of a way."""
+    """Describes one direction of a way."""
 
     speed_kmh: float
     ends_only: bool
@@ -100,7 +100,7 @@ CLOSED = Lane(0.0, False)
 
 
 def lanes(tags: Tags) -> tuple[Lane, Lane]:
-    """Along the way's nodes, and against them."""
+    """Returns the way's two directions: along its nodes, and against them."""
     if _any_of(tags, CLOSED_BY):
         return CLOSED, CLOSED
     oneway = _first(tags, *(f"oneway:{vehicle}" for vehicle in VEHICLES), "oneway")
@@ -112,7 +112,7 @@ def lanes(tags: Tags) -> tuple[Lane, Lane]:
 
 
 def node_delays_s(tags: Tags) -> tuple[float, float]:
-    """For a car that runs along its way's nodes, and against them. Infinite at a barrier."""
+    """Returns a node's delay along its way and against it. A barrier's delay is infinite."""
     sign_s = SIGN_DELAY_S.get(tags.get("highway", ""), 0.0)
     facing = _first(tags, "traffic_signals:direction", "direction")
     barrier_s = _barrier_delay_s(tags)
@@ -120,7 +120,7 @@ def node_delays_s(tags: Tags) -> tuple[float, float]:
 
 
 def restriction_kind(tags: Tags) -> str:
-    """Such as no_left_turn; empty if it does not bind a car at all times."""
+    """Returns a kind such as no_left_turn, or "" unless the restriction always binds cars."""
     if {name.strip() for name in tags.get("except", "").split(";")} & set(VEHICLES):
         return ""
     kind = _first(tags, *(f"restriction:{vehicle}" for vehicle in VEHICLES), "restriction")
@@ -165,7 +165,7 @@ def _access(tags: Tags, keys: tuple[str, ...], default: Access) -> Access:
 
 
 def _maxspeed_kmh(value: str) -> float:
-    """Zero where there is none that we can read."""
+    """Parses a speed limit. Returns zero if it is missing or unreadable."""
     value = value.split(";")[0].strip().lower()
     if number := re.fullmatch(r"(\d+(?:\.\d+)?) *(km/h|kmh|kph|mph|)", value):
         limit_kmh = float(number[1]) * UNIT_KMH[number[2]]

@@ -18,7 +18,7 @@ def forbidden_runs(
     start_node: NDArray[np.int64],
     is_open: NDArray[np.bool_],
 ) -> tuple[list[Run], int]:
-    """The runs, and how many of the restrictions describe a drive that the map has."""
+    """Returns the forbidden runs of segments, and how many restrictions could be applied."""
     network = _Network(way_id, start_node, is_open)
     forbidden: set[Run] = set()
     allowed_after: dict[Run, set[int]] = defaultdict(set)
@@ -77,7 +77,9 @@ class _Network:
         return found
 
     def _through(self, first: int, via_ways: set[int]) -> list[Run]:
-        """From `first` along some or all of each way, in whichever order they join."""
+        """Finds the drives from `first` along some or all of each way, in whichever order they
+        join.
+        """
         if not via_ways:
             return [(first,)]
         return [
@@ -88,7 +90,7 @@ class _Network:
         ]
 
     def _stretches(self, before: int, way: int) -> Iterator[Run]:
-        """Every unbroken drive along the way that can follow the segment."""
+        """Finds every unbroken drive along the way that can follow the segment."""
         for drive in self._drives(way):
             for start in self.exits(before).intersection(drive):
                 stretch: Run = ()

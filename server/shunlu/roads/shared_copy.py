@@ -1,4 +1,4 @@
-"""The copy of a roads folder that a server's workers map, so that they share its memory.
+"""Keeps the copy of a roads folder that a server's workers map, so that they share its memory.
 
 They cannot map the user's own folder: copying a new map over it would change the roads under a
 search.
@@ -25,17 +25,17 @@ class SharedCopy:
 
     @contextmanager
     def pinned(self) -> Iterator[None]:
-        """No worker replaces the current copy meanwhile."""
+        """Keeps any worker from replacing the current copy until the block ends."""
         with (self._folder / "lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
             yield
 
     def renew(self, source: Path) -> None:
-        """If the source is damaged, the copy stays as it was."""
+        """Copies the source again. If the source is damaged, the copy stays as it was."""
         self.replace(Roads.load(source, in_memory=True))
 
     def renew_if_changed(self, source: Path) -> None:
-        """A restart on the same map then needs no room. The manifest has every checksum."""
+        """Copies the source only if its manifest differs, so a restart needs no more disk space."""
         manifest, _ = read_folder(source)
         with suppress(InvalidInput):
             if read_folder(self.current())[0] == manifest:

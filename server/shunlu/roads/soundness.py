@@ -1,4 +1,4 @@
-"""Whether stored arrays can be trusted. A checksum covers neither an array's type nor its shape.
+"""Validates stored arrays, since a checksum covers neither an array's type nor its shape.
 
 cpp/roads/check.cpp looks inside `map.*`. The others matter too, since the C++ builds a map from
 them again in calibration.
@@ -21,7 +21,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def first_unsound(arrays: Arrays) -> str | None:
-    """The name of an array that does not fit the others."""
+    """Returns the name of the first array that is inconsistent with the others, if there is one."""
     for name, array in arrays.items():
         if name.startswith("map.") and not _is_records(array):
             return name
@@ -57,7 +57,7 @@ def _layouts(arrays: Arrays) -> dict[str, tuple[type, tuple[int, ...]]]:
 
 
 def _rules(arrays: Arrays) -> Iterator[tuple[str, Any]]:
-    """Each is false for NaN."""
+    """Checks the arrays' values. Every check fails for NaN."""
     segments = len(arrays["map.segments"])
     yield "streets.road_class", arrays["streets.road_class"] < len(ROAD_CLASSES)
     own, maps = (arrays[f"{part}.shape_starts"].tobytes() for part in ("streets", "map"))

@@ -1,4 +1,4 @@
-"""Ways cut into links, as plain arrays. cpp/roads/streets.h explains links and segments."""
+"""Cuts ways into links, as plain arrays. cpp/roads/streets.h explains links and segments."""
 
 from dataclasses import dataclass
 
@@ -33,12 +33,12 @@ class Streets:
         return self.lat_lng[self.shape_starts[link] : self.shape_starts[link + 1]]
 
     def middles(self) -> Floats:
-        """A point of each link."""
+        """Returns one point of each link."""
         return self.lat_lng[(self.shape_starts[:-1] + self.shape_starts[1:]) // 2]
 
 
 def cut_into_links(extract: Extract) -> tuple[Streets, int]:
-    """The streets, and how many turn restrictions could be applied to them."""
+    """Returns the streets, and how many turn restrictions could be applied to them."""
     node_ids, lat_lng = np.asarray(extract.node_ids), extract.lat_lng
     way_of = np.repeat(np.arange(len(extract.ways)), [way.node_count for way in extract.ways])
     is_repeat = np.r_[False, (np.diff(node_ids) == 0) & (np.diff(way_of) == 0)]

@@ -1,4 +1,4 @@
-"""How much longer real drives take than on empty roads."""
+"""Models how much longer real drives take than at free-flow speeds."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,25 +24,25 @@ TYPICAL_FACTORS = {
 
 
 @dataclass(frozen=True)
-class Traffic:
-    """By segment, before the factor of the hour."""
+class RoadTraffic:
+    """Holds each segment's speed and turn factor, before the factor of the hour is applied."""
 
     speed_kmh: NDArray[np.float32]
     turn_factor: NDArray[np.float32]
 
     @classmethod
-    def slowed(cls, streets: Streets, by_link: ArrayLike) -> "Traffic":
-        """Everything takes so many times as long as on empty roads."""
+    def slowed(cls, streets: Streets, by_link: ArrayLike) -> "RoadTraffic":
+        """Makes traffic in which each link takes its factor times its free-flow time."""
         factors = np.repeat(np.broadcast_to(by_link, len(streets.way_id)), 2).astype(np.float32)
         return cls(streets.speed_kmh / factors, factors)
 
 
 def typical_factors(streets: Streets) -> NDArray[np.float64]:
-    """By link."""
+    """Returns each link's default traffic factor, which depends on its road class."""
     return np.array([TYPICAL_FACTORS[name] for name in ROAD_CLASSES])[streets.road_class]
 
 
 def hour_of_week(time_s: float, zone: ZoneInfo) -> int:
-    """From 0, the first hour of Monday."""
+    """Returns the hour of the week, where 0 is the first hour of Monday."""
     local = datetime.fromtimestamp(time_s, zone)
     return 24 * local.weekday() + local.hour

@@ -4,7 +4,7 @@ import pytest
 from shunlu.events.event import Event, Kind
 from shunlu.matching.ranking.ranker import Demotion
 from tests.matching.books import NOW_S
-from tests.matching.ranking.street import matcher_of, order_from, ranked, words
+from tests.matching.ranking.high_street_searches import matcher_of, order_from, ranked, words
 
 # With no detour, the rule gives 0.8 + 0.2 × the share of 4 km on board.
 LONG, SHORT = order_from("long", 1000), order_from("short", 2000)

@@ -4,7 +4,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from shunlu._native import encode_matches
 from shunlu.v1 import matching_pb2 as pb
-from tests.matching.ranking.street import matcher_of, order_from, ranked
+from tests.matching.ranking.high_street_searches import matcher_of, order_from, ranked
 
 FLOATS = {"score": -0.5, "detour_s": 0, "detour_m": -12.25, "shared_fraction": 1, "approach_s": 7}
 INDEXES = {"pickup_index": 0, "dropoff_index": 200}

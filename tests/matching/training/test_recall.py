@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from shunlu.events.logs import Logs
-from shunlu.matching.ranking.learned import ALL_DAY, Graph
+from shunlu.matching.ranking.learned import ALL_DAY, GraphChannel
 from shunlu.matching.training.grid import mine_grid
 from shunlu.models.repository import Repository
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
-from tests.matching.ranking.street import cell_at
+from tests.matching.ranking.high_street_searches import cell_at
 from tests.matching.training.tables_of_logs import HOUR_S, imported, places, shown
 
 
@@ -57,7 +57,7 @@ def test_a_drivers_taste_is_nearest_to_the_kinds_that_like_drivers_take(tmp_path
     version = Repository(tmp_path / "models").load("graph", 1)
     steps = version.arrays["codes"] // 10**9
     for driver, liked in (("3", range(5)), ("17", range(10, 15))):
-        nearness = version.arrays["embeddings"] @ Graph(version).user_embedding(driver)
+        nearness = version.arrays["embeddings"] @ GraphChannel(version).user_embedding(driver)
         assert set(steps[np.argsort(-nearness)[:5]]) == set(liked)
 
 

@@ -1,1 +1,1 @@
-"""From all that fits to the list that is shown: recall, coarse rank, fine rank and re-rank."""
+"""Ranks the feasible matches in four stages: recall, coarse rank, fine rank and re-rank."""

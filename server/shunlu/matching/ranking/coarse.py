@@ -1,4 +1,4 @@
-"""The weights of the network in cpp/ranking/coarse.h, by the names of its inputs."""
+"""Holds the weights of the coarse ranker (cpp/ranking/coarse.h), by the names of its inputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class CoarseWeights:
 
     @classmethod
     def linear(cls, slopes: Mapping[str, float]) -> "CoarseWeights":
-        """One unit passes the sum where it is above zero, and another where it is below."""
+        """Builds a linear score from two ReLUs: one for positive sums, and one for negative."""
         signs = np.zeros(COARSE_UNITS, np.float32)
         signs[:2] = 1, -1
         weights = np.outer(list(slopes.values()), signs).astype(np.float32)

@@ -63,7 +63,7 @@ def _demand(event: Event) -> Sighting | None:
 
 
 def _supply(event: Event) -> Sighting | None:
-    """A driver who has posted a trip from the cell, or looked at orders from it."""
+    """Counts a driver who has posted a trip from the cell, or searched for orders from it."""
     if event.kind is Kind.POSTED and event.topic == Trip.KIND:
         return event.cell, event.user_id or event.item_id, event.time_s, None
     if event.kind is Kind.SHOWN and event.topic == Order.KIND:

@@ -1,4 +1,4 @@
-"""What matching takes from the model repository: rankers, and four dictionaries."""
+"""Loads matching's models from the repository: rankers, habits, profiles, grid and graph."""
 
 import math
 from collections import defaultdict
@@ -30,8 +30,8 @@ class LearnedRanker:
     coarse: CoarseWeights | None
 
 
-class Grid:
-    """Where the drivers who start in a cell usually go, by time of day."""
+class GridChannel:
+    """Holds the usual destinations of the drivers who start in each cell, by time of day."""
 
     def __init__(self, version: Version) -> None:
         self._ends: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
@@ -47,8 +47,8 @@ class Grid:
         return self._ends.get((cell, hour // HOURS_A_PERIOD)) or self._ends.get((cell, ALL_DAY), ())
 
 
-class Graph:
-    """Embeddings of the kinds of order, and of each driver's history."""
+class GraphChannel:
+    """Holds an embedding of each order type, and one of each driver's history."""
 
     def __init__(self, version: Version) -> None:
         arrays = version.arrays
@@ -60,23 +60,26 @@ class Graph:
         self._user_embeddings = Profiles(
             USER_EMBEDDING_NAMES, arrays["users"], arrays["known_s"], arrays["values"]
         )
-        crowd = arrays["crowd"].astype(np.float32, casting="same_kind")
-        self._mean_embedding: list[float] = crowd.reshape(EMBEDDING_SIZE).tolist()
+        default = arrays["crowd"].astype(np.float32, casting="same_kind")
+        self._default_embedding: list[float] = default.reshape(EMBEDDING_SIZE).tolist()
 
     def user_embedding(self, user_id: str) -> list[float]:
-        """A new driver has the taste of the crowd."""
+        """Returns the driver's embedding. A driver with no history gets the default one."""
         embedding = self._user_embeddings.at(user_id, math.inf)
-        return self._mean_embedding if math.isnan(embedding[0]) else embedding
+        return self._default_embedding if math.isnan(embedding[0]) else embedding
 
 
 def preparers(repository: Repository) -> dict[str, Callable[[Version], object]]:
-    """By kind. A ranker is checked beside the dictionaries that are promoted."""
+    """Returns the loader of each kind of model.
+
+    A ranker is checked against the promoted profiles.
+    """
     return {
         RANKER: partial(_ranker, repository),
         HABITS_NAME: _profiles,
         PROFILES_NAME: _profiles,
-        GRID_NAME: Grid,
-        GRAPH_NAME: Graph,
+        GRID_NAME: GridChannel,
+        GRAPH_NAME: GraphChannel,
     }
 
 

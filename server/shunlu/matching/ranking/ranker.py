@@ -1,4 +1,4 @@
-"""The pipeline, for one scene under one set of arms."""
+"""Runs the ranking pipeline for one scene under one set of experiment arms."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ from shunlu.matching.ranking.features import (
     fill_real_time,
     shared_features,
 )
-from shunlu.matching.ranking.learned import Graph, Grid, LearnedRanker
+from shunlu.matching.ranking.learned import GraphChannel, GridChannel, LearnedRanker
 from shunlu.matching.ranking.result import Ranking, RankingLayout
 from shunlu.matching.ranking.rules import RULES, Scores
 from shunlu.matching.ranking.settings import RULE, Quotas, RankingSettings
@@ -48,7 +48,7 @@ _SAMPLED = 12
 
 @dataclass(frozen=True)
 class Demotion:
-    """A reason to list something lower. Another domain can hand some to `Rankers`."""
+    """Lowers the scores of some items. Another domain can hand demotions to `Rankers`."""
 
     name: str
     keep: float
@@ -59,7 +59,7 @@ class Demotion:
 class RankingContext(NamedTuple):
     query: Query
     distance_m: float
-    """Of the requester's own journey. It picks the band."""
+    """The length of the requester's own journey picks the distance band."""
     zone: ZoneInfo
     cell_numbers: Mapping[int, int]
 
@@ -85,8 +85,8 @@ class Ranker:
         self._arms = arms
         self._real_time = real_time
         self._rule = RULES[settings.rule]
-        self._grid = loaded.find(learned.GRID_NAME, Grid)
-        self._graph = loaded.find(learned.GRAPH_NAME, Graph)
+        self._grid = loaded.find(learned.GRID_NAME, GridChannel)
+        self._graph = loaded.find(learned.GRAPH_NAME, GraphChannel)
         both = (
             loaded.find(name, Profiles) for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
         )
@@ -205,7 +205,7 @@ class Ranker:
         return self._rule.score(features), self.name, self.fallback
 
     def _choose(self, scene: str, loaded: ModelSnapshot) -> tuple[LearnedRanker | None, str]:
-        """The model, or why there is none where there should be."""
+        """Returns the model to rank with, or else why the configured model cannot be used."""
         reference = self._settings.ranker or scene
         if reference == RULE:
             return None, ""

@@ -54,20 +54,21 @@ class Ranking(Struct, kw_only=True):
     sequence: int
     ranker: str
     fallback: str
-    """Why the rule ranked where a model should have."""
+    """This says why the rule ranked in place of a model. It is empty if nothing went wrong."""
     ids: list[str]
-    """Best first."""
+    """The ids of the listed items are in order, best first."""
     rows: NDArray[np.void]
-    """`Ranked` in cpp/ranking/ranked.h: a fit, with its score, channels and demotions."""
+    """Each row is a `Ranked` of cpp/ranking/ranked.h: a match, its score, channels and demotions.
+    """
     features: Matrix
     sample: Callable[[], Matrix]
-    """The features of some other matches. Only the logs need them, after the reply."""
+    """This returns the features of some other matches. Only the logs call it, after the reply."""
     feasible_count: int
     rejected_counts: list[int]
 
     @property
     def fallen(self) -> dict[str, int]:
-        """How many did not fit, by the test at which they fell."""
+        """Counts the infeasible items by the reason that rejected them, for the API's `fallen`."""
         return {reason: n for reason, n in zip(REASONS, self.rejected_counts, strict=True) if n}
 
     def response(self, request_id: str) -> Response:

@@ -1,4 +1,4 @@
-"""What ranks where there is no model."""
+"""Defines the scoring rules that rank when there is no model."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ _OVERLAP, _SHARED, _APPROACH = map(CONTEXT.index, ("overlap", "shared_fraction",
 
 
 @dataclass(frozen=True)
-class Rule:
+class ScoringRule:
     score: Callable[[Matrix], Scores]
-    """Of rows that start with CONTEXT."""
+    """This scores feature rows, which start with CONTEXT."""
     slopes: Mapping[str, float]
-    """A weighted sum that orders matches as `score` does, for the coarse rank."""
+    """The coarse ranker uses this weighted sum, which orders matches as `score` does."""
 
 
 def _on_the_way(features: Matrix) -> Scores:
@@ -32,6 +32,6 @@ def _nearest(features: Matrix) -> Scores:
 
 
 RULES = {
-    "on_the_way": Rule(_on_the_way, {"overlap": 0.8, "shared_fraction": 0.2}),
-    "nearest": Rule(_nearest, {"approach_s": -1.0}),
+    "on_the_way": ScoringRule(_on_the_way, {"overlap": 0.8, "shared_fraction": 0.2}),
+    "nearest": ScoringRule(_nearest, {"approach_s": -1.0}),
 }

@@ -1,4 +1,4 @@
-"""What an experiment's arm may change. docs/settings.md explains each of these."""
+"""Defines the ranking settings, which an experiment's arm may change. See docs/settings.md."""
 
 from typing import Annotated, Literal
 

@@ -14,7 +14,7 @@ from shunlu.learning.examples import Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
 from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, REAL_TIME, Matrix
 from shunlu.matching.ranking.learned import HABITS_NAME, PROFILES_NAME, promoted_profiles
-from shunlu.matching.ranking.rules import Rule, Scores
+from shunlu.matching.ranking.rules import Scores, ScoringRule
 from shunlu.matching.training.habits import habits_by_day
 from shunlu.models.repository import Repository
 
@@ -82,11 +82,11 @@ class Sample:
     testing_from_s: float
     notes: list[str]
 
-    def scores_of(self, rule: Rule) -> Scores:
+    def scores_of(self, rule: ScoringRule) -> Scores:
         # An imported log may lack what the rule reads.
         return rule.score(np.nan_to_num(self.context))
 
-    def doubts_about(self, rule: Rule) -> list[str]:
+    def doubts_about(self, rule: ScoringRule) -> list[str]:
         return [
             f"The logs lack {name}, so the rule is weaker here than on a server."
             for name in rule.slopes

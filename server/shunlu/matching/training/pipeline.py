@@ -6,7 +6,7 @@ import numpy as np
 
 from shunlu._native import CHANNELS
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
-from shunlu.matching.ranking.rules import Rule
+from shunlu.matching.ranking.rules import ScoringRule
 from shunlu.matching.training.comparison import evaluate, paired_gain
 from shunlu.matching.training.distillation import distil
 from shunlu.matching.training.examples import FeatureSource, Sample
@@ -27,7 +27,7 @@ class RankerTrainResult:
 
 
 def train(
-    source: FeatureSource, sample: Sample, scene: str, kind: str, rule: Rule, seed: int
+    source: FeatureSource, sample: Sample, scene: str, kind: str, rule: ScoringRule, seed: int
 ) -> RankerTrainResult:
     split = sample.split
     test = split.testing

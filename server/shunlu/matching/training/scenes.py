@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.logs import Logs
-from shunlu.matching.ranking.rules import Rule
+from shunlu.matching.ranking.rules import ScoringRule
 from shunlu.matching.training.examples import FeatureSource, read_sample
 from shunlu.matching.training.pipeline import RankerTrainResult, train
 from shunlu.tasks import Tasks
@@ -14,7 +14,7 @@ from shunlu.tasks import Tasks
 class Job(NamedTuple):
     scene: str
     ranker: str
-    rule: Rule
+    rule: ScoringRule
     seed: int
 
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from shunlu.geo import Place
-from shunlu.roads.drawing import Canvas, View, outline, pin, template, view_of
+from shunlu.roads.drawing import Canvas, Viewport, outline, pin, template, view_of
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import planned_line
@@ -54,7 +54,7 @@ def write_map(
     return min(len(flagged), len(drawn))
 
 
-def _draw(trip: Trip, canvas: Canvas, roads: Roads | None) -> tuple[str, View]:
+def _draw(trip: Trip, canvas: Canvas, roads: Roads | None) -> tuple[str, Viewport]:
     sound = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
     phones = (unpacked(sound, phone, trip.zero_s) for phone in range(len(trip.riders) + 1))
     driver, *riders = tracks = [np.array(points).reshape(-1, 3) for points in phones]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError
 from shunlu.matching.items import Trip
-from shunlu.matching.progress import Report
+from shunlu.matching.progress import FixReport
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.safety.watch_messages import WatchMessages
 from shunlu.safety.watch.plans import Stop
@@ -37,7 +37,7 @@ class RideWatch:
                 call.fallbacks += _fallbacks(outcome)
 
     def report(
-        self, reports: Sequence[Report | InvalidInput], call: Call
+        self, reports: Sequence[FixReport | InvalidInput], call: Call
     ) -> dict[int, pb.ProgressResult]:
         """The news of each trip that has any, by the position of its last report.
 
@@ -46,7 +46,7 @@ class RideWatch:
         watched_ids = self._book.view.watched_ids
         points, positions = defaultdict[str, list[Point]](list), dict[str, int]()
         for i, report in enumerate(reports if watched_ids else ()):
-            if isinstance(report, Report) and (id := report.trip_id) in watched_ids:
+            if isinstance(report, FixReport) and (id := report.trip_id) in watched_ids:
                 points[id].append(Point(report.time_s, report.place.lat, report.place.lng))
                 positions[id] = i
         if not points:

@@ -8,7 +8,7 @@ from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Trip
 from shunlu.matching.matcher import TripPlan
 from shunlu.matching.obstacles import Obstacle, Refused
-from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.progress import FixReport, report_progress
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles
@@ -117,11 +117,11 @@ class RideCalls:
         ids = [each.trip_id for each in request.reports]
         return progress_results(self._book.view, ids, errors, news, call.now_s)
 
-    def _report(self, report: pb.ProgressReport) -> Report:
+    def _report(self, report: pb.ProgressReport) -> FixReport:
         check_id(id := report.trip_id, "trip_id")
         if not report.HasField("time"):
             raise InvalidInput("BAD_TIME", "is unset.", "time")
-        return Report(id, self._parse.place(report.place, "place"), seconds(report.time, "time"))
+        return FixReport(id, self._parse.place(report.place, "place"), seconds(report.time, "time"))
 
     def _tell_watch(self, trip: Trip, from_s: float, call: Call) -> None:
         if trip.watched:

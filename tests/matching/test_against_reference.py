@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from shunlu.geo import distance_m
 from tests.matching.engine import NOW
 from tests.matching.random_towns import RandomTown
-from tests.matching.twin import AT_STOP_M, Twin
+from tests.matching.reference_matcher import AT_STOP_M, ReferenceMatcher
 
 SEEDS = range(12)
 ORDERS, TRIPS = 80, 28
@@ -24,7 +24,7 @@ class Case:
     orders: list
     trips: list
     best: dict
-    """The twin's insertions, by the ids of trip and order."""
+    """The reference's insertions, by the ids of trip and order."""
 
     def check(self, trip, order, match):
         best = self.best[trip.id, order.id]
@@ -42,8 +42,8 @@ def case_of(seed):
     town = RandomTown(seed)
     orders = [town.order(f"order-{i}") for i in range(ORDERS)]
     trips = [town.trip(f"trip-{i}", stop_count=i % 7) for i in range(TRIPS)]
-    twin = Twin(town.roads, town.engine().settings)
-    cars, riders = [twin.car(trip, NOW) for trip in trips], list(map(twin.rider, orders))
+    reference = ReferenceMatcher(town.roads, town.engine().settings)
+    cars, riders = [reference.car(trip, NOW) for trip in trips], list(map(reference.rider, orders))
     best = {(car.trip.id, rider.order.id): car.best(rider) for car in cars for rider in riders}
     return Case(town, orders, trips, best)
 

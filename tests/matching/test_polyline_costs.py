@@ -12,7 +12,7 @@ from shunlu.matching.items import Order, Progress, Route, Scene, Trip
 from tests.matching.engine import NOW, Engine
 from tests.matching.long_road import window
 from tests.matching.random_towns import RandomTown
-from tests.matching.test_against_twin import assert_plan_holds
+from tests.matching.test_against_reference import assert_plan_holds
 from tests.towns import METRES_A_DEGREE_EAST, METRES_A_DEGREE_NORTH
 
 SETTINGS = {"speed_kmh": 36, "off_route": 2, "cut_across": 1.25, "circuity": 1.5}

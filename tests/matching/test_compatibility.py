@@ -1,4 +1,4 @@
-"""Who may meet."""
+"""Blocked ids, tags and `rides_alone` decide who may share a car."""
 
 import pytest
 

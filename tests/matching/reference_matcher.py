@@ -1,4 +1,4 @@
-"""The engine's slow twin: every pair of gaps, with the rules as docs/matching.md words them.
+"""The engine's slow reference: every pair of gaps, with the rules as docs/matching.md words them.
 
 It drives each plan stop by stop, and finds its departure by trial. It knows no regular routes.
 The road under a fix is the engine's choice, which test_tracking.py checks.
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
 from shunlu.matching.tracking import Tracker
-from tests.matching.twin_roads import Spot, TwinRoads, metres, seconds
+from tests.matching.reference_roads import ReferenceRoads, RoadPosition, metres, seconds
 
 MAX_STOPS = 16
 ORDER_WINDOW_S = 900
@@ -27,8 +27,8 @@ SEARCHED_TO_S = 1e-6
 @dataclass(frozen=True, eq=False, slots=True)
 class Rider:
     order: Order
-    pickup: Spot
-    dropoff: Spot
+    pickup: RoadPosition
+    dropoff: RoadPosition
     direct: float
     earliest_s: float
     latest_s: float
@@ -44,7 +44,7 @@ class Visit(NamedTuple):
         return self.rider.order.pickup if self.is_pickup else self.rider.order.dropoff
 
     @property
-    def spot(self):
+    def position(self):
         return self.rider.pickup if self.is_pickup else self.rider.dropoff
 
 
@@ -74,16 +74,16 @@ class Insertion(NamedTuple):
     arrival_time_s: float
 
 
-class Twin:
+class ReferenceMatcher:
     def __init__(self, roads, settings):
-        self.roads = TwinRoads(roads)
+        self.roads = ReferenceRoads(roads)
         self.settings = settings
         self.traffic_factor = roads.traffic_factor
         self._snap = roads.snap
         self._tracker = Tracker(RoadCosts(roads, settings))
 
     def rider(self, order):
-        pickup, dropoff = self.roads.spot(order.pickup), self.roads.spot(order.dropoff)
+        pickup, dropoff = self.roads.position(order.pickup), self.roads.position(order.dropoff)
         dwell_s = _given(order.dwell_s, self.settings.dwell_s)
         window = _span(order.window, ORDER_WINDOW_S)
         if window[0] <= _given(order.promised_pickup_s, -1) <= window[1]:
@@ -96,8 +96,8 @@ class Twin:
 
     def road_under(self, progress, leg):
         """For a car that is driving between the places of `leg`."""
-        anchors = [self._snap(place, "place") for place in leg]
-        return self.roads.spot_at(self._tracker.locate(anchors, progress).point)
+        points = [self._snap(place, "place") for place in leg]
+        return self.roads.position_at(self._tracker.locate(points, progress).point)
 
     def is_at(self, car, stop):
         costs = self.roads.drive(car, stop), self.roads.drive(stop, car)
@@ -105,11 +105,11 @@ class Twin:
 
 
 class Car:
-    def __init__(self, twin, trip, now_s):
+    def __init__(self, reference, trip, now_s):
         self.trip = trip
-        self._scene = scene = twin.settings.of(trip.scene)
-        self._roads = roads = twin.roads
-        riders = {order.id: twin.rider(order) for order in trip.booked}
+        self._scene = scene = reference.settings.of(trip.scene)
+        self._roads = roads = reference.roads
+        riders = {order.id: reference.rider(order) for order in trip.booked}
         self._visits = [Visit(riders[stop.order_id], stop.is_pickup) for stop in trip.stops]
         self._on_board = [r for r in riders.values() if r.order.picked_up_s is not None]
 
@@ -120,24 +120,26 @@ class Car:
             latest_s = max(earliest_s, trip.dwell_ends_s)
         else:
             earliest_s, latest_s = _span(trip.window, scene.window_s)
-        self._is_silent = trip.progress and now_s - earliest_s > twin.settings.max_silence_s
-        self._factor = twin.traffic_factor(earliest_s)
+        self._is_silent = trip.progress and now_s - earliest_s > reference.settings.max_silence_s
+        self._factor = reference.traffic_factor(earliest_s)
         self.earliest_s, self.latest_s = max(earliest_s, now_s), max(latest_s, now_s)
 
         leg = [behind[-1], *(visit.place for visit in self._visits), trip.destination][:2]
-        behind = [roads.spot(place) for place in behind]
-        end = [roads.spot(trip.destination)] if trip.destination else []
+        behind = [roads.position(place) for place in behind]
+        end = [roads.position(trip.destination)] if trip.destination else []
         self._arrived_s = math.inf
         if trip.progress:
-            car = twin.road_under(trip.progress, [place for place in leg if place])
-            next_spots = [*(visit.spot for visit in self._visits), *end][:1]
-            car = next((stop for stop in [*next_spots, behind[-1]] if twin.is_at(car, stop)), car)
+            car = reference.road_under(trip.progress, [place for place in leg if place])
+            next_positions = [*(visit.position for visit in self._visits), *end][:1]
+            car = next(
+                (stop for stop in [*next_positions, behind[-1]] if reference.is_at(car, stop)), car
+            )
             behind.append(car)
-            if self._visits and car is self._visits[0].spot:
+            if self._visits and car is self._visits[0].position:
                 self._arrived_s = trip.progress.time_s
-        self.spots = [behind[-1], *(visit.spot for visit in self._visits), *end]
-        self._drives = {ends: roads.drive(*ends) for ends in pairwise(self.spots)}
-        self._legs = [self._drives[ends] for ends in pairwise(self.spots)]
+        self.positions = [behind[-1], *(visit.position for visit in self._visits), *end]
+        self._drives = {ends: roads.drive(*ends) for ends in pairwise(self.positions)}
+        self._legs = [self._drives[ends] for ends in pairwise(self.positions)]
         self._driven = sum(roads.drive(*ends) for ends in pairwise(behind))
         self._max_approach_s = _given(trip.max_approach_s, scene.max_approach_s)
         self._spare_s = math.inf
@@ -169,14 +171,14 @@ class Car:
         drives = dict(self._drives)
         fits = []
         for before, after in combinations_with_replacement(range(len(self._visits) + 1), 2):
-            spots = list(self.spots)
-            spots.insert(after + 1, rider.dropoff)
-            spots.insert(before + 1, rider.pickup)
-            for ends in pairwise(spots):
+            positions = list(self.positions)
+            positions.insert(after + 1, rider.dropoff)
+            positions.insert(before + 1, rider.pickup)
+            for ends in pairwise(positions):
                 if ends not in drives:
                     is_ride = ends == (rider.pickup, rider.dropoff)
                     drives[ends] = rider.direct if is_ride else self._roads.drive(*ends)
-            legs = [drives[ends] for ends in pairwise(spots)]
+            legs = [drives[ends] for ends in pairwise(positions)]
             if fit := self._try(rider, before, after + 1, legs):
                 fits.append((sum(legs), fit))
         least = min((cost for cost, _ in fits), default=None)

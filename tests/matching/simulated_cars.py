@@ -10,12 +10,12 @@ from shunlu.geo import Place
 from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.life_cycle import complete_stop
 from shunlu.matching.matcher import TripPlan
-from shunlu.matching.progress import Report, report_progress
+from shunlu.matching.progress import FixReport, report_progress
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
 from shunlu.stopwatch import Stopwatch
 from shunlu_kernels.trace_points import METRES_A_DEGREE
-from tests.matching.twin import SAME_PLACE_S
+from tests.matching.reference_matcher import SAME_PLACE_S
 
 NOISE_M, NOISE_DEG = 10, 15
 SEARCH_EVERY_S = 60
@@ -100,7 +100,7 @@ class _Car:
             error_deg = random.normal(0, NOISE_DEG) if north or east else random.uniform(0, 360)
             heading_deg = (math.degrees(math.atan2(east, north)) + error_deg) % 360
         lat, lng = (here + random.normal(0, NOISE_M, 2) / metres).tolist()
-        return Report(self._id, Place(lat, lng, heading_deg), now_s)
+        return FixReport(self._id, Place(lat, lng, heading_deg), now_s)
 
     def observe(self, now_s):
         record, day = self.record, self._snapped()

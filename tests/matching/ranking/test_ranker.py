@@ -16,7 +16,7 @@ from shunlu.matching.ranking.learned import ALL_DAY
 from shunlu.model_kinds import model_shelf
 from shunlu.models.repository import Artifact, Manifest
 from tests.matching.books import NOW_S, trip
-from tests.matching.ranking.street import (
+from tests.matching.ranking.high_street_searches import (
     NO_QUOTAS,
     cell_at,
     found_by,

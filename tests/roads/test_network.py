@@ -101,7 +101,7 @@ class RandomTown:
         return best_s
 
     def middle(self, edge, *, has_heading):
-        """Its anchor, or None where that side of the road is cut off."""
+        """Its point, or None where that side of the road is cut off."""
         (row, column), (next_row, next_column) = edge
         north, east = row - next_row, next_column - column
         heading_deg = math.degrees(math.atan2(east, north)) % 360 if has_heading else None
@@ -116,7 +116,7 @@ def world(request):
 
 def test_times_equal_dijkstras(world):
     roads = world.town.roads.map
-    headed = {e: anchor for e in world.edge_s if (anchor := world.middle(e, has_heading=True))}
+    headed = {e: point for e in world.edge_s if (point := world.middle(e, has_heading=True))}
     assert len(headed) > 8
     for start in world.random.sample([*headed], 8):
         sides = {side: world.times_s(side) for side in (start, start[::-1]) if side in headed}
@@ -133,7 +133,7 @@ def test_times_equal_dijkstras(world):
         assert found_s == pytest.approx(expected_s, abs=0.05)
 
 
-def some_anchors(world):
+def some_points(world):
     """On junctions and between them, some with headings, and several on one link."""
     chance, town = world.random, world.town
     places = [
@@ -145,16 +145,16 @@ def some_anchors(world):
 
 
 def test_a_table_equals_its_pairs(world):
-    roads, anchors = world.town.roads.map, some_anchors(world)
-    for starts, ends in [(anchors, anchors), (anchors[:1], anchors), (anchors, anchors[:2])]:
+    roads, points = world.town.roads.map, some_points(world)
+    for starts, ends in [(points, points), (points[:1], points), (points, points[:2])]:
         costs = [roads.cost(start, end) for start in starts for end in ends]
         assert roads.table(starts, ends).tolist() == [[c.duration_s, c.distance_m] for c in costs]
 
 
 def test_a_routes_shape_and_steps_add_up_to_its_cost(world):
-    roads, anchors = world.town.roads.map, some_anchors(world)
-    for start in anchors[::3]:
-        for end in anchors:
+    roads, points = world.town.roads.map, some_points(world)
+    for start in points[::3]:
+        for end in points:
             cost, shape = roads.cost(start, end), roads.shape(start, end)
             length_m = sum(distance_m(Place(*a), Place(*b)) for a, b in pairwise(shape.tolist()))
             assert length_m == pytest.approx(cost.distance_m, abs=0.5)
@@ -163,8 +163,8 @@ def test_a_routes_shape_and_steps_add_up_to_its_cost(world):
 
 
 def line(town, names, tolerance_m):
-    anchors = [town.roads.snap(town.at(name), "place") for name in names]
-    return np.array(town.roads.line(anchors, tolerance_m))
+    points = [town.roads.snap(town.at(name), "place") for name in names]
+    return np.array(town.roads.line(points, tolerance_m))
 
 
 def points(town, names):

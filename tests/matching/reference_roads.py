@@ -26,15 +26,15 @@ def metres(cost):
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Spot:
+class RoadPosition:
     point: tuple[float, float, float]
     has_heading: bool
-    # Each is a vertex, which is the start of a segment, and the cost from there to the spot.
+    # Each is a vertex, which is the start of a segment, and the cost from there to the position.
     ways_out: list[tuple[int, int]]
     ways_in: list[tuple[int, int]]
 
 
-class TwinRoads:
+class ReferenceRoads:
     def __init__(self, roads):
         def array(name, dtype):
             return roads.arrays[f"map.{name}"].reshape(-1).view(dtype)
@@ -62,25 +62,25 @@ class TwinRoads:
         self._graphs = graph, graph.T.tocsr()
         self._search = lru_cache(_CACHED_COSTS // count)(self._search)
         self.focus = set()
-        """Spots that many drives end at. It changes the side to search from, never a result."""
+        """Positions that many drives end at. It changes the side to search from, never a result."""
 
-    def spot(self, place):
-        return self.spot_at(self._roads.snap(place, "place"))
+    def position(self, place):
+        return self.position_at(self._roads.snap(place, "place"))
 
-    def spot_at(self, anchor):
-        has_heading = anchor.has_heading
+    def position_at(self, snapped):
+        has_heading = snapped.has_heading
         # A drive that goes nowhere names the segment under it, unless it stands on a junction.
-        under = self._roads.map.steps(anchor, anchor)[0].tolist()
+        under = self._roads.map.steps(snapped, snapped)[0].tolist()
         if under:
             both = [under[0], under[0] ^ 1]
             segments = under if has_heading else [s for s in both if self._segments[s]["drivable"]]
-            ways_out = ways_in = [(s, self._cost_along(s, anchor.point)) for s in segments]
+            ways_out = ways_in = [(s, self._cost_along(s, snapped.point)) for s in segments]
         else:
-            ways_out = [(s, 0) for s in self._leaving[anchor.point]]
-            ways_in = [(s, int(self._segments[s]["cost"])) for s in self._entering[anchor.point]]
+            ways_out = [(s, 0) for s in self._leaving[snapped.point]]
+            ways_in = [(s, int(self._segments[s]["cost"])) for s in self._entering[snapped.point]]
         # Part-way through a restriction, a car is on another vertex of the same segment.
         ways_in = [(vertex, cost) for s, cost in ways_in for vertex in self._vertices_of[s]]
-        return Spot(anchor.point, has_heading, ways_out, ways_in)
+        return RoadPosition(snapped.point, has_heading, ways_out, ways_in)
 
     def drive(self, start, end):
         """The cost of the fastest road; infinite if there is none."""
