@@ -44,7 +44,7 @@ def main():
             "LightGBM": (["lightgbm"],),
         }.items()
     }
-    judged = durations.deliveries[durations.parts.judging]
+    judged = durations.deliveries[durations.parts.test]
     days = np.array([(each.order.placed_s - FIRST_DAY_S) // 86_400 for each in judged], int)
     days -= days.min()
     names = [span.name for span in durations.spans]

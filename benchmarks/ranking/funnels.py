@@ -62,7 +62,7 @@ def predictions(data: Impressions, seed: int) -> dict[str, np.ndarray]:
 
 def expedia(folder: Path) -> None:
     data = read_impressions(folder / "travel/expedia.csv.gz", EXPEDIA)
-    testing, runs = data.split.testing, [predictions(data, seed) for seed in SEEDS]
+    testing, runs = data.split.test, [predictions(data, seed) for seed in SEEDS]
     rows = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for name, chances in run.items():
@@ -86,7 +86,7 @@ def simulated() -> None:
         with tempfile.TemporaryDirectory() as home:
             write_table(Path(home, "shown.parquet"), world.columns)
             data = read_impressions(Path(home, "shown.parquet"), SHOP)
-        testing = data.split.testing
+        testing = data.split.test
         truth = world.true_chances[-len(testing) :]
         run = predictions(data, seed) | {"the true chances": truth}
         for name, chances in run.items():

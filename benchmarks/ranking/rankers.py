@@ -15,14 +15,14 @@ from shunlu.matching.training.rankers import RANKERS
 
 
 def default_scores(split: Split) -> np.ndarray:
-    parts = split.fitting, split.tuning
+    parts = split.train, split.validation
     data = lightgbm.Dataset(
         np.concatenate([part.features for part in parts]),
         np.concatenate([part.grades for part in parts]),
         group=np.concatenate([part.group_sizes() for part in parts]),
     )
     trees = lightgbm.train({"objective": "lambdarank", "verbose": -1}, data)
-    return np.asarray(trees.predict(split.testing.features))
+    return np.asarray(trees.predict(split.test.features))
 
 
 def main() -> None:

@@ -97,7 +97,7 @@ def test_scores_must_be_finite_and_one_a_row(scores):
 
 def test_a_comparison_in_the_terminal_and_in_a_report(tmp_path):
     split, steps = Split(*LOG.cut(0.6, 0.2)), []
-    baselines = {"$ <rule> $": np.full(len(split.testing), 0.5)}
+    baselines = {"$ <rule> $": np.full(len(split.test), 0.5)}
     comparison = compare(split, ["lr", "lambdarank"], baselines, lambda: steps.append(1))
     rule, lr, lambdarank = comparison.entries
     assert len(steps) == 2

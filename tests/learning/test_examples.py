@@ -16,6 +16,8 @@ SIX = Examples(
     positions=np.array([1, 2, 1, 1, 2, 1]),
 )
 
+FIELDS = {"fitting": "train", "tuning": "validation", "testing": "test"}
+
 
 def test_a_mask_takes_whole_rows():
     chosen = SIX[SIX.grades % 3 > 0]
@@ -59,4 +61,4 @@ def test_malformed_examples_are_refused(change, message):
 )
 def test_every_part_needs_both_classes(part, rows, message):
     with pytest.raises(InvalidInput, match=f"The {part} part has {message}"):
-        replace(Split(SIX, SIX, SIX), **{part: SIX[rows]})
+        replace(Split(SIX, SIX, SIX), **{FIELDS[part]: SIX[rows]})

@@ -52,19 +52,19 @@ def test_with_times_the_latest_groups_are_the_test(write):
         date_order="dmy",
     )
     assert first_features(split) == [[50, 51, 40, 41, 30, 31], [20, 21], [10, 11]]
-    assert split.fitting.names == ("x", "group")
-    assert split.fitting.positions.tolist() == [5, 5, 4, 4, 3, 3]
+    assert split.train.names == ("x", "group")
+    assert split.train.positions.tolist() == [5, 5, 4, 4, 3, 3]
 
 
 def test_a_test_file_shares_codes_but_not_groups(write):
     path = write("group,label,city,zone,x", five_groups("{g},{y},city{g},{y}07,0"))
     test = write("zone,city,label,group", ["107,city2,yes,1", "7,new,no,1", ",,0,1"], "test.csv")
     split, lines = read_split(path, test=test, features=["City", "zone"], categorical=["zone"])
-    assert split.testing.categorical == {"city", "zone"}
+    assert split.test.categorical == {"city", "zone"}
     assert first_features(split)[:2] == [[0, 0, 1, 1, 2, 2, 3, 3], [4, 4]]
     # The zones are 007, 107 and 7.
-    assert_array_equal(split.testing.features, [[1, 1], [5, 2], [np.nan, np.nan]])
-    assert split.testing.labels.tolist() == [True, False, False]
+    assert_array_equal(split.test.features, [[1, 1], [5, 2], [np.nan, np.nan]])
+    assert split.test.labels.tolist() == [True, False, False]
     assert "Categorical: city, zone." in lines
     with pytest.raises(InvalidInput, match=r"test\.csv has no column x"):
         read_split(path, test=test)
@@ -77,8 +77,8 @@ def test_bad_rows_are_set_aside_and_bad_cells_are_missing(write):
     split, lines = read_split(path, position="position")
     assert lines[0] == "Set aside 7 of 20 rows of table.csv:"
     assert "x has 2 cells that are not numbers, such as 'oops'. They count as missing." in lines
-    assert_array_equal(split.testing.features[:, 0], [2.5, 2.5, np.nan, np.nan, np.nan])
-    assert split.testing.grades.tolist() == [0, 1, 3, 0, 0]
+    assert_array_equal(split.test.features[:, 0], [2.5, 2.5, np.nan, np.nan, np.nan])
+    assert split.test.grades.tolist() == [0, 1, 3, 0, 0]
 
 
 def test_a_position_among_the_features_is_pointed_out(write):
@@ -110,4 +110,4 @@ def test_numbers_that_could_mean_thousands_do_not_become_categories(write):
     path = write("group,label,price", five_groups('{g},{y},"{g},20{y}"'))
     with pytest.raises(InvalidInput, match="price has numbers such as '1,200'"):
         read_split(path)
-    assert read_split(path, categorical=["price"])[0].fitting.categorical == {"price"}
+    assert read_split(path, categorical=["price"])[0].train.categorical == {"price"}

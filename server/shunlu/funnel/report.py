@@ -63,7 +63,7 @@ def write_reports(data: Impressions, study: FunnelStudy, title: str, folder: Pat
         report.table(rows)
         report.text(*lines)
     report.heading("Calibration")
-    bought = data.split.testing.labels
+    bought = data.split.test.labels
     probabilities = {TITLES[kind]: (each, bought) for kind, each in study.buy_probabilities.items()}
     caption = "Purchases, by tenths of the impressions. True probabilities lie on the dashed line."
     report.figure(calibration_plot(probabilities), caption)

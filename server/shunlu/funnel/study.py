@@ -70,7 +70,7 @@ def study(
 
 def artifact_of(data: Impressions, found: FunnelStudy, seed: int) -> Artifact:
     chosen = found.candidates[found.chosen]
-    onnx, _ = export_checked(chosen, data.split.fitting, "torch")
+    onnx, _ = export_checked(chosen, data.split.train, "torch")
     steps = chosen.parameters["steps"]
     layout = FunnelModelConfig(model=found.chosen, steps=steps, schema=data.schema, seed=seed)
     manifest = Manifest(

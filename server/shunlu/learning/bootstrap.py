@@ -47,7 +47,7 @@ def bootstrap(statistic: Statistic, weights: Weights) -> Estimate:
 
 
 def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
-    """The mean of independent values. Values that are all alike give an interval of no width."""
+    """Estimates the mean of independent values. Equal values give an interval of no width."""
     values = np.asarray(values, np.float64)
     if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
         raise InvalidInput("BAD_SAMPLE", "a mean needs a list of one or more finite values")
@@ -66,7 +66,7 @@ def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
 
 
 def resampled_counts(groups: int, *, seed: int = 0) -> Iterator[NDArray[np.float64]]:
-    """How often each group is drawn, in each resample. As weights, they spare copying any rows."""
+    """Yields how often each group is drawn in a resample. As weights, these avoid copying rows."""
     random = np.random.default_rng(seed)
     for _ in range(GROUP_RESAMPLES):
         yield np.bincount(random.integers(groups, size=groups), minlength=groups).astype(np.float64)

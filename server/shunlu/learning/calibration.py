@@ -13,7 +13,7 @@ _BINS = 10
 
 
 class Platt(NamedTuple):
-    """A line through the log odds. It keeps the order, and contributions still add up."""
+    """Platt scaling is linear in the log odds, so it keeps the order and contributions add up."""
 
     slope: float = 1.0
     shift: float = 0.0
@@ -25,7 +25,7 @@ class Platt(NamedTuple):
 def fit_platt(
     log_odds: NDArray[Any], happened: NDArray[Any], weights: NDArray[Any] | None = None
 ) -> Platt:
-    """On rows that the model was not fitted to. With one kind of outcome, it changes nothing."""
+    """Fits on held-out rows. If they have only one class, the result changes nothing."""
     if len(np.unique(happened)) < 2:
         return Platt()
     line = LogisticRegression(C=100).fit(log_odds[:, None], happened, weights)

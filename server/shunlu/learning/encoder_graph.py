@@ -11,7 +11,7 @@ from shunlu.learning.tree_graph import ensemble
 
 
 def export_encoder(encoder: Encoder) -> onnx.ModelProto:
-    """From "features" to "numbers" and "ids", as `Encoder.encode` has them."""
+    """Exports `Encoder.encode`, as a graph from "features" to "numbers" and "ids"."""
     graph = GraphBuilder()
     # Not folded into the next layer's weights: float32 would lose the detail of a feature
     # that is far from zero, such as a latitude, and nothing would bound a wild value.

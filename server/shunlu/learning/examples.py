@@ -52,14 +52,14 @@ class Examples:
         return self.steps[:, steps]
 
     def group_numbers(self) -> NDArray[np.int64]:
-        """Each row's group, counted from 0."""
+        """Returns each row's group, counted from 0."""
         return np.cumsum(np.diff(self.groups, prepend=self.groups[:1]) != 0)
 
     def group_sizes(self) -> NDArray[np.int64]:
         return np.bincount(self.group_numbers())
 
     def cut(self, *shares: float) -> list[Self]:
-        """Consecutive parts with those shares of the groups, and a last with the rest."""
+        """Returns consecutive parts with those shares of the groups, and a last with the rest."""
         numbers = self.group_numbers()
         ends = np.round(np.cumsum(shares) * (numbers.max(initial=-1) + 1))
         parts = np.searchsorted(ends, numbers, side="right")
@@ -100,15 +100,16 @@ class Examples:
 
 @dataclass(frozen=True)
 class Split:
-    """Models learn from `fitting`, their settings from `tuning`, and nothing from `testing`."""
+    """Models learn from `train`, their settings from `validation`, and nothing from `test`."""
 
-    fitting: Examples
-    tuning: Examples
-    testing: Examples
+    train: Examples
+    validation: Examples
+    test: Examples
 
     def __post_init__(self) -> None:
         for name, part in self.parts().items():
             part.require_both_classes(name)
 
     def parts(self) -> dict[str, Examples]:
-        return {"fitting": self.fitting, "tuning": self.tuning, "testing": self.testing}
+        """Manifests store these names."""
+        return {"fitting": self.train, "tuning": self.validation, "testing": self.test}

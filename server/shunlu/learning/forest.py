@@ -72,26 +72,26 @@ class Forest:
     leaves: list[Leaf] = field(default_factory=list)
 
     def leaf_values(self) -> NDArray[np.float64]:
-        """A row for each leaf number and a column for each tree."""
+        """Returns a row for each leaf number and a column for each tree."""
         table = np.zeros((max(leaf.number for leaf in self.leaves) + 1, len(self.roots)))
         for leaf in self.leaves:
             table[leaf.number, leaf.tree] = leaf.value
         return table
 
     def for_whole_codes(self) -> "Forest":
-        """Three nodes fewer, where categories are known to come as whole numbers."""
+        """Returns a forest that exports three nodes fewer, as its categories are whole numbers."""
         splits = [replace(s, view=FeatureView.PLAIN) if s.categories else s for s in self.splits]
         return replace(self, splits=splits)
 
     def float32_error(self) -> float:
-        """A cautious estimate for the score: the largest sum, rounded at random once a tree."""
+        """Estimates cautiously, by taking the largest sum as rounded at random once a tree."""
         largest_sum = float(np.abs(self.leaf_values()).max(axis=0).sum())
         steepest_slope = 0.25 if self.is_logistic else 1
         return largest_sum * 2**-24 * math.sqrt(len(self.roots)) * steepest_slope
 
 
 def read_forest(booster: lightgbm.Booster) -> Forest:
-    """The trees that `booster.predict` uses: those up to the best iteration, if there is one."""
+    """Reads the trees that `booster.predict` uses: those up to any best iteration."""
     model = booster.dump_model()
     trees = model["tree_info"]
     if not trees:

@@ -53,12 +53,12 @@ class GraphBuilder:
 
 
 def rows_of(name: str, element_type: int, *shape: int) -> onnx.ValueInfoProto:
-    """An input or output with any number of rows."""
+    """Declares an input or output with any number of rows."""
     return helper.make_tensor_value_info(name, element_type, ["n", *shape])
 
 
 def chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
-    """One graph, in which `first` feeds those inputs of `second` that have its outputs' names."""
+    """Joins two graphs: each output of `first` feeds the input of `second` that has its name."""
     fed = {value.name for value in first.graph.output} & {v.name for v in second.graph.input}
     prefix = f"{first.graph.name}/"
     head = compose.add_prefix_graph(first.graph, prefix, rename_inputs=False)

@@ -21,7 +21,7 @@ def check_parity(
     expected: Mapping[str, NDArray[Any]],
     trainer: str,
 ) -> float:
-    """The largest error: absolute for values up to 1, and relative above. Raises if too large."""
+    """Returns the largest error, absolute up to 1 and relative above. Raises if it is too large."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(
@@ -43,7 +43,7 @@ def check_parity(
 
 
 def awkward_rows(features: NDArray[np.float32], categorical: Sequence[int]) -> NDArray[np.float32]:
-    """Some of the rows, then each odd value in each column in turn, and in all columns at once."""
+    """Returns some ordinary rows, and rows with each odd value in one column or in all."""
     random = np.random.default_rng(0)
     ordinary = features[random.permutation(len(features))[:ORDINARY_ROWS]]
     odd = np.tile(np.array(ODD_NUMBERS, np.float32)[:, None], features.shape[1])

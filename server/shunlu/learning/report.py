@@ -80,7 +80,7 @@ def interval_plot(
     axis_label: str,
     reference: float | None = None,
 ) -> Figure:
-    """A dot and a bar for each label, from the top down, and a dashed line at `reference`."""
+    """Draws a dot and a bar for each label, from the top, and a dashed line at `reference`."""
     figure = Figure(figsize=(7, 0.9 + 0.35 * len(labels)), layout="constrained")
     axes = figure.subplots()
     rows = range(len(labels))
@@ -122,7 +122,7 @@ def _svg(figure: Figure) -> str:
 
 
 def _forbid_mathtext(figure: Figure) -> None:
-    """Otherwise the label "$5 off $20" is set as a formula."""
+    """Turns off math text, in which the label "$5 off $20" is set as a formula."""
     for text in figure.findobj(Text):
         text.set_parse_math(False)
     for axes in figure.axes:

@@ -14,7 +14,7 @@ from shunlu.learning.tree_graph import build_model
 def export_trees(
     booster: lightgbm.Booster, sample: NDArray[np.float32], *, leaves: bool = False
 ) -> onnx.ModelProto:
-    """From "features", float32 [n, F], to "score", float32 [n], as `booster.predict` has it.
+    """Exports `booster.predict`, from "features", float32 [n, F], to "score", float32 [n].
 
     With `leaves` it also gives "leaves", int64 [n, trees], as `pred_leaf` has them.
     """

@@ -37,9 +37,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     data: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
     files: list[str] = []
-    """Beside the manifest. Without one of them, the version is only half copied."""
+    """These files lie beside the manifest. If one is missing, the version is only half copied."""
     checksums: dict[str, str] = {}
-    """By file. A version made by hand may have none."""
+    """Each file has a checksum, unless the version was made by hand."""
 
 
 class PromotionState(msgspec.Struct, frozen=True):

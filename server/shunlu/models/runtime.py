@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput
 
 
 class Session:
-    """Any ONNX graph. Its faults are InvalidInput."""
+    """Runs any ONNX graph, and raises its faults as InvalidInput."""
 
     def __init__(self, name: str, onnx: bytes) -> None:
         self.name = name

@@ -24,7 +24,7 @@ def read(tmp_path):
 
 def test_flags_counts_and_values_make_steps(read):
     data = read(ROWS)
-    assert (data.funnel.name, data.split.testing.steps.tolist()) == ("ESM²", STEPS)
+    assert (data.funnel.name, data.split.test.steps.tolist()) == ("ESM²", STEPS)
     assert "no click: 5. They count as having it" in " ".join(data.notes)
     assert "With no micro actions" in " ".join(data.notes)
 
@@ -32,7 +32,7 @@ def test_flags_counts_and_values_make_steps(read):
 def test_the_latest_page_is_tested_wherever_its_rows_are(read):
     latest = [row.replace("p5,2024-01-05,a,10", "p5,2024-01-05,a,99") for row in ROWS[16:]]
     data = read([latest[0], *ROWS[:4], *latest[1:], *ROWS[4:16]])
-    assert data.split.testing.features[:, 0].tolist() == [99, 20, 30, 40]
+    assert data.split.test.features[:, 0].tolist() == [99, 20, 30, 40]
     assert "Rows earlier than the one above: 2." in " ".join(data.notes)
 
 
@@ -45,14 +45,14 @@ def test_a_log_of_actions_is_merged_by_item(read):
         item="item",
         time=None,
     )
-    assert data.split.testing.features[:, 0].tolist() == [1, 2, 3]
-    assert data.split.testing.steps.tolist() == [[0, 0], [1, 1], [1, 1]]
+    assert data.split.test.features[:, 0].tolist() == [1, 2, 3]
+    assert data.split.test.steps.tolist() == [[0, 0], [1, 1], [1, 1]]
     assert "repeat an item in a group: 20." in " ".join(data.notes)
 
 
 def test_a_bad_row_is_set_aside_with_its_purchase(read):
     data = read([*ROWS, "p5,2024-01-05,a,10,maybe,0,0,booked"], item="item")
-    assert data.split.testing.steps.tolist() == STEPS
+    assert data.split.test.steps.tolist() == STEPS
     assert "'maybe' is not yes, no or a count" in " ".join(data.notes)
 
 

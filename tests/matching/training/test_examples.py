@@ -24,7 +24,7 @@ from tests.simulator.small_market import simulate
 def columns_of(sample):
     parts = sample.split.parts().values()
     features = np.concatenate([part.features for part in parts])
-    return dict(zip(sample.split.testing.names, features.T, strict=True))
+    return dict(zip(sample.split.test.names, features.T, strict=True))
 
 
 def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):

@@ -68,8 +68,10 @@ def compare(
     advance: Callable[[], None],
 ) -> EtaComparison:
     parts = durations.parts
-    scaling = TargetScaling.of(examples.rows[parts.fitting])
-    train, validation = (with_gaps(examples, part, seed) for part in (parts.fitting, parts.tuning))
+    scaling = TargetScaling.of(examples.rows[parts.train])
+    train, validation = (
+        with_gaps(examples, part, seed) for part in (parts.train, parts.validation)
+    )
     task = EtaTask(scaling.scaled(train), scaling.scaled(validation), seed)
     fits = {}
     for name in learners:
@@ -77,7 +79,7 @@ def compare(
         advance()
     candidates = {name: {name: np.eye(len(durations.spans))} for name in fits}
     usual = None
-    if blend := blend_of(fits, scaling, examples.rows[parts.fitting], validation):
+    if blend := blend_of(fits, scaling, examples.rows[parts.train], validation):
         candidates[usual := "+".join(blend)] = blend
     answers_s = scaling.answers_s(fits, validation)
     errors_s = {

@@ -20,11 +20,11 @@ _PART_ENDS = 0.7, 0.85
 
 
 class Parts(NamedTuple):
-    """By time. Models fit the first, are chosen on the second, and are judged on the last."""
+    """The deliveries are split by time into these parts."""
 
-    fitting: slice
-    tuning: slice
-    judging: slice
+    train: slice
+    validation: slice
+    test: slice
 
 
 class Durations(NamedTuple):

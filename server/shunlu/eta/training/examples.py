@@ -43,7 +43,7 @@ class EtaExamples:
     rows: EtaRows
     rows_as_new: EtaRows
     """The same, but for some whose merchant's past is hidden."""
-    judging: EtaRows
+    test: EtaRows
     """With the profiles as they stood when that part began, as a deployed model has them."""
     is_new_merchant: NDArray[np.bool_]
     """Of those."""
@@ -84,7 +84,7 @@ def examples_of(
     return EtaExamples(
         rows(described),
         rows(as_new),
-        rows(frozen, durations.parts.judging),
+        rows(frozen, durations.parts.test),
         np.array([row.is_new_merchant for row in frozen]),
         history.as_profiles(profile_names(spans), float(ends_s)),
         words,
@@ -112,7 +112,7 @@ def _described_in_turn(
     described, as_new, frozen = [], [], []
     for at, order in enumerate(orders):
         catch_up(order.placed_s)
-        if at == durations.parts.judging.start:
+        if at == durations.parts.test.start:
             frozen = [describer.row(later, roads) for later in orders[at:]]
         described.append(describer.row(order, roads))
         if at % AS_NEW_EVERY:
@@ -125,7 +125,7 @@ def _described_in_turn(
 
 def _slowness(durations: Durations, detour_factor: float) -> NDArray[np.float64]:
     """The logarithm of each duration, less what is usual for the distance."""
-    orders, fitting = [each.order for each in durations.deliveries], durations.parts.fitting
+    orders, fitting = [each.order for each in durations.deliveries], durations.parts.train
     given_m = np.array([order.distance_m for order in orders])
     straight_m = np.array([straight_line_m(order.pickup, order.dropoff) for order in orders])
     far = np.log1p(np.where(np.isnan(given_m), detour_factor * straight_m, given_m) / 1000)

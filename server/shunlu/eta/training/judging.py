@@ -76,7 +76,7 @@ class EtaEvaluation:
 
 
 def judge(durations: Durations, examples: EtaExamples, comparison: EtaComparison) -> EtaEvaluation:
-    rows, width, validation = examples.judging, len(durations.spans), durations.parts.tuning
+    rows, width, validation = examples.test, len(durations.spans), durations.parts.validation
     promise = comparison.promise(examples.rows[validation], examples.rows[: validation.stop])
     kept_s = comparison.estimates_s(rows, comparison.mix, promise)
     estimates_s = {

@@ -72,7 +72,7 @@ def artifact_of(
     seed: int,
 ) -> Artifact:
     fits = _refit(examples, comparison, seed)
-    sample = with_gaps(examples, durations.parts.judging, seed)
+    sample = with_gaps(examples, durations.parts.test, seed)
     graph = export_mix(comparison.mix, fits, comparison.forest, comparison.scaling, sample)
     manifest = Manifest(
         kind=KIND,
@@ -98,7 +98,7 @@ def _refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> dict[
 def _layout(
     zone: ZoneInfo, durations: Durations, examples: EtaExamples, comparison: EtaComparison
 ) -> EtaModelConfig:
-    held_out = examples.rows[durations.parts.tuning] + examples.judging
+    held_out = examples.rows[durations.parts.validation] + examples.test
     used = examples.rows.only(comparison.scaling.used)
     promise = cache(partial(comparison.promise, held_out, examples.rows))
     return EtaModelConfig(

@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid
 from shunlu.learning.funnel import Funnel
 
 TOWER_WIDTH = 16
-LEAST_CHANCE = 1e-7
+LEAST_PROBABILITY = 1e-7
 
 
 class FunnelHead(nn.Module):
@@ -31,7 +31,7 @@ class FunnelHead(nn.Module):
         self.register_buffer("own_tower", torch.eye(edges).repeat_interleave(TOWER_WIDTH, dim=0))
 
     def logits(self, shared: Tensor) -> Tensor:
-        """The log odds of each edge, [n, edges]."""
+        """Returns the log odds of each edge, [n, edges]."""
         return torch.addmm(self.bias, self.towers(shared).relu(), self.tops * self.own_tower)
 
     def forward(self, shared: Tensor) -> Tensor:
@@ -43,9 +43,9 @@ class FunnelHead(nn.Module):
 
 
 def step_probabilities(funnel: Funnel, logits: Tensor) -> Tensor:
-    """From the edges' log odds, in as few nodes as a served graph can have."""
+    """Computes each step's probability from the edges' log odds, in few ONNX nodes."""
     # ONNX Runtime's sigmoid is an approximation, which can reach 0 and pass 1.
-    edges = iter(torch.split(logits.sigmoid().clamp(LEAST_CHANCE, 1.0), 1, dim=1))
+    edges = iter(torch.split(logits.sigmoid().clamp(LEAST_PROBABILITY, 1.0), 1, dim=1))
     share = next(edges)  # Of those still in the funnel, who took the latest step.
     probabilities, inside = [share], None
     for before in funnel.steps[:-1]:
@@ -59,7 +59,7 @@ def step_probabilities(funnel: Funnel, logits: Tensor) -> Tensor:
 
 
 def step_losses(funnel: Funnel, logits: Tensor, labels: Tensor) -> Tensor:
-    """The cross-entropy of each step's probability, [n, steps].
+    """Returns the cross-entropy of each step's probability, [n, steps].
 
     A yes and a no are each a sum over paths, in logarithms. Nothing is taken from 1, so the loss
     and its slope stay right where a probability itself would round to 0 or 1.

@@ -48,7 +48,7 @@ def fit_network(
     schedule: Schedule,
     seed: int = 0,
 ) -> FittedNetwork[Network]:
-    """AdamW, until the validation loss stops falling. The seed settles the result."""
+    """Trains with AdamW until the validation loss stops falling. The seed fixes the result."""
     rows = len(train[0])
     if rows < 2 or not len(validation[0]):
         raise InvalidInput("NO_EXAMPLES", "A network needs two rows to fit and one to tune on.")
@@ -101,7 +101,7 @@ def _passes(arrays: Arrays) -> Iterator[list[Tensor]]:
 
 
 def _shuffled_batches(arrays: Arrays, per_epoch: int, seed: int) -> Iterator[list[Tensor]]:
-    """Even in size: batch norm cannot use a last batch of one row."""
+    """Yields batches of even size, since batch norm cannot use a last batch of one row."""
     random = np.random.default_rng(seed)
     while True:
         for rows in np.array_split(random.permutation(len(arrays[0])), per_epoch):

@@ -29,7 +29,7 @@ class FunnelRows(NamedTuple):
 
 
 class FunnelNetwork(nn.Module):
-    """From an encoder's numbers and ids to each step's probability, [n, steps]."""
+    """Maps an encoder's numbers and ids to each step's probability, [n, steps]."""
 
     def __init__(self, encoder: Encoder, funnel: Funnel, rates: list[float]) -> None:
         super().__init__()

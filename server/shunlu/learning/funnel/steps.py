@@ -31,7 +31,7 @@ class StepLabels(NamedTuple):
 
 @dataclass(frozen=True)
 class Funnel:
-    """Steps after an impression, in order. Who misses one is gone, unless it is optional."""
+    """The steps after an impression, in order. A user who misses a required step drops out."""
 
     steps: tuple[str, ...]
     optional: frozenset[str] = frozenset()
@@ -42,7 +42,7 @@ class Funnel:
 
     @property
     def edges(self) -> list[Edge]:
-        """What a model predicts. A step has two if the one before it is optional."""
+        """Lists what a model predicts. A step has two edges if the one before is optional."""
         edges = [Edge(0, False)]
         for step, before in enumerate(self.steps[:-1], 1):
             edges.append(Edge(step, False))
@@ -52,17 +52,17 @@ class Funnel:
 
     @property
     def name(self) -> str:
-        """As the literature calls a model of this shape."""
+        """Returns the literature's name for a model of this shape."""
         forks = len(self.edges) - len(self.steps)
         return {0: "ESMM", 1: "ESM²"}.get(forks, "HM³") if self.steps[1:] else "one step"
 
     def keeping(self, steps: Collection[str]) -> Self:
-        """The funnel of a log that has only these steps."""
+        """Returns the funnel of a log that has only these steps."""
         kept = tuple(step for step in self.steps if step in steps)
         return type(self)(kept, self.optional & {*kept})
 
     def label(self, happened: Mapping[str, NDArray[np.bool_]]) -> StepLabels:
-        """From whether each impression had an action of each step. Other keys are ignored.
+        """Labels each impression from the steps that it has an action of, ignoring other keys.
 
         A step implies the ones before it that are not optional: a purchase with no click is taken
         for a click that went unrecorded. To drop it would lose the rarest label there is.
@@ -76,7 +76,7 @@ class Funnel:
         )
 
     def edge_rates(self, labels: NDArray[np.bool_]) -> list[float]:
-        """The share who took each edge, with a yes and a no added so that none is 0 or 1."""
+        """Returns the share who took each edge, with add-one smoothing."""
         rates = []
         for step, after_skip in self.edges:
             gates = [at for at in range(step) if self.steps[at] not in self.optional]

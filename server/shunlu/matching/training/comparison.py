@@ -150,7 +150,7 @@ def compare(
     advance: Callable[[], None] = lambda: None,
 ) -> RankerComparison:
     """`baselines` hold scores of the test rows. `advance` is called after each ranker."""
-    test = split.testing
+    test = split.test
     rankers = {name: RANKERS[name] for name in select_rankers(names)} if names else {}
     entries: list[Entry] = []
     all_scores: list[NDArray[Any]] = []
@@ -172,7 +172,7 @@ def compare(
     for name, scores in baselines.items():
         enter(name, scores)
     for name in rankers:
-        trained = attempt(train_ranker, name, split.fitting, split.tuning)
+        trained = attempt(train_ranker, name, split.train, split.validation)
         if isinstance(trained, InvalidInput):
             failures[name] = trained
         else:

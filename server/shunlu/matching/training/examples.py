@@ -155,7 +155,7 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
             for p in parts
         )
     )
-    testing = slice(len(everything) - len(split.testing), None)
+    testing = slice(len(everything) - len(split.test), None)
     notes = [
         f"{len(everything):,} shown items in {requests:,} "
         f"{'simulated ' * logs.simulated}requests, split by time; "

@@ -30,8 +30,8 @@ def train(
     source: FeatureSource, sample: Sample, scene: str, kind: str, rule: ScoringRule, seed: int
 ) -> RankerTrainResult:
     split = sample.split
-    test = split.testing
-    ranker = train_ranker(kind, split.fitting, split.tuning, seed)
+    test = split.test
+    ranker = train_ranker(kind, split.train, split.validation, seed)
     model = Model(kind, ranker.onnx, test.names)
     scores, the_rules = model.score(test.features), sample.scores_of(rule)
     ours = evaluate(test, scores, are_probabilities=False)
@@ -57,7 +57,7 @@ def train(
 
 def channel_recall(sample: Sample) -> dict[str, Estimate]:
     """Of the test part's accepted items, the share that each channel had found."""
-    found_by = [text.split(";") for text in sample.channels[sample.split.testing.labels]]
+    found_by = [text.split(";") for text in sample.channels[sample.split.test.labels]]
     # A channel that found nothing at all was not running.
     ran = {name for text in set(sample.channels) for name in text.split(";")}
     return {

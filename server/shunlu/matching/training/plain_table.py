@@ -151,7 +151,7 @@ def _position(cell: str) -> int:
 
 
 def _describe(split: Split, roles: RankingColumns, test: Path | None) -> list[str]:
-    names, categorical = split.fitting.names, split.fitting.categorical
+    names, categorical = split.train.names, split.train.categorical
     lines = [f"{_count(len(names), 'feature')}: {listed(names)}."]
     if categorical:
         lines.append(f"Categorical: {listed([name for name in names if name in categorical])}.")
