@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typing import Annotated
 from pydantic import Field, SecretStr
 
 from shunlu.config import Section
-from shunlu.errors import InvalidInput, Unsupported
+from shunlu.errors import InvalidInput
 from shunlu.eta.estimator import Estimator
 from shunlu.eta.settings import EtaSettings
 from shunlu.events.folder import LogFolder
@@ -33,6 +32,8 @@ from shunlu.matching.settings import MatchingSettings
 from shunlu.model_kinds import live_models
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import Repository
+from shunlu.platform import Domain, Platform
+from shunlu.roads.live import LiveRoads
 from shunlu.roads.network import Roads
 from shunlu.roads.shared_copy import SharedCopy
 from shunlu.safety.assessor import Assessor
@@ -47,6 +48,7 @@ from shunlu.travel.recommender import Recommender
 from shunlu.travel.settings import TravelSettings
 
 MAX_WORKERS = 256
+_NO_MODELS = ModelSnapshot()
 
 
 class AppSettings(Section):
@@ -67,7 +69,7 @@ class AppSettings(Section):
 
     @property
     def is_shared(self) -> bool:
-        """Whether other processes write to the same store."""
+        """Tells whether other processes write to the same store."""
         return self.workers > 1 or self.store is not None
 
 
@@ -75,64 +77,68 @@ class App:
     def __init__(self, settings: AppSettings, now_s: float, *, simulated: bool = False) -> None:
         self.settings = settings
         self.started_s = now_s
-        self._reloading = threading.Lock()
-        self._roads_folder, cost_model = _current_cost_model(settings)
-        models = _models(settings)
+        self._roads = roads = _live_roads(settings)
+        self._models = _live_models(settings)
+        self._refreshing = threading.Lock()
         self.store = store = open_store(settings)
-        self.assessor = Assessor(settings.safety, store, self.models, now_s)
-        self.rankers = Rankers(settings.matching.ranking(), models)
         self.experiments = Experiments(store, now_s)
-        self.refresh_models()
+        self.platform = platform = Platform(
+            store, self.experiments, self.models, lambda: roads.current
+        )
+
+        self.rankers = Rankers(settings.matching.ranking(), self._models)
         journal = Journal(store, self.rankers.real_time, now_s)
         logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
         self.recorder = Recorder(journal, logs, settings.logs, self.experiments.holds)
-        self.book = Book(store, self.recorder, cost_model, settings.matching, self.rankers, now_s)
-        self.watches = Watches(settings.safety.watch, store, self.models, self.any_roads, now_s)
-        self.subsidies = Subsidies(store, self.models, now_s)
-        self.estimator = Estimator(settings.eta, store, self.models, self.any_roads, now_s)
-        self.recommender = Recommender(settings.travel, store, self.models, self.experiments, now_s)
+        cost_model = _cost_model(settings, roads.current)
+        self.book = Book(
+            platform, self.recorder, cost_model, settings.matching, self.rankers, now_s
+        )
+        self.subsidies = Subsidies(platform, now_s)
+        self.assessor = Assessor(settings.safety, platform, now_s)
+        self.watches = Watches(settings.safety.watch, platform, now_s)
+        self.estimator = Estimator(settings.eta, platform, now_s)
+        self.recommender = Recommender(settings.travel, platform, now_s)
+
+        domains: dict[str, list[Domain]] = {
+            "matching": [self.book],
+            "incentives": [self.subsidies],
+            "safety": [self.assessor, self.watches],
+            "eta": [self.estimator],
+            "travel": [self.recommender],
+        }
+        self._domains = [part for parts in domains.values() for part in parts]
+        self.views = {
+            name: Views(store, *(part.catch_up for part in parts))
+            for name, parts in domains.items()
+        }
+        self.views["experiments"] = Views(store, self.experiments.catch_up)
+
         drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
         self._risky_pairs = RiskyPairFilter(drivers, riders)
+        self.refresh_models()
         self.keep_apart(now_s)
-        self.views = self._views()
-
-    def _views(self) -> dict[str, Views]:
-        """By domain, what its calls read from memory."""
-        experiments, standings = self.experiments.catch_up, self.assessor.catch_up
-        followed = {
-            "matching": (self.book.catch_up, self.recorder.catch_up),
-            "experiments": (experiments,),
-            "incentives": (self.subsidies.catch_up,),
-            "safety": (standings, self.watches.catch_up),
-            "eta": (self.estimator.catch_up,),
-            "travel": (experiments, self.recommender.catch_up),
-        }
-        return {name: Views(self.store, *catch_ups) for name, catch_ups in followed.items()}
 
     def catch_up(self, now_s: float) -> None:
-        with self.store.revision() as moment:
+        with self.store.revision() as revision:
             for views in self.views.values():
-                views.reach(moment, now_s)
+                views.advance_to(revision, now_s)
 
     def models(self) -> ModelSnapshot:
-        return self.rankers.loaded
+        return self._models.loaded if self._models else _NO_MODELS
 
-    def chores(self) -> list[Callable[[float], None]]:
-        """To be done every second or so. None depends on another."""
+    def maintenance_tasks(self) -> list[Callable[[float], None]]:
+        """These run about once a second. A task that fails does not stop the others."""
         return [
-            self.book.maintain,
-            self.rankers.real_time.forget,
             lambda _: self.refresh_models(),
             self.copy_experiments,
             self.keep_apart,
-            self.watches.maintain,
-            self.subsidies.maintain,
-            self.estimator.maintain,
-            self.recommender.maintain,
+            *(domain.maintain for domain in self._domains),
+            partial(self.platform.purge, self._domains),
         ]
 
-    def log_chores(self) -> list[Callable[[float], None]]:
-        """These wait for no other chore, since a crash loses the responses that are unwritten."""
+    def log_tasks(self) -> list[Callable[[float], None]]:
+        """These wait for no other task, since a crash loses the responses that are unwritten."""
         recorder = self.recorder
         return [
             recorder.record_for_others,
@@ -141,13 +147,18 @@ class App:
             recorder.maintain,
         ]
 
+    def shutdown_tasks(self) -> list[Callable[[float], None]]:
+        flushes = (domain.flush for domain in self._domains)
+        return [*flushes, self.copy_experiments, self.recorder.flush]
+
     def maintain(self, now_s: float) -> None:
-        for chore in (*self.chores(), *self.log_chores(), self.recorder.compact):
-            chore(now_s)
+        """Runs every background task once, for a caller with its own clock."""
+        for task in (*self.maintenance_tasks(), *self.log_tasks(), self.recorder.compact):
+            task(now_s)
 
     def warm_up(self, now_s: float) -> None:
-        for part in (self.assessor, self.watches, self.subsidies, self.estimator, self.recommender):
-            part.warm_up(now_s)
+        for domain in self._domains:
+            domain.warm_up(now_s)
 
     def keep_apart(self, now_s: float) -> None:
         """Matching hears of safety only while there is both a poor driver and a demanding rider."""
@@ -162,49 +173,41 @@ class App:
         self.experiments.copy_to(self.recorder.folder)
 
     def refresh_models(self) -> None:
-        travel_models = partial(travel_arms.wanted_models, self.settings.travel)
-        self.rankers.refresh(self.experiments.running, travel_models)
+        """Loads what is promoted or pinned. Requests use the old models until the new are warm."""
+        with self._refreshing:
+            running = self.experiments.running()
+            if self._models:
+                self._models.refresh(
+                    model for domain in self._domains for model in domain.pinned_models(running)
+                )
+            self.rankers.use(self.models(), running)
 
     def check_experiments(self, experiments: Sequence[Experiment]) -> None:
-        """Whether the last could join the others."""
+        """Refuses the last experiment if it cannot run beside the others."""
         if experiments[-1].scene == travel_arms.SCENE:
             travel_arms.check_experiments(self.settings.models, experiments)
         else:
             self.rankers.check(experiments)
 
-    def any_roads(self) -> Roads | None:
-        cost_model = self.book.view.cost_model
-        return cost_model.roads if isinstance(cost_model, RoadCosts) else None
-
     @property
     def roads(self) -> Roads:
-        if (roads := self.any_roads()) is None:
-            raise Unsupported("NO_MAP", "this server was started with --no-map.")
-        return roads
+        return self._roads.required()
 
     def reload_roads(self, now_s: float, *, force: bool = False) -> None:
-        """Unless it is forced, it refuses the map of another area."""
-        settings, old = self.settings, self.roads
-        assert settings.roads
-        with self._reloading:
-            new = Roads.load(settings.roads, in_memory=True)
-            check_timezone(settings, new)
+        """Reads the map again. Unless forced, it refuses the map of another area."""
+        old, radius_m = self.roads, self.settings.matching.snap_radius_m
+
+        def check(new: Roads) -> None:
             if not force:
-                check_same_area(old, new, self.store, settings.matching.snap_radius_m, now_s)
-            if settings.is_shared:
-                SharedCopy(settings.state).replace(new)
-            else:
-                self.book.use_cost_model(RoadCosts(new, settings.matching), now_s)
-        del new  # Workers map the shared copy instead.
-        self.follow_roads(now_s)
+                check_same_area(old, new, self.store, radius_m, now_s)
+
+        self._roads.reload(check, partial(self._use_roads, now_s))
 
     def follow_roads(self, now_s: float) -> None:
-        """Moves to the map that another worker was asked to load."""
-        with self._reloading:
-            if _roads_folder(self.settings) != self._roads_folder:
-                folder, cost_model = _current_cost_model(self.settings)
-                self.book.use_cost_model(cost_model, now_s)
-                self._roads_folder = folder
+        self._roads.follow(partial(self._use_roads, now_s))
+
+    def _use_roads(self, now_s: float, roads: Roads) -> None:
+        self.book.use_cost_model(_cost_model(self.settings, roads), now_s)
 
     def close(self) -> None:
         self.store.close()
@@ -219,48 +222,31 @@ def open_store(settings: AppSettings) -> Store:
 
 
 def matcher_in_memory(settings: AppSettings, roads: Roads) -> Matcher:
-    """For work on files, where nothing is stored."""
+    """Builds a matcher for work on files, where nothing is stored."""
     cost_model = RoadCosts(roads, settings.matching)
     return Matcher.empty(
-        cost_model, settings.matching, Rankers(settings.matching.ranking(), _models(settings))
+        cost_model, settings.matching, Rankers(settings.matching.ranking(), _live_models(settings))
     )
 
 
-def check_timezone(settings: AppSettings, roads: Roads) -> None:
-    if settings.timezone not in (None, roads.zone.key):
-        message = f"is {settings.timezone}, but the map's is {roads.zone.key}. Leave it unset."
-        raise InvalidInput("BAD_SETTING", message, "timezone")
-
-
-def _roads_folder(settings: AppSettings) -> Path | None:
+def _live_roads(settings: AppSettings) -> LiveRoads:
     if settings.no_map == (settings.roads is not None):
         raise InvalidInput(
             "BAD_SETTING",
             "Give either --roads DIR, a folder from `shunlu roads build`, or --no-map, "
             "which only estimates.",
         )
-    if settings.roads and settings.is_shared:
-        return SharedCopy(settings.state).current()
-    return settings.roads
+    shared = SharedCopy(settings.state) if settings.roads and settings.is_shared else None
+    return LiveRoads(settings.roads, shared, settings.timezone)
 
 
-def _current_cost_model(settings: AppSettings) -> tuple[Path | None, CostModel]:
-    is_copied = settings.roads and settings.is_shared
-    with SharedCopy(settings.state).pinned() if is_copied else nullcontext():
-        folder = _roads_folder(settings)
-        return folder, _cost_model(settings, folder)
-
-
-def _cost_model(settings: AppSettings, folder: Path | None) -> CostModel:
-    if folder is None:
+def _cost_model(settings: AppSettings, roads: Roads | None) -> CostModel:
+    if roads is None:
         return PolylineCosts(settings.matching.without_map, settings.timezone or "UTC")
-    # The user's folder is read into memory, or copying over it would change the roads mid-search.
-    roads = Roads.load(folder, in_memory=not settings.is_shared)
-    check_timezone(settings, roads)
     return RoadCosts(roads, settings.matching)
 
 
-def _models(settings: AppSettings) -> LiveModels | None:
+def _live_models(settings: AppSettings) -> LiveModels | None:
     if settings.models is None:
         return None
     if not settings.models.is_dir():

@@ -26,6 +26,11 @@ def opened_book(state, now_s=NOW_S, roads=TOWN.folder, **matching):
         yield app.book
 
 
+def maintain(book, now_s):
+    book.maintain(now_s)
+    book.platform.purge([book], now_s)
+
+
 def order(id, start="b", end="d", at_s=EIGHT_S, **fields):
     window = None if "recurrence" in fields else Window(at_s)
     return Order(id, TOWN.at(start), TOWN.at(end), window, **fields)

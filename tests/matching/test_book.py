@@ -10,6 +10,7 @@ from tests.matching.books import (
     EIGHT_S,
     NOW_S,
     at_eight,
+    maintain,
     matched,
     opened_book,
     order,
@@ -32,9 +33,9 @@ def test_an_order_is_open_to_the_end_of_its_window_and_then_makes_room(tmp_path)
     end_s = EIGHT_S + 15 * 60
     with opened_book(tmp_path, max_orders=1) as book:
         put(book, order("first"))
-        book.maintain(end_s)
+        maintain(book, end_s)
         assert put(book, order("second", at_s=end_s), now_s=end_s)[0].reason == "BOOK_FULL"
-        book.maintain(end_s + 1)
+        maintain(book, end_s + 1)
         assert book.store.changes(0, 9) == []
         assert put(book, order("second", at_s=end_s), now_s=end_s + 1) == [Receipt(True, 0)]
 
@@ -66,5 +67,5 @@ def test_the_removal_of_an_endless_commute_is_remembered_for_30_days(tmp_path):
         put(book, commute)
         book.remove([Removal("order", "commute")], NOW_S)
         assert not put(book, commute, now_s=NOW_S + 30 * DAY_S)[0].applied
-        book.maintain(NOW_S + 31 * DAY_S)
+        maintain(book, NOW_S + 31 * DAY_S)
         assert book.store.changes(0, 9) == []

@@ -12,6 +12,7 @@ from tests.matching.books import (
     EIGHT_S,
     NOW_S,
     booking,
+    maintain,
     matched,
     opened_book,
     order,
@@ -151,7 +152,7 @@ def test_a_late_retry_does_not_cancel_the_ids_next_trip(book):
 
 
 def test_the_rider_of_a_driver_who_never_left_can_be_cancelled_and_is_unserved(book):
-    book.maintain(late_s := EIGHT_S + 3600)
+    maintain(book, late_s := EIGHT_S + 3600)
     assert cancel_trip(book, "t", None, late_s).unserved_ids == ("o",)
 
 

@@ -14,6 +14,7 @@ from tests.matching.books import (
     HOUR_S,
     at_eight,
     booking,
+    maintain,
     opened_book,
     order,
     overtaken,
@@ -115,7 +116,7 @@ def test_an_id_that_is_used_again_starts_without_the_old_fixes(book, is_removed)
 def test_a_car_that_is_hours_late_stays_stored_while_it_reports(book):
     put(book, trip("t"))
     for offset_s in range(0, 6 * HOUR_S, 1800):
-        book.maintain(EIGHT_S + offset_s)
+        maintain(book, EIGHT_S + offset_s)
         assert report(book, ("b", offset_s), now_s=EIGHT_S + offset_s) == [None]
 
 

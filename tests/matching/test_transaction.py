@@ -13,6 +13,7 @@ from tests.matching.books import (
     NOW_S,
     at_eight,
     booking,
+    maintain,
     matched,
     opened_book,
     order,
@@ -114,7 +115,7 @@ def test_a_regular_order_gets_a_removed_day_back_when_the_removal_is_forgotten(b
     put(book, order("o", recurrence=at_eight(5)))
     book.remove([Removal("order", "o@2027-01-08")], NOW_S)
     assert matched(book, friday_s) == []
-    book.maintain(later_s)
+    maintain(book, later_s)
     assert (matched(book, friday_s, later_s), book.view.taken_days.of("o")) == (["o"], ())
 
 

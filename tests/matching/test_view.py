@@ -7,6 +7,7 @@ from tests.matching.books import (
     EIGHT_S,
     NOW_S,
     at_eight,
+    maintain,
     matched,
     opened_book,
     order,
@@ -33,7 +34,7 @@ def test_a_commute_stays_a_week_ahead_until_its_last_date(tmp_path):
         put(book, commute)
         for day in range(29):
             now_s = EIGHT_S + day * DAY_S + 1800
-            book.maintain(now_s)
+            maintain(book, now_s)
             next_monday = day // 7 * 7 + 7
             expected = ["commute"] if next_monday <= 21 else []
             assert matched(book, EIGHT_S + next_monday * DAY_S, now_s) == expected, day
@@ -44,7 +45,7 @@ def test_renewing_its_days_does_not_bring_a_removed_commute_back(tmp_path):
     with opened_book(tmp_path) as book:
         put(book, order("commute", recurrence=at_eight(1)))
         book.remove([Removal("order", "commute")], NOW_S)
-        book.maintain(NOW_S + 2 * DAY_S)
+        maintain(book, NOW_S + 2 * DAY_S)
         assert matched(book, EIGHT_S + 7 * DAY_S, NOW_S + 2 * DAY_S) == []
 
 
@@ -56,15 +57,15 @@ def test_what_cannot_be_placed_is_counted_until_it_is_removed_or_expires(tmp_pat
         assert (book.open_count("trip"), book.off_map_count("trip")) == (0, 2)
         book.remove([Removal("trip", "removed")], NOW_S)
         assert book.off_map_count("trip") == 1
-        book.maintain(NOW_S + DAY_S)
+        maintain(book, NOW_S + DAY_S)
         assert book.off_map_count("trip") == 0
 
 
 def test_commutes_match_after_the_clock_steps_a_day_forward_and_back(tmp_path):
     with opened_book(tmp_path) as book:
         put(book, order("commute", recurrence=at_eight(1, 2)))
-        book.maintain(NOW_S + DAY_S)
-        book.maintain(NOW_S)
+        maintain(book, NOW_S + DAY_S)
+        maintain(book, NOW_S)
         assert matched(book) == ["commute"]
 
 
@@ -74,6 +75,6 @@ def test_commutes_are_renewed_in_slices(tmp_path):
         put(book, *(order(str(n), recurrence=at_eight(1)) for n in range(600)))
         counts = []
         for _ in range(2):
-            book.maintain(later_s)
+            maintain(book, later_s)
             counts.append(len(matched(book, next_monday_s, later_s + 2 * DAY_S)))
         assert 0 < counts[0] < counts[1] == 600

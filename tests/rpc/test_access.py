@@ -11,7 +11,8 @@ from shunlu.config import load_settings
 from shunlu.errors import Forbidden, InvalidInput, Unauthenticated
 from shunlu.rpc.clients.launch import running_server
 from shunlu.rpc.runtime.auth import Gate, Role
-from shunlu.settings import AccessSettings, Settings
+from shunlu.rpc_settings import AccessSettings
+from shunlu.settings import Settings
 from shunlu.v1 import admin_pb2, events_pb2, experiments_pb2, matching_pb2, models_pb2, roads_pb2
 from tests.cli.run import shunlu
 from tests.high_street import TOWN

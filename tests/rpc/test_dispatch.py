@@ -3,28 +3,26 @@
 import asyncio
 import logging
 import threading
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 
 import grpc
 import pytest
 
 from shunlu._native import check_deadline
-from shunlu.app import App, AppSettings
 from shunlu.rpc.runtime import executors
 from shunlu.rpc.runtime.auth import Gate
 from shunlu.rpc.runtime.dispatch import Dispatcher, Method, Service
 from shunlu.rpc.runtime.logs import JsonLines
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.settings import AccessSettings, OverloadSettings
+from shunlu.rpc_settings import AccessSettings, OverloadSettings
 from shunlu.v1.roads_pb2 import DESCRIPTOR, RouteRequest, RouteResponse
 from shunlu.v1.roads_pb2_grpc import RoadsServiceStub
 from tests.rpc.backend import until
 
 
 @pytest.fixture
-def metrics(tmp_path):
-    with closing(App(AppSettings(no_map=True, state=tmp_path), 0)) as app:
-        yield Metrics(app)
+def metrics():
+    return Metrics()
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ import pytest
 from shunlu.eta.model import KIND
 from shunlu.eta.training.pipeline import EtaSource, train
 from shunlu.model_kinds import model_shelf
-from shunlu.settings import MAX_MESSAGE_BYTES
+from shunlu.rpc_settings import MAX_MESSAGE_BYTES
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
 from tests.eta.clockwork import HERE, ZONE, deliveries, lacking, trained

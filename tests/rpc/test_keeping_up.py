@@ -18,7 +18,10 @@ def test_a_call_leaves_the_event_loop_only_if_there_is_catching_up_to_do(tmp_pat
     caught_up_on = []
 
     async def scenario(app):
-        replica_sync, executor = ReplicaSync(app, 300), InlineExecutor("calls", 1.0)
+        replica_sync, executor = (
+            ReplicaSync(app.store, app.catch_up, 300),
+            InlineExecutor("calls", 1.0),
+        )
         views = Views(app.store, lambda _: caught_up_on.append(threading.current_thread().name))
 
         def call():

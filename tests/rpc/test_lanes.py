@@ -20,7 +20,7 @@ from shunlu.rpc.runtime.executors import (
     leave_event_loop,
     outside_deadline,
 )
-from shunlu.settings import OverloadSettings
+from shunlu.rpc_settings import OverloadSettings
 from tests.rpc.backend import until
 
 

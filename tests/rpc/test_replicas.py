@@ -161,7 +161,7 @@ def test_a_replica_that_was_away_too_long_reloads(store, monkeypatch):
     app = App()
     with closing(RedisStore(store.url)) as app.store:
         monkeypatch.setattr("time.time", lambda: 1000.0)
-        replica_sync = ReplicaSync(app, max_stale_s=1e9)
+        replica_sync = ReplicaSync(app.store, app.catch_up, max_stale_s=1e9)
         replica_sync.follow(1000.0 + 3600)
         assert replica_sync.condition is Condition.FRESH
         with pytest.raises(Unavailable, match="away from its store for too long"):

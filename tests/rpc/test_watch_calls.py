@@ -21,9 +21,9 @@ from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.services.registry import all_services
 from shunlu.rpc.services.safety.subscription import Subscriptions
 from shunlu.rpc.services.safety.watch_messages import WatchMessages
+from shunlu.rpc_settings import AccessSettings, OverloadSettings
 from shunlu.safety.watch.feed import BACKLOG, Notice
 from shunlu.safety.watch.watches import Report
-from shunlu.settings import AccessSettings, OverloadSettings
 from shunlu.v1 import safety_watch_pb2 as pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 from tests.cli.run import shunlu
@@ -210,7 +210,7 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
     (alert,) = judged(drive(*TURNING_BACK))
 
     async def scenario(app):
-        metrics, executors, server = Metrics(app), Executors(OverloadSettings()), grpc.aio.server()
+        metrics, executors, server = Metrics(), Executors(OverloadSettings()), grpc.aio.server()
         dispatcher = Dispatcher(Gate(AccessSettings(backend_tokens=[TOKEN])), metrics)
         for service in all_services(app, metrics, executors):
             dispatcher.add(server, service)

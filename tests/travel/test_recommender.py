@@ -13,6 +13,7 @@ from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.models.folder import open_model
 from shunlu.models.live import ModelSnapshot
+from shunlu.platform import Platform
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
 from shunlu.travel.arms import check_experiments, wanted_models
@@ -46,7 +47,9 @@ def opened(folder, serving=None):
     experiments = Experiments(store, NOW)
     try:
         yield (
-            Recommender(TravelSettings(), store, lambda: loaded, experiments, NOW),
+            Recommender(
+                TravelSettings(), Platform(store, experiments, lambda: loaded, lambda: None), NOW
+            ),
             store,
             experiments,
         )

@@ -28,11 +28,12 @@ def import_table(
     read: PlaceReadFlags,
 ) -> None:
     """Add your existing logs, so that a ranker can be trained before shunlu has served."""
-    from shunlu.app import check_timezone, matcher_in_memory
+    from shunlu.app import matcher_in_memory
     from shunlu.config import load_settings
     from shunlu.events.folder import LogFolder
     from shunlu.matching.items import Scene
     from shunlu.matching.training.importing import COLUMNS, Importer, place_columns_of
+    from shunlu.roads.live import check_timezone
     from shunlu.roads.network import Roads
     from shunlu.settings import Settings
     from shunlu.tables import read_rows
@@ -42,7 +43,7 @@ def import_table(
     settings = load_settings(Settings, config, {"datum": read.datum})
     network = Roads.load(roads) if roads else None
     if network:
-        check_timezone(settings, network)
+        check_timezone(settings.timezone, network)
         zone = network.zone
     elif settings.timezone:
         zone = time_zone(settings.timezone)

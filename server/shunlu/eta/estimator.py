@@ -1,30 +1,21 @@
 """What a server does for deliveries: the promoted model, fed by the recorded events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from shunlu.errors import InvalidInput, Unavailable, Unsupported
 from shunlu.eta.event_log import EventLog
 from shunlu.eta.model import KIND, Estimate, EtaModel, Live
 from shunlu.eta.orders import Order
 from shunlu.eta.settings import EtaSettings
-from shunlu.models.live import ModelSnapshot
-from shunlu.roads.network import Roads
-from shunlu.store.records import Store
+from shunlu.platform import Domain, Platform
 
 
-class Estimator:
-    def __init__(
-        self,
-        settings: EtaSettings,
-        store: Store,
-        models: Callable[[], ModelSnapshot],
-        roads: Callable[[], Roads | None],
-        now_s: float,
-    ) -> None:
+class Estimator(Domain):
+    def __init__(self, settings: EtaSettings, platform: Platform, now_s: float) -> None:
         self.settings = settings
-        self.events = EventLog(store, settings.max_tracked, now_s)
-        self._models = models
-        self._roads = roads
+        self.events = EventLog(platform.store, settings.max_tracked, now_s)
+        self._models = platform.models
+        self._roads = platform.roads
 
     def model(self) -> EtaModel:
         """A request asks once, so that a promotion cannot change it midway."""

@@ -8,6 +8,7 @@ from shunlu.errors import Exhausted, ShunluError, attempt
 from shunlu.events.event import Event
 from shunlu.events.journal import encode
 from shunlu.events.recorder import Recorder
+from shunlu.experiments.design import Experiment
 from shunlu.limits import check_id
 from shunlu.matching import writes
 from shunlu.matching.checks import check_open_order, check_trip
@@ -21,8 +22,10 @@ from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.snapping import Snapper
 from shunlu.matching.transaction import BookTransaction, Context
 from shunlu.matching.view import View
+from shunlu.matching.warm_up import warm_up
 from shunlu.matching.writes import Upsert
-from shunlu.store.records import Receipt, Removal, Store
+from shunlu.platform import Domain, Platform
+from shunlu.store.records import Receipt, Record, Removal
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 
 # A clock that has gone back further than this has made the view drop what is open again.
@@ -33,17 +36,18 @@ Change = TypeVar("Change")
 Result = TypeVar("Result")
 
 
-class Book:
+class Book(Domain):
     def __init__(
         self,
-        store: Store,
+        platform: Platform,
         recorder: Recorder,
         cost_model: CostModel,
         settings: MatchingSettings,
         rankers: Rankers,
         now_s: float,
     ) -> None:
-        self.store = store
+        self.platform = platform
+        self.store = platform.store
         self._recorder = recorder
         self.rankers = rankers
         self._settings = settings
@@ -52,7 +56,7 @@ class Book:
         self._arriving = dict.fromkeys(self._capacity, 0)
         self._admitting = threading.Lock()
         self._replacing_view = threading.RLock()
-        self._tidied_s = now_s
+        self._maintained_s = now_s
         self.use_cost_model(cost_model, now_s)
 
     def use_cost_model(self, cost_model: CostModel, now_s: float) -> None:
@@ -71,6 +75,7 @@ class Book:
 
     def catch_up(self, now_s: float) -> None:
         self.view.catch_up(now_s)
+        self._recorder.catch_up(now_s)
 
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """An error among the items, as from parsing, keeps its place among the outcomes."""
@@ -178,15 +183,23 @@ class Book:
         return len(view.off_map_trip_ids if kind == Trip.KIND else view.off_map_orders)
 
     def maintain(self, now_s: float) -> None:
-        if now_s < self._tidied_s - _CLOCK_STEP_S:
+        if now_s < self._maintained_s - _CLOCK_STEP_S:
             with self._replacing_view:
                 self.use_cost_model(self.view.cost_model, now_s)
-        self._tidied_s = now_s
+        self._maintained_s = now_s
         self.view.maintain(now_s)
-        while purged := self.store.purge(now_s):
-            # A removed or booked item has no payload left.
-            items = (each for each in purged if each.payload and each.kind in self._capacity)
-            self._recorder.journal.record([expired(each) for each in items], now_s)
+        self.rankers.real_time.forget(now_s)
+
+    def warm_up(self, now_s: float) -> None:
+        warm_up(self.matcher, now_s)
+
+    def on_purged(self, records: Sequence[Record], now_s: float) -> None:
+        # A removed or booked item has no payload left.
+        items = (each for each in records if each.payload and each.kind in self._capacity)
+        self._recorder.journal.record([expired(each) for each in items], now_s)
+
+    def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
+        return self.rankers.pinned_models(experiments)
 
     def _tied(self, event: Event, now_s: float) -> Event:
         return (event.request_id and self._recorder.tie(event, now_s)) or event

@@ -13,7 +13,6 @@ from functools import partial
 import grpc
 
 from shunlu.app import App
-from shunlu.matching.warm_up import warm_up
 from shunlu.rpc.runtime import background
 from shunlu.rpc.runtime.auth import Gate
 from shunlu.rpc.runtime.dispatch import Dispatcher
@@ -24,11 +23,12 @@ from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.runtime.reflection import add_reflection
 from shunlu.rpc.runtime.replica_sync import ReplicaSync
 from shunlu.rpc.runtime.store_condition import Condition, OwnStore
+from shunlu.rpc.services.app_metrics import AppMetrics
 from shunlu.rpc.services.failure_series import start_at_zero
 from shunlu.rpc.services.registry import all_services
 from shunlu.settings import Settings
 
-_FOLLOW_EVERY_S, _TIDY_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
+_FOLLOW_EVERY_S, _MAINTAIN_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the interpreter from a search for 5 ms.
 _SWITCH_INTERVAL_S = 0.001
@@ -64,10 +64,17 @@ def stopping_event() -> asyncio.Event:
 
 async def _serve(settings: Settings, announce: Callable[[str, str | None], None]) -> None:
     stopping, gate = stopping_event(), Gate(settings.access)
-    server = grpc.aio.server(options=server_options(settings))
+    server = grpc.aio.server(
+        options=server_options(settings.connections, is_shared=settings.is_shared)
+    )
     with closing(App(settings, time.time())) as app:
-        metrics, executors = Metrics(app), Executors(settings.overload)
-        replica_sync = ReplicaSync(app, settings.max_stale_s) if settings.is_shared else None
+        metrics, executors = Metrics(), Executors(settings.overload)
+        app_metrics = AppMetrics(app, metrics)
+        replica_sync = (
+            ReplicaSync(app.store, app.catch_up, settings.max_stale_s)
+            if settings.is_shared
+            else None
+        )
         dispatcher, services = (
             Dispatcher(gate, metrics, replica_sync),
             all_services(app, metrics, executors),
@@ -101,30 +108,27 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         announce(address_of(settings.host, port), http_address)
 
         async with asyncio.TaskGroup() as tasks:
-            for chores, every_s in (
-                ([*app.chores(), metrics.gather], _TIDY_EVERY_S),
-                (app.log_chores(), min(settings.logs.write_every_s, _TIDY_EVERY_S)),
+            for steps, every_s in (
+                ([*app.maintenance_tasks(), app_metrics.gather], _MAINTAIN_EVERY_S),
+                (app.log_tasks(), min(settings.logs.write_every_s, _MAINTAIN_EVERY_S)),
                 ([app.recorder.compact], _COMPACT_EVERY_S),
-                ([app.follow_roads], _TIDY_EVERY_S),
+                ([app.follow_roads], _MAINTAIN_EVERY_S),
             ):
-                tasks.create_task(background.repeat(chores, every_s, stopping, metrics))
+                tasks.create_task(background.repeat(steps, every_s, stopping, metrics))
             tasks.create_task(_follow(store, health, stopping, metrics))
             await stopping.wait()
             log.info("draining")
             await health.end()
             await asyncio.sleep(settings.drain_s)
             await asyncio.gather(*(stop() for stop in stops))
-        background.do([app.watches.flush, app.copy_experiments, app.recorder.flush], metrics)
+        background.run(app.shutdown_tasks(), metrics)
 
 
 async def _warm_up(app: App, executors: Executors) -> None:
     # The event loop and the searches' thread each have scratch memory of their own. The loop
     # goes first, or the executor would take compiling for the usual time of a search, and refuse.
-    warm_up(app.book.matcher, time.time())
-    await executors.searches.run(
-        lambda: outside_deadline(lambda: warm_up(app.book.matcher, time.time()))
-    )
     app.warm_up(time.time())
+    await executors.searches.run(lambda: outside_deadline(lambda: app.book.warm_up(time.time())))
     if app.settings.is_shared:
         app.catch_up(time.time())
 
@@ -140,7 +144,7 @@ async def _follow(
 
 
 async def _show_condition(store: ReplicaSync | OwnStore, health: Health, metrics: Metrics) -> None:
-    await asyncio.to_thread(background.do, [store.follow], metrics)
+    await asyncio.to_thread(background.run, [store.follow], metrics)
     metrics.store_lost.set(store.condition.is_lost)
     metrics.store_full.set(store.condition is Condition.FULL)
     await health.show(store.condition)

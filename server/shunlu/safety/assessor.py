@@ -1,9 +1,7 @@
 """Advice before and after a trip, from whatever is promoted now."""
 
-from collections.abc import Callable
-
 from shunlu.geo import Place
-from shunlu.models.live import ModelSnapshot
+from shunlu.platform import Domain, Platform
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel, Judgement, judge
@@ -14,21 +12,14 @@ from shunlu.safety.risk.risks import Assessment, assess
 from shunlu.safety.risk.user_profiles import Standings, risky_histories
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.points import Point
-from shunlu.store.records import Store
 
 
-class Assessor:
-    def __init__(
-        self,
-        settings: SafetySettings,
-        store: Store,
-        models: Callable[[], ModelSnapshot],
-        now_s: float,
-    ) -> None:
+class Assessor(Domain):
+    def __init__(self, settings: SafetySettings, platform: Platform, now_s: float) -> None:
         self._settings = settings
-        self._models = models
-        self.labels = Labels(settings.labels, store)
-        self.standings = Standings(settings.risk, store, now_s)
+        self._models = platform.models
+        self.labels = Labels(settings.labels, platform.store)
+        self.standings = Standings(settings.risk, platform.store, now_s)
 
     def history(self, party: Party, user_id: str) -> History | None:
         return self.standings.history(party, user_id, self._risk_model())

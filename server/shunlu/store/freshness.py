@@ -10,7 +10,7 @@ CatchUp = Callable[[float], None]
 
 
 class Views:
-    """Those that the calls of one service read."""
+    """The in-memory views that the calls of one service read."""
 
     def __init__(self, store: Store, *catch_ups: CatchUp) -> None:
         self._store = store
@@ -19,19 +19,19 @@ class Views:
         self._asked_s = -math.inf
 
     def catch_up(self, arrived_s: float, now_s: float) -> None:
-        """For a call that arrived then, by `perf_counter`. Those in one queue share a question."""
+        """`arrived_s` is by `perf_counter`. Calls that queued together ask the store once."""
         if self._asked_s <= arrived_s:
             asked_s = perf_counter()
-            with self._store.revision() as moment:
-                self.reach(moment, now_s)
+            with self._store.revision() as revision:
+                self.advance_to(revision, now_s)
             self._asked_s = asked_s
 
     def are_current(self) -> bool:
-        with self._store.revision() as moment:
-            return moment == self._seen
+        with self._store.revision() as revision:
+            return revision == self._seen
 
-    def reach(self, moment: object, now_s: float) -> None:
-        if moment != self._seen:
+    def advance_to(self, revision: object, now_s: float) -> None:
+        if revision != self._seen:
             for catch_up in self._catch_ups:
                 catch_up(now_s)
-            self._seen = moment
+            self._seen = revision

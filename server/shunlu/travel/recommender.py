@@ -1,17 +1,16 @@
 """Travel as the server offers it: actions in, and states and recommendations out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum, auto
 from itertools import repeat
 from typing import NamedTuple
 
 from shunlu.errors import Exhausted, InvalidInput, Unsupported
-from shunlu.experiments.running import Experiments
-from shunlu.models.live import ModelSnapshot
-from shunlu.store.records import Store
+from shunlu.experiments.design import Experiment
+from shunlu.platform import Domain, Platform
 from shunlu.travel.actions import Action, Kind
-from shunlu.travel.arms import settings_for
+from shunlu.travel.arms import pinned_models, settings_for
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.model import KIND, Recommendation, TravelModel
@@ -39,17 +38,12 @@ class Answer(NamedTuple):
     fallback: str
 
 
-class Recommender:
-    def __init__(
-        self,
-        settings: TravelSettings,
-        store: Store,
-        models: Callable[[], ModelSnapshot],
-        experiments: Experiments,
-        now_s: float,
-    ) -> None:
-        self.travellers = Travellers(store, settings.retention_days * DAY_S, now_s)
-        self._settings, self._models, self._experiments = settings, models, experiments
+class Recommender(Domain):
+    def __init__(self, settings: TravelSettings, platform: Platform, now_s: float) -> None:
+        self.travellers = Travellers(platform.store, settings.retention_days * DAY_S, now_s)
+        self._settings = settings
+        self._models = platform.models
+        self._experiments = platform.experiments
 
     def world(self) -> tuple[Catalogue, Calendar]:
         """The usual model's. With no model, no item is known."""
@@ -94,7 +88,11 @@ class Recommender:
         return Answer(items, model, arms, "" if wanted else "MODEL_NOT_LOADED")
 
     def catch_up(self, now_s: float) -> None:
+        self._experiments.catch_up(now_s)
         self.travellers.catch_up(now_s)
+
+    def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
+        return pinned_models(self._settings, experiments)
 
     def maintain(self, now_s: float) -> None:
         """Lays the items' counts out for a new model, before a request has to."""

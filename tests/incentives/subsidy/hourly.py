@@ -3,11 +3,13 @@
 import h3.api.basic_int as h3
 import numpy as np
 
+from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Layout, Slots, Terms
 from shunlu.incentives.subsidy.ledger import Redemption
 from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.models.live import ModelSnapshot
+from shunlu.platform import Platform
 from shunlu.store.sqlite import SqliteStore
 
 HOUR_S, DAY_S = 3600, 86_400
@@ -38,7 +40,10 @@ class Process:
     def __init__(self, folder, promoted=None, now_s=0):
         self.promoted = promoted
         self.store = SqliteStore(folder, is_shared=True)
-        self.subsidies = Subsidies(self.store, self._models, START_S + now_s)
+        platform = Platform(
+            self.store, Experiments(self.store, START_S), self._models, lambda: None
+        )
+        self.subsidies = Subsidies(platform, START_S + now_s)
 
     def quote(self, time_s, now_s=None, origin=HOME, destination=WORK):
         now_s = time_s if now_s is None else now_s

@@ -5,8 +5,10 @@ from itertools import cycle
 
 import numpy as np
 
+from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
 from shunlu.models.live import ModelSnapshot
+from shunlu.platform import Platform
 from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
@@ -64,7 +66,8 @@ def timeline(alerts):
 @contextmanager
 def watching(folder, now_s=START_S, roads=None, models=ModelSnapshot, is_shared=False, **settings):
     with closing(SqliteStore(folder, is_shared=is_shared)) as store:
-        yield Watches(WatchSettings(**settings), store, models, lambda: roads, now_s)
+        platform = Platform(store, Experiments(store, now_s), models, lambda: roads)
+        yield Watches(WatchSettings(**settings), platform, now_s)
 
 
 class Balancer:

@@ -8,7 +8,9 @@ from unittest.mock import Mock, patch
 import pytest
 
 from shunlu.errors import NotFound, Unavailable
+from shunlu.experiments.running import Experiments
 from shunlu.models.live import ModelSnapshot
+from shunlu.platform import Platform
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.watches import Report, Update, Watches
 from shunlu.store.records import Record
@@ -180,7 +182,12 @@ def test_two_replicas_over_valkey(tmp_path):
         closing(RedisStore(server.url)) as other,
     ):
         pair = [
-            Watches(WatchSettings(), x, ModelSnapshot, lambda: None, START_S) for x in (one, other)
+            Watches(
+                WatchSettings(),
+                Platform(x, Experiments(x, START_S), ModelSnapshot, lambda: None),
+                START_S,
+            )
+            for x in (one, other)
         ]
         watches, now_s = Balancer(*pair), START_S + 500
         watches.start("t", [stop(5000)], START_S, START_S)

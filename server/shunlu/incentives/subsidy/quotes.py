@@ -1,6 +1,5 @@
 """Quotes. A slot's dictionary, and whether the budget lets it run, are fixed as the slot begins."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ from shunlu.geo import Place
 from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
-from shunlu.models.live import ModelSnapshot
-from shunlu.store.records import DISK_FULL, Store
+from shunlu.platform import Domain, Platform
+from shunlu.store.records import DISK_FULL
 from shunlu.units import DAY_S
 
 NO_PLAN = "no subsidy dictionary is promoted. Run `shunlu subsidy plan` with --promote."
@@ -34,11 +33,11 @@ class Standing(NamedTuple):
     """Of the slot that is running."""
 
 
-class Subsidies:
-    def __init__(self, store: Store, models: Callable[[], ModelSnapshot], now_s: float) -> None:
-        self._models = models
-        self.ledger = Ledger(store)
-        self._decisions = Decisions(store)
+class Subsidies(Domain):
+    def __init__(self, platform: Platform, now_s: float) -> None:
+        self._models = platform.models
+        self.ledger = Ledger(platform.store)
+        self._decisions = Decisions(platform.store)
         self._forgot_s = now_s
         self.catch_up(now_s)
 

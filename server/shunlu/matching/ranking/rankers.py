@@ -1,14 +1,12 @@
 """Which ranker answers a request: by its scene, the promoted models and the running experiments."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
-
-from pydantic import ValidationError
 
 from shunlu.errors import InvalidInput
 from shunlu.events.responses import Query
+from shunlu.experiments.arms import apply_arms, check_independent
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.matching.ranking.features import empty_real_time
 from shunlu.matching.ranking.learned import LearnedRanker
@@ -38,14 +36,11 @@ class Rankers:
         self._models = models
         self._lineup = _Lineup(ModelSnapshot(), [], demotions)
         self._refreshing = threading.Lock()
-        self.refresh(lambda: [])
-
-    @property
-    def loaded(self) -> ModelSnapshot:
-        return self._lineup.loaded
+        if models:
+            self.use(models.refresh(self.pinned_models([])), [])
 
     def usual(self) -> dict[str, Ranker]:
-        """By scene, outside any experiment."""
+        """Returns each scene's ranker outside any experiment."""
         return {scene: self._ranker(self._lineup, scene, []) for scene in self._scenes}
 
     def of(self, query: Query) -> Ranker:
@@ -62,37 +57,36 @@ class Rankers:
         ]
         return self._ranker(lineup, query.scene, arms)
 
-    def refresh(
-        self,
-        running: Callable[[], Sequence[Experiment]],
-        other_models: Callable[[Sequence[Experiment]], Sequence[str]] = lambda _: (),
-    ) -> None:
-        """Takes up what has changed. Requests go on with the old until the new is warm."""
+    def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
+        of_arms = (
+            self._settings(experiment.scene, [arm])
+            for experiment in experiments
+            if experiment.scene in self._scenes
+            for arm in experiment.arms
+        )
+        return [each.ranker for each in (*self._scenes.values(), *of_arms) if each.ranker]
+
+    def use(self, models: ModelSnapshot, running: Sequence[Experiment]) -> None:
+        """Switches models and experiments together, so that no arm lacks its model."""
+        ours = (each for each in running if each.scene in self._scenes)
+        experiments = sorted(ours, key=lambda experiment: experiment.name)
         with self._refreshing:
-            everywhere = sorted(running(), key=lambda experiment: experiment.name)
-            experiments = [each for each in everywhere if each.scene in self._scenes]
-            references = [each.ranker for each in self._all_settings(experiments) if each.ranker]
-            references += other_models(everywhere)
-            loaded = self._models.refresh(references) if self._models else self._lineup.loaded
-            if loaded is not self._lineup.loaded or experiments != self._lineup.experiments:
-                self._lineup = _Lineup(loaded, experiments, self._lineup.demotions)
+            if models is not self._lineup.loaded or experiments != self._lineup.experiments:
+                self._lineup = _Lineup(models, experiments, self._lineup.demotions)
 
     def use_demotions(self, demotions: Sequence[Demotion]) -> None:
-        """In place of those handed over before. One that is left out costs a request nothing."""
+        """Replaces the demotions. One that is left out costs a request nothing."""
         with self._refreshing:
             if demotions != (old := self._lineup).demotions:
                 self._lineup = _Lineup(old.loaded, old.experiments, demotions)
 
     def check(self, experiments: Sequence[Experiment]) -> None:
-        """Whether the last could join the others."""
+        """Refuses the last experiment if it cannot run beside the others."""
         *others, new = experiments
         if new.scene not in self._scenes:
             message = f"{new.scene[:64]!r} is none of {', '.join(self._scenes)}."
             raise InvalidInput("BAD_EXPERIMENT", message, "scene")
-        for other in others:
-            if other.scene == new.scene and (shared := _keys(other) & _keys(new)):
-                message = f"{other.name} also sets {min(shared)}, so the two are not independent."
-                raise InvalidInput("BAD_EXPERIMENT", message, "arms")
+        check_independent(new, others)
         for arm in new.arms:
             reference = self._settings(new.scene, [arm]).ranker
             if "ranker" in arm.settings and reference and reference != RULE:
@@ -121,29 +115,5 @@ class Rankers:
             )
         return lineup.built[scene, named]
 
-    def _all_settings(self, experiments: Sequence[Experiment]) -> Iterator[RankingSettings]:
-        yield from self._scenes.values()
-        yield from (self._settings(each.scene, [arm]) for each in experiments for arm in each.arms)
-
     def _settings(self, scene: str, arms: Sequence[Arm]) -> RankingSettings:
-        values = self._scenes[scene].model_dump(include=set(RankingSettings.model_fields))
-        for arm in arms:
-            for key, value in arm.settings.items():
-                is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
-                values[key] = values[key] | value if is_table else value
-        try:
-            return RankingSettings(**values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            why = "an arm cannot set this" if first["type"] == "extra_forbidden" else first["msg"]
-            raise InvalidInput(
-                "BAD_EXPERIMENT", f"{why}.", ".".join(map(str, first["loc"]))
-            ) from None
-
-
-def _keys(experiment: Experiment) -> set[str]:
-    def paths(settings: Mapping[str, Any]) -> Iterator[str]:
-        for key, value in settings.items():
-            yield from (f"{key}.{inner}" for inner in value) if isinstance(value, dict) else [key]
-
-    return {path for arm in experiment.arms for path in paths(arm.settings)}
+        return apply_arms(RankingSettings, self._scenes[scene], arms)

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 
 from shunlu.errors import Forbidden, Unauthenticated
-from shunlu.settings import AccessSettings
+from shunlu.rpc_settings import AccessSettings
 
 
 class Role(IntEnum):

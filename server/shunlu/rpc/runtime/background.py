@@ -1,4 +1,4 @@
-"""What a server does between calls."""
+"""Background tasks, which a server runs between calls."""
 
 import asyncio
 import logging
@@ -9,14 +9,14 @@ from shunlu.errors import ShunluError
 from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.store.records import LOST
 
-Chores = Sequence[Callable[[float], None]]
+Tasks = Sequence[Callable[[float], None]]
 
 log = logging.getLogger(__name__)
 
 
-async def repeat(chores: Chores, every_s: float, stopping: asyncio.Event, metrics: Metrics) -> None:
+async def repeat(tasks: Tasks, every_s: float, stopping: asyncio.Event, metrics: Metrics) -> None:
     while await goes_on(stopping, every_s):
-        await asyncio.to_thread(do, chores, metrics)
+        await asyncio.to_thread(run, tasks, metrics)
 
 
 async def goes_on(stopping: asyncio.Event, after_s: float) -> bool:
@@ -27,12 +27,12 @@ async def goes_on(stopping: asyncio.Event, after_s: float) -> bool:
     return False
 
 
-def do(chores: Chores, metrics: Metrics) -> None:
-    for chore in chores:
+def run(tasks: Tasks, metrics: Metrics) -> None:
+    for task in tasks:
         try:
-            chore(time.time())
+            task(time.time())
         except Exception as error:
-            metrics.failed_chores.inc()
+            metrics.failed_tasks.inc()
             if not isinstance(error, ShunluError | OSError):
                 log.error("upkeep failed", exc_info=error)
             elif getattr(error, "reason", None) != LOST:  # That is logged once, as `store lost`.

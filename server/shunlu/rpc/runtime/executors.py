@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, Unavailable
-from shunlu.settings import OverloadSettings
+from shunlu.rpc_settings import OverloadSettings
 
 # A queue that has not emptied for this long is no burst: more arrives than can be done.
 _STANDING_AFTER_S = 1.0

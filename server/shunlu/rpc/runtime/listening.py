@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import grpc
 
 from shunlu.errors import Unavailable
-from shunlu.settings import MAX_MESSAGE_BYTES, Settings
+from shunlu.rpc_settings import MAX_MESSAGE_BYTES, ConnectionSettings
 
 
 def address_of(host: str, port: int) -> str:
@@ -35,8 +35,7 @@ def reserve(host: str, port: int, field: str = "") -> socket.socket:
     return holder
 
 
-def server_options(settings: Settings) -> list[tuple[str, int]]:
-    connections = settings.connections
+def server_options(connections: ConnectionSettings, *, is_shared: bool) -> list[tuple[str, int]]:
     durations_s = {
         "grpc.http2.min_ping_interval_without_data_ms": connections.min_ping_interval_s,
         "grpc.keepalive_time_ms": connections.keepalive_time_s,
@@ -47,7 +46,7 @@ def server_options(settings: Settings) -> list[tuple[str, int]]:
     }
     return [
         # gRPC shares ports by default, which would split the calls between two different books.
-        ("grpc.so_reuseport", int(settings.is_shared)),
+        ("grpc.so_reuseport", int(is_shared)),
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         ("grpc.keepalive_permit_without_calls", 1),
         ("grpc.http2.max_pings_without_data", 0),

@@ -1,12 +1,10 @@
 import os
-from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.multiprocess import MultiProcessCollector
-
-from shunlu.app import App
 
 # With this set at its import, prometheus_client counts in files there, which outlive a worker.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
@@ -14,17 +12,15 @@ _BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 7.5e-4, 1e-3, 1.5e-3, 2.5e-3, 5e-3, 0.01, 0.02
 
 
 class Metrics:
-    def __init__(self, app: App) -> None:
-        book = app.book
+    def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         self.whole = CollectorRegistry()
-        """Of all workers together."""
+        """This registry covers all workers together."""
         if SHARED_FOLDER in os.environ:
             self.whole.register(_OfAllWorkers(registry))
         else:
             self.whole = registry
             ProcessCollector(registry=registry)
-        self._recorder = app.recorder
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"shunlu_{name}", meaning, labels, registry=registry)
@@ -45,26 +41,12 @@ class Metrics:
         self.estimates = cache(
             counter("estimated_answers", "Answers estimated without a map.", "method").labels
         )
-        self._of_logs = (
-            counter("untied_events", "Events whose response no process remembers."),
-            counter("unlogged_events", "Events for which the logs had no room."),
-            counter("evicted_log_bytes", "Logs that were deleted to keep room on the disk."),
-        )
-        self._gathered = 0, 0, 0
-        self.failed_chores = counter("failed_upkeep", "Failures to expire items or write logs.")
+        self.failed_tasks = counter("failed_upkeep", "Failures to expire items or write logs.")
         self.call_s = cache(histogram("call_seconds", "Time inside the server.", "method").labels)
         self.stage_s = cache(
             histogram("stage_seconds", "Time in a stage.", "method", "stage").labels
         )
 
-        failures = Gauge("shunlu_model_failures", "Versions that do not load.", registry=registry)
-        failures.set_function(lambda: len(app.models().failures))
-        self._unlogged = Gauge(
-            "shunlu_unlogged_responses",
-            "Since the start.",
-            registry=registry,
-            multiprocess_mode="sum",
-        )
         self.store_lost = Gauge(
             "shunlu_store_lost",
             "Workers without it.",
@@ -75,25 +57,10 @@ class Metrics:
             "shunlu_store_full", "1 without room.", registry=registry, multiprocess_mode="livemax"
         )
         Gauge("shunlu_workers", "Serving.", registry=registry, multiprocess_mode="livesum").set(1)
-        size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)
-        unplaced = Gauge(
-            "shunlu_unplaced", "Stored items off the map.", ["kind"], registry=registry
-        )
-        for kind in book.view.index.books:
-            size.labels(kind).set_function(partial(book.open_count, kind))
-            unplaced.labels(kind).set_function(partial(book.off_map_count, kind))
-
-    def gather(self, now_s: float) -> None:
-        recorder = self._recorder
-        self._unlogged.set(recorder.responses.dropped)
-        counts = recorder.untied.count, recorder.journal.dropped, recorder.retention.evicted_bytes
-        for counter, count, before in zip(self._of_logs, counts, self._gathered, strict=True):
-            counter.inc(count - before)
-        self._gathered = counts
 
     def totals(self, name: str, *labels: str) -> dict[str, int]:
-        """A counter's sums, by the values of these labels. Zeros are left out."""
-        totals: Tally[str] = Tally()
+        """Sums a counter by the values of these labels. Zeros are left out."""
+        totals: dict[str, int] = defaultdict(int)
         for sample in (sample for metric in self.whole.collect() for sample in metric.samples):
             if sample.name == f"shunlu_{name}_total" and sample.value:
                 totals[" ".join(sample.labels[label] for label in labels)] += int(sample.value)

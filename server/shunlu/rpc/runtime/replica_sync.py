@@ -3,12 +3,11 @@
 import time
 from contextlib import suppress
 
-from shunlu.app import App
 from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc.runtime.executors import WouldBlock, is_on_event_loop, outside_deadline
 from shunlu.rpc.runtime.store_condition import Condition, StoreCheck, log_change
-from shunlu.store.freshness import Views
-from shunlu.store.records import DAMAGED, REPLACED
+from shunlu.store.freshness import CatchUp, Views
+from shunlu.store.records import DAMAGED, REPLACED, Store
 
 # A removal leaves the feed after a day, and whoever missed it would keep the item for good.
 _RELOAD_AFTER_S = 3600.0
@@ -16,15 +15,16 @@ _CONDITIONS = {REPLACED: Condition.MUST_RELOAD, DAMAGED: Condition.DAMAGED}
 
 
 class ReplicaSync:
-    def __init__(self, app: App, max_stale_s: float) -> None:
-        self._app = app
+    def __init__(self, store: Store, catch_up: CatchUp, max_stale_s: float) -> None:
+        self._store = store
+        self._catch_up = catch_up
         self._max_stale_s = max_stale_s
-        self._check = StoreCheck(app.store)
+        self._check = StoreCheck(store)
         self._fresh_s = self._reached_s = time.time()
         self.condition = Condition.FRESH
 
     def before_call(self, views: Views, arrived_s: float, now_s: float) -> float:
-        """0 if the views hold every acknowledged write; otherwise how many seconds old they are."""
+        """Returns 0 if the views hold every acknowledged write, or else their age in seconds."""
         try:
             self._check_no_gap(now_s)
             if not is_on_event_loop():
@@ -44,7 +44,7 @@ class ReplicaSync:
         try:
             self._check_no_gap(now_s)
             condition, why = self._check.run(now_s), ""
-            self._app.catch_up(now_s)
+            self._catch_up(now_s)
             self._fresh_s, self._reached_s = now_s, time.time()
         except Unavailable as error:
             is_too_stale = now_s - self._fresh_s > self._max_stale_s
@@ -56,5 +56,5 @@ class ReplicaSync:
     def _check_no_gap(self, now_s: float) -> None:
         if now_s - self._reached_s > _RELOAD_AFTER_S:
             with suppress(Exhausted):
-                self._app.store.check()
+                self._store.check()
             raise Unavailable(REPLACED, "this server has been away from its store for too long.")

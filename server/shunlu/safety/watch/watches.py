@@ -1,6 +1,6 @@
 """The watch over trips that are under way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, NotFound, ShunluError
 from shunlu.limits import check_at_most, check_id
-from shunlu.models.live import ModelSnapshot
-from shunlu.roads.network import Roads
+from shunlu.platform import Domain, Platform
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import RULES, Alert
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
@@ -25,7 +24,6 @@ from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.shared_roster import SharedRoster
 from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, Trip
 from shunlu.safety.watch.warm_up import warm_up
-from shunlu.store.records import Store
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED
 
 _ATTENDED_A_ROUND = 2000
@@ -63,23 +61,16 @@ class News(NamedTuple):
     rejected: Sequence[InvalidInput] = ()
 
 
-class Watches:
-    def __init__(
-        self,
-        settings: WatchSettings,
-        store: Store,
-        models: Callable[[], ModelSnapshot],
-        roads: Callable[[], Roads | None],
-        now_s: float,
-    ) -> None:
+class Watches(Domain):
+    def __init__(self, settings: WatchSettings, platform: Platform, now_s: float) -> None:
         self._settings = settings
-        self._models = models
-        self._roads = roads
+        self._models = platform.models
+        self._roads = platform.roads
         self._judge = Judge(settings)
-        self.is_shared = store.is_shared
+        self.is_shared = platform.store.is_shared
         """If so, a report waits for the store."""
-        self.roster: Roster = (SharedRoster if store.is_shared else LocalRoster)(
-            settings, store, now_s
+        self.roster: Roster = (SharedRoster if platform.store.is_shared else LocalRoster)(
+            settings, platform.store, now_s
         )
         self.feed = self.roster.feed
 

@@ -22,7 +22,7 @@ from shunlu.rpc.runtime.replica_sync import ReplicaSync
 from shunlu.rpc.services.eta import json_api
 from shunlu.rpc.services.eta.json_api import CallCode, body_of
 from shunlu.rpc.services.failure_series import start_at_zero
-from shunlu.settings import MAX_MESSAGE_BYTES
+from shunlu.rpc_settings import MAX_MESSAGE_BYTES
 
 METHOD = "POST /predict/"
 # A larger body is too long a job for the event loop.
