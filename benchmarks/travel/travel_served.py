@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE, data_folder
 from shunlu.models.folder import open_model
-from shunlu.rpc.services.matching.formatting import stamp
+from shunlu.rpc.services.converters import stamp
 from shunlu.simulator.travel import TravelShop
 from shunlu.tables import ReadOptions, write_table
 from shunlu.travel.actions import Action

@@ -1,9 +1,10 @@
 """The errors that reach a user. Anything else is a bug."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -57,3 +58,12 @@ def attempt(
     except InvalidInput as error:
         # Without its frames, which would keep the whole batch alive.
         return error.with_traceback(None)
+
+
+def map_valid(
+    items: Sequence[Item | ShunluError],
+    step: Callable[[list[Item]], Iterable[Result | ShunluError]],
+) -> list[Result | ShunluError]:
+    """Runs `step` once, on the items that are not errors. Each error keeps its position."""
+    results = iter(step([item for item in items if not isinstance(item, ShunluError)]))
+    return [item if isinstance(item, ShunluError) else next(results) for item in items]

@@ -16,7 +16,7 @@ from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
-from shunlu.travel.arms import check_experiments, wanted_models
+from shunlu.travel.arms import check_experiments, pinned_models
 from shunlu.travel.model import load_model
 from shunlu.travel.popularity import NO_STANDING, Standing
 from shunlu.travel.recall import Query
@@ -177,7 +177,7 @@ def experiment(name="trial", unit="user", **settings):
 
 def test_an_experiment_gives_each_user_the_model_of_their_arm(tmp_path):
     trial = experiment(model="travel/2")
-    assert set(wanted_models(TravelSettings(), [trial])) == {"travel", "travel/2"}
+    assert set(pinned_models(TravelSettings(), [trial])) == {"travel", "travel/2"}
     serving = {"travel": model(), "travel/2": sample_model()}
     with opened(tmp_path, serving) as (recommender, _, experiments):
         experiments.start(trial, lambda _: None, NOW)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shunlu.errors import InvalidInput, Unavailable, Unsupported
+from shunlu.errors import InvalidInput, ShunluError, Unavailable, Unsupported, map_valid
 from shunlu.eta.event_log import EventLog
 from shunlu.eta.model import KIND, Estimate, EtaModel, Live
 from shunlu.eta.orders import Order
@@ -29,14 +29,12 @@ class Estimator(Domain):
 
     def predict(
         self, model: EtaModel, orders: Sequence[Order | InvalidInput], now_s: float
-    ) -> list[Estimate | InvalidInput]:
+    ) -> list[Estimate | ShunluError]:
         live = Live(self.events.activity, now_s, self.settings.max_order_age_s)
-        sound = [order for order in orders if isinstance(order, Order)]
         try:
-            estimates = iter(model.predict(sound, self._roads(), live))
+            return map_valid(orders, lambda valid: model.predict(valid, self._roads(), live))
         except InvalidInput as error:  # It is not the caller's input that is at fault.
             raise Unavailable(error.reason, str(error)) from error
-        return [next(estimates) if isinstance(order, Order) else order for order in orders]
 
     def catch_up(self, now_s: float) -> None:
         self.events.catch_up(now_s)

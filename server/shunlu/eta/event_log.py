@@ -8,13 +8,15 @@ from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, att
 from shunlu.eta.activity import DUTIES, DUTY_MINUTES, MEMORY_S, Activity, Event
 from shunlu.eta.stages import MOMENTS, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+from shunlu.store.collection import Collection
 from shunlu.store.following import Follower
-from shunlu.store.records import Record, Store, decoded
+from shunlu.store.records import Record, Store
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 
 KIND = "delivery_event"
 FORMAT_VERSION = 1
 MAX_AHEAD_S = 300
+_EVENTS = Collection(KIND, Event, prefix=bytes([FORMAT_VERSION]))
 
 
 class EventLog:
@@ -67,7 +69,7 @@ class EventLog:
 
         def decide(id: str, transaction: Transaction) -> bool:
             if is_new := transaction.get(KIND, id) is None:
-                transaction.put(_record(id, events[id]))
+                transaction.put(_EVENTS.record(id, events[id], _expiry_s(events[id])))
             return is_new
 
         unknown = [id for id, event in events.items() if not self.activity.knows(event)]
@@ -101,13 +103,8 @@ def _expiry_s(event: Event) -> float:
     return event.time_s + (60 * (DUTY_MINUTES + 2) if event.kind in DUTIES else MEMORY_S)
 
 
-def _record(id: str, event: Event) -> Record:
-    payload = bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(event)
-    return Record(KIND, id, 0, payload, _expiry_s(event), _expiry_s(event))
-
-
 def _event(record: Record) -> Event:
     if record.payload and record.payload[0] > FORMAT_VERSION:
         message = f"the stored {record.kind} {record.id!r} is damaged, or needs a newer shunlu."
         raise Unavailable("STORE_FAILED", message)
-    return decoded(record, lambda payload: msgspec.msgpack.decode(payload[1:], type=Event))
+    return _EVENTS.decode(record)

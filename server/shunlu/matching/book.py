@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shunlu.errors import Exhausted, ShunluError, attempt
+from shunlu.errors import Exhausted, ShunluError, attempt, map_valid
 from shunlu.events.event import Event
 from shunlu.events.journal import encode
 from shunlu.events.recorder import Recorder
@@ -162,15 +162,15 @@ class Book(Domain):
             has_events |= bool(events)
             return encode(events)
 
-        sound = [change for change in changes if not isinstance(change, ShunluError)]
         batch = Batch(self.store, decided, prefetch, entry_of)
-        outcomes = iter(batch.run(sound, now_s, may_use_reserve=may_use_reserve))
+        outcomes = map_valid(
+            changes, lambda valid: batch.run(valid, now_s, may_use_reserve=may_use_reserve)
+        )
         current = self.view
         current.catch_up(now_s, context.snapped_by_payload if current is context.view else None)
         if has_events:
             self._recorder.catch_up(now_s)
-        merged = (c if isinstance(c, ShunluError) else next(outcomes) for c in changes)
-        return [each if isinstance(each, ShunluError) else each[0] for each in merged]
+        return [each if isinstance(each, ShunluError) else each[0] for each in outcomes]
 
     def open_count(self, kind: str) -> int:
         view = self.view

@@ -9,16 +9,14 @@ from xxhash import xxh3_64_intdigest
 from shunlu.errors import InvalidInput, ShunluError
 from shunlu.limits import check_id
 from shunlu.safety.settings import LabelSettings
-from shunlu.safety.stored import check_not_ahead, dated_record, stored_values, write_sound
+from shunlu.safety.stored import check_not_ahead, version_at, write_valid
+from shunlu.store.collection import Collection
 from shunlu.store.records import Receipt, Record, Store
 from shunlu.units import DAY_S
 
 RISKS = ("cancellation", "complaint", "incident", "off_platform_deal", "detour")
 RESPONSIBLE = ("driver_responsible", "rider_responsible", "neither_responsible")
 OUTCOMES = (*RISKS, "deviation", "abnormal_stop", *RESPONSIBLE)
-
-# The number is the version of the payload.
-_LABEL, _INVITATION = "safety.label.1", "safety.invitation.1"
 
 
 class Source(StrEnum):
@@ -48,6 +46,10 @@ class Invitation(msgspec.Struct, frozen=True, gc=False):
     chance: float
 
 
+_LABELS = Collection("safety.label.1", Label)
+_INVITATIONS = Collection("safety.invitation.1", Invitation)
+
+
 def checked_outcome(outcome: str, field: str = "outcome") -> str:
     plain = "_".join(outcome.casefold().replace("-", " ").split())
     if plain not in OUTCOMES:
@@ -67,7 +69,10 @@ class Labels:
         if xxh3_64_intdigest(f"survey {trip_id}".encode()) >= chance * 2**64:
             return False
         invitation = Invitation(trip_id, tuple(sorted(set(alert_kinds))), chance)
-        self._store.write([self._record(_INVITATION, trip_id, invitation, now_s, now_s)], now_s)
+        record = _INVITATIONS.record(
+            trip_id, invitation, self._expiry_s(now_s), version=version_at(now_s)
+        )
+        self._store.write([record], now_s)
         return True
 
     def record(
@@ -75,7 +80,7 @@ class Labels:
     ) -> list[Receipt | ShunluError]:
         """An error among the labels, as from parsing, keeps its place among the results."""
         surveyed = [x.trip_id for x in labels if isinstance(x, Label) and x.source is Source.SURVEY]
-        invited = self._store.read(_INVITATION, surveyed, now_s) if surveyed else {}
+        invited = self._store.read(_INVITATIONS.kind, surveyed, now_s) if surveyed else {}
 
         def record_of(label: Label) -> Record:
             check_id(label.trip_id, "trip_id")
@@ -87,14 +92,15 @@ class Labels:
                 )
                 raise InvalidInput("NOT_ASKED", message, "trip_id")
             id = f"{label.outcome} {label.source} {label.trip_id}"
-            return self._record(_LABEL, id, label, label.time_s, now_s)
+            return _LABELS.record(
+                id, label, self._expiry_s(now_s), version=version_at(label.time_s)
+            )
 
-        return write_sound(self._store, labels, record_of, now_s)
+        return write_valid(self._store, labels, record_of, now_s)
 
-    def _record(self, kind: str, id: str, value: object, time_s: float, now_s: float) -> Record:
-        return dated_record(kind, id, value, time_s, now_s + self._settings.keep_days * DAY_S)
+    def _expiry_s(self, now_s: float) -> float:
+        return now_s + self._settings.keep_days * DAY_S
 
 
 def stored_labels(store: Store, now_s: float) -> tuple[list[Label], list[Invitation]]:
-    labels = stored_values(store, _LABEL, Label, now_s)
-    return labels, stored_values(store, _INVITATION, Invitation, now_s)
+    return _LABELS.scan(store, now_s), _INVITATIONS.scan(store, now_s)

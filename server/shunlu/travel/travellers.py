@@ -6,12 +6,12 @@ from hashlib import blake2b
 from math import inf
 from typing import NamedTuple, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from shunlu.errors import Exhausted, Unsupported
+from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, contended, retries
-from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store, decoded
+from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store
 from shunlu.travel.actions import MEETINGS, Action
 from shunlu.travel.popularity import NO_STANDING, Changes, Popularity, Standing, fold, taken_back
 from shunlu.travel.traveller import Profile, Traveller
@@ -23,9 +23,9 @@ _AT_ONCE = 250
 # By then a count has halved 24 times, so a process that still holds it is none the worse.
 _COUNTS_LIFE_S = 730 * DAY_S
 
-_ENCODER = msgspec.msgpack.Encoder()
-_USER = msgspec.msgpack.Decoder(tuple[Profile, list[Action]])
-_ITEM = msgspec.msgpack.Decoder(Standing)
+_PREFIX = bytes([FORMAT_VERSION])
+_USER = Collection(USERS, tuple[Profile, list[Action]], _PREFIX)
+_ITEM = Collection(ITEMS, Standing, _PREFIX)
 
 Result = TypeVar("Result")
 _Write = tuple[Record | None, Record]
@@ -68,7 +68,7 @@ class Travellers:
                 traveller = _traveller(stored)
                 kept = [fold(traveller, a, items.standing, changes) for a in by_user[user_id]]
                 done[user_id] = Recorded(traveller, kept)
-                payload = _payload((traveller.profile, traveller.actions))
+                payload = _USER.encode((traveller.profile, traveller.actions))
                 writes.append((stored, Record(USERS, _key(user_id), 0, payload, expires_s, 0)))
             writes += items.writes(changes)
             return done if self._store.write_if_unchanged(writes, now_s) else None
@@ -158,7 +158,7 @@ class _Items:
             # It stays in the feed until every process has seen it go.
             return Record(ITEMS, item_id, 0, None, 0, self._now_s + REMOVAL_MEMORY_S)
         expires_s = self._now_s + _COUNTS_LIFE_S if standing.available is None else inf
-        return Record(ITEMS, item_id, 0, _payload(standing), expires_s, 0)
+        return Record(ITEMS, item_id, 0, _ITEM.encode(standing), expires_s, 0)
 
 
 def _counted_items(actions: Iterable[Action]) -> list[str]:
@@ -177,12 +177,8 @@ def _key(user_id: str) -> str:
     return blake2b(user_id.encode(), digest_size=16).hexdigest()
 
 
-def _payload(content: object) -> bytes:
-    return bytes([FORMAT_VERSION]) + _ENCODER.encode(content)
-
-
-def _content(record: Record, decoder: msgspec.msgpack.Decoder[Result]) -> Result:
+def _content(record: Record, collection: Collection[Result]) -> Result:
     if not record.payload or record.payload[0] != FORMAT_VERSION:
         message = f"the stored {record.kind} {record.id!r} is damaged, or needs a newer shunlu."
         raise Unsupported("BAD_STATE", message)
-    return decoded(record, lambda payload: decoder.decode(memoryview(payload)[1:]))
+    return collection.decode(record)

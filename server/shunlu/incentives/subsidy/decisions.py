@@ -9,11 +9,11 @@ from typing import NamedTuple
 import msgspec
 
 from shunlu.incentives.subsidy.dictionary import SlotTable
-from shunlu.incentives.subsidy.records import kind_of, record_of, value_in
+from shunlu.incentives.subsidy.records import KEPT_S
+from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 
-_DECISION, _TABLE, _LATEST = kind_of("decision"), kind_of("table"), kind_of("latest")
 _TABLES_IN_MEMORY = 256
 # A process holds an expired decision until it next forgets, and may ask for its table.
 _TABLE_OUTLASTS_S = 2 * 86_400
@@ -34,6 +34,11 @@ class Proposal(NamedTuple):
     table: SlotTable | None = None
 
 
+_DECISIONS = Collection("subsidy_decision_1", Decision)
+_TABLES = Collection("subsidy_table_1", SlotTable)
+_LATEST = Collection("subsidy_latest_1", str)
+
+
 class Decisions:
     """They never overlap. Each keeps its own table, and so needs its dictionary no longer."""
 
@@ -43,7 +48,7 @@ class Decisions:
         self._made: list[Decision] = []
         self._expiries_s: dict[int, float] = {}
         self.table = lru_cache(_TABLES_IN_MEMORY)(self._read_table)
-        self.catch_up = Follower(store, [_DECISION], self._apply).catch_up
+        self.catch_up = Follower(store, [_DECISIONS.kind], self._apply).catch_up
 
     def within(self, start_s: float, end_s: float) -> Decision | None:
         """The first that overlaps that time."""
@@ -58,10 +63,10 @@ class Decisions:
         id, later_s = str(decision.start_s), now_s + _TABLE_OUTLASTS_S
         # Two that overlap need not share an id. Both rewrite the latest, so only one can win.
         records = [
-            record_of(_LATEST, "latest", id, now_s),
-            record_of(_DECISION, id, decision, now_s),
+            _LATEST.record("latest", id, now_s + KEPT_S),
+            _DECISIONS.record(id, decision, now_s + KEPT_S),
         ]
-        records += [record_of(_TABLE, id, table, later_s)] if table else []
+        records += [_TABLES.record(id, table, later_s + KEPT_S)] if table else []
 
         def attempt() -> bool | None:
             changes = [(self._store.read(r.kind, [r.id], now_s).get(r.id), r) for r in records]
@@ -81,7 +86,7 @@ class Decisions:
     def _apply(self, record: Record, now_s: float) -> None:
         if not record.is_live(now_s):
             return
-        decision = value_in(record, Decision)
+        decision = _DECISIONS.decode(record)
         with self._listing:
             # Any that it overlaps has expired.
             first = bisect_right(self._made, decision.start_s, key=_END)
@@ -90,5 +95,5 @@ class Decisions:
             self._expiries_s[decision.start_s] = record.expires_s
 
     def _read_table(self, decision: Decision) -> SlotTable:
-        (record,) = self._store.read(_TABLE, [str(decision.start_s)], now_s=0).values()
-        return value_in(record, SlotTable)
+        (record,) = self._store.read(_TABLES.kind, [str(decision.start_s)], now_s=0).values()
+        return _TABLES.decode(record)

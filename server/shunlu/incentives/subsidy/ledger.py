@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT, Slots
-from shunlu.incentives.subsidy.records import kind_of, record_of, value_in
+from shunlu.incentives.subsidy.records import KEPT_S
 from shunlu.limits import check_id
+from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 
-_REDEMPTION, _MINUTE = kind_of("redemption"), kind_of("minute")
 _MICROS = 1_000_000
 
 
@@ -57,6 +57,10 @@ class _Sum(NamedTuple):
     expires_s: float
 
 
+_REDEMPTIONS = Collection("subsidy_redemption_1", Redemption)
+_MINUTES = Collection("subsidy_minute_1", list[str])
+
+
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -64,7 +68,7 @@ class Ledger:
         self._writing, self._summing = threading.Lock(), threading.Lock()
         self._sums: dict[str, _Sum] = {}
         self._totals: dict[Slots, Spend] = {}
-        self.catch_up = Follower(store, [_MINUTE], self._apply).catch_up
+        self.catch_up = Follower(store, [_MINUTES.kind], self._apply).catch_up
 
     def spend(self, slots: Slots) -> Spend:
         with self._summing:
@@ -96,8 +100,8 @@ class Ledger:
     def _sift(
         self, redemptions: Sequence[Redemption], now_s: float
     ) -> tuple[list[Redemption | None], list[Redemption]]:
-        stored = self._store.read(_REDEMPTION, [each.order_id for each in redemptions], now_s)
-        known = {id: value_in(record, Redemption) for id, record in stored.items()}
+        stored = self._store.read(_REDEMPTIONS.kind, [each.order_id for each in redemptions], now_s)
+        known = {id: _REDEMPTIONS.decode(record) for id, record in stored.items()}
         earlier, new = [], []
         for each in redemptions:
             earlier.append(known.get(each.order_id))
@@ -113,13 +117,15 @@ class Ledger:
         for each in new:
             at_s = int(each.quote_time_s // 60) * 60
             rises[at_s] = rises.get(at_s, Spend()).plus(Spend(round(each.amount * _MICROS), 1))
-            changes.append((None, record_of(_REDEMPTION, each.order_id, each, max(now_s, at_s))))
+            changes.append(
+                (None, _REDEMPTIONS.record(each.order_id, each, max(now_s, at_s) + KEPT_S))
+            )
         ids = [f"{at_s}/{part}" for at_s in rises]
-        stored = self._store.read(_MINUTE, ids, now_s)
+        stored = self._store.read(_MINUTES.kind, ids, now_s)
         for id, (at_s, rise) in zip(ids, rises.items(), strict=True):
             spend = _sum_in(stored[id]).spend.plus(rise) if id in stored else rise
             # As text, since a sum may outgrow MessagePack's integers.
-            record = record_of(_MINUTE, id, list(map(str, spend)), max(now_s, at_s))
+            record = _MINUTES.record(id, list(map(str, spend)), max(now_s, at_s) + KEPT_S)
             changes.append((stored.get(id), record))
         return self._store.write_if_unchanged(changes, now_s)
 
@@ -137,5 +143,5 @@ class Ledger:
 
 
 def _sum_in(record: Record) -> _Sum:
-    spend = Spend(*map(int, value_in(record, list[str])))
+    spend = Spend(*map(int, _MINUTES.decode(record)))
     return _Sum(int(record.id.partition("/")[0]), spend, record.expires_s)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import grpc
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from shunlu.rpc.services.matching.formatting import stamp
+from shunlu.rpc.services.converters import stamp
 from shunlu.units import HOUR_S
 from shunlu.v1 import (
     coupons_pb2,

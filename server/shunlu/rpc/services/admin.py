@@ -9,7 +9,7 @@ from shunlu.rpc.runtime.auth import Role
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.matching.formatting import stamp
+from shunlu.rpc.services.converters import stamp
 from shunlu.v1 import admin_pb2 as pb
 
 log = logging.getLogger(__name__)

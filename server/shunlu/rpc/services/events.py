@@ -1,11 +1,14 @@
 from shunlu.app import App
-from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.errors import InvalidInput
 from shunlu.events.event import Event, Kind
-from shunlu.limits import MAX_BATCH, check_at_most, check_id
+from shunlu.limits import check_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
-from shunlu.rpc.services.matching.formatting import rejected
-from shunlu.rpc.services.matching.parsing import seconds
+from shunlu.rpc.services.batches import (
+    applied,
+    write_batch,
+)
+from shunlu.rpc.services.converters import seconds
 from shunlu.v1 import events_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
 
@@ -17,7 +20,6 @@ _KINDS = {
     pb.Event.KIND_CANCELLED: Kind.CANCELLED,
 }
 _MAX_POSITION = 10_000
-_UNTIED = "UNKNOWN_REQUEST"
 
 
 class EventService:
@@ -28,28 +30,23 @@ class EventService:
         return {"RecordEvents": Method(self.record_events, executors.writes)}
 
     def record_events(self, request: pb.RecordEventsRequest, call: Call) -> pb.RecordEventsResponse:
-        check_at_most(len(request.events), MAX_BATCH, "items", "events")
-        outcomes = self._recorder.record(
-            [attempt(_event, each) for each in request.events], call.now_s
+        results = write_batch(
+            call,
+            request.events,
+            "events",
+            parse=_event,
+            apply=self._recorder.record,
+            id_of=lambda sent: sent.item_id,
+            result_of=self._result,
         )
-        reply = pb.RecordEventsResponse()
-        for sent, outcome in zip(request.events, outcomes, strict=True):
-            if isinstance(outcome, ShunluError):
-                call.rejections.append(outcome.reason)
-                reply.results.append(rejected(sent.item_id, outcome))
-                continue
-            result = reply.results.add(id=sent.item_id, outcome=WriteResult.OUTCOME_APPLIED)
-            # Where the store is shared, another process may remember the response.
-            if (
-                not (outcome.topic or self._recorder.journal.is_shared)
-                and outcome.kind is Kind.SHOWN
-            ):
-                result.reason = _UNTIED
-                result.message = (
-                    "request_id: is not in memory, so this is logged but moves no real-time "
-                    "feature."
-                )
-        return reply
+        return pb.RecordEventsResponse(results=results)
+
+    def _result(self, id: str, event: Event) -> WriteResult:
+        # Where the store is shared, another process may remember the response.
+        if event.topic or self._recorder.journal.is_shared or event.kind is not Kind.SHOWN:
+            return applied(id)
+        message = "request_id: is not in memory, so this is logged but moves no real-time feature."
+        return applied(id, "UNKNOWN_REQUEST", message)
 
 
 def _event(event: pb.Event) -> Event:

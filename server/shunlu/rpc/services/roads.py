@@ -10,7 +10,7 @@ from shunlu.limits import check_at_most
 from shunlu.roads.network import Roads
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
-from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.v1 import common_pb2
 from shunlu.v1 import roads_pb2 as pb
 
@@ -23,7 +23,7 @@ class RoadsService:
     def __init__(self, app: App) -> None:
         self._app = app
         self._settings = app.settings.matching
-        self._parse = Parser(app.settings.datum, self._settings.route_tolerance_m)
+        self._datum = app.settings.datum
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
@@ -45,7 +45,7 @@ class RoadsService:
         return pb.RouteResponse(
             duration_s=factor * sum(cost.duration_s for cost in costs),
             distance_m=sum(cost.distance_m for cost in costs),
-            route_polyline6=encode_line(line, self._parse.datum),
+            route_polyline6=encode_line(line, self._datum),
             legs=[pb.Leg(duration_s=factor * c.duration_s, distance_m=c.distance_m) for c in costs],
         )
 
@@ -81,7 +81,9 @@ class RoadsService:
         return reply
 
     def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> SnappedPoint:
-        return roads.snap(self._parse.place(place, field), field, self._settings.snap_radius_m)
+        return roads.snap(
+            parse_place(place, self._datum, field), field, self._settings.snap_radius_m
+        )
 
     def _snap_each(
         self, roads: Roads, places: Sequence[common_pb2.Place], field: str

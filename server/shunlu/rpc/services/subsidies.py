@@ -1,19 +1,23 @@
 import math
-from functools import cache
+from functools import cache, partial
 
 from prometheus_client import Counter, Gauge
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput, attempt
+from shunlu.errors import InvalidInput
 from shunlu.incentives.subsidy.dictionary import Dictionary
 from shunlu.incentives.subsidy.ledger import Redemption, checked_redemption
 from shunlu.incentives.subsidy.quotes import NO_PLAN
-from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.matching.formatting import rejected, stamp
-from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.rpc.services.batches import (
+    applied,
+    rejected,
+    stale,
+    write_batch,
+)
+from shunlu.rpc.services.converters import parse_place, seconds, stamp
 from shunlu.store.records import DISK_FULL
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
@@ -22,7 +26,7 @@ from shunlu.v1.common_pb2 import WriteResult
 class SubsidyCalls:
     def __init__(self, app: App, metrics: Metrics) -> None:
         self._subsidies = app.subsidies
-        self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
+        self._datum = app.settings.datum
         registry = metrics.registry
         quotes = Counter("shunlu_subsidy_quotes", "Answers.", ["reason"], registry=registry)
         self._quotes = cache(quotes.labels)
@@ -40,8 +44,8 @@ class SubsidyCalls:
         }
 
     def get_subsidy(self, request: pb.GetSubsidyRequest, call: Call) -> pb.GetSubsidyResponse:
-        origin = self._parse.place(request.origin, "origin")
-        destination = self._parse.place(request.destination, "destination")
+        origin = parse_place(request.origin, self._datum, "origin")
+        destination = parse_place(request.destination, self._datum, "destination")
         time_s = seconds(request.time, "time") if request.HasField("time") else call.now_s
         amount, reason, decision, is_provisional = self._subsidies.quote(
             origin, destination, time_s, call.now_s
@@ -63,18 +67,17 @@ class SubsidyCalls:
     def record_redemptions(
         self, request: pb.RecordRedemptionsRequest, call: Call
     ) -> pb.RecordRedemptionsResponse:
-        check_at_most(len(request.redemptions), MAX_BATCH, "items", "redemptions")
-        parsed = [attempt(_redemption, each) for each in request.redemptions]
-        sound = [each for each in parsed if isinstance(each, Redemption)]
-        earlier = iter(self._subsidies.ledger.record(sound, call.now_s))
-        dictionary = self._subsidies.promoted()
-        results = [
-            _result(each, next(earlier), dictionary)
-            if isinstance(each, Redemption)
-            else rejected(sent.order_id, each)
-            for sent, each in zip(request.redemptions, parsed, strict=True)
-        ]
-        call.rejections += [r.reason for r in results if r.outcome == WriteResult.OUTCOME_REJECTED]
+        results = write_batch(
+            call,
+            request.redemptions,
+            "redemptions",
+            parse=_redemption,
+            apply=lambda valid, now_s: zip(
+                valid, self._subsidies.ledger.record(valid, now_s), strict=True
+            ),
+            id_of=lambda sent: sent.order_id,
+            result_of=partial(_result, self._subsidies.promoted()),
+        )
         return pb.RecordRedemptionsResponse(results=results)
 
     def get_spend(self, request: pb.GetSpendRequest, call: Call) -> pb.GetSpendResponse:
@@ -109,16 +112,15 @@ def _redemption(sent: pb.Redemption) -> Redemption:
 
 
 def _result(
-    sent: Redemption, earlier: Redemption | None, dictionary: Dictionary | None
+    dictionary: Dictionary | None, id: str, recorded: tuple[Redemption, Redemption | None]
 ) -> WriteResult:
-    id = sent.order_id
+    sent, earlier = recorded
     if earlier and earlier.amount != sent.amount:
         message = f"this order has already redeemed {earlier.amount:g}, which stands."
         return rejected(id, InvalidInput("ALREADY_REDEEMED", message, "amount"))
     if earlier:
-        return WriteResult(id=id, outcome=WriteResult.OUTCOME_STALE)
-    result = WriteResult(id=id, outcome=WriteResult.OUTCOME_APPLIED)
-    if not (dictionary and dictionary.terms.slots.covers(sent.quote_time_s)):
-        result.reason = "OUTSIDE_DATES"
-        result.message = "quote_time: is recorded, but lies outside the promoted campaign."
-    return result
+        return stale(id)
+    if dictionary and dictionary.terms.slots.covers(sent.quote_time_s):
+        return applied(id)
+    message = "quote_time: is recorded, but lies outside the promoted campaign."
+    return applied(id, "OUTSIDE_DATES", message)

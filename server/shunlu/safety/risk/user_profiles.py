@@ -19,15 +19,14 @@ from shunlu.safety.risk.booking import History
 from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.risk.rules import history_log_ratio
 from shunlu.safety.settings import RiskSettings
-from shunlu.safety.stored import check_not_ahead, dated_record, write_sound
+from shunlu.safety.stored import check_not_ahead, version_at, write_valid
+from shunlu.store.collection import Collection
 from shunlu.store.following import Follower
 from shunlu.store.records import Receipt, Record, Store
 from shunlu.units import DAY_S
 
 APART_RISKS = ("cancellation", "complaint", "incident")
 
-# The number is the version of the payload.
-_KIND = "safety.history.1"
 _SWEEP_EVERY_S = 3600
 
 
@@ -38,7 +37,7 @@ class UserHistory(msgspec.Struct, frozen=True, gc=False):
     time_s: float
 
 
-_decode = msgspec.msgpack.Decoder(UserHistory).decode
+_HISTORIES = Collection("safety.history.1", UserHistory)
 
 
 class _Kept(NamedTuple):
@@ -58,7 +57,7 @@ class Standings:
         self._model: RiskModel | None = None
         self._swept_s = -math.inf
         self._unjudged: list[tuple[Party, int, History]] = []
-        self._follower = Follower(store, [_KIND], self._apply)
+        self._follower = Follower(store, [_HISTORIES.kind], self._apply)
         self.catch_up(now_s)
 
     def history(self, party: Party, user_id: str, model: RiskModel | None) -> History | None:
@@ -85,9 +84,10 @@ class Standings:
         def record_of(user: UserHistory) -> Record:
             check_id(user.user_id, "user_id")
             check_not_ahead(user.time_s, now_s)
-            return dated_record(_KIND, f"{user.role} {user.user_id}", user, user.time_s, expires_s)
+            id = f"{user.role} {user.user_id}"
+            return _HISTORIES.record(id, user, expires_s, version=version_at(user.time_s))
 
-        results = write_sound(self._store, users, record_of, now_s)
+        results = write_valid(self._store, users, record_of, now_s)
         self.catch_up(now_s)
         return results
 
@@ -123,7 +123,7 @@ class Standings:
     def _apply(self, record: Record, now_s: float) -> None:
         """A history is never removed. It only expires."""
         if record.payload and record.is_live(now_s):
-            user = _decode(record.payload)
+            user = _HISTORIES.decode(record)
             key = user_key(user.user_id)
             self._recorded[user.role][key] = _Kept(user.history, record.expires_s)
             self._unjudged.append((user.role, key, user.history))

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from shunlu.errors import InvalidInput, Unsupported, attempt
+from shunlu.errors import InvalidInput, ShunluError, Unsupported, attempt
 from shunlu.eta.estimator import Estimator
 from shunlu.eta.model import Estimate
 from shunlu.eta.orders import RANGES, Order, checked
@@ -100,9 +100,9 @@ def _order(id: str, raw: msgspec.Raw, zone: ZoneInfo) -> Order:
 
 
 def _answer(
-    found: Estimate | InvalidInput, wait_at: int, default_s: float, call: Call
+    found: Estimate | ShunluError, wait_at: int, default_s: float, call: Call
 ) -> dict[str, Any]:
-    if isinstance(found, InvalidInput):
+    if isinstance(found, ShunluError):
         call.rejections.append(found.reason)
         is_missing = found.reason == "MISSING_VALUE"
         code, message = OrderCode.MISSING_FIELD if is_missing else OrderCode.BAD_FIELD, str(found)
@@ -113,7 +113,8 @@ def _answer(
     else:
         # This call has no field for whatever else an estimate may lack.
         is_blind = "NO_REAL_TIME" in found.fallbacks
-        call.fallbacks += ["NO_REAL_TIME"] * is_blind
+        if is_blind:
+            call.fallbacks.append("NO_REAL_TIME")
         code, message = OrderCode.OK, "ok, without real-time features" if is_blind else "ok"
         wait_s = math.floor(10 * found.stages_s[wait_at]) / 10
     return {"code": code, "msg": message, "pickup_duration": wait_s}

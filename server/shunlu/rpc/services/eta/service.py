@@ -7,14 +7,18 @@ from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.eta.activity import Event
 from shunlu.eta.orders import MAX_COURIERS, Courier, Order, checked, checked_courier
-from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.limits import check_at_most
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.matching.formatting import rejected
-from shunlu.rpc.services.matching.parsing import Parser, seconds
+from shunlu.rpc.services.batches import (
+    applied,
+    rejected,
+    stale,
+    write_batch,
+)
+from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.v1 import eta_pb2 as pb
-from shunlu.v1.common_pb2 import WriteResult
 
 _KINDS = {
     number: name.removeprefix("KIND_").lower()
@@ -26,7 +30,7 @@ _KINDS = {
 class EtaService:
     def __init__(self, app: App, metrics: Metrics) -> None:
         self._estimator = app.estimator
-        self._place = Parser(app.settings.datum, route_tolerance_m=0).place
+        self._datum = app.settings.datum
         Gauge(
             "shunlu_eta_tracked", "Orders and couriers in memory.", registry=metrics.registry
         ).set_function(lambda: len(app.estimator.events.activity))
@@ -50,7 +54,7 @@ class EtaService:
         reply = pb.PredictDeliveriesResponse(stages=model.stages, model=model.name)
         add = reply.estimates.add
         for order, found in zip(sent, estimates, strict=True):
-            if isinstance(found, InvalidInput):
+            if isinstance(found, ShunluError):
                 call.rejections.append(found.reason)
                 id = rejected(order.order_id, found).id
                 add(order_id=id, reason=found.reason, message=str(found))
@@ -71,19 +75,16 @@ class EtaService:
     def record(
         self, request: pb.RecordDeliveryEventsRequest, call: Call
     ) -> pb.RecordDeliveryEventsResponse:
-        check_at_most(len(request.events), MAX_BATCH, "items", "events")
-        events = [attempt(self._event, each, call.now_s) for each in request.events]
-        outcomes = self._estimator.events.record(events, call.now_s)
-        reply = pb.RecordDeliveryEventsResponse()
-        for sent, is_news in zip(request.events, outcomes, strict=True):
-            id = sent.order_id or sent.courier_id
-            if isinstance(is_news, ShunluError):
-                call.rejections.append(is_news.reason)
-                reply.results.append(rejected(id, is_news))
-            else:
-                outcome = WriteResult.OUTCOME_APPLIED if is_news else WriteResult.OUTCOME_STALE
-                reply.results.add(id=id, outcome=outcome)
-        return reply
+        results = write_batch(
+            call,
+            request.events,
+            "events",
+            parse=lambda sent: self._event(sent, call.now_s),
+            apply=self._estimator.events.record,
+            id_of=lambda sent: sent.order_id or sent.courier_id,
+            result_of=lambda id, is_new: applied(id) if is_new else stale(id),
+        )
+        return pb.RecordDeliveryEventsResponse(results=results)
 
     def _order(self, sent: pb.Delivery, now_s: float) -> Order:
         has = sent.HasField
@@ -91,8 +92,8 @@ class EtaService:
             sent.order_id,
             sent.merchant_id,
             seconds(sent.placed_at, "placed_at") if has("placed_at") else now_s,
-            self._place(sent.pickup, "pickup") if has("pickup") else None,
-            self._place(sent.dropoff, "dropoff") if has("dropoff") else None,
+            parse_place(sent.pickup, self._datum, "pickup") if has("pickup") else None,
+            parse_place(sent.dropoff, self._datum, "dropoff") if has("dropoff") else None,
             sent.customer_id,
             sent.city_id,
             sent.goods_type,
@@ -118,7 +119,7 @@ class EtaService:
             sent.courier_id,
             sent.merchant_id,
             sent.city_id,
-            self._place(sent.place, "place") if sent.HasField("place") else None,
+            parse_place(sent.place, self._datum, "place") if sent.HasField("place") else None,
         )
 
 

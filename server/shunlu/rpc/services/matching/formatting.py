@@ -1,26 +1,21 @@
 """The domain's types to messages. Coordinates return to the caller's datum here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
 from shunlu._native import encode_matches
-from shunlu.errors import ShunluError
 from shunlu.geo import Datum, Place, encode_line
-from shunlu.limits import MAX_ID_BYTES
-from shunlu.matching.book import Outcome
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.matching.matcher import TripPlan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.ranking.result import Ranking
+from shunlu.rpc.services.converters import place_message, set_time, stamp
 from shunlu.rpc.services.matching.parsing import SCENES
+from shunlu.store.records import Receipt
 from shunlu.v1 import common_pb2, matching_pb2
 from shunlu.v1.common_pb2 import WriteResult
 
 _SCENE_NUMBERS = {scene: number for number, scene in SCENES.items()}
-# An overlong id comes back cut, so that a whole batch's results fit in a client's 4 MiB.
-_ECHOED_ID_BYTES = MAX_ID_BYTES + 32
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ class Formatter:
             message.stops.add(order_id=stop.order_id, kind=kind)
         if trip.progress:
             message.progress.place.CopyFrom(self._place(trip.progress.place))
-            _set_time(message.progress.time, trip.progress.time_s)
+            set_time(message.progress.time, trip.progress.time_s)
             message.progress.served.extend(map(self._place, trip.progress.served))
         if trip.route:
             message.route.polyline = encode_line(trip.route.line, self.datum)
@@ -89,7 +84,7 @@ class Formatter:
     def plan(self, plan: TripPlan) -> matching_pb2.Plan:
         trip = self.trip(plan.trip)
         for stop, time_s in zip(trip.stops, plan.stop_times_s, strict=True):
-            _set_time(stop.planned_time, time_s)
+            set_time(stop.planned_time, time_s)
         return matching_pb2.Plan(
             trip=trip,
             route_polyline6=encode_line(plan.line, self.datum),
@@ -111,8 +106,7 @@ class Formatter:
         )
 
     def _place(self, place: Place) -> common_pb2.Place:
-        lat, lng = self.datum.from_wgs84(place.lat, place.lng)
-        return common_pb2.Place(lat=lat, lng=lng, heading_deg=place.heading_deg)
+        return place_message(place, self.datum)
 
 
 def obstacles(found: Iterable[Obstacle]) -> list[matching_pb2.Obstacle]:
@@ -124,49 +118,18 @@ def obstacles(found: Iterable[Obstacle]) -> list[matching_pb2.Obstacle]:
     ]
 
 
-def write_results(ids: Sequence[str], outcomes: Sequence[Outcome]) -> Iterable[WriteResult]:
-    for id, outcome in zip(ids, outcomes, strict=True):
-        if isinstance(outcome, ShunluError):
-            yield rejected(id, outcome)
-        elif outcome.applied:
-            yield WriteResult(
-                id=id, outcome=WriteResult.OUTCOME_APPLIED, stored_version=outcome.stored_version
-            )
-        else:
-            yield WriteResult(
-                id=id,
-                outcome=WriteResult.OUTCOME_STALE,
-                reason="STALE_VERSION",
-                message=f"version: must be above {outcome.stored_version}, since another write, "
-                "a removal or a booking has been stored.",
-                stored_version=outcome.stored_version,
-            )
-
-
-def rejected(id: str, error: ShunluError) -> WriteResult:
+def versioned_result(id: str, receipt: Receipt) -> WriteResult:
+    version = receipt.stored_version
+    if receipt.applied:
+        return WriteResult(id=id, outcome=WriteResult.OUTCOME_APPLIED, stored_version=version)
     return WriteResult(
-        id=echoed_id(id),
-        outcome=WriteResult.OUTCOME_REJECTED,
-        reason=error.reason,
-        message=str(error),
+        id=id,
+        outcome=WriteResult.OUTCOME_STALE,
+        reason="STALE_VERSION",
+        message=f"version: must be above {version}, since another write, "
+        "a removal or a booking has been stored.",
+        stored_version=version,
     )
-
-
-def echoed_id(id: str) -> str:
-    return id.encode()[:_ECHOED_ID_BYTES].decode(errors="ignore")
-
-
-def stamp(time_s: float | None) -> Timestamp | None:
-    if time_s is None:
-        return None
-    message = Timestamp()
-    _set_time(message, time_s)
-    return message
-
-
-def _set_time(message: Timestamp, time_s: float) -> None:
-    # A float of Unix seconds is good to the microsecond.
-    message.seconds, message.nanos = divmod(round(time_s * 1e6) * 1000, 10**9)
 
 
 def _window(window: Window | None) -> common_pb2.TimeWindow | None:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from datetime import date, time
 
 import numpy as np
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
-from shunlu.geo import Datum, Place, checked_place, compress_line, decode_line, distance_m
+from shunlu.geo import Datum, Place, compress_line, decode_line, distance_m
 from shunlu.limits import check_at_most
 from shunlu.matching.checks import MAX_SERVED_PLACES
 from shunlu.matching.items import (
@@ -26,6 +25,7 @@ from shunlu.matching.items import (
     Trip,
     Window,
 )
+from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.v1 import common_pb2, matching_pb2
 from shunlu_kernels.earth import Floats
 
@@ -34,7 +34,6 @@ MAX_POLYLINE_POINTS = 100_000
 _MAX_POLYLINE_CHARACTERS = 12 * MAX_POLYLINE_POINTS
 # A provider's route starts where it has snapped the origin, which may be a little way off.
 _ROUTE_END_SLACK_M = 2000
-_LAST_TIME_S = 200_000_000_000
 
 SCENES = {
     matching_pb2.SCENE_ONE_OFF: Scene.ONE_OFF,
@@ -50,16 +49,12 @@ class Parser:
     datum: Datum
     route_tolerance_m: float
 
-    def place(self, place: common_pb2.Place, field: str) -> Place:
-        heading_deg = place.heading_deg if place.HasField("heading_deg") else None
-        return checked_place(place.lat, place.lng, heading_deg, self.datum, field)
-
     def order(self, order: matching_pb2.Order, at: str = "", *, is_booked: bool = False) -> Order:
         has = order.HasField
         return Order(
             id=order.order_id,
-            pickup=self.place(order.pickup, f"{at}pickup"),
-            dropoff=self.place(order.dropoff, f"{at}dropoff"),
+            pickup=parse_place(order.pickup, self.datum, f"{at}pickup"),
+            dropoff=parse_place(order.dropoff, self.datum, f"{at}dropoff"),
             window=_window(order.pickup_window, f"{at}pickup_window")
             if has("pickup_window")
             else None,
@@ -86,9 +81,11 @@ class Parser:
     def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
         has = trip.HasField
         stops, booked = self._bookings(trip, at) if trip.stops or trip.booked else ((), ())
-        origin = self.place(trip.origin, f"{at}origin")
+        origin = parse_place(trip.origin, self.datum, f"{at}origin")
         destination = (
-            self.place(trip.destination, f"{at}destination") if has("destination") else None
+            parse_place(trip.destination, self.datum, f"{at}destination")
+            if has("destination")
+            else None
         )
         return Trip(
             id=trip.trip_id,
@@ -131,9 +128,12 @@ class Parser:
             raise InvalidInput("BAD_TIME", "is unset.", f"{at}time")
         check_at_most(len(progress.served), MAX_SERVED_PLACES, "places", f"{at}served")
         return Progress(
-            self.place(progress.place, f"{at}place"),
+            parse_place(progress.place, self.datum, f"{at}place"),
             seconds(progress.time, f"{at}time"),
-            tuple(self.place(place, f"{at}served[{i}]") for i, place in enumerate(progress.served)),
+            tuple(
+                parse_place(place, self.datum, f"{at}served[{i}]")
+                for i, place in enumerate(progress.served)
+            ),
         )
 
     def _route(self, trip: matching_pb2.Trip, at: str) -> Route:
@@ -160,16 +160,6 @@ class Parser:
         if self.datum is not Datum.WGS84:
             line = tuple(self.datum.to_wgs84(*point) for point in line)
         return Route(line, trip.route.duration_s or None)
-
-
-def seconds(stamp: Timestamp, field: str) -> float:
-    whole_s, nanos = stamp.seconds, stamp.nanos
-    if not (0 <= whole_s <= _LAST_TIME_S and 0 <= nanos < 10**9):
-        hint = " Are they milliseconds?" if whole_s > _LAST_TIME_S else ""
-        raise InvalidInput(
-            "BAD_TIME", f"{whole_s} seconds and {nanos} nanos is no time.{hint}", field
-        )
-    return whole_s + nanos / 1e9
 
 
 def _joins(trip: matching_pb2.Trip, points: Floats) -> bool:

@@ -6,7 +6,8 @@ from shunlu import _native
 from shunlu.errors import ShunluError
 from shunlu.matching.obstacles import in_words
 from shunlu.matching.view import View
-from shunlu.rpc.services.matching.formatting import echoed_id, obstacles
+from shunlu.rpc.services.batches import echoed_id
+from shunlu.rpc.services.matching.formatting import obstacles
 from shunlu.v1 import matching_pb2 as pb
 
 

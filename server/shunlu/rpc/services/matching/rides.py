@@ -11,9 +11,10 @@ from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.progress import FixReport, report_progress
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles
 from shunlu.rpc.services.matching.off_road import plan_obstacles
-from shunlu.rpc.services.matching.parsing import Parser, seconds, stop_of
+from shunlu.rpc.services.matching.parsing import Parser, stop_of
 from shunlu.rpc.services.matching.progress_results import progress_results
 from shunlu.rpc.services.matching.ride_watch import RideWatch
 from shunlu.v1 import matching_pb2 as pb
@@ -121,7 +122,9 @@ class RideCalls:
         check_id(id := report.trip_id, "trip_id")
         if not report.HasField("time"):
             raise InvalidInput("BAD_TIME", "is unset.", "time")
-        return FixReport(id, self._parse.place(report.place, "place"), seconds(report.time, "time"))
+        return FixReport(
+            id, parse_place(report.place, self._parse.datum, "place"), seconds(report.time, "time")
+        )
 
     def _tell_watch(self, trip: Trip, from_s: float, call: Call) -> None:
         if trip.watched:

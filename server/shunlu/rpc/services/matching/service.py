@@ -1,21 +1,22 @@
 from bisect import bisect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import TypeVar
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.errors import InvalidInput
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
-from shunlu.matching.items import Item, Order, Trip
+from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, FeasiblePair, Matcher
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import order_of
 from shunlu.matching.request_ids import new_request_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors, leave_event_loop
-from shunlu.rpc.services.matching.formatting import Formatter, obstacles, write_results
+from shunlu.rpc.services.batches import parse_batch, write_results
+from shunlu.rpc.services.matching.formatting import Formatter, obstacles, versioned_result
 from shunlu.rpc.services.matching.off_road import plan_obstacles, with_off_road
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
@@ -28,7 +29,6 @@ _DEFAULT_PAGE = 100
 # A page stays under the 4 MiB that clients accept by default.
 _PAGE_BYTES = 3 << 20
 
-Message = TypeVar("Message", pb.Order, pb.Trip)
 Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
 
 
@@ -107,23 +107,25 @@ class MatchingService:
 
     def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
         outcomes = self._book.upsert(
-            Order.KIND, _each(self._parse.order, request.orders, "orders"), call.now_s
+            Order.KIND, parse_batch(request.orders, "orders", self._parse.order), call.now_s
         )
         ids = [order.order_id for order in request.orders]
-        return pb.UpsertOrdersResponse(results=_results(ids, outcomes, call))
+        return pb.UpsertOrdersResponse(results=write_results(call, ids, outcomes, versioned_result))
 
     def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
-        trips = _each(self._parse.trip, request.trips, "trips")
+        trips = parse_batch(request.trips, "trips", self._parse.trip)
         ids = [trip.trip_id for trip in request.trips]
         were_watched = self._watch.among(ids)
         outcomes = self._book.upsert(Trip.KIND, trips, call.now_s)
         self._watch.update_stops(were_watched, call.now_s, call)
-        results = with_off_road(_results(ids, outcomes, call), self._book.view, call)
+        results = with_off_road(
+            write_results(call, ids, outcomes, versioned_result), self._book.view, call
+        )
         return pb.UpsertTripsResponse(results=results)
 
     def remove_orders(self, request: pb.RemoveOrdersRequest, call: Call) -> pb.RemoveOrdersResponse:
         ids, outcomes = self._remove(Order.KIND, request.removals, call)
-        return pb.RemoveOrdersResponse(results=_results(ids, outcomes, call))
+        return pb.RemoveOrdersResponse(results=write_results(call, ids, outcomes, versioned_result))
 
     def remove_trips(self, request: pb.RemoveTripsRequest, call: Call) -> pb.RemoveTripsResponse:
         ids, outcomes = self._remove(Trip.KIND, request.removals, call)
@@ -133,7 +135,7 @@ class MatchingService:
             if isinstance(outcome, Receipt) and outcome.applied
         }
         self._watch.end(lookups.watched_when_removed(self._book, versions, call.now_s), call)
-        return pb.RemoveTripsResponse(results=_results(ids, outcomes, call))
+        return pb.RemoveTripsResponse(results=write_results(call, ids, outcomes, versioned_result))
 
     def get_orders(self, request: pb.GetOrdersRequest, call: Call) -> pb.GetOrdersResponse:
         check_at_most(len(ids := request.order_ids), MAX_PAGE, "ids", "order_ids")
@@ -216,17 +218,3 @@ def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply
     if explain:
         reply.fallen.update(ranking.fallen)
     return reply
-
-
-def _each(
-    parse: Callable[[Message], Item], batch: Sequence[Message], field: str
-) -> list[Item | ShunluError]:
-    check_at_most(len(batch), MAX_BATCH, "items", field)
-    return [attempt(parse, message) for message in batch]
-
-
-def _results(
-    ids: Sequence[str], outcomes: Sequence[Outcome], call: Call
-) -> Iterable[common_pb2.WriteResult]:
-    call.rejections += [outcome.reason for outcome in outcomes if isinstance(outcome, ShunluError)]
-    return write_results(ids, outcomes)

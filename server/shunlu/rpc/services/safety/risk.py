@@ -1,6 +1,5 @@
 """Safety's calls before and after a trip."""
 
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
@@ -8,12 +7,16 @@ import msgspec
 from prometheus_client import Counter, Gauge
 
 from shunlu.app import App
-from shunlu.errors import NotFound, ShunluError, attempt
-from shunlu.limits import MAX_BATCH, check_at_most
+from shunlu.errors import NotFound
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.matching.formatting import rejected
+from shunlu.rpc.services.batches import (
+    applied,
+    parse_batch,
+    stale,
+    write_results,
+)
 from shunlu.rpc.services.safety import risk_requests
 from shunlu.rpc.services.safety.risk_parsing import PARTIES, reason_messages
 from shunlu.safety.conversation import Party
@@ -64,7 +67,8 @@ class RiskCalls:
                 code=each.code, audience=_AUDIENCES[each.audience], text=each.texts[language]
             )
             self._guided(each.code).inc()
-        call.fallbacks += [_MODEL_UNUSED] * bool(found.fallback)
+        if found.fallback:
+            call.fallbacks.append(_MODEL_UNUSED)
         return reply
 
     def judge_dispute(self, request: pb.JudgeDisputeRequest, call: Call) -> pb.JudgeDisputeResponse:
@@ -72,7 +76,8 @@ class RiskCalls:
         evidence = self._with_stored_trace(given, request, call.now_s)
         found = self._assessor.judge(evidence)
         self._judged(found.verdict).inc()
-        call.fallbacks += [_MODEL_UNUSED] * bool(found.fallback)
+        if found.fallback:
+            call.fallbacks.append(_MODEL_UNUSED)
         return pb.JudgeDisputeResponse(
             verdict=pb.JudgeDisputeResponse.Verdict.Value(f"VERDICT_{found.verdict.name}"),
             reasons=reason_messages(found.reasons),
@@ -85,20 +90,20 @@ class RiskCalls:
         )
 
     def record_labels(self, request: pb.RecordLabelsRequest, call: Call) -> pb.RecordLabelsResponse:
-        check_at_most(len(request.labels), MAX_BATCH, "items", "labels")
-        check_at_most(len(request.histories), MAX_BATCH, "items", "histories")
-        labels = [attempt(risk_requests.label, each, call.now_s) for each in request.labels]
-        users = [
-            attempt(risk_requests.user_history, each, call.now_s) for each in request.histories
-        ]
+        # Both are parsed first, so that a list that is too long stores nothing.
+        labels = parse_batch(request.labels, "labels", lambda x: risk_requests.label(x, call.now_s))
+        users = parse_batch(
+            request.histories, "histories", lambda x: risk_requests.user_history(x, call.now_s)
+        )
         of_labels = self._assessor.labels.record(labels, call.now_s)
         of_users = self._assessor.standings.record(users, call.now_s) if users else []
         if users:
             self._app.keep_apart(call.now_s)
-        call.rejections += (x.reason for x in (*of_labels, *of_users) if isinstance(x, ShunluError))
+        trip_ids = (each.trip_id for each in request.labels)
+        user_ids = (each.user_id for each in request.histories)
         return pb.RecordLabelsResponse(
-            label_results=_results((each.trip_id for each in request.labels), of_labels),
-            history_results=_results((each.user_id for each in request.histories), of_users),
+            label_results=write_results(call, trip_ids, of_labels, _result),
+            history_results=write_results(call, user_ids, of_users, _result),
         )
 
     def _with_stored_trace(
@@ -117,15 +122,7 @@ class RiskCalls:
         return given
 
 
-def _results(ids: Iterable[str], outcomes: Sequence[Receipt | ShunluError]) -> list[WriteResult]:
-    def result(id: str, outcome: Receipt | ShunluError) -> WriteResult:
-        if isinstance(outcome, ShunluError):
-            return rejected(id, outcome)
-        if outcome.applied:
-            return WriteResult(id=id, outcome=WriteResult.OUTCOME_APPLIED)
-        why = "time: a later one is stored."
-        return WriteResult(
-            id=id, outcome=WriteResult.OUTCOME_STALE, reason="STALE_TIME", message=why
-        )
-
-    return list(map(result, ids, outcomes))
+def _result(id: str, receipt: Receipt) -> WriteResult:
+    return (
+        applied(id) if receipt.applied else stale(id, "STALE_TIME", "time: a later one is stored.")
+    )

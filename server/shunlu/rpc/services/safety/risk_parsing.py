@@ -6,7 +6,7 @@ from google.protobuf.message import Message
 
 from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
-from shunlu.rpc.services.matching.parsing import seconds
+from shunlu.rpc.services.converters import seconds
 from shunlu.safety.conversation import Contact, Conversation, Party, message, phone_call
 from shunlu.safety.explanations import Reason
 from shunlu.v1 import safety_risk_pb2 as pb

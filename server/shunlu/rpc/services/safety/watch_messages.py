@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, checked_place
 from shunlu.limits import MAX_BATCH, MAX_ID_BYTES, check_at_most
-from shunlu.rpc.services.matching.formatting import stamp
-from shunlu.rpc.services.matching.parsing import seconds
+from shunlu.rpc.services.converters import seconds, stamp
 from shunlu.rpc.services.safety.risk_parsing import reason_messages
 from shunlu.safety.watch.alerts import Alert, Kind
 from shunlu.safety.watch.plans import MAX_STOPS, Stop

@@ -5,8 +5,7 @@ from google.protobuf.message import Message
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import check_at_most, check_id
-from shunlu.rpc.services.matching.formatting import stamp
-from shunlu.rpc.services.matching.parsing import seconds
+from shunlu.rpc.services.converters import seconds, stamp
 from shunlu.travel.actions import Action, Kind, Purpose, check_dates, checked, word
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue

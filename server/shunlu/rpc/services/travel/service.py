@@ -3,12 +3,17 @@ from math import inf
 from prometheus_client import Counter
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.matching.formatting import rejected
+from shunlu.rpc.services.batches import (
+    applied,
+    parse_batch,
+    stale,
+    write_batch,
+    write_results,
+)
 from shunlu.rpc.services.travel.messages import parse_action, parse_query, state_message
 from shunlu.travel.model import Channel
 from shunlu.travel.recommender import Treatment
@@ -52,24 +57,23 @@ class TravelService:
     def record_actions(
         self, request: pb.RecordActionsRequest, call: Call
     ) -> pb.RecordActionsResponse:
-        check_at_most(len(request.actions), MAX_BATCH, "items", "actions")
-        parsed = [attempt(parse_action, sent, self._datum, call.now_s) for sent in request.actions]
-        sound = [entry for entry in parsed if not isinstance(entry, InvalidInput)]
-        treatments = iter(self._recommender.record(sound, call.now_s))
-        reply = pb.RecordActionsResponse()
-        for sent, entry in zip(request.actions, parsed, strict=True):
-            treatment = entry if isinstance(entry, InvalidInput) else next(treatments)
-            if isinstance(treatment, ShunluError):
-                call.rejections.append(treatment.reason)
-                reply.results.append(rejected(sent.user_id, treatment))
-                continue
-            self._treated.labels(treatment).inc()
-            result = reply.results.add(id=sent.user_id, outcome=WriteResult.OUTCOME_APPLIED)
-            if treatment is not Treatment.KEPT:
-                result.reason, result.message = treatment.name, _NOTES[treatment]
-            if treatment is Treatment.REPEATED:
-                result.outcome = WriteResult.OUTCOME_STALE
-        return reply
+        results = write_batch(
+            call,
+            request.actions,
+            "actions",
+            parse=lambda sent: parse_action(sent, self._datum, call.now_s),
+            apply=self._recommender.record,
+            id_of=lambda sent: sent.user_id,
+            result_of=self._action_result,
+        )
+        return pb.RecordActionsResponse(results=results)
+
+    def _action_result(self, id: str, treatment: Treatment) -> WriteResult:
+        self._treated.labels(treatment).inc()
+        if treatment is Treatment.KEPT:
+            return applied(id)
+        result = stale if treatment is Treatment.REPEATED else applied
+        return result(id, treatment.name, _NOTES[treatment])
 
     def get_user_state(
         self, request: pb.GetUserStateRequest, call: Call
@@ -101,18 +105,14 @@ class TravelService:
     def set_availability(
         self, request: pb.SetAvailabilityRequest, call: Call
     ) -> pb.SetAvailabilityResponse:
-        check_at_most(len(request.changes), MAX_BATCH, "items", "changes")
-        checked = [(each, attempt(check_id, each.item_id, "item_id")) for each in request.changes]
-        sound = {change.item_id: change.available for change, bad in checked if not bad}
-        failed = self._travellers.set_available(sound, call.now_s)
-        reply = pb.SetAvailabilityResponse()
-        for change, bad in checked:
-            if error := bad or failed.get(change.item_id):
-                call.rejections.append(error.reason)
-                reply.results.append(rejected(change.item_id, error))
-            else:
-                reply.results.add(id=change.item_id, outcome=WriteResult.OUTCOME_APPLIED)
-        return reply
+        checked = parse_batch(request.changes, "changes", lambda x: check_id(x.item_id, "item_id"))
+        pairs = list(zip(request.changes, checked, strict=True))
+        valid = {change.item_id: change.available for change, bad in pairs if not bad}
+        failed = self._travellers.set_available(valid, call.now_s)
+        errors = (bad or failed.get(change.item_id) for change, bad in pairs)
+        ids = (change.item_id for change in request.changes)
+        results = write_results(call, ids, errors, lambda id, _: applied(id))
+        return pb.SetAvailabilityResponse(results=results)
 
     def get_item_states(
         self, request: pb.GetItemStatesRequest, call: Call
