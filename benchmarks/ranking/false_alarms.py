@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from scipy.stats import binomtest
 
 from benchmarks.workload import CACHE
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.experiments import analysis
 from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import logged_experiment
@@ -60,7 +60,7 @@ def share(alarms: list[bool]) -> str:
     return f"{np.mean(alarms):.1%} ({low:.1%} to {high:.1%})"
 
 
-def measure(logs: Logs, experiment: Experiment) -> None:
+def measure(logs: LogReader, experiment: Experiment) -> None:
     units = read_units(logs, experiment)
     found, uneven = defaultdict(list), []
     for draw in range(DRAWS):
@@ -84,7 +84,7 @@ def measure(logs: Logs, experiment: Experiment) -> None:
 
 def main() -> None:
     folder = simulated_logs()
-    logs = Logs(folder, complete=True)
+    logs = LogReader(folder, complete=True)
     print("False alarms at the 5% level, with 95% intervals")
     for name in DESIGNS:
         measure(logs, logged_experiment(folder, name))

@@ -12,7 +12,7 @@ from io import StringIO
 from pathlib import Path
 
 from shunlu.cli import dictionaries, rank, roads, simulate
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.experiments.analysis import findings, sample_ratio_p
 from shunlu.experiments.running import logged_experiment
 from shunlu.experiments.units import read_units
@@ -62,9 +62,9 @@ def main() -> None:
             logs = play(Path(home))
         experiment = logged_experiment(logs, "rankers")
         served = "SELECT list(DISTINCT ranker) FROM responses WHERE arms != '' GROUP BY arms"
-        rankers = Logs(logs).one(f"SELECT flatten(list(each)) FROM ({served}) AS arms(each)")
+        rankers = LogReader(logs).one(f"SELECT flatten(list(each)) FROM ({served}) AS arms(each)")
         assert sorted(rankers) == sorted(ARMS.values()), "an arm fell back to the rule"
-        units = read_units(Logs(logs), experiment)
+        units = read_units(LogReader(logs), experiment)
     print(
         f"Simulated: {len(units.ids):,} drivers, {units.during['posted'].sum():,.0f} trips in "
         f"{DAYS_DURING} days; sample ratio p = {sample_ratio_p(experiment, units):.2f}. "

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shunlu.experiments import analysis
-from shunlu.experiments.analysis import Finding, Lift
+from shunlu.experiments.analysis import EffectEstimate, Lift
 from shunlu.experiments.design import Experiment
 from shunlu.experiments.units import HEADLINE, METRICS, Units
 from shunlu.learning.bootstrap import Estimate
@@ -36,7 +36,7 @@ class ExperimentReport:
     simulated: bool
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[EffectEstimate]:
         return analysis.findings(self.units, len(self.experiment.arms))
 
     def lines(self) -> list[str]:
@@ -113,7 +113,7 @@ class ExperimentReport:
                     f"{counts['rule']:,} of {sum(counts.values()):,} responses."
                 )
 
-    def _verdict(self, finding: Finding) -> str:
+    def _verdict(self, finding: EffectEstimate) -> str:
         if math.isnan(finding.cuped.low):
             return f"Arm {self._name(finding)} has too little data to judge."
         direction = "raises" if finding.cuped.value > 0 else "lowers"
@@ -121,7 +121,7 @@ class ExperimentReport:
         rate = f"the {HEADLINE.replace(' ', '-')} rate"
         return f"Arm {self._name(finding)} {verb} {rate}: {_shown(finding.cuped)}."
 
-    def _cells(self, finding: Finding) -> list[str]:
+    def _cells(self, finding: EffectEstimate) -> list[str]:
         rates = (
             "–" if math.isnan(rate) else f"{rate:.2%}"
             for rate in (finding.rate, finding.control_rate)
@@ -141,7 +141,7 @@ class ExperimentReport:
             for number, arm in enumerate(self.experiment.arms)
         ]
 
-    def _name(self, finding: Finding) -> str:
+    def _name(self, finding: EffectEstimate) -> str:
         return self.experiment.arms[finding.arm].name
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from tests.cli.run import shunlu
 from tests.events.serving import logged
 from tests.high_street import TOWN
@@ -9,7 +9,9 @@ from tests.rpc.backend import START_S, order, route, serving, trip
 
 
 def outcomes(home, columns):
-    found = Logs(home / "logs").columns(f"SELECT {columns} FROM outcomes ORDER BY time_s, rank")
+    found = LogReader(home / "logs").columns(
+        f"SELECT {columns} FROM outcomes ORDER BY time_s, rank"
+    )
     return list(zip(*(column.tolist() for column in found.values()), strict=True))
 
 

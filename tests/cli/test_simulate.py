@@ -3,7 +3,7 @@ from datetime import datetime
 import h3.api.basic_int as h3
 import pytest
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.roads.network import Roads
 from shunlu.v1.events_pb2 import Event
 from tests.high_street import TOWN
@@ -13,7 +13,7 @@ from tests.simulator.small_market import city_roads, simulate, simulated_logs
 
 
 def digest(folder):
-    logs = Logs(folder)
+    logs = LogReader(folder)
     return [logs.one(f"SELECT sum(hash(t)) FROM {table} t") for table in ("responses", "events")]
 
 
@@ -24,7 +24,7 @@ def test_the_seed_settles_the_logs(tmp_path):
 
 
 def test_the_logs_hold_the_whole_life_of_orders():
-    logs = Logs(simulated_logs())
+    logs = LogReader(simulated_logs())
     assert logs.simulated
     kinds = {"posted", "expired", "shown", "clicked", "accepted", "completed", "cancelled"}
     assert set(logs.one("SELECT list(DISTINCT kind) FROM events")) == kinds
@@ -43,7 +43,7 @@ def test_demand_from_real_trips_keeps_their_places_and_local_time(tmp_path):
     assert "Set aside 1 of 2" in ran.out
     orders = "SELECT DISTINCT cell, starts_s FROM postings WHERE topic = 'order'"
     starts_s = datetime(2024, 1, 1, 14, 30, tzinfo=Roads.load(city_roads()).zone).timestamp()
-    found = Logs(tmp_path / "logs").columns(orders)
+    found = LogReader(tmp_path / "logs").columns(orders)
     assert (found["cell"].tolist(), found["starts_s"].tolist()) == ([cell], [starts_s])
 
 
@@ -55,7 +55,7 @@ def test_an_experiment_starts_after_the_days_before(tmp_path):
     assert not simulate(tmp_path / "logs", "--experiment", design, "--before", 1, days=2).error
     arms = "SELECT list(DISTINCT request_id[9:18] || arms) FROM requests WHERE scene = 'one_off'"
     expected = {"2024-01-01", "2024-01-02trial=a", "2024-01-02trial=b"}
-    assert set(Logs(tmp_path / "logs").one(arms)) == expected
+    assert set(LogReader(tmp_path / "logs").one(arms)) == expected
 
 
 @pytest.mark.parametrize(("flags", "cause"), [([], "not empty"), (["--before", 1], "--days")])
@@ -70,7 +70,7 @@ def test_the_logs_have_the_columns_of_a_servers(tmp_path):
         event = Event(kind="KIND_SHOWN", request_id=backend.match(trip()).request_id, time=at(0))
         event.item_id = wanted.order_id
         backend.record(event)
-    ours, servers = Logs(simulated_logs()), Logs(tmp_path / "logs")
+    ours, servers = LogReader(simulated_logs()), LogReader(tmp_path / "logs")
     for table in ("responses", "events"):
         columns = f"SELECT list(column_name || column_type) FROM (DESCRIBE {table})"
         assert ours.one(columns) == servers.one(columns)

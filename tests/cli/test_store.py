@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from shunlu.errors import Unavailable
 from shunlu.incentives.subsidy.dictionary import Slots
 from shunlu.incentives.subsidy.ledger import Ledger, Redemption
-from shunlu.store.records import Entry, Receipt, Record, Removal
+from shunlu.store.records import JournalEntry, Receipt, Record, Removal
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
 from tests.cli.run import shunlu
@@ -70,7 +70,7 @@ def test_records_tombstones_and_the_journal_keep_their_sequences(ends):
         with opened(location) as store:
             assert store.changes(0, 999) == numbered
             assert store.page("order", "", 999, 0) == numbered[:450]
-            assert store.entries(0, 999) == [Entry(n, n, b"events") for n in range(11, 251)]
+            assert store.entries(0, 999) == [JournalEntry(n, n, b"events") for n in range(11, 251)]
     with opened(target) as store:
         late, new = (Record("trip", id, 7, b"sent", 300, 300) for id in ("gone", "new"))
         assert store.write([late, new], 0, lambda _: b"next") == [
@@ -79,7 +79,7 @@ def test_records_tombstones_and_the_journal_keep_their_sequences(ends):
         ]
         # The purged record had 453.
         assert [each.sequence for each in store.changes(452, 9)] == [454]
-        assert store.entries(250, 9) == [Entry(251, 0, b"next")]
+        assert store.entries(250, 9) == [JournalEntry(251, 0, b"next")]
         assert len(store.purge(201)) == 450
 
 
@@ -90,7 +90,7 @@ def test_the_numbering_of_an_emptied_journal_goes_on(ends):
     assert not copy(*ends).error
     with opened(ends[1]) as store:
         store.write([], 0, lambda _: b"next")
-        assert store.entries(0, 9) == [Entry(2, 0, b"next")]
+        assert store.entries(0, 9) == [JournalEntry(2, 0, b"next")]
 
 
 def test_the_subsidy_ledger_keeps_its_spend_and_its_orders(ends):

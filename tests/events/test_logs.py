@@ -7,7 +7,7 @@ from shunlu.errors import Exhausted, InvalidInput
 from shunlu.events import responses
 from shunlu.events.event import Kind
 from shunlu.events.folder import LogFolder
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.events.retention import Retention
 from shunlu.events.settings import LogSettings
 from shunlu.experiments.running import logged_experiment
@@ -38,7 +38,7 @@ def test_repeats_count_once_in_any_order_however_late(tmp_path):
         late = [event(Kind.CANCELLED, request, "b"), event(Kind.ACCEPTED, request, "a")]
         app.recorder.record(late + early, NOW_S + DAY_S)
         app.maintain(NOW_S + DAY_S)
-    assert rows(Logs(tmp_path / "logs"), OUTCOMES) == [
+    assert rows(LogReader(tmp_path / "logs"), OUTCOMES) == [
         ("a", 1, True, True, True, True, False),
         ("b", 2, True, True, True, False, True),
         ("c", 9, True, False, False, False, False),
@@ -171,21 +171,21 @@ def test_whole_hours_go_when_too_old_or_too_large(tmp_path, keep_days, files_tha
 def test_logs_without_reactions_or_columns_say_so(tmp_path):
     with opened_app(tmp_path) as app:
         with pytest.raises(InvalidInput, match="holds no responses"):
-            Logs(tmp_path / "logs")
+            LogReader(tmp_path / "logs")
         put(app.book, order("o"))
         search(app)
         app.maintain(NOW_S)
     with pytest.raises(InvalidInput, match=r"no events.*RecordEvents"):
-        Logs(tmp_path / "logs")
+        LogReader(tmp_path / "logs")
     LogFolder(tmp_path / "other").add("responses", {"request_id": ["r"]}, NOW_S)
     with pytest.raises(InvalidInput, match="lacks the columns time, topic"):
-        Logs(tmp_path / "other")
+        LogReader(tmp_path / "other")
 
 
 def test_logs_of_format_1_open_whole():
     """Every later release must read these files, so they are never edited."""
     folder = Path(__file__).with_name("format_1")
-    logs = Logs(folder)
+    logs = LogReader(folder)
     assert rows(logs, OUTCOMES) == [
         ("a", 1, True, True, True, True, False),
         ("b", 2, True, False, False, False, False),

@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from shunlu.events.event import Kind
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.features import CONTEXT, REAL_TIME, empty_real_time, fill_real_time
 from tests.events.serving import event, opened_app, search
 from tests.matching.books import HOUR_S, NOW_S, order, put, trip
@@ -51,7 +51,7 @@ def test_a_replay_of_the_log_gives_the_very_values_that_were_served(tmp_path):
         with opened_app(tmp_path, now_s + pause_s) as app:
             now_s = play(app, draw, now_s + pause_s, served)
 
-    logs = Logs(tmp_path / "logs")
+    logs = LogReader(tmp_path / "logs")
     rows = logs.columns(
         f"""SELECT request_id, item_id, sequence, item_cell, epoch(time) AS time_s,
         {", ".join(REAL_TIME)} FROM responses WHERE rank > 0 ORDER BY sequence"""
@@ -80,7 +80,7 @@ def test_a_replay_keeps_the_order_within_a_batch(tmp_path):
         for hour in range(4):
             app.recorder.record([event(Kind.SHOWN, "r", id) for id in ids], NOW_S + hour)
             app.recorder.flush(NOW_S - hour * HOUR_S)
-    journal = Logs(tmp_path / "logs").journal()
+    journal = LogReader(tmp_path / "logs").journal()
     assert [[each.item_id for each in events] for _, _, events in journal] == [ids] * 4
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shunlu.events.event import Kind
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.units import read_units
 from shunlu.matching.items import Person
@@ -48,7 +48,7 @@ def test_counts_by_unit(tmp_path, unit, during, before, enrolled):
         play_day(app, 1, 2, [*ann, ("bo", [Kind.SHOWN, Kind.SHOWN])])
         play_day(app, 2, 0, [("cy", [Kind.COMPLETED])])
 
-    units = read_units(Logs(tmp_path / "logs"), experiment)
+    units = read_units(LogReader(tmp_path / "logs"), experiment)
     for counts, expected in ((units.during, during), (units.before, before)):
         assert [[counts[name][i] for name in COUNTS] for i in range(len(units.ids))] == expected
     assert [design.arms[arm] for arm in units.arms] == [*map(design.arm_of, units.ids)]

@@ -5,15 +5,15 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from shunlu.features.realtime import RealTime, Tally
+from shunlu.features.realtime import RealTime, WindowedAggregate
 
 MINUTES = 5
-TALLY = Tally(MINUTES, lambda sighting: sighting)
+AGGREGATE = WindowedAggregate(MINUTES, lambda observation: observation)
 
 
 def read(real_time, keys, now_s):
     matrix = np.zeros((len(keys), 3), np.float32)
-    real_time.fill(matrix, 0, [(TALLY, keys, 3)], now_s)
+    real_time.fill(matrix, 0, [(AGGREGATE, keys, 3)], now_s)
     return matrix
 
 
@@ -30,7 +30,7 @@ def oracle(arrivals, key, now_s):
 
 @pytest.mark.parametrize("keys", [[f"order-{n}" for n in range(40)], np.arange(40) << 40])
 def test_windows_agree_with_plain_python_for_late_early_and_repeated_events(keys):
-    draw, real_time, arrivals, now_s = random.Random(0), RealTime([TALLY]), [], 10_000.0
+    draw, real_time, arrivals, now_s = random.Random(0), RealTime([AGGREGATE]), [], 10_000.0
     plain_keys = np.array(keys).tolist()
     for sequence in range(1, 120):
         now_s += draw.choice([0, 1, 20, 60, 200])
@@ -52,7 +52,7 @@ def test_windows_agree_with_plain_python_for_late_early_and_repeated_events(keys
 
 
 def test_the_window_is_whole_minutes_counting_the_present_one():
-    real_time = RealTime([TALLY])
+    real_time = RealTime([AGGREGATE])
     real_time.apply(1, 659, [("order", "driver", 659, None)])
     # Minute 10 is among the last five until minute 15 begins.
     assert [read(real_time, ["order"], now_s)[0, 0] for now_s in (899.9, 900)] == [1, 0]

@@ -13,7 +13,7 @@ from shunlu.errors import InvalidInput, Unavailable
 from shunlu.store.following import Follower
 from shunlu.store.freshness import Views
 from shunlu.store.leases import lease
-from shunlu.store.records import Entry, Receipt, Record, Removal
+from shunlu.store.records import JournalEntry, Receipt, Record, Removal
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
 from shunlu.store.transactions import Batch
@@ -188,7 +188,10 @@ def test_the_journal_keeps_entries_in_order_until_both_limits_let_them_go(store)
     for number in range(1, 13):
         store.write([], NOW_S + number, lambda _, number=number: str(number).encode())
     store.write([record()], NOW_S, lambda _: None)
-    assert store.entries(10, 9) == [Entry(11, NOW_S + 11, b"11"), Entry(12, NOW_S + 12, b"12")]
+    assert store.entries(10, 9) == [
+        JournalEntry(11, NOW_S + 11, b"11"),
+        JournalEntry(12, NOW_S + 12, b"12"),
+    ]
     for through, before_s, first in [(0, 99, 1), (2, 99, 3), (11, 10, 10)]:
         store.trim(through, NOW_S + before_s)
         assert store.entries(0, 1)[0].sequence == first

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shunlu.errors import Exhausted, InvalidInput, Unavailable
-from shunlu.store.records import Entry, Receipt, Record, Removal, write_each
+from shunlu.store.records import JournalEntry, Receipt, Record, Removal, write_each
 from shunlu.store.redis import RedisStore
 from tests.rpc.backend import wait_until
 from tests.store.valkey import running_valkey
@@ -111,7 +111,7 @@ def test_a_full_store_takes_removals_and_what_may_use_the_reserve(server, store)
     assert put(store, "a") == [Receipt(False, 1)]
     reopened = Record("order", "b", 1, b"sent", 100, 100)
     assert store.commit({}, [reopened], 0, b"cancelled", may_use_reserve=True) == set()
-    assert (ids(store), store.entries(0, 9)) == (["b"], [Entry(1, 0, b"cancelled")])
+    assert (ids(store), store.entries(0, 9)) == (["b"], [JournalEntry(1, 0, b"cancelled")])
     store.trim(1, 1)
     assert store.entries(0, 9) == []
 
@@ -287,7 +287,7 @@ def test_a_store_of_format_1_opens_whole_and_a_newer_one_is_refused(server):
     with closing(RedisStore(server.url)) as store:
         whole = [Record("order", "a", 3, b"hi", 100, 100, True, 7)]
         assert store.changes(6, 9) == store.page("order", "", 9, 0) == store.purge(101) == whole
-        assert store.entries(0, 9) == [Entry(2, 1.5, b"events")]
+        assert store.entries(0, 9) == [JournalEntry(2, 1.5, b"events")]
 
     server.client.hset("shunlu:head", "format", 2)
     with pytest.raises(Unavailable, match="format 2, which needs a newer shunlu"):

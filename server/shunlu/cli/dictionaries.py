@@ -26,12 +26,12 @@ def build_habits(
     complete: options.Complete = False,
 ) -> None:
     """Sum up each driver's habits from the logs, as the dictionary `habits`."""
-    from shunlu.events.logs import Logs
+    from shunlu.events.logs import LogReader
     from shunlu.matching.ranking.learned import HABITS_NAME
     from shunlu.matching.training.habits import present_habits
     from shunlu.models.repository import Artifact, Manifest
 
-    source = Logs(logs, complete=complete)
+    source = LogReader(logs, complete=complete)
     habits = present_habits(source)
     echo(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
@@ -87,7 +87,7 @@ def build_channels(
 ) -> None:
     """Mine the dictionaries `grid` and `graph` from the logs."""
     from shunlu.config import load_settings
-    from shunlu.events.logs import Logs
+    from shunlu.events.logs import LogReader
     from shunlu.matching.ranking.learned import GRAPH_NAME, GRID_NAME
     from shunlu.matching.training import graph
     from shunlu.matching.training.grid import MIN_JOURNEYS, mine_grid
@@ -95,7 +95,7 @@ def build_channels(
     from shunlu.settings import Settings
 
     step_minor = load_settings(Settings, config, {}).matching.price_step_minor
-    source = Logs(logs)
+    source = LogReader(logs)
     with progress_bar("Mining"):
         grid, kinds = mine_grid(source), graph.embed_kinds(source, step_minor)
     if cells := len(set(grid["cell"])):

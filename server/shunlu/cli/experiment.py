@@ -82,7 +82,7 @@ def report(
     complete: options.Complete = False,
 ) -> None:
     """Give each arm's lifts over the control, with intervals."""
-    from shunlu.events.logs import Logs
+    from shunlu.events.logs import LogReader
     from shunlu.experiment_report import ExperimentReport
     from shunlu.experiments.running import logged_experiment
     from shunlu.experiments.units import rankers_by_arm, read_units
@@ -91,7 +91,7 @@ def report(
     experiment = logged_experiment(logs, name)
     if experiment.scene == "travel":
         raise InvalidInput("BAD_EXPERIMENT", f"{name} is on travel. Use `shunlu travel compare`.")
-    source = Logs(logs, complete=complete)
+    source = LogReader(logs, complete=complete)
     units, rankers = read_units(source, experiment), rankers_by_arm(source, experiment)
     found = ExperimentReport(experiment, units, rankers, source.simulated)
     page = out or Path(f"{experiment.name}.html")

@@ -150,7 +150,7 @@ def compare(
     read: ReadFlags,
 ) -> None:
     """Train every ranker on earlier requests, and compare them on later ones."""
-    from shunlu.events.logs import Logs
+    from shunlu.events.logs import LogReader
     from shunlu.learning.report import Report
     from shunlu.learning.selection import torch_notes
     from shunlu.matching.training import comparison
@@ -166,7 +166,7 @@ def compare(
     if data.is_dir():
         if test or features or time or position:
             raise InvalidInput("BAD_SETTING", f"{data} is a folder of logs, not a plain table.")
-        logs = Logs(data, complete=complete)
+        logs = LogReader(data, complete=complete)
         sample = read_sample(FeatureSource.of(logs, Repository(models) if models else None), scene)
         rule, recall = _rule(config, scene), channel_recall(sample)
         split, notes = sample.split, [*sample.notes, *sample.doubts_about(rule)]

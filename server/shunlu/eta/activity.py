@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shunlu.eta.cells import area_of
 from shunlu.eta.stages import ACCEPTED, ARRIVED, MOMENTS, PICKED_UP, PLACED, REACHED, STAGES
-from shunlu.features.realtime import RealTime, Sighting, Tally
+from shunlu.features.realtime import Observation, RealTime, WindowedAggregate
 from shunlu.geo import Place
 
 CANCELLED, ON_DUTY, OFF_DUTY = "cancelled", "on_duty", "off_duty"
@@ -65,54 +65,54 @@ class _Presence(msgspec.Struct, frozen=True, gc=False):
     is_there: bool
 
 
-def _placed(scope: str, since: int) -> Tally[_Progress]:
+def _placed(scope: str, since: int) -> WindowedAggregate[_Progress]:
     """Of the orders placed in the last hour, those that got as far as `since` or were cancelled."""
 
-    def sighting(order: _Progress) -> Sighting | None:
+    def observation(order: _Progress) -> Observation | None:
         placed_s = order.times_s[PLACED]
         if placed_s is None or not (order.is_cancelled or any(order.times_s[since:])):
             return None
         return getattr(order.where, scope), order.id, placed_s, None
 
-    return Tally(OPEN_MINUTES, sighting)
+    return WindowedAggregate(OPEN_MINUTES, observation)
 
 
-def _finished(scope: str, end: int) -> Tally[_Progress]:
+def _finished(scope: str, end: int) -> WindowedAggregate[_Progress]:
     """The mean of the stage before that moment, among the orders that have lately reached it."""
 
-    def sighting(order: _Progress) -> Sighting | None:
-        # A window keeps its first sighting, so this waits for both ends, whichever comes first.
+    def observation(order: _Progress) -> Observation | None:
+        # A window keeps its first observation, so this waits for both ends, whichever comes first.
         start_s, end_s = order.times_s[end - 1], order.times_s[end]
         if start_s is None or end_s is None or end_s < start_s:
             return None
         return getattr(order.where, scope), order.id, end_s, (end_s - start_s, nan)
 
-    return Tally(RECENT_MINUTES, sighting)
+    return WindowedAggregate(RECENT_MINUTES, observation)
 
 
-def _picked_up(order: _Progress) -> Sighting | None:
+def _picked_up(order: _Progress) -> Observation | None:
     time_s = order.times_s[PICKED_UP]
     return (order.where.merchant, order.id, time_s, None) if order.where and time_s else None
 
 
-def _working(scope: str) -> Tally[_Progress]:
-    def sighting(order: _Progress) -> Sighting | None:
+def _working(scope: str) -> WindowedAggregate[_Progress]:
+    def observation(order: _Progress) -> Observation | None:
         if not order.courier_id or not any(order.times_s[ACCEPTED:]):
             return None
         return getattr(order.where, scope), order.courier_id, max(filter(None, order.times_s)), None
 
-    return Tally(RECENT_MINUTES, sighting)
+    return WindowedAggregate(RECENT_MINUTES, observation)
 
 
-def _on_duty(scope: str) -> Tally[_Presence]:
-    return Tally(
+def _on_duty(scope: str) -> WindowedAggregate[_Presence]:
+    return WindowedAggregate(
         DUTY_MINUTES,
         lambda it: (getattr(it.where, scope), it.courier_id, it.time_s, (float(it.is_there), nan)),
     )
 
 
 _REGIONS = "area", "city"
-# By scope: each tally, and whether it gives a count alone (1) or a mean as well (2).
+# By scope: each aggregate, and whether it gives a count alone (1) or a mean as well (2).
 _ORDER_TALLIES = {
     **{
         scope: [
@@ -124,7 +124,7 @@ _ORDER_TALLIES = {
     },
     "merchant": [
         *((_placed("merchant", since), 1) for since in (PLACED, PICKED_UP)),
-        (Tally(RECENT_MINUTES, _picked_up), 1),
+        (WindowedAggregate(RECENT_MINUTES, _picked_up), 1),
         *((_finished("merchant", end), 2) for end in range(ACCEPTED, REACHED + 1)),
     ],
 }
@@ -155,7 +155,9 @@ _UNKNOWN_REGION = [nan] * len(_OF_A_REGION)
 
 class Activity:
     def __init__(self) -> None:
-        self._of_orders = RealTime(t for tallies in _ORDER_TALLIES.values() for t, _ in tallies)
+        self._of_orders = RealTime(
+            t for aggregates in _ORDER_TALLIES.values() for t, _ in aggregates
+        )
         self._of_duty = RealTime(_DUTY_TALLIES.values())
         self._orders: OrderedDict[str, _Progress] = OrderedDict()
         self._couriers: OrderedDict[str, _Presence] = OrderedDict()
@@ -259,7 +261,7 @@ class Activity:
         self._couriers[now.courier_id] = now
         changes = [now] if now.is_there else []
         if last and last.is_there and (last.where != where or not now.is_there):
-            # A window keeps a member's first sighting of a minute, so leaving takes a later one.
+            # A window keeps a member's first observation of a minute, so leaving takes a later one.
             left_s = max(now.time_s, last.time_s // 60 * 60 + 60)
             stays = now.is_there and last.where.city == where.city
             left = Where(last.where.area, _NO_CITY, "") if stays else last.where
@@ -277,11 +279,11 @@ def signals_of(event: Event) -> list[str]:
 
 
 def _region(found: list[float], own: int, hears_of_duty: bool) -> list[float]:
-    placed, taken, ended, working, _, accept_s, sighted, share_there = found
+    placed, taken, ended, working, _, accept_s, observed, share_there = found
     placed -= own
     backlog = placed - taken if placed > taken else 0.0
     open_orders = placed - ended if placed > ended else 0.0
-    on_duty = (round(sighted * share_there) if sighted else 0) if hears_of_duty else nan
+    on_duty = (round(observed * share_there) if observed else 0) if hears_of_duty else nan
     return [backlog, open_orders, working, open_orders / (working + 1), accept_s, on_duty]
 
 

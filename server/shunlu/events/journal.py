@@ -12,7 +12,7 @@ from shunlu.events.event import Event
 from shunlu.events.folder import EVENTS, Columns, LogFolder, as_times
 from shunlu.features.realtime import RealTime
 from shunlu.store.leases import lease
-from shunlu.store.records import Entry, Record, Store, decoded
+from shunlu.store.records import JournalEntry, Record, Store, decoded
 
 _ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(list[Event])
@@ -90,7 +90,7 @@ class Journal:
         return mark[_MARK[1]].version if mark else 0
 
     def _copy(self, folder: LogFolder, now_s: float) -> None:
-        rows: list[tuple[Entry, Event]] = []
+        rows: list[tuple[JournalEntry, Event]] = []
         for entry in self._entries(self._archived):
             rows += ((entry, event) for event in decoded(entry, _DECODER.decode))
             if len(rows) >= _ROWS_A_FILE:
@@ -99,7 +99,7 @@ class Journal:
         if rows:
             self._write(folder, rows, now_s)
 
-    def _entries(self, after: int) -> Iterator[Entry]:
+    def _entries(self, after: int) -> Iterator[JournalEntry]:
         while True:
             entries = self._store.entries(after, _READ_AT_ONCE)
             yield from entries
@@ -107,7 +107,9 @@ class Journal:
                 return
             after = entries[-1].sequence
 
-    def _write(self, folder: LogFolder, rows: list[tuple[Entry, Event]], now_s: float) -> None:
+    def _write(
+        self, folder: LogFolder, rows: list[tuple[JournalEntry, Event]], now_s: float
+    ) -> None:
         entries, events = zip(*rows, strict=True)
         sequences = [entry.sequence for entry in entries]
         folder.add(EVENTS, event_columns(events, sequences, [e.arrived_s for e in entries]), now_s)

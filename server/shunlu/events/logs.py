@@ -62,7 +62,7 @@ FROM events WHERE kind = 'posted' GROUP BY ALL;
 """
 
 
-class Logs:
+class LogReader:
     """SQL sees the raw `responses` and `events`, and from them `requests`, `postings`, and
     `outcomes`, which has a row for each listed item. In `complete` logs every outcome is due.
     """

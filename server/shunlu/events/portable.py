@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.events.folder import EVENTS, RESPONSES, files_of
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 
 
-class PortableLogs(Logs):
+class PortableLogs(LogReader):
     def __reduce__(self) -> tuple[object, ...]:
         # As arrays, which the tasks on one node share.
         files = {
@@ -25,13 +25,13 @@ class PortableLogs(Logs):
         return _unpacked, (self.folder.resolve(), files, self._complete)
 
 
-def _unpacked(origin: Path, files: dict[str, NDArray[np.uint8]], complete: bool) -> Logs:
+def _unpacked(origin: Path, files: dict[str, NDArray[np.uint8]], complete: bool) -> LogReader:
     copy = Path(mkdtemp(prefix="shunlu-logs-"))
     try:
         for name, content in files.items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             content.tofile(copy / name)
-        logs = Logs(copy, complete=complete)
+        logs = LogReader(copy, complete=complete)
     except BaseException:
         shutil.rmtree(copy)
         raise

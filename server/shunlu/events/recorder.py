@@ -53,7 +53,7 @@ class Recorder:
     def record(
         self, events: Sequence[Event | ShunluError], now_s: float
     ) -> list[Event | ShunluError]:
-        """Each as it was recorded, or why it was not. One with no topic is tied to no response."""
+        """Returns each event as recorded, or its error. One with no topic has no response."""
         tied = [
             each if isinstance(each, ShunluError) else self.tie(each, now_s) or _not_listed(each)
             for each in events
@@ -82,7 +82,7 @@ class Recorder:
                     self.retention.evict(self._holds(now_s))
 
     def compact(self, now_s: float) -> None:
-        """A busy hour takes minutes to merge, so this may run beside `tidy`."""
+        """A busy hour takes minutes to merge, so this may run beside `maintain`."""
         # A flush that is under way may still add to the hour in which it began.
         quiet_s = min(self._flushed_s, now_s) - _OTHERS_FLUSH_S * self.journal.is_shared
         with self._compaction_lease() as is_ours:

@@ -40,7 +40,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     time_s: float
 
 
-class Layout(Protocol):
+class ResponseLayout(Protocol):
     """What many responses have in common, so that their rows can be made in one go."""
 
     @property
@@ -58,7 +58,7 @@ class Response(msgspec.Struct, gc=False):
     arms: str
     sequence: int
     """The last journal entry that the real-time features had seen."""
-    layout: Layout
+    layout: ResponseLayout
     listed_ids: Sequence[str]
     details: NDArray[np.void]
     features: Floats32

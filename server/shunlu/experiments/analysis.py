@@ -30,7 +30,7 @@ class Lift:
 
 
 @dataclass(frozen=True)
-class Finding:
+class EffectEstimate:
     metric: str
     arm: int
     rate: float
@@ -39,7 +39,7 @@ class Finding:
     cuped: Lift
 
 
-def findings(units: Units, arm_count: int) -> list[Finding]:
+def findings(units: Units, arm_count: int) -> list[EffectEstimate]:
     """Each metric, for each arm against the first."""
     found = []
     for metric, (top, bottom) in METRICS.items():
@@ -51,7 +51,7 @@ def findings(units: Units, arm_count: int) -> list[Finding]:
             plain, cuped = (
                 lift(tops, bottoms, covariate, *sides) for covariate in (0 * habit, habit)
             )
-            found.append(Finding(metric, arm, rate, control_rate, plain, cuped))
+            found.append(EffectEstimate(metric, arm, rate, control_rate, plain, cuped))
     return found
 
 

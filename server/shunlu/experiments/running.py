@@ -35,14 +35,14 @@ class Experiments:
         return [each for each in self.all() if each.stopped_s is None]
 
     def holds(self, now_s: float) -> list[Hold]:
-        """The spans of time whose logs their reports need."""
+        """Returns the spans of time whose logs the experiments' reports need."""
         self.catch_up(now_s)
         return [Hold(each.started_s, each.stopped_s) for each in self.all()]
 
     def start(
         self, new: Experiment, check: Callable[[Sequence[Experiment]], None], now_s: float
     ) -> Experiment:
-        """`check` sees all that would then run. Repeating a start is harmless."""
+        """`check` sees all that would then run. A start is idempotent."""
 
         def started() -> Experiment:
             if old := self._by_name.get(new.name):
@@ -78,7 +78,7 @@ class Experiments:
         return self._keep(stopped, now_s, may_use_reserve=True)
 
     def copy_to(self, logs: LogFolder) -> None:
-        """Those that have changed since the last copy."""
+        """Writes the experiments that have changed since the last copy."""
         for experiment in self.all():
             if self._copied.get(experiment.name) != experiment:
                 columns = {"definition": [msgspec.json.encode(experiment).decode()]}

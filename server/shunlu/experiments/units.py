@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.experiments.design import Experiment
 from shunlu.units import DAY_S
 
@@ -58,7 +58,7 @@ class Units:
     """By arm, with the units whose outcomes are not yet due."""
 
 
-def read_units(logs: Logs, experiment: Experiment) -> Units:
+def read_units(logs: LogReader, experiment: Experiment) -> Units:
     columns = logs.columns(_REQUESTS, scene=experiment.scene)
     # One cut for all arms, since a request's own due time depends on what its arm listed.
     waits_s = columns["due_s"] - columns["starts_s"]
@@ -72,7 +72,7 @@ def read_units(logs: Logs, experiment: Experiment) -> Units:
     return ledger.units()
 
 
-def rankers_by_arm(logs: Logs, experiment: Experiment) -> list[dict[str, int]]:
+def rankers_by_arm(logs: LogReader, experiment: Experiment) -> list[dict[str, int]]:
     """How many responses each ranker gave, since an arm's model may have failed or changed."""
     found = (logs.columns(_RANKERS, arm=f"{experiment.name}={a.name}") for a in experiment.arms)
     return [dict(zip(each["ranker"], each["responses"].tolist(), strict=True)) for each in found]

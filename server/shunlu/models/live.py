@@ -18,13 +18,13 @@ Wanted = TypeVar("Wanted")
 
 @dataclass(frozen=True)
 class ModelSnapshot:
-    """It never changes, so a request sees one consistent set."""
+    """An immutable set of loaded models, so that a request sees one consistent set."""
 
     serving: Mapping[str, object] = field(default_factory=dict)
-    """By name for what is promoted, and by `name/version` for what was asked for so."""
+    """A promoted model's key is its name, and a pinned model's is `name/version`."""
     shadows: Mapping[str, object] = field(default_factory=dict)
     failures: Mapping[str, str] = field(default_factory=dict)
-    """Why something is not what the repository says, by the same keys or `name shadow`."""
+    """This says why a model did not load, by the same keys or `name shadow`."""
 
     def find(self, name: str, kind: type[Wanted]) -> Wanted | None:
         found = self.serving.get(name)
@@ -47,7 +47,7 @@ class LiveModels:
         self._signature: object = None
 
     def refresh(self, references: Iterable[str]) -> ModelSnapshot:
-        """The same object as before, if nothing has changed. One thread calls it at a time."""
+        """Returns the same snapshot if nothing has changed. It is not thread-safe."""
         pinned = sorted({each for each in references if split_reference(each)[1] is not None})
         signature = pinned, _stamps(self.repository.folder.glob("*/state.json"))
         # The versions' own files are watched too, since they may only be half copied.

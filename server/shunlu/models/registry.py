@@ -105,4 +105,6 @@ def _summary(manifest: Manifest) -> str:
     match manifest.metrics.get("ndcg_at_5_gain"):
         case {"value": float(gain)}:
             parts.append(f"NDCG@5 {gain:+.3f} on the rule")
-    return ", ".join(parts + ["simulated"] * (manifest.data.get("simulated") is True))
+    if manifest.data.get("simulated") is True:
+        parts.append("simulated")
+    return ", ".join(parts)

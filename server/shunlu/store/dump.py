@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from shunlu.errors import Unavailable
-from shunlu.store.records import Entry, Record, Store
+from shunlu.store.records import JournalEntry, Record, Store
 
 # A record or an entry can be megabytes long, and Redis must take a page within its timeout.
 _PAGE = 200
@@ -18,14 +18,14 @@ class Sequences(NamedTuple):
     journal: int
 
 
-class Source(Store, Protocol):
+class DumpSource(Store, Protocol):
     def last_sequences(self) -> Sequences: ...
 
 
 class Dump:
     """It reads the source a page at a time, and counts what it has read."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: DumpSource) -> None:
         self._source = source
         self.last = source.last_sequences()
         self.records_by_kind: Counter[str] = Counter()
@@ -40,7 +40,7 @@ class Dump:
             yield page
             after = page[-1].sequence
 
-    def entries(self) -> Iterator[list[Entry]]:
+    def entries(self) -> Iterator[list[JournalEntry]]:
         self.entry_count = after = 0
         while page := self._source.entries(after, _PAGE):
             self.entry_count += len(page)

@@ -50,7 +50,7 @@ Change = Record | Removal
 Key = tuple[str, str]
 
 
-class Entry(msgspec.Struct, frozen=True, gc=False):
+class JournalEntry(msgspec.Struct, frozen=True, gc=False):
     """Of the journal, which unlike the feed keeps everything in the order of its arrival."""
 
     sequence: int
@@ -74,7 +74,7 @@ class PartlyWritten(Exhausted):
 EntryOf = Callable[[Sequence[Receipt]], bytes | None]
 
 
-def decoded(record: Record | Entry, decode: Callable[[bytes], Value]) -> Value:
+def decoded(record: Record | JournalEntry, decode: Callable[[bytes], Value]) -> Value:
     """Decodes the payload, or raises an error that names the damaged record."""
     try:
         return decode(record.payload or b"")
@@ -82,8 +82,8 @@ def decoded(record: Record | Entry, decode: Callable[[bytes], Value]) -> Value:
         raise damaged(record, error) from error
 
 
-def damaged(record: Record | Entry, why: Exception) -> Unavailable:
-    if isinstance(record, Entry):
+def damaged(record: Record | JournalEntry, why: Exception) -> Unavailable:
+    if isinstance(record, JournalEntry):
         name = f"journal entry {record.sequence}"
     else:
         name = f"{record.kind} {record.id!r}"
@@ -190,7 +190,7 @@ class Store(Protocol):
     def scrub(self) -> None:
         """Removed payloads leave the store's files."""
 
-    def entries(self, after_sequence: int, limit: int) -> list[Entry]: ...
+    def entries(self, after_sequence: int, limit: int) -> list[JournalEntry]: ...
 
     def trim(self, through_sequence: int, before_s: float) -> None:
         """Drops the journal's first entries, as far as both limits allow."""

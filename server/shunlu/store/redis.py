@@ -13,8 +13,8 @@ from shunlu.store import redis_scripts as scripts
 from shunlu.store.dump import Dump, Sequences
 from shunlu.store.records import (
     Change,
-    Entry,
     EntryOf,
+    JournalEntry,
     Key,
     PartlyWritten,
     Receipt,
@@ -153,7 +153,7 @@ class RedisStore:
         """The request is stored, and the `check` of any process starts the rewrite."""
         self.link.run(scripts.REQUEST_SCRUB)
 
-    def entries(self, after_sequence: int, limit: int) -> list[Entry]:
+    def entries(self, after_sequence: int, limit: int) -> list[JournalEntry]:
         if not self._may_be_past("journal", after_sequence):
             return []
         with self.link.client() as client:
@@ -237,9 +237,9 @@ class RedisStore:
             )
             raise self.link.damaged(f"the {kind} {id!r}") from error
 
-    def _entry(self, sequence: int, fields: Mapping[bytes, bytes]) -> Entry:
+    def _entry(self, sequence: int, fields: Mapping[bytes, bytes]) -> JournalEntry:
         try:
-            return Entry(sequence, float(fields[b"arrived_s"]), fields[b"payload"])
+            return JournalEntry(sequence, float(fields[b"arrived_s"]), fields[b"payload"])
         except (KeyError, ValueError) as error:
             raise self.link.damaged(f"entry {sequence} of the journal") from error
 

@@ -8,8 +8,8 @@ from shunlu.store import sqlite_rows as rows
 from shunlu.store.dump import Dump, Sequences
 from shunlu.store.records import (
     Change,
-    Entry,
     EntryOf,
+    JournalEntry,
     Key,
     Receipt,
     Record,
@@ -98,12 +98,12 @@ class SqliteStore:
     def scrub(self) -> None:
         self._database.scrub()
 
-    def entries(self, after_sequence: int, limit: int) -> list[Entry]:
+    def entries(self, after_sequence: int, limit: int) -> list[JournalEntry]:
         statement = f"""SELECT sequence, arrived_s, {rows.PAYLOAD} FROM journal
             WHERE sequence > ? ORDER BY sequence LIMIT ?"""
         values = after_sequence, limit
         return self._database.read(
-            lambda reader: [Entry(*row) for row in reader.execute(statement, values)]
+            lambda reader: [JournalEntry(*row) for row in reader.execute(statement, values)]
         )
 
     def trim(self, through_sequence: int, before_s: float) -> None:

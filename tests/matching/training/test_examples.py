@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.features import HABITS
 from shunlu.matching.ranking.ranker import Ranker
 from shunlu.matching.training.examples import FeatureSource, read_sample
@@ -45,7 +45,7 @@ def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
     monkeypatch.setattr(Driver, "look_at", noting_look)
     assert not simulate(tmp_path, orders=3000, drivers=900).error
 
-    trained_on = columns_of(read_sample(FeatureSource(Logs(tmp_path), []), "one_off"))
+    trained_on = columns_of(read_sample(FeatureSource(LogReader(tmp_path), []), "one_off"))
     expected = dict(zip(rankings[0].layout.names, np.concatenate(served).T, strict=True))
     assert expected.keys() - trained_on.keys() == {"weekday"}
     for name, values in trained_on.items():
@@ -61,7 +61,7 @@ def test_habits_by_hand(tmp_path):
         shown(3, 2 * DAY_S - 60, "d", 0, detour_s=900, driver_id="d"),
     ]
     imported(tmp_path, rows)
-    habits = habits_by_day(Logs(tmp_path / "logs", complete=True))
+    habits = habits_by_day(LogReader(tmp_path / "logs", complete=True))
     assert habits.names == HABITS
 
     def known(after_s):
@@ -76,7 +76,7 @@ def test_habits_by_hand(tmp_path):
 
 def test_a_row_has_only_the_habits_of_earlier_days(tmp_path):
     imported(tmp_path, [row | {"driver_id": "d"} for row in choices()])
-    source = FeatureSource.of(Logs(tmp_path / "logs", complete=True), None)
+    source = FeatureSource.of(LogReader(tmp_path / "logs", complete=True), None)
     accepted = columns_of(read_sample(source, "one_off"))["habit.accepted"][::4]
     # One acceptance an hour. Midnight's own request does not yet see the day that it ends.
     np.testing.assert_array_equal(
@@ -89,7 +89,7 @@ def test_a_loaded_profile_counts_only_after_its_time(tmp_path):
     rows = [{"user_id": "d", "as_of": MONDAY_S + h * HOUR_S, "Stars": h} for h in (30, 10)]
     table = write_csv(tmp_path / "users.csv", rows)
     shunlu("profiles", "load", table, "--models", tmp_path / "models", "--promote")
-    logs = Logs(tmp_path / "logs", complete=True)
+    logs = LogReader(tmp_path / "logs", complete=True)
     sample = read_sample(FeatureSource.of(logs, Repository(tmp_path / "models")), "one_off")
     stars = columns_of(sample)["profile.stars"][::4]
     np.testing.assert_array_equal(stars, [np.nan] * 11 + [10] * 20 + [30] * 69)
@@ -98,6 +98,8 @@ def test_a_loaded_profile_counts_only_after_its_time(tmp_path):
 @pytest.mark.parametrize(("complete", "waiting"), [(False, 1), (True, 0)])
 def test_requests_whose_outcome_is_not_yet_due_are_left_out(tmp_path, complete, waiting):
     imported(tmp_path, choices())
-    sample = read_sample(FeatureSource(Logs(tmp_path / "logs", complete=complete), []), "one_off")
+    sample = read_sample(
+        FeatureSource(LogReader(tmp_path / "logs", complete=complete), []), "one_off"
+    )
     assert len(columns_of(sample)["price_minor"]) == 4 * (100 - waiting)
     assert f"{waiting} requests are not yet due" in sample.notes[0]

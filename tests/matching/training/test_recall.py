@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.learned import ALL_DAY, GraphChannel
 from shunlu.matching.training.grid import mine_grid
 from shunlu.models.repository import Repository
@@ -12,7 +12,7 @@ from tests.matching.training.tables_of_logs import HOUR_S, imported, places, sho
 
 
 def grid_of(home):
-    columns = [column.tolist() for column in mine_grid(Logs(home / "logs")).values()]
+    columns = [column.tolist() for column in mine_grid(LogReader(home / "logs")).values()]
     return {tuple(row[:3]): row[3] for row in zip(*columns, strict=True)}
 
 

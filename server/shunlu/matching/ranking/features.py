@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shunlu._native import MEASURES
 from shunlu.events.event import Event, Kind
-from shunlu.features.realtime import RealTime, Sighting, Tally
+from shunlu.features.realtime import Observation, RealTime, WindowedAggregate
 from shunlu.matching.items import Order, Trip
 
 CONTEXT = tuple(MEASURES)
@@ -47,22 +47,22 @@ def shared_features(calendar_values: list[float], profile_values: list[float]) -
     return _NOT_YET_FILLED + calendar_values + profile_values
 
 
-def _viewers(topic: str) -> Tally[Event]:
-    def viewer(event: Event) -> Sighting | None:
+def _viewers(topic: str) -> WindowedAggregate[Event]:
+    def viewer(event: Event) -> Observation | None:
         if event.kind is Kind.SHOWN and event.topic == topic:
             return event.item_id, event.user_id or event.request_id, event.time_s, event.figures
         return None
 
-    return Tally(30, viewer)
+    return WindowedAggregate(30, viewer)
 
 
-def _demand(event: Event) -> Sighting | None:
+def _demand(event: Event) -> Observation | None:
     if event.kind is Kind.POSTED and event.topic == Order.KIND:
         return event.cell, event.item_id, event.time_s, None
     return None
 
 
-def _supply(event: Event) -> Sighting | None:
+def _supply(event: Event) -> Observation | None:
     """Counts a driver who has posted a trip from the cell, or searched for orders from it."""
     if event.kind is Kind.POSTED and event.topic == Trip.KIND:
         return event.cell, event.user_id or event.item_id, event.time_s, None
@@ -72,7 +72,7 @@ def _supply(event: Event) -> Sighting | None:
 
 
 _VIEWERS = {topic: _viewers(topic) for topic in (Order.KIND, Trip.KIND)}
-_DEMAND, _SUPPLY = Tally(15, _demand), Tally(15, _supply)
+_DEMAND, _SUPPLY = WindowedAggregate(15, _demand), WindowedAggregate(15, _supply)
 
 
 def empty_real_time() -> RealTime[Event]:

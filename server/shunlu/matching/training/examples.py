@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.features.profiles import Profiles
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
@@ -27,11 +27,11 @@ Rows = dict[str, NDArray[Any]]
 class FeatureSource:
     """The features that a server with this repository has, as they were at the time of each row."""
 
-    logs: Logs
+    logs: LogReader
     profiles: Sequence[Profiles]
 
     @classmethod
-    def of(cls, logs: Logs, repository: Repository | None) -> "FeatureSource":
+    def of(cls, logs: LogReader, repository: Repository | None) -> "FeatureSource":
         has_habits = repository is None or promoted_profiles(repository, HABITS_NAME)
         habits = habits_by_day(logs) if has_habits else None
         own = promoted_profiles(repository, PROFILES_NAME) if repository else None

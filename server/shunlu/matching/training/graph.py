@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from shunlu._native import EMBEDDING_SIZE, order_type_codes
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.learned import USER_EMBEDDING_NAMES
 from shunlu.models.repository import Arrays
@@ -14,7 +14,7 @@ PARAMETERS = {"p": 1.0, "q": 0.25, "walks_a_code": 20, "length": 20, "window": 4
 RECENT_RIDES = 20
 
 
-def embed_kinds(logs: Logs, price_step_minor: int, seed: int = 0) -> Arrays:
+def embed_kinds(logs: LogReader, price_step_minor: int, seed: int = 0) -> Arrays:
     """Empty where no driver has completed two orders of different kinds."""
     rides = logs.columns(
         """SELECT user_id, price_minor, approach_m, onward_m, overlap,

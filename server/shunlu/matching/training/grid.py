@@ -1,6 +1,6 @@
 """Mines where the drivers who start in each cell usually go."""
 
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.learned import ALL_DAY, HOURS_A_PERIOD
 from shunlu.models.repository import Arrays
 
@@ -28,5 +28,5 @@ ORDER BY cell, period, share DESC, ends
 """
 
 
-def mine_grid(logs: Logs) -> Arrays:
+def mine_grid(logs: LogReader) -> Arrays:
     return logs.columns(_SQL)

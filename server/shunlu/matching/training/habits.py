@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.features import HABIT_MEASURES, HABITS, PROFILE_PREFIX
 from shunlu.tables import Column, Table
@@ -21,7 +21,7 @@ PROFILE_COLUMNS = (
 )
 
 
-def habits_by_day(logs: Logs) -> Profiles:
+def habits_by_day(logs: LogReader) -> Profiles:
     """Each driver's habits as of the end of each day on which one of their outcomes was settled."""
     sums = ", ".join(
         f"sum({name}) FILTER (accepted) AS {name}, count({name}) FILTER (accepted) AS n_{name}"
@@ -50,7 +50,7 @@ def habits_by_day(logs: Logs) -> Profiles:
     return Profiles.of(HABITS, user_keys(users), known_s, np.column_stack(values))
 
 
-def present_habits(logs: Logs) -> Profiles:
+def present_habits(logs: LogReader) -> Profiles:
     latest = habits_by_day(logs).latest()
     if not len(latest.users):
         raise InvalidInput(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shunlu.errors import InvalidInput, attempt
-from shunlu.events.logs import Logs
+from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.rules import ScoringRule
 from shunlu.matching.training.examples import FeatureSource, read_sample
 from shunlu.matching.training.pipeline import RankerTrainResult, train
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     notes: list[str]
 
 
-def shown_scenes(logs: Logs) -> list[str]:
+def shown_scenes(logs: LogReader) -> list[str]:
     shown = logs.columns("SELECT DISTINCT scene FROM outcomes WHERE shown ORDER BY scene")
     return list(shown["scene"])
 

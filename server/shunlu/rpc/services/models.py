@@ -33,38 +33,42 @@ class ModelService:
 
     def list_models(self, request: pb.ListModelsRequest, call: Call) -> pb.ListModelsResponse:
         self._app.refresh_models()
-        rows = self._shelf().versions(self._app.models().failures)
+        rows = self._registry().versions(self._app.models().failures)
         return pb.ListModelsResponse(versions=(pb.ModelVersion(**row._asdict()) for row in rows))
 
     def promote_model(self, request: pb.PromoteModelRequest, call: Call) -> pb.PromoteModelResponse:
-        number = self._change(lambda shelf: shelf.promote(request.name, request.version or None))
+        number = self._change(
+            lambda registry: registry.promote(request.name, request.version or None)
+        )
         return pb.PromoteModelResponse(version=number)
 
     def shadow_model(self, request: pb.ShadowModelRequest, call: Call) -> pb.ShadowModelResponse:
         if request.stop:
             return pb.ShadowModelResponse(
-                version=self._change(lambda shelf: shelf.end_shadow(request.name))
+                version=self._change(lambda registry: registry.end_shadow(request.name))
             )
-        number = self._change(lambda shelf: shelf.shadow(request.name, request.version or None))
+        number = self._change(
+            lambda registry: registry.shadow(request.name, request.version or None)
+        )
         return pb.ShadowModelResponse(version=number)
 
     def roll_back_model(
         self, request: pb.RollBackModelRequest, call: Call
     ) -> pb.RollBackModelResponse:
         return pb.RollBackModelResponse(
-            version=self._change(lambda shelf: shelf.roll_back(request.name))
+            version=self._change(lambda registry: registry.roll_back(request.name))
         )
 
     def _change(self, change: Callable[[ModelRegistry], int]) -> int:
         try:
-            number = change(self._shelf())
+            number = change(self._registry())
         except InvalidInput as error:
             log.error("model not loaded", extra={"why": str(error)})
             raise Unsupported(error.reason, f"{error} Nothing has changed.") from error
         self._app.refresh_models()
         return number
 
-    def _shelf(self) -> ModelRegistry:
+    def _registry(self) -> ModelRegistry:
         if self._app.settings.models is None:
             raise Unsupported("NO_MODELS", "this server was started without --models.")
         return model_shelf(self._app.settings.models)

@@ -11,7 +11,7 @@ import grpc
 Send = Callable[[], tuple[str, "grpc.Future[Any]"]]
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     name: str
     code: str
     latency_ms: float
@@ -19,15 +19,15 @@ class Outcome(NamedTuple):
     sent_late_ms: float
 
 
-def call_on_schedule(send: Send, offsets_s: Iterable[float]) -> list[Outcome]:
+def call_on_schedule(send: Send, offsets_s: Iterable[float]) -> list[CallOutcome]:
     """`send` starts a call that has a deadline, and names it."""
-    outcomes: list[Outcome] = []
+    outcomes: list[CallOutcome] = []
     finished, sent = threading.Semaphore(0), 0
 
     def note(name: str, due_s: float, late_s: float, future: "grpc.Future[Any]") -> None:
         latency_s = time.perf_counter() - due_s
         code = future.code().name  # type: ignore[attr-defined]
-        outcomes.append(Outcome(name, code, 1000 * latency_s, 1000 * late_s))
+        outcomes.append(CallOutcome(name, code, 1000 * latency_s, 1000 * late_s))
         finished.release()
 
     started_s = time.perf_counter()

@@ -13,7 +13,7 @@ from shunlu.errors import Unavailable
 from shunlu.geo import Datum
 from shunlu.matching.items import Order, Trip
 from shunlu.rpc.clients.admin import AdminClient
-from shunlu.rpc.clients.load.open_loop import Outcome, call_on_schedule
+from shunlu.rpc.clients.load.open_loop import CallOutcome, call_on_schedule
 from shunlu.rpc.clients.load.traffic import Traffic
 
 ALL = "all"
@@ -30,7 +30,7 @@ class Figures:
     """By percentile, such as p99. Empty if no call was answered."""
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "Figures":
+    def of(cls, outcomes: Sequence[CallOutcome]) -> "Figures":
         timed = [each.latency_ms for each in outcomes if each.code in _TIMED]
         return cls(
             len(outcomes),
@@ -47,7 +47,7 @@ class Step:
     """If that is most of the latency, the tool was the bottleneck."""
 
     @classmethod
-    def of(cls, rate_per_s: float, outcomes: Sequence[Outcome]) -> "Step":
+    def of(cls, rate_per_s: float, outcomes: Sequence[CallOutcome]) -> "Step":
         names = sorted({each.name for each in outcomes})
         by_call = {name: Figures.of([o for o in outcomes if o.name == name]) for name in names}
         late_ms = float(np.percentile([each.sent_late_ms for each in outcomes], 99))

@@ -100,7 +100,7 @@ class WatchCalls:
 
 
 def _alert_counter(registry: CollectorRegistry) -> Callable[[Sequence[Notice]], None]:
-    """For the feed, since upkeep raises alerts too."""
+    """Counts the feed's alerts, since background tasks raise alerts too."""
     alerts = Counter("shunlu_alerts", "Since the start.", ["kind", "change"], registry=registry)
     series = {
         (kind, is_withdrawn): alerts.labels(kind.value, "withdrawn" if is_withdrawn else "raised")
