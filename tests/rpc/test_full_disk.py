@@ -9,8 +9,8 @@ import pytest
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
 from tests.high_street import TOWN
 from tests.rpc.backend import APPLIED, order, refusal, serving, trip, wait_until
-from tests.rpc.test_subsidies import promote, quote
-from tests.rpc.test_workers import logged
+from tests.rpc.services.test_subsidies import promote, quote
+from tests.rpc.test_supervisor import logged
 from tests.small_disk import small_disk
 from tests.store.valkey import running_valkey
 

@@ -28,7 +28,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The H3 cell in which that user starts."""
     position: int = 0
     figures: tuple[float, float] | None = None
-    """Of a shown item: what its domain averages over the item's viewers."""
+    """For a shown item, these are the figures that its domain averages over the item's viewers."""
     starts_s: float | None = None
     due_s: float | None = None
-    """By then a posting's outcome has happened."""
+    """A posting's outcome is known by this time."""

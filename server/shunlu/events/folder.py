@@ -31,13 +31,13 @@ Columns = Mapping[str, Values]
 
 
 def as_times(times_s: Any) -> NDArray[np.datetime64]:
-    """None and infinity are blank."""
+    """None and infinity become nulls."""
     seconds = np.array(times_s, np.float64)
     return np.where(seconds < _LAST_TIME_S, seconds * 1e6, np.nan).astype("datetime64[us]")
 
 
 def files_of(folder: Path, table: str) -> list[str]:
-    """As patterns for DuckDB. An hour's parts count only until they are merged."""
+    """Returns patterns for DuckDB. An hour's parts count only until they are merged."""
     merged = sorted((folder / table).glob("*.parquet"))
     parts = sorted((folder / table).glob(f"{_HOURS}/*.parquet"))
     unmerged = (part for part in parts if not part.parent.with_suffix(".parquet").exists())
@@ -73,7 +73,7 @@ class LogFolder:
 
     @contextmanager
     def compaction_lease(self) -> Iterator[bool]:
-        """Whether it is ours, of all the processes that write here."""
+        """Tells whether this process holds the lease, of all that write here."""
         with (self.path / ".compacting").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,14 +93,14 @@ class LogFolder:
                 raise failure
 
     def sizes(self) -> dict[str, int]:
-        """The bytes of each hour, over all tables."""
+        """Sums the bytes of each hour, over all tables."""
         sizes: Counter[str] = Counter()
         for hour, file in self._files():
             sizes[hour] += file.stat().st_size
         return sizes
 
     def delete(self, hours: Collection[str]) -> None:
-        """From all tables, or an hour's responses would seem to have met no reaction."""
+        """Deletes from all tables, or an hour's responses would seem to have met no reaction."""
         for hour, file in self._files() if hours else ():
             if hour in hours:
                 Path(file).unlink()

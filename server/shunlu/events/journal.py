@@ -33,7 +33,7 @@ class Journal:
         self._following = threading.Lock()
         self.is_shared = store.is_shared
         self.dropped = 0
-        """How many events never reached the logs."""
+        """This counts the events that never reached the logs."""
         self.on_events: Callable[[Sequence[Event]], None] = lambda _: None
         """Hears of each entry as it is folded."""
         self._archived = self._mark(now_s)
@@ -65,7 +65,7 @@ class Journal:
         self._store.trim(self._archived, now_s - self._real_time.memory_s)
 
     def drop_old(self, now_s: float) -> None:
-        """In place of `archive`, when the logs have no room: the store must not grow instead."""
+        """Replaces `archive` when the logs have no room, so that the store does not grow."""
         before_s = now_s - self._real_time.memory_s
         if any(entry.arrived_s < before_s for entry in self._store.entries(self._archived, 1)):
             with lease(self._store, "archive", now_s) as is_ours:

@@ -110,7 +110,7 @@ class LogReader:
         }
 
     def journal(self) -> Iterator[tuple[int, float, list[Event]]]:
-        """As the server folded it: each entry's sequence, its arrival and its events."""
+        """Replays the journal in the server's order: each entry's sequence, arrival and events."""
         # The order within an entry matters too, and a sort by sequence alone would not keep it.
         rows = self._run(
             """SELECT sequence, epoch(arrived), kind, coalesce(epoch(time), 'inf'), item_id, topic,

@@ -44,7 +44,7 @@ class Recorder:
         self.journal.catch_up()
 
     def tie(self, event: Event, now_s: float) -> Event | None:
-        """As `Responses.tie`, but it counts an event whose response is not remembered."""
+        """Calls `Responses.tie`, and counts an event whose response is not remembered."""
         tied = self.responses.tie(event)
         if tied and not tied.topic:
             self.untied.add(tied, now_s)

@@ -33,7 +33,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     scene: str
     user_id: str
     query_id: str
-    """The asker's own posting."""
+    """This is the id of the requester's own order or trip."""
     cell: int
     end_cell: int
     starts_s: float
@@ -45,10 +45,10 @@ class ResponseLayout(Protocol):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the features."""
+        """These are the names of the features."""
 
     def columns(self, details: NDArray[np.void], features: Floats32) -> Mapping[str, NDArray[Any]]:
-        """The domain's own columns, for these listed items."""
+        """Returns the domain's own columns, for these listed items."""
 
 
 class Response(msgspec.Struct, gc=False):
@@ -93,7 +93,7 @@ _unpack_date = msgspec.msgpack.Decoder(_Dated).decode
 class Responses:
     def __init__(self, max_remembered_bytes: float) -> None:
         self.dropped = 0
-        """How many never reached the logs."""
+        """This counts the responses that never reached the logs."""
         self._max_remembered_bytes = max_remembered_bytes
         self._waiting: list[Response] = []
         self._waiting_rows = self._remembered_bytes = 0
@@ -119,7 +119,7 @@ class Responses:
                 self._remembered_bytes -= len(oldest) + _BYTES_OVERHEAD
 
     def tie(self, event: Event) -> Event | None:
-        """The event with what its response says of it; None if that response lacks the item."""
+        """Joins the event to its response. Returns None if that response lacks the item."""
         packed = self._remembered.get(event.request_id)
         if packed is None:
             return event
@@ -150,7 +150,7 @@ class Responses:
             self.dropped += unwritten
 
     def drop(self) -> None:
-        """In place of `flush`, when the logs have no room."""
+        """Replaces `flush` when the logs have no room."""
         self.dropped += len(self._take_waiting())
 
     def _take_waiting(self) -> list[Response]:
@@ -167,7 +167,7 @@ class Responses:
 
 
 def response_columns(responses: Sequence[Response]) -> Columns:
-    """One row for each item. The sample has rank 0 and no id, like an empty response's row."""
+    """Makes a row for each item. Sampled rows and empty responses have rank 0 and no id."""
     layout = responses[0].layout
     blank = np.full((1, len(layout.names)), np.nan, np.float32)
     blocks = [(each.features, each.sample if len(each.features) else blank) for each in responses]

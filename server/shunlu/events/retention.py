@@ -30,7 +30,7 @@ class Retention:
         self._settings = settings
 
     def spare_bytes(self) -> float:
-        """What the logs may still write. Half of the room that `evict` keeps is the store's."""
+        """Returns the bytes left for logs. Half of the room that `evict` keeps is the store's."""
         free, wanted = self._room_bytes()
         return free - wanted / 2
 
@@ -54,7 +54,7 @@ class Retention:
         self.evicted_bytes += sum(sizes[hour] for hour in hours)
 
     def _room_bytes(self) -> tuple[int, float]:
-        """What is free on the disk, and what should be."""
+        """Returns the disk's free bytes, and how many should be free."""
         # An operator may have removed the logs to make room.
         self._folder.create()
         disk = shutil.disk_usage(self._folder.path)

@@ -18,7 +18,7 @@ SAMPLE_RATIO_ALARM = 0.001
 
 @dataclass(frozen=True)
 class Lift:
-    """An arm's rate over the control's, less 1, with its 95% interval. NaN where it has none."""
+    """An arm's relative lift over the control, with its 95% confidence interval, or NaN."""
 
     value: float = math.nan
     low: float = math.nan
@@ -40,7 +40,7 @@ class EffectEstimate:
 
 
 def findings(units: Units, arm_count: int) -> list[EffectEstimate]:
-    """Each metric, for each arm against the first."""
+    """Compares each arm with the first, on each metric."""
     found = []
     for metric, (top, bottom) in METRICS.items():
         tops, bottoms = units.during[top], units.during[bottom]
@@ -62,7 +62,7 @@ def lift(
     control: NDArray[np.bool_],
     treated: NDArray[np.bool_],
 ) -> Lift:
-    """By the delta method on the log of each rate, less what the covariate explains (CUPED)."""
+    """Uses the delta method on the log of each rate, with CUPED to reduce the variance."""
     sides = control, treated
     if any(s.sum() < MIN_UNITS or not tops[s].any() or not bottoms[s].any() for s in sides):
         return Lift()
@@ -86,7 +86,7 @@ def lift(
 
 
 def sample_ratio_p(experiment: Experiment, units: Units) -> float:
-    """The chance of arms at least this far from their weights, if the hashing alone decides."""
+    """Returns the p-value of the test for a sample ratio mismatch."""
     weights = np.array([arm.weight for arm in experiment.arms])
     expected = units.enrolled.sum() * weights / weights.sum()
     return float(stats.chisquare(units.enrolled, expected).pvalue) if expected.all() else 1.0
@@ -97,5 +97,5 @@ def _rate(tops: Floats, bottoms: Floats) -> float:
 
 
 def _excess(tops: Floats, bottoms: Floats) -> Floats:
-    """How far each unit's count lay above what the common rate gives. 0 for one with no past."""
+    """Returns each unit's past count less what the common rate predicts, or 0 with no past."""
     return tops - float(np.nan_to_num(_rate(tops, bottoms))) * bottoms

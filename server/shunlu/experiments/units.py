@@ -53,9 +53,9 @@ class Units:
     arms: NDArray[np.int64]
     during: Counts
     before: Counts
-    """Of the same user, or of the same area at the same time of day, before the start."""
+    """These counts predate the start: the same user's, or the area's at that time of day."""
     enrolled: NDArray[np.int64]
-    """By arm, with the units whose outcomes are not yet due."""
+    """These counts are by arm, and include the units whose outcomes are not yet due."""
 
 
 def read_units(logs: LogReader, experiment: Experiment) -> Units:
@@ -73,7 +73,7 @@ def read_units(logs: LogReader, experiment: Experiment) -> Units:
 
 
 def rankers_by_arm(logs: LogReader, experiment: Experiment) -> list[dict[str, int]]:
-    """How many responses each ranker gave, since an arm's model may have failed or changed."""
+    """Counts each ranker's responses, since an arm's model may have failed or changed."""
     found = (logs.columns(_RANKERS, arm=f"{experiment.name}={a.name}") for a in experiment.arms)
     return [dict(zip(each["ranker"], each["responses"].tolist(), strict=True)) for each in found]
 

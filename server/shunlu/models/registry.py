@@ -42,7 +42,7 @@ class ModelRegistry:
                     yield Listed(name, number, role, summary, failures.get(key, ""))
 
     def promote(self, name: str, number: int | None) -> int:
-        """By default the newest version."""
+        """The default is the newest version."""
         chosen = self._checked(name, number).number
 
         def promoted(state: PromotionState) -> PromotionState:

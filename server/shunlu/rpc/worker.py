@@ -13,7 +13,7 @@ from shunlu.rpc.server import serve
 
 
 def _stop_with_supervisor() -> None:
-    """Its end of the pipe closes however it dies."""
+    """The supervisor's end of the pipe closes however the supervisor dies."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 

@@ -12,7 +12,7 @@ _PAGE = 200
 
 
 class Sequences(NamedTuple):
-    """The last that were given out, even to what has since been purged or trimmed."""
+    """The last sequence numbers given out, even to what has since been purged or trimmed."""
 
     feed: int
     journal: int

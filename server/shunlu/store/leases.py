@@ -12,7 +12,7 @@ _LONGEST_S = 60
 
 @contextmanager
 def lease(store: Store, name: str, now_s: float) -> Iterator[bool]:
-    """Whether it is ours. Nobody waits for it."""
+    """Tells whether this process got the lease. It never waits."""
     if not store.is_shared:
         yield True
         return

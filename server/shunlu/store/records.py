@@ -24,13 +24,13 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     id: str
     version: int
     payload: bytes | None
-    """None once it is removed."""
+    """The payload is None once the record is removed."""
     expires_s: float
     remembered_until_s: float
     """Until then its version keeps older writes out, even if it has expired."""
     wins_ties: bool = False
     sequence: int = 0
-    """Its place in the feed, which the store gives it."""
+    """The store assigns this position in the change feed."""
 
     def is_live(self, now_s: float) -> bool:
         return self.payload is not None and now_s <= self.expires_s
@@ -51,7 +51,7 @@ Key = tuple[str, str]
 
 
 class JournalEntry(msgspec.Struct, frozen=True, gc=False):
-    """Of the journal, which unlike the feed keeps everything in the order of its arrival."""
+    """An entry of the journal, which unlike the feed keeps everything in order of arrival."""
 
     sequence: int
     arrived_s: float
@@ -92,7 +92,7 @@ def damaged(record: Record | JournalEntry, why: Exception) -> Unavailable:
 
 
 def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
-    """What takes the stored record's place, or None if the change is stale."""
+    """Returns the record that replaces the stored one, or None if the change is stale."""
     version = stored.version if stored else 0
     remembered_s = stored.remembered_until_s if stored else 0.0
     if isinstance(change, Removal):
@@ -112,7 +112,7 @@ def settle(stored: Record | None, change: Change, now_s: float) -> Record | None
 def settle_all(
     stored: Mapping[Key, Record], changes: Sequence[Change], now_s: float
 ) -> tuple[list[Receipt], list[Record]]:
-    """A receipt for each change, and the records to be stored, in order."""
+    """Returns a receipt for each change, and the records to be stored, in order."""
     known = _remembered(stored, now_s)
     receipts, settled = [], []
     for change in changes:
@@ -144,7 +144,7 @@ class Store(Protocol):
     """Any thread may call it. A write returns only once it is durable."""
 
     is_shared: bool
-    """Whether other processes write to it too."""
+    """This is true if other processes write to the store too."""
 
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
@@ -157,7 +157,7 @@ class Store(Protocol):
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
     ) -> bool:
-        """All of the changes, if each finds the record that was read and is not stale; or none."""
+        """Stores all the changes or none. Each must find the record as read, and not be stale."""
 
     def commit(
         self,
@@ -176,13 +176,13 @@ class Store(Protocol):
         """
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
-        """Those that are remembered, live or not."""
+        """Returns the records that are remembered, live or not."""
 
     def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
         """Live records, by id."""
 
     def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
-        """The feed, with only the latest state of each record. With `kinds`, no other is read."""
+        """Reads the change feed, which has each record's latest state. `kinds` filters it."""
 
     def purge(self, now_s: float) -> list[Record]:
         """Frees the room of some of what is forgotten, and returns it. Empty when none is left."""

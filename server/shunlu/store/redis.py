@@ -183,11 +183,11 @@ class RedisStore:
         return Sequences(int(head.get(b"feed", 0)), int(head.get(b"journal", 0)))
 
     def has_other_users(self) -> bool:
-        """Whether another process has checked the store within the time of a lease."""
+        """Tells whether another process has checked the store within the time of a lease."""
         return bool(self.link.run(scripts.OTHER_LEASES))
 
     def restore(self, dump: Dump) -> bool:
-        """False unless the store was never written to. No process opens it until it is whole."""
+        """Returns False if the store was ever written to. No process opens a partial copy."""
         if not (epoch := self.link.run(scripts.BEGIN_COPY, *dump.last)):
             return False
         self.link.epoch = epoch

@@ -187,7 +187,7 @@ class Link:
 
 
 def is_forbidden(error: redis.ResponseError) -> bool:
-    """Whether an ACL, or the store's provider, has taken the command away."""
+    """Tells whether an ACL, or the store's provider, has taken the command away."""
     # Providers word it in their own ways, so only the refusals that pass are told apart.
     return not str(error).startswith(("BUSY", "Background append only", "Can't execute an AOF"))
 

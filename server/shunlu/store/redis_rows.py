@@ -23,7 +23,7 @@ def record_in(value: bytes) -> Record:
 
 
 def read_groups(read: Mapping[Key, int]) -> tuple[list[Key], list[object]]:
-    """The keys in the order of the script's indices, and its arguments."""
+    """Returns the keys in the order of the script's indices, and its arguments."""
     by_kind = defaultdict(list)
     for key in read:
         by_kind[key[0]].append(key)

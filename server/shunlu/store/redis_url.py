@@ -32,7 +32,7 @@ Options = Mapping[str, str | bool]
 
 class Address(NamedTuple):
     name: str
-    """For messages. It has no password."""
+    """This form is for messages, and has no password."""
     hosts: list[tuple[str, int]]
     socket: str
     service: str

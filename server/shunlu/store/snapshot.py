@@ -14,7 +14,7 @@ from shunlu.store.sqlite_database import FILE_NAME
 
 @contextmanager
 def snapshot(state: Path) -> Iterator[Store]:
-    """A private copy of the store as it is now. The server's writes do not wait for it."""
+    """Makes a private copy of the store. The server's writes do not wait for it."""
     if not (state / FILE_NAME).is_file():
         raise InvalidInput("BAD_FILE", f"{state} is no state folder: it has no {FILE_NAME}.")
     with TemporaryDirectory() as folder:

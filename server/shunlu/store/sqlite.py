@@ -30,7 +30,7 @@ class SqliteStore:
     """
 
     def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
-        """A shared one leaves the lock to whoever started the processes that share it."""
+        """A shared store leaves the lock to whoever started the processes that share it."""
         self.is_shared = is_shared
         self._database = Database(folder, is_shared=is_shared)
 
@@ -124,7 +124,7 @@ class SqliteStore:
         return self._database.read(sqlite_copy.last_sequences)
 
     def restore(self, dump: Dump) -> bool:
-        """False unless the store was never written to. It is one transaction."""
+        """Returns False if the store was ever written to. The copy is one transaction."""
         return self._database.write(lambda writer: sqlite_copy.restore(writer, dump))
 
     def close(self) -> None:

@@ -211,7 +211,7 @@ class Database:
             self._checkpoint_pages = _pragma(self._writer, f"wal_autocheckpoint = {pages}")
 
     def _checkpoint(self, timeout_ms: int) -> bool:
-        """Whether the database now has all of the WAL, and no reader needs the WAL."""
+        """Tells whether the database now has all of the WAL, and no reader needs the WAL."""
         self._writer.execute(f"PRAGMA busy_timeout = {timeout_ms}")
         try:
             return not _pragma(self._writer, "wal_checkpoint(RESTART)")

@@ -59,7 +59,7 @@ class Files:
         return usage.free if usage.total else math.inf
 
     def room_bytes(self) -> float:
-        """How much the database file may still grow."""
+        """Returns how much the database file may still grow."""
         return min(self.free_bytes(), max_file_bytes() - self.database_bytes())
 
     def database_bytes(self) -> int:
@@ -98,7 +98,7 @@ class Files:
             _erase_from(wal, at)
 
     def pages_with_remnants(self, page_bytes: int) -> Iterator[int]:
-        """The offsets of the pages whose unallocated space is not blank. This needs no lock."""
+        """Finds the offsets of pages whose unallocated space is not blank. It needs no lock."""
         for first in range(0, self.database_bytes(), _CHUNK_BYTES):
             chunk = os.pread(self._database.fileno(), _CHUNK_BYTES, first)
             for at in range(0, len(chunk) - page_bytes + 1, page_bytes):
@@ -122,7 +122,7 @@ class Files:
 
 
 def max_file_bytes() -> float:
-    """The process's limit on the size of a file, which `ulimit -f` sets."""
+    """Returns the process's limit on the size of a file, which `ulimit -f` sets."""
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
     return math.inf if limit == resource.RLIM_INFINITY else limit
 

@@ -42,7 +42,7 @@ class Reserve:
     # From here on, a method runs in a write transaction.
 
     def add(self, writer: Connection) -> None:
-        """A little at a time, so that other writers do not wait long."""
+        """Works a little at a time, so that other writers do not wait long."""
         if self._should_grow_wal():
             self._files.allocate_wal(self._files.wal_bytes() + _WAL_STEP_BYTES, self._page_bytes)
         else:

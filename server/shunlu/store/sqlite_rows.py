@@ -60,7 +60,7 @@ def select(connection: Connection, where: str, *values: object) -> list[Record]:
 
 
 def get(connection: Connection, kind: str, ids: Sequence[str], now_s: float) -> list[Record]:
-    """Those that are remembered."""
+    """Returns the records that are remembered."""
     records = []
     for some in _chunks(ids, _KEYS_AT_ONCE):
         where = f"kind = ? AND {FORGOTTEN_S} >= ? AND id IN ({_marks(some)})"
@@ -80,7 +80,7 @@ def get_all(connection: Connection, keys: Iterable[Key], now_s: float) -> dict[K
 
 
 def changed(connection: Connection, read: Mapping[Key, int], now_s: float) -> set[Key]:
-    """The keys whose sequence is no longer the one that was read, where 0 stands for no record."""
+    """Returns the keys whose sequence has changed since it was read. 0 means no record."""
     # A sequence is never used twice, so a record that still has its sequence has not changed.
     sequences = [sequence for sequence in read.values() if sequence]
     count = f"SELECT count(*) FROM records WHERE {FORGOTTEN_S} >= ? AND sequence IN "
@@ -123,7 +123,7 @@ def delete(connection: Connection, records: Sequence[Record]) -> None:
 
 
 def _chunks(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
-    """Their sizes are powers of two, so that a few prepared statements serve every batch."""
+    """The chunks' sizes are powers of two, so that a few prepared statements serve every batch."""
     start = 0
     while left := len(items) - start:
         size = min(most, 1 << (left.bit_length() - 1))

@@ -19,10 +19,10 @@ class Snapshot:
         self._now_s = now_s
         self.records: dict[Key, Record | None] = {}
         self.sequences: dict[Key, int] = {}
-        """As the store had them. 0 where it had no record."""
+        """These are the sequences as the store had them, with 0 for no record."""
 
     def load(self, kind: str, ids: Iterable[str]) -> None:
-        """One read for many, which spares each transaction its own."""
+        """Reads many records at once, which spares each transaction its own read."""
         if unread := [id for id in ids if (kind, id) not in self.records]:
             found = self._store.read(kind, unread, self._now_s)
             for id in unread:
@@ -41,7 +41,7 @@ class Transaction:
         self.writes: dict[Key, Record] = {}
 
     def get(self, kind: str, id: str) -> Record | None:
-        """The record, live or not, if it is remembered."""
+        """Returns the record, live or not, if it is remembered."""
         key = kind, id
         if key in self.writes:
             return self.writes[key]

@@ -17,7 +17,7 @@ _BATCH = 1000
 def push_and_match(
     address: str, orders: Sequence[Order], trips: Sequence[Trip]
 ) -> tuple[list[pb.MatchOrdersResponse], list[float]]:
-    """Each trip's answer, and the seconds that it took."""
+    """Returns each trip's answer, and the seconds that it took."""
     format = Formatter(Datum.WGS84, estimated=False)
     answers, latencies_s = [], []
     with grpc.insecure_channel(address) as channel:

@@ -22,7 +22,7 @@ class Launched:
 
 @contextmanager
 def running_server(flags: Sequence[object], **popen: Any) -> Iterator[Launched]:
-    """On a free port, unless the flags name one. It is SERVING when the block starts."""
+    """Starts a server, by default on a free port, and waits until it is SERVING."""
     command = [sys.executable, "-m", "shunlu", "serve", "--port", "0", *map(str, flags)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **popen) as process:
         assert process.stderr

@@ -49,7 +49,7 @@ class Gate:
         self.admit(needed, authorization, (name.decode(errors="replace") for name in names))
 
     def admit(self, needed: Role, authorization: str, common_names: Iterable[str]) -> None:
-        """By a call's `authorization` header, and the names in its verified certificate."""
+        """Checks a call's `authorization` header, and the names in its verified certificate."""
         is_admin = any(name in self._settings.admin_names for name in common_names)
         role = Role.ADMIN if is_admin else max(self._without_token, self._by_token(authorization))
         if role is Role.NOBODY:
@@ -72,7 +72,7 @@ class Gate:
         )
 
     def tls_context(self) -> ssl.SSLContext | None:
-        """What `credentials` is to gRPC, for HTTP."""
+        """Returns the HTTP server's equivalent of `credentials`."""
         settings = self._settings
         if not settings.tls_cert:
             return None

@@ -83,7 +83,7 @@ class Service(NamedTuple):
     descriptor: ServiceDescriptor
     methods: Methods
     views: Views | None
-    """What its calls read from memory."""
+    """These are the in-memory views that the service's calls read."""
 
 
 class Dispatcher:

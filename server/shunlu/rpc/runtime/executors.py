@@ -33,7 +33,7 @@ def is_on_event_loop() -> bool:
 
 
 def leave_event_loop() -> None:
-    """For work that is about to wait, and has changed nothing yet."""
+    """This is for work that is about to wait, and has changed nothing yet."""
     if is_on_event_loop():
         raise WouldBlock
 
@@ -209,14 +209,14 @@ class Streams:
             self.open.remove(woken)
 
     async def wait(self, woken: asyncio.Event) -> None:
-        """For a stream that has nothing left to send."""
+        """This is for a stream that has nothing left to send."""
         if self._is_ending:
             raise Unavailable("STOPPING", "the server is stopping. Subscribe again.")
         await woken.wait()
         woken.clear()
 
     def end(self) -> None:
-        """Each sends what it has left, and then ends with UNAVAILABLE."""
+        """Each stream sends what it has left, and then ends with UNAVAILABLE."""
         self._is_ending = True
         for woken in self.open:
             woken.set()

@@ -15,7 +15,7 @@ class CallOutcome(NamedTuple):
     name: str
     code: str
     latency_ms: float
-    """From when the call was due, so a stall also counts against the calls that it held up."""
+    """Latency runs from when the call was due, which avoids coordinated omission."""
     sent_late_ms: float
 
 

@@ -27,7 +27,7 @@ class Figures:
     calls: int
     failures: dict[str, int]
     latency_ms: dict[str, float]
-    """By percentile, such as p99. Empty if no call was answered."""
+    """The keys are percentiles, such as p99. It is empty if no call was answered."""
 
     @classmethod
     def of(cls, outcomes: Sequence[CallOutcome]) -> "Figures":

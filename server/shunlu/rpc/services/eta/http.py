@@ -140,7 +140,7 @@ async def _body(request: web.Request) -> bytes:
 
 
 def _refusal(error: Exception, call: Call) -> tuple[CallCode, HTTPStatus, bytes]:
-    """Those backends read the body's code. Only the gate and overload are also HTTP errors."""
+    """Callers read the body's code. Only refused access and overload are also HTTP errors."""
     if not isinstance(error, ShunluError):
         log.error("call failed", exc_info=error, extra={"method": METHOD})
         error = ShunluError("INTERNAL", "a fault in the server; its log has the details.")

@@ -95,7 +95,7 @@ class Formatter:
         )
 
     def matches(self, ranking: Ranking) -> bytes:
-        """A response with only its matches. Joined to another's bytes, the two merge."""
+        """Encodes a response with only its matches. Protobuf merges concatenated messages."""
         return encode_matches(
             ranking.rows,
             ranking.ids,

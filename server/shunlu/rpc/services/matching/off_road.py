@@ -16,7 +16,7 @@ def plan_obstacles(found: list[Obstacle], call: Call) -> list[pb.Obstacle]:
 
 
 def with_off_road(results: Iterable[WriteResult], view: View, call: Call) -> Iterator[WriteResult]:
-    """For the results of trips that have just been upserted."""
+    """Notes OFF_ROAD in the results of trips that have just been upserted."""
     for result in results:
         stored = view.trips.get(result.id)
         if result.outcome == WriteResult.OUTCOME_APPLIED and stored and stored.snapped:

@@ -18,7 +18,7 @@ def progress_results(
     watch_news: Mapping[int, pb.ProgressResult],
     now_s: float,
 ) -> bytes:
-    """Each with its trip's plan after the whole batch, also where its fix was not taken."""
+    """Each result has its trip's plan after the whole batch, even if its fix was refused."""
     trips = [_planned(view, id, now_s) for id in trip_ids]
     ids, extras = list(trip_ids), [b""] * len(trips)
     for i, broken in enumerate(_native.broken_limits(trips, now_s)):

@@ -26,7 +26,7 @@ class RideWatch:
         self._messages = WatchMessages(app.settings.datum)
 
     def among(self, trip_ids: Iterable[str]) -> set[str]:
-        """The ids of those that are watched."""
+        """Returns the ids of the trips that are watched."""
         watched_ids = self._book.view.watched_ids
         return {id for id in trip_ids if id in watched_ids}
 
@@ -39,7 +39,7 @@ class RideWatch:
     def report(
         self, reports: Sequence[FixReport | InvalidInput], call: Call
     ) -> dict[int, pb.ProgressResult]:
-        """The news of each trip that has any, by the position of its last report.
+        """Returns the news of each trip that has any, by the position of its last report.
 
         The watch also gets the fixes that matching did not take, such as late ones.
         """

@@ -135,7 +135,7 @@ class RideCalls:
         return stored.trip if stored else None
 
     def _planned(self, trip: Trip | None, call: Call) -> tuple[pb.Plan | None, list[pb.Obstacle]]:
-        """The plan, and the limits that it breaks; or why there is none."""
+        """Returns the plan and the limits that it breaks, or why there is no plan."""
         if trip is None:
             return None, []
         call.estimated = self._format.estimated

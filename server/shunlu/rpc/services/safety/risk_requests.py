@@ -57,7 +57,7 @@ def booking(sent: pb.AssessRiskRequest, datum: Datum, known: KnownHistory, now_s
 
 
 def language(tag: str) -> int:
-    """Its place in LANGUAGES."""
+    """Returns the language's index in LANGUAGES."""
     if (bare := tag[:3].lower().rstrip("-_") or LANGUAGES[0]) not in LANGUAGES:
         raise InvalidInput("BAD_VALUE", f"is none of {', '.join(LANGUAGES)}.", "language")
     return LANGUAGES.index(bare)

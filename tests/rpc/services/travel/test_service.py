@@ -23,7 +23,7 @@ from shunlu.v1.travel_pb2_grpc import TravelServiceStub
 from tests.cli.run import shunlu
 from tests.rpc.backend import APPLIED, REJECTED, STALE, refusal, serving
 
-PAGE = (Path(__file__).parents[2] / "docs/travel.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[4] / "docs/travel.md").read_text("utf-8")
 BLOCKS = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.M | re.S))
 State = pb.GetUserStateResponse
 

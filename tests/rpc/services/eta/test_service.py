@@ -20,7 +20,7 @@ from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
 from tests.eta.clockwork import HERE, ZONE, deliveries, lacking, trained
 from tests.rpc.backend import APPLIED, REJECTED, STALE, refusal, serving, wait_until
-from tests.rpc.test_access import AUTHORITY, BACKEND_TOKEN, caller, refusals
+from tests.rpc.runtime.test_auth import AUTHORITY, BACKEND_TOKEN, caller, refusals
 from tests.test_docs import ADDRESS, examples
 
 MAX_ORDERS = 30
