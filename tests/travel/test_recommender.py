@@ -230,5 +230,5 @@ def test_a_model_with_a_cut_array_is_refused(name):
 def test_a_model_of_a_later_layout_is_refused():
     version = open_model(SAMPLES / "model", "travel")
     manifest = msgspec.structs.replace(version.manifest, parameters={"layout": 2})
-    with pytest.raises(InvalidInput, match="Train it again"):
+    with pytest.raises(InvalidInput, match="needs a newer shunlu"):
         load_model(dataclasses.replace(version, manifest=manifest))
