@@ -132,8 +132,8 @@ class App:
         return [
             lambda _: self.refresh_models(),
             self.copy_experiments,
-            self.keep_apart,
             *(domain.maintain for domain in self._domains),
+            lambda _: self._use_demotions(),
             partial(self.platform.purge, self._domains),
         ]
 
@@ -161,8 +161,12 @@ class App:
             domain.warm_up(now_s)
 
     def keep_apart(self, now_s: float) -> None:
-        """Matching hears of safety only while there is both a poor driver and a demanding rider."""
+        """Applies users' latest histories to matching now, without waiting for maintenance."""
         self.assessor.maintain(now_s)
+        self._use_demotions()
+
+    def _use_demotions(self) -> None:
+        """Matching hears of safety only while there is both a poor driver and a demanding rider."""
         demotions: tuple[Demotion, ...] = ()
         keep = self.settings.safety.risk.apart_keep
         if keep < 1 and all(map(self.assessor.standings.count, Party)):

@@ -22,10 +22,10 @@ def check_missed_turn(matcher: Matcher, before: Trip, plan: TripPlan, now_s: flo
     cost_model, progress = matcher.cost_model, before.progress
     if not (isinstance(cost_model, RoadCosts) and progress and (track := progress.track)):
         return
-    places = matcher.snapper.trip(before, now_s).days[0].places
-    if track.at_stop_since_s is not None or len(places) < 2:
+    if track.at_stop_since_s is not None:
         return
-    if not (ahead := _further_along(cost_model.roads.shape(*places[:2]), track)):
+    places = matcher.snapper.trip(before, now_s).days[0].places
+    if len(places) < 2 or not (ahead := _further_along(cost_model.roads.shape(*places[:2]), track)):
         return
     later = replace(progress, track=ahead, time_s=plan.departure_s + _LOOKAHEAD_S)
     missed = replace(plan.trip, progress=later)

@@ -23,11 +23,11 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
     order, snapped = upsert
     stored, holders = book.get(Order.KIND, order.id), book.holders(order.id)
     if stored and order.version <= stored.version:
-        held = order_of(stored) if stored.is_live(book.now_s) else None
         if holders or order.version < stored.version:
             return Receipt(False, stored.version)
         if not _yields_ties(stored):
-            return Receipt(held == order, stored.version)
+            is_same = stored.is_live(book.now_s) and order_of(stored) == order
+            return Receipt(is_same, stored.version)
     if holders:
         raise booked_error(order.id, holders[0].id, "order_id")
     book.put(to_record(order, snapped.expires_s, book.now_s), snapped)
