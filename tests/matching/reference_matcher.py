@@ -13,6 +13,7 @@ from typing import NamedTuple
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
 from shunlu.matching.tracking import Tracker
+from tests.matching.engine import Match
 from tests.matching.reference_roads import ReferenceRoads, RoadPosition, metres, seconds
 
 MAX_STOPS = 16
@@ -56,22 +57,6 @@ class Run(NamedTuple):
     on_board_s: dict[Rider, float]
     wait_s: float
     arrival_s: float
-
-
-class Insertion(NamedTuple):
-    """The fields mean what they do in a match."""
-
-    detour_s: float
-    detour_m: float
-    pickup_index: int
-    dropoff_index: int
-    departure_time_s: float
-    pickup_time_s: float
-    dropoff_time_s: float
-    approach_s: float
-    overlap: float
-    shared_fraction: float
-    arrival_time_s: float
 
 
 class ReferenceMatcher:
@@ -215,7 +200,7 @@ class Car:
         ):
             return None
         with_m = metres(self._driven + sum(legs))
-        return Insertion(
+        return Match(
             detour_s=max(self._seconds(added), 0),
             detour_m=metres(added),
             pickup_index=pickup_index,
