@@ -15,7 +15,7 @@ from shunlu.eta.orders import RANGES, WORDS
 from shunlu.eta.replay import events_of
 from shunlu.eta.training.learners import usable_learners
 from shunlu.eta.training.pipeline import EtaSource, train
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.simulator.deliveries import ZONE, simulate_deliveries
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
@@ -69,7 +69,7 @@ def last_hours(source):
 def promote(source, models):
     has_couriers = any(each.order.couriers for each in source.deliveries)
     version = train(source, usable_learners((), has_couriers)[0]).version
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE
 from shunlu.incentives.coupons.dictionary import KIND, Campaign, dictionary_of
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact
 from shunlu.v1.coupons_pb2 import GetCouponsRequest
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
@@ -21,7 +21,7 @@ def main(models: Path) -> None:
     ids = [f"{10**18 + 7919 * number}" for number in range(USERS)]
     campaign = Campaign(name="", starts_s=0, ends_s=time() + 3600, coupons=list("abcde"))
     manifest, _, arrays = dictionary_of(campaign, ids, np.arange(USERS) % 5)
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     shelf.repository.add(KIND, Artifact(manifest, arrays=arrays))
     print(f"Loaded and checked in {timed_ms(shelf.promote, KIND, 1)[0] / 1000:.2f} s (target: 2).")
     with served("--no-map") as bare:

@@ -21,7 +21,7 @@ from shunlu.incentives.planning.subsidy.control import Controller
 from shunlu.incentives.planning.subsidy.forecast import Forecast
 from shunlu.incentives.subsidy.cells import ladder, to_area
 from shunlu.incentives.subsidy.dictionary import KIND, Layout, Slots
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact
 from shunlu.simulator.city import CENTRE
 from shunlu.simulator.subsidy_market import AMOUNTS, ZONE
@@ -94,7 +94,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         models, log = Path(folder, "models"), Path(folder, "log.csv")
         manifest, _, arrays = campaign.artifact(planned)
-        shelf = model_shelf(models)
+        shelf = model_registry(models)
         shelf.promote(KIND, shelf.repository.add(KIND, Artifact(manifest, arrays=arrays)))
         write_log(log, start_s, random)
         command = [sys.executable, "-m", "shunlu", "subsidy", "replan", log, "--models", models]

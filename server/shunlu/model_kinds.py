@@ -35,7 +35,7 @@ _KINDS = {
 }
 
 
-def model_shelf(folder: Path) -> ModelRegistry:
+def model_registry(folder: Path) -> ModelRegistry:
     repository = Repository(folder)
     return ModelRegistry(repository, partial(_prepare, repository))
 

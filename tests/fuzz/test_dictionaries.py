@@ -17,7 +17,7 @@ from shunlu.features.profiles import Profiles, user_keys
 from shunlu.geo import Place
 from shunlu.incentives.coupons.dictionary import Campaign, NoCoupon, dictionary_of
 from shunlu.matching.ranking.learned import ALL_DAY, USER_EMBEDDING_NAMES
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Manifest, Version, read_version
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.popularity import Popularity
@@ -148,7 +148,7 @@ def forged(rng, version):
     ],
 )
 def test_a_forged_dictionary_is_refused_or_serves(tmp_path, sample, use, rounds):
-    check, version = model_shelf(tmp_path).check, sample()
+    check, version = model_registry(tmp_path).check, sample()
     use(check(version))
 
     def trial(rng):

@@ -7,7 +7,7 @@ import pytest
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.ranking.coarse import CoarseWeights
-from shunlu.model_kinds import live_models, model_shelf
+from shunlu.model_kinds import live_models, model_registry
 from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.fuzz.damage import damaged_bytes, damaged_json, fuzz, replaced
 from tests.models.graphs import times
@@ -18,7 +18,7 @@ def repository(tmp_path):
     repository, coarse = Repository(tmp_path), CoarseWeights.linear({"detour_s": -1})
     manifest = Manifest(features=["price_minor"], parameters={"budget": 1234.5, "name": "顺路"})
     repository.add("one_off", Artifact(manifest, times(2), coarse.arrays))
-    model_shelf(tmp_path).promote("one_off", 1)
+    model_registry(tmp_path).promote("one_off", 1)
     return repository
 
 
@@ -66,7 +66,7 @@ def test_json_edited_by_hand_serves_or_is_listed_as_a_failure(repository, name):
     def trial(rng):
         with replaced(file, json.dumps(damaged_json(rng, fields)).encode()):
             loaded = live_models(repository).refresh([])
-            (listed,) = model_shelf(repository.folder).versions(loaded.failures)
+            (listed,) = model_registry(repository.folder).versions(loaded.failures)
         if ranker := loaded.serving.get("one_off"):
             assert ranker.model.score(np.float32([[3]])).tolist() == [6]
         else:

@@ -9,7 +9,7 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.matching.ranking.coarse import CoarseWeights
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest, PromotionState, Repository
 from tests.events.serving import logged, opened_app, search
 from tests.matching.books import NOW_S, order, put
@@ -36,13 +36,13 @@ def served(app):
 
 
 def promote_unchecked(models, *numbers):
-    model_shelf(models).repository.change_state(
+    model_registry(models).repository.change_state(
         "one_off", lambda _: PromotionState(promoted=numbers)
     )
 
 
 def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, models):
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     assert [add(models, times(2)), add(models, times(3))] == [1, 2]
     assert served(app)[0] == "rule"
     shelf.promote("one_off", 1)
@@ -56,7 +56,7 @@ def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, mod
 
 
 def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     profiles = Profiles.of(["profile.stars"], user_keys(["driver"]), np.zeros(1), [[4]])
     manifest = Manifest(kind="profiles", features=["profile.stars"])
     shelf.repository.add("profiles", Artifact(manifest, arrays=profiles.arrays))
@@ -75,8 +75,8 @@ def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
 
 
 def test_a_shadow_scores_for_the_logs_alone(app, models, tmp_path):
-    model_shelf(models).promote("one_off", add(models, times(2)))
-    model_shelf(models).shadow("one_off", add(models, times(3)))
+    model_registry(models).promote("one_off", add(models, times(2)))
+    model_registry(models).shadow("one_off", add(models, times(3)))
     assert served(app) == ("one_off/1", 200)
     app.maintain(NOW_S)
     found = logged(tmp_path / "logs", "responses", "ranker, score, shadow, shadow_score")
@@ -95,7 +95,7 @@ def test_a_shadow_scores_for_the_logs_alone(app, models, tmp_path):
     ids=["cut", "absent", "unknown feature", "infinite", "fixed rows"],
 )
 def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     with pytest.raises(InvalidInput, match=f"one_off/1 .*{why}"):
         shelf.promote("one_off", add(models, onnx, feature))
     assert shelf.repository.state("one_off") == PromotionState()
@@ -128,7 +128,7 @@ def test_the_old_version_serves_visibly_until_a_copy_is_whole(tmp_path, models, 
 
 
 def test_a_file_that_changes_after_it_has_loaded_is_taken_up_if_its_manifest_agrees(app, models):
-    model_shelf(models).promote("one_off", add(models, times(2)))
+    model_registry(models).promote("one_off", add(models, times(2)))
     assert served(app) == ("one_off/1", 200)
     (models / "one_off/1/model.onnx").write_bytes(times(5))
     assert served(app) == ("one_off/1", 200)
@@ -148,7 +148,7 @@ def test_a_file_that_changes_after_it_has_loaded_is_taken_up_if_its_manifest_agr
     ],
 )
 def test_damage_to_the_folder_leaves_what_is_loaded_serving(app, models, damage):
-    model_shelf(models).promote("one_off", add(models, times(2)))
+    model_registry(models).promote("one_off", add(models, times(2)))
     app.refresh_models()
     damage(models / "one_off")
     assert served(app) == ("one_off/1", 200)
@@ -157,7 +157,7 @@ def test_damage_to_the_folder_leaves_what_is_loaded_serving(app, models, damage)
 
 def test_the_rule_ranks_visibly_when_a_model_fails_on_real_rows(app, models):
     # Nobody has seen the order, so the feature is NaN, and so is the score.
-    model_shelf(models).promote("one_off", add(models, times(2), "viewers_overlap"))
+    model_registry(models).promote("one_off", add(models, times(2), "viewers_overlap"))
     app.refresh_models()
     _, ranking = search(app)
     assert (ranking.ids, ranking.ranker) == (["o"], "rule")

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
@@ -91,7 +91,6 @@ def plan(
     read: ReadFlags,
 ) -> None:
     """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
-    from shunlu.incentives.coupons.dictionary import KIND
     from shunlu.incentives.planning.audience import USER_ID, read_audience
     from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
     from shunlu.incentives.planning.coupons.options import CITY, ORDER_VALUE, cost_note, options_of
@@ -127,7 +126,7 @@ def plan(
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
         echo(f"Wrote {out}.")
     if models:
-        publish(models, KIND, plan_dictionary(period, choices, chosen), promote)
+        Destination(None, models, promote).save(plan_dictionary(period, choices, chosen))
         echo(period)
 
 
@@ -144,13 +143,12 @@ def publish_plan(
     read: ReadFlags,
 ) -> None:
     """Make any table of users and their coupons the dictionary that GetCoupons serves."""
-    from shunlu.incentives.coupons.dictionary import KIND
     from shunlu.incentives.planning.coupons.plans import read_dictionary
 
     period = _campaign(campaign, starts, ends, read.timezone or "UTC")
     rows, dictionary = read_dictionary(table, read.options(), period)
     print_lines(rows.summary())
-    publish(models, KIND, dictionary, promote)
+    Destination(None, models, promote).save(dictionary)
     echo(period)
 
 

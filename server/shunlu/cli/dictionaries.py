@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
@@ -36,7 +36,7 @@ def build_habits(
     echo(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
     manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
-    publish(models, HABITS_NAME, Artifact(manifest, arrays=habits.arrays), promote)
+    Destination(None, models, promote).save(Artifact(manifest, arrays=habits.arrays))
 
 
 @profiles.command()
@@ -75,7 +75,7 @@ def load(
     manifest = Manifest(
         kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
     )
-    publish(models, PROFILES_NAME, Artifact(manifest, arrays=loaded.arrays), promote)
+    Destination(None, models, promote).save(Artifact(manifest, arrays=loaded.arrays))
 
 
 @recall.command("build")
@@ -101,9 +101,8 @@ def build_channels(
     if cells := len(set(grid["cell"])):
         echo(f"{cells:,} cells have usual destinations.")
         data = {"cells": cells, "simulated": source.simulated}
-        publish(
-            models, GRID_NAME, Artifact(Manifest(kind=GRID_NAME, data=data), arrays=grid), promote
-        )
+        manifest = Manifest(kind=GRID_NAME, data=data)
+        Destination(None, models, promote).save(Artifact(manifest, arrays=grid))
     else:
         echo(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
     if kinds:
@@ -116,7 +115,7 @@ def build_channels(
             parameters={"price_step_minor": step_minor, **graph.PARAMETERS},
             data={"codes": len(kinds["codes"]), "simulated": source.simulated},
         )
-        publish(models, GRAPH_NAME, Artifact(manifest, arrays=kinds), promote)
+        Destination(None, models, promote).save(Artifact(manifest, arrays=kinds))
     else:
         echo(
             "There is no graph: no driver has completed two orders of different kinds, "

@@ -77,11 +77,11 @@ def shadow(
     """Have a version score what is listed, for the logs alone."""
     from shunlu.models.repository import split_reference
 
-    shelf, (name, number) = (
+    registry, (name, number) = (
         _shelf(models, address, token_file, ca, cert, key),
         split_reference(reference),
     )
-    number = shelf.end_shadow(name) if stop else shelf.shadow(name, number)
+    number = registry.end_shadow(name) if stop else registry.shadow(name, number)
     echo(f"{name}/{number} runs in the shadow." if number else f"{name} has no shadow.")
 
 
@@ -109,6 +109,6 @@ def _shelf(
         return RemoteRegistry(AdminClient(address, *credentials))
     if not models.is_dir():
         raise InvalidInput("BAD_SETTING", f"{models} is not a folder.", "--models")
-    from shunlu.model_kinds import model_shelf
+    from shunlu.model_kinds import model_registry
 
-    return model_shelf(models)
+    return model_registry(models)

@@ -19,7 +19,10 @@ Models = Annotated[
 ]
 Repository = Annotated[Path, Option(help="The model repository.", metavar="DIR")]
 Logs = Annotated[Path, Argument(help="A server's logs, or simulated or imported ones.")]
-Promote = Annotated[bool, Option("--promote", help="Serve it at once.")]
+Promote = Annotated[
+    bool, Option("--promote", help="Serve it at once, unless it is a model that fails the gate.")
+]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The random seed.")]
 Complete = Annotated[
     bool, Option("--complete", help="Every outcome has been reported, however recent.")
 ]

@@ -8,9 +8,9 @@ if TYPE_CHECKING:
 
 
 def publish(models: Path, name: str, artifact: "Artifact", promote: bool) -> None:
-    from shunlu.model_kinds import model_shelf
+    from shunlu.model_kinds import model_registry
 
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     number = shelf.repository.add(name, artifact)
     if promote:
         shelf.promote(name, number)

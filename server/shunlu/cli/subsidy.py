@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.subsidy_backtest import backtest
 from shunlu.cli.terminal import echo, print_lines, progress_bar
@@ -119,7 +119,6 @@ def plan(
     from shunlu.incentives.planning.subsidy.control import Controller
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
     from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, describe, recent
-    from shunlu.incentives.subsidy.dictionary import KIND
     from shunlu.models.repository import Repository
 
     if not (target := shared.target_of(budget, rate)):
@@ -143,7 +142,7 @@ def plan(
     if promote and (running := cut_short(Repository(models), slots, time.time())):
         echo(f"{running} has slots to serve before this starts, so --promote does not apply.")
         promote = False
-    publish(models, KIND, campaign.artifact(planned), promote)
+    Destination(None, models, promote).save(campaign.artifact(planned))
 
 
 @app.command()
@@ -169,7 +168,7 @@ def replan(
     from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
     from shunlu.incentives.planning.subsidy.feedback import Observed
     from shunlu.incentives.planning.subsidy.queries import read_outcomes
-    from shunlu.incentives.subsidy.dictionary import KIND, MAX_AMOUNT
+    from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
     from shunlu.models.repository import Repository
 
     target = shared.target_of(budget, rate)
@@ -186,7 +185,7 @@ def replan(
     with progress_bar("Planning"):
         planned = campaign.controller.replan(running, observed, first, spent)
     print_lines([*campaign.review(observed, planned, first), *campaign.outlook(planned, first)])
-    publish(models, KIND, campaign.artifact(planned), promote)
+    Destination(None, models, promote).save(campaign.artifact(planned))
 
 
 app.command()(backtest)

@@ -18,6 +18,7 @@ from shunlu.learning.bootstrap import Estimate
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+.verdict { font-size: 1.15rem; font-weight: 600 }
 h2 { margin-top: 2.5rem }
 .table { overflow-x: auto; margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums }
@@ -32,9 +33,10 @@ figcaption { color: #566070; font-size: 0.9rem }
 class Report:
     """Its parts appear in the order in which they are added. Text is never read as markup."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, verdict: str = "") -> None:
+        """`verdict` is two sentences: what was found, and what the reader should do about it."""
         self._title = title
-        self._parts = [_element("h1", title)]
+        self._parts = [_element("h1", title), f'<p class="verdict">{escape(verdict)}</p>']
 
     def heading(self, text: str) -> None:
         self._parts.append(_element("h2", text))

@@ -120,6 +120,9 @@ class Repository:
         with _explained(f"{name}/{number}"):
             return _read(self._home(name) / str(number) / "manifest.json", Manifest)
 
+    def written_s(self, name: str, number: int) -> float:
+        return (self._home(name) / str(number) / "manifest.json").stat().st_mtime
+
     def state(self, name: str) -> PromotionState:
         file = self._home(name) / "state.json"
         with _explained(f"{name}/state.json"):

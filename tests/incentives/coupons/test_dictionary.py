@@ -5,7 +5,7 @@ import pytest
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, CouponDictionary, NoCoupon, dictionary_of
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Version, read_version
 
 CAMPAIGN = Campaign(name="spring", starts_s=100, ends_s=200, coupons=["a", "b"])
@@ -49,7 +49,7 @@ def test_the_first_format_opens_and_holds_from_its_start_until_its_end():
 )
 def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage):
     manifest, arrays = built(["x", "y"], [0, 1])
-    shelf = model_shelf(tmp_path)
+    shelf = model_registry(tmp_path)
     shelf.repository.add(
         "coupons", Artifact(manifest, arrays=arrays | {name: damage(arrays[name])})
     )

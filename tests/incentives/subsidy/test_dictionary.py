@@ -11,7 +11,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
 from shunlu.incentives.subsidy.cells import Coarsening
 from shunlu.incentives.subsidy.dictionary import Dictionary
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.incentives.subsidy.hourly import HOME, WORK, dictionary
 
@@ -46,7 +46,7 @@ def test_the_first_format_serves_and_can_be_planned_from():
     ],
 )
 def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage, fault):
-    sound, shelf = dictionary(5), model_shelf(tmp_path)
+    sound, shelf = dictionary(5), model_registry(tmp_path)
     arrays, parameters = dict(sound.arrays()), msgspec.to_builtins(sound.terms)
     holder = arrays if name in arrays else parameters
     holder[name] = damage(holder[name])

@@ -13,7 +13,7 @@ from shunlu.features.profiles import user_keys
 from shunlu.matching.items import Person
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.matching.ranking.learned import ALL_DAY
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest
 from tests.matching.books import NOW_S, trip
 from tests.matching.ranking.high_street_searches import (
@@ -38,7 +38,7 @@ CROWD = [order_from(f"o{i:03}", 100 + 5 * i, "df"[i % 2], 2 * i, price_minor=i) 
 
 
 def promoted(folder, name, arrays, **manifest):
-    shelf = model_shelf(folder)
+    shelf = model_registry(folder)
     arrays = {key: np.asarray(array) for key, array in arrays.items()}
     shelf.promote(
         name, shelf.repository.add(name, Artifact(Manifest(kind=name, **manifest), b"", arrays))

@@ -3,7 +3,7 @@ import time
 import msgspec
 import pytest
 
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
@@ -16,7 +16,7 @@ START_S = int(time.time()) // 60 * 60 - DAY_S // 2
 
 
 def promote(models, amount):
-    planned, shelf = dictionary(amount, start_s=START_S, length_s=DAY_S), model_shelf(models)
+    planned, shelf = dictionary(amount, start_s=START_S, length_s=DAY_S), model_registry(models)
     manifest = Manifest(kind="subsidy", parameters=msgspec.to_builtins(planned.terms))
     shelf.promote(
         "subsidy", shelf.repository.add("subsidy", Artifact(manifest, arrays=planned.arrays()))

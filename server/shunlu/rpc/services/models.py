@@ -6,7 +6,7 @@ from google.protobuf.message import Message
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, Unsupported
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.models.registry import ModelRegistry
 from shunlu.rpc.runtime.auth import Role
 from shunlu.rpc.runtime.dispatch import Call, Method
@@ -71,4 +71,4 @@ class ModelService:
     def _registry(self) -> ModelRegistry:
         if self._app.settings.models is None:
             raise Unsupported("NO_MODELS", "this server was started without --models.")
-        return model_shelf(self._app.settings.models)
+        return model_registry(self._app.settings.models)

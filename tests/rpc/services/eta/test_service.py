@@ -14,7 +14,7 @@ import pytest
 
 from shunlu.eta.model import KIND
 from shunlu.eta.training.pipeline import EtaSource, train
-from shunlu.model_kinds import model_shelf
+from shunlu.model_kinds import model_registry
 from shunlu.rpc_settings import MAX_MESSAGE_BYTES
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
@@ -34,7 +34,7 @@ ORDER = {
 
 
 def promote(models, version):
-    shelf = model_shelf(models)
+    shelf = model_registry(models)
     shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
 
 
