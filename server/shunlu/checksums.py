@@ -1,4 +1,4 @@
-"""Checksums, which tell a damaged file from a sound one. They stop no forger."""
+"""Checksums, which tell a damaged file from a sound one. They do not stop tampering."""
 
 import hashlib
 import json
@@ -20,13 +20,13 @@ def file_checksum(file: BufferedReader) -> str:
 
 
 def sealed_json(value: msgspec.Struct) -> bytes:
-    """With the checksum of its other fields, which holds however the text is laid out."""
+    """Encodes the value with a checksum of its fields, which does not depend on whitespace."""
     fields = msgspec.json.decode(msgspec.json.encode(value))
     return msgspec.json.format(msgspec.json.encode(fields | {_SEAL: _seal_of(fields)})) + b"\n"
 
 
 def check_seal(text: str | bytes) -> None:
-    """A file written by hand has none."""
+    """Verifies the checksum if there is one. A file written by hand needs none."""
     fields = msgspec.json.decode(text, type=dict[str, Any])
     if _SEAL in fields and fields.pop(_SEAL) != _seal_of(fields):
         raise ValueError(f'its checksum is wrong; if you edited it, remove its field "{_SEAL}"')

@@ -17,7 +17,7 @@ class ShunluError(Exception):
         self.field = field
 
     def __reduce__(self) -> tuple[object, ...]:
-        """So that it can come back from a task on another machine."""
+        """Makes the error picklable, so that a task on another machine can raise it."""
         return type(self), (self.reason, *self.args), self.__dict__
 
 
@@ -52,7 +52,7 @@ class Forbidden(ShunluError):
 def attempt(
     step: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Result | InvalidInput:
-    """The step's result or its complaint, so that one bad item does not fail its batch."""
+    """Returns the step's result or its error, so that one bad item does not fail its batch."""
     try:
         return step(*args, **kwargs)
     except InvalidInput as error:

@@ -12,7 +12,7 @@ _SCRATCH_PREFIX = ".staging-"
 
 
 def content_names(folder: Path) -> list[str]:
-    """Sorted, and without what a staged write or the file system itself has put there."""
+    """Lists the folder, without what a staged write or the file system itself has put there."""
     names = (path.name for path in folder.iterdir())
     return sorted(n for n in names if n != "lost+found" and not n.startswith(_SCRATCH_PREFIX))
 
@@ -24,7 +24,7 @@ def check_new(folder: Path) -> None:
 
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
-    """An empty folder that takes the target's place once the block ends well.
+    """Yields an empty folder that takes the target's place once the block ends well.
 
     A reader sees all of it or none.
     """
@@ -45,7 +45,7 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged_files(target: Path) -> Iterator[Path]:
-    """An empty folder whose files replace all of the target's once the block ends well.
+    """Yields an empty folder whose files replace all of the target's once the block ends well.
 
     The target stays the same folder, so a bind mount of it shows the new files. They arrive one
     by one, so a reader needs checksums. The old files are unlinked, never overwritten, so a server

@@ -1,4 +1,4 @@
-"""Every kind of model that the server takes: how it is made ready, and what makes one."""
+"""Every kind of model that the server takes: its loader, and the command that trains it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -45,7 +45,7 @@ def live_models(repository: Repository) -> LiveModels:
 
 
 def untrained(loaded: ModelSnapshot) -> dict[str, str]:
-    """The command that makes each model of which none serves."""
+    """Maps each model that has no promoted version to the command that trains it."""
     commands = {"one_off": "rank train"} | {name: kind.command for name, kind in _KINDS.items()}
     return {
         name: f"shunlu {command} … --models DIR --promote"
@@ -55,7 +55,7 @@ def untrained(loaded: ModelSnapshot) -> dict[str, str]:
 
 
 def _prepare(repository: Repository, version: Version) -> object:
-    """Ready to serve. A ranker has any free name, and all else is named after its kind."""
+    """Loads a version for serving. A ranker has any free name, and others that of their kind."""
     by_kind = {**learned.preparers(repository), **{n: kind.prepare for n, kind in _KINDS.items()}}
     kind = version.manifest.kind
     if kind != (version.name if version.name in by_kind else RANKER):

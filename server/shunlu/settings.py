@@ -1,4 +1,4 @@
-"""docs/settings.md explains each of these."""
+"""The root of the server's settings, which docs/settings.md explains."""
 
 from ipaddress import ip_address
 from typing import Annotated, Literal

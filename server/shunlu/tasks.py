@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 MAX_TASKS_AT_ONCE = 32
 _CONNECT_S = 3
 # Left alone, Ray spends many minutes on an address that is not its own.
-_PATIENCE = {
+_RAY_TIMEOUTS = {
     "RAY_NUM_REDIS_GET_RETRIES": "1",
     "RAY_py_gcs_connect_timeout_s": "5",
     "RAY_gcs_server_request_timeout_seconds": "15",
@@ -36,7 +36,7 @@ class Tasks(Protocol):
     def __call__(
         self, task: Callable[[Shared, Item], Result], shared: Shared
     ) -> Callable[[Iterable[Item]], Iterator[Result]]:
-        """A lazy map of `task(shared, item)`, in order. `shared` travels to each node once.
+        """Returns a lazy map of `task(shared, item)`, in order. `shared` travels to each node once.
 
         A task may run twice, so it changes nothing, and it sees none of the driver's files.
         """
@@ -58,7 +58,7 @@ def tasks_on(address: str | None) -> Iterator[Tasks]:
         raise Unsupported("NEEDS_RAY", message, "--ray")
     if address != "auto":
         _check_answers(address)
-    for name, value in _PATIENCE.items():
+    for name, value in _RAY_TIMEOUTS.items():
         os.environ.setdefault(name, value)
     import ray
 

@@ -42,34 +42,34 @@ def promote_unchecked(models, *numbers):
 
 
 def test_a_version_is_a_candidate_until_promoted_and_rolls_back_in_turn(app, models):
-    shelf = model_registry(models)
+    registry = model_registry(models)
     assert [add(models, times(2)), add(models, times(3))] == [1, 2]
     assert served(app)[0] == "rule"
-    shelf.promote("one_off", 1)
+    registry.promote("one_off", 1)
     assert served(app) == ("one_off/1", 200)
-    shelf.promote("one_off", None)
+    registry.promote("one_off", None)
     assert served(app) == ("one_off/2", 300)
-    shelf.roll_back("one_off")
+    registry.roll_back("one_off")
     assert served(app) == ("one_off/1", 200)
-    shelf.roll_back("one_off")
+    registry.roll_back("one_off")
     assert (served(app)[0], app.models().failures) == ("rule", {})
 
 
 def test_so_is_a_dictionary_and_a_ranker_cannot_precede_it(app, models):
-    shelf = model_registry(models)
+    registry = model_registry(models)
     profiles = Profiles.of(["profile.stars"], user_keys(["driver"]), np.zeros(1), [[4]])
     manifest = Manifest(kind="profiles", features=["profile.stars"])
-    shelf.repository.add("profiles", Artifact(manifest, arrays=profiles.arrays))
+    registry.repository.add("profiles", Artifact(manifest, arrays=profiles.arrays))
     add(models, times(2), "profile.stars")
     app.refresh_models()
     assert "profile.stars" not in search(app)[1].layout.names
     with pytest.raises(InvalidInput, match="which the promoted profiles lack"):
-        shelf.promote("one_off", 1)
+        registry.promote("one_off", 1)
 
-    shelf.promote("profiles", 1)
-    shelf.promote("one_off", 1)
+    registry.promote("profiles", 1)
+    registry.promote("one_off", 1)
     assert served(app) == ("one_off/1", 8)
-    shelf.roll_back("profiles")
+    registry.roll_back("profiles")
     assert served(app)[0] == "rule"
     assert "profile.stars" in search(app)[1].fallback
 
@@ -95,10 +95,10 @@ def test_a_shadow_scores_for_the_logs_alone(app, models, tmp_path):
     ids=["cut", "absent", "unknown feature", "infinite", "fixed rows"],
 )
 def test_a_broken_version_is_not_promoted(models, onnx, feature, why):
-    shelf = model_registry(models)
+    registry = model_registry(models)
     with pytest.raises(InvalidInput, match=f"one_off/1 .*{why}"):
-        shelf.promote("one_off", add(models, onnx, feature))
-    assert shelf.repository.state("one_off") == PromotionState()
+        registry.promote("one_off", add(models, onnx, feature))
+    assert registry.repository.state("one_off") == PromotionState()
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "model.onnx", "arrays.npz"])

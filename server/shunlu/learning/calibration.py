@@ -1,4 +1,4 @@
-"""Probabilities that mean what they say."""
+"""Probability calibration: Platt scaling, and the reliability diagram."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -33,18 +33,18 @@ def fit_platt(
 
 
 def calibration_plot(models: Mapping[str, tuple[NDArray[Any], NDArray[Any]]]) -> Figure:
-    """Plots each model's probabilities against its outcomes, by tenths of the rows."""
+    """Plots each model's probabilities against its outcomes, by decile."""
     figure = Figure(figsize=(5.5, 4.5), layout="constrained")
     axes = figure.subplots()
     for name, (predicted, happened) in models.items():
         bins = np.array_split(np.argsort(predicted), min(_BINS, len(predicted)))
-        said = [predicted[rows].mean() for rows in bins]
-        (line,) = axes.plot(said, [happened[rows].mean() for rows in bins], "o-", label=name)
+        means = [predicted[rows].mean() for rows in bins]
+        (line,) = axes.plot(means, [happened[rows].mean() for rows in bins], "o-", label=name)
         tests = (stats.binomtest(int(happened[rows].sum()), len(rows)) for rows in bins)
         low, high = zip(*(test.proportion_ci(method="wilson") for test in tests), strict=True)
-        axes.vlines(said, low, high, color=line.get_color(), alpha=0.5)
+        axes.vlines(means, low, high, color=line.get_color(), alpha=0.5)
     axes.axline((0, 0), slope=1, color="grey", linestyle="--", linewidth=1)
-    axes.set(xlabel="predicted probability", ylabel="share that happened")
+    axes.set(xlabel="predicted probability", ylabel="observed rate")
     axes.locator_params(axis="x", nbins=6)  # Rare events have long labels.
     axes.legend(frameon=False, loc="upper left")
     return figure

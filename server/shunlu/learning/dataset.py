@@ -25,7 +25,7 @@ class Roles:
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def columns(self) -> list[Column]:
-        """The columns that are not features."""
+        """Returns the columns that are not features."""
         return [Column(self.time, "time")] if self.time else []
 
     def all_columns(self) -> list[Column]:
@@ -44,7 +44,7 @@ class Dataset(NamedTuple):
     notes: list[str]
 
     def cells(self, rows: NDArray[np.int64]) -> dict[str, list[str]]:
-        """The features of those rows, as written."""
+        """Returns the features of those rows, as written."""
         return {
             name: np.array(self.table.texts(name), object)[rows].tolist()
             for name in self.roles.features
@@ -67,7 +67,7 @@ def read_dataset(source: Source, roles: Roles) -> Dataset:
 
 
 def looks_like_ids(cells: Sequence[str], *, is_numeric: bool = False) -> bool:
-    """Whole numbers that never repeat, or words that seldom do."""
+    """Ids are whole numbers that never repeat, or words that seldom do."""
     filled = [cell for cell in cells if cell]
     if is_numeric:
         return len(set(filled)) == len(cells) and all(map(str.isdecimal, filled))
@@ -75,7 +75,7 @@ def looks_like_ids(cells: Sequence[str], *, is_numeric: bool = False) -> bool:
 
 
 def id_warnings(schema: Schema, cells: Cells) -> list[str]:
-    """A line for each categorical feature that looks like an id."""
+    """Returns a warning for each categorical feature that looks like an id."""
     return [
         f"{name} has {len(codes):,} different words in {len(cells[name]):,} rows, such as "
         f"{next(iter(codes))[:40]!r}. Leave out ids, and write dates or prices as numbers."

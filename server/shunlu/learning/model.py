@@ -33,7 +33,7 @@ TabularModel = FittedModel[NDArray[np.float32], Callable[[], onnx.ModelProto]]
 
 
 def export_checked(model: TabularModel, sample: Examples, trainer: str) -> tuple[bytes, float]:
-    """Returns the graph, and its largest error against `predict` on ordinary and odd rows."""
+    """Returns the graph, and its largest error against `predict` on ordinary and extreme rows."""
     graph, rows = model.to_onnx(), awkward_rows(sample.features, sample.categorical_columns)
     expected = {graph.graph.output[0].name: model.predict(rows)}
     error = check_parity(graph, {"features": rows}, expected, trainer)

@@ -1,4 +1,4 @@
-"""Proof that an exported graph answers as its trainer does."""
+"""Checks that an exported ONNX graph predicts what the trained model does."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -43,7 +43,7 @@ def check_parity(
 
 
 def awkward_rows(features: NDArray[np.float32], categorical: Sequence[int]) -> NDArray[np.float32]:
-    """Returns some ordinary rows, and rows with each odd value in one column or in all."""
+    """Returns some ordinary rows, and rows with each extreme value in one column or in all."""
     random = np.random.default_rng(0)
     ordinary = features[random.permutation(len(features))[:ORDINARY_ROWS]]
     odd = np.tile(np.array(ODD_NUMBERS, np.float32)[:, None], features.shape[1])

@@ -1,4 +1,4 @@
-"""How good scores are. Rows of a group are not independent, so intervals resample whole groups."""
+"""NDCG, AUC and calibration error. Intervals resample whole groups, whose rows are correlated."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +67,7 @@ def weighted_auc(
 
 
 def calibration(examples: Examples, probabilities: NDArray[Any]) -> CalibrationResult:
-    """The error is the mean gap between probability and outcome, over bins of like size.
+    """Returns the expected calibration error, over bins with equal numbers of rows.
 
     Noise only ever adds to that gap, so percentiles of resamples would lie too high. The error
     is off by no more than the bins' own noise, and the interval is that wide on each side.

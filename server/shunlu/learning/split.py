@@ -11,7 +11,7 @@ TRAIN_SHARE, VALIDATION_SHARE = 0.6, 0.2
 
 
 def split_by_time(times: ArrayLike, shares: Sequence[float]) -> list[Indices]:
-    """The rows of consecutive periods with those shares, and of a last with the rest.
+    """Returns the rows of consecutive periods with those shares, and of a last with the rest.
 
     Rows of the same time stay together, and the last period has at least the latest time.
     """
@@ -24,7 +24,7 @@ def split_by_time(times: ArrayLike, shares: Sequence[float]) -> list[Indices]:
 def order_by_time(
     rows: Indices, times: NDArray[np.float64], groups: NDArray[np.integer]
 ) -> tuple[Indices, Indices]:
-    """The rows with each group where its earliest row is, and their groups numbered from 0.
+    """Sorts the rows by their group's earliest time, and numbers those groups from 0.
 
     Rows with no time stay in the order given.
     """
@@ -35,6 +35,6 @@ def order_by_time(
 
 
 def numbered(keys: NDArray[np.integer]) -> Indices:
-    """From 0, in order of first appearance."""
+    """Numbers the keys from 0, in order of first appearance."""
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[inverse]

@@ -27,7 +27,7 @@ class ModelRegistry:
     """It raises InvalidInput for a version that could not serve."""
 
     def versions(self, failures: Mapping[str, str] = {}) -> Iterator[Listed]:
-        """`failures` are those of a server that serves from it."""
+        """Lists every version. `failures` says which ones a server could not load, and why."""
         for name in self.repository.names():
             for number in self.repository.numbers(name):
                 try:
@@ -42,7 +42,7 @@ class ModelRegistry:
                     yield Listed(name, number, role, summary, failures.get(key, ""))
 
     def promote(self, name: str, number: int | None) -> int:
-        """The default is the newest version."""
+        """Promotes that version, or else the newest."""
         chosen = self._checked(name, number).number
 
         def promoted(state: PromotionState) -> PromotionState:

@@ -86,7 +86,7 @@ Versioned = TypeVar("Versioned", Manifest, PromotionState)
 
 
 def split_reference(reference: str) -> tuple[str, int | None]:
-    """`name` or `name/3`."""
+    """Splits `name` or `name/3` into the name and the version, if any."""
     if found := re.fullmatch(REFERENCE, reference):
         return found[1], int(found[2]) if found[2] else None
     message = f"{reference[:80]!r} is neither a name of letters, digits and _.- nor NAME/VERSION."

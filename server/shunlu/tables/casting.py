@@ -13,6 +13,7 @@ from shunlu.tables.columns import Column
 from shunlu.tables.numbers import is_decimal_comma, parse_boolean, parse_integer, parse_number
 from shunlu.tables.raw import RawTable
 from shunlu.tables.times import DateOrder, parse_time, settle_order
+from shunlu.units import DAY_S
 
 POINT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?\s*\(\s*([^\s,]+)\s+([^\s,]+)(?:\s+\S+)?\s*\)$"
 _LOCAL_TIME = r"(19|20)\d\d-\d\d-\d\d[ T]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
@@ -37,7 +38,7 @@ def decimal_mark_of(raw: RawTable, positions: Sequence[int]) -> str:
 
 
 def cell_of(raw: RawTable, column: Column, position: int) -> str:
-    """SQL for the column's text. A WKT point has its longitude first."""
+    """Returns SQL for the column's text. A WKT point has its longitude first."""
     cell = raw.cell_sql(position)
     if not (column.places and position in raw.point_columns):
         return cell
@@ -46,7 +47,7 @@ def cell_of(raw: RawTable, column: Column, position: int) -> str:
 
 
 def cast(raw: RawTable, column: Column, position: int, notation: Notation) -> NDArray[np.float64]:
-    """NaN for each cell that is left to `parser`."""
+    """Casts a column in DuckDB. The result is NaN for each cell that is left to `parser`."""
     cell = cell_of(raw, column, position)
 
     def where(pattern: str, value: str) -> NDArray[np.float64]:
@@ -86,7 +87,7 @@ def parser(column: Column, cells: Sequence[str], notation: Notation) -> Callable
 
 
 def _utc_offsets_s(local_s: NDArray[np.float64], zone: ZoneInfo) -> NDArray[np.float64]:
-    """NaN on a day of a clock change, when a local time may be skipped or repeated."""
+    """Returns each time's offset, or NaN on a day of a clock change, when it may be ambiguous."""
 
     def offset_s(day: float) -> float:
         start = datetime(1970, 1, 1, tzinfo=zone) + timedelta(days=day)
@@ -94,5 +95,5 @@ def _utc_offsets_s(local_s: NDArray[np.float64], zone: ZoneInfo) -> NDArray[np.f
         offset, *others = {end.replace(fold=fold).utcoffset() for end in ends for fold in (0, 1)}
         return math.nan if others or offset is None else offset.total_seconds()
 
-    days, day_of = np.unique(np.nan_to_num(local_s) // 86_400, return_inverse=True)
+    days, day_of = np.unique(np.nan_to_num(local_s) // DAY_S, return_inverse=True)
     return np.array([offset_s(day) for day in days.tolist()], np.float64)[day_of]

@@ -20,7 +20,7 @@ CELLS_IN_A_CHUNK = 1_000_000
 
 
 def read_chunks(path: Path, names: Sequence[str], options: ReadOptions) -> Iterator[Table]:
-    """One chunk at least. The named columns are text, and optional."""
+    """Yields at least one chunk. The named columns are text, and optional."""
     columns = [Column(name, "text", required=False) for name in names]
     options.check_renames(data=columns)
     renames = options.renames_in("data")
@@ -94,7 +94,7 @@ def _text_chunks(path: Path, file: Path, expected: Set[str]) -> Iterator[RawTabl
 
 
 def _kept_columns(path: Path, file: Path, expected: Set[str]) -> list[int]:
-    """One without a name stays if any row fills it, and all chunks must agree on that."""
+    """A column without a name stays if any row fills it, and all chunks must agree on that."""
     with file.open(encoding="utf-8-sig", newline="") as lines:
         rows = split_rows(lines, expected)
         header = header_of(path, rows)

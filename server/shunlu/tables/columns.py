@@ -21,11 +21,11 @@ class Column:
     required: bool = True
     synonyms: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
-    """For a coordinate, the names of a column that holds the whole place as a WKT point."""
+    """A column with one of these names may hold this coordinate's place as a WKT point."""
 
 
 def place_columns(name: str, *other_names: str) -> tuple[Column, Column]:
-    """`<name>_lat` and `<name>_lng`, with their usual spellings under each of the names."""
+    """Returns `<name>_lat` and `<name>_lng`, with their usual spellings under each name."""
 
     def column(*words: str) -> Column:
         ours, *synonyms = (
@@ -40,7 +40,7 @@ def place_columns(name: str, *other_names: str) -> tuple[Column, Column]:
 
 
 def bare(name: str) -> str:
-    """What `pickup_lat`, `Pickup Lat`, `pickup-lat` and `pickupLat` have in common."""
+    """Normalises a name, so that `pickup_lat`, `Pickup Lat` and `pickupLat` are equal."""
     return re.sub(r"[\s_.-]", "", name.casefold())
 
 
@@ -50,7 +50,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def expected_names(columns: Sequence[Column], renames: Mapping[str, str]) -> set[str]:
-    """The bare names by which to tell the header from the titles above it."""
+    """Returns the bare names by which to tell the header from the titles above it."""
     return {bare(name) for c in columns for name in (renames.get(c.name, c.name), *c.synonyms)}
 
 
@@ -61,7 +61,7 @@ def locate(
     renames: Mapping[str, str],
     points: Collection[int] = (),
 ) -> dict[str, int]:
-    """The position in the header of each column that the file has. `points` hold WKT."""
+    """Finds the position of each column that the file has. The columns at `points` hold WKT."""
     bare_header = [bare(name) for name in header]
     listing = f"Its columns are: {', '.join(name for name in header if name)[:1000]}."
 

@@ -1,4 +1,4 @@
-"""Lines of text into a header and rows.
+"""Splits lines of text into a header and rows.
 
 DuckDB's reader cannot tell which row a record came from, so `csv` splits an irregular file.
 """
@@ -20,7 +20,7 @@ csv.field_size_limit(2**31 - 1)  # A GPS trace in one cell can pass the default 
 
 
 def split_rows(lines: Iterable[str], expected: Set[str]) -> Iterator[tuple[int, list[str]]]:
-    """The header and then each row that is not empty, with their numbers in a spreadsheet."""
+    """Yields the header and each row that is not empty, numbered as in a spreadsheet."""
     ahead, rest = tee(lines)
     delimiter, titles = find_header(ahead, expected)
     numbered = enumerate(_rows(rest, delimiter), start=1)
@@ -28,7 +28,7 @@ def split_rows(lines: Iterable[str], expected: Set[str]) -> Iterator[tuple[int, 
 
 
 def find_header(lines: Iterable[str], expected: Set[str]) -> tuple[str, int]:
-    """The delimiter and row that give the most expected names or, failing that, the most words."""
+    """Finds the delimiter and row that give the most expected names, or else the most words."""
     top = list(islice(lines, _HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
     likeness = {
         (delimiter, index): (
@@ -58,7 +58,7 @@ def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _quoted_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:
-    """The cells of the first row, and how many lines it takes."""
+    """Returns the cells of the first row, and how many lines it takes."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         return next(reader), reader.line_num

@@ -1,4 +1,4 @@
-"""Any supported file as one of two: UTF-8 delimited text, or Parquet."""
+"""Converts any supported file to UTF-8 delimited text, or to Parquet."""
 
 import csv
 import glob
@@ -51,7 +51,7 @@ def is_parquet(file: Path) -> bool:
 
 
 def content_digest(path: Path) -> str:
-    """The SHA-256 of a file, or of a folder's parts one after another."""
+    """Returns the SHA-256 of a file, or of a folder's parts one after another."""
     digest = hashlib.sha256()
     for file in _parts(path) if path.is_dir() else [path]:
         digest.update(file.read_bytes())

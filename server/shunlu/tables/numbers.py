@@ -28,7 +28,7 @@ def decimal_mark(columns: Sequence[Sequence[str]]) -> str:
 
 
 def is_decimal_comma(commas: Sequence[str], point_count: int) -> bool:
-    """Whether more numbers have a comma than have a point, and some cannot mean thousands."""
+    """Tells whether more numbers have a comma than a point, and some cannot mean thousands."""
     proofs = (c for c in commas if re.search(r"^[^,]*,\d+$", c) and not _EITHER_WAY.fullmatch(c))
     return len(commas) > point_count and any(proofs)
 
@@ -60,7 +60,7 @@ def parse_boolean(cell: str) -> bool:
 
 
 def _plain(cell: str, mark: str) -> str:
-    """The number with a decimal point and no thousands separators."""
+    """Rewrites the number with a decimal point and no thousands separators."""
     cell = cell.translate(_ASCII_MARKS)
     if mark not in cell and _EITHER_WAY.fullmatch(cell):
         whole, rest = cell[:-4], cell[-3:]

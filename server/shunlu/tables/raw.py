@@ -47,7 +47,7 @@ class RawTable:
 
     @cached_property
     def point_columns(self) -> list[int]:
-        """The positions of the columns whose first rows have a WKT point."""
+        """Finds the positions of the columns whose first rows have a WKT point."""
         found = self.db.sql(
             r"""SELECT bool_or(regexp_matches(COLUMNS(*)::VARCHAR, '(?i)^(SRID=\d+;)?POINT[ Z]*\('))
             FROM (FROM raw LIMIT 1000)"""
@@ -55,7 +55,7 @@ class RawTable:
         return [at for at, is_point in enumerate(found[0]) if is_point]
 
     def stored_numbers(self, position: int) -> NDArray[np.float64] | None:
-        """Of a column that Parquet stores as numbers, with NaN for a blank."""
+        """Returns a column that Parquet stores as numbers, with NaN for a blank, or else None."""
         if not self.is_numeric(position):
             return None
         kind = self.db.sql("FROM raw").types[position].id
@@ -64,7 +64,7 @@ class RawTable:
         return self._column(f"SELECT coalesce({cell}::DOUBLE, 'NaN') FROM raw")
 
     def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
-        """Each row's index among the distinct cells, which are in the order of their first rows."""
+        """Dictionary-encodes a column, with the distinct cells in order of first appearance."""
         cells = (
             f"(SELECT {self.cell_sql(position)} AS cell, row_number() OVER () - 1 AS row FROM raw)"
         )
@@ -99,7 +99,7 @@ def load_raw(path: Path, expected: Set[str], options: ReadOptions) -> RawTable:
 
 
 def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> RawTable | None:
-    """By DuckDB's reader, if each line is one full row and no cell needs cleaning."""
+    """Uses DuckDB's reader, if each line is one full row and no cell needs cleaning."""
     with file.open(encoding="utf-8-sig", newline="") as lines:
         delimiter, titles = find_header(lines, expected)
     if titles or not all(header):
@@ -127,7 +127,7 @@ def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> Raw
 
 
 def _from_parquet(original: Path) -> RawTable:
-    """A view of a private copy, which takes a fraction of the memory that a table would."""
+    """Makes a view of a private copy, which takes a fraction of the memory that a table would."""
     db, folder = connect(), mkdtemp()
     weakref.finalize(db, shutil.rmtree, folder, ignore_errors=True)
     copy = Path(folder, "table.parquet")

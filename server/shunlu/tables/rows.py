@@ -47,7 +47,7 @@ class Rows:
         return checked_place(lat, lng, self.number(f"{name}_heading_deg", row), self._datum, name)
 
     def optional_place(self, name: str, row: int) -> Place | None:
-        """None for a blank, and for the (0, 0) that databases write for a place that they lack."""
+        """Returns None for a blank, and for the (0, 0) that databases write for no place."""
         lat, lng = self.number(f"{name}_lat", row), self.number(f"{name}_lng", row)
         if not (lat or lng):
             return None
@@ -61,7 +61,7 @@ class Rows:
     def each(
         self, step: Callable[[int], Result], advance: Callable[[], None] = lambda: None
     ) -> dict[int, Result]:
-        """The step's results by row, for the rows that are not set aside."""
+        """Returns the step's results by row, for the rows that are not set aside."""
         results = {}
         for row in range(len(self)):
             if row not in self.table.problems:

@@ -29,7 +29,7 @@ class Source:
         self.header = self._raw.header
 
     def other_columns(self, columns: Sequence[Column]) -> list[str]:
-        """The names in the header, in order, but for those that stand for `columns`."""
+        """Returns the names in the header, but for those that stand for `columns`."""
         taken = self._locate(columns).values()
         return [name for at, name in enumerate(self.header) if name and at not in taken]
 
@@ -45,7 +45,7 @@ class Source:
         return table
 
     def infer_timezone(self, lat: Column, lng: Column) -> str | None:
-        """The zone of the place with the median longitude, if the file has any place."""
+        """Returns the zone of the place with the median longitude, if the file has any place."""
         table = self.read([replace(column, required=False) for column in (lat, lng)])
         places = np.column_stack([table.numbers(lng.name), table.numbers(lat.name)])
         places = places[(np.abs(places) <= (180, 90)).all(axis=1) & places.any(axis=1)]
@@ -70,6 +70,6 @@ def read_table(
     timezone: str,
     date_order: DateOrder | None = None,
 ) -> Table:
-    """`read_file` for a caller with one file and no flags."""
+    """Reads one file, for a caller that has no `ReadOptions`."""
     time_zone(timezone, "--timezone")
     return read_file(path, "", columns, ReadOptions(timezone, renames, date_order))

@@ -14,7 +14,7 @@ RowNumbers = Sequence[int] | NDArray[np.int64]
 
 
 class Tally:
-    """Of a file's rows, which may come a chunk at a time."""
+    """Counts the rows of a file that are set aside, which may come a chunk at a time."""
 
     def __init__(self, path: Path) -> None:
         self.row_count = 0
@@ -31,7 +31,7 @@ class Tally:
                 self._examples[problem.reason] = printable(f"row {row_numbers[index]}: {problem}")
 
     def lines(self) -> list[str]:
-        """A total, then each reason with its first example, commonest first."""
+        """Returns a total, then each reason with its first example, commonest first."""
         if not self._counts:
             return []
         lines = [f"Set aside {self._counts.total():,} of {self.row_count:,} rows of {self._name}:"]
@@ -43,7 +43,6 @@ class Tally:
 def summarise_problems(
     path: Path, row_numbers: RowNumbers, problems: Mapping[int, ShunluError]
 ) -> list[str]:
-    """No problems, no lines."""
     tally = Tally(path)
     tally.add(row_numbers, problems)
     return tally.lines()

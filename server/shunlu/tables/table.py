@@ -49,7 +49,7 @@ class Table:
         return [name for at, name in enumerate(self._raw.header) if name and at not in read]
 
     def left_out(self) -> list[str]:
-        """A trainer's line about the columns that it does not learn from, if there are any."""
+        """Returns a note on the columns that a trainer does not learn from, if there are any."""
         names = listed(self.unread_columns())
         return [f"Columns of {self.path.name} that are left out: {names}."] if names else []
 
@@ -67,7 +67,7 @@ class Table:
             self.reject(row, why)
 
     def hide_bad_values(self) -> None:
-        """For a table of private messages, which a summary must not quote."""
+        """Keeps the summary from quoting cells, for a table of private messages."""
         for row, error in self._problems.items():
             if error.reason == "BAD_VALUE":
                 message = "cannot be read, and is not shown."
@@ -76,7 +76,7 @@ class Table:
     def parse(
         self, name: str, parse: Callable[[str], float], only: NDArray[np.bool_] | None = None
     ) -> NDArray[np.float64]:
-        """Each cell's value, or NaN. A ValueError, which says why, sets the cell's rows aside."""
+        """Parses each cell. A ValueError, which says why, gives NaN and sets the row aside."""
         codes, cells = self.coded(name)
         values, faults = np.full(len(cells), np.nan), {}
         for code, cell in enumerate(cells):
@@ -149,11 +149,11 @@ class Table:
             raise InvalidInput("NO_ROWS", " ".join([message, *map(str.strip, self.summary()[1:2])]))
 
     def numbers(self, name: str) -> NDArray[np.float64]:
-        """Booleans are 0 or 1 and times are Unix seconds. NaN where blank, bad or absent."""
+        """Booleans are 0 or 1 and times are Unix seconds. A blank or bad cell is NaN."""
         return self._values[name].copy() if name in self._values else np.full(len(self), np.nan)
 
     def integers(self, name: str) -> list[int | None]:
-        """Exact, which `numbers` is not beyond 53 bits."""
+        """Returns exact values, whereas `numbers` rounds those beyond 53 bits."""
         large, values = self._large_integers.get(name, {}), self.numbers(name).tolist()
         return [None if isnan(n) else large.get(row, int(n)) for row, n in enumerate(values)]
 
@@ -166,13 +166,13 @@ class Table:
         return self.texts(name) if numbers is None or np.isinf(numbers).any() else numbers
 
     def coded(self, name: str) -> tuple[NDArray[np.int32], list[str]]:
-        """`texts` for millions of rows: an index for each, into the distinct texts."""
+        """Dictionary-encodes a text column, which is faster than `texts` on millions of rows."""
         return self._raw.coded(self._positions[name])
 
     def write_with(
         self, path: Path, added: Mapping[str, Values], only: NDArray[np.bool_] | None = None
     ) -> None:
-        """The user's rows and columns, and ours, which replace any of the same name.
+        """Writes the user's rows and columns, and ours, which replace any of the same name.
 
         With `only`, those rows alone are written, and ours have a value for each of them.
         """

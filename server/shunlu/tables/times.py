@@ -36,7 +36,7 @@ class AmbiguousDate(ValueError):
 
 
 def settle_order(cells: Iterable[str]) -> DateOrder | None:
-    """The order that dates such as 31/01/2024 show, if hardly any show the other."""
+    """Returns the order that dates such as 31/01/2024 show, if hardly any show the other."""
     votes: Counter[DateOrder] = Counter()
     for date in filter(None, map(_YEAR_LAST.match, cells)):
         first, second = int(date[1]), int(date[2])

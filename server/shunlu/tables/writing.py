@@ -1,4 +1,4 @@
-"""Tables out: whole or not at all, and safe to open in a spreadsheet."""
+"""Writes tables: whole or not at all, and safe to open in a spreadsheet."""
 
 import glob
 import threading
@@ -27,7 +27,7 @@ _CSV_CELLS = {"varchar": "inert({})", "timestamp with time zone": "iso({})"}
 
 
 def check_output(path: Path) -> None:
-    """For a command to call before its work, rather than find out after it."""
+    """Refuses an unknown suffix. A command calls this before it starts its work."""
     if not path.name.lower().endswith((".csv", ".csv.gz", ".parquet")):
         raise InvalidInput("BAD_FILE", f"{path} must end in .csv, .csv.gz or .parquet.")
 
@@ -39,7 +39,7 @@ def write_table(path: Path, columns: Mapping[str, Values]) -> None:
 
 
 class TableWriter:
-    """`write_table` for many small files, each of which costs less than starting DuckDB does."""
+    """Writes many small tables on one connection, since starting DuckDB costs more than each."""
 
     def __init__(self) -> None:
         self._db: duckdb.DuckDBPyConnection | None = None
@@ -79,7 +79,7 @@ def write_raw(
 
 
 def join_parts(path: Path, parts: Sequence[Path]) -> None:
-    """Parquet files of the same columns, one after another."""
+    """Concatenates Parquet files that have the same columns."""
     with connect() as db:
         # Several threads would hold rows back in memory, to keep them in order.
         db.execute("SET threads = 1; SET enable_external_file_cache = false")

@@ -18,7 +18,7 @@ Network = TypeVar("Network", bound=nn.Module)
 Arrays = Sequence[NDArray[Any]]  # With the same number of rows.
 Loss = Callable[..., Tensor]  # From the network and a batch of each array, to the batch's mean.
 
-ROWS_PER_PASS = 4_096
+INFERENCE_BATCH_ROWS = 4_096
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def fit_network(
     """Trains with AdamW until the validation loss stops falling. The seed fixes the result."""
     rows = len(train[0])
     if rows < 2 or not len(validation[0]):
-        raise InvalidInput("NO_EXAMPLES", "A network needs two rows to fit and one to tune on.")
+        raise InvalidInput(
+            "NO_EXAMPLES", "A network needs two training rows and one validation row."
+        )
     steps_per_epoch = max(1, rows // schedule.batch_rows)
     steps_per_check = max(
         schedule.min_steps_per_check, steps_per_epoch // schedule.checks_per_epoch
@@ -86,18 +88,20 @@ def fit_network(
 
 def predict(network: nn.Module, inputs: Arrays) -> NDArray[Any]:
     with torch.no_grad(), _repeatable(0):
-        return np.concatenate([network(*batch).numpy() for batch in _passes(inputs)])
+        return np.concatenate([network(*batch).numpy() for batch in _inference_batches(inputs)])
 
 
 def _mean_loss(network: nn.Module, loss: Loss, arrays: Arrays) -> float:
     with torch.no_grad():
-        total = sum(float(loss(network, *batch)) * len(batch[0]) for batch in _passes(arrays))
+        total = sum(
+            float(loss(network, *batch)) * len(batch[0]) for batch in _inference_batches(arrays)
+        )
     return total / len(arrays[0])
 
 
-def _passes(arrays: Arrays) -> Iterator[list[Tensor]]:
-    for start in range(0, len(arrays[0]), ROWS_PER_PASS):
-        yield [torch.tensor(array[start : start + ROWS_PER_PASS]) for array in arrays]
+def _inference_batches(arrays: Arrays) -> Iterator[list[Tensor]]:
+    for start in range(0, len(arrays[0]), INFERENCE_BATCH_ROWS):
+        yield [torch.tensor(array[start : start + INFERENCE_BATCH_ROWS]) for array in arrays]
 
 
 def _shuffled_batches(arrays: Arrays, per_epoch: int, seed: int) -> Iterator[list[Tensor]]:

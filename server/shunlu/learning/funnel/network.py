@@ -16,8 +16,8 @@ from shunlu.learning.funnel.steps import Funnel
 EMBEDDING_SIZE = 4
 WIDTHS = (64, 32)
 DROPOUT = 0.2
-# Left alone, the network learns rare ids by heart before it has learnt the numbers.
-ID_PACE = 0.3
+# At full scale, the network overfits rare ids before it has learnt from the numbers.
+EMBEDDING_SCALE = 0.3
 SCHEDULE = Schedule(batch_rows=512)
 
 
@@ -40,7 +40,7 @@ class FunnelNetwork(nn.Module):
         self.wide = nn.Parameter(torch.zeros(inputs, len(rates)))
 
     def logits(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        inputs = torch.cat([numbers, ID_PACE * self.vectors(ids).flatten(1)], dim=1)
+        inputs = torch.cat([numbers, EMBEDDING_SCALE * self.vectors(ids).flatten(1)], dim=1)
         return torch.addmm(self.head.logits(self.pyramid(inputs)), inputs, self.wide)
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ class FunnelNetwork(nn.Module):
 
 
 class ClicksOnly(nn.Module):
-    """The usual pair, which share nothing: the second has seen only what was clicked."""
+    """Separate CTR and CVR models. The CVR model is trained on clicked impressions only."""
 
     def __init__(self, click: FunnelNetwork, buy_if_clicked: FunnelNetwork) -> None:
         super().__init__()
