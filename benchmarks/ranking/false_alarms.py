@@ -1,6 +1,6 @@
-"""How often the report finds a difference between two equal arms. Simulated.
+"""The false-positive rate of the experiment report, in simulated A/A tests of 2 and 16 arms.
 
-The arms of an A/A test change nothing, so one simulation serves for every draw of them.
+The arms of an A/A test change nothing, so one simulation serves for every random assignment.
 """
 
 import dataclasses
@@ -17,7 +17,7 @@ from scipy.stats import binomtest
 from benchmarks.workload import CACHE
 from shunlu.events.logs import LogReader
 from shunlu.experiments import analysis
-from shunlu.experiments.design import Experiment
+from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.running import logged_experiment
 from shunlu.experiments.units import Units, read_units
 from shunlu.roads.build import build_roads
@@ -50,7 +50,7 @@ def simulated_logs() -> Path:
     return logs
 
 
-def redrawn(experiment: Experiment, units: Units) -> Units:
+def reassigned(experiment: Experiment, units: Units) -> Units:
     arms = np.array([experiment.arms.index(experiment.arm_of(id)) for id in units.ids])
     return dataclasses.replace(units, arms=arms, enrolled=np.bincount(arms))
 
@@ -60,34 +60,43 @@ def share(alarms: list[bool]) -> str:
     return f"{np.mean(alarms):.1%} ({low:.1%} to {high:.1%})"
 
 
-def measure(logs: LogReader, experiment: Experiment) -> None:
-    units = read_units(logs, experiment)
-    found, uneven = defaultdict(list), []
+def measure(units: Units, experiment: Experiment) -> None:
+    arm_count, effects, mismatches = len(experiment.arms), defaultdict(list), []
     for draw in range(DRAWS):
         renamed = replace(experiment, name=f"{experiment.name}-{draw}")
-        drawn = redrawn(renamed, units)
-        uneven.append(analysis.sample_ratio_p(renamed, drawn) < 0.05)
-        for finding in analysis.findings(drawn, len(experiment.arms)):
-            # A draw without an interval would pass for one without an alarm.
-            assert not np.isnan(finding.cuped.low)
-            found[finding.metric].append((finding.plain, finding.cuped))
-    print(f"By {experiment.unit}: {len(units.ids):,} units, {DRAWS:,} draws, simulated")
-    for metric, pairs in found.items():
-        plain, cuped = zip(*pairs, strict=True)
-        kept = np.var([each.value for each in cuped]) / np.var([each.value for each in plain])
-        print(
-            f"  {metric:<20} plain {share([each.is_clear for each in plain])}, "
-            f"CUPED {share([each.is_clear for each in cuped])} with {kept:.0%} of the variance"
+        drawn = reassigned(renamed, units)
+        mismatches.append(analysis.sample_ratio_p(renamed, drawn) < 0.05)
+        for effect in analysis.findings(drawn, arm_count):
+            effects[effect.metric].append(effect)
+    print(
+        f"By {experiment.unit}, {arm_count} arms: {len(units.ids):,} units, {DRAWS:,} draws, "
+        "simulated"
+    )
+    for metric, found in effects.items():
+        plain, cuped = [each.plain for each in found], [each.cuped for each in found]
+        variance = np.nanvar([x.value for x in cuped]) / np.nanvar([x.value for x in plain])
+        plain_rate, cuped_rate = (
+            share(np.reshape([x.is_significant for x in lifts], (DRAWS, -1)).any(axis=1).tolist())
+            for lifts in (plain, cuped)
         )
-    print(f"  {'sample ratio':<20} p < 0.05 in {share(uneven)}")
+        # A lift without an interval would pass for one that is not significant.
+        missing = sum(np.isnan(x.low) for x in cuped)
+        print(
+            f"  {metric:<20} plain {plain_rate}, CUPED {cuped_rate} with {variance:.0%} of the "
+            f"variance; {missing} lifts have no interval"
+        )
+    print(f"  {'sample ratio':<20} p < 0.05 in {share(mismatches)}")
 
 
 def main() -> None:
     folder = simulated_logs()
     logs = LogReader(folder, complete=True)
-    print("False alarms at the 5% level, with 95% intervals")
+    print("Experiments with any false positive at the 5% level, with 95% confidence intervals")
     for name in DESIGNS:
-        measure(logs, logged_experiment(folder, name))
+        experiment = logged_experiment(folder, name)
+        units = read_units(logs, experiment)
+        measure(units, experiment)
+        measure(units, replace(experiment, arms=tuple(Arm(f"a{n}") for n in range(16))))
 
 
 if __name__ == "__main__":

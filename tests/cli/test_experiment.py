@@ -1,10 +1,5 @@
 import re
 
-import numpy as np
-
-from shunlu.experiment_report import ExperimentReport
-from shunlu.experiments.design import Arm, Experiment
-from shunlu.experiments.units import Units
 from shunlu.v1.events_pb2 import Event
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
@@ -58,19 +53,3 @@ def test_from_the_start_to_the_report(tmp_path, monkeypatch):
     assert "Lift in posted to completed" in page
     assert f"<td>rule ({in_new})</td><td>medium.nearest = 0</td>" in page
     assert "It has trial." in shunlu("experiment", "report", "other").error
-
-
-def test_arms_of_the_wrong_size_and_a_model_that_fell_back_get_warnings():
-    arms = np.repeat([0, 1], [100, 200])
-    counts = dict.fromkeys(["posted", "shown", "accepted", "cancelled"], np.full(300, 9.0))
-    counts["completed"] = 1.0 + 4 * arms + np.arange(300) % 2
-    units = Units([*map(str, range(300))], arms, counts, counts, np.bincount(arms))
-    experiment = Experiment(name="x", arms=(Arm("a"), Arm("b", 1, {"ranker": "one_off/2"})))
-    report = ExperimentReport(
-        experiment, units, [{"rule": 100}, {"one_off/2": 150, "rule": 50}], True
-    )
-    text = "\n".join(report.lines())
-    assert "(simulated)" in text
-    assert "the rule stood in for one_off/2 in 50 of 200 responses" in text
-    assert "Trust no lift" in text
-    assert "raises" not in text

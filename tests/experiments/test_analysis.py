@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from shunlu.experiments.analysis import lift, sample_ratio_p
+from shunlu.experiments.analysis import findings, lift, sample_ratio_p
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.units import Units
 
@@ -59,7 +59,7 @@ def test_too_few_units_or_no_variation_give_no_interval(tops):
     treated = np.arange(len(tops)) < len(tops) / 2
     found = lift(np.array(tops), np.ones(len(tops)), np.zeros(len(tops)), ~treated, treated)
     assert math.isnan(found.low)
-    assert not found.is_clear
+    assert not found.is_significant
 
 
 # Against 100 and 300, chi-squared is 400 / 100 + 400 / 300 = 5.33, whose tail is 0.0209.
@@ -68,3 +68,29 @@ def test_the_sample_ratio(enrolled, p):
     experiment = Experiment(name="x", arms=(Arm("a"), Arm("b", 3)))
     units = Units([], np.zeros(0), {}, {}, np.array(enrolled))
     assert sample_ratio_p(experiment, units) == pytest.approx(p, abs=1e-4)
+
+
+def test_more_arms_widen_an_interval_by_the_bonferroni_correction():
+    tops, treated = np.array([2.0, 6] * 5 + [3, 9] * 5), np.arange(20) >= 10
+    found = lift(tops, np.full(20, 10.0), np.zeros(20), ~treated, treated, arm_count=6)
+    # Five comparisons get 1% each. With 18 degrees of freedom, t is then 2.8784.
+    assert found.value == pytest.approx(0.5)
+    assert margin(found) == pytest.approx(2.8784 * math.sqrt(2 * 0.25 / 9), abs=1e-4)
+
+
+@pytest.mark.parametrize("arm_count", [2, 16])
+def test_equal_arms_give_any_false_positive_in_at_most_5_percent_of_experiments(
+    arm_count, monkeypatch
+):
+    monkeypatch.setattr("shunlu.experiments.analysis.METRICS", {"rate": ("completed", "posted")})
+    random, size, draws = np.random.default_rng(0), 100 * arm_count, 400
+    propensities, posted = random.beta(2, 4, size), 1 + random.poisson(4, (2, size))
+    before, during = ({"posted": n, "completed": random.binomial(n, propensities)} for n in posted)
+    false_positives = 0
+    for _ in range(draws):
+        arms = random.integers(arm_count, size=size)
+        effects = findings(Units([], arms, during, before, np.bincount(arms)), arm_count)
+        false_positives += any(effect.cuped.is_significant for effect in effects)
+    # At 5%, 400 draws give 20 with a standard deviation of 4.4. A shared control makes the
+    # correction a little conservative. Uncorrected, 16 arms give about 130.
+    assert 6 <= false_positives <= 29

@@ -58,7 +58,7 @@ TWO_ARMS = 'arms = [{name = "a"}, {name = "b"}]'
         (TWO_ARMS, "missing required field `name`"),
         (f'name = "../x"\n{TWO_ARMS}', "name"),
         ('name = "x"\narms = [{name = "a"}]', "length >= 2"),
-        ('name = "x"\narms = [{name = "a"}, {name = "a"}]', "Two arms have one name"),
+        ('name = "x"\narms = [{name = "a"}, {name = "a"}]', "Two arms have the same name"),
         ('name = "x"\narms = [{name = "a"}, {name = "b", weight = 0}]', "weight"),
         ('name = "x"\narms = [{name = "a"}, {name = "b", ranker = "r"}]', "unknown field `ranker`"),
         (f'name = "x"\nshare = 50\n{TWO_ARMS}', "share"),

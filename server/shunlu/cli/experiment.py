@@ -1,3 +1,4 @@
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -5,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
 from shunlu.cli.terminal import print_lines, print_table
 from shunlu.errors import InvalidInput
 
@@ -16,60 +18,55 @@ app = typer.Typer(help="Run A/B tests on a server, and read their results.", no_
 Name = Annotated[str, Argument(help="The experiment's name.")]
 
 
+@dataclass(frozen=True)
+class _ServerFlags:
+    address: options.Address = options.LOCAL_SERVER
+    token_file: options.TokenFile = None
+    ca: options.Ca = None
+    cert: options.Cert = None
+    key: options.Key = None
+
+    def experiments(self) -> "RemoteExperiments":
+        from shunlu.rpc.clients.admin import AdminClient, RemoteExperiments
+
+        return RemoteExperiments(AdminClient(**vars(self)))
+
+
 @app.command()
+@option_groups
 def start(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="Its name, unit and arms.")],
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
+    server: _ServerFlags,
 ) -> None:
     """Start an experiment."""
     from shunlu.experiments.design import read_experiment
 
-    print_table([_remote(address, token_file, ca, cert, key).start(read_experiment(file))])
+    print_table([server.experiments().start(read_experiment(file))])
 
 
 @app.command()
+@option_groups
 def ramp(
     name: Name,
-    share: Annotated[float, Argument(help="Of the units, from 0 to 1.")],
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
+    share: Annotated[float, Argument(help="The share of units that take part, from 0 to 1.")],
+    server: _ServerFlags,
 ) -> None:
-    """Change how many take part. Nobody changes arms."""
-    print_table([_remote(address, token_file, ca, cert, key).ramp(name, share)])
+    """Change the share of units that take part. No unit changes arms."""
+    print_table([server.experiments().ramp(name, share)])
 
 
 @app.command()
-def stop(
-    name: Name,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
-) -> None:
-    """Return everyone to the server's own settings."""
-    print_table([_remote(address, token_file, ca, cert, key).stop(name)])
+@option_groups
+def stop(name: Name, server: _ServerFlags) -> None:
+    """Stop an experiment, which returns its units to the server's own settings."""
+    print_table([server.experiments().stop(name)])
 
 
 @app.command("list")
-def list_experiments(
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
-) -> None:
+@option_groups
+def list_experiments(server: _ServerFlags) -> None:
     """Show a server's experiments."""
-    print_table(
-        _remote(address, token_file, ca, cert, key).all() or [("There are no experiments.",)]
-    )
+    print_table(server.experiments().all() or [("There are no experiments.",)])
 
 
 @app.command()
@@ -81,7 +78,7 @@ def report(
     out: Annotated[Path | None, Option(help="Default: NAME.html.", metavar="FILE.html")] = None,
     complete: options.Complete = False,
 ) -> None:
-    """Give each arm's lifts over the control, with intervals."""
+    """Give each arm's lifts over the control, with confidence intervals."""
     from shunlu.events.logs import LogReader
     from shunlu.experiment_report import ExperimentReport
     from shunlu.experiments.running import logged_experiment
@@ -93,13 +90,7 @@ def report(
         raise InvalidInput("BAD_EXPERIMENT", f"{name} is on travel. Use `shunlu travel compare`.")
     source = LogReader(logs, complete=complete)
     units, rankers = read_units(source, experiment), rankers_by_arm(source, experiment)
-    found = ExperimentReport(experiment, units, rankers, source.simulated)
+    results = ExperimentReport(experiment, units, rankers, source.simulated)
     page = out or Path(f"{experiment.name}.html")
-    found.write(page)
-    print_lines([*found.lines(), f"Wrote {page}."])
-
-
-def _remote(address: str, *credentials: Path | None) -> "RemoteExperiments":
-    from shunlu.rpc.clients.admin import AdminClient, RemoteExperiments
-
-    return RemoteExperiments(AdminClient(address, *credentials))
+    results.write(page)
+    print_lines([*results.lines(), f"Wrote {page}."])

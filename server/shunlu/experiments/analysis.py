@@ -1,4 +1,4 @@
-"""Lifts, with intervals at the unit of randomisation."""
+"""Lifts over the control, with confidence intervals at the unit of randomisation."""
 
 import math
 from dataclasses import dataclass
@@ -13,20 +13,26 @@ from shunlu_kernels.earth import Floats
 
 # With fewer units in an arm, its variance is too poorly known for any interval.
 MIN_UNITS = 10
-SAMPLE_RATIO_ALARM = 0.001
+SAMPLE_RATIO_ALPHA = 0.001
+FAMILY_WISE_ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Lift:
-    """An arm's relative lift over the control, with its 95% confidence interval, or NaN."""
+    """An arm's relative lift over the control and its confidence interval, or NaN."""
 
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
 
     @property
-    def is_clear(self) -> bool:
+    def is_significant(self) -> bool:
         return self.low > 0 or self.high < 0
+
+    def __str__(self) -> str:
+        if math.isnan(self.low):
+            return "too little data"
+        return f"{self.value:+.1%} ({self.low:+.1%} to {self.high:+.1%})"
 
 
 @dataclass(frozen=True)
@@ -40,49 +46,67 @@ class EffectEstimate:
 
 
 def findings(units: Units, arm_count: int) -> list[EffectEstimate]:
-    """Compares each arm with the first, on each metric."""
-    found = []
-    for metric, (top, bottom) in METRICS.items():
-        tops, bottoms = units.during[top], units.during[bottom]
-        habit = _excess(units.before[top], units.before[bottom])
+    """Compares each arm with the control, which is the first, on each metric."""
+    effects = []
+    for metric, (numerator, denominator) in METRICS.items():
+        counts = units.during[numerator], units.during[denominator]
+        covariate = _residuals(units.before[numerator], units.before[denominator])
         for arm in range(1, arm_count):
-            sides = units.arms == 0, units.arms == arm
-            control_rate, rate = (_rate(tops[side], bottoms[side]) for side in sides)
+            groups = units.arms == 0, units.arms == arm
+            control_rate, rate = (_rate(counts[0][group], counts[1][group]) for group in groups)
             plain, cuped = (
-                lift(tops, bottoms, covariate, *sides) for covariate in (0 * habit, habit)
+                lift(*counts, each, *groups, arm_count) for each in (0 * covariate, covariate)
             )
-            found.append(EffectEstimate(metric, arm, rate, control_rate, plain, cuped))
-    return found
+            effects.append(EffectEstimate(metric, arm, rate, control_rate, plain, cuped))
+    return effects
+
+
+def confidence_level(arm_count: int) -> float:
+    """Applies the Bonferroni correction, so that all arms' intervals hold together at 95%."""
+    return 1 - FAMILY_WISE_ALPHA / (arm_count - 1)
+
+
+def interval_note(arm_count: int) -> str:
+    if arm_count == 2:
+        return "Brackets hold 95% confidence intervals."
+    return (
+        f"Brackets hold {100 * confidence_level(arm_count):.4g}% confidence intervals: the "
+        f"Bonferroni correction for {arm_count - 1} comparisons with the control, at 95% overall."
+    )
 
 
 def lift(
-    tops: Floats,
-    bottoms: Floats,
+    numerators: Floats,
+    denominators: Floats,
     covariate: Floats,
     control: NDArray[np.bool_],
     treated: NDArray[np.bool_],
+    arm_count: int = 2,
 ) -> Lift:
-    """Uses the delta method on the log of each rate, with CUPED to reduce the variance."""
-    sides = control, treated
-    if any(s.sum() < MIN_UNITS or not tops[s].any() or not bottoms[s].any() for s in sides):
+    """Uses the delta method on the log of each rate, with CUPED to reduce the variance.
+
+    `arm_count` is the number of the experiment's arms, the control included.
+    """
+    influences, centred, log_rates = [], [], []
+    for group in control, treated:
+        top, bottom = numerators[group], denominators[group]
+        if len(top) < MIN_UNITS or not top.any() or not bottom.any():
+            return Lift()
+        # A unit's influence is what it adds to the log of its arm's rate.
+        influences.append(top / top.mean() - bottom / bottom.mean())
+        centred.append(covariate[group] - covariate[group].mean())
+        log_rates.append(math.log(_rate(top, bottom)))
+    x, y = np.concatenate(centred), np.concatenate(influences)
+    theta = x @ y / (x @ x) if x.any() else 0.0
+    imbalance = covariate[treated].mean() - covariate[control].mean()
+    log_lift = log_rates[1] - log_rates[0] - theta * imbalance
+    adjusted = [a - theta * b for a, b in zip(influences, centred, strict=True)]
+    variances = np.array([np.var(each, ddof=1) / len(each) for each in adjusted])
+    if not variances.any():
         return Lift()
-    # What each unit adds to the log of its arm's rate.
-    pulls = [tops[s] / tops[s].mean() - bottoms[s] / bottoms[s].mean() for s in sides]
-    centred = [covariate[side] - covariate[side].mean() for side in sides]
-    spread = sum(each @ each for each in centred)
-    slope = sum(a @ b for a, b in zip(pulls, centred, strict=True)) / spread if spread > 0 else 0.0
-    logs = [math.log(_rate(tops[s], bottoms[s])) - slope * covariate[s].mean() for s in sides]
-    variances = [
-        np.var(a - slope * b, ddof=1) / len(a) for a, b in zip(pulls, centred, strict=True)
-    ]
-    if not any(variances):
-        return Lift()
-    # Welch's degrees of freedom.
-    freedom = sum(variances) ** 2 / sum(
-        v**2 / (len(a) - 1) for v, a in zip(variances, pulls, strict=True)
-    )
-    margin = stats.t.ppf(0.975, freedom) * math.sqrt(sum(variances))
-    return Lift(*(math.expm1(logs[1] - logs[0] + shift) for shift in (0, -margin, margin)))
+    welch_df = variances.sum() ** 2 / (variances**2 / [len(each) - 1 for each in adjusted]).sum()
+    margin = stats.t.ppf((1 + confidence_level(arm_count)) / 2, welch_df) * variances.sum() ** 0.5
+    return Lift(math.expm1(log_lift), math.expm1(log_lift - margin), math.expm1(log_lift + margin))
 
 
 def sample_ratio_p(experiment: Experiment, units: Units) -> float:
@@ -92,10 +116,10 @@ def sample_ratio_p(experiment: Experiment, units: Units) -> float:
     return float(stats.chisquare(units.enrolled, expected).pvalue) if expected.all() else 1.0
 
 
-def _rate(tops: Floats, bottoms: Floats) -> float:
-    return float(tops.sum() / bottoms.sum()) if bottoms.any() else math.nan
+def _rate(numerators: Floats, denominators: Floats) -> float:
+    return float(numerators.sum() / denominators.sum()) if denominators.any() else math.nan
 
 
-def _excess(tops: Floats, bottoms: Floats) -> Floats:
-    """Returns each unit's past count less what the common rate predicts, or 0 with no past."""
-    return tops - float(np.nan_to_num(_rate(tops, bottoms))) * bottoms
+def _residuals(numerators: Floats, denominators: Floats) -> Floats:
+    """Returns each unit's count less what the pooled rate predicts, or 0 for a unit with none."""
+    return numerators - float(np.nan_to_num(_rate(numerators, denominators))) * denominators

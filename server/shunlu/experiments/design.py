@@ -22,7 +22,7 @@ class Arm(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """docs/experiments.md explains each field. It is stored under these names."""
+    """docs/experiments.md explains each field. The field names are the stored format."""
 
     name: Name
     arms: Annotated[tuple[Arm, ...], msgspec.Meta(min_length=2, max_length=16)]
@@ -37,17 +37,17 @@ class Experiment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_onl
 
     def __post_init__(self) -> None:
         if len({arm.name for arm in self.arms}) < len(self.arms):
-            raise ValueError("Two arms have one name")
+            raise ValueError("Two arms have the same name")
 
     def unit_of(self, user_id: str, cell: int, starts_s: float) -> str:
-        """Empty for someone with no id, who is in no experiment by user."""
+        """Returns the unit of randomisation, which is empty for a user with no id."""
         if self.unit == "user":
             return user_id
         area = h3.cell_to_parent(cell, self.area_resolution) if cell else 0
         return f"{area:x}/{int(starts_s // self.slot_s)}"
 
     def arm_of(self, unit: str) -> Arm | None:
-        """Two hashes, so that a change of the share moves nobody from one arm to another."""
+        """Enrolment and the arm have separate hashes, so a ramp moves no unit between arms."""
         if not unit or _uniform(f"{self.name}/share/{unit}") >= self.share:
             return None
         bounds = list(accumulate(arm.weight for arm in self.arms))

@@ -16,8 +16,8 @@ from shunlu.store.records import Record, Store
 from shunlu.tables import Column, read_table
 
 _KIND = "experiment"
-# Every change writes it, so that of two starts at once, one finds the other.
-_GUARD = "mark", "experiments"
+# Every change writes this record, so that two concurrent changes conflict and one is retried.
+_GUARD = Record("mark", "experiments", 0, b"", inf, inf)
 
 
 class Experiments:
@@ -42,13 +42,15 @@ class Experiments:
     def start(
         self, new: Experiment, check: Callable[[Sequence[Experiment]], None], now_s: float
     ) -> Experiment:
-        """`check` sees all that would then run. A start is idempotent."""
+        """Starting is idempotent. `check` validates all the experiments that would then run."""
 
         def started() -> Experiment:
             if old := self._by_name.get(new.name):
                 if replace(new, started_s=old.started_s, stopped_s=None) == old:
                     return old
-                message = f"{new.name} has been used. A new name draws the arms afresh."
+                message = (
+                    f"{new.name} has been used. Choose a new name, which gives a new assignment."
+                )
                 raise InvalidInput("BAD_EXPERIMENT", message, "name")
             for other in self.running():
                 if other.layer == new.layer:
@@ -57,7 +59,7 @@ class Experiments:
             check([*self.running(), new])
             return replace(new, started_s=now_s, stopped_s=None)
 
-        return self._keep(started, now_s)
+        return self._commit(started, now_s)
 
     def ramp(self, name: str, share: float, now_s: float) -> Experiment:
         if not 0 <= share <= 1:
@@ -68,14 +70,14 @@ class Experiments:
                 raise InvalidInput("BAD_EXPERIMENT", f"{name} has been stopped.", "name")
             return replace(self._named(name), share=share)
 
-        return self._keep(ramped, now_s)
+        return self._commit(ramped, now_s)
 
     def stop(self, name: str, now_s: float) -> Experiment:
         def stopped() -> Experiment:
             return replace(self._named(name), stopped_s=self._named(name).stopped_s or now_s)
 
-        # On a full disk too, since it lets the experiment's logs be deleted.
-        return self._keep(stopped, now_s, may_use_reserve=True)
+        # A stop must work on a full disk, since it lets the experiment's logs be deleted.
+        return self._commit(stopped, now_s, may_use_reserve=True)
 
     def copy_to(self, logs: LogFolder) -> None:
         """Writes the experiments that have changed since the last copy."""
@@ -93,24 +95,22 @@ class Experiments:
     def _apply(self, record: Record, now_s: float) -> None:
         self._by_name[record.id] = msgspec.json.decode(record.payload or b"", type=Experiment)
 
-    def _keep(
+    def _commit(
         self, changed: Callable[[], Experiment], now_s: float, *, may_use_reserve: bool = False
     ) -> Experiment:
         def attempt() -> Experiment | None:
-            guard = self._store.read(_GUARD[0], [_GUARD[1]], now_s).get(_GUARD[1])
+            guard = self._store.read(_GUARD.kind, [_GUARD.id], now_s).get(_GUARD.id)
             self.catch_up(now_s)
             new = changed()
-            records = [
-                Record(*_GUARD, 0, b"", inf, inf),
-                Record(_KIND, new.name, 0, msgspec.json.encode(new), inf, inf),
-            ]
-            read = {_GUARD: guard.sequence if guard else 0}
-            overtaken = self._store.commit(read, records, now_s, may_use_reserve=may_use_reserve)
-            return None if overtaken else new
+            # The stored format is JSON, so Collection, which writes MessagePack, cannot serve.
+            records = [_GUARD, Record(_KIND, new.name, 0, msgspec.json.encode(new), inf, inf)]
+            read = {(_GUARD.kind, _GUARD.id): guard.sequence if guard else 0}
+            conflict = self._store.commit(read, records, now_s, may_use_reserve=may_use_reserve)
+            return None if conflict else new
 
-        kept = until_unchanged(attempt)
+        committed = until_unchanged(attempt)
         self.catch_up(now_s)
-        return kept
+        return committed
 
 
 def logged_experiment(logs: Path, name: str) -> Experiment:

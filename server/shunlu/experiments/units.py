@@ -1,4 +1,4 @@
-"""What happened to each unit of an experiment, during it and before."""
+"""Counts the outcomes of each unit of randomisation, during an experiment and before it."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from shunlu.events.logs import LogReader
 from shunlu.experiments.design import Experiment
 from shunlu.units import DAY_S
 
-HEADLINE = "posted to completed"
-# Each is one count over another.
+PRIMARY_METRIC = "posted to completed"
+# Each metric is a ratio of two counts.
 METRICS = {
-    HEADLINE: ("completed", "posted"),
+    PRIMARY_METRIC: ("completed", "posted"),
     "acceptance": ("accepted", "shown"),
     "cancellation": ("cancelled", "accepted"),
 }
@@ -53,23 +53,24 @@ class Units:
     arms: NDArray[np.int64]
     during: Counts
     before: Counts
-    """These counts predate the start: the same user's, or the area's at that time of day."""
+    """CUPED's pre-experiment counts are the same user's, or the area's at that time of day."""
     enrolled: NDArray[np.int64]
-    """These counts are by arm, and include the units whose outcomes are not yet due."""
+    """Each arm's number of units includes those whose outcomes are not yet due."""
 
 
 def read_units(logs: LogReader, experiment: Experiment) -> Units:
     columns = logs.columns(_REQUESTS, scene=experiment.scene)
-    # One cut for all arms, since a request's own due time depends on what its arm listed.
+    # All arms share one cut-off, since a request's own due time depends on what its arm listed.
     waits_s = columns["due_s"] - columns["starts_s"]
-    ledger = _Ledger(experiment, logs.end_s - (np.quantile(waits_s, 0.99) if len(waits_s) else 0))
+    cutoff_s = logs.end_s - (np.quantile(waits_s, 0.99) if len(waits_s) else 0)
+    counter = _UnitCounter(experiment, cutoff_s)
     for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-        ledger.add_request(_Request(*row))
+        counter.add_request(_Request(**dict(zip(columns, row, strict=True))))
     if experiment.unit == "switchback" and len(waits_s):
         columns = logs.columns(_POSTINGS, topic=columns["topic"][0])
         for posting in zip(*(column.tolist() for column in columns.values()), strict=True):
-            ledger.add_posting(*posting)
-    return ledger.units()
+            counter.add_posting(*posting)
+    return counter.units()
 
 
 def rankers_by_arm(logs: LogReader, experiment: Experiment) -> list[dict[str, int]]:
@@ -92,34 +93,37 @@ class _Request(NamedTuple):
     cancelled: int
 
 
-class _Ledger:
-    def __init__(self, experiment: Experiment, settled_s: float) -> None:
+class _UnitCounter:
+    def __init__(self, experiment: Experiment, cutoff_s: float) -> None:
         self._experiment = experiment
-        self._by_user = experiment.unit == "user"
-        self._settled_s = settled_s
-        self._numbers = {
+        self._cutoff_s = cutoff_s
+        self._arm_numbers = {
             f"{experiment.name}={arm.name}": i for i, arm in enumerate(experiment.arms)
         }
         self._arm_of: dict[str, int] = {}
-        self._past_of: dict[str, str] = {}
+        self._pre_period_key: dict[str, str] = {}
         self._during: dict[str, Counter[str]] = defaultdict(Counter)
         self._before: dict[str, Counter[str]] = defaultdict(Counter)
         self._was_completed: dict[tuple[str, str, bool], bool] = {}
 
     def add_request(self, request: _Request) -> None:
         unit = self._experiment.unit_of(request.user_id, request.cell, request.starts_s)
-        past = self._experiment.unit_of(request.user_id, request.cell, request.starts_s % DAY_S)
-        arms = [self._numbers[arm] for arm in request.arms.split(";") if arm in self._numbers]
+        pre_period_key = self._experiment.unit_of(
+            request.user_id, request.cell, request.starts_s % DAY_S
+        )
+        arms = [
+            self._arm_numbers[arm] for arm in request.arms.split(";") if arm in self._arm_numbers
+        ]
         if arms:
-            self._arm_of[unit], self._past_of[unit] = arms[0], past
-        if arms and request.starts_s <= self._settled_s:
+            self._arm_of[unit], self._pre_period_key[unit] = arms[0], pre_period_key
+        if arms and request.starts_s <= self._cutoff_s:
             counts = self._during[unit]
         elif request.due_s < self._experiment.started_s:
-            counts = self._before[past]
+            counts = self._before[pre_period_key]
         else:
             return
         counts.update(shown=request.shown, accepted=request.accepted, cancelled=request.cancelled)
-        if self._by_user:
+        if self._experiment.unit == "user":
             # However often a user searches for one posting, it counts once.
             key = unit, request.posting, bool(arms)
             was_completed = self._was_completed.get(key)
@@ -130,9 +134,9 @@ class _Ledger:
     def add_posting(self, cell: int, starts_s: float, due_s: float, completed: bool) -> None:
         unit = self._experiment.unit_of("", cell, starts_s)
         if due_s < self._experiment.started_s:
-            past = self._experiment.unit_of("", cell, starts_s % DAY_S)
-            self._before[past].update(posted=1, completed=int(completed))
-        elif unit in self._arm_of and starts_s <= self._settled_s:
+            pre_period_key = self._experiment.unit_of("", cell, starts_s % DAY_S)
+            self._before[pre_period_key].update(posted=1, completed=int(completed))
+        elif unit in self._arm_of and starts_s <= self._cutoff_s:
             self._during[unit].update(posted=1, completed=int(completed))
 
     def units(self) -> Units:
@@ -145,6 +149,6 @@ class _Ledger:
             ids,
             np.array([self._arm_of[id] for id in ids], np.int64),
             table([self._during[id] for id in ids]),
-            table([self._before[self._past_of[id]] for id in ids]),
-            np.bincount(np.array([*self._arm_of.values()], int), minlength=len(self._numbers)),
+            table([self._before[self._pre_period_key[id]] for id in ids]),
+            np.bincount(np.array([*self._arm_of.values()], int), minlength=len(self._arm_numbers)),
         )
