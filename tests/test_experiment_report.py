@@ -32,17 +32,26 @@ def test_arms_of_the_wrong_size_and_a_model_that_fell_back_get_warnings():
     ],
 )
 def test_the_report_opens_with_the_best_arm(tmp_path, rides, verdict, intervals):
-    # Each user has the arm's number of rides, or one more: 4.5 / 2.5 is +80%.
-    arms = np.repeat(range(len(rides)), 100)
-    counts = dict.fromkeys(["posted", "shown", "accepted", "cancelled"], np.full(len(arms), 9.0))
-    counts["completed"] = np.take(rides, arms) + np.arange(len(arms)) % 2
-    no_past = {name: 0 * values for name, values in counts.items()}
-    units = Units([*map(str, range(len(arms)))], arms, counts, no_past, np.bincount(arms))
-    experiment = Experiment(name="x", arms=tuple(map(Arm, "abc"[: len(rides)])))
-    report = ExperimentReport(experiment, units, [{}] * len(rides), False)
+    report = report_of(rides)
     report.write(tmp_path / "x.html")
     page = (tmp_path / "x.html").read_text("utf-8")
     assert report.lines()[1].startswith(verdict)
     assert ("Adopt it" in report.lines()[1]) == ("raises" in verdict)
     assert f'<p class="verdict">{verdict}' in page
     assert f"Brackets hold {intervals}" in page
+
+
+def test_many_small_arms_get_a_warning():
+    small, enough = ("".join(report_of([2, 2, 2], users).lines()) for users in (49, 50))
+    assert ("too narrow" in small, "too narrow" in enough) == (True, False)
+
+
+def report_of(rides, users=100):
+    """Each user has the arm's number of rides, or one more, so 2 and 4 give 4.5 / 2.5: +80%."""
+    arms = np.repeat(range(len(rides)), users)
+    counts = dict.fromkeys(["posted", "shown", "accepted", "cancelled"], np.full(len(arms), 9.0))
+    counts["completed"] = np.take(rides, arms) + np.arange(len(arms)) % 2
+    no_past = {name: 0 * values for name, values in counts.items()}
+    units = Units([*map(str, range(len(arms)))], arms, counts, no_past, np.bincount(arms))
+    experiment = Experiment(name="x", arms=tuple(map(Arm, "abc"[: len(rides)])))
+    return ExperimentReport(experiment, units, [{}] * len(rides), False)

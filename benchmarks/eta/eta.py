@@ -9,24 +9,21 @@ import numpy as np
 
 from benchmarks.eta.eta_data import NAIROBI, print_table, sendy
 from benchmarks.workload import data_folder
+from shunlu.eta.batch import estimate_all
 from shunlu.eta.model import EtaModel
-from shunlu.eta.predicting import estimate_all
 from shunlu.eta.replay import events_of
 from shunlu.eta.stages import REACHED, spans_between
 from shunlu.eta.training.comparison import compare
-from shunlu.eta.training.durations import durations_of
-from shunlu.eta.training.examples import examples_of
-from shunlu.eta.training.judging import judge
+from shunlu.eta.training.examples import EtaSource, examples_of
 from shunlu.eta.training.learners import usable_learners
-from shunlu.eta.training.pipeline import artifact_of
+from shunlu.eta.training.pipeline import refit
 from shunlu.learning.boosting import boost
 from shunlu.learning.bootstrap import bootstrap_mean
-from shunlu.models.repository import Version
 
 SPANS = spans_between(range(REACHED + 1))
 HEADER = ["MAE, s", *(span.name for span in SPANS)]
 EVERY_LEARNER, _ = usable_learners((), has_couriers=False)
-# A plain LightGBM's errors on this split, which the targets are set against.
+# The targets are set against these errors of a plain LightGBM on this split.
 TARGET_S = np.array([417, 469, 441, 524, 1140])
 
 
@@ -36,25 +33,21 @@ def actual_s(deliveries):
 
 
 def trained(deliveries):
-    """The model that `eta train` keeps, and then each learner by itself, from one comparison."""
-    durations = durations_of(deliveries)
-    examples = examples_of(durations, deliveries, (), NAIROBI, None)
-    kept = compare(durations, examples, EVERY_LEARNER, 0, lambda: None)
+    """Yields the model that `eta train` keeps, and then each learner by itself."""
+    examples = examples_of(EtaSource(deliveries, NAIROBI))
+    kept = compare(examples, EVERY_LEARNER, 0, lambda: None)
     for each in (kept, *(replace(kept, chosen=[name] * len(SPANS)) for name in EVERY_LEARNER)):
-        judgement = judge(durations, examples, each)
-        yield EtaModel(
-            Version("eta", 0, *artifact_of(NAIROBI, durations, examples, each, judgement, 0))
-        )
+        yield EtaModel(refit(examples, each, 0).version)
 
 
 def predicted_s(model, deliveries, events=()):
-    """The stages, the total, its p50 and its p90."""
+    """Returns the stages, the total, its p50 and its p90."""
     found = estimate_all(model, [each.order for each in deliveries], None, events)
     return np.array([[*e.stages_s, e.total_s, e.total_p50_s, e.total_p90_s] for e in found])
 
 
 def plain_lightgbm_s(known, asked):
-    """The file's own columns, the merchant as a category, and 200 default trees for the median."""
+    """Fits 200 default trees with L1 loss to the file's columns and the merchant as a category."""
     codes = {id: code for code, id in enumerate({d.order.merchant_id: 0 for d in known})}
 
     def row(order):
@@ -69,8 +62,8 @@ def plain_lightgbm_s(known, asked):
             *(order.distance_m, order.temperature_c, order.precipitation_mm),
         )
 
-    fitting, rows = (np.array([row(each.order) for each in part]) for part in (known, asked))
-    datasets = (lightgbm.Dataset(fitting, y, categorical_feature=[0]) for y in actual_s(known).T)
+    train, rows = (np.array([row(each.order) for each in part]) for part in (known, asked))
+    datasets = (lightgbm.Dataset(train, y, categorical_feature=[0]) for y in actual_s(known).T)
     boosters = (boost(each, 200, objective="l1", learning_rate=0.05) for each in datasets)
     return np.column_stack([booster.predict(rows) for booster in boosters])
 
@@ -92,7 +85,7 @@ def every_model(known, asked):
     kept_s = predicted_s(model, asked)
     kept, plain = errors_s(kept_s, asked), errors_s(plain_lightgbm_s(known, asked), asked)
     replayed_s = predicted_s(model, asked, list(events_of(asked)))
-    print(f"{len(asked):,} test rows. Kept: {model.layout.learners}\n")
+    print(f"{len(asked):,} test rows. Kept: {model.config.learners}\n")
     rows = [
         means("global median", errors_s(np.median(actual_s(known), axis=0), asked)),
         means("plain LightGBM, the target", TARGET_S[None]),

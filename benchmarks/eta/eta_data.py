@@ -11,10 +11,10 @@ NAIROBI = ZoneInfo("Africa/Nairobi")
 
 
 def sendy(data: Path, part: str) -> list[Delivery]:
-    """All rows with times in order."""
+    """Reads the deliveries whose times are in order."""
     path = data / "sendy" / f"{part}.csv.gz"
     rows = read_rows(path, "deliveries", files.DELIVERY_COLUMNS, ReadOptions(NAIROBI.key))
-    return files.read_deliveries(rows, {})
+    return files.read_deliveries(rows)
 
 
 def print_table(header, rows) -> None:

@@ -11,10 +11,11 @@ from benchmarks.eta.eta_data import NAIROBI, print_table, sendy
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE, data_folder
 from shunlu.eta.model import KIND
-from shunlu.eta.orders import RANGES, WORDS
+from shunlu.eta.orders import RANGES, TEXT_FIELDS
 from shunlu.eta.replay import events_of
+from shunlu.eta.training.examples import EtaSource
 from shunlu.eta.training.learners import usable_learners
-from shunlu.eta.training.pipeline import EtaSource, train
+from shunlu.eta.training.pipeline import train
 from shunlu.model_kinds import model_registry
 from shunlu.simulator.deliveries import ZONE, simulate_deliveries
 from shunlu.v1 import eta_pb2 as pb
@@ -24,12 +25,12 @@ CALLS = {1: 3000, 100: 500}
 TARGETS = {1: "≤ 2×", 100: "≤ 8×"}
 
 
-def place(where):
-    return where and {"lat": where.lat, "lng": where.lng}
+def place(keys):
+    return keys and {"lat": keys.lat, "lng": keys.lng}
 
 
 def message(order):
-    """Placed now."""
+    """The message has no placed_at, so the server takes the present."""
     numbers = {name: getattr(order, name) for name in (*RANGES, "has_lift")}
     whole = {"floor": int, "has_lift": bool}
     return pb.Delivery(
@@ -43,13 +44,13 @@ def message(order):
             )
             for c in order.couriers
         ],
-        **{name: getattr(order, name) for name in WORDS},
+        **{name: getattr(order, name) for name in TEXT_FIELDS},
         **{name: whole.get(name, float)(n) for name, n in numbers.items() if not np.isnan(n)},
     )
 
 
 def last_hours(source):
-    """The events of the source's last busy hours, moved up to the present."""
+    """Returns the events of the source's last busy hours, moved up to the present."""
     then_s = source.deliveries[-40].order.placed_s
     request, shift_s = pb.RecordDeliveryEventsRequest(), time.time() - then_s
     for event in (*events_of(source.deliveries), *source.duty):
@@ -69,8 +70,8 @@ def last_hours(source):
 def promote(source, models):
     has_couriers = any(each.order.couriers for each in source.deliveries)
     version = train(source, usable_learners((), has_couriers)[0]).version
-    shelf = model_registry(models)
-    shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
+    registry = model_registry(models)
+    registry.promote(KIND, registry.repository.add(KIND, version.artifact))
 
 
 def measure(title, source, orders, models):

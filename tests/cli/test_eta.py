@@ -1,16 +1,19 @@
 import csv
 import json
+import re
 import shlex
 from pathlib import Path
+from random import Random
 
 import pytest
 
 from shunlu.eta.files import DUTY_COLUMNS, read_duty
 from shunlu.geo import Place
 from shunlu.models.folder import saving_model
+from shunlu.models.repository import Repository
 from shunlu.tables import ReadOptions, read_rows
 from tests.cli.run import shunlu
-from tests.eta.clockwork import trained
+from tests.eta.known_deliveries import trained
 from tests.test_docs import example
 
 STAGES = "accept", "to_pickup", "wait", "ride", "handover"
@@ -59,7 +62,7 @@ def test_the_report_has_every_model_and_slice(home):
     assert Path("model/report.html").read_text("utf-8").count("<svg") == 4
 
 
-def test_predictions_keep_every_row_and_their_promises(home):
+def test_predictions_keep_every_row_and_their_bounds(home):
     found = rows("times.csv")
     assert [r["order_id"] for r in found] == [r["order_id"] for r in rows("town/deliveries.csv")]
     for row in found:
@@ -128,7 +131,7 @@ def test_the_least_file_trains_and_impossible_rows_are_counted(tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train town/deliveries.csv", "--out DIR or --models DIR"),
+        ("train town/deliveries.csv", "--out DIR, --models DIR, or both"),
         ("train town/deliveries.csv --out x --learners knn", "'knn' is none of linear"),
         ("train town/deliveries.csv --out x --minutes soon", "--minutes"),
         ("train town/deliveries.csv --out x --plot nobody", "'nobody' has no delivery"),
@@ -140,3 +143,67 @@ def test_the_least_file_trains_and_impossible_rows_are_counted(tmp_path, monkeyp
 )
 def test_a_mistake_is_named(home, command, message):
     assert message in shunlu("eta", *command.split()).error
+
+
+def train_and_promote(first_day, total_s):
+    """Trains on 400 deliveries, 50 a day, whose totals are total_s(number, merchant) ± 30 s."""
+    lines, random = ["order_id,merchant_id,placed_at,delivered_at"], Random(first_day)
+    for n in range(400):
+        merchant, placed_s = random.randrange(4), 1_772_424_000 + 86_400 * first_day + 1728 * n
+        delivered_s = placed_s + total_s(n, merchant) + random.randint(-30, 30)
+        lines.append(f"o{n},m{merchant},{placed_s},{delivered_s}")
+    Path("d.csv").write_text("\n".join(lines))
+    command = "eta train d.csv --learners linear --out m --models models --promote"
+    return shunlu(*command.split())
+
+
+def usual_s(_, merchant):
+    return 1800 if merchant % 2 else 600
+
+
+def reversed_s(n, merchant):
+    return usual_s(n, merchant + 1)
+
+
+def promoted():
+    return list(Repository(Path("models")).state("eta").promoted)
+
+
+def test_a_sound_model_is_promoted_twice_and_then_compared_on_later_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, again, later = (train_and_promote(day, usual_s) for day in (0, 0, 4))
+    assert (first.error, again.error) == ("", "")
+    assert "the model beats the global median" in first.out
+    assert 'class="verdict">On the test set the model beats' in Path("m/report.html").read_text(
+        "utf-8"
+    )
+    # The saved model was refitted on its own test set, so that set cannot test it.
+    assert "not compared with eta/1, which may have trained on 60 of the 60" in again.out
+    assert "for eta/2" in later.out + later.error
+    assert promoted()[:2] == [1, 2]
+
+
+def test_a_loser_to_the_global_median_is_saved_but_not_promoted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # The merchants swap speeds in the test set, so the model errs by 1,200 s on every order, and
+    # a constant between the two speeds by about 600.
+    ran = train_and_promote(
+        0, lambda n, merchant: (usual_s if n < 340 else reversed_s)(n, merchant)
+    )
+    assert "the model is worse than the global median" in ran.out
+    assert "eta/1 in models is saved, but not promoted" in ran.error
+    figures = re.search(
+        r"60 test deliveries: (\S+), against (\S+) for the global median", ran.error
+    )
+    assert [float(each) for each in figures.groups()] == pytest.approx([1200, 600], abs=200)
+    assert (promoted(), Path("m/model.onnx").exists()) == ([], True)
+
+
+def test_a_loser_to_the_promoted_version_is_not_promoted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not train_and_promote(0, usual_s).error
+    # Until the test set, the slow merchants take 300 s more than they did, and than they will.
+    ran = train_and_promote(9, lambda n, m: usual_s(n, m) + (300 if m % 2 and n < 340 else 0))
+    assert "for the global median" in ran.out
+    assert re.search(r"against \d\d\.\d for eta/1\. .* clearly worse", ran.error)
+    assert promoted() == [1]

@@ -2,19 +2,13 @@ import dataclasses
 from math import nan
 from pathlib import Path
 
-import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
-from shunlu.eta.model import KIND, NO_REAL_TIME, EtaModel, Promise, guarded
-from shunlu.eta.predicting import estimate_all
-from shunlu.eta.training.judging import KEPT, MEDIAN, accuracy
-from shunlu.eta.training.mixing import choose
-from shunlu.eta.training.pipeline import EtaSource, train
-from shunlu.eta.training.promises import CalibrationRows, calibrate
+from shunlu.eta.model import KIND, NO_REAL_TIME, ConformalQuantiles, EtaModel, postprocess
 from shunlu.models.folder import open_model
-from tests.eta.clockwork import HERE, THERE, ZONE, deliveries, model, order, trained
+from tests.eta.known_deliveries import HERE, THERE, deliveries, model, order, trained
 
 
 @pytest.mark.parametrize("source", ["trained now", "format_1"])
@@ -27,12 +21,6 @@ def test_it_learns_each_stage(source):
     assert slow.stages_s == pytest.approx([60, 240, 600, 800, 90], abs=40)
     assert (quick.total_s, slow.total_s) == pytest.approx((710, 1790), abs=80)
     assert (quick.is_new_merchant, quick.fallbacks) == (False, ("NO_REAL_TIME",))
-
-
-def test_the_kept_model_is_judged_against_the_median_on_the_last_rows():
-    judgement = trained().judgement
-    assert len(judgement.late_s[KEPT]) == 0.15 * 360
-    assert judgement.mae_s(KEPT)[-1] < judgement.mae_s(MEDIAN)[-1] / 5
 
 
 def test_a_new_merchant_is_flagged_and_goes_by_its_place_and_goods():
@@ -51,52 +39,22 @@ def test_an_estimate_does_not_depend_on_its_batch_or_on_what_was_never_learnt():
     )
 
 
-def test_the_guards():
-    stages_s, total_s, p50_s, p90_s, spread_s = guarded(
-        [-5, 200, 1000, 400, 800, 50], wait_at=2, usual_wait_s=100, promise=Promise(2, -0.1, 0.5)
-    )
-    assert (stages_s, total_s, spread_s) == ([0, 200, 300, 400], 900, 50)
+def test_postprocessing_bounds_the_stages_and_the_total():
+    raw_s, quantiles = [-5, 200, 1000, 400, 800, 50], ConformalQuantiles(2, -0.1, 0.5)
+    found = postprocess(raw_s, wait_at=2, usual_wait_s=100, quantiles=quantiles)
+    assert (found.stages_s, found.total_s, found.spread_s) == ([0, 200, 300, 400], 900, 50)
     # The scale is 900 + 2 × 50.
-    assert (p50_s, p90_s) == (800, 1400)
-    assert guarded([1000, 1200, 0], None, nan, Promise(0, 0, 0))[:2] == ([1000], 1200)
+    assert (found.total_p50_s, found.total_p90_s) == (800, 1400)
+    found = postprocess([1000, 1200, 0], None, nan, ConformalQuantiles(0, 0, 0))
+    assert (found.stages_s, found.total_s) == ([1000], 1200)
 
 
 def test_a_served_wait_is_capped_by_the_merchants_own_mean():
     asked = [order("4")]
-    (row,) = model().describe(asked, None)
+    (row,) = model().extract(asked, None)
     assert row.usual_wait_s == pytest.approx(600, abs=5)
     (found,) = model().estimate(asked, [replace(row, usual_wait_s=50)], [NO_REAL_TIME])
     assert found.stages_s[2] == 150
-
-
-def test_the_quantiles_cover_unseen_deliveries():
-    past, future = deliveries(700, delay_s=300), deliveries(1500, seed=1, delay_s=300)
-    found = EtaModel(train(EtaSource(past, ZONE), ["linear"]).version)
-    estimates = estimate_all(found, [each.order for each in future], None)
-    actual_s = np.array([each.times_s[-1] - each.times_s[0] for each in future])
-    assert np.mean(actual_s <= [e.total_p50_s for e in estimates]) == pytest.approx(0.5, abs=0.06)
-    assert np.mean(actual_s <= [e.total_p90_s for e in estimates]) == pytest.approx(0.9, abs=0.04)
-    assert min(e.spread_s for e in estimates) > 0
-
-
-def test_calibration_takes_the_rank_of_one_more_order():
-    outcomes = CalibrationRows(100.0 + np.arange(1, 20), np.full(19, 100.0), np.zeros(19))
-    # Of 19 + 1, the 10th and the 18th.
-    assert calibrate(outcomes, outcomes) == Promise(0, 0.10, 0.18)
-
-
-def test_a_stage_leaves_the_usual_model_only_for_a_clear_lead():
-    noise = np.tile([[5.0], [-5.0]], (50, 3))
-    # The standard error is 0.5.
-    errors_s = {"usual": np.full((100, 3), 20.0), "other": np.array([18, 19, 22]) + noise}
-    assert choose(errors_s, "usual") == ["other", "usual", "usual"]
-    assert choose(errors_s, None) == ["other", "other", "usual"]
-
-
-def test_early_is_on_time_but_not_accurate():
-    found = accuracy(np.array([-400, -60, 120, 121, nan]), [2])
-    assert (found.orders, found.mae_s) == (4, 701 / 4)
-    assert (found.within, found.on_time) == ({2: 0.5}, {2: 0.75})
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from shunlu.eta.orders import Courier
-from shunlu.simulator.couriers import first_to_take
+from shunlu.simulator.couriers import first_to_accept
 from shunlu.simulator.deliveries import simulate_deliveries
 
 
@@ -28,7 +28,7 @@ def test_times_are_in_order_and_a_courier_is_in_one_place_at_a_time():
 
 def test_the_idle_courier_wins_the_race_as_often_as_the_rates_say():
     random, offered = np.random.default_rng(0), [(Courier(0, 0), "idle"), (Courier(0, 1), "busy")]
-    wins = [first_to_take(offered, random)[1] == "idle" for _ in range(2000)]
+    wins = [first_to_accept(offered, random)[1] == "idle" for _ in range(2000)]
     # An order in hand slows a clock by exp(1.2) = 3.32, and 3.32 / 4.32 = 0.77.
     assert np.mean(wins) == pytest.approx(0.77, abs=0.03)
-    assert first_to_take([], random) is None
+    assert first_to_accept([], random) is None

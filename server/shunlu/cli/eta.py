@@ -1,24 +1,24 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
 
 if TYPE_CHECKING:
-    from shunlu.eta.activity import Event
-    from shunlu.eta.files import Couriers
-    from shunlu.eta.orders import Order
-    from shunlu.eta.replay import Delivery
-    from shunlu.tables import Column, ReadOptions, Source
+    from shunlu.eta.orders import DeliveryOrder
+    from shunlu.tables import Column, ReadOptions, Rows, Source
+
+Parsed = TypeVar("Parsed")
 
 app = typer.Typer(no_args_is_help=True, help="Predict a delivery's time, stage by stage.")
 
@@ -32,79 +32,64 @@ CourierFile = Annotated[
 DutyFile = Annotated[
     Path | None, Option(help="Couriers on duty: courier_id, time, lat, lng.", metavar="FILE")
 ]
-Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Another seed gives other chances.")]
 
 
 @app.command()
 @option_groups
 def train(
     deliveries: Annotated[Path, Argument(help="order_id, merchant_id, placed_at, later times.")],
-    out: Annotated[Path | None, Option(help="For the model and its report.", metavar="DIR")] = None,
-    models: Annotated[
-        Path | None, Option(help="Add it to this repository, for a server.", metavar="DIR")
-    ] = None,
-    promote: options.Promote = False,
+    to: Destination,
     couriers: CourierFile = None,
     duty: DutyFile = None,
     roads: RoadsFolder = None,
     learners: Annotated[
-        str, Option(help="Some of linear,lightgbm,fm,ffm,deepfm,attention. Default: all.")
+        str, Option(help="Those to compare, such as linear,lightgbm. Default: all.", metavar="A,B")
     ] = "",
-    minutes: Annotated[str, Option(help="The report's N-minute rates.")] = "2,5,10",
+    minutes: Annotated[str, Option(help="The limits of the report's on-time rates.")] = "2,5,10",
     plot: Annotated[
-        str, Option(help="Whose waits to plot. Default: the busiest merchants'.", metavar="A,B")
+        str, Option(help="Merchants whose waits to plot. Default: the busiest.", metavar="A,B")
     ] = "",
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     *,
     read: PlaceReadFlags,
 ) -> None:
-    """Compare the models on a time split, and keep the best for each stage."""
-    from dataclasses import replace
-
+    """Compare the learners on a time split, and save the best for each stage."""
     from shunlu.eta import files
     from shunlu.eta.training import pipeline
+    from shunlu.eta.training.examples import EtaSource
     from shunlu.eta.training.learners import usable_learners
     from shunlu.eta.training.report import write_reports
-    from shunlu.models.folder import check_model_output, saving_model
     from shunlu.roads.network import Roads
     from shunlu.tables import Source
     from shunlu.zones import time_zone
 
-    if not models and (promote or not out):
-        message = "--promote needs --models DIR." if promote else "Give --out DIR or --models DIR."
-        raise InvalidInput("BAD_SETTING", message)
-    if out:
-        check_model_output(out)
-    limits_min = _whole_minutes(minutes)
+    limits_min, plotted = _whole_minutes(minutes), options.names(plot)
     names, left_out = usable_learners(options.names(learners), couriers is not None)
     network = Roads.load(roads) if roads else None
     reading = read.options()
-    reading.check_renames(**_kinds_of_file(couriers, duty))
-    table = Source(deliveries, "deliveries", files.DELIVERY_COLUMNS, reading)
-    zone = read.timezone or (network.zone.key if network else files.zone_of_pickups(table))
-    table.options = reading = replace(reading, timezone=zone or "UTC")
-    found = _deliveries(table, _couriers(couriers, reading))
-    _check_joined(couriers, [each.order for each in found])
-    if absent := set(options.names(plot)) - {each.order.merchant_id for each in found}:
-        raise InvalidInput("BAD_SETTING", f"{min(absent)!r} has no delivery.", "--plot")
-    source = pipeline.EtaSource(
-        found, time_zone(reading.timezone, "--timezone"), _duty(duty, reading), network
+    reading.check_renames(**_columns_by_file(couriers, duty))
+    table = Source(deliveries, "deliveries", files.COLUMNS["deliveries"], reading)
+    zone = read.timezone or (
+        network.zone.key if network else table.infer_timezone(*files.PICKUP_COLUMNS[:2])
     )
+    table.options = reading = read.options(zone or "UTC")
+    candidates = _read(couriers, "couriers", reading, files.read_couriers) or {}
+    found = _parse(table, "deliveries", partial(files.read_deliveries, couriers=candidates))
+    _check_joined(couriers, [each.order for each in found])
+    if absent := set(plotted) - {each.order.merchant_id for each in found}:
+        raise InvalidInput("BAD_SETTING", f"{min(absent)!r} has no delivery.", "--plot")
+    on_duty = _read(duty, "duty", reading, files.read_duty) or []
+    source = EtaSource(found, time_zone(reading.timezone, "--timezone"), on_duty, network)
     with progress_bar("Training", len(names) + 1) as advance:
         trained = pipeline.train(source, names, seed, advance)
 
-    hint = "" if zone else " For want of a place or --timezone, that is a guess."
-    notes = [f"The model's zone is {reading.timezone}.{hint}", *trained.notes, *left_out]
-    judgement, artifact = trained.judgement, trained.artifact
-    print_lines([*notes, "Mean absolute error in seconds, on the latest 15% of the deliveries:"])
-    print_table(judgement.table())
-    print_lines(judgement.summary())
-    if out:
-        with saving_model(out, artifact) as folder:
-            write_reports(folder, trained, notes, limits_min, options.names(plot))
-        echo(f"Wrote the model and {out / 'report.html'}.")
-    if models:
-        publish(models, artifact.manifest.kind, artifact, promote)
+    hint = "" if zone else " With no pickups and no --timezone, that is a guess."
+    notes = [f"The model's zone is {reading.timezone}.{hint}", *trained.examples.notes(), *left_out]
+    print_lines([*notes, "Mean absolute error in seconds, on the test set (the latest 15%):"])
+    print_table(trained.evaluation.table())
+    print_lines([*trained.evaluation.summary(), trained.evaluation.verdict()])
+    reports = partial(write_reports, trained, notes, limits_min, plotted)
+    to.save(trained.version.artifact, reports, holdouts=trained.holdouts())
 
 
 @app.command()
@@ -127,49 +112,42 @@ def predict(
 ) -> None:
     """Add each stage's time, the total and its p90 to a table of orders."""
     from shunlu.eta import files
+    from shunlu.eta.batch import estimate_all, fallback_notes, write_estimates
     from shunlu.eta.model import KIND, EtaModel
-    from shunlu.eta.predicting import estimate_all, fallback_notes, write_estimates
     from shunlu.eta.replay import events_of
-    from shunlu.eta.stages import merger_notes
+    from shunlu.eta.stages import stage_notes
     from shunlu.models.folder import open_model
     from shunlu.roads.network import Roads
-    from shunlu.tables import Source, check_output, read_rows
+    from shunlu.tables import check_output, read_rows
 
     check_output(out)
     if duty and not history:
         raise InvalidInput("BAD_SETTING", "--duty needs --history.")
     trained = EtaModel(open_model(model, KIND))
     reading = read.options(trained.zone.key)
-    # The names that training took are allowed too, though the later times are not read.
-    reading.check_renames(**_kinds_of_file(couriers, duty), orders=files.ORDER_COLUMNS)
+    # The renames that training took are allowed too, though the later times are not read.
+    reading.check_renames(**_columns_by_file(couriers, duty), orders=files.ORDER_COLUMNS)
     rows = read_rows(orders, "orders", files.ORDER_COLUMNS, reading)
-    by_row = files.read_orders(rows, _couriers(couriers, reading))
-    print_lines(rows.summary())
-    rows.require_some()
+    candidates = _read(couriers, "couriers", reading, files.read_couriers) or {}
+    by_row = rows.each(partial(files.order_of, rows, couriers=candidates))
+    print_lines(rows.table.summary())
+    rows.table.require_some()
     found = list(by_row.values())
     _check_joined(couriers, found)
-    events = (
-        [
-            *events_of(
-                _deliveries(Source(history, "deliveries", files.DELIVERY_COLUMNS, reading), {})
-            ),
-            *_duty(duty, reading),
-        ]
-        if history
-        else []
-    )
+    past = _read(history, "deliveries", reading, files.read_deliveries) or []
+    events = [*events_of(past), *(_read(duty, "duty", reading, files.read_duty) or [])]
     estimates = estimate_all(trained, found, Roads.load(roads) if roads else None, events)
     write_estimates(out, rows.table, trained, dict(zip(by_row, estimates, strict=True)))
     echo(f"Wrote {out}: estimates for {len(found):,} of {len(rows):,} orders.")
-    print_lines([*merger_notes(trained.spans), *fallback_notes(trained, found, estimates)])
+    print_lines([*stage_notes(trained.spans), *fallback_notes(trained, found, estimates)])
 
 
 @app.command()
 def simulate(
     out: options.OutFolder,
-    days: Annotated[int, Option(min=1, max=365, help="Days to play.")] = 14,
-    orders: Annotated[int, Option(min=20, max=5000, help="Orders a day.")] = 600,
-    seed: Seed = 0,
+    days: Annotated[int, Option(min=1, max=365, help="The number of days to simulate.")] = 14,
+    orders: Annotated[int, Option(min=20, max=5000, help="The mean number of orders a day.")] = 600,
+    seed: options.Seed = 0,
 ) -> None:
     """Write simulated deliveries with all five stages, their candidate couriers, and duty."""
     from shunlu.folders import staged_folder
@@ -186,52 +164,35 @@ def simulate(
     )
 
 
-def _kinds_of_file(couriers: Path | None, duty: Path | None) -> "dict[str, Sequence[Column]]":
-    from shunlu.eta import files
+def _columns_by_file(couriers: Path | None, duty: Path | None) -> "dict[str, Sequence[Column]]":
+    from shunlu.eta.files import COLUMNS
 
-    return {
-        "deliveries": files.DELIVERY_COLUMNS,
-        "couriers": files.COURIER_COLUMNS if couriers else (),
-        "duty": files.DUTY_COLUMNS if duty else (),
-    }
+    is_given = {"deliveries": True, "couriers": couriers, "duty": duty}
+    return {file: columns for file, columns in COLUMNS.items() if is_given[file]}
 
 
-def _deliveries(source: "Source", couriers: "Couriers") -> "list[Delivery]":
-    from shunlu.eta import files
+def _read(
+    path: Path | None, file: str, reading: "ReadOptions", parse: "Callable[[Rows], Parsed]"
+) -> Parsed | None:
+    from shunlu.eta.files import COLUMNS
+    from shunlu.tables import Source
+
+    return _parse(Source(path, file, COLUMNS[file], reading), file, parse) if path else None
+
+
+def _parse(source: "Source", file: str, parse: "Callable[[Rows], Parsed]") -> Parsed:
+    from shunlu.eta.files import COLUMNS
     from shunlu.tables import Rows
 
-    rows = Rows(source, files.DELIVERY_COLUMNS)
-    deliveries = files.read_deliveries(rows, couriers)
-    print_lines([*rows.summary(), *rows.table.left_out()])
-    rows.require_some()
-    return deliveries
+    rows = Rows(source, COLUMNS[file])
+    parsed = parse(rows)
+    print_lines([*rows.table.summary(), *rows.table.left_out()])
+    if file == "deliveries":
+        rows.table.require_some()
+    return parsed
 
 
-def _couriers(path: Path | None, reading: "ReadOptions") -> "Couriers":
-    from shunlu.eta import files
-    from shunlu.tables import read_rows
-
-    if path is None:
-        return {}
-    rows = read_rows(path, "couriers", files.COURIER_COLUMNS, reading)
-    couriers = files.read_couriers(rows)
-    print_lines(rows.summary())
-    return couriers
-
-
-def _duty(path: Path | None, reading: "ReadOptions") -> "list[Event]":
-    from shunlu.eta import files
-    from shunlu.tables import read_rows
-
-    if path is None:
-        return []
-    rows = read_rows(path, "duty", files.DUTY_COLUMNS, reading)
-    events = files.read_duty(rows)
-    print_lines(rows.summary())
-    return events
-
-
-def _check_joined(couriers: Path | None, orders: "Sequence[Order]") -> None:
+def _check_joined(couriers: Path | None, orders: "Sequence[DeliveryOrder]") -> None:
     if couriers and not any(order.couriers for order in orders):
         raise InvalidInput(
             "NO_ROWS", f"no order_id in {couriers} is that of an order.", "--couriers"

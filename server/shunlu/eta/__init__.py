@@ -1,1 +1,1 @@
-"""A courier delivery's time, stage by stage."""
+"""Predicts a courier delivery's time (ETA), stage by stage."""

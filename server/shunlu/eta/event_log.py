@@ -1,12 +1,12 @@
-"""Delivery events in the store, of which the real-time features in every process are a view."""
+"""Stores delivery events, from which every process builds its real-time features."""
 
 from collections.abc import Sequence
 
 import msgspec
 
 from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, attempt
-from shunlu.eta.activity import DUTIES, DUTY_MINUTES, MEMORY_S, Activity, Event
-from shunlu.eta.stages import MOMENTS, PLACED
+from shunlu.eta.realtime import DUTIES, DUTY_MINUTES, MEMORY_S, DeliveryEvent, RealTimeFeatures
+from shunlu.eta.stages import MILESTONES, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 from shunlu.store.collection import Collection
 from shunlu.store.following import Follower
@@ -16,52 +16,54 @@ from shunlu.store.transactions import Batch, Snapshot, Transaction
 KIND = "delivery_event"
 FORMAT_VERSION = 1
 MAX_AHEAD_S = 300
-_EVENTS = Collection(KIND, Event, prefix=bytes([FORMAT_VERSION]))
+_EVENTS = Collection(KIND, DeliveryEvent, prefix=bytes([FORMAT_VERSION]))
 
 
 class EventLog:
     def __init__(self, store: Store, max_tracked: int, now_s: float) -> None:
         self._store = store
         self._max_tracked = max_tracked
-        self.activity = Activity()
-        self._unapplied: list[Event] = []
-        self._follower = Follower(store, [KIND], self._note)
+        self.features = RealTimeFeatures()
+        self._unapplied: list[DeliveryEvent] = []
+        self._follower = Follower(store, [KIND], self._enqueue)
         self.catch_up(now_s)
 
     def catch_up(self, now_s: float) -> None:
         with self._follower.lock:
             self._follower.catch_up(now_s)
             if self._unapplied:
-                # Together, which is several times as fast as one by one.
-                self.activity.apply(self._unapplied)
+                # A batch is several times as fast as its events one by one.
+                self.features.apply(self._unapplied)
                 self._unapplied.clear()
 
     def record(
-        self, sent: Sequence[Event | InvalidInput], now_s: float
+        self, sent: Sequence[DeliveryEvent | InvalidInput], now_s: float
     ) -> list[bool | ShunluError]:
-        """Whether each is news. Only what is durable joins the features."""
-        events = [attempt(_checked, e, now_s) if isinstance(e, Event) else e for e in sent]
-        fresh: dict[str, Event] = {}
+        """Returns whether each event is new. An event joins the features only once it is stored."""
+        events = [attempt(_checked, e, now_s) if isinstance(e, DeliveryEvent) else e for e in sent]
+        fresh: dict[str, DeliveryEvent] = {}
         for event in events:
-            if isinstance(event, Event) and _expiry_s(event) >= now_s:
+            if isinstance(event, DeliveryEvent) and _expiry_s(event) >= now_s:
                 fresh.setdefault(_id(event), event)
         outcomes = self._write_new(fresh, now_s)
         self.catch_up(now_s)
 
-        def outcome(event: Event) -> bool | ShunluError:
+        def outcome(event: DeliveryEvent) -> bool | ShunluError:
             found = outcomes.get(id := _id(event), False)
             if found is True:
-                outcomes[id] = False  # Its repeats in this batch are no news.
+                outcomes[id] = False  # Its repeats in this batch are not new.
             return found
 
-        return [outcome(event) if isinstance(event, Event) else event for event in events]
+        return [outcome(event) if isinstance(event, DeliveryEvent) else event for event in events]
 
-    def _write_new(self, events: dict[str, Event], now_s: float) -> dict[str, bool | ShunluError]:
-        """A record is never replaced, so every process folds the same ones."""
+    def _write_new(
+        self, events: dict[str, DeliveryEvent], now_s: float
+    ) -> dict[str, bool | ShunluError]:
+        """A record is never replaced, so every process aggregates the same events."""
 
         def prefetch(ids: Sequence[str], snapshot: Snapshot) -> None:
             snapshot.load(KIND, ids)
-            if len(self.activity) >= self._max_tracked and not all(snapshot.records.values()):
+            if len(self.features) >= self._max_tracked and not all(snapshot.records.values()):
                 message = (
                     f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
                 )
@@ -72,19 +74,24 @@ class EventLog:
                 transaction.put(_EVENTS.record(id, events[id], _expiry_s(events[id])))
             return is_new
 
-        unknown = [id for id, event in events.items() if not self.activity.knows(event)]
+        unknown = [id for id, event in events.items() if not self.features.is_redundant(event)]
         outcomes = Batch(self._store, decide, prefetch).run(unknown, now_s)
         return dict(zip(unknown, outcomes, strict=True))
 
-    def _note(self, record: Record, now_s: float) -> None:
-        if record.is_live(now_s):
-            self._unapplied.append(_event(record))
+    def _enqueue(self, record: Record, now_s: float) -> None:
+        if not record.is_live(now_s):
+            return
+        if record.payload and record.payload[0] > FORMAT_VERSION:
+            message = f"the stored {KIND} {record.id!r} is damaged, or needs a newer shunlu."
+            raise Unavailable("STORE_FAILED", message)
+        self._unapplied.append(_EVENTS.decode(record))
 
 
-def _checked(event: Event, now_s: float) -> Event:
-    required = ["courier_id"] if event.kind in DUTIES else ["order_id"]
-    for name in required + ["merchant_id"] * (event.kind == MOMENTS[PLACED]):
-        check_id(getattr(event, name), name)
+def _checked(event: DeliveryEvent, now_s: float) -> DeliveryEvent:
+    owner = "courier_id" if event.kind in DUTIES else "order_id"
+    check_id(getattr(event, owner), owner)
+    if event.kind == MILESTONES[PLACED]:
+        check_id(event.merchant_id, "merchant_id")
     for name in ("order_id", "courier_id", "merchant_id", "city_id"):
         check_at_most(len(getattr(event, name).encode()), MAX_ID_BYTES, "bytes", name)
     if (ahead_s := event.time_s - now_s) > MAX_AHEAD_S:
@@ -93,18 +100,11 @@ def _checked(event: Event, now_s: float) -> Event:
     return msgspec.structs.replace(event, time_s=now_s) if ahead_s > 0 else event
 
 
-def _id(event: Event) -> str:
+def _id(event: DeliveryEvent) -> str:
     if event.kind in DUTIES:
         return f"{event.kind} {event.time_s} {event.courier_id}"
     return f"{event.kind} {event.order_id}"
 
 
-def _expiry_s(event: Event) -> float:
+def _expiry_s(event: DeliveryEvent) -> float:
     return event.time_s + (60 * (DUTY_MINUTES + 2) if event.kind in DUTIES else MEMORY_S)
-
-
-def _event(record: Record) -> Event:
-    if record.payload and record.payload[0] > FORMAT_VERSION:
-        message = f"the stored {record.kind} {record.id!r} is damaged, or needs a newer shunlu."
-        raise Unavailable("STORE_FAILED", message)
-    return _EVENTS.decode(record)

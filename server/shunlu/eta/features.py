@@ -1,4 +1,4 @@
-"""An order as the models see it. Training and serving both come through `Describer.row`."""
+"""An order's features. Training and serving both compute them with `FeatureExtractor`."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.eta import activity
-from shunlu.eta.activity import Where
+from shunlu.eta import realtime
 from shunlu.eta.cells import area_of, dropoff_cells, pickup_cells
-from shunlu.eta.orders import Order
+from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import GroupKeys
 from shunlu.eta.stages import Span
 from shunlu.features.schema import Schema
 from shunlu.geo import Place
@@ -24,21 +24,26 @@ from shunlu.roads.network import Roads
 
 ATTENDED_COURIERS = 64
 COURIER_FEATURES = ("is_present", "distance_km", "log_distance", "orders_in_hand", "familiarity")
-EVERYONE = "all"
-_METRES_A_DEGREE = 111_195
+ALL_MERCHANTS = "all"
+_METRES_PER_DEGREE = 111_195
 _COURIER = struct.Struct(f"{len(COURIER_FEATURES)}f")
 
-# After a profile's figures come these, of which all but the first are for merchants alone.
+# A stored profile ends with these columns. All but the first are for merchants alone.
 PROFILE_EXTRAS = ("usual_wait_s", "code", "lat", "lng")
 Lookup = Callable[[str], list[float] | None]
 
 
 def profile_names(spans: Sequence[Span]) -> list[str]:
+    """Lists a profile's stored columns.
+
+    "trust" is the shrinkage weight n / (n + prior) of a profile with n orders. "slowness" is a
+    smoothed target encoding: the mean residual of the span's log duration, given the distance.
+    """
     return ["trust", *(f"slowness_{span.name}" for span in spans), *PROFILE_EXTRAS]
 
 
 def feature_groups(spans: Sequence[Span]) -> dict[str, list[str]]:
-    """The columns, in order. A caller may know one group and not another."""
+    """Lists the feature columns in order, in groups that are present or missing together."""
 
     def profile(of: str) -> list[str]:
         return [f"{of}_{name}" for name in profile_names(spans)[: -len(PROFILE_EXTRAS)]]
@@ -58,31 +63,31 @@ def feature_groups(spans: Sequence[Span]) -> dict[str, list[str]]:
         "sky": ["weather", "temperature_c", "precipitation_mm"],
         "courier": ["courier_distance_m"],
         "candidates": ["candidates", "nearest_m", "nearest_free_m", "mean_in_hand"],
-        "real_time": list(activity.FEATURES),
+        "real_time": list(realtime.FEATURES),
     }
 
 
-CODED_WORDS = "city_id", "goods_type", "weather"
-CATEGORIES = "hour_of_day", "weekday", "merchant_code", *CODED_WORDS
+TEXT_CATEGORIES = "city_id", "goods_type", "weather"
+CATEGORIES = "hour_of_day", "weekday", "merchant_code", *TEXT_CATEGORIES
 
 
 def merchant_keys(merchant_id: str, city_id: str, goods_type: str, area: str) -> list[str]:
-    """Of the merchant's profile, and then of ever wider circles of its peers."""
+    """Returns the key of the merchant's profile, and then those of ever wider peer groups."""
     goods = goods_type.strip().casefold()
     peers = f"peers {area or city_id.casefold()} {goods}"
-    return [f"merchant {merchant_id}", peers, f"goods {goods}", EVERYONE]
+    return [f"merchant {merchant_id}", peers, f"goods {goods}", ALL_MERCHANTS]
 
 
 def pickup_keys(pickup: Place | None) -> list[str]:
-    """Of the area and the block. Empty where the order does not say."""
+    """Returns the profile keys of the area and the block, which are empty with no pickup."""
     if not pickup:
         return ["", ""]
     area, block = pickup_cells(pickup.lat, pickup.lng)
     return [f"area {area}", f"block {block}"]
 
 
-def customer_keys(order: Order, area: str) -> tuple[str, str, str]:
-    """Of the drop-off, the route and the customer. Empty where the order does not say."""
+def customer_keys(order: DeliveryOrder, area: str) -> tuple[str, str, str]:
+    """Returns the profile keys of the drop-off, the route and the customer, or empty strings."""
     customer = order.customer_id and f"customer {order.customer_id}"
     if not order.dropoff:
         return "", "", customer
@@ -90,62 +95,62 @@ def customer_keys(order: Order, area: str) -> tuple[str, str, str]:
     return f"dropoff {neighbourhood}", area and f"route {area} {end_area}", customer
 
 
-class Described(msgspec.Struct, frozen=True, gc=False):
+class OrderFeatures(msgspec.Struct, frozen=True, gc=False):
     values: list[float]
-    """All but the real-time features, which come last."""
-    where: Where
+    """These are all the features but the real-time ones, which come last."""
+    keys: GroupKeys
     is_new_merchant: bool
     usual_wait_s: float
     distance_m: float
     road_s: float
 
 
-class _Origin(NamedTuple):
-    """What a merchant's orders share."""
+class _MerchantFeatures(NamedTuple):
+    """A merchant's orders share these features, so they are cached."""
 
     values: list[float]
     pickup: Place | None
-    where: Where
+    keys: GroupKeys
     is_new_merchant: bool
     usual_wait_s: float
 
 
-class Describer:
+class FeatureExtractor:
     def __init__(
         self,
         zone: ZoneInfo,
-        words: Schema,
+        vocabulary: Schema,
         span_count: int,
         detour_factor: float,
         profile_of: Lookup,
-        cached: int = 0,
+        cache_size: int = 0,
     ) -> None:
         """`detour_factor` is the usual ratio of a delivery's distance to the straight line.
-        `cached` is how many merchants and profiles to keep at hand, if profiles never change.
+        `cache_size` must be 0 if the profiles change, as they do in training.
         """
         self.detour_factor = detour_factor
         self._zone = zone
-        self._words = words
+        self._vocabulary = vocabulary
         self._width = 1 + span_count
         self._profile_of = profile_of
-        self._origin = lru_cache(cached)(self._find_origin)
-        self._figures = lru_cache(cached)(self._find_figures)
+        self._merchant = lru_cache(cache_size)(self._find_merchant)
+        self._profile = lru_cache(cache_size)(self._find_profile)
 
-    def row(self, order: Order, roads: Roads | None) -> Described:
-        of_origin, pickup, where, is_new, usual_wait_s = self._origin(
+    def extract(self, order: DeliveryOrder, roads: Roads | None) -> OrderFeatures:
+        of_merchant, pickup, keys, is_new, usual_wait_s = self._merchant(
             order.merchant_id, order.city_id, order.goods_type, order.pickup
         )
-        of_dropoff, of_route, of_customer = map(self._figures, customer_keys(order, where.area))
+        of_dropoff, of_route, of_customer = map(self._profile, customer_keys(order, keys.area))
         dropoff, distance_m = order.dropoff, order.distance_m
-        north_m, east_m = _step_m(pickup, dropoff)
+        north_m, east_m = _offset_m(pickup, dropoff)
         straight_m = hypot(north_m, east_m)
         if isnan(distance_m):
             distance_m = self.detour_factor * straight_m
         road_s = _road_s(roads, pickup, dropoff, order.placed_s) if roads else nan
         # fmt: off
         values = [
-            *_clock(order.placed_s // 60, self._zone),
-            *of_origin,
+            *_time_features(order.placed_s // 60, self._zone),
+            *of_merchant,
             distance_m, log1p(distance_m / 1000),
             *((dropoff.lat, dropoff.lng) if dropoff else (nan, nan)), *of_dropoff,
             straight_m, north_m, east_m, *of_route,
@@ -155,23 +160,23 @@ class Describer:
             order.floor, order.has_lift,
             self._code("weather", order.weather), order.temperature_c, order.precipitation_mm,
             order.courier_distance_m,
-            *(_candidates(order) if order.couriers else (nan, nan, nan, nan)),
+            *(_candidate_summary(order) if order.couriers else (nan, nan, nan, nan)),
         ]
         # fmt: on
-        return Described(values, where, is_new, usual_wait_s, distance_m, road_s)
+        return OrderFeatures(values, keys, is_new, usual_wait_s, distance_m, road_s)
 
-    def _find_origin(
+    def _find_merchant(
         self, merchant_id: str, city_id: str, goods_type: str, pickup: Place | None
-    ) -> _Origin:
+    ) -> _MerchantFeatures:
         merchant, width = self._profile_of(f"merchant {merchant_id}"), self._width
         if not pickup and merchant and not isnan(merchant[-1]):
-            pickup = Place(*merchant[-2:])
-        where, is_new = Where(area_of(pickup), city_id.casefold(), merchant_id), merchant is None
+            pickup = Place(lat=merchant[-2], lng=merchant[-1])
+        keys, is_new = GroupKeys(area_of(pickup), city_id.casefold(), merchant_id), merchant is None
         if merchant is None:
-            circles = merchant_keys(merchant_id, city_id, goods_type, where.area)[1:]
-            peers = next(filter(None, map(self._profile_of, circles)), [*[0.0] * width, nan])
+            hierarchy = merchant_keys(merchant_id, city_id, goods_type, keys.area)[1:]
+            peers = next(filter(None, map(self._profile_of, hierarchy)), [*[0.0] * width, nan])
             merchant = [0, *peers[1 : width + 1], nan]
-        of_area, of_block = map(self._figures, pickup_keys(pickup))
+        of_area, of_block = map(self._profile, pickup_keys(pickup))
         usual_wait_s, code = merchant[width : width + 2]
         # fmt: off
         values = [
@@ -180,25 +185,25 @@ class Describer:
             *((pickup.lat, pickup.lng) if pickup else (nan, nan)), *of_area, *of_block,
         ]
         # fmt: on
-        return _Origin(values, pickup, where, is_new, usual_wait_s)
+        return _MerchantFeatures(values, pickup, keys, is_new, usual_wait_s)
 
-    def _find_figures(self, key: str) -> list[float]:
+    def _find_profile(self, key: str) -> list[float]:
         if not key:
             return [nan] * self._width
         return (self._profile_of(key) or [0.0] * self._width)[: self._width]
 
     def _code(self, name: str, word: str) -> float:
-        return self._words.code(name, word) if word else nan
+        return self._vocabulary.code(name, word) if word else nan
 
 
 @lru_cache(64)
-def _clock(minute: float, zone: ZoneInfo) -> tuple[float, ...]:
+def _time_features(minute: float, zone: ZoneInfo) -> tuple[float, ...]:
     local = datetime.fromtimestamp(60 * minute, zone)
     return local.hour + local.minute / 60, local.hour, local.weekday(), local.weekday() >= 5
 
 
-def courier_sets(orders: Sequence[Order]) -> NDArray[np.float32]:
-    """[orders, couriers, COURIER_FEATURES], padded with zeros. Always one slot or more."""
+def courier_sets(orders: Sequence[DeliveryOrder]) -> NDArray[np.float32]:
+    """Returns the attention input, [orders, 1 or more couriers, COURIER_FEATURES], zero-padded."""
     slots = max(1, min(ATTENDED_COURIERS, max(len(order.couriers) for order in orders)))
     cells: list[bytes] = []
     for order in orders:
@@ -213,18 +218,18 @@ def courier_sets(orders: Sequence[Order]) -> NDArray[np.float32]:
 
 
 def straight_line_m(a: Place | None, b: Place | None) -> float:
-    return hypot(*_step_m(a, b))
+    return hypot(*_offset_m(a, b))
 
 
-def _step_m(a: Place | None, b: Place | None) -> tuple[float, float]:
-    """North and east."""
+def _offset_m(a: Place | None, b: Place | None) -> tuple[float, float]:
+    """Returns how far north and east `b` is from `a`."""
     if not a or not b:
         return nan, nan
     east = ((b.lng - a.lng + 180) % 360 - 180) * cos(radians(a.lat + b.lat) / 2)
-    return _METRES_A_DEGREE * (b.lat - a.lat), _METRES_A_DEGREE * east
+    return _METRES_PER_DEGREE * (b.lat - a.lat), _METRES_PER_DEGREE * east
 
 
-def _candidates(order: Order) -> tuple[float, ...]:
+def _candidate_summary(order: DeliveryOrder) -> tuple[float, ...]:
     distances_m, in_hand, _ = zip(*order.couriers, strict=True)
     free_m = [distance_m for distance_m, held, _ in order.couriers if not held]
     return len(in_hand), min(distances_m), min(free_m, default=nan), sum(in_hand) / len(in_hand)

@@ -1,4 +1,4 @@
-"""Tables of orders, finished deliveries, candidate couriers and couriers on duty."""
+"""Reads the tables of orders, finished deliveries, candidate couriers and couriers on duty."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,11 +8,18 @@ from math import isnan, nan
 from typing import Any
 
 from shunlu.errors import InvalidInput
-from shunlu.eta.activity import OFF_DUTY, ON_DUTY, Event
-from shunlu.eta.orders import RANGES, WORDS, Courier, Order, checked, checked_courier
+from shunlu.eta.orders import (
+    RANGES,
+    TEXT_FIELDS,
+    Courier,
+    DeliveryOrder,
+    checked_courier,
+    checked_order,
+)
+from shunlu.eta.realtime import OFF_DUTY, ON_DUTY, DeliveryEvent
 from shunlu.eta.replay import Delivery
-from shunlu.eta.stages import MOMENTS
-from shunlu.tables import Column, Rows, Source, place_columns
+from shunlu.eta.stages import MILESTONES
+from shunlu.tables import Column, Rows, place_columns
 
 LONGEST_DELIVERY_S = 24 * 3600
 Couriers = Mapping[str, tuple[Courier, ...]]
@@ -32,20 +39,20 @@ def _optional_place(name: str, *other_names: str) -> list[Column]:
     return [*ends, Column(f"{name}_heading_deg", "number", False)]
 
 
-_PICKUP = _optional_place("pickup", "merchant", "origin")
+PICKUP_COLUMNS = _optional_place("pickup", "merchant", "origin")
 ORDER_COLUMNS = (
     Column("order_id", "text", False),
     Column("merchant_id", "text", synonyms=("merchant",)),
     Column("placed_at", "time", synonyms=("publish_time",)),
-    *_PICKUP,
+    *PICKUP_COLUMNS,
     *_optional_place("dropoff", "customer", "destination"),
-    *(Column(name, "text", False, _SYNONYMS.get(name, ())) for name in WORDS),
+    *(Column(name, "text", False, _SYNONYMS.get(name, ())) for name in TEXT_FIELDS),
     *(Column(name, "number", False, _SYNONYMS.get(name, ())) for name in RANGES),
     Column("has_lift", "boolean", False, ("lift", "elevator", "has_elevator")),
 )
 DELIVERY_COLUMNS = (
     *ORDER_COLUMNS,
-    *(Column(f"{moment}_at", "time", False) for moment in MOMENTS[1:]),
+    *(Column(f"{milestone}_at", "time", False) for milestone in MILESTONES[1:]),
     Column("cancelled_at", "time", False, ("canceled_at",)),
     Column("courier_id", "text", False, ("courier",)),
 )
@@ -62,19 +69,16 @@ DUTY_COLUMNS = (
     Column("city_id", "text", False, ("city",)),
     Column("on_duty", "boolean", False),
 )
+COLUMNS = {"deliveries": DELIVERY_COLUMNS, "couriers": COURIER_COLUMNS, "duty": DUTY_COLUMNS}
 
 
-def read_orders(rows: Rows, couriers: Couriers) -> dict[int, Order]:
-    return rows.each(lambda row: _order(rows, row, couriers))
-
-
-def read_deliveries(rows: Rows, couriers: Couriers) -> list[Delivery]:
-    """In the order in which they were placed."""
+def read_deliveries(rows: Rows, couriers: Mapping[str, tuple[Courier, ...]] = {}) -> list[Delivery]:
+    """Returns the deliveries in the order in which they were placed."""
     first_rows: dict[str, int] = {}
 
     def delivery(row: int) -> Delivery:
-        order = _order(rows, row, couriers)
-        times_s = tuple(_number(rows, f"{moment}_at", row) for moment in MOMENTS)
+        order = order_of(rows, row, couriers)
+        times_s = tuple(_number(rows, f"{milestone}_at", row) for milestone in MILESTONES)
         _check_times(times_s)
         if (first := first_rows.setdefault(order.id, row)) != row:
             message = f"{order.id!r} is also in row {rows.table.row_numbers[first]}."
@@ -87,8 +91,8 @@ def read_deliveries(rows: Rows, couriers: Couriers) -> list[Delivery]:
 
 def read_couriers(rows: Rows) -> Couriers:
     def courier(row: int) -> Courier:
-        counts = (rows.count(name, row) or 0 for name in ("orders_in_hand", "familiarity"))
-        return checked_courier(_number(rows, "distance_m", row), *counts)
+        held, familiarity = rows.count("orders_in_hand", row), rows.count("familiarity", row)
+        return checked_courier(_number(rows, "distance_m", row), held or 0, familiarity or 0)
 
     by_order = defaultdict(list)
     for row, found in rows.each(courier).items():
@@ -96,9 +100,9 @@ def read_couriers(rows: Rows) -> Couriers:
     return {id: tuple(found) for id, found in by_order.items()}
 
 
-def read_duty(rows: Rows) -> list[Event]:
-    def event(row: int) -> Event:
-        return Event(
+def read_duty(rows: Rows) -> list[DeliveryEvent]:
+    def event(row: int) -> DeliveryEvent:
+        return DeliveryEvent(
             OFF_DUTY if rows.number("on_duty", row) == 0 else ON_DUTY,
             _number(rows, "time", row),
             courier_id=rows.text("courier_id", row),
@@ -109,17 +113,13 @@ def read_duty(rows: Rows) -> list[Event]:
     return list(rows.each(event).values())
 
 
-def zone_of_pickups(source: Source) -> str | None:
-    return source.infer_timezone(*_PICKUP[:2])
-
-
-def _order(rows: Rows, row: int, couriers: Couriers) -> Order:
+def order_of(rows: Rows, row: int, couriers: Couriers) -> DeliveryOrder:
     id = rows.text("order_id", row)
     fields: dict[str, Any] = {
-        **{name: rows.text(name, row) for name in WORDS},
+        **{name: rows.text(name, row) for name in TEXT_FIELDS},
         **{name: _number(rows, name, row) for name in (*RANGES, "has_lift")},
     }
-    order = Order(
+    order = DeliveryOrder(
         id or f"row {rows.table.row_numbers[row]}",
         rows.text("merchant_id", row),
         _number(rows, "placed_at", row),
@@ -128,7 +128,7 @@ def _order(rows: Rows, row: int, couriers: Couriers) -> Order:
         couriers=couriers.get(id, ()),
         **fields,
     )
-    return checked(order)
+    return checked_order(order)
 
 
 def _number(rows: Rows, name: str, row: int) -> float:
@@ -136,7 +136,7 @@ def _number(rows: Rows, name: str, row: int) -> float:
 
 
 def _check_times(times_s: tuple[float, ...]) -> None:
-    known = [(f"{name}_at", s) for name, s in zip(MOMENTS, times_s, strict=True) if not isnan(s)]
+    known = [(f"{name}_at", s) for name, s in zip(MILESTONES, times_s, strict=True) if not isnan(s)]
     for (earlier, start_s), (later, end_s) in pairwise(known):
         if end_s < start_s:
             raise InvalidInput(

@@ -1,4 +1,4 @@
-"""A trained model: from orders to guarded estimates, in one call of ONNX Runtime."""
+"""Inference: from orders to estimates, in one call of ONNX Runtime."""
 
 import struct
 from collections.abc import Sequence
@@ -10,10 +10,16 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.eta import activity
-from shunlu.eta.activity import ON_DUTY, Activity
-from shunlu.eta.features import Described, Describer, courier_sets, feature_groups, profile_names
-from shunlu.eta.orders import Order
+from shunlu.eta import realtime
+from shunlu.eta.features import (
+    FeatureExtractor,
+    OrderFeatures,
+    courier_sets,
+    feature_groups,
+    profile_names,
+)
+from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import ON_DUTY, RealTimeFeatures
 from shunlu.eta.stages import WAIT, spans_between
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema
@@ -26,12 +32,12 @@ from shunlu.zones import time_zone
 KIND = "eta"
 LAYOUT_VERSION = 1
 MAX_WAIT_IN_MEANS = 3
-_CACHED = 20_000
-NO_REAL_TIME = [nan] * len(activity.FEATURES)
+_CACHE_SIZE = 20_000
+NO_REAL_TIME = [nan] * len(realtime.FEATURES)
 
 
-class Lack(IntFlag):
-    """What the model learnt from and an estimate had to do without."""
+class MissingInputs(IntFlag):
+    """The model was trained with these inputs, and an order lacks them. The names are public."""
 
     NO_REAL_TIME = auto()
     NO_DISTANCE = auto()
@@ -41,14 +47,16 @@ class Lack(IntFlag):
     NEW_MERCHANT = auto()
 
 
-# Each mix of the first three has a calibration of its own.
-CALIBRATED = int(Lack.NO_REAL_TIME | Lack.NO_DISTANCE | Lack.NO_COURIERS)
-_NO_REAL_TIME, _NO_DISTANCE, _NO_COURIERS, _NO_ROAD_TIME, _NO_DUTY, _NEW = map(int, Lack)
-_NAMES = [tuple(str(each.name) for each in Lack(bits)) for bits in range(1 << len(Lack))]
+# Each combination of the first three flags has its own conformal calibration.
+CALIBRATED = int(MissingInputs.NO_REAL_TIME | MissingInputs.NO_DISTANCE | MissingInputs.NO_COURIERS)
+_NO_REAL_TIME, _NO_DISTANCE, _NO_COURIERS, _NO_ROAD_TIME, _NO_DUTY, _NEW = map(int, MissingInputs)
+_NAMES = [
+    tuple(str(each.name) for each in MissingInputs(bits)) for bits in range(1 << len(MissingInputs))
+]
 
 
-class Promise(msgspec.Struct, frozen=True):
-    """A quantile is the total, plus so many times (the total + `spread_weight` × the spread)."""
+class ConformalQuantiles(msgspec.Struct, frozen=True):
+    """A quantile is total + score × (total + `spread_weight` × spread), for the scores below."""
 
     spread_weight: float
     p50: float
@@ -56,24 +64,24 @@ class Promise(msgspec.Struct, frozen=True):
 
 
 class EtaModelConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """The manifest's parameters."""
+    """These are the manifest's parameters, so the field names are the stored format."""
 
     layout_version: int = LAYOUT_VERSION
     timezone: str
-    moments: list[int]
-    words: Schema
+    milestones: list[int] = msgspec.field(name="moments")
+    vocabulary: Schema = msgspec.field(name="words")
     detour_factor: float
     signals: frozenset[str]
-    """What its real-time features need to hear."""
-    learnt_from: frozenset[str]
-    """Groups of features."""
-    attends: bool
+    """The real-time features need recent events with these signals."""
+    feature_groups: frozenset[str] = msgspec.field(name="learnt_from")
+    has_attention: bool = msgspec.field(name="attends")
     learners: dict[str, str]
-    promises: list[Promise]
+    quantiles: list[ConformalQuantiles] = msgspec.field(name="promises")
+    """The index is an order's MissingInputs & CALIBRATED."""
     trained_until_s: float
 
 
-class Estimate(msgspec.Struct, frozen=True, gc=False):
+class DeliveryEstimate(msgspec.Struct, frozen=True, gc=False):
     stages_s: list[float]
     total_s: float
     total_p50_s: float
@@ -83,111 +91,124 @@ class Estimate(msgspec.Struct, frozen=True, gc=False):
     fallbacks: tuple[str, ...]
 
 
-class Live(NamedTuple):
-    activity: Activity
+class LiveContext(NamedTuple):
+    features: RealTimeFeatures
     now_s: float
     max_age_s: float
-    """The present says nothing of an order placed further from it than this."""
+    """An order placed further from now than this gets no real-time features."""
 
 
 class EtaModel:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
-        self.layout = layout = config_of(version, EtaModelConfig, LAYOUT_VERSION)
-        self.zone = time_zone(layout.timezone, "timezone")
-        self.spans = spans_between(layout.moments)
+        self.config = config = config_of(version, EtaModelConfig, LAYOUT_VERSION)
+        self.zone = time_zone(config.timezone, "timezone")
+        self.spans = spans_between(config.milestones)
         self.stages = [span.name for span in self.spans[:-1]]
         self.wait_at = self.stages.index(WAIT) if WAIT in self.stages else None
         names = [name for group in feature_groups(self.spans).values() for name in group]
         try:
             profiles = Profiles(tuple(profile_names(self.spans)), **version.arrays)
-            if names != version.manifest.features or len(layout.promises) != CALIBRATED + 1:
+            if names != version.manifest.features or len(config.quantiles) != CALIBRATED + 1:
                 raise ValueError("its manifest does not agree with its stages")
         except (TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} is damaged: {error}.") from error
-        self._describer = Describer(
+        self._extractor = FeatureExtractor(
             self.zone,
-            layout.words,
+            config.vocabulary,
             len(self.spans),
-            layout.detour_factor,
+            config.detour_factor,
             profiles.lookup(),
-            _CACHED,
+            _CACHE_SIZE,
         )
         self._row = struct.Struct(f"{len(names)}f")
         self._session = Session(self.name, version.onnx)
-        self.signals = layout.signals - {ON_DUTY}
-        self._can_lack = _can_lack(layout)
-        self.predict([Order("", "", layout.trained_until_s)] * 2, None)
+        self.signals = config.signals - {ON_DUTY}
+        self._expected_inputs = _expected_inputs(config)
+        self.predict([DeliveryOrder("", "", config.trained_until_s)] * 2, None)
 
     def predict(
-        self, orders: Sequence[Order], roads: Roads | None, live: Live | None = None
-    ) -> list[Estimate]:
-        rows = self.describe(orders, roads)
+        self, orders: Sequence[DeliveryOrder], roads: Roads | None, live: LiveContext | None = None
+    ) -> list[DeliveryEstimate]:
+        rows = self.extract(orders, roads)
         return self.estimate(orders, rows, self.real_time(orders, rows, live))
 
-    def describe(self, orders: Sequence[Order], roads: Roads | None) -> list[Described]:
-        roads = roads if self._can_lack & _NO_ROAD_TIME else None
-        return [self._describer.row(order, roads) for order in orders]
+    def extract(self, orders: Sequence[DeliveryOrder], roads: Roads | None) -> list[OrderFeatures]:
+        roads = roads if self._expected_inputs & _NO_ROAD_TIME else None
+        return [self._extractor.extract(order, roads) for order in orders]
 
     def real_time(
-        self, orders: Sequence[Order], rows: Sequence[Described], live: Live | None
+        self,
+        orders: Sequence[DeliveryOrder],
+        rows: Sequence[OrderFeatures],
+        live: LiveContext | None,
     ) -> list[list[float]]:
-        if not live or not live.activity.hears(self.signals, live.now_s):
+        if not live or not live.features.has_recent(self.signals, live.now_s):
             return [NO_REAL_TIME] * len(orders)
-        found = live.activity.read([o.id for o in orders], [r.where for r in rows], live.now_s)
+        found = live.features.read([o.id for o in orders], [r.keys for r in rows], live.now_s)
         return [
             values if abs(order.placed_s - live.now_s) <= live.max_age_s else NO_REAL_TIME
             for order, values in zip(orders, found, strict=True)
         ]
 
     def estimate(
-        self, orders: Sequence[Order], rows: Sequence[Described], real_time: Sequence[list[float]]
-    ) -> list[Estimate]:
+        self,
+        orders: Sequence[DeliveryOrder],
+        rows: Sequence[OrderFeatures],
+        real_time: Sequence[list[float]],
+    ) -> list[DeliveryEstimate]:
         if not orders:
             return []
-        # Several times as fast as np.array on lists.
+        # Packing is several times as fast as np.array on lists.
         pack = self._row.pack
         cells = b"".join(
             [pack(*row.values, *now) for row, now in zip(rows, real_time, strict=True)]
         )
         inputs = {"features": np.frombuffer(cells, np.float32).reshape(len(orders), -1)}
-        if self.layout.attends:
+        if self.config.has_attention:
             inputs["couriers"] = courier_sets(orders)
         (seconds,) = self._session.run(["seconds"], inputs)
-        answers = seconds.tolist()
-        if seconds.shape != (len(orders), len(self.spans) + 1) or not isfinite(
-            sum(map(sum, answers))
-        ):
-            raise InvalidInput("BAD_MODEL", f"{self.name} gave other than a time for each stage.")
-        estimates, can_lack, promises = [], self._can_lack, self.layout.promises
-        for order, row, now, raw in zip(orders, rows, real_time, answers, strict=True):
-            lacks = can_lack & _lacks(order, row, now)
-            times = guarded(raw, self.wait_at, row.usual_wait_s, promises[lacks & CALIBRATED])
-            estimates.append(Estimate(*times, row.is_new_merchant, _NAMES[lacks]))
+        outputs = seconds.tolist()
+        has_shape = seconds.shape == (len(orders), len(self.spans) + 1)
+        if not has_shape or not isfinite(sum(map(sum, outputs))):
+            raise InvalidInput("BAD_MODEL", f"{self.name} did not give a time for each stage.")
+        estimates, expected, quantiles = [], self._expected_inputs, self.config.quantiles
+        for order, row, now, raw_s in zip(orders, rows, real_time, outputs, strict=True):
+            missing = expected & _missing_inputs(order, row, now)
+            calibration = quantiles[missing & CALIBRATED]
+            estimates.append(
+                postprocess(raw_s, self.wait_at, row.usual_wait_s, calibration, missing)
+            )
         return estimates
 
 
-def guarded(
-    raw_s: list[float], wait_at: int | None, usual_wait_s: float, promise: Promise
-) -> tuple[list[float], float, float, float, float]:
-    """From the graph's stages, total and spread: the stages, total, p50, p90 and spread."""
-    # Without max(), which would take as long as all the rest.
+def postprocess(
+    raw_s: list[float],
+    wait_at: int | None,
+    usual_wait_s: float,
+    quantiles: ConformalQuantiles,
+    missing: int = 0,
+) -> DeliveryEstimate:
+    """Bounds the graph's stages, total and spread, and adds the quantiles of the total."""
+    # Calls of max() would take as long as all the rest.
     *stages_s, total_s, spread_s = [each if each > 0.0 else 0.0 for each in raw_s]
     if wait_at is not None and stages_s[wait_at] > MAX_WAIT_IN_MEANS * usual_wait_s:
         stages_s[wait_at] = MAX_WAIT_IN_MEANS * usual_wait_s
     # Each stage is a median. Delays are skewed, so the total's median is at least their sum.
     if total_s < (least_s := sum(stages_s)):
         total_s = least_s
-    scale_s = total_s + promise.spread_weight * spread_s
-    p50_s = total_s + promise.p50 * scale_s
-    p90_s = total_s + promise.p90 * scale_s if promise.p90 > 0.0 else total_s
-    return stages_s, total_s, p50_s if p50_s > 0.0 else 0.0, p90_s, spread_s
+    scale_s = total_s + quantiles.spread_weight * spread_s
+    p50_s = total_s + quantiles.p50 * scale_s
+    p50_s = p50_s if p50_s > 0.0 else 0.0
+    p90_s = total_s + quantiles.p90 * scale_s if quantiles.p90 > 0.0 else total_s
+    is_new = missing & _NEW != 0
+    return DeliveryEstimate(stages_s, total_s, p50_s, p90_s, spread_s, is_new, _NAMES[missing])
 
 
-_ON_DUTY_AT = list(activity.FEATURES).index("city_couriers_on_duty")
+_ON_DUTY_AT = list(realtime.FEATURES).index("city_couriers_on_duty")
 
 
-def _lacks(order: Order, row: Described, now: list[float]) -> int:
+def _missing_inputs(order: DeliveryOrder, row: OrderFeatures, now: list[float]) -> int:
     return (
         (_NO_REAL_TIME if now is NO_REAL_TIME else _NO_DUTY * isnan(now[_ON_DUTY_AT]))
         | _NO_DISTANCE * isnan(row.distance_m)
@@ -197,13 +218,13 @@ def _lacks(order: Order, row: Described, now: list[float]) -> int:
     )
 
 
-def _can_lack(layout: EtaModelConfig) -> int:
-    groups = layout.learnt_from
+def _expected_inputs(config: EtaModelConfig) -> int:
+    groups = config.feature_groups
     return (
         _NO_REAL_TIME * ("real_time" in groups)
         | _NO_DISTANCE * ("distance" in groups)
         | _NO_COURIERS * bool(groups & {"courier", "candidates"})
         | _NO_ROAD_TIME * ("road" in groups)
-        | _NO_DUTY * (ON_DUTY in layout.signals)
+        | _NO_DUTY * (ON_DUTY in config.signals)
         | _NEW
     )

@@ -11,7 +11,7 @@ from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 
 MAX_COURIERS = 200
 _FARTHEST_M = 5_000_000
-# 1990 to 2100.
+# These are the years 1990 and 2100.
 _EARLIEST_S, _LATEST_S = 631_152_000, 4_102_444_800
 RANGES = {
     "distance_m": (0, _FARTHEST_M),
@@ -21,22 +21,22 @@ RANGES = {
     "temperature_c": (-90, 70),
     "precipitation_mm": (0, 2000),
 }
-WORDS = ("customer_id", "city_id", "goods_type", "weather")
+TEXT_FIELDS = ("customer_id", "city_id", "goods_type", "weather")
 # A float is compared with another several times as fast as with an int.
 _LIMITS = [(name, float(low), float(high)) for name, (low, high) in RANGES.items()]
 
 
 class Courier(NamedTuple):
-    """One who might take the order."""
+    """This is a candidate courier, who might accept the order."""
 
     distance_m: float
     orders_in_hand: float = 0
     familiarity: float = 0
-    """Their earlier pickups in the order's cell."""
+    """Familiarity is the number of the courier's earlier pickups in the order's cell."""
 
 
-class Order(msgspec.Struct, frozen=True, gc=False):
-    """A number that is not known is NaN, and such a word is empty."""
+class DeliveryOrder(msgspec.Struct, frozen=True, gc=False):
+    """A missing number is NaN, and missing text is empty."""
 
     id: str
     merchant_id: str
@@ -57,7 +57,7 @@ class Order(msgspec.Struct, frozen=True, gc=False):
     couriers: tuple[Courier, ...] = ()
 
 
-def checked(order: Order) -> Order:
+def checked_order(order: DeliveryOrder) -> DeliveryOrder:
     check_id(order.merchant_id, "merchant_id")
     if not _EARLIEST_S <= order.placed_s <= _LATEST_S:
         raise InvalidInput("BAD_TIME", "is unset, or not from 1990 to 2100.", "placed_at")
@@ -67,10 +67,10 @@ def checked(order: Order) -> Order:
             raise InvalidInput(
                 "BAD_VALUE", f"{value:g} is not from {low:,.0f} to {high:,.0f}.", name
             )
-    words = order.id, order.customer_id, order.city_id, order.goods_type, order.weather
-    if len("".join(words).encode()) > MAX_ID_BYTES:
-        for name, word in zip(("order_id", *WORDS), words, strict=True):
-            check_at_most(len(word.encode()), MAX_ID_BYTES, "bytes", name)
+    texts = order.id, order.customer_id, order.city_id, order.goods_type, order.weather
+    if len("".join(texts).encode()) > MAX_ID_BYTES:
+        for name, text in zip(("order_id", *TEXT_FIELDS), texts, strict=True):
+            check_at_most(len(text.encode()), MAX_ID_BYTES, "bytes", name)
     return order
 
 

@@ -1,53 +1,62 @@
-"""Finished deliveries as the events that a server would have been sent."""
+"""Replays past deliveries as events, for point-in-time real-time features."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from math import isnan, nan
 
 import msgspec
 
-from shunlu.eta.activity import CANCELLED, Activity, Event, Where
 from shunlu.eta.model import NO_REAL_TIME
-from shunlu.eta.orders import Order
-from shunlu.eta.stages import MOMENTS
+from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import CANCELLED, DeliveryEvent, GroupKeys, RealTimeFeatures
+from shunlu.eta.stages import MILESTONES
 
 _FORGET_EVERY_S = 3600
 
 
 class Delivery(msgspec.Struct, frozen=True, gc=False):
-    order: Order
+    order: DeliveryOrder
     times_s: tuple[float, ...]
-    """For each of MOMENTS, or NaN."""
+    """Each of MILESTONES has a time, or NaN."""
     courier_id: str = ""
     cancelled_s: float = nan
 
 
-def events_of(deliveries: Iterable[Delivery]) -> Iterator[Event]:
+def events_of(deliveries: Iterable[Delivery]) -> Iterator[DeliveryEvent]:
     for delivery in deliveries:
         order = delivery.order
-        yield Event(
-            MOMENTS[0], order.placed_s, order.id, "", order.merchant_id, order.city_id, order.pickup
+        yield DeliveryEvent(
+            MILESTONES[0],
+            order.placed_s,
+            order.id,
+            "",
+            order.merchant_id,
+            order.city_id,
+            order.pickup,
         )
-        for kind, time_s in zip(MOMENTS[1:], delivery.times_s[1:], strict=True):
+        for kind, time_s in zip(MILESTONES[1:], delivery.times_s[1:], strict=True):
             if not isnan(time_s):
-                yield Event(kind, time_s, order.id, delivery.courier_id)
+                yield DeliveryEvent(kind, time_s, order.id, delivery.courier_id)
         if not isnan(delivery.cancelled_s):
-            yield Event(CANCELLED, delivery.cancelled_s, order.id)
+            yield DeliveryEvent(CANCELLED, delivery.cancelled_s, order.id)
 
 
-def replayed(
-    events: Iterable[Event], orders: Sequence[Order], wheres: Sequence[Where], signals: Set[str]
+def replay_features(
+    events: Iterable[DeliveryEvent],
+    orders: Sequence[DeliveryOrder],
+    group_keys: Sequence[GroupKeys],
+    signals: Set[str],
 ) -> list[list[float]]:
-    """Each order's real-time features, from the events strictly before it was placed."""
-    activity, rows = Activity(), [NO_REAL_TIME] * len(orders)
-    waiting = sorted(events, key=lambda event: event.time_s)[::-1]
+    """Returns each order's real-time features, from the events strictly before it was placed."""
+    features, rows = RealTimeFeatures(), [NO_REAL_TIME] * len(orders)
+    pending = sorted(events, key=lambda event: event.time_s)[::-1]
     forgot_s = 0.0
     for at in sorted(range(len(orders)), key=lambda at: orders[at].placed_s):
         now_s, due = orders[at].placed_s, []
-        while waiting and waiting[-1].time_s < now_s:
-            due.append(waiting.pop())
-        activity.apply(due)
+        while pending and pending[-1].time_s < now_s:
+            due.append(pending.pop())
+        features.apply(due)
         if now_s > forgot_s + _FORGET_EVERY_S:
-            activity.forget(forgot_s := now_s)
-        if activity.hears(signals, now_s):
-            (rows[at],) = activity.read([orders[at].id], [wheres[at]], now_s)
+            features.forget(forgot_s := now_s)
+        if features.has_recent(signals, now_s):
+            (rows[at],) = features.read([orders[at].id], [group_keys[at]], now_s)
     return rows

@@ -1,4 +1,4 @@
-"""docs/eta.md explains each of these."""
+"""The `[eta]` settings, which docs/eta.md explains."""
 
 from typing import Annotated
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from shunlu.eta.stages import MOMENTS
+from shunlu.eta.stages import MILESTONES
 from shunlu.geo import Place
-from shunlu.simulator.deliveries import Town
+from shunlu.simulator.deliveries import DeliveryTown
 from shunlu.tables import write_table
 
 
-def write_town(folder: Path, town: Town) -> None:
+def write_town(folder: Path, town: DeliveryTown) -> None:
     orders = [each.order for each in town.deliveries]
     times_s = np.array([each.times_s for each in town.deliveries])
     details = "customer_id", "city_id", "goods_type", "weather", "distance_m", "price", "floor"
@@ -19,7 +19,7 @@ def write_town(folder: Path, town: Town) -> None:
         "order_id": [order.id for order in orders],
         "merchant_id": [order.merchant_id for order in orders],
         "courier_id": [each.courier_id for each in town.deliveries],
-        **{f"{moment}_at": _times(times_s[:, at]) for at, moment in enumerate(MOMENTS)},
+        **{f"{milestone}_at": _times(times_s[:, at]) for at, milestone in enumerate(MILESTONES)},
         **_places("pickup", [order.pickup for order in orders]),
         **_places("dropoff", [order.dropoff for order in orders]),
         **_fields(orders, *details, "has_lift"),

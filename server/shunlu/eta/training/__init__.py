@@ -1,1 +1,1 @@
-"""What delivery times learn."""
+"""Trains, evaluates and exports the ETA model."""

@@ -1,4 +1,4 @@
-"""LightGBM: a booster for each target, and the forest whose trees' disagreement is the spread."""
+"""LightGBM: a booster for each target, and the random forest that gives the spread."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,15 +9,14 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from shunlu.eta.features import CODED_WORDS
-from shunlu.eta.training.rows import EtaRows
-from shunlu.eta.training.task import EtaTask, StageModel
+from shunlu.eta.features import TEXT_CATEGORIES
+from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.tree_graph import ensemble
 
-# Few and small, since a request walks those of every stage.
+# The trees are few and small, since a request evaluates those of every stage.
 TREE_COUNTS = 15, 30, 60, 100
 BOOSTING: dict[str, Any] = {
     "objective": "l1",
@@ -41,7 +40,12 @@ FOREST: dict[str, Any] = {
 def boosted(task: EtaTask) -> StageModel:
     best_trees = task.best_hyperparameters.get("trees")
     boosters = [
-        boost(_dataset(task, target), best_trees or max(TREE_COUNTS), **BOOSTING, **_sized(task))
+        boost(
+            _dataset(task, target),
+            best_trees or max(TREE_COUNTS),
+            **BOOSTING,
+            **_data_parameters(task),
+        )
         for target in range(task.train.targets.shape[1])
     ]
     trees = best_trees or _best_count(boosters, task.validation)
@@ -64,21 +68,21 @@ def boosted(task: EtaTask) -> StageModel:
 
 
 def spread_forest(task: EtaTask) -> StageModel:
-    """The standard deviation of its trees' answers for the total."""
-    booster = boost(_dataset(task, -1), FOREST_TREES, **FOREST, **_sized(task))
+    """Fits a random forest to the total, and predicts the standard deviation across its trees."""
+    booster = boost(_dataset(task, -1), FOREST_TREES, **FOREST, **_data_parameters(task))
     forest = read_forest(booster).for_whole_codes()
     trees = len(forest.roots)
 
     def predict(rows: EtaRows) -> NDArray[Any]:
         leaves = np.reshape(_predict(booster, rows, pred_leaf=True), (len(rows), trees))
-        answers = trees * np.take_along_axis(forest.leaf_values(), leaves, axis=0)
-        return np.asarray(answers.std(axis=1, keepdims=True))
+        outputs = trees * np.take_along_axis(forest.leaf_values(), leaves, axis=0)
+        return np.asarray(outputs.std(axis=1, keepdims=True))
 
     def to_onnx(_: Sequence[int]) -> onnx.ModelProto:
         graph, values = GraphBuilder(), [trees * leaf.value for leaf in forest.leaves]
-        answers = ensemble(graph, forest, "features", [leaf.tree for leaf in forest.leaves], values)
+        outputs = ensemble(graph, forest, "features", [leaf.tree for leaf in forest.leaves], values)
         centring = (np.eye(trees) - 1 / trees) / np.sqrt(trees)
-        deviations = graph.add("MatMul", answers, graph.constant(centring))
+        deviations = graph.add("MatMul", outputs, graph.constant(centring))
         graph.add("ReduceL2", deviations, graph.constant([1], np.int64), output="scaled")
         return _model(graph, "forest", task, 1)
 
@@ -86,11 +90,11 @@ def spread_forest(task: EtaTask) -> StageModel:
 
 
 def _best_count(boosters: Sequence[lightgbm.Booster], validation: EtaRows) -> int:
-    """One for all targets, since the validation rows are too noisy to settle each by itself."""
+    """Chooses one tree count for all targets, since each by itself is too noisy to tune."""
 
     def error(trees: int) -> float:
-        answers = np.column_stack([_predict(b, validation, num_iteration=trees) for b in boosters])
-        return float(np.nanmean(np.abs(answers - validation.targets)))
+        outputs = np.column_stack([_predict(b, validation, num_iteration=trees) for b in boosters])
+        return float(np.nanmean(np.abs(outputs - validation.targets)))
 
     return min(TREE_COUNTS, key=error)
 
@@ -98,13 +102,15 @@ def _best_count(boosters: Sequence[lightgbm.Booster], validation: EtaRows) -> in
 def _dataset(task: EtaTask, target: int) -> lightgbm.Dataset:
     rows = task.train
     known = rows[~np.isnan(rows.targets[:, target])]
-    # Trees would learn the merchants' codes by heart. Their profiles say the same, shrunk.
+    # Trees would overfit the merchant codes. The profiles hold the same information, smoothed.
     known = known.without(["merchant_code"])
-    words = [at for at in task.categorical if rows.names[at] in CODED_WORDS]
-    return lightgbm.Dataset(known.features, known.targets[:, target], categorical_feature=words)
+    categorical = [at for at in task.categorical if rows.names[at] in TEXT_CATEGORIES]
+    return lightgbm.Dataset(
+        known.features, known.targets[:, target], categorical_feature=categorical
+    )
 
 
-def _sized(task: EtaTask) -> dict[str, Any]:
+def _data_parameters(task: EtaTask) -> dict[str, Any]:
     return {"min_data_in_leaf": int(np.clip(len(task.train) // 100, 10, 150)), "seed": task.seed}
 
 

@@ -1,4 +1,4 @@
-"""What is to be learnt: which stages the file shows, and how long each took."""
+"""The targets: which stages the file has, how long each took, and the split by time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,31 +9,26 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.eta.features import straight_line_m
 from shunlu.eta.replay import Delivery
-from shunlu.eta.stages import MOMENTS, PICKED_UP, REACHED, Span, merger_notes, spans_between
+from shunlu.eta.stages import MILESTONES, PICKED_UP, REACHED, Span, spans_between, stage_notes
+from shunlu.learning.split import Indices, split_by_time
 
 MIN_DELIVERIES = 50
-MIN_IN_A_PART = 5
+MIN_PER_SET = 5
 TOP_SPEED_MPS = 200 / 3.6
 # A place may be wrong by this much.
 _PLACE_SLACK_M = 500
-_PART_ENDS = 0.7, 0.85
-
-
-class Parts(NamedTuple):
-    """The deliveries are split by time into these parts."""
-
-    train: slice
-    validation: slice
-    test: slice
+TRAIN_SHARE, VALIDATION_SHARE = 0.7, 0.15
 
 
 class Durations(NamedTuple):
     deliveries: list[Delivery]
-    """Those that show any duration."""
+    """These are the deliveries that have any duration, in the order in which they were placed."""
     spans: list[Span]
     seconds: NDArray[np.float64]
-    """A column for each span. NaN where it is unknown or impossible."""
-    parts: Parts
+    """There is a column for each span, with NaN where the duration is unknown or impossible."""
+    train: Indices
+    validation: Indices
+    test: Indices
     notes: list[str]
 
 
@@ -43,7 +38,7 @@ def durations_of(every: Sequence[Delivery]) -> Durations:
         raise InvalidInput(
             "NO_ROWS",
             f"{len(deliveries)} usable deliveries have any of "
-            f"{', '.join(f'{moment}_at' for moment in MOMENTS[1:])}. "
+            f"{', '.join(f'{milestone}_at' for milestone in MILESTONES[1:])}. "
             f"Training needs {MIN_DELIVERIES}.",
         )
     notes = []
@@ -55,14 +50,15 @@ def durations_of(every: Sequence[Delivery]) -> Durations:
         times_s[too_fast, PICKED_UP] = np.nan
         notes.append(
             f"Set aside picked_up_at of {too_fast.sum():,} deliveries, whose ride would be faster "
-            "than 200 km/h. Their other times count."
+            "than 200 km/h. Their other times are used."
         )
-    first, second = (round(end * len(deliveries)) for end in _PART_ENDS)
-    parts = Parts(slice(0, first), slice(first, second), slice(second, len(deliveries)))
-    moments = _shown_moments(times_s, parts, notes)
-    spans = spans_between(moments)
+    train, validation, test = sets = split_by_time(times_s[:, 0], (TRAIN_SHARE, VALIDATION_SHARE))
+    milestones = _usable_milestones(times_s, sets, notes)
+    spans = spans_between(milestones)
     seconds = np.column_stack([times_s[:, span.end] - times_s[:, span.start] for span in spans])
-    return Durations(deliveries, spans, seconds, parts, [*notes, *merger_notes(spans)])
+    return Durations(
+        deliveries, spans, seconds, train, validation, test, [*notes, *stage_notes(spans)]
+    )
 
 
 def _too_fast(deliveries: Sequence[Delivery], times_s: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -73,17 +69,19 @@ def _too_fast(deliveries: Sequence[Delivery], times_s: NDArray[np.float64]) -> N
     return np.asarray(distance_m - _PLACE_SLACK_M > TOP_SPEED_MPS * ride_s)
 
 
-def _shown_moments(times_s: NDArray[np.float64], parts: Parts, notes: list[str]) -> list[int]:
-    moments, is_known = [0], ~np.isnan(times_s)
-    for moment in range(1, len(MOMENTS)):
-        has_both = is_known[:, moments[-1]] & is_known[:, moment]
-        if all(has_both[part].sum() >= MIN_IN_A_PART for part in parts):
-            moments.append(moment)
-        elif count := is_known[:, moment].sum():
+def _usable_milestones(
+    times_s: NDArray[np.float64], sets: Sequence[Indices], notes: list[str]
+) -> list[int]:
+    milestones, is_known = [0], ~np.isnan(times_s)
+    for milestone in range(1, len(MILESTONES)):
+        has_both = is_known[:, milestones[-1]] & is_known[:, milestone]
+        if all(has_both[rows].sum() >= MIN_PER_SET for rows in sets):
+            milestones.append(milestone)
+        elif count := is_known[:, milestone].sum():
             notes.append(
-                f"{MOMENTS[moment]}_at is left out: {count:,} rows have it, and too few of them "
-                "lie in each part of the time split."
+                f"{MILESTONES[milestone]}_at is left out: {count:,} rows have it, and the "
+                f"training, validation and test sets, split by placed_at, each need {MIN_PER_SET}."
             )
-    if len(moments) < 2:
+    if len(milestones) < 2:
         raise InvalidInput("NO_ROWS", " ".join(["No stage can be learnt.", *notes]))
-    return moments
+    return milestones

@@ -1,6 +1,6 @@
-"""Deliveries as rows of features, each as it would have looked when the order was placed."""
+"""Training examples: each delivery's point-in-time features, as of when it was placed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import nan
@@ -10,141 +10,161 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.eta import activity
-from shunlu.eta.activity import CANCELLED, OFF_DUTY, ON_DUTY, Event, signals_of
+from shunlu.eta import realtime
 from shunlu.eta.features import (
-    CODED_WORDS,
-    Described,
-    Describer,
+    TEXT_CATEGORIES,
+    FeatureExtractor,
+    OrderFeatures,
     courier_sets,
     feature_groups,
     profile_names,
     straight_line_m,
 )
-from shunlu.eta.orders import Order
-from shunlu.eta.replay import Delivery, events_of, replayed
-from shunlu.eta.stages import MOMENTS, WAIT
-from shunlu.eta.training.durations import Durations
-from shunlu.eta.training.history import DeliveryHistory
+from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import CANCELLED, OFF_DUTY, ON_DUTY, DeliveryEvent, signals_of
+from shunlu.eta.replay import Delivery, events_of, replay_features
+from shunlu.eta.stages import MILESTONES, WAIT
+from shunlu.eta.training.durations import Durations, durations_of
+from shunlu.eta.training.profiles import ProfileBuilder
 from shunlu.eta.training.rows import EtaRows
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema, fit_schema
+from shunlu.learning.split import Indices
 from shunlu.roads.network import Roads
 
-# A served profile is never fresh, so training's must not know of the same day's rush.
+# A served profile is never fresh, so a training profile must not include the same day's rush.
 PROFILE_LAG_S = 12 * 3600
-# One order in so many is also shown as if its merchant were new.
-AS_NEW_EVERY = 12
+# To train for cold starts, one order in this many is also shown with its merchant hidden.
+COLD_START_EVERY = 12
 USUAL_DETOUR_FACTOR = 1.4
 
 
 @dataclass(frozen=True)
+class EtaSource:
+    deliveries: Sequence[Delivery]
+    """They must be in the order in which they were placed."""
+    zone: ZoneInfo
+    duty: Sequence[DeliveryEvent] = ()
+    roads: Roads | None = None
+
+    def events(self) -> list[DeliveryEvent]:
+        return [*events_of(self.deliveries), *self.duty]
+
+
+@dataclass(frozen=True)
 class EtaExamples:
+    source: EtaSource
+    durations: Durations
     rows: EtaRows
-    rows_as_new: EtaRows
-    """The same, but for some whose merchant's past is hidden."""
+    cold_start_rows: EtaRows
+    """These are the same rows, but some have their merchant's history hidden."""
     test: EtaRows
-    """With the profiles as they stood when that part began, as a deployed model has them."""
+    """The test rows have the profiles frozen at the first of them, as a deployed model would."""
     is_new_merchant: NDArray[np.bool_]
-    """Of those."""
+    """This says which test rows have a merchant that those profiles lack."""
     profiles: Profiles
-    words: Schema
+    vocabulary: Schema
     detour_factor: float
     signals: frozenset[str]
 
+    def notes(self) -> Iterator[str]:
+        yield from self.durations.notes
+        if self.source.roads and (unrouted := np.isnan(self.rows.column("road_s")).sum()):
+            yield f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
 
-def examples_of(
-    durations: Durations,
-    every: Sequence[Delivery],
-    duty: Iterable[Event],
-    zone: ZoneInfo,
-    roads: Roads | None,
-) -> EtaExamples:
+    def augmented(self, rows: Indices | slice, seed: int) -> EtaRows:
+        """Returns each order twice: in full, and with feature dropout, as many callers send it."""
+        return self.rows[rows] + self.cold_start_rows[rows].with_dropout(seed)
+
+
+def examples_of(source: EtaSource) -> EtaExamples:
+    durations = durations_of(source.deliveries)
     orders, spans = [each.order for each in durations.deliveries], durations.spans
-    words = fit_schema(
-        {name: [getattr(o, name) for o in orders] for name in CODED_WORDS}, set(CODED_WORDS)
+    texts = {name: [getattr(order, name) for order in orders] for name in TEXT_CATEGORIES}
+    vocabulary, history = fit_schema(texts, set(texts)), ProfileBuilder(len(spans))
+    detour_factor = _detour_factor(orders)
+    extractor = FeatureExtractor(
+        source.zone, vocabulary, len(spans), detour_factor, history.profile_of
     )
-    history = DeliveryHistory(len(spans))
-    describer = Describer(zone, words, len(spans), _detour_factor(orders), history.profile_of)
-    described, as_new, frozen = _described_in_turn(durations, history, describer, roads)
+    extracted, cold_start, frozen = _extract_in_order(durations, history, extractor, source.roads)
 
-    events = [*events_of(every), *duty]
+    events, keys = source.events(), [row.keys for row in extracted]
     signals = _signals(events, durations)
-    real_time = np.array(
-        replayed(events, orders, [row.where for row in described], signals - {ON_DUTY}), np.float32
-    )
-    real_time[:, [not needs <= signals for needs in activity.FEATURES.values()]] = nan
+    real_time = np.array(replay_features(events, orders, keys, signals - {ON_DUTY}), np.float32)
+    real_time[:, [not needs <= signals for needs in realtime.FEATURES.values()]] = nan
     couriers, groups = courier_sets(orders), feature_groups(spans)
 
-    def rows(found: list[Described], part: slice = slice(None)) -> EtaRows:
-        features = np.hstack([np.array([row.values for row in found], np.float32), real_time[part]])
-        return EtaRows(groups, features, couriers[part], durations.seconds[part])
+    def rows(found: list[OrderFeatures], which: Indices | slice = slice(None)) -> EtaRows:
+        values = np.array([row.values for row in found], np.float32)
+        features = np.hstack([values, real_time[which]])
+        return EtaRows(groups, features, couriers[which], durations.seconds[which])
 
-    ends_s = np.nanmax([each.times_s for each in durations.deliveries])
+    last_s = float(np.nanmax([each.times_s for each in durations.deliveries]))
     return EtaExamples(
-        rows(described),
-        rows(as_new),
-        rows(frozen, durations.parts.test),
+        source,
+        durations,
+        rows(extracted),
+        rows(cold_start),
+        rows(frozen, durations.test),
         np.array([row.is_new_merchant for row in frozen]),
-        history.as_profiles(profile_names(spans), float(ends_s)),
-        words,
-        describer.detour_factor,
+        history.as_profiles(profile_names(spans), last_s),
+        vocabulary,
+        detour_factor,
         signals,
     )
 
 
-def _described_in_turn(
-    durations: Durations, history: DeliveryHistory, describer: Describer, roads: Roads | None
-) -> tuple[list[Described], list[Described], list[Described]]:
-    """A delivery joins the history only after it has ended. In the end all have joined."""
+def _extract_in_order(
+    durations: Durations, history: ProfileBuilder, extractor: FeatureExtractor, roads: Roads | None
+) -> tuple[list[OrderFeatures], list[OrderFeatures], list[OrderFeatures]]:
+    """A delivery joins the profiles only after it has ended. On return, all have joined."""
     orders, names = [each.order for each in durations.deliveries], [s.name for s in durations.spans]
-    slowness = _slowness(durations, describer.detour_factor).tolist()
+    slowness = _slowness(durations, extractor.detour_factor).tolist()
     waits_s = durations.seconds[:, names.index(WAIT)].tolist() if WAIT in names else None
     lag_s = min(PROFILE_LAG_S, (orders[-1].placed_s - orders[0].placed_s) / 20)
     known_s = np.nanmax([each.times_s for each in durations.deliveries], axis=1) + lag_s
-    waiting = np.argsort(-known_s, kind="stable").tolist()
+    pending = np.argsort(-known_s, kind="stable").tolist()
 
     def catch_up(now_s: float) -> None:
-        while waiting and known_s[waiting[-1]] < now_s:
-            at = waiting.pop()
+        while pending and known_s[pending[-1]] < now_s:
+            at = pending.pop()
             history.add(orders[at], slowness[at], waits_s[at] if waits_s else nan)
 
-    described, as_new, frozen = [], [], []
+    extracted, cold_start, frozen = [], [], []
     for at, order in enumerate(orders):
         catch_up(order.placed_s)
-        if at == durations.parts.test.start:
-            frozen = [describer.row(later, roads) for later in orders[at:]]
-        described.append(describer.row(order, roads))
-        if at % AS_NEW_EVERY:
-            as_new.append(described[-1])
-        else:
-            as_new.append(describer.row(msgspec.structs.replace(order, merchant_id=""), roads))
+        if at == durations.test[0]:
+            frozen = [extractor.extract(later, roads) for later in orders[at:]]
+        extracted.append(row := extractor.extract(order, roads))
+        if at % COLD_START_EVERY == 0:
+            row = extractor.extract(msgspec.structs.replace(order, merchant_id=""), roads)
+        cold_start.append(row)
     catch_up(np.inf)
-    return described, as_new, frozen
+    return extracted, cold_start, frozen
 
 
 def _slowness(durations: Durations, detour_factor: float) -> NDArray[np.float64]:
-    """The logarithm of each duration, less what is usual for the distance."""
-    orders, fitting = [each.order for each in durations.deliveries], durations.parts.train
+    """Returns the residuals of the log durations, regressed on log distance in the training set."""
+    orders, train = [each.order for each in durations.deliveries], durations.train
     given_m = np.array([order.distance_m for order in orders])
     straight_m = np.array([straight_line_m(order.pickup, order.dropoff) for order in orders])
     far = np.log1p(np.where(np.isnan(given_m), detour_factor * straight_m, given_m) / 1000)
     design = np.column_stack([np.ones(len(far)), np.nan_to_num(far), np.isnan(far)])
     logs = np.log(durations.seconds + 60)
     for column in logs.T:
-        is_known = ~np.isnan(column[fitting])
-        column -= design @ np.linalg.lstsq(design[fitting][is_known], column[fitting][is_known])[0]
+        is_known = ~np.isnan(column[train])
+        column -= design @ np.linalg.lstsq(design[train][is_known], column[train][is_known])[0]
     return logs
 
 
-def _detour_factor(orders: Sequence[Order]) -> float:
+def _detour_factor(orders: Sequence[DeliveryOrder]) -> float:
     pairs_m = ((o.distance_m, straight_line_m(o.pickup, o.dropoff)) for o in orders)
     ratios = [given / straight for given, straight in pairs_m if given > 0 and straight > 100]
     return float(np.median(ratios)) if ratios else USUAL_DETOUR_FACTOR
 
 
-def _signals(events: Sequence[Event], durations: Durations) -> frozenset[str]:
-    """What a server must be sent, for its real-time features to mean what they did here."""
-    unlearnt = set(MOMENTS[1:]) - {MOMENTS[span.end] for span in durations.spans}
-    heard = set(chain.from_iterable(map(signals_of, events)))
-    return frozenset(heard - unlearnt - {CANCELLED, OFF_DUTY})
+def _signals(events: Sequence[DeliveryEvent], durations: Durations) -> frozenset[str]:
+    """Returns the signals that a server needs, for its real-time features to match training."""
+    unused = set(MILESTONES[1:]) - {MILESTONES[span.end] for span in durations.spans}
+    seen = set(chain.from_iterable(map(signals_of, events)))
+    return frozenset(seen - unused - {CANCELLED, OFF_DUTY})

@@ -5,43 +5,26 @@ from collections.abc import Callable, Sequence
 from shunlu.errors import InvalidInput
 from shunlu.eta.training.boosted import boosted
 from shunlu.eta.training.linear import linear
-from shunlu.eta.training.task import EtaTask, StageModel
+from shunlu.eta.training.rows import EtaTask, StageModel
 from shunlu.learning.selection import Learner, select, torch_notes
 
 LIGHTGBM, ATTENTION = "lightgbm", "attention"
+EtaLearner = Learner[Callable[[EtaTask], StageModel]]
 
 
-def _fm(task: EtaTask) -> StageModel:
-    from shunlu.eta.training import networks, neural
+def _neural(name: str) -> EtaLearner:
+    def fit(task: EtaTask) -> StageModel:
+        from shunlu.eta.training import networks, neural  # They import torch.
 
-    return neural.fit_neural(task, networks.FM)
+        return neural.fit_neural(task, networks.NETWORKS[name])
 
-
-def _ffm(task: EtaTask) -> StageModel:
-    from shunlu.eta.training import networks, neural
-
-    return neural.fit_neural(task, networks.FFM)
+    return Learner(fit, needs_torch=True)
 
 
-def _deepfm(task: EtaTask) -> StageModel:
-    from shunlu.eta.training import networks, neural
-
-    return neural.fit_neural(task, networks.DeepFM)
-
-
-def _attention(task: EtaTask) -> StageModel:
-    from shunlu.eta.training import networks, neural
-
-    return neural.fit_neural(task, networks.Attention)
-
-
-LEARNERS: dict[str, Learner[Callable[[EtaTask], StageModel]]] = {
+LEARNERS: dict[str, EtaLearner] = {
     "linear": Learner(linear),
     LIGHTGBM: Learner(boosted),
-    "fm": Learner(_fm, needs_torch=True),
-    "ffm": Learner(_ffm, needs_torch=True),
-    "deepfm": Learner(_deepfm, needs_torch=True),
-    ATTENTION: Learner(_attention, needs_torch=True),
+    **{name: _neural(name) for name in ("fm", "ffm", "deepfm", ATTENTION)},
 }
 
 

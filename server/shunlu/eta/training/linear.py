@@ -8,14 +8,13 @@ import onnx
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
-from shunlu.eta.training.rows import EtaRows
-from shunlu.eta.training.task import EtaTask, StageModel
+from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 from shunlu.learning.encoder import Encoder, fit_encoder
 from shunlu.learning.linear import design_matrix, linear_to_onnx
 
 PENALTIES = 1000, 200, 40, 8
-# The absolute error is rounded off within this of zero, so that it has a gradient.
-_ROUNDING = 0.03
+# The absolute error is smoothed within this of zero, so that it has a gradient.
+_SMOOTHING = 0.03
 
 
 def linear(task: EtaTask) -> StageModel:
@@ -56,9 +55,9 @@ def _regress(
 
     def loss(weights: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         errors = (design @ weights - targets) * is_known
-        sizes, shrunk = np.hypot(errors, _ROUNDING), np.append(0, weights[1:])
-        total = sizes.sum() + penalty * (shrunk @ shrunk)
-        return total, design.T @ (errors / sizes) + 2 * penalty * shrunk
+        sizes, penalised = np.hypot(errors, _SMOOTHING), np.append(0, weights[1:])
+        total = sizes.sum() + penalty * (penalised @ penalised)
+        return total, design.T @ (errors / sizes) + 2 * penalty * penalised
 
     found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60})
     return np.asarray(found.x)

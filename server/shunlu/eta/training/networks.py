@@ -1,5 +1,6 @@
-"""Networks from an encoder's numbers and ids to every target at once."""
+"""Multi-task networks, from an encoder's numbers and ids to all targets."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -12,25 +13,25 @@ VECTOR_SIZE, FIELD_VECTOR_SIZE = 8, 4
 WIDTHS = (64, 32)
 DROPOUT = 0.2
 ATTENTION_SIZE, HEADS = 8, 3
-# An order has many features, and left alone its own query would learn them by heart.
-QUERY_PACE = 0.05
-# The weight of attending to no courier.
-NOBODY = 0.01
+# An order has many features, so its own query is scaled down against overfitting.
+QUERY_SCALE = 0.05
+# This constant in the softmax lets a head attend to no courier.
+NULL_ATTENTION = 0.01
 
 
-class Shape(NamedTuple):
+class NetworkShape(NamedTuple):
     number_fields: list[int]
     """A field is a group of features, such as the merchant's or the time's."""
     id_fields: list[int]
-    """For each column of ids."""
+    """Each column of ids has a field."""
     ids: int
     targets: int
 
 
-class _Weights(nn.Module):
-    """A number weighs its feature's vector, and an id picks one."""
+class _FeatureEmbeddings(nn.Module):
+    """A numeric feature scales its embedding, and an id selects one."""
 
-    def __init__(self, shape: Shape, size: int) -> None:
+    def __init__(self, shape: NetworkShape, size: int) -> None:
         super().__init__()
         self.of_numbers = embedding(len(shape.number_fields), size).weight
         self.of_ids = embedding(shape.ids, size).weight
@@ -46,36 +47,36 @@ class _Weights(nn.Module):
 
 
 class FM(nn.Module):
-    """A factorisation machine. The targets share its vectors, and weigh their dimensions."""
+    """In this factorisation machine the targets share embeddings, and weigh their dimensions."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: NetworkShape) -> None:
         super().__init__()
-        self.alone = _Weights(shape, shape.targets)
-        self.vectors = _Weights(shape, VECTOR_SIZE)
+        self.first_order = _FeatureEmbeddings(shape, shape.targets)
+        self.vectors = _FeatureEmbeddings(shape, VECTOR_SIZE)
         self.top = nn.Linear(VECTOR_SIZE, shape.targets)
         nn.init.zeros_(self.top.bias)
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        # Twice the products of all pairs, in linear time.
+        # This is twice the sum of all pairwise products, in linear time.
         sums = self.vectors(numbers, ids)
         pairs = sums * sums - self.vectors.squares(numbers, ids)
-        result: Tensor = self.alone(numbers, ids) + self.top(pairs)
+        result: Tensor = self.first_order(numbers, ids) + self.top(pairs)
         return result
 
 
 class FFM(nn.Module):
-    """Field-aware: a feature has a vector for each other field, and meets its features with it."""
+    """In a field-aware factorisation machine, a feature has an embedding for each other field."""
 
     is_in_field: Tensor
     id_is_in_field: Tensor
     firsts: Tensor
     seconds: Tensor
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: NetworkShape) -> None:
         super().__init__()
         self.fields = fields = 1 + max(*shape.number_fields, *shape.id_fields, 1)
-        self.alone = _Weights(shape, shape.targets)
-        self.vectors = _Weights(shape, fields * FIELD_VECTOR_SIZE)
+        self.first_order = _FeatureEmbeddings(shape, shape.targets)
+        self.vectors = _FeatureEmbeddings(shape, fields * FIELD_VECTOR_SIZE)
         self.register_buffer("is_in_field", torch.eye(fields)[shape.number_fields])
         self.register_buffer("id_is_in_field", torch.eye(fields)[shape.id_fields].T)
         first, second = torch.triu_indices(fields, fields, 1)
@@ -91,51 +92,59 @@ class FFM(nn.Module):
         sums = torch.addmm(of_ids.flatten(1), numbers, spread.flatten(1))
         sums = sums.reshape(-1, self.fields**2, FIELD_VECTOR_SIZE)
         pairs = sums.index_select(1, self.firsts) * sums.index_select(1, self.seconds)
-        result: Tensor = self.alone(numbers, ids) + self.top(pairs.flatten(1))
+        result: Tensor = self.first_order(numbers, ids) + self.top(pairs.flatten(1))
         return result
 
 
 class DeepFM(nn.Module):
-    """A factorisation machine, and a pyramid on the numbers and the same vectors."""
+    """DeepFM adds a multilayer perceptron to a factorisation machine, with shared embeddings."""
 
-    def __init__(self, shape: Shape, more_inputs: int = 0) -> None:
+    def __init__(self, shape: NetworkShape, more_inputs: int = 0) -> None:
         super().__init__()
-        self.machine = FM(shape)
+        self.fm = FM(shape)
         inputs = len(shape.number_fields) + len(shape.id_fields) * VECTOR_SIZE + more_inputs
-        self.pyramid = pyramid(inputs, WIDTHS, DROPOUT)
+        self.mlp = pyramid(inputs, WIDTHS, DROPOUT)
         self.top = nn.Linear(WIDTHS[-1], shape.targets, bias=False)
         nn.init.zeros_(self.top.weight)
 
     def forward(self, numbers: Tensor, ids: Tensor, *more: Tensor) -> Tensor:
-        vectors = nn.functional.embedding(ids, self.machine.vectors.of_ids).flatten(1)
-        deep = self.top(self.pyramid(torch.cat([numbers, vectors, *more], dim=1)))
-        result: Tensor = self.machine(numbers, ids) + deep
+        vectors = nn.functional.embedding(ids, self.fm.vectors.of_ids).flatten(1)
+        deep = self.top(self.mlp(torch.cat([numbers, vectors, *more], dim=1)))
+        result: Tensor = self.fm(numbers, ids) + deep
         return result
 
 
 class Attention(nn.Module):
-    """DeepFM, fed also with what the order's heads find among the couriers who might take it.
+    """This DeepFM also takes multi-head attention pooling over the candidate couriers.
 
-    A head gives its mean courier, and how much it found in all. With none, both are zero.
+    A head gives its weighted mean value and its log attention mass. Both are 0 with no courier.
     """
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: NetworkShape) -> None:
         super().__init__()
         self.values = nn.Sequential(nn.Linear(len(COURIER_FEATURES), ATTENTION_SIZE), nn.ReLU())
         self.query = nn.Linear(len(shape.number_fields), len(COURIER_FEATURES) * HEADS, bias=False)
         nn.init.zeros_(self.query.weight)
-        # Heads start by looking, more or less keenly, at the near and the idle.
-        keenness = torch.linspace(0.5, 2, HEADS)
-        self.usual_query = nn.Parameter(torch.tensor([1, -1, 0, -1, 0])[:, None] * keenness)
-        self.rest = DeepFM(shape, (ATTENTION_SIZE + 1) * HEADS)
+        # The heads start by attending to near and idle couriers, each with its own sharpness.
+        sharpness = torch.linspace(0.5, 2, HEADS)
+        self.shared_query = nn.Parameter(torch.tensor([1, -1, 0, -1, 0])[:, None] * sharpness)
+        self.deepfm = DeepFM(shape, (ATTENTION_SIZE + 1) * HEADS)
 
     def forward(self, numbers: Tensor, ids: Tensor, couriers: Tensor) -> Tensor:
         couriers = couriers.clamp(max=20)
         own_query = self.query(numbers).unflatten(1, (len(COURIER_FEATURES), HEADS))
-        scores = couriers @ (self.usual_query + QUERY_PACE * own_query)
+        scores = couriers @ (self.shared_query + QUERY_SCALE * own_query)
         weights = scores.clamp(max=30).exp() * couriers[:, :, :1]
-        mass = weights.sum(1, keepdim=True) + NOBODY
+        mass = weights.sum(1, keepdim=True) + NULL_ATTENTION
         means = self.values(couriers).transpose(1, 2) @ weights / mass
-        found = torch.cat([means, (mass / NOBODY).log() / 2], dim=1)
-        result: Tensor = self.rest(numbers, ids, found.flatten(1))
+        pooled = torch.cat([means, (mass / NULL_ATTENTION).log() / 2], dim=1)
+        result: Tensor = self.deepfm(numbers, ids, pooled.flatten(1))
         return result
+
+
+NETWORKS: dict[str, Callable[[NetworkShape], nn.Module]] = {
+    "fm": FM,
+    "ffm": FFM,
+    "deepfm": DeepFM,
+    "attention": Attention,
+}

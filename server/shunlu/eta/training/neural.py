@@ -12,8 +12,7 @@ from onnx import TensorProto
 from torch import Tensor, nn
 
 from shunlu.eta.training import networks
-from shunlu.eta.training.rows import EtaRows
-from shunlu.eta.training.task import EtaTask, StageModel
+from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.encoder import Encoder, fit_encoder
@@ -30,7 +29,7 @@ _FIELDS = (
 )
 
 
-def fit_neural(task: EtaTask, build: Callable[[networks.Shape], nn.Module]) -> StageModel:
+def fit_neural(task: EtaTask, build: Callable[[networks.NetworkShape], nn.Module]) -> StageModel:
     encoder = fit_encoder(task.train.features, task.categorical)
     shape = _shape(task.train, encoder)
     names = ["numbers", "ids", "couriers"] if build is networks.Attention else ["numbers", "ids"]
@@ -48,8 +47,10 @@ def fit_neural(task: EtaTask, build: Callable[[networks.Shape], nn.Module]) -> S
 
     def to_onnx(targets: Sequence[int]) -> onnx.ModelProto:
         sample = dict(zip(names, train[1:], strict=True))
-        network = _for_any_couriers(export_network(fitted.network, sample, ["all"]))
-        return chain(chain(export_encoder(encoder), network), _picking(shape.targets, targets))
+        network = _with_dynamic_couriers(export_network(fitted.network, sample, ["all"]))
+        return chain(
+            chain(export_encoder(encoder), network), _select_targets(shape.targets, targets)
+        )
 
     return StageModel(
         lambda rows: predict(fitted.network, inputs(rows)), to_onnx, {"epochs": fitted.epochs}
@@ -61,15 +62,15 @@ def _loss(network: nn.Module, targets: Tensor, *inputs: Tensor) -> Tensor:
     return errors.mean()
 
 
-def _shape(rows: EtaRows, encoder: Encoder) -> networks.Shape:
+def _shape(rows: EtaRows, encoder: Encoder) -> networks.NetworkShape:
     field_of = {group: field for field, groups in enumerate(_FIELDS) for group in groups}
     fields = [field_of[group] for group, names in rows.groups.items() for _ in names]
     id_fields = [fields[lookup.column] for lookup in encoder.lookups]
-    return networks.Shape(fields, id_fields, sum(encoder.id_counts), rows.targets.shape[1])
+    return networks.NetworkShape(fields, id_fields, sum(encoder.id_counts), rows.targets.shape[1])
 
 
-def _for_any_couriers(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The exporter frees only the number of rows, but no node depends on that of couriers."""
+def _with_dynamic_couriers(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Makes the courier axis dynamic. The exporter fixes it, though no node depends on it."""
     del model.graph.value_info[:]
     for value in model.graph.input:
         if value.name == "couriers":
@@ -77,8 +78,10 @@ def _for_any_couriers(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def _picking(width: int, targets: Sequence[int]) -> onnx.ModelProto:
+def _select_targets(width: int, targets: Sequence[int]) -> onnx.ModelProto:
     graph = GraphBuilder()
     graph.add("Gather", "all", graph.constant(targets, np.int64), axis=1, output="scaled")
     inputs = [rows_of("all", TensorProto.FLOAT, width)]
-    return graph.model("picking", inputs, [rows_of("scaled", TensorProto.FLOAT, len(targets))])
+    return graph.model(
+        "select_targets", inputs, [rows_of("scaled", TensorProto.FLOAT, len(targets))]
+    )

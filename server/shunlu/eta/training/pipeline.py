@@ -1,47 +1,56 @@
-"""From finished deliveries to a model."""
+"""Trains an ETA model on finished deliveries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 
-from shunlu.eta.activity import Event
-from shunlu.eta.model import CALIBRATED, KIND, EtaModelConfig
-from shunlu.eta.replay import Delivery
-from shunlu.eta.training.comparison import EtaComparison, compare, with_gaps
-from shunlu.eta.training.durations import Durations, durations_of
-from shunlu.eta.training.examples import EtaExamples, examples_of
-from shunlu.eta.training.judging import EtaEvaluation, judge
+from shunlu.errors import InvalidInput
+from shunlu.eta.batch import estimate_all
+from shunlu.eta.model import CALIBRATED, KIND, EtaModel, EtaModelConfig
+from shunlu.eta.stages import MILESTONES
+from shunlu.eta.training.comparison import EtaComparison, compare
+from shunlu.eta.training.ensemble import export_ensemble
+from shunlu.eta.training.evaluation import KEPT, MEDIAN, EtaEvaluation, evaluate, weighted_mae
+from shunlu.eta.training.examples import EtaExamples, EtaSource, examples_of
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
-from shunlu.eta.training.mixing import export_mix
-from shunlu.eta.training.task import EtaTask, StageModel
-from shunlu.models.repository import Artifact, Manifest, Version
-from shunlu.roads.network import Roads
-
-
-@dataclass(frozen=True)
-class EtaSource:
-    deliveries: Sequence[Delivery]
-    """In the order in which they were placed."""
-    zone: ZoneInfo
-    duty: Sequence[Event] = ()
-    roads: Roads | None = None
+from shunlu.eta.training.rows import EtaTask
+from shunlu.learning.bootstrap import Statistic
+from shunlu.learning.promotion import Holdout, training_period
+from shunlu.models.repository import Manifest, Version
 
 
 @dataclass(frozen=True)
 class EtaTrainResult:
-    artifact: Artifact
-    durations: Durations
-    judgement: EtaEvaluation
-    notes: list[str]
+    version: Version
+    """This model was refitted on all rows, while `evaluation` is from before the refit."""
+    examples: EtaExamples
+    evaluation: EtaEvaluation
 
-    @property
-    def version(self) -> Version:
-        """The artifact in the form that `EtaModel` loads."""
-        return Version(KIND, 0, *self.artifact)
+    def holdouts(self) -> Iterator[Holdout]:
+        """Yields the promotion gate's test set: the test deliveries whose total is known."""
+        source, durations = self.examples.source, self.examples.durations
+        rows = durations.test[~np.isnan(durations.seconds[durations.test, -1])]
+        orders = [durations.deliveries[row].order for row in rows]
+
+        def score(version: Version) -> Statistic:
+            model = EtaModel(version)
+            if (end := model.spans[-1].end) != durations.spans[-1].end:
+                raise InvalidInput("BAD_MODEL", f"its total ends at {MILESTONES[end]}_at.")
+            estimates = estimate_all(model, orders, source.roads, source.events())
+            return weighted_mae(durations.seconds[rows, -1] - [e.total_s for e in estimates])
+
+        yield Holdout(
+            metric="The total's MAE in seconds",
+            higher_is_better=False,
+            units="deliveries",
+            times_s=np.array([order.placed_s for order in orders]),
+            model=weighted_mae(self.evaluation.residuals_s[KEPT][:, -1]),
+            baseline_name="the global median",
+            baseline=weighted_mae(self.evaluation.residuals_s[MEDIAN][:, -1]),
+            score=score,
+        )
 
 
 def train(
@@ -50,66 +59,42 @@ def train(
     seed: int = 0,
     advance: Callable[[], None] = lambda: None,
 ) -> EtaTrainResult:
-    durations = durations_of(source.deliveries)
-    examples = examples_of(durations, source.deliveries, source.duty, source.zone, source.roads)
-    comparison = compare(durations, examples, learners, seed, advance)
-    judgement = judge(durations, examples, comparison)
-    artifact = artifact_of(source.zone, durations, examples, comparison, judgement, seed)
-    notes = list(durations.notes)
-    if source.roads and (unrouted := np.isnan(examples.rows.column("road_s")).sum()):
-        notes.append(
-            f"{unrouted:,} deliveries have no road time: a place is missing or off the map."
-        )
-    return EtaTrainResult(artifact, durations, judgement, notes)
+    examples = examples_of(source)
+    return refit(examples, compare(examples, learners, seed, advance), seed)
 
 
-def artifact_of(
-    zone: ZoneInfo,
-    durations: Durations,
-    examples: EtaExamples,
-    comparison: EtaComparison,
-    judgement: EtaEvaluation,
-    seed: int,
-) -> Artifact:
-    fits = _refit(examples, comparison, seed)
-    sample = with_gaps(examples, durations.parts.test, seed)
-    graph = export_mix(comparison.mix, fits, comparison.forest, comparison.scaling, sample)
+def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTrainResult:
+    """Evaluates the chosen learners, and refits them on all rows, as the latest matter most."""
+    evaluation, durations = evaluate(examples, comparison), examples.durations
+    ensemble, scaling = comparison.ensemble, comparison.scaling
+    rows = scaling.scaled(examples.augmented(slice(None), seed))
+    models = {
+        name: LEARNERS[name].fit(EtaTask(rows, rows[::7], seed, comparison.models[name].parameters))
+        for name in ensemble
+    }
+    sample = examples.augmented(durations.test, seed)
+    graph = export_ensemble(ensemble, models, comparison.forest, scaling, sample)
+    placed_s = [each.order.placed_s for each in durations.deliveries]
+    held_out = examples.rows[durations.validation] + examples.test
+    groups = examples.rows.only(scaling.used).groups
+    config = EtaModelConfig(
+        timezone=examples.source.zone.key,
+        milestones=[0, *(span.end for span in durations.spans[:-1])],
+        vocabulary=examples.vocabulary,
+        detour_factor=examples.detour_factor,
+        signals=examples.signals,
+        feature_groups=frozenset(group for group, names in groups.items() if names),
+        has_attention=ATTENTION in ensemble,
+        learners=evaluation.chosen,
+        quantiles=[comparison.quantiles(held_out, examples.rows, m) for m in range(CALIBRATED + 1)],
+        trained_until_s=placed_s[-1],
+    )
     manifest = Manifest(
         kind=KIND,
         features=examples.rows.names,
-        parameters=msgspec.to_builtins(
-            _layout(zone, durations, examples, comparison), order="deterministic"
-        ),
-        data={"deliveries": len(durations.deliveries)},
-        metrics={"mae_s": judgement.kept_mae_s, "p90_coverage": judgement.p90_coverage.value},
+        parameters=msgspec.to_builtins(config, order="deterministic"),
+        data={"deliveries": len(placed_s), **training_period(placed_s)},
+        metrics={"mae_s": evaluation.mae_s(KEPT), "p90_coverage": evaluation.p90_coverage.value},
     )
-    return Artifact(manifest, graph.SerializeToString(), examples.profiles.arrays)
-
-
-def _refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> dict[str, StageModel]:
-    """What is kept learns again from every row, since the latest are the most like the next."""
-    rows = comparison.scaling.scaled(with_gaps(examples, slice(None), seed))
-    return {
-        name: LEARNERS[name].fit(EtaTask(rows, rows[::7], seed, comparison.fits[name].parameters))
-        for name in comparison.mix
-    }
-
-
-def _layout(
-    zone: ZoneInfo, durations: Durations, examples: EtaExamples, comparison: EtaComparison
-) -> EtaModelConfig:
-    held_out = examples.rows[durations.parts.validation] + examples.test
-    used = examples.rows.only(comparison.scaling.used)
-    promise = cache(partial(comparison.promise, held_out, examples.rows))
-    return EtaModelConfig(
-        timezone=zone.key,
-        moments=[0, *(span.end for span in durations.spans[:-1])],
-        words=examples.words,
-        detour_factor=examples.detour_factor,
-        signals=examples.signals,
-        learnt_from=frozenset(group for group, names in used.groups.items() if names),
-        attends=ATTENTION in comparison.mix,
-        learners={s.name: name for s, name in zip(durations.spans, comparison.chosen, strict=True)},
-        promises=[promise(lacks & used.can_lack) for lacks in range(CALIBRATED + 1)],
-        trained_until_s=durations.deliveries[-1].order.placed_s,
-    )
+    version = Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
+    return EtaTrainResult(version, examples, evaluation)

@@ -1,17 +1,21 @@
-"""A matrix of examples, and the same with some of it hidden."""
+"""A learner's input and output: feature matrices with masking, the task, and the fitted model."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
-from shunlu.eta.model import Lack
+from shunlu.eta.features import CATEGORIES
+from shunlu.eta.model import MissingInputs
+from shunlu.learning.model import FittedModel
 
 _TRIP = "distance", "dropoff", "route", "road"
-# How often a caller is imagined not to know these groups or columns. The first is /predict/.
-_GAPS: list[tuple[float, tuple[str, ...]]] = [
+# Feature dropout masks these groups or columns with these probabilities, since callers may send
+# less than the training file had. The first mask is what POST /predict/ lacks.
+_MASKS: list[tuple[float, tuple[str, ...]]] = [
     (0.2, (*_TRIP, "customer", "price", "building", "sky")),
     (0.7, ("real_time",)),
     (0.3, ("area_couriers_on_duty", "city_couriers_on_duty")),
@@ -28,10 +32,10 @@ _GAPS: list[tuple[float, tuple[str, ...]]] = [
         )
     ),
 ]
-_BY_LACK = {
-    Lack.NO_REAL_TIME: ("real_time",),
-    Lack.NO_DISTANCE: _TRIP,
-    Lack.NO_COURIERS: ("candidates", "courier"),
+_GROUPS_BY_INPUT = {
+    MissingInputs.NO_REAL_TIME: ("real_time",),
+    MissingInputs.NO_DISTANCE: _TRIP,
+    MissingInputs.NO_COURIERS: ("candidates", "courier"),
 }
 
 
@@ -41,16 +45,11 @@ class EtaRows:
     features: NDArray[np.float32]
     couriers: NDArray[np.float32]
     targets: NDArray[np.float64]
-    """A column for each stage, then the total. NaN where unknown."""
+    """There is a column for each stage and then the total, with NaN where it is unknown."""
 
     @property
     def names(self) -> list[str]:
         return [name for group in self.groups.values() for name in group]
-
-    @property
-    def can_lack(self) -> int:
-        """The lacks that would hide any of its columns."""
-        return sum(lack for lack, groups in _BY_LACK.items() if any(map(self.groups.get, groups)))
 
     def __len__(self) -> int:
         return len(self.features)
@@ -70,7 +69,7 @@ class EtaRows:
         return self.features[:, self.names.index(name)]
 
     def varying(self) -> list[str]:
-        """The other columns teach nothing, and a caller's values in them would only mislead."""
+        """Lists the columns that are not constant. The model must ignore the others."""
         varies = np.fmin.reduce(self.features) < np.fmax.reduce(self.features)
         return [name for name, each in zip(self.names, varies, strict=True) if each]
 
@@ -79,23 +78,43 @@ class EtaRows:
         features = self.features[:, [name in names for name in self.names]]
         return replace(self, groups=groups, features=np.ascontiguousarray(features))
 
-    def without(self, hidden: Iterable[str]) -> "EtaRows":
-        rows = self + self[:0]
-        rows._hide(np.ones(len(self), bool), hidden)
-        return rows
-
-    def lacking(self, lacks: int) -> "EtaRows":
-        return self.without(name for lack in Lack(lacks) for name in _BY_LACK[lack])
-
-    def with_gaps(self, seed: int) -> "EtaRows":
-        random, rows = np.random.default_rng(seed), self + self[:0]
-        for probability, hidden in _GAPS:
-            rows._hide(random.random(len(self)) < probability, hidden)
-        return rows
-
-    def _hide(self, which: NDArray[np.bool_], hidden: Iterable[str]) -> None:
+    def without(self, hidden: Iterable[str], which: NDArray[np.bool_] | None = None) -> "EtaRows":
+        """Returns a copy with those groups or columns masked, in the given rows or in all."""
+        features, couriers = self.features.copy(), self.couriers
+        which = np.ones(len(self), bool) if which is None else which
         for name in hidden:
-            columns = np.isin(self.names, self.groups.get(name, [name]))
-            self.features[np.ix_(which, columns)] = np.nan
+            features[np.ix_(which, np.isin(self.names, self.groups.get(name, [name])))] = np.nan
             if name == "candidates":
-                self.couriers[which] = 0
+                couriers = couriers * ~which[:, None, None]
+        return replace(self, features=features, couriers=couriers)
+
+    def lacking(self, missing: int) -> "EtaRows":
+        return self.without(n for each in MissingInputs(missing) for n in _GROUPS_BY_INPUT[each])
+
+    def with_dropout(self, seed: int) -> "EtaRows":
+        random, rows = np.random.default_rng(seed), self
+        for probability, hidden in _MASKS:
+            rows = rows.without(hidden, random.random(len(self)) < probability)
+        return rows
+
+
+@dataclass(frozen=True)
+class EtaTask:
+    """Targets are centred on their median, and divided by their mean absolute deviation."""
+
+    train: EtaRows
+    validation: EtaRows
+    seed: int
+    best_hyperparameters: dict[str, Any] = field(default_factory=dict)
+    """A refit reuses these, since its `validation` overlaps `train` and cannot choose them."""
+
+    @property
+    def categorical(self) -> list[int]:
+        return [at for at, name in enumerate(self.train.names) if name in CATEGORIES]
+
+
+StageModel = FittedModel[EtaRows, Callable[[Sequence[int]], onnx.ModelProto]]
+"""A fitted learner predicts a column for each target, and exports only the given targets.
+
+The graph leads from "features", and perhaps "couriers", to "scaled".
+"""

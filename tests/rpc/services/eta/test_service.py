@@ -13,12 +13,13 @@ from types import SimpleNamespace
 import pytest
 
 from shunlu.eta.model import KIND
-from shunlu.eta.training.pipeline import EtaSource, train
+from shunlu.eta.training.examples import EtaSource
+from shunlu.eta.training.pipeline import train
 from shunlu.model_kinds import model_registry
 from shunlu.rpc_settings import MAX_MESSAGE_BYTES
 from shunlu.v1 import eta_pb2 as pb
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
-from tests.eta.clockwork import HERE, ZONE, deliveries, lacking, trained
+from tests.eta.known_deliveries import HERE, ZONE, deliveries, lacking, trained
 from tests.rpc.backend import APPLIED, REJECTED, STALE, refusal, serving, wait_until
 from tests.rpc.runtime.test_auth import AUTHORITY, BACKEND_TOKEN, caller, refusals
 from tests.test_docs import ADDRESS, examples
@@ -34,8 +35,8 @@ ORDER = {
 
 
 def promote(models, version):
-    shelf = model_registry(models)
-    shelf.promote(KIND, shelf.repository.add(KIND, version.artifact))
+    registry = model_registry(models)
+    registry.promote(KIND, registry.repository.add(KIND, version.artifact))
 
 
 def started(home, settings):

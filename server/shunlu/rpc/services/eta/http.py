@@ -1,4 +1,4 @@
-"""The HTTP port: /metrics and /predict/, behind the same gate and in the same executors as gRPC."""
+"""The HTTP port: /metrics and /predict/, with the same access rules and executors as gRPC."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from aiohttp import web
@@ -41,12 +42,13 @@ async def serve_http(
     executors: Executors,
     replica_sync: ReplicaSync | None,
 ) -> Callable[[], Awaitable[None]]:
-    """Gives what stops it: that takes no more requests, and finishes those under way."""
-    pages = _Pages(app, gate, metrics, executors, replica_sync)
+    """Starts serving, and returns the function that drains the open requests and stops."""
+    start_at_zero(metrics, [METHOD], [CallCode.FAULT.name], may_be_stale=bool(replica_sync))
+    handlers = _Handlers(app, gate, metrics, executors, replica_sync)
     routes = web.Application(client_max_size=MAX_MESSAGE_BYTES)
-    routes.router.add_get("/metrics", pages.read_metrics)
-    routes.router.add_post("/predict/", pages.predict)
-    routes.router.add_post("/predict", pages.predict)
+    routes.router.add_get("/metrics", handlers.read_metrics)
+    routes.router.add_post("/predict/", handlers.predict)
+    routes.router.add_post("/predict", handlers.predict)
     # aiohttp's own log would quote a malformed request, and with it perhaps a token.
     quiet = logging.Logger("aiohttp", logging.CRITICAL)
     runner = web.AppRunner(routes, access_log=None, logger=quiet, shutdown_timeout=_READ_WITHIN_S)
@@ -55,27 +57,19 @@ async def serve_http(
     return runner.cleanup
 
 
-class _Pages:
-    def __init__(
-        self,
-        app: App,
-        gate: Gate,
-        metrics: Metrics,
-        executors: Executors,
-        replica_sync: ReplicaSync | None,
-    ) -> None:
-        self._app = app
-        self._replica_sync = replica_sync
-        self._gate = gate
-        self._metrics = metrics
-        self._lanes = executors
-        start_at_zero(metrics, [METHOD], [CallCode.FAULT.name], may_be_stale=bool(replica_sync))
+@dataclass(frozen=True)
+class _Handlers:
+    app: App
+    gate: Gate
+    metrics: Metrics
+    executors: Executors
+    replica_sync: ReplicaSync | None
 
     def _admit(self, request: web.Request) -> None:
         certificate = request.get_extra_info("peercert") or {}
         subject = (pair for part in certificate.get("subject", ()) for pair in part)
         names = [value for key, value in subject if key == "commonName"]
-        self._gate.admit(Role.BACKEND, request.headers.get("Authorization", ""), names)
+        self.gate.admit(Role.BACKEND, request.headers.get("Authorization", ""), names)
 
     async def read_metrics(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
@@ -83,8 +77,8 @@ class _Pages:
             self._admit(request)
         except Unauthenticated as error:
             raise web.HTTPUnauthorized(text=str(error), headers=_CHALLENGE) from error
-        # In no executor, since it matters most when they are all full.
-        page = await asyncio.to_thread(encode, self._metrics.whole)
+        # Metrics bypass the executors, since they matter most when those are full.
+        page = await asyncio.to_thread(encode, self.metrics.whole)
         return web.Response(body=page, headers={"Content-Type": content_type})
 
     async def predict(self, request: web.Request) -> web.Response:
@@ -92,18 +86,20 @@ class _Pages:
 
         def answer() -> bytes:
             call.now_s = time.time()
-            if self._replica_sync:
-                views, arrived_s = self._app.views["eta"], call.watch.started_s
-                call.stale_s = self._replica_sync.before_call(views, arrived_s, call.now_s)
-            return json_api.predict(self._app.estimator, body, call)
+            if self.replica_sync:
+                views, arrived_s = self.app.views["eta"], call.watch.started_s
+                call.stale_s = self.replica_sync.before_call(views, arrived_s, call.now_s)
+            return json_api.predict(self.app.estimator, body, call)
 
         try:
             self._admit(request)
             body = await _body(request)
-            executor = self._lanes.answers if len(body) < _SHORT_BODY_BYTES else self._lanes.lookups
-            reply = await executor.run(answer)
+            is_short = len(body) < _SHORT_BODY_BYTES
+            reply = await (self.executors.answers if is_short else self.executors.lookups).run(
+                answer
+            )
         except Exception as error:  # noqa: BLE001 - the outermost boundary
-            code, status, reply = _refusal(error, call)
+            code, status, reply = _error_reply(error, call)
         headers = _CHALLENGE if status is HTTPStatus.UNAUTHORIZED else None
         if call.stale_s:
             call.fallbacks.append("STALE")
@@ -114,16 +110,14 @@ class _Pages:
         )
 
     def _record(self, code: CallCode, call: Call) -> None:
-        metrics = self._metrics
+        metrics = self.metrics
         metrics.calls(METHOD, code.name).inc()
         if code is CallCode.OK:
             metrics.call_s(METHOD).observe(call.watch.total_s())
-        for series, reasons in (
-            (metrics.rejections, call.rejections),
-            (metrics.fallbacks, call.fallbacks),
-        ):
-            for reason, count in Counter(reasons).items():
-                series(METHOD, reason).inc(count)
+        for reason, count in Counter(call.rejections).items():
+            metrics.rejections(METHOD, reason).inc(count)
+        for reason, count in Counter(call.fallbacks).items():
+            metrics.fallbacks(METHOD, reason).inc(count)
 
 
 async def _body(request: web.Request) -> bytes:
@@ -139,7 +133,7 @@ async def _body(request: web.Request) -> bytes:
         raise InvalidInput(CallCode.NOT_JSON.name, "the body did not arrive whole.") from error
 
 
-def _refusal(error: Exception, call: Call) -> tuple[CallCode, HTTPStatus, bytes]:
+def _error_reply(error: Exception, call: Call) -> tuple[CallCode, HTTPStatus, bytes]:
     """Callers read the body's code. Only refused access and overload are also HTTP errors."""
     if not isinstance(error, ShunluError):
         log.error("call failed", exc_info=error, extra={"method": METHOD})

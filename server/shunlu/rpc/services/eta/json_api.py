@@ -13,8 +13,8 @@ import msgspec
 
 from shunlu.errors import InvalidInput, ShunluError, Unsupported, attempt
 from shunlu.eta.estimator import Estimator
-from shunlu.eta.model import Estimate
-from shunlu.eta.orders import RANGES, Order, checked
+from shunlu.eta.model import DeliveryEstimate
+from shunlu.eta.orders import RANGES, DeliveryOrder, checked_order
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 from shunlu.rpc.runtime.decoding import MAX_MESSAGES
 from shunlu.rpc.runtime.dispatch import Call
@@ -62,7 +62,7 @@ def predict(estimator: Estimator, body: bytes, call: Call) -> bytes:
 
 
 def _request(body: bytes) -> tuple[dict[str, msgspec.Raw], float]:
-    # Before decoding, which makes objects of every member.
+    # This limit comes before decoding, which makes an object of every member.
     check_at_most(body.count(b","), MAX_MESSAGES, "commas between values", "body")
     try:
         fields = _members(msgspec.json.decode(body, type=msgspec.Raw)) or {}
@@ -74,33 +74,36 @@ def _request(body: bytes) -> tuple[dict[str, msgspec.Raw], float]:
     if (orders := _members(fields.get("orders", b"null"))) is None:
         message = "is missing, or is not an object of orders by their ids."
         raise InvalidInput(CallCode.BAD_ORDERS.name, message, "orders")
-    default_s = attempt(_field, fields, "default_value", _amount)
+    default_s = attempt(_field, fields, "default_value", _non_negative)
     if isinstance(default_s, InvalidInput):
         raise InvalidInput(CallCode.BAD_DEFAULT_VALUE.name, str(default_s))
     return orders, default_s
 
 
-def _order(id: str, raw: msgspec.Raw, zone: ZoneInfo) -> Order:
+def _order(id: str, raw: msgspec.Raw, zone: ZoneInfo) -> DeliveryOrder:
     if (fields := _members(raw)) is None:
         raise InvalidInput("BAD_VALUE", "the order is not an object.")
     if missing := [name for name in _FIELDS if bytes(fields.get(name, b"null")) == b"null"]:
         raise InvalidInput("MISSING_VALUE", "is missing.", ", ".join(missing))
-    merchant_id, distance_m = _field(fields, "user_id", _word), _field(fields, "distance", _amount)
+    merchant_id, distance_m = (
+        _field(fields, "user_id", _text),
+        _field(fields, "distance", _non_negative),
+    )
     check_id(merchant_id, "user_id")
     check_at_most(distance_m, RANGES["courier_distance_m"][1], "metres", "distance")
-    order = Order(
+    order = DeliveryOrder(
         id,
         merchant_id,
         _field(fields, "publish_time", lambda value: _time_s(value, zone)),
-        city_id=_field(fields, "city_id", _word),
-        goods_type=_field(fields, "goods_type", _word),
+        city_id=_field(fields, "city_id", _text),
+        goods_type=_field(fields, "goods_type", _text),
         courier_distance_m=distance_m,
     )
-    return checked(order)
+    return checked_order(order)
 
 
 def _answer(
-    found: Estimate | ShunluError, wait_at: int, default_s: float, call: Call
+    found: DeliveryEstimate | ShunluError, wait_at: int, default_s: float, call: Call
 ) -> dict[str, Any]:
     if isinstance(found, ShunluError):
         call.rejections.append(found.reason)
@@ -111,11 +114,11 @@ def _answer(
         call.fallbacks.append("NEW_MERCHANT")
         code, message, wait_s = OrderCode.NEW_MERCHANT, "unknown merchant: default_value", default_s
     else:
-        # This call has no field for whatever else an estimate may lack.
-        is_blind = "NO_REAL_TIME" in found.fallbacks
-        if is_blind:
+        # The request has no fields for the other inputs, so their absence is not reported.
+        code, message = OrderCode.OK, "ok"
+        if "NO_REAL_TIME" in found.fallbacks:
             call.fallbacks.append("NO_REAL_TIME")
-        code, message = OrderCode.OK, "ok, without real-time features" if is_blind else "ok"
+            message = "ok, without real-time features"
         wait_s = math.floor(10 * found.stages_s[wait_at]) / 10
     return {"code": code, "msg": message, "pickup_duration": wait_s}
 
@@ -138,7 +141,7 @@ def _field(fields: dict[str, msgspec.Raw], name: str, read: Callable[[object], V
         raise InvalidInput("BAD_VALUE", f"{error}.", name) from error
 
 
-def _word(value: object) -> str:
+def _text(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | str):
@@ -146,7 +149,7 @@ def _word(value: object) -> str:
     return str(value).strip()
 
 
-def _amount(value: object) -> float:
+def _non_negative(value: object) -> float:
     with suppress(ValueError):
         is_number = isinstance(value, int | float | str) and not isinstance(value, bool)
         if is_number and 0 <= (amount := float(str(value))) < math.inf:
@@ -155,7 +158,7 @@ def _amount(value: object) -> float:
 
 
 def _time_s(value: object, zone: ZoneInfo) -> float:
-    text = _word(value)
+    text = _text(value)
     with suppress(ValueError):
         # In the hour that a clock change repeats, this caller has no way to say which it means.
         if ":" in text and not (local := datetime.fromisoformat(text)).tzinfo:

@@ -5,18 +5,13 @@ from prometheus_client import Gauge
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
-from shunlu.eta.activity import Event
-from shunlu.eta.orders import MAX_COURIERS, Courier, Order, checked, checked_courier
+from shunlu.eta.orders import MAX_COURIERS, Courier, DeliveryOrder, checked_courier, checked_order
+from shunlu.eta.realtime import DeliveryEvent
 from shunlu.limits import check_at_most
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.batches import (
-    applied,
-    rejected,
-    stale,
-    write_batch,
-)
+from shunlu.rpc.services.batches import applied, rejected, stale, write_batch
 from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.v1 import eta_pb2 as pb
 
@@ -33,7 +28,7 @@ class EtaService:
         self._datum = app.settings.datum
         Gauge(
             "shunlu_eta_tracked", "Orders and couriers in memory.", registry=metrics.registry
-        ).set_function(lambda: len(app.estimator.events.activity))
+        ).set_function(lambda: len(app.estimator.events.features))
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
@@ -86,9 +81,9 @@ class EtaService:
         )
         return pb.RecordDeliveryEventsResponse(results=results)
 
-    def _order(self, sent: pb.Delivery, now_s: float) -> Order:
+    def _order(self, sent: pb.Delivery, now_s: float) -> DeliveryOrder:
         has = sent.HasField
-        order = Order(
+        order = DeliveryOrder(
             sent.order_id,
             sent.merchant_id,
             seconds(sent.placed_at, "placed_at") if has("placed_at") else now_s,
@@ -107,12 +102,12 @@ class EtaService:
             sent.precipitation_mm if has("precipitation_mm") else nan,
             _couriers(sent.couriers) if sent.couriers else (),
         )
-        return checked(order)
+        return checked_order(order)
 
-    def _event(self, sent: pb.DeliveryEvent, now_s: float) -> Event:
+    def _event(self, sent: pb.DeliveryEvent, now_s: float) -> DeliveryEvent:
         if sent.kind not in _KINDS:
             raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "kind")
-        return Event(
+        return DeliveryEvent(
             _KINDS[sent.kind],
             seconds(sent.time, "time") if sent.HasField("time") else now_s,
             sent.order_id,

@@ -14,9 +14,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from shunlu.eta.model import EtaModel
-from shunlu.eta.orders import Order
+from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.replay import Delivery
-from shunlu.eta.training.pipeline import EtaSource, train
+from shunlu.eta.training.examples import EtaSource
+from shunlu.eta.training.pipeline import train
 from shunlu.geo import Place
 
 ZONE = ZoneInfo("Asia/Shanghai")
@@ -27,7 +28,9 @@ HERE, THERE = Place(30.25, 120.15), Place(30.35, 120.25)
 def order(merchant="0", placed_s=START_S, **fields):
     is_slow = merchant in ("3", "4", "5")
     usual = {"pickup": THERE if is_slow else HERE, "goods_type": "美食" if is_slow else "tea"}
-    return Order(**{"id": "o", "merchant_id": merchant, "placed_s": placed_s} | usual | fields)
+    return DeliveryOrder(
+        **{"id": "o", "merchant_id": merchant, "placed_s": placed_s} | usual | fields
+    )
 
 
 def delivery(of, *stages_s):

@@ -1,4 +1,4 @@
-"""Profiles of merchants, places and customers, as they stood at each moment."""
+"""Builds point-in-time profiles of merchants, places and customers."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,18 +8,18 @@ import numpy as np
 
 from shunlu.eta.cells import area_of
 from shunlu.eta.features import customer_keys, merchant_keys, pickup_keys
-from shunlu.eta.orders import Order
+from shunlu.eta.orders import DeliveryOrder
 from shunlu.features.profiles import Profiles, user_keys
 
-# A profile starts as so many orders that went as its peers' do.
+# A profile's prior is its peers' mean, with the weight of this many orders.
 PRIOR_ORDERS, PRIOR_WAITS = 10, 5
 
 
 @dataclass(slots=True)
-class _Sums:
+class _ProfileSums:
     counts: list[int]
     totals: list[float]
-    """Of each span's slowness, and then of the wait in seconds."""
+    """These are the sums of each span's slowness, and then of the wait in seconds."""
     orders: int = 0
     peers: str = ""
     code: float = nan
@@ -27,33 +27,35 @@ class _Sums:
     lng: float = nan
 
 
-class DeliveryHistory:
-    """A merchant is shrunk towards those of its area and goods, they towards all with those
-    goods, and those towards everyone.
+class ProfileBuilder:
+    """Shrinkage is hierarchical: a merchant's means shrink towards those of its area and goods
+    type, which shrink towards those of the goods type, and then towards the global means.
     """
 
     def __init__(self, span_count: int) -> None:
         self._priors = [*[PRIOR_ORDERS] * span_count, PRIOR_WAITS]
-        self._sums: dict[str, _Sums] = {}
+        self._sums: dict[str, _ProfileSums] = {}
         self._means: dict[str, list[float]] = {}
         self._merchants = 0
 
-    def add(self, order: Order, slowness: list[float], wait_s: float) -> None:
+    def add(self, order: DeliveryOrder, slowness: list[float], wait_s: float) -> None:
         area = area_of(order.pickup)
-        circles = merchant_keys(order.merchant_id, order.city_id, order.goods_type, area)
-        peers = dict(pairwise(circles))
-        figures = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
+        hierarchy = merchant_keys(order.merchant_id, order.city_id, order.goods_type, area)
+        peers = dict(pairwise(hierarchy))
+        values = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
         for key in filter(
-            None, (*circles, *pickup_keys(order.pickup), *customer_keys(order, area))
+            None, (*hierarchy, *pickup_keys(order.pickup), *customer_keys(order, area))
         ):
             if (sums := self._sums.get(key)) is None:
-                sums = self._sums[key] = _Sums([0] * len(self._priors), [0.0] * len(self._priors))
+                sums = self._sums[key] = _ProfileSums(
+                    [0] * len(self._priors), [0.0] * len(self._priors)
+                )
             sums.orders += 1
             sums.peers = peers.get(key, "")
-            for at, figure in figures:
+            for at, value in values:
                 sums.counts[at] += 1
-                sums.totals[at] += figure
-        merchant = self._sums[circles[0]]
+                sums.totals[at] += value
+        merchant = self._sums[hierarchy[0]]
         if isnan(merchant.code):
             merchant.code, self._merchants = self._merchants, self._merchants + 1
         if order.pickup:
@@ -63,7 +65,7 @@ class DeliveryHistory:
     def profile_of(self, key: str) -> list[float] | None:
         if (sums := self._sums.get(key)) is None:
             return None
-        # Not the count itself, which only grows, and so would tell a model the date.
+        # The count itself only grows, so it would tell a model the date.
         trust = sums.orders / (sums.orders + PRIOR_ORDERS)
         return [trust, *self._shrunk(key), sums.code, sums.lat, sums.lng]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.eta.model import Promise
+from shunlu.eta.model import ConformalQuantiles
 
 SPREAD_WEIGHTS = 0, 2, 5, 10, 30
 
@@ -20,14 +20,14 @@ class CalibrationRows(NamedTuple):
         return np.maximum(self.total_s + spread_weight * self.spread_s, 1)
 
     def quantile(self, share: float, spread_weight: float) -> float:
-        """The next order is one of n + 1, so a few rows give a cautious answer."""
+        """Takes the rank among n + 1 scores, which is the finite-sample correction."""
         scores = np.sort((self.actual_s - self.total_s) / self.scale_s(spread_weight))
         return float(scores[min(math.ceil(share * (len(scores) + 1)), len(scores)) - 1])
 
 
-def calibrate(held_out: CalibrationRows, whole: CalibrationRows) -> Promise:
-    """Held-out rows are honest, but are a few weeks that may have been calm. The whole history
-    has every season, but was fitted. The p90 covers both.
+def calibrate(held_out: CalibrationRows, whole: CalibrationRows) -> ConformalQuantiles:
+    """Takes the larger p90 of two sets. The held-out rows are unbiased, but cover a few weeks that
+    may have been calm. The whole history has every season, but the model was trained on it.
     """
 
     def pinball_loss(weight: float) -> float:
@@ -37,4 +37,4 @@ def calibrate(held_out: CalibrationRows, whole: CalibrationRows) -> Promise:
 
     weight = min(SPREAD_WEIGHTS, key=pinball_loss)
     p90 = max(each.quantile(0.9, weight) for each in (held_out, whole))
-    return Promise(weight, whole.quantile(0.5, weight), p90)
+    return ConformalQuantiles(weight, whole.quantile(0.5, weight), p90)

@@ -5,14 +5,15 @@ import pytest
 
 from shunlu.eta.model import EtaModel
 from shunlu.eta.orders import Courier
-from shunlu.eta.training.pipeline import EtaSource, train
-from tests.eta.clockwork import START_S, ZONE, deliveries, delivery, order
+from shunlu.eta.training.examples import EtaSource
+from shunlu.eta.training.pipeline import train
+from tests.eta.known_deliveries import START_S, ZONE, deliveries, delivery, order
 
 torch = pytest.importorskip("torch")
 
-from shunlu.eta.training.networks import FFM, FM, Shape  # noqa: E402
+from shunlu.eta.training.networks import FFM, FM, NetworkShape  # noqa: E402
 
-SHAPE = Shape(number_fields=[0, 0, 1], id_fields=[2, 1], ids=5, targets=2)
+SHAPE = NetworkShape(number_fields=[0, 0, 1], id_fields=[2, 1], ids=5, targets=2)
 FIELDS = [*SHAPE.number_fields, *SHAPE.id_fields]
 NUMBERS, IDS = torch.tensor([[0.5, -1, 2]]), torch.tensor([[1, 4]])
 
@@ -31,7 +32,7 @@ def of_each_feature(weights):
 def test_fm_is_the_sum_over_pairs_of_features():
     network = randomised(FM(SHAPE))
     pairs = sum(2 * a * b for a, b in combinations(of_each_feature(network.vectors), 2))
-    expected = sum(of_each_feature(network.alone)) + network.top(pairs)
+    expected = sum(of_each_feature(network.first_order)) + network.top(pairs)
     assert network(NUMBERS, IDS)[0].tolist() == pytest.approx(expected.tolist(), rel=1e-4)
 
 
@@ -43,7 +44,7 @@ def test_ffm_meets_each_field_with_the_vector_for_it():
         sum(u[b] * v[a] for f, u in features for g, v in features if (f, g) == (a, b))
         for a, b in combinations(range(3), 2)
     ]
-    expected = sum(of_each_feature(network.alone)) + network.top(torch.cat(pairs))
+    expected = sum(of_each_feature(network.first_order)) + network.top(torch.cat(pairs))
     assert network(NUMBERS, IDS)[0].tolist() == pytest.approx(expected.tolist(), rel=1e-4)
 
 

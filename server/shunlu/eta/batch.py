@@ -1,4 +1,4 @@
-"""Estimates for a table of orders."""
+"""Batch inference for a table of orders."""
 
 import math
 from collections import Counter
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from shunlu.eta.activity import Event
-from shunlu.eta.model import NO_REAL_TIME, Estimate, EtaModel
-from shunlu.eta.orders import Order
-from shunlu.eta.replay import replayed
+from shunlu.eta.model import NO_REAL_TIME, DeliveryEstimate, EtaModel
+from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import DeliveryEvent
+from shunlu.eta.replay import replay_features
 from shunlu.roads.network import Roads
 from shunlu.tables import Table
 
@@ -21,28 +21,33 @@ _FALLBACKS = {
     "NO_COURIERS": "had neither candidates (--couriers) nor courier_distance_m",
     "NO_ROAD_TIME": "had no road time, which needs --roads and both places on that map",
     "NO_DUTY_EVENTS": "had no count of the couriers on duty, which comes from --duty",
-    "NEW_MERCHANT": "are of new merchants, and went by their place and goods",
+    "NEW_MERCHANT": "are from new merchants, and used the profile of their area and goods",
 }
 
 
 def estimate_all(
-    model: EtaModel, orders: Sequence[Order], roads: Roads | None, events: Sequence[Event] = ()
-) -> list[Estimate]:
+    model: EtaModel,
+    orders: Sequence[DeliveryOrder],
+    roads: Roads | None,
+    events: Sequence[DeliveryEvent] = (),
+) -> list[DeliveryEstimate]:
     """Each order sees only the events from before it was placed."""
-    rows = model.describe(orders, roads)
+    rows = model.extract(orders, roads)
     real_time = [NO_REAL_TIME] * len(orders)
     if events:
-        real_time = replayed(events, orders, [row.where for row in rows], model.signals)
+        real_time = replay_features(events, orders, [row.keys for row in rows], model.signals)
     parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(orders), _ROWS_AT_ONCE))
     return [each for at in parts for each in model.estimate(orders[at], rows[at], real_time[at])]
 
 
-def write_estimates(out: Path, table: Table, model: EtaModel, found: dict[int, Estimate]) -> None:
+def write_estimates(
+    out: Path, table: Table, model: EtaModel, found: dict[int, DeliveryEstimate]
+) -> None:
     names = [*model.stages, "total", "total_p50", "total_p90", "spread"]
     times_s = np.full((len(table), len(names)), np.nan)
     is_new, fallbacks, errors = ([""] * len(table) for _ in range(3))
     for row, each in found.items():
-        # Down and up, so that rounding breaks neither the wait's cap nor the total's floor.
+        # Stages round down and totals up, which keeps the wait's cap and the total's lower bound.
         stages_s = [math.floor(10 * stage_s) / 10 for stage_s in each.stages_s]
         totals_s = each.total_s, each.total_p50_s, each.total_p90_s, each.spread_s
         times_s[row] = [*stages_s, *(math.ceil(10 * total_s) / 10 for total_s in totals_s)]
@@ -56,13 +61,15 @@ def write_estimates(out: Path, table: Table, model: EtaModel, found: dict[int, E
 
 
 def fallback_notes(
-    model: EtaModel, orders: Sequence[Order], estimates: Sequence[Estimate]
+    model: EtaModel, orders: Sequence[DeliveryOrder], estimates: Sequence[DeliveryEstimate]
 ) -> list[str]:
     counts = Counter(reason for each in estimates for reason in each.fallbacks)
-    notes = [f"{count:,} {_FALLBACKS[reason]} ({reason})." for reason, count in counts.items()]
-    if earlier := sum(order.placed_s <= model.layout.trained_until_s for order in orders):
+    notes = [
+        f"{count:,} orders {_FALLBACKS[reason]} ({reason})." for reason, count in counts.items()
+    ]
+    if earlier := sum(order.placed_s <= model.config.trained_until_s for order in orders):
         notes.append(
-            f"{earlier:,} were placed before the training data ended, so the model knows of "
-            "later deliveries. For a backtest, train on earlier ones alone."
+            f"{earlier:,} orders were placed before the training data ended, so their errors will "
+            "look too small. For a backtest, train only on earlier deliveries."
         )
     return notes

@@ -1,0 +1,125 @@
+"""Chooses and exports the served ensemble, a weighted sum of the learners' predictions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper
+
+from shunlu.eta.features import COURIER_FEATURES
+from shunlu.eta.training.learners import LIGHTGBM
+from shunlu.eta.training.rows import EtaRows, StageModel
+from shunlu.learning.graph import GraphBuilder, rows_of
+from shunlu.learning.parity import ORDINARY_ROWS, check_parity
+
+# Among some thirty comparisons, noise often gives a lead of two standard errors.
+MIN_LEAD_STANDARD_ERRORS = 3
+
+Floats = NDArray[np.float64]
+EnsembleWeights = dict[str, Floats]
+"""Each learner has a matrix from its own targets (rows) to the ensemble's (columns)."""
+
+
+@dataclass(frozen=True)
+class TargetScaling:
+    """This drops the constant features, and standardises the targets robustly."""
+
+    used: list[str]
+    medians_s: Floats
+    scales_s: Floats
+
+    @classmethod
+    def of(cls, rows: EtaRows) -> "TargetScaling":
+        medians_s = np.nanmedian(rows.targets, axis=0)
+        scales_s = np.nanmean(np.abs(rows.targets - medians_s), axis=0)
+        return cls(rows.varying(), medians_s, np.maximum(scales_s, 1))
+
+    def scaled(self, rows: EtaRows) -> EtaRows:
+        return replace(
+            rows.only(self.used), targets=(rows.targets - self.medians_s) / self.scales_s
+        )
+
+    def predictions_s(self, models: Mapping[str, StageModel], rows: EtaRows) -> dict[str, Floats]:
+        scaled = self.scaled(rows)
+        return {n: m.predict(scaled) * self.scales_s + self.medians_s for n, m in models.items()}
+
+
+def weighted_sum(ensemble: EnsembleWeights, predictions_s: Mapping[str, Floats]) -> Floats:
+    return np.asarray(sum(predictions_s[name] @ weights for name, weights in ensemble.items()))
+
+
+def blend_of(
+    models: Mapping[str, StageModel], scaling: TargetScaling, train: EtaRows, validation: EtaRows
+) -> EnsembleWeights | None:
+    """Averages LightGBM with the best other learner, since their errors tend to differ."""
+    predictions_s = scaling.predictions_s(models, validation)
+    if LIGHTGBM not in models or len(models) < 2:
+        return None
+    partner = min(
+        (name for name in models if name != LIGHTGBM),
+        key=lambda name: np.nanmean(
+            np.abs(predictions_s[name] - validation.targets) / scaling.scales_s
+        ),
+    )
+    pair = {name: models[name] for name in (LIGHTGBM, partner)}
+    weights = np.eye(len(scaling.scales_s)) / 2
+    # Stages are less noisy than the total, so half of its prediction is their sum, rescaled.
+    stages_s = weighted_sum(dict.fromkeys(pair, weights), scaling.predictions_s(pair, train))[
+        :, :-1
+    ]
+    ratio = np.nanmedian(train.targets[:, -1] / np.maximum(stages_s.sum(axis=1), 1))
+    weights[:-1, -1], weights[-1, -1] = ratio / 4, 1 / 4
+    return dict.fromkeys(pair, weights)
+
+
+def choose(errors_s: Mapping[str, Floats], default: str | None) -> list[str]:
+    """Picks each target's best candidate if its lead is significant, and else the default."""
+    chosen = []
+    for target in range(next(iter(errors_s.values())).shape[1]):
+        errors = {name: e[~np.isnan(e[:, target]), target] for name, e in errors_s.items()}
+        best = min(errors, key=lambda name: errors[name].mean())
+        lead = errors[default or best] - errors[best]
+        is_significant = lead.mean() > MIN_LEAD_STANDARD_ERRORS * lead.std() / np.sqrt(len(lead))
+        chosen.append(best if is_significant else default or best)
+    return chosen
+
+
+def export_ensemble(
+    ensemble: EnsembleWeights,
+    models: Mapping[str, StageModel],
+    forest: StageModel,
+    scaling: TargetScaling,
+    sample: EtaRows,
+) -> onnx.ModelProto:
+    """The graph maps "features", and perhaps "couriers", to the stages, total and spread."""
+    graph, width = GraphBuilder(), len(scaling.scales_s)
+    used = graph.constant([sample.names.index(name) for name in scaling.used], np.int64)
+    fed = {"features": graph.add("Gather", "features", used, axis=1), "couriers": "couriers"}
+    inputs = {"features": rows_of("features", TensorProto.FLOAT, len(sample.names))}
+    scaled = scaling.scaled(sample[-ORDINARY_ROWS:])
+
+    def include(name: str, model: StageModel, targets: list[int]) -> str:
+        part = model.to_onnx(targets)
+        given: dict[str, Any] = {v.name: getattr(scaled, v.name) for v in part.graph.input}
+        check_parity(part, given, {"scaled": model.predict(scaled)[:, targets]}, name)
+        if "couriers" in given:
+            shape: list[str | int] = ["n", "couriers", len(COURIER_FEATURES)]
+            inputs["couriers"] = helper.make_tensor_value_info("couriers", TensorProto.FLOAT, shape)
+        return graph.include(part, **{name: fed[name] for name in given})["scaled"]
+
+    columns, blocks = [], []
+    for name, weights in ensemble.items():
+        targets = np.flatnonzero(weights.any(axis=1)).tolist()
+        columns.append(include(name, models[name], targets))
+        blocks.append(np.pad((scaling.scales_s[:, None] * weights)[targets], ((0, 0), (0, 1))))
+    columns.append(include("the forest", forest, [0]))
+    blocks.append(scaling.scales_s[-1] * np.eye(1, width + 1, width))
+    offsets_s = np.append(weighted_sum(ensemble, dict.fromkeys(ensemble, scaling.medians_s)), 0)
+    joined = graph.add("Concat", *columns, axis=1)
+    constants = graph.constant(np.vstack(blocks)), graph.constant(offsets_s)
+    graph.add("Gemm", joined, *constants, output="seconds")
+    outputs = [rows_of("seconds", TensorProto.FLOAT, width + 1)]
+    return graph.model("eta", list(inputs.values()), outputs)

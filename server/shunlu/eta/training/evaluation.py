@@ -1,0 +1,143 @@
+"""Evaluates the models on the test set, which had no part in training or model selection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.eta.model import MissingInputs
+from shunlu.eta.stages import TOTAL
+from shunlu.eta.training.comparison import EtaComparison
+from shunlu.eta.training.ensemble import Floats
+from shunlu.eta.training.examples import EtaExamples
+from shunlu.eta.training.rows import EtaRows
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, bootstrap_mean
+
+MEDIAN, KEPT, KEPT_WITHOUT_REAL_TIME = "global median", "kept", "kept, no real time"
+Slices = dict[str, NDArray[np.bool_]]
+
+
+@dataclass(frozen=True)
+class StageAccuracy:
+    orders: int
+    mae_s: float
+    within: dict[int, float]
+    """For N minutes, this is the share with |actual − predicted| ≤ N."""
+    on_time: dict[int, float]
+    """For N minutes, this is the share with actual − predicted ≤ N."""
+
+
+def accuracy(residuals_s: Floats, minutes: Sequence[int]) -> StageAccuracy | None:
+    residuals_s = residuals_s[~np.isnan(residuals_s)]
+    if not len(residuals_s):
+        return None
+    return StageAccuracy(
+        len(residuals_s),
+        float(np.abs(residuals_s).mean()),
+        {n: float((np.abs(residuals_s) <= 60 * n).mean()) for n in minutes},
+        {n: float((residuals_s <= 60 * n).mean()) for n in minutes},
+    )
+
+
+def weighted_mae(residuals_s: Floats) -> Statistic:
+    """Its units are the rows with a known residual."""
+    errors_s = np.abs(residuals_s[~np.isnan(residuals_s)])
+    return lambda weights: float(np.average(errors_s, weights=weights))
+
+
+@dataclass(frozen=True)
+class EtaEvaluation:
+    chosen: dict[str, str]
+    """Each span has the name of its candidate."""
+    residuals_s: dict[str, Floats]
+    """Each model has its actual less predicted times, with a column for each span."""
+    p50_coverage: Estimate
+    p90_coverage: Estimate
+    slices: dict[str, Slices]
+
+    def mae_s(self, model: str) -> dict[str, float]:
+        errors_s = np.nanmean(np.abs(self.residuals_s[model]), axis=0).tolist()
+        return dict(zip(self.chosen, errors_s, strict=True))
+
+    def gain_s(self, span: int) -> Estimate:
+        """Estimates how much lower the MAE is than the global median's, as the gate does."""
+        kept, median = (self.residuals_s[model][:, span] for model in (KEPT, MEDIAN))
+        ours, theirs = weighted_mae(kept), weighted_mae(median)
+        return bootstrap(lambda w: theirs(w) - ours(w), np.ones(np.isfinite(kept).sum()))
+
+    def table(self) -> list[list[str]]:
+        rows = ([m, *(f"{s:,.0f}" for s in self.mae_s(m).values())] for m in self.residuals_s)
+        return [["model", *self.chosen], *rows]
+
+    def summary(self) -> list[str]:
+        kept = ", ".join(f"{name} for {span}" for span, name in self.chosen.items())
+        if len(set(self.chosen.values())) == 1:
+            kept = f"{self.chosen[TOTAL]} for every stage and the total"
+        return [
+            f"The kept model, which is the one that is saved, uses {kept}.",
+            f"The total's p50 covers {self.p50_coverage:.1%} of the test deliveries, and its p90 "
+            f"{self.p90_coverage:.1%}. Brackets hold 95% confidence intervals.",
+        ]
+
+    def verdict(self) -> str:
+        gain_s, coverage = self.gain_s(-1), self.p90_coverage
+        if gain_s.high < 0:
+            result, advice = "is worse than", "Do not use it: check whether deliveries have changed"
+        elif gain_s.low <= 0:
+            result, advice = "is not significantly better than", "Add deliveries or columns"
+        elif coverage.high < 0.9:
+            result, advice = "beats", "Use it, but add a margin to its p90, which covers too few"
+        else:
+            result, advice = "beats", "Use it, and quote its p90 to customers"
+        return (
+            f"On the test set the model {result} the global median, with a mean absolute error of "
+            f"{self.mae_s(KEPT)[TOTAL]:,.0f} s against {self.mae_s(MEDIAN)[TOTAL]:,.0f} s for the "
+            f"total time. {advice}."
+        )
+
+
+def evaluate(examples: EtaExamples, comparison: EtaComparison) -> EtaEvaluation:
+    rows, durations = examples.test, examples.durations
+    earlier = examples.rows[: durations.test[0]]
+    quantiles = comparison.quantiles(examples.rows[durations.validation], earlier)
+    estimates_s = {
+        MEDIAN: comparison.scaling.medians_s[None],
+        **{name: comparison.estimates_s(rows, name) for name in comparison.candidates},
+        KEPT: comparison.estimates_s(rows, quantiles=quantiles),
+        KEPT_WITHOUT_REAL_TIME: comparison.estimates_s(rows.lacking(MissingInputs.NO_REAL_TIME)),
+    }
+    total_s, (*_, p50_s, p90_s, _) = rows.targets[:, -1], estimates_s[KEPT].T
+    p50, p90 = (bootstrap_mean((total_s <= each)[~np.isnan(total_s)]) for each in (p50_s, p90_s))
+    return EtaEvaluation(
+        {span.name: name for span, name in zip(durations.spans, comparison.chosen, strict=True)},
+        {name: rows.targets - s[:, : len(durations.spans)] for name, s in estimates_s.items()},
+        p50,
+        p90,
+        _slices(rows, examples.is_new_merchant),
+    )
+
+
+def _slices(rows: EtaRows, is_new: NDArray[np.bool_]) -> dict[str, Slices]:
+    hours = rows.column("hour_of_day")
+    slices = {
+        "distance": _quartiles(rows.column("distance_m") / 1000, " km"),
+        "price": _quartiles(np.expm1(rows.column("log_price")), ""),
+        "hour": {f"{hour:02.0f}:00": hours == hour for hour in np.unique(hours)},
+        "merchant": {"new": is_new, "known": ~is_new},
+    }
+    return {by: groups for by, groups in slices.items() if groups}
+
+
+def _quartiles(values: NDArray[np.floating], unit: str) -> Slices:
+    if np.isnan(values).all():
+        return {}
+    cuts = np.unique([float(f"{cut:.2g}") for cut in np.nanquantile(values, [0.25, 0.5, 0.75])])
+    values = values.astype(np.float64) * (1 + 1e-6)  # float32 may have put it just below its cut.
+    bands = {f"{a:,g} to {b:,g}{unit}": (a <= values) & (values < b) for a, b in pairwise(cuts)}
+    return {
+        f"under {cuts[0]:,g}{unit}": values < cuts[0],
+        **bands,
+        f"{cuts[-1]:,g}{unit} or more": values >= cuts[-1],
+    }
