@@ -16,37 +16,35 @@ import lightgbm
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.incentives.transfer_data import World, hillstrom, simulated
-from shunlu.incentives.uplift.transfer import neural
-from shunlu.incentives.uplift.transfer.aligning import MEANS_ALONE
-from shunlu.incentives.uplift.transfer.inputs import LOG_SIZE, TRIAL_SIZE, fit_tree_model, split
-from shunlu.incentives.uplift.transfer.learners import DEFAULT
-from shunlu.incentives.uplift.transfer.linear import linear
+from benchmarks.incentives.transfer_data import Datasets, hillstrom, simulated
+from shunlu.incentives.uplift.transfer import DEFAULT, neural
+from shunlu.incentives.uplift.transfer.linear import INTERCEPTS_ONLY, linear
+from shunlu.incentives.uplift.transfer.network import LOG_SIZE, TRIAL_SIZE, fit_tree_model, split
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.learning.boosting import boost
 from shunlu.learning.bootstrap import bootstrap_mean
 
 TRIAL_ROWS = {"simulated": (1_000, 4_000, 16_000), "hillstrom": (500, 2_000, 8_000)}
 LOG_ROWS, TEST_ROWS = 50_000, 5_000
-Predict = Callable[[np.ndarray], np.ndarray]  # From features to chances by level.
+Predict = Callable[[np.ndarray], np.ndarray]  # From features to probabilities by level.
 
 
-def models(world: World, sizes: list[int], seed: int) -> Iterator[tuple[int, str, Predict]]:
+def models(datasets: Datasets, sizes: list[int], seed: int) -> Iterator[tuple[int, str, Predict]]:
     """The product's own stages, with what depends on the log alone done once."""
-    log = world.log
+    log = datasets.log
     of_log = fit_tree_model(log, LOG_SIZE, seed)
     pre_trained = neural.pre_train((of_log,), log, seed)
     observational = alone(pre_trained, log)
-    fit_line = linear(log, seed)
+    fine_tune = linear(log, seed)
     for size in sizes:
-        trial = world.trial.take(np.arange(size))
+        trial = datasets.trial.take(np.arange(size))
         of_trial, both = fit_tree_model(trial, TRIAL_SIZE, seed), pooled(log, trial)
         for name, network in (
             ("transfer", neural.pre_train((of_log, of_trial), log, seed)),
             ("transfer-one-tree", pre_trained),
         ):
             yield size, name, neural.fine_tune(network, trial, seed).probabilities().predict
-        yield size, "transfer-linear", fit_line(trial).predict
+        yield size, "transfer-linear", fine_tune(trial).predict
         yield size, "randomised only", alone(neural.pre_train((of_trial,), trial, seed), trial)
         yield size, "observational only", observational
         of_both = fit_tree_model(both, LOG_SIZE, seed)
@@ -58,7 +56,7 @@ def models(world: World, sizes: list[int], seed: int) -> Iterator[tuple[int, str
 def alone(trained: neural.TransferModel, rows: Trial) -> Predict:
     """The network as it is after one source, with a monotone head like the others'."""
     network = trained.network.for_fine_tuning()
-    neural.align_head(network, neural.arrays_of(trained.inputs, rows), rows, MEANS_ALONE)
+    neural.update_head(network, neural.arrays_of(trained.inputs, rows), rows, INTERCEPTS_ONLY)
     return replace(trained, network=network).probabilities().predict
 
 
@@ -71,16 +69,16 @@ def boosted(rows: Trial, in_trial: np.ndarray, seed: int) -> Predict:
     """LightGBM, monotone in the trial's level. The log's level is a feature of its own."""
     levels = np.column_stack([in_trial, rows.arms * in_trial, rows.arms * (1 - in_trial)])
     table = np.hstack([rows.features, levels], dtype=np.float32)
-    fitting, tuning = (
+    training, validation = (
         lightgbm.Dataset(
             table[part], rows.outcomes[part], categorical_feature=rows.schema.categorical
         )
         for part in split(rows, seed)
     )
     trees = boost(
-        fitting,
+        training,
         400,
-        tuning,
+        validation,
         objective="binary",
         monotone_constraints=[0] * rows.features.shape[1] + [0, 1, 0],
         num_leaves=8,
@@ -98,22 +96,23 @@ def boosted(rows: Trial, in_trial: np.ndarray, seed: int) -> Predict:
     return lambda features: np.column_stack([at(features, a) for a in range(len(rows.arm_names))])
 
 
-def figures(world: World, chances: np.ndarray) -> dict[str, float]:
+def figures(datasets: Datasets, probabilities: np.ndarray) -> dict[str, float]:
     """In points. AUUC is the area under the uplift curve, as the mean over the levels."""
-    test, uplifts = world.test, chances[:, 1:] - chances[:, :1]
-    if world.true_chances is None:
+    test, uplifts = datasets.test, probabilities[:, 1:] - probabilities[:, :1]
+    if datasets.true_probabilities is None:
         is_treated = test.arms == 1
         effect = test.outcomes[is_treated].mean() - test.outcomes[~is_treated].mean()
         return {
             "AUUC": 100 * observed_auuc(is_treated, test.outcomes, uplifts[:, 0]),
             "error of the mean uplift": 100 * abs(uplifts.mean() - effect),
         }
-    truth = world.true_chances[:, 1:] - world.true_chances[:, :1]
+    truth = datasets.true_probabilities[:, 1:] - datasets.true_probabilities[:, :1]
     ranked = np.take_along_axis(truth, np.argsort(-uplifts, axis=0, kind="stable"), axis=0)
     return {
         "AUUC": 100 * ranked.cumsum(axis=0).mean() / len(truth),
         "RMSE of uplift": 100 * np.mean((uplifts - truth) ** 2) ** 0.5,
-        "RMSE of chance": 100 * np.mean((chances - world.true_chances) ** 2) ** 0.5,
+        "RMSE of probability": 100
+        * np.mean((probabilities - datasets.true_probabilities) ** 2) ** 0.5,
     }
 
 
@@ -130,12 +129,12 @@ def run(name: str, data: Path, scale: float, seed: int) -> dict[tuple[int, str],
     threadpool_limits(1)
     sizes = [int(rows * scale) for rows in TRIAL_ROWS[name]]
     if name == "simulated":
-        world = simulated(seed, int(LOG_ROWS * scale), sizes[-1], TEST_ROWS)
+        datasets = simulated(seed, int(LOG_ROWS * scale), sizes[-1], TEST_ROWS)
     else:
-        world = hillstrom(data, seed, sizes[-1])
+        datasets = hillstrom(data, seed, sizes[-1])
     return {
-        (size, model): figures(world, predict(world.test.features))
-        for size, model, predict in models(world, sizes, seed)
+        (size, model): figures(datasets, predict(datasets.test.features))
+        for size, model, predict in models(datasets, sizes, seed)
     }
 
 

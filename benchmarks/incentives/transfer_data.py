@@ -17,14 +17,14 @@ HISTORY_DAYS, TEST_DAYS = 14, 7
 HILLSTROM_FEATURES = ["recency", "history", "mens", "womens", "zip_code", "newbie", "channel"]
 
 
-class World(NamedTuple):
+class Datasets(NamedTuple):
     log: Trial
     trial: Trial  # In random order, so that its first rows are a smaller trial.
     test: Trial  # Randomised.
-    true_chances: np.ndarray | None
+    true_probabilities: np.ndarray | None
 
 
-def simulated(seed: int, log_rows: int, trial_rows: int, test_rows: int) -> World:
+def simulated(seed: int, log_rows: int, trial_rows: int, test_rows: int) -> Datasets:
     """Two weeks of history, with the features of `subsidy features`. The test is the next week."""
     volumes = [(log_rows + trial_rows) / HISTORY_DAYS] * HISTORY_DAYS
     log, trial = market.draw_logs(seed, market.FIRST_DAY, volumes, trial_rows)
@@ -46,11 +46,11 @@ def simulated(seed: int, log_rows: int, trial_rows: int, test_rows: int) -> Worl
         )
 
     shuffled = trial[random.permutation(len(trial))]
-    return World(rows_of(log), rows_of(shuffled), rows_of(test), market.true_chances(test))
+    return Datasets(rows_of(log), rows_of(shuffled), rows_of(test), market.true_chances(test))
 
 
-def hillstrom(folder: Path, seed: int, trial_rows: int) -> World:
-    """30% is the test. What the trial leaves of the rest is thinned, to look like a policy's log.
+def hillstrom(folder: Path, seed: int, trial_rows: int) -> Datasets:
+    """30% is the test set. The rows outside the trial are subsampled to look like a policy's log.
 
     That policy wrote to big spenders, and could tell some of those who would visit anyway, whom it
     left alone. No feature shows the latter, so no adjustment can undo it.
@@ -61,8 +61,10 @@ def hillstrom(folder: Path, seed: int, trial_rows: int) -> World:
     test, trial, rest = map(rows.take, np.split(order, ends))
     spent = rest.features[:, HILLSTROM_FEATURES.index("history")]
     written_to = np.where(spent > np.median(spent), 0.65, 0.45) - 0.15 * rest.outcomes
-    chance = np.where(rest.arms == 1, written_to, 1 - written_to)
-    return World(rest.take(random.random(len(rest)) < chance / chance.max()), trial, test, None)
+    probability = np.where(rest.arms == 1, written_to, 1 - written_to)
+    return Datasets(
+        rest.take(random.random(len(rest)) < probability / probability.max()), trial, test, None
+    )
 
 
 @cache

@@ -1,8 +1,8 @@
 """Every uplift learner, and the automatic choice, on three public data sets.
 
 Run as `python -m benchmarks.incentives.uplift DATA [hillstrom] [gerber-green] [ihdp]`. The choice
-is made, and the model is saved, without the test rows. The row `automatic` is that model in ONNX
-Runtime.
+is made, and the model is saved, without the test rows. The row `automatic` is the choice among all
+the learners, run in ONNX Runtime. The row `default` is the choice among the default learners.
 """
 
 import argparse
@@ -19,11 +19,11 @@ from lightgbm import LGBMRegressor
 from sklearn.model_selection import train_test_split
 
 from shunlu.incentives.uplift import findings
-from shunlu.incentives.uplift.comparison import fit_scaled
+from shunlu.incentives.uplift.comparison import choose, fit_calibrated
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners import LEARNERS
+from shunlu.incentives.uplift.learners import LEARNERS, candidates
 from shunlu.incentives.uplift.pipeline import train
-from shunlu.incentives.uplift.reading import Data, TrialColumns, read_data
+from shunlu.incentives.uplift.reading import TrialColumns, TrialData, read_data
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.learning.bootstrap import bootstrap_mean
@@ -36,20 +36,24 @@ PEER = "econml's X-learner"
 PEER_TREES = {"n_estimators": 100, "learning_rate": 0.05, "num_leaves": 8, "n_jobs": 1}
 
 
-def every_uplift(fitting: Trial, testing: Trial, seed: int) -> tuple[str, dict[str, np.ndarray]]:
-    """The learner that was chosen, and each one's uplifts for the test rows."""
-    study = train(Data(fitting, fitting, None, []), installed(LEARNERS), seed=seed)
+def every_uplift(training: Trial, test: Trial, seed: int) -> tuple[str, dict[str, np.ndarray]]:
+    """Returns the learner that was chosen, and each learner's uplifts for the test rows."""
+    study = train(TrialData(training, training, None, []), installed(LEARNERS), seed=seed)
     model = UpliftModel(Version("uplift", 0, study.manifest, study.onnx, {}))
-    uplifts = {"automatic": model.predict(testing.features).uplift[:, 0]}
+    uplifts = {"automatic": model.predict(test.features).uplift[:, 0]}
     for name, slopes in study.comparison.slopes.items():
-        draft, scaling = fit_scaled(study.task, name, slopes)
-        uplifts[name] = scaling.uplifts(draft.predict(testing.features))[:, 0]
+        fitted, calibration = fit_calibrated(study.task, name, slopes)
+        uplifts[name] = calibration.uplifts(fitted.predict(test.features))[:, 0]
+    # A learner's cross-fitted result does not depend on which others are compared with it.
+    by_default = choose({name: study.comparison.results[name] for name in candidates([])})
+    uplifts["default"] = uplifts[by_default]
 
-    design = fit_design(fitting.features, fitting.schema.categorical)
-    least = int(np.clip(len(fitting) / 100, 10, 200))
+    design = fit_design(training.features, training.schema.categorical)
+    least = int(np.clip(len(training) / 100, 10, 200))
     peer = XLearner(models=LGBMRegressor(**PEER_TREES, min_child_samples=least, verbose=-1))
-    peer.fit(fitting.outcomes, fitting.arms, X=design.of(fitting.features))
-    return study.chosen, uplifts | {PEER: peer.effect(design.of(testing.features))}
+    peer.fit(training.outcomes, training.arms, X=design.of(training.features))
+    choices = f"{study.chosen} (by default {by_default})"
+    return choices, uplifts | {PEER: peer.effect(design.of(test.features))}
 
 
 def on_two_cores(splits: list[tuple[Trial, Trial, int]]) -> tuple[Counter, list[dict]]:
@@ -60,7 +64,7 @@ def on_two_cores(splits: list[tuple[Trial, Trial, int]]) -> tuple[Counter, list[
 
 
 def qini_coefficient(trial: Trial, scores: np.ndarray) -> float:
-    """Exact, with a point for each distinct score, and apart from the report's own code."""
+    """Computes it exactly, at each distinct score, independently of the report's code."""
 
     def above_random(scores: np.ndarray) -> float:
         ranks = np.unique(-scores, return_inverse=True)[1] + 1
@@ -88,7 +92,7 @@ def hillstrom(folder: Path, repeats: int) -> None:
         parts = train_test_split(rows, test_size=0.3, random_state=seed, stratify=strata)
         splits.append((*map(trial.take, parts), seed))
     chosen, uplifts = on_two_cores(splits)
-    tests = [(testing, each) for (_, testing, _), each in zip(splits, uplifts, strict=True)]
+    tests = [(test, each) for (_, test, _), each in zip(splits, uplifts, strict=True)]
     qinis = {n: np.array([qini_coefficient(t, each[n]) for t, each in tests]) for n in uplifts[0]}
     print(f"Hillstrom, women's e-mail, visits; {len(splits)} splits. Chosen: {tally(chosen)}.")
     print("Intervals are over the splits, which share rows, so they are on the narrow side.")
@@ -104,6 +108,8 @@ def hillstrom(folder: Path, repeats: int) -> None:
         ),
     )
     lead, by_peer = (bootstrap_mean(qinis["automatic"] - qinis[n]) for n in ("response", PEER))
+    gap = bootstrap_mean(qinis["default"] - qinis["automatic"])
+    print(f"The choice among the default learners, less the choice among all: {gap:+.4f}.")
     print(f"Target: beats response. {lead:+.3f}: {verdict(lead.low > 0)}.")
     print(f"Target: no worse than {PEER}. {by_peer:+.3f}: {verdict(by_peer.high >= 0)}.\n")
 
@@ -129,9 +135,9 @@ def ihdp(folder: Path, repeats: int) -> None:
     splits, truths = [], []
     for replication in range(1, repeats + 1):
         rows = np.flatnonzero(table.numbers("replication") == replication)
-        fitting, testing = train_test_split(rows, test_size=0.1, random_state=replication)
-        splits.append((trial.take(fitting), trial.take(testing), replication))
-        truths.append(truth[testing])
+        training, test = train_test_split(rows, test_size=0.1, random_state=replication)
+        splits.append((trial.take(training), trial.take(test), replication))
+        truths.append(truth[test])
     chosen, uplifts = on_two_cores(splits)
     errors = [
         {name: np.mean((uplift - true) ** 2) ** 0.5 for name, uplift in each.items()}
@@ -145,6 +151,8 @@ def ihdp(folder: Path, repeats: int) -> None:
             for name in errors[0]
         ),
     )
+    gap = bootstrap_mean(np.array([each["default"] - each["automatic"] for each in errors]))
+    print(f"The choice among the default learners, less the choice among all: {gap:+.3f}.")
     median = np.median([each["automatic"] for each in errors])
     print(f"Target: at most {IHDP_TARGET:.2f}. {median:.2f}: {verdict(median <= IHDP_TARGET)}.\n")
 

@@ -14,8 +14,8 @@ from tests.cli.run import shunlu
 from tests.incentives.uplift.campaigns import (
     campaign,
     no_effect,
-    quick_tuning,
     records,
+    single_validation_fold,
     uplift,
     write,
 )
@@ -40,7 +40,7 @@ def home(tmp_path_factory):
     write(home / "users.csv", records(USERS))
     commands = PAGE.split("```sh\n")[1].split("```")[0].replace("\\\n", "").splitlines()
     train, score = (shlex.split(command)[1:] for command in commands)
-    with chdir(home), quick_tuning():
+    with chdir(home), single_validation_fold():
         assert not shunlu(*train, "--learner", "response,t", "--learner", "tree").error
         assert not shunlu(*score).error
     return home
@@ -66,6 +66,7 @@ def test_the_report_has_its_parts_and_keeps_text_as_text(home):
         assert part in page
     assert "&lt;b&gt;$5$ against none" in page
     assert "<b>" not in page
+    assert '<p class="verdict">The saved model, ' in page
     figures = json.loads((home / "uplift" / "report.json").read_text())
     assert list(figures["learners"]) == list(figures["later"]) == ["response", "t", "tree"]
     assert figures["average_uplift"]["small"]["value"] == pytest.approx(0.2, abs=0.04)
@@ -90,7 +91,7 @@ def test_choosing_users_repeats_what_training_doubted(tmp_path):
     rows = records(campaign(5_000, effect=no_effect))
     write(tmp_path / "a.csv", [row | {"opened": int(row["used"] == "yes")} for row in rows])
     train = "--treatment coupon --control none --outcome ordered --features thrift,opened"
-    with chdir(tmp_path), quick_tuning():
+    with chdir(tmp_path), single_validation_fold():
         ran = shunlu("uplift", "train", "a.csv", *train.split(), "--learner", "tree", "--out", "m")
         assert "Warning: opened looks like a consequence of the treatment" in ran.out
         ran = shunlu("coupons", "best", "a.csv", "--model", "m", "--count", 9, "--out", "k.csv")

@@ -1,4 +1,4 @@
-"""A saved uplift model: what each user does if left alone, and what each arm adds to that."""
+"""A saved uplift model, which predicts each user's outcome under control and each arm's uplift."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,7 @@ ROWS_PER_BATCH = 8_192
 
 
 class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """The manifest's parameters, as far as a reader needs them."""
+    """It holds those of the manifest's parameters that inference needs."""
 
     layout_version: int = LAYOUT_VERSION
     control: str
@@ -31,13 +31,13 @@ class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     knows_redemption: bool
     schema: Schema
     redemption_errors: tuple[float, ...] = ()
-    """For each arm, the standard error of its rate of redemption, as a share of that rate."""
+    """Each arm's redemption rate has this relative standard error."""
     cautions: tuple[str, ...] = ()
-    """What training found that anyone who spends on the model should hear again."""
+    """Commands that spend on the model repeat these warnings from training."""
 
 
 class Prediction(NamedTuple):
-    """On the outcome's scale: probabilities for a yes or no, and otherwise amounts."""
+    """Values are on the outcome's scale: probabilities if it is binary, and else amounts."""
 
     baseline: NDArray[np.float32]  # [rows], the outcome expected under control.
     uplift: NDArray[np.float32]  # [rows, arms], what each arm adds to it.
@@ -46,16 +46,16 @@ class Prediction(NamedTuple):
 
 class UpliftModel:
     def __init__(self, version: Version) -> None:
-        layout = config_of(version, UpliftModelConfig, LAYOUT_VERSION)
+        config = config_of(version, UpliftModelConfig, LAYOUT_VERSION)
         self.manifest = version.manifest
-        self.control = layout.control
-        self.arms = layout.arms
-        self.schema = layout.schema
-        self.outcome = layout.outcome
-        self.is_money = layout.is_money
-        self.knows_redemption = layout.knows_redemption
-        self.redemption_errors = np.array(layout.redemption_errors or [0.0] * len(self.arms))
-        self.cautions = layout.cautions
+        self.control = config.control
+        self.arms = config.arms
+        self.schema = config.schema
+        self.outcome = config.outcome
+        self.is_money = config.is_money
+        self.knows_redemption = config.knows_redemption
+        self.redemption_errors = np.array(config.redemption_errors or [0.0] * len(self.arms))
+        self.cautions = config.cautions
         self._session = Session(str(version), version.onnx)
         self.predict(np.zeros((1, len(self.schema.names)), np.float32))
 
@@ -64,11 +64,11 @@ class UpliftModel:
         return cls(open_model(folder, KIND))
 
     def columns(self) -> list[Column]:
-        """For `read_table`. None is required there, since a blank cell is no fault."""
+        """Returns the columns to read. None is required, since a cell may be blank."""
         return [Column(name, "text", required=False) for name in self.schema.names]
 
     def features_of(self, table: Table) -> Features:
-        """One row for each of the table's, including any that it set aside."""
+        """Encodes every row of the table, including any that it set aside."""
         return self.schema.encode(self.inputs_of(table))
 
     def inputs_of(self, table: Table) -> Inputs:

@@ -11,15 +11,15 @@ CITIES = ("oslo", "porto", "xian")
 SCHEMA = Schema(("wealth", "thrift", "city"), {"city": {c: at for at, c in enumerate(CITIES)}})
 
 
-def chances(features, is_hurried):
+def probabilities(features, is_hurried):
     wealth, thrift, city = features.T
     slope = 0.4 + 1.6 * thrift
-    keenness = wealth - 2 + (city == 1) + 2.5 * is_hurried
-    return expit(keenness[:, None] + slope[:, None] * AMOUNTS / 10)
+    base_logit = wealth - 2 + (city == 1) + 2.5 * is_hurried
+    return expit(base_logit[:, None] + slope[:, None] * AMOUNTS / 10)
 
 
-def true_chances(features):
-    return (chances(features, 0) + chances(features, 1)) / 2
+def true_probabilities(features):
+    return (probabilities(features, 0) + probabilities(features, 1)) / 2
 
 
 def queries(rows, seed, *, is_trial):
@@ -29,7 +29,7 @@ def queries(rows, seed, *, is_trial):
     is_hurried, levels = random.random(rows) < 0.5, random.integers(3, size=rows)
     if not is_trial:
         levels[is_hurried & (random.random(rows) < 0.8)] = 0
-    ordered = random.random(rows) < chances(features, is_hurried)[np.arange(rows), levels]
+    ordered = random.random(rows) < probabilities(features, is_hurried)[np.arange(rows), levels]
     names = tuple(map(str, AMOUNTS))
     return Trial(SCHEMA, names, "ordered", False, features.astype("f"), levels, 1.0 * ordered)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shunlu.incentives.uplift.transfer.learners import LEARNERS
+from shunlu.incentives.uplift.transfer import LEARNERS
 from tests.cli.run import shunlu
 
 PAGE = (Path(__file__).parents[3] / "docs" / "transfer.md").read_text("utf-8")

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.reading import TrialColumns
 from shunlu.incentives.uplift.transfer.reading import read_both
+from shunlu.tables import source
 from tests.incentives.transfer.markets import SCHEMA, queries, records
 from tests.incentives.uplift.campaigns import write
 
@@ -59,7 +61,8 @@ def test_the_log_is_another_file(tmp_path):
 def test_levels_and_words_mean_the_same_in_both_files(tmp_path):
     rows = with_levels("0.00", "2.00", "10.00")
     rows = [row | {"city": row["city"].replace("oslo", "Lima")} for row in rows]
-    data, log = read(tmp_path, rows)
+    data = read(tmp_path, rows)
+    log = data.log
     assert (log.arm_names, log.arms.tolist()) == (("0", "2", "10"), LOG.arms.tolist())
     assert log.schema.codes == {"city": {"lima": 0, "oslo": 1, "porto": 2, "xian": 3}}
     assert data.whole.features[:, 2].tolist() == (TRIAL.features[:, 2] + 1).tolist()
@@ -67,6 +70,12 @@ def test_levels_and_words_mean_the_same_in_both_files(tmp_path):
     assert "Warning" not in " ".join(data.notes)
 
 
+def test_each_file_is_parsed_once(tmp_path):
+    with patch.object(source, "load_raw", wraps=source.load_raw) as load_raw:
+        read(tmp_path, records(LOG))
+    assert [call.args[0].name for call in load_raw.call_args_list] == ["trial.csv", "log.csv"]
+
+
 def test_a_feature_on_another_scale_is_named(tmp_path):
-    data, _ = read(tmp_path, [row | {"wealth": 9 * float(row["wealth"])} for row in records(LOG)])
+    data = read(tmp_path, [row | {"wealth": 9 * float(row["wealth"])} for row in records(LOG)])
     assert "differ widely in wealth." in data.notes[-1]

@@ -8,7 +8,7 @@ import numpy as np
 from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.findings import artifact_of
 from shunlu.incentives.uplift.pipeline import train
-from shunlu.incentives.uplift.reading import Data
+from shunlu.incentives.uplift.reading import TrialData
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.models.repository import Version
@@ -48,14 +48,14 @@ def no_effect(features):
     return np.zeros((len(features), 2))
 
 
-def quick_tuning():
+def single_validation_fold():
     """Small data otherwise counts its trees on three folds, which doubles a study's time."""
     return patch("shunlu.incentives.uplift.regression.SMALL_ROWS", 0)
 
 
 def study_of(trial, *learners, later=None, **settings):
-    with quick_tuning():
-        return train(Data(trial, trial, later, []), learners, **settings)
+    with single_validation_fold():
+        return train(TrialData(trial, trial, later, []), learners, **settings)
 
 
 def model_of(study):

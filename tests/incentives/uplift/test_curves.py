@@ -34,10 +34,10 @@ def test_curves_agree_with_the_formulas_row_by_row():
     rows = trial.arms < 2
     treated, outcomes = trial.arms[rows] == 1, trial.outcomes[rows]
     qini, lift = slow_curves(scores[rows], treated, outcomes)
-    hindsight = np.where(treated, outcomes, -outcomes) + random.normal(0, 1e-6, rows.sum())
-    perfect, _ = slow_curves(hindsight, treated, outcomes)
-    chance = qini[-1] / 2
-    expected = (qini.mean() - chance) / (perfect.mean() - chance)
+    perfect_scores = np.where(treated, outcomes, -outcomes) + random.normal(0, 1e-6, rows.sum())
+    perfect, _ = slow_curves(perfect_scores, treated, outcomes)
+    at_random = qini[-1] / 2
+    expected = (qini.mean() - at_random) / (perfect.mean() - at_random)
     assert curves.coefficient.estimate().value == pytest.approx(expected, rel=0.02)
     assert curves.auuc.estimate().value == pytest.approx(lift.mean(), rel=0.01)
     assert curves.qini[50].value == pytest.approx(qini[(len(qini)) // 2], abs=2)
@@ -65,7 +65,7 @@ def test_the_order_of_the_file_does_not_break_ties():
     assert abs(measure(randomised(trial), 1, np.zeros(3_000)).coefficient.values[0]) < 0.06
 
 
-def test_two_chances_bound_the_four_kinds():
+def test_two_probabilities_bound_the_four_kinds():
     # 20% order anyway and 50% if treated. If x of the 20% are put off, 30% + x are persuadable,
     # 20% − x are sure and 50% − x are lost, for any x from 0 to 20%.
     bounds = list(kinds_of_user(np.array([0.2]), np.array([0.5])).values())

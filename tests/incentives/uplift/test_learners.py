@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput, Unsupported
+from shunlu.incentives.uplift.calibration import LinearCalibration
 from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import LEARNERS, candidates
 from shunlu.incentives.uplift.learners.uplift_trees import (
@@ -11,11 +12,10 @@ from shunlu.incentives.uplift.learners.uplift_trees import (
     kullback_leibler,
     squared_distance,
 )
-from shunlu.incentives.uplift.scaling import Scaling
 from shunlu.incentives.uplift.task import prepare
 from shunlu.learning.selection import installed
 from shunlu.models.runtime import Session
-from tests.incentives.uplift.campaigns import campaign, quick_tuning, uplift, users
+from tests.incentives.uplift.campaigns import campaign, single_validation_fold, uplift, users
 
 NEW_USERS = users(2_000, seed=9)
 UPLIFT_LEARNERS = [name for name in installed(LEARNERS) if name != "response"]
@@ -23,29 +23,30 @@ UPLIFT_LEARNERS = [name for name in installed(LEARNERS) if name != "response"]
 
 @pytest.fixture(scope="module")
 def orders():
-    with quick_tuning():
+    with single_validation_fold():
         return prepare(campaign(6_000), 0)
 
 
 @pytest.fixture(scope="module")
 def spending():
-    with quick_tuning():
+    with single_validation_fold():
         return prepare(campaign(1_500, money=True), 0)
 
 
 @pytest.fixture(scope="module")
 def alike():
     features = np.tile(np.float32([np.nan, 1, 0]), (150, 1))
-    with quick_tuning():
+    with single_validation_fold():
         return prepare(replace(campaign(150), features=features), 0)
 
 
-def exported(task, draft):
+def exported(task, fitted):
     """The export checks parity itself, on odd rows too."""
-    with quick_tuning():
+    with single_validation_fold():
         baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
     onnx, _ = export(
-        UpliftComponents(baseline, draft, Scaling(np.ones(2), np.zeros(2)), []), task.trial
+        UpliftComponents(baseline, fitted, LinearCalibration(np.ones(2), np.zeros(2)), []),
+        task.trial,
     )
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
 
@@ -58,9 +59,9 @@ def share_of_error_left(uplifts):
 
 @pytest.mark.parametrize("name", [n for n in UPLIFT_LEARNERS if n != "tarnet"])
 def test_each_learner_finds_whom_each_coupon_moves_and_exports(orders, name):
-    draft = LEARNERS[name].fit(orders)
+    fitted = LEARNERS[name].fit(orders)
     # A network is slow to export, and DragonNet's graph is TARNet's, which the next test has.
-    uplifts = draft.predict(NEW_USERS) if name == "dragonnet" else exported(orders, draft)
+    uplifts = fitted.predict(NEW_USERS) if name == "dragonnet" else exported(orders, fitted)
     assert share_of_error_left(uplifts) < 0.6
 
 
@@ -75,7 +76,7 @@ def test_features_that_never_vary_give_everyone_the_same(alike, name):
     assert np.ptp(uplifts, axis=0) == pytest.approx(0, abs=1e-6)
 
 
-def test_the_worth_of_a_node():
+def test_the_split_criteria():
     means = np.array([0.5, 0.25, 0.75])
     # Each treatment gives 0.25 ln(0.25 / 0.5) + 0.75 ln(0.75 / 0.5) = 0.1308.
     assert kullback_leibler(means) == pytest.approx(0.2616, abs=1e-4)

@@ -6,8 +6,8 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.balance import measure_balance, suspects
-from shunlu.incentives.uplift.comparison import Result, choose
-from shunlu.incentives.uplift.findings import average_uplift, findings
+from shunlu.incentives.uplift.comparison import LearnerResult, choose
+from shunlu.incentives.uplift.findings import average_uplift, findings, verdict
 from tests.incentives.uplift.campaigns import (
     baseline,
     campaign,
@@ -33,10 +33,11 @@ def with_feature(trial, name, values):
 def test_an_uplift_learner_is_chosen_and_holds_later():
     study = study_of(campaign(6_000), "response", "t", later=campaign(3_000, seed=1))
     assert study.chosen == "t"
-    assert "small: t beats" in said(study)
-    assert "big, in the later period: t beats random targeting" in said(study)
+    assert "Arm 'small': the T-learner beats" in said(study)
+    assert "'big', in the later period: the T-learner beats random targeting" in said(study)
     assert "Treatment looks random" in said(study)
     assert "Warning" not in said(study)
+    assert "beats random targeting for the arms 'small', 'big'. Target the arms" in verdict(study)
     model = model_of(study)
     assert not model.cautions
     predicted = model.predict(NEW_USERS)
@@ -49,17 +50,18 @@ def test_an_uplift_learner_is_chosen_and_holds_later():
 
 def test_the_simpler_learner_wins_within_noise_only():
     noise = np.resize([1.0, -1.0], 10_000)  # The standard error of its mean is 0.01.
-    plain = Result(None, np.zeros(10_000), [])
-    assert choose({"s": plain, "grf": Result(None, noise + 0.009, [])}) == "s"
-    assert choose({"s": plain, "grf": Result(None, noise + 0.011, [])}) == "grf"
+    plain = LearnerResult(None, np.zeros(10_000), [])
+    assert choose({"s": plain, "grf": LearnerResult(None, noise + 0.009, [])}) == "s"
+    assert choose({"s": plain, "grf": LearnerResult(None, noise + 0.011, [])}) == "grf"
 
 
 def test_with_no_effect_nothing_is_claimed_or_promised():
     study = study_of(campaign(6_000, effect=no_effect), "t", "tree")
-    assert said(study).count("nothing beats random targeting") == 2
+    assert said(study).count("no learner significantly beats random targeting") == 2
+    assert verdict(study).endswith("so do not spend on it.")
     model = model_of(study)
     assert np.abs(model.predict(NEW_USERS).uplift).mean() < 0.025
-    assert ["no clear gain" in caution for caution in model.cautions] == [True, True]
+    assert ["no significant gain" in caution for caution in model.cautions] == [True, True]
 
 
 def test_a_response_model_is_saved_as_an_uplift():
@@ -74,7 +76,7 @@ def test_where_the_responsive_are_sure_things_the_response_model_is_beaten():
     trial = campaign(
         6_000, effect=lambda users: 0.35 - 0.7 * np.c_[baseline(users), baseline(users)]
     )
-    assert said(study_of(trial, "t")).count("t beats both random targeting and the response") == 2
+    assert said(study_of(trial, "t")).count("T-learner beats both random targeting and the") == 2
 
 
 def test_where_the_responsive_are_the_moved_the_report_says_so():
@@ -87,6 +89,7 @@ def test_aimed_treatment_is_noticed_and_corrected():
     assert trial.outcomes[trial.arms == 1].mean() - trial.outcomes[trial.arms == 0].mean() > 9_000
     study = study_of(trial, "tree")
     assert "Treatment does not look random" in said(study)
+    assert "Before you use it, confirm the effects in a randomised trial" in verdict(study)
     assert "The arms differ in loyalty." in said(study)
     assert average_uplift(study.task, 1).value == pytest.approx(0, abs=2_000)
     assert study.comparison.results["tree"].curves[0].uplift[-1].value == pytest.approx(
@@ -98,8 +101,9 @@ def test_aimed_treatment_is_noticed_and_corrected():
 def test_a_collapse_in_the_later_period_is_named():
     later = campaign(5_000, seed=1, effect=lambda users: no_effect(users) + 0.1)
     study = study_of(campaign(5_000), "tree", later=later)
-    assert said(study).count("tree collapses") == 2
-    assert model_of(study).cautions[1] == "For big, the model collapsed in the later period."
+    assert said(study).count("'tree' collapses") == 2
+    assert model_of(study).cautions[1].startswith("For the arm 'big', the model's Qini collapsed")
+    assert "does not reliably beat random targeting for any arm. Rely only on" in verdict(study)
 
 
 def test_consequences_of_the_treatment_are_named():
@@ -112,7 +116,7 @@ def test_consequences_of_the_treatment_are_named():
 
 def test_a_feature_that_gives_the_arm_away_is_refused():
     trial = campaign(600)
-    with pytest.raises(InvalidInput, match="almost without fail, face_value most of all"):
+    with pytest.raises(InvalidInput, match="almost perfectly, face_value most of all"):
         study_of(with_feature(trial, "face_value", 5 * trial.arms), "t")
 
 

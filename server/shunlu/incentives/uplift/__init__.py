@@ -1,1 +1,1 @@
-"""From a campaign's table to an uplift model and its report. pipeline.py has the stages."""
+"""Training of uplift models, from a campaign's table to a report. pipeline.py has the stages."""

@@ -1,4 +1,4 @@
-"""Each feature against the arms and the outcome, to find those that the treatment may have set."""
+"""Covariate balance between the arms, and the search for post-treatment features."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +10,15 @@ from scipy import stats
 from shunlu.incentives.uplift.trial import Trial
 
 BINS = 10
-FALSE_ALARM = 0.001
+SIGNIFICANCE = 0.001
 MIN_EXPECTED_ROWS = 15
 
 
 @dataclass(frozen=True)
 class Balance:
     feature: str
-    distance: float  # The largest share of an arm that would have to change to look like control.
-    probability: float  # Of so large a difference, were the arms drawn at random.
+    distance: float  # The largest total variation distance between an arm and control.
+    p_value: float
     is_uneven: bool
     explained: float  # The share of the outcome's variance.
     has_treated_only_values: bool
@@ -30,16 +30,16 @@ def measure_balance(trial: Trial) -> list[Balance]:
 
 
 def suspects(balances: list[Balance]) -> dict[str, str]:
-    """The features that look like consequences of the treatment, and why."""
+    """Returns the features that look like consequences of the treatment, each with the reason."""
     even = [each.explained for each in balances if not each.is_uneven]
     found = {}
     for each in balances:
         if each.has_treated_only_values:
             found[each.feature] = "some of its values occur only among the treated"
         elif each.has_no_outcome_without_it:
-            found[each.feature] = "at its commonest value the outcome never occurs"
+            found[each.feature] = "at its most common value the outcome never occurs"
         elif each.is_uneven and each.explained > max(even, default=1):
-            found[each.feature] = "it differs between the arms, and says much about the outcome"
+            found[each.feature] = "it differs between the arms, and strongly predicts the outcome"
     return found
 
 
@@ -49,10 +49,10 @@ def _balance(trial: Trial, column: int) -> Balance:
     np.add.at(counts, (trial.arms, bins), 1)
     shares, sizes = counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
     expected = stats.contingency.expected_freq(counts)
-    # Thin bins would make the test cry wolf.
-    thick = counts[:, expected.min(axis=0) >= 5]
-    is_testable = thick.size and thick.sum(axis=1).all()
-    probability = float(stats.chi2_contingency(thick).pvalue) if is_testable else 1.0
+    # The chi-squared test is unreliable on bins that expect few rows.
+    populated = counts[:, expected.min(axis=0) >= 5]
+    is_testable = populated.size and populated.sum(axis=1).all()
+    p_value = float(stats.chi2_contingency(populated).pvalue) if is_testable else 1.0
 
     outcomes = trial.outcomes
     means = np.bincount(bins, outcomes) / sizes
@@ -60,8 +60,8 @@ def _balance(trial: Trial, column: int) -> Balance:
     return Balance(
         trial.schema.names[column],
         float(np.abs(shares[1:] - shares[0]).sum(axis=1).max() / 2),
-        probability,
-        probability < FALSE_ALARM / len(trial.schema.names),
+        p_value,
+        p_value < SIGNIFICANCE / len(trial.schema.names),
         float(means[bins].var() / outcomes.var()),
         bool(((expected[0] >= MIN_EXPECTED_ROWS) & (counts[0] <= 0.01 * expected[0])).any()),
         bool(
@@ -73,7 +73,7 @@ def _balance(trial: Trial, column: int) -> Balance:
 
 
 def _bins(values: NDArray[Any], is_categorical: bool) -> NDArray[np.int64]:
-    """Tenths, or the commonest categories. The least value and a gap have bins of their own."""
+    """Bins by decile or by common category. The minimum and missing values have their own bins."""
     is_missing = np.isnan(values)
     known = values[~is_missing]
     if is_categorical:

@@ -1,15 +1,21 @@
-"""Learners judged on rows that they did not see, and the choice among them."""
+"""Cross-validation of the learners, and model selection by the R-loss."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy import stats
 
+from shunlu.incentives.uplift.calibration import (
+    LinearCalibration,
+    fit_intercepts,
+    fit_slopes,
+    squared_errors,
+)
 from shunlu.incentives.uplift.curves import Curves, measure
 from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.scaling import Scaling, fit_slopes, levelled, squared_errors
-from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.bootstrap import Estimate
 
@@ -17,22 +23,22 @@ ROWS_PER_BATCH = 50_000
 
 
 @dataclass(frozen=True)
-class Result:
-    """A learner's uplifts for rows that it did not see, and what they are worth."""
+class LearnerResult:
+    """A learner's held-out uplifts, and their metrics."""
 
     uplifts: Floats
-    gains: Floats  # By row: how much lower the R-loss is than with one uplift for all.
+    gains: Floats
+    """Each row's R-loss is this much lower than with one uplift for everyone."""
     curves: list[Curves]  # For each treatment.
 
     def gain(self) -> Estimate:
-        mean, reach = float(self.gains.mean()), 1.96 * _standard_error(self.gains)
-        return Estimate(mean, mean - reach, mean + reach)
+        return normal_estimate(self.gains)
 
 
 @dataclass(frozen=True)
 class UpliftComparison:
     task: UpliftTask
-    results: dict[str, Result]
+    results: dict[str, LearnerResult]
     slopes: dict[str, Floats]
 
 
@@ -41,38 +47,49 @@ def cross_fit(
 ) -> UpliftComparison:
     results, slopes = {}, {}
     for name in names:
-        scores = np.empty((len(task.trial), len(task.trial.treatments)))
-        for train, held_out in task.trial.folds(task.seed):
-            fitted = LEARNERS[name].fit(task.take(train))
-            scores[held_out] = scores_of(fitted, task.trial.features[held_out])
+        scores = out_of_fold(task, partial(_scorer, name))
         slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
-        results[name] = judge(task, levelled(task, scores, slopes[name]).uplifts(scores))
+        results[name] = evaluate(task, fit_intercepts(task, scores, slopes[name]).uplifts(scores))
         advance()
     return UpliftComparison(task, results, slopes)
+
+
+def out_of_fold(
+    task: UpliftTask, fit: Callable[[UpliftTask], Callable[[Matrix], Floats]]
+) -> Floats:
+    """Scores each row with a model that was trained on the other folds."""
+    scores = np.empty((len(task.trial), len(task.trial.treatments)))
+    for train, held_out in task.trial.folds(task.seed):
+        scores[held_out] = fit(task.take(train))(task.trial.features[held_out])
+    return scores
 
 
 def retest(
     earlier: UpliftComparison, later: UpliftTask, advance: Callable[[], None]
 ) -> UpliftComparison:
-    """Each learner, fitted to all the earlier rows, on the later ones."""
+    """Trains each learner on all the earlier rows, and evaluates it on the later ones."""
     results = {}
     for name, slopes in earlier.slopes.items():
-        fitted, scaling = fit_scaled(earlier.task, name, slopes)
-        results[name] = judge(later, scaling.uplifts(scores_of(fitted, later.trial.features)))
+        fitted, calibration = fit_calibrated(earlier.task, name, slopes)
+        results[name] = evaluate(
+            later, calibration.uplifts(scores_of(fitted, later.trial.features))
+        )
         advance()
     return UpliftComparison(later, results, earlier.slopes)
 
 
-def choose(results: Mapping[str, Result]) -> str:
-    """The first that is within one standard error of the best, on the same rows."""
+def choose(results: Mapping[str, LearnerResult]) -> str:
+    """Returns the first learner within one paired standard error of the best."""
     best = max(results.values(), key=lambda result: result.gains.mean())
     shortfalls = {name: best.gains - result.gains for name, result in results.items()}
-    return next(name for name, by in shortfalls.items() if by.mean() <= _standard_error(by))
+    return next(name for name, by in shortfalls.items() if by.mean() <= stats.sem(by, ddof=0))
 
 
-def fit_scaled(task: UpliftTask, name: str, slopes: Floats) -> tuple[ArmModel, Scaling]:
+def fit_calibrated(
+    task: UpliftTask, name: str, slopes: Floats
+) -> tuple[ArmModel, LinearCalibration]:
     fitted = LEARNERS[name].fit(task)
-    return fitted, levelled(task, scores_of(fitted, task.trial.features), slopes)
+    return fitted, fit_intercepts(task, scores_of(fitted, task.trial.features), slopes)
 
 
 def scores_of(fitted: ArmModel, features: Matrix) -> Floats:
@@ -80,15 +97,26 @@ def scores_of(fitted: ArmModel, features: Matrix) -> Floats:
     return np.concatenate([fitted.predict(batch) for batch in batches])
 
 
-def judge(task: UpliftTask, uplifts: Floats) -> Result:
-    alike = levelled(task, uplifts, np.zeros(uplifts.shape[1])).uplifts(uplifts)
+def evaluate(task: UpliftTask, uplifts: Floats) -> LearnerResult:
+    alike = fit_intercepts(task, uplifts, np.zeros(uplifts.shape[1])).uplifts(uplifts)
     treated = [task.contrast(arm).treated for arm in task.trial.treatments]
-    # By this unit, a mean gain is a fall in the squared error of uplift.
+    # In this unit, the mean gain is the fall in the squared error of uplift.
     unit = sum(each @ each for each in treated) / len(uplifts)
     gains = (squared_errors(task, alike) - squared_errors(task, uplifts)) / unit
     curves = [measure(task, arm, uplifts[:, arm - 1]) for arm in task.trial.treatments]
-    return Result(uplifts, gains, curves)
+    return LearnerResult(uplifts, gains, curves)
 
 
-def _standard_error(values: Floats) -> float:
-    return float(values.std() / np.sqrt(len(values)))
+def critical_z(comparisons: int = 1) -> float:
+    """Returns the two-sided 5% critical value, Bonferroni-corrected for that many comparisons."""
+    return float(stats.norm.isf(0.025 / comparisons))
+
+
+def normal_estimate(values: Floats, comparisons: int = 1) -> Estimate:
+    """Estimates the mean, with a confidence interval from the normal approximation."""
+    mean, margin = float(values.mean()), critical_z(comparisons) * float(stats.sem(values))
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def _scorer(name: str, task: UpliftTask) -> Callable[[Matrix], Floats]:
+    return partial(scores_of, LEARNERS[name].fit(task))

@@ -15,13 +15,13 @@ GROUPS = 400
 
 
 @dataclass(frozen=True)
-class Draws:
-    """A figure on the rows as they are, and then on each resample of them."""
+class Resampled:
+    """It holds a statistic of the observed rows, followed by that of each bootstrap resample."""
 
     values: Floats
 
-    def __sub__(self, other: "Draws") -> "Draws":
-        return Draws(self.values - other.values)
+    def __sub__(self, other: "Resampled") -> "Resampled":
+        return Resampled(self.values - other.values)
 
     @property
     def error(self) -> float:
@@ -33,18 +33,18 @@ class Draws:
 
 @dataclass(frozen=True)
 class Curves:
-    """Down the ranking, at each hundredth of the rows."""
+    """The curves have a point at each percentile of the ranking."""
 
     qini: list[Estimate]
     uplift: list[Estimate]
-    coefficient: Draws
-    auuc: Draws
+    coefficient: Resampled
+    auuc: Resampled
     observed_by_decile: list[Estimate]
     predicted_by_decile: list[float]
 
 
 def measure(task: UpliftTask, arm: int, uplifts: Floats) -> Curves:
-    """`uplifts` has one for each of the task's rows. All learners get the same resamples."""
+    """`uplifts` has a value for each row of the task. All learners get the same resamples."""
     trial, rows = task.trial, task.trial.rows_of(0, arm)
     rows = np.random.default_rng(0).permutation(rows)  # For the groups, and to break ties.
     treated, outcomes, weights = trial.arms[rows] == arm, trial.outcomes[rows], task.weights()[rows]
@@ -60,15 +60,15 @@ def measure(task: UpliftTask, arm: int, uplifts: Floats) -> Curves:
     return Curves(
         list(_estimates(qini)),
         list(_estimates(uplift)),
-        Draws(_above_random(qini, shares) / _perfect_area(parts, outcomes * (2 * treated - 1))),
-        Draws(np.asarray(np.trapezoid(uplift, shares))),
+        Resampled(_above_random(qini, shares) / _perfect_area(parts, outcomes * (2 * treated - 1))),
+        Resampled(np.asarray(np.trapezoid(uplift, shares))),
         list(_estimates(by_decile)),
         [float(tenth.mean()) for tenth in np.array_split(uplifts[rows][order], 10)],
     )
 
 
 def _resampled(parts: Floats, steps: Rows) -> Floats:
-    """[parts, draws, steps]. Rows are drawn in random groups, so the cost is not in the rows."""
+    """Returns [parts, resamples, steps]. Random groups of rows are resampled, for speed."""
     groups = min(GROUPS, len(steps))
     slots = np.arange(len(steps)) % groups * STEPS + steps
     tallies = [np.bincount(slots, part, groups * STEPS).reshape(groups, STEPS) for part in parts]
@@ -99,13 +99,13 @@ def _above_random(curve: Floats, shares: Floats) -> Floats:
     return np.asarray(np.trapezoid(curve, shares) - curve[..., -1] / 2)
 
 
-def _perfect_area(parts: Floats, hindsight: Floats) -> float:
-    """Of the ranking with the treated who responded first, and the controls who did last."""
-    _, ranks = np.unique(-hindsight, return_inverse=True)
+def _perfect_area(parts: Floats, perfect_scores: Floats) -> float:
+    """The perfect ranking has treated responders first, and control responders last."""
+    _, ranks = np.unique(-perfect_scores, return_inverse=True)
     totals = np.cumsum([np.bincount(ranks + 1, part) for part in parts], axis=-1, dtype=float)
     sizes = totals[1] + totals[3]
     return abs(float(_above_random(_qini(totals), sizes / sizes[-1]))) or np.inf
 
 
-def _estimates(draws: Floats) -> Iterator[Estimate]:
-    return map(Estimate.of_resamples, draws[0], draws[1:].T)
+def _estimates(resamples: Floats) -> Iterator[Estimate]:
+    return map(Estimate.of_resamples, resamples[0], resamples[1:].T)

@@ -1,4 +1,4 @@
-"""Features as a dense matrix with no gaps, for the learners that take neither words nor NaN."""
+"""The dense design matrix, for learners that take neither categories nor missing values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ MAX_INDICATORS = 100
 
 @dataclass(frozen=True)
 class DesignEncoder:
-    """Standardised numbers, then a 0 or 1 for each of the commonest words and kinds of gap."""
+    """It standardises numbers, and one-hot encodes common categories and missingness."""
 
     encoder: Encoder
     number_columns: NDArray[np.int64]
@@ -33,14 +33,16 @@ class DesignEncoder:
         return np.hstack([numbers[:, self.number_columns], ids[:, self.id_columns] == self.ids])
 
     def to_onnx(self, graph: GraphBuilder, features: str) -> str:
-        """The same, in float64."""
+        """Adds the nodes that compute the design matrix, in float64."""
         encoded = graph.include(export_encoder(self.encoder), features=features)
         numbers, ids = (
             graph.add("Gather", encoded[name], graph.constant(columns, np.int64), axis=1)
             for name, columns in (("numbers", self.number_columns), ("ids", self.id_columns))
         )
         indicators = graph.add("Equal", ids, graph.constant(self.ids, np.int32))
-        return graph.add("Concat", widened(graph, numbers), widened(graph, indicators), axis=1)
+        return graph.add(
+            "Concat", to_float64(graph, numbers), to_float64(graph, indicators), axis=1
+        )
 
 
 def fit_design(features: Matrix, categorical: Sequence[int]) -> DesignEncoder:
@@ -51,10 +53,10 @@ def fit_design(features: Matrix, categorical: Sequence[int]) -> DesignEncoder:
     return DesignEncoder(encoder, np.flatnonzero(encoder.scales), columns, ids)
 
 
-def widened(graph: GraphBuilder, values: str) -> str:
+def to_float64(graph: GraphBuilder, values: str) -> str:
     """An uplift is a small difference of large numbers, so these graphs compute in float64."""
     return graph.add("Cast", values, to=TensorProto.DOUBLE)
 
 
-def narrowed(graph: GraphBuilder, values: str, output: str = "") -> str:
+def to_float32(graph: GraphBuilder, values: str, output: str = "") -> str:
     return graph.add("Cast", values, to=TensorProto.FLOAT, output=output)

@@ -1,15 +1,15 @@
-"""One graph from "features" to "baseline", "uplift" and "redemption", checked against its parts."""
+"""The ONNX graph from "features" to "baseline", "uplift" and "redemption", and its parity check."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from onnx import TensorProto
 
-from shunlu.incentives.uplift.design import narrowed
-from shunlu.incentives.uplift.model import ArmModel
+from shunlu.incentives.uplift.calibration import LinearCalibration
+from shunlu.incentives.uplift.design import to_float32
 from shunlu.incentives.uplift.redemption import RedemptionModel
 from shunlu.incentives.uplift.regression import Regression
-from shunlu.incentives.uplift.scaling import Scaling
+from shunlu.incentives.uplift.task import ArmModel
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import awkward_rows, check_parity
@@ -21,19 +21,19 @@ LARGEST_AMOUNT = 1e30
 class UpliftComponents:
     baseline: Regression | ArmModel
     fitted: ArmModel
-    scaling: Scaling
+    calibration: LinearCalibration
     redemptions: list[RedemptionModel]
 
 
 def export(parts: UpliftComponents, trial: Trial) -> tuple[bytes, float]:
-    """Also the largest difference between ONNX Runtime and the trainers."""
+    """Returns the graph, and its largest difference from the training libraries' predictions."""
     low, high = _possible_outcomes(trial)
     graph = GraphBuilder(np.float64)
     values = _to_onnx(graph, parts, low, high)
     inputs = [rows_of("features", TensorProto.FLOAT, len(trial.schema.names))]
     widths = {name: [] if name == "baseline" else [len(trial.treatments)] for name in values}
     outputs = [
-        rows_of(narrowed(graph, value, output=name), TensorProto.FLOAT, *widths[name])
+        rows_of(to_float32(graph, value, output=name), TensorProto.FLOAT, *widths[name])
         for name, value in values.items()
     ]
     saved = graph.model("uplift", inputs, outputs).SerializeToString()
@@ -66,8 +66,8 @@ def _to_onnx(
     limits = graph.constant(low), graph.constant(high)
     baseline = within(parts.baseline.to_onnx(graph, "features"), *limits)
     scores = parts.fitted.to_onnx(graph, "features")
-    sloped = graph.add("Mul", scores, graph.constant(parts.scaling.slopes))
-    uplift = graph.add("Add", sloped, graph.constant(parts.scaling.shifts))
+    sloped = graph.add("Mul", scores, graph.constant(parts.calibration.slopes))
+    uplift = graph.add("Add", sloped, graph.constant(parts.calibration.shifts))
     values = {
         "baseline": graph.add("Squeeze", baseline, graph.constant([1], np.int64)),
         "uplift": within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits)),
@@ -83,7 +83,7 @@ def _predict(
     parts: UpliftComponents, features: Matrix, low: float, high: float
 ) -> dict[str, Floats]:
     baseline = parts.baseline.predict(features).clip(low, high)[:, None]
-    uplift = parts.scaling.uplifts(parts.fitted.predict(features))
+    uplift = parts.calibration.uplifts(parts.fitted.predict(features))
     values = {"baseline": baseline, "uplift": uplift.clip(low - baseline, high - baseline)}
     if parts.redemptions:
         values["redemption"] = np.column_stack([r.predict(features) for r in parts.redemptions])

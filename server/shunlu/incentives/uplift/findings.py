@@ -1,15 +1,14 @@
 """What a study found, in the sentences and tables that the terminal and the report share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
-from scipy import stats
 
 from shunlu.incentives.uplift.balance import suspects
-from shunlu.incentives.uplift.comparison import UpliftComparison
-from shunlu.incentives.uplift.curves import Draws
+from shunlu.incentives.uplift.comparison import UpliftComparison, critical_z, normal_estimate
+from shunlu.incentives.uplift.curves import Resampled
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.task import MAX_WEIGHT, UpliftTask
@@ -17,18 +16,58 @@ from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
 from shunlu.models.repository import Artifact
 
-Z_95 = 1.96
+_CORRECTED = (
+    "These tests, and the intervals of the average uplifts, are Bonferroni-corrected for the {} "
+    "arms that are compared with control. The other intervals are not."
+)
+_TITLES = {
+    RESPONSE: "the response model",
+    "s": "the S-learner",
+    "t": "the T-learner",
+    "x": "the X-learner",
+    "grf": "the causal forest (grf)",
+}
+
+
+def verdict(study: Study) -> str:
+    """Says in two sentences whether the saved model can target, and what to do next."""
+    task, arms = study.task, study.task.trial.treatments
+    targetable = [arm for arm in arms if _can_target(study, arm)]
+    others = [arm for arm in arms if arm not in targetable]
+    model = f"The saved model, {_title(study.chosen)},"
+    if targetable:
+        but = f", but not reliably for {_arms(task, others)}" if others else ""
+        found = f"{model} beats random targeting for {_arms(task, targetable)}{but}."
+    else:
+        found = f"{model} does not reliably beat random targeting for any arm."
+
+    checks = [] if task.assignment.is_random else ["confirm the effects in a randomised trial"]
+    if leaks := ", ".join(suspects(task.assignment.balances)):
+        checks.append(f"check that these features precede the treatment: {leaks}")
+    if checks:
+        advice = f"Before you use it, {', and '.join(checks)}."
+    elif targetable:
+        advice = (
+            f"Target {_arms(task, targetable)} with it, and keep a holdout to measure the gain."
+        )
+    elif effective := [arm for arm in arms if average_uplift(task, arm).low > 0]:
+        advice = f"Rely only on the average uplift, which is positive for {_arms(task, effective)}."
+    else:
+        advice = "No arm has a significantly positive average uplift either, so do not spend on it."
+    return f"{found} {advice}"
 
 
 def findings(study: Study) -> list[str]:
+    arms = study.task.trial.treatments
     return [
         _choice(study),
-        *(_verdict(study, arm) for arm in study.task.trial.treatments),
-        *_later(study),
+        *(_arm_finding(study, arm) for arm in arms),
+        *(_later_finding(study, study.later, arm) for arm in arms if study.later),
+        *([_CORRECTED.format(len(arms))] if len(arms) > 1 else []),
         assignment(study),
         *(
             f"Warning: {feature} looks like a consequence of the treatment: {why}. Unless it was "
-            "known beforehand, leave it out of --features, or the uplifts are wrong."
+            "known beforehand, leave it out of --features, or the uplifts are biased."
             for feature, why in suspects(study.task.assignment.balances).items()
         ),
     ]
@@ -36,19 +75,19 @@ def findings(study: Study) -> list[str]:
 
 def artifact_of(study: Study) -> Artifact:
     """The manifest repeats the cautions, since whoever spends may never see the report."""
-    task, chosen, cautions = study.task, study.chosen, []
+    task, cautions = study.task, []
     for arm in task.trial.treatments:
-        name, qinis = task.trial.arm_names[arm], _coefficients(study.comparison, arm)
-        if study.later and _collapsed(qinis[chosen], _coefficients(study.later, arm)[chosen]):
-            cautions.append(f"For {name}, the model collapsed in the later period.")
-        elif chosen not in _clearly_positive(qinis, CROSS_FIT_SPREAD):
+        name = _arms(task, [arm])
+        if study.chosen in _collapsed(study, arm):
+            cautions.append(f"For {name}, the model's Qini collapsed in the later period.")
+        elif not _can_target(study, arm):
             cautions.append(
-                f"For {name}, the model did not clearly beat random targeting."
+                f"For {name}, the model did not significantly beat random targeting."
                 if average_uplift(task, arm).low > 0
-                else f"The trial showed no clear gain from {name}, on average or by targeting."
+                else f"The trial showed no significant gain from {name}, targeted or on average."
             )
     if not task.assignment.is_random:
-        cautions.append("The model learnt from a campaign whose treatment does not look random.")
+        cautions.append("The model was trained on a campaign that does not look randomised.")
     cautions += [
         f"The model's feature {feature} looks like a consequence of the treatment."
         for feature in suspects(task.assignment.balances)
@@ -59,32 +98,25 @@ def artifact_of(study: Study) -> Artifact:
 
 def assignment(study: Study) -> str:
     task = study.task
-    auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is probability"
+    auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is no signal"
     if task.assignment.is_random:
-        return f"Treatment looks random: the features do not tell who got it ({auc})."
-    uneven = sorted(
-        (b for b in task.assignment.balances if b.is_uneven), key=lambda each: -each.distance
+        return f"Treatment looks randomised: the features do not predict a user's arm ({auc})."
+    said = [f"Treatment does not look randomised: the features predict a user's arm ({auc})."]
+    by_distance = sorted(task.assignment.balances, key=lambda each: -each.distance)
+    if uneven := [each.feature for each in by_distance if each.is_uneven]:
+        said.append(f"The arms differ in {', '.join(uneven[:5])}.")
+    said.append(
+        "The figures use inverse propensity weighting, which is valid only if the features "
+        "include every confounder, and nothing that was measured after the treatment."
     )
     floors = task.trial.arm_sizes / len(task.trial) / MAX_WEIGHT
-    lonely = (task.propensities <= floors).any(axis=1).mean()
-    return " ".join(
-        [
-            f"Treatment does not look random: the features bear on who got it ({auc}).",
-            *(
-                [f"The arms differ in {', '.join(b.feature for b in uneven[:5])}."]
-                if uneven
-                else []
-            ),
-            "The figures are corrected by propensity, which holds only if the features include "
-            "all that decided the treatment, and nothing that came after it.",
-            *[f"For {lonely:.0%} of the rows some arm has hardly any like them."]
-            * bool(lonely >= 0.01),
-        ]
-    )
+    if (clipped := (task.propensities <= floors).any(axis=1).mean()) >= 0.01:
+        said.append(f"Overlap is poor for {clipped:.0%} of the rows, whose weights are clipped.")
+    return " ".join(said)
 
 
 def average_uplift(task: UpliftTask, arm: int) -> Estimate:
-    """Doubly robust: right if either the propensities or the expected outcomes are."""
+    """Returns the doubly robust (AIPW) effect. Its interval is corrected for the number of arms."""
     trial = task.trial
     treated, control = (
         task.expected[:, each]
@@ -93,18 +125,17 @@ def average_uplift(task: UpliftTask, arm: int) -> Estimate:
         * (trial.outcomes - task.expected[:, each])
         for each in (arm, 0)
     )
-    mean, reach = float((treated - control).mean()), Z_95 * float(stats.sem(treated - control))
-    return Estimate(mean, mean - reach, mean + reach)
+    return normal_estimate(treated - control, len(trial.treatments))
 
 
 def amount_format(task: UpliftTask) -> str:
-    """Enough decimals for an uplift of a hundredth of the outcome's spread."""
+    """Returns a format that can show an uplift of 1% of the outcome's standard deviation."""
     return f",.{max(0, 3 - math.floor(math.log10(2.1 * task.trial.outcomes.std())))}f"
 
 
 def arms_table(task: UpliftTask) -> list[list[str]]:
     trial, spec = task.trial, amount_format(task)
-    rows = [["arm", "rows", f"mean {trial.outcome}", "average uplift"]]
+    rows = [["arm", "rows", f"mean {trial.outcome}", "average uplift (95% CI)"]]
     for arm, name in enumerate(trial.arm_names):
         outcomes = trial.outcomes[trial.arms == arm]
         uplift = format(average_uplift(task, arm), spec) if arm else "control"
@@ -114,7 +145,7 @@ def arms_table(task: UpliftTask) -> list[list[str]]:
 
 def learners_table(comparison: UpliftComparison, chosen: str) -> list[list[str]]:
     arms = comparison.task.trial.arm_names[1:]
-    rows = [["learner", "error removed", *(f"Qini, {arm}" for arm in arms)]]
+    rows = [["learner", "R-loss reduction", *(f"Qini, {arm}" for arm in arms)]]
     widest = max(abs(r.gain().high) + abs(r.gain().low) for r in comparison.results.values())
     spec = f"z,.{int(np.clip(2 - math.floor(math.log10(widest or 1)), 0, 9))}f"
     for name, result in comparison.results.items():
@@ -130,91 +161,103 @@ def _choice(study: Study) -> str:
     rows = f"{len(trial):,} rows"
     if len(trial) < len(study.data.earlier):
         rows = f"a random {len(trial):,} of the {len(study.data.earlier):,} rows"
-    fitted = (
-        f"{'all' if study.task.trial is study.data.whole else 'a random'} {len(study.task.trial):,}"
-    )
+    share = "all" if study.task.trial is study.data.whole else "a random"
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
     if len(study.candidates) == 1:
-        why = "the only one tried"
+        why = "the only learner asked for"
     elif best == study.chosen:
-        why = "which did best"
+        why = "which had the lowest R-loss"
     else:
-        why = f"the simplest within noise of the best, {best}"
+        why = f"the simplest learner within one standard error of the best, {_title(best)}"
     return (
-        f"The model is {study.chosen}, {why}. It was judged in {trial.fold_count} folds of {rows}, "
-        f"and then fitted to {fitted}."
+        f"The saved model is {_title(study.chosen)}, {why}. It was cross-validated in "
+        f"{trial.fold_count} folds of {rows}, and then fitted to {share} {len(study.task.trial):,}."
     )
 
 
-def _verdict(study: Study, arm: int) -> str:
-    chosen, qinis = study.chosen, _coefficients(study.comparison, arm)
+def _arm_finding(study: Study, arm: int) -> str:
+    chosen, qinis, model = study.chosen, _coefficients(study.comparison, arm), _title(study.chosen)
     leads = {name: qini - qinis[RESPONSE] for name, qini in qinis.items() if name != RESPONSE}
-    over_random, over_response = (
-        _clearly_positive(qinis, CROSS_FIT_SPREAD),
-        _clearly_positive(leads),
-    )
+    over_random = _significant(study, qinis, CROSS_FIT_SPREAD)
+    over_response = [name for name in _significant(study, leads) if name in over_random]
+    label = f"Arm {study.task.trial.arm_names[arm]!r}:"
     if not over_random:
-        said = ["nothing beats random targeting.", "These rows do not show whom it moves most."]
-    elif chosen in over_random and chosen in over_response:
-        said = [f"{chosen} beats both random targeting and the response model."]
+        return f"{label} no learner significantly beats random targeting."
+    if chosen in over_response:
+        return f"{label} {model} beats both random targeting and the response model."
+    said = [label, f"{model} beats random targeting."]
+    if chosen not in over_random:
+        said[1] = f"{model} does not significantly beat random targeting."
+        said.append(f"These learners do: {', '.join(over_random)}.")
+    if over_response:
+        said.append(f"These learners beat the response model: {', '.join(over_response)}.")
+    elif leads:
+        said.append("No uplift learner beats the response model.")
+    if chosen in leads and _z_score(leads[chosen]) < -_critical_z(study):
+        said.append("The saved model ranks users significantly worse than the response model.")
+    return " ".join(said)
+
+
+def _later_finding(study: Study, later: UpliftComparison, arm: int) -> str:
+    before, after = (_coefficients(each, arm)[study.chosen] for each in (study.comparison, later))
+    collapsed = _collapsed(study, arm)
+    if study.chosen in collapsed:
+        state = "collapses, so do not trust it on new users"
+    elif _z_score(after) > _critical_z(study):
+        state = "beats random targeting"
     else:
-        if chosen in over_random:
-            said = [f"{chosen} beats random targeting."]
-        else:
-            said = [
-                f"{chosen} does not clearly beat random targeting, unlike {', '.join(over_random)}."
-            ]
-        if over_response := [name for name in over_response if name in over_random]:
-            said.append(f"The response model is beaten only by {', '.join(over_response)}.")
-        elif leads:
-            said.append("No uplift learner beats the response model.")
-        if chosen in leads and _sigmas(leads[chosen]) < -Z_95:
-            said.append(f"For this arm, {chosen} ranks worse than the response model.")
-    return f"{study.task.trial.arm_names[arm]}: {' '.join(said)}"
+        state = "does not significantly beat random targeting"
+    others = ", ".join(name for name in collapsed if name != study.chosen)
+    return (
+        f"Arm {study.task.trial.arm_names[arm]!r}, in the later period: {_title(study.chosen)} "
+        f"{state} (Qini {after.values[0]:z.3f}, against {before.values[0]:z.3f} earlier)."
+    ) + (f" Other learners that collapse: {others}." if others else "")
 
 
-def _clearly_positive(figures: Mapping[str, Draws], spread: float = 1) -> list[str]:
-    """One of many would look good by luck, so the bar is what the luckiest reaches in resamples."""
-    luck = [
+def _can_target(study: Study, arm: int) -> bool:
+    over_random = _significant(study, _coefficients(study.comparison, arm), CROSS_FIT_SPREAD)
+    return study.chosen in over_random and study.chosen not in _collapsed(study, arm)
+
+
+def _significant(study: Study, figures: Mapping[str, Resampled], spread: float = 1) -> list[str]:
+    """Names the positive figures, by a bootstrap max-t test over learners, Bonferroni over arms."""
+    null = [
         (each.values[1:] - each.values[0]) / each.error for each in figures.values() if each.error
     ]
-    bar = max(Z_95, float(np.quantile(np.max(luck, axis=0), 0.95))) if luck else Z_95
-    return [name for name, each in figures.items() if _sigmas(each) > bar * spread]
+    level = 1 - 0.05 / len(study.task.trial.treatments)
+    bar = max(_critical_z(study), float(np.quantile(np.max(null, axis=0), level)) if null else 0)
+    return [name for name, each in figures.items() if _z_score(each) > bar * spread]
 
 
-def _later(study: Study) -> list[str]:
+def _collapsed(study: Study, arm: int) -> list[str]:
+    """Names the learners whose significant Qini fell significantly later, and by over half."""
     if not study.later:
         return []
-    lines = []
-    for arm in study.task.trial.treatments:
-        before, after = _coefficients(study.comparison, arm), _coefficients(study.later, arm)
-        fallen = [name for name in after if _collapsed(before[name], after[name])]
-        if study.chosen in fallen:
-            state = "collapses, so do not trust it on new users"
-        elif _sigmas(after[study.chosen]) > Z_95:
-            state = "beats random targeting"
-        else:
-            state = "does not clearly beat random targeting"
-        others = ", ".join(name for name in fallen if name != study.chosen)
-        lines.append(
-            f"{study.task.trial.arm_names[arm]}, in the later period: {study.chosen} {state} "
-            f"(Qini {after[study.chosen].values[0]:z.3f}, after "
-            f"{before[study.chosen].values[0]:z.3f})."
-            + (f" Collapsed: {others}." if others else "")
-        )
-    return lines
+    earlier, z, names = _coefficients(study.comparison, arm), _critical_z(study), []
+    for name, after in _coefficients(study.later, arm).items():
+        before = earlier[name]
+        least_fall = max(z * math.hypot(before.error, after.error), before.values[0] / 2)
+        if _z_score(before) > z and before.values[0] - after.values[0] > least_fall:
+            names.append(name)
+    return names
 
 
-def _collapsed(before: Draws, after: Draws) -> bool:
-    """It had something to lose, and lost over half of it, by more than noise."""
-    fall = before.values[0] - after.values[0]
-    noise = Z_95 * math.hypot(before.error, after.error)
-    return _sigmas(before) > Z_95 and fall > max(noise, before.values[0] / 2)
+def _critical_z(study: Study) -> float:
+    return critical_z(len(study.task.trial.treatments))
 
 
-def _coefficients(comparison: UpliftComparison, arm: int) -> dict[str, Draws]:
+def _title(learner: str) -> str:
+    return _TITLES.get(learner, f"the learner {learner!r}")
+
+
+def _arms(task: UpliftTask, arms: Sequence[int]) -> str:
+    names = ", ".join(repr(task.trial.arm_names[arm]) for arm in arms)
+    return f"the arms {names}" if len(arms) > 1 else f"the arm {names}"
+
+
+def _coefficients(comparison: UpliftComparison, arm: int) -> dict[str, Resampled]:
     return {name: r.curves[arm - 1].coefficient for name, r in comparison.results.items()}
 
 
-def _sigmas(draws: Draws) -> float:
-    return float(draws.values[0] / draws.error) if draws.error else 0.0
+def _z_score(resamples: Resampled) -> float:
+    return float(resamples.values[0] / resamples.error) if resamples.error else 0.0

@@ -2,38 +2,44 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.uplift import transfer
 from shunlu.incentives.uplift.comparison import (
     UpliftComparison,
     choose,
     cross_fit,
-    fit_scaled,
+    evaluate,
+    fit_calibrated,
+    out_of_fold,
     retest,
 )
 from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import RESPONSE
-from shunlu.incentives.uplift.reading import Data
+from shunlu.incentives.uplift.reading import TrialData
 from shunlu.incentives.uplift.redemption import RedemptionModel, fit_redemptions, rate_errors
 from shunlu.incentives.uplift.task import UpliftTask, prepare
-from shunlu.incentives.uplift.trial import Trial
+from shunlu.incentives.uplift.transfer.linear import FineTune
+from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.repository import Manifest
 
-# With many features there are fewer rows: time follows the cells.
+# Training time follows rows × features, so wide tables are sampled to fewer rows.
 COMPARED_ROWS, COMPARED_CELLS = 100_000, 3_000_000
 FITTED_ROWS, FITTED_CELLS = 1_000_000, 30_000_000
-HOPELESS_AUC = 0.99
+TRANSFER_ROWS, TRANSFER_CELLS = 500_000, 15_000_000  # These apply to each of the two files.
+NO_OVERLAP_AUC = 0.99
 
 
 @dataclass(frozen=True)
 class Study:
-    """All that training found out, and the model that it made."""
+    """It holds all that training found out, and the resulting model."""
 
-    data: Data
+    data: TrialData
     task: UpliftTask  # The rows that the model was fitted to.
     comparison: UpliftComparison
     later: UpliftComparison | None
@@ -44,78 +50,104 @@ class Study:
     onnx: bytes
 
 
-def step_count(data: Data, candidates: Sequence[str]) -> int:
-    """How often `train` calls `advance`."""
+def step_count(data: TrialData, candidates: Sequence[str]) -> int:
+    """Returns how often `train` calls `advance`."""
     return 2 + len({RESPONSE, *candidates}) * (2 if data.later else 1)
 
 
 def train(
-    data: Data,
+    data: TrialData,
     candidates: Sequence[str],
     *,
     seed: int = 0,
     compared_rows: int | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> Study:
-    width = len(data.whole.schema.names)
+    """With a log in `data`, the candidates are transfer learners."""
+    width, log = len(data.whole.schema.names), data.log
     compared_rows = compared_rows or min(COMPARED_ROWS, COMPARED_CELLS // width)
     fitted_rows = max(compared_rows, min(FITTED_ROWS, FITTED_CELLS // width))
+    if log:
+        fitted_rows = min(TRANSFER_ROWS, TRANSFER_CELLS // width)
+        if len(log) > fitted_rows:
+            data.notes.append(f"The model learns from a random {fitted_rows:,} rows of the log.")
+        log = log.capped(fitted_rows, seed)
 
     task = prepare(data.whole.capped(fitted_rows, seed), seed)
-    require_overlap(task)
+    _require_overlap(task)
     sample = data.earlier.capped(compared_rows, seed)
     compared = task if sample is task.trial else prepare(sample, seed)
     advance()
 
-    comparison = cross_fit(compared, list(dict.fromkeys([RESPONSE, *candidates])), advance)
-    chosen = choose({name: comparison.results[name] for name in candidates})
-    later = None
+    ordinary = [RESPONSE] if log else list(dict.fromkeys([RESPONSE, *candidates]))
+    comparison, later = cross_fit(compared, ordinary, advance), None
     if data.later:
         later = retest(comparison, prepare(data.later.capped(compared_rows, seed), seed), advance)
+    pre_trained = {name: transfer.LEARNERS[name].fit(log, seed) for name in candidates if log}
+    for name, fine_tune in pre_trained.items():
+        _evaluate_transfer(name, fine_tune, comparison, later, advance)
+    chosen = choose({name: comparison.results[name] for name in candidates})
 
-    parts = _refit(task, comparison, chosen)
+    if log:
+        parts = transfer.parts_of(pre_trained[chosen](task.trial), task.trial, seed)
+    else:
+        parts = _refit(task, comparison, chosen)
     onnx, parity_error = export(parts, task.trial)
-    manifest = manifest_of(task, comparison, chosen, parts, parity_error)
+    manifest = _manifest(task, comparison, chosen, parts, parity_error)
+    if log:
+        manifest.data["observational_rows"] = len(log)
     advance()
     return Study(
-        data,
-        task,
-        comparison,
-        later,
-        candidates,
-        chosen,
-        parts.redemptions,
-        manifest,
-        onnx,
+        data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx
     )
 
 
-def require_overlap(task: UpliftTask) -> None:
+def _evaluate_transfer(
+    name: str,
+    fine_tune: FineTune,
+    comparison: UpliftComparison,
+    later: UpliftComparison | None,
+    advance: Callable[[], None],
+) -> None:
+    """Adds a transfer learner's results, which come from the trial's rows alone."""
+
+    def fit(task: UpliftTask) -> Callable[[Matrix], Floats]:
+        return partial(transfer.uplifts_of, fine_tune(task.trial))
+
+    comparison.results[name] = evaluate(comparison.task, out_of_fold(comparison.task, fit))
+    advance()
+    if later:
+        later.results[name] = evaluate(later.task, fit(comparison.task)(later.task.trial.features))
+        advance()
+
+
+def _require_overlap(task: UpliftTask) -> None:
     aucs = task.assignment.aucs
-    if max(aucs) > HOPELESS_AUC:
+    if max(aucs) > NO_OVERLAP_AUC:
         arm = task.trial.arm_names[1 + int(np.argmax(aucs))]
         culprit = max(task.assignment.balances, key=lambda each: each.distance).feature
         raise InvalidInput(
             "NO_OVERLAP",
-            f"The features tell who got {arm!r} almost without fail, {culprit} most of all, so no "
-            f"control is like a treated user. If {culprit} came after the treatment, leave it out. "
-            "If it decided who was treated, these rows cannot show an uplift.",
+            f"The features predict who got {arm!r} almost perfectly, {culprit} most of all, so "
+            f"treated and control users do not overlap. If {culprit} was measured after the "
+            "treatment, leave it out. If it decided who was treated, these rows cannot show an "
+            "uplift.",
         )
 
 
 def _refit(task: UpliftTask, comparison: UpliftComparison, chosen: str) -> UpliftComponents:
     slopes = comparison.slopes[chosen]
     if len(task.trial) > 2 * len(comparison.task.trial):
-        # A learner that was timid on the sample may not be so on many more rows.
+        # A learner that shrank its uplifts on the sample may not shrink them on many more rows.
         slopes = np.minimum(slopes, 1)
     control = task.trial.take(task.trial.rows_of(0))
     baseline = task.regression().fit(control.features, control.outcomes)
     return UpliftComponents(
-        baseline, *fit_scaled(task, chosen, slopes), fit_redemptions(task.trial, task.seed)
+        baseline, *fit_calibrated(task, chosen, slopes), fit_redemptions(task.trial, task.seed)
     )
 
 
-def manifest_of(
+def _manifest(
     task: UpliftTask,
     comparison: UpliftComparison,
     chosen: str,
@@ -124,25 +156,7 @@ def manifest_of(
 ) -> Manifest:
     trial = task.trial
     curves = zip(trial.arm_names[1:], comparison.results[chosen].curves, strict=True)
-    return Manifest(
-        kind=KIND,
-        features=list(trial.schema.names),
-        parameters={
-            **msgspec.to_builtins(_layout(trial)),
-            "learner": chosen,
-            "settings": parts.fitted.parameters,
-            "slopes": parts.scaling.slopes.tolist(),
-            "shifts": parts.scaling.shifts.tolist(),
-            "seed": task.seed,
-            "parity_error": parity_error,
-        },
-        data={"rows": len(trial), "treatment_was_random": task.assignment.is_random},
-        metrics={"qini": {arm: each.coefficient.estimate().value for arm, each in curves}},
-    )
-
-
-def _layout(trial: Trial) -> UpliftModelConfig:
-    return UpliftModelConfig(
+    config = UpliftModelConfig(
         control=trial.arm_names[0],
         arms=trial.arm_names[1:],
         outcome=trial.outcome,
@@ -150,4 +164,19 @@ def _layout(trial: Trial) -> UpliftModelConfig:
         knows_redemption=trial.redeemed is not None,
         schema=trial.schema,
         redemption_errors=rate_errors(trial),
+    )
+    return Manifest(
+        kind=KIND,
+        features=list(trial.schema.names),
+        parameters={
+            **msgspec.to_builtins(config),
+            "learner": chosen,
+            "settings": parts.fitted.parameters,
+            "slopes": parts.calibration.slopes.tolist(),
+            "shifts": parts.calibration.shifts.tolist(),
+            "seed": task.seed,
+            "parity_error": parity_error,
+        },
+        data={"rows": len(trial), "treatment_was_random": task.assignment.is_random},
+        metrics={"qini": {arm: each.coefficient.estimate().value for arm, each in curves}},
     )

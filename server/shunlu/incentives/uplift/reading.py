@@ -1,4 +1,4 @@
-"""A user's table as a trial, and perhaps a later one to test on."""
+"""Reading of a user's table as a trial, with an optional later period to test on."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.cells import (
+from shunlu.incentives.uplift.columns import (
     read_arms,
     read_outcomes,
     read_redeemed,
@@ -31,6 +31,9 @@ class TrialColumns(Roles):
     outcome: str
     redeemed: str | None = None
 
+    def open(self, path: Path) -> Source:
+        return Source(path, "data", self.all_columns(), self.reading)
+
     def columns(self) -> list[Column]:
         # With --control "", a blank is an arm like any other.
         columns = [Column(self.treatment, "text", required=bool(self.control.strip()))]
@@ -39,43 +42,45 @@ class TrialColumns(Roles):
         return columns + super().columns()
 
 
-class Data(NamedTuple):
+class TrialData(NamedTuple):
     whole: Trial  # What the saved model learns from.
     earlier: Trial  # What the learners are compared on.
     later: Trial | None
     notes: list[str]
+    log: Trial | None = None
+    """Transfer learners also train on this observational data."""
 
 
-def read_data(path: Path, roles: TrialColumns, later_file: Path | None = None) -> Data:
+def read_data(path: Path, roles: TrialColumns, later_file: Path | None = None) -> TrialData:
     if later_file and roles.time:
         raise InvalidInput("BAD_SETTING", "Give the later period by --time or --later, not both.")
     _check_roles(path, roles)
-    whole, times, notes = read_trial(path, roles)
+    whole, times, notes = read_trial(roles.open(path), roles)
     words = [name for name in whole.schema.names if name in whole.schema.codes]
-    notes += [
-        f"Features: {', '.join(whole.schema.names)}.",
-        *[f"Read as categories: {', '.join(words)}."] * bool(words),
-        f"{roles.outcome} is {'an amount' if whole.is_money else 'a yes or no'}.",
-    ]
+    notes.append(f"Features: {', '.join(whole.schema.names)}.")
+    if words:
+        notes.append(f"Categorical features: {', '.join(words)}.")
+    notes.append(f"The outcome {roles.outcome} is {'numeric' if whole.is_money else 'binary'}.")
     if later_file:
-        later, _, more = read_trial(later_file, replace(roles, redeemed=None), like=whole)
+        roles = replace(roles, redeemed=None)
+        later, _, more = read_trial(roles.open(later_file), roles, like=whole)
         notes += [*more, f"The later period is {later_file.name}: {len(later):,} rows."]
-        return Data(whole, whole, later, notes)
+        return TrialData(whole, whole, later, notes)
     if not roles.time:
-        return Data(whole, whole, None, notes)
+        return TrialData(whole, whole, None, notes)
     earlier, later = map(whole.take, split_by_time(times, [1 - LATER_SHARE]))
     earlier.require_enough(f"{path}, in the earlier period by {roles.time},")
     later.require_enough(f"{path}, in the later period by {roles.time},")
     notes.append(f"The later period is the last {len(later):,} rows by {roles.time}.")
-    return Data(whole, earlier, later, notes)
+    return TrialData(whole, earlier, later, notes)
 
 
 def read_trial(
-    path: Path, roles: TrialColumns, like: Trial | None = None
+    source: Source, roles: TrialColumns, like: Trial | None = None
 ) -> tuple[Trial, Floats, list[str]]:
-    """Also the rows' times, and lines for the user. `like` lends its schema and its arms."""
-    dataset = read_dataset(Source(path, "data", roles.all_columns(), roles.reading), roles)
-    table = dataset.table
+    """Returns the trial, its rows' times and notes. `like` supplies the schema and the arms."""
+    dataset = read_dataset(source, roles)
+    table, path = dataset.table, source.path
     known = like.arm_names if like else None
     names, arms = read_arms(table, roles.treatment, roles.control, known)
     outcomes = read_outcomes(table, roles.outcome)
@@ -112,7 +117,7 @@ def _check_roles(path: Path, roles: TrialColumns) -> None:
         others = listed(read_file(path, "data", roles.columns(), roles.reading).unread_columns())
         message = (
             "Name the columns that were known before the treatment. They are never guessed, since "
-            f"one that came after it would spoil the model. {path.name} also has: {others}."
+            f"one that came after it would bias the model. {path.name} also has: {others}."
         )
         raise InvalidInput("NO_FEATURES", message, "--features")
     check_at_most(len(roles.features), MAX_FEATURES, "columns", "--features")

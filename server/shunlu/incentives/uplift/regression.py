@@ -1,7 +1,7 @@
-"""The model that meta-learners are made of: a ridge regression, and small trees on what it leaves.
+"""The base learner of the meta-learners: ridge regression, with boosted trees on its residuals.
 
-An uplift is a difference of two models, and has the noise of both. So the line takes what is
-smooth, and trees are added only for as long as held-out rows gain by them.
+An uplift is a difference of two models, and has the noise of both. So the linear part fits what is
+smooth, and trees are added only while the validation loss falls.
 """
 
 import warnings
@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from scipy import special
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
-from shunlu.incentives.uplift.design import fit_design, widened
+from shunlu.incentives.uplift.design import fit_design, to_float64
 from shunlu.incentives.uplift.trial import (
     SMALL_ROWS,
     Floats,
     Matrix,
     Rows,
     at_most,
-    dealt_folds,
+    stratified_folds,
 )
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
@@ -30,14 +30,14 @@ from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.tree_graph import ensemble
 
 PENALTIES = np.logspace(-1, 6, 15)
-MAX_LINE_ROWS = 100_000
+MAX_LINEAR_ROWS = 100_000
 MAX_TREES, PATIENCE_TREES = 400, 20
 LEARNING_RATE = 0.08
-RAREST_CHANCE = 1e-6
+MIN_PROBABILITY = 1e-6
 
 
 class Regression:
-    """With the methods that econml calls. Targets that are all 0 or 1 are fitted as log odds."""
+    """It has the methods that econml calls. Binary targets are fitted as log odds."""
 
     def __init__(self, categorical: Sequence[int], seed: int) -> None:
         self._categorical = list(categorical)
@@ -46,16 +46,16 @@ class Regression:
     def fit(self, features: NDArray[Any], targets: NDArray[Any]) -> Self:
         features, targets = np.asarray(features, np.float32), np.asarray(targets, np.float64)
         self._is_logistic = bool(np.isin(targets, (0, 1)).all())
-        sample = at_most(np.arange(len(targets)), MAX_LINE_ROWS, self._seed)
+        sample = at_most(np.arange(len(targets)), MAX_LINEAR_ROWS, self._seed)
         self._design = fit_design(features[sample], self._categorical)
-        self._weights, self._shift = self._fit_line(features[sample], targets[sample])
+        self._weights, self._shift = self._fit_linear(features[sample], targets[sample])
         self._trees = self._fit_trees(features, targets) if np.ptp(targets) else None
         return self
 
     def margin(self, features: NDArray[Any]) -> Floats:
-        """The log odds, or the amount."""
+        """Returns the log odds of a binary target, or else the predicted value."""
         features = np.asarray(features, np.float32)
-        margin = self._line(features)
+        margin = self._linear(features)
         if self._trees:
             margin += np.asarray(self._trees.predict(features, raw_score=True, num_threads=1))
         return margin
@@ -68,47 +68,47 @@ class Regression:
         probabilities = self.predict(features)
         return np.column_stack([1 - probabilities, probabilities])
 
-    def draw_margin(self, graph: GraphBuilder, features: str) -> str:
+    def margin_to_onnx(self, graph: GraphBuilder, features: str) -> str:
         design = self._design.to_onnx(graph, features)
-        line = graph.add("MatMul", design, graph.constant(self._weights[:, None]))
-        margin = graph.add("Add", line, graph.constant(self._shift))
+        linear = graph.add("MatMul", design, graph.constant(self._weights[:, None]))
+        margin = graph.add("Add", linear, graph.constant(self._shift))
         if not self._trees:
             return margin
         forest = read_forest(self._trees).for_whole_codes()
         values = [leaf.value for leaf in forest.leaves]
-        trees = ensemble(graph, forest, widened(graph, features), [0] * len(values), values)
+        trees = ensemble(graph, forest, to_float64(graph, features), [0] * len(values), values)
         return graph.add("Add", margin, trees)
 
     def to_onnx(self, graph: GraphBuilder, features: str) -> str:
-        """`predict`, as one column."""
-        margin = self.draw_margin(graph, features)
+        """Adds the nodes that compute `predict`, as one column."""
+        margin = self.margin_to_onnx(graph, features)
         return graph.add("Sigmoid", margin) if self._is_logistic else margin
 
-    def _line(self, features: Matrix) -> Floats:
-        batches = np.array_split(features, 1 + len(features) // MAX_LINE_ROWS)
+    def _linear(self, features: Matrix) -> Floats:
+        batches = np.array_split(features, 1 + len(features) // MAX_LINEAR_ROWS)
         return np.concatenate([self._design.of(b) @ self._weights for b in batches]) + self._shift
 
-    def _fit_line(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
+    def _fit_linear(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
         if not np.ptp(targets):
-            return self._flat_line(targets)
+            return self._intercept_only(targets)
         design, mean = self._design.of(features).astype(np.float64), targets.mean()
-        line = RidgeCV(PENALTIES).fit(design, targets)
+        linear = RidgeCV(PENALTIES).fit(design, targets)
         if self._is_logistic:
-            # Leaving one out is free for least squares. This penalty shrinks as much as that one.
-            penalty = line.alpha_ * mean * (1 - mean)
-            line = LogisticRegression(C=1 / penalty, solver="newton-cholesky")
-            # It cannot improve on its start where the features tell nothing, and says so.
+            # Leave-one-out is cheap only for ridge, so its penalty is converted to a logistic one.
+            penalty = linear.alpha_ * mean * (1 - mean)
+            linear = LogisticRegression(C=1 / penalty, solver="newton-cholesky")
+            # The solver warns when features without signal leave it at its starting point.
             with warnings.catch_warnings(action="ignore"):
-                line.fit(design, targets)
-        return line.coef_.ravel(), float(np.ravel(line.intercept_)[0])
+                linear.fit(design, targets)
+        return linear.coef_.ravel(), float(np.ravel(linear.intercept_)[0])
 
-    def _flat_line(self, targets: Floats) -> tuple[Floats, float]:
+    def _intercept_only(self, targets: Floats) -> tuple[Floats, float]:
         mean = targets.mean()
-        log_odds = special.logit(np.clip(mean, RAREST_CHANCE, 1 - RAREST_CHANCE))
+        log_odds = special.logit(np.clip(mean, MIN_PROBABILITY, 1 - MIN_PROBABILITY))
         return np.zeros(self._design.width), log_odds if self._is_logistic else mean
 
     def _fit_trees(self, features: Matrix, targets: Floats) -> lightgbm.Booster:
-        start, count = self._line(features), len(targets)
+        start, count = self._linear(features), len(targets)
         settings: dict[str, Any] = {
             "objective": "binary" if self._is_logistic else "regression",
             "learning_rate": LEARNING_RATE,
@@ -135,17 +135,17 @@ class Regression:
                 rows, MAX_TREES, dataset(validation, rows), **settings | stopping
             ).num_trees()
 
-        folds = islice(dealt_folds([targets], 4, self._seed), 3 if count < SMALL_ROWS else 1)
+        folds = islice(stratified_folds([targets], 4, self._seed), 3 if count < SMALL_ROWS else 1)
         trees = round(np.mean([trees_wanted(*fold) for fold in folds]))
         return boost(dataset(np.arange(count)), trees, **settings)
 
 
-class TreesAlone(Regression):
-    """For a model that has the arm as a feature.
+class TreesOnly(Regression):
+    """This base learner has no linear part, and serves a model with the arm as a feature.
 
-    Trees find how the arm bears on a feature by first splitting on either. Once a line has taken
-    what each does alone, no such split gains anything.
+    Trees find an interaction of the arm and a feature by first splitting on either. Once a linear
+    part has fitted both main effects, no such split gains anything.
     """
 
-    def _fit_line(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
-        return self._flat_line(targets)
+    def _fit_linear(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
+        return self._intercept_only(targets)

@@ -1,37 +1,39 @@
-"""A study as report.html and report.json."""
+"""The uplift report: report.html with its plots, and report.json."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from shunlu.incentives.uplift import findings
 from shunlu.incentives.uplift.balance import suspects
 from shunlu.incentives.uplift.comparison import UpliftComparison
+from shunlu.incentives.uplift.curves import STEPS, Curves
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
-from shunlu.incentives.uplift.plots import curves_plot, deciles_plot
 from shunlu.incentives.uplift.trial import Floats
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.report import Report
 
 _METHOD = (
-    "Each row is scored by models that were fitted to other rows. Brackets and bands are 95% "
-    "intervals. Error removed is how much lower the squared error of the uplifts is than with one "
-    "uplift for everyone, as the R-loss estimates it. The choice goes by that, and takes the "
-    "simplest learner within one standard error of the best. The table starts with the simplest.",
+    "Each row is scored out of fold. Brackets and bands are 95% confidence intervals. The R-loss "
+    "reduction estimates how much lower the uplifts' squared error is than with one uplift for "
+    "everyone. The simplest learner within one standard error of the largest reduction is saved. "
+    "The table starts with the simplest.",
     "Among the best k users of an arm and control, let Nt and Nc be the treated and the controls, "
     "and Yt and Yc the sums of their outcomes. The Qini curve is Q(k) = Yt − Yc·Nt/Nc. The Qini "
     "coefficient is (area − random) / (perfect − random), where random is the area under a "
     "straight line, and perfect ranks the treated who responded first and the controls who did "
     "last. The uplift curve is (Yt/Nt − Yc/Nc)·k/N, and AUUC is its area over k/N from 0 to 1.",
-    "A learner is said to beat another only if it does so after allowing for how many were tried, "
-    "and to beat random targeting only after allowing too for the folds' dependence on each other. "
-    "That is stricter than its interval. Luck still flatters the best of many a little.",
+    "“Beats” is a significance test at 5%, corrected for the number of learners and of arms, and "
+    "against random targeting also for the dependence between folds. It is stricter than the "
+    "table's uncorrected intervals. The best of many learners still looks slightly too good.",
 )
 
 
 def write_reports(study: Study, title: str, folder: Path) -> None:
-    report = Report(title)
+    report = Report(title, findings.verdict(study))
     report.text(*findings.findings(study))
     report.heading("The data")
     report.table(findings.arms_table(study.task))
@@ -47,13 +49,13 @@ def write_reports(study: Study, title: str, folder: Path) -> None:
 
 
 def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, float]]:
-    """The least and the most that each share can be, given every user's two probabilities."""
+    """Returns the Fréchet bounds of each kind's share, from each user's two probabilities."""
     treated = treated.clip(0, 1)
     probabilities = {
         "Persuadables respond only if treated": (1 - untreated, treated),
         "Sure things respond either way": (untreated, treated),
         "Lost causes respond neither way": (1 - untreated, 1 - treated),
-        "Those put off respond only if left alone": (untreated, 1 - treated),
+        "Sleeping dogs respond only if untreated": (untreated, 1 - treated),
     }
     return {
         kind: (float(np.maximum(a + b - 1, 0).mean()), float(np.minimum(a, b).mean()))
@@ -65,38 +67,25 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
     trial, results = study.task.trial, study.comparison.results
     spec = "z" + findings.amount_format(study.task)
     report.heading(f"{trial.arm_names[arm]} against {trial.arm_names[0] or 'control'}")
-    _add_curves(report, study.comparison, study.chosen, arm, "On held-out rows.")
+    _add_curves(report, study.comparison, study.chosen, arm, "On out-of-fold predictions.")
     curves = {name: result.curves[arm - 1] for name, result in results.items()}
-    report.table(
-        [
-            ["learner", "AUUC", "Qini", "Qini, less the response model's"],
-            *(
-                [
-                    name,
-                    format(each.auuc.estimate(), spec),
-                    f"{each.coefficient.estimate():z.3f}",
-                    f"{(each.coefficient - curves[RESPONSE].coefficient).estimate():+z.3f}"
-                    * (name != RESPONSE),
-                ]
-                for name, each in curves.items()
-            ),
-        ]
-    )
+    rows = [["learner", "AUUC", "Qini", "Qini minus the response model's"]]
+    for name, each in curves.items():
+        lead = f"{(each.coefficient - curves[RESPONSE].coefficient).estimate():+z.3f}"
+        auuc, qini = format(each.auuc.estimate(), spec), f"{each.coefficient.estimate():z.3f}"
+        rows.append([name, auuc, qini, "" if name == RESPONSE else lead])
+    report.table(rows)
     report.text(f"Random targeting has an AUUC of {curves[RESPONSE].uplift[-1].value / 2:{spec}}.")
     report.figure(
         deciles_plot(curves[study.chosen], trial.outcome),
-        f"The uplift that {study.chosen} predicts for each tenth of the users, and what they show.",
+        "The saved learner's predicted uplift and the observed uplift, by decile of prediction.",
     )
     _add_kinds(report, study, arm)
     if study.redemptions:
         redemption = study.redemptions[arm - 1]
-        probabilities, happened = (
-            {"redemption": redemption.held_out_probabilities},
-            redemption.happened,
-        )
         report.figure(
-            calibration_plot({name: (each, happened) for name, each in probabilities.items()}),
-            f"The probability of redemption, on held-out rows. {happened.mean():.1%} redeemed.",
+            calibration_plot({"redemption": (redemption.out_of_fold, redemption.happened)}),
+            f"Calibration of redemption, out of fold. {redemption.happened.mean():.1%} redeemed.",
         )
 
 
@@ -108,28 +97,22 @@ def _add_curves(
 
 
 def _add_kinds(report: Report, study: Study, arm: int) -> None:
-    task, uplifts = (
-        study.comparison.task,
-        study.comparison.results[study.chosen].uplifts[:, arm - 1],
-    )
+    task = study.comparison.task
+    uplifts = study.comparison.results[study.chosen].uplifts[:, arm - 1]
     if task.trial.is_money:
         report.text(
-            f"The model expects a gain from {(uplifts > 0).mean():.0%} of the users, and a loss "
-            f"from {(uplifts < 0).mean():.0%}. Persuadables, sure things, lost causes and those "
-            "put off can be counted only for an outcome that is a yes or no."
+            f"The predicted uplift is positive for {(uplifts > 0).mean():.0%} of the users, and "
+            f"negative for {(uplifts < 0).mean():.0%}. Persuadables, sure things, lost causes and "
+            "sleeping dogs are defined only for a binary outcome."
         )
         return
     kinds = kinds_of_user(task.expected[:, 0], task.expected[:, 0] + uplifts)
-    report.table(
-        [
-            ["kind of user", "at least", "at most"],
-            *([kind, f"{least:.1%}", f"{most:.1%}"] for kind, (least, most) in kinds.items()),
-        ]
-    )
+    rows = ([kind, f"{least:.1%}", f"{most:.1%}"] for kind, (least, most) in kinds.items())
+    report.table([["kind of user", "at least", "at most"], *rows])
     report.text(
-        "No one is seen both treated and untreated, so the model's probabilities only bound these "
-        "shares. If the treatment puts off as few as it can, persuadables and those put off are at "
-        "their least, and the other two at their most."
+        "No user is observed both treated and untreated, so the model only bounds these shares. "
+        "If the treatment deters as few users as possible, persuadables and sleeping dogs are at "
+        "their lower bounds, and the other two kinds at their upper bounds."
     )
 
 
@@ -143,8 +126,8 @@ def _add_later_period(report: Report, study: Study) -> None:
         return
     trial = study.later.task.trial
     report.text(
-        f"Each learner was fitted to the earlier rows, and is tested here on {len(trial):,} later "
-        "ones, which had no part in the choice."
+        f"Each learner was trained on the earlier rows, and is tested here on {len(trial):,} later "
+        "ones, which had no part in model selection."
     )
     report.table(findings.arms_table(study.later.task))
     report.table(findings.learners_table(study.later, study.chosen))
@@ -154,27 +137,18 @@ def _add_later_period(report: Report, study: Study) -> None:
 
 
 def _add_balance(report: Report, study: Study) -> None:
-    report.heading("Was treatment random?")
+    report.heading("Was treatment randomised?")
     report.text(findings.assignment(study))
     doubts = suspects(study.task.assignment.balances)
-    report.table(
-        [
-            ["feature", "distance from control", "p-value", "outcome explained", "doubt"],
-            *(
-                [
-                    each.feature,
-                    f"{each.distance:.1%}",
-                    f"{each.probability:.3f}",
-                    f"{each.explained:.1%}",
-                    doubts.get(each.feature, "it differs between the arms" * each.is_uneven),
-                ]
-                for each in study.task.assignment.balances
-            ),
-        ]
-    )
+    rows = [["feature", "distance from control", "p-value", "outcome's R²", "warning"]]
+    for each in study.task.assignment.balances:
+        doubt = doubts.get(each.feature, "it differs between the arms" if each.is_uneven else "")
+        figures = f"{each.distance:.1%}", f"{each.p_value:.3f}", f"{each.explained:.1%}"
+        rows.append([each.feature, *figures, doubt])
+    report.table(rows)
     report.text(
-        "The distance is the share of an arm whose values would have to change for it to look like "
-        "control, in the arm that differs most. The p-value is from a chi-squared test."
+        "The distance is the total variation distance between the feature's bins in control and "
+        "in the arm that differs most. The p-value is from a chi-squared test, and is uncorrected."
     )
 
 
@@ -182,18 +156,18 @@ def _figures(study: Study) -> dict[str, object]:
     arms = study.task.trial.arm_names[1:]
 
     def of_learners(comparison: UpliftComparison) -> dict[str, object]:
-        return {
-            name: {
+        learners: dict[str, object] = {}
+        for name, result in comparison.results.items():
+            curves = dict(zip(arms, result.curves, strict=True))
+            learners[name] = {
                 "error_removed": result.gain(),
-                "qini": {
-                    a: c.coefficient.estimate() for a, c in zip(arms, result.curves, strict=True)
-                },
-                "auuc": {a: c.auuc.estimate() for a, c in zip(arms, result.curves, strict=True)},
+                "qini": {arm: each.coefficient.estimate() for arm, each in curves.items()},
+                "auuc": {arm: each.auuc.estimate() for arm, each in curves.items()},
             }
-            for name, result in comparison.results.items()
-        }
+        return learners
 
     return {
+        "verdict": findings.verdict(study),
         "chosen": study.chosen,
         "findings": findings.findings(study),
         "treatment_was_random": study.task.assignment.is_random,
@@ -204,3 +178,33 @@ def _figures(study: Study) -> dict[str, object]:
         "learners": of_learners(study.comparison),
         "later": study.later and of_learners(study.later),
     }
+
+
+def curves_plot(curves: Mapping[str, Curves], outcome: str) -> Figure:
+    figure = Figure(figsize=(9.5, 3.8), layout="constrained")
+    shares = np.linspace(0, 100, STEPS + 1)
+    panels = {
+        ("Qini curve", f"added {outcome} among the treated"): [c.qini for c in curves.values()],
+        ("Uplift curve", f"added {outcome} per user"): [c.uplift for c in curves.values()],
+    }
+    for axes, ((title, label), lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        for name, points in zip(curves, lines, strict=True):
+            (line,) = axes.plot(shares, [point.value for point in points], label=name)
+            band = [point.low for point in points], [point.high for point in points]
+            axes.fill_between(shares, *band, color=line.get_color(), alpha=0.15, linewidth=0)
+        axes.plot([0, 100], [0, lines[0][-1].value], "--", color="grey", label="random")
+        axes.set(title=title, xlabel="% of users targeted, best first", ylabel=label)
+    figure.axes[0].legend(frameon=False)
+    return figure
+
+
+def deciles_plot(curves: Curves, outcome: str) -> Figure:
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    axes, deciles, observed = figure.subplots(), range(1, 11), curves.observed_by_decile
+    axes.bar(deciles, [each.value for each in observed], color="C0", alpha=0.4, label="observed")
+    axes.vlines(deciles, [each.low for each in observed], [each.high for each in observed])
+    axes.plot(deciles, curves.predicted_by_decile, "o-", color="C3", label="predicted")
+    axes.axhline(0, color="grey", linewidth=1)
+    axes.set(xticks=deciles, xlabel="decile, best first", ylabel=f"uplift in {outcome}")
+    axes.legend(frameon=False)
+    return figure

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +15,6 @@ from shunlu.tables import ReadOptions, Table
 from shunlu.tables.chunks import read_chunks, writing_chunks
 from shunlu.tables.summary import Tally
 from shunlu.tasks import Tasks
-
-
-@dataclass(frozen=True)
-class Scored:
-    row_count: int
-    added: list[str]
-    notes: list[str]
 
 
 class _Chunk(NamedTuple):
@@ -43,7 +35,8 @@ def score_file(
     reading: ReadOptions,
     tasks: Tasks,
     advance: Callable[[], None],
-) -> Scored:
+) -> list[str]:
+    """Writes `out`, and returns the lines to show the user."""
     model = UpliftModel(version)
     waiting: deque[Table] = deque()
 
@@ -51,7 +44,7 @@ def score_file(
         mark = ""
         for table in read_chunks(path, model.schema.names, reading):
             inputs = model.inputs_of(table)
-            # The first chunk settles it, since a short last one may hold no evidence.
+            # The first chunk settles the decimal mark, since a short last one may hold no evidence.
             mark = mark or model.schema.decimal_mark(inputs)
             waiting.append(table)
             yield _Chunk(inputs, mark, list(table.problems))
@@ -67,7 +60,8 @@ def score_file(
                 unusable[name] = unusable[name].joined(more) if name in unusable else more
             advance()
     notes = [unusable[name].note(name) for name in model.schema.names if name in unusable]
-    return Scored(tally.row_count, list(scores.columns), [*tally.lines(), *notes])
+    wrote = f"Wrote {tally.row_count:,} rows to {out}, with {', '.join(scores.columns)}."
+    return [*tally.lines(), *notes, wrote]
 
 
 def _score(version: Version, chunk: _Chunk) -> _Scores:
@@ -76,8 +70,8 @@ def _score(version: Version, chunk: _Chunk) -> _Scores:
     predicted = model.predict(features)
     added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(model.arms)}
     added[f"baseline_{model.outcome}"] = predicted.baseline
-    if (chances := predicted.redemption) is not None:
-        added |= {f"redemption_{arm}": chances[:, at] for at, arm in enumerate(model.arms)}
+    if (rates := predicted.redemption) is not None:
+        added |= {f"redemption_{arm}": rates[:, at] for at, arm in enumerate(model.arms)}
     for values in added.values():
         values[chunk.set_aside] = np.nan
     return _Scores({name: np.ascontiguousarray(each) for name, each in added.items()}, unusable)

@@ -1,5 +1,6 @@
 """A trial, with out-of-fold estimates of each row's propensities and outcomes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,16 +9,25 @@ from scipy import stats
 
 from shunlu.incentives.uplift.balance import Balance, measure_balance
 from shunlu.incentives.uplift.regression import Regression
-from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats, Rows, Trial, at_most
+from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats, Matrix, Rows, Trial, at_most
+from shunlu.learning.graph import GraphBuilder
+from shunlu.learning.model import FittedModel
 
-MAX_ADJUSTING_ROWS = 50_000
-FALSE_ALARM = 0.002
+ArmModel = FittedModel[Matrix, Callable[[GraphBuilder, str], str]]
+"""It predicts a column for each arm: uplifts, or for transfer learners order probabilities.
+
+Its export adds nodes to a shared graph, from the named float32 features to float64 predictions.
+"""
+
+
+MAX_NUISANCE_ROWS = 50_000
+SIGNIFICANCE = 0.002
 MAX_WEIGHT = 20
-SLIGHT_DISTANCE = 0.02  # Drawing whole households leaves such differences in a large trial.
+SLIGHT_DISTANCE = 0.02  # Cluster randomisation leaves such differences in a large trial.
 
 
 class Contrast(NamedTuple):
-    """One arm against control, less what the features foretell: outcomes ≈ uplift × treated."""
+    """It holds the residuals of one arm and control, for which outcomes ≈ uplift × treated."""
 
     rows: Rows
     treated: Floats
@@ -25,7 +35,7 @@ class Contrast(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """How well the features tell each treatment from control. An AUC of 0.5 is not at all."""
+    """It says how well the features predict each treatment against control."""
 
     aucs: list[float]
     balances: list[Balance]
@@ -52,29 +62,26 @@ class UpliftTask:
         return Regression(self.trial.schema.categorical, self.seed)
 
     def weights(self) -> Floats:
-        """They make each arm look like all the rows. If treatment was random, all are 1."""
+        """Returns stabilised inverse propensity weights, all 1 in a randomised trial."""
         trial = self.trial
         shares = trial.arm_sizes / len(trial)
         return shares[trial.arms] / self.propensities[np.arange(len(trial)), trial.arms]
 
     def contrast(self, arm: int) -> Contrast:
         rows = self.trial.rows_of(0, arm)
-        probabilities = self.propensities[rows, arm] / self.propensities[rows][:, [0, arm]].sum(
-            axis=1
-        )
-        expected = (
-            probabilities * self.expected[rows, arm] + (1 - probabilities) * self.expected[rows, 0]
-        )
+        of_control, of_arm = self.propensities[rows][:, [0, arm]].T
+        propensity = of_arm / (of_control + of_arm)
+        expected = propensity * self.expected[rows, arm] + (1 - propensity) * self.expected[rows, 0]
         treated = self.trial.arms[rows] == arm
-        return Contrast(rows, treated - probabilities, self.trial.outcomes[rows] - expected)
+        return Contrast(rows, treated - propensity, self.trial.outcomes[rows] - expected)
 
 
 def prepare(trial: Trial, seed: int) -> UpliftTask:
-    """Cross-fits the outcomes and the propensities. The latter are kept only if they tell."""
+    """Cross-fits the outcome and propensity models. Randomised arms get constant propensities."""
     expected, log_odds = np.zeros((2, len(trial), len(trial.arm_names)))
 
     def fitted(among: Rows, arms: list[int], targets: Floats) -> Regression:
-        rows = at_most(among[np.isin(trial.arms[among], arms)], MAX_ADJUSTING_ROWS, seed)
+        rows = at_most(among[np.isin(trial.arms[among], arms)], MAX_NUISANCE_ROWS, seed)
         return Regression(trial.schema.categorical, seed).fit(trial.features[rows], targets[rows])
 
     is_treated = (trial.arms > 0).astype(np.float64)
@@ -96,13 +103,13 @@ def prepare(trial: Trial, seed: int) -> UpliftTask:
 
 
 def _test_assignment(trial: Trial, log_odds: Floats) -> Assignment:
-    aucs, sigmas = [], []
+    aucs, z_scores = [], []
     for arm in trial.treatments:
         treated, control = log_odds[trial.arms == arm, arm], log_odds[trial.arms == 0, arm]
         test = stats.mannwhitneyu(treated, control, alternative="greater")
         aucs.append(float(test.statistic) / len(treated) / len(control))
-        sigmas.append(stats.norm.isf(test.pvalue) / CROSS_FIT_SPREAD)
+        z_scores.append(stats.norm.isf(test.pvalue) / CROSS_FIT_SPREAD)
     balances = measure_balance(trial)
-    can_tell = max(sigmas) > stats.norm.isf(FALSE_ALARM / len(sigmas))
+    is_predictable = max(z_scores) > stats.norm.isf(SIGNIFICANCE / len(z_scores))
     differs = any(each.is_uneven and each.distance > SLIGHT_DISTANCE for each in balances)
-    return Assignment(aucs, balances, not (can_tell or differs))
+    return Assignment(aucs, balances, not (is_predictable or differs))

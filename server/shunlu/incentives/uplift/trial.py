@@ -1,4 +1,4 @@
-"""Who got which arm, and what came of it."""
+"""The rows of a trial: each user's features, arm and outcome."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -61,10 +61,10 @@ class Trial:
         return np.flatnonzero(np.isin(self.arms, arms))
 
     def folds(self, seed: int) -> Iterator[tuple[Rows, Rows]]:
-        return dealt_folds([self.outcomes, self.arms], self.fold_count, seed)
+        return stratified_folds([self.outcomes, self.arms], self.fold_count, seed)
 
     def capped(self, limit: int, seed: int) -> "Trial":
-        """A random sample of about `limit` rows, in which a small arm keeps more than its share."""
+        """Samples about `limit` rows at random. A small arm keeps more than its share."""
         if len(self) <= limit:
             return self
         random = np.random.default_rng(seed)
@@ -97,10 +97,12 @@ class Trial:
             raise refusal("NO_OUTCOME", f"{fault}, and needs {MIN_EVENTS}")
 
 
-def dealt_folds(keys: list[NDArray[Any]], count: int, seed: int) -> Iterator[tuple[Rows, Rows]]:
-    """Rows to fit and rows held out. They are sorted by `keys`, the last first, and dealt out.
+def stratified_folds(
+    keys: list[NDArray[Any]], count: int, seed: int
+) -> Iterator[tuple[Rows, Rows]]:
+    """Yields training and held-out rows, stratified by `keys`, of which the last leads.
 
-    Were the folds not alike, a fold's luck would be the opposite of what its model was shown.
+    Without stratification, a fold's sampling error would be anticorrelated with its training set's.
     """
     order = np.lexsort([np.random.default_rng(seed).random(len(keys[0])), *keys])
     folds = np.empty(len(order), np.int64)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.learners import causal_forest, meta, uplift_trees
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.learning.selection import Learner, select
 
 RESPONSE = "response"
@@ -29,7 +28,7 @@ def _cevae(task: UpliftTask) -> ArmModel:
     return neural.train(task, architectures.CEVAE)
 
 
-# The simplest comes first: of those that are as good within noise, the earliest is chosen.
+# The simplest comes first: the earliest within one standard error of the best is chosen.
 LEARNERS: dict[str, Learner[Callable[[UpliftTask], ArmModel]]] = {
     RESPONSE: Learner(meta.response),
     "s": Learner(meta.s_learner),

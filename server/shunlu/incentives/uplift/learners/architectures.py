@@ -13,20 +13,20 @@ class UpliftNetwork(nn.Module):
         self.is_money = is_money
 
     def loss(self, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
-        """What training lowers. It stops early by the misfit of the outcomes alone."""
-        return self.misfit(self(design), arms, outcomes)
+        """Returns the training loss. Early stopping uses the outcome loss alone."""
+        return self.outcome_loss(self(design), arms, outcomes)
 
-    def misfit(self, margins: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
+    def outcome_loss(self, margins: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
         if self.is_money:
-            return functional.mse_loss(_of_own(margins, arms), outcomes)
-        return functional.binary_cross_entropy_with_logits(_of_own(margins, arms), outcomes)
+            return functional.mse_loss(_factual(margins, arms), outcomes)
+        return functional.binary_cross_entropy_with_logits(_factual(margins, arms), outcomes)
 
     def expected(self, margins: Tensor) -> Tensor:
         return margins if self.is_money else margins.sigmoid()
 
 
 class Heads(nn.Module):
-    """A small network for each arm."""
+    """It has a small network for each arm."""
 
     def __init__(self, inputs: int, arms: int, start: float) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class Heads(nn.Module):
 
 
 class TARNet(UpliftNetwork):
-    """Shared layers, then a head for each arm."""
+    """It has shared layers, and then a head for each arm."""
 
     def __init__(self, inputs: int, arms: int, is_money: bool, start: float) -> None:
         super().__init__(is_money)
@@ -51,35 +51,35 @@ class TARNet(UpliftNetwork):
 
 
 class DragonNet(TARNet):
-    """TARNet with a head for the propensity, and targeted regularisation."""
+    """It adds a propensity head and targeted regularisation to TARNet."""
 
     def __init__(self, inputs: int, arms: int, is_money: bool, start: float) -> None:
         super().__init__(inputs, arms, is_money, start)
         self.propensity = nn.Linear(WIDTH, arms)
-        self.nudges = nn.Parameter(torch.zeros(arms))
+        self.epsilons = nn.Parameter(torch.zeros(arms))
 
     def loss(self, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
         shared = self.shared(design)
         margins, log_odds = self.heads(shared), self.propensity(shared)
-        nudged = self.expected(margins) + self.nudges / log_odds.softmax(1).clamp(min=0.02)
+        targeted = self.expected(margins) + self.epsilons / log_odds.softmax(1).clamp(min=0.02)
         return (
-            self.misfit(margins, arms, outcomes)
+            self.outcome_loss(margins, arms, outcomes)
             + functional.cross_entropy(log_odds, arms)
-            + functional.mse_loss(_of_own(nudged, arms), outcomes)
+            + functional.mse_loss(_factual(targeted, arms), outcomes)
         )
 
 
 class CEVAE(UpliftNetwork):
-    """A variational autoencoder in which one hidden cause explains features, arm and outcome.
+    """In this variational autoencoder, a latent confounder explains features, arm and outcome.
 
-    A new row has no arm or outcome, so both are guessed on the way to its hidden cause. Means
-    stand in for samples there, so that a row always gets the same answer.
+    A new row has no arm or outcome, so auxiliary networks infer both. Inference uses means in place
+    of samples, so that a row always gets the same prediction.
     """
 
     def __init__(self, inputs: int, arms: int, is_money: bool, start: float) -> None:
         super().__init__(is_money)
-        self.guess_arm = _perceptron(inputs, HEAD_WIDTH, arms)
-        self.guess_outcomes = TARNet(inputs, arms, is_money, start)
+        self.infer_arm = _perceptron(inputs, HEAD_WIDTH, arms)
+        self.infer_outcomes = TARNet(inputs, arms, is_money, start)
         self.encode = _perceptron(inputs + arms + 1, WIDTH, 2 * LATENT_SIZE)
         self.decode_design = _perceptron(LATENT_SIZE, WIDTH, inputs)
         self.decode_arm = nn.Linear(LATENT_SIZE, arms)
@@ -87,29 +87,29 @@ class CEVAE(UpliftNetwork):
         self.one_hot = nn.Buffer(torch.eye(arms))
 
     def forward(self, design: Tensor) -> Tensor:
-        probabilities = self.guess_arm(design).softmax(1)
-        guesses = self.expected(self.guess_outcomes(design))
+        probabilities = self.infer_arm(design).softmax(1)
+        inferred = self.expected(self.infer_outcomes(design))
         margins = []
         for arm, one_hot in enumerate(self.one_hot):
-            cause, _ = self._cause(design, one_hot.expand_as(probabilities), guesses[:, arm])
-            margins.append(probabilities[:, arm, None] * self.decode_outcomes(cause))
+            latent, _ = self._latent(design, one_hot.expand_as(probabilities), inferred[:, arm])
+            margins.append(probabilities[:, arm, None] * self.decode_outcomes(latent))
         return torch.stack(margins).sum(0)
 
     def loss(self, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
-        mean, log_variance = self._cause(design, self.one_hot[arms], outcomes)
-        cause = mean + torch.randn_like(mean) * (log_variance / 2).exp()
-        from_prior = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
+        mean, log_variance = self._latent(design, self.one_hot[arms], outcomes)
+        latent = mean + torch.randn_like(mean) * (log_variance / 2).exp()
+        kl_divergence = (mean**2 + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
         total: Tensor = (
-            from_prior
-            + ((self.decode_design(cause) - design) ** 2).sum(1).mean() * 2  # A deviation of 0.5.
-            + functional.cross_entropy(self.decode_arm(cause), arms)
-            + self.misfit(self.decode_outcomes(cause), arms, outcomes)
-            + functional.cross_entropy(self.guess_arm(design), arms)
-            + self.guess_outcomes.loss(design, arms, outcomes)
+            kl_divergence
+            + ((self.decode_design(latent) - design) ** 2).sum(1).mean() * 2  # A deviation of 0.5.
+            + functional.cross_entropy(self.decode_arm(latent), arms)
+            + self.outcome_loss(self.decode_outcomes(latent), arms, outcomes)
+            + functional.cross_entropy(self.infer_arm(design), arms)
+            + self.infer_outcomes.loss(design, arms, outcomes)
         )
         return total
 
-    def _cause(self, design: Tensor, one_hot: Tensor, outcomes: Tensor) -> tuple[Tensor, Tensor]:
+    def _latent(self, design: Tensor, one_hot: Tensor, outcomes: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encode(torch.cat([design, one_hot, outcomes[:, None]], 1))
         return encoded[:, :LATENT_SIZE], encoded[:, LATENT_SIZE:].clamp(-8, 4)
 
@@ -118,5 +118,5 @@ def _perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ELU(), nn.Linear(hidden, outputs))
 
 
-def _of_own(by_arm: Tensor, arms: Tensor) -> Tensor:
+def _factual(by_arm: Tensor, arms: Tensor) -> Tensor:
     return by_arm.gather(1, arms[:, None]).squeeze(1)

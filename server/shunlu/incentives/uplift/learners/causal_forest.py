@@ -1,12 +1,11 @@
-"""econml's generalised random forest, one for each treatment, on centred outcomes."""
+"""econml's generalised random forest, one for each treatment, on residualised outcomes."""
 
 import numpy as np
 from econml.grf import CausalForest
 
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners.multi_output_forest import Tree, draw_mean
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.learners.multi_output_forest import Tree, mean_to_onnx
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.graph import GraphBuilder
 
@@ -45,12 +44,12 @@ def causal_forest(task: UpliftTask) -> ArmModel:
 
 
 def _to_onnx(forest: CausalForest, graph: GraphBuilder, design: str) -> str:
-    """It is not the mean of its trees: their moments and Jacobians are averaged, then solved."""
+    """The forest averages its trees' moments and Jacobians, and only then solves for the effect."""
     trees = [
         Tree(t.children_left, t.children_right, t.feature, t.threshold, np.c_[t.precond, t.jac])
         for t in (estimator.tree_ for estimator in forest.estimators_)
     ]
-    means = draw_mean(graph, trees, design)
+    means = mean_to_onnx(graph, trees, design)
     moment, jacobian = (
         graph.add("Gather", means, graph.constant([at], np.int64), axis=1) for at in (0, 1)
     )

@@ -1,4 +1,4 @@
-"""Learners made of ordinary regressions. econml fits them, and the graphs join their parts."""
+"""The response model and the S-, T- and X-learners. econml fits them, and we export their parts."""
 
 import warnings
 from collections.abc import Callable
@@ -7,10 +7,9 @@ import numpy as np
 from econml.metalearners import SLearner, TLearner, XLearner
 from sklearn.decomposition import PCA
 
-from shunlu.incentives.uplift.design import fit_design, narrowed
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.regression import TreesAlone
-from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.design import fit_design, to_float32
+from shunlu.incentives.uplift.regression import TreesOnly
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial, at_most
 from shunlu.learning.graph import GraphBuilder
 
@@ -18,15 +17,13 @@ KEPT_VARIANCE, MAX_COMPONENTS, MAX_PCA_ROWS = 0.95, 30, 100_000
 
 
 def response(task: UpliftTask) -> ArmModel:
-    """Who responds when treated, whether or not they would have anyway."""
+    """Predicts the outcome under treatment, whether or not the treatment caused it."""
     trial = task.trial
     arms = (trial.take(trial.rows_of(arm)) for arm in trial.treatments)
     models = [task.regression().fit(arm.features, arm.outcomes) for arm in arms]
     return ArmModel(
         lambda features: np.column_stack([model.predict(features) for model in models]),
-        lambda graph, features: _joined(
-            graph, [model.to_onnx(graph, features) for model in models]
-        ),
+        lambda graph, features: _joined(graph, [each.to_onnx(graph, features) for each in models]),
     )
 
 
@@ -48,7 +45,7 @@ def pca_s_learner(task: UpliftTask) -> ArmModel:
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
         projected = graph.add("MatMul", design.to_onnx(graph, features), graph.constant(axes))
-        return inner.to_onnx(graph, narrowed(graph, projected))
+        return inner.to_onnx(graph, to_float32(graph, projected))
 
     inner = _single_model(task, project(trial.features), [])
     return ArmModel(
@@ -89,7 +86,7 @@ def x_learner(task: UpliftTask) -> ArmModel:
 
 def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) -> ArmModel:
     trial = task.trial
-    learner = SLearner(overall_model=TreesAlone(categorical, task.seed), allow_missing=True)
+    learner = SLearner(overall_model=TreesOnly(categorical, task.seed), allow_missing=True)
     predict = _fit(learner, trial, features)
 
     def under(arm: int, graph: GraphBuilder, features: str) -> str:

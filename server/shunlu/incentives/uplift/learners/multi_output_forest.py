@@ -16,7 +16,7 @@ NO_CHILD = -1
 
 
 class Tree(NamedTuple):
-    """By node, from the root. A row goes left if its column is at most the threshold."""
+    """The arrays are indexed by node, root first. A value at most the threshold goes left."""
 
     left: NDArray[np.int64]
     right: NDArray[np.int64]
@@ -33,7 +33,7 @@ class Tree(NamedTuple):
         return self.values[nodes]
 
 
-def draw_mean(graph: GraphBuilder, trees: Sequence[Tree], design: str) -> str:
+def mean_to_onnx(graph: GraphBuilder, trees: Sequence[Tree], design: str) -> str:
     """A leaf in ONNX holds one number, so it holds its row in a table of all the values."""
     forest, values = Forest(0, is_logistic=False), []
 

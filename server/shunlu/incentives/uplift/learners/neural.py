@@ -1,4 +1,4 @@
-"""Trains and exports any of the architectures."""
+"""Training and export of the neural uplift learners."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,10 @@ import numpy as np
 from scipy import special
 from torch import Tensor, nn
 
-from shunlu.incentives.uplift.design import fit_design, narrowed, widened
+from shunlu.incentives.uplift.design import fit_design, to_float32, to_float64
 from shunlu.incentives.uplift.learners.architectures import UpliftNetwork
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import UpliftTask
-from shunlu.incentives.uplift.trial import SMALL_ROWS, at_most, dealt_folds
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
+from shunlu.incentives.uplift.trial import SMALL_ROWS, at_most, stratified_folds
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.graph import GraphBuilder
@@ -42,7 +41,7 @@ def train(task: UpliftTask, build: Callable[[int, int, bool, float], UpliftNetwo
         centre, scale, start = 0.0, 1.0, float(special.logit(mean))
     rows = design.of(trial.features)
     arrays = rows, trial.arms, ((trial.outcomes - centre) / scale).astype(np.float32)
-    train, validation = next(dealt_folds([trial.outcomes, trial.arms], 5, task.seed))
+    train, validation = next(stratified_folds([trial.outcomes, trial.arms], 5, task.seed))
     fitted = fit_network(
         lambda: build(rows.shape[1], len(trial.arm_names), trial.is_money, start),
         _loss,
@@ -55,8 +54,8 @@ def train(task: UpliftTask, build: Callable[[int, int, bool, float], UpliftNetwo
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
         network = export_network(uplifts, {"design": sample}, ["uplifts"])
-        outputs = graph.include(network, design=narrowed(graph, design.to_onnx(graph, features)))
-        return graph.add("Mul", widened(graph, outputs["uplifts"]), graph.constant(scale))
+        outputs = graph.include(network, design=to_float32(graph, design.to_onnx(graph, features)))
+        return graph.add("Mul", to_float64(graph, outputs["uplifts"]), graph.constant(scale))
 
     return ArmModel(
         lambda features: predict(uplifts, [design.of(features)]).astype(np.float64) * scale,
@@ -68,4 +67,4 @@ def train(task: UpliftTask, build: Callable[[int, int, bool, float], UpliftNetwo
 def _loss(network: UpliftNetwork, design: Tensor, arms: Tensor, outcomes: Tensor) -> Tensor:
     if network.training:
         return network.loss(design, arms, outcomes)
-    return network.misfit(network(design), arms, outcomes)
+    return network.outcome_loss(network(design), arms, outcomes)

@@ -1,6 +1,6 @@
-"""Trees that split where the arms' outcomes part ways.
+"""Uplift trees and forests, which split where the arms' outcomes diverge.
 
-A split's worth is a function of each arm's mean outcome, [control and treatments, ...].
+A split criterion is a function of each arm's mean outcome, [control and treatments, ...].
 """
 
 from collections.abc import Callable
@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from scipy import special
 
 from shunlu.incentives.uplift.design import fit_design
-from shunlu.incentives.uplift.learners.multi_output_forest import NO_CHILD, Tree, draw_mean
-from shunlu.incentives.uplift.model import ArmModel
-from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.learners.multi_output_forest import NO_CHILD, Tree, mean_to_onnx
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix, Rows, at_most
 
-Worth = Callable[[Floats], Floats]
+Criterion = Callable[[Floats], Floats]
 
 BINS = 16
 TREES, MAX_ROWS_PER_TREE = 40, 50_000
@@ -35,7 +34,7 @@ def squared_distance(means: Floats) -> Floats:
 
 
 def best_arm(means: Floats) -> Floats:
-    """Contextual treatment selection (CTS): the outcome, were all given the arm that suits them."""
+    """Contextual treatment selection (CTS) scores a node by its best arm's mean outcome."""
     return np.asarray(means.max(axis=0))
 
 
@@ -55,11 +54,11 @@ def cts_forest(task: UpliftTask) -> ArmModel:
     return _fit(task, best_arm, TREES, FOREST_DEPTH)
 
 
-def _divergence(task: UpliftTask) -> Worth:
+def _divergence(task: UpliftTask) -> Criterion:
     return squared_distance if task.trial.is_money else kullback_leibler
 
 
-def _fit(task: UpliftTask, worth: Worth, count: int, depth: int) -> ArmModel:
+def _fit(task: UpliftTask, criterion: Criterion, count: int, depth: int) -> ArmModel:
     trial, random = task.trial, np.random.default_rng(task.seed)
     everyone = np.arange(len(trial))
     sample = trial.features[at_most(everyone, MAX_ROWS_PER_TREE, task.seed)]
@@ -73,15 +72,17 @@ def _fit(task: UpliftTask, worth: Worth, count: int, depth: int) -> ArmModel:
     if trial.is_money:  # What is the same under every arm is only noise to an uplift.
         outcomes = outcomes - (task.propensities * task.expected).sum(axis=1)
     least = float(np.clip(trial.arm_sizes.min() / 50, 5, 200))
-    grower = _Grower(np.column_stack(bins), cuts, task, task.weights(), outcomes, worth, least)
+    builder = _TreeBuilder(
+        np.column_stack(bins), cuts, task, task.weights(), outcomes, criterion, least
+    )
 
     width = len(cuts)
     if count == 1:
-        trees = [grower.grow(everyone, depth, lambda: np.arange(width))]
+        trees = [builder.grow(everyone, depth, lambda: np.arange(width))]
     else:
         size, tried = min(len(trial) // 2, MAX_ROWS_PER_TREE), max(width // 3, min(width, 5))
         samples = (random.choice(len(trial), size, replace=False) for _ in range(count))
-        trees = [grower.grow(s, depth, lambda: random.permutation(width)[:tried]) for s in samples]
+        trees = [builder.grow(s, depth, lambda: random.permutation(width)[:tried]) for s in samples]
 
     def predict(features: Matrix) -> Floats:
         rows = design.of(features)
@@ -89,20 +90,20 @@ def _fit(task: UpliftTask, worth: Worth, count: int, depth: int) -> ArmModel:
 
     return ArmModel(
         predict,
-        lambda graph, features: draw_mean(graph, trees, design.to_onnx(graph, features)),
-        {"trees": count, "depth": depth, "split": worth.__name__},
+        lambda graph, features: mean_to_onnx(graph, trees, design.to_onnx(graph, features)),
+        {"trees": count, "depth": depth, "split": criterion.__name__},
     )
 
 
 @dataclass(frozen=True)
-class _Grower:
+class _TreeBuilder:
     bins: NDArray[np.uint8]
     cuts: Matrix  # [columns, BINS]: the largest value in each bin but the last.
     task: UpliftTask
     weights: Floats
     outcomes: Floats
-    worth: Worth
-    least_rows: float  # Of each arm in a leaf. As many again are taken to be like the parent.
+    criterion: Criterion
+    least_rows: float  # The minimum of each arm in a leaf, and the weight of the parent's prior.
 
     def grow(self, rows: Rows, depth: int, columns_to_try: Callable[[], Rows]) -> Tree:
         nodes: list[Any] = []
@@ -129,17 +130,17 @@ class _Grower:
         histograms = self.task.trial.arms[rows, None] * len(columns) + np.arange(len(columns))
         slots = (histograms * (BINS + 1) + self.bins[rows][:, columns]).ravel()
         weights = self.weights[rows]
-        tallies = [
+        histogram_sums = [
             np.bincount(slots, np.repeat(each, len(columns)), np.prod(shape)).reshape(shape)
             for each in (weights * self.outcomes[rows], weights)
         ]
-        left = np.cumsum(tallies, axis=-1)
+        left = np.cumsum(histogram_sums, axis=-1)
         after, is_allowed = np.zeros(shape[1:]), np.ones(shape[1:], bool)
         for sums, sizes in (left, left[..., -1:] - left):
             side_means = self._shrunk(sums, sizes, means[:, None, None])
-            after += sizes.sum(axis=0) / weights.sum() * self.worth(side_means)
+            after += sizes.sum(axis=0) / weights.sum() * self.criterion(side_means)
             is_allowed &= (sizes >= self.least_rows).all(axis=0)
-        gains = np.where(is_allowed, after - self.worth(means), 0)
+        gains = np.where(is_allowed, after - self.criterion(means), 0)
         column, last_bin = np.unravel_index(gains.argmax(), gains.shape)
         return (int(columns[column]), int(last_bin)) if gains.max() > 0 else None
 

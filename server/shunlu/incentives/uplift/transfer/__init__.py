@@ -1,1 +1,86 @@
-"""Elasticity from two files: a large log of a biased policy, and a small randomised trial."""
+"""Transfer learners, which pre-train on a large biased log and fine-tune on a small trial."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from shunlu.errors import InvalidInput
+from shunlu.incentives.uplift.calibration import LinearCalibration
+from shunlu.incentives.uplift.export import UpliftComponents
+from shunlu.incentives.uplift.levels import doses_of
+from shunlu.incentives.uplift.redemption import fit_redemptions
+from shunlu.incentives.uplift.task import ArmModel
+from shunlu.incentives.uplift.transfer.linear import FineTune, linear
+from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
+from shunlu.learning.graph import GraphBuilder
+from shunlu.learning.selection import Learner, select
+
+DEFAULT = "transfer-linear"
+
+
+def _one_tree_model(log: Trial, seed: int) -> FineTune:
+    from shunlu.incentives.uplift.transfer import neural
+
+    return neural.one_tree_model(log, seed)
+
+
+def _two_tree_models(log: Trial, seed: int) -> FineTune:
+    from shunlu.incentives.uplift.transfer import neural
+
+    return neural.two_tree_models(log, seed)
+
+
+# The simplest comes first: the earliest within one standard error of the best is chosen.
+LEARNERS: dict[str, Learner[Callable[[Trial, int], FineTune]]] = {
+    DEFAULT: Learner(linear),
+    "transfer-one-tree": Learner(_one_tree_model, needs_torch=True, is_default=False),
+    "transfer": Learner(_two_tree_models, needs_torch=True, is_default=False),
+}
+
+
+def candidates(asked: Sequence[str]) -> list[str]:
+    """Returns the learners asked for, or else the default, in the order of LEARNERS."""
+    return sorted(select(LEARNERS, asked, _unknown), key=list(LEARNERS).index)
+
+
+def _unknown(name: str) -> InvalidInput:
+    message = f"With --observational, choose from {', '.join(LEARNERS)}, not '{name}'."
+    return InvalidInput("UNKNOWN_LEARNER", message)
+
+
+def uplifts_of(model: ArmModel, features: Matrix) -> Floats:
+    """Returns what each level adds to the probability of an order under control."""
+    by_level = model.predict(features)
+    return np.asarray(by_level[:, 1:] - by_level[:, :1])
+
+
+def parts_of(probabilities: ArmModel, trial: Trial, seed: int) -> UpliftComponents:
+    """The uplifts are not calibrated, since a fit for each arm could break their monotonicity."""
+    doses, count = doses_of(trial.arm_names), len(trial.treatments)
+    exported: dict[int, str] = {}  # By graph, so that baseline and uplift share one network.
+
+    def to_onnx(columns: Floats, graph: GraphBuilder, features: str) -> str:
+        if id(graph) not in exported:
+            exported[id(graph)] = _monotone(graph, probabilities.to_onnx(graph, features), doses)
+        return graph.add("MatMul", exported[id(graph)], graph.constant(columns))
+
+    control, treatments = np.hsplit(np.eye(1 + count), [1])
+    return UpliftComponents(
+        ArmModel(lambda rows: probabilities.predict(rows)[:, 0], partial(to_onnx, control)),
+        ArmModel(
+            partial(uplifts_of, probabilities),
+            partial(to_onnx, treatments - control),
+            probabilities.parameters,
+        ),
+        LinearCalibration(np.ones(count), np.zeros(count)),
+        fit_redemptions(trial, seed),
+    )
+
+
+def _monotone(graph: GraphBuilder, probabilities: str, doses: Floats) -> str:
+    """Takes the running maximum over the levels, since rounding can undo a very small rise."""
+    is_below = (doses[None, :] <= doses[:, None]).all(axis=2)
+    rows = graph.add("Unsqueeze", probabilities, graph.constant([1], np.int64))
+    below = graph.add("Mul", rows, graph.constant(is_below))
+    return graph.add("ReduceMax", below, graph.constant([2], np.int64), keepdims=0)

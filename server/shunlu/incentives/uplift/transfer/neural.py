@@ -7,24 +7,27 @@ from scipy import special
 from torch import Tensor
 from torch.nn import functional
 
-from shunlu.incentives.uplift.design import fit_design, widened
-from shunlu.incentives.uplift.model import ArmModel, FineTune
-from shunlu.incentives.uplift.transfer.aligning import (
-    MEANS_ALONE,
+from shunlu.incentives.uplift.design import fit_design, to_float64
+from shunlu.incentives.uplift.task import ArmModel
+from shunlu.incentives.uplift.transfer.linear import (
+    INTERCEPTS_ONLY,
     ON_LOG,
     ON_TRIAL,
+    FineTune,
     Prior,
-    align,
     centred_doses,
+    fit_update,
 )
-from shunlu.incentives.uplift.transfer.inputs import (
+from shunlu.incentives.uplift.transfer.network import (
     LOG_SIZE,
     TRIAL_SIZE,
-    Inputs,
+    AtEveryLevel,
+    Head,
+    NetworkInputs,
+    TransferNetwork,
     fit_tree_model,
     split,
 )
-from shunlu.incentives.uplift.transfer.network import AtEveryLevel, Head, TransferNetwork
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.training import Arrays, Schedule, fit_network, predict
@@ -34,14 +37,14 @@ from shunlu.learning.graph import GraphBuilder
 PRE_TRAINING = Schedule(
     learning_rate=2e-3, batch_rows=512, max_epochs=5, checks_per_epoch=2, patience_checks=2
 )
-FINE_VALIDATION = Schedule(
+FINE_TUNING = Schedule(
     learning_rate=1e-4, max_epochs=5, checks_per_epoch=2, min_steps_per_check=1, patience_checks=2
 )
 
 
 @dataclass(frozen=True)
 class TransferModel:
-    inputs: Inputs
+    inputs: NetworkInputs
     network: TransferNetwork
     epochs: tuple[float, ...]  # Of each stage so far.
 
@@ -53,10 +56,9 @@ class TransferModel:
         }
 
         def to_onnx(graph: GraphBuilder, features: str) -> str:
-            exported = export_network(network, sample, ["chances"])
-            return widened(
-                graph, graph.include(exported, **inputs.to_onnx(graph, features))["chances"]
-            )
+            exported = export_network(network, sample, ["levels"])
+            outputs = graph.include(exported, **inputs.to_onnx(graph, features))
+            return to_float64(graph, outputs["levels"])
 
         return ArmModel(
             lambda features: predict(network, inputs.of(features)).astype(np.float64),
@@ -85,7 +87,7 @@ def one_tree_model(log: Trial, seed: int) -> FineTune:
 
 
 def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> TransferModel:
-    inputs = Inputs(fit_design(log.features, log.schema.categorical), tree_models)
+    inputs = NetworkInputs(fit_design(log.features, log.schema.categorical), tree_models)
     base_logit = float(special.logit((log.outcomes.sum() + 1) / (len(log) + 2)))
 
     def build() -> TransferNetwork:
@@ -95,28 +97,27 @@ def pre_train(tree_models: tuple[Encoder, ...], log: Trial, seed: int) -> Transf
     arrays = arrays_of(inputs, log)
     train, validation = ([array[rows] for array in arrays] for rows in split(log, seed))
     fitted = fit_network(build, _loss, train, validation, PRE_TRAINING, seed)
-    align_head(fitted.network, arrays, log, ON_LOG)
+    update_head(fitted.network, arrays, log, ON_LOG)
     return TransferModel(inputs, fitted.network, (fitted.epochs,))
 
 
 def fine_tune(pre_trained: TransferModel, trial: Trial, seed: int) -> TransferModel:
-    network, arrays = (
-        pre_trained.network.for_fine_validation(),
-        arrays_of(pre_trained.inputs, trial),
-    )
-    align_head(network, arrays, trial, ON_TRIAL)
+    network, arrays = pre_trained.network.for_fine_tuning(), arrays_of(pre_trained.inputs, trial)
+    update_head(network, arrays, trial, ON_TRIAL)
     train, validation = ([array[rows] for array in arrays] for rows in split(trial, seed))
-    fitted = fit_network(lambda: network, _fine_loss, train, validation, FINE_VALIDATION, seed)
-    # The network has now seen these rows, so they would flatter its spreads.
-    align_head(fitted.network, arrays, trial, MEANS_ALONE)
+    fitted = fit_network(lambda: network, _fine_loss, train, validation, FINE_TUNING, seed)
+    # The network has now seen these rows, so refitting its spreads on them would overfit.
+    update_head(fitted.network, arrays, trial, INTERCEPTS_ONLY)
     return TransferModel(pre_trained.inputs, fitted.network, (*pre_trained.epochs, fitted.epochs))
 
 
-def align_head(network: TransferNetwork, arrays: Arrays, rows: Trial, prior: Prior) -> None:
-    network.head.apply_move(align(predict(network.eval(), arrays[:2]), arrays[0], rows, prior))
+def update_head(network: TransferNetwork, arrays: Arrays, rows: Trial, prior: Prior) -> None:
+    network.head.apply_update(
+        fit_update(predict(network.eval(), arrays[:2]), arrays[0], rows, prior)
+    )
 
 
-def arrays_of(inputs: Inputs, rows: Trial) -> Arrays:
+def arrays_of(inputs: NetworkInputs, rows: Trial) -> Arrays:
     return [*inputs.of(rows.features), rows.arms, rows.outcomes.astype(np.float32)]
 
 
@@ -128,5 +129,5 @@ def _loss(
 
 
 def _fine_loss(network: TransferNetwork, *batch: Tensor) -> Tensor:
-    """Batch norm keeps the log's statistics, which the head was aligned under."""
+    """Batch norm keeps the log's statistics, under which the head was fitted."""
     return _loss(network.eval(), *batch)

@@ -1,4 +1,4 @@
-"""A trial and a log, checked against each other and coded alike."""
+"""Reading of a trial and a log, which are checked against each other and encoded alike."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,10 +10,9 @@ from scipy import stats
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
-from shunlu.incentives.uplift.reading import Data, TrialColumns, read_data, read_trial
-from shunlu.incentives.uplift.transfer.levels import doses_of, keys_of
+from shunlu.incentives.uplift.levels import doses_of, keys_of
+from shunlu.incentives.uplift.reading import TrialColumns, TrialData, read_data, read_trial
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Trial
-from shunlu.tables import read_file
 
 FAR_APART = 0.5  # By the Kolmogorov-Smirnov distance.
 MAX_NAMED = 10
@@ -21,8 +20,8 @@ MAX_NAMED = 10
 
 def read_both(
     trial_file: Path, log_file: Path, roles: TrialColumns, later_file: Path | None = None
-) -> tuple[Data, Trial]:
-    """The trial, with notes on both files, and the log."""
+) -> TrialData:
+    """Returns the trial with its log, and notes on both files."""
     if trial_file.exists() and log_file.exists() and trial_file.samefile(log_file):
         message = "is the trial's own file. Give the log of the old policy, or leave the flag out."
         raise InvalidInput("BAD_SETTING", message, "--observational")
@@ -30,8 +29,12 @@ def read_both(
     if data.whole.is_money:
         raise _no_yes_or_no(trial_file, roles)
     doses_of(data.whole.arm_names)
-    _check_levels(trial_file, data.whole.arm_names, log_file, _rows_by_level(log_file, roles))
-    log, _, notes = read_trial(log_file, replace(roles, redeemed=None, time=None))
+    roles = replace(roles, redeemed=None, time=None)
+    source = roles.open(log_file)
+    levels = source.read(roles.columns()).texts(roles.treatment)
+    logged = Counter(cell for cell in levels if cell or not roles.control.strip())
+    _check_levels(trial_file, data.whole.arm_names, log_file, logged)
+    log, _, notes = read_trial(source, roles)
     if log.is_money:
         raise _no_yes_or_no(log_file, roles)
     doses_of(log.arm_names)
@@ -41,18 +44,12 @@ def read_both(
     log = _with_arms(_recoded(log, schema), whole.arm_names)
     earlier = whole if data.earlier is data.whole else _recoded(data.earlier, schema)
     notes = [*data.notes, *notes, _bias(log_file, log, whole), *_shifts(log, whole)]
-    return Data(whole, earlier, data.later and _recoded(data.later, schema), notes), log
+    return TrialData(whole, earlier, data.later and _recoded(data.later, schema), notes, log)
 
 
 def _no_yes_or_no(path: Path, roles: TrialColumns) -> InvalidInput:
-    message = f"{path} has amounts in {roles.outcome}. With --observational it must be a yes or no."
+    message = f"{path} has amounts in {roles.outcome}. With --observational it must be binary."
     return InvalidInput("BAD_VALUE", message)
-
-
-def _rows_by_level(path: Path, roles: TrialColumns) -> Counter[str]:
-    table = read_file(path, "data", roles.columns()[:2], roles.reading)
-    cells = table.texts(roles.treatment)
-    return Counter(cell for cell in cells if cell or not roles.control.strip())
 
 
 def _check_levels(
@@ -72,7 +69,7 @@ def _check_levels(
     ours = dict(zip(keys_of(arms), arms, strict=True))
     theirs = {key: name for key, name in names.items() if sizes[key] >= MIN_ROWS_IN_ARM}
     faults = [
-        f"{has} has the level{'s' * (len(extra) > 1)} {_listed(extra)}, which {lacks} lacks."
+        f"{has} has the level{'s' if len(extra) > 1 else ''} {_listed(extra)}, which {lacks} lacks."
         for has, lacks, extra in (
             (trial_file, log_file, [name for key, name in ours.items() if key not in theirs]),
             (log_file, trial_file, [name for key, name in theirs.items() if key not in ours]),
@@ -85,7 +82,7 @@ def _check_levels(
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
     return ", ".join(repr(name[:40]) for name in names[:MAX_NAMED]) + more
 
 
@@ -95,7 +92,7 @@ def _with_arms(log: Trial, names: tuple[str, ...]) -> Trial:
 
 
 def _common_schema(files: dict[Path, Trial]) -> Schema:
-    """It has the words of both files."""
+    """Returns a schema with the categories of both files."""
     names, codes = next(iter(files.values())).schema.names, {}
     for at, name in enumerate(names):
         if not (with_words := [path for path, rows in files.items() if name in rows.schema.codes]):
@@ -129,14 +126,14 @@ def _bias(log_file: Path, log: Trial, trial: Trial) -> str:
         for rows in (log, trial)
     )
     return (
-        f"The log, {log_file.name}, has {len(log):,} rows. In it {trial.arm_names[top]!r} seems "
-        f"to add {seeming:z.3f} to {trial.outcome}; in the trial it adds {real:z.3f}. The model "
-        "learns from both files, and is judged on the trial alone."
+        f"The log, {log_file.name}, has {len(log):,} rows. The arm {trial.arm_names[top]!r} seems "
+        f"to add {seeming:z.3f} to the outcome in the log, and adds {real:z.3f} in the trial. The "
+        "model is trained on both files, and evaluated on the trial alone."
     )
 
 
 def _shifts(log: Trial, trial: Trial) -> list[str]:
-    """What was learnt from the log does not carry over where a feature means something else."""
+    """Warns of features whose distributions differ so much that the log may not transfer."""
     apart = []
     for name, *columns in zip(log.schema.names, log.features.T, trial.features.T, strict=True):
         filled = (np.nan_to_num(column, nan=-np.inf) for column in columns)
@@ -146,4 +143,4 @@ def _shifts(log: Trial, trial: Trial) -> list[str]:
         f"Warning: the two files differ widely in {', '.join(apart)}. Compute features alike for "
         "both: give `shunlu subsidy features` the same --history."
     )
-    return [warning] * bool(apart)
+    return [warning] if apart else []

@@ -1,4 +1,4 @@
-"""A table's arms, outcomes and redemptions. A cell that is none of them sets its row aside."""
+"""Parsing of the treatment, outcome and redemption columns. A bad cell sets its row aside."""
 
 import math
 import unicodedata
@@ -21,11 +21,11 @@ MAX_AMOUNT = 1e15
 def read_arms(
     table: Table, column: str, control: str, known: tuple[str, ...] | None
 ) -> tuple[tuple[str, ...], NDArray[np.int64]]:
-    """The names, control first, and each row's place in them. Letter case does not matter."""
+    """Returns the arms' names, control first, and each row's arm. Letter case is ignored."""
     cells = table.texts(column)
     names = known or _arm_names(table, column, control, cells)
     places = {arm_key(name): place for place, name in enumerate(names)}
-    fault = "is no arm of the first file" if known else "has too few rows to be an arm"
+    fault = "is not an arm of the first file" if known else "has too few rows to be an arm"
 
     def place_of(cell: str) -> float:
         if arm_key(cell) not in places:
@@ -59,7 +59,7 @@ def read_outcomes(table: Table, column: str) -> Floats:
 
 
 def read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
-    """A blank is a no. Control had nothing to redeem, so its cells are not read."""
+    """A blank means not redeemed. Control had no coupon, so its cells are not read."""
     parsed = table.parse(column, lambda cell: not is_blank(cell) and parse_boolean(cell), arms > 0)
     redeemed = np.where(arms > 0, parsed, 0.0)
     # Only treated rows would be set aside, and many of them would bias every uplift.

@@ -1,7 +1,7 @@
-"""A line from a learner's scores to uplifts that can be multiplied by money.
+"""Linear calibration of a learner's scores, so that uplifts can be multiplied by money.
 
-Learners overstate how much users differ, and a response is no uplift at all. So the slope comes
-from rows that the learner did not see, and the level from the effect that the trial measured.
+Learners overstate how much users differ, and a response probability is not an uplift. The slope is
+fitted on out-of-fold scores, and the intercept matches the trial's average treatment effect.
 """
 
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from shunlu.incentives.uplift.task import Contrast, UpliftTask
 from shunlu.incentives.uplift.trial import Floats
 
 PRIOR_DEVIATION = 0.5
-LEAST_SLOPE = 0.001  # Scores that tell nothing become all but equal, and still keep their order.
+LEAST_SLOPE = 0.001  # Uninformative scores become nearly equal, and still keep their order.
 
 
-class Scaling(NamedTuple):
-    """For each treatment."""
+class LinearCalibration(NamedTuple):
+    """It has a slope and an intercept for each treatment."""
 
     slopes: Floats
     shifts: Floats
@@ -26,22 +26,22 @@ class Scaling(NamedTuple):
 
 
 def fit_slopes(task: UpliftTask, held_out_scores: Floats, prior: float) -> Floats:
-    """Where the rows say little, a slope stays near `prior`."""
+    """Each slope is shrunk towards `prior` by its sampling variance."""
     arms = task.trial.treatments
     return np.array([_slope(task.contrast(a), held_out_scores[:, a - 1], prior) for a in arms])
 
 
-def levelled(task: UpliftTask, scores: Floats, slopes: Floats) -> Scaling:
+def fit_intercepts(task: UpliftTask, scores: Floats, slopes: Floats) -> LinearCalibration:
     shifts = []
     for arm, slope in zip(task.trial.treatments, slopes, strict=True):
         rows, treated, outcomes = task.contrast(arm)
         rest = outcomes - treated * slope * scores[rows, arm - 1]
         shifts.append(treated @ rest / (treated @ treated))
-    return Scaling(slopes, np.array(shifts))
+    return LinearCalibration(slopes, np.array(shifts))
 
 
 def squared_errors(task: UpliftTask, uplifts: Floats) -> Floats:
-    """Each row's R-loss. Between two learners, it differs as the squared error of uplift does."""
+    """Returns each row's R-loss, whose differences track the squared error of uplift."""
     errors = np.zeros(len(task.trial))
     for arm in task.trial.treatments:
         rows, treated, outcomes = task.contrast(arm)
@@ -57,5 +57,5 @@ def _slope(contrast: Contrast, scores: Floats, prior: float) -> float:
     slope = spread @ outcomes / (spread @ spread)
     rest = outcomes - slope * spread - treated * (treated @ outcomes) / (treated @ treated)
     variance = ((spread * rest) ** 2).sum() / (spread @ spread) ** 2
-    trust = PRIOR_DEVIATION**2 / (PRIOR_DEVIATION**2 + variance)
-    return max(float(prior + trust * (slope - prior)), LEAST_SLOPE)
+    weight = PRIOR_DEVIATION**2 / (PRIOR_DEVIATION**2 + variance)
+    return max(float(prior + weight * (slope - prior)), LEAST_SLOPE)

@@ -1,4 +1,4 @@
-"""The levels of a subsidy: their amounts, and which lie above which."""
+"""The levels of a subsidy: their amounts and their order."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.cells import arm_key
+from shunlu.incentives.uplift.columns import arm_key
 from shunlu.incentives.uplift.trial import Floats
 from shunlu.tables.numbers import decimal_mark, parse_number
 
 
 def amounts_of(names: Sequence[str]) -> list[float | None]:
-    """None for a name that is no number."""
+    """Parses each name as a number, or as None if it is not one."""
     mark = decimal_mark([names])
 
     def amount(name: str) -> float | None:
@@ -24,16 +24,17 @@ def amounts_of(names: Sequence[str]) -> list[float | None]:
 
 
 def keys_of(names: Sequence[str]) -> list[float | str]:
-    """Equal for one level, however two files spell it: 2 and 2.00, or Big and big."""
+    """Returns keys that are equal for two spellings of a level: 2 and 2.00, or Big and big."""
     amounts = zip(names, amounts_of(names), strict=True)
     return [arm_key(name) if amount is None else amount for name, amount in amounts]
 
 
 def doses_of(names: Sequence[str]) -> Floats:
-    """[levels, steps]: how much of each step up from control, the first name, a level takes.
+    """Returns [levels, steps]: how much of each step up from control a level includes.
 
-    A model that never falls with any step never falls with the subsidy. Amounts form a ladder of
-    height 1. Named offers have no order, so each is one step from control.
+    Control is the first name. A model that is monotone in every step is monotone in the subsidy.
+    Amounts are thermometer-coded, with steps that sum to 1. Named offers have no order, so each is
+    one step from control.
     """
     control, *others = amounts_of(names)
     if None in others:
