@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 from shunlu.eta import files
 from shunlu.eta.replay import Delivery
-from shunlu.tables import ReadOptions, read_rows
+from shunlu.tables import ReadOptions
 
 NAIROBI = ZoneInfo("Africa/Nairobi")
 
@@ -13,8 +13,7 @@ NAIROBI = ZoneInfo("Africa/Nairobi")
 def sendy(data: Path, part: str) -> list[Delivery]:
     """Reads the deliveries whose times are in order."""
     path = data / "sendy" / f"{part}.csv.gz"
-    rows = read_rows(path, "deliveries", files.DELIVERY_COLUMNS, ReadOptions(NAIROBI.key))
-    return files.read_deliveries(rows)
+    return files.read_deliveries(path, ReadOptions(NAIROBI.key))[0]
 
 
 def print_table(header, rows) -> None:

@@ -7,11 +7,8 @@ from random import Random
 
 import pytest
 
-from shunlu.eta.files import DUTY_COLUMNS, read_duty
-from shunlu.geo import Place
 from shunlu.models.folder import saving_model
 from shunlu.models.repository import Repository
-from shunlu.tables import ReadOptions, read_rows
 from tests.cli.run import shunlu
 from tests.eta.known_deliveries import trained
 from tests.test_docs import example
@@ -101,17 +98,6 @@ def test_bad_orders_keep_their_rows_and_local_times_are_the_models(tmp_path, mon
     assert (new["new_merchant"], bad[0]["total_s"]) == ("true", "")
 
 
-def test_a_place_is_whole_or_absent(tmp_path):
-    (tmp_path / "d.csv").write_text(
-        "courier,time,lat,lng,on_duty\na,1772424000,30,120,\nb,1772424000,0,0,no\n"
-        "c,1772424000,30,,\n"
-    )
-    table = read_rows(tmp_path / "d.csv", "duty", DUTY_COLUMNS, ReadOptions("UTC"))
-    found = [(event.kind, event.place) for event in read_duty(table)]
-    assert found == [("on_duty", Place(30, 120)), ("off_duty", None)]
-    assert table.table.problems[2].field == "courier_lng"
-
-
 def test_the_least_file_trains_and_impossible_rows_are_counted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     start = 1_772_424_000
@@ -136,6 +122,7 @@ def test_the_least_file_trains_and_impossible_rows_are_counted(tmp_path, monkeyp
         ("train town/deliveries.csv --out x --minutes soon", "--minutes"),
         ("train town/deliveries.csv --out x --plot nobody", "'nobody' has no delivery"),
         ("train town/duty.csv --out x", "merchant_id"),
+        ("train town/deliveries.csv --out x --column nosuch=y", "nosuch is none of ours"),
         ("predict town/deliveries.csv --model town --out x.csv", "town is no model"),
         ("predict town/deliveries.csv --model model --out x.csv --duty town/duty.csv", "--history"),
         ("simulate --out town", "town is not empty"),

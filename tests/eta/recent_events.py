@@ -1,6 +1,9 @@
 """Delivery events from shortly before NOW_S."""
 
+from math import nan
+
 from shunlu.eta.cells import area_of
+from shunlu.eta.features import OrderFeatures
 from shunlu.eta.realtime import FEATURES, DeliveryEvent, GroupKeys
 from tests.eta.known_deliveries import HERE, START_S
 
@@ -24,3 +27,8 @@ def duty(kind, courier, ago_s, place=HERE):
 
 def read(features, id="", now_s=NOW_S):
     return dict(zip(FEATURES, features.read([id], [WHERE], now_s)[0], strict=True))
+
+
+def row_of(order, keys=WHERE):
+    """A replay reads only a row's order and keys."""
+    return OrderFeatures(order, [], keys, False, nan, nan, nan)

@@ -11,7 +11,7 @@ from shunlu.eta.replay import events_of, replay_features
 from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
 from tests.eta.known_deliveries import START_S, deliveries
-from tests.eta.recent_events import NOW_S, duty, placed, read, then
+from tests.eta.recent_events import NOW_S, duty, placed, read, row_of, then
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_live_features_are_those_of_training(process):
     events = sorted(events_of(past), key=lambda event: event.time_s)
     orders = [each.order for each in past]
     group_keys = [GroupKeys(area_of(each.pickup), "", each.merchant_id) for each in orders]
-    learnt = replay_features(events, orders, group_keys, set())
+    learnt = replay_features(events, [*map(row_of, orders, group_keys)], set())
     for each, keys, row in zip(orders, group_keys, learnt, strict=True):
         log.record([event for event in events if event.time_s < each.placed_s], each.placed_s)
         log.features.forget(each.placed_s)

@@ -21,7 +21,9 @@ from tests.high_street import TOWN
 def features_of(history, asked, roads=None):
     vocabulary = Schema((), {"city_id": {}, "goods_type": {"tea": 7}, "weather": {"rain": 3}})
     values = (
-        FeatureExtractor(ZONE, vocabulary, 2, 1.5, history.profile_of).extract(asked, roads).values
+        FeatureExtractor(ZONE, vocabulary, 2, 1.5, history.profile_of, 0)
+        .extract(asked, roads)
+        .values
     )
     *groups, _real_time = feature_groups(spans_between([0, 5])).values()
     return dict(zip([name for group in groups for name in group], values, strict=True))

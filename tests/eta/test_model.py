@@ -15,7 +15,7 @@ from tests.eta.known_deliveries import HERE, THERE, deliveries, model, order, tr
 def test_it_learns_each_stage(source):
     found = model() if " " in source else EtaModel(open_model(Path(__file__).parent / source, KIND))
     asked = [order("0", distance_m=1000), order("4", distance_m=4000)]
-    quick, slow = found.predict(asked, None)
+    quick, slow = found.predict(asked)
     assert found.stages == ["accept", "to_pickup", "wait", "ride", "handover"]
     assert quick.stages_s == pytest.approx([60, 240, 120, 200, 90], abs=40)
     assert slow.stages_s == pytest.approx([60, 240, 600, 800, 90], abs=40)
@@ -25,7 +25,7 @@ def test_it_learns_each_stage(source):
 
 def test_a_new_merchant_is_flagged_and_goes_by_its_place_and_goods():
     asked = [order("new", pickup=HERE), order("new", pickup=THERE, goods_type="美食")]
-    tea, meal = model().predict(asked, None)
+    tea, meal = model().predict(asked)
     assert (tea.stages_s[2], meal.stages_s[2]) == pytest.approx((120, 600), abs=80)
     assert tea.is_new_merchant
     assert tea.fallbacks == ("NO_REAL_TIME", "NO_DISTANCE", "NEW_MERCHANT")
@@ -33,10 +33,8 @@ def test_a_new_merchant_is_flagged_and_goes_by_its_place_and_goods():
 
 def test_an_estimate_does_not_depend_on_its_batch_or_on_what_was_never_learnt():
     asked = [each.order for each in deliveries(20, seed=1)]
-    alone = [model().predict([replace(each, floor=9, price=5)], None)[0] for each in asked]
-    assert [e.total_s for e in model().predict(asked, None)] == pytest.approx(
-        [e.total_s for e in alone]
-    )
+    alone = [model().predict([replace(each, floor=9, price=5)])[0] for each in asked]
+    assert [e.total_s for e in model().predict(asked)] == pytest.approx([e.total_s for e in alone])
 
 
 def test_postprocessing_bounds_the_stages_and_the_total():
@@ -53,7 +51,7 @@ def test_a_served_wait_is_capped_by_the_merchants_own_mean():
     asked = [order("4")]
     (row,) = model().extract(asked, None)
     assert row.usual_wait_s == pytest.approx(600, abs=5)
-    (found,) = model().estimate(asked, [replace(row, usual_wait_s=50)], [NO_REAL_TIME])
+    (found,) = model().estimate([replace(row, usual_wait_s=50)], [NO_REAL_TIME])
     assert found.stages_s[2] == 150
 
 

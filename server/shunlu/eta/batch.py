@@ -33,11 +33,11 @@ def estimate_all(
 ) -> list[DeliveryEstimate]:
     """Each order sees only the events from before it was placed."""
     rows = model.extract(orders, roads)
-    real_time = [NO_REAL_TIME] * len(orders)
-    if events:
-        real_time = replay_features(events, orders, [row.keys for row in rows], model.signals)
-    parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(orders), _ROWS_AT_ONCE))
-    return [each for at in parts for each in model.estimate(orders[at], rows[at], real_time[at])]
+    real_time = (
+        replay_features(events, rows, model.signals) if events else [NO_REAL_TIME] * len(rows)
+    )
+    batches = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
+    return [each for batch in batches for each in model.estimate(rows[batch], real_time[batch])]
 
 
 def write_estimates(
@@ -54,10 +54,8 @@ def write_estimates(
         is_new[row], fallbacks[row] = str(each.is_new_merchant).lower(), " ".join(each.fallbacks)
     for row, error in table.problems.items():
         errors[row] = f"{error.reason}: {error}"
-    times = {f"{name}_s": column for name, column in zip(names, times_s.T, strict=True)}
-    table.write_with(
-        out, {**times, "new_merchant": is_new, "fallbacks": fallbacks, "error": errors}
-    )
+    added = {f"{name}_s": column for name, column in zip(names, times_s.T, strict=True)}
+    table.write_with(out, added | {"new_merchant": is_new, "fallbacks": fallbacks, "error": errors})
 
 
 def fallback_notes(

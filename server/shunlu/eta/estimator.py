@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shunlu.errors import InvalidInput, ShunluError, Unavailable, Unsupported, map_valid
 from shunlu.eta.event_log import EventLog
-from shunlu.eta.model import KIND, DeliveryEstimate, EtaModel, LiveContext
+from shunlu.eta.model import KIND, NO_REAL_TIME, DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.settings import EtaSettings
 from shunlu.platform import Domain, Platform
@@ -30,9 +30,20 @@ class Estimator(Domain):
     def predict(
         self, model: EtaModel, orders: Sequence[DeliveryOrder | InvalidInput], now_s: float
     ) -> list[DeliveryEstimate | ShunluError]:
-        live = LiveContext(self.events.features, now_s, self.settings.max_order_age_s)
+        features, max_age_s = self.events.features, self.settings.max_order_age_s
+
+        def estimate(valid: list[DeliveryOrder]) -> list[DeliveryEstimate]:
+            rows, real_time = model.extract(valid, self._roads()), [NO_REAL_TIME] * len(valid)
+            if features.has_recent(model.signals, now_s):
+                current = features.read([o.id for o in valid], [r.keys for r in rows], now_s)
+                real_time = [
+                    values if abs(order.placed_s - now_s) <= max_age_s else NO_REAL_TIME
+                    for order, values in zip(valid, current, strict=True)
+                ]
+            return model.estimate(rows, real_time)
+
         try:
-            return map_valid(orders, lambda valid: model.predict(valid, self._roads(), live))
+            return map_valid(orders, estimate)
         except InvalidInput as error:  # The model is at fault, and not the caller's input.
             raise Unavailable(error.reason, str(error)) from error
 

@@ -96,6 +96,7 @@ def customer_keys(order: DeliveryOrder, area: str) -> tuple[str, str, str]:
 
 
 class OrderFeatures(msgspec.Struct, frozen=True, gc=False):
+    order: DeliveryOrder
     values: list[float]
     """These are all the features but the real-time ones, which come last."""
     keys: GroupKeys
@@ -123,7 +124,7 @@ class FeatureExtractor:
         span_count: int,
         detour_factor: float,
         profile_of: Lookup,
-        cache_size: int = 0,
+        cache_size: int = 20_000,
     ) -> None:
         """`detour_factor` is the usual ratio of a delivery's distance to the straight line.
         `cache_size` must be 0 if the profiles change, as they do in training.
@@ -163,7 +164,7 @@ class FeatureExtractor:
             *(_candidate_summary(order) if order.couriers else (nan, nan, nan, nan)),
         ]
         # fmt: on
-        return OrderFeatures(values, keys, is_new, usual_wait_s, distance_m, road_s)
+        return OrderFeatures(order, values, keys, is_new, usual_wait_s, distance_m, road_s)
 
     def _find_merchant(
         self, merchant_id: str, city_id: str, goods_type: str, pickup: Place | None

@@ -1,28 +1,23 @@
 """Reads the tables of orders, finished deliveries, candidate couriers and couriers on duty."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import isnan, nan
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from shunlu.errors import InvalidInput
-from shunlu.eta.orders import (
-    RANGES,
-    TEXT_FIELDS,
-    Courier,
-    DeliveryOrder,
-    checked_courier,
-    checked_order,
-)
+from shunlu.eta.orders import RANGES, TEXT_FIELDS, Courier, DeliveryOrder, checked, checked_courier
 from shunlu.eta.realtime import OFF_DUTY, ON_DUTY, DeliveryEvent
 from shunlu.eta.replay import Delivery
 from shunlu.eta.stages import MILESTONES
-from shunlu.tables import Column, Rows, place_columns
+from shunlu.tables import Column, ReadOptions, Rows, Source, Table, place_columns, read_rows
 
 LONGEST_DELIVERY_S = 24 * 3600
-Couriers = Mapping[str, tuple[Courier, ...]]
+_Candidates = Mapping[str, Sequence[Courier]]
+Parsed = TypeVar("Parsed")
 
 _SYNONYMS = {
     "customer_id": ("customer",),
@@ -39,12 +34,12 @@ def _optional_place(name: str, *other_names: str) -> list[Column]:
     return [*ends, Column(f"{name}_heading_deg", "number", False)]
 
 
-PICKUP_COLUMNS = _optional_place("pickup", "merchant", "origin")
+_PICKUP = _optional_place("pickup", "merchant", "origin")
 ORDER_COLUMNS = (
     Column("order_id", "text", False),
     Column("merchant_id", "text", synonyms=("merchant",)),
     Column("placed_at", "time", synonyms=("publish_time",)),
-    *PICKUP_COLUMNS,
+    *_PICKUP,
     *_optional_place("dropoff", "customer", "destination"),
     *(Column(name, "text", False, _SYNONYMS.get(name, ())) for name in TEXT_FIELDS),
     *(Column(name, "number", False, _SYNONYMS.get(name, ())) for name in RANGES),
@@ -69,15 +64,39 @@ DUTY_COLUMNS = (
     Column("city_id", "text", False, ("city",)),
     Column("on_duty", "boolean", False),
 )
-COLUMNS = {"deliveries": DELIVERY_COLUMNS, "couriers": COURIER_COLUMNS, "duty": DUTY_COLUMNS}
 
 
-def read_deliveries(rows: Rows, couriers: Mapping[str, tuple[Courier, ...]] = {}) -> list[Delivery]:
-    """Returns the deliveries in the order in which they were placed."""
-    first_rows: dict[str, int] = {}
+def check_renames(
+    reading: ReadOptions, couriers: Path | None, duty: Path | None, **more: Sequence[Column]
+) -> None:
+    given = {"couriers": COURIER_COLUMNS if couriers else (), "duty": DUTY_COLUMNS if duty else ()}
+    reading.check_renames(deliveries=DELIVERY_COLUMNS, **given, **more)
+
+
+def read_orders(
+    path: Path, reading: ReadOptions, couriers: Path | None
+) -> tuple[Table, dict[int, DeliveryOrder]]:
+    rows = read_rows(path, "orders", ORDER_COLUMNS, reading)
+    candidates = _read_couriers(couriers, reading, rows)
+    orders = rows.each(lambda row: _order(rows, row, candidates))
+    for line in rows.table.summary():
+        reading.notify(line)
+    rows.table.require_some()
+    return rows.table, orders
+
+
+def read_deliveries(
+    path: Path, reading: ReadOptions, couriers: Path | None = None
+) -> tuple[list[Delivery], str]:
+    """Returns the deliveries by time, and their time zone: that given, the pickups', or ""."""
+    source = Source(path, "deliveries", DELIVERY_COLUMNS, reading)
+    zone = reading.timezone or source.infer_timezone(*_PICKUP[:2]) or ""
+    source.options = replace(reading, timezone=zone)
+    rows, first_rows = Rows(source, DELIVERY_COLUMNS), dict[str, int]()
+    candidates = _read_couriers(couriers, reading, rows)
 
     def delivery(row: int) -> Delivery:
-        order = order_of(rows, row, couriers)
+        order = _order(rows, row, candidates)
         times_s = tuple(_number(rows, f"{milestone}_at", row) for milestone in MILESTONES)
         _check_times(times_s)
         if (first := first_rows.setdefault(order.id, row)) != row:
@@ -86,21 +105,14 @@ def read_deliveries(rows: Rows, couriers: Mapping[str, tuple[Courier, ...]] = {}
         cancelled_s = _number(rows, "cancelled_at", row)
         return Delivery(order, times_s, rows.text("courier_id", row), cancelled_s)
 
-    return sorted(rows.each(delivery).values(), key=lambda each: each.order.placed_s)
+    deliveries = _parse(rows, delivery).values()
+    rows.table.require_some()
+    return sorted(deliveries, key=lambda each: each.order.placed_s), zone
 
 
-def read_couriers(rows: Rows) -> Couriers:
-    def courier(row: int) -> Courier:
-        held, familiarity = rows.count("orders_in_hand", row), rows.count("familiarity", row)
-        return checked_courier(_number(rows, "distance_m", row), held or 0, familiarity or 0)
+def read_duty(path: Path, reading: ReadOptions) -> list[DeliveryEvent]:
+    rows = read_rows(path, "duty", DUTY_COLUMNS, reading)
 
-    by_order = defaultdict(list)
-    for row, found in rows.each(courier).items():
-        by_order[rows.text("order_id", row)].append(found)
-    return {id: tuple(found) for id, found in by_order.items()}
-
-
-def read_duty(rows: Rows) -> list[DeliveryEvent]:
     def event(row: int) -> DeliveryEvent:
         return DeliveryEvent(
             OFF_DUTY if rows.number("on_duty", row) == 0 else ON_DUTY,
@@ -110,25 +122,47 @@ def read_duty(rows: Rows) -> list[DeliveryEvent]:
             place=rows.optional_place("courier", row),
         )
 
-    return list(rows.each(event).values())
+    return list(_parse(rows, event).values())
 
 
-def order_of(rows: Rows, row: int, couriers: Couriers) -> DeliveryOrder:
+def _read_couriers(path: Path | None, reading: ReadOptions, orders: Rows) -> _Candidates:
+    if path is None:
+        return {}
+    rows, by_order = read_rows(path, "couriers", COURIER_COLUMNS, reading), defaultdict(list)
+
+    def courier(row: int) -> Courier:
+        held, familiarity = rows.count("orders_in_hand", row), rows.count("familiarity", row)
+        return checked_courier(_number(rows, "distance_m", row), held or 0, familiarity or 0)
+
+    for row, found in _parse(rows, courier).items():
+        by_order[rows.text("order_id", row)].append(found)
+    if by_order.keys().isdisjoint(orders.table.texts("order_id")):
+        raise InvalidInput("NO_ROWS", f"no order_id in {path} is that of an order.", "--couriers")
+    return by_order
+
+
+def _parse(rows: Rows, parse: Callable[[int], Parsed]) -> dict[int, Parsed]:
+    """Tells the user which rows were set aside, and which columns are left out."""
+    parsed = rows.each(parse)
+    for line in *rows.table.summary(), *rows.table.left_out():
+        rows.source.options.notify(line)
+    return parsed
+
+
+def _order(rows: Rows, row: int, candidates: _Candidates) -> DeliveryOrder:
     id = rows.text("order_id", row)
-    fields: dict[str, Any] = {
-        **{name: rows.text(name, row) for name in TEXT_FIELDS},
-        **{name: _number(rows, name, row) for name in (*RANGES, "has_lift")},
-    }
+    fields: dict[str, Any] = {name: rows.text(name, row) for name in TEXT_FIELDS}
+    fields |= {name: _number(rows, name, row) for name in (*RANGES, "has_lift")}
     order = DeliveryOrder(
         id or f"row {rows.table.row_numbers[row]}",
         rows.text("merchant_id", row),
         _number(rows, "placed_at", row),
         rows.optional_place("pickup", row),
         rows.optional_place("dropoff", row),
-        couriers=couriers.get(id, ()),
+        couriers=tuple(candidates.get(id, ())),
         **fields,
     )
-    return checked_order(order)
+    return checked(order)
 
 
 def _number(rows: Rows, name: str, row: int) -> float:
@@ -139,9 +173,8 @@ def _check_times(times_s: tuple[float, ...]) -> None:
     known = [(f"{name}_at", s) for name, s in zip(MILESTONES, times_s, strict=True) if not isnan(s)]
     for (earlier, start_s), (later, end_s) in pairwise(known):
         if end_s < start_s:
-            raise InvalidInput(
-                "OUT_OF_ORDER", f"is {start_s - end_s:,.0f} s before {earlier}.", later
-            )
+            message = f"is {start_s - end_s:,.0f} s before {earlier}."
+            raise InvalidInput("OUT_OF_ORDER", message, later)
     if (total_s := known[-1][1] - known[0][1]) > LONGEST_DELIVERY_S:
         message = f"is {total_s / 3600:,.1f} hours after placed_at; the limit is 24."
         raise InvalidInput("TOO_LONG", message, known[-1][0])

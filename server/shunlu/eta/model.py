@@ -4,23 +4,16 @@ import struct
 from collections.abc import Sequence
 from enum import IntFlag, auto
 from math import isfinite, isnan, nan
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.eta import realtime
-from shunlu.eta.features import (
-    FeatureExtractor,
-    OrderFeatures,
-    courier_sets,
-    feature_groups,
-    profile_names,
-)
+from shunlu.eta import features, realtime
+from shunlu.eta.features import FeatureExtractor, OrderFeatures
 from shunlu.eta.orders import DeliveryOrder
-from shunlu.eta.realtime import ON_DUTY, RealTimeFeatures
-from shunlu.eta.stages import WAIT, spans_between
+from shunlu.eta.realtime import ON_DUTY
+from shunlu.eta.stages import spans_between, wait_index
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema
 from shunlu.models.config import config_of
@@ -32,7 +25,6 @@ from shunlu.zones import time_zone
 KIND = "eta"
 LAYOUT_VERSION = 1
 MAX_WAIT_IN_MEANS = 3
-_CACHE_SIZE = 20_000
 NO_REAL_TIME = [nan] * len(realtime.FEATURES)
 
 
@@ -50,6 +42,7 @@ class MissingInputs(IntFlag):
 # Each combination of the first three flags has its own conformal calibration.
 CALIBRATED = int(MissingInputs.NO_REAL_TIME | MissingInputs.NO_DISTANCE | MissingInputs.NO_COURIERS)
 _NO_REAL_TIME, _NO_DISTANCE, _NO_COURIERS, _NO_ROAD_TIME, _NO_DUTY, _NEW = map(int, MissingInputs)
+_ON_DUTY_AT = list(realtime.FEATURES).index("city_couriers_on_duty")
 _NAMES = [
     tuple(str(each.name) for each in MissingInputs(bits)) for bits in range(1 << len(MissingInputs))
 ]
@@ -91,13 +84,6 @@ class DeliveryEstimate(msgspec.Struct, frozen=True, gc=False):
     fallbacks: tuple[str, ...]
 
 
-class LiveContext(NamedTuple):
-    features: RealTimeFeatures
-    now_s: float
-    max_age_s: float
-    """An order placed further from now than this gets no real-time features."""
-
-
 class EtaModel:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
@@ -105,80 +91,51 @@ class EtaModel:
         self.zone = time_zone(config.timezone, "timezone")
         self.spans = spans_between(config.milestones)
         self.stages = [span.name for span in self.spans[:-1]]
-        self.wait_at = self.stages.index(WAIT) if WAIT in self.stages else None
-        names = [name for group in feature_groups(self.spans).values() for name in group]
+        self.wait_at = wait_index(self.spans)
+        names = [name for group in features.feature_groups(self.spans).values() for name in group]
         try:
-            profiles = Profiles(tuple(profile_names(self.spans)), **version.arrays)
+            profiles = Profiles(tuple(features.profile_names(self.spans)), **version.arrays)
             if names != version.manifest.features or len(config.quantiles) != CALIBRATED + 1:
                 raise ValueError("its manifest does not agree with its stages")
         except (TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} is damaged: {error}.") from error
         self._extractor = FeatureExtractor(
-            self.zone,
-            config.vocabulary,
-            len(self.spans),
-            config.detour_factor,
-            profiles.lookup(),
-            _CACHE_SIZE,
+            self.zone, config.vocabulary, len(self.spans), config.detour_factor, profiles.lookup()
         )
         self._row = struct.Struct(f"{len(names)}f")
         self._session = Session(self.name, version.onnx)
         self.signals = config.signals - {ON_DUTY}
         self._expected_inputs = _expected_inputs(config)
-        self.predict([DeliveryOrder("", "", config.trained_until_s)] * 2, None)
+        self.predict([DeliveryOrder("", "", config.trained_until_s)] * 2)
 
-    def predict(
-        self, orders: Sequence[DeliveryOrder], roads: Roads | None, live: LiveContext | None = None
-    ) -> list[DeliveryEstimate]:
-        rows = self.extract(orders, roads)
-        return self.estimate(orders, rows, self.real_time(orders, rows, live))
+    def predict(self, orders: Sequence[DeliveryOrder]) -> list[DeliveryEstimate]:
+        """Predicts with no map and no real-time features."""
+        return self.estimate(self.extract(orders, None), [NO_REAL_TIME] * len(orders))
 
     def extract(self, orders: Sequence[DeliveryOrder], roads: Roads | None) -> list[OrderFeatures]:
         roads = roads if self._expected_inputs & _NO_ROAD_TIME else None
         return [self._extractor.extract(order, roads) for order in orders]
 
-    def real_time(
-        self,
-        orders: Sequence[DeliveryOrder],
-        rows: Sequence[OrderFeatures],
-        live: LiveContext | None,
-    ) -> list[list[float]]:
-        if not live or not live.features.has_recent(self.signals, live.now_s):
-            return [NO_REAL_TIME] * len(orders)
-        found = live.features.read([o.id for o in orders], [r.keys for r in rows], live.now_s)
-        return [
-            values if abs(order.placed_s - live.now_s) <= live.max_age_s else NO_REAL_TIME
-            for order, values in zip(orders, found, strict=True)
-        ]
-
     def estimate(
-        self,
-        orders: Sequence[DeliveryOrder],
-        rows: Sequence[OrderFeatures],
-        real_time: Sequence[list[float]],
+        self, rows: Sequence[OrderFeatures], real_time: Sequence[list[float]]
     ) -> list[DeliveryEstimate]:
-        if not orders:
+        if not rows:
             return []
         # Packing is several times as fast as np.array on lists.
-        pack = self._row.pack
-        cells = b"".join(
-            [pack(*row.values, *now) for row, now in zip(rows, real_time, strict=True)]
-        )
-        inputs = {"features": np.frombuffer(cells, np.float32).reshape(len(orders), -1)}
+        pack, pairs = self._row.pack, list(zip(rows, real_time, strict=True))
+        cells = b"".join([pack(*row.values, *now) for row, now in pairs])
+        inputs = {"features": np.frombuffer(cells, np.float32).reshape(len(rows), -1)}
         if self.config.has_attention:
-            inputs["couriers"] = courier_sets(orders)
+            inputs["couriers"] = features.courier_sets([row.order for row in rows])
         (seconds,) = self._session.run(["seconds"], inputs)
-        outputs = seconds.tolist()
-        has_shape = seconds.shape == (len(orders), len(self.spans) + 1)
-        if not has_shape or not isfinite(sum(map(sum, outputs))):
+        outputs, shape = seconds.tolist(), (len(rows), len(self.spans) + 1)
+        if seconds.shape != shape or not isfinite(sum(map(sum, outputs))):
             raise InvalidInput("BAD_MODEL", f"{self.name} did not give a time for each stage.")
-        estimates, expected, quantiles = [], self._expected_inputs, self.config.quantiles
-        for order, row, now, raw_s in zip(orders, rows, real_time, outputs, strict=True):
-            missing = expected & _missing_inputs(order, row, now)
-            calibration = quantiles[missing & CALIBRATED]
-            estimates.append(
-                postprocess(raw_s, self.wait_at, row.usual_wait_s, calibration, missing)
-            )
+        estimates, expected, calibrations = [], self._expected_inputs, self.config.quantiles
+        for (row, now), raw_s in zip(pairs, outputs, strict=True):
+            missing = expected & _missing_inputs(row, now)
+            quantiles = calibrations[missing & CALIBRATED]
+            estimates.append(postprocess(raw_s, self.wait_at, row.usual_wait_s, quantiles, missing))
         return estimates
 
 
@@ -205,14 +162,11 @@ def postprocess(
     return DeliveryEstimate(stages_s, total_s, p50_s, p90_s, spread_s, is_new, _NAMES[missing])
 
 
-_ON_DUTY_AT = list(realtime.FEATURES).index("city_couriers_on_duty")
-
-
-def _missing_inputs(order: DeliveryOrder, row: OrderFeatures, now: list[float]) -> int:
+def _missing_inputs(row: OrderFeatures, now: list[float]) -> int:
     return (
         (_NO_REAL_TIME if now is NO_REAL_TIME else _NO_DUTY * isnan(now[_ON_DUTY_AT]))
         | _NO_DISTANCE * isnan(row.distance_m)
-        | _NO_COURIERS * (not order.couriers and isnan(order.courier_distance_m))
+        | _NO_COURIERS * (not row.order.couriers and isnan(row.order.courier_distance_m))
         | _NO_ROAD_TIME * isnan(row.road_s)
         | _NEW * row.is_new_merchant
     )

@@ -57,7 +57,7 @@ class DeliveryOrder(msgspec.Struct, frozen=True, gc=False):
     couriers: tuple[Courier, ...] = ()
 
 
-def checked_order(order: DeliveryOrder) -> DeliveryOrder:
+def checked(order: DeliveryOrder) -> DeliveryOrder:
     check_id(order.merchant_id, "merchant_id")
     if not _EARLIEST_S <= order.placed_s <= _LATEST_S:
         raise InvalidInput("BAD_TIME", "is unset, or not from 1990 to 2100.", "placed_at")

@@ -5,9 +5,10 @@ from math import isnan, nan
 
 import msgspec
 
+from shunlu.eta.features import OrderFeatures
 from shunlu.eta.model import NO_REAL_TIME
 from shunlu.eta.orders import DeliveryOrder
-from shunlu.eta.realtime import CANCELLED, DeliveryEvent, GroupKeys, RealTimeFeatures
+from shunlu.eta.realtime import CANCELLED, DeliveryEvent, RealTimeFeatures
 from shunlu.eta.stages import MILESTONES
 
 _FORGET_EVERY_S = 3600
@@ -24,15 +25,8 @@ class Delivery(msgspec.Struct, frozen=True, gc=False):
 def events_of(deliveries: Iterable[Delivery]) -> Iterator[DeliveryEvent]:
     for delivery in deliveries:
         order = delivery.order
-        yield DeliveryEvent(
-            MILESTONES[0],
-            order.placed_s,
-            order.id,
-            "",
-            order.merchant_id,
-            order.city_id,
-            order.pickup,
-        )
+        origin = {"merchant_id": order.merchant_id, "city_id": order.city_id}
+        yield DeliveryEvent(MILESTONES[0], order.placed_s, order.id, place=order.pickup, **origin)
         for kind, time_s in zip(MILESTONES[1:], delivery.times_s[1:], strict=True):
             if not isnan(time_s):
                 yield DeliveryEvent(kind, time_s, order.id, delivery.courier_id)
@@ -41,22 +35,19 @@ def events_of(deliveries: Iterable[Delivery]) -> Iterator[DeliveryEvent]:
 
 
 def replay_features(
-    events: Iterable[DeliveryEvent],
-    orders: Sequence[DeliveryOrder],
-    group_keys: Sequence[GroupKeys],
-    signals: Set[str],
+    events: Iterable[DeliveryEvent], rows: Sequence[OrderFeatures], signals: Set[str]
 ) -> list[list[float]]:
     """Returns each order's real-time features, from the events strictly before it was placed."""
-    features, rows = RealTimeFeatures(), [NO_REAL_TIME] * len(orders)
+    features, real_time = RealTimeFeatures(), [NO_REAL_TIME] * len(rows)
     pending = sorted(events, key=lambda event: event.time_s)[::-1]
     forgot_s = 0.0
-    for at in sorted(range(len(orders)), key=lambda at: orders[at].placed_s):
-        now_s, due = orders[at].placed_s, []
+    for at, row in sorted(enumerate(rows), key=lambda pair: pair[1].order.placed_s):
+        now_s, due = row.order.placed_s, []
         while pending and pending[-1].time_s < now_s:
             due.append(pending.pop())
         features.apply(due)
         if now_s > forgot_s + _FORGET_EVERY_S:
             features.forget(forgot_s := now_s)
         if features.has_recent(signals, now_s):
-            (rows[at],) = features.read([orders[at].id], [group_keys[at]], now_s)
-    return rows
+            (real_time[at],) = features.read([row.order.id], [row.keys], now_s)
+    return real_time

@@ -33,3 +33,8 @@ def stage_notes(spans: Sequence[Span]) -> list[str]:
         if end - start > 1
     ]
     return [*notes, f"The total runs from placed_at to {MILESTONES[total.end]}_at."]
+
+
+def wait_index(spans: Sequence[Span]) -> int | None:
+    """Returns None if the wait is merged with another stage, or is not measured."""
+    return next((at for at, span in enumerate(spans) if span.name == WAIT), None)

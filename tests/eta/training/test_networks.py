@@ -50,7 +50,7 @@ def test_ffm_meets_each_field_with_the_vector_for_it():
 
 def test_ffm_is_served():
     model = EtaModel(train(EtaSource(deliveries(120), ZONE), ["ffm"]).version)
-    quick, slow = model.predict([order("0", distance_m=2000), order("4", distance_m=2000)], None)
+    quick, slow = model.predict([order("0", distance_m=2000), order("4", distance_m=2000)])
     assert (quick.stages_s[2], slow.stages_s[2]) == pytest.approx((120, 600), abs=120)
 
 
@@ -67,7 +67,7 @@ def accept_s():
         past.append(delivery(placed, 60 if is_known else 600, 240, 120, 400, 90))
     model = EtaModel(train(EtaSource(past, ZONE), ["attention"]).version)
     return lambda *sets: [
-        each.stages_s[0] for each in model.predict([order(couriers=s) for s in sets], None)
+        each.stages_s[0] for each in model.predict([order(couriers=s) for s in sets])
     ]
 
 

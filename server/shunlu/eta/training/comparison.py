@@ -6,22 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from shunlu.eta.model import ConformalQuantiles, postprocess
-from shunlu.eta.stages import WAIT
+from shunlu.eta.stages import wait_index
 from shunlu.eta.training.boosted import spread_forest
 from shunlu.eta.training.conformal import CalibrationRows, calibrate
-from shunlu.eta.training.ensemble import (
-    EnsembleWeights,
-    Floats,
-    TargetScaling,
-    blend_of,
-    choose,
-    weighted_sum,
-)
+from shunlu.eta.training.ensemble import EnsembleWeights, Floats, TargetScaling, weighted_sum
 from shunlu.eta.training.examples import EtaExamples
-from shunlu.eta.training.learners import LEARNERS
+from shunlu.eta.training.learners import LEARNERS, LIGHTGBM
 from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 
 MAX_CALIBRATION_ROWS = 20_000
+# Among some thirty comparisons, noise often gives a lead of two standard errors.
+MIN_LEAD_STANDARD_ERRORS = 3
 UNCALIBRATED = ConformalQuantiles(0, 0, 0)
 
 
@@ -73,23 +68,48 @@ def compare(
     examples: EtaExamples, learners: Sequence[str], seed: int, advance: Callable[[], None]
 ) -> EtaComparison:
     durations, models, default = examples.durations, {}, None
-    scaling = TargetScaling.of(examples.rows[durations.train])
     train, validation = (
-        examples.augmented(s, seed) for s in (durations.train, durations.validation)
+        examples.rows[durations.train],
+        examples.augmented(durations.validation, seed),
     )
-    task = EtaTask(scaling.scaled(train), scaling.scaled(validation), seed)
+    scaling = TargetScaling.of(train)
+    augmented = examples.augmented(durations.train, seed)
+    task = EtaTask(scaling.scaled(augmented), scaling.scaled(validation), seed)
     for name in learners:
         models[name] = LEARNERS[name].fit(task)
         advance()
     candidates = {name: {name: np.eye(len(durations.spans))} for name in models}
-    if blend := blend_of(models, scaling, examples.rows[durations.train], validation):
-        candidates[default := "+".join(blend)] = blend
     predictions_s, errors_s = scaling.predictions_s(models, validation), {}
+    if LIGHTGBM in models and (others := [name for name in models if name != LIGHTGBM]):
+        # The default is the mean of LightGBM and the best other learner, whose errors differ.
+        scaled = {n: (predictions_s[n] - validation.targets) / scaling.scales_s for n in others}
+        partner = min(others, key=lambda name: np.nanmean(np.abs(scaled[name])))
+        pair = {name: models[name] for name in (LIGHTGBM, partner)}
+        candidates[default := "+".join(pair)] = _blend(scaling.predictions_s(pair, train), train)
     for name, ensemble in candidates.items():
         error_s = np.abs(weighted_sum(ensemble, predictions_s).clip(0) - validation.targets)
         # An order's two copies are one observation.
         errors_s[name] = np.mean(np.split(error_s, 2), axis=0)
-    names = [span.name for span in durations.spans]
-    wait_at = names.index(WAIT) if WAIT in names else None
-    chosen = choose(errors_s, default)
+    wait_at, chosen = wait_index(durations.spans), choose(errors_s, default)
     return EtaComparison(scaling, models, spread_forest(task), wait_at, candidates, chosen)
+
+
+def _blend(pair_s: Mapping[str, Floats], train: EtaRows) -> EnsembleWeights:
+    """Averages two learners. Stages are less noisy, so half of the total is their sum, rescaled."""
+    weights = np.eye(train.targets.shape[1]) / 2
+    stages_s = np.mean(list(pair_s.values()), axis=0)[:, :-1].sum(axis=1)
+    ratio = np.nanmedian(train.targets[:, -1] / np.maximum(stages_s, 1))
+    weights[:-1, -1], weights[-1, -1] = ratio / 4, 1 / 4
+    return dict.fromkeys(pair_s, weights)
+
+
+def choose(errors_s: Mapping[str, Floats], default: str | None) -> list[str]:
+    """Picks each target's best candidate if its lead is significant, and else the default."""
+    chosen = []
+    for target in range(next(iter(errors_s.values())).shape[1]):
+        errors = {name: e[~np.isnan(e[:, target]), target] for name, e in errors_s.items()}
+        best = min(errors, key=lambda name: errors[name].mean())
+        lead = errors[default or best] - errors[best]
+        is_significant = lead.mean() > MIN_LEAD_STANDARD_ERRORS * lead.std() / np.sqrt(len(lead))
+        chosen.append(best if is_significant else default or best)
+    return chosen

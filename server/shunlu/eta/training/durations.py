@@ -35,12 +35,9 @@ class Durations(NamedTuple):
 def durations_of(every: Sequence[Delivery]) -> Durations:
     deliveries = [each for each in every if np.isfinite(each.times_s[1:]).any()]
     if len(deliveries) < MIN_DELIVERIES:
-        raise InvalidInput(
-            "NO_ROWS",
-            f"{len(deliveries)} usable deliveries have any of "
-            f"{', '.join(f'{milestone}_at' for milestone in MILESTONES[1:])}. "
-            f"Training needs {MIN_DELIVERIES}.",
-        )
+        columns = ", ".join(f"{milestone}_at" for milestone in MILESTONES[1:])
+        message = f"{len(deliveries)} usable deliveries have any of {columns}."
+        raise InvalidInput("NO_ROWS", f"{message} Training needs {MIN_DELIVERIES}.")
     notes = []
     if unfinished := len(every) - len(deliveries):
         notes.append(f"{unfinished:,} orders have no later time, and count only as backlog.")
@@ -56,9 +53,8 @@ def durations_of(every: Sequence[Delivery]) -> Durations:
     milestones = _usable_milestones(times_s, sets, notes)
     spans = spans_between(milestones)
     seconds = np.column_stack([times_s[:, span.end] - times_s[:, span.start] for span in spans])
-    return Durations(
-        deliveries, spans, seconds, train, validation, test, [*notes, *stage_notes(spans)]
-    )
+    notes += stage_notes(spans)
+    return Durations(deliveries, spans, seconds, train, validation, test, notes)
 
 
 def _too_fast(deliveries: Sequence[Delivery], times_s: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Chooses and exports the served ensemble, a weighted sum of the learners' predictions."""
+"""The served ensemble is a weighted sum of the learners' predictions. This module exports it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,13 +10,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from shunlu.eta.features import COURIER_FEATURES
-from shunlu.eta.training.learners import LIGHTGBM
 from shunlu.eta.training.rows import EtaRows, StageModel
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import ORDINARY_ROWS, check_parity
-
-# Among some thirty comparisons, noise often gives a lead of two standard errors.
-MIN_LEAD_STANDARD_ERRORS = 3
 
 Floats = NDArray[np.float64]
 EnsembleWeights = dict[str, Floats]
@@ -38,9 +34,8 @@ class TargetScaling:
         return cls(rows.varying(), medians_s, np.maximum(scales_s, 1))
 
     def scaled(self, rows: EtaRows) -> EtaRows:
-        return replace(
-            rows.only(self.used), targets=(rows.targets - self.medians_s) / self.scales_s
-        )
+        targets = (rows.targets - self.medians_s) / self.scales_s
+        return replace(rows.only(self.used), targets=targets)
 
     def predictions_s(self, models: Mapping[str, StageModel], rows: EtaRows) -> dict[str, Floats]:
         scaled = self.scaled(rows)
@@ -49,42 +44,6 @@ class TargetScaling:
 
 def weighted_sum(ensemble: EnsembleWeights, predictions_s: Mapping[str, Floats]) -> Floats:
     return np.asarray(sum(predictions_s[name] @ weights for name, weights in ensemble.items()))
-
-
-def blend_of(
-    models: Mapping[str, StageModel], scaling: TargetScaling, train: EtaRows, validation: EtaRows
-) -> EnsembleWeights | None:
-    """Averages LightGBM with the best other learner, since their errors tend to differ."""
-    predictions_s = scaling.predictions_s(models, validation)
-    if LIGHTGBM not in models or len(models) < 2:
-        return None
-    partner = min(
-        (name for name in models if name != LIGHTGBM),
-        key=lambda name: np.nanmean(
-            np.abs(predictions_s[name] - validation.targets) / scaling.scales_s
-        ),
-    )
-    pair = {name: models[name] for name in (LIGHTGBM, partner)}
-    weights = np.eye(len(scaling.scales_s)) / 2
-    # Stages are less noisy than the total, so half of its prediction is their sum, rescaled.
-    stages_s = weighted_sum(dict.fromkeys(pair, weights), scaling.predictions_s(pair, train))[
-        :, :-1
-    ]
-    ratio = np.nanmedian(train.targets[:, -1] / np.maximum(stages_s.sum(axis=1), 1))
-    weights[:-1, -1], weights[-1, -1] = ratio / 4, 1 / 4
-    return dict.fromkeys(pair, weights)
-
-
-def choose(errors_s: Mapping[str, Floats], default: str | None) -> list[str]:
-    """Picks each target's best candidate if its lead is significant, and else the default."""
-    chosen = []
-    for target in range(next(iter(errors_s.values())).shape[1]):
-        errors = {name: e[~np.isnan(e[:, target]), target] for name, e in errors_s.items()}
-        best = min(errors, key=lambda name: errors[name].mean())
-        lead = errors[default or best] - errors[best]
-        is_significant = lead.mean() > MIN_LEAD_STANDARD_ERRORS * lead.std() / np.sqrt(len(lead))
-        chosen.append(best if is_significant else default or best)
-    return chosen
 
 
 def export_ensemble(

@@ -115,12 +115,12 @@ def evaluate(examples: EtaExamples, comparison: EtaComparison) -> EtaEvaluation:
         {name: rows.targets - s[:, : len(durations.spans)] for name, s in estimates_s.items()},
         p50,
         p90,
-        _slices(rows, examples.is_new_merchant),
+        _slices(rows),
     )
 
 
-def _slices(rows: EtaRows, is_new: NDArray[np.bool_]) -> dict[str, Slices]:
-    hours = rows.column("hour_of_day")
+def _slices(rows: EtaRows) -> dict[str, Slices]:
+    hours, is_new = rows.column("hour_of_day"), np.isnan(rows.column("merchant_code"))
     slices = {
         "distance": _quartiles(rows.column("distance_m") / 1000, " km"),
         "price": _quartiles(np.expm1(rows.column("log_price")), ""),

@@ -10,20 +10,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.eta import realtime
-from shunlu.eta.features import (
-    TEXT_CATEGORIES,
-    FeatureExtractor,
-    OrderFeatures,
-    courier_sets,
-    feature_groups,
-    profile_names,
-    straight_line_m,
-)
+from shunlu.eta import features, realtime
+from shunlu.eta.features import TEXT_CATEGORIES, FeatureExtractor, OrderFeatures, straight_line_m
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.realtime import CANCELLED, OFF_DUTY, ON_DUTY, DeliveryEvent, signals_of
 from shunlu.eta.replay import Delivery, events_of, replay_features
-from shunlu.eta.stages import MILESTONES, WAIT
+from shunlu.eta.stages import MILESTONES, wait_index
 from shunlu.eta.training.durations import Durations, durations_of
 from shunlu.eta.training.profiles import ProfileBuilder
 from shunlu.eta.training.rows import EtaRows
@@ -60,8 +52,6 @@ class EtaExamples:
     """These are the same rows, but some have their merchant's history hidden."""
     test: EtaRows
     """The test rows have the profiles frozen at the first of them, as a deployed model would."""
-    is_new_merchant: NDArray[np.bool_]
-    """This says which test rows have a merchant that those profiles lack."""
     profiles: Profiles
     vocabulary: Schema
     detour_factor: float
@@ -84,20 +74,20 @@ def examples_of(source: EtaSource) -> EtaExamples:
     vocabulary, history = fit_schema(texts, set(texts)), ProfileBuilder(len(spans))
     detour_factor = _detour_factor(orders)
     extractor = FeatureExtractor(
-        source.zone, vocabulary, len(spans), detour_factor, history.profile_of
+        source.zone, vocabulary, len(spans), detour_factor, history.profile_of, cache_size=0
     )
     extracted, cold_start, frozen = _extract_in_order(durations, history, extractor, source.roads)
 
-    events, keys = source.events(), [row.keys for row in extracted]
+    events = source.events()
     signals = _signals(events, durations)
-    real_time = np.array(replay_features(events, orders, keys, signals - {ON_DUTY}), np.float32)
+    real_time = np.array(replay_features(events, extracted, signals - {ON_DUTY}), np.float32)
     real_time[:, [not needs <= signals for needs in realtime.FEATURES.values()]] = nan
-    couriers, groups = courier_sets(orders), feature_groups(spans)
+    couriers, groups = features.courier_sets(orders), features.feature_groups(spans)
 
     def rows(found: list[OrderFeatures], which: Indices | slice = slice(None)) -> EtaRows:
         values = np.array([row.values for row in found], np.float32)
-        features = np.hstack([values, real_time[which]])
-        return EtaRows(groups, features, couriers[which], durations.seconds[which])
+        matrix = np.hstack([values, real_time[which]])
+        return EtaRows(groups, matrix, couriers[which], durations.seconds[which])
 
     last_s = float(np.nanmax([each.times_s for each in durations.deliveries]))
     return EtaExamples(
@@ -106,8 +96,7 @@ def examples_of(source: EtaSource) -> EtaExamples:
         rows(extracted),
         rows(cold_start),
         rows(frozen, durations.test),
-        np.array([row.is_new_merchant for row in frozen]),
-        history.as_profiles(profile_names(spans), last_s),
+        history.as_profiles(features.profile_names(spans), last_s),
         vocabulary,
         detour_factor,
         signals,
@@ -118,9 +107,9 @@ def _extract_in_order(
     durations: Durations, history: ProfileBuilder, extractor: FeatureExtractor, roads: Roads | None
 ) -> tuple[list[OrderFeatures], list[OrderFeatures], list[OrderFeatures]]:
     """A delivery joins the profiles only after it has ended. On return, all have joined."""
-    orders, names = [each.order for each in durations.deliveries], [s.name for s in durations.spans]
+    orders, wait_at = [each.order for each in durations.deliveries], wait_index(durations.spans)
     slowness = _slowness(durations, extractor.detour_factor).tolist()
-    waits_s = durations.seconds[:, names.index(WAIT)].tolist() if WAIT in names else None
+    waits_s = None if wait_at is None else durations.seconds[:, wait_at].tolist()
     lag_s = min(PROFILE_LAG_S, (orders[-1].placed_s - orders[0].placed_s) / 20)
     known_s = np.nanmax([each.times_s for each in durations.deliveries], axis=1) + lag_s
     pending = np.argsort(-known_s, kind="stable").tolist()

@@ -1,5 +1,6 @@
 """Builds point-in-time profiles of merchants, places and customers."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from math import isnan, nan
@@ -16,7 +17,7 @@ PRIOR_ORDERS, PRIOR_WAITS = 10, 5
 
 
 @dataclass(slots=True)
-class _ProfileSums:
+class _Sums:
     counts: list[int]
     totals: list[float]
     """These are the sums of each span's slowness, and then of the wait in seconds."""
@@ -34,7 +35,8 @@ class ProfileBuilder:
 
     def __init__(self, span_count: int) -> None:
         self._priors = [*[PRIOR_ORDERS] * span_count, PRIOR_WAITS]
-        self._sums: dict[str, _ProfileSums] = {}
+        width = len(self._priors)
+        self._sums = defaultdict[str, _Sums](lambda: _Sums([0] * width, [0.0] * width))
         self._means: dict[str, list[float]] = {}
         self._merchants = 0
 
@@ -43,13 +45,9 @@ class ProfileBuilder:
         hierarchy = merchant_keys(order.merchant_id, order.city_id, order.goods_type, area)
         peers = dict(pairwise(hierarchy))
         values = [(at, each) for at, each in enumerate([*slowness, wait_s]) if not isnan(each)]
-        for key in filter(
-            None, (*hierarchy, *pickup_keys(order.pickup), *customer_keys(order, area))
-        ):
-            if (sums := self._sums.get(key)) is None:
-                sums = self._sums[key] = _ProfileSums(
-                    [0] * len(self._priors), [0.0] * len(self._priors)
-                )
+        keys = *hierarchy, *pickup_keys(order.pickup), *customer_keys(order, area)
+        for key in filter(None, keys):
+            sums = self._sums[key]
             sums.orders += 1
             sums.peers = peers.get(key, "")
             for at, value in values:
@@ -81,10 +79,6 @@ class ProfileBuilder:
             else:
                 wait_s = sums.totals[-1] / sums.counts[-1] if sums.counts[-1] else nan
                 expected = [*[0.0] * (len(self._priors) - 1), wait_s]
-            self._means[key] = [
-                (total + prior * usual) / (count + prior)
-                for total, count, prior, usual in zip(
-                    sums.totals, sums.counts, self._priors, expected, strict=True
-                )
-            ]
+            terms = zip(sums.totals, sums.counts, self._priors, expected, strict=True)
+            self._means[key] = [(total + k * prior) / (n + k) for total, n, k, prior in terms]
         return self._means[key]

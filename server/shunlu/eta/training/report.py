@@ -117,7 +117,7 @@ def _wait_plot(
     axes = figure.subplots()
     for goods, _ in Counter(order.goods_type for order in orders).most_common(PLOTTED_GOODS):
         bare = DeliveryOrder("", last.merchant_id, 0, city_id=last.city_id, goods_type=goods)
-        estimates = model.predict([replace(bare, placed_s=time_s) for time_s in times_s], None)
+        estimates = model.predict([replace(bare, placed_s=time_s) for time_s in times_s])
         waits = [estimate.stages_s[wait_at] / 60 for estimate in estimates]
         # A legend leaves out a label that starts with an underscore.
         label = f" {goods[:30] or 'any goods'}"

@@ -14,7 +14,7 @@ import msgspec
 from shunlu.errors import InvalidInput, ShunluError, Unsupported, attempt
 from shunlu.eta.estimator import Estimator
 from shunlu.eta.model import DeliveryEstimate
-from shunlu.eta.orders import RANGES, DeliveryOrder, checked_order
+from shunlu.eta.orders import RANGES, DeliveryOrder, checked
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 from shunlu.rpc.runtime.decoding import MAX_MESSAGES
 from shunlu.rpc.runtime.dispatch import Call
@@ -99,7 +99,7 @@ def _order(id: str, raw: msgspec.Raw, zone: ZoneInfo) -> DeliveryOrder:
         goods_type=_field(fields, "goods_type", _text),
         courier_distance_m=distance_m,
     )
-    return checked_order(order)
+    return checked(order)
 
 
 def _answer(

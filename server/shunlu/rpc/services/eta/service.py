@@ -5,7 +5,7 @@ from prometheus_client import Gauge
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
-from shunlu.eta.orders import MAX_COURIERS, Courier, DeliveryOrder, checked_courier, checked_order
+from shunlu.eta.orders import MAX_COURIERS, Courier, DeliveryOrder, checked, checked_courier
 from shunlu.eta.realtime import DeliveryEvent
 from shunlu.limits import check_at_most
 from shunlu.rpc.runtime.dispatch import Call, Method
@@ -102,7 +102,7 @@ class EtaService:
             sent.precipitation_mm if has("precipitation_mm") else nan,
             _couriers(sent.couriers) if sent.couriers else (),
         )
-        return checked_order(order)
+        return checked(order)
 
     def _event(self, sent: pb.DeliveryEvent, now_s: float) -> DeliveryEvent:
         if sent.kind not in _KINDS:

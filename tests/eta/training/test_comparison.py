@@ -1,6 +1,6 @@
 import numpy as np
 
-from shunlu.eta.training.ensemble import choose
+from shunlu.eta.training.comparison import choose
 
 
 def test_a_stage_leaves_the_default_model_only_for_a_significant_lead():
