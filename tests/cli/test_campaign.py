@@ -109,9 +109,9 @@ def test_segments_come_from_the_orders_before_the_day(tmp_path):
     [
         ("model", "", "never overwritten"),
         ("one", "--count 1000", "needs an audience of 2,200"),
-        ("one", "--arm huge", "none of the model's arms: small, large"),
+        ("one", "--arm huge", "not one of the model's arms: small, large"),
         ("one", "--segments lapsed", "go together"),
-        ("one", "--send-time 03/04/2027", "no clear time"),
+        ("one", "--send-time 03/04/2027", "not a clear time"),
     ],
 )
 def test_a_design_that_cannot_be_is_refused(out, flags, complaint):
@@ -144,17 +144,21 @@ def test_the_report_counts_what_was_added_within_the_window(tmp_path):
     model = figures["model"]
     assert (model["added_margin"]["value"], model["cost"]) == pytest.approx((200, 80))
     assert model["incremental_roi"]["value"] == pytest.approx(2.5)
-    reach = stats.norm.ppf(0.975) * np.sqrt((0.6 * 0.4 + 0.2 * 0.8) / 50)
-    wald = {"value": 0.4, "low": 0.4 - reach, "high": 0.4 + reach}
+    margin = stats.norm.ppf(0.975) * np.sqrt((0.6 * 0.4 + 0.2 * 0.8) / 50)
+    wald = {"value": 0.4, "low": 0.4 - margin, "high": 0.4 + margin}
     assert model["incremental_conversion"] == pytest.approx(wald, abs=0.02)
     # At random, 15 of 60 against 12 of 60.
     assert figures["conversion_over_random"]["value"] == pytest.approx(0.35)
-    assert "The model beats random choice" in ran.out
+    assert "The model beats random targeting: +35.00%" in ran.out
+    assert "Keep targeting with the model" in Path("one/report.html").read_text()
     assert "provisional" not in ran.out
     training = Counter(
         (r["arm"] != "none", r["ordered"]) for r in rows_of(Path("one/training.csv"))
     )
     assert training == {(True, "1"): 3, (True, "0"): 7, (False, "0"): 10}
+    # Sends of 20 make the cost 1,060, for the same 200.
+    ran = shunlu("campaign", "report", "one", "--orders", "o.csv", "--send-cost", 20)
+    assert "The model's group cost more than it added" in ran.out
 
 
 def test_the_window_starts_when_it_was_really_sent(tmp_path):
@@ -173,6 +177,8 @@ def test_a_report_says_what_it_lacks(tmp_path):
     write(tmp_path / "o.csv", "user_id,order_time", f"{groups(FORMAT_1)['B1'][0]},2027-03-02")
     flags = ["campaign", "report", FORMAT_1, "--orders", "o.csv", "--send-cost", 1, "--out", "out"]
     out = shunlu(*flags).out
-    assert all(words in out for words in ("provisional", "cannot yet be told", "--order-margin"))
+    assert all(
+        words in out for words in ("provisional", "not differ significantly", "--order-margin")
+    )
     write(tmp_path / "o.csv", "user_id,order_time", "7,2027-03-02")
     assert "Are the ids written alike?" in shunlu(*flags).error

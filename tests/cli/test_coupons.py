@@ -77,21 +77,37 @@ def test_bad_rows_are_named_and_the_rest_are_planned(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "complaint"),
     [
-        ("--budget -1", "--budget: -1 is no amount"),
-        ("--budget nan", "--budget: nan is no amount"),
-        ("--budget 5 --least-spend 6", "--least-spend: it is above --budget"),
+        ("--budget -1", "--budget: -1 is not an amount"),
+        ("--budget nan", "--budget: nan is not an amount"),
+        ("--budget 5 --least-spend 6", "--least-spend: must not exceed --budget"),
         ("--budget 9 --least-spend 6", "No plan keeps to the least spend."),
         ("--budget 9 --least-spend 4 --stock large=0", "the least spend"),
         ("--budget 9 --least-spend 3 --roi-floor 9", "the least spend and the floor on ROI"),
         ("--budget 2.5 --least-spend 2.5", "the least spend together. The limits leave almost no"),
         ("--budget 9 --objective roi", "needs --least-spend"),
-        ("--budget 9 --stock huge=1", "'huge' is none of the coupons: small, large"),
+        ("--budget 9 --stock huge=1", "'huge' is not one of the coupons: small, large"),
         ("--budget 9 --stock small", "not NAME=AMOUNT"),
     ],
 )
 def test_what_cannot_be_planned_is_named(tmp_path, flags, complaint):
     assert complaint in allocate(flags).error
     assert not (tmp_path / "plan.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("budget", "verdict"),
+    [
+        (0, "No coupon with a positive gain fits the limits."),
+        # Both are chosen for an expected 5 each, and a quarter of the time both redeem 10.
+        (10, "a gain of 3 for a spend of 10.00. The actual spend may reach 20.00"),
+        (20, "a gain of 3 for a spend of 10.00. The gain is a forecast"),
+    ],
+)
+def test_the_verdict_follows_the_figures(tmp_path, budget, verdict):
+    header = "user_id,coupon,gain,face_value,redemption"
+    write(tmp_path / "options.csv", header, "a,x,1,10,0.5", "b,x,2,10,0.5")
+    assert verdict in allocate(f"--budget {budget} --report plan.html").out
+    assert verdict in re.findall('class="verdict">(.*)', (tmp_path / "plan.html").read_text())[0]
 
 
 def test_the_page_sets_each_citys_spend_beside_its_budget(tmp_path):
@@ -115,13 +131,13 @@ def test_a_misspelt_city_does_not_lift_its_budget(tmp_path):
 @pytest.mark.parametrize(
     ("users", "line"),
     [
-        # Of the binomial (4, 0.5), none and all each have a chance of 1/16, more than 2.5%.
-        (4, "Real spend: 0.00 to 40.00"),
+        # Of the binomial (4, 0.5), none and all each have a probability of 1/16, more than 2.5%.
+        (4, "Actual spend: 0.00 to 40.00"),
         # 10 × (5,000 ± 1.96 × 50)
-        (10_000, "Real spend: 49,020.00 to 50,980.00"),
+        (10_000, "Actual spend: 49,020.00 to 50,980.00"),
     ],
 )
-def test_the_real_spend_has_a_range(tmp_path, users, line):
+def test_the_actual_spend_has_a_range(tmp_path, users, line):
     rows = (f"{user},<b>,1,10,0.5" for user in range(users))
     write(tmp_path / "options.csv", "user_id,coupon,gain,face_value,redemption", *rows)
     assert line in allocate("--budget 1e6 --report plan.html").out
@@ -144,11 +160,11 @@ def _users(tmp_path):
 
 
 @pytest.mark.usefixtures("_users")
-def test_a_plan_costs_each_coupon_by_its_chance(tmp_path):
+def test_a_plan_costs_each_coupon_by_its_redemption_rate(tmp_path):
     flags = "--model model --coupon small=4 --coupon Large=8 --budget 3.2 --out plan.csv"
     ran = shunlu("coupons", "plan", "users.csv", *flags.split())
     assert "1 DUPLICATE_USER" in ran.out
-    assert "assume that everyone with ordered redeems" in ran.out
+    assert "counts as redeemed whenever the outcome 'ordered' occurs" in ran.out
     # A small coupon gains x for 4 x, and a large one 1.5 x for 12 x.
     plan = [(row["user_id"], row["coupon"], row["cost"]) for row in rows_of(tmp_path / "plan.csv")]
     assert plan == [("007", "small", "2.0"), ("c", "small", "1.0")]
@@ -156,7 +172,7 @@ def test_a_plan_costs_each_coupon_by_its_chance(tmp_path):
 
 @pytest.mark.usefixtures("_users")
 @pytest.mark.parametrize(("count", "ids"), [(2, ["007", "c"]), (9, ["007", "c", "a"])])
-def test_the_best_k_leaves_out_those_put_off(tmp_path, count, ids):
+def test_the_best_k_leaves_out_negative_uplifts(tmp_path, count, ids):
     shunlu("coupons", "best", "users.csv", "--model", "model", "--count", count, "--out", "k.csv")
     rows = sorted(rows_of(tmp_path / "k.csv"), key=lambda row: row["rank"])
     assert [row["Customer ID"] for row in rows] == ids
@@ -172,12 +188,12 @@ def test_the_best_k_leaves_out_those_who_opted_out(tmp_path):
 
 
 @pytest.mark.parametrize("users", [1_000, 10_000])
-def test_the_real_spend_allows_for_the_trials_error(tmp_path, users):
+def test_the_actual_spend_allows_for_the_trials_error(tmp_path, users):
     save_model(tmp_path / "model", redemption_errors=(0.1, 0.5))
     write(tmp_path / "users.csv", "user_id,x", *(f"{user},0.5" for user in range(users)))
     flags = "users.csv --model model --coupon small=2 --budget 1e6 --out plan.csv"
     out = shunlu("coupons", "plan", *flags.split()).out
-    low, high = map(float, re.findall(r"Real spend: (.*) to (\S*) ", out.replace(",", ""))[0])
+    low, high = map(float, re.findall(r"Actual spend: (.*) to (\S*) ", out.replace(",", ""))[0])
     # Each spends 0 or 2, with a variance of 1, and all together are off by a tenth.
-    reach = 1.96 * (users + (0.1 * users) ** 2) ** 0.5
-    assert (users - low, high - users) == pytest.approx((reach, reach), rel=0.1)
+    margin = 1.96 * (users + (0.1 * users) ** 2) ** 0.5
+    assert (users - low, high - users) == pytest.approx((margin, margin), rel=0.1)

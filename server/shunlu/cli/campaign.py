@@ -19,9 +19,11 @@ app = typer.Typer(no_args_is_help=True, help="Design a campaign, and see whether
 
 _WHO = "The audience"
 AtRiskDays = Annotated[
-    float, Option(help="Days with no order until at_risk.", rich_help_panel=_WHO)
+    float, Option(help="Days without an order before at_risk.", rich_help_panel=_WHO)
 ]
-LapsedDays = Annotated[float, Option(help="Days with no order until lapsed.", rich_help_panel=_WHO)]
+LapsedDays = Annotated[
+    float, Option(help="Days without an order before lapsed.", rich_help_panel=_WHO)
+]
 
 
 def _file(help: str) -> object:
@@ -33,7 +35,9 @@ def _file(help: str) -> object:
 def segments(
     orders: Annotated[Path, Argument(help="A table of user_id and order_time.")],
     out: options.OutTable,
-    as_of: Annotated[str | None, Option(help="Default: now.", metavar="TIME")] = None,
+    as_of: Annotated[
+        str | None, Option(help="The date of the segments. Default: now.", metavar="TIME")
+    ] = None,
     at_risk_days: AtRiskDays = 30,
     lapsed_days: LapsedDays = 90,
     *,
@@ -49,7 +53,7 @@ def segments(
     from shunlu.tables import check_output, write_table
 
     check_output(out)
-    as_of_s = flags.time_s(as_of, read.timezone or "UTC", "--as-of", time.time())
+    as_of_s = flags.time_s(as_of, read.timezone, "--as-of", time.time())
     reading = read.options()
     reading.check_renames(orders=ORDER_COLUMNS)
     history = Orders(orders, reading)
@@ -58,7 +62,8 @@ def segments(
     write_table(out, {"user_id": ids, "segment": found})
     print_lines(history.notes(as_of_s))
     counts = Counter(found.tolist())
-    print_table([(segment, f"{counts[segment]:,}") for segment in SEGMENTS])
+    print_table([("segment", "users"), *((each, f"{counts[each]:,}") for each in SEGMENTS)])
+    echo(f"Wrote {out}.")
 
 
 @app.command()
@@ -71,10 +76,16 @@ def design(
     mode: Annotated[
         Literal["trial", "weekly"], Option(help="weekly is for a model that has won a trial.")
     ] = "trial",
-    send_time: Annotated[str | None, Option(help="Default: now.", metavar="TIME")] = None,
+    send_time: Annotated[
+        str | None, Option(help="When you send. Default: now.", metavar="TIME")
+    ] = None,
     arm: flags.Arms = None,
-    holdout: Annotated[float, Option(help="Small groups, as a share of K.", min=0.01, max=1)] = 0.1,
-    seed: Annotated[int | None, Option(help="Default: a new one.", min=0, max=2**53)] = None,
+    holdout: Annotated[
+        float, Option(help="The small groups' size, as a share of K.", min=0.01, max=1)
+    ] = 0.1,
+    seed: Annotated[
+        int | None, Option(help="The random seed. Default: a new one.", min=0, max=2**53)
+    ] = None,
     orders: Annotated[Path | None, _file("Past orders, for --segments.")] = None,
     segments: Annotated[
         str, Option(help="Such as at_risk,lapsed. Default: all.", rich_help_panel=_WHO)
@@ -101,10 +112,8 @@ def design(
     folder.check_new(out)
     if bool(segments) != bool(orders):
         raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
-    send_s, rest_s = (
-        flags.time_s(send_time, read.timezone or "UTC", "--send-time", time.time()),
-        cooling_off_days * DAY_S,
-    )
+    send_s = flags.time_s(send_time, read.timezone, "--send-time", time.time())
+    rest_s = cooling_off_days * DAY_S
     reading, learned = read.options(), UpliftModel.open(model)
     others = {
         "orders": ORDER_COLUMNS,
@@ -132,10 +141,10 @@ def design(
     random = np.random.default_rng(seed)
     best_arms, uplift = audience.best_arms(arms)
     split = {"trial": design.trial, "weekly": design.weekly}[mode]
-    groups = split(random.permutation(rows), uplift, design.Sizes(count, holdout))
+    groups = split(random.permutation(rows), uplift, count, max(1, round(count * holdout)))
     sent_arms = random.choice(arms, len(ids))
     sent_arms[groups[design.Group.BEST_SENT]] = best_arms[groups[design.Group.BEST_SENT]]
-    record = folder.Record(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
+    record = folder.DesignRecord(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
     folder.write_design(out, record, audience, groups, [learned.arms[each] for each in sent_arms])
     print_table(design.group_rows(groups))
     sends = sum(len(groups.get(group, ())) for group in design.SENT)
@@ -152,7 +161,7 @@ def report(
     send_cost: Annotated[float, Option(help="The cost of one send.", min=0)],
     window_days: Annotated[float, Option(help="How long after the send orders count.")] = 7,
     send_time: Annotated[
-        str | None, Option(help="If it was not as designed.", metavar="TIME")
+        str | None, Option(help="The actual send time. Default: the design's.", metavar="TIME")
     ] = None,
     order_margin: Annotated[float | None, Option(help="For orders without a margin.")] = None,
     out: Annotated[
@@ -161,27 +170,27 @@ def report(
     *,
     read: ReadFlags,
 ) -> None:
-    """Measure incremental conversion and ROI, and the model against random choice."""
+    """Measure incremental conversion and ROI, and the model against random targeting."""
     from shunlu.incentives.planning.campaigns import report
     from shunlu.incentives.planning.campaigns.folder import read_design
     from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Orders
-    from shunlu.incentives.planning.campaigns.results import Terms, outcomes_of, results_of
+    from shunlu.incentives.planning.campaigns.results import ReportSettings, outcomes_of, results_of
 
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
     reading = read.options()
     reading.check_renames(orders=ORDER_COLUMNS)
     designed, history = read_design(campaign), Orders(orders, reading)
-    send_s = flags.time_s(
-        send_time, read.timezone or "UTC", "--send-time", designed.record.send_time_s
-    )
-    terms, out = Terms(send_s, window_days, send_cost, order_margin), out or campaign
+    send_s = flags.time_s(send_time, read.timezone, "--send-time", designed.record.send_time_s)
+    settings, out = ReportSettings(send_s, window_days, send_cost, order_margin), out or campaign
     print_lines(history.table.summary())
-    outcomes = outcomes_of(designed, history, terms)
-    results = results_of(designed, outcomes, terms)
-    lines = report.findings(history, results, terms)
-    report.write_report(out, campaign.resolve().name, lines, results)
+    outcomes = outcomes_of(designed, history, settings)
+    results = results_of(designed, outcomes, settings)
+    lines = report.findings(history, results, settings)
+    verdict = report.verdict(history, results, settings)
+    report.write_report(out, campaign.resolve().name, verdict, lines, results)
     report.write_training(campaign, out, designed, outcomes)
     print_lines(lines)
     print_table(report.effect_rows(results))
+    echo(verdict)
     echo(f"Wrote {out / report.PAGE}, and the next model's data in {out / report.TRAINING}.")

@@ -1,4 +1,3 @@
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +14,6 @@ from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from shunlu.incentives.coupons.dictionary import Campaign
     from shunlu.incentives.planning.coupons.allocation import Allocation
     from shunlu.incentives.planning.coupons.goal import Goal
     from shunlu.incentives.planning.coupons.options import Options
@@ -23,20 +21,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Spend a budget on coupons.")
 
-_WEEK_S = 7 * 86_400
-
 
 @app.command()
 @option_groups
 def allocate(
     table: Annotated[Path, Argument(metavar="OPTIONS", help="user_id, coupon, gain and cost.")],
-    budget: flags.Budget,
+    limits: flags.GoalFlags,
     out: options.OutTable,
-    objective: flags.Objective = None,
-    least_spend: flags.LeastSpend = 0,
-    roi_floor: flags.RoiFloor = 0,
-    stock: flags.Stock = None,
-    city_budgets: flags.CityBudgets = None,
     report: flags.Report = None,
     ray: options.Ray = None,
     *,
@@ -45,7 +36,6 @@ def allocate(
     """Choose at most one coupon a user from a table of options, and write the chosen rows."""
     import numpy as np
 
-    from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
     from shunlu.incentives.planning.coupons.options import read_options
     from shunlu.tables import check_output
     from shunlu.tasks import tasks_on
@@ -53,13 +43,9 @@ def allocate(
     check_output(out)
     options.check_page(report)
     reading = read.options()
-    cities = read_city_budgets(city_budgets, reading) if city_budgets else None
-    stocks = flags.amounts(stock, "--stock")
-    goal = Goal(budget, objective or "orders", least_spend, roi_floor, stocks, cities)
+    goal = limits.goal(reading)
     with tasks_on(ray) as tasks:
-        rows, choices = read_options(
-            table, reading, by_city=cities is not None, by_value=goal.counts_money
-        )
+        rows, choices = read_options(table, reading, goal)
         chosen = _solve(choices, goal, rows.summary(), report, tasks).rows
     rows.write_with(out, {}, np.bincount(chosen, minlength=len(rows)) > 0)
     echo(f"Wrote {out}.")
@@ -71,29 +57,22 @@ def plan(
     users: flags.Users,
     model: flags.Model,
     coupon: Annotated[list[str], Option(help="An arm and its face value.", metavar="ARM=VALUE")],
-    budget: flags.Budget,
+    limits: flags.GoalFlags,
     out: Annotated[Path | None, Option(help="A table of the plan.", metavar="FILE")] = None,
     models: Annotated[
         Path | None, Option(help="Publish to this repository.", metavar="DIR")
     ] = None,
     promote: options.Promote = False,
-    campaign: flags.Campaign = "",
-    starts: flags.Starts = None,
-    ends: flags.Ends = None,
-    objective: flags.Objective = None,
-    least_spend: flags.LeastSpend = 0,
-    roi_floor: flags.RoiFloor = 0,
-    stock: flags.Stock = None,
-    city_budgets: flags.CityBudgets = None,
     report: flags.Report = None,
     ray: options.Ray = None,
     *,
+    campaign: flags.CampaignFlags,
     read: ReadFlags,
 ) -> None:
-    """From an uplift model and users to a plan, and to the dictionary that GetCoupons serves."""
+    """Plan coupons with an uplift model, and build the dictionary that GetCoupons serves."""
     from shunlu.incentives.planning.audience import USER_ID, read_audience
-    from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
-    from shunlu.incentives.planning.coupons.options import CITY, ORDER_VALUE, cost_note, options_of
+    from shunlu.incentives.planning.coupons.goal import CITY
+    from shunlu.incentives.planning.coupons.options import ORDER_VALUE, cost_note, options_of
     from shunlu.incentives.planning.coupons.plans import plan_columns, plan_dictionary
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.tables import check_output, write_table
@@ -104,22 +83,18 @@ def plan(
     if out:
         check_output(out)
     options.check_page(report)
-    period = _campaign(campaign, starts, ends, read.timezone or "UTC")
+    period = campaign.parsed(read.timezone)
     reading, learned = read.options(), UpliftModel.open(model)
-    if objective == "orders" and learned.is_money:
+    if limits.objective == "orders" and learned.is_money:
         message = f"the model predicts {learned.outcome}, an amount, so it cannot count orders."
         raise InvalidInput("BAD_SETTING", message, "--objective")
-    cities = read_city_budgets(city_budgets, reading) if city_budgets else None
-    aim = objective or ("gmv" if learned.is_money else "orders")
-    goal = Goal(budget, aim, least_spend, roi_floor, flags.amounts(stock, "--stock"), cities)
+    goal = limits.goal(reading, is_money=learned.is_money)
 
-    wanted = [replace(USER_ID, required=bool(models)), ORDER_VALUE, *[CITY] * bool(city_budgets)]
+    wanted = [replace(USER_ID, required=bool(models)), ORDER_VALUE]
+    wanted += [CITY] if limits.city_budgets else []
     with tasks_on(ray) as tasks:
         audience = read_audience(users, learned, reading, wanted)
-        face_values = flags.amounts(coupon, "--coupon")
-        choices = options_of(
-            audience, learned, face_values, by_city=cities is not None, by_value=goal.counts_money
-        )
+        choices = options_of(audience, learned, flags.amounts(coupon, "--coupon"), goal)
         notes = [*audience.table.summary(), *audience.notes, *cost_note(learned)]
         chosen = _solve(choices, goal, notes, report, tasks).rows
     if out:
@@ -136,16 +111,14 @@ def publish_plan(
     table: Annotated[Path, Argument(metavar="PLAN", help="user_id and coupon.")],
     models: options.Repository,
     promote: options.Promote = False,
-    campaign: flags.Campaign = "",
-    starts: flags.Starts = None,
-    ends: flags.Ends = None,
     *,
+    campaign: flags.CampaignFlags,
     read: ReadFlags,
 ) -> None:
     """Make any table of users and their coupons the dictionary that GetCoupons serves."""
     from shunlu.incentives.planning.coupons.plans import read_dictionary
 
-    period = _campaign(campaign, starts, ends, read.timezone or "UTC")
+    period = campaign.parsed(read.timezone)
     rows, dictionary = read_dictionary(table, read.options(), period)
     print_lines(rows.summary())
     Destination(None, models, promote).save(dictionary)
@@ -164,7 +137,7 @@ def best(
     *,
     read: ReadFlags,
 ) -> None:
-    """Write the K users whom a message moves most, with their arm, uplift and rank."""
+    """Write the K users with the highest predicted uplift, with their arm, uplift and rank."""
     import numpy as np
 
     from shunlu.incentives.planning.audience import USER_ID, arm_numbers, best_rows, read_audience
@@ -187,9 +160,9 @@ def best(
     table.write_with(out, added, only)
     print_lines([*table.summary(), *audience.notes, *lines])
     if len(ranked) < count:
-        echo(f"Only {len(ranked):,} users are expected to gain from it.")
+        echo(f"Only {len(ranked):,} users have a positive predicted uplift.")
     gain = uplift[only].sum(dtype=np.float64)
-    echo(f"Wrote {len(ranked):,} users to {out}. They should add {gain:,.1f} to {learned.outcome}.")
+    echo(f"Wrote {len(ranked):,} users to {out}. Their uplifts add up to {gain:,.1f}.")
 
 
 def _solve(
@@ -198,23 +171,13 @@ def _solve(
     from shunlu.incentives.planning.coupons import allocation, summary
 
     print_lines(notes)
-    candidates = allocation.candidates_of(choices, goal)
-    solved = allocation.allocate(candidates, goal, tasks)
-    print_lines(summary.summary_lines(choices, goal, solved))
+    feasible = allocation.feasible_options(choices, goal)
+    solved = allocation.allocate(feasible, goal, tasks)
+    has_cautions = any(note.startswith("Caution:") for note in notes)
+    lines, verdict = summary.describe(choices, goal, solved, has_cautions=has_cautions)
+    print_lines(lines)
     print_table(summary.coupon_rows(choices, solved))
+    echo(verdict)
     if report:
-        summary.write_report(report, choices, candidates, goal, solved, notes)
+        summary.write_report(report, choices, feasible, goal, solved, [*lines, *notes], verdict)
     return solved
-
-
-def _campaign(name: str, starts: str | None, ends: str | None, timezone: str) -> "Campaign":
-    from shunlu.incentives.coupons.dictionary import Campaign
-
-    now_s = int(time.time())
-    starts_s = flags.time_s(starts, timezone, "--starts", now_s)
-    ends_s = flags.time_s(ends, timezone, "--ends", starts_s + _WEEK_S)
-    if ends_s <= now_s:
-        echo("--ends has passed, so every user will be told that the campaign has expired.")
-    if starts and ends_s <= starts_s:
-        raise InvalidInput("BAD_TIME", "it is not after --starts.", "--ends")
-    return Campaign(name=name, starts_s=min(starts_s, ends_s), ends_s=ends_s)

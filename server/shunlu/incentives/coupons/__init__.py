@@ -1,1 +1,1 @@
-"""One coupon a user, within a budget."""
+"""The coupon dictionary that the server answers from."""

@@ -1,7 +1,7 @@
 """Each user's coupon, as flat arrays of 18 bytes a user.
 
-A user is the 128-bit BLAKE2 digest of their id, so no two meet by chance or by design, and ids of
-any length take the same room.
+The key is the 128-bit BLAKE2 digest of a user's id, so collisions are infeasible, and ids of any
+length take the same space.
 """
 
 import struct
@@ -27,7 +27,7 @@ _HALVES = struct.Struct("<QQ")
 
 
 class Campaign(msgspec.Struct, frozen=True, kw_only=True):
-    """The manifest's parameters."""
+    """These fields are stored as the manifest's parameters."""
 
     layout_version: int = LAYOUT_VERSION
     name: str
@@ -72,7 +72,9 @@ class CouponDictionary:
         self.name = str(version)
         self.campaign = config_of(version, Campaign, LAYOUT_VERSION)
         if not all(0 <= s <= _LAST_TIME_S for s in (self.campaign.starts_s, self.campaign.ends_s)):
-            raise InvalidInput("BAD_MODEL", f"{version} cannot be read: its dates are no dates.")
+            raise InvalidInput(
+                "BAD_MODEL", f"{version} cannot be read: its dates are out of range."
+            )
         high, low, coupon = (version.arrays[name] for name in ("high", "low", "coupon"))
         if [each.dtype.name for each in (high, low, coupon)] != ["uint64", "uint64", "int16"]:
             raise ValueError("they are of the wrong types")

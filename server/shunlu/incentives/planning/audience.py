@@ -1,4 +1,4 @@
-"""The users of a table, each once, with what a model expects of them."""
+"""The distinct users of a table, with a model's predictions for them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ USER_ID = Column("user_id", "text", synonyms=("customer_id", "user", "customer",
 
 @dataclass(frozen=True)
 class Audience:
-    """It has an entry for each row of the table."""
+    """The prediction has an entry for each row of the table."""
 
     table: Table
     prediction: Prediction
     notes: list[str]
 
     def best_arms(self, arms: Sequence[int]) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-        """Which of these arms moves each user most, and by how much."""
+        """Returns each user's best arm among `arms`, and its uplift."""
         uplift = self.prediction.uplift[:, arms]
         return np.take(arms, uplift.argmax(axis=1)), uplift.max(axis=1)
 
@@ -35,14 +35,14 @@ def read_audience(
     columns: Sequence[Column],
     **others: Sequence[Column],
 ) -> Audience:
-    """`columns` are wanted beside the model's features. `others` are the command's other files."""
+    """Reads `columns` and the model's features. `others` are the command's other files."""
     taken = {column.name for column in columns}
     wanted = [*columns, *(column for column in model.columns() if column.name not in taken)]
     reading.check_renames(users=wanted, **others)
     table = read_file(path, "users", wanted, reading)
     features = model.features_of(table)
     if table.has("user_id"):
-        why = InvalidInput("DUPLICATE_USER", "an earlier row has it.", "user_id")
+        why = InvalidInput("DUPLICATE_USER", "an earlier row has this id.", "user_id")
         table.set_aside(repeats(table.coded("user_id")[0], table.usable()), why)
     table.require_some()
     notes = [*features.notes, *(f"Caution: {caution}" for caution in model.cautions)]
@@ -50,23 +50,23 @@ def read_audience(
 
 
 def repeats(codes: NDArray[np.int32], among: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Those of `among` whose code an earlier one has."""
+    """Marks the rows of `among` whose code also occurs in an earlier one."""
     later = among.copy()
     later[np.flatnonzero(among)[np.unique(codes[among], return_index=True)[1]]] = False
     return later
 
 
 def arm_numbers(model: UpliftModel, names: Sequence[str], flag: str) -> list[int]:
-    """With no names, all of the model's arms."""
+    """Returns the index of each named arm, or with no names those of all the model's arms."""
     known = [arm.casefold() for arm in model.arms]
     for name in names:
         if name.casefold() not in known:
-            message = f"{name!r} is none of the model's arms: {', '.join(model.arms)}."
+            message = f"{name!r} is not one of the model's arms: {', '.join(model.arms)}."
             raise InvalidInput("UNKNOWN_ARM", message, flag)
     return [known.index(name.casefold()) for name in names] or list(range(len(known)))
 
 
 def best_rows(rows: NDArray[np.intp], uplift: NDArray[np.float32], count: int) -> NDArray[np.intp]:
-    """Best first, and none whom it would put off. Ties go to the earlier of `rows`."""
+    """Returns up to `count` rows with a positive uplift, best first. Earlier rows win ties."""
     ranked = rows[np.argsort(-uplift[rows], kind="stable")[:count]]
     return ranked[uplift[ranked] > 0]

@@ -1,1 +1,1 @@
-"""Sending to a random test of the model, and measuring what that added."""
+"""Campaigns as randomised tests of a model against random targeting."""

@@ -1,4 +1,4 @@
-"""Who may be in a campaign."""
+"""The rules that exclude users from a campaign."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import compress
@@ -16,17 +16,17 @@ from shunlu.tables.columns import bare
 
 CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "time", "date")))
 
-Exclusion = tuple[str, Collection[str]]  # Why, and whom.
+Exclusion = tuple[str, Collection[str]]  # A reason, and the users whom it excludes.
 
 
 def opted_out(path: Path, reading: ReadOptions, user_ids: Sequence[str]) -> list[Exclusion]:
-    """Even a faulty row counts, and an id that a spreadsheet changed: to doubt it is to send."""
+    """Errs towards not sending: faulty rows count, as do ids that a spreadsheet changed."""
     listed = set(read_file(path, "opt_out", [USER_ID], reading).texts("user_id"))
-    strangers = {_loose(id): id for id in sorted(listed.difference(user_ids, [""]))}
-    alike = [id for id in user_ids if _loose(id) in strangers] if strangers else []
+    unknown = {_normalised(id): id for id in sorted(listed.difference(user_ids, [""]))}
+    alike = [id for id in user_ids if _normalised(id) in unknown] if unknown else []
     exclusions: list[Exclusion] = [("opted out", listed)]
     if alike:
-        example = f"{strangers[_loose(alike[0])]!r} for {alike[0]!r}"
+        example = f"{unknown[_normalised(alike[0])]!r} for {alike[0]!r}"
         exclusions.append((f"seem to have opted out: {path.name} has {example}", set(alike)))
     return exclusions
 
@@ -40,7 +40,7 @@ def contacted(path: Path, reading: ReadOptions, time_s: float, cooling_off_s: fl
 
 
 def in_other_campaigns(folder: Path, time_s: float, cooling_off_s: float) -> Iterator[Exclusion]:
-    """Those held out too: sending to them now would spoil that campaign's comparison."""
+    """Excludes their holdouts too, since a send would contaminate the comparison."""
     for other in neighbours(folder, time_s, cooling_off_s):
         yield f"are cooling off after the campaign {other.name}", set(read_design(other).user_ids)
 
@@ -51,7 +51,7 @@ def outside(wanted: Sequence[str], user_ids: Sequence[str], found: NDArray[np.st
     for name in wanted:
         if bare(name) not in known:
             raise InvalidInput(
-                "BAD_SETTING", f"{name!r} is none of {', '.join(SEGMENTS)}.", "--segments"
+                "BAD_SETTING", f"{name!r} is not one of {', '.join(SEGMENTS)}.", "--segments"
             )
     is_other = ~np.isin(found, [known[bare(name)] for name in wanted])
     return "are in other segments", set(compress(user_ids, is_other))
@@ -60,7 +60,7 @@ def outside(wanted: Sequence[str], user_ids: Sequence[str], found: NDArray[np.st
 def eligible(
     user_ids: Sequence[str], usable: NDArray[np.bool_], exclusions: Sequence[Exclusion]
 ) -> tuple[NDArray[np.intp], list[str]]:
-    """The rows that remain, and a line on each exclusion."""
+    """Returns the rows that remain, and a line about each exclusion."""
     lines = []
     for why, ids in exclusions:
         excluded = usable & np.array([id in ids for id in user_ids])
@@ -69,5 +69,5 @@ def eligible(
     return np.flatnonzero(usable), lines
 
 
-def _loose(user_id: str) -> str:
+def _normalised(user_id: str) -> str:
     return user_id.casefold().removesuffix(".0").lstrip("+0")

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 RECORD, GROUPS, SEND, SLICE = "campaign.json", "groups.csv", "send.csv", "slice.parquet"
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class DesignRecord(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     mode: str
     send_time_s: float
@@ -26,8 +26,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Designed:
-    record: Record
+class CampaignDesign:
+    record: DesignRecord
     user_ids: list[str]
     groups: list[str]
 
@@ -40,7 +40,7 @@ def check_new(folder: Path) -> None:
 
 def write_design(
     folder: Path,
-    record: Record,
+    record: DesignRecord,
     audience: Audience,
     groups: Mapping[Group, Rows],
     arms: Sequence[str],
@@ -69,24 +69,24 @@ def write_design(
         )
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> DesignRecord:
     try:
-        record = msgspec.json.decode((folder / RECORD).read_text("utf-8-sig"), type=Record)
+        record = msgspec.json.decode((folder / RECORD).read_text("utf-8-sig"), type=DesignRecord)
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        message = f"{folder} is no folder from `shunlu campaign design`: {error}."
+        message = f"{folder} is not a folder from `shunlu campaign design`: {error}."
         raise InvalidInput("BAD_CAMPAIGN", message) from error
     if record.format_version > FORMAT_VERSION:
         raise InvalidInput("BAD_CAMPAIGN", f"{folder} needs a newer shunlu.")
     return record
 
 
-def read_design(folder: Path) -> Designed:
+def read_design(folder: Path) -> CampaignDesign:
     record = read_record(folder)
     columns = [Column("user_id", "text"), Column("group", "text")]
     table = read_table(folder / GROUPS, columns, timezone="UTC")
     if table.problems:
         raise InvalidInput("BAD_CAMPAIGN", " ".join(table.summary()))
-    return Designed(record, table.texts("user_id"), table.texts("group"))
+    return CampaignDesign(record, table.texts("user_id"), table.texts("group"))
 
 
 def neighbours(folder: Path, time_s: float, within_s: float) -> list[Path]:

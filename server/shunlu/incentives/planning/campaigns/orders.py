@@ -1,4 +1,4 @@
-"""A history of orders: users' lifecycle segments, and what they did in a window."""
+"""A history of orders, which gives users' lifecycle segments and their totals in a window."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Lifecycle:
 
     def __post_init__(self) -> None:
         if not 0 < self.at_risk_days < self.lapsed_days:
-            message = "it must be above 0 and below --lapsed-days."
+            message = "must be above 0 and below --lapsed-days."
             raise InvalidInput("BAD_SETTING", message, "--at-risk-days")
 
 
@@ -42,7 +42,7 @@ class Orders:
         if table.has("order_id"):
             ids, names = table.coded("order_id")
             is_named = ids != (names.index("") if "" in names else -1)
-            why = InvalidInput("DUPLICATE_ORDER", "an earlier row has it.", "order_id")
+            why = InvalidInput("DUPLICATE_ORDER", "an earlier row has this id.", "order_id")
             table.set_aside(repeats(ids, table.usable() & is_named), why)
         table.require_some()
         self._users, self.user_ids = table.coded("user_id")
@@ -54,7 +54,7 @@ class Orders:
 
     @property
     def has_dates_only(self) -> bool:
-        """Midnight is one time of day in UTC, or two with summer time."""
+        """Local midnight is one time of day in UTC, or two with summer time."""
         times_s = self.times_s[self.table.usable()]
         return len(times_s) > _FEW_ORDERS and len(np.unique(times_s % DAY_S)) <= 2
 
@@ -64,11 +64,11 @@ class Orders:
             raise InvalidInput("NO_ROWS", message)
 
     def notes(self, as_of_s: float) -> list[str]:
-        """For segments: an old export makes everyone look lapsed."""
+        """Warns of an old export, which makes every user look lapsed."""
         lines = self.table.summary()
         if (days := (as_of_s - self.last_s) / DAY_S) > _STALE_DAYS:
             lines.append(
-                f"The last order in {self.table.path.name} is {days:,.0f} days old by then, "
+                f"The last order in {self.table.path.name} is {days:,.0f} days old at that time, "
                 "so users may be more active than they seem."
             )
         return lines
@@ -88,12 +88,12 @@ class Orders:
     def sums(
         self, user_ids: Sequence[str], start_s: float, end_s: float, amounts: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """For each user, over their orders from the start until before the end."""
+        """Sums `amounts` over each user's orders from `start_s` until before `end_s`."""
         rows = (start_s <= self.times_s) & (self.times_s < end_s)
         sums = np.bincount(self._users[rows], amounts[rows], len(self.user_ids) + 1)
         return sums[self._codes(user_ids)].astype(np.float64)
 
     def _codes(self, user_ids: Sequence[str]) -> NDArray[np.intp]:
-        """Those who never ordered share the last."""
+        """Users who never ordered share the last code."""
         codes = {id: code for code, id in enumerate(self.user_ids)}
         return np.array([codes.get(id, -1) for id in user_ids], np.intp)

@@ -1,4 +1,4 @@
-"""What a campaign added: each group that was sent to, against its twin that was held out."""
+"""A campaign's incremental effects: each treated group against its holdout."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,26 +8,26 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.campaigns.design import Group
-from shunlu.incentives.planning.campaigns.folder import Designed
+from shunlu.incentives.planning.campaigns.folder import CampaignDesign
 from shunlu.incentives.planning.campaigns.orders import Orders
 from shunlu.learning.bootstrap import Estimate
 from shunlu.units import DAY_S
 
 Floats = NDArray[np.float64]
 
-_DRAWS = 20_000
+_SAMPLES = 20_000
 
 
-class Terms(NamedTuple):
+class ReportSettings(NamedTuple):
     send_time_s: float
     window_days: float
     send_cost: float
     order_margin: float | None
-    """For orders that have no margin of their own."""
+    """It applies to orders that have no margin of their own."""
 
 
-class Outcomes(NamedTuple):
-    """For each user of the design, within the window."""
+class UserOutcomes(NamedTuple):
+    """It holds the totals within the window, for each user of the design."""
 
     orders: Floats
     margin: Floats | None
@@ -47,16 +47,16 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Results:
+class CampaignResults:
     model: Effect | None
     random: Effect | None
     conversion_over_random: Estimate | None
     roi_over_random: Estimate | None
 
 
-def outcomes_of(design: Designed, orders: Orders, terms: Terms) -> Outcomes:
-    start_s, table = terms.send_time_s, orders.table
-    end_s = start_s + terms.window_days * DAY_S
+def outcomes_of(design: CampaignDesign, orders: Orders, settings: ReportSettings) -> UserOutcomes:
+    start_s, table = settings.send_time_s, orders.table
+    end_s = start_s + settings.window_days * DAY_S
     if not ((start_s <= orders.times_s) & (orders.times_s < end_s)).any():
         raise InvalidInput("NO_ROWS", f"{table.path} has no order within the campaign's window.")
     orders.require_any_of(design.user_ids, "the campaign")
@@ -65,18 +65,20 @@ def outcomes_of(design: Designed, orders: Orders, terms: Terms) -> Outcomes:
         return orders.sums(design.user_ids, start_s, end_s, amounts)
 
     margins = table.numbers("margin")
-    if terms.order_margin is not None:
-        margins[np.isnan(margins)] = terms.order_margin
-    margin = summed(margins) if table.has("margin") or terms.order_margin is not None else None
+    if settings.order_margin is not None:
+        margins[np.isnan(margins)] = settings.order_margin
+    margin = summed(margins) if table.has("margin") or settings.order_margin is not None else None
     if margin is not None and np.isnan(margin).any():
         message = f"some orders in {table.path} have no margin. Give one for them."
         raise InvalidInput("MISSING_VALUE", message, "--order-margin")
     discount = summed(np.abs(np.nan_to_num(table.numbers("discount"))))
-    return Outcomes(summed(np.ones(len(table))), margin, discount)
+    return UserOutcomes(summed(np.ones(len(table))), margin, discount)
 
 
-def results_of(design: Designed, outcomes: Outcomes, terms: Terms) -> Results:
-    """The random slice is as random as A, so the two count together."""
+def results_of(
+    design: CampaignDesign, outcomes: UserOutcomes, settings: ReportSettings
+) -> CampaignResults:
+    """The random slice and group A are both random samples, so they are pooled."""
     random = np.random.default_rng(0)
 
     def compared(sent: list[Group], held: list[Group]) -> tuple[Effect, Floats, Floats] | None:
@@ -84,19 +86,21 @@ def results_of(design: Designed, outcomes: Outcomes, terms: Terms) -> Results:
         if min(rows.sum() for rows in both) < 2:
             return None
         of_sent, of_held = (_means(outcomes, rows, random) for rows in both)
-        return _compared(of_sent, of_held, outcomes, terms)
+        return _compared(of_sent, of_held, outcomes, settings)
 
     model = compared([Group.BEST_SENT], [Group.BEST_HELD])
-    chance = compared([Group.RANDOM_SENT, Group.SLICE_SENT], [Group.RANDOM_HELD, Group.SLICE_HELD])
-    if not model or not chance:
-        return Results(model and model[0], chance and chance[0], None, None)
-    has_roi = model[0].incremental_roi and chance[0].incremental_roi
-    roi = _estimate(model[2] - chance[2]) if has_roi else None
-    return Results(model[0], chance[0], _estimate(model[1] - chance[1]), roi)
+    at_random = compared(
+        [Group.RANDOM_SENT, Group.SLICE_SENT], [Group.RANDOM_HELD, Group.SLICE_HELD]
+    )
+    if not model or not at_random:
+        return CampaignResults(model and model[0], at_random and at_random[0], None, None)
+    has_roi = model[0].incremental_roi and at_random[0].incremental_roi
+    roi = _estimate(model[2] - at_random[2]) if has_roi else None
+    return CampaignResults(model[0], at_random[0], _estimate(model[1] - at_random[1]), roi)
 
 
 class _Means(NamedTuple):
-    """A group's means: first as observed, then drawn from what they could as well have been."""
+    """Each array has a group's observed mean, and then samples from that mean's distribution."""
 
     users: int
     conversion: Floats
@@ -104,23 +108,25 @@ class _Means(NamedTuple):
     discount: Floats
 
 
-def _means(outcomes: Outcomes, rows: NDArray[np.bool_], random: np.random.Generator) -> _Means:
+def _means(outcomes: UserOutcomes, rows: NDArray[np.bool_], random: np.random.Generator) -> _Means:
     users, buyers = int(rows.sum()), np.count_nonzero(outcomes.orders[rows])
     # Jeffreys' interval, which still has a width when no one has ordered.
-    conversion = np.append(buyers / users, random.beta(buyers + 0.5, users - buyers + 0.5, _DRAWS))
+    conversion = np.append(
+        buyers / users, random.beta(buyers + 0.5, users - buyers + 0.5, _SAMPLES)
+    )
     margin = outcomes.discount * 0 if outcomes.margin is None else outcomes.margin
     money = np.array([margin[rows], outcomes.discount[rows]])
-    draws = random.multivariate_normal(money.mean(axis=1), np.cov(money) / users, _DRAWS)
-    return _Means(users, conversion, *np.vstack([money.mean(axis=1), draws]).T)
+    samples = random.multivariate_normal(money.mean(axis=1), np.cov(money) / users, _SAMPLES)
+    return _Means(users, conversion, *np.vstack([money.mean(axis=1), samples]).T)
 
 
 def _compared(
-    sent: _Means, held: _Means, outcomes: Outcomes, terms: Terms
+    sent: _Means, held: _Means, outcomes: UserOutcomes, settings: ReportSettings
 ) -> tuple[Effect, Floats, Floats]:
     conversion = sent.conversion - held.conversion
     added = sent.users * (sent.margin - held.margin)
-    # Discounts that those held out had too are no cost of this campaign.
-    cost = sent.users * (terms.send_cost + np.maximum(sent.discount - held.discount, 0))
+    # Discounts that the holdout also got are not a cost of this campaign.
+    cost = sent.users * (settings.send_cost + np.maximum(sent.discount - held.discount, 0))
     roi = added / np.maximum(cost, 1e-9)
     has_margin = outcomes.margin is not None
     effect = Effect(
@@ -136,5 +142,5 @@ def _compared(
     return effect, conversion, roi
 
 
-def _estimate(draws: Floats) -> Estimate:
-    return Estimate.of_resamples(draws[0], draws[1:])
+def _estimate(samples: Floats) -> Estimate:
+    return Estimate.of_resamples(samples[0], samples[1:])

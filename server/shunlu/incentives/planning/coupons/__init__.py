@@ -1,1 +1,1 @@
-"""From what each coupon would do for each user, to who gets which."""
+"""Allocation of coupons to users, from each option's gain and cost."""

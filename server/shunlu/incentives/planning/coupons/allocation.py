@@ -1,4 +1,4 @@
-"""At most one coupon a user, as a knapsack."""
+"""Coupon allocation as a multiple-choice knapsack, with at most one coupon a user."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.planning.coupons.goal import Goal
-from shunlu.incentives.planning.coupons.options import Floats, Options
+from shunlu.incentives.planning.coupons.goal import Floats, Goal
+from shunlu.incentives.planning.coupons.options import Options
 from shunlu.optimize.knapsack import Limit, choose
 from shunlu.tasks import Tasks, locally
 
@@ -15,27 +15,26 @@ _ROI_ROUNDS = 8
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """The options that could be in a plan, each user's together."""
+class FeasibleOptions:
+    """It holds the options that could be in a plan, grouped by user."""
 
     rows: NDArray[np.intp]
     starts: NDArray[np.int64]
     cost: Floats
-    worth: Floats
-    """In the objective's unit."""
+    objective: Floats
     returns: Floats
-    """What ROI divides by the cost."""
+    """This is the numerator of ROI."""
     limits: list[Limit]
 
 
 @dataclass(frozen=True)
 class Allocation:
     rows: NDArray[np.intp]
-    """The chosen options, in their order."""
+    """These are the chosen options, in ascending order."""
     spend: float
     returns: float
     value: float
-    """Of the objective."""
+    """This is the objective's value."""
     bound: float
     """No plan within the limits has a higher value."""
 
@@ -44,8 +43,8 @@ class Allocation:
         return 1 - self.value / self.bound if self.bound else 0.0
 
 
-def candidates_of(options: Options, goal: Goal) -> Candidates:
-    """Only options that gain something, and that no limit rules out by themselves."""
+def feasible_options(options: Options, goal: Goal) -> FeasibleOptions:
+    """Keeps the options that have a positive gain, and that break no limit alone."""
     if goal.objective == "gmv" and options.order_value is None:
         message = "gmv needs a column order_value, to multiply each added order by."
         raise InvalidInput("MISSING_COLUMN", message, "--objective")
@@ -73,19 +72,18 @@ def candidates_of(options: Options, goal: Goal) -> Candidates:
     if goal.stock:
         room = np.minimum(stock, len(rows))
         limits.append(Limit("the stock", np.ones(len(rows)), room, options.coupons.codes[rows]))
-    worth = gain if goal.objective == "orders" else returns
-    return Candidates(rows, starts, cost, worth, returns, limits)
+    objective = gain if goal.objective == "orders" else returns
+    return FeasibleOptions(rows, starts, cost, objective, returns, limits)
 
 
-def allocate(candidates: Candidates, goal: Goal, tasks: Tasks = locally) -> Allocation:
+def allocate(feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally) -> Allocation:
     if goal.objective != "roi":
-        return _most(candidates, candidates.worth, tasks)
-    # Dinkelbach's method: a plan beats an ROI of r just if its returns less r times its spend
-    # are above zero.
-    best = _most(candidates, candidates.returns, tasks)
+        return _maximise(feasible, feasible.objective, tasks)
+    # Dinkelbach's method: a plan beats an ROI of r exactly if returns − r × spend is positive.
+    best = _maximise(feasible, feasible.returns, tasks)
     for _ in range(_ROI_ROUNDS):
         roi = best.returns / best.spend
-        plan = _most(candidates, candidates.returns - roi * candidates.cost, tasks)
+        plan = _maximise(feasible, feasible.returns - roi * feasible.cost, tasks)
         bound = roi + max(plan.bound, 0) / goal.least_spend
         best = max(best, plan, key=lambda each: each.returns / each.spend)
         if best.returns / best.spend <= roi * (1 + 1e-7):
@@ -94,9 +92,9 @@ def allocate(candidates: Candidates, goal: Goal, tasks: Tasks = locally) -> Allo
     return Allocation(best.rows, best.spend, best.returns, roi, max(bound, roi))
 
 
-def _most(candidates: Candidates, worth: Floats, tasks: Tasks) -> Allocation:
-    choice = choose(candidates.starts, worth, candidates.limits, tasks=tasks)
-    taken = choice.chosen[choice.chosen >= 0]
-    spend, returns = candidates.cost[taken].sum(), candidates.returns[taken].sum()
-    rows = np.sort(candidates.rows[taken])
-    return Allocation(rows, float(spend), float(returns), choice.gain, choice.bound)
+def _maximise(feasible: FeasibleOptions, objective: Floats, tasks: Tasks) -> Allocation:
+    solution = choose(feasible.starts, objective, feasible.limits, tasks=tasks)
+    taken = solution.chosen[solution.chosen >= 0]
+    spend, returns = feasible.cost[taken].sum(), feasible.returns[taken].sum()
+    rows = np.sort(feasible.rows[taken])
+    return Allocation(rows, float(spend), float(returns), solution.gain, solution.bound)

@@ -1,18 +1,27 @@
-"""What a plan should achieve, and what it must keep to."""
+"""A coupon plan's objective and constraints."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.planning.coupons.options import CITY, Coded, Floats
 from shunlu.tables import Column, ReadOptions, read_file
 
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int32]
+
 MAX_CITIES = 1_000
+CITY = Column("city", "text", synonyms=("city_id",))
+
+
+class Coded(NamedTuple):
+    codes: Codes
+    names: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,9 @@ class Goal:
     least_spend: float = 0.0
     roi_floor: float = 0.0
     stock: Mapping[str, float] = field(default_factory=dict)
-    """How many of a coupon may be handed out, redeemed or not."""
+    """At most this many of a coupon may be handed out, redeemed or not."""
     city_budgets: Mapping[str, float] | None = None
-    """By the city in lower case."""
+    """The keys are the cities' names in lower case."""
 
     def __post_init__(self) -> None:
         amounts = {
@@ -34,9 +43,11 @@ class Goal:
         }
         for flag, amount in amounts.items():
             if not 0 <= amount < math.inf:
-                raise InvalidInput("BAD_SETTING", f"{amount:g} is no amount of 0 or more.", flag)
+                raise InvalidInput(
+                    "BAD_SETTING", f"{amount:g} is not an amount of 0 or more.", flag
+                )
         if self.least_spend > self.budget:
-            raise InvalidInput("INFEASIBLE", "it is above --budget.", "--least-spend")
+            raise InvalidInput("INFEASIBLE", "must not exceed --budget.", "--least-spend")
         if self.objective == "roi" and not self.least_spend:
             message = "roi needs --least-spend, or the best plan would be a single coupon."
             raise InvalidInput("BAD_SETTING", message, "--objective")
@@ -45,22 +56,26 @@ class Goal:
     def counts_money(self) -> bool:
         return self.objective != "orders" or self.roi_floor > 0
 
+    @property
+    def counts_cities(self) -> bool:
+        return self.city_budgets is not None
+
     def stock_of(self, coupons: Coded) -> Floats:
-        """For each coupon, infinite where it has no limit."""
+        """Returns each coupon's stock, which is infinite if it has no limit."""
         known = [name.casefold() for name in coupons.names]
         for name in self.stock:
             if name.casefold() not in known:
-                message = f"{name!r} is none of the coupons: {', '.join(coupons.names)[:300]}."
+                message = f"{name!r} is not one of the coupons: {', '.join(coupons.names)[:300]}."
                 raise InvalidInput("UNKNOWN_COUPON", message, "--stock")
         stock = {name.casefold(): count for name, count in self.stock.items()}
         return np.floor([stock.get(name, math.inf) for name in known])
 
     def budgets_of(self, cities: Coded) -> tuple[Coded, Floats]:
-        """The cities with one code for all spellings, and their budgets."""
+        """Returns the cities, with one code for all spellings of each, and their budgets."""
         budgets = {"": 0.0, **(self.city_budgets or {})}
         for name in cities.names:
             if name.casefold() not in budgets:
-                message = f"{name!r} has no row. Give it a budget, or a blank for none of its own."
+                message = f"{name!r} has no row. Give it a budget, or a blank for no limit."
                 raise InvalidInput("UNKNOWN_CITY", message, "--city-budgets")
         places = {name: at for at, name in enumerate(budgets)}
         codes = np.array([places[name.casefold()] for name in cities.names], np.int32)

@@ -1,23 +1,19 @@
-"""What could be given to whom: from a table of options, or from a model."""
+"""The coupons that each user could get, read from a table or predicted by a model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, Audience, arm_numbers
+from shunlu.incentives.planning.coupons.goal import CITY, Coded, Codes, Floats, Goal
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.tables import Column, ReadOptions, Table, read_file
 
-Floats = NDArray[np.float64]
-Codes = NDArray[np.int32]
-
 COUPON = Column("coupon", "text", synonyms=("coupon_id", "offer", "arm"))
-CITY = Column("city", "text", synonyms=("city_id",))
 ORDER_VALUE = Column("order_value", "number", required=False)
 _COLUMNS = (
     USER_ID,
@@ -30,33 +26,26 @@ _COLUMNS = (
 )
 
 
-class Coded(NamedTuple):
-    codes: Codes
-    names: Sequence[str]
-
-
 @dataclass(frozen=True)
 class Options:
-    """One entry for each pair of a user and a coupon, in any order."""
+    """The arrays have an entry for each pair of a user and a coupon, in any order."""
 
     usable: NDArray[np.bool_]
     users: Coded
     coupons: Coded
     gain: Floats
     cost: Floats
-    """Expected: the face value times the chance of redemption."""
+    """The expected cost is the face value times the probability of redemption."""
     redemption: Floats | None = None
     order_value: Floats | None = None
     cities: Coded | None = None
     gain_name: str = "Gain"
     rate_errors: Floats | None = None
-    """For each coupon, how far off its chances may be all together, as a share of them."""
+    """Each coupon's average redemption rate has this relative standard error."""
 
 
-def read_options(
-    path: Path, reading: ReadOptions, *, by_city: bool, by_value: bool
-) -> tuple[Table, Options]:
-    columns = [*_COLUMNS, replace(CITY, required=by_city)]
+def read_options(path: Path, reading: ReadOptions, goal: Goal) -> tuple[Table, Options]:
+    columns = [*_COLUMNS, replace(CITY, required=goal.counts_cities)]
     reading.check_renames(options=columns)
     table = read_file(path, "options", columns, reading)
     redemption = _amounts(table, "redemption", 1) if table.has("redemption") else None
@@ -67,27 +56,22 @@ def read_options(
     else:
         message = f"{path} has no column cost, nor both face_value and redemption."
         raise InvalidInput("MISSING_COLUMN", f"{message} Name yours with --column cost=NAME.")
-    order_value = _order_values(table, by_value)
+    order_value = _order_values(table, goal.counts_money)
     users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))
     gain = table.numbers("gain")
     pairs = users.codes.astype(np.int64) * len(coupons.names) + coupons.codes
     _set_repeats_aside(table, pairs, gain, cost)
     table.require_some()
-    cities = Coded(*table.coded("city")) if by_city else None
+    cities = Coded(*table.coded("city")) if goal.counts_cities else None
     return table, Options(
         table.usable(), users, coupons, gain, cost, redemption, order_value, cities
     )
 
 
 def options_of(
-    audience: Audience,
-    model: UpliftModel,
-    face_values: Mapping[str, float],
-    *,
-    by_city: bool,
-    by_value: bool,
+    audience: Audience, model: UpliftModel, face_values: Mapping[str, float], goal: Goal
 ) -> Options:
-    """Row by row of the audience, one for each coupon that has a face value."""
+    """Builds an option for each row of the audience and each coupon that has a face value."""
     table, prediction = audience.table, audience.prediction
     arms = arm_numbers(model, list(face_values), "--coupon")
     if prediction.redemption is not None:
@@ -96,11 +80,11 @@ def options_of(
         redemption = np.ones_like(prediction.uplift)
     else:
         redemption = (prediction.baseline[:, None] + prediction.uplift).clip(0, 1)
-    chances = redemption[:, arms].astype(np.float64)
+    redeemed = redemption[:, arms].astype(np.float64)
     order_value = None
     if model.is_money:  # Its gains are money already.
-        order_value = np.ones(chances.size)
-    elif (values := _order_values(table, by_value)) is not None:
+        order_value = np.ones(redeemed.size)
+    elif (values := _order_values(table, goal.counts_money)) is not None:
         order_value = values.repeat(len(arms))
 
     def by_option(codes: Codes, names: Sequence[str]) -> Coded:
@@ -114,10 +98,10 @@ def options_of(
             np.tile(np.arange(len(arms), dtype=np.int32), len(table)), [model.arms[a] for a in arms]
         ),
         prediction.uplift[:, arms].astype(np.float64).ravel(),
-        (chances * list(face_values.values())).ravel(),
-        chances.ravel(),
+        (redeemed * list(face_values.values())).ravel(),
+        redeemed.ravel(),
         order_value,
-        by_option(*table.coded("city")) if by_city else None,
+        by_option(*table.coded("city")) if goal.counts_cities else None,
         f"Gain in {model.outcome}",
         model.redemption_errors[arms],
     )
@@ -126,12 +110,12 @@ def options_of(
 def cost_note(model: UpliftModel) -> list[str]:
     if model.knows_redemption:
         return []
-    who = "everyone" if model.is_money else f"everyone with {model.outcome}"
-    return [f"The model was trained without --redeemed, so costs assume that {who} redeems."]
+    when = "every time" if model.is_money else f"whenever the outcome {model.outcome!r} occurs"
+    return [f"The model was trained without --redeemed, so a coupon counts as redeemed {when}."]
 
 
 def _order_values(table: Table, is_needed: bool) -> Floats | None:
-    """A user who has yet to order has none. That rules them out only if the goal counts money."""
+    """A blank order value rules its row out only if the goal counts money."""
     if not table.has("order_value"):
         return None
     if is_needed:
@@ -149,7 +133,7 @@ def _amounts(table: Table, name: str, most: float = np.inf) -> Floats:
 
 
 def _set_repeats_aside(table: Table, pairs: NDArray[np.int64], gain: Floats, cost: Floats) -> None:
-    """Of rows that agree the first stays. Of rows that disagree, none can be trusted."""
+    """Keeps the first of duplicates that agree, and none of those that disagree."""
     if np.diff(np.sort(pairs)).all():
         return
     rows = np.flatnonzero(table.usable())

@@ -1,4 +1,4 @@
-"""A plan as a table, and as the dictionary that is served."""
+"""Conversion of a plan to a table, and to the dictionary that is served."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, dictionary_of
 from shunlu.incentives.planning.audience import USER_ID
-from shunlu.incentives.planning.coupons.options import COUPON, Coded, Options
+from shunlu.incentives.planning.coupons.goal import Coded
+from shunlu.incentives.planning.coupons.options import COUPON, Options
 from shunlu.models.repository import Artifact
 from shunlu.tables import ReadOptions, Table, read_file
 from shunlu.tables.database import Values
@@ -38,7 +39,7 @@ def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]
 
 
 def read_dictionary(path: Path, reading: ReadOptions, campaign: Campaign) -> tuple[Table, Artifact]:
-    """A blank coupon is a user who is known, and gets none."""
+    """A blank coupon marks a known user who gets none."""
     columns = [USER_ID, replace(COUPON, required=False)]
     reading.check_renames(plan=columns)
     table = read_file(path, "plan", columns, reading)
@@ -47,8 +48,11 @@ def read_dictionary(path: Path, reading: ReadOptions, campaign: Campaign) -> tup
     users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))
     given = np.full(len(users.names), -1)
     given[users.codes] = coupons.codes
-    is_torn = np.isin(users.codes, users.codes[given[users.codes] != coupons.codes])
-    table.set_aside(is_torn, InvalidInput("CONFLICTING_USER", "its rows disagree.", "user_id"))
+    conflicts = np.isin(users.codes, users.codes[given[users.codes] != coupons.codes])
+    table.set_aside(
+        conflicts,
+        InvalidInput("CONFLICTING_USER", "this user's rows have different coupons.", "user_id"),
+    )
     table.require_some()
     if "" in coupons.names:
         given[given == coupons.names.index("")] = -1

@@ -1,4 +1,4 @@
-"""What a plan gains and costs, for the terminal and as a page."""
+"""A plan's gain and cost, for the terminal and the HTML report."""
 
 import math
 from pathlib import Path
@@ -6,115 +6,125 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from shunlu.incentives.planning.coupons.allocation import Allocation, Candidates
-from shunlu.incentives.planning.coupons.goal import Goal
-from shunlu.incentives.planning.coupons.options import Coded, Codes, Floats, Options
+from shunlu.incentives.planning.coupons.allocation import Allocation, FeasibleOptions
+from shunlu.incentives.planning.coupons.goal import Coded, Floats, Goal
+from shunlu.incentives.planning.coupons.options import Options
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.report import Report
 from shunlu.optimize.knapsack import frontier
 
-_DRAWS = 10_000
-_DRAWN_UP_TO = 2_000
+_SIMULATIONS = 10_000
+_MAX_SIMULATED_USERS = 2_000
+_TOTALS = "users", "gain", "expected spend"
 
 
-def real_spend(cost: Floats, redemption: Floats, coupons: Codes, rate_errors: Floats) -> Estimate:
-    """The spend's 95% range. Users redeem independently, by chances that may be off together.
+def _actual_spend(options: Options, redemption: Floats, plan: Allocation) -> Estimate:
+    """Returns a 95% prediction interval for the spend.
 
-    Among many users luck evens out, and the error of each coupon's rate is what remains.
+    Users redeem independently, and each coupon's rate has one error that they all share. Among many
+    users that shared error dominates.
     """
+    cost, coupons = options.cost[plan.rows], options.coupons.codes[plan.rows]
+    rate_errors = options.rate_errors
+    if rate_errors is None:
+        rate_errors = np.zeros(len(options.coupons.names))
     face = np.divide(cost, redemption, out=np.zeros_like(cost), where=redemption > 0)
     mean = float(cost.sum())
-    if len(cost) > _DRAWN_UP_TO:
+    if len(cost) > _MAX_SIMULATED_USERS:
         errors = np.bincount(coupons, cost * rate_errors[coupons])
-        reach = 1.96 * math.sqrt(face**2 @ (redemption * (1 - redemption)) + errors @ errors)
-        return Estimate(mean, max(mean - reach, 0), min(mean + reach, float(face.sum())))
+        margin = 1.96 * math.sqrt(face**2 @ (redemption * (1 - redemption)) + errors @ errors)
+        return Estimate(mean, max(mean - margin, 0), min(mean + margin, float(face.sum())))
     random = np.random.default_rng(0)
     used, places = np.unique(coupons, return_inverse=True)
     spends = [
         face @ (random.random(len(face)) < redemption * random.normal(1, rate_errors[used])[places])
-        for _ in range(_DRAWS)
+        for _ in range(_SIMULATIONS)
     ]
     return Estimate(mean, *np.quantile(spends, [0.025, 0.975], method="nearest").tolist())
 
 
-def summary_lines(options: Options, goal: Goal, plan: Allocation) -> list[str]:
+def describe(
+    options: Options, goal: Goal, plan: Allocation, *, has_cautions: bool
+) -> tuple[list[str], str]:
+    """Returns the plan's figures as lines, and its verdict."""
     users = np.count_nonzero(np.bincount(options.users.codes[options.usable]))
     unit = options.gain_name if options.order_value is None else "GMV"
-    roi = f"{unit} for each unit spent (ROI)"
+    roi = f"{unit} per unit spent (ROI)"
     name = {"orders": options.gain_name, "gmv": "Added GMV", "roi": roi}[goal.objective]
     lines = [
         f"{len(plan.rows):,} of {users:,} users get a coupon.",
-        f"{name}: {plan.value:,.7g}. No plan can pass {plan.bound:,.7g}, a gap of {plan.gap:.4%}.",
+        f"{name}: {plan.value:,.7g}. Upper bound: {plan.bound:,.7g}, a gap of {plan.gap:.4%}.",
         f"Expected spend: {plan.spend:,.2f} of {goal.budget:,.2f}.",
     ]
+    advice = "The gain is a forecast, so measure it against a holdout group."
     if options.redemption is None:
-        lines.append("For the range of the real spend, add a column redemption, with its chance.")
+        lines.append("For the actual spend's range, add a column redemption with its probability.")
     else:
-        codes, errors = options.coupons.codes[plan.rows], options.rate_errors
-        errors = np.zeros(len(options.coupons.names)) if errors is None else errors
-        real = real_spend(options.cost[plan.rows], options.redemption[plan.rows], codes, errors)
-        lines.append(f"Real spend: {real.low:,.2f} to {real.high:,.2f}, 19 times in 20.")
+        actual = _actual_spend(options, options.redemption[plan.rows], plan)
+        lines.append(f"Actual spend: {actual.low:,.2f} to {actual.high:,.2f} (95% interval).")
+        if actual.high > goal.budget:
+            advice = f"The actual spend may reach {actual.high:,.2f}, so leave some headroom."
     if goal.objective != "roi" and plan.spend:
         lines.append(f"{roi}: {plan.returns / plan.spend:.4g}.")
-    return lines
+
+    if not len(plan.rows):
+        return lines, "No coupon with a positive gain fits the limits. Loosen them, or send none."
+    if has_cautions:
+        advice = "Training raised cautions about the model, so read them before you send."
+    gain = options.gain[plan.rows].sum()
+    found = f"The plan expects a gain of {gain:,.6g} for a spend of {plan.spend:,.2f}."
+    return lines, f"{found} {advice}"
 
 
 def coupon_rows(options: Options, plan: Allocation) -> list[list[str]]:
-    """A table, with its header."""
-    codes, names = options.coupons.codes[plan.rows], options.coupons.names
-    counts = np.bincount(codes)
-    gains, costs = (np.bincount(codes, each[plan.rows]) for each in (options.gain, options.cost))
-    return [
-        ["coupon", "users", "gain", "expected spend"],
-        *(
-            [names[at], f"{counts[at]:,}", f"{gains[at]:,.6g}", f"{costs[at]:,.2f}"]
-            for at in np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), 30)]
-        ),
-    ]
+    """Returns a table of the most used coupons, with its header."""
+    rows = _totals_by(options.coupons, options, plan)
+    counts = np.bincount(options.coupons.codes[plan.rows])
+    order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), 30)]
+    return [["coupon", *_TOTALS], *(rows[at] for at in order)]
 
 
 def write_report(
     path: Path,
     options: Options,
-    candidates: Candidates,
+    feasible: FeasibleOptions,
     goal: Goal,
     plan: Allocation,
-    notes: list[str],
+    lines: list[str],
+    verdict: str,
 ) -> None:
-    report = Report("Coupon plan")
-    report.text(*[*summary_lines(options, goal, plan), *notes])
+    report = Report("Coupon plan", verdict)
+    report.text(*lines)
     report.table(coupon_rows(options, plan))
     report.heading("Gain against budget")
     report.figure(
-        _gain_plot(options, candidates, goal, plan),
-        "The most that each budget could buy with no other limit. Where the curve flattens, more "
-        "money adds little. A plan below it has paid for its other limits.",
+        _gain_plot(options, feasible, goal, plan),
+        "The most gain that each budget can buy, with no other limit. Where the curve flattens, "
+        "more money adds little. A plan lies below the curve if its other limits cost it gain.",
     )
     if options.cities:
         report.heading("Cities")
-        rows = _city_rows(options, *goal.budgets_of(options.cities), plan)
-        report.table([["city", "users", "gain", "expected spend", "budget"], *rows])
+        cities, budgets = goal.budgets_of(options.cities)
+        rows = _totals_by(cities, options, plan)
+        for row, budget in zip(rows, budgets, strict=True):
+            row.append(f"{budget:,.2f}" if budget < math.inf else "none")
+        spends = np.bincount(cities.codes[plan.rows], options.cost[plan.rows], len(rows))
+        order = np.argsort(-spends, kind="stable")
+        report.table([["city", *_TOTALS, "budget"], *(rows[at] for at in order if rows[at][0])])
     report.write(path)
 
 
-def _city_rows(
-    options: Options, cities: Coded, budgets: Floats, plan: Allocation
-) -> list[list[str]]:
-    codes, count = cities.codes[plan.rows], len(budgets)
-    users = np.bincount(codes, minlength=count)
+def _totals_by(groups: Coded, options: Options, plan: Allocation) -> list[list[str]]:
+    codes, count = groups.codes[plan.rows], len(groups.names)
     gains, costs = (np.bincount(codes, v[plan.rows], count) for v in (options.gain, options.cost))
-    limits = [f"{budget:,.2f}" if budget < math.inf else "none" for budget in budgets]
-    return [
-        [cities.names[at], f"{users[at]:,}", f"{gains[at]:,.6g}", f"{costs[at]:,.2f}", limits[at]]
-        for at in np.argsort(-costs, kind="stable")
-        if cities.names[at]
-    ]
+    totals = zip(groups.names, np.bincount(codes, minlength=count), gains, costs, strict=True)
+    return [[name, f"{n:,}", f"{gain:,.6g}", f"{cost:,.2f}"] for name, n, gain, cost in totals]
 
 
-def _gain_plot(options: Options, candidates: Candidates, goal: Goal, plan: Allocation) -> Figure:
+def _gain_plot(options: Options, feasible: FeasibleOptions, goal: Goal, plan: Allocation) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    spends, gains = frontier(candidates.starts, candidates.worth, candidates.cost)
+    spends, gains = frontier(feasible.starts, feasible.objective, feasible.cost)
     axes.plot(spends, gains, label="the best plan for each budget")
     axes.plot(
         plan.spend, plan.returns if goal.objective == "roi" else plan.value, "o", label="this plan"
