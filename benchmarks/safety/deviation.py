@@ -17,14 +17,14 @@ from shunlu.geo import Place
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
-from shunlu.safety.training.deviation.cases import Case, case_of
-from shunlu.safety.training.deviation.evaluation import Comparison, compare
+from shunlu.safety.training.deviation.evaluation import RulesComparison, compare
+from shunlu.safety.training.deviation.examples import TripExample, example_of, trip_scores
 from shunlu.safety.training.deviation.trainer import fit_detector
+from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES, Generation
-from shunlu.safety.watch.judge import Judge
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.city import write_city
 from shunlu.simulator.traces import simulate_rides
 from shunlu_kernels.trace_points import DRIVER
@@ -46,18 +46,18 @@ def city() -> Roads:
     return Roads.load(home / "roads")
 
 
-def simulated_cases(roads: Roads, count: int, seed: int) -> list[Case]:
-    judge, cases = Judge(WatchSettings()), []
+def simulated_cases(roads: Roads, count: int, seed: int) -> list[TripExample]:
+    detector, cases = AlertDetector(WatchSettings()), []
     for ride in simulate_rides(roads, count, START_S, seed):
-        trip = Trip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
+        trip = WatchedTrip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
         trip.add_points(DRIVER, ride.points)
         trip.add_conversation(ride.talk.conversation())
         truth = {"deviated": "detour" in ride.happenings, "has_ticket": ride.has_ticket}
-        cases.append(replace(case_of(trip, judge, roads), **truth))
+        cases.append(replace(example_of(trip, detector, roads), **truth))
     return cases
 
 
-def with_labels(cases: Sequence[Case], count: int, seed: int) -> list[Case]:
+def with_labels(cases: Sequence[TripExample], count: int, seed: int) -> list[TripExample]:
     random, weights = np.random.default_rng(seed), {}
     alerted, quiet = (np.flatnonzero([c.rules_alert == each for c in cases]) for each in (1, 0))
     from_alerted = min(count // 2, len(alerted))
@@ -69,7 +69,7 @@ def with_labels(cases: Sequence[Case], count: int, seed: int) -> list[Case]:
     ]
 
 
-def without(cases: Sequence[Case], modality: str) -> list[Case]:
+def without(cases: Sequence[TripExample], modality: str) -> list[TripExample]:
     """The trace's score still picks the windows that a model is asked about."""
     names = {"trace": TRACE_SENTENCES, "chat": CHAT_FEATURES, "calls": CALL_FEATURES}
     blank = np.ones(ROW_WIDTH, np.float32)
@@ -79,20 +79,20 @@ def without(cases: Sequence[Case], modality: str) -> list[Case]:
 
 
 def outcome(
-    cases: Sequence[Case], test: Sequence[Case], generation: Generation, variant: str
-) -> Comparison | None:
+    cases: Sequence[TripExample], test: Sequence[TripExample], generation: Generation, variant: str
+) -> RulesComparison | None:
     """None if the trainer refuses, which leaves the rules to serve."""
     modality = variant.removeprefix("no ")
     try:
-        detector = fit_detector(
+        model, threshold = fit_detector(
             without(cases, modality), generation, self_training=variant == "self-training"
         )
     except InvalidInput:
         return None
-    return compare(test, detector.alerts(without(test, modality)))
+    return compare(test, trip_scores(model.predict, without(test, modality)) >= threshold)
 
 
-def summary(draws: Sequence[Comparison | None]) -> str:
+def summary(draws: Sequence[RulesComparison | None]) -> str:
     found = sorted(filter(None, draws), key=lambda each: each.f1_gain.value)
     if not found:
         return f"| | | all {len(draws)} refused"
@@ -104,7 +104,9 @@ def summary(draws: Sequence[Comparison | None]) -> str:
     return f"{precision:.2f} | {recall:.2f} | {middle.f1_gain:+.2f} | {spread}"
 
 
-def main(training: Sequence[Case], test: Sequence[Case], draws: Mapping[int, int]) -> None:
+def main(
+    training: Sequence[TripExample], test: Sequence[TripExample], draws: Mapping[int, int]
+) -> None:
     rules = compare(test, np.array([case.rules_alert for case in test])).rules
     print(f"Simulated: {len(training):,} trips to train on, and {len(test):,} to test.\n")
     print("| labels | generation | variant | precision | recall | F1 gain | draws fitted: gains |")

@@ -17,12 +17,12 @@ from shunlu.geo import Place
 from shunlu.learning.bootstrap import Estimate
 from shunlu.roads.network import Roads
 from shunlu.safety.training.measures import proportion
-from shunlu.safety.watch.alerts import Kind
-from shunlu.safety.watch.judge import Judge
+from shunlu.safety.watch.alerts import AlertKind
+from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.map_page import write_map
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.trace_driving import Car
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.trace_points import DRIVER, Rows
@@ -30,16 +30,16 @@ from shunlu_kernels.trace_scores import score
 
 FALSE_ALARMS = 0.03
 RESAMPLES = 1000
-JUDGE = Judge(WatchSettings())
+DETECTOR = AlertDetector(WatchSettings())
 
 
 @dataclass(frozen=True)
 class Seen:
-    trip: Trip
+    trip: WatchedTrip
     windows: Rows
     trouble_s: float
 
-    def delay_s(self, kind: Kind) -> float:
+    def delay_s(self, kind: AlertKind) -> float:
         """Infinite if missed. An episode that was open already when the trouble began counts."""
         alerts = (alert for alert in self.trip.alerts if alert.kind is kind)
         times_s = [alert.time_s for alert in alerts if (alert.end_s or np.inf) > self.trouble_s]
@@ -48,9 +48,11 @@ class Seen:
 
 def watched(taxi_trip: TaxiTrip, roads: Roads | None) -> Seen:
     stops = [Stop(Place(*taxi_trip.destination))]
-    trip = Trip.starting(taxi_trip.id, taxi_trip.points[0].time_s, stops)
+    trip = WatchedTrip.starting(taxi_trip.id, taxi_trip.points[0].time_s, stops)
     trip.add_points(DRIVER, taxi_trip.points)
-    return Seen(trip, JUDGE.review(trip, roads, None, may_wait=False).windows, taxi_trip.trouble_s)
+    return Seen(
+        trip, DETECTOR.detect(trip, roads, None, may_wait=False).windows, taxi_trip.trouble_s
+    )
 
 
 def our_score(seen: Seen) -> Floats:
@@ -108,9 +110,9 @@ def main(data: Path, *, tuning: bool = False) -> None:
     )
     unmapped = [[watched(trip, None) for trip in each] for each in (trips, departing)]
     for name, kind, real, spliced in (
-        ("deviation", Kind.DEVIATION, ordinary, departed),
-        ("deviation, with no map", Kind.DEVIATION, *unmapped),
-        ("abnormal stop", Kind.ABNORMAL_STOP, ordinary, stood),
+        ("deviation", AlertKind.DEVIATION, ordinary, departed),
+        ("deviation, with no map", AlertKind.DEVIATION, *unmapped),
+        ("abnormal stop", AlertKind.ABNORMAL_STOP, ordinary, stood),
     ):
         flagged = [any(alert.kind is kind for alert in seen.trip.alerts) for seen in real]
         delays_s = np.array([seen.delay_s(kind) for seen in spliced])

@@ -46,7 +46,7 @@ def record_histories(server: Served, models: Path) -> None:
         for first in range(0, len(users), MAX_BATCH):
             request = risk_pb.RecordLabelsRequest(histories=users[first : first + MAX_BATCH])
             SafetyServiceStub(channel).RecordLabels(request)
-    time.sleep(3)  # For the upkeep to take them up.
+    time.sleep(3)  # The background tasks must first apply them.
 
 
 def compare(without: Served, with_risk: Served, requests: list[pb.MatchOrdersRequest]) -> None:

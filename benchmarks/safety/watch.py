@@ -84,7 +84,7 @@ def measure(data: Path, trips: int, timed: int, workers: int) -> None:
     ):
         stub, before_mb = SafetyServiceStub(channel), server.memory_mb()
         fill(stub, drives, trips)
-        print(f"\n{trips:,} trips, {workers} worker{'s' * (workers > 1)}.\n")
+        print(f"\n{trips:,} trips, --workers {workers}.\n")
         ratio = "ratio (≤ 2)" if workers == 1 else "ratio"
         print(f"| 10 points | p50, ms | empty call | {ratio} | p99 | empty call |")
         print("|---|---|---|---|---|---|")

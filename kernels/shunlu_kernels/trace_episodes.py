@@ -40,13 +40,13 @@ def episodes(
     limits = Limits(*values)
     found = _deviations(windows, measures, limits.deviation_s)
     found.extend(_stands(windows, limits))
-    found.extend(_partings(points, fixes, windows, limits))
+    found.extend(_separations(points, fixes, windows, limits))
     found.extend(_silences(points, windows, int(1000 * limits.lost_signal_s)))
     return found
 
 
 @brief_kernel
-def _none() -> list[Episode]:
+def _no_episodes() -> list[Episode]:
     # Numba learns a list's type from its items.
     return [(0, 0, 0, 0, 0, 0) for _ in range(0)]
 
@@ -59,7 +59,7 @@ def _end(found: list[Episode], index: int, end_ms: int) -> None:
 
 @brief_kernel
 def _deviations(windows: Rows, measures: Rows, limit_s: float) -> list[Episode]:
-    found, scores = _none(), score(windows, measures)
+    found, scores = _no_episodes(), score(windows, measures)
     ends_below_s, ended_ms = -1.0, -ONGOING
     for k in range(len(windows)):
         ms, score_s, verdict = windows[k]["ms"], scores[k]["score_s"], measures[k]["verdict"]
@@ -76,7 +76,7 @@ def _deviations(windows: Rows, measures: Rows, limit_s: float) -> list[Episode]:
 
 @brief_kernel
 def _stands(windows: Rows, limits: Limits) -> list[Episode]:
-    found = _none()
+    found = _no_episodes()
     start, x, y, count = 0, 0.0, 0.0, 0
     is_open = is_planned = was_outside = False
     for k in range(len(windows)):
@@ -126,8 +126,8 @@ def _has_crept(stand: Rows, x: float, y: float) -> bool:
 
 
 @brief_kernel
-def _partings(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> list[Episode]:
-    found = _none()
+def _separations(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> list[Episode]:
+    found = _no_episodes()
     since_ms, open_at = np.full(MAX_PHONES, ONGOING), np.full(MAX_PHONES, -1)
     # Phones move apart only once they have met, or should have at a pickup.
     has_met = np.zeros(MAX_PHONES, np.bool_)
@@ -163,7 +163,7 @@ def _partings(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> list[
 @brief_kernel
 def _silences(points: Rows, windows: Rows, limit_ms: int) -> list[Episode]:
     """Of the driver's phone, from the start of the trip on."""
-    found, heard_ms, k = _none(), 0, -1
+    found, heard_ms, k = _no_episodes(), 0, -1
     for i in range(len(points)):
         ms, is_driver = int(points[i]["ms"]), points[i]["phone"] == DRIVER
         if ms - heard_ms > limit_ms and (is_driver or i == len(points) - 1):

@@ -55,7 +55,7 @@ def _rank(point: np.void) -> tuple[int, bool, int, int]:
 
 
 @brief_kernel
-def flatten(lat: float, lng: float, centre: tuple[float, float, float]) -> tuple[float, float]:
+def project(lat: float, lng: float, centre: tuple[float, float, float]) -> tuple[float, float]:
     """`centre` is a latitude, a longitude and the latitude's cosine."""
     east_deg = lng - centre[1]
     if abs(east_deg) > 180:
@@ -67,18 +67,18 @@ def flatten(lat: float, lng: float, centre: tuple[float, float, float]) -> tuple
 def locate(points: Rows, centre: tuple[float, float, float]) -> Rows:
     """A fix for each point. A jump is further from the last sound point than a car could get."""
     fixes = np.zeros(len(points), FIX)
-    sound, previous = np.full(MAX_PHONES, -1), np.full(MAX_PHONES, -1)
+    valid, previous = np.full(MAX_PHONES, -1), np.full(MAX_PHONES, -1)
     agreeing = np.zeros(MAX_PHONES, np.int64)
     for i in range(len(points)):
         phone, fix = points[i]["phone"], fixes[i]
-        fix["x"], fix["y"] = flatten(points[i]["lat_e6"] / 1e6, points[i]["lng_e6"] / 1e6, centre)
-        if sound[phone] >= 0 and not _can_reach(points, fixes, sound[phone], i):
+        fix["x"], fix["y"] = project(points[i]["lat_e6"] / 1e6, points[i]["lng_e6"] / 1e6, centre)
+        if valid[phone] >= 0 and not _can_reach(points, fixes, valid[phone], i):
             agrees = _can_reach(points, fixes, previous[phone], i)
             agreeing[phone] = agreeing[phone] + 1 if agrees else 1
             fix["is_restart"] = agreeing[phone] >= _OUTVOTING
             fix["is_jump"] = not fix["is_restart"]
         if not fix["is_jump"]:
-            sound[phone], agreeing[phone] = i, 0
+            valid[phone], agreeing[phone] = i, 0
         previous[phone] = i
     return fixes
 
@@ -95,7 +95,9 @@ def between_m(a: np.void, b: np.void) -> float:
 
 
 @brief_kernel
-def from_piece_m(x: float, y: float, start: tuple[float, float], end: tuple[float, float]) -> float:
+def from_segment_m(
+    x: float, y: float, start: tuple[float, float], end: tuple[float, float]
+) -> float:
     east, north = end[0] - start[0], end[1] - start[1]
     x, y, squared = x - start[0], y - start[1], east**2 + north**2
     share = min(max((x * east + y * north) / squared, 0.0), 1.0) if squared else 0.0
@@ -105,10 +107,10 @@ def from_piece_m(x: float, y: float, start: tuple[float, float], end: tuple[floa
 @brief_kernel
 def from_line_m(x: float, y: float, line: Floats, centre: tuple[float, float, float]) -> float:
     """`line` has two or more rows of (lat, lng)."""
-    nearest_m, start = math.inf, flatten(line[0, 0], line[0, 1], centre)
+    nearest_m, start = math.inf, project(line[0, 0], line[0, 1], centre)
     for i in range(1, len(line)):
-        end = flatten(line[i, 0], line[i, 1], centre)
-        nearest_m, start = min(nearest_m, from_piece_m(x, y, start, end)), end
+        end = project(line[i, 0], line[i, 1], centre)
+        nearest_m, start = min(nearest_m, from_segment_m(x, y, start, end)), end
     return nearest_m
 
 
@@ -140,10 +142,10 @@ def _keeps_pace(track: Rows, start: int, end: int, tolerance_m: float) -> bool:
     first, last = track[start], track[end]
     lat = first["lat_e6"] / 1e6
     centre = lat, first["lng_e6"] / 1e6, math.cos(math.radians(lat))
-    end_x, end_y = flatten(last["lat_e6"] / 1e6, last["lng_e6"] / 1e6, centre)
+    end_x, end_y = project(last["lat_e6"] / 1e6, last["lng_e6"] / 1e6, centre)
     for point in track[start + 1 : end]:
         share = (point["ms"] - first["ms"]) / (last["ms"] - first["ms"])
-        x, y = flatten(point["lat_e6"] / 1e6, point["lng_e6"] / 1e6, centre)
+        x, y = project(point["lat_e6"] / 1e6, point["lng_e6"] / 1e6, centre)
         if (x - share * end_x) ** 2 + (y - share * end_y) ** 2 > tolerance_m**2:
             return False
     return True

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from shunlu_kernels.jit import brief_kernel
-from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m, from_piece_m, locate
+from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m, from_segment_m, locate
 
 WINDOW_MS = 15_000
 
@@ -53,7 +53,7 @@ _NEAR_RADII = 3
 
 
 @brief_kernel
-def follow(
+def build_windows(
     points: Rows, stops: Rows, centre: tuple[float, float, float], stop_radius_m: float
 ) -> tuple[Rows, Rows]:
     """The points' fixes, and a row for each window that has a sound one: its first."""
@@ -105,7 +105,7 @@ def _next_stop(
     """The last stop stays next: to drive on past it is to deviate."""
     start, end = (before["x"], before["y"]), (fix["x"], fix["y"])
     while True:
-        passed_m = from_piece_m(stops[stop]["x"], stops[stop]["y"], start, end)
+        passed_m = from_segment_m(stops[stop]["x"], stops[stop]["y"], start, end)
         was_near = was_near or passed_m <= _NEAR_RADII * radius_m
         has_left = was_near and between_m(fix, stops[stop]) > _NEAR_RADII * radius_m
         if stop == stops[stop]["last"] or not (passed_m <= radius_m or has_left):

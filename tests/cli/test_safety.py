@@ -48,14 +48,14 @@ def test_responsibility_beats_always_blaming_the_driver(manual):
     assert report_in(home / "blame")["metrics"]["model"]["right"]["value"] > np.mean(drivers) + 0.2
 
 
-def test_scoring_keeps_every_row_and_foresees_cancellations(manual):
+def test_scoring_keeps_every_row_and_predicts_cancellations(manual):
     home, _ = manual
     scored = rows_of(home / "scored.csv")
     assert [row["trip_id"] for row in scored] == [f"trip-{i}" for i in range(1, 3001)]
-    happened, chances = (
+    happened, probabilities = (
         [float(r[n]) for r in scored] for n in ("cancellation", "cancellation_chance")
     )
-    assert roc_auc_score(happened, chances) > 0.65
+    assert roc_auc_score(happened, probabilities) > 0.65
 
 
 def test_tickets_alone_train_once_they_are_said_to_be_complete(tmp_path):
@@ -68,7 +68,7 @@ def test_tickets_alone_train_once_they_are_said_to_be_complete(tmp_path):
     assert ran.out.endswith("; 80 from tickets.\n")
     train = "safety", "train", "risk", bookings, "--labels", tickets, "--out", tmp_path / "m"
     assert "add --complete" in shunlu(*train).error
-    assert "almost perfectly, mostly from refund" in shunlu(*train, "--complete").out
+    assert "almost perfectly (AUC 1.000), mostly from refund" in shunlu(*train, "--complete").out
     assert report_in(tmp_path / "m")["data"] == {
         "labels": {"complaint": {"ticket": 80, "table": 320}}
     }

@@ -6,7 +6,7 @@ from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
 from shunlu.learning.parity import awkward_rows
 from shunlu.safety.explanations import MAX_DEPTH, Explainer, Wording
-from shunlu.safety.training.classifier import tree_nodes
+from shunlu.safety.training.export import tree_nodes
 
 NAMES = [f"x{i}" for i in range(12)]
 

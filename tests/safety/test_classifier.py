@@ -8,9 +8,9 @@ from shunlu.errors import InvalidInput
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import Classifier
 from shunlu.safety.explanations import Wording
-from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.fitting import Examples, confident_positives, fit_trees, self_train
+from shunlu.safety.training.export import export_classifier
+from shunlu.safety.training.trees import LabelledRows, fit_trees
 
 NAMES = ["wait_s", "car", *(f"noise_{i}" for i in range(6))]
 WORDING = Wording({"wait_s": "It took {minutes} minutes."}, {"car": ["bus", "taxi", "van"]})
@@ -22,7 +22,7 @@ def cases(count, seed):
     rows = random.uniform(0, 1000, (count, len(NAMES))).astype(np.float32)
     rows[:, 1] = random.integers(3, size=count)
     truth = np.where((rows[:, 0] > 600) & (rows[:, 1] == 2), 0.95, 0.05)
-    return Examples(rows, random.random(count) < truth), truth
+    return LabelledRows(rows, random.random(count) < truth, np.ones(count)), truth
 
 
 @pytest.fixture(scope="module")
@@ -36,10 +36,10 @@ def version(fitted):
     return Version("x", 1, *files)
 
 
-def test_served_chances_are_near_the_true_ones(version):
+def test_served_probabilities_are_near_the_true_ones(version):
     examples, truth = cases(2000, 1)
-    chances = expit(Classifier(version).raw_scores(examples.features)[:, 0])
-    assert np.abs(chances - truth).mean() < 0.04
+    probabilities = expit(Classifier(version).raw_scores(examples.features)[:, 0])
+    assert np.abs(probabilities - truth).mean() < 0.04
 
 
 def test_reasons_name_the_causes_and_sum_to_the_raw_score(version):
@@ -62,36 +62,9 @@ def test_arrays_of_another_model_are_refused(version):
 
 def test_the_rules_find_the_cause_and_count_its_precision(fitted):
     held_out, truth = cases(3000, 2)
-    rules = distil(fitted.chances, cases(2000, 0)[0].features, held_out, NAMES, WORDING)
+    rules = distil(fitted.probabilities, cases(2000, 0)[0].features, held_out, NAMES, WORDING)
     assert "car is van" in rules[0].conditions
     assert any(each.startswith("wait_s is above") for each in rules[0].conditions)
     assert rules[0].low < 0.95 < rules[0].high
     caught = (held_out.happened & (truth > 0.5)).sum() / held_out.happened.sum()
     assert sum(rule.recall for rule in rules) == pytest.approx(caught, abs=0.02)
-
-
-def test_weights_restore_the_rate_of_a_lopsided_sample():
-    # Half the sample happened, but each of the others stands for nine.
-    happened = np.arange(400) % 2 == 0
-    rows = np.random.default_rng(0).random((400, 2), np.float32)
-    fitted = fit_trees(Examples(rows, happened, np.where(happened, 1.0, 9.0)))
-    assert fitted.chances(rows).mean() == pytest.approx(0.1, abs=0.02)
-
-
-def test_self_training_adds_only_confident_positives_and_not_too_many():
-    chances = np.array([0.95, 0.2, 0.99, 0.89, 0.91])
-    assert confident_positives(chances, 10).tolist() == [2, 0, 4]
-    # At half weight, two guesses match the one label.
-    assert confident_positives(chances, 1).tolist() == [2, 0]
-
-
-def test_guesses_leave_the_chances_calibrated():
-    fitted = self_train(cases(1000, 0)[0], cases(3000, 3)[0].features, [1])
-    examples, truth = cases(3000, 4)
-    assert fitted.guessed > 50
-    assert fitted.chances(examples.features).mean() == pytest.approx(truth.mean(), abs=0.02)
-
-
-def test_too_few_positives_are_refused():
-    with pytest.raises(InvalidInput, match="happened in 3 of"):
-        fit_trees(Examples(np.zeros((50, 1), np.float32), np.arange(50) < 3))

@@ -103,11 +103,13 @@ def test_rules(evidence, verdict, codes):
 
 
 @pytest.mark.parametrize(
-    ("chances", "verdict"),
+    ("probabilities", "verdict"),
     [((0.9, 0.05), "driver"), ((0.9, 0.5), "needs_review"), ((0.3, 0.01), "needs_review")],
 )
-def test_a_model_decides_only_when_one_answer_is_likely_and_the_others_are_not(chances, verdict):
-    outcomes = zip(("driver_responsible", "rider_responsible"), chances, strict=True)
+def test_a_model_decides_only_when_one_answer_is_likely_and_the_others_are_not(
+    probabilities, verdict
+):
+    outcomes = zip(("driver_responsible", "rider_responsible"), probabilities, strict=True)
     assert decide({name: math.log(p / (1 - p)) for name, p in outcomes}, 0.8)[0] == verdict
 
 
@@ -118,8 +120,8 @@ def model():
 
 def test_the_model_explains_its_likeliest_answer(model):
     found = judge(case(DRIVER, 700, [(-60, 0), (700, 10)], [(700, 600)]), model, SETTINGS)
-    assert max(found.chances, key=found.chances.get) is Verdict.RIDER
-    assert sum(found.chances.values()) == pytest.approx(1)
+    assert max(found.probabilities, key=found.probabilities.get) is Verdict.RIDER
+    assert sum(found.probabilities.values()) == pytest.approx(1)
     assert sum(r.contribution for r in found.contributions) == pytest.approx(
         found.raw_score, abs=1e-5
     )

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from shunlu.safety.conversation import Party
-from shunlu.safety.labels import Invitation, Label, Labels, Source, stored_labels
+from shunlu.safety.labels import Invitation, Label, Labels, LabelSource, stored_labels
 from shunlu.safety.risk.booking import History
-from shunlu.safety.risk.user_profiles import Standings, UserHistory
+from shunlu.safety.risk.user_profiles import UserHistory, UserRiskProfiles
 from shunlu.safety.settings import LabelSettings, RiskSettings
 from shunlu.safety.training.labels import most_trusted, read_labels, weighted, write_labels
 from shunlu.store.records import Record
@@ -15,7 +15,7 @@ from shunlu.tables import ReadOptions
 from tests.safety.samples import FORMAT_1
 
 NOW_S = 1_800_000_000
-REVIEW, TICKET, SURVEY, GUESS = Source
+REVIEW, TICKET, SURVEY, GUESS = LabelSource
 
 
 @pytest.fixture
@@ -39,8 +39,8 @@ def test_a_sample_of_each_kind_of_trip_is_asked_and_a_retry_agrees(store):
     assert 35 <= len(alerted) <= 65
     assert 21 <= len(quiet) <= 59
     assert asked([], 2000) == quiet
-    chances = sorted(each.chance for each in stored_labels(store, NOW_S)[1])
-    assert chances == [0.02] * len(quiet) + [0.5] * len(alerted)
+    probabilities = sorted(each.chance for each in stored_labels(store, NOW_S)[1])
+    assert probabilities == [0.02] * len(quiet) + [0.5] * len(alerted)
 
 
 def test_the_latest_label_counts_and_an_unasked_answer_is_refused(store):
@@ -104,8 +104,8 @@ def test_records_of_the_first_format_open(store):
         [Label("t", "deviation", True, SURVEY, NOW_S)],
         [Invitation("t", ("deviation",), 0.5)],
     )
-    standings = Standings(RiskSettings(), store, NOW_S)
-    assert standings.history(Party.RIDER, "r", None) == History(6, 5, 4, 3, 2, 1)
+    profiles = UserRiskProfiles(RiskSettings(), store, NOW_S)
+    assert profiles.history(Party.RIDER, "r", None) == History(6, 5, 4, 3, 2, 1)
 
 
 def test_two_processes_share_invitations_and_histories(tmp_path):
@@ -117,7 +117,7 @@ def test_two_processes_share_invitations_and_histories(tmp_path):
         Labels(LabelSettings(ask_alerted=1), one).consider_survey("t", ["deviation"], NOW_S)
         assert Labels(LabelSettings(), other).record([label("t", True, SURVEY)], NOW_S)[0].applied
 
-        first, second = (Standings(RiskSettings(), each, NOW_S) for each in (one, other))
+        first, second = (UserRiskProfiles(RiskSettings(), each, NOW_S) for each in (one, other))
         for writer, history, time_s, expected in (
             (first, bad, NOW_S, bad),
             (second, good, NOW_S - 1, bad),

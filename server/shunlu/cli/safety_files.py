@@ -10,7 +10,7 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
-from shunlu.cli.safety_train import Calls, Chat
+from shunlu.cli.safety_scan import Calls, Chat
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
@@ -30,14 +30,14 @@ def rules(model: Model) -> None:
     version = read_version(model, str(model))
     if SECTION not in version.manifest.parameters:
         raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")
-    layout = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
-    echo("Precision, with its 95% interval, and recall are on rows that training did not see.")
-    for outcome in layout.outcomes:
+    config = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
+    echo("Precision, with its 95% confidence interval, and recall are measured on the test set.")
+    for outcome in config.outcomes:
         echo(f"\n{outcome}:")
-        if found := layout.rules.get(outcome):
+        if found := config.rules.get(outcome):
             print_table(rule_table(found))
         else:
-            echo("No short rule raises the chance by much.")
+            echo("No short rule raises the probability by much.")
 
 
 @option_groups
@@ -50,16 +50,17 @@ def score(
     *,
     read: PlaceReadFlags,
 ) -> None:
-    """Add a risk model's chances to a table of bookings."""
+    """Add a risk model's probabilities to a table of bookings."""
     from shunlu.models.folder import open_model
     from shunlu.safety.risk.model import RISK, RiskModel
     from shunlu.safety.training.scoring import score_bookings
+    from shunlu.safety.training.tables import SideFiles
     from shunlu.tables import check_output
 
     check_output(out)
     opened = RiskModel(open_model(model, RISK))
-    reading = read.options(opened.layout.timezone)
-    print_lines(score_bookings(bookings, chat, calls, reading, opened, out))
+    reading = read.options(opened.config.timezone)
+    print_lines(score_bookings(bookings, SideFiles(chat=chat, calls=calls), reading, opened, out))
 
 
 @option_groups
@@ -80,13 +81,7 @@ def labels(
 ) -> None:
     """Merge tickets, reviews and riders' answers into weighted labels for training."""
     from shunlu.safety.labels import Invitation, stored_labels
-    from shunlu.safety.training.labels import (
-        LABEL_COLUMNS,
-        read_labels,
-        reply_rates,
-        weighted,
-        write_labels,
-    )
+    from shunlu.safety.training import labels as training
     from shunlu.store.redis import RedisStore
     from shunlu.store.snapshot import snapshot
     from shunlu.tables import check_output
@@ -98,21 +93,21 @@ def labels(
     check_output(out)
     pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in read.column or ()]
     reading = replace(read, column=pairs).options()
-    reading.check_renames(labels=LABEL_COLUMNS)
-    found, notes = read_labels(tickets, reading) if tickets else ([], [])
+    reading.check_renames(labels=training.LABEL_COLUMNS)
+    found, notes = training.read_labels(tickets, reading) if tickets else ([], [])
     invitations: list[Invitation] = []
     # It only reads, so the store's durability settings do not matter.
-    if (
-        opening := snapshot(state)
-        if state
-        else store and closing(RedisStore(store, is_trusted=True))
-    ):
-        with opening as opened:
+    if state or store:
+        with (
+            snapshot(state)
+            if state
+            else closing(RedisStore(store or "", is_trusted=True)) as opened
+        ):
             stored, invitations = stored_labels(opened, time.time())
         found += stored
-        notes += reply_rates(found, invitations)
-    merged = weighted(found, invitations)
-    write_labels(out, merged)
+        notes += training.reply_rates(found, invitations)
+    merged = training.weighted(found, invitations)
+    training.write_labels(out, merged)
     counts = Counter(label.source for label in merged)
     sources = "".join(f"; {count:,} from {source}s" for source, count in counts.most_common())
     print_lines([*notes, f"Wrote {len(merged):,} labels to {out}{sources}."])
@@ -121,9 +116,9 @@ def labels(
 def simulate(
     out: options.OutFolder,
     bookings: Annotated[int, Option(min=100, max=1_000_000, help="How many.")] = 10_000,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: options.Seed = 0,
 ) -> None:
-    """Write made-up bookings, disputes, positions, chat and calls to train on."""
+    """Write simulated bookings, disputes, positions, chat and calls to train on."""
     from shunlu.simulator.risk_tables import write_risk_tables
 
     check_new(out)

@@ -1,42 +1,35 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import PlaceReadFlags
+from shunlu.cli.safety_scan import Calls, Chat, Points, TripFlags
 from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
-from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.safety.training.results import SafetyTrainResult
 
-Out = Annotated[Path | None, Option(help="Write the model and its report here.", metavar="DIR")]
-Models = Annotated[Path | None, Option(help="Add it to this model repository.", metavar="DIR")]
-Labels = Annotated[
+LabelsFile = Annotated[
     Path | None, Option(help="Tickets, or what `shunlu safety labels` wrote.", metavar="FILE")
 ]
-Chat = Annotated[Path | None, Option(help="trip_id, time, sender, text.", metavar="FILE")]
-Calls = Annotated[
-    Path | None, Option(help="trip_id, time, caller, duration_s, transcript.", metavar="FILE")
-]
 SelfTraining = Annotated[
-    bool, Option("--self-training", help="Also learn from sure positives among unlabelled rows.")
+    bool, Option("--self-training", help="Also learn from confident positives with no label.")
 ]
 TestShare = Annotated[
-    float, Option(min=0.01, max=0.9, help="The latest rows, which only test.", metavar="SHARE")
+    float, Option(min=0.01, max=0.9, help="The share of latest rows to test on.", metavar="SHARE")
 ]
 
 
 @option_groups
 def train_risk(
-    bookings: Annotated[Path, Argument(help="A row a booking, with what became of it.")],
-    out: Out = None,
-    models: Models = None,
-    promote: options.Promote = False,
-    labels: Labels = None,
+    bookings: Annotated[Path, Argument(help="One row per booking, with its outcomes.")],
+    to: Destination,
+    read: PlaceReadFlags,
+    labels: LabelsFile = None,
     complete: Annotated[
         bool, Option("--complete", help="What has no label did not happen.")
     ] = False,
@@ -46,94 +39,96 @@ def train_risk(
         str | None,
         Option(help="Your own columns to use. Default: all but ids and times.", metavar="A,B"),
     ] = None,
-    categorical: Annotated[str, Option(help="Numbers that are codes.", metavar="A,B")] = "",
+    categorical: Annotated[str, Option(help="Numeric columns of categories.", metavar="A,B")] = "",
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
-    *,
-    read: PlaceReadFlags,
 ) -> None:
-    """Learn the chances of a cancellation, a complaint, an incident, a deal and a detour."""
-    _check_destination(out, models, promote)
+    """Learn the probabilities of a cancellation, complaint, incident, private deal and detour."""
     from shunlu.safety.training import risk
-    from shunlu.safety.training.risk_data import Choice, RiskFiles, read_risk_data
-    from shunlu.safety.training.targets import Training
+    from shunlu.safety.training.risk_data import read_risk_data
+    from shunlu.safety.training.tables import SideFiles
 
-    reading = read.options("")
-    own = None if features is None else options.names(features)
-    choice = Choice(own, options.names(categorical), complete)
-    training = Training(test_share, self_training)
+    side, reading = SideFiles(labels, chat, calls), read.options("")
+    own, codes = None if features is None else options.names(features), options.names(categorical)
     with progress_bar("Training"):
-        data = read_risk_data(RiskFiles(bookings, labels, chat, calls), reading, choice, training)
-        trained = risk.train_risk(data, training)
-    if data.schema.names:
-        trained.notes.append(f"AssessRisk needs the attributes {', '.join(data.schema.names)}.")
-    _show(trained)
-    _save(trained, out, models, promote)
+        data = read_risk_data(bookings, side, reading, test_share, own, codes, complete)
+        result = risk.train_risk(data, self_training=self_training)
+    _finish(result, to)
 
 
 @option_groups
 def train_responsibility(
-    cases: Annotated[Path, Argument(help="A row a cancellation or dispute, with its verdict.")],
-    out: Out = None,
-    models: Models = None,
-    promote: options.Promote = False,
+    cases: Annotated[Path, Argument(help="One row per cancellation or dispute, with its verdict.")],
+    to: Destination,
+    read: PlaceReadFlags,
     positions: Annotated[
         Path | None, Option(help="trip_id, time, lat, lng, party.", metavar="FILE")
     ] = None,
-    labels: Labels = None,
+    labels: LabelsFile = None,
     chat: Chat = None,
     calls: Calls = None,
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
     config: options.Config = None,
-    *,
-    read: PlaceReadFlags,
 ) -> None:
     """Learn who is responsible for a cancellation or a dispute."""
-    _check_destination(out, models, promote)
     from shunlu.config import load_settings
-    from shunlu.safety.training import responsibility
-    from shunlu.safety.training.dispute_data import DisputeFiles, read_dispute_data
-    from shunlu.safety.training.targets import Training
+    from shunlu.safety.training.dispute_data import read_dispute_data
+    from shunlu.safety.training.responsibility import train_responsibility
+    from shunlu.safety.training.tables import SideFiles
     from shunlu.settings import Settings
 
     settings = load_settings(Settings, config, {}).safety.disputes
-    reading = read.options("")
     with progress_bar("Training"):
-        data = read_dispute_data(DisputeFiles(cases, positions, labels, chat, calls), reading)
-        training = Training(test_share, self_training)
-        trained = responsibility.train_responsibility(data, training, settings)
-    _show(trained)
-    if promote and responsibility.loses_to_rules(trained):
-        echo("It is clearly worse than the rules, so --promote does not apply.")
-        promote = False
-    _save(trained, out, models, promote)
+        data = read_dispute_data(cases, SideFiles(labels, chat, calls, positions), read.options(""))
+        result = train_responsibility(data, settings, test_share, self_training=self_training)
+    _finish(result, to)
 
 
-def _check_destination(out: Path | None, models: Path | None, promote: bool) -> None:
-    from shunlu.models.folder import check_model_output
-
-    if not (out or models):
-        raise InvalidInput("BAD_OUTPUT", "Give --out DIR, --models DIR, or both.")
-    if promote and not models:
-        raise InvalidInput("BAD_OUTPUT", "needs --models DIR.", "--promote")
-    if out:
-        check_model_output(out)
-
-
-def _show(trained: "SafetyTrainResult") -> None:
-    print_lines([*trained.notes, trained.caption])
-    print_table(trained.table)
-
-
-def _save(
-    trained: "SafetyTrainResult", out: Path | None, models: Path | None, promote: bool
+@option_groups
+def train_deviation(
+    points: Points,
+    labels: Annotated[
+        Path, Option(help="trip_id, outcome, happened, and perhaps source.", metavar="FILE")
+    ],
+    flags: TripFlags,
+    to: Destination,
+    read: PlaceReadFlags,
+    generation: Annotated[
+        Literal["trees", "network"], Option(help="LightGBM, or the sequence network.")
+    ] = "trees",
+    self_training: SelfTraining = False,
+    alert_rate: Annotated[
+        float | None,
+        Option(min=1e-6, max=1, help="The share of trips to alert on. Default: the rules' share."),
+    ] = None,
 ) -> None:
-    from shunlu.models.folder import saving_model
+    """Learn to detect route deviations from GPS traces and labels."""
+    from shunlu.learning.deep import require_torch
+    from shunlu.safety.training.deviation.examples import example_of, with_labels
+    from shunlu.safety.training.deviation.trainer import train_deviation
+    from shunlu.safety.training.labels import LABEL_COLUMNS, read_labels
 
-    if out:
-        with saving_model(out, trained.artifact) as folder:
-            trained.write_reports(folder)
-        echo(f"Wrote the model and its report.html to {out}.")
-    if models:
-        publish(models, trained.artifact.manifest.kind, trained.artifact, promote)
+    if generation == "network":
+        require_torch("the sequence network")
+    detector, roads, reading = flags.open(read, labels=LABEL_COLUMNS)
+    given, notes = read_labels(labels, reading)
+    print_lines(notes)
+    trips, examples = flags.read_trips(points, reading, roads), []
+    if unknown := {label.trip_id for label in given} - {trip.id for trip in trips}:
+        echo(f"Labelled, but with no points: {len(unknown):,} trips, such as {min(unknown)!r}.")
+    with progress_bar("Watching trips", len(trips)) as advance:
+        for trip in trips:
+            examples.append(example_of(trip, detector, roads))
+            advance()
+    result = train_deviation(
+        with_labels(examples, given), generation, self_training=self_training, alert_rate=alert_rate
+    )
+    _finish(result, to)
+
+
+def _finish(result: "SafetyTrainResult", to: Destination) -> None:
+    print_lines(result.notes)
+    print_table(result.table)
+    print_lines([*result.leaks, result.verdict])
+    to.save(result.artifact, result.write_reports, holdouts=result.holdouts, leaks=result.leaks)

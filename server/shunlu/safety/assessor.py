@@ -6,10 +6,10 @@ from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence
 from shunlu.safety.disputes.responsibility import RESPONSIBILITY, DisputeModel, Judgement, judge
 from shunlu.safety.labels import Labels
+from shunlu.safety.risk.assessment import Assessment, assess
 from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.risk.model import RISK, RiskModel
-from shunlu.safety.risk.risks import Assessment, assess
-from shunlu.safety.risk.user_profiles import Standings, risky_histories
+from shunlu.safety.risk.user_profiles import UserRiskProfiles, risky_histories
 from shunlu.safety.settings import SafetySettings
 from shunlu.safety.watch.points import Point
 
@@ -19,7 +19,7 @@ class Assessor(Domain):
         self._settings = settings
         self._models = platform.models
         self.labels = Labels(settings.labels, platform.store)
-        self.standings = Standings(settings.risk, platform.store, now_s)
+        self.standings = UserRiskProfiles(settings.risk, platform.store, now_s)
 
     def history(self, party: Party, user_id: str) -> History | None:
         return self.standings.history(party, user_id, self._risk_model())

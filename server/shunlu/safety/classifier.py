@@ -21,7 +21,7 @@ LAYOUT_VERSION = 1
 SECTION = "classifier"
 
 
-class Rule(msgspec.Struct, frozen=True):
+class DistilledRule(msgspec.Struct, frozen=True):
     """Distilled from a model. The counts are of labelled rows that did not shape it."""
 
     conditions: list[str]
@@ -39,7 +39,7 @@ class ClassifierConfig(msgspec.Struct, frozen=True):
     version: int
     outcomes: list[str]
     wording: Wording
-    rules: dict[str, list[Rule]]
+    rules: dict[str, list[DistilledRule]]
 
 
 class Classifier:
@@ -48,12 +48,12 @@ class Classifier:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
         self.features = tuple(version.manifest.features)
-        self.layout = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
-        self.outcomes = tuple(self.layout.outcomes)
+        self.config = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
+        self.outcomes = tuple(self.config.outcomes)
         self._session = Session(self.name, version.onnx)
         try:
             self._explainers = {
-                outcome: Explainer(_arrays_of(outcome, version), self.features, self.layout.wording)
+                outcome: Explainer(_arrays_of(outcome, version), self.features, self.config.wording)
                 for outcome in self.outcomes
             }
         except (KeyError, ValueError) as error:
@@ -82,11 +82,11 @@ class Classifier:
             raise InvalidInput("BAD_MODEL", message)
 
 
-def chance_of(log_odds: float) -> float:
+def sigmoid(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
-def log_odds_of(chance: float) -> float:
+def logit(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 

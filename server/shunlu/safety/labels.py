@@ -19,7 +19,7 @@ RESPONSIBLE = ("driver_responsible", "rider_responsible", "neither_responsible")
 OUTCOMES = (*RISKS, "deviation", "abnormal_stop", *RESPONSIBLE)
 
 
-class Source(StrEnum):
+class LabelSource(StrEnum):
     """From the most trusted down."""
 
     REVIEW = "review"
@@ -32,7 +32,7 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     trip_id: str
     outcome: str
     happened: bool
-    source: Source
+    source: LabelSource
     time_s: float = 0.0
     weight: float = 1.0
     """How many trips it stands for."""
@@ -79,13 +79,15 @@ class Labels:
         self, labels: Sequence[Label | ShunluError], now_s: float
     ) -> list[Receipt | ShunluError]:
         """An error among the labels, as from parsing, keeps its place among the results."""
-        surveyed = [x.trip_id for x in labels if isinstance(x, Label) and x.source is Source.SURVEY]
+        surveyed = [
+            x.trip_id for x in labels if isinstance(x, Label) and x.source is LabelSource.SURVEY
+        ]
         invited = self._store.read(_INVITATIONS.kind, surveyed, now_s) if surveyed else {}
 
         def record_of(label: Label) -> Record:
             check_id(label.trip_id, "trip_id")
             check_not_ahead(label.time_s, now_s)
-            if label.source is Source.SURVEY and label.trip_id not in invited:
+            if label.source is LabelSource.SURVEY and label.trip_id not in invited:
                 message = (
                     "EndWatch did not choose this trip for a survey, so the answer has no weight. "
                     "Send what riders report unasked as a ticket."

@@ -20,7 +20,7 @@ CHANNELS = ("app", "web", "phone")
 METRES_A_DEGREE = 111_195
 
 
-class MadeBooking(NamedTuple):
+class SimulatedBooking(NamedTuple):
     driver: int
     rider: int
     pickup: Place
@@ -34,7 +34,7 @@ class MadeBooking(NamedTuple):
     happened: dict[str, bool]
 
 
-def simulate_bookings(count: int, random: np.random.Generator) -> list[MadeBooking]:
+def simulate_bookings(count: int, random: np.random.Generator) -> list[SimulatedBooking]:
     """In the order of their booking."""
     # Of a driver: carelessness and greed. Of a rider: fickleness and fussiness.
     drivers = random.normal(size=(1 + count // BOOKINGS_A_DRIVER, 2))
@@ -60,7 +60,7 @@ def simulate_bookings(count: int, random: np.random.Generator) -> list[MadeBooki
         talk = simulate_talk(random, booked_s, accepted_s, _topics(happened, booked_s, random))
         times_s = booked_s, accepted_s, pickup_s
         bookings.append(
-            MadeBooking(driver, rider, pickup, dropoff, *times_s, channel, talk, happened)
+            SimulatedBooking(driver, rider, pickup, dropoff, *times_s, channel, talk, happened)
         )
     return bookings
 

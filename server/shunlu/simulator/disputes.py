@@ -13,7 +13,7 @@ from shunlu.geo import Place, distance_m
 from shunlu.safety.conversation import Party
 from shunlu.safety.cues import Cue
 from shunlu.safety.watch.points import Point
-from shunlu.simulator.cancellations import MadeBooking, moved
+from shunlu.simulator.cancellations import SimulatedBooking, moved
 from shunlu.simulator.chat import Talk, Topic, simulate_talk
 
 DRIVER, RIDER = Party.DRIVER, Party.RIDER
@@ -26,7 +26,7 @@ Waypoints = Sequence[tuple[float, Place]]
 Draw = Callable[[float, float], float]
 
 
-class Story(NamedTuple):
+class DisputeScenario(NamedTuple):
     """Times are from the agreed time of the pickup."""
 
     responsible: str
@@ -39,7 +39,7 @@ class Story(NamedTuple):
     """How far from the straight way a ride went."""
 
 
-class MadeDispute(NamedTuple):
+class SimulatedDispute(NamedTuple):
     responsible: str
     cancelled_by: Party | None
     end_s: float
@@ -47,7 +47,7 @@ class MadeDispute(NamedTuple):
     talk: Talk
 
 
-def simulate_dispute(booking: MadeBooking, random: np.random.Generator) -> MadeDispute:
+def simulate_dispute(booking: SimulatedBooking, random: np.random.Generator) -> SimulatedDispute:
     """Of a booking that was cancelled, or that led to a complaint."""
     tell = _cancellations if booking.happened["cancellation"] else _complaints
     stories = tell(booking, random.uniform)
@@ -64,30 +64,34 @@ def simulate_dispute(booking: MadeBooking, random: np.random.Generator) -> MadeD
     responsible = story.responsible
     if random.random() < MISTAKEN:
         responsible = str(random.choice(["driver", "rider", "neither"]))
-    return MadeDispute(responsible, story.cancelled_by, end_s, points, talk)
+    return SimulatedDispute(responsible, story.cancelled_by, end_s, points, talk)
 
 
-def _cancellations(booking: MadeBooking, draw: Draw) -> list[Story]:
+def _cancellations(booking: SimulatedBooking, draw: Draw) -> list[DisputeScenario]:
     accepted_s, never_s = booking.accepted_s - booking.pickup_s, 5000
     on_time_s, late_s = draw(-200, 200), draw(500, 1500)
     either = DRIVER if draw(0, 1) < 0.3 else RIDER
     asks_for_cash = [(DRIVER, Cue.PAYMENT), (DRIVER, Cue.CANCEL)]
     return [
-        Story("rider", DRIVER, max(on_time_s, 0) + draw(270, 900), on_time_s, never_s),
-        Story("rider", RIDER, draw(-400, 200), on_time_s, never_s, [(RIDER, Cue.CANNOT_COME)]),
-        Story("driver", RIDER, late_s, late_s + draw(-60, 900), draw(-200, 100)),
-        Story("driver", DRIVER, max(on_time_s, 0) + draw(0, 300), on_time_s, draw(200, 500)),
-        Story("driver", either, draw(-600, 300), never_s, 0, [(DRIVER, Cue.CANNOT_COME)]),
-        Story("driver", RIDER, draw(-200, 300), on_time_s, 0, asks_for_cash),
-        Story("neither", either, accepted_s + draw(10, 150), on_time_s, 0),
-        Story("neither", RIDER, late_s, late_s + 600, 0, [(DRIVER, Cue.ROUTE_REASON)]),
+        DisputeScenario("rider", DRIVER, max(on_time_s, 0) + draw(270, 900), on_time_s, never_s),
+        DisputeScenario(
+            "rider", RIDER, draw(-400, 200), on_time_s, never_s, [(RIDER, Cue.CANNOT_COME)]
+        ),
+        DisputeScenario("driver", RIDER, late_s, late_s + draw(-60, 900), draw(-200, 100)),
+        DisputeScenario(
+            "driver", DRIVER, max(on_time_s, 0) + draw(0, 300), on_time_s, draw(200, 500)
+        ),
+        DisputeScenario("driver", either, draw(-600, 300), never_s, 0, [(DRIVER, Cue.CANNOT_COME)]),
+        DisputeScenario("driver", RIDER, draw(-200, 300), on_time_s, 0, asks_for_cash),
+        DisputeScenario("neither", either, accepted_s + draw(10, 150), on_time_s, 0),
+        DisputeScenario("neither", RIDER, late_s, late_s + 600, 0, [(DRIVER, Cue.ROUTE_REASON)]),
     ]
 
 
-def _complaints(booking: MadeBooking, draw: Draw) -> list[Story]:
-    def ride(responsible: str, aside_m: float, *said: tuple[Party, Cue]) -> Story:
+def _complaints(booking: SimulatedBooking, draw: Draw) -> list[DisputeScenario]:
+    def ride(responsible: str, aside_m: float, *said: tuple[Party, Cue]) -> DisputeScenario:
         ride_m = np.hypot(distance_m(booking.pickup, booking.dropoff), 2 * aside_m)
-        return Story(responsible, None, 60 + ride_m / SPEED_M_PER_S, 0, 0, said, aside_m)
+        return DisputeScenario(responsible, None, 60 + ride_m / SPEED_M_PER_S, 0, 0, said, aside_m)
 
     return [
         ride("driver", draw(1500, 5000), (RIDER, Cue.ROUTE_DOUBT), (DRIVER, Cue.OTHERS)),
@@ -99,7 +103,7 @@ def _complaints(booking: MadeBooking, draw: Draw) -> list[Story]:
 
 
 def _way(
-    booking: MadeBooking, story: Story, party: Party, random: np.random.Generator
+    booking: SimulatedBooking, story: DisputeScenario, party: Party, random: np.random.Generator
 ) -> Waypoints:
     pickup, dropoff, agreed_s = booking.pickup, booking.dropoff, booking.pickup_s
     arrives_s = agreed_s + (story.driver_arrives_s if party is DRIVER else story.rider_arrives_s)

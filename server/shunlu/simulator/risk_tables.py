@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shunlu.safety.labels import RISKS
-from shunlu.simulator.cancellations import MadeBooking, simulate_bookings
+from shunlu.simulator.cancellations import SimulatedBooking, simulate_bookings
 from shunlu.simulator.disputes import simulate_dispute
 from shunlu.tables import write_table
 
@@ -43,7 +43,7 @@ def write_risk_tables(folder: Path, count: int, seed: int) -> dict[str, int]:
     return {f"{name}.csv": len(rows) for name, rows in tables.items()}
 
 
-def _rows(booking: MadeBooking, random: np.random.Generator) -> Iterator[tuple[str, Row]]:
+def _rows(booking: SimulatedBooking, random: np.random.Generator) -> Iterator[tuple[str, Row]]:
     ends = booking.pickup.lat, booking.pickup.lng, booking.dropoff.lat, booking.dropoff.lng
     journey = *ends, booking.accepted_s, booking.pickup_s
     people = f"driver-{booking.driver}", f"rider-{booking.rider}"

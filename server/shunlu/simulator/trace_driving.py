@@ -115,12 +115,16 @@ class Car:
 
 
 def reported(
-    path: Path, random: np.random.Generator, every_s: float, noise_m: float, jump_chance: float = 0
+    path: Path,
+    random: np.random.Generator,
+    every_s: float,
+    noise_m: float,
+    jump_probability: float = 0,
 ) -> list[Point]:
     """With the phone's errors: noise on every fix, and now and then a jump of a kilometre or so."""
     times_s = np.arange(path.start_s, path.end_s + every_s, every_s)
     places = path.places(times_s)
-    spread_m = np.where(random.random(len(times_s)) < jump_chance, 1000, noise_m)
+    spread_m = np.where(random.random(len(times_s)) < jump_probability, 1000, noise_m)
     errors_deg = random.normal(0, spread_m[:, None], places.shape) / METRES_A_DEGREE
     errors_deg[:, 1] /= np.cos(np.radians(places[:, 0]))
     return [Point(*row) for row in np.column_stack([times_s, places + errors_deg]).tolist()]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shunlu.safety.labels import Label, Source
+from shunlu.safety.labels import Label, LabelSource
 from shunlu.safety.training.labels import write_labels
 from shunlu.simulator.traces import Ride
 from shunlu.tables import write_table
@@ -23,8 +23,10 @@ def write_rides(folder: Path, rides: Sequence[Ride], reviewed: int) -> None:
     _write(folder / "calls.csv", ("caller", "duration_s", "transcript"), calls)
 
     chosen = (rides[i] for i in np.random.default_rng(0).permutation(len(rides))[:reviewed])
-    labels = [Label(r.id, "deviation", "detour" in r.happenings, Source.REVIEW) for r in chosen]
-    labels += [Label(r.id, "complaint", True, Source.TICKET) for r in rides if r.has_ticket]
+    labels = [
+        Label(r.id, "deviation", "detour" in r.happenings, LabelSource.REVIEW) for r in chosen
+    ]
+    labels += [Label(r.id, "complaint", True, LabelSource.TICKET) for r in rides if r.has_ticket]
     write_labels(folder / "labels.csv", labels)
 
 

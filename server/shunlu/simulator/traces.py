@@ -40,12 +40,12 @@ class Ride:
 def simulate_rides(roads: Roads, count: int, start_s: float, seed: int = 0) -> Iterator[Ride]:
     """A ride's `happenings` are its truth: only "detour" is a deviation, and "stop" a stop."""
     random = np.random.default_rng(seed)
-    story = _Story(Car(roads, random), random)
+    story = _RideSimulator(Car(roads, random), random)
     for number in range(count):
         yield story.ride(f"ride-{seed}-{number}", start_s + number * RIDES_APART_S)
 
 
-class _Story:
+class _RideSimulator:
     def __init__(self, car: Car, random: np.random.Generator) -> None:
         self._car = car
         self._random = random
@@ -62,7 +62,7 @@ class _Story:
         self._hold_up(ride)
 
         every_s, noise_m = random.choice([5, 10, 15]), random.lognormal(2, 0.5)
-        ride.points = reported(ride.path, random, every_s, noise_m, jump_chance=0.003)
+        ride.points = reported(ride.path, random, every_s, noise_m, jump_probability=0.003)
         ride.talk = simulate_talk(random, start_s, ride.path.end_s, ride.topics)
         # Riders complain of lost time whoever is to blame, and far more if the driver is.
         blame = 0.15 * ("detour" in ride.happenings) + 0.3 * ("stop" in ride.happenings)

@@ -9,12 +9,12 @@ from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
 from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
-from shunlu.safety.watch.judge import Judge
+from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.records import WATCH, Watched
+from shunlu.safety.watch.records import WATCH, Watch
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.safety.watch.watches import Watches
 from shunlu.store.sqlite import SqliteStore
 
@@ -45,13 +45,13 @@ TURNING_BACK = (0, 0), (210, 2100), (510, -900), (1100, 5000)
 
 
 def judged(driver, stops=None, riders=None, roads=None, model=None, said=None, **settings):
-    trip = Trip.starting("t", START_S, stops or [stop(5000)])
+    trip = WatchedTrip.starting("t", START_S, stops or [stop(5000)])
     trip.add_points(0, driver)
     for rider_id, points in (riders or {}).items():
         trip.add_points(trip.phone_of(rider_id), points)
     if said:
         trip.add_conversation(said)
-    Judge(WatchSettings(**settings)).review(trip, roads, model, may_wait=False)
+    AlertDetector(WatchSettings(**settings)).detect(trip, roads, model, may_wait=False)
     return trip.alerts
 
 
@@ -95,10 +95,10 @@ def two_processes(*arguments, **settings):
 
 def heard(watches, cursor=0):
     """All the news, as "+kind" and "-kind"."""
-    _, notices = watches.feed.after(cursor)
-    return ["+-"[is_withdrawn] + alert.kind for _, (alert, is_withdrawn) in notices]
+    _, events = watches.feed.after(cursor)
+    return ["+-"[is_withdrawn] + alert.kind for _, (alert, is_withdrawn) in events]
 
 
 def stored_trip(folder, id, now_s):
     with closing(SqliteStore(folder, is_shared=True)) as store:
-        return Watched.of(store.read(WATCH, [id], now_s)[id]).trip
+        return Watch.of(store.read(WATCH, [id], now_s)[id]).trip

@@ -11,7 +11,7 @@ from shunlu.geo import Place
 from shunlu.models.live import ModelSnapshot
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.plans import Stop
-from shunlu.safety.watch.watches import Report
+from shunlu.safety.watch.watches import PointReport
 from shunlu.simulator.trace_driving import reported
 from shunlu.simulator.traces import simulate_rides
 from tests.safety.watch.rides import (
@@ -39,7 +39,7 @@ def eventful_rides(random):
     """With points every 2 s or more, a hole, a rider who is left behind, and a stop on the way."""
     for ride in simulated():
         path = ride.path
-        driver = reported(path, random, random.choice([2, 5, 15]), 10, jump_chance=0.02)
+        driver = reported(path, random, random.choice([2, 5, 15]), 10, jump_probability=0.02)
         hole_s = random.uniform(path.start_s, path.end_s)
         driver = [p for p in driver if not 0 < p.time_s - hole_s < random.choice([100, 400])]
         rider = reported(
@@ -55,9 +55,9 @@ def jumbled(random, driver, rider, said):
         if random.random() < 0.5:
             points = [points[i] for i in random.permutation(len(points))]
         cuts = [0, *np.sort(random.integers(len(points), size=25)), len(points)]
-        reports += [Report(**{field: points[a:b]}) for a, b in pairwise(cuts)]
-    reports += [Report(conversation=Conversation(messages=(m,))) for m in said.messages or ()]
-    reports += [*reports[::4], Report(conversation=said)]
+        reports += [PointReport(**{field: points[a:b]}) for a, b in pairwise(cuts)]
+    reports += [PointReport(conversation=Conversation(messages=(m,))) for m in said.messages or ()]
+    reports += [*reports[::4], PointReport(conversation=said)]
     return [reports[i] for i in random.permutation(len(reports))]
 
 
@@ -94,7 +94,7 @@ def test_points_in_order_one_by_one_raise_the_alert_at_once_and_only_once(tmp_pa
     with watching(tmp_path) as watches:
         watches.start("t", [stop(5000)], START_S, START_S)
         replies = {
-            p.time_s: watches.report("t", Report([p]), p.time_s) for p in drive(*TURNING_BACK)
+            p.time_s: watches.report("t", PointReport([p]), p.time_s) for p in drive(*TURNING_BACK)
         }
     assert [t - START_S for t, news in replies.items() if news.raised] == [450]
     assert not any(news.withdrawn_ids for news in replies.values())
@@ -105,7 +105,7 @@ def test_a_batch_that_overtakes_another_raises_no_passing_alert(tmp_path):
     with watching(tmp_path, NOW_S) as watches:
         watches.start("t", [stop(5000)], START_S, NOW_S)
         for batch in (points[120:], points[:60], points[60:120]):
-            assert not watches.report("t", Report(batch), NOW_S).raised
+            assert not watches.report("t", PointReport(batch), NOW_S).raised
         watches.maintain(NOW_S + 60)
         assert not heard(watches)
 
@@ -115,7 +115,7 @@ def test_a_hole_that_stays_is_raised_after_the_patience(tmp_path, opened):
     points = drive((0, 0), (900, 5000))
     with opened(tmp_path, NOW_S) as watches:
         watches.start("t", [stop(5000)], START_S, NOW_S)
-        watches.report("t", Report(points[:60] + points[120:]), NOW_S)
+        watches.report("t", PointReport(points[:60] + points[120:]), NOW_S)
         watches.maintain(NOW_S + 9)
         assert not heard(watches)
         watches.maintain(NOW_S + 10)

@@ -10,7 +10,7 @@ from shunlu.errors import Exhausted, InvalidInput, NotFound, Unavailable, Unsupp
 from shunlu.safety.conversation import Conversation, Party, message
 from shunlu.safety.watch import feed
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.watches import Report
+from shunlu.safety.watch.watches import PointReport
 from shunlu.store.sqlite import SqliteStore
 from tests.safety.watch.rides import (
     START_S,
@@ -44,7 +44,7 @@ def watches(tmp_path, opened):
 
 def send(watches, from_s, to_s, now_s=None):
     batch = [point for point in POINTS if from_s <= point.time_s - START_S <= to_s]
-    return watches.report("t", Report(batch), START_S + (now_s or to_s))
+    return watches.report("t", PointReport(batch), START_S + (now_s or to_s))
 
 
 def test_silence_alerts_with_no_call_and_is_the_same_episode_when_points_resume(watches):
@@ -74,7 +74,7 @@ def test_resending_old_points_is_no_sign_of_life(watches):
 def test_points_from_a_tunnel_withdraw_the_alert(watches):
     send(watches, 0, 100)
     watches.maintain(START_S + 280)
-    (alert,) = watches.report("t", Report(), START_S + 281).raised
+    (alert,) = watches.report("t", PointReport(), START_S + 281).raised
     news = send(watches, 100, 300)
     assert (news.withdrawn_ids, news.alerts) == ([alert.id], ())
     watches.maintain(START_S + 300)
@@ -105,7 +105,7 @@ def test_a_late_update_withdraws_the_alert_that_it_explains(watches):
 
 def test_points_at_impossible_times_are_rejected_one_by_one(watches):
     points = [Point(START_S + offset_s, 0, 10) for offset_s in (-400, 5, 8 * 3600)]
-    news = watches.report("t", Report(points), START_S + 10)
+    news = watches.report("t", PointReport(points), START_S + 10)
     assert [str(error) for error in news.rejected] == [
         "driver_points[0].time: is 400 s before the trip's start_time.",
         "driver_points[2].time: is 28,790 s ahead of the server's clock.",
@@ -131,9 +131,9 @@ def test_limits(tmp_path, opened):
         with pytest.raises(Exhausted):
             watches.start("u", [stop(5000)], START_S, START_S)
         for rider in range(15):
-            watches.report("t", Report((), POINTS[:1], str(rider)), START_S)
+            watches.report("t", PointReport((), POINTS[:1], str(rider)), START_S)
         with pytest.raises(InvalidInput, match="the limit is 15"):
-            watches.report("t", Report((), POINTS[:1], "one more"), START_S)
+            watches.report("t", PointReport((), POINTS[:1], "one more"), START_S)
 
 
 @pytest.mark.parametrize("saved_by", ["maintain", "flush"])
@@ -196,7 +196,7 @@ def test_with_no_days_to_keep_it_no_point_stays_in_the_store(tmp_path, opened):
 
 def test_a_compressed_trace_keeps_the_times_of_a_stand(watches):
     points = drive((0, 0), (200, 2000), (500, 2000), (800, 5000))
-    watches.report("t", Report(points, points[:3], "ann"), START_S + 800)
+    watches.report("t", PointReport(points, points[:3], "ann"), START_S + 800)
     watches.end("t", START_S + 800)
     trace = watches.trace("t", START_S + 800)
     assert [point.time_s - START_S for point in trace.driver_points()] == [0, 200, 500, 800]
@@ -205,7 +205,7 @@ def test_a_compressed_trace_keeps_the_times_of_a_stand(watches):
 
 def test_no_text_reaches_the_disk(watches, tmp_path):
     said = Conversation(messages=(message(Party.RIDER, START_S, "wrong way, Mr Zebulon"),))
-    watches.report("t", Report(conversation=said), START_S)
+    watches.report("t", PointReport(conversation=said), START_S)
     watches.flush(START_S)
     assert stored_trip(tmp_path, "t", START_S).conversation.messages[0].cues
     assert not any(b"Zebulon" in file.read_bytes() for file in tmp_path.iterdir())
@@ -214,11 +214,11 @@ def test_no_text_reaches_the_disk(watches, tmp_path):
 @pytest.mark.parametrize("opened", [watching])
 def test_half_an_hour_from_two_phones_at_a_point_a_second_takes_under_20_kb(watches):
     points = drive((0, 0), (1800, 5000), every_s=1)
-    watches.report("t", Report(points, points), START_S + 1800)
+    watches.report("t", PointReport(points, points), START_S + 1800)
     tracemalloc.start()
     for number in range(10):
         watches.start(str(number), [stop(5000)], START_S, START_S)
-        watches.report(str(number), Report(points, points), START_S + 1800)
+        watches.report(str(number), PointReport(points, points), START_S + 1800)
     held_bytes, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     # At the least, 2 × 360 points of 13 bytes.
@@ -229,8 +229,8 @@ def test_half_an_hour_from_two_phones_at_a_point_a_second_takes_under_20_kb(watc
 def test_a_reader_who_falls_behind_the_backlog_can_tell(watches, monkeypatch):
     monkeypatch.setattr(feed, "BACKLOG", 3)
     (alert,) = send(watches, 0, 500).raised
-    news = feed.Feed(10)
-    news.publish([feed.Notice(alert, False)] * 5)
+    news = feed.AlertFeed(10)
+    news.publish([feed.AlertEvent(alert, False)] * 5)
     assert [(at, len(read)) for at, read in map(news.after, (10, 12, 14, 16))] == [
         (12, 3),
         (12, 3),

@@ -8,12 +8,12 @@ import msgspec
 from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of
 from shunlu.models.repository import Version
-from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, chance_of
+from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, sigmoid
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
 from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
 from shunlu.safety.explanations import Reason
 from shunlu.safety.labels import RESPONSIBLE
-from shunlu.safety.risk.risks import RULES
+from shunlu.safety.risk.assessment import RULES
 from shunlu.safety.settings import DisputeSettings
 
 RESPONSIBILITY = "responsibility"
@@ -31,7 +31,7 @@ class DisputeModelConfig(msgspec.Struct, frozen=True):
 class DisputeModel:
     def __init__(self, version: Version) -> None:
         self.trees = Classifier(version)
-        self.layout = config_of(version, DisputeModelConfig, LAYOUT_VERSION, RESPONSIBILITY)
+        self.config = config_of(version, DisputeModelConfig, LAYOUT_VERSION, RESPONSIBILITY)
         if {*self.trees.features} - {*EVIDENCE_FEATURES} or {*self.trees.outcomes} - {*VERDICTS}:
             raise InvalidInput("BAD_MODEL", f"{version} has an unknown feature or outcome.")
 
@@ -40,7 +40,7 @@ class Judgement(NamedTuple):
     verdict: Verdict
     reasons: list[Reason]
     source: str = RULES
-    chances: Mapping[Verdict, float] = {}
+    probabilities: Mapping[Verdict, float] = {}
     contributions: Sequence[Reason] = ()
     raw_score: float = 0.0
     fallback: str = ""
@@ -56,10 +56,10 @@ def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSetti
     if model is None or distress(facts):
         return ruled
     trees = model.trees
-    if kind_of(evidence) not in model.layout.kinds:
+    if kind_of(evidence) not in model.config.kinds:
         return ruled._replace(fallback=f"{trees.name} has seen too few {kind_of(evidence)}.")
-    if model.layout.near_m != settings.near_m:
-        facts = facts_of(evidence, model.layout.near_m)
+    if model.config.near_m != settings.near_m:
+        facts = facts_of(evidence, model.config.near_m)
     row = [facts[name] for name in trees.features]
     try:
         scores = dict(zip(trees.outcomes, trees.raw_scores([row])[0].tolist(), strict=True))
@@ -67,21 +67,25 @@ def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSetti
         return ruled._replace(fallback=str(error))
 
     likeliest = max(scores, key=scores.__getitem__)
-    verdict, chances = decide(scores, settings.sure_from)
+    verdict, probabilities = decide(scores, settings.sure_from)
     if verdict is Verdict.NEEDS_REVIEW:
         said = Reason("MODEL_UNSURE", "The evidence is not clear enough to say who was at fault.")
     else:
-        sentence = f"In such cases the answer is {verdict} {chances[verdict]:.0%} of the time."
+        sentence = (
+            f"In such cases the answer is {verdict} {probabilities[verdict]:.0%} of the time."
+        )
         said = Reason("MODEL_SURE", sentence)
     fired = [each for each in ruled.reasons if not each.code.endswith("_EVIDENCE")]
     contributions = trees.reasons(row, likeliest)
-    return Judgement(verdict, [said, *fired], trees.name, chances, contributions, scores[likeliest])
+    return Judgement(
+        verdict, [said, *fired], trees.name, probabilities, contributions, scores[likeliest]
+    )
 
 
 def decide(scores: Mapping[str, float], sure_from: float) -> tuple[Verdict, dict[Verdict, float]]:
     """From each outcome's log odds against the others. It is sure only if both views are."""
-    alone = {VERDICTS[outcome]: max(chance_of(score), 1e-9) for outcome, score in scores.items()}
-    chances = {each: alone.get(each, 0) / sum(alone.values()) for each in VERDICTS.values()}
+    alone = {VERDICTS[outcome]: max(sigmoid(score), 1e-9) for outcome, score in scores.items()}
+    probabilities = {each: alone.get(each, 0) / sum(alone.values()) for each in VERDICTS.values()}
     best = max(alone, key=alone.__getitem__)
-    is_sure = min(alone[best], chances[best]) >= sure_from
-    return best if is_sure else Verdict.NEEDS_REVIEW, chances
+    is_sure = min(alone[best], probabilities[best]) >= sure_from
+    return best if is_sure else Verdict.NEEDS_REVIEW, probabilities

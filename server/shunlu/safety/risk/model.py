@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shunlu.features.schema import Schema
 from shunlu.models.config import config_of
 from shunlu.models.repository import Version
-from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, log_odds_of
+from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, logit
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import (
     BOOKING_FEATURES,
@@ -42,14 +42,14 @@ class RiskModelConfig(msgspec.Struct, frozen=True):
 class RiskModel:
     def __init__(self, version: Version) -> None:
         self.trees = trees = Classifier(version)
-        self.layout = layout = config_of(version, RiskModelConfig, LAYOUT_VERSION, RISK)
-        self.usual_log_odds = {risk: log_odds_of(layout.usual[risk]) for risk in trees.outcomes}
+        self.config = config = config_of(version, RiskModelConfig, LAYOUT_VERSION, RISK)
+        self.usual_log_odds = {risk: logit(config.usual[risk]) for risk in trees.outcomes}
         self.histories = {party: _histories(version, party) for party in Party}
-        self._zone = time_zone(layout.timezone, "timezone")
-        ours = trees.features[: len(trees.features) - len(layout.schema.names)]
+        self._zone = time_zone(config.timezone, "timezone")
+        ours = trees.features[: len(trees.features) - len(config.schema.names)]
         self._columns = [BOOKING_FEATURES.index(name) for name in ours]
-        self._own = {bare(name): name for name in layout.schema.names}
-        self._typical = np.array(layout.typical, np.float32).reshape(1, len(trees.features))
+        self._own = {bare(name): name for name in config.schema.names}
+        self._typical = np.array(config.typical, np.float32).reshape(1, len(trees.features))
 
     def row(self, booking: Booking) -> tuple[list[float], list[str]]:
         """The model's features, and notes on the attributes. They quote no value."""
@@ -72,7 +72,7 @@ class RiskModel:
         return dict(zip(self.trees.outcomes, (scores[1:] - scores[0]).T, strict=True))
 
     def _attributes(self, given: Mapping[str, str]) -> tuple[list[float], list[str]]:
-        schema = self.layout.schema
+        schema = self.config.schema
         cells = {n if n in schema.names else self._own.get(bare(n)): c for n, c in given.items()}
         values, notes = [], []
         for name in schema.names:

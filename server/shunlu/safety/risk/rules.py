@@ -2,7 +2,7 @@
 
 import math
 
-from shunlu.safety.classifier import log_odds_of
+from shunlu.safety.classifier import logit
 from shunlu.safety.conversation import (
     CONVERSATION_FEATURES,
     CONVERSATION_SENTENCES,
@@ -48,7 +48,7 @@ def rule_reasons(booking: Booking, usual: UsualRates) -> dict[str, list[Reason]]
                 code = f"{party}_{History._fields[1 + at]}".upper()
                 reasons.append(Reason(code, sentence, history_log_ratio(history, risk, rate)))
         reasons.sort(key=lambda reason: -(reason.contribution or 0))
-        found[risk] = [*reasons, base_rate(log_odds_of(rate))]
+        found[risk] = [*reasons, base_rate(logit(rate))]
     return found
 
 

@@ -40,23 +40,23 @@ class UserHistory(msgspec.Struct, frozen=True, gc=False):
 _HISTORIES = Collection("safety.history.1", UserHistory)
 
 
-class _Kept(NamedTuple):
+class _RecordedHistory(NamedTuple):
     history: History
     expires_s: float
 
 
-class Standings:
+class UserRiskProfiles:
     """A recorded history wins over the one in the model. Any thread may read."""
 
     def __init__(self, settings: RiskSettings, store: Store, now_s: float) -> None:
         self._settings = settings
         self._store = store
-        self._judging = threading.Lock()
-        self._recorded: dict[Party, dict[int, _Kept]] = {party: {} for party in Party}
+        self._scoring = threading.Lock()
+        self._recorded: dict[Party, dict[int, _RecordedHistory]] = {party: {} for party in Party}
         self._risky: dict[Party, set[int]] = {party: set() for party in Party}
         self._model: RiskModel | None = None
         self._swept_s = -math.inf
-        self._unjudged: list[tuple[Party, int, History]] = []
+        self._unscored: list[tuple[Party, int, History]] = []
         self._follower = Follower(store, [_HISTORIES.kind], self._apply)
         self.catch_up(now_s)
 
@@ -94,23 +94,23 @@ class Standings:
     def catch_up(self, now_s: float) -> None:
         """Takes up the histories that any process has recorded."""
         self._follower.catch_up(now_s)
-        if not self._unjudged:
+        if not self._unscored:
             return
-        with self._judging:
+        with self._scoring:
             # They leave the list only once judged, so that no other caller returns before that.
-            taken = self._unjudged[:]
+            taken = self._unscored[:]
             for party in Party:
                 new = {key: history for role, key, history in taken if role is party}
                 risky = self._risky_among(party, new)
                 self._risky[party] |= risky
                 self._risky[party] -= new.keys() - risky
-            del self._unjudged[: len(taken)]
+            del self._unscored[: len(taken)]
 
     def refresh(self, model: RiskModel | None, now_s: float) -> None:
         """Judges everyone again after a promotion, and now and then drops what has expired."""
         if model is self._model and now_s < self._swept_s + _SWEEP_EVERY_S:
             return
-        with self._judging:
+        with self._scoring:
             self._model, self._swept_s = model, now_s
             for party, recorded in self._recorded.items():
                 with self._follower.lock:
@@ -125,8 +125,8 @@ class Standings:
         if record.payload and record.is_live(now_s):
             user = _HISTORIES.decode(record)
             key = user_key(user.user_id)
-            self._recorded[user.role][key] = _Kept(user.history, record.expires_s)
-            self._unjudged.append((user.role, key, user.history))
+            self._recorded[user.role][key] = _RecordedHistory(user.history, record.expires_s)
+            self._unscored.append((user.role, key, user.history))
 
     def _risky_among(self, party: Party, histories: dict[int, History]) -> set[int]:
         risky = risky_histories(party, histories.values(), self._model, self._settings)

@@ -14,12 +14,7 @@ from shunlu.safety.conversation import Party
 from shunlu.safety.labels import RISKS
 from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.training.conversations import Conversations
-from shunlu.safety.training.tables import (
-    ACCEPTED_TIME,
-    PICKUP_TIME,
-    PLACES,
-    TRIP_ID,
-)
+from shunlu.safety.training.tables import ACCEPTED_TIME, PICKUP_TIME, PLACES, TRIP_ID
 from shunlu.tables import Column, Rows, Source
 from shunlu.units import DAY_S
 
@@ -57,6 +52,14 @@ class BookingTable:
     def numbers(self, name: str) -> NDArray[np.float64]:
         return self.rows.table.numbers(name)[self.kept]
 
+    def take(self, part: slice) -> "BookingTable":
+        return BookingTable(self.rows, self.kept[part], self.bookings[part])
+
+    @property
+    def times_s(self) -> NDArray[np.float64]:
+        """Each booking has the time of its booking or else its pickup, or NaN if there is none."""
+        return np.array([_time_s(booking) or np.nan for booking in self.bookings])
+
     @property
     def has_times(self) -> bool:
         return _has_times(self.rows)
@@ -66,8 +69,7 @@ def read_bookings(
     source: Source, more: Sequence[Column], conversations: Conversations
 ) -> BookingTable:
     """A table with no times is taken to be in order already."""
-    columns = [*BOOKING_COLUMNS, *more]
-    rows = Rows(source, columns)
+    rows = Rows(source, [*BOOKING_COLUMNS, *more])
 
     def booking(row: int) -> Booking:
         booked_s, accepted_s = rows.number("booked_time", row), rows.number("accepted_time", row)
@@ -89,7 +91,7 @@ def read_bookings(
     rows.require_some()
     kept = sorted(found, key=lambda row: _time_s(found[row]))
     table = BookingTable(rows, kept, [found[row] for row in kept])
-    conversations.check_some_are_of(table.texts("trip_id"))
+    conversations.check_shares_ids(table.texts("trip_id"))
     if conversations.are_given and not any(map(rows.table.has, ("accepted_time", "booked_time"))):
         message = (
             f"{source.path} needs accepted_time or booked_time, to leave out what was said later."
@@ -107,26 +109,28 @@ def with_histories(
     bookings, latest = list(table.bookings), Histories()
     nothing = np.zeros(len(bookings), np.bool_)
     counts = np.column_stack([~nothing, *(happened.get(risk, nothing) for risk in RISKS)])
-    asked_s = np.array([_time_s(each) for each in bookings])
-    known_s = np.fmax(asked_s, table.numbers("pickup_time")) + _KNOWN_AFTER_S
+    booked_at_s = table.times_s
+    known_s = np.fmax(booked_at_s, table.numbers("pickup_time")) + _KNOWN_AFTER_S
     if not table.has_times:
-        asked_s = known_s = np.arange(len(bookings), dtype=np.float64)
+        booked_at_s = known_s = np.arange(len(bookings), dtype=np.float64)
     for party in Party:
         by_user, latest[party] = defaultdict(list), {}
         for at, user_id in enumerate(table.texts(f"{party}_id")):
             by_user[user_id].append(at)
         by_user.pop("", None)
-        for user_id, ats in by_user.items():
-            order = np.array(ats)[np.argsort(known_s[ats], kind="stable")]
+        for user_id, indices in by_user.items():
+            order = np.array(indices)[np.argsort(known_s[indices], kind="stable")]
             totals = [History(), *map(History._make, counts[order].cumsum(axis=0).tolist())]
             latest[party][user_id] = totals[-1]
-            for at, over in zip(
-                ats, known_s[order].searchsorted(asked_s[ats]).tolist(), strict=True
+            for at, finished in zip(
+                indices, known_s[order].searchsorted(booked_at_s[indices]).tolist(), strict=True
             ):
                 if given := getattr(bookings[at], party):
                     latest[party][user_id] = given
                 else:
-                    bookings[at] = msgspec.structs.replace(bookings[at], **{party: totals[over]})
+                    bookings[at] = msgspec.structs.replace(
+                        bookings[at], **{party: totals[finished]}
+                    )
     return replace(table, bookings=bookings), latest
 
 

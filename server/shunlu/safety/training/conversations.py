@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from shunlu.errors import InvalidInput
-from shunlu.safety.conversation import Contact, Conversation, Party, message, phone_call
-from shunlu.safety.training.tables import TRIP_ID, party_in, read_beside
+from shunlu.safety.conversation import Contact, Conversation, message, phone_call
+from shunlu.safety.training.tables import TRIP_ID, check_shares_ids, party_in, read_side_file
 from shunlu.tables import Column, ReadOptions, Rows
 
 _TIME = Column("time", "time", synonyms=("timestamp", "sent_at", "start_time"))
@@ -46,10 +46,9 @@ class Conversations:
         )
         return Conversation().merged(Conversation(messages, calls))
 
-    def check_some_are_of(self, trip_ids: Sequence[str]) -> None:
-        for found, flag in ((self._messages, "--chat"), (self._calls, "--calls")):
-            if found is not None and found.keys().isdisjoint(trip_ids):
-                raise InvalidInput("NO_ROWS", "none of its trip ids is in the main table.", flag)
+    def check_shares_ids(self, trip_ids: Sequence[str]) -> None:
+        check_shares_ids((self._messages or {}).keys(), trip_ids, "--chat")
+        check_shares_ids((self._calls or {}).keys(), trip_ids, "--calls")
 
     def _read(
         self,
@@ -59,7 +58,7 @@ class Conversations:
         parse: Callable[[Rows, int], Contact],
     ) -> ByTrip:
         try:
-            rows = read_beside(path, file, columns, self._reading)
+            rows = read_side_file(path, file, columns, self._reading)
         except InvalidInput as error:
             if error.reason != "MISSING_COLUMN":
                 raise
@@ -77,13 +76,11 @@ class Conversations:
 
 
 def _message(rows: Rows, row: int) -> Contact:
-    return message(*_who_and_when(rows, "sender", row), rows.text("text", row))
+    sender, time_s = party_in(rows, "sender", row), rows.number("time", row) or 0
+    return message(sender, time_s, rows.text("text", row))
 
 
 def _call(rows: Rows, row: int) -> Contact:
+    caller, time_s = party_in(rows, "caller", row), rows.number("time", row) or 0
     duration_s = rows.count("duration_s", row) or 0
-    return phone_call(*_who_and_when(rows, "caller", row), duration_s, rows.text("transcript", row))
-
-
-def _who_and_when(rows: Rows, column: str, row: int) -> tuple[Party, float]:
-    return party_in(rows, column, row), rows.number("time", row) or 0
+    return phone_call(caller, time_s, duration_s, rows.text("transcript", row))

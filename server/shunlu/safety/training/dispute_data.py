@@ -1,8 +1,6 @@
 """From a user's files to the evidence and the labels of cancellations and disputes."""
 
-import math
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +14,7 @@ from shunlu.safety.labels import RESPONSIBLE, Label
 from shunlu.safety.training import tables
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
 from shunlu.safety.training.labels import LABEL_COLUMNS, most_trusted, read_labels
-from shunlu.safety.training.targets import Target
+from shunlu.safety.training.outcomes import OutcomeLabels
 from shunlu.safety.watch.points import Point
 from shunlu.tables import Column, ReadOptions, Rows, place_columns
 
@@ -39,60 +37,39 @@ _POSITION_COLUMNS = (
 Positions = dict[tuple[str, Party], list[Point]]
 
 
-class DisputeFiles(NamedTuple):
-    cases: Path
-    positions: Path | None = None
-    labels: Path | None = None
-    chat: Path | None = None
-    calls: Path | None = None
-
-
-@dataclass(frozen=True)
-class DisputeData:
-    """In the order of the cases' ends."""
-
+class DisputeData(NamedTuple):
     cases: list[Evidence]
-    targets: dict[str, Target]
+    """The cases are in the order of their end times."""
+    labels: dict[str, OutcomeLabels]
     notes: list[str]
 
 
-def read_dispute_data(files: DisputeFiles, reading: ReadOptions) -> DisputeData:
-    beside = {"labels": LABEL_COLUMNS, "chat": CHAT_COLUMNS, "calls": CALL_COLUMNS}
-    reading.check_renames(cases=_CASE_COLUMNS, positions=_POSITION_COLUMNS, **beside)
-    source, notes = tables.open_in_local_zone(files.cases, "cases", _CASE_COLUMNS, reading)
-    reading = source.options
-    rows = Rows(source, _CASE_COLUMNS)
+def read_dispute_data(path: Path, side: tables.SideFiles, reading: ReadOptions) -> DisputeData:
+    others = {"labels": LABEL_COLUMNS, "chat": CHAT_COLUMNS, "calls": CALL_COLUMNS}
+    reading.check_renames(cases=_CASE_COLUMNS, positions=_POSITION_COLUMNS, **others)
+    source, notes = tables.open_in_local_zone(path, "cases", _CASE_COLUMNS, reading)
+    reading, rows = source.options, Rows(source, _CASE_COLUMNS)
     notes += rows.table.left_out()
-    if not (rows.table.has("responsible") or files.labels):
-        message = (
-            f"{files.cases} has no column responsible. Name yours with --column, or give --labels."
-        )
+    if not (rows.table.has("responsible") or side.labels):
+        message = f"{path} has no column responsible. Name yours with --column, or give --labels."
         raise InvalidInput("MISSING_COLUMN", message)
-    conversations = Conversations(files.chat, files.calls, reading)
-    positions = _positions(files.positions, reading, notes) if files.positions else {}
-    labels, set_aside = read_labels(files.labels, reading) if files.labels else ([], [])
+    conversations = Conversations(side.chat, side.calls, reading)
+    positions = _positions(side.positions, reading, notes) if side.positions else {}
+    given, set_aside = read_labels(side.labels, reading) if side.labels else ([], [])
 
-    found = rows.each(
-        lambda row: (_evidence(rows, row, positions, conversations), _outcome(rows, row))
-    )
+    cases = rows.each(lambda row: _evidence(rows, row, positions, conversations))
+    outcomes = rows.each(lambda row: _outcome(rows, row))
     rows.require_some()
-    kept = sorted(found, key=lambda row: found[row][0].end_s)
+    kept = sorted(outcomes, key=lambda row: cases[row].end_s)
     trip_ids = [rows.text("trip_id", row) for row in kept]
-    conversations.check_some_are_of(trip_ids)
-    if positions and {trip_id for trip_id, _ in positions}.isdisjoint(trip_ids):
-        raise InvalidInput("NO_ROWS", "none of its trip ids is in the main table.", "--positions")
-    targets = {
-        outcome: Target.of(
-            np.array(
-                [found[row][1] == outcome if found[row][1] else math.nan for row in kept], float
-            ),
-            trip_ids,
-            _labels_of(outcome, labels),
-        )
-        for outcome in RESPONSIBLE
-    }
+    conversations.check_shares_ids(trip_ids)
+    tables.check_shares_ids({trip_id for trip_id, _ in positions}, trip_ids, "--positions")
+    column, labels = np.array([outcomes[row] for row in kept]), {}
+    for outcome in RESPONSIBLE:
+        values = np.where(column == "", np.nan, column == outcome)
+        labels[outcome] = OutcomeLabels.of(values, trip_ids, _labels_of(outcome, given))
     notes += [*rows.summary(), *conversations.notes, *set_aside]
-    return DisputeData([found[row][0] for row in kept], targets, notes)
+    return DisputeData([cases[row] for row in kept], labels, notes)
 
 
 def _evidence(rows: Rows, row: int, positions: Positions, conversations: Conversations) -> Evidence:
@@ -112,14 +89,9 @@ def _evidence(rows: Rows, row: int, positions: Positions, conversations: Convers
 
 def _outcome(rows: Rows, row: int) -> str:
     word = rows.text("responsible", row).casefold()
-    if word not in ("", "neither"):
-        try:
-            word = tables.party_in(rows, "responsible", row)
-        except InvalidInput:
-            raise InvalidInput(
-                "BAD_VALUE", "is not driver, rider or neither.", "responsible"
-            ) from None
-    return word and f"{word}_responsible"
+    if word not in ("", "neither", *tables.PARTIES):
+        raise InvalidInput("BAD_VALUE", "is not driver, rider or neither.", "responsible")
+    return word and f"{tables.PARTIES.get(word, word)}_responsible"
 
 
 def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
@@ -133,7 +105,7 @@ def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
 
 def _positions(path: Path, reading: ReadOptions, notes: list[str]) -> Positions:
     """Without a party, they are the driver's."""
-    rows = tables.read_beside(path, "positions", _POSITION_COLUMNS, reading)
+    rows = tables.read_side_file(path, "positions", _POSITION_COLUMNS, reading)
     positions: Positions = defaultdict(list)
 
     def add(row: int) -> None:

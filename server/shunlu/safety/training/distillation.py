@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import Child, Forest, TreeSplit, read_forest
-from shunlu.safety.classifier import Rule
+from shunlu.safety.classifier import DistilledRule
 from shunlu.safety.explanations import Wording, plain_number
-from shunlu.safety.training.fitting import Examples, Matrix
 from shunlu.safety.training.measures import proportion
+from shunlu.safety.training.trees import LabelledRows, Matrix
 
 MAX_RULES, MAX_CONDITIONS = 5, 3
 # A rule has this many times the usual odds, at least.
@@ -26,41 +26,39 @@ Step = tuple[TreeSplit, bool]  # True for the left.
 
 
 def distil(
-    chances_of: Callable[[Matrix], NDArray[Any]],
+    probabilities_of: Callable[[Matrix], NDArray[Any]],
     features: Matrix,
-    held_out: Examples,
+    test: LabelledRows,
     names: Sequence[str],
     wording: Wording,
-) -> list[Rule]:
+) -> list[DistilledRule]:
     """`features` shape the rules, and need no labels. `held_out` measures them. No two overlap."""
-    chances = chances_of(features)
+    probabilities = probabilities_of(features)
     categorical = [names.index(name) for name in wording.categories]
     tree = boost(
-        lightgbm.Dataset(features, chances, categorical_feature=categorical),
+        lightgbm.Dataset(features, probabilities, categorical_feature=categorical),
         1,
         objective="regression",
         learning_rate=1,
         max_depth=MAX_CONDITIONS,
         min_data_in_leaf=max(3, len(features) // 200),
-        min_gain_to_split=_MIN_GAIN * len(chances) * float(chances.var()),
+        min_gain_to_split=_MIN_GAIN * len(probabilities) * float(probabilities.var()),
         max_cat_threshold=_LISTED_CATEGORIES,
     )
     forest = read_forest(tree)
-    usual = float(chances.mean())
-    least = _MIN_LIFT * usual / (1 - usual + _MIN_LIFT * usual)
-    reached = (
-        np.ravel(tree.predict(held_out.features, pred_leaf=True)) if len(held_out) else np.empty(0)
-    )
+    base_rate = float(probabilities.mean())
+    min_probability = _MIN_LIFT * base_rate / (1 - base_rate + _MIN_LIFT * base_rate)
+    reached = np.ravel(tree.predict(test.features, pred_leaf=True)) if len(test) else np.empty(0)
     has_blanks = np.asarray(np.isnan(features).any(axis=0))
     rules = [
         _measured(
             _conditions(path, names, wording, has_blanks),
             leaf.value,
             reached == leaf.number,
-            held_out,
+            test,
         )
         for at, path in _paths(forest, Child(False, forest.roots[0]), [])
-        if (leaf := forest.leaves[at]).value > least
+        if (leaf := forest.leaves[at]).value > min_probability
     ]
     return sorted(rules, key=lambda rule: -rule.model_chance)[:MAX_RULES]
 
@@ -105,17 +103,23 @@ def _between(name: str, steps: list[Step], takes_blanks: bool) -> str:
     bounds = [
         f"{word} {plain_number(round(x, 6) + 0.0, name)}" for word, x in limits if math.isfinite(x)
     ]
-    return f"{name} is {' and '.join(bounds) or 'known'}{' or missing' * bool(takes_blanks)}"
+    return f"{name} is {' and '.join(bounds) or 'known'}{' or missing' if takes_blanks else ''}"
 
 
 def _measured(
-    conditions: list[str], chance: float, fires: NDArray[Any], held_out: Examples
-) -> Rule:
+    conditions: list[str], probability: float, fires: NDArray[Any], test: LabelledRows
+) -> DistilledRule:
     if not fires.any():
-        return Rule(conditions, chance, 0, None, 0.0, 1.0, 0.0)
-    weights, happened = held_out.scaled_weights(), held_out.happened
+        return DistilledRule(conditions, probability, 0, None, 0.0, 1.0, 0.0)
+    weights, happened = test.weights, test.happened
     precision = proportion(happened[fires], weights[fires])
     recall = proportion(fires[happened], weights[happened]).value if happened.any() else 0.0
-    return Rule(
-        conditions, chance, int(fires.sum()), precision.value, precision.low, precision.high, recall
+    return DistilledRule(
+        conditions,
+        probability,
+        int(fires.sum()),
+        precision.value,
+        precision.low,
+        precision.high,
+        recall,
     )

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.safety.labels import Invitation, Label, Source, checked_outcome
-from shunlu.safety.training.tables import TRIP_ID, read_beside
+from shunlu.safety.labels import Invitation, Label, LabelSource, checked_outcome
+from shunlu.safety.training.tables import TRIP_ID, read_side_file
 from shunlu.tables import Column, ReadOptions, write_table
 
 LABEL_COLUMNS = (
@@ -21,7 +21,7 @@ LABEL_COLUMNS = (
     Column("time", "time", required=False),
     Column("weight", "number", required=False),
 )
-_TRUST = {source: -rank for rank, source in enumerate(Source)}
+_TRUST = {source: -rank for rank, source in enumerate(LabelSource)}
 
 
 def read_labels(path: Path, reading: ReadOptions) -> tuple[list[Label], list[str]]:
@@ -30,21 +30,20 @@ def read_labels(path: Path, reading: ReadOptions) -> tuple[list[Label], list[str
     There is one label for a trip and outcome. Evaluate on none whose source is SELF_TRAINING.
     A rename applies if it is written `labels.OURS`.
     """
-    rows = read_beside(path, "labels", LABEL_COLUMNS, reading)
+    rows = read_side_file(path, "labels", LABEL_COLUMNS, reading)
 
     def label(row: int) -> Label:
-        source = rows.text("source", row).casefold() or Source.TICKET
+        source = rows.text("source", row).casefold() or LabelSource.TICKET
         if source not in _TRUST:
-            raise InvalidInput("BAD_VALUE", f"is none of {', '.join(Source)}.", "source")
+            raise InvalidInput("BAD_VALUE", f"is none of {', '.join(LabelSource)}.", "source")
         happened, weight = rows.number("happened", row), rows.number("weight", row)
-        if happened is None and source != Source.TICKET:
+        if happened is None and source != LabelSource.TICKET:
             raise InvalidInput("MISSING_VALUE", "only a ticket may leave it blank.", "happened")
         if weight is not None and not 0 < weight < math.inf:
             raise InvalidInput("BAD_VALUE", f"{weight:g} is not above 0.", "weight")
-        about = rows.text("trip_id", row), checked_outcome(rows.text("outcome", row))
-        return Label(
-            *about, happened != 0, Source(source), rows.number("time", row) or 0, weight or 1
-        )
+        trip_id, outcome = rows.text("trip_id", row), checked_outcome(rows.text("outcome", row))
+        time_s = rows.number("time", row) or 0
+        return Label(trip_id, outcome, happened != 0, LabelSource(source), time_s, weight or 1)
 
     labels = most_trusted(rows.each(label).values())
     rows.require_some()
@@ -86,10 +85,10 @@ def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list
         asked, replied = Counter[bool](), Counter[bool]()
         for trip_id, each in invited.items():
             source = sources.get(trip_id)
-            asked[bool(each.alert_kinds)] += source not in (Source.REVIEW, Source.TICKET)
-            replied[bool(each.alert_kinds)] += source is Source.SURVEY
+            asked[bool(each.alert_kinds)] += source not in (LabelSource.REVIEW, LabelSource.TICKET)
+            replied[bool(each.alert_kinds)] += source is LabelSource.SURVEY
         for label in found:
-            if label.source is Source.SURVEY and (its := invited.get(label.trip_id)):
+            if label.source is LabelSource.SURVEY and (its := invited.get(label.trip_id)):
                 reply_rate = replied[bool(its.alert_kinds)] / asked[bool(its.alert_kinds)]
                 label = msgspec.structs.replace(label, weight=1 / (its.chance * reply_rate))
             merged.append(label)
@@ -97,7 +96,7 @@ def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list
 
 
 def reply_rates(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list[str]:
-    replied = {label.trip_id for label in labels if label.source is Source.SURVEY}
+    replied = {label.trip_id for label in labels if label.source is LabelSource.SURVEY}
     lines = []
     for kind, has_alerts in (("alerted", True), ("quiet", False)):
         if asked := [each for each in invitations if bool(each.alert_kinds) is has_alerts]:

@@ -9,8 +9,9 @@ from scipy import stats
 from shunlu.learning.bootstrap import Estimate, Statistic, Weights
 
 
-def mean(values: NDArray[Any]) -> Statistic:
-    return lambda weights: _ratio(weights @ values, weights.sum())
+def mean(values: NDArray[Any], weights: Weights) -> Statistic:
+    weighted = values * weights
+    return lambda counts: float(counts @ weighted / (counts @ weights or np.nan))
 
 
 def gain(ours: Statistic, theirs: Statistic) -> Statistic:
@@ -30,7 +31,3 @@ def proportion(is_so: NDArray[np.bool_], weights: Weights) -> Estimate:
 
 def shown(estimate: Estimate, spec: str = ".3f") -> str:
     return "unknown" if np.isnan(estimate.value) else format(estimate, spec)
-
-
-def _ratio(above: Any, below: Any) -> float:
-    return float(above / below) if below else np.nan

@@ -1,130 +1,134 @@
-"""Training the model of who is responsible, and testing it against the rules."""
+"""Trains the model of who is responsible, and tests it against the rules."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shunlu.errors import InvalidInput, attempt
-from shunlu.learning.bootstrap import Estimate
+from shunlu.errors import InvalidInput
+from shunlu.learning.bootstrap import Estimate, Statistic, Weights, bootstrap
+from shunlu.learning.promotion import Holdout
+from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
-from shunlu.safety.disputes.evidence import (
-    EVIDENCE_FEATURES,
-    EVIDENCE_SENTENCES,
-    TIMING_FEATURES,
-    TRACK_FEATURES,
-    Facts,
-    facts_of,
-)
+from shunlu.safety.disputes import evidence
 from shunlu.safety.disputes.responsibility import (
     RESPONSIBILITY,
     VERDICTS,
+    DisputeModel,
     DisputeModelConfig,
-    decide,
+    judge,
     kind_of,
 )
-from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
+from shunlu.safety.disputes.rules import Verdict
 from shunlu.safety.explanations import Wording
 from shunlu.safety.settings import DisputeSettings
-from shunlu.safety.training.classifier import export_classifier
 from shunlu.safety.training.dispute_data import DisputeData
-from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.measures import proportion, shown
-from shunlu.safety.training.results import SafetyTrainResult, Tested, completed
-from shunlu.safety.training.targets import Design, Training, first_test_row, varying
+from shunlu.safety.training.export import export_outcomes, with_config
+from shunlu.safety.training.measures import gain, mean, proportion, shown
+from shunlu.safety.training.outcomes import FeatureMatrix, split_rows, varying
+from shunlu.safety.training.results import (
+    ADVICE,
+    SafetyTrainResult,
+    add_outcomes,
+    relation_to_rules,
+)
 
-# Of labelled cases of one kind, for the model to judge that kind.
+# The model judges a kind of case only if it has trained on this many labelled ones.
 MIN_OF_A_KIND = 20
 
-_PARTS = (*TRACK_FEATURES.values(), CHAT_FEATURES, CALL_FEATURES, *zip(TIMING_FEATURES))
+_GROUPS = (
+    *evidence.TRACK_FEATURES.values(),
+    CHAT_FEATURES,
+    CALL_FEATURES,
+    *zip(evidence.TIMING_FEATURES),
+)
 
 
 def train_responsibility(
-    data: DisputeData, training: Training, settings: DisputeSettings
+    data: DisputeData, settings: DisputeSettings, test_share: float, *, self_training: bool
 ) -> SafetyTrainResult:
-    facts = [facts_of(case, settings.near_m) for case in data.cases]
-    design, notes = _design(facts, training), list(data.notes)
-    wording = Wording({name: EVIDENCE_SENTENCES[name] for name in design.names})
-    earlier, tested = design.features[design.earlier], {}
-    for outcome, target in data.targets.items():
-        fitted = attempt(design.fit, target, training)
-        if isinstance(fitted, InvalidInput):
-            notes.append(f"Left out {outcome}: {fitted}")
-            continue
-        held_out = target.examples(design.features, design.test)
-        rules = distil(fitted.chances, earlier, held_out, design.names, wording)
-        tested[outcome] = Tested(target, fitted, held_out, rules)
-    if len(tested) < 2:
+    times_s, notes, models = np.array([case.end_s for case in data.cases]), list(data.notes), {}
+    matrix = _matrix(data, settings, *split_rows(times_s, test_share))
+    for outcome, labels in data.labels.items():
+        try:
+            models[outcome] = matrix.fit(labels, self_training=self_training)
+        except InvalidInput as error:
+            notes.append(f"Left out {outcome}: {error}")
+    if len(models) < 2:
         raise InvalidInput("TOO_FEW_LABELS", notes[-1].removeprefix("Left out "))
-
-    any_target = next(iter(data.targets.values()))
-    seen = Counter(kind_of(data.cases[at]) for at in any_target.labelled(design.earlier))
-    kinds = sorted(kind for kind, count in seen.items() if count >= MIN_OF_A_KIND)
-    if not kinds:
-        message = f"training needs {MIN_OF_A_KIND} labelled cases of one kind before the test."
+    # The three outcomes are labelled on the same cases, so any of them gives the rows and weights.
+    train, test = labels.labelled(matrix.train), labels.labelled(matrix.test)
+    seen = Counter(kind_of(data.cases[at]) for at in train)
+    if not (kinds := sorted(kind for kind, count in seen.items() if count >= MIN_OF_A_KIND)):
+        message = f"the training set needs {MIN_OF_A_KIND} labelled cases of one kind."
         raise InvalidInput("TOO_FEW_LABELS", message)
+    config = DisputeModelConfig(LAYOUT_VERSION, settings.near_m, kinds)
+    artifact = export_outcomes(RESPONSIBILITY, matrix, models, times_s[matrix.train])
+    truth = [VERDICTS[max(VERDICTS, key=lambda x: data.labels[x].values[at])] for at in test]
 
-    test = any_target.labelled(design.test).tolist()
-    truth = [max(VERDICTS, key=lambda outcome: data.targets[outcome].values[at]) for at in test]
-    ruled = [judge_by_rules(facts[at], settings)[0] for at in test]
-    modelled = [
-        verdict if kind_of(data.cases[at]) in kinds and not distress(facts[at]) else by_rule
-        for at, verdict, by_rule in zip(test, _verdicts(tested, settings), ruled, strict=True)
+    def evaluate(version: Version | None) -> tuple[Statistic, dict[str, Estimate]]:
+        model = DisputeModel(version) if version else None
+        verdicts = [judge(data.cases[at], model, settings).verdict for at in test]
+        return _evaluate(verdicts, truth, labels.weights[test], 1 - settings.sure_from)
+
+    ours, our_figures = evaluate(Version(RESPONSIBILITY, 0, *with_config(artifact, config, {})))
+    theirs, their_figures = evaluate(None)
+    metrics = {"model": our_figures, "rules": their_figures}
+    relation = relation_to_rules(bootstrap(gain(theirs, ours), np.ones(len(test))))
+    notes += [
+        f"A wrong verdict costs 1, and a review {1 - settings.sure_from:.2g}, by sure_from.",
+        f"On the latest {len(test):,} labelled cases, with 95% confidence intervals:",
     ]
-    metrics = {
-        name: _figures(verdicts, [VERDICTS[each] for each in truth], any_target.weights[test])
-        for name, verdicts in (("model", modelled), ("rules", ruled))
-    }
-    table = [
-        ["by", "decided", "right, of those"],
-        *(
-            [name, *(shown(each, ".1%") for each in found.values())]
-            for name, found in metrics.items()
-        ),
+    rows = [
+        [name, shown(each["decided"], ".1%"), shown(each["right"], ".1%"), shown(each["cost"])]
+        for name, each in metrics.items()
     ]
-    models, rules_of = (
-        {o: t.fitted for o, t in tested.items()},
-        {o: t.rules for o, t in tested.items()},
+    holdout = Holdout(
+        metric="The mean cost of errors and reviews",
+        higher_is_better=False,
+        units="cases",
+        times_s=times_s[test],
+        model=ours,
+        baseline_name="the rules",
+        baseline=theirs,
+        score=lambda version: evaluate(version)[0],
     )
-    artifact = export_classifier(RESPONSIBILITY, design.names, models, earlier, wording, rules_of)
-    artifact = completed(
-        artifact, DisputeModelConfig(LAYOUT_VERSION, settings.near_m, kinds), tested, metrics
+    return SafetyTrainResult(
+        artifact=with_config(artifact, config, metrics),
+        verdict=f"By the cost of errors and reviews, the model {relation} the rules. "
+        + ADVICE[relation],
+        notes=notes,
+        table=[["judge", "decided", "accuracy when decided", "mean cost"], *rows],
+        add_details=partial(add_outcomes, models),
+        holdouts=[holdout],
     )
-    caption = f"On the last {len(test):,} labelled cases, with 95% intervals:"
-    return SafetyTrainResult(artifact, tested, notes, caption, table)
 
 
-def loses_to_rules(trained: SafetyTrainResult) -> bool:
-    """It decides no more cases than they do, and is clearly wrong more often."""
-    ours, theirs = (trained.artifact.manifest.metrics[name] for name in ("model", "rules"))
-    decides_more = ours["decided"]["value"] > theirs["decided"]["value"]
-    return not decides_more and bool(ours["right"]["high"] < theirs["right"]["value"])
-
-
-def _design(facts: Sequence[Facts], training: Training) -> Design:
-    features = np.array([[*each.values()] for each in facts], np.float32)
-    cut = first_test_row(len(facts), training)
-    is_used = varying(features[:cut])
-    if not is_used.any():
+def _matrix(
+    data: DisputeData, settings: DisputeSettings, train: slice, test: slice
+) -> FeatureMatrix:
+    facts = [[*evidence.facts_of(case, settings.near_m).values()] for case in data.cases]
+    features, names = varying(np.array(facts, np.float32), evidence.EVIDENCE_FEATURES, train)
+    if not names:
         raise InvalidInput("NO_FEATURES", "the evidence is the same in every case.")
-    names = [name for name, used in zip(EVIDENCE_FEATURES, is_used, strict=True) if used]
-    return Design(names, features[:, is_used], cut, _PARTS)
+    wording = Wording({name: evidence.EVIDENCE_SENTENCES[name] for name in names})
+    return FeatureMatrix(names, features, train, test, wording, _GROUPS)
 
 
-def _verdicts(tested: Mapping[str, Tested], settings: DisputeSettings) -> list[Verdict]:
-    scores = (each.fitted.raw_scores(each.held_out.features).tolist() for each in tested.values())
-    rows = (dict(zip(tested, row, strict=True)) for row in zip(*scores, strict=True))
-    return [decide(row, settings.sure_from)[0] for row in rows]
+def _evaluate(
+    verdicts: Sequence[Verdict], truth: Sequence[Verdict], weights: Weights, review_cost: float
+) -> tuple[Statistic, dict[str, Estimate]]:
+    """Returns the mean cost of a classifier that may abstain, and the figures to report.
 
-
-def _figures(
-    verdicts: Sequence[Verdict], truth: Sequence[Verdict], weights: NDArray[np.float64]
-) -> dict[str, Estimate]:
+    Deciding from a probability of 1 - `review_cost` is the rule that minimises this cost.
+    """
     is_decided = np.array([verdict is not Verdict.NEEDS_REVIEW for verdict in verdicts], bool)
     is_right = np.array([ours is true for ours, true in zip(verdicts, truth, strict=True)], bool)
-    return {
+    cost = mean(np.where(is_decided, ~is_right, review_cost), weights)
+    return cost, {
         "decided": proportion(is_decided, weights),
         "right": proportion(is_right[is_decided], weights[is_decided]),
+        "cost": bootstrap(cost, np.ones(len(weights))),
     }

@@ -1,100 +1,70 @@
-"""A trained model, and what there is to say of it on the terminal and in its report."""
+"""What a safety trainer returns: the model, its report, and the inputs of the promotion gate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import numpy as np
 
+from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.calibration import calibration_plot
+from shunlu.learning.promotion import Holdout
 from shunlu.learning.report import Report
 from shunlu.models.repository import Artifact
-from shunlu.safety.classifier import Rule
-from shunlu.safety.training.fitting import Examples, Fitted
-from shunlu.safety.training.targets import Target
+from shunlu.safety.classifier import DistilledRule
+from shunlu.safety.training.outcomes import OutcomeModel
+
+BEATS, TIES, LOSES = "beats", "is not clearly different from", "loses to"
+ADVICE = {
+    BEATS: "Promote it, and train it again as new labels arrive.",
+    TIES: "Gather more labels before you prefer it to the rules.",
+    LOSES: "Keep the rules.",
+}
 
 
-@dataclass(frozen=True)
-class Tested:
-    """One outcome."""
-
-    target: Target
-    fitted: Fitted
-    held_out: Examples
-    rules: list[Rule]
-
-    @property
-    def sources(self) -> dict[str, int]:
-        guessed = {"self_training": self.fitted.guessed} if self.fitted.guessed else {}
-        return dict(self.target.sources) | guessed
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SafetyTrainResult:
     artifact: Artifact
-    tested: Mapping[str, Tested]
+    verdict: str
     notes: list[str]
-    caption: str
+    """The last note is the table's caption."""
     table: list[list[str]]
-    """With its header."""
+    add_details: Callable[[Report], None]
+    holdouts: Iterable[Holdout]
+    leaks: Sequence[str] = ()
 
     def write_reports(self, folder: Path) -> None:
         manifest = self.artifact.manifest
-        report = Report(f"The model of {manifest.kind}")
-        report.text(*(*self.notes, self.caption))
+        report = Report(f"The {manifest.kind} model against the rules", self.verdict)
+        report.text(*self.leaks, *self.notes)
         report.table(self.table)
-        for outcome, each in self.tested.items():
-            report.heading(outcome)
-            counts = ", ".join(f"{count:,} from {name}" for name, count in each.sources.items())
-            report.text(f"Labels: {counts}.")
-            if len(each.held_out):
-                report.figure(_calibration(each), "On the test, with 95% intervals.")
-            report.table(rule_table(each.rules))
+        self.add_details(report)
         report.save(folder, {"data": manifest.data, "metrics": manifest.metrics})
 
 
-def completed(
-    artifact: Artifact,
-    layout: msgspec.Struct,
-    tested: Mapping[str, Tested],
-    metrics: dict[str, Any],
-) -> Artifact:
-    """With the layout of its own kind, the sources of its labels, and its figures."""
-    manifest = msgspec.structs.replace(
-        artifact.manifest,
-        parameters=artifact.manifest.parameters
-        | {artifact.manifest.kind: msgspec.to_builtins(layout)},
-        data={"labels": {outcome: each.sources for outcome, each in tested.items()}},
-        metrics=msgspec.to_builtins(metrics),
-    )
-    return artifact._replace(manifest=manifest)
+def relation_to_rules(gain: Estimate) -> str:
+    """Words the model's gain over the rules by its 95% confidence interval."""
+    return BEATS if gain.low > 0 else LOSES if gain.high < 0 else TIES
 
 
-def rule_table(rules: Sequence[Rule]) -> list[list[str]]:
-    def precision(rule: Rule) -> str:
-        if rule.precision is None:
-            return "unknown"
-        return f"{rule.precision:.0%} ({rule.low:.0%} to {rule.high:.0%})"
+def add_outcomes(models: Mapping[str, OutcomeModel], report: Report) -> None:
+    for outcome, model in models.items():
+        report.heading(outcome)
+        counts = ", ".join(f"{count:,} from {name}" for name, count in model.label_counts.items())
+        report.text(f"Labels: {counts}.")
+        if len(test := model.test):
+            if np.ptp(test.weights):  # The plot counts rows, so they are resampled by weight.
+                shares = test.weights / test.weights.sum()
+                test = test.take(np.random.default_rng(0).choice(len(test), len(test), p=shares))
+            curve = model.trees.probabilities(test.features), test.happened
+            caption = "Out-of-sample calibration on the test set, with 95% confidence intervals."
+            report.figure(calibration_plot({"model": curve}), caption)
+        report.table(rule_table(model.rules))
 
-    return [
-        ["precision", "recall", "rows", "if"],
-        *(
-            [precision(r), f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)]
-            for r in rules
-        ),
-    ]
 
-
-def _calibration(tested: Tested) -> Any:
-    held_out = tested.held_out
-    if np.ptp(weights := held_out.scaled_weights()):
-        # The plot counts rows, so draw them as often as they stand for.
-        draws = np.random.default_rng(0).choice(
-            len(weights), len(weights), p=weights / len(weights)
-        )
-        held_out = held_out.take(draws)
-    return calibration_plot(
-        {"model": (tested.fitted.chances(held_out.features), held_out.happened)}
-    )
+def rule_table(rules: Sequence[DistilledRule]) -> list[list[str]]:
+    table = [["precision", "recall", "rows", "if"]]
+    for r in rules:
+        shown = "unknown" if r.precision is None else f"{Estimate(r.precision, r.low, r.high):.0%}"
+        table.append([shown, f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)])
+    return table

@@ -1,158 +1,216 @@
-"""Training the model of the risks, and testing it against the rules."""
+"""Trains the risk model, tests it against the rules, and recalibrates it on the latest bookings."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.errors import InvalidInput, attempt
+from shunlu.errors import InvalidInput
 from shunlu.features.profiles import user_key
-from shunlu.learning.bootstrap import Estimate, bootstrap
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
+from shunlu.learning.promotion import Holdout
 from shunlu.learning.ranking_metrics import weighted_auc
-from shunlu.safety.classifier import LAYOUT_VERSION
-from shunlu.safety.explanations import Wording
-from shunlu.safety.risk.booking import BOOKING_SENTENCES, Booking, History
-from shunlu.safety.risk.model import RISK, RiskModelConfig
-from shunlu.safety.risk.rules import rule_reasons
-from shunlu.safety.settings import UsualRates
-from shunlu.safety.training.bookings import Histories
-from shunlu.safety.training.classifier import export_classifier
-from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.fitting import Fitted
+from shunlu.models.repository import Artifact, Version
+from shunlu.safety.classifier import LAYOUT_VERSION, logit, sigmoid
+from shunlu.safety.risk.assessment import assess
+from shunlu.safety.risk.booking import History
+from shunlu.safety.risk.model import RISK, RiskModel, RiskModelConfig
+from shunlu.safety.settings import RiskSettings
+from shunlu.safety.training.export import export_outcomes, with_config
 from shunlu.safety.training.measures import gain, mean, shown
-from shunlu.safety.training.results import SafetyTrainResult, Tested, completed
+from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeLabels, OutcomeModel
+from shunlu.safety.training.results import (
+    ADVICE,
+    BEATS,
+    LOSES,
+    TIES,
+    SafetyTrainResult,
+    add_outcomes,
+    relation_to_rules,
+)
 from shunlu.safety.training.risk_data import RiskData
-from shunlu.safety.training.targets import Design, Target, Training
+from shunlu.safety.training.scoring import model_scores
 
-# With fewer, trees know less than the rules do, and no test could show it.
+# With fewer positives, trees know less than the rules do, and no test could show it.
 MIN_POSITIVES = 20
-# No one foresees people so well. A column has been written after the outcome.
-_SUSPICIOUS_AUC = 0.97
-_HEADER = ["risk", "rows", "happened", "predicted", "AUC", "AUC of the rules"]
+# Behaviour is never this predictable, so some column must have been written after the outcome.
+_LEAK_AUC = 0.97
+
+Scores = dict[str, NDArray[np.float64]]
+"""For each risk, these are the log odds of every test booking."""
+Metrics = dict[str, dict[str, Estimate]]
 
 
-def train_risk(data: RiskData, training: Training) -> SafetyTrainResult:
-    """A risk with too few labels, or at which the rules are clearly better, stays with them."""
-    design, notes = data.design, list(data.notes)
-    wording = Wording(
-        {name: BOOKING_SENTENCES[name] for name in design.names if name in BOOKING_SENTENCES},
-        {name: list(codes) for name, codes in data.schema.codes.items()},
-    )
-    earlier, ruled = design.features[design.earlier], _rule_scores(data.bookings[design.test])
-    tested, metrics, table, refusals = {}, {}, [_HEADER], []
-    for risk, target in data.targets.items():
-        fitted = attempt(_fit, design, target, training)
-        if isinstance(fitted, InvalidInput):
-            hint = " If what has no label did not happen, add --complete."
-            refusals.append(f"{risk}: {fitted}{hint * (not (target.values == 0).any())}")
-            continue
-        held_out = target.examples(design.features, design.test)
-        rules = distil(fitted.chances, earlier, held_out, design.names, wording)
-        result = Tested(target, fitted, held_out, rules)
-        figures = _figures(result, ruled[risk][target.labelled(design.test) - design.cut])
-        rates = (
-            f"{figures[name].value:.1%}" if len(held_out) else ""
-            for name in ("happened", "predicted")
-        )
-        aucs = (shown(figures[name]) for name in ("auc", "rules_auc"))
-        table.append([risk, f"{len(held_out):,}", *rates, *aucs])
-        if figures["auc_gain"].high < 0:
-            refusals.append(f"{risk}: the rules are clearly better than its model.")
-        else:
-            tested[risk], metrics[risk] = result, figures
-            notes += _doubts(risk, result, figures, design)
-    if not tested:
-        raise InvalidInput("NO_MODEL", " ".join(refusals))
-    notes += (f"The rules keep {refusal}" for refusal in refusals)
-
-    models, rules_of = (
-        {r: t.fitted for r, t in tested.items()},
-        {r: t.rules for r, t in tested.items()},
-    )
-    artifact = export_classifier(RISK, design.names, models, earlier, wording, rules_of)
-    artifact = artifact._replace(arrays={**artifact.arrays, **_history_arrays(data.histories)})
-    usual = {risk: _usual_rate(each, design) for risk, each in tested.items()}
-    layout = RiskModelConfig(LAYOUT_VERSION, data.timezone, data.schema, usual, _typical(design))
-    caption = f"On the last {len(data.bookings) - design.cut:,} bookings, with 95% intervals:"
+def train_risk(data: RiskData, *, self_training: bool = False) -> SafetyTrainResult:
+    """The rules keep a risk with too few positives, or one at which they are clearly better."""
+    models, refusals = _fit_each(data, self_training)
+    test, settings = data.table.bookings[data.matrix.test], RiskSettings()
+    assessed = [assess(booking, None, settings).risks for booking in test]
+    by_rules = {r: np.array([each[r].raw_score for each in assessed]) for r in data.labels}
+    metrics = {risk: _metrics(data, risk, model, by_rules) for risk, model in models.items()}
+    relations = {risk: relation_to_rules(each["auc_gain"]) for risk, each in metrics.items()}
+    losers = [risk for risk in models if relations[risk] == LOSES]
+    # A model that loses at every risk is still saved, and the promotion gate refuses it.
+    if len(losers) < len(models):
+        models = {risk: model for risk, model in models.items() if risk not in losers}
+        refusals += (f"{risk}: they are clearly better than its model." for risk in losers)
+    leaks = [
+        f"{risk} is predicted almost perfectly (AUC {metrics[risk]['auc'].value:.3f}), mostly from "
+        f"{data.matrix.names[model.trees.booster.feature_importance('gain').argmax()]}. "
+        "If that is not known before the trip, choose the columns with --features."
+        for risk, model in models.items()
+        if metrics[risk]["auc"].low > _LEAK_AUC
+    ]
+    notes = [*data.notes, *(f"The rules keep {refusal}" for refusal in refusals)]
+    notes += _drift_notes({risk: metrics[risk] for risk in models})
+    if data.schema.names:
+        notes.append(f"AssessRisk needs the attributes {', '.join(data.schema.names)}.")
+    notes.append(f"On the latest {len(test):,} bookings, with 95% confidence intervals:")
     return SafetyTrainResult(
-        completed(artifact, layout, tested, metrics), tested, notes, caption, table
+        artifact=_export(data, models, metrics),
+        verdict=_verdict(relations, has_leak=bool(leaks)),
+        notes=notes,
+        table=_table(data, metrics),
+        add_details=partial(add_outcomes, models),
+        holdouts=_holdouts(data, models, by_rules),
+        leaks=leaks,
     )
 
 
-def _fit(design: Design, target: Target, training: Training) -> Fitted:
-    if (positives := int((target.values[design.earlier] > 0).sum())) < MIN_POSITIVES:
-        message = (
-            f"it happened {positives} times before the test, and a model needs {MIN_POSITIVES}."
-        )
-        raise InvalidInput("TOO_FEW_LABELS", message)
-    return design.fit(target, training)
+def _fit_each(data: RiskData, self_training: bool) -> tuple[dict[str, OutcomeModel], list[str]]:
+    """Returns the models, and why each other risk has none."""
+    models, refusals = {}, []
+    for risk, labels in data.labels.items():
+        try:
+            if (count := int((labels.values[data.matrix.train] > 0).sum())) < MIN_POSITIVES:
+                why = f"it happened {count} times in the training set, and needs {MIN_POSITIVES}."
+                raise InvalidInput("TOO_FEW_LABELS", why)
+            models[risk] = data.matrix.fit(labels, self_training=self_training)
+        except InvalidInput as error:
+            hint = " If what has no label did not happen, add --complete."
+            refusals.append(f"{risk}: {error}{'' if (labels.values == 0).any() else hint}")
+    if not models:
+        raise InvalidInput("NO_MODEL", " ".join(refusals))
+    return models, refusals
 
 
-def _rule_scores(bookings: Sequence[Booking]) -> dict[str, NDArray[np.float64]]:
-    usual = UsualRates()
-    found = [rule_reasons(booking, usual) for booking in bookings]
-    return {
-        risk: np.array([sum(r.contribution or 0 for r in each[risk]) for each in found])
-        for risk in UsualRates.model_fields
-    }
+def _auc(matrix: FeatureMatrix, labels: OutcomeLabels, scores: NDArray[np.float64]) -> Statistic:
+    """`scores` cover every test booking, and the statistic's units are the labelled ones."""
+    rows = labels.labelled(matrix.test)
+    auc = weighted_auc(scores[rows - matrix.test.start], labels.values[rows] > 0)
+    return lambda counts: auc(counts * labels.weights[rows])
 
 
-def _figures(tested: Tested, rule_scores: NDArray[np.float64]) -> dict[str, Estimate]:
-    happened, chances = tested.held_out.happened, tested.fitted.chances(tested.held_out.features)
-    ours, theirs = weighted_auc(chances, happened), weighted_auc(rule_scores, happened)
-    measures = {
+def _metrics(
+    data: RiskData, risk: str, model: OutcomeModel, by_rules: Scores
+) -> dict[str, Estimate]:
+    matrix, test = data.matrix, model.test
+    ours = _auc(matrix, data.labels[risk], model.trees.raw_scores(matrix.features[matrix.test]))
+    theirs = _auc(matrix, data.labels[risk], by_rules[risk])
+    probabilities = model.trees.probabilities(test.features)
+    statistics = {
         "auc": ours,
         "rules_auc": theirs,
         "auc_gain": gain(ours, theirs),
-        "happened": mean(happened),
-        "predicted": mean(chances),
-        "brier": mean((chances - happened) ** 2),
+        "happened": mean(test.happened, test.weights),
+        "predicted": mean(probabilities, test.weights),
+        "brier": mean((probabilities - test.happened) ** 2, test.weights),
     }
-    return {
-        name: bootstrap(each, tested.held_out.scaled_weights()) for name, each in measures.items()
-    }
+    return {name: bootstrap(each, np.ones(len(test))) for name, each in statistics.items()}
 
 
-def _doubts(risk: str, tested: Tested, figures: dict[str, Estimate], design: Design) -> list[str]:
-    doubts = []
-    if figures["auc"].low > _SUSPICIOUS_AUC:
-        strongest = design.names[tested.fitted.booster.feature_importance("gain").argmax()]
-        doubts.append(
-            f"{risk} is foreseen almost perfectly, mostly from {strongest}. If that is not known "
-            "before the trip, choose the columns with --features."
+def _holdouts(
+    data: RiskData, models: Mapping[str, OutcomeModel], rules: Scores
+) -> Iterator[Holdout]:
+    """On either side, the rules score a risk that the model lacks, as they do in the server."""
+    matrix, test = data.matrix, data.table.take(data.matrix.test)
+    features = matrix.features[matrix.test]
+    ours = rules | {risk: model.trees.raw_scores(features) for risk, model in models.items()}
+    stored: dict[str, Scores] = {}
+
+    def score(risk: str, version: Version) -> Statistic:
+        if str(version) not in stored:
+            stored[str(version)] = rules | model_scores(RiskModel(version), test)[0]
+        return _auc(matrix, data.labels[risk], stored[str(version)][risk])
+
+    for risk, labels in data.labels.items():
+        yield Holdout(
+            metric=f"The AUC for {risk}{'' if risk in models else ' (left to the rules)'}",
+            higher_is_better=True,
+            units="bookings",
+            times_s=data.table.times_s[labels.labelled(matrix.test)],
+            model=_auc(matrix, labels, ours[risk]),
+            baseline_name="the rules",
+            baseline=_auc(matrix, labels, rules[risk]),
+            score=partial(score, risk),
         )
-    happened, predicted = figures["happened"], figures["predicted"]
-    if happened.high and (predicted.high < happened.low or predicted.low > happened.high):
-        doubts.append(
-            f"The rate of {risk} has moved: the test has {happened.value:.1%}, and the model "
-            f"expects {predicted.value:.1%}. Train often, and with a small --test-share."
-        )
-    return doubts
 
 
-def _usual_rate(tested: Tested, design: Design) -> float:
-    examples = tested.target.examples(design.features, design.earlier)
-    return float(np.average(examples.happened, weights=examples.weights))
+def _export(data: RiskData, models: Mapping[str, OutcomeModel], metrics: Metrics) -> Artifact:
+    """Rates drift, so each intercept is refitted on the test set, after it has been measured."""
+    matrix, recalibrated, base_rates = data.matrix, {}, {}
+    for risk, model in models.items():
+        shift = model.trees.intercept_shift(model.test)
+        recalibrated[risk] = replace(model, trees=model.trees.shifted(shift))
+        train = data.labels[risk].rows(matrix.features, matrix.train)
+        # The base rate moves too, or a rise in the rate would make every booking a high risk.
+        base_rates[risk] = sigmoid(logit(np.average(train.happened, weights=train.weights)) + shift)
+    artifact = export_outcomes(RISK, matrix, recalibrated, data.table.times_s)
+    arrays = dict(artifact.arrays)
+    for party, by_user in data.histories.items():
+        counts = np.array([*by_user.values()], np.uint32).reshape(-1, len(History._fields))
+        arrays[f"{party}_keys"] = np.array([*map(user_key, by_user)], np.uint64)
+        arrays[f"{party}_histories"] = counts
+    zone = data.table.rows.source.options.timezone
+    config = RiskModelConfig(LAYOUT_VERSION, zone, data.schema, base_rates, _typical_row(matrix))
+    kept = {risk: metrics[risk] for risk in models}
+    return with_config(artifact._replace(arrays=arrays), config, kept)
 
 
-def _typical(design: Design) -> list[float | None]:
+def _typical_row(matrix: FeatureMatrix) -> list[float | None]:
     typical: list[float | None] = []
-    for name, column in zip(design.names, design.features[design.earlier].T, strict=True):
+    for name, column in zip(matrix.names, matrix.features[matrix.train].T, strict=True):
         known = column[~np.isnan(column)]
         if 2 * len(known) < len(column):
             typical.append(None)
-        elif name in design.categorical:
+        elif name in matrix.wording.categories:
             typical.append(float(np.bincount(known.astype(int)).argmax()))
         else:
             typical.append(float(np.median(known)))
     return typical
 
 
-def _history_arrays(histories: Histories) -> dict[str, NDArray[Any]]:
-    arrays: dict[str, NDArray[Any]] = {}
-    for party, by_user in histories.items():
-        counts = np.array([*by_user.values()], np.uint32).reshape(-1, len(History._fields))
-        arrays[f"{party}_keys"] = np.array([*map(user_key, by_user)], np.uint64)
-        arrays[f"{party}_histories"] = counts
-    return arrays
+def _drift_notes(metrics: Metrics) -> Iterator[str]:
+    for risk, figures in metrics.items():
+        happened, predicted = figures["happened"], figures["predicted"]
+        if happened.high and (predicted.high < happened.low or predicted.low > happened.high):
+            yield (
+                f"The rate of {risk} has drifted: the test set has {happened.value:.1%}, where "
+                f"{predicted.value:.1%} was predicted. The saved model's intercept is refitted on "
+                "the test set, and the figures below are from before that. Train often."
+            )
+
+
+def _table(data: RiskData, metrics: Metrics) -> list[list[str]]:
+    table = [["risk", "rows", "happened", "predicted", "AUC", "AUC of the rules"]]
+    for risk, figures in metrics.items():
+        count = len(data.labels[risk].labelled(data.matrix.test))
+        rates = (f"{figures[n].value:.1%}" if count else "" for n in ("happened", "predicted"))
+        table.append(
+            [risk, f"{count:,}", *rates, *(shown(figures[n]) for n in ("auc", "rules_auc"))]
+        )
+    return table
+
+
+def _verdict(relations: Mapping[str, str], *, has_leak: bool) -> str:
+    if has_leak:
+        return "A column seems to leak the outcome. Train again without it before you serve this."
+    found = {
+        relation: ", ".join(risks)
+        for relation in (BEATS, TIES, LOSES)
+        if (risks := [risk for risk in relations if relations[risk] == relation])
+    }
+    clauses = "; it ".join(f"{relation} the rules for {risks}" for relation, risks in found.items())
+    return f"By test AUC, the model {clauses}. {ADVICE[next(iter(found))]}"

@@ -1,40 +1,32 @@
-"""A model's chances for a table of bookings, as the server would give them."""
+"""Runs a risk model on a table of bookings, with the features that the server would compute."""
 
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
-from shunlu.errors import InvalidInput
 from shunlu.features.profiles import user_key
+from shunlu.learning.dataset import Roles, read_dataset
 from shunlu.safety.conversation import Party
 from shunlu.safety.risk.booking import Booking, History
 from shunlu.safety.risk.model import RiskModel
-from shunlu.safety.training.bookings import BOOKING_COLUMNS, OUTCOME_COLUMNS, read_bookings
+from shunlu.safety.training.bookings import (
+    BOOKING_COLUMNS,
+    OUTCOME_COLUMNS,
+    BookingTable,
+    read_bookings,
+)
 from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Conversations
-from shunlu.tables import Column, ReadOptions, Source
+from shunlu.safety.training.tables import SideFiles
+from shunlu.tables import ReadOptions, Source
 
 
-def score_bookings(
-    path: Path,
-    chat: Path | None,
-    calls: Path | None,
-    reading: ReadOptions,
-    model: RiskModel,
-    out: Path,
-) -> list[str]:
-    """Writes the table with `<risk>_chance` and `error`. Returns what to say."""
-    schema = model.layout.schema
-    own = [Column(name, "text", False) for name in schema.names]
-    ours = [*BOOKING_COLUMNS, *OUTCOME_COLUMNS, *own]
-    reading.check_renames(bookings=ours, chat=CHAT_COLUMNS, calls=CALL_COLUMNS)
-    conversations = Conversations(chat, calls, reading)
-    table = read_bookings(Source(path, "bookings", ours, reading), own, conversations)
-    whole = table.rows.table
-    if missing := [name for name in schema.names if not whole.has(name)]:
-        message = f"{path} has no column {', '.join(missing)}, which the model reads."
-        raise InvalidInput("MISSING_COLUMN", message)
+def model_scores(
+    model: RiskModel, table: BookingTable
+) -> tuple[dict[str, NDArray[np.float64]], list[str]]:
+    """Returns the log odds of each of the model's risks, and notes on unusable cells."""
 
     def with_history(booking: Booking, row: int) -> Booking:
         known = {
@@ -45,15 +37,30 @@ def score_bookings(
         return msgspec.structs.replace(booking, **known)
 
     rows = [model.row(each)[0] for each in map(with_history, table.bookings, table.kept)]
-    features, notes = np.array(rows, np.float32), [*table.rows.summary(), *conversations.notes]
+    features, schema, notes = np.array(rows, np.float32), model.config.schema, list[str]()
     if schema.names:
-        # By the column, since only a column shows whether its commas are decimal.
-        encoded = schema.encode({name: table.texts(name) for name in schema.names})
-        features[:, -len(schema.names) :] = encoded.values
-        notes += encoded.notes
-    chances = np.full((len(whole), len(model.trees.outcomes)), np.nan)
-    chances[table.kept] = special.expit(model.trees.raw_scores(features).astype(float)).round(6)
-    added = {f"{risk}_chance": chances[:, at] for at, risk in enumerate(model.trees.outcomes)}
+        # Whole columns are encoded, since only a column shows whether its commas are decimal.
+        own = read_dataset(table.rows.source, Roles(features=schema.names))
+        features[:, -len(schema.names) :], notes = schema.encode(own.cells(np.array(table.kept)))
+    scores = model.trees.raw_scores(features).astype(np.float64)
+    return dict(zip(model.trees.outcomes, scores.T, strict=True)), notes
+
+
+def score_bookings(
+    path: Path, side: SideFiles, reading: ReadOptions, model: RiskModel, out: Path
+) -> list[str]:
+    """Writes the table with `<risk>_chance` and `error` added, and returns the lines to print."""
+    own = Roles(features=model.config.schema.names).all_columns()
+    columns = [*BOOKING_COLUMNS, *OUTCOME_COLUMNS, *own]
+    reading.check_renames(bookings=columns, chat=CHAT_COLUMNS, calls=CALL_COLUMNS)
+    conversations = Conversations(side.chat, side.calls, reading)
+    table = read_bookings(Source(path, "bookings", columns, reading), (), conversations)
+    scores, notes = model_scores(model, table)
+    whole, added = table.rows.table, {}
+    for risk, log_odds in scores.items():
+        added[f"{risk}_chance"] = column = np.full(len(whole), np.nan)
+        column[table.kept] = special.expit(log_odds).round(6)
     errors = [str(whole.problems.get(row, "")) for row in range(len(whole))]
     whole.write_with(out, {**added, "error": errors})
-    return [*notes, f"Wrote {', '.join(added)} for {len(table.kept):,} bookings to {out}."]
+    written = f"Wrote {', '.join(added)} for {len(table.kept):,} bookings to {out}."
+    return [*table.rows.summary(), *conversations.notes, *notes, written]

@@ -1,8 +1,9 @@
 """What the tables of bookings and of disputes have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import journey_columns
@@ -16,20 +17,34 @@ PICKUP_TIME = Column(
 )
 ACCEPTED_TIME = Column("accepted_time", "time", False, ("accepted_at",))
 
-_PARTIES = {
+PARTIES = {
     **dict.fromkeys(("driver", "司机", "车主"), Party.DRIVER),
     **dict.fromkeys(("rider", "passenger", "customer", "乘客"), Party.RIDER),
 }
 
 
-def read_beside(path: Path, file: str, columns: Sequence[Column], reading: ReadOptions) -> Rows:
+class SideFiles(NamedTuple):
+    """The optional tables that join the main one by trip id."""
+
+    labels: Path | None = None
+    chat: Path | None = None
+    calls: Path | None = None
+    positions: Path | None = None
+
+
+def check_shares_ids(ids: Set[str], main_ids: Sequence[str], flag: str) -> None:
+    if ids and ids.isdisjoint(main_ids):
+        raise InvalidInput("NO_ROWS", "none of its trip ids is in the main table.", flag)
+
+
+def read_side_file(path: Path, file: str, columns: Sequence[Column], reading: ReadOptions) -> Rows:
     """A table beside the main one. A rename applies to it if it is written `FILE.OURS`."""
     renames = {ours: name for ours, name in reading.renames.items() if ours.startswith(f"{file}.")}
     return read_rows(path, file, columns, replace(reading, renames=renames))
 
 
 def party_in(rows: Rows, column: str, row: int) -> Party:
-    if party := _PARTIES.get(rows.text(column, row).casefold()):
+    if party := PARTIES.get(rows.text(column, row).casefold()):
         return party
     raise InvalidInput("BAD_VALUE", "is neither driver nor rider.", column)
 

@@ -8,7 +8,7 @@ from shunlu.safety.explanations import Reason
 RULES = "rules"
 
 
-class Kind(StrEnum):
+class AlertKind(StrEnum):
     """In the order of the kernel's numbers."""
 
     DEVIATION = "deviation"
@@ -22,7 +22,7 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     id: str
     trip_id: str
-    kind: Kind
+    kind: AlertKind
     start_s: float
     time_s: float
     """When it came to deserve an alert."""

@@ -18,12 +18,12 @@ from shunlu.models.runtime import Session
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier
 from shunlu.safety.conversation import CONVERSATION_FEATURES, CONVERSATION_SENTENCES
 from shunlu.safety.explanations import Reason, Wording
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu_kernels.trace_points import Rows
 from shunlu_kernels.trace_scores import RECENT_VALUES, recent_steps
 
 DEVIATION = "deviation"
-ASKED_FROM_S = 60.0
+CANDIDATE_SCORE_S = 60.0
 
 TRACE_SENTENCES = {
     "score_s": "The deviation scores {value}.",
@@ -56,13 +56,13 @@ class DeviationModelConfig(msgspec.Struct, frozen=True):
     """In log odds."""
 
 
-def suspects(scores: Rows, first: int) -> list[int]:
+def candidate_windows(scores: Rows, first: int) -> list[int]:
     """The windows from `first` on that a model is asked about."""
     latest = enumerate(scores[first:], first)
-    return [k for k, row in latest if row["is_peak"] and row["score_s"] >= ASKED_FROM_S]
+    return [k for k, row in latest if row["is_peak"] and row["score_s"] >= CANDIDATE_SCORE_S]
 
 
-def rows_of(trip: Trip, windows: Rows, scores: Rows, asked: Sequence[int]) -> Matrix:
+def feature_rows(trip: WatchedTrip, windows: Rows, scores: Rows, asked: Sequence[int]) -> Matrix:
     """For training and serving alike. Each row knows only what had happened by its window."""
     rows = np.empty((len(asked), ROW_WIDTH), np.float32)
     for row, k in zip(rows, asked, strict=True):
@@ -92,12 +92,12 @@ class DeviationModel:
 
     def __init__(self, version: Version) -> None:
         self.name = str(version)
-        layout = config_of(version, DeviationModelConfig, LAYOUT_VERSION, DEVIATION)
+        config = config_of(version, DeviationModelConfig, LAYOUT_VERSION, DEVIATION)
         if tuple(version.manifest.features) != FEATURES:
             message = f"{self.name} was trained on other features than these. Train it again."
             raise InvalidInput("BAD_MODEL", message)
-        self.threshold = layout.threshold
-        is_trees = layout.generation == "trees"
+        self.threshold = config.threshold
+        is_trees = config.generation == "trees"
         self._scorer = Classifier(version) if is_trees else Session(self.name, version.onnx)
         self.log_odds(np.ones((1, ROW_WIDTH), np.float32))
 

@@ -6,17 +6,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
-from shunlu.safety.classifier import chance_of
+from shunlu.safety.classifier import sigmoid
 from shunlu.safety.explanations import Reason, plain_number
-from shunlu.safety.watch.alerts import Alert, Kind
-from shunlu.safety.watch.deviation import WORDING, DeviationModel, rows_of
+from shunlu.safety.watch.alerts import Alert, AlertKind
+from shunlu.safety.watch.deviation import WORDING, DeviationModel, feature_rows
 from shunlu.safety.watch.measuring import place_of
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu_kernels.trace_episodes import LOST_SIGNAL, ONGOING, Limits
 from shunlu_kernels.trace_points import DRIVER, Rows
 from shunlu_kernels.trace_scores import FLAGGED, score
 
-KINDS = tuple(Kind)
+KINDS = tuple(AlertKind)
 
 
 class Episode(NamedTuple):
@@ -32,16 +32,16 @@ class Episode(NamedTuple):
         """A lost signal that has not come back."""
         return self.kind == LOST_SIGNAL and self.end_ms == ONGOING
 
-    def end_s(self, trip: Trip) -> float | None:
+    def end_s(self, trip: WatchedTrip) -> float | None:
         return None if self.end_ms == ONGOING else trip.time_s(self.end_ms)
 
-    def rider_id(self, trip: Trip) -> str:
+    def rider_id(self, trip: WatchedTrip) -> str:
         return "" if self.phone == DRIVER else trip.riders[self.phone - 1]
 
 
 def alert_of(
     id: str,
-    trip: Trip,
+    trip: WatchedTrip,
     episode: Episode,
     windows: Rows,
     limits: Limits,
@@ -59,33 +59,33 @@ def alert_of(
         (),
         episode.rider_id(trip),
     )
-    if kind is Kind.DEVIATION:
+    if kind is AlertKind.DEVIATION:
         return _explained(alert, trip, windows, episode.window, model)
     return replace(alert, reasons=(_rule(kind, alert.time_s - alert.start_s, limits),))
 
 
-def _rule(kind: Kind, lasted_s: float, limits: Limits) -> Reason:
+def _rule(kind: AlertKind, lasted_s: float, limits: Limits) -> Reason:
     minutes = plain_number(round(lasted_s / 60, 1))
     lasted = f"{minutes} minute{'s' * (minutes != '1')}"
-    if kind is Kind.ABNORMAL_STOP:
+    if kind is AlertKind.ABNORMAL_STOP:
         return Reason("STOOD_S", f"The car has stood for {lasted}, away from any planned stop.")
-    if kind is Kind.PHONES_APART:
+    if kind is AlertKind.PHONES_APART:
         apart = f"more than {plain_number(limits.apart_m)} m from the driver's"
         return Reason("APART_S", f"The rider's phone has been {apart} for {lasted}.")
     return Reason("SILENT_S", f"The driver's phone has sent no position for {lasted}.")
 
 
 def _explained(
-    alert: Alert, trip: Trip, windows: Rows, k: int, model: DeviationModel | None
+    alert: Alert, trip: WatchedTrip, windows: Rows, k: int, model: DeviationModel | None
 ) -> Alert:
     scores = score(windows, trip.measures)
     parts = ((name, float(scores[k][name])) for name in ("lost_s", "strayed_m", "away_s"))
     rules = [WORDING.reason(name, round(value)) for name, value in parts if value > 0]
     if model and trip.measures[k]["verdict"] == FLAGGED:
-        rows = rows_of(trip, windows, scores, [k])
+        rows = feature_rows(trip, windows, scores, [k])
         # Whatever has become of the model since it flagged the window, the alert goes out.
         with suppress(InvalidInput):
-            chance = chance_of(model.log_odds(rows)[0])
+            chance = sigmoid(model.log_odds(rows)[0])
             reasons = tuple(model.contributions(rows[0]) or rules)
             return replace(alert, reasons=reasons, source=model.name, chance=chance)
     return replace(alert, reasons=tuple(rules))

@@ -13,52 +13,52 @@ BACKLOG = 10_000
 _READ_AT_ONCE = 100
 
 
-class Notice(NamedTuple):
+class AlertEvent(NamedTuple):
     alert: Alert
     is_withdrawn: bool
 
 
-def notices_between(before: Sequence[Alert], after: Sequence[Alert]) -> list[Notice]:
+def events_between(before: Sequence[Alert], after: Sequence[Alert]) -> list[AlertEvent]:
     if not (before or after):
         return []
     were, are = {alert.id for alert in before}, {alert.id for alert in after}
-    withdrawn = [Notice(alert, True) for alert in before if alert.id not in are]
-    return withdrawn + [Notice(alert, False) for alert in after if alert.id not in were]
+    withdrawn = [AlertEvent(alert, True) for alert in before if alert.id not in are]
+    return withdrawn + [AlertEvent(alert, False) for alert in after if alert.id not in were]
 
 
-class Feed:
+class AlertFeed:
     def __init__(self, cursor: int) -> None:
         self.cursor = cursor
         """Of the latest notice."""
         self._before_first = cursor
-        self._notices: deque[tuple[int, Notice]] = deque()
-        self.count: Callable[[Sequence[Notice]], None] = lambda _: None
+        self._events: deque[tuple[int, AlertEvent]] = deque()
+        self.count: Callable[[Sequence[AlertEvent]], None] = lambda _: None
         """Hears only what this process brought about, so that the counts of several add up."""
         self._listeners: set[Callable[[], object]] = set()
         self._lock = threading.RLock()
 
-    def publish(self, notices: Sequence[Notice]) -> None:
+    def publish(self, events: Sequence[AlertEvent]) -> None:
         """Under the next cursors."""
         with self._lock:
-            for notice in notices:
-                self.put(self.cursor + 1, notice)
+            for event in events:
+                self.put(self.cursor + 1, event)
 
-    def put(self, cursor: int, notice: Notice) -> None:
+    def put(self, cursor: int, event: AlertEvent) -> None:
         """Cursors rise, by one or more."""
         with self._lock:
-            self._notices.append((cursor, notice))
+            self._events.append((cursor, event))
             self.cursor = cursor
-            if len(self._notices) > BACKLOG:
-                self._before_first, _ = self._notices.popleft()
+            if len(self._events) > BACKLOG:
+                self._before_first, _ = self._events.popleft()
             for wake in self._listeners:
                 wake()
 
-    def after(self, cursor: int) -> tuple[int, list[tuple[int, Notice]]]:
+    def after(self, cursor: int) -> tuple[int, list[tuple[int, AlertEvent]]]:
         """The next few, and the cursor that they follow, which is another if some may be lost."""
         with self._lock:
-            if not (self._notices and self._notices[0][0] <= cursor <= self.cursor):
+            if not (self._events and self._events[0][0] <= cursor <= self.cursor):
                 cursor = self._before_first
-            unread = list(takewhile(lambda each: each[0] > cursor, reversed(self._notices)))
+            unread = list(takewhile(lambda each: each[0] > cursor, reversed(self._events)))
         return cursor, unread[: -_READ_AT_ONCE - 1 : -1]
 
     @contextmanager

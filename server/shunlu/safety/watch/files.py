@@ -15,7 +15,7 @@ from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import Stop, centre_of
 from shunlu.safety.watch.points import Point, unpacked
-from shunlu.safety.watch.trip import MAX_TRIP_S, Trip
+from shunlu.safety.watch.trip import MAX_TRIP_S, WatchedTrip
 from shunlu.tables import Column, ReadOptions, Rows, place_columns, read_rows, write_table
 from shunlu.tables.columns import bare
 from shunlu.tables.database import Values
@@ -50,7 +50,7 @@ class _Row(NamedTuple):
 
 def read_trips(
     points: Path, stops: Path | None, reading: ReadOptions
-) -> tuple[list[Trip], list[str]]:
+) -> tuple[list[WatchedTrip], list[str]]:
     """In the order of their starts, and lines on what was set aside."""
     planned, lines = _read_stops(stops, reading) if stops else ({}, [])
     rows = read_rows(points, "points", POINT_COLUMNS, reading)
@@ -75,7 +75,7 @@ def read_trips(
     return sorted(trips, key=lambda trip: (trip.start_s, trip.id)), lines
 
 
-def check_on_map(trips: Sequence[Trip], roads: Roads) -> list[str]:
+def check_on_map(trips: Sequence[WatchedTrip], roads: Roads) -> list[str]:
     """A line on the trips with a stop off the map. If all have one, it is the wrong map."""
     errors = []
     for trip in trips:
@@ -157,16 +157,16 @@ def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
     return near
 
 
-def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> Trip:
+def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> WatchedTrip:
     first = min(row.point for row in found)
-    trip = Trip.starting(id, first.time_s, stops or [Stop(Place(first.lat, first.lng))])
+    trip = WatchedTrip.starting(id, first.time_s, stops or [Stop(Place(first.lat, first.lng))])
     by_phone = defaultdict(list)
     for row in found:
         by_phone[DRIVER if row.rider_id is None else trip.phone_of(row.rider_id)].append(row.point)
     for phone, points in by_phone.items():
         trip.add_points(phone, points)
     if not stops:
-        sound = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
-        last = unpacked(sound, min(by_phone), trip.zero_s)[-1]
+        valid = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
+        last = unpacked(valid, min(by_phone), trip.zero_s)[-1]
         trip.change_stops(first.time_s, [Stop(Place(last.lat, last.lng))])
     return trip

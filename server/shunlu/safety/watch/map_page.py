@@ -17,14 +17,14 @@ from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import planned_line
 from shunlu.safety.watch.plans import centre_of
 from shunlu.safety.watch.points import unpacked
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu_kernels.trace_points import locate
 
 MAX_DRAWN_TRIPS = 300
 
 
 def write_map(
-    path: Path, file_name: str, trips: Sequence[Trip], roads: Roads | None, zone: ZoneInfo
+    path: Path, file_name: str, trips: Sequence[WatchedTrip], roads: Roads | None, zone: ZoneInfo
 ) -> int:
     """Returns how many trips it drew. Where none is flagged, the first stands for them all."""
     flagged = [trip for trip in trips if trip.alerts]
@@ -54,9 +54,9 @@ def write_map(
     return min(len(flagged), len(drawn))
 
 
-def _draw(trip: Trip, canvas: Canvas, roads: Roads | None) -> tuple[str, Viewport]:
-    sound = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
-    phones = (unpacked(sound, phone, trip.zero_s) for phone in range(len(trip.riders) + 1))
+def _draw(trip: WatchedTrip, canvas: Canvas, roads: Roads | None) -> tuple[str, Viewport]:
+    valid = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
+    phones = (unpacked(valid, phone, trip.zero_s) for phone in range(len(trip.riders) + 1))
     driver, *riders = tracks = [np.array(points).reshape(-1, 3) for points in phones]
     car = driver if len(driver) else riders[0]
     places = [Place(*car[0, 1:].tolist()), *(stop.place for stop in trip.stops)]

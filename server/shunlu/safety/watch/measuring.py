@@ -10,7 +10,7 @@ from shunlu.geo import Place
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
 from shunlu.safety.watch.plans import centre_of
-from shunlu.safety.watch.trip import Route, Trip
+from shunlu.safety.watch.trip import CachedRoute, WatchedTrip
 from shunlu_kernels.compression import compress
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.trace_points import Rows, from_line_m
@@ -23,7 +23,7 @@ _ROUTE_TOLERANCE_M = 20.0
 _SLOWDOWNS: WeakKeyDictionary[Roads, float] = WeakKeyDictionary()
 
 
-def measure(trip: Trip, windows: Rows, first: int, roads: Roads | None) -> bool:
+def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -> bool:
     """Fills in the trip's measures from `first` on. Says if the map had every road time."""
     centre, stops = centre_of(trip.plans), trip.stops
     leg_start, goal, has_every = -1, None, True
@@ -71,10 +71,10 @@ def slowdown(roads: Roads) -> float:
     return _SLOWDOWNS[roads]
 
 
-def _route(trip: Trip, start: Place, stop: Place, roads: Roads | None) -> Floats:
+def _route(trip: WatchedTrip, start: Place, stop: Place, roads: Roads | None) -> Floats:
     ends = start.lat, start.lng, stop.lat, stop.lng
     if trip.route is None or trip.route.ends != ends:
-        trip.route = Route(ends, planned_line(start, stop, roads))
+        trip.route = CachedRoute(ends, planned_line(start, stop, roads))
     return trip.route.line
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.limits import check_at_most
-from shunlu_kernels.trace_points import Rows, flatten
+from shunlu_kernels.trace_points import Rows, project
 from shunlu_kernels.trace_windows import STOP
 
 MAX_STOPS, MAX_PLANS = 64, 200
@@ -23,21 +23,21 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     rider_id: str = ""
 
 
-class Plan(msgspec.Struct, frozen=True, gc=False):
+class StopPlan(msgspec.Struct, frozen=True, gc=False):
     """The stops that were still to be made at that time. With none, the watch is paused."""
 
     from_s: float
     stops: tuple[Stop, ...]
 
 
-def checked_plan(from_s: float, stops: Sequence[Stop]) -> Plan:
+def checked_plan(from_s: float, stops: Sequence[Stop]) -> StopPlan:
     if not stops:
         raise InvalidInput("BAD_STOPS", "needs one stop or more: the destination.", "stops")
     check_at_most(len(stops), MAX_STOPS, "stops", "stops")
-    return Plan(from_s, tuple(stops))
+    return StopPlan(from_s, tuple(stops))
 
 
-def with_plan(plans: tuple[Plan, ...], new: Plan) -> tuple[Plan, ...]:
+def with_plan(plans: tuple[StopPlan, ...], new: StopPlan) -> tuple[StopPlan, ...]:
     """In the order of their times. A retry changes nothing, even if its time is later."""
     in_force = [plan for plan in plans if plan.from_s <= new.from_s]
     if in_force and in_force[-1].stops == new.stops:
@@ -47,12 +47,12 @@ def with_plan(plans: tuple[Plan, ...], new: Plan) -> tuple[Plan, ...]:
     return (*earlier, new, *plans[len(in_force) :])
 
 
-def centre_of(plans: Sequence[Plan]) -> Centre:
+def centre_of(plans: Sequence[StopPlan]) -> Centre:
     place = plans[0].stops[0].place
     return place.lat, place.lng, math.cos(math.radians(place.lat))
 
 
-def stop_rows(plans: Sequence[Plan], riders: Sequence[str], zero_s: float) -> Rows:
+def stop_rows(plans: Sequence[StopPlan], riders: Sequence[str], zero_s: float) -> Rows:
     """For the kernels. A rider's phone has the number of its place in `riders`, from 1."""
     centre = centre_of(plans)
     rows: list[tuple[float, ...]] = []
@@ -61,7 +61,7 @@ def stop_rows(plans: Sequence[Plan], riders: Sequence[str], zero_s: float) -> Ro
         rides = [_ride(plan.stops, rider_id) for rider_id in riders]
         for i, stop in enumerate(plan.stops):
             aboard = sum(1 << phone for phone, ride in enumerate(rides, 1) if i in ride)
-            x, y = flatten(stop.place.lat, stop.place.lng, centre)
+            x, y = project(stop.place.lat, stop.place.lng, centre)
             rows.append((from_ms, x, y, first, first + len(plan.stops) - 1, aboard))
     return np.array(rows, STOP)
 

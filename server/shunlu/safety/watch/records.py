@@ -9,12 +9,17 @@ import numpy as np
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert
-from shunlu.safety.watch.history import History, Track, driver_points, rider_points
-from shunlu.safety.watch.plans import Plan
+from shunlu.safety.watch.deadlines import Timers
+from shunlu.safety.watch.earlier_rides import (
+    CompressedTrack,
+    EarlierRides,
+    driver_points,
+    rider_points,
+)
+from shunlu.safety.watch.plans import StopPlan
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.timetable import Clocks
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.store.records import Change, Record, Removal, Store, decoded
 from shunlu.units import DAY_S
 from shunlu_kernels.trace_points import POINT
@@ -23,13 +28,13 @@ from shunlu_kernels.trace_scores import MEASURE
 # The number is the version of the payload.
 WATCH, TRACE = "safety.watch.1", "safety.trace.1"
 # Small, since every process that shares a store reads them all.
-CLOCKS, NOTICE = "safety.clocks.1", "safety.notice.1"
+TIMERS, NOTICE = "safety.clocks.1", "safety.notice.1"
 
 
-class Saved(msgspec.Struct, frozen=True, gc=False):
+class StoredWatch(msgspec.Struct, frozen=True, gc=False):
     """With its measures, so that a new map or model does not judge the past again."""
 
-    plans: tuple[Plan, ...]
+    plans: tuple[StopPlan, ...]
     riders: tuple[str, ...]
     points: bytes
     conversation: Conversation
@@ -42,11 +47,11 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
     active_s: float
     heard_s: float = 0.0
     waiting_s: float | None = None
-    history: History | None = None
+    history: EarlierRides | None = None
 
     @classmethod
-    def of(cls, watched: "Watched") -> "Saved":
-        trip = watched.trip
+    def of(cls, watch: "Watch") -> "StoredWatch":
+        trip = watch.trip
         return cls(
             trip.plans,
             trip.riders,
@@ -57,16 +62,16 @@ class Saved(msgspec.Struct, frozen=True, gc=False):
             trip.measures.tobytes(),
             trip.alerts,
             trip.raised,
-            watched.told_ids,
-            watched.active_s,
-            watched.heard_s,
-            watched.waiting_s,
+            watch.told_ids,
+            watch.active_s,
+            watch.heard_s,
+            watch.waiting_s,
             trip.history,
         )
 
-    def trip(self, id: str) -> Trip:
+    def trip(self, id: str) -> WatchedTrip:
         # Copies, since a kernel would be compiled again for arrays that are read-only.
-        return Trip(
+        return WatchedTrip(
             id,
             self.plans,
             self.riders,
@@ -94,21 +99,23 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
     points: bytes
     alerts: tuple[Alert, ...]
     expires_s: float | None
-    earlier: tuple[Track, ...] = ()
+    earlier: tuple[CompressedTrack, ...] = ()
     """From before its last pause."""
     raised: int = 0
     told_ids: tuple[str, ...] | None = None
     """The alerts that replies have carried. None stands for all."""
 
     @classmethod
-    def of(cls, trip: Trip, state: State, tolerance_m: float, expires_s: float | None) -> "Trace":
+    def of(
+        cls, trip: WatchedTrip, state: State, tolerance_m: float, expires_s: float | None
+    ) -> "Trace":
         points, alerts = trip.track(tolerance_m).points, trip.all_alerts
         earlier = trip.history.tracks if trip.history else ()
         return cls(state, trip.zero_s, trip.riders, points, alerts, expires_s, earlier, trip.raised)
 
     @property
-    def tracks(self) -> tuple[Track, ...]:
-        return *self.earlier, Track(self.zero_s, self.riders, self.points)
+    def tracks(self) -> tuple[CompressedTrack, ...]:
+        return *self.earlier, CompressedTrack(self.zero_s, self.riders, self.points)
 
     @property
     def told(self) -> tuple[str, ...]:
@@ -121,10 +128,10 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
         return rider_points(self.tracks)
 
 
-class Watched(msgspec.Struct, gc=False):
+class Watch(msgspec.Struct, gc=False):
     """A trip, with what the server knows of it beside. Clocks explains the times."""
 
-    trip: Trip
+    trip: WatchedTrip
     active_s: float
     heard_s: float
     waiting_s: float | None = None
@@ -135,8 +142,8 @@ class Watched(msgspec.Struct, gc=False):
     lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
 
     @classmethod
-    def of(cls, record: Record) -> "Watched":
-        saved = decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=Saved))
+    def of(cls, record: Record) -> "Watch":
+        saved = decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=StoredWatch))
         times_s = saved.active_s, saved.heard_s, saved.waiting_s
         return cls(saved.trip(record.id), *times_s, saved.told_ids, record.version)
 
@@ -144,9 +151,9 @@ class Watched(msgspec.Struct, gc=False):
     def is_over(self) -> bool:
         return self.state is not State.WATCHED
 
-    def clocks(self) -> Clocks:
+    def timers(self) -> Timers:
         is_awaited = not (self.trip.is_silent or self.trip.paused_s)
-        return Clocks(self.active_s, self.heard_s if is_awaited else None, self.waiting_s)
+        return Timers(self.active_s, self.heard_s if is_awaited else None, self.waiting_s)
 
     def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
         trace = Trace.of(self.trip, self.state, settings.trace_tolerance_m, expires_s)
@@ -165,8 +172,11 @@ class Watched(msgspec.Struct, gc=False):
         if not self.is_over:
             # Longer than the watch, so that one which expires during an outage leaves its trace.
             until_s = max(self.active_s + settings.expire_after_s, kept_until_s)
-            return [record(WATCH, Saved.of(self), until_s), record(CLOCKS, self.clocks(), until_s)]
-        changes: list[Change] = [Removal(x, self.trip.id, self.version) for x in (WATCH, CLOCKS)]
+            return [
+                record(WATCH, StoredWatch.of(self), until_s),
+                record(TIMERS, self.timers(), until_s),
+            ]
+        changes: list[Change] = [Removal(x, self.trip.id, self.version) for x in (WATCH, TIMERS)]
         if kept_until_s > now_s:
             changes.append(record(TRACE, self.trace(settings, kept_until_s), kept_until_s))
         return changes

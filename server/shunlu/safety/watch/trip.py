@@ -11,8 +11,8 @@ from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import Alert
-from shunlu.safety.watch.history import History, Track
-from shunlu.safety.watch.plans import Plan, Stop, checked_plan, stop_rows, with_plan
+from shunlu.safety.watch.earlier_rides import CompressedTrack, EarlierRides
+from shunlu.safety.watch.plans import Stop, StopPlan, checked_plan, stop_rows, with_plan
 from shunlu.safety.watch.points import Point, Points, packed
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, POINT, UNCHANGED, Rows, merge
@@ -25,14 +25,14 @@ CLOCK_SLACK_S = 300
 _NO_POINTS, _NO_MEASURES = np.empty(0, POINT), np.empty(0, MEASURE)
 
 
-class Route(msgspec.Struct, frozen=True, gc=False):
+class CachedRoute(msgspec.Struct, frozen=True, gc=False):
     ends: tuple[float, float, float, float]
     line: Floats
 
 
-class Trip(msgspec.Struct, gc=False):
+class WatchedTrip(msgspec.Struct, gc=False):
     id: str
-    plans: tuple[Plan, ...]
+    plans: tuple[StopPlan, ...]
     riders: tuple[str, ...] = ()
     points: Rows = _NO_POINTS
     conversation: Conversation = Conversation()
@@ -45,14 +45,14 @@ class Trip(msgspec.Struct, gc=False):
     measures: Rows = _NO_MEASURES
     alerts: tuple[Alert, ...] = ()
     raised: int = 0
-    history: History | None = None
+    history: EarlierRides | None = None
     """Of a trip that has resumed after a pause. Its plans and points are those since then."""
     changed_ms: int = UNCHANGED
-    route: Route | None = None
+    route: CachedRoute | None = None
     _stop_rows: Rows | None = None
 
     @classmethod
-    def starting(cls, id: str, start_s: float, stops: Sequence[Stop]) -> "Trip":
+    def starting(cls, id: str, start_s: float, stops: Sequence[Stop]) -> "WatchedTrip":
         return cls(id, (checked_plan(start_s, stops),))
 
     @property
@@ -95,22 +95,22 @@ class Trip(msgspec.Struct, gc=False):
         return self.zero_s + ms / 1000
 
     def check_time(self, time_s: float, now_s: float, field: str) -> None:
-        if fault := self._time_fault(time_s, now_s):
+        if fault := self._time_error(time_s, now_s):
             raise InvalidInput("BAD_TIME", fault, field)
 
     def in_time(
         self, points: Sequence[Point | InvalidInput], now_s: float, field: str
     ) -> tuple[list[Point], list[InvalidInput]]:
         """The points that the trip can take, and what is wrong with the others."""
-        sound, rejected = [], []
+        valid, rejected = [], []
         for i, point in enumerate(points):
             if isinstance(point, InvalidInput):
                 rejected.append(point)
-            elif fault := self._time_fault(point.time_s, now_s):
+            elif fault := self._time_error(point.time_s, now_s):
                 rejected.append(InvalidInput("BAD_TIME", fault, f"{field}[{i}].time"))
             else:
-                sound.append(point)
-        return sound, rejected
+                valid.append(point)
+        return valid, rejected
 
     def phone_of(self, rider_id: str) -> int:
         if rider_id not in self.riders:
@@ -147,23 +147,23 @@ class Trip(msgspec.Struct, gc=False):
 
     def pause(self, from_s: float) -> None:
         """`from_s` is not before the latest plan's."""
-        self.plans = (*self.plans, Plan(from_s, ()))
+        self.plans = (*self.plans, StopPlan(from_s, ()))
         self.points = self.points[self.points["ms"] <= self.ms(from_s)]
         # A gap that one of the dropped points closed now runs up to the pause.
         self.is_silent |= self.newest_s > from_s
         self._note_change(from_s)
 
-    def resumed(self, plan: Plan, tolerance_m: float) -> "Trip":
+    def resumed(self, plan: StopPlan, tolerance_m: float) -> "WatchedTrip":
         """It starts afresh, so that the limits and the cost of a report are those of one ride."""
         earlier = self.history.tracks if self.history else ()
-        history = History((*earlier, self.track(tolerance_m)), self.all_alerts)
+        history = EarlierRides((*earlier, self.track(tolerance_m)), self.all_alerts)
         history = history.since(plan.from_s - MAX_TRIP_S)
-        return Trip(self.id, (plan,), raised=self.raised, history=history)
+        return WatchedTrip(self.id, (plan,), raised=self.raised, history=history)
 
-    def track(self, tolerance_m: float) -> Track:
-        return Track.of(self.zero_s, self.riders, self.points, tolerance_m)
+    def track(self, tolerance_m: float) -> CompressedTrack:
+        return CompressedTrack.of(self.zero_s, self.riders, self.points, tolerance_m)
 
-    def _time_fault(self, time_s: float, now_s: float) -> str:
+    def _time_error(self, time_s: float, now_s: float) -> str:
         since_start_s = time_s - self.plans[0].from_s
         if time_s > now_s + CLOCK_SLACK_S:
             return f"is {time_s - now_s:,.0f} s ahead of the server's clock."

@@ -11,25 +11,25 @@ from shunlu.limits import check_at_most, check_id
 from shunlu.platform import Domain, Platform
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import RULES, Alert
+from shunlu.safety.watch.detector import MODEL_FAILED, AlertDetector
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
-from shunlu.safety.watch.history import History
-from shunlu.safety.watch.judge import MODEL_FAILED, Judge
-from shunlu.safety.watch.local_roster import LocalRoster
+from shunlu.safety.watch.earlier_rides import EarlierRides
+from shunlu.safety.watch.local_trip_store import LocalTripStore
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
-from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Plan, Stop, checked_plan
+from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Stop, StopPlan, checked_plan
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.records import State, Trace, Watched
-from shunlu.safety.watch.roster import Roster, Start, trip_over
+from shunlu.safety.watch.records import State, Trace, Watch
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.shared_roster import SharedRoster
-from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, Trip
+from shunlu.safety.watch.shared_trip_store import SharedTripStore
+from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, WatchedTrip
+from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
 from shunlu.safety.watch.warm_up import warm_up
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED
 
-_ATTENDED_A_ROUND = 2000
+_DUE_PER_ROUND = 2000
 
 
-class Report(NamedTuple):
+class PointReport(NamedTuple):
     """An error among the points, as from parsing, keeps its place."""
 
     driver_points: Sequence[Point | InvalidInput] = ()
@@ -66,10 +66,10 @@ class Watches(Domain):
         self._settings = settings
         self._models = platform.models
         self._roads = platform.roads
-        self._judge = Judge(settings)
+        self._detector = AlertDetector(settings)
         self.is_shared = platform.store.is_shared
         """If so, a report waits for the store."""
-        self.roster: Roster = (SharedRoster if platform.store.is_shared else LocalRoster)(
+        self.roster: TripStore = (SharedTripStore if platform.store.is_shared else LocalTripStore)(
             settings, platform.store, now_s
         )
         self.feed = self.roster.feed
@@ -77,14 +77,14 @@ class Watches(Domain):
     def start(self, id: str, stops: Sequence[Stop], start_s: float, now_s: float) -> bool:
         """False if the trip was under watch already, which changes nothing."""
         check_id(id, "trip_id")
-        trip = Trip.starting(id, start_s, stops)
+        trip = WatchedTrip.starting(id, start_s, stops)
         trip.check_time(start_s, now_s, "start_time")
         self._check_on_map(stops)
-        return self.roster.add(Watched(trip, now_s, now_s), now_s)
+        return self.roster.add(Watch(trip, now_s, now_s), now_s)
 
-    def report(self, id: str, report: Report, now_s: float) -> News:
-        def step(watched: Watched) -> News:
-            trip, newest_s = watched.trip, watched.trip.newest_s
+    def report(self, id: str, report: PointReport, now_s: float) -> News:
+        def step(watch: Watch) -> News:
+            trip, newest_s = watch.trip, watch.trip.newest_s
             driver, rejected = trip.in_time(report.driver_points, now_s, "driver_points")
             rider, rejected_too = trip.in_time(report.rider_points, now_s, "rider_points")
             if rider:
@@ -93,21 +93,21 @@ class Watches(Domain):
             if report.conversation:
                 trip.add_conversation(report.conversation)
             if trip.newest_s > newest_s:
-                watched.heard_s = now_s
+                watch.heard_s = now_s
             is_changed = trip.changed_ms != UNCHANGED
-            fallbacks = self._review(watched, now_s, may_wait=True) if is_changed else []
-            return self._tell(watched, fallbacks, rejected + rejected_too)
+            fallbacks = self._detect(watch, now_s, may_wait=True) if is_changed else []
+            return self._reply(watch, fallbacks, rejected + rejected_too)
 
         return self.roster.change(id, step, now_s, is_durable=False)
 
     def update_stops(self, id: str, stops: Sequence[Stop], from_s: float, now_s: float) -> News:
-        def step(watched: Watched) -> News:
-            watched.trip.check_time(from_s, now_s, "time")
-            if (paused_s := watched.trip.paused_s) and from_s >= paused_s:
-                self._resume(watched, checked_plan(from_s, stops), now_s)
+        def step(watch: Watch) -> News:
+            watch.trip.check_time(from_s, now_s, "time")
+            if (paused_s := watch.trip.paused_s) and from_s >= paused_s:
+                self._resume(watch, checked_plan(from_s, stops), now_s)
             else:
-                watched.trip.change_stops(from_s, stops)
-            return self._tell(watched, self._review(watched, now_s, may_wait=True))
+                watch.trip.change_stops(from_s, stops)
+            return self._reply(watch, self._detect(watch, now_s, may_wait=True))
 
         self._check_on_map(stops)
         return self.roster.change(id, step, now_s, is_durable=True)
@@ -122,8 +122,8 @@ class Watches(Domain):
             id: partial(_started, update, now_s) for id, update in by_id.items() if update.points
         }
 
-        def step(watched: Watched) -> News:
-            return self._follow(watched, by_id[watched.trip.id], now_s)
+        def step(watch: Watch) -> News:
+            return self._follow(watch, by_id[watch.trip.id], now_s)
 
         outcomes = self.roster.start_or_change([x.trip_id for x in updates], starts, step, now_s)
         for i, outcome in enumerate(outcomes):
@@ -134,25 +134,25 @@ class Watches(Domain):
     def end_all(self, ids: Sequence[str], now_s: float) -> None:
         """Passes over those that are not under watch. A later `end` still tells their news."""
 
-        def step(watched: Watched) -> None:
-            self._review(watched, now_s, may_wait=False)
-            watched.state = State.ENDED
+        def step(watch: Watch) -> None:
+            self._detect(watch, now_s, may_wait=False)
+            watch.state = State.ENDED
 
         self.roster.change_all(ids, step, now_s, may_use_reserve=True)
 
     def end(self, id: str, now_s: float) -> News:
         """A retry gets the same alerts, for as long as the trace is kept."""
 
-        def step(watched: Watched) -> News:
-            news = self._tell(watched, self._review(watched, now_s, may_wait=False))
-            watched.state = State.ENDED
+        def step(watch: Watch) -> News:
+            news = self._reply(watch, self._detect(watch, now_s, may_wait=False))
+            watch.state = State.ENDED
             return news
 
         try:
             return self.roster.change(id, step, now_s, is_durable=True)
         except NotFound:
             trace = self.trace(id, now_s)
-            return News(*_untold(trace.alerts, trace.told), trace.alerts)
+            return News(*_undelivered(trace.alerts, trace.told), trace.alerts)
 
     def trace(self, id: str, now_s: float) -> Trace:
         if trace := self.roster.trace(id, now_s):
@@ -165,19 +165,19 @@ class Watches(Domain):
 
     def maintain(self, now_s: float) -> None:
         """Acts on silence, on patience that has run out, and on trips that are never ended."""
-        timetable = self.roster.timetable
+        deadlines = self.roster.deadlines
 
-        def step(watched: Watched) -> None:
-            clocks = watched.clocks()
+        def step(watch: Watch) -> None:
+            timers = watch.timers()
             # A report, or another process, may have come first.
-            if timetable.due_s(clocks) <= now_s:
-                watched.trip.is_silent |= timetable.silent_at_s(clocks) <= now_s
-                self._review(watched, now_s, may_wait=False)
-                if timetable.expires_at_s(clocks) <= now_s:
-                    watched.state = State.EXPIRED
+            if deadlines.due_s(timers) <= now_s:
+                watch.trip.is_silent |= deadlines.silent_at_s(timers) <= now_s
+                self._detect(watch, now_s, may_wait=False)
+                if deadlines.expires_at_s(timers) <= now_s:
+                    watch.state = State.EXPIRED
 
         self.catch_up(now_s)
-        self.roster.change_all(timetable.due(now_s, _ATTENDED_A_ROUND), step, now_s)
+        self.roster.change_all(deadlines.due(now_s, _DUE_PER_ROUND), step, now_s)
         self.roster.save_some(now_s)
 
     def flush(self, now_s: float) -> None:
@@ -185,31 +185,31 @@ class Watches(Domain):
             self.roster.save_some(now_s)
 
     def warm_up(self, now_s: float) -> None:
-        warm_up(self._judge, self._roads(), now_s)
+        warm_up(self._detector, self._roads(), now_s)
 
     def _check_on_map(self, stops: Sequence[Stop]) -> None:
         if roads := self._roads():
             for i, stop in enumerate(stops):
                 roads.snap(stop.place, f"stops[{i}].place", STOP_SNAP_RADIUS_M)
 
-    def _follow(self, watched: Watched, update: Update, now_s: float) -> News:
-        self._replan(watched, update, now_s)
-        trip, newest_s = watched.trip, watched.trip.newest_s
+    def _follow(self, watch: Watch, update: Update, now_s: float) -> News:
+        self._replan(watch, update, now_s)
+        trip, newest_s = watch.trip, watch.trip.newest_s
         points, rejected = trip.in_time(update.points, now_s, "points")
         trip.add_points(DRIVER, points)
         if trip.newest_s > newest_s:
-            watched.heard_s = now_s
+            watch.heard_s = now_s
         if points and trip.paused_s:
-            watched.active_s = now_s
+            watch.active_s = now_s
         is_changed = trip.changed_ms != UNCHANGED
-        fallbacks = self._review(watched, now_s, may_wait=True) if is_changed else []
+        fallbacks = self._detect(watch, now_s, may_wait=True) if is_changed else []
         if update.points:
-            return self._tell(watched, fallbacks, rejected)
+            return self._reply(watch, fallbacks, rejected)
         return News([], [], trip.all_alerts, fallbacks=fallbacks)
 
-    def _replan(self, watched: Watched, update: Update, now_s: float) -> None:
+    def _replan(self, watch: Watch, update: Update, now_s: float) -> None:
         """A trip that is at one of its limits pauses and resumes at once, which resets them."""
-        trip, stops = watched.trip, tuple(update.stops)
+        trip, stops = watch.trip, tuple(update.stops)
         latest = trip.plans[-1]
         is_old = now_s + CLOCK_SLACK_S > trip.start_s + MAX_TRIP_S
         if stops != latest.stops:
@@ -228,35 +228,35 @@ class Watches(Domain):
             trip.pause(min(from_s, trip.start_s + MAX_TRIP_S + CLOCK_SLACK_S))
         if stops or is_old:
             trip.add_points(DRIVER, trip.in_time(update.points, now_s, "points")[0])
-            self._resume(watched, Plan(from_s, stops), now_s)
+            self._resume(watch, StopPlan(from_s, stops), now_s)
 
-    def _resume(self, watched: Watched, plan: Plan, now_s: float) -> None:
-        self._review(watched, now_s, may_wait=False)
-        watched.trip = watched.trip.resumed(plan, self._settings.trace_tolerance_m)
-        watched.active_s = watched.heard_s = now_s
+    def _resume(self, watch: Watch, plan: StopPlan, now_s: float) -> None:
+        self._detect(watch, now_s, may_wait=False)
+        watch.trip = watch.trip.resumed(plan, self._settings.trace_tolerance_m)
+        watch.active_s = watch.heard_s = now_s
 
-    def _review(self, watched: Watched, now_s: float, *, may_wait: bool) -> list[str]:
+    def _detect(self, watch: Watch, now_s: float, *, may_wait: bool) -> list[str]:
         """Returns the fallbacks."""
-        trip, loaded = watched.trip, self._models()
+        trip, loaded = watch.trip, self._models()
         if not trip.plans[0].stops:
             return []
         if trip.changed_ms != UNCHANGED:
-            watched.active_s = now_s
+            watch.active_s = now_s
         model = loaded.find(DEVIATION, DeviationModel)
         may_wait = may_wait and self._settings.patience_s > 0
-        review = self._judge.review(trip, self._roads(), model, may_wait=may_wait)
-        watched.waiting_s = (watched.waiting_s or now_s) if review.is_waiting else None
+        review = self._detector.detect(trip, self._roads(), model, may_wait=may_wait)
+        watch.waiting_s = (watch.waiting_s or now_s) if review.is_waiting else None
         is_broken = not model and DEVIATION in loaded.failures
         return review.fallbacks + [MODEL_FAILED] * is_broken
 
-    def _tell(
-        self, watched: Watched, fallbacks: list[str], rejected: Sequence[InvalidInput] = ()
+    def _reply(
+        self, watch: Watch, fallbacks: list[str], rejected: Sequence[InvalidInput] = ()
     ) -> News:
-        alerts, told_ids = watched.trip.all_alerts, watched.told_ids
-        watched.told_ids = tuple(alert.id for alert in alerts)
+        alerts, told_ids = watch.trip.all_alerts, watch.told_ids
+        watch.told_ids = tuple(alert.id for alert in alerts)
         model = self._models().find(DEVIATION, DeviationModel)
         return News(
-            *_untold(alerts, told_ids),
+            *_undelivered(alerts, told_ids),
             alerts,
             model.name if model and MODEL_FAILED not in fallbacks else RULES,
             fallbacks,
@@ -264,7 +264,7 @@ class Watches(Domain):
         )
 
 
-def _untold(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
+def _undelivered(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
     """The alerts that are new, and the ids of those that are withdrawn."""
     if not (alerts or told_ids):
         return [], []
@@ -278,7 +278,7 @@ def _check_plan(update: Update, now_s: float) -> None:
         raise InvalidInput("BAD_TIME", f"is {ahead_s:,.0f} s ahead of the server's clock.", "time")
 
 
-def _started(update: Update, now_s: float, trace: Trace | None) -> Watched:
+def _started(update: Update, now_s: float, trace: Trace | None) -> Watch:
     """A watch that has only expired, as over a long break, goes on with its trace as history."""
     if trace and trace.state is State.ENDED:
         raise trip_over()
@@ -287,10 +287,10 @@ def _started(update: Update, now_s: float, trace: Trace | None) -> Watched:
     times_s = [x.time_s for x in update.points if -MAX_TRIP_S < x.time_s - now_s <= CLOCK_SLACK_S]
     if not times_s:
         raise InvalidInput("BAD_TIME", "are all far from the server's clock.", "points")
-    trip = Trip(update.trip_id, (Plan(min(times_s), tuple(update.stops)),))
+    trip = WatchedTrip(update.trip_id, (StopPlan(min(times_s), tuple(update.stops)),))
     if not trace:
-        return Watched(trip, now_s, now_s)
+        return Watch(trip, now_s, now_s)
     ended = tuple(replace(each, end_s=each.end_s or trip.start_s) for each in trace.alerts)
-    trip.history = History(trace.tracks, ended).since(trip.start_s - MAX_TRIP_S)
+    trip.history = EarlierRides(trace.tracks, ended).since(trip.start_s - MAX_TRIP_S)
     trip.raised = max(trace.raised, len(ended))
-    return Watched(trip, now_s, now_s, told_ids=trace.told)
+    return Watch(trip, now_s, now_s, told_ids=trace.told)

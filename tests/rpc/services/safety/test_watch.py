@@ -22,8 +22,8 @@ from shunlu.rpc.services.registry import all_services
 from shunlu.rpc.services.safety.subscription import Subscriptions
 from shunlu.rpc.services.safety.watch_messages import WatchMessages
 from shunlu.rpc_settings import AccessSettings, OverloadSettings
-from shunlu.safety.watch.feed import BACKLOG, Notice
-from shunlu.safety.watch.watches import Report
+from shunlu.safety.watch.feed import BACKLOG, AlertEvent
+from shunlu.safety.watch.watches import PointReport
 from shunlu.v1 import safety_watch_pb2 as pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 from tests.cli.run import shunlu
@@ -196,9 +196,9 @@ def test_a_stop_ends_streams_and_the_next_server_carries_on_in_the_callers_datum
         assert not any('"error"' in line or "Traceback" in line for line in backend.server.log)
     with closing(App(AppSettings(no_map=True, state=tmp_path), time.time())) as app:
         trace = app.watches.trace(trip_id, time.time())
-        after, ((_, notice),) = app.watches.feed.after(cursor)
+        after, ((_, event),) = app.watches.feed.after(cursor)
     assert after != cursor
-    assert notice.alert.id == alert.alert_id
+    assert event.alert.id == alert.alert_id
     # At 450 s it is 300 m west of where it began.
     assert (alert.place.lat, alert.place.lng) == pytest.approx((0, place(-300).lng), abs=2e-6)
     first = trace.driver_points()[0]
@@ -225,8 +225,8 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
             assert await call(request, metadata=bearer).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
             first = app.watches.feed.cursor
-            notice = Notice(msgspec.structs.replace(alert, reasons=()), is_withdrawn=False)
-            app.watches.feed.publish([notice] * (BACKLOG + 5))
+            event = AlertEvent(msgspec.structs.replace(alert, reasons=()), is_withdrawn=False)
+            app.watches.feed.publish([event] * (BACKLOG + 5))
             missed, then = await stream.read(), await stream.read()
             assert (missed.missed, missed.cursor - first, then.cursor - first) == (True, 5, 6)
             stream.cancel()
@@ -255,7 +255,7 @@ def test_a_subscriber_resumes_on_a_process_that_is_behind(tmp_path):
     with two_processes(tmp_path) as both:
         ahead, behind = both.processes
         ahead.start("t", [stop(5000)], START_S, START_S)
-        report = Report(drive(*TURNING_BACK, start_s=START_S)[:100])
+        report = PointReport(drive(*TURNING_BACK, start_s=START_S)[:100])
         (alert,) = ahead.report("t", report, START_S + 500).raised
         cursor = ahead.feed.cursor
         ahead.update_stops("t", [stop(-900), stop(5000)], START_S + 210, START_S + 500)

@@ -18,7 +18,7 @@ from shunlu.rpc.services.batches import (
     write_results,
 )
 from shunlu.rpc.services.safety import risk_requests
-from shunlu.rpc.services.safety.risk_parsing import PARTIES, reason_messages
+from shunlu.rpc.services.safety.risk_messages import PARTIES, reason_messages
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence, compressed_until
 from shunlu.store.records import Receipt
@@ -82,7 +82,7 @@ class RiskCalls:
             verdict=pb.JudgeDisputeResponse.Verdict.Value(f"VERDICT_{found.verdict.name}"),
             reasons=reason_messages(found.reasons),
             source=found.source,
-            chances={verdict.value: chance for verdict, chance in found.chances.items()},
+            chances={verdict.value: p for verdict, p in found.probabilities.items()},
             contributions=reason_messages(found.contributions),
             raw_score=found.raw_score,
             used_stored_trace=evidence != given,

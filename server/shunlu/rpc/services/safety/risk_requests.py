@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import MAX_ID_BYTES, check_at_most
-from shunlu.rpc.services.safety.risk_parsing import (
+from shunlu.rpc.services.safety.risk_messages import (
     optional_time,
     parse_conversation,
     parse_party,
@@ -13,9 +13,9 @@ from shunlu.rpc.services.safety.risk_parsing import (
 )
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence
-from shunlu.safety.labels import Label, Source, checked_outcome
+from shunlu.safety.labels import Label, LabelSource, checked_outcome
+from shunlu.safety.risk.assessment import LANGUAGES
 from shunlu.safety.risk.booking import Booking, History
-from shunlu.safety.risk.risks import LANGUAGES
 from shunlu.safety.risk.user_profiles import UserHistory
 from shunlu.safety.watch.points import Point
 from shunlu.v1 import safety_risk_pb2 as pb
@@ -25,9 +25,9 @@ MAX_ATTRIBUTE_CHARACTERS = 1000
 MAX_POSITIONS = 20_000
 
 _SOURCES = {
-    pb.Label.SOURCE_TICKET: Source.TICKET,
-    pb.Label.SOURCE_SURVEY: Source.SURVEY,
-    pb.Label.SOURCE_REVIEW: Source.REVIEW,
+    pb.Label.SOURCE_TICKET: LabelSource.TICKET,
+    pb.Label.SOURCE_SURVEY: LabelSource.SURVEY,
+    pb.Label.SOURCE_REVIEW: LabelSource.REVIEW,
 }
 
 KnownHistory = Callable[[Party, str], History | None]
@@ -84,7 +84,7 @@ def evidence(sent: pb.JudgeDisputeRequest, datum: Datum) -> Evidence:
 def label(sent: pb.Label, now_s: float) -> Label:
     if (source := _SOURCES.get(sent.source)) is None:
         raise InvalidInput("BAD_VALUE", "is unset, or unknown.", "source")
-    if not sent.HasField("happened") and source is not Source.TICKET:
+    if not sent.HasField("happened") and source is not LabelSource.TICKET:
         raise InvalidInput("MISSING_VALUE", "only a ticket may leave it unset.", "happened")
     happened = sent.happened or not sent.HasField("happened")
     time_s = optional_time(sent, "time") or now_s

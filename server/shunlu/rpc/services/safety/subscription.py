@@ -56,12 +56,12 @@ class Subscriptions:
         if cursor > self._feed.cursor:  # It may come from a process that is ahead of this one.
             await asyncio.to_thread(self._watches.catch_up, time.time())
         while True:
-            after, notices = self._feed.after(cursor)
+            after, events = self._feed.after(cursor)
             if after != cursor:
                 self._misses.inc()
                 yield SubscribeAlertsResponse(cursor=after, missed=True)
             cursor = after
-            for at, (alert, is_withdrawn) in notices:
+            for at, (alert, is_withdrawn) in events:
                 cursor = at
                 if trip_ids and alert.trip_id not in trip_ids:
                     continue
@@ -70,5 +70,5 @@ class Subscriptions:
                     self._messages.alert(alert)
                 )
                 yield news
-            if not notices:
+            if not events:
                 await self._streams.wait(woken)

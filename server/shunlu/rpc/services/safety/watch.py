@@ -6,12 +6,12 @@ from shunlu.app import App
 from shunlu.rpc.runtime.dispatch import Call, Method, Stream
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.safety.risk_parsing import optional_time, parse_conversation
+from shunlu.rpc.services.safety.risk_messages import optional_time, parse_conversation
 from shunlu.rpc.services.safety.subscription import Subscriptions
 from shunlu.rpc.services.safety.watch_messages import WatchMessages, checked_rider_id
-from shunlu.safety.watch.alerts import Kind
-from shunlu.safety.watch.feed import Notice
-from shunlu.safety.watch.watches import Report
+from shunlu.safety.watch.alerts import AlertKind
+from shunlu.safety.watch.feed import AlertEvent
+from shunlu.safety.watch.watches import PointReport
 from shunlu.v1 import safety_watch_pb2 as pb
 
 _NAMED_REJECTIONS = 10
@@ -27,7 +27,7 @@ class WatchCalls:
     def methods(self, executors: Executors) -> dict[str, Method | Stream]:
         roster, registry = self._watches.roster, self._registry
         for name, meaning, count in (
-            ("watched_trips", "Trips under watch.", roster.timetable.__len__),
+            ("watched_trips", "Trips under watch.", roster.deadlines.__len__),
             ("unsaved_trips", "Watched trips with points not yet on disk.", roster.unsaved_count),
         ):
             Gauge(f"shunlu_{name}", meaning, registry=registry).set_function(count)
@@ -51,7 +51,7 @@ class WatchCalls:
         return pb.StartWatchResponse(already_watched=not is_new, estimated=call.estimated)
 
     def report(self, request: pb.ReportPointsRequest, call: Call) -> pb.ReportPointsResponse:
-        report = Report(
+        report = PointReport(
             self._messages.points(request.driver_points, "driver_points"),
             self._messages.points(request.rider_points, "rider_points"),
             checked_rider_id(request.rider_id, "rider_id"),
@@ -99,17 +99,17 @@ class WatchCalls:
         return self._messages.trace(self._watches.trace(request.trip_id, call.now_s))
 
 
-def _alert_counter(registry: CollectorRegistry) -> Callable[[Sequence[Notice]], None]:
+def _alert_counter(registry: CollectorRegistry) -> Callable[[Sequence[AlertEvent]], None]:
     """Counts the feed's alerts, since background tasks raise alerts too."""
     alerts = Counter("shunlu_alerts", "Since the start.", ["kind", "change"], registry=registry)
     series = {
         (kind, is_withdrawn): alerts.labels(kind.value, "withdrawn" if is_withdrawn else "raised")
-        for kind in Kind
+        for kind in AlertKind
         for is_withdrawn in (False, True)
     }
 
-    def count(notices: Sequence[Notice]) -> None:
-        for alert, is_withdrawn in notices:
+    def count(events: Sequence[AlertEvent]) -> None:
+        for alert, is_withdrawn in events:
             series[alert.kind, is_withdrawn].inc()
 
     return count

@@ -7,15 +7,15 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, checked_place
 from shunlu.limits import MAX_BATCH, MAX_ID_BYTES, check_at_most
 from shunlu.rpc.services.converters import seconds, stamp
-from shunlu.rpc.services.safety.risk_parsing import reason_messages
-from shunlu.safety.watch.alerts import Alert, Kind
+from shunlu.rpc.services.safety.risk_messages import reason_messages
+from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.plans import MAX_STOPS, Stop
 from shunlu.safety.watch.points import Point, Points
 from shunlu.safety.watch.records import State, Trace
 from shunlu.v1 import common_pb2
 from shunlu.v1 import safety_watch_pb2 as pb
 
-_KINDS = {kind: pb.Alert.Kind.Value(f"KIND_{kind.name}") for kind in Kind}
+_KINDS = {kind: pb.Alert.Kind.Value(f"KIND_{kind.name}") for kind in AlertKind}
 _STATES = {state: pb.GetTraceResponse.State.Value(f"STATE_{state.name}") for state in State}
 
 

@@ -1,24 +1,32 @@
-"""From labelled trips to a model's files: fit, set the threshold, and test on the latest trips."""
+"""Trains a deviation model on labelled trips, sets its threshold, and tests it on the latest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import replace
 
-import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.deep import require_torch
-from shunlu.models.repository import Artifact
+from shunlu.learning.bootstrap import Statistic
+from shunlu.learning.model import FittedModel
+from shunlu.learning.promotion import Holdout, training_period
+from shunlu.models.repository import Artifact, Version
 from shunlu.safety.classifier import LAYOUT_VERSION
-from shunlu.safety.training.deviation.cases import Case, highest
-from shunlu.safety.training.deviation.evaluation import Comparison, compare
-from shunlu.safety.training.deviation.trees import Trees
-from shunlu.safety.training.fitting import MIN_OF_EACH
+from shunlu.safety.training.deviation import examples
+from shunlu.safety.training.deviation.evaluation import compare, f1, rule_alerts
+from shunlu.safety.training.deviation.examples import DeviationFit, TripExample, trip_scores
+from shunlu.safety.training.distillation import distil
+from shunlu.safety.training.export import export_classifier, with_config
+from shunlu.safety.training.measures import shown
+from shunlu.safety.training.outcomes import split_rows
+from shunlu.safety.training.results import ADVICE, SafetyTrainResult, relation_to_rules
+from shunlu.safety.training.self_training import self_train_trees
+from shunlu.safety.training.trees import MIN_OF_EACH, LabelledRows, fit_trees, with_dropout
 from shunlu.safety.watch.deviation import (
-    ASKED_FROM_S,
+    CANDIDATE_SCORE_S,
     DEVIATION,
+    FEATURES,
+    WORDING,
+    DeviationModel,
     DeviationModelConfig,
     Generation,
     Matrix,
@@ -29,95 +37,131 @@ TEST_SHARE = 0.25
 _THRESHOLD_SLACK = 1e-4
 
 
-class Learned(Protocol):
-    @property
-    def guessed(self) -> int:
-        """How many positives self-training added."""
-
-    def log_odds(self, rows: Matrix) -> NDArray[Any]: ...
-
-    def export(self, cases: Sequence[Case], held_out: Sequence[Case]) -> Artifact: ...
-
-
-@dataclass(frozen=True)
-class Detector:
-    learned: Learned
-    threshold: float
-
-    def alerts(self, cases: Sequence[Case]) -> NDArray[np.bool_]:
-        return highest(self.learned.log_odds, cases) >= self.threshold
-
-
-def fit_detector(
-    cases: Sequence[Case],
+def train_deviation(
+    trips: Sequence[TripExample],
     generation: Generation,
     *,
     self_training: bool,
-    alert_rate: float | None = None,
-) -> Detector:
-    """It alerts on that share of these trips, or as many as the rules do. That needs no labels."""
-    asked = _asked(cases)
-    _check_enough(asked)
-    learned: Learned
-    if generation == "trees":
-        learned = Trees.fit(asked, self_training=self_training)
-    else:
-        require_torch("the sequence network")
-        from shunlu.safety.training.deviation.network import Network
+    alert_rate: float | None,
+) -> SafetyTrainResult:
+    """`trips` are in time order. No trip of the test period shapes the model."""
+    _check_enough(trips)
+    labelled = [trip for trip in trips if trip.deviated is not None]
+    _, test_rows = split_rows(np.array([trip.start_s for trip in labelled]), TEST_SHARE)
+    test = labelled[test_rows]
+    train = trips[: next(i for i, trip in enumerate(trips) if trip is test[0])]
+    model, threshold = fit_detector(train, generation, self_training, alert_rate)
+    alerts = trip_scores(model.predict, test) >= threshold
+    comparison = compare(test, alerts)
 
-        learned = Network.fit(asked, self_training=self_training)
-    wanted = len(cases) * alert_rate if alert_rate else sum(case.rules_alert for case in cases)
-    if not wanted:
+    def score(version: Version) -> Statistic:
+        stored = DeviationModel(version)
+        return f1(test, trip_scores(stored.log_odds, test) >= stored.threshold)
+
+    counts = {
+        "trips": len(train),
+        "labelled": len(labelled) - len(test),
+        "tickets": sum(trip.has_ticket for trip in train),
+        "guessed": model.parameters.get("pseudo_labels", 0),
+        "tested": len(test),
+    }
+    data = counts | training_period([trip.start_s for trip in train])
+    artifact = model.to_onnx(_with_candidates(test))
+    config = DeviationModelConfig(LAYOUT_VERSION, generation, threshold)
+    relation = relation_to_rules(comparison.f1_gain)
+    holdout = Holdout(
+        metric="F1",
+        higher_is_better=True,
+        units="trips",
+        times_s=np.array([trip.start_s for trip in test]),
+        model=f1(test, alerts),
+        baseline_name="the rules",
+        baseline=f1(test, rule_alerts(test)),
+        score=score,
+    )
+    sides = {"rules": comparison.rules, generation: comparison.model}
+    rows = [[name, shown(x.precision, ".2f"), shown(x.recall, ".2f")] for name, x in sides.items()]
+    return SafetyTrainResult(
+        artifact=with_config(artifact, config, comparison, data),
+        verdict=f"The model {relation} the rules: its test F1 differs from theirs by "
+        f"{comparison.f1_gain:+.2f}. {ADVICE[relation]}",
+        notes=[
+            "Trained on {trips:,} trips: {labelled:,} labelled, {tickets:,} with a ticket, and "
+            "{guessed:,} pseudo-labelled by self-training.".format(**counts),
+            f"On the latest {len(test):,} labelled trips, with 95% confidence intervals:",
+        ],
+        table=[["detector", "precision", "recall"], *rows],
+        add_details=comparison.add_plot,
+        holdouts=[holdout],
+    )
+
+
+def fit_detector(
+    trips: Sequence[TripExample],
+    generation: Generation,
+    self_training: bool,
+    alert_rate: float | None = None,
+) -> tuple[DeviationFit, float]:
+    """Returns a model, and the log odds that alert on that share of the trips or on the rules'."""
+    _check_enough(trips)
+    candidates = _with_candidates(trips)
+    if generation == "trees":
+        model = _fit_trees(candidates, self_training)
+    else:
+        from shunlu.safety.training.deviation.network import fit_sequence_network
+
+        model = fit_sequence_network(candidates, self_training)
+    if not (wanted := len(trips) * alert_rate if alert_rate else rule_alerts(trips).sum()):
         message = "is needed, since the rules alert on none of these trips."
         raise InvalidInput("BAD_SETTING", message, "--alert-rate")
-    levels, counts = np.unique(-highest(learned.log_odds, asked), return_counts=True)
+    levels, counts = np.unique(-trip_scores(model.predict, candidates), return_counts=True)
     if len(levels) == 1:
-        raise InvalidInput(
-            "TOO_FEW_LABELS", "the model tells no trip from another. Keep the rules."
-        )
-    nearest = np.abs(counts.cumsum() - wanted).argmin()
-    return Detector(learned, float(-levels[nearest]) - _THRESHOLD_SLACK)
+        raise InvalidInput("TOO_FEW_LABELS", "the model scores all trips alike. Keep the rules.")
+    return model, float(-levels[np.abs(counts.cumsum() - wanted).argmin()]) - _THRESHOLD_SLACK
 
 
-def train(
-    cases: Sequence[Case], generation: Generation, *, self_training: bool, alert_rate: float | None
-) -> tuple[Artifact, Comparison]:
-    """`cases` are in the order of time. Nothing from the test's period shapes the model."""
-    _check_enough(_asked(cases))
-    known = [i for i, case in enumerate(cases) if case.deviated is not None]
-    cut = known[int(len(known) * (1 - TEST_SHARE))]
-    earlier, test = cases[:cut], [case for case in cases[cut:] if case.deviated is not None]
-    detector = fit_detector(earlier, generation, self_training=self_training, alert_rate=alert_rate)
-    comparison = compare(test, detector.alerts(test))
-
-    artifact = detector.learned.export(_asked(earlier), _asked(test))
-    layout = msgspec.to_builtins(
-        DeviationModelConfig(LAYOUT_VERSION, generation, detector.threshold)
+def _fit_trees(trips: Sequence[TripExample], self_training: bool) -> DeviationFit:
+    labelled = [trip for trip in trips if trip.deviated is not None]
+    features, owners, shares = examples.training_rows(labelled)
+    rows = _peak_rows(labelled).take(owners)
+    rows = replace(
+        rows, features=_tree_inputs(features), weights=rows.weights * shares, groups=owners
     )
-    manifest = msgspec.structs.replace(
-        artifact.manifest,
-        parameters=artifact.manifest.parameters | {DEVIATION: layout},
-        data={
-            "trips": len(earlier),
-            "labelled": len(known) - len(test),
-            "tickets": sum(case.has_ticket for case in earlier),
-            "guessed": detector.learned.guessed,
-            "tested": len(test),
-        },
-        metrics=msgspec.to_builtins(comparison),
+    rows = with_dropout(rows, examples.MODALITIES)
+    unlabelled = _peak_rows([trip for trip in trips if trip.deviated is None]).features
+    trees, added = (
+        self_train_trees(fit_trees, rows, unlabelled) if self_training else (fit_trees(rows), 0)
     )
-    return artifact._replace(manifest=manifest), comparison
+
+    def export(test: Sequence[TripExample]) -> Artifact:
+        peaks = _peak_rows(trips).features
+        rules = {DEVIATION: distil(trees.probabilities, peaks, _peak_rows(test), FEATURES, WORDING)}
+        return export_classifier(DEVIATION, FEATURES, {DEVIATION: trees}, peaks, WORDING, rules)
+
+    return FittedModel(
+        lambda x: trees.raw_scores(_tree_inputs(x)), export, {"pseudo_labels": added}
+    )
 
 
-def _asked(cases: Sequence[Case]) -> list[Case]:
-    return [case for case in cases if len(case.rows)]
+def _tree_inputs(rows: Matrix) -> Matrix:
+    return rows[:, : len(FEATURES)]
 
 
-def _check_enough(asked: Sequence[Case]) -> None:
-    yes, no = (sum(case.deviated is verdict for case in asked) for verdict in (True, False))
+def _peak_rows(trips: Sequence[TripExample]) -> LabelledRows:
+    peaks = _tree_inputs(examples.stacked(trip.rows[[trip.scores_s.argmax()]] for trip in trips))
+    deviated = np.array([trip.deviated for trip in trips], np.bool_)
+    return LabelledRows(peaks, deviated, np.array([trip.weight for trip in trips]))
+
+
+def _with_candidates(trips: Sequence[TripExample]) -> list[TripExample]:
+    return [trip for trip in trips if len(trip.rows)]
+
+
+def _check_enough(trips: Sequence[TripExample]) -> None:
+    yes, no = map([trip.deviated for trip in _with_candidates(trips)].count, (True, False))
     if min(yes, no) < MIN_OF_EACH:
         message = (
-            f"Of the trips to fit whose score reached {ASKED_FROM_S:g}, {yes:,} are labelled as a "
-            f"deviation and {no:,} as none. Training needs {MIN_OF_EACH} of each."
+            f"Of the training trips whose score reached {CANDIDATE_SCORE_S:g}, {yes:,} are "
+            f"labelled as a deviation and {no:,} as none. Training needs {MIN_OF_EACH} of each."
         )
         raise InvalidInput("TOO_FEW_LABELS", message)

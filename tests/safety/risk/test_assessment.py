@@ -5,8 +5,8 @@ import pytest
 
 from shunlu.geo import Place
 from shunlu.safety.conversation import Conversation, Party, message
+from shunlu.safety.risk.assessment import assess
 from shunlu.safety.risk.booking import BOOKING_FEATURES, Booking, History, booking_features
-from shunlu.safety.risk.risks import assess
 from shunlu.safety.risk.user_profiles import risky_histories
 from shunlu.safety.settings import RiskSettings
 from tests.safety.samples import risk_model
@@ -37,10 +37,10 @@ def test_features_are_in_local_time():
     assert math.isnan(found["rider_trips"])
 
 
-def test_with_nothing_known_the_chances_are_the_usual_ones():
+def test_with_nothing_known_the_probabilities_are_the_usual_ones():
     found = assess(Booking(), None, SETTINGS)
-    chances = {name: risk.chance for name, risk in found.risks.items()}
-    assert chances == pytest.approx(SETTINGS.usual.model_dump())
+    probabilities = {name: risk.chance for name, risk in found.risks.items()}
+    assert probabilities == pytest.approx(SETTINGS.usual.model_dump())
     assert not found.guidance
 
 

@@ -9,7 +9,7 @@ import msgspec
 from shunlu.safety.watch.settings import WatchSettings
 
 
-class Clocks(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Timers(msgspec.Struct, frozen=True, array_like=True, gc=False):
     active_s: float
     """When a call last brought anything new."""
     heard_s: float | None
@@ -18,43 +18,43 @@ class Clocks(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Since when alerts have been held back for a late batch."""
 
 
-class Timetable:
+class DeadlineQueue:
     def __init__(self, settings: WatchSettings, now_s: float) -> None:
         self._settings = settings
         self.listening_since_s = now_s
         """Silence counts from here, since the server's own absence is no phone's fault."""
-        self._clocks: dict[str, Clocks] = {}
+        self._timers: dict[str, Timers] = {}
         # A trip that is put off keeps its place in the heap, and moves when that comes up.
         self._heap: list[tuple[float, str]] = []
         self._queued_s: dict[str, float] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
-        return len(self._clocks)
+        return len(self._timers)
 
-    def silent_at_s(self, clocks: Clocks) -> float:
-        if clocks.heard_s is None:
+    def silent_at_s(self, timers: Timers) -> float:
+        if timers.heard_s is None:
             return math.inf
-        return max(clocks.heard_s, self.listening_since_s) + self._settings.lost_signal_s
+        return max(timers.heard_s, self.listening_since_s) + self._settings.lost_signal_s
 
-    def expires_at_s(self, clocks: Clocks) -> float:
-        return clocks.active_s + self._settings.expire_after_s
+    def expires_at_s(self, timers: Timers) -> float:
+        return timers.active_s + self._settings.expire_after_s
 
-    def due_s(self, clocks: Clocks) -> float:
-        waiting_s = math.inf if clocks.waiting_s is None else clocks.waiting_s
+    def due_s(self, timers: Timers) -> float:
+        waiting_s = math.inf if timers.waiting_s is None else timers.waiting_s
         decided_s = waiting_s + self._settings.patience_s
-        return min(self.silent_at_s(clocks), self.expires_at_s(clocks), decided_s)
+        return min(self.silent_at_s(timers), self.expires_at_s(timers), decided_s)
 
-    def put(self, id: str, clocks: Clocks) -> None:
-        due_s = self.due_s(clocks)
+    def put(self, id: str, timers: Timers) -> None:
+        due_s = self.due_s(timers)
         with self._lock:
-            self._clocks[id] = clocks
+            self._timers[id] = timers
             if due_s < self._queued_s.get(id, math.inf):
                 self._queue(id, due_s)
 
     def drop(self, id: str) -> None:
         with self._lock:
-            self._clocks.pop(id, None)
+            self._timers.pop(id, None)
             self._queued_s.pop(id, None)
 
     def due(self, now_s: float, limit: int) -> list[str]:
@@ -66,7 +66,7 @@ class Timetable:
                     break
                 queued_s, id = heapq.heappop(self._heap)
                 if self._queued_s.get(id) == queued_s:
-                    due_s = self.due_s(self._clocks[id])
+                    due_s = self.due_s(self._timers[id])
                     if due_s <= now_s:
                         due.append(id)
                     self._queue(id, max(due_s, math.nextafter(now_s, math.inf)))

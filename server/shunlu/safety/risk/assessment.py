@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
-from shunlu.safety.classifier import chance_of, log_odds_of
+from shunlu.safety.classifier import logit, sigmoid
 from shunlu.safety.conversation import Party
 from shunlu.safety.explanations import Reason
 from shunlu.safety.risk.booking import Booking
@@ -24,7 +24,7 @@ class Risk(NamedTuple):
 
     @property
     def chance(self) -> float:
-        return chance_of(self.raw_score)
+        return sigmoid(self.raw_score)
 
 
 class Guidance(NamedTuple):
@@ -85,7 +85,7 @@ def assess(
     margin, risks = math.log(settings.high_odds_ratio), {}
     for risk, reasons in rule_reasons(booking, settings.usual).items():
         score = sum(reason.contribution or 0 for reason in reasons)
-        is_high = score >= log_odds_of(getattr(settings.usual, risk)) + margin
+        is_high = score >= logit(getattr(settings.usual, risk)) + margin
         risks[risk] = Risk(score, RULES, is_high, reasons if is_high or explain else [])
     if model is None:
         return Assessment(risks, [], "")
@@ -97,7 +97,7 @@ def assess(
         return Assessment(risks, notes, str(error))
     for risk, score in zip(model.trees.outcomes, scores, strict=True):
         is_high = score >= model.usual_log_odds[risk] + margin
-        if risks[risk].is_high and not is_high and _is_deaf(model, booking, risk):
+        if risks[risk].is_high and not is_high and _ignores_cues(model, booking, risk):
             notes.append(
                 f"The rules gave {risk}: the model has not learned from such chat or calls."
             )
@@ -107,7 +107,7 @@ def assess(
     return Assessment(risks, notes, "")
 
 
-def _is_deaf(model: RiskModel, booking: Booking, risk: str) -> bool:
+def _ignores_cues(model: RiskModel, booking: Booking, risk: str) -> bool:
     """A model that was trained without chat must not silence a call for help, or guidance."""
     heard = cue_features(risk, booking.conversation.features())
     return bool(heard) and model.trees.reads(risk).isdisjoint(heard)

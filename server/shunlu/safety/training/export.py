@@ -1,12 +1,4 @@
-"""Fitted trees as the files of a model, which `safety.classifier.Classifier` serves.
-
-    fitted = fit_trees(examples)  # Or self_train.
-    rules = distil(fitted.chances, examples.features, held_out, names, wording)
-    artifact = export_classifier(kind, names, {"deviation": fitted}, examples.features, wording,
-                              {"deviation": rules})
-
-Then `saving_model(out, artifact)` or `publish`. Add to the manifest with `msgspec.structs.replace`.
-"""
+"""Exports calibrated trees as the files that `safety.classifier.Classifier` serves."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,27 +7,29 @@ from typing import Any
 import lightgbm
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto
 
 from shunlu.learning.forest import Forest, read_forest
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import TOLERANCE, awkward_rows, check_parity
+from shunlu.learning.promotion import training_period
 from shunlu.learning.tree_graph import build_model
 from shunlu.models.repository import Artifact, Manifest
-from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig, Rule
+from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig, DistilledRule
 from shunlu.safety.explanations import Wording
-from shunlu.safety.training.fitting import Fitted, Matrix
+from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeModel
+from shunlu.safety.training.trees import CalibratedTrees, Matrix
 from shunlu_kernels.tree_shap import Nodes
 
 
 def export_classifier(
     kind: str,
     features: Sequence[str],
-    fitted: Mapping[str, Fitted],
+    fitted: Mapping[str, CalibratedTrees],
     sample: Matrix,
     wording: Wording,
-    rules: Mapping[str, list[Rule]],
+    rules: Mapping[str, list[DistilledRule]],
 ) -> Artifact:
     """By outcome. The graph is checked against LightGBM on the sample, and on odd values."""
     graph, columns = GraphBuilder(), []
@@ -56,10 +50,37 @@ def export_classifier(
     expected = np.column_stack([each.raw_scores(rows) for each in fitted.values()])
     check_parity(model, {"features": rows}, {"raw_scores": expected}, "LightGBM")
 
-    layout = ClassifierConfig(LAYOUT_VERSION, list(fitted), wording, dict(rules))
-    parameters = {SECTION: msgspec.to_builtins(layout)}
+    config = ClassifierConfig(LAYOUT_VERSION, list(fitted), wording, dict(rules))
+    parameters = {SECTION: msgspec.to_builtins(config)}
     manifest = Manifest(kind=kind, features=list(features), parameters=parameters)
     return Artifact(manifest, model.SerializeToString(), arrays)
+
+
+def export_outcomes(
+    kind: str, matrix: FeatureMatrix, models: Mapping[str, OutcomeModel], times_s: ArrayLike
+) -> Artifact:
+    """`times_s` are those of every row that the models have learned from."""
+    trees = {outcome: model.trees for outcome, model in models.items()}
+    rules = {outcome: model.rules for outcome, model in models.items()}
+    sample = matrix.features[matrix.train]
+    artifact = export_classifier(kind, matrix.names, trees, sample, matrix.wording, rules)
+    counts = {outcome: dict(model.label_counts) for outcome, model in models.items()}
+    data = {"labels": counts, **training_period(times_s)}
+    return artifact._replace(manifest=msgspec.structs.replace(artifact.manifest, data=data))
+
+
+def with_config(
+    artifact: Artifact, config: msgspec.Struct, metrics: object, data: Mapping[str, Any] = {}
+) -> Artifact:
+    """Adds the configuration of the artifact's kind, its test figures, and facts of its data."""
+    manifest = artifact.manifest
+    manifest = msgspec.structs.replace(
+        manifest,
+        parameters={**manifest.parameters, manifest.kind: msgspec.to_builtins(config)},
+        data={**manifest.data, **data},
+        metrics=msgspec.to_builtins(metrics),
+    )
+    return artifact._replace(manifest=manifest)
 
 
 def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
@@ -67,11 +88,8 @@ def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
     splits = forest.splits
     counts = [0] * len(splits)
     counts += (n for t in booster.dump_model()["tree_info"] for n in _counts(t["tree_structure"]))
-    parent, is_left, share = (
-        np.full(len(counts), -1),
-        np.zeros(len(counts), bool),
-        np.ones(len(counts)),
-    )
+    parent, is_left = np.full(len(counts), -1), np.zeros(len(counts), bool)
+    share = np.ones(len(counts))
     for at, split in enumerate(splits):  # Children come before their parents.
         left, right = (c.index + len(splits) * c.is_leaf for c in (split.left, split.right))
         if left != right:  # Or else it only stands in for a tree of one leaf.
@@ -98,7 +116,7 @@ def _counts(node: dict[str, Any]) -> list[int]:
     return _counts(node["left_child"]) + _counts(node["right_child"])
 
 
-def _calibrated(fitted: Fitted) -> Forest:
+def _calibrated(fitted: CalibratedTrees) -> Forest:
     """The calibration goes into the leaves, so that contributions sum to the calibrated score."""
     forest, (slope, shift) = read_forest(fitted.booster), fitted.platt
     leaves = [replace(x, value=slope * x.value + shift * (x.tree == 0)) for x in forest.leaves]

@@ -8,28 +8,28 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert
-from shunlu.safety.watch.deviation import DeviationModel, rows_of, suspects
+from shunlu.safety.watch.deviation import DeviationModel, candidate_windows, feature_rows
 from shunlu.safety.watch.episodes import KINDS, Episode, alert_of
 from shunlu.safety.watch.measuring import measure
 from shunlu.safety.watch.plans import centre_of
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip import Trip
+from shunlu.safety.watch.trip import WatchedTrip
 from shunlu_kernels.trace_episodes import LOST_SIGNAL, ONGOING, Limits, episodes
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED, Rows
 from shunlu_kernels.trace_scores import CLEARED, FLAGGED, score, still_valid
-from shunlu_kernels.trace_windows import follow
+from shunlu_kernels.trace_windows import build_windows
 
 OFF_MAP, MODEL_FAILED = "OFF_MAP", "MODEL_FAILED"
 
 
-class Review(NamedTuple):
+class Detection(NamedTuple):
     windows: Rows
     fallbacks: list[str]
     is_waiting: bool
     """Some alerts are held back, for a hole in the points that a late batch may yet fill."""
 
 
-class Judge:
+class AlertDetector:
     def __init__(self, settings: WatchSettings) -> None:
         self._stop_radius_m = float(settings.stop_radius_m)
         self._limits = Limits(
@@ -43,17 +43,22 @@ class Judge:
         )
         self._values = tuple(map(float, self._limits))
 
-    def review(
-        self, trip: Trip, roads: Roads | None, model: DeviationModel | None, *, may_wait: bool
-    ) -> Review:
+    def detect(
+        self,
+        trip: WatchedTrip,
+        roads: Roads | None,
+        model: DeviationModel | None,
+        *,
+        may_wait: bool,
+    ) -> Detection:
         """Brings the trip's alerts up to date. The map and the model see only what is new."""
         centre, fallbacks = centre_of(trip.plans), []
-        fixes, windows = follow(trip.points, trip.stop_rows(), centre, self._stop_radius_m)
+        fixes, windows = build_windows(trip.points, trip.stop_rows(), centre, self._stop_radius_m)
         trip.measures, first = still_valid(trip.measures, windows, trip.changed_ms)
         if first < len(windows):
             if not measure(trip, windows, first, roads) and roads:
                 fallbacks.append(OFF_MAP)
-            if model and not _ask(model, trip, windows, first):
+            if model and not _apply_model(model, trip, windows, first):
                 fallbacks.append(MODEL_FAILED)
 
         found = [
@@ -64,36 +69,36 @@ class Judge:
             silence = self._silence(trip, windows)
             if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):
                 found.append(silence)
-        is_waiting = bool(found or trip.alerts) and self._settle(
+        is_waiting = bool(found or trip.alerts) and self._reconcile(
             trip, found, windows, model, may_wait
         )
         trip.changed_ms = UNCHANGED
-        return Review(windows, fallbacks, is_waiting)
+        return Detection(windows, fallbacks, is_waiting)
 
-    def _silence(self, trip: Trip, windows: Rows) -> Episode:
+    def _silence(self, trip: WatchedTrip, windows: Rows) -> Episode:
         heard_ms = int(trip.points["ms"][trip.points["phone"] == DRIVER].max(initial=0))
         alert_ms = heard_ms + int(1000 * self._limits.lost_signal_s)
         window = int((windows["ms"] <= heard_ms).sum()) - 1
         return Episode(LOST_SIGNAL, DRIVER, heard_ms, alert_ms, ONGOING, window)
 
-    def _settle(
+    def _reconcile(
         self,
-        trip: Trip,
+        trip: WatchedTrip,
         found: list[Episode],
         windows: Rows,
         model: DeviationModel | None,
         may_wait: bool,
     ) -> bool:
         """An episode keeps the alert that it overlaps. An alert with no episode is withdrawn."""
-        unmatched, alerts, hole_ms = list(trip.alerts), [], math.inf
+        unmatched, alerts, gap_ms = list(trip.alerts), [], math.inf
         for episode in sorted(found, key=lambda each: (each.alert_ms, each.kind, each.start_ms)):
             known = next((each for each in unmatched if _overlaps(trip, each, episode)), None)
             if known is None:
                 # A hole that the server's own clock did not see is most likely a batch on its way.
                 is_seen = trip.is_silent and episode.is_silence
                 if may_wait and episode.kind == LOST_SIGNAL and not is_seen:
-                    hole_ms = min(hole_ms, episode.start_ms)
-                if episode.alert_ms < hole_ms:
+                    gap_ms = min(gap_ms, episode.start_ms)
+                if episode.alert_ms < gap_ms:
                     trip.raised += 1
                     id = f"{trip.id}/{trip.raised}-{KINDS[episode.kind]}"
                     alerts.append(alert_of(id, trip, episode, windows, self._limits, model))
@@ -105,15 +110,15 @@ class Judge:
             else:
                 alerts.append(alert_of(known.id, trip, episode, windows, self._limits, model))
         trip.alerts = tuple(alerts)
-        return hole_ms < math.inf
+        return gap_ms < math.inf
 
 
-def _ask(model: DeviationModel, trip: Trip, windows: Rows, first: int) -> bool:
+def _apply_model(model: DeviationModel, trip: WatchedTrip, windows: Rows, first: int) -> bool:
     """False if the model failed, which leaves these windows to the rules."""
     scores = score(windows, trip.measures)
-    asked = suspects(scores, first)
+    asked = candidate_windows(scores, first)
     try:
-        log_odds = model.log_odds(rows_of(trip, windows, scores, asked)) if asked else []
+        log_odds = model.log_odds(feature_rows(trip, windows, scores, asked)) if asked else []
     except InvalidInput:
         return False
     verdicts = trip.measures["verdict"]
@@ -124,7 +129,7 @@ def _ask(model: DeviationModel, trip: Trip, windows: Rows, first: int) -> bool:
     return True
 
 
-def _overlaps(trip: Trip, alert: Alert, episode: Episode) -> bool:
+def _overlaps(trip: WatchedTrip, alert: Alert, episode: Episode) -> bool:
     return (
         (alert.kind, alert.rider_id) == (KINDS[episode.kind], episode.rider_id(trip))
         and alert.start_s < (episode.end_s(trip) or math.inf)

@@ -12,7 +12,7 @@ from shunlu.experiments.running import Experiments
 from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.watches import Report, Update, Watches
+from shunlu.safety.watch.watches import PointReport, Update, Watches
 from shunlu.store.records import Record
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
@@ -65,7 +65,7 @@ def heard_by_each(processes, now_s):
 
 def test_a_batch_and_its_retry_at_once_raise_one_alert(pair):
     first, second = pair
-    report, now_s, replies = Report(POINTS[:100]), START_S + 500, []
+    report, now_s, replies = PointReport(POINTS[:100]), START_S + 500, []
     first.feed.count, second.feed.count = Mock(), Mock()
     with overtaken_by(lambda: replies.append(second.report("t", report, now_s))):
         replies.append(first.report("t", report, now_s))
@@ -76,7 +76,9 @@ def test_a_batch_and_its_retry_at_once_raise_one_alert(pair):
 
 def test_threads_of_both_lose_no_point(pair, tmp_path):
     def send(i):
-        return pair[i % 2].report("t", Report(POINTS[5 * i : 5 * i + 5]), START_S + 1100).raised
+        return (
+            pair[i % 2].report("t", PointReport(POINTS[5 * i : 5 * i + 5]), START_S + 1100).raised
+        )
 
     with ThreadPoolExecutor(4) as threads:
         raised = [alert for alerts in threads.map(send, range(45)) for alert in alerts]
@@ -86,7 +88,7 @@ def test_threads_of_both_lose_no_point(pair, tmp_path):
     assert [alert.id for alert in raised + ended.raised].count(ended.alerts[0].id) == 1
 
 
-def test_two_rounds_of_upkeep_at_once_raise_one_alert_for_each_trip(pair):
+def test_two_maintenance_rounds_at_once_raise_one_alert_for_each_trip(pair):
     first, second = pair
     second.start("u", [stop(5000)], START_S, START_S)
     with overtaken_by(lambda: second.maintain(START_S + 180)):
@@ -95,10 +97,10 @@ def test_two_rounds_of_upkeep_at_once_raise_one_alert_for_each_trip(pair):
 
 
 @pytest.mark.parametrize("now_s", [START_S + 180, START_S + 7200])
-def test_a_report_that_overtakes_the_upkeep_saves_its_own_trip_only(pair, now_s):
+def test_a_report_that_overtakes_maintenance_saves_its_own_trip_only(pair, now_s):
     first, second = pair
     second.start("u", [stop(5000)], START_S, START_S)
-    with overtaken_by(lambda: second.report("t", Report(POINTS[:30]), now_s)):
+    with overtaken_by(lambda: second.report("t", PointReport(POINTS[:30]), now_s)):
         first.maintain(now_s)
     spared, silent = (first.trace(id, now_s) for id in "tu")
     assert (spared.state, spared.alerts, len(silent.alerts)) == ("watched", (), 1)
@@ -107,7 +109,7 @@ def test_a_report_that_overtakes_the_upkeep_saves_its_own_trip_only(pair, now_s)
 def test_a_report_that_the_end_overtakes_does_not_revive_the_trip(pair):
     first, second = pair
     with overtaken_by(lambda: second.end("t", START_S)), pytest.raises(NotFound):
-        first.report("t", Report(POINTS[:1]), START_S)
+        first.report("t", PointReport(POINTS[:1]), START_S)
     assert first.trace("t", START_S).state == "ended"
 
 
@@ -115,8 +117,8 @@ def test_a_conflict_on_one_trip_of_a_batch_judges_only_that_trip_again(pair, tmp
     first, second = pair
     updates = [Update(id, [stop(5000)], START_S, POINTS[:10]) for id in "stu"]
     with (
-        overtaken_by(lambda: second.report("t", Report(POINTS[10:15]), START_S + 70)),
-        patch.object(first._judge, "review", wraps=first._judge.review) as review,
+        overtaken_by(lambda: second.report("t", PointReport(POINTS[10:15]), START_S + 70)),
+        patch.object(first._detector, "detect", wraps=first._detector.detect) as review,
     ):
         first.follow(updates, START_S + 70)
     assert [call.args[0].id for call in review.call_args_list] == ["s", "t", "u", "t"]
@@ -131,7 +133,7 @@ def test_of_two_starts_at_once_one_is_new(pair):
 
 def test_a_cursor_of_one_process_resumes_on_a_new_one(pair, tmp_path):
     first, _ = pair
-    first.report("t", Report(POINTS[:100]), START_S + 500)
+    first.report("t", PointReport(POINTS[:100]), START_S + 500)
     cursor = first.feed.cursor
     first.update_stops("t", [stop(-900), stop(5000)], START_S + 210, START_S + 500)
     with watching(tmp_path, START_S + 600, is_shared=True) as new:
@@ -146,7 +148,7 @@ def test_an_outage_of_the_store_refuses_reports_and_is_no_silence(pair):
         patch.object(SqliteStore, "commit", side_effect=LOST),
         pytest.raises(Unavailable),
     ):
-        first.report("t", Report(POINTS[:100]), START_S + 500)
+        first.report("t", PointReport(POINTS[:100]), START_S + 500)
     with patch.object(SqliteStore, "changes", side_effect=LOST), pytest.raises(Unavailable):
         first.maintain(START_S + 500)
     first.maintain(START_S + 679)
@@ -159,7 +161,7 @@ def test_an_id_is_free_again_where_no_trace_is_kept(tmp_path):
     with two_processes(tmp_path, keep_traces_days=0) as watches:
         for _ in range(2):
             assert watches.start("t", [stop(5000)], START_S, START_S + 500)
-            assert len(watches.report("t", Report(POINTS[:100]), START_S + 500).raised) == 1
+            assert len(watches.report("t", PointReport(POINTS[:100]), START_S + 500).raised) == 1
             watches.end("t", START_S + 500)
 
 
@@ -172,7 +174,7 @@ def test_clocks_and_news_of_the_first_format_open(tmp_path):
     with watching(tmp_path, is_shared=True) as watches:
         assert heard(watches) == ["+deviation"]
         # It was last heard at 500 s.
-        assert [watches.roster.timetable.due(START_S + s, 9) for s in (679, 680)] == [[], ["t"]]
+        assert [watches.roster.deadlines.due(START_S + s, 9) for s in (679, 680)] == [[], ["t"]]
 
 
 def test_two_replicas_over_valkey(tmp_path):
@@ -192,7 +194,7 @@ def test_two_replicas_over_valkey(tmp_path):
         watches, now_s = Balancer(*pair), START_S + 500
         watches.start("t", [stop(5000)], START_S, START_S)
         for batch in (POINTS[:50], POINTS[50:100], POINTS[50:100]):
-            watches.report("t", Report(batch), now_s)
+            watches.report("t", PointReport(batch), now_s)
         watches.maintain(now_s + 180)
         assert heard_by_each(pair, now_s + 180) == [["+deviation", "+lost_signal"]] * 2
         (news,) = watches.follow([Update("u", [stop(5000)], START_S, POINTS[:100])], now_s)

@@ -4,37 +4,37 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from shunlu.errors import Exhausted, NotFound, ShunluError, Unsupported
-from shunlu.safety.watch.feed import Feed
-from shunlu.safety.watch.records import Trace, Watched
+from shunlu.safety.watch.deadlines import DeadlineQueue
+from shunlu.safety.watch.feed import AlertFeed
+from shunlu.safety.watch.records import Trace, Watch
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.timetable import Timetable
 
 Result = TypeVar("Result")
-Start = Callable[[Trace | None], Watched]
+Start = Callable[[Trace | None], Watch]
 """Makes a trip to be watched, given the trace that is kept under its id."""
 
 
-class Roster(Protocol):
+class TripStore(Protocol):
     """A step has the trip to itself. It may be run again on a newer copy, so it changes no more.
 
     The alerts that it raises or withdraws go to the feed, once. If it leaves the trip in another
     state than WATCHED, the trace takes the trip's place.
     """
 
-    timetable: Timetable
-    feed: Feed
+    deadlines: DeadlineQueue
+    feed: AlertFeed
 
-    def add(self, new: Watched, now_s: float) -> bool:
+    def add(self, new: Watch, now_s: float) -> bool:
         """False if it was there already. Either way it is durable on return."""
 
     def change(
-        self, id: str, step: Callable[[Watched], Result], now_s: float, *, is_durable: bool
+        self, id: str, step: Callable[[Watch], Result], now_s: float, *, is_durable: bool
     ) -> Result: ...
 
     def change_all(
         self,
         ids: Sequence[str],
-        step: Callable[[Watched], None],
+        step: Callable[[Watch], None],
         now_s: float,
         *,
         may_use_reserve: bool = False,
@@ -45,7 +45,7 @@ class Roster(Protocol):
         self,
         ids: Sequence[str],
         starts: Mapping[str, Start],
-        step: Callable[[Watched], Result],
+        step: Callable[[Watch], Result],
         now_s: float,
     ) -> list[Result | ShunluError]:
         """Each id succeeds or fails by itself. One that is not under watch needs a start."""

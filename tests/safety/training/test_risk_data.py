@@ -1,5 +1,3 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -7,12 +5,10 @@ from sklearn.metrics import roc_auc_score
 from shunlu.errors import InvalidInput
 from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.safety.conversation import Party
-from shunlu.safety.labels import Label, Source
 from shunlu.safety.risk.booking import History
 from shunlu.safety.training.conversations import Conversations
-from shunlu.safety.training.fitting import Examples, fit_trees, with_gaps
-from shunlu.safety.training.risk_data import Choice, RiskFiles, read_risk_data
-from shunlu.safety.training.targets import Target, Training
+from shunlu.safety.training.risk_data import read_risk_data
+from shunlu.safety.training.tables import SideFiles
 from shunlu.tables import ReadOptions
 
 UTC = ReadOptions("UTC")
@@ -32,14 +28,14 @@ def test_a_booking_knows_only_what_was_over_and_said_by_then(tmp_path):
         e,,2026-01-10 08:00,2026-01-10 09:00,0
         Total,,,,"""
     chat = "trip_id,time,sender,text\na,2026-01-01 07:59,rider,hi\na,2026-01-01 08:01,rider,cancel"
-    files = RiskFiles(written(tmp_path, "b.csv", bookings), chat=written(tmp_path, "c.csv", chat))
-    data = read_risk_data(files, UTC, Choice(), Training())
+    side = SideFiles(chat=written(tmp_path, "c.csv", chat))
+    data = read_risk_data(written(tmp_path, "b.csv", bookings), side, UTC, 0.25)
     assert "Set aside 1 of 6 rows of b.csv:" in data.notes
     # The ride of a is less than a day old when d is booked.
     riders = [History(), History(), History(1, 1), History(2, 1), None]
-    assert [each.rider for each in data.bookings] == riders
+    assert [each.rider for each in data.table.bookings] == riders
     assert data.histories[Party.RIDER] == {"ann": History(4, 2)}
-    assert [len(each.conversation.messages) for each in data.bookings] == [1, 0, 0, 0, 0]
+    assert [len(each.conversation.messages) for each in data.table.bookings] == [1, 0, 0, 0, 0]
 
 
 def test_ids_times_and_free_text_are_left_out_and_rare_words_forgotten(tmp_path):
@@ -48,7 +44,7 @@ def test_ids_times_and_free_text_are_left_out_and_rare_words_forgotten(tmp_path)
         for i in range(40)
     )
     file = written(tmp_path, "b.csv", "\n".join(["row,seats,car,note,ended,cancelled", *rows]))
-    schema = read_risk_data(RiskFiles(file), UTC, Choice(), Training()).schema
+    schema = read_risk_data(file, SideFiles(), UTC, 0.25).schema
     assert (schema.names, schema.codes) == (("seats", "car"), {"car": {"van": 0}})
 
 
@@ -68,23 +64,6 @@ def test_no_complaint_about_a_chat_file_quotes_it(tmp_path, text):
         said = str(error)
     assert "chat.csv" in said
     assert "secret" not in said.replace(str(tmp_path), "")
-
-
-def test_labels_fill_and_correct_a_column_and_guesses_do_neither():
-    labels = [Label(id, "x", True, Source.SURVEY, weight=50) for id in "ab"]
-    labels.append(Label("c", "x", True, Source.SELF_TRAINING))
-    target = Target.of(np.array([0, np.nan, np.nan, 0]), "abcd", labels)
-    np.testing.assert_array_equal(target.values, [1, 1, np.nan, 0])
-    assert target.weights.tolist() == [1, 50, 1, 1]
-    assert target.sources == Counter(survey=2, table=1)
-
-
-def test_a_missing_part_gives_the_usual_chance_and_not_that_of_zero():
-    rows = np.random.default_rng(0).random((1500, 1), np.float32)
-    fitted = fit_trees(with_gaps(Examples(rows, rows[:, 0] < 0.3), [[0]]))
-    zero, missing = fitted.chances(np.array([[0], [np.nan]], np.float32))
-    assert zero > 0.9
-    assert missing == pytest.approx(0.3, abs=0.15)
 
 
 def test_auc_with_ties_and_weights_is_scikit_learns():
