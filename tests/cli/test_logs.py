@@ -4,7 +4,15 @@ from shunlu.events.logs import LogReader
 from tests.cli.run import shunlu
 from tests.events.serving import logged
 from tests.high_street import TOWN
-from tests.matching.training.tables_of_logs import DAY_S, MONDAY_S, choices, imported, places, shown
+from tests.matching.training.tables_of_logs import (
+    DAY_S,
+    MONDAY_S,
+    choices,
+    imported,
+    places,
+    shown,
+    some_declined,
+)
 from tests.rpc.backend import START_S, order, route, serving, trip
 
 
@@ -64,8 +72,11 @@ def test_places_are_measured_on_the_roads(tmp_path):
 @pytest.mark.parametrize("has_places", [False, True])
 def test_a_ranker_learns_from_imported_logs(tmp_path, has_places):
     ends = places(origin="a", destination="e", pickup="b", dropoff="d")
-    flags = ["--roads", TOWN.folder] * has_places
-    assert "table's order" in imported(tmp_path, [row | ends for row in choices()], *flags).out
+    flags = ["--roads", TOWN.folder] if has_places else []
+    assert (
+        "table's order"
+        in imported(tmp_path, [row | ends for row in some_declined(choices())], *flags).out
+    )
     ran = shunlu("rank", "train", tmp_path / "logs", "--models", tmp_path / "models", "--promote")
     assert "model   1.000" in ran.out
     assert "promoted one_off/1" in ran.out

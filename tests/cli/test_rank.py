@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 from pathlib import Path
@@ -5,14 +6,21 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 from shunlu._native import CHANNELS
 from shunlu.matching.training.rankers import RANKERS, select_rankers
-from shunlu.models.repository import Repository
+from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.models.runtime import Model
 from tests.cli.run import shunlu
 from tests.matching.ranking.high_street_searches import NO_QUOTAS, matcher_of, order_from, ranked
-from tests.matching.training.tables_of_logs import choices, imported, write_csv
+from tests.matching.training.tables_of_logs import (
+    MONDAY_S,
+    choices,
+    imported,
+    some_declined,
+    write_csv,
+)
 from tests.simulator.small_market import city_roads, simulated_logs
 
 
@@ -48,7 +56,7 @@ def test_each_ranker_is_trained_promoted_and_served(models, ranker):
 
 
 def test_the_coarse_ranker_learns_what_the_fine_one_likes(tmp_path):
-    imported(tmp_path, choices(400))
+    imported(tmp_path, some_declined(choices(400)))
     flags = "--models", tmp_path / "models", "--ranker", "lr", "--promote"
     assert not shunlu("rank", "train", tmp_path / "logs", *flags).error
     orders = [order_from(f"{n:03}", 1000, price_minor=1000 + 10 * n) for n in range(300)]
@@ -56,16 +64,107 @@ def test_the_coarse_ranker_learns_what_the_fine_one_likes(tmp_path):
     assert ranked(matcher, 3).ids == ["299", "298", "297"]
 
 
-def test_a_ranker_that_loses_to_the_rule_is_not_promoted(tmp_path):
-    # Drivers shun overlap while the model learns, and then take to it.
+def train_and_promote(home, *flags):
+    flags = "--models", home / "models", "--ranker", "lr", "--promote", "--complete", *flags
+    return shunlu("rank", "train", home / "logs", *flags)
+
+
+def state_of(home, scene="one_off"):
+    """Returns the versions that are saved, and those that have been promoted."""
+    repository = Repository(home / "models")
+    return repository.numbers(scene), list(repository.state(scene).promoted)
+
+
+def overlap_comes_into_fashion():
+    """Drivers take the one order of four with no overlap, until the test set reverses that."""
+    return some_declined(
+        row | {"overlap": float(row["accepted"] == (row["request_id"] >= 320)), "price_minor": 1}
+        for row in choices(400)
+    )
+
+
+def promote_by_hand(home, feature):
+    """Promotes a graph that scores by one feature, as if it had been written before the logs."""
+    graph = helper.make_graph(
+        [helper.make_node("Einsum", ["features"], ["score"], equation="ij->i")],
+        "by hand",
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, 1])],
+        [helper.make_tensor_value_info("score", TensorProto.FLOAT, [None])],
+    )
+    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+    artifact = Artifact(Manifest(features=[feature]), model.SerializeToString())
+    Repository(home / "models").add("one_off", artifact)
+    os.utime(home / "models/one_off/1/manifest.json", (MONDAY_S, MONDAY_S))
+    assert not shunlu("models", "promote", "one_off/1", "--models", home / "models").error
+
+
+def test_a_ranker_that_loses_to_the_rule_is_saved_but_not_promoted(tmp_path):
+    imported(tmp_path, overlap_comes_into_fashion())
+    error = train_and_promote(tmp_path).error
+    # The model ties three orders above the accepted one, for 1 / log2(5).
+    assert "NDCG@5 on 40 test requests: 0.431, against 1.000 for the rule" in error
+    assert "clearly worse" in error
+    assert state_of(tmp_path) == ([1], [])
+
+
+def test_a_ranker_that_loses_to_a_promoted_one_with_other_features_is_not_promoted(tmp_path):
+    # In the test set, drivers turn from price to `ride_m`, which never varied before.
     rows = [
-        row | {"overlap": float(row["accepted"] == (row["request_id"] >= 75)), "price_minor": 1}
-        for row in choices()
+        row if row["request_id"] < 320 else row | {"price_minor": 1, "ride_m": row["price_minor"]}
+        for row in some_declined(choices(400))
     ]
-    imported(tmp_path, rows)
-    ran = shunlu("rank", "train", tmp_path / "logs", "--models", tmp_path / "models", "--promote")
-    assert "clearly worse" in ran.out
-    assert not Repository(tmp_path / "models").state("one_off").promoted
+    imported(tmp_path, [{"ride_m": 1} | row for row in rows])
+    promote_by_hand(tmp_path, "ride_m")
+    ran = train_and_promote(tmp_path)
+    # Four tied orders share the discounts 1, 0.631, 0.5 and 0.431.
+    assert "0.640, against 0.640 for the rule" in ran.out
+    assert "0.640, against 1.000 for one_off/1" in ran.error
+    assert state_of(tmp_path) == ([1, 2], [1])
+
+
+def test_a_promoted_ranker_that_cannot_run_does_not_block_a_new_one(tmp_path):
+    imported(tmp_path, some_declined(choices(400)))
+    promote_by_hand(tmp_path, "ride_m")
+    ran = train_and_promote(tmp_path)
+    assert "is not compared with one_off/1: one_off/1 gave other than one finite" in ran.out
+    assert state_of(tmp_path) == ([1, 2], [1, 2])
+
+
+def test_a_sound_ranker_is_promoted_twice_in_a_row(tmp_path):
+    imported(tmp_path, some_declined(choices(400)))
+    assert "clearly better than the rule" in train_and_promote(tmp_path).out
+    assert (
+        "on 40 test requests: 1.000, against 1.000 for one_off/1" in train_and_promote(tmp_path).out
+    )
+    assert state_of(tmp_path) == ([1, 2], [1, 2])
+    period_s = Repository(tmp_path / "models").manifest("one_off", 2).data["training_period_s"]
+    assert period_s == [MONDAY_S, MONDAY_S + 319 * 3600]
+
+
+def test_a_scene_that_is_refused_does_not_stop_the_others(tmp_path):
+    imported(tmp_path, overlap_comes_into_fashion())
+    sound = [row | {"request_id": f"r{row['request_id']}"} for row in some_declined(choices())]
+    imported(tmp_path, sound, "--scene", "regular")
+    ran = train_and_promote(tmp_path, "--scene", "all")
+    assert "against 1.000 for the rule" in ran.out
+    assert "No ranker could be promoted for one_off." in ran.error
+    assert (state_of(tmp_path), state_of(tmp_path, "regular")) == (([1], []), ([1], [1]))
+
+
+def test_a_fare_that_only_accepted_orders_have_is_a_leak(tmp_path):
+    imported(
+        tmp_path,
+        [
+            row | {"price_minor": 900 + row["request_id"] if row["accepted"] else ""}
+            for row in choices()
+        ],
+    )
+    assert (
+        "price_minor alone predicts the label with an AUC of 1.000"
+        in train_and_promote(tmp_path).error
+    )
+    assert state_of(tmp_path) == ([1], [])
+    assert "suggests a leak" in shunlu("rank", "compare", tmp_path / "logs", "--ranker", "lr").out
 
 
 def test_the_manuals_commands_run_and_it_lists_every_feature(tmp_path, monkeypatch):
@@ -82,7 +181,13 @@ def test_the_manuals_commands_run_and_it_lists_every_feature(tmp_path, monkeypat
 def test_comparing_on_logs(tmp_path):
     page = tmp_path / "rankers.html"
     ran = shunlu("rank", "compare", simulated_logs(), "--ranker", "lr", "--out", page)
-    for text in ("gain over rule", "is left out", "most_on_the_way", "simulated"):
+    for text in (
+        "gain over rule",
+        "is left out",
+        "most_on_the_way",
+        "simulated",
+        "an NDCG@5 gain of",
+    ):
         assert text in ran.out
         assert text in page.read_text(encoding="utf-8")
 

@@ -17,7 +17,7 @@ def digest(folder):
     return [logs.one(f"SELECT sum(hash(t)) FROM {table} t") for table in ("responses", "events")]
 
 
-def test_the_seed_settles_the_logs(tmp_path):
+def test_the_seed_determines_the_logs(tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         simulate(tmp_path / name, "--seed", seed)
     assert digest(tmp_path / "a") == digest(tmp_path / "b") != digest(tmp_path / "c")

@@ -1,4 +1,4 @@
-"""A log in which the true chances, and the effect of position, are known."""
+"""Simulates a log whose true probabilities and position bias are known."""
 
 import numpy as np
 from scipy.special import expit
@@ -11,14 +11,14 @@ GRADE_MARGINS = (-0.5, 0, 1)
 
 
 def true_logits(features):
-    """The log odds of a yes in the first position. Gloss has no part in them."""
+    """Returns the log odds of a positive label in position 1. `gloss` has no effect on them."""
     gain, detour, _, habit, _, _, kind = features.T
     kind_effect = KIND_EFFECTS[kind.astype(int) // 3]
     return gain - np.abs(detour) + np.nan_to_num(habit / 2, nan=-0.7) + kind_effect
 
 
 def simulated_log(groups, *, bias=0.0, size=10, seed=0):
-    """Its ranker goes by gain and gloss. Position p takes `bias` × ln p off the log odds."""
+    """The logging ranker sorts by gain + gloss. Position p takes `bias` × ln p off the logit."""
     random = np.random.default_rng(seed)
     rows = groups * size
     features = random.normal(size=(rows, len(NAMES))).astype(np.float32)
@@ -40,6 +40,6 @@ def simulated_log(groups, *, bias=0.0, size=10, seed=0):
     )
 
 
-def true_chances(examples, grade=2):
-    """Of that grade or more. Grade 2 is a yes."""
+def true_probabilities(examples, grade=2):
+    """Returns the probability of that grade or more. Grade 2 is a positive label."""
     return expit(true_logits(examples.features) - GRADE_MARGINS[grade - 1])

@@ -14,7 +14,7 @@ from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
-profiles = typer.Typer(help="Build or load what is known of each user.", no_args_is_help=True)
+profiles = typer.Typer(help="Build or load users' offline features.", no_args_is_help=True)
 recall = typer.Typer(help="Build the learned recall channels.", no_args_is_help=True)
 
 
@@ -25,7 +25,7 @@ def build_habits(
     promote: options.Promote = False,
     complete: options.Complete = False,
 ) -> None:
-    """Sum up each driver's habits from the logs, as the dictionary `habits`."""
+    """Aggregate each driver's habits from the logs, as the dictionary `habits`."""
     from shunlu.events.logs import LogReader
     from shunlu.matching.ranking.learned import HABITS_NAME
     from shunlu.matching.training.habits import present_habits
@@ -33,7 +33,8 @@ def build_habits(
 
     source = LogReader(logs, complete=complete)
     habits = present_habits(source)
-    echo(f"{len(habits.users):,} {'simulated ' * source.simulated}drivers have habits.")
+    drivers = "simulated drivers" if source.simulated else "drivers"
+    echo(f"Computed the habits of {len(habits.users):,} {drivers}.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
     manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
     Destination(None, models, promote).save(Artifact(manifest, arrays=habits.arrays))
@@ -42,14 +43,14 @@ def build_habits(
 @profiles.command()
 @option_groups
 def load(
-    table: Annotated[Path, Argument(help="With user_id, columns of numbers, and perhaps as_of.")],
+    table: Annotated[Path, Argument(help="A table of user_id, numbers and optional as_of.")],
     models: options.Repository,
     features: Annotated[str, Option(help="Default: all other columns.", metavar="A,B")] = "",
     promote: options.Promote = False,
     *,
     read: ReadFlags,
 ) -> None:
-    """Take your own table of users as the dictionary `profiles`."""
+    """Load your own table of users as the dictionary `profiles`."""
     from shunlu.matching.ranking.learned import PROFILES_NAME
     from shunlu.matching.training.habits import PROFILE_COLUMNS, table_profiles
     from shunlu.models.repository import Artifact, Manifest
@@ -69,9 +70,11 @@ def load(
             "Every other column is read as numbers. To leave some out, name the rest in --features."
         )
     rows.require_some()
-    echo(f"{len(loaded.users):,} rows give {', '.join(loaded.names)}.")
+    echo(f"{len(loaded.users):,} rows give the features {', '.join(loaded.names)}.")
     if not rows.table.has("as_of"):
-        echo("With no as_of column they count from now, so no earlier request will train on them.")
+        echo(
+            "With no as_of column, the values count from now, so older requests will not see them."
+        )
     manifest = Manifest(
         kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
     )
@@ -85,7 +88,7 @@ def build_channels(
     promote: options.Promote = False,
     config: options.Config = None,
 ) -> None:
-    """Mine the dictionaries `grid` and `graph` from the logs."""
+    """Build the optional recall channels `grid` and `graph` from the logs."""
     from shunlu.config import load_settings
     from shunlu.events.logs import LogReader
     from shunlu.matching.ranking.learned import GRAPH_NAME, GRID_NAME
@@ -96,30 +99,27 @@ def build_channels(
 
     step_minor = load_settings(Settings, config, {}).matching.price_step_minor
     source = LogReader(logs)
-    with progress_bar("Mining"):
-        grid, kinds = mine_grid(source), graph.embed_kinds(source, step_minor)
+    with progress_bar("Building"):
+        grid, types = mine_grid(source), graph.embed_order_types(source, step_minor)
     if cells := len(set(grid["cell"])):
-        echo(f"{cells:,} cells have usual destinations.")
+        echo(f"{cells:,} cells have destinations in the grid.")
         data = {"cells": cells, "simulated": source.simulated}
         manifest = Manifest(kind=GRID_NAME, data=data)
         Destination(None, models, promote).save(Artifact(manifest, arrays=grid))
     else:
         echo(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
-    if kinds:
-        echo(
-            f"{len(kinds['codes']):,} kinds of order are embedded, "
-            f"and {len(kinds['users']):,} drivers."
-        )
+    if types:
+        echo(f"Embedded {len(types['codes']):,} order types and {len(types['users']):,} drivers.")
         manifest = Manifest(
             kind=GRAPH_NAME,
             parameters={"price_step_minor": step_minor, **graph.PARAMETERS},
-            data={"codes": len(kinds["codes"]), "simulated": source.simulated},
+            data={"codes": len(types["codes"]), "simulated": source.simulated},
         )
-        Destination(None, models, promote).save(Artifact(manifest, arrays=kinds))
+        Destination(None, models, promote).save(Artifact(manifest, arrays=types))
     else:
         echo(
-            "There is no graph: no driver has completed two orders of different kinds, "
+            "There is no graph: no driver has completed two orders of different types, "
             "each with price_minor and approach_m."
         )
-    if not cells and not kinds:
-        raise InvalidInput("NO_ROWS", f"{logs} has too little to build either from.")
+    if not cells and not types:
+        raise InvalidInput("NO_ROWS", f"{logs} has too little data to build either channel.")

@@ -20,9 +20,9 @@ def import_table(
     out: Annotated[Path, Option(help="The folder of logs to add to.", metavar="LOGS")],
     roads: Annotated[
         Path | None,
-        Option(help="Measure each pair on these roads, from its places.", metavar="DIR"),
+        Option(help="Compute each pair's features on these roads.", metavar="DIR"),
     ] = None,
-    scene: Annotated[options.SceneName, Option(help="The screen that showed them.")] = "one_off",
+    scene: Annotated[options.SceneName, Option(help="The scene of these requests.")] = "one_off",
     config: options.Config = None,
     *,
     read: PlaceReadFlags,
@@ -60,15 +60,12 @@ def import_table(
     name = f"imported-{content_digest(table)[:16]}"
     with progress_bar("Importing", len(rows)) as advance:
         requests = Importer(rows, Scene(scene), zone, matcher).write(LogFolder(out), name, advance)
-    shown = len(rows) - len(rows.table.problems)
-    print_lines(
-        [
-            *rows.summary(),
-            *rows.table.left_out(),
-            f"Wrote {out}: {shown:,} shown orders in {requests:,} request{'s' * (requests != 1)}.",
-        ]
-    )
+    print_lines([*rows.summary(), *rows.table.left_out()])
+    shown, noun = len(rows) - len(rows.table.problems), "request" if requests == 1 else "requests"
+    echo(f"Wrote {out}: {shown:,} shown orders in {requests:,} {noun}.")
     if not (network or settings.timezone) and zone.key != "UTC":
-        echo(f"Its hours are in {zone.key}. With --no-map, serve with --timezone {zone.key}.")
+        echo(
+            f"The feature `hour` is in {zone.key}. With --no-map, serve with --timezone {zone.key}."
+        )
     if not rows.table.has("position"):
         echo("With no position column, a request's rows count as shown in the table's order.")

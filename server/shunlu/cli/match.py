@@ -25,7 +25,7 @@ def match(
         Option(help="The trip to draw. Default: the first with a full list.", metavar="ID"),
     ] = None,
     limit: Annotated[int, Option(min=1, max=1000, help="Matches for each trip.")] = 20,
-    scene: Annotated[options.SceneName, Option(help="Whose limits and ranker apply.")] = "one_off",
+    scene: Annotated[options.SceneName, Option(help="The scene of the trips.")] = "one_off",
     models: options.Models = None,
     config: options.Config = None,
     *,
@@ -75,7 +75,7 @@ def match(
 def _check_outputs(
     out: Path, map_file: Path | None, map_trip: str | None, inputs: set[Path]
 ) -> None:
-    # Taken for the road map, the flag would overwrite someone's extract.
+    # A user who mistakes this flag for the road map must not lose their extract.
     if map_file and map_file.suffix.lower() not in (".html", ".htm"):
         message = (
             f"{map_file} must end in .html. It is the page to write; --roads is the map to read."

@@ -5,26 +5,22 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.publishing import publish
 from shunlu.cli.read_flags import ReadFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, attempt
 
 if TYPE_CHECKING:
     from shunlu.matching.ranking.rules import ScoringRule
-    from shunlu.matching.training.examples import FeatureSource
-    from shunlu.matching.training.pipeline import RankerTrainResult
+    from shunlu.matching.training.pipeline import SceneJob, SceneResult
 
 app = typer.Typer(help="Train and compare rankers.", no_args_is_help=True)
 
 _TABLE = "A plain table"
 _SCENES = (*get_args(options.SceneName), "rider_side")
 
-Scene = Annotated[
-    Literal[options.SceneName, "rider_side"], Option(help="Whose requests to learn from.")
-]
-Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the training's own chance.")]
+Scene = Annotated[Literal[options.SceneName, "rider_side"], Option(help="The scene to learn from.")]
 
 
 @app.command()
@@ -38,22 +34,22 @@ def train(
     scene: Annotated[
         list[str] | None,
         Option(
-            help=f"Whose requests to learn from: {', '.join(_SCENES)}, several of them, or all. "
+            help=f"The scenes to learn from: {', '.join(_SCENES)}, several of them, or all. "
             "Default: one_off.",
             metavar="NAME",
         ),
     ] = None,
     promote: options.Promote = False,
     complete: options.Complete = False,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     config: options.Config = None,
     ray: options.Ray = None,
 ) -> None:
-    """Train a ranker for each scene, judge it against the rule, and add it under that name."""
+    """Train a ranker for each scene, test it against the rule, and add it to the repository."""
     from shunlu.events.portable import PortableLogs
     from shunlu.matching.training.examples import FeatureSource
+    from shunlu.matching.training.pipeline import SceneJob, train_scene
     from shunlu.matching.training.rankers import select_rankers
-    from shunlu.matching.training.scenes import Job, shown_scenes, train_scenes
     from shunlu.models.repository import Repository
     from shunlu.tasks import tasks_on
 
@@ -63,49 +59,60 @@ def train(
         message = f"{unknown[0]!r} is none of {', '.join(_SCENES)} and all."
         raise InvalidInput("BAD_SETTING", message, "--scene")
     rules = {name: _rule(config, name) for name in _SCENES}
-    failed = []
+    to = Destination(None, models, promote)
+    untrained, unpromoted = list[str](), list[str]()
     with tasks_on(ray) as tasks, progress_bar(f"Training {ranker}"):
         source = FeatureSource.of(PortableLogs(logs, complete=complete), Repository(models))
         if "all" in scenes:
-            scenes = [name for name in shown_scenes(source.logs) if name in _SCENES] or ["one_off"]
-        jobs = [Job(name, ranker, rules[name], seed) for name in scenes]
-        for name, outcome in zip(scenes, train_scenes(source, jobs, tasks), strict=True):
-            if len(scenes) > 1:
-                echo(f"\nThe scene {name}:")
-            if not isinstance(outcome, InvalidInput):
-                print_lines(outcome.notes)
-                _add(source, outcome.trained, name, models, promote)
-            elif len(scenes) == 1:
-                raise outcome
-            else:
-                echo(outcome)
-                failed.append(name)
-    if failed:
-        raise InvalidInput("NOT_TRAINED", f"No ranker could be trained for {', '.join(failed)}.")
+            shown = source.logs.columns("SELECT DISTINCT scene FROM outcomes WHERE shown")["scene"]
+            scenes = sorted({*shown} & {*_SCENES}) or ["one_off"]
+        if not source.profiles:
+            echo("No driver habits are features. To add them: `shunlu profiles build --promote`.")
+        jobs = [SceneJob(name, ranker, rules[name], seed) for name in scenes]
+        for job, result in zip(jobs, tasks(train_scene, source)(jobs), strict=True):
+            if len(jobs) > 1:
+                echo(f"\nThe scene {job.scene}:")
+            error = result if isinstance(result, InvalidInput) else attempt(_save, result, job, to)
+            if error:
+                if len(jobs) == 1:
+                    raise error
+                echo(error)
+                (untrained if error is result else unpromoted).append(job.scene)
+    failures = [
+        f"No ranker could be {what} for {', '.join(names)}."
+        for what, names in (("trained", untrained), ("promoted", unpromoted))
+        if names
+    ]
+    if failures:
+        raise InvalidInput("NOT_TRAINED" if untrained else "NOT_PROMOTED", " ".join(failures))
 
 
-def _add(
-    source: "FeatureSource", trained: "RankerTrainResult", scene: str, models: Path, promote: bool
-) -> None:
+def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
+    """Prints the test figures, and saves the ranker through the promotion gate."""
     from shunlu.learning.funnel import MATCHING
 
-    if not source.profiles:
-        echo("It knows no driver's habits. For those, first run `shunlu profiles build --promote`.")
+    manifest, data, gain = result.artifact.manifest, result.data, result.ndcg["gain"]
+    print_lines(data.notes_with(job.rule))
+    if grades := manifest.parameters.get("step_grades"):
+        steps = " → ".join(MATCHING.steps[grade - 1] for grade in grades)
+        echo(f"The logs' funnel is shown → {steps}. The score is the probability of the last step.")
+    if manifest.parameters["log_odds_by_position"] is None:
+        echo("There was too little data to correct for position bias.")
+    requests = "simulated requests" if manifest.data["simulated"] else "requests"
     echo(
-        f"NDCG@5 on the last fifth of the {'simulated ' * source.logs.simulated}requests, "
-        "without those that had no click, with 95% intervals:"
+        f"NDCG@5 on the last 20% of the {requests}, without those that had no click, "
+        "with 95% confidence intervals:"
     )
     print_lines(
-        f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in trained.ndcg.items()
+        f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in result.ndcg.items()
     )
-    if grades := trained.artifact.manifest.parameters.get("step_grades"):
-        steps = [MATCHING.steps[grade - 1] for grade in grades]
-        echo(f"The logs' funnel is shown → {' → '.join(steps)}. It scores the chance of the last.")
-    if trained.artifact.manifest.parameters.get("log_odds_by_position") is None:
-        echo("There was too little data to correct for the position in the list.")
-    if promote and trained.loses_to_rule:
-        echo("It is clearly worse than the rule, so --promote does not apply.")
-    publish(models, scene, trained.artifact, promote and not trained.loses_to_rule)
+    if gain.low <= 0 <= gain.high:
+        echo("The test set shows no clear difference between the model and the rule.")
+    else:
+        echo(f"The model is clearly {'better' if gain.low > 0 else 'worse'} than the rule.")
+    if not to.promote:
+        print_lines(data.leaks)
+    to.save(result.artifact, name=job.scene, holdouts=[result.holdout(job.rule)], leaks=data.leaks)
 
 
 @app.command()
@@ -121,27 +128,38 @@ def compare(
     scene: Scene = "one_off",
     models: Annotated[
         Path | None,
-        Option(help="Use only the profiles promoted here. Default: habits.", metavar="DIR"),
+        Option(
+            help="Use the profiles promoted here. Default: habits from the logs.", metavar="DIR"
+        ),
     ] = None,
     complete: options.Complete = False,
     config: options.Config = None,
     group: Annotated[
-        str, Option(help="Rows ranked together.", metavar="COL", rich_help_panel=_TABLE)
+        str,
+        Option(
+            help="The id of the rows that are ranked together.",
+            metavar="COL",
+            rich_help_panel=_TABLE,
+        ),
     ] = "group",
     label: Annotated[
-        str, Option(help="A grade from 0.", metavar="COL", rich_help_panel=_TABLE)
+        str, Option(help="The relevance grade, from 0.", metavar="COL", rich_help_panel=_TABLE)
     ] = "label",
     features: Annotated[
-        str, Option(help="Default: all others.", metavar="A,B", rich_help_panel=_TABLE)
+        str, Option(help="Default: all other columns.", metavar="A,B", rich_help_panel=_TABLE)
     ] = "",
     categorical: Annotated[
-        str, Option(help="Numbers that are codes.", metavar="A,B", rich_help_panel=_TABLE)
+        str,
+        Option(help="Numeric columns that are categories.", metavar="A,B", rich_help_panel=_TABLE),
     ] = "",
     time: Annotated[
-        str | None, Option(help="To split by.", metavar="COL", rich_help_panel=_TABLE)
+        str | None, Option(help="The time to split by.", metavar="COL", rich_help_panel=_TABLE)
     ] = None,
     position: Annotated[
-        str | None, Option(help="Where a row was shown.", metavar="COL", rich_help_panel=_TABLE)
+        str | None,
+        Option(
+            help="The position at which a row was shown.", metavar="COL", rich_help_panel=_TABLE
+        ),
     ] = None,
     test: Annotated[
         Path | None, Option(help="The rows to test on.", metavar="FILE", rich_help_panel=_TABLE)
@@ -154,7 +172,7 @@ def compare(
     from shunlu.learning.report import Report
     from shunlu.learning.selection import torch_notes
     from shunlu.matching.training import comparison
-    from shunlu.matching.training.examples import FeatureSource, read_sample
+    from shunlu.matching.training.examples import FeatureSource, read_logged_data
     from shunlu.matching.training.pipeline import channel_recall
     from shunlu.matching.training.plain_table import RankingColumns, read_split
     from shunlu.matching.training.rankers import RANKERS, select_rankers
@@ -167,11 +185,11 @@ def compare(
         if test or features or time or position:
             raise InvalidInput("BAD_SETTING", f"{data} is a folder of logs, not a plain table.")
         logs = LogReader(data, complete=complete)
-        sample = read_sample(FeatureSource.of(logs, Repository(models) if models else None), scene)
-        rule, recall = _rule(config, scene), channel_recall(sample)
-        split, notes = sample.split, [*sample.notes, *sample.doubts_about(rule)]
-        baselines["rule"] = sample.scores_of(rule)
-        title += " (simulated)" * logs.simulated
+        source = FeatureSource.of(logs, Repository(models) if models else None)
+        logged, rule = read_logged_data(source, scene), _rule(config, scene)
+        split, notes = logged.split, [*logged.notes_with(rule), *logged.leaks]
+        baselines["rule"], recall = logged.rule_scores(rule), channel_recall(logged)
+        title += " (simulated)" if logs.simulated else ""
     else:
         roles = RankingColumns(
             group=group,
@@ -187,13 +205,14 @@ def compare(
     print_lines(notes)
     with progress_bar("Training", len(names)) as advance:
         compared = comparison.compare(split, names, baselines, advance=advance)
-    shares = [(name, f"{e.value:.0%} ({e.low:.0%} to {e.high:.0%})") for name, e in recall.items()]
-    meaning = "Of the accepted items in the testing part, the share that each channel had found:"
-    print_lines(
-        [*compared.lines(), *[meaning] * bool(shares), *(f"  {a:<17}{b}" for a, b in shares)]
-    )
+    print_lines(compared.lines())
+    shares = [(name, f"{share:.0%}") for name, share in recall.items()]
+    meaning = "The share of the test set's accepted items that each recall channel had found:"
+    if shares:
+        print_lines([meaning, *(f"  {name:<17}{share}" for name, share in shares)])
+    echo(compared.verdict())
     if out:
-        report = Report(title)
+        report = Report(title, compared.verdict())
         report.text(*notes)
         compared.add_to(report)
         if shares:

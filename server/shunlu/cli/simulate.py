@@ -25,13 +25,13 @@ _FIRST_DAY = datetime.fromisoformat("2024-01-01")
 def simulate(
     roads: options.RoadsFolder,
     out: Annotated[Path, Option(help="The folder for the logs.", metavar="LOGS")],
-    days: Annotated[int, Option(min=1, max=365, help="Days to play.")] = 7,
+    days: Annotated[int, Option(min=1, max=365, help="Days to simulate.")] = 7,
     trips: Annotated[
         Path | None, Option(help="Draw the demand from these real trips.", metavar="FILE")
     ] = None,
     orders: Annotated[int, Option(min=1, max=1_000_000, help="Orders a day.")] = 4000,
     drivers: Annotated[
-        int, Option(min=1, max=1_000_000, help="A third drive on a given day.")
+        int, Option(min=1, max=1_000_000, help="Drivers in all. A third drive each day.")
     ] = 2400,
     experiment: Annotated[
         list[Path] | None, Option(help="Run this experiment.", metavar="FILE.toml")
@@ -40,20 +40,20 @@ def simulate(
     start: Annotated[
         datetime, Option(formats=["%Y-%m-%d"], help="The first day.", show_default="2024-01-01")
     ] = _FIRST_DAY,
-    seed: Annotated[int, Option(min=0, help="Another seed gives other people.")] = 0,
+    seed: options.Seed = 0,
     models: options.Models = None,
     config: options.Config = None,
     *,
     read: PlaceReadFlags,
 ) -> None:
-    """Play simulated drivers and riders against the real engine, and write the server's logs."""
+    """Run simulated drivers and riders against the real engine, and write the server's logs."""
     from shunlu.app import App
     from shunlu.config import load_settings
     from shunlu.events.settings import LogSettings
     from shunlu.experiments.design import read_experiment
     from shunlu.folders import staged_folder
     from shunlu.settings import Settings
-    from shunlu.simulator.market import LEAD_S, Market, Town, midnight_of
+    from shunlu.simulator.market import LEAD_S, Market, midnight_of
 
     designs = [read_experiment(file) for file in experiment or ()]
     if before >= days:
@@ -63,10 +63,10 @@ def simulate(
     check_new(out)
     dates = [start.date() + timedelta(number) for number in range(days)]
     flags = {"roads": roads, "no_map": False, "models": models, "datum": read.datum}
-    # Staged, so that a run that is cut short leaves nothing that looks whole.
+    # Staged, so that a run that is cut short leaves nothing that looks complete.
     with tempfile.TemporaryDirectory() as state, staged_folder(out) as staged:
         logs = LogSettings(folder=staged, keep_days=days + 2, max_gb=1e9, min_free_gb=0)
-        # A server's own settings may name its store, which made-up orders must never reach.
+        # A server's own settings may name its store, which simulated orders must never reach.
         settings = load_settings(Settings, config, flags).model_copy(
             update={"state": Path(state), "logs": logs, "store": None, "workers": 1}
         )
@@ -77,7 +77,13 @@ def simulate(
             reading = read.options(zone.key, settings.datum)
             demand = demand_of(app.roads, seed, trips, reading)
             market = Market(
-                Town(demand, zone, orders, drivers, seed), app.book, app.recorder, app.maintain
+                app.book,
+                app.recorder,
+                app.maintain,
+                demand,
+                orders_a_day=orders,
+                drivers=drivers,
+                seed=seed,
             )
             with progress_bar("Simulating", days) as advance:
                 for number, day in enumerate(dates):
@@ -86,18 +92,18 @@ def simulate(
                             design, app.rankers.check, midnight_of(day, zone) - LEAD_S
                         )
                         app.refresh_models()
-                    market.plan(day)
-                    market.play_until(midnight_of(day + timedelta(1), zone) - LEAD_S)
+                    market.schedule_day(day)
+                    market.run_until(midnight_of(day + timedelta(1), zone) - LEAD_S)
                     advance()
                 end_s = midnight_of(dates[-1] + timedelta(2), zone)
-                market.play_until(end_s)
+                market.run_until(end_s)
                 app.maintain(end_s)
                 app.recorder.folder.merge(end_s + LEAD_S)
     counts = ", ".join(
         f"{market.counts[name]:,} {name}"
         for name in ("orders", "searches", "shown", "accepted", "completed")
     )
-    echo(f"Wrote {out}: {days} simulated day{'s' * (days > 1)}; {counts}.")
+    echo(f"Wrote {out}: {days} simulated {'day' if days == 1 else 'days'}; {counts}.")
 
 
 def demand_of(roads: "Roads", seed: int, trips: Path | None, reading: "ReadOptions") -> "Demand":

@@ -1,4 +1,4 @@
-"""A made-up city as an OpenStreetMap file: a grid, a river with bridges, one-ways, a ring road."""
+"""Writes a synthetic OpenStreetMap city: a grid, a river with bridges, one-ways, a ring road."""
 
 import math
 from collections.abc import Iterator
@@ -25,14 +25,14 @@ def write_city(path: Path) -> None:
     ways = [*_ring_road(), *_streets()]
     corners = sorted({corner for line, _ in ways for corner in line})
     ids = {corner: id for id, corner in enumerate(corners, 1)}
-    wobble = np.random.default_rng(0).normal(0, 0.05, (len(corners), 2)).tolist()
+    jitters = np.random.default_rng(0).normal(0, 0.05, (len(corners), 2)).tolist()
     path.parent.mkdir(parents=True, exist_ok=True)
     with osmium.SimpleWriter(path, overwrite=True) as writer:
-        for corner, nudge in zip(corners, wobble, strict=True):
+        for corner, jitter in zip(corners, jitters, strict=True):
             has_signal = corner[0] % AVENUE_EVERY == corner[1] % AVENUE_EVERY == 0
             tags = {"highway": "traffic_signals"} if has_signal else {}
             writer.add_node(
-                mutable.Node(id=ids[corner], location=_lng_lat(corner, nudge), tags=tags)
+                mutable.Node(id=ids[corner], location=_lng_lat(corner, jitter), tags=tags)
             )
         for id, (line, tags) in enumerate(ways, 1):
             writer.add_way(mutable.Way(id=id, nodes=[ids[corner] for corner in line], tags=tags))
@@ -49,11 +49,11 @@ def _ring_road() -> Iterator[Way]:
 def _streets() -> Iterator[Way]:
     for row in range(-ROWS, ROWS + 1):
         # Only avenues go on to meet the ring road.
-        reach = COLUMNS + (row % AVENUE_EVERY == 0)
-        yield from _street(row, [(column, row) for column in range(-reach, reach + 1)], False)
+        extent = COLUMNS + (row % AVENUE_EVERY == 0)
+        yield from _street(row, [(column, row) for column in range(-extent, extent + 1)], False)
     for column in range(-COLUMNS, COLUMNS + 1):
-        reach = ROWS + (column % AVENUE_EVERY == 0)
-        line = [(column, row) for row in range(-reach, reach + 1)]
+        extent = ROWS + (column % AVENUE_EVERY == 0)
+        line = [(column, row) for row in range(-extent, extent + 1)]
         yield from _street(column, line, column in BRIDGE_COLUMNS)
 
 
@@ -75,12 +75,12 @@ def _street(number: int, line: list[Corner], has_bridge: bool) -> Iterator[Way]:
 
 
 def _north_of_river(corner: Corner) -> float:
-    """In blocks, from the middle of the water."""
+    """Returns how many blocks north of the middle of the river a corner lies."""
     return corner[1] + 2.5 - 3 * math.sin(corner[0] / 7)
 
 
-def _lng_lat(corner: Corner, nudge: list[float]) -> tuple[float, float]:
-    east, north = corner[0] + nudge[0], corner[1] + nudge[1] + 0.6 * math.sin(corner[0] / 9)
+def _lng_lat(corner: Corner, jitter: list[float]) -> tuple[float, float]:
+    east, north = corner[0] + jitter[0], corner[1] + jitter[1] + 0.6 * math.sin(corner[0] / 9)
     degrees_a_block = BLOCK_M / 111_195
     return (
         CENTRE[1] + east * degrees_a_block / math.cos(math.radians(CENTRE[0])),

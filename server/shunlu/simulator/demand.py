@@ -1,9 +1,9 @@
-"""Where and when people travel: made up for any map, or drawn from a table of real trips."""
+"""Draws where and when people travel: synthetically on any map, or from a table of real trips."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.matching.cost_model import RoadCosts
+from shunlu.matching.days import AnyItem
 from shunlu.matching.items import Item, Order, Trip, Window
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.snapping import Snapper
@@ -25,8 +26,6 @@ DISTRICT_RADIUS_M = 1200
 BASE_FARE_MINOR, FARE_MINOR_A_KM = 600, 180
 PEAKS_S = 8 * HOUR_S, 18 * HOUR_S
 REAL_TRIP_COLUMNS = (*journey_columns("origin", "destination"), start_time_column("departure_time"))
-
-AnyItem = TypeVar("AnyItem", Order, Trip)
 
 
 class Journey(NamedTuple):
@@ -63,33 +62,29 @@ class Districts:
 
 
 class RealTrips:
-    """Rows of a table, at their local time of day, each end moved by about 50 m."""
+    """Resamples the rows of a table at their local time of day, and jitters each end by 50 m."""
 
     def __init__(self, roads: Roads, rows: Rows) -> None:
         def read(row: int) -> Journey:
-            ends = {name: rows.place(name, row) for name in ("origin", "destination")}
-            for name, place in ends.items():
-                roads.snap(place, name)
+            start, end = rows.place("origin", row), rows.place("destination", row)
+            roads.snap(start, "origin")
+            roads.snap(end, "destination")
             local = datetime.fromtimestamp(rows.number("departure_time", row) or 0, roads.zone)
-            return Journey(
-                ends["origin"],
-                ends["destination"],
-                HOUR_S * local.hour + 60 * local.minute + local.second,
-            )
+            return Journey(start, end, HOUR_S * local.hour + 60 * local.minute + local.second)
 
         self._journeys = list(rows.each(read).values())
 
     def journeys(self, count: int, random: np.random.Generator) -> list[Journey]:
         picks = (self._journeys[i] for i in random.integers(len(self._journeys), size=count))
-        nudges = random.normal(0, 0.0004, (count, 4)).tolist()
+        jitters = random.normal(0, 0.0004, (count, 4)).tolist()
         return [
             Journey(Place(a.lat + n[0], a.lng + n[1]), Place(b.lat + n[2], b.lng + n[3]), time_s)
-            for (a, b, time_s), n in zip(picks, nudges, strict=True)
+            for (a, b, time_s), n in zip(picks, jitters, strict=True)
         ]
 
 
 def fare_minor(distance_m: float) -> int:
-    """By the straight line."""
+    """Returns the fare of a ride with that straight-line distance."""
     return round(BASE_FARE_MINOR + FARE_MINOR_A_KM * distance_m / 1000)
 
 
@@ -123,14 +118,14 @@ def draw_trips(
 
 
 def on_roads(roads: Roads, items: Sequence[AnyItem]) -> list[AnyItem]:
-    """Those that a server with the default settings would take."""
+    """Returns the items that a server with the default settings would accept."""
     settings = MatchingSettings()
     snapper = Snapper(RoadCosts(roads, settings), settings)
     return [item for item in items if not isinstance(attempt(snapper.item, item, 0), InvalidInput)]
 
 
 def write_demand(folder: Path, orders: list[Order], trips: list[Trip]) -> None:
-    """As the orders.csv and trips.csv that `shunlu match` reads."""
+    """Writes the orders.csv and trips.csv that `shunlu match` reads."""
 
     def places(items: Sequence[Item], *names: str) -> dict[str, list[float]]:
         return {

@@ -1,4 +1,4 @@
-"""Drivers with habits and tastes of their own. docs/simulator.md states how they behave."""
+"""Simulates how drivers choose among orders. docs/simulator.md states the choice model."""
 
 import math
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ CLICK_ABOVE_MINOR, ACCEPT_ABOVE_MINOR = 200, 700
 
 @dataclass(frozen=True)
 class Visit:
-    """What a driver did with one list. Numbers are positions in it, from 0."""
+    """Records what a driver did with one list. `clicked` and `accepted` are rows, from 0."""
 
-    seen: int
+    shown: int
     clicked: list[int]
     accepted: int | None
     cancels: bool
@@ -29,12 +29,12 @@ class Visit:
 class Driver:
     id: str
     usual: Journey
-    drives_share: float
-    minor_a_minute: float
+    drive_probability: float
+    minor_per_minute: float
     own_route_minor: float
-    minor_a_pickup_km: float
-    minor_a_ride_km: float
-    scrolls_on: float
+    minor_per_pickup_km: float
+    minor_per_ride_km: float
+    scroll_probability: float
     cancel_log_odds: float
 
     def trip(self, id: str, midnight_s: float, other: Journey, random: np.random.Generator) -> Trip:
@@ -51,37 +51,40 @@ class Driver:
         )
 
     def look_at(
-        self, fits: NDArray[np.void], dropoffs: list[Place], random: np.random.Generator
+        self, matches: NDArray[np.void], dropoffs: list[Place], random: np.random.Generator
     ) -> Visit:
-        loaded = min(len(fits), 2 + int(random.geometric(1 - self.scrolls_on)))
-        gains = self._gains_minor(fits[:loaded], dropoffs[:loaded]) + random.logistic(
-            0, 150, loaded
-        )
-        # Attention fades down the list, whatever stands there.
-        is_noticed = random.random(loaded) < (1 + np.arange(loaded)) ** -0.4
-        clicked = np.flatnonzero(is_noticed & (gains > CLICK_ABOVE_MINOR))
-        best = int(clicked[gains[clicked].argmax()]) if len(clicked) else None
-        if best is None or gains[best] + random.logistic(0, 100) < ACCEPT_ABOVE_MINOR:
-            return Visit(loaded, clicked.tolist(), None, False)
-        waits_min = (fits[best]["approach_s"] + fits[best]["rider_delay_s"]) / 60
+        shown = min(len(matches), 2 + int(random.geometric(1 - self.scroll_probability)))
+        utilities = self.utilities_minor(matches[:shown], dropoffs[:shown])
+        utilities += random.logistic(0, 150, shown)
+        # This is the position bias: attention fades down the list, whatever a row holds.
+        is_noticed = random.random(shown) < (1 + np.arange(shown)) ** -0.4
+        clicked = np.flatnonzero(is_noticed & (utilities > CLICK_ABOVE_MINOR))
+        best = int(clicked[utilities[clicked].argmax()]) if len(clicked) else None
+        if best is None or utilities[best] + random.logistic(0, 100) < ACCEPT_ABOVE_MINOR:
+            return Visit(shown, clicked.tolist(), None, False)
+        waits_min = (matches[best]["approach_s"] + matches[best]["rider_delay_s"]) / 60
         cancels = random.logistic() < self.cancel_log_odds + 0.06 * waits_min
-        return Visit(loaded, clicked.tolist(), best, bool(cancels))
+        return Visit(shown, clicked.tolist(), best, bool(cancels))
 
-    def _gains_minor(self, fits: NDArray[np.void], dropoffs: list[Place]) -> NDArray[np.float64]:
-        gains = (
-            fits["price_minor"]
-            - self.minor_a_minute * (2 + (fits["detour_s"] + 0.3 * fits["driver_delay_s"]) / 60)
-            - 60 * fits["detour_m"] / 1000
-            - self.own_route_minor * np.nan_to_num(1 - fits["overlap"])
-            - self.minor_a_pickup_km * fits["approach_m"] / 1000
-            + self.minor_a_ride_km * fits["ride_m"] / 1000
+    def utilities_minor(
+        self, matches: NDArray[np.void], dropoffs: list[Place]
+    ) -> NDArray[np.float64]:
+        """Returns what each match is worth to this driver, before any noise."""
+        utilities = (
+            matches["price_minor"]
+            - self.minor_per_minute
+            * (2 + (matches["detour_s"] + 0.3 * matches["driver_delay_s"]) / 60)
+            - 60 * matches["detour_m"] / 1000
+            - self.own_route_minor * np.nan_to_num(1 - matches["overlap"])
+            - self.minor_per_pickup_km * matches["approach_m"] / 1000
+            + self.minor_per_ride_km * matches["ride_m"] / 1000
         ).astype(np.float64)
         # With no destination, a ride still saves the driving that leads towards the usual one.
-        if len(fits) and math.isnan(fits[0]["overlap"]):
+        if len(matches) and math.isnan(matches[0]["overlap"]):
             ahead_m = distance_m(self.usual.start, self.usual.end)
             nearer_m = np.array([ahead_m - distance_m(end, self.usual.end) for end in dropoffs])
-            gains += (60 + 2 * self.minor_a_minute) * nearer_m.clip(0) / 1000
-        return np.asarray(gains)
+            utilities += (60 + 2 * self.minor_per_minute) * nearer_m.clip(0) / 1000
+        return np.asarray(utilities)
 
 
 def draw_drivers(demand: Demand, count: int, random: np.random.Generator) -> list[Driver]:
@@ -89,12 +92,12 @@ def draw_drivers(demand: Demand, count: int, random: np.random.Generator) -> lis
         Driver(
             id=f"driver-{number}",
             usual=usual,
-            drives_share=random.beta(0.6, 1.2),
-            minor_a_minute=random.lognormal(math.log(100), 0.5),
+            drive_probability=random.beta(0.6, 1.2),
+            minor_per_minute=random.lognormal(math.log(100), 0.5),
             own_route_minor=random.uniform(0, 3000),
-            minor_a_pickup_km=random.exponential(100),
-            minor_a_ride_km=random.normal(0, 60),
-            scrolls_on=random.uniform(0.7, 0.95),
+            minor_per_pickup_km=random.exponential(100),
+            minor_per_ride_km=random.normal(0, 60),
+            scroll_probability=random.uniform(0.7, 0.95),
             cancel_log_odds=random.normal(-2.8, 0.8),
         )
         for number, usual in enumerate(demand.journeys(count, random))

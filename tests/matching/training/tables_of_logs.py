@@ -1,4 +1,4 @@
-"""Logs made by hand, through `logs import`."""
+"""Makes small logs by hand, through `logs import`."""
 
 import csv
 
@@ -15,7 +15,7 @@ def shown(request, after_s=0, order="order", accepted=0, **cells):
 
 
 def places(**names):
-    """In the high street, as in `origin="a"`."""
+    """Returns the columns of places in the high street, which are named as in `origin="a"`."""
     return {
         f"{column}_{axis}": getattr(TOWN.at(name), axis)
         for column, name in names.items()
@@ -32,13 +32,13 @@ def write_csv(file, rows):
 
 
 def imported(home, rows, *flags):
-    """Into `home / "logs"`."""
+    """Imports the rows into `home / "logs"`."""
     table = write_csv(home / "shown.csv", rows)
     return shunlu("logs", "import", table, "--out", home / "logs", "--timezone", "UTC", *flags)
 
 
 def choices(count=100, accepts=True):
-    """Hourly requests. Of four orders, the driver takes the dearest, wherever it stands."""
+    """Makes hourly requests. Of four orders, the driver takes the dearest, wherever it stands."""
     return [
         shown(
             request,
@@ -51,3 +51,8 @@ def choices(count=100, accepts=True):
         for request in range(count)
         for row in range(4)
     ]
+
+
+def some_declined(rows):
+    """Has every other request declined whole, so that no column gives the label away."""
+    return [row | {"accepted": row["accepted"] and row["request_id"] % 2} for row in rows]

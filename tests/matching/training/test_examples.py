@@ -4,7 +4,7 @@ import pytest
 from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.features import HABITS
 from shunlu.matching.ranking.ranker import Ranker
-from shunlu.matching.training.examples import FeatureSource, read_sample
+from shunlu.matching.training.examples import FeatureSource, read_logged_data
 from shunlu.matching.training.habits import habits_by_day
 from shunlu.models.repository import Repository
 from shunlu.simulator.drivers import Driver
@@ -21,10 +21,10 @@ from tests.matching.training.tables_of_logs import (
 from tests.simulator.small_market import simulate
 
 
-def columns_of(sample):
-    parts = sample.split.parts().values()
+def columns_of(data):
+    parts = data.split.parts().values()
     features = np.concatenate([part.features for part in parts])
-    return dict(zip(sample.split.test.names, features.T, strict=True))
+    return dict(zip(data.split.test.names, features.T, strict=True))
 
 
 def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
@@ -38,14 +38,14 @@ def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
     def noting_look(*arguments):
         visit, ranking = look_at(*arguments), rankings[-1]
         if ranking.query.scene == "one_off":
-            served.append(ranking.features[: visit.seen])
+            served.append(ranking.features[: visit.shown])
         return visit
 
     monkeypatch.setattr(Ranker, "rank", noting_rank)
     monkeypatch.setattr(Driver, "look_at", noting_look)
     assert not simulate(tmp_path, orders=3000, drivers=900).error
 
-    trained_on = columns_of(read_sample(FeatureSource(LogReader(tmp_path), []), "one_off"))
+    trained_on = columns_of(read_logged_data(FeatureSource(LogReader(tmp_path), []), "one_off"))
     expected = dict(zip(rankings[0].layout.names, np.concatenate(served).T, strict=True))
     assert expected.keys() - trained_on.keys() == {"weekday"}
     for name, values in trained_on.items():
@@ -77,7 +77,7 @@ def test_habits_by_hand(tmp_path):
 def test_a_row_has_only_the_habits_of_earlier_days(tmp_path):
     imported(tmp_path, [row | {"driver_id": "d"} for row in choices()])
     source = FeatureSource.of(LogReader(tmp_path / "logs", complete=True), None)
-    accepted = columns_of(read_sample(source, "one_off"))["habit.accepted"][::4]
+    accepted = columns_of(read_logged_data(source, "one_off"))["habit.accepted"][::4]
     # One acceptance an hour. Midnight's own request does not yet see the day that it ends.
     np.testing.assert_array_equal(
         accepted, [np.nan] * 25 + [24] * 24 + [48] * 24 + [72] * 24 + [96] * 3
@@ -90,16 +90,16 @@ def test_a_loaded_profile_counts_only_after_its_time(tmp_path):
     table = write_csv(tmp_path / "users.csv", rows)
     shunlu("profiles", "load", table, "--models", tmp_path / "models", "--promote")
     logs = LogReader(tmp_path / "logs", complete=True)
-    sample = read_sample(FeatureSource.of(logs, Repository(tmp_path / "models")), "one_off")
-    stars = columns_of(sample)["profile.stars"][::4]
+    data = read_logged_data(FeatureSource.of(logs, Repository(tmp_path / "models")), "one_off")
+    stars = columns_of(data)["profile.stars"][::4]
     np.testing.assert_array_equal(stars, [np.nan] * 11 + [10] * 20 + [30] * 69)
 
 
 @pytest.mark.parametrize(("complete", "waiting"), [(False, 1), (True, 0)])
 def test_requests_whose_outcome_is_not_yet_due_are_left_out(tmp_path, complete, waiting):
     imported(tmp_path, choices())
-    sample = read_sample(
+    data = read_logged_data(
         FeatureSource(LogReader(tmp_path / "logs", complete=complete), []), "one_off"
     )
-    assert len(columns_of(sample)["price_minor"]) == 4 * (100 - waiting)
-    assert f"{waiting} requests are not yet due" in sample.notes[0]
+    assert len(columns_of(data)["price_minor"]) == 4 * (100 - waiting)
+    assert f"{waiting} requests are not yet due" in data.notes[0]

@@ -15,6 +15,7 @@ class CoarseWeights:
     names: NDArray[np.str_]
     weights: NDArray[np.float32]
     usual: NDArray[np.float32]
+    """These values are imputed for inputs that are NaN. The fields' names are stored."""
     bias: NDArray[np.float32]
     output: NDArray[np.float32]
 
@@ -38,10 +39,8 @@ class CoarseWeights:
 
     def for_inputs(self, inputs: Sequence[str]) -> CoarseRanker:
         rows = [inputs.index(name) for name in self.names.tolist()]
-        weights, usual = (
-            np.zeros((len(inputs), COARSE_UNITS), np.float32),
-            np.zeros(len(inputs), np.float32),
-        )
+        weights = np.zeros((len(inputs), COARSE_UNITS), np.float32)
+        usual = np.zeros(len(inputs), np.float32)
         weights[rows], usual[rows] = self.weights, self.usual
         return CoarseRanker(
             weights=weights, imputed=usual, bias=self.bias.tolist(), output=self.output.tolist()

@@ -1,4 +1,4 @@
-"""Rankers side by side, on rows that none of them has seen."""
+"""Trains several rankers on one split, and compares them on its test set."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.ranking_metrics import CalibrationResult, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
-from shunlu.matching.training.rankers import RANKERS, TrainedRanker, select_rankers, train_ranker
+from shunlu.matching.training.rankers import RANKERS, TrainedRanker, train_ranker
 from shunlu.models.runtime import Model
 from shunlu.plain_text import aligned
 
@@ -23,10 +23,10 @@ TIMED_ROUNDS, CALLS_PER_ROUND = 30, 7
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RankerMetrics:
     auc: Estimate
-    ndcg: Estimate  # At 5.
-    calibration: CalibrationResult | None  # None for scores that are not probabilities.
+    ndcg: Estimate  # This is NDCG@5.
+    calibration: CalibrationResult | None  # Scores that are no probabilities have none.
 
     @property
     def calibration_error(self) -> Estimate | None:
@@ -39,9 +39,9 @@ def evaluate(
     *,
     are_probabilities: bool = True,
     of_grade: int | None = None,
-) -> Evaluation:
-    """A probability is that of a row shown first, so only those rows are used for calibration."""
-    examples.require_both_classes("testing")
+) -> RankerMetrics:
+    """Measures scores. A probability assumes position 1, so calibration uses only those rows."""
+    examples.require_both_classes("test")
     scores = _checked(examples, scores)
     calibrated = None
     if are_probabilities and scores.min() >= 0 and scores.max() <= 1:
@@ -50,13 +50,13 @@ def evaluate(
         target = replace(examples, labels=examples.grades >= of_grade) if of_grade else examples
         calibrated = calibration(target[first], scores[first])
     ndcg = bootstrap_mean(ndcg_by_group(examples, scores))
-    return Evaluation(auc(examples, scores), ndcg, calibrated)
+    return RankerMetrics(auc(examples, scores), ndcg, calibrated)
 
 
 def paired_gain(
     examples: Examples, scores: NDArray[Any], baseline_scores: NDArray[Any]
 ) -> Estimate:
-    """In NDCG@5, group by group."""
+    """Estimates the gain in NDCG@5 over the baseline, with a bootstrap that is paired by group."""
     ours, theirs = (
         ndcg_by_group(examples, _checked(examples, s)) for s in (scores, baseline_scores)
     )
@@ -64,10 +64,10 @@ def paired_gain(
 
 
 @dataclass(frozen=True)
-class Entry:
+class ComparedRanker:
     name: str
-    evaluation: Evaluation
-    gain: Estimate | None  # Over the first entry.
+    evaluation: RankerMetrics
+    gain: Estimate | None  # This is the gain over the first entry.
     ranker: TrainedRanker | None  # A baseline has neither this nor a latency.
     latency_us: Estimate | None
 
@@ -75,11 +75,31 @@ class Entry:
 @dataclass(frozen=True)
 class RankerComparison:
     test: Examples
-    entries: list[Entry]  # Baselines first.
+    entries: list[ComparedRanker]  # The baselines come first.
     failures: dict[str, InvalidInput]
 
     def lines(self) -> list[str]:
         return aligned(self._table()) + self._notes()
+
+    def verdict(self) -> str:
+        first, *others = self.entries
+        gains = {entry.name: entry.gain for entry in others if entry.gain}
+        if not gains:
+            return (
+                f"{first.name} reaches an NDCG@5 of {first.evaluation.ndcg:.3f}. "
+                "Name a second --ranker to compare it with."
+            )
+        best = max(gains, key=lambda name: gains[name].value)
+        figures = f"an NDCG@5 gain of {gains[best]:+.3f}"
+        if gains[best].low > 0:
+            return (
+                f"{best} ranks best, and beats {first.name} with {figures}. "
+                f"Train {best}, and confirm its gain in an experiment."
+            )
+        return (
+            f"The best rival of {first.name} is {best}, with {figures}, which is no clear win. "
+            f"Keep {first.name}, or compare again with more data."
+        )
 
     def add_to(self, report: Report) -> None:
         header, *rows = self._table()
@@ -90,14 +110,10 @@ class RankerComparison:
         first, *others = self.entries
         if gains := {entry.name: entry.gain for entry in others if entry.gain}:
             plot = interval_plot([*gains], [*gains.values()], f"NDCG@5 gain over {first.name}", 0)
-            report.figure(plot, "Paired by group. A bar that crosses the line is within noise.")
+            report.figure(plot, "A 95% interval that crosses the line shows no clear difference.")
         if curves := {e.name: c for e in self.entries if (c := e.evaluation.calibration)}:
-            caption = (
-                "Calibration, by tenths of the rows. True probabilities lie on the dashed line."
-            )
-            report.figure(
-                calibration_plot({n: (c.predicted, c.labels) for n, c in curves.items()}), caption
-            )
+            plot = calibration_plot({name: (c.predicted, c.labels) for name, c in curves.items()})
+            report.figure(plot, "Calibration, by decile. A calibrated ranker follows the diagonal.")
 
     def _table(self) -> list[list[str]]:
         gain = f"gain over {self.entries[0].name}"
@@ -120,26 +136,26 @@ class RankerComparison:
         fate = "scores 1, as in LightGBM" if self.test.counts_ungraded_groups else "is left out"
         notes = [
             f"Tested on {len(self.test):,} rows in {len(grade_sums):,} groups. "
-            "Brackets hold 95% intervals, from resampling groups.",
-            f"NDCG gains 2^grade − 1. A group with no grade above 0 {fate}: "
+            "Brackets hold 95% confidence intervals, from a bootstrap of groups.",
+            f"In NDCG, a row's gain is 2^grade − 1. A group with no grade above 0 {fate}: "
             f"there are {(grade_sums == 0).sum():,}.",
             "Latency is that of ONNX Runtime, on one thread with warm caches.",
         ]
         notes += [
             f"{entry.name} gives the probability of reaching grade {grade}, "
-            "and its calibration is that."
+            "and its calibration is measured on that."
             for entry in self.entries
-            if entry.ranker and (grade := entry.ranker.scored_grade)
+            if entry.ranker and (grade := entry.ranker.parameters.get("scored_grade"))
         ]
         if self.test.positions is not None:
             notes += [
                 "Rows shown higher got more attention, so NDCG and AUC favour whatever agrees with "
-                "the ranker that made the log. An experiment does not.",
-                "Calibration is that of the rows shown first.",
+                "the ranker that made the log. An experiment has no such bias.",
+                "Calibration is measured on the rows shown in position 1.",
             ]
             trained = (entry.ranker for entry in self.entries if entry.ranker)
             if any(ranker.parameters["log_odds_by_position"] is None for ranker in trained):
-                notes.append("There were too few outcomes to correct the rankers for position.")
+                notes.append("There were too few outcomes to correct for position bias.")
         return notes + [f"{name} was left out: {why}" for name, why in self.failures.items()]
 
 
@@ -149,39 +165,30 @@ def compare(
     baselines: Mapping[str, NDArray[Any]],
     advance: Callable[[], None] = lambda: None,
 ) -> RankerComparison:
-    """`baselines` hold scores of the test rows. `advance` is called after each ranker."""
-    test = split.test
-    rankers = {name: RANKERS[name] for name in select_rankers(names)} if names else {}
-    entries: list[Entry] = []
-    all_scores: list[NDArray[Any]] = []
-    failures = {}
-
-    def enter(
-        name: str,
-        scores: NDArray[Any],
-        ranker: TrainedRanker | None = None,
-        latency_us: Estimate | None = None,
-    ) -> None:
-        are_probabilities = ranker is not None and rankers[name].gives_probabilities
-        of_grade = ranker.scored_grade if ranker else None
-        evaluation = evaluate(test, scores, are_probabilities=are_probabilities, of_grade=of_grade)
-        gain = paired_gain(test, scores, all_scores[0]) if all_scores else None
-        entries.append(Entry(name, evaluation, gain, ranker, latency_us))
-        all_scores.append(scores)
-
-    for name, scores in baselines.items():
-        enter(name, scores)
-    for name in rankers:
+    """Compares rankers with `baselines`, which hold test scores. `advance` follows each ranker."""
+    test, scores, rankers, latencies_us, failures = split.test, dict(baselines), {}, {}, {}
+    for name in names:
         trained = attempt(train_ranker, name, split.train, split.validation)
         if isinstance(trained, InvalidInput):
             failures[name] = trained
         else:
             model = Model(name, trained.onnx, test.names)
-            enter(name, model.score(test.features), trained, _latency_us(model, test))
+            rankers[name], scores[name] = trained, model.score(test.features)
+            latencies_us[name] = _latency_us(model, test)
         advance()
-    if not entries:
-        nothing = InvalidInput("NO_RANKERS", "Name one or more rankers to compare.")
-        raise next(iter(failures.values()), nothing)
+    if not scores:
+        raise next(iter(failures.values()))
+    first, entries = next(iter(scores)), []
+    for name, own in scores.items():
+        ranker = rankers.get(name)
+        metrics = evaluate(
+            test,
+            own,
+            are_probabilities=ranker is not None and RANKERS[name].gives_probabilities,
+            of_grade=ranker.parameters.get("scored_grade") if ranker else None,
+        )
+        gain = None if name == first else paired_gain(test, own, scores[first])
+        entries.append(ComparedRanker(name, metrics, gain, ranker, latencies_us.get(name)))
     return RankerComparison(test, entries, failures)
 
 
@@ -194,7 +201,7 @@ def _checked(examples: Examples, scores: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def _latency_us(model: Model, examples: Examples) -> Estimate:
-    """The mean of each round's median. Rows change with each call, as they do in serving."""
+    """Averages the rounds' median latencies. Rows change with each call, as they do in serving."""
     random = np.random.default_rng(0)
     times_ns = np.empty((TIMED_ROUNDS, CALLS_PER_ROUND))
     for call in np.ndindex(times_ns.shape):

@@ -1,4 +1,4 @@
-"""Teaches the coarse ranker to order matches as the fine one does."""
+"""Distils the ranker into the coarse ranker, a small network that scores every feasible match."""
 
 import warnings
 
@@ -17,7 +17,7 @@ _MAX_REQUESTS = 3000
 
 
 def distil(source: FeatureSource, scene: str, teacher: Model, before_s: float) -> CoarseWeights:
-    """From listed items, and the sample of the others that each response logs. No label is used."""
+    """Regresses on the teacher's logits, for listed items and the logged sample of the others."""
     rows = source.logs.columns(
         f"""SELECT request_id AS request, q.user_id, q.topic, time_s, rank, {source.selection}
         FROM responses JOIN (
@@ -29,19 +29,16 @@ def distil(source: FeatureSource, scene: str, teacher: Model, before_s: float) -
         before_s=before_s,
     )
     matrix = source.matrix(rows)
-    # The coarse ranker runs before real-time features are read, so its teacher sees usual ones.
+    # The coarse ranker runs before real-time features are read, so its teacher sees their means.
     live = [source.names.index(name) for name in REAL_TIME]
     matrix[:, live] = np.ma.masked_invalid(matrix[:, live]).mean(axis=0).filled(np.nan)
     scores = teacher.score(matrix.take([source.names.index(n) for n in teacher.features], axis=1))
     targets = logit(scores.astype(np.float64).clip(1e-6, 1 - 1e-6))
 
-    names = [n for n in teacher.features if n in CONTEXT or n not in (*REAL_TIME, *CALENDAR)] or [
-        CONTEXT[0]
-    ]
-    inputs = np.ma.masked_invalid(
-        matrix[:, [source.names.index(name) for name in names]].astype(np.float64)
-    )
-    usual, spread = inputs.mean(axis=0).filled(0), inputs.std(axis=0).filled(0) + 1e-6
+    names = [n for n in teacher.features if n not in (*REAL_TIME, *CALENDAR)] or [CONTEXT[0]]
+    columns = [source.names.index(name) for name in names]
+    inputs = np.ma.masked_invalid(matrix[:, columns].astype(np.float64))
+    means, deviations = inputs.mean(axis=0).filled(0), inputs.std(axis=0).filled(0) + 1e-6
     network = MLPRegressor(
         hidden_layer_sizes=[COARSE_UNITS],
         batch_size=min(256, len(targets)),
@@ -51,9 +48,14 @@ def distil(source: FeatureSource, scene: str, teacher: Model, before_s: float) -
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(
-            ((inputs - usual) / spread).filled(0),
+            ((inputs - means) / deviations).filled(0),
             (targets - targets.mean()) / (targets.std() + 1e-9),
         )
-    weights = network.coefs_[0] / spread[:, None]
-    layers = weights, usual, network.intercepts_[0] - usual @ weights, network.coefs_[1][:, 0]
-    return CoarseWeights(np.array(names), *(np.asarray(layer, np.float32) for layer in layers))
+    weights = network.coefs_[0] / deviations[:, None]
+    return CoarseWeights(
+        names=np.array(names),
+        weights=np.asarray(weights, np.float32),
+        usual=np.asarray(means, np.float32),
+        bias=np.asarray(network.intercepts_[0] - means @ weights, np.float32),
+        output=np.asarray(network.coefs_[1][:, 0], np.float32),
+    )

@@ -1,4 +1,4 @@
-"""From the logs to what a ranker learns from. A row has only what was known when it was served."""
+"""Builds a ranker's training data from the logs, with a point-in-time join of the profiles."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +12,25 @@ from shunlu.events.logs import LogReader
 from shunlu.features.profiles import Profiles
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
-from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, REAL_TIME, Matrix
-from shunlu.matching.ranking.learned import HABITS_NAME, PROFILES_NAME, promoted_profiles
+from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, Matrix, feature_names
+from shunlu.matching.ranking.learned import (
+    HABITS_NAME,
+    PROFILES_NAME,
+    check_supplied,
+    promoted_profiles,
+)
 from shunlu.matching.ranking.rules import Scores, ScoringRule
 from shunlu.matching.training.habits import habits_by_day
+from shunlu.matching.training.leaks import suspected_leaks
 from shunlu.models.repository import Repository
+from shunlu.models.runtime import Model
 
 MIN_REQUESTS = 50
-
-Rows = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class FeatureSource:
-    """The features that a server with this repository has, as they were at the time of each row."""
+    """Supplies the features that a server would have had, as of the time of each logged row."""
 
     logs: LogReader
     profiles: Sequence[Profiles]
@@ -38,33 +43,28 @@ class FeatureSource:
         return cls(logs, [each for each in (habits, own) if each])
 
     @property
-    def names(self) -> list[str]:
-        return [*CONTEXT, *REAL_TIME, *CALENDAR, *(n for each in self.profiles for n in each.names)]
+    def names(self) -> tuple[str, ...]:
+        return feature_names([name for each in self.profiles for name in each.names])
 
     @property
     def selection(self) -> str:
-        """SQL for the logged values, as f0, f1 and so on."""
+        """Returns the SQL that selects the logged features, as f0, f1 and so on."""
         logged = {*self.logs.response_columns} - {*HABITS}
         cells = (
             '"' + name.replace('"', '""') + '"' if name in logged else "NULL" for name in self.names
         )
         return ", ".join(f"{cell}::FLOAT AS f{i}" for i, cell in enumerate(cells))
 
-    def matrix(self, rows: Rows) -> Matrix:
-        """The rows have `selection`, and `request`, `user_id`, `topic` and `time_s`."""
+    def matrix(self, rows: dict[str, NDArray[Any]]) -> Matrix:
+        """Joins the profiles to rows of `selection`, `request`, `user_id`, `topic` and `time_s`."""
         matrix = np.column_stack([rows[f"f{i}"] for i in range(len(self.names))])
         _, firsts, request = np.unique(rows["request"], return_index=True, return_inverse=True)
-        askers = list(
-            zip(
-                *(rows[name][firsts].tolist() for name in ("user_id", "topic", "time_s")),
-                strict=True,
-            )
-        )
+        requesters = [rows[name][firsts].tolist() for name in ("user_id", "topic", "time_s")]
         for profiles in self.profiles:
             is_habits = profiles.names[0] in HABITS
             known = [
                 profiles.at(id if topic == "order" or not is_habits else "", time_s)
-                for id, topic, time_s in askers
+                for id, topic, time_s in zip(*requesters, strict=True)
             ]
             columns = [self.names.index(name) for name in profiles.names]
             joined = np.array(known, np.float32).reshape(-1, len(columns))[request]
@@ -73,28 +73,43 @@ class FeatureSource:
 
 
 @dataclass(frozen=True)
-class Sample:
+class LoggedData:
+    """Holds one scene's shown items, split by time."""
+
     split: Split
-    context: Matrix
-    """Of the testing rows, for a rule to score."""
-    channels: NDArray[np.object_]
-    """Of the testing rows."""
-    testing_from_s: float
+    """The split has only the features that vary in the training set."""
+    names: tuple[str, ...]
+    test_features: Matrix
+    """This has a column for each of `names`, since the rule or another model may read any."""
+    test_channels: NDArray[np.object_]
+    times_s: NDArray[np.float64]
+    """Each row of the three sets, in order, has the time of its request."""
     notes: list[str]
+    leaks: list[str]
 
-    def scores_of(self, rule: ScoringRule) -> Scores:
+    @property
+    def test_times_s(self) -> NDArray[np.float64]:
+        return self.times_s[-len(self.split.test) :]
+
+    def rule_scores(self, rule: ScoringRule) -> Scores:
         # An imported log may lack what the rule reads.
-        return rule.score(np.nan_to_num(self.context))
+        return rule.score(np.nan_to_num(self.test_features))
 
-    def doubts_about(self, rule: ScoringRule) -> list[str]:
-        return [
+    def model_scores(self, model: Model) -> Scores:
+        check_supplied(model.name, model.features, self.names)
+        columns = [self.names.index(name) for name in model.features]
+        return model.score(self.test_features.take(columns, axis=1))
+
+    def notes_with(self, rule: ScoringRule) -> list[str]:
+        """Returns the notes, and one more for each input of the rule that the logs lack."""
+        return self.notes + [
             f"The logs lack {name}, so the rule is weaker here than on a server."
             for name in rule.slopes
-            if np.isnan(self.context[:, CONTEXT.index(name)]).all()
+            if np.isnan(self.test_features[:, CONTEXT.index(name)]).all()
         ]
 
 
-def read_sample(source: FeatureSource, scene: str) -> Sample:
+def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
     logs = source.logs
     rows = logs.columns(
         f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, user_id, topic,
@@ -130,47 +145,43 @@ def read_sample(source: FeatureSource, scene: str) -> Sample:
 
     matrix = source.matrix(rows)
     everything = Examples(
-        matrix,
-        tuple(source.names),
-        frozenset(CALENDAR),
-        rows["request"].astype(np.int64),
-        rows["grade"].astype(np.int64),
-        rows["accepted"],
-        rows["position"].astype(np.int64),
-        # Many requests have no click, and a 1 for each would flatter every ranker.
+        features=matrix,
+        names=source.names,
+        categorical=frozenset(CALENDAR),
+        groups=rows["request"].astype(np.int64),
+        grades=rows["grade"].astype(np.int64),
+        labels=rows["accepted"],
+        positions=rows["position"].astype(np.int64),
+        # Many requests have no click, and an NDCG of 1 for each would flatter every ranker.
         counts_ungraded_groups=False,
     )
-    parts = everything.cut(TRAIN_SHARE, VALIDATION_SHARE)
-    # A feature that never varied while the model learnt can teach it nothing.
-    used = np.flatnonzero(np.fmax.reduce(parts[0].features) > np.fmin.reduce(parts[0].features))
+    train_features = everything.cut(TRAIN_SHARE)[0].features
+    used = np.flatnonzero(np.fmax.reduce(train_features) > np.fmin.reduce(train_features))
     names = tuple(source.names[column] for column in used)
-    split = Split(
-        *(
-            replace(
-                p,
-                features=p.features.take(used, axis=1),
-                names=names,
-                categorical=p.categorical & {*names},
-            )
-            for p in parts
-        )
+    varying = replace(
+        everything,
+        features=matrix.take(used, axis=1),
+        names=names,
+        categorical=everything.categorical & {*names},
     )
-    testing = slice(len(everything) - len(split.test), None)
+    train, validation, test = varying.cut(TRAIN_SHARE, VALIDATION_SHARE)
     notes = [
         f"{len(everything):,} shown items in {requests:,} "
-        f"{'simulated ' * logs.simulated}requests, split by time; "
+        f"{'simulated requests' if logs.simulated else 'requests'}, split by time; "
         f"{waiting:,} requests are not yet due.",
     ]
     if unused := [name for name in source.names if name not in names]:
         notes.append(
-            f"These features never vary in the fitting part, and are left out: {', '.join(unused)}."
+            f"These features never vary in the training set, and are left out: {', '.join(unused)}."
         )
     if not logs.one("SELECT bool_or(was_reported_shown) FROM reactions"):
-        notes.append("No shown event was recorded, so all that was listed counts as shown.")
-    return Sample(
-        split,
-        matrix[testing, : len(CONTEXT)],
-        rows["channels"][testing],
-        rows["time_s"][testing][0],
-        notes,
+        notes.append("No shown event was recorded, so every listed item counts as shown.")
+    return LoggedData(
+        split=Split(train, validation, test),
+        names=source.names,
+        test_features=matrix[-len(test) :],
+        test_channels=rows["channels"][-len(test) :],
+        times_s=rows["time_s"],
+        notes=notes,
+        leaks=suspected_leaks(train),
     )

@@ -1,4 +1,4 @@
-"""Embeds the kinds of order, from the order in which drivers completed them."""
+"""Embeds order types with node2vec, on the graph of the types that drivers completed in a row."""
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,8 @@ PARAMETERS = {"p": 1.0, "q": 0.25, "walks_a_code": 20, "length": 20, "window": 4
 RECENT_RIDES = 20
 
 
-def embed_kinds(logs: LogReader, price_step_minor: int, seed: int = 0) -> Arrays:
-    """Empty where no driver has completed two orders of different kinds."""
+def embed_order_types(logs: LogReader, price_step_minor: int) -> Arrays:
+    """Returns the graph channel's arrays, or none if no driver has completed two order types."""
     rides = logs.columns(
         """SELECT user_id, price_minor, approach_m, onward_m, overlap,
             row_number() OVER (PARTITION BY user_id ORDER BY time_s DESC) AS age
@@ -23,7 +23,7 @@ def embed_kinds(logs: LogReader, price_step_minor: int, seed: int = 0) -> Arrays
             AND price_minor NOT NULL AND approach_m NOT NULL
         ORDER BY user_id, time_s, item_id"""
     )
-    ridden = order_type_codes(
+    types = order_type_codes(
         rides["price_minor"],
         rides["approach_m"],
         rides["onward_m"],
@@ -31,26 +31,26 @@ def embed_kinds(logs: LogReader, price_step_minor: int, seed: int = 0) -> Arrays
         price_step_minor,
     )
     ids, driver = np.unique(rides["user_id"], return_inverse=True)
-    follows = (driver[1:] == driver[:-1]) & (ridden[1:] != ridden[:-1])
+    follows = (driver[1:] == driver[:-1]) & (types[1:] != types[:-1])
     if not follows.any():
         return {}
-    codes, nodes = np.unique([ridden[:-1][follows], ridden[1:][follows]], return_inverse=True)
-    embeddings = _embedded(nodes.reshape(2, -1), len(codes), np.random.default_rng(seed))
+    codes, nodes = np.unique([types[:-1][follows], types[1:][follows]], return_inverse=True)
+    embeddings = _embedded(nodes.reshape(2, -1), len(codes), np.random.default_rng(0))
 
-    node = np.searchsorted(codes, ridden).clip(max=len(codes) - 1)
-    counts = (codes[node] == ridden) & (rides["age"] <= RECENT_RIDES)
-    tastes = np.zeros((len(ids), EMBEDDING_SIZE))
-    np.add.at(tastes, driver[counts], embeddings[node[counts]])
-    known = tastes.any(axis=1)
+    node = np.searchsorted(codes, types).clip(max=len(codes) - 1)
+    is_used = (codes[node] == types) & (rides["age"] <= RECENT_RIDES)
+    user_embeddings = np.zeros((len(ids), EMBEDDING_SIZE))
+    np.add.at(user_embeddings, driver[is_used], embeddings[node[is_used]])
+    known = user_embeddings.any(axis=1)
     profiles = Profiles.of(
-        USER_EMBEDDING_NAMES, user_keys(ids[known]), np.zeros(known.sum()), tastes[known]
+        USER_EMBEDDING_NAMES, user_keys(ids[known]), np.zeros(known.sum()), user_embeddings[known]
     )
-    crowd = embeddings[node[counts]].mean(axis=0)
-    return {"codes": codes, "embeddings": embeddings, "crowd": crowd, **profiles.arrays}
+    default = embeddings[node[is_used]].mean(axis=0)
+    return {"codes": codes, "embeddings": embeddings, "crowd": default, **profiles.arrays}
 
 
 def _embedded(pairs: np.ndarray, node_count: int, random: np.random.Generator) -> np.ndarray:
-    """Of length 1, so that a product is a cosine. Edges go both ways, so no walk ends early."""
+    """Returns unit vectors, for cosine similarity. Edges are undirected, so no walk stops early."""
     edges = sparse.csr_array(
         (np.ones(pairs.shape[1]), tuple(pairs)), shape=(node_count, node_count)
     )

@@ -1,4 +1,4 @@
-"""Mines where the drivers who start in each cell usually go."""
+"""Builds the grid channel: the commonest destinations of the drivers who start in each cell."""
 
 from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.learned import ALL_DAY, HOURS_A_PERIOD

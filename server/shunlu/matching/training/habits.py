@@ -1,4 +1,4 @@
-"""Offline profiles: drivers' habits from the logs, and anything else from the user's own table."""
+"""Builds offline user features: drivers' habits from the logs, and profiles from a table."""
 
 import dataclasses
 import re
@@ -22,7 +22,7 @@ PROFILE_COLUMNS = (
 
 
 def habits_by_day(logs: LogReader) -> Profiles:
-    """Each driver's habits as of the end of each day on which one of their outcomes was settled."""
+    """Returns each driver's habits as of the end of each day on which an outcome became final."""
     sums = ", ".join(
         f"sum({name}) FILTER (accepted) AS {name}, count({name}) FILTER (accepted) AS n_{name}"
         for name in HABIT_MEASURES
@@ -60,7 +60,7 @@ def present_habits(logs: LogReader) -> Profiles:
 
 
 def table_profiles(table: Table, columns: Sequence[str], now_s: float) -> Profiles:
-    """A row with no `as_of` is known from now on. One that repeats a user and time is set aside."""
+    """Reads profiles. A row with no `as_of` counts from now, and a duplicate is set aside."""
     names = [PROFILE_PREFIX + re.sub(r"\W+", "_", column.strip().lower()) for column in columns]
     if not 0 < len(set(names)) == len(names) <= MAX_PROFILE_COLUMNS:
         message = f"needs 1 to {MAX_PROFILE_COLUMNS} columns of numbers, with different names."

@@ -1,4 +1,4 @@
-"""Makes logs of a company's own table, which has one row for each order that a driver was shown."""
+"""Converts a table of impressions, one for each order that a driver was shown, into logs."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -25,17 +25,17 @@ from shunlu.matching.ranking.features import (
     CONTEXT,
     FIGURE_COLUMNS,
     OF_VIEWERS,
-    REAL_TIME,
     Matrix,
     calendar,
     empty_real_time,
+    feature_names,
     fill_real_time,
 )
 from shunlu.tables import Column, Rows, place_columns
 from shunlu.tables.database import connect
 
 _OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)
-_NAMES = (*CONTEXT, *REAL_TIME, *CALENDAR)
+_NAMES = feature_names([])
 _DETAILS = np.dtype([("start_cell", np.int64), ("end_cell", np.int64), ("starts_s", np.float64)])
 _PLACES = ("origin", "destination", "pickup", "dropoff")
 _DELAYS = [CONTEXT.index("driver_delay_s"), CONTEXT.index("rider_delay_s")]
@@ -55,16 +55,17 @@ COLUMNS = (
 
 
 def place_columns_of(scene: Scene) -> list[Column]:
-    """What the table also needs if shunlu is to measure each pair on the roads."""
+    """Returns the further columns that are needed to compute each pair's features on the roads."""
     names = (name for name in _PLACES if name != "destination" or scene is not Scene.NEARBY)
-    places = [
-        (*place_columns(name), Column(f"{name}_heading_deg", "number", False)) for name in names
+    return [
+        column
+        for name in names
+        for column in (*place_columns(name), Column(f"{name}_heading_deg", "number", False))
     ]
-    return [column for columns in places for column in columns]
 
 
 def _other_requests(folder: LogFolder, name: str) -> set[str]:
-    """The logs are joined by request id, so two requests with one id would run together."""
+    """Returns the request ids that are taken. The logs are joined by id, so each must be unique."""
     files = [f for f in files_of(folder.path, RESPONSES) if not f.endswith(f"{name}.parquet")]
     if not files:
         return set()
@@ -76,7 +77,7 @@ def _other_requests(folder: LogFolder, name: str) -> set[str]:
         raise InvalidInput("BAD_LOGS", f"{folder.path} cannot be read: {error}") from error
 
 
-class _Layout:
+class _ImportedLayout:
     names = _NAMES
 
     def columns(self, details: NDArray[np.void], features: Matrix) -> dict[str, NDArray[Any]]:
@@ -89,7 +90,7 @@ class _Layout:
 
 
 @dataclass(frozen=True)
-class _Shown:
+class _Impression:
     row: int
     context: Matrix
     trip_cells: tuple[int, int] = (0, 0)
@@ -102,14 +103,14 @@ class Importer:
     scene: Scene
     zone: ZoneInfo
     matcher: Matcher | None
-    """To measure on, where the table has places."""
+    """This computes the features, if the table has places."""
 
     def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> int:
         """Returns the number of requests. Writing the same name again replaces the files."""
         if not self.matcher and not any(map(self.rows.table.has, CONTEXT)):
             message = f"has none of {', '.join(CONTEXT)}. With places in it, give --roads."
             raise InvalidInput("MISSING_COLUMN", message, str(self.rows.table.path))
-        requests: dict[str, dict[str, _Shown]] = defaultdict(dict)
+        requests: dict[str, dict[str, _Impression]] = defaultdict(dict)
         self.rows.each(partial(self._add, requests, _other_requests(folder, name)), advance)
         self.rows.require_some()
         real_time, responses, events, sequences = empty_real_time(), [], [], []
@@ -131,7 +132,7 @@ class Importer:
         folder.write(RESPONSES, name, response_columns(responses))
         return len(responses)
 
-    def _add(self, requests: dict[str, dict[str, _Shown]], taken: set[str], row: int) -> None:
+    def _add(self, requests: dict[str, dict[str, _Impression]], taken: set[str], row: int) -> None:
         rows = self.rows
         request_id, order_id = rows.text("request_id", row), rows.text("order_id", row)
         if request_id in taken:
@@ -152,12 +153,12 @@ class Importer:
             raise InvalidInput("DUPLICATE_ID", message, "order_id")
         rows.count("position", row)
         given = np.array([rows.number(name, row) for name in CONTEXT], np.float32)
-        shown = self._measured(self.matcher, row) if self.matcher else _Shown(row, given)
+        shown = self._measured(self.matcher, row) if self.matcher else _Impression(row, given)
         np.copyto(shown.context, given, where=np.isnan(shown.context))
         requests[request_id][order_id] = shown
 
-    def _measured(self, matcher: Matcher, row: int) -> _Shown:
-        """With no limits, since the company's own rules let the pair be shown."""
+    def _measured(self, matcher: Matcher, row: int) -> _Impression:
+        """Computes a pair's features with no limits, since the user's own rules let it be shown."""
         rows, is_nearby = self.rows, self.scene is Scene.NEARBY
         departure_s, pickup_s = rows.number("departure_time", row), rows.number("pickup_time", row)
         now_s = departure_s or pickup_s or rows.number("time", row) or 0
@@ -179,46 +180,68 @@ class Importer:
             window,
             price_minor=price_minor,
         )
-        snapped_trip, snapped_order = (
-            matcher.snapper.trip(trip, now_s),
-            matcher.snapper.order(order, now_s),
-        )
+        snapped_trip = matcher.snapper.trip(trip, now_s)
+        snapped_order = matcher.snapper.order(order, now_s)
         pairs = _native.Pairs(snapped_trip.days, snapped_order.days, now_s)
         matcher.cost_model.measure(pairs)
-        fits = pairs.feasible_matches(now_s).rows
-        if not len(fits):
+        matches = pairs.feasible_matches(now_s).rows
+        if not len(matches):
             reason = pairs.obstacles(now_s)[0].reason
-            raise InvalidInput(reason, f"the pair cannot be driven in this scene: {reason}.")
-        context = np.array([fits[0][name] for name in CONTEXT], np.float32)
+            raise InvalidInput(reason, f"the pair is not feasible in this scene: {reason}.")
+        context = np.array([matches[0][name] for name in CONTEXT], np.float32)
         if departure_s is None or pickup_s is None:
             context[_DELAYS] = np.nan
-        return _Shown(row, context, snapped_trip.cells, snapped_order.cells)
+        return _Impression(row, context, snapped_trip.cells, snapped_order.cells)
 
-    def _response(self, shown: list[_Shown], sequence: int) -> Response:
+    def _response(self, shown: list[_Impression], sequence: int) -> Response:
         text, first = self.rows.text, shown[0]
         time_s = self._time_s(first)
         starts_s = self.rows.number("departure_time", first.row) or time_s
-        requester = text("driver_id", first.row), text("trip_id", first.row)
-        query = Query(Order.KIND, self.scene.value, *requester, *first.trip_cells, starts_s, time_s)
+        query = Query(
+            topic=Order.KIND,
+            scene=self.scene.value,
+            user_id=text("driver_id", first.row),
+            query_id=text("trip_id", first.row),
+            cell=first.trip_cells[0],
+            end_cell=first.trip_cells[1],
+            starts_s=starts_s,
+            time_s=time_s,
+        )
         features = np.full((len(shown), len(_NAMES)), np.nan, np.float32)
         features[:, : len(CONTEXT)] = [each.context for each in shown]
         features[:, -len(CALENDAR) :] = calendar(starts_s, self.zone)
         details = np.array([(*each.order_cells, starts_s) for each in shown], _DETAILS)
-        about = text("request_id", first.row), query, "imported", "", sequence, _Layout()
-        ids = [text("order_id", each.row) for each in shown]
-        return Response(*about, ids, details, features, features[:, FIGURE_COLUMNS], features[:0])
+        return Response(
+            request_id=text("request_id", first.row),
+            query=query,
+            ranker="imported",
+            arms="",
+            sequence=sequence,
+            layout=_ImportedLayout(),
+            listed_ids=[text("order_id", each.row) for each in shown],
+            details=details,
+            features=features,
+            figures=features[:, FIGURE_COLUMNS],
+            sample=features[:0],
+        )
 
-    def _events(self, response: Response, shown: list[_Shown]) -> list[Event]:
+    def _events(self, response: Response, shown: list[_Impression]) -> list[Event]:
         query, events = response.query, []
-        asked = query.topic, response.request_id, query.user_id, query.cell
+        event = partial(
+            Event,
+            topic=query.topic,
+            request_id=response.request_id,
+            user_id=query.user_id,
+            cell=query.cell,
+        )
         for each, id, (a, b) in zip(
             shown, response.listed_ids, response.figures.tolist(), strict=True
         ):
             position = self.rows.count("position", each.row)
             position = 0 if position is None else position + self._counts_from_zero
-            events.append(Event(Kind.SHOWN, query.time_s, id, *asked, position, (a, b)))
+            events.append(event(Kind.SHOWN, query.time_s, id, position=position, figures=(a, b)))
             events += (
-                Event(kind, query.time_s, id, *asked)
+                event(kind, query.time_s, id)
                 for kind in _OUTCOMES
                 if self.rows.number(kind.value, each.row)
             )
@@ -228,8 +251,8 @@ class Importer:
     def _counts_from_zero(self) -> bool:
         return bool((self.rows.table.numbers("position") == 0).any())
 
-    def _position(self, shown: _Shown) -> tuple[int, int]:
+    def _position(self, shown: _Impression) -> tuple[int, int]:
         return self.rows.count("position", shown.row) or 0, shown.row
 
-    def _time_s(self, shown: _Shown) -> float:
+    def _time_s(self, shown: _Impression) -> float:
         return self.rows.number("time", shown.row) or 0

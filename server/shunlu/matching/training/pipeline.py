@@ -1,65 +1,102 @@
-"""Trains a ranker on the logs, and judges it against the rule on requests that came later."""
+"""Trains one scene's ranker on the logs, and tests it against the rule on later requests."""
 
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from shunlu._native import CHANNELS
-from shunlu.learning.bootstrap import Estimate, bootstrap_mean
-from shunlu.matching.ranking.rules import ScoringRule
-from shunlu.matching.training.comparison import evaluate, paired_gain
+from shunlu.errors import InvalidInput, attempt
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap_mean
+from shunlu.learning.promotion import Holdout, training_period
+from shunlu.learning.ranking_metrics import auc, ndcg_by_group
+from shunlu.matching.ranking.rules import Scores, ScoringRule
 from shunlu.matching.training.distillation import distil
-from shunlu.matching.training.examples import FeatureSource, Sample
+from shunlu.matching.training.examples import FeatureSource, LoggedData, read_logged_data
 from shunlu.matching.training.rankers import train_ranker
-from shunlu.models.repository import Artifact, Manifest
+from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.models.runtime import Model
 
 
+class SceneJob(NamedTuple):
+    scene: str
+    ranker: str
+    rule: ScoringRule
+    seed: int
+
+
 @dataclass(frozen=True)
-class RankerTrainResult:
+class SceneResult:
+    """Holds a trained ranker and its test set. It is plain data, so a Ray task can return it."""
+
     artifact: Artifact
     ndcg: dict[str, Estimate]
-    """NDCG@5 on the test part: of the model, of the rule, and their difference."""
+    """This has the test set's NDCG@5 for the `model` and the `rule`, and the model's `gain`."""
+    data: LoggedData
+    scores: Scores
 
-    @property
-    def loses_to_rule(self) -> bool:
-        return self.ndcg["gain"].high < 0
+    def holdout(self, rule: ScoringRule) -> Holdout:
+        """Returns the test requests for the promotion gate, without those that had no click."""
+        data, test = self.data, self.data.split.test
+        _, first_rows = np.unique(test.group_numbers(), return_index=True)
+        has_click = np.bincount(test.group_numbers(), test.grades) > 0
+
+        def mean_ndcg(scores: Scores) -> Statistic:
+            by_request = ndcg_by_group(test, scores)
+            return lambda weights: float(weights @ by_request / weights.sum())
+
+        def score(version: Version) -> Statistic:
+            model = Model(str(version), version.onnx, version.manifest.features)
+            return mean_ndcg(data.model_scores(model))
+
+        return Holdout(
+            metric="NDCG@5",
+            higher_is_better=True,
+            units="requests",
+            times_s=data.test_times_s[first_rows[has_click]],
+            model=mean_ndcg(self.scores),
+            baseline_name="the rule",
+            baseline=mean_ndcg(data.rule_scores(rule)),
+            score=score,
+        )
 
 
-def train(
-    source: FeatureSource, sample: Sample, scene: str, kind: str, rule: ScoringRule, seed: int
-) -> RankerTrainResult:
-    split = sample.split
-    test = split.test
-    ranker = train_ranker(kind, split.train, split.validation, seed)
-    model = Model(kind, ranker.onnx, test.names)
-    scores, the_rules = model.score(test.features), sample.scores_of(rule)
-    ours = evaluate(test, scores, are_probabilities=False)
-    ndcg = {
-        "model": ours.ndcg,
-        "rule": evaluate(test, the_rules, are_probabilities=False).ndcg,
-        "gain": paired_gain(test, scores, the_rules),
-    }
+def train_scene(source: FeatureSource, job: SceneJob) -> SceneResult | InvalidInput:
+    """Returns its error, so that a scene that cannot be trained does not stop the others."""
+    return attempt(_train, source, job)
+
+
+def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
+    data = read_logged_data(source, job.scene)
+    split, test = data.split, data.split.test
+    ranker = train_ranker(job.ranker, split.train, split.validation, job.seed)
+    model = Model(job.ranker, ranker.onnx, test.names)
+    scores = model.score(test.features)
+    ours, rules = ndcg_by_group(test, scores), ndcg_by_group(test, data.rule_scores(job.rule))
+    by_request = {"model": ours, "rule": rules, "gain": ours - rules}
+    ndcg = {name: bootstrap_mean(values) for name, values in by_request.items()}
+    metrics = {"auc": auc(test, scores)} | {f"ndcg_at_5_{name}": x for name, x in ndcg.items()}
     manifest = Manifest(
         features=list(test.names),
-        parameters={"ranker": kind, "seed": seed, **ranker.parameters},
+        parameters={"ranker": job.ranker, **ranker.parameters},
         data={
             "logs": source.logs.folder.resolve().name,
-            "scene": scene,
+            "scene": job.scene,
             "simulated": source.logs.simulated,
             **{f"{name}_rows": len(part) for name, part in split.parts().items()},
+            **training_period(data.times_s[: -len(test)]),
         },
-        metrics={"auc": asdict(ours.auc), **{f"ndcg_at_5_{k}": asdict(v) for k, v in ndcg.items()}},
+        metrics={name: asdict(estimate) for name, estimate in metrics.items()},
     )
-    coarse = distil(source, scene, model, sample.testing_from_s)
-    return RankerTrainResult(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg)
+    coarse = distil(source, job.scene, model, before_s=data.test_times_s[0])
+    return SceneResult(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg, data, scores)
 
 
-def channel_recall(sample: Sample) -> dict[str, Estimate]:
-    """Of the test part's accepted items, the share that each channel had found."""
-    found_by = [text.split(";") for text in sample.channels[sample.split.test.labels]]
+def channel_recall(data: LoggedData) -> dict[str, Estimate]:
+    """Returns the share of the test set's accepted items that each recall channel had found."""
+    found_by = [text.split(";") for text in data.test_channels[data.split.test.labels]]
     # A channel that found nothing at all was not running.
-    ran = {name for text in set(sample.channels) for name in text.split(";")}
+    ran = {name for text in set(data.test_channels) for name in text.split(";")}
     return {
         name: bootstrap_mean(np.array([name in names for names in found_by]))
         for name in CHANNELS

@@ -1,4 +1,4 @@
-"""Examples from a plain table of groups, labels and features."""
+"""Reads ranking examples from a plain table of groups, labels and features."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +13,7 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
 from shunlu.learning.examples import MAX_GRADE, Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE, order_by_time
+from shunlu.matching.training.leaks import suspected_leaks
 from shunlu.tables import Column, Source
 from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import parse_boolean, parse_integer
@@ -22,7 +23,7 @@ TRAIN_SHARE_BESIDE_TEST_FILE = 0.8
 
 @dataclass(frozen=True, kw_only=True)
 class RankingColumns(Roles):
-    """With no `features`, every other column is one."""
+    """Names the table's columns. With no `features`, every other column is a feature."""
 
     features: Sequence[str] = ()
     group: str = "group"
@@ -34,8 +35,8 @@ class RankingColumns(Roles):
         return columns + ([Column(self.position, "integer")] if self.position else [])
 
 
-class _Rows(NamedTuple):
-    """A file's usable rows, with each group's together and the groups in order."""
+class _UsableRows(NamedTuple):
+    """Holds a file's usable rows, with each group's rows adjacent and the groups in order."""
 
     cells: dict[str, list[str]]
     groups: NDArray[np.int64]
@@ -46,18 +47,18 @@ class _Rows(NamedTuple):
 def read_split(
     path: Path, asked: RankingColumns, test: Path | None = None
 ) -> tuple[Split, list[str]]:
-    """Also gives lines for the user. A label is a grade from 0, and any above 0 is a yes."""
+    """Returns the split and notes for the user. A label is a grade, and any above 0 is positive."""
     source, roles = _open(path, asked)
     datasets = [read_dataset(source, roles)]
     if test:
         datasets.append(read_dataset(Source(test, "", roles.all_columns(), roles.reading), roles))
     files = [_usable_rows(dataset, roles) for dataset in datasets]
 
-    # Both files at once, so that a word has the same code in each.
+    # Both files are encoded at once, so that a category has the same code in each.
     cells = {name: [c for rows in files for c in rows.cells[name]] for name in roles.features}
     schema = datasets[0].fit_schema(cells)
     parsed = schema.encode(cells)
-    whole, *testing = (
+    whole, *from_test_file = (
         Examples(
             values,
             schema.names,
@@ -71,17 +72,17 @@ def read_split(
             files, np.split(parsed.values, [len(files[0].groups)]), strict=False
         )
     )
-    if testing:
-        split = Split(*whole.cut(TRAIN_SHARE_BESIDE_TEST_FILE), *testing)
-    else:
-        split = Split(*whole.cut(TRAIN_SHARE, VALIDATION_SHARE))
+    shares = [TRAIN_SHARE_BESIDE_TEST_FILE] if test else [TRAIN_SHARE, VALIDATION_SHARE]
+    train, validation, test_set = *whole.cut(*shares), *from_test_file
+    split = Split(train, validation, test_set)
     lines = [line for dataset in datasets for line in dataset.table.summary()]
     lines += [*parsed.notes, *datasets[0].notes, *id_warnings(schema, cells)]
+    lines += suspected_leaks(train)
     return split, lines + _describe(split, roles, test)
 
 
 def _open(path: Path, asked: RankingColumns) -> tuple[Source, RankingColumns]:
-    """The roles come back in the file's own names, since one of ours may be a feature there."""
+    """Opens the file, and gives the roles its names, since a feature may be called `group`."""
     if len({bare(column.name) for column in asked.columns()}) < len(asked.columns()):
         message = "The group, label, time and position must be different columns."
         raise InvalidInput("DUPLICATE_COLUMN", message)
@@ -110,7 +111,7 @@ def _open(path: Path, asked: RankingColumns) -> tuple[Source, RankingColumns]:
 
 
 def _among(asked: Sequence[str], names: Sequence[str], path: Path) -> list[str]:
-    """The names as the file spells them."""
+    """Returns the names that were asked for, as the file spells them."""
     spellings = {bare(name): name for name in names}
     found = [name if name in names else spellings.get(bare(name), "") for name in asked]
     if "" in found:
@@ -121,7 +122,7 @@ def _among(asked: Sequence[str], names: Sequence[str], path: Path) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _usable_rows(dataset: Dataset, roles: RankingColumns) -> _Rows:
+def _usable_rows(dataset: Dataset, roles: RankingColumns) -> _UsableRows:
     table = dataset.table
     grades = table.parse(roles.label, _grade)
     positions = table.parse(roles.position, _position) if roles.position else None
@@ -132,7 +133,7 @@ def _usable_rows(dataset: Dataset, roles: RankingColumns) -> _Rows:
         lines = [f"{table.path} has no usable rows.", *table.summary()]
         raise InvalidInput("NO_EXAMPLES", "\n".join(lines))
     shown_at = None if positions is None else positions[rows].astype(np.int64)
-    return _Rows(dataset.cells(rows), groups, grades[rows].astype(np.int64), shown_at)
+    return _UsableRows(dataset.cells(rows), groups, grades[rows].astype(np.int64), shown_at)
 
 
 def _grade(cell: str) -> int:
@@ -146,7 +147,7 @@ def _grade(cell: str) -> int:
 
 def _position(cell: str) -> int:
     if not 1 <= (position := parse_integer(cell, ".")) <= 1e9:
-        raise ValueError("is not a place from 1")
+        raise ValueError("is not a position from 1")
     return position
 
 
@@ -165,7 +166,9 @@ def _describe(split: Split, roles: RankingColumns, test: Path | None) -> list[st
     lines += [
         f"  {name}: {_count(len(part.group_sizes()), 'group')}, {len(part):,} rows, "
         f"{part.labels.mean():.1%} with {roles.label} above 0"
-        for name, part in split.parts().items()
+        for name, part in zip(
+            ("training", "validation", "test"), split.parts().values(), strict=True
+        )
     ]
     return lines
 

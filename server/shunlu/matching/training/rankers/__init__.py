@@ -1,4 +1,4 @@
-"""Rankers. Each becomes one ONNX graph, from raw "features" to a "score" between 0 and 1."""
+"""Lists the rankers. Each exports one ONNX graph, from raw "features" to a "score" in 0 to 1."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +10,24 @@ from shunlu.learning.graph import clip_probabilities
 from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.selection import Learner, select
 from shunlu.matching.training.rankers import boosted, logistic
-from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import Part, RankingTask
+from shunlu.matching.training.rankers.position_bias import (
+    PositionBias,
+    RankingTask,
+    estimate_position_bias,
+)
 
 
 @dataclass(frozen=True)
 class RankingLearner(Learner[Callable[[RankingTask], TabularModel]]):
-    gives_probabilities: bool = True  # Of a yes, were the row shown first.
+    gives_probabilities: bool = True
+    """If so, the score is the probability of a positive label for a row shown in position 1."""
 
 
 @dataclass(frozen=True)
 class TrainedRanker:
     onnx: bytes
-    parameters: dict[str, Any]  # Plain JSON, for a manifest.
-
-    @property
-    def scored_grade(self) -> int | None:
-        """Set if its score is the probability of this grade or more, and not that of a yes."""
-        return self.parameters.get("scored_grade")
+    parameters: dict[str, Any]
+    """These are JSON values. With `scored_grade`, the score is the probability of that grade."""
 
 
 def _leaf_deep(task: RankingTask) -> TabularModel:
@@ -71,16 +71,15 @@ def select_rankers(asked: Sequence[str] = ()) -> list[str]:
 
 def train_ranker(name: str, train: Examples, validation: Examples, seed: int = 0) -> TrainedRanker:
     (name,) = select_rankers([name])
-    train.require_both_classes("fitting")
-    validation.require_both_classes("tuning")
+    train.require_both_classes("training")
+    validation.require_both_classes("validation")
     if (train.names, train.categorical) != (validation.names, validation.categorical):
-        raise InvalidInput("BAD_EXAMPLES", "The fitting and tuning parts differ in their features.")
+        raise InvalidInput(
+            "BAD_EXAMPLES", "The training and validation sets differ in their features."
+        )
 
     bias = estimate_position_bias(train, seed)
-    offsets = (bias or PositionBias()).offsets
-    fitted = RANKERS[name].fit(
-        RankingTask(Part(train, offsets(train)), Part(validation, offsets(validation)), seed)
-    )
+    fitted = RANKERS[name].fit(RankingTask(train, validation, bias or PositionBias(), seed))
 
     clipped = replace(fitted, to_onnx=lambda: clip_probabilities(fitted.to_onnx(), "score"))
     onnx, error = export_checked(clipped, train, name)

@@ -1,4 +1,4 @@
-"""Networks from an encoder's numbers and ids to a column of log odds, at first `base_logit`."""
+"""Defines the networks that map an encoder's numbers and ids to logits, at first `base_logit`."""
 
 import torch
 from torch import Tensor, nn
@@ -9,14 +9,14 @@ from shunlu.learning.encoder import Encoder
 EMBEDDING_SIZE = 4
 WIDTHS = (64, 32, 16)
 DROPOUT = 0.1
-# The trees have seen the labels, so leaves look surer in fitting than they are. Left alone, the
-# network learns them by heart within an epoch, before it has learnt the numbers.
-LEAF_PACE = 0.05
+# The trees have seen the training labels, so their leaves look more predictive than they are.
+# Unless their embeddings learn slowly, the network overfits them within an epoch.
+LEAF_SCALE = 0.05
 LEAF_DROPOUT = 0.5
 
 
 class LeafDeep(nn.Module):
-    """Leaves, categories and numbers feed a pyramid. Its top meets the categories again."""
+    """This is Wide & Deep: an MLP on leaves, categories and numbers, plus a weight per category."""
 
     is_category: Tensor
 
@@ -36,7 +36,7 @@ class LeafDeep(nn.Module):
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
         # Arithmetic on whole tables costs no nodes: it is done once, when the graph is loaded.
-        deep_table = torch.where(self.is_category, self.vectors, self.vectors * LEAF_PACE)
+        deep_table = torch.where(self.is_category, self.vectors, self.vectors * LEAF_SCALE)
         wide_table = torch.where(self.is_category, self.wide, 0) + self.bias / self.id_columns
         vectors = nn.functional.embedding(ids, deep_table)
         if self.training:
@@ -48,7 +48,7 @@ class LeafDeep(nn.Module):
 
 
 class RankingDeepFM(nn.Module):
-    """A factorisation machine and a pyramid, on the same vector for each feature."""
+    """This is DeepFM: a factorisation machine and an MLP, which share each feature's embedding."""
 
     def __init__(self, encoder: Encoder, base_logit: float) -> None:
         super().__init__()
@@ -65,8 +65,8 @@ class RankingDeepFM(nn.Module):
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
         scaled = numbers.unsqueeze(2) * self.number_vectors.weight
         vectors = torch.cat([scaled, self.id_vectors(ids)], dim=1)
-        alone = self.number_weights(numbers) + self.id_weights(ids).sum(dim=1)
-        # The dot products of all pairs, in linear time.
+        first_order = self.number_weights(numbers) + self.id_weights(ids).sum(dim=1)
+        # This sums the dot products of all pairs in linear time.
         pairs = (vectors.sum(dim=1).square() - vectors.square().sum(dim=1)).sum(1, keepdim=True) / 2
-        logits: Tensor = alone + pairs + self.top(self.pyramid(vectors.flatten(1)))
+        logits: Tensor = first_order + pairs + self.top(self.pyramid(vectors.flatten(1)))
         return logits

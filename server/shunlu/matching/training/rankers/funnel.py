@@ -1,6 +1,6 @@
-"""ESMM as a ranker. Each grade is a step, and the score is the probability of reaching the highest.
+"""Trains ESMM as a ranker. Each grade is a step, and the score is the probability of the last.
 
-In matching's logs, those are clicked, accepted and completed.
+In matching's logs, the steps are clicked, accepted and completed.
 """
 
 from dataclasses import replace
@@ -14,8 +14,11 @@ from shunlu.learning.examples import Examples
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.funnel.network import FunnelRows, fit_funnel
 from shunlu.learning.model import TabularModel
-from shunlu.matching.training.rankers.position_bias import PositionBias, estimate_position_bias
-from shunlu.matching.training.rankers.task import RankingTask
+from shunlu.matching.training.rankers.position_bias import (
+    PositionBias,
+    RankingTask,
+    estimate_position_bias,
+)
 
 
 class LastStep(nn.Module):
@@ -29,7 +32,7 @@ class LastStep(nn.Module):
 
 
 def train(task: RankingTask) -> TabularModel:
-    examples = task.train.examples
+    examples = task.train
     # A step that the log does not record has no grade of its own, and so drops out.
     grades = np.unique(examples.grades)[1:].tolist() or [1]
     biases = [_bias_of_step(examples, grade, task.seed) for grade in grades]
@@ -40,7 +43,7 @@ def train(task: RankingTask) -> TabularModel:
             part.grades[:, None] >= grades,
             np.column_stack([bias.offsets(part) for bias in biases]).astype(np.float32),
         )
-        for part in (examples, task.validation.examples)
+        for part in (examples, task.validation)
     )
     fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, train, validation, task.seed)
     return tabular_net(
@@ -59,7 +62,7 @@ def train(task: RankingTask) -> TabularModel:
 
 
 def _bias_of_step(examples: Examples, grade: int, seed: int) -> PositionBias:
-    """Among the rows that took the step before it."""
+    """Estimates a step's position bias among the rows that reached the step before it."""
     before = examples.grades[examples.grades < grade].max(initial=0)
     reached = examples[examples.grades >= before]
     took = replace(reached, labels=reached.grades >= grade)

@@ -1,4 +1,4 @@
-"""Trains and exports any of the architectures."""
+"""Trains and exports a neural ranker of architectures.py."""
 
 import math
 from collections.abc import Callable
@@ -11,14 +11,15 @@ from torch import Tensor, nn
 from shunlu.learning.deep.tabular import tabular_net
 from shunlu.learning.deep.training import Arrays, Schedule, fit_network
 from shunlu.learning.encoder import Encoder, fit_encoder
+from shunlu.learning.examples import Examples
 from shunlu.learning.model import TabularModel
 from shunlu.matching.training.rankers import architectures
-from shunlu.matching.training.rankers.task import Part, RankingTask
+from shunlu.matching.training.rankers.position_bias import PositionBias, RankingTask
 
 SCHEDULE = Schedule()
 
 
-class Scorer(nn.Module):
+class SigmoidHead(nn.Module):
     def __init__(self, logits: nn.Module) -> None:
         super().__init__()
         self.logits = logits
@@ -31,18 +32,18 @@ class Scorer(nn.Module):
 def train(
     task: RankingTask, build: Callable[[Encoder, float], nn.Module], trees: lightgbm.Booster | None
 ) -> TabularModel:
-    examples = task.train.examples
+    examples = task.train
     encoder = fit_encoder(examples.features, examples.categorical_columns, trees)
-    train, validation = _arrays(encoder, task.train), _arrays(encoder, task.validation)
-    # Starting at the base rate, no steps are spent on reaching it while the embeddings overfit.
-    weights = task.train.weights()
+    train, validation = (_arrays(encoder, each, task.bias) for each in (examples, task.validation))
+    # The bias starts at the base rate, or the embeddings would overfit while it got there.
+    weights = task.bias.weights(task.train)
     base_logit = math.log(weights[examples.labels].sum() / weights[~examples.labels].sum())
     fitted = fit_network(
         lambda: build(encoder, base_logit), _loss, train, validation, SCHEDULE, task.seed
     )
     return tabular_net(
         encoder,
-        Scorer(fitted.network),
+        SigmoidHead(fitted.network),
         examples.features,
         "score",
         {
@@ -57,9 +58,9 @@ def train(
     )
 
 
-def _arrays(encoder: Encoder, part: Part) -> Arrays:
-    labels = part.examples.labels.astype(np.float32)
-    return [*encoder.encode(part.examples.features), labels, part.weights()]
+def _arrays(encoder: Encoder, examples: Examples, bias: PositionBias) -> Arrays:
+    labels = examples.labels.astype(np.float32)
+    return [*encoder.encode(examples.features), labels, bias.weights(examples)]
 
 
 def _loss(

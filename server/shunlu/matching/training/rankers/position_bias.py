@@ -1,8 +1,8 @@
-"""How much of an outcome is owed to where its row was shown.
+"""Estimates position bias: the effect on an outcome of where in the list its row was shown.
 
 Rows at the top do better for two reasons: people look there, and the ranker that made the log put
-good rows there. Rates by position mix the two. They come apart because like rows land in different
-places, depending on what else is in their group.
+good rows there. Rates by position confound the two. The effect is identifiable because similar rows
+land in different positions, depending on what else is in their group.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ MIN_OF_EACH_CLASS = 20
 
 @dataclass(frozen=True)
 class PositionBias:
-    """Log odds against the first position. Between knots, linear in the position's logarithm."""
+    """Holds log odds relative to position 1, as a linear spline in the position's logarithm."""
 
     at_knots: tuple[float, ...] = (0.0,) * len(KNOTS)
 
@@ -32,15 +32,30 @@ class PositionBias:
             return np.zeros(len(examples))
         return np.interp(np.log(examples.positions), np.log(KNOTS), self.at_knots)
 
+    def weights(self, examples: Examples) -> NDArray[np.float32]:
+        """Down-weights each negative by the factor that restores the odds of position 1."""
+        return np.where(examples.labels, 1, np.exp(self.offsets(examples))).astype(np.float32)
+
     def by_position(self) -> dict[str, float]:
         return {str(knot): round(x, 3) for knot, x in zip(KNOTS, self.at_knots, strict=True)}
 
 
-def estimate_position_bias(examples: Examples, seed: int = 0) -> PositionBias | None:
-    """None without positions, or with too few rows to tell.
+@dataclass(frozen=True)
+class RankingTask:
+    """Holds what every ranker learns from, and the position bias that it must correct for."""
 
-    A logistic regression of the label on the position, holding fixed what the features predict of
-    each. It takes both predictions: what one misses of a row's merit, the other tends to catch.
+    train: Examples
+    validation: Examples
+    bias: PositionBias
+    seed: int
+
+
+def estimate_position_bias(examples: Examples, seed: int = 0) -> PositionBias | None:
+    """Returns the bias, or None if there are no positions or too few rows.
+
+    It is a logistic regression of the label on the position, which controls for the label and the
+    position that the features predict. What one control misses of a row's relevance, the other
+    tends to catch.
     """
     is_odd = examples.group_numbers() % 2 == 1
     halves = examples.labels[is_odd], examples.labels[~is_odd]
@@ -50,17 +65,19 @@ def estimate_position_bias(examples: Examples, seed: int = 0) -> PositionBias | 
     ):
         return None
     depth = np.log(examples.positions)
-    merit = _predicted(examples, is_odd, examples.labels, "binary", seed)
-    usual_depth = _predicted(examples, is_odd, depth, "regression", seed)
-    controls = np.column_stack([np.ones(len(depth)), merit - merit.mean(), _ramps(usual_depth)])
+    relevance = _cross_fitted(examples, is_odd, examples.labels, "binary", seed)
+    expected_depth = _cross_fitted(examples, is_odd, depth, "regression", seed)
+    controls = np.column_stack(
+        [np.ones(len(depth)), relevance - relevance.mean(), _ramps(expected_depth)]
+    )
     drops = _fit_drops(controls, _ramps(depth), examples.labels)
     return PositionBias((0.0, *(0 - np.cumsum(drops)).tolist()))
 
 
-def _predicted(
+def _cross_fitted(
     examples: Examples, is_odd: NDArray[np.bool_], target: NDArray[Any], objective: str, seed: int
 ) -> NDArray[np.float64]:
-    """Each half's target as the other half predicts it, so that no row explains itself."""
+    """Returns out-of-fold predictions of the target, from two folds."""
     predicted = np.empty(len(examples))
     for half in (is_odd, ~is_odd):
         data = lightgbm.Dataset(
@@ -72,7 +89,7 @@ def _predicted(
 
 
 def _ramps(depth: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A column for each stretch between knots, which rises from 0 to 1 along it."""
+    """Returns the spline's basis: a column for each segment, which rises from 0 to 1 along it."""
     knots = np.log(KNOTS)
     return np.clip((depth[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
 
@@ -80,16 +97,16 @@ def _ramps(depth: NDArray[np.float64]) -> NDArray[np.float64]:
 def _fit_drops(
     controls: NDArray[np.float64], ramps: NDArray[np.float64], labels: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """What each stretch takes off the log odds. Never below 0, which scikit-learn cannot ask."""
+    """Fits each segment's drop in log odds. scikit-learn cannot keep the drops non-negative."""
     design = np.column_stack([controls, -ramps])
     free = controls.shape[1]
     ridge = np.r_[0, np.ones(design.shape[1] - 1)]
 
-    def loss_and_slope(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+    def loss_and_gradient(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         logits = design @ weights
         loss = np.logaddexp(0, logits).sum() - logits[labels].sum() + ridge @ weights**2 / 2
         return loss, (special.expit(logits) - labels) @ design + ridge * weights
 
     bounds = [(None, None)] * free + [(0, None)] * ramps.shape[1]
-    fit = optimize.minimize(loss_and_slope, np.zeros(len(ridge)), jac=True, bounds=bounds)
+    fit = optimize.minimize(loss_and_gradient, np.zeros(len(ridge)), jac=True, bounds=bounds)
     return np.asarray(fit.x[free:])

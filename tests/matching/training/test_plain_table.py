@@ -22,7 +22,7 @@ def read_split(path, test=None, renames={}, date_order=None, **roles):  # noqa: 
 
 
 def five_groups(template):
-    """A no for each group, and then a yes for each, so that no group's rows are adjacent."""
+    """Writes every group's negative and then its positive, so no group's rows are adjacent."""
     return [template.format(g=g, y=y, day=6 - g) for y in (0, 1) for g in range(1, 6)]
 
 
@@ -36,9 +36,9 @@ def test_groups_are_gathered_and_split_in_the_order_of_the_file(write):
     assert lines == [
         "1 feature: x.",
         "Split by the order of the groups in the file:",
-        "  fitting: 3 groups, 6 rows, 50.0% with label above 0",
-        "  tuning: 1 group, 2 rows, 50.0% with label above 0",
-        "  testing: 1 group, 2 rows, 50.0% with label above 0",
+        "  training: 3 groups, 6 rows, 50.0% with label above 0",
+        "  validation: 1 group, 2 rows, 50.0% with label above 0",
+        "  test: 1 group, 2 rows, 50.0% with label above 0",
     ]
 
 

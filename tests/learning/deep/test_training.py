@@ -21,13 +21,13 @@ def test_training_stops_early_and_keeps_the_best_weights():
         torch.nn.init.zeros_(layer.weight)
         return layer
 
-    # On its way from 0 to the fitting rows' slope of 3, it passes the tuning rows' slope of 1.
+    # On its way from 0 to the training slope of 3, it passes the validation slope of 1.
     schedule = Schedule(learning_rate=0.01, max_epochs=10**9)
     fitted = fit_network(line, squared_error, [X, 3 * X], [X, X], schedule)
     assert fitted.network.weight.item() == pytest.approx(1, abs=0.06)
 
 
-def test_the_seed_settles_the_result_and_leaves_other_randomness_alone():
+def test_the_seed_determines_the_result_and_leaves_other_randomness_alone():
     def scores(seed):
         fitted = fit_network(
             lambda: torch.nn.Sequential(pyramid(1, [8], 0.5), torch.nn.Linear(8, 1)),

@@ -17,7 +17,7 @@ from shunlu.matching.training.comparison import compare
 from shunlu.matching.training.rankers import RANKERS, RankingLearner, select_rankers, train_ranker
 from shunlu.matching.training.rankers.position_bias import estimate_position_bias
 from shunlu.models.runtime import Model
-from tests.learning.simulated_log import NAMES, simulated_log, true_chances
+from tests.learning.simulated_log import NAMES, simulated_log, true_probabilities
 
 every_ranker = pytest.mark.parametrize("name", select_rankers())
 BIASED = simulated_log(1_500, bias=1).cut(0.8)
@@ -35,29 +35,29 @@ def score(ranker, features):
     return Model("ranker", ranker.onnx, NAMES).score(np.asarray(features, np.float32))
 
 
-def taste_for_gloss(ranker):
+def correlation_with_gloss(ranker):
     return np.corrcoef(score(ranker, FRESH.features), FRESH.features[:, GLOSS])[0, 1]
 
 
 @every_ranker
-def test_it_learns_merit_and_not_the_taste_of_the_ranker_that_made_the_log(name):
-    scores, truth = score(trained(name), FRESH.features), true_chances(FRESH)
+def test_it_learns_relevance_and_not_the_preference_of_the_ranker_that_made_the_log(name):
+    scores, truth = score(trained(name), FRESH.features), true_probabilities(FRESH)
     assert roc_auc_score(FRESH.labels, scores) > roc_auc_score(FRESH.labels, truth) - 0.05
-    assert abs(taste_for_gloss(trained(name))) < 0.12
+    assert abs(correlation_with_gloss(trained(name))) < 0.12
     if RANKERS[name].gives_probabilities:
-        # The log's own rate of yeses is lower by 0.19.
-        truth = true_chances(FRESH, 3 if name == "funnel" else 2)
+        # The log's own rate of positives is lower by 0.19.
+        truth = true_probabilities(FRESH, 3 if name == "funnel" else 2)
         assert scores.mean() == pytest.approx(truth.mean(), abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["gbdt", "lambdarank"])
-def test_without_positions_it_would_learn_that_taste(name):
+def test_without_positions_it_would_learn_that_preference(name):
     blind = train_ranker(name, *(replace(part, positions=None) for part in BIASED))
-    assert taste_for_gloss(blind) > 0.2
+    assert correlation_with_gloss(blind) > 0.2
 
 
 @pytest.mark.parametrize("bias", [1e-9, 1])
-def test_position_bias_is_told_apart_from_merit(bias):
+def test_position_bias_is_told_apart_from_relevance(bias):
     log = simulated_log(4_000, bias=bias)
     # Rates by position alone would be far out, as the first rows really are better.
     first, last = (log.labels[log.positions == position].mean() for position in (1, 10))
@@ -114,7 +114,7 @@ def test_the_funnel_prefers_what_is_completed_and_is_calibrated_on_that():
     compared = compare(Split(*log.cut(0.6, 0.2)), ["funnel"], {})
     (entry,) = compared.entries
     assert entry.ranker.parameters["step_grades"] == [2, 3]
-    assert taste_for_gloss(entry.ranker) < -0.6
+    assert correlation_with_gloss(entry.ranker) < -0.6
     # Against acceptances it would be out by 0.3.
     assert entry.evaluation.calibration_error.value < 0.08
     assert "funnel gives the probability of reaching grade 3" in " ".join(compared.lines())
@@ -147,8 +147,8 @@ def test_training_twice_gives_the_same_file(name):
 )
 def test_a_graph_that_strays_from_its_trainer_on_odd_values_is_refused(goes_wrong, monkeypatch):
     def train(task):
-        draft = RANKERS["lr"].fit(task)
-        return replace(draft, predict=lambda rows: draft.predict(rows) + 2e-5 * goes_wrong(rows))
+        fitted = RANKERS["lr"].fit(task)
+        return replace(fitted, predict=lambda rows: fitted.predict(rows) + 2e-5 * goes_wrong(rows))
 
     monkeypatch.setitem(RANKERS, "faulty", RankingLearner(train))
     with pytest.raises(ShunluError, match="in ONNX Runtime but"):
@@ -159,7 +159,7 @@ def test_a_graph_that_strays_from_its_trainer_on_odd_values_is_refused(goes_wron
     ("name", "change", "message"),
     [
         ("forest", {}, "no ranker 'forest'. Choose from lr, gbdt"),
-        ("lr", {"labels": np.zeros(240, bool)}, "fitting part has only one class"),
+        ("lr", {"labels": np.zeros(240, bool)}, "training part has only one class"),
         ("lr", {"categorical": frozenset()}, "differ in their features"),
         ("lambdarank", {"groups": np.arange(240)}, "groups whose rows differ in grade"),
     ],

@@ -10,7 +10,7 @@ from shunlu.learning.boosting import boost
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.report import Report
 from shunlu.matching.training.comparison import compare, evaluate, paired_gain
-from tests.learning.simulated_log import simulated_log, true_chances
+from tests.learning.simulated_log import simulated_log, true_probabilities
 
 LOG = simulated_log(200)
 
@@ -53,7 +53,7 @@ def test_ndcg_is_lightgbms():
 
 
 def test_auc_and_its_interval_are_those_of_a_plain_bootstrap_of_groups():
-    scores = true_chances(LOG).round(1)
+    scores = true_probabilities(LOG).round(1)
     rows = np.arange(len(LOG)).reshape(200, 10)
     resamples = rows[np.random.default_rng(1).integers(200, size=(400, 200))].reshape(400, -1)
     plain = [roc_auc_score(LOG.labels[drawn], scores[drawn]) for drawn in resamples]
@@ -70,17 +70,17 @@ def test_copies_of_a_row_within_its_group_add_no_certainty():
 
 
 def test_calibration_error_by_hand():
-    # Chances of 0.2 and 0.9 where a half come true: (0.3 + 0.4) / 2.
+    # Probabilities of 0.2 and 0.9 where a half come true: (0.3 + 0.4) / 2.
     error = evaluate(graded([0, 1], [0, 1]), [0.2, 0.2, 0.9, 0.9]).calibration_error
     assert error.value == pytest.approx(0.35)
 
 
 @pytest.mark.parametrize("bias", [0, 1])
-def test_true_chances_are_not_called_miscalibrated_but_halved_ones_are(bias):
+def test_true_probabilities_are_not_called_miscalibrated_but_halved_ones_are(bias):
     log = simulated_log(1_000, bias=bias)
-    assert evaluate(log, true_chances(log)).calibration_error.low == 0
-    assert evaluate(log, true_chances(log) / 2).calibration_error.low > 0.1
-    assert evaluate(log, true_chances(log) - 1).calibration_error is None
+    assert evaluate(log, true_probabilities(log)).calibration_error.low == 0
+    assert evaluate(log, true_probabilities(log) / 2).calibration_error.low > 0.1
+    assert evaluate(log, true_probabilities(log) - 1).calibration_error is None
 
 
 def test_a_gain_is_paired_by_group():
@@ -125,3 +125,11 @@ def test_a_ranker_that_cannot_learn_is_reported_and_costs_the_others_nothing():
 def test_it_says_when_there_is_too_little_to_correct_for_position():
     split = Split(*simulated_log(20, bias=1).cut(0.6, 0.2))
     assert "too few outcomes" in compare(split, ["lr"], {}).lines()[-1]
+
+
+def test_the_verdict_recommends_a_ranker_only_if_it_clearly_wins():
+    split = Split(*LOG.cut(0.6, 0.2))
+    weak = compare(split, ["lr"], {"rule": np.zeros(len(split.test))})
+    assert weak.verdict().startswith("lr ranks best, and beats rule")
+    oracle = compare(split, ["lr"], {"rule": split.test.grades})
+    assert oracle.verdict().endswith("Keep rule, or compare again with more data.")

@@ -1,11 +1,8 @@
-import numpy as np
 import pytest
 
 from shunlu.events.logs import LogReader
-from shunlu.matching.ranking.learned import ALL_DAY, GraphChannel
+from shunlu.matching.ranking.learned import ALL_DAY
 from shunlu.matching.training.grid import mine_grid
-from shunlu.models.repository import Repository
-from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.matching.ranking.high_street_searches import cell_at
 from tests.matching.training.tables_of_logs import HOUR_S, imported, places, shown
@@ -40,29 +37,3 @@ def test_a_driver_with_no_destination_went_where_the_completed_order_did(tmp_pat
     imported(tmp_path, rows, "--roads", TOWN.folder, "--scene", "nearby")
     a, f = map(cell_at, "af")
     assert grid_of(tmp_path) == {(a, 0, f): 1, (a, ALL_DAY, f): 1}
-
-
-def rides(**measures):
-    """Drivers 0 to 9 take orders of 0 to 4 price steps, and the others of 10 to 14."""
-    steps = np.random.default_rng(0).integers(5, size=(20, 10)) + 10 * (np.arange(20)[:, None] > 9)
-    return [
-        shown(f"{driver}-{n}", n, completed=1, driver_id=driver, price_minor=500 * step, **measures)
-        for (driver, n), step in np.ndenumerate(steps)
-    ]
-
-
-def test_a_drivers_taste_is_nearest_to_the_kinds_that_like_drivers_take(tmp_path):
-    imported(tmp_path, rides(approach_m=0))
-    assert not shunlu("recall", "build", tmp_path / "logs", "--models", tmp_path / "models").error
-    version = Repository(tmp_path / "models").load("graph", 1)
-    steps = version.arrays["codes"] // 10**9
-    for driver, liked in (("3", range(5)), ("17", range(10, 15))):
-        nearness = version.arrays["embeddings"] @ GraphChannel(version).user_embedding(driver)
-        assert set(steps[np.argsort(-nearness)[:5]]) == set(liked)
-
-
-def test_orders_of_no_known_kind_make_no_graph(tmp_path):
-    imported(tmp_path, rides())
-    ran = shunlu("recall", "build", tmp_path / "logs", "--models", tmp_path / "models")
-    assert "approach_m" in ran.out
-    assert "too little" in ran.error
