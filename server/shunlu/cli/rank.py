@@ -48,7 +48,7 @@ def train(
     """Train a ranker for each scene, test it against the rule, and add it to the repository."""
     from shunlu.events.portable import PortableLogs
     from shunlu.matching.training.examples import FeatureSource
-    from shunlu.matching.training.pipeline import SceneJob, train_scene
+    from shunlu.matching.training.pipeline import SceneJob, train_scenes
     from shunlu.matching.training.rankers import select_rankers
     from shunlu.models.repository import Repository
     from shunlu.tasks import tasks_on
@@ -69,7 +69,7 @@ def train(
         if not source.profiles:
             echo("No driver habits are features. To add them: `shunlu profiles build --promote`.")
         jobs = [SceneJob(name, ranker, rules[name], seed) for name in scenes]
-        for job, result in zip(jobs, tasks(train_scene, source)(jobs), strict=True):
+        for job, result in zip(jobs, train_scenes(source, jobs, tasks), strict=True):
             if len(jobs) > 1:
                 echo(f"\nThe scene {job.scene}:")
             error = result if isinstance(result, InvalidInput) else attempt(_save, result, job, to)

@@ -1,5 +1,6 @@
-"""Trains one scene's ranker on the logs, and tests it against the rule on later requests."""
+"""Trains each scene's ranker on the logs, and tests it against the rule on later requests."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from shunlu.matching.training.examples import FeatureSource, LoggedData, read_lo
 from shunlu.matching.training.rankers import train_ranker
 from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.models.runtime import Model
+from shunlu.tasks import Tasks
 
 
 class SceneJob(NamedTuple):
@@ -61,8 +63,14 @@ class SceneResult:
         )
 
 
-def train_scene(source: FeatureSource, job: SceneJob) -> SceneResult | InvalidInput:
-    """Returns its error, so that a scene that cannot be trained does not stop the others."""
+def train_scenes(
+    source: FeatureSource, jobs: Sequence[SceneJob], tasks: Tasks
+) -> Iterator[SceneResult | InvalidInput]:
+    """Yields each job's result or error, so a scene that cannot be trained stops no other."""
+    return tasks(_train_scene, source)(jobs)
+
+
+def _train_scene(source: FeatureSource, job: SceneJob) -> SceneResult | InvalidInput:
     return attempt(_train, source, job)
 
 
