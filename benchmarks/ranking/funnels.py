@@ -1,6 +1,6 @@
 """A clicks-only model, ESMM, ESM² and HM³, on Expedia's searches and on a simulated shop.
 
-Run as `python -m benchmarks.ranking.funnels DATA`. Each is judged on the last fifth by time, over
+Run as `python -m benchmarks.ranking.funnels DATA`. Each is tested on the last fifth by time, over
 all impressions, beside a logistic regression of the purchase. On Expedia a seed changes the
 training; in the simulation it also makes another shop.
 """
@@ -13,10 +13,9 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.workload import data_folder
+from shunlu.funnel.comparison import fit_kind, log_loss_saved
 from shunlu.funnel.kinds import CLICKS_ONLY, TITLES, kinds_of
-from shunlu.funnel.reading import FunnelColumns, Impressions, read_impressions
-from shunlu.funnel.study import log_loss_saved
-from shunlu.funnel.training import fit_candidate
+from shunlu.funnel.reading import FunnelColumns, FunnelData, read_impressions
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.ranking_metrics import auc, calibration
 from shunlu.matching.training.rankers import train_ranker
@@ -48,31 +47,29 @@ SHOP = FunnelColumns(
 )
 
 
-def predictions(data: Impressions, seed: int) -> dict[str, np.ndarray]:
-    """Of the testing part. The last column is the purchase, and the first of several the click."""
-    fitting, tuning, testing = data.split.parts().values()
-    regression = Model("lr", train_ranker("lr", fitting, tuning, seed).onnx, testing.names)
-    return {"logistic regression": regression.score(testing.features)[:, None]} | {
-        TITLES[kind]: fit_candidate(kind, data.funnel, fitting, tuning, seed).predict(
-            testing.features
-        )
+def predictions(data: FunnelData, seed: int) -> dict[str, np.ndarray]:
+    """Predicts the test set. The last column is the purchase, and any first one the click."""
+    train, validation, test = data.split.train, data.split.validation, data.split.test
+    regression = Model("lr", train_ranker("lr", train, validation, seed).onnx, test.names)
+    return {"logistic regression": regression.score(test.features)[:, None]} | {
+        TITLES[kind]: fit_kind(kind, data, seed).predict(test.features)
         for kind in kinds_of(data.funnel)
     }
 
 
 def expedia(folder: Path) -> None:
     data = read_impressions(folder / "travel/expedia.csv.gz", EXPEDIA)
-    testing, runs = data.split.test, [predictions(data, seed) for seed in SEEDS]
+    test, runs = data.split.test, [predictions(data, seed) for seed in SEEDS]
     rows = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        for name, chances in run.items():
-            buy = chances[:, -1]
-            rows[name]["AUC", ".3f"].append(auc(testing, buy))
-            rows[name]["calibration error", ".4f"].append(calibration(testing, buy).error)
-            saved = log_loss_saved(testing, buy, run[CLICKS_ONLY][:, -1])
+        for name, probabilities in run.items():
+            buy = probabilities[:, -1]
+            rows[name]["AUC", ".3f"].append(auc(test, buy))
+            rows[name]["calibration error", ".4f"].append(calibration(test, buy).error)
+            saved = log_loss_saved(test, buy, run[CLICKS_ONLY][:, -1])
             rows[name]["log loss saved", "+.1%"].append(saved)
     print(
-        f"Expedia (ICDM 2013): {len(testing):,} testing impressions, {testing.labels.sum()} booked."
+        f"Expedia (ICDM 2013): {len(test):,} test impressions, {test.labels.sum()} booked."
         " It has no micro or deciding actions. Means over seeds of each figure and of its 95% "
         "interval over searches; ± is the spread of seeds.\n"
     )
@@ -86,31 +83,31 @@ def simulated() -> None:
         with tempfile.TemporaryDirectory() as home:
             write_table(Path(home, "shown.parquet"), world.columns)
             data = read_impressions(Path(home, "shown.parquet"), SHOP)
-        testing = data.split.test
-        truth = world.true_chances[-len(testing) :]
-        run = predictions(data, seed) | {"the true chances": truth}
-        for name, chances in run.items():
-            buy, row = chances[:, -1], rows[name]
-            row["AUC", ".3f"].append(auc(testing, buy).value)
-            row["calibration error", ".4f"].append(calibration(testing, buy).error.value)
+        test = data.split.test
+        truth = world.true_chances[-len(test) :]
+        run = predictions(data, seed) | {"the true probabilities": truth}
+        for name, probabilities in run.items():
+            buy, row = probabilities[:, -1], rows[name]
+            row["AUC", ".3f"].append(auc(test, buy).value)
+            row["calibration error", ".4f"].append(calibration(test, buy).error.value)
             row["predicted / true", ".2f"].append(buy.mean() / truth[:, -1].mean())
             row["error of p(buy)", ".1%"].append(relative_error(buy, truth[:, -1]))
             row["error of p(buy if clicked)", ".1%"].append(
-                relative_error(buy / chances[:, 0], truth[:, -1] / truth[:, 0])
-                if chances.shape[1] > 1
+                relative_error(buy / probabilities[:, 0], truth[:, -1] / truth[:, 0])
+                if probabilities.shape[1] > 1
                 else np.nan
             )
-            saved = log_loss_saved(testing, buy, run[CLICKS_ONLY][:, -1])
+            saved = log_loss_saved(test, buy, run[CLICKS_ONLY][:, -1])
             row["log loss saved", "+.2%"].append(saved.value)
     print(
         f"\nSimulated: {SIMULATED_IMPRESSIONS:,} impressions a seed. Errors are the mean distance "
-        "from the true chance, over its mean. Means, with 95% intervals over seeds.\n"
+        "from the true probability, over its mean. Means, with 95% intervals over seeds.\n"
     )
     print_table(rows, over_seeds)
 
 
-def relative_error(chances: np.ndarray, truth: np.ndarray) -> float:
-    return float(np.abs(chances - truth).mean() / truth.mean())
+def relative_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.abs(probabilities - truth).mean() / truth.mean())
 
 
 def over_searches(runs: list[Estimate], spec: str) -> str:

@@ -16,7 +16,7 @@ from shunlu.tables import Table
 
 _ROWS_AT_ONCE = 5000
 _FALLBACKS = {
-    "NO_REAL_TIME": "had no real-time features, which come from --history",
+    "NO_REAL_TIME": "had no real-time features, which need recent events in --history",
     "NO_DISTANCE": "had neither distance_m nor both places",
     "NO_COURIERS": "had neither candidates (--couriers) nor courier_distance_m",
     "NO_ROAD_TIME": "had no road time, which needs --roads and both places on that map",

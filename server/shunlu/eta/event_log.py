@@ -1,10 +1,10 @@
 """Stores delivery events, from which every process builds its real-time features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, attempt
+from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, attempt, map_valid
 from shunlu.eta.realtime import DUTIES, DUTY_MINUTES, MEMORY_S, DeliveryEvent, RealTimeFeatures
 from shunlu.eta.stages import MILESTONES, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
@@ -36,47 +36,37 @@ class EventLog:
                 self.features.apply(self._unapplied)
                 self._unapplied.clear()
 
-    def record(
-        self, sent: Sequence[DeliveryEvent | InvalidInput], now_s: float
-    ) -> list[bool | ShunluError]:
+    def record(self, sent: Sequence[DeliveryEvent], now_s: float) -> list[bool | ShunluError]:
         """Returns whether each event is new. An event joins the features only once it is stored."""
-        events = [attempt(_checked, e, now_s) if isinstance(e, DeliveryEvent) else e for e in sent]
+        events = [attempt(_checked, event, now_s) for event in sent]
+        return map_valid(events, lambda valid: self._write(valid, now_s))
+
+    def _write(self, events: list[DeliveryEvent], now_s: float) -> Iterator[bool | ShunluError]:
+        """A record is never replaced, so every process aggregates the same events."""
         fresh: dict[str, DeliveryEvent] = {}
         for event in events:
-            if isinstance(event, DeliveryEvent) and _expiry_s(event) >= now_s:
+            if _expiry_s(event) >= now_s:
                 fresh.setdefault(_id(event), event)
-        outcomes = self._write_new(fresh, now_s)
-        self.catch_up(now_s)
-
-        def outcome(event: DeliveryEvent) -> bool | ShunluError:
-            found = outcomes.get(id := _id(event), False)
-            if found is True:
-                outcomes[id] = False  # Its repeats in this batch are not new.
-            return found
-
-        return [outcome(event) if isinstance(event, DeliveryEvent) else event for event in events]
-
-    def _write_new(
-        self, events: dict[str, DeliveryEvent], now_s: float
-    ) -> dict[str, bool | ShunluError]:
-        """A record is never replaced, so every process aggregates the same events."""
 
         def prefetch(ids: Sequence[str], snapshot: Snapshot) -> None:
             snapshot.load(KIND, ids)
             if len(self.features) >= self._max_tracked and not all(snapshot.records.values()):
-                message = (
-                    f"{self._max_tracked:,} orders and couriers are tracked (eta.max_tracked)."
-                )
-                raise Exhausted("TOO_MANY_TRACKED", message)
+                message = f"{self._max_tracked:,} orders and couriers are tracked"
+                raise Exhausted("TOO_MANY_TRACKED", f"{message} (eta.max_tracked).")
 
         def decide(id: str, transaction: Transaction) -> bool:
             if is_new := transaction.get(KIND, id) is None:
-                transaction.put(_EVENTS.record(id, events[id], _expiry_s(events[id])))
+                transaction.put(_EVENTS.record(id, fresh[id], _expiry_s(fresh[id])))
             return is_new
 
-        unknown = [id for id, event in events.items() if not self.features.is_redundant(event)]
-        outcomes = Batch(self._store, decide, prefetch).run(unknown, now_s)
-        return dict(zip(unknown, outcomes, strict=True))
+        unknown = [id for id, event in fresh.items() if not self.features.is_redundant(event)]
+        written = Batch(self._store, decide, prefetch).run(unknown, now_s)
+        outcomes = dict(zip(unknown, written, strict=True))
+        self.catch_up(now_s)
+        for id in map(_id, events):
+            yield (outcome := outcomes.get(id, False))
+            if outcome is True:
+                outcomes[id] = False  # Its repeats in this batch are not new.
 
     def _enqueue(self, record: Record, now_s: float) -> None:
         if not record.is_live(now_s):

@@ -64,9 +64,8 @@ def checked(order: DeliveryOrder) -> DeliveryOrder:
     for name, low, high in _LIMITS:
         value = getattr(order, name)
         if value < low or value > high:
-            raise InvalidInput(
-                "BAD_VALUE", f"{value:g} is not from {low:,.0f} to {high:,.0f}.", name
-            )
+            message = f"{value:g} is not from {low:,.0f} to {high:,.0f}."
+            raise InvalidInput("BAD_VALUE", message, name)
     texts = order.id, order.customer_id, order.city_id, order.goods_type, order.weather
     if len("".join(texts).encode()) > MAX_ID_BYTES:
         for name, text in zip(("order_id", *TEXT_FIELDS), texts, strict=True):

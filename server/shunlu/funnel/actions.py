@@ -1,4 +1,4 @@
-"""Which rows of a table have an action, named as COLUMN or COLUMN=VALUE."""
+"""Finds the rows that have an action, which is written as COLUMN or COLUMN=VALUE."""
 
 from contextlib import suppress
 
@@ -36,7 +36,7 @@ def rows_with(table: Table, action: str) -> NDArray[np.bool_]:
 
 
 def _is_same(cell: str, value: str) -> bool:
-    """2 is 2.0, and 1 is TRUE."""
+    """Compares by value where it can, so that 2 equals 2.0 and 1 equals TRUE."""
     with suppress(ValueError):
         if _count(cell) == _count(value) > 0:
             return True

@@ -1,4 +1,4 @@
-"""The models that a shop's funnel allows."""
+"""The kinds of model that a funnel's steps allow."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,14 @@ TITLES = {CLICKS_ONLY: CLICKS_ONLY, "esmm": "ESMM", "esm2": "ESM²", "hm3": "HM�
 
 
 def kinds_of(funnel: Funnel) -> dict[str, Funnel]:
-    """Each kind's own funnel, from the simplest. Without deciding actions, ESM² forks on micro."""
+    """Returns each kind's funnel, simplest first. With no deciding step, ESM² forks on micro."""
     first, *middle, last = funnel.steps
     shapes = [funnel.keeping({first, *middle[at:], last}) for at in range(len(middle), -1, -1)]
     return dict(zip(TITLES, [shapes[0], *shapes], strict=False))
 
 
 def choose_kinds(funnel: Funnel, asked: Sequence[str]) -> list[str]:
-    """Those asked for, or else all, from the simplest."""
+    """Returns the kinds asked for, or else all that are allowed, simplest first."""
     allowed, asked = list(kinds_of(funnel)), [kind.casefold() for kind in asked]
     for kind in asked:
         if kind not in allowed:

@@ -1,25 +1,26 @@
-"""A saved funnel model, which scores a table without torch."""
+"""Scores a table with a saved funnel model. Inference needs no torch."""
 
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.features.schema import Features, Schema
+from shunlu.features.schema import Schema
 from shunlu.models.config import config_of
 from shunlu.models.folder import open_model
 from shunlu.models.runtime import Session
-from shunlu.tables import Column, Table
+from shunlu.tables import Column, ReadOptions, read_file
 
 KIND = "funnel"
 LAYOUT_VERSION = 1
+OUTPUT = "chances"
+"""Saved graphs give their probabilities under this name."""
 ROWS_PER_BATCH = 8_192
 
 
 class FunnelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """The manifest's parameters."""
+    """These are the manifest's parameters, so the field names are the stored format."""
 
     layout_version: int = LAYOUT_VERSION
     model: str
@@ -28,27 +29,24 @@ class FunnelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
 
 
-class FunnelModel:
-    def __init__(self, folder: Path) -> None:
-        version = open_model(folder, KIND)
-        self._layout = config_of(version, FunnelModelConfig, LAYOUT_VERSION)
-        self._session = Session(str(folder), version.onnx)
-
-    def columns(self) -> list[Column]:
-        """For `read_table`. None is required there, since a blank cell is no fault."""
-        return [Column(name, "text", required=False) for name in self._layout.schema.names]
-
-    def features_of(self, table: Table) -> Features:
-        schema = self._layout.schema
-        if absent := [name for name in schema.names if not table.has(name)]:
-            message = f"{table.path} lacks the model's {', '.join(absent)}."
-            raise InvalidInput("MISSING_COLUMN", f"{message} Try --column {absent[0]}=YOURS.")
-        return schema.encode({name: table.texts(name) for name in schema.names})
-
-    def probabilities(self, features: NDArray[np.float32]) -> dict[str, NDArray[np.float32]]:
-        """By the name of the column that each is written to."""
-        batches = np.array_split(features, len(features) // ROWS_PER_BATCH + 1)
-        answers = [self._session.run(["chances"], {"features": batch})[0] for batch in batches]
-        by_step = np.concatenate(answers).T.copy()
-        named = {f"p_{step}": each for step, each in zip(self._layout.steps, by_step, strict=True)}
-        return named | {"p_buy_if_clicked": by_step[-1] / by_step[0]}
+def score_table(folder: Path, data: Path, reading: ReadOptions, out: Path) -> list[str]:
+    """Writes the rows of `data` to `out` with each step's probability, and returns notes."""
+    version = open_model(folder, KIND)
+    config = config_of(version, FunnelModelConfig, LAYOUT_VERSION)
+    session, names = Session(str(folder), version.onnx), config.schema.names
+    # No column is required, since a blank cell is a missing value and not a fault.
+    columns = [Column(name, "text", required=False) for name in names]
+    reading.check_renames(data=columns)
+    table = read_file(data, "data", columns, reading)
+    table.require_some()
+    if absent := [name for name in names if not table.has(name)]:
+        message = f"{table.path} lacks the model's {', '.join(absent)}."
+        raise InvalidInput("MISSING_COLUMN", f"{message} Try --column {absent[0]}=YOURS.")
+    features = config.schema.encode({name: table.texts(name) for name in names})
+    batches = np.array_split(features.values, len(table) // ROWS_PER_BATCH + 1)
+    by_step = np.concatenate([session.run([OUTPUT], {"features": each})[0] for each in batches]).T
+    added = {f"p_{step}": each for step, each in zip(config.steps, by_step, strict=True)}
+    added["p_buy_if_clicked"] = by_step[-1] / by_step[0]
+    table.write_with(out, {name: np.where(table.usable(), p, np.nan) for name, p in added.items()})
+    written = f"Wrote {len(table):,} rows to {out}, with {', '.join(added)}."
+    return [*table.summary(), *features.notes, written]

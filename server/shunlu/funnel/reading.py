@@ -1,4 +1,4 @@
-"""From a table of impressions to examples, by which columns belong to which step."""
+"""Reads a table of impressions into training, validation and test sets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,13 +18,13 @@ from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE, numbered, order
 from shunlu.tables import Column, Source, Table
 from shunlu.tables.columns import bare
 
-MIN_PURCHASES = 2  # In each part.
+MIN_PURCHASES_PER_SET = 2
 
 
 @dataclass(frozen=True, kw_only=True)
 class FunnelColumns(Roles):
     actions: Mapping[str, Sequence[str]]
-    """For each step of SHOPPING that the table has, its actions as COLUMN or COLUMN=VALUE."""
+    """Each step of SHOPPING that the table has lists its actions, as COLUMN or COLUMN=VALUE."""
     group: str | None = None
     item: str | None = None
 
@@ -38,14 +38,14 @@ class FunnelColumns(Roles):
         return columns + super().columns()
 
 
-class Impressions(NamedTuple):
+class FunnelData(NamedTuple):
     funnel: Funnel
     split: Split  # Its labels are purchases, and its steps are the funnel's.
     schema: Schema
     notes: list[str]
 
 
-def read_impressions(path: Path, roles: FunnelColumns) -> Impressions:
+def read_impressions(path: Path, roles: FunnelColumns) -> FunnelData:
     dataset = _read(path, roles)
     table = dataset.table
     table.require_some()
@@ -54,7 +54,7 @@ def read_impressions(path: Path, roles: FunnelColumns) -> Impressions:
         for step, actions in roles.actions.items()
     }
     table.require_some()
-    rows, groups, impression_of, notes = _arrange(table, roles)
+    rows, groups, impression_of, notes = _impressions(table, roles)
     is_usable = table.usable()
     funnel = SHOPPING.keeping(happened)
     labels = funnel.label(
@@ -82,11 +82,11 @@ def read_impressions(path: Path, roles: FunnelColumns) -> Impressions:
     notes = [*table.summary(), *notes, *labels.notes, *features.notes]
     notes += [*dataset.notes, *id_warnings(schema, cells)]
     if schema.codes:
-        notes.append(f"Categorical: {', '.join(schema.codes)}.")
+        notes.append(f"Categorical features: {', '.join(schema.codes)}.")
     if lacking := [step for step in SHOPPING.steps if step not in funnel.steps]:
-        notes.append(f"With no {' or '.join(lacking)} actions, it goes as far as {funnel.name}.")
+        notes.append(f"With no {' or '.join(lacking)} actions, the deepest model is {funnel.name}.")
     notes.append(f"Split by {roles.time or 'the order of the rows'}.")
-    return Impressions(funnel, _split(path, whole), schema, notes)
+    return FunnelData(funnel, _split(path, whole), schema, notes)
 
 
 def _read(path: Path, roles: FunnelColumns) -> Dataset:
@@ -96,7 +96,9 @@ def _read(path: Path, roles: FunnelColumns) -> Dataset:
         raise InvalidInput("BAD_SETTING", "It needs --group as well.", "--item")
     features = {bare(name) for name in roles.features}
     if leaked := [name for name in roles.outcomes if bare(name) in features]:
-        raise InvalidInput("BAD_SETTING", f"{leaked[0]} is an outcome.", "--features")
+        raise InvalidInput(
+            "BAD_SETTING", f"{leaked[0]} is an outcome, so it would leak the label.", "--features"
+        )
     roles.check()
     dataset = read_dataset(Source(path, "data", roles.all_columns(), roles.reading), roles)
     if not features:
@@ -106,10 +108,10 @@ def _read(path: Path, roles: FunnelColumns) -> Dataset:
     return dataset
 
 
-def _arrange(
+def _impressions(
     table: Table, roles: FunnelColumns
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], list[str]]:
-    """Each impression's first row and its group, in order, and each row's impression."""
+    """Returns each impression's first row and group by time, each row's impression, and notes."""
     usable, notes = np.flatnonzero(table.usable()), []
     times_s = table.numbers(roles.time or "")
     if unsorted := (np.diff(times_s[usable]) < 0).sum():
@@ -121,21 +123,18 @@ def _arrange(
         impressions = numbered(groups * len(table) + table.coded(roles.item)[0][usable])
     _, firsts = np.unique(impressions, return_index=True)
     if repeats := len(usable) - len(firsts):
-        notes.append(
-            f"Rows that repeat an item in a group: {repeats:,}. Their actions were merged."
-        )
+        notes.append(f"Rows that repeat an item in a group: {repeats:,}. They were merged.")
     impression_of = np.zeros(len(table), np.int64)
     impression_of[usable] = impressions
     return usable[firsts], groups[firsts], impression_of, notes
 
 
 def _split(path: Path, whole: Examples) -> Split:
-    parts = whole.cut(TRAIN_SHARE, VALIDATION_SHARE)
-    bought = [int(part.labels.sum()) for part in parts]
-    if min(bought) < MIN_PURCHASES:
+    train, validation, test = sets = whole.cut(TRAIN_SHARE, VALIDATION_SHARE)
+    if min(bought := [int(each.labels.sum()) for each in sets]) < MIN_PURCHASES_PER_SET:
         raise InvalidInput(
             "NO_EXAMPLES",
-            "The fitting, tuning and testing parts of {} have {:,}, {:,} and {:,} purchases. "
-            "Each needs {}.".format(path, *bought, MIN_PURCHASES),
+            f"The training, validation and test sets of {path} have {bought[0]:,}, {bought[1]:,} "
+            f"and {bought[2]:,} purchases. Each needs {MIN_PURCHASES_PER_SET}.",
         )
-    return Split(*parts)
+    return Split(train, validation, test)

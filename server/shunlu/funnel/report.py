@@ -1,30 +1,31 @@
-"""A study as tables, report.html and report.json."""
+"""A comparison of funnel models, as tables, report.html and report.json."""
 
 from pathlib import Path
 
+from shunlu.funnel.comparison import FunnelComparison
 from shunlu.funnel.kinds import TITLES
-from shunlu.funnel.reading import Impressions
-from shunlu.funnel.study import FunnelStudy
+from shunlu.funnel.reading import FunnelData
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.report import Report
 
 _METHOD = (
-    "Figures are for the probability of a purchase, over all impressions of the test part, clicked "
-    "or not. Brackets hold 95% confidence intervals, from resampling groups; they leave out the "
-    "variation between seeds. Calibration error is the mean gap between probability and outcome, "
-    "over tenths of the rows."
+    "The figures measure the purchase probability over all impressions of the test set, clicked or "
+    "not. Brackets hold 95% confidence intervals from a bootstrap of groups, and leave out the "
+    "variation between seeds. Calibration error is the mean gap between the predicted probability "
+    "and the purchase rate, over deciles. Loss saved is against the first model."
 )
 
 
-def parts_table(data: Impressions) -> list[list[str]]:
-    steps = data.funnel.steps
-    return [["part", "impressions", *steps]] + [
-        [name, f"{len(part):,}", *(f"{part.took(at).sum():,}" for at in range(len(steps)))]
-        for name, part in data.split.parts().items()
+def sets_table(data: FunnelData) -> list[list[str]]:
+    steps, split = data.funnel.steps, data.split
+    sets = {"training": split.train, "validation": split.validation, "test": split.test}
+    return [["set", "impressions", *steps]] + [
+        [name, f"{len(rows):,}", *(f"{rows.took(at).sum():,}" for at in range(len(steps)))]
+        for name, rows in sets.items()
     ]
 
 
-def models_table(study: FunnelStudy) -> list[list[str]]:
+def models_table(comparison: FunnelComparison) -> list[list[str]]:
     header = "model", "AUC", "calibration error", "predicted / bought", "log loss", "loss saved"
     return [[*header, "click AUC"]] + [
         [
@@ -36,36 +37,32 @@ def models_table(study: FunnelStudy) -> list[list[str]]:
             f"{each.log_loss_saved:+.1%}" if at else "–",
             "–" if each.click_auc is None else f"{each.click_auc:.3f}",
         ]
-        for at, (kind, each) in enumerate(study.figures.items())
+        for at, (kind, each) in enumerate(comparison.metrics.items())
     ]
 
 
-def findings(study: FunnelStudy) -> list[str]:
-    first, *others = study.figures
-    chosen = study.figures[study.chosen]
-    lines = []
-    if others:
-        lines.append(f"{TITLES[study.chosen]} is saved: its log loss was the least in tuning.")
-    if study.chosen != first and chosen.log_loss_saved.low <= 0:
-        lines.append(f"In testing it is not clearly better than {TITLES[first]}.")
+def verdict(comparison: FunnelComparison) -> str:
+    first, chosen = next(iter(comparison.metrics)), comparison.metrics[comparison.chosen]
+    finding = f"The saved model is {TITLES[comparison.chosen]}, with a test AUC of {chosen.auc:.3f}"
+    if comparison.chosen != first:
+        degree = "a significant" if chosen.log_loss_saved.low > 0 else "no significant"
+        finding += f" and {degree} gain in log loss over {TITLES[first]}"
     if chosen.auc.low <= 0.5:
-        lines.append("It ranks purchases no better than chance might. Give more data or features.")
-    return lines
+        return f"{finding}. It may rank purchases no better than at random: add data or features."
+    return f"{finding}. Use it with `shunlu funnel score`."
 
 
-def write_reports(data: Impressions, study: FunnelStudy, title: str, folder: Path) -> None:
-    report = Report(title)
-    for heading, rows, lines in (
-        ("The models", models_table(study), [*findings(study), _METHOD]),
-        ("The data", parts_table(data), data.notes),
-    ):
-        report.heading(heading)
-        report.table(rows)
-        report.text(*lines)
+def write_reports(data: FunnelData, comparison: FunnelComparison, title: str, folder: Path) -> None:
+    report, bought = Report(title, verdict(comparison)), data.split.test.labels
+    report.heading("Models")
+    report.table(models_table(comparison))
+    report.text("The model with the lowest log loss on the validation set is saved.", _METHOD)
+    report.heading("Data")
+    report.table(sets_table(data))
+    report.text(*data.notes)
     report.heading("Calibration")
-    bought = data.split.test.labels
-    probabilities = {TITLES[kind]: (each, bought) for kind, each in study.buy_probabilities.items()}
-    caption = "Purchases, by tenths of the impressions. True probabilities lie on the dashed line."
-    report.figure(calibration_plot(probabilities), caption)
-    figures = {"chosen": study.chosen, "models": study.figures, "notes": data.notes}
+    curves = {TITLES[kind]: (p, bought) for kind, p in comparison.test_probabilities.items()}
+    caption = "Each point is a decile of the test set. A calibrated model lies on the dashed line."
+    report.figure(calibration_plot(curves), caption)
+    figures = {"chosen": comparison.chosen, "models": comparison.metrics, "notes": data.notes}
     report.save(folder, figures)

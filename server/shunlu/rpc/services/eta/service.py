@@ -11,7 +11,7 @@ from shunlu.limits import check_at_most
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.batches import applied, rejected, stale, write_batch
+from shunlu.rpc.services.batches import applied, echoed_id, stale, write_batch
 from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.v1 import eta_pb2 as pb
 
@@ -51,8 +51,7 @@ class EtaService:
         for order, found in zip(sent, estimates, strict=True):
             if isinstance(found, ShunluError):
                 call.rejections.append(found.reason)
-                id = rejected(order.order_id, found).id
-                add(order_id=id, reason=found.reason, message=str(found))
+                add(order_id=echoed_id(order.order_id), reason=found.reason, message=str(found))
                 continue
             call.fallbacks += found.fallbacks
             add(

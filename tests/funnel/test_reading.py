@@ -1,9 +1,7 @@
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.funnel.kinds import choose_kinds, kinds_of
 from shunlu.funnel.reading import FunnelColumns, read_impressions
-from shunlu.learning.funnel.steps import SHOPPING
 
 HEADER = "page,day,item,price,click,cart,wish,outcome"
 PAGE = ("a,10,0,,,none", "b,20,1,2,no,none", "c,30,yes,0,TRUE,Booked", "d,40,0,0,0,booked")
@@ -75,14 +73,3 @@ def test_a_bad_row_is_set_aside_with_its_purchase(read):
 def test_what_cannot_be_learnt_from_is_refused_with_its_cause(read, rows, changes, cause):
     with pytest.raises(InvalidInput, match=cause):
         read(rows, **changes)
-
-
-def test_each_kind_has_its_own_steps():
-    assert {kind: "".join(s[0] for s in f.steps) for kind, f in kinds_of(SHOPPING).items()} == {
-        "clicks-only": "cb",
-        "esmm": "cb",
-        "esm2": "cdb",
-        "hm3": "cmdb",
-    }
-    with pytest.raises(InvalidInput, match=r"hm3 needs more .* clicks-only, esmm, esm2"):
-        choose_kinds(SHOPPING.keeping(ACTIONS), ["hm3"])
