@@ -37,8 +37,8 @@ def delivery(of, *stages_s):
     return Delivery(of, tuple(accumulate(stages_s, initial=of.placed_s)))
 
 
-def lacking(each, *moments):
-    times_s = (nan if at in moments else time_s for at, time_s in enumerate(each.times_s))
+def lacking(each, *milestones):
+    times_s = (nan if at in milestones else time_s for at, time_s in enumerate(each.times_s))
     return replace(each, times_s=tuple(times_s))
 
 

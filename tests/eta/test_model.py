@@ -23,7 +23,7 @@ def test_it_learns_each_stage(source):
     assert (quick.is_new_merchant, quick.fallbacks) == (False, ("NO_REAL_TIME",))
 
 
-def test_a_new_merchant_is_flagged_and_goes_by_its_place_and_goods():
+def test_a_new_merchant_is_flagged_and_uses_its_area_and_goods_type():
     asked = [order("new", pickup=HERE), order("new", pickup=THERE, goods_type="美食")]
     tea, meal = model().predict(asked)
     assert (tea.stages_s[2], meal.stages_s[2]) == pytest.approx((120, 600), abs=80)

@@ -9,7 +9,7 @@ from shunlu.simulator.couriers import first_to_accept
 from shunlu.simulator.deliveries import simulate_deliveries
 
 
-def test_a_seed_settles_the_town():
+def test_a_seed_determines_the_deliveries():
     one, same, other = (
         [d.times_s for d in simulate_deliveries(1, 40, s).deliveries] for s in (1, 1, 2)
     )

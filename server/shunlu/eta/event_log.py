@@ -1,6 +1,6 @@
 """Stores delivery events, from which every process builds its real-time features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
@@ -41,7 +41,7 @@ class EventLog:
         events = [attempt(_checked, event, now_s) for event in sent]
         return map_valid(events, lambda valid: self._write(valid, now_s))
 
-    def _write(self, events: list[DeliveryEvent], now_s: float) -> Iterator[bool | ShunluError]:
+    def _write(self, events: list[DeliveryEvent], now_s: float) -> list[bool | ShunluError]:
         """A record is never replaced, so every process aggregates the same events."""
         fresh: dict[str, DeliveryEvent] = {}
         for event in events:
@@ -63,10 +63,12 @@ class EventLog:
         written = Batch(self._store, decide, prefetch).run(unknown, now_s)
         outcomes = dict(zip(unknown, written, strict=True))
         self.catch_up(now_s)
+        results = []
         for id in map(_id, events):
-            yield (outcome := outcomes.get(id, False))
+            results.append(outcome := outcomes.get(id, False))
             if outcome is True:
                 outcomes[id] = False  # Its repeats in this batch are not new.
+        return results
 
     def _enqueue(self, record: Record, now_s: float) -> None:
         if not record.is_live(now_s):

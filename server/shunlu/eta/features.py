@@ -193,8 +193,8 @@ class FeatureExtractor:
             return [nan] * self._width
         return (self._profile_of(key) or [0.0] * self._width)[: self._width]
 
-    def _code(self, name: str, word: str) -> float:
-        return self._vocabulary.code(name, word) if word else nan
+    def _code(self, name: str, text: str) -> float:
+        return self._vocabulary.code(name, text) if text else nan
 
 
 @lru_cache(64)

@@ -36,7 +36,7 @@ def test_fm_is_the_sum_over_pairs_of_features():
     assert network(NUMBERS, IDS)[0].tolist() == pytest.approx(expected.tolist(), rel=1e-4)
 
 
-def test_ffm_meets_each_field_with_the_vector_for_it():
+def test_ffm_uses_each_features_embedding_for_the_other_field():
     network = randomised(FFM(SHAPE))
     vectors = [each.reshape(3, -1) for each in of_each_feature(network.vectors)]
     features = list(zip(FIELDS, vectors, strict=True))

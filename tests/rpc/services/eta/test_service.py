@@ -197,7 +197,7 @@ def test_the_calls_code(server, body, code):
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
-    """It wants a certificate and a token, and starts with no model."""
+    """This server wants a certificate and a token, and starts with no model."""
     home = tmp_path_factory.mktemp("guarded")
     AUTHORITY.cert_pem.write_to_path(home / "ca.pem")
     AUTHORITY.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(home / "own.pem")
