@@ -1,4 +1,4 @@
-"""The yardstick: a threaded grpcio server that does nothing. It prints its port."""
+"""The baseline is a threaded grpcio server that does nothing. It prints its port."""
 
 from concurrent.futures import ThreadPoolExecutor
 

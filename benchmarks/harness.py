@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.workload import CACHE
 from shunlu.geo import Datum
 from shunlu.matching.items import Order, Trip
-from shunlu.rpc.clients.launch import Launched, running_server
+from shunlu.rpc.clients.launch import ServerProcess, running_server
 from shunlu.rpc.services.matching.formatting import Formatter
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
@@ -38,7 +38,7 @@ MATCH_ORDERS = "shunlu.v1.MatchingService/MatchOrders"
 
 @dataclass(frozen=True)
 class Served:
-    launched: Launched
+    launched: ServerProcess
     channel: grpc.Channel
     stub: MatchingServiceStub
     events: EventServiceStub
@@ -54,7 +54,7 @@ class Served:
         return _push(self.stub.UpsertTrips, batches)
 
     def pids(self) -> list[int]:
-        """Of the server and its workers."""
+        """Returns the process ids of the server and its workers."""
         pid = self.launched.process.pid
         return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
 
@@ -66,7 +66,7 @@ class Served:
         return sum(int(each[13]) + int(each[14]) for each in stats) / os.sysconf("SC_CLK_TCK")
 
     def metrics(self) -> Counter[tuple[str, ...]]:
-        """By the sample's name, then its labels' values in the order of the labels' names."""
+        """Returns the samples, keyed by name and then by label values in label order."""
         with urlopen(f"http://{self.launched.metrics_address}/metrics") as page:
             families = text_string_to_metric_families(page.read().decode())
         return Counter(
@@ -103,7 +103,7 @@ def served(*flags: object, state: Path | None = None, **variables: str) -> Itera
 
 
 def stepped_clock(folder: Path, start_s: float) -> tuple[np.memmap, dict[str, str]]:
-    """An array of one time, and the variables that make it a server's wall clock."""
+    """Returns an array of one time, and the variables that make it a server's wall clock."""
     clock = np.memmap(folder / "clock", float, "w+", shape=1)
     clock[0] = start_s
     paths = str(Path(__file__).with_name("stepped_clock")), os.environ.get("PYTHONPATH", "")
@@ -131,7 +131,7 @@ def empty_call() -> Iterator[Callable[[], object]]:
 
 
 def flood(address: str, path: str, request: bytes, duration_s: int, *flags: object) -> float:
-    """With h2load, since a Python client would take the server's cores. Gives replies a second."""
+    """Returns the replies a second under h2load. A Python client would take the server's cores."""
     headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
     with tempfile.NamedTemporaryFile() as body:
         body.write(struct.pack(">BI", 0, len(request)) + request)

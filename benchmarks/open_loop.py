@@ -1,4 +1,4 @@
-"""Calls at a fixed rate, whatever becomes of the earlier ones."""
+"""Generates open-loop load at a fixed rate."""
 
 import itertools
 from collections import defaultdict
@@ -12,7 +12,7 @@ from shunlu.rpc.clients.load.open_loop import call_on_schedule
 def call_at_rate(
     address: str, method: str, requests: Iterable[bytes], per_s: float, duration_s: float
 ) -> dict[str, list[float]]:
-    """Milliseconds by status code, each from when its call was due."""
+    """Returns latencies by status code, each measured from its call's scheduled time."""
     latencies_ms, endless = defaultdict(list), itertools.cycle(requests)
     with grpc.insecure_channel(address) as channel:
         grpc.channel_ready_future(channel).result()

@@ -50,7 +50,7 @@ def free_flow_roads(data: Path, city: str) -> Path:
 
 
 def simulated_logs(data: Path) -> Path:
-    """A week of simulated drivers in Manhattan, with the demand of the real morning."""
+    """Simulates a week of drivers in Manhattan, with the demand of the real morning."""
     logs = CACHE / "logs"
     if not logs.exists():
         roads = free_flow_roads(data, "manhattan")
@@ -59,7 +59,7 @@ def simulated_logs(data: Path) -> Path:
 
 
 def trained_models(data: Path, ranker: str = "gbdt", *, with_dictionaries: bool = False) -> Path:
-    models = CACHE / f"{ranker}{'-with-dictionaries' * with_dictionaries}"
+    models = CACHE / (f"{ranker}-with-dictionaries" if with_dictionaries else ranker)
     if not models.exists():
         if with_dictionaries:
             dictionaries.build_habits(simulated_logs(data), models, promote=True)
@@ -77,7 +77,7 @@ class Ride:
 
 
 def real_rides(data: Path, city: str) -> list[Ride]:
-    """The taxi trips of Manhattan or Porto that have both ends."""
+    """Reads the taxi trips of Manhattan or Porto that have both ends."""
     if city == "manhattan":
         columns = [
             *journey_columns("pickup", "dropoff"),
@@ -106,7 +106,7 @@ def real_rides(data: Path, city: str) -> list[Ride]:
 
 
 class Workload:
-    """Orders and trips drawn from a city's usable rides, some whole weeks later."""
+    """Draws orders and trips from a city's real rides, moved by whole weeks into the future."""
 
     def __init__(
         self, data: Path, city: str = "manhattan", seed: int = 0, models: Path | None = None
@@ -143,7 +143,7 @@ class Workload:
         return orders
 
     def trips(self, count: int) -> list[Trip]:
-        """No ride is used twice until all have been."""
+        """Draws trips without replacement, until every ride has been used."""
         picks = np.resize(self._random.permutation(len(self._long_rides)), count)
         rides = (self._long_rides[pick] for pick in picks)
         return [
@@ -152,7 +152,7 @@ class Workload:
         ]
 
     def real_hour(self, hour: int) -> tuple[list[Order], list[Trip]]:
-        """Each ride of that local hour once, at version 1. Every third long one is a driver's."""
+        """Returns each ride of that local hour once. Every third long one becomes a trip."""
         zone = self.roads.zone
         rides = [r for r in self._rides if datetime.fromtimestamp(r.start_s, zone).hour == hour]
         driven = [r for r in rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M][::3]
@@ -165,7 +165,7 @@ class Workload:
         return orders, trips
 
     def booked(self, trip: Trip, riders: int, orders: dict[str, Order]) -> Trip:
-        """With up to that many of the rule's best orders, which `self.matcher` must hold."""
+        """Books up to that many of the rule's best orders, which `self.matcher` must hold."""
         for _ in range(riders):
             ranking, _ = self.matcher.match_orders(trip, 5, self.now_s, Stopwatch())
             if not ranking.ids:
@@ -179,7 +179,7 @@ class Workload:
         return trip
 
     def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
-        """The orders with the least detours, with any that tie, and those that a model sees."""
+        """Returns the orders with the least detours, ties included, and the ranker's shortlist."""
         snapped = self.matcher.snapper.trip(trip, self.now_s)
         fits = self.matcher.index.feasible_orders(snapped.days, self.now_s)
         least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))

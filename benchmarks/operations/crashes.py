@@ -57,7 +57,7 @@ def stored_versions(server: Served) -> Iterator[tuple[str, int]]:
 
 
 if __name__ == "__main__":
-    workload, chance = Workload(data_folder(__doc__)), random.Random(0)
+    workload, rng = Workload(data_folder(__doc__)), random.Random(0)
     orders = workload.orders(ORDERS)
     expected: Expected = {order.id: {0} for order in orders}
     acknowledged = lost = back = 0
@@ -81,14 +81,14 @@ if __name__ == "__main__":
                 server.push_orders(gone)
                 stored |= {order.id: order.version for order in gone}
                 expected = {id: {version} for id, version in stored.items()}
-                chance.shuffle(orders)
+                rng.shuffle(orders)
                 writing = [
                     writers.submit(
                         write_until_killed, server, orders[i::WRITERS], 2 * number + 2, expected
                     )
                     for i in range(WRITERS)
                 ]
-                time.sleep(chance.uniform(0.1, 0.6))
+                time.sleep(rng.uniform(0.1, 0.6))
                 server.launched.process.kill()
                 acknowledged += sum(each.result() for each in writing)
     print(

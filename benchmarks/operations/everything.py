@@ -1,7 +1,7 @@
 """The standard workload with everything on: on one process, two workers, and a replica.
 
 That is the store, metrics, every channel, real-time features that hold events, logging, `leaf-deep`
-and risk. h2load can send only one request, so it sends the trip with the median number of fits.
+and risk. h2load can send only one request, so it sends the trip with the median number of matches.
 """
 
 import tempfile
@@ -31,7 +31,7 @@ ROUNDS, FLOOD_S, CONNECTIONS = 3, 5, 16
 
 
 def throughput(server: Served, request: bytes) -> tuple[float, float]:
-    """Answers a second, and milliseconds of processor for each."""
+    """Returns the answers a second, and the milliseconds of processor for each."""
 
     def answers() -> float:
         return server.metrics()["shunlu_calls_total", "OK", "MatchOrders"]
@@ -59,8 +59,8 @@ def compare_throughput(servers: dict[str, Served], request: bytes) -> None:
 
 
 def median_request(server: Served, requests: Sequence[pb.MatchOrdersRequest]) -> bytes:
-    by_fits = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
-    return by_fits[len(by_fits) // 2].SerializeToString()
+    by_matches = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
+    return by_matches[len(by_matches) // 2].SerializeToString()
 
 
 if __name__ == "__main__":

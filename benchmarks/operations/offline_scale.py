@@ -39,7 +39,7 @@ def write_campaign(path: Path) -> None:
 
 
 def shunlu(folder: Path, command: str) -> tuple[float, float]:
-    """Its seconds and its peak in MB."""
+    """Runs the command, and returns its seconds and its peak memory in MB."""
     started_s = perf_counter()
     ran = [sys.executable, "-c", PEAK, sys.executable, "-m", "shunlu", *command.split()]
     peak_kb = subprocess.check_output(ran, cwd=folder, text=True).splitlines()[-1]

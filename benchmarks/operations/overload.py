@@ -1,7 +1,7 @@
 """The standard workload at three times the server's capacity, for a minute.
 
 The flood comes from h2load, since a Python client would take the server's cores. It can send only
-one request, so it sends the trip with the median number of fits. A Python client watches the
+one request, so it sends the trip with the median number of matches. A Python client watches the
 latency with 50 more calls a second.
 """
 
@@ -30,8 +30,8 @@ if __name__ == "__main__":
         ThreadPoolExecutor(2) as threads,
     ):
         server.push_orders(workload.orders(ORDERS))
-        by_fits = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
-        target = server.launched.address, MATCH_ORDERS, by_fits[TRIPS // 2].SerializeToString()
+        by_matches = sorted(requests, key=lambda each: server.stub.MatchOrders(each).feasible_count)
+        target = server.launched.address, MATCH_ORDERS, by_matches[TRIPS // 2].SerializeToString()
         flood(*target, 30, "-c", CONNECTIONS)
         capacity = (calls(server, "OK") - TRIPS) / 30
         print(f"Capacity, with {CONNECTIONS} callers: {capacity:.0f} calls a second")

@@ -98,8 +98,8 @@ def main() -> None:
             server.push_orders(workload.orders(ORDERS))
             callers = [pool.submit(load.call, server, requests[i::CALLERS]) for i in range(CALLERS)]
             try:
-                for turn in range(SWAPS):
-                    damage, by_call = DAMAGES[turn // 2 % len(DAMAGES)], turn % 2 == 0
+                for index in range(SWAPS):
+                    damage, by_call = DAMAGES[index // 2 % len(DAMAGES)], index % 2 == 0
                     number = add(repository, good, damage)
                     if damage:
                         broken.add(f"{NAME}/{number}")

@@ -20,7 +20,7 @@ ROUNDS, CALLS_A_ROUND, WRITING_S = 5, 1000, 12
 def search(
     server: Served, empty: Callable[[], object], requests: list[pb.MatchOrdersRequest]
 ) -> list[tuple[float, float]]:
-    """Each call's milliseconds inside the server, from its log, and at the client."""
+    """Returns each call's milliseconds inside the server, from its log, and at the client."""
     first = len(server.launched.log)
     outside_ms = []
     for request in requests:

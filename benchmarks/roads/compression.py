@@ -53,7 +53,7 @@ def main(data_folder: Path) -> None:
     our_lines_m = [trace.utm_m[compress(trace.lat_lng, TOLERANCE_M)] for trace in traces]
     simplified = shapely.simplify(geometries, TOLERANCE_M, preserve_topology=False)
     their_lines_m = [shapely.get_coordinates(line) for line in simplified]
-    # In turns, so that a busy moment on the machine slows both.
+    # The runs are interleaved, so that a busy moment on the machine slows both.
     times_s = [[timeit.timeit(run, number=1) for run in (ours, theirs)] for _ in range(ROUNDS)]
     our_s, their_s = np.median(times_s, axis=0)
 

@@ -19,7 +19,7 @@ CITIES = ("manhattan", "heidelberg", "porto")
 
 
 def relative_errors(roads: Roads, answers: Path) -> Floats:
-    """Rows of (duration, distance), with their signs. A pair that we cannot route is infinite."""
+    """Returns signed errors of (duration, distance). A pair that we cannot route is infinite."""
 
     def ours(pair: list[float]) -> tuple[float, float]:
         try:
@@ -34,13 +34,13 @@ def relative_errors(roads: Roads, answers: Path) -> Floats:
 
 
 def percentile(errors: Floats, share: float) -> str:
-    """With a 95% interval from the order statistics, which misses do not upset."""
+    """Formats a quantile with its 95% confidence interval, from order statistics."""
     low, high = stats.quantile_test(errors, p=share).confidence_interval()
     return f"{np.quantile(errors, share, method='higher'):.2%} ({low:.2%} to {high:.2%})"
 
 
 def main(data: Path) -> None:
-    print("Absolute error against OSRM, with 95% intervals. A pair with no route counts as a miss.")
+    print("Absolute error against OSRM, with 95% confidence intervals. No route counts as a miss.")
     for city in CITIES:
         roads = Roads.load(free_flow_roads(data, city))
         errors = relative_errors(roads, data / "osrm" / f"{city}.csv")

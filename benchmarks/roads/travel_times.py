@@ -1,7 +1,7 @@
 """Travel times against real taxi trips, and the typical factors that those trips give.
 
-Run as `python -m benchmarks.roads.travel_times DATA`. A random fifth of each city's trips is held
-back, and nothing is fitted or tuned on it.
+Run as `python -m benchmarks.roads.travel_times DATA`. A random fifth of each city's trips is the
+test set.
 """
 
 from dataclasses import dataclass
@@ -14,14 +14,12 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.roads import calibration
 from shunlu.roads.build import index_streets
-from shunlu.roads.calibration import FinishedTrip, predict_s, real_s
+from shunlu.roads.calibration import FinishedTrip, actual_s, predict_s
 from shunlu.roads.factor_fit import link_groups
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
 from shunlu.roads.traffic import TYPICAL_FACTORS, RoadTraffic
 from shunlu_kernels.earth import Floats
-
-SEED = 0
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,8 @@ class City:
     name: str
     free_flow: Roads
     trips: list[FinishedTrip]
-    fitting: list[FinishedTrip]
-    held_back: list[FinishedTrip]
+    train: list[FinishedTrip]
+    test: list[FinishedTrip]
 
     def slowed(self, by_class: Floats) -> Roads:
         streets = self.free_flow.streets
@@ -43,14 +41,14 @@ def load_city(data: Path, name: str) -> City:
     rides = (FinishedTrip(r.start, r.end, r.start_s, r.duration_s) for r in real_rides(data, name))
     checked = (attempt(calibration.usable_trip, roads, r, DEFAULT_SNAP_RADIUS_M) for r in rides)
     trips = [trip for trip in checked if not isinstance(trip, InvalidInput)]
-    return City(name, roads, trips, *calibration.hold_back_a_fifth(trips, SEED))
+    return City(name, roads, trips, *calibration.train_test_split(trips))
 
 
 def class_factors(city: City) -> Floats:
-    """A calibration from free flow, with no areas. The hours' factors are left behind."""
+    """Fits a factor for each road class from free flow, with no areas, and drops the hours'."""
     streets = city.free_flow.streets
     groups, ones = link_groups(streets, resolutions=()), np.ones(len(streets.way_id))
-    by_link = calibration.fit_roads(city.free_flow, city.fitting, groups, ones).traffic.turn_factor
+    by_link = calibration.fit_roads(city.free_flow, city.train, groups, ones).traffic.turn_factor
     by_class = np.full(len(ROAD_CLASSES), np.nan)
     by_class[streets.road_class] = by_link[::2]
     # A rare class can come out faster than on empty roads, which would draw routes to car parks.
@@ -70,12 +68,12 @@ def print_factors(own: dict[str, Floats]) -> None:
 
 def print_errors(city: City, other_name: str, other_factors: Floats) -> None:
     typical = city.slowed(np.array([TYPICAL_FACTORS[name] for name in ROAD_CLASSES]))
-    factor = calibration.one_factor(city.free_flow, city.fitting)
-    free_s, truth_s = predict_s(city.free_flow, city.held_back), real_s(city.held_back)
+    factor = calibration.best_single_factor(city.free_flow, city.train)
+    free_s, truth_s = predict_s(city.free_flow, city.test), actual_s(city.test)
     one_factor_s = np.abs(factor * free_s - truth_s)
-    # As `roads calibrate` does it, which holds back the same fifth.
-    calibrated = calibration.calibrate(typical, city.trips, seed=SEED).errors_s
-    abroad_s = predict_s(city.slowed(other_factors), city.held_back)
+    # As `roads calibrate` does it, which has the same test set.
+    calibrated = calibration.calibrate(typical, city.trips).errors_s
+    abroad_s = predict_s(city.slowed(other_factors), city.test)
     errors_s = {
         "free flow": np.abs(free_s - truth_s),
         f"class factors of {other_name} alone": np.abs(abroad_s - truth_s),
@@ -85,12 +83,11 @@ def print_errors(city: City, other_name: str, other_factors: Floats) -> None:
         "calibrated less one factor, paired": calibrated["calibrated"] - one_factor_s,
     }
     print(
-        f"\n{city.name}: {len(city.fitting):,} trips fitted, {len(truth_s):,} held back, "
-        f"of {truth_s.mean():.0f} s on average. Mean absolute error, with 95% intervals:"
+        f"\n{city.name}: {len(city.train):,} training trips, {len(truth_s):,} test trips, "
+        f"of {truth_s.mean():.0f} s on average. Mean absolute error, 95% confidence interval:"
     )
     for name, values in errors_s.items():
-        mean = bootstrap_mean(values)
-        print(f"  {name:36}{mean.value:5.0f} s  ({mean.low:.0f} to {mean.high:.0f})")
+        print(f"  {name:36}{bootstrap_mean(values):.0f} s")
 
 
 def main(data: Path) -> None:

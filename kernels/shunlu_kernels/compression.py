@@ -1,6 +1,6 @@
 """Trajectory compression: the few points of a trace that keep its shape and its turns.
 
-Each shortcut is judged on a flat map of its own, which never understates a distance. That needs
+Each shortcut is tested in a local flat projection, which never understates a distance. That needs
 one cosine for each kept point; `to_space` alone would take longer than all of this.
 """
 
@@ -26,7 +26,7 @@ def compress(lat_lng: Floats, tolerance_m: float) -> NDArray[np.int64]:
     kept = np.zeros(len(lat_lng), np.int64)
     count = min(1, len(lat_lng))
     while count and kept[count - 1] < len(lat_lng) - 1:
-        kept[count] = _reach(lat_lng, kept[count - 1], tolerance_m / LONGEST_DEGREE_M)
+        kept[count] = _furthest_end(lat_lng, kept[count - 1], tolerance_m / LONGEST_DEGREE_M)
         count += 1
     return kept[:count].copy()
 
@@ -45,13 +45,13 @@ def _unwrapped(lat_lng: Floats) -> Floats:
 
 
 @kernel
-def _reach(lat_lng: Floats, start: int, tolerance_deg: float) -> int:
+def _furthest_end(lat_lng: Floats, start: int, tolerance_deg: float) -> int:
     """Finds a far end for the shortcut from `start`, by doubling its span and then bisecting."""
     cos_lat = math.cos(math.radians(lat_lng[start, 0]))
     good, bad = start + 1, len(lat_lng)
     while bad - good > 1:
         end = min(2 * good - start, bad - 1) if bad == len(lat_lng) else (good + bad) // 2
-        if _follows(lat_lng, start, end, cos_lat, tolerance_deg):
+        if _is_within_tolerance(lat_lng, start, end, cos_lat, tolerance_deg):
             good = end
         else:
             bad = end
@@ -59,8 +59,10 @@ def _reach(lat_lng: Floats, start: int, tolerance_deg: float) -> int:
 
 
 @kernel
-def _follows(lat_lng: Floats, start: int, end: int, cos_lat: float, tolerance_deg: float) -> bool:
-    """Says whether a point that moves only forwards on the shortcut can stay near the trace.
+def _is_within_tolerance(
+    lat_lng: Floats, start: int, end: int, cos_lat: float, tolerance_deg: float
+) -> bool:
+    """Tests a Fréchet-like distance: a point moving forwards on the shortcut must stay near.
 
     Plain distance to the line would miss a U-turn along it.
     """

@@ -1,6 +1,6 @@
-"""Places as points in space: metres from the Earth's centre, on the WGS 84 ellipsoid.
+"""Converts places to Earth-centred (ECEF) coordinates in metres, on the WGS 84 ellipsoid.
 
-Straight lines between such points know no 180th meridian and no pole.
+Straight lines between such points need no special case at the antimeridian or the poles.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The one way a kernel is compiled."""
+"""Compiles kernels with Numba, and caches them on disk where it can."""
 
 from collections.abc import Callable
 from contextlib import suppress

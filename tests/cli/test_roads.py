@@ -173,17 +173,25 @@ def test_calibrate_gives_routes_the_times_of_their_hour(town):
     )
     out, error = calibrate(town.folder, write("trips.csv", *finished_trips(town), *dirt))
     assert not error
-    for words in ("1 BAD_DURATION", "1 EMPTY_RIDE", "1 MISSING_PLACE", "on 120 others"):
+    for words in ("1 BAD_DURATION", "1 EMPTY_RIDE", "1 MISSING_PLACE", "on 120 test trips"):
         assert words in out
-    assert "Fitted on 480 trips in 2 of the week's 168 hours" in out
-    errors_s = dict(re.findall(r"  (\w[\w ]+\w) +(\d+) s  \(\d+ to \d+\)", out))
+    assert "Trained on 480 trips in 2 of the week's 168 hours" in out
+    errors_s = dict(re.findall(r"  (\w[\w ]+\w) +(\d+) \(\d+ to \d+\) s", out))
     assert int(errors_s["calibrated"]) < 10 < 100 < int(errors_s["one factor"])
+    assert "Serve the new roads." in out
 
     # An hour with no trips, and a pair with no time, lie between: √(900 × 360).
     times = MONDAY_8, MONDAY_22, SUNDAY_3, ""
     assert durations_s(town, "real", "ad", *times) == pytest.approx([900, 360, 569, 569], rel=0.03)
     in_tokyo = durations_s(town, "real", "ad", "2024-01-01 17:00", flags=["--timezone", "Japan"])
     assert in_tokyo == pytest.approx([900], rel=0.03)
+
+
+def test_calibrate_says_when_it_gains_nothing(town):
+    # The free-flow times are right already: three edges take five minutes.
+    trips = [f"{cells(town, 'ad')},{MONDAY_8},2024-01-01 08:05"] * 100
+    header = f"{PLACES},departure_time,arrival_time"
+    assert "no clear gain" in calibrate(town.folder, write("trips.csv", header, *trips)).out
 
 
 def test_calibrate_follows_the_datum_setting(town, monkeypatch):

@@ -32,7 +32,7 @@ def url(valkey):
 
 @pytest.fixture(params=["to redis", "to sqlite"])
 def ends(request, tmp_path, url):
-    """The source and the target."""
+    """Gives the source and the target."""
     return (tmp_path, url) if request.param == "to redis" else (url, tmp_path / "new")
 
 

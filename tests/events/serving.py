@@ -23,7 +23,7 @@ def opened_app(state, now_s=NOW_S, **settings):
 
 
 def search(app, driver="driver", now_s=NOW_S, at_s=EIGHT_S):
-    """The request's id and its ranking, which is logged as the server would."""
+    """Searches and logs as the server would, and returns the request's id and its ranking."""
     query = trip("", at_s, driver=Person(driver))
     ranking, _ = app.book.matcher.match_orders(query, 20, now_s, Stopwatch())
     request_id = f"request-{next(_SERIAL)}"

@@ -19,7 +19,7 @@ def disk(monkeypatch):
 
 
 def log_hours(app, count):
-    """Gives the bytes of each."""
+    """Writes a file for each hour, and returns the size of one."""
     for hour in range(count):
         app.recorder.folder.add("responses", {"n": [hour]}, NOW_S + hour * HOUR_S)
     return next(app.recorder.folder.path.rglob("*.parquet")).stat().st_size

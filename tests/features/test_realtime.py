@@ -30,18 +30,18 @@ def oracle(arrivals, key, now_s):
 
 @pytest.mark.parametrize("keys", [[f"order-{n}" for n in range(40)], np.arange(40) << 40])
 def test_windows_agree_with_plain_python_for_late_early_and_repeated_events(keys):
-    draw, real_time, arrivals, now_s = random.Random(0), RealTime([AGGREGATE]), [], 10_000.0
+    rng, real_time, arrivals, now_s = random.Random(0), RealTime([AGGREGATE]), [], 10_000.0
     plain_keys = np.array(keys).tolist()
     for sequence in range(1, 120):
-        now_s += draw.choice([0, 1, 20, 60, 200])
+        now_s += rng.choice([0, 1, 20, 60, 200])
         batch = [
             (
-                draw.choice(plain_keys[: draw.choice([3, 40])]),
-                draw.choice("abcdefg"),
-                now_s + draw.choice([0, 0, -59, -250, -2000, 500]),
-                draw.choice([None, (draw.random(), math.nan), (0.5, draw.uniform(-9, 900))]),
+                rng.choice(plain_keys[: rng.choice([3, 40])]),
+                rng.choice("abcdefg"),
+                now_s + rng.choice([0, 0, -59, -250, -2000, 500]),
+                rng.choice([None, (rng.random(), math.nan), (0.5, rng.uniform(-9, 900))]),
             )
-            for _ in range(draw.randrange(20))
+            for _ in range(rng.randrange(20))
         ]
         real_time.apply(sequence, now_s, batch)
         real_time.forget(now_s)

@@ -41,7 +41,7 @@ class Client:
         self._backend = backend
 
     def make(self, call):
-        """The answer, or None if there was none."""
+        """Returns the answer, or None if there was none."""
         try:
             return getattr(self, call.name)(*call.arguments)
         except grpc.RpcError as error:
@@ -94,7 +94,7 @@ class Client:
         )
 
     def matches(self):
-        """Of the orders and of the trips: each one's pickup time and detour, by its id."""
+        """Returns the matching orders and trips: each one's pickup time and detour, by id."""
         orders, trips = (self._backend.match(query, limit=100) for query in (_trip(""), _order("")))
         return (
             {x.order_id: (offset_s(x.pickup_time), x.detour_s) for x in orders.matches},

@@ -11,7 +11,7 @@ from typing import NamedTuple
 class Order(NamedTuple):
     version: int
     content: int | None = None
-    """None once it is removed or booked."""
+    """This is None once the order is removed or booked."""
     keeps_ties: bool = True
 
 
@@ -38,14 +38,14 @@ class Trip:
 
 
 class Call(NamedTuple):
-    """The name of a method of the model, and its arguments."""
+    """Names a method of the model, and its arguments."""
 
     name: str
     arguments: tuple
 
 
 class Contents(NamedTuple):
-    """What a backend can read."""
+    """Holds what a backend can read."""
 
     orders: dict[str, tuple[int, int]]
     trips: dict[str, tuple[int, int, dict[str, Rider], int | None]]
@@ -218,7 +218,7 @@ class Model:
 
 
 def explanations(models, answered, unanswered, contents):
-    """The states that some order of simultaneous calls leads to, if it gives what was observed.
+    """Finds the states reached by each linearization of the calls that gives what was observed.
 
     `answered` pairs calls with their answers. An unanswered call may or may not have been applied.
     """

@@ -15,7 +15,7 @@ _VALUES = (None, True, "", "x", "../x", "\0", [], [[]], {}, 10**30, *_INTEGERS, 
 
 
 def fuzz(rounds, trial):
-    """`trial` says whether its damage was refused. This gives the share that was."""
+    """Returns the share of trials whose damage was refused, which `trial` tells."""
     refused, rounds = 0, round(rounds * SCALE)
     for number in range(rounds):
         try:
@@ -37,7 +37,7 @@ def replaced(file, content):
 
 
 def _write_anew(file, content):
-    """What has mapped the old file keeps it."""
+    """Replaces the file, so that a memory mapping of the old one stays valid."""
     file.unlink()
     file.write_bytes(content)
 
@@ -87,7 +87,7 @@ def damaged_array(rng, array):
 
 
 def with_wrong_value(rng, array):
-    """An extreme, another of its values, or one that is off by one."""
+    """Copies the array, and sets one cell to an extreme, to another cell, or off by one."""
     array = array.copy()
     cells, at = array.reshape(-1), rng.randrange(array.size)
     extreme = rng.choice(_FLOATS if array.dtype.kind == "f" else _INTEGERS)

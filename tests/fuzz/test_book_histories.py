@@ -33,7 +33,7 @@ WEIGHTS = {
 
 
 class Writers:
-    """Backends that know the state before the round, and sometimes less."""
+    """Simulates backends that know the state before the round, or an older one."""
 
     def __init__(self, random):
         self._random, self._sent = random, []
@@ -85,7 +85,7 @@ def checked_contents(clients):
 
 @contextmanager
 def searching(pool, clients):
-    """So that each of these processes is catching up while another writes."""
+    """Keeps each of these processes catching up while another writes."""
     is_over = threading.Event()
 
     def search():
@@ -103,7 +103,7 @@ def searching(pool, clients):
 
 
 def run_round(deployment, pool, calls, random, victim):
-    """Each call's answer, or None."""
+    """Returns each call's answer, or None."""
     clients = [Client(each) for each in deployment.backends]
     with searching(pool, clients):
         sent = [pool.submit(random.choice(clients).make, call) for call in calls]

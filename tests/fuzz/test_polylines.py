@@ -11,7 +11,7 @@ from tests.rpc.backend import place, polyline, trip
 
 
 def slowly_decoded(text):
-    """From the format's description, with numbers of up to seven characters. None if malformed."""
+    """Decodes by the format's description, up to seven characters a number, or returns None."""
     number = "[_-~]{0,6}[?-^]"
     if not re.fullmatch(f"({number}{number})*", text):
         return None

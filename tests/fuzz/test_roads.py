@@ -43,7 +43,7 @@ def folder(tmp_path):
 
 
 def loaded(folder):
-    """In memory, where the address sanitizer knows each array's end. None if it is refused."""
+    """Loads into memory, where the address sanitizer sees bounds. Returns None if refused."""
     roads = attempt(Roads.load, folder, in_memory=True)
     if isinstance(roads, InvalidInput):
         assert roads.reason in ("BAD_ROADS", "BAD_TIMEZONE")
@@ -52,7 +52,7 @@ def loaded(folder):
 
 
 def use(roads):
-    """Its answers may be wrong or refusals, but each comes, and from within the arrays."""
+    """Queries the roads. Answers may be wrong or refused, but none may hang or overrun."""
     places = [*map(TOWN.at, "a123k"), TOWN.at("2", heading_deg=90)]
     anchors = [roads.snap(place, "place", np.inf) for place in places[:-1]]
     roads.map.table(anchors, anchors * 9)
@@ -75,7 +75,7 @@ def unsealed_manifest(folder):
 
 
 def load_forged(folder, name, array):
-    """With a checksum that is right for the wrong array."""
+    """Loads the roads with one array replaced, and its checksum recomputed."""
     manifest, saved = unsealed_manifest(folder), BytesIO()
     manifest["checksums"][name] = checksum(array.tobytes())
     np.save(saved, array)

@@ -12,7 +12,7 @@ def picture(rows, columns):
 
 
 def edges(rows, columns):
-    """Between neighbours, as pairs of (row, column), among those ranges."""
+    """Lists the edges between neighbours in those ranges, as pairs of (row, column)."""
     return [
         ((row, column), (row + down, column + right))
         for row in rows

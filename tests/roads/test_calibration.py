@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from shunlu.roads.calibration import FinishedTrip, calibrate, hold_back_a_fifth, predict_s
+from shunlu.roads.calibration import FinishedTrip, calibrate, predict_s, train_test_split
 from shunlu.roads.traffic import hour_of_week
 from tests.towns import draw
 
@@ -16,7 +16,7 @@ LETTERS = "abcdefghijklm"
 
 
 def road(ways):
-    """Edges of 1 km, which take 100 s when they are empty."""
+    """Draws a town whose edges are 1 km long, and take 100 s at free flow."""
     return draw("--".join(LETTERS), ways=ways, metres_per_edge=1000)
 
 
@@ -83,13 +83,13 @@ def test_meters_left_running_do_not_move_the_fit(town):
     assert time_s(town, roads, "am") == pytest.approx(2400, rel=0.03)
 
 
-def test_held_back_trips_have_no_say_in_the_fit(town):
+def test_the_test_set_does_not_leak_into_the_fit(town):
     honest = trips(town, 300, 8, 200)
-    held_back = hold_back_a_fifth(honest, seed=0)[1]
-    spoiled = [t._replace(duration_s=t.duration_s + 5000) if t in held_back else t for t in honest]
-    first, second = (calibrate(town.roads, each, seed=0) for each in (honest, spoiled))
+    test = train_test_split(honest)[1]
+    spoiled = [t._replace(duration_s=t.duration_s + 5000) if t in test else t for t in honest]
+    first, second = (calibrate(town.roads, each) for each in (honest, spoiled))
     assert np.array_equal(first.roads.traffic.speed_kmh, second.roads.traffic.speed_kmh)
-    assert (second.fitted_trips, len(second.errors_s["calibrated"])) == (240, 60)
+    assert (second.train_trips, len(second.errors_s["calibrated"])) == (240, 60)
     assert second.errors_s["calibrated"].mean() == pytest.approx(5000, rel=0.01)
 
 

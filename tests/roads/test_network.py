@@ -20,17 +20,17 @@ class RandomTown:
     """A grid with gaps, one-ways, limits, signals, private roads and restrictions."""
 
     def __init__(self, seed):
-        self.random = chance = random.Random(seed)
+        self.random = rng = random.Random(seed)
         self.edge_s, self.way_of, self.private = {}, {}, set()
         self.neighbours = defaultdict(list)
         ways = {}
         for a, b in grids.edges(range(SIZE), range(SIZE)):
-            if chance.random() < 0.15:
+            if rng.random() < 0.15:
                 continue
             # Few speeds, so that many routes tie.
-            limit = chance.choice([30, 45, 45, 90])
-            oneway = chance.choice(["no", "no", "no", "no", "yes", "-1"])
-            access = "destination" if chance.random() < 0.08 else None
+            limit = rng.choice([30, 45, 45, 90])
+            oneway = rng.choice(["no", "no", "no", "no", "yes", "-1"])
+            access = "destination" if rng.random() < 0.08 else None
             ways[grids.name(a, b)] = {"maxspeed": str(limit), "oneway": oneway, "access": access}
             for edge, closed_by in (((a, b), "-1"), ((b, a), "yes")):
                 self.neighbours[edge[0]].append(edge[1])
@@ -38,13 +38,13 @@ class RandomTown:
                 self.private.update([edge] if access else [])
                 if oneway != closed_by:
                     self.edge_s[edge] = 360 / (0.8 * limit)
-        self.signals = set(chance.sample(sorted(self.neighbours), 8))
+        self.signals = set(rng.sample(sorted(self.neighbours), 8))
         self.banned, self.forced = set(), {}
         self.town = draw(
             grids.picture(SIZE, SIZE),
             ways=ways,
             nodes={grids.name(node): {"highway": "traffic_signals"} for node in self.signals},
-            restrictions=[r for e in chance.sample([*self.edge_s], 30) if (r := self._restrict(e))],
+            restrictions=[r for e in rng.sample([*self.edge_s], 30) if (r := self._restrict(e))],
         )
 
     def _restrict(self, path):
@@ -78,7 +78,7 @@ class RandomTown:
         return signal_s + (0 if len(around) == 2 else 0.011 if is_straight else 3.75)
 
     def times_s(self, start):
-        """From the middle of one directed edge to the middle of each."""
+        """Returns the times from the middle of one directed edge to the middle of each."""
         best_s, seen, queue = {}, set(), [(0.0, start, False)]
         while queue:
             time_s, path, is_arriving = heapq.heappop(queue)
@@ -101,7 +101,7 @@ class RandomTown:
         return best_s
 
     def middle(self, edge, *, has_heading):
-        """Its point, or None where that side of the road is cut off."""
+        """Snaps the edge's middle, or returns None if that side of the road is cut off."""
         (row, column), (next_row, next_column) = edge
         north, east = row - next_row, next_column - column
         heading_deg = math.degrees(math.atan2(east, north)) % 360 if has_heading else None
@@ -110,21 +110,23 @@ class RandomTown:
 
 
 @pytest.fixture(scope="module", params=range(20))
-def world(request):
+def random_town(request):
     return RandomTown(request.param)
 
 
-def test_times_equal_dijkstras(world):
-    roads = world.town.roads.map
-    headed = {e: point for e in world.edge_s if (point := world.middle(e, has_heading=True))}
+def test_times_equal_dijkstras(random_town):
+    roads = random_town.town.roads.map
+    headed = {
+        e: point for e in random_town.edge_s if (point := random_town.middle(e, has_heading=True))
+    }
     assert len(headed) > 8
-    for start in world.random.sample([*headed], 8):
-        sides = {side: world.times_s(side) for side in (start, start[::-1]) if side in headed}
+    for start in random_town.random.sample([*headed], 8):
+        sides = {side: random_town.times_s(side) for side in (start, start[::-1]) if side in headed}
         found_s = [roads.cost(headed[start], end).duration_s for end in headed.values()]
         assert found_s == pytest.approx([sides[start][end] for end in headed], abs=0.05)
 
         # With no heading, a place is on both sides of its road.
-        ends = {edge: world.middle(edge, has_heading=False) for edge in headed}
+        ends = {edge: random_town.middle(edge, has_heading=False) for edge in headed}
         expected_s = [
             min(times_s[e] for times_s in sides.values() for e in (end, end[::-1]) if e in headed)
             for end in ends
@@ -133,26 +135,26 @@ def test_times_equal_dijkstras(world):
         assert found_s == pytest.approx(expected_s, abs=0.05)
 
 
-def some_points(world):
-    """On junctions and between them, some with headings, and several on one link."""
-    chance, town = world.random, world.town
+def some_points(random_town):
+    """Picks points on junctions and between them, some with headings, and several on one link."""
+    rng, town = random_town.random, random_town.town
     places = [
-        town.at(name, east_m=east_m, heading_deg=chance.choice([None, None, 90, 270, 0]))
-        for name in chance.sample([*town.places], 8)
+        town.at(name, east_m=east_m, heading_deg=rng.choice([None, None, 90, 270, 0]))
+        for name in rng.sample([*town.places], 8)
         for east_m in (0, 0, 30, 60)
     ]
     return [town.roads.snap(place, "place", math.inf) for place in places]
 
 
-def test_a_table_equals_its_pairs(world):
-    roads, points = world.town.roads.map, some_points(world)
+def test_a_table_equals_its_pairs(random_town):
+    roads, points = random_town.town.roads.map, some_points(random_town)
     for starts, ends in [(points, points), (points[:1], points), (points, points[:2])]:
         costs = [roads.cost(start, end) for start in starts for end in ends]
         assert roads.table(starts, ends).tolist() == [[c.duration_s, c.distance_m] for c in costs]
 
 
-def test_a_routes_shape_and_steps_add_up_to_its_cost(world):
-    roads, points = world.town.roads.map, some_points(world)
+def test_a_routes_shape_and_steps_add_up_to_its_cost(random_town):
+    roads, points = random_town.town.roads.map, some_points(random_town)
     for start in points[::3]:
         for end in points:
             cost, shape = roads.cost(start, end), roads.shape(start, end)

@@ -20,7 +20,7 @@ def block(way=None, node=None):
 
 
 def passes(town):
-    """Whether the direct road is used eastwards, and westwards."""
+    """Tells whether the direct road is used eastwards, and westwards."""
     distances_m = [round(town.route(*ends).distance_m) for ends in ("ae", "ea")]
     assert {*distances_m} <= {DIRECT_M, ROUND_M}
     return tuple(distance_m == DIRECT_M for distance_m in distances_m)

@@ -18,6 +18,10 @@ def built(name, tmp_path):
     return map_file, report, Roads.load(tmp_path / "roads")
 
 
+def shape_of(streets, link):
+    return streets.lat_lng[streets.shape_starts[link] : streets.shape_starts[link + 1]]
+
+
 def test_clipped_harbin_has_no_road_across_a_gap(tmp_path):
     map_file, report, roads = built("harbin", tmp_path)
     assert report.timezone == "Asia/Shanghai"
@@ -28,7 +32,7 @@ def test_clipped_harbin_has_no_road_across_a_gap(tmp_path):
             at = [(n.lat, n.lon) if n.location.valid() else None for n in way.nodes]
             neighbours.update(pairwise(at))
     for link in range(len(roads.streets.way_id)):
-        assert neighbours.issuperset(pairwise(map(tuple, roads.streets.shape(link).tolist())))
+        assert neighbours.issuperset(pairwise(map(tuple, shape_of(roads.streets, link).tolist())))
 
 
 def test_no_route_in_midtown_makes_a_banned_turn(tmp_path):
@@ -47,7 +51,7 @@ def test_no_route_in_midtown_makes_a_banned_turn(tmp_path):
     # From each road that begins a banned turn to each that ends one.
     streets = roads.streets
     middles = {
-        way: roads.map.snap(*streets.shape(link)[:2].mean(axis=0), None, 0.1)
+        way: roads.map.snap(*shape_of(streets, link)[:2].mean(axis=0), None, 0.1)
         for link, way in enumerate(streets.way_id.tolist())
     }
     tried = [run for run in banned if middles.get(run[0]) and middles.get(run[-1])]

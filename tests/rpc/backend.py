@@ -31,7 +31,7 @@ _SERIAL = count(10**6)
 
 
 def place(where):
-    """A letter of the town, or (lat, lng)."""
+    """Takes a letter of the town, or (lat, lng)."""
     if isinstance(where, str):
         where = TOWN.at(where).lat, TOWN.at(where).lng
     return where and common_pb2.Place(lat=where[0], lng=where[1])
@@ -85,7 +85,7 @@ def shown(request, item, **fields):
 
 
 def polyline(points, precision):
-    """Written from the format's description, apart from the server's encoder."""
+    """Encodes a polyline from the format's description, independently of the server's encoder."""
     text, before = [], (0, 0)
     for point in points:
         units = [round(degrees * 10**precision) for degrees in point]
@@ -148,7 +148,7 @@ class Backend:
         return self.matching.RemoveTrips(pb.RemoveTripsRequest(removals=removals)).results
 
     def get(self, item):
-        """What is stored under its id, or None."""
+        """Returns what is stored under the item's id, or None."""
         if isinstance(item, pb.Order):
             found = self.matching.GetOrders(pb.GetOrdersRequest(order_ids=[item.order_id])).orders
         else:
@@ -188,7 +188,7 @@ class Backend:
         return self.matching.Book(request)
 
     def cancel(self, trip, order=None, **fields):
-        """The booking, or the whole trip."""
+        """Cancels the order's booking, or with no order the whole trip."""
         if order is None:
             return self.matching.CancelTrip(pb.CancelTripRequest(trip_id=trip.trip_id, **fields))
         request = pb.CancelBookingRequest(trip_id=trip.trip_id, order_id=order.order_id, **fields)

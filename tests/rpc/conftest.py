@@ -17,7 +17,7 @@ def shared_backend(tmp_path_factory):
 
 @pytest.fixture
 def backend(shared_backend):
-    """With an empty book."""
+    """Yields the shared server, with an empty book."""
     yield shared_backend
     shared_backend.clear()
 

@@ -12,7 +12,7 @@ from shunlu.v1 import travel_pb2
 from shunlu.v1.travel_pb2_grpc import TravelServiceStub
 from tests.high_street import TOWN
 from tests.rpc.backend import order, refusal, serving, wait_until
-from tests.rpc.test_supervisor import logged
+from tests.rpc.workers import logged
 from tests.store.test_sqlite_files import DAMAGES, zero_page_of
 
 FORMAT_1 = Path(__file__).parents[1] / "store" / "format_1.sql"

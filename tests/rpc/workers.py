@@ -1,4 +1,4 @@
-"""The workers behind one port, whose log is at the level `debug`."""
+"""Reaches each worker behind one port. The server must log at the level `debug`."""
 
 import json
 from contextlib import ExitStack, contextmanager

@@ -44,18 +44,18 @@ def secrets_in(folder):
 
 
 def test_a_scrub_leaves_no_copy_of_a_removed_payload(tmp_path):
-    chance, kept = random.Random(1), set()
+    rng, kept = random.Random(1), set()
     with closing(SqliteStore(tmp_path)) as store:
         # Rewrites of many sizes make SQLite move rows between pages, and use overflow pages.
         for _ in range(30):
-            numbers = chance.sample(range(1000), 100)
-            sizes = chance.choices([1, 5, 20, 500], [5, 5, 5, 1], k=100)
+            numbers = rng.sample(range(1000), 100)
+            sizes = rng.choices([1, 5, 20, 500], [5, 5, 5, 1], k=100)
             payloads = [b"<secret %d>" % n * size for n, size in zip(numbers, sizes, strict=True)]
             records = zip(map(str, numbers), payloads, strict=True)
             store.write([Record("user", id, 0, payload, 9, 0) for id, payload in records], 0)
             kept.update(numbers)
         for _ in range(18):
-            removed = chance.sample(sorted(kept), 50)
+            removed = rng.sample(sorted(kept), 50)
             store.write([Removal("user", str(number)) for number in removed], 0)
             kept.difference_update(removed)
             store.scrub()
@@ -64,9 +64,9 @@ def test_a_scrub_leaves_no_copy_of_a_removed_payload(tmp_path):
 
 
 def rewrite_for_ever(folder, acknowledged):
-    chance, store = random.Random(0), SqliteStore(folder, is_shared=True)
+    rng, store = random.Random(0), SqliteStore(folder, is_shared=True)
     for version in count(1):
-        sizes = (chance.randrange(1, 600) for _ in range(200))
+        sizes = (rng.randrange(1, 600) for _ in range(200))
         store.write([Record("a", str(i), version, b"x" * n, 9, 9) for i, n in enumerate(sizes)], 0)
         acknowledged.value = version
 

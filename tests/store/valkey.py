@@ -45,7 +45,7 @@ class Valkey:
 
 
 class Sentinel(Valkey):
-    """It watches a primary under the name `rides`."""
+    """This Sentinel watches a primary under the name `rides`."""
 
     def __init__(self, folder, primary, *lines):
         super().__init__(folder)
@@ -57,7 +57,7 @@ class Sentinel(Valkey):
 
 
 def swap(old, new):
-    """A planned failover from the primary to its replica."""
+    """Makes a planned failover from the primary to its replica."""
     wait_until(lambda: old.client.info().get("slave0", {}).get("state") == "online")
     old.client.execute_command("FAILOVER")
     wait_until(lambda: old.client.info()["master_failover_state"] == "no-failover")

@@ -31,7 +31,7 @@ def demo(
         bool, Option("--all", help="Also train and call every other service.")
     ] = False,
 ) -> None:
-    """Make up a city, train a ranker, start the server, and match a driver."""
+    """Simulate a city, train a ranker, start the server, and match a driver."""
     import numpy as np
 
     from shunlu.roads.network import Roads
@@ -41,7 +41,7 @@ def demo(
     from shunlu.simulator.demand import Districts, draw_orders, draw_trips, write_demand
     from shunlu.simulator.market import midnight_of
 
-    echo("1. A made-up city, through the real importer")
+    echo("1. A simulated city, imported as any OpenStreetMap file is")
     write_city(out / "city.osm")
     roads.build(out / "city.osm", out / "roads")
 
@@ -81,8 +81,5 @@ def demo(
 
         train_and_call_the_rest(out, context)
     script = Path(sys.executable).with_name("shunlu")
-    echo(
-        _NEXT.format(
-            out=out, shunlu="shunlu" if shutil.which("shunlu") else shlex.quote(str(script))
-        )
-    )
+    command = "shunlu" if shutil.which("shunlu") else shlex.quote(str(script))
+    echo(_NEXT.format(out=out, shunlu=command))

@@ -1,4 +1,4 @@
-"""The rest of `shunlu demo --all`: for each service, what a data scientist would run."""
+"""Runs the rest of `shunlu demo --all`: each service's training commands, and then a call."""
 
 import shlex
 import tempfile
@@ -12,7 +12,7 @@ from typer import Context
 
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.roads.network import Roads
-from shunlu.rpc.clients.demo_services import call_each_service
+from shunlu.rpc.clients.demo import call_each_service
 from shunlu.rpc.clients.launch import running_server
 from shunlu.simulator.customers import draw_customers, run_trial
 from shunlu.simulator.trace_files import write_rides
@@ -45,7 +45,7 @@ travel train shop/actions.csv --items shop/items.csv {_PUBLISH}
 
 
 def train_and_call_the_rest(out: Path, context: Context) -> None:
-    """`out` already has the demo's roads and its ranker."""
+    """Trains the other models and calls their services. `out` has the demo's roads and ranker."""
     echo("\n5. The other services' models, from simulated tables")
     (out / "reports").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as tables:

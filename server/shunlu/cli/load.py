@@ -4,13 +4,13 @@ from typing import Annotated
 
 from typer import Option
 
-from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
+from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import echo, progress_bar
 from shunlu.errors import InvalidInput
 
-USUAL_MIX = (
+DEFAULT_MIX = (
     "MatchOrders=60,MatchTrips=10,UpsertOrders=10,UpsertTrips=5,RemoveOrders=5,RecordEvents=10"
 )
 _JOURNEYS = 20_000
@@ -23,7 +23,7 @@ def load(
     out: Annotated[Path, Option(help="For report.html and report.json.", metavar="DIR")],
     rates: Annotated[str, Option(help="Calls a second, one step each.")] = "50,100,200,400",
     seconds: Annotated[float, Option(min=0.1, help="How long a step lasts.")] = 15,
-    mix: Annotated[str, Option(help="Each call's weight.")] = USUAL_MIX,
+    mix: Annotated[str, Option(help="Each call's weight.")] = DEFAULT_MIX,
     open_orders: Annotated[int, Option(min=0, help="Posted before the first step.")] = 20_000,
     open_trips: Annotated[int, Option(min=0, help="Posted before the first step.")] = 2000,
     ahead_minutes: Annotated[
@@ -36,21 +36,16 @@ def load(
     beside_others: Annotated[
         bool, Option("--beside-others", help="Even if the book holds real orders or trips.")
     ] = False,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
     *,
+    server: ServerFlags,
     read: PlaceReadFlags,
 ) -> None:
-    """Send a server made-up calls at set rates, and plot its latency against the rate."""
+    """Send a server synthetic calls at set rates, and plot its latency against the rate."""
     import numpy as np
 
-    from shunlu.cli.load_report import print_step, write_report
+    from shunlu.cli.load_report import print_step, verdict, write_report
     from shunlu.cli.simulate import demand_of
     from shunlu.roads.network import Roads
-    from shunlu.rpc.clients.admin import AdminClient
     from shunlu.rpc.clients.load.steps import run_step, traffic_to
     from shunlu.simulator.demand import draw_orders, draw_trips, on_roads
 
@@ -64,7 +59,7 @@ def load(
     demand = demand_of(network, 0, trips, reading)
     drawn = draw_orders(demand, _JOURNEYS, 0, random), draw_trips(demand, _JOURNEYS, 0, random)
     journeys = on_roads(network, drawn[0]), on_roads(network, drawn[1])
-    client, steps = AdminClient(address, token_file, ca, cert, key), []
+    client, steps = server.client(), []
     with traffic_to(client, connections, journeys, reading.datum, 60 * ahead_minutes) as traffic:
         if not beside_others:
             traffic.check_book_is_ours()
@@ -74,10 +69,11 @@ def load(
         for rate_per_s in sorted(rates_per_s):
             steps.append(run_step(traffic, weights, rate_per_s, seconds))
             print_step(steps[-1])
-            # After each step, so that a server that gives way loses none of the earlier ones.
+            # The report is rewritten after each step, in case the server fails in the next.
             write_report(out, steps, seconds, traffic.rejected)
     for reason, count in traffic.rejected.most_common():
         echo(f"{count:,} items were rejected as {reason}.")
+    echo(verdict(steps))
     echo(f"Wrote {out / 'report.html'} and report.json.")
 
 

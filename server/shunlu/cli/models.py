@@ -1,10 +1,12 @@
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import echo, print_table
 from shunlu.errors import InvalidInput
 
@@ -20,95 +22,65 @@ app = typer.Typer(
 Reference = Annotated[
     str, Argument(metavar="NAME[/VERSION]", help="By default the newest version.")
 ]
-Folder = Annotated[
-    Path | None,
-    Option("--models", help="The repository. Its servers follow within seconds.", metavar="DIR"),
-]
+
+
+@dataclass(frozen=True)
+class RegistryFlags(ServerFlags):
+    models: Annotated[
+        Path | None, Option(help="The repository. Its servers follow in seconds.", metavar="DIR")
+    ] = None
+
+    def open(self) -> "ModelRegistry | RemoteRegistry":
+        if self.models is None:
+            from shunlu.rpc.clients.admin import RemoteRegistry
+
+            return RemoteRegistry(self.client())
+        if not self.models.is_dir():
+            raise InvalidInput("BAD_SETTING", f"{self.models} is not a folder.", "--models")
+        from shunlu.model_kinds import model_registry
+
+        return model_registry(self.models)
 
 
 @app.command("list")
-def list_models(
-    models: Folder = None,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
-) -> None:
+@option_groups
+def list_models(registry: RegistryFlags) -> None:
     """Show every version and its role."""
-    versions = _shelf(models, address, token_file, ca, cert, key).versions()
-    print_table(
-        [(f"{v.name}/{v.version}", v.role, v.problem or v.summary) for v in versions]
-        or [("There are no models.",)]
-    )
+    versions = registry.open().versions()
+    rows = [(f"{v.name}/{v.version}", v.role, v.problem or v.summary) for v in versions]
+    print_table(rows or [("There are no models.",)])
 
 
 @app.command()
-def promote(
-    reference: Reference,
-    models: Folder = None,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
-) -> None:
-    """Check a version, and serve it."""
+@option_groups
+def promote(reference: Reference, registry: RegistryFlags) -> None:
+    """Check that a version loads, and serve it."""
     from shunlu.models.repository import split_reference
 
     name, number = split_reference(reference)
-    echo(
-        "Promoted "
-        f"{name}/{_shelf(models, address, token_file, ca, cert, key).promote(name, number)}."
-    )
+    echo(f"Promoted {name}/{registry.open().promote(name, number)}.")
 
 
 @app.command()
+@option_groups
 def shadow(
     reference: Reference,
+    registry: RegistryFlags,
     stop: Annotated[bool, Option("--stop", help="End the shadow.")] = False,
-    models: Folder = None,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
 ) -> None:
-    """Have a version score what is listed, for the logs alone."""
+    """Run a version in shadow mode: it scores live requests, for the logs alone."""
     from shunlu.models.repository import split_reference
 
-    registry, (name, number) = (
-        _shelf(models, address, token_file, ca, cert, key),
-        split_reference(reference),
-    )
-    number = registry.end_shadow(name) if stop else registry.shadow(name, number)
+    name, number = split_reference(reference)
+    number = registry.open().end_shadow(name) if stop else registry.open().shadow(name, number)
     echo(f"{name}/{number} runs in the shadow." if number else f"{name} has no shadow.")
 
 
 @app.command()
+@option_groups
 def rollback(
-    name: Annotated[str, Argument(help="Such as one_off.")],
-    models: Folder = None,
-    address: options.Address = options.LOCAL_SERVER,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
+    name: Annotated[str, Argument(help="Such as one_off.")], registry: RegistryFlags
 ) -> None:
     """Undo the last promotion."""
-    number = _shelf(models, address, token_file, ca, cert, key).roll_back(name)
+    number = registry.open().roll_back(name)
     echo(f"{name}/{number} serves again." if number else f"No version of {name} serves now.")
-
-
-def _shelf(
-    models: Path | None, address: str, *credentials: Path | None
-) -> "ModelRegistry | RemoteRegistry":
-    if models is None:
-        from shunlu.rpc.clients.admin import AdminClient, RemoteRegistry
-
-        return RemoteRegistry(AdminClient(address, *credentials))
-    if not models.is_dir():
-        raise InvalidInput("BAD_SETTING", f"{models} is not a folder.", "--models")
-    from shunlu.model_kinds import model_registry
-
-    return model_registry(models)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -7,8 +7,12 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
+from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from shunlu.roads.calibration import RoadCalibration
 
 app = typer.Typer(help="Build, calibrate and route on road maps.", no_args_is_help=True)
 
@@ -84,7 +88,6 @@ def calibrate(
 ) -> None:
     """Learn real travel times from finished trips, a provider's speeds, or both."""
     from shunlu.config import load_settings
-    from shunlu.learning.bootstrap import bootstrap_mean
     from shunlu.roads import calibration
     from shunlu.roads.folder import check_writable, write_folder
     from shunlu.roads.network import Roads
@@ -109,15 +112,8 @@ def calibrate(
         rows.require_some(calibration.MIN_TRIPS)
         with progress_bar("Calibrating", calibration.ROUNDS) as advance:
             result = calibration.calibrate(network, finished, given_kmh, advance=advance)
-        network, held_back = result.roads, len(result.errors_s["before"])
-        echo(
-            f"Fitted on {result.fitted_trips:,} trips in {result.hours_with_trips} of the week's "
-            "168 hours; the other hours take the overall factor.\n"
-            f"Mean absolute error on {held_back:,} others, with 95% intervals:"
-        )
-        for method, errors_s in result.errors_s.items():
-            mean = bootstrap_mean(errors_s)
-            echo(f"  {method:<12}{mean.value:5.0f} s  ({mean.low:.0f} to {mean.high:.0f})")
+        network = result.roads
+        _print_calibration(result)
     elif given_kmh is not None:
         network = calibration.with_speeds(network, given_kmh)
     else:
@@ -126,18 +122,29 @@ def calibrate(
     echo(f"Wrote {out}.")
 
 
+def _print_calibration(result: "RoadCalibration") -> None:
+    from shunlu.learning.bootstrap import bootstrap_mean
+
+    errors_s = result.errors_s
+    echo(
+        f"Trained on {result.train_trips:,} trips in {result.hours_with_trips} of the week's "
+        "168 hours; the other hours take the overall factor.\n"
+        f"Mean absolute error on {len(errors_s['before']):,} test trips (95% confidence interval):"
+    )
+    for method, each_s in errors_s.items():
+        echo(f"  {method:<12}{bootstrap_mean(each_s):.0f} s")
+    gain_s = bootstrap_mean(errors_s["before"] - errors_s["calibrated"])
+    advice = "Serve the new roads." if gain_s.low >= 1 else "That is no clear gain."
+    echo(f"The paired reduction in error is {gain_s:z.0f} s. {advice}")
+
+
 @app.command()
+@option_groups
 def reload(
-    address: options.Address = options.LOCAL_SERVER,
+    server: ServerFlags,
     force: Annotated[bool, Option("--force", help="Even if the map is of another area.")] = False,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
 ) -> None:
     """Make a running server read its roads folder again."""
     from shunlu.cli.serve import book_lines
-    from shunlu.rpc.clients.admin import AdminClient
 
-    client = AdminClient(address, token_file, ca, cert, key)
-    print_lines(book_lines(client.reload_roads(force=force)))
+    print_lines(book_lines(server.client().reload_roads(force=force)))

@@ -5,20 +5,20 @@ from typing import Annotated, Any
 from typer import Option
 
 from shunlu.cli import options
+from shunlu.cli.option_groups import option_groups
+from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import echo, print_lines
 
 
 def serve(
     config: options.Config = None,
-    roads: Annotated[
-        Path | None, Option(help="A folder from `shunlu roads build`.", metavar="DIR")
-    ] = None,
+    roads: Annotated[Path | None, Option(help="From `shunlu roads build`.", metavar="DIR")] = None,
     no_map: Annotated[bool, Option("--no-map", help="Estimate from each trip's polyline.")] = False,
     timezone: Annotated[
         str | None, Option(help="With --no-map, the IANA zone of the ranker's hour. Default: UTC.")
     ] = None,
     state: Annotated[
-        Path | None, Option(help="Where the book is kept. Default: shunlu-state.", metavar="DIR")
+        Path | None, Option(help="The state folder. Default: shunlu-state.", metavar="DIR")
     ] = None,
     models: options.Models = None,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
@@ -27,13 +27,13 @@ def serve(
         int | None, Option(help="For /metrics and POST /predict/. Default: none.")
     ] = None,
     http_host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
-    workers: Annotated[int | None, Option(help="Processes on the one port. Default: 1.")] = None,
+    workers: Annotated[int | None, Option(help="Worker processes. Default: 1.")] = None,
     store: Annotated[
         str | None,
         Option(help="Valkey or Redis, shared by replicas. Default: SQLite.", metavar="URL"),
     ] = None,
     datum: Annotated[
-        options.DatumName | None, Option(help="What callers speak. Default: wgs84.")
+        options.DatumName | None, Option(help="The datum of callers' coordinates. Default: wgs84.")
     ] = None,
 ) -> None:
     """Run the gRPC server."""
@@ -52,28 +52,20 @@ def serve(
     (supervise if settings.is_shared else serve_alone)(settings)
 
 
+@option_groups
 def status(
-    address: options.Address = options.LOCAL_SERVER,
-    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
-    token_file: options.TokenFile = None,
-    ca: options.Ca = None,
-    cert: options.Cert = None,
-    key: options.Key = None,
+    server: ServerFlags,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show what a running server holds, and what it has answered."""
-    from shunlu.rpc.clients.admin import STATUS_MAPS, AdminClient
+    from shunlu.rpc.clients.admin import STATUS_MAPS
 
-    found = AdminClient(address, token_file, ca, cert, key).status()
+    found = server.client().status()
     if as_json:
         echo(json.dumps(found, indent=2))
         return
-    print_lines(
-        [
-            f"shunlu {found['version']} at {address}, up since {found['start_time']}",
-            *book_lines(found["book"]),
-            *_conflict_lines(found["conflicts"]),
-        ]
-    )
+    echo(f"shunlu {found['version']} at {server.address}, up since {found['start_time']}")
+    print_lines([*book_lines(found["book"]), *_conflict_lines(found["conflicts"])])
     for section in STATUS_MAPS:
         if found[section]:
             print_lines([f"{section}:", *(f"  {k:<36}{v}" for k, v in found[section].items())])

@@ -5,7 +5,7 @@ import typer
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 
 app = typer.Typer(no_args_is_help=True, help="Move the server's durable state.")
@@ -36,10 +36,8 @@ def copy(
 
     with progress_bar("Copying"):
         dump = copy_store(location(source), location(target), trusts_target=settings.trust_store)
-    print_lines(
-        [
-            f"Copied {dump.records_by_kind.total():,} records, {dump.tombstone_count:,} tombstones "
-            f"and {dump.entry_count:,} journal entries.",
-            *(f"  {kind:<28}{count:>12,}" for kind, count in sorted(dump.records_by_kind.items())),
-        ]
+    echo(
+        f"Copied {dump.records_by_kind.total():,} records, {dump.tombstone_count:,} tombstones "
+        f"and {dump.entry_count:,} journal entries."
     )
+    print_lines(f"  {kind:<28}{count:>12,}" for kind, count in sorted(dump.records_by_kind.items()))

@@ -14,21 +14,21 @@ class Kind(StrEnum):
 
 
 class Event(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """It is stored by position, so new fields go at the end, with defaults."""
+    """Events are stored by position, so new fields go at the end, with defaults."""
 
     kind: Kind
     time_s: float
     item_id: str
     topic: str = ""
-    """The kind of item, such as "order". Empty if its response is no longer in memory."""
+    """This is the kind of item, such as "order". It is empty if the response was not cached."""
     request_id: str = ""
     user_id: str = ""
-    """Who asked, or who posted."""
+    """This user made the search or the posting."""
     cell: int = 0
-    """The H3 cell in which that user starts."""
+    """The user's journey starts in this H3 cell."""
     position: int = 0
     figures: tuple[float, float] | None = None
-    """For a shown item, these are the figures that its domain averages over the item's viewers."""
+    """A shown item has two values, which real-time features average over the item's viewers."""
     starts_s: float | None = None
     due_s: float | None = None
     """A posting's outcome is known by this time."""

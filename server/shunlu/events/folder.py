@@ -1,4 +1,4 @@
-"""The logs on disk: `<table>/<hour>/*.parquet` during an hour, then `<table>/<hour>.parquet`."""
+"""The logs are `<table>/<hour>/*.parquet` during an hour, then `<table>/<hour>.parquet`."""
 
 import fcntl
 import glob
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
+from shunlu.store.state_folder import sync_to_disk
 from shunlu.tables.database import Values, connect
 from shunlu.tables.writing import TableWriter
 
@@ -31,7 +32,7 @@ Columns = Mapping[str, Values]
 
 
 def as_times(times_s: Any) -> NDArray[np.datetime64]:
-    """None and infinity become nulls."""
+    """Converts Unix seconds to timestamps. None and infinity become nulls."""
     seconds = np.array(times_s, np.float64)
     return np.where(seconds < _LAST_TIME_S, seconds * 1e6, np.nan).astype("datetime64[us]")
 
@@ -61,19 +62,19 @@ class LogFolder:
         self.write(table, f"{name}{uuid.uuid4().hex}", columns)
 
     def write(self, table: str, name: str, columns: Columns) -> None:
-        """A file whose name starts with no hour is kept for good."""
+        """Writes one Parquet file. Retention never deletes one whose name starts with no hour."""
         rows = len(next(iter(columns.values())))
-        marks: dict[str, Any] = {
+        constants: dict[str, Any] = {
             "simulated": np.full(rows, self._simulated),
             "format_version": np.full(rows, FORMAT_VERSION, np.int16),
         }
         file = self.path / table / f"{name}.parquet"
-        self._writer.write(file, {**columns, **marks})
-        _sync(file)
+        self._writer.write(file, {**columns, **constants})
+        sync_to_disk(file, file.parent)
 
     @contextmanager
     def compaction_lease(self) -> Iterator[bool]:
-        """Tells whether this process holds the lease, of all that write here."""
+        """Tells whether this process got the lease, which all writers of the folder share."""
         with (self.path / ".compacting").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -83,7 +84,7 @@ class LogFolder:
                 yield True
 
     def merge(self, now_s: float, spare_bytes: float = math.inf) -> None:
-        """Makes one file of each hour that is over. A damaged one holds up no other.
+        """Compacts each finished hour into one file. A damaged hour does not block the others.
 
         Merging copies an hour, so one of more than `spare_bytes` stays in parts.
         """
@@ -100,7 +101,7 @@ class LogFolder:
         return sizes
 
     def delete(self, hours: Collection[str]) -> None:
-        """Deletes from all tables, or an hour's responses would seem to have met no reaction."""
+        """Deletes hours from all tables, since responses without their events would mislabel."""
         for hour, file in self._files() if hours else ():
             if hour in hours:
                 Path(file).unlink()
@@ -119,12 +120,12 @@ def _merge(hour: Path, spare_bytes: float) -> None:
     if parts and not merged.exists():
         if sum(part.stat().st_size for part in parts) > spare_bytes:
             return
-        (parts[0] if len(parts) == 1 else _joined(parts)).rename(merged)
-        _sync(merged)
+        (parts[0] if len(parts) == 1 else _concatenate(parts)).rename(merged)
+        sync_to_disk(merged, merged.parent)
     shutil.rmtree(hour)
 
 
-def _joined(parts: list[Path]) -> Path:
+def _concatenate(parts: list[Path]) -> Path:
     draft = parts[0].with_name("merged.draft").absolute()
     try:
         with connect() as db:
@@ -134,18 +135,9 @@ def _joined(parts: list[Path]) -> Path:
     except duckdb.Error as error:
         draft.unlink(missing_ok=True)
         raise InvalidInput("BAD_FILE", f"{draft.parent} cannot be merged: {error}") from error
-    _sync(draft)
+    sync_to_disk(draft, draft.parent)
     return draft
 
 
 def hour_of(time_s: float) -> str:
     return datetime.fromtimestamp(min(max(time_s, 0), _LAST_TIME_S), UTC).strftime(_HOUR)
-
-
-def _sync(file: Path) -> None:
-    for path in (file, file.parent):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

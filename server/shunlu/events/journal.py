@@ -1,4 +1,4 @@
-"""Events in the order of their arrival. They are durable before they are acknowledged."""
+"""Keeps events in the store in order of arrival, and feeds them to the features and the logs."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +18,8 @@ _ENCODER = msgspec.msgpack.Encoder()
 _DECODER = msgspec.msgpack.Decoder(list[Event])
 _READ_AT_ONCE = 200
 _ROWS_A_FILE = 20_000
-# A record whose version is the last entry that the logs hold.
-_MARK = "mark", "archived"
+# This record's version is the sequence of the last entry that the logs hold.
+_WATERMARK_KIND, _WATERMARK_ID = "mark", "archived"
 
 
 def encode(events: Sequence[Event]) -> bytes | None:
@@ -35,8 +35,8 @@ class Journal:
         self.dropped = 0
         """This counts the events that never reached the logs."""
         self.on_events: Callable[[Sequence[Event]], None] = lambda _: None
-        """Hears of each entry as it is folded."""
-        self._archived = self._mark(now_s)
+        """This is called with each entry's events, after the real-time features have them."""
+        self._archived = self._stored_watermark(now_s)
         self.catch_up()
         if real_time.sequence < self._archived:
             # After a quiet spell the store keeps no entry, but the logs' numbering goes on.
@@ -56,38 +56,39 @@ class Journal:
                 self.on_events(events)
 
     def archive(self, folder: LogFolder, now_s: float) -> None:
-        """Copies new entries to the logs. The store keeps those that a restart must fold again."""
+        """Copies new entries to the logs. The store keeps those that a restart must replay."""
         if self._store.entries(self._archived, 1):
-            with lease(self._store, "archive", now_s) as is_ours:
-                if is_ours:
-                    self._archived = max(self._archived, self._mark(now_s))
-                    self._copy(folder, now_s)
+            self._with_lease(lambda: self._copy(folder, now_s), now_s)
         self._store.trim(self._archived, now_s - self._real_time.memory_s)
 
     def drop_old(self, now_s: float) -> None:
-        """Replaces `archive` when the logs have no room, so that the store does not grow."""
+        """Replaces `archive` when the logs have no space, so that the store does not grow."""
         before_s = now_s - self._real_time.memory_s
         if any(entry.arrived_s < before_s for entry in self._store.entries(self._archived, 1)):
-            with lease(self._store, "archive", now_s) as is_ours:
-                if is_ours:
-                    self._archived = max(self._archived, self._mark(now_s))
-                    self._skip(before_s, now_s)
+            self._with_lease(lambda: self._skip(before_s, now_s), now_s)
         self._store.trim(self._archived, before_s)
+
+    def _with_lease(self, advance: Callable[[], None], now_s: float) -> None:
+        with lease(self._store, "archive", now_s) as is_ours:
+            if is_ours:
+                self._archived = max(self._archived, self._stored_watermark(now_s))
+                advance()
 
     def _skip(self, before_s: float, now_s: float) -> None:
         for entry in takewhile(lambda e: e.arrived_s < before_s, self._entries(self._archived)):
             self.dropped += len(_DECODER.decode(entry.payload))
             self._archived = entry.sequence
-        self._store_mark(now_s)
+        self._save_watermark(now_s)
 
-    def _store_mark(self, now_s: float) -> None:
+    def _save_watermark(self, now_s: float) -> None:
+        sequence = max(self._archived, self._stored_watermark(now_s))
+        record = Record(_WATERMARK_KIND, _WATERMARK_ID, sequence, b"", inf, inf)
         # On a full store too, or other processes would log the same entries, and none be trimmed.
-        mark = Record(*_MARK, max(self._archived, self._mark(now_s)), b"", inf, inf)
-        self._store.commit({}, [mark], now_s, may_use_reserve=True)
+        self._store.commit({}, [record], now_s, may_use_reserve=True)
 
-    def _mark(self, now_s: float) -> int:
-        mark = self._store.read(_MARK[0], [_MARK[1]], now_s)
-        return mark[_MARK[1]].version if mark else 0
+    def _stored_watermark(self, now_s: float) -> int:
+        record = self._store.read(_WATERMARK_KIND, [_WATERMARK_ID], now_s).get(_WATERMARK_ID)
+        return record.version if record else 0
 
     def _copy(self, folder: LogFolder, now_s: float) -> None:
         rows: list[tuple[JournalEntry, Event]] = []
@@ -113,9 +114,9 @@ class Journal:
         entries, events = zip(*rows, strict=True)
         sequences = [entry.sequence for entry in entries]
         folder.add(EVENTS, event_columns(events, sequences, [e.arrived_s for e in entries]), now_s)
-        # First, or a failing store would have the same rows written again and again.
+        # This comes first, or a failing store would have the same rows written again and again.
         self._archived = sequences[-1]
-        self._store_mark(now_s)
+        self._save_watermark(now_s)
 
 
 def event_columns(

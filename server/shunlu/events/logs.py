@@ -1,4 +1,4 @@
-"""Reading the logs, with repeats counted once."""
+"""Reads the logs with DuckDB, and deduplicates repeated events."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -63,8 +63,10 @@ FROM events WHERE kind = 'posted' GROUP BY ALL;
 
 
 class LogReader:
-    """SQL sees the raw `responses` and `events`, and from them `requests`, `postings`, and
-    `outcomes`, which has a row for each listed item. In `complete` logs every outcome is due.
+    """Runs SQL on the raw `responses` and `events`, and on three tables derived from them.
+
+    Those are `requests`, `postings`, and `outcomes`, which has a row for each listed item. With
+    `complete`, every outcome counts as known, however recent.
     """
 
     def __init__(self, folder: Path, *, complete: bool = False) -> None:
@@ -82,13 +84,11 @@ class LogReader:
 
     @cached_property
     def end_s(self) -> float:
-        """Outcomes that are due by then are known."""
+        """Returns the time up to which outcomes are known."""
+        if self._complete:
+            return math.inf
         latest = "SELECT max(time) FROM responses UNION ALL SELECT max(arrived) FROM events"
-        return (
-            math.inf
-            if self._complete
-            else self.one(f"SELECT epoch(max(t)) FROM ({latest}) AS times(t)")
-        )
+        return float(self.one(f"SELECT epoch(max(t)) FROM ({latest}) AS times(t)"))
 
     @cached_property
     def simulated(self) -> bool:
@@ -99,10 +99,11 @@ class LogReader:
         return self._db.sql(f"FROM {RESPONSES}").columns
 
     def one(self, sql: str, **values: object) -> Any:
+        """Returns the first cell of the query's result."""
         return self._run(sql, values).fetchall()[0][0]
 
     def columns(self, sql: str, **values: object) -> dict[str, NDArray[Any]]:
-        """A blank number is NaN."""
+        """Returns the query's columns by name. A null number becomes NaN."""
         arrays: dict[str, Any] = self._run(sql, values).fetchnumpy()
         return {
             name: np.ma.filled(array, np.nan) if array.dtype.kind == "f" else np.asarray(array)
@@ -119,7 +120,7 @@ class LogReader:
             FROM events ORDER BY sequence, row_number() OVER ()"""
         ).fetchall()
         for (sequence, arrived_s), entry in groupby(rows, lambda row: row[:2]):
-            yield sequence, arrived_s, [_event(*row[2:]) for row in entry]
+            yield sequence, arrived_s, [_event(row) for row in entry]
 
     def _open(self, table: str, needed: Sequence[str]) -> None:
         files = files_of(self.folder, table)
@@ -155,7 +156,8 @@ class LogReader:
         return InvalidInput("BAD_LOGS", f"{self.folder} cannot be read: {error}. {hint}")
 
 
-def _event(kind: str, *fields: Any) -> Event:
-    *plain, first, second = fields
-    values: list[Any] = [*plain, (first, second)]
-    return Event(Kind(kind), *values)
+def _event(row: Sequence[Any]) -> Event:
+    _, _, kind, time_s, item_id, topic, request_id, user_id, cell, position, first, second = row
+    return Event(
+        Kind(kind), time_s, item_id, topic, request_id, user_id, cell, position, (first, second)
+    )

@@ -1,4 +1,4 @@
-"""Logs that can be sent to a machine that does not see their folder."""
+"""Makes logs picklable, for a Ray node that cannot see their folder."""
 
 import glob
 import shutil
@@ -15,7 +15,7 @@ from shunlu.events.logs import LogReader
 
 class PortableLogs(LogReader):
     def __reduce__(self) -> tuple[object, ...]:
-        # As arrays, which the tasks on one node share.
+        # Ray shares arrays between the tasks of a node.
         files = {
             str(Path(file).relative_to(self.folder.absolute())): np.fromfile(file, np.uint8)
             for table in (RESPONSES, EVENTS)
@@ -36,6 +36,6 @@ def _unpacked(origin: Path, files: dict[str, NDArray[np.uint8]], complete: bool)
         shutil.rmtree(copy)
         raise
     weakref.finalize(logs, shutil.rmtree, copy, ignore_errors=True)
-    # For messages and manifests. The queries go on reading the copy.
+    # Messages and manifests name the original. The queries go on reading the copy.
     logs.folder = origin
     return logs

@@ -1,4 +1,4 @@
-"""Takes responses and events, and sees that they reach the features and the logs."""
+"""Joins events to their responses, and routes both to the real-time features and the logs."""
 
 import math
 import threading
@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput, ShunluError
 from shunlu.events.event import Event
 from shunlu.events.folder import LogFolder
 from shunlu.events.journal import Journal
-from shunlu.events.responses import Responses
+from shunlu.events.responses import ResponseBuffer
 from shunlu.events.retention import Hold, Retention
 from shunlu.events.settings import LogSettings
 from shunlu.events.untied import UntiedEvents
@@ -29,44 +29,44 @@ class Recorder:
     ) -> None:
         self.journal = journal
         self.folder = folder
-        self.responses = Responses(settings.remember_mb * 1e6)
+        self.responses = ResponseBuffer(settings.remember_mb * 1e6)
         self.retention = Retention(folder, settings)
         self.untied = UntiedEvents(is_shared=journal.is_shared)
         self._settings = settings
         self._holds = holds
         self._flushed_s = -math.inf
-        self._tied_here: deque[Event] = deque()
+        self._joined_for_others: deque[Event] = deque()
         self._compacting = threading.Lock()
         if journal.is_shared:
-            journal.on_events = self._tie_for_others
+            journal.on_events = self._join_for_others
 
     def catch_up(self, now_s: float) -> None:
         self.journal.catch_up()
 
     def tie(self, event: Event, now_s: float) -> Event | None:
-        """Calls `Responses.tie`, and counts an event whose response is not remembered."""
-        tied = self.responses.tie(event)
-        if tied and not tied.topic:
-            self.untied.add(tied, now_s)
-        return tied
+        """Joins the event to its response, and counts it if that response is not cached."""
+        joined = self.responses.join(event)
+        if joined and not joined.topic:
+            self.untied.add(joined, now_s)
+        return joined
 
     def record(
         self, events: Sequence[Event | ShunluError], now_s: float
     ) -> list[Event | ShunluError]:
-        """Returns each event as recorded, or its error. One with no topic has no response."""
-        tied = [
+        """Returns each event as recorded, or its error. A cache miss leaves the topic empty."""
+        joined = [
             each if isinstance(each, ShunluError) else self.tie(each, now_s) or _not_listed(each)
             for each in events
         ]
-        self.journal.record([each for each in tied if isinstance(each, Event)], now_s)
-        return tied
+        self.journal.record([each for each in joined if isinstance(each, Event)], now_s)
+        return joined
 
     def record_for_others(self, now_s: float) -> None:
-        """Only the process that answered knows a response, so it records its events once more."""
-        if events := list(self._tied_here.copy()):
+        """Records joined copies of events that other processes received for our responses."""
+        if events := list(self._joined_for_others.copy()):
             self.journal.record(events, now_s)
             for _ in events:
-                self._tied_here.popleft()
+                self._joined_for_others.popleft()
 
     def maintain(self, now_s: float) -> None:
         if abs(now_s - self._flushed_s) >= self._settings.write_every_s:
@@ -82,9 +82,9 @@ class Recorder:
                     self.retention.evict(self._holds(now_s))
 
     def compact(self, now_s: float) -> None:
-        """A busy hour takes minutes to merge, so this may run beside `maintain`."""
+        """Applies retention and merges finished hours. This is slow, and runs beside `maintain`."""
         # A flush that is under way may still add to the hour in which it began.
-        quiet_s = min(self._flushed_s, now_s) - _OTHERS_FLUSH_S * self.journal.is_shared
+        quiet_s = min(self._flushed_s, now_s) - (_OTHERS_FLUSH_S if self.journal.is_shared else 0)
         with self._compaction_lease() as is_ours:
             if is_ours:
                 self.retention.prune(self._holds(now_s), now_s)
@@ -110,10 +110,10 @@ class Recorder:
         finally:
             self._compacting.release()
 
-    def _tie_for_others(self, events: Sequence[Event]) -> None:
-        self.untied.discard_tied(events)
-        tied = (self.responses.tie(each) for each in events if not each.topic)
-        self._tied_here.extend(each for each in tied if each and each.topic)
+    def _join_for_others(self, events: Sequence[Event]) -> None:
+        self.untied.discard_joined(events)
+        joined = (self.responses.join(each) for each in events if not each.topic)
+        self._joined_for_others.extend(each for each in joined if each and each.topic)
 
 
 def _not_listed(event: Event) -> InvalidInput:

@@ -1,4 +1,4 @@
-"""Responses on their way to the logs, and those that events may still refer to."""
+"""Buffers responses for the logs, and caches them so that later events can be joined to them."""
 
 import struct
 import threading
@@ -15,9 +15,9 @@ from shunlu.events.event import Event, Kind
 from shunlu.events.folder import RESPONSES, Columns, LogFolder, as_times
 
 MAX_WAITING_ROWS = 400_000
-# The longest window of a real-time feature. Older responses are remembered only while they are few.
-_REMEMBERED_S, _FEW_BYTES = 30 * 60, 16 << 20
-# What a response takes beside its items.
+# The longest window of a real-time feature. Older responses stay only in a small cache.
+_TIME_TO_LIVE_S, _SMALL_CACHE_BYTES = 30 * 60, 16 << 20
+# These are a response's costs beside those of its items.
 _ROWS_OVERHEAD, _BYTES_OVERHEAD = 15, 250
 _FIGURES = struct.Struct("2f")
 _BLANKS = {"O": "", "f": np.nan, "i": 0, "M": "NaT"}
@@ -26,10 +26,10 @@ Floats32 = NDArray[np.float32]
 
 
 class Query(msgspec.Struct, frozen=True, gc=False):
-    """Who asked for what."""
+    """Describes a search: who asked, and for which journey."""
 
     topic: str
-    """The kind of item that is listed."""
+    """This is the kind of item that is listed."""
     scene: str
     user_id: str
     query_id: str
@@ -41,7 +41,7 @@ class Query(msgspec.Struct, frozen=True, gc=False):
 
 
 class ResponseLayout(Protocol):
-    """What many responses have in common, so that their rows can be made in one go."""
+    """Responses with the same layout have the same columns, and are written together."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,19 +57,19 @@ class Response(msgspec.Struct, gc=False):
     ranker: str
     arms: str
     sequence: int
-    """The last journal entry that the real-time features had seen."""
+    """The real-time features had seen the journal up to this entry."""
     layout: ResponseLayout
     listed_ids: Sequence[str]
     details: NDArray[np.void]
     features: Floats32
     figures: Floats32
-    """Two for each listed item, which its shown event will carry."""
+    """Each listed item has two values here, which its shown event will carry."""
     sample: Floats32
-    """The features of some other items, which only training needs."""
+    """These are the features of some unlisted items, which only training needs."""
 
 
-class _Remembered(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """It is kept packed, in a tenth of the memory."""
+class _CachedResponse(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A response is cached as MessagePack, in a tenth of the memory."""
 
     time_s: float
     topic: str
@@ -79,32 +79,32 @@ class _Remembered(msgspec.Struct, frozen=True, array_like=True, gc=False):
     figures: bytes
 
 
-class _Dated(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The first field of a `_Remembered`."""
+class _CachedTime(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Decodes only the first field of a `_CachedResponse`."""
 
     time_s: float
 
 
 _pack = msgspec.msgpack.Encoder().encode
-_unpack = lru_cache(16)(msgspec.msgpack.Decoder(_Remembered).decode)
-_unpack_date = msgspec.msgpack.Decoder(_Dated).decode
+_unpack = lru_cache(16)(msgspec.msgpack.Decoder(_CachedResponse).decode)
+_unpack_time = msgspec.msgpack.Decoder(_CachedTime).decode
 
 
-class Responses:
-    def __init__(self, max_remembered_bytes: float) -> None:
+class ResponseBuffer:
+    def __init__(self, max_cache_bytes: float) -> None:
         self.dropped = 0
         """This counts the responses that never reached the logs."""
-        self._max_remembered_bytes = max_remembered_bytes
+        self._max_cache_bytes = max_cache_bytes
         self._waiting: list[Response] = []
-        self._waiting_rows = self._remembered_bytes = 0
-        self._remembered: OrderedDict[str, bytes] = OrderedDict()
+        self._waiting_rows = self._cache_bytes = 0
+        self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._lock = threading.Lock()
 
     def add(self, response: Response) -> None:
         ids, query = response.listed_ids, response.query
         figures = response.figures.tobytes()
         packed = _pack(
-            _Remembered(query.time_s, query.topic, query.user_id, query.cell, ids, figures)
+            _CachedResponse(query.time_s, query.topic, query.user_id, query.cell, ids, figures)
         )
         with self._lock:
             if self._waiting_rows < MAX_WAITING_ROWS:
@@ -112,29 +112,28 @@ class Responses:
                 self._waiting_rows += len(ids) + _ROWS_OVERHEAD
             else:
                 self.dropped += 1
-            self._remembered[response.request_id] = packed
-            self._remembered_bytes += len(packed) + _BYTES_OVERHEAD
-            while self._should_forget_oldest(query.time_s):
-                _, oldest = self._remembered.popitem(last=False)
-                self._remembered_bytes -= len(oldest) + _BYTES_OVERHEAD
+            self._cache[response.request_id] = packed
+            self._cache_bytes += len(packed) + _BYTES_OVERHEAD
+            while self._should_evict_oldest(query.time_s):
+                _, oldest = self._cache.popitem(last=False)
+                self._cache_bytes -= len(oldest) + _BYTES_OVERHEAD
 
-    def tie(self, event: Event) -> Event | None:
+    def join(self, event: Event) -> Event | None:
         """Joins the event to its response. Returns None if that response lacks the item."""
-        packed = self._remembered.get(event.request_id)
+        packed = self._cache.get(event.request_id)
         if packed is None:
             return event
         response = _unpack(packed)
         if event.item_id not in response.listed_ids:
             return None
         at = _FIGURES.size * response.listed_ids.index(event.item_id)
+        figures = _FIGURES.unpack_from(response.figures, at) if event.kind is Kind.SHOWN else None
         return msgspec.structs.replace(
             event,
             topic=response.topic,
             user_id=response.user_id,
             cell=response.cell,
-            figures=_FIGURES.unpack_from(response.figures, at)
-            if event.kind is Kind.SHOWN
-            else None,
+            figures=figures,
         )
 
     def flush(self, folder: LogFolder, now_s: float) -> None:
@@ -158,12 +157,12 @@ class Responses:
             waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
         return waiting
 
-    def _should_forget_oldest(self, now_s: float) -> bool:
-        if self._remembered_bytes > self._max_remembered_bytes:
+    def _should_evict_oldest(self, now_s: float) -> bool:
+        if self._cache_bytes > self._max_cache_bytes:
             return True
-        if self._remembered_bytes <= _FEW_BYTES:
+        if self._cache_bytes <= _SMALL_CACHE_BYTES:
             return False
-        return _unpack_date(next(iter(self._remembered.values()))).time_s < now_s - _REMEMBERED_S
+        return _unpack_time(next(iter(self._cache.values()))).time_s < now_s - _TIME_TO_LIVE_S
 
 
 def response_columns(responses: Sequence[Response]) -> Columns:

@@ -1,4 +1,4 @@
-"""Which hours of the logs are deleted, and whether the disk has room for more."""
+"""Deletes old hours of the logs, by age, by total size and by free disk space."""
 
 import math
 import shutil
@@ -16,7 +16,7 @@ _KEPT_AFTER_HOLD_S = 7 * DAY_S
 
 
 class Hold(NamedTuple):
-    """A span of time whose logs must stay, such as an experiment's."""
+    """A retention hold keeps the logs of a period, such as an experiment's."""
 
     start_s: float
     stop_s: float | None
@@ -25,12 +25,12 @@ class Hold(NamedTuple):
 class Retention:
     def __init__(self, folder: LogFolder, settings: LogSettings) -> None:
         self.evicted_bytes = 0
-        """Deleted before their time, for want of room on the disk."""
+        """This counts the bytes that were deleted early, to free disk space."""
         self._folder = folder
         self._settings = settings
 
     def spare_bytes(self) -> float:
-        """Returns the bytes left for logs. Half of the room that `evict` keeps is the store's."""
+        """Returns the bytes left for logs. Half of `min_free_gb` is kept for the store."""
         free, wanted = self._room_bytes()
         return free - wanted / 2
 

@@ -1,1 +1,1 @@
-"""The two kinds of feature that remember: sliding windows over events, and offline profiles."""
+"""Features that domains share: real-time aggregates, offline profiles and users' own columns."""

@@ -1,4 +1,4 @@
-"""Offline profiles: numbers about a user, each row known from some moment on."""
+"""Offline profiles are per-user features, with the time from which each row was known."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from xxhash import xxh3_64_intdigest
 
 
 def user_keys(user_ids: Iterable[str]) -> NDArray[np.uint64]:
-    """Dictionaries hold these in place of ids."""
     return np.array([user_key(id) for id in user_ids], np.uint64)
 
 
@@ -51,7 +50,7 @@ class Profiles:
         return {"users": self.users, "known_s": self.known_s, "values": self.values}
 
     def at(self, user_id: str, time_s: float) -> list[float]:
-        """The user's last row from strictly before that time, or NaN."""
+        """Does a point-in-time lookup: returns the user's last row before that time, or NaN."""
         key = user_key(user_id)
         row = int(self.users.searchsorted(np.uint64(key), "right")) - 1
         while user_id and row >= 0 and self.users.item(row) == key:
@@ -62,7 +61,7 @@ class Profiles:
         return [np.nan] * len(self.names)
 
     def lookup(self) -> Callable[[str], list[float] | None]:
-        """Finds an id's last row by one hash, for a request that needs many."""
+        """Returns a function that finds an id's last row by hash, for requests with many ids."""
         rows = {key: row for row, key in enumerate(self.users.tolist())}
         cells, width = memoryview(self.values.ravel()), len(self.names)  # type: ignore[arg-type]
 

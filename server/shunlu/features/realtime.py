@@ -1,4 +1,4 @@
-"""Real-time features: one fold over events, in the order of their arrival."""
+"""Computes real-time features: sliding-window aggregates over events, in order of arrival."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +12,7 @@ from shunlu._native import Window
 
 AnyEvent = TypeVar("AnyEvent")
 Keys = list[str] | NDArray[np.int64]
-# A key, a member, a time, and two figures if there are any.
+# An observation is a key, a member, a time, and optionally two values.
 Observation = tuple[str | int, str, float, tuple[float, float] | None]
 
 # A request reads the clock a little before it reads the windows.
@@ -21,8 +21,10 @@ _SLACK_S = 300
 
 @dataclass(frozen=True, eq=False)
 class WindowedAggregate(Generic[AnyEvent]):
-    """Counts each key's distinct members over the last whole `minutes`, the present one included,
-    and averages two figures. Only a member's latest minute counts.
+    """Counts each key's distinct members over a sliding window, and averages two values.
+
+    The window is the last whole `minutes`, the present one included. Only a member's latest minute
+    counts.
     """
 
     minutes: int
@@ -38,7 +40,7 @@ class RealTime(Generic[AnyEvent]):
         """Events that arrived longer ago than this no longer matter."""
 
     def apply(self, sequence: int, arrived_s: float, events: Sequence[AnyEvent]) -> None:
-        """An event from the future counts as of its arrival."""
+        """Adds events to the windows. An event from the future counts as of its arrival."""
         observations = [
             (window, list(filter(None, map(aggregate.observation, events))))
             for aggregate, window in self._windows.items()
@@ -56,8 +58,10 @@ class RealTime(Generic[AnyEvent]):
         wanted: Iterable[tuple[WindowedAggregate[AnyEvent], Keys, int]],
         now_s: float,
     ) -> int:
-        """From that column on, each key's row gets so many of its count, first mean and second
-        mean. Returns the sequence that all of them reflect.
+        """Writes the aggregates into the matrix from `column` on, and returns their sequence.
+
+        Each key has a row. Each aggregate fills `width` columns, of its count, its first mean and
+        its second mean.
         """
         with self._lock:
             for aggregate, keys, width in wanted:
@@ -66,7 +70,7 @@ class RealTime(Generic[AnyEvent]):
             return self.sequence
 
     def forget(self, now_s: float) -> None:
-        """Frees memory, and changes no value."""
+        """Frees the memory of expired minutes, which changes no feature."""
         for window in self._windows.values():
             while window.forget(now_s - _SLACK_S):
                 pass

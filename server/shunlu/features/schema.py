@@ -1,4 +1,4 @@
-"""A user's columns as features: which hold numbers, and the code of each word in the others."""
+"""Encodes a user's columns as features: numbers as they are, and categories as ordinal codes."""
 
 import math
 from collections import Counter
@@ -22,11 +22,11 @@ _LARGEST = np.finfo(np.float32).max
 
 class Features(NamedTuple):
     values: NDArray[np.float32]
-    notes: list[str]  # On cells that could not be used.
+    notes: list[str]  # They describe the cells that could not be used.
 
 
 class Unusable(NamedTuple):
-    """The cells of one column that could not be used."""
+    """Summarises the cells of one column that could not be used."""
 
     cell_count: int
     why: str
@@ -43,18 +43,18 @@ class Unusable(NamedTuple):
 
 
 class Schema(msgspec.Struct, frozen=True):
-    """A manifest keeps it as `msgspec.to_builtins` gives it."""
+    """A model's manifest stores its schema, as `msgspec.to_builtins` gives it."""
 
     names: tuple[str, ...]
     codes: dict[str, dict[str, int]]
-    """For each categorical column, by the word in lower case."""
+    """Each categorical column maps its case-folded categories to their codes."""
 
     @property
     def categorical(self) -> list[int]:
         return [at for at, name in enumerate(self.names) if name in self.codes]
 
     def code(self, name: str, word: str) -> float:
-        """NaN for a blank, or a word that training never met."""
+        """Returns the category's code, or NaN for a blank or a category unseen in training."""
         return self.codes[name].get(word.strip().casefold(), math.nan)
 
     def encode(self, columns: Inputs) -> Features:
@@ -81,14 +81,17 @@ class Schema(msgspec.Struct, frozen=True):
     ) -> tuple[NDArray[np.float64], Unusable | None]:
         counts = _counted(cells)
         if name in self.codes:
-            meanings = {cell: self.code(name, cell) for cell in counts}
-            odd, why = [cell for cell in counts if math.isnan(meanings[cell])], "new to the model"
+            decoded = {cell: self.code(name, cell) for cell in counts}
+            invalid, why = (
+                [cell for cell in counts if math.isnan(decoded[cell])],
+                "new to the model",
+            )
         else:
-            meanings = _numbers(name, counts, mark)
-            odd, why = [cell for cell in counts if cell not in meanings], "not numbers"
-        values = np.array([meanings.get(cell, np.nan) for cell in cells], np.float64)
-        count = sum(map(counts.__getitem__, odd))
-        return values, Unusable(count, why, odd[0][:40]) if odd else None
+            decoded = _numbers(name, counts, mark)
+            invalid, why = [cell for cell in counts if cell not in decoded], "not numbers"
+        values = np.array([decoded.get(cell, np.nan) for cell in cells], np.float64)
+        count = sum(map(counts.__getitem__, invalid))
+        return values, Unusable(count, why, invalid[0][:40]) if invalid else None
 
 
 def fit_schema(columns: Cells, categorical: Set[str] = frozenset()) -> Schema:
@@ -112,10 +115,10 @@ def _numbers(name: str, counts: Counter[str], mark: str) -> dict[str, float]:
     numbers = _parsed(counts, mark)
     words = [cell for cell in counts if cell not in numbers]
     # Only a mark that could also separate thousands is read with one decimal mark alone.
-    unsure = _parsed(words, "," if mark == "." else ".")
-    if 2 * sum(map(counts.__getitem__, unsure)) > sum(map(counts.__getitem__, words)):
+    ambiguous = _parsed(words, "," if mark == "." else ".")
+    if 2 * sum(map(counts.__getitem__, ambiguous)) > sum(map(counts.__getitem__, words)):
         message = (
-            f"{name} has numbers such as {next(iter(unsure))!r}, whose mark could separate "
+            f"{name} has numbers such as {next(iter(ambiguous))!r}, whose mark could separate "
             "thousands or decimals. Write them with no separator of thousands."
         )
         raise InvalidInput("BAD_VALUE", message)

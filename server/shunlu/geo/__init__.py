@@ -1,4 +1,4 @@
-"""Places, datums and polylines. Below the ways in, everything is WGS 84."""
+"""Places, datums and polylines. Past the API and the file readers, everything is WGS 84."""
 
 from shunlu.geo.datums import Datum
 from shunlu.geo.lines import Line, compress_line, decode_line, encode_line

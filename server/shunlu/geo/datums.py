@@ -1,4 +1,4 @@
-"""The shifted coordinates that maps of mainland China use."""
+"""Converts between WGS 84 and the offset datums of mainland China, GCJ-02 and BD-09."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -13,14 +13,14 @@ _BAIDU_WAVE = pi * 3000 / 180
 
 
 class Datum(StrEnum):
-    """The shift knows no borders: a server that speaks GCJ-02 serves mainland China."""
+    """The offset applies beyond China too, since a caller that uses GCJ-02 uses it throughout."""
 
     WGS84 = "wgs84"
     GCJ02 = "gcj02"
     BD09 = "bd09"
 
     def to_wgs84(self, lat: float, lng: float) -> LatLng:
-        return _undo(_SHIFTS[self], lat, lng) if self._shifts(lat, lng) else (lat, lng)
+        return _invert(_SHIFTS[self], lat, lng) if self._shifts(lat, lng) else (lat, lng)
 
     def from_wgs84(self, lat: float, lng: float) -> LatLng:
         if not self._shifts(lat, lng):
@@ -30,7 +30,7 @@ class Datum(StrEnum):
         return round(lat, 8), round(lng, 8)
 
     def _shifts(self, lat: float, lng: float) -> bool:
-        """Near the poles and the 180th meridian, the formulas would leave the globe."""
+        """Tells whether to shift. Near the poles and the antimeridian, the formulas fail."""
         return self is not Datum.WGS84 and abs(lat) < 80 and abs(lng) < 179
 
 
@@ -58,8 +58,8 @@ def _bd09(lat: float, lng: float) -> LatLng:
     return radius * sin(angle) + 0.006, radius * cos(angle) + 0.0065
 
 
-def _undo(shift: Callable[[float, float], LatLng], lat: float, lng: float) -> LatLng:
-    """The shifts have no inverse formula, but each round here gains about two digits."""
+def _invert(shift: Callable[[float, float], LatLng], lat: float, lng: float) -> LatLng:
+    """Inverts a shift by fixed-point iteration, which gains about two digits a round."""
     guess_lat, guess_lng = lat, lng
     for _ in range(8):
         shifted_lat, shifted_lng = shift(guess_lat, guess_lng)

@@ -18,13 +18,13 @@ def compress_line(lat_lng: ArrayLike, tolerance_m: float) -> Line:
 
 
 def encode_line(line: Sequence[tuple[float, float]], datum: Datum) -> str:
-    """As an encoded polyline of precision 6."""
+    """Returns the line as an encoded polyline of precision 6."""
     points = np.array([datum.from_wgs84(*point) for point in line], np.float64).reshape(-1, 2)
     return polyline.encode(points, 6).tobytes().decode()
 
 
 def decode_line(text: str, precision: int, field: str) -> Floats:
-    """Rows of (lat, lng), as they were encoded: the datum and the range are still to be checked."""
+    """Returns rows of (lat, lng). The caller must still convert the datum and check the range."""
     try:
         return polyline.decode(np.frombuffer(text.encode(), np.uint8), precision)
     except ValueError as error:

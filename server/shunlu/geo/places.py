@@ -6,7 +6,7 @@ from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo.datums import Datum
 
-# What iOS sends when it has no course.
+# iOS sends this when it has no course.
 _UNKNOWN_HEADING = -1
 
 
@@ -19,7 +19,7 @@ class Place(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 def checked_place(
     lat: float, lng: float, heading_deg: float | None, datum: Datum, field: str
 ) -> Place:
-    """A caller's coordinates, as a place in WGS 84."""
+    """Validates a caller's coordinates, and converts them to WGS 84."""
     if not (-90 <= lat <= 90 and -180 <= lng <= 180):
         hint = " Are they swapped?" if abs(lng) <= 90 < abs(lat) <= 180 else ""
         raise InvalidInput(
@@ -37,5 +37,5 @@ def checked_place(
 
 
 def distance_m(a: Place, b: Place) -> float:
-    """In a straight line."""
+    """Returns the straight-line distance between two places."""
     return math.dist(SnappedPoint(a.lat, a.lng).point, SnappedPoint(b.lat, b.lng).point)

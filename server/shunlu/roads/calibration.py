@@ -15,7 +15,7 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.build import index_streets
-from shunlu.roads.factor_fit import Drives, fit_factors, link_groups
+from shunlu.roads.factor_fit import RoutedTrips, fit_factors, link_groups
 from shunlu.roads.network import Roads
 from shunlu.roads.traffic import RoadTraffic, hour_of_week, typical_factors
 from shunlu.tables import Column, Rows
@@ -27,11 +27,11 @@ FINISHED_TRIP_COLUMNS = (
     Column("arrival_time", "time", synonyms=("dropoff_time", "dropoff_datetime", "end_time")),
 )
 MIN_TRIPS = 50
-MAX_FITTED_TRIPS = 200_000
+MAX_TRAIN_TRIPS = 200_000
 SHORTEST_S, LONGEST_S = 60, 120 * 60
 # New factors change which roads are fastest, so the trips are routed and fitted again.
 ROUNDS = 3
-_STIFFNESSES = (1.0, 3.0, 10.0, 30.0, 100.0)
+_L2_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
 
 Speeds = NDArray[np.float32]
 
@@ -46,7 +46,7 @@ class FinishedTrip(NamedTuple):
 @dataclass(frozen=True)
 class RoadCalibration:
     roads: Roads
-    fitted_trips: int
+    train_trips: int
     hours_with_trips: int
     errors_s: dict[str, Floats]
     """This holds the absolute error on each test trip, by method."""
@@ -81,33 +81,31 @@ def with_speeds(roads: Roads, given_kmh: Speeds) -> Roads:
     return index_streets(roads.streets, _overlaid(roads.traffic, given_kmh), manifest)
 
 
-def hold_back_a_fifth(
-    trips: Sequence[FinishedTrip], seed: int
-) -> tuple[list[FinishedTrip], list[FinishedTrip]]:
-    shuffled = [trips[i] for i in np.random.default_rng(seed).permutation(len(trips))]
-    return shuffled[len(trips) // 5 :], shuffled[: len(trips) // 5]
+def train_test_split(trips: Sequence[FinishedTrip]) -> list[list[FinishedTrip]]:
+    """Splits off a random fifth. A split by time would leave hours of the week untrained."""
+    shuffled = [trips[i] for i in np.random.default_rng(0).permutation(len(trips))]
+    return [shuffled[len(trips) // 5 :], shuffled[: len(trips) // 5]]
 
 
 def calibrate(
     roads: Roads,
     trips: Sequence[FinishedTrip],
     given_kmh: Speeds | None = None,
-    seed: int = 0,
     advance: Callable[[], None] = lambda: None,
 ) -> RoadCalibration:
     """Fits and tests new factors, starting from the imported streets whatever factors they have."""
     streets = roads.streets
-    train, test = (part[:MAX_FITTED_TRIPS] for part in hold_back_a_fifth(trips, seed))
+    train, test = (part[:MAX_TRAIN_TRIPS] for part in train_test_split(trips))
     fitted = fit_roads(
         roads, train, link_groups(streets), typical_factors(streets), given_kmh, advance
     )
     before_s = predict_s(roads, test)
     predictions = {
         "before": before_s,
-        "one factor": one_factor(roads, train) * before_s,
+        "one factor": best_single_factor(roads, train) * before_s,
         "calibrated": predict_s(fitted, test),
     }
-    errors_s = {name: np.abs(s - real_s(test)) for name, s in predictions.items()}
+    errors_s = {name: np.abs(s - actual_s(test)) for name, s in predictions.items()}
     hours = {hour_of_week(trip.departure_s, roads.zone) for trip in train}
     return RoadCalibration(fitted, len(train), len(hours), errors_s)
 
@@ -123,12 +121,12 @@ def fit_roads(
     """Fits the traffic factors to the trips, which must be in random order."""
     streets = roads.streets
     given_kmh = np.full_like(streets.speed_kmh, np.nan) if given_kmh is None else given_kmh
-    by_link, stiffness = prior, None
+    by_link, l2_penalty = prior, None
     for number in range(ROUNDS):
         drives = _routed(roads, trips, given_kmh)
-        stiffness = stiffness or _best_stiffness(drives, groups, prior)
-        factors = fit_factors(drives, groups, prior, stiffness)
-        # Half a step, or the routes would swing between two sets of roads.
+        l2_penalty = l2_penalty or _best_l2_penalty(drives, groups, prior)
+        factors = fit_factors(drives, groups, prior, l2_penalty)
+        # The update is damped, or the routes would oscillate between two sets of roads.
         by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
         roads = index_streets(
             streets,
@@ -139,13 +137,15 @@ def fit_roads(
     return roads
 
 
-def one_factor(roads: Roads, trips: Sequence[FinishedTrip]) -> float:
+def best_single_factor(roads: Roads, trips: Sequence[FinishedTrip]) -> float:
     """Returns the single factor with the least absolute error, which is a weighted median."""
     times_s = predict_s(roads, trips)
-    return float(np.quantile(real_s(trips) / times_s, 0.5, weights=times_s, method="inverted_cdf"))
+    return float(
+        np.quantile(actual_s(trips) / times_s, 0.5, weights=times_s, method="inverted_cdf")
+    )
 
 
-def real_s(trips: Sequence[FinishedTrip]) -> Floats:
+def actual_s(trips: Sequence[FinishedTrip]) -> Floats:
     return np.array([trip.duration_s for trip in trips])
 
 
@@ -158,36 +158,36 @@ def predict_s(roads: Roads, trips: Sequence[FinishedTrip]) -> Floats:
     )
 
 
-def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> Drives:
+def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> RoutedTrips:
     steps = [roads.map.steps(*_ends(roads, trip)) for trip in trips]
     trip_of = np.repeat(np.arange(len(trips)), [len(segments) for segments, _ in steps])
     segments, spent_s = (np.concatenate(column) for column in zip(*steps, strict=True))
     is_given = ~np.isnan(given_kmh[segments])
     free_s = spent_s * roads.traffic.speed_kmh[segments] / roads.streets.speed_kmh[segments]
-    return Drives(
+    return RoutedTrips(
         free_s=sparse.csr_array(
             (free_s * ~is_given, (trip_of, segments // 2)),
             shape=(len(trips), len(roads.streets.way_id)),
         ),
         known_s=np.bincount(trip_of, spent_s * is_given, len(trips)).astype(np.float64),
         hours=np.array([hour_of_week(trip.departure_s, roads.zone) for trip in trips]),
-        real_s=real_s(trips),
+        actual_s=actual_s(trips),
     )
 
 
-def _best_stiffness(drives: Drives, groups: sparse.csr_array, prior: Floats) -> float:
+def _best_l2_penalty(drives: RoutedTrips, groups: sparse.csr_array, prior: Floats) -> float:
     """Picks the strongest regularisation within a standard error of the best, on validation trips.
 
-    The error hardly changes with it, but a loose fit gives wild speeds to little-used roads.
+    The error hardly changes, but weak regularisation gives wild speeds to little-used roads.
     """
     validation, train = (
         drives[rows] for rows in np.split(np.arange(len(drives.hours)), [len(drives.hours) // 4])
     )
-    fits = (fit_factors(train, groups, prior, stiffness) for stiffness in _STIFFNESSES)
-    errors_s = np.abs([factors.predict_s(validation) - validation.real_s for factors in fits])
+    fits = (fit_factors(train, groups, prior, l2_penalty) for l2_penalty in _L2_PENALTIES)
+    errors_s = np.abs([factors.predict_s(validation) - validation.actual_s for factors in fits])
     excess_s = errors_s - errors_s[errors_s.mean(axis=1).argmin()]
     is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(validation.hours))
-    return float(np.max(_STIFFNESSES, where=is_as_good, initial=0))
+    return float(np.max(_L2_PENALTIES, where=is_as_good, initial=0))
 
 
 def _overlaid(traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:

@@ -2,7 +2,7 @@
 
 A link's factor is a product: one for the whole map, one for its road class, and one for each of
 the H3 cells of three sizes that it lies in. A drive's time is the sum over its links, times a
-factor for its hour of the week. All but the first are drawn towards 1, so that a cell or an hour
+factor for its hour of the week. All but the first are shrunk towards 1, so that a cell or an hour
 with little data stays near the rest.
 """
 
@@ -19,30 +19,32 @@ from shunlu.roads.traffic import HOURS_A_WEEK
 from shunlu_kernels.earth import Floats
 
 CELL_RESOLUTIONS = (7, 8, 9)
-# Errors count in full beyond this, as in the mean absolute error, so outliers pull no harder.
+# The loss is pseudo-Huber: quadratic within this error, and absolute beyond it.
 _SMOOTH_WITHIN_S = 30.0
 _MAX_LOG_FACTOR = 3.0
 
 
 @dataclass(frozen=True)
-class Drives:
+class RoutedTrips:
     free_s: sparse.csr_array
     """This matrix of drives by links holds the free-flow time spent on each link."""
     known_s: Floats
     """This is each drive's time on the links whose speeds are given."""
     hours: NDArray[np.int64]
-    real_s: Floats
+    actual_s: Floats
 
-    def __getitem__(self, rows: NDArray[np.int64]) -> "Drives":
-        return Drives(self.free_s[rows], self.known_s[rows], self.hours[rows], self.real_s[rows])
+    def __getitem__(self, rows: NDArray[np.int64]) -> "RoutedTrips":
+        return RoutedTrips(
+            self.free_s[rows], self.known_s[rows], self.hours[rows], self.actual_s[rows]
+        )
 
 
 @dataclass(frozen=True)
-class Factors:
+class TrafficFactors:
     by_link: Floats
     by_hour: Floats
 
-    def predict_s(self, drives: Drives) -> Floats:
+    def predict_s(self, drives: RoutedTrips) -> Floats:
         plain_s: Floats = drives.free_s @ self.by_link + drives.known_s
         return self.by_hour[drives.hours] * plain_s
 
@@ -64,24 +66,24 @@ def link_groups(
 
 
 def fit_factors(
-    drives: Drives, groups: sparse.csr_array, prior: Floats, stiffness: float
-) -> Factors:
+    drives: RoutedTrips, groups: sparse.csr_array, prior: Floats, l2_penalty: float
+) -> TrafficFactors:
     """Fits the factors, regularised towards `prior`, which has a factor for each link.
 
-    `stiffness` is the strength of that: roughly how many drives it takes to move a factor.
+    `l2_penalty` is roughly how many drives it takes to move a factor.
     """
     group_count = groups.shape[1]
-    pulled = np.r_[0.0, np.full(group_count - 1 + HOURS_A_WEEK, stiffness)]
-    scale_s = drives.real_s.mean()
-    # Terms with much data bend the loss far more sharply; evening that out saves most iterations.
+    penalties = np.r_[0.0, np.full(group_count - 1 + HOURS_A_WEEK, l2_penalty)]
+    scale_s = drives.actual_s.mean()
+    # Diagonal preconditioning: terms with much data have far more curvature than the others.
     drive_counts = groups.T @ drives.free_s.sum(axis=0) / scale_s
     step = 1 / np.sqrt(
-        np.r_[drive_counts, np.bincount(drives.hours, minlength=HOURS_A_WEEK)] + stiffness
+        np.r_[drive_counts, np.bincount(drives.hours, minlength=HOURS_A_WEEK)] + l2_penalty
     )
 
-    def factors(logs: Floats) -> Factors:
+    def factors(logs: Floats) -> TrafficFactors:
         by_link = np.clip(groups @ logs[:group_count], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)
-        return Factors(
+        return TrafficFactors(
             prior * np.exp(by_link),
             np.exp(np.clip(logs[group_count:], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)),
         )
@@ -90,13 +92,13 @@ def fit_factors(
         logs = step * scaled
         tried = factors(logs)
         predicted_s = tried.predict_s(drives)
-        error_s = predicted_s - drives.real_s
+        error_s = predicted_s - drives.actual_s
         size_s = np.hypot(error_s, _SMOOTH_WITHIN_S)
         slope = error_s / size_s / scale_s
         by_link = tried.by_link * (drives.free_s.T @ (slope * tried.by_hour[drives.hours]))
         by_hour = np.bincount(drives.hours, slope * predicted_s, HOURS_A_WEEK)
-        gradient = np.r_[groups.T @ by_link, by_hour] + pulled * logs
-        return size_s.sum() / scale_s + (pulled * logs**2).sum() / 2, step * gradient
+        gradient = np.r_[groups.T @ by_link, by_hour] + penalties * logs
+        return size_s.sum() / scale_s + (penalties * logs**2).sum() / 2, step * gradient
 
     best = optimize.minimize(
         loss_and_gradient,

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from shunlu.checksums import check_seal, checksum, sealed_json
 from shunlu.errors import InvalidInput
 from shunlu.folders import content_names, staged_files
-from shunlu.roads.soundness import MAX_FACTOR
 from shunlu.roads.traffic import HOURS_A_WEEK
+from shunlu.roads.validation import MAX_FACTOR
 
 FORMAT_VERSION = 1
 _OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map)\.\w+\.npy")

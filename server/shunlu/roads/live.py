@@ -10,7 +10,7 @@ from shunlu.roads.shared_copy import SharedCopy
 
 
 class LiveRoads:
-    """With a `shared` copy, all workers map that copy. With no `folder`, there is no map."""
+    """Workers memory-map the `shared` copy, if there is one. With no `folder` there is no map."""
 
     def __init__(
         self, folder: Path | None, shared: SharedCopy | None, timezone: str | None

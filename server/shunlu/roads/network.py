@@ -11,9 +11,9 @@ from shunlu._native import Cost, Map, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
 from shunlu.roads.folder import RoadsManifest, damaged, read_folder
-from shunlu.roads.soundness import first_unsound
 from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import RoadTraffic, hour_of_week
+from shunlu.roads.validation import first_invalid_array
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
@@ -37,7 +37,7 @@ class Roads:
     def load(cls, folder: Path, *, in_memory: bool = False) -> "Roads":
         manifest, arrays = read_folder(folder, in_memory=in_memory)
         try:
-            if name := first_unsound(arrays):
+            if name := first_invalid_array(arrays):
                 raise damaged(folder / f"{name}.npy", "it does not fit the others")
             roads = cls(manifest, arrays)
         except (KeyError, TypeError) as error:

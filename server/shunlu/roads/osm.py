@@ -19,11 +19,11 @@ from shunlu_kernels.earth import Floats
 class Way(NamedTuple):
     id: int
     highway: str
-    lanes: tuple[profile.Lane, profile.Lane]
+    directions: tuple[profile.Direction, profile.Direction]
     node_count: int
 
 
-class Restriction(NamedTuple):
+class TurnRestriction(NamedTuple):
     is_only: bool
     from_ways: list[int]
     via_nodes: list[int]
@@ -38,7 +38,7 @@ class Extract:
     node_ids: "array[int]" = field(default_factory=lambda: array("q"))
     coordinates: "array[float]" = field(default_factory=lambda: array("d"))
     node_delays_s: dict[int, tuple[float, float]] = field(default_factory=dict)
-    restrictions: list[Restriction] = field(default_factory=list)
+    restrictions: list[TurnRestriction] = field(default_factory=list)
     conditional_restrictions: int = 0
 
     @property
@@ -85,10 +85,10 @@ def _read_nodes(path: Path, locations: osmium.NodeLocationsForWays, extract: Ext
 def _read_ways(path: Path, locations: osmium.NodeLocationsForWays, extract: Extract) -> None:
     for way in _objects(path, WAY, KeyFilter("highway"), locations):
         tags = dict(way.tags)
-        lanes = profile.lanes(tags)
-        if lanes == (profile.CLOSED, profile.CLOSED):
+        directions = profile.directions(tags)
+        if directions == (profile.CLOSED, profile.CLOSED):
             continue
-        extract.ways.append(Way(way.id, tags["highway"], lanes, len(way.nodes)))
+        extract.ways.append(Way(way.id, tags["highway"], directions, len(way.nodes)))
         for node in way.nodes:
             at = node.location
             extract.node_ids.append(node.ref)
@@ -119,4 +119,4 @@ def _read_restrictions(path: Path, extract: Extract) -> None:
                 [ref for *found, ref in members if found == wanted]
                 for wanted in (["from", "w"], ["via", "n"], ["via", "w"], ["to", "w"])
             )
-            extract.restrictions.append(Restriction(kind.startswith("only_"), *refs))
+            extract.restrictions.append(TurnRestriction(kind.startswith("only_"), *refs))

@@ -1,4 +1,4 @@
-"""Routes for a table of pairs."""
+"""Routes a table of origin-destination pairs."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -18,14 +18,13 @@ PAIR_COLUMNS = (
 def route_pairs(
     roads: Roads, pairs: Rows, out: Path, snap_radius_m: float, advance: Callable[[], None]
 ) -> int:
-    """Writes every row with its answer or its error, and says how many have an answer."""
+    """Writes every row with its answer or its error, and returns how many have an answer."""
 
     def route(row: int) -> tuple[float, float]:
-        ends = (
+        origin, destination = (
             roads.snap(pairs.place(end, row), end, snap_radius_m)
             for end in ("origin", "destination")
         )
-        origin, destination = ends
         cost = roads.cost(origin, destination, "destination")
         departure_s = pairs.number("departure_time", row)
         factor = 1.0 if departure_s is None else roads.traffic_factor(departure_s)

@@ -89,25 +89,25 @@ PASSABLE_BY = {
 Tags = dict[str, str]
 
 
-class Lane(NamedTuple):
+class Direction(NamedTuple):
     """Describes one direction of a way."""
 
     speed_kmh: float
     ends_only: bool
 
 
-CLOSED = Lane(0.0, False)
+CLOSED = Direction(0.0, False)
 
 
-def lanes(tags: Tags) -> tuple[Lane, Lane]:
+def directions(tags: Tags) -> tuple[Direction, Direction]:
     """Returns the way's two directions: along its nodes, and against them."""
     if _any_of(tags, CLOSED_BY):
         return CLOSED, CLOSED
     oneway = _first(tags, *(f"oneway:{vehicle}" for vehicle in VEHICLES), "oneway")
     forward, backward = ONEWAY.get(oneway, (True, not _any_of(tags, ONE_WAY_BY_DEFAULT)))
     return (
-        _lane(tags, "forward") if forward else CLOSED,
-        _lane(tags, "backward") if backward else CLOSED,
+        _direction(tags, "forward") if forward else CLOSED,
+        _direction(tags, "backward") if backward else CLOSED,
     )
 
 
@@ -127,7 +127,7 @@ def restriction_kind(tags: Tags) -> str:
     return kind if kind.startswith(("no_", "only_")) and not kind.endswith("_on_red") else ""
 
 
-def _lane(tags: Tags, direction: str) -> Lane:
+def _direction(tags: Tags, direction: str) -> Direction:
     highway = tags["highway"]
     if highway in SPEED_KMH:
         access = _access(tags, _directed((*VEHICLES, "access"), direction), Access.YES)
@@ -145,7 +145,7 @@ def _lane(tags: Tags, direction: str) -> Lane:
     limit_kmh = _maxspeed_kmh(_first(tags, *keys))
     speed_kmh = SHARE_OF_MAXSPEED * limit_kmh or SPEED_KMH.get(highway, OTHER_SPEED_KMH)
     top_kmh = SURFACE_TOP_KMH.get(tags.get("surface", ""), math.inf)
-    return Lane(min(speed_kmh, top_kmh), access != Access.YES)
+    return Direction(min(speed_kmh, top_kmh), access != Access.YES)
 
 
 def _barrier_delay_s(tags: Tags) -> float:

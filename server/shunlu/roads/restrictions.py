@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.roads.osm import Restriction
+from shunlu.roads.osm import TurnRestriction
 
 Run = tuple[int, ...]
 
 
 def forbidden_runs(
-    restrictions: list[Restriction],
+    restrictions: list[TurnRestriction],
     way_id: NDArray[np.int64],
     start_node: NDArray[np.int64],
     is_open: NDArray[np.bool_],
@@ -53,7 +53,7 @@ class _Network:
     def exits(self, segment: int) -> set[int]:
         return set(self._starting_at[self._end_node(segment)])
 
-    def runs(self, restriction: Restriction) -> list[Run]:
+    def runs(self, restriction: TurnRestriction) -> list[Run]:
         via_ways, via_nodes = set(restriction.via_ways), restriction.via_nodes
         if not (via_ways or via_nodes) or via_ways & {*restriction.from_ways, *restriction.to_ways}:
             return []
@@ -77,9 +77,7 @@ class _Network:
         return found
 
     def _through(self, first: int, via_ways: set[int]) -> list[Run]:
-        """Finds the drives from `first` along some or all of each way, in whichever order they
-        join.
-        """
+        """Finds the drives from `first` along part or all of each via way, in any order."""
         if not via_ways:
             return [(first,)]
         return [

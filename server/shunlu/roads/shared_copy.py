@@ -1,4 +1,4 @@
-"""Keeps the copy of a roads folder that a server's workers map, so that they share its memory.
+"""Keeps the copy of a roads folder that a server's workers memory-map, and so share.
 
 They cannot map the user's own folder: copying a new map over it would change the roads under a
 search.
@@ -58,7 +58,7 @@ class SharedCopy:
             link = copy.with_suffix(".link")
             link.symlink_to(copy.name)
             link.replace(self._folder / "current")
-            # What is mapped outlives its name.
+            # A worker's mapping stays valid after its files are deleted.
             for old in self._folder.iterdir():
                 if old.is_dir() and not old.is_symlink() and old != copy:
                     shutil.rmtree(old)

@@ -29,9 +29,6 @@ class Streets:
     forbidden_starts: NDArray[np.uint64]
     forbidden: NDArray[np.uint32]
 
-    def shape(self, link: int) -> Floats:
-        return self.lat_lng[self.shape_starts[link] : self.shape_starts[link + 1]]
-
     def middles(self) -> Floats:
         """Returns one point of each link."""
         return self.lat_lng[(self.shape_starts[:-1] + self.shape_starts[1:]) // 2]
@@ -64,21 +61,21 @@ def cut_into_links(extract: Extract) -> tuple[Streets, int]:
     end_node = node_ids[np.column_stack([lasts, firsts]).ravel()]
     ways = [extract.ways[way] for way in way_of[firsts]]
     way_id = np.array([way.id for way in ways], np.int64)
-    lanes = np.array([way.lanes for way in ways], np.float32).reshape(-1, 2)
+    directions = np.array([way.directions for way in ways], np.float32).reshape(-1, 2)
     delays_s = extract.node_delays_s
-    runs, applied = forbidden_runs(extract.restrictions, way_id, start_node, lanes[:, 0] > 0)
+    runs, applied = forbidden_runs(extract.restrictions, way_id, start_node, directions[:, 0] > 0)
     return Streets(
         way_id=way_id,
         road_class=np.array([_road_class(way.highway) for way in ways], np.uint8),
         shape_starts=shape_starts.astype(np.uint64),
         lat_lng=lat_lng[points],
         start_junction=np.unique(start_node, return_inverse=True)[1].astype(np.uint32),
-        speed_kmh=lanes[:, 0].copy(),
+        speed_kmh=directions[:, 0].copy(),
         end_delay_s=np.array(
             [delays_s.get(node, (0, 0))[i % 2] for i, node in enumerate(end_node.tolist())],
             np.float32,
         ),
-        ends_only=lanes[:, 1] > 0,
+        ends_only=directions[:, 1] > 0,
         forbidden_starts=np.cumsum([0, *map(len, runs)], dtype=np.uint64),
         forbidden=np.array([segment for run in runs for segment in run], np.uint32),
     ), applied

@@ -1,4 +1,4 @@
-"""Speeds by OpenStreetMap way, from a traffic provider's file."""
+"""Reads speeds by OpenStreetMap way, from a traffic provider's file."""
 
 from collections import defaultdict
 
@@ -18,17 +18,15 @@ _DIRECTIONS = {"": (0, 1), "both": (0, 1), "forward": (0,), "backward": (1,)}
 
 
 def given_speeds_kmh(streets: Streets, speeds: Rows) -> NDArray[np.float32]:
-    """By segment, NaN where none is given. Several rows for one way count by their mean time."""
+    """Returns each segment's given speed, or NaN. Several rows take their harmonic mean."""
     links_of = defaultdict(list)
     for link, way_id in enumerate(streets.way_id.tolist()):
         links_of[way_id].append(link)
     pace, rows = np.zeros((2, len(streets.speed_kmh)))
 
     def add(row: int) -> None:
-        speed_kmh, direction = (
-            speeds.number("speed_kmh", row) or 0,
-            speeds.text("direction", row).lower(),
-        )
+        speed_kmh = speeds.number("speed_kmh", row) or 0
+        direction = speeds.text("direction", row).lower()
         if not 1 <= speed_kmh <= 200:
             raise InvalidInput("BAD_VALUE", f"{speed_kmh:g} is not from 1 to 200.", "speed_kmh")
         if direction not in _DIRECTIONS:
@@ -39,11 +37,8 @@ def given_speeds_kmh(streets: Streets, speeds: Rows) -> NDArray[np.float32]:
         both = (2 * link + way for link in links_of[way_id] for way in _DIRECTIONS[direction])
         segments = [segment for segment in both if streets.speed_kmh[segment] > 0]
         if not segments:
-            raise InvalidInput(
-                "UNKNOWN_WAY",
-                f"the map has no way {way_id} that cars drive in that direction.",
-                "way_id",
-            )
+            message = f"the map has no way {way_id} that cars drive in that direction."
+            raise InvalidInput("UNKNOWN_WAY", message, "way_id")
         pace[segments] += 1 / speed_kmh
         rows[segments] += 1
 

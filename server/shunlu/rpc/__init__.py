@@ -1,1 +1,1 @@
-"""The gRPC way in: parse, call one domain function, format."""
+"""The gRPC layer parses a request, calls one domain function, and formats the reply."""

@@ -1,4 +1,4 @@
-"""One of a supervisor's processes. It reads its settings, and answers with one line."""
+"""A worker process reads its settings from stdin, and reports its start with a line on stdout."""
 
 import json
 import os

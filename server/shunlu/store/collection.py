@@ -1,4 +1,4 @@
-"""Typed records: one kind in the store, and the type of its payloads."""
+"""Encodes and decodes the records of one kind as values of one type."""
 
 from typing import Generic, TypeVar
 

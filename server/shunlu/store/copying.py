@@ -1,4 +1,4 @@
-"""Moving everything from one store to another, of either kind."""
+"""Copies a whole store to a new one, in SQLite or in Redis."""
 
 from contextlib import closing
 from pathlib import Path
@@ -8,18 +8,18 @@ from shunlu.store.dump import Dump
 from shunlu.store.redis import RedisStore
 from shunlu.store.redis_scripts import LEASE_S
 from shunlu.store.sqlite import SqliteStore
-from shunlu.store.sqlite_database import FILE_NAME
+from shunlu.store.state_folder import check_has_store
 
 Location = Path | str
-"""A state folder, or a URL."""
+"""A store's location is a state folder or a URL."""
 
 
 def copy_store(source: Location, target: Location, *, trusts_target: bool = False) -> Dump:
-    """No server may be using either, and the target must be new. The source is left as it is."""
+    """Copies the source to a new target. No server may be using either store."""
     if source == target:
         raise InvalidInput("BAD_SETTING", "The source and the target are the same store.")
-    if isinstance(source, Path) and not (source / FILE_NAME).is_file():
-        raise InvalidInput("BAD_FILE", f"{source} is no state folder: it has no {FILE_NAME}.")
+    if isinstance(source, Path):
+        check_has_store(source)
     # The source is only read, so its durability settings do not matter.
     with closing(_opened(source, is_trusted=True)) as old:
         dump = Dump(old)
@@ -36,11 +36,11 @@ def _opened(location: Location, *, is_trusted: bool) -> SqliteStore | RedisStore
     if isinstance(location, Path):
         return SqliteStore(location)
     store = RedisStore(location, is_trusted=is_trusted)
-    if store.has_other_users():
+    if store.has_other_clients():
         store.close()
         message = (
-            f"another process is using {store.link.name}. Stop its servers. One that was killed "
-            f"counts for {LEASE_S} seconds more."
+            f"another process is using {store.connection.name}. Stop its servers. One that was "
+            f"killed counts for {LEASE_S} seconds more."
         )
         raise Unavailable("STATE_IN_USE", message)
     return store

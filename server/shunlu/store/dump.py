@@ -1,4 +1,4 @@
-"""All that a store holds, with the sequences that the logs and callers' cursors refer to."""
+"""Reads all of a store, with the sequence numbers that the logs and callers' cursors refer to."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _PAGE = 200
 
 
 class Sequences(NamedTuple):
-    """The last sequence numbers given out, even to what has since been purged or trimmed."""
+    """These are the last sequence numbers assigned, even to rows that were since deleted."""
 
     feed: int
     journal: int
@@ -23,7 +23,7 @@ class DumpSource(Store, Protocol):
 
 
 class Dump:
-    """It reads the source a page at a time, and counts what it has read."""
+    """A dump reads its source a page at a time, and counts what it has read."""
 
     def __init__(self, source: DumpSource) -> None:
         self._source = source
@@ -32,7 +32,7 @@ class Dump:
         self.tombstone_count = self.entry_count = 0
 
     def records(self) -> Iterator[list[Record]]:
-        """Expired ones too, since a purge still has to hand them to their domain."""
+        """Yields pages of records, with the expired ones, which a purge still has to report."""
         self.records_by_kind, self.tombstone_count, after = Counter(), 0, 0
         while page := self._source.changes(after, _PAGE):
             self.records_by_kind.update(each.kind for each in page if each.payload is not None)
@@ -47,7 +47,7 @@ class Dump:
             yield page
             after = page[-1].sequence
 
-    def check_whole(self) -> None:
+    def check_source_unchanged(self) -> None:
         if self._source.last_sequences() != self.last:
             message = "the source was written to during the copy. Stop its servers, and copy again."
             raise Unavailable("STATE_IN_USE", message)

@@ -1,4 +1,4 @@
-"""How memory stays a view of a store that other processes write to as well."""
+"""Follows the store's change feed, and retries optimistic writes."""
 
 import random
 import threading
@@ -18,11 +18,11 @@ Result = TypeVar("Result")
 
 
 class Follower:
-    """Hands `apply` the latest state of each record of some kinds, in the order of the feed.
+    """Passes the latest state of each record of some kinds to `apply`, in change feed order.
 
-    It starts at the beginning, so the first `catch_up` loads all. A record may be a removal, or
-    may have expired. Expiry itself is not in the feed. If `apply` cannot decode a payload, the
-    error names the record, and the follower stays before it.
+    The first `catch_up` loads every record. A record may be a tombstone, or may have expired;
+    expiry itself is not in the feed. If `apply` cannot decode a payload, the error names the
+    record, and the cursor stays before it.
     """
 
     def __init__(
@@ -33,10 +33,10 @@ class Follower:
         self._apply = apply
         self._sequence = 0
         self.lock = threading.RLock()
-        """Held while records are applied."""
+        """The follower holds this lock while it applies records."""
 
     def catch_up(self, now_s: float) -> None:
-        """Every write that was stored before this call has then been applied."""
+        """Applies every write that was stored before this call."""
         while True:
             with self.lock:
                 records = self._store.changes(self._sequence, _READ_AT_ONCE, self._kinds)
@@ -66,10 +66,10 @@ def until_unchanged(attempt: Callable[[], Result | None]) -> Result:
 
 
 def retries() -> Iterator[None]:
-    """Yields once for each attempt, after a random pause that grows."""
+    """Yields once for each attempt, with jittered linear backoff between attempts."""
     yield
-    for lost in range(_TRIES - 1):
-        time.sleep(random.uniform(0, lost * _PAUSE_S))
+    for retry in range(_TRIES - 1):
+        time.sleep(random.uniform(0, retry * _PAUSE_S))
         yield
 
 

@@ -1,4 +1,4 @@
-"""Bringing views up to date before a call, at no cost where nothing has been written."""
+"""Syncs in-memory views with the store before a call, which gives read-your-writes."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ CatchUp = Callable[[float], None]
 
 
 class Views:
-    """The in-memory views that the calls of one service read."""
+    """These are the in-memory views that one service's calls read."""
 
     def __init__(self, store: Store, *catch_ups: CatchUp) -> None:
         self._store = store
@@ -19,7 +19,10 @@ class Views:
         self._asked_s = -math.inf
 
     def catch_up(self, arrived_s: float, now_s: float) -> None:
-        """`arrived_s` is by `perf_counter`. Calls that queued together ask the store once."""
+        """Applies the writes made before `arrived_s`, which is a `perf_counter` time.
+
+        Calls that queued together share one round trip to the store.
+        """
         if self._asked_s <= arrived_s:
             asked_s = perf_counter()
             with self._store.revision() as revision:

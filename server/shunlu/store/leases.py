@@ -1,4 +1,4 @@
-"""Work that one process at a time should do, such as copying the journal to the logs."""
+"""Leases let one process at a time do a job, such as copying the journal to the logs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from shunlu.store.records import Record, Store
 
 _KIND = "turn"
-# After that, its holder is taken for dead.
-_LONGEST_S = 60
+# A lease expires, in case its holder has died.
+_TIME_TO_LIVE_S = 60
 
 
 @contextmanager
@@ -17,9 +17,9 @@ def lease(store: Store, name: str, now_s: float) -> Iterator[bool]:
         yield True
         return
     held = store.read(_KIND, [name], now_s).get(name)
-    ours = Record(_KIND, name, 0, b"", now_s + _LONGEST_S, 0)
+    ours = Record(_KIND, name, 0, b"", now_s + _TIME_TO_LIVE_S, 0)
     read = {(_KIND, name): held.sequence if held else 0}
-    # On a full disk too, since the work may be what frees room.
+    # A lease may use the reserve, since its job may be what frees disk space.
     if (held and held.is_live(now_s)) or store.commit(read, [ours], now_s, may_use_reserve=True):
         yield False
         return

@@ -1,6 +1,12 @@
-"""What every store keeps, and the rules that every store applies."""
+"""Defines the Store interface, its records, and the versioning rule that every store applies.
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+A write wins if its version is at least the stored one, which makes retries idempotent. A removed or
+expired record is *remembered* for a while, so that its version still rejects older writes. After
+that it is *forgotten*, and a purge deletes it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar
 
@@ -8,11 +14,12 @@ import msgspec
 
 from shunlu.errors import Exhausted, ShunluError, Unavailable
 
+# A tombstone is kept this long, so that a late retry cannot undo the removal.
 REMOVAL_MEMORY_S = 24 * 3600
-# Reasons of Unavailable. After the second, what a process holds in memory is of another history.
+# These are reasons of Unavailable. After REPLACED, a process's memory no longer matches the store.
 LOST, REPLACED = "STORE_LOST", "STORE_REPLACED"
 DAMAGED = "STORE_DAMAGED"
-# The reason of Exhausted, whatever the store has run out of.
+# This is the reason of Exhausted, whether the store is out of disk or of memory.
 DISK_FULL = "DISK_FULL"
 DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError)
 
@@ -24,10 +31,10 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     id: str
     version: int
     payload: bytes | None
-    """The payload is None once the record is removed."""
+    """A tombstone, which marks a removed record, has None."""
     expires_s: float
     remembered_until_s: float
-    """Until then its version keeps older writes out, even if it has expired."""
+    """Until this time the record's version rejects older writes, even if the record has expired."""
     wins_ties: bool = False
     sequence: int = 0
     """The store assigns this position in the change feed."""
@@ -43,7 +50,7 @@ class Removal(msgspec.Struct, frozen=True, gc=False):
     kind: str
     id: str
     version: int | None = None
-    """None: whatever is stored."""
+    """None removes whichever version is stored."""
 
 
 Change = Record | Removal
@@ -51,7 +58,7 @@ Key = tuple[str, str]
 
 
 class JournalEntry(msgspec.Struct, frozen=True, gc=False):
-    """An entry of the journal, which unlike the feed keeps everything in order of arrival."""
+    """The journal is an append-only log, where the change feed has only records' latest states."""
 
     sequence: int
     arrived_s: float
@@ -64,7 +71,7 @@ class Receipt(msgspec.Struct, frozen=True, gc=False):
 
 
 class PartlyWritten(Exhausted):
-    """Some changes of a `write` lost every race with other writers. The rest are settled."""
+    """Some changes of a `write` ran out of retries under contention. The others have receipts."""
 
     def __init__(self, reason: str, message: str, outcomes: list[Receipt | ShunluError]) -> None:
         super().__init__(reason, message)
@@ -72,6 +79,13 @@ class PartlyWritten(Exhausted):
 
 
 EntryOf = Callable[[Sequence[Receipt]], bytes | None]
+
+
+def ids_by_kind(keys: Iterable[Key]) -> dict[str, list[str]]:
+    ids = defaultdict(list)
+    for kind, id in keys:
+        ids[kind].append(id)
+    return ids
 
 
 def decoded(record: Record | JournalEntry, decode: Callable[[bytes], Value]) -> Value:
@@ -92,7 +106,7 @@ def damaged(record: Record | JournalEntry, why: Exception) -> Unavailable:
 
 
 def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
-    """Returns the record that replaces the stored one, or None if the change is stale."""
+    """Applies the versioning rule. Returns the record to store, or None if the change is stale."""
     version = stored.version if stored else 0
     remembered_s = stored.remembered_until_s if stored else 0.0
     if isinstance(change, Removal):
@@ -109,31 +123,32 @@ def settle(stored: Record | None, change: Change, now_s: float) -> Record | None
     return change
 
 
-def settle_all(
+def resolve_all(
     stored: Mapping[Key, Record], changes: Sequence[Change], now_s: float
 ) -> tuple[list[Receipt], list[Record]]:
     """Returns a receipt for each change, and the records to be stored, in order."""
     known = _remembered(stored, now_s)
-    receipts, settled = [], []
+    receipts, resolved = [], []
     for change in changes:
         key = change.kind, change.id
         if record := settle(known.get(key), change, now_s):
             known[key] = record
-            settled.append(record)
+            resolved.append(record)
         receipts.append(Receipt(record is not None, known[key].version))
-    return receipts, settled
+    return receipts, resolved
 
 
-def settle_if_unchanged(
+def resolve_if_unchanged(
     stored: Mapping[Key, Record], changes: Sequence[tuple[Record | None, Change]], now_s: float
 ) -> list[Record] | None:
-    known, settled = _remembered(stored, now_s), []
+    """Returns the records to store, or None if any is stale or has changed since it was read."""
+    known, resolved = _remembered(stored, now_s), []
     for read, change in changes:
         record = settle(read, change, now_s)
         if record is None or known.get((change.kind, change.id)) != read:
             return None
-        settled.append(record)
-    return settled
+        resolved.append(record)
+    return resolved
 
 
 def _remembered(stored: Mapping[Key, Record], now_s: float) -> dict[Key, Record]:
@@ -141,7 +156,7 @@ def _remembered(stored: Mapping[Key, Record], now_s: float) -> dict[Key, Record]
 
 
 class Store(Protocol):
-    """Any thread may call it. A write returns only once it is durable."""
+    """A store is thread-safe, and a write returns only once it is durable."""
 
     is_shared: bool
     """This is true if other processes write to the store too."""
@@ -149,7 +164,7 @@ class Store(Protocol):
     def write(
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
-        """Settles each change by itself, in order. Their entry joins the journal in that step.
+        """Applies each change independently, in order, and appends their journal entry atomically.
 
         A store that writes optimistically may raise PartlyWritten; see `write_each`.
         """
@@ -157,7 +172,7 @@ class Store(Protocol):
     def write_if_unchanged(
         self, changes: Sequence[tuple[Record | None, Change]], now_s: float
     ) -> bool:
-        """Stores all the changes or none. Each must find the record as read, and not be stale."""
+        """Does a compare-and-set: stores all the changes, or none if any is stale or conflicts."""
 
     def commit(
         self,
@@ -168,41 +183,41 @@ class Store(Protocol):
         *,
         may_use_reserve: bool = False,
     ) -> set[Key]:
-        """Stores the records as they are, and the entry, unless a record that was read has changed.
+        """Commits an optimistic transaction's records and journal entry, with no version check.
 
-        `read` has each one's sequence, or 0 if none was remembered. Returns those that have
-        changed; then nothing was written. `may_use_reserve` is for a write that must work on a
-        full disk, such as a cancellation.
+        `read` has the sequence of each record that was read, or 0 if there was none. If any of them
+        has changed, nothing is written and their keys are returned. `may_use_reserve` is for a
+        write that must work on a full disk, such as a cancellation.
         """
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
-        """Returns the records that are remembered, live or not."""
+        """Returns the records that are not yet forgotten, tombstones and expired ones included."""
 
     def page(self, kind: str, after_id: str, limit: int, now_s: float) -> list[Record]:
-        """Live records, by id."""
+        """Returns live records in the order of their ids."""
 
     def changes(self, after_sequence: int, limit: int, kinds: Collection[str] = ()) -> list[Record]:
         """Reads the change feed, which has each record's latest state. `kinds` filters it."""
 
     def purge(self, now_s: float) -> list[Record]:
-        """Frees the room of some of what is forgotten, and returns it. Empty when none is left."""
+        """Deletes and returns a batch of forgotten records. It is empty when none are left."""
 
     def scrub(self) -> None:
-        """Removed payloads leave the store's files."""
+        """Erases the payloads of removed records from the store's files."""
 
     def entries(self, after_sequence: int, limit: int) -> list[JournalEntry]: ...
 
     def trim(self, through_sequence: int, before_s: float) -> None:
-        """Drops the journal's first entries, as far as both limits allow."""
+        """Deletes the journal's oldest entries, up to that sequence and before that time."""
 
     def revision(self) -> AbstractContextManager[object]:
-        """Gives what differs after any write. Inside, the feeds may leave out later writes."""
+        """Yields a token that changes on any write. Inside, the feeds may omit later writes."""
 
     def check(self) -> None:
-        """Raises Unavailable unless it can be used. A store that was lost resumes only by this.
+        """Raises Unavailable if the store is unusable. A lost store resumes only once this passes.
 
-        Raises Exhausted while ordinary writes would be refused for want of room. Reads are then
-        still fresh, and removals work.
+        Raises Exhausted while the store is too full for ordinary writes. Reads are then still
+        fresh, and removals work.
         """
 
     def close(self) -> None: ...
@@ -211,7 +226,7 @@ class Store(Protocol):
 def write_each(
     store: Store, changes: Sequence[Change], now_s: float
 ) -> Sequence[Receipt | ShunluError]:
-    """Like `write`, for a batch in which a contended change must fail alone."""
+    """Calls `Store.write`, and returns a contended change's error in place of its receipt."""
     try:
         return store.write(changes, now_s)
     except PartlyWritten as error:

@@ -1,4 +1,4 @@
-"""Records as values of Redis, and as arguments of its scripts."""
+"""Encodes records as Redis values, and as arguments of the Lua scripts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from shunlu.store import redis_scripts as scripts
-from shunlu.store.records import Key, Record
+from shunlu.store.records import Key, Record, ids_by_kind
 
 DECODE_ERRORS = (ValueError, msgspec.DecodeError)
 _ENCODER = msgspec.msgpack.Encoder()
@@ -17,33 +17,30 @@ _DECODER = msgspec.msgpack.Decoder(tuple[str, str, int, bytes | None, float, flo
 Row = TypeVar("Row")
 
 
-def record_in(value: bytes) -> Record:
+def decode_record(value: bytes) -> Record:
     split = scripts.SEQUENCE_DIGITS
     return Record(*_DECODER.decode(value[split:]), int(value[:split]))
 
 
 def read_groups(read: Mapping[Key, int]) -> tuple[list[Key], list[object]]:
-    """Returns the keys in the order of the script's indices, and its arguments."""
-    by_kind = defaultdict(list)
-    for key in read:
-        by_kind[key[0]].append(key)
-    groups = [group for keys in by_kind.values() for group in _groups(keys)]
+    """Encodes a read set for COMMIT. Returns its keys in the script's order, and the arguments."""
+    groups = [(kind, ids) for kind, every in ids_by_kind(read).items() for ids in _groups(every)]
     values: list[object] = [len(groups)]
-    for group in groups:
-        values += (group[0][0], len(group))
-        values += [id.encode() for _, id in group]
-        values += [b"%d" % read[key] for key in group]
-    return list(chain.from_iterable(groups)), values
+    for kind, ids in groups:
+        values += (kind, len(ids))
+        values += [id.encode() for id in ids]
+        values += [b"%d" % read[kind, id] for id in ids]
+    return [(kind, id) for kind, ids in groups for id in ids], values
 
 
 def written_groups(records: Sequence[Record]) -> list[object]:
-    """The script stores each group with four commands. The client passes bytes fastest."""
+    """Encodes the records for COMMIT, as bytes, which the client sends fastest."""
     # Groups do not keep the order of writes, so only a record's last state is sent.
     last = {(record.kind, record.id): i for i, record in enumerate(records)}
     rows = defaultdict(list)
-    for place, i in enumerate(sorted(last.values()), 1):
+    for offset, i in enumerate(sorted(last.values()), 1):
         each = records[i]
-        row = each.id.encode(), _packed(each), b"%d" % place, _end(each)
+        row = each.id.encode(), _encode(each), b"%d" % offset, _forgotten_s(each)
         rows[each.kind, each.payload is not None].append(row)
     values: list[object] = []
     for (kind, has_payloads), alike in rows.items():
@@ -55,16 +52,17 @@ def written_groups(records: Sequence[Record]) -> list[object]:
 
 def copied_rows(records: Sequence[Record]) -> list[object]:
     rows = (
-        (r.kind, r.id, r.sequence, _packed(r), _end(r), int(r.payload is not None)) for r in records
+        (r.kind, r.id, r.sequence, _encode(r), _forgotten_s(r), int(r.payload is not None))
+        for r in records
     )
     return list(chain.from_iterable(rows))
 
 
-def _packed(record: Record) -> bytes:
+def _encode(record: Record) -> bytes:
     return _ENCODER.encode(msgspec.structs.astuple(record)[:-1])
 
 
-def _end(record: Record) -> bytes:
+def _forgotten_s(record: Record) -> bytes:
     return b"%a" % float(max(record.expires_s, record.remembered_until_s))
 
 

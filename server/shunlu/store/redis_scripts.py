@@ -1,4 +1,4 @@
-"""The steps that Redis takes atomically, and the keys that they use.
+"""Defines the Lua scripts that Redis runs atomically, and the keys that they use.
 
 shunlu:head            hash: `format`, `epoch`, and the last sequence of the feed, of the
                        journal and of each kind. It has `copying` until a copy into it is whole
@@ -11,7 +11,8 @@ shunlu:writers         hash, by process: the position of its last commit
 shunlu:leases          the processes that use the store, by the end of their leases
 shunlu:scrub           hash: how many scrubs were `requested` and `done`, and the last `started_s`
 
-A position is the sum of the feed's and the journal's last sequences.
+A position is the sum of the feed's and the journal's last sequences. The epoch is a fencing token:
+it changes when the store is emptied or loses writes, and scripts then fail with REPLACED.
 """
 
 SEQUENCE_DIGITS = 16
@@ -24,8 +25,8 @@ _READS = "#!lua flags=no-writes"
 _WRITES = "#!lua"
 _WRITES_WHEN_FULL = "#!lua flags=allow-oom"
 
-# Every script is given the epoch, the id of the process, and the position of its last commit.
-# By the epoch, no process takes another store's data for its own.
+# Every script first takes the epoch, the process's id and the position of its last commit.
+# The comment on each script lists its further arguments.
 _SAME_STORE = """
 if redis.call('HGET', 'shunlu:head', 'epoch') ~= ARGV[1] then
   return redis.error_reply('REPLACED')
@@ -59,24 +60,24 @@ local function fetch(kind, ids)
 end
 """
 
-# Then the format. It gives the head, which it makes if there is none.
+# Takes the format version. Returns the head, and creates it if there is none.
 OPEN = f"""{_WRITES_WHEN_FULL}
 redis.call('HSETNX', 'shunlu:head', 'format', ARGV[4])
 redis.call('HSETNX', 'shunlu:head', 'epoch', ARGV[2])
 return redis.call('HGETALL', 'shunlu:head')
 """
 
-# Then the position that this process has seen. A demoted primary, which lags, refuses it.
+# Takes the position that this process has seen. A demoted primary, which lags, refuses it.
 HEAD = f"""{_WRITES_WHEN_FULL}{_SAME_HISTORY}
 local feed, journal = last_sequences()
 if feed + journal < tonumber(ARGV[4]) then return replaced() end
 return redis.call('HGETALL', 'shunlu:head')
 """
 
-# It fails whenever an ordinary commit would, and writes nothing.
+# Fails whenever an ordinary commit would, and writes nothing.
 PROBE = f"{_WRITES}\nreturn 0"
 
-# It writes only when a third of the lease has passed, since every write syncs the disk.
+# Writes only when a third of the lease has passed, since every write syncs the disk.
 RENEW_LEASE = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 local now_s = tonumber(redis.call('TIME')[1])
 local end_s = tonumber(redis.call('ZSCORE', 'shunlu:leases', ARGV[2])) or 0
@@ -86,7 +87,7 @@ if math.abs(now_s + {LEASE_S} - end_s) >= {LEASE_S} / 3 then
 end
 """
 
-# It gives how many other processes hold a lease.
+# Returns how many other processes hold a lease.
 OTHER_LEASES = f"""{_READS}{_SAME_STORE}
 local now_s = tonumber(redis.call('TIME')[1])
 local ours = (tonumber(redis.call('ZSCORE', 'shunlu:leases', ARGV[2])) or 0) >= now_s
@@ -98,10 +99,12 @@ redis.call('ZREM', 'shunlu:leases', ARGV[2])
 redis.call('HDEL', 'shunlu:writers', ARGV[2])
 """
 
-# Then the time, the journal's entry or '', and how many groups were read. A group that was read has
-# its kind, its size, its ids, and the sequences that they must still have. A group to store has its
-# kind, its size, whether it has payloads, and then in columns: the ids, the records, their places
-# in the commit, and their ends. It gives the position, or 0 and the indices of those that changed.
+# Validates the read set, and then writes. Takes the time, the journal's entry or '', the number of
+# read groups, the read groups, and the write groups.
+# - A read group has its kind, its size, its ids, and the sequences that they must still have.
+# - A write group has its kind, its size, whether it has payloads, and then in columns: the ids, the
+#   records, their offsets in the commit, and the times at which they are forgotten.
+# Returns the new position, or 0 and the indices of the read records that have changed.
 _COMMIT = f"""{_SAME_HISTORY}
 local call, now_s = redis.call, tonumber(ARGV[4])
 local at, index, changed = 7, 0, {{0}}
@@ -160,7 +163,7 @@ return {{feed + journal}}
 """
 COMMIT, COMMIT_WHEN_FULL = _WRITES + _COMMIT, _WRITES_WHEN_FULL + _COMMIT
 
-# Then the sequence, the limit, and the kinds. It gives up to the limit of each kind.
+# Takes the sequence, the limit, and the kinds. Returns up to the limit of each kind.
 CHANGES = f"""{_READS}{_SAME_STORE}{_FETCH}
 for i = 6, #ARGV do
   local feed = 'shunlu:feed:' .. ARGV[i]
@@ -169,14 +172,14 @@ end
 return found
 """
 
-# Then the kind, the id to start after, and the limit.
+# Takes the kind, the id to start after, and the limit.
 PAGE = f"""{_READS}{_SAME_STORE}{_FETCH}
 local ids = 'shunlu:ids:' .. ARGV[4]
 fetch(ARGV[4], redis.call('ZRANGEBYLEX', ids, '(' .. ARGV[5], '+', 'LIMIT', 0, ARGV[6]))
 return found
 """
 
-# Then the time and the limit.
+# Takes the time and the limit.
 PURGE = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 local before = '(' .. ARGV[4]
 local found = redis.call('ZRANGEBYSCORE', 'shunlu:forget', '-inf', before, 'LIMIT', 0, ARGV[5])
@@ -192,7 +195,7 @@ end
 return found
 """
 
-# Then the last sequence that may go, the time, and the limit. It gives how many went.
+# Takes the last sequence to delete, the time, and the limit. Returns how many were deleted.
 TRIM = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 local first_kept
 for _, entry in ipairs(redis.call('XRANGE', 'shunlu:journal', '-', ARGV[4], 'COUNT', ARGV[6])) do
@@ -206,20 +209,20 @@ REQUEST_SCRUB = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 redis.call('HINCRBY', 'shunlu:scrub', 'requested', 1)
 """
 
-# Then the least time between two rewrites. If one is due, it gives how many scrubs were requested.
+# Takes the least time between two rewrites. If one is due, returns the count of requests.
 DUE_SCRUB = f"""{_READS}{_SAME_STORE}
 local scrub = redis.call('HMGET', 'shunlu:scrub', 'requested', 'done', 'started_s')
 local since_s = math.abs(redis.call('TIME')[1] - (scrub[3] or 0))
 return scrub[1] ~= scrub[2] and since_s >= tonumber(ARGV[4]) and scrub[1]
 """
 
-# Then what DUE_SCRUB gave.
+# Takes what DUE_SCRUB returned.
 NOTE_SCRUB = f"""{_WRITES_WHEN_FULL}{_SAME_STORE}
 redis.call('HSET', 'shunlu:scrub', 'done', ARGV[4], 'started_s', redis.call('TIME')[1])
 """
 
-# Then the last sequences of the source's feed and journal. If the store was never written to, it
-# gives a new epoch, which sends away any process that has opened it meanwhile.
+# Takes the last sequences of the source's feed and journal. If the store was never written to,
+# returns a new epoch, which fences off any process that has opened it meanwhile.
 BEGIN_COPY = f"""{_WRITES}{_SAME_HISTORY}
 local feed, journal = last_sequences()
 if feed + journal > 0 then return false end
@@ -228,8 +231,8 @@ redis.call('HSET', 'shunlu:head', 'copying', 1, 'feed', ARGV[4], 'journal', ARGV
 return redis.call('HGET', 'shunlu:head', 'epoch')
 """
 
-# Then, for each record in the order of the feed: its kind, id, sequence, value and end, and whether
-# it has a payload.
+# Takes, for each record in feed order: its kind, id, sequence and value, the time at which it is
+# forgotten, and whether it has a payload.
 COPY_RECORDS = f"""{_WRITES}{_SAME_HISTORY}
 for i = 4, #ARGV, 6 do
   local kind, id, sequence = ARGV[i], ARGV[i + 1], string.format('%016d', ARGV[i + 2])
@@ -241,7 +244,7 @@ for i = 4, #ARGV, 6 do
 end
 """
 
-# Then the sequence, the time and the payload of each entry.
+# Takes the sequence, the time and the payload of each entry.
 COPY_ENTRIES = f"""{_WRITES}{_SAME_HISTORY}
 for i = 4, #ARGV, 3 do
   local id = ARGV[i] .. '-0'

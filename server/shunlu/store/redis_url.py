@@ -1,4 +1,4 @@
-"""The URL of a store. No error quotes a value of it, since any may be part of a password."""
+"""Parses a store's URL. No error quotes a value of it, since any may be part of a password."""
 
 import re
 from collections.abc import Mapping
@@ -27,30 +27,30 @@ _FORMS = (
 )
 
 Options = Mapping[str, str | bool]
-"""Keyword arguments of redis-py."""
+"""These are keyword arguments of redis-py."""
 
 
-class Address(NamedTuple):
+class RedisAddress(NamedTuple):
     name: str
     """This form is for messages, and has no password."""
     hosts: list[tuple[str, int]]
     socket: str
     service: str
-    """Sentinel's name for the primary. With one, the hosts are Sentinels."""
+    """This is Sentinel's name for the primary. If it is set, the hosts are Sentinels."""
     database: int
     login: Options
     sentinel_login: Options
     tls: Options
 
 
-def parse_url(url: str) -> Address:
+def parse_url(url: str) -> RedisAddress:
     try:
         return _parse(url)
     except ValueError:
         raise _bad(_FORMS) from None
 
 
-def _parse(url: str) -> Address:
+def _parse(url: str) -> RedisAddress:
     parts = urlsplit(url)
     if not (scheme := _SCHEME.fullmatch(parts.scheme)):
         raise _bad(_FORMS)
@@ -75,15 +75,15 @@ def _parse(url: str) -> Address:
         name = f"{name}/{service}"
     elif not socket and len(hosts) != 1:
         raise _bad(_FORMS)
-    return Address(
-        name,
-        hosts,
-        socket,
-        unquote(service),
-        _database(path, options.get("db", "")),
-        {key: options[key] for key in _LOGIN if key in options},
-        {key.removeprefix("sentinel_"): options[key] for key in _SENTINEL_LOGIN if key in options},
-        _tls(options) if is_tls else {},
+    return RedisAddress(
+        name=name,
+        hosts=hosts,
+        socket=socket,
+        service=unquote(service),
+        database=_database(path, options.get("db", "")),
+        login={key: options[key] for key in _LOGIN if key in options},
+        sentinel_login={k: options[f"sentinel_{k}"] for k in _LOGIN if f"sentinel_{k}" in options},
+        tls=_tls(options) if is_tls else {},
     )
 
 
@@ -94,7 +94,7 @@ def _options(query: str, *, is_tls: bool, is_sentinel: bool) -> dict[str, str]:
         if key in ("ssl", "tls", *_TLS) and key not in known:
             raise _bad(f"has the option `{key}`, but only the scheme rediss:// turns TLS on.")
         if key not in known:
-            # After a password, it may be the rest of that.
+            # After a password, an unknown option may be the rest of that password.
             named = "" if any("password" in each for each in options) else f" `{key}`"
             raise _bad(f"has an unknown option{named}. This scheme takes {', '.join(known)}.")
         if key in options:

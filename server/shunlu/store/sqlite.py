@@ -3,7 +3,6 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from sqlite3 import Connection
 
-from shunlu.store import sqlite_copy
 from shunlu.store import sqlite_rows as rows
 from shunlu.store.dump import Dump, Sequences
 from shunlu.store.records import (
@@ -14,8 +13,8 @@ from shunlu.store.records import (
     Receipt,
     Record,
     Removal,
-    settle_all,
-    settle_if_unchanged,
+    resolve_all,
+    resolve_if_unchanged,
 )
 from shunlu.store.sqlite_database import Database
 
@@ -24,9 +23,9 @@ _PURGED_AT_ONCE = 2000
 
 
 class SqliteStore:
-    """A Store in one folder, which it locks against other servers.
+    """The default Store is a SQLite database in a folder that it locks against other servers.
 
-    `check` sets aside the room that removals need on a full disk, so a server calls it at once.
+    `check` reserves the space that removals need on a full disk, so a server calls it at once.
     """
 
     def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
@@ -38,8 +37,8 @@ class SqliteStore:
         self, changes: Sequence[Change], now_s: float, entry_of: EntryOf | None = None
     ) -> list[Receipt]:
         def work(writer: Connection) -> list[Receipt]:
-            receipts, settled = settle_all(_stored(writer, changes, now_s), changes, now_s)
-            _store(writer, settled, entry_of(receipts) if entry_of else None, now_s)
+            receipts, resolved = resolve_all(_stored(writer, changes, now_s), changes, now_s)
+            _store(writer, resolved, entry_of(receipts) if entry_of else None, now_s)
             return receipts
 
         return self._database.write(work, may_use_reserve=_only_remove(changes))
@@ -50,9 +49,9 @@ class SqliteStore:
         wanted = [change for _, change in changes]
 
         def work(writer: Connection) -> bool:
-            settled = settle_if_unchanged(_stored(writer, wanted, now_s), changes, now_s)
-            rows.put(writer, settled or [])
-            return settled is not None
+            resolved = resolve_if_unchanged(_stored(writer, wanted, now_s), changes, now_s)
+            rows.put(writer, resolved or [])
+            return resolved is not None
 
         return self._database.write(work, may_use_reserve=not wanted or _only_remove(wanted))
 
@@ -70,7 +69,7 @@ class SqliteStore:
                 _store(writer, records, entry, now_s)
             return changed
 
-        # One that only validates its reads needs no room.
+        # A commit that only validates its reads needs no disk space.
         return self._database.write(work, may_use_reserve=may_use_reserve or not (records or entry))
 
     def read(self, kind: str, ids: Sequence[str], now_s: float) -> dict[str, Record]:
@@ -121,11 +120,11 @@ class SqliteStore:
         self._database.check()
 
     def last_sequences(self) -> Sequences:
-        return self._database.read(sqlite_copy.last_sequences)
+        return self._database.read(rows.last_sequences)
 
     def restore(self, dump: Dump) -> bool:
-        """Returns False if the store was ever written to. The copy is one transaction."""
-        return self._database.write(lambda writer: sqlite_copy.restore(writer, dump))
+        """Loads the dump in one transaction. Returns False if the store was ever written to."""
+        return self._database.write(lambda writer: rows.restore(writer, dump))
 
     def close(self) -> None:
         self._database.close()

@@ -1,9 +1,8 @@
-"""One SQLite database: its connections, its transactions, and what its failures mean."""
+"""Runs the transactions of one SQLite database, and translates its errors."""
 
 import errno
 import fcntl
 import math
-import os
 import sqlite3
 import threading
 from collections import deque
@@ -18,12 +17,11 @@ from typing import Any, NamedTuple, TypeVar
 from shunlu.errors import Exhausted, ShunluError, Unavailable
 from shunlu.store.following import retries
 from shunlu.store.records import DAMAGED, DISK_FULL
-from shunlu.store.sqlite_files import Files, max_file_bytes
-from shunlu.store.sqlite_reserve import MAX_WAL_BYTES, Reserve
+from shunlu.store.sqlite_files import SqliteFiles, max_file_bytes
+from shunlu.store.sqlite_reserve import MAX_WAL_BYTES, DiskReserve
 from shunlu.store.sqlite_rows import FORMAT_VERSION, SCHEMA
-from shunlu.store.state_folder import locked, open_private
+from shunlu.store.state_folder import FILE_NAME, locked, open_private, sync_to_disk
 
-FILE_NAME = "store.sqlite"
 _BUSY_TIMEOUT_MS = 5000
 # Writers wait while a checkpoint waits for readers.
 _CHECKPOINT_TIMEOUT_MS = 50
@@ -42,7 +40,7 @@ class _Job(NamedTuple):
 
 
 class Database:
-    """Any thread may call it."""
+    """A thread-safe database in WAL mode, with group commit and a reserve of disk space."""
 
     def __init__(self, folder: Path, *, is_shared: bool) -> None:
         self._is_shared = is_shared
@@ -53,11 +51,11 @@ class Database:
         self._damage = ""
         self._has_failed = False
         self._failed_read: Work[Any] | None = None
-        with ExitStack() as held, self._errors_explained():
+        with ExitStack() as held, self._translating_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not is_shared:
                 held.enter_context(locked(folder))
-            self._queue = held.enter_context(open_private(folder / "writers"))
+            self._writers_lock = held.enter_context(open_private(folder / "writers"))
             self._opened = held.enter_context(ExitStack())
             with self._write_lock():
                 self._open()
@@ -67,7 +65,7 @@ class Database:
             self._held = held.pop_all()
 
     def read(self, work: Work[Result]) -> Result:
-        with self._reading, self._errors_explained():
+        with self._reading, self._translating_errors():
             try:
                 return work(self._reader)
             except sqlite3.OperationalError:
@@ -75,9 +73,9 @@ class Database:
                 raise
 
     def write(self, work: Work[Result], *, may_use_reserve: bool = False) -> Result:
-        """Whoever gets the lock commits all the work that waits, with one sync of the disk.
+        """Runs `work` in a group commit: the thread that gets the lock commits all waiting work.
 
-        The work may be rolled back and run again.
+        One sync of the disk then serves many writers. The work may be rolled back and run again.
         """
         outcome: Future[Result] = Future()
         self._waiting.append(_Job(work, may_use_reserve, outcome))
@@ -88,20 +86,20 @@ class Database:
 
     def data_version(self) -> int:
         # On a connection of its own, since a search must not wait behind a long read.
-        with self._watching, self._errors_explained():
+        with self._watching, self._translating_errors():
             return _pragma(self._watcher, "data_version")
 
     def scrub(self) -> None:
-        """`secure_delete` leaves old pages in the WAL, and copies of rows that it has moved."""
+        """Erases what `secure_delete` misses: old pages in the WAL, and copies of moved rows."""
         files, page_bytes = self._files, self._page_bytes
         self._restart_wal(lambda: None)
-        with self._errors_explained():
+        with self._translating_errors():
             pages = list(files.pages_with_remnants(page_bytes))
         for first in range(0, len(pages), _ERASED_AT_ONCE):
             some = pages[first : first + _ERASED_AT_ONCE]
             self._restart_wal(partial(files.erase_remnants, some, page_bytes))
         # Not in a group: a large transaction spills frames that get their salt only at its commit.
-        with self._writing, self._errors_explained(), self._write_lock():
+        with self._writing, self._translating_errors(), self._write_lock():
             self._transaction(lambda _: files.erase_old_frames(page_bytes))
 
     def check(self) -> None:
@@ -119,7 +117,7 @@ class Database:
 
     def close(self) -> None:
         with self._writing, self._reading, self._watching, self._held:
-            if not self._queue.closed:
+            if not self._writers_lock.closed:
                 with self._write_lock():
                     self._opened.close()
 
@@ -128,7 +126,7 @@ class Database:
             _create(self._file)
         if not self._file.stat().st_size:
             raise self._damaged("it is empty")
-        self._files = Files(self._file, self._opened)
+        self._files = SqliteFiles(self._file, self._opened)
         self._writer = self._connect()
         version = _pragma(self._writer, "user_version")
         if version > FORMAT_VERSION:
@@ -139,12 +137,12 @@ class Database:
             raise self._damaged("it holds no store")
         self._writer.execute("PRAGMA journal_mode = WAL")
         self._writer.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
-        # By kind and then sequence. A file is of format 1 with it or without it.
+        # This index orders by kind and then sequence. Format 1 files may lack it.
         self._writer.execute("CREATE INDEX IF NOT EXISTS feed ON records (kind)")
         self._reader, self._watcher = self._connect(), self._connect()
         self._files.keep()
         self._page_bytes = _pragma(self._writer, "page_size")
-        self._reserve = Reserve(self._files, self._page_bytes)
+        self._reserve = DiskReserve(self._files, self._page_bytes)
 
     def _connect(self) -> Connection:
         connection = sqlite3.connect(
@@ -160,7 +158,7 @@ class Database:
 
     def _commit_group(self, group: Sequence[_Job]) -> None:
         try:
-            with self._errors_explained(), self._write_lock():
+            with self._translating_errors(), self._write_lock():
                 results = self._commit(
                     lambda writer: [job.work(writer) for job in group],
                     may_use_reserve=all(job.may_use_reserve for job in group),
@@ -204,7 +202,7 @@ class Database:
         return result
 
     def _space_checkpoints(self, database_pages: int) -> None:
-        """Batches rewrite the same pages of the indexes, and a checkpoint copies each once."""
+        """Checkpoints a larger database less often, since batches rewrite the same index pages."""
         # Half of the WAL that the reserve allocates, so that the WAL takes no more room for it.
         pages = min(max(database_pages // 2, _MIN_CHECKPOINT_PAGES), _MAX_CHECKPOINT_PAGES)
         if pages != self._checkpoint_pages:
@@ -219,7 +217,7 @@ class Database:
             self._writer.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_MS}")
 
     def _restart_wal(self, erase: Callable[[], None]) -> None:
-        """`erase` runs under the write lock, while the database file is up to date."""
+        """Checkpoints the whole WAL, runs `erase` under the write lock, and restarts the WAL."""
 
         def work(version: int, writer: Connection) -> bool:
             if _pragma(writer, "data_version") != version:
@@ -231,7 +229,7 @@ class Database:
             return True
 
         for _ in retries():
-            with self._writing, self._errors_explained(), self._write_lock():
+            with self._writing, self._translating_errors(), self._write_lock():
                 salt, version = self._files.wal_salt(), _pragma(self._writer, "data_version")
                 if (
                     self._checkpoint(_CHECKPOINT_TIMEOUT_MS)
@@ -252,25 +250,25 @@ class Database:
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:
-        """SQLite has its own lock, but polls it with long sleeps, and gives up in the end."""
+        """Queues the writing processes. SQLite's own lock is polled slowly, and times out."""
         if not self._is_shared:
             yield
             return
-        fcntl.flock(self._queue, fcntl.LOCK_EX)
+        fcntl.flock(self._writers_lock, fcntl.LOCK_EX)
         try:
             yield
         finally:
-            fcntl.flock(self._queue, fcntl.LOCK_UN)
+            fcntl.flock(self._writers_lock, fcntl.LOCK_UN)
 
     @contextmanager
-    def _errors_explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
             self._has_failed = True
-            raise self._explain(error) from error
+            raise self._translate(error) from error
 
-    def _explain(self, error: Exception) -> ShunluError:
+    def _translate(self, error: Exception) -> ShunluError:
         if _is_full(error):
             cause = f"the disk of {self._file} is full"
             if math.isfinite(limit := max_file_bytes()):
@@ -289,20 +287,16 @@ class Database:
 
 
 def _create(file: Path) -> None:
-    """Under another name first, so that an empty file is always a damaged one."""
-    draft = file.with_name(f"{file.name}.new")
+    """Creates the database atomically, so that an empty file always means a damaged one."""
+    unfinished = file.with_name(f"{file.name}.new")
     # SQLite would apply a WAL that an earlier store has left.
-    for stale in (draft, Path(f"{file}-wal"), Path(f"{file}-shm")):
+    for stale in (unfinished, Path(f"{file}-wal"), Path(f"{file}-shm")):
         stale.unlink(missing_ok=True)
-    open_private(draft).close()
-    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+    open_private(unfinished).close()
+    with closing(sqlite3.connect(unfinished, isolation_level=None)) as connection:
         connection.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")
-    draft.rename(file)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    unfinished.rename(file)
+    sync_to_disk(file.parent)
 
 
 def _pragma(connection: Connection, name: str) -> int:

@@ -1,6 +1,6 @@
-"""SQLite's three files as bytes: allocating their room ahead, and erasing what is unused.
+"""Preallocates SQLite's three files, and erases the unused bytes in them.
 
-Room that is given back to a full disk may be taken at once, so none is ever given back. The
+Space that is released on a full disk may be taken at once, so none is ever released. The
 layouts are those of https://sqlite.org/fileformat2.html and https://sqlite.org/walformat.html.
 """
 
@@ -30,11 +30,13 @@ _TABLE_LEAF = 13
 _LEAF_HEADER = struct.Struct(">3xHHx")
 
 
-class Files:
-    """Close it after the connections: closing any descriptor drops the process's POSIX locks."""
+class SqliteFiles:
+    """Open these files before the first connection, and close them after the last.
+
+    Closing any descriptor of a file drops all the process's POSIX locks on it.
+    """
 
     def __init__(self, database: Path, opened: ExitStack) -> None:
-        """It must come before the first connection."""
         self._folder = database.parent
         self._wal, self._shm = (Path(f"{database}-{suffix}") for suffix in ("wal", "shm"))
         self._database = opened.enter_context(open_private(database))
@@ -46,7 +48,7 @@ class Files:
         _reset_in_place(self._index)
 
     def keep(self) -> None:
-        """SQLite deletes the WAL and its index as it closes. A second link keeps their blocks."""
+        """Hard-links the WAL and its index, which keeps their blocks when SQLite deletes them."""
         for file in (self._wal, self._shm):
             if not (_kept(file).exists() and _kept(file).samefile(file)):
                 _kept(file).unlink(missing_ok=True)
@@ -63,14 +65,14 @@ class Files:
         return min(self.free_bytes(), max_file_bytes() - self.database_bytes())
 
     def database_bytes(self) -> int:
-        """0 also if the file has been deleted."""
+        """Returns the size of the database file, or 0 if the file has been deleted."""
         status = os.fstat(self._database.fileno())
         return status.st_size if status.st_nlink else 0
 
     def wal_bytes(self) -> int:
         return self._wal.stat().st_size
 
-    # From here on, a method that writes needs SQLite's write lock.
+    # Below this line, a method that writes needs SQLite's write lock.
 
     def allocate_database(self, size_bytes: int) -> None:
         self._extend(self._database_end, size_bytes)
@@ -82,7 +84,7 @@ class Files:
             self._extend(wal, size_bytes)
 
     def wal_salt(self) -> bytes:
-        """It changes whenever the WAL starts again from its beginning."""
+        """Returns the WAL's salt, which changes whenever the WAL restarts."""
         with open_private(self._wal) as wal:
             return os.pread(wal.fileno(), _SALT_BYTES, _WAL_SALT_AT)
 
@@ -107,7 +109,7 @@ class Files:
                     yield first + at
 
     def erase_remnants(self, offsets: Iterable[int], page_bytes: int) -> None:
-        """The WAL must be wholly checkpointed, so that no one writes to these pages meanwhile."""
+        """Zeroes the pages' unallocated space. The whole WAL must have been checkpointed."""
         descriptor = self._database.fileno()
         for offset in offsets:
             start, end = _unallocated(os.pread(descriptor, page_bytes, offset), 0, page_bytes)
@@ -161,7 +163,7 @@ def _reset_in_place(index: BinaryIO) -> None:
 
 
 def _erase_from(file: BinaryIO, start: int) -> None:
-    """Up to the first blank chunk, which ends the part that has been used."""
+    """Zeroes the file from `start` to the first blank chunk, which ends the used part."""
     descriptor, used = file.fileno(), []
     while not _ZEROS.startswith(chunk := os.pread(descriptor, _CHUNK_BYTES, start)):
         used.append((start, len(chunk)))
@@ -173,7 +175,7 @@ def _erase_from(file: BinaryIO, start: int) -> None:
 
 
 def _unallocated(data: bytes, at: int, page_bytes: int) -> tuple[int, int]:
-    """Where a table's leaf has its gap between the cell pointers and the cells. Else empty."""
+    """Returns the gap between a table leaf's cell pointers and cells. Other pages have none."""
     if data[at] != _TABLE_LEAF:
         return at, at
     cells, content_at = _LEAF_HEADER.unpack_from(data, at)

@@ -1,13 +1,13 @@
-"""The room that a SQLite store sets aside, so that removals work on a full disk.
+"""Reserves disk space for a SQLite store, so that removals work on a full disk.
 
-It has two parts: ballast, which is rows of zeros in the database, and a preallocated WAL.
+The reserve has two parts: ballast, which is rows of zeros in the database, and a preallocated WAL.
 """
 
 import errno
 import os
 from sqlite3 import Connection
 
-from shunlu.store.sqlite_files import Files, max_file_bytes
+from shunlu.store.sqlite_files import SqliteFiles, max_file_bytes
 
 _MIB = 1 << 20
 MAX_WAL_BYTES = 256 * _MIB
@@ -16,19 +16,19 @@ _MIN_BALLAST_BYTES, _MAX_BALLAST_BYTES, _BALLAST_SHARE = 4 * _MIB, 64 * _MIB, 1 
 _ROW_BYTES = _MIB // 4
 # With less room than this, the disk counts as full.
 _HEADROOM_BYTES = _MIB
-# A file is of format 1 with this table or without it.
+# Format 1 files may lack this table.
 _CREATE = "CREATE TABLE IF NOT EXISTS ballast (zeros BLOB NOT NULL)"
 _ADD = "INSERT INTO ballast VALUES (zeroblob(?))"
 _DROP_LAST = "DELETE FROM ballast WHERE rowid = (SELECT max(rowid) FROM ballast)"
 
 
-class Reserve:
-    def __init__(self, files: Files, page_bytes: int) -> None:
+class DiskReserve:
+    def __init__(self, files: SqliteFiles, page_bytes: int) -> None:
         self._files = files
         self._page_bytes = page_bytes
 
     def check_headroom(self, connection: Connection) -> None:
-        """An ordinary write needs room on the disk, or free pages in the database."""
+        """Raises ENOSPC unless the disk or the database's free list has space for a write."""
         if self._files.room_bytes() < _HEADROOM_BYTES:
             (free_pages,) = connection.execute("PRAGMA freelist_count").fetchone()
             if free_pages * self._page_bytes < _HEADROOM_BYTES:
@@ -39,10 +39,10 @@ class Reserve:
         wanted = min(max(wanted, _MIN_BALLAST_BYTES), _MAX_BALLAST_BYTES)
         return self._should_grow_wal() or _ballast_rows(connection) * _ROW_BYTES < wanted
 
-    # From here on, a method runs in a write transaction.
+    # Below this line, each method runs in a write transaction.
 
     def add(self, writer: Connection) -> None:
-        """Works a little at a time, so that other writers do not wait long."""
+        """Grows the reserve by one small step, so that other writers do not wait long."""
         if self._should_grow_wal():
             self._files.allocate_wal(self._files.wal_bytes() + _WAL_STEP_BYTES, self._page_bytes)
         else:
@@ -50,11 +50,11 @@ class Reserve:
             writer.execute(_ADD, (_ROW_BYTES,))
 
     def release(self, writer: Connection) -> bool:
-        """Turns some ballast into free pages. False if none is left."""
+        """Turns some ballast into free pages. Returns False if none is left."""
         return bool(_ballast_rows(writer) and writer.execute(_DROP_LAST).rowcount)
 
     def probe(self, writer: Connection) -> None:
-        """Writes as much as the headroom, which finds a quota or a failing disk."""
+        """Makes a test write of the headroom's size, which detects a quota or a failing disk."""
         writer.execute(_CREATE)
         writer.execute(_ADD, (_HEADROOM_BYTES,))
         writer.execute(_DROP_LAST)

@@ -1,17 +1,17 @@
-"""Records as rows of SQLite.
+"""Reads and writes records as rows of SQLite.
 
 Each step of a statement gives up the GIL, and getting it back from a busy thread takes a
 millisecond. So a statement writes or checks many rows in one step.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from sqlite3 import Connection
 from typing import TypeVar
 
 from msgspec.structs import astuple, replace
 
-from shunlu.store.records import Key, Record
+from shunlu.store.dump import Dump, Sequences
+from shunlu.store.records import Key, Record, ids_by_kind
 
 FORMAT_VERSION = 1
 SCHEMA = f"""
@@ -60,21 +60,18 @@ def select(connection: Connection, where: str, *values: object) -> list[Record]:
 
 
 def get(connection: Connection, kind: str, ids: Sequence[str], now_s: float) -> list[Record]:
-    """Returns the records that are remembered."""
+    """Returns the records that are not yet forgotten, tombstones included."""
     records = []
     for some in _chunks(ids, _KEYS_AT_ONCE):
-        where = f"kind = ? AND {FORGOTTEN_S} >= ? AND id IN ({_marks(some)})"
+        where = f"kind = ? AND {FORGOTTEN_S} >= ? AND id IN ({_placeholders(some)})"
         records += select(connection, where, kind, now_s, *some)
     return records
 
 
 def get_all(connection: Connection, keys: Iterable[Key], now_s: float) -> dict[Key, Record]:
-    by_kind = defaultdict(list)
-    for kind, id in keys:
-        by_kind[kind].append(id)
     return {
         (kind, record.id): record
-        for kind, ids in by_kind.items()
+        for kind, ids in ids_by_kind(keys).items()
         for record in get(connection, kind, ids, now_s)
     }
 
@@ -85,7 +82,7 @@ def changed(connection: Connection, read: Mapping[Key, int], now_s: float) -> se
     sequences = [sequence for sequence in read.values() if sequence]
     count = f"SELECT count(*) FROM records WHERE {FORGOTTEN_S} >= ? AND sequence IN "
     found = sum(
-        connection.execute(f"{count}({_marks(some)})", (now_s, *some)).fetchone()[0]
+        connection.execute(f"{count}({_placeholders(some)})", (now_s, *some)).fetchone()[0]
         for some in _chunks(sequences, _KEYS_AT_ONCE)
     )
     doubtful = [key for key in read if not read[key]] if found == len(sequences) else list(read)
@@ -111,19 +108,34 @@ def put(connection: Connection, records: Sequence[Record]) -> None:
         connection.execute(f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES {rows}", values)
 
 
-def put_with_sequences(connection: Connection, records: Sequence[Record]) -> None:
-    values = (astuple(replace(each, version=each.version - _VERSION_OFFSET)) for each in records)
-    statement = f"INSERT OR REPLACE INTO records ({_COLUMNS}, sequence) VALUES (?,?,?,?,?,?,?,?)"
-    connection.executemany(statement, values)
+def last_sequences(connection: Connection) -> Sequences:
+    by_table = dict(connection.execute("SELECT name, seq FROM sqlite_sequence"))
+    return Sequences(feed=by_table.get("records", 0), journal=by_table.get("journal", 0))
+
+
+def restore(writer: Connection, dump: Dump) -> bool:
+    """Fills a new database from the dump, with the same sequences. Returns False if not new."""
+    if any(last_sequences(writer)):
+        return False
+    insert = f"INSERT OR REPLACE INTO records ({_COLUMNS}, sequence) VALUES (?,?,?,?,?,?,?,?)"
+    for records in dump.records():
+        rows = (astuple(replace(each, version=each.version - _VERSION_OFFSET)) for each in records)
+        writer.executemany(insert, rows)
+    for entries in dump.entries():
+        writer.executemany("INSERT INTO journal VALUES (?, ?, ?)", map(astuple, entries))
+    dump.check_source_unchanged()
+    writer.execute("DELETE FROM sqlite_sequence")
+    writer.execute("INSERT INTO sqlite_sequence VALUES ('records', ?), ('journal', ?)", dump.last)
+    return True
 
 
 def delete(connection: Connection, records: Sequence[Record]) -> None:
     for some in _chunks([record.sequence for record in records], _KEYS_AT_ONCE):
-        connection.execute(f"DELETE FROM records WHERE sequence IN ({_marks(some)})", some)
+        connection.execute(f"DELETE FROM records WHERE sequence IN ({_placeholders(some)})", some)
 
 
 def _chunks(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
-    """The chunks' sizes are powers of two, so that a few prepared statements serve every batch."""
+    """Splits items into powers of two, so that a few prepared statements serve every batch."""
     start = 0
     while left := len(items) - start:
         size = min(most, 1 << (left.bit_length() - 1))
@@ -131,5 +143,5 @@ def _chunks(items: Sequence[Item], most: int) -> Iterator[Sequence[Item]]:
         start += size
 
 
-def _marks(values: Sequence[object]) -> str:
+def _placeholders(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))

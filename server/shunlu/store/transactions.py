@@ -1,18 +1,18 @@
-"""Optimistic transactions, one for each item of a batch, that commit together."""
+"""Runs one optimistic transaction for each item of a batch, and commits them together."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from shunlu.errors import ShunluError, Unavailable
 from shunlu.store.following import contended, retries
-from shunlu.store.records import Key, Record, Store
+from shunlu.store.records import Key, Record, Store, ids_by_kind
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 class Snapshot:
-    """Records as they were first read, under the writes of a batch's earlier transactions."""
+    """Caches records as they were first read, overlaid with the batch's uncommitted writes."""
 
     def __init__(self, store: Store, now_s: float) -> None:
         self._store = store
@@ -29,9 +29,13 @@ class Snapshot:
                 record = self.records[kind, id] = found.get(id)
                 self.sequences[kind, id] = record.sequence if record else 0
 
+    def load_keys(self, keys: Iterable[Key]) -> None:
+        for kind, ids in ids_by_kind(keys).items():
+            self.load(kind, ids)
+
 
 class Transaction:
-    """Its writes are stored only if no record that it has read has changed meanwhile."""
+    """A transaction commits only if no record in its read set, `keys`, has changed meanwhile."""
 
     __slots__ = ("_snapshot", "keys", "writes")
 
@@ -41,7 +45,7 @@ class Transaction:
         self.writes: dict[Key, Record] = {}
 
     def get(self, kind: str, id: str) -> Record | None:
-        """Returns the record, live or not, if it is remembered."""
+        """Returns the record unless it is forgotten, and adds it to the read set."""
         key = kind, id
         if key in self.writes:
             return self.writes[key]
@@ -49,7 +53,7 @@ class Transaction:
         return self.peek(kind, id)
 
     def peek(self, kind: str, id: str) -> Record | None:
-        """Like `get`, for a record whose change need not undo this transaction."""
+        """Returns the record without adding it to the read set, so its change is no conflict."""
         if (kind, id) not in self._snapshot.records:
             self._snapshot.load(kind, [id])
         return self._snapshot.records[kind, id]
@@ -59,7 +63,7 @@ class Transaction:
 
 
 class Batch(Generic[Item, Result]):
-    """`decide` may run several times for an item. If it raises, that item alone fails."""
+    """Calls `decide` for each item, and again after a conflict. If it raises, that item fails."""
 
     def __init__(
         self,
@@ -76,21 +80,24 @@ class Batch(Generic[Item, Result]):
     def run(
         self, items: Sequence[Item], now_s: float, *, may_use_reserve: bool = False
     ) -> list[Result | ShunluError]:
-        """Items that share a record are decided in their order. An error of the store is raised."""
+        """Returns each item's result or error. An error of the store itself is raised.
+
+        Items that share a record are decided in their order.
+        """
         outcomes: dict[int, Result | ShunluError] = {}
         pending = list(range(len(items)))
         for _ in retries():
             snapshot = Snapshot(self._store, now_s)
             self._prefetch([items[i] for i in pending], snapshot)
-            decided = {i: self._decided(items[i], snapshot) for i in pending}
+            decided = {i: self._attempt(items[i], snapshot) for i in pending}
             while decided and (changed := self._commit(decided, snapshot, now_s, may_use_reserve)):
-                decided = _untouched(decided, changed)
+                decided = _without_conflicts(decided, changed)
             outcomes |= {i: outcome for i, (_, outcome) in decided.items()}
             if not (pending := [i for i in pending if i not in decided]):
                 break
         return [outcomes[i] if i in outcomes else contended() for i in range(len(items))]
 
-    def _decided(self, item: Item, snapshot: Snapshot) -> "_Decided[Result]":
+    def _attempt(self, item: Item, snapshot: Snapshot) -> "_Decided[Result]":
         transaction = Transaction(snapshot)
         try:
             result = self._decide(item, transaction)
@@ -121,14 +128,14 @@ class Batch(Generic[Item, Result]):
 _Decided = tuple[Transaction, Result | ShunluError]
 
 
-def _untouched(
+def _without_conflicts(
     decided: dict[int, _Decided[Result]], changed: set[Key]
 ) -> dict[int, _Decided[Result]]:
-    """Without those that read a changed record, and later ones that share a record with those."""
-    kept, spoiled = {}, set(changed)
+    """Drops the transactions that read a changed record, and later ones that depend on those."""
+    kept, conflicting = {}, set(changed)
     for i, (transaction, outcome) in decided.items():
-        if spoiled.isdisjoint(transaction.keys):
+        if conflicting.isdisjoint(transaction.keys):
             kept[i] = transaction, outcome
         else:
-            spoiled.update(transaction.keys)
+            conflicting.update(transaction.keys)
     return kept

@@ -87,7 +87,7 @@ def caller(server, *, token=None, name=None, authority=AUTHORITY):
 
 
 def refusals(backend, *modules):
-    """Of every method, for an empty request."""
+    """Returns the errors with which the methods refuse an empty request."""
     services = (s for module in modules for s in module.DESCRIPTOR.services_by_name.values())
     paths = (f"/{s.full_name}/{method.name}" for s in services for method in s.methods)
     return {refusal(backend.channel.unary_unary(path), b"")[:2] for path in paths}

@@ -73,7 +73,7 @@ def test_a_batch_with_every_list_at_its_limit_is_parsed_whole():
 
 
 def test_damaged_bytes_decode_as_protobuf_has_them(monkeypatch):
-    monkeypatch.setattr(decoding, "_PIECE_BYTES", 20)
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 20)
     trips = [trip(trip_id=str(i), booked=[order(blocked_ids=["x", "y"])]) for i in range(3)]
     sound = pb.UpsertTripsRequest(trips=trips).SerializeToString()
     rng, decoder = random.Random(0), Decoder(pb.UpsertTripsRequest.DESCRIPTOR)

@@ -1,4 +1,4 @@
-"""The way to any method, with methods that stall or fail on demand."""
+"""The dispatcher, with methods that stall or fail on demand."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Overload, on a clock that moves only when a test says so."""
+"""Load shedding, on a clock that moves only when a test says so."""
 
 import asyncio
 import functools
@@ -49,13 +49,13 @@ def on_a_loop(test):
     return functools.wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
 
 
-async def teach(executor, clock, usual_s):
+async def prime(executor, clock, service_s):
     for _ in range(300):
-        await executor.run(lambda: clock.advance(usual_s))
+        await executor.run(lambda: clock.advance(service_s))
 
 
 def fill(executor, work):
-    """The calls that it admits before it refuses one."""
+    """Submits calls until one is shed, and returns those that were admitted."""
     admitted = []
     with pytest.raises(Exhausted, match="Back off") as raised:
         admitted.extend(executor.run(work) for _ in range(10_000))
@@ -68,7 +68,7 @@ def thread_name():
 
 
 async def where(executor, calls):
-    """L for each call that runs on the loop, and t for one on the thread."""
+    """Returns an L for each call that runs on the loop, and a t for each on the thread."""
     threads = [await executor.run(threading.current_thread) for _ in range(calls)]
     return "".join("L" if each is threading.current_thread() else "t" for each in threads)
 
@@ -79,7 +79,7 @@ async def where(executor, calls):
 @on_a_loop
 async def test_a_burst_may_wait_ten_times_as_long_as_a_standing_queue(make, clock, gate):
     executor = make(0.0355)
-    await teach(executor, clock, 0.01)
+    await prime(executor, clock, 0.01)
     burst = fill(executor, gate.wait)
     # One runs, and the others each found 0 to 35 calls of 10 ms waiting.
     assert len(burst) == 1 + 36
@@ -87,7 +87,7 @@ async def test_a_burst_may_wait_ten_times_as_long_as_a_standing_queue(make, cloc
     await asyncio.gather(*burst)
 
     gate.clear()
-    await teach(executor, clock, 0.01)
+    await prime(executor, clock, 0.01)
     standing = [executor.run(gate.wait) for _ in range(2)]
     clock.advance(2)
     standing += fill(executor, gate.wait)
@@ -107,7 +107,7 @@ async def test_a_queue_is_bounded_however_short_its_calls_seem(gate):
 
 
 @on_a_loop
-async def test_a_full_lane_leaves_the_others_free(gate):
+async def test_a_full_pool_leaves_the_others_free(gate):
     every = Executors(OverloadSettings())
     writes = fill(every.writes, gate.wait)
     for executor in (every.searches, every.lookups, every.admin):
@@ -135,7 +135,7 @@ async def test_calls_that_overlap_leave_the_loop_for_a_second(clock):
 @on_a_loop
 async def test_slow_calls_stay_off_the_loop(clock):
     executor = InlineExecutor("calls", 1.0)
-    await teach(executor, clock, 0.1)
+    await prime(executor, clock, 0.1)
     assert await where(executor, 3) == "ttt"
 
 

@@ -1,4 +1,4 @@
-"""The calls that the command line makes to a running server."""
+"""Makes the command line's calls to a running server."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.experiments.design import Experiment
@@ -37,10 +38,8 @@ class AdminClient:
     key: Path | None = None
 
     def status(self) -> dict[str, Any]:
-        reply = self.call(
-            AdminServiceStub, "GetStatus", admin_pb2.GetStatusRequest(), _STATUS_TIMEOUT_S
-        )
-        # Not by protobuf's own JSON, which writes every count as a string.
+        request = admin_pb2.GetStatusRequest()
+        reply = self.call(AdminServiceStub, "GetStatus", request, _STATUS_TIMEOUT_S)
         return {
             "version": reply.version,
             "start_time": iso(reply.start_time.seconds),
@@ -83,27 +82,23 @@ class AdminClient:
         ca, key, cert = (
             path.read_bytes() if path else None for path in (self.ca, self.key, self.cert)
         )
-        return grpc.secure_channel(
-            self.address, grpc.ssl_channel_credentials(ca, key, cert), _CHANNEL_OPTIONS
-        )
+        credentials = grpc.ssl_channel_credentials(ca, key, cert)
+        return grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
 
 
 @dataclass(frozen=True)
 class RemoteRegistry:
-    """A server's ModelRegistry."""
+    """Has the methods of ModelRegistry, and calls them on a server."""
 
     client: AdminClient
 
     def versions(self) -> list[Listed]:
         reply = self.client.call(ModelServiceStub, "ListModels", models_pb2.ListModelsRequest())
-        return [
-            Listed(*(getattr(each, name) for name in Listed._fields)) for each in reply.versions
-        ]
+        return [Listed(**_as_dict(version)) for version in reply.versions]
 
     def promote(self, name: str, number: int | None) -> int:
-        return self._change(
-            "PromoteModel", models_pb2.PromoteModelRequest(name=name, version=number or 0)
-        )
+        request = models_pb2.PromoteModelRequest(name=name, version=number or 0)
+        return self._change("PromoteModel", request)
 
     def shadow(self, name: str, number: int | None) -> int:
         return self._change(
@@ -122,7 +117,7 @@ class RemoteRegistry:
 
 @dataclass(frozen=True)
 class RemoteExperiments:
-    """Each experiment comes back as a row of words."""
+    """Manages a server's experiments. Each one is returned as a row of a table."""
 
     client: AdminClient
 
@@ -131,24 +126,22 @@ class RemoteExperiments:
         return self._change("StartExperiment", request)
 
     def ramp(self, name: str, share: float) -> list[str]:
-        return self._change(
-            "RampExperiment", experiments_pb2.RampExperimentRequest(name=name, share=share)
-        )
+        request = experiments_pb2.RampExperimentRequest(name=name, share=share)
+        return self._change("RampExperiment", request)
 
     def stop(self, name: str) -> list[str]:
         return self._change("StopExperiment", experiments_pb2.StopExperimentRequest(name=name))
 
     def all(self) -> list[list[str]]:
-        reply = self.client.call(
-            ExperimentServiceStub, "ListExperiments", experiments_pb2.ListExperimentsRequest()
-        )
-        return [_in_words(experiment) for experiment in reply.experiments]
+        request = experiments_pb2.ListExperimentsRequest()
+        reply = self.client.call(ExperimentServiceStub, "ListExperiments", request)
+        return [_as_row(experiment) for experiment in reply.experiments]
 
     def _change(self, method: str, request: object) -> list[str]:
-        return _in_words(self.client.call(ExperimentServiceStub, method, request).experiment)
+        return _as_row(self.client.call(ExperimentServiceStub, method, request).experiment)
 
 
-def _in_words(experiment: experiments_pb2.Experiment) -> list[str]:
+def _as_row(experiment: experiments_pb2.Experiment) -> list[str]:
     state = f"running on {100 * experiment.share:g}% since {iso(experiment.start_time.seconds)}"
     if experiment.HasField("stop_time"):
         state = f"stopped at {iso(experiment.stop_time.seconds)}"
@@ -156,5 +149,6 @@ def _in_words(experiment: experiments_pb2.Experiment) -> list[str]:
     return [experiment.name, state, design, " | ".join(arm.name for arm in experiment.arms)]
 
 
-def _as_dict(book: admin_pb2.BookStatus) -> dict[str, Any]:
-    return {name: getattr(book, name) for name in book.DESCRIPTOR.fields_by_name}
+def _as_dict(message: Message) -> dict[str, Any]:
+    """Keeps counts as numbers, where protobuf's own JSON would make them strings."""
+    return {name: getattr(message, name) for name in message.DESCRIPTOR.fields_by_name}

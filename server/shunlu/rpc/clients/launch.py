@@ -1,4 +1,4 @@
-"""A server in a process of its own, for the demo, the tests and the benchmarks."""
+"""Starts a server in a subprocess, for the demo, the tests and the benchmarks."""
 
 import json
 import subprocess
@@ -13,7 +13,7 @@ from shunlu.errors import Unavailable
 
 
 @dataclass(frozen=True)
-class Launched:
+class ServerProcess:
     process: subprocess.Popen[str]
     address: str
     metrics_address: str | None
@@ -21,7 +21,7 @@ class Launched:
 
 
 @contextmanager
-def running_server(flags: Sequence[object], **popen: Any) -> Iterator[Launched]:
+def running_server(flags: Sequence[object], **popen: Any) -> Iterator[ServerProcess]:
     """Starts a server, by default on a free port, and waits until it is SERVING."""
     command = [sys.executable, "-m", "shunlu", "serve", "--port", "0", *map(str, flags)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **popen) as process:
@@ -37,7 +37,7 @@ def running_server(flags: Sequence[object], **popen: Any) -> Iterator[Launched]:
                 raise Unavailable("NOT_STARTED", f"the server did not start: {''.join(log)}")
             serving = json.loads(log[-1])
             reader.start()
-            yield Launched(process, serving["address"], serving["metrics"], log)
+            yield ServerProcess(process, serving["address"], serving["metrics"], log)
         finally:
             process.terminate()
             process.wait()

@@ -1,1 +1,1 @@
-"""What every call goes through, whatever its service."""
+"""The runtime is what every call goes through, whatever its service."""

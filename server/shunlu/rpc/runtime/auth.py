@@ -1,4 +1,4 @@
-"""Who may call what."""
+"""Authenticates callers by bearer token or client certificate, and checks their roles."""
 
 import hashlib
 import ssl
@@ -21,7 +21,7 @@ class Role(IntEnum):
 class Gate:
     def __init__(self, settings: AccessSettings) -> None:
         self._settings = settings
-        # By digest, so that the time of a lookup tells nothing about a token.
+        # Tokens are looked up by digest, which prevents timing attacks.
         self._roles = {
             _digest(token.get_secret_value()): role
             for role, tokens in (
@@ -53,9 +53,8 @@ class Gate:
         is_admin = any(name in self._settings.admin_names for name in common_names)
         role = Role.ADMIN if is_admin else max(self._without_token, self._by_token(authorization))
         if role is Role.NOBODY:
-            raise Unauthenticated(
-                "BAD_TOKEN", "send a valid token as `authorization: Bearer <token>`."
-            )
+            message = "send a valid token as `authorization: Bearer <token>`."
+            raise Unauthenticated("BAD_TOKEN", message)
         if role < needed:
             has_admins = self._settings.admin_tokens or self._settings.admin_names
             hint = "" if has_admins else " No one has it until access.admin_tokens is set."

@@ -1,4 +1,4 @@
-"""Background tasks, which a server runs between calls."""
+"""Runs a server's periodic background tasks, on threads."""
 
 import asyncio
 import logging
@@ -15,11 +15,12 @@ log = logging.getLogger(__name__)
 
 
 async def repeat(tasks: Tasks, every_s: float, stopping: asyncio.Event, metrics: Metrics) -> None:
-    while await goes_on(stopping, every_s):
+    while await sleep_unless(stopping, every_s):
         await asyncio.to_thread(run, tasks, metrics)
 
 
-async def goes_on(stopping: asyncio.Event, after_s: float) -> bool:
+async def sleep_unless(stopping: asyncio.Event, after_s: float) -> bool:
+    """Sleeps until `stopping` is set or the time has passed. Returns True in the second case."""
     try:
         await asyncio.wait_for(stopping.wait(), after_s)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""Bytes to requests. Two bytes can parse into hundreds, so fields are counted first."""
+"""Decodes requests. Two bytes can parse into hundreds, so fields are counted first."""
 
 from itertools import pairwise
 
@@ -10,12 +10,12 @@ from shunlu._native import WireField
 from shunlu.errors import InvalidInput
 from shunlu.limits import MAX_BATCH
 
-# Far above any list's own limit, so that an item that is merely too large does not fail its batch.
+# This is far above any list's own limit, so that one oversized item does not fail its batch.
 MAX_ENTRIES = 10 * MAX_BATCH
-# Of one field over all items, such as 64 served places for each trip of a batch.
+# This limits one field over all items, such as 64 served places for each trip of a batch.
 MAX_MESSAGES = 64 * MAX_BATCH
-# The parser keeps the GIL, for about a millisecond on this much.
-_PIECE_BYTES = 100_000
+# The parser keeps the GIL, for about a millisecond on a chunk of this size.
+_CHUNK_BYTES = 100_000
 
 _Field = FieldDescriptor
 _PACKED_BYTES = {
@@ -40,18 +40,18 @@ class Decoder:
 
     def decode(self, raw: bytes) -> Message:
         try:
-            if len(raw) <= _PIECE_BYTES:
+            if len(raw) <= _CHUNK_BYTES:
                 return self._type.FromString(raw)
             request = self._type()
-            for start, end in pairwise([0, *self._piece_ends(raw)]):
+            for start, end in pairwise([0, *self._chunk_ends(raw)]):
                 request.MergeFromString(raw[start:end])
             return request
         except DecodeError as error:
             raise InvalidInput("BAD_MESSAGE", f"this is no {self._name}.") from error
 
-    def _piece_ends(self, raw: bytes) -> list[int]:
+    def _chunk_ends(self, raw: bytes) -> list[int]:
         count = self._layout.count(
-            raw, max_entries=MAX_ENTRIES, max_messages=MAX_MESSAGES, piece_bytes=_PIECE_BYTES
+            raw, max_entries=MAX_ENTRIES, max_messages=MAX_MESSAGES, piece_bytes=_CHUNK_BYTES
         )
         if count.is_malformed:
             raise DecodeError
@@ -64,9 +64,9 @@ class Decoder:
         return count.piece_ends
 
 
-def _fields(message: Descriptor | None, around: tuple[Descriptor, ...]) -> list[WireField]:
-    """A message inside one of its own type, as in a Struct, is counted but not looked into."""
-    if message is None or message in around:
+def _fields(message: Descriptor | None, ancestors: tuple[Descriptor, ...]) -> list[WireField]:
+    """Describes a message's fields. A recursive message, such as a Struct, is not looked into."""
+    if message is None or message in ancestors:
         return []
     return [
         WireField(
@@ -75,7 +75,7 @@ def _fields(message: Descriptor | None, around: tuple[Descriptor, ...]) -> list[
             is_repeated=field.is_repeated,
             is_message=field.message_type is not None,
             packed_bytes=_PACKED_BYTES.get(field.type, 1),
-            fields=_fields(field.message_type, (*around, message)),
+            fields=_fields(field.message_type, (*ancestors, message)),
         )
         for field in message.fields
     ]

@@ -1,4 +1,4 @@
-"""What every call goes through: the gate, an executor, errors as statuses, and the metrics."""
+"""Dispatches each call: checks access, queues it, maps errors to statuses, and counts it."""
 
 import asyncio
 import logging
@@ -46,7 +46,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Call:
-    """What a method gets beside its request, and what it notes for the metrics."""
+    """Holds a call's context, and what its method reports for the metrics."""
 
     now_s: float = 0.0
     watch: Stopwatch = field(default_factory=Stopwatch)
@@ -55,7 +55,7 @@ class Call:
     estimated: bool = False
     stale_s: float = 0.0
     after_reply: Callable[[], None] | None = None
-    """Short work for the event loop, which does it before it takes up any later call."""
+    """The event loop runs this short work after the reply, before it starts any later call."""
 
 
 class Method(NamedTuple):
@@ -70,7 +70,7 @@ class OpenStream(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """A server stream. The client gets its headers once `open` has been entered."""
+    """Describes a server stream. The client gets its headers once `open` has been entered."""
 
     open: Callable[[Any], AbstractContextManager[OpenStream]]
     role: Role = Role.BACKEND
@@ -112,7 +112,7 @@ class Dispatcher:
         replica_sync = self._replica_sync
         loop = asyncio.get_running_loop()
 
-        # Bytes in and out, so that a refused call is never parsed.
+        # The handler takes raw bytes, so that a refused call is never parsed.
         def answer(raw: bytes, call: Call) -> bytes:
             call.now_s = time.time()
             call.watch.lap("queue")
@@ -142,7 +142,7 @@ class Dispatcher:
                 code = _fail(context, name, error, call)
                 return b""
             finally:
-                # After the reply is on its way.
+                # Metrics are recorded after the reply is sent.
                 loop.call_soon(self.record, name, code, call, call.watch.total_s())
                 if len(raw) > _TRIM_AFTER_BYTES:
                     loop.run_in_executor(None, trim_heap)
@@ -161,7 +161,7 @@ class Dispatcher:
                 request = await asyncio.to_thread(decoder.decode, raw)
                 with stream.open(request) as (headers, messages):
                     await context.send_initial_metadata(headers)
-                    # A write waits for a slow reader, so nothing piles up on its way out.
+                    # A write waits for a slow reader, which gives backpressure.
                     async for message in messages:
                         await context.write(message.SerializeToString())
                 code = grpc.StatusCode.OK
@@ -204,10 +204,8 @@ def _fail(
     elif error.reason in ("STORE_FAILED", "DISK_FULL"):
         log.error("store failed", extra={"method": name, "why": str(error)})
     call.rejections.append(error.reason)
-    code, message = (
-        _CODES.get(type(error), grpc.StatusCode.INTERNAL),
-        str(error)[:_MAX_MESSAGE_CHARS],
-    )
+    code = _CODES.get(type(error), grpc.StatusCode.INTERNAL)
+    message = str(error)[:_MAX_MESSAGE_CHARS]
     status = status_pb2.Status(code=code.value[0], message=message)
     metadata = {"field": error.field} if error.field else None
     status.details.add().Pack(

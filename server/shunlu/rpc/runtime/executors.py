@@ -1,4 +1,4 @@
-"""Where calls wait and run."""
+"""Each kind of call has its own thread pool, which sheds load when its queue is too long."""
 
 import asyncio
 import math
@@ -15,8 +15,8 @@ from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc_settings import OverloadSettings
 
-# A queue that has not emptied for this long is no burst: more arrives than can be done.
-_STANDING_AFTER_S = 1.0
+# A queue that has not emptied for this long is a standing queue, and not a burst.
+_STANDING_QUEUE_S = 1.0
 _BURST_ALLOWANCE = 10
 _MAX_WAITING = 2000
 
@@ -25,7 +25,7 @@ _Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 
 class WouldBlock(Exception):
-    """Work on the event loop raises it before it changes anything, and starts again on a thread."""
+    """Inline work raises this before it changes anything, and is then restarted on a thread."""
 
 
 def is_on_event_loop() -> bool:
@@ -33,13 +33,13 @@ def is_on_event_loop() -> bool:
 
 
 def leave_event_loop() -> None:
-    """This is for work that is about to wait, and has changed nothing yet."""
+    """Restarts inline work on a thread. Call it before blocking, and before any side effect."""
     if is_on_event_loop():
         raise WouldBlock
 
 
 class BoundedExecutor:
-    """A queue with its own threads. It refuses a call that would wait too long."""
+    """This thread pool sheds load: it refuses a call whose expected wait is too long."""
 
     def __init__(self, name: str, threads: int, max_wait_s: float) -> None:
         self._name = name
@@ -47,14 +47,14 @@ class BoundedExecutor:
         self._max_wait_s = max_wait_s
         self._loop = asyncio.get_running_loop()
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
-        self._usual_s = 0.0
+        self._mean_service_s = 0.0
         self._queued_since_s = math.inf
         self.unfinished = 0
         for _ in range(threads):
             threading.Thread(target=self._work, name=name, daemon=True).start()
 
     def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
-        """Work whose future is cancelled, as at its deadline, is never started."""
+        """Queues the work. If its future is cancelled first, as at a deadline, it never starts."""
         if self.unfinished < self._threads:
             self._queued_since_s = math.inf
         else:
@@ -67,15 +67,13 @@ class BoundedExecutor:
     def _admit(self) -> None:
         now_s = perf_counter()
         self._queued_since_s = min(self._queued_since_s, now_s)
-        is_burst = now_s - self._queued_since_s < _STANDING_AFTER_S
+        is_burst = now_s - self._queued_since_s < _STANDING_QUEUE_S
         waiting = self.unfinished - self._threads
-        wait_s = waiting * self._usual_s / self._threads
-        if waiting >= _MAX_WAITING or wait_s > self._max_wait_s * (
-            _BURST_ALLOWANCE if is_burst else 1
-        ):
-            raise Exhausted(
-                "OVERLOADED", f"too many {self._name} are waiting. Back off, and retry."
-            )
+        wait_s = waiting * self._mean_service_s / self._threads
+        max_wait_s = self._max_wait_s * (_BURST_ALLOWANCE if is_burst else 1)
+        if waiting >= _MAX_WAITING or wait_s > max_wait_s:
+            message = f"too many {self._name} are waiting. Back off, and retry."
+            raise Exhausted("OVERLOADED", message)
 
     def _work(self) -> None:
         while True:
@@ -88,16 +86,16 @@ class BoundedExecutor:
             try:
                 outcome = work()
             except Exception as error:  # noqa: BLE001 - the future raises it
-                # Otherwise the event loop would have to free what they hold, which can be much.
+                # Otherwise the event loop would have to free the frames' locals, which is slow.
                 traceback.clear_frames(error.__traceback__)
                 settle, outcome = future.set_exception, error
-            self._note_time_since(started_s)
+            self._record_service_time(started_s)
         self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
         # An error refers to this frame. A cycle would keep the whole request until a collection.
         del future, settle, outcome
 
-    def _note_time_since(self, started_s: float) -> None:
-        self._usual_s += (perf_counter() - started_s - self._usual_s) / 32
+    def _record_service_time(self, started_s: float) -> None:
+        self._mean_service_s += (perf_counter() - started_s - self._mean_service_s) / 32
 
     def _finish(
         self, future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: Any
@@ -108,48 +106,49 @@ class BoundedExecutor:
 
 
 class InlineExecutor(BoundedExecutor):
-    """While calls are short and do not overlap, most run on the event loop itself.
+    """Runs most calls inline on the event loop, as long as they are short and do not overlap.
 
-    That spares them two wake-ups of a thread. But a busy loop cannot see a queue building up in
-    gRPC, so every few calls one takes the thread, and any that arrives meanwhile ends the shortcut.
+    That saves each call two thread wake-ups. But a busy loop cannot see a queue building up inside
+    gRPC, so every eighth call goes to the thread as a probe. If another call arrives meanwhile, all
+    calls go to the thread for a second, where load shedding applies.
     """
 
     _SHORT_S = 0.005
     _SHORT_BYTES = 4000
-    _IN_A_ROW = 7
+    _MAX_INLINE_RUN = 7
 
     def __init__(self, name: str, max_wait_s: float) -> None:
         super().__init__(name, 1, max_wait_s)
         self._overlapped_s = -math.inf
-        self._in_a_row = self._IN_A_ROW
+        self._inline_run = self._MAX_INLINE_RUN
 
     def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
         if self.unfinished:
             self._overlapped_s = perf_counter()
-        is_quiet = perf_counter() - self._overlapped_s > _STANDING_AFTER_S
-        is_short = self._usual_s < self._SHORT_S and request_bytes <= self._SHORT_BYTES
-        if is_quiet and is_short and self._in_a_row < self._IN_A_ROW:
-            self._in_a_row += 1
-            return self._run_here(work)
-        self._in_a_row = 0
+        is_quiet = perf_counter() - self._overlapped_s > _STANDING_QUEUE_S
+        is_short = self._mean_service_s < self._SHORT_S and request_bytes <= self._SHORT_BYTES
+        if is_quiet and is_short and self._inline_run < self._MAX_INLINE_RUN:
+            self._inline_run += 1
+            return self._run_inline(work)
+        self._inline_run = 0
         return super().run(work)
 
-    async def _run_here(self, work: Callable[[], Result]) -> Result:
+    async def _run_inline(self, work: Callable[[], Result]) -> Result:
         started_s = perf_counter()
         try:
             return work()
         except WouldBlock:
             pass
         finally:
-            self._note_time_since(started_s)
+            self._record_service_time(started_s)
         return await super().run(work)
 
 
 class SearchExecutor(InlineExecutor):
-    """No one knows a search's cost beforehand, so each starts with a budget of processor time.
+    """Gives each search a budget of processor time, since its cost is not known beforehand.
 
-    One that passes it starts again: from the event loop on this executor's thread, and from there
-    in the executor of long searches. There it runs until it ends or its call is cancelled.
+    A search that exceeds its budget is restarted: from the event loop on this executor's thread,
+    and from there in the pool of long searches, where it runs until it ends or is cancelled.
     """
 
     _ON_LOOP = Deadline(budget_s=0.015)
@@ -188,7 +187,7 @@ def outside_deadline(work: Callable[[], Result]) -> Result:
 
 
 class Streams:
-    """Server streams wait on the event loop, so they hold no thread and no place in an executor."""
+    """Server streams wait on the event loop, so they hold no thread and no place in a queue."""
 
     MAX_OPEN = 1000
 
@@ -198,7 +197,7 @@ class Streams:
 
     @contextmanager
     def place(self) -> Iterator[asyncio.Event]:
-        """Gives the event that wakes this stream, for `wait`."""
+        """Registers a stream, and yields the event that wakes it from `wait`."""
         if len(self.open) >= self.MAX_OPEN:
             raise Exhausted("TOO_MANY_STREAMS", f"{self.MAX_OPEN:,} streams are open already.")
         woken = asyncio.Event()
@@ -209,7 +208,7 @@ class Streams:
             self.open.remove(woken)
 
     async def wait(self, woken: asyncio.Event) -> None:
-        """This is for a stream that has nothing left to send."""
+        """Suspends a stream that has nothing left to send, until it is woken."""
         if self._is_ending:
             raise Unavailable("STOPPING", "the server is stopping. Subscribe again.")
         await woken.wait()
@@ -223,7 +222,7 @@ class Streams:
 
 
 class Executors:
-    """Each kind of call waits only behind its own kind."""
+    """These pools are bulkheads: each kind of call waits only behind its own kind."""
 
     def __init__(self, settings: OverloadSettings) -> None:
         self.long_searches = BoundedExecutor("long searches", 1, settings.max_other_wait_s)
@@ -237,8 +236,5 @@ class Executors:
 
     @property
     def unfinished(self) -> int:
-        return sum(
-            executor.unfinished
-            for executor in vars(self).values()
-            if isinstance(executor, BoundedExecutor)
-        )
+        pools = (each for each in vars(self).values() if isinstance(each, BoundedExecutor))
+        return sum(pool.unfinished for pool in pools)

@@ -1,4 +1,4 @@
-"""The server's two ports."""
+"""Opens the server's gRPC and HTTP ports."""
 
 import socket
 from collections.abc import Iterator
@@ -16,19 +16,19 @@ def address_of(host: str, port: int) -> str:
 
 
 def listen(host: str, port: int, field: str = "", *, is_shared: bool = False) -> socket.socket:
-    with _explained(host, port, field):
+    with _translating_errors(host, port, field):
         family, target = _resolve(host, port)
         return socket.create_server(target, family=family, reuse_port=is_shared)
 
 
 def reserve(host: str, port: int, field: str = "") -> socket.socket:
     """Keeps other servers off a port that workers share, even while no worker is up."""
-    with listen(host, port, field) as probe, _explained(host, port, field):
+    with listen(host, port, field) as probe, _translating_errors(host, port, field):
         family, target = probe.family, probe.getsockname()
         probe.close()
         holder = socket.socket(family)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, True)
-        # Needed to bind over closed connections; but left on, it would let others bind too.
+        # SO_REUSEADDR binds over closed connections. Left on, it would let others bind too.
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
         holder.bind(target)
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, False)
@@ -41,7 +41,7 @@ def server_options(connections: ConnectionSettings, *, is_shared: bool) -> list[
         "grpc.keepalive_time_ms": connections.keepalive_time_s,
         "grpc.keepalive_timeout_ms": connections.keepalive_timeout_s,
         "grpc.http2.ping_timeout_ms": connections.keepalive_timeout_s,
-        # Its grace is endless by default, so no call or stream is cut.
+        # The grace period is unlimited by default, so no call or stream is cut.
         "grpc.max_connection_age_ms": connections.max_age_s,
     }
     return [
@@ -73,7 +73,7 @@ def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[object, 
 
 
 @contextmanager
-def _explained(host: str, port: int, field: str) -> Iterator[None]:
+def _translating_errors(host: str, port: int, field: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

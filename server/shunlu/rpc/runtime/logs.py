@@ -1,4 +1,4 @@
-"""One JSON object a line. Nothing that a caller sent is logged, so no place and no token."""
+"""Logs one JSON object a line. Nothing that a caller sent is logged, so no place and no token."""
 
 import json
 import logging

@@ -1,12 +1,14 @@
+"""Defines the Prometheus metrics that all services share."""
+
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 from prometheus_client.multiprocess import MultiProcessCollector
 
-# With this set at its import, prometheus_client counts in files there, which outlive a worker.
+# This variable turns on prometheus_client's multiprocess mode, whose files outlive a worker.
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 7.5e-4, 1e-3, 1.5e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.1, 0.5, 2.5)
 
@@ -17,46 +19,30 @@ class Metrics:
         self.whole = CollectorRegistry()
         """This registry covers all workers together."""
         if SHARED_FOLDER in os.environ:
-            self.whole.register(_OfAllWorkers(registry))
+            self.whole.register(_AllWorkersCollector(registry))
         else:
             self.whole = registry
             ProcessCollector(registry=registry)
 
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"shunlu_{name}", meaning, labels, registry=registry)
+        counter = partial(Counter, namespace="shunlu", registry=registry)
+        histogram = partial(Histogram, namespace="shunlu", registry=registry, buckets=_BUCKETS_S)
+        calls = counter("calls", "Finished calls.", ["method", "code"])
+        rejections = counter("rejections", "Refused calls and items.", ["method", "reason"])
+        fallbacks = counter("fallbacks", "Answers from a fallback.", ["method", "reason"])
+        estimates = counter("estimated_answers", "Answers estimated without a map.", ["method"])
+        call_s = histogram("call_seconds", "Time inside the server.", ["method"])
+        stage_s = histogram("stage_seconds", "Time in a stage.", ["method", "stage"])
+        self.failed_tasks = counter("failed_upkeep", "Background tasks that failed.")
 
-        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
-            return Histogram(
-                f"shunlu_{name}", meaning, labels, registry=registry, buckets=_BUCKETS_S
-            )
+        # The series are cached, since looking one up costs more than adding to it.
+        self.calls, self.rejections = cache(calls.labels), cache(rejections.labels)
+        self.fallbacks, self.estimates = cache(fallbacks.labels), cache(estimates.labels)
+        self.call_s, self.stage_s = cache(call_s.labels), cache(stage_s.labels)
 
-        # Cached, since looking up a series costs more than adding to it.
-        self.calls = cache(counter("calls", "Finished calls.", "method", "code").labels)
-        self.rejections = cache(
-            counter("rejections", "Refused calls and rejected items.", "method", "reason").labels
-        )
-        self.fallbacks = cache(
-            counter("fallbacks", "Answers from a second-best source.", "method", "reason").labels
-        )
-        self.estimates = cache(
-            counter("estimated_answers", "Answers estimated without a map.", "method").labels
-        )
-        self.failed_tasks = counter("failed_upkeep", "Failures to expire items or write logs.")
-        self.call_s = cache(histogram("call_seconds", "Time inside the server.", "method").labels)
-        self.stage_s = cache(
-            histogram("stage_seconds", "Time in a stage.", "method", "stage").labels
-        )
-
-        self.store_lost = Gauge(
-            "shunlu_store_lost",
-            "Workers without it.",
-            registry=registry,
-            multiprocess_mode="livesum",
-        )
-        self.store_full = Gauge(
-            "shunlu_store_full", "1 without room.", registry=registry, multiprocess_mode="livemax"
-        )
-        Gauge("shunlu_workers", "Serving.", registry=registry, multiprocess_mode="livesum").set(1)
+        gauge = partial(Gauge, registry=registry, multiprocess_mode="livesum")
+        self.store_lost = gauge("shunlu_store_lost", "Workers that cannot use the store.")
+        self.store_full = gauge("shunlu_store_full", "1 while full.", multiprocess_mode="livemax")
+        gauge("shunlu_workers", "Processes that serve.").set(1)
 
     def totals(self, name: str, *labels: str) -> dict[str, int]:
         """Sums a counter by the values of these labels. Zeros are left out."""
@@ -67,8 +53,8 @@ class Metrics:
         return totals
 
 
-class _OfAllWorkers:
-    """Counts add up. A gauge that does not say how to is of the shared state, so ours will do."""
+class _AllWorkersCollector:
+    """Sums the workers' metrics. A gauge with no multiprocess mode is taken from this worker."""
 
     def __init__(self, own: CollectorRegistry) -> None:
         self._own = own

@@ -1,4 +1,4 @@
-"""The folder of the mapped files in which workers count for Prometheus.
+"""Manages the folder of memory-mapped files that hold the workers' Prometheus metrics.
 
 It is in shared memory: on a full disk, a write to a mapped file kills the process with SIGBUS.
 """
@@ -17,7 +17,7 @@ _SHARED_MEMORY = Path("/dev/shm")
 
 @contextmanager
 def metrics_folder(state: Path) -> Iterator[Path]:
-    """The caller holds the state folder's lock."""
+    """Makes the folder, and removes those of killed servers. The state folder must be locked."""
     parent = _SHARED_MEMORY if os.access(_SHARED_MEMORY, os.W_OK) else Path(tempfile.gettempdir())
     status = state.stat()
     prefix = f"shunlu-metrics-{status.st_dev}-{status.st_ino}-"
@@ -28,7 +28,7 @@ def metrics_folder(state: Path) -> Iterator[Path]:
 
 
 def ensure_exists(folder: Path) -> None:
-    """systemd removes a user's files from shared memory when that user logs out."""
+    """Recreates the folder, which systemd removes from shared memory when its user logs out."""
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         is_ours = folder.lstat().st_uid == os.geteuid()

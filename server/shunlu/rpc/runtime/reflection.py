@@ -1,4 +1,4 @@
-"""Server reflection. grpcio has only v1alpha, whose messages are the same on the wire as v1's."""
+"""Serves reflection. grpcio has only v1alpha, whose messages are the same on the wire as v1's."""
 
 from collections.abc import Sequence
 
@@ -18,16 +18,13 @@ def add_reflection(server: grpc.aio.Server, services: Sequence[str]) -> None:
         reflection_pb2.ServerReflectionRequest.FromString,
         reflection_pb2.ServerReflectionResponse.SerializeToString,
     )
-    server.add_generic_rpc_handlers(
-        [
-            grpc.method_handlers_generic_handler(name, {"ServerReflectionInfo": handler})
-            for name in (_V1, reflection.SERVICE_NAME)
-        ]
-    )
+    for name in (_V1, reflection.SERVICE_NAME):
+        handlers = grpc.method_handlers_generic_handler(name, {"ServerReflectionInfo": handler})
+        server.add_generic_rpc_handlers([handlers])
 
 
 def _describe_v1() -> None:
-    """A client such as grpcurl asks for the descriptor of every service that is listed."""
+    """Registers v1's descriptor, since grpcurl asks for that of every listed service."""
     pool = descriptor_pool.Default()
     try:
         pool.FindServiceByName(_V1)

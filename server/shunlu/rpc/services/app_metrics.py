@@ -1,4 +1,4 @@
-"""The metrics of the order book, the models and the logs."""
+"""Exports the metrics of the order book, the models and the logs."""
 
 from functools import partial
 
@@ -13,24 +13,18 @@ class AppMetrics:
         book, registry = app.book, metrics.registry
         self._recorder = app.recorder
         counter = partial(Counter, registry=registry)
-        self._of_logs = (
-            counter("shunlu_untied_events", "Events whose response no process remembers."),
-            counter("shunlu_unlogged_events", "Events for which the logs had no room."),
-            counter("shunlu_evicted_log_bytes", "Logs that were deleted to keep room on the disk."),
+        self._log_counters = (
+            counter("shunlu_untied_events", "Events that could not be joined to their response."),
+            counter("shunlu_unlogged_events", "Events for which the logs had no space."),
+            counter("shunlu_evicted_log_bytes", "Logs that were deleted to free disk space."),
         )
         self._gathered = 0, 0, 0
-        failures = Gauge("shunlu_model_failures", "Versions that do not load.", registry=registry)
+        gauge = partial(Gauge, namespace="shunlu", registry=registry)
+        failures = gauge("model_failures", "Model versions that do not load.")
         failures.set_function(lambda: len(app.models().failures))
-        self._unlogged = Gauge(
-            "shunlu_unlogged_responses",
-            "Since the start.",
-            registry=registry,
-            multiprocess_mode="sum",
-        )
-        size = Gauge("shunlu_book_size", "Open items.", ["kind"], registry=registry)
-        unplaced = Gauge(
-            "shunlu_unplaced", "Stored items off the map.", ["kind"], registry=registry
-        )
+        self._unlogged = gauge("unlogged_responses", "Dropped responses.", multiprocess_mode="sum")
+        size = gauge("book_size", "Open orders and trips.", ["kind"])
+        unplaced = gauge("unplaced", "Stored orders and trips that are off the map.", ["kind"])
         for kind in book.view.index.books:
             size.labels(kind).set_function(partial(book.open_count, kind))
             unplaced.labels(kind).set_function(partial(book.off_map_count, kind))
@@ -39,6 +33,6 @@ class AppMetrics:
         recorder = self._recorder
         self._unlogged.set(recorder.responses.dropped)
         counts = recorder.untied.count, recorder.journal.dropped, recorder.retention.evicted_bytes
-        for counter, count, before in zip(self._of_logs, counts, self._gathered, strict=True):
+        for counter, count, before in zip(self._log_counters, counts, self._gathered, strict=True):
             counter.inc(count - before)
         self._gathered = counts

@@ -1,4 +1,4 @@
-"""Batch writes, in which each item succeeds or is rejected alone."""
+"""Runs batch writes, in which each item succeeds or is rejected alone."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
@@ -8,7 +8,7 @@ from shunlu.limits import MAX_BATCH, MAX_ID_BYTES, check_at_most
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.v1.common_pb2 import WriteResult
 
-# An overlong id comes back cut, so that a whole batch's results fit in a client's 4 MiB.
+# An overlong id is truncated, so that a whole batch's results fit in a client's 4 MiB.
 _ECHOED_ID_BYTES = MAX_ID_BYTES + 32
 
 Message = TypeVar("Message")

@@ -1,4 +1,4 @@
-"""Places and times, to and from protobuf. Inside the server, all coordinates are WGS 84."""
+"""Converts places and times to and from protobuf. Inside the server, all coordinates are WGS 84."""
 
 from google.protobuf.timestamp_pb2 import Timestamp
 

@@ -4,10 +4,7 @@ from shunlu.events.event import Event, Kind
 from shunlu.limits import check_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
-from shunlu.rpc.services.batches import (
-    applied,
-    write_batch,
-)
+from shunlu.rpc.services.batches import applied, write_batch
 from shunlu.rpc.services.converters import seconds
 from shunlu.v1 import events_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
@@ -42,10 +39,12 @@ class EventService:
         return pb.RecordEventsResponse(results=results)
 
     def _result(self, id: str, event: Event) -> WriteResult:
-        # Where the store is shared, another process may remember the response.
+        # Where the store is shared, another process may have cached the response.
         if event.topic or self._recorder.journal.is_shared or event.kind is not Kind.SHOWN:
             return applied(id)
-        message = "request_id: is not in memory, so this is logged but moves no real-time feature."
+        message = (
+            "request_id: is not in memory, so this is logged but updates no real-time feature."
+        )
         return applied(id, "UNKNOWN_REQUEST", message)
 
 
@@ -59,10 +58,5 @@ def _event(event: pb.Event) -> Event:
     if not event.HasField("time"):
         raise InvalidInput("BAD_TIME", "is unset.", "time")
     time_s = seconds(event.time, "time")
-    return Event(
-        _KINDS[event.kind],
-        time_s,
-        event.item_id,
-        request_id=event.request_id,
-        position=event.position,
-    )
+    kind = _KINDS[event.kind]
+    return Event(kind, time_s, event.item_id, request_id=event.request_id, position=event.position)

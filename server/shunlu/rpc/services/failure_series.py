@@ -1,4 +1,4 @@
-"""The series that an alert may watch. They start at zero, or `increase` would miss the first."""
+"""Starts the series that alerts watch at zero, or `increase` would miss the first failure."""
 
 from collections.abc import Iterable, Sequence
 

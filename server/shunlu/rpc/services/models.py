@@ -1,8 +1,6 @@
 import logging
-from collections.abc import Callable
-from typing import Any
-
-from google.protobuf.message import Message
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, Unsupported
@@ -21,14 +19,11 @@ class ModelService:
         self._app = app
 
     def methods(self, executors: Executors) -> dict[str, Method]:
-        answers: dict[str, Callable[[Any, Call], Message]] = {
-            "ListModels": self.list_models,
-            "PromoteModel": self.promote_model,
-            "ShadowModel": self.shadow_model,
-            "RollBackModel": self.roll_back_model,
-        }
         return {
-            name: Method(answer, executors.admin, Role.ADMIN) for name, answer in answers.items()
+            "ListModels": Method(self.list_models, executors.admin, Role.ADMIN),
+            "PromoteModel": Method(self.promote_model, executors.admin, Role.ADMIN),
+            "ShadowModel": Method(self.shadow_model, executors.admin, Role.ADMIN),
+            "RollBackModel": Method(self.roll_back_model, executors.admin, Role.ADMIN),
         }
 
     def list_models(self, request: pb.ListModelsRequest, call: Call) -> pb.ListModelsResponse:
@@ -37,36 +32,31 @@ class ModelService:
         return pb.ListModelsResponse(versions=(pb.ModelVersion(**row._asdict()) for row in rows))
 
     def promote_model(self, request: pb.PromoteModelRequest, call: Call) -> pb.PromoteModelResponse:
-        number = self._change(
-            lambda registry: registry.promote(request.name, request.version or None)
-        )
+        with self._changing() as registry:
+            number = registry.promote(request.name, request.version or None)
         return pb.PromoteModelResponse(version=number)
 
     def shadow_model(self, request: pb.ShadowModelRequest, call: Call) -> pb.ShadowModelResponse:
-        if request.stop:
-            return pb.ShadowModelResponse(
-                version=self._change(lambda registry: registry.end_shadow(request.name))
-            )
-        number = self._change(
-            lambda registry: registry.shadow(request.name, request.version or None)
-        )
+        name, version = request.name, request.version or None
+        with self._changing() as registry:
+            number = registry.end_shadow(name) if request.stop else registry.shadow(name, version)
         return pb.ShadowModelResponse(version=number)
 
     def roll_back_model(
         self, request: pb.RollBackModelRequest, call: Call
     ) -> pb.RollBackModelResponse:
-        return pb.RollBackModelResponse(
-            version=self._change(lambda registry: registry.roll_back(request.name))
-        )
+        with self._changing() as registry:
+            return pb.RollBackModelResponse(version=registry.roll_back(request.name))
 
-    def _change(self, change: Callable[[ModelRegistry], int]) -> int:
+    @contextmanager
+    def _changing(self) -> Iterator[ModelRegistry]:
+        """Yields the registry, and then loads what has changed in it."""
         try:
-            number = change(self._registry())
+            yield self._registry()
         except InvalidInput as error:
             log.error("model not loaded", extra={"why": str(error)})
             raise Unsupported(error.reason, f"{error} Nothing has changed.") from error
         self._app.refresh_models()
-        return number
 
     def _registry(self) -> ModelRegistry:
         if self._app.settings.models is None:

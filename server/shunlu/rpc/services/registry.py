@@ -1,4 +1,4 @@
-"""Every service, with what answers each of its methods."""
+"""Lists every gRPC service, with its methods and the views that they read."""
 
 from types import ModuleType
 
@@ -58,7 +58,7 @@ def all_services(app: App, metrics: Metrics, executors: Executors) -> list[Servi
         travel_pb2: (TravelService(app, metrics).methods(executors), views["travel"]),
     }
     return [
-        Service(descriptor, *parts)
-        for file, parts in by_file.items()
+        Service(descriptor, methods, service_views)
+        for file, (methods, service_views) in by_file.items()
         for descriptor in file.DESCRIPTOR.services_by_name.values()
     ]

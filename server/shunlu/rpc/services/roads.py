@@ -37,11 +37,11 @@ class RoadsService:
         if len(request.places) < 2:
             raise InvalidInput("MISSING_PLACE", "needs two places or more.", "places")
         factor = _traffic_factor(roads, request, call)
-        anchors = [
+        points = [
             self._snap(roads, place, f"places[{i}]") for i, place in enumerate(request.places)
         ]
-        costs = [roads.cost(a, b, f"places[{i}]") for i, (a, b) in enumerate(pairwise(anchors), 1)]
-        line = roads.line(anchors, self._settings.route_tolerance_m)
+        costs = [roads.cost(a, b, f"places[{i}]") for i, (a, b) in enumerate(pairwise(points), 1)]
+        line = roads.line(points, self._settings.route_tolerance_m)
         return pb.RouteResponse(
             duration_s=factor * sum(cost.duration_s for cost in costs),
             distance_m=sum(cost.distance_m for cost in costs),
@@ -51,9 +51,8 @@ class RoadsService:
 
     def table(self, request: pb.TableRequest, call: Call) -> pb.TableResponse:
         roads = self._app.roads
-        check_at_most(
-            len(request.origins) * len(request.destinations), MAX_TABLE_PAIRS, "pairs", "origins"
-        )
+        pairs = len(request.origins) * len(request.destinations)
+        check_at_most(pairs, MAX_TABLE_PAIRS, "pairs", "origins")
         factor = _traffic_factor(roads, request, call)
         origins = self._snap_each(roads, request.origins, "origins")
         destinations = self._snap_each(roads, request.destinations, "destinations")
@@ -68,10 +67,9 @@ class RoadsService:
         for origin in origins:
             legs = reply.rows.add().legs
             for destination in destinations:
-                if isinstance(bad := origin, InvalidInput) or isinstance(
-                    bad := destination, InvalidInput
-                ):
-                    legs.add(reason=bad.reason)
+                end = origin if isinstance(origin, InvalidInput) else destination
+                if isinstance(end, InvalidInput):
+                    legs.add(reason=end.reason)
                     continue
                 duration_s, distance_m = next(costs)
                 if math.isnan(duration_s):

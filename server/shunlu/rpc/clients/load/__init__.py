@@ -1,1 +1,1 @@
-"""`shunlu load`: made-up traffic at a set rate."""
+"""`shunlu load` sends synthetic traffic at set rates."""

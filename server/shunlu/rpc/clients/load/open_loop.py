@@ -1,4 +1,4 @@
-"""Calls on a schedule, whatever becomes of the earlier ones."""
+"""Generates open-loop load: calls start on schedule, whether or not earlier ones have ended."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ class CallOutcome(NamedTuple):
 
 
 def call_on_schedule(send: Send, offsets_s: Iterable[float]) -> list[CallOutcome]:
-    """`send` starts a call that has a deadline, and names it."""
+    """Calls `send` at each offset. It must start a call with a deadline, and return its name."""
     outcomes: list[CallOutcome] = []
     finished, sent = threading.Semaphore(0), 0
 

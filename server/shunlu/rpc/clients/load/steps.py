@@ -1,4 +1,4 @@
-"""A load test: one step at each rate, and what each measured."""
+"""Runs one step of a load test at each rate, and summarises its latencies and failures."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from shunlu.geo import Datum
 from shunlu.matching.items import Order, Trip
 from shunlu.rpc.clients.admin import AdminClient
 from shunlu.rpc.clients.load.open_loop import CallOutcome, call_on_schedule
-from shunlu.rpc.clients.load.traffic import Traffic
+from shunlu.rpc.clients.load.traffic import TrafficGenerator
 
 ALL = "all"
 PERCENTILES = (50, 90, 99, 99.9)
@@ -23,14 +23,14 @@ _TIMED = ("OK", "DEADLINE_EXCEEDED")
 
 
 @dataclass(frozen=True)
-class Figures:
+class CallStats:
     calls: int
     failures: dict[str, int]
     latency_ms: dict[str, float]
     """The keys are percentiles, such as p99. It is empty if no call was answered."""
 
     @classmethod
-    def of(cls, outcomes: Sequence[CallOutcome]) -> "Figures":
+    def of(cls, outcomes: Sequence[CallOutcome]) -> "CallStats":
         timed = [each.latency_ms for each in outcomes if each.code in _TIMED]
         return cls(
             len(outcomes),
@@ -40,25 +40,27 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Step:
+class LoadStep:
     rate_per_s: float
-    by_call: dict[str, Figures]
+    by_call: dict[str, CallStats]
     sent_late_p99_ms: float
-    """If that is most of the latency, the tool was the bottleneck."""
+    """If this lag is most of the latency, the load generator was the bottleneck."""
 
     @classmethod
-    def of(cls, rate_per_s: float, outcomes: Sequence[CallOutcome]) -> "Step":
+    def of(cls, rate_per_s: float, outcomes: Sequence[CallOutcome]) -> "LoadStep":
         names = sorted({each.name for each in outcomes})
-        by_call = {name: Figures.of([o for o in outcomes if o.name == name]) for name in names}
+        by_call = {name: CallStats.of([o for o in outcomes if o.name == name]) for name in names}
         late_ms = float(np.percentile([each.sent_late_ms for each in outcomes], 99))
-        return cls(rate_per_s, {ALL: Figures.of(outcomes), **by_call}, late_ms)
+        return cls(rate_per_s, {ALL: CallStats.of(outcomes), **by_call}, late_ms)
 
 
-def run_step(traffic: Traffic, mix: Mapping[str, float], rate_per_s: float, lasts_s: float) -> Step:
-    """The calls arrive at random, as those of many independent users do."""
+def run_step(
+    traffic: TrafficGenerator, mix: Mapping[str, float], rate_per_s: float, lasts_s: float
+) -> LoadStep:
+    """Sends Poisson arrivals at the rate, as many independent users would."""
     count = max(round(rate_per_s * lasts_s), 1)
     offsets_s = np.sort(np.random.default_rng(0).uniform(0, lasts_s, count)).tolist()
-    return Step.of(rate_per_s, call_on_schedule(partial(traffic.send, mix), offsets_s))
+    return LoadStep.of(rate_per_s, call_on_schedule(partial(traffic.send, mix), offsets_s))
 
 
 @contextmanager
@@ -68,15 +70,15 @@ def traffic_to(
     journeys: tuple[Sequence[Order], Sequence[Trip]],
     datum: Datum,
     ahead_s: float,
-) -> Iterator[Traffic]:
-    """What it has posted is withdrawn at the end, even after Ctrl-C."""
+) -> Iterator[TrafficGenerator]:
+    """Connects a traffic generator, and removes what it has posted at the end, even on Ctrl-C."""
     with ExitStack() as opened:
         channels = [opened.enter_context(client.channel()) for _ in range(connections)]
-        traffic = Traffic(channels, client.metadata(), journeys, datum, ahead_s)
+        traffic = TrafficGenerator(channels, client.metadata(), journeys, datum, ahead_s)
         try:
             try:
                 yield traffic
             finally:
-                traffic.withdraw_all()
+                traffic.remove_all()
         except grpc.RpcError as error:
             raise Unavailable(error.code().name, f"{client.address}: {error.details()}") from error

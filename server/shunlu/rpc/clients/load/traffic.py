@@ -1,4 +1,4 @@
-"""A made-up backend, which posts, searches, withdraws and reports."""
+"""Simulates a backend that posts, searches, removes and reports events."""
 
 import itertools
 import random
@@ -28,8 +28,8 @@ Item = pb.Order | pb.Trip
 Metadata = tuple[tuple[str, str], ...]
 
 
-class Traffic:
-    """It repeats the given journeys, each time under a new id and at a new time."""
+class TrafficGenerator:
+    """Replays the given journeys, each time under a new id and at a new time."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Traffic:
         self._posted: dict[str, deque[str]] = {"Orders": deque(), "Trips": deque()}
         self._answer = pb.MatchOrdersResponse()
         self.rejected: Counter[str] = Counter()
-        """Items of calls that succeeded, by reason."""
+        """This counts the rejected items of successful calls, by reason."""
 
     def check_book_is_ours(self) -> None:
         # Ids come in order, so any other lies before the first of ours or after the last.
@@ -65,15 +65,15 @@ class Traffic:
                 raise InvalidInput(
                     "BOOK_IN_USE",
                     f"the server holds other {kind.lower()}, and their users would be shown "
-                    "made-up ones. Load a server of its own, or give --beside-others.",
+                    "synthetic ones. Load a server of its own, or give --beside-others.",
                 )
 
     def post(self, kind: str, count: int) -> None:
         for first in range(0, count, MAX_BATCH):
             request = self._postings(kind, min(count - first, MAX_BATCH))
-            self._note(self._start(f"Upsert{kind}", request, _BATCH_DEADLINE_S).result())
+            self._record_reply(self._start(f"Upsert{kind}", request, _BATCH_DEADLINE_S).result())
 
-    def withdraw_all(self) -> None:
+    def remove_all(self) -> None:
         for kind, ids in self._posted.items():
             while ids:
                 request = self._removals(kind, MAX_BATCH)
@@ -83,7 +83,7 @@ class Traffic:
         (name,) = self._random.choices(list(mix), list(mix.values()))
         future = self._start(name, self._request(name))
         future.add_done_callback(
-            lambda done: None if done.exception() else self._note(done.result())
+            lambda done: None if done.exception() else self._record_reply(done.result())
         )
         return name, future
 
@@ -134,7 +134,7 @@ class Traffic:
         stub = next(self._events if name == "RecordEvents" else self._matching)
         return getattr(stub, name).future(request, timeout=deadline_s, metadata=self._metadata)
 
-    def _note(self, reply: Any) -> None:
+    def _record_reply(self, reply: Any) -> None:
         if isinstance(reply, pb.MatchOrdersResponse):
             self._answer = reply
         for result in getattr(reply, "results", ()):

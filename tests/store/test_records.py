@@ -1,4 +1,4 @@
-"""What every store must do."""
+"""The contract suite, which runs against every implementation of Store."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -145,8 +145,8 @@ def test_a_conditional_write_is_all_or_nothing(store):
     store.write([record("b")], NOW_S)
     b = read(store, "b")
 
-    for spoiled in ((old_b, record("b", 2)), (None, record("b", 2)), (b, record("b", 0))):
-        assert not store.write_if_unchanged([(a, removal()), spoiled], NOW_S)
+    for conflicting in ((old_b, record("b", 2)), (None, record("b", 2)), (b, record("b", 0))):
+        assert not store.write_if_unchanged([(a, removal()), conflicting], NOW_S)
         assert (read(store, "a"), read(store, "b")) == (a, b)
     changes = [(a, removal()), (b, record("b", 2)), (None, record("c"))]
     assert store.write_if_unchanged(changes, NOW_S)
@@ -215,7 +215,7 @@ def test_a_purge_hands_each_forgotten_record_to_one_process(open_store):
 
 
 @pytest.mark.parametrize("entry", [None, b"entry"])
-def test_the_moment_moves_with_the_writes_of_another_process(open_store, entry):
+def test_the_revision_changes_with_the_writes_of_another_process(open_store, entry):
     with open_store() as one, open_store() as other:
         with one.revision() as first, one.revision() as second:
             assert first == second
@@ -240,7 +240,7 @@ def test_processes_that_write_the_same_records_end_on_the_highest_version(open_s
         assert len(store.entries(0, 99)) == 40
 
 
-def test_a_turn_is_one_process_s_until_it_ends_or_its_holder_is_taken_for_dead(open_store):
+def test_a_lease_is_exclusive_until_it_is_released_or_expires(open_store):
     def gets(store, now_s):
         with lease(store, "archive", now_s) as is_ours:
             return is_ours
@@ -267,20 +267,20 @@ def test_views_ask_once_for_the_calls_that_were_waiting_and_again_for_a_later_on
         assert seen == ["before", "after"]
 
 
-def test_a_follower_of_two_kinds_skips_nothing_that_is_written_during_a_moment(open_store):
+def test_a_follower_of_two_kinds_skips_nothing_that_is_written_during_a_revision(open_store):
     with open_store() as one, open_store() as other:
         seen = []
         follower = Follower(one, ["order", "trip"], lambda r, _: seen.append(r.id))
         other.write([record("first", kind="trip")], NOW_S)
         with one.revision():
-            # As a booking does, just after the follower has learnt that only trips have moved.
+            # As a booking does, just after the follower has learnt that only trips were written.
             other.write([record("booked"), record("last", kind="trip")], NOW_S)
             follower.catch_up(NOW_S)
         follower.catch_up(NOW_S)
         assert seen == ["first", "booked", "last"]
 
 
-def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_moment(open_store):
+def test_a_long_catch_up_sees_a_record_that_is_rewritten_during_its_revision(open_store):
     with open_store() as one, open_store() as other:
         seen = set()
         follower = Follower(one, ["order"], lambda r, _: seen.add(r.id))

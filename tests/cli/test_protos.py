@@ -10,6 +10,7 @@ import pytest
 
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
+from tests.rpc.backend import serving
 
 ROOT = Path(__file__).parents[2]
 NODE = ROOT / "tests/node"
@@ -59,7 +60,7 @@ def test_the_protos_pass_bufs_standard_rules():
 @needs("buf")
 @needs("node")
 @pytest.mark.skipif(not (NODE / "node_modules").is_dir(), reason="`make tools` has not run npm")
-def test_a_generated_node_client_stores_and_matches(backend, tmp_path):
+def test_a_generated_node_client_stores_and_matches(tmp_path):
     for name in ("package.json", "buf.gen.yaml", "client.js"):
         shutil.copy(NODE / name, tmp_path)
     (tmp_path / "node_modules").symlink_to(NODE / "node_modules")
@@ -68,9 +69,9 @@ def test_a_generated_node_client_stores_and_matches(backend, tmp_path):
     letters = {"origin": "a", "pickup": "f", "dropoff": "d", "destination": "e"}
     places = {key: {"lat": TOWN.at(at).lat, "lng": TOWN.at(at).lng} for key, at in letters.items()}
 
-    seen = json.loads(
-        run("node", "client.js", backend.server.address, json.dumps(places), cwd=tmp_path)
-    )
+    with serving("--roads", TOWN.folder, "--state", tmp_path / "state") as backend:
+        printed = run("node", "client.js", backend.server.address, json.dumps(places), cwd=tmp_path)
+    seen = json.loads(printed)
 
     # The detour is two edges and two turns, and the pickup three edges and a turn away.
     (match,) = seen["matches"]

@@ -10,7 +10,7 @@ from shunlu.cli.load import load
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.rpc.clients.load import open_loop
 from shunlu.rpc.clients.load.open_loop import CallOutcome, call_on_schedule
-from shunlu.rpc.clients.load.steps import Figures
+from shunlu.rpc.clients.load.steps import CallStats
 from shunlu.rpc.clients.load.traffic import CALLS
 from tests.high_street import TOWN
 from tests.rpc.backend import order
@@ -37,7 +37,7 @@ def test_a_stall_counts_against_every_call_that_it_held_up(monkeypatch):
 
 def test_a_timeout_is_in_the_percentiles_and_a_refusal_is_not():
     ended = [("OK", 2), ("OK", 4), ("DEADLINE_EXCEEDED", 9000), *[("RESOURCE_EXHAUSTED", 1)] * 5]
-    figures = Figures.of([CallOutcome("call", code, ms, 0) for code, ms in ended])
+    figures = CallStats.of([CallOutcome("call", code, ms, 0) for code, ms in ended])
     assert (figures.calls, figures.latency_ms["p50"]) == (8, 4)
     assert figures.failures == {"DEADLINE_EXCEEDED": 1, "RESOURCE_EXHAUSTED": 5}
 

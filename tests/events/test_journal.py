@@ -17,39 +17,39 @@ def real_time_of(ranking):
     return ranking.features[:, len(CONTEXT) : len(CONTEXT) + len(REAL_TIME)]
 
 
-def play(app, draw, now_s, served):
+def play(app, rng, now_s, served):
     """Postings, searches, and their events: late, early, repeated and out of order."""
     unreported = []
     for _ in range(60):
-        now_s += draw.choice([0.25, 7, 45, 170])
-        ends = draw.choice(["bd", "cd", "ac", "de", "fd"])
-        put(app.book, order(f"o{draw.randrange(15)}", *ends, LEAVING_S), now_s=now_s)
-        if draw.random() < 0.2:
-            put(app.book, trip(f"t{draw.randrange(5)}", LEAVING_S), now_s=now_s)
-        request_id, ranking = search(app, draw.choice(["", *"abcdef"]), now_s, LEAVING_S)
+        now_s += rng.choice([0.25, 7, 45, 170])
+        ends = rng.choice(["bd", "cd", "ac", "de", "fd"])
+        put(app.book, order(f"o{rng.randrange(15)}", *ends, LEAVING_S), now_s=now_s)
+        if rng.random() < 0.2:
+            put(app.book, trip(f"t{rng.randrange(5)}", LEAVING_S), now_s=now_s)
+        request_id, ranking = search(app, rng.choice(["", *"abcdef"]), now_s, LEAVING_S)
         served |= {
             (request_id, id): row.tolist()
             for id, row in zip(ranking.ids, real_time_of(ranking), strict=True)
         }
-        for id in ranking.ids[: draw.randrange(8)] * draw.choice([1, 2]):
-            time_s = now_s + draw.choice([0, 0, -100, 900, 2.5e11])
+        for id in ranking.ids[: rng.randrange(8)] * rng.choice([1, 2]):
+            time_s = now_s + rng.choice([0, 0, -100, 900, 2.5e11])
             unreported.append(event(Kind.SHOWN, request_id, id, time_s))
-        if draw.random() < 0.4:
-            draw.shuffle(unreported)
+        if rng.random() < 0.4:
+            rng.shuffle(unreported)
             app.recorder.record(unreported[3:], now_s)
             del unreported[3:]
-        if draw.random() < 0.1:
+        if rng.random() < 0.1:
             app.maintain(now_s)
     app.maintain(now_s + 10)
     return now_s + 10
 
 
 def test_a_replay_of_the_log_gives_the_very_values_that_were_served(tmp_path):
-    draw, served, now_s = random.Random(1), {}, NOW_S
+    rng, served, now_s = random.Random(1), {}, NOW_S
     # The second restart follows a pause that is longer than any window.
     for pause_s in (0, 30, 2 * HOUR_S):
         with opened_app(tmp_path, now_s + pause_s) as app:
-            now_s = play(app, draw, now_s + pause_s, served)
+            now_s = play(app, rng, now_s + pause_s, served)
 
     logs = LogReader(tmp_path / "logs")
     rows = logs.columns(
@@ -73,7 +73,7 @@ def test_a_replay_of_the_log_gives_the_very_values_that_were_served(tmp_path):
 
 
 def test_a_replay_keeps_the_order_within_a_batch(tmp_path):
-    """Of two sightings in a minute the first counts, so the order matters."""
+    """Of two observations in a minute the first counts, so the order matters."""
     ids = [str(n * 7919 % 3000) for n in range(3000)]
     with opened_app(tmp_path) as app:
         search(app)

@@ -1,4 +1,4 @@
-"""The connection to Valkey or Redis: whether it stands, and whether it can be trusted."""
+"""Connects to Valkey or Redis, checks its durability settings, and detects failovers."""
 
 import threading
 import uuid
@@ -14,11 +14,11 @@ from redis.sentinel import MasterNotFoundError, Sentinel, SentinelConnectionPool
 from shunlu.errors import Exhausted, ShunluError, Unavailable
 from shunlu.store import redis_scripts as scripts
 from shunlu.store.records import DAMAGED, DISK_FULL, LOST, REPLACED
-from shunlu.store.redis_url import Address, parse_url
+from shunlu.store.redis_url import RedisAddress, parse_url
 
 FORMAT_VERSION = 1
 _TIMEOUT_S = 2.0
-# A check may have to wait for several that hang.
+# A check may have to wait for several Sentinels that hang.
 _SENTINEL_TIMEOUT_S = 0.5
 # With any other values, an acknowledged write can be lost.
 _SAFE_SETTINGS = {
@@ -31,8 +31,8 @@ _SAFE_SETTINGS = {
 Head = dict[bytes, bytes]
 
 
-class Link:
-    """After a failure every use fails at once, so no call waits, until `check` passes again."""
+class RedisConnection:
+    """This is a circuit breaker: after a failure, every use fails fast until `check` passes."""
 
     def __init__(self, url: str, *, is_trusted: bool) -> None:
         address = parse_url(url)
@@ -46,7 +46,7 @@ class Link:
         self._seen_position = self._committed_position = 0
         self._checking = threading.Lock()
         try:
-            with self._failures_noted():
+            with self._translating_errors():
                 self._open()
         except ShunluError:
             self._disconnect()
@@ -56,7 +56,7 @@ class Link:
     def client(self) -> Iterator[Any]:
         if self._failure:
             raise Unavailable(*self._failure)
-        with self._failures_noted():
+        with self._translating_errors():
             yield self._client
 
     def run(self, script: str, *values: object) -> Any:
@@ -64,7 +64,7 @@ class Link:
             return self._run(script, *values)
 
     def note_commit(self, position: int) -> None:
-        """From now on, a store that lacks this commit counts as replaced."""
+        """Remembers a commit's position, so that a failover that loses it is detected."""
         self._committed_position = max(self._committed_position, position)
 
     def head(self) -> Head:
@@ -74,7 +74,7 @@ class Link:
     def check(self) -> None:
         if self._failure and self._failure[0] == REPLACED:
             raise Unavailable(*self._failure)
-        with self._checking, self._failures_noted():
+        with self._checking, self._translating_errors():
             self._follow_sentinel()
             self._check_settings()
             self._head()
@@ -91,10 +91,10 @@ class Link:
         self._disconnect()
 
     def _open(self) -> None:
-        # Or a refusal to select the database would be taken for a refusal of CONFIG.
+        # Otherwise a refusal to select the database would be taken for a refusal of CONFIG.
         self._client.ping()
         self._check_settings()
-        head = _paired(self._run(scripts.OPEN, FORMAT_VERSION))
+        head = _as_head(self._run(scripts.OPEN, FORMAT_VERSION))
         if (version := self._number(head, b"format")) > FORMAT_VERSION:
             message = f"{self.name} has format {version}, which needs a newer shunlu."
             raise Unavailable("BAD_STATE", message)
@@ -115,7 +115,7 @@ class Link:
         return self._scripts[script](args=arguments)
 
     def _head(self) -> Head:
-        head = _paired(self._run(scripts.HEAD, self._seen_position))
+        head = _as_head(self._run(scripts.HEAD, self._seen_position))
         self._seen_position = self._number(head, b"feed") + self._number(head, b"journal")
         return head
 
@@ -126,9 +126,9 @@ class Link:
             raise self.damaged("shunlu:head") from None
 
     def _follow_sentinel(self) -> None:
-        """The old primary takes writes for some seconds after a failover, and then drops them."""
+        """Moves to the current primary. A demoted one takes writes for seconds, then drops them."""
         if isinstance(pool := self._client.connection_pool, SentinelConnectionPool):
-            # It closes the connections to any other. Without Sentinels, the primary stays.
+            # This closes connections to other hosts. If no Sentinel answers, the primary stays.
             with suppress(MasterNotFoundError):
                 pool.get_master_address()  # type: ignore[no-untyped-call]
 
@@ -152,7 +152,7 @@ class Link:
             raise self._fail("UNSAFE_STORE", message)
 
     @contextmanager
-    def _failures_noted(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except redis.OutOfMemoryError as error:
@@ -188,15 +188,15 @@ class Link:
 
 def is_forbidden(error: redis.ResponseError) -> bool:
     """Tells whether an ACL, or the store's provider, has taken the command away."""
-    # Providers word it in their own ways, so only the refusals that pass are told apart.
+    # Providers word it in their own ways, so only the transient refusals are listed.
     return not str(error).startswith(("BUSY", "Background append only", "Can't execute an AOF"))
 
 
-def _paired(fields: Sequence[bytes]) -> Head:
+def _as_head(fields: Sequence[bytes]) -> Head:
     return dict(zip(fields[::2], fields[1::2], strict=True))
 
 
-def _connect(address: Address) -> Any:
+def _connect(address: RedisAddress) -> Any:
     def options(timeout_s: float) -> dict[str, Any]:
         # A write that timed out may have been applied, so the client must never repeat one.
         timeouts = {"socket_timeout": timeout_s, "socket_connect_timeout": timeout_s}

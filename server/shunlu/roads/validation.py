@@ -20,7 +20,7 @@ MAX_FACTOR = 100
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def first_unsound(arrays: Arrays) -> str | None:
+def first_invalid_array(arrays: Arrays) -> str | None:
     """Returns the name of the first array that is inconsistent with the others, if there is one."""
     for name, array in arrays.items():
         if name.startswith("map.") and not _is_records(array):

@@ -1,4 +1,4 @@
-"""A primary, its replica, and a change of their roles."""
+"""Failover from a primary to its replica."""
 
 from contextlib import closing, suppress
 
