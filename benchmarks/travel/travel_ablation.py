@@ -19,19 +19,26 @@ from shunlu.tables import ReadOptions
 from shunlu.travel.model import TravelModel
 from shunlu.travel.recall import CONTEXT, FEATURES
 from shunlu.travel.settings import RecommendSettings
-from shunlu.travel.state import NUMBERS
+from shunlu.travel.state import STATE_FEATURES
 from shunlu.travel.training import network, towers
-from shunlu.travel.training.evaluation import OWN, POPULAR, TEST_SHARE, Results, evaluate
-from shunlu.travel.training.log import Log, read_log
-from shunlu.travel.training.pipeline import Plan, fit_ranker, lay_groundwork
+from shunlu.travel.training.evaluation import (
+    OWN,
+    POPULAR,
+    SERVED,
+    RecallEvaluation,
+    evaluate,
+    training_part,
+)
+from shunlu.travel.training.log import ActionLog, read_log
+from shunlu.travel.training.pipeline import TravelTrainOptions, fit_ranker, training_data
 from shunlu.travel.training.report import cell
 from shunlu_kernels import travel_features
 
 FILES = {"foursquare": "foursquare_nyc.csv.gz", "tmall": "tmall.csv.gz"}
-STATE_FEATURES = frozenset((*travel_features.STATE, *NUMBERS))
-WHOLE = "whole network"
+STATE_FEATURES = frozenset((*travel_features.STATE, *STATE_FEATURES))
+FULL = "full network"
 # Tmall's items are brands, which a purchase does not use up as it does a booking.
-PLAN = Plan(ranker="network", settings=RecommendSettings(undated_booking_days=0))
+OPTIONS = TravelTrainOptions(ranker="network", settings=RecommendSettings(undated_booking_days=0))
 TREES, NO_PERIODIC, NO_STATE = "trees", "without the periodic transformer", "without the state"
 
 
@@ -45,50 +52,57 @@ class NoInterest(nn.Module):
 class StatelessTower(towers.UserTower):
     """Zeroes the state's inputs inside the network, so that the exported graph does so too."""
 
-    def forward(self, context: Tensor, words: Tensor, latest: Tensor, marks: Tensor) -> Tensor:
+    def forward(self, context: Tensor, tokens: Tensor, latest: Tensor, features: Tensor) -> Tensor:
         kept = torch.tensor([float(name not in STATE_FEATURES) for name in CONTEXT])
-        # The last mark is the nearness to where the state has the user.
-        marks = nn.functional.pad(marks[:, :, :-1], (0, 1))
-        return super().forward(context * kept, 0 * words, latest, marks)
+        # The last feature of an action is its nearness to the user's location.
+        features = nn.functional.pad(features[:, :, :-1], (0, 1))
+        return super().forward(context * kept, 0 * tokens, latest, features)
 
 
-def with_state(log: Log) -> dict[str, TravelModel]:
+def with_state(log: ActionLog) -> dict[str, TravelModel]:
     """These variants share their towers and their lists."""
-    groundwork = lay_groundwork(log, PLAN)
+    data = training_data(log, OPTIONS)
     models = {
-        WHOLE: fit_ranker(groundwork, PLAN),
-        TREES: fit_ranker(groundwork, replace(PLAN, ranker="trees")),
+        FULL: fit_ranker(data, OPTIONS),
+        TREES: fit_ranker(data, replace(OPTIONS, ranker="trees")),
     }
     with patch.object(network, "PeriodicInterest", lambda *_: NoInterest()):
-        return models | {NO_PERIODIC: fit_ranker(groundwork, PLAN)}
+        return models | {NO_PERIODIC: fit_ranker(data, OPTIONS)}
 
 
-def without_state(log: Log) -> dict[str, TravelModel]:
+def without_state(log: ActionLog) -> dict[str, TravelModel]:
     with patch.object(towers, "UserTower", StatelessTower):
-        groundwork = lay_groundwork(log, PLAN)
+        data = training_data(log, OPTIONS)
     # The ranker gives no weight to a feature that never varied in training.
-    groundwork.lists.features[..., [name in STATE_FEATURES for name in FEATURES]] = 0
-    return {NO_STATE: fit_ranker(groundwork, PLAN)}
+    data.lists.features[..., [name in STATE_FEATURES for name in FEATURES]] = 0
+    return {NO_STATE: fit_ranker(data, OPTIONS)}
 
 
-def measured(file: Path, fit: Callable[[Log], dict[str, TravelModel]], share: float) -> Results:
+def measured(
+    file: Path, fit: Callable[[ActionLog], dict[str, TravelModel]], share: float
+) -> dict[str, RecallEvaluation]:
     log = read_log(file, None, ReadOptions("UTC"))
-    log = log.before(log.time_at(share)) if share < 1 else log
-    from_s = log.time_at(1 - TEST_SHARE)
-    return evaluate(log, from_s, fit(log.before(from_s)), PLAN.settings)
+    log = log.before(log.split_s(share)) if share < 1 else log
+    models = fit(training_part(log))
+    return {variant: evaluate(log, model, OPTIONS.settings) for variant, model in models.items()}
 
 
-def print_table(name: str, one: Results, other: Results) -> None:
-    """Both predicted the same actions, so gains are paired."""
-    both = replace(one, hits=one.hits | other.hits, new_hits=one.new_hits | other.new_hits)
-    print(f"\n{name}: {len(both.users):,} actions, {both.is_first.sum():,} on new items\n")
-    print("| model | Recall@10 | the whole's gain | on first visits | the whole's gain |")
+def print_table(name: str, results: dict[str, RecallEvaluation]) -> None:
+    """Every variant predicted the same actions, so gains are paired."""
+    full = results[FULL]
+    paired = replace(
+        full,
+        hits=full.hits | {variant: each.hits[SERVED] for variant, each in results.items()},
+        new_hits=full.new_hits | {v: each.new_hits[SERVED] for v, each in results.items()},
+    )
+    print(f"\n{name}: {len(paired.users):,} actions, {paired.is_first.sum():,} on new items\n")
+    print("| model | Recall@10 | the full network's gain | on first visits | its gain |")
     print("|---|---|---|---|---|")
-    for variant in (WHOLE, TREES, NO_PERIODIC, NO_STATE, OWN, POPULAR):
+    for variant in (FULL, TREES, NO_PERIODIC, NO_STATE, OWN, POPULAR):
         cells = [variant]
-        for first_only, hits in ((False, both.hits), (True, both.new_hits)):
-            gain = None if variant == WHOLE else both.gain(WHOLE, variant, first_only)
-            cells += [cell(both.mean(hits[variant], first_only)), cell(gain, "+.4f")]
+        for first_only in (False, True):
+            gain = None if variant == FULL else paired.gain(FULL, variant, first_only)
+            cells += [cell(paired.recall(variant, first_only)), cell(gain, "+.4f")]
         print(f"| {' | '.join(cells)} |")
     if name == "foursquare":
         print("| target | ≥ 0.66 | | ≥ 0.06 | |")
@@ -110,4 +124,4 @@ if __name__ == "__main__":
             for name in ([arguments.only] if arguments.only else FILES)
         }
         for name, (one, other) in runs.items():
-            print_table(name, one.result(), other.result())
+            print_table(name, one.result() | other.result())

@@ -32,14 +32,15 @@ def trained_shop(now_s: float) -> TravelShop:
     if not (HOME / "models").exists():
         write_table(HOME / "items.csv", shop.items)
         write_table(HOME / "actions.csv", shop.actions(TRAINED_USERS, 90, now_s))
-        train = "travel train actions.csv --items items.csv --models models --promote"
-        command = [sys.executable, "-m", "shunlu", *train.split()]
-        subprocess.run(command, cwd=HOME, check=True, stdout=sys.stderr)
+        # Promoting by hand skips the gate, which would train a second time.
+        for words in ("travel train actions.csv --items items.csv", "models promote travel/1"):
+            command = [sys.executable, "-m", "shunlu", *words.split(), "--models", "models"]
+            subprocess.run(command, cwd=HOME, check=True, stdout=sys.stderr)
     return shop
 
 
 def histories(shop: TravelShop, now_s: float) -> dict[str, list[Action]]:
-    """Of lives that training has not seen: each user's last 200 kept actions."""
+    """Returns each user's last 200 kept actions, from a log that training has not seen."""
     write_table(HOME / "later.csv", shop.actions(USERS, 500, now_s))
     entries = sorted(
         read_log(HOME / "later.csv", None, ReadOptions("UTC")).entries, key=lambda e: e[0]
@@ -65,23 +66,27 @@ def message(user_id: str, action: Action) -> pb.TravelAction:
     )
 
 
-def index_recall(recall: Recall, lives: dict[str, list[Action]], now_s: float) -> float:
-    outlooks = (recall.outlook(Traveller(actions=each), Query(), now_s) for each in lives.values())
-    return recall_of(recall.towers.index, np.concatenate([recall.taste(o) for o in outlooks]))
+def index_recall(recall: Recall, by_user: dict[str, list[Action]], now_s: float) -> float:
+    contexts = (
+        recall.context(Traveller(actions=each), Query(), now_s) for each in by_user.values()
+    )
+    return recall_of(
+        recall.towers.index, np.concatenate([recall.user_embedding(o) for o in contexts])
+    )
 
 
 if __name__ == "__main__":
     data_folder(__doc__)
     now_s = time.time()
-    lives = histories(trained_shop(now_s), now_s)
-    users, ours_ms, empty_ms = list(lives), [], []
+    by_user = histories(trained_shop(now_s), now_s)
+    users, ours_ms, empty_ms = list(by_user), [], []
     with (
         served("--no-map", "--models", HOME / "models") as server,
         grpc.insecure_channel(server.launched.address) as channel,
         empty_call() as empty,
     ):
         stub = TravelServiceStub(channel)
-        for user_id, actions in lives.items():
+        for user_id, actions in by_user.items():
             stub.RecordActions(
                 pb.RecordActionsRequest(actions=[message(user_id, a) for a in actions])
             )
@@ -101,6 +106,6 @@ if __name__ == "__main__":
         print(f"| p{q} | {figure} | {'target ≤ 10×' if q == 50 else ''} |")
     index = model.recall.towers.index
     print(
-        f"| the index finds, of the top 100 | {index_recall(model.recall, lives, now_s):.1%}, "
-        f"reading {index.probes} of {len(index.centroids)} files | target ≥ 95% |"
+        f"| the index finds, of the top 100 | {index_recall(model.recall, by_user, now_s):.1%}, "
+        f"reading {index.probes} of {len(index.centroids)} inverted lists | target ≥ 95% |"
     )

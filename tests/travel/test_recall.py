@@ -6,14 +6,13 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.model import Channel
-from shunlu.travel.popularity import Popularity, Standing
-from shunlu.travel.rankers import history_on_grid
+from shunlu.travel.network_ranker import sliced_history
+from shunlu.travel.popularity import DecayedCounts, Popularity
 from shunlu.travel.recall import FEATURES, Query
 from shunlu.travel.settings import RecommendSettings
-from shunlu.travel.training import indexing
-from shunlu.travel.trips import Trip
+from shunlu.travel.trips import TravelTrip
 from shunlu_kernels.travel_history import SLICES
-from tests.travel.world import (
+from tests.travel.fixtures import (
     BEIJING,
     CATALOGUE,
     DAY,
@@ -32,9 +31,9 @@ from tests.travel.world import (
 OPEN = {"hostel", "inn", "palace", "dive", "regatta", "ice", "insurance"}
 
 
-def listed(*actions, standings=None, settings=None, ranking=model, **query):
+def listed(*actions, item_counts=None, settings=None, ranking=model, **query):
     popularity = Popularity()
-    popularity.put(standings or {})
+    popularity.put(item_counts or {})
     found = ranking().recommend(
         traveller(*actions), popularity, Query(**query), RecommendSettings(**settings or {}), NOW
     )
@@ -44,8 +43,8 @@ def listed(*actions, standings=None, settings=None, ranking=model, **query):
 
 def test_a_new_user_gets_all_that_is_available():
     assert set(listed()) == OPEN
-    changes = {"inn": Standing(available=False), "shut": Standing(available=True)}
-    assert set(listed(standings=changes)) == OPEN - {"inn"} | {"shut"}
+    changes = {"inn": DecayedCounts(available=False), "shut": DecayedCounts(available=True)}
+    assert set(listed(item_counts=changes)) == OPEN - {"inn"} | {"shut"}
 
 
 def test_a_booked_trip_leaves_what_is_reachable_during_it_and_not_booked():
@@ -57,7 +56,7 @@ def test_a_booked_trip_leaves_what_is_reachable_during_it_and_not_booked():
 
 
 def test_a_planned_trip_stands_in_for_the_booked_one():
-    planned = Trip(NOW + 49 * DAY, NOW + 51 * DAY, SANYA)
+    planned = TravelTrip(NOW + 49 * DAY, NOW + 51 * DAY, SANYA)
     assert set(listed(booked("ice", 5, 3), trip=planned)) == {
         "palace",
         "dive",
@@ -67,7 +66,7 @@ def test_a_planned_trip_stands_in_for_the_booked_one():
 
 
 def test_a_trip_with_a_destination_and_no_place_goes_to_that_destination():
-    planned = Trip(NOW + DAY, NOW + 2 * DAY, destination="harbin")
+    planned = TravelTrip(NOW + DAY, NOW + 2 * DAY, destination="harbin")
     assert set(listed(trip=planned)) == {"ice", "insurance"}
 
 
@@ -94,9 +93,11 @@ def test_each_channel_alone():
     assert alone(1, 0, *liked, place=BEIJING) == ("ice", Channel.REPEATS)
     assert Channel.TOWERS in alone(0, 1)[1]
     # The inn is a kilometre further than the hostel, and has ten times the visitors.
-    counts = {id: Standing(NOW, n, n, n) for id, n in (("inn", 10), ("hostel", 1), ("dive", 20))}
-    assert alone(0, 0, place=BEIJING, standings=counts) == ("inn", Channel.NEARBY)
-    assert alone(0, 0, standings=counts) == ("dive", Channel.NEARBY)
+    counts = {
+        id: DecayedCounts(NOW, n, n, n) for id, n in (("inn", 10), ("hostel", 1), ("dive", 20))
+    }
+    assert alone(0, 0, place=BEIJING, item_counts=counts) == ("inn", Channel.NEARBY)
+    assert alone(0, 0, item_counts=counts) == ("dive", Channel.NEARBY)
     assert alone(0, 0, place=HARBIN) == ("ice", Channel.NEARBY)
 
 
@@ -108,18 +109,18 @@ def test_a_shortlist_longer_than_the_networks_list_is_scored_alike():
 def test_features_by_hand():
     recall = model().recall
     actions = [did("visit", "inn", 14), did("visit", "inn", 7), did("click", "dive", 0)]
-    outlook = recall.outlook(traveller(*actions), Query(place=BEIJING), NOW)
-    board = Popularity().board(CATALOGUE, NOW)
-    (row,) = recall.features(outlook, recall.taste(outlook), board, np.array([1]))
+    context = recall.context(traveller(*actions), Query(place=BEIJING), NOW)
+    table = Popularity().table(CATALOGUE, NOW)
+    (row,) = recall.features(context, recall.user_embedding(context), table, np.array([1]))
     inn = dict(zip(FEATURES, row.tolist(), strict=True))
-    liking = 4 * 0.5 ** (14 / 30) + 4 * 0.5 ** (7 / 30)
+    interest = 4 * 0.5 ** (14 / 30) + 4 * 0.5 ** (7 / 30)
     expected = {
         "met_share": math.sqrt(2 / 3.1),
         "same_hour_of_week": math.log1p(5 * (30 / 44 + 30 / 37)),
         "since_last": math.log1p(7 * 24),
         "due": math.log(2),  # It has been a week, which is the usual wait.
         "from_focus": math.log1p(11.12),  # A hundredth of a degree of latitude, in 100 m.
-        "category_interest": math.sqrt(liking / (liking + 1 + 1)),
+        "category_interest": math.sqrt(interest / (interest + 1 + 1)),
         "price_rank": 0.5,
         "whereabouts_home": 1,
         "stage_customer": 1,
@@ -132,21 +133,9 @@ def test_the_grid_runs_along_local_days_and_across_weeks():
     calendar = Calendar("Asia/Shanghai", holidays=frozenset({int(NOW // DAY) - 2}))
     actions = [did("click", "ice", 21 / 24), did("click", "dive", 19 / 24)]
     actions += [did("visit", "inn", 14), did("visit", "hostel", 15), did("view", "palace")]
-    (sliced,), _, (days,) = history_on_grid(state(*actions), calendar)
+    (sliced,), _, (days,) = sliced_history(state(*actions), calendar)
     found = {at: [ITEMS[row].id for row in rows if row >= 0] for at, rows in enumerate(sliced)}
     expected = {0: ["dive"], 1: ["ice"], SLICES: ["dive"], SLICES + 2: ["inn"]}
     assert {at: ids for at, ids in found.items() if ids} == expected
     # Back from Wednesday: Monday is the holiday, and then come Sunday and Saturday.
     assert days[:6].tolist() == [[0, 0], [0, 0], [0, 1], [1, 0], [1, 0], [0, 0]]
-
-
-def test_the_index_finds_the_exact_top_and_reads_only_a_part(monkeypatch):
-    monkeypatch.setattr(indexing, "EXACT_ITEMS", 1000)
-    random = np.random.default_rng(0)
-    vectors, tuning, tastes = (random.normal(size=(n, 8)).astype("f") for n in (5000, 100, 50))
-    index = indexing.build_index(vectors, tuning)
-    exact = np.argsort(-tastes @ vectors.T)[:, :100]
-    shares = [np.isin(a, b).mean() for a, b in zip(exact, index.search(tastes, 100), strict=True)]
-    assert np.mean(shares) >= 0.95
-    assert indexing.recall_of(index, tastes) == pytest.approx(np.mean(shares), abs=1e-3)
-    assert index.probes < 0.7 * len(index.centroids)

@@ -18,15 +18,15 @@ from shunlu.store.records import Record
 from shunlu.store.sqlite import SqliteStore
 from shunlu.travel.arms import check_experiments, pinned_models
 from shunlu.travel.model import load_model
-from shunlu.travel.popularity import NO_STANDING, Standing
+from shunlu.travel.popularity import NO_COUNTS, DecayedCounts
 from shunlu.travel.recall import Query
 from shunlu.travel.recommender import Recommender, Treatment
 from shunlu.travel.settings import TravelSettings
-from shunlu.travel.training.log import Log
+from shunlu.travel.training.log import ActionLog
 from shunlu.travel.training.replay import Replay
-from shunlu.travel.travellers import ITEMS as ITEM_RECORDS
-from shunlu.travel.travellers import USERS, _key
-from tests.travel.world import (
+from shunlu.travel.traveller_store import ITEMS as ITEM_RECORDS
+from shunlu.travel.traveller_store import USERS, _key
+from tests.travel.fixtures import (
     CATALOGUE,
     DAY,
     ITEMS,
@@ -58,10 +58,10 @@ def opened(folder, serving=None):
 
 
 def some_actions(users=("ann", "bob", "cyd")):
-    dice = random.Random(1)
+    rng = random.Random(1)
     kinds = ("view", "click", "click", "cart", "wish", "buy", "visit")
     entries = [
-        (user, did(dice.choice(kinds), dice.choice(ITEMS).id, 90 * dice.random()))
+        (user, did(rng.choice(kinds), rng.choice(ITEMS).id, 90 * rng.random()))
         for user in users
         for _ in range(40)
     ]
@@ -71,15 +71,17 @@ def some_actions(users=("ann", "bob", "cyd")):
 
 def features(traveller, popularity):
     recall = model().recall
-    outlook, board = recall.outlook(traveller, Query(), NOW), popularity.board(CATALOGUE, NOW)
-    return recall.features(outlook, recall.taste(outlook), board, np.arange(len(ITEMS)))
+    context, table = recall.context(traveller, Query(), NOW), popularity.table(CATALOGUE, NOW)
+    return recall.features(context, recall.user_embedding(context), table, np.arange(len(ITEMS)))
 
 
 def test_a_restarted_server_fed_in_any_order_has_the_values_of_a_replay(tmp_path):
     entries = some_actions()
-    replay = Replay(Log(sorted(entries, key=lambda entry: entry[1].time_s), CATALOGUE, {}, []))
-    for moment in replay.moments():
-        assert all(action.time_s < moment.time_s for action in moment.traveller.actions)
+    replay = Replay(
+        ActionLog(sorted(entries, key=lambda entry: entry[1].time_s), CATALOGUE, {}, [])
+    )
+    for step in replay.steps():
+        assert all(action.time_s < step.time_s for action in step.traveller.actions)
     sent = random.Random(2).sample(entries * 2, 2 * len(entries))
     for half in (sent[:100], sent[100:]):
         with opened(tmp_path) as (recommender, _, _):
@@ -112,7 +114,7 @@ def test_deletion_leaves_what_a_server_that_never_saw_the_user_has(tmp_path):
             {r.id: r.payload for r in each.changes(0, 999, [USERS])}
             for each in (store, other_store)
         )
-        assert ours.travellers.popularity.of("only-anns") == NO_STANDING
+        assert ours.travellers.popularity.of("only-anns") == NO_COUNTS
         assert kept == expected
         for item in ITEMS:
             counts, expected = (
@@ -151,11 +153,11 @@ def test_a_failed_write_changes_nothing(tmp_path, monkeypatch):
         monkeypatch.setattr(store, "write_if_unchanged", fail)
         with pytest.raises(Unavailable):
             recommender.record([("ann", did("click", "inn"))], NOW)
-        assert recommender.travellers.popularity.of("inn") == NO_STANDING
+        assert recommender.travellers.popularity.of("inn") == NO_COUNTS
 
 
 def test_the_trend_is_one_when_steady():
-    steady = sudden = NO_STANDING
+    steady = sudden = NO_COUNTS
     for hours in range(24 * 300):
         steady = steady.plus(NOW - 3600 * hours, 1, 0)
         sudden = sudden.plus(NOW - hours, 1, 0)
@@ -165,7 +167,7 @@ def test_the_trend_is_one_when_steady():
 def test_without_a_model_states_work_and_recommending_says_what_to_train(tmp_path):
     with opened(tmp_path, {}) as (recommender, _, _):
         assert recommender.record([("ann", did("click", "inn"))], NOW) == [Treatment.KEPT]
-        assert recommender.state("ann", NOW).met == 1
+        assert recommender.state("ann", NOW).interactions == 1
         with pytest.raises(Unsupported, match="shunlu travel train"):
             recommender.recommend("ann", Query(), NOW)
 
@@ -213,7 +215,9 @@ def test_records_of_format_1_open(tmp_path):
         ann = recommender.travellers.read("ann", NOW)
         assert ann.actions == [booked("palace", 4, 3, place=SANYA)]
         assert ann.profile.traits == ("family",)
-        assert recommender.travellers.popularity.of("palace") == Standing(NOW - 40 * DAY, 1, 1, 1)
+        assert recommender.travellers.popularity.of("palace") == DecayedCounts(
+            NOW - 40 * DAY, 1, 1, 1
+        )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from shunlu.travel.points import place_of
 from shunlu.travel.state import Stage, Whereabouts
 from shunlu.travel.traveller import Traveller
 from shunlu.travel.trips import Phase
-from tests.travel.world import BEIJING, CATALOGUE, DAY, NOW, SANYA, booked, did, state, traveller
+from tests.travel.fixtures import BEIJING, CATALOGUE, DAY, NOW, SANYA, booked, did, state, traveller
 
 AT_HOME = [did("location", days_ago=days, place=BEIJING) for days in (30, 20, 10)]
 
@@ -127,18 +127,21 @@ def test_habits_are_steady_and_alive():
     assert found.repurchase_rate == pytest.approx(1 - 6 / 14)
 
 
-def test_order_and_repeats_change_nothing_even_when_the_shelves_overflow():
-    dice = random.Random(0)
+def test_order_and_repeats_change_nothing_even_when_the_groups_overflow():
+    rng = random.Random(0)
     actions = [
-        did(kind, "" if kind == "location" else f"i{dice.randrange(9)}", dice.random() * 60,
-            place=SANYA, traits=(f"t{n}",) * (n % 7 == 0))
+        did(kind, "" if kind == "location" else f"i{rng.randrange(9)}", rng.random() * 60,
+            place=SANYA, traits=() if n % 7 else (f"t{n}",))
         for n, kind in enumerate(["click", "view", "location", "location"] * 500)
     ]  # fmt: skip
     once = traveller(*sorted(actions, key=lambda action: action.time_s))
-    shuffled = traveller(*dice.sample(actions * 2, 2 * len(actions)))
+    shuffled = traveller(*rng.sample(actions * 2, 2 * len(actions)))
     assert (shuffled.actions, shuffled.profile) == (once.actions, once.profile)
     assert len(once.actions) == 400 + 100 + 240
-    assert shuffled.deeds().tobytes() == Traveller(actions=once.actions).deeds().tobytes()
+    assert (
+        shuffled.action_array().tobytes()
+        == Traveller(actions=once.actions).action_array().tobytes()
+    )
 
 
 def test_a_flood_of_clicks_pushes_out_no_booking():

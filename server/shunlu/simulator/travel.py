@@ -1,4 +1,4 @@
-"""A made-up travel shop. Its users keep a weekly habit at home, and now and then book a trip."""
+"""A simulated travel shop. Its users keep a weekly habit at home, and sometimes book a trip."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,7 @@ class TravelShop:
         self._random = random = np.random.default_rng(seed)
         self._cities = np.arange(items) % len(CITIES)
         self._activities = random.integers(len(ACTIVITIES), size=items)
-        self._dearness, self._merit = random.normal(size=(2, items))
+        self._log_price, self._quality = random.normal(size=(2, items))
         categories = np.arange(items) // len(CITIES) % len(CATEGORIES)
         places = np.array([*CITIES.values()])[self._cities] + random.normal(0, 0.05, (items, 2))
         self.items: Columns = {
@@ -40,43 +40,49 @@ class TravelShop:
             "category": [CATEGORIES[each] for each in categories],
             "destination": np.array([*CITIES])[self._cities].tolist(),
             "activity": [ACTIVITIES[each] for each in self._activities],
-            "price": (400 / (1 + categories) * np.exp(0.4 * self._dearness)).round(),
+            "price": (400 / (1 + categories) * np.exp(0.4 * self._log_price)).round(),
         }
         # The shop shows some items far more than others, and the better ones a little more.
-        exposure = np.exp(0.5 * self._merit + 1.2 * random.normal(size=items))
-        self._ladders = [exposure[city :: len(CITIES)].cumsum() for city in range(len(CITIES))]
+        exposure = np.exp(0.5 * self._quality + 1.2 * random.normal(size=items))
+        self._cumulative_exposure = [
+            exposure[city :: len(CITIES)].cumsum() for city in range(len(CITIES))
+        ]
 
     def actions(self, users: int, days: int, until_s: float) -> Columns:
         from_s = (until_s // DAY_S - days) * DAY_S
-        lives = (self._life(f"user-{number}", from_s, days) for number in range(users))
-        rows = sorted((r for life in lives for r in life if r[1] < until_s), key=lambda r: r[1])
+        histories = (self._history(f"user-{number}", from_s, days) for number in range(users))
+        rows = sorted(
+            (r for history in histories for r in history if r[1] < until_s), key=lambda r: r[1]
+        )
         return {
             name: np.array(cells).round().astype("datetime64[s]") if "time" in name else list(cells)
             for name, cells in zip(_ACTION_COLUMNS, zip(*rows, strict=True), strict=True)
         }
 
-    def _life(self, user_id: str, from_s: float, days: int) -> Iterator[_Row]:
+    def _history(self, user_id: str, from_s: float, days: int) -> Iterator[_Row]:
         random, ids = self._random, self.items["item_id"]
         home, weekday = random.integers(len(CITIES)), random.integers(7)
-        taste = random.integers(len(ACTIVITIES)), random.normal()
-        haunt = ids[self._shown(home)[0]]
+        preference = random.integers(len(ACTIVITIES)), random.normal()
+        regular_item = ids[self._shown(home)[0]]
         for day in range(days):
             time_s = from_s + (day + random.uniform(0.1, 0.5)) * DAY_S
             if day % 7 == weekday and random.random() < 0.8:
-                yield user_id, time_s, "visit", haunt, "", np.nan, np.nan
+                yield user_id, time_s, "visit", regular_item, "", np.nan, np.nan
             elif random.random() < 0.1:
-                yield from self._session(user_id, taste, random.integers(len(CITIES)), time_s)
+                yield from self._session(user_id, preference, random.integers(len(CITIES)), time_s)
 
     def _session(
-        self, user_id: str, taste: tuple[Any, float], city: Any, time_s: float
+        self, user_id: str, preference: tuple[Any, float], city: Any, time_s: float
     ) -> Iterator[_Row]:
         random, ids, undated = self._random, self.items["item_id"], ("", np.nan, np.nan)
         yield user_id, time_s, "search", "", [*CITIES][city], np.nan, np.nan
-        for place, row in enumerate(self._shown(city), 1):
+        for position, row in enumerate(self._shown(city), 1):
             yield user_id, time_s + 5, "view", ids[row], *undated
-            fit = 2 * (self._activities[row] == taste[0]) - abs(self._dearness[row] - taste[1])
-            value, at_s = 0.5 * fit + 0.7 * self._merit[row], time_s + 60 * place
-            if random.random() > expit(fit - 1):
+            affinity = 2 * (self._activities[row] == preference[0]) - abs(
+                self._log_price[row] - preference[1]
+            )
+            value, at_s = 0.5 * affinity + 0.7 * self._quality[row], time_s + 60 * position
+            if random.random() > expit(affinity - 1):
                 continue
             yield user_id, at_s, "click", ids[row], *undated
             if reads := random.random() < 0.4:
@@ -89,6 +95,6 @@ class TravelShop:
                 yield user_id, at_s + 30, "buy", ids[row], "", start_s, end_s
 
     def _shown(self, city: Any) -> list[int]:
-        ladder = self._ladders[city]
-        drawn = ladder.searchsorted(ladder[-1] * self._random.random(PAGE))
+        cumulative = self._cumulative_exposure[city]
+        drawn = cumulative.searchsorted(cumulative[-1] * self._random.random(PAGE))
         return list(dict.fromkeys((drawn * len(CITIES) + city).tolist()))

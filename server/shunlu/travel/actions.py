@@ -1,4 +1,4 @@
-"""The one stream that everything about a traveller comes from."""
+"""A traveller's actions, from which all of their state is derived."""
 
 from enum import IntEnum
 
@@ -10,14 +10,14 @@ from shunlu.limits import check_at_most, check_id
 from shunlu.units import DAY_S
 
 MAX_TRAITS = 16
-MAX_WORD_BYTES = 128
+MAX_TOPIC_BYTES = 128
 MAX_TRIP_DAYS = 366
 _LAST_START_S = 4_133_980_800
 FACETS = ("category", "destination", "activity")
 
 
 class Kind(IntEnum):
-    """The numbers are stored, and are those of the API."""
+    """The kinds of action. Their numbers are stored, and are those of the API."""
 
     VIEW = 1  # The item was shown: an impression.
     CLICK = 2
@@ -39,7 +39,7 @@ class Purpose(IntEnum):
     LEISURE = 2
 
 
-# How much interest each shows.
+# These weights say how much interest each kind of action shows.
 STRENGTH = dict.fromkeys(Kind, 1.0) | {
     Kind.VIEW: 0.05,
     Kind.WISH: 2.0,
@@ -50,19 +50,19 @@ STRENGTH = dict.fromkeys(Kind, 1.0) | {
     Kind.CANCEL: 0.0,
 }
 WITHOUT_ITEM = frozenset((Kind.SEARCH, Kind.LOCATION))
-# The user turned to an item, and was not merely shown it.
-MEETINGS = frozenset(Kind) - WITHOUT_ITEM - {Kind.VIEW, Kind.CANCEL}
+# An interaction is something that the user does with an item, so an impression is not one.
+INTERACTIONS = frozenset(Kind) - WITHOUT_ITEM - {Kind.VIEW, Kind.CANCEL}
 PURCHASES = frozenset((Kind.BUY, Kind.VISIT))
 
 
 class Action(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """It is stored by position, so a new field goes last."""
+    """An action is stored by position, so a new field goes last."""
 
     time_s: float
     kind: Kind
     item_id: str = ""
     place: Place | None = None
-    """Where the user is, for a location or a visit. Else where the item or the trip is."""
+    """A location or a visit has the user's place. Other kinds have the item's or the trip's."""
     category: str = ""
     destination: str = ""
     activity: str = ""
@@ -76,8 +76,8 @@ class Action(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, g
         return self.category, self.destination, self.activity
 
 
-def word(text: str) -> str:
-    """Topics and traits are the same whatever their case."""
+def normalised(text: str) -> str:
+    """Folds the case of a topic or a trait, so that all its spellings are equal."""
     return text.strip().casefold()
 
 
@@ -90,10 +90,10 @@ def checked(action: Action) -> Action:
         raise InvalidInput("MISSING_PLACE", "a location needs one.", "place")
     for facet, topic in zip(FACETS, action.topics, strict=True):
         if topic:
-            check_at_most(len(topic.encode()), MAX_WORD_BYTES, "bytes", facet)
+            check_at_most(len(topic.encode()), MAX_TOPIC_BYTES, "bytes", facet)
     check_at_most(len(action.traits), MAX_TRAITS, "items", "traits")
     for trait in action.traits:
-        check_at_most(len(trait.encode()), MAX_WORD_BYTES, "bytes", "traits")
+        check_at_most(len(trait.encode()), MAX_TOPIC_BYTES, "bytes", "traits")
     check_dates(action.start_s, action.end_s)
     return action
 

@@ -14,7 +14,7 @@ SCENE = "travel"
 
 
 def settings_for(
-    user_id: str, usual: RecommendSettings, running: Iterable[Experiment]
+    user_id: str, base: RecommendSettings, running: Iterable[Experiment]
 ) -> tuple[RecommendSettings, list[str]]:
     """Returns the user's settings and arms, each arm as `experiment=arm`."""
     arms = {
@@ -22,13 +22,13 @@ def settings_for(
         for each in running
         if each.scene == SCENE and (arm := each.arm_of(user_id))
     }
-    return apply_arms(RecommendSettings, usual, arms.values()) if arms else usual, list(arms)
+    return apply_arms(RecommendSettings, base, arms.values()) if arms else base, list(arms)
 
 
-def pinned_models(usual: RecommendSettings, running: Iterable[Experiment]) -> list[str]:
+def pinned_models(base: RecommendSettings, running: Iterable[Experiment]) -> list[str]:
     """Names the models that the server must keep loaded."""
     arms = (arm for each in running if each.scene == SCENE for arm in each.arms)
-    return [usual.model, *(apply_arms(RecommendSettings, usual, [arm]).model for arm in arms)]
+    return [base.model, *(apply_arms(RecommendSettings, base, [arm]).model for arm in arms)]
 
 
 def check_experiments(models: Path | None, experiments: Sequence[Experiment]) -> None:

@@ -31,7 +31,7 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Catalogue:
-    """An item's row is its place in `items`."""
+    """The items, with arrays for the kernels. An item's row is its index in `items`."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
@@ -39,12 +39,12 @@ class Catalogue:
         if len(self.rows) < len(items):
             raise ValueError("two items have one id")
         self.codes: dict[tuple[str, str], int] = {}
-        """By facet and topic."""
+        """Each pair of a facet and a topic has a code."""
         self.price_ranks = _price_ranks(items)
         self.records = np.array(list(map(self._record, items, self.price_ranks)), ITEM)
         self.closed = np.array([not item.available for item in items], np.bool_)
         self.centres = _centres(items)
-        """Of the destinations whose items have places."""
+        """A destination's centre is the median of its items' places."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -72,7 +72,7 @@ def _centres(items: Sequence[Item]) -> dict[str, Point]:
 
 
 def _price_ranks(items: Sequence[Item]) -> list[float]:
-    """Within the category, since a cheap hotel costs more than a dear museum."""
+    """Ranks prices within each category, since a cheap hotel costs more than any museum."""
     priced = defaultdict(list)
     for row, item in enumerate(items):
         if item.price is not None:

@@ -1,18 +1,17 @@
-"""The items with the highest inner product, by Faiss."""
+"""Maximum inner product search over item vectors, with Faiss."""
 
 import numpy as np
 
-from shunlu_kernels.travel_history import Rows, Singles
+from shunlu_kernels.travel_history import Float32Array, Indices
 
 
 class ItemIndex:
-    """Items are filed under their nearest centroid, and a search reads the `probes` best files.
+    """An inverted-file (IVF) index, or an exact one if there are no centroids.
 
-    Only the centroids are stored, and the files are filled at load: no opaque bytes are trusted.
-    With no centroids the search is exact.
+    Only the centroids are stored. The lists are rebuilt at load, so no opaque bytes are trusted.
     """
 
-    def __init__(self, vectors: Singles, centroids: Singles, probes: int) -> None:
+    def __init__(self, vectors: Float32Array, centroids: Float32Array, probes: int) -> None:
         import faiss  # Only a server with a travel model pays for it.
 
         self.vectors, self.centroids, self.probes = vectors, centroids, probes
@@ -20,16 +19,16 @@ class ItemIndex:
         if not (np.isfinite(vectors).all() and np.isfinite(centroids).all()):
             raise ValueError("the vectors are not finite")
         if centroids.shape[1:] != (width,) or probes < 1:
-            raise ValueError("the centroids do not fit the vectors")
+            raise ValueError("the centroids do not match the vectors")
         self._flat = faiss.IndexFlatIP(width)
         self._index: faiss.Index = self._flat
         if len(centroids):
             self._flat.add(centroids)
-            files = faiss.IndexIVFFlat(self._flat, width, len(centroids), self._flat.metric_type)
-            files.nprobe, self._index = probes, files
+            inverted = faiss.IndexIVFFlat(self._flat, width, len(centroids), self._flat.metric_type)
+            inverted.nprobe, self._index = probes, inverted
         self._index.add(vectors)
 
-    def search(self, tastes: Singles, count: int) -> Rows:
-        """For each row of `tastes`, best first, and padded with -1."""
-        rows: Rows = self._index.search(tastes, count)[1]
+    def search(self, user_embeddings: Float32Array, count: int) -> Indices:
+        """Returns item rows for each embedding, best first and padded with -1."""
+        rows: Indices = self._index.search(user_embeddings, count)[1]
         return rows

@@ -1,4 +1,4 @@
-"""Interests, habits and the price tier, in words."""
+"""A traveller's interests, habits and price tier, as GetUserState reports them."""
 
 from collections import defaultdict
 from enum import IntEnum
@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from shunlu.travel.actions import FACETS, STRENGTH, Action
 from shunlu.travel.catalogue import Catalogue
-from shunlu.travel.state import State
-from shunlu.travel.traveller import Shelf
+from shunlu.travel.state import TravellerState
+from shunlu.travel.traveller import ActionGroup
 from shunlu.units import DAY_S
 from shunlu_kernels.travel_history import INTEREST_HALF_LIFE_S
 
 LISTED = 10
 _HABIT_GAPS = 8
-_HABIT_SLACK = 0.2
+_HABIT_TOLERANCE = 0.2
 
 
 class PriceTier(IntEnum):
@@ -28,38 +28,38 @@ class PriceTier(IntEnum):
 
 class Habit(NamedTuple):
     item_id: str
-    """Empty for a habit of going to a destination."""
+    """The id is empty if the habit is a destination."""
     destination: str
     period_s: float
     next_s: float
     times: int
 
 
-def price_tier(state: State) -> PriceTier:
+def price_tier(state: TravellerState) -> PriceTier:
     rank = state.price_rank
     return PriceTier.UNKNOWN if isnan(rank) else PriceTier(1 + min(int(3 * rank), 2))
 
 
-def weight_of(action: Action, now_s: float) -> float:
-    fade: float = 0.5 ** (max(now_s - action.time_s, 0) / INTEREST_HALF_LIFE_S)
-    return STRENGTH[action.kind] * fade
+def interest_weight(action: Action, now_s: float) -> float:
+    decay: float = 0.5 ** (max(now_s - action.time_s, 0) / INTEREST_HALF_LIFE_S)
+    return STRENGTH[action.kind] * decay
 
 
-def interests(state: State, catalogue: Catalogue) -> list[list[tuple[str, float]]]:
-    """For each facet, the strongest topics. An item's topics count before the action's own."""
+def interests(state: TravellerState, catalogue: Catalogue) -> list[list[tuple[str, float]]]:
+    """Returns each facet's strongest topics. The catalogue's topics override an action's."""
     weights: list[dict[str, float]] = [defaultdict(float) for _ in FACETS]
     for action in state.traveller.actions:
         listed = (catalogue.find(action.item_id) or action).topics
         for facet, ours, theirs in zip(weights, listed, action.topics, strict=True):
             if (topic := ours or theirs) and STRENGTH[action.kind]:
-                facet[topic] += weight_of(action, state.now_s)
+                facet[topic] += interest_weight(action, state.now_s)
     return [sorted(facet.items(), key=lambda pair: -pair[1])[:LISTED] for facet in weights]
 
 
-def habits(state: State) -> list[Habit]:
-    """What has been bought, visited or travelled to at a steady pace. The soonest is first."""
+def habits(state: TravellerState) -> list[Habit]:
+    """Returns the items and destinations that recur at a steady interval, soonest first."""
     times_s = defaultdict(list)
-    for action in (*state.bookings, *state.traveller.shelves[Shelf.VISITS]):
+    for action in (*state.bookings, *state.traveller.groups[ActionGroup.VISITS]):
         times_s[action.item_id, ""].append(action.start_s or action.time_s)
     for trip in state.trips:
         if trip.destination:
@@ -78,5 +78,5 @@ def _steady_period_s(gaps_s: list[float]) -> float | None:
     if len(gaps_s) < 2:
         return None
     period_s = median(gaps_s)
-    steady = sum(abs(gap_s - period_s) <= _HABIT_SLACK * period_s for gap_s in gaps_s)
+    steady = sum(abs(gap_s - period_s) <= _HABIT_TOLERANCE * period_s for gap_s in gaps_s)
     return period_s if 3 * steady >= 2 * len(gaps_s) else None

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
+from shunlu.models.runtime import Model
 from shunlu.travel.actions import Action, Kind
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.index import ItemIndex
+from shunlu.travel.network_ranker import NetworkRanker
 from shunlu.travel.popularity import HALF_LIVES_S, Popularity
-from shunlu.travel.rankers import NetworkRanker, TreeRanker
-from shunlu.travel.recall import FEATURES, Candidates, Query, Recall
+from shunlu.travel.recall import FEATURES, Query, Recall
 from shunlu.travel.settings import RecommendSettings
-from shunlu.travel.towers import Towers
+from shunlu.travel.towers import Towers, Vocabulary
 from shunlu.travel.traveller import Traveller
-from shunlu.travel.words import Vocabulary
 from shunlu_kernels import travel_recall
 
 KIND = "travel"
@@ -46,7 +46,7 @@ class TravelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     layout: int = LAYOUT
     ranker: RankerName
     funnel: tuple[str, ...] = ()
-    """Its steps. If there are any, a score is the chance that an impression reaches the last."""
+    """If the funnel has steps, a score is the probability that an impression reaches the last."""
     calendar: Calendar
     probes: int = 1
 
@@ -56,9 +56,9 @@ class TravelModel:
         self, name: str, recall: Recall, parameters: TravelModelConfig, onnx: bytes
     ) -> None:
         self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
-        self._ranker: TreeRanker | NetworkRanker
+        self._ranker: Model | NetworkRanker
         if parameters.ranker == "trees":
-            self._ranker = TreeRanker(name, onnx)
+            self._ranker = Model(name, onnx, FEATURES)
         elif recall.towers:
             self._ranker = NetworkRanker(name, onnx, recall.towers.index.vectors, recall.calendar)
         else:
@@ -72,44 +72,39 @@ class TravelModel:
         settings: RecommendSettings,
         now_s: float,
     ) -> list[Recommendation]:
-        return self.rank(self.recall.candidates(traveller, popularity, query, settings, now_s))
-
-    def rank(self, candidates: Candidates) -> list[Recommendation]:
-        state, found, channels, features, limit = candidates
-        if not len(found):
+        context = self.recall.context(traveller, query, now_s)
+        rows, channels, features = self.recall.candidates(context, popularity, settings)
+        if not len(rows):
             return []
-        scores = self._ranker.score(state, found, features).tolist()
-        if len(scores) != len(found) or not isfinite(sum(scores)):
-            message = f"{self.name} gave other than one finite score for each item."
-            raise InvalidInput("BAD_MODEL", message)
-        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:limit]
+        if isinstance(self._ranker, Model):
+            scores = self._ranker.score(features).tolist()
+        else:
+            scores = self._ranker.score(context.state, rows, features).tolist()
+        if len(scores) != len(rows) or not isfinite(sum(scores)):
+            raise InvalidInput("BAD_MODEL", f"{self.name} did not give each item a finite score.")
+        best = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[: query.limit]
         items = self.recall.catalogue.items
         return [
-            Recommendation(items[found.item(at)].id, scores[at], Channel(channels.item(at)))
+            Recommendation(items[rows.item(at)].id, scores[at], Channel(channels.item(at)))
             for at in best
         ]
 
     def artifact(self, data: dict[str, Any]) -> Artifact:
-        towers = self.recall.towers
         parameters = msgspec.to_builtins(self.parameters, order="deterministic")
-        parameters["probes"] = towers.index.probes if towers else 1
-        manifest = Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
-        return Artifact(manifest, self.onnx, self._arrays())
-
-    def _arrays(self) -> Arrays:
-        recall = self.recall
-        arrays = {"items": _as_array(msgspec.json.encode(recall.catalogue.items))}
-        if towers := recall.towers:
+        arrays = {"items": _as_array(msgspec.json.encode(self.recall.catalogue.items))}
+        if towers := self.recall.towers:
+            parameters["probes"] = towers.index.probes
             arrays["user_tower"] = _as_array(towers.onnx)
-            arrays["words"] = _as_array(msgspec.json.encode(towers.vocabulary.words))
-            arrays["word_vectors"] = towers.word_vectors
+            arrays["words"] = _as_array(msgspec.json.encode(towers.vocabulary.tokens))
+            arrays["word_vectors"] = towers.token_vectors
             arrays["item_vectors"] = towers.index.vectors
             arrays["centroids"] = towers.index.centroids
-        return arrays | {"popularity": recall.prior}
+        manifest = Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
+        return Artifact(manifest, self.onnx, arrays | {"popularity": self.recall.prior})
 
 
 def load_model(version: Version) -> TravelModel:
-    """Checked and warm. The kernels trust its arrays, so their shapes are settled here."""
+    """Checks and warms up a version, or raises BAD_MODEL. The kernels trust its arrays' shapes."""
     parameters = config_of(version, TravelModelConfig, LAYOUT)
     if tuple(version.manifest.features) != FEATURES:
         message = f"{version} has a layout that this shunlu does not know. Train it again."
@@ -129,18 +124,18 @@ def _recall(arrays: Arrays, parameters: TravelModelConfig) -> Recall:
     catalogue = Catalogue(msgspec.json.decode(arrays["items"].tobytes(), type=list[Item]))
     prior = np.ascontiguousarray(arrays["popularity"], np.float64)
     if prior.shape != (len(HALF_LIVES_S), len(catalogue)) or not np.isfinite(prior).all():
-        raise ValueError("the popularity does not fit the items")
+        raise ValueError("the popularity does not match the items")
     if "user_tower" not in arrays:
         return Recall(catalogue, parameters.calendar, prior, None)
-    word_vectors, vectors, centroids = (
+    token_vectors, vectors, centroids = (
         np.ascontiguousarray(arrays[name], np.float32)
         for name in ("word_vectors", "item_vectors", "centroids")
     )
     if vectors.ndim != 2 or len(vectors) != len(catalogue):
-        raise ValueError("the vectors do not fit the items")
+        raise ValueError("the vectors do not match the items")
     vocabulary = Vocabulary(msgspec.json.decode(arrays["words"].tobytes(), type=list[str]))
     index = ItemIndex(vectors, centroids, parameters.probes)
-    towers = Towers(arrays["user_tower"].tobytes(), vocabulary, word_vectors, index)
+    towers = Towers(arrays["user_tower"].tobytes(), vocabulary, token_vectors, index)
     return Recall(catalogue, parameters.calendar, prior, towers)
 
 

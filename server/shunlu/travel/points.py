@@ -1,4 +1,4 @@
-"""Places as points in space, where distances know no 180th meridian. A sphere is exact enough."""
+"""Places as 3D points on a sphere, so that distances hold across the 180th meridian."""
 
 from math import atan2, cos, degrees, hypot, isnan, nan, radians, sin
 

@@ -1,4 +1,4 @@
-"""Travel as the server offers it: actions in, and states and recommendations out."""
+"""The travel domain in the server: it records actions, and gives states and recommendations."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.model import KIND, Recommendation, TravelModel
 from shunlu.travel.recall import Query
 from shunlu.travel.settings import TravelSettings
-from shunlu.travel.state import State, state_of
+from shunlu.travel.state import TravellerState, state_of
 from shunlu.travel.traveller import Traveller
-from shunlu.travel.travellers import Travellers
+from shunlu.travel.traveller_store import TravellerStore
 from shunlu.units import DAY_S
 
 _NO_CATALOGUE = Catalogue([])
@@ -31,7 +31,7 @@ class Treatment(StrEnum):
     PURCHASE_WITHOUT_CLICK = auto()
 
 
-class Answer(NamedTuple):
+class RecommendResult(NamedTuple):
     items: list[Recommendation]
     model: TravelModel
     arms: list[str]
@@ -40,13 +40,13 @@ class Answer(NamedTuple):
 
 class Recommender(Domain):
     def __init__(self, settings: TravelSettings, platform: Platform, now_s: float) -> None:
-        self.travellers = Travellers(platform.store, settings.retention_days * DAY_S, now_s)
+        self.travellers = TravellerStore(platform.store, settings.retention_days * DAY_S, now_s)
         self._settings = settings
         self._models = platform.models
         self._experiments = platform.experiments
 
-    def world(self) -> tuple[Catalogue, Calendar]:
-        """The usual model's. With no model, no item is known."""
+    def catalogue_and_calendar(self) -> tuple[Catalogue, Calendar]:
+        """Returns those of the default model. With no model, the catalogue is empty."""
         loaded = self._models()
         model = loaded.find(self._settings.model, TravelModel) or loaded.find(KIND, TravelModel)
         if model is None:
@@ -56,7 +56,7 @@ class Recommender(Domain):
     def record(
         self, entries: Sequence[tuple[str, Action]], now_s: float
     ) -> list[Treatment | Exhausted]:
-        catalogue, _ = self.world()
+        catalogue, _ = self.catalogue_and_calendar()
         by_user = defaultdict(list)
         for user_id, action in entries:
             by_user[user_id].append(action)
@@ -68,10 +68,10 @@ class Recommender(Domain):
         }
         return [next(treatments[user_id]) for user_id, _ in entries]
 
-    def state(self, user_id: str, now_s: float) -> State:
-        return state_of(self.travellers.read(user_id, now_s), *self.world(), now_s)
+    def state(self, user_id: str, now_s: float) -> TravellerState:
+        return state_of(self.travellers.read(user_id, now_s), *self.catalogue_and_calendar(), now_s)
 
-    def recommend(self, user_id: str, query: Query, now_s: float) -> Answer:
+    def recommend(self, user_id: str, query: Query, now_s: float) -> RecommendResult:
         settings, arms = settings_for(user_id, self._settings, self._experiments.running())
         loaded = self._models()
         wanted = loaded.find(settings.model, TravelModel)
@@ -85,7 +85,7 @@ class Recommender(Domain):
             if error.reason != "BAD_MODEL":
                 raise
             raise Unsupported(error.reason, str(error)) from error
-        return Answer(items, model, arms, "" if wanted else "MODEL_NOT_LOADED")
+        return RecommendResult(items, model, arms, "" if wanted else "MODEL_NOT_LOADED")
 
     def catch_up(self, now_s: float) -> None:
         self._experiments.catch_up(now_s)
@@ -95,13 +95,13 @@ class Recommender(Domain):
         return pinned_models(self._settings, experiments)
 
     def maintain(self, now_s: float) -> None:
-        """Lays the items' counts out for a new model, before a request has to."""
+        """Builds a new model's popularity table, so that no request has to."""
         for model in self._models().serving.values():
             if isinstance(model, TravelModel):
-                self.travellers.popularity.board(model.recall.catalogue, now_s)
+                self.travellers.popularity.table(model.recall.catalogue, now_s)
 
     def warm_up(self, now_s: float) -> None:
-        state_of(Traveller(), *self.world(), now_s)
+        state_of(Traveller(), *self.catalogue_and_calendar(), now_s)
         self.maintain(now_s)
 
 

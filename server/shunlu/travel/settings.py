@@ -8,7 +8,7 @@ MAX_SHORTLIST = 1000
 
 
 class RecommendSettings(Section):
-    """What an arm of an experiment may set."""
+    """An arm of an experiment may override these settings."""
 
     model: Annotated[str, Field(pattern=r"^travel(/[1-9][0-9]{0,8})?$")] = "travel"
     shortlist: Annotated[int, Field(ge=1, le=MAX_SHORTLIST)] = 100

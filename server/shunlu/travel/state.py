@@ -1,4 +1,4 @@
-"""A traveller's state at one moment, from nothing but the kept actions and the catalogue."""
+"""A traveller's state at one time, computed from the kept actions and the catalogue alone."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -12,16 +12,23 @@ from shunlu.travel.actions import Action, Purpose
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.points import NOWHERE, first_known, point_of
-from shunlu.travel.traveller import Shelf, Traveller
-from shunlu.travel.trips import Phase, Trip, present_trip, standing_bookings, trips_of
+from shunlu.travel.traveller import ActionGroup, Traveller
+from shunlu.travel.trips import Phase, TravelTrip, active_bookings, current_trip, trips_of
 from shunlu.units import DAY_S
-from shunlu_kernels.travel_history import Point, Records, Rows, add_up, find_home, place_deeds
+from shunlu_kernels.travel_history import (
+    Indices,
+    Point,
+    StructArray,
+    fill_item_places,
+    find_home,
+    summarise_actions,
+)
 
 NEW_S = 7 * DAY_S
 DORMANT_S = 180 * DAY_S
 LOYAL_PURCHASES = 3
 HOME_KM = 50.0
-SIGHTING_LIFE_S = 3 * DAY_S
+LOCATION_LIFE_S = 3 * DAY_S
 
 
 class Stage(IntEnum):
@@ -38,38 +45,39 @@ class Whereabouts(IntEnum):
     AWAY = 2
 
 
+# Stored models name their features after these classes and their members.
 _FLAGS = (*Stage, *Whereabouts, *Phase, *Purpose)
 _AMOUNTS = ("price_rank", "repurchase_rate", "from_home", "tenure", "idle", "met", "purchases")
-NUMBERS = (
+STATE_FEATURES = (
     *(f"{type(flag).__name__}_{flag.name}".lower() for flag in _FLAGS),
     *(f"user_{name}" for name in _AMOUNTS),
 )
 
 
 @dataclass(slots=True)
-class State:
+class TravellerState:
     traveller: Traveller
     now_s: float
-    deeds: Records
-    rows: Rows
-    """Of each action's item in the catalogue, or -1."""
+    action_array: StructArray
+    rows: Indices
+    """Each action has its item's row in the catalogue, or -1."""
     stage: Stage
     whereabouts: Whereabouts
     home: Point
     here: Point
-    """The best guess of where the user is, or else of what place is on their mind."""
+    """This is the user's likeliest location, or else the place of their last interaction."""
     bookings: list[Action]
-    trips: list[Trip]
-    trip: Trip | None
+    trips: list[TravelTrip]
+    trip: TravelTrip | None
     phase: Phase
     purpose: Purpose
     price_rank: float
     repurchase_rate: float
-    met: int
+    interactions: int
     purchases: int
 
-    def numbers(self) -> list[float]:
-        """As the models read it, by NUMBERS."""
+    def features(self) -> list[float]:
+        """Returns the values of STATE_FEATURES."""
         actions = self.traveller.actions
         tenure_s = self.now_s - self.traveller.profile.first_s if actions else 0
         idle_s = self.now_s - actions[-1].time_s if actions else 0
@@ -82,7 +90,7 @@ class State:
             0 if isnan(from_home_km) else log1p(from_home_km) / 3,
             log1p(max(tenure_s, 0) / DAY_S) / 3,
             log1p(max(idle_s, 0) / 600) / 3,
-            log1p(self.met) / 3,
+            log1p(self.interactions) / 3,
             log1p(self.purchases) / 3,
         ]
 
@@ -93,40 +101,42 @@ def state_of(
     calendar: Calendar,
     now_s: float,
     place: Place | None = None,
-) -> State:
+) -> TravellerState:
     """`place` is where the user is now, if the caller knows."""
-    actions, deeds, row_of = traveller.actions, traveller.deeds(), catalogue.rows.get
+    actions, action_array, row_of = traveller.actions, traveller.action_array(), catalogue.rows.get
     rows = np.array([row_of(action.item_id, -1) for action in actions], np.int64)
-    place_deeds(deeds, rows, catalogue.records)
-    met, price_rank, sighting, placed = add_up(deeds, rows, catalogue.records, now_s)
+    fill_item_places(action_array, rows, catalogue.records)
+    interactions, price_rank, last_location, placed = summarise_actions(
+        action_array, rows, catalogue.records, now_s
+    )
 
-    bookings = standing_bookings(traveller.shelves[Shelf.BOOKINGS])
+    bookings = active_bookings(traveller.groups[ActionGroup.BOOKINGS])
     trips = trips_of(bookings, catalogue)
-    phase, trip = present_trip(trips, now_s)
+    phase, trip = current_trip(trips, now_s)
     trips_s = np.array([end for each in trips for end in (each.start_s, each.end_s)], np.float64)
-    home = find_home(deeds, trips_s, HOME_KM)
+    home = find_home(action_array, trips_s, HOME_KM)
 
     under_way = trip if phase is Phase.DURING else None
-    fresh_from_s = max(now_s - SIGHTING_LIFE_S, under_way.start_s if under_way else 0)
-    is_fresh = sighting >= 0 and actions[sighting].time_s >= fresh_from_s
+    fresh_from_s = max(now_s - LOCATION_LIFE_S, under_way.start_s if under_way else 0)
+    is_fresh = last_location >= 0 and actions[last_location].time_s >= fresh_from_s
     known = first_known(
         point_of(place),
-        _point_at(deeds, sighting) if is_fresh else NOWHERE,
+        _point_at(action_array, last_location) if is_fresh else NOWHERE,
         point_of(under_way.place if under_way else None),
     )
-    last_seen = _point_at(deeds, sighting)
+    last_seen = _point_at(action_array, last_location)
     guess = last_seen if dist(last_seen, home) <= HOME_KM else home
 
-    bought = [action.item_id for action in (*bookings, *traveller.shelves[Shelf.VISITS])]
-    return State(
+    bought = [action.item_id for action in (*bookings, *traveller.groups[ActionGroup.VISITS])]
+    return TravellerState(
         traveller,
         now_s,
-        deeds,
+        action_array,
         rows,
         stage=_stage(traveller, len(bought), now_s),
         whereabouts=_whereabouts(known, home, phase),
         home=home,
-        here=first_known(known, guess, _point_at(deeds, placed)),
+        here=first_known(known, guess, _point_at(action_array, placed)),
         bookings=bookings,
         trips=trips,
         trip=trip,
@@ -134,13 +144,13 @@ def state_of(
         purpose=trip.purpose(calendar) if trip else Purpose.UNKNOWN,
         price_rank=price_rank,
         repurchase_rate=1 - len(set(bought)) / len(bought) if bought else 0.0,
-        met=met,
+        interactions=interactions,
         purchases=len(bought),
     )
 
 
-def _point_at(deeds: Records, index: int) -> Point:
-    return cast(Point, deeds.item(index)[-3:]) if index >= 0 else NOWHERE
+def _point_at(action_array: StructArray, index: int) -> Point:
+    return cast(Point, action_array.item(index)[-3:]) if index >= 0 else NOWHERE
 
 
 def _stage(traveller: Traveller, purchases: int, now_s: float) -> Stage:

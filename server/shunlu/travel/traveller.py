@@ -1,4 +1,4 @@
-"""All that is kept of a user: the latest actions of each sort, in the order of their times."""
+"""All that is stored about a user: the latest actions of each group, in order of time."""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -9,35 +9,35 @@ from struct import Struct
 import msgspec
 import numpy as np
 
-from shunlu.travel.actions import MEETINGS, PURCHASES, STRENGTH, Action, Kind
+from shunlu.travel.actions import INTERACTIONS, PURCHASES, STRENGTH, Action, Kind
 from shunlu.travel.points import point_of
 from shunlu.units import DAY_S
-from shunlu_kernels.travel_history import DEED, Records
+from shunlu_kernels.travel_history import ACTION, StructArray
 
-# Of a stream of locations, only the last in each such stretch is kept.
+# Only the last location in each slot of this length is kept.
 _LOCATION_SLOT_S = DAY_S / 8
-_DEED = Struct(f"{len(DEED.names or ())}d")
+_ACTION = Struct(f"{len(ACTION.names or ())}d")
 
 
-class Shelf(IntEnum):
-    """Each has its own room, so that a flood of clicks pushes out no booking."""
+class ActionGroup(IntEnum):
+    """Each group has its own capacity, so that a flood of clicks evicts no booking."""
 
     VIEWS, BROWSING, SEARCHES, BOOKINGS, VISITS, LOCATIONS = range(6)
 
 
-ROOM = (100, 400, 50, 200, 500, 240)
-_SHELF = dict.fromkeys(Kind, Shelf.BROWSING) | {
-    Kind.VIEW: Shelf.VIEWS,
-    Kind.SEARCH: Shelf.SEARCHES,
-    Kind.BUY: Shelf.BOOKINGS,
-    Kind.CANCEL: Shelf.BOOKINGS,
-    Kind.VISIT: Shelf.VISITS,
-    Kind.LOCATION: Shelf.LOCATIONS,
+CAPACITY = (100, 400, 50, 200, 500, 240)
+_GROUP = dict.fromkeys(Kind, ActionGroup.BROWSING) | {
+    Kind.VIEW: ActionGroup.VIEWS,
+    Kind.SEARCH: ActionGroup.SEARCHES,
+    Kind.BUY: ActionGroup.BOOKINGS,
+    Kind.CANCEL: ActionGroup.BOOKINGS,
+    Kind.VISIT: ActionGroup.VISITS,
+    Kind.LOCATION: ActionGroup.LOCATIONS,
 }
-_MARKS = {
+_KIND_FIELDS = {
     kind: (
         STRENGTH[kind],
-        kind in MEETINGS,
+        kind in INTERACTIONS,
         kind in (Kind.CART, Kind.WISH),
         kind in PURCHASES,
         kind in (Kind.LOCATION, Kind.VISIT),
@@ -47,7 +47,7 @@ _MARKS = {
 
 
 class Profile(msgspec.Struct, frozen=True, array_like=True):
-    """What outlasts the actions that told of it."""
+    """These facts about a user remain after the actions that gave them are evicted."""
 
     first_s: float = inf
     traits: tuple[str, ...] = ()
@@ -55,53 +55,53 @@ class Profile(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Traveller:
-    """The same actions give the same traveller, however often and in whatever order they come."""
+    """A user's history. Adding actions is idempotent, and their order does not matter."""
 
-    __slots__ = ("_deeds", "actions", "profile", "shelves")
+    __slots__ = ("_action_bytes", "actions", "groups", "profile")
 
     def __init__(self, profile: Profile | None = None, actions: Iterable[Action] = ()) -> None:
         self.profile = profile or Profile()
         self.actions = list(actions)
-        self.shelves: list[list[Action]] = [[] for _ in Shelf]
+        self.groups: list[list[Action]] = [[] for _ in ActionGroup]
         for action in self.actions:
-            self.shelves[_SHELF[action.kind]].append(action)
-        self._deeds = bytearray(b"".join(map(_packed, self.actions)))
+            self.groups[_GROUP[action.kind]].append(action)
+        self._action_bytes = bytearray(b"".join(map(_packed, self.actions)))
 
-    def deeds(self) -> Records:
-        """A copy of the actions, for the kernels."""
-        return np.frombuffer(self._deeds.copy(), DEED)
+    def action_array(self) -> StructArray:
+        """Returns a copy of the actions, as a structured array for the kernels."""
+        return np.frombuffer(self._action_bytes.copy(), ACTION)
 
-    def first_met_s(self, item_id: str) -> float | None:
+    def first_interaction_s(self, item_id: str) -> float | None:
         for action in self.actions:
-            if action.item_id == item_id and action.kind in MEETINGS:
+            if action.item_id == item_id and action.kind in INTERACTIONS:
                 return action.time_s
         return None
 
     def add(self, action: Action) -> bool:
-        """False for a repeat, and for one so old or so soon overtaken that it is not kept."""
-        action = self._noted_in_profile(action)
-        shelf, room = self.shelves[_SHELF[action.kind]], ROOM[_SHELF[action.kind]]
-        at = bisect_left(shelf, identity(action), key=identity)
-        if at < len(shelf) and _slot(shelf[at]) == _slot(action):
+        """Returns False for a duplicate, and for an action that newer ones have displaced."""
+        action = self._update_profile(action)
+        group, capacity = self.groups[_GROUP[action.kind]], CAPACITY[_GROUP[action.kind]]
+        at = bisect_left(group, identity(action), key=identity)
+        if at < len(group) and _slot(group[at]) == _slot(action):
             return False
-        if at and _slot(shelf[at - 1]) == _slot(action):
+        if at and _slot(group[at - 1]) == _slot(action):
             at -= 1
-            self._drop(shelf.pop(at))
-        shelf.insert(at, action)
+            self._drop(group.pop(at))
+        group.insert(at, action)
         place = bisect_left(self.actions, identity(action), key=identity)
         self.actions.insert(place, action)
-        self._deeds[place * _DEED.size : place * _DEED.size] = _packed(action)
-        if len(shelf) > room:
-            self._drop(shelf.pop(0))
+        self._action_bytes[place * _ACTION.size : place * _ACTION.size] = _packed(action)
+        if len(group) > capacity:
+            self._drop(group.pop(0))
             return at > 0
         return True
 
     def _drop(self, action: Action) -> None:
         place = bisect_left(self.actions, identity(action), key=identity)
         del self.actions[place]
-        del self._deeds[place * _DEED.size : (place + 1) * _DEED.size]
+        del self._action_bytes[place * _ACTION.size : (place + 1) * _ACTION.size]
 
-    def _noted_in_profile(self, action: Action) -> Action:
+    def _update_profile(self, action: Action) -> Action:
         old = self.profile
         if action.time_s < old.first_s:
             self.profile = old = Profile(action.time_s, old.traits, old.traits_s)
@@ -113,7 +113,7 @@ class Traveller:
 
 
 def identity(action: Action) -> tuple[object, ...]:
-    """Two actions of a user that agree in all of it are one. It also puts them in order."""
+    """Returns the key by which a user's actions are sorted and deduplicated."""
     kind = action.kind
     return action.time_s, kind, action.item_id or action.topics, action.start_s or 0
 
@@ -123,4 +123,4 @@ def _slot(action: Action) -> object:
 
 
 def _packed(action: Action) -> bytes:
-    return _DEED.pack(action.time_s, *_MARKS[action.kind], *point_of(action.place))
+    return _ACTION.pack(action.time_s, *_KIND_FIELDS[action.kind], *point_of(action.place))

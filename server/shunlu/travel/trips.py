@@ -22,7 +22,7 @@ class Phase(IntEnum):
     AFTER = 4
 
 
-class Trip(msgspec.Struct, frozen=True):
+class TravelTrip(msgspec.Struct, frozen=True):
     start_s: float
     end_s: float
     place: Place | None = None
@@ -31,7 +31,7 @@ class Trip(msgspec.Struct, frozen=True):
     item_ids: tuple[str, ...] = ()
 
     def purpose(self, calendar: Calendar) -> Purpose:
-        """Unless it was stated, a trip wholly on working days is for business."""
+        """Returns the stated purpose, or else business if the trip is all on working days."""
         days = range(calendar.day(self.start_s), calendar.day(self.end_s - 1) + 1)
         is_work = all(map(calendar.is_working_day, days))
         return self.stated_purpose or (Purpose.BUSINESS if is_work else Purpose.LEISURE)
@@ -42,7 +42,7 @@ def end_of(start_s: float, end_s: float | None) -> float:
     return end_s if end_s is not None and end_s > start_s else start_s + DAY_S
 
 
-def standing_bookings(buys_and_cancels: Sequence[Action]) -> list[Action]:
+def active_bookings(buys_and_cancels: Sequence[Action]) -> list[Action]:
     """A cancellation undoes the item's last purchase; with a start, the one of that start."""
     bookings = []
     for action in buys_and_cancels:
@@ -56,13 +56,13 @@ def standing_bookings(buys_and_cancels: Sequence[Action]) -> list[Action]:
     return bookings
 
 
-def trips_of(bookings: Sequence[Action], catalogue: Catalogue) -> list[Trip]:
-    """By start. Bookings whose dates touch are one trip, unless their destinations differ."""
+def trips_of(bookings: Sequence[Action], catalogue: Catalogue) -> list[TravelTrip]:
+    """Returns trips by start. Adjacent bookings are one trip, unless their destinations differ."""
     dated = [(each.start_s, each) for each in bookings if each.start_s is not None]
-    trips: list[Trip] = []
+    trips: list[TravelTrip] = []
     for start_s, booking in sorted(dated, key=lambda pair: pair[0]):
         item = catalogue.find(booking.item_id) or _NO_ITEM
-        trip = Trip(
+        trip = TravelTrip(
             start_s,
             end_of(start_s, booking.end_s),
             booking.place or item.place,
@@ -76,8 +76,8 @@ def trips_of(bookings: Sequence[Action], catalogue: Catalogue) -> list[Trip]:
     return trips
 
 
-def present_trip(trips: Sequence[Trip], now_s: float) -> tuple[Phase, Trip | None]:
-    """The one under way, else the next if it is soon, else the last if it was lately."""
+def current_trip(trips: Sequence[TravelTrip], now_s: float) -> tuple[Phase, TravelTrip | None]:
+    """Returns the trip under way, or else one that starts soon, or else one just ended."""
     if during := [trip for trip in trips if trip.start_s <= now_s <= trip.end_s]:
         return Phase.DURING, during[-1]
     if before := [trip for trip in trips if 0 < trip.start_s - now_s <= BEFORE_S]:
@@ -87,13 +87,13 @@ def present_trip(trips: Sequence[Trip], now_s: float) -> tuple[Phase, Trip | Non
     return Phase.NONE, None
 
 
-def _are_one(first: Trip, second: Trip) -> bool:
+def _are_one(first: TravelTrip, second: TravelTrip) -> bool:
     destinations = {first.destination, second.destination} - {""}
     return second.start_s <= first.end_s + DAY_S / 2 and len(destinations) < 2
 
 
-def _joined(first: Trip, second: Trip) -> Trip:
-    return Trip(
+def _joined(first: TravelTrip, second: TravelTrip) -> TravelTrip:
+    return TravelTrip(
         first.start_s,
         max(first.end_s, second.end_s),
         first.place or second.place,

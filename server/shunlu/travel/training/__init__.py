@@ -1,1 +1,1 @@
-"""What travel learns."""
+"""Training and offline evaluation of travel models."""

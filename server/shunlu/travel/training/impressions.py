@@ -1,4 +1,4 @@
-"""Impressions, each with the steps of the funnel that followed it."""
+"""Labels each impression with the steps of the funnel that followed it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shunlu.learning.funnel import SHOPPING, Funnel
 from shunlu.travel.actions import Kind
-from shunlu.travel.training.log import Log
+from shunlu.travel.training.log import ActionLog
 from shunlu.units import DAY_S
 
 Steps = Mapping[str, frozenset[Kind]]
@@ -20,21 +20,21 @@ STEPS: Steps = {
     "buy": frozenset((Kind.BUY, Kind.VISIT)),
 }
 WINDOW_S = 7 * DAY_S
-# With fewer, a step is all noise.
+# A step with fewer positives is too noisy to learn.
 MIN_PER_STEP = 10
 
 
 @dataclass(frozen=True)
-class Impressions:
+class LabelledImpressions:
     funnel: Funnel
-    numbers: Mapping[tuple[str, str, float], int]
-    """Of the labels' rows, by user, item and time."""
+    rows: Mapping[tuple[str, str, float], int]
+    """This gives the row of `labels` for a user, an item and a time."""
     labels: NDArray[np.bool_]
     notes: list[str]
 
 
-def impressions_of(log: Log, steps: Steps, from_s: float) -> Impressions | None:
-    """An action is credited to the latest impression of its item. None if there are too few."""
+def labelled_impressions(log: ActionLog, steps: Steps, from_s: float) -> LabelledImpressions | None:
+    """Attributes each action to its item's latest impression. Returns None if too few follow."""
     keys: list[tuple[str, str, float]] = []
     latest: dict[tuple[str, str], int] = {}
     followed: dict[str, set[int]] = {step: set() for step in steps}
@@ -56,7 +56,7 @@ def impressions_of(log: Log, steps: Steps, from_s: float) -> Impressions | None:
     if not delays_s:
         return None
 
-    # The last impressions' outcomes are not all in, and would pass for refusals.
+    # The last impressions' outcomes are censored, and would be false negatives.
     until_s = log.entries[-1][1].time_s - np.quantile(delays_s, 0.98)
     used = [number for number, key in enumerate(keys) if from_s <= key[2] <= until_s]
     happened = {step: np.isin(used, list(numbers)) for step, numbers in followed.items()}
@@ -67,4 +67,6 @@ def impressions_of(log: Log, steps: Steps, from_s: float) -> Impressions | None:
     notes = labels.notes
     if uncredited:
         notes.append(f"{uncredited:,} actions follow no impression, so the funnel leaves them out.")
-    return Impressions(funnel, {keys[n]: at for at, n in enumerate(used)}, labels.values, notes)
+    return LabelledImpressions(
+        funnel, {keys[n]: at for at, n in enumerate(used)}, labels.values, notes
+    )

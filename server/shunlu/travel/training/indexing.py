@@ -1,40 +1,40 @@
-"""Builds the item index, and finds how much of it a search must read."""
+"""Builds the item index, and tunes how many inverted lists a search probes."""
 
 import faiss
 import numpy as np
 
 from shunlu.travel.index import ItemIndex
-from shunlu_kernels.travel_history import Singles
+from shunlu_kernels.travel_history import Float32Array
 
-# Up to here, reading every vector takes about as long as choosing which to read.
+# Up to this size, an exact search is about as fast as an approximate one.
 EXACT_ITEMS = 20_000
-WANTED_RECALL = 0.985
+TARGET_RECALL = 0.985
 TOP = 100
 
 
-def build_index(vectors: Singles, tastes: Singles) -> ItemIndex:
-    """`tastes` are real users' vectors, on which the index must find nearly all of the best."""
+def build_index(vectors: Float32Array, user_embeddings: Float32Array) -> ItemIndex:
+    """Adds probes until searches for `user_embeddings` reach the target recall."""
     if len(vectors) <= EXACT_ITEMS:
         return exact_index(vectors)
-    files = round(len(vectors) ** 0.5)
-    means = faiss.Kmeans(vectors.shape[1], files, niter=10, spherical=True, seed=0)
-    means.train(vectors)
+    lists = round(len(vectors) ** 0.5)
+    kmeans = faiss.Kmeans(vectors.shape[1], lists, niter=10, spherical=True, seed=0)
+    kmeans.train(vectors)
     probes = 8
     while True:
-        index = ItemIndex(vectors, np.asarray(means.centroids), probes)
-        if probes >= files or recall_of(index, tastes) >= WANTED_RECALL:
+        index = ItemIndex(vectors, np.asarray(kmeans.centroids), probes)
+        if probes >= lists or recall_of(index, user_embeddings) >= TARGET_RECALL:
             return index
         probes += probes // 2
 
 
-def exact_index(vectors: Singles) -> ItemIndex:
+def exact_index(vectors: Float32Array) -> ItemIndex:
     return ItemIndex(vectors, vectors[:0], 1)
 
 
-def recall_of(index: ItemIndex, tastes: Singles) -> float:
-    """The share of the exact top that it finds. Of items that tie, any will do."""
-    last = exact_index(index.vectors).search(tastes, TOP)[:, -1]
-    least = np.einsum("nd,nd->n", tastes, index.vectors[last])
-    found = index.search(tastes, TOP)
-    scores = np.einsum("nd,nkd->nk", tastes, index.vectors[found])
-    return float(((found >= 0) & (scores >= least[:, None] - 1e-5)).mean())
+def recall_of(index: ItemIndex, user_embeddings: Float32Array) -> float:
+    """Returns the share of the exact top items that the index finds. Tied items all count."""
+    last = exact_index(index.vectors).search(user_embeddings, TOP)[:, -1]
+    threshold = np.einsum("nd,nd->n", user_embeddings, index.vectors[last])
+    found = index.search(user_embeddings, TOP)
+    scores = np.einsum("nd,nkd->nk", user_embeddings, index.vectors[found])
+    return float(((found >= 0) & (scores >= threshold[:, None] - 1e-5)).mean())

@@ -1,4 +1,4 @@
-"""The user's table of items."""
+"""Reads the user's table of items."""
 
 from dataclasses import replace
 from math import nan
@@ -9,7 +9,7 @@ from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import check_at_most, check_id
 from shunlu.tables import Column, ReadOptions, Rows, Source, place_columns
 from shunlu.tables.columns import bare
-from shunlu.travel.actions import FACETS, word
+from shunlu.travel.actions import FACETS, normalised
 from shunlu.travel.catalogue import Item
 
 MAX_ITEMS = 2_000_000
@@ -34,7 +34,7 @@ ITEM_COLUMNS = [
 
 
 def read_items(path: Path, reading: ReadOptions) -> tuple[list[Item], list[str]]:
-    """The items by id, and notes. Any other column gives each item a tag."""
+    """Returns the items, sorted by id, and notes. Each extra column becomes a tag."""
     source = Source(path, "items", ITEM_COLUMNS, reading)
     others = source.other_columns(ITEM_COLUMNS)
     tagged = [Column(name, "text", False) for name in others[:MAX_TAG_COLUMNS]]
@@ -47,7 +47,7 @@ def read_items(path: Path, reading: ReadOptions) -> tuple[list[Item], list[str]]
         check_id(item_id, "item_id")
         if item_id in seen:
             raise InvalidInput("REPEATED_ITEM", f"an earlier row has {item_id!r}.", "item_id")
-        cells = ((column.name, word(rows.text(column.name, row))) for column in tagged)
+        cells = ((column.name, normalised(rows.text(column.name, row))) for column in tagged)
         found = Item(
             item_id,
             place_in(rows, row, reading.datum),
@@ -81,5 +81,5 @@ def place_in(rows: Rows, row: int, datum: Datum) -> Place | None:
 
 
 def topics_in(rows: Rows, row: int) -> tuple[str, str, str]:
-    category, destination, activity = (word(rows.text(facet, row)) for facet in FACETS)
+    category, destination, activity = (normalised(rows.text(facet, row)) for facet in FACETS)
     return category, destination, activity

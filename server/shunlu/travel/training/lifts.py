@@ -1,4 +1,4 @@
-"""An experiment on the scene `travel`, judged from a log of actions. A user's id gives the arm."""
+"""Measures an experiment on the scene `travel` from a log of actions. Ids give users' arms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ from shunlu.experiments.analysis import lift
 from shunlu.experiments.design import Experiment
 from shunlu.travel.actions import PURCHASES, Kind
 from shunlu.travel.arms import SCENE
-from shunlu.travel.training.log import Log
+from shunlu.travel.training.log import ActionLog
 
-_METRICS = {"clicks a user": {Kind.CLICK}, "purchases a user": PURCHASES}
+_METRICS = {"clicks per user": {Kind.CLICK}, "purchases per user": PURCHASES}
 
 
-def lifts_table(log: Log, experiment: Experiment) -> list[Sequence[str]]:
-    """Over all who acted while it ran. What each did before it narrows the intervals (CUPED)."""
+def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
+    """Compares the users who acted in the experiment, with their earlier counts for CUPED."""
     if experiment.scene != SCENE:
         message = f"{experiment.name} is on {experiment.scene}. Use `shunlu experiment report`."
         raise InvalidInput("BAD_EXPERIMENT", message)
@@ -31,16 +31,24 @@ def lifts_table(log: Log, experiment: Experiment) -> list[Sequence[str]]:
         raise InvalidInput("NO_ROWS", f"No user of the log acted in {experiment.name}.")
     sides = [np.array([name == arm.name for name in arm_of.values()]) for arm in experiment.arms]
 
-    rows: list[Sequence[str]] = [("metric", "arm", "users", "mean", "lift (95%)")]
+    rows: list[Sequence[str]] = [
+        ("metric", "arm", "users", "mean", "lift (95% confidence interval)")
+    ]
     for metric, kinds in _METRICS.items():
-        counts, habits = (
+        counts, covariate = (
             np.array([sum(period[user_id][kind] for kind in kinds) for user_id in arm_of], float)
             for period in (during, before)
         )
         for arm, side in zip(experiment.arms, sides, strict=True):
-            found = lift(counts, np.ones_like(counts), habits, sides[0], side)
+            found = lift(counts, np.ones_like(counts), covariate, sides[0], side)
             shown = f"{found.value:+.1%} ({found.low:+.1%} to {found.high:+.1%})"
-            shown = "control" if side is sides[0] else "too few" if isnan(found.value) else shown
+            shown = (
+                "control"
+                if side is sides[0]
+                else "too little data"
+                if isnan(found.value)
+                else shown
+            )
             mean = counts[side].sum() / max(side.sum(), 1)
             rows.append((metric, arm.name, f"{side.sum():,}", f"{mean:.3f}", shown))
     return rows

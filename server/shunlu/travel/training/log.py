@@ -1,4 +1,4 @@
-"""The user's table of actions: cleaned, in the order of time, and with its faults counted."""
+"""Reads the user's table of actions: cleaned, sorted by time, and with its faults counted."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 
 from shunlu.errors import InvalidInput
+from shunlu.learning.split import split_by_time
 from shunlu.limits import check_id
 from shunlu.tables import Column, ReadOptions, Rows, read_rows
 from shunlu.tables.columns import bare
-from shunlu.travel.actions import MEETINGS, Action, Kind, Purpose, checked, word
+from shunlu.travel.actions import INTERACTIONS, Action, Kind, Purpose, checked, normalised
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.training.items import (
     ATTRIBUTES,
@@ -51,46 +52,57 @@ Entry = tuple[str, Action]
 
 
 @dataclass(frozen=True)
-class Log:
+class ActionLog:
     entries: Sequence[Entry]
-    """Each action with its user, by time."""
+    """Each entry is a user's id and an action, in order of time."""
     catalogue: Catalogue
     counts: Mapping[str, int]
-    """Of the rows that needed a treatment."""
+    """These count the rows that were read, and those with each kind of fault."""
     notes: Sequence[str]
 
     def kinds(self) -> set[Kind]:
         return {action.kind for _, action in self.entries}
 
-    def time_at(self, share: float) -> float:
-        """When that share of the actions on items had happened."""
-        times_s = [action.time_s for _, action in self.entries if action.kind in MEETINGS]
-        return times_s[int(share * len(times_s))] if times_s else 0.0
+    def split_s(self, share: float) -> float:
+        """Returns the first time after the earliest `share` of interactions with known items."""
+        known = (action for _, action in self.entries if action.item_id in self.catalogue.rows)
+        times_s = [action.time_s for action in known if action.kind in INTERACTIONS]
+        earlier, later = split_by_time(times_s, [share])
+        if not len(earlier):
+            raise InvalidInput("NO_EXAMPLES", "The log has too few distinct times to be split.")
+        return times_s[int(later[0])]
 
-    def before(self, time_s: float) -> "Log":
+    def requests_from(self, time_s: float) -> int:
+        """Counts the distinct pairs of user and time among the interactions from that time on."""
+        later = ((user_id, action) for user_id, action in self.entries if action.time_s >= time_s)
+        return len({(user_id, a.time_s) for user_id, a in later if a.kind in INTERACTIONS})
+
+    def before(self, time_s: float) -> "ActionLog":
         return replace(self, entries=[each for each in self.entries if each[1].time_s < time_s])
 
 
 def read_log(
-    path: Path, items: Path | None, reading: ReadOptions, spellings: Mapping[str, Kind] = {}
-) -> Log:
-    """`spellings` gives the kinds of the user's own words. With no `items`, the log is the list."""
+    path: Path, items: Path | None, reading: ReadOptions, names: Mapping[str, Kind] = {}
+) -> ActionLog:
+    """`names` adds the user's own names of actions. Without `items`, the log supplies them."""
     reading.check_renames(actions=COLUMNS, items=ITEM_COLUMNS)
     listed, notes = read_items(items, reading) if items else ([], [])
     rows = read_rows(path, "actions", COLUMNS, reading)
-    by_row = _entries(rows, reading, _SPELLINGS | {bare(k): v for k, v in spellings.items()})
+    by_row = _entries(rows, reading, _SPELLINGS | {bare(k): v for k, v in names.items()})
     notes += [*rows.summary(), *rows.table.left_out()]
 
-    # The order of the file decides nothing, not even which of two repeats is kept.
+    # The order of the file must not decide which of two duplicates is kept.
     order = sorted(by_row, key=lambda row: (*_identity(by_row[row]), repr(by_row[row][1].place)))
     kept = order[:1] + [
         b for a, b in pairwise(order) if _identity(by_row[a]) != _identity(by_row[b])
     ]
     entries = [by_row[row] for row in kept]
     kinds = {action.kind for _, action in entries}
+    spellings = map(bare, set(rows.table.texts("action")))
     if not rows.table.has("action"):
         notes.append("The log has no column `action`, so each row counts as a visit.")
-    elif Kind.CLICK not in kinds and "view" not in spellings and _says_view(rows):
+    elif Kind.CLICK not in kinds and "view" not in names and "view" in spellings:
+        # Many logs say "view" when the item's page was opened.
         entries = [(user, _view_as_click(action)) for user, action in entries]
         notes.append(
             "The log has views and no clicks, so its views count as clicks. "
@@ -104,19 +116,17 @@ def read_log(
         "out_of_order": sum(b[1].time_s < a[1].time_s for a, b in pairwise(by_row.values())),
         **_faults(entries, catalogue),
     }
-    log = Log(entries, catalogue, counts, notes)
-    if not any(a.kind in MEETINGS and a.item_id in catalogue.rows for _, a in entries):
+    if not any(a.kind in INTERACTIONS and a.item_id in catalogue.rows for _, a in entries):
         where = f"an item of {items.name}" if items else "an item"
         raise InvalidInput("NO_ROWS", f"{path} has no click, visit or purchase of {where}.")
-    return log
+    return ActionLog(entries, catalogue, counts, notes)
 
 
 def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, Kind]) -> dict[int, Entry]:
     if not rows.table.has("item_id"):
         message = f"{rows.table.path} has no column item_id. Name yours with --column item_id=NAME."
         raise InvalidInput("MISSING_COLUMN", message)
-    cells = set(rows.table.texts("action"))
-    kind_of = {cell: kinds.get(bare(cell)) for cell in cells}
+    kind_of = {cell: kinds.get(bare(cell)) for cell in set(rows.table.texts("action"))}
     if not rows.table.has("action"):
         kind_of = {"": Kind.VISIT}
 
@@ -126,7 +136,7 @@ def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, Kind]) -> dic
         if (kind := kind_of[spelling]) is None:
             message = f"{spelling[:40]!r} is none of {', '.join(KINDS)}. Give --action OURS=THEIRS."
             raise InvalidInput("UNKNOWN_ACTION", message, "action")
-        if (purpose := _PURPOSES.get(word(rows.text("purpose", row)))) is None:
+        if (purpose := _PURPOSES.get(normalised(rows.text("purpose", row)))) is None:
             raise InvalidInput("BAD_VALUE", "is neither business nor leisure.", "purpose")
         traits = rows.text("traits", row)
         action = Action(
@@ -138,7 +148,7 @@ def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, Kind]) -> dic
             start_s=rows.number("start_time", row),
             end_s=rows.number("end_time", row),
             purpose=purpose,
-            traits=tuple(filter(None, map(word, traits.split("|")))) if traits else (),
+            traits=tuple(filter(None, map(normalised, traits.split("|")))) if traits else (),
         )
         return user_id, checked(action)
 
@@ -151,17 +161,12 @@ def _identity(entry: Entry) -> tuple[object, ...]:
     return *identity(entry[1]), entry[0]
 
 
-def _says_view(rows: Rows) -> bool:
-    """Many logs mean by it that the item's page was opened."""
-    return any(bare(cell) == "view" for cell in set(rows.table.texts("action")))
-
-
 def _view_as_click(action: Action) -> Action:
     return msgspec.structs.replace(action, kind=Kind.CLICK) if action.kind is Kind.VIEW else action
 
 
 def _items_in(entries: Sequence[Entry], prices: Sequence[float | None]) -> list[Item]:
-    """Each attribute is from the earliest row that has it."""
+    """Builds a catalogue, taking each attribute from the earliest row that has it."""
     items: dict[str, Item] = {}
     for (_, action), price in zip(entries, prices, strict=True):
         if item_id := action.item_id:

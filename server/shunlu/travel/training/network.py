@@ -1,4 +1,4 @@
-"""The ranking network: the features and the periodic interest, under one of two heads."""
+"""The ranking network: features and periodic interest, under a funnel or a softmax head."""
 
 import numpy as np
 import torch
@@ -9,36 +9,36 @@ from shunlu.learning.deep.funnel import FunnelHead
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.parity import check_parity
-from shunlu.travel.rankers import LIST_LENGTH
+from shunlu.travel.network_ranker import LIST_LENGTH
 from shunlu.travel.recall import FEATURES
-from shunlu.travel.training.lists import Lists
+from shunlu.travel.training.lists import RankingLists
 from shunlu.travel.training.periodic import PeriodicInterest
-from shunlu_kernels.travel_history import Singles
+from shunlu_kernels.travel_history import Float32Array
 
 SCHEDULE = Schedule(
     learning_rate=2e-3, batch_rows=64, max_epochs=6, checks_per_epoch=2, patience_checks=4
 )
 _HIDDEN, _SHARED = 64, 32
-# So that a feature that hardly varied in training cannot run wild later.
-_LEAST_SPREAD = 0.2
+# This floor stops a feature that hardly varied in training from blowing up at inference.
+_MIN_STD = 0.2
 
 
 class RankingNetwork(nn.Module):
     centres: Tensor
     scales: Tensor
 
-    def __init__(self, lists: Lists, width: int, funnel: Funnel | None) -> None:
+    def __init__(self, lists: RankingLists, width: int, funnel: Funnel | None) -> None:
         super().__init__()
         sample = torch.from_numpy(lists.features[:: 1 + len(lists.rows) // 2000]).flatten(0, 1)
-        spreads = sample.std(0)
+        stds = sample.std(0)
         self.register_buffer("centres", sample.mean(0))
-        self.register_buffer("scales", (spreads > 0) / spreads.clamp(_LEAST_SPREAD))
+        self.register_buffer("scales", (stds > 0) / stds.clamp(_MIN_STD))
         self.features = nn.Linear(len(FEATURES), _HIDDEN)
         self.periodic = PeriodicInterest(width, _HIDDEN)
         self.join = nn.Sequential(nn.ReLU(), nn.Linear(_HIDDEN, _SHARED), nn.ReLU())
         self.head: FunnelHead | nn.Linear = nn.Linear(_SHARED, 1)
         if funnel:
-            self.head = FunnelHead(funnel, _SHARED, funnel.edge_rates(lists.labels[lists.is_real]))
+            self.head = FunnelHead(funnel, _SHARED, funnel.edge_rates(lists.labels[lists.mask]))
 
     def shared(self, features: Tensor, *history: Tensor) -> Tensor:
         hidden = self.features((features - self.centres) * self.scales)
@@ -52,31 +52,35 @@ class RankingNetwork(nn.Module):
         vectors: Tensor,
         sliced: Tensor,
         past: Tensor,
-        marks: Tensor,
+        action_features: Tensor,
         days: Tensor,
     ) -> Tensor:
-        """[lists, length]. Under a funnel, the probability of its last step."""
-        shared = self.shared(features, rows, vectors, sliced, past, marks, days)
+        """Returns scores as [lists, length]. A funnel's are the probabilities of its last step."""
+        shared = self.shared(features, rows, vectors, sliced, past, action_features, days)
         scores: Tensor = self.head(shared.flatten(0, 1))[:, -1]
         return scores.reshape(-1, features.shape[1])
 
-    def loss(self, shared: Tensor, labels: Tensor, is_real: Tensor) -> Tensor:
+    def loss(self, shared: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         if isinstance(self.head, FunnelHead):
-            return self.head.loss(shared[is_real], labels[is_real])
-        log_shares = self.head(shared)[..., 0].masked_fill(~is_real, -1e4).log_softmax(1)
-        chosen = labels[..., 0] & is_real
-        loss: Tensor = -(log_shares * chosen).sum() / chosen.sum()
+            return self.head.loss(shared[mask], labels[mask])
+        log_probabilities = self.head(shared)[..., 0].masked_fill(~mask, -1e4).log_softmax(1)
+        positives = labels[..., 0] & mask
+        loss: Tensor = -(log_probabilities * positives).sum() / positives.sum()
         return loss
 
 
-def fit_ranking_network(lists: Lists, vectors: Singles, funnel: Funnel | None, seed: int) -> bytes:
-    """The items' vectors are the towers', and stay as they are."""
+def fit_ranking_network(
+    lists: RankingLists, vectors: Float32Array, funnel: Funnel | None, seed: int
+) -> bytes:
+    """Returns the ONNX graph. The item vectors come from the towers, and are frozen."""
     table = torch.from_numpy(vectors)
 
     def loss(network: RankingNetwork, *batch: Tensor) -> Tensor:
-        features, rows, sliced, marks, days, labels, is_real = batch
-        shared = network.shared(features, rows, table[rows], sliced, table[sliced], marks, days)
-        return network.loss(shared, labels, is_real)
+        features, rows, sliced, action_features, days, labels, mask = batch
+        shared = network.shared(
+            features, rows, table[rows], sliced, table[sliced], action_features, days
+        )
+        return network.loss(shared, labels, mask)
 
     train, validation = lists.split()
     network = fit_network(
@@ -87,15 +91,15 @@ def fit_ranking_network(lists: Lists, vectors: Singles, funnel: Funnel | None, s
         SCHEDULE,
         seed,
     ).network
-    return _exported(network, Lists._make(array[-16:] for array in lists), vectors)
+    return _exported(network, RankingLists._make(array[-16:] for array in lists), vectors)
 
 
-def _exported(network: RankingNetwork, sample: Lists, vectors: Singles) -> bytes:
+def _exported(network: RankingNetwork, sample: RankingLists, vectors: Float32Array) -> bytes:
     served = np.arange(LIST_LENGTH) % sample.rows.shape[1]
     rows = sample.rows.take(served, 1)
     inputs = {"features": sample.features.take(served, 1), "rows": rows, "vectors": vectors[rows]}
     inputs |= {"sliced": sample.sliced, "past": vectors[sample.sliced]}
-    inputs |= {"marks": sample.marks, "days": sample.days}
+    inputs |= {"marks": sample.action_features, "days": sample.days}
     graph = export_network(network, inputs, ["score"])
     check_parity(graph, inputs, {"score": predict(network, list(inputs.values()))}, "torch")
     return graph.SerializeToString()

@@ -1,55 +1,55 @@
-"""Periodic interest: what the grid of a user's past says about one item, now."""
+"""Periodic interest: a network over a user's history, which is cut into time slices."""
 
 import torch
 from torch import Tensor, nn
 
-from shunlu.travel.calendar import SLICE_MARKS
-from shunlu_kernels.travel_history import SLICE_WIDTH, SLICES
+from shunlu.travel.calendar import DAY_FEATURES
+from shunlu_kernels.travel_history import SLICE_FEATURES, SLICES
 
 WIDTH = 8
 _HEADS = 2
-_SUMMARY = 3 + SLICE_WIDTH
+_SUMMARY = 3 + SLICE_FEATURES
 
 
 class SliceAttention(nn.Module):
-    """Sums up each slice as each target sees it: [lists, targets, slices, summary]."""
+    """Pools each slice by target attention, into [lists, targets, slices, summary]."""
 
     def __init__(self, vector_width: int) -> None:
         super().__init__()
         self.target = nn.Linear(vector_width, WIDTH, bias=False)
         self.past = nn.Linear(vector_width, WIDTH, bias=False)
-        self.circumstances = nn.Linear(SLICE_WIDTH, 1)
-        self.sameness = nn.Parameter(torch.tensor(2.0))
+        self.action_bias = nn.Linear(SLICE_FEATURES, 1)
+        self.same_item_bias = nn.Parameter(torch.tensor(2.0))
 
     def forward(
-        self, rows: Tensor, vectors: Tensor, sliced: Tensor, past: Tensor, marks: Tensor
+        self, rows: Tensor, vectors: Tensor, sliced: Tensor, past: Tensor, action_features: Tensor
     ) -> Tensor:
-        # Lists, slices, actions, targets: the longest axis is last, where it is fastest.
-        alike = self.past(past).flatten(1, 2) @ self.target(vectors).mT
-        alike = alike.unflatten(1, sliced.shape[1:]).tanh()
+        # The axes are lists, slices, actions and targets. The longest is last, for speed.
+        similarity = self.past(past).flatten(1, 2) @ self.target(vectors).mT
+        similarity = similarity.unflatten(1, sliced.shape[1:]).tanh()
         same = (sliced[..., None] == rows[:, None, None]).float()
-        logits = 2 * alike + self.sameness * same + self.circumstances(marks)
+        logits = 2 * similarity + self.same_item_bias * same + self.action_bias(action_features)
         # A softmax with one more choice, which is to attend to nothing.
         odds = logits.exp() * (sliced[..., None] >= 0).float()
         weights = odds / (1 + odds.sum(2, keepdim=True))
         on_itself = weights * same
         parts = [
-            marks.mT @ weights,
-            marks[..., :2].mT @ on_itself,
-            (weights * alike).sum(2, keepdim=True),
+            action_features.mT @ weights,
+            action_features[..., :2].mT @ on_itself,
+            (weights * similarity).sum(2, keepdim=True),
         ]
         return torch.cat(parts, 2).permute(0, 3, 1, 2)
 
 
 class SliceTransformer(nn.Module):
-    """A transformer layer over one line of slices. Only the present slice's output is wanted."""
+    """A transformer layer over a sequence of slices, which outputs only the current slice."""
 
     heads: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.summary = nn.Linear(_SUMMARY, WIDTH)
-        self.days = nn.Linear(SLICE_MARKS, WIDTH, bias=False)
+        self.days = nn.Linear(DAY_FEATURES, WIDTH, bias=False)
         self.positions = nn.Parameter(0.1 * torch.randn(SLICES, WIDTH))
         self.query, self.key, self.value = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
         self.register_buffer("heads", torch.eye(_HEADS).repeat_interleave(WIDTH // _HEADS, 0))
@@ -68,7 +68,7 @@ class SliceTransformer(nn.Module):
 
 
 class PeriodicInterest(nn.Module):
-    """One transformer along consecutive slices, one across periods, and an MLP that joins them."""
+    """One transformer runs along consecutive slices, one across periods, and an MLP joins them."""
 
     def __init__(self, vector_width: int, width: int) -> None:
         super().__init__()
@@ -84,10 +84,10 @@ class PeriodicInterest(nn.Module):
         vectors: Tensor,
         sliced: Tensor,
         past: Tensor,
-        marks: Tensor,
+        action_features: Tensor,
         days: Tensor,
     ) -> Tensor:
-        summaries = self.attention(rows, vectors, sliced, past, marks)
+        summaries = self.attention(rows, vectors, sliced, past, action_features)
         along = self.along(summaries[:, :, :SLICES], days[:, :SLICES])
         across = self.across(summaries[:, :, SLICES:], days[:, SLICES:])
         joined: Tensor = self.join(torch.cat([along, across], 2))

@@ -1,14 +1,13 @@
-"""From a log to a model, in stages.
+"""Trains a travel model from a log, in stages.
 
-The towers learn from the earlier part of the log and the ranker from the later, so the ranker meets
-the towers as they are on actions that they have not seen. Then the towers catch up.
+The towers train on the earlier part of the log and the ranker on the later part, so the towers'
+scores do not leak the ranker's labels. The towers are then fine-tuned on the whole log.
 """
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shunlu.errors import InvalidInput
 from shunlu.learning.deep import has_torch, require_torch
 from shunlu.learning.funnel import Funnel
 from shunlu.travel.calendar import Calendar
@@ -17,9 +16,9 @@ from shunlu.travel.popularity import HALF_LIVES_S
 from shunlu.travel.recall import Recall
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.towers import Towers
-from shunlu.travel.training.impressions import STEPS, Steps, impressions_of
-from shunlu.travel.training.lists import Lists, recalled_lists, shown_lists
-from shunlu.travel.training.log import Log
+from shunlu.travel.training.impressions import STEPS, Steps, labelled_impressions
+from shunlu.travel.training.lists import RankingLists, impression_lists, recalled_lists
+from shunlu.travel.training.log import ActionLog
 from shunlu.travel.training.replay import Replay
 from shunlu.travel.training.trees import fit_trees
 
@@ -27,7 +26,7 @@ TOWERS_SHARE = 0.65
 
 
 @dataclass(frozen=True)
-class Plan:
+class TravelTrainOptions:
     ranker: RankerName | None = None
     """None means the network if the log has a funnel and torch is installed, and else trees."""
     calendar: Calendar = field(default_factory=Calendar)
@@ -37,73 +36,68 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Groundwork:
-    """All that rankers of one log have in common."""
+class TrainingData:
+    """What either ranker trains on, with the recall stage that it will serve beside."""
 
     early_towers: Towers | None
+    """The features of `lists` come from these towers, which are not yet fine-tuned."""
     recall: Recall
-    lists: Lists
+    lists: RankingLists
     funnel: Funnel | None
     notes: list[str]
 
 
-def train(log: Log, plan: Plan) -> tuple[TravelModel, list[str]]:
-    if plan.ranker == "network":
+def train(log: ActionLog, options: TravelTrainOptions) -> tuple[TravelModel, list[str]]:
+    """Returns the model, and notes on its training."""
+    if options.ranker == "network":
         require_torch("the network")
-    groundwork = lay_groundwork(log, plan)
-    model = fit_ranker(groundwork, plan)
-    return model, [*groundwork.notes, _how_it_ranks(model, groundwork)]
+    data = training_data(log, options)
+    model = fit_ranker(data, options)
+    ranker = "LambdaMART trees" if model.parameters.ranker == "trees" else "a neural network"
+    if model.parameters.funnel and data.funnel:
+        ranker += f" over the funnel {' > '.join(data.funnel.steps)} ({data.funnel.name})"
+    trained = f"The ranker is {ranker}, trained on {data.lists.mask.sum():,} candidates."
+    return model, [*data.notes, trained]
 
 
-def lay_groundwork(log: Log, plan: Plan) -> Groundwork:
-    catalogue, from_s = log.catalogue, log.time_at(TOWERS_SHARE)
-    if log.time_at(0.02) >= from_s:
-        message = "Most of the log's actions are at its first time, so it cannot be split by time."
-        raise InvalidInput("NO_EXAMPLES", message)
-    recall = Recall(catalogue, plan.calendar, np.zeros((len(HALF_LIVES_S), len(catalogue))), None)
+def training_data(log: ActionLog, options: TravelTrainOptions) -> TrainingData:
+    catalogue, from_s = log.catalogue, log.split_s(TOWERS_SHARE)
+    no_prior = np.zeros((len(HALF_LIVES_S), len(catalogue)))
+    recall = Recall(catalogue, options.calendar, no_prior, None)
     notes, towers = [], None
     if has_torch():
-        from shunlu.travel.training.fit_towers import TowerTrainer, tower_examples
+        from shunlu.travel.training.towers import fit_towers
 
-        trainer = TowerTrainer(tower_examples(log, recall), catalogue, plan.seed)
-        recall = replace(recall, towers=trainer.fit(from_s))
-        towers = trainer.fit(np.inf)
+        early_towers, towers = fit_towers(log, recall, from_s, options.seed)
+        recall = replace(recall, towers=early_towers)
     else:
         notes.append("Without the extra `deep` there are no towers, and no network or funnel.")
 
     replay = Replay(log)
-    if shown := impressions_of(log, plan.steps, from_s):
-        lists = shown_lists(replay, recall, plan.settings, shown, plan.seed)
+    if shown := labelled_impressions(log, options.steps, from_s):
+        lists = impression_lists(replay, recall, options.settings, shown, options.seed)
         notes += shown.notes
     else:
-        lists = recalled_lists(replay, recall, plan.settings, from_s, plan.seed)
+        lists = recalled_lists(replay, recall, options.settings, from_s, options.seed)
         notes.append(
-            "With no impressions that led to anything, the other items that recall finds stand "
-            "for those passed over. Scores give an order, and are not chances."
+            "With no impressions that led to an action, negatives are sampled from the recalled "
+            "candidates. Scores give an order, and are not probabilities."
         )
     end_s = log.entries[-1][1].time_s
     prior = np.array([replay.popularity.of(item.id).counts_at(end_s) for item in catalogue.items])
     final = replace(recall, prior=np.ascontiguousarray(prior.T), towers=towers)
-    return Groundwork(recall.towers, final, lists, shown.funnel if shown else None, notes)
+    return TrainingData(recall.towers, final, lists, shown.funnel if shown else None, notes)
 
 
-def fit_ranker(groundwork: Groundwork, plan: Plan) -> TravelModel:
-    lists, funnel, towers = groundwork.lists, groundwork.funnel, groundwork.early_towers
-    ranker = plan.ranker or ("network" if funnel else "trees")
+def fit_ranker(data: TrainingData, options: TravelTrainOptions) -> TravelModel:
+    lists, funnel, towers = data.lists, data.funnel, data.early_towers
+    ranker = options.ranker or ("network" if funnel else "trees")
     if ranker == "network" and towers:
         from shunlu.travel.training.network import fit_ranking_network
 
-        onnx = fit_ranking_network(lists, towers.index.vectors, funnel, plan.seed)
+        onnx = fit_ranking_network(lists, towers.index.vectors, funnel, options.seed)
     else:
-        ranker, funnel, onnx = "trees", None, fit_trees(lists, plan.seed)
+        ranker, funnel, onnx = "trees", None, fit_trees(lists, options.seed)
     steps = funnel.steps if funnel else ()
-    parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=plan.calendar)
-    return TravelModel("the new model", groundwork.recall, parameters, onnx)
-
-
-def _how_it_ranks(model: TravelModel, groundwork: Groundwork) -> str:
-    learnt = f"learnt from {groundwork.lists.is_real.sum():,} candidates"
-    if model.parameters.funnel and groundwork.funnel:
-        steps = " > ".join(groundwork.funnel.steps)
-        return f"The network ranks by the funnel {steps} ({groundwork.funnel.name}), {learnt}."
-    return f"The ranker is the {model.parameters.ranker}, {learnt}."
+    parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=options.calendar)
+    return TravelModel("the new model", data.recall, parameters, onnx)

@@ -1,45 +1,45 @@
-"""A log, played through the server's own fold."""
+"""Replays a log through the server's own state updates, for point-in-time features."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from shunlu.travel.actions import MEETINGS, Action
-from shunlu.travel.catalogue import Catalogue
-from shunlu.travel.popularity import Changes, Popularity, fold
-from shunlu.travel.training.log import Log
+from shunlu.travel.actions import INTERACTIONS, Action
+from shunlu.travel.popularity import CountsByItem, Popularity, apply_action
+from shunlu.travel.training.log import ActionLog
 from shunlu.travel.traveller import Traveller
 
 
-class Moment(NamedTuple):
-    """What one user does at one time. The traveller has yet to hear of any action at that time."""
+class ReplayStep(NamedTuple):
+    """One user's actions at one time. The traveller holds only actions from before that time."""
 
     user_id: str
     time_s: float
     traveller: Traveller
     actions: list[Action]
-
-    def met_rows(self, catalogue: Catalogue) -> list[int]:
-        found = (catalogue.rows.get(a.item_id) for a in self.actions if a.kind in MEETINGS)
-        return list(dict.fromkeys(row for row in found if row is not None))
+    targets: list[int]
+    """These are the catalogue rows of the items that the user interacts with."""
 
 
 class Replay:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: ActionLog) -> None:
         self.popularity = Popularity()
         self.travellers: dict[str, Traveller] = defaultdict(Traveller)
         self.log = log
 
-    def moments(self) -> Iterator[Moment]:
+    def steps(self) -> Iterator[ReplayStep]:
+        rows = self.log.catalogue.rows
         for time_s, entries in groupby(self.log.entries, lambda entry: entry[1].time_s):
             by_user = defaultdict(list)
             for user_id, action in entries:
                 by_user[user_id].append(action)
             for user_id, actions in by_user.items():
-                yield Moment(user_id, time_s, self.travellers[user_id], actions)
-            changes: Changes = {}
+                item_ids = dict.fromkeys(a.item_id for a in actions if a.kind in INTERACTIONS)
+                targets = [rows[item_id] for item_id in item_ids if item_id in rows]
+                yield ReplayStep(user_id, time_s, self.travellers[user_id], actions, targets)
+            changes: CountsByItem = {}
             for user_id, actions in by_user.items():
                 for action in actions:
-                    fold(self.travellers[user_id], action, self.popularity.of, changes)
+                    apply_action(self.travellers[user_id], action, self.popularity.of, changes)
             self.popularity.put(changes)

@@ -1,4 +1,4 @@
-"""An evaluation, for the terminal, for programs and as a page."""
+"""The report of `shunlu travel evaluate`, for the terminal, as HTML and as JSON."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,72 +6,76 @@ from typing import Any
 
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.report import Report, interval_plot
-from shunlu.travel.training.evaluation import OWN, POPULAR, Results
-
-SERVED = "served pipeline"
-_FIRST_VISITS = (
-    "A first visit is to an item that the user had not met. For these, every contender lists only "
-    "such items, as Recommend does with only_new."
-)
+from shunlu.travel.training.evaluation import OWN, POPULAR, SERVED, RecallEvaluation
 
 
-class Evaluation:
-    def __init__(self, results: Results) -> None:
-        self._results = results
-        self._overall = {name: results.mean(hits) for name, hits in results.hits.items()}
-        self._first = {
-            name: results.mean(results.new_hits[name], True) for name in (SERVED, POPULAR)
-        }
-        self._unasked = results.mean(results.hits[SERVED], True)
-        self._gains = {name: results.gain(SERVED, name) for name in (POPULAR, OWN)}
+def write_report(
+    result: RecallEvaluation,
+    folder: Path,
+    title: str,
+    notes: Sequence[str],
+    about: Mapping[str, Any],
+) -> tuple[list[Sequence[str]], list[str]]:
+    """Writes report.html and report.json. Returns the table, and the findings with the verdict."""
+    overall = {name: each for name in result.hits if (each := result.recall(name))}
+    first = {name: result.recall(name, first_only=True) for name in (SERVED, POPULAR)}
+    without_only_new = result.mean(result.hits[SERVED], first_only=True)
+    gains = {name: gain for name in (POPULAR, OWN) if (gain := result.gain(SERVED, name))}
+    verdict = _verdict(overall, result.baseline, gains[result.baseline])
 
-    def table(self) -> list[Sequence[str]]:
-        return [
-            ("", "Recall@10", "on first visits"),
-            *((name, cell(e), cell(self._first.get(name))) for name, e in self._overall.items()),
-        ]
+    table: list[Sequence[str]] = [("recommender", "Recall@10", "on first visits")]
+    table += [(name, cell(each), cell(first.get(name))) for name, each in overall.items()]
+    by_channel = ", ".join(f"{name} {count:,}" for name, count in result.channels.most_common())
+    findings = [
+        f"The test set has {len(result.users):,} actions, and {result.is_first.sum():,} are first "
+        "visits. Brackets hold 95% confidence intervals, from resampling users.",
+        *(f'Gain over "{name}": {gain:+.3f}.' for name, gain in gains.items()),
+        f"Hits by recall channel: {by_channel or 'none'}. Several channels can find one item.",
+    ]
+    if result.baseline != OWN and overall[OWN].value > overall[POPULAR].value:
+        findings.append(
+            f'The model is not judged against "{OWN}": it predicts whether an impression converts, '
+            "while that baseline scores on every cart or purchase of an item just clicked."
+        )
+    if without_only_new:
+        findings.append(
+            "A first visit is an action on an item that is new to the user. It is scored against "
+            "lists of new items alone, as Recommend gives with only_new. Without only_new, "
+            f"Recall@10 on first visits is {without_only_new:.3f}."
+        )
 
-    def findings(self) -> list[str]:
-        results = self._results
-        found = ", ".join(f"{name} {n:,}" for name, n in results.channels[SERVED].most_common())
-        unasked = f"The usual list, with its repeats, holds {cell(self._unasked)} of them."
-        return [
-            f"{len(results.users):,} actions were predicted, and {results.is_first.sum():,} were "
-            "first visits. Intervals are 95%, over users.",
-            *(f"Gain over {name}: {cell(gain, '+.3f')}." for name, gain in self._gains.items()),
-            *([f"{_FIRST_VISITS} {unasked}"] if self._unasked else []),
-            f"Hits that each channel found: {found or 'none'}.",
-        ]
-
-    def write(
-        self, folder: Path, title: str, notes: Sequence[str], about: Mapping[str, Any]
-    ) -> None:
-        page = Report(title)
-        page.table(self.table())
-        page.text(*self.findings())
-        estimates = {name: each for name, each in self._overall.items() if each}
-        plot = interval_plot([*estimates], [*estimates.values()], "Recall@10")
-        page.figure(plot, "The share of actions whose item was in the first ten of the catalogue.")
-        page.heading("The log and the training")
-        page.text(*notes)
-        page.save(folder, self._figures() | dict(about))
-
-    def _figures(self) -> dict[str, Any]:
-        def value(estimate: Estimate | None) -> float | None:
-            return estimate.value if estimate else None
-
-        return {
-            "recall_at_10": value(self._overall[SERVED]),
-            "first_visit_recall_at_10": value(self._first[SERVED]),
-            "first_visit_recall_at_10_without_only_new": value(self._unasked),
-            "predicted": len(self._results.users),
-            "first_visits": int(self._results.is_first.sum()),
-            "overall": self._overall,
-            "on_first_visits": self._first,
-            "gain_over": self._gains,
-            "hits_by_channel": self._results.channels[SERVED],
-        }
+    page = Report(title, verdict)
+    page.table(table)
+    page.text(*findings)
+    plot = interval_plot([*overall], [*overall.values()], "Recall@10")
+    page.figure(plot, "The share of test actions whose item was in the top ten of the catalogue.")
+    page.heading("The log and the training")
+    page.text(*notes)
+    figures = {
+        "recall_at_10": overall[SERVED].value,
+        "first_visit_recall_at_10": (with_only_new := first[SERVED]) and with_only_new.value,
+        "first_visit_recall_at_10_without_only_new": without_only_new and without_only_new.value,
+        "predicted": len(result.users),
+        "first_visits": result.is_first.sum(),
+        "overall": overall,
+        "on_first_visits": first,
+        "gain_over": gains,
+        "hits_by_channel": result.channels,
+    }
+    page.save(folder, {**figures, **about})
+    return table, [*findings, "", verdict]
 
 
 def cell(estimate: Estimate | None, spec: str = ".3f") -> str:
     return format(estimate, spec) if estimate else "-"
+
+
+def _verdict(recalls: Mapping[str, Estimate], baseline: str, gain: Estimate) -> str:
+    if gain.low > 0:
+        advice = f'clearly beats "{baseline}", so `shunlu travel train --promote` can serve it'
+    elif gain.high < 0:
+        advice = f'clearly loses to "{baseline}", so check the filters, or train on a longer log'
+    else:
+        advice = f'is within noise of "{baseline}", so test on a longer log before you rely on it'
+    rivals = " and ".join(f'{recalls[name].value:.3f} for "{name}"' for name in (POPULAR, OWN))
+    return f"The model's Recall@10 is {recalls[SERVED].value:.3f}, against {rivals}. It {advice}."

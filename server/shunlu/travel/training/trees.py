@@ -6,12 +6,12 @@ import numpy as np
 from shunlu.learning.boosting import boost
 from shunlu.learning.trees import export_trees
 from shunlu.travel.recall import FEATURES
-from shunlu.travel.training.lists import Lists
+from shunlu.travel.training.lists import RankingLists
 
 TREES = 150
 
 
-def fit_trees(lists: Lists, seed: int) -> bytes:
+def fit_trees(lists: RankingLists, seed: int) -> bytes:
     train, validation = (_dataset(part) for part in lists.split())
     booster = boost(
         train,
@@ -33,8 +33,8 @@ def fit_trees(lists: Lists, seed: int) -> bytes:
     return export_trees(booster, sample).SerializeToString()
 
 
-def _dataset(lists: Lists) -> lightgbm.Dataset:
-    features = lists.features[lists.is_real]
-    # A grade is how far down the funnel the impression went.
+def _dataset(lists: RankingLists) -> lightgbm.Dataset:
+    features = lists.features[lists.mask]
+    # The relevance grade is the last step of the funnel that the impression reached.
     grades = (lists.labels * np.arange(1, lists.labels.shape[2] + 1)).max(axis=2)
-    return lightgbm.Dataset(features, grades[lists.is_real], group=lists.is_real.sum(axis=1))
+    return lightgbm.Dataset(features, grades[lists.mask], group=lists.mask.sum(axis=1))

@@ -36,7 +36,9 @@ def home(tmp_path_factory):
     with chdir(folder):
         assert not shunlu(*simulate, "--users", 150, "--items", 120, "--days", 100).error
         trained = shunlu(*train)
-    assert "click > micro > deciding > buy (HM³)" in trained.out, trained
+    assert not trained.error, trained
+    assert "click > micro > deciding > buy (HM³)" in trained.out
+    assert 'for the baseline "most popular"' in trained.out
     return folder
 
 
@@ -81,8 +83,8 @@ def test_the_pages_experiment_gives_an_arm_its_own_model(backend, travel, home):
     (home / "autumn.toml").write_text(BLOCKS["toml"])
     assert "travel/2" in experiment("start", home / "autumn.toml")
     with chdir(home):
-        restock = "travel catalogue shop/items.csv --model models/travel/1 --models models"
-        assert not shunlu(*restock.split()).error
+        update = "travel catalogue shop/items.csv --model models/travel/1 --models models"
+        assert not shunlu(*update.split()).error
     assert not experiment("start", home / "autumn.toml")
     assert answers() == {("autumn-model=old", "travel/1", ""), ("autumn-model=new", "travel/2", "")}
     assert not experiment("stop", "autumn-model")
@@ -129,7 +131,7 @@ def test_the_state_is_there_at_once_and_gone_after_deletion(travel):
     assert ann.is_new
 
 
-def test_scores_are_chances_near_the_rate_of_the_log(travel, home):
+def test_scores_are_probabilities_near_the_rate_of_the_log(travel, home):
     with (home / "shop/actions.csv").open(newline="") as file:
         log = list(csv.DictReader(file))
     kinds = Counter(row["action"] for row in log)

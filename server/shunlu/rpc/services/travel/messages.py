@@ -1,22 +1,21 @@
-"""Travel's messages, to and from the domain's types."""
+"""Converts travel's protobuf messages to and from the domain's types."""
 
 from google.protobuf.message import Message
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import check_at_most, check_id
-from shunlu.rpc.services.converters import seconds, stamp
-from shunlu.travel.actions import Action, Kind, Purpose, check_dates, checked, word
+from shunlu.rpc.services.converters import place_message, seconds, stamp
+from shunlu.travel.actions import Action, Kind, Purpose, check_dates, checked, normalised
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.interests import habits, interests, price_tier
 from shunlu.travel.points import place_of
 from shunlu.travel.recall import Query
 from shunlu.travel.settings import MAX_SHORTLIST
-from shunlu.travel.state import Stage, State
-from shunlu.travel.trips import Trip, end_of
+from shunlu.travel.state import Stage, TravellerState
+from shunlu.travel.trips import TravelTrip, end_of
 from shunlu.units import DAY_S
-from shunlu.v1 import common_pb2
 from shunlu.v1 import travel_pb2 as pb
 
 MAX_AHEAD_S = 300
@@ -39,13 +38,13 @@ def parse_action(sent: pb.TravelAction, datum: Datum, now_s: float) -> tuple[str
         _KINDS[sent.kind],
         sent.item_id,
         _place(sent, datum),
-        word(sent.category),
-        word(sent.destination),
-        word(sent.activity),
+        normalised(sent.category),
+        normalised(sent.destination),
+        normalised(sent.activity),
         start_s=_time(sent, "start_time"),
         end_s=_time(sent, "end_time"),
         purpose=_purpose(sent.purpose),
-        traits=tuple(filter(None, map(word, sent.traits))),
+        traits=tuple(filter(None, map(normalised, sent.traits))),
     )
     return sent.user_id, checked(action)
 
@@ -57,17 +56,19 @@ def parse_query(sent: pb.RecommendRequest, datum: Datum, now_s: float) -> Query:
     return Query(
         limit=sent.limit or Query.limit,
         place=_place(sent, datum),
-        trip=_planned(sent.trip, datum, now_s) if sent.HasField("trip") else None,
+        trip=_planned_trip(sent.trip, datum, now_s) if sent.HasField("trip") else None,
         anywhere=sent.anywhere,
-        category=word(sent.category),
+        category=normalised(sent.category),
         only_new=sent.only_new,
     )
 
 
-def state_message(state: State, catalogue: Catalogue, calendar: Calendar, datum: Datum) -> _Reply:
-    def trip(each: Trip) -> pb.TravelTrip:
+def state_message(
+    state: TravellerState, catalogue: Catalogue, calendar: Calendar, datum: Datum
+) -> _Reply:
+    def trip(each: TravelTrip) -> pb.TravelTrip:
         return pb.TravelTrip(
-            place=_sent(each.place, datum),
+            place=place_message(each.place, datum) if each.place else None,
             destination=each.destination,
             start_time=stamp(each.start_s),
             end_time=stamp(each.end_s),
@@ -84,7 +85,7 @@ def state_message(state: State, catalogue: Catalogue, calendar: Calendar, datum:
         is_new=state.stage is Stage.NEW,
         stage=_Reply.Stage.ValueType(state.stage),
         whereabouts=_Reply.Whereabouts.ValueType(state.whereabouts),
-        home=_sent(place_of(state.home), datum),
+        home=place_message(home, datum) if (home := place_of(state.home)) else None,
         traits=state.traveller.profile.traits,
         trips=map(trip, state.trips),
         phase=_Reply.Phase.ValueType(state.phase),
@@ -107,13 +108,13 @@ def state_message(state: State, catalogue: Catalogue, calendar: Calendar, datum:
     )
 
 
-def _planned(sent: pb.TravelTrip, datum: Datum, now_s: float) -> Trip:
+def _planned_trip(sent: pb.TravelTrip, datum: Datum, now_s: float) -> TravelTrip:
     start_s, end_s = _time(sent, "start_time", "trip.") or now_s, _time(sent, "end_time", "trip.")
     check_dates(start_s, end_s, "trip.")
     if end_of(start_s, end_s) < now_s:
         raise InvalidInput("BAD_TIME", "is over.", "trip")
     place, purpose = _place(sent, datum, "trip."), _purpose(sent.purpose, "trip.")
-    return Trip(start_s, end_of(start_s, end_s), place, word(sent.destination), purpose)
+    return TravelTrip(start_s, end_of(start_s, end_s), place, normalised(sent.destination), purpose)
 
 
 def _time(sent: Message, name: str, at: str = "") -> float | None:
@@ -132,10 +133,3 @@ def _place(
     if not sent.HasField("place"):
         return None
     return checked_place(sent.place.lat, sent.place.lng, None, datum, f"{at}place")
-
-
-def _sent(place: Place | None, datum: Datum) -> common_pb2.Place | None:
-    if place is None:
-        return None
-    lat, lng = datum.from_wgs84(place.lat, place.lng)
-    return common_pb2.Place(lat=lat, lng=lng)

@@ -7,27 +7,19 @@ from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.batches import (
-    applied,
-    parse_batch,
-    stale,
-    write_batch,
-    write_results,
-)
+from shunlu.rpc.services.batches import applied, parse_batch, stale, write_batch, write_results
 from shunlu.rpc.services.travel.messages import parse_action, parse_query, state_message
 from shunlu.travel.model import Channel
 from shunlu.travel.recommender import Treatment
 from shunlu.v1 import travel_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
 
-_CHANNELS = {
-    Channel.REPEATS: pb.RecommendResponse.CHANNEL_REPEATS,
-    Channel.TOWERS: pb.RecommendResponse.CHANNEL_TOWERS,
-    Channel.NEARBY: pb.RecommendResponse.CHANNEL_NEARBY,
-}
-_BY_BITS = [[sent for ours, sent in _CHANNELS.items() if bits & ours] for bits in range(8)]
+_CHANNELS_BY_MASK = [
+    [pb.RecommendResponse.Channel.Value(f"CHANNEL_{channel.name}") for channel in Channel(mask)]
+    for mask in range(2 ** len(Channel))
+]
 _NOTES = {
-    Treatment.REPEATED: "it is kept already, or newer actions have taken its place.",
+    Treatment.REPEATED: "it is a duplicate, or newer actions have displaced it.",
     Treatment.UNKNOWN_ITEM: "item_id: is not in the catalogue. The action is kept.",
     Treatment.PURCHASE_WITHOUT_CLICK: "no click on the item came before it. The action is kept.",
 }
@@ -80,7 +72,7 @@ class TravelService:
     ) -> pb.GetUserStateResponse:
         check_id(request.user_id, "user_id")
         state = self._recommender.state(request.user_id, call.now_s)
-        return state_message(state, *self._recommender.world(), self._datum)
+        return state_message(state, *self._recommender.catalogue_and_calendar(), self._datum)
 
     def delete_user(self, request: pb.DeleteUserRequest, call: Call) -> pb.DeleteUserResponse:
         check_id(request.user_id, "user_id")
@@ -99,7 +91,7 @@ class TravelService:
             model=model.name, chance_of=funnel[-1] if funnel else "", arms=arms, fallback=fallback
         )
         for item_id, score, channels in items:
-            reply.items.add(item_id=item_id, score=score, channels=_BY_BITS[channels])
+            reply.items.add(item_id=item_id, score=score, channels=_CHANNELS_BY_MASK[channels])
         return reply
 
     def set_availability(
@@ -118,17 +110,20 @@ class TravelService:
         self, request: pb.GetItemStatesRequest, call: Call
     ) -> pb.GetItemStatesResponse:
         check_at_most(len(request.item_ids), MAX_BATCH, "items", "item_ids")
-        reply, (catalogue, _) = pb.GetItemStatesResponse(), self._recommender.world()
+        reply, (catalogue, _) = (
+            pb.GetItemStatesResponse(),
+            self._recommender.catalogue_and_calendar(),
+        )
         for item_id in request.item_ids:
-            item, standing = catalogue.find(item_id), self._travellers.popularity.of(item_id)
-            is_listed_open = item is not None and item.available
-            is_open = is_listed_open if standing.available is None else standing.available
+            item, counts = catalogue.find(item_id), self._travellers.popularity.of(item_id)
+            listed_available = item is not None and item.available
+            available = listed_available if counts.available is None else counts.available
             is_over = item is not None and (item.until_s or inf) < call.now_s
             reply.items.add(
                 item_id=item_id,
                 in_catalogue=item is not None,
-                available=is_open and not is_over,
-                popularity=standing.counts_at(call.now_s)[1],
-                trend=standing.trend_at(call.now_s),
+                available=available and not is_over,
+                popularity=counts.counts_at(call.now_s)[1],
+                trend=counts.trend_at(call.now_s),
             )
         return reply

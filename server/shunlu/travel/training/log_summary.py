@@ -1,10 +1,10 @@
-"""What a command says about a log: how its faults were treated, and which signals it lacks."""
+"""What a command prints about a log: its size, its faults, and the signals that it lacks."""
 
 from shunlu.travel.actions import FACETS, Kind
-from shunlu.travel.training.log import Log
+from shunlu.travel.training.log import ActionLog
 
-_TREATMENTS = {
-    "repeated": "rows repeat an action, and are dropped",
+_FAULTS = {
+    "repeated": "rows are duplicates, and are dropped",
     "out_of_order": "rows are earlier than the row above; the log is sorted by time",
     "unknown_item": "actions are on items outside the catalogue. They stay in their users' "
     "histories, and are never predicted",
@@ -13,7 +13,7 @@ _TREATMENTS = {
 }
 
 
-def lacking(log: Log) -> list[str]:
+def missing_signals(log: ActionLog) -> list[str]:
     kinds, items = log.kinds(), log.catalogue.items
     actions = [action for _, action in log.entries]
     has = {
@@ -36,20 +36,16 @@ def lacking(log: Log) -> list[str]:
         "prices": any(item.price is not None for item in items),
         **{facet: any(item.topics[at] for item in items) for at, facet in enumerate(FACETS)},
     }
-    return [signal for signal, is_there in has.items() if not is_there]
+    return [signal for signal, is_present in has.items() if not is_present]
 
 
-def describe(log: Log) -> list[str]:
+def describe_log(log: ActionLog) -> list[str]:
     users = len({user_id for user_id, _ in log.entries})
     lines = [
         f"{len(log.entries):,} actions by {users:,} users, on {len(log.catalogue):,} items.",
         *log.notes,
-        *(
-            f"{log.counts[k]:,} {treatment}."
-            for k, treatment in _TREATMENTS.items()
-            if log.counts[k]
-        ),
+        *(f"{log.counts[k]:,} {text}." for k, text in _FAULTS.items() if log.counts[k]),
     ]
-    if missing := lacking(log):
-        lines.append(f"The log lacks: {', '.join(missing)}.")
+    if missing := missing_signals(log):
+        lines.append(f"The log lacks: {', '.join(missing)}. All of these are optional.")
     return lines

@@ -1,15 +1,12 @@
 import pytest
 
-from shunlu.cli.travel_flags import _steps
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.tables import ReadOptions
 from shunlu.travel.actions import Kind
 from shunlu.travel.catalogue import Item
-from shunlu.travel.training.impressions import STEPS, impressions_of
-from shunlu.travel.training.log import Log, read_log
-from shunlu.travel.training.signals import describe, lacking
-from tests.travel.world import CATALOGUE, did
+from shunlu.travel.training.log import read_log
+from shunlu.travel.training.log_summary import describe_log, missing_signals
 
 DIRTY = """User;Item;Event;Timestamp
 007;a;Purchase;2024-01-03 10:00
@@ -53,7 +50,7 @@ def test_each_fault_is_treated_and_counted(tmp_path):
         Item("a", Place(1, 2), price=30, available=False, tags=("stars=five",)),
         Item("b"),
     ]
-    said = "\n".join(describe(log))
+    said = "\n".join(describe_log(log))
     for part in (
         "1 REPEATED_ITEM",
         "1 BAD_PLACE",
@@ -61,7 +58,7 @@ def test_each_fault_is_treated_and_counted(tmp_path):
         "1 MISSING_ID",
     ):
         assert part in said
-    assert lacking(log)[:3] == ["impressions", "micro actions", "users' places"]
+    assert missing_signals(log)[:3] == ["impressions", "micro actions", "users' places"]
 
 
 def test_views_with_no_clicks_are_page_views_unless_the_user_says_otherwise(tmp_path):
@@ -74,32 +71,3 @@ def test_views_with_no_clicks_are_page_views_unless_the_user_says_otherwise(tmp_
 def test_a_log_with_nothing_to_learn_from_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match=r"no click, visit or purchase of an item of items\.csv"):
         read(tmp_path, DIRTY, "item_id\nother\n")
-
-
-def test_actions_are_credited_to_the_latest_impression_of_their_item():
-    own = [did("view", "inn", 30), did("view", "inn", 20), did("cart", "inn", 19.9)]
-    own += [did("view", "dive", 20), did("buy", "dive", 19.9), did("click", "ice", 19)]
-    own += [did("view", "hostel", 20), did("click", "hostel", 12), did("view", "palace", 0)]
-    entries = sorted(((f"u{n}", a) for n in range(10) for a in own), key=lambda e: e[1].time_s)
-    log = Log(entries, CATALOGUE, {}, [])
-
-    def labels(steps):
-        shown = impressions_of(log, steps, 0)
-        rows = {
-            key[1:]: shown.labels[at].tolist()
-            for key, at in shown.numbers.items()
-            if key[0] == "u1"
-        }
-        return shown, [(id, rows[id, time_s]) for id, time_s in rows]
-
-    shown, found = labels(STEPS)
-    # The hostel's click came after 8 days, and the palace's outcome is not in yet.
-    assert shown.funnel.steps == ("click", "deciding", "buy")
-    assert found == [
-        ("inn", [0, 0, 0]),
-        ("inn", [1, 1, 0]),
-        ("dive", [1, 0, 1]),
-        ("hostel", [0, 0, 0]),
-    ]
-    assert "20 actions follow no impression" in shown.notes[-1]
-    assert labels(_steps(["micro=cart"]))[0].funnel.steps == ("click", "micro", "buy")

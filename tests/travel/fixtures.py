@@ -10,7 +10,7 @@ from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.model import load_model
 from shunlu.travel.state import state_of
-from shunlu.travel.training.restocking import with_catalogue
+from shunlu.travel.training.update_catalogue import update_catalogue
 from shunlu.travel.traveller import Traveller
 
 SAMPLES = Path(__file__).parent / "format_1"
@@ -59,4 +59,4 @@ def sample_model():
 
 @cache
 def model():
-    return with_catalogue(sample_model(), CATALOGUE)
+    return update_catalogue(sample_model(), CATALOGUE)

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from shunlu.store.sqlite import SqliteStore
-from shunlu.travel.popularity import NO_STANDING
-from shunlu.travel.travellers import Travellers
-from tests.travel.world import DAY, NOW, did
+from shunlu.travel.popularity import NO_COUNTS
+from shunlu.travel.traveller_store import TravellerStore
+from tests.travel.fixtures import DAY, NOW, did
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def stores(tmp_path):
 
 @pytest.fixture
 def both(stores):
-    return [Travellers(store, DAY, NOW) for store in stores]
+    return [TravellerStore(store, DAY, NOW) for store in stores]
 
 
 def test_each_sees_what_the_other_recorded_closed_and_deleted(both, stores):
@@ -36,7 +36,7 @@ def test_each_sees_what_the_other_recorded_closed_and_deleted(both, stores):
     assert one.delete("ann", NOW) == 1
     stores[0].purge(NOW + 1)
     other.catch_up(NOW + 1)
-    assert (other.read("ann", NOW).actions, other.popularity.of("inn")) == ([], NO_STANDING)
+    assert (other.read("ann", NOW).actions, other.popularity.of("inn")) == ([], NO_COUNTS)
 
 
 def test_writers_at_once_lose_nothing_and_count_a_retry_once(both):
@@ -52,7 +52,9 @@ def test_writers_at_once_lose_nothing_and_count_a_retry_once(both):
         assert (len(each.read("ann", NOW).actions), each.popularity.of("inn").usual) == (30, 15)
 
 
-def test_a_long_batch_gets_past_a_rival_that_always_beats_long_steps(both, stores, monkeypatch):
+def test_a_long_batch_gets_past_a_rival_that_always_beats_long_transactions(
+    both, stores, monkeypatch
+):
     one, other = both
     write, rivals = stores[0].write_if_unchanged, []
 
