@@ -44,7 +44,7 @@ def solve(title: str, users: int, target: str = "", cities: int = 0) -> tuple[fl
             Limit("the stock", np.ones(len(cost)), stock, np.tile(np.arange(5), users)),
         ]
     solve_ms, choice = timed_ms(choose, starts, gain, limits)
-    assert cost[choice.chosen[choice.chosen >= 0]].sum() <= limits[0].room
+    assert cost[choice.chosen[choice.chosen >= 0]].sum() <= limits[0].capacity
     print(
         f"| {title} | {solve_ms / 1000:.2f} s | {1 - choice.gain / choice.bound:.6%} | {target} |"
     )

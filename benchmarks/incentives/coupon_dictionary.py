@@ -21,9 +21,11 @@ def main(models: Path) -> None:
     ids = [f"{10**18 + 7919 * number}" for number in range(USERS)]
     campaign = Campaign(name="", starts_s=0, ends_s=time() + 3600, coupons=list("abcde"))
     manifest, _, arrays = dictionary_of(campaign, ids, np.arange(USERS) % 5)
-    shelf = model_registry(models)
-    shelf.repository.add(KIND, Artifact(manifest, arrays=arrays))
-    print(f"Loaded and checked in {timed_ms(shelf.promote, KIND, 1)[0] / 1000:.2f} s (target: 2).")
+    registry = model_registry(models)
+    registry.repository.add(KIND, Artifact(manifest, arrays=arrays))
+    print(
+        f"Loaded and checked in {timed_ms(registry.promote, KIND, 1)[0] / 1000:.2f} s (target: 2)."
+    )
     with served("--no-map") as bare:
         bare_mb = bare.memory_mb()
     with served("--no-map", "--models", models) as server, empty_call() as empty:

@@ -1,6 +1,6 @@
 """What one budget returns by uplift and allocation, by response, and by a flat rule. Simulated.
 
-Models learn from a trial of 40,000 customers, and are judged on 50,000 others by the true chances.
+Models learn from a trial of 40,000 customers. The true probabilities of 50,000 others test them.
 """
 
 import subprocess
@@ -52,8 +52,8 @@ def one_seed(seed: int, folder: Path) -> dict[str, tuple[float, float]]:
     expected = model.predict(model.features_of(table).values)
     arms = [model.arms.index(name) for name in FACE_VALUES]
     margin = MARGIN_RATE * users.order_value[:, None]
-    cost, true_cost = FACES * expected.redemption[:, arms], FACES * users.chances[:, 1:]
-    true_gain = margin * (users.chances[:, 1:] - users.chances[:, :1])
+    cost, true_cost = FACES * expected.redemption[:, arms], FACES * users.probabilities[:, 1:]
+    true_gain = margin * (users.probabilities[:, 1:] - users.probabilities[:, :1])
     plans = {}
     for coupon, name in enumerate(FACE_VALUES):
         plans[f"flat: {name} at random"] = in_turn(np.arange(USERS), cost, coupon)

@@ -15,12 +15,12 @@ import numpy as np
 
 from benchmarks.harness import empty_call, served, timed_ms
 from benchmarks.workload import CACHE
-from shunlu.incentives.planning.subsidy.allocation import Target
-from shunlu.incentives.planning.subsidy.campaign import Campaign
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
+from shunlu.incentives.planning.subsidy.campaign import SubsidyCampaign
 from shunlu.incentives.planning.subsidy.control import Controller
 from shunlu.incentives.planning.subsidy.forecast import Forecast
-from shunlu.incentives.subsidy.cells import ladder, to_area
-from shunlu.incentives.subsidy.dictionary import KIND, Layout, Slots
+from shunlu.incentives.subsidy.cells import backoff_steps, to_area
+from shunlu.incentives.subsidy.dictionary import KIND, ClassLayout, Slots
 from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact
 from shunlu.simulator.city import CENTRE
@@ -34,15 +34,15 @@ LOGGED, CALLS = 500_000, 5000
 CELLS = np.array(h3.grid_disk(h3.latlng_to_cell(*CENTRE, RESOLUTION), 20))
 
 
-def campaign_from(start_s: int, random: np.random.Generator) -> Campaign:
-    """Classes on every rung of the ladder, so that many look-ups climb far."""
+def campaign_from(start_s: int, random: np.random.Generator) -> SubsidyCampaign:
+    """Classes on every back-off step, so that many look-ups back off far."""
     ends = random.choice(CELLS, (2, 1500))
-    rungs = [np.column_stack([a.of(ends[0]), b.of(ends[1])]) for a, b in ladder(RESOLUTION)]
-    pairs = np.unique(np.vstack(rungs), axis=0)
+    steps = [np.column_stack([a.of(ends[0]), b.of(ends[1])]) for a, b in backoff_steps(RESOLUTION)]
+    pairs = np.unique(np.vstack(steps), axis=0)
     kept = np.sort(random.choice(np.arange(1, len(pairs)), CLASSES_A_SLOT - 1, replace=False))
     origins, destinations = np.tile(pairs[[0, *kept]].T, SLOTS)
     area = np.unique(to_area(RESOLUTION).of(CELLS))
-    layout = Layout(area, CLASSES_A_SLOT * np.arange(SLOTS + 1), origins, destinations)
+    layout = ClassLayout(area, CLASSES_A_SLOT * np.arange(SLOTS + 1), origins, destinations)
     count = len(origins)
     queries, fare = random.gamma(3, 1.2, count), 9 + random.gamma(3, 5, (count, 1))
     log_odds = random.normal(-0.3, 0.5, (count, 1))
@@ -50,8 +50,8 @@ def campaign_from(start_s: int, random: np.random.Generator) -> Campaign:
     orders = queries[:, None] / (1 + np.exp(-log_odds))
     slots = Slots(start_s, 3600, SLOTS)
     forecast = Forecast(slots, AMOUNTS, layout, queries, orders * AMOUNTS, orders * fare)
-    target = Target(budget=round(0.05 * forecast.revenue[:, 0].sum()))
-    return Campaign(Controller(forecast, target), RESOLUTION, ZONE)
+    target = SpendTarget(budget=round(0.05 * forecast.revenue[:, 0].sum()))
+    return SubsidyCampaign(Controller(forecast, target), RESOLUTION, ZONE)
 
 
 def write_log(path: Path, start_s: int, random: np.random.Generator) -> None:
@@ -94,8 +94,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         models, log = Path(folder, "models"), Path(folder, "log.csv")
         manifest, _, arrays = campaign.artifact(planned)
-        shelf = model_registry(models)
-        shelf.promote(KIND, shelf.repository.add(KIND, Artifact(manifest, arrays=arrays)))
+        registry = model_registry(models)
+        registry.promote(KIND, registry.repository.add(KIND, Artifact(manifest, arrays=arrays)))
         write_log(log, start_s, random)
         command = [sys.executable, "-m", "shunlu", "subsidy", "replan", log, "--models", models]
         replan_ms, _ = timed_ms(subprocess.check_output, [*command, "--promote"])

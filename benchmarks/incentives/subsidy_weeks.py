@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.backtest import Backtest
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
 from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
@@ -33,8 +33,10 @@ def play(seed: int) -> dict[str, Week]:
     scenario = simulated_scenario(seed, 7, market.QUERIES_A_DAY, SHOCK)
     biased = scenario.biased(BIAS if seed % 2 else -BIAS)
     backtest = Backtest(biased, Forecaster(slots, market.ZONE, Grouping()), seed)
-    target = backtest.usual_target()
-    by_budget, by_rate = (backtest.compare(each, PERIOD) for each in (target, Target(rate=RATE)))
+    target = backtest.default_target()
+    by_budget, by_rate = (
+        backtest.compare(each, PERIOD) for each in (target, SpendTarget(rate=RATE))
+    )
     best = by_budget["hindsight"].added_revenue.sum()
     return {
         name: Week(
@@ -56,7 +58,7 @@ def main() -> None:
 
     print(
         f"Simulated: {len(weeks)} weeks, each day's demand ±{SHOCK:.0%}, and a learned model "
-        f"whose chances are then put {BIAS:.0%} too high or, in every other week, too low.\n"
+        f"whose probabilities are then put {BIAS:.0%} too high or, in every other week, too low.\n"
     )
     print(
         "| policy | spend, % of the budget | weeks above it | weeks within 1% "

@@ -46,7 +46,7 @@ def simulated(seed: int, log_rows: int, trial_rows: int, test_rows: int) -> Data
         )
 
     shuffled = trial[random.permutation(len(trial))]
-    return Datasets(rows_of(log), rows_of(shuffled), rows_of(test), market.true_chances(test))
+    return Datasets(rows_of(log), rows_of(shuffled), rows_of(test), market.true_probabilities(test))
 
 
 def hillstrom(folder: Path, seed: int, trial_rows: int) -> Datasets:

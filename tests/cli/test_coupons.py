@@ -1,10 +1,16 @@
 import re
+import shlex
+from pathlib import Path
 
 import duckdb
+import numpy as np
 import pytest
 
+from shunlu.simulator.customers import draw_customers, run_trial
+from shunlu.tables import write_table
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, save_model, write
+from tests.test_docs import examples
 
 HEADER = "user_id,coupon,gain,cost,city,order_value"
 OPTIONS = (
@@ -197,3 +203,21 @@ def test_the_actual_spend_allows_for_the_trials_error(tmp_path, users):
     # Each spends 0 or 2, with a variance of 1, and all together are off by a tenth.
     margin = 1.96 * (users + (0.1 * users) ** 2) ** 0.5
     assert (users - low, high - users) == pytest.approx((margin, margin), rel=0.1)
+
+
+def test_the_pages_commands_run_and_print_what_it_shows():
+    random = np.random.default_rng(0)
+    write_table(Path("trial.csv"), run_trial(draw_customers(4_000, random), random))
+    users = draw_customers(4_000, random).columns
+    write_table(Path("users.csv"), users)
+    write_table(Path("opt_out.csv"), {"user_id": users["user_id"][:10]})
+    orders = {"user_id": users["user_id"][::3], "order_time": ["2027-03-07"] * 1334}
+    write_table(Path("orders.csv"), orders)
+    for language, code, shown in examples("docs/coupons.md"):
+        if language == "csv":
+            Path("options.csv").write_text(code)
+        for command in code.replace("\\\n", "").splitlines() if language == "sh" else []:
+            ran = shunlu(*shlex.split(command)[1:])
+            assert (ran.error, ran.out if shown else "") == ("", shown)
+    assert Path("models/coupons/1").is_dir()
+    assert Path("campaigns/week-9/training.csv").exists()

@@ -13,7 +13,7 @@ from shunlu.models.folder import saving_model
 from shunlu.models.repository import Artifact, Manifest, Repository
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, write
-from tests.incentives.subsidy.hourly import HOME, WORK
+from tests.incentives.subsidy.four_hour_campaign import HOME, WORK
 from tests.test_docs import examples
 
 HEADER = "time,origin_lat,origin_lng,destination_lat,destination_lng,price,subsidy,ordered"
@@ -30,7 +30,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 
 
 def save_model(folder, arms=("5", "2"), feature="price", is_money=False):
-    """No one orders unprompted. 2 off gives a chance of price / 100, and 5 off twice that."""
+    """No one orders unprompted. 2 off gives a probability of price / 100, and 5 off twice that."""
     layout = UpliftModelConfig(
         control="0",
         arms=arms,
@@ -79,7 +79,7 @@ def test_a_campaign_is_planned_and_then_corrected():
     assert "2,000 queries of the campaign, and a spend of 2,500.00" in ran.out
     assert "row 2002" in ran.out.replace("2,002", "2002")
     # Half of the 5,000 that was due, drawn to 1 by 100 queries: (1,000 + 100) / (2,000 + 100).
-    assert "demand ×1.00, spend a query ×0.52" in ran.out
+    assert "demand ×1.00, spend per query ×0.52" in ran.out
     assert "The budget can no longer be met" in subsidy(f"{replan} --spent 100000 --promote").out
     assert [amounts(3, day) for day in range(3)] == [(5, 5), (5, 5), (0, 0)]
     assert "no slot after 2024-01-05 00:00" in subsidy(f"{replan} --at 2024-01-05").error
@@ -154,7 +154,7 @@ def test_the_pages_commands_run():
         "backtest": "--queries-a-day 200 --slot-minutes 720 --days 2",
     }
     for language, code, _ in examples("docs/subsidies.md"):
-        for command in code.replace("\\\n", "").splitlines() * (language == "sh"):
+        for command in code.replace("\\\n", "").splitlines() if language == "sh" else []:
             words = shlex.split(command)[1:]
             assert not shunlu(*words, *smaller.get(words[1], "").split()).error, command
     assert Repository(Path("models")).state("subsidy").promoted == (1, 2)
@@ -168,4 +168,5 @@ def test_the_pages_commands_run():
     assert policies["oracle"]["added_revenue"] >= policies["hindsight"]["added_revenue"] > 0
     page = Path("simulated/report.html").read_text(encoding="utf-8")
     assert "Subsidy backtest (simulated)" in page
+    assert f"replanning (mpc) added {policies['mpc']['added_revenue']:,.0f} of revenue" in page
     assert page.count("<figure") == 3

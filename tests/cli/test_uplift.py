@@ -11,7 +11,7 @@ from shunlu.incentives.uplift.balance import measure_balance, suspects
 from shunlu.incentives.uplift.learners import LEARNERS
 from shunlu.incentives.uplift.reading import TrialColumns, read_data
 from tests.cli.run import shunlu
-from tests.incentives.uplift.campaigns import (
+from tests.incentives.uplift.simulated_trials import (
     campaign,
     no_effect,
     records,

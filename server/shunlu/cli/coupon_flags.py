@@ -1,4 +1,4 @@
-"""Flags that the commands for coupons and campaigns share."""
+"""Flags that the commands for coupons, campaigns and subsidies share."""
 
 import math
 import time

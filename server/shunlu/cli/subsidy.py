@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
+from shunlu.cli.coupon_flags import time_s
 from shunlu.cli.destination import Destination
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
@@ -23,15 +24,15 @@ _FIRST_DAY = datetime.fromisoformat("2024-01-01")
 @app.command()
 def simulate(
     out: options.OutFolder,
-    days: Annotated[int, Option(min=1, max=92, help="Days to play.")] = 14,
+    days: Annotated[int, Option(min=1, max=92, help="Days to simulate.")] = 14,
     queries_a_day: shared.QueriesADay = 10_000,
     randomised: Annotated[
-        int | None, Option(min=1, help="How many are in the trial. Default: a tenth.", metavar="N")
+        int | None, Option(min=1, help="Queries in the trial. Default: a tenth.", metavar="N")
     ] = None,
     start: Annotated[
         datetime, Option(formats=["%Y-%m-%d"], help="The first day.", show_default="2024-01-01")
     ] = _FIRST_DAY,
-    seed: shared.Seed = 0,
+    seed: options.Seed = 0,
 ) -> None:
     """Write a simulated market's logs: under a biased policy, and from a small trial."""
     from shunlu.simulator import subsidy_market as market
@@ -68,7 +69,7 @@ def features(
     *,
     read: PlaceReadFlags,
 ) -> None:
-    """Add to each query what was known before its day, as features for `uplift train`."""
+    """Add point-in-time features to each query, for `uplift train`."""
     import numpy as np
 
     from shunlu.incentives.planning.subsidy.features import query_features
@@ -114,7 +115,7 @@ def plan(
     read: PlaceReadFlags,
 ) -> None:
     """Start a campaign: forecast each class from past queries, and choose its subsidies."""
-    from shunlu.incentives.planning.subsidy.campaign import Campaign, cut_short
+    from shunlu.incentives.planning.subsidy.campaign import SubsidyCampaign, interrupted_version
     from shunlu.incentives.planning.subsidy.clock import campaign_slots
     from shunlu.incentives.planning.subsidy.control import Controller
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
@@ -126,21 +127,21 @@ def plan(
     elasticity = Elasticity.open(model)
     reading = read.options("")
     source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
-    from_s = shared.moment_s(start, zone, "--start") if start else time.time()
+    from_s = time_s(start, zone.key, "--start", time.time())
     slots = campaign_slots(from_s, days, slot_minutes, zone)
     file = shared.read_queries(source)
     is_used = recent(file.queries, slots, zone)
     history = file.queries[is_used]
     print_lines(describe(history, zone))
-    chances = shared.chances_of(file, elasticity, pois)[is_used]
+    probabilities = shared.order_probabilities(file, elasticity, pois)[is_used]
     with progress_bar("Planning"):
         forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
-        forecast, _ = forecaster.forecast(history, chances, elasticity.amounts)
-        campaign = Campaign(Controller(forecast, target, reserve), resolution, zone)
+        forecast, _ = forecaster.forecast(history, probabilities, elasticity.amounts)
+        campaign = SubsidyCampaign(Controller(forecast, target, reserve), resolution, zone)
         planned = campaign.controller.plan()
     print_lines(campaign.outlook(planned))
-    if promote and (running := cut_short(Repository(models), slots, time.time())):
-        echo(f"{running} has slots to serve before this starts, so --promote does not apply.")
+    if promote and (running := interrupted_version(Repository(models), slots, time.time())):
+        echo(f"{running} has slots to serve before this starts, so --promote is ignored.")
         promote = False
     Destination(None, models, promote).save(campaign.artifact(planned))
 
@@ -176,7 +177,7 @@ def replan(
         raise InvalidInput("BAD_SETTING", f"{spent:g} is not from 0 to {MAX_AMOUNT:g}.", "--spent")
     campaign, running = promoted_campaign(Repository(models))
     campaign = campaign.with_target(target) if target else campaign
-    now_s = shared.moment_s(at, campaign.zone, "--at") if at else time.time()
+    now_s = time_s(at, campaign.zone.key, "--at", time.time())
     first = campaign.next_slot(now_s)
     reading = read.options(campaign.zone.key)
     log, rows = read_outcomes(shared.in_local_time(queries, reading)[0])

@@ -19,20 +19,20 @@ def backtest(
     ] = None,
     model: Annotated[
         Path | None,
-        Option(help="What plans; with QUERIES it is also taken as the truth.", metavar="DIR"),
+        Option(help="The planner's model. With QUERIES it is also the truth.", metavar="DIR"),
     ] = None,
     budget: shared.Budget = None,
     rate: shared.Rate = None,
-    days: Annotated[int, Option(min=1, max=92, help="To play, after 14 of history.")] = 7,
+    days: Annotated[int, Option(min=1, max=92, help="Days to run, after 14 of history.")] = 7,
     period: Annotated[int, Option(min=1, help="The most slots between two plans of mpc.")] = 6,
     bias: Annotated[
-        float, Option(min=-0.9, max=2, help="The planner's chances are off by this share.")
+        float, Option(min=-0.9, max=2, help="The relative bias of the planner's probabilities.")
     ] = 0.2,
     shock: Annotated[
-        float, Option(min=0, max=0.9, help="A simulated day's demand is up or down by this.")
+        float, Option(min=0, max=0.9, help="The share by which daily demand is up or down.")
     ] = 0.3,
     queries_a_day: shared.QueriesADay = 10_000,
-    seed: shared.Seed = 0,
+    seed: options.Seed = 0,
     reserve: shared.Reserve = 2.0,
     pois: shared.Pois = None,
     slot_minutes: shared.SlotMinutes = 60,
@@ -41,7 +41,7 @@ def backtest(
     *,
     read: PlaceReadFlags,
 ) -> None:
-    """Play six policies for a week, and compare what they spend and what they add."""
+    """Backtest six policies over a week, and compare their spend and added revenue."""
     from shunlu.incentives.planning.subsidy import report
     from shunlu.incentives.planning.subsidy.backtest import Backtest
     from shunlu.incentives.planning.subsidy.clock import campaign_slots
@@ -66,21 +66,22 @@ def backtest(
         source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
         file = shared.read_queries(source)
         slots = last_days(file.queries, days, slot_minutes, zone)
-        chances = shared.chances_of(file, elasticity, pois)
-        scenario = modelled_scenario(file.queries, chances, elasticity.amounts, slots, zone)
+        probabilities = shared.order_probabilities(file, elasticity, pois)
+        scenario = modelled_scenario(file.queries, probabilities, elasticity.amounts, slots, zone)
         setting = f"The queries of {queries.name}, with {model.resolve().name} taken as the truth."
     else:
         raise InvalidInput("BAD_SETTING", "Your own queries need --model, to stand for the truth.")
-    setting += f" The planner's chances of an order are off by {bias:+.0%}."
+    setting += f" The planner's order probabilities are biased by {bias:+.0%}."
 
-    with progress_bar("Playing"):
+    with progress_bar("Backtesting"):
         forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
         played = Backtest(scenario.biased(bias), forecaster, seed)
-        target = target or played.usual_target()
+        target = target or played.default_target()
         outcomes = played.compare(target, period, reserve)
     figures = {"simulated": queries is None, "seed": seed, "bias": bias}
     figures |= report.figures_of(played, target, outcomes)
     report.write_reports(out, figures, setting)
-    print_lines([setting, report.aim(figures)])
+    print_lines([setting, report.describe_target(figures)])
     print_table(report.summary(figures))
+    echo(report.verdict(figures))
     echo(f"Wrote {out / 'report.html'} and report.json.")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from zoneinfo import ZoneInfo
 
-    from shunlu.incentives.planning.subsidy.allocation import Target
+    from shunlu.incentives.planning.subsidy.allocation import SpendTarget
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
     from shunlu.incentives.planning.subsidy.queries import Pois as Points
     from shunlu.incentives.planning.subsidy.queries import QueryFile
@@ -25,39 +25,29 @@ Queries = Annotated[Path, Argument(help="Requests for a price: places, time and 
 Pois = Annotated[
     Path | None, Option(help="Points of interest: lat, lng, and any category.", metavar="FILE")
 ]
-Budget = Annotated[float | None, Option(help="The most to spend in all.", metavar="X")]
+Budget = Annotated[float | None, Option(help="The total budget.", metavar="X")]
 Rate = Annotated[
     float | None, Option(help="Or spend this share of the fares, such as 0.05.", metavar="X")
 ]
 Reserve = Annotated[
-    float, Option(help="A slot runs only if so many times its forecast spend remain.", metavar="X")
+    float, Option(help="A slot runs only if X times its forecast spend remains.", metavar="X")
 ]
 SlotMinutes = Annotated[int, Option(help="How long a subsidy holds.", rich_help_panel=_CLASSES)]
 Resolution = Annotated[
-    int, Option(min=2, max=10, help="Of the finest H3 cells.", rich_help_panel=_CLASSES)
+    int, Option(min=2, max=10, help="The finest H3 resolution.", rich_help_panel=_CLASSES)
 ]
 MinQueries = Annotated[
-    int, Option(min=1, help="A class with fewer joins its parent.", rich_help_panel=_CLASSES)
+    int, Option(min=1, help="Smaller classes are merged.", rich_help_panel=_CLASSES)
 ]
-Seed = Annotated[int, Option(min=0, help="Another seed gives other riders.")]
-QueriesADay = Annotated[int, Option(min=100, max=200_000, help="In the simulated market.")]
+QueriesADay = Annotated[int, Option(min=100, max=200_000, help="The simulated demand.")]
 
 
-def target_of(budget: float | None, rate: float | None) -> "Target | None":
-    from shunlu.incentives.planning.subsidy.allocation import Target
+def target_of(budget: float | None, rate: float | None) -> "SpendTarget | None":
+    from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 
     if budget is not None and rate is not None:
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate, not both.")
-    return None if budget is None and rate is None else Target(budget or 0.0, rate or 0.0)
-
-
-def moment_s(text: str, zone: "ZoneInfo", flag: str) -> float:
-    from shunlu.tables.times import parse_time
-
-    try:
-        return parse_time(text.strip(), zone, None)
-    except ValueError as error:
-        raise InvalidInput("BAD_TIME", f"{text[:60]!r} {error}.", flag) from error
+    return None if budget is None and rate is None else SpendTarget(budget or 0.0, rate or 0.0)
 
 
 def in_local_time(
@@ -90,8 +80,8 @@ def read_pois(path: Path | None, reading: "ReadOptions") -> "Points | None":
     return pois
 
 
-def chances_of(file: "QueryFile", elasticity: "Elasticity", pois: Path | None) -> "Floats":
-    """The model's, for each query and level."""
+def order_probabilities(file: "QueryFile", elasticity: "Elasticity", pois: Path | None) -> "Floats":
+    """Returns the model's probability of an order, by query and level."""
     from shunlu.incentives.planning.subsidy.features import query_features
     from shunlu.zones import time_zone
 
@@ -99,5 +89,5 @@ def chances_of(file: "QueryFile", elasticity: "Elasticity", pois: Path | None) -
     reading = file.rows.source.options
     points = read_pois(pois, reading)
     computed = query_features(file.queries, file.queries, time_zone(reading.timezone), points)
-    print_lines([*notes, *elasticity.blind_spots(computed, own)])
-    return elasticity.chances(computed, own)
+    print_lines([*notes, *elasticity.missing_feature_notes(computed, own)])
+    return elasticity.probabilities(computed, own)

@@ -1,4 +1,4 @@
-"""Made-up customers, whose answer to each coupon is known."""
+"""Simulated customers, whose response to each coupon is known."""
 
 from dataclasses import dataclass
 
@@ -14,9 +14,9 @@ _CITIES = ("Hangzhou", "Ningbo", "Suzhou")
 @dataclass(frozen=True)
 class Customers:
     columns: dict[str, NDArray[np.generic]]
-    """What an analyst knows of them."""
-    chances: NDArray[np.float64]
-    """[customers, arms]: of an order in a week, with no coupon and then with each."""
+    """These are the features that an analyst can observe."""
+    probabilities: NDArray[np.float64]
+    """An order in a week has these, by customer: with no coupon, and then with each."""
     order_value: NDArray[np.float64]
 
 
@@ -38,10 +38,10 @@ def draw_customers(count: int, random: np.random.Generator) -> Customers:
 
 
 def run_trial(customers: Customers, random: np.random.Generator) -> dict[str, NDArray[np.generic]]:
-    """Each gets a random arm. Whoever orders with a coupon in hand redeems it."""
-    count, arms = customers.chances.shape
+    """Gives each customer a random arm. Whoever orders with a coupon redeems it."""
+    count, arms = customers.probabilities.shape
     arm = random.integers(arms, size=count)
-    ordered = random.random(count) < customers.chances[np.arange(count), arm]
+    ordered = random.random(count) < customers.probabilities[np.arange(count), arm]
     return customers.columns | {
         "arm": np.array([CONTROL, *FACE_VALUES])[arm],
         "ordered": ordered.astype(np.int8),

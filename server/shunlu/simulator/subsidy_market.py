@@ -1,7 +1,7 @@
-"""Riders who ask for prices in the made-up city, and whose answer to each subsidy is known.
+"""Simulated riders who ask for prices, and whose response to each subsidy is known.
 
-Some are in a hurry: they order more often, and care less for a subsidy. No log says who they are,
-but the old policy could tell, and gave them less. So its log makes subsidies look useless.
+Haste is an unobserved confounder: hurried riders order more often, and respond less to a subsidy.
+The old policy could tell who they were and gave them less, so its log makes subsidies look useless.
 """
 
 import math
@@ -62,16 +62,16 @@ def midnight_s(day: date) -> float:
 
 
 def draw_queries(random: np.random.Generator, first_day: date, volumes: Sequence[float]) -> Queries:
-    """`volumes` gives each day's queries, before its weekday has a say. None is answered yet."""
+    """Samples queries with no outcomes. `volumes` is each day's demand before seasonality."""
     times_s = midnight_s(first_day) + 60.0 * np.arange(1440 * len(volumes))
-    minutes = _Moments.of(times_s)
+    minutes = _TimeFeatures.of(times_s)
     by_day = _activity(minutes).reshape(len(volumes), -1)
     weekdays = (first_day.weekday() + np.arange(len(volumes))) % 7
     by_day *= (np.array(volumes) * _BY_WEEKDAY[weekdays] / by_day.sum(axis=1))[:, None]
     times_s = np.repeat(times_s, random.poisson(by_day.ravel()))
     times_s = np.sort(times_s + random.integers(60, size=len(times_s)))
 
-    when = _Moments.of(times_s)
+    when = _TimeFeatures.of(times_s)
     flow = np.outer(when.to_work - when.from_work, _IS[HOMES] - _IS[OFFICES])
     nightlife = np.outer(when.going_out, _IS[LEISURE])
     start = _pick(random, np.log(_SIZE) + flow + 0.5 * nightlife)
@@ -85,16 +85,18 @@ def draw_queries(random: np.random.Generator, first_day: date, volumes: Sequence
     return Queries(origins, destinations, times_s, price, 0 * price, np.full(len(end), np.nan))
 
 
-def true_chances(queries: Queries) -> Floats:
-    """Of an order, by query and level, over the hurried and the others alike."""
-    calm, hurried = (_chances(queries, np.full(len(queries), each)) for each in (False, True))
+def true_probabilities(queries: Queries) -> Floats:
+    """Returns the probability of an order by query and level, averaged over haste."""
+    calm, hurried = (
+        _order_probabilities(queries, np.full(len(queries), each)) for each in (False, True)
+    )
     return (1 - HURRIED_SHARE) * calm + HURRIED_SHARE * hurried
 
 
 def answered(queries: Queries, in_trial: NDArray[np.bool_], random: np.random.Generator) -> Queries:
-    """With subsidies and orders. In the trial, every level is equally likely.
+    """Adds subsidies and orders to the queries. In the trial, every level is equally likely.
 
-    The old policy gave more for dear rides, in poorer districts, and to those who hesitated.
+    The old policy gave more for expensive rides, in poorer districts, and to riders who hesitated.
     """
     count = len(queries)
     is_hurried = random.random(count) < HURRIED_SHARE
@@ -102,7 +104,9 @@ def answered(queries: Queries, in_trial: NDArray[np.bool_], random: np.random.Ge
     generosity = 1.8 + 0.05 * (queries.price - 22) - 0.6 * wealth - 1.8 * is_hurried
     by_policy = np.round(random.normal(generosity, 1.4)).clip(0, len(AMOUNTS) - 1).astype(int)
     levels = np.where(in_trial, random.integers(len(AMOUNTS), size=count), by_policy)
-    ordered = random.random(count) < _chances(queries, is_hurried)[np.arange(count), levels]
+    ordered = (
+        random.random(count) < _order_probabilities(queries, is_hurried)[np.arange(count), levels]
+    )
     return replace(queries, subsidy=np.array(AMOUNTS)[levels], ordered=ordered.astype(float))
 
 
@@ -112,7 +116,7 @@ class Logs(NamedTuple):
 
 
 def draw_logs(seed: int, first_day: date, volumes: Sequence[float], randomised: int) -> Logs:
-    """That many queries, at random, are taken out of the old policy's hands."""
+    """`randomised` queries are sampled into the trial, and the old policy gets the rest."""
     random = np.random.default_rng(seed)
     queries = draw_queries(random, first_day, volumes)
     in_trial = random.permutation(len(queries)) < randomised
@@ -126,7 +130,7 @@ def points_of_interest() -> Pois:
     return Pois(_places(_CENTRES_KM[district] + scatter_km), [_DISTRICTS[d].use for d in district])
 
 
-class _Moments(NamedTuple):
+class _TimeFeatures(NamedTuple):
     hour: Floats
     is_weekend: NDArray[np.bool_]
     to_work: Floats
@@ -134,14 +138,14 @@ class _Moments(NamedTuple):
     going_out: Floats
 
     @classmethod
-    def of(cls, times_s: Floats) -> "_Moments":
+    def of(cls, times_s: Floats) -> "_TimeFeatures":
         local = local_s(times_s, ZONE)
         hour, is_weekend = local % DAY_S / 3600, weekday_of(local) >= 5
-        commutes = (_peak(hour, at, width) * ~is_weekend for at, width in ((8.3, 1), (18.2, 1.3)))
-        return cls(hour, is_weekend, next(commutes), next(commutes), _peak(hour, 21, 2))
+        to_work, from_work = _peak(hour, 8.3, 1) * ~is_weekend, _peak(hour, 18.2, 1.3) * ~is_weekend
+        return cls(hour, is_weekend, to_work, from_work, _peak(hour, 21, 2))
 
 
-def _activity(when: _Moments) -> Floats:
+def _activity(when: _TimeFeatures) -> Floats:
     daytime = _peak(when.hour, 14, 4) * np.where(when.is_weekend, 1.0, 0.6)
     return 0.05 + daytime + 1.2 * when.to_work + when.from_work + 0.5 * when.going_out
 
@@ -150,20 +154,22 @@ def _peak(hour: Floats, at: float, width: float) -> Floats:
     return np.exp(-0.5 * (((hour - at + 12) % 24 - 12) / width) ** 2)
 
 
-def _chances(queries: Queries, is_hurried: NDArray[np.bool_]) -> Floats:
-    when = _Moments.of(queries.time_s)
+def _order_probabilities(queries: Queries, is_hurried: NDArray[np.bool_]) -> Floats:
+    when = _TimeFeatures.of(queries.time_s)
     wealth, bound_for = _nearness(queries.origins) @ _WEALTH, _nearness(queries.destinations)
     must_go = when.to_work + 0.5 * when.from_work + bound_for @ _IS[STATION]
     for_fun = bound_for @ _IS[LEISURE] + 0.5 * when.is_weekend
-    keenness = -0.9 + 0.5 * wealth + 0.5 * must_go - 0.03 * (queries.price - 22) + 1.5 * is_hurried
-    thrift = 2.5 * np.exp(-0.5 * wealth - 0.5 * must_go + 0.3 * for_fun - 0.7 * is_hurried)
-    relief = (np.array(AMOUNTS) / queries.price[:, None]) ** 0.85
-    chances: Floats = expit(keenness[:, None] + thrift[:, None] * relief)
-    return chances
+    base_logit = (
+        -0.9 + 0.5 * wealth + 0.5 * must_go - 0.03 * (queries.price - 22) + 1.5 * is_hurried
+    )
+    sensitivity = 2.5 * np.exp(-0.5 * wealth - 0.5 * must_go + 0.3 * for_fun - 0.7 * is_hurried)
+    discount = (np.array(AMOUNTS) / queries.price[:, None]) ** 0.85
+    probabilities: Floats = expit(base_logit[:, None] + sensitivity[:, None] * discount)
+    return probabilities
 
 
 def _nearness(places: Floats) -> Floats:
-    """How much of each district's character a place has."""
+    """Returns each place's soft membership of each district."""
     apart_km = ((places - CENTRE) * _KM_A_DEGREE)[:, None] - _CENTRES_KM
     shares: Floats = softmax(-0.5 * (apart_km**2).sum(axis=2), axis=1)
     return shares

@@ -1,4 +1,4 @@
-"""A backtest's scenario in the simulated market: a history, a model learned from it, a future."""
+"""A backtest scenario in the simulated market: a history, a model learned from it, and a future."""
 
 from datetime import timedelta
 
@@ -7,7 +7,7 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.elasticity import Elasticity
 from shunlu.incentives.planning.subsidy.features import query_features
-from shunlu.incentives.planning.subsidy.quick_model import learned_chances
+from shunlu.incentives.planning.subsidy.logistic_model import learned_probabilities
 from shunlu.incentives.planning.subsidy.scenario import HISTORY_DAYS, Scenario
 from shunlu.simulator import subsidy_market as market
 
@@ -18,9 +18,9 @@ TRIAL_SHARE = 0.2
 def simulated_scenario(
     seed: int, days: int, queries_a_day: int, shock: float, model: Elasticity | None = None
 ) -> Scenario:
-    """Each day's demand, in the history too, is `shock` above or below the usual, by a coin.
+    """Each day's demand, in the history too, is randomly `shock` above or below normal.
 
-    Without a `model`, one is learned from the history, of which a part was a trial.
+    Without a `model`, one is learned from the history, a part of which is a randomised trial.
     """
     if model and model.amounts != market.AMOUNTS:
         theirs, ours = (", ".join(f"{a:g}" for a in x) for x in (model.amounts, market.AMOUNTS))
@@ -33,8 +33,8 @@ def simulated_scenario(
     history = market.answered(past, in_trial, random)
     if model:
         features = query_features(history, history, market.ZONE, market.points_of_interest())
-        believed = model.chances(features, {})
+        predicted = model.probabilities(features, {})
     else:
-        believed = learned_chances(history, in_trial, market.AMOUNTS, market.ZONE)
+        predicted = learned_probabilities(history, in_trial, market.AMOUNTS, market.ZONE)
     future = market.draw_queries(random, START, volumes[HISTORY_DAYS:])
-    return Scenario(market.AMOUNTS, history, believed, future, market.true_chances(future))
+    return Scenario(market.AMOUNTS, history, predicted, future, market.true_probabilities(future))

@@ -49,9 +49,9 @@ def test_the_first_format_opens_and_holds_from_its_start_until_its_end():
 )
 def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage):
     manifest, arrays = built(["x", "y"], [0, 1])
-    shelf = model_registry(tmp_path)
-    shelf.repository.add(
+    registry = model_registry(tmp_path)
+    registry.repository.add(
         "coupons", Artifact(manifest, arrays=arrays | {name: damage(arrays[name])})
     )
     with pytest.raises(InvalidInput, match="coupons/1 has missing or wrong arrays"):
-        shelf.promote("coupons", 1)
+        registry.promote("coupons", 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.incentives.subsidy.hourly import Process
+from tests.incentives.subsidy.four_hour_campaign import Process
 
 
 @pytest.fixture

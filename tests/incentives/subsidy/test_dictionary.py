@@ -9,17 +9,19 @@ from hypothesis import strategies as st
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
-from shunlu.incentives.subsidy.cells import Coarsening
+from shunlu.incentives.subsidy.cells import ParentMask
 from shunlu.incentives.subsidy.dictionary import Dictionary
 from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest, Repository
-from tests.incentives.subsidy.hourly import HOME, WORK, dictionary
+from tests.incentives.subsidy.four_hour_campaign import HOME, WORK, dictionary
 
 
 @given(st.floats(-90, 90), st.floats(-180, 180), st.integers(2, 10), st.integers(0, 2))
-def test_the_masks_give_h3s_parent(lat, lng, resolution, climb):
+def test_the_masks_give_h3s_parent(lat, lng, resolution, coarser):
     cell = h3.latlng_to_cell(lat, lng, resolution)
-    assert Coarsening.to(resolution - climb).of(cell) == h3.cell_to_parent(cell, resolution - climb)
+    assert ParentMask.to(resolution - coarser).of(cell) == h3.cell_to_parent(
+        cell, resolution - coarser
+    )
 
 
 def test_the_first_format_serves_and_can_be_planned_from():
@@ -38,7 +40,7 @@ def test_the_first_format_serves_and_can_be_planned_from():
         ("origins", np.flip, "out of order"),
         ("levels", lambda a: a[1:], "differ in length"),
         ("levels", lambda a: a + 1, "a level has no amount"),
-        ("reserves", lambda a: a * np.nan, "a reserve is negative, or no number"),
+        ("reserves", lambda a: a * np.nan, "a reserve is negative, or not a number"),
         ("reserves", lambda a: a[1:], "not for 4 slots"),
         ("area", np.float64, "Cannot cast"),
         ("layout_version", lambda _: 2, "a newer shunlu"),
@@ -46,12 +48,12 @@ def test_the_first_format_serves_and_can_be_planned_from():
     ],
 )
 def test_a_damaged_dictionary_is_never_promoted(tmp_path, name, damage, fault):
-    sound, shelf = dictionary(5), model_registry(tmp_path)
+    sound, registry = dictionary(5), model_registry(tmp_path)
     arrays, parameters = dict(sound.arrays()), msgspec.to_builtins(sound.terms)
     holder = arrays if name in arrays else parameters
     holder[name] = damage(holder[name])
-    shelf.repository.add(
+    registry.repository.add(
         "subsidy", Artifact(Manifest(kind="subsidy", parameters=parameters), arrays=arrays)
     )
     with pytest.raises(InvalidInput, match=f"subsidy/1 cannot be read: .*{fault}"):
-        shelf.promote("subsidy", 1)
+        registry.promote("subsidy", 1)

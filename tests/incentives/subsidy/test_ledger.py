@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from shunlu.incentives.subsidy.ledger import Redemption
-from tests.incentives.subsidy.hourly import HOUR_S, START_S, dictionary
+from tests.incentives.subsidy.four_hour_campaign import HOUR_S, START_S, dictionary
 
 
 def test_an_order_counts_once_in_a_batch_in_a_retry_and_after_a_restart(start):
@@ -31,7 +31,7 @@ def test_sums_are_exact_and_do_not_overflow(start):
     assert start(dictionary(5)).spend() == (2e13 + 3, 50)
 
 
-def test_who_loses_the_race_for_an_order_or_a_minute_loses_no_money(start):
+def test_the_loser_of_a_race_for_an_order_or_a_minute_loses_no_money(start):
     loser, winner = start(dictionary(5)), start(dictionary(5))
     loser.before_next_write(lambda: winner.redeem(0, both=1, winners=2))
     assert loser.redeem(0, both=8, losers=4) == [Redemption("both", START_S, 1), None]

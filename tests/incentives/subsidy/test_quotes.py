@@ -6,7 +6,7 @@ from msgspec.msgpack import encode
 
 from shunlu.errors import Unavailable
 from shunlu.store.records import Record
-from tests.incentives.subsidy.hourly import (
+from tests.incentives.subsidy.four_hour_campaign import (
     DAY_S,
     FAR_AWAY,
     HOME,
@@ -86,7 +86,7 @@ def test_a_larger_budget_ends_a_stop_at_the_next_boundary(start):
     [(dictionary(7), 7), (dictionary(7, start_s=START_S + 600, length_s=1800), 7), (None, 0)],
     ids=["another version", "other slots", "no dictionary"],
 )
-def test_who_loses_the_race_for_a_slot_gives_the_winners_answer(start, rivals, amount):
+def test_the_loser_of_a_race_for_a_slot_gives_the_winners_answer(start, rivals, amount):
     loser, winner = start(dictionary(5)), start(rivals)
     loser.before_next_write(lambda: winner.quote(1000))
     assert [each.quote(1000).amount for each in (loser, winner, start())] == [amount] * 3

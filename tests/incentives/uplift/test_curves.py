@@ -4,7 +4,7 @@ import pytest
 from shunlu.incentives.uplift.curves import measure
 from shunlu.incentives.uplift.report import kinds_of_user
 from shunlu.incentives.uplift.task import Assignment, UpliftTask
-from tests.incentives.uplift.campaigns import campaign, no_effect, uplift
+from tests.incentives.uplift.simulated_trials import campaign, no_effect, uplift
 
 
 def randomised(trial):

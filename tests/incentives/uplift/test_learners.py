@@ -15,7 +15,7 @@ from shunlu.incentives.uplift.learners.uplift_trees import (
 from shunlu.incentives.uplift.task import prepare
 from shunlu.learning.selection import installed
 from shunlu.models.runtime import Session
-from tests.incentives.uplift.campaigns import campaign, single_validation_fold, uplift, users
+from tests.incentives.uplift.simulated_trials import campaign, single_validation_fold, uplift, users
 
 NEW_USERS = users(2_000, seed=9)
 UPLIFT_LEARNERS = [name for name in installed(LEARNERS) if name != "response"]
@@ -51,7 +51,7 @@ def exported(task, fitted):
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
 
 
-def share_of_error_left(uplifts):
+def relative_squared_error(uplifts):
     """1 is what the right average for everyone would get."""
     truth = uplift(NEW_USERS)
     return ((uplifts - truth) ** 2).mean() / truth.var(axis=0).mean()
@@ -62,12 +62,12 @@ def test_each_learner_finds_whom_each_coupon_moves_and_exports(orders, name):
     fitted = LEARNERS[name].fit(orders)
     # A network is slow to export, and DragonNet's graph is TARNet's, which the next test has.
     uplifts = fitted.predict(NEW_USERS) if name == "dragonnet" else exported(orders, fitted)
-    assert share_of_error_left(uplifts) < 0.6
+    assert relative_squared_error(uplifts) < 0.6
 
 
 @pytest.mark.parametrize("name", [n for n in UPLIFT_LEARNERS if n not in ("dragonnet", "cevae")])
 def test_amounts_come_out_in_their_own_unit(spending, name):
-    assert share_of_error_left(exported(spending, LEARNERS[name].fit(spending)) / 1e5) < 0.6
+    assert relative_squared_error(exported(spending, LEARNERS[name].fit(spending)) / 1e5) < 0.6
 
 
 @pytest.mark.parametrize("name", [n for n in installed(LEARNERS) if not LEARNERS[n].needs_torch])

@@ -8,7 +8,7 @@ from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.balance import measure_balance, suspects
 from shunlu.incentives.uplift.comparison import LearnerResult, choose
 from shunlu.incentives.uplift.findings import average_uplift, findings, verdict
-from tests.incentives.uplift.campaigns import (
+from tests.incentives.uplift.simulated_trials import (
     baseline,
     campaign,
     model_of,
@@ -84,8 +84,8 @@ def test_where_the_responsive_are_the_moved_the_report_says_so():
     assert said(study_of(trial, "t")).count("No uplift learner beats the response model") == 2
 
 
-def test_aimed_treatment_is_noticed_and_corrected():
-    trial = campaign(6_000, effect=no_effect, money=True, aimed=True)
+def test_confounded_treatment_is_noticed_and_corrected():
+    trial = campaign(6_000, effect=no_effect, money=True, confounded=True)
     assert trial.outcomes[trial.arms == 1].mean() - trial.outcomes[trial.arms == 0].mean() > 9_000
     study = study_of(trial, "tree")
     assert "Treatment does not look random" in said(study)

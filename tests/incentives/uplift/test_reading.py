@@ -3,7 +3,7 @@ import pytest
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.reading import TrialColumns, read_data
-from tests.incentives.uplift.campaigns import campaign, records, write
+from tests.incentives.uplift.simulated_trials import campaign, records, write
 
 TRIAL = campaign(600)
 ROLES = {

@@ -7,7 +7,7 @@ from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest
 from shunlu.v1 import subsidies_pb2 as pb
 from shunlu.v1.incentives_pb2_grpc import IncentiveServiceStub
-from tests.incentives.subsidy.hourly import DAY_S, FAR_AWAY, HOME, WORK, dictionary
+from tests.incentives.subsidy.four_hour_campaign import DAY_S, FAR_AWAY, HOME, WORK, dictionary
 from tests.rpc.backend import APPLIED, REJECTED, STALE, place, refusal, serving, wait_until
 from tests.test_docs import ADDRESS, example
 
@@ -16,10 +16,10 @@ START_S = int(time.time()) // 60 * 60 - DAY_S // 2
 
 
 def promote(models, amount):
-    planned, shelf = dictionary(amount, start_s=START_S, length_s=DAY_S), model_registry(models)
+    planned, registry = dictionary(amount, start_s=START_S, length_s=DAY_S), model_registry(models)
     manifest = Manifest(kind="subsidy", parameters=msgspec.to_builtins(planned.terms))
-    shelf.promote(
-        "subsidy", shelf.repository.add("subsidy", Artifact(manifest, arrays=planned.arrays()))
+    registry.promote(
+        "subsidy", registry.repository.add("subsidy", Artifact(manifest, arrays=planned.arrays()))
     )
 
 

@@ -1,4 +1,4 @@
-"""The ladder of ever coarser pairs of H3 cells, up which a query climbs to find its class."""
+"""The back-off from fine to coarse pairs of H3 cells, by which a query finds its class."""
 
 from functools import cache
 from typing import NamedTuple, TypeVar
@@ -11,19 +11,19 @@ Cells = NDArray[np.int64]
 OneOrMany = TypeVar("OneOrMany", int, Cells)
 
 MIN_RESOLUTION, MAX_RESOLUTION = 2, 10
-# How many resolutions above the finest the origin and the destination are, on each rung.
-_CLIMBS = ((0, 0), (0, 1), (1, 1), (1, 2), (2, 2))
+# At each back-off step, the origin and the destination are this many resolutions coarser.
+_BACKOFF = ((0, 0), (0, 1), (1, 1), (1, 2), (2, 2))
 _RESOLUTION_SHIFT = 52
 
 
-class Coarsening(NamedTuple):
-    """H3's `cell_to_parent` as two masks, so that it serves one cell or an array of them."""
+class ParentMask(NamedTuple):
+    """It is H3's `cell_to_parent` as two bit masks, for one cell or an array of them."""
 
     kept: int
     added: int
 
     @classmethod
-    def to(cls, resolution: int) -> "Coarsening":
+    def to(cls, resolution: int) -> "ParentMask":
         unused_digits = (1 << 3 * (15 - resolution)) - 1
         return cls(~(15 << _RESOLUTION_SHIFT), resolution << _RESOLUTION_SHIFT | unused_digits)
 
@@ -31,20 +31,20 @@ class Coarsening(NamedTuple):
         return cell & self.kept | self.added
 
 
-ANYWHERE = Coarsening(0, 0)
+ANYWHERE = ParentMask(0, 0)
 
 
 @cache
-def ladder(resolution: int) -> tuple[tuple[Coarsening, Coarsening], ...]:
-    """For the origin and the destination. The last rung holds every pair."""
-    rungs = ((Coarsening.to(resolution - a), Coarsening.to(resolution - b)) for a, b in _CLIMBS)
-    return (*rungs, (ANYWHERE, ANYWHERE))
+def backoff_steps(resolution: int) -> tuple[tuple[ParentMask, ParentMask], ...]:
+    """Returns each step's masks for origin and destination. The last matches every pair."""
+    steps = ((ParentMask.to(resolution - a), ParentMask.to(resolution - b)) for a, b in _BACKOFF)
+    return (*steps, (ANYWHERE, ANYWHERE))
 
 
 @cache
-def to_area(resolution: int) -> Coarsening:
-    """To the cells that make up a dictionary's area."""
-    return Coarsening.to(resolution - max(_CLIMBS[-1]))
+def to_area(resolution: int) -> ParentMask:
+    """Returns the mask for the cells that make up a dictionary's area."""
+    return ParentMask.to(resolution - max(_BACKOFF[-1]))
 
 
 def cells_of(places: NDArray[np.float64], resolution: int) -> Cells:

@@ -1,22 +1,21 @@
-"""What holds in each stretch of time. It is decided once, and stored before anyone is told."""
+"""The decision for each slot of time, which is made once and stored before any quote uses it."""
 
 import threading
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from operator import attrgetter
-from typing import NamedTuple
 
 import msgspec
 
-from shunlu.incentives.subsidy.dictionary import SlotTable
-from shunlu.incentives.subsidy.records import KEPT_S
+from shunlu.incentives.subsidy.dictionary import KEPT_S, SlotTable
 from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
+from shunlu.units import DAY_S
 
 _TABLES_IN_MEMORY = 256
-# A process holds an expired decision until it next forgets, and may ask for its table.
-_TABLE_OUTLASTS_S = 2 * 86_400
+# A process holds an expired decision until its next purge, and may still read its table.
+_TABLE_OUTLASTS_S = 2 * DAY_S
 _START, _END = attrgetter("start_s"), attrgetter("end_s")
 
 
@@ -24,14 +23,9 @@ class Decision(msgspec.Struct, frozen=True):
     start_s: int
     end_s: int
     dictionary: str = ""
-    """Empty if none was in effect, and the answer was zero."""
+    """It is empty if no dictionary was in effect, and the quote was zero."""
     reserve: float = 0.0
     is_stopped: bool = False
-
-
-class Proposal(NamedTuple):
-    decision: Decision
-    table: SlotTable | None = None
 
 
 _DECISIONS = Collection("subsidy_decision_1", Decision)
@@ -40,7 +34,7 @@ _LATEST = Collection("subsidy_latest_1", str)
 
 
 class Decisions:
-    """They never overlap. Each keeps its own table, and so needs its dictionary no longer."""
+    """Decisions never overlap. Each stores its own table, and so outlives its dictionary."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -51,17 +45,16 @@ class Decisions:
         self.catch_up = Follower(store, [_DECISIONS.kind], self._apply).catch_up
 
     def within(self, start_s: float, end_s: float) -> Decision | None:
-        """The first that overlaps that time."""
+        """Returns the first decision that overlaps that period."""
         with self._listing:
             made = self._made
             at = bisect_right(made, start_s, key=_END)
             return made[at] if at < len(made) and made[at].start_s < end_s else None
 
-    def add(self, proposal: Proposal, now_s: float) -> None:
+    def add(self, decision: Decision, table: SlotTable | None, now_s: float) -> None:
         """Nothing changes if any process has decided any of its time meanwhile."""
-        decision, table = proposal
         id, later_s = str(decision.start_s), now_s + _TABLE_OUTLASTS_S
-        # Two that overlap need not share an id. Both rewrite the latest, so only one can win.
+        # Overlapping decisions may differ in id. Both rewrite "latest", so only one commits.
         records = [
             _LATEST.record("latest", id, now_s + KEPT_S),
             _DECISIONS.record(id, decision, now_s + KEPT_S),
@@ -77,7 +70,7 @@ class Decisions:
         until_unchanged(attempt)
         self.catch_up(now_s)
 
-    def forget(self, now_s: float) -> None:
+    def purge(self, now_s: float) -> None:
         with self._listing:
             self._expiries_s = {k: at_s for k, at_s in self._expiries_s.items() if at_s >= now_s}
             self._made = [each for each in self._made if each.start_s in self._expiries_s]
@@ -88,7 +81,7 @@ class Decisions:
             return
         decision = _DECISIONS.decode(record)
         with self._listing:
-            # Any that it overlaps has expired.
+            # Any decision that this one overlaps has expired.
             first = bisect_right(self._made, decision.start_s, key=_END)
             last = bisect_left(self._made, decision.end_s, key=_START)
             self._made[first:last] = [decision]

@@ -11,22 +11,32 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
-from shunlu.incentives.subsidy.cells import MAX_RESOLUTION, MIN_RESOLUTION, Cells, ladder, to_area
+from shunlu.incentives.subsidy.cells import (
+    MAX_RESOLUTION,
+    MIN_RESOLUTION,
+    Cells,
+    backoff_steps,
+    to_area,
+)
 from shunlu.models.config import config_of
 from shunlu.models.repository import Arrays, Version
+from shunlu.units import DAY_S
 
 KIND = "subsidy"
 LAYOUT_VERSION = 1
 MAX_AMOUNT = 1e12
+MAX_CAMPAIGN_DAYS = 92
+# A campaign's records in the store must outlast the campaign.
+KEPT_S = (MAX_CAMPAIGN_DAYS + 8) * DAY_S
 
 Amount = Annotated[float, msgspec.Meta(ge=0, le=MAX_AMOUNT)]
 
 
 class Slots(msgspec.Struct, frozen=True):
-    """They are equally long, whatever the local clock does, and start on whole minutes."""
+    """Slots are equally long, whatever the local clock does, and start on whole minutes."""
 
     start_s: Annotated[int, msgspec.Meta(multiple_of=60)]
-    length_s: Annotated[int, msgspec.Meta(gt=0, le=86_400, multiple_of=60)]
+    length_s: Annotated[int, msgspec.Meta(gt=0, le=DAY_S, multiple_of=60)]
     count: Annotated[int, msgspec.Meta(gt=0)]
 
     @property
@@ -37,27 +47,27 @@ class Slots(msgspec.Struct, frozen=True):
         return self.start_s + slot * self.length_s
 
     def index(self, time_s: float) -> int:
-        """Negative before the first, and `count` or more after the last."""
+        """The index is negative before the first slot, and `count` or more after the last."""
         return int((time_s - self.start_s) // self.length_s)
 
     def covers(self, time_s: float) -> bool:
         return self.start_s <= time_s < self.end_s
 
 
-class Terms(msgspec.Struct, frozen=True, kw_only=True):
-    """The manifest's parameters, as far as a server needs them."""
+class SubsidyConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """It holds those of the manifest's parameters that a server needs."""
 
     layout_version: int = LAYOUT_VERSION
     slots: Slots
     resolution: Annotated[int, msgspec.Meta(ge=MIN_RESOLUTION, le=MAX_RESOLUTION)]
     amounts: tuple[Amount, ...]
-    """By level."""
+    """Each level takes this amount off the price."""
     budget: Amount
-    """For all the slots together."""
+    """The budget covers all the slots together."""
 
 
 class SlotTable(msgspec.Struct, frozen=True):
-    """One slot's part of a dictionary. Cells are 64-bit integers, in ascending order."""
+    """It is one slot's part of a dictionary. Cells are 64-bit integers, in ascending order."""
 
     resolution: int
     amounts: tuple[float, ...]
@@ -67,15 +77,15 @@ class SlotTable(msgspec.Struct, frozen=True):
     levels: memoryview
 
     def amount(self, origin: Place, destination: Place) -> float | None:
-        """None outside the area."""
+        """Returns the subsidy, or None outside the dictionary's area."""
         start = h3.latlng_to_cell(origin.lat, origin.lng, self.resolution)
         end = h3.latlng_to_cell(destination.lat, destination.lng, self.resolution)
-        area, coarsening = self.area.cast("q"), to_area(self.resolution)
-        for cell in (coarsening.of(start), coarsening.of(end)):
+        area, mask = self.area.cast("q"), to_area(self.resolution)
+        for cell in (mask.of(start), mask.of(end)):
             if bisect_left(area, cell) == bisect_right(area, cell):
                 return None
         origins, destinations = self.origins.cast("q"), self.destinations.cast("q")
-        for to_origin, to_destination in ladder(self.resolution):
+        for to_origin, to_destination in backoff_steps(self.resolution):
             here, there = to_origin.of(start), to_destination.of(end)
             last = bisect_right(origins, here)
             row = bisect_left(destinations, there, bisect_left(origins, here), last)
@@ -85,7 +95,7 @@ class SlotTable(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Layout:
+class ClassLayout:
     """The classes of slot s are the rows `starts[s]:starts[s + 1]`, by origin and destination."""
 
     area: Cells
@@ -94,7 +104,7 @@ class Layout:
     destinations: Cells
 
     @classmethod
-    def of(cls, arrays: Arrays) -> "Layout":
+    def of(cls, arrays: Arrays) -> "ClassLayout":
         return cls(*(arrays[each.name].astype(np.int64, casting="safe") for each in fields(cls)))
 
     def rows(self, slot: int) -> slice:
@@ -107,19 +117,19 @@ class Layout:
 @dataclass(frozen=True)
 class Dictionary:
     name: str
-    terms: Terms
-    layout: Layout
+    terms: SubsidyConfig
+    layout: ClassLayout
     levels: NDArray[np.uint8]  # By row.
     reserves: NDArray[np.float64]  # By slot.
 
     @classmethod
     def of(cls, version: Version) -> "Dictionary":
-        terms, arrays = config_of(version, Terms, LAYOUT_VERSION), version.arrays
+        terms, arrays = config_of(version, SubsidyConfig, LAYOUT_VERSION), version.arrays
         try:
             dictionary = cls(
                 str(version),
                 terms,
-                Layout.of(arrays),
+                ClassLayout.of(arrays),
                 arrays["levels"].astype(np.uint8, casting="safe"),
                 arrays["reserves"].astype(np.float64),
             )
@@ -148,7 +158,7 @@ class Dictionary:
         if self.levels.max(initial=0) >= len(self.terms.amounts):
             raise ValueError("a level has no amount")
         if not (np.isfinite(self.reserves) & (self.reserves >= 0)).all():
-            raise ValueError("a reserve is negative, or no number")
+            raise ValueError("a reserve is negative, or not a number")
         by_origin, by_destination = np.diff(layout.origins), np.diff(layout.destinations)
         rises = (by_origin > 0) | (by_origin == 0) & (by_destination > 0)
         if not (rises | (np.diff(slot_of_rows) > 0)).all() or (np.diff(layout.area) <= 0).any():

@@ -1,16 +1,16 @@
-"""What has been paid out. Each order counts once, under the minute of its quote.
+"""The ledger of redemptions. Each order counts once, under the minute of its quote.
 
-A campaign's spend is that of its minutes, so no promotion or roll-back can lose or reset it.
+A campaign's spend is the sum of its minutes, so no promotion or roll-back can lose or reset it.
 """
 
 import itertools
 import threading
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT, Slots
-from shunlu.incentives.subsidy.records import KEPT_S
+from shunlu.incentives.subsidy.dictionary import KEPT_S, MAX_AMOUNT, Slots
 from shunlu.limits import check_id
 from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, until_unchanged
@@ -26,7 +26,7 @@ class Redemption(NamedTuple):
 
 
 class Spend(NamedTuple):
-    """In millionths, so that sums are exact in any order."""
+    """The amount is in millionths, so that sums are exact in any order."""
 
     micros: int = 0
     redemptions: int = 0
@@ -49,8 +49,8 @@ def checked_redemption(order_id: str, quote_time_s: float, amount: float) -> Red
     return Redemption(order_id, quote_time_s, amount)
 
 
-class _Sum(NamedTuple):
-    """A part of one minute's spend."""
+class _MinuteShard(NamedTuple):
+    """It holds one shard of one minute's spend."""
 
     minute_s: int
     spend: Spend
@@ -64,9 +64,9 @@ _MINUTES = Collection("subsidy_minute_1", list[str])
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
-        # Readers take only the second, and so never wait for the disk.
+        # Readers take only `_summing`, and so never wait for the disk.
         self._writing, self._summing = threading.Lock(), threading.Lock()
-        self._sums: dict[str, _Sum] = {}
+        self._sums: dict[str, _MinuteShard] = {}
         self._totals: dict[Slots, Spend] = {}
         self.catch_up = Follower(store, [_MINUTES.kind], self._apply).catch_up
 
@@ -74,30 +74,30 @@ class Ledger:
         with self._summing:
             if slots not in self._totals:
                 inside = [each.spend for each in self._sums.values() if slots.covers(each.minute_s)]
-                self._totals[slots] = Spend(*map(sum, zip(*inside, strict=True)))
+                self._totals[slots] = reduce(Spend.plus, inside, Spend())
             return self._totals[slots]
 
     def record(self, redemptions: Sequence[Redemption], now_s: float) -> list[Redemption | None]:
-        """For each, what its order had already redeemed, or None if it has been counted now."""
-        # All write to the same few minutes. Who loses a race moves to another part of them, so
+        """Returns each order's earlier redemption, or None if it is counted now."""
+        # All writers hit the same few minutes. The loser of a race retries on another shard, so
         # that a stream of small batches cannot starve a large one.
-        parts = itertools.count()
+        shards = itertools.count()
 
         def attempt() -> list[Redemption | None] | None:
-            earlier, new = self._sift(redemptions, now_s)
-            return earlier if not new or self._commit(new, next(parts), now_s) else None
+            earlier, new = self._deduplicate(redemptions, now_s)
+            return earlier if not new or self._commit(new, next(shards), now_s) else None
 
         with self._writing:
             earlier = until_unchanged(attempt)
         self.catch_up(now_s)
         return earlier
 
-    def forget(self, now_s: float) -> None:
+    def purge(self, now_s: float) -> None:
         with self._summing:
             self._sums = {id: each for id, each in self._sums.items() if each.expires_s >= now_s}
             self._totals = {}
 
-    def _sift(
+    def _deduplicate(
         self, redemptions: Sequence[Redemption], now_s: float
     ) -> tuple[list[Redemption | None], list[Redemption]]:
         stored = self._store.read(_REDEMPTIONS.kind, [each.order_id for each in redemptions], now_s)
@@ -110,20 +110,22 @@ class Ledger:
                 new.append(each)
         return earlier, new
 
-    def _commit(self, new: Sequence[Redemption], part: int, now_s: float) -> bool:
-        """The redemptions and their minutes' sums, in one transaction."""
+    def _commit(self, new: Sequence[Redemption], shard: int, now_s: float) -> bool:
+        """Writes the redemptions and their minutes' sums in one transaction."""
         changes: list[tuple[Record | None, Record]] = []
-        rises: dict[int, Spend] = {}
+        increments: dict[int, Spend] = {}
         for each in new:
             at_s = int(each.quote_time_s // 60) * 60
-            rises[at_s] = rises.get(at_s, Spend()).plus(Spend(round(each.amount * _MICROS), 1))
+            increments[at_s] = increments.get(at_s, Spend()).plus(
+                Spend(round(each.amount * _MICROS), 1)
+            )
             changes.append(
                 (None, _REDEMPTIONS.record(each.order_id, each, max(now_s, at_s) + KEPT_S))
             )
-        ids = [f"{at_s}/{part}" for at_s in rises]
+        ids = [f"{at_s}/{shard}" for at_s in increments]
         stored = self._store.read(_MINUTES.kind, ids, now_s)
-        for id, (at_s, rise) in zip(ids, rises.items(), strict=True):
-            spend = _sum_in(stored[id]).spend.plus(rise) if id in stored else rise
+        for id, (at_s, increment) in zip(ids, increments.items(), strict=True):
+            spend = _decode_shard(stored[id]).spend.plus(increment) if id in stored else increment
             # As text, since a sum may outgrow MessagePack's integers.
             record = _MINUTES.record(id, list(map(str, spend)), max(now_s, at_s) + KEPT_S)
             changes.append((stored.get(id), record))
@@ -132,16 +134,18 @@ class Ledger:
     def _apply(self, record: Record, now_s: float) -> None:
         if not record.is_live(now_s):
             return
-        new = _sum_in(record)
+        new = _decode_shard(record)
         with self._summing:
             was = self._sums[record.id].spend if record.id in self._sums else Spend()
-            rise = Spend(new.spend.micros - was.micros, new.spend.redemptions - was.redemptions)
+            increment = Spend(
+                new.spend.micros - was.micros, new.spend.redemptions - was.redemptions
+            )
             self._sums[record.id] = new
             for slots, total in self._totals.items():
                 if slots.covers(new.minute_s):
-                    self._totals[slots] = total.plus(rise)
+                    self._totals[slots] = total.plus(increment)
 
 
-def _sum_in(record: Record) -> _Sum:
+def _decode_shard(record: Record) -> _MinuteShard:
     spend = Spend(*map(int, _MINUTES.decode(record)))
-    return _Sum(int(record.id.partition("/")[0]), spend, record.expires_s)
+    return _MinuteShard(int(record.id.partition("/")[0]), spend, record.expires_s)

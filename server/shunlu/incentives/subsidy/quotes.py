@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shunlu.errors import Exhausted, Unsupported
 from shunlu.geo import Place
-from shunlu.incentives.subsidy.decisions import Decision, Decisions, Proposal
+from shunlu.incentives.subsidy.decisions import Decision, Decisions
 from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
 from shunlu.platform import Domain, Platform
@@ -20,17 +20,17 @@ _CLOCK_SLACK_S = 5
 class Quote(NamedTuple):
     amount: float
     reason: str
-    """Why it is zero, unless the plan simply gives that class nothing."""
+    """It says why the amount is zero, unless the plan simply gives that class nothing."""
     decision: Decision
     is_provisional: bool
     """The decision is not stored: its slot has not begun, or the store is full."""
 
 
-class Standing(NamedTuple):
+class BudgetStatus(NamedTuple):
     dictionary: Dictionary
     spend: Spend
     decision: Decision | None
-    """Of the slot that is running."""
+    """This is the decision for the running slot."""
 
 
 class Subsidies(Domain):
@@ -38,7 +38,7 @@ class Subsidies(Domain):
         self._models = platform.models
         self.ledger = Ledger(platform.store)
         self._decisions = Decisions(platform.store)
-        self._forgot_s = now_s
+        self._purged_s = now_s
         self.catch_up(now_s)
 
     def catch_up(self, now_s: float) -> None:
@@ -68,24 +68,24 @@ class Subsidies(Domain):
             reason = "NO_DICTIONARY"
         return Quote(amount or 0.0, reason, decision, is_provisional)
 
-    def standing(self, now_s: float) -> Standing:
+    def budget_status(self, now_s: float) -> BudgetStatus:
         if not (dictionary := self.promoted()):
             raise Unsupported("NO_DICTIONARY", NO_PLAN)
         spend = self.ledger.spend(dictionary.terms.slots)
-        return Standing(dictionary, spend, self._decided(now_s))
+        return BudgetStatus(dictionary, spend, self._decided(now_s))
 
     def maintain(self, now_s: float) -> None:
         """Decides a slot that has begun, if no query has yet."""
-        if now_s > self._forgot_s + DAY_S:
-            self.ledger.forget(now_s)
-            self._decisions.forget(now_s)
-            self._forgot_s = now_s
+        if now_s > self._purged_s + DAY_S:
+            self.ledger.purge(now_s)
+            self._decisions.purge(now_s)
+            self._purged_s = now_s
         if self.promoted() and not self._decided(now_s):
-            proposal = self._propose(now_s, now_s)
-            if proposal.decision.dictionary:
+            decision, table = self._propose(now_s, now_s)
+            if decision.dictionary:
                 # A full store must not stop a start. The next call tries again.
                 with suppress(Exhausted):
-                    self._decisions.add(proposal, now_s)
+                    self._decisions.add(decision, table, now_s)
 
     def warm_up(self, now_s: float) -> None:
         self.maintain(now_s)
@@ -94,21 +94,21 @@ class Subsidies(Domain):
 
     def _settle(self, time_s: float, now_s: float) -> tuple[Decision, SlotTable | None, bool]:
         while not (decision := self._decided(time_s)):
-            proposal = self._propose(time_s, now_s)
-            is_ahead = proposal.decision.start_s > now_s + _CLOCK_SLACK_S
+            proposed, table = self._propose(time_s, now_s)
+            is_ahead = proposed.start_s > now_s + _CLOCK_SLACK_S
             # No slot that is still running can reach back so far.
-            is_bygone = not proposal.decision.dictionary and time_s < now_s - DAY_S
-            if (is_ahead or is_bygone) and not self._decided(time_s):
-                return *proposal, is_ahead
-            self._decisions.add(proposal, now_s)
+            is_long_past = not proposed.dictionary and time_s < now_s - DAY_S
+            if (is_ahead or is_long_past) and not self._decided(time_s):
+                return proposed, table, is_ahead
+            self._decisions.add(proposed, table, now_s)
         has_table = decision.dictionary and not decision.is_stopped
         return decision, self._decisions.table(decision) if has_table else None, False
 
     def _decided(self, time_s: float) -> Decision | None:
         return self._decisions.within(time_s, int(time_s) + 1)
 
-    def _propose(self, time_s: float, now_s: float) -> Proposal:
-        """A dictionary serves only whole slots, so none in which another answer was given."""
+    def _propose(self, time_s: float, now_s: float) -> tuple[Decision, SlotTable | None]:
+        """A dictionary serves only whole slots, and so none that already has a decision."""
         self.catch_up(now_s)
         dictionary = self.promoted()
         if dictionary and (slots := dictionary.terms.slots).covers(time_s):
@@ -118,8 +118,8 @@ class Subsidies(Domain):
                 reserve = float(dictionary.reserves[slot])
                 is_stopped = self.ledger.spend(slots).left_of(dictionary.terms.budget) < reserve
                 decision = Decision(start_s, end_s, dictionary.name, reserve, is_stopped)
-                return Proposal(decision, None if is_stopped else dictionary.table(slot))
-        return Proposal(_no_subsidy(time_s))
+                return decision, None if is_stopped else dictionary.table(slot)
+        return _no_subsidy(time_s), None
 
 
 def _no_subsidy(time_s: float) -> Decision:

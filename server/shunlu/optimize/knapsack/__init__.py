@@ -1,4 +1,8 @@
-"""At most one option from each of millions of groups, for the most gain within limits."""
+"""A multiple-choice knapsack solver for millions of groups and several constraints.
+
+It solves the Lagrangian dual by column generation, rounds the fractional solution, and improves the
+result greedily and by a small integer program.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,27 +11,25 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.optimize.knapsack.finishing import finish
+from shunlu.optimize.knapsack.improvement import improve
 from shunlu.optimize.knapsack.problem import Limit, Problem
 from shunlu.optimize.knapsack.relaxation import relax
 from shunlu.optimize.knapsack.rounding import round_down
 from shunlu.tasks import Tasks, locally
 from shunlu_kernels.knapsack import best_options
 
-__all__ = ["Choice", "Limit", "choose", "frontier"]
+__all__ = ["KnapsackSolution", "Limit", "choose", "frontier"]
 
 _FRONTIER_POINTS = 30
 
 
 @dataclass(frozen=True)
-class Choice:
+class KnapsackSolution:
     chosen: NDArray[np.int64]
-    """For each group, its option, or -1 for none."""
+    """It has each group's option, or -1 for none."""
     gain: float
     bound: float
     """No choice within the limits gains more."""
-    prices: list[float]
-    """For each limit, the gain of one more unit of room; of its dearest part, if it has parts."""
 
 
 def choose(
@@ -37,27 +39,26 @@ def choose(
     *,
     exact: bool = True,
     tasks: Tasks = locally,
-) -> Choice:
+) -> KnapsackSolution:
     """Group g has the options `starts[g]:starts[g + 1]`. Choosing none uses and gains nothing.
 
     Without `exact`, the undecided groups are settled greedily, and not by an integer program.
     """
     problem = Problem(starts, gain, limits)
     relaxed = relax(problem, tasks)
-    plan, bound = finish(problem, relaxed, round_down(problem, relaxed), exact=exact)
-    prices = [float(relaxed.prices[rows].max(initial=0)) for rows in problem.rows_of_limits]
-    return Choice(plan.chosen.astype(np.int64), plan.gain, max(bound, plan.gain), prices)
+    plan, bound = improve(problem, relaxed, round_down(problem, relaxed), exact=exact)
+    return KnapsackSolution(plan.chosen.astype(np.int64), plan.gain, max(bound, plan.gain))
 
 
 def frontier(
     starts: NDArray[np.int64], gain: NDArray[np.float64], cost: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Spends from zero upwards, and in a second row the most that each can gain."""
+    """Returns the efficient frontier: a row of spends from zero, and a row of their best gains."""
     problem = Problem(starts, gain, [Limit("the budget", cost, 0)])
     first = np.zeros(problem.group_count, np.int32)
 
     def point(price: float) -> tuple[float, ...]:
-        """Any price gives a plan that is the best for what it spends."""
+        """At any price, the groups' best options are optimal for what they spend."""
         return tuple(problem.total(best_options(problem.sack, np.array([[price]]), first)))
 
     points = {point(1e200), point(0.0)}

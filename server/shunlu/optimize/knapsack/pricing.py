@@ -1,6 +1,6 @@
-"""The pass over all groups at given prices, in shards that may run anywhere.
+"""The pricing step of column generation, in shards that may run on other machines.
 
-The shards are the same wherever they run and are summed in order, so the plan is the same too.
+The shards are the same wherever they run and are summed in order, so the result is reproducible.
 """
 
 from collections.abc import Callable
@@ -10,25 +10,25 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
-from shunlu.optimize.knapsack.mixing import Plans
+from shunlu.optimize.knapsack.master import Columns
 from shunlu.tasks import Tasks
 from shunlu_kernels.knapsack import Floats, Indices, Knapsack, best_options, totals
 
 GROUPS_IN_A_SHARD = 500_000
 
 
-def pricer(sack: Knapsack, blocks: Indices, tasks: Tasks) -> Callable[[Floats, int], Plans]:
-    """From prices and a label to each block's best plan at those prices."""
+def pricer(sack: Knapsack, blocks: Indices, tasks: Tasks) -> Callable[[Floats, int], Columns]:
+    """Returns a function from dual prices and a label to each block's best column."""
     count = int(blocks.max(initial=0)) + 1
     firsts = range(0, max(len(blocks), 1), GROUPS_IN_A_SHARD)
     price_shards = tasks(_price, (sack, blocks, count))
 
-    def plans_at(prices: Floats, label: int) -> Plans:
+    def columns_at(prices: Floats, label: int) -> Columns:
         sums = price_shards((first, first + GROUPS_IN_A_SHARD, prices) for first in firsts)
         labels = np.full(count, label, np.int32)
-        return Plans(np.arange(count, dtype=np.int32), labels, reduce(add, sums))
+        return Columns(np.arange(count, dtype=np.int32), labels, reduce(add, sums))
 
-    return plans_at
+    return columns_at
 
 
 def _price(

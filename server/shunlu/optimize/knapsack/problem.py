@@ -1,4 +1,4 @@
-"""Limits as the kernels take them."""
+"""The constraints of a knapsack, and their conversion to the kernels' arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,24 +14,21 @@ _SAMPLE = 100_000
 
 @dataclass(frozen=True)
 class Limit:
-    """The chosen options' `uses` add up to no more than `room`. Either may be negative."""
+    """The chosen options' `uses` add up to at most `capacity`. Either may be negative."""
 
     name: str
     uses: Floats
-    room: float | Floats
+    capacity: float | Floats
     parts: NDArray[np.integer] | None = None
-    """With it, `room` has an entry for each part, such as a city, and this is each option's."""
+    """It gives each option's part, such as a city. Each part then has its own capacity."""
 
 
 class Problem:
     def __init__(self, starts: NDArray[np.int64], gain: Floats, limits: Sequence[Limit]) -> None:
         ordered = sorted(limits, key=lambda limit: limit.parts is not None)
-        rooms = [np.atleast_1d(limit.room).astype(np.float64) for limit in ordered]
-        sizes = [len(room) for room in rooms]
+        capacities = [np.atleast_1d(limit.capacity).astype(np.float64) for limit in ordered]
+        sizes = [len(capacity) for capacity in capacities]
         firsts = {id(limit): sum(sizes[:at]) for at, limit in enumerate(ordered)}
-        self.rows_of_limits = [
-            slice(firsts[id(limit)], firsts[id(limit)] + np.size(limit.room)) for limit in limits
-        ]
         self.names = np.repeat([limit.name for limit in ordered], sizes)
         self.scales = np.repeat([_typical(limit.uses) for limit in ordered], sizes)
         self.gain_scale = _typical(gain)
@@ -44,11 +41,11 @@ class Problem:
             np.ascontiguousarray(gain, np.float64),
             uses[0][None] if len(uses) == 1 else np.stack(uses),
             np.array(parts, np.int32).reshape(len(parts), len(gain)),
-            np.concatenate(rooms),
+            np.concatenate(capacities),
         )
 
     def total(self, options: Indices) -> Floats:
-        """What they use of each row, and lastly what they gain."""
+        """Returns the options' use of each constraint row, followed by their gain."""
         whole: Floats = totals(self.sack, options, np.zeros(len(options), np.int32), 1)[0]
         return whole
 
@@ -56,7 +53,7 @@ class Problem:
         return InvalidInput("INFEASIBLE", f"No plan keeps to {self._listed(rows)}.")
 
     def too_tight(self, rows: NDArray[np.bool_]) -> InvalidInput:
-        """Fractions of options would fit, so a plan may exist that the search missed."""
+        """The relaxation is feasible, so a plan may exist that the search missed."""
         message = (
             f"No plan was found that keeps to {self._listed(rows)}. "
             "The limits leave almost no room between them: loosen one a little."

@@ -1,7 +1,7 @@
-"""Lagrangian relaxation: put a price on room, and let each group take what is best for itself.
+"""Lagrangian relaxation: each constraint gets a price, and each group picks its own best option.
 
-Any prices give a bound. Cutting planes find the least: the best mixture of the plans so far
-proposes the next prices, until it is worth as much as the bound.
+Any prices give an upper bound. Column generation finds the lowest: the master problem proposes the
+next prices, until its value meets the bound.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shunlu.optimize.knapsack.mixing import Plans, mix
+from shunlu.optimize.knapsack.master import Columns, solve_master
 from shunlu.optimize.knapsack.pricing import pricer
 from shunlu.optimize.knapsack.problem import Problem
 from shunlu.tasks import Tasks
@@ -18,54 +18,54 @@ from shunlu_kernels.knapsack import Floats, Indices, best_options
 _GAP_PER_ROW = 5e-8
 _MAX_PASSES = 400
 _IDLE_PASSES = 12
-_PULL = 0.7
+_SMOOTHING = 0.7
 _NONE = -1
 
 
-class Relaxed(NamedTuple):
+class Relaxation(NamedTuple):
     bound: float
     prices: Floats
     blocks: Indices
     alternatives: Indices
-    """[plans, groups]. Some mixture of them, block by block, keeps to the limits."""
+    """It is [columns, groups]. A convex combination in each block is feasible."""
 
 
-def relax(problem: Problem, tasks: Tasks) -> Relaxed:
+def relax(problem: Problem, tasks: Tasks) -> Relaxation:
     sack, blocks = problem.sack, _blocks(problem)
-    plans_at = pricer(sack, blocks, tasks)
-    plans = Plans.of(problem, np.full_like(blocks, -1), blocks, _NONE)
-    last_used = np.zeros(len(plans.blocks))
-    patience = _IDLE_PASSES * (1 + len(sack.room) // len(plans.blocks))
-    tried = np.zeros((_MAX_PASSES, len(sack.room)))
+    columns_at = pricer(sack, blocks, tasks)
+    columns = Columns.of(problem, np.full_like(blocks, -1), blocks, _NONE)
+    last_used = np.zeros(len(columns.blocks))
+    patience = _IDLE_PASSES * (1 + len(sack.capacity) // len(columns.blocks))
+    tried = np.zeros((_MAX_PASSES, len(sack.capacity)))
     bound, best, value = math.inf, tried[0], -math.inf
     for step, prices in enumerate(tried):
-        new = plans_at(prices, step)
+        new = columns_at(prices, step)
         total = new.totals.sum(axis=0)
-        if (here := total[-1] + prices @ (sack.room - total[:-1])) < bound:
+        if (here := total[-1] + prices @ (sack.capacity - total[:-1])) < bound:
             bound, best = here, prices
 
-        kept = (step - last_used <= patience) | (plans.labels == _NONE)
-        plans = plans.only(kept).joined(new)
-        mixture = mix(problem, plans, sack.room)
+        kept = (step - last_used <= patience) | (columns.labels == _NONE)
+        columns = columns.only(kept).joined(new)
+        master = solve_master(problem, columns, sack.capacity)
         last_used = np.append(last_used[kept], np.full(len(new.blocks), step))
-        last_used[mixture.used] = step
-        gap = (bound - mixture.value) / max(abs(bound), problem.gain_scale)
-        if gap <= _GAP_PER_ROW * len(sack.room):
+        last_used[master.used] = step
+        gap = (bound - master.value) / max(abs(bound), problem.gain_scale)
+        if gap <= _GAP_PER_ROW * len(sack.capacity):
             break
-        # With many rows the proposals swing wildly, so while they help, stay near the best.
-        pull = _PULL * (mixture.value > value and len(sack.room) > 1)
-        tried[step + 1 : step + 2] = pull * best + (1 - pull) * mixture.prices
-        value = mixture.value
+        # With many rows the dual prices oscillate, so they are smoothed while the value rises.
+        smoothing = _SMOOTHING if master.value > value and len(sack.capacity) > 1 else 0
+        tried[step + 1 : step + 2] = smoothing * best + (1 - smoothing) * master.prices
+        value = master.value
 
-    if (mixture.overdrawn & (sack.room < 0)).any():
-        raise problem.conflict(mixture.prices * problem.scales > problem.gain_scale)
-    steps = plans.only(mixture.used).labels_by_block()
+    if (master.violated & (sack.capacity < 0)).any():
+        raise problem.conflict(master.prices * problem.scales > problem.gain_scale)
+    steps = columns.only(master.used).labels_by_block()
     alternatives = np.array([best_options(sack, tried, each[blocks]) for each in steps])
-    return Relaxed(float(bound), best, blocks, alternatives)
+    return Relaxation(float(bound), best, blocks, alternatives)
 
 
 def _blocks(problem: Problem) -> Indices:
-    """Groups that share a part, such as a city, form a block, which mixes its plans by itself."""
+    """Groups that share a part, such as a city, form a block with its own columns."""
     sack = problem.sack
     blocks = np.zeros(problem.group_count, np.int32)
     firsts = sack.starts[:-1].clip(max=len(sack.gain) - 1)

@@ -28,16 +28,18 @@ class SubsidyCalls:
         self._subsidies = app.subsidies
         self._datum = app.settings.datum
         registry = metrics.registry
-        quotes = Counter("shunlu_subsidy_quotes", "Answers.", ["reason"], registry=registry)
+        quotes = Counter(
+            "shunlu_subsidy_quotes", "Subsidy quotes, by reason.", ["reason"], registry=registry
+        )
         self._quotes = cache(quotes.labels)
         for reason in ("BUDGET_STOP", DISK_FULL):
             self._quotes(reason)
-        remaining = Gauge("shunlu_subsidy_remaining", "Of the budget.", registry=registry)
+        remaining = Gauge("shunlu_subsidy_remaining", "The unspent budget.", registry=registry)
         remaining.set_function(self._remaining)
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
-            # It writes at most once a slot, and every other query would have to wait for that.
+            # It writes at most once a slot, and other quotes must wait for that write anyway.
             "GetSubsidy": Method(self.get_subsidy, executors.answers),
             "RecordRedemptions": Method(self.record_redemptions, executors.writes),
             "GetSpend": Method(self.get_spend, executors.lookups),
@@ -58,7 +60,7 @@ class SubsidyCalls:
         )
         if reason == "NO_DICTIONARY":
             reply.message = NO_PLAN
-        # Rounded down, so that it stays in its slot.
+        # Rounded down, so that the time stays in its slot.
         reply.quote_time.seconds = int(time_s)
         if decision.dictionary:
             reply.slot_end_time.seconds = decision.end_s
@@ -81,7 +83,7 @@ class SubsidyCalls:
         return pb.RecordRedemptionsResponse(results=results)
 
     def get_spend(self, request: pb.GetSpendRequest, call: Call) -> pb.GetSpendResponse:
-        dictionary, spend, decision = self._subsidies.standing(call.now_s)
+        dictionary, spend, decision = self._subsidies.budget_status(call.now_s)
         terms = dictionary.terms
         reply = pb.GetSpendResponse(
             dictionary=dictionary.name,

@@ -1,4 +1,4 @@
-"""One level for each class, for the most revenue within a budget or an average rate."""
+"""The choice of a level for each class, for the most revenue within a budget or an average rate."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.optimize.knapsack import Limit, choose
 from shunlu_kernels.earth import Floats
 
-# So that a sum taken in another order is within the room too.
+# This margin keeps a sum that is taken in another order within the budget too.
 _ROUNDING = 1e-9
 _BISECTIONS = 20
 
 
 @dataclass(frozen=True)
-class Target:
+class SpendTarget:
     """Spend is held to `budget + rate × revenue`. A user gives one of them, and the other is 0."""
 
     budget: float = 0.0
@@ -34,19 +34,19 @@ class Target:
     def allowance(self, revenue: float) -> float:
         return self.budget + self.rate * revenue
 
-    def after(self, spend: float, revenue: float) -> "Room":
-        return Room(self.allowance(revenue) - spend, self.rate)
+    def after(self, spend: float, revenue: float) -> "RemainingBudget":
+        return RemainingBudget(self.allowance(revenue) - spend, self.rate)
 
 
 @dataclass(frozen=True)
-class Room:
-    """What may still be spent: `amount`, which may be a debt, and a share of revenue to come."""
+class RemainingBudget:
+    """The limit is `amount`, which may be negative, plus `rate` times future revenue."""
 
     amount: float
     rate: float
 
     def best_levels(self, cost: Floats, revenue: Floats) -> Levels:
-        """Both are by class and level. A level that gains nothing is never given."""
+        """The arrays are by class and level. A level with no gain is never chosen."""
         gain = revenue[:, 1:] - revenue[:, :1]
         room = self.amount + self.rate * float(revenue[:, 0].sum())
         levels = np.zeros(len(gain), np.uint8)
@@ -61,8 +61,8 @@ class Room:
         return levels
 
 
-def rough_levels(cost: Floats, revenue: Floats, room: float) -> Levels:
-    """Within the room, though it may leave a class's worth unused. Far faster for a few classes."""
+def levels_by_bisection(cost: Floats, revenue: Floats, room: float) -> Levels:
+    """Bisects on the dual price. It is fast, but may leave one class's cost unspent."""
     gain = revenue - revenue[:, :1]
     levels = np.zeros(len(cost), np.intp)
     low, high = 0.0, float((gain / np.where(cost > 0, cost, np.inf)).max())

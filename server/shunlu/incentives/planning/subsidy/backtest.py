@@ -1,4 +1,4 @@
-"""Plays policies against a market whose true chances are known."""
+"""Backtests of subsidy policies in a market whose true order probabilities are known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,24 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.classes import OUTSIDE
 from shunlu.incentives.planning.subsidy.clock import slot_of
-from shunlu.incentives.planning.subsidy.control import Controller, Plan
+from shunlu.incentives.planning.subsidy.control import Controller, SubsidyPlan
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecaster, Levels
 from shunlu.incentives.planning.subsidy.reserves import RESERVE_FACTOR
 from shunlu.incentives.planning.subsidy.scenario import Scenario
 from shunlu_kernels.earth import Floats
 
-USUAL_SHARE = 0.02
+DEFAULT_BUDGET_SHARE = 0.02
 _GOLDEN = (5**0.5 - 1) / 2
 
-Revise = Callable[[Plan, Observed, int], Plan]
-"""Given the log as a slot begins, and that slot, the plan for the slots after it."""
+Revise = Callable[[SubsidyPlan, Observed, int], SubsidyPlan]
+"""Given the log as a slot begins, and that slot, it returns the plan for the later slots."""
 
 
-class Outcome(NamedTuple):
+class PolicyOutcome(NamedTuple):
     levels: Levels  # By query.
     spend: Floats  # By slot, as are the next two.
     revenue: Floats
@@ -39,26 +39,26 @@ class Backtest:
     scenario: Scenario
     forecaster: Forecaster
     seed: int
-    _draws: Floats = field(init=False)
+    _uniforms: Floats = field(init=False)
 
     def __post_init__(self) -> None:
-        amounts, history, believed, future, _ = self.scenario
+        amounts, history, predicted, future, _ = self.scenario
         self.slots = self.forecaster.slots
-        self.forecast, classes = self.forecaster.forecast(history, believed, amounts)
+        self.forecast, classes = self.forecaster.forecast(history, predicted, amounts)
         self._rows = self.forecaster.rows_of(future, classes, self.forecast.layout)
         self._slot = slot_of(future.time_s, self.slots)
-        # The same for every policy, so that their differences are not those of luck.
-        self._draws = np.random.default_rng([self.seed, 1]).random(len(future))
+        # Common random numbers keep sampling noise out of the policies' differences.
+        self._uniforms = np.random.default_rng([self.seed, 1]).random(len(future))
 
-    def usual_target(self) -> Target:
-        """A share of the prices that will be asked, if that leaves the policies a choice."""
+    def default_target(self) -> SpendTarget:
+        """Returns a share of the expected prices, capped at half the top level's cost."""
         asked = self.forecast.queries.sum() * self.scenario.history.price.mean()
-        budget = min(USUAL_SHARE * asked, self.forecast.cost[:, -1].sum() / 2)
-        return Target(budget=float(f"{budget:.3g}"))
+        budget = min(DEFAULT_BUDGET_SHARE * asked, self.forecast.cost[:, -1].sum() / 2)
+        return SpendTarget(budget=float(f"{budget:.3g}"))
 
     def compare(
-        self, target: Target, period: int, reserve_factor: float = RESERVE_FACTOR
-    ) -> dict[str, Outcome]:
+        self, target: SpendTarget, period: int, reserve_factor: float = RESERVE_FACTOR
+    ) -> dict[str, PolicyOutcome]:
         controller = Controller(self.forecast, target, reserve_factor)
         plan = controller.plan().plan
         return {
@@ -70,8 +70,8 @@ class Backtest:
             "oracle": self._expected(target.after(0, 0).best_levels(*self._true_values)),
         }
 
-    def play(self, plan: Plan, revise: Revise = lambda plan, *_: plan) -> Outcome:
-        """As a server would: the stop at each boundary, and a new plan only from the next."""
+    def play(self, plan: SubsidyPlan, revise: Revise = lambda plan, *_: plan) -> PolicyOutcome:
+        """Runs a plan as a server would: stops and new plans apply only at slot boundaries."""
         future, truth, slots = self.scenario.future, self.scenario.truth, self.slots
         starts = np.searchsorted(self._slot, np.arange(slots.count + 1))
         levels, stopped = np.zeros(len(future), np.uint8), 0
@@ -83,7 +83,7 @@ class Backtest:
             else:
                 levels[at] = plan.levels[self._rows[at]] * (self._rows[at] != OUTSIDE)
             plan = revise(plan, log, slot) if slot + 1 < slots.count else plan
-            ordered = self._draws[at] < truth[at, levels[at]]
+            ordered = self._uniforms[at] < truth[at, levels[at]]
             log.totals.queries[slot] = len(at)
             log.totals.spend[slot] = np.array(self.scenario.amounts)[levels[at]] @ ordered
             log.totals.revenue[slot] = future.price[at] @ ordered
@@ -94,11 +94,11 @@ class Backtest:
 
     @cached_property
     def _true_values(self) -> tuple[Floats, Floats]:
-        """Cost and revenue, by query and level."""
+        """Returns the expected cost and revenue, by query and level."""
         truth = self.scenario.truth
         return truth * self.scenario.amounts, truth * self.scenario.future.price[:, None]
 
-    def _hindsight(self, target: Target) -> Outcome:
+    def _hindsight(self, target: SpendTarget) -> PolicyOutcome:
         is_inside = self._rows != OUTSIDE
         cost, revenue = np.zeros((2, *self.forecast.cost.shape))
         for by_row, by_query in zip((cost, revenue), self._true_values, strict=True):
@@ -106,31 +106,31 @@ class Backtest:
         room = target.after(0, self._true_values[1][~is_inside, 0].sum())
         return self._expected(room.best_levels(cost, revenue)[self._rows] * is_inside)
 
-    def _expected(self, levels: Levels) -> Outcome:
+    def _expected(self, levels: Levels) -> PolicyOutcome:
         cost, revenue = (each[np.arange(len(levels)), levels] for each in self._true_values)
         by_query = cost, revenue, revenue - self._true_values[1][:, 0]
         spend, revenue, added = (
             np.bincount(self._slot, each, self.slots.count).astype(float) for each in by_query
         )
-        return Outcome(levels, spend, revenue, added)
+        return PolicyOutcome(levels, spend, revenue, added)
 
 
 def replanning(controller: Controller, period: int) -> Revise:
-    """Every `period` slots, and more often near the end, where an error has no time to heal."""
+    """Replans every `period` slots, and more often near the end, when errors are final."""
     slots = controller.forecast.slots
     due, last = set(), slots.count - 2
     while last > 0:
         due.add(last)
         last -= min(period, 1 + (slots.count - last) // 8)
 
-    def revise(plan: Plan, log: Observed, slot: int) -> Plan:
+    def revise(plan: SubsidyPlan, log: Observed, slot: int) -> SubsidyPlan:
         return controller.replan(plan, log, slot + 1).plan if slot in due else plan
 
     return revise
 
 
-def flat_plan(controller: Controller) -> Plan:
-    """The same for everyone. Between two levels, it takes turns by the slot."""
+def flat_plan(controller: Controller) -> SubsidyPlan:
+    """Gives everyone the same level. Between two levels, it alternates from slot to slot."""
     forecast, target = controller.forecast, controller.target
     cost, revenue = forecast.cost.sum(axis=0), forecast.revenue.sum(axis=0)
     excess = np.maximum.accumulate(cost - target.rate * revenue)
@@ -138,4 +138,4 @@ def flat_plan(controller: Controller) -> Plan:
     levels = (level + forecast.layout.slot_of_rows() * _GOLDEN % 1).astype(np.uint8)
     totals = forecast.totals(levels)
     reserves = controller.reserves().of(totals.spend)
-    return Plan(levels, reserves, target.allowance(totals.revenue.sum()))
+    return SubsidyPlan(levels, reserves, target.allowance(totals.revenue.sum()))

@@ -1,6 +1,6 @@
-"""A campaign as versions in the model repository.
+"""A subsidy campaign as versions in the model repository.
 
-Each is a whole dictionary. Only the first also holds the forecast, which the later ones name.
+Each version is a whole dictionary. Only the first also holds the forecast, which later ones name.
 """
 
 from dataclasses import dataclass, replace
@@ -10,12 +10,17 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput, NotFound
-from shunlu.incentives.planning.subsidy.allocation import Target
-from shunlu.incentives.planning.subsidy.clock import spelled
-from shunlu.incentives.planning.subsidy.control import RATE_TOLERANCE, Controller, Plan, Planned
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
+from shunlu.incentives.planning.subsidy.clock import format_time
+from shunlu.incentives.planning.subsidy.control import (
+    RATE_TOLERANCE,
+    Controller,
+    PlanResult,
+    SubsidyPlan,
+)
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast
-from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Slots, Terms
+from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Slots, SubsidyConfig
 from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.zones import time_zone
 
@@ -23,16 +28,16 @@ _FORECAST_ARRAYS = ("queries", "cost", "revenue")
 _SHORTFALL = 0.02
 
 
-class _Parameters(Terms, frozen=True, kw_only=True):
+class _Parameters(SubsidyConfig, frozen=True, kw_only=True):
     timezone: str
     rate: float
     reserve_factor: float
     forecast_version: int | None
-    """None if it is in this one."""
+    """It is None if this version holds the forecast."""
 
 
 @dataclass(frozen=True)
-class Campaign:
+class SubsidyCampaign:
     controller: Controller
     resolution: int
     zone: ZoneInfo
@@ -42,19 +47,19 @@ class Campaign:
     def slots(self) -> Slots:
         return self.controller.forecast.slots
 
-    def with_target(self, target: Target) -> "Campaign":
+    def with_target(self, target: SpendTarget) -> "SubsidyCampaign":
         return replace(self, controller=replace(self.controller, target=target))
 
     def next_slot(self, now_s: float) -> int:
         if (slot := max(self.slots.index(now_s) + 1, 0)) >= self.slots.count:
             message = (
-                f"The campaign has no slot after {spelled(now_s, self.zone)}: its end is "
-                f"{spelled(self.slots.end_s, self.zone)}. Start another with `shunlu subsidy plan`."
+                f"The campaign has no slot after {format_time(now_s, self.zone)}: its end is "
+                f"{format_time(self.slots.end_s, self.zone)}. Run `shunlu subsidy plan` again."
             )
             raise InvalidInput("BAD_TIME", message)
         return slot
 
-    def artifact(self, planned: Planned) -> Artifact:
+    def artifact(self, planned: PlanResult) -> Artifact:
         controller, forecast, plan = self.controller, self.controller.forecast, planned.plan
         parameters = _Parameters(
             slots=forecast.slots,
@@ -80,8 +85,8 @@ class Campaign:
         )
         return Artifact(manifest, arrays=arrays)
 
-    def outlook(self, planned: Planned, first: int = 0) -> list[str]:
-        """For the terminal."""
+    def outlook(self, planned: PlanResult, first: int = 0) -> list[str]:
+        """Returns lines on the plan's expected spend and revenue."""
         forecast, target, plan = self.controller.forecast, self.controller.target, planned.plan
         spend, revenue = planned.expected.spend.sum(), planned.expected.revenue.sum()
         rate = spend / revenue if revenue else 0.0
@@ -90,35 +95,35 @@ class Campaign:
         shares = zip(forecast.amounts, queries / (queries.sum() or 1), strict=True)
         lines = [
             f"Planned {len(plan.levels[rows]):,} classes in {self.slots.count - first:,} slots, "
-            f"from {spelled(self.slots.start_of(first), self.zone)} to "
-            f"{spelled(self.slots.end_s, self.zone)} ({self.zone.key}).",
+            f"from {format_time(self.slots.start_of(first), self.zone)} to "
+            f"{format_time(self.slots.end_s, self.zone)} ({self.zone.key}).",
             f"Share of queries by subsidy: {', '.join(f'{a:g}: {s:.0%}' for a, s in shares)}.",
-            f"Expected in all: spend {spend:,.0f} of {plan.budget:,.0f}, which is {rate:.2%} of "
+            f"Expected in total: spend {spend:,.0f} of {plan.budget:,.0f}, which is {rate:.2%} of "
             f"revenue {revenue:,.0f}.",
         ]
         is_missed = abs(rate - target.rate) > RATE_TOLERANCE if target.rate else spend > plan.budget
         if is_missed:
             lines.append(f"The {'rate' if target.rate else 'budget'} can no longer be met.")
         elif spend < (1 - _SHORTFALL) * plan.budget:
-            lines.append("The rest would add no revenue, or is needed for the last reserves.")
+            lines.append("The rest would add no revenue, or covers the last slots' reserves.")
         return lines
 
-    def review(self, observed: Observed, planned: Planned, first: int) -> list[str]:
-        """What a new plan has learned."""
+    def review(self, observed: Observed, planned: PlanResult, first: int) -> list[str]:
+        """Returns lines on how the log differs from the forecast."""
         real, correction = observed.totals, planned.correction
         lines = [
             f"The log has {real.queries.sum():,.0f} queries of the campaign, and a spend of "
             f"{real.spend.sum():,.2f}.",
-            f"Against the forecast: demand ×{correction.demand[first]:.2f}, spend a query "
-            f"×{correction.spend:.2f}, revenue a query ×{correction.revenue:.2f}.",
+            f"Against the forecast: demand ×{correction.demand[first]:.2f}, spend per query "
+            f"×{correction.spend:.2f}, revenue per query ×{correction.revenue:.2f}.",
         ]
         due = self.controller.forecast.totals(planned.plan.levels).queries
         if unseen := (~observed.is_known(due))[: max(first - 1, 0)].sum():
-            lines.append(f"It lacks {unseen:,} past slots, which count as spent as planned.")
+            lines.append(f"The log lacks {unseen:,} past slots, which count as spent as planned.")
         return lines
 
 
-def promoted_campaign(repository: Repository) -> tuple[Campaign, Plan]:
+def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyPlan]:
     if not (promoted := repository.state(KIND).promoted):
         message = (
             f"{repository.folder} has no promoted subsidies. Run `shunlu subsidy plan --promote`."
@@ -138,18 +143,22 @@ def promoted_campaign(repository: Repository) -> tuple[Campaign, Plan]:
         raise InvalidInput("BAD_MODEL", message) from error
     slots, amounts = parameters.slots, parameters.amounts
     forecast = Forecast(slots, amounts, dictionary.layout, queries, cost, revenue)
-    target = Target(rate=parameters.rate) if parameters.rate else Target(parameters.budget)
+    target = (
+        SpendTarget(rate=parameters.rate) if parameters.rate else SpendTarget(parameters.budget)
+    )
     controller = Controller(forecast, target, parameters.reserve_factor)
     zone = time_zone(parameters.timezone, "timezone")
-    plan = Plan(dictionary.levels, dictionary.reserves, parameters.budget)
-    return Campaign(controller, parameters.resolution, zone, number), plan
+    plan = SubsidyPlan(dictionary.levels, dictionary.reserves, parameters.budget)
+    return SubsidyCampaign(controller, parameters.resolution, zone, number), plan
 
 
-def cut_short(repository: Repository, slots: Slots, now_s: float) -> str | None:
-    """The promoted version, if slots of its own would go unserved before these begin."""
+def interrupted_version(repository: Repository, slots: Slots, now_s: float) -> str | None:
+    """Returns the promoted version, if it has slots to serve before `slots` begin."""
     for number in repository.state(KIND).promoted[-1:]:
         try:
-            running = msgspec.convert(repository.manifest(KIND, number).parameters, Terms).slots
+            running = msgspec.convert(
+                repository.manifest(KIND, number).parameters, SubsidyConfig
+            ).slots
         except (InvalidInput, msgspec.ValidationError):
             return None
         next_s = running.start_of(max(running.index(now_s) + 1, 0))

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.subsidy.dictionary import Slots
-from shunlu.incentives.subsidy.records import MAX_CAMPAIGN_DAYS
+from shunlu.incentives.subsidy.dictionary import MAX_CAMPAIGN_DAYS, Slots
 from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
@@ -18,7 +17,7 @@ _OFFSETS_CHANGE_EVERY_S = 900
 
 
 def local_s(times_s: Floats | Integers, zone: ZoneInfo) -> Integers:
-    """Seconds since 1970 on the local clock."""
+    """Returns seconds since 1970 on the local clock."""
     steps, step_of = np.unique(times_s // _OFFSETS_CHANGE_EVERY_S, return_inverse=True)
     moments = (datetime.fromtimestamp(s * _OFFSETS_CHANGE_EVERY_S, zone) for s in steps.tolist())
     offsets_s = np.array([(each.utcoffset() or timedelta()).total_seconds() for each in moments])
@@ -35,13 +34,13 @@ def slot_of(times_s: Floats, slots: Slots) -> Integers:
 
 
 def place_in_week(slot: Integers, slots: Slots, zone: ZoneInfo) -> tuple[Integers, Integers]:
-    """The slot of the day and the weekday on which each begins. It may be before the first."""
+    """Returns the slot of the day and the weekday of each slot, which may be negative."""
     local = local_s(slots.start_s + slot * slots.length_s, zone)
     return local % DAY_S // slots.length_s, weekday_of(local)
 
 
 def campaign_slots(from_s: float, days: int, slot_minutes: int, zone: ZoneInfo) -> Slots:
-    """From the first boundary at or after `from_s`. Boundaries count from local midnight."""
+    """Slots start at the first boundary from `from_s` on, counted from local midnight."""
     if slot_minutes < 1 or 1440 % slot_minutes:
         message = f"{slot_minutes} does not divide a day, as 15, 30, 60 and 120 do."
         raise InvalidInput("BAD_SETTING", message, "--slot-minutes")
@@ -55,5 +54,5 @@ def campaign_slots(from_s: float, days: int, slot_minutes: int, zone: ZoneInfo) 
     return Slots(start_s, length_s, round((end_s - start_s) / length_s))
 
 
-def spelled(time_s: float, zone: ZoneInfo) -> str:
+def format_time(time_s: float, zone: ZoneInfo) -> str:
     return f"{datetime.fromtimestamp(time_s, zone):%Y-%m-%d %H:%M}"

@@ -1,4 +1,4 @@
-"""Model predictive control: plan the rest of the campaign with what is left, again and again."""
+"""Model predictive control, which repeatedly plans the rest of a campaign with what is left."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,32 +7,32 @@ from typing import NamedTuple
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.planning.subsidy.allocation import Target, rough_levels, total
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget, levels_by_bisection, total
 from shunlu.incentives.planning.subsidy.feedback import Correction, Observed, correction
 from shunlu.incentives.planning.subsidy.forecast import Forecast, Levels, Totals
 from shunlu.incentives.planning.subsidy.reserves import RESERVE_FACTOR, Reserves
 from shunlu_kernels.earth import Floats
 
 RATE_TOLERANCE = 0.001
-# By this share of its forecast a slot may overspend without stopping the next.
+# A slot may overspend its forecast by this share without stopping the next slot.
 _OVERRUN = 0.35
-# The last reserves may leave unspent this share of the budget, or this of what remains of it.
+# The last reserves may leave unspent this share of the budget, or that share of what remains.
 _LEFT_OF_ALL, _LEFT_OF_REST = 0.002, 0.02
-# Above that, the plan is made again with so many times what it left added to its room.
-_TRIES, _EAGERNESS = 3, 7
-# That starves the last slots. It may lose this share of the budget in revenue, and more only if
-# it lands within that share of the budget.
-_MOST_LOSS = 0.01
+# If they leave more, the plan is solved again with that amount times `_STEP_FACTOR` added.
+_TRIES, _STEP_FACTOR = 3, 7
+# Doing so takes from the last slots. It may lose this share of the budget in revenue, or more if
+# it brings the spend within the same share of the budget.
+_MAX_LOSS = 0.01
 
 
-class Plan(NamedTuple):
+class SubsidyPlan(NamedTuple):
     levels: Levels  # By row of the layout.
     reserves: Floats  # By slot.
     budget: float  # Under a rate, that share of the revenue now expected.
 
 
-class Planned(NamedTuple):
-    plan: Plan
+class PlanResult(NamedTuple):
+    plan: SubsidyPlan
     expected: Totals  # For a slot that is over, what happened.
     correction: Correction
 
@@ -40,14 +40,14 @@ class Planned(NamedTuple):
 @dataclass(frozen=True)
 class Controller:
     forecast: Forecast
-    target: Target
+    target: SpendTarget
     reserve_factor: float = RESERVE_FACTOR
 
     def __post_init__(self) -> None:
         if not 1 <= self.reserve_factor <= 100:
             raise InvalidInput("BAD_SETTING", "must be from 1 to 100.", "--reserve")
 
-    def plan(self) -> Planned:
+    def plan(self) -> PlanResult:
         if self.target.rate > (highest := self.highest_rate()) + RATE_TOLERANCE:
             message = (
                 f"{self.target.rate:.2%} cannot be met: with every class at its best level, "
@@ -55,11 +55,15 @@ class Controller:
             )
             raise InvalidInput("INFEASIBLE", message, "--rate")
         slots = self.forecast.slots
-        idle = Plan(np.zeros(len(self.forecast.queries), np.uint8), np.zeros(slots.count), 0.0)
+        idle = SubsidyPlan(
+            np.zeros(len(self.forecast.queries), np.uint8), np.zeros(slots.count), 0.0
+        )
         return self.replan(idle, Observed.nothing(slots), 0)
 
-    def replan(self, running: Plan, observed: Observed, first: int, spent: float = 0.0) -> Planned:
-        """From the slot `first`. Those before it keep their levels. `spent` is the ledger's sum."""
+    def replan(
+        self, running: SubsidyPlan, observed: Observed, first: int, spent: float = 0.0
+    ) -> PlanResult:
+        """Plans from the slot `first` on. `spent` is the ledger's total."""
         forecast = self.forecast
         was_stopped = observed.is_over & (observed.totals.queries > 0) & ~observed.was_offered
         offered = running.levels * ~was_stopped[forecast.layout.slot_of_rows()]
@@ -74,8 +78,8 @@ class Controller:
         room = self.target.after(past.spend.sum(), past.revenue.sum())
         rule = self.reserves(corrected.is_informed)
 
-        def with_more(extra: float) -> tuple[Planned, float]:
-            """And the spend that the reserves cut from it."""
+        def with_more(extra: float) -> tuple[PlanResult, float]:
+            """Returns a plan with `extra` budget, and the spend that its reserves cut."""
             levels = running.levels.copy()
             levels[rows] = replace(room, amount=room.amount + extra).best_levels(cost, revenue)
             totals = self._totals(levels, past, corrected)
@@ -86,10 +90,10 @@ class Controller:
                 self._taper(levels, totals.spend, first, budget, rule)
                 totals = self._totals(levels, past, corrected)
             reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
-            plan = Plan(levels, reserves, budget)
-            return Planned(plan, totals, corrected), untapered - totals.spend.sum()
+            plan = SubsidyPlan(levels, reserves, budget)
+            return PlanResult(plan, totals, corrected), untapered - totals.spend.sum()
 
-        return _landed(with_more, past.spend.sum())
+        return _use_up_budget(with_more, past.spend.sum())
 
     def highest_rate(self) -> float:
         totals = self.forecast.totals(self.forecast.revenue.argmax(axis=1).astype(np.uint8))
@@ -97,7 +101,7 @@ class Controller:
 
     def reserves(self, is_informed: bool = False) -> Reserves:
         rule = Reserves(self.reserve_factor, self.forecast.amounts[-1])
-        return rule if is_informed else rule.untried()
+        return rule if is_informed else rule.uncorrected()
 
     def _totals(self, levels: Levels, past: Totals, corrected: Correction) -> Totals:
         ahead = corrected.applied(self.forecast.totals(levels))
@@ -114,40 +118,42 @@ class Controller:
             if spend[slot] > most:
                 rows = forecast.layout.rows(slot)
                 cost = forecast.cost[rows] * spend[slot] / total(forecast.cost[rows], levels[rows])
-                levels[rows] = rough_levels(cost, forecast.revenue[rows], most)
+                levels[rows] = levels_by_bisection(cost, forecast.revenue[rows], most)
                 spend[slot] = total(cost, levels[rows])
             left -= spend[slot]
 
 
-def _landed(with_more: Callable[[float], tuple[Planned, float]], spent: float) -> Planned:
-    """The last slots cannot use all that is left for them, so the earlier ones take more."""
-    extra, caution = 0.0, 1.0
+def _use_up_budget(
+    with_more: Callable[[float], tuple[PlanResult, float]], spent: float
+) -> PlanResult:
+    """Reserves keep the last slots from spending all that is left, so earlier ones get more."""
+    extra, damping = 0.0, 1.0
     kept, cut = with_more(extra)
-    least_revenue = kept.expected.revenue.sum() - _MOST_LOSS * kept.plan.budget
+    least_revenue = kept.expected.revenue.sum() - _MAX_LOSS * kept.plan.budget
     for _ in range(_TRIES - 1):
         budget = kept.plan.budget
         left = budget - kept.expected.spend.sum()
         if min(cut, left) <= max(_LEFT_OF_ALL * budget, _LEFT_OF_REST * (budget - spent)):
             break
-        more = extra + _EAGERNESS * left / caution
+        more = extra + _STEP_FACTOR * left / damping
         tried, its_cut = with_more(more)
-        lands = tried.plan.budget - tried.expected.spend.sum() <= _MOST_LOSS * budget < left
-        if lands or tried.expected.revenue.sum() >= least_revenue:
+        meets_budget = tried.plan.budget - tried.expected.spend.sum() <= _MAX_LOSS * budget < left
+        if meets_budget or tried.expected.revenue.sum() >= least_revenue:
             kept, cut, extra = tried, its_cut, more
         else:
-            caution = _EAGERNESS / 2
+            damping = _STEP_FACTOR / 2
     return kept
 
 
 def _committed(
-    running: Plan,
+    running: SubsidyPlan,
     observed: Observed,
     expected: Totals,
     corrected: Correction,
     first: int,
     spent: float,
 ) -> Totals:
-    """The slots before `first`. One that the log does not wholly cover counts as forecast."""
+    """Totals the slots before `first`. One that the log does not cover counts as forecast."""
     is_known = observed.is_known(expected.queries)
     pairs = zip(observed.totals, corrected.applied(expected), strict=True)
     past = Totals(*(np.where(is_known, real, np.maximum(real, due))[:first] for real, due in pairs))

@@ -1,4 +1,4 @@
-"""What a model of elasticity knows of a query. Statistics come from strictly earlier days."""
+"""Point-in-time features of a query, whose statistics come from strictly earlier days."""
 
 import re
 from collections import Counter
@@ -8,21 +8,21 @@ import numpy as np
 
 from shunlu.incentives.planning.subsidy.clock import Integers, local_s, weekday_of
 from shunlu.incentives.planning.subsidy.queries import Pois, Queries
-from shunlu.incentives.subsidy.cells import Coarsening, cells_of
+from shunlu.incentives.subsidy.cells import ParentMask, cells_of
 from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats, to_space
 
 WINDOW_DAYS = 7
 MAX_POI_CATEGORIES = 12
 _RESOLUTION, _PAIR_RESOLUTION = 8, 7
-# A rate starts from the overall one, which weighs as much as this many queries.
+# A rate is smoothed towards the overall rate, whose weight is this many queries.
 _PRIOR_QUERIES = 10
 
 
 def query_features(
     queries: Queries, history: Queries, zone: ZoneInfo, pois: Pois | None = None
 ) -> dict[str, Floats]:
-    """`history` may hold the queries themselves, and later ones. What it cannot tell is NaN."""
+    """`history` may hold the queries themselves, and later ones. Unknown values are NaN."""
     local = local_s(queries.time_s, zone)
     ends = (to_space(np.ascontiguousarray(at)) for at in (queries.origins, queries.destinations))
     features = {
@@ -46,7 +46,7 @@ def _keys(queries: Queries, local: Integers) -> dict[str, Integers]:
     destination = cells_of(queries.destinations, _RESOLUTION)
     # Cells of this resolution differ in only 28 bits, so a pair fits in one integer.
     here, there = (
-        Coarsening.to(_PAIR_RESOLUTION).of(cell) >> 24 & (1 << 28) - 1
+        ParentMask.to(_PAIR_RESOLUTION).of(cell) >> 24 & (1 << 28) - 1
         for cell in (origin, destination)
     )
     return {
@@ -85,7 +85,7 @@ def _statistics(
 def _window_sums(
     key: Integers, day: Integers, past_key: Integers, past_day: Integers, values: Floats
 ) -> Floats:
-    """By column of `values`, their sums under each key over the days before each day."""
+    """Sums each column of `values` under each key, over the window before each day."""
     _, ids = np.unique(np.concatenate([key, past_key]), return_inverse=True)
     span = past_day.max(initial=0) + WINDOW_DAYS + 2
     wanted, past = ids[: len(key)] * span + day, ids[len(key) :] * span + past_day

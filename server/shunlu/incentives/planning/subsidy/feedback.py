@@ -1,4 +1,4 @@
-"""What the slots so far say about the forecast and the model, and so about the slots to come."""
+"""Correction of the forecast and the model by the slots that have been observed so far."""
 
 from typing import NamedTuple
 
@@ -7,23 +7,23 @@ from numpy.typing import NDArray
 
 from shunlu.incentives.planning.subsidy.clock import slot_of
 from shunlu.incentives.planning.subsidy.forecast import Totals
-from shunlu.incentives.planning.subsidy.queries import Outcomes
+from shunlu.incentives.planning.subsidy.queries import QueryOutcomes
 from shunlu.incentives.subsidy.dictionary import Slots
 from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
-# Half-lives: of the evidence for a surge or a lull, of the surge itself, and of that for a bias.
+# These are the half-lives of evidence for a surge, of the surge itself, and of evidence for a bias.
 _SURGE_SEEN_S, _SURGE_LASTS_S, _BIAS_SEEN_S = 2 * 3600, 12 * 3600, 2 * DAY_S
 # A ratio starts at 1, with the weight of this many queries.
 _PRIOR_QUERIES = 100
-# A slot with no query, where more were due than this, is a hole in the log.
-_HOLE_QUERIES = 10
+# A slot with no query, where more were due than this, is a gap in the log.
+_GAP_QUERIES = 10
 # A log whose last query is this near the end of a slot has all of that slot.
 _LAST_SHARE = 0.05
 
 
 class Observed(NamedTuple):
-    """By slot, as far as the log goes."""
+    """It holds the log's totals by slot."""
 
     totals: Totals
     was_offered: NDArray[np.bool_]
@@ -34,9 +34,9 @@ class Observed(NamedTuple):
         return cls(Totals(*np.zeros((3, slots.count))), *np.zeros((2, slots.count), bool))
 
     @classmethod
-    def of(cls, log: Outcomes, slots: Slots, now_s: float) -> "Observed":
+    def of(cls, log: QueryOutcomes, slots: Slots, now_s: float) -> "Observed":
         is_ours = (log.time_s >= slots.start_s) & (log.time_s < min(now_s, slots.end_s))
-        log = Outcomes(*(column[is_ours] for column in log))
+        log = QueryOutcomes(*(column[is_ours] for column in log))
         slot = slot_of(log.time_s, slots)
         weights = (
             np.ones(len(slot)),
@@ -49,14 +49,14 @@ class Observed(NamedTuple):
         return cls(Totals(*totals), offered > 0, np.arange(slots.count) < slots.index(until_s))
 
     def is_known(self, expected_queries: Floats) -> NDArray[np.bool_]:
-        return self.is_over & ((self.totals.queries > 0) | (expected_queries < _HOLE_QUERIES))
+        return self.is_over & ((self.totals.queries > 0) | (expected_queries < _GAP_QUERIES))
 
 
 class Correction(NamedTuple):
-    """What to multiply the forecast by."""
+    """These factors multiply the forecast."""
 
     demand: Floats  # By slot.
-    spend: float  # For each query, as is the next.
+    spend: float  # Per query, as is `revenue`.
     revenue: float
     is_informed: bool = True
 
@@ -76,16 +76,16 @@ def correction(observed: Observed, expected: Totals, slots: Slots) -> Correction
         weights = is_known * 0.5 ** (apart_s / half_life_s)
         return float((weights @ seen + prior) / (weights @ due + prior)) if prior else 1.0
 
-    # One day's surge says little of the days after it, so a lasting shift is slow to be believed.
+    # One day's surge says little of the days after it, so a lasting shift has a strong prior.
     a_day = expected.queries.mean() * DAY_S / slots.length_s
     lasting = ratio(real.queries, expected.queries, np.inf, 2 * a_day)
     surge = ratio(real.queries, lasting * expected.queries, _SURGE_SEEN_S, _PRIOR_QUERIES)
     demand = lasting * (1 + (surge - 1) * 0.5 ** (apart_s / _SURGE_LASTS_S))
 
     def bias(seen: Floats, due: Floats) -> float:
-        turnout = real.queries / np.where(expected.queries > 0, expected.queries, np.inf)
+        demand_ratio = real.queries / np.where(expected.queries > 0, expected.queries, np.inf)
         prior = _PRIOR_QUERIES * due.sum() / expected.queries.sum()
-        return ratio(seen * (turnout > 0), due * turnout, _BIAS_SEEN_S, prior)
+        return ratio(seen * (demand_ratio > 0), due * demand_ratio, _BIAS_SEEN_S, prior)
 
     spend, revenue = bias(real.spend, expected.spend), bias(real.revenue, expected.revenue)
     return Correction(demand, spend, revenue)

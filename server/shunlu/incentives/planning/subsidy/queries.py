@@ -1,4 +1,4 @@
-"""Requests for a price, and the tables that hold them."""
+"""Queries, which are riders' requests for a price, and the reading of their tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class Queries:
         return Queries(**{name: column[which] for name, column in vars(self).items()})
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        """For `write_table`, where all outcomes are known and subsidies are whole."""
+        """Returns columns for `write_table`. Outcomes must be known, and subsidies whole."""
         return {
             "time": self.time_s.astype(np.int64).astype("datetime64[s]"),
             **self.places(),
@@ -63,7 +63,7 @@ class Queries:
 
 
 class Pois(NamedTuple):
-    """Points of interest."""
+    """It holds points of interest."""
 
     places: Floats
     categories: Sequence[str]  # Empty text where a point has none.
@@ -75,14 +75,14 @@ class QueryFile(NamedTuple):
     kept: Integers  # Each query's row in the table.
 
     def by_row(self, by_query: Floats) -> Floats:
-        """NaN for the rows that were set aside."""
+        """Spreads values over the table's rows, with NaN for those that were set aside."""
         values = np.full(len(self.rows), np.nan)
         values[self.kept] = by_query
         return values
 
 
-class Outcomes(NamedTuple):
-    """Of queries, wherever they were."""
+class QueryOutcomes(NamedTuple):
+    """It holds what came of queries, without their places."""
 
     time_s: Floats
     price: Floats
@@ -113,7 +113,7 @@ def read_queries(source: Source) -> QueryFile:
     return QueryFile(Queries(places[:, :2], places[:, 2:], *others), rows, kept)
 
 
-def read_outcomes(source: Source) -> tuple[Outcomes, Rows]:
+def read_outcomes(source: Source) -> tuple[QueryOutcomes, Rows]:
     """It needs no places, and so counts the spend of a query whose places are bad."""
     rows = Rows(source, OUTCOME_COLUMNS)
     if not rows.table.has("subsidy"):
@@ -124,7 +124,7 @@ def read_outcomes(source: Source) -> tuple[Outcomes, Rows]:
     rows.require_some(min(len(rows), 1))
     kept = np.setdiff1d(np.arange(len(rows)), list(rows.table.problems))
     columns = (np.nan_to_num(rows.table.numbers(c.name)[kept]) for c in OUTCOME_COLUMNS)
-    return Outcomes(*columns), rows
+    return QueryOutcomes(*columns), rows
 
 
 def read_pois(path: Path, reading: ReadOptions) -> tuple[Pois, Rows]:

@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from shunlu.incentives.planning.subsidy.allocation import Target
-from shunlu.incentives.planning.subsidy.backtest import Backtest, Outcome
-from shunlu.incentives.planning.subsidy.clock import spelled
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
+from shunlu.incentives.planning.subsidy.backtest import Backtest, PolicyOutcome
+from shunlu.incentives.planning.subsidy.clock import format_time
+from shunlu.incentives.planning.subsidy.control import RATE_TOLERANCE
 from shunlu.incentives.subsidy.cells import cells_of
 from shunlu.learning.report import Report
 from shunlu.units import DAY_S
@@ -20,11 +21,11 @@ from shunlu.units import DAY_S
 MAX_MAP_CELLS = 1500
 _MEANINGS = {
     "none": "no subsidy",
-    "flat": "the same for everyone",
+    "flat": "one subsidy for everyone",
     "open_loop": "planned once",
-    "mpc": "planned again and again",
-    "hindsight": "the best by classes, knowing the future",
-    "oracle": "the same, for each query",
+    "mpc": "replanned during the campaign",
+    "hindsight": "the best plan by class, knowing the future",
+    "oracle": "the best plan by query, knowing the future",
 }
 _COLOURS = dict(zip(_MEANINGS, ("0.7", "C1", "C3", "C0", "C2", "C4"), strict=True))
 _MAPPED = ("mpc", "oracle")
@@ -32,13 +33,15 @@ _MAPPED = ("mpc", "oracle")
 Figures = dict[str, Any]
 
 
-def figures_of(backtest: Backtest, target: Target, outcomes: Mapping[str, Outcome]) -> Figures:
+def figures_of(
+    backtest: Backtest, target: SpendTarget, outcomes: Mapping[str, PolicyOutcome]
+) -> Figures:
     slots, zone = backtest.slots, backtest.forecaster.zone
     return {
         "format_version": 1,
         "budget": None if target.rate else target.budget,
         "rate": target.rate or None,
-        "start": spelled(slots.start_s, zone),
+        "start": format_time(slots.start_s, zone),
         "timezone": zone.key,
         "slot_s": slots.length_s,
         "amounts": backtest.scenario.amounts,
@@ -50,9 +53,17 @@ def figures_of(backtest: Backtest, target: Target, outcomes: Mapping[str, Outcom
 
 
 def summary(figures: Figures) -> list[list[str]]:
-    """A header, and a row for each policy."""
+    """Returns a header, and a row for each policy."""
     budget, best = figures["budget"], figures["policies"]["hindsight"]["added_revenue"]
-    header = ["policy", "spend", "of budget", "rate", "added revenue", "of hindsight", "stops"]
+    header = [
+        "policy",
+        "spend",
+        "of budget",
+        "rate",
+        "added revenue",
+        "of hindsight",
+        "stopped slots",
+    ]
     return [header] + [
         [
             name,
@@ -67,33 +78,56 @@ def summary(figures: Figures) -> list[list[str]]:
     ]
 
 
-def aim(figures: Figures) -> str:
+def describe_target(figures: Figures) -> str:
     rate, budget = figures["rate"], figures["budget"]
     held_to = f"a rate of {rate:.2%}" if rate else f"a budget of {budget:,.0f}"
     return f"{figures['queries']:,} queries in {figures['classes']:,} classes, with {held_to}."
 
 
+def verdict(figures: Figures) -> str:
+    """Says in two sentences how replanning compared with a flat subsidy, and what to do."""
+    flat, once, mpc = (figures["policies"][name] for name in ("flat", "open_loop", "mpc"))
+    if figures["rate"]:
+        spent, is_over = (
+            f"at a rate of {mpc['rate']:.2%}",
+            mpc["rate"] > figures["rate"] + RATE_TOLERANCE,
+        )
+    else:
+        spent, is_over = f"for a spend of {mpc['spend']:,.0f}", mpc["spend"] > figures["budget"]
+    if is_over:
+        advice = "That exceeds the target, so raise --reserve or lower --period."
+    elif max(mpc["added_revenue"], once["added_revenue"]) <= flat["added_revenue"]:
+        advice = "Planning by class gained nothing, so a flat subsidy will do."
+    else:
+        advice = "Plan by class with `shunlu subsidy plan`, and replan to stay on target."
+    return (
+        f"In this simulated run, replanning (mpc) added {mpc['added_revenue']:,.0f} of revenue "
+        f"{spent}, while a flat subsidy added {flat['added_revenue']:,.0f}. {advice}"
+    )
+
+
 def write_reports(folder: Path, figures: Figures, setting: str) -> None:
-    report = Report("Subsidy backtest" + " (simulated)" * figures["simulated"])
-    report.text(f"{setting} {aim(figures)}")
+    title = "Subsidy backtest (simulated)" if figures["simulated"] else "Subsidy backtest"
+    report = Report(title, verdict(figures))
+    report.text(f"{setting} {describe_target(figures)}")
     header, *rows = summary(figures)
     report.table([[*header, "what it is"], *[[*row, _MEANINGS[row[0]]] for row in rows]])
     report.text(
-        "Revenue is the fares of the orders, before subsidy. Added revenue is what the true "
-        "chances expect of the subsidies that were offered. The first four policies pay for "
-        "orders as chance brings them, and a stop is a slot whose reserve they could not cover. "
-        "The last two are bounds, held to the target in expectation."
+        "Revenue is the fares of the orders, before subsidy. Added revenue is an expectation under "
+        "the true order probabilities. The first four policies pay for randomly sampled orders, "
+        "and a slot is stopped if they cannot cover its reserve. The last two are upper bounds, "
+        "which meet the target in expectation. The figures come from one run, and have no interval."
     )
     report.heading("Spend over time")
-    report.figure(_over_time(figures, "spend"), "Spend so far.")
+    report.figure(_over_time(figures, "spend"), "Cumulative spend.")
     report.heading("Revenue")
-    report.figure(_over_time(figures, "added_revenue"), "Revenue added so far.")
+    report.figure(_over_time(figures, "added_revenue"), "Cumulative added revenue.")
     report.heading("Where the subsidies went")
     report.figure(_maps(figures), "The mean subsidy offered, by the H3 cell of the origin.")
     report.save(folder, figures)
 
 
-def _policy(outcome: Outcome) -> Figures:
+def _policy(outcome: PolicyOutcome) -> Figures:
     spend, revenue = float(outcome.spend.sum()), float(outcome.revenue.sum())
     return {
         "spend": spend,
@@ -106,8 +140,8 @@ def _policy(outcome: Outcome) -> Figures:
     }
 
 
-def _cells(backtest: Backtest, outcomes: Mapping[str, Outcome]) -> list[Figures]:
-    """The busiest origins, which hold nearly all queries. A stray would shrink the map to a dot."""
+def _cells(backtest: Backtest, outcomes: Mapping[str, PolicyOutcome]) -> list[Figures]:
+    """Returns the busiest origins, since a stray one would shrink the map to a dot."""
     origins = cells_of(backtest.scenario.future.origins, backtest.forecaster.grouping.resolution)
     cells, cell_of, counts = np.unique(origins, return_inverse=True, return_counts=True)
     amounts = np.array(backtest.scenario.amounts)

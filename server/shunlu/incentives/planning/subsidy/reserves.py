@@ -1,4 +1,4 @@
-"""What must remain of the budget for a slot to run: more than it could plausibly spend."""
+"""The reserve that must remain for a slot to run, which exceeds its plausible spend."""
 
 import math
 from typing import NamedTuple
@@ -8,30 +8,30 @@ import numpy as np
 from shunlu_kernels.earth import Floats
 
 RESERVE_FACTOR = 2.0
-_UNTRIED_FACTOR = 1.5
+_UNCORRECTED_FACTOR = 1.5
 _DEVIATIONS = 4
 
 
 class Reserves(NamedTuple):
-    """A multiple of the forecast, for a surge, and some deviations for the chance of each order.
+    """A reserve is a multiple of the forecast, for a surge, plus some standard deviations.
 
-    Orders that come at random, none for more than `top_amount`, give a spend whose variance is
-    at most that amount times its mean.
+    Poisson orders, none with a subsidy above `top_amount`, give a spend whose variance is at most
+    that amount times its mean.
     """
 
     factor: float
     top_amount: float
 
-    def untried(self) -> "Reserves":
-        """For a forecast that no real spend has corrected yet."""
-        return self._replace(factor=_UNTRIED_FACTOR * self.factor)
+    def uncorrected(self) -> "Reserves":
+        """Returns a wider rule, for a forecast that no real spend has corrected yet."""
+        return self._replace(factor=_UNCORRECTED_FACTOR * self.factor)
 
     def of(self, spend: Floats) -> Floats:
-        chance: Floats = _DEVIATIONS * np.sqrt(self.top_amount * spend)
-        return self.factor * spend + chance + self.top_amount * (spend > 0)
+        noise: Floats = _DEVIATIONS * np.sqrt(self.top_amount * spend)
+        return self.factor * spend + noise + self.top_amount * (spend > 0)
 
     def most_spend(self, reserve: float) -> float:
-        """The inverse, which is a quadratic in the root of the spend."""
+        """Inverts `of`, which is a quadratic in the square root of the spend."""
         half = _DEVIATIONS * math.sqrt(self.top_amount) / 2
         root = math.sqrt(half**2 + self.factor * max(reserve - self.top_amount, 0)) - half
         return (root / self.factor) ** 2

@@ -1,4 +1,4 @@
-"""What a backtest plays: a history that the policies may see, and a future that they may not."""
+"""A backtest's scenario: a history that the policies may see, and a future that they may not."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -20,16 +20,16 @@ HISTORY_DAYS = 14
 class Scenario(NamedTuple):
     amounts: tuple[float, ...]
     history: Queries
-    believed: Floats  # The model's chances for the history, by query and level.
+    predicted: Floats  # The model's probabilities for the history, by query and level.
     future: Queries  # In the order of time.
-    truth: Floats  # The real chances for those.
+    truth: Floats  # The true probabilities for the future.
 
     def biased(self, bias: float) -> "Scenario":
-        return self._replace(believed=(self.believed * (1 + bias)).clip(0, 1))
+        return self._replace(predicted=(self.predicted * (1 + bias)).clip(0, 1))
 
 
 def last_days(queries: Queries, days: int, slot_minutes: int, zone: ZoneInfo) -> Slots:
-    """The last whole days of a log, which must have a history before them."""
+    """Returns slots for the last whole days of a log, which must have a history before them."""
     day, clock_s = np.divmod(local_s(queries.time_s, zone), DAY_S)
     logged = logged_days(day)
     if clock_s[day == logged[-1]].max() < np.quantile(clock_s, 0.95):
@@ -37,7 +37,7 @@ def last_days(queries: Queries, days: int, slot_minutes: int, zone: ZoneInfo) ->
     if len(logged) < HISTORY_DAYS + days or logged[-1] - logged[-days] >= days:
         message = (
             f"The queries cover {len(logged)} whole days. A backtest needs {HISTORY_DAYS} of "
-            f"history, and then {days} in a row to play (--days)."
+            f"history, and then {days} in a row to replay (--days)."
         )
         raise InvalidInput("NO_ROWS", message)
     start = datetime.fromtimestamp(logged[-days] * DAY_S, UTC).replace(tzinfo=zone)
@@ -45,10 +45,16 @@ def last_days(queries: Queries, days: int, slot_minutes: int, zone: ZoneInfo) ->
 
 
 def modelled_scenario(
-    queries: Queries, chances: Floats, amounts: tuple[float, ...], slots: Slots, zone: ZoneInfo
+    queries: Queries,
+    probabilities: Floats,
+    amounts: tuple[float, ...],
+    slots: Slots,
+    zone: ZoneInfo,
 ) -> Scenario:
-    """A user's own queries, with a model's chances taken as the truth."""
+    """Uses a user's own queries, with a model's probabilities taken as the truth."""
     past = recent(queries, slots, zone, HISTORY_DAYS)
     order = np.argsort(queries.time_s, kind="stable")
     played = order[slice(*np.searchsorted(queries.time_s[order], [slots.start_s, slots.end_s]))]
-    return Scenario(amounts, queries[past], chances[past], queries[played], chances[played])
+    return Scenario(
+        amounts, queries[past], probabilities[past], queries[played], probabilities[played]
+    )

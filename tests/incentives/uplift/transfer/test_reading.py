@@ -7,8 +7,8 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.reading import TrialColumns
 from shunlu.incentives.uplift.transfer.reading import read_both
 from shunlu.tables import source
-from tests.incentives.transfer.markets import SCHEMA, queries, records
-from tests.incentives.uplift.campaigns import write
+from tests.incentives.uplift.simulated_trials import write
+from tests.incentives.uplift.transfer.biased_market import SCHEMA, queries, records
 
 ROLES = TrialColumns(treatment="subsidy", control="0", outcome="ordered", features=SCHEMA.names)
 LOG, TRIAL = queries(400, 0, is_trial=False), queries(200, 0, is_trial=True)

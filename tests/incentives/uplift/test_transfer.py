@@ -13,8 +13,8 @@ from shunlu.incentives.uplift.transfer import uplifts_of
 from shunlu.incentives.uplift.transfer.linear import INTERCEPTS_ONLY, fit_update
 from shunlu.learning import deep
 from shunlu.learning.parity import awkward_rows
-from tests.incentives.transfer.markets import queries, true_probabilities
-from tests.incentives.uplift.campaigns import model_of
+from tests.incentives.uplift.simulated_trials import model_of
+from tests.incentives.uplift.transfer.biased_market import queries, true_probabilities
 
 LOG, TRIAL = queries(8_000, 0, is_trial=False), queries(2_000, 0, is_trial=True)
 NEW = queries(1_000, 1, is_trial=True).features

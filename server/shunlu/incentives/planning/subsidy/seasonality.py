@@ -1,4 +1,4 @@
-"""The rhythm of the week. Whatever rests on few queries is drawn towards a broader figure."""
+"""Weekly seasonality. An estimate from few queries is shrunk towards a broader one."""
 
 from zoneinfo import ZoneInfo
 
@@ -9,13 +9,13 @@ from shunlu.incentives.subsidy.dictionary import Slots
 from shunlu.units import DAY_S
 from shunlu_kernels.earth import Floats
 
-# A weekday's own figures count for half once they rest on this many queries.
+# A weekday's own figures get half the weight once they rest on this many queries.
 _PRIOR_QUERIES = 20
 _LEAST_WEEKLY_SWING = 0.1
 
 
-def usual_volume(slot: Integers, slots: Slots, zone: ZoneInfo) -> Floats:
-    """By slot of the day and weekday: the weekday's level, times its shape through the day."""
+def seasonal_volume(slot: Integers, slots: Slots, zone: ZoneInfo) -> Floats:
+    """Returns queries by slot of the day and weekday: a day's level times its profile."""
     slots_a_day = DAY_S // slots.length_s
     spanned, queries = _spanned(slot, slots_a_day)
     when = slot_of_day, weekday = place_in_week(spanned, slots, zone)
@@ -32,7 +32,7 @@ def usual_volume(slot: Integers, slots: Slots, zone: ZoneInfo) -> Floats:
 
 
 def _spanned(slot: Integers, slots_a_day: int) -> tuple[Integers, Integers]:
-    """The slots that the history spans, and their queries. A gap of days is no lull."""
+    """Returns the history's slots and their queries. A gap of days is not zero demand."""
     busy, counts = np.unique(slot, return_counts=True)
     runs = np.split(busy, np.flatnonzero(np.diff(busy) > slots_a_day) + 1)
     spanned = np.concatenate([np.arange(run[0], run[-1] + 1) for run in runs])
@@ -42,7 +42,7 @@ def _spanned(slot: Integers, slots_a_day: int) -> tuple[Integers, Integers]:
 
 
 def _weekday_levels(by_day: Floats, weekday: Integers) -> Floats:
-    """A weekday's mean counts only as far as weekdays differ by more than its own days do."""
+    """Shrinks each weekday's mean by the variance within and between weekdays."""
     days = np.bincount(weekday, minlength=7)
     means = (np.bincount(weekday, by_day, 7) + (days == 0)) / np.maximum(days, 1)
     repeats = len(by_day) - np.count_nonzero(days)
@@ -52,8 +52,8 @@ def _weekday_levels(by_day: Floats, weekday: Integers) -> Floats:
     return levels
 
 
-class Week:
-    """Figures by class and weekday. Where a class has few queries, it follows its slot's rhythm."""
+class WeeklyProfile:
+    """It estimates by class and weekday. A small class is shrunk towards its slot's profile."""
 
     def __init__(self, class_of: Integers, weekday: Integers, slot_of_class: Integers) -> None:
         self._bins = 7 * class_of + weekday
@@ -62,7 +62,7 @@ class Week:
         self._counts = self._sums(np.ones(len(class_of)))
 
     def volume(self, usual: Floats) -> Floats:
-        """Each slot's, shared out among its classes."""
+        """Shares each slot's queries out among its classes."""
         counts, by_slot = self._counts, self._by_slot(self._counts)
         share = _ratio(_all_week(counts), _all_week(by_slot)[self._slot])
         share = share * _shrunk(counts, share * by_slot[self._slot])
@@ -94,7 +94,7 @@ def _all_week(by_weekday: Floats) -> Floats:
 
 
 def _shrunk(seen: Floats, expected: Floats, prior: float = _PRIOR_QUERIES) -> Floats:
-    """Their ratio, drawn towards 1 while both are small."""
+    """Returns the ratio, which is shrunk towards 1 while both terms are small."""
     return _ratio(seen + prior, expected + prior)
 
 

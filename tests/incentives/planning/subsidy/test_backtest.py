@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shunlu.incentives.planning.subsidy.allocation import Target
+from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.backtest import Backtest, replanning
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
 from shunlu.incentives.planning.subsidy.control import Controller
@@ -22,7 +22,7 @@ def backtest_of(scenario):
 
 
 def test_planning_again_uses_the_budget_that_a_biased_plan_leaves(scenario):
-    outcomes = backtest_of(scenario.biased(0.5)).compare(Target(budget=4000), period=12)
+    outcomes = backtest_of(scenario.biased(0.5)).compare(SpendTarget(budget=4000), period=12)
     spend = {name: each.spend.sum() for name, each in outcomes.items()}
     added = {name: each.added_revenue.sum() for name, each in outcomes.items()}
     assert spend["none"] == added["none"] == 0
@@ -33,25 +33,25 @@ def test_planning_again_uses_the_budget_that_a_biased_plan_leaves(scenario):
 
 def test_planning_again_holds_a_rate(scenario):
     backtest = backtest_of(scenario.biased(-0.2))
-    controller = Controller(backtest.forecast, Target(rate=0.04))
+    controller = Controller(backtest.forecast, SpendTarget(rate=0.04))
     outcome = backtest.play(controller.plan().plan, replanning(controller, 12))
     assert outcome.spend.sum() / outcome.revenue.sum() == pytest.approx(0.04, abs=0.001)
 
 
 def test_reserves_alone_keep_a_plan_that_costs_double_within_the_budget(scenario):
     backtest = backtest_of(scenario.biased(-0.5))
-    plan = Controller(backtest.forecast, Target(budget=3000)).plan().plan
+    plan = Controller(backtest.forecast, SpendTarget(budget=3000)).plan().plan
     unguarded = backtest.play(plan._replace(reserves=0 * plan.reserves))
     outcome = backtest.play(plan)
     assert outcome.stopped_slots > 0
     assert outcome.spend.sum() <= 3000 < unguarded.spend.sum()
 
 
-def test_the_markets_trial_shows_the_true_chances_and_its_old_policy_hides_them():
+def test_the_markets_trial_shows_the_true_probabilities_and_its_old_policy_hides_them():
     biased, trial = market.draw_logs(0, market.FIRST_DAY, [40_000], randomised=20_000)
 
     def seen_less_true(log):
-        truth = market.true_chances(log)
+        truth = market.true_probabilities(log)
         assert (np.diff(truth) > 0).all()
         return [np.mean((log.ordered - truth[:, at])[log.subsidy == at]) for at in range(6)]
 

@@ -9,7 +9,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift_model import ROWS_PER_BATCH, UpliftModel
 
 # A `tree` fitted to `campaign(6_000)`, in which every treated order redeemed its coupon.
-SAMPLE = Path(__file__).parent / "format_1"
+SAMPLE = Path(__file__).parent / "uplift/format_1"
 
 
 def test_a_model_of_the_first_format_opens():

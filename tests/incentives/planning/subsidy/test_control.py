@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.planning.subsidy.allocation import Room, Target, total
+from shunlu.incentives.planning.subsidy.allocation import RemainingBudget, SpendTarget, total
 from shunlu.incentives.planning.subsidy.control import Controller
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast, Totals
-from shunlu.incentives.planning.subsidy.queries import Outcomes
+from shunlu.incentives.planning.subsidy.queries import QueryOutcomes
 from shunlu.incentives.planning.subsidy.reserves import Reserves
-from shunlu.incentives.subsidy.dictionary import Layout, Slots
+from shunlu.incentives.subsidy.dictionary import ClassLayout, Slots
 
 SLOTS, CLASSES = Slots(0, 3600, 48), 40
 
@@ -20,7 +20,7 @@ def controller(target):
     rows = SLOTS.count * CLASSES
     orders = np.column_stack([np.full(rows, 20), np.random.default_rng(0).uniform(21, 40, rows)])
     nowhere = np.zeros(rows, np.int64)
-    layout = Layout(nowhere, CLASSES * np.arange(SLOTS.count + 1), nowhere, nowhere)
+    layout = ClassLayout(nowhere, CLASSES * np.arange(SLOTS.count + 1), nowhere, nowhere)
     forecast = Forecast(SLOTS, (0, 1), layout, np.full(rows, 100.0), orders * (0, 1), orders * 10)
     return Controller(forecast, target)
 
@@ -34,11 +34,19 @@ def seen(planned, slots, queries=1.0, spend=1.0):
 
 @pytest.fixture(scope="module")
 def campaign():
-    control = controller(Target(budget=30_000))
+    control = controller(SpendTarget(budget=30_000))
     return control, control.plan()
 
 
-@pytest.mark.parametrize("room", [Room(0, 0), Room(6, 0), Room(999, 0), Room(-2, 0.1)])
+@pytest.mark.parametrize(
+    "room",
+    [
+        RemainingBudget(0, 0),
+        RemainingBudget(6, 0),
+        RemainingBudget(999, 0),
+        RemainingBudget(-2, 0.1),
+    ],
+)
 def test_levels_fit_and_are_within_one_class_of_the_best(room):
     random = np.random.default_rng(1)
     orders = np.cumsum(random.uniform(-0.1, 1, (6, 3)), axis=1) + 1
@@ -56,11 +64,11 @@ def test_levels_fit_and_are_within_one_class_of_the_best(room):
 def test_money_goes_where_it_adds_most_and_never_where_it_adds_nothing():
     cost = np.array([[0, 2, 4.0]] * 3)
     revenue = np.array([[10, 11, 12], [10, 16, 17], [10, 10, 9.0]])
-    found = [Room(amount, 0).best_levels(cost, revenue).tolist() for amount in (2.5, 99)]
+    found = [RemainingBudget(amount, 0).best_levels(cost, revenue).tolist() for amount in (2.5, 99)]
     assert found == [[0, 1, 0], [2, 2, 0]]
 
 
-def test_a_reserve_covers_a_surge_and_chance():
+def test_a_reserve_covers_a_surge_and_noise():
     rule = Reserves(factor=2, top_amount=4)
     # 2 × 100, four deviations of √(4 × 100), and one more order.
     assert rule.of(np.array([0.0, 100])).tolist() == [0, 284]
@@ -74,7 +82,7 @@ def test_a_plan_spends_the_budget_and_covers_each_of_its_reserves(campaign):
 
 
 def test_a_few_busy_slots_are_not_starved_to_use_up_the_last_reserve():
-    control = controller(Target(budget=6000))
+    control = controller(SpendTarget(budget=6000))
     is_busy = control.forecast.layout.slot_of_rows()[:, None] % 4 == 0
     control.forecast.cost[:] *= is_busy
     control.forecast.revenue[:] *= is_busy
@@ -85,11 +93,11 @@ def test_a_few_busy_slots_are_not_starved_to_use_up_the_last_reserve():
 
 
 def test_a_rate_is_met_or_refused():
-    expected = controller(Target(rate=0.05)).plan().expected
+    expected = controller(SpendTarget(rate=0.05)).plan().expected
     assert expected.spend.sum() / expected.revenue.sum() == pytest.approx(0.05, abs=0.001)
     # 1 off every fare of 10.
     with pytest.raises(InvalidInput, match=r"--rate: 11\.00% cannot be met: .* 10\.00% of"):
-        controller(Target(rate=0.11)).plan()
+        controller(SpendTarget(rate=0.11)).plan()
 
 
 @pytest.mark.parametrize(("queries", "spend"), [(1, 1.25), (1, 0.75), (1.3, 1)])
@@ -104,7 +112,7 @@ def test_a_new_plan_tells_bias_from_demand_and_leaves_the_past_alone(campaign, q
     assert 29_700 <= expected.spend.sum() <= 30_000
 
 
-def test_a_hole_in_the_log_frees_no_money(campaign):
+def test_a_gap_in_the_log_frees_no_money(campaign):
     control, first = campaign
     observed = seen(first, 12)
     for column in observed.totals:
@@ -121,6 +129,6 @@ def test_the_ledger_counts_where_the_log_shows_less(campaign):
 
 def test_a_log_is_summed_by_slot_up_to_now():
     rows = [(-1, 10, 1, 1), (0, 10, 2, 1), (5, 30, 3, 0), (3600, 20, 0, 1), (4000, 99, 9, 1)]
-    observed = Observed.of(Outcomes(*np.array(rows, float).T), SLOTS, now_s=3700)
+    observed = Observed.of(QueryOutcomes(*np.array(rows, float).T), SLOTS, now_s=3700)
     assert [column[:2].tolist() for column in observed.totals] == [[2, 1], [2, 0], [10, 20]]
     assert observed.was_offered[:2].tolist() == observed.is_over[:2].tolist() == [True, False]

@@ -6,8 +6,7 @@ import duckdb
 import pytest
 
 from shunlu.incentives.uplift_model import Prediction, UpliftModel
-from shunlu.tables import Column, read_table
-from shunlu.tables import chunks as chunks
+from shunlu.tables import Column, chunks, read_table
 from tests.cli.run import shunlu
 from tests.incentives.known_model import rows_of, save_model, write
 

@@ -6,15 +6,18 @@ from scipy import optimize, sparse
 
 from shunlu.errors import InvalidInput
 from shunlu.optimize.knapsack import Limit, choose, frontier
+from shunlu.optimize.knapsack.problem import Problem
+from shunlu.optimize.knapsack.relaxation import relax
+from shunlu.tasks import locally
 
 
 def used(limit, taken):
     parts = np.zeros(len(limit.uses), int) if limit.parts is None else limit.parts
-    return np.bincount(parts[taken], limit.uses[taken], np.size(limit.room))
+    return np.bincount(parts[taken], limit.uses[taken], np.size(limit.capacity))
 
 
 def fits(limits, taken):
-    return all((used(limit, taken) <= limit.room + 1e-9).all() for limit in limits)
+    return all((used(limit, taken) <= limit.capacity + 1e-9).all() for limit in limits)
 
 
 def brute_force(starts, gain, limits):
@@ -62,7 +65,7 @@ def linear_optimum(starts, gain, limits):
     for limit in limits:
         parts = each * 0 if limit.parts is None else limit.parts
         blocks.append(sparse.coo_array((limit.uses, (parts, each))))
-        rooms.append(np.atleast_1d(limit.room))
+        rooms.append(np.atleast_1d(limit.capacity))
     return -optimize.linprog(-gain, sparse.vstack(blocks), np.concatenate(rooms)).fun
 
 
@@ -84,9 +87,9 @@ def test_when_everyone_ties_the_budget_is_still_filled():
     count = 300_000
     # Each has 1 for 0.1 and 2 for 0.2, so any way of spending 1,234.5 gains 12,345.
     gain, cost = np.tile([1.0, 2.0], count), np.tile([0.1, 0.2], count)
-    choice = choose(np.arange(count + 1) * 2, gain, [Limit("the budget", cost, 1234.5)])
-    assert choice.gain == 12_345
-    assert choice.prices == [pytest.approx(10)]
+    starts, limits = np.arange(count + 1) * 2, [Limit("the budget", cost, 1234.5)]
+    assert choose(starts, gain, limits).gain == 12_345
+    assert relax(Problem(starts, gain, limits), locally).prices == pytest.approx([10])
 
 
 @pytest.mark.parametrize(("budget", "gain"), [(0.3, 2), (0.3 - 1e-12, 1)])

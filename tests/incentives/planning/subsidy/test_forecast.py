@@ -13,9 +13,17 @@ from shunlu.incentives.planning.subsidy.clock import campaign_slots, place_in_we
 from shunlu.incentives.planning.subsidy.features import query_features
 from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, recent
 from shunlu.incentives.planning.subsidy.queries import Pois, Queries
-from shunlu.incentives.subsidy.dictionary import Dictionary, Terms
+from shunlu.incentives.subsidy.dictionary import Dictionary, SubsidyConfig
 from shunlu.simulator import subsidy_market as market
-from tests.incentives.subsidy.hourly import DAY_S, FAR_AWAY, HOME, HOUR_S, START_S, WORK, cell
+from tests.incentives.subsidy.four_hour_campaign import (
+    DAY_S,
+    FAR_AWAY,
+    HOME,
+    HOUR_S,
+    START_S,
+    WORK,
+    cell,
+)
 
 UTC = ZoneInfo("UTC")
 
@@ -31,12 +39,12 @@ def queries(*groups):
     return Queries(table[:, :2], table[:, 2:4], *table[:, 4:].T)
 
 
-def forecast_of(history, chances, amounts=(0.0, 2.0)):
+def forecast_of(history, probabilities, amounts=(0.0, 2.0)):
     slots = campaign_slots(START_S + 14 * DAY_S, 7, 1440, UTC)
-    return Forecaster(slots, UTC, Grouping(8, 30)).forecast(history, chances, amounts)[0]
+    return Forecaster(slots, UTC, Grouping(8, 30)).forecast(history, probabilities, amounts)[0]
 
 
-def test_thin_classes_merge_into_their_parents():
+def test_small_classes_merge_into_their_parents():
     siblings = set(h3.cell_to_children(cell(HOME, 7))) - {cell(HOME)}
     one, other, *_ = (Place(*h3.cell_to_latlng(each)) for each in sorted(siblings))
     sizes = {HOME: 30, one: 15, other: 15, FAR_AWAY: 29}
@@ -49,10 +57,10 @@ def test_thin_classes_merge_into_their_parents():
     }
 
 
-def test_a_class_has_the_mean_chance_of_its_queries():
+def test_a_class_has_the_mean_probability_of_its_queries():
     history = queries(*((20, day, HOME, price, 0) for day in range(14) for price in (10, 30)))
-    chances = np.where(history.price[:, None] == 10, [0.2, 0.6, 0.9], [0.1, 0.2, 0.9])
-    forecast = forecast_of(history, chances, (0.0, 2.0, 25.0))
+    probabilities = np.where(history.price[:, None] == 10, [0.2, 0.6, 0.9], [0.1, 0.2, 0.9])
+    forecast = forecast_of(history, probabilities, (0.0, 2.0, 25.0))
     row = forecast.layout.origins == cell(HOME)
     assert forecast.queries[row] == pytest.approx([40] * 7)
     assert forecast.cost[row][0] == pytest.approx([0, 40 * 0.4 * 2, 40 * 0.9 * 25])
@@ -84,7 +92,7 @@ def test_the_server_finds_for_each_query_the_class_that_the_planner_does():
     forecast, classes = forecaster.forecast(history, np.ones((len(history), 1)), (0.0,))
     # The amounts tell the rows apart.
     levels = np.arange(len(forecast.queries)).astype(np.uint8)
-    terms = Terms(slots=slots, resolution=8, amounts=tuple(range(256)), budget=0)
+    terms = SubsidyConfig(slots=slots, resolution=8, amounts=tuple(range(256)), budget=0)
     served = Dictionary("", terms, forecast.layout, levels, np.zeros(3))
     asked = zip(slot_of(future.time_s, slots), future.origins, future.destinations, strict=True)
     amounts = [served.table(slot).amount(Place(*a), Place(*b)) for slot, a, b in asked]

@@ -5,7 +5,7 @@ import numpy as np
 
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
-from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Layout, Slots, Terms
+from shunlu.incentives.subsidy.dictionary import KIND, ClassLayout, Dictionary, Slots, SubsidyConfig
 from shunlu.incentives.subsidy.ledger import Redemption
 from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.models.live import ModelSnapshot
@@ -24,13 +24,13 @@ def cell(place, resolution=8):
 def dictionary(amount, name="subsidy/1", *, start_s=START_S, length_s=HOUR_S, budget=100.0):
     """From home to work gets the amount, and the rest of the town 1. Each reserve is 30."""
     slots = Slots(start_s, length_s, 4)
-    layout = Layout(
+    layout = ClassLayout(
         area=np.unique([cell(HOME, 6), cell(WORK, 6)]),
         starts=2 * np.arange(5),
         origins=np.tile([0, cell(HOME)], 4),
         destinations=np.tile([0, cell(WORK)], 4),
     )
-    terms = Terms(slots=slots, resolution=8, amounts=(0.0, 1.0, amount), budget=budget)
+    terms = SubsidyConfig(slots=slots, resolution=8, amounts=(0.0, 1.0, amount), budget=budget)
     return Dictionary(name, terms, layout, np.tile(np.uint8([1, 2]), 4), np.full(4, 30.0))
 
 
@@ -59,7 +59,7 @@ class Process:
 
     def spend(self, now_s=0):
         self.subsidies.catch_up(START_S + now_s)
-        spend = self.subsidies.standing(START_S + now_s).spend
+        spend = self.subsidies.budget_status(START_S + now_s).spend
         return spend.amount, spend.redemptions
 
     def before_next_write(self, rival):

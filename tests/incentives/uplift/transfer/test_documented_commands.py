@@ -12,7 +12,7 @@ import pytest
 from shunlu.incentives.uplift.transfer import LEARNERS
 from tests.cli.run import shunlu
 
-PAGE = (Path(__file__).parents[3] / "docs" / "transfer.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[4] / "docs" / "transfer.md").read_text("utf-8")
 SCRIPT = PAGE.split("```sh\n")[1].split("```")[0].replace("\\\n", "")
 SMALLER = SCRIPT.replace("--queries-a-day 2000", "--queries-a-day 150 --randomised 300")
 COMMANDS = [shlex.split(line)[1:] for line in SMALLER.splitlines()]

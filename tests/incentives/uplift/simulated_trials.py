@@ -1,4 +1,4 @@
-"""Made-up campaigns whose true uplifts are known."""
+"""Simulated campaigns whose true uplifts are known."""
 
 import csv
 from unittest.mock import patch
@@ -34,10 +34,10 @@ def uplift(features):
     return np.column_stack([0.4 * (features[:, 1] > 0.5), 0.45 * (features[:, 2] == 1) - 0.05])
 
 
-def campaign(rows, seed=0, effect=uplift, money=False, aimed=False):
-    """If `aimed`, the loyal are far likelier to be treated."""
+def campaign(rows, seed=0, effect=uplift, money=False, confounded=False):
+    """If `confounded`, the loyal are far likelier to be treated."""
     random, features = np.random.default_rng([seed, 1]), users(rows, seed)
-    is_treated = random.random(rows) < (2 * baseline(features) - 0.1 if aimed else 2 / 3)
+    is_treated = random.random(rows) < (2 * baseline(features) - 0.1 if confounded else 2 / 3)
     arms = is_treated * random.integers(1, 3, rows)
     means = baseline(features) + np.insert(effect(features), 0, 0, axis=1)[np.arange(rows), arms]
     outcomes = 1e5 * random.normal(means, 0.2) if money else 1.0 * (random.random(rows) < means)
@@ -49,7 +49,7 @@ def no_effect(features):
 
 
 def single_validation_fold():
-    """Small data otherwise counts its trees on three folds, which doubles a study's time."""
+    """Small data otherwise tunes its trees on three folds, which doubles a study's time."""
     return patch("shunlu.incentives.uplift.regression.SMALL_ROWS", 0)
 
 

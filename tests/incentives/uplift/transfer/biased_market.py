@@ -1,4 +1,4 @@
-"""A made-up market whose log makes subsidies look harmful."""
+"""A simulated market whose log makes subsidies look harmful."""
 
 import numpy as np
 from scipy.special import expit

@@ -1,0 +1,80 @@
+"""Improvement of a rounded solution's low-regret groups, greedily and by an integer program."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.optimize.knapsack.integer_program import solve_groups
+from shunlu.optimize.knapsack.problem import Problem
+from shunlu.optimize.knapsack.relaxation import Relaxation
+from shunlu_kernels.knapsack import Floats, Indices, moves, regrets, take_moves
+
+_MAX_EXACT_OPTIONS = 500
+_GAP_PER_ROW = 3e-6
+_GREEDY_GROUPS = 100_000
+_PROGRAM_GROUPS, _PROGRAM_GROUPS_PER_ROW = 40, 4
+# 0.1 + 0.2 fits in 0.3, though not in binary.
+_LAST_DIGIT = 5e-16
+
+
+class Incumbent(NamedTuple):
+    chosen: Indices
+    gain: float
+    slack: Floats
+
+    @property
+    def fits(self) -> bool:
+        return bool((self.slack >= 0).all())
+
+
+def improve(
+    problem: Problem, relaxed: Relaxation, chosen: Indices, *, exact: bool
+) -> tuple[Incumbent, float]:
+    """Returns a feasible solution, and the upper bound."""
+    rows, bound = len(problem.sack.capacity), relaxed.bound
+    groups = _lowest_regret(problem, relaxed.prices, chosen)
+    plans = [_greedy(problem, relaxed.prices, chosen, groups)]
+    is_small = len(problem.sack.gain) <= _MAX_EXACT_OPTIONS
+    tolerance = 0 if is_small else _GAP_PER_ROW * rows**0.5 * abs(bound)
+    if not plans[0].fits or (exact and bound - plans[0].gain > tolerance):
+        few = groups if is_small else groups[: _PROGRAM_GROUPS + _PROGRAM_GROUPS_PER_ROW * rows]
+        if solved := solve_groups(problem, chosen, few, tolerance):
+            options, exact_bound = solved
+            # The solver's tolerance allows a tiny violation, which the greedy pass repairs.
+            plans.append(_greedy(problem, relaxed.prices, options, groups))
+            bound = min(bound, exact_bound) if is_small else bound
+    plans.append(_evaluate(problem, np.full_like(chosen, -1)))
+    if not any(plan.fits for plan in plans):
+        raise problem.too_tight((plans[0].slack < 0) | (relaxed.prices > 0) | (plans[-1].slack < 0))
+    return max((plan for plan in plans if plan.fits), key=lambda plan: plan.gain), bound
+
+
+def _lowest_regret(problem: Problem, prices: Floats, chosen: Indices) -> Indices:
+    regret = regrets(problem.sack, prices, chosen)
+    groups: NDArray[np.intp] = np.arange(min(len(regret), _GREEDY_GROUPS))
+    if len(regret) > _GREEDY_GROUPS:
+        groups = np.argpartition(regret, _GREEDY_GROUPS)[:_GREEDY_GROUPS]
+    return groups[np.argsort(regret[groups], kind="stable")].astype(np.int32)
+
+
+def _greedy(problem: Problem, prices: Floats, chosen: Indices, groups: Indices) -> Incumbent:
+    owners, options, losses = moves(problem.sack, prices, chosen, groups)
+    order = np.argsort(losses, kind="stable")
+    plan = _evaluate(problem, chosen.copy())
+    for _ in range(2):
+        take_moves(
+            problem.sack, plan.chosen, plan.slack, problem.scales, owners[order], options[order]
+        )
+        if (plan := _evaluate(problem, plan.chosen)).fits:
+            break
+    return plan
+
+
+def _evaluate(problem: Problem, chosen: Indices) -> Incumbent:
+    total, capacity = problem.total(chosen), problem.sack.capacity
+    # Where the capacity is zero, uses of both signs cancel, and rounding goes by their size.
+    size = np.where(
+        capacity == 0, 4 * problem.scales * np.count_nonzero(chosen >= 0), np.abs(capacity)
+    )
+    return Incumbent(chosen, float(total[-1]), capacity - total[:-1] + _LAST_DIGIT * size)
