@@ -82,7 +82,7 @@ def backtest(path: Path, whole: RiskData) -> None:
         saved = model_scores(model, whole.table.take(later))[0][RISK]
         train = data.labels[RISK].values[data.matrix.train]
         # The base rate has moved by as much as the intercept.
-        tested = saved - model.usual_log_odds[RISK] + special.logit(train.mean())
+        tested = saved - model.base_log_odds[RISK] + special.logit(train.mean())
         happened, (before, after) = whole.labels[RISK].values[later], special.expit([tested, saved])
         brier_gain = bootstrap_mean((before - happened) ** 2 - (after - happened) ** 2)
         rates = " | ".join(f"{each.mean():.1%}" for each in (happened, before, after))

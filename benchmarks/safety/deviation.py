@@ -47,45 +47,48 @@ def city() -> Roads:
 
 
 def simulated_cases(roads: Roads, count: int, seed: int) -> list[TripExample]:
-    detector, cases = AlertDetector(WatchSettings()), []
+    detector, examples = AlertDetector(WatchSettings()), []
     for ride in simulate_rides(roads, count, START_S, seed):
         trip = WatchedTrip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
         trip.add_points(DRIVER, ride.points)
         trip.add_conversation(ride.talk.conversation())
-        truth = {"deviated": "detour" in ride.happenings, "has_ticket": ride.has_ticket}
-        cases.append(replace(example_of(trip, detector, roads), **truth))
-    return cases
+        truth = {"deviated": "detour" in ride.events, "has_ticket": ride.has_ticket}
+        examples.append(replace(example_of(trip, detector, roads), **truth))
+    return examples
 
 
-def with_labels(cases: Sequence[TripExample], count: int, seed: int) -> list[TripExample]:
+def with_labels(examples: Sequence[TripExample], count: int, seed: int) -> list[TripExample]:
     random, weights = np.random.default_rng(seed), {}
-    alerted, quiet = (np.flatnonzero([c.rules_alert == each for c in cases]) for each in (1, 0))
+    alerted, quiet = (np.flatnonzero([c.rules_alert == each for c in examples]) for each in (1, 0))
     from_alerted = min(count // 2, len(alerted))
     for stratum, size in ((alerted, from_alerted), (quiet, count - from_alerted)):
         weights |= dict.fromkeys(random.choice(stratum, size, replace=False), len(stratum) / size)
     return [
-        replace(case, weight=weights[i]) if i in weights else replace(case, deviated=None)
-        for i, case in enumerate(cases)
+        replace(example, weight=weights[i]) if i in weights else replace(example, deviated=None)
+        for i, example in enumerate(examples)
     ]
 
 
-def without(cases: Sequence[TripExample], modality: str) -> list[TripExample]:
-    """The trace's score still picks the windows that a model is asked about."""
+def without(examples: Sequence[TripExample], modality: str) -> list[TripExample]:
+    """Ablates one modality. The rule score still picks the candidate windows."""
     names = {"trace": TRACE_SENTENCES, "chat": CHAT_FEATURES, "calls": CALL_FEATURES}
     blank = np.ones(ROW_WIDTH, np.float32)
     blank[[FEATURES.index(name) for name in names.get(modality, ())]] = np.nan
     blank[len(FEATURES) :] = modality != "trace"
-    return [replace(case, rows=case.rows * blank) for case in cases]
+    return [replace(example, rows=example.rows * blank) for example in examples]
 
 
 def outcome(
-    cases: Sequence[TripExample], test: Sequence[TripExample], generation: Generation, variant: str
+    examples: Sequence[TripExample],
+    test: Sequence[TripExample],
+    generation: Generation,
+    variant: str,
 ) -> RulesComparison | None:
-    """None if the trainer refuses, which leaves the rules to serve."""
+    """Returns None if the trainer refuses, which leaves the rules to serve."""
     modality = variant.removeprefix("no ")
     try:
         model, threshold = fit_detector(
-            without(cases, modality), generation, self_training=variant == "self-training"
+            without(examples, modality), generation, self_training=variant == "self-training"
         )
     except InvalidInput:
         return None
@@ -107,7 +110,7 @@ def summary(draws: Sequence[RulesComparison | None]) -> str:
 def main(
     training: Sequence[TripExample], test: Sequence[TripExample], draws: Mapping[int, int]
 ) -> None:
-    rules = compare(test, np.array([case.rules_alert for case in test])).rules
+    rules = compare(test, np.array([example.rules_alert for example in test])).rules
     print(f"Simulated: {len(training):,} trips to train on, and {len(test):,} to test.\n")
     print("| labels | generation | variant | precision | recall | F1 gain | draws fitted: gains |")
     print("|---|---|---|---|---|---|---|")
@@ -115,7 +118,7 @@ def main(
     for count, repeats in draws.items():
         drawn = [with_labels(training, count, seed) for seed in range(repeats)]
         for generation, variant in product(("trees", "network"), VARIANTS):
-            found = summary([outcome(cases, test, generation, variant) for cases in drawn])
+            found = summary([outcome(examples, test, generation, variant) for examples in drawn])
             print(f"| {count:,} | {generation} | {variant} | {found} |", flush=True)
 
 

@@ -40,7 +40,7 @@ class Seen:
     trouble_s: float
 
     def delay_s(self, kind: AlertKind) -> float:
-        """Infinite if missed. An episode that was open already when the trouble began counts."""
+        """Returns infinity for a miss. An episode that was already open at the time counts."""
         alerts = (alert for alert in self.trip.alerts if alert.kind is kind)
         times_s = [alert.time_s for alert in alerts if (alert.end_s or np.inf) > self.trouble_s]
         return max(min(times_s, default=np.inf) - self.trouble_s, 0)
@@ -64,7 +64,7 @@ def off_route_m(seen: Seen) -> Floats:
 
 
 def straight_loss_m(seen: Seen) -> Floats:
-    """How much further from the destination than it has been."""
+    """Gives how much further from the destination the car is than it has been."""
     return seen.windows["to_stop_m"] - np.minimum.accumulate(seen.windows["to_stop_m"])
 
 
@@ -95,9 +95,9 @@ def median_s(delays_s: Floats, less_s: Floats | None = None) -> str:
     return f"{Estimate(of(np.arange(len(delays_s))), *interval):.0f}"
 
 
-def main(data: Path, *, tuning: bool = False) -> None:
+def main(data: Path, *, validation: bool = False) -> None:
     roads, random = Roads.load(free_flow_roads(data, "porto")), np.random.default_rng(0)
-    trips, car = taxi_trips(data, tuning=tuning), Car(roads, random)
+    trips, car = taxi_trips(data, tuning=validation), Car(roads, random)
     departing = [each for trip in trips if (each := with_departure(trip, car, random))]
     standing = [each for trip in trips if (each := with_stand(trip, random))]
     print(f"{len(trips):,} trips; {len(departing):,} with a departure, {len(standing):,} a stand.")

@@ -1,4 +1,4 @@
-"""The stretches of a trip that deserve an alert. Each ends on a looser test than it began on."""
+"""Finds the episodes of a trip that deserve an alert, with hysteresis so that none flickers."""
 
 import math
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from shunlu_kernels.trace_scores import ASK_RULES, FLAGGED, score
 DEVIATION, ABNORMAL_STOP, PHONES_APART, LOST_SIGNAL = range(4)
 ONGOING = 2**31
 
-# Kind, phone; when it began, came to deserve an alert, and ended; the window it then was in.
+# The fields are kind, phone, start time, alert time, end time, and the window of the alert.
 Episode = tuple[int, int, int, int, int, int]
 
 _RECOVERED_SHARE = 0.25
@@ -36,7 +36,7 @@ class Limits(NamedTuple):
 def episodes(
     points: Rows, fixes: Rows, windows: Rows, measures: Rows, values: tuple[float, ...]
 ) -> list[Episode]:
-    """`values` are those of Limits: a plain tuple is much quicker to pass."""
+    """`values` are the fields of Limits, since a plain tuple is much quicker to pass."""
     limits = Limits(*values)
     found = _deviations(windows, measures, limits.deviation_s)
     found.extend(_stands(windows, limits))
@@ -109,7 +109,7 @@ def _stands(windows: Rows, limits: Limits) -> list[Episode]:
 
 @brief_kernel
 def _was_driving(windows: Rows, end: int) -> bool:
-    """As one that pulls over was. A car joins a jam at a crawl, and may be slow to set off."""
+    """Says if the car was at speed just before. A car joins a jam at a crawl, unlike a stop."""
     start = end
     while start and windows[end]["ms"] - windows[start]["ms"] < _CRAWL_MS:
         start -= 1
@@ -118,7 +118,7 @@ def _was_driving(windows: Rows, end: int) -> bool:
 
 @brief_kernel
 def _has_crept(stand: Rows, x: float, y: float) -> bool:
-    """From the centre where it came to rest. A mean of several fixes has less noise than one."""
+    """Says if the car has crept from where it came to rest, averaging fixes against noise."""
     east_m = north_m = 0.0
     for window in stand[-_SETTLING_WINDOWS:]:
         east_m, north_m = east_m + window["x"] - x, north_m + window["y"] - y
@@ -162,7 +162,7 @@ def _separations(points: Rows, fixes: Rows, windows: Rows, limits: Limits) -> li
 
 @brief_kernel
 def _silences(points: Rows, windows: Rows, limit_ms: int) -> list[Episode]:
-    """Of the driver's phone, from the start of the trip on."""
+    """Finds the gaps in the driver's points, from the start of the trip on."""
     found, heard_ms, k = _no_episodes(), 0, -1
     for i in range(len(points)):
         ms, is_driver = int(points[i]["ms"]), points[i]["phone"] == DRIVER

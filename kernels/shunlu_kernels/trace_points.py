@@ -1,4 +1,4 @@
-"""The GPS points of one trip, from all its phones, in the order of their own time."""
+"""Merges, filters and compresses one trip's GPS points, from all its phones, in time order."""
 
 import math
 
@@ -10,26 +10,26 @@ from shunlu_kernels.jit import brief_kernel
 
 Rows = NDArray[np.void]
 
-# Milliseconds since the trip's start, and millionths of a degree.
+# The units are milliseconds since the trip's start, and millionths of a degree.
 POINT = np.dtype([("ms", "<i4"), ("lat_e6", "<i4"), ("lng_e6", "<i4"), ("phone", "u1")])
 DRIVER, MAX_PHONES = 0, 16
 SLOT_MS = 5000
 UNCHANGED = 2**31
 
-# Metres east and north of the trip's centre, and what to make of the point.
+# A fix is in metres east and north of the trip's centre, with the outlier filter's flags.
 FIX = np.dtype([("x", "f8"), ("y", "f8"), ("is_jump", "?"), ("is_restart", "?")], align=True)
 METRES_A_DEGREE = 111_195.0
 _TOP_SPEED_MPS, _NOISE_M = 55.0, 50.0
-# So many points that agree with each other outvote the one before them.
+# This many points that agree with each other outvote the one before them.
 _OUTVOTING = 3
 
 
 @brief_kernel
 def merge(kept: Rows, arrived: Rows) -> tuple[Rows, int]:
-    """Each phone's first point in each slot, and the earliest time at which that has changed.
+    """Returns each phone's first point in each slot, and the earliest time that has changed.
 
-    Both are in order. Taking the first is a minimum, so neither repeats nor the order of the
-    batches can show in the result.
+    Both inputs are sorted. Taking the first is a minimum, so neither repeats nor the order of the
+    batches can affect the result.
     """
     merged = np.empty(len(kept) + len(arrived), POINT)
     last_slot = np.full(MAX_PHONES, -UNCHANGED)
@@ -50,13 +50,13 @@ def merge(kept: Rows, arrived: Rows) -> tuple[Rows, int]:
 
 @brief_kernel
 def _rank(point: np.void) -> tuple[int, bool, int, int]:
-    # Not by the riders' numbers, which depend on who reported first.
+    # Riders' numbers are left out, since they depend on who reported first.
     return point["ms"], point["phone"] != DRIVER, point["lat_e6"], point["lng_e6"]
 
 
 @brief_kernel
 def project(lat: float, lng: float, centre: tuple[float, float, float]) -> tuple[float, float]:
-    """`centre` is a latitude, a longitude and the latitude's cosine."""
+    """Projects to local metres. `centre` is a latitude, a longitude and the latitude's cosine."""
     east_deg = lng - centre[1]
     if abs(east_deg) > 180:
         east_deg -= math.copysign(360, east_deg)
@@ -65,7 +65,7 @@ def project(lat: float, lng: float, centre: tuple[float, float, float]) -> tuple
 
 @brief_kernel
 def locate(points: Rows, centre: tuple[float, float, float]) -> Rows:
-    """A fix for each point. A jump is further from the last sound point than a car could get."""
+    """Gives each point a fix. A jump is further from the last valid point than a car could get."""
     fixes = np.zeros(len(points), FIX)
     valid, previous = np.full(MAX_PHONES, -1), np.full(MAX_PHONES, -1)
     agreeing = np.zeros(MAX_PHONES, np.int64)
@@ -116,10 +116,10 @@ def from_line_m(x: float, y: float, line: Floats, centre: tuple[float, float, fl
 
 @brief_kernel
 def compress_in_time(track: Rows, tolerance_m: float) -> NDArray[np.int64]:
-    """The indices to keep of one phone's points, in O(n log n) time.
+    """Returns the indices to keep of one phone's points, in O(n log n) time.
 
-    A car that goes steadily from each kept point to the next is within the tolerance of every
-    other point at that point's time. So a stand keeps its length, which a shape alone would lose.
+    The error is the synchronised Euclidean distance: the path interpolated in time is within the
+    tolerance of every point. So a standstill keeps its duration, which a shape alone would lose.
     """
     kept = np.zeros(len(track), np.int64)
     count = min(1, len(track))

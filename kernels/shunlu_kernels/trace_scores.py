@@ -1,6 +1,6 @@
-"""How far a car has deviated: a running sum of changes from window to window, never below zero.
+"""Scores route deviation by a CUSUM: a running sum over windows, floored at zero.
 
-Its unit is the second of free-flow driving. The weights were tuned on Porto's taxis; see
+The unit is one second of free-flow driving. The weights were tuned on Porto's taxis; see
 benchmarks/safety/porto.py.
 """
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shunlu_kernels.jit import brief_kernel
 from shunlu_kernels.trace_points import Rows
 
-# What the map and a model have said of a window. `road_s` is NaN where the map cannot say.
+# A measure caches the map's and the model's results for a window. `road_s` is NaN off the map.
 MEASURE = np.dtype([("road_s", "<f4"), ("off_route_m", "<f4"), ("verdict", "u1")])
 ASK_RULES, CLEARED, FLAGGED = 0, 1, 2
 
@@ -46,7 +46,7 @@ _STRAIGHT_SPEED_MPS = 14.0
 
 @brief_kernel
 def still_valid(measures: Rows, windows: Rows, changed_ms: int) -> tuple[Rows, int]:
-    """A row for each window, and how many are filled: those from before the change."""
+    """Resizes the measures to the windows, and counts those still valid after the change."""
     valid = min(len(measures), len(windows))
     while valid and windows[valid - 1]["ms"] >= changed_ms:
         valid -= 1

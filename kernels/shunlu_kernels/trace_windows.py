@@ -1,4 +1,4 @@
-"""Where the car is in each fixed window of the points' own time, and which stop is next.
+"""Finds the car's position and next stop in each fixed window of GPS time.
 
 A window depends on no later point, so a point that arrives late changes only what follows it.
 """
@@ -12,7 +12,7 @@ from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, Rows, between_m, fro
 
 WINDOW_MS = 15_000
 
-# The stops of every plan that the trip has had. A plan is the rows from `first` to `last`.
+# The rows hold the stops of every plan that the trip has had, each from `first` to `last`.
 STOP = np.dtype(
     [
         ("from_ms", "i8"),
@@ -56,7 +56,7 @@ _NEAR_RADII = 3
 def build_windows(
     points: Rows, stops: Rows, centre: tuple[float, float, float], stop_radius_m: float
 ) -> tuple[Rows, Rows]:
-    """The points' fixes, and a row for each window that has a sound one: its first."""
+    """Returns the points' fixes, and a row for each window from its first valid fix."""
     fixes = locate(points, centre)
     windows = np.zeros(len(points), WINDOW)
     has_left = np.zeros(MAX_PHONES, np.bool_)
@@ -102,7 +102,7 @@ def build_windows(
 def _next_stop(
     stops: Rows, stop: int, was_near: bool, before: np.void, fix: np.void, radius_m: float
 ) -> tuple[int, bool]:
-    """The last stop stays next: to drive on past it is to deviate."""
+    """Advances past served stops. The last stop stays next, so driving past it is a deviation."""
     start, end = (before["x"], before["y"]), (fix["x"], fix["y"])
     while True:
         passed_m = from_segment_m(stops[stop]["x"], stops[stop]["y"], start, end)

@@ -1,4 +1,4 @@
-"""Exact TreeSHAP, leaf by leaf.
+"""Computes exact TreeSHAP values, leaf by leaf.
 
 Each feature on a leaf's path has `passes`, 1 if the row meets all its conditions there and else 0,
 and `share`, the part of the training rows that did. Shapley's weights are Beta integrals, so the
@@ -22,7 +22,7 @@ Integers = NDArray[np.int64]
 
 
 class Nodes(NamedTuple):
-    """Of all the trees: the splits, and then the leaves."""
+    """The arrays list the splits of all the trees, and then their leaves."""
 
     parent: Integers  # -1 for a root.
     is_left: NDArray[np.bool_]
@@ -52,9 +52,9 @@ def _goes_left(nodes: Nodes, split: int, value: float) -> bool:
 
 @brief_kernel
 def tree_shap(nodes: Nodes, row: Floats, points: Floats, weights: Floats) -> Floats:
-    """Each feature's contribution, and last the expected score. Together they are the row's score.
+    """Returns each feature's SHAP value and then the expected score, which sum to the score.
 
-    The points and weights are for [0, 1]. They are exact for twice as many features on a path.
+    The quadrature is on [0, 1], and is exact for paths with up to twice as many features as points.
     """
     splits, width = len(nodes.feature), len(row)
     goes_left = np.empty(splits, np.bool_)
@@ -65,7 +65,7 @@ def tree_shap(nodes: Nodes, row: Floats, points: Floats, weights: Floats) -> Flo
     on_path, met_by = np.empty(width, np.int64), np.full(width, -1)
     passes, share = np.empty(width), np.empty(width)
     for leaf in range(len(nodes.value)):
-        node, count, reach = splits + leaf, 0, 1.0
+        node, count, cover = splits + leaf, 0, 1.0
         while nodes.parent[node] >= 0:
             split = nodes.parent[node]
             feature = nodes.feature[split]
@@ -75,9 +75,9 @@ def tree_shap(nodes: Nodes, row: Floats, points: Floats, weights: Floats) -> Flo
                 count += 1
             passes[feature] *= goes_left[split] == nodes.is_left[node]
             share[feature] *= nodes.share[node]
-            reach *= nodes.share[node]
+            cover *= nodes.share[node]
             node = split
-        result[width] += reach * nodes.value[leaf]
+        result[width] += cover * nodes.value[leaf]
 
         for point in range(len(points)):
             t, product = points[point], weights[point] * nodes.value[leaf]

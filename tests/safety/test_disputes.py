@@ -22,7 +22,7 @@ def east(metres):
 
 
 def track(*steps):
-    """Of (seconds after the agreed time, metres east of the pickup)."""
+    """Each step is (seconds after the agreed time, metres east of the pickup)."""
     return [Point(time_s, 0, east(metres).lng) for time_s, metres in steps]
 
 

@@ -1,1 +1,1 @@
-"""Advice before, during and after a ride."""
+"""Safety gives advice before, during and after a ride."""

@@ -1,4 +1,4 @@
-"""Advice before and after a trip, from whatever is promoted now."""
+"""Assesses risks and judges disputes, with the promoted models or else the rules."""
 
 from shunlu.geo import Place
 from shunlu.platform import Domain, Platform
@@ -41,7 +41,7 @@ class Assessor(Domain):
         return found._replace(fallback=found.fallback or self._failure(RESPONSIBILITY))
 
     def catch_up(self, now_s: float) -> None:
-        """Labels and invitations need none: they are read from the store each time."""
+        """Labels and invitations need no sync, since they are read from the store each time."""
         self.standings.catch_up(now_s)
 
     def maintain(self, now_s: float) -> None:
@@ -56,6 +56,6 @@ class Assessor(Domain):
         return self._models().find(RISK, RiskModel)
 
     def _failure(self, name: str) -> str:
-        """Why nothing serves under a name that has a promoted version."""
+        """Says why a promoted model is not serving, or nothing if it is."""
         loaded = self._models()
         return "" if name in loaded.serving else loaded.failures.get(name, "")

@@ -1,6 +1,6 @@
-"""Calibrated trees for one or more outcomes, as they are served: ONNX scores, TreeSHAP explains.
+"""Serves calibrated trees for one or more outcomes: ONNX scores, and TreeSHAP explains.
 
-`training/classifier.py` writes what `Classifier(version)` opens.
+`training/export.py` writes the files that `Classifier` opens.
 """
 
 import math
@@ -22,7 +22,7 @@ SECTION = "classifier"
 
 
 class DistilledRule(msgspec.Struct, frozen=True):
-    """Distilled from a model. The counts are of labelled rows that did not shape it."""
+    """A rule imitates part of a model. Its counts are measured on the test set."""
 
     conditions: list[str]
     model_chance: float
@@ -34,7 +34,7 @@ class DistilledRule(msgspec.Struct, frozen=True):
 
 
 class ClassifierConfig(msgspec.Struct, frozen=True):
-    """Under SECTION in the manifest's parameters."""
+    """The manifest keeps this under SECTION in its parameters."""
 
     version: int
     outcomes: list[str]
@@ -43,7 +43,7 @@ class ClassifierConfig(msgspec.Struct, frozen=True):
 
 
 class Classifier:
-    """Checked and warm. Rows have one value for each of `features`, and NaN where it is missing."""
+    """A row has one value for each of `features`, and NaN where it is missing."""
 
     def __init__(self, version: Version) -> None:
         self.name = str(version)
@@ -62,15 +62,15 @@ class Classifier:
         self._check_agreement()
 
     def raw_scores(self, rows: Sequence[Sequence[float]] | NDArray[Any]) -> NDArray[np.float32]:
-        """Calibrated log odds, [rows, outcomes]. `chance_of` makes a chance of one."""
+        """Returns calibrated log odds, of shape [rows, outcomes]."""
         return self._session.run(["raw_scores"], {"features": np.asarray(rows, np.float32)})[0]
 
     def reasons(self, row: Sequence[float] | NDArray[Any], outcome: str) -> list[Reason]:
-        """Their contributions sum to the raw score. It costs far more than the score does."""
+        """Returns SHAP values that sum to the raw score. They cost far more than it does."""
         return self._explainers[outcome].reasons(row)
 
     def reads(self, outcome: str) -> frozenset[str]:
-        """The features on which that outcome's trees split."""
+        """Returns the features on which that outcome's trees split."""
         return self._explainers[outcome].used
 
     def _check_agreement(self) -> None:
@@ -86,8 +86,8 @@ def sigmoid(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
-def logit(chance: float) -> float:
-    return math.log(chance / (1 - chance))
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
 
 
 def _arrays_of(outcome: str, version: Version) -> dict[str, NDArray[Any]]:

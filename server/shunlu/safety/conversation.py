@@ -1,4 +1,4 @@
-"""Chat and calls as features. Text becomes cues on its way in, so nothing here holds any.
+"""Turns chat and calls into features. Text becomes cues on arrival, and is never kept.
 
     so_far = Conversation()
     so_far = so_far.merged(Conversation(messages=(message(Party.RIDER, time_s, text),)))
@@ -16,7 +16,7 @@ from shunlu.limits import check_at_most
 from shunlu.safety.cues import Cue, cues_in
 
 MAX_TEXT_CHARACTERS = 20_000
-# Of messages, and of calls. Beyond it, those with cues stay, and then the latest.
+# This limits messages and calls separately. Those with cues are kept first, then the latest.
 MAX_KEPT = 200
 
 
@@ -26,7 +26,7 @@ class Party(StrEnum):
 
 
 class Contact(msgspec.Struct, frozen=True, array_like=True, order=True, gc=False):
-    """A message or a call."""
+    """A contact is one message or one call, with its cues as bits."""
 
     time_s: float
     party: Party
@@ -42,7 +42,7 @@ def message(sender: Party, time_s: float, text: str, field: str = "text") -> Con
 def phone_call(
     caller: Party, time_s: float, duration_s: float, transcript: str = "", field: str = "transcript"
 ) -> Contact:
-    """One that was not answered lasts 0 s."""
+    """An unanswered call lasts 0 s."""
     return Contact(time_s, caller, _cues(transcript, field), duration_s, bool(transcript))
 
 
@@ -104,7 +104,7 @@ Contacts = tuple[Contact, ...]
 
 
 class Conversation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """None is not known, which gives NaN features. Empty is silence, which gives zeros."""
+    """None means unknown and gives NaN features. Empty means silence and gives zeros."""
 
     messages: Contacts | None = None
     calls: Contacts | None = None
@@ -113,7 +113,7 @@ class Conversation(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         return Conversation(_union(self.messages, other.messages), _union(self.calls, other.calls))
 
     def features(self, until_s: float = math.inf) -> list[float]:
-        """CONVERSATION_FEATURES, of what was said up to that time."""
+        """Computes CONVERSATION_FEATURES from what was said up to that time."""
         return _chat_features(self.messages, until_s) + _call_features(self.calls, until_s)
 
 

@@ -1,4 +1,4 @@
-"""What a message or a transcript is about, in Chinese or English. Only these flags outlive it."""
+"""Finds keyword cues in Chinese or English text. Only the cues are kept, never the text."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from enum import IntFlag, auto
 
 
 class Cue(IntFlag):
-    """Stored as numbers, so a new one goes at the end."""
+    """Cues are stored as numbers, so a new one must go at the end."""
 
     PHONE = auto()  # A phone number, or another app to talk in.
     PAYMENT = auto()  # Outside the platform.
@@ -18,8 +18,8 @@ class Cue(IntFlag):
     CANNOT_COME = auto()
 
 
-# Each has its English, which matches whole words, and its Chinese. Every gap is bounded, so time
-# grows with the length of the text and no faster.
+# Each cue has an English pattern, which matches whole words, and a Chinese one. Every gap is
+# bounded, so matching takes linear time.
 _WORDS = {
     Cue.PHONE: (
         r"whats ?app|telegram|(add|message) me on \w+|my (wechat|number) is",
@@ -71,18 +71,18 @@ _PATTERNS = {
     cue: re.compile(rf"\b(?:{english})\b|{chinese}", re.ASCII)
     for cue, (english, chinese) in _WORDS.items()
 }
-# Just before a cue, these turn it round: "no cash", "不要取消".
-_DENIAL = re.compile(
+# Just before a cue, these words negate it: "no cash", "不要取消".
+_NEGATION = re.compile(
     r"(\b(no|not|don'?t|never|won'?t) (\w+ ){0,2}"
     r"|(不要|不用|不能|不收|不想|别|別|没有?|不(?![如然]|好意)).?)$"
 )
-_DENIABLE = Cue.PAYMENT | Cue.CANCEL | Cue.OTHERS | Cue.ROUTE_DOUBT | Cue.ROUTE_REASON
+_NEGATABLE = Cue.PAYMENT | Cue.CANCEL | Cue.OTHERS | Cue.ROUTE_DOUBT | Cue.ROUTE_REASON
 _LOOK_BACK = 24
 
 # People spell numbers out, or space them, to get past filters.
 _ENGLISH_DIGIT = re.compile(r"\b(zero|oh|one|two|three|four|five|six|seven|eight|nine)\b", re.ASCII)
 _CHINESE_DIGITS = str.maketrans(dict.fromkeys("零〇一幺二两三四五六七八九壹贰叁肆伍陆柒捌玖", "0"))
-# Dates, times and coordinates.
+# Dates, times and coordinates are not phone numbers.
 _NO_PHONE = re.compile(
     r"(?<!\d)(20\d\d[-.]\d\d?[-.]\d\d?|\d\d?[-.]\d\d?[-.]20\d\d|\d\d?:\d\d|\d{1,3}\.\d{5,})(?!\d)"
 )
@@ -94,13 +94,13 @@ _INVISIBLE = dict.fromkeys((0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF)) | {0x2019: 
 
 
 def cues_in(text: str) -> Cue:
-    # A few rare signs unfold into whole phrases.
+    # NFKC expands a few rare characters into whole phrases.
     unfolded = unicodedata.normalize("NFKC", text)[: 3 * len(text)]
     plain = " ".join(unfolded.translate(_INVISIBLE).casefold().split())
     found = Cue.PHONE if _has_phone_number(plain) else Cue(0)
     for cue, pattern in _PATTERNS.items():
         starts = (match.start() for match in pattern.finditer(plain))
-        if any(cue not in _DENIABLE or not _follows(_DENIAL, plain, at) for at in starts):
+        if any(cue not in _NEGATABLE or not _follows(_NEGATION, plain, at) for at in starts):
             found |= cue
     return found
 

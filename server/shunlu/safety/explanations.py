@@ -1,4 +1,4 @@
-"""Why: reason codes with plain sentences, from rules or from the trees of a model."""
+"""Explains a score by reason codes with plain sentences, from rules or by TreeSHAP."""
 
 import math
 import re
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from shunlu.models.repository import Arrays
 from shunlu_kernels.tree_shap import Nodes, tree_shap
 
+RULES = "rules"
+"""This is the `source` of an answer that no model gave."""
 MAX_DEPTH = 8
 NAMED_FEATURES = 5
 
@@ -32,20 +34,20 @@ class Reason(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     code: str
     sentence: str
     contribution: float | None = None
-    """In log odds. None for a rule that only fires or does not."""
+    """The contribution is in log odds, or None for a rule that only fires or does not."""
 
 
 def base_rate(log_odds: float) -> Reason:
-    return Reason("BASE_RATE", "This is where every case starts.", log_odds)
+    return Reason("BASE_RATE", "This is the base rate, before any feature.", log_odds)
 
 
 class Wording(msgspec.Struct, frozen=True):
-    """How features are put in words."""
+    """These templates put a feature's value in words."""
 
     sentences: Mapping[str, str] = {}
-    """By feature. Each has {value}, one of _SLOTS, or its two sides as "if 0|if 1"."""
+    """Each feature's template has {value}, one of _SLOTS, or two sides as "if 0|if 1"."""
     categories: Mapping[str, Sequence[str]] = {}
-    """For each categorical feature, its words in the order of their codes."""
+    """Each categorical feature lists its categories in the order of their codes."""
 
     def reason(self, name: str, value: float, contribution: float | None = None) -> Reason:
         code = re.sub(r"\W+", "_", name).strip("_").upper()
@@ -59,7 +61,7 @@ class Wording(msgspec.Struct, frozen=True):
         shown = words[int(value)] if 0 <= value < len(words) else plain_number(value, name)
         if name not in self.sentences:
             return f"The {name.replace('_', ' ')} is {shown}."
-        # Not `format`, since the sentences come from a file.
+        # `str.format` is avoided, since the templates come from a file.
         sentence = self.sentences[name].split("|")[-1 if value else 0].replace("{value}", shown)
         for slot, fill in _SLOTS.items():
             if slot in sentence and math.isfinite(value):
@@ -74,7 +76,7 @@ def plain_number(value: float, name: str = "") -> str:
 
 
 class Explainer:
-    """TreeSHAP over the arrays of one sum of trees. Making one warms the kernel."""
+    """Runs TreeSHAP on the arrays of one tree ensemble. Construction warms the kernel."""
 
     def __init__(self, arrays: Arrays, features: Sequence[str], wording: Wording) -> None:
         """Raises KeyError or ValueError if the arrays are wrong."""
@@ -87,7 +89,7 @@ class Explainer:
         self.contributions([0.0] * len(features))
 
     def contributions(self, row: Sequence[float] | NDArray[Any]) -> list[float]:
-        """By feature, and last the expected score, as LightGBM's `pred_contrib` has them."""
+        """Returns SHAP values and then the expected score, as LightGBM's `pred_contrib` does."""
         if len(row) != len(self._features):
             raise ValueError("a row needs one value for each feature")
         # The model saw float32.
@@ -96,7 +98,7 @@ class Explainer:
         return found
 
     def reasons(self, row: Sequence[float] | NDArray[Any]) -> list[Reason]:
-        """The weightiest features from most for to most against, the rest in one, and the base."""
+        """Lists the largest contributions in falling order, then the rest, then the base rate."""
         *parts, base = self.contributions(row)
         by_size = sorted(
             (at for at, part in enumerate(parts) if part), key=lambda at: -abs(parts[at])
@@ -106,12 +108,14 @@ class Explainer:
             self._wording.reason(self._features[at], float(row[at]), parts[at]) for at in named
         ]
         if rest := [parts[at] for at in by_size[NAMED_FEATURES:]]:
-            reasons.append(Reason("OTHER_FEATURES", "Smaller things add up to this.", sum(rest)))
+            reasons.append(
+                Reason("OTHER_FEATURES", "The other features add up to this.", sum(rest))
+            )
         return [*reasons, base_rate(base)]
 
 
 def _check(nodes: Nodes, width: int) -> None:
-    """The kernel checks no index."""
+    """Validates the arrays, since the kernel checks no index."""
     splits, starts = len(nodes.feature), nodes.category_starts
     count = splits + len(nodes.value)
     shapes = (*[count] * 3, *[splits] * 3, splits + 1, len(nodes.categories), len(nodes.value))

@@ -1,4 +1,4 @@
-"""What became of trips, and who says so. The server keeps labels, and chooses whom to ask."""
+"""Stores labels of trip outcomes, and samples the riders to survey."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -20,7 +20,7 @@ OUTCOMES = (*RISKS, "deviation", "abnormal_stop", *RESPONSIBLE)
 
 
 class LabelSource(StrEnum):
-    """From the most trusted down."""
+    """The sources are listed from the most trusted to the least."""
 
     REVIEW = "review"
     TICKET = "ticket"
@@ -35,15 +35,16 @@ class Label(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     source: LabelSource
     time_s: float = 0.0
     weight: float = 1.0
-    """How many trips it stands for."""
+    """The label stands for this many trips."""
 
 
 class Invitation(msgspec.Struct, frozen=True, gc=False):
-    """A rider was to be asked about this trip."""
+    """An invitation records that a trip was sampled for a survey."""
 
     trip_id: str
     alert_kinds: tuple[str, ...]
     chance: float
+    """This is the probability with which the trip was sampled."""
 
 
 _LABELS = Collection("safety.label.1", Label)
@@ -53,7 +54,7 @@ _INVITATIONS = Collection("safety.invitation.1", Invitation)
 def checked_outcome(outcome: str, field: str = "outcome") -> str:
     plain = "_".join(outcome.casefold().replace("-", " ").split())
     if plain not in OUTCOMES:
-        # Not quoted, since a ticket's own words may have been put there.
+        # The value is not quoted, since it may be the text of a ticket.
         raise InvalidInput("BAD_VALUE", f"is none of {', '.join(OUTCOMES)}.", field)
     return plain
 
@@ -64,11 +65,11 @@ class Labels:
         self._store = store
 
     def consider_survey(self, trip_id: str, alert_kinds: Sequence[str], now_s: float) -> bool:
-        """Whether to ask the rider. A retry gets the same answer. A yes waits for the disk."""
-        chance = self._settings.ask_alerted if alert_kinds else self._settings.ask_quiet
-        if xxh3_64_intdigest(f"survey {trip_id}".encode()) >= chance * 2**64:
+        """Says whether to survey the rider. The answer is idempotent, and a yes is durable."""
+        probability = self._settings.ask_alerted if alert_kinds else self._settings.ask_quiet
+        if xxh3_64_intdigest(f"survey {trip_id}".encode()) >= probability * 2**64:
             return False
-        invitation = Invitation(trip_id, tuple(sorted(set(alert_kinds))), chance)
+        invitation = Invitation(trip_id, tuple(sorted(set(alert_kinds))), probability)
         record = _INVITATIONS.record(
             trip_id, invitation, self._expiry_s(now_s), version=version_at(now_s)
         )
@@ -78,7 +79,7 @@ class Labels:
     def record(
         self, labels: Sequence[Label | ShunluError], now_s: float
     ) -> list[Receipt | ShunluError]:
-        """An error among the labels, as from parsing, keeps its place among the results."""
+        """An error among the labels keeps its position in the results."""
         surveyed = [
             x.trip_id for x in labels if isinstance(x, Label) and x.source is LabelSource.SURVEY
         ]

@@ -1,4 +1,4 @@
-"""docs/safety.md explains each of these."""
+"""docs/safety.md explains each setting."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Values in the store, of which the one with the latest time counts."""
+"""Writes values whose version is their timestamp, so that the latest wins."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -16,7 +16,7 @@ def version_at(time_s: float) -> int:
 
 
 def check_not_ahead(time_s: float, now_s: float) -> None:
-    """A future time would keep every correction out until then."""
+    """Refuses a future time, which would block every correction until then."""
     if time_s > now_s + _CLOCK_SLACK_S:
         raise InvalidInput("BAD_TIME", "is in the future.", "time")
 

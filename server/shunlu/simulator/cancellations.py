@@ -1,4 +1,4 @@
-"""Made-up bookings, and what became of them. Each person has hidden leanings, which persist."""
+"""Simulates bookings and their outcomes. Each person has latent traits, which persist."""
 
 import math
 from typing import NamedTuple
@@ -12,12 +12,13 @@ from shunlu.safety.cues import Cue
 from shunlu.safety.labels import RISKS
 from shunlu.simulator.chat import Talk, Topic, simulate_talk
 from shunlu.simulator.city import CENTRE
+from shunlu.units import DAY_S
+from shunlu_kernels.trace_points import METRES_A_DEGREE
 
 FIRST_S = 1_767_196_800  # The start of 2026 in the city.
 DAYS = 90
 BOOKINGS_A_DRIVER, BOOKINGS_A_RIDER = 60, 15
 CHANNELS = ("app", "web", "phone")
-METRES_A_DEGREE = 111_195
 
 
 class SimulatedBooking(NamedTuple):
@@ -30,17 +31,17 @@ class SimulatedBooking(NamedTuple):
     pickup_s: float
     channel: str
     talk: Talk
-    """Before the acceptance."""
+    """This was said before the acceptance."""
     happened: dict[str, bool]
 
 
 def simulate_bookings(count: int, random: np.random.Generator) -> list[SimulatedBooking]:
-    """In the order of their booking."""
-    # Of a driver: carelessness and greed. Of a rider: fickleness and fussiness.
+    """Returns the bookings in time order."""
+    # A driver's traits are carelessness and greed, and a rider's fickleness and fussiness.
     drivers = random.normal(size=(1 + count // BOOKINGS_A_DRIVER, 2))
     riders = random.normal(size=(1 + count // BOOKINGS_A_RIDER, 2))
     bookings = []
-    for booked_s in np.sort(FIRST_S + random.integers(DAYS * 86_400, size=count)).tolist():
+    for booked_s in np.sort(FIRST_S + random.integers(DAYS * DAY_S, size=count)).tolist():
         driver, rider = int(random.integers(len(drivers))), int(random.integers(len(riders)))
         pickup, dropoff = (moved(Place(*CENTRE), *random.normal(0, 1800, 2)) for _ in range(2))
         accepted_s = booked_s + round(random.uniform(60, 400))
@@ -51,16 +52,25 @@ def simulate_bookings(count: int, random: np.random.Generator) -> list[Simulated
             *riders[rider],
             lead_h=(pickup_s - booked_s) / 3600,
             ride_km=distance_m(pickup, dropoff) / 1000,
-            is_night=(pickup_s - FIRST_S) % 86_400 < 5 * 3600,
+            is_night=(pickup_s - FIRST_S) % DAY_S < 5 * 3600,
             is_web=channel == "web",
         )
-        happened = dict(
-            zip(RISKS, (random.random(5) < special.expit(log_odds)).tolist(), strict=True)
-        )
+        draws = random.random(len(RISKS)) < special.expit(log_odds)
+        happened = dict(zip(RISKS, draws.tolist(), strict=True))
         talk = simulate_talk(random, booked_s, accepted_s, _topics(happened, booked_s, random))
-        times_s = booked_s, accepted_s, pickup_s
         bookings.append(
-            SimulatedBooking(driver, rider, pickup, dropoff, *times_s, channel, talk, happened)
+            SimulatedBooking(
+                driver,
+                rider,
+                pickup,
+                dropoff,
+                booked_s,
+                accepted_s,
+                pickup_s,
+                channel,
+                talk,
+                happened,
+            )
         )
     return bookings
 
@@ -81,7 +91,7 @@ def _log_odds(
     is_night: bool,
     is_web: bool,
 ) -> list[float]:
-    """Of RISKS."""
+    """Returns the true log odds of each of RISKS."""
     clash = max(careless, 0) * max(fussy, 0)
     return [
         -2.9 + 0.6 * careless + 0.7 * fickle + 0.4 * math.log(lead_h) + 0.8 * is_web,
@@ -94,7 +104,6 @@ def _log_odds(
 
 def _topics(happened: dict[str, bool], time_s: float, random: np.random.Generator) -> list[Topic]:
     """Half of those who mean to do something raise it before they accept."""
-    cues = [Cue.PAYMENT, Cue.PHONE] * happened["off_platform_deal"] + [Cue.OTHERS] * happened[
-        "detour"
-    ]
+    by_risk = {"off_platform_deal": (Cue.PAYMENT, Cue.PHONE), "detour": (Cue.OTHERS,)}
+    cues = [cue for risk, each in by_risk.items() if happened[risk] for cue in each]
     return [Topic(Party.DRIVER, cue, time_s) for cue in cues if random.random() < 0.5]

@@ -1,9 +1,6 @@
-"""Made-up chat and calls, in Chinese and English.
+"""Simulates chat and calls, in Chinese and English.
 
-    talk = simulate_talk(random, start_s, end_s, [Topic(Party.RIDER, Cue.ROUTE_DOUBT, time_s)])
-    talk.conversation()
-
-People are not tidy: some topics go unsaid, some are put in words that no cue knows, some come up
+The data is noisy: some topics go unsaid, some are put in words that no cue matches, some come up
 for no reason, and a platform has only some of the chat, the calls and the transcripts.
 """
 
@@ -18,7 +15,7 @@ from shunlu.safety.cues import Cue
 SAID, BY_PHONE, ANSWERED, STRAY_TOPIC = 0.7, 0.25, 0.85, 0.12
 HAS_CHAT, HAS_CALLS, HAS_TRANSCRIPTS = 0.85, 0.7, 0.4
 
-# English, then Chinese. The last of each is too roundabout for the cues.
+# Each cue has English lines, then Chinese. The last of each is too indirect to match.
 _LINES = {
     Cue(0): (
         ("On my way", "I'm at the north gate", "OK, thanks", "White car, plate ends in 482"),
@@ -61,7 +58,7 @@ _STRAY = (Cue.PHONE, Cue.PAYMENT, Cue.OTHERS, Cue.ROUTE_DOUBT, Cue.ROUTE_REASON,
 
 
 class Topic(NamedTuple):
-    """Something that a party has cause to say, from that time on."""
+    """A topic is something that a party has cause to say, from that time on."""
 
     party: Party
     cue: Cue
@@ -76,7 +73,7 @@ class Line(NamedTuple):
 
 
 class Talk(NamedTuple):
-    """None where the platform has no record."""
+    """A field is None where the platform has no record."""
 
     messages: list[Line] | None
     calls: list[Line] | None
@@ -91,13 +88,9 @@ class Talk(NamedTuple):
 
 
 def simulate_talk(
-    random: np.random.Generator,
-    start_s: float,
-    end_s: float,
-    topics: Sequence[Topic] = (),
-    absent: Party | None = None,
+    random: np.random.Generator, start_s: float, end_s: float, topics: Sequence[Topic]
 ) -> Talk:
-    """Small talk between the two times, and the topics. An `absent` party answers no call."""
+    """Simulates small talk between the two times, and most of the topics."""
 
     def at_random(cue: Cue) -> Topic:
         return Topic(list(Party)[random.integers(2)], cue, random.uniform(start_s, end_s))
@@ -115,7 +108,7 @@ def simulate_talk(
         time_s = min(from_s + random.exponential(30), end_s)
         if random.random() >= BY_PHONE:
             messages.append(Line(party, time_s, text))
-        elif absent in (None, party) and random.random() < ANSWERED:
+        elif random.random() < ANSWERED:
             duration_s = round(5 + random.exponential(45 if cue else 20))
             calls.append(Line(party, time_s, text if is_transcribed else "", duration_s))
         else:

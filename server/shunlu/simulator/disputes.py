@@ -1,7 +1,7 @@
-"""Made-up cancellations and disputes, each from a story that says who was responsible.
+"""Simulates cancellations and disputes, each from a scenario that says who was responsible.
 
-Cars go in straight lines here. The stories overlap: a driver may give up a moment too soon, a
-phone may be silent, and one verdict in twenty is mistaken.
+Cars go in straight lines here. The scenarios overlap: a driver may give up a moment too soon, a
+phone may be silent, and 5% of verdicts are drawn at random.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ Draw = Callable[[float, float], float]
 
 
 class DisputeScenario(NamedTuple):
-    """Times are from the agreed time of the pickup."""
+    """Times are relative to the agreed time of the pickup."""
 
     responsible: str
     cancelled_by: Party | None
@@ -36,7 +36,7 @@ class DisputeScenario(NamedTuple):
     rider_arrives_s: float
     said: Sequence[tuple[Party, Cue]] = ()
     aside_m: float = 0.0
-    """How far from the straight way a ride went."""
+    """The ride went this far from the straight line."""
 
 
 class SimulatedDispute(NamedTuple):
@@ -48,23 +48,23 @@ class SimulatedDispute(NamedTuple):
 
 
 def simulate_dispute(booking: SimulatedBooking, random: np.random.Generator) -> SimulatedDispute:
-    """Of a booking that was cancelled, or that led to a complaint."""
-    tell = _cancellations if booking.happened["cancellation"] else _complaints
-    stories = tell(booking, random.uniform)
-    story = stories[random.integers(len(stories))]
-    end_s = round(max(booking.pickup_s + story.end_s, booking.accepted_s + 10))
-    topics = [Topic(*each, max(end_s - 200, booking.accepted_s)) for each in story.said]
+    """The booking must have been cancelled, or have led to a complaint."""
+    scenarios_of = _cancellations if booking.happened["cancellation"] else _complaints
+    scenarios = scenarios_of(booking, random.uniform)
+    scenario = scenarios[random.integers(len(scenarios))]
+    end_s = round(max(booking.pickup_s + scenario.end_s, booking.accepted_s + 10))
+    topics = [Topic(who, cue, max(end_s - 200, booking.accepted_s)) for who, cue in scenario.said]
     talk = simulate_talk(random, booking.accepted_s, end_s, topics)
     from_s = max(booking.accepted_s, booking.pickup_s - _REPORTED_S)
     points = {
-        party: _reported(_way(booking, story, party, random), from_s, end_s, random)
+        party: _reported(_way(booking, scenario, party, random), from_s, end_s, random)
         for party in Party
         if random.random() < HAS_POSITIONS[party]
     }
-    responsible = story.responsible
+    responsible = scenario.responsible
     if random.random() < MISTAKEN:
         responsible = str(random.choice(["driver", "rider", "neither"]))
-    return SimulatedDispute(responsible, story.cancelled_by, end_s, points, talk)
+    return SimulatedDispute(responsible, scenario.cancelled_by, end_s, points, talk)
 
 
 def _cancellations(booking: SimulatedBooking, draw: Draw) -> list[DisputeScenario]:
@@ -103,19 +103,21 @@ def _complaints(booking: SimulatedBooking, draw: Draw) -> list[DisputeScenario]:
 
 
 def _way(
-    booking: SimulatedBooking, story: DisputeScenario, party: Party, random: np.random.Generator
+    booking: SimulatedBooking, scenario: DisputeScenario, party: Party, random: np.random.Generator
 ) -> Waypoints:
     pickup, dropoff, agreed_s = booking.pickup, booking.dropoff, booking.pickup_s
-    arrives_s = agreed_s + (story.driver_arrives_s if party is DRIVER else story.rider_arrives_s)
+    arrives_s = agreed_s + (
+        scenario.driver_arrives_s if party is DRIVER else scenario.rider_arrives_s
+    )
     home = moved(pickup, *random.normal(0, 2500 if party is DRIVER else 300, 2))
     speed_m_per_s = SPEED_M_PER_S if party is DRIVER else 1.2
     way = [(arrives_s - 1 - distance_m(home, pickup) / speed_m_per_s, home), (arrives_s, pickup)]
-    if story.cancelled_by:
+    if scenario.cancelled_by:
         return way
     middle = Place((pickup.lat + dropoff.lat) / 2, (pickup.lng + dropoff.lng) / 2)
     across = np.array([dropoff.lat - pickup.lat, pickup.lng - dropoff.lng]) + 1e-9
-    turn = moved(middle, *(story.aside_m * across / np.hypot(*across)))
-    ride = (60, pickup), (30 + story.end_s / 2, turn), (story.end_s, dropoff)
+    turn = moved(middle, *(scenario.aside_m * across / np.hypot(*across)))
+    ride = (60, pickup), (30 + scenario.end_s / 2, turn), (scenario.end_s, dropoff)
     return [*way, *((agreed_s + after_s, place) for after_s, place in ride)]
 
 

@@ -1,4 +1,4 @@
-"""Made-up bookings, disputes, positions, chat and calls, as the tables that training reads."""
+"""Writes simulated bookings, disputes, positions, chat and calls as training tables."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,14 +11,8 @@ from shunlu.simulator.cancellations import SimulatedBooking, simulate_bookings
 from shunlu.simulator.disputes import simulate_dispute
 from shunlu.tables import write_table
 
-_JOURNEY = (
-    "pickup_lat",
-    "pickup_lng",
-    "dropoff_lat",
-    "dropoff_lng",
-    "accepted_time",
-    "pickup_time",
-)
+_PLACES = ("pickup_lat", "pickup_lng", "dropoff_lat", "dropoff_lng")
+_JOURNEY = (*_PLACES, "accepted_time", "pickup_time")
 _HEADERS = {
     "bookings": ("trip_id", *_JOURNEY, "booked_time", "driver_id", "rider_id", "channel", *RISKS),
     "disputes": ("trip_id", *_JOURNEY, "end_time", "cancelled_by", "responsible"),
@@ -54,10 +48,8 @@ def _rows(booking: SimulatedBooking, random: np.random.Generator) -> Iterator[tu
     if booking.happened["cancellation"] or booking.happened["complaint"]:
         dispute = simulate_dispute(booking, random)
         talks.append(dispute.talk)
-        yield (
-            "disputes",
-            (*journey, dispute.end_s, str(dispute.cancelled_by or ""), dispute.responsible),
-        )
+        cancelled_by = str(dispute.cancelled_by or "")
+        yield "disputes", (*journey, dispute.end_s, cancelled_by, dispute.responsible)
         for party, points in dispute.points.items():
             yield from (("positions", (party.value, *point)) for point in points)
     for talk in talks:

@@ -1,4 +1,4 @@
-"""A car that drives on real roads, and the phone that reports where it is."""
+"""Simulates a car on real roads, and the phone that reports where it is."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _CHECKED_EVERY_S = 10
 
 @dataclass(frozen=True)
 class Path:
-    """Rows of (time_s, lat, lng). From each to the next, the car goes straight and steadily."""
+    """A path has rows of (time_s, lat, lng), with linear interpolation between them."""
 
     rows: Floats
 
@@ -50,7 +50,7 @@ class Path:
         return Path(np.vstack([self.rows, later]))
 
     def slowed(self, from_s: float, span_s: float, by_s: float) -> "Path":
-        """What took `span_s` takes `by_s` longer: a jam or, with next to no span, a stand."""
+        """Makes `span_s` take `by_s` longer: a jam, or with a tiny span a standstill."""
         times_s = np.union1d(self.rows[:, 0], [from_s, from_s + span_s])
         delays_s = by_s * np.clip((times_s - from_s) / span_s, 0, 1)
         return Path(np.column_stack([times_s + delays_s, self.places(times_s)]))
@@ -60,7 +60,7 @@ class Path:
 
 
 class Car:
-    """`pace` is how many times as long it takes as the map says."""
+    """A drive's `pace` is its duration as a multiple of the map's travel time."""
 
     def __init__(self, roads: Roads, random: np.random.Generator) -> None:
         self._roads = roads
@@ -97,7 +97,7 @@ class Car:
     def drive_away(
         self, start: SnappedPoint, goal: SnappedPoint, lost_s: float, pace: float
     ) -> Path | None:
-        """Towards a random place, until it is `lost_s` further from the goal. None if it cannot."""
+        """Drives towards a random place until `lost_s` further from the goal, or returns None."""
         at_start_s = self.road_s(start, goal)
         for _ in range(_TRIES):
             target = self.somewhere()
@@ -121,7 +121,7 @@ def reported(
     noise_m: float,
     jump_probability: float = 0,
 ) -> list[Point]:
-    """With the phone's errors: noise on every fix, and now and then a jump of a kilometre or so."""
+    """Samples GPS points with noise on every fix, and occasional jumps of about a kilometre."""
     times_s = np.arange(path.start_s, path.end_s + every_s, every_s)
     places = path.places(times_s)
     spread_m = np.where(random.random(len(times_s)) < jump_probability, 1000, noise_m)

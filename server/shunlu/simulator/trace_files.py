@@ -1,4 +1,4 @@
-"""Simulated rides as the tables that `shunlu safety scan` and `train deviation` read."""
+"""Writes simulated rides as the tables that `safety scan` and `train deviation` read."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from shunlu.tables import write_table
 
 
 def write_rides(folder: Path, rides: Sequence[Ride], reviewed: int) -> None:
-    """points.csv, chat.csv, calls.csv and labels.csv: the tickets, and the truth of some rides."""
+    """Writes points.csv, chat.csv, calls.csv, and labels.csv with `reviewed` true labels."""
     points = [(ride.id, *point) for ride in rides for point in ride.points]
     _write(folder / "points.csv", ("lat", "lng"), points)
     messages = [(r.id, m.time_s, m.party, m.text) for r in rides for m in r.talk.messages or ()]
@@ -23,9 +23,7 @@ def write_rides(folder: Path, rides: Sequence[Ride], reviewed: int) -> None:
     _write(folder / "calls.csv", ("caller", "duration_s", "transcript"), calls)
 
     chosen = (rides[i] for i in np.random.default_rng(0).permutation(len(rides))[:reviewed])
-    labels = [
-        Label(r.id, "deviation", "detour" in r.happenings, LabelSource.REVIEW) for r in chosen
-    ]
+    labels = [Label(r.id, "deviation", "detour" in r.events, LabelSource.REVIEW) for r in chosen]
     labels += [Label(r.id, "complaint", True, LabelSource.TICKET) for r in rides if r.has_ticket]
     write_labels(folder / "labels.csv", labels)
 

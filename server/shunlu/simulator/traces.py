@@ -1,4 +1,4 @@
-"""Made-up rides as phones report them: some go wrong, and many more only look as if they did."""
+"""Simulates GPS traces of rides. Some go wrong, and many more only look as if they did."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,7 +16,8 @@ from shunlu.simulator.chat import Talk, Topic, simulate_talk
 from shunlu.simulator.trace_driving import Car, Path, reported
 from shunlu_kernels.trace_points import METRES_A_DEGREE
 
-# The chance of each on a ride. Only one of the first four happens, and the others may join it.
+# These are probabilities per ride. The first four exclude each other, and the others are
+# independent.
 CLOSURE, WRONG_TURN, ERRAND, DETOUR = 0.12, 0.15, 0.04, 0.10
 JAM, ABNORMAL_STOP = 0.15, 0.03
 ROAD_TIME_S = (240, 1500)
@@ -29,7 +30,7 @@ class Ride:
     id: str
     destination: tuple[float, float]
     path: Path
-    happenings: list[str] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
     topics: list[Topic] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     talk: Talk = field(default_factory=lambda: Talk(None, None))
@@ -38,11 +39,11 @@ class Ride:
 
 
 def simulate_rides(roads: Roads, count: int, start_s: float, seed: int = 0) -> Iterator[Ride]:
-    """A ride's `happenings` are its truth: only "detour" is a deviation, and "stop" a stop."""
+    """A ride's `events` are its ground truth: only "detour" is a deviation, and "stop" a stop."""
     random = np.random.default_rng(seed)
-    story = _RideSimulator(Car(roads, random), random)
+    simulator = _RideSimulator(Car(roads, random), random)
     for number in range(count):
-        yield story.ride(f"ride-{seed}-{number}", start_s + number * RIDES_APART_S)
+        yield simulator.ride(f"ride-{seed}-{number}", start_s + number * RIDES_APART_S)
 
 
 class _RideSimulator:
@@ -55,17 +56,17 @@ class _RideSimulator:
         pace = random.lognormal(0.1, 0.2)
         path = Path.at(start_s, *origin.lat_lng).then(self._car.drive(origin, goal, pace))
         ride = Ride(id, goal.lat_lng, path)
-        turnings = (self._closure, self._wrong_turn, self._errand, self._detour)
+        incidents = (self._closure, self._wrong_turn, self._errand, self._detour)
         chosen = np.searchsorted(np.cumsum([CLOSURE, WRONG_TURN, ERRAND, DETOUR]), random.random())
-        if chosen < len(turnings):
-            turnings[chosen](ride, goal, pace)
+        if chosen < len(incidents):
+            incidents[chosen](ride, goal, pace)
         self._hold_up(ride)
 
         every_s, noise_m = random.choice([5, 10, 15]), random.lognormal(2, 0.5)
         ride.points = reported(ride.path, random, every_s, noise_m, jump_probability=0.003)
         ride.talk = simulate_talk(random, start_s, ride.path.end_s, ride.topics)
         # Riders complain of lost time whoever is to blame, and far more if the driver is.
-        blame = 0.15 * ("detour" in ride.happenings) + 0.3 * ("stop" in ride.happenings)
+        blame = 0.15 * ("detour" in ride.events) + 0.3 * ("stop" in ride.events)
         ride.has_ticket = random.random() < 0.02 + blame + ride.lost_s / (1500 if blame else 6000)
         return ride
 
@@ -84,11 +85,11 @@ class _RideSimulator:
         aside = self._car.anchor(*back.lat_lng + random.normal(0, 700 / METRES_A_DEGREE, 2))
         if self._go_by(ride, turn_s, [turn, back, aside, goal], pace, "closure"):
             ride.topics.append(Topic(Party.DRIVER, Cue.ROUTE_REASON, turn_s))
-            self._perhaps(ride, 0.2, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
+            self._maybe_say(ride, 0.2, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
 
     def _wrong_turn(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         if turn_s := self._stray(ride, goal, pace, 20 + self._random.exponential(60), "wrong turn"):
-            self._perhaps(ride, 0.25, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 30))
+            self._maybe_say(ride, 0.25, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 30))
 
     def _errand(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         """The rider asks to go by somewhere else, and no one tells the app."""
@@ -97,10 +98,10 @@ class _RideSimulator:
 
     def _detour(self, ride: Ride, goal: SnappedPoint, pace: float) -> None:
         if turn_s := self._stray(ride, goal, pace, self._random.uniform(120, 600), "detour"):
-            self._perhaps(ride, 0.7, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
-            self._perhaps(ride, 0.15, Topic(Party.RIDER, Cue.DISTRESS, turn_s + 150))
-            self._perhaps(ride, 0.4, Topic(Party.DRIVER, Cue.OTHERS, turn_s))
-            self._perhaps(ride, 0.2, Topic(Party.DRIVER, Cue.ROUTE_REASON, turn_s + 60))
+            self._maybe_say(ride, 0.7, Topic(Party.RIDER, Cue.ROUTE_DOUBT, turn_s + 60))
+            self._maybe_say(ride, 0.15, Topic(Party.RIDER, Cue.DISTRESS, turn_s + 150))
+            self._maybe_say(ride, 0.4, Topic(Party.DRIVER, Cue.OTHERS, turn_s))
+            self._maybe_say(ride, 0.2, Topic(Party.DRIVER, Cue.ROUTE_REASON, turn_s + 60))
 
     def _stray(
         self, ride: Ride, goal: SnappedPoint, pace: float, lost_s: float, name: str
@@ -123,7 +124,7 @@ class _RideSimulator:
         for leg in legs:
             path = path.then(self._car.drive(*leg, pace))
         ride.lost_s, ride.path = path.end_s - ride.path.end_s, path
-        ride.happenings.append(name)
+        ride.events.append(name)
         return True
 
     def _hold_up(self, ride: Ride) -> None:
@@ -134,16 +135,16 @@ class _RideSimulator:
         if random.random() < JAM:
             jam_s = self._midway_s(ride)
             ride.path = ride.path.slowed(jam_s, random.uniform(20, 60), random.uniform(120, 900))
-            ride.happenings.append("jam")
-            self._perhaps(ride, 0.3, Topic(Party.DRIVER, Cue.ROUTE_REASON, jam_s))
+            ride.events.append("jam")
+            self._maybe_say(ride, 0.3, Topic(Party.DRIVER, Cue.ROUTE_REASON, jam_s))
         if random.random() < ABNORMAL_STOP:
             ride.path = ride.path.with_stand(self._midway_s(ride), random.uniform(480, 1200))
-            ride.happenings.append("stop")
+            ride.events.append("stop")
 
     def _midway_s(self, ride: Ride) -> float:
         start_s, end_s = ride.path.start_s, ride.path.end_s
         return start_s + (end_s - start_s) * self._random.uniform(0.15, 0.8)
 
-    def _perhaps(self, ride: Ride, chance: float, topic: Topic) -> None:
-        if self._random.random() < chance:
+    def _maybe_say(self, ride: Ride, probability: float, topic: Topic) -> None:
+        if self._random.random() < probability:
             ride.topics.append(topic)

@@ -39,7 +39,7 @@ def test_features_are_in_local_time():
 
 def test_with_nothing_known_the_probabilities_are_the_usual_ones():
     found = assess(Booking(), None, SETTINGS)
-    probabilities = {name: risk.chance for name, risk in found.risks.items()}
+    probabilities = {name: risk.probability for name, risk in found.risks.items()}
     assert probabilities == pytest.approx(SETTINGS.usual.model_dump())
     assert not found.guidance
 
@@ -48,7 +48,7 @@ def test_both_histories_multiply_the_odds():
     booking = Booking(History(50, complaints=7), History(100, complaints=5))
     risk = assess(booking, None, SETTINGS).risks["complaint"]
     # 1 to 49, times (7 + 1) / (1 + 1), times (5 + 1) / (2 + 1), is 8 to 49.
-    assert risk.chance == pytest.approx(8 / 57)
+    assert risk.probability == pytest.approx(8 / 57)
     assert [each.code for each in risk.reasons] == [
         "DRIVER_COMPLAINTS",
         "RIDER_COMPLAINTS",

@@ -44,7 +44,7 @@ def simulated():
     cases = [
         replace(
             example_of(trip_of(ride), DETECTOR, city()),
-            deviated="detour" in ride.happenings,
+            deviated="detour" in ride.events,
             has_ticket=ride.has_ticket,
         )
         for ride in rides
@@ -54,7 +54,7 @@ def simulated():
 
 def test_simulated_jams_are_rarely_taken_for_stops_and_stops_mostly_are():
     def stop_rate(wanted):
-        trips = [trip_of(ride) for ride in simulated()[0] if wanted({*ride.happenings})]
+        trips = [trip_of(ride) for ride in simulated()[0] if wanted({*ride.events})]
         for trip in trips:
             DETECTOR.detect(trip, None, None, may_wait=False)
         return np.mean([any(a.kind == "abnormal_stop" for a in trip.alerts) for trip in trips])

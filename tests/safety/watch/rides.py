@@ -1,4 +1,4 @@
-"""Rides on a plain, in metres east and north, and a watch with a clock that the test turns."""
+"""Builds rides on a plane, in metres east and north, and watches with a fake clock."""
 
 from contextlib import closing, contextmanager
 from itertools import cycle
@@ -12,7 +12,10 @@ from shunlu.platform import Platform
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.records import WATCH, Watch
+from shunlu.safety.watch.records import (
+    WATCHES,
+    Watch,
+)
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.safety.watch.watches import Watches
@@ -56,7 +59,7 @@ def judged(driver, stops=None, riders=None, roads=None, model=None, said=None, *
 
 
 def timeline(alerts):
-    """Each one's kind, and the seconds at which it began, was raised and ended."""
+    """Gives each alert's kind, and the seconds at which it began, was raised and ended."""
     return [
         (each.kind, *(t and t - START_S for t in (each.start_s, each.time_s, each.end_s)))
         for each in alerts
@@ -94,11 +97,11 @@ def two_processes(*arguments, **settings):
 
 
 def heard(watches, cursor=0):
-    """All the news, as "+kind" and "-kind"."""
+    """Lists every alert event, as "+kind" or "-kind"."""
     _, events = watches.feed.after(cursor)
     return ["+-"[is_withdrawn] + alert.kind for _, (alert, is_withdrawn) in events]
 
 
 def stored_trip(folder, id, now_s):
     with closing(SqliteStore(folder, is_shared=True)) as store:
-        return Watch.of(store.read(WATCH, [id], now_s)[id]).trip
+        return Watch.of(store.read(WATCHES.kind, [id], now_s)[id]).trip

@@ -32,7 +32,7 @@ NOW_S = START_S + 4 * 3600
 @cache
 def simulated():
     rides = simulate_rides(city(), 80, START_S, seed=5)
-    return [each for each in rides if {"detour", "stop"} & {*each.happenings}]
+    return [each for each in rides if {"detour", "stop"} & {*each.events}]
 
 
 def eventful_rides(random):

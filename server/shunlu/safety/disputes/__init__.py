@@ -1,1 +1,1 @@
-"""Who is responsible for a cancellation or a dispute."""
+"""Decides who is responsible for a cancellation or a dispute."""

@@ -1,4 +1,4 @@
-"""What is known of a cancellation or a dispute, and the features of it."""
+"""Computes the features of a cancellation or a dispute, for training and inference alike."""
 
 import math
 from typing import NamedTuple
@@ -28,7 +28,7 @@ _SHORTEST_RIDE_M = 500
 class Evidence(msgspec.Struct, frozen=True, gc=False):
     end_s: float
     cancelled_by: Party | None = None
-    """None: the ride took place."""
+    """None means that the ride took place."""
     accepted_s: float | None = None
     pickup_s: float | None = None
     pickup: Place | None = None
@@ -77,14 +77,14 @@ EVIDENCE_FEATURES = tuple(EVIDENCE_SENTENCES)
 Facts = dict[str, float]
 
 
-class _Track(NamedTuple):
+class _LocalTrack(NamedTuple):
     times_s: Floats
     points: Floats
-    """In metres, from the pickup."""
+    """The points are in metres from the pickup."""
 
 
 def compressed_until(points: Points, end_s: float) -> Points:
-    """A compressed trace has no point while nothing changes, so it gets one at the end."""
+    """Interpolates a point at the end, since a compressed trace has none during a wait."""
     if not points or not points[0].time_s < end_s < points[-1].time_s:
         return points
     times_s, lats, lngs = np.array(points).T
@@ -93,7 +93,7 @@ def compressed_until(points: Points, end_s: float) -> Points:
 
 
 def facts_of(evidence: Evidence, near_m: float) -> Facts:
-    """EVIDENCE_FEATURES, in order. NaN is not known."""
+    """Returns EVIDENCE_FEATURES in order, with NaN for what is unknown."""
     facts = dict.fromkeys(EVIDENCE_FEATURES, math.nan)
     facts |= {f"cancelled_by_{party}": float(evidence.cancelled_by is party) for party in Party}
     for name, from_s in zip(TIMING_FEATURES, (evidence.accepted_s, evidence.pickup_s), strict=True):
@@ -106,7 +106,7 @@ def facts_of(evidence: Evidence, near_m: float) -> Facts:
     return facts | dict(zip(CONVERSATION_FEATURES, said, strict=True))
 
 
-def _track(points: Points, evidence: Evidence) -> _Track | None:
+def _track(points: Points, evidence: Evidence) -> _LocalTrack | None:
     rows = np.array(sorted(point for point in points if point.time_s <= evidence.end_s))
     if evidence.pickup is None or not len(rows):
         return None
@@ -114,11 +114,11 @@ def _track(points: Points, evidence: Evidence) -> _Track | None:
     places = to_space(np.ascontiguousarray(rows[firsts, 1:3])) - _in_space(evidence.pickup)
     is_fast = _lengths(np.diff(places, axis=0)) > _JUMP_M_PER_S * np.diff(times_s)
     is_jump = np.append(True, is_fast) & np.append(is_fast, True) & (len(times_s) > 2)
-    return None if is_jump.all() else _Track(times_s[~is_jump], places[~is_jump])
+    return None if is_jump.all() else _LocalTrack(times_s[~is_jump], places[~is_jump])
 
 
-def _at_pickup(track: _Track, evidence: Evidence, near_m: float) -> Facts:
-    """A trace may be compressed, so the way between two points counts as well as the points."""
+def _at_pickup(track: _LocalTrack, evidence: Evidence, near_m: float) -> Facts:
+    """Measures along the segments between points, since a trace may be compressed."""
     starts, steps = track.points[:-1], np.diff(track.points, axis=0)
     squares = np.maximum((steps**2).sum(axis=1), 1e-9)
     along = -(starts * steps).sum(axis=1) / squares
@@ -127,7 +127,7 @@ def _at_pickup(track: _Track, evidence: Evidence, near_m: float) -> Facts:
     if evidence.pickup_s is None:
         return facts
 
-    # The part of each step that lies within the circle round the pickup.
+    # This is the part of each segment that lies within the circle around the pickup.
     inside = near_m**2 - ((starts + along[:, None] * steps) ** 2).sum(axis=1)
     half = np.sqrt(inside.clip(0) / squares)
     enters_s, leaves_s = (
@@ -142,7 +142,7 @@ def _at_pickup(track: _Track, evidence: Evidence, near_m: float) -> Facts:
     return facts
 
 
-def _at_end(track: _Track, evidence: Evidence, near_m: float) -> Facts:
+def _at_end(track: _LocalTrack, evidence: Evidence, near_m: float) -> Facts:
     if track.times_s[-1] < evidence.end_s - FRESH_S:
         return {}
     away_m = _lengths(track.points)

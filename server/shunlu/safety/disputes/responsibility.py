@@ -1,4 +1,4 @@
-"""Who is responsible for a cancellation or a dispute: by a model if there is one, else by rules."""
+"""Decides who is responsible, by a model if there is one and otherwise by the rules."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,9 +11,8 @@ from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, sigmoid
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
 from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
-from shunlu.safety.explanations import Reason
+from shunlu.safety.explanations import RULES, Reason
 from shunlu.safety.labels import RESPONSIBLE
-from shunlu.safety.risk.assessment import RULES
 from shunlu.safety.settings import DisputeSettings
 
 RESPONSIBILITY = "responsibility"
@@ -23,9 +22,9 @@ VERDICTS = dict(zip(RESPONSIBLE, (Verdict.DRIVER, Verdict.RIDER, Verdict.NEITHER
 class DisputeModelConfig(msgspec.Struct, frozen=True):
     version: int
     near_m: float
-    """Its features were measured with it."""
+    """The model's features were measured with this radius."""
     kinds: list[str]
-    """The `kind_of` the cases that it has seen enough of."""
+    """The model has trained on enough cases of each of these kinds; see `kind_of`."""
 
 
 class DisputeModel:
@@ -52,7 +51,8 @@ def kind_of(evidence: Evidence) -> str:
 
 def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSettings) -> Judgement:
     facts = facts_of(evidence, settings.near_m)
-    ruled = Judgement(*judge_by_rules(facts, settings))
+    verdict, reasons = judge_by_rules(facts, settings)
+    ruled = Judgement(verdict, reasons)
     if model is None or distress(facts):
         return ruled
     trees = model.trees
@@ -83,7 +83,10 @@ def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSetti
 
 
 def decide(scores: Mapping[str, float], sure_from: float) -> tuple[Verdict, dict[Verdict, float]]:
-    """From each outcome's log odds against the others. It is sure only if both views are."""
+    """Decides from one-versus-rest log odds.
+
+    The best verdict must reach `sure_from` both before and after the probabilities are normalised.
+    """
     alone = {VERDICTS[outcome]: max(sigmoid(score), 1e-9) for outcome, score in scores.items()}
     probabilities = {each: alone.get(each, 0) / sum(alone.values()) for each in VERDICTS.values()}
     best = max(alone, key=alone.__getitem__)

@@ -1,4 +1,4 @@
-"""Who is responsible, by rules. A comparison with NaN is false, so no rule fires on ignorance."""
+"""Decides responsibility by rules. A missing fact is NaN, so no rule fires on it."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 
 def judge_by_rules(facts: Facts, settings: DisputeSettings) -> tuple[Verdict, list[Reason]]:
-    """The first group with a finding decides. If its findings disagree, a person must look."""
+    """The first group with a finding decides. Findings that disagree need a review."""
     is_cancelled = facts["cancelled_by_driver"] or facts["cancelled_by_rider"]
     groups = (_early, _at_fault, _without_cause) if is_cancelled else (_on_the_ride,)
     found = distress(facts) or next(filter(None, (list(g(facts, settings)) for g in groups)), [])
@@ -45,7 +45,7 @@ def judge_by_rules(facts: Facts, settings: DisputeSettings) -> tuple[Verdict, li
 
 
 def distress(facts: Facts) -> list[Finding]:
-    """It always goes to a person, whatever a model says."""
+    """A call for help always goes to review, whatever a model says."""
     if not _anyone_said(facts, Cue.DISTRESS):
         return []
     return [Finding(Verdict.NEEDS_REVIEW, "DISTRESS", "Someone asked for help.")]
@@ -103,7 +103,7 @@ def _at_the_pickup(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]
 
 
 def _without_cause(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
-    """Whoever cancelled, if the evidence shows that the other had given no cause."""
+    """Blames whoever cancelled, if the evidence shows that the other gave no cause."""
     if facts["cancelled_by_driver"]:
         if facts["past_pickup_s"] < settings.wait_s or facts["driver_final_m"] >= 0:
             yield _against(Party.DRIVER, "CANCELLED", "cancelled without a full wait at the pickup")
@@ -130,15 +130,15 @@ def _on_the_ride(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
         yield _against(Party.DRIVER, "LONG_WAY", went)
 
 
-def _against(party: Party, code: str, deed: str) -> Finding:
-    return Finding(Verdict(party), f"{party.upper()}_{code}", f"The {party} {deed}.")
+def _against(party: Party, code: str, action: str) -> Finding:
+    return Finding(Verdict(party), f"{party.upper()}_{code}", f"The {party} {action}.")
 
 
 _PAYMENT = _against(Party.DRIVER, "ASKED_FOR_PAYMENT", "wrote of paying outside the app")
 
 
 def _said(facts: Facts, party: Party, cue: Cue) -> bool:
-    """In chat, since a transcript does not say who spoke."""
+    """Looks in the chat alone, since a transcript does not say who spoke."""
     return facts[chat_feature(party, cue)] > 0
 
 
@@ -148,4 +148,4 @@ def _anyone_said(facts: Facts, cue: Cue) -> bool:
 
 def _minutes(seconds: float) -> str:
     minutes = round(seconds / 60)
-    return f"{minutes:,} minute{'s' * (minutes != 1)}"
+    return "1 minute" if minutes == 1 else f"{minutes:,} minutes"

@@ -1,1 +1,1 @@
-"""Risk assessment before a trip."""
+"""Assesses the risks of a booking before its trip."""

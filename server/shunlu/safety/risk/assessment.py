@@ -1,4 +1,4 @@
-"""The five chances of a booking, and the guidance that they select."""
+"""Gives the five risk probabilities of a booking, and the guidance that they select."""
 
 import math
 from typing import NamedTuple
@@ -6,13 +6,12 @@ from typing import NamedTuple
 from shunlu.errors import InvalidInput
 from shunlu.safety.classifier import logit, sigmoid
 from shunlu.safety.conversation import Party
-from shunlu.safety.explanations import Reason
+from shunlu.safety.explanations import RULES, Reason
 from shunlu.safety.risk.booking import Booking
 from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.risk.rules import cue_features, rule_reasons
 from shunlu.safety.settings import RiskSettings
 
-RULES = "rules"
 LANGUAGES = ("en", "zh")
 
 
@@ -23,7 +22,7 @@ class Risk(NamedTuple):
     reasons: list[Reason]
 
     @property
-    def chance(self) -> float:
+    def probability(self) -> float:
         return sigmoid(self.raw_score)
 
 
@@ -32,10 +31,10 @@ class Guidance(NamedTuple):
     code: str
     audience: Party
     texts: tuple[str, str]
-    """In each of LANGUAGES."""
+    """There is one text for each of LANGUAGES."""
 
 
-# They accuse no one, since most who see them meant no harm.
+# The texts accuse no one, since most who see them meant no harm.
 GUIDANCE = (
     Guidance(
         "off_platform_deal",
@@ -96,7 +95,7 @@ def assess(
     except InvalidInput as error:
         return Assessment(risks, notes, str(error))
     for risk, score in zip(model.trees.outcomes, scores, strict=True):
-        is_high = score >= model.usual_log_odds[risk] + margin
+        is_high = score >= model.base_log_odds[risk] + margin
         if risks[risk].is_high and not is_high and _ignores_cues(model, booking, risk):
             notes.append(
                 f"The rules gave {risk}: the model has not learned from such chat or calls."
@@ -108,6 +107,6 @@ def assess(
 
 
 def _ignores_cues(model: RiskModel, booking: Booking, risk: str) -> bool:
-    """A model that was trained without chat must not silence a call for help, or guidance."""
+    """A model that was trained without chat must not suppress a call for help, or guidance."""
     heard = cue_features(risk, booking.conversation.features())
     return bool(heard) and model.trees.reads(risk).isdisjoint(heard)

@@ -1,4 +1,4 @@
-"""What is known before a trip, and the features of it. Training and serving both use these."""
+"""Computes the features of a booking, for training and inference alike."""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from shunlu.safety.conversation import (
 
 
 class History(NamedTuple):
-    """Of a user in one role. After `trips`, the counts are in the order of RISKS."""
+    """A history counts one user's bookings in one role, then outcomes in the order of RISKS."""
 
     trips: int = 0
     cancellations: int = 0
@@ -36,7 +36,7 @@ class History(NamedTuple):
 
 
 class Booking(msgspec.Struct, frozen=True, gc=False):
-    """None is not known."""
+    """A field that is None is unknown."""
 
     driver: History | None = None
     rider: History | None = None
@@ -46,11 +46,11 @@ class Booking(msgspec.Struct, frozen=True, gc=False):
     booked_s: float | None = None
     conversation: Conversation = Conversation()
     attributes: Mapping[str, str] = {}
-    """The user's own columns."""
+    """The attributes are the values of the user's own columns."""
 
 
-# What became of a booking, in the order of RISKS.
-ENDINGS = (
+# These phrases are in the order of RISKS.
+OUTCOME_PHRASES = (
     "a cancellation",
     "a complaint",
     "a serious incident",
@@ -75,9 +75,9 @@ _HISTORY_SENTENCES = {
     party: {f"{party}_trips": f"The {party} has had {{value}} booking(s)."}
     | {
         f"{party}_{count}_rate": (
-            f"Counted cautiously, {{percent}} of the {party}'s bookings lead to {ending}."
+            f"After smoothing, {{percent}} of the {party}'s bookings lead to {ending}."
         )
-        for count, ending in zip(History._fields[1:], ENDINGS, strict=True)
+        for count, ending in zip(History._fields[1:], OUTCOME_PHRASES, strict=True)
     }
     for party in Party
 }
@@ -97,13 +97,13 @@ BOOKING_SENTENCES = {
     **_HISTORY_SENTENCES[Party.RIDER],
     **CONVERSATION_SENTENCES,
 }
-# Added to every history, so that one mishap in one trip is not a rate of 100%.
-_CLEAN_TRIPS = 20
+# Rates are smoothed by this many clean trips, so that one event in one trip is not 100%.
+_PRIOR_TRIPS = 20
 _UNKNOWN_PAIR = math.nan, math.nan
 
 
 def booking_features(booking: Booking, zone: ZoneInfo) -> list[float]:
-    """BOOKING_FEATURES."""
+    """Returns one value for each of BOOKING_FEATURES."""
     pickup, dropoff = booking.pickup, booking.dropoff
     pickup_s, booked_s = booking.pickup_s, booking.booked_s
     return [
@@ -123,7 +123,7 @@ def history_features(history: History | None) -> list[float]:
     if history is None:
         return [math.nan] * len(History._fields)
     trips, *counts = history
-    return [trips, *(count / (trips + _CLEAN_TRIPS) for count in counts)]
+    return [trips, *(count / (trips + _PRIOR_TRIPS) for count in counts)]
 
 
 def _calendar(time_s: float | None, zone: ZoneInfo) -> tuple[float, float]:

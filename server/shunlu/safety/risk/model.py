@@ -1,4 +1,4 @@
-"""A trained model of the risks, with the histories of the users in its table."""
+"""Serves a trained risk model, with the histories of the users in its training table."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -32,18 +32,18 @@ class RiskModelConfig(msgspec.Struct, frozen=True):
     version: int
     timezone: str
     schema: Schema
-    """Of the user's own columns, which are the last features."""
+    """The schema encodes the user's own columns, which are the last features."""
     usual: dict[str, float]
-    """By outcome: how often it happened in training."""
+    """Each outcome has a base rate, against which a probability counts as high."""
     typical: list[float | None]
-    """By feature: its median or its commonest value, or None if it was mostly missing."""
+    """Each feature has its median or mode, or None if it was mostly missing."""
 
 
 class RiskModel:
     def __init__(self, version: Version) -> None:
         self.trees = trees = Classifier(version)
         self.config = config = config_of(version, RiskModelConfig, LAYOUT_VERSION, RISK)
-        self.usual_log_odds = {risk: logit(config.usual[risk]) for risk in trees.outcomes}
+        self.base_log_odds = {risk: logit(config.usual[risk]) for risk in trees.outcomes}
         self.histories = {party: _histories(version, party) for party in Party}
         self._zone = time_zone(config.timezone, "timezone")
         ours = trees.features[: len(trees.features) - len(config.schema.names)]
@@ -52,7 +52,7 @@ class RiskModel:
         self._typical = np.array(config.typical, np.float32).reshape(1, len(trees.features))
 
     def row(self, booking: Booking) -> tuple[list[float], list[str]]:
-        """The model's features, and notes on the attributes. They quote no value."""
+        """Returns the model's features, and notes on the attributes that quote no value."""
         ours = booking_features(booking, self._zone)
         own, notes = self._attributes(booking.attributes)
         return [*(ours[at] for at in self._columns), *own], notes
@@ -60,7 +60,10 @@ class RiskModel:
     def log_ratios(
         self, party: Party, histories: Sequence[History]
     ) -> dict[str, NDArray[np.float32]]:
-        """By outcome: how each history moves a typical booking. Empty if the model has none."""
+        """Gives each history's change in a typical booking's log odds, by outcome.
+
+        The result is empty if the model has no history feature of that party.
+        """
         features, names = self.trees.features, HISTORY_FEATURES[party]
         used = [at for at, name in enumerate(names) if name in features]
         if not used:
@@ -99,5 +102,5 @@ def _histories(version: Version, party: Party) -> dict[int, History]:
     keys, counts = version.arrays[f"{party}_keys"], version.arrays[f"{party}_histories"]
     # Most users have one of a few short histories, which they can share.
     distinct, which = np.unique(counts, axis=0, return_inverse=True)
-    shared = [History(*each) for each in distinct.tolist()]
+    shared = list(map(History._make, distinct.tolist()))
     return dict(zip(keys.tolist(), map(shared.__getitem__, which.tolist()), strict=True))

@@ -1,4 +1,4 @@
-"""Chances where there is no model: the usual odds, times each history's and each cue's ratio."""
+"""Scores risks with no model: the base odds, times an odds ratio for each history and cue."""
 
 import math
 
@@ -13,10 +13,10 @@ from shunlu.safety.conversation import (
 from shunlu.safety.cues import Cue
 from shunlu.safety.explanations import Reason, Wording, base_rate
 from shunlu.safety.labels import RISKS
-from shunlu.safety.risk.booking import ENDINGS, Booking, History
+from shunlu.safety.risk.booking import OUTCOME_PHRASES, Booking, History
 from shunlu.safety.settings import UsualRates
 
-# Ratios of odds, by judgement and not from data. A cue counts once, however often it comes up.
+# These odds ratios are set by judgement, not from data. A repeated cue counts once.
 _CUE_RATIOS = {
     "cancellation": {Cue.CANCEL: 5, Cue.CANNOT_COME: 8},
     "complaint": {Cue.PAYMENT: 2, Cue.OTHERS: 2},
@@ -35,15 +35,15 @@ _WORDING = Wording(CONVERSATION_SENTENCES)
 
 
 def rule_reasons(booking: Booking, usual: UsualRates) -> dict[str, list[Reason]]:
-    """For each of RISKS. The contributions sum to its log odds."""
+    """Returns the reasons for each of RISKS, whose contributions sum to its log odds."""
     said, found = booking.conversation.features(), {}
     for at, risk in enumerate(RISKS):
         rate, reasons = getattr(usual, risk), _cue_reasons(risk, said)
         for party, history in ((Party.DRIVER, booking.driver), (Party.RIDER, booking.rider)):
             if history and history.trips:
+                bookings = "1 booking" if history.trips == 1 else f"{history.trips:,} bookings"
                 sentence = (
-                    f"{history[1 + at]:,} of the {party}'s {history.trips:,} "
-                    f"booking{'s' * (history.trips > 1)} led to {ENDINGS[at]}."
+                    f"{history[1 + at]:,} of the {party}'s {bookings} led to {OUTCOME_PHRASES[at]}."
                 )
                 code = f"{party}_{History._fields[1 + at]}".upper()
                 reasons.append(Reason(code, sentence, history_log_ratio(history, risk, rate)))
@@ -53,12 +53,12 @@ def rule_reasons(booking: Booking, usual: UsualRates) -> dict[str, list[Reason]]
 
 
 def history_log_ratio(history: History, risk: str, usual_rate: float) -> float:
-    """Seen against expected, with one more of each, so a single event never doubles the odds."""
+    """Compares observed with expected events, smoothed so that one never doubles the odds."""
     return math.log((history[1 + RISKS.index(risk)] + 1) / (history.trips * usual_rate + 1))
 
 
 def cue_features(risk: str, said: list[float]) -> list[str]:
-    """Those of the conversation's features that speak for the risk."""
+    """Names the conversation features that are present and raise that risk."""
     columns = (at for cue in _CUE_RATIOS[risk] for at in _COLUMNS[cue])
     return [CONVERSATION_FEATURES[at] for at in columns if said[at] > 0]
 

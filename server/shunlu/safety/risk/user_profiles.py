@@ -1,6 +1,6 @@
-"""Users' histories, and who is a poor driver or a demanding rider by them.
+"""Keeps users' histories, and the sets of poor drivers and demanding riders.
 
-Matching asks about a hundred people at a time, so the answers are worked out beforehand.
+Matching asks about a hundred users at a time, so the sets are precomputed.
 """
 
 import math
@@ -46,7 +46,7 @@ class _RecordedHistory(NamedTuple):
 
 
 class UserRiskProfiles:
-    """A recorded history wins over the one in the model. Any thread may read."""
+    """A recorded history overrides the one in the model. Any thread may read."""
 
     def __init__(self, settings: RiskSettings, store: Store, now_s: float) -> None:
         self._settings = settings
@@ -61,7 +61,7 @@ class UserRiskProfiles:
         self.catch_up(now_s)
 
     def history(self, party: Party, user_id: str, model: RiskModel | None) -> History | None:
-        """None without an id. A stranger has had no trips."""
+        """Returns None without an id, and an empty history for an unknown user."""
         if not user_id:
             return None
         key = user_key(user_id)
@@ -70,7 +70,7 @@ class UserRiskProfiles:
         return model.histories[party].get(key, History()) if model else History()
 
     def risky(self, party: Party) -> Set[int]:
-        """The `user_key` of each poor driver, or of each demanding rider."""
+        """Returns the `user_key` of each poor driver, or of each demanding rider."""
         return self._risky[party]
 
     def count(self, party: Party) -> int:
@@ -92,12 +92,13 @@ class UserRiskProfiles:
         return results
 
     def catch_up(self, now_s: float) -> None:
-        """Takes up the histories that any process has recorded."""
+        """Applies the histories that any process has recorded."""
         self._follower.catch_up(now_s)
         if not self._unscored:
             return
         with self._scoring:
-            # They leave the list only once judged, so that no other caller returns before that.
+            # Histories leave the list only once scored, so that no other caller returns before
+            # that.
             taken = self._unscored[:]
             for party in Party:
                 new = {key: history for role, key, history in taken if role is party}
@@ -107,7 +108,7 @@ class UserRiskProfiles:
             del self._unscored[: len(taken)]
 
     def refresh(self, model: RiskModel | None, now_s: float) -> None:
-        """Judges everyone again after a promotion, and now and then drops what has expired."""
+        """Scores every user again after a promotion, and drops expired histories hourly."""
         if model is self._model and now_s < self._swept_s + _SWEEP_EVERY_S:
             return
         with self._scoring:
@@ -136,7 +137,7 @@ class UserRiskProfiles:
 def risky_histories(
     party: Party, histories: Iterable[History], model: RiskModel | None, settings: RiskSettings
 ) -> set[History]:
-    """Those that multiply a typical booking's odds of one of APART_RISKS by enough."""
+    """Returns the histories that raise the odds of one of APART_RISKS by `apart_odds_ratio`."""
     # No one is marked for being new, nor for a single mishap.
     distinct = [each for each in set(histories) if sum(each[1:]) > 1]
     learned = model.log_ratios(party, distinct) if model and distinct else {}

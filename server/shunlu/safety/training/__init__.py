@@ -1,1 +1,1 @@
-"""What safety learns."""
+"""Trains the risk, responsibility and deviation models."""

@@ -1,4 +1,4 @@
-"""A user's table of bookings, in the order of their time."""
+"""Reads a user's table of bookings in time order, with point-in-time user histories."""
 
 import math
 from collections import defaultdict
@@ -33,7 +33,7 @@ BOOKING_COLUMNS = [
     ACCEPTED_TIME,
     *(Column(f"{party}_{count}", "integer", False) for party in Party for count in History._fields),
 ]
-# From the pickup until a complaint is likely to be on file.
+# An outcome counts as known this long after the pickup, when a complaint is likely on file.
 _KNOWN_AFTER_S = DAY_S
 
 Histories = dict[Party, dict[str, History]]
@@ -43,7 +43,7 @@ Histories = dict[Party, dict[str, History]]
 class BookingTable:
     rows: Rows
     kept: list[int]
-    """Each booking's row."""
+    """Each booking came from this row of the file."""
     bookings: list[Booking]
 
     def texts(self, name: str) -> list[str]:
@@ -103,8 +103,9 @@ def read_bookings(
 def with_histories(
     table: BookingTable, happened: Mapping[str, NDArray[np.bool_]]
 ) -> tuple[BookingTable, Histories]:
-    """Where the table gives no history, a user's is counted from the bookings that were over by
-    then. Also gives each user's history at the end.
+    """Fills in missing histories by a point-in-time join, and returns each user's last one.
+
+    A booking's history counts only the bookings whose outcomes were known when it was made.
     """
     bookings, latest = list(table.bookings), Histories()
     nothing = np.zeros(len(bookings), np.bool_)
@@ -140,7 +141,7 @@ def _history(rows: Rows, party: Party, row: int) -> History | None:
         return None
     if counts[0] >= 2**32:
         raise InvalidInput("BAD_VALUE", "is too large for a count.", f"{party}_trips")
-    return History(*(count or 0 for count in counts)).checked(f"{party}_")
+    return History._make(count or 0 for count in counts).checked(f"{party}_")
 
 
 def _has_times(rows: Rows) -> bool:

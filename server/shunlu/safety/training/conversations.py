@@ -1,4 +1,4 @@
-"""Tables of chat and of calls. Their text becomes cues, and no message quotes a cell of them."""
+"""Reads tables of chat and calls. Text becomes cues, and no error message quotes a cell."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ ByTrip = dict[str, list[Contact]]
 
 
 class Conversations:
-    """A trip with no row in a file that is given was silent. Without the file, it is not known."""
+    """A trip with no row in a given file was silent. Without the file, that is unknown."""
 
     def __init__(self, chat: Path | None, calls: Path | None, reading: ReadOptions) -> None:
         self.notes: list[str] = []

@@ -1,4 +1,4 @@
-"""From a user's files to the evidence and the labels of cancellations and disputes."""
+"""Reads a user's files into the evidence and labels of cancellations and disputes."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -95,7 +95,7 @@ def _outcome(rows: Rows, row: int) -> str:
 
 
 def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
-    """That one party is responsible says that the others are not."""
+    """A label that makes one party responsible is a negative label for the other outcomes."""
     verdicts = [x for x in labels if x.outcome in RESPONSIBLE and x.happened]
     return most_trusted(
         Label(x.trip_id, outcome, x.outcome == outcome, x.source, x.time_s, x.weight)
@@ -104,7 +104,7 @@ def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
 
 
 def _positions(path: Path, reading: ReadOptions, notes: list[str]) -> Positions:
-    """Without a party, they are the driver's."""
+    """A position with no party is the driver's."""
     rows = tables.read_side_file(path, "positions", _POSITION_COLUMNS, reading)
     positions: Positions = defaultdict(list)
 

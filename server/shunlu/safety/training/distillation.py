@@ -1,4 +1,4 @@
-"""A model as a few readable rules: the likeliest leaves of one shallow tree that imitates it."""
+"""Distils a model into readable rules: the likeliest leaves of one shallow surrogate tree."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,9 +16,9 @@ from shunlu.safety.training.measures import proportion
 from shunlu.safety.training.trees import LabelledRows, Matrix
 
 MAX_RULES, MAX_CONDITIONS = 5, 3
-# A rule has this many times the usual odds, at least.
+# A rule must have at least this many times the base odds.
 _MIN_LIFT = 1.5
-# A condition must explain this share of the variance of the model's chances.
+# A condition must explain this share of the variance of the model's probabilities.
 _MIN_GAIN = 0.02
 _LISTED_CATEGORIES = 6
 
@@ -32,7 +32,7 @@ def distil(
     names: Sequence[str],
     wording: Wording,
 ) -> list[DistilledRule]:
-    """`features` shape the rules, and need no labels. `held_out` measures them. No two overlap."""
+    """Fits disjoint rules to unlabelled `features`, and measures them on `test`."""
     probabilities = probabilities_of(features)
     categorical = [names.index(name) for name in wording.categories]
     tree = boost(
@@ -75,7 +75,7 @@ def _paths(forest: Forest, node: Child, path: list[Step]) -> Iterator[tuple[int,
 def _conditions(
     path: list[Step], names: Sequence[str], wording: Wording, has_blanks: NDArray[Any]
 ) -> list[str]:
-    """One for each feature on the path."""
+    """Words one condition for each feature on the path."""
     conditions = []
     for feature in dict.fromkeys(split.feature for split, _ in path):
         name, steps = names[feature], [step for step in path if step[0].feature == feature]

@@ -31,7 +31,7 @@ def export_classifier(
     wording: Wording,
     rules: Mapping[str, list[DistilledRule]],
 ) -> Artifact:
-    """By outcome. The graph is checked against LightGBM on the sample, and on odd values."""
+    """Exports one ensemble per outcome, checked against LightGBM on ordinary and odd rows."""
     graph, columns = GraphBuilder(), []
     arrays: dict[str, NDArray[Any]] = {}
     for outcome, each in fitted.items():
@@ -84,7 +84,7 @@ def with_config(
 
 
 def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
-    """The forest as the TreeSHAP kernel takes it. The booster has the counts of training rows."""
+    """Converts the forest for the TreeSHAP kernel, with the booster's row counts."""
     splits = forest.splits
     counts = [0] * len(splits)
     counts += (n for t in booster.dump_model()["tree_info"] for n in _counts(t["tree_structure"]))
@@ -110,7 +110,7 @@ def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
 
 
 def _counts(node: dict[str, Any]) -> list[int]:
-    """Of the leaves from left to right, as a Forest lists them."""
+    """Counts the training rows of the leaves from left to right, as a Forest lists them."""
     if "leaf_value" in node:
         return [node.get("leaf_count", 1)]
     return _counts(node["left_child"]) + _counts(node["right_child"])

@@ -1,4 +1,4 @@
-"""Labels for training: one a trip and outcome, each with its source and its weight."""
+"""Reads, merges and weights labels, so that each trip and outcome has one."""
 
 import math
 from collections import Counter, defaultdict
@@ -25,9 +25,8 @@ _TRUST = {source: -rank for rank, source in enumerate(LabelSource)}
 
 
 def read_labels(path: Path, reading: ReadOptions) -> tuple[list[Label], list[str]]:
-    """What `shunlu safety labels` wrote, or plain tickets, and lines on the rows set aside.
+    """Reads tickets or the output of `shunlu safety labels`, with notes on bad rows.
 
-    There is one label for a trip and outcome. Evaluate on none whose source is SELF_TRAINING.
     A rename applies if it is written `labels.OURS`.
     """
     rows = read_side_file(path, "labels", LABEL_COLUMNS, reading)
@@ -64,16 +63,16 @@ def write_labels(path: Path, labels: Sequence[Label]) -> None:
 
 
 def most_trusted(labels: Iterable[Label]) -> list[Label]:
-    """Of each trip and outcome: by source, then the latest, then the one that says it happened."""
-    rising = sorted(labels, key=lambda x: (_TRUST[x.source], x.time_s, x.happened))
-    return [label for _, label in sorted({(x.trip_id, x.outcome): x for x in rising}.items())]
+    """Keeps one label per trip and outcome: by source, then the latest, then a positive."""
+    by_trust = sorted(labels, key=lambda x: (_TRUST[x.source], x.time_s, x.happened))
+    return [label for _, label in sorted({(x.trip_id, x.outcome): x for x in by_trust}.items())]
 
 
 def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list[Label]:
-    """`most_trusted`, with survey answers weighted to stand for the trips with no other label.
+    """Applies `most_trusted`, and gives survey answers inverse probability weights.
 
-    An answer stands for 1 / (the chance of being asked × the share that replied). That share is
-    taken apart for alerted and quiet trips, whose riders differ. Silence is never a "no".
+    A weight is 1 / (sampling probability × response rate). The response rate is measured separately
+    for alerted and quiet trips, whose riders differ. No reply is never a negative.
     """
     by_outcome = defaultdict(list)
     for label in most_trusted(labels):
@@ -88,9 +87,11 @@ def weighted(labels: Iterable[Label], invitations: Sequence[Invitation]) -> list
             asked[bool(each.alert_kinds)] += source not in (LabelSource.REVIEW, LabelSource.TICKET)
             replied[bool(each.alert_kinds)] += source is LabelSource.SURVEY
         for label in found:
-            if label.source is LabelSource.SURVEY and (its := invited.get(label.trip_id)):
-                reply_rate = replied[bool(its.alert_kinds)] / asked[bool(its.alert_kinds)]
-                label = msgspec.structs.replace(label, weight=1 / (its.chance * reply_rate))
+            if label.source is LabelSource.SURVEY and (invitation := invited.get(label.trip_id)):
+                reply_rate = (
+                    replied[bool(invitation.alert_kinds)] / asked[bool(invitation.alert_kinds)]
+                )
+                label = msgspec.structs.replace(label, weight=1 / (invitation.chance * reply_rate))
             merged.append(label)
     return merged
 

@@ -1,4 +1,4 @@
-"""How good chances are, with intervals from resampling the same rows for every model."""
+"""Provides statistics for the paired bootstrap, and confidence intervals of proportions."""
 
 from typing import Any
 
@@ -18,14 +18,16 @@ def gain(ours: Statistic, theirs: Statistic) -> Statistic:
     return lambda weights: ours(weights) - theirs(weights)
 
 
-def proportion(is_so: NDArray[np.bool_], weights: Weights) -> Estimate:
-    """With Wilson's interval, which unlike resampling does not shrink to nothing at 100%."""
+def proportion(is_true: NDArray[np.bool_], weights: Weights) -> Estimate:
+    """Uses Wilson's interval, which unlike the bootstrap keeps its width at 0% and 100%."""
     if not len(weights):
         return Estimate(np.nan, np.nan, np.nan)
-    share = float(np.average(is_so, weights=weights))
-    # Unequal weights are worth fewer rows (Kish).
-    worth = round(weights.sum() ** 2 / (weights**2).sum())
-    low, high = stats.binomtest(round(share * worth), worth).proportion_ci(method="wilson")
+    share = float(np.average(is_true, weights=weights))
+    # This is Kish's effective sample size.
+    effective_size = round(weights.sum() ** 2 / (weights**2).sum())
+    low, high = stats.binomtest(round(share * effective_size), effective_size).proportion_ci(
+        method="wilson"
+    )
     return Estimate(share, float(low), float(high))
 
 

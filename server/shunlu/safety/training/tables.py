@@ -1,4 +1,4 @@
-"""What the tables of bookings and of disputes have in common."""
+"""Holds what the readers of bookings and of disputes have in common."""
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
@@ -24,7 +24,7 @@ PARTIES = {
 
 
 class SideFiles(NamedTuple):
-    """The optional tables that join the main one by trip id."""
+    """These optional tables join the main one by trip id."""
 
     labels: Path | None = None
     chat: Path | None = None
@@ -38,7 +38,7 @@ def check_shares_ids(ids: Set[str], main_ids: Sequence[str], flag: str) -> None:
 
 
 def read_side_file(path: Path, file: str, columns: Sequence[Column], reading: ReadOptions) -> Rows:
-    """A table beside the main one. A rename applies to it if it is written `FILE.OURS`."""
+    """Reads a side table, to which a rename applies only if it is written `FILE.OURS`."""
     renames = {ours: name for ours, name in reading.renames.items() if ours.startswith(f"{file}.")}
     return read_rows(path, file, columns, replace(reading, renames=renames))
 

@@ -1,4 +1,4 @@
-"""Calibrated trees for one outcome, from arrays."""
+"""Trains calibrated LightGBM trees for one binary outcome."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -106,7 +106,7 @@ def fit_trees(
 
 
 def with_dropout(rows: LabelledRows, parts: Sequence[Sequence[int]]) -> LabelledRows:
-    """A copy stays in the fold of its source."""
+    """Applies `drop_groups`, keeping each copy in the fold of its source row."""
     features, sources = drop_groups(rows.features, parts)
     if rows.groups is None:
         rows = replace(rows, groups=np.arange(len(rows)))
@@ -116,9 +116,9 @@ def with_dropout(rows: LabelledRows, parts: Sequence[Sequence[int]]) -> Labelled
 def drop_groups(
     features: Matrix, parts: Sequence[Sequence[int]]
 ) -> tuple[Matrix, NDArray[np.intp]]:
-    """Adds copies of some rows that lack one part, such as chat. Says which row each came from.
+    """Adds copies of some rows with one feature group blanked, and gives each row's source.
 
-    A model that never saw a value missing would take it for zero.
+    A model that never saw a group such as the chat missing would take missing for zero.
     """
     random, end = np.random.default_rng(0), len(features)
     copied = [
@@ -135,7 +135,7 @@ def drop_groups(
 
 
 def _folds(rows: LabelledRows) -> NDArray[np.int64]:
-    """Periods, dealt out in turn, since neighbours in time share more than the future will."""
+    """Assigns blocks of time to folds in turn, since neighbouring rows are correlated."""
     groups = np.arange(len(rows)) if rows.groups is None else rows.groups
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     is_positive = np.bincount(group_of, rows.happened, len(firsts)) > 0
@@ -151,7 +151,7 @@ def _folds(rows: LabelledRows) -> NDArray[np.int64]:
     folds = ranks * _PERIODS // len(ranks) % FOLDS
     for kind in (is_positive, ~is_positive):
         if 2 * np.bincount(folds[kind], minlength=1).max() > kind.sum():
-            # One fold would hold most of what there is to learn from.
+            # One fold would hold most of a class, so the folds are stratified instead.
             folds[np.lexsort((ranks, is_positive))] = np.arange(len(ranks)) % FOLDS
             break
     return folds[group_of]
@@ -190,7 +190,7 @@ def _boost(
 def _staged(
     booster: lightgbm.Booster, features: Matrix, counts: Sequence[int]
 ) -> NDArray[np.float64]:
-    """The scores after each count of trees."""
+    """Returns the raw scores after each count of trees."""
     steps = np.zeros((len(counts), len(features)))
     for at, (first, last) in enumerate(pairwise((0, *counts))):
         if first < booster.num_trees():

@@ -1,1 +1,1 @@
-"""Trips under watch."""
+"""The watch monitors trips that are under way, and raises alerts."""

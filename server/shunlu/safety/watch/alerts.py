@@ -3,13 +3,11 @@ from enum import StrEnum
 import msgspec
 
 from shunlu.geo import Place
-from shunlu.safety.explanations import Reason
-
-RULES = "rules"
+from shunlu.safety.explanations import RULES, Reason
 
 
 class AlertKind(StrEnum):
-    """In the order of the kernel's numbers."""
+    """The kinds are in the order of the kernel's numbers."""
 
     DEVIATION = "deviation"
     ABNORMAL_STOP = "abnormal_stop"
@@ -18,17 +16,17 @@ class AlertKind(StrEnum):
 
 
 class Alert(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """One episode. Its times are the points' own, and late points may correct them."""
+    """An alert reports one episode. Its times are GPS times, which late points may correct."""
 
     id: str
     trip_id: str
     kind: AlertKind
     start_s: float
     time_s: float
-    """When it came to deserve an alert."""
+    """The episode crossed the threshold at this time."""
     end_s: float | None
     place: Place | None
-    """Of the car at that time, if it had reported any."""
+    """The car was here at that time, if it had reported any position."""
     reasons: tuple[Reason, ...]
     rider_id: str = ""
     source: str = RULES

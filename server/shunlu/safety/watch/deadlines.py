@@ -1,4 +1,4 @@
-"""When each trip next needs a look, by the server's clock, so that upkeep never walks them all."""
+"""Queues trips by their next deadline, so that maintenance never scans them all."""
 
 import heapq
 import math
@@ -11,20 +11,20 @@ from shunlu.safety.watch.settings import WatchSettings
 
 class Timers(msgspec.Struct, frozen=True, array_like=True, gc=False):
     active_s: float
-    """When a call last brought anything new."""
+    """A call last brought new data at this time, by the server's clock."""
     heard_s: float | None
-    """When one last brought a newer point of the driver's. None if overdue or paused."""
+    """A call last brought a newer driver's point at this time. It is None if overdue or paused."""
     waiting_s: float | None
-    """Since when alerts have been held back for a late batch."""
+    """Alerts have been held back for a late batch since this time."""
 
 
 class DeadlineQueue:
     def __init__(self, settings: WatchSettings, now_s: float) -> None:
         self._settings = settings
         self.listening_since_s = now_s
-        """Silence counts from here, since the server's own absence is no phone's fault."""
+        """Silence counts from this time, since the server's downtime is no phone's fault."""
         self._timers: dict[str, Timers] = {}
-        # A trip that is put off keeps its place in the heap, and moves when that comes up.
+        # A postponed trip keeps its heap entry, and is queued again when that entry comes up.
         self._heap: list[tuple[float, str]] = []
         self._queued_s: dict[str, float] = {}
         self._lock = threading.Lock()
@@ -58,7 +58,7 @@ class DeadlineQueue:
             self._queued_s.pop(id, None)
 
     def due(self, now_s: float, limit: int) -> list[str]:
-        """They stay due until they are put again or dropped, so a failed round loses none."""
+        """Returns due trips. They stay due until put or dropped, so a failed round loses none."""
         due: list[str] = []
         while len(due) < limit:
             with self._lock:

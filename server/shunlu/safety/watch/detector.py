@@ -1,4 +1,4 @@
-"""From what is known of a trip to its alerts. The server and `shunlu safety scan` both use it."""
+"""Detects the alerts of a trip, for the server and for `shunlu safety scan`."""
 
 import math
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class Detection(NamedTuple):
     windows: Rows
     fallbacks: list[str]
     is_waiting: bool
-    """Some alerts are held back, for a hole in the points that a late batch may yet fill."""
+    """Some alerts are held back, because a late batch may yet fill a gap in the points."""
 
 
 class AlertDetector:
@@ -51,7 +51,7 @@ class AlertDetector:
         *,
         may_wait: bool,
     ) -> Detection:
-        """Brings the trip's alerts up to date. The map and the model see only what is new."""
+        """Updates the trip's alerts. Only new windows are routed on the map and scored."""
         centre, fallbacks = centre_of(trip.plans), []
         fixes, windows = build_windows(trip.points, trip.stop_rows(), centre, self._stop_radius_m)
         trip.measures, first = still_valid(trip.measures, windows, trip.changed_ms)
@@ -61,17 +61,14 @@ class AlertDetector:
             if model and not _apply_model(model, trip, windows, first):
                 fallbacks.append(MODEL_FAILED)
 
-        found = [
-            Episode(*each)
-            for each in episodes(trip.points, fixes, windows, trip.measures, self._values)
-        ]
+        rows = episodes(trip.points, fixes, windows, trip.measures, self._values)
+        found = list(map(Episode._make, rows))
         if trip.is_silent and not any(each.is_silence for each in found):
             silence = self._silence(trip, windows)
             if trip.time_s(silence.alert_ms) <= (trip.paused_s or math.inf):
                 found.append(silence)
-        is_waiting = bool(found or trip.alerts) and self._reconcile(
-            trip, found, windows, model, may_wait
-        )
+        has_any = bool(found or trip.alerts)
+        is_waiting = has_any and self._reconcile(trip, found, windows, model, may_wait)
         trip.changed_ms = UNCHANGED
         return Detection(windows, fallbacks, is_waiting)
 
@@ -89,12 +86,16 @@ class AlertDetector:
         model: DeviationModel | None,
         may_wait: bool,
     ) -> bool:
-        """An episode keeps the alert that it overlaps. An alert with no episode is withdrawn."""
+        """Matches episodes to the alerts that they overlap, and withdraws the other alerts.
+
+        Returns whether any alert is held back.
+        """
         unmatched, alerts, gap_ms = list(trip.alerts), [], math.inf
         for episode in sorted(found, key=lambda each: (each.alert_ms, each.kind, each.start_ms)):
             known = next((each for each in unmatched if _overlaps(trip, each, episode)), None)
             if known is None:
-                # A hole that the server's own clock did not see is most likely a batch on its way.
+                # If the timestamps have a gap although reports kept arriving, a batch is probably
+                # late.
                 is_seen = trip.is_silent and episode.is_silence
                 if may_wait and episode.kind == LOST_SIGNAL and not is_seen:
                     gap_ms = min(gap_ms, episode.start_ms)
@@ -114,16 +115,18 @@ class AlertDetector:
 
 
 def _apply_model(model: DeviationModel, trip: WatchedTrip, windows: Rows, first: int) -> bool:
-    """False if the model failed, which leaves these windows to the rules."""
+    """Returns False if the model failed, which leaves these windows to the rules."""
     scores = score(windows, trip.measures)
-    asked = candidate_windows(scores, first)
+    candidates = candidate_windows(scores, first)
     try:
-        log_odds = model.log_odds(feature_rows(trip, windows, scores, asked)) if asked else []
+        log_odds = (
+            model.log_odds(feature_rows(trip, windows, scores, candidates)) if candidates else []
+        )
     except InvalidInput:
         return False
     verdicts = trip.measures["verdict"]
     verdicts[first:] = CLEARED
-    for k, each in zip(asked, log_odds, strict=True):
+    for k, each in zip(candidates, log_odds, strict=True):
         if each >= model.threshold:
             verdicts[k] = FLAGGED
     return True

@@ -1,6 +1,7 @@
-"""The learned generations: what a model is shown of a deviation, and how it is served.
+"""Computes the features of a deviation model, and serves it.
 
-A model is asked only where the rules' score reaches a new height, so most reports ask it nothing.
+A model scores only the windows in which the rule score reaches a new peak, so most reports run no
+inference.
 """
 
 import math
@@ -48,24 +49,26 @@ Matrix = NDArray[np.float32]
 
 
 class DeviationModelConfig(msgspec.Struct, frozen=True):
-    """Under DEVIATION in the manifest's parameters."""
+    """The manifest keeps this under DEVIATION in its parameters."""
 
     version: int
     generation: Generation
     threshold: float
-    """In log odds."""
+    """The threshold is in log odds."""
 
 
 def candidate_windows(scores: Rows, first: int) -> list[int]:
-    """The windows from `first` on that a model is asked about."""
+    """Returns the windows from `first` on that a model must score."""
     latest = enumerate(scores[first:], first)
     return [k for k, row in latest if row["is_peak"] and row["score_s"] >= CANDIDATE_SCORE_S]
 
 
-def feature_rows(trip: WatchedTrip, windows: Rows, scores: Rows, asked: Sequence[int]) -> Matrix:
-    """For training and serving alike. Each row knows only what had happened by its window."""
-    rows = np.empty((len(asked), ROW_WIDTH), np.float32)
-    for row, k in zip(rows, asked, strict=True):
+def feature_rows(
+    trip: WatchedTrip, windows: Rows, scores: Rows, candidates: Sequence[int]
+) -> Matrix:
+    """Computes point-in-time rows, for training and inference alike."""
+    rows = np.empty((len(candidates), ROW_WIDTH), np.float32)
+    for row, k in zip(rows, candidates, strict=True):
         window, score = windows[k], scores[k]
         began = windows[score["start"]]
         lasted_s = (window["ms"] - began["ms"]) / 1000
@@ -88,7 +91,7 @@ def feature_rows(trip: WatchedTrip, windows: Rows, scores: Rows, asked: Sequence
 
 
 class DeviationModel:
-    """Checked and warm."""
+    """Construction checks the model and warms it up."""
 
     def __init__(self, version: Version) -> None:
         self.name = str(version)
@@ -113,7 +116,7 @@ class DeviationModel:
         return found
 
     def contributions(self, row: Matrix) -> list[Reason]:
-        """They sum to the log odds. A network has none."""
+        """Returns SHAP values that sum to the log odds, or none for a network."""
         if isinstance(self._scorer, Classifier):
             return self._scorer.reasons(row[: len(FEATURES)], DEVIATION)
         return []

@@ -1,4 +1,4 @@
-"""An episode that the kernel found, put in words as an alert."""
+"""Turns an episode that the kernel found into an alert with reasons."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Episode(NamedTuple):
 
     @property
     def is_silence(self) -> bool:
-        """A lost signal that has not come back."""
+        """Says whether this is a lost signal that has not come back."""
         return self.kind == LOST_SIGNAL and self.end_ms == ONGOING
 
     def end_s(self, trip: WatchedTrip) -> float | None:
@@ -61,12 +61,12 @@ def alert_of(
     )
     if kind is AlertKind.DEVIATION:
         return _explained(alert, trip, windows, episode.window, model)
-    return replace(alert, reasons=(_rule(kind, alert.time_s - alert.start_s, limits),))
+    return replace(alert, reasons=(_rule_reason(kind, alert.time_s - alert.start_s, limits),))
 
 
-def _rule(kind: AlertKind, lasted_s: float, limits: Limits) -> Reason:
+def _rule_reason(kind: AlertKind, lasted_s: float, limits: Limits) -> Reason:
     minutes = plain_number(round(lasted_s / 60, 1))
-    lasted = f"{minutes} minute{'s' * (minutes != '1')}"
+    lasted = "1 minute" if minutes == "1" else f"{minutes} minutes"
     if kind is AlertKind.ABNORMAL_STOP:
         return Reason("STOOD_S", f"The car has stood for {lasted}, away from any planned stop.")
     if kind is AlertKind.PHONES_APART:
@@ -83,9 +83,9 @@ def _explained(
     rules = [WORDING.reason(name, round(value)) for name, value in parts if value > 0]
     if model and trip.measures[k]["verdict"] == FLAGGED:
         rows = feature_rows(trip, windows, scores, [k])
-        # Whatever has become of the model since it flagged the window, the alert goes out.
+        # The alert goes out even if the model has failed since it flagged the window.
         with suppress(InvalidInput):
-            chance = sigmoid(model.log_odds(rows)[0])
+            probability = sigmoid(model.log_odds(rows)[0])
             reasons = tuple(model.contributions(rows[0]) or rules)
-            return replace(alert, reasons=reasons, source=model.name, chance=chance)
+            return replace(alert, reasons=reasons, source=model.name, chance=probability)
     return replace(alert, reasons=tuple(rules))

@@ -1,4 +1,4 @@
-"""The latest news of alerts. Each subscriber reads it at its own pace, and holds up no one."""
+"""Buffers the latest alert events. Each subscriber reads at its own pace and blocks no one."""
 
 import threading
 from collections import deque
@@ -29,22 +29,22 @@ def events_between(before: Sequence[Alert], after: Sequence[Alert]) -> list[Aler
 class AlertFeed:
     def __init__(self, cursor: int) -> None:
         self.cursor = cursor
-        """Of the latest notice."""
+        """This is the cursor of the latest event."""
         self._before_first = cursor
         self._events: deque[tuple[int, AlertEvent]] = deque()
         self.count: Callable[[Sequence[AlertEvent]], None] = lambda _: None
-        """Hears only what this process brought about, so that the counts of several add up."""
+        """This counts only this process's events, so that the metrics of several add up."""
         self._listeners: set[Callable[[], object]] = set()
         self._lock = threading.RLock()
 
     def publish(self, events: Sequence[AlertEvent]) -> None:
-        """Under the next cursors."""
+        """Appends the events under the next cursors."""
         with self._lock:
             for event in events:
                 self.put(self.cursor + 1, event)
 
     def put(self, cursor: int, event: AlertEvent) -> None:
-        """Cursors rise, by one or more."""
+        """The cursor must be higher than the last one."""
         with self._lock:
             self._events.append((cursor, event))
             self.cursor = cursor
@@ -54,7 +54,9 @@ class AlertFeed:
                 wake()
 
     def after(self, cursor: int) -> tuple[int, list[tuple[int, AlertEvent]]]:
-        """The next few, and the cursor that they follow, which is another if some may be lost."""
+        """Returns the cursor to resume from, which differs if events were lost, and the next
+        events.
+        """
         with self._lock:
             if not (self._events and self._events[0][0] <= cursor <= self.cursor):
                 cursor = self._before_first

@@ -1,4 +1,4 @@
-"""Tables of points and stops as trips, and alerts as a table."""
+"""Reads tables of points and stops into trips, and writes alerts as a table."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,13 +13,13 @@ from shunlu.geo import Datum, Place, checked_place
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
-from shunlu.safety.watch.plans import Stop, centre_of
+from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, WatchedTrip
 from shunlu.tables import Column, ReadOptions, Rows, place_columns, read_rows, write_table
 from shunlu.tables.columns import bare
 from shunlu.tables.database import Values
-from shunlu_kernels.trace_points import DRIVER, locate
+from shunlu_kernels.trace_points import DRIVER
 
 _TRIP_ID = Column("trip_id", "text", synonyms=("trace_id", "ride_id", "order_id", "trip"))
 _RIDER_ID = Column("rider_id", "text", required=False)
@@ -44,14 +44,14 @@ _IS_PICKUP = {"": False, "dropoff": False, "destination": False, "pickup": True}
 class _Row(NamedTuple):
     number: int
     rider_id: str | None
-    """None for the driver."""
+    """The driver's phone has None."""
     point: Point
 
 
 def read_trips(
     points: Path, stops: Path | None, reading: ReadOptions
 ) -> tuple[list[WatchedTrip], list[str]]:
-    """In the order of their starts, and lines on what was set aside."""
+    """Returns the trips in the order of their starts, and notes on what was set aside."""
     planned, lines = _read_stops(stops, reading) if stops else ({}, [])
     rows = read_rows(points, "points", POINT_COLUMNS, reading)
     by_trip = defaultdict(list)
@@ -76,7 +76,7 @@ def read_trips(
 
 
 def check_on_map(trips: Sequence[WatchedTrip], roads: Roads) -> list[str]:
-    """A line on the trips with a stop off the map. If all have one, it is the wrong map."""
+    """Notes the trips with a stop off the map. If every trip has one, the map is wrong."""
     errors = []
     for trip in trips:
         field = f"trip {trip.id}"
@@ -86,7 +86,7 @@ def check_on_map(trips: Sequence[WatchedTrip], roads: Roads) -> list[str]:
         raise InvalidInput("OFF_ROAD", f"Every trip has a stop off the map, such as {errors[0]}")
     if not errors:
         return []
-    return [f"Off the map, and judged by straight lines: {len(errors):,}, such as {errors[0]}"]
+    return [f"Off the map, and measured by straight lines: {len(errors):,}, such as {errors[0]}"]
 
 
 def write_alerts(path: Path, alerts: Sequence[Alert], datum: Datum) -> None:
@@ -146,7 +146,7 @@ def _meaning(rows: Rows, name: str, index: int, meanings: Mapping[str, bool]) ->
 
 
 def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
-    """A phone whose clock was unset for a moment does not make the trip decades long."""
+    """Sets aside outlying times, so that an unset clock cannot make a trip decades long."""
     middle_s, near = median_low(row.point.time_s for row in found), []
     for row in found:
         if abs(row.point.time_s - middle_s) <= MAX_TRIP_S / 2:
@@ -166,7 +166,6 @@ def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> WatchedTrip:
     for phone, points in by_phone.items():
         trip.add_points(phone, points)
     if not stops:
-        valid = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
-        last = unpacked(valid, min(by_phone), trip.zero_s)[-1]
+        last = unpacked(trip.valid_points(), min(by_phone), trip.zero_s)[-1]
         trip.change_stops(first.time_s, [Stop(Place(last.lat, last.lng))])
     return trip

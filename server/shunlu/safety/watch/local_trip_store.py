@@ -1,21 +1,36 @@
-"""The trips under watch by one process: in memory, and saved to the store in the background."""
+"""Keeps one process's watched trips in memory, and saves them in the background."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from shunlu.errors import NotFound, ShunluError
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.deadlines import DeadlineQueue
 from shunlu.safety.watch.feed import AlertEvent, AlertFeed, events_between
-from shunlu.safety.watch.records import TRACE, WATCH, State, Trace, Watch, stored_trace, trace_in
+from shunlu.safety.watch.records import (
+    TRACES,
+    WATCHES,
+    State,
+    Trace,
+    Watch,
+    stored_trace,
+    trace_in,
+)
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip_store import Result, Start, check_room, not_watched, trip_over
+from shunlu.safety.watch.trip_store import (
+    Result,
+    Start,
+    Step,
+    check_room,
+    not_watched,
+    trip_over,
+)
 from shunlu.store.following import live_records
 from shunlu.store.records import Change, Store
 
 SAVED_PER_ROUND = 1000
-# Few enough that the store's other writers do not notice.
+# A small batch does not hold up the store's other writers.
 _WRITTEN_AT_ONCE = 200
 
 
@@ -23,11 +38,11 @@ class LocalTripStore:
     def __init__(self, settings: WatchSettings, store: Store, now_s: float) -> None:
         self._settings = settings
         self._store = store
-        self._trips = {each.id: Watch.of(each) for each in live_records(store, WATCH, now_s)}
-        # Queues, in which a trip keeps its first place.
+        self._trips = {each.id: Watch.of(each) for each in live_records(store, WATCHES.kind, now_s)}
+        # These are queues, in which a trip keeps its first position.
         self._unsaved, self._with_alert_events = OrderedDict[str, None](), OrderedDict[str, None]()
         self.deadlines = DeadlineQueue(settings, now_s)
-        # From the clock, so that the cursors of an earlier run are lower than any of this one.
+        # The cursor starts from the clock, so that those of an earlier run are all lower.
         self.feed = AlertFeed(version_at(now_s))
         for watch in sorted(self._trips.values(), key=lambda each: each.active_s):
             self.deadlines.put(watch.trip.id, watch.timers())
@@ -51,43 +66,33 @@ class LocalTripStore:
                 self.deadlines.put(id, watch.timers())
         return watch is new
 
-    def change(
-        self, id: str, step: Callable[[Watch], Result], now_s: float, *, is_durable: bool
-    ) -> Result:
+    def change(self, id: str, step: Step[Result], now_s: float, *, is_durable: bool) -> Result:
         watch = self._find(id)
         told_ids, result = watch.told_ids, self._run(watch, step)
         if is_durable:
             try:
                 self._save([watch], now_s)
             except ShunluError:
-                # The caller is left without the news, and will try again.
+                # The caller never gets the reply, and will retry.
                 watch.told_ids, watch.state = told_ids, State.WATCHED
                 self.deadlines.put(id, watch.timers())
                 raise
         return result
 
     def change_all(
-        self,
-        ids: Sequence[str],
-        step: Callable[[Watch], None],
-        now_s: float,
-        *,
-        may_use_reserve: bool = False,
+        self, ids: Sequence[str], step: Step[None], now_s: float, *, may_use_reserve: bool = False
     ) -> None:
-        """It needs no reserve: a trip that is over and cannot be saved waits in memory."""
+        """The store's reserve is not needed: an ended trip that cannot be saved waits in memory."""
         over = []
         for id in ids:
             with suppress(NotFound):
                 self._run(watch := self._find(id), step)
-                over += [watch] * watch.is_over
+                if watch.is_over:
+                    over.append(watch)
         self._save(over, now_s)
 
     def start_or_change(
-        self,
-        ids: Sequence[str],
-        starts: Mapping[str, Start],
-        step: Callable[[Watch], Result],
-        now_s: float,
+        self, ids: Sequence[str], starts: Mapping[str, Start], step: Step[Result], now_s: float
     ) -> list[Result | ShunluError]:
         """New trips and new stops are saved at once. If that fails they wait, as points do."""
         started = self._start_all({k: v for k, v in starts.items() if k not in self._trips}, now_s)
@@ -116,7 +121,7 @@ class LocalTripStore:
         return stored_trace(self._store, id, now_s)
 
     def save_some(self, now_s: float) -> None:
-        """Those with news of an alert, and then those that have waited longest."""
+        """Saves the trips with an alert event, and then those that have waited longest."""
         for queue in (self._with_alert_events, self._unsaved):
             ids = []
             with suppress(KeyError):
@@ -125,7 +130,7 @@ class LocalTripStore:
             self._save([each for id in ids if (each := self._trips.get(id))], now_s)
 
     def catch_up(self, now_s: float) -> None:
-        """No one else writes."""
+        """There is nothing to apply, since no other process writes."""
 
     def unsaved_count(self) -> int:
         return len(self._unsaved)
@@ -139,7 +144,7 @@ class LocalTripStore:
         self, starts: Mapping[str, Start], now_s: float
     ) -> dict[str, Watch | ShunluError]:
         try:
-            traces = self._store.read(TRACE, list(starts), now_s) if starts else {}
+            traces = self._store.read(TRACES.kind, list(starts), now_s) if starts else {}
         except ShunluError as error:
             return dict.fromkeys(starts, error)
         started: dict[str, Watch | ShunluError] = {}
@@ -152,7 +157,7 @@ class LocalTripStore:
                 started[id] = error.with_traceback(None)
         return started
 
-    def _run(self, watch: Watch, step: Callable[[Watch], Result]) -> Result:
+    def _run(self, watch: Watch, step: Step[Result]) -> Result:
         with watch.lock:
             if watch.is_over:
                 raise not_watched()
@@ -176,7 +181,8 @@ class LocalTripStore:
             for watch in trips[first : first + _WRITTEN_AT_ONCE]:
                 with watch.lock:
                     changes += watch.next_changes(self._settings, now_s)
-                    over_ids += [watch.trip.id] * watch.is_over
+                    if watch.is_over:
+                        over_ids.append(watch.trip.id)
             try:
                 self._store.write(changes, now_s)
             except ShunluError:

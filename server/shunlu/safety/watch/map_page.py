@@ -1,4 +1,4 @@
-"""The flagged trips of a scan, one at a time on a map, beside their alerts."""
+"""Draws the flagged trips of a scan on a map, one at a time, beside their alerts."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,6 @@ from shunlu.safety.watch.measuring import planned_line
 from shunlu.safety.watch.plans import centre_of
 from shunlu.safety.watch.points import unpacked
 from shunlu.safety.watch.trip import WatchedTrip
-from shunlu_kernels.trace_points import locate
 
 MAX_DRAWN_TRIPS = 300
 
@@ -26,7 +25,7 @@ MAX_DRAWN_TRIPS = 300
 def write_map(
     path: Path, file_name: str, trips: Sequence[WatchedTrip], roads: Roads | None, zone: ZoneInfo
 ) -> int:
-    """Returns how many trips it drew. Where none is flagged, the first stands for them all."""
+    """Returns how many flagged trips it drew. If none is flagged, it draws the first trip."""
     flagged = [trip for trip in trips if trip.alerts]
     drawn = flagged[:MAX_DRAWN_TRIPS] or trips[:1]
     canvas = Canvas(*centre_of(drawn[0].plans)[:2])
@@ -55,7 +54,7 @@ def write_map(
 
 
 def _draw(trip: WatchedTrip, canvas: Canvas, roads: Roads | None) -> tuple[str, Viewport]:
-    valid = trip.points[~locate(trip.points, centre_of(trip.plans))["is_jump"]]
+    valid = trip.valid_points()
     phones = (unpacked(valid, phone, trip.zero_s) for phone in range(len(trip.riders) + 1))
     driver, *riders = tracks = [np.array(points).reshape(-1, 3) for points in phones]
     car = driver if len(driver) else riders[0]

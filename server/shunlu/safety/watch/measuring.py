@@ -1,4 +1,4 @@
-"""What the map says of a window: the road time to the next stop, and the distance off the route."""
+"""Measures each window on the map: its road time to the next stop, and distance off route."""
 
 import math
 from weakref import WeakKeyDictionary
@@ -24,7 +24,7 @@ _SLOWDOWNS: WeakKeyDictionary[Roads, float] = WeakKeyDictionary()
 
 
 def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -> bool:
-    """Fills in the trip's measures from `first` on. Says if the map had every road time."""
+    """Fills in the trip's measures from `first` on, and says if the map had every road time."""
     centre, stops = centre_of(trip.plans), trip.stops
     leg_start, goal, has_every = -1, None, True
     for k in range(first, len(windows)):
@@ -48,7 +48,7 @@ def place_of(window: np.void) -> Place:
 
 
 def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: SnappedPoint) -> float:
-    """From the nearest road, or from one that runs the car's way if that is quicker."""
+    """Routes from the nearest road, or from one with the car's heading if that is quicker."""
     snap = roads.map.snap
     starts = [snap(lat, lng, None, DEFAULT_SNAP_RADIUS_M)]
     if not math.isnan(heading_deg):
@@ -59,7 +59,7 @@ def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: Snap
 
 
 def slowdown(roads: Roads) -> float:
-    """Of the map's traffic against free flow, so that one threshold suits every roads folder."""
+    """Returns the map's traffic factor over free flow, so that one threshold suits every map."""
     if roads not in _SLOWDOWNS:
         is_street = np.repeat(roads.streets.road_class, 2) < ROAD_CLASSES.index("service")
         used = roads.map.drivable() & is_street
@@ -79,7 +79,7 @@ def _route(trip: WatchedTrip, start: Place, stop: Place, roads: Roads | None) ->
 
 
 def planned_line(start: Place, stop: Place, roads: Roads | None) -> Floats:
-    """The fastest road, or else the straight line."""
+    """Returns the fastest route, or else the straight line."""
     if roads:
         a, b = (roads.map.snap(at.lat, at.lng, None, STOP_SNAP_RADIUS_M) for at in (start, stop))
         if a and b and roads.map.cost(a, b).reachable:

@@ -1,4 +1,4 @@
-"""The stops that a trip is to make, and who should be in the car on the way to each."""
+"""Tracks a trip's planned stops, and who should be on board on the way to each."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Stop(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class StopPlan(msgspec.Struct, frozen=True, gc=False):
-    """The stops that were still to be made at that time. With none, the watch is paused."""
+    """These stops were still to be made at that time. With none, the watch is paused."""
 
     from_s: float
     stops: tuple[Stop, ...]
@@ -38,7 +38,7 @@ def checked_plan(from_s: float, stops: Sequence[Stop]) -> StopPlan:
 
 
 def with_plan(plans: tuple[StopPlan, ...], new: StopPlan) -> tuple[StopPlan, ...]:
-    """In the order of their times. A retry changes nothing, even if its time is later."""
+    """Inserts the plan in time order. A retry changes nothing, even if its time is later."""
     in_force = [plan for plan in plans if plan.from_s <= new.from_s]
     if in_force and in_force[-1].stops == new.stops:
         return plans
@@ -53,7 +53,7 @@ def centre_of(plans: Sequence[StopPlan]) -> Centre:
 
 
 def stop_rows(plans: Sequence[StopPlan], riders: Sequence[str], zero_s: float) -> Rows:
-    """For the kernels. A rider's phone has the number of its place in `riders`, from 1."""
+    """Packs the stops for the kernels. Riders' phones are numbered from 1, as in `riders`."""
     centre = centre_of(plans)
     rows: list[tuple[float, ...]] = []
     for plan in plans:
@@ -67,7 +67,7 @@ def stop_rows(plans: Sequence[StopPlan], riders: Sequence[str], zero_s: float) -
 
 
 def _ride(stops: Sequence[Stop], rider_id: str) -> range:
-    """The stops that the car drives to with this rider. Those that name no one are anyone's."""
+    """Returns the stops that this rider rides to. A stop that names no one is anyone's."""
     named = [i for i, stop in enumerate(stops) if stop.rider_id == rider_id or not rider_id]
     unnamed = [i for i, stop in enumerate(stops) if not stop.rider_id]
 

@@ -1,4 +1,4 @@
-"""GPS points as a phone reports them, in WGS 84, and as the kernels hold them."""
+"""Converts GPS points in WGS 84 to the kernels' packed rows, and back."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Point(NamedTuple):
     lng: float
 
 
-# One phone's batch, in any order, and perhaps with repeats.
+# One phone's batch may be in any order, and may have repeats.
 Points = Sequence[Point]
 
 

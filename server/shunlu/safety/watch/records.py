@@ -1,6 +1,7 @@
-"""Trips under watch, and the traces of those that are over, as records of the store."""
+"""Stores watched trips, and the traces of those that are over."""
 
 import threading
+from collections import defaultdict
 from enum import StrEnum
 
 import msgspec
@@ -10,29 +11,20 @@ from shunlu.safety.conversation import Conversation
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.deadlines import Timers
-from shunlu.safety.watch.earlier_rides import (
-    CompressedTrack,
-    EarlierRides,
-    driver_points,
-    rider_points,
-)
+from shunlu.safety.watch.feed import AlertEvent
 from shunlu.safety.watch.plans import StopPlan
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip import WatchedTrip
-from shunlu.store.records import Change, Record, Removal, Store, decoded
+from shunlu.safety.watch.trip import CompressedTrack, EarlierRides, WatchedTrip
+from shunlu.store.collection import Collection
+from shunlu.store.records import Change, Record, Removal, Store
 from shunlu.units import DAY_S
-from shunlu_kernels.trace_points import POINT
+from shunlu_kernels.trace_points import DRIVER, POINT
 from shunlu_kernels.trace_scores import MEASURE
-
-# The number is the version of the payload.
-WATCH, TRACE = "safety.watch.1", "safety.trace.1"
-# Small, since every process that shares a store reads them all.
-TIMERS, NOTICE = "safety.clocks.1", "safety.notice.1"
 
 
 class StoredWatch(msgspec.Struct, frozen=True, gc=False):
-    """With its measures, so that a new map or model does not judge the past again."""
+    """The measures are stored too, so that a new map or model does not change the past."""
 
     plans: tuple[StopPlan, ...]
     riders: tuple[str, ...]
@@ -49,42 +41,6 @@ class StoredWatch(msgspec.Struct, frozen=True, gc=False):
     waiting_s: float | None = None
     history: EarlierRides | None = None
 
-    @classmethod
-    def of(cls, watch: "Watch") -> "StoredWatch":
-        trip = watch.trip
-        return cls(
-            trip.plans,
-            trip.riders,
-            trip.points.tobytes(),
-            trip.conversation,
-            trip.newest_s,
-            trip.is_silent,
-            trip.measures.tobytes(),
-            trip.alerts,
-            trip.raised,
-            watch.told_ids,
-            watch.active_s,
-            watch.heard_s,
-            watch.waiting_s,
-            trip.history,
-        )
-
-    def trip(self, id: str) -> WatchedTrip:
-        # Copies, since a kernel would be compiled again for arrays that are read-only.
-        return WatchedTrip(
-            id,
-            self.plans,
-            self.riders,
-            np.frombuffer(self.points, POINT).copy(),
-            self.conversation,
-            self.newest_s,
-            self.is_silent,
-            np.frombuffer(self.measures, MEASURE).copy(),
-            self.alerts,
-            self.raised,
-            self.history,
-        )
-
 
 class State(StrEnum):
     WATCHED = "watched"
@@ -100,18 +56,10 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
     alerts: tuple[Alert, ...]
     expires_s: float | None
     earlier: tuple[CompressedTrack, ...] = ()
-    """From before its last pause."""
+    """These tracks are from before the trip's last pause."""
     raised: int = 0
     told_ids: tuple[str, ...] | None = None
-    """The alerts that replies have carried. None stands for all."""
-
-    @classmethod
-    def of(
-        cls, trip: WatchedTrip, state: State, tolerance_m: float, expires_s: float | None
-    ) -> "Trace":
-        points, alerts = trip.track(tolerance_m).points, trip.all_alerts
-        earlier = trip.history.tracks if trip.history else ()
-        return cls(state, trip.zero_s, trip.riders, points, alerts, expires_s, earlier, trip.raised)
+    """Replies have delivered these alerts. None stands for all."""
 
     @property
     def tracks(self) -> tuple[CompressedTrack, ...]:
@@ -122,30 +70,46 @@ class Trace(msgspec.Struct, frozen=True, gc=False):
         return tuple(each.id for each in self.alerts) if self.told_ids is None else self.told_ids
 
     def driver_points(self) -> list[Point]:
-        return driver_points(self.tracks)
+        return [point for track in self.tracks for point in track.of_phone(DRIVER)]
 
     def rider_points(self) -> dict[str, list[Point]]:
-        return rider_points(self.tracks)
+        by_rider: dict[str, list[Point]] = defaultdict(list)
+        for track in self.tracks:
+            for phone, id in enumerate(track.riders, 1):
+                by_rider[id] += track.of_phone(phone)
+        return by_rider
+
+
+WATCHES, TRACES = Collection("safety.watch.1", StoredWatch), Collection("safety.trace.1", Trace)
+# These are small, since every process that shares a store reads them all.
+TIMERS, EVENTS = Collection("safety.clocks.1", Timers), Collection("safety.notice.1", AlertEvent)
 
 
 class Watch(msgspec.Struct, gc=False):
-    """A trip, with what the server knows of it beside. Clocks explains the times."""
+    """A watch is a trip with the server's own state of it. `Timers` explains the times."""
 
     trip: WatchedTrip
     active_s: float
     heard_s: float
     waiting_s: float | None = None
     told_ids: tuple[str, ...] = ()
-    """The alerts that replies have carried."""
+    """Replies have delivered these alerts."""
     version: int = 0
     state: State = State.WATCHED
     lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
 
     @classmethod
     def of(cls, record: Record) -> "Watch":
-        saved = decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=StoredWatch))
-        times_s = saved.active_s, saved.heard_s, saved.waiting_s
-        return cls(saved.trip(record.id), *times_s, saved.told_ids, record.version)
+        saved = WATCHES.decode(record)
+        trip = WatchedTrip(record.id, saved.plans, saved.riders, history=saved.history)
+        # The arrays are copied, since a kernel would be compiled again for read-only ones.
+        trip.points = np.frombuffer(saved.points, POINT).copy()
+        trip.measures = np.frombuffer(saved.measures, MEASURE).copy()
+        trip.conversation, trip.alerts, trip.raised = saved.conversation, saved.alerts, saved.raised
+        trip.newest_s, trip.is_silent = saved.newest_s, saved.is_silent
+        return cls(
+            trip, saved.active_s, saved.heard_s, saved.waiting_s, saved.told_ids, record.version
+        )
 
     @property
     def is_over(self) -> bool:
@@ -156,37 +120,59 @@ class Watch(msgspec.Struct, gc=False):
         return Timers(self.active_s, self.heard_s if is_awaited else None, self.waiting_s)
 
     def trace(self, settings: WatchSettings, expires_s: float | None) -> Trace:
-        trace = Trace.of(self.trip, self.state, settings.trace_tolerance_m, expires_s)
-        return msgspec.structs.replace(trace, told_ids=self.told_ids)
+        trip = self.trip
+        return Trace(
+            self.state,
+            trip.zero_s,
+            trip.riders,
+            trip.track(settings.trace_tolerance_m).points,
+            trip.all_alerts,
+            expires_s,
+            trip.history.tracks if trip.history else (),
+            trip.raised,
+            self.told_ids,
+        )
 
     def next_changes(self, settings: WatchSettings, now_s: float) -> list[Change]:
-        """What stores it, WATCH first. Whichever write arrives first, the later state wins."""
-        self.version = max(self.version + 1, version_at(now_s))
-        over_s = now_s if self.state is State.ENDED else self.active_s
-        kept_until_s = over_s + settings.keep_traces_days * DAY_S
-
-        def record(kind: str, value: object, until_s: float) -> Record:
-            payload = msgspec.msgpack.encode(value)
-            return Record(kind, self.trip.id, self.version, payload, until_s, until_s)
-
+        """Returns the writes that store the watch under a higher version, WATCHES first."""
+        self.version = version = max(self.version + 1, version_at(now_s))
+        id, over_s = self.trip.id, now_s if self.state is State.ENDED else self.active_s
+        until_s = over_s + settings.keep_traces_days * DAY_S
         if not self.is_over:
-            # Longer than the watch, so that one which expires during an outage leaves its trace.
-            until_s = max(self.active_s + settings.expire_after_s, kept_until_s)
-            return [
-                record(WATCH, StoredWatch.of(self), until_s),
-                record(TIMERS, self.timers(), until_s),
-            ]
-        changes: list[Change] = [Removal(x, self.trip.id, self.version) for x in (WATCH, TIMERS)]
-        if kept_until_s > now_s:
-            changes.append(record(TRACE, self.trace(settings, kept_until_s), kept_until_s))
+            # The record outlives the watch, so one that expires in an outage still leaves a trace.
+            until_s = max(self.active_s + settings.expire_after_s, until_s)
+            stored = WATCHES.record(id, self._stored(), until_s, version=version)
+            return [stored, TIMERS.record(id, self.timers(), until_s, version=version)]
+        changes: list[Change] = [Removal(each.kind, id, version) for each in (WATCHES, TIMERS)]
+        if until_s > now_s:
+            changes.append(
+                TRACES.record(id, self.trace(settings, until_s), until_s, version=version)
+            )
         return changes
+
+    def _stored(self) -> StoredWatch:
+        trip = self.trip
+        return StoredWatch(
+            trip.plans,
+            trip.riders,
+            trip.points.tobytes(),
+            trip.conversation,
+            trip.newest_s,
+            trip.is_silent,
+            trip.measures.tobytes(),
+            trip.alerts,
+            trip.raised,
+            self.told_ids,
+            self.active_s,
+            self.heard_s,
+            self.waiting_s,
+            trip.history,
+        )
 
 
 def stored_trace(store: Store, id: str, now_s: float) -> Trace | None:
-    return trace_in(store.read(TRACE, [id], now_s).get(id), now_s)
+    return trace_in(store.read(TRACES.kind, [id], now_s).get(id), now_s)
 
 
 def trace_in(record: Record | None, now_s: float) -> Trace | None:
-    if record and record.is_live(now_s):
-        return decoded(record, lambda payload: msgspec.msgpack.decode(payload, type=Trace))
-    return None
+    return TRACES.decode(record) if record and record.is_live(now_s) else None

@@ -1,4 +1,4 @@
-"""docs/watch.md explains each of these."""
+"""docs/watch.md explains each setting."""
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 

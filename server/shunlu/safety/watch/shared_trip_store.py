@@ -1,37 +1,41 @@
-"""The trips under watch by several processes. Each step reads its trip and writes it back.
+"""Keeps watched trips in a shared store, with optimistic concurrency control.
 
-A trip's news is written in the same transaction, so only the step that won is heard of. Memory
-follows that news and the trips' clocks, and holds no points.
+Each step reads its trip and writes it back. Its alert events are in the same transaction, so
+subscribers see only the step that won. Memory holds the events and the timers, but no points.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-import msgspec
-
 from shunlu.errors import NotFound, ShunluError, Unavailable
-from shunlu.safety.watch.deadlines import DeadlineQueue, Timers
+from shunlu.safety.watch.deadlines import DeadlineQueue
 from shunlu.safety.watch.feed import AlertEvent, AlertFeed, events_between
 from shunlu.safety.watch.records import (
-    NOTICE,
+    EVENTS,
     TIMERS,
-    TRACE,
-    WATCH,
+    TRACES,
+    WATCHES,
     Trace,
     Watch,
     stored_trace,
     trace_in,
 )
 from shunlu.safety.watch.settings import WatchSettings
-from shunlu.safety.watch.trip_store import Result, Start, check_room, not_watched, trip_over
+from shunlu.safety.watch.trip_store import (
+    Result,
+    Start,
+    Step,
+    check_room,
+    not_watched,
+    trip_over,
+)
 from shunlu.store.following import Follower
 from shunlu.store.records import Record, Store, settle
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 from shunlu.units import DAY_S
 
-# Few enough that the store's other writers do not notice.
+# A small batch does not hold up the store's other writers.
 _COMMITTED_AT_ONCE = 250
-_decode_clocks = msgspec.msgpack.Decoder(Timers).decode
 
 
 class SharedTripStore:
@@ -39,9 +43,9 @@ class SharedTripStore:
         self._settings = settings
         self._store = store
         self.deadlines = DeadlineQueue(settings, now_s)
-        # A cursor is a place in the store's feed, and so means the same to every process.
+        # A cursor is a position in the store's change feed, so every process agrees on it.
         self.feed = AlertFeed(1)
-        self._follower = Follower(store, (TIMERS, NOTICE), self._apply)
+        self._follower = Follower(store, (TIMERS.kind, EVENTS.kind), self._apply)
         self.catch_up(now_s)
 
     def add(self, new: Watch, now_s: float) -> bool:
@@ -54,17 +58,12 @@ class SharedTripStore:
         return _only(self.start_or_change([id], {id: start}, lambda each: each is new, now_s))
 
     def change(
-        self, id: str, step: Callable[[Watch], Result], now_s: float, *, is_durable: bool = True
+        self, id: str, step: Step[Result], now_s: float, *, is_durable: bool = True
     ) -> Result:
         return _only(self.start_or_change([id], {}, step, now_s))
 
     def change_all(
-        self,
-        ids: Sequence[str],
-        step: Callable[[Watch], None],
-        now_s: float,
-        *,
-        may_use_reserve: bool = False,
+        self, ids: Sequence[str], step: Step[None], now_s: float, *, may_use_reserve: bool = False
     ) -> None:
         outcomes = self.start_or_change(ids, {}, step, now_s, may_use_reserve=may_use_reserve)
         for id, outcome in zip(ids, outcomes, strict=True):
@@ -77,7 +76,7 @@ class SharedTripStore:
         self,
         ids: Sequence[str],
         starts: Mapping[str, Start],
-        step: Callable[[Watch], Result],
+        step: Step[Result],
         now_s: float,
         *,
         may_use_reserve: bool = False,
@@ -93,7 +92,7 @@ class SharedTripStore:
                     outcomes.append(result)
                     events += trip_events
         except ShunluError as error:
-            # It is not raised, since the news of the earlier commits would be lost.
+            # The error is not raised, since the results of the earlier commits would be lost.
             outcomes += [error] * (len(ids) - len(outcomes))
         if events:
             self.feed.count(events)
@@ -103,47 +102,47 @@ class SharedTripStore:
         return outcomes
 
     def trace(self, id: str, now_s: float) -> Trace | None:
-        record = self._store.read(WATCH, [id], now_s).get(id)
+        record = self._store.read(WATCHES.kind, [id], now_s).get(id)
         if record and record.is_live(now_s):
             return Watch.of(record).trace(self._settings, None)
         return stored_trace(self._store, id, now_s)
-
-    def save_some(self, now_s: float) -> None:
-        """Every change is durable."""
 
     def catch_up(self, now_s: float) -> None:
         try:
             self._follower.catch_up(now_s)
         except Unavailable:
-            # Reports are being refused too.
+            # Reports are being refused too, so this time must not count as a lost signal.
             self.deadlines.listening_since_s = now_s
             raise
+
+    def save_some(self, now_s: float) -> None:
+        """There is nothing to save, since every change is durable."""
 
     def unsaved_count(self) -> int:
         return 0
 
     def _batch(
-        self, starts: Mapping[str, Start], step: Callable[[Watch], Result], now_s: float
+        self, starts: Mapping[str, Start], step: Step[Result], now_s: float
     ) -> Batch[str, tuple[Result, list[AlertEvent]]]:
         uncommitted_ids: set[str] = set()
 
         def prefetch(ids: Sequence[str], snapshot: Snapshot) -> None:
             def is_watched(id: str) -> bool:
-                record = snapshot.records[WATCH, id]
+                record = snapshot.records[WATCHES.kind, id]
                 return bool(record and record.is_live(now_s))
 
-            snapshot.load(WATCH, ids)
+            snapshot.load(WATCHES.kind, ids)
             uncommitted_ids.clear()
             if new_ids := [id for id in ids if id in starts and not is_watched(id)]:
-                snapshot.load(TRACE, new_ids)
+                snapshot.load(TRACES.kind, new_ids)
                 self.catch_up(now_s)
 
         def decide(id: str, transaction: Transaction) -> tuple[Result, list[AlertEvent]]:
-            read = transaction.get(WATCH, id)
+            read = transaction.get(WATCHES.kind, id)
             if read and read.is_live(now_s):
                 watch = Watch.of(read)
             elif id in starts:
-                watch = starts[id](trace_in(transaction.get(TRACE, id), now_s))
+                watch = starts[id](trace_in(transaction.get(TRACES.kind, id), now_s))
                 check_room(self._settings, len(self.deadlines) + len(uncommitted_ids))
                 uncommitted_ids.add(id)
                 watch.version = read.version if read else 0
@@ -152,7 +151,7 @@ class SharedTripStore:
             before = watch.trip.all_alerts
             result = step(watch)
             events = events_between(before, watch.trip.all_alerts)
-            # Whoever writes a trip's other records writes WATCH too, so that one guards them all.
+            # Whoever writes a trip's other records writes WATCHES too, so that one guards them all.
             for record in self._records(read, watch, events, now_s):
                 transaction.put(record)
             return result, events
@@ -166,19 +165,18 @@ class SharedTripStore:
         records = [record for change in changes if (record := settle(None, change, now_s))]
         if read and read.is_live(now_s) and records[0].payload == read.payload:
             return []
-        until_s = now_s + DAY_S
         for i, event in enumerate(events):
-            id, payload = f"{watch.version} {i} {watch.trip.id}", msgspec.msgpack.encode(event)
-            records.append(Record(NOTICE, id, watch.version, payload, until_s, until_s))
+            id = f"{watch.version} {i} {watch.trip.id}"
+            records.append(EVENTS.record(id, event, now_s + DAY_S, version=watch.version))
         return records
 
     def _apply(self, record: Record, now_s: float) -> None:
-        payload = record.payload if record.is_live(now_s) else None
-        if record.kind == NOTICE:
-            if payload:
-                self.feed.put(record.sequence, msgspec.msgpack.decode(payload, type=AlertEvent))
-        elif payload:
-            self.deadlines.put(record.id, _decode_clocks(payload))
+        is_live = record.payload and record.is_live(now_s)
+        if record.kind == EVENTS.kind:
+            if is_live:
+                self.feed.put(record.sequence, EVENTS.decode(record))
+        elif is_live:
+            self.deadlines.put(record.id, TIMERS.decode(record))
         else:
             self.deadlines.drop(record.id)
 

@@ -1,4 +1,4 @@
-"""All that is known of one trip. It depends on what has arrived, and not on the order."""
+"""Holds the state of one watched trip, which does not depend on the order of arrival."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,19 @@ from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import Alert
-from shunlu.safety.watch.earlier_rides import CompressedTrack, EarlierRides
-from shunlu.safety.watch.plans import Stop, StopPlan, checked_plan, stop_rows, with_plan
-from shunlu.safety.watch.points import Point, Points, packed
+from shunlu.safety.watch.plans import Stop, StopPlan, centre_of, checked_plan, stop_rows, with_plan
+from shunlu.safety.watch.points import Point, Points, packed, unpacked
 from shunlu_kernels.earth import Floats
-from shunlu_kernels.trace_points import DRIVER, MAX_PHONES, POINT, UNCHANGED, Rows, merge
+from shunlu_kernels.trace_points import (
+    DRIVER,
+    MAX_PHONES,
+    POINT,
+    UNCHANGED,
+    Rows,
+    compress_in_time,
+    locate,
+    merge,
+)
 from shunlu_kernels.trace_scores import MEASURE
 from shunlu_kernels.trace_windows import WINDOW_MS
 
@@ -23,6 +31,33 @@ MAX_TRIP_S = 24 * 3600
 CLOCK_SLACK_S = 300
 
 _NO_POINTS, _NO_MEASURES = np.empty(0, POINT), np.empty(0, MEASURE)
+
+
+class CompressedTrack(msgspec.Struct, frozen=True, gc=False):
+    """A track holds the compressed points of every phone."""
+
+    zero_s: float
+    riders: tuple[str, ...]
+    points: bytes
+
+    def of_phone(self, phone: int) -> list[Point]:
+        return unpacked(np.frombuffer(self.points, POINT), phone, self.zero_s)
+
+    @property
+    def end_s(self) -> float:
+        return self.zero_s + int(np.frombuffer(self.points, POINT)["ms"].max(initial=0)) / 1000
+
+
+class EarlierRides(msgspec.Struct, frozen=True, gc=False):
+    """A trip keeps the tracks and alerts of its earlier rides, which no longer change."""
+
+    tracks: tuple[CompressedTrack, ...]
+    alerts: tuple[Alert, ...]
+
+    def since(self, time_s: float) -> "EarlierRides":
+        """Drops old tracks. Every alert stays, since one that vanished would count as withdrawn."""
+        recent = (track for track in self.tracks if track.points and track.end_s >= time_s)
+        return EarlierRides(tuple(recent), self.alerts)
 
 
 class CachedRoute(msgspec.Struct, frozen=True, gc=False):
@@ -37,16 +72,16 @@ class WatchedTrip(msgspec.Struct, gc=False):
     points: Rows = _NO_POINTS
     conversation: Conversation = Conversation()
     newest_s: float = 0.0
-    """Of the driver's points."""
+    """This is the time of the driver's newest point."""
     is_silent: bool = False
     """The server's clock says that the driver's next point is overdue."""
 
-    # What the judge has made of it, and from which of the points' times on that is out of date.
+    # The detector writes these. They are out of date from `changed_ms` on.
     measures: Rows = _NO_MEASURES
     alerts: tuple[Alert, ...] = ()
     raised: int = 0
     history: EarlierRides | None = None
-    """Of a trip that has resumed after a pause. Its plans and points are those since then."""
+    """A trip that resumed after a pause has this. Its plans and points are those since then."""
     changed_ms: int = UNCHANGED
     route: CachedRoute | None = None
     _stop_rows: Rows | None = None
@@ -61,18 +96,18 @@ class WatchedTrip(msgspec.Struct, gc=False):
 
     @property
     def zero_s(self) -> float:
-        """Windows are cut by the clock, so that they are the same whenever the watch began."""
+        """Windows are aligned to the clock, so they are the same whenever the watch began."""
         return self.start_s - self.start_s % (WINDOW_MS // 1000)
 
     @property
     def paused_s(self) -> float | None:
-        """Since when it has had no stops. No later point is kept or judged."""
+        """Gives the time since which the trip has had no stops. No later point is kept."""
         latest = self.plans[-1]
         return None if latest.stops else latest.from_s
 
     @property
     def all_alerts(self) -> tuple[Alert, ...]:
-        """With those of its history. A pause ends every episode."""
+        """Includes the alerts of earlier rides. A pause ends every episode."""
         alerts = self.alerts
         if alerts and (paused_s := self.paused_s):
             alerts = tuple(replace(each, end_s=each.end_s or paused_s) for each in alerts)
@@ -80,7 +115,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
 
     @property
     def stops(self) -> list[Stop]:
-        """Of every plan, as the kernels number them."""
+        """Lists the stops of every plan, as the kernels number them."""
         return [stop for plan in self.plans for stop in plan.stops]
 
     def stop_rows(self) -> Rows:
@@ -101,7 +136,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
     def in_time(
         self, points: Sequence[Point | InvalidInput], now_s: float, field: str
     ) -> tuple[list[Point], list[InvalidInput]]:
-        """The points that the trip can take, and what is wrong with the others."""
+        """Returns the points whose times are acceptable, and the errors of the others."""
         valid, rejected = [], []
         for i, point in enumerate(points):
             if isinstance(point, InvalidInput):
@@ -111,6 +146,10 @@ class WatchedTrip(msgspec.Struct, gc=False):
             else:
                 valid.append(point)
         return valid, rejected
+
+    def valid_points(self) -> Rows:
+        """Returns the points without the GPS jumps."""
+        return self.points.compress(~locate(self.points, centre_of(self.plans))["is_jump"])
 
     def phone_of(self, rider_id: str) -> int:
         if rider_id not in self.riders:
@@ -139,14 +178,14 @@ class WatchedTrip(msgspec.Struct, gc=False):
                 self._note_change(min(differences).time_s)
 
     def change_stops(self, from_s: float, stops: Sequence[Stop]) -> None:
-        """At or before the start, they replace the first stops."""
+        """Stops from the trip's start or earlier replace the first plan."""
         plans = with_plan(self.plans, checked_plan(max(from_s, self.start_s), stops))
         if plans is not self.plans:
             self.plans, self._stop_rows = plans, None
             self._note_change(from_s if from_s > self.start_s else -math.inf)
 
     def pause(self, from_s: float) -> None:
-        """`from_s` is not before the latest plan's."""
+        """`from_s` must not be before the latest plan's time."""
         self.plans = (*self.plans, StopPlan(from_s, ()))
         self.points = self.points[self.points["ms"] <= self.ms(from_s)]
         # A gap that one of the dropped points closed now runs up to the pause.
@@ -154,14 +193,16 @@ class WatchedTrip(msgspec.Struct, gc=False):
         self._note_change(from_s)
 
     def resumed(self, plan: StopPlan, tolerance_m: float) -> "WatchedTrip":
-        """It starts afresh, so that the limits and the cost of a report are those of one ride."""
+        """Starts afresh, so that the limits and the cost of a report are those of one ride."""
         earlier = self.history.tracks if self.history else ()
         history = EarlierRides((*earlier, self.track(tolerance_m)), self.all_alerts)
         history = history.since(plan.from_s - MAX_TRIP_S)
         return WatchedTrip(self.id, (plan,), raised=self.raised, history=history)
 
     def track(self, tolerance_m: float) -> CompressedTrack:
-        return CompressedTrack.of(self.zero_s, self.riders, self.points, tolerance_m)
+        phones = (self.points[self.points["phone"] == i] for i in range(len(self.riders) + 1))
+        kept = [each[compress_in_time(each, float(tolerance_m))].tobytes() for each in phones]
+        return CompressedTrack(self.zero_s, self.riders, b"".join(kept))
 
     def _time_error(self, time_s: float, now_s: float) -> str:
         since_start_s = time_s - self.plans[0].from_s

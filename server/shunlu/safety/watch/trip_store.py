@@ -1,4 +1,4 @@
-"""Where the trips under watch are kept: in this process, or in a store that several share."""
+"""Defines the store of watched trips, which is in one process or shared by several."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
@@ -10,52 +10,43 @@ from shunlu.safety.watch.records import Trace, Watch
 from shunlu.safety.watch.settings import WatchSettings
 
 Result = TypeVar("Result")
+Step = Callable[[Watch], Result]
 Start = Callable[[Trace | None], Watch]
-"""Makes a trip to be watched, given the trace that is kept under its id."""
+"""A start makes a new watch, given the trace that is kept under its id."""
 
 
 class TripStore(Protocol):
-    """A step has the trip to itself. It may be run again on a newer copy, so it changes no more.
+    """A step has exclusive access to its trip. It may be retried, so it must change nothing else.
 
-    The alerts that it raises or withdraws go to the feed, once. If it leaves the trip in another
-    state than WATCHED, the trace takes the trip's place.
+    The alerts that it raises or withdraws go to the feed exactly once. If it ends the trip, a trace
+    replaces the watch.
     """
 
     deadlines: DeadlineQueue
     feed: AlertFeed
 
     def add(self, new: Watch, now_s: float) -> bool:
-        """False if it was there already. Either way it is durable on return."""
+        """Returns False if the trip was already there. Either way it is durable on return."""
 
-    def change(
-        self, id: str, step: Callable[[Watch], Result], now_s: float, *, is_durable: bool
-    ) -> Result: ...
+    def change(self, id: str, step: Step[Result], now_s: float, *, is_durable: bool) -> Result: ...
 
     def change_all(
-        self,
-        ids: Sequence[str],
-        step: Callable[[Watch], None],
-        now_s: float,
-        *,
-        may_use_reserve: bool = False,
+        self, ids: Sequence[str], step: Step[None], now_s: float, *, may_use_reserve: bool = False
     ) -> None:
-        """Passes over those that are not under watch."""
+        """Skips the trips that are not under watch."""
 
     def start_or_change(
-        self,
-        ids: Sequence[str],
-        starts: Mapping[str, Start],
-        step: Callable[[Watch], Result],
-        now_s: float,
+        self, ids: Sequence[str], starts: Mapping[str, Start], step: Step[Result], now_s: float
     ) -> list[Result | ShunluError]:
         """Each id succeeds or fails by itself. One that is not under watch needs a start."""
 
     def trace(self, id: str, now_s: float) -> Trace | None: ...
 
     def save_some(self, now_s: float) -> None:
-        """A second's share of the changes that were not durable."""
+        """Saves one second's share of the changes that are not yet durable."""
 
-    def catch_up(self, now_s: float) -> None: ...
+    def catch_up(self, now_s: float) -> None:
+        """Applies the writes of other processes, if there are any."""
 
     def unsaved_count(self) -> int: ...
 

@@ -1,4 +1,4 @@
-"""The watch over trips that are under way."""
+"""Monitors the trips that are under way. This is what the RPC layer calls."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,13 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, NotFound, ShunluError
+from shunlu.geo import Place
 from shunlu.limits import check_at_most, check_id
 from shunlu.platform import Domain, Platform
 from shunlu.safety.conversation import Conversation
-from shunlu.safety.watch.alerts import RULES, Alert
+from shunlu.safety.explanations import RULES
+from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.detector import MODEL_FAILED, AlertDetector
-from shunlu.safety.watch.deviation import DEVIATION, DeviationModel
-from shunlu.safety.watch.earlier_rides import EarlierRides
+from shunlu.safety.watch.deviation import DEVIATION, DeviationModel, feature_rows
 from shunlu.safety.watch.local_trip_store import LocalTripStore
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Stop, StopPlan, checked_plan
@@ -21,16 +22,16 @@ from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.records import State, Trace, Watch
 from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.shared_trip_store import SharedTripStore
-from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, WatchedTrip
+from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, EarlierRides, WatchedTrip
 from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
-from shunlu.safety.watch.warm_up import warm_up
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED
+from shunlu_kernels.trace_scores import score
 
 _DUE_PER_ROUND = 2000
 
 
 class PointReport(NamedTuple):
-    """An error among the points, as from parsing, keeps its place."""
+    """An error among the points keeps its position, so that it can be named."""
 
     driver_points: Sequence[Point | InvalidInput] = ()
     rider_points: Sequence[Point | InvalidInput] = ()
@@ -39,19 +40,19 @@ class PointReport(NamedTuple):
 
 
 class Update(NamedTuple):
-    """What matching knows of a watched trip."""
+    """An update carries what matching knows of a watched trip."""
 
     trip_id: str
     stops: Sequence[Stop]
-    """Those still to be made, with the destination last. With none, the watch is paused."""
+    """These stops are still to be made, destination last. With none, the watch is paused."""
     time_s: float
-    """From when the stops hold, if they have changed."""
+    """Changed stops hold from this time."""
     points: Sequence[Point] = ()
-    """The driver's."""
+    """These are the driver's points."""
 
 
 class News(NamedTuple):
-    """What has changed since the last reply about the trip, and all its alerts that stand."""
+    """This holds the alert changes since the last reply about a trip, and its current alerts."""
 
     raised: list[Alert]
     withdrawn_ids: list[str]
@@ -68,14 +69,13 @@ class Watches(Domain):
         self._roads = platform.roads
         self._detector = AlertDetector(settings)
         self.is_shared = platform.store.is_shared
-        """If so, a report waits for the store."""
-        self.roster: TripStore = (SharedTripStore if platform.store.is_shared else LocalTripStore)(
-            settings, platform.store, now_s
-        )
+        """With a shared store, a report waits for its write."""
+        store_type = SharedTripStore if self.is_shared else LocalTripStore
+        self.roster: TripStore = store_type(settings, platform.store, now_s)
         self.feed = self.roster.feed
 
     def start(self, id: str, stops: Sequence[Stop], start_s: float, now_s: float) -> bool:
-        """False if the trip was under watch already, which changes nothing."""
+        """Returns False, and changes nothing, if the trip was already under watch."""
         check_id(id, "trip_id")
         trip = WatchedTrip.starting(id, start_s, stops)
         trip.check_time(start_s, now_s, "start_time")
@@ -84,19 +84,14 @@ class Watches(Domain):
 
     def report(self, id: str, report: PointReport, now_s: float) -> News:
         def step(watch: Watch) -> News:
-            trip, newest_s = watch.trip, watch.trip.newest_s
+            trip = watch.trip
             driver, rejected = trip.in_time(report.driver_points, now_s, "driver_points")
             rider, rejected_too = trip.in_time(report.rider_points, now_s, "rider_points")
             if rider:
                 trip.add_points(trip.phone_of(report.rider_id), rider)
-            trip.add_points(DRIVER, driver)
             if report.conversation:
                 trip.add_conversation(report.conversation)
-            if trip.newest_s > newest_s:
-                watch.heard_s = now_s
-            is_changed = trip.changed_ms != UNCHANGED
-            fallbacks = self._detect(watch, now_s, may_wait=True) if is_changed else []
-            return self._reply(watch, fallbacks, rejected + rejected_too)
+            return self._reply(watch, self._ingest(watch, driver, now_s), rejected + rejected_too)
 
         return self.roster.change(id, step, now_s, is_durable=False)
 
@@ -113,9 +108,9 @@ class Watches(Domain):
         return self.roster.change(id, step, now_s, is_durable=True)
 
     def follow(self, updates: Sequence[Update], now_s: float) -> list[News | ShunluError]:
-        """Each id comes once. Only an update with points starts a watch, or is told the news.
+        """Applies matching's updates, one per trip. An error takes its own update's position.
 
-        An error, even one of the store, takes its own update's place.
+        Only an update with points starts a watch, or is given the alert changes.
         """
         by_id = {update.trip_id: update for update in updates}
         starts: dict[str, Start] = {
@@ -132,7 +127,7 @@ class Watches(Domain):
         return outcomes
 
     def end_all(self, ids: Sequence[str], now_s: float) -> None:
-        """Passes over those that are not under watch. A later `end` still tells their news."""
+        """Skips the trips that are not under watch. A later `end` still delivers their alerts."""
 
         def step(watch: Watch) -> None:
             self._detect(watch, now_s, may_wait=False)
@@ -152,7 +147,8 @@ class Watches(Domain):
             return self.roster.change(id, step, now_s, is_durable=True)
         except NotFound:
             trace = self.trace(id, now_s)
-            return News(*_undelivered(trace.alerts, trace.told), trace.alerts)
+            raised, withdrawn_ids = _undelivered(trace.alerts, trace.told)
+            return News(raised, withdrawn_ids, trace.alerts)
 
     def trace(self, id: str, now_s: float) -> Trace:
         if trace := self.roster.trace(id, now_s):
@@ -160,11 +156,11 @@ class Watches(Domain):
         raise NotFound("NO_TRACE", "no such trip is under watch, and no trace is kept.", "trip_id")
 
     def catch_up(self, now_s: float) -> None:
-        """Hands this process's subscribers the news of the others."""
+        """Passes the alert events of other processes to this one's subscribers."""
         self.roster.catch_up(now_s)
 
     def maintain(self, now_s: float) -> None:
-        """Acts on silence, on patience that has run out, and on trips that are never ended."""
+        """Handles the deadlines: lost signals, alerts that were held back, and expiry."""
         deadlines = self.roster.deadlines
 
         def step(watch: Watch) -> None:
@@ -185,7 +181,16 @@ class Watches(Domain):
             self.roster.save_some(now_s)
 
     def warm_up(self, now_s: float) -> None:
-        warm_up(self._detector, self._roads(), now_s)
+        """Takes a dummy trip through every kernel, so that no call waits for the compiler."""
+        roads = self._roads()
+        start, end = roads.some_piece() if roads else (Place(1.0, 1.0), Place(1.0, 1.001))
+        trip = WatchedTrip.starting("", now_s, [Stop(end)])
+        trip.add_points(DRIVER, [Point(now_s + 15 * i, start.lat, start.lng) for i in range(2)])
+        windows = self._detector.detect(trip, roads, None, may_wait=False).windows
+        scores = score(windows, trip.measures)
+        scores["start"] = 0
+        feature_rows(trip, windows, scores, [1])
+        trip.track(tolerance_m=1)
 
     def _check_on_map(self, stops: Sequence[Stop]) -> None:
         if roads := self._roads():
@@ -194,18 +199,21 @@ class Watches(Domain):
 
     def _follow(self, watch: Watch, update: Update, now_s: float) -> News:
         self._replan(watch, update, now_s)
-        trip, newest_s = watch.trip, watch.trip.newest_s
-        points, rejected = trip.in_time(update.points, now_s, "points")
-        trip.add_points(DRIVER, points)
-        if trip.newest_s > newest_s:
-            watch.heard_s = now_s
-        if points and trip.paused_s:
+        points, rejected = watch.trip.in_time(update.points, now_s, "points")
+        if points and watch.trip.paused_s:
             watch.active_s = now_s
-        is_changed = trip.changed_ms != UNCHANGED
-        fallbacks = self._detect(watch, now_s, may_wait=True) if is_changed else []
+        fallbacks = self._ingest(watch, points, now_s)
         if update.points:
             return self._reply(watch, fallbacks, rejected)
-        return News([], [], trip.all_alerts, fallbacks=fallbacks)
+        return News([], [], watch.trip.all_alerts, fallbacks=fallbacks)
+
+    def _ingest(self, watch: Watch, driver_points: Sequence[Point], now_s: float) -> list[str]:
+        """Adds the points, updates the alerts if the trip changed, and returns the fallbacks."""
+        trip, newest_s = watch.trip, watch.trip.newest_s
+        trip.add_points(DRIVER, driver_points)
+        if trip.newest_s > newest_s:
+            watch.heard_s = now_s
+        return self._detect(watch, now_s, may_wait=True) if trip.changed_ms != UNCHANGED else []
 
     def _replan(self, watch: Watch, update: Update, now_s: float) -> None:
         """A trip that is at one of its limits pauses and resumes at once, which resets them."""
@@ -236,7 +244,7 @@ class Watches(Domain):
         watch.active_s = watch.heard_s = now_s
 
     def _detect(self, watch: Watch, now_s: float, *, may_wait: bool) -> list[str]:
-        """Returns the fallbacks."""
+        """Updates the trip's alerts, and returns the fallbacks."""
         trip, loaded = watch.trip, self._models()
         if not trip.plans[0].stops:
             return []
@@ -244,10 +252,11 @@ class Watches(Domain):
             watch.active_s = now_s
         model = loaded.find(DEVIATION, DeviationModel)
         may_wait = may_wait and self._settings.patience_s > 0
-        review = self._detector.detect(trip, self._roads(), model, may_wait=may_wait)
-        watch.waiting_s = (watch.waiting_s or now_s) if review.is_waiting else None
-        is_broken = not model and DEVIATION in loaded.failures
-        return review.fallbacks + [MODEL_FAILED] * is_broken
+        detection = self._detector.detect(trip, self._roads(), model, may_wait=may_wait)
+        watch.waiting_s = (watch.waiting_s or now_s) if detection.is_waiting else None
+        if not model and DEVIATION in loaded.failures:
+            return [*detection.fallbacks, MODEL_FAILED]
+        return detection.fallbacks
 
     def _reply(
         self, watch: Watch, fallbacks: list[str], rejected: Sequence[InvalidInput] = ()
@@ -255,17 +264,13 @@ class Watches(Domain):
         alerts, told_ids = watch.trip.all_alerts, watch.told_ids
         watch.told_ids = tuple(alert.id for alert in alerts)
         model = self._models().find(DEVIATION, DeviationModel)
-        return News(
-            *_undelivered(alerts, told_ids),
-            alerts,
-            model.name if model and MODEL_FAILED not in fallbacks else RULES,
-            fallbacks,
-            rejected,
-        )
+        source = model.name if model and MODEL_FAILED not in fallbacks else RULES
+        raised, withdrawn_ids = _undelivered(alerts, told_ids)
+        return News(raised, withdrawn_ids, alerts, source, fallbacks, rejected)
 
 
 def _undelivered(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
-    """The alerts that are new, and the ids of those that are withdrawn."""
+    """Returns the alerts that are new, and the ids of those that are withdrawn."""
     if not (alerts or told_ids):
         return [], []
     ids = {alert.id for alert in alerts}
@@ -279,7 +284,7 @@ def _check_plan(update: Update, now_s: float) -> None:
 
 
 def _started(update: Update, now_s: float, trace: Trace | None) -> Watch:
-    """A watch that has only expired, as over a long break, goes on with its trace as history."""
+    """Starts a watch. One that only expired, as over a long break, resumes from its trace."""
     if trace and trace.state is State.ENDED:
         raise trip_over()
     check_id(update.trip_id, "trip_id")

@@ -1,1 +1,1 @@
-"""SafetyService."""
+"""Implements SafetyService."""

@@ -1,4 +1,4 @@
-"""Safety's calls before and after a trip."""
+"""Implements AssessRisk, JudgeDispute and RecordLabels."""
 
 from contextlib import suppress
 from functools import cache, partial
@@ -11,21 +11,15 @@ from shunlu.errors import NotFound
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.batches import (
-    applied,
-    parse_batch,
-    stale,
-    write_results,
-)
-from shunlu.rpc.services.safety import risk_requests
-from shunlu.rpc.services.safety.risk_messages import PARTIES, reason_messages
+from shunlu.rpc.services.batches import applied, parse_batch, stale, write_results
+from shunlu.rpc.services.safety import risk_messages as convert
 from shunlu.safety.conversation import Party
 from shunlu.safety.disputes.evidence import Evidence, compressed_until
 from shunlu.store.records import Receipt
 from shunlu.v1 import safety_risk_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
 
-_AUDIENCES = {party: number for number, party in PARTIES.items()}
+_AUDIENCES = {party: number for number, party in convert.PARTIES.items()}
 _MODEL_UNUSED = "SAFETY_RULES"
 
 
@@ -49,8 +43,8 @@ class RiskCalls:
         }
 
     def assess_risk(self, request: pb.AssessRiskRequest, call: Call) -> pb.AssessRiskResponse:
-        language = risk_requests.language(request.language)
-        booking = risk_requests.booking(request, self._datum, self._assessor.history, call.now_s)
+        language = convert.parse_language(request.language)
+        booking = convert.parse_booking(request, self._datum, self._assessor.history, call.now_s)
         found = self._assessor.assess(booking, explain=request.explain)
         reply = pb.AssessRiskResponse(
             keep_apart=self._assessor.keeps_apart(booking),
@@ -59,9 +53,9 @@ class RiskCalls:
         )
         for name, risk in found.risks.items():
             message: pb.Risk = getattr(reply, name)
-            message.chance, message.raw_score = risk.chance, risk.raw_score
+            message.chance, message.raw_score = risk.probability, risk.raw_score
             message.source, message.high = risk.source, risk.is_high
-            message.reasons.extend(reason_messages(risk.reasons))
+            message.reasons.extend(convert.reason_messages(risk.reasons))
         for each in found.guidance:
             reply.guidance.add(
                 code=each.code, audience=_AUDIENCES[each.audience], text=each.texts[language]
@@ -72,7 +66,7 @@ class RiskCalls:
         return reply
 
     def judge_dispute(self, request: pb.JudgeDisputeRequest, call: Call) -> pb.JudgeDisputeResponse:
-        given = risk_requests.evidence(request, self._datum)
+        given = convert.parse_evidence(request, self._datum)
         evidence = self._with_stored_trace(given, request, call.now_s)
         found = self._assessor.judge(evidence)
         self._judged(found.verdict).inc()
@@ -80,10 +74,10 @@ class RiskCalls:
             call.fallbacks.append(_MODEL_UNUSED)
         return pb.JudgeDisputeResponse(
             verdict=pb.JudgeDisputeResponse.Verdict.Value(f"VERDICT_{found.verdict.name}"),
-            reasons=reason_messages(found.reasons),
+            reasons=convert.reason_messages(found.reasons),
             source=found.source,
             chances={verdict.value: p for verdict, p in found.probabilities.items()},
-            contributions=reason_messages(found.contributions),
+            contributions=convert.reason_messages(found.contributions),
             raw_score=found.raw_score,
             used_stored_trace=evidence != given,
             fallback=found.fallback,
@@ -91,9 +85,9 @@ class RiskCalls:
 
     def record_labels(self, request: pb.RecordLabelsRequest, call: Call) -> pb.RecordLabelsResponse:
         # Both are parsed first, so that a list that is too long stores nothing.
-        labels = parse_batch(request.labels, "labels", lambda x: risk_requests.label(x, call.now_s))
+        labels = parse_batch(request.labels, "labels", lambda x: convert.parse_label(x, call.now_s))
         users = parse_batch(
-            request.histories, "histories", lambda x: risk_requests.user_history(x, call.now_s)
+            request.histories, "histories", lambda x: convert.parse_user_history(x, call.now_s)
         )
         of_labels = self._assessor.labels.record(labels, call.now_s)
         of_users = self._assessor.standings.record(users, call.now_s) if users else []

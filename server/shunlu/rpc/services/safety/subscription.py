@@ -1,4 +1,4 @@
-"""The feed of alerts as a server stream."""
+"""Serves the feed of alert events as a gRPC stream."""
 
 import asyncio
 import time
@@ -14,10 +14,10 @@ from shunlu.rpc.services.safety.watch_messages import WatchMessages
 from shunlu.safety.watch.watches import Watches
 from shunlu.v1.safety_watch_pb2 import SubscribeAlertsRequest, SubscribeAlertsResponse
 
-# It is a header, since readers take each message for an alert, a withdrawal or a miss.
+# The first cursor is a header, since readers take each message for an event or a miss.
 CURSOR_HEADER = "shunlu-cursor"
 
-News = AsyncIterator[SubscribeAlertsResponse]
+Responses = AsyncIterator[SubscribeAlertsResponse]
 
 
 class Subscriptions:
@@ -49,10 +49,10 @@ class Subscriptions:
             self._feed.listening(lambda: woken.is_set() or loop.call_soon_threadsafe(woken.set)),
         ):
             cursor = request.after_cursor or self._feed.cursor
-            news = self._news(cursor, {*request.trip_ids}, woken)
-            yield OpenStream(((CURSOR_HEADER, str(cursor)),), news)
+            response = self._responses(cursor, {*request.trip_ids}, woken)
+            yield OpenStream(((CURSOR_HEADER, str(cursor)),), response)
 
-    async def _news(self, cursor: int, trip_ids: set[str], woken: asyncio.Event) -> News:
+    async def _responses(self, cursor: int, trip_ids: set[str], woken: asyncio.Event) -> Responses:
         if cursor > self._feed.cursor:  # It may come from a process that is ahead of this one.
             await asyncio.to_thread(self._watches.catch_up, time.time())
         while True:
@@ -65,10 +65,10 @@ class Subscriptions:
                 cursor = at
                 if trip_ids and alert.trip_id not in trip_ids:
                     continue
-                news = SubscribeAlertsResponse(cursor=cursor)
-                (news.withdrawn if is_withdrawn else news.alert).CopyFrom(
+                response = SubscribeAlertsResponse(cursor=cursor)
+                (response.withdrawn if is_withdrawn else response.alert).CopyFrom(
                     self._messages.alert(alert)
                 )
-                yield news
+                yield response
             if not events:
                 await self._streams.wait(woken)

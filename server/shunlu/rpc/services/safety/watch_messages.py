@@ -1,4 +1,4 @@
-"""The watch's messages to the domain's types, and back. Coordinates change datum here."""
+"""Converts the messages of safety_watch.proto, and the datum of their coordinates."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The learned generations of the deviation alert: trees, and a sequence network."""
+"""Trains the two kinds of deviation model: trees, and a sequence network."""

@@ -1,7 +1,7 @@
-"""The third generation: convolutions over the latest windows, beside the features.
+"""Trains a 1-D convolutional network on the latest windows, beside the tabular features.
 
-It learns two tasks at once. Few trips have a verdict on deviation, but of every trip it is known
-whether a ticket followed, and that shapes the layers that both tasks share.
+The training is multi-task. Few trips have a deviation label, but every trip is known to have a
+ticket or not, and that shapes the shared layers.
 """
 
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ _MAY_BE_MISSING = [columns[0] for columns in MODALITIES]
 
 
 class SequenceNetwork(nn.Module):
-    """From a row to the log odds of a deviation and of a ticket."""
+    """Maps a row to the log odds of a deviation and of a ticket."""
 
     centre: Tensor
     spread: Tensor
