@@ -41,8 +41,8 @@ def test_each_service_answers_from_the_model_that_was_just_trained(demo):
 
 def test_the_demo_serves_a_trained_model_and_draws_the_same_answer(demo):
     ran, tmp_path = demo
-    feasible, trip_id, ranker = re.search(
-        r"([\d,]+) orders fit (\S+)\..* (\S+):", ran.stdout
+    trip_id, feasible, ranker = re.search(
+        r"(\S+) has ([\d,]+) feasible orders\..* (\S+):", ran.stdout
     ).groups()
     assert ranker != "rule"
     assert "p50" in ran.stdout

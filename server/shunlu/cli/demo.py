@@ -59,9 +59,9 @@ def demo(
     flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
     with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
         answers, latencies_s = push_and_match(server.address, orders, trips)
-    by_choice = sorted(zip(trips, answers, strict=True), key=lambda pair: pair[1].feasible_count)
-    trip, answer = by_choice[3 * TRIPS // 4]
-    echo(f"{answer.feasible_count:,} orders fit {trip.id}. The best, by the model {answer.ranker}:")
+    by_count = sorted(zip(trips, answers, strict=True), key=lambda pair: pair[1].feasible_count)
+    trip, answer = by_count[3 * TRIPS // 4]
+    echo(f"{trip.id} has {answer.feasible_count:,} feasible orders. The best, by {answer.ranker}:")
     echo(f"  {'order':<14}{'score':>6}{'detour':>9}{'overlap':>9}{'shared':>8}{'pickup':>8}")
     for found in answer.matches[:8]:
         pickup = datetime.fromtimestamp(found.pickup_time.seconds, network.zone)

@@ -124,8 +124,8 @@ def _delivery(stub: EtaServiceStub) -> str:
     reply = stub.PredictDeliveries(eta_pb2.PredictDeliveriesRequest(orders=[order]))
     (times,) = reply.estimates
     return (
-        f"PredictDeliveries, by {reply.model}: {times.total_s / 60:.0f} minutes; promise "
-        f"{times.total_p90_s / 60:.0f}."
+        f"PredictDeliveries, by {reply.model}: {times.total_s / 60:.0f} minutes, and "
+        f"{times.total_p90_s / 60:.0f} at the 90th percentile."
     )
 
 
