@@ -1,4 +1,4 @@
-"""The orders that fit, and their detours, against the exhaustive reference. It takes 15 minutes."""
+"""Compares feasible orders and their detours with the exhaustive reference, in 15 minutes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,29 +17,33 @@ STORED_TRIPS, ASKING_ORDERS = 10_000, 200
 
 
 @dataclass
-class Tally:
+class Agreement:
     title: str
     pairs: int = 0
-    fits: int = 0
+    feasible: int = 0
     differing: int = 0
     largest_s: float = 0
 
     def add(self, pairs: int, found: Mapping[str, Match], detours_s: Mapping[str, float]) -> None:
         self.pairs += pairs
-        self.fits += len(detours_s)
+        self.feasible += len(detours_s)
         self.differing += len(found.keys() ^ detours_s.keys())
         for id in found.keys() & detours_s.keys():
             self.largest_s = max(self.largest_s, abs(found[id].detour_s - detours_s[id]))
 
     def __str__(self) -> str:
         return (
-            f"  {self.title}: {self.pairs:,} pairs, {self.fits:,} fit, {self.differing} differ; "
-            f"largest detour difference {self.largest_s:.4f} s"
+            f"  {self.title}: {self.pairs:,} pairs, {self.feasible:,} feasible, "
+            f"{self.differing} differ; largest detour difference {self.largest_s:.4f} s"
         )
 
 
 def least_detours_s(pairs: Mapping[str, tuple[Car, Rider]]) -> dict[str, float]:
-    return {id: fits[0].detour_s for id, (car, rider) in pairs.items() if (fits := car.best(rider))}
+    return {
+        id: feasible[0].detour_s
+        for id, (car, rider) in pairs.items()
+        if (feasible := car.best(rider))
+    }
 
 
 def overlap_in_time(car: Car, rider: Rider) -> bool:
@@ -48,7 +52,7 @@ def overlap_in_time(car: Car, rider: Rider) -> bool:
 
 
 def pooled(engine: Engine, trip: Trip, riders: int, orders: Mapping[str, Order]) -> Trip:
-    """With that many of its best orders booked, and the budget for more."""
+    """Returns the trip with that many of its best orders booked, and budget for more."""
     trip = replace(trip, max_detour_s=600, seats=4)
     for _ in range(riders):
         if best := next(iter(engine.match_orders(trip).matches), None):
@@ -69,22 +73,22 @@ def compare(data: Path, city: str) -> None:
     by_id = {order.id: order for order in orders}
 
     def street_of(place) -> list[int]:
-        """Neighbours share the reference's searches."""
+        """Sorts neighbours together, so that they share the reference's cached searches."""
         return [vertex for vertex, _ in reference.roads.position(place).ways_out]
 
     riders = [reference.rider(order) for order in sorted(orders, key=lambda o: street_of(o.pickup))]
 
-    def drivers_side(trips: list[Trip]) -> Tally:
-        tally = Tally(f"MatchOrders, trips: {by_stops(trips)}")
+    def drivers_side(trips: list[Trip]) -> Agreement:
+        agreement = Agreement(f"MatchOrders, trips: {by_stops(trips)}")
         for trip in trips:
             car = reference.car(trip, now_s)
             reference.roads.focus = set(car.positions)
             pairs = {r.order.id: (car, r) for r in riders if overlap_in_time(car, r)}
-            tally.add(len(riders), engine.match_orders(trip).matches, least_detours_s(pairs))
-        return tally
+            agreement.add(len(riders), engine.match_orders(trip).matches, least_detours_s(pairs))
+        return agreement
 
-    def riders_side(trips: list[Trip]) -> Tally:
-        tally = Tally(f"MatchTrips, {ASKING_ORDERS} orders, trips: {by_stops(trips)}")
+    def riders_side(trips: list[Trip]) -> Agreement:
+        agreement = Agreement(f"MatchTrips, {ASKING_ORDERS} orders, trips: {by_stops(trips)}")
         engine.put(*trips)
         cars = [
             reference.car(trip, now_s) for trip in sorted(trips, key=lambda t: street_of(t.origin))
@@ -92,8 +96,10 @@ def compare(data: Path, city: str) -> None:
         for rider in map(reference.rider, orders[:ASKING_ORDERS]):
             reference.roads.focus = {rider.pickup, rider.dropoff}
             pairs = {car.trip.id: (car, rider) for car in cars if overlap_in_time(car, rider)}
-            tally.add(len(cars), engine.match_trips(rider.order).matches, least_detours_s(pairs))
-        return tally
+            agreement.add(
+                len(cars), engine.match_trips(rider.order).matches, least_detours_s(pairs)
+            )
+        return agreement
 
     def some_pooled(trips: list[Trip], one_in: int) -> list[Trip]:
         return [

@@ -1,7 +1,7 @@
 """The usual stack: Redis GEO, OSRM's table service in process, and LightGBM.
 
 It runs under its own Python, and shares no code with shunlu. benchmarks/matching/usual_stack.py
-starts it, and sends one JSON object a line. Each stage is given its best chance: orders are split
+starts it, and sends one JSON object a line. Each stage is tuned for speed: orders are split
 by time in Redis, their details and direct rides wait in arrays, and the straight line is computed
 in NumPy.
 """
@@ -54,8 +54,8 @@ class Stack:
         detour_s = approach_s + ride_s + onward_s - solo_s
         with_m = approach_m + ride_m + onward_m
         early_s = earliest_s - window_s[0] - approach_s
-        fits = (detour_s <= budget_s) & (early_s >= -ORDER_WINDOW_S)
-        fits &= early_s <= window_s[1] - window_s[0] + MAX_WAIT_S
+        is_feasible = (detour_s <= budget_s) & (early_s >= -ORDER_WINDOW_S)
+        is_feasible &= early_s <= window_s[1] - window_s[0] + MAX_WAIT_S
         columns = [detour_s, with_m - solo_m, solo_m / with_m, ride_m / with_m, approach_s]
         columns += [
             approach_m,
@@ -66,15 +66,15 @@ class Stack:
             (-early_s).clip(0),
             price,
         ]
-        features = np.resize(columns, (self.model.num_feature(), len(rides))).T[fits]
-        scores = self.model.predict(features, num_threads=1) if fits.any() else np.zeros(0)
-        best = shortlist[fits][np.argsort(-scores)[:20]]
+        features = np.resize(columns, (self.model.num_feature(), len(rides))).T[is_feasible]
+        scores = self.model.predict(features, num_threads=1) if is_feasible.any() else np.zeros(0)
+        best = shortlist[is_feasible][np.argsort(-scores)[:20]]
         laps_s.append(perf_counter())
         stages_ms = (1000 * np.diff(laps_s)).tolist()
         return {"best": best.tolist(), "shortlist": shortlist.tolist(), "stages_ms": stages_ms}
 
     def _near(self, ends: np.ndarray, window_s: list[float], drive_s: float) -> np.ndarray:
-        """The orders in time whose pickups lie in the circle round the trip's ellipse."""
+        """Returns the orders in time whose pickups lie in the circle round the trip's ellipse."""
         from_s, until_s = window_s[0] - ORDER_WINDOW_S, window_s[1] + MAX_WAIT_S + drive_s
         lng, lat = ends.mean(axis=0).tolist()
         searches = self.redis.pipeline(transaction=False)
@@ -88,7 +88,7 @@ class Stack:
         return near[(from_s <= opens_s) & (opens_s <= window_s[1] + MAX_WAIT_S + drive_s / 4)]
 
     def _table(self, starts: list[list[float]], ends: list[list[float]]) -> np.ndarray:
-        """Durations and distances, from one to many or from many to one."""
+        """Returns durations and distances, from one to many or from many to one."""
         if not starts or not ends:
             return np.zeros((2, 0))
         question = osrm.TableParameters(

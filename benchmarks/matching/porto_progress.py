@@ -1,10 +1,12 @@
 """Real Porto taxi traces as progress: how often the detour jumps with one fix.
 
 A trip runs from its trace's first point to its last. The map matching was tuned on the validation
-set, the taxis with even numbers. The test set is the later half of the other taxis' trips.
+set, the taxis with even numbers, which --validation shows. The test set is the later half of the
+other taxis' trips.
 Intervals are 95% confidence intervals over trips.
 """
 
+import argparse
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,11 +18,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.safety.porto_trips import EVERY_S, TaxiTrip, taxi_trips
-from benchmarks.workload import data_folder, free_flow_roads
+from benchmarks.workload import free_flow_roads
 from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
-from shunlu.learning.bootstrap import Estimate, resampled_counts
+from shunlu.learning.bootstrap import Estimate, bootstrap
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Progress, Trip, Window
 from shunlu.matching.settings import MatchingSettings
@@ -110,7 +112,7 @@ def as_drive(taxi: TaxiTrip) -> Drive:
 
 
 def with_headings(drive: Drive) -> Drive:
-    """Each is the bearing from the fix before, so that of a standing car is noise."""
+    """Gives each fix the bearing from the one before, which is noise for a standing car."""
 
     def headed(before: Progress, fix: Progress) -> Progress:
         a, b = before.place, fix.place
@@ -122,7 +124,7 @@ def with_headings(drive: Drive) -> Drive:
 
 
 def has_spike(detours_s: Floats, fixes: int = 1) -> bool:
-    """Whether that many values in a row are all far above, or below, both their neighbours."""
+    """Says whether that many values in a row are all far above, or below, both their neighbours."""
     known_s = detours_s[~np.isnan(detours_s)]
     if len(known_s) < fixes + 2:
         return False
@@ -133,7 +135,7 @@ def has_spike(detours_s: Floats, fixes: int = 1) -> bool:
 
 
 def lags(nearest_s: Floats, ours_s: Floats) -> Iterator[int]:
-    """For each departure, the fixes until our detour is half-way up; DEPARTURE_FIXES if never."""
+    """Counts the fixes until our detour has risen by half, for each departure from the route."""
     for i in range(DEPARTURE_FIXES, len(nearest_s) - DEPARTURE_FIXES + 1):
         before_s = nearest_s[i - DEPARTURE_FIXES : i].max()
         if nearest_s[i : i + DEPARTURE_FIXES].min() > before_s + DEPARTURE_S:
@@ -146,10 +148,9 @@ def of_trips(is_so: Sequence[bool]) -> str:
 
 
 def pooled_mean(by_trip: Sequence[Floats]) -> Estimate:
-    """The mean of all trips' values. Whole trips are resampled."""
+    """Estimates the mean of all trips' values, with a bootstrap of whole trips."""
     sums, sizes = np.array([(each.sum(), len(each)) for each in by_trip]).T
-    means = np.array([c @ sums / (c @ sizes) for c in resampled_counts(len(by_trip))])
-    return Estimate(sums.sum() / sizes.sum(), *np.quantile(means, [0.025, 0.975]))
+    return bootstrap(lambda weights: weights @ sums / (weights @ sizes), np.ones(len(by_trip)))
 
 
 def report(name: str, readings: list[Floats], nearest: list[Floats]) -> None:
@@ -168,7 +169,7 @@ def report(name: str, readings: list[Floats], nearest: list[Floats]) -> None:
 
 
 def validation_set(data: Path) -> list[TaxiTrip]:
-    """The earlier half of its trips, so that the test set lies in its future."""
+    """Returns only the earlier half of the day, so that the test set lies in its future."""
     return _halves(taxi_trips(data, tuning=True))[0]
 
 
@@ -214,5 +215,8 @@ def main(data: Path, taxis: list[TaxiTrip]) -> None:
 
 
 if __name__ == "__main__":
-    folder = data_folder(__doc__)
-    main(folder, held_out_set(folder))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of real data; see docs/performance.md")
+    parser.add_argument("--validation", action="store_true", help="use the validation set, to tune")
+    flags = parser.parse_args()
+    main(flags.data, (validation_set if flags.validation else held_out_set)(flags.data))

@@ -30,7 +30,7 @@ METHOD = "/shunlu.v1.MatchingService/ReportProgress"
 
 
 def fleet(workload: Workload, start_s: int) -> tuple[list[Trip], list[list[bytes]]]:
-    """The trips, and each round's requests."""
+    """Returns the trips, and each round's requests."""
     random = np.random.default_rng(0)
     driver, window = trace_driving.Car(workload.roads, random), Window(start_s, start_s + 1800)
     routes = workload.trips(ROUTES)

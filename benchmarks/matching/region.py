@@ -1,4 +1,4 @@
-"""A made-up region of over a million segments, with 1,000,000 open orders and `gbdt`."""
+"""Serves a synthetic region of over a million segments, with 1,000,000 open orders and `gbdt`."""
 
 import resource
 import subprocess

@@ -1,4 +1,4 @@
-"""A made-up region: eight cities of 20 by 20 km on a ring of motorways, and its demand.
+"""Builds a synthetic region and its demand: eight cities of 20 by 20 km on a motorway ring.
 
 Each city is a wobbly grid with an avenue every 6 blocks and an expressway every 36. A fifth of the
 small streets' blocks are missing, which leaves the dead ends and T-junctions of real towns.
@@ -66,7 +66,7 @@ def _tags(number: int, corner: tuple[int, int], random: np.random.Generator) -> 
 
 
 def _motorways() -> Iterator[Way]:
-    """Between neighbours, and across the ring. Each leaves at the nearest end of an expressway."""
+    """Motorways join neighbours and cross the ring, each from the nearest end of an expressway."""
     centres_m = _centres_m()
     gates = [(HALF, 0), (-HALF, 0), (0, HALF), (0, -HALF)]
     pairs = [(city, (city + 1) % CITIES) for city in range(CITIES)] + [(0, 4), (2, 6)]

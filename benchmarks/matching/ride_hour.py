@@ -17,16 +17,17 @@ import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from benchmarks.harness import FORMAT, OWN_CONNECTION, served, stepped_clock
-from benchmarks.matching.ride_hour_car import Car, seconds
+from benchmarks.matching.ride_hour_car import Car
 from benchmarks.workload import CACHE, Workload, data_folder
 from examples.backend import Backend
+from shunlu.rpc.services.converters import seconds
 from shunlu.simulator import trace_driving
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.safety_watch_pb2 import Alert
 from tests.store.valkey import running_valkey
 
 STEP_S, SEARCH_EVERY_S, POSTED_AHEAD_S = 5, 60, 120
-# In each step, for a waiting rider and for a trip.
+# These are the probabilities in each step, for a waiting rider and for a trip.
 RIDER_CANCELS, DRIVER_CANCELS = 0.002, 0.0001
 # A connection stays with one worker, so it takes several to reach both.
 CONNECTIONS = 16
@@ -34,7 +35,7 @@ OPEN = ""
 
 
 class City:
-    """It keeps its own ledger of where each order is, from the replies alone."""
+    """Simulates the backend, with a ledger of where each order is by the replies alone."""
 
     def __init__(self, workload: Workload, backends: list[Backend], seed: int) -> None:
         self._roads, self._backends = workload.roads, backends
@@ -88,7 +89,7 @@ class City:
         expected = {
             id: [state]
             for id, state in self._ledger.items()
-            if state or seconds(self._orders[id].pickup_window.latest) >= now_s
+            if state or seconds(self._orders[id].pickup_window.latest, "latest") >= now_s
         }
         self.counts["audits"] += 1
         self.counts["orders in two states"] += sum(len(each) > 1 for each in found.values())
@@ -118,7 +119,9 @@ class City:
     def _end_or_cancel(self, car: Car, now_s: int) -> None:
         id, random = car.trip.trip_id, self._random.random
         waiting = [x.order_id for x in car.trip.booked if not x.HasField("picked_up_time")]
-        has_given_up = not car.trip.booked and seconds(car.trip.departure_window.latest) <= now_s
+        has_given_up = (
+            not car.trip.booked and seconds(car.trip.departure_window.latest, "latest") <= now_s
+        )
         if car.path.end_s <= now_s or (has_given_up and car.path.start_s > now_s):
             assert not self._any().arrive(car.trip).reason
             del self._cars[id]
@@ -144,16 +147,16 @@ class City:
 
     def _book(self, now_s: int, pool: ThreadPoolExecutor) -> None:
         """Drivers see their lists, and then all take their first rider at once."""
-        wishes = []
+        bookings = []
         for id in self._cars:
             if self._random.random() < STEP_S / SEARCH_EVERY_S:
                 found = self._any().list_riders(id, Timestamp(seconds=now_s))
                 self._note(id, found.trip_obstacles)
                 if found.matches:
                     order = self._orders[found.matches[0].order_id]
-                    wishes.append((self._any(), id, order, found.request_id))
-        replies = pool.map(lambda request: Backend.book(*request), wishes)
-        for (_, id, order, _), reply in zip(wishes, replies, strict=True):
+                    bookings.append((self._any(), id, order, found.request_id))
+        replies = pool.map(lambda request: Backend.book(*request), bookings)
+        for (_, id, order, _), reply in zip(bookings, replies, strict=True):
             if not reply.booked:
                 self.counts[f"refused as {reply.obstacles[0].reason}"] += 1
                 continue
@@ -162,9 +165,14 @@ class City:
             self.counts["orders in two states"] += self._ledger[order.order_id] != OPEN
             self._ledger[order.order_id] = id
             self._cars[id].follow(reply.plan, now_s)
-            promised = {x.order_id: seconds(x.promised_pickup_time) for x in reply.plan.trip.booked}
+            promised = {
+                x.order_id: seconds(x.promised_pickup_time, "promised_pickup_time")
+                for x in reply.plan.trip.booked
+            }
             pickups = (x for x in reply.plan.trip.stops if x.kind == pb.Stop.KIND_PICKUP)
-            self.shifts_s += [abs(seconds(x.planned_time) - promised[x.order_id]) for x in pickups]
+            self.shifts_s += [
+                abs(seconds(x.planned_time, "planned_time") - promised[x.order_id]) for x in pickups
+            ]
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from google.protobuf.timestamp_pb2 import Timestamp
 
 from shunlu.geo import Place
 from shunlu.roads.network import Roads
+from shunlu.rpc.services.converters import seconds
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
 from shunlu.v1 import common_pb2
@@ -25,7 +25,7 @@ class Car:
     ) -> None:
         self.trip = trip
         self.due: list[tuple[float, pb.Stop]] = []
-        """The stops ahead, each with the time at which its rider has got in or out."""
+        """These are the stops ahead, each with the time at which its rider has got in or out."""
         self._roads, self._driver, self._random = roads, driver, random
         self._has_heading = random.random() < 0.5
         self._origin = roads.snap(Place(trip.origin.lat, trip.origin.lng), "")
@@ -34,7 +34,10 @@ class Car:
     def follow(self, plan: pb.Plan, now_s: float) -> None:
         self.trip, roads = plan.trip, self._roads
         if self.path.start_s > now_s:
-            here, path = self._origin, Path.at(seconds(plan.departure_time), *self._origin.lat_lng)
+            here, path = (
+                self._origin,
+                Path.at(seconds(plan.departure_time, "departure_time"), *self._origin.lat_lng),
+            )
             arrived_s = None
         else:
             lat, lng = self.path.place(now_s)
@@ -76,16 +79,15 @@ class Car:
         return math.degrees(math.atan2(east, north)) % 360 if north or east else None
 
     def _standing_since_s(self, now_s: float) -> float | None:
-        """If it is serving a stop."""
+        """Returns when the car arrived at the stop that it is serving, if there is one."""
         if self.due and self.due[0][0] - DWELL_S <= now_s:
             return self.due[0][0] - DWELL_S
         return None
 
 
-def seconds(stamp: Timestamp) -> float:
-    return stamp.seconds + stamp.nanos / 1e9
-
-
 def _earliest_s(order: pb.Order) -> float:
-    """Of its window, or of the 300 s by which its promise may come forward."""
-    return max(seconds(order.pickup_window.earliest), seconds(order.promised_pickup_time) - 300)
+    """Returns the earliest pickup: within the window, and at most 300 s before the promise."""
+    return max(
+        seconds(order.pickup_window.earliest, "earliest"),
+        seconds(order.promised_pickup_time, "promised_pickup_time") - 300,
+    )

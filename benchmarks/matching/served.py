@@ -35,7 +35,7 @@ if __name__ == "__main__":
         models = trained_models(workload.data, ranker, with_dictionaries=is_full)
         with served("--roads", workload.folder, "--models", models) as server:
             print(f"Loading: {ORDERS / server.push_orders(orders):,.0f} orders a second")
-            show_everything(server, requests[CALLS:] * is_full)
+            show_everything(server, requests[CALLS:] if is_full else [])
             before = server.metrics()
             against_empty(f"MatchOrders with {ranker}", server.stub.MatchOrders, requests[:CALLS])
             print_stages(server.metrics() - before, "MatchOrders")

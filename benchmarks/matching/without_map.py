@@ -1,7 +1,7 @@
-"""Matching without a map, against exact matching: which orders fit, and how long it takes.
+"""Compares matching without a map with exact matching, in its feasible orders and its time.
 
 Each trip carries the exact router's polyline and duration, as a map provider would give them. The
-earliest third of the trips tunes the settings, and the rest is reported on, at the defaults.
+earliest third of the trips tunes the settings, and the rest is the test set.
 """
 
 from itertools import product
@@ -22,7 +22,7 @@ from tests.matching.engine import Engine
 
 ORDERS, TRIPS = 100_000, 600
 # Fewer orders give the same shares, sooner.
-TUNING_ORDERS = 15_000
+VALIDATION_ORDERS = 15_000
 OFF_ROUTES, CUTS_ACROSS = (1.25, 1.5, 1.75, 2, 2.5), (1.1, 1.2, 1.25, 1.3, 1.4)
 BUDGET_SCALES = (0.4, 0.5, 0.6, 0.7, 0.8, 1)
 LIMIT = 20
@@ -40,8 +40,10 @@ class City:
         rides = sorted(real_rides(data, name), key=lambda ride: ride.start_s)
         self.validation_rides = self._measured(rides[: len(rides) // 3])
         self.test_rides = self._measured(rides[len(rides) // 3 :])
-        exact = self.exact(TUNING_ORDERS)
-        self._validation_fits = [set(exact.match_orders(trip).matches) for trip in self.validation]
+        exact = self.exact(VALIDATION_ORDERS)
+        self._validation_truths = [
+            set(exact.match_orders(trip).matches) for trip in self.validation
+        ]
 
     def exact(self, count: int) -> Engine:
         return Engine(self._roads, self.orders[:count], now_s=self._now_s)
@@ -65,7 +67,7 @@ class City:
         )
 
     def validation_f1(self, engine: Engine, trips: list[Trip]) -> float:
-        return float(np.nanmean(scores(engine, trips, self._validation_fits)["F1"]))
+        return float(np.nanmean(scores(engine, trips, self._validation_truths)["F1"]))
 
     def _with_route(self, trip: Trip) -> Trip:
         ends = [self._roads.snap(place, "") for place in (trip.origin, trip.destination)]
@@ -73,7 +75,7 @@ class City:
         return replace(trip, route=Route(self._roads.line(ends, 5), duration_s))
 
     def _measured(self, rides: list) -> np.ndarray:
-        """Rows of the straight metres, the road's metres and the seconds that it really took."""
+        """Returns each ride's straight-line metres, road metres and real duration."""
 
         def measure(ride):
             ends = [self._roads.snap(place, "") for place in (ride.start, ride.end)]
@@ -89,7 +91,7 @@ def straightened(trips: list[Trip]) -> list[Trip]:
 
 
 def scores(engine: Engine, trips: list[Trip], truths: list[set[str]]) -> dict[str, np.ndarray]:
-    """By trip; NaN where there is nothing to divide by."""
+    """Returns each metric by trip, with NaN where its denominator is zero."""
     counts = []
     for trip, truth in zip(trips, truths, strict=True):
         found = list(engine.match_orders(trip).matches)
@@ -122,12 +124,13 @@ def tune(cities: list[City]) -> float:
     def our_f1(factors: tuple[float, float]) -> float:
         settings = dict(zip(("off_route", "cut_across"), factors, strict=True))
         return sum(
-            c.validation_f1(c.estimator(TUNING_ORDERS, **settings), c.validation) for c in cities
+            c.validation_f1(c.estimator(VALIDATION_ORDERS, **settings), c.validation)
+            for c in cities
         )
 
     def baseline_f1(scale: float) -> float:
         return sum(
-            c.validation_f1(c.baseline(TUNING_ORDERS, scale), straightened(c.validation))
+            c.validation_f1(c.baseline(VALIDATION_ORDERS, scale), straightened(c.validation))
             for c in cities
         )
 

@@ -1,4 +1,4 @@
-"""A simulated experiment of each ranker against the rule, on the made-up city.
+"""A simulated experiment of each ranker against the rule, on the synthetic city.
 
 The rankers learn from earlier days under the rule. The same drivers are then hashed into eight
 arms, which compete for the same orders. Run as `python -m benchmarks.ranking.ranker_lifts`.

@@ -16,8 +16,9 @@ DAYS = 10, 100
 
 
 def run(*command: object) -> tuple[float, float, str]:
-    """CPU seconds, peak megabytes and the output. Linux starts a child's peak at its parent's,
-    so this process imports nothing large.
+    """Returns CPU seconds, peak megabytes and the output.
+
+    Linux starts a child's peak at its parent's, so this process imports nothing large.
     """
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout

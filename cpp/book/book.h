@@ -7,7 +7,7 @@
 
 namespace shunlu {
 
-// When the pickup of a match could be.
+// The period in which the pickup of a match could lie.
 inline Period pickup_period(const Trip& trip, double now_s) {
   return {std::max(trip.earliest_s, now_s), trip.horizon_s(now_s)};
 }
@@ -15,7 +15,7 @@ inline Period pickup_period(const Order& order, double now_s) {
   return {std::max(order.earliest_s, now_s), order.latest_s};
 }
 
-// What the two books share. Any thread may write while others search, and none waits for long: a
+// The base of both books. Any thread may write while others search, and none waits for long: a
 // search holds the lock only to take a snapshot.
 template <class Row, class Entry>
 class Book {

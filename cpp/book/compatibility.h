@@ -8,7 +8,7 @@ namespace shunlu {
 
 void check_driver(const Trip& trip, const Ride& ride, Violations& violations);
 
-// For two riders who would be on board together.
+// Checks two riders who would be on board together.
 void check_co_riders(const Ride& a, const Ride& b, Violations& violations);
 
 }  // namespace shunlu

@@ -16,7 +16,7 @@ class Deadline {
  public:
   explicit Deadline(double budget_s) : budget_s_(budget_s) {}
 
-  // From any thread.
+  // Any thread may call this.
   void cancel() { is_cancelled_ = true; }
 
   // While it lives, `check_deadline` on its thread checks that deadline, and no other. Its time

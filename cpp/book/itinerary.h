@@ -20,7 +20,7 @@ struct Visit {
 // A trip's remaining stops as of some moment, with their limits and times.
 class Itinerary {
  public:
-  // Scheduled. A limit that the trip already breaks is moved, so that it may only get no worse.
+  // Schedules the trip. A limit that it already breaks is relaxed, so that it may get no worse.
   Itinerary(const Trip& trip, double now_s);
 
   // A copy with the order's stops in the given gaps, not yet scheduled. The legs are those into
@@ -44,13 +44,13 @@ class Itinerary {
   double earliest_s() const { return earliest_s_; }
   double latest_s() const { return latest_s_; }
   double departure_s() const { return departure_s_; }
-  // At the destination, or at the last stop where there is none.
+  // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
   double arrive_by_s() const { return arrive_by_s_; }
   double wait_s() const { return wait_s_; }
   bool is_silent() const { return is_silent_; }
 
-  // What the trip breaks as it stands. Under way, what GPS noise could explain is left out.
+  // Lists the limits that the trip breaks, but for those that GPS noise could explain.
   Vector<Obstacle> broken_limits() const;
   // Gives an obstacle if the car has stopped reporting its position.
   Vector<Obstacle> silence() const;

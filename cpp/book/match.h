@@ -20,7 +20,7 @@ struct Match {
   float rider_delay_s;   // from the opening of the pickup window
   float solo_s;
   float price_minor;
-  float price_per_detour_s;  // with a minute added, or an order on the way would be priceless
+  float price_per_detour_s;  // with a minute added to the detour, which can be zero
   Index dropoff_cell;
   int16_t pickup_index, dropoff_index;
 };

@@ -32,8 +32,8 @@ struct Pairs {
   // Measures all the pairs.
   void route(const Map& map);
 
-  // Of the next pairs to measure: a few milliseconds of work for the kernel, which cannot be
-  // stopped.
+  // Gives the geometry of the next pairs to measure. The kernel cannot be stopped, so this is only
+  // a few milliseconds of its work.
   Geometry geometry() const;
   // Measures those pairs. `metres` has a Reroute's five fields for each of their gaps.
   void estimate(Span<double> metres, double speed_mps);
@@ -43,7 +43,7 @@ struct Pairs {
   Vector<Obstacle> obstacles(double now_s) const;
 };
 
-// Those days of a trip and of an order that are open.
+// Pairs up the open days of a trip and of an order.
 Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s);
 
 }  // namespace shunlu

@@ -33,7 +33,7 @@ class Retired {
     return pins_.back();
   }
 
-  // For an item that enters the book.
+  // Call this for each item that enters the book.
   uint64_t next_epoch() { return ++epoch_; }
 
   void add(const Item& item, uint64_t entered_epoch) {
@@ -43,7 +43,7 @@ class Retired {
       if (pin->epoch >= entered_epoch) pin->items.push_back(item);
   }
 
-  // A few at a time, since a write waits for it. False once there are none to free.
+  // Frees a few items, since a write waits for it. Returns false once there are none to free.
   bool free_some() {
     collect();
     if (unpinned_.empty()) return false;

@@ -6,7 +6,7 @@
 
 namespace shunlu {
 
-// All that one fix hands to the next. It names no road and no stop, so it outlives both.
+// The state that map matching carries between fixes. It names no road or stop, which may change.
 struct Track {
   LatLng place;
   std::optional<double> heading_deg;  // none: the car may face either way

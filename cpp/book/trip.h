@@ -84,13 +84,13 @@ struct Trip : Listing {
            (has_destination() ? spare_s() : max_approach_s);
   }
 
-  // By then it can no longer be on the road.
+  // By this time the car can no longer be on the road.
   double expires_s() const { return horizon_s(latest_s); }
   double closes_s() const { return is_under_way ? expires_s() : latest_s; }
   bool is_open(double now_s) const {
     return is_under_way || (opens_s <= now_s && now_s <= latest_s);
   }
-  // Nobody knows any longer where the car is.
+  // Says whether the last fix is too old to tell where the car is.
   bool is_silent(double now_s) const {
     return is_under_way && (now_s > heard_s + limits.max_silence_s || now_s > expires_s());
   }

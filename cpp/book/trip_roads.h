@@ -15,7 +15,7 @@ class PerGapQueries {
     int64_t leg_ms;
   };
 
-  // For `least_added_ms`.
+  // The lower bounds that `least_added_ms` reads.
   struct Bounds {
     const GapLowerBounds* at;
     PackedPosition pickup, dropoff;

@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kField = 1000;
 constexpr int64_t kOverlaps = 101;
 
-// NaN is 0.
+// Truncates a value to the range from 0 to `highest`. NaN becomes 0.
 int64_t whole(float value, float highest) {
   return static_cast<int32_t>(value > 0 ? std::min(value, highest) : 0);
 }

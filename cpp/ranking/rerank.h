@@ -1,4 +1,4 @@
-// From the shortlist's scores to the final list. A demoted score loses 1 - `keep` of its size.
+// Turns the shortlist's scores into the final list. A demoted score loses 1 - `keep` of its size.
 #pragma once
 
 #include "ranking/shortlist.h"
@@ -22,7 +22,7 @@ struct RerankedItem {
   uint32_t demotions;  // bits: the first for being alike, and then by `demotions`
 };
 
-// Best first, and ties by id.
+// Returns the items best first, with ties broken by id.
 Vector<RerankedItem> rerank(const Shortlist& shortlist, Span<float> scores,
                             const Vector<Demotion>& demotions, SimilarityRule alike, size_t limit);
 

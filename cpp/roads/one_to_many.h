@@ -38,8 +38,8 @@ struct LowerBounds {
 // With few targets it scans hub labels. With many it runs PHAST (Delling, Goldberg, Nowatzyk and
 // Werneck), which is one linear sweep down the contraction hierarchy.
 //
-// It owns scratch memory
-// the size of the map, so a thread keeps its own and resets it again for each query.
+// It owns scratch memory the size of the map, so each thread keeps a query of its own and resets
+// it for each search.
 class OneToManyQuery {
  public:
   enum Direction { kFrom, kTo };

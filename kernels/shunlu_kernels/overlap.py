@@ -1,4 +1,4 @@
-"""Driving distances estimated from one known route, where there is no map.
+"""Estimates driving distances from one known route, where there is no map.
 
 A place is so far *along* the route, and has an *offset* from it. From one place to another, a car
 takes the shorter of two ways:
@@ -73,7 +73,7 @@ def weights(
     route: Floats, off_route: float, cut_across: float, circuity: float
 ) -> tuple[float, float]:
     """Returns the metres driven for a metre of offset, and for a metre of cutting across."""
-    if len(route) == 1:  # It is no guide.
+    if len(route) == 1:  # A single point says nothing about the roads.
         return circuity, circuity
     straight_m = math.sqrt(((route[-1] - route[0]) ** 2).sum())
     return off_route, cut_across * max(length_m(route) / max(straight_m, 1.0), 1.0)
@@ -96,8 +96,8 @@ def reroute_lengths_m(
     cut_across: float,
     circuity: float,
 ) -> Floats:
-    """A row for each gap of each ride's trip: to the pickup, from it to the gap's end, the ride,
-    to the drop-off, and from it to the gap's end.
+    """Returns five distances for each ride and each gap between its trip's stops: gap start to
+    pickup, pickup to gap end, the ride, gap start to drop-off, and drop-off to gap end.
 
     A row of `rides` is a pickup and a drop-off. A row of `trips` says where its route points, its
     stations and its rides end, and how many gaps it has. A gap with no end costs nothing to rejoin.

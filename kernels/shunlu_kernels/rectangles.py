@@ -1,4 +1,4 @@
-"""Rectangles on the ground outside which nothing can fit a trip, and the cells under them.
+"""Bounds the area of a trip's feasible orders by rectangles, and finds the cells under them.
 
 Points are in space (see `earth`). A rectangle is a row of eight numbers: its centre, the unit
 vector along it, half its length and half its width. One with no direction is a disc.

@@ -1,6 +1,6 @@
-"""Embeddings of a graph's nodes: node2vec walks, then skip-gram with negative sampling.
+"""Embeds a graph's nodes with node2vec walks, then skip-gram with negative sampling.
 
-A graph is in compressed rows: node v's neighbours, in ascending order, are
+A graph is in CSR form: node v's neighbours, in ascending order, are
 `neighbours[starts[v]:starts[v + 1]]`.
 """
 
@@ -15,7 +15,7 @@ from shunlu_kernels.jit import kernel
 Nodes = NDArray[np.int64]
 Vectors = NDArray[np.float32]
 
-_FIRST_RATE = 0.025
+_INITIAL_LEARNING_RATE = 0.025
 
 
 @kernel
@@ -45,7 +45,7 @@ def walk(
             if first == end:
                 break
             low = totals[first] - weights[first]
-            # By rejection, which needs no table for each pair of edges.
+            # Rejection sampling needs no table for each pair of edges.
             while True:
                 drawn = low + random.random() * (totals[end - 1] - low)
                 there = neighbours[first + np.searchsorted(totals[first : end - 1], drawn, "right")]
@@ -82,31 +82,33 @@ def skip_gram(
     table = np.searchsorted(noise, random.random(64 * node_count) * noise[-1], "right")
     vectors = ((random.random((node_count, size)) - 0.5) / size).astype(np.float32)
     contexts = np.zeros((node_count, size), np.float32)
-    change = np.zeros(size, np.float32)
+    gradient = np.zeros(size, np.float32)
     for row in range(len(walks)):
-        rate = _FIRST_RATE * max(1 - row / len(walks), 0.01)
+        rate = _INITIAL_LEARNING_RATE * max(1 - row / len(walks), 0.01)
         nodes = walks[row][walks[row] >= 0]
         for i in range(len(nodes)):
             vector = vectors[nodes[i]]
             for j in range(max(i - window, 0), min(i + window + 1, len(nodes))):
                 if j == i:
                     continue
-                change[:] = 0
-                _nudge(vector, contexts[nodes[j]], 1.0, rate, change)
+                gradient[:] = 0
+                _sgd_step(vector, contexts[nodes[j]], 1.0, rate, gradient)
                 for _ in range(negatives):
                     other = table[int(random.random() * len(table))]
                     if other != nodes[j]:
-                        _nudge(vector, contexts[other], 0.0, rate, change)
-                vector += change
+                        _sgd_step(vector, contexts[other], 0.0, rate, gradient)
+                vector += gradient
     return vectors
 
 
 @kernel
-def _nudge(vector: Vectors, context: Vectors, label: float, rate: float, change: Vectors) -> None:
+def _sgd_step(
+    vector: Vectors, context: Vectors, label: float, rate: float, gradient: Vectors
+) -> None:
     product = 0.0
     for k in range(len(vector)):
         product += vector[k] * context[k]
     step = np.float32(rate * (label - 1 / (1 + math.exp(-product))))
     for k in range(len(vector)):
-        change[k] += step * context[k]
+        gradient[k] += step * context[k]
         context[k] += step * vector[k]

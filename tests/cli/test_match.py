@@ -52,7 +52,10 @@ def test_it_lists_each_trips_matches_at_the_files_own_times(match, tmp_path):
 
     ran = match(orders, trips, "--timezone", "Asia/Shanghai")
 
-    assert ran.out == "1 of 2 trips have a match among 3 orders; 2 pairs fit.\nWrote matches.csv.\n"
+    assert (
+        ran.out
+        == "1 of 2 trips have a match among 3 orders; 2 pairs are feasible.\nWrote matches.csv.\n"
+    )
     first, second = read(tmp_path / "matches.csv")
     assert [(m["trip_id"], m["order_id"], m["rank"]) for m in (first, second)] == [
         ("t", "007", "1"),
@@ -76,7 +79,7 @@ def test_dirty_rows_are_set_aside_and_named(match):
         ("MISSING_ID", "6"),
     ]
     assert "swapped?" in out
-    assert "1 pairs fit" in out
+    assert "1 pairs are feasible" in out
 
 
 def test_optional_and_renamed_columns_count(match, tmp_path):

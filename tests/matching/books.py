@@ -9,7 +9,7 @@ from shunlu.app import App, AppSettings
 from shunlu.matching import lookups
 from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Order, Recurrence, Scene, Stop, Trip, Window
-from shunlu.matching.records import order_of
+from shunlu.matching.records import ORDERS
 from shunlu.stopwatch import Stopwatch
 from tests.high_street import TOWN
 
@@ -55,7 +55,7 @@ def matched(book, at_s=EIGHT_S, now_s=NOW_S):
 
 
 def booking(book, *request, now_s=NOW_S, **fields):
-    """The booked trip's id, or the reasons why not."""
+    """Returns the booked trip's id, or the reasons for the refusal."""
     found = book_order(book, BookingRequest(*request, **fields), now_s)
     return [each.reason for each in found] if isinstance(found, list) else found.trip.id
 
@@ -66,20 +66,20 @@ def read_trip(book, id, now_s=NOW_S):
 
 
 def read_order(book, id, now_s=NOW_S):
-    """The open order, the id of the trip that holds it, or None."""
+    """Returns the open order, the id of the trip that holds it, or None."""
     records, holders = lookups.orders_and_holders(book, [id], now_s)
     assert not (records and holders)
-    return order_of(records[id]) if records else holders.get(id)
+    return ORDERS.decode(records[id]) if records else holders.get(id)
 
 
 def with_riders(trip, *orders, **fields):
-    """All are picked up, and then all are dropped off."""
+    """Books the orders into the trip, with every pickup before any drop-off."""
     stops = tuple(Stop(each.id, is_pickup) for is_pickup in (True, False) for each in orders)
     return replace(trip, booked=orders, stops=stops, **fields)
 
 
 def overtaken(book, rival):
-    """The next commit finds that `rival(book)` has come just before it."""
+    """Makes `rival(book)` run just before the next commit."""
     commit = book.store.commit
 
     def late(*arguments, **options):

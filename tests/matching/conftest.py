@@ -23,7 +23,7 @@ def valkey(tmp_path_factory):
 
 @pytest.fixture(params=["sqlite", "valkey"])
 def two_books(request, tmp_path):
-    """Of two processes on one store. Neither hears of the other's writes until it writes."""
+    """Opens two books on one store. Neither sees the other's writes until it writes."""
     settings = AppSettings(roads=TOWN.folder, state=tmp_path, workers=2)
     if request.param == "valkey":
         server = request.getfixturevalue("valkey")

@@ -1,4 +1,4 @@
-"""The one way in which these tests reach the engine. Ranking is left out: every fit is listed."""
+"""Wraps the matcher for these tests. Its searches list every feasible match."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class Checked:
 
 class Engine:
     def __init__(self, roads, items=(), *, now_s=NOW, **settings):
-        """With None for `roads`, it has no map."""
+        """If `roads` is None, the engine has no map."""
         self.now_s = now_s
         self.settings = MatchingSettings(**settings)
         cost_model = (
@@ -79,7 +79,7 @@ class Engine:
         return len(self.index.books[kind])
 
     def rank_orders(self, trip, limit):
-        """The call as the server makes it, for timing."""
+        """Makes the same call as the server, for timing."""
         return self._matcher.match_orders(trip, limit, self.now_s, Stopwatch())
 
     def match_orders(self, trip):
@@ -97,8 +97,8 @@ class Engine:
     def plan_trip(self, trip):
         return self._matcher.plan_trip(trip, self.now_s)
 
-    def raw_fits(self, item):
-        """The native result, which points into the book. Its ids are not yet read."""
+    def raw_matches(self, item):
+        """Returns the native result, which points into the book. Its ids are not yet read."""
         days = self.snapper.item(item, self.now_s).days
         search = self.index.feasible_orders if item.KIND == "trip" else self.index.feasible_trips
         return search(days, self.now_s)

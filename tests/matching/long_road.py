@@ -25,7 +25,7 @@ def at(km, **options):
 
 
 def window(earliest_s, latest_s):
-    """In seconds from now."""
+    """The times are in seconds from now."""
     return Window(NOW + earliest_s, NOW + latest_s)
 
 
@@ -56,7 +56,7 @@ def carrying(trip, stops, *booked):
 
 
 def verdict(trip, order, **settings):
-    """What CheckPair says, once both searches have agreed with it."""
+    """Returns what CheckPair says, once both searches have agreed with it."""
     book = engine(trip, order, **settings)
     checked = book.check_pair(trip, order)
     for found in (book.match_orders(trip), book.match_trips(order)):

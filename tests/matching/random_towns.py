@@ -1,4 +1,4 @@
-"""Seeded towns, and orders and trips in them that crowd the awkward cases."""
+"""Draws seeded towns, with orders and trips that are rich in edge cases."""
 
 import random
 import string
@@ -47,7 +47,7 @@ class RandomTown:
         return self._usable(self._order, id, is_patient)
 
     def trip(self, id, stop_count):
-        """Its stops are in any order, so many such trips already break a limit."""
+        """The stops are in any order, so many such trips already break a limit."""
         return self._usable(self._trip, id, stop_count)
 
     def _usable(self, make, *arguments):

@@ -50,7 +50,7 @@ class Visit(NamedTuple):
 
 
 class Run(NamedTuple):
-    """What happens when the car leaves at one moment."""
+    """Holds the schedule that follows from one departure time."""
 
     departure_s: float
     times_s: dict[Visit, float]
@@ -80,7 +80,7 @@ class ReferenceMatcher:
         return Car(self, trip, now_s)
 
     def road_under(self, progress, leg):
-        """For a car that is driving between the places of `leg`."""
+        """Locates a car that is driving between the places of `leg`."""
         points = [self._snap(place, "place") for place in leg]
         return self.roads.position_at(self._tracker.locate(points, progress).point)
 
@@ -143,18 +143,18 @@ class Car:
 
     @cached_property
     def last_pickup_s(self):
-        """Leaving last, and then driving, standing and waiting for as long as is allowed."""
+        """Assumes the last departure, and all the driving, dwell and waiting that is allowed."""
         further_s = self._spare_s if self.trip.destination else self._max_approach_s
         dwell_s = sum(visit.rider.dwell_s for visit in self._visits)
         driving_s = self._seconds(sum(self._legs)) + further_s
         return self.latest_s + driving_s + dwell_s + self._max_wait_s
 
     def best(self, rider):
-        """The insertions that fit with the least detour. Several can tie."""
+        """Returns the feasible insertions with the least detour. Several can tie."""
         if not self._may_take(rider):
             return []
         drives = dict(self._drives)
-        fits = []
+        feasible = []
         for before, after in combinations_with_replacement(range(len(self._visits) + 1), 2):
             positions = list(self.positions)
             positions.insert(after + 1, rider.dropoff)
@@ -164,10 +164,10 @@ class Car:
                     is_ride = ends == (rider.pickup, rider.dropoff)
                     drives[ends] = rider.direct if is_ride else self._roads.drive(*ends)
             legs = [drives[ends] for ends in pairwise(positions)]
-            if fit := self._try(rider, before, after + 1, legs):
-                fits.append((sum(legs), fit))
-        least = min((cost for cost, _ in fits), default=None)
-        return [fit for cost, fit in fits if cost == least]
+            if match := self._try(rider, before, after + 1, legs):
+                feasible.append((sum(legs), match))
+        least = min((cost for cost, _ in feasible), default=None)
+        return [match for cost, match in feasible if cost == least]
 
     def _may_take(self, rider):
         order, trip = rider.order, self.trip
@@ -215,7 +215,7 @@ class Car:
         )
 
     def _has_room(self, visits, rider):
-        """On every leg that the rider shares."""
+        """Checks every leg that the rider shares."""
         cabin = set(self._on_board)
         for visit in visits:
             cabin ^= {visit.rider}
@@ -230,7 +230,7 @@ class Car:
         return True
 
     def _best_run(self, visits, legs):
-        """Leaving later makes no stop earlier, and no wait or ride longer, so halving finds both
+        """Leaving later makes no stop earlier, and no wait or ride longer, so bisection finds
         the last departure that is in time and the first that waits no longer than that one."""
 
         def run(departure_s):
@@ -291,7 +291,7 @@ def _dwell_s(visits):
 
 
 def _furthest(good_s, towards_s, holds):
-    """How far from `good_s` something still holds."""
+    """Finds by bisection how far from `good_s` a condition still holds."""
     if holds(towards_s):
         return towards_s
     while abs(towards_s - good_s) > SEARCHED_TO_S:

@@ -62,7 +62,7 @@ class ReferenceRoads:
         self._graphs = graph, graph.T.tocsr()
         self._search = lru_cache(_CACHED_COSTS // count)(self._search)
         self.focus = set()
-        """Positions that many drives end at. It changes the side to search from, never a result."""
+        """Marks positions at which many drives end. That changes only the search's direction."""
 
     def position(self, place):
         return self.position_at(self._roads.snap(place, "place"))
@@ -83,7 +83,7 @@ class ReferenceRoads:
         return RoadPosition(snapped.point, has_heading, ways_out, ways_in)
 
     def drive(self, start, end):
-        """The cost of the fastest road; infinite if there is none."""
+        """Returns the cost of the fastest route, which is infinite if there is none."""
         if start.point == end.point and not (start.has_heading and end.has_heading):
             return 0
         backward = end in self.focus and start not in self.focus
@@ -100,7 +100,7 @@ class ReferenceRoads:
         return best
 
     def _search(self, vertex, backward):
-        """The cost to every vertex, or from it. To itself, that is the way round the block."""
+        """Returns the cost to or from every vertex. A vertex reaches itself round the block."""
         costs = dijkstra(self._graphs[backward], indices=vertex)
         into = self._graphs[not backward]
         arcs = slice(into.indptr[vertex], into.indptr[vertex + 1])

@@ -23,13 +23,13 @@ SEARCH_EVERY_S = 60
 
 @dataclass
 class Record:
-    """What the server said of one car."""
+    """Records what the server reported about one car."""
 
     fixes: int = 0
     bookings_under_way: int = 0
     broken: set[str] = field(default_factory=set)
     most_added_s: float = 0
-    """To the detour of its plan, or to its arrival."""
+    """This is the most that a fix added to the plan's detour or arrival time."""
 
 
 class Fleet:
@@ -42,7 +42,7 @@ class Fleet:
         self.driver = trace_driving.Car(book.view.cost_model.roads, self.random)
 
     def drive(self, trips):
-        """They and the orders are stored. This gives a record of each trip that found a rider."""
+        """Drives stored trips, and returns a record of each that found a rider."""
         waiting = sorted(trips, key=lambda trip: -trip.window.earliest_s)
         now_s, cars, records = waiting[-1].window.earliest_s, [], []
         while waiting or cars:
@@ -96,7 +96,7 @@ class _Car:
         north, east = (here - before) * metres
         heading_deg = None
         if self._fleet.has_headings:
-            # That of a standing car is noise.
+            # The heading of a standing car is noise.
             error_deg = random.normal(0, NOISE_DEG) if north or east else random.uniform(0, 360)
             heading_deg = (math.degrees(math.atan2(east, north)) + error_deg) % 360
         lat, lng = (here + random.normal(0, NOISE_M, 2) / metres).tolist()

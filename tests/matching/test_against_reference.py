@@ -1,4 +1,4 @@
-"""Every pair of a random town's trips and orders, by every way that the engine has."""
+"""Compares every kind of search with the reference, on all pairs of a random town."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Case:
     orders: list
     trips: list
     best: dict
-    """The reference's insertions, by the ids of trip and order."""
+    """Returns the reference's insertions, by the ids of trip and order."""
 
     def check(self, trip, order, match):
         best = self.best[trip.id, order.id]
@@ -101,7 +101,7 @@ def test_single_pairs_and_their_plans(seed):
 
 
 def assert_plan_holds(engine, checked, broken):
-    """Sent back, it keeps the match's times, and breaks nothing further than the trip did."""
+    """A plan that is sent back keeps the match's times, and breaks no limit any further."""
     match, plan = checked.match, engine.plan_trip(checked.plan.trip)
     times_s = [plan.stop_times_s[i] for i in (match.pickup_index, match.dropoff_index)]
     matched_s = [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s]

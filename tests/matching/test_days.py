@@ -26,7 +26,7 @@ def commute(recurrence):
 
 
 def on_day(number, id="new"):
-    """From the driver's door, between 09:00 and 09:15; day 0 is today."""
+    """Makes an order from the driver's origin, from 09:00 to 09:15. Day 0 is today."""
     start_s = number * DAY_S + 3600
     return order(10, 20, id, window=window(start_s, start_s + 900))
 

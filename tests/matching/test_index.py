@@ -1,4 +1,4 @@
-"""Writes, expiry and searches, in turn and at once."""
+"""Tests the index's writes, expiry and searches, both in sequence and concurrently."""
 
 import gc
 import math
@@ -28,7 +28,7 @@ def book(request):
 
 @pytest.fixture(params=["order", "trip"])
 def side(request):
-    """How to make a stored item that fits until some time, and the query that finds it."""
+    """Gives a maker of items that are feasible until some time, and a query that finds them."""
     if request.param == "order":
         return lambda id, until_s: order(12, 20, id, window=window(until_s - 300, until_s)), DRIVER
     return lambda id, until_s: trip(
@@ -70,10 +70,10 @@ def test_the_days_of_a_query_may_differ_in_their_places(book):
     book.put(*early, both, order(36, 40, "late", window=window(86_400, 90_000)))
     trips = trip(route=ROUTE), trip(25, 43, window=window(86_400, 86_400), route=ROUTE)
     days = [day for each in trips for day in book.snapper.trip(each, NOW).days]
-    fits = book.index.feasible_orders(days, NOW)
-    assert sorted(fits.ids()) == sorted([*(each.id for each in early), "both", "late"])
+    matches = book.index.feasible_orders(days, NOW)
+    assert sorted(matches.ids()) == sorted([*(each.id for each in early), "both", "late"])
     # 16 km from the first day's start, and 11 km from the second's.
-    pickups_s = dict(zip(fits.ids(), fits.rows["pickup_time_s"] - NOW, strict=True))
+    pickups_s = dict(zip(matches.ids(), matches.rows["pickup_time_s"] - NOW, strict=True))
     assert (pickups_s["both"], pickups_s["late"]) == pytest.approx((1600, 87_500), abs=5)
 
 
@@ -119,13 +119,13 @@ def test_results_outlive_removals_and_the_book(book, side):
     for generation in range(4):
         items = [make(f"{generation}-{i}{LONG}", 900) for i in range(50)]
         book.put(*items)
-        results.append((book.raw_fits(query), {item.id for item in items}))
+        results.append((book.raw_matches(query), {item.id for item in items}))
         for item in items:
             book.remove(item)
     del results[1], book
     gc.collect()
-    for fits, ids in results:
-        assert set(fits.ids()) == ids
+    for matches, ids in results:
+        assert set(matches.ids()) == ids
 
 
 def test_a_search_stops_when_it_is_cancelled_or_has_used_its_budget(book, side):
@@ -136,7 +136,7 @@ def test_a_search_stops_when_it_is_cancelled_or_has_used_its_budget(book, side):
     cancelled.cancel()
     for passed in (cancelled, Deadline(0)):
         with pytest.raises(DeadlineExceeded):
-            passed.run(lambda: book.raw_fits(query))
+            passed.run(lambda: book.raw_matches(query))
     assert found_by(book, query) == {"found"}
 
 
@@ -152,7 +152,7 @@ def test_a_cell_of_many_items_follows_removals_and_expiry(book, side):
     book.put(*items)
     random.Random(0).shuffle(items)
     while items:
-        assert set(book.raw_fits(query).ids()) == {item.id for item in items}
+        assert set(book.raw_matches(query).ids()) == {item.id for item in items}
         for _ in range(400):
             book.remove(removed := items.pop())
     book.put(*(make(str(i), 900) for i in range(2400)))

@@ -1,4 +1,4 @@
-"""What fits, worked out by hand on the long road. A stop takes 60 s."""
+"""Feasibility is worked out by hand here, on the long road. A stop takes 60 s."""
 
 import pytest
 from msgspec.structs import replace

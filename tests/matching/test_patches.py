@@ -1,4 +1,4 @@
-"""On a map of many patches, a small book is searched through them. They may drop no fit."""
+"""On a map of many patches, a small book is searched through them. They must lose no match."""
 
 import numpy as np
 import pytest
@@ -28,19 +28,19 @@ def city(tmp_path_factory):
     for i in range(0, len(trips), 2):
         checks = (engine.check_pair(trips[i], replace(order, id="on")) for order in orders)
         trips[i] = next((check.plan.trip for check in checks if check.match), trips[i])
-    fits = {(t.id, o.id) for t in trips for o in orders if engine.check_pair(t, o).match}
-    assert len(fits) > 100
+    feasible = {(t.id, o.id) for t in trips for o in orders if engine.check_pair(t, o).match}
+    assert len(feasible) > 100
     assert sum(bool(trip.stops) for trip in trips) > 5
-    return roads, orders, trips, fits
+    return roads, orders, trips, feasible
 
 
 def test_the_drivers_side(city):
-    roads, orders, trips, fits = city
+    roads, orders, trips, feasible = city
     engine = Engine(roads, orders)
-    assert {(t.id, id) for t in trips for id in engine.match_orders(t).matches} == fits
+    assert {(t.id, id) for t in trips for id in engine.match_orders(t).matches} == feasible
 
 
 def test_the_riders_side(city):
-    roads, orders, trips, fits = city
+    roads, orders, trips, feasible = city
     engine = Engine(roads, trips)
-    assert {(id, o.id) for o in orders for id in engine.match_trips(o).matches} == fits
+    assert {(id, o.id) for o in orders for id in engine.match_trips(o).matches} == feasible

@@ -126,7 +126,7 @@ def test_searches_lose_nothing_against_trying_every_pair(seed):
     rng = town.random
 
     def with_route(trip):
-        """By any way round, and some come home."""
+        """The routes wander at random, and some return to their origin."""
         if trip.destination is None:
             return trip
         vias = [town.place() for _ in range(rng.choice([0, 0, 0, 1, 3]))]
@@ -141,11 +141,14 @@ def test_searches_lose_nothing_against_trying_every_pair(seed):
     factors = {"off_route": (0.5, 1.75, 6)[seed % 3], "cut_across": (1.25, 4)[seed % 2]}
     book = Engine(None, orders + trips, without_map=factors | {"speed_kmh": 36}, **town.settings)
     by_order = {order.id: book.match_trips(order) for order in orders}
-    fits = outside = 0
+    feasible = outside = 0
     for driver in trips:
         found = book.match_orders(driver)
         assert len(found.matches) + sum(found.fallen.values()) == len(orders)
-        fits, outside = fits + len(found.matches), outside + found.fallen.get("OUTSIDE_AREA", 0)
+        feasible, outside = (
+            feasible + len(found.matches),
+            outside + found.fallen.get("OUTSIDE_AREA", 0),
+        )
         for rider in orders:
             checked = book.check_pair(driver, rider)
             expected = checked.match and pytest.approx(checked.match, nan_ok=True, abs=0.01)
@@ -153,7 +156,7 @@ def test_searches_lose_nothing_against_trying_every_pair(seed):
             assert by_order[rider.id].matches.get(driver.id) == expected
             if checked.match:
                 assert_plan_holds(book, checked, found.trip_obstacles)
-    assert fits > 0
+    assert feasible > 0
     assert outside > 0
 
 

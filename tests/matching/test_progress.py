@@ -25,13 +25,13 @@ from tests.matching.books import (
 
 
 def report(book, *fixes, id="t", now_s=EIGHT_S):
-    """Each fix is a letter of the town and seconds after eight. This gives their reasons."""
+    """Each fix is a letter of the town and seconds after eight. Returns the rejections' reasons."""
     reports = [FixReport(id, TOWN.at(name), EIGHT_S + offset_s) for name, offset_s in fixes]
     return [error and error.reason for error in report_progress(book, reports, now_s)]
 
 
 def last_fix(book, now_s=EIGHT_S):
-    """The store and the search agree on it."""
+    """Checks that the store and the in-memory view agree on the progress."""
     book.catch_up(now_s)
     progress = read_trip(book, "t", now_s).progress
     assert book.view.live_trip("t", now_s).trip.progress == progress

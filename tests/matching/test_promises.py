@@ -13,14 +13,14 @@ def promised(rider, offset_s):
     return replace(rider, promised_pickup_s=NOW + offset_s)
 
 
-@pytest.mark.parametrize(("late_s", "fits"), [(0, True), (1, False)])
-def test_the_driver_arrives_in_time(late_s, fits):
+@pytest.mark.parametrize(("late_s", "is_feasible"), [(0, True), (1, False)])
+def test_the_driver_arrives_in_time(late_s, is_feasible):
     # 1,800 s of driving and two stops.
     checked = verdict(trip(arrive_by_s=NOW + 1920.02 - late_s), order(12, 20))
     assert figures(checked.obstacles) == (
-        [] if fits else [("ARRIVAL_TOO_LATE", about(NOW + 1920), about(NOW + 1919.02), "")]
+        [] if is_feasible else [("ARRIVAL_TOO_LATE", about(NOW + 1920), about(NOW + 1919.02), "")]
     )
-    assert fits or checked.obstacles[0].message.startswith("The driver's arrival is at")
+    assert is_feasible or checked.obstacles[0].message.startswith("The driver's arrival is at")
 
 
 def test_a_car_with_no_destination_arrives_at_its_last_stop():
@@ -68,12 +68,14 @@ def test_the_ends_of_a_ride_of_ten_metres_are_two_stops():
     assert plan.arrival_s == about(NOW + 1800 + 2 * 60)
 
 
-@pytest.mark.parametrize(("silent_s", "fits"), [(300, True), (301, False), (900, False)])
-def test_a_car_that_has_gone_silent_is_not_offered(silent_s, fits):
+@pytest.mark.parametrize(("silent_s", "is_feasible"), [(300, True), (301, False), (900, False)])
+def test_a_car_that_has_gone_silent_is_not_offered(silent_s, is_feasible):
     car, rider = trip(10, 14, progress=Progress(at(12), NOW - silent_s)), order(12.5, 13.5)
     checked, book = verdict(car, rider), engine(car, rider)
-    assert figures(checked.obstacles) == ([] if fits else [("CAR_SILENT", silent_s, 300, "")])
-    assert book.match_trips(rider).fallen == ({} if fits else {"CAR_SILENT": 1})
+    assert figures(checked.obstacles) == (
+        [] if is_feasible else [("CAR_SILENT", silent_s, 300, "")]
+    )
+    assert book.match_trips(rider).fallen == ({} if is_feasible else {"CAR_SILENT": 1})
     assert book.match_orders(car).trip_obstacles == checked.obstacles
 
 

@@ -1,4 +1,4 @@
-"""Where a car under way is taken to be. On these roads 10 m take a second."""
+"""Tests the map matching of a car under way. On these roads 10 m take a second."""
 
 import math
 import random
@@ -10,7 +10,7 @@ from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place, distance_m
 from shunlu.matching.items import Order, Progress, Route, Stop, Trip, Window
-from shunlu.matching.records import fix_of, fix_record, with_fix
+from shunlu.matching.records import FIXES, fix_record, with_fix
 from tests.matching.engine import NOW, Engine
 from tests.matching.random_towns import RandomTown
 from tests.towns import draw
@@ -68,7 +68,7 @@ def on_dual():
 
 
 def to_pickup(**order_fields):
-    """From 200 m before b, for a ride from b to 200 m past it."""
+    """The car starts 200 m before b, for a ride from b to 200 m past it."""
     order = Order("o", in_block(0), in_block(200), Window(NOW, NOW + 25), **order_fields)
     stops = Stop("o", True), Stop("o", False)
     return Trip("t", in_block(-200), in_block(250), Window(NOW), stops=stops, booked=(order,))
@@ -245,5 +245,5 @@ def test_moving_a_placed_trip_equals_placing_its_stored_fix_afresh(seed):
             lat, lng = near.lat_lng
             fix = Place(lat + noise.gauss(0, 1e-4), lng, noise.choice([None, 0, 90, 180, 270]))
             trip, snapped = place.advance(trip, snapped, fix, time_s, time_s)
-            stored = with_fix(first, fix_of(fix_record(trip, math.inf)))
+            stored = with_fix(first, FIXES.decode(fix_record(trip, math.inf)))
             assert described(other.trip(stored, time_s)) == described(snapped)

@@ -145,7 +145,7 @@ def test_a_booking_by_another_process_just_before_the_commit_wins(two_books, riv
 
 @pytest.fixture
 def conflicted(tmp_path):
-    """As a release that did not keep the rule could leave it."""
+    """Stores orders in two states, as an early release could."""
     trips = [
         with_riders(trip("a"), order("twice"), order("also-open")),
         with_riders(trip("b"), order("twice")),

@@ -1,4 +1,4 @@
-"""Which of two writes wins."""
+"""Tests which of two versioned writes wins."""
 
 import pytest
 from msgspec.structs import replace

@@ -1,4 +1,4 @@
-"""The stored orders and trips: writing them, reading them, and keeping the view in step."""
+"""Writes orders and trips to the store, and keeps their in-memory view up to date."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -13,14 +13,14 @@ from shunlu.limits import check_id
 from shunlu.matching import writes
 from shunlu.matching.checks import check_open_order, check_trip
 from shunlu.matching.cost_model import CostModel
+from shunlu.matching.events import expired
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.postings import expired
 from shunlu.matching.ranking.rankers import Rankers
-from shunlu.matching.records import FIX, fix_id, trip_of
+from shunlu.matching.records import FIXES, TRIPS, fix_id
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.snapping import Snapper
-from shunlu.matching.transaction import BookTransaction, Context
+from shunlu.matching.transaction import BookTransaction, CallContext
 from shunlu.matching.view import View
 from shunlu.matching.warm_up import warm_up
 from shunlu.matching.writes import Upsert
@@ -52,7 +52,7 @@ class Book(Domain):
         self.rankers = rankers
         self._settings = settings
         self._capacity = {Order.KIND: settings.max_orders, Trip.KIND: settings.max_trips}
-        # New ids that are on their way into the store.
+        # This counts the new ids that are being written, which take up capacity already.
         self._arriving = dict.fromkeys(self._capacity, 0)
         self._admitting = threading.Lock()
         self._replacing_view = threading.RLock()
@@ -60,17 +60,17 @@ class Book(Domain):
         self.use_cost_model(cost_model, now_s)
 
     def use_cost_model(self, cost_model: CostModel, now_s: float) -> None:
-        """Places everything again, while the old view goes on answering."""
+        """Snaps every item again, while the old view goes on answering."""
         with self._replacing_view:
             view = View(self.store, Snapper(cost_model, self._settings), self.rankers)
             view.catch_up(now_s)
             self.view = view
-            # For what the old view's writers stored meanwhile.
+            # The old view's writers may have stored more meanwhile.
             view.catch_up(now_s)
 
     @property
     def matcher(self) -> Matcher:
-        """It knows every write of this process, and those of others as of `catch_up`."""
+        """The matcher sees every write of this process, and those of others as of `catch_up`."""
         return self.view.matcher
 
     def catch_up(self, now_s: float) -> None:
@@ -78,7 +78,7 @@ class Book(Domain):
         self._recorder.catch_up(now_s)
 
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
-        """An error among the items, as from parsing, keeps its place among the outcomes."""
+        """Stores the items. An error among them, as from parsing, keeps its place in the result."""
         view = self.view
 
         def prepared(item: Item) -> Upsert:
@@ -101,7 +101,7 @@ class Book(Domain):
                 self._arriving[kind] -= admitted
 
     def remove(self, removals: Sequence[Removal], now_s: float) -> list[Outcome]:
-        """Of one kind."""
+        """Removes items, which must all be of one kind."""
 
         def checked(removal: Removal) -> Removal:
             check_id(removal.id, "id")
@@ -143,8 +143,8 @@ class Book(Domain):
         view: View | None = None,
         may_use_reserve: bool = False,
     ) -> list[Result | ShunluError]:
-        """One transaction for each change. `id_of` names the record of `kind` that it is about."""
-        context = Context(view or self.view, now_s)
+        """Runs one transaction for each change. `id_of` names its record, for a batched read."""
+        context = CallContext(view or self.view, now_s)
 
         def decided(change: Change, transaction: Transaction) -> tuple[Result, list[Event]]:
             book = BookTransaction(transaction, context)
@@ -205,7 +205,7 @@ class Book(Domain):
         return (event.request_id and self._recorder.tie(event, now_s)) or event
 
     def _admit(self, kind: str, upserts: list[Upsert | ShunluError]) -> int:
-        """Turns away the new ids that the book has no room for, and counts the others."""
+        """Rejects the new ids that the book has no room for, and counts the others."""
         held: Any = self.view.trips if kind == Trip.KIND else self.view.index.books[kind]
         capacity, new = self._capacity[kind], set[str]()
         with self._admitting:
@@ -226,6 +226,6 @@ def _prefetch(kind: str, ids: list[str], snapshot: Snapshot, now_s: float) -> No
     snapshot.load(kind, ids)
     if kind == Trip.KIND:
         records = (snapshot.records[kind, id] for id in ids)
-        trips = [trip_of(record) for record in records if record and record.is_live(now_s)]
-        snapshot.load(FIX, map(fix_id, trips))
+        trips = [TRIPS.decode(record) for record in records if record and record.is_live(now_s)]
+        snapshot.load(FIXES.kind, map(fix_id, trips))
         snapshot.load(Order.KIND, (order.id for trip in trips for order in trip.booked))

@@ -11,13 +11,12 @@ from shunlu.events.event import Kind
 from shunlu.limits import check_id
 from shunlu.matching.book import Book
 from shunlu.matching.days import AnyItem, day_ids, one_day, runs_around, split_day_id, without_day
+from shunlu.matching.events import listed_kind, outcome_of
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
 from shunlu.matching.matcher import FeasiblePair, TripPlan
 from shunlu.matching.missed_turn import check_missed_turn
 from shunlu.matching.obstacles import Obstacle, Refused
-from shunlu.matching.postings import outcome_of
-from shunlu.matching.records import not_stored, order_of, to_record
-from shunlu.matching.request_ids import listed_kind
+from shunlu.matching.records import ORDERS, not_stored, to_record
 from shunlu.matching.settings import ORDER_WINDOW_S
 from shunlu.matching.transaction import BookTransaction
 from shunlu.store.records import Record
@@ -67,7 +66,7 @@ def check_version(item: Item, expected: int | None) -> None:
 
 def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
     stored = stored_record(book, Order.KIND, request.order_id)
-    posted = order_of(stored) if stored.is_live(book.now_s) else None
+    posted = ORDERS.decode(stored) if stored.is_live(book.now_s) else None
     order = posted and _on_requested_day(posted, request)
     trip = stored_trip(book, request.trip_id)
     holders = book.holders(order.id if order else request.order_id)

@@ -1,3 +1,5 @@
+"""Numbers the H3 cells of the search index, and finds those that a trip can reach."""
+
 from collections.abc import Iterable
 
 import h3.api.basic_int as h3
@@ -8,9 +10,10 @@ from shunlu._native import SnappedPoint, check_deadline
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.rectangles import cells_under
 
-# About 1.4 km a side. The bound by road does the fine work, so cells need only rule out districts.
+# A cell is about 1.4 km a side. Lower bounds by road do the fine work,
+# so cells need only rule out districts.
 RESOLUTION = 7
-# Of a rectangle against a cell: about a millisecond's work, for a kernel that keeps the GIL.
+# So many rectangle-cell tests take about a millisecond, during which the kernel holds the GIL.
 _TESTS_AT_ONCE = 300_000
 
 
@@ -24,8 +27,8 @@ class Cells:
 
     def __init__(self) -> None:
         self.numbers: dict[int, int] = {}
-        self._room = np.empty((256, 4))
-        self._discs = self._room[:0]
+        self._buffer = np.empty((256, 4))
+        self._discs = self._buffer[:0]
 
     def number(self, cell: int) -> int:
         if cell not in self.numbers:
@@ -49,8 +52,8 @@ class Cells:
         points = to_space(np.array([h3.cell_to_latlng(cell), *h3.cell_to_boundary(cell)]))
         radius_m = 1.01 * np.linalg.norm(points[1:] - points[0], axis=1).max()
         number = len(self.numbers)
-        if number == len(self._room):
-            self._room = np.concatenate([self._room, self._room])
-        self._room[number] = *points[0], radius_m
-        self._discs = self._room[: number + 1]
+        if number == len(self._buffer):
+            self._buffer = np.concatenate([self._buffer, self._buffer])
+        self._buffer[number] = *points[0], radius_m
+        self._discs = self._buffer[: number + 1]
         self.numbers[cell] = number

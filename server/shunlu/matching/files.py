@@ -1,4 +1,4 @@
-"""Matching from tables, at the tables' own times."""
+"""Matches trips and orders that are read from tables, at the tables' own times."""
 
 import re
 from collections import Counter
@@ -86,13 +86,13 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
 
 
 class Matched(NamedTuple):
-    """A trip's best orders. Unlike a ranking, it keeps no features."""
+    """Holds a trip's best orders. It omits a Ranking's features and candidates, to save memory."""
 
     trip: Trip
     order_ids: list[str]
     rows: NDArray[np.void]
     feasible_count: int
-    fallen: dict[str, int]
+    rejected: dict[str, int]
     ranker: str
     fallback: str
 
@@ -100,7 +100,7 @@ class Matched(NamedTuple):
 def match_trips(
     matcher: Matcher, rows: Rows, scene: Scene, limit: int, advance: Callable[[], None]
 ) -> list[Matched]:
-    """Each trip as of its earliest departure. An order may be listed for many trips."""
+    """Matches each trip as of its earliest departure. An order may be listed for many trips."""
     ids = _Ids(rows, "trip_id")
 
     def match(row: int) -> Matched:
@@ -120,13 +120,13 @@ def match_trips(
         )
         ranking, _ = matcher.match_orders(trip, limit, window.earliest_s, Stopwatch(), at="")
         return Matched(
-            ids.take(trip, row),
-            ranking.ids,
-            ranking.rows,
-            ranking.feasible_count,
-            ranking.fallen,
-            ranking.ranker,
-            ranking.fallback,
+            trip=ids.take(trip, row),
+            order_ids=ranking.ids,
+            rows=ranking.rows,
+            feasible_count=ranking.feasible_count,
+            rejected=ranking.fallen,
+            ranker=ranking.ranker,
+            fallback=ranking.fallback,
         )
 
     return list(rows.each(match, advance).values())
@@ -153,11 +153,11 @@ def summary(matched: list[Matched], order_count: int) -> list[str]:
     served = sum(each.feasible_count > 0 for each in matched)
     lines = [
         f"{served:,} of {len(matched):,} trips have a match among {order_count:,} orders; "
-        f"{sum(each.feasible_count for each in matched):,} pairs fit."
+        f"{sum(each.feasible_count for each in matched):,} pairs are feasible."
     ]
     if not served:
-        fallen = sum((Counter(each.fallen) for each in matched), Counter())
-        lines.append(f"Pairs fell at: {', '.join(f'{k} {n:,}' for k, n in fallen.most_common())}.")
+        counts = sum((Counter(each.rejected) for each in matched), Counter()).most_common()
+        lines.append(f"Pairs were rejected for: {', '.join(f'{k} {n:,}' for k, n in counts)}.")
     fallbacks = {each.fallback for each in matched} - {""}
     return lines + [f"The rule ranked in place of a model: {why}" for why in fallbacks]
 
@@ -172,7 +172,7 @@ def to_draw(matched: list[Matched], trip_id: str | None) -> Matched:
 
 
 class _Ids:
-    """A file with no such column has its rows numbered from 1."""
+    """Reads unique ids from a column, or numbers the rows from 1 if the file lacks that column."""
 
     def __init__(self, rows: Rows, name: str) -> None:
         self._rows, self._name = rows, name

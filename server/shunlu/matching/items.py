@@ -1,4 +1,4 @@
-"""Orders and trips. proto/shunlu/v1/matching.proto explains each field that callers send.
+"""Defines orders and trips. proto/shunlu/v1/matching.proto explains each field that callers send.
 
 They are stored under these field names, so a rename needs a migration. Times are Unix seconds.
 """
@@ -84,7 +84,7 @@ class Stop(_Value, frozen=True):
 
 
 class Track(_Value, frozen=True, array_like=True):
-    """Where the server judged a car to be, from a fix and what it knew before.
+    """The map-matched position of a car, from its latest fix and its previous track.
 
     It is stored by position, so a new field goes last. cpp/book/tracking.h explains each.
     """

@@ -11,11 +11,11 @@ from shunlu.limits import check_id
 from shunlu.matching.book import Book
 from shunlu.matching.booking import check_version, stored_record, stored_trip
 from shunlu.matching.checks import MAX_SERVED_PLACES
+from shunlu.matching.events import outcome_of
 from shunlu.matching.items import MAX_VERSION, Ending, FormerRider, Order, Progress, Stop, Trip
 from shunlu.matching.obstacles import Refused
-from shunlu.matching.postings import outcome_of
 from shunlu.matching.progress import check_not_ahead
-from shunlu.matching.records import ENDING, ending_of, ending_record
+from shunlu.matching.records import ENDINGS, ending_record
 from shunlu.matching.snapping import Snapped
 from shunlu.matching.transaction import BookTransaction
 
@@ -58,9 +58,9 @@ def cancel_booking(
 
 def cancel_trip(book: Book, trip_id: str, trip_version: int | None, now_s: float) -> Ending:
     def decide(book: BookTransaction) -> Ending:
-        stored, ended = stored_record(book, Trip.KIND, trip_id), book.get(ENDING, trip_id)
+        stored, ended = stored_record(book, Trip.KIND, trip_id), book.get(ENDINGS.kind, trip_id)
         is_gone = ended and ended.version == stored.version and not stored.payload
-        if ended and is_gone and (ending := ending_of(ended)).is_cancelled:
+        if ended and is_gone and (ending := ENDINGS.decode(ended)).is_cancelled:
             return ending
         trip = stored_trip(book, trip_id)
         check_version(trip, trip_version)
@@ -164,7 +164,7 @@ def _next_version(trip: Trip) -> Trip:
 
 def _snapped(trip: Trip, book: BookTransaction) -> Snapped[_native.Trip] | None:
     """Returns None for a trip that is off the current map, which a rider can still leave."""
-    snapped = attempt(book.snapper.trip, trip, book.now_s)
+    snapped = attempt(book.view.matcher.snapped, trip, book.now_s)
     return None if isinstance(snapped, InvalidInput) else snapped
 
 

@@ -5,17 +5,7 @@ from collections.abc import Mapping, Sequence
 from shunlu.matching.book import Book
 from shunlu.matching.days import without_dates
 from shunlu.matching.items import Order, Trip
-from shunlu.matching.records import (
-    ENDING,
-    FIX,
-    ending_of,
-    fix_id,
-    fix_of,
-    not_stored,
-    order_of,
-    trip_of,
-    with_fix,
-)
+from shunlu.matching.records import ENDINGS, FIXES, ORDERS, TRIPS, fix_id, not_stored, with_fix
 from shunlu.matching.transaction import booked_error
 from shunlu.store.following import retries
 from shunlu.store.records import Record
@@ -52,19 +42,21 @@ def open_order(book: Book, id: str, now_s: float) -> Order:
     record = book.store.read(Order.KIND, [id], now_s).get(id)
     if not (record and record.is_live(now_s)):
         raise not_stored(Order.KIND, id)
-    return without_dates(order_of(record), book.view.taken_days.of(id))
+    return without_dates(ORDERS.decode(record), book.view.taken_days.of(id))
 
 
 def watched_when_removed(book: Book, versions: Mapping[str, int], now_s: float) -> list[str]:
     """Returns the ids of the watched trips that were removed at these versions."""
-    endings = live(book.store.read(ENDING, list(versions), now_s), list(versions), now_s)
+    endings = live(book.store.read(ENDINGS.kind, list(versions), now_s), list(versions), now_s)
     return [
-        id for id, x in endings.items() if x.version == versions[id] and ending_of(x).was_watched
+        id
+        for id, x in endings.items()
+        if x.version == versions[id] and ENDINGS.decode(x).was_watched
     ]
 
 
 def trips_with_fixes(book: Book, records: Sequence[Record], now_s: float) -> list[Trip]:
-    trips = [trip_of(record) for record in records]
-    stored = book.store.read(FIX, [fix_id(trip) for trip in trips], now_s)
-    fixes = {id: fix_of(record) for id, record in stored.items() if record.is_live(now_s)}
+    trips = [TRIPS.decode(record) for record in records]
+    stored = book.store.read(FIXES.kind, [fix_id(trip) for trip in trips], now_s)
+    fixes = {id: FIXES.decode(record) for id, record in stored.items() if record.is_live(now_s)}
     return [with_fix(trip, fixes.get(fix_id(trip))) for trip in trips]

@@ -1,4 +1,4 @@
-"""Searches, pair checks and trip plans. None of them writes to the store."""
+"""Answers searches, pair checks and trip plans, none of which writes to the store."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,8 +51,6 @@ class FeasiblePair:
 
 @dataclass(frozen=True)
 class Matcher:
-    """Answers searches, pair checks and trip plans from one index."""
-
     snapper: Snapper
     index: Index
     rankers: Rankers
@@ -114,12 +112,8 @@ class Matcher:
         days = [*snapped.days, *(day for _, day in others)]
         pairs = _native.Pairs(days, self._order(order, now_s).days, now_s)
         self.cost_model.measure(pairs)
-        ranking = self._rank(
-            pairs.feasible_matches(now_s),
-            self.ranking_context(trip, snapped, now_s),
-            1,
-            Stopwatch(),
-        )
+        context = self.ranking_context(trip, snapped, now_s)
+        ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch())
         if not ranking.ids:
             return in_words(pairs.obstacles(now_s)) or [Obstacle("NO_DAY", self._no_day())]
 
@@ -149,11 +143,8 @@ class Matcher:
         return self.plan_stored(self._on_day(trip, days[0].earliest_s), now_s)
 
     def plan_stored(self, trip: Trip, now_s: float) -> TripPlan:
-        """Plans a one-off trip that is already validated.
-
-        If its window has passed, it leaves now.
-        """
-        snapped = self.snapper.trip(self._tracked(trip, now_s), now_s, "trip.")
+        """Plans a one-off trip that is already validated. A driver who is late leaves now."""
+        snapped = self.snapped(self._tracked(trip, now_s), now_s, "trip.")
         (day,) = snapped.days
         itinerary = _native.Itinerary(day, now_s)
         return TripPlan(
@@ -165,6 +156,13 @@ class Matcher:
             total_detour_s=max(day.detour_s, 0),
             obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
         )
+
+    def snapped(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
+        """Snaps a trip, unless this process already holds the same trip under way."""
+        stored = self.stored_trips.get(trip.id)
+        if stored and stored.moving == trip and stored.snapped and not stored.snapped.off_road:
+            return stored.snapped
+        return self.snapper.trip(trip, now_s, at)
 
     def ranking_context(
         self, requester: Item, snapped: Snapped[Any], now_s: float
@@ -205,9 +203,8 @@ class Matcher:
         days = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
         matches = self.index.feasible_orders(days, now_s)
         stopwatch.lap_search(matches)
-        return self._rank(
-            matches, self.ranking_context(trip, snapped, now_s), limit, stopwatch
-        ), broken
+        context = self.ranking_context(trip, snapped, now_s)
+        return self._rank(matches, context, limit, stopwatch), broken
 
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."
@@ -222,10 +219,10 @@ class Matcher:
             stored = filter(None, map(self.stored_trips.get, ids))
             booked_days = [each.trip for each in stored if each.record.is_live(now_s)]
         dates = [day for each in booked_days if (day := split_day_id(each.id)[1])]
-        snapped_by_payload = ((each, attempt(snapper.trip, each, now_s)) for each in booked_days)
+        attempts = ((each, attempt(snapper.trip, each, now_s)) for each in booked_days)
         return snapper.trip(without_dates(trip, dates), now_s, at).still_open(now_s), [
             (each, snapped.days[0])
-            for each, snapped in snapped_by_payload
+            for each, snapped in attempts
             if isinstance(snapped, Snapped) and not snapped.is_regular
         ]
 

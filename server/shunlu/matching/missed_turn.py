@@ -24,7 +24,7 @@ def check_missed_turn(matcher: Matcher, before: Trip, plan: TripPlan, now_s: flo
         return
     if track.at_stop_since_s is not None:
         return
-    places = matcher.snapper.trip(before, now_s).days[0].places
+    places = matcher.snapped(before, now_s).days[0].places
     if len(places) < 2 or not (ahead := _further_along(cost_model.roads.shape(*places[:2]), track)):
         return
     later = replace(progress, track=ahead, time_s=plan.departure_s + _LOOKAHEAD_S)

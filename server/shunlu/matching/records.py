@@ -2,42 +2,29 @@
 
 import math
 
-import msgspec
 from msgspec.structs import replace
 
 from shunlu.errors import NotFound
 from shunlu.matching.items import Ending, Fix, Item, Order, Progress, Trip
-from shunlu.store.records import REMOVAL_MEMORY_S, Record, decoded
+from shunlu.store.collection import Collection
+from shunlu.store.records import REMOVAL_MEMORY_S, Record
 from shunlu.units import DAY_S
 
+ORDERS, TRIPS = Collection(Order.KIND, Order), Collection(Trip.KIND, Trip)
 # The number is the version of the payload.
-FIX, ENDING = "trip.fix.1", "trip.ending.1"
+FIXES, ENDINGS = Collection("trip.fix.1", Fix), Collection("trip.ending.1", Ending)
 # A regular route may never end, but the memory of its removal must.
 _ENDLESS_MEMORY_S = 30 * DAY_S
-
-_ENCODER = msgspec.msgpack.Encoder()
-_ORDERS = msgspec.msgpack.Decoder(Order)
-_TRIPS = msgspec.msgpack.Decoder(Trip)
-_FIXES = msgspec.msgpack.Decoder(Fix)
-_ENDINGS = msgspec.msgpack.Decoder(Ending)
 
 
 def to_record(item: Item, expires_s: float, now_s: float, *, wins_ties: bool = False) -> Record:
     remembered_s = expires_s if math.isfinite(expires_s) else now_s + _ENDLESS_MEMORY_S
-    payload = _ENCODER.encode(item)
+    payload = ORDERS.encode(item) if isinstance(item, Order) else TRIPS.encode(item)
     return Record(item.KIND, item.id, item.version, payload, expires_s, remembered_s, wins_ties)
 
 
-def order_of(record: Record) -> Order:
-    return decoded(record, _ORDERS.decode)
-
-
-def trip_of(record: Record) -> Trip:
-    return decoded(record, _TRIPS.decode)
-
-
 def item_of(record: Record) -> Item:
-    return order_of(record) if record.kind == Order.KIND else trip_of(record)
+    return (ORDERS if record.kind == Order.KIND else TRIPS).decode(record)
 
 
 def not_stored(kind: str, id: str) -> NotFound:
@@ -51,11 +38,9 @@ def fix_id(trip: Trip) -> str:
 def fix_record(trip: Trip, expires_s: float) -> Record:
     """Encodes the trip's fix. The version is the fix's time, so the store ignores an older one."""
     fix = Fix.of(trip)
-    return Record(FIX, fix_id(trip), round(fix.time_s * 1e6), _ENCODER.encode(fix), expires_s, 0)
-
-
-def fix_of(record: Record) -> Fix:
-    return decoded(record, _FIXES.decode)
+    return Record(
+        FIXES.kind, fix_id(trip), round(fix.time_s * 1e6), FIXES.encode(fix), expires_s, 0
+    )
 
 
 def with_fix(trip: Trip, fix: Fix | None) -> Trip:
@@ -68,8 +53,5 @@ def with_fix(trip: Trip, fix: Fix | None) -> Trip:
 
 
 def ending_record(trip_id: str, version: int, ending: Ending, now_s: float) -> Record:
-    return Record(ENDING, trip_id, version, _ENCODER.encode(ending), now_s + REMOVAL_MEMORY_S, 0)
-
-
-def ending_of(record: Record) -> Ending:
-    return decoded(record, _ENDINGS.decode)
+    expires_s = now_s + REMOVAL_MEMORY_S
+    return Record(ENDINGS.kind, trip_id, version, ENDINGS.encode(ending), expires_s, 0)

@@ -4,7 +4,7 @@ import msgspec
 
 from shunlu import _native
 from shunlu.matching.items import Trip
-from shunlu.matching.records import trip_of
+from shunlu.matching.records import TRIPS
 from shunlu.matching.snapping import Snapped
 from shunlu.store.records import Record
 
@@ -21,4 +21,4 @@ class StoredTrip(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def trip(self) -> Trip:
-        return self.moving or trip_of(self.record)
+        return self.moving or TRIPS.decode(self.record)

@@ -1,4 +1,4 @@
-"""One atomic change to the book. It keeps each order open or in one trip: never both, nor two.
+"""Makes atomic changes to the book, which keep each order either open or in exactly one trip.
 
 Whatever gives an order to a trip, or takes it out, also writes the order's own record. So that
 record is the lock: while it is unchanged, so is the answer to who holds the order.
@@ -14,7 +14,7 @@ from shunlu import _native
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.event import Event
 from shunlu.matching.items import MAX_VERSION, Order, Trip
-from shunlu.matching.records import FIX, fix_id, fix_of, to_record, trip_of, with_fix
+from shunlu.matching.records import FIXES, TRIPS, fix_id, to_record, with_fix
 from shunlu.matching.settings import ORDER_WINDOW_S
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.view import View
@@ -23,7 +23,7 @@ from shunlu.store.transactions import Transaction
 
 
 @dataclass(slots=True)
-class Context:
+class CallContext:
     """Holds what the transactions of one call share."""
 
     view: View
@@ -36,7 +36,7 @@ class Context:
 class BookTransaction:
     __slots__ = ("_context", "_transaction", "events", "now_s", "view")
 
-    def __init__(self, transaction: Transaction, context: Context) -> None:
+    def __init__(self, transaction: Transaction, context: CallContext) -> None:
         self._transaction = transaction
         self._context = context
         self.view = context.view
@@ -74,14 +74,14 @@ class BookTransaction:
         record = self.get(Trip.KIND, id)
         if not (record and record.is_live(self.now_s)):
             return None
-        trip = trip_of(record)
+        trip = TRIPS.decode(record)
         # A newer fix need not undo this transaction, since it is kept in a record of its own.
-        fix = self._transaction.peek(FIX, fix_id(trip))
-        return with_fix(trip, fix_of(fix)) if fix and fix.is_live(self.now_s) else trip
+        fix = self._transaction.peek(FIXES.kind, fix_id(trip))
+        return with_fix(trip, FIXES.decode(fix)) if fix and fix.is_live(self.now_s) else trip
 
     def holders(self, order_id: str) -> list[Trip]:
         self.get(Order.KIND, order_id)
-        candidates = self.view.holders.of(order_id)
+        candidates = self.view.holders.get(order_id, ())
         if takers := self._context.takers.get(order_id):
             candidates = tuple(sorted({*candidates, *takers}))
         return [trip for id in candidates if (trip := self.trip(id)) and trip.rider(order_id)]
@@ -110,7 +110,7 @@ class BookTransaction:
         before = self.trip(id)
         self.remove(Trip.KIND, id, version)
         if before and before.progress:
-            self._transaction.put(Record(FIX, fix_id(before), 0, None, 0, 0))
+            self._transaction.put(Record(FIXES.kind, fix_id(before), 0, None, 0, 0))
         for order in before.booked if before else ():
             self._release(order)
 

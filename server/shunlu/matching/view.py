@@ -1,4 +1,4 @@
-"""The index, and who holds which order, as a view of the store's feed."""
+"""Keeps the search index and the stored trips in memory, from the store's change feed."""
 
 import heapq
 import math
@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.days import SPARE_DAYS, without_dates
-from shunlu.matching.holders import Holders
 from shunlu.matching.index import Index
 from shunlu.matching.items import Fix, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
-from shunlu.matching.records import FIX, fix_id, fix_of, order_of, trip_of, with_fix
+from shunlu.matching.records import FIXES, ORDERS, TRIPS, fix_id, with_fix
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.taken_days import TakenDays
@@ -22,17 +21,17 @@ from shunlu.store.records import Key, Record, Store
 from shunlu.units import DAY_S
 
 _RENEW_DAYS_AFTER_S = SPARE_DAYS * DAY_S / 2
-# About a tenth of a second's work, after which other maintenance has its turn.
+# This is about a tenth of a second's work, after which other maintenance can run.
 _RENEWED_AT_ONCE = 500
 
-# What a writer has already placed on this view's cost model, by payload.
+# Holds what a writer has already snapped with this view's cost model, by payload.
 SnappedByPayload = Mapping[bytes | None, Snapped[Any]]
-# By the payload of a fix: the trip as its writer found it, and as the fix leaves it.
+# Maps the payload of a fix to its trip before and after that fix.
 Moves = Mapping[bytes | None, tuple[StoredTrip, StoredTrip]]
 
 
 class Conflict(NamedTuple):
-    """An order that a store from before the rule has in two states."""
+    """An order that is both open and booked, or in two trips. Only early releases stored these."""
 
     order_id: str
     trip_ids: tuple[str, ...]
@@ -40,27 +39,31 @@ class Conflict(NamedTuple):
 
 
 class View:
+    """A materialised view of the store. A new map gets a new view, while the old one answers."""
+
     def __init__(self, store: Store, snapper: Snapper, rankers: Rankers) -> None:
         self.snapper = snapper
         self.cost_model, self.settings = snapper.cost_model, snapper.settings
         self.index = Index(snapper.cost_model)
         self.trips: dict[str, StoredTrip] = {}
-        self.holders = Holders()
+        self.holders: dict[str, tuple[str, ...]] = {}
+        """This maps each booked order's id to its trip's. Only a Conflict has several trips."""
         self.taken_days = TakenDays()
         self.off_map_orders: dict[str, float] = {}
-        """Those that do not lie on this cost model, with their expiry."""
+        """This maps the id of each order that is off the map to its expiry."""
         self.off_map_trip_ids: set[str] = set()
         self.watched_ids: set[str] = set()
-        """Of the trips that feed the safety watch. A regular trip's booked days do."""
+        """These trips feed the safety watch. A regular trip does not, but its booked days do."""
         self.matcher = Matcher(snapper, self.index, rankers, self.trips)
         self._store = store
-        self._follower = Follower(store, (Order.KIND, Trip.KIND, FIX), self._apply)
+        self._follower = Follower(store, (Order.KIND, Trip.KIND, FIXES.kind), self._apply)
         self._applied_sequence = self._complete_sequence = 0
         self._snapped_by_payload: SnappedByPayload = {}
         self._moves: Moves = {}
         # The feed has only a record's latest state, so a fix can come before its trip.
         self._early_fixes: dict[str, Fix] = {}
         self._withheld_ids: set[str] = set()
+        self._double_booked_ids: set[str] = set()
         self._regular: dict[Key, tuple[Record, float]] = {}
         self._trip_expiries: list[tuple[float, str]] = []
 
@@ -70,7 +73,7 @@ class View:
         snapped_by_payload: SnappedByPayload | None = None,
         moves: Moves | None = None,
     ) -> None:
-        """The matcher then knows every write that was stored before this call."""
+        """Applies every write that was stored before this call."""
         with self._follower.lock:
             self._snapped_by_payload, self._moves = snapped_by_payload or {}, moves or {}
             try:
@@ -81,7 +84,7 @@ class View:
             self._early_fixes.clear()
 
     def catch_up_to(self, record: Record | None, now_s: float) -> None:
-        """With all that was stored up to a record that has just been read."""
+        """Applies every write up to a record that has just been read."""
         if record and record.sequence > self._complete_sequence:
             self.catch_up(now_s)
 
@@ -90,12 +93,12 @@ class View:
         return stored if stored and stored.record.is_live(now_s) else None
 
     def holders_of(self, order_id: str, now_s: float) -> tuple[str, ...]:
-        return tuple(id for id in self.holders.of(order_id) if self.live_trip(id, now_s))
+        return tuple(id for id in self.holders.get(order_id, ()) if self.live_trip(id, now_s))
 
     def conflicts(self, now_s: float) -> list[Conflict]:
         with self._follower.lock:
             self.catch_up(now_s)
-            ids = sorted(self._withheld_ids | self.holders.shared_ids)
+            ids = sorted(self._withheld_ids | self._double_booked_ids)
             stored = self._store.read(Order.KIND, ids, now_s)
             found = (
                 Conflict(id, self.holders_of(id, now_s), id in stored and stored[id].is_live(now_s))
@@ -112,7 +115,7 @@ class View:
             self.off_map_orders = {id: end_s for id, end_s in off_map if end_s >= now_s}
             self._expire_trips(now_s)
             self.taken_days.expire(now_s)
-            # They stand in the order in which they were placed, so the due ones come first.
+            # The routes are in the order of their last snapping, so the due ones come first.
             oldest = islice(self._regular.values(), _RENEWED_AT_ONCE)
             due = list(takewhile(lambda each: each[1] + _RENEW_DAYS_AFTER_S <= now_s, oldest))
         for record, _ in due:
@@ -120,7 +123,7 @@ class View:
                 self._renew((record.kind, record.id), now_s)
 
     def _apply(self, record: Record, now_s: float) -> None:
-        if record.kind == FIX:
+        if record.kind == FIXES.kind:
             self._apply_fix(record, now_s)
         else:
             self._apply_item(record, now_s, self._snapped_by_payload.get(record.payload))
@@ -146,21 +149,21 @@ class View:
     def _apply_order(
         self, record: Record, now_s: float, snapped: Snapped[Any] | None
     ) -> Snapped[Any] | None:
-        """Gives what searches should find."""
+        """Returns the snapped order, or None if searches should not find it."""
         self.off_map_orders.pop(record.id, None)
         self._withheld_ids.discard(record.id)
         if not record.is_forgotten(now_s):
             self._take_day(record.id, record.remembered_until_s, now_s)
         if not record.is_live(now_s):
             return None
-        if self.holders.of(record.id):
+        if record.id in self.holders:
             self._withheld_ids.add(record.id)
             return None
         taken_days = self.taken_days.of(record.id)
         if snapped and not taken_days:
             return snapped
         try:
-            return self.snapper.order(without_dates(order_of(record), taken_days), now_s)
+            return self.snapper.order(without_dates(ORDERS.decode(record), taken_days), now_s)
         except InvalidInput:
             self.off_map_orders[record.id] = record.expires_s
             return None
@@ -171,7 +174,7 @@ class View:
         if not record.is_live(now_s):
             self._drop_trip(record.id, now_s)
             return None
-        before, sent = self.trips.get(record.id), trip_of(record)
+        before, sent = self.trips.get(record.id), TRIPS.decode(record)
         trip = with_fix(sent, self._early_fixes.pop(fix_id(sent), None))
         if before and before.moving and before.moving.journey == trip.journey:
             # This record's writer may not have seen the latest fix.
@@ -190,7 +193,7 @@ class View:
             heapq.heappush(self._trip_expiries, (record.expires_s, trip.id))
         self._hold(trip.id, before.rider_ids if before else (), rider_ids, now_s)
         for id in rider_ids:
-            # In a store from before the rule, a rider may have no record.
+            # In a store of an early release, a booked order may have no record.
             self._take_day(id, record.expires_s, now_s)
         return snapped
 
@@ -205,14 +208,14 @@ class View:
     def _moved(self, record: Record, now_s: float) -> StoredTrip | None:
         if not record.is_live(now_s):
             return None
-        fix = fix_of(record)
+        fix = FIXES.decode(record)
         stored = self.trips.get(fix.trip_id)
         if not stored or fix_id(before := stored.trip) != record.id:
             self._early_fixes[record.id] = fix
             return None
         if before.progress and before.progress.time_s == fix.time_s:
             # Of two fixes of one time, the store keeps the later to arrive.
-            before = trip_of(stored.record)
+            before = TRIPS.decode(stored.record)
         if (trip := with_fix(before, fix)) is before:
             return None
         outcome = stored.snapped and attempt(self.snapper.moved, trip, stored.snapped, now_s)
@@ -238,9 +241,16 @@ class View:
     def _hold(
         self, trip_id: str, before: tuple[str, ...], after: tuple[str, ...], now_s: float
     ) -> None:
-        """No search lists an order that a trip holds."""
+        """Updates which orders a trip holds, and keeps those out of the search index."""
         for order_id in {*before} ^ {*after}:
-            (self.holders.add if order_id in after else self.holders.remove)(order_id, trip_id)
+            others = {*self.holders.get(order_id, ())} - {trip_id}
+            holders = others | {trip_id} if order_id in after else others
+            if holders:
+                self.holders[order_id] = tuple(sorted(holders))
+            else:
+                self.holders.pop(order_id, None)
+            double_booked = self._double_booked_ids
+            (double_booked.add if len(holders) > 1 else double_booked.discard)(order_id)
             if order_id in self._withheld_ids or order_id in self.index.books[Order.KIND]:
                 for record in self._store.read(Order.KIND, [order_id], now_s).values():
                     self._apply_item(record, now_s)

@@ -15,7 +15,7 @@ def warm_up(matcher: Matcher, now_s: float) -> None:
     order = Order("warm", a, b, Window(now_s))
     trip = Trip("warm", a, b, Window(now_s), route=route)
 
-    # On a book of its own, so that there is something to find and the real one stays clean.
+    # A scratch index gives the searches something to find, and leaves the real one clean.
     scratch = Matcher.empty(matcher.cost_model, matcher.settings, matcher.rankers)
     scratch.add(order, now_s)
     scratch.add(trip, now_s)

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from shunlu import _native
 from shunlu.matching.checks import is_same_fix, is_same_place
+from shunlu.matching.events import posted
 from shunlu.matching.items import Ending, Order, Progress, Trip
-from shunlu.matching.postings import posted
-from shunlu.matching.records import ending_record, order_of, to_record
+from shunlu.matching.records import ORDERS, ending_record, to_record
 from shunlu.matching.snapping import Snapped
 from shunlu.matching.transaction import BookTransaction, booked_error
 from shunlu.store.records import Receipt, Record, Removal
@@ -26,7 +26,7 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
         if holders or order.version < stored.version:
             return Receipt(False, stored.version)
         if not _yields_ties(stored):
-            is_same = stored.is_live(book.now_s) and order_of(stored) == order
+            is_same = stored.is_live(book.now_s) and ORDERS.decode(stored) == order
             return Receipt(is_same, stored.version)
     if holders:
         raise booked_error(order.id, holders[0].id, "order_id")

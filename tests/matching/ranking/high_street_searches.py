@@ -1,4 +1,4 @@
-"""Ranking in the high street, where a driver goes from a to e."""
+"""Runs ranked searches in the high street, where a driver goes from a to e."""
 
 from shunlu.matching.cells import cell_of
 from shunlu.matching.cost_model import RoadCosts
@@ -21,7 +21,7 @@ def cell_at(name):
 
 
 def order_from(id, east_m, end="d", late_s=0, **fields):
-    """Its pickup is that far along from a."""
+    """Makes an order whose pickup is that far along the street from a."""
     pickup = TOWN.at("a", east_m=east_m)
     return Order(id, pickup, TOWN.at(end), Window(EIGHT_S + late_s), **fields)
 
@@ -40,7 +40,7 @@ def ranked(matcher, limit=1000, **fields):
 
 
 def words(ranking, column):
-    """The names in `channels` or `demotions`, by id."""
+    """Returns the names in `channels` or `demotions`, by id."""
     texts = ranking.layout.columns(ranking.rows, ranking.features)[column]
     return {id: set(text.split(";")) - {""} for id, text in zip(ranking.ids, texts, strict=True)}
 

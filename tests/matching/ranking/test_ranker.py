@@ -38,12 +38,12 @@ CROWD = [order_from(f"o{i:03}", 100 + 5 * i, "df"[i % 2], 2 * i, price_minor=i) 
 
 
 def promoted(folder, name, arrays, **manifest):
-    shelf = model_registry(folder)
+    registry = model_registry(folder)
     arrays = {key: np.asarray(array) for key, array in arrays.items()}
-    shelf.promote(
-        name, shelf.repository.add(name, Artifact(Manifest(kind=name, **manifest), b"", arrays))
+    registry.promote(
+        name, registry.repository.add(name, Artifact(Manifest(kind=name, **manifest), b"", arrays))
     )
-    return shelf.repository
+    return registry.repository
 
 
 @pytest.mark.parametrize(
@@ -147,8 +147,8 @@ def test_the_graph_recalls_by_taste_and_a_new_driver_has_the_crowds(tmp_path, dr
 
 def test_the_coarse_network_picks_what_numpy_does():
     matcher, random = matcher_of(CROWD), np.random.default_rng(0)
-    fits = matcher.index.feasible_orders(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
-    inputs = np.column_stack([*(fits.rows[name] for name in MEASURES), [2] * 300, [-3] * 300])
+    matches = matcher.index.feasible_orders(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
+    inputs = np.column_stack([*(matches.rows[name] for name in MEASURES), [2] * 300, [-3] * 300])
     weights = random.normal(size=(inputs.shape[1], COARSE_UNITS)) / (1 + inputs.std(0)[:, None])
     bias = -inputs.mean(0) @ weights
     output = random.normal(size=COARSE_UNITS)
@@ -159,8 +159,8 @@ def test_the_coarse_network_picks_what_numpy_does():
     coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_inputs(names)
     config = ShortlistConfig(quotas=[0] * 6, coarse=coarse, order_types=None)
     for size in (1, 30, 200):
-        shortlist = Shortlist(fits, config, size, [2, np.nan], [], user_embedding=None)
-        best = np.array(fits.ids())[np.argsort(-scores)[:size]]
+        shortlist = Shortlist(matches, config, size, [2, np.nan], [], user_embedding=None)
+        best = np.array(matches.ids())[np.argsort(-scores)[:size]]
         assert set(shortlist.ids()) == set(best)
 
 

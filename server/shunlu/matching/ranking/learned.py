@@ -70,10 +70,7 @@ class GraphChannel:
 
 
 def preparers(repository: Repository) -> dict[str, Callable[[Version], object]]:
-    """Returns the loader of each kind of model.
-
-    A ranker is checked against the promoted profiles.
-    """
+    """Returns the loader of each kind of model. A ranker's features must be promoted too."""
     return {
         RANKER: partial(_ranker, repository),
         HABITS_NAME: _profiles,

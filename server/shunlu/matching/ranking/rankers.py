@@ -1,4 +1,4 @@
-"""Which ranker answers a request: by its scene, the promoted models and the running experiments."""
+"""Picks a request's ranker, by its scene, the promoted models and the running experiments."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,9 @@ from shunlu.models.repository import split_reference
 
 
 @dataclass(frozen=True)
-class _Lineup:
+class _Generation:
+    """Holds all that rankers are built from, so that one assignment replaces it atomically."""
+
     loaded: ModelSnapshot
     experiments: Sequence[Experiment]
     demotions: Sequence[Demotion]
@@ -34,28 +36,24 @@ class Rankers:
         self.real_time = empty_real_time()
         self._scenes = scenes
         self._models = models
-        self._lineup = _Lineup(ModelSnapshot(), [], demotions)
+        self._generation = _Generation(ModelSnapshot(), [], demotions)
         self._refreshing = threading.Lock()
         if models:
             self.use(models.refresh(self.pinned_models([])), [])
 
     def usual(self) -> dict[str, Ranker]:
         """Returns each scene's ranker outside any experiment."""
-        return {scene: self._ranker(self._lineup, scene, []) for scene in self._scenes}
+        return {scene: self._ranker(self._generation, scene, []) for scene in self._scenes}
 
     def of(self, query: Query) -> Ranker:
-        lineup = self._lineup
+        generation = self._generation
         arms = [
-            (experiment, arm)
-            for experiment in lineup.experiments
-            if experiment.scene == query.scene
-            if (
-                arm := experiment.arm_of(
-                    experiment.unit_of(query.user_id, query.cell, query.starts_s)
-                )
-            )
+            (each, arm)
+            for each in generation.experiments
+            if each.scene == query.scene
+            if (arm := each.arm_of(each.unit_of(query.user_id, query.cell, query.starts_s)))
         ]
-        return self._ranker(lineup, query.scene, arms)
+        return self._ranker(generation, query.scene, arms)
 
     def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
         of_arms = (
@@ -71,14 +69,14 @@ class Rankers:
         ours = (each for each in running if each.scene in self._scenes)
         experiments = sorted(ours, key=lambda experiment: experiment.name)
         with self._refreshing:
-            if models is not self._lineup.loaded or experiments != self._lineup.experiments:
-                self._lineup = _Lineup(models, experiments, self._lineup.demotions)
+            if models is not self._generation.loaded or experiments != self._generation.experiments:
+                self._generation = _Generation(models, experiments, self._generation.demotions)
 
     def use_demotions(self, demotions: Sequence[Demotion]) -> None:
         """Replaces the demotions. One that is left out costs a request nothing."""
         with self._refreshing:
-            if demotions != (old := self._lineup).demotions:
-                self._lineup = _Lineup(old.loaded, old.experiments, demotions)
+            if demotions != (old := self._generation).demotions:
+                self._generation = _Generation(old.loaded, old.experiments, demotions)
 
     def check(self, experiments: Sequence[Experiment]) -> None:
         """Refuses the last experiment if it cannot run beside the others."""
@@ -106,14 +104,16 @@ class Rankers:
         if not isinstance(self._models.prepare(repository.load(name, numbers[0])), LearnedRanker):
             raise InvalidInput("BAD_EXPERIMENT", f"{reference} is no ranker.", "arms")
 
-    def _ranker(self, lineup: _Lineup, scene: str, arms: list[tuple[Experiment, Arm]]) -> Ranker:
+    def _ranker(
+        self, generation: _Generation, scene: str, arms: list[tuple[Experiment, Arm]]
+    ) -> Ranker:
         named = ";".join(f"{experiment.name}={arm.name}" for experiment, arm in arms)
-        if (scene, named) not in lineup.built:
+        if (scene, named) not in generation.built:
             settings = self._settings(scene, [arm for _, arm in arms])
-            lineup.built[scene, named] = Ranker(
-                scene, settings, named, lineup.loaded, self.real_time, lineup.demotions
+            generation.built[scene, named] = Ranker(
+                scene, settings, named, generation.loaded, self.real_time, generation.demotions
             )
-        return lineup.built[scene, named]
+        return generation.built[scene, named]
 
     def _settings(self, scene: str, arms: Sequence[Arm]) -> RankingSettings:
         return apply_arms(RankingSettings, self._scenes[scene], arms)

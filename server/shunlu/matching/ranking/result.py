@@ -1,3 +1,5 @@
+"""Defines the result of ranking one search, and the columns that the logs record of it."""
+
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The domain's types to messages. Coordinates return to the caller's datum here."""
+"""Converts matching's types to protobuf messages, and coordinates to the caller's datum."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

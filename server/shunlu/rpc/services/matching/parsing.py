@@ -1,4 +1,4 @@
-"""Messages to the domain's types. Coordinates leave the caller's datum here. `at` is a path."""
+"""Converts protobuf messages to matching's types, in WGS 84. `at` prefixes an error's field."""
 
 import re
 import reprlib
@@ -155,7 +155,7 @@ class Parser:
                     f"does not lead from the origin to the destination, at precision {precision}."
                 )
             raise InvalidInput("BAD_POLYLINE", message, field)
-        # Before the datum's shift, which is too smooth to matter and too slow for every point.
+        # Simplify first: the datum's shift is too smooth to matter, and too slow for every point.
         line = compress_line(points, self.route_tolerance_m)
         if self.datum is not Datum.WGS84:
             line = tuple(self.datum.to_wgs84(*point) for point in line)

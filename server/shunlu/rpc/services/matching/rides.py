@@ -1,4 +1,4 @@
-"""The calls of MatchingService that take a ride from its booking to its drop-off."""
+"""Serves the calls of MatchingService that take a ride from its booking to its drop-off."""
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
@@ -13,10 +13,9 @@ from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.services.converters import parse_place, seconds
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles
-from shunlu.rpc.services.matching.off_road import plan_obstacles
 from shunlu.rpc.services.matching.parsing import Parser, stop_of
-from shunlu.rpc.services.matching.progress_results import progress_results
 from shunlu.rpc.services.matching.ride_watch import RideWatch
+from shunlu.rpc.services.matching.trip_status import plan_obstacles, progress_results
 from shunlu.v1 import matching_pb2 as pb
 
 Versioned = pb.BookRequest | pb.CancelBookingRequest | pb.CancelTripRequest | pb.CompleteStopRequest
@@ -40,7 +39,7 @@ class RideCalls:
 
     def book(self, request: pb.BookRequest, call: Call) -> pb.BookResponse:
         has = request.HasField
-        wish = BookingRequest(
+        booking = BookingRequest(
             request.trip_id,
             request.order_id,
             _trip_version(request),
@@ -48,7 +47,7 @@ class RideCalls:
             request.order_version if has("order_version") else None,
             request.request_id,
         )
-        plan = book_order(self._book, wish, call.now_s)
+        plan = book_order(self._book, booking, call.now_s)
         call.estimated = self._format.estimated
         if not isinstance(plan, TripPlan):
             return pb.BookResponse(obstacles=_refusal(plan, call))

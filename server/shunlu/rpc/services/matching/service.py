@@ -1,3 +1,5 @@
+"""Serves MatchingService's searches, upserts, removals and lookups. rides.py has the rest."""
+
 from bisect import bisect
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -8,18 +10,18 @@ from shunlu.errors import InvalidInput
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
+from shunlu.matching.events import new_request_id
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, FeasiblePair, Matcher
 from shunlu.matching.ranking.result import Ranking
-from shunlu.matching.records import order_of
-from shunlu.matching.request_ids import new_request_id
+from shunlu.matching.records import ORDERS
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors, leave_event_loop
 from shunlu.rpc.services.batches import parse_batch, write_results
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles, versioned_result
-from shunlu.rpc.services.matching.off_road import plan_obstacles, with_off_road
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
+from shunlu.rpc.services.matching.trip_status import plan_obstacles, with_off_road
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
@@ -85,16 +87,16 @@ class MatchingService:
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
         order = self._parse.order(request.order, "order.")
-        fitted = self._matcher(call).check_pair(trip, order, call.now_s)
-        if not isinstance(fitted, FeasiblePair):
-            return pb.CheckPairResponse(obstacles=obstacles(fitted))
-        listed = _summary(pb.MatchOrdersResponse(), fitted.ranking, False, call)
-        listed.MergeFromString(self._format.matches(fitted.ranking))
+        pair = self._matcher(call).check_pair(trip, order, call.now_s)
+        if not isinstance(pair, FeasiblePair):
+            return pb.CheckPairResponse(obstacles=obstacles(pair))
+        listed = _summary(pb.MatchOrdersResponse(), pair.ranking, False, call)
+        listed.MergeFromString(self._format.matches(pair.ranking))
         listed.matches[0].order_id = order.id
         return pb.CheckPairResponse(
             feasible=True,
             match=listed.matches[0],
-            plan=self._format.plan(fitted.plan),
+            plan=self._format.plan(pair.plan),
             ranker_fallback=listed.ranker_fallback,
         )
 
@@ -191,7 +193,7 @@ class MatchingService:
         return page, page[-1].id if len(page) < len(records) else ""
 
     def _order(self, record: Record) -> pb.Order:
-        return self._format.order(order_of(record))
+        return self._format.order(ORDERS.decode(record))
 
     def _trips(self, records: list[Record], call: Call) -> Iterable[pb.Trip]:
         return map(self._format.trip, lookups.trips_with_fixes(self._book, records, call.now_s))

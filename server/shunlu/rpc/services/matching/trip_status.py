@@ -1,14 +1,32 @@
-"""The reply to ReportProgress."""
+"""Reports the state of stored trips in replies: their plans, broken limits and off-road fixes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from shunlu import _native
 from shunlu.errors import ShunluError
-from shunlu.matching.obstacles import in_words
+from shunlu.matching.obstacles import Obstacle, in_words, off_road
 from shunlu.matching.view import View
+from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.batches import echoed_id
 from shunlu.rpc.services.matching.formatting import obstacles
 from shunlu.v1 import matching_pb2 as pb
+from shunlu.v1.common_pb2 import WriteResult
+
+
+def plan_obstacles(found: list[Obstacle], call: Call) -> list[pb.Obstacle]:
+    """Formats obstacles, and counts an off-road fix as a fallback."""
+    call.fallbacks += [each.reason for each in found if each.reason == "OFF_ROAD"]
+    return obstacles(found)
+
+
+def with_off_road(results: Iterable[WriteResult], view: View, call: Call) -> Iterator[WriteResult]:
+    """Notes OFF_ROAD in the results of trips that have just been upserted."""
+    for result in results:
+        stored = view.trips.get(result.id)
+        if result.outcome == WriteResult.OUTCOME_APPLIED and stored and stored.snapped:
+            for obstacle in plan_obstacles(off_road(stored.snapped.off_road), call):
+                result.reason, result.message = obstacle.reason, obstacle.message
+        yield result
 
 
 def progress_results(
@@ -18,7 +36,7 @@ def progress_results(
     watch_news: Mapping[int, pb.ProgressResult],
     now_s: float,
 ) -> bytes:
-    """Each result has its trip's plan after the whole batch, even if its fix was refused."""
+    """Encodes ReportProgress's reply. Each result has its trip's plan after the whole batch."""
     trips = [_planned(view, id, now_s) for id in trip_ids]
     ids, extras = list(trip_ids), [b""] * len(trips)
     for i, broken in enumerate(_native.broken_limits(trips, now_s)):

@@ -1,14 +1,27 @@
-"""Builds the events for postings and ride outcomes. A posting counts even if it is never shown."""
+"""Builds the events of postings and outcomes, and the request ids that tie them to searches."""
 
+import random
 from typing import Any
 
 from shunlu.events.event import Event, Kind
-from shunlu.matching.items import Item, Order
+from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.snapping import Snapped
 from shunlu.store.records import Record
 
-# From the last moment of a pickup to the end of all but the longest rides.
+# All but the longest rides end this long after their pickup window.
 _RIDE_S = 2 * 3600
+_DIGITS = {Order.KIND: "0", Trip.KIND: "1"}
+# The system seeds it once. A system call for each id would let another thread take the GIL.
+_RANDOM = random.Random()
+
+
+def new_request_id(kind: str) -> str:
+    """Makes an id whose first digit tells any process whether orders or trips were listed."""
+    return f"{_DIGITS[kind]}{_RANDOM.getrandbits(124):031x}"
+
+
+def listed_kind(request_id: str) -> str:
+    return Trip.KIND if request_id.startswith(_DIGITS[Trip.KIND]) else Order.KIND
 
 
 def posted(item: Item, snapped: Snapped[Any], now_s: float) -> Event:
@@ -18,10 +31,9 @@ def posted(item: Item, snapped: Snapped[Any], now_s: float) -> Event:
         Kind.POSTED,
         now_s,
         item.id,
-        item.KIND,
-        "",
-        person.id,
-        snapped.cells[0],
+        topic=item.KIND,
+        user_id=person.id,
+        cell=snapped.cells[0],
         starts_s=snapped.starts_s,
         due_s=due_s,
     )
