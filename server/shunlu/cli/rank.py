@@ -67,7 +67,7 @@ def train(
             shown = source.logs.columns("SELECT DISTINCT scene FROM outcomes WHERE shown")["scene"]
             scenes = sorted({*shown} & {*_SCENES}) or ["one_off"]
         if not source.profiles:
-            echo("No driver habits are features. To add them: `shunlu profiles build --promote`.")
+            echo("To learn from drivers' habits too, first run `shunlu profiles build --promote`.")
         jobs = [SceneJob(name, ranker, rules[name], seed) for name in scenes]
         for job, result in zip(jobs, train_scenes(source, jobs, tasks), strict=True):
             if len(jobs) > 1:
@@ -90,8 +90,9 @@ def train(
 def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
     """Prints the test figures, and saves the ranker through the promotion gate."""
     from shunlu.learning.funnel import MATCHING
+    from shunlu.matching.training.pipeline import holdout_of
 
-    manifest, data, gain = result.artifact.manifest, result.data, result.ndcg["gain"]
+    manifest, data = result.artifact.manifest, result.data
     print_lines(data.notes_with(job.rule))
     if grades := manifest.parameters.get("step_grades"):
         steps = " → ".join(MATCHING.steps[grade - 1] for grade in grades)
@@ -103,16 +104,18 @@ def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
         f"NDCG@5 on the last 20% of the {requests}, without those that had no click, "
         "with 95% confidence intervals:"
     )
-    print_lines(
-        f"  {k:<6}{v.value:7.3f}  ({v.low:.3f} to {v.high:.3f})" for k, v in result.ndcg.items()
-    )
-    if gain.low <= 0 <= gain.high:
+    for name in ("model", "rule", "gain"):
+        ndcg = manifest.metrics[f"ndcg_at_5_{name}"]
+        echo(f"  {name:<6}{ndcg['value']:7.3f}  ({ndcg['low']:.3f} to {ndcg['high']:.3f})")
+    gain = manifest.metrics["ndcg_at_5_gain"]
+    if gain["low"] <= 0 <= gain["high"]:
         echo("The test set shows no clear difference between the model and the rule.")
     else:
-        echo(f"The model is clearly {'better' if gain.low > 0 else 'worse'} than the rule.")
+        echo(f"The model is clearly {'better' if gain['low'] > 0 else 'worse'} than the rule.")
     if not to.promote:
         print_lines(data.leaks)
-    to.save(result.artifact, name=job.scene, holdouts=[result.holdout(job.rule)], leaks=data.leaks)
+    holdout = holdout_of(data, result.test_scores, job.rule)
+    to.save(result.artifact, name=job.scene, holdouts=[holdout], leaks=data.leaks)
 
 
 @app.command()

@@ -53,9 +53,11 @@ def habits_by_day(logs: LogReader) -> Profiles:
 def present_habits(logs: LogReader) -> Profiles:
     latest = habits_by_day(logs).latest()
     if not len(latest.users):
-        raise InvalidInput(
-            "NO_ROWS", f"{logs.folder} has no settled outcome of a driver with an id."
+        message = (
+            f"{logs.folder} has no final outcome of a driver with an id. "
+            "If its requests are recent and nothing more will be reported, pass --complete."
         )
+        raise InvalidInput("NO_ROWS", message)
     return dataclasses.replace(latest, known_s=np.zeros_like(latest.known_s))
 
 

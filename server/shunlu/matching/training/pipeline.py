@@ -1,14 +1,14 @@
 """Trains each scene's ranker on the logs, and tests it against the rule on later requests."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
 from shunlu._native import CHANNELS
 from shunlu.errors import InvalidInput, attempt
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap_mean
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, bootstrap_mean
 from shunlu.learning.promotion import Holdout, training_period
 from shunlu.learning.ranking_metrics import auc, ndcg_by_group
 from shunlu.matching.ranking.rules import Scores, ScoringRule
@@ -27,40 +27,38 @@ class SceneJob(NamedTuple):
     seed: int
 
 
-@dataclass(frozen=True)
-class SceneResult:
+class SceneResult(NamedTuple):
     """Holds a trained ranker and its test set. It is plain data, so a Ray task can return it."""
 
     artifact: Artifact
-    ndcg: dict[str, Estimate]
-    """This has the test set's NDCG@5 for the `model` and the `rule`, and the model's `gain`."""
     data: LoggedData
-    scores: Scores
+    test_scores: Scores
 
-    def holdout(self, rule: ScoringRule) -> Holdout:
-        """Returns the test requests for the promotion gate, without those that had no click."""
-        data, test = self.data, self.data.split.test
-        _, first_rows = np.unique(test.group_numbers(), return_index=True)
-        has_click = np.bincount(test.group_numbers(), test.grades) > 0
 
-        def mean_ndcg(scores: Scores) -> Statistic:
-            by_request = ndcg_by_group(test, scores)
-            return lambda weights: float(weights @ by_request / weights.sum())
+def holdout_of(data: LoggedData, scores: Scores, rule: ScoringRule) -> Holdout:
+    """Returns the test requests for the promotion gate, without those that had no click."""
+    test = data.split.test
+    _, first_rows = np.unique(test.group_numbers(), return_index=True)
+    has_click = np.bincount(test.group_numbers(), test.grades) > 0
 
-        def score(version: Version) -> Statistic:
-            model = Model(str(version), version.onnx, version.manifest.features)
-            return mean_ndcg(data.model_scores(model))
+    def mean_ndcg(scores: Scores) -> Statistic:
+        by_request = ndcg_by_group(test, scores)
+        return lambda weights: float(weights @ by_request / weights.sum())
 
-        return Holdout(
-            metric="NDCG@5",
-            higher_is_better=True,
-            units="requests",
-            times_s=data.test_times_s[first_rows[has_click]],
-            model=mean_ndcg(self.scores),
-            baseline_name="the rule",
-            baseline=mean_ndcg(data.rule_scores(rule)),
-            score=score,
-        )
+    def score(version: Version) -> Statistic:
+        model = Model(str(version), version.onnx, version.manifest.features)
+        return mean_ndcg(data.model_scores(model))
+
+    return Holdout(
+        metric="NDCG@5",
+        higher_is_better=True,
+        units="requests",
+        times_s=data.test_times_s[first_rows[has_click]],
+        model=mean_ndcg(scores),
+        baseline_name="the rule",
+        baseline=mean_ndcg(data.rule_scores(rule)),
+        score=score,
+    )
 
 
 def train_scenes(
@@ -80,10 +78,14 @@ def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
     ranker = train_ranker(job.ranker, split.train, split.validation, job.seed)
     model = Model(job.ranker, ranker.onnx, test.names)
     scores = model.score(test.features)
-    ours, rules = ndcg_by_group(test, scores), ndcg_by_group(test, data.rule_scores(job.rule))
-    by_request = {"model": ours, "rule": rules, "gain": ours - rules}
-    ndcg = {name: bootstrap_mean(values) for name, values in by_request.items()}
-    metrics = {"auc": auc(test, scores)} | {f"ndcg_at_5_{name}": x for name, x in ndcg.items()}
+    holdout = holdout_of(data, scores, job.rule)
+    ours, rules, weights = holdout.model, holdout.baseline, np.ones(len(holdout.times_s))
+    metrics = {
+        "auc": auc(test, scores),
+        "ndcg_at_5_model": bootstrap(ours, weights),
+        "ndcg_at_5_rule": bootstrap(rules, weights),
+        "ndcg_at_5_gain": bootstrap(lambda each: ours(each) - rules(each), weights),
+    }
     manifest = Manifest(
         features=list(test.names),
         parameters={"ranker": job.ranker, **ranker.parameters},
@@ -97,7 +99,7 @@ def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
         metrics={name: asdict(estimate) for name, estimate in metrics.items()},
     )
     coarse = distil(source, job.scene, model, before_s=data.test_times_s[0])
-    return SceneResult(Artifact(manifest, ranker.onnx, coarse.arrays), ndcg, data, scores)
+    return SceneResult(Artifact(manifest, ranker.onnx, coarse.arrays), data, scores)
 
 
 def channel_recall(data: LoggedData) -> dict[str, Estimate]:
