@@ -17,13 +17,13 @@ from shunlu.geo import Place
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.safety.conversation import CALL_FEATURES, CHAT_FEATURES
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.training.deviation.evaluation import RulesComparison, compare
 from shunlu.safety.training.deviation.examples import TripExample, example_of, trip_scores
 from shunlu.safety.training.deviation.trainer import fit_detector
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES, Generation
 from shunlu.safety.watch.plans import Stop
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.city import write_city
 from shunlu.simulator.traces import simulate_rides

@@ -16,12 +16,12 @@ from benchmarks.workload import CACHE, data_folder, free_flow_roads
 from shunlu.geo import Place
 from shunlu.learning.bootstrap import Estimate
 from shunlu.roads.network import Roads
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.training.measures import proportion
 from shunlu.safety.watch.alerts import AlertKind
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.map_page import write_map
 from shunlu.safety.watch.plans import Stop
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.trace_driving import Car
 from shunlu_kernels.earth import Floats

@@ -72,6 +72,15 @@ def test_a_sound_risk_model_is_promoted_twice_and_one_without_its_signal_is_not(
     check_refused(train("risk", later, "--features", "seats"), "risk", "risk/2", (1, 2))
 
 
+def test_a_promoted_risk_model_is_not_run_on_a_table_that_lacks_its_columns():
+    later = bookings(week=1)
+    del later["seats"]
+    train("risk", write("a.csv", **bookings()))
+    ran = train("risk", write("b.csv", **later))
+    assert "not compared with risk/1: b.csv has no column seats" in ran.out
+    assert promoted("risk") == (1, 2)
+
+
 def test_a_risk_model_that_loses_to_the_rules_is_not_promoted():
     table = bookings()
     # Only in the test period does a rider's record, which the rules read, give the outcome away.

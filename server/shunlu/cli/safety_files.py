@@ -20,9 +20,8 @@ Model = Annotated[Path, Option(help="From `shunlu safety train`.", metavar="DIR"
 
 def rules(model: Model) -> None:
     """Show a model as a few readable rules, with the precision of each."""
-    from shunlu.models.config import config_of
     from shunlu.models.repository import read_version
-    from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig
+    from shunlu.safety.classifier import SECTION, Classifier
     from shunlu.safety.training.results import rule_table
 
     if not (model / "manifest.json").is_file():
@@ -30,7 +29,7 @@ def rules(model: Model) -> None:
     version = read_version(model, str(model))
     if SECTION not in version.manifest.parameters:
         raise InvalidInput("BAD_MODEL", f"{model} is not one of safety's tree models.")
-    config = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
+    config = Classifier(version).config
     echo("Precision, with its 95% confidence interval, and recall are measured on the test set.")
     for outcome in config.outcomes:
         echo(f"\n{outcome}:")

@@ -43,7 +43,7 @@ def train_risk(
     self_training: SelfTraining = False,
     test_share: TestShare = 0.25,
 ) -> None:
-    """Learn the probabilities of a cancellation, complaint, incident, private deal and detour."""
+    """Learn the probabilities of a cancellation, complaint, incident, deal and detour."""
     from shunlu.safety.training import risk
     from shunlu.safety.training.risk_data import read_risk_data
     from shunlu.safety.training.tables import SideFiles

@@ -52,7 +52,7 @@ class Classifier:
         self.outcomes = tuple(self.config.outcomes)
         self._session = Session(self.name, version.onnx)
         try:
-            self._explainers = {
+            self.explainers = {
                 outcome: Explainer(_arrays_of(outcome, version), self.features, self.config.wording)
                 for outcome in self.outcomes
             }
@@ -67,16 +67,12 @@ class Classifier:
 
     def reasons(self, row: Sequence[float] | NDArray[Any], outcome: str) -> list[Reason]:
         """Returns SHAP values that sum to the raw score. They cost far more than it does."""
-        return self._explainers[outcome].reasons(row)
-
-    def reads(self, outcome: str) -> frozenset[str]:
-        """Returns the features on which that outcome's trees split."""
-        return self._explainers[outcome].used
+        return self.explainers[outcome].reasons(row)
 
     def _check_agreement(self) -> None:
         row = [1.0] * len(self.features)
         scores = self.raw_scores([row])
-        sums = [[sum(each.contributions(row)) for each in self._explainers.values()]]
+        sums = [[sum(each.contributions(row)) for each in self.explainers.values()]]
         if np.shape(scores) != np.shape(sums) or not np.allclose(scores, sums, atol=1e-3):
             message = f"{self.name} has a model.onnx and an arrays.npz of different models."
             raise InvalidInput("BAD_MODEL", message)

@@ -84,7 +84,7 @@ class Explainer:
         self._nodes = Nodes(*(np.array(arrays[name], dtype) for name, dtype in typed))
         _check(self._nodes, len(features))
         self._features = features
-        self.used = frozenset(features[at] for at in self._nodes.feature.tolist())
+        self.split_features = frozenset(features[at] for at in self._nodes.feature.tolist())
         self._wording = wording
         self.contributions([0.0] * len(features))
 

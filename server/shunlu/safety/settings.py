@@ -1,11 +1,10 @@
-"""docs/safety.md explains each setting."""
+"""docs/safety.md and docs/watch.md explain each setting."""
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from shunlu.config import Section
-from shunlu.safety.watch.settings import WatchSettings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
@@ -40,6 +39,22 @@ class LabelSettings(Section):
     ask_alerted: Share = 0.5
     ask_quiet: Share = 0.02
     keep_days: PositiveFloat = 365
+
+
+class WatchSettings(Section):
+    deviation_score_s: PositiveFloat = 275
+    stand_s: PositiveFloat = 420
+    stand_in_jam_s: PositiveFloat = 720
+    stand_radius_m: PositiveFloat = 60
+    stop_radius_m: PositiveFloat = 150
+    apart_m: PositiveFloat = 300
+    apart_s: NonNegativeFloat = 60
+    lost_signal_s: float = Field(default=180, gt=0, le=86_400)
+    patience_s: NonNegativeFloat = 10
+    expire_after_s: PositiveFloat = 7200
+    keep_traces_days: NonNegativeFloat = 30
+    trace_tolerance_m: NonNegativeFloat = 15
+    max_trips: PositiveInt = 200_000
 
 
 class SafetySettings(Section):

@@ -10,6 +10,7 @@ from shunlu.learning.deep import has_torch
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import sigmoid
 from shunlu.safety.labels import Label, LabelSource
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.training.deviation.evaluation import compare
 from shunlu.safety.training.deviation.examples import (
     MODALITIES,
@@ -21,7 +22,6 @@ from shunlu.safety.training.deviation.trainer import fit_detector, train_deviati
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import ROW_WIDTH, DeviationModel
 from shunlu.safety.watch.plans import Stop
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.traces import simulate_rides
 from tests.safety.watch.rides import START_S

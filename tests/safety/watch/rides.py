@@ -9,6 +9,7 @@ from shunlu.experiments.running import Experiments
 from shunlu.geo import Place
 from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.plans import Stop
 from shunlu.safety.watch.points import Point
@@ -16,7 +17,6 @@ from shunlu.safety.watch.records import (
     WATCHES,
     Watch,
 )
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.safety.watch.watches import Watches
 from shunlu.store.sqlite import SqliteStore

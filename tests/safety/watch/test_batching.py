@@ -1,4 +1,4 @@
-"""However the points are batched, repeated and reordered, the verdict is that of a scan."""
+"""However the points are batched, repeated and reordered, the alerts are those of a scan."""
 
 from functools import cache
 from itertools import pairwise

@@ -10,12 +10,12 @@ from shunlu.models.folder import open_model
 from shunlu.models.live import ModelSnapshot
 from shunlu.safety.classifier import sigmoid
 from shunlu.safety.conversation import Conversation, Party, message
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.training.deviation.examples import (
     example_of,
 )
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import FEATURES, DeviationModel
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.safety.watch.watches import PointReport
 from tests.safety.watch.rides import START_S, TURNING_BACK, drive, judged, stop, watching

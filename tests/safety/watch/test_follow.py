@@ -1,4 +1,4 @@
-"""Watches that matching feeds."""
+"""Matching feeds these watches through `Watches.follow`, on both kinds of trip store."""
 
 from unittest.mock import patch
 

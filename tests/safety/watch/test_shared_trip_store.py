@@ -1,4 +1,4 @@
-"""What only several processes can get wrong. Most of test_watches.py runs on two as well."""
+"""These faults need several processes. Most of test_watches.py runs on two as well."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +11,7 @@ from shunlu.errors import NotFound, Unavailable
 from shunlu.experiments.running import Experiments
 from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
-from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.watches import PointReport, Update, Watches
 from shunlu.store.records import Record
 from shunlu.store.redis import RedisStore

@@ -109,4 +109,4 @@ def assess(
 def _ignores_cues(model: RiskModel, booking: Booking, risk: str) -> bool:
     """A model that was trained without chat must not suppress a call for help, or guidance."""
     heard = cue_features(risk, booking.conversation.features())
-    return bool(heard) and model.trees.reads(risk).isdisjoint(heard)
+    return bool(heard) and model.trees.explainers[risk].split_features.isdisjoint(heard)

@@ -11,7 +11,6 @@ import msgspec
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place, distance_m
 from shunlu.safety.conversation import (
-    CONVERSATION_FEATURES,
     CONVERSATION_SENTENCES,
     Conversation,
     Party,
@@ -83,13 +82,6 @@ _HISTORY_SENTENCES = {
 }
 PLACE_FEATURES, TIME_FEATURES = tuple(_PLACE_SENTENCES), tuple(_TIME_SENTENCES)
 HISTORY_FEATURES = {party: tuple(each) for party, each in _HISTORY_SENTENCES.items()}
-BOOKING_FEATURES = (
-    *PLACE_FEATURES,
-    *TIME_FEATURES,
-    *HISTORY_FEATURES[Party.DRIVER],
-    *HISTORY_FEATURES[Party.RIDER],
-    *CONVERSATION_FEATURES,
-)
 BOOKING_SENTENCES = {
     **_PLACE_SENTENCES,
     **_TIME_SENTENCES,
@@ -97,6 +89,7 @@ BOOKING_SENTENCES = {
     **_HISTORY_SENTENCES[Party.RIDER],
     **CONVERSATION_SENTENCES,
 }
+BOOKING_FEATURES = tuple(BOOKING_SENTENCES)
 # Rates are smoothed by this many clean trips, so that one event in one trip is not 100%.
 _PRIOR_TRIPS = 20
 _UNKNOWN_PAIR = math.nan, math.nan

@@ -50,16 +50,11 @@ def distil(
     min_probability = _MIN_LIFT * base_rate / (1 - base_rate + _MIN_LIFT * base_rate)
     reached = np.ravel(tree.predict(test.features, pred_leaf=True)) if len(test) else np.empty(0)
     has_blanks = np.asarray(np.isnan(features).any(axis=0))
-    rules = [
-        _measured(
-            _conditions(path, names, wording, has_blanks),
-            leaf.value,
-            reached == leaf.number,
-            test,
-        )
-        for at, path in _paths(forest, Child(False, forest.roots[0]), [])
-        if (leaf := forest.leaves[at]).value > min_probability
-    ]
+    rules = []
+    for at, path in _paths(forest, Child(False, forest.roots[0]), []):
+        if (leaf := forest.leaves[at]).value > min_probability:
+            conditions = _conditions(path, names, wording, has_blanks)
+            rules.append(_measured(conditions, leaf.value, reached == leaf.number, test))
     return sorted(rules, key=lambda rule: -rule.model_chance)[:MAX_RULES]
 
 

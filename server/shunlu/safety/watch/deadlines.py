@@ -6,7 +6,7 @@ import threading
 
 import msgspec
 
-from shunlu.safety.watch.settings import WatchSettings
+from shunlu.safety.settings import WatchSettings
 
 
 class Timers(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
 from shunlu.roads.network import Roads
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.deviation import DeviationModel, candidate_windows, feature_rows
 from shunlu.safety.watch.episodes import KINDS, Episode, alert_of
 from shunlu.safety.watch.measuring import measure
 from shunlu.safety.watch.plans import centre_of
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu_kernels.trace_episodes import LOST_SIGNAL, ONGOING, Limits, episodes
 from shunlu_kernels.trace_points import DRIVER, UNCHANGED, Rows

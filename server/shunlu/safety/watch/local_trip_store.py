@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from shunlu.errors import NotFound, ShunluError
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.deadlines import DeadlineQueue
 from shunlu.safety.watch.feed import AlertEvent, AlertFeed, events_between
@@ -17,7 +18,6 @@ from shunlu.safety.watch.records import (
     stored_trace,
     trace_in,
 )
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip_store import (
     Result,
     Start,

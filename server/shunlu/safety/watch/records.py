@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 
 from shunlu.safety.conversation import Conversation
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.stored import version_at
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.deadlines import Timers
 from shunlu.safety.watch.feed import AlertEvent
 from shunlu.safety.watch.plans import StopPlan
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.trip import CompressedTrack, EarlierRides, WatchedTrip
 from shunlu.store.collection import Collection
 from shunlu.store.records import Change, Record, Removal, Store

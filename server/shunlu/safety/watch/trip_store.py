@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from shunlu.errors import Exhausted, NotFound, ShunluError, Unsupported
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.deadlines import DeadlineQueue
 from shunlu.safety.watch.feed import AlertFeed
 from shunlu.safety.watch.records import Trace, Watch
-from shunlu.safety.watch.settings import WatchSettings
 
 Result = TypeVar("Result")
 Step = Callable[[Watch], Result]

@@ -12,6 +12,7 @@ from shunlu.limits import check_at_most, check_id
 from shunlu.platform import Domain, Platform
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.explanations import RULES
+from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.detector import MODEL_FAILED, AlertDetector
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel, feature_rows
@@ -20,7 +21,6 @@ from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Stop, StopPlan, checked_plan
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.records import State, Trace, Watch
-from shunlu.safety.watch.settings import WatchSettings
 from shunlu.safety.watch.shared_trip_store import SharedTripStore
 from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, EarlierRides, WatchedTrip
 from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
