@@ -190,10 +190,14 @@ def test_catalogue_gives_a_new_item_the_vector_of_its_attributes(tmp_path):
     assert new.prior[:, new.catalogue.rows[like.id]].tolist() == old.prior[:, 0].tolist()
 
 
-def test_compare_gives_the_lift_of_an_arm(tmp_path):
+# A count over its arm's mean has a variance of 1/9 * 40/39, so the log of the lift has a standard
+# error of 0.0755. With 78 degrees of freedom, t is 1.991 at 95% and 2.285 at 97.5%. So the interval
+# starts at 2 * exp(-0.0755 * t) - 1.
+@pytest.mark.parametrize(("arms", "low"), [("old new", "72.1"), ("old new other", "68.3")])
+def test_compare_gives_the_lift_of_an_arm_corrected_for_their_number(tmp_path, arms, low):
     store = SqliteStore(tmp_path / "state")
     experiments = Experiments(store, NOW)
-    design = Experiment(name="trial", scene="travel", arms=(Arm("old"), Arm("new")))
+    design = Experiment(name="trial", scene="travel", arms=tuple(map(Arm, arms.split())))
     experiments.start(design, lambda _: None, NOW)
     experiments.copy_to(LogFolder(tmp_path / "logs"))
     store.close()
@@ -207,7 +211,7 @@ def test_compare_gives_the_lift_of_an_arm(tmp_path):
     ran = shunlu("travel", "compare", log, "--experiment", "trial", "--logs", tmp_path / "logs")
     report = shunlu("experiment", "report", "trial", "--logs", tmp_path / "logs")
     assert "shunlu travel compare" in report.error
-    assert re.search(r"clicks per user +new +40 +3.000 +\+100.0% \(\+7", ran.out)
+    assert re.search(rf"clicks per user +new +40 +3.000 +\+100.0% \(\+{low}%", ran.out)
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,7 @@ def compare(
     read: ReadFlags,
 ) -> None:
     """Give each arm's lift in clicks and purchases, from a log of actions."""
+    from shunlu.experiments.analysis import interval_note
     from shunlu.experiments.running import logged_experiment
     from shunlu.travel.training.lifts import lifts_table
     from shunlu.travel.training.log import COLUMNS, read_log
@@ -126,6 +127,7 @@ def compare(
     log = read_log(actions, None, reading, action_names(action))
     print_lines([*describe_log(log), ""])
     print_table(lifts_table(log, design))
+    echo(interval_note(len(design.arms)))
 
 
 @app.command()

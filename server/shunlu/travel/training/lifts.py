@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from math import inf, isnan
+from math import inf
 
 import numpy as np
 
@@ -29,26 +29,17 @@ def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
     arm_of = {user_id: arm.name for user_id in during if (arm := experiment.arm_of(user_id))}
     if not arm_of:
         raise InvalidInput("NO_ROWS", f"No user of the log acted in {experiment.name}.")
-    sides = [np.array([name == arm.name for name in arm_of.values()]) for arm in experiment.arms]
+    groups = [np.array([name == arm.name for name in arm_of.values()]) for arm in experiment.arms]
 
-    rows: list[Sequence[str]] = [
-        ("metric", "arm", "users", "mean", "lift (95% confidence interval)")
-    ]
+    rows: list[Sequence[str]] = [("metric", "arm", "users", "mean", "lift")]
     for metric, kinds in _METRICS.items():
         counts, covariate = (
             np.array([sum(period[user_id][kind] for kind in kinds) for user_id in arm_of], float)
             for period in (during, before)
         )
-        for arm, side in zip(experiment.arms, sides, strict=True):
-            found = lift(counts, np.ones_like(counts), covariate, sides[0], side)
-            shown = f"{found.value:+.1%} ({found.low:+.1%} to {found.high:+.1%})"
-            shown = (
-                "control"
-                if side is sides[0]
-                else "too little data"
-                if isnan(found.value)
-                else shown
-            )
-            mean = counts[side].sum() / max(side.sum(), 1)
-            rows.append((metric, arm.name, f"{side.sum():,}", f"{mean:.3f}", shown))
+        for arm, group in zip(experiment.arms, groups, strict=True):
+            found = lift(counts, np.ones_like(counts), covariate, groups[0], group, len(groups))
+            shown = "control" if group is groups[0] else str(found)
+            mean = counts[group].sum() / max(group.sum(), 1)
+            rows.append((metric, arm.name, f"{group.sum():,}", f"{mean:.3f}", shown))
     return rows
