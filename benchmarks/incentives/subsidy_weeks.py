@@ -13,7 +13,7 @@ import numpy as np
 from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.backtest import Backtest
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
-from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
+from shunlu.incentives.planning.subsidy.forecast import Forecaster
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.simulator import subsidy_market as market
 from shunlu.simulator.subsidy_week import START, simulated_scenario
@@ -32,7 +32,7 @@ def play(seed: int) -> dict[str, Week]:
     slots = campaign_slots(market.midnight_s(START), 7, 60, market.ZONE)
     scenario = simulated_scenario(seed, 7, market.QUERIES_A_DAY, SHOCK)
     biased = scenario.biased(BIAS if seed % 2 else -BIAS)
-    backtest = Backtest(biased, Forecaster(slots, market.ZONE, Grouping()), seed)
+    backtest = Backtest(biased, Forecaster(slots, market.ZONE), seed)
     target = backtest.default_target()
     by_budget, by_rate = (
         backtest.compare(each, PERIOD) for each in (target, SpendTarget(rate=RATE))

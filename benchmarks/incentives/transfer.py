@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.incentives.transfer_data import Datasets, hillstrom, simulated
 from shunlu.incentives.uplift.transfer import DEFAULT, neural
 from shunlu.incentives.uplift.transfer.linear import INTERCEPTS_ONLY, linear
-from shunlu.incentives.uplift.transfer.network import LOG_SIZE, TRIAL_SIZE, fit_tree_model, split
+from shunlu.incentives.uplift.transfer.neural import LOG_SIZE, TRIAL_SIZE, fit_tree_model, split
 from shunlu.incentives.uplift.trial import Trial
 from shunlu.learning.boosting import boost
 from shunlu.learning.bootstrap import bootstrap_mean

@@ -42,7 +42,7 @@ def every_uplift(training: Trial, test: Trial, seed: int) -> tuple[str, dict[str
     model = UpliftModel(Version("uplift", 0, study.manifest, study.onnx, {}))
     uplifts = {"automatic": model.predict(test.features).uplift[:, 0]}
     for name, slopes in study.comparison.slopes.items():
-        fitted, calibration = fit_calibrated(study.task, name, slopes)
+        fitted, calibration = fit_calibrated(study.task, LEARNERS[name].fit, slopes)
         uplifts[name] = calibration.uplifts(fitted.predict(test.features))[:, 0]
     # A learner's cross-fitted result does not depend on which others are compared with it.
     by_default = choose({name: study.comparison.results[name] for name in candidates([])})

@@ -15,7 +15,7 @@ FORMAT_1 = Path(__file__).parents[1] / "incentives/campaign_format_1"
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
-    """User 0000 is put off, and the higher the number, the more a user is moved."""
+    """User 0000 has a negative uplift, and uplift rises with the user's number."""
     monkeypatch.chdir(tmp_path)
     save_model(tmp_path / "model")
     write(tmp_path / "users.csv", "user_id,x", *(f"{n:04},{(n - 1) / 4000}" for n in range(2000)))

@@ -44,12 +44,7 @@ def segments(
     read: ReadFlags,
 ) -> None:
     """Write each user's lifecycle segment: new, active, at_risk or lapsed."""
-    from shunlu.incentives.planning.campaigns.orders import (
-        ORDER_COLUMNS,
-        SEGMENTS,
-        Lifecycle,
-        Orders,
-    )
+    from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, SEGMENTS, Orders
     from shunlu.tables import check_output, write_table
 
     check_output(out)
@@ -58,7 +53,7 @@ def segments(
     reading.check_renames(orders=ORDER_COLUMNS)
     history = Orders(orders, reading)
     ids = [id for id in history.user_ids if id]
-    found = history.segments(ids, as_of_s, Lifecycle(at_risk_days, lapsed_days))
+    found = history.segments(ids, as_of_s, at_risk_days, lapsed_days)
     write_table(out, {"user_id": ids, "segment": found})
     print_lines(history.notes(as_of_s))
     counts = Counter(found.tolist())
@@ -104,12 +99,12 @@ def design(
     import numpy as np
 
     from shunlu.incentives.planning.audience import USER_ID, arm_numbers, read_audience
-    from shunlu.incentives.planning.campaigns import design, eligibility, folder
-    from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Lifecycle, Orders
+    from shunlu.incentives.planning.campaigns import design, eligibility
+    from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Orders
     from shunlu.incentives.uplift_model import UpliftModel
     from shunlu.units import DAY_S
 
-    folder.check_new(out)
+    design.check_new(out)
     if bool(segments) != bool(orders):
         raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
     send_s = flags.time_s(send_time, read.timezone, "--send-time", time.time())
@@ -132,7 +127,7 @@ def design(
         history = Orders(orders, reading)
         history.require_any_of(ids, str(users))
         print_lines(history.notes(send_s))
-        found = history.segments(ids, send_s, Lifecycle(at_risk_days, lapsed_days))
+        found = history.segments(ids, send_s, at_risk_days, lapsed_days)
         exclusions.append(eligibility.outside(options.names(segments), ids, found))
     rows, lines = eligibility.eligible(ids, audience.table.usable(), exclusions)
     print_lines(lines)
@@ -144,11 +139,11 @@ def design(
     groups = split(random.permutation(rows), uplift, count, max(1, round(count * holdout)))
     sent_arms = random.choice(arms, len(ids))
     sent_arms[groups[design.Group.BEST_SENT]] = best_arms[groups[design.Group.BEST_SENT]]
-    record = folder.DesignRecord(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
-    folder.write_design(out, record, audience, groups, [learned.arms[each] for each in sent_arms])
+    record = design.DesignRecord(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
+    design.write_design(out, record, audience, groups, [learned.arms[each] for each in sent_arms])
     print_table(design.group_rows(groups))
     sends = sum(len(groups.get(group, ())) for group in design.SENT)
-    echo(f"Send to the {sends:,} users in {out / folder.SEND}, of an audience of {len(rows):,}.")
+    echo(f"Send to the {sends:,} users in {out / design.SEND}, of an audience of {len(rows):,}.")
 
 
 @app.command()
@@ -172,7 +167,7 @@ def report(
 ) -> None:
     """Measure incremental conversion and ROI, and the model against random targeting."""
     from shunlu.incentives.planning.campaigns import report
-    from shunlu.incentives.planning.campaigns.folder import read_design
+    from shunlu.incentives.planning.campaigns.design import read_design
     from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, Orders
     from shunlu.incentives.planning.campaigns.results import ReportSettings, outcomes_of, results_of
 

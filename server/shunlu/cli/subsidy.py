@@ -73,17 +73,16 @@ def features(
     import numpy as np
 
     from shunlu.incentives.planning.subsidy.features import query_features
-    from shunlu.incentives.planning.subsidy.queries import open_queries
+    from shunlu.incentives.planning.subsidy.queries import open_queries, read_pois, read_queries
     from shunlu.tables import check_output
 
     check_output(out)
     reading = read.options("")
-    source, zone = shared.in_local_time(queries, reading)
-    file = shared.read_queries(source)
-    past = (
-        shared.read_queries(open_queries(history, source.options, "history")) if history else file
-    )
-    found = query_features(file.queries, past.queries, zone, shared.read_pois(pois, reading))
+    source, zone = open_queries(queries, reading)
+    file = read_queries(source)
+    past = read_queries(open_queries(history, source.options, "history")[0]) if history else file
+    points = read_pois(pois, reading) if pois else None
+    found = query_features(file.queries, past.queries, zone, points)
     if blank := [name for name, values in found.items() if np.isnan(values).all()]:
         echo(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
     added = {name: file.by_row(values) for name, values in found.items() if name not in blank}
@@ -119,23 +118,23 @@ def plan(
     from shunlu.incentives.planning.subsidy.clock import campaign_slots
     from shunlu.incentives.planning.subsidy.control import Controller
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
-    from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, describe, recent
+    from shunlu.incentives.planning.subsidy.forecast import Forecaster, describe, recent
+    from shunlu.incentives.planning.subsidy.queries import open_queries, read_queries
     from shunlu.models.repository import Repository
 
     if not (target := shared.target_of(budget, rate)):
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
     elasticity = Elasticity.open(model)
-    reading = read.options("")
-    source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
+    source, zone = open_queries(queries, read.options(""), features=elasticity.model.columns())
     from_s = time_s(start, zone.key, "--start", time.time())
     slots = campaign_slots(from_s, days, slot_minutes, zone)
-    file = shared.read_queries(source)
+    file = read_queries(source)
     is_used = recent(file.queries, slots, zone)
     history = file.queries[is_used]
     print_lines(describe(history, zone))
-    probabilities = shared.order_probabilities(file, elasticity, pois)[is_used]
+    probabilities = elasticity.of_file(file, pois)[is_used]
     with progress_bar("Planning"):
-        forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
+        forecaster = Forecaster(slots, zone, resolution, min_queries)
         forecast, _ = forecaster.forecast(history, probabilities, elasticity.amounts)
         campaign = SubsidyCampaign(Controller(forecast, target, reserve), resolution, zone)
         planned = campaign.controller.plan()
@@ -168,7 +167,7 @@ def replan(
     """Correct the promoted campaign by what has happened, and plan its remaining slots again."""
     from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
     from shunlu.incentives.planning.subsidy.feedback import Observed
-    from shunlu.incentives.planning.subsidy.queries import read_outcomes
+    from shunlu.incentives.planning.subsidy.queries import open_queries, read_outcomes
     from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
     from shunlu.models.repository import Repository
 
@@ -180,8 +179,7 @@ def replan(
     now_s = time_s(at, campaign.zone.key, "--at", time.time())
     first = campaign.next_slot(now_s)
     reading = read.options(campaign.zone.key)
-    log, rows = read_outcomes(shared.in_local_time(queries, reading)[0])
-    print_lines(rows.summary())
+    log = read_outcomes(open_queries(queries, reading)[0])
     observed = Observed.of(log, campaign.slots, now_s)
     with progress_bar("Planning"):
         planned = campaign.controller.replan(running, observed, first, spent)

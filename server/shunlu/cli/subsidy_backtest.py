@@ -43,11 +43,11 @@ def backtest(
 ) -> None:
     """Backtest six policies over a week, and compare their spend and added revenue."""
     from shunlu.incentives.planning.subsidy import report
-    from shunlu.incentives.planning.subsidy.backtest import Backtest
+    from shunlu.incentives.planning.subsidy.backtest import Backtest, last_days, modelled_scenario
     from shunlu.incentives.planning.subsidy.clock import campaign_slots
     from shunlu.incentives.planning.subsidy.elasticity import Elasticity
-    from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
-    from shunlu.incentives.planning.subsidy.scenario import last_days, modelled_scenario
+    from shunlu.incentives.planning.subsidy.forecast import Forecaster
+    from shunlu.incentives.planning.subsidy.queries import open_queries, read_queries
     from shunlu.simulator import subsidy_market, subsidy_week
 
     target = shared.target_of(budget, rate)
@@ -62,11 +62,10 @@ def backtest(
             scenario = subsidy_week.simulated_scenario(seed, days, queries_a_day, shock, elasticity)
         setting = f"A simulated market, whose demand is up or down by {shock:.0%} each day."
     elif elasticity and model:
-        reading = read.options("")
-        source, zone = shared.in_local_time(queries, reading, elasticity.model.columns())
-        file = shared.read_queries(source)
+        source, zone = open_queries(queries, read.options(""), features=elasticity.model.columns())
+        file = read_queries(source)
         slots = last_days(file.queries, days, slot_minutes, zone)
-        probabilities = shared.order_probabilities(file, elasticity, pois)
+        probabilities = elasticity.of_file(file, pois)
         scenario = modelled_scenario(file.queries, probabilities, elasticity.amounts, slots, zone)
         setting = f"The queries of {queries.name}, with {model.resolve().name} taken as the truth."
     else:
@@ -74,7 +73,7 @@ def backtest(
     setting += f" The planner's order probabilities are biased by {bias:+.0%}."
 
     with progress_bar("Backtesting"):
-        forecaster = Forecaster(slots, zone, Grouping(resolution, min_queries))
+        forecaster = Forecaster(slots, zone, resolution, min_queries)
         played = Backtest(scenario.biased(bias), forecaster, seed)
         target = target or played.default_target()
         outcomes = played.compare(target, period, reserve)

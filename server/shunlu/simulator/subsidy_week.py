@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.subsidy.backtest import HISTORY_DAYS, Scenario
 from shunlu.incentives.planning.subsidy.elasticity import Elasticity
 from shunlu.incentives.planning.subsidy.features import query_features
 from shunlu.incentives.planning.subsidy.logistic_model import learned_probabilities
-from shunlu.incentives.planning.subsidy.scenario import HISTORY_DAYS, Scenario
 from shunlu.simulator import subsidy_market as market
 
 START = market.FIRST_DAY + timedelta(HISTORY_DAYS)

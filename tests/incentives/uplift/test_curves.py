@@ -66,7 +66,7 @@ def test_the_order_of_the_file_does_not_break_ties():
 
 
 def test_two_probabilities_bound_the_four_kinds():
-    # 20% order anyway and 50% if treated. If x of the 20% are put off, 30% + x are persuadable,
+    # 20% order anyway and 50% if treated. If x of the 20% are deterred, 30% + x are persuadable,
     # 20% − x are sure and 50% − x are lost, for any x from 0 to 20%.
     bounds = list(kinds_of_user(np.array([0.2]), np.array([0.5])).values())
     assert np.array(bounds) == pytest.approx(np.array([(0.3, 0.5), (0, 0.2), (0.3, 0.5), (0, 0.2)]))

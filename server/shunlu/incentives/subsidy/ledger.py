@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from shunlu.errors import InvalidInput
-from shunlu.incentives.subsidy.dictionary import KEPT_S, MAX_AMOUNT, Slots
-from shunlu.limits import check_id
+from shunlu.incentives.subsidy.dictionary import KEPT_S, Slots
 from shunlu.store.collection import Collection
 from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
@@ -40,13 +38,6 @@ class Spend(NamedTuple):
 
     def plus(self, other: "Spend") -> "Spend":
         return Spend(self.micros + other.micros, self.redemptions + other.redemptions)
-
-
-def checked_redemption(order_id: str, quote_time_s: float, amount: float) -> Redemption:
-    check_id(order_id, "order_id")
-    if not 0 <= amount <= MAX_AMOUNT:
-        raise InvalidInput("BAD_VALUE", f"{amount:g} is not from 0 to {MAX_AMOUNT:g}.", "amount")
-    return Redemption(order_id, quote_time_s, amount)
 
 
 class _MinuteShard(NamedTuple):

@@ -31,7 +31,10 @@ def fit_slopes(task: UpliftTask, held_out_scores: Floats, prior: float) -> Float
     return np.array([_slope(task.contrast(a), held_out_scores[:, a - 1], prior) for a in arms])
 
 
-def fit_intercepts(task: UpliftTask, scores: Floats, slopes: Floats) -> LinearCalibration:
+def fit_intercepts(task: UpliftTask, scores: Floats, slopes: Floats | None) -> LinearCalibration:
+    """Without slopes, the scores are left as they are."""
+    if slopes is None:
+        return LinearCalibration(np.ones(scores.shape[1]), np.zeros(scores.shape[1]))
     shifts = []
     for arm, slope in zip(task.trial.treatments, slopes, strict=True):
         rows, treated, outcomes = task.contrast(arm)

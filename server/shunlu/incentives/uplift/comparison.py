@@ -1,8 +1,7 @@
 """Cross-validation of the learners, and model selection by the R-loss."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -18,6 +17,8 @@ from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.bootstrap import Estimate
+
+Fit = Callable[[UpliftTask], ArmModel]
 
 ROWS_PER_BATCH = 50_000
 
@@ -39,29 +40,25 @@ class LearnerResult:
 class UpliftComparison:
     task: UpliftTask
     results: dict[str, LearnerResult]
-    slopes: dict[str, Floats]
+    learners: Mapping[str, Fit]
+    slopes: dict[str, Floats | None]
+    """A learner whose scores are not calibrated has None."""
 
 
 def cross_fit(
-    task: UpliftTask, names: Sequence[str], advance: Callable[[], None]
+    task: UpliftTask, learners: Mapping[str, Fit], advance: Callable[[], None]
 ) -> UpliftComparison:
-    results, slopes = {}, {}
-    for name in names:
-        scores = out_of_fold(task, partial(_scorer, name))
-        slopes[name] = fit_slopes(task, scores, prior=0 if name == RESPONSE else 1)
+    """Transfer learners are not calibrated, since a fit for each arm could break monotonicity."""
+    results, slopes = {}, dict[str, Floats | None]()
+    for name, fit in learners.items():
+        scores = np.empty((len(task.trial), len(task.trial.treatments)))
+        for train, held_out in task.trial.folds(task.seed):
+            scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])
+        prior = 0 if name == RESPONSE else 1
+        slopes[name] = fit_slopes(task, scores, prior) if name in LEARNERS else None
         results[name] = evaluate(task, fit_intercepts(task, scores, slopes[name]).uplifts(scores))
         advance()
-    return UpliftComparison(task, results, slopes)
-
-
-def out_of_fold(
-    task: UpliftTask, fit: Callable[[UpliftTask], Callable[[Matrix], Floats]]
-) -> Floats:
-    """Scores each row with a model that was trained on the other folds."""
-    scores = np.empty((len(task.trial), len(task.trial.treatments)))
-    for train, held_out in task.trial.folds(task.seed):
-        scores[held_out] = fit(task.take(train))(task.trial.features[held_out])
-    return scores
+    return UpliftComparison(task, results, learners, slopes)
 
 
 def retest(
@@ -69,13 +66,11 @@ def retest(
 ) -> UpliftComparison:
     """Trains each learner on all the earlier rows, and evaluates it on the later ones."""
     results = {}
-    for name, slopes in earlier.slopes.items():
-        fitted, calibration = fit_calibrated(earlier.task, name, slopes)
-        results[name] = evaluate(
-            later, calibration.uplifts(scores_of(fitted, later.trial.features))
-        )
+    for name, fit in earlier.learners.items():
+        fitted, calibration = fit_calibrated(earlier.task, fit, earlier.slopes[name])
+        results[name] = evaluate(later, calibration.uplifts(_scores(fitted, later.trial.features)))
         advance()
-    return UpliftComparison(later, results, earlier.slopes)
+    return replace(earlier, task=later, results=results)
 
 
 def choose(results: Mapping[str, LearnerResult]) -> str:
@@ -86,13 +81,13 @@ def choose(results: Mapping[str, LearnerResult]) -> str:
 
 
 def fit_calibrated(
-    task: UpliftTask, name: str, slopes: Floats
+    task: UpliftTask, fit: Fit, slopes: Floats | None
 ) -> tuple[ArmModel, LinearCalibration]:
-    fitted = LEARNERS[name].fit(task)
-    return fitted, fit_intercepts(task, scores_of(fitted, task.trial.features), slopes)
+    fitted = fit(task)
+    return fitted, fit_intercepts(task, _scores(fitted, task.trial.features), slopes)
 
 
-def scores_of(fitted: ArmModel, features: Matrix) -> Floats:
+def _scores(fitted: ArmModel, features: Matrix) -> Floats:
     batches = np.array_split(features, 1 + len(features) // ROWS_PER_BATCH)
     return np.concatenate([fitted.predict(batch) for batch in batches])
 
@@ -116,7 +111,3 @@ def normal_estimate(values: Floats, comparisons: int = 1) -> Estimate:
     """Estimates the mean, with a confidence interval from the normal approximation."""
     mean, margin = float(values.mean()), critical_z(comparisons) * float(stats.sem(values))
     return Estimate(mean, mean - margin, mean + margin)
-
-
-def _scorer(name: str, task: UpliftTask) -> Callable[[Matrix], Floats]:
-    return partial(scores_of, LEARNERS[name].fit(task))

@@ -1,14 +1,18 @@
 """The levels of a subsidy: their amounts and their order."""
 
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.columns import arm_key
 from shunlu.incentives.uplift.trial import Floats
 from shunlu.tables.numbers import decimal_mark, parse_number
+
+
+def arm_key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def amounts_of(names: Sequence[str]) -> list[float | None]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -10,21 +9,18 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift import transfer
 from shunlu.incentives.uplift.comparison import (
+    Fit,
     UpliftComparison,
     choose,
     cross_fit,
-    evaluate,
     fit_calibrated,
-    out_of_fold,
     retest,
 )
 from shunlu.incentives.uplift.export import UpliftComponents, export
-from shunlu.incentives.uplift.learners import RESPONSE
+from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.reading import TrialData
 from shunlu.incentives.uplift.redemption import RedemptionModel, fit_redemptions, rate_errors
 from shunlu.incentives.uplift.task import UpliftTask, prepare
-from shunlu.incentives.uplift.transfer.linear import FineTune
-from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
 from shunlu.models.repository import Manifest
 
@@ -79,13 +75,13 @@ def train(
     compared = task if sample is task.trial else prepare(sample, seed)
     advance()
 
-    ordinary = [RESPONSE] if log else list(dict.fromkeys([RESPONSE, *candidates]))
-    comparison, later = cross_fit(compared, ordinary, advance), None
+    names = dict.fromkeys([RESPONSE, *candidates])
+    learners: dict[str, Fit] = {name: LEARNERS[name].fit for name in names if name in LEARNERS}
+    pre_trained = {name: transfer.LEARNERS[name].fit(log, seed) for name in candidates if log}
+    learners |= {name: transfer.uplift_learner(each) for name, each in pre_trained.items()}
+    comparison, later = cross_fit(compared, learners, advance), None
     if data.later:
         later = retest(comparison, prepare(data.later.capped(compared_rows, seed), seed), advance)
-    pre_trained = {name: transfer.LEARNERS[name].fit(log, seed) for name in candidates if log}
-    for name, fine_tune in pre_trained.items():
-        _evaluate_transfer(name, fine_tune, comparison, later, advance)
     chosen = choose({name: comparison.results[name] for name in candidates})
 
     if log:
@@ -100,25 +96,6 @@ def train(
     return Study(
         data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx
     )
-
-
-def _evaluate_transfer(
-    name: str,
-    fine_tune: FineTune,
-    comparison: UpliftComparison,
-    later: UpliftComparison | None,
-    advance: Callable[[], None],
-) -> None:
-    """Adds a transfer learner's results, which come from the trial's rows alone."""
-
-    def fit(task: UpliftTask) -> Callable[[Matrix], Floats]:
-        return partial(transfer.uplifts_of, fine_tune(task.trial))
-
-    comparison.results[name] = evaluate(comparison.task, out_of_fold(comparison.task, fit))
-    advance()
-    if later:
-        later.results[name] = evaluate(later.task, fit(comparison.task)(later.task.trial.features))
-        advance()
 
 
 def _require_overlap(task: UpliftTask) -> None:
@@ -137,14 +114,13 @@ def _require_overlap(task: UpliftTask) -> None:
 
 def _refit(task: UpliftTask, comparison: UpliftComparison, chosen: str) -> UpliftComponents:
     slopes = comparison.slopes[chosen]
-    if len(task.trial) > 2 * len(comparison.task.trial):
+    if slopes is not None and len(task.trial) > 2 * len(comparison.task.trial):
         # A learner that shrank its uplifts on the sample may not shrink them on many more rows.
         slopes = np.minimum(slopes, 1)
     control = task.trial.take(task.trial.rows_of(0))
     baseline = task.regression().fit(control.features, control.outcomes)
-    return UpliftComponents(
-        baseline, *fit_calibrated(task, chosen, slopes), fit_redemptions(task.trial, task.seed)
-    )
+    fitted, calibration = fit_calibrated(task, comparison.learners[chosen], slopes)
+    return UpliftComponents(baseline, fitted, calibration, fit_redemptions(task.trial, task.seed))
 
 
 def _manifest(

@@ -1,26 +1,29 @@
 """Reading of a user's table as a trial, with an optional later period to test on."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.columns import (
-    read_arms,
-    read_outcomes,
-    read_redeemed,
-)
-from shunlu.incentives.uplift.trial import Floats, Trial
+from shunlu.incentives.uplift.levels import arm_key
+from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Trial
 from shunlu.learning.dataset import Roles, id_warnings, read_dataset
 from shunlu.learning.split import split_by_time
 from shunlu.limits import check_at_most
-from shunlu.tables import Column, Source, read_file
+from shunlu.tables import Column, Source, Table, read_file
 from shunlu.tables.columns import bare, listed
+from shunlu.tables.numbers import decimal_mark, is_blank, parse_boolean, parse_number
 
 MAX_FEATURES = 500
+MAX_TREATMENTS = 20
+MAX_AMOUNT = 1e15
 LATER_SHARE = 0.2
 
 
@@ -56,10 +59,10 @@ def read_data(path: Path, roles: TrialColumns, later_file: Path | None = None) -
         raise InvalidInput("BAD_SETTING", "Give the later period by --time or --later, not both.")
     _check_roles(path, roles)
     whole, times, notes = read_trial(roles.open(path), roles)
-    words = [name for name in whole.schema.names if name in whole.schema.codes]
+    categorical = [name for name in whole.schema.names if name in whole.schema.codes]
     notes.append(f"Features: {', '.join(whole.schema.names)}.")
-    if words:
-        notes.append(f"Categorical features: {', '.join(words)}.")
+    if categorical:
+        notes.append(f"Categorical features: {', '.join(categorical)}.")
     notes.append(f"The outcome {roles.outcome} is {'numeric' if whole.is_money else 'binary'}.")
     if later_file:
         roles = replace(roles, redeemed=None)
@@ -82,9 +85,9 @@ def read_trial(
     dataset = read_dataset(source, roles)
     table, path = dataset.table, source.path
     known = like.arm_names if like else None
-    names, arms = read_arms(table, roles.treatment, roles.control, known)
-    outcomes = read_outcomes(table, roles.outcome)
-    redeemed = read_redeemed(table, roles.redeemed, arms) if roles.redeemed else None
+    names, arms = _read_arms(table, roles.treatment, roles.control, known)
+    outcomes = _read_outcomes(table, roles.outcome)
+    redeemed = _read_redeemed(table, roles.redeemed, arms) if roles.redeemed else None
     rows, notes = np.flatnonzero(table.usable()), table.summary()
     if not len(rows):
         raise InvalidInput("NO_EXAMPLES", "\n".join([f"{path} has no usable rows.", *notes]))
@@ -129,3 +132,92 @@ def _check_roles(path: Path, roles: TrialColumns) -> None:
         message = f"{twice[0]} is named twice. A column is one feature, or has one other role."
         raise InvalidInput("DUPLICATE_COLUMN", message)
     roles.check()
+
+
+def _read_arms(
+    table: Table, column: str, control: str, known: tuple[str, ...] | None
+) -> tuple[tuple[str, ...], NDArray[np.int64]]:
+    """Returns the arms' names, control first, and each row's arm. Letter case is ignored."""
+    cells = table.texts(column)
+    names = known or _arm_names(table, column, control, cells)
+    places = {arm_key(name): place for place, name in enumerate(names)}
+    fault = "is not an arm of the first file" if known else "has too few rows to be an arm"
+
+    def place_of(cell: str) -> float:
+        if arm_key(cell) not in places:
+            raise ValueError(fault)
+        return places[arm_key(cell)]
+
+    return names, np.nan_to_num(table.parse(column, place_of)).astype(np.int64)
+
+
+def _read_outcomes(table: Table, column: str) -> Floats:
+    cells = table.texts(column)
+    mark = decimal_mark([cells])
+
+    def amount(cell: str) -> float:
+        with suppress(ValueError):
+            return parse_boolean(cell)
+        if abs(value := parse_number(cell, mark)) > MAX_AMOUNT:
+            raise ValueError(f"is beyond {MAX_AMOUNT:g}")
+        return value
+
+    outcomes = table.parse(column, amount)
+    # Setting those rows aside would leave only the users who responded.
+    blanks = sum(is_blank(cell) for cell in cells)
+    if blanks > 0.1 * len(cells) and not (outcomes == 0).any():
+        message = (
+            f"{table.path} has {blanks:,} blanks in {column}, and no 0. "
+            "If a blank means that nothing happened, write 0. If not, remove those rows."
+        )
+        raise InvalidInput("MISSING_VALUE", message)
+    return outcomes
+
+
+def _read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
+    """A blank means not redeemed. Control had no coupon, so its cells are not read."""
+    parsed = table.parse(column, lambda cell: not is_blank(cell) and parse_boolean(cell), arms > 0)
+    redeemed = np.where(arms > 0, parsed, 0.0)
+    # Only treated rows would be set aside, and many of them would bias every uplift.
+    if len(bad := np.flatnonzero(np.isnan(redeemed))) > 0.01 * (arms > 0).sum():
+        message = (
+            f"{table.path}, row {table.row_numbers[bad[0]]}: {column} must be a yes or no, "
+            f"not {table.texts(column)[bad[0]][:40]!r}. {len(bad):,} rows are like it."
+        )
+        raise InvalidInput("BAD_VALUE", message)
+    if not (redeemed == 1).any():
+        raise InvalidInput("NO_OUTCOME", f"{table.path} has no treated row with a yes in {column}.")
+    return redeemed
+
+
+def _arm_names(table: Table, column: str, control: str, cells: Sequence[str]) -> tuple[str, ...]:
+    spellings, sizes = dict[str, str](), Counter[str]()
+    for cell, count in Counter(cells).most_common():
+        if cell or not control.strip():
+            sizes[spellings.setdefault(arm_key(cell), cell)] += count
+    listing = ", ".join(f"{name[:40]!r} ({n:,})" for name, n in sizes.most_common(MAX_TREATMENTS))
+    found = f"{column} holds {listing or 'nothing'}."
+
+    ours = spellings.get(arm_key(control))
+    if ours is None:  # A file may have 0.0 or false for 0.
+        ours = next((name for name in sizes if _number(name) == _number(control)), None)
+    if ours is None:
+        message = f"{table.path} has no control rows: none has {control!r}. {found}"
+        raise InvalidInput("NO_CONTROL", message)
+    others = [name for name in sizes if name != ours]
+    treatments = [name for name in others if sizes[name] >= MIN_ROWS_IN_ARM]
+    if len(treatments) > MAX_TREATMENTS:
+        message = f"{table.path} has {len(treatments):,} treatments; the limit is {MAX_TREATMENTS}."
+        raise InvalidInput("TOO_LARGE", f"{message} {found}")
+    if not treatments:
+        fault = f"no treatment with {MIN_ROWS_IN_ARM} rows" if others else "only one arm"
+        message = f"{table.path} has {fault}, so there is nothing to compare with control. {found}"
+        raise InvalidInput("ONE_ARM", message)
+    return ours, *sorted(treatments, key=lambda name: (np.nan_to_num(_number(name)), name))
+
+
+def _number(cell: str) -> float:
+    for parse in (parse_boolean, float):
+        with suppress(ValueError):
+            return float(parse(cell))
+    return math.nan

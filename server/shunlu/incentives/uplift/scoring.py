@@ -23,11 +23,6 @@ class _Chunk(NamedTuple):
     set_aside: list[int]
 
 
-class _Scores(NamedTuple):
-    columns: dict[str, NDArray[np.float32]]
-    unusable: dict[str, Unusable]
-
-
 def score_file(
     path: Path,
     version: Version,
@@ -52,19 +47,21 @@ def score_file(
     tally = Tally(path)
     unusable: dict[str, Unusable] = {}
     with writing_chunks(out) as writer:
-        for scores in tasks(_score, version)(chunks()):
+        for columns, faults in tasks(_score, version)(chunks()):
             table = waiting.popleft()
-            writer.add(table, scores.columns)
+            writer.add(table, columns)
             tally.add(table.row_numbers, table.problems)
-            for name, more in scores.unusable.items():
+            for name, more in faults.items():
                 unusable[name] = unusable[name].joined(more) if name in unusable else more
             advance()
     notes = [unusable[name].note(name) for name in model.schema.names if name in unusable]
-    wrote = f"Wrote {tally.row_count:,} rows to {out}, with {', '.join(scores.columns)}."
+    wrote = f"Wrote {tally.row_count:,} rows to {out}, with {', '.join(columns)}."
     return [*tally.lines(), *notes, wrote]
 
 
-def _score(version: Version, chunk: _Chunk) -> _Scores:
+def _score(
+    version: Version, chunk: _Chunk
+) -> tuple[dict[str, NDArray[np.float32]], dict[str, Unusable]]:
     model = UpliftModel(version)
     features, unusable = model.schema.read(chunk.inputs, chunk.decimal_mark)
     predicted = model.predict(features)
@@ -74,4 +71,4 @@ def _score(version: Version, chunk: _Chunk) -> _Scores:
         added |= {f"redemption_{arm}": rates[:, at] for at, arm in enumerate(model.arms)}
     for values in added.values():
         values[chunk.set_aside] = np.nan
-    return _Scores({name: np.ascontiguousarray(each) for name, each in added.items()}, unusable)
+    return {name: np.ascontiguousarray(each) for name, each in added.items()}, unusable

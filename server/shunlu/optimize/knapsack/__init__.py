@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from shunlu.optimize.knapsack.improvement import improve
 from shunlu.optimize.knapsack.problem import Limit, Problem
-from shunlu.optimize.knapsack.relaxation import relax
-from shunlu.optimize.knapsack.rounding import round_down
+from shunlu.optimize.knapsack.relaxation import relax, round_down
 from shunlu.tasks import Tasks, locally
 from shunlu_kernels.knapsack import best_options
 

@@ -4,16 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from ortools.linear_solver.python import model_builder
+from scipy import sparse
 
-from shunlu.optimize.knapsack.integer_program import solve_groups
 from shunlu.optimize.knapsack.problem import Problem
 from shunlu.optimize.knapsack.relaxation import Relaxation
-from shunlu_kernels.knapsack import Floats, Indices, moves, regrets, take_moves
+from shunlu_kernels.knapsack import Floats, Indices, moves, regrets, take_moves, totals
 
 _MAX_EXACT_OPTIONS = 500
 _GAP_PER_ROW = 3e-6
 _GREEDY_GROUPS = 100_000
 _PROGRAM_GROUPS, _PROGRAM_GROUPS_PER_ROW = 40, 4
+# A node limit gives the same plan on a busy machine. The time limit is a last resort.
+_SETTINGS = "numerics/feastol = 1e-9\nlimits/nodes = 5000\nlimits/time = 20\nlimits/absgap = {}"
 # 0.1 + 0.2 fits in 0.3, though not in binary.
 _LAST_DIGIT = 5e-16
 
@@ -39,7 +42,7 @@ def improve(
     tolerance = 0 if is_small else _GAP_PER_ROW * rows**0.5 * abs(bound)
     if not plans[0].fits or (exact and bound - plans[0].gain > tolerance):
         few = groups if is_small else groups[: _PROGRAM_GROUPS + _PROGRAM_GROUPS_PER_ROW * rows]
-        if solved := solve_groups(problem, chosen, few, tolerance):
+        if solved := _solve_exactly(problem, chosen, few, tolerance):
             options, exact_bound = solved
             # The solver's tolerance allows a tiny violation, which the greedy pass repairs.
             plans.append(_greedy(problem, relaxed.prices, options, groups))
@@ -78,3 +81,39 @@ def _evaluate(problem: Problem, chosen: Indices) -> Incumbent:
         capacity == 0, 4 * problem.scales * np.count_nonzero(chosen >= 0), np.abs(capacity)
     )
     return Incumbent(chosen, float(total[-1]), capacity - total[:-1] + _LAST_DIGIT * size)
+
+
+def _solve_exactly(
+    problem: Problem, chosen: Indices, groups: Indices, tolerance: float
+) -> tuple[Indices, float] | None:
+    """Returns every group's option, and a bound on the gain of `groups` alone."""
+    sack, chosen = problem.sack, chosen.copy()
+    chosen[groups] = -1
+    capacity = (sack.capacity - problem.total(chosen)[:-1]) / problem.scales
+    spans = [np.arange(*sack.starts[group : group + 2], dtype=np.int32) for group in groups]
+    options = np.concatenate([np.empty(0, np.int32), *spans])
+    owners = np.repeat(np.arange(len(groups)), [len(span) for span in spans])
+    count, each = len(options), np.arange(len(options), dtype=np.int32)
+    scaled = totals(sack, options, each, count) / np.append(problem.scales, problem.gain_scale)
+    one_each = sparse.coo_array((np.ones(count), (owners, each)), (len(groups), count))
+
+    model = model_builder.Model()
+    model.helper.fill_model_from_sparse_data(
+        np.zeros(count),
+        np.ones(count),
+        scaled[:, -1],
+        np.full(len(capacity) + len(groups), -np.inf),
+        np.append(capacity, np.ones(len(groups))),
+        sparse.csr_matrix(sparse.vstack([sparse.coo_array(scaled[:, :-1].T), one_each])),
+    )
+    model.helper.set_maximize(True)
+    for variable in range(count):
+        model.helper.set_var_integrality(variable, True)
+    solver = model_builder.Solver("scip")
+    solver.set_solver_specific_parameters(_SETTINGS.format(tolerance / problem.gain_scale / 2))
+    status = model_builder.SolveStatus
+    if solver.solve(model) not in (status.OPTIMAL, status.FEASIBLE):
+        return None
+    taken = np.array([solver.value(model.var_from_index(at)) > 0.5 for at in range(count)], bool)
+    chosen[groups[owners[taken]]] = options[taken]
+    return chosen, float(solver.best_objective_bound) * problem.gain_scale

@@ -5,18 +5,14 @@ from prometheus_client import Counter, Gauge
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput
-from shunlu.incentives.subsidy.dictionary import Dictionary
-from shunlu.incentives.subsidy.ledger import Redemption, checked_redemption
+from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT, Dictionary
+from shunlu.incentives.subsidy.ledger import Redemption
 from shunlu.incentives.subsidy.quotes import NO_PLAN
+from shunlu.limits import check_id
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
-from shunlu.rpc.services.batches import (
-    applied,
-    rejected,
-    stale,
-    write_batch,
-)
+from shunlu.rpc.services.batches import applied, rejected, stale, write_batch
 from shunlu.rpc.services.converters import parse_place, seconds, stamp
 from shunlu.store.records import DISK_FULL
 from shunlu.v1 import subsidies_pb2 as pb
@@ -110,7 +106,11 @@ def _redemption(sent: pb.Redemption) -> Redemption:
         raise InvalidInput("BAD_TIME", "is unset.", "quote_time")
     if not sent.HasField("amount"):
         raise InvalidInput("BAD_VALUE", "is unset.", "amount")
-    return checked_redemption(sent.order_id, seconds(sent.quote_time, "quote_time"), sent.amount)
+    quote_time_s = seconds(sent.quote_time, "quote_time")
+    check_id(sent.order_id, "order_id")
+    if not 0 <= (amount := sent.amount) <= MAX_AMOUNT:
+        raise InvalidInput("BAD_VALUE", f"{amount:g} is not from 0 to {MAX_AMOUNT:g}.", "amount")
+    return Redemption(sent.order_id, quote_time_s, amount)
 
 
 def _result(

@@ -5,7 +5,7 @@ from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.backtest import Backtest, replanning
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
 from shunlu.incentives.planning.subsidy.control import Controller
-from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping
+from shunlu.incentives.planning.subsidy.forecast import Forecaster
 from shunlu.simulator import subsidy_market as market
 from shunlu.simulator.subsidy_week import START, simulated_scenario
 
@@ -18,7 +18,7 @@ def scenario():
 
 
 def backtest_of(scenario):
-    return Backtest(scenario, Forecaster(SLOTS, market.ZONE, Grouping()), seed=0)
+    return Backtest(scenario, Forecaster(SLOTS, market.ZONE), seed=0)
 
 
 def test_planning_again_uses_the_budget_that_a_biased_plan_leaves(scenario):

@@ -11,7 +11,7 @@ from shunlu.geo import Place
 from shunlu.incentives.planning.subsidy.classes import OUTSIDE
 from shunlu.incentives.planning.subsidy.clock import campaign_slots, place_in_week, slot_of
 from shunlu.incentives.planning.subsidy.features import query_features
-from shunlu.incentives.planning.subsidy.forecast import Forecaster, Grouping, recent
+from shunlu.incentives.planning.subsidy.forecast import Forecaster, recent
 from shunlu.incentives.planning.subsidy.queries import Pois, Queries
 from shunlu.incentives.subsidy.dictionary import Dictionary, SubsidyConfig
 from shunlu.simulator import subsidy_market as market
@@ -41,7 +41,7 @@ def queries(*groups):
 
 def forecast_of(history, probabilities, amounts=(0.0, 2.0)):
     slots = campaign_slots(START_S + 14 * DAY_S, 7, 1440, UTC)
-    return Forecaster(slots, UTC, Grouping(8, 30)).forecast(history, probabilities, amounts)[0]
+    return Forecaster(slots, UTC, 8, 30).forecast(history, probabilities, amounts)[0]
 
 
 def test_small_classes_merge_into_their_parents():
@@ -88,7 +88,7 @@ def test_the_server_finds_for_each_query_the_class_that_the_planner_does():
     future = market.draw_queries(random, date(2024, 1, 2), [600])
     future.origins[::50] += 1
     slots = campaign_slots(market.midnight_s(date(2024, 1, 2)), 1, 480, market.ZONE)
-    forecaster = Forecaster(slots, market.ZONE, Grouping(8, 3))
+    forecaster = Forecaster(slots, market.ZONE, 8, 3)
     forecast, classes = forecaster.forecast(history, np.ones((len(history), 1)), (0.0,))
     # The amounts tell the rows apart.
     levels = np.arange(len(forecast.queries)).astype(np.uint8)

@@ -38,7 +38,7 @@ def with_cells(**cells):
         (with_levels("2", "2", "10"), "LEVELS_DIFFER", "trial.csv has the level '0', which"),
         (with_levels("0", "2", "10") + with_levels("0", "2.0", "10"), "BAD_LEVELS", "same amount"),
         (with_cells(ordered="7.5") + records(LOG), "BAD_VALUE", "log.csv has amounts in ordered"),
-        (with_cells(city="3"), "BAD_FEATURE", "city has words in"),
+        (with_cells(city="3"), "BAD_FEATURE", "city has text in"),
     ],
 )
 def test_a_log_that_does_not_fit_is_named(tmp_path, log, reason, said):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID
-from shunlu.incentives.planning.campaigns.folder import neighbours, read_design
+from shunlu.incentives.planning.campaigns.design import neighbours, read_design
 from shunlu.incentives.planning.campaigns.orders import SEGMENTS
 from shunlu.tables import Column, ReadOptions, read_file
 from shunlu.tables.columns import bare

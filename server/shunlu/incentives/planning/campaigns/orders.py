@@ -1,7 +1,6 @@
 """A history of orders, which gives users' lifecycle segments and their totals in a window."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,17 +22,6 @@ ORDER_COLUMNS = (
     Column("margin", "number", required=False, synonyms=("profit",)),
     Column("discount", "number", required=False),
 )
-
-
-@dataclass(frozen=True)
-class Lifecycle:
-    at_risk_days: float = 30
-    lapsed_days: float = 90
-
-    def __post_init__(self) -> None:
-        if not 0 < self.at_risk_days < self.lapsed_days:
-            message = "must be above 0 and below --lapsed-days."
-            raise InvalidInput("BAD_SETTING", message, "--at-risk-days")
 
 
 class Orders:
@@ -74,15 +62,18 @@ class Orders:
         return lines
 
     def segments(
-        self, user_ids: Sequence[str], as_of_s: float, rule: Lifecycle
+        self, user_ids: Sequence[str], as_of_s: float, at_risk_days: float, lapsed_days: float
     ) -> NDArray[np.str_]:
         """A user is new until `at_risk_days` after their first order."""
+        if not 0 < at_risk_days < lapsed_days:
+            message = "must be above 0 and below --lapsed-days."
+            raise InvalidInput("BAD_SETTING", message, "--at-risk-days")
         rows = np.flatnonzero(self.times_s < as_of_s)
         ago_days = (as_of_s - self.times_s[rows]) / DAY_S
         first, last = np.zeros(len(self.user_ids) + 1), np.full(len(self.user_ids) + 1, np.inf)
         np.maximum.at(first, self._users[rows], ago_days)
         np.minimum.at(last, self._users[rows], ago_days)
-        stages = [first <= rule.at_risk_days, last <= rule.at_risk_days, last <= rule.lapsed_days]
+        stages = [first <= at_risk_days, last <= at_risk_days, last <= lapsed_days]
         return np.select(stages, SEGMENTS[:3], SEGMENTS[3]).take(self._codes(user_ids))
 
     def sums(

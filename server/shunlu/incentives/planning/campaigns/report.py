@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shunlu.incentives.planning.campaigns.folder import SLICE, CampaignDesign
+from shunlu.incentives.planning.campaigns.design import SLICE, CampaignDesign
 from shunlu.incentives.planning.campaigns.orders import Orders
 from shunlu.incentives.planning.campaigns.results import (
     CampaignResults,

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.planning.campaigns.design import Group
-from shunlu.incentives.planning.campaigns.folder import CampaignDesign
+from shunlu.incentives.planning.campaigns.design import CampaignDesign, Group
 from shunlu.incentives.planning.campaigns.orders import Orders
 from shunlu.learning.bootstrap import Estimate
 from shunlu.units import DAY_S

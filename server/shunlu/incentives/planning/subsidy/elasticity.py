@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
 from shunlu.incentives.planning.subsidy.clock import Integers
-from shunlu.incentives.planning.subsidy.queries import QueryFile
+from shunlu.incentives.planning.subsidy.features import query_features
+from shunlu.incentives.planning.subsidy.queries import QueryFile, read_pois
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.incentives.uplift.levels import amounts_of
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.tables.columns import bare
+from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
 MAX_LEVELS = 64
@@ -47,20 +49,26 @@ class Elasticity:
             raise InvalidInput("TOO_LARGE", f"{folder} has more than {MAX_LEVELS} levels.")
         return cls(model, (0.0, *sorted(amounts)), np.argsort(amounts))
 
-    def own_features(self, file: QueryFile) -> tuple[Encoded, list[str]]:
-        """Returns the model's features that the file has, with notes on their cells."""
-        schema = self.model.schema
-        table = file.rows.source.read(self.model.columns())
-        if not (names := tuple(filter(table.has, schema.names))):
-            return {}, []
-        values, notes = Schema(names, schema.codes).encode({n: table.texts(n) for n in names})
-        return dict(zip(names, values[file.kept].T, strict=True)), notes
-
-    def missing_feature_notes(self, computed: Mapping[str, Floats], own: Encoded) -> list[str]:
-        read = {bare(name) for name in self.model.schema.names if name not in own}
-        blank = [name for name in computed if bare(name) in read and np.isnan(computed[name]).all()]
-        note = f"The model reads {', '.join(blank)}, which need earlier days and `ordered`."
-        return [f"{note} They count as missing."] if blank else []
+    def of_file(self, file: QueryFile, pois: Path | None) -> Floats:
+        """Predicts for a user's queries, and tells them of features that count as missing."""
+        schema, source = self.model.schema, file.rows.source
+        table, own, notes = source.read(self.model.columns()), {}, list[str]()
+        if names := tuple(filter(table.has, schema.names)):
+            values, notes = Schema(names, schema.codes).encode({n: table.texts(n) for n in names})
+            own = dict(zip(names, values[file.kept].T, strict=True))
+        points = read_pois(pois, source.options) if pois else None
+        zone = time_zone(source.options.timezone)
+        computed = query_features(file.queries, file.queries, zone, points)
+        read = {bare(name) for name in schema.names if name not in own}
+        if blank := ", ".join(
+            n for n in computed if bare(n) in read and np.isnan(computed[n]).all()
+        ):
+            notes.append(
+                f"These features need earlier days and `ordered`, and are missing: {blank}."
+            )
+        for note in notes:
+            source.options.notify(note)
+        return self.probabilities(computed, own)
 
     def probabilities(self, computed: Mapping[str, Floats], own: Encoded) -> Floats:
         """Predicts by query and level. A file's column overrides a computed feature."""
@@ -78,7 +86,7 @@ class Elasticity:
             fix = "Give --pois FILE" if "_pois" in name else f"Name yours with --column {name}=NAME"
             message = f"The queries have no column {name}, which the model reads. {fix}."
             raise InvalidInput("MISSING_COLUMN", message)
-        if (words := self.model.schema.codes.get(name)) is None:
+        if (categories := self.model.schema.codes.get(name)) is None:
             return computed[bare(name)]
-        codes = dict(zip(amounts_of(list(words)), words.values(), strict=True))
+        codes = dict(zip(amounts_of(list(categories)), categories.values(), strict=True))
         return np.array([codes.get(value, np.nan) for value in computed[bare(name)].tolist()])

@@ -28,11 +28,6 @@ MAX_ROWS = 10_000_000
 Levels = NDArray[np.uint8]
 
 
-class Grouping(NamedTuple):
-    resolution: int = 8
-    min_queries: int = 30
-
-
 class Totals(NamedTuple):
     """Each array has a value for each slot."""
 
@@ -93,16 +88,16 @@ def describe(history: Queries, zone: ZoneInfo) -> list[str]:
 class Forecaster:
     slots: Slots
     zone: ZoneInfo
-    grouping: Grouping
+    resolution: int = 8
+    min_queries: int = 30
 
     def forecast(
         self, history: Queries, probabilities: Floats, amounts: tuple[float, ...]
     ) -> tuple[Forecast, Classes]:
         slot = slot_of(history.time_s, self.slots)
         slot_of_day, weekday = place_in_week(slot, self.slots, self.zone)
-        resolution, min_queries = self.grouping
-        past = QueryCells.of(history, slot_of_day, resolution)
-        classes = Classes.fit(past, resolution, min_queries, DAY_S // self.slots.length_s)
+        past = QueryCells.of(history, slot_of_day, self.resolution)
+        classes = Classes.fit(past, self.resolution, self.min_queries, DAY_S // self.slots.length_s)
         times_of_day, weekdays = place_in_week(np.arange(self.slots.count), self.slots, self.zone)
         if (rows := np.bincount(classes.slot_of_day)[times_of_day].sum()) > MAX_ROWS:
             message = f"The plan would have {rows:,} classes; the limit is {MAX_ROWS:,}."

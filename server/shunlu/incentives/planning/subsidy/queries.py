@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from shunlu.incentives.planning.subsidy.clock import Integers
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.tables import Column, ReadOptions, Rows, Source, Table, place_columns, read_rows
+from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
 _PLACES = journey_columns("origin", "destination")
@@ -90,12 +92,16 @@ class QueryOutcomes(NamedTuple):
     ordered: Floats
 
 
-def open_queries(path: Path, reading: ReadOptions, role: str = "queries") -> Source:
-    """Unless a time zone is given, the source's options get that of the origins."""
+def open_queries(
+    path: Path, reading: ReadOptions, role: str = "queries", features: Sequence[Column] = ()
+) -> tuple[Source, ZoneInfo]:
+    """Unless a time zone is given, the source takes that of the origins."""
+    ours = [*QUERY_COLUMNS, *OUTCOME_COLUMNS, *features]
+    reading.check_renames(queries=ours, history=QUERY_COLUMNS, pois=POI_COLUMNS)
     source = Source(path, role, QUERY_COLUMNS, reading)
     zone = reading.timezone or source.infer_timezone(*_PLACES[:2]) or "UTC"
     source.options = replace(reading, timezone=zone)
-    return source
+    return source, time_zone(zone, "--timezone")
 
 
 def read_queries(source: Source) -> QueryFile:
@@ -107,13 +113,13 @@ def read_queries(source: Source) -> QueryFile:
         return origin.lat, origin.lng, destination.lat, destination.lng
 
     found = rows.each(ends)
-    rows.require_some()
+    _report(rows)
     kept, places = np.array(list(found)), np.array(list(found.values()))
     others = (rows.table.numbers(column.name)[kept] for column in OUTCOME_COLUMNS)
     return QueryFile(Queries(places[:, :2], places[:, 2:], *others), rows, kept)
 
 
-def read_outcomes(source: Source) -> tuple[QueryOutcomes, Rows]:
+def read_outcomes(source: Source) -> QueryOutcomes:
     """It needs no places, and so counts the spend of a query whose places are bad."""
     rows = Rows(source, OUTCOME_COLUMNS)
     if not rows.table.has("subsidy"):
@@ -121,19 +127,26 @@ def read_outcomes(source: Source) -> tuple[QueryOutcomes, Rows]:
         raise InvalidInput("MISSING_COLUMN", message)
     for name in ("price", "subsidy"):
         _set_aside_amounts(rows.table, name)
-    rows.require_some(min(len(rows), 1))
-    kept = np.setdiff1d(np.arange(len(rows)), list(rows.table.problems))
+    _report(rows, least=min(len(rows), 1))
+    kept = rows.table.usable()
     columns = (np.nan_to_num(rows.table.numbers(c.name)[kept]) for c in OUTCOME_COLUMNS)
-    return QueryOutcomes(*columns), rows
+    return QueryOutcomes(*columns)
 
 
-def read_pois(path: Path, reading: ReadOptions) -> tuple[Pois, Rows]:
+def read_pois(path: Path, reading: ReadOptions) -> Pois:
     rows = read_rows(path, "pois", POI_COLUMNS, reading)
     lat, lng = (rows.table.numbers(column.name).tolist() for column in POI_COLUMNS[:2])
     found = rows.each(lambda row: checked_place(lat[row], lng[row], None, reading.datum, "poi"))
-    rows.require_some()
+    _report(rows)
     places = np.array([(place.lat, place.lng) for place in found.values()])
-    return Pois(places, [rows.text("category", row) for row in found]), rows
+    return Pois(places, [rows.text("category", row) for row in found])
+
+
+def _report(rows: Rows, least: int = 1) -> None:
+    """Requires that many usable rows, and tells the user of those that were set aside."""
+    rows.require_some(least)
+    if lines := rows.summary():
+        rows.source.options.notify("\n".join(lines))
 
 
 def _set_aside_amounts(table: Table, name: str) -> None:

@@ -88,10 +88,8 @@ def verdict(figures: Figures) -> str:
     """Says in two sentences how replanning compared with a flat subsidy, and what to do."""
     flat, once, mpc = (figures["policies"][name] for name in ("flat", "open_loop", "mpc"))
     if figures["rate"]:
-        spent, is_over = (
-            f"at a rate of {mpc['rate']:.2%}",
-            mpc["rate"] > figures["rate"] + RATE_TOLERANCE,
-        )
+        spent = f"at a rate of {mpc['rate']:.2%}"
+        is_over = mpc["rate"] > figures["rate"] + RATE_TOLERANCE
     else:
         spent, is_over = f"for a spend of {mpc['spend']:,.0f}", mpc["spend"] > figures["budget"]
     if is_over:
@@ -142,7 +140,7 @@ def _policy(outcome: PolicyOutcome) -> Figures:
 
 def _cells(backtest: Backtest, outcomes: Mapping[str, PolicyOutcome]) -> list[Figures]:
     """Returns the busiest origins, since a stray one would shrink the map to a dot."""
-    origins = cells_of(backtest.scenario.future.origins, backtest.forecaster.grouping.resolution)
+    origins = cells_of(backtest.scenario.future.origins, backtest.forecaster.resolution)
     cells, cell_of, counts = np.unique(origins, return_inverse=True, return_counts=True)
     amounts = np.array(backtest.scenario.amounts)
     means = {

@@ -10,7 +10,7 @@ from shunlu.incentives.uplift.calibration import LinearCalibration
 from shunlu.incentives.uplift.export import UpliftComponents
 from shunlu.incentives.uplift.levels import doses_of
 from shunlu.incentives.uplift.redemption import fit_redemptions
-from shunlu.incentives.uplift.task import ArmModel
+from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.transfer.linear import FineTune, linear
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import GraphBuilder
@@ -55,8 +55,18 @@ def uplifts_of(model: ArmModel, features: Matrix) -> Floats:
     return np.asarray(by_level[:, 1:] - by_level[:, :1])
 
 
+def uplift_learner(fine_tune: FineTune) -> Callable[[UpliftTask], ArmModel]:
+    """Wraps a pre-trained learner so that it is cross-validated like an ordinary one."""
+    return lambda task: _baseline_and_uplifts(fine_tune(task.trial), task.trial)[1]
+
+
 def parts_of(probabilities: ArmModel, trial: Trial, seed: int) -> UpliftComponents:
-    """The uplifts are not calibrated, since a fit for each arm could break their monotonicity."""
+    baseline, uplifts = _baseline_and_uplifts(probabilities, trial)
+    identity = LinearCalibration(np.ones(len(trial.treatments)), np.zeros(len(trial.treatments)))
+    return UpliftComponents(baseline, uplifts, identity, fit_redemptions(trial, seed))
+
+
+def _baseline_and_uplifts(probabilities: ArmModel, trial: Trial) -> tuple[ArmModel, ArmModel]:
     doses, count = doses_of(trial.arm_names), len(trial.treatments)
     exported: dict[int, str] = {}  # By graph, so that baseline and uplift share one network.
 
@@ -66,16 +76,9 @@ def parts_of(probabilities: ArmModel, trial: Trial, seed: int) -> UpliftComponen
         return graph.add("MatMul", exported[id(graph)], graph.constant(columns))
 
     control, treatments = np.hsplit(np.eye(1 + count), [1])
-    return UpliftComponents(
-        ArmModel(lambda rows: probabilities.predict(rows)[:, 0], partial(to_onnx, control)),
-        ArmModel(
-            partial(uplifts_of, probabilities),
-            partial(to_onnx, treatments - control),
-            probabilities.parameters,
-        ),
-        LinearCalibration(np.ones(count), np.zeros(count)),
-        fit_redemptions(trial, seed),
-    )
+    baseline = ArmModel(lambda rows: probabilities.predict(rows)[:, 0], partial(to_onnx, control))
+    predict, export = partial(uplifts_of, probabilities), partial(to_onnx, treatments - control)
+    return baseline, ArmModel(predict, export, probabilities.parameters)
 
 
 def _monotone(graph: GraphBuilder, probabilities: str, doses: Floats) -> str:

@@ -13,9 +13,9 @@ from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.levels import doses_of, keys_of
 from shunlu.incentives.uplift.reading import TrialColumns, TrialData, read_data, read_trial
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Trial
+from shunlu.tables.columns import listed
 
 FAR_APART = 0.5  # By the Kolmogorov-Smirnov distance.
-MAX_NAMED = 10
 
 
 def read_both(
@@ -27,7 +27,7 @@ def read_both(
         raise InvalidInput("BAD_SETTING", message, "--observational")
     data = read_data(trial_file, roles, later_file)
     if data.whole.is_money:
-        raise _no_yes_or_no(trial_file, roles)
+        raise _not_binary(trial_file, roles)
     doses_of(data.whole.arm_names)
     roles = replace(roles, redeemed=None, time=None)
     source = roles.open(log_file)
@@ -36,7 +36,7 @@ def read_both(
     _check_levels(trial_file, data.whole.arm_names, log_file, logged)
     log, _, notes = read_trial(source, roles)
     if log.is_money:
-        raise _no_yes_or_no(log_file, roles)
+        raise _not_binary(log_file, roles)
     doses_of(log.arm_names)
 
     schema = _common_schema({trial_file: data.whole, log_file: log})
@@ -47,7 +47,7 @@ def read_both(
     return TrialData(whole, earlier, data.later and _recoded(data.later, schema), notes, log)
 
 
-def _no_yes_or_no(path: Path, roles: TrialColumns) -> InvalidInput:
+def _not_binary(path: Path, roles: TrialColumns) -> InvalidInput:
     message = f"{path} has amounts in {roles.outcome}. With --observational it must be binary."
     return InvalidInput("BAD_VALUE", message)
 
@@ -82,8 +82,7 @@ def _check_levels(
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
-    return ", ".join(repr(name[:40]) for name in names[:MAX_NAMED]) + more
+    return listed([repr(name[:40]) for name in names])
 
 
 def _with_arms(log: Trial, names: tuple[str, ...]) -> Trial:
@@ -95,17 +94,19 @@ def _common_schema(files: dict[Path, Trial]) -> Schema:
     """Returns a schema with the categories of both files."""
     names, codes = next(iter(files.values())).schema.names, {}
     for at, name in enumerate(names):
-        if not (with_words := [path for path, rows in files.items() if name in rows.schema.codes]):
+        if not (with_text := [path for path, rows in files.items() if name in rows.schema.codes]):
             continue
         for path, rows in files.items():
-            if path not in with_words and not np.isnan(rows.features[:, at]).all():
+            if path not in with_text and not np.isnan(rows.features[:, at]).all():
                 message = (
-                    f"{name} has words in {with_words[0]} and numbers in {path}. "
+                    f"{name} has text in {with_text[0]} and numbers in {path}. "
                     "Write it alike in both, or name it in --categorical."
                 )
                 raise InvalidInput("BAD_FEATURE", message)
-        words = sorted({word for path in with_words for word in files[path].schema.codes[name]})
-        codes[name] = {word: code for code, word in enumerate(words)}
+        categories = sorted(
+            {category for path in with_text for category in files[path].schema.codes[name]}
+        )
+        codes[name] = {category: code for code, category in enumerate(categories)}
     return Schema(names, codes)
 
 
@@ -114,7 +115,9 @@ def _recoded(rows: Trial, schema: Schema) -> Trial:
     for at in rows.schema.categorical:
         name, is_known = schema.names[at], ~np.isnan(features[:, at])
         old = rows.schema.codes[name]
-        new = np.array([schema.codes[name][word] for word in sorted(old, key=old.__getitem__)])
+        new = np.array(
+            [schema.codes[name][category] for category in sorted(old, key=old.__getitem__)]
+        )
         features[is_known, at] = new[features[is_known, at].astype(np.int64)]
     return replace(rows, schema=schema, features=features)
 
