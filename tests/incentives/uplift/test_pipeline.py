@@ -103,7 +103,7 @@ def test_a_collapse_in_the_later_period_is_named():
     study = study_of(campaign(5_000), "tree", later=later)
     assert said(study).count("'tree' collapses") == 2
     assert model_of(study).cautions[1].startswith("For the arm 'big', the model's Qini collapsed")
-    assert "does not reliably beat random targeting for any arm. Rely only on" in verdict(study)
+    assert "does not reliably beat random targeting for any arm. Use only the" in verdict(study)
 
 
 def test_consequences_of_the_treatment_are_named():

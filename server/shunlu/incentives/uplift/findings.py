@@ -51,7 +51,7 @@ def verdict(study: Study) -> str:
             f"Target {_arms(task, targetable)} with it, and keep a holdout to measure the gain."
         )
     elif effective := [arm for arm in arms if average_uplift(task, arm).low > 0]:
-        advice = f"Rely only on the average uplift, which is positive for {_arms(task, effective)}."
+        advice = f"Use only the average uplift, significant for {_arms(task, effective)}."
     else:
         advice = "No arm has a significantly positive average uplift either, so do not spend on it."
     return f"{found} {advice}"
@@ -164,7 +164,7 @@ def _choice(study: Study) -> str:
     share = "all" if study.task.trial is study.data.whole else "a random"
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
     if len(study.candidates) == 1:
-        why = "the only learner asked for"
+        why = "the only learner tried"
     elif best == study.chosen:
         why = "which had the lowest R-loss"
     else:

@@ -97,7 +97,7 @@ def verdict(figures: Figures) -> str:
     elif max(mpc["added_revenue"], once["added_revenue"]) <= flat["added_revenue"]:
         advice = "Planning by class gained nothing, so a flat subsidy will do."
     else:
-        advice = "Plan by class with `shunlu subsidy plan`, and replan to stay on target."
+        advice = "Plan by class with `shunlu subsidy plan` if that lead holds under other seeds."
     return (
         f"In this simulated run, replanning (mpc) added {mpc['added_revenue']:,.0f} of revenue "
         f"{spent}, while a flat subsidy added {flat['added_revenue']:,.0f}. {advice}"
