@@ -132,9 +132,9 @@ def test_a_mistake_is_named(home, command, message):
     assert message in shunlu("eta", *command.split()).error
 
 
-def train_and_promote(first_day, total_s):
+def train_and_promote(first_day, total_s, end="delivered_at"):
     """Trains on 400 deliveries, 50 a day, whose totals are total_s(number, merchant) ± 30 s."""
-    lines, random = ["order_id,merchant_id,placed_at,delivered_at"], Random(first_day)
+    lines, random = [f"order_id,merchant_id,placed_at,{end}"], Random(first_day)
     for n in range(400):
         merchant, placed_s = random.randrange(4), 1_772_424_000 + 86_400 * first_day + 1728 * n
         delivered_s = placed_s + total_s(n, merchant) + random.randint(-30, 30)
@@ -194,3 +194,11 @@ def test_a_loser_to_the_promoted_version_is_not_promoted(tmp_path, monkeypatch):
     assert "for the global median" in ran.out
     assert re.search(r"against \d\d\.\d for eta/1\. .* clearly worse", ran.error)
     assert promoted() == [1]
+
+
+def test_a_promoted_version_with_another_total_is_not_compared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not train_and_promote(0, usual_s, "reached_at").error
+    ran = train_and_promote(9, usual_s)
+    assert "not compared with eta/1: its total ends at reached_at" in ran.out
+    assert promoted() == [1, 2]
