@@ -41,7 +41,9 @@ class RandomTown:
         return Engine(self.roads, items, **self.settings)
 
     def place(self):
-        return self.random.choice(self._places) if self._chance(0.2) else self._new_place()
+        return (
+            self.random.choice(self._places) if self._with_probability(0.2) else self._new_place()
+        )
 
     def order(self, id, *, is_patient=False):
         return self._usable(self._order, id, is_patient)
@@ -71,7 +73,7 @@ class RandomTown:
             arrive_by_s=self._maybe(0.2, earliest_s + rng.uniform(0, 3 * self._crossing_s)),
             max_extra_ride_s=7200 if is_patient else self._maybe(0.3, rng.choice([0, 90, 900])),
             dwell_s=self._maybe(0.2, rng.choice([0, 200])),
-            rides_alone=self._chance(0.05),
+            rides_alone=self._with_probability(0.05),
             required_car_tags=self._some(TAGS, 0.03),
         )
 
@@ -79,10 +81,12 @@ class RandomTown:
         rng = self.random
         scene = rng.choice([Scene.ONE_OFF, *Scene])
         is_nearby = scene is Scene.NEARBY
-        is_under_way = stop_count % 2 == 1 or self._chance(0.2)
-        on_board = stop_count % 2 + 2 * (is_under_way and stop_count > 1 and self._chance(0.3))
+        is_under_way = stop_count % 2 == 1 or self._with_probability(0.2)
+        on_board = stop_count % 2 + 2 * (
+            is_under_way and stop_count > 1 and self._with_probability(0.3)
+        )
         riders = [
-            self.order(f"{id}-rider-{i}", is_patient=self._chance(0.7))
+            self.order(f"{id}-rider-{i}", is_patient=self._with_probability(0.7))
             for i in range((stop_count + on_board) // 2)
         ]
         riders[:on_board] = [
@@ -128,7 +132,7 @@ class RandomTown:
             a + b: {} if line in ring else self._street_tags()
             for line in lines
             for a, b in pairwise(line)
-            if line in ring or self._chance(0.8)
+            if line in ring or self._with_probability(0.8)
         }
         self._edges = list(ways)
         restrictions = []
@@ -137,7 +141,7 @@ class RandomTown:
             while len(run) < 3 and (onward := [way for way in ways if way[0] == run[-1][1]]):
                 run.append(rng.choice(onward))
             tags = {"restriction": rng.choice(["no_left_turn", "only_straight_on"])}
-            if len(run) == 3 and self._chance(0.4):
+            if len(run) == 3 and self._with_probability(0.4):
                 restrictions.append((start, [run[1]], run[2], tags))
             elif len(run) > 1:
                 restrictions.append((start, start[1], run[1], tags))
@@ -160,25 +164,29 @@ class RandomTown:
     def _new_place(self):
         rng = self.random
         while True:
-            a, b = rng.choice(self._streets if self._chance(0.25) else self._edges)
-            share = 0 if self._chance(0.2) else rng.random()
+            a, b = rng.choice(self._streets if self._with_probability(0.25) else self._edges)
+            share = 0 if self._with_probability(0.2) else rng.random()
             runs_east = ord(b) - ord(a) == 1 or (a, b) == ("z", "A")
             along_m = share * self._edge_m
             at = self._town.at(a, east_m=along_m * runs_east, north_m=-along_m * (not runs_east))
-            heading_deg = (rng.choice([0, 180]) + 90 * runs_east) if self._chance(0.2) else None
+            heading_deg = (
+                (rng.choice([0, 180]) + 90 * runs_east) if self._with_probability(0.2) else None
+            )
             place = Place(at.lat, (at.lng + 180) % 360 - 180, heading_deg)
             if not isinstance(attempt(self.roads.snap, place, "place"), InvalidInput):
                 return place
 
     def _person(self):
-        id = self.random.choice(PEOPLE) if self._chance(0.3) else ""
+        id = self.random.choice(PEOPLE) if self._with_probability(0.3) else ""
         return Person(id, self._some(PEOPLE, 0.08), self._some(TAGS, 0.6), self._some(TAGS, 0.03))
 
     def _some(self, names, share):
-        return tuple(name for name in self.random.sample(names, len(names)) if self._chance(share))
+        return tuple(
+            name for name in self.random.sample(names, len(names)) if self._with_probability(share)
+        )
 
     def _maybe(self, share, value):
-        return value if self._chance(share) else None
+        return value if self._with_probability(share) else None
 
-    def _chance(self, share):
+    def _with_probability(self, share):
         return self.random.random() < share

@@ -207,7 +207,7 @@ class Snapper:
     def dwell_s(self, order: Order) -> float:
         return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
-    def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
+    def tracked(self, trip: Trip, previous: Progress | None) -> Trip:
         """Returns the trip with its fix map-matched, given an earlier progress of the car."""
         if not trip.progress:
             return trip

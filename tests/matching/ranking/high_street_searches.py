@@ -28,7 +28,8 @@ def order_from(id, east_m, end="d", late_s=0, **fields):
 
 def matcher_of(items, repository=None, demotions=(), **one_off):
     settings = MatchingSettings(one_off=one_off)
-    rankers = Rankers(settings.ranking(), repository and live_models(repository), demotions)
+    rankers = Rankers(settings.ranking(), repository and live_models(repository))
+    rankers.use_demotions(demotions)
     matcher = Matcher.empty(RoadCosts(TOWN.roads, settings), settings, rankers)
     for item in items:
         matcher.add(item, NOW_S)

@@ -28,15 +28,12 @@ class _Generation:
 
 class Rankers:
     def __init__(
-        self,
-        scenes: Mapping[str, RankingSettings],
-        models: LiveModels | None = None,
-        demotions: Sequence[Demotion] = (),
+        self, scenes: Mapping[str, RankingSettings], models: LiveModels | None = None
     ) -> None:
         self.real_time = empty_real_time()
         self._scenes = scenes
         self._models = models
-        self._generation = _Generation(ModelSnapshot(), [], demotions)
+        self._generation = _Generation(ModelSnapshot(), [], ())
         self._refreshing = threading.Lock()
         if models:
             self.use(models.refresh(self.pinned_models([])), [])

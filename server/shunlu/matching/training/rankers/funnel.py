@@ -6,7 +6,6 @@ In matching's logs, the steps are clicked, accepted and completed.
 from dataclasses import replace
 
 import numpy as np
-from torch import Tensor, nn
 
 from shunlu.learning.deep.tabular import tabular_net
 from shunlu.learning.encoder import fit_encoder
@@ -14,21 +13,12 @@ from shunlu.learning.examples import Examples
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.funnel.network import FunnelRows, fit_funnel
 from shunlu.learning.model import TabularModel
+from shunlu.matching.training.rankers.neural import ScoreHead
 from shunlu.matching.training.rankers.position_bias import (
     PositionBias,
     RankingTask,
     estimate_position_bias,
 )
-
-
-class LastStep(nn.Module):
-    def __init__(self, probabilities: nn.Module) -> None:
-        super().__init__()
-        self.probabilities = probabilities
-
-    def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        probabilities: Tensor = self.probabilities(numbers, ids)
-        return probabilities[:, -1]
 
 
 def train(task: RankingTask) -> TabularModel:
@@ -48,7 +38,7 @@ def train(task: RankingTask) -> TabularModel:
     fitted = fit_funnel(Funnel(tuple(map(str, grades))), encoder, train, validation, task.seed)
     return tabular_net(
         encoder,
-        LastStep(fitted.network),
+        ScoreHead(fitted.network, lambda probabilities: probabilities[:, -1]),
         examples.features,
         "score",
         {

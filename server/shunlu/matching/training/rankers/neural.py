@@ -19,14 +19,15 @@ from shunlu.matching.training.rankers.position_bias import PositionBias, Ranking
 SCHEDULE = Schedule()
 
 
-class SigmoidHead(nn.Module):
-    def __init__(self, logits: nn.Module) -> None:
+class ScoreHead(nn.Module):
+    """Reduces a network's output to one score for each row."""
+
+    def __init__(self, network: nn.Module, score: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
-        self.logits = logits
+        self.network, self.score = network, score
 
     def forward(self, numbers: Tensor, ids: Tensor) -> Tensor:
-        logits: Tensor = self.logits(numbers, ids)
-        return logits.sigmoid().squeeze(1)
+        return self.score(self.network(numbers, ids))
 
 
 def train(
@@ -43,7 +44,7 @@ def train(
     )
     return tabular_net(
         encoder,
-        SigmoidHead(fitted.network),
+        ScoreHead(fitted.network, lambda logits: logits.sigmoid().squeeze(1)),
         examples.features,
         "score",
         {
