@@ -16,7 +16,7 @@ from shunlu.simulator.travel import TravelShop
 from shunlu.tables import ReadOptions, write_table
 from shunlu.travel.actions import Action
 from shunlu.travel.model import load_model
-from shunlu.travel.recall import Query, Recall
+from shunlu.travel.recall import Recall, RecommendQuery
 from shunlu.travel.training.indexing import recall_of
 from shunlu.travel.training.log import read_log
 from shunlu.travel.traveller import Traveller
@@ -68,7 +68,8 @@ def message(user_id: str, action: Action) -> pb.TravelAction:
 
 def index_recall(recall: Recall, by_user: dict[str, list[Action]], now_s: float) -> float:
     contexts = (
-        recall.context(Traveller(actions=each), Query(), now_s) for each in by_user.values()
+        recall.context(Traveller(actions=each), RecommendQuery(), now_s)
+        for each in by_user.values()
     )
     return recall_of(
         recall.towers.index, np.concatenate([recall.user_embedding(o) for o in contexts])

@@ -19,9 +19,9 @@ from shunlu.incentives.coupons.dictionary import Campaign, NoCoupon, dictionary_
 from shunlu.matching.ranking.learned import ALL_DAY, USER_EMBEDDING_NAMES
 from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Manifest, Version, read_version
-from shunlu.travel.actions import Action, Kind
+from shunlu.travel.actions import Action, ActionKind
 from shunlu.travel.popularity import Popularity
-from shunlu.travel.recall import Query
+from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.traveller import Traveller
 from tests.fuzz.damage import damaged_array, damaged_json, fuzz
@@ -114,10 +114,12 @@ def travel():
 
 def use_travel(model):
     items = model.recall.catalogue.items
-    traveller = Traveller(actions=[Action(0, Kind.CLICK, items[-1].id)])
+    traveller = Traveller(actions=[Action(0, ActionKind.CLICK, items[-1].id)])
     # A model that gives no finite score is refused for that call, and the call falls back.
     with suppress(InvalidInput):
-        found = model.recommend(traveller, Popularity(), Query(), RecommendSettings(), 1000.0)
+        found = model.recommend(
+            traveller, Popularity(), RecommendQuery(), RecommendSettings(), 1000.0
+        )
         assert {each.item_id for each in found} <= {item.id for item in items}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shunlu.geo import Place
 from shunlu.models.folder import open_model
-from shunlu.travel.actions import Action, Kind
+from shunlu.travel.actions import Action, ActionKind
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.model import load_model
@@ -33,7 +33,7 @@ CATALOGUE = Catalogue(ITEMS)
 
 
 def did(kind, item_id="", days_ago=0.0, **fields):
-    return Action(NOW - days_ago * DAY, Kind[kind.upper()], item_id, **fields)
+    return Action(NOW - days_ago * DAY, ActionKind[kind.upper()], item_id, **fields)
 
 
 def booked(item_id, in_days, nights, days_ago=40, **fields):

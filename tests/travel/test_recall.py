@@ -8,7 +8,7 @@ from shunlu.travel.calendar import Calendar
 from shunlu.travel.model import Channel
 from shunlu.travel.network_ranker import sliced_history
 from shunlu.travel.popularity import DecayedCounts, Popularity
-from shunlu.travel.recall import FEATURES, Query
+from shunlu.travel.recall import FEATURES, RecommendQuery
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.trips import TravelTrip
 from shunlu_kernels.travel_history import SLICES
@@ -35,7 +35,11 @@ def listed(*actions, item_counts=None, settings=None, ranking=model, **query):
     popularity = Popularity()
     popularity.put(item_counts or {})
     found = ranking().recommend(
-        traveller(*actions), popularity, Query(**query), RecommendSettings(**settings or {}), NOW
+        traveller(*actions),
+        popularity,
+        RecommendQuery(**query),
+        RecommendSettings(**settings or {}),
+        NOW,
     )
     assert [each.score for each in found] == sorted((each.score for each in found), reverse=True)
     return {each.item_id: each.channels for each in found}
@@ -109,7 +113,7 @@ def test_a_shortlist_longer_than_the_networks_list_is_scored_alike():
 def test_features_by_hand():
     recall = model().recall
     actions = [did("visit", "inn", 14), did("visit", "inn", 7), did("click", "dive", 0)]
-    context = recall.context(traveller(*actions), Query(place=BEIJING), NOW)
+    context = recall.context(traveller(*actions), RecommendQuery(place=BEIJING), NOW)
     table = Popularity().table(CATALOGUE, NOW)
     (row,) = recall.features(context, recall.user_embedding(context), table, np.array([1]))
     inn = dict(zip(FEATURES, row.tolist(), strict=True))

@@ -19,7 +19,7 @@ from shunlu.store.sqlite import SqliteStore
 from shunlu.travel.arms import check_experiments, pinned_models
 from shunlu.travel.model import load_model
 from shunlu.travel.popularity import NO_COUNTS, DecayedCounts
-from shunlu.travel.recall import Query
+from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.recommender import Recommender, Treatment
 from shunlu.travel.settings import TravelSettings
 from shunlu.travel.training.log import ActionLog
@@ -71,7 +71,10 @@ def some_actions(users=("ann", "bob", "cyd")):
 
 def features(traveller, popularity):
     recall = model().recall
-    context, table = recall.context(traveller, Query(), NOW), popularity.table(CATALOGUE, NOW)
+    context, table = (
+        recall.context(traveller, RecommendQuery(), NOW),
+        popularity.table(CATALOGUE, NOW),
+    )
     return recall.features(context, recall.user_embedding(context), table, np.arange(len(ITEMS)))
 
 
@@ -169,7 +172,7 @@ def test_without_a_model_states_work_and_recommending_says_what_to_train(tmp_pat
         assert recommender.record([("ann", did("click", "inn"))], NOW) == [Treatment.KEPT]
         assert recommender.state("ann", NOW).interactions == 1
         with pytest.raises(Unsupported, match="shunlu travel train"):
-            recommender.recommend("ann", Query(), NOW)
+            recommender.recommend("ann", RecommendQuery(), NOW)
 
 
 def experiment(name="trial", unit="user", **settings):
@@ -185,7 +188,7 @@ def test_an_experiment_gives_each_user_the_model_of_their_arm(tmp_path):
         experiments.start(trial, lambda _: None, NOW)
 
         def answers():
-            found = (recommender.recommend(f"u{n}", Query(), NOW) for n in range(12))
+            found = (recommender.recommend(f"u{n}", RecommendQuery(), NOW) for n in range(12))
             return {(*each.arms, each.model, each.fallback) for each in found}
 
         assert answers() == {("trial=old", model(), ""), ("trial=new", sample_model(), "")}

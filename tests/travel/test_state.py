@@ -3,7 +3,7 @@ import random
 import pytest
 
 from shunlu.geo import Place
-from shunlu.travel.actions import Kind, Purpose
+from shunlu.travel.actions import ActionKind, Purpose
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.interests import PriceTier, habits, interests, price_tier
 from shunlu.travel.points import place_of
@@ -147,4 +147,4 @@ def test_order_and_repeats_change_nothing_even_when_the_groups_overflow():
 def test_a_flood_of_clicks_pushes_out_no_booking():
     found = state(booked("palace", 3, 2), *(did("click", "inn", n / 1000) for n in range(1000)))
     assert found.phase is Phase.BEFORE
-    assert sum(action.kind is Kind.CLICK for action in found.traveller.actions) == 400
+    assert sum(action.kind is ActionKind.CLICK for action in found.traveller.actions) == 400

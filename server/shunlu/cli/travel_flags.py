@@ -12,7 +12,7 @@ from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.tables import ReadOptions
-    from shunlu.travel.actions import Kind
+    from shunlu.travel.actions import ActionKind
     from shunlu.travel.training.impressions import Steps
     from shunlu.travel.training.log import ActionLog
     from shunlu.travel.training.pipeline import TravelTrainOptions
@@ -74,7 +74,7 @@ class TravelTrainFlags:
         return read_log(actions, self.items, reading, action_names(self.action)), training
 
 
-def action_names(pairs: list[str] | None) -> dict[str, "Kind"]:
+def action_names(pairs: list[str] | None) -> dict[str, "ActionKind"]:
     from shunlu.travel.training.log import KINDS
 
     listed = _pairs(pairs, KINDS, "--action")

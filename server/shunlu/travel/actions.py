@@ -16,7 +16,7 @@ _LAST_START_S = 4_133_980_800
 FACETS = ("category", "destination", "activity")
 
 
-class Kind(IntEnum):
+class ActionKind(IntEnum):
     """The kinds of action. Their numbers are stored, and are those of the API."""
 
     VIEW = 1  # The item was shown: an impression.
@@ -40,26 +40,26 @@ class Purpose(IntEnum):
 
 
 # These weights say how much interest each kind of action shows.
-STRENGTH = dict.fromkeys(Kind, 1.0) | {
-    Kind.VIEW: 0.05,
-    Kind.WISH: 2.0,
-    Kind.CART: 3.0,
-    Kind.BUY: 4.0,
-    Kind.VISIT: 4.0,
-    Kind.LOCATION: 0.0,
-    Kind.CANCEL: 0.0,
+STRENGTH = dict.fromkeys(ActionKind, 1.0) | {
+    ActionKind.VIEW: 0.05,
+    ActionKind.WISH: 2.0,
+    ActionKind.CART: 3.0,
+    ActionKind.BUY: 4.0,
+    ActionKind.VISIT: 4.0,
+    ActionKind.LOCATION: 0.0,
+    ActionKind.CANCEL: 0.0,
 }
-WITHOUT_ITEM = frozenset((Kind.SEARCH, Kind.LOCATION))
+WITHOUT_ITEM = frozenset((ActionKind.SEARCH, ActionKind.LOCATION))
 # An interaction is something that the user does with an item, so an impression is not one.
-INTERACTIONS = frozenset(Kind) - WITHOUT_ITEM - {Kind.VIEW, Kind.CANCEL}
-PURCHASES = frozenset((Kind.BUY, Kind.VISIT))
+INTERACTIONS = frozenset(ActionKind) - WITHOUT_ITEM - {ActionKind.VIEW, ActionKind.CANCEL}
+PURCHASES = frozenset((ActionKind.BUY, ActionKind.VISIT))
 
 
 class Action(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """An action is stored by position, so a new field goes last."""
 
     time_s: float
-    kind: Kind
+    kind: ActionKind
     item_id: str = ""
     place: Place | None = None
     """A location or a visit has the user's place. Other kinds have the item's or the trip's."""
@@ -86,7 +86,7 @@ def checked(action: Action) -> Action:
         check_id(action.item_id, "item_id")
     elif action.item_id:
         action = msgspec.structs.replace(action, item_id="")
-    if action.kind is Kind.LOCATION and action.place is None:
+    if action.kind is ActionKind.LOCATION and action.place is None:
         raise InvalidInput("MISSING_PLACE", "a location needs one.", "place")
     for facet, topic in zip(FACETS, action.topics, strict=True):
         if topic:

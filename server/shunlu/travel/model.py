@@ -12,13 +12,13 @@ from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
 from shunlu.models.runtime import Model
-from shunlu.travel.actions import Action, Kind
+from shunlu.travel.actions import Action, ActionKind
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.index import ItemIndex
 from shunlu.travel.network_ranker import NetworkRanker
 from shunlu.travel.popularity import HALF_LIVES_S, Popularity
-from shunlu.travel.recall import FEATURES, Query, Recall
+from shunlu.travel.recall import FEATURES, Recall, RecommendQuery
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.towers import Towers, Vocabulary
 from shunlu.travel.traveller import Traveller
@@ -68,7 +68,7 @@ class TravelModel:
         self,
         traveller: Traveller,
         popularity: Popularity,
-        query: Query,
+        query: RecommendQuery,
         settings: RecommendSettings,
         now_s: float,
     ) -> list[Recommendation]:
@@ -112,8 +112,8 @@ def load_model(version: Version) -> TravelModel:
     try:
         recall = _recall(version.arrays, parameters)
         model = TravelModel(str(version), recall, parameters, version.onnx)
-        traveller = Traveller(actions=[Action(0, Kind.CLICK, recall.catalogue.items[0].id)])
-        model.recommend(traveller, Popularity(), Query(), RecommendSettings(), 0.0)
+        traveller = Traveller(actions=[Action(0, ActionKind.CLICK, recall.catalogue.items[0].id)])
+        model.recommend(traveller, Popularity(), RecommendQuery(), RecommendSettings(), 0.0)
     except (LookupError, ValueError, TypeError, msgspec.MsgspecError) as error:
         message = f"{version} has missing or wrong arrays: {error}."
         raise InvalidInput("BAD_MODEL", message) from error

@@ -34,7 +34,7 @@ _NO_VECTORS = np.zeros((1, 0), np.float32)
 
 
 @dataclass(frozen=True)
-class Query:
+class RecommendQuery:
     limit: int = 10
     place: Place | None = None
     trip: TravelTrip | None = None
@@ -47,7 +47,7 @@ class Query:
 class QueryContext(NamedTuple):
     """What recall and ranking know about the user and the time of one query."""
 
-    query: Query
+    query: RecommendQuery
     state: TravellerState
     trip: TravelTrip | None
     """Items must be reachable during this trip."""
@@ -77,7 +77,7 @@ class Recall:
     def prior_totals(self) -> list[float]:
         return list(self.prior.sum(axis=1).tolist())
 
-    def context(self, traveller: Traveller, query: Query, now_s: float) -> QueryContext:
+    def context(self, traveller: Traveller, query: RecommendQuery, now_s: float) -> QueryContext:
         state = state_of(traveller, self.catalogue, self.calendar, now_s, query.place)
         trip = None
         if query.trip:

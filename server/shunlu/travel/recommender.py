@@ -9,12 +9,12 @@ from typing import NamedTuple
 from shunlu.errors import Exhausted, InvalidInput, Unsupported
 from shunlu.experiments.design import Experiment
 from shunlu.platform import Domain, Platform
-from shunlu.travel.actions import Action, Kind
+from shunlu.travel.actions import Action, ActionKind
 from shunlu.travel.arms import pinned_models, settings_for
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.model import KIND, Recommendation, TravelModel
-from shunlu.travel.recall import Query
+from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.settings import TravelSettings
 from shunlu.travel.state import TravellerState, state_of
 from shunlu.travel.traveller import Traveller
@@ -71,7 +71,7 @@ class Recommender(Domain):
     def state(self, user_id: str, now_s: float) -> TravellerState:
         return state_of(self.travellers.read(user_id, now_s), *self.catalogue_and_calendar(), now_s)
 
-    def recommend(self, user_id: str, query: Query, now_s: float) -> RecommendResult:
+    def recommend(self, user_id: str, query: RecommendQuery, now_s: float) -> RecommendResult:
         settings, arms = settings_for(user_id, self._settings, self._experiments.running())
         loaded = self._models()
         wanted = loaded.find(settings.model, TravelModel)
@@ -108,13 +108,15 @@ class Recommender(Domain):
 def _treatments(
     actions: Sequence[Action], kept: Sequence[bool], traveller: Traveller, catalogue: Catalogue
 ) -> list[Treatment]:
-    clicked_s = {a.item_id: a.time_s for a in reversed(traveller.actions) if a.kind is Kind.CLICK}
+    clicked_s = {
+        a.item_id: a.time_s for a in reversed(traveller.actions) if a.kind is ActionKind.CLICK
+    }
 
     def treatment(action: Action) -> Treatment:
         if action.item_id and len(catalogue) and action.item_id not in catalogue.rows:
             return Treatment.UNKNOWN_ITEM
         is_clicked = action.item_id in clicked_s and clicked_s[action.item_id] <= action.time_s
-        if action.kind is Kind.BUY and not is_clicked:
+        if action.kind is ActionKind.BUY and not is_clicked:
             return Treatment.PURCHASE_WITHOUT_CLICK
         return Treatment.KEPT
 

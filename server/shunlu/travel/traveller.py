@@ -9,7 +9,7 @@ from struct import Struct
 import msgspec
 import numpy as np
 
-from shunlu.travel.actions import INTERACTIONS, PURCHASES, STRENGTH, Action, Kind
+from shunlu.travel.actions import INTERACTIONS, PURCHASES, STRENGTH, Action, ActionKind
 from shunlu.travel.points import point_of
 from shunlu.units import DAY_S
 from shunlu_kernels.travel_history import ACTION, StructArray
@@ -26,23 +26,23 @@ class ActionGroup(IntEnum):
 
 
 CAPACITY = (100, 400, 50, 200, 500, 240)
-_GROUP = dict.fromkeys(Kind, ActionGroup.BROWSING) | {
-    Kind.VIEW: ActionGroup.VIEWS,
-    Kind.SEARCH: ActionGroup.SEARCHES,
-    Kind.BUY: ActionGroup.BOOKINGS,
-    Kind.CANCEL: ActionGroup.BOOKINGS,
-    Kind.VISIT: ActionGroup.VISITS,
-    Kind.LOCATION: ActionGroup.LOCATIONS,
+_GROUP = dict.fromkeys(ActionKind, ActionGroup.BROWSING) | {
+    ActionKind.VIEW: ActionGroup.VIEWS,
+    ActionKind.SEARCH: ActionGroup.SEARCHES,
+    ActionKind.BUY: ActionGroup.BOOKINGS,
+    ActionKind.CANCEL: ActionGroup.BOOKINGS,
+    ActionKind.VISIT: ActionGroup.VISITS,
+    ActionKind.LOCATION: ActionGroup.LOCATIONS,
 }
 _KIND_FIELDS = {
     kind: (
         STRENGTH[kind],
         kind in INTERACTIONS,
-        kind in (Kind.CART, Kind.WISH),
+        kind in (ActionKind.CART, ActionKind.WISH),
         kind in PURCHASES,
-        kind in (Kind.LOCATION, Kind.VISIT),
+        kind in (ActionKind.LOCATION, ActionKind.VISIT),
     )
-    for kind in Kind
+    for kind in ActionKind
 }
 
 
@@ -119,7 +119,11 @@ def identity(action: Action) -> tuple[object, ...]:
 
 
 def _slot(action: Action) -> object:
-    return action.time_s // _LOCATION_SLOT_S if action.kind is Kind.LOCATION else identity(action)
+    return (
+        action.time_s // _LOCATION_SLOT_S
+        if action.kind is ActionKind.LOCATION
+        else identity(action)
+    )
 
 
 def _packed(action: Action) -> bytes:

@@ -6,7 +6,7 @@ from enum import IntEnum
 import msgspec
 
 from shunlu.geo import Place
-from shunlu.travel.actions import Action, Kind, Purpose
+from shunlu.travel.actions import Action, ActionKind, Purpose
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.units import DAY_S
@@ -46,7 +46,7 @@ def active_bookings(buys_and_cancels: Sequence[Action]) -> list[Action]:
     """A cancellation undoes the item's last purchase; with a start, the one of that start."""
     bookings = []
     for action in buys_and_cancels:
-        if action.kind is Kind.BUY:
+        if action.kind is ActionKind.BUY:
             bookings.append(action)
             continue
         for booking in reversed(bookings):

@@ -3,7 +3,7 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.tables import ReadOptions
-from shunlu.travel.actions import Kind
+from shunlu.travel.actions import ActionKind
 from shunlu.travel.catalogue import Item
 from shunlu.travel.training.log import read_log
 from shunlu.travel.training.log_summary import describe_log, missing_signals
@@ -31,7 +31,7 @@ def read(tmp_path, actions, items=None, **spellings):
 
 def test_each_fault_is_treated_and_counted(tmp_path):
     items = "id,latitude,lon,price,Stars,available\na,1,2,30,Five,no\na,,,,,\nb,0,0,,,\nc,99,2,,,\n"
-    log = read(tmp_path, DIRTY, items, **{"4": Kind.WISH})
+    log = read(tmp_path, DIRTY, items, **{"4": ActionKind.WISH})
     kinds = [(user, action.kind.name) for user, action in log.entries]
     assert kinds == [
         ("007", "CLICK"),
@@ -63,9 +63,12 @@ def test_each_fault_is_treated_and_counted(tmp_path):
 
 def test_views_with_no_clicks_are_page_views_unless_the_user_says_otherwise(tmp_path):
     text = "user_id,item_id,time,action\nu,a,2024-01-01,view\nu,a,2024-01-02,buy\n"
-    assert read(tmp_path, text).kinds() == {Kind.CLICK, Kind.BUY}
-    assert read(tmp_path, text, view=Kind.VIEW).kinds() == {Kind.VIEW, Kind.BUY}
-    assert read(tmp_path, text.replace("view", "impression")).kinds() == {Kind.VIEW, Kind.BUY}
+    assert read(tmp_path, text).kinds() == {ActionKind.CLICK, ActionKind.BUY}
+    assert read(tmp_path, text, view=ActionKind.VIEW).kinds() == {ActionKind.VIEW, ActionKind.BUY}
+    assert read(tmp_path, text.replace("view", "impression")).kinds() == {
+        ActionKind.VIEW,
+        ActionKind.BUY,
+    }
 
 
 def test_a_log_with_nothing_to_learn_from_is_refused(tmp_path):

@@ -13,9 +13,9 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
 from shunlu.learning.promotion import MIN_UNITS, Holdout
 from shunlu.models.repository import Version
-from shunlu.travel.actions import Kind
+from shunlu.travel.actions import ActionKind
 from shunlu.travel.model import TravelModel, load_model
-from shunlu.travel.recall import Query
+from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.training.log import ActionLog
 from shunlu.travel.training.replay import Replay, ReplayStep
@@ -78,7 +78,7 @@ def evaluate(log: ActionLog, model: TravelModel, settings: RecommendSettings) ->
     hits: dict[bool, dict[str, list[bool]]] = {False: defaultdict(list), True: defaultdict(list)}
 
     def top_lists(step: ReplayStep, only_new: bool) -> Mapping[str, Collection[int | None]]:
-        query = Query(limit=TOP, only_new=only_new)
+        query = RecommendQuery(limit=TOP, only_new=only_new)
         best = model.recommend(step.traveller, replay.popularity, query, settings, step.time_s)
         # A stored version has a catalogue of its own.
         served = {catalogue.rows.get(each.item_id): each.channels for each in best}
@@ -110,7 +110,7 @@ def evaluate(log: ActionLog, model: TravelModel, settings: RecommendSettings) ->
     users = np.unique(user_ids, return_inverse=True)[1]
     # A ranker of impressions predicts conversion, and not the next action. OWN wins that with no
     # skill, since a cart or a purchase follows a click on the same item.
-    rivals = [POPULAR] if Kind.VIEW in log.kinds() else [POPULAR, OWN]
+    rivals = [POPULAR] if ActionKind.VIEW in log.kinds() else [POPULAR, OWN]
     baseline = max(rivals, key=lambda name: all_hits[name].sum())
     return RecallEvaluation(users, times_s, is_first, all_hits, new_hits, channels, baseline)
 

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.learning.funnel import SHOPPING, Funnel
-from shunlu.travel.actions import Kind
+from shunlu.travel.actions import ActionKind
 from shunlu.travel.training.log import ActionLog
 from shunlu.units import DAY_S
 
-Steps = Mapping[str, frozenset[Kind]]
+Steps = Mapping[str, frozenset[ActionKind]]
 
 STEPS: Steps = {
-    "click": frozenset((Kind.CLICK,)),
-    "micro": frozenset((Kind.REVIEW, Kind.QUESTION, Kind.CHAT)),
-    "deciding": frozenset((Kind.CART, Kind.WISH)),
-    "buy": frozenset((Kind.BUY, Kind.VISIT)),
+    "click": frozenset((ActionKind.CLICK,)),
+    "micro": frozenset((ActionKind.REVIEW, ActionKind.QUESTION, ActionKind.CHAT)),
+    "deciding": frozenset((ActionKind.CART, ActionKind.WISH)),
+    "buy": frozenset((ActionKind.BUY, ActionKind.VISIT)),
 }
 WINDOW_S = 7 * DAY_S
 # A step with fewer positives is too noisy to learn.
@@ -43,7 +43,7 @@ def labelled_impressions(log: ActionLog, steps: Steps, from_s: float) -> Labelle
         pair = user_id, action.item_id
         if action.item_id not in log.catalogue.rows:
             continue
-        if action.kind is Kind.VIEW:
+        if action.kind is ActionKind.VIEW:
             latest[pair] = len(keys)
             keys.append((*pair, action.time_s))
         elif taken := [step for step, kinds in steps.items() if action.kind in kinds]:
@@ -62,7 +62,7 @@ def labelled_impressions(log: ActionLog, steps: Steps, from_s: float) -> Labelle
     happened = {step: np.isin(used, list(numbers)) for step, numbers in followed.items()}
     if not (common := {step for step in steps if happened[step].sum() >= MIN_PER_STEP}):
         return None
-    funnel = SHOPPING.keeping({"click", *common} if Kind.CLICK in log.kinds() else common)
+    funnel = SHOPPING.keeping({"click", *common} if ActionKind.CLICK in log.kinds() else common)
     labels = funnel.label(happened)
     notes = labels.notes
     if uncredited:

@@ -9,11 +9,11 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.experiments.analysis import lift
 from shunlu.experiments.design import Experiment
-from shunlu.travel.actions import PURCHASES, Kind
+from shunlu.travel.actions import PURCHASES, ActionKind
 from shunlu.travel.arms import SCENE
 from shunlu.travel.training.log import ActionLog
 
-_METRICS = {"clicks per user": {Kind.CLICK}, "purchases per user": PURCHASES}
+_METRICS = {"clicks per user": {ActionKind.CLICK}, "purchases per user": PURCHASES}
 
 
 def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
@@ -21,8 +21,8 @@ def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
     if experiment.scene != SCENE:
         message = f"{experiment.name} is on {experiment.scene}. Use `shunlu experiment report`."
         raise InvalidInput("BAD_EXPERIMENT", message)
-    before: dict[str, Counter[Kind]] = defaultdict(Counter)
-    during: dict[str, Counter[Kind]] = defaultdict(Counter)
+    before: dict[str, Counter[ActionKind]] = defaultdict(Counter)
+    during: dict[str, Counter[ActionKind]] = defaultdict(Counter)
     for user_id, action in log.entries:
         if action.time_s <= (experiment.stopped_s or inf):
             (before if action.time_s < experiment.started_s else during)[user_id][action.kind] += 1

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.split import split_by_time
-from shunlu.travel.actions import Kind
+from shunlu.travel.actions import ActionKind
 from shunlu.travel.network_ranker import sliced_history
-from shunlu.travel.recall import Query, Recall
+from shunlu.travel.recall import Recall, RecommendQuery
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.training.impressions import LabelledImpressions
 from shunlu.travel.training.replay import Replay
@@ -51,7 +51,7 @@ def recalled_lists(
     for _, time_s, traveller, _, targets in replay.steps():
         if time_s < from_s or not targets or random.random() * requests * LENGTH > MAX_ROWS:
             continue
-        context = recall.context(traveller, Query(), time_s)
+        context = recall.context(traveller, RecommendQuery(), time_s)
         rows, _, features = recall.candidates(context, replay.popularity, settings)
         labels = (rows[:, None] == targets).any(axis=1)
         if labels.any():
@@ -78,11 +78,11 @@ def impression_lists(
     for user_id, time_s, traveller, actions, _ in replay.steps():
         if (user_id, time_s) not in pages or random.random() * len(shown.rows) > MAX_ROWS:
             continue
-        ids = [a.item_id for a in actions if a.kind is Kind.VIEW and a.item_id in rows]
+        ids = [a.item_id for a in actions if a.kind is ActionKind.VIEW and a.item_id in rows]
         page = np.array([rows[item_id] for item_id in ids], np.int64)
         labels = shown.labels[[shown.rows[user_id, item_id, time_s] for item_id in ids]]
         table = replay.popularity.table(recall.catalogue, time_s)
-        context = recall.context(traveller, Query(), time_s)
+        context = recall.context(traveller, RecommendQuery(), time_s)
         embedding = recall.user_embedding(context)
         # The feature `tower_gap` is relative to the best of the shortlist, as it is when served.
         shortlist, _ = recall.shortlist(context, embedding, table, settings)

@@ -13,7 +13,7 @@ from shunlu.learning.split import split_by_time
 from shunlu.limits import check_id
 from shunlu.tables import Column, ReadOptions, Rows, read_rows
 from shunlu.tables.columns import bare
-from shunlu.travel.actions import INTERACTIONS, Action, Kind, Purpose, checked, normalised
+from shunlu.travel.actions import INTERACTIONS, Action, ActionKind, Purpose, checked, normalised
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.training.items import (
     ATTRIBUTES,
@@ -36,14 +36,14 @@ COLUMNS = [
     Column("purpose", "text", False),
     Column("traits", "text", False),
 ]
-KINDS = {kind.name.lower(): kind for kind in Kind}
+KINDS = {kind.name.lower(): kind for kind in ActionKind}
 _SYNONYMS = {
-    Kind.VIEW: ("impression", "shown", "exposure"),
-    Kind.CLICK: ("pv", "pageview"),
-    Kind.CART: ("addtocart",),
-    Kind.WISH: ("wishlist", "fav", "favorite", "favourite", "collect"),
-    Kind.BUY: ("purchase", "book", "booking", "order", "transaction"),
-    Kind.VISIT: ("checkin",),
+    ActionKind.VIEW: ("impression", "shown", "exposure"),
+    ActionKind.CLICK: ("pv", "pageview"),
+    ActionKind.CART: ("addtocart",),
+    ActionKind.WISH: ("wishlist", "fav", "favorite", "favourite", "collect"),
+    ActionKind.BUY: ("purchase", "book", "booking", "order", "transaction"),
+    ActionKind.VISIT: ("checkin",),
 }
 _SPELLINGS = KINDS | {name: kind for kind, names in _SYNONYMS.items() for name in names}
 _PURPOSES = {"": Purpose.UNKNOWN, "business": Purpose.BUSINESS, "leisure": Purpose.LEISURE}
@@ -60,7 +60,7 @@ class ActionLog:
     """These count the rows that were read, and those with each kind of fault."""
     notes: Sequence[str]
 
-    def kinds(self) -> set[Kind]:
+    def kinds(self) -> set[ActionKind]:
         return {action.kind for _, action in self.entries}
 
     def split_s(self, share: float) -> float:
@@ -82,7 +82,7 @@ class ActionLog:
 
 
 def read_log(
-    path: Path, items: Path | None, reading: ReadOptions, names: Mapping[str, Kind] = {}
+    path: Path, items: Path | None, reading: ReadOptions, names: Mapping[str, ActionKind] = {}
 ) -> ActionLog:
     """`names` adds the user's own names of actions. Without `items`, the log supplies them."""
     reading.check_renames(actions=COLUMNS, items=ITEM_COLUMNS)
@@ -101,7 +101,7 @@ def read_log(
     spellings = map(bare, set(rows.table.texts("action")))
     if not rows.table.has("action"):
         notes.append("The log has no column `action`, so each row counts as a visit.")
-    elif Kind.CLICK not in kinds and "view" not in names and "view" in spellings:
+    elif ActionKind.CLICK not in kinds and "view" not in names and "view" in spellings:
         # Many logs say "view" when the item's page was opened.
         entries = [(user, _view_as_click(action)) for user, action in entries]
         notes.append(
@@ -122,13 +122,13 @@ def read_log(
     return ActionLog(entries, catalogue, counts, notes)
 
 
-def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, Kind]) -> dict[int, Entry]:
+def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, ActionKind]) -> dict[int, Entry]:
     if not rows.table.has("item_id"):
         message = f"{rows.table.path} has no column item_id. Name yours with --column item_id=NAME."
         raise InvalidInput("MISSING_COLUMN", message)
     kind_of = {cell: kinds.get(bare(cell)) for cell in set(rows.table.texts("action"))}
     if not rows.table.has("action"):
-        kind_of = {"": Kind.VISIT}
+        kind_of = {"": ActionKind.VISIT}
 
     def entry(row: int) -> Entry:
         user_id, spelling = rows.text("user_id", row), rows.text("action", row)
@@ -162,7 +162,11 @@ def _identity(entry: Entry) -> tuple[object, ...]:
 
 
 def _view_as_click(action: Action) -> Action:
-    return msgspec.structs.replace(action, kind=Kind.CLICK) if action.kind is Kind.VIEW else action
+    return (
+        msgspec.structs.replace(action, kind=ActionKind.CLICK)
+        if action.kind is ActionKind.VIEW
+        else action
+    )
 
 
 def _items_in(entries: Sequence[Entry], prices: Sequence[float | None]) -> list[Item]:
@@ -187,8 +191,8 @@ def _faults(entries: Sequence[Entry], catalogue: Catalogue) -> Counter[str]:
     clicked = set()
     for user_id, action in entries:
         counts["unknown_item"] += bool(action.item_id) and action.item_id not in catalogue.rows
-        if action.kind is Kind.CLICK:
+        if action.kind is ActionKind.CLICK:
             clicked.add((user_id, action.item_id))
-        elif action.kind is Kind.BUY:
+        elif action.kind is ActionKind.BUY:
             counts["purchase_without_click"] += (user_id, action.item_id) not in clicked
     return counts

@@ -1,6 +1,6 @@
 """What a command prints about a log: its size, its faults, and the signals that it lacks."""
 
-from shunlu.travel.actions import FACETS, Kind
+from shunlu.travel.actions import FACETS, ActionKind
 from shunlu.travel.training.log import ActionLog
 
 _FAULTS = {
@@ -17,16 +17,16 @@ def missing_signals(log: ActionLog) -> list[str]:
     kinds, items = log.kinds(), log.catalogue.items
     actions = [action for _, action in log.entries]
     has = {
-        "impressions": Kind.VIEW in kinds,
-        "clicks": Kind.CLICK in kinds,
-        "micro actions": bool(kinds & {Kind.REVIEW, Kind.QUESTION, Kind.CHAT}),
-        "carts and wishes": bool(kinds & {Kind.CART, Kind.WISH}),
-        "purchases": Kind.BUY in kinds,
-        "searches": Kind.SEARCH in kinds,
+        "impressions": ActionKind.VIEW in kinds,
+        "clicks": ActionKind.CLICK in kinds,
+        "micro actions": bool(kinds & {ActionKind.REVIEW, ActionKind.QUESTION, ActionKind.CHAT}),
+        "carts and wishes": bool(kinds & {ActionKind.CART, ActionKind.WISH}),
+        "purchases": ActionKind.BUY in kinds,
+        "searches": ActionKind.SEARCH in kinds,
         "users' places": any(
             (log.catalogue.find(action.item_id) or action).place or action.place
             for action in actions
-            if action.kind in (Kind.LOCATION, Kind.VISIT)
+            if action.kind in (ActionKind.LOCATION, ActionKind.VISIT)
         ),
         "trip dates": any(action.start_s is not None for action in actions),
         "times of day": len({action.time_s % 3600 for action in actions}) > 1

@@ -16,7 +16,7 @@ from shunlu.learning.deep.layers import embedding
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.parity import check_parity
 from shunlu.learning.split import split_by_time
-from shunlu.travel.recall import CONTEXT, Query, Recall
+from shunlu.travel.recall import CONTEXT, Recall, RecommendQuery
 from shunlu.travel.towers import (
     USER_TOKENS,
     Towers,
@@ -152,7 +152,7 @@ def _examples(
         rows = [row for row in rows if interactions[user_id, row] <= MAX_PER_PAIR]
         # The sample spans the whole log, since the first fit sees only its earlier part.
         if rows and (not examples or random.random() * len(log.entries) <= MAX_EXAMPLES):
-            inputs = recall.context(traveller, Query(), time_s).tower_inputs()
+            inputs = recall.context(traveller, RecommendQuery(), time_s).tower_inputs()
             examples += [(time_s, *inputs, row) for row in rows]
     times_s, contexts, bags, latest, action_features, targets = zip(*examples, strict=True)
     # An item that is never a target gets no embedding for its id.

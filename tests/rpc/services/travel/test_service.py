@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from shunlu.simulator.travel import CITIES
-from shunlu.travel.actions import Kind, Purpose
+from shunlu.travel.actions import ActionKind, Purpose
 from shunlu.travel.interests import PriceTier
 from shunlu.travel.state import Stage, Whereabouts
 from shunlu.travel.trips import Phase
@@ -208,7 +208,7 @@ def test_bad_requests(travel, request_, reason, field):
 
 
 def test_the_domains_numbers_are_the_apis():
-    pairs = {Kind: pb.TravelAction.Kind, Purpose: pb.TravelTrip.Purpose, Stage: State.Stage}
+    pairs = {ActionKind: pb.TravelAction.Kind, Purpose: pb.TravelTrip.Purpose, Stage: State.Stage}
     pairs |= {Whereabouts: State.Whereabouts, Phase: State.Phase, PriceTier: State.PriceTier}
     for ours, theirs in pairs.items():
         for each in ours:

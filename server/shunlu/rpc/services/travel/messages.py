@@ -6,12 +6,12 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import check_at_most, check_id
 from shunlu.rpc.services.converters import place_message, seconds, stamp
-from shunlu.travel.actions import Action, Kind, Purpose, check_dates, checked, normalised
+from shunlu.travel.actions import Action, ActionKind, Purpose, check_dates, checked, normalised
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue
 from shunlu.travel.interests import habits, interests, price_tier
 from shunlu.travel.points import place_of
-from shunlu.travel.recall import Query
+from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.settings import MAX_SHORTLIST
 from shunlu.travel.state import Stage, TravellerState
 from shunlu.travel.trips import TravelTrip, end_of
@@ -20,7 +20,7 @@ from shunlu.v1 import travel_pb2 as pb
 
 MAX_AHEAD_S = 300
 
-_KINDS = {kind.value: kind for kind in Kind}
+_KINDS = {kind.value: kind for kind in ActionKind}
 _PURPOSES = {purpose.value: purpose for purpose in Purpose}
 _Reply = pb.GetUserStateResponse
 
@@ -49,12 +49,12 @@ def parse_action(sent: pb.TravelAction, datum: Datum, now_s: float) -> tuple[str
     return sent.user_id, checked(action)
 
 
-def parse_query(sent: pb.RecommendRequest, datum: Datum, now_s: float) -> Query:
+def parse_query(sent: pb.RecommendRequest, datum: Datum, now_s: float) -> RecommendQuery:
     if sent.user_id:
         check_id(sent.user_id, "user_id")
     check_at_most(sent.limit, MAX_SHORTLIST, "items", "limit")
-    return Query(
-        limit=sent.limit or Query.limit,
+    return RecommendQuery(
+        limit=sent.limit or RecommendQuery.limit,
         place=_place(sent, datum),
         trip=_planned_trip(sent.trip, datum, now_s) if sent.HasField("trip") else None,
         anywhere=sent.anywhere,
