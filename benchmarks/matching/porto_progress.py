@@ -170,11 +170,11 @@ def report(name: str, readings: list[Floats], nearest: list[Floats]) -> None:
 
 def validation_set(data: Path) -> list[TaxiTrip]:
     """Returns only the earlier half of the day, so that the test set lies in its future."""
-    return _halves(taxi_trips(data, tuning=True))[0]
+    return _halves(taxi_trips(data, validation=True))[0]
 
 
 def held_out_set(data: Path) -> list[TaxiTrip]:
-    return _halves(taxi_trips(data, tuning=False))[1]
+    return _halves(taxi_trips(data, validation=False))[1]
 
 
 def _halves(taxis: list[TaxiTrip]) -> tuple[list[TaxiTrip], list[TaxiTrip]]:

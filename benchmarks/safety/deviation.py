@@ -23,7 +23,7 @@ from shunlu.safety.training.deviation.examples import TripExample, example_of, t
 from shunlu.safety.training.deviation.trainer import fit_detector
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import FEATURES, ROW_WIDTH, TRACE_SENTENCES, Generation
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.city import write_city
 from shunlu.simulator.traces import simulate_rides
@@ -49,7 +49,9 @@ def city() -> Roads:
 def simulated_cases(roads: Roads, count: int, seed: int) -> list[TripExample]:
     detector, examples = AlertDetector(WatchSettings()), []
     for ride in simulate_rides(roads, count, START_S, seed):
-        trip = WatchedTrip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
+        trip = WatchedTrip.starting(
+            ride.id, ride.path.start_s, [PlannedStop(Place(*ride.destination))]
+        )
         trip.add_points(DRIVER, ride.points)
         trip.add_conversation(ride.talk.conversation())
         truth = {"deviated": "detour" in ride.events, "has_ticket": ride.has_ticket}

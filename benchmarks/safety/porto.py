@@ -21,7 +21,7 @@ from shunlu.safety.training.measures import proportion
 from shunlu.safety.watch.alerts import AlertKind
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.map_page import write_map
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.trace_driving import Car
 from shunlu_kernels.earth import Floats
@@ -47,7 +47,7 @@ class Seen:
 
 
 def watched(taxi_trip: TaxiTrip, roads: Roads | None) -> Seen:
-    stops = [Stop(Place(*taxi_trip.destination))]
+    stops = [PlannedStop(Place(*taxi_trip.destination))]
     trip = WatchedTrip.starting(taxi_trip.id, taxi_trip.points[0].time_s, stops)
     trip.add_points(DRIVER, taxi_trip.points)
     return Seen(
@@ -97,7 +97,7 @@ def median_s(delays_s: Floats, less_s: Floats | None = None) -> str:
 
 def main(data: Path, *, validation: bool = False) -> None:
     roads, random = Roads.load(free_flow_roads(data, "porto")), np.random.default_rng(0)
-    trips, car = taxi_trips(data, tuning=validation), Car(roads, random)
+    trips, car = taxi_trips(data, validation=validation), Car(roads, random)
     departing = [each for trip in trips if (each := with_departure(trip, car, random))]
     standing = [each for trip in trips if (each := with_stand(trip, random))]
     print(f"{len(trips):,} trips; {len(departing):,} with a departure, {len(standing):,} a stand.")

@@ -26,7 +26,7 @@ class TaxiTrip:
     trouble_s: float = np.nan
 
 
-def taxi_trips(data: Path, *, tuning: bool) -> list[TaxiTrip]:
+def taxi_trips(data: Path, *, validation: bool) -> list[TaxiTrip]:
     """Every trip with two points or more. Even taxi numbers are for tuning, odd ones the test."""
     names = {"TRIP_ID": "text", "TAXI_ID": "integer", "TIMESTAMP": "integer", "POLYLINE": "text"}
     columns = [Column(name, kind) for name, kind in names.items()]
@@ -39,7 +39,7 @@ def taxi_trips(data: Path, *, tuning: bool) -> list[TaxiTrip]:
         map(json.loads, table.texts("POLYLINE")),
         strict=True,
     ):
-        if (taxi % 2 == 0) == tuning and len(line) >= 2:
+        if (taxi % 2 == 0) == validation and len(line) >= 2:
             points = [Point(start_s + EVERY_S * i, lat, lng) for i, (lng, lat) in enumerate(line)]
             trips.append(TaxiTrip(id, points, points[-1][1:]))
     return trips

@@ -31,7 +31,7 @@ IN_FLIGHT = 8
 def real_drives(data: Path, roads: Roads, start_s: int) -> list[trace_driving.Path]:
     return [
         trace_driving.Path(np.array(trip.points) + np.array([start_s - trip.points[0][0], 0, 0]))
-        for trip in taxi_trips(data, tuning=False)
+        for trip in taxi_trips(data, validation=False)
         if trip.points[-1].time_s - trip.points[0].time_s > DRIVEN_S + 300
         and roads.map.snap(*trip.destination, None, 200)
     ]

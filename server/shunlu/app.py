@@ -114,7 +114,7 @@ class App:
         }
         self.views["experiments"] = Views(store, self.experiments.catch_up)
 
-        drivers, riders = (partial(self.assessor.standings.risky, party) for party in Party)
+        drivers, riders = (partial(self.assessor.user_profiles.risky, party) for party in Party)
         self._risky_pairs = RiskyPairFilter(drivers, riders)
         self.refresh_models()
         self.keep_apart(now_s)
@@ -142,7 +142,7 @@ class App:
         recorder = self.recorder
         return [
             recorder.record_for_others,
-            recorder.untied.settle,
+            recorder.unjoined.count_overdue,
             recorder.make_room,
             recorder.maintain,
         ]
@@ -169,7 +169,7 @@ class App:
         """Matching hears of safety only while there is both a poor driver and a demanding rider."""
         demotions: tuple[Demotion, ...] = ()
         keep = self.settings.safety.risk.apart_keep
-        if keep < 1 and all(map(self.assessor.standings.count, Party)):
+        if keep < 1 and all(map(self.assessor.user_profiles.count, Party)):
             demotions = (Demotion("risky_pair", keep, self._risky_pairs.applies),)
         self.rankers.use_demotions(demotions)
 

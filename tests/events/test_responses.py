@@ -50,7 +50,7 @@ def test_events_of_every_kind_are_counted_beyond_the_rate(tmp_path):
         assert not is_joined(app, first)
         assert not is_joined(app, first, Kind.ACCEPTED)
         app.maintain(NOW_S)
-        assert app.recorder.untied.count == 2
+        assert app.recorder.unjoined.count == 2
 
 
 def test_of_several_workers_one_counts_an_event_that_none_can_join(tmp_path):
@@ -63,4 +63,4 @@ def test_of_several_workers_one_counts_an_event_that_none_can_join(tmp_path):
             for app in (one, other):
                 app.catch_up(NOW_S + after_s)
                 app.maintain(NOW_S + after_s)
-        assert [app.recorder.untied.count for app in (one, other)] == [0, 1]
+        assert [app.recorder.unjoined.count for app in (one, other)] == [0, 1]

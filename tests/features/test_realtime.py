@@ -43,7 +43,7 @@ def test_windows_agree_with_plain_python_for_late_early_and_repeated_events(keys
             )
             for _ in range(rng.randrange(20))
         ]
-        real_time.apply(sequence, now_s, batch)
+        real_time.apply(batch, arrived_s=now_s, sequence=sequence)
         real_time.forget(now_s)
         arrivals += ((now_s, each) for each in batch)
         expected = [oracle(arrivals, key, now_s) for key in plain_keys]
@@ -53,6 +53,6 @@ def test_windows_agree_with_plain_python_for_late_early_and_repeated_events(keys
 
 def test_the_window_is_whole_minutes_counting_the_present_one():
     real_time = RealTime([AGGREGATE])
-    real_time.apply(1, 659, [("order", "driver", 659, None)])
+    real_time.apply([("order", "driver", 659, None)], arrived_s=659, sequence=1)
     # Minute 10 is among the last five until minute 15 begins.
     assert [read(real_time, ["order"], now_s)[0, 0] for now_s in (899.9, 900)] == [1, 0]

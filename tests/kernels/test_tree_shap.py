@@ -4,7 +4,7 @@ import pytest
 
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
-from shunlu.learning.parity import awkward_rows
+from shunlu.learning.parity import edge_case_rows
 from shunlu.safety.explanations import MAX_DEPTH, Explainer, Wording
 from shunlu.safety.training.export import tree_nodes
 
@@ -38,7 +38,7 @@ def fitted(**settings):
 )
 def test_contributions_are_lightgbms(settings):
     booster, arrays, rows = fitted(**settings)
-    rows = awkward_rows(rows[:100], [0])
+    rows = edge_case_rows(rows[:100], [0])
     explainer = Explainer(arrays, NAMES, Wording())
     ours = [explainer.contributions(row) for row in rows]
     np.testing.assert_allclose(ours, booster.predict(rows, pred_contrib=True), atol=1e-9)

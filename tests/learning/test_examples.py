@@ -16,7 +16,7 @@ SIX = Examples(
     positions=np.array([1, 2, 1, 1, 2, 1]),
 )
 
-FIELDS = {"fitting": "train", "tuning": "validation", "testing": "test"}
+FIELDS = {"training": "train", "validation": "validation", "test": "test"}
 
 
 def test_a_mask_takes_whole_rows():
@@ -50,7 +50,7 @@ def test_malformed_examples_are_refused(change, message):
         replace(SIX, **change)
 
 
-@pytest.mark.parametrize("part", ["fitting", "tuning", "testing"])
+@pytest.mark.parametrize("part", ["training", "validation", "test"])
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -60,5 +60,5 @@ def test_malformed_examples_are_refused(change, message):
     ],
 )
 def test_every_part_needs_both_classes(part, rows, message):
-    with pytest.raises(InvalidInput, match=f"The {part} part has {message}"):
+    with pytest.raises(InvalidInput, match=f"The {part} set has {message}"):
         replace(Split(SIX, SIX, SIX), **{FIELDS[part]: SIX[rows]})

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, Unavailable
-from shunlu.store.following import Follower
+from shunlu.store.change_feed import Follower
 from shunlu.store.freshness import Views
 from shunlu.store.leases import lease
 from shunlu.store.records import JournalEntry, Receipt, Record, Removal

@@ -109,7 +109,7 @@ def test_a_scrub_spares_the_pages_that_a_waiting_batch_spills_to_the_wal(tmp_pat
 
 
 def test_a_scrub_says_so_if_a_reader_still_holds_the_old_data(tmp_path, monkeypatch):
-    monkeypatch.setattr("shunlu.store.following._TRIES", 2)
+    monkeypatch.setattr("shunlu.store.change_feed._TRIES", 2)
     with closing(SqliteStore(tmp_path)) as store, connect(tmp_path) as backup:
         store.write([Record("user", "1", 0, b"<secret 1>", 9, 0)], 0)
         backup.executescript("BEGIN; SELECT * FROM records")

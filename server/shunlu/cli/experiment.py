@@ -1,4 +1,3 @@
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +6,7 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
+from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import print_lines, print_table
 from shunlu.errors import InvalidInput
 
@@ -18,30 +18,22 @@ app = typer.Typer(help="Run A/B tests on a server, and read their results.", no_
 Name = Annotated[str, Argument(help="The experiment's name.")]
 
 
-@dataclass(frozen=True)
-class _ServerFlags:
-    address: options.Address = options.LOCAL_SERVER
-    token_file: options.TokenFile = None
-    ca: options.Ca = None
-    cert: options.Cert = None
-    key: options.Key = None
+def _experiments(server: ServerFlags) -> "RemoteExperiments":
+    from shunlu.rpc.clients.admin import RemoteExperiments
 
-    def experiments(self) -> "RemoteExperiments":
-        from shunlu.rpc.clients.admin import AdminClient, RemoteExperiments
-
-        return RemoteExperiments(AdminClient(**vars(self)))
+    return RemoteExperiments(server.client())
 
 
 @app.command()
 @option_groups
 def start(
     file: Annotated[Path, Argument(metavar="FILE.toml", help="Its name, unit and arms.")],
-    server: _ServerFlags,
+    server: ServerFlags,
 ) -> None:
     """Start an experiment."""
     from shunlu.experiments.design import read_experiment
 
-    print_table([server.experiments().start(read_experiment(file))])
+    print_table([_experiments(server).start(read_experiment(file))])
 
 
 @app.command()
@@ -49,24 +41,24 @@ def start(
 def ramp(
     name: Name,
     share: Annotated[float, Argument(help="The share of units that take part, from 0 to 1.")],
-    server: _ServerFlags,
+    server: ServerFlags,
 ) -> None:
     """Change the share of units that take part. No unit changes arms."""
-    print_table([server.experiments().ramp(name, share)])
+    print_table([_experiments(server).ramp(name, share)])
 
 
 @app.command()
 @option_groups
-def stop(name: Name, server: _ServerFlags) -> None:
+def stop(name: Name, server: ServerFlags) -> None:
     """Stop an experiment, which returns its units to the server's own settings."""
-    print_table([server.experiments().stop(name)])
+    print_table([_experiments(server).stop(name)])
 
 
 @app.command("list")
 @option_groups
-def list_experiments(server: _ServerFlags) -> None:
+def list_experiments(server: ServerFlags) -> None:
     """Show a server's experiments."""
-    print_table(server.experiments().all() or [("There are no experiments.",)])
+    print_table(_experiments(server).all() or [("There are no experiments.",)])
 
 
 @app.command()

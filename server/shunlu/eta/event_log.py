@@ -8,8 +8,8 @@ from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unavailable, att
 from shunlu.eta.realtime import DUTIES, DUTY_MINUTES, MEMORY_S, DeliveryEvent, RealTimeFeatures
 from shunlu.eta.stages import MILESTONES, PLACED
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+from shunlu.store.change_feed import Follower
 from shunlu.store.collection import Collection
-from shunlu.store.following import Follower
 from shunlu.store.records import Record, Store
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 

@@ -193,9 +193,9 @@ class RealTimeFeatures:
                 elif (order := self._advance(event)).keys:
                     orders[order.id] = order
             if orders:
-                self._of_orders.apply(0, inf, list(orders.values()))
+                self._of_orders.apply(list(orders.values()))
             if courier_states:
-                self._of_duty.apply(0, inf, courier_states)
+                self._of_duty.apply(courier_states)
 
     def has_recent(self, signals: Set[str], now_s: float) -> bool:
         """Says whether every signal came in the last hour. If not, counts of zero would mislead."""

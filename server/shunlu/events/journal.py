@@ -40,7 +40,7 @@ class Journal:
         self.catch_up()
         if real_time.sequence < self._archived:
             # After a quiet spell the store keeps no entry, but the logs' numbering goes on.
-            real_time.apply(self._archived, now_s, [])
+            real_time.apply([], sequence=self._archived)
 
     def record(self, events: Sequence[Event], now_s: float) -> None:
         if events:
@@ -52,7 +52,7 @@ class Journal:
         with self._following:
             for entry in self._entries(self._real_time.sequence):
                 events = decoded(entry, _DECODER.decode)
-                self._real_time.apply(entry.sequence, entry.arrived_s, events)
+                self._real_time.apply(events, arrived_s=entry.arrived_s, sequence=entry.sequence)
                 self.on_events(events)
 
     def archive(self, folder: LogFolder, now_s: float) -> None:

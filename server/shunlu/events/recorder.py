@@ -13,7 +13,7 @@ from shunlu.events.journal import Journal
 from shunlu.events.responses import ResponseBuffer
 from shunlu.events.retention import Hold, Retention
 from shunlu.events.settings import LogSettings
-from shunlu.events.untied import UntiedEvents
+from shunlu.events.unjoined import UnjoinedEvents
 
 # Long enough for another process to finish a flush, even by a clock that is a little behind.
 _OTHERS_FLUSH_S = 300
@@ -31,7 +31,7 @@ class Recorder:
         self.folder = folder
         self.responses = ResponseBuffer(settings.remember_mb * 1e6)
         self.retention = Retention(folder, settings)
-        self.untied = UntiedEvents(is_shared=journal.is_shared)
+        self.unjoined = UnjoinedEvents(is_shared=journal.is_shared)
         self._settings = settings
         self._holds = holds
         self._flushed_s = -math.inf
@@ -43,11 +43,11 @@ class Recorder:
     def catch_up(self, now_s: float) -> None:
         self.journal.catch_up()
 
-    def tie(self, event: Event, now_s: float) -> Event | None:
+    def join(self, event: Event, now_s: float) -> Event | None:
         """Joins the event to its response, and counts it if that response is not cached."""
         joined = self.responses.join(event)
         if joined and not joined.topic:
-            self.untied.add(joined, now_s)
+            self.unjoined.add(joined, now_s)
         return joined
 
     def record(
@@ -55,7 +55,7 @@ class Recorder:
     ) -> list[Event | ShunluError]:
         """Returns each event as recorded, or its error. A cache miss leaves the topic empty."""
         joined = [
-            each if isinstance(each, ShunluError) else self.tie(each, now_s) or _not_listed(each)
+            each if isinstance(each, ShunluError) else self.join(each, now_s) or _not_listed(each)
             for each in events
         ]
         self.journal.record([each for each in joined if isinstance(each, Event)], now_s)
@@ -111,7 +111,7 @@ class Recorder:
             self._compacting.release()
 
     def _join_for_others(self, events: Sequence[Event]) -> None:
-        self.untied.discard_joined(events)
+        self.unjoined.discard_joined(events)
         joined = (self.responses.join(each) for each in events if not each.topic)
         self._joined_for_others.extend(each for each in joined if each and each.topic)
 

@@ -11,7 +11,7 @@ from shunlu.errors import InvalidInput, NotFound
 from shunlu.events.folder import EXPERIMENTS, LogFolder
 from shunlu.events.retention import Hold
 from shunlu.experiments.design import Experiment
-from shunlu.store.following import Follower, until_unchanged
+from shunlu.store.change_feed import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 from shunlu.tables import Column, read_table
 

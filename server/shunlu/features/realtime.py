@@ -1,5 +1,6 @@
 """Computes real-time features: sliding-window aggregates over events, in order of arrival."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -39,8 +40,13 @@ class RealTime(Generic[AnyEvent]):
         self.memory_s = 60 * max(aggregate.minutes for aggregate in self._windows) + _SLACK_S
         """Events that arrived longer ago than this no longer matter."""
 
-    def apply(self, sequence: int, arrived_s: float, events: Sequence[AnyEvent]) -> None:
-        """Adds events to the windows. An event from the future counts as of its arrival."""
+    def apply(
+        self, events: Sequence[AnyEvent], *, arrived_s: float = math.inf, sequence: int = 0
+    ) -> None:
+        """Adds events to the windows. An event from the future counts as of its arrival.
+
+        `sequence` is their position in the journal, for a caller that logs what a request saw.
+        """
         observations = [
             (window, list(filter(None, map(aggregate.observation, events))))
             for aggregate, window in self._windows.items()

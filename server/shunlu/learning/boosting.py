@@ -11,7 +11,7 @@ MIN_CELLS_FOR_THREADS = 10_000_000
 def boost(
     train: lightgbm.Dataset, trees: int, validation: lightgbm.Dataset | None = None, **settings: Any
 ) -> lightgbm.Booster:
-    """`settings` are LightGBM's. Its `best_score["tuning"]` is the metric after the last tree."""
+    """`settings` are LightGBM's. `best_score["validation"]` is the metric after the last tree."""
     rows, columns = train.data.shape  # type: ignore[union-attr]
     quiet = {
         "verbose": -1,
@@ -20,4 +20,4 @@ def boost(
         "num_threads": 0 if rows * columns >= MIN_CELLS_FOR_THREADS else 1,
     }
     watched = None if validation is None else [validation]
-    return lightgbm.train(quiet | settings, train, trees, watched, ["tuning"])
+    return lightgbm.train(quiet | settings, train, trees, watched, ["validation"])

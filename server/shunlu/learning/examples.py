@@ -67,11 +67,11 @@ class Examples:
 
     def require_both_classes(self, part: str) -> None:
         if not len(self):
-            raise InvalidInput("NO_EXAMPLES", f"The {part} part has no rows. Give more groups.")
+            raise InvalidInput("NO_EXAMPLES", f"The {part} set has no rows. Give more groups.")
         if self.labels.all() or not self.labels.any():
             raise InvalidInput(
                 "ONE_CLASS",
-                f"The {part} part has only one class: {'all' if self.labels[0] else 'none'} of "
+                f"The {part} set has only one class: {'all' if self.labels[0] else 'none'} of "
                 f"its {len(self):,} rows are positive. Give more data, with both outcomes.",
             )
 
@@ -111,5 +111,4 @@ class Split:
             part.require_both_classes(name)
 
     def parts(self) -> dict[str, Examples]:
-        """Manifests store these names."""
-        return {"fitting": self.train, "tuning": self.validation, "testing": self.test}
+        return {"training": self.train, "validation": self.validation, "test": self.test}

@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 
 from shunlu.learning.examples import Examples
-from shunlu.learning.parity import awkward_rows, check_parity
+from shunlu.learning.parity import check_parity, edge_case_rows
 
 Inputs = TypeVar("Inputs")
 Exporter = TypeVar("Exporter", bound=Callable[..., Any])
@@ -34,7 +34,7 @@ TabularModel = FittedModel[NDArray[np.float32], Callable[[], onnx.ModelProto]]
 
 def export_checked(model: TabularModel, sample: Examples, trainer: str) -> tuple[bytes, float]:
     """Returns the graph, and its largest error against `predict` on ordinary and extreme rows."""
-    graph, rows = model.to_onnx(), awkward_rows(sample.features, sample.categorical_columns)
+    graph, rows = model.to_onnx(), edge_case_rows(sample.features, sample.categorical_columns)
     expected = {graph.graph.output[0].name: model.predict(rows)}
     error = check_parity(graph, {"features": rows}, expected, trainer)
     return graph.SerializeToString(), error

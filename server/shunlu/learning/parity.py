@@ -42,7 +42,9 @@ def check_parity(
     return largest
 
 
-def awkward_rows(features: NDArray[np.float32], categorical: Sequence[int]) -> NDArray[np.float32]:
+def edge_case_rows(
+    features: NDArray[np.float32], categorical: Sequence[int]
+) -> NDArray[np.float32]:
     """Returns some ordinary rows, and rows with each extreme value in one column or in all."""
     random = np.random.default_rng(0)
     ordinary = features[random.permutation(len(features))[:ORDINARY_ROWS]]

@@ -202,7 +202,7 @@ class Book(Domain):
         return self.rankers.pinned_models(experiments)
 
     def _tied(self, event: Event, now_s: float) -> Event:
-        return (event.request_id and self._recorder.tie(event, now_s)) or event
+        return (event.request_id and self._recorder.join(event, now_s)) or event
 
     def _admit(self, kind: str, upserts: list[Upsert | ShunluError]) -> int:
         """Rejects the new ids that the book has no room for, and counts the others."""

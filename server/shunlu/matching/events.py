@@ -1,4 +1,4 @@
-"""Builds the events of postings and outcomes, and the request ids that tie them to searches."""
+"""Builds the events of postings and outcomes, and the request ids that join them to searches."""
 
 import random
 from typing import Any

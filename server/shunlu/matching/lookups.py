@@ -7,7 +7,7 @@ from shunlu.matching.days import without_dates
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.records import ENDINGS, FIXES, ORDERS, TRIPS, fix_id, not_stored, with_fix
 from shunlu.matching.transaction import booked_error
-from shunlu.store.following import retries
+from shunlu.store.change_feed import retries
 from shunlu.store.records import Record
 
 

@@ -16,7 +16,7 @@ from shunlu.matching.records import FIXES, ORDERS, TRIPS, fix_id, with_fix
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.taken_days import TakenDays
-from shunlu.store.following import Follower
+from shunlu.store.change_feed import Follower
 from shunlu.store.records import Key, Record, Store
 from shunlu.units import DAY_S
 

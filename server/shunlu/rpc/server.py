@@ -14,7 +14,7 @@ import grpc
 
 from shunlu.app import App
 from shunlu.rpc.runtime import background
-from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher
 from shunlu.rpc.runtime.executors import Executors, outside_deadline
 from shunlu.rpc.runtime.health import Health
@@ -61,7 +61,7 @@ def stopping_event() -> asyncio.Event:
 
 
 async def _serve(settings: Settings, announce: Callable[[str, str | None], None]) -> None:
-    stopping, gate = stopping_event(), Gate(settings.access)
+    stopping, access = stopping_event(), AccessControl(settings.access)
     options = server_options(settings.connections, is_shared=settings.is_shared)
     server = grpc.aio.server(options=options)
     with closing(App(settings, time.time())) as app:
@@ -69,7 +69,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         app_metrics = AppMetrics(app, metrics)
         sync = ReplicaSync(app.store, app.catch_up, settings.max_stale_s)
         call_sync = sync if settings.is_shared else None
-        dispatcher = Dispatcher(gate, metrics, call_sync)
+        dispatcher = Dispatcher(access, metrics, call_sync)
         services = all_services(app, metrics, executors)
         for service in services:
             dispatcher.add(server, service)
@@ -82,7 +82,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         await _poll_store(sync, health, metrics)
 
         # The port opens last, or the kernel would send connections to a worker that is loading.
-        port = add_port(server, address_of(settings.host, settings.port), gate.credentials())
+        port = add_port(server, address_of(settings.host, settings.port), access.credentials())
         stops: list[Callable[[], Awaitable[None]]] = [partial(_stop, server, executors)]
         http_address = None
         if settings.http_port is not None:
@@ -91,7 +91,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
             listener = listen(
                 settings.http_host, settings.http_port, "http_port", is_shared=settings.is_shared
             )
-            stops.append(await serve_http(listener, app, gate, metrics, executors, call_sync))
+            stops.append(await serve_http(listener, app, access, metrics, executors, call_sync))
             http_address = address_of(*listener.getsockname()[:2])
         # Start-up's objects live for ever, and a garbage collection over them would stall a call.
         gc.collect()

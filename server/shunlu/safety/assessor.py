@@ -19,10 +19,10 @@ class Assessor(Domain):
         self._settings = settings
         self._models = platform.models
         self.labels = Labels(settings.labels, platform.store)
-        self.standings = UserRiskProfiles(settings.risk, platform.store, now_s)
+        self.user_profiles = UserRiskProfiles(settings.risk, platform.store, now_s)
 
     def history(self, party: Party, user_id: str) -> History | None:
-        return self.standings.history(party, user_id, self._risk_model())
+        return self.user_profiles.history(party, user_id, self._risk_model())
 
     def assess(self, booking: Booking, *, explain: bool = False) -> Assessment:
         found = assess(booking, self._risk_model(), self._settings.risk, explain=explain)
@@ -42,10 +42,10 @@ class Assessor(Domain):
 
     def catch_up(self, now_s: float) -> None:
         """Labels and invitations need no sync, since they are read from the store each time."""
-        self.standings.catch_up(now_s)
+        self.user_profiles.catch_up(now_s)
 
     def maintain(self, now_s: float) -> None:
-        self.standings.refresh(self._risk_model(), now_s)
+        self.user_profiles.refresh(self._risk_model(), now_s)
 
     def warm_up(self, now_s: float) -> None:
         self.assess(Booking(pickup_s=now_s, booked_s=now_s))

@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from shunlu.store.following import live_records
+from shunlu.store.change_feed import live_records
 from shunlu.store.records import Record, Store, decoded
 
 Value = TypeVar("Value")

@@ -105,7 +105,7 @@ def damaged(record: Record | JournalEntry, why: Exception) -> Unavailable:
     return Unavailable(DAMAGED, message)
 
 
-def settle(stored: Record | None, change: Change, now_s: float) -> Record | None:
+def resolve(stored: Record | None, change: Change, now_s: float) -> Record | None:
     """Applies the versioning rule. Returns the record to store, or None if the change is stale."""
     version = stored.version if stored else 0
     remembered_s = stored.remembered_until_s if stored else 0.0
@@ -131,7 +131,7 @@ def resolve_all(
     receipts, resolved = [], []
     for change in changes:
         key = change.kind, change.id
-        if record := settle(known.get(key), change, now_s):
+        if record := resolve(known.get(key), change, now_s):
             known[key] = record
             resolved.append(record)
         receipts.append(Receipt(record is not None, known[key].version))
@@ -144,7 +144,7 @@ def resolve_if_unchanged(
     """Returns the records to store, or None if any is stale or has changed since it was read."""
     known, resolved = _remembered(stored, now_s), []
     for read, change in changes:
-        record = settle(read, change, now_s)
+        record = resolve(read, change, now_s)
         if record is None or known.get((change.kind, change.id)) != read:
             return None
         resolved.append(record)

@@ -15,7 +15,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple, TypeVar
 
 from shunlu.errors import Exhausted, ShunluError, Unavailable
-from shunlu.store.following import retries
+from shunlu.store.change_feed import retries
 from shunlu.store.records import DAMAGED, DISK_FULL
 from shunlu.store.sqlite_files import SqliteFiles, max_file_bytes
 from shunlu.store.sqlite_reserve import MAX_WAL_BYTES, DiskReserve

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from shunlu.errors import ShunluError, Unavailable
-from shunlu.store.following import contended, retries
+from shunlu.store.change_feed import contended, retries
 from shunlu.store.records import Key, Record, Store, ids_by_kind
 
 Item = TypeVar("Item")

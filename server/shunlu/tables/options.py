@@ -19,7 +19,7 @@ class ReadOptions:
     datum: Datum = Datum.WGS84
     encoding: str | None = None
     notify: Callable[[str], None] = lambda note: None
-    """This is told which encoding was detected, for a file that is not UTF-8."""
+    """This receives notes for the user, such as which encoding was detected."""
 
     def check_renames(self, **files: Sequence[Column]) -> None:
         """Refuses a rename of a column that none of a command's files has."""

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from shunlu.errors import Exhausted, Unsupported
+from shunlu.store.change_feed import Follower, contended, retries
 from shunlu.store.collection import Collection
-from shunlu.store.following import Follower, contended, retries
 from shunlu.store.records import REMOVAL_MEMORY_S, Record, Store
 from shunlu.travel.actions import INTERACTIONS, Action
 from shunlu.travel.popularity import (

@@ -12,7 +12,7 @@ from shunlu.incentives.uplift.reading import TrialData
 from shunlu.incentives.uplift.transfer import uplifts_of
 from shunlu.incentives.uplift.transfer.linear import INTERCEPTS_ONLY, fit_update
 from shunlu.learning import deep
-from shunlu.learning.parity import awkward_rows
+from shunlu.learning.parity import edge_case_rows
 from tests.incentives.uplift.simulated_trials import model_of
 from tests.incentives.uplift.transfer.biased_market import queries, true_probabilities
 
@@ -38,7 +38,7 @@ def test_the_trial_removes_the_bias_and_the_log_tells_who_responds(fit):
 
 
 def test_probabilities_never_fall_even_if_the_trial_says_so(fit):
-    probabilities = fit(replace(TRIAL, arms=2 - TRIAL.arms)).predict(awkward_rows(NEW, [2]))
+    probabilities = fit(replace(TRIAL, arms=2 - TRIAL.arms)).predict(edge_case_rows(NEW, [2]))
     assert np.diff(probabilities).min() > -1e-6
 
 
@@ -62,7 +62,7 @@ def test_the_saved_model_never_falls_and_knows_redemption_and_a_later_period():
     trial = replace(TRIAL, redeemed=TRIAL.outcomes * (TRIAL.arms > 0)).take(np.arange(600))
     later = queries(300, 2, is_trial=True)
     study = train(TrialData(trial, trial, later, [], LOG), [transfer.DEFAULT])
-    baseline, uplift, redemption = model_of(study).predict(awkward_rows(NEW, [2]))
+    baseline, uplift, redemption = model_of(study).predict(edge_case_rows(NEW, [2]))
     assert np.diff(uplift, prepend=0).min() >= 0
     assert baseline.min() >= 0
     assert redemption.shape == uplift.shape

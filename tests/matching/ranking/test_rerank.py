@@ -46,7 +46,7 @@ def test_a_near_duplicate_drops_but_stays_listed():
 def test_an_order_that_many_drivers_saw_drops(viewers, listed):
     matcher = matcher_of([LONG, SHORT], overexposed_viewers=3)
     events = [Event(Kind.SHOWN, NOW_S, "long", "order", "request", user) for user in viewers]
-    matcher.rankers.real_time.apply(1, NOW_S, events)
+    matcher.rankers.real_time.apply(events, arrived_s=NOW_S, sequence=1)
     assert scores(ranked(matcher)) == listed
 
 

@@ -49,7 +49,7 @@ def test_ndcg_is_lightgbms():
     data = lightgbm.Dataset(log.features, log.grades, group=[7] * 200, init_score=scores)
     trees = boost(data, 1, data.subset(range(1_400)), objective="lambdarank", eval_at=[5])
     ours = evaluate(log, scores + trees.predict(log.features)).ndcg
-    assert ours.value == pytest.approx(trees.best_score["tuning"]["ndcg@5"])
+    assert ours.value == pytest.approx(trees.best_score["validation"]["ndcg@5"])
 
 
 def test_auc_and_its_interval_are_those_of_a_plain_bootstrap_of_groups():

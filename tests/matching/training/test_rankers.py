@@ -159,7 +159,7 @@ def test_a_graph_that_strays_from_its_trainer_on_odd_values_is_refused(goes_wron
     ("name", "change", "message"),
     [
         ("forest", {}, "no ranker 'forest'. Choose from lr, gbdt"),
-        ("lr", {"labels": np.zeros(240, bool)}, "training part has only one class"),
+        ("lr", {"labels": np.zeros(240, bool)}, "training set has only one class"),
         ("lr", {"categorical": frozenset()}, "differ in their features"),
         ("lambdarank", {"groups": np.arange(240)}, "groups whose rows differ in grade"),
     ],

@@ -10,7 +10,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from shunlu.config import load_settings
 from shunlu.errors import Forbidden, InvalidInput, Unauthenticated
 from shunlu.rpc.clients.launch import running_server
-from shunlu.rpc.runtime.auth import Gate, Role
+from shunlu.rpc.runtime.auth import AccessControl, Role
 from shunlu.rpc_settings import AccessSettings
 from shunlu.settings import Settings
 from shunlu.v1 import admin_pb2, events_pb2, experiments_pb2, matching_pb2, models_pb2, roads_pb2
@@ -131,15 +131,15 @@ def test_administration_needs_its_own_role(request, server, as_backend, as_admin
     ],
 )
 def test_guards_in_combination(keys, guards, token, name, role):
-    gate = Gate(AccessSettings(**tls(keys) | access_with(keys, guards)))
+    control = AccessControl(AccessSettings(**tls(keys) | access_with(keys, guards)))
     context = SimpleNamespace(
         invocation_metadata=lambda: [("authorization", f"Bearer {token}")] if token else [],
         auth_context=lambda: {"x509_common_name": [name.encode()]} if name else {},
     )
-    gate.check(role, context)
+    control.check(role, context)
     if role is not Role.ADMIN:
         with pytest.raises(Forbidden if role else Unauthenticated):
-            gate.check(Role(role + 1), context)
+            control.check(Role(role + 1), context)
 
 
 def test_behind_a_proxy_with_no_admin_tokens_admin_calls_are_refused(tmp_path):

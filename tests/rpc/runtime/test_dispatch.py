@@ -10,7 +10,7 @@ import pytest
 
 from shunlu._native import check_deadline
 from shunlu.rpc.runtime import executors
-from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher, Method, Service
 from shunlu.rpc.runtime.logs import JsonLines
 from shunlu.rpc.runtime.metrics import Metrics
@@ -29,7 +29,7 @@ def metrics():
 async def answering(answer, metrics, executor=None):
     executor, server = executor or executors.BoundedExecutor("lookups", 1, 1.0), grpc.aio.server()
     methods = dict.fromkeys(["Route", "Table"], Method(answer, executor))
-    Dispatcher(Gate(AccessSettings()), metrics).add(
+    Dispatcher(AccessControl(AccessSettings()), metrics).add(
         server, Service(DESCRIPTOR.services_by_name["RoadsService"], methods, None)
     )
     port = server.add_insecure_port("127.0.0.1:0")

@@ -13,7 +13,7 @@ BAD, GOOD = History(20, complaints=6), History(20)
 
 
 def record(app, role, user_id, history, time_s=NOW_S):
-    app.assessor.standings.record([UserHistory(user_id, role, history, time_s)], NOW_S)
+    app.assessor.user_profiles.record([UserHistory(user_id, role, history, time_s)], NOW_S)
     app.keep_apart(NOW_S)
 
 
@@ -64,4 +64,4 @@ def test_histories_outlive_a_restart_and_then_expire(app, tmp_path):
         assert demoted(search(again, "poor")[1]) == ["long"]
         again.keep_apart(NOW_S + 181 * DAY_S)
         assert again.assessor.history(Party.DRIVER, "poor") == History()
-        assert again.assessor.standings.count(Party.DRIVER) == 0
+        assert again.assessor.user_profiles.count(Party.DRIVER) == 0

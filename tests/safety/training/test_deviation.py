@@ -21,7 +21,7 @@ from shunlu.safety.training.deviation.examples import (
 from shunlu.safety.training.deviation.trainer import fit_detector, train_deviation
 from shunlu.safety.watch.detector import AlertDetector
 from shunlu.safety.watch.deviation import ROW_WIDTH, DeviationModel
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.trip import WatchedTrip
 from shunlu.simulator.traces import simulate_rides
 from tests.safety.watch.rides import START_S
@@ -32,7 +32,7 @@ NETWORK = pytest.param("network", marks=pytest.mark.skipif(not has_torch(), reas
 
 
 def trip_of(ride):
-    trip = WatchedTrip.starting(ride.id, ride.path.start_s, [Stop(Place(*ride.destination))])
+    trip = WatchedTrip.starting(ride.id, ride.path.start_s, [PlannedStop(Place(*ride.destination))])
     trip.add_points(0, ride.points)
     trip.add_conversation(ride.talk.conversation())
     return trip

@@ -11,7 +11,7 @@ from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
 from shunlu.safety.settings import WatchSettings
 from shunlu.safety.watch.detector import AlertDetector
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point
 from shunlu.safety.watch.records import (
     WATCHES,
@@ -30,7 +30,7 @@ def place(east_m, north_m=0, lng=10):
 
 
 def stop(east_m, north_m=0, **fields):
-    return Stop(place(east_m, north_m), **fields)
+    return PlannedStop(place(east_m, north_m), **fields)
 
 
 def drive(*waypoints, every_s=5, start_s=START_S, lng=10):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from shunlu.geo import Place
 from shunlu.models.live import ModelSnapshot
 from shunlu.safety.conversation import Conversation
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.watches import PointReport
 from shunlu.simulator.trace_driving import reported
 from shunlu.simulator.traces import simulate_rides
@@ -45,7 +45,10 @@ def eventful_rides(random):
         rider = reported(
             path.with_stand(random.uniform(path.start_s, path.end_s), 400), random, 7, 10
         )
-        stops = [Stop(Place(*path.place(path.start_s + 60))), Stop(Place(*ride.destination))]
+        stops = [
+            PlannedStop(Place(*path.place(path.start_s + 60))),
+            PlannedStop(Place(*ride.destination)),
+        ]
         yield ride, driver, rider, stops
 
 

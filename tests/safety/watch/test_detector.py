@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.roads.build import build_roads
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point
 from shunlu.simulator.trace_driving import Path, reported
 from tests.safety.watch.rides import START_S, TURNING_BACK, drive, judged, place, stop, timeline
@@ -19,7 +19,7 @@ def kinds(*arguments, **keywords):
 
 @pytest.mark.parametrize("lng", [10, 179.99])
 def test_turning_back_is_one_deviation(lng):
-    (alert,) = judged(drive(*TURNING_BACK, lng=lng), [Stop(place(5000, lng=lng))])
+    (alert,) = judged(drive(*TURNING_BACK, lng=lng), [PlannedStop(place(5000, lng=lng))])
     # A window of 150 m the wrong way scores 150 / 14 + 0.5 × 15 = 18.2, so the 15th has 273.2.
     # The 15th also takes the car 150 m off the route, for 1.5, and the 16th passes 275.
     assert timeline([alert])[0][:3] == ("deviation", 210, 450)
@@ -132,14 +132,14 @@ def along(town, names):
 
 
 def test_the_map_knows_that_the_way_to_the_bridge_leads_away_first(river):
-    stops = [Stop(river.at("d"))]
+    stops = [PlannedStop(river.at("d"))]
     assert kinds(along(river, "abcd"), stops, roads=river.roads) == []
     assert kinds(along(river, "abcd"), stops) == ["deviation"]
 
 
 def test_a_map_with_traffic_gives_the_alert_that_free_flow_gives(river, tmp_path):
     build_roads(river.osm_file, tmp_path / "roads", timezone="UTC")
-    points, stops = along(river, "cba"), [Stop(river.at("d"))]
+    points, stops = along(river, "cba"), [PlannedStop(river.at("d"))]
     free, slowed = (
         judged(points, stops, roads=town.roads)
         for town in (river, rebuilt(river, tmp_path / "roads"))

@@ -6,7 +6,7 @@ import pytest
 
 from shunlu.errors import NotFound, Unavailable
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.watches import News, Update
+from shunlu.safety.watch.watches import AlertChanges, TripUpdate
 from shunlu.store.sqlite_database import Database
 from tests.safety.watch.rides import (
     START_S,
@@ -37,13 +37,13 @@ def watches(tmp_path, opened):
 
 def follow(watches, stops, at_s, points=(), now_s=None):
     (news,) = watches.follow(
-        [Update("t", stops, START_S + at_s, points)], START_S + (now_s or at_s)
+        [TripUpdate("t", stops, START_S + at_s, points)], START_S + (now_s or at_s)
     )
     return news
 
 
 def test_the_first_points_start_the_watch_and_stops_alone_do_not(watches, tmp_path):
-    assert follow(watches, EAST, 0) == News([], [], ())
+    assert follow(watches, EAST, 0) == AlertChanges([], [], ())
     with pytest.raises(NotFound):
         watches.trace("t", START_S)
     news = follow(watches, EAST, 500, POINTS[6:101])
@@ -77,7 +77,9 @@ def test_a_bad_update_fails_alone(tmp_path, opened):
     some, ahead = POINTS[:2], [Point(START_S + HOUR_S, 0, 10)]
     sent = [(EAST, some), (EAST * 65, some), (EAST, ahead), (EAST, some + ahead), (EAST, some)]
     with opened(tmp_path, max_trips=2) as watches:
-        updates = [Update(str(i), stops, START_S, points) for i, (stops, points) in enumerate(sent)]
+        updates = [
+            TripUpdate(str(i), stops, START_S, points) for i, (stops, points) in enumerate(sent)
+        ]
         found = watches.follow(updates, START_S + 5)
     reasons = [getattr(each, "reason", None) for each in found]
     assert reasons == [None, "TOO_LARGE", "BAD_TIME", None, "WATCH_FULL"]
@@ -85,7 +87,7 @@ def test_a_bad_update_fails_alone(tmp_path, opened):
 
 
 def test_a_thousand_starts_take_a_few_commits(watches, tmp_path):
-    updates = [Update(str(i), EAST, START_S, POINTS[:1]) for i in range(1000)]
+    updates = [TripUpdate(str(i), EAST, START_S, POINTS[:1]) for i in range(1000)]
     with patch.object(Database, "write", autospec=True, side_effect=Database.write) as spy:
         watches.follow(updates, START_S)
     assert spy.call_count <= 5
@@ -95,7 +97,7 @@ def test_a_thousand_starts_take_a_few_commits(watches, tmp_path):
 def test_a_failing_store_is_each_updates_error_only_where_it_is_shared(watches):
     with patch.object(Database, "write", side_effect=Unavailable("STORE_FAILED", "no.")):
         news = follow(watches, EAST, 500, POINTS[:101])
-    assert isinstance(news, Unavailable if watches.is_shared else News)
+    assert isinstance(news, Unavailable if watches.is_shared else AlertChanges)
 
 
 def test_nothing_is_judged_between_rides(watches):

@@ -12,7 +12,7 @@ from shunlu.experiments.running import Experiments
 from shunlu.models.live import ModelSnapshot
 from shunlu.platform import Platform
 from shunlu.safety.settings import WatchSettings
-from shunlu.safety.watch.watches import PointReport, Update, Watches
+from shunlu.safety.watch.watches import PointReport, TripUpdate, Watches
 from shunlu.store.records import Record
 from shunlu.store.redis import RedisStore
 from shunlu.store.sqlite import SqliteStore
@@ -115,7 +115,7 @@ def test_a_report_that_the_end_overtakes_does_not_revive_the_trip(pair):
 
 def test_a_conflict_on_one_trip_of_a_batch_judges_only_that_trip_again(pair, tmp_path):
     first, second = pair
-    updates = [Update(id, [stop(5000)], START_S, POINTS[:10]) for id in "stu"]
+    updates = [TripUpdate(id, [stop(5000)], START_S, POINTS[:10]) for id in "stu"]
     with (
         overtaken_by(lambda: second.report("t", PointReport(POINTS[10:15]), START_S + 70)),
         patch.object(first._detector, "detect", wraps=first._detector.detect) as review,
@@ -174,7 +174,7 @@ def test_clocks_and_news_of_the_first_format_open(tmp_path):
     with watching(tmp_path, is_shared=True) as watches:
         assert heard(watches) == ["+deviation"]
         # It was last heard at 500 s.
-        assert [watches.roster.deadlines.due(START_S + s, 9) for s in (679, 680)] == [[], ["t"]]
+        assert [watches.trip_store.deadlines.due(START_S + s, 9) for s in (679, 680)] == [[], ["t"]]
 
 
 def test_two_replicas_over_valkey(tmp_path):
@@ -197,7 +197,7 @@ def test_two_replicas_over_valkey(tmp_path):
             watches.report("t", PointReport(batch), now_s)
         watches.maintain(now_s + 180)
         assert heard_by_each(pair, now_s + 180) == [["+deviation", "+lost_signal"]] * 2
-        (news,) = watches.follow([Update("u", [stop(5000)], START_S, POINTS[:100])], now_s)
+        (news,) = watches.follow([TripUpdate("u", [stop(5000)], START_S, POINTS[:100])], now_s)
         assert [alert.kind for alert in news.raised] == ["deviation"]
         watches.end_all(["u"], now_s)
         assert watches.trace("u", now_s).state == "ended"

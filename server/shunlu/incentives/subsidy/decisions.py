@@ -8,8 +8,8 @@ from operator import attrgetter
 import msgspec
 
 from shunlu.incentives.subsidy.dictionary import KEPT_S, SlotTable
+from shunlu.store.change_feed import Follower, until_unchanged
 from shunlu.store.collection import Collection
-from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 from shunlu.units import DAY_S
 

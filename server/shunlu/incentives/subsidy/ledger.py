@@ -10,8 +10,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from shunlu.incentives.subsidy.dictionary import KEPT_S, Slots
+from shunlu.store.change_feed import Follower, until_unchanged
 from shunlu.store.collection import Collection
-from shunlu.store.following import Follower, until_unchanged
 from shunlu.store.records import Record, Store
 
 _MICROS = 1_000_000

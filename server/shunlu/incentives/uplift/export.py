@@ -12,7 +12,7 @@ from shunlu.incentives.uplift.regression import Regression
 from shunlu.incentives.uplift.task import ArmModel
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import GraphBuilder, rows_of
-from shunlu.learning.parity import awkward_rows, check_parity
+from shunlu.learning.parity import check_parity, edge_case_rows
 
 LARGEST_AMOUNT = 1e30
 
@@ -40,7 +40,7 @@ def export(parts: UpliftComponents, trial: Trial) -> tuple[bytes, float]:
 
     # Amounts are compared in a unit of their own size, so that a currency cannot fail the check.
     unit = 10 * float(trial.outcomes.std()) if trial.is_money else 1.0
-    rows = np.nan_to_num(awkward_rows(trial.features, trial.schema.categorical), nan=np.nan)
+    rows = np.nan_to_num(edge_case_rows(trial.features, trial.schema.categorical), nan=np.nan)
     expected, probes = {}, []
     for name, answers in _predict(parts, rows, low, high).items():
         divisor = 1.0 if name == "redemption" else unit

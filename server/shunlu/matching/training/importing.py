@@ -123,7 +123,7 @@ class Importer:
             # The table has no postings, so only the viewers can be known.
             response.features[:, len(CONTEXT) + len(OF_VIEWERS) : -len(CALENDAR)] = np.nan
             happened = self._events(response, shown)
-            real_time.apply(sequence, query.time_s, happened)
+            real_time.apply(happened, arrived_s=query.time_s, sequence=sequence)
             real_time.forget(query.time_s)
             responses.append(response)
             events += happened

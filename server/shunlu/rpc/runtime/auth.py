@@ -18,7 +18,7 @@ class Role(IntEnum):
     ADMIN = 2
 
 
-class Gate:
+class AccessControl:
     def __init__(self, settings: AccessSettings) -> None:
         self._settings = settings
         # Tokens are looked up by digest, which prevents timing attacks.

@@ -16,7 +16,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from shunlu import errors
 from shunlu._native import trim_heap
-from shunlu.rpc.runtime.auth import Gate, Role
+from shunlu.rpc.runtime.auth import AccessControl, Role
 from shunlu.rpc.runtime.decoding import Decoder
 from shunlu.rpc.runtime.executors import BoundedExecutor
 from shunlu.rpc.runtime.metrics import Metrics
@@ -49,7 +49,7 @@ class Call:
     """Holds a call's context, and what its method reports for the metrics."""
 
     now_s: float = 0.0
-    watch: Stopwatch = field(default_factory=Stopwatch)
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     rejections: list[str] = field(default_factory=list)
     fallbacks: list[str] = field(default_factory=list)
     estimated: bool = False
@@ -88,9 +88,9 @@ class Service(NamedTuple):
 
 class Dispatcher:
     def __init__(
-        self, gate: Gate, metrics: Metrics, replica_sync: ReplicaSync | None = None
+        self, access: AccessControl, metrics: Metrics, replica_sync: ReplicaSync | None = None
     ) -> None:
-        self._gate = gate
+        self._access = access
         self._metrics = metrics
         self._replica_sync = replica_sync
 
@@ -115,19 +115,19 @@ class Dispatcher:
         # The handler takes raw bytes, so that a refused call is never parsed.
         def answer(raw: bytes, call: Call) -> bytes:
             call.now_s = time.time()
-            call.watch.lap("queue")
+            call.stopwatch.lap("queue")
             if replica_sync and views:
-                call.stale_s = replica_sync.before_call(views, call.watch.started_s, call.now_s)
-                call.watch.lap("catch_up")
+                call.stale_s = replica_sync.before_call(views, call.stopwatch.started_s, call.now_s)
+                call.stopwatch.lap("catch_up")
             answered = method.answer(decoder.decode(raw), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
-            call.watch.lap("reply")
+            call.stopwatch.lap("reply")
             return reply
 
         async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
             call, code = Call(), grpc.StatusCode.OK
             try:
-                self._gate.check(method.role, context)
+                self._access.check(method.role, context)
                 reply = await method.executor.run(partial(answer, raw, call), len(raw))
                 if call.stale_s:
                     call.fallbacks.append("STALE")
@@ -143,7 +143,7 @@ class Dispatcher:
                 return b""
             finally:
                 # Metrics are recorded after the reply is sent.
-                loop.call_soon(self.record, name, code, call, call.watch.total_s())
+                loop.call_soon(self.record, name, code, call, call.stopwatch.total_s())
                 if len(raw) > _TRIM_AFTER_BYTES:
                     loop.run_in_executor(None, trim_heap)
 
@@ -157,7 +157,7 @@ class Dispatcher:
         async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
             call, code = Call(), grpc.StatusCode.CANCELLED
             try:
-                self._gate.check(stream.role, context)
+                self._access.check(stream.role, context)
                 request = await asyncio.to_thread(decoder.decode, raw)
                 with stream.open(request) as (headers, messages):
                     await context.send_initial_metadata(headers)
@@ -170,7 +170,7 @@ class Dispatcher:
             except Exception as error:  # noqa: BLE001 - the outermost boundary
                 code = _fail(context, name, error, call)
             finally:
-                self.record(name, code, call, call.watch.total_s())
+                self.record(name, code, call, call.stopwatch.total_s())
 
         return grpc.unary_stream_rpc_method_handler(handle)
 
@@ -181,7 +181,7 @@ class Dispatcher:
             if call.after_reply:
                 call.after_reply()
             metrics.call_s(name).observe(total_s)
-            for stage, stage_s in call.watch.stage_s.items():
+            for stage, stage_s in call.stopwatch.stage_s.items():
                 metrics.stage_s(name, stage).observe(stage_s)
         for reason in call.rejections:
             metrics.rejections(name, reason).inc()
@@ -190,7 +190,7 @@ class Dispatcher:
         if call.estimated:
             metrics.estimates(name).inc()
         if log.isEnabledFor(logging.DEBUG):
-            stages_ms = {stage: round(1000 * s, 3) for stage, s in call.watch.stage_s.items()}
+            stages_ms = {stage: round(1000 * s, 3) for stage, s in call.stopwatch.stage_s.items()}
             fields = {"method": name, "code": code.name, "ms": round(1000 * total_s, 3)}
             log.debug("call", extra={**fields, "stages_ms": stages_ms})
 

@@ -196,7 +196,7 @@ class Streams:
         self._is_ending = False
 
     @contextmanager
-    def place(self) -> Iterator[asyncio.Event]:
+    def register(self) -> Iterator[asyncio.Event]:
         """Registers a stream, and yields the event that wakes it from `wait`."""
         if len(self.open) >= self.MAX_OPEN:
             raise Exhausted("TOO_MANY_STREAMS", f"{self.MAX_OPEN:,} streams are open already.")

@@ -16,12 +16,12 @@ _BUCKETS_S = (1e-4, 2.5e-4, 5e-4, 7.5e-4, 1e-3, 1.5e-3, 2.5e-3, 5e-3, 0.01, 0.02
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
-        self.whole = CollectorRegistry()
+        self.all_workers = CollectorRegistry()
         """This registry covers all workers together."""
         if SHARED_FOLDER in os.environ:
-            self.whole.register(_AllWorkersCollector(registry))
+            self.all_workers.register(_AllWorkersCollector(registry))
         else:
-            self.whole = registry
+            self.all_workers = registry
             ProcessCollector(registry=registry)
 
         counter = partial(Counter, namespace="shunlu", registry=registry)
@@ -47,7 +47,9 @@ class Metrics:
     def totals(self, name: str, *labels: str) -> dict[str, int]:
         """Sums a counter by the values of these labels. Zeros are left out."""
         totals: dict[str, int] = defaultdict(int)
-        for sample in (sample for metric in self.whole.collect() for sample in metric.samples):
+        for sample in (
+            sample for metric in self.all_workers.collect() for sample in metric.samples
+        ):
             if sample.name == f"shunlu_{name}_total" and sample.value:
                 totals[" ".join(sample.labels[label] for label in labels)] += int(sample.value)
         return totals

@@ -32,7 +32,7 @@ class AppMetrics:
     def gather(self, now_s: float) -> None:
         recorder = self._recorder
         self._unlogged.set(recorder.responses.dropped)
-        counts = recorder.untied.count, recorder.journal.dropped, recorder.retention.evicted_bytes
+        counts = recorder.unjoined.count, recorder.journal.dropped, recorder.retention.evicted_bytes
         for counter, count, before in zip(self._log_counters, counts, self._gathered, strict=True):
             counter.inc(count - before)
         self._gathered = counts

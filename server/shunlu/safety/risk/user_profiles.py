@@ -20,8 +20,8 @@ from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.risk.rules import history_log_ratio
 from shunlu.safety.settings import RiskSettings
 from shunlu.safety.stored import check_not_ahead, version_at, write_valid
+from shunlu.store.change_feed import Follower
 from shunlu.store.collection import Collection
-from shunlu.store.following import Follower
 from shunlu.store.records import Receipt, Record, Store
 from shunlu.units import DAY_S
 

@@ -12,7 +12,7 @@ from onnx import TensorProto
 
 from shunlu.learning.forest import Forest, read_forest
 from shunlu.learning.graph import GraphBuilder, rows_of
-from shunlu.learning.parity import TOLERANCE, awkward_rows, check_parity
+from shunlu.learning.parity import TOLERANCE, check_parity, edge_case_rows
 from shunlu.learning.promotion import training_period
 from shunlu.learning.tree_graph import build_model
 from shunlu.models.repository import Artifact, Manifest
@@ -46,7 +46,7 @@ def export_classifier(
         [rows_of("features", TensorProto.FLOAT, len(features))],
         [rows_of("raw_scores", TensorProto.FLOAT, len(fitted))],
     )
-    rows = awkward_rows(sample, [features.index(name) for name in wording.categories])
+    rows = edge_case_rows(sample, [features.index(name) for name in wording.categories])
     expected = np.column_stack([each.raw_scores(rows) for each in fitted.values()])
     check_parity(model, {"features": rows}, {"raw_scores": expected}, "LightGBM")
 

@@ -13,7 +13,7 @@ from shunlu.geo import Datum, Place, checked_place
 from shunlu.roads.network import Roads
 from shunlu.safety.watch.alerts import Alert
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, WatchedTrip
 from shunlu.tables import Column, ReadOptions, Rows, place_columns, read_rows, write_table
@@ -119,12 +119,14 @@ def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
 
 
-def _read_stops(path: Path, reading: ReadOptions) -> tuple[dict[str, list[Stop]], list[str]]:
+def _read_stops(path: Path, reading: ReadOptions) -> tuple[dict[str, list[PlannedStop]], list[str]]:
     rows = read_rows(path, "stops", STOP_COLUMNS, reading)
 
-    def stop(index: int) -> Stop:
+    def stop(index: int) -> PlannedStop:
         is_pickup = _meaning(rows, "kind", index, _IS_PICKUP)
-        return Stop(_place(rows, index, reading.datum), is_pickup, rows.text("rider_id", index))
+        return PlannedStop(
+            _place(rows, index, reading.datum), is_pickup, rows.text("rider_id", index)
+        )
 
     stops, by_trip = rows.each(stop), defaultdict(list)
     rows.require_some()
@@ -157,9 +159,11 @@ def _near_in_time(rows: Rows, found: list[_Row]) -> list[_Row]:
     return near
 
 
-def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> WatchedTrip:
+def _trip(id: str, found: list[_Row], stops: Sequence[PlannedStop]) -> WatchedTrip:
     first = min(row.point for row in found)
-    trip = WatchedTrip.starting(id, first.time_s, stops or [Stop(Place(first.lat, first.lng))])
+    trip = WatchedTrip.starting(
+        id, first.time_s, stops or [PlannedStop(Place(first.lat, first.lng))]
+    )
     by_phone = defaultdict(list)
     for row in found:
         by_phone[DRIVER if row.rider_id is None else trip.phone_of(row.rider_id)].append(row.point)
@@ -167,5 +171,5 @@ def _trip(id: str, found: list[_Row], stops: Sequence[Stop]) -> WatchedTrip:
         trip.add_points(phone, points)
     if not stops:
         last = unpacked(trip.valid_points(), min(by_phone), trip.zero_s)[-1]
-        trip.change_stops(first.time_s, [Stop(Place(last.lat, last.lng))])
+        trip.change_stops(first.time_s, [PlannedStop(Place(last.lat, last.lng))])
     return trip

@@ -12,9 +12,9 @@ from shunlu.safety.watch.feed import AlertEvent, AlertFeed, events_between
 from shunlu.safety.watch.records import (
     TRACES,
     WATCHES,
-    State,
     Trace,
     Watch,
+    WatchState,
     stored_trace,
     trace_in,
 )
@@ -26,7 +26,7 @@ from shunlu.safety.watch.trip_store import (
     not_watched,
     trip_over,
 )
-from shunlu.store.following import live_records
+from shunlu.store.change_feed import live_records
 from shunlu.store.records import Change, Store
 
 SAVED_PER_ROUND = 1000
@@ -74,7 +74,7 @@ class LocalTripStore:
                 self._save([watch], now_s)
             except ShunluError:
                 # The caller never gets the reply, and will retry.
-                watch.told_ids, watch.state = told_ids, State.WATCHED
+                watch.told_ids, watch.state = told_ids, WatchState.WATCHED
                 self.deadlines.put(id, watch.timers())
                 raise
         return result

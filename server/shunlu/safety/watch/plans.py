@@ -17,7 +17,7 @@ MAX_STOPS, MAX_PLANS = 64, 200
 Centre = tuple[float, float, float]
 
 
-class Stop(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+class PlannedStop(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     place: Place
     is_pickup: bool = False
     rider_id: str = ""
@@ -27,10 +27,10 @@ class StopPlan(msgspec.Struct, frozen=True, gc=False):
     """These stops were still to be made at that time. With none, the watch is paused."""
 
     from_s: float
-    stops: tuple[Stop, ...]
+    stops: tuple[PlannedStop, ...]
 
 
-def checked_plan(from_s: float, stops: Sequence[Stop]) -> StopPlan:
+def checked_plan(from_s: float, stops: Sequence[PlannedStop]) -> StopPlan:
     if not stops:
         raise InvalidInput("BAD_STOPS", "needs one stop or more: the destination.", "stops")
     check_at_most(len(stops), MAX_STOPS, "stops", "stops")
@@ -66,7 +66,7 @@ def stop_rows(plans: Sequence[StopPlan], riders: Sequence[str], zero_s: float) -
     return np.array(rows, STOP)
 
 
-def _ride(stops: Sequence[Stop], rider_id: str) -> range:
+def _ride(stops: Sequence[PlannedStop], rider_id: str) -> range:
     """Returns the stops that this rider rides to. A stop that names no one is anyone's."""
     named = [i for i, stop in enumerate(stops) if stop.rider_id == rider_id or not rider_id]
     unnamed = [i for i, stop in enumerate(stops) if not stop.rider_id]

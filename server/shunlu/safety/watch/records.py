@@ -42,14 +42,14 @@ class StoredWatch(msgspec.Struct, frozen=True, gc=False):
     history: EarlierRides | None = None
 
 
-class State(StrEnum):
+class WatchState(StrEnum):
     WATCHED = "watched"
     ENDED = "ended"
     EXPIRED = "expired"
 
 
 class Trace(msgspec.Struct, frozen=True, gc=False):
-    state: State
+    state: WatchState
     zero_s: float
     riders: tuple[str, ...]
     points: bytes
@@ -95,7 +95,7 @@ class Watch(msgspec.Struct, gc=False):
     told_ids: tuple[str, ...] = ()
     """Replies have delivered these alerts."""
     version: int = 0
-    state: State = State.WATCHED
+    state: WatchState = WatchState.WATCHED
     lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
 
     @classmethod
@@ -113,7 +113,7 @@ class Watch(msgspec.Struct, gc=False):
 
     @property
     def is_over(self) -> bool:
-        return self.state is not State.WATCHED
+        return self.state is not WatchState.WATCHED
 
     def timers(self) -> Timers:
         is_awaited = not (self.trip.is_silent or self.trip.paused_s)
@@ -136,7 +136,7 @@ class Watch(msgspec.Struct, gc=False):
     def next_changes(self, settings: WatchSettings, now_s: float) -> list[Change]:
         """Returns the writes that store the watch under a higher version, WATCHES first."""
         self.version = version = max(self.version + 1, version_at(now_s))
-        id, over_s = self.trip.id, now_s if self.state is State.ENDED else self.active_s
+        id, over_s = self.trip.id, now_s if self.state is WatchState.ENDED else self.active_s
         until_s = over_s + settings.keep_traces_days * DAY_S
         if not self.is_over:
             # The record outlives the watch, so one that expires in an outage still leaves a trace.

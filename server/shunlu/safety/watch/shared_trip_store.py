@@ -29,8 +29,8 @@ from shunlu.safety.watch.trip_store import (
     not_watched,
     trip_over,
 )
-from shunlu.store.following import Follower
-from shunlu.store.records import Record, Store, settle
+from shunlu.store.change_feed import Follower
+from shunlu.store.records import Record, Store, resolve
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 from shunlu.units import DAY_S
 
@@ -162,7 +162,7 @@ class SharedTripStore:
         self, read: Record | None, watch: Watch, events: Sequence[AlertEvent], now_s: float
     ) -> list[Record]:
         changes = watch.next_changes(self._settings, now_s)
-        records = [record for change in changes if (record := settle(None, change, now_s))]
+        records = [record for change in changes if (record := resolve(None, change, now_s))]
         if read and read.is_live(now_s) and records[0].payload == read.payload:
             return []
         for i, event in enumerate(events):

@@ -11,7 +11,14 @@ from shunlu.errors import InvalidInput
 from shunlu.limits import check_at_most
 from shunlu.safety.conversation import Conversation
 from shunlu.safety.watch.alerts import Alert
-from shunlu.safety.watch.plans import Stop, StopPlan, centre_of, checked_plan, stop_rows, with_plan
+from shunlu.safety.watch.plans import (
+    PlannedStop,
+    StopPlan,
+    centre_of,
+    checked_plan,
+    stop_rows,
+    with_plan,
+)
 from shunlu.safety.watch.points import Point, Points, packed, unpacked
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.trace_points import (
@@ -87,7 +94,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
     _stop_rows: Rows | None = None
 
     @classmethod
-    def starting(cls, id: str, start_s: float, stops: Sequence[Stop]) -> "WatchedTrip":
+    def starting(cls, id: str, start_s: float, stops: Sequence[PlannedStop]) -> "WatchedTrip":
         return cls(id, (checked_plan(start_s, stops),))
 
     @property
@@ -114,7 +121,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
         return self.history.alerts + alerts if self.history else alerts
 
     @property
-    def stops(self) -> list[Stop]:
+    def stops(self) -> list[PlannedStop]:
         """Lists the stops of every plan, as the kernels number them."""
         return [stop for plan in self.plans for stop in plan.stops]
 
@@ -177,7 +184,7 @@ class WatchedTrip(msgspec.Struct, gc=False):
             elif differences := {*(was or ())} ^ {*(now or ())}:
                 self._note_change(min(differences).time_s)
 
-    def change_stops(self, from_s: float, stops: Sequence[Stop]) -> None:
+    def change_stops(self, from_s: float, stops: Sequence[PlannedStop]) -> None:
         """Stops from the trip's start or earlier replace the first plan."""
         plans = with_plan(self.plans, checked_plan(max(from_s, self.start_s), stops))
         if plans is not self.plans:

@@ -18,9 +18,9 @@ from shunlu.safety.watch.detector import MODEL_FAILED, AlertDetector
 from shunlu.safety.watch.deviation import DEVIATION, DeviationModel, feature_rows
 from shunlu.safety.watch.local_trip_store import LocalTripStore
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
-from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, Stop, StopPlan, checked_plan
+from shunlu.safety.watch.plans import MAX_PLANS, MAX_STOPS, PlannedStop, StopPlan, checked_plan
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.records import State, Trace, Watch
+from shunlu.safety.watch.records import Trace, Watch, WatchState
 from shunlu.safety.watch.shared_trip_store import SharedTripStore
 from shunlu.safety.watch.trip import CLOCK_SLACK_S, MAX_TRIP_S, EarlierRides, WatchedTrip
 from shunlu.safety.watch.trip_store import Start, TripStore, trip_over
@@ -39,11 +39,11 @@ class PointReport(NamedTuple):
     conversation: Conversation | None = None
 
 
-class Update(NamedTuple):
+class TripUpdate(NamedTuple):
     """An update carries what matching knows of a watched trip."""
 
     trip_id: str
-    stops: Sequence[Stop]
+    stops: Sequence[PlannedStop]
     """These stops are still to be made, destination last. With none, the watch is paused."""
     time_s: float
     """Changed stops hold from this time."""
@@ -51,7 +51,7 @@ class Update(NamedTuple):
     """These are the driver's points."""
 
 
-class News(NamedTuple):
+class AlertChanges(NamedTuple):
     """This holds the alert changes since the last reply about a trip, and its current alerts."""
 
     raised: list[Alert]
@@ -71,19 +71,19 @@ class Watches(Domain):
         self.is_shared = platform.store.is_shared
         """With a shared store, a report waits for its write."""
         store_type = SharedTripStore if self.is_shared else LocalTripStore
-        self.roster: TripStore = store_type(settings, platform.store, now_s)
-        self.feed = self.roster.feed
+        self.trip_store: TripStore = store_type(settings, platform.store, now_s)
+        self.feed = self.trip_store.feed
 
-    def start(self, id: str, stops: Sequence[Stop], start_s: float, now_s: float) -> bool:
+    def start(self, id: str, stops: Sequence[PlannedStop], start_s: float, now_s: float) -> bool:
         """Returns False, and changes nothing, if the trip was already under watch."""
         check_id(id, "trip_id")
         trip = WatchedTrip.starting(id, start_s, stops)
         trip.check_time(start_s, now_s, "start_time")
         self._check_on_map(stops)
-        return self.roster.add(Watch(trip, now_s, now_s), now_s)
+        return self.trip_store.add(Watch(trip, now_s, now_s), now_s)
 
-    def report(self, id: str, report: PointReport, now_s: float) -> News:
-        def step(watch: Watch) -> News:
+    def report(self, id: str, report: PointReport, now_s: float) -> AlertChanges:
+        def step(watch: Watch) -> AlertChanges:
             trip = watch.trip
             driver, rejected = trip.in_time(report.driver_points, now_s, "driver_points")
             rider, rejected_too = trip.in_time(report.rider_points, now_s, "rider_points")
@@ -93,10 +93,12 @@ class Watches(Domain):
                 trip.add_conversation(report.conversation)
             return self._reply(watch, self._ingest(watch, driver, now_s), rejected + rejected_too)
 
-        return self.roster.change(id, step, now_s, is_durable=False)
+        return self.trip_store.change(id, step, now_s, is_durable=False)
 
-    def update_stops(self, id: str, stops: Sequence[Stop], from_s: float, now_s: float) -> News:
-        def step(watch: Watch) -> News:
+    def update_stops(
+        self, id: str, stops: Sequence[PlannedStop], from_s: float, now_s: float
+    ) -> AlertChanges:
+        def step(watch: Watch) -> AlertChanges:
             watch.trip.check_time(from_s, now_s, "time")
             if (paused_s := watch.trip.paused_s) and from_s >= paused_s:
                 self._resume(watch, checked_plan(from_s, stops), now_s)
@@ -105,9 +107,11 @@ class Watches(Domain):
             return self._reply(watch, self._detect(watch, now_s, may_wait=True))
 
         self._check_on_map(stops)
-        return self.roster.change(id, step, now_s, is_durable=True)
+        return self.trip_store.change(id, step, now_s, is_durable=True)
 
-    def follow(self, updates: Sequence[Update], now_s: float) -> list[News | ShunluError]:
+    def follow(
+        self, updates: Sequence[TripUpdate], now_s: float
+    ) -> list[AlertChanges | ShunluError]:
         """Applies matching's updates, one per trip. An error takes its own update's position.
 
         Only an update with points starts a watch, or is given the alert changes.
@@ -117,13 +121,15 @@ class Watches(Domain):
             id: partial(_started, update, now_s) for id, update in by_id.items() if update.points
         }
 
-        def step(watch: Watch) -> News:
+        def step(watch: Watch) -> AlertChanges:
             return self._follow(watch, by_id[watch.trip.id], now_s)
 
-        outcomes = self.roster.start_or_change([x.trip_id for x in updates], starts, step, now_s)
+        outcomes = self.trip_store.start_or_change(
+            [x.trip_id for x in updates], starts, step, now_s
+        )
         for i, outcome in enumerate(outcomes):
             if isinstance(outcome, NotFound):
-                outcomes[i] = trip_over() if updates[i].points else News([], [], ())
+                outcomes[i] = trip_over() if updates[i].points else AlertChanges([], [], ())
         return outcomes
 
     def end_all(self, ids: Sequence[str], now_s: float) -> None:
@@ -131,37 +137,37 @@ class Watches(Domain):
 
         def step(watch: Watch) -> None:
             self._detect(watch, now_s, may_wait=False)
-            watch.state = State.ENDED
+            watch.state = WatchState.ENDED
 
-        self.roster.change_all(ids, step, now_s, may_use_reserve=True)
+        self.trip_store.change_all(ids, step, now_s, may_use_reserve=True)
 
-    def end(self, id: str, now_s: float) -> News:
+    def end(self, id: str, now_s: float) -> AlertChanges:
         """A retry gets the same alerts, for as long as the trace is kept."""
 
-        def step(watch: Watch) -> News:
+        def step(watch: Watch) -> AlertChanges:
             news = self._reply(watch, self._detect(watch, now_s, may_wait=False))
-            watch.state = State.ENDED
+            watch.state = WatchState.ENDED
             return news
 
         try:
-            return self.roster.change(id, step, now_s, is_durable=True)
+            return self.trip_store.change(id, step, now_s, is_durable=True)
         except NotFound:
             trace = self.trace(id, now_s)
             raised, withdrawn_ids = _undelivered(trace.alerts, trace.told)
-            return News(raised, withdrawn_ids, trace.alerts)
+            return AlertChanges(raised, withdrawn_ids, trace.alerts)
 
     def trace(self, id: str, now_s: float) -> Trace:
-        if trace := self.roster.trace(id, now_s):
+        if trace := self.trip_store.trace(id, now_s):
             return trace
         raise NotFound("NO_TRACE", "no such trip is under watch, and no trace is kept.", "trip_id")
 
     def catch_up(self, now_s: float) -> None:
         """Passes the alert events of other processes to this one's subscribers."""
-        self.roster.catch_up(now_s)
+        self.trip_store.catch_up(now_s)
 
     def maintain(self, now_s: float) -> None:
         """Handles the deadlines: lost signals, alerts that were held back, and expiry."""
-        deadlines = self.roster.deadlines
+        deadlines = self.trip_store.deadlines
 
         def step(watch: Watch) -> None:
             timers = watch.timers()
@@ -170,21 +176,21 @@ class Watches(Domain):
                 watch.trip.is_silent |= deadlines.silent_at_s(timers) <= now_s
                 self._detect(watch, now_s, may_wait=False)
                 if deadlines.expires_at_s(timers) <= now_s:
-                    watch.state = State.EXPIRED
+                    watch.state = WatchState.EXPIRED
 
         self.catch_up(now_s)
-        self.roster.change_all(deadlines.due(now_s, _DUE_PER_ROUND), step, now_s)
-        self.roster.save_some(now_s)
+        self.trip_store.change_all(deadlines.due(now_s, _DUE_PER_ROUND), step, now_s)
+        self.trip_store.save_some(now_s)
 
     def flush(self, now_s: float) -> None:
-        while self.roster.unsaved_count():
-            self.roster.save_some(now_s)
+        while self.trip_store.unsaved_count():
+            self.trip_store.save_some(now_s)
 
     def warm_up(self, now_s: float) -> None:
         """Takes a dummy trip through every kernel, so that no call waits for the compiler."""
         roads = self._roads()
         start, end = roads.some_piece() if roads else (Place(1.0, 1.0), Place(1.0, 1.001))
-        trip = WatchedTrip.starting("", now_s, [Stop(end)])
+        trip = WatchedTrip.starting("", now_s, [PlannedStop(end)])
         trip.add_points(DRIVER, [Point(now_s + 15 * i, start.lat, start.lng) for i in range(2)])
         windows = self._detector.detect(trip, roads, None, may_wait=False).windows
         scores = score(windows, trip.measures)
@@ -192,12 +198,12 @@ class Watches(Domain):
         feature_rows(trip, windows, scores, [1])
         trip.track(tolerance_m=1)
 
-    def _check_on_map(self, stops: Sequence[Stop]) -> None:
+    def _check_on_map(self, stops: Sequence[PlannedStop]) -> None:
         if roads := self._roads():
             for i, stop in enumerate(stops):
                 roads.snap(stop.place, f"stops[{i}].place", STOP_SNAP_RADIUS_M)
 
-    def _follow(self, watch: Watch, update: Update, now_s: float) -> News:
+    def _follow(self, watch: Watch, update: TripUpdate, now_s: float) -> AlertChanges:
         self._replan(watch, update, now_s)
         points, rejected = watch.trip.in_time(update.points, now_s, "points")
         if points and watch.trip.paused_s:
@@ -205,7 +211,7 @@ class Watches(Domain):
         fallbacks = self._ingest(watch, points, now_s)
         if update.points:
             return self._reply(watch, fallbacks, rejected)
-        return News([], [], watch.trip.all_alerts, fallbacks=fallbacks)
+        return AlertChanges([], [], watch.trip.all_alerts, fallbacks=fallbacks)
 
     def _ingest(self, watch: Watch, driver_points: Sequence[Point], now_s: float) -> list[str]:
         """Adds the points, updates the alerts if the trip changed, and returns the fallbacks."""
@@ -215,7 +221,7 @@ class Watches(Domain):
             watch.heard_s = now_s
         return self._detect(watch, now_s, may_wait=True) if trip.changed_ms != UNCHANGED else []
 
-    def _replan(self, watch: Watch, update: Update, now_s: float) -> None:
+    def _replan(self, watch: Watch, update: TripUpdate, now_s: float) -> None:
         """A trip that is at one of its limits pauses and resumes at once, which resets them."""
         trip, stops = watch.trip, tuple(update.stops)
         latest = trip.plans[-1]
@@ -260,13 +266,13 @@ class Watches(Domain):
 
     def _reply(
         self, watch: Watch, fallbacks: list[str], rejected: Sequence[InvalidInput] = ()
-    ) -> News:
+    ) -> AlertChanges:
         alerts, told_ids = watch.trip.all_alerts, watch.told_ids
         watch.told_ids = tuple(alert.id for alert in alerts)
         model = self._models().find(DEVIATION, DeviationModel)
         source = model.name if model and MODEL_FAILED not in fallbacks else RULES
         raised, withdrawn_ids = _undelivered(alerts, told_ids)
-        return News(raised, withdrawn_ids, alerts, source, fallbacks, rejected)
+        return AlertChanges(raised, withdrawn_ids, alerts, source, fallbacks, rejected)
 
 
 def _undelivered(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list[Alert], list[str]]:
@@ -277,15 +283,15 @@ def _undelivered(alerts: Sequence[Alert], told_ids: Sequence[str]) -> tuple[list
     return [x for x in alerts if x.id not in told_ids], [id for id in told_ids if id not in ids]
 
 
-def _check_plan(update: Update, now_s: float) -> None:
+def _check_plan(update: TripUpdate, now_s: float) -> None:
     check_at_most(len(update.stops), MAX_STOPS, "stops", "stops")
     if (ahead_s := update.time_s - now_s) > CLOCK_SLACK_S:
         raise InvalidInput("BAD_TIME", f"is {ahead_s:,.0f} s ahead of the server's clock.", "time")
 
 
-def _started(update: Update, now_s: float, trace: Trace | None) -> Watch:
+def _started(update: TripUpdate, now_s: float, trace: Trace | None) -> Watch:
     """Starts a watch. One that only expired, as over a long break, resumes from its trace."""
-    if trace and trace.state is State.ENDED:
+    if trace and trace.state is WatchState.ENDED:
         raise trip_over()
     check_id(update.trip_id, "trip_id")
     _check_plan(update, now_s)

@@ -8,7 +8,7 @@ from shunlu.errors import NotFound
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.matching.rides import RideCalls
 from shunlu.rpc.services.matching.service import MatchingService
-from shunlu.safety.watch.records import State
+from shunlu.safety.watch.records import WatchState
 from shunlu.v1 import matching_pb2 as pb
 from shunlu.v1.safety_watch_pb2 import Alert
 from tests.events.serving import opened_app
@@ -57,7 +57,7 @@ class Dispatch:
         return self.app.watches.trace(id, START_S + self.time_s)
 
     def watched_stops(self):
-        stops = self.app.watches.roster.change(
+        stops = self.app.watches.trip_store.change(
             "t", lambda watched: watched.trip.plans[-1].stops, START_S, is_durable=False
         )
         return [stop.place for stop in stops]
@@ -119,9 +119,9 @@ def test_the_watch_pauses_while_the_trip_is_not_watched(dispatch):
     ],
 )
 def test_the_watch_ends_with_the_trip(dispatch, end):
-    assert dispatch.trace().state is not State.ENDED
+    assert dispatch.trace().state is not WatchState.ENDED
     end(dispatch)
-    assert dispatch.trace().state is State.ENDED
+    assert dispatch.trace().state is WatchState.ENDED
 
 
 def test_a_fix_that_the_watch_cannot_take_still_moves_the_car(dispatch):

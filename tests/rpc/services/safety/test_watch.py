@@ -14,7 +14,7 @@ from shunlu.app import App, AppSettings
 from shunlu.geo import Datum
 from shunlu.models.folder import open_model
 from shunlu.models.repository import Repository
-from shunlu.rpc.runtime.auth import Gate
+from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher
 from shunlu.rpc.runtime.executors import Executors, Streams
 from shunlu.rpc.runtime.metrics import Metrics
@@ -211,7 +211,7 @@ def test_a_stream_passes_the_gate_and_tells_a_slow_reader_what_it_missed(tmp_pat
 
     async def scenario(app):
         metrics, executors, server = Metrics(), Executors(OverloadSettings()), grpc.aio.server()
-        dispatcher = Dispatcher(Gate(AccessSettings(backend_tokens=[TOKEN])), metrics)
+        dispatcher = Dispatcher(AccessControl(AccessSettings(backend_tokens=[TOKEN])), metrics)
         for service in all_services(app, metrics, executors):
             dispatcher.add(server, service)
         address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"

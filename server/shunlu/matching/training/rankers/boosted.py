@@ -61,7 +61,7 @@ def _best_size(
     grown, losses = [], []
     for leaves in LEAF_CHOICES:
         grown.append(grow(num_leaves=leaves))
-        losses.append(loss(grown[-1].best_score["tuning"]))
+        losses.append(loss(grown[-1].best_score["validation"]))
         if np.argmin(losses) < len(losses) - 2:
             break
     return grown[np.argmin(losses)]

@@ -15,7 +15,7 @@ from prometheus_client.exposition import choose_encoder
 
 from shunlu.app import App
 from shunlu.errors import Exhausted, InvalidInput, ShunluError, Unauthenticated
-from shunlu.rpc.runtime.auth import Gate, Role
+from shunlu.rpc.runtime.auth import AccessControl, Role
 from shunlu.rpc.runtime.dispatch import STALE_HEADER, Call
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.runtime.metrics import Metrics
@@ -37,14 +37,14 @@ log = logging.getLogger(__name__)
 async def serve_http(
     listener: socket.socket,
     app: App,
-    gate: Gate,
+    access: AccessControl,
     metrics: Metrics,
     executors: Executors,
     replica_sync: ReplicaSync | None,
 ) -> Callable[[], Awaitable[None]]:
     """Starts serving, and returns the function that drains the open requests and stops."""
     start_at_zero(metrics, [METHOD], [CallCode.FAULT.name], may_be_stale=bool(replica_sync))
-    handlers = _Handlers(app, gate, metrics, executors, replica_sync)
+    handlers = _Handlers(app, access, metrics, executors, replica_sync)
     routes = web.Application(client_max_size=MAX_MESSAGE_BYTES)
     routes.router.add_get("/metrics", handlers.read_metrics)
     routes.router.add_post("/predict/", handlers.predict)
@@ -53,14 +53,14 @@ async def serve_http(
     quiet = logging.Logger("aiohttp", logging.CRITICAL)
     runner = web.AppRunner(routes, access_log=None, logger=quiet, shutdown_timeout=_READ_WITHIN_S)
     await runner.setup()
-    await web.SockSite(runner, listener, ssl_context=gate.tls_context()).start()
+    await web.SockSite(runner, listener, ssl_context=access.tls_context()).start()
     return runner.cleanup
 
 
 @dataclass(frozen=True)
 class _Handlers:
     app: App
-    gate: Gate
+    access: AccessControl
     metrics: Metrics
     executors: Executors
     replica_sync: ReplicaSync | None
@@ -69,7 +69,7 @@ class _Handlers:
         certificate = request.get_extra_info("peercert") or {}
         subject = (pair for part in certificate.get("subject", ()) for pair in part)
         names = [value for key, value in subject if key == "commonName"]
-        self.gate.admit(Role.BACKEND, request.headers.get("Authorization", ""), names)
+        self.access.admit(Role.BACKEND, request.headers.get("Authorization", ""), names)
 
     async def read_metrics(self, request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
@@ -78,7 +78,7 @@ class _Handlers:
         except Unauthenticated as error:
             raise web.HTTPUnauthorized(text=str(error), headers=_CHALLENGE) from error
         # Metrics bypass the executors, since they matter most when those are full.
-        page = await asyncio.to_thread(encode, self.metrics.whole)
+        page = await asyncio.to_thread(encode, self.metrics.all_workers)
         return web.Response(body=page, headers={"Content-Type": content_type})
 
     async def predict(self, request: web.Request) -> web.Response:
@@ -87,7 +87,7 @@ class _Handlers:
         def answer() -> bytes:
             call.now_s = time.time()
             if self.replica_sync:
-                views, arrived_s = self.app.views["eta"], call.watch.started_s
+                views, arrived_s = self.app.views["eta"], call.stopwatch.started_s
                 call.stale_s = self.replica_sync.before_call(views, arrived_s, call.now_s)
             return json_api.predict(self.app.estimator, body, call)
 
@@ -113,7 +113,7 @@ class _Handlers:
         metrics = self.metrics
         metrics.calls(METHOD, code.name).inc()
         if code is CallCode.OK:
-            metrics.call_s(METHOD).observe(call.watch.total_s())
+            metrics.call_s(METHOD).observe(call.stopwatch.total_s())
         for reason, count in Counter(call.rejections).items():
             metrics.rejections(METHOD, reason).inc(count)
         for reason, count in Counter(call.fallbacks).items():

@@ -43,9 +43,9 @@ class EtaService:
         check_at_most(len(sent), self._estimator.settings.max_orders, "items", "orders")
         model = self._estimator.model()
         orders = [attempt(self._order, each, call.now_s) for each in sent]
-        call.watch.lap("parse")
+        call.stopwatch.lap("parse")
         estimates = self._estimator.predict(model, orders, call.now_s)
-        call.watch.lap("model")
+        call.stopwatch.lap("model")
         reply = pb.PredictDeliveriesResponse(stages=model.stages, model=model.name)
         add = reply.estimates.add
         for order, found in zip(sent, estimates, strict=True):

@@ -13,9 +13,9 @@ from shunlu.matching.items import Trip
 from shunlu.matching.progress import FixReport
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.safety.watch_messages import WatchMessages
-from shunlu.safety.watch.plans import Stop
+from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point
-from shunlu.safety.watch.watches import News, Update
+from shunlu.safety.watch.watches import AlertChanges, TripUpdate
 from shunlu.v1 import matching_pb2 as pb
 
 
@@ -32,7 +32,7 @@ class RideWatch:
 
     def update_stops(self, trip_ids: Iterable[str], from_s: float, call: Call) -> None:
         """The watch of a trip that is no longer `watched` pauses."""
-        if updates := [Update(id, self._stops(id, call.now_s), from_s) for id in trip_ids]:
+        if updates := [TripUpdate(id, self._stops(id, call.now_s), from_s) for id in trip_ids]:
             for outcome in self._watches.follow(updates, call.now_s):
                 call.fallbacks += _fallbacks(outcome)
 
@@ -52,10 +52,12 @@ class RideWatch:
         if not points:
             return {}
         now_s, results = call.now_s, {}
-        updates = [Update(id, self._stops(id, now_s), now_s, each) for id, each in points.items()]
+        updates = [
+            TripUpdate(id, self._stops(id, now_s), now_s, each) for id, each in points.items()
+        ]
         for id, outcome in zip(points, self._watches.follow(updates, now_s), strict=True):
             call.fallbacks += (fallbacks := _fallbacks(outcome))
-            news = outcome if isinstance(outcome, News) else News([], [], ())
+            news = outcome if isinstance(outcome, AlertChanges) else AlertChanges([], [], ())
             if news.raised or news.withdrawn_ids or fallbacks:
                 results[positions[id]] = pb.ProgressResult(
                     new_alerts=self._messages.alerts(news.raised),
@@ -70,21 +72,21 @@ class RideWatch:
         except ShunluError as error:
             call.fallbacks.append(error.reason)
 
-    def _stops(self, trip_id: str, now_s: float) -> list[Stop]:
+    def _stops(self, trip_id: str, now_s: float) -> list[PlannedStop]:
         stored = self._book.view.live_trip(trip_id, now_s)
         return _stops_of(trip) if stored and (trip := stored.trip).watched else []
 
 
-def _stops_of(trip: Trip) -> list[Stop]:
+def _stops_of(trip: Trip) -> list[PlannedStop]:
     orders, stops = {order.id: order for order in trip.booked}, []
     for stop in trip.stops:
         order = orders[stop.order_id]
         place = order.pickup if stop.is_pickup else order.dropoff
-        stops.append(Stop(place, stop.is_pickup, order.rider.id))
-    return [*stops, Stop(trip.destination)] if trip.destination else stops
+        stops.append(PlannedStop(place, stop.is_pickup, order.rider.id))
+    return [*stops, PlannedStop(trip.destination)] if trip.destination else stops
 
 
-def _fallbacks(outcome: News | ShunluError) -> list[str]:
+def _fallbacks(outcome: AlertChanges | ShunluError) -> list[str]:
     if isinstance(outcome, ShunluError):
         return [outcome.reason]
     return [*outcome.fallbacks, *dict.fromkeys(error.reason for error in outcome.rejected)]

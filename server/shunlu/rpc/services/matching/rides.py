@@ -107,11 +107,11 @@ class RideCalls:
     def report_progress(self, request: pb.ReportProgressRequest, call: Call) -> bytes:
         check_at_most(len(request.reports), MAX_BATCH, "items", "reports")
         reports = [attempt(self._report, each) for each in request.reports]
-        call.watch.lap("parse")
+        call.stopwatch.lap("parse")
         errors = report_progress(self._book, reports, call.now_s)
-        call.watch.lap("place")
+        call.stopwatch.lap("place")
         news = self._watch.report(reports, call)
-        call.watch.lap("watch")
+        call.stopwatch.lap("watch")
         call.estimated = self._format.estimated
         call.rejections += [error.reason for error in errors if error]
         ids = [each.trip_id for each in request.reports]

@@ -62,10 +62,10 @@ class MatchingService:
         limit = _limit(request.limit)
         if id := request.trip_id:
             _check_only_id(id, Trip.KIND, request.HasField("trip"))
-            found = self._matcher(call).match_stored_trip(id, limit, call.now_s, call.watch)
+            found = self._matcher(call).match_stored_trip(id, limit, call.now_s, call.stopwatch)
         else:
             trip = self._parse.trip(request.trip, "trip.")
-            found = self._matcher(call).match_orders(trip, limit, call.now_s, call.watch)
+            found = self._matcher(call).match_orders(trip, limit, call.now_s, call.stopwatch)
         ranking, broken = found
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         if broken:
@@ -80,7 +80,7 @@ class MatchingService:
             order = lookups.open_order(self._book, id, call.now_s)
         else:
             order = self._parse.order(request.order, "order.")
-        ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.watch)
+        ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.stopwatch)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
         return self._send(reply, ranking, call)
 
@@ -165,7 +165,7 @@ class MatchingService:
         return pb.ListTripsResponse(trips=self._trips(records, call), next_page_token=token)
 
     def _matcher(self, call: Call) -> Matcher:
-        call.watch.lap("parse")
+        call.stopwatch.lap("parse")
         call.estimated = self._format.estimated
         return self._book.matcher
 

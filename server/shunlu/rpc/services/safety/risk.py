@@ -33,7 +33,7 @@ class RiskCalls:
         self._judged = cache(counter("shunlu_verdicts", "Disputes judged.", ["verdict"]).labels)
         risky = Gauge("shunlu_risky_users", "Kept apart.", ["role"], registry=metrics.registry)
         for party in Party:
-            risky.labels(party).set_function(partial(app.assessor.standings.count, party))
+            risky.labels(party).set_function(partial(app.assessor.user_profiles.count, party))
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
@@ -90,7 +90,7 @@ class RiskCalls:
             request.histories, "histories", lambda x: convert.parse_user_history(x, call.now_s)
         )
         of_labels = self._assessor.labels.record(labels, call.now_s)
-        of_users = self._assessor.standings.record(users, call.now_s) if users else []
+        of_users = self._assessor.user_profiles.record(users, call.now_s) if users else []
         if users:
             self._app.keep_apart(call.now_s)
         trip_ids = (each.trip_id for each in request.labels)

@@ -44,7 +44,7 @@ class Subscriptions:
         check_at_most(len(request.trip_ids), MAX_BATCH, "ids", "trip_ids")
         loop = asyncio.get_running_loop()
         with (
-            self._streams.place() as woken,
+            self._streams.register() as woken,
             self._open.track_inprogress(),
             self._feed.listening(lambda: woken.is_set() or loop.call_soon_threadsafe(woken.set)),
         ):

@@ -25,10 +25,14 @@ class WatchCalls:
         self._registry = metrics.registry
 
     def methods(self, executors: Executors) -> dict[str, Method | Stream]:
-        roster, registry = self._watches.roster, self._registry
+        trip_store, registry = self._watches.trip_store, self._registry
         for name, meaning, count in (
-            ("watched_trips", "Trips under watch.", roster.deadlines.__len__),
-            ("unsaved_trips", "Watched trips with points not yet on disk.", roster.unsaved_count),
+            ("watched_trips", "Trips under watch.", trip_store.deadlines.__len__),
+            (
+                "unsaved_trips",
+                "Watched trips with points not yet on disk.",
+                trip_store.unsaved_count,
+            ),
         ):
             Gauge(f"shunlu_{name}", meaning, registry=registry).set_function(count)
         self._watches.feed.count = _alert_counter(registry)

@@ -9,14 +9,14 @@ from shunlu.limits import MAX_BATCH, MAX_ID_BYTES, check_at_most
 from shunlu.rpc.services.converters import seconds, stamp
 from shunlu.rpc.services.safety.risk_messages import reason_messages
 from shunlu.safety.watch.alerts import Alert, AlertKind
-from shunlu.safety.watch.plans import MAX_STOPS, Stop
+from shunlu.safety.watch.plans import MAX_STOPS, PlannedStop
 from shunlu.safety.watch.points import Point, Points
-from shunlu.safety.watch.records import State, Trace
+from shunlu.safety.watch.records import Trace, WatchState
 from shunlu.v1 import common_pb2
 from shunlu.v1 import safety_watch_pb2 as pb
 
 _KINDS = {kind: pb.Alert.Kind.Value(f"KIND_{kind.name}") for kind in AlertKind}
-_STATES = {state: pb.GetTraceResponse.State.Value(f"STATE_{state.name}") for state in State}
+_STATES = {state: pb.GetTraceResponse.State.Value(f"STATE_{state.name}") for state in WatchState}
 
 
 def checked_rider_id(rider_id: str, field: str) -> str:
@@ -28,7 +28,7 @@ def checked_rider_id(rider_id: str, field: str) -> str:
 class WatchMessages:
     datum: Datum
 
-    def stops(self, sent: Sequence[pb.PlannedStop]) -> list[Stop]:
+    def stops(self, sent: Sequence[pb.PlannedStop]) -> list[PlannedStop]:
         check_at_most(len(sent), MAX_STOPS, "stops", "stops")
         return [self._stop(stop, f"stops[{i}].") for i, stop in enumerate(sent)]
 
@@ -69,10 +69,10 @@ class WatchMessages:
             expire_time=stamp(trace.expires_s),
         )
 
-    def _stop(self, stop: pb.PlannedStop, at: str) -> Stop:
+    def _stop(self, stop: pb.PlannedStop, at: str) -> PlannedStop:
         if stop.kind not in pb.PlannedStop.Kind.values():
             raise InvalidInput("BAD_STOPS", f"{stop.kind} is no kind of stop.", f"{at}kind")
-        return Stop(
+        return PlannedStop(
             checked_place(stop.place.lat, stop.place.lng, None, self.datum, f"{at}place"),
             stop.kind == pb.PlannedStop.KIND_PICKUP,
             checked_rider_id(stop.rider_id, f"{at}rider_id"),

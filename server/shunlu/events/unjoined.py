@@ -9,7 +9,7 @@ from shunlu.events.event import Event, Kind
 _GRACE_S = 10
 
 
-class UntiedEvents:
+class UnjoinedEvents:
     def __init__(self, *, is_shared: bool) -> None:
         self.count = 0
         self._grace_s = _GRACE_S if is_shared else 0
@@ -26,7 +26,7 @@ class UntiedEvents:
                 if event.topic:
                     self._waiting_since_s.pop(_key(event), None)
 
-    def settle(self, now_s: float) -> None:
+    def count_overdue(self, now_s: float) -> None:
         with self._lock:
             waiting = self._waiting_since_s
             self._waiting_since_s = {

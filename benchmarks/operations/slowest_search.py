@@ -1,4 +1,4 @@
-"""Health checks, small writes and ordinary searches, alone and during the costliest search.
+"""Health checks, small writes and ordinary searches, alone and during the slowest search.
 
 That is a trip with 14 stops and a week of detour, against regular orders that all fit on every
 day. It runs on one process and on two workers, where every call goes to the worker that searches.
@@ -34,7 +34,7 @@ def regular(order: Order) -> Order:
     return replace(order, window=None, recurrence=DAILY, max_extra_ride_s=MAX_DURATION_S)
 
 
-def costliest_trip(workload: Workload) -> Trip:
+def slowest_trip(workload: Workload) -> Trip:
     """No limit rules out an insertion, so the search tries them all."""
     week = Window(workload.now_s, workload.now_s + MAX_DURATION_S - 1)
     booked = tuple(
@@ -85,9 +85,9 @@ def processor_s_when_late(server: Served, request: pb.MatchOrdersRequest, search
 
 
 def measure(server: Served, workload: Workload) -> None:
-    request = pb.MatchOrdersRequest(trip=FORMAT.trip(costliest_trip(workload)), limit=MAX_LIMIT)
+    request = pb.MatchOrdersRequest(trip=FORMAT.trip(slowest_trip(workload)), limit=MAX_LIMIT)
     search_ms, reply = timed_ms(server.stub.MatchOrders, request)
-    print(f"  the costliest search takes {search_ms:,.0f} ms, and {reply.feasible_count:,} fit")
+    print(f"  the slowest search takes {search_ms:,.0f} ms, and {reply.feasible_count:,} fit")
     calls, done = other_calls(server, workload), Event()
     print("  alone:")
     print_latencies(calls)
