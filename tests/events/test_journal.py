@@ -60,8 +60,8 @@ def test_a_replay_of_the_log_gives_the_very_values_that_were_served(tmp_path):
     replayed = np.zeros((len(rows["sequence"]), len(CONTEXT) + len(REAL_TIME)), np.float32)
     for i, sequence in enumerate(rows["sequence"]):
         while real_time.sequence < sequence:
-            sequence, arrived_s, batch = next(entries)
-            real_time.apply(batch, arrived_s=arrived_s, sequence=sequence)
+            position, arrived_s, batch = next(entries)
+            real_time.apply(batch, arrived_s=arrived_s, sequence=position)
         item = [rows["item_id"][i]], rows["item_cell"][i : i + 1].astype(np.int64)
         fill_real_time(replayed[i : i + 1], real_time, "order", *item, rows["time_s"][i])
 

@@ -96,14 +96,14 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_work_is_n_log_n(monkeypatch, shape):
     spans = []
-    follows = compression._follows
+    follows = compression._is_within_tolerance
 
     def counted(lat_lng, start, end, *rest):
         spans.append(end - start)
         return follows(lat_lng, start, end, *rest)
 
     kept = compress(SHAPES[shape], 10.0)
-    monkeypatch.setattr(compression, "_follows", counted)
+    monkeypatch.setattr(compression, "_is_within_tolerance", counted)
     monkeypatch.setattr(compression, "_reach", compression._reach.py_func)
     assert compress.py_func(SHAPES[shape], 10.0).tolist() == kept.tolist()
     # A shortcut of s points costs 4s to double past, then log2(s) bisections of 2s at most.

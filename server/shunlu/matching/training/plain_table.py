@@ -166,9 +166,7 @@ def _describe(split: Split, roles: RankingColumns, test: Path | None) -> list[st
     lines += [
         f"  {name}: {_count(len(part.group_sizes()), 'group')}, {len(part):,} rows, "
         f"{part.labels.mean():.1%} with {roles.label} above 0"
-        for name, part in zip(
-            ("training", "validation", "test"), split.parts().values(), strict=True
-        )
+        for name, part in split.parts().items()
     ]
     return lines
 
