@@ -104,7 +104,7 @@ def test_work_is_n_log_n(monkeypatch, shape):
 
     kept = compress(SHAPES[shape], 10.0)
     monkeypatch.setattr(compression, "_is_within_tolerance", counted)
-    monkeypatch.setattr(compression, "_reach", compression._reach.py_func)
+    monkeypatch.setattr(compression, "_furthest_end", compression._furthest_end.py_func)
     assert compress.py_func(SHAPES[shape], 10.0).tolist() == kept.tolist()
     # A shortcut of s points costs 4s to double past, then log2(s) bisections of 2s at most.
     assert 0 < sum(spans) <= len(STEP) * (4 + 2 * np.log2(len(STEP)))
