@@ -93,7 +93,6 @@ def test_mistakes_are_named(flags, message):
 def test_the_commands_of_the_manual_run():
     city()
     Path("roads").symlink_to(CITY_FOLDER)
-    Path("models").mkdir()
     page = examples("docs/watch.md")
     exec([code for language, code, _ in page if language == "python"][-1], {})
     scripts = "".join(code for language, code, _ in page if language == "sh").replace("\\\n", "")
@@ -102,4 +101,3 @@ def test_the_commands_of_the_manual_run():
     learned = list(csv.DictReader(Path("learned.csv").read_text("utf-8").splitlines()))
     assert {row["source"] for row in learned if row["kind"] == "deviation"} == {"model"}
     assert Path("model/report.html").exists()
-    assert Path("models/deviation/state.json").exists()

@@ -114,6 +114,14 @@ def test_the_saved_risk_model_has_the_latest_level_and_the_report_is_out_of_samp
     predicted = [float(row["cancellation_chance"]) for row in rows]
     assert np.mean(predicted) == pytest.approx(0.43, abs=0.07)
 
+    # The saved level that is reported is what the saved files give on the test rows.
+    assert not shunlu("safety", "score", "a.csv", "--model", "m", "--out", "t.csv").error
+    rows = [*csv.DictReader(Path("t.csv").read_text().splitlines())][TEST]
+    as_saved = np.mean([float(row["cancellation_chance"]) for row in rows])
+    assert figures["predicted_as_saved"]["value"] == pytest.approx(as_saved, abs=1e-4)
+    assert f"The saved model predicts {as_saved:.1%} there" in ran.out
+    assert "as saved, in sample" in Path("m/report.html").read_text()
+
     # The base rate has moved too, so the web is still the high risk and the app is not.
     model, settings = RiskModel(open_model(Path("m"), "risk")), RiskSettings(high_odds_ratio=1.1)
     asked = (Booking(attributes={"channel": each, "seats": "1"}) for each in ("web", "app"))
@@ -122,6 +130,26 @@ def test_the_saved_risk_model_has_the_latest_level_and_the_report_is_out_of_samp
         False,
     ]
     assert model.config.usual["cancellation"] > 0.4
+
+
+def test_latest_bookings_without_their_outcomes_yet_are_named_and_block_promotion():
+    table = bookings()
+    table["cancellation"][TEST] = 0
+    ran = train("risk", write("a.csv", **table))
+    assert "has drifted: the test set has 0.0%" in ran.out
+    assert "only lack their outcomes so far" in ran.out
+    assert "cannot be compared with the rules for cancellation. Keep the rules" in ran.out
+    assert "both with and without cancellation" in ran.error
+    assert promoted("risk") == ()
+
+
+def test_one_risk_that_cannot_be_tested_does_not_block_the_others():
+    table = bookings()
+    complaints = table["cancellation"].copy()
+    complaints[TEST] = 0
+    ran = train("risk", write("a.csv", **table, complaint=complaints))
+    assert "for cancellation; it cannot be compared with the rules for complaint" in ran.out
+    assert promoted("risk") == (1,)
 
 
 def disputes(name, week=0, swapped=slice(0)):
@@ -152,6 +180,14 @@ def test_a_responsibility_model_that_loses_to_the_rules_is_not_promoted():
     check_refused(ran, "responsibility", "the rules")
 
 
+def test_a_responsibility_model_with_no_labelled_test_case_is_not_promoted():
+    header, *lines = Path(disputes("a.csv")).read_text().splitlines()
+    lines[TEST] = [line.rpartition(",")[0] + "," for line in lines[TEST]]
+    Path("a.csv").write_text("\n".join([header, *lines]))
+    assert "No case of the test set is labelled" in train("responsibility", "a.csv").error
+    assert promoted("responsibility") == ()
+
+
 def rides(week, deviates):
     """200 rides turn back for 100, 150 or 400 s in turn. The rules alert on the last kind alone.
 
@@ -176,6 +212,14 @@ def test_a_sound_deviation_model_is_promoted_twice_and_a_loser_to_it_is_not():
     # At the rules' alert rate it finds half of the deviations, as they do.
     ran = train("deviation", *rides(1, lambda n, back_s: back_s > (150 if n < 150 else 100)))
     check_refused(ran, "deviation", "deviation/2", (1, 2))
+
+
+def test_a_deviation_model_that_ties_on_a_handful_of_deviations_is_not_promoted():
+    # The test set is rides 150 to 199, of which 152, 155 and 158 deviate.
+    ran = train("deviation", *rides(0, lambda n, back_s: back_s == 400 and n < 160))
+    assert "cannot be compared with the rules" in ran.out
+    assert "needs 20 deviations, and has 3" in ran.error
+    assert promoted("deviation") == ()
 
 
 def test_a_deviation_model_that_loses_to_the_rules_is_not_promoted():

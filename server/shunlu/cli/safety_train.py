@@ -130,5 +130,7 @@ def train_deviation(
 def _finish(result: "SafetyTrainResult", to: Destination) -> None:
     print_lines(result.notes)
     print_table(result.table)
-    print_lines([*result.leaks, result.verdict])
-    to.save(result.artifact, result.write_reports, holdouts=result.holdouts, leaks=result.leaks)
+    print_lines([*result.objections, result.verdict])
+    to.save(
+        result.artifact, result.write_reports, holdouts=result.holdouts, leaks=result.objections
+    )

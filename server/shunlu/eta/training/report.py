@@ -91,10 +91,8 @@ def _rates(found: StageAccuracy) -> list[str]:
 
 
 def _waits(report: Report, trained: EtaTrainResult, merchants: Sequence[str]) -> None:
-    model, orders = (
-        EtaModel(trained.version),
-        [d.order for d in trained.examples.durations.deliveries],
-    )
+    model = EtaModel(trained.version)
+    orders = [each.order for each in trained.examples.durations.deliveries]
     if model.wait_at is None:
         return
     busiest = Counter(order.merchant_id for order in orders).most_common(PLOTTED_MERCHANTS)

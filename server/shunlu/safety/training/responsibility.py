@@ -30,6 +30,7 @@ from shunlu.safety.training.measures import gain, mean, proportion, shown
 from shunlu.safety.training.outcomes import FeatureMatrix, split_rows, varying
 from shunlu.safety.training.results import (
     ADVICE,
+    UNTESTED,
     SafetyTrainResult,
     add_outcomes,
     relation_to_rules,
@@ -103,6 +104,7 @@ def train_responsibility(
         table=[["judge", "decided", "accuracy when decided", "mean cost"], *rows],
         add_details=partial(add_outcomes, models),
         holdouts=[holdout],
+        objections=["No case of the test set is labelled."] if relation == UNTESTED else [],
     )
 
 

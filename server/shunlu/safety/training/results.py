@@ -15,10 +15,12 @@ from shunlu.safety.classifier import DistilledRule
 from shunlu.safety.training.outcomes import OutcomeModel
 
 BEATS, TIES, LOSES = "beats", "is not clearly different from", "loses to"
+UNTESTED = "cannot be compared with"
 ADVICE = {
     BEATS: "Promote it, and train it again as new labels arrive.",
     TIES: "Gather more labels before you prefer it to the rules.",
     LOSES: "Keep the rules.",
+    UNTESTED: "Keep the rules until the test set has more labels.",
 }
 
 
@@ -31,12 +33,13 @@ class SafetyTrainResult:
     table: list[list[str]]
     add_details: Callable[[Report], None]
     holdouts: Iterable[Holdout]
-    leaks: Sequence[str] = ()
+    objections: Sequence[str] = ()
+    """Each sentence names a suspected leak or an inadequate test set, and blocks promotion."""
 
     def write_reports(self, folder: Path) -> None:
         manifest = self.artifact.manifest
         report = Report(f"The {manifest.kind} model against the rules", self.verdict)
-        report.text(*self.leaks, *self.notes)
+        report.text(*self.objections, *self.notes)
         report.table(self.table)
         self.add_details(report)
         report.save(folder, {"data": manifest.data, "metrics": manifest.metrics})
@@ -44,10 +47,15 @@ class SafetyTrainResult:
 
 def relation_to_rules(gain: Estimate) -> str:
     """Words the model's gain over the rules by its 95% confidence interval."""
+    if np.isnan(gain.value):
+        return UNTESTED
     return BEATS if gain.low > 0 else LOSES if gain.high < 0 else TIES
 
 
-def add_outcomes(models: Mapping[str, OutcomeModel], report: Report) -> None:
+def add_outcomes(
+    models: Mapping[str, OutcomeModel], report: Report, refitted: Mapping[str, OutcomeModel] = {}
+) -> None:
+    """`refitted` has the models that were changed after the test, as they are saved."""
     for outcome, model in models.items():
         report.heading(outcome)
         counts = ", ".join(f"{count:,} from {name}" for name, count in model.label_counts.items())
@@ -56,10 +64,14 @@ def add_outcomes(models: Mapping[str, OutcomeModel], report: Report) -> None:
             if np.ptp(test.weights):  # The plot counts rows, so they are resampled by weight.
                 shares = test.weights / test.weights.sum()
                 test = test.take(np.random.default_rng(0).choice(len(test), len(test), p=shares))
-            curve = model.trees.probabilities(test.features), test.happened
-            caption = "Out-of-sample calibration on the test set, with 95% confidence intervals."
-            report.figure(calibration_plot({"model": curve}), caption)
-        report.table(rule_table(model.rules))
+            predicted = {"as tested, out of sample": model.trees.probabilities(test.features)}
+            if saved := refitted.get(outcome):
+                predicted["as saved, in sample"] = saved.trees.probabilities(test.features)
+            plot = calibration_plot({name: (p, test.happened) for name, p in predicted.items()})
+            report.figure(plot, "Calibration on the test set, with 95% confidence intervals.")
+        if model.rules:
+            report.text("These rules approximate the model, and are measured on the test set.")
+            report.table(rule_table(model.rules))
 
 
 def rule_table(rules: Sequence[DistilledRule]) -> list[list[str]]:

@@ -19,13 +19,12 @@ from shunlu.safety.risk.booking import History
 from shunlu.safety.risk.model import RISK, RiskModel, RiskModelConfig
 from shunlu.safety.settings import RiskSettings
 from shunlu.safety.training.export import export_outcomes, with_config
-from shunlu.safety.training.measures import gain, mean, shown
+from shunlu.safety.training.measures import gain, mean, proportion, shown
 from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeLabels, OutcomeModel
 from shunlu.safety.training.results import (
     ADVICE,
-    BEATS,
     LOSES,
-    TIES,
+    UNTESTED,
     SafetyTrainResult,
     add_outcomes,
     relation_to_rules,
@@ -63,19 +62,29 @@ def train_risk(data: RiskData, *, self_training: bool = False) -> SafetyTrainRes
         for risk, model in models.items()
         if metrics[risk]["auc"].low > _LEAK_AUC
     ]
+    untested = [risk for risk in models if relations[risk] == UNTESTED]
+    lack = f"The test set needs bookings both with and without {' or '.join(untested)}."
+    refitted = {risk: _refitted(model) for risk, model in models.items()}
+    for risk, model in refitted.items():
+        predicted = mean(model.trees.probabilities(model.test.features), model.test.weights)
+        metrics[risk]["predicted_as_saved"] = bootstrap(predicted, np.ones(len(model.test)))
     notes = [*data.notes, *(f"The rules keep {refusal}" for refusal in refusals)]
     notes += _drift_notes({risk: metrics[risk] for risk in models})
     if data.schema.names:
         notes.append(f"AssessRisk needs the attributes {', '.join(data.schema.names)}.")
-    notes.append(f"On the latest {len(test):,} bookings, with 95% confidence intervals:")
+    notes += [
+        'Each intercept is refitted on the test set before saving. The "as saved" column is the '
+        "mean prediction after that, and is in sample. The other figures are from before it.",
+        f"On the latest {len(test):,} bookings, with 95% confidence intervals:",
+    ]
     return SafetyTrainResult(
-        artifact=_export(data, models, metrics),
+        artifact=_export(data, models, refitted, metrics),
         verdict=_verdict(relations, has_leak=bool(leaks)),
         notes=notes,
         table=_table(data, metrics),
-        add_details=partial(add_outcomes, models),
+        add_details=partial(add_outcomes, models, refitted=refitted),
         holdouts=_holdouts(data, models, by_rules),
-        leaks=leaks,
+        objections=[lack] if len(untested) == len(models) else leaks,
     )
 
 
@@ -114,11 +123,11 @@ def _metrics(
         "auc": ours,
         "rules_auc": theirs,
         "auc_gain": gain(ours, theirs),
-        "happened": mean(test.happened, test.weights),
         "predicted": mean(probabilities, test.weights),
         "brier": mean((probabilities - test.happened) ** 2, test.weights),
     }
-    return {name: bootstrap(each, np.ones(len(test))) for name, each in statistics.items()}
+    figures = {name: bootstrap(each, np.ones(len(test))) for name, each in statistics.items()}
+    return figures | {"happened": proportion(test.happened, test.weights)}
 
 
 def _holdouts(
@@ -148,16 +157,24 @@ def _holdouts(
         )
 
 
-def _export(data: RiskData, models: Mapping[str, OutcomeModel], metrics: Metrics) -> Artifact:
-    """Rates drift, so each intercept is refitted on the test set, after it has been measured."""
-    matrix, recalibrated, base_rates = data.matrix, {}, {}
+def _refitted(model: OutcomeModel) -> OutcomeModel:
+    """Rates drift, so the intercept is refitted on the test set, after it has been measured."""
+    return replace(model, trees=model.trees.shifted(model.trees.intercept_shift(model.test)))
+
+
+def _export(
+    data: RiskData,
+    models: Mapping[str, OutcomeModel],
+    refitted: Mapping[str, OutcomeModel],
+    metrics: Metrics,
+) -> Artifact:
+    matrix, base_rates = data.matrix, {}
     for risk, model in models.items():
-        shift = model.trees.intercept_shift(model.test)
-        recalibrated[risk] = replace(model, trees=model.trees.shifted(shift))
+        shift = refitted[risk].trees.platt.shift - model.trees.platt.shift
         train = data.labels[risk].rows(matrix.features, matrix.train)
         # The base rate moves too, or a rise in the rate would make every booking a high risk.
         base_rates[risk] = sigmoid(logit(np.average(train.happened, weights=train.weights)) + shift)
-    artifact = export_outcomes(RISK, matrix, recalibrated, data.table.times_s)
+    artifact = export_outcomes(RISK, matrix, refitted, data.table.times_s)
     arrays = dict(artifact.arrays)
     for party, by_user in data.histories.items():
         counts = np.array([*by_user.values()], np.uint32).reshape(-1, len(History._fields))
@@ -185,19 +202,23 @@ def _typical_row(matrix: FeatureMatrix) -> list[float | None]:
 def _drift_notes(metrics: Metrics) -> Iterator[str]:
     for risk, figures in metrics.items():
         happened, predicted = figures["happened"], figures["predicted"]
-        if happened.high and (predicted.high < happened.low or predicted.low > happened.high):
+        if predicted.high < happened.low or predicted.low > happened.high:
             yield (
                 f"The rate of {risk} has drifted: the test set has {happened.value:.1%}, where "
-                f"{predicted.value:.1%} was predicted. The saved model's intercept is refitted on "
-                "the test set, and the figures below are from before that. Train often."
+                f"{predicted.value:.1%} was predicted. The saved model predicts "
+                f"{figures['predicted_as_saved'].value:.1%} there. It will lag a rate that keeps "
+                "moving, so train often."
             )
+            if happened.value < predicted.value:
+                yield "If the latest bookings only lack their outcomes so far, leave them out."
 
 
 def _table(data: RiskData, metrics: Metrics) -> list[list[str]]:
-    table = [["risk", "rows", "happened", "predicted", "AUC", "AUC of the rules"]]
+    table = [["risk", "rows", "happened", "predicted", "as saved", "AUC", "AUC of the rules"]]
     for risk, figures in metrics.items():
         count = len(data.labels[risk].labelled(data.matrix.test))
-        rates = (f"{figures[n].value:.1%}" if count else "" for n in ("happened", "predicted"))
+        names = "happened", "predicted", "predicted_as_saved"
+        rates = (f"{figures[n].value:.1%}" if count and n in figures else "" for n in names)
         table.append(
             [risk, f"{count:,}", *rates, *(shown(figures[n]) for n in ("auc", "rules_auc"))]
         )
@@ -209,7 +230,7 @@ def _verdict(relations: Mapping[str, str], *, has_leak: bool) -> str:
         return "A column seems to leak the outcome. Train again without it before you serve this."
     found = {
         relation: ", ".join(risks)
-        for relation in (BEATS, TIES, LOSES)
+        for relation in ADVICE
         if (risks := [risk for risk in relations if relations[risk] == relation])
     }
     clauses = "; it ".join(f"{relation} the rules for {risks}" for relation, risks in found.items())

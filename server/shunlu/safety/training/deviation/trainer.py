@@ -18,7 +18,13 @@ from shunlu.safety.training.distillation import distil
 from shunlu.safety.training.export import export_classifier, with_config
 from shunlu.safety.training.measures import shown
 from shunlu.safety.training.outcomes import split_rows
-from shunlu.safety.training.results import ADVICE, SafetyTrainResult, relation_to_rules
+from shunlu.safety.training.results import (
+    ADVICE,
+    TIES,
+    UNTESTED,
+    SafetyTrainResult,
+    relation_to_rules,
+)
 from shunlu.safety.training.self_training import self_train_trees
 from shunlu.safety.training.trees import MIN_OF_EACH, LabelledRows, fit_trees, with_dropout
 from shunlu.safety.watch.deviation import (
@@ -33,6 +39,8 @@ from shunlu.safety.watch.deviation import (
 )
 
 TEST_SHARE = 0.25
+# With fewer, even a model that misses most deviations is seldom significantly worse than the rules.
+MIN_TEST_DEVIATIONS = 20
 # ONNX Runtime and the trainer may differ in the last digits, where many trips may tie.
 _THRESHOLD_SLACK = 1e-4
 
@@ -69,6 +77,11 @@ def train_deviation(
     artifact = model.to_onnx(_with_candidates(test))
     config = DeviationModelConfig(LAYOUT_VERSION, generation, threshold)
     relation = relation_to_rules(comparison.f1_gain)
+    deviations = sum(bool(trip.deviated) for trip in test)
+    finding, objections = f"its test F1 differs from theirs by {comparison.f1_gain:+.2f}", []
+    if relation == TIES and deviations < MIN_TEST_DEVIATIONS:
+        relation, finding = UNTESTED, "the test set has too few deviations"
+        objections = [f"The test set needs {MIN_TEST_DEVIATIONS} deviations, and has {deviations}."]
     holdout = Holdout(
         metric="F1",
         higher_is_better=True,
@@ -83,16 +96,17 @@ def train_deviation(
     rows = [[name, shown(x.precision, ".2f"), shown(x.recall, ".2f")] for name, x in sides.items()]
     return SafetyTrainResult(
         artifact=with_config(artifact, config, comparison, data),
-        verdict=f"The model {relation} the rules: its test F1 differs from theirs by "
-        f"{comparison.f1_gain:+.2f}. {ADVICE[relation]}",
+        verdict=f"The model {relation} the rules: {finding}. {ADVICE[relation]}",
         notes=[
             "Trained on {trips:,} trips: {labelled:,} labelled, {tickets:,} with a ticket, and "
             "{guessed:,} pseudo-labelled by self-training.".format(**counts),
-            f"On the latest {len(test):,} labelled trips, with 95% confidence intervals:",
+            f"On the latest {len(test):,} labelled trips, of which {deviations:,} deviated, with "
+            "95% confidence intervals:",
         ],
         table=[["detector", "precision", "recall"], *rows],
         add_details=comparison.add_plot,
         holdouts=[holdout],
+        objections=objections,
     )
 
 
