@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from shunlu.events.logs import LogReader
@@ -12,6 +14,7 @@ from tests.matching.training.tables_of_logs import (
     places,
     shown,
     some_declined,
+    write_csv,
 )
 from tests.rpc.backend import START_S, order, route, serving, trip
 
@@ -90,6 +93,17 @@ def test_no_request_is_counted_twice_or_run_together_with_another(tmp_path):
     more = [shown(2, 9, id, overlap=1, driver_id=who) for id, who in ("xb", "xb", "yc")]
     assert "3 DUPLICATE_ID" in imported(tmp_path, first + more).out
     assert outcomes(tmp_path, "request_id, user_id") == [("1", "al"), ("2", "b")]
+
+
+def test_one_import_from_a_pipe_does_not_replace_another(tmp_path):
+    for request in (1, 2, 2):
+        reader, writer = os.pipe()
+        os.write(writer, write_csv(tmp_path / "t.csv", [shown(request, overlap=1)]).read_bytes())
+        os.close(writer)
+        flags = "--out", tmp_path / "logs", "--timezone", "UTC"
+        assert not shunlu("logs", "import", f"/dev/fd/{reader}", *flags).error
+        os.close(reader)
+    assert sorted(outcomes(tmp_path, "request_id")) == [("1",), ("2",)]
 
 
 @pytest.mark.parametrize(

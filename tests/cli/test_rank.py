@@ -12,6 +12,7 @@ from shunlu._native import CHANNELS
 from shunlu.matching.training.rankers import RANKERS, select_rankers
 from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.models.runtime import Model
+from shunlu.tables import write_table
 from tests.cli.run import shunlu
 from tests.matching.ranking.high_street_searches import NO_QUOTAS, matcher_of, order_from, ranked
 from tests.matching.training.tables_of_logs import (
@@ -105,6 +106,15 @@ def test_a_ranker_that_loses_to_the_rule_is_saved_but_not_promoted(tmp_path):
     assert "NDCG@5 on 40 test requests: 0.431, against 1.000 for the rule" in error
     assert "clearly worse" in error
     assert state_of(tmp_path) == ([1], [])
+
+
+def test_one_clicked_test_request_proves_nothing(tmp_path):
+    rows = overlap_comes_into_fashion()
+    imported(tmp_path, [r | {"accepted": r["accepted"] and r["request_id"] < 322} for r in rows])
+    ran = train_and_promote(tmp_path)
+    assert "Too few test requests had a click" in ran.out
+    assert "is not compared with the rule: that needs 6 test requests" in ran.out
+    assert "clearly" not in ran.out + ran.error
 
 
 def test_a_ranker_that_loses_to_a_promoted_one_with_other_features_is_not_promoted(tmp_path):
@@ -210,6 +220,20 @@ def test_comparing_on_a_plain_table(tmp_path):
     ran = shunlu("rank", "compare", table, *flags, "--time", "time", "--ranker", "lr")
     assert re.search(r"^lr +1\.000 ", ran.out, re.M)
     assert "80 rows in 20 groups" in ran.out
+
+
+@pytest.mark.parametrize("part", ["part-0.parquet", "city=hz/part-0.parquet"])
+def test_a_plain_table_may_be_a_folder_of_parquet_parts(tmp_path, part):
+    rows = choices()
+    write_table(tmp_path / part, {name: [row[name] for row in rows] for name in rows[0]})
+    flags = "--group", "request_id", "--label", "accepted", "--features", "price_minor"
+    ran = shunlu("rank", "compare", tmp_path, *flags, "--ranker", "lr")
+    assert "80 rows in 20 groups" in ran.out
+
+
+def test_logs_have_no_columns_to_rename():
+    ran = shunlu("rank", "compare", simulated_logs(), "--column", "nosuch=typo")
+    assert "is a folder of logs" in ran.error
 
 
 def without_events(logs):

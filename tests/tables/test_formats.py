@@ -1,5 +1,6 @@
 """Files as people export them."""
 
+import json
 import zipfile
 
 import duckdb
@@ -54,8 +55,33 @@ def test_json_lines_keep_ids_and_offsets(tmp_path):
     line = '{"user_id":18446744073709551617,"at":"1970-01-01T08:01:00+08:00"}\n'
     table = read(written(tmp_path / "u.jsonl", line), [COLUMNS[0], AT], timezone="Asia/Tokyo")
     assert (table.texts("user_id"), table.numbers("at")[0]) == (["18446744073709551617"], 60)
-    with pytest.raises(InvalidInput, match="not valid JSON Lines"):
+    with pytest.raises(InvalidInput, match=r"not valid JSON Lines.* near line [34]"):
         read(written(tmp_path / "u.jsonl", lines + '{"gain":'))
+
+
+def test_json_lines_may_start_with_a_byte_order_mark(tmp_path):
+    lines = '{"user_id":"张三","gain":0.5}\n{"gain":2,"user_id":"007"}\n'
+    assert_users(written(tmp_path / "u.jsonl", lines, "utf-8-sig"))
+
+
+@pytest.mark.parametrize("keys", [lambda row: range(300), lambda row: [row]], ids=["many", "rare"])
+def test_json_lines_may_have_many_or_rare_keys(tmp_path, keys):
+    rows = ({"gain": row} | {f"f{key}": 1 for key in keys(row)} for row in range(40))
+    path = written(tmp_path / "u.jsonl", "\n".join(map(json.dumps, rows)))
+    assert read(path, COLUMNS[1:]).numbers("gain").tolist() == list(range(40))
+
+
+def test_a_stray_zero_byte_is_no_other_encoding(tmp_path):
+    notes = []
+    table = read(written(tmp_path / "u.csv", "user_id,gain\na\0,1\nb,2\n"), notify=notes.append)
+    assert (table.numbers("gain").tolist(), notes) == ([1, 2], [])
+
+
+def test_decimal_commas_in_text_do_not_change_stored_numbers(tmp_path):
+    path = tmp_path / "o.parquet"
+    duckdb.execute(f"COPY (SELECT '1,5' AS gain, 2::DECIMAL(9, 3) AS seats) TO '{path}'")
+    table = read(path, [COLUMNS[1], Column("seats", "integer")])
+    assert (table.numbers("gain").tolist(), table.integers("seats")) == ([1.5], [2])
 
 
 def test_a_folder_of_parts_is_one_table(tmp_path):
@@ -155,5 +181,6 @@ def test_times_are_cast_as_they_are_parsed(tmp_path, zone):
 
     year = np.arange("2026-01-01T00:00", "2027-01-01T00:00", 25, "datetime64[m]").astype(str)
     cells = [*year, "2026-02-30 08:00", "2026-03-01 08:00:00.25", "2026-03-01 08:00:00-03"]
+    cells += [f"2026-03-01 08:00:00{offset}" for offset in ("+05:30", "-03:30", "-00:30", "+99")]
     table = read(written(tmp_path / "t.csv", "\n".join(["at", *cells])), [AT], timezone=zone)
     np.testing.assert_equal(table.numbers("at"), list(map(parsed, cells)))

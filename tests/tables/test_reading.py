@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.tables import Column, place_columns, read_table, summarise_problems, write_table
+from shunlu.tables import Column, place_columns, read_table, write_table
 from tests.real_data import real_data
 
 COLUMNS = (
@@ -101,12 +101,12 @@ def test_bad_rows_cost_only_themselves(read):
 
 def test_the_summary_counts_by_reason(read):
     table = read("pickup_lat,pickup_lng\n,1\nx,1\ny,1\n1,1\n")
-    assert summarise_problems(table.path, table.row_numbers, table.problems) == [
+    assert table.summary() == [
         "Set aside 3 of 4 rows of orders.csv:",
         "  2 BAD_VALUE, such as orders.csv, row 3: pickup_lat: 'x' is not a number.",
         "  1 MISSING_VALUE, such as orders.csv, row 2: pickup_lat: the value is missing.",
     ]
-    assert summarise_problems(table.path, table.row_numbers, {}) == []
+    assert read("pickup_lat,pickup_lng\n1,1\n").summary() == []
 
 
 REFUSALS = {

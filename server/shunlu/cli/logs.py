@@ -1,3 +1,4 @@
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 
@@ -57,7 +58,10 @@ def import_table(
     reading.check_renames(logs=columns)
     rows = read_rows(table, "logs", columns, reading)
     matcher = matcher_in_memory(settings, network) if network else None
-    name = f"imported-{content_digest(table)[:16]}"
+    # A pipe cannot be read a second time, so its requests' ids name it.
+    ids = "\n".join(rows.table.texts("request_id")).encode()
+    digest = content_digest(table) if table.is_file() or table.is_dir() else sha256(ids).hexdigest()
+    name = f"imported-{digest[:16]}"
     with progress_bar("Importing", len(rows)) as advance:
         requests = Importer(rows, Scene(scene), zone, matcher).write(LogFolder(out), name, advance)
     print_lines([*rows.summary(), *rows.table.left_out()])

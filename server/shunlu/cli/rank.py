@@ -90,6 +90,7 @@ def train(
 def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
     """Prints the test figures, and saves the ranker through the promotion gate."""
     from shunlu.learning.funnel import MATCHING
+    from shunlu.learning.promotion import MIN_UNITS_FOR_INTERVAL
     from shunlu.matching.training.pipeline import holdout_of
 
     manifest, data = result.artifact.manifest, result.data
@@ -108,13 +109,15 @@ def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
         ndcg = manifest.metrics[f"ndcg_at_5_{name}"]
         echo(f"  {name:<6}{ndcg['value']:7.3f}  ({ndcg['low']:.3f} to {ndcg['high']:.3f})")
     gain = manifest.metrics["ndcg_at_5_gain"]
-    if gain["low"] <= 0 <= gain["high"]:
+    holdout = holdout_of(data, result.test_scores, job.rule)
+    if len(holdout.times_s) < MIN_UNITS_FOR_INTERVAL:
+        echo("Too few test requests had a click to compare the model with the rule.")
+    elif gain["low"] <= 0 <= gain["high"]:
         echo("The test set shows no clear difference between the model and the rule.")
     else:
         echo(f"The model is clearly {'better' if gain['low'] > 0 else 'worse'} than the rule.")
     if not to.promote:
         print_lines(data.leaks)
-    holdout = holdout_of(data, result.test_scores, job.rule)
     to.save(result.artifact, name=job.scene, holdouts=[holdout], leaks=data.leaks)
 
 
@@ -171,6 +174,7 @@ def compare(
     read: ReadFlags,
 ) -> None:
     """Train every ranker on earlier requests, and compare them on later ones."""
+    from shunlu.events.folder import RESPONSES
     from shunlu.events.logs import LogReader
     from shunlu.learning.report import Report
     from shunlu.learning.selection import torch_notes
@@ -184,8 +188,10 @@ def compare(
     options.check_page(out)
     names = select_rankers(ranker or [])
     title, baselines, recall = f"Rankers on {data.resolve().name}", {}, {}
-    if data.is_dir():
-        if test or features or time or position:
+    # A table may be a folder too, of Parquet parts.
+    is_table = not data.is_dir() or any(data.glob("*.parquet")) or any(data.glob("*=*/"))
+    if (data / RESPONSES).is_dir() or not is_table:
+        if test or features or categorical or time or position or read.column:
             raise InvalidInput("BAD_SETTING", f"{data} is a folder of logs, not a plain table.")
         logs = LogReader(data, complete=complete)
         source = FeatureSource.of(logs, Repository(models) if models else None)

@@ -44,6 +44,11 @@ def models_table(comparison: FunnelComparison) -> list[list[str]]:
 def verdict(comparison: FunnelComparison) -> str:
     first, chosen = next(iter(comparison.metrics)), comparison.metrics[comparison.chosen]
     finding = f"The saved model is {TITLES[comparison.chosen]}, with a test AUC of {chosen.auc:.3f}"
+    if chosen.log_loss_saved.high < 0:
+        return (
+            f"{finding}, but its test log loss is significantly worse than that of "
+            f"{TITLES[first]}. Train again with more data, or with --kind {first}."
+        )
     if comparison.chosen != first:
         degree = "a significant" if chosen.log_loss_saved.low > 0 else "no significant"
         finding += f" and {degree} gain in log loss over {TITLES[first]}"

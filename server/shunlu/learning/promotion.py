@@ -15,6 +15,8 @@ from shunlu.learning.bootstrap import Statistic, Weights, bootstrap
 from shunlu.models.repository import Repository, Version
 
 MIN_UNITS = 30
+MIN_UNITS_FOR_INTERVAL = 6
+"""With fewer, even a loss on every unit is not significant: a sign test of five gives 0.06."""
 PROMOTED_MARGIN = 0.02
 """Two runs of one trainer differ a little, so a model may trail the promoted one by this share."""
 
@@ -79,10 +81,12 @@ def _compare_with_promoted(holdout: Holdout, repository: Repository, version: Ve
 def _compare(
     holdout: Holdout, rival_name: str, rival: Statistic, weights: Weights, margin: float
 ) -> GateCheck:
+    skipped = f"{holdout.metric} is not compared with {rival_name}"
+    if weights.sum() < MIN_UNITS_FOR_INTERVAL:
+        return GateCheck(f"{skipped}: that needs {MIN_UNITS_FOR_INTERVAL} test {holdout.units}.")
     difference = bootstrap(lambda each: holdout.model(each) - rival(each), weights)
     if np.isnan(difference.value):
-        reason = f"the test {holdout.units} do not define it"
-        return GateCheck(f"{holdout.metric} is not compared with {rival_name}: {reason}.")
+        return GateCheck(f"{skipped}: the test {holdout.units} do not define it.")
     ours, theirs = holdout.model(weights), rival(weights)
     is_worse = difference.high < 0 if holdout.higher_is_better else difference.low > 0
     failed = is_worse and abs(difference.value) > margin * abs(theirs)

@@ -4,7 +4,6 @@ from shunlu.tables.columns import Column, place_columns
 from shunlu.tables.options import ReadOptions
 from shunlu.tables.rows import Rows, read_rows
 from shunlu.tables.source import Source, read_file, read_table
-from shunlu.tables.summary import summarise_problems
 from shunlu.tables.table import Table
 from shunlu.tables.times import DateOrder
 from shunlu.tables.writing import check_output, write_table
@@ -21,6 +20,5 @@ __all__ = [
     "read_file",
     "read_rows",
     "read_table",
-    "summarise_problems",
     "write_table",
 ]

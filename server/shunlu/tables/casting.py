@@ -16,8 +16,10 @@ from shunlu.tables.times import DateOrder, parse_time, settle_order
 from shunlu.units import DAY_S
 
 POINT = r"(?i)^(?:SRID=4326;)?POINT\s*Z?\s*\(\s*([^\s,]+)\s+([^\s,]+)(?:\s+\S+)?\s*\)$"
-_LOCAL_TIME = r"(19|20)\d\d-\d\d-\d\d[ T]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
-_ZONED_TIME = r"(19|20)\d\d-\d\d-\d\d[ T]([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{1,6})?(Z|[-+]\d\d(:00)?)"
+_TO_MINUTE = r"(19|20)\d\d-\d\d-\d\d[ T]([01]\d|2[0-3]):[0-5]\d"
+_SECONDS = r":[0-5]\d(\.\d{1,6})?"
+_LOCAL_TIME = f"{_TO_MINUTE}({_SECONDS})?"
+_ZONED_TIME = rf"{_TO_MINUTE}{_SECONDS}(Z|[-+][01]\d(:[0-5]\d)?)"
 
 
 class Notation(NamedTuple):

@@ -22,7 +22,7 @@ from shunlu.tables.database import connect
 from shunlu.tables.options import ReadOptions
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 # Left free, the detector takes short GBK for Korean, and Portuguese for Big5.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
@@ -105,8 +105,10 @@ def _to_utf8(path: Path, file: Path, out: Path, options: ReadOptions) -> Path:
             message = f"{path} is not UTF-8, UTF-16, GB18030 or cp1252 text. Give its --encoding."
             raise InvalidInput("BAD_FILE", message)
         encoding = found.encoding
-        name = encoding.replace("_", "-")
-        options.notify(f"{path.name} is not UTF-8. It was read as {name}; --encoding changes that.")
+        if (name := encoding.replace("_", "-")) != "utf-8":
+            options.notify(
+                f"{path.name} is not UTF-8. It was read as {name}; --encoding changes that."
+            )
     try:
         with (
             file.open(encoding=encoding, newline="") as text,
@@ -154,14 +156,18 @@ def _from_json(path: Path, file: Path, out: Path) -> Path:
     """Every value is read as text, so that ids keep their digits and times their offsets."""
     with connect() as db:
         try:
+            # By default, DuckDB takes objects with many or rare keys for maps, and not for rows.
             names = db.execute(
-                "FROM read_json(?, sample_size = -1, maximum_depth = 1, records = true) LIMIT 0",
+                """FROM read_json(?, sample_size = -1, maximum_depth = 1, records = true,
+                    map_inference_threshold = -1, field_appearance_threshold = 0) LIMIT 0""",
                 [str(file)],
             ).description
             columns = {name: "VARCHAR" for name, *_ in names}
             db.read_json(str(file), columns=columns).write_parquet(str(out))
         except (duckdb.InvalidInputException, duckdb.BinderException) as error:
             message = f"{path} is not valid JSON Lines, with one object on each line."
+            if line := re.search(r"in line (\d+)", str(error)):
+                message += f" The fault is near line {line[1]}."
             raise InvalidInput("BAD_FILE", message) from error
     return out
 

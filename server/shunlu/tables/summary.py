@@ -38,11 +38,3 @@ class Tally:
         for reason, count in self._counts.most_common():
             lines.append(f"  {count:,} {reason}, such as {self._name}, {self._examples[reason]}")
         return lines
-
-
-def summarise_problems(
-    path: Path, row_numbers: RowNumbers, problems: Mapping[int, ShunluError]
-) -> list[str]:
-    tally = Tally(path)
-    tally.add(row_numbers, problems)
-    return tally.lines()

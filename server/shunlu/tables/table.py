@@ -14,7 +14,7 @@ from shunlu.tables.columns import Column, listed
 from shunlu.tables.database import Values
 from shunlu.tables.numbers import is_blank
 from shunlu.tables.raw import RawTable
-from shunlu.tables.summary import summarise_problems
+from shunlu.tables.summary import Tally
 from shunlu.tables.times import AmbiguousDate
 from shunlu.tables.writing import write_raw
 
@@ -98,6 +98,8 @@ class Table:
                     self._raw.select(f"{self._raw.cell_sql(position)} = ''"), _missing(column, "")
                 )
             return
+        if self._raw.is_numeric(position):  # Its numbers have points, whatever the text has.
+            notation = notation._replace(decimal_mark=".")
         values = cast(self._raw, column, position, notation)
         if len(rows := np.flatnonzero(np.isnan(values))):
             cells = self._raw.select(cell_of(self._raw, column, position))[rows].tolist()
@@ -140,7 +142,9 @@ class Table:
             raise InvalidInput("AMBIGUOUS_DATE", message)
 
     def summary(self) -> list[str]:
-        return summarise_problems(self.path, self.row_numbers, self.problems)
+        tally = Tally(self.path)
+        tally.add(self.row_numbers, self.problems)
+        return tally.lines()
 
     def require_some(self, count: int = 1) -> None:
         if (usable := len(self) - len(self.problems)) < count:

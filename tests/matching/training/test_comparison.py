@@ -7,9 +7,16 @@ from sklearn.metrics import roc_auc_score
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.boosting import boost
+from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.report import Report
-from shunlu.matching.training.comparison import compare, evaluate, paired_gain
+from shunlu.matching.training.comparison import (
+    ComparedRanker,
+    RankerComparison,
+    compare,
+    evaluate,
+    paired_gain,
+)
 from tests.learning.simulated_log import simulated_log, true_probabilities
 
 LOG = simulated_log(200)
@@ -130,6 +137,18 @@ def test_it_says_when_there_is_too_little_to_correct_for_position():
 def test_the_verdict_recommends_a_ranker_only_if_it_clearly_wins():
     split = Split(*LOG.cut(0.6, 0.2))
     weak = compare(split, ["lr"], {"rule": np.zeros(len(split.test))})
-    assert weak.verdict().startswith("lr ranks best, and beats rule")
+    assert weak.verdict().startswith("lr has the largest clear win over the rule")
     oracle = compare(split, ["lr"], {"rule": split.test.grades})
-    assert oracle.verdict().endswith("Keep rule, or compare again with more data.")
+    assert oracle.verdict().endswith(
+        "which is a clear loss. Keep the rule, or compare again with more data."
+    )
+
+
+def test_a_clear_win_is_preferred_to_a_larger_gain_that_may_be_noise():
+    def entry(name, gain):
+        return ComparedRanker(name, None, gain, None, None)
+
+    noisy, steady = Estimate(0.05, -0.01, 0.11), Estimate(0.03, 0.02, 0.04)
+    entries = [entry("rule", None), entry("gbdt", noisy), entry("lr", steady)]
+    assert "Train lr" in RankerComparison(LOG, entries, {}).verdict()
+    assert "which is no clear win" in RankerComparison(LOG, entries[:2], {}).verdict()

@@ -89,16 +89,18 @@ class RankerComparison:
                 f"{first.name} reaches an NDCG@5 of {first.evaluation.ndcg:.3f}. "
                 "Name a second --ranker to compare it with."
             )
-        best = max(gains, key=lambda name: gains[name].value)
+        best = max(gains, key=lambda name: (gains[name].low > 0, gains[name].value))
+        baseline = first.name if first.ranker else f"the {first.name}"
         figures = f"an NDCG@5 gain of {gains[best]:+.3f}"
         if gains[best].low > 0:
             return (
-                f"{best} ranks best, and beats {first.name} with {figures}. "
+                f"{best} has the largest clear win over {baseline}, with {figures}. "
                 f"Train {best}, and confirm its gain in an experiment."
             )
+        outcome = "a clear loss" if gains[best].high < 0 else "no clear win"
         return (
-            f"The best rival of {first.name} is {best}, with {figures}, which is no clear win. "
-            f"Keep {first.name}, or compare again with more data."
+            f"The best rival of {baseline} is {best}, with {figures}, which is {outcome}. "
+            f"Keep {baseline}, or compare again with more data."
         )
 
     def add_to(self, report: Report) -> None:
