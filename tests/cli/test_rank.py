@@ -231,6 +231,13 @@ def test_a_plain_table_may_be_a_folder_of_parquet_parts(tmp_path, part):
     assert "80 rows in 20 groups" in ran.out
 
 
+def test_a_leak_in_a_plain_table_is_the_verdict(tmp_path):
+    table, page = write_csv(tmp_path / "table.csv", choices()), tmp_path / "rankers.html"
+    flags = "--group", "request_id", "--label", "accepted", "--features", "price_minor"
+    assert not shunlu("rank", "compare", table, *flags, "--ranker", "lr", "--out", page).error
+    assert '"verdict">price_minor alone predicts the label' in page.read_text(encoding="utf-8")
+
+
 def test_logs_have_no_columns_to_rename():
     ran = shunlu("rank", "compare", simulated_logs(), "--column", "nosuch=typo")
     assert "is a folder of logs" in ran.error

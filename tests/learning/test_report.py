@@ -26,7 +26,7 @@ class Page(HTMLParser):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("text", ["<b>fish & chips</b>", "$5 off $20", r"$\nonsense{$", "美食"])
 def test_text_stays_text_wherever_it_is_put(text, tmp_path):
-    report = Report(text)
+    report = Report(text, "A verdict.")
     report.heading(text)
     report.text(text)
     report.table([[text], *iter([[text]])])
@@ -41,7 +41,7 @@ def test_text_stays_text_wherever_it_is_put(text, tmp_path):
 def test_a_logarithmic_axis_has_plain_numbers(tmp_path):
     figure = Figure()
     figure.subplots().semilogy([1, 10_000])
-    report = Report("Plot")
+    report = Report("Plot", "A verdict.")
     report.figure(figure, "")
     assert "1,000" in Page(report, tmp_path).texts
 
@@ -59,4 +59,4 @@ def test_an_interval_is_drawn_where_it_lies_even_beside_its_value():
 
 def test_a_path_that_cannot_be_written_is_named(tmp_path):
     with pytest.raises(InvalidInput, match="cannot be written: Is a directory"):
-        Report("Title").write(tmp_path)
+        Report("Title", "A verdict.").write(tmp_path)

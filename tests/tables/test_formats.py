@@ -130,6 +130,13 @@ def test_a_workbook_is_read_if_one_sheet_is_filled(tmp_path):
         read(workbook(path, rows, rows))
 
 
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    notes, glossary = [], [["user_id", "who"], ["gain", "more orders"]]
+    path = workbook(tmp_path / "u.xlsx", glossary, [["User ID", "gain"], ["007", 2]])
+    assert read(path, notify=notes.append).texts("user_id") == ["007"]
+    assert notes == ["u.xlsx has several sheets. Only s1 was read."]
+
+
 def test_int96_times_are_utc(tmp_path):
     path = tmp_path / "spark.parquet"
     duckdb.execute(

@@ -180,6 +180,7 @@ def compare(
     from shunlu.learning.selection import torch_notes
     from shunlu.matching.training import comparison
     from shunlu.matching.training.examples import FeatureSource, read_logged_data
+    from shunlu.matching.training.leaks import suspected_leaks
     from shunlu.matching.training.pipeline import channel_recall
     from shunlu.matching.training.plain_table import RankingColumns, read_split
     from shunlu.matching.training.rankers import RANKERS, select_rankers
@@ -196,7 +197,7 @@ def compare(
         logs = LogReader(data, complete=complete)
         source = FeatureSource.of(logs, Repository(models) if models else None)
         logged, rule = read_logged_data(source, scene), _rule(config, scene)
-        split, notes = logged.split, [*logged.notes_with(rule), *logged.leaks]
+        split, notes, leaks = logged.split, logged.notes_with(rule), logged.leaks
         baselines["rule"], recall = logged.rule_scores(rule), channel_recall(logged)
         title += " (simulated)" if logs.simulated else ""
     else:
@@ -210,7 +211,8 @@ def compare(
             reading=read.options(),
         )
         split, notes = read_split(data, roles, test)
-    notes += torch_notes(RANKERS)
+        leaks = suspected_leaks(split.train)
+    notes += [*leaks, *torch_notes(RANKERS)]
     print_lines(notes)
     with progress_bar("Training", len(names)) as advance:
         compared = comparison.compare(split, names, baselines, advance=advance)
@@ -219,9 +221,11 @@ def compare(
     meaning = "The share of the test set's accepted items that each recall channel had found:"
     if shares:
         print_lines([meaning, *(f"  {name:<17}{share}" for name, share in shares)])
-    echo(compared.verdict())
+    # A leak makes every figure too good, so no ranker is recommended.
+    verdict = leaks[0] if leaks else compared.verdict()
+    echo(verdict)
     if out:
-        report = Report(title, compared.verdict())
+        report = Report(title, verdict)
         report.text(*notes)
         compared.add_to(report)
         if shares:

@@ -12,7 +12,7 @@ _METHOD = (
     "The figures measure the purchase probability over all impressions of the test set, clicked or "
     "not. Brackets hold 95% confidence intervals from a bootstrap of groups, and leave out the "
     "variation between seeds. Calibration error is the mean gap between the predicted probability "
-    "and the purchase rate, over deciles. Loss saved is against the first model."
+    "and the purchase rate, over deciles. The reduction is against the first model."
 )
 
 
@@ -26,8 +26,8 @@ def sets_table(data: FunnelData) -> list[list[str]]:
 
 
 def models_table(comparison: FunnelComparison) -> list[list[str]]:
-    header = "model", "AUC", "calibration error", "predicted / bought", "log loss", "loss saved"
-    return [[*header, "click AUC"]] + [
+    header = "model", "AUC", "calibration error", "predicted / bought", "log loss"
+    return [[*header, "log loss reduction", "click AUC"]] + [
         [
             TITLES[kind],
             f"{each.auc:.3f}",

@@ -33,7 +33,7 @@ figcaption { color: #566070; font-size: 0.9rem }
 class Report:
     """Its parts appear in the order in which they are added. Text is never read as markup."""
 
-    def __init__(self, title: str, verdict: str = "") -> None:
+    def __init__(self, title: str, verdict: str) -> None:
         """`verdict` is two sentences: what was found, and what the reader should do about it."""
         self._title = title
         self._parts = [_element("h1", title), f'<p class="verdict">{escape(verdict)}</p>']

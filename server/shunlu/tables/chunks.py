@@ -25,7 +25,7 @@ def read_chunks(path: Path, names: Sequence[str], options: ReadOptions) -> Itera
     options.check_renames(data=columns)
     renames = options.renames_in("data")
     expected = expected_names(columns, renames)
-    with plain_file(path, options) as file:
+    with plain_file(path, expected, options) as file:
         for raw in (
             _parquet_chunks(file) if is_parquet(file) else _text_chunks(path, file, expected)
         ):

@@ -12,7 +12,7 @@ from itertools import islice, tee
 from shunlu.tables.columns import bare
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN_ROWS = 50
+HEADER_WITHIN_ROWS = 50
 _MAX_LINES_IN_A_ROW = 100
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")
 
@@ -29,14 +29,14 @@ def split_rows(lines: Iterable[str], expected: Set[str]) -> Iterator[tuple[int, 
 
 def find_header(lines: Iterable[str], expected: Set[str]) -> tuple[str, int]:
     """Finds the delimiter and row that give the most expected names, or else the most words."""
-    top = list(islice(lines, _HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
+    top = list(islice(lines, HEADER_WITHIN_ROWS * _MAX_LINES_IN_A_ROW))
     likeness = {
         (delimiter, index): (
             len(expected & {bare(cell) for cell in row}),
             sum(cell[:1].isalpha() for cell in row),
         )
         for delimiter in _DELIMITERS
-        for index, row in enumerate(islice(_rows(top, delimiter), _HEADER_WITHIN_ROWS))
+        for index, row in enumerate(islice(_rows(top, delimiter), HEADER_WITHIN_ROWS))
     }
     return max(likeness, key=likeness.__getitem__, default=(",", 0))
 

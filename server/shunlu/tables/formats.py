@@ -7,7 +7,7 @@ import hashlib
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from datetime import datetime, time
 from pathlib import Path
@@ -15,10 +15,12 @@ from tempfile import TemporaryDirectory
 
 import charset_normalizer
 import duckdb
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from shunlu.errors import InvalidInput
+from shunlu.tables.columns import bare
 from shunlu.tables.database import connect
+from shunlu.tables.delimited import HEADER_WITHIN_ROWS
 from shunlu.tables.options import ReadOptions
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -28,8 +30,11 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
 
 @contextmanager
-def plain_file(path: Path, options: ReadOptions) -> Iterator[Path]:
-    """The content, not the suffix, tells the format. The result can be read twice."""
+def plain_file(path: Path, expected: Set[str], options: ReadOptions) -> Iterator[Path]:
+    """The content, not the suffix, tells the format. The result can be read twice.
+
+    The `expected` column names pick the sheet of a workbook that has several.
+    """
     with _explained(path), TemporaryDirectory() as folder:
         file = Path(folder, "table")
         if path.is_dir():
@@ -43,7 +48,7 @@ def plain_file(path: Path, options: ReadOptions) -> Iterator[Path]:
             with gzip.open(file) as packed, Path(folder, "unpacked").open("wb") as copy:
                 shutil.copyfileobj(packed, copy)
             file = Path(copy.name)
-        yield _converted(path, file, options)
+        yield _converted(path, file, expected, options)
 
 
 def is_parquet(file: Path) -> bool:
@@ -58,14 +63,14 @@ def content_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _converted(path: Path, file: Path, options: ReadOptions) -> Path:
+def _converted(path: Path, file: Path, expected: Set[str], options: ReadOptions) -> Path:
     out = file.with_name("converted")
     if is_parquet(file):
         with connect() as db:
             has_int96 = bool(_int96_columns(db, [str(file)]))
         return _join_parquet(path, [file], out) if has_int96 else file
     if _head(file).startswith(_WORKBOOKS):
-        return _from_workbook(path, file, out)
+        return _from_workbook(path, file, out, expected, options)
     if options.encoding or not _is_utf8(file):
         file = _to_utf8(path, file, file.with_name("decoded"), options)
     return _from_json(path, file, out) if _JSON.match(_head(file)) else file
@@ -123,7 +128,9 @@ def _to_utf8(path: Path, file: Path, out: Path, options: ReadOptions) -> Path:
     return out
 
 
-def _from_workbook(path: Path, file: Path, out: Path) -> Path:
+def _from_workbook(
+    path: Path, file: Path, out: Path, expected: Set[str], options: ReadOptions
+) -> Path:
     try:
         with file.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
@@ -134,13 +141,22 @@ def _from_workbook(path: Path, file: Path, out: Path) -> Path:
         raise InvalidInput("BAD_FILE", message) from error
     if len(sheets) > 1:
         names = ", ".join(sheet.name for sheet in sheets)
-        message = f"{path} has several sheets: {names}. Save the one to read in a file of its own."
-        raise InvalidInput("BAD_FILE", message)
+        sheets = [sheet for sheet in sheets if _has_header(sheet, expected)]
+        if len(sheets) != 1:
+            message = f"{path} has several sheets: {names}. Save the one to read in its own file."
+            raise InvalidInput("BAD_FILE", message)
+        options.notify(f"{path.name} has several sheets. Only {sheets[0].name} was read.")
     with out.open("w", encoding="utf-8", newline="") as text:
         for sheet in sheets:
             rows = sheet.to_python(skip_empty_area=False)
             csv.writer(text).writerows(map(_workbook_cell, row) for row in rows)
     return out
+
+
+def _has_header(sheet: CalamineSheet, expected: Set[str]) -> bool:
+    """One name in a row is no header, since a sheet of notes may explain each column."""
+    rows = sheet.to_python(nrows=HEADER_WITHIN_ROWS)
+    return any(len(expected & {bare(str(cell)) for cell in row}) > 1 for row in rows)
 
 
 def _workbook_cell(value: object) -> str:

@@ -89,7 +89,7 @@ class RawTable:
 
 def load_raw(path: Path, expected: Set[str], options: ReadOptions) -> RawTable:
     """The `expected` names mark the header."""
-    with plain_file(path, options) as file:
+    with plain_file(path, expected, options) as file:
         if is_parquet(file):
             return _from_parquet(file)
         with file.open(encoding="utf-8-sig", newline="") as lines:

@@ -115,7 +115,7 @@ def test_a_comparison_in_the_terminal_and_in_a_report(tmp_path):
     assert "0.500 (0.500 to 0.500)" in comparison.lines()[1]  # The AUC of a constant.
     assert "400 rows in 40 groups" in comparison.lines()[4]
 
-    report = Report("Rankers")
+    report = Report("Rankers", "A verdict.")
     comparison.add_to(report)
     report.write(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")

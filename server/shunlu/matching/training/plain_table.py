@@ -13,7 +13,6 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
 from shunlu.learning.examples import MAX_GRADE, Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE, order_by_time
-from shunlu.matching.training.leaks import suspected_leaks
 from shunlu.tables import Column, Source
 from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import parse_boolean, parse_integer
@@ -77,7 +76,6 @@ def read_split(
     split = Split(train, validation, test_set)
     lines = [line for dataset in datasets for line in dataset.table.summary()]
     lines += [*parsed.notes, *datasets[0].notes, *id_warnings(schema, cells)]
-    lines += suspected_leaks(train)
     return split, lines + _describe(split, roles, test)
 
 
