@@ -13,7 +13,7 @@ from pathlib import Path
 
 from shunlu.cli import dictionaries, rank, roads, simulate
 from shunlu.events.logs import LogReader
-from shunlu.experiments.analysis import findings, sample_ratio_p
+from shunlu.experiments.analysis import findings, interval_note, sample_ratio_p
 from shunlu.experiments.running import logged_experiment
 from shunlu.experiments.units import read_units
 from shunlu.matching.training.rankers import RANKERS
@@ -68,7 +68,7 @@ def main() -> None:
     print(
         f"Simulated: {len(units.ids):,} drivers, {units.during['posted'].sum():,.0f} trips in "
         f"{DAYS_DURING} days; sample ratio p = {sample_ratio_p(experiment, units):.2f}. "
-        "Lifts with CUPED and 95% intervals."
+        f"Lifts are with CUPED. {interval_note(len(ARMS))}"
     )
     for found in findings(units, len(ARMS)):
         if found.arm == 1:
