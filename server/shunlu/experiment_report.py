@@ -87,7 +87,7 @@ class ExperimentReport:
         measured = {name: lift for name, lift in lifts.items() if not math.isnan(lift.low)}
         if not measured:
             return (
-                f"Arm {next(iter(lifts))} has too little data for a confidence interval. "
+                "There is too little data for a confidence interval. "
                 f"Wait until each arm has {analysis.MIN_UNITS} units, and some completed rides."
             )
         name, best = max(measured.items(), key=lambda pair: (pair[1].low > 0, pair[1].value))

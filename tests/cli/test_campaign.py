@@ -149,7 +149,7 @@ def test_the_report_counts_what_was_added_within_the_window(tmp_path):
     assert model["incremental_conversion"] == pytest.approx(wald, abs=0.02)
     # At random, 15 of 60 against 12 of 60.
     assert figures["conversion_over_random"]["value"] == pytest.approx(0.35)
-    assert "The model beats random targeting: +35.00%" in ran.out
+    assert "The model beats random targeting: +35.00 (" in ran.out
     assert "Keep targeting with the model" in Path("one/report.html").read_text()
     assert "provisional" not in ran.out
     training = Counter(

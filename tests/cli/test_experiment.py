@@ -45,7 +45,7 @@ def test_from_the_start_to_the_report(tmp_path, monkeypatch):
 
     early = shunlu("experiment", "report", "trial").out
     assert "0 users have outcomes due" in early
-    assert "new has too little data" in early
+    assert "There is too little data" in early
     printed = shunlu("experiment", "report", "trial", "--complete").out
     assert "100 users have outcomes due" in printed
     assert re.search(r"new raises the posted-to-completed rate: \+\d{3}\.\d%", printed)

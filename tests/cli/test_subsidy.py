@@ -29,7 +29,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 }"""
 
 
-def save_model(folder, arms=("5", "2"), feature="price", is_money=False):
+def save_model(folder, arms=("5", "2"), feature="price", is_money=False, cautions=()):
     """No one orders unprompted. 2 off gives a probability of price / 100, and 5 off twice that."""
     layout = UpliftModelConfig(
         control="0",
@@ -38,6 +38,7 @@ def save_model(folder, arms=("5", "2"), feature="price", is_money=False):
         is_money=is_money,
         knows_redemption=False,
         schema=Schema((feature,), {}),
+        cautions=cautions,
     )
     manifest = Manifest(kind=KIND, features=[feature], parameters=msgspec.to_builtins(layout))
     with saving_model(
@@ -83,6 +84,11 @@ def test_a_campaign_is_planned_and_then_corrected():
     assert "The budget can no longer be met" in subsidy(f"{replan} --spent 100000 --promote").out
     assert [amounts(3, day) for day in range(3)] == [(5, 5), (5, 5), (0, 0)]
     assert "no slot after 2024-01-05 00:00" in subsidy(f"{replan} --at 2024-01-05").error
+
+
+def test_a_plan_repeats_the_cautions_of_its_model():
+    save_model("model", cautions=("It was not randomised.",))
+    assert "Caution: It was not randomised." in subsidy(f"{PLAN} --budget 100").out
 
 
 def test_a_later_campaign_does_not_cut_the_promoted_one_short():

@@ -64,7 +64,7 @@ def test_the_report_has_its_parts_and_keeps_text_as_text(home):
     page = (home / "uplift" / "report.html").read_text("utf-8")
     for part in ("Q(k) = Yt − Yc·Nt/Nc", "AUUC", "decile", "Persuadables", "in the later period"):
         assert part in page
-    assert "&lt;b&gt;$5$ against none" in page
+    assert "Arm &#x27;&lt;b&gt;$5$&#x27; against control" in page
     assert "<b>" not in page
     assert '<p class="verdict">The saved model, ' in page
     figures = json.loads((home / "uplift" / "report.json").read_text())

@@ -132,6 +132,7 @@ def plan(
     is_used = recent(file.queries, slots, zone)
     history = file.queries[is_used]
     print_lines(describe(history, zone))
+    print_lines(f"Caution: {caution}" for caution in elasticity.model.cautions)
     probabilities = elasticity.of_file(file, pois)[is_used]
     with progress_bar("Planning"):
         forecaster = Forecaster(slots, zone, resolution, min_queries)

@@ -1,4 +1,4 @@
-"""An experiment, and the hashing that puts each unit into one of its arms."""
+"""An experiment, and the hash that assigns each unit to one of its A/B arms."""
 
 import tomllib
 from bisect import bisect

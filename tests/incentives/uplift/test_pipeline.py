@@ -64,6 +64,19 @@ def test_with_no_effect_nothing_is_claimed_or_promised():
     assert ["no significant gain" in caution for caution in model.cautions] == [True, True]
 
 
+@pytest.mark.parametrize(("best", "advice"), [(-5_000, "do not send"), (10_000, "Target")])
+def test_an_arm_with_a_negative_average_is_advised_only_if_it_helps_someone(best, advice):
+    def effect(users):
+        return np.where(users[:, [1, 1]] > 0.5, best / 1e5, -0.4)
+
+    study = study_of(campaign(4_000, effect=effect, money=True), "tree")
+    assert "beats random targeting for the arms 'small', 'big'." in verdict(study)
+    assert f"{advice} the arms 'small', 'big'" in verdict(study)
+    assert ["a loss" in each for each in model_of(study).cautions] == (
+        [] if best > 0 else [True] * 2
+    )
+
+
 def test_a_response_model_is_saved_as_an_uplift():
     # Responses run from 0.2 to 0.6 with loyalty, but each coupon adds 0.1 for everyone.
     study = study_of(campaign(9_000, effect=lambda users: no_effect(users) + 0.1), "response")

@@ -44,11 +44,15 @@ def verdict(study: Study) -> str:
     checks = [] if task.assignment.is_random else ["confirm the effects in a randomised trial"]
     if leaks := ", ".join(suspects(task.assignment.balances)):
         checks.append(f"check that these features precede the treatment: {leaks}")
+    useful = [arm for arm in targetable if not _only_harms(study, arm)]
     if checks:
         advice = f"Before you use it, {', and '.join(checks)}."
+    elif useful:
+        advice = f"Target {_arms(task, useful)} with it, and keep a holdout to measure the gain."
     elif targetable:
         advice = (
-            f"Target {_arms(task, targetable)} with it, and keep a holdout to measure the gain."
+            "But the average uplift is negative, and the top decile shows no significant gain, "
+            f"so do not send {_arms(task, targetable)}."
         )
     elif effective := [arm for arm in arms if average_uplift(task, arm).low > 0]:
         advice = f"Use only the average uplift, significant for {_arms(task, effective)}."
@@ -80,6 +84,8 @@ def artifact_of(study: Study) -> Artifact:
         name = _arms(task, [arm])
         if study.chosen in _collapsed(study, arm):
             cautions.append(f"For {name}, the model's Qini collapsed in the later period.")
+        elif _only_harms(study, arm):
+            cautions.append(f"The trial showed a loss from {name}, and no gain in the top decile.")
         elif not _can_target(study, arm):
             cautions.append(
                 f"For {name}, the model did not significantly beat random targeting."
@@ -164,11 +170,11 @@ def _choice(study: Study) -> str:
     share = "all" if study.task.trial is study.data.whole else "a random"
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
     if len(study.candidates) == 1:
-        why = "the only learner tried"
+        why = "the only candidate"
     elif best == study.chosen:
-        why = "which had the lowest R-loss"
+        why = "the candidate with the lowest R-loss"
     else:
-        why = f"the simplest learner within one standard error of the best, {_title(best)}"
+        why = f"the simplest learner within one standard error of the best ({best})"
     return (
         f"The saved model is {_title(study.chosen)}, {why}. It was cross-validated in "
         f"{trial.fold_count} folds of {rows}, and then fitted to {share} {len(study.task.trial):,}."
@@ -217,6 +223,12 @@ def _later_finding(study: Study, later: UpliftComparison, arm: int) -> str:
 def _can_target(study: Study, arm: int) -> bool:
     over_random = _significant(study, _coefficients(study.comparison, arm), CROSS_FIT_SPREAD)
     return study.chosen in over_random and study.chosen not in _collapsed(study, arm)
+
+
+def _only_harms(study: Study, arm: int) -> bool:
+    """A ranking also beats random targeting if it merely finds the users who are harmed least."""
+    curves = study.comparison.results[study.chosen].curves[arm - 1]
+    return average_uplift(study.task, arm).high < 0 and curves.observed_by_decile[0].low <= 0
 
 
 def _significant(study: Study, figures: Mapping[str, Resampled], spread: float = 1) -> list[str]:

@@ -66,7 +66,7 @@ def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, 
 def _add_arm(report: Report, study: Study, arm: int) -> None:
     trial, results = study.task.trial, study.comparison.results
     spec = "z" + findings.amount_format(study.task)
-    report.heading(f"{trial.arm_names[arm]} against {trial.arm_names[0] or 'control'}")
+    report.heading(f"Arm {trial.arm_names[arm]!r} against control")
     _add_curves(report, study.comparison, study.chosen, arm, "On out-of-fold predictions.")
     curves = {name: result.curves[arm - 1] for name, result in results.items()}
     rows = [["learner", "AUUC", "Qini", "Qini minus the response model's"]]
@@ -132,7 +132,7 @@ def _add_later_period(report: Report, study: Study) -> None:
     report.table(findings.arms_table(study.later.task))
     report.table(findings.learners_table(study.later, study.chosen))
     for arm in trial.treatments:
-        caption = f"{trial.arm_names[arm]}, in the later period."
+        caption = f"Arm {trial.arm_names[arm]!r}, in the later period."
         _add_curves(report, study.later, study.chosen, arm, caption)
 
 
@@ -184,8 +184,8 @@ def curves_plot(curves: Mapping[str, Curves], outcome: str) -> Figure:
     figure = Figure(figsize=(9.5, 3.8), layout="constrained")
     shares = np.linspace(0, 100, STEPS + 1)
     panels = {
-        ("Qini curve", f"added {outcome} among the treated"): [c.qini for c in curves.values()],
-        ("Uplift curve", f"added {outcome} per user"): [c.uplift for c in curves.values()],
+        ("Qini curve", f"gain in {outcome} among the treated"): [c.qini for c in curves.values()],
+        ("Uplift curve", f"gain in {outcome} per user"): [c.uplift for c in curves.values()],
     }
     for axes, ((title, label), lines) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for name, points in zip(curves, lines, strict=True):

@@ -23,9 +23,12 @@ PAGE, TRAINING = "report.html", "training.csv"
 
 def verdict(orders: Orders, results: CampaignResults, settings: ReportSettings) -> str:
     """Says in two sentences whether the model beat random targeting, and what to do next."""
-    lead, roi = results.conversion_over_random, results.model and results.model.incremental_roi
-    if not lead:
-        return "The groups are too small to compare the model with random targeting. Raise --count."
+    lead, model = results.conversion_over_random, results.model
+    if not lead or not model:
+        return (
+            "The groups are too small to compare the model with random targeting. Raise --count, "
+            "and check that the model predicts a positive uplift for enough users."
+        )
     if lead.low > 0:
         found, advice = "beats", "Keep targeting with the model, in --mode weekly."
     elif lead.high < 0:
@@ -34,9 +37,26 @@ def verdict(orders: Orders, results: CampaignResults, settings: ReportSettings) 
         found, advice = "does not differ significantly from", "Run a larger trial to find out."
     if _ends_early(orders, settings):
         advice = "The orders end before the window does, so run this report again when it closes."
-    elif roi and roi.high < 1 and lead.high >= 0:
-        advice = "The model's group cost more than it added, so cut the cost before sending again."
-    return f"The model {found} random targeting: {lead:+.2%} in incremental conversion. {advice}"
+    elif lead.high >= 0:
+        advice = _objection(model, lead, results.roi_over_random) or advice
+    points = Estimate(100 * lead.value, 100 * lead.low, 100 * lead.high)
+    return (
+        f"The model {found} random targeting: {points:+.2f} percentage points of incremental "
+        f"conversion. {advice}"
+    )
+
+
+def _objection(model: Effect, lead: Estimate, roi_lead: Estimate | None) -> str:
+    """A model can lead in conversion while its users are merely put off less, or cost more."""
+    if model.incremental_conversion.high < 0:
+        return "The model's group ordered less than its holdout, so stop sending this offer."
+    if lead.low > 0 and model.incremental_conversion.low <= 0:
+        return "The model's group did not clearly outdo its holdout, so test the offer again."
+    if model.incremental_roi and model.incremental_roi.high < 1:
+        return "The model's group cost more than it added, so cut the cost before sending again."
+    if roi_lead and roi_lead.high < 0:
+        return "Its ROI is significantly lower, so allocate by cost too, with shunlu coupons plan."
+    return ""
 
 
 def findings(orders: Orders, results: CampaignResults, settings: ReportSettings) -> list[str]:

@@ -96,8 +96,13 @@ def verdict(figures: Figures) -> str:
         advice = "That exceeds the target, so raise --reserve or lower --period."
     elif max(mpc["added_revenue"], once["added_revenue"]) <= flat["added_revenue"]:
         advice = "Planning by class gained nothing, so a flat subsidy will do."
+    elif mpc["added_revenue"] <= flat["added_revenue"]:
+        advice = (
+            f"Only planning once (open_loop) did better, with {once['added_revenue']:,.0f}, so try "
+            "other seeds before you choose."
+        )
     else:
-        advice = "Plan by class with `shunlu subsidy plan` if that lead holds under other seeds."
+        advice = "Plan by class, and replan, if that lead holds under other seeds."
     return (
         f"In this simulated run, replanning (mpc) added {mpc['added_revenue']:,.0f} of revenue "
         f"{spent}, while a flat subsidy added {flat['added_revenue']:,.0f}. {advice}"
