@@ -120,7 +120,7 @@ def test_the_saved_risk_model_has_the_latest_level_and_the_report_is_out_of_samp
     as_saved = np.mean([float(row["cancellation_chance"]) for row in rows])
     assert figures["predicted_as_saved"]["value"] == pytest.approx(as_saved, abs=1e-4)
     assert f"The saved model predicts {as_saved:.1%} there" in ran.out
-    assert "as saved, in sample" in Path("m/report.html").read_text()
+    assert "as saved (in sample)" in Path("m/report.html").read_text()
 
     # The base rate has moved too, so the web is still the high risk and the app is not.
     model, settings = RiskModel(open_model(Path("m"), "risk")), RiskSettings(high_odds_ratio=1.1)

@@ -64,9 +64,9 @@ def add_outcomes(
             if np.ptp(test.weights):  # The plot counts rows, so they are resampled by weight.
                 shares = test.weights / test.weights.sum()
                 test = test.take(np.random.default_rng(0).choice(len(test), len(test), p=shares))
-            predicted = {"as tested, out of sample": model.trees.probabilities(test.features)}
+            predicted = {"out of sample": model.trees.probabilities(test.features)}
             if saved := refitted.get(outcome):
-                predicted["as saved, in sample"] = saved.trees.probabilities(test.features)
+                predicted["as saved (in sample)"] = saved.trees.probabilities(test.features)
             plot = calibration_plot({name: (p, test.happened) for name, p in predicted.items()})
             report.figure(plot, "Calibration on the test set, with 95% confidence intervals.")
         if model.rules:

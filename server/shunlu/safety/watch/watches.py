@@ -145,9 +145,9 @@ class Watches(Domain):
         """A retry gets the same alerts, for as long as the trace is kept."""
 
         def step(watch: Watch) -> AlertChanges:
-            news = self._reply(watch, self._detect(watch, now_s, may_wait=False))
+            reply = self._reply(watch, self._detect(watch, now_s, may_wait=False))
             watch.state = WatchState.ENDED
-            return news
+            return reply
 
         try:
             return self.trip_store.change(id, step, now_s, is_durable=True)
