@@ -46,8 +46,8 @@ def promote(tmp_path, rows, *flags, header="user_id,item_id,time"):
     return ran, Repository(models).state("travel").promoted
 
 
-def evaluated(tmp_path, rows, *flags):
-    log = written(tmp_path / "log.csv", "user_id,item_id,time", rows)
+def evaluated(tmp_path, rows, *flags, header="user_id,item_id,time"):
+    log = written(tmp_path / "log.csv", header, rows)
     ran = shunlu("travel", "evaluate", log, "--out", tmp_path / "out", *flags)
     assert not ran.error
     return ran.out, json.loads((tmp_path / "out/report.json").read_text())
@@ -82,6 +82,30 @@ def test_evaluate_cannot_predict_noise_even_where_many_share_one_time(tmp_path):
 
 
 @pytest.mark.usefixtures("without_torch")
+def test_evaluate_cannot_predict_a_click_from_the_page_that_it_was_on(tmp_path):
+    # Each page is 5 items drawn from 200, and one gets a click. Ten guesses hit 5% of the time.
+    rng, rows = random.Random(0), []
+    for visit in range(750):
+        user, time_s, page = f"u{visit % 50}", NOW + visit * DAY / 5, rng.sample(range(200), 5)
+        rows += [(user, f"p{item}", time_s, "view") for item in page]
+        rows.append((user, f"p{page[0]}", time_s + 60, "click"))
+    _, report = evaluated(tmp_path, rows, header="user,item,time,action")
+    assert report["predicted"] > 140
+    assert report["recall_at_10"] < 0.15
+
+
+def test_a_model_with_a_funnel_lists_what_users_go_on_to_choose(tmp_path):
+    pytest.importorskip("torch")
+    shunlu("travel", "simulate", "--users", 150, "--items", 240, "--out", tmp_path)
+    tables = tmp_path / "actions.csv", "--items", tmp_path / "items.csv"
+    ran = shunlu("travel", "evaluate", *tables, "--out", tmp_path / "out")
+    assert "over the funnel" in ran.out
+    # A user clicks only in the city just searched for, which overall popularity cannot know.
+    first = json.loads((tmp_path / "out/report.json").read_text())["on_first_visits"]
+    assert first["served pipeline"]["low"] > first["most popular"]["high"]
+
+
+@pytest.mark.usefixtures("without_torch")
 def test_a_sound_model_is_promoted_twice_on_one_log_and_again_on_a_longer_one(tmp_path):
     first, promoted = promote(tmp_path, weekly_rounds(range(6)))
     assert (first.error, promoted) == ("", (1,))
@@ -100,10 +124,11 @@ def test_a_sound_model_is_promoted_twice_on_one_log_and_again_on_a_longer_one(tm
     assert re.search(r"on 84 test user-days: .* for travel/2\.", longer.out)
 
 
+@pytest.mark.parametrize("kinds", [["buy"], ["view", "click", "buy"]])
 @pytest.mark.usefixtures("without_torch")
-def test_a_loser_to_the_baseline_is_saved_but_not_promoted(tmp_path):
+def test_a_loser_to_the_baseline_is_saved_but_not_promoted(tmp_path, kinds):
     # Regulars buy the same goods every week, but the filter hides what they bought in 8 days.
-    rows = [(*row, "buy") for row in weekly_rounds(range(6))]
+    rows = [(*row, kind) for row in weekly_rounds(range(6)) for kind in kinds]
     rows += [(f"guest{n}", f"p{n % 60}", NOW + n * DAY / 4, "buy") for n in range(160)]
     (config := tmp_path / "shunlu.toml").write_text("[travel]\nundated_booking_days = 8\n")
     ran, promoted = promote(tmp_path, rows, "--config", config, header="user,item,time,action")

@@ -16,7 +16,7 @@ from shunlu.travel.actions import Action, ActionKind
 from shunlu.travel.calendar import Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.index import ItemIndex
-from shunlu.travel.network_ranker import NetworkRanker
+from shunlu.travel.network_ranker import LIST_LENGTH, SELECTED_LENGTH, NetworkRanker
 from shunlu.travel.popularity import HALF_LIVES_S, Popularity
 from shunlu.travel.recall import FEATURES, Recall, RecommendQuery
 from shunlu.travel.settings import RecommendSettings
@@ -53,14 +53,24 @@ class TravelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
 
 class TravelModel:
     def __init__(
-        self, name: str, recall: Recall, parameters: TravelModelConfig, onnx: bytes
+        self,
+        name: str,
+        recall: Recall,
+        parameters: TravelModelConfig,
+        onnx: bytes,
+        selector_onnx: bytes,
     ) -> None:
+        """If there is a selector, it picks the items to list, and the ranker scores only those."""
         self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
+        self.selector_onnx = selector_onnx
+        self._selector = Model(name, selector_onnx, FEATURES) if selector_onnx else None
         self._ranker: Model | NetworkRanker
         if parameters.ranker == "trees":
             self._ranker = Model(name, onnx, FEATURES)
         elif recall.towers:
-            self._ranker = NetworkRanker(name, onnx, recall.towers.index.vectors, recall.calendar)
+            vectors = recall.towers.index.vectors
+            length = SELECTED_LENGTH if selector_onnx else LIST_LENGTH
+            self._ranker = NetworkRanker(name, onnx, vectors, recall.calendar, length)
         else:
             raise ValueError("a network needs the towers")
 
@@ -76,6 +86,9 @@ class TravelModel:
         rows, channels, features = self.recall.candidates(context, popularity, settings)
         if not len(rows):
             return []
+        if self._selector and len(rows) > query.limit:
+            kept = np.argsort(-self._selector.score(features), kind="stable")[: query.limit]
+            rows, channels, features = rows[kept], channels[kept], features[kept]
         if isinstance(self._ranker, Model):
             scores = self._ranker.score(features).tolist()
         else:
@@ -92,6 +105,8 @@ class TravelModel:
     def artifact(self, data: dict[str, Any]) -> Artifact:
         parameters = msgspec.to_builtins(self.parameters, order="deterministic")
         arrays = {"items": _as_array(msgspec.json.encode(self.recall.catalogue.items))}
+        if self.selector_onnx:
+            arrays["selector"] = _as_array(self.selector_onnx)
         if towers := self.recall.towers:
             parameters["probes"] = towers.index.probes
             arrays["user_tower"] = _as_array(towers.onnx)
@@ -111,7 +126,8 @@ def load_model(version: Version) -> TravelModel:
         raise InvalidInput("BAD_MODEL", message)
     try:
         recall = _recall(version.arrays, parameters)
-        model = TravelModel(str(version), recall, parameters, version.onnx)
+        selector = version.arrays["selector"].tobytes() if "selector" in version.arrays else b""
+        model = TravelModel(str(version), recall, parameters, version.onnx, selector)
         traveller = Traveller(actions=[Action(0, ActionKind.CLICK, recall.catalogue.items[0].id)])
         model.recommend(traveller, Popularity(), RecommendQuery(), RecommendSettings(), 0.0)
     except (LookupError, ValueError, TypeError, msgspec.MsgspecError) as error:

@@ -1,5 +1,6 @@
 """Scores a shortlist with the ranking network's ONNX graph."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,29 @@ from shunlu_kernels.travel_history import Float32Array, Indices, sliced_actions
 
 # The network takes candidates in lists of this length, each with the user's history.
 LIST_LENGTH = 100
+# After a selector it takes shorter lists, and the time that this saves pays for the selector.
+SELECTED_LENGTH = 20
 
 
 class NetworkRanker:
-    def __init__(self, name: str, onnx: bytes, vectors: Float32Array, calendar: Calendar) -> None:
+    def __init__(
+        self, name: str, onnx: bytes, vectors: Float32Array, calendar: Calendar, length: int
+    ) -> None:
         self._session = Session(name, onnx)
-        self._vectors, self._calendar = vectors, calendar
+        self._vectors, self._calendar, self._length = vectors, calendar, length
 
     def score(
         self, state: TravellerState, candidates: Indices, features: Float32Array
     ) -> Float32Array:
         sliced, action_features, days = sliced_history(state, self._calendar)
-        history: dict[str, NDArray[Any]] = {"sliced": sliced, "past": self._vectors.take(sliced, 0)}
-        history |= {"marks": action_features, "days": days}
-        scores = []
-        for first in range(0, len(candidates), LIST_LENGTH):
-            rows = _padded(candidates[first : first + LIST_LENGTH])
-            inputs = {
-                "features": _padded(features[first : first + LIST_LENGTH]),
-                "rows": rows,
-                "vectors": self._vectors.take(rows, 0),
-            }
-            scores.append(self._session.run(["score"], inputs | history)[0][0])
-        return (scores[0] if len(scores) == 1 else np.concatenate(scores))[: len(candidates)]
+        inputs: dict[str, NDArray[Any]] = {"sliced": sliced, "past": self._vectors.take(sliced, 0)}
+        inputs |= {"marks": action_features, "days": days}
+        rows = _in_lists(candidates, self._length)
+        if len(rows) > 1:
+            inputs = {name: history.repeat(len(rows), 0) for name, history in inputs.items()}
+        inputs |= {"features": _in_lists(features, self._length), "rows": rows}
+        inputs["vectors"] = self._vectors.take(rows, 0)
+        return self._session.run(["score"], inputs)[0].ravel()[: len(candidates)]
 
 
 def sliced_history(
@@ -46,7 +47,7 @@ def sliced_history(
     return *sliced_actions(actions, rows, ends_s, slice_s, per_period, state.now_s), days
 
 
-def _padded(values: NDArray[Any]) -> NDArray[Any]:
-    if len(values) < LIST_LENGTH:
-        values = np.resize(values, (LIST_LENGTH, *values.shape[1:]))
-    return values[None]
+def _in_lists(values: NDArray[Any], length: int) -> NDArray[Any]:
+    """Cuts the rows into lists of one length, and pads the last list with repeats."""
+    shape = ceil(len(values) / length), length, *values.shape[1:]
+    return np.resize(values, shape) if len(values) % length else values.reshape(shape)

@@ -1,7 +1,7 @@
 from shunlu.cli.travel_flags import _steps
-from shunlu.travel.training.impressions import STEPS, labelled_impressions
+from shunlu.travel.training.impressions import STEPS, labelled_impressions, targets_by_request
 from shunlu.travel.training.log import ActionLog
-from tests.travel.fixtures import CATALOGUE, did
+from tests.travel.fixtures import CATALOGUE, DAY, NOW, did
 
 
 def test_actions_are_credited_to_the_latest_impression_of_their_item():
@@ -29,3 +29,16 @@ def test_actions_are_credited_to_the_latest_impression_of_their_item():
     ]
     assert "20 actions follow no impression" in shown.notes[-1]
     assert labels(_steps(["micro=cart"]))[0].funnel.steps == ("click", "micro", "buy")
+
+
+def test_an_interaction_is_the_target_of_the_request_that_showed_its_item():
+    own = [did("view", "inn", 30), did("view", "inn", 20), did("view", "hostel", 20)]
+    own += [did("view", "palace", 20), did("click", "inn", 19.9), did("visit", "ice", 19)]
+    own += [did("buy", "inn", 18), did("click", "hostel", 12), did("click", "unknown", 1)]
+    targets = targets_by_request(ActionLog([("u", action) for action in own], CATALOGUE, {}, []))
+    by_days_ago = {
+        (NOW - time_s) / DAY: {CATALOGUE.items[row].id for row in rows}
+        for (_, time_s), rows in targets.items()
+    }
+    # The ice was never shown, and the hostel's click came after 8 days.
+    assert by_days_ago == {20: {"inn"}, 19: {"ice"}, 12: {"hostel"}}

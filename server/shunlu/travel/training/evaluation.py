@@ -13,7 +13,6 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
 from shunlu.learning.promotion import MIN_UNITS, Holdout
 from shunlu.models.repository import Version
-from shunlu.travel.actions import ActionKind
 from shunlu.travel.model import TravelModel, load_model
 from shunlu.travel.recall import RecommendQuery
 from shunlu.travel.settings import RecommendSettings
@@ -68,10 +67,11 @@ def training_part(log: ActionLog) -> ActionLog:
 def evaluate(log: ActionLog, model: TravelModel, settings: RecommendSettings) -> RecallEvaluation:
     """Tests on what follows the log's `training_part`, and so does each baseline.
 
-    A request gives the user and the time. It gives no place, which would leak the target.
+    A request gives the user and the time. It gives no place, and it precedes the target's
+    impression, since either would leak the target.
     """
     replay, random, catalogue = Replay(log), np.random.default_rng(0), log.catalogue
-    requests = log.requests_from(from_s := log.split_s(TRAIN_SHARE))
+    requests = replay.requests_from(from_s := log.split_s(TRAIN_SHARE))
     own: dict[str, Counter[int]] = defaultdict(Counter)
     totals = np.zeros(len(catalogue))
     tested, channels = [], Counter[str]()
@@ -91,7 +91,9 @@ def evaluate(log: ActionLog, model: TravelModel, settings: RecommendSettings) ->
         for step in steps:
             # The server may not list an unavailable item, so a baseline gets no credit for one.
             targets = [row for row in step.targets if not catalogue.closed[row]]
-            interactions += [(step.user_id, row) for row in targets]
+            interactions += [
+                (step.user_id, r) for r in step.interactions if not catalogue.closed[r]
+            ]
             if targets and time_s >= from_s and random.random() * requests <= MAX_REQUESTS:
                 firsts = [row not in own[step.user_id] for row in targets]
                 tested += [(step.user_id, time_s, is_first) for is_first in firsts]
@@ -108,10 +110,7 @@ def evaluate(log: ActionLog, model: TravelModel, settings: RecommendSettings) ->
     user_ids, times_s, is_first = map(np.array, zip(*tested, strict=True))
     all_hits, new_hits = ({name: np.array(h) for name, h in by.items()} for by in hits.values())
     users = np.unique(user_ids, return_inverse=True)[1]
-    # A ranker of impressions predicts conversion, and not the next action. OWN wins that with no
-    # skill, since a cart or a purchase follows a click on the same item.
-    rivals = [POPULAR] if ActionKind.VIEW in log.kinds() else [POPULAR, OWN]
-    baseline = max(rivals, key=lambda name: all_hits[name].sum())
+    baseline = max((POPULAR, OWN), key=lambda name: all_hits[name].sum())
     return RecallEvaluation(users, times_s, is_first, all_hits, new_hits, channels, baseline)
 
 

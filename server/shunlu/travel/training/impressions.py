@@ -1,5 +1,6 @@
 """Labels each impression with the steps of the funnel that followed it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.learning.funnel import SHOPPING, Funnel
-from shunlu.travel.actions import ActionKind
+from shunlu.travel.actions import INTERACTIONS, ActionKind
 from shunlu.travel.training.log import ActionLog
 from shunlu.units import DAY_S
 
@@ -31,6 +32,25 @@ class LabelledImpressions:
     """This gives the row of `labels` for a user, an item and a time."""
     labels: NDArray[np.bool_]
     notes: list[str]
+
+
+def targets_by_request(log: ActionLog) -> dict[tuple[str, float], list[int]]:
+    """Gives the catalogue rows of the interactions that each user's request at a time led to.
+
+    An interaction's request is at the impression that it is attributed to, or else at its own time.
+    A later request would leak the target: a click is always on the page that was just shown.
+    """
+    shown_s: dict[tuple[str, str], float] = {}
+    targets = defaultdict(list)
+    for user_id, action in log.entries:
+        pair, time_s = (user_id, action.item_id), action.time_s
+        if action.kind is ActionKind.VIEW:
+            shown_s[pair] = time_s
+        elif action.kind in INTERACTIONS and action.item_id in log.catalogue.rows:
+            if pair in shown_s and time_s - shown_s[pair] <= WINDOW_S:
+                time_s = shown_s[pair]
+            targets[user_id, time_s].append(log.catalogue.rows[action.item_id])
+    return targets
 
 
 def labelled_impressions(log: ActionLog, steps: Steps, from_s: float) -> LabelledImpressions | None:

@@ -44,23 +44,32 @@ class RankingLists(NamedTuple):
 
 
 def recalled_lists(
-    replay: Replay, recall: Recall, settings: RecommendSettings, from_s: float, seed: int
+    replay: Replay,
+    recall: Recall,
+    settings: RecommendSettings,
+    shown: LabelledImpressions | None,
+    from_s: float,
+    seed: int,
 ) -> RankingLists:
-    """Builds lists from a log with no impressions, by sampling negatives from the shortlist."""
-    random, requests, lists = np.random.default_rng(seed), replay.log.requests_from(from_s), []
-    for _, time_s, traveller, _, targets in replay.steps():
+    """Builds a list for each request whose target was recalled, with negatives from the rest."""
+    random, requests, lists = np.random.default_rng(seed), replay.requests_from(from_s), []
+    for user_id, time_s, traveller, _, _, targets in replay.steps():
         if time_s < from_s or not targets or random.random() * requests * LENGTH > MAX_ROWS:
             continue
         context = recall.context(traveller, RecommendQuery(), time_s)
         rows, _, features = recall.candidates(context, replay.popularity, settings)
-        labels = (rows[:, None] == targets).any(axis=1)
-        if labels.any():
-            drawn = np.argsort(random.random(len(rows)) - labels)[:LENGTH]
+        is_target = (rows[:, None] == targets).any(axis=1)
+        labels = np.zeros((len(rows), len(shown.funnel.steps) if shown else 1), np.bool_)
+        for at in np.flatnonzero(is_target):
+            impression = user_id, recall.catalogue.items[rows[at]].id, time_s
+            if shown and impression in shown.rows:
+                labels[at] = shown.labels[shown.rows[impression]]
+            labels[at, 0] = True
+        if is_target.any():
+            drawn = np.argsort(random.random(len(rows)) - is_target)[:LENGTH]
             random.shuffle(drawn)  # Or a ranker that ties everything would look perfect.
             history = sliced_history(context.state, recall.calendar)
-            lists.append(
-                _padded(features[drawn], rows[drawn], history, labels[drawn, None], LENGTH)
-            )
+            lists.append(_padded(features[drawn], rows[drawn], history, labels[drawn], LENGTH))
     return _concatenated(lists)
 
 
@@ -75,7 +84,7 @@ def impression_lists(
     random, rows, lists = np.random.default_rng(seed), recall.catalogue.rows, []
     pages = Counter((user_id, time_s) for user_id, _, time_s in shown.rows)
     length = min(LENGTH, round(len(shown.rows) / len(pages)))
-    for user_id, time_s, traveller, actions, _ in replay.steps():
+    for user_id, time_s, traveller, actions, *_ in replay.steps():
         if (user_id, time_s) not in pages or random.random() * len(shown.rows) > MAX_ROWS:
             continue
         ids = [a.item_id for a in actions if a.kind is ActionKind.VIEW and a.item_id in rows]

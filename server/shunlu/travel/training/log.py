@@ -72,11 +72,6 @@ class ActionLog:
             raise InvalidInput("NO_EXAMPLES", "The log has too few distinct times to be split.")
         return times_s[int(later[0])]
 
-    def requests_from(self, time_s: float) -> int:
-        """Counts the distinct pairs of user and time among the interactions from that time on."""
-        later = ((user_id, action) for user_id, action in self.entries if action.time_s >= time_s)
-        return len({(user_id, a.time_s) for user_id, a in later if a.kind in INTERACTIONS})
-
     def before(self, time_s: float) -> "ActionLog":
         return replace(self, entries=[each for each in self.entries if each[1].time_s < time_s])
 

@@ -9,7 +9,7 @@ from shunlu.learning.deep.funnel import FunnelHead
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.funnel import Funnel
 from shunlu.learning.parity import check_parity
-from shunlu.travel.network_ranker import LIST_LENGTH
+from shunlu.travel.network_ranker import LIST_LENGTH, SELECTED_LENGTH
 from shunlu.travel.recall import FEATURES
 from shunlu.travel.training.lists import RankingLists
 from shunlu.travel.training.periodic import PeriodicInterest
@@ -95,7 +95,8 @@ def fit_ranking_network(
 
 
 def _exported(network: RankingNetwork, sample: RankingLists, vectors: Float32Array) -> bytes:
-    served = np.arange(LIST_LENGTH) % sample.rows.shape[1]
+    length = SELECTED_LENGTH if isinstance(network.head, FunnelHead) else LIST_LENGTH
+    served = np.arange(length) % sample.rows.shape[1]
     rows = sample.rows.take(served, 1)
     inputs = {"features": sample.features.take(served, 1), "rows": rows, "vectors": vectors[rows]}
     inputs |= {"sliced": sample.sliced, "past": vectors[sample.sliced]}

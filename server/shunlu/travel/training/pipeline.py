@@ -2,6 +2,9 @@
 
 The towers train on the earlier part of the log and the ranker on the later part, so the towers'
 scores do not leak the ranker's labels. The towers are then fine-tuned on the whole log.
+
+A funnel learns from shown items alone, so it cannot tell which recalled items are relevant at all.
+Trees that learn from recalled negatives therefore select the list, and the funnel scores that list.
 """
 
 from dataclasses import dataclass, field, replace
@@ -43,7 +46,10 @@ class TrainingData:
     """The features of `lists` come from these towers, which are not yet fine-tuned."""
     recall: Recall
     lists: RankingLists
+    """These hold recalled candidates, as a server ranks them."""
     funnel: Funnel | None
+    impressions: RankingLists | None
+    """These hold shown items, which the funnel trains on."""
     notes: list[str]
 
 
@@ -54,9 +60,14 @@ def train(log: ActionLog, options: TravelTrainOptions) -> tuple[TravelModel, lis
     data = training_data(log, options)
     model = fit_ranker(data, options)
     ranker = "LambdaMART trees" if model.parameters.ranker == "trees" else "a neural network"
-    if model.parameters.funnel and data.funnel:
-        ranker += f" over the funnel {' > '.join(data.funnel.steps)} ({data.funnel.name})"
     trained = f"The ranker is {ranker}, trained on {data.lists.mask.sum():,} candidates."
+    if data.funnel and data.impressions:
+        trained = (
+            f"LambdaMART trees, trained on {data.lists.mask.sum():,} candidates, select each list. "
+            f"A neural network over the funnel {' > '.join(data.funnel.steps)} "
+            f"({data.funnel.name}), trained on {data.impressions.mask.sum():,} impressions, "
+            "scores it."
+        )
     return model, [*data.notes, trained]
 
 
@@ -73,12 +84,15 @@ def training_data(log: ActionLog, options: TravelTrainOptions) -> TrainingData:
     else:
         notes.append("Without the extra `deep` there are no towers, and no network or funnel.")
 
-    replay = Replay(log)
-    if shown := labelled_impressions(log, options.steps, from_s):
-        lists = impression_lists(replay, recall, options.settings, shown, options.seed)
+    replay, shown = Replay(log), labelled_impressions(log, options.steps, from_s)
+    lists = recalled_lists(replay, recall, options.settings, shown, from_s, options.seed)
+    funnel = impressions = None
+    if shown and towers and options.ranker != "trees":
+        funnel = shown.funnel
+        impressions = impression_lists(Replay(log), recall, options.settings, shown, options.seed)
+    if shown:
         notes += shown.notes
     else:
-        lists = recalled_lists(replay, recall, options.settings, from_s, options.seed)
         notes.append(
             "With no impressions that led to an action, negatives are sampled from the recalled "
             "candidates. Scores give an order, and are not probabilities."
@@ -86,7 +100,7 @@ def training_data(log: ActionLog, options: TravelTrainOptions) -> TrainingData:
     end_s = log.entries[-1][1].time_s
     prior = np.array([replay.popularity.of(item.id).counts_at(end_s) for item in catalogue.items])
     final = replace(recall, prior=np.ascontiguousarray(prior.T), towers=towers)
-    return TrainingData(recall.towers, final, lists, shown.funnel if shown else None, notes)
+    return TrainingData(recall.towers, final, lists, funnel, impressions, notes)
 
 
 def fit_ranker(data: TrainingData, options: TravelTrainOptions) -> TravelModel:
@@ -95,9 +109,11 @@ def fit_ranker(data: TrainingData, options: TravelTrainOptions) -> TravelModel:
     if ranker == "network" and towers:
         from shunlu.travel.training.network import fit_ranking_network
 
-        onnx = fit_ranking_network(lists, towers.index.vectors, funnel, options.seed)
+        vectors = towers.index.vectors
+        onnx = fit_ranking_network(data.impressions or lists, vectors, funnel, options.seed)
     else:
         ranker, funnel, onnx = "trees", None, fit_trees(lists, options.seed)
     steps = funnel.steps if funnel else ()
     parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=options.calendar)
-    return TravelModel("the new model", data.recall, parameters, onnx)
+    selector = fit_trees(lists, options.seed) if funnel else b""
+    return TravelModel("the new model", data.recall, parameters, onnx, selector)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shunlu.travel.actions import INTERACTIONS, Action
 from shunlu.travel.popularity import CountsByItem, Popularity, apply_action
+from shunlu.travel.training.impressions import targets_by_request
 from shunlu.travel.training.log import ActionLog
 from shunlu.travel.traveller import Traveller
 
@@ -18,8 +19,10 @@ class ReplayStep(NamedTuple):
     time_s: float
     traveller: Traveller
     actions: list[Action]
+    interactions: list[int]
+    """These are the catalogue rows of the items that the user interacts with at this time."""
     targets: list[int]
-    """These are the catalogue rows of the items that the user interacts with."""
+    """A list that is requested at this time should hold these rows. See `targets_by_request`."""
 
 
 class Replay:
@@ -27,6 +30,10 @@ class Replay:
         self.popularity = Popularity()
         self.travellers: dict[str, Traveller] = defaultdict(Traveller)
         self.log = log
+        self._targets = targets_by_request(log)
+
+    def requests_from(self, from_s: float) -> int:
+        return sum(time_s >= from_s for _, time_s in self._targets)
 
     def steps(self) -> Iterator[ReplayStep]:
         rows = self.log.catalogue.rows
@@ -36,8 +43,10 @@ class Replay:
                 by_user[user_id].append(action)
             for user_id, actions in by_user.items():
                 item_ids = dict.fromkeys(a.item_id for a in actions if a.kind in INTERACTIONS)
-                targets = [rows[item_id] for item_id in item_ids if item_id in rows]
-                yield ReplayStep(user_id, time_s, self.travellers[user_id], actions, targets)
+                interactions = [rows[item_id] for item_id in item_ids if item_id in rows]
+                targets = list(dict.fromkeys(self._targets.get((user_id, time_s), ())))
+                traveller = self.travellers[user_id]
+                yield ReplayStep(user_id, time_s, traveller, actions, interactions, targets)
             changes: CountsByItem = {}
             for user_id, actions in by_user.items():
                 for action in actions:

@@ -32,11 +32,6 @@ def write_report(
         *(f'Gain over "{name}": {gain:+.3f}.' for name, gain in gains.items()),
         f"Hits by recall channel: {by_channel or 'none'}. Several channels can find one item.",
     ]
-    if result.baseline != OWN and overall[OWN].value > overall[POPULAR].value:
-        findings.append(
-            f'The model is not judged against "{OWN}": it predicts whether an impression converts, '
-            "while that baseline scores on every cart or purchase of an item just clicked."
-        )
     if without_only_new:
         findings.append(
             "A first visit is an action on an item that is new to the user. It is scored against "

@@ -147,7 +147,7 @@ def _examples(
     catalogue, random = recall.catalogue, np.random.default_rng(seed)
     interactions: Counter[tuple[str, int]] = Counter()
     examples: list[tuple[Any, ...]] = []
-    for user_id, time_s, traveller, _, rows in Replay(log).steps():
+    for user_id, time_s, traveller, _, _, rows in Replay(log).steps():
         interactions.update((user_id, row) for row in rows)
         rows = [row for row in rows if interactions[user_id, row] <= MAX_PER_PAIR]
         # The sample spans the whole log, since the first fit sees only its earlier part.

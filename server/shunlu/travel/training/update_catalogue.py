@@ -27,4 +27,4 @@ def update_catalogue(model: TravelModel, catalogue: Catalogue) -> TravelModel:
         index = build_index(vectors, np.concatenate(embeddings))
         towers = Towers(towers.onnx, towers.vocabulary, towers.token_vectors, index)
     recall = Recall(catalogue, old.calendar, prior, towers)
-    return TravelModel(model.name, recall, model.parameters, model.onnx)
+    return TravelModel(model.name, recall, model.parameters, model.onnx, model.selector_onnx)

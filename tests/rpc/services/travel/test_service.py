@@ -38,7 +38,7 @@ def home(tmp_path_factory):
         trained = shunlu(*train)
     assert not trained.error, trained
     assert "click > micro > deciding > buy (HM³)" in trained.out
-    assert 'for the baseline "most popular"' in trained.out
+    assert 'for the baseline "own most visited"' in trained.out
     return folder
 
 
@@ -153,6 +153,19 @@ def test_scores_are_probabilities_near_the_rate_of_the_log(travel, home):
         scores += [item.score for id, item in found.items() if int(id[5:]) % len(CITIES) == city]
         travel.DeleteUser(pb.DeleteUserRequest(user_id=user_id))
     assert rate / 2 < sum(scores) / len(scores) < 2 * rate
+
+
+def test_a_short_list_is_relevant_and_keeps_the_funnels_scores_and_order(travel):
+    for city, destination in enumerate(CITIES):
+        user_id = f"searcher-{city}"
+        record(travel, user_id, {"kind": "KIND_SEARCH", "destination": destination})
+        short, whole = (recommended(travel, user_id=user_id, limit=limit) for limit in (10, 120))
+        # Every sixth item is in the city, so a list that ignored the search would hold about two.
+        assert sum(int(id[5:]) % len(CITIES) == city for id in short) >= 7
+        scores = [item.score for item in short.values()]
+        assert scores == sorted(scores, reverse=True)
+        assert scores == pytest.approx([whole[id].score for id in short], rel=0.05)
+        travel.DeleteUser(pb.DeleteUserRequest(user_id=user_id))
 
 
 def test_one_bad_action_does_not_fail_its_batch(travel, backend):
