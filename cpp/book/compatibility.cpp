@@ -8,23 +8,23 @@ struct Party {
   const Ride* ride;  // null for the driver
 };
 
-void check_tags(const Names& required, Party requester, Party other, Violations& violations) {
+void check_tags(const Names& required, Party subject, Party other, Violations& violations) {
   for (size_t i = 0; i < required.size(); ++i)
     if (!other.person.offered_tags.contains(required[i]))
-      violations.add(Reason::kMissingTag, 0, 0, requester.ride, other.ride, required[i]);
+      violations.add(Reason::kMissingTag, 0, 0, subject.ride, other.ride, required[i]);
 }
 
-void check_wishes(Party requester, Party other, Violations& violations) {
-  if (requester.person.blocked_ids.contains(other.person.id))
-    violations.add(Reason::kBlocked, 0, 0, requester.ride, other.ride);
-  check_tags(requester.person.required_tags, requester, other, violations);
+void check_requirements(Party subject, Party other, Violations& violations) {
+  if (subject.person.blocked_ids.contains(other.person.id))
+    violations.add(Reason::kBlocked, 0, 0, subject.ride, other.ride);
+  check_tags(subject.person.required_tags, subject, other, violations);
 }
 
 void check_meeting(Party a, Party b, Violations& violations) {
   if (!a.person.id.empty() && a.person.id == b.person.id)
     violations.add(Reason::kSamePerson, 0, 0, a.ride, b.ride);
-  check_wishes(a, b, violations);
-  check_wishes(b, a, violations);
+  check_requirements(a, b, violations);
+  check_requirements(b, a, violations);
 }
 
 }  // namespace

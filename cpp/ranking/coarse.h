@@ -17,7 +17,7 @@ class CoarseRanker {
   // `imputed` stands in for an input that is NaN.
   CoarseRanker(Span<Layer> weights, Span<float> imputed, Layer bias, Layer output)
       : weights_(weights.begin(), weights.end()),
-        usual_(imputed.begin(), imputed.end()),
+        imputed_(imputed.begin(), imputed.end()),
         bias_(bias),
         output_(output) {
     if (weights.size() != imputed.size() || imputed.size() < kMeasureNames.size())
@@ -27,7 +27,7 @@ class CoarseRanker {
   Vector<float> scores(const Vector<Match>& matches, const Vector<float>& requester) const {
     Sums start;
     for (size_t i = 0; i < start.size(); ++i) start[i] = four(bias_, i);
-    for (size_t i = 0; i < requester.size() && kMeasureNames.size() + i < usual_.size(); ++i)
+    for (size_t i = 0; i < requester.size() && kMeasureNames.size() + i < imputed_.size(); ++i)
       add(start, kMeasureNames.size() + i, requester[i]);
     Vector<float> scores(matches.size());
     for (size_t row = 0; row < matches.size(); ++row) {
@@ -55,12 +55,12 @@ class CoarseRanker {
   }
 
   void add(Sums& sums, size_t input, float value) const {
-    if (std::isnan(value)) value = usual_[input];
+    if (std::isnan(value)) value = imputed_[input];
     for (size_t i = 0; i < sums.size(); ++i) sums[i] += four(weights_[input], i) * value;
   }
 
   Vector<Layer> weights_;
-  Vector<float> usual_;
+  Vector<float> imputed_;
   Layer bias_, output_;
 };
 

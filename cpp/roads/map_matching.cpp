@@ -79,7 +79,7 @@ class Decoder {
     roads_ = project_nearby(map_, point_, radius_m);
     if (roads_.empty()) roads_ = project_nearby(map_, point_, snap_radius_m + kCandidateRadiusM);
     for (const Projection& road : roads_) nearest_m2_ = std::min(nearest_m2_, road.distance_m2);
-    max_pickup_distance_m2_ = nearest_m2_ + radius_m * radius_m;
+    farthest_m2_ = nearest_m2_ + radius_m * radius_m;
     return nearest_m2_ < snap_radius_m * snap_radius_m;
   }
 
@@ -128,11 +128,11 @@ class Decoder {
     for (const SnappedPoint* stop : {leg_.end, &leg_.start}) {
       if (!stop) continue;
       const double distance_m2 = dot(stop->point - point_, stop->point - point_);
-      if (distance_m2 <= max_pickup_distance_m2_)
+      if (distance_m2 <= farthest_m2_)
         all.push_back({distance_m2 / spread_m2 - kAtStopBonus, nullptr, stop, false});
     }
     for (const Projection& road : roads_) {
-      if (road.distance_m2 > max_pickup_distance_m2_) continue;
+      if (road.distance_m2 > farthest_m2_) continue;
       const double emission = road.distance_m2 / spread_m2;
       const bool agrees = heading_ && runs_along(map_, road, *heading_);
       if (agrees) all.push_back({emission, &road, nullptr, true});
@@ -219,7 +219,7 @@ class Decoder {
   Cost planned_;
   std::optional<Point> heading_;
   Vector<Projection> roads_;
-  double nearest_m2_ = INFINITY, max_pickup_distance_m2_ = 0;
+  double nearest_m2_ = INFINITY, farthest_m2_ = 0;
 };
 
 }  // namespace

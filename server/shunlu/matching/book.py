@@ -158,7 +158,7 @@ class Book(Domain):
 
         def entry_of(results: Sequence[tuple[Result, list[Event]]]) -> bytes | None:
             nonlocal has_events
-            events = [self._tied(each, now_s) for _, events in results for each in events]
+            events = [self._joined(each, now_s) for _, events in results for each in events]
             has_events |= bool(events)
             return encode(events)
 
@@ -201,7 +201,7 @@ class Book(Domain):
     def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
         return self.rankers.pinned_models(experiments)
 
-    def _tied(self, event: Event, now_s: float) -> Event:
+    def _joined(self, event: Event, now_s: float) -> Event:
         return (event.request_id and self._recorder.join(event, now_s)) or event
 
     def _admit(self, kind: str, upserts: list[Upsert | ShunluError]) -> int:
