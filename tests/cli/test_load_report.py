@@ -20,6 +20,9 @@ def step(rate_per_s, latency_ms, refused=0, late_ms=0):
         ([step(50, 2), step(100, 7, 3), step(200, 9)], "up to 50 calls", "add workers"),
         ([step(50, 2, refused=200)], "50 a second: 200 RESOURCE_EXHAUSTED", "try lower --rates"),
         ([step(50, 40, late_ms=35)], "was 40.0 ms", "The load generator lagged"),
+        # A lag hides no failure, whichever of the two steps it is in.
+        ([step(50, 40, 0, 35), step(100, 7, 3)], "up to 50", "(3 RESOURCE_EXHAUSTED), but the"),
+        ([step(50, 2), step(100, 40, 3, 35)], "up to 50", "(3 RESOURCE_EXHAUSTED), but the"),
     ],
 )
 def test_the_report_opens_with_the_sustained_rate_and_what_to_do(tmp_path, steps, found, advice):

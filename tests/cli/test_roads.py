@@ -194,6 +194,14 @@ def test_calibrate_says_when_it_gains_nothing(town):
     assert "no clear gain" in calibrate(town.folder, write("trips.csv", header, *trips)).out
 
 
+def test_calibrate_says_when_it_makes_the_roads_worse(town):
+    # The free-flow times are right, and no factor can mend two given speeds that err both ways.
+    trips = [f"{cells(town, ends)},{MONDAY_8},2024-01-01 08:01:40" for ends in ("ab", "cd")] * 50
+    write("trips.csv", f"{PLACES},departure_time,arrival_time", *trips)
+    write("speeds.csv", "way_id,speed_kmh", "1,9", "3,72")
+    assert "clearly worse" in calibrate(town.folder, "trips.csv", "--speeds", "speeds.csv").out
+
+
 def test_calibrate_follows_the_datum_setting(town, monkeypatch):
     monkeypatch.setenv("SHUNLU_DATUM", "bd09")
     out, error = calibrate(town.folder, write("trips.csv", *finished_trips(town, Datum.BD09)))

@@ -36,13 +36,17 @@ def verdict(steps: Sequence[LoadStep]) -> str:
         f"No call failed at up to {best.rate_per_s:,g} calls a second, where the p99 latency was "
         f"{best.by_call[ALL].latency_ms['p99']:,.1f} ms."
     )
-    if best.sent_late_p99_ms > _LATE_MS:
-        return f"{found} The load generator lagged, so give it a core of its own and run again."
+    has_lagged = any(step.sent_late_p99_ms > _LATE_MS for step in (best, *failed[:1]))
+    run_again = "load generator lagged, so give it a core of its own and run again"
     if failed:
+        add_capacity = "so add workers or replicas before your peak gets there"
         return (
             f"{found} At {failed[0].rate_per_s:,g} a second {_failed_share(failed[0]):.2%} of "
-            "calls failed, so add workers or replicas before your peak gets there."
+            f"calls failed ({_failures(failed[0].by_call[ALL])}), "
+            f"{f'but the {run_again}' if has_lagged else add_capacity}."
         )
+    if has_lagged:
+        return f"{found} The {run_again}."
     return f"{found} If that latency is acceptable, try higher --rates to find the limit."
 
 

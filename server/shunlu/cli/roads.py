@@ -134,7 +134,12 @@ def _print_calibration(result: "RoadCalibration") -> None:
     for method, each_s in errors_s.items():
         echo(f"  {method:<12}{bootstrap_mean(each_s):.0f} s")
     gain_s = bootstrap_mean(errors_s["before"] - errors_s["calibrated"])
-    advice = "Serve the new roads." if gain_s.low >= 1 else "That is no clear gain."
+    if gain_s.low >= 1:
+        advice = "Serve the new roads."
+    elif gain_s.high <= -1:
+        advice = "The new roads are clearly worse, so do not serve them."
+    else:
+        advice = "That is no clear gain."
     echo(f"The paired reduction in error is {gain_s:z.0f} s. {advice}")
 
 
