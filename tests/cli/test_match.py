@@ -119,7 +119,7 @@ def test_with_no_match_it_says_where_pairs_fell(match, tmp_path):
     orders = [row("o", "b", "d", time="2014-12-21 08:00")]
     assert "OUTSIDE_TIME 1" in match(orders, [row("t", "a", "e")], "--map", "map.html").out
     assert read(tmp_path / "matches.csv") == []
-    assert "Orders that fit: 0." in (tmp_path / "map.html").read_text(encoding="utf-8")
+    assert "Feasible orders: 0." in (tmp_path / "map.html").read_text(encoding="utf-8")
 
 
 class Page(HTMLParser):
