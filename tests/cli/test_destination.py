@@ -40,7 +40,7 @@ def promote(folder, errors, *, baseline=100.0, trained_s=(0, 999), leaks=()):
         score=lambda version: mean_of(version.arrays["errors"]),
     )
     artifact = Artifact(manifest, arrays={"errors": errors})
-    Destination(None, folder, True).save(artifact, holdouts=[holdout], leaks=leaks)
+    Destination(None, folder, True).save(artifact, holdouts=[holdout], objections=leaks)
 
 
 def promoted(folder):

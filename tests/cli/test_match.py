@@ -198,3 +198,17 @@ def test_real_taxi_trips_in_manhattan(tmp_path):
         (n, n, "0.0") for n in "123"
     ]
     assert best[0]["departure_time"] == "2013-03-01T13:37:51Z"
+
+
+@pytest.mark.parametrize("copy_as", ["json", "parquet"])
+def test_a_block_list_that_is_stored_as_an_array_holds(match, tmp_path, copy_as):
+    orders = [row("blocks", "b", "d", "d0;d1"), row("free", "b", "d", "d0")]
+    headers = f"{ORDERS},blocked_ids", f"{TRIPS},driver_id"
+    assert not match(orders, [row("t", "a", "e", "d1")], headers=headers).error
+    duckdb.sql(
+        f"""COPY (SELECT * REPLACE (split(blocked_ids, ';') AS blocked_ids) FROM 'orders.csv')
+        TO 'arrays' (FORMAT {copy_as})"""
+    )
+    tables = "--orders", "arrays", "--trips", "trips.csv", "--out", "again.csv"
+    assert not shunlu("match", "--roads", TOWN.folder, *tables).error
+    assert [each["order_id"] for each in read(tmp_path / "again.csv")] == ["free"]

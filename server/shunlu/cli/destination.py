@@ -45,12 +45,12 @@ class Destination:
         *,
         name: str = "",
         holdouts: Iterable["Holdout"] = (),
-        leaks: Sequence[str] = (),
+        objections: Sequence[str] = (),
     ) -> None:
         """Saves the artifact, and raises NOT_PROMOTED if the promotion gate then refuses it.
 
         `name` defaults to the artifact's kind. `holdouts` is read only with --promote, so a
-        generator defers its work. `leaks` has a sentence for each suspected leak of the label.
+        generator defers its work. `objections` are the trainer's own, such as a suspected leak.
         """
         from shunlu.model_kinds import model_registry
         from shunlu.models.folder import saving_model
@@ -67,9 +67,9 @@ class Destination:
         written = f"{name}/{number} in {self.models}"
         if not self.promote:
             echo(f"Wrote {written}, as a candidate for `shunlu models promote`.")
-        elif objections := [*leaks, *_losses(holdouts, self.models, name)]:
+        elif reasons := [*objections, *_losses(holdouts, self.models, name)]:
             insist = f"shunlu models promote {name}/{number} --models {self.models}"
-            lines = [f"{written} is saved, but not promoted.", *objections, f"To insist: {insist}"]
+            lines = [f"{written} is saved, but not promoted.", *reasons, f"To insist: {insist}"]
             raise InvalidInput("NOT_PROMOTED", "\n".join(lines))
         else:
             registry.promote(name, number)

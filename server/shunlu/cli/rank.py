@@ -118,7 +118,7 @@ def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
         echo(f"The model is clearly {'better' if gain['low'] > 0 else 'worse'} than the rule.")
     if not to.promote:
         print_lines(data.leaks)
-    to.save(result.artifact, name=job.scene, holdouts=[holdout], leaks=data.leaks)
+    to.save(result.artifact, name=job.scene, holdouts=[holdout], objections=data.leaks)
 
 
 @app.command()

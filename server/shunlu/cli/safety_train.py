@@ -132,5 +132,8 @@ def _finish(result: "SafetyTrainResult", to: Destination) -> None:
     print_table(result.table)
     print_lines([*result.objections, result.verdict])
     to.save(
-        result.artifact, result.write_reports, holdouts=result.holdouts, leaks=result.objections
+        result.artifact,
+        result.write_reports,
+        holdouts=result.holdouts,
+        objections=result.objections,
     )

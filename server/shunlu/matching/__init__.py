@@ -1,1 +1,6 @@
-"""Finds the orders that suit a driver's trip, and the trips that suit a rider's order."""
+"""Finds the orders that suit a driver's trip, and the trips that suit a rider's order.
+
+Start at matcher.py for searches, and at book.py for writes. The limits on detour, waiting, seats
+and time windows are checked in C++, by cpp/book/insertion.cpp and itinerary.cpp. snapping.py snaps
+places to roads, and tracking.py snaps the GPS fixes of a moving car (map matching).
+"""

@@ -1,6 +1,5 @@
 """Matches trips and orders that are read from tables, at the tables' own times."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +17,7 @@ from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Win
 from shunlu.matching.matcher import Matcher
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, Rows, write_table
+from shunlu.tables.lists import parse_list
 
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
@@ -76,7 +76,7 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
             max_extra_ride_s=rows.count("max_extra_ride_s", row),
             dwell_s=rows.count("dwell_s", row),
             rides_alone=bool(rows.number("rides_alone", row)),
-            required_car_tags=_names(rows.text("required_car_tags", row)),
+            required_car_tags=parse_list(rows.text("required_car_tags", row)),
         )
         check_open_order(order)
         matcher.add(order, now_s=0)
@@ -197,8 +197,4 @@ def _window(rows: Rows, name: str, row: int) -> Window:
 
 
 def _person(rows: Rows, id_name: str, row: int) -> Person:
-    return Person(rows.text(id_name, row), *(_names(rows.text(name, row)) for name in _LISTS))
-
-
-def _names(cell: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, re.split("[,;|]", cell)))) if cell else ()
+    return Person(rows.text(id_name, row), *(parse_list(rows.text(name, row)) for name in _LISTS))

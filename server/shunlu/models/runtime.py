@@ -1,3 +1,5 @@
+"""Runs inference with ONNX Runtime."""
+
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard

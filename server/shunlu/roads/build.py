@@ -1,3 +1,5 @@
+"""Builds a roads folder from an OpenStreetMap extract."""
+
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,3 +1,5 @@
+"""A loaded road network, which snaps places and answers shortest-path queries."""
+
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise

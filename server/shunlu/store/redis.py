@@ -1,3 +1,5 @@
+"""The store on Valkey or Redis, which replicas share."""
+
 import logging
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence

@@ -1,3 +1,5 @@
+"""The store on SQLite, for the workers of one machine."""
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path

@@ -13,6 +13,7 @@ from shunlu.learning.split import split_by_time
 from shunlu.limits import check_id
 from shunlu.tables import Column, ReadOptions, Rows, read_rows
 from shunlu.tables.columns import bare
+from shunlu.tables.lists import parse_list
 from shunlu.travel.actions import INTERACTIONS, Action, ActionKind, Purpose, checked, normalised
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.training.items import (
@@ -133,7 +134,6 @@ def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, ActionKind]) 
             raise InvalidInput("UNKNOWN_ACTION", message, "action")
         if (purpose := _PURPOSES.get(normalised(rows.text("purpose", row)))) is None:
             raise InvalidInput("BAD_VALUE", "is neither business nor leisure.", "purpose")
-        traits = rows.text("traits", row)
         action = Action(
             rows.number("time", row) or 0.0,
             kind,
@@ -143,7 +143,7 @@ def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, ActionKind]) 
             start_s=rows.number("start_time", row),
             end_s=rows.number("end_time", row),
             purpose=purpose,
-            traits=tuple(filter(None, map(normalised, traits.split("|")))) if traits else (),
+            traits=tuple(filter(None, map(normalised, parse_list(rows.text("traits", row))))),
         )
         return user_id, checked(action)
 
