@@ -45,6 +45,7 @@ void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
 [[gnu::always_inline]] inline void check_driving(const Trip& trip, const Insertion& insertion,
                                                  Cost added, Violations& violations) {
   if (trip.has_destination()) {
+    // This is the driver's detour limit. itinerary.cpp checks each rider's.
     const double spent_s = trip.detour_s();
     violations.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
                      std::max(trip.max_detour_s, spent_s));

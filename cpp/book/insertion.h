@@ -1,4 +1,5 @@
-// Cheapest feasible insertion of an order's pickup and drop-off among a trip's stops.
+// Cheapest feasible insertion of an order's pickup and drop-off among a trip's stops, as in
+// the dial-a-ride problem.
 #pragma once
 
 #include <variant>

@@ -142,6 +142,7 @@ void Itinerary::check_times(Violations& violations, double slack_s) const {
                                                       : Reason::kPickupTooLate;
     check(late, visit.time_s, visit.deadline_s, visit.ride);
     if (visit.is_pickup) continue;
+    // The rider's detour limit is a maximum ride time.
     // A rider may have got in at the start of the dwell, and time on board counts from its end.
     const bool may_count_dwell = slack_s > 0 && visit.ride->order->picked_up_s;
     if (!may_count_dwell || visit.ride_s > visit.max_ride_s + visit.ride->dwell_s + slack_s)
@@ -172,6 +173,7 @@ void Itinerary::check_cabin(Index rider, Violations& violations) const {
       load -= visit.ride->seats;
     }
   }
+  // The peak load must be within the car's seat capacity.
   violations.check(Reason::kNoSeat, peak, trip_->seats);
 }
 

@@ -9,7 +9,7 @@
 
 namespace shunlu {
 
-// A copy-on-write index of items by time slot and cell. A snapshot shares the slots, and they share
+// A copy-on-write spatial index of items by time slot and H3 cell. A snapshot shares the slots and
 // their buckets. A write copies the slot and the bucket that it changes, if a snapshot has them.
 template <class Row, class Entry>
 class SpaceTimeIndex {

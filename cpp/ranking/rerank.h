@@ -1,4 +1,5 @@
-// Turns the shortlist's scores into the final list. A demoted score loses 1 - `keep` of its size.
+// Turns the shortlist's scores into the final list, and demotes near-duplicates for diversity.
+// A demoted score loses 1 - `keep` of its size.
 #pragma once
 
 #include "ranking/shortlist.h"

@@ -21,6 +21,7 @@ from shunlu.tables import write_table
 
 CUSTOMERS, RIDES = 8000, 400
 _PUBLISH = "--models models --promote"
+# So few rides give no deviation model that passes the promotion gate, so the rules serve.
 _COMMANDS = f"""
 uplift train trial.csv --treatment arm --control none --outcome ordered --redeemed redeemed \
   --features orders_90d,days_since_order,coupon_share,order_value --learner t --out reports/coupons
@@ -36,7 +37,7 @@ safety train risk bookings/bookings.csv --chat bookings/chat.csv --out reports/r
 safety train responsibility bookings/disputes.csv --positions bookings/positions.csv \
   --out reports/responsibility {_PUBLISH}
 safety train deviation rides/points.csv --labels rides/labels.csv --roads roads \
-  --out reports/deviation {_PUBLISH}
+  --out reports/deviation
 eta simulate --days 4 --orders 200 --out town
 eta train town/deliveries.csv --learners linear,lightgbm --out reports/eta {_PUBLISH}
 travel simulate --users 150 --items 240 --out shop

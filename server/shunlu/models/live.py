@@ -1,4 +1,4 @@
-"""The versions that a server has checked and warmed, kept in step with its repository."""
+"""Hot-reloads models: keeps a server's checked and warm versions in step with its repository."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping

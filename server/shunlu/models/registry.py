@@ -1,4 +1,4 @@
-"""Promoting, shadowing and rolling back. Nothing takes effect before it has passed the check."""
+"""Promotion, shadowing and rollback. A version must load before it takes any role."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass

@@ -48,7 +48,7 @@ def fit_network(
     schedule: Schedule,
     seed: int = 0,
 ) -> FittedNetwork[Network]:
-    """Trains with AdamW until the validation loss stops falling. The seed fixes the result."""
+    """Trains with AdamW, and early stopping on the validation loss. The seed fixes the result."""
     rows = len(train[0])
     if rows < 2 or not len(validation[0]):
         raise InvalidInput(
