@@ -38,7 +38,7 @@ Vector<bool> reached_from(const Graph& graph, const Vector<Index>& roots) {
   return seen;
 }
 
-// Kosaraju's algorithm; one vertex stands for each main part.
+// Finds strongly connected components by Kosaraju's algorithm, and a vertex of each main one.
 Vector<Index> main_parts(const Graph& graph, const Graph& back, Index segment_count) {
   Vector<bool> seen(graph.size()), assigned(graph.size());
   Vector<Index> finished, roots;
