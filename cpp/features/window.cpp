@@ -41,7 +41,7 @@ void Window::count(Key key, const Observation& observation, int sign) {
   if (minutes.empty()) sums_.erase(key);
 }
 
-Window::Reading Window::read(Key key, double now_s) const {
+Window::Aggregates Window::read(Key key, double now_s) const {
   Sums all{minute_of(now_s) - minutes_};
   if (const auto found = sums_.find(key); found != sums_.end()) {
     for (const Sums& sums : found->second) {

@@ -16,8 +16,8 @@ namespace shunlu {
 class Window {
  public:
   using Key = uint64_t;
-  using Figures = std::array<float, 2>;  // NaN where unknown
-  using Reading = std::array<float, 3>;  // the count, and the two means
+  using Figures = std::array<float, 2>;     // NaN where unknown
+  using Aggregates = std::array<float, 3>;  // the count, and the two means
 
   explicit Window(int minutes) : minutes_(minutes) {}
 
@@ -26,13 +26,13 @@ class Window {
 
   // It replaces the member's earlier observation. In one minute, the first to arrive stays.
   void add(Key key, Key member, double time_s, Figures figures);
-  Reading read(Key key, double now_s) const;
+  Aggregates read(Key key, double now_s) const;
 
   // Writes the first `width` values of each key's reading, in rows that are `stride` floats apart.
   template <class Keys>
   void read_rows(const Keys& keys, double now_s, float* out, size_t width, size_t stride) const {
     // Cells repeat, and a busy one has many minutes to add up.
-    std::array<std::optional<std::pair<Key, Reading>>, 31> recent;
+    std::array<std::optional<std::pair<Key, Aggregates>>, 31> recent;
     for (const auto each : keys) {
       const Key key = key_of(each);
       auto& cached = recent[key % recent.size()];

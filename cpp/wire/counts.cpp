@@ -75,9 +75,9 @@ size_t entries_in(const Record& record, const WireField& field) {
 }
 
 // The counts of one field, and of those inside it.
-class Tally {
+class FieldCounter {
  public:
-  explicit Tally(const WireField& field) : field_(field) {
+  explicit FieldCounter(const WireField& field) : field_(field) {
     for (const WireField& inner : field.fields) {
       if (by_number_.size() <= inner.number) by_number_.resize(inner.number + 1, kNone);
       by_number_[inner.number] = inner_.size();
@@ -114,7 +114,7 @@ class Tally {
   }
 
   const WireField& field_;
-  Vector<Tally> inner_;
+  Vector<FieldCounter> inner_;
   Vector<Index> by_number_;
   size_t item_ = 0, entries_ = 0, messages_ = 0;
 };
@@ -123,11 +123,11 @@ class Tally {
 
 WireCount count_fields(const WireField& request, std::string_view bytes, WireLimits limits) {
   WireCount count;
-  Tally tally(request);
+  FieldCounter counter(request);
   try {
     size_t piece_start = 0;
     for (std::string_view rest = bytes; !rest.empty();) {
-      tally.take_field(rest, 0, limits);
+      counter.take_field(rest, 0, limits);
       const size_t end = bytes.size() - rest.size();
       if (rest.empty() || end - piece_start >= limits.piece_bytes)
         count.piece_ends.push_back(piece_start = end);

@@ -13,7 +13,7 @@ from shunlu.plain_text import printable
 RowNumbers = Sequence[int] | NDArray[np.int64]
 
 
-class Tally:
+class ProblemCounter:
     """Counts the rows of a file that are set aside, which may come a chunk at a time."""
 
     def __init__(self, path: Path) -> None:

@@ -14,7 +14,7 @@ from shunlu.tables.columns import Column, listed
 from shunlu.tables.database import Values
 from shunlu.tables.numbers import is_blank
 from shunlu.tables.raw import RawTable
-from shunlu.tables.summary import Tally
+from shunlu.tables.summary import ProblemCounter
 from shunlu.tables.times import AmbiguousDate
 from shunlu.tables.writing import write_raw
 
@@ -142,9 +142,9 @@ class Table:
             raise InvalidInput("AMBIGUOUS_DATE", message)
 
     def summary(self) -> list[str]:
-        tally = Tally(self.path)
-        tally.add(self.row_numbers, self.problems)
-        return tally.lines()
+        counter = ProblemCounter(self.path)
+        counter.add(self.row_numbers, self.problems)
+        return counter.lines()
 
     def require_some(self, count: int = 1) -> None:
         if (usable := len(self) - len(self.problems)) < count:

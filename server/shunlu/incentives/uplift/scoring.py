@@ -13,7 +13,7 @@ from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.models.repository import Version
 from shunlu.tables import ReadOptions, Table
 from shunlu.tables.chunks import read_chunks, writing_chunks
-from shunlu.tables.summary import Tally
+from shunlu.tables.summary import ProblemCounter
 from shunlu.tasks import Tasks
 
 
@@ -44,19 +44,19 @@ def score_file(
             waiting.append(table)
             yield _Chunk(inputs, mark, list(table.problems))
 
-    tally = Tally(path)
+    counter = ProblemCounter(path)
     unusable: dict[str, Unusable] = {}
     with writing_chunks(out) as writer:
         for columns, faults in tasks(_score, version)(chunks()):
             table = waiting.popleft()
             writer.add(table, columns)
-            tally.add(table.row_numbers, table.problems)
+            counter.add(table.row_numbers, table.problems)
             for name, more in faults.items():
                 unusable[name] = unusable[name].joined(more) if name in unusable else more
             advance()
     notes = [unusable[name].note(name) for name in model.schema.names if name in unusable]
-    wrote = f"Wrote {tally.row_count:,} rows to {out}, with {', '.join(columns)}."
-    return [*tally.lines(), *notes, wrote]
+    wrote = f"Wrote {counter.row_count:,} rows to {out}, with {', '.join(columns)}."
+    return [*counter.lines(), *notes, wrote]
 
 
 def _score(

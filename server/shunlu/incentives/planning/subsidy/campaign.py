@@ -20,7 +20,14 @@ from shunlu.incentives.planning.subsidy.control import (
 )
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast
-from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, Slots, SubsidyConfig
+from shunlu.incentives.subsidy.dictionary import (
+    KIND,
+    LAYOUT_VERSION,
+    Dictionary,
+    Slots,
+    SubsidyConfig,
+)
+from shunlu.models.config import config_of
 from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.zones import time_zone
 
@@ -131,14 +138,14 @@ def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyP
         raise NotFound("NO_DICTIONARY", message)
     version = repository.load(KIND, promoted[-1])
     dictionary = Dictionary.of(version)
+    parameters = config_of(version, _Parameters, LAYOUT_VERSION)
     try:
-        parameters = msgspec.convert(version.manifest.parameters, _Parameters)
         number = parameters.forecast_version or version.number
         source = version if number == version.number else repository.load(KIND, number)
         queries, cost, revenue = (source.arrays[name] for name in _FORECAST_ARRAYS)
         if not cost.shape == revenue.shape == (len(dictionary.levels), len(parameters.amounts)):
             raise ValueError(f"{source} is of another campaign")
-    except (LookupError, ValueError, msgspec.ValidationError) as error:
+    except (LookupError, ValueError) as error:
         message = f"{version} has no forecast to plan from: {error}."
         raise InvalidInput("BAD_MODEL", message) from error
     slots, amounts = parameters.slots, parameters.amounts
@@ -156,10 +163,8 @@ def interrupted_version(repository: Repository, slots: Slots, now_s: float) -> s
     """Returns the promoted version, if it has slots to serve before `slots` begin."""
     for number in repository.state(KIND).promoted[-1:]:
         try:
-            running = msgspec.convert(
-                repository.manifest(KIND, number).parameters, SubsidyConfig
-            ).slots
-        except (InvalidInput, msgspec.ValidationError):
+            running = config_of(repository.load(KIND, number), SubsidyConfig, LAYOUT_VERSION).slots
+        except InvalidInput:
             return None
         next_s = running.start_of(max(running.index(now_s) + 1, 0))
         if next_s < min(running.end_s, slots.start_s):
