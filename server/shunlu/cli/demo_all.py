@@ -21,7 +21,8 @@ from shunlu.tables import write_table
 
 CUSTOMERS, RIDES = 8000, 400
 _PUBLISH = "--models models --promote"
-# So few rides give no deviation model that passes the promotion gate, so the rules serve.
+# Two models can fail the promotion gate on these small tables. Deviation has rules in its place.
+# Travel has none, so its model is promoted by hand, to show the call.
 _COMMANDS = f"""
 uplift train trial.csv --treatment arm --control none --outcome ordered --redeemed redeemed \
   --features orders_90d,days_since_order,coupon_share,order_value --learner t --out reports/coupons
@@ -41,7 +42,8 @@ safety train deviation rides/points.csv --labels rides/labels.csv --roads roads 
 eta simulate --days 4 --orders 200 --out town
 eta train town/deliveries.csv --learners linear,lightgbm --out reports/eta {_PUBLISH}
 travel simulate --users 150 --items 240 --out shop
-travel train shop/actions.csv --items shop/items.csv {_PUBLISH}
+travel train shop/actions.csv --items shop/items.csv --models models
+models promote travel --models models
 """
 
 
