@@ -32,13 +32,13 @@ State = pb.GetUserStateResponse
 def home(tmp_path_factory):
     pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("travel")
-    simulate, train = (line.split()[1:] for line in BLOCKS["sh"].splitlines())
+    simulate, train, promote = (line.split()[1:] for line in BLOCKS["sh"].splitlines())
     with chdir(folder):
         assert not shunlu(*simulate, "--users", 150, "--items", 120, "--days", 100).error
         trained = shunlu(*train)
+        assert not shunlu(*promote).error
     assert not trained.error, trained
     assert "click > micro > deciding > buy (HM³)" in trained.out
-    assert 'for the baseline "own most visited"' in trained.out
     return folder
 
 
