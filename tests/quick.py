@@ -3,6 +3,7 @@
 So no test needs a mark for either, and none can be forgotten.
 """
 
+import gc
 import sys
 from pathlib import Path
 
@@ -18,6 +19,13 @@ def pytest_configure(config):
     if config.getoption("quick") and not config.getoption("numprocesses"):
         sys.addaudithook(_skip_processes)
         sys.meta_path.insert(0, _SkipTorch)
+
+
+def pytest_collection_finish(session):
+    # Scanning the imported modules for garbage, again and again, takes 6 s of each worker.
+    if session.config.getoption("quick"):
+        gc.freeze()
+        gc.set_threshold(50_000)
 
 
 class _SkipTorch:
