@@ -2,11 +2,17 @@
 
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from io import StringIO
 from typing import NamedTuple
 from unittest.mock import patch
 
+import typer
+
 from shunlu.cli.main import main
+
+# Typer would build all the commands again for each call.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 class Ran(NamedTuple):
