@@ -13,12 +13,11 @@ from scipy import special
 
 from benchmarks.workload import CACHE, data_folder
 from shunlu.learning.boosting import boost
-from shunlu.learning.bootstrap import bootstrap, bootstrap_mean
+from shunlu.learning.bootstrap import bootstrap, bootstrap_mean, difference, weighted_mean
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.models.repository import Version
 from shunlu.safety.risk.model import RiskModel
-from shunlu.safety.training.measures import gain, mean
 from shunlu.safety.training.risk import train_risk
 from shunlu.safety.training.risk_data import RiskData, read_risk_data
 from shunlu.safety.training.scoring import model_scores
@@ -58,8 +57,8 @@ def compare(data: RiskData) -> None:
     print("|---|---|---|---|---|")
     for name, found in probabilities.items():
         ours = weighted_auc(found, test.happened)
-        paired = f"{bootstrap(gain(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
-        brier = bootstrap(mean((found - test.happened) ** 2, ones), ones)
+        paired = f"{bootstrap(difference(ours, baseline), ones):+.3f}" if name == "shunlu" else ""
+        brier = bootstrap(weighted_mean((found - test.happened) ** 2, ones), ones)
         auc = bootstrap(ours, ones)
         print(f"| {name} | {auc:.3f} | {paired} | {brier:.4f} | {found.mean():.1%} |")
     print("\nTarget: an AUC no worse than plain LightGBM's (0.739), by the paired interval.")

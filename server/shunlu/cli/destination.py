@@ -13,7 +13,7 @@ from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
     from shunlu.learning.promotion import Holdout
-    from shunlu.models.repository import Artifact
+    from shunlu.models.repository import Artifact, Repository
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Destination:
         written = f"{name}/{number} in {self.models}"
         if not self.promote:
             echo(f"Wrote {written}, as a candidate for `shunlu models promote`.")
-        elif reasons := [*objections, *_losses(holdouts, self.models, name)]:
+        elif reasons := [*objections, *_losses(holdouts, registry.repository, name)]:
             insist = f"shunlu models promote {name}/{number} --models {self.models}"
             lines = [f"{written} is saved, but not promoted.", *reasons, f"To insist: {insist}"]
             raise InvalidInput("NOT_PROMOTED", "\n".join(lines))
@@ -76,11 +76,10 @@ class Destination:
             echo(f"Wrote and promoted {written}.")
 
 
-def _losses(holdouts: Iterable["Holdout"], models: Path, name: str) -> list[str]:
+def _losses(holdouts: Iterable["Holdout"], repository: "Repository", name: str) -> list[str]:
     """Prints the checks that the model passes, and returns those that it fails."""
     from shunlu.learning.promotion import gate_checks
-    from shunlu.models.repository import Repository
 
-    checks = [check for each in holdouts for check in gate_checks(each, Repository(models), name)]
+    checks = [check for each in holdouts for check in gate_checks(each, repository, name)]
     print_lines(check.text for check in checks if not check.failed)
     return [check.text for check in checks if check.failed]

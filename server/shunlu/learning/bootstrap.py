@@ -38,6 +38,18 @@ class Estimate:
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
 
 
+def weighted_mean(values: NDArray[Any], sizes: NDArray[Any] | None = None) -> Statistic:
+    """Each unit counts by its size, such as its sample weight. By default all are alike."""
+    each = np.ones(len(values)) if sizes is None else sizes
+    sums = values * each
+    return lambda weights: float(weights @ sums / (weights @ each or np.nan))
+
+
+def difference(first: Statistic, second: Statistic) -> Statistic:
+    """Bootstrapping the result gives a paired confidence interval."""
+    return lambda weights: first(weights) - second(weights)
+
+
 def bootstrap(statistic: Statistic, weights: Weights) -> Estimate:
     """Resamples the units, alike for every statistic. The result is NaN where it is undefined."""
     if not len(weights) or np.isnan(value := statistic(weights)):

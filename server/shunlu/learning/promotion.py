@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.bootstrap import Statistic, Weights, bootstrap
+from shunlu.learning.bootstrap import Statistic, Weights, bootstrap, difference
 from shunlu.models.repository import Repository, Version
 
 MIN_UNITS = 30
@@ -19,6 +19,8 @@ MIN_UNITS_FOR_INTERVAL = 6
 """With fewer, even a loss on every unit is not significant: a sign test of five gives 0.06."""
 PROMOTED_MARGIN = 0.02
 """Two runs of one trainer differ a little, so a model may trail the promoted one by this share."""
+LEAK_AUC = 0.97
+"""Behaviour is never this predictable, so some column must have been written after the outcome."""
 
 _PERIOD = "training_period_s"
 
@@ -84,16 +86,16 @@ def _compare(
     skipped = f"{holdout.metric} is not compared with {rival_name}"
     if weights.sum() < MIN_UNITS_FOR_INTERVAL:
         return GateCheck(f"{skipped}: that needs {MIN_UNITS_FOR_INTERVAL} test {holdout.units}.")
-    difference = bootstrap(lambda each: holdout.model(each) - rival(each), weights)
-    if np.isnan(difference.value):
+    gap = bootstrap(difference(holdout.model, rival), weights)
+    if np.isnan(gap.value):
         return GateCheck(f"{skipped}: the test {holdout.units} do not define it.")
     ours, theirs = holdout.model(weights), rival(weights)
-    is_worse = difference.high < 0 if holdout.higher_is_better else difference.low > 0
-    failed = is_worse and abs(difference.value) > margin * abs(theirs)
+    is_worse = gap.high < 0 if holdout.higher_is_better else gap.low > 0
+    failed = is_worse and abs(gap.value) > margin * abs(theirs)
     decimals = 1 if abs(theirs) >= 10 else 3
     return GateCheck(
         f"{holdout.metric} on {weights.sum():,.0f} test {holdout.units}: {ours:.{decimals}f}, "
         f"against {theirs:.{decimals}f} for {rival_name}. The difference is "
-        f"{difference:+.{decimals}f}{', so the new model is clearly worse' if failed else ''}.",
+        f"{gap:+.{decimals}f}{', so the new model is clearly worse' if failed else ''}.",
         failed,
     )

@@ -13,7 +13,14 @@ from shunlu.eta.training.comparison import EtaComparison
 from shunlu.eta.training.ensemble import Floats
 from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.rows import EtaRows
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, bootstrap_mean
+from shunlu.learning.bootstrap import (
+    Estimate,
+    Statistic,
+    bootstrap,
+    bootstrap_mean,
+    difference,
+    weighted_mean,
+)
 
 MEDIAN, KEPT, KEPT_WITHOUT_REAL_TIME = "global median", "kept", "kept, no real time"
 Slices = dict[str, NDArray[np.bool_]]
@@ -43,8 +50,7 @@ def accuracy(residuals_s: Floats, minutes: Sequence[int]) -> StageAccuracy | Non
 
 def weighted_mae(residuals_s: Floats) -> Statistic:
     """Its units are the rows with a known residual."""
-    errors_s = np.abs(residuals_s[~np.isnan(residuals_s)])
-    return lambda weights: float(np.average(errors_s, weights=weights))
+    return weighted_mean(np.abs(residuals_s[~np.isnan(residuals_s)]))
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class EtaEvaluation:
         """Estimates how much lower the MAE is than the global median's, as the gate does."""
         kept, median = (self.residuals_s[model][:, span] for model in (KEPT, MEDIAN))
         ours, theirs = weighted_mae(kept), weighted_mae(median)
-        return bootstrap(lambda w: theirs(w) - ours(w), np.ones(np.isfinite(kept).sum()))
+        return bootstrap(difference(theirs, ours), np.ones(np.isfinite(kept).sum()))
 
     def table(self) -> list[list[str]]:
         rows = ([m, *(f"{s:,.0f}" for s in self.mae_s(m).values())] for m in self.residuals_s)

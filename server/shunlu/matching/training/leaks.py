@@ -3,9 +3,9 @@
 import numpy as np
 
 from shunlu.learning.examples import Examples
+from shunlu.learning.promotion import LEAK_AUC
 from shunlu.learning.ranking_metrics import weighted_auc
 
-_SUSPICIOUS_AUC = 0.97
 # With fewer rows of either class, an innocent feature could separate them at random.
 _MIN_OF_EACH_CLASS = 10
 
@@ -21,7 +21,7 @@ def suspected_leaks(examples: Examples) -> list[str]:
         aucs = [
             weighted_auc(np.where(np.isnan(values), end, values), labels)(weights) for end in ends
         ]
-        if (auc := max(*aucs, 1 - min(aucs))) >= _SUSPICIOUS_AUC:
+        if (auc := max(*aucs, 1 - min(aucs))) >= LEAK_AUC:
             leaks.append(
                 f"{name} alone predicts the label with an AUC of {auc:.3f}, which suggests a leak. "
                 "Check that its value was known before the outcome."

@@ -8,7 +8,14 @@ import numpy as np
 
 from shunlu._native import CHANNELS
 from shunlu.errors import InvalidInput, attempt
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, bootstrap_mean
+from shunlu.learning.bootstrap import (
+    Estimate,
+    Statistic,
+    bootstrap,
+    bootstrap_mean,
+    difference,
+    weighted_mean,
+)
 from shunlu.learning.promotion import Holdout, training_period
 from shunlu.learning.ranking_metrics import auc, ndcg_by_group
 from shunlu.matching.ranking.rules import Scores, ScoringRule
@@ -42,8 +49,7 @@ def holdout_of(data: LoggedData, scores: Scores, rule: ScoringRule) -> Holdout:
     has_click = np.bincount(test.group_numbers(), test.grades) > 0
 
     def mean_ndcg(scores: Scores) -> Statistic:
-        by_request = ndcg_by_group(test, scores)
-        return lambda weights: float(weights @ by_request / weights.sum())
+        return weighted_mean(ndcg_by_group(test, scores))
 
     def score(version: Version) -> Statistic:
         model = Model(str(version), version.onnx, version.manifest.features)
@@ -84,7 +90,7 @@ def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
         "auc": auc(test, scores),
         "ndcg_at_5_model": bootstrap(ours, weights),
         "ndcg_at_5_rule": bootstrap(rules, weights),
-        "ndcg_at_5_gain": bootstrap(lambda each: ours(each) - rules(each), weights),
+        "ndcg_at_5_gain": bootstrap(difference(ours, rules), weights),
     }
     manifest = Manifest(
         features=list(test.names),

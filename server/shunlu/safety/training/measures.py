@@ -1,21 +1,10 @@
-"""Provides statistics for the paired bootstrap, and confidence intervals of proportions."""
-
-from typing import Any
+"""Estimates weighted proportions, and formats estimates."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from shunlu.learning.bootstrap import Estimate, Statistic, Weights
-
-
-def mean(values: NDArray[Any], weights: Weights) -> Statistic:
-    weighted = values * weights
-    return lambda counts: float(counts @ weighted / (counts @ weights or np.nan))
-
-
-def gain(ours: Statistic, theirs: Statistic) -> Statistic:
-    return lambda weights: ours(weights) - theirs(weights)
+from shunlu.learning.bootstrap import Estimate, Weights
 
 
 def proportion(is_true: NDArray[np.bool_], weights: Weights) -> Estimate:

@@ -7,7 +7,14 @@ from functools import partial
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.bootstrap import Estimate, Statistic, Weights, bootstrap
+from shunlu.learning.bootstrap import (
+    Estimate,
+    Statistic,
+    Weights,
+    bootstrap,
+    difference,
+    weighted_mean,
+)
 from shunlu.learning.promotion import Holdout
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION
@@ -26,7 +33,7 @@ from shunlu.safety.explanations import Wording
 from shunlu.safety.settings import DisputeSettings
 from shunlu.safety.training.dispute_data import DisputeData
 from shunlu.safety.training.export import export_outcomes, with_config
-from shunlu.safety.training.measures import gain, mean, proportion, shown
+from shunlu.safety.training.measures import proportion, shown
 from shunlu.safety.training.outcomes import FeatureMatrix, split_rows, varying
 from shunlu.safety.training.results import (
     ADVICE,
@@ -77,7 +84,7 @@ def train_responsibility(
     ours, our_figures = evaluate(Version(RESPONSIBILITY, 0, *with_config(artifact, config, {})))
     theirs, their_figures = evaluate(None)
     metrics = {"model": our_figures, "rules": their_figures}
-    relation = relation_to_rules(bootstrap(gain(theirs, ours), np.ones(len(test))))
+    relation = relation_to_rules(bootstrap(difference(theirs, ours), np.ones(len(test))))
     notes += [
         f"A wrong verdict costs 1, and a review {1 - settings.sure_from:.2g}, by sure_from.",
         f"On the latest {len(test):,} labelled cases, with 95% confidence intervals:",
@@ -128,7 +135,7 @@ def _evaluate(
     """
     is_decided = np.array([verdict is not Verdict.NEEDS_REVIEW for verdict in verdicts], bool)
     is_right = np.array([ours is true for ours, true in zip(verdicts, truth, strict=True)], bool)
-    cost = mean(np.where(is_decided, ~is_right, review_cost), weights)
+    cost = weighted_mean(np.where(is_decided, ~is_right, review_cost), weights)
     return cost, {
         "decided": proportion(is_decided, weights),
         "right": proportion(is_right[is_decided], weights[is_decided]),

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.features.profiles import user_key
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
-from shunlu.learning.promotion import Holdout
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, difference, weighted_mean
+from shunlu.learning.promotion import LEAK_AUC, Holdout
 from shunlu.learning.ranking_metrics import weighted_auc
 from shunlu.models.repository import Artifact, Version
 from shunlu.safety.classifier import LAYOUT_VERSION, logit, sigmoid
@@ -19,7 +19,7 @@ from shunlu.safety.risk.booking import History
 from shunlu.safety.risk.model import RISK, RiskModel, RiskModelConfig
 from shunlu.safety.settings import RiskSettings
 from shunlu.safety.training.export import export_outcomes, with_config
-from shunlu.safety.training.measures import gain, mean, proportion, shown
+from shunlu.safety.training.measures import proportion, shown
 from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeLabels, OutcomeModel
 from shunlu.safety.training.results import (
     ADVICE,
@@ -34,8 +34,6 @@ from shunlu.safety.training.scoring import model_scores
 
 # With fewer positives, trees know less than the rules do, and no test could show it.
 MIN_POSITIVES = 20
-# Behaviour is never this predictable, so some column must have been written after the outcome.
-_LEAK_AUC = 0.97
 
 Scores = dict[str, NDArray[np.float64]]
 """For each risk, these are the log odds of every test booking."""
@@ -60,13 +58,15 @@ def train_risk(data: RiskData, *, self_training: bool = False) -> SafetyTrainRes
         f"{data.matrix.names[model.trees.booster.feature_importance('gain').argmax()]}. "
         "If that is not known before the trip, choose the columns with --features."
         for risk, model in models.items()
-        if metrics[risk]["auc"].low > _LEAK_AUC
+        if metrics[risk]["auc"].low > LEAK_AUC
     ]
     untested = [risk for risk in models if relations[risk] == UNTESTED]
     lack = f"The test set needs bookings both with and without {' or '.join(untested)}."
     refitted = {risk: _refitted(model) for risk, model in models.items()}
     for risk, model in refitted.items():
-        predicted = mean(model.trees.probabilities(model.test.features), model.test.weights)
+        predicted = weighted_mean(
+            model.trees.probabilities(model.test.features), model.test.weights
+        )
         metrics[risk]["predicted_as_saved"] = bootstrap(predicted, np.ones(len(model.test)))
     notes = [*data.notes, *(f"The rules keep {refusal}" for refusal in refusals)]
     notes += _drift_notes({risk: metrics[risk] for risk in models})
@@ -122,9 +122,9 @@ def _metrics(
     statistics = {
         "auc": ours,
         "rules_auc": theirs,
-        "auc_gain": gain(ours, theirs),
-        "predicted": mean(probabilities, test.weights),
-        "brier": mean((probabilities - test.happened) ** 2, test.weights),
+        "auc_gain": difference(ours, theirs),
+        "predicted": weighted_mean(probabilities, test.weights),
+        "brier": weighted_mean((probabilities - test.happened) ** 2, test.weights),
     }
     figures = {name: bootstrap(each, np.ones(len(test))) for name, each in statistics.items()}
     return figures | {"happened": proportion(test.happened, test.weights)}

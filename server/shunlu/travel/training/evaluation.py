@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, weighted_mean
 from shunlu.learning.promotion import MIN_UNITS, Holdout
 from shunlu.models.repository import Version
 from shunlu.travel.model import TravelModel, load_model
@@ -57,7 +57,7 @@ class RecallEvaluation:
         if not rows.any():
             return None
         distinct, users = np.unique(self.users[rows], return_inverse=True)
-        return bootstrap(_weighted_mean(values[rows], users), np.ones(len(distinct)))
+        return bootstrap(_mean_by_unit(values[rows], users), np.ones(len(distinct)))
 
 
 def training_part(log: ActionLog) -> ActionLog:
@@ -126,16 +126,16 @@ def holdout(log: ActionLog, model: TravelModel, settings: RecommendSettings) -> 
         raise InvalidInput("NO_EXAMPLES", message)
 
     def score(version: Version) -> Statistic:
-        return _weighted_mean(evaluate(log, load_model(version), settings).hits[SERVED], units)
+        return _mean_by_unit(evaluate(log, load_model(version), settings).hits[SERVED], units)
 
     return Holdout(
         metric="Recall@10",
         higher_is_better=True,
         units="user-days",
         times_s=result.times_s[firsts],
-        model=_weighted_mean(result.hits[SERVED], units),
+        model=_mean_by_unit(result.hits[SERVED], units),
         baseline_name=f'the baseline "{result.baseline}"',
-        baseline=_weighted_mean(result.hits[result.baseline], units),
+        baseline=_mean_by_unit(result.hits[result.baseline], units),
         score=score,
     )
 
@@ -149,6 +149,6 @@ def _baselines(own: Counter[int], totals: Floats, only_new: bool) -> dict[str, l
     return {POPULAR: popular, OWN: [] if only_new else [row for row, _ in own.most_common(TOP)]}
 
 
-def _weighted_mean(values: NDArray[Any], units: Indices) -> Statistic:
-    sums, counts = np.bincount(units, values), np.bincount(units)
-    return lambda weights: float(weights @ sums / (weights @ counts))
+def _mean_by_unit(values: NDArray[Any], units: Indices) -> Statistic:
+    counts = np.bincount(units)
+    return weighted_mean(np.bincount(units, values) / counts, counts)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap
+from shunlu.learning.bootstrap import Estimate, Statistic, bootstrap, difference
 from shunlu.learning.report import Report, interval_plot
 from shunlu.safety.training.deviation.examples import TripExample
-from shunlu.safety.training.measures import gain, proportion
+from shunlu.safety.training.measures import proportion
 
 
 @dataclass(frozen=True)
@@ -53,5 +53,5 @@ def compare(trips: Sequence[TripExample], alerts: NDArray[np.bool_]) -> RulesCom
         precision = proportion(deviated[flagged], weights[flagged])
         return PrecisionRecall(precision, proportion(flagged[deviated], weights[deviated]))
 
-    f1_gain = bootstrap(gain(f1(trips, alerts), f1(trips, by_rules)), np.ones(len(trips)))
+    f1_gain = bootstrap(difference(f1(trips, alerts), f1(trips, by_rules)), np.ones(len(trips)))
     return RulesComparison(measured(by_rules), measured(alerts), f1_gain)
