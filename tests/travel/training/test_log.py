@@ -74,3 +74,8 @@ def test_views_with_no_clicks_are_page_views_unless_the_user_says_otherwise(tmp_
 def test_a_log_with_nothing_to_learn_from_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match=r"no click, visit or purchase of an item of items\.csv"):
         read(tmp_path, DIRTY, "item_id\nother\n")
+
+
+def test_only_a_pipe_separates_traits(tmp_path):
+    log = read(tmp_path, 'user,item,time,traits\n7,a,2024-01-03 10:00,"kids,pets|gold"\n')
+    assert [action.traits for _, action in log.entries] == [("kids,pets", "gold")]

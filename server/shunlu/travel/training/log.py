@@ -143,7 +143,7 @@ def _entries(rows: Rows, reading: ReadOptions, kinds: Mapping[str, ActionKind]) 
             start_s=rows.number("start_time", row),
             end_s=rows.number("end_time", row),
             purpose=purpose,
-            traits=tuple(filter(None, map(normalised, parse_list(rows.text("traits", row))))),
+            traits=tuple(filter(None, map(normalised, parse_list(rows.text("traits", row), "|")))),
         )
         return user_id, checked(action)
 
