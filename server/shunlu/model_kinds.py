@@ -10,6 +10,7 @@ from shunlu.eta import model as eta
 from shunlu.incentives.coupons import dictionary as coupons
 from shunlu.incentives.subsidy import dictionary as subsidy
 from shunlu.matching.ranking import learned
+from shunlu.models.config import reading_arrays
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.registry import ModelRegistry
 from shunlu.models.repository import RANKER, Repository, Version
@@ -63,11 +64,9 @@ def _prepare(repository: Repository, version: Version) -> object:
             "BAD_MODEL", f"{version} is of the kind {kind!r}, which has no use there."
         )
     try:
-        return by_kind[kind](version)
+        with reading_arrays(version):
+            return by_kind[kind](version)
     except InvalidInput as error:
         if error.reason == "BAD_MODEL":
             raise
         raise InvalidInput("BAD_MODEL", f"{version} is not usable. {error}") from error
-    except (LookupError, ValueError, TypeError) as error:
-        message = f"{version} has missing or wrong arrays: {error}."
-        raise InvalidInput("BAD_MODEL", message) from error

@@ -1,5 +1,7 @@
-"""Reads a model's configuration from the parameters of its manifest."""
+"""Reads a model's configuration from its manifest, and reports a malformed model as BAD_MODEL."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -29,4 +31,14 @@ def config_of(
         return msgspec.convert(parameters, kind)
     except msgspec.ValidationError as error:
         message = f"{version} cannot be read: it has a damaged manifest: {error}."
+        raise InvalidInput("BAD_MODEL", message) from error
+
+
+@contextmanager
+def reading_arrays(version: Version) -> Iterator[None]:
+    """Turns what a loader raises on a missing or malformed array into BAD_MODEL."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, msgspec.MsgspecError) as error:
+        message = f"{version} has missing or wrong arrays: {error}."
         raise InvalidInput("BAD_MODEL", message) from error

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.config import config_of
+from shunlu.models.config import config_of, reading_arrays
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
 from shunlu.safety.explanations import Explainer, Reason, Wording
@@ -51,14 +51,11 @@ class Classifier:
         self.config = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
         self.outcomes = tuple(self.config.outcomes)
         self._session = Session(self.name, version.onnx)
-        try:
+        with reading_arrays(version):
             self.explainers = {
                 outcome: Explainer(_arrays_of(outcome, version), self.features, self.config.wording)
                 for outcome in self.outcomes
             }
-        except (KeyError, ValueError) as error:
-            message = f"{self.name} has missing or wrong arrays: {error}."
-            raise InvalidInput("BAD_MODEL", message) from error
         self._check_agreement()
 
     def raw_scores(self, rows: Sequence[Sequence[float]] | NDArray[Any]) -> NDArray[np.float32]:

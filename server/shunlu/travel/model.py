@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.config import config_of
+from shunlu.models.config import config_of, reading_arrays
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
 from shunlu.models.runtime import Model
 from shunlu.travel.actions import Action, ActionKind
@@ -124,15 +124,12 @@ def load_model(version: Version) -> TravelModel:
     if tuple(version.manifest.features) != FEATURES:
         message = f"{version} has a layout that this shunlu does not know. Train it again."
         raise InvalidInput("BAD_MODEL", message)
-    try:
+    with reading_arrays(version):
         recall = _recall(version.arrays, parameters)
         selector = version.arrays["selector"].tobytes() if "selector" in version.arrays else b""
         model = TravelModel(str(version), recall, parameters, version.onnx, selector)
         traveller = Traveller(actions=[Action(0, ActionKind.CLICK, recall.catalogue.items[0].id)])
         model.recommend(traveller, Popularity(), RecommendQuery(), RecommendSettings(), 0.0)
-    except (LookupError, ValueError, TypeError, msgspec.MsgspecError) as error:
-        message = f"{version} has missing or wrong arrays: {error}."
-        raise InvalidInput("BAD_MODEL", message) from error
     return model
 
 
