@@ -41,7 +41,7 @@ def folder(town, tmp_path):
 
 def test_a_folder_of_format_1_routes_and_can_be_calibrated(town):
     old = rebuilt(town, FORMAT_1)
-    assert old.roads.manifest.format_version == 1
+    assert json.loads((FORMAT_1 / "manifest.json").read_text())["format_version"] == 1
     indexed_again = index_streets(old.roads.streets, old.roads.traffic, old.roads.manifest)
     for roads in (old.roads, indexed_again):
         a, d = (roads.snap(town.at(name), "place") for name in "ad")
@@ -82,7 +82,7 @@ def test_a_missing_file_is_named(folder):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"format_version": 2, "hour_factors": "anything"}, "format 2, which needs a newer shunlu"),
+        ({"format_version": 3, "hour_factors": "anything"}, "format 3, which needs a newer shunlu"),
         ({"checksums": {}}, "does not list every array"),
         ({"hour_factors": [1.0] * 24}, "hour_factors"),
         ({"hour_factors": [0.0] * 168}, "hour_factors"),

@@ -12,7 +12,7 @@ from shunlu.experiments.design import Experiment
 from shunlu.limits import check_id
 from shunlu.matching import writes
 from shunlu.matching.checks import check_open_order, check_trip
-from shunlu.matching.cost_model import CostModel
+from shunlu.matching.cost_model import CostModel, RoadCosts
 from shunlu.matching.events import expired
 from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
@@ -25,6 +25,8 @@ from shunlu.matching.view import View
 from shunlu.matching.warm_up import warm_up
 from shunlu.matching.writes import Upsert
 from shunlu.platform import Domain, Platform
+from shunlu.roads.live_speeds import LiveSpeeds
+from shunlu.roads.network import Roads
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 
@@ -45,7 +47,10 @@ class Book(Domain):
         settings: MatchingSettings,
         rankers: Rankers,
         now_s: float,
+        live_speeds: Callable[[Roads, float], LiveSpeeds | None] = lambda roads, now_s: None,
     ) -> None:
+        """`live_speeds` gives those in force at a time, as the same object until they change."""
+        self._live_speeds = live_speeds
         self.platform = platform
         self.store = platform.store
         self._recorder = recorder
@@ -67,6 +72,12 @@ class Book(Domain):
             self.view = view
             # The old view's writers may have stored more meanwhile.
             view.catch_up(now_s)
+
+    def refresh_conditions(self, now_s: float) -> None:
+        """Returns once searches use the latest live speeds. They go on meanwhile."""
+        with self._replacing_view:
+            if isinstance(cost_model := self.view.cost_model, RoadCosts):
+                self._live_speeds(cost_model.roads, now_s)
 
     @property
     def matcher(self) -> Matcher:

@@ -19,7 +19,7 @@ from shunlu.folders import content_names, staged_files
 from shunlu.roads.traffic import HOURS_A_WEEK
 from shunlu.roads.validation import MAX_FACTOR
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map)\.\w+\.npy")
 
 Factor = Annotated[float, msgspec.Meta(ge=1 / MAX_FACTOR, le=MAX_FACTOR)]
@@ -32,6 +32,7 @@ class RoadsManifest(msgspec.Struct, frozen=True, kw_only=True):
     timezone: str
     traffic: str
     hour_factors: Week
+    ban_schedules: list[str] = []
     checksums: dict[str, str] = {}
 
 

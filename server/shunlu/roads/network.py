@@ -13,6 +13,7 @@ from shunlu._native import Cost, Map, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
 from shunlu.roads.folder import RoadsManifest, damaged, read_folder
+from shunlu.roads.migration import from_format_1
 from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import RoadTraffic, hour_of_week
 from shunlu.roads.validation import first_invalid_array
@@ -39,6 +40,8 @@ class Roads:
     def load(cls, folder: Path, *, in_memory: bool = False) -> "Roads":
         manifest, arrays = read_folder(folder, in_memory=in_memory)
         try:
+            if manifest.format_version == 1:
+                manifest, arrays = from_format_1(manifest, arrays)
             if name := first_invalid_array(arrays):
                 raise damaged(folder / f"{name}.npy", "it does not fit the others")
             roads = cls(manifest, arrays)

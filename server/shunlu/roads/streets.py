@@ -11,6 +11,7 @@ from shunlu_kernels.earth import Floats
 
 # Stored by position, so new ones go at the end.
 ROAD_CLASSES = ("motorway", "trunk", "primary", "secondary", "tertiary", "local", "service")
+NO_SEGMENT = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,11 @@ class Streets:
     # By link.
     way_id: NDArray[np.int64]
     road_class: NDArray[np.uint8]
+    may_stop: NDArray[np.bool_]
     shape_starts: NDArray[np.uint64]
+    # By shape point. A folder of format 1 has no node ids.
     lat_lng: Floats
+    node_id: NDArray[np.int64]
     # By segment.
     start_junction: NDArray[np.uint32]
     speed_kmh: NDArray[np.float32]
@@ -28,6 +32,10 @@ class Streets:
     # Runs of segments that may not be driven in one go.
     forbidden_starts: NDArray[np.uint64]
     forbidden: NDArray[np.uint32]
+    # By dated ban: a segment and the next one, or NO_SEGMENT if the segment itself is closed; and
+    # which of the manifest's `ban_schedules` says when.
+    banned: NDArray[np.uint32]
+    ban_schedule: NDArray[np.uint32]
 
     def middles(self) -> Floats:
         """Returns one point of each link."""
@@ -67,8 +75,10 @@ def cut_into_links(extract: Extract) -> tuple[Streets, int]:
     return Streets(
         way_id=way_id,
         road_class=np.array([_road_class(way.highway) for way in ways], np.uint8),
+        may_stop=np.array([not way.highway.startswith("motorway") for way in ways], np.bool_),
         shape_starts=shape_starts.astype(np.uint64),
         lat_lng=lat_lng[points],
+        node_id=node_ids[points],
         start_junction=np.unique(start_node, return_inverse=True)[1].astype(np.uint32),
         speed_kmh=directions[:, 0].copy(),
         end_delay_s=np.array(
@@ -78,6 +88,8 @@ def cut_into_links(extract: Extract) -> tuple[Streets, int]:
         ends_only=directions[:, 1] > 0,
         forbidden_starts=np.cumsum([0, *map(len, runs)], dtype=np.uint64),
         forbidden=np.array([segment for run in runs for segment in run], np.uint32),
+        banned=np.empty((0, 2), np.uint32),
+        ban_schedule=np.empty(0, np.uint32),
     ), applied
 
 

@@ -43,7 +43,11 @@ def _layouts(arrays: Arrays) -> dict[str, tuple[type, tuple[int, ...]]]:
     return {
         "streets.way_id": (np.int64, (links,)),
         "streets.road_class": (np.uint8, (links,)),
+        "streets.may_stop": (np.bool_, (links,)),
         "streets.shape_starts": (np.uint64, (links + 1,)),
+        "streets.node_id": (np.int64, (points if arrays["streets.node_id"].size else 0,)),
+        "streets.banned": (np.uint32, (arrays["streets.ban_schedule"].size, 2)),
+        "streets.ban_schedule": (np.uint32, (arrays["streets.ban_schedule"].size,)),
         "streets.lat_lng": (np.float64, (points, 2)),
         "streets.start_junction": (np.uint32, (segments,)),
         "streets.speed_kmh": (np.float32, (segments,)),

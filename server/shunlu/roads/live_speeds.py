@@ -1,0 +1,19 @@
+"""The live speeds that are in force on one map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu_kernels.earth import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LiveSpeeds:
+    """Lists the segments that have a live speed on some part, in ascending order."""
+
+    segments: NDArray[np.uint32]
+    measured_s: Floats
+    """This is the time that the part takes. It is infinite if any of it is closed."""
+    measured_share: Floats
+    """This is the part's share of the segment's length."""
