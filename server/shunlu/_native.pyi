@@ -5,7 +5,7 @@ tell them apart go by position, and those that could be swapped unnoticed are ke
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,17 @@ class Map:
         """Returns rows of (duration_s, distance_m), with NaN where there is no route."""
     def drivable(self) -> NDArray[np.bool_]:
         """Returns whether each segment is drivable."""
+
+class HourFactors:
+    OFFSETS_FROM_S: ClassVar[int]
+    OFFSETS_UNTIL_S: ClassVar[int]
+    @overload
+    def __init__(self, constant: float, /) -> None: ...
+    @overload
+    def __init__(self, week: Sequence[float], utc_offsets: Sequence[tuple[int, int]], /) -> None:
+        """`utc_offsets` are those of `zones.utc_offsets`, between the two times above."""
+    def at(self, time_s: float, /) -> float: ...
+    def drive_s(self, departure_s: float, map_s: float, /) -> float: ...
 
 class Tracker:
     """Map-matches a car that drives from `start` to `end`. A track is `items.Track` as a tuple."""

@@ -1,11 +1,18 @@
 """Time zones from the tzdata package. `ZoneInfo(name)` would prefer the host's, of any age."""
 
 import reprlib
+from bisect import bisect_left
+from datetime import datetime, timedelta
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from shunlu.errors import InvalidInput
+from shunlu.units import DAY_S
+
+# No zone has changed its clocks twice within this time.
+_SHORTEST_OFFSET_S = 3 * DAY_S
 
 
 class _PackagedZone(ZoneInfo):
@@ -22,6 +29,24 @@ def time_zone(name: str, field: str = "timezone") -> ZoneInfo:
             field,
         )
     return _read(name)
+
+
+@cache
+def utc_offsets(zone: ZoneInfo, from_s: int, until_s: int) -> tuple[tuple[int, int], ...]:
+    """Returns each time from which the zone has a new UTC offset, and that offset in seconds."""
+
+    def offset(time_s: int) -> timedelta:
+        return datetime.fromtimestamp(time_s, zone).utcoffset() or timedelta()
+
+    def change_s(start_s: int, end_s: int) -> int:
+        before = offset(start_s)
+        return start_s + bisect_left(range(start_s, end_s), True, key=lambda s: offset(s) != before)
+
+    # ZoneInfo does not list its transitions.
+    times_s = [*range(from_s, until_s - 1, _SHORTEST_OFFSET_S), until_s - 1]
+    samples = pairwise((time_s, offset(time_s)) for time_s in times_s)
+    changes_s = [change_s(a_s, b_s) for (a_s, a), (b_s, b) in samples if a != b]
+    return tuple((time_s, int(offset(time_s).total_seconds())) for time_s in (from_s, *changes_s))
 
 
 @cache

@@ -243,4 +243,4 @@ def _road_s(roads: Roads, start: Place | None, end: Place | None, time_s: float)
         cost = roads.cost(roads.snap(start, "pickup"), roads.snap(end, "dropoff"), "dropoff")
     except InvalidInput:
         return nan
-    return cost.duration_s * roads.traffic_factor(time_s)
+    return roads.drive_s(time_s, cost.duration_s)

@@ -5,19 +5,20 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu._native import Cost, Map, SnappedPoint
+from shunlu._native import Cost, HourFactors, Map, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
 from shunlu.roads.folder import RoadsManifest, damaged, read_folder
 from shunlu.roads.migration import from_format_1
 from shunlu.roads.streets import Streets
-from shunlu.roads.traffic import RoadTraffic, hour_of_week
+from shunlu.roads.traffic import RoadTraffic
 from shunlu.roads.validation import first_invalid_array
-from shunlu.zones import time_zone
+from shunlu.zones import time_zone, utc_offsets
 from shunlu_kernels.earth import Floats
 
 DEFAULT_SNAP_RADIUS_M = 200.0
@@ -30,6 +31,7 @@ class Roads:
         self.manifest = manifest
         self.arrays = arrays
         self.zone = time_zone(manifest.timezone, "timezone")
+        self.hour_factors = _hour_factors(manifest.hour_factors, self.zone)
         self.streets = Streets(**_under("streets.", arrays))
         self.map = Map(_under("map.", arrays))
         self.traffic = RoadTraffic(**_under("traffic.", arrays))
@@ -87,7 +89,11 @@ class Roads:
         return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))
 
     def traffic_factor(self, time_s: float) -> float:
-        return self.manifest.hour_factors[hour_of_week(time_s, self.zone)]
+        return self.hour_factors.at(time_s)
+
+    def drive_s(self, departure_s: float, map_s: float) -> float:
+        """Times a drive of `map_s` at a traffic factor of 1 by the hours in which it is driven."""
+        return self.hour_factors.drive_s(departure_s, map_s)
 
     def some_piece(self) -> tuple[Place, Place]:
         """Returns the ends of some straight stretch of drivable road."""
@@ -117,6 +123,13 @@ class Roads:
         is_swapped = abs(place.lng) <= 90 and self.map.snap(place.lng, place.lat, None, 20_000)
         hint = " Are latitude and longitude swapped?" if is_swapped else ""
         return f"{where} is {far_km:,.0f} km from the map.{hint}"
+
+
+def _hour_factors(week: Sequence[float], zone: ZoneInfo) -> HourFactors:
+    if len(set(week)) == 1:
+        return HourFactors(week[0])
+    offsets = utc_offsets(zone, HourFactors.OFFSETS_FROM_S, HourFactors.OFFSETS_UNTIL_S)
+    return HourFactors(week, offsets)
 
 
 def _under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:

@@ -27,8 +27,9 @@ def route_pairs(
         )
         cost = roads.cost(origin, destination, "destination")
         departure_s = pairs.number("departure_time", row)
-        factor = 1.0 if departure_s is None else roads.traffic_factor(departure_s)
-        return round(factor * cost.duration_s, 2), cost.distance_m
+        map_s = cost.duration_s
+        duration_s = map_s if departure_s is None else roads.drive_s(departure_s, map_s)
+        return round(duration_s, 2), cost.distance_m
 
     routed = pairs.each(route, advance)
     answers = np.full((len(pairs), 2), np.nan)

@@ -175,3 +175,18 @@ def test_no_write_is_lost_during_reloads(reloading):
             assert backend.match(trip()).feasible_count == written
     assert reloads.result()
     assert backend.status().book.open_orders == written
+
+
+def test_each_leg_of_a_route_is_timed_from_the_end_of_the_one_before(reloading):
+    backend, folder = reloading
+    next_hour = START_S // 3600 + 1
+    rush_hour = (next_hour + 3 * 24) % 168
+    install(folder, TOWN, [2.0 if hour == rush_hour else 1.0 for hour in range(168)])
+    backend.reload()
+
+    # Each way is 400 s. The first 300 s come before the rush hour.
+    departure = at(next_hour * 3600 - START_S - 300)
+    route = backend.route(*"aea", departure_time=departure)
+    (cell,) = backend.table("a", "e", departure_time=departure).rows[0].legs
+    assert [leg.duration_s for leg in route.legs] == pytest.approx([300 + 2 * 100, 800], abs=1)
+    assert (route.duration_s, cell.duration_s) == pytest.approx((1300, 500), abs=1)

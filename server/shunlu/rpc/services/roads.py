@@ -36,24 +36,29 @@ class RoadsService:
         check_at_most(len(request.places), MAX_ROUTE_PLACES, "places", "places")
         if len(request.places) < 2:
             raise InvalidInput("MISSING_PLACE", "needs two places or more.", "places")
-        factor = _traffic_factor(roads, request, call)
+        departure_s = _departure_s(request, call)
         points = [
             self._snap(roads, place, f"places[{i}]") for i, place in enumerate(request.places)
         ]
         costs = [roads.cost(a, b, f"places[{i}]") for i, (a, b) in enumerate(pairwise(points), 1)]
         line = roads.line(points, self._settings.route_tolerance_m)
+        legs, elapsed_s = [], 0.0
+        for cost in costs:
+            leg_s = roads.drive_s(departure_s + elapsed_s, cost.duration_s)
+            legs.append(pb.Leg(duration_s=leg_s, distance_m=cost.distance_m))
+            elapsed_s += leg_s
         return pb.RouteResponse(
-            duration_s=factor * sum(cost.duration_s for cost in costs),
+            duration_s=elapsed_s,
             distance_m=sum(cost.distance_m for cost in costs),
             route_polyline6=encode_line(line, self._datum),
-            legs=[pb.Leg(duration_s=factor * c.duration_s, distance_m=c.distance_m) for c in costs],
+            legs=legs,
         )
 
     def table(self, request: pb.TableRequest, call: Call) -> pb.TableResponse:
         roads = self._app.roads
         pairs = len(request.origins) * len(request.destinations)
         check_at_most(pairs, MAX_TABLE_PAIRS, "pairs", "origins")
-        factor = _traffic_factor(roads, request, call)
+        departure_s = _departure_s(request, call)
         origins = self._snap_each(roads, request.origins, "origins")
         destinations = self._snap_each(roads, request.destinations, "destinations")
         usable = (
@@ -71,11 +76,11 @@ class RoadsService:
                 if isinstance(end, InvalidInput):
                     legs.add(reason=end.reason)
                     continue
-                duration_s, distance_m = next(costs)
-                if math.isnan(duration_s):
+                map_s, distance_m = next(costs)
+                if math.isnan(map_s):
                     legs.add(reason="NO_ROUTE")
                 else:
-                    legs.add(duration_s=factor * duration_s, distance_m=distance_m)
+                    legs.add(duration_s=roads.drive_s(departure_s, map_s), distance_m=distance_m)
         return reply
 
     def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> SnappedPoint:
@@ -92,7 +97,7 @@ class RoadsService:
         ]
 
 
-def _traffic_factor(roads: Roads, request: pb.RouteRequest | pb.TableRequest, call: Call) -> float:
+def _departure_s(request: pb.RouteRequest | pb.TableRequest, call: Call) -> float:
     if request.HasField("departure_time"):
-        return roads.traffic_factor(seconds(request.departure_time, "departure_time"))
-    return roads.traffic_factor(call.now_s)
+        return seconds(request.departure_time, "departure_time")
+    return call.now_s

@@ -1,0 +1,17 @@
+#include "roads/hour_factors.h"
+
+#include "bindings/numpy.h"
+
+namespace shunlu {
+
+void bind_hour_factors(py::module_& module) {
+  py::class_<HourFactors>(module, "HourFactors")
+      .def(py::init<double>())
+      .def(py::init<const std::array<double, kHoursAWeek>&, Vector<UtcOffset>>())
+      .def_readonly_static("OFFSETS_FROM_S", &HourFactors::kOffsetsFromS)
+      .def_readonly_static("OFFSETS_UNTIL_S", &HourFactors::kOffsetsUntilS)
+      .def("at", &HourFactors::at)
+      .def("drive_s", &HourFactors::drive_s);
+}
+
+}  // namespace shunlu

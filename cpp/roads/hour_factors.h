@@ -1,0 +1,67 @@
+// Times a drive by the hours in which it is driven: the piecewise-constant speed model of Ichoua,
+// Gendreau and Potvin. `map_s` is a drive's duration on the map's weights, and each real second
+// uses up 1 / factor of it. So leaving later never arrives earlier.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <memory>
+
+#include "arrays.h"
+
+namespace shunlu {
+
+inline constexpr size_t kHoursAWeek = 7 * 24;
+
+// From this Unix time until the next such change, local time is so far ahead of UTC.
+using UtcOffset = std::pair<int64_t, int64_t>;
+
+// A span of time with one factor. Its start belongs to it, and its end does not.
+struct FactorSpan {
+  double start_s, end_s, factor;
+
+  bool contains(double from_s, double to_s) const { return start_s <= from_s && to_s <= end_s; }
+};
+
+// A traffic factor for every moment. It never changes, and is cheap to copy.
+class HourFactors {
+ public:
+  // `offsets` cover this much. The calendar repeats after 400 years, which gives those beyond.
+  static constexpr int64_t kOffsetsFromS = -2'208'988'800;   // 1900
+  static constexpr int64_t kOffsetsUntilS = 16'725'225'600;  // 2500
+
+  explicit HourFactors(double constant) : constant_(constant) {}
+  // The week starts on Monday at 00:00, local time. The first offset starts at kOffsetsFromS.
+  HourFactors(const std::array<double, kHoursAWeek>& factors, Vector<UtcOffset> offsets);
+
+  FactorSpan span_at(double time_s) const {
+    return week_ ? span_of_week(time_s) : FactorSpan{-INFINITY, INFINITY, constant_};
+  }
+  double at(double time_s) const { return span_at(time_s).factor; }
+  // Both include the factor at `to_s`.
+  double least(double from_s, double to_s) const {
+    return week_ ? extremes(from_s, to_s).first : constant_;
+  }
+  double greatest(double from_s, double to_s) const {
+    return week_ ? extremes(from_s, to_s).second : constant_;
+  }
+
+  // How long a drive takes, given its departure; and the inverse, given its arrival.
+  double drive_s(double departure_s, double map_s) const;
+  double drive_before_s(double arrival_s, double map_s) const;
+
+  // Bounds on the end, and on the start, of a drive that stands still for `pause_s` on its way.
+  double latest_arrival_s(double departure_s, double map_s, double pause_s) const;
+  double earliest_departure_s(double arrival_s, double map_s, double pause_s) const;
+
+ private:
+  struct Week;
+
+  FactorSpan span_of_week(double time_s) const;
+  std::pair<double, double> extremes(double from_s, double to_s) const;
+
+  double constant_ = 1;
+  std::shared_ptr<const Week> week_;  // null if the factor is constant
+};
+
+}  // namespace shunlu
