@@ -87,17 +87,18 @@ def test_build(town, flags, words, factor):
 def test_build_says_what_it_left_out():
     town = draw(
         "a--b--c  d--e",
-        ways={"ab": {}, "bc": {}, "de": {}},
+        ways={"ab": {}, "bc": {}, "de": {}, "cd": {"highway": "footway"}},
         restrictions=[
             ("ab", "b", "ab", {"restriction": "no_u_turn"}),
             ("ab", "b", "de", {"restriction": "no_left_turn"}),
-            ("ab", "b", "bc", {"restriction:conditional": "no_straight_on @ (Su)"}),
+            ("bc", "b", "bc", {"restriction:conditional": "no_u_turn @ (Su)"}),
         ],
     )
     assert succeed("roads", "build", town.osm_file, "--out", "roads").splitlines()[1:] == [
-        "  Turn restrictions applied: 1",
+        "  Turn restrictions applied: 2",
+        "  Of those, timed ones that are taken as always in force: 1",
         "  Turn restrictions that describe no drive on this map: 1",
-        "  Conditional turn restrictions, which are ignored: 1",
+        "  Footways, tracks and other ways that are not for cars, left out: 1",
         "  Segments cut off from the network, and left out: 2",
     ]
 

@@ -1,11 +1,15 @@
+import bz2
+import gzip
 import re
 
 import osmium
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.roads.build import build_roads
+from shunlu.roads import osm
+from shunlu.roads.build import STAGES, build_roads
 from shunlu.roads.network import Roads
+from shunlu.roads.notes import Note
 from shunlu.roads.traffic import TYPICAL_FACTORS
 from tests.towns import draw, rebuilt
 
@@ -24,6 +28,14 @@ def town():
 def edited(town, tmp_path, edit):
     (tmp_path / "edited.osm").write_text(edit(town.osm_file.read_text()))
     return tmp_path / "edited.osm"
+
+
+def with_geometry(text):
+    """Moves each node's location into its ways."""
+    for id, location in re.findall('<node id="(.*?)" (.*?) />', text):
+        text = text.replace(f'<nd ref="{id}"', f'<nd ref="{id}" {location}')
+    bounds = '<bounds minlat="0" minlon="10" maxlat="1" maxlon="11"/>'
+    return re.sub("(<way .*?>)", rf"\1{bounds}", re.sub("<node .*?>", "", text))
 
 
 def test_no_road_is_drawn_across_a_missing_node(town, tmp_path):
@@ -49,6 +61,9 @@ def test_no_road_is_drawn_across_a_missing_node(town, tmp_path):
         pytest.param(
             lambda t: re.sub("(<node .*?>)(<node .*?>)", r"\2\1", t), id="nodes out of order"
         ),
+        pytest.param(lambda t: re.sub("(<node.*way>)", r"\1\1", t), id="everything twice"),
+        pytest.param(lambda t: t.replace("</osm>", "<remark>Hello</remark></osm>"), id="a remark"),
+        pytest.param(lambda t: with_geometry(t), id="Overpass's out geom"),
     ],
 )
 def test_untidy_files(town, tmp_path, edit):
@@ -66,6 +81,94 @@ def as_pbf(town, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("map", lambda xml, pbf: xml),
+        ("map", lambda xml, pbf: pbf),
+        ("map.osm", lambda xml, pbf: pbf),
+        ("map.osm.pbf", lambda xml, pbf: xml),
+        ("map.osm.gz", lambda xml, pbf: gzip.compress(xml)),
+        ("map.osm.gz", lambda xml, pbf: xml),
+        ("map", lambda xml, pbf: bz2.compress(xml)),
+        ("map.xml", lambda xml, pbf: xml.decode().encode("utf-16")),
+    ],
+)
+def test_a_file_is_known_by_its_content(town, tmp_path, name, content):
+    (tmp_path / name).write_bytes(content(town.osm_file.read_bytes(), as_pbf(town, tmp_path)))
+    build_roads(tmp_path / name, tmp_path / "roads", free_flow=True)
+    assert rebuilt(town, tmp_path / "roads").route("b", "d") == pytest.approx((20, 200), abs=0.02)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
+@pytest.mark.parametrize(
+    ("deleted", "expected"),
+    [
+        pytest.param('<relation id="1"', (20, 200), id="straight on"),
+        pytest.param('<way id="1"', (10, 100), id="from b, the nearest road"),
+        # Two right angles of 3.75 s, and a U-turn of 27.5 s at d.
+        pytest.param(f'<node id="{ord("e")}"', (75, 400), id="a b d b c"),
+    ],
+)
+def test_what_an_editor_deleted_is_gone(tmp_path, pack, deleted, expected):
+    ban = ("ab", "b", "bc", {"restriction": "no_straight_on"})
+    ways = {"ab": {}, "bc": {}, "bdec": {}}
+    town = draw("a--b--c\n   |  |\n   d--e", ways=ways, restrictions=[ban])
+    assert town.route("a", "c").distance_m == pytest.approx(400, abs=1)
+    text = town.osm_file.read_text().replace(deleted, f"{deleted} action='delete'")
+    (tmp_path / "map").write_bytes(pack(text.encode()))
+    report = build_roads(tmp_path / "map", tmp_path / "roads", free_flow=True)
+    assert report.notes[Note.DELETED] == 1
+    drive = rebuilt(town, tmp_path / "roads").route("a", "c")
+    assert drive == pytest.approx(expected, abs=0.1)
+
+
+def test_a_restriction_holds_on_ways_that_the_file_repeats(tmp_path):
+    ban = ("ab", "b", "bc", {"restriction": "no_straight_on"})
+    ways = {"ab": {}, "bc": {}, "bdec": {}}
+    town = draw("a--b--c\n   |  |\n   d--e", ways=ways, restrictions=[ban])
+    map_file = edited(town, tmp_path, lambda text: re.sub("(<way.*relation>)", r"\1\1", text))
+    report = build_roads(map_file, tmp_path / "roads", free_flow=True)
+    assert (report.notes[Note.DUPLICATE], report.restrictions_applied) == (4, 1)
+    assert rebuilt(town, tmp_path / "roads").route("a", "c").distance_m == pytest.approx(400, abs=1)
+
+
+def test_a_history_file_is_known_by_its_header(town, tmp_path):
+    with osmium.SimpleWriter(tmp_path / "old.osh.pbf") as writer:
+        for each in osmium.FileProcessor(town.osm_file):
+            writer.add(each)
+    with pytest.raises(InvalidInput, match="history"):
+        build_roads((tmp_path / "old.osh.pbf").rename(tmp_path / "map.pbf"), tmp_path / "roads")
+
+
+@pytest.mark.parametrize("limit", [5, 7])
+def test_a_map_past_the_limit_is_refused_before_its_nodes_are_read(tmp_path, monkeypatch, limit):
+    # Three ways, and four links of two segments each.
+    town = draw("a--b--c\n   |  |\n   d  e", ways={"abc": {}, "bd": {}, "ce": {}})
+    stages = []
+    monkeypatch.setattr(osm, "MAX_SEGMENTS", limit)
+    with pytest.raises(InvalidInput, match=f"more than {limit} directed segments"):
+        build_roads(town.osm_file, tmp_path / "roads", begin_stage=stages.append)
+    assert stages[-1] == "Reading ways"
+
+    stages.clear()
+    monkeypatch.setattr(osm, "MAX_SEGMENTS", 8)
+    build_roads(town.osm_file, tmp_path / "roads", begin_stage=stages.append)
+    assert tuple(stages) == STAGES
+
+
+def test_a_large_file_is_read_in_batches_and_through_a_filter(town, tmp_path, monkeypatch):
+    monkeypatch.setattr(osm, "_FILTERED_FROM_BYTES", 0)
+    monkeypatch.setattr(osm, "_NODES_A_BATCH", 2)
+    build_roads(town.osm_file, tmp_path / "roads", free_flow=True)
+    streets = Roads.load(tmp_path / "roads").streets
+    assert streets.lat_lng.tolist() == town.roads.streets.lat_lng.tolist()
+
+
+def adding(element):
+    return lambda xml, pbf: xml.replace(b"</osm>", element.encode() + b"</osm>")
+
+
+@pytest.mark.parametrize(
     ("name", "content", "words"),
     [
         ("map.osm", lambda xml, pbf: None, "no such file"),
@@ -75,6 +178,18 @@ def as_pbf(town, tmp_path):
         ("map.osm.pbf", lambda xml, pbf: pbf[:-20], "cut short"),
         ("map.osm.pbf", lambda xml, pbf: b"<html>Not found</html>", "not an .osm.pbf"),
         ("map.csv", lambda xml, pbf: b"lat,lng", "not an .osm.pbf"),
+        ("map.osm.gz", lambda xml, pbf: gzip.compress(xml)[:-20], "cut short"),
+        ("map.osm.bz2", lambda xml, pbf: bz2.compress(xml)[:-20], "cut short"),
+        ("map.osm.pbf.gz", lambda xml, pbf: gzip.compress(pbf), "Unpack it"),
+        ("map.zip", lambda xml, pbf: b"PK\x03\x04", "zip archive"),
+        ("map", lambda xml, pbf: b'{"elements": []}', "is JSON"),
+        ("map.osc", lambda xml, pbf: b'<osmChange version="0.6"/>', "change file"),
+        ("map", adding("<remark> runtime error: Query timed out </remark>"), "Query timed out"),
+        ("map", adding('<way id="9" version="1"/><way id="9" version="2"/>'), "versions of way 9"),
+        ("map", adding('<way id="1"><tag k="highway" v="path"/></way>'), "versions of way 1"),
+        ("map", adding('<relation id="1"><member><nd/></member></relation>'), "out geom"),
+        ("map", adding('<node id="97" lat="1" lon="1"/>'), "versions of node 97"),
+        ("map", lambda xml, pbf: re.sub(b'ref=".*?"', b'lat="1" lon="1"', xml), "without node ids"),
         ("map.osm", lambda xml, pbf: b'<osm version="0.6"/>', "no roads"),
         ("map.osm", lambda xml, pbf: xml.replace(b"residential", b"footway"), "no roads"),
         ("map.osm", lambda xml, pbf: xml.replace(b"residential", b"motorway"), "no roads"),

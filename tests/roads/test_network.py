@@ -46,6 +46,15 @@ class RandomTown:
             nodes={grids.name(node): {"highway": "traffic_signals"} for node in self.signals},
             restrictions=[r for e in rng.sample([*self.edge_s], 30) if (r := self._restrict(e))],
         )
+        self.private |= self._enclosed()
+
+    def _enclosed(self):
+        """Lists the streets that the import closes to through traffic, as behind private ones."""
+        streets = self.town.roads.streets
+        node_of = {ord(grids.name(node)): node for node in self.neighbours}
+        links = [[node_of[id] for id in ids] for ids in streets.node_id.reshape(-1, 2).tolist()]
+        edges = [edge for a, b in links for edge in ((a, b), (b, a))]
+        return {edges[segment] for segment in np.flatnonzero(streets.ends_only)}
 
     def _restrict(self, path):
         for _ in range(self.random.choice([1, 1, 2, 3])):
@@ -71,7 +80,7 @@ class RandomTown:
             is_plain_road = (
                 len(around) == 2
                 and all((b, n) in self.edge_s and (n, b) in self.edge_s for n in around)
-                and len({(b, n) in self.private for n in around}) == 1
+                and len({edge in self.private for edge in [(a, b), *((b, n) for n in around)]}) == 1
             )
             return math.inf if is_plain_road else signal_s + 27.489
         is_straight = a[0] == c[0] or a[1] == c[1]

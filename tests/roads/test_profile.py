@@ -2,31 +2,9 @@
 
 import pytest
 
+from tests.roads.bans import banned_on
+from tests.roads.blocks import BACKWARD, BOTH, FORWARD, NEITHER, block, passes
 from tests.towns import draw
-
-BLOCK = """
-    a--b--c--d--e
-       |     |
-       f-----g
-"""
-# From a to e along the top, or round by f and g.
-DIRECT_M, ROUND_M = 400, 600
-
-
-def block(way=None, node=None):
-    """The way bcd and the node c have the tags. The way round is slow, so it is a last resort."""
-    ways = {"ab": {}, "bcd": way or {}, "de": {}, "bfgd": {"maxspeed": "5"}}
-    return draw(BLOCK, ways=ways, nodes={"c": node or {}})
-
-
-def passes(town):
-    """Tells whether the direct road is used eastwards, and westwards."""
-    distances_m = [round(town.route(*ends).distance_m) for ends in ("ae", "ea")]
-    assert {*distances_m} <= {DIRECT_M, ROUND_M}
-    return tuple(distance_m == DIRECT_M for distance_m in distances_m)
-
-
-BOTH, FORWARD, BACKWARD, NEITHER = (True, True), (True, False), (False, True), (False, False)
 
 
 @pytest.mark.parametrize(
@@ -67,13 +45,31 @@ def test_one_ways(tags, directions):
         ({"motor_vehicle:backward": "no"}, FORWARD),
         ({"access": "private"}, NEITHER),
         ({"motor_vehicle": "destination"}, NEITHER),
-        ({"motor_vehicle:conditional": "no @ (07:00-09:00)"}, BOTH),
+        ({"motor_vehicle": "share_taxi"}, NEITHER),
+        ({"access": "no", "motor_vehicle": "service"}, NEITHER),
+        ({"access": "whenever"}, NEITHER),
+        ({"access": "no", "motor_vehicle": "Yes"}, BOTH),
+        ({"access": "hov"}, NEITHER),
+        ({"hov": "designated", "hov:minimum": "3"}, NEITHER),
+        ({"hov:lanes:forward": "designated|designated"}, BACKWARD),
+        ({"hov": "designated", "hov:lanes": "designated|yes"}, BOTH),
+        ({"hov": "yes"}, BOTH),
+        ({"maxheight": "1.5"}, NEITHER),
+        ({"maxheight": "2"}, BOTH),
+        ({"maxheight": "default"}, BOTH),
+        ({"maxheight:physical": "6'3\""}, NEITHER),
+        ({"maxheight:backward": "1.8 m"}, FORWARD),
+        ({"maxwidth": "1.2"}, NEITHER),
+        ({"maxweight": "1500 kg"}, NEITHER),
+        ({"maxweight": "3.5"}, BOTH),
+        ({"construction": "yes"}, NEITHER),
+        ({"construction": "minor"}, BOTH),
+        ({"highway": "road"}, BOTH),
         ({"highway": "footway"}, NEITHER),
         ({"highway": "footway", "access": "yes"}, NEITHER),
         ({"highway": "track", "motor_vehicle": "yes"}, BOTH),
         ({"highway": "construction", "motor_vehicle": "yes"}, NEITHER),
         ({"area": "yes"}, NEITHER),
-        ({"highway": None, "route": "ferry", "motorcar": "yes"}, NEITHER),
     ],
     ids=str,
 )
@@ -88,12 +84,6 @@ def test_a_restricted_road_serves_the_ends_of_a_route(access):
     assert town.route("c", "e").distance_m == pytest.approx(200, abs=1)
 
 
-def test_a_private_drive_is_no_road():
-    town = block(way={"highway": "service", "access": "private"})
-    # The nearest roads to c are then at b, at d and on fg.
-    assert town.roads.snap(town.at("c"), "place").off_road_m == pytest.approx(100, abs=0.1)
-
-
 @pytest.mark.parametrize(
     "tags",
     [
@@ -102,6 +92,9 @@ def test_a_private_drive_is_no_road():
         {"barrier": "block"},
         {"barrier": "kerb"},
         {"barrier": "gate", "access": "no"},
+        {"barrier": "gate", "motor_vehicle": "whenever"},
+        {"barrier": "height_restrictor", "maxheight": "1.5"},
+        {"maxwidth:physical": "1.2"},
         {"barrier": "gate", "access": "yes", "motorcar": "no"},
     ],
     ids=str,
@@ -124,7 +117,10 @@ def test_a_barrier_stops_a_car_but_the_road_up_to_it_stays(tags):
         ({"barrier": "bollard", "bollard": "rising"}, 0, 0),
         ({"barrier": "kerb", "kerb": "lowered"}, 0, 0),
         ({"barrier": "bollard", "access": "no", "motorcar": "yes"}, 0, 0),
+        ({"barrier": "height_restrictor", "maxheight": "2.1"}, 0, 0),
         ({"barrier": "gate"}, 60, 60),
+        ({"barrier": "swing_gate"}, 60, 60),
+        ({"barrier": "sliding_gate"}, 60, 60),
         ({"barrier": "gate", "access": "yes"}, 0, 0),
         ({"barrier": "lift_gate", "access": "private"}, 60, 60),
         ({"barrier": "bollard", "motor_vehicle": "destination"}, 60, 60),
@@ -147,6 +143,7 @@ def speed_kmh(tags, ends="ab"):
     [
         *[("motorway", 90), ("trunk", 85), ("primary", 65), ("secondary", 55), ("tertiary", 40)],
         *[("residential", 25), ("unclassified", 25), ("service", 15), ("living_street", 10)],
+        ("road", 20),
         *[("motorway_link", 45), ("trunk_link", 40), ("primary_link", 30)],
         *[("secondary_link", 25), ("tertiary_link", 20)],
     ],
@@ -165,6 +162,11 @@ def test_speed_without_a_limit(highway, kmh):
         ({"maxspeed": "50;30"}, 40),
         ({"maxspeed": "DE:rural"}, 80),
         ({"maxspeed": "PT:urban"}, 40),
+        ({"maxspeed": "BE-VLG:rural"}, 56),  # 0.8 × 70
+        ({"maxspeed": "signals", "source:maxspeed": "sign", "maxspeed:type": "DE:zone30"}, 24),
+        ({"maxspeed": None, "zone:maxspeed": "DE:30"}, 24),
+        ({"smoothness": "very_horrible"}, 5),
+        ({"tracktype": "grade5", "smoothness": "bad"}, 20),
         ({"maxspeed": "none"}, 112),  # 0.8 × 140
         ({"maxspeed": "100", "surface": "cobblestone"}, 30),
         ({"maxspeed": "30", "surface": "gravel"}, 24),
@@ -180,3 +182,106 @@ def test_speed_with_a_limit(tags, kmh):
 def test_a_limit_for_one_direction():
     tags = {"maxspeed": "50", "maxspeed:backward": "30"}
     assert (speed_kmh(tags, "ab"), speed_kmh(tags, "ba")) == pytest.approx((40, 24), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("tags", "may_stop"),
+    [
+        ({}, True),
+        ({"highway": "trunk"}, True),
+        ({"highway": "motorway"}, False),
+        ({"highway": "trunk_link"}, False),
+        ({"highway": "primary", "motorroad": "yes"}, False),
+        ({"tunnel": "yes"}, False),
+        ({"tunnel": "building_passage"}, True),
+        ({"covered": "yes"}, True),
+        ({"covered": "yes", "layer": "-1"}, False),
+        ({"location": "underground"}, False),
+        ({"bridge": "viaduct"}, False),
+        ({"bridge": "yes", "layer": "1"}, False),
+        ({"bridge": "no", "tunnel": "no"}, True),
+    ],
+    ids=str,
+)
+def test_where_a_car_may_stop(tags, may_stop):
+    streets = block(way=tags).roads.streets
+    assert streets.may_stop.tolist() == [True, may_stop, True, True]
+
+
+NOVEMBER = "2027 Nov 1-2027 Nov 30"
+
+
+@pytest.mark.parametrize(
+    ("tags", "directions"),
+    [
+        ({"motor_vehicle:conditional": "no @ (Mo-Fr 07:00-09:00)"}, NEITHER),
+        ({"access:conditional": "destination @ Su"}, NEITHER),
+        ({"vehicle:forward:conditional": "no @ (22:00-06:00)"}, BACKWARD),
+        ({"vehicle:conditional:backward": "no @ (22:00-06:00)"}, FORWARD),
+        ({"motorcar:conditional": "no @ (market days)"}, NEITHER),
+        ({"motorcar:conditional": "no"}, NEITHER),
+        ({"hov:conditional": "designated @ (Mo-Fr 06:00-10:00)"}, NEITHER),
+        ({"seasonal": "summer"}, NEITHER),
+        ({"access:conditional": "no @ (07:30-19:00 AND weight>7.5)"}, BOTH),
+        ({"access:conditional": "no @ wet"}, BOTH),
+        ({"hgv:conditional": "no @ (07:00-09:00)"}, BOTH),
+        ({"access:conditional": "no @ (07:00-09:00)", "motorcar": "yes"}, BOTH),
+        ({"access": "yes", "motorcar:conditional": "no @ (07:00-09:00)"}, NEITHER),
+        ({"access": "no", "access:conditional": "yes @ (22:00-06:00)"}, NEITHER),
+        ({"access": "no", "access:conditional": "yes @ (occupants>2)"}, NEITHER),
+        ({"access": "no", "access:conditional": "yes @ (weight<3.5)"}, BOTH),
+        ({"access": "destination", "access:conditional": "yes @ (May-Oct)"}, NEITHER),
+        ({"oneway:conditional": "yes @ (Mo-Fr 07:00-09:00)"}, FORWARD),
+        ({"oneway": "yes", "oneway:conditional": "no @ Su"}, FORWARD),
+        ({"oneway": "yes", "oneway:conditional": "-1 @ (06:00-10:00 AND occupants>1)"}, NEITHER),
+    ],
+    ids=str,
+)
+def test_a_weekly_ban_always_holds_for_through_traffic(tags, directions):
+    town = block(way=tags)
+    assert passes(town) == directions
+    assert town.roads.manifest.ban_schedules == []
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_reached"),
+    [
+        ({"motor_vehicle:conditional": "no @ (Mo-Fr 07:00-09:00)"}, True),
+        ({"highway": "service", "access:conditional": "private @ (22:00-06:00)"}, True),
+        ({"access": "no", "access:conditional": "yes @ (22:00-06:00)"}, True),
+        ({"oneway": "yes", "oneway:conditional": "-1 @ (06:00-10:00)"}, True),
+        ({"access": "no", "access:conditional": "delivery @ (06:00-11:00)"}, False),
+        ({"access": "no", "access:conditional": "yes @ (market days)"}, False),
+        ({"access:conditional": "no @ (occupants<3)", "hov": "designated"}, False),
+        ({"access:conditional": "no @ 24/7"}, False),
+        ({"highway": "pedestrian", "motorcar:conditional": "yes @ (06:00-11:00)"}, False),
+    ],
+    ids=str,
+)
+def test_whether_a_road_with_a_condition_serves_the_ends_of_a_route(tags, is_reached):
+    town = block(way=tags)
+    # Otherwise the nearest roads to c are at b, at d and on fg.
+    off_road_m = town.roads.snap(town.at("c"), "place").off_road_m
+    assert off_road_m == pytest.approx(0 if is_reached else 100, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("way", "node", "in_november", "in_december"),
+    [
+        ({"access:conditional": f"no @ ({NOVEMBER})"}, {}, {"bd", "db"}, set()),
+        ({"vehicle:backward:conditional": "no @ (Nov-Apr)"}, {}, {"db"}, {"db"}),
+        ({"oneway:conditional": "-1 @ Dec"}, {}, set(), {"bd"}),
+        ({"access:conditional": "no @ Nov; destination @ Dec"}, {}, {"bd", "db"}, {"bd", "db"}),
+        ({"access": "no", "motorcar:conditional": "yes @ (May-Nov)"}, {}, set(), {"bd", "db"}),
+        ({}, {"barrier": "gate", "access:conditional": "no @ Nov"}, {"bcd", "dcb"}, set()),
+        ({}, {"barrier": "block", "access:conditional": "yes @ Nov"}, set(), {"bcd", "dcb"}),
+    ],
+    ids=str,
+)
+def test_a_dated_ban_leaves_the_road_open_and_lists_its_dates(way, node, in_november, in_december):
+    town = block(way=way, node=node)
+    streets = town.roads.streets
+    assert streets.speed_kmh.all()
+    assert not streets.ends_only.any()
+    assert banned_on(town, "2027-11-15") == in_november
+    assert banned_on(town, "2027-12-15") == in_december

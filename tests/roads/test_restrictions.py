@@ -3,6 +3,7 @@
 import pytest
 
 from shunlu.roads.build import build_roads
+from tests.roads.bans import banned_on
 from tests.towns import draw
 
 # 7.5 / (1 + e^(6.5 − 13 × angle / 180))
@@ -75,7 +76,16 @@ ARMS = {"wc": {}, "ce": {}, "cn": {}, "cs": {}, "nxe": {}}
         ("cn", {"restriction": "no_left_turn", "except": "psv; motorcar"}, (200, 200, 200)),
         ("cn", {"restriction:hgv": "no_left_turn"}, (200, 200, 200)),
         ("cs", {"restriction": "no_right_turn_on_red"}, (200, 200, 200)),
-        ("cn", {"restriction:conditional": "no_left_turn @ (07:00-09:00)"}, (200, 200, 200)),
+        (
+            "cn",
+            {"type": "restriction:motor_vehicle", "restriction": "no_left_turn"},
+            (400, 200, 200),
+        ),
+        ("cn", {"type": "restriction:hgv", "restriction": "no_left_turn"}, (200, 200, 200)),
+        ("cn", {"restriction:conditional": "no_left_turn @ (07:00-09:00)"}, (400, 200, 200)),
+        ("cn", {"restriction:motorcar:conditional": "no_left_turn@(Mo-Fr"}, (400, 200, 200)),
+        ("cs", {"restriction:conditional": "only_right_turn @ (rush hour)"}, (400, 400, 200)),
+        ("cn", {"restriction:conditional": "no_left_turn @ (weight>7.5)"}, (200, 200, 200)),
     ],
     ids=str,
 )
@@ -84,6 +94,26 @@ def test_a_restriction_through_a_node(to_way, tags, distances_m):
     assert [town.route("w", end).distance_m for end in "nes"] == pytest.approx(distances_m, abs=1)
     # Cars from elsewhere are free.
     assert [town.route("s", end).distance_m for end in "new"] == pytest.approx([200] * 3, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "turns"), [("no_left_turn", {"wcn"}), ("only_left_turn", {"wce", "wcs", "wcw"})]
+)
+def test_a_dated_restriction_applies_on_its_dates(kind, turns):
+    tags = {"restriction:conditional": f"{kind} @ (Jul-Aug)"}
+    town = draw(CROSSING, ways=ARMS, restrictions=[("wc", "c", "cn", tags)])
+    assert len(town.roads.streets.forbidden) == 0
+    assert (banned_on(town, "2027-06-30"), banned_on(town, "2027-07-01")) == (set(), turns)
+
+
+def test_a_timed_only_turn_does_not_widen_a_permanent_one():
+    restrictions = [
+        ("wc", "c", "ce", {"restriction": "only_straight_on"}),
+        ("wc", "c", "cs", {"restriction:conditional": "only_right_turn @ (07:00-09:00)"}),
+    ]
+    streets = draw(CROSSING, ways=ARMS, restrictions=restrictions).roads.streets
+    # From wc, which is segment 0: back, to e, to n and to s.
+    assert streets.forbidden.reshape(-1, 2).tolist() == [[0, 1], [0, 2], [0, 4], [0, 6]]
 
 
 def test_no_u_turn():
@@ -123,6 +153,13 @@ def test_no_turn_through_a_way(middle, via):
     # Each part of the forbidden drive is allowed, and so is its reverse.
     for ends, distance_m in {"am": 200, "ag": 400, "md": 200, "bd": 300, "da": 400}.items():
         assert town.route(*ends).distance_m == pytest.approx(distance_m, abs=1), ends
+
+
+@pytest.mark.parametrize(("dates", "distance_m"), [("Jul-Aug", 600), ("2015 Jul-Aug", 400)])
+def test_a_dated_restriction_through_a_way_holds_until_its_last_date(dates, distance_m):
+    ban = ("ab", ["bme"], "de", {"restriction:conditional": f"no_u_turn @ ({dates})"})
+    town = draw(DUAL, ways=EASTBOUND | {"bme": {}}, restrictions=[ban])
+    assert town.route("a", "d").distance_m == pytest.approx(distance_m, abs=1)
 
 
 def test_only_turn_through_a_way():

@@ -8,7 +8,7 @@ from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.server_flags import ServerFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
+from shunlu.cli.terminal import echo, print_lines, progress_bar, progress_by_stage
 from shunlu.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ app = typer.Typer(help="Build, calibrate and route on road maps.", no_args_is_he
 
 @app.command()
 def build(
-    map_file: Annotated[Path, Argument(metavar="MAP", help="An .osm.pbf or .osm file.")],
+    map_file: Annotated[Path, Argument(metavar="MAP", help="OpenStreetMap PBF or XML.")],
     out: options.OutFolder,
     free_flow: Annotated[
         bool, Option("--free-flow", help="Keep the times of empty roads.")
@@ -27,10 +27,13 @@ def build(
     timezone: Annotated[str | None, Option(help="Its IANA zone. Default: looked up.")] = None,
 ) -> None:
     """Import the car network of an OpenStreetMap extract."""
-    from shunlu.roads.build import build_roads
+    from shunlu.roads.build import STAGES, build_roads
+    from shunlu.roads.notes import Note
 
-    with progress_bar("Building roads"):
-        report = build_roads(map_file, out, free_flow=free_flow, timezone=timezone)
+    with progress_by_stage(STAGES) as begin_stage:
+        report = build_roads(
+            map_file, out, free_flow=free_flow, timezone=timezone, begin_stage=begin_stage
+        )
     times = "free-flow" if free_flow else "typical"
     echo(
         f"Wrote {out}: {report.drivable_segments:,} directed segments, "
@@ -38,8 +41,9 @@ def build(
     )
     notes = {
         "Turn restrictions applied": report.restrictions_applied,
+        "Of those, timed ones that are taken as always in force": report.restrictions_conditional,
         "Turn restrictions that describe no drive on this map": report.restrictions_unusable,
-        "Conditional turn restrictions, which are ignored": report.restrictions_conditional,
+        **{note.value: report.notes[note] for note in Note},
         "Segments cut off from the network, and left out": report.cut_off_segments,
         "Nodes missing from the file, where their roads are broken": report.missing_nodes,
     }

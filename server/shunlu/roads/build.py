@@ -1,5 +1,7 @@
 """Builds a roads folder from an OpenStreetMap extract."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +12,14 @@ from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.roads.folder import RoadsManifest, check_writable, write_folder
 from shunlu.roads.network import Roads
-from shunlu.roads.osm import read_extract
-from shunlu.roads.streets import Streets, cut_into_links
+from shunlu.roads.notes import Note
+from shunlu.roads.osm import READING_STAGES, check_size, read_extract
+from shunlu.roads.street_import import import_streets
+from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, typical_factors
 from shunlu.zones import time_zone
+
+STAGES = (*READING_STAGES, "Joining the roads", "Building the index", "Writing the folder")
 
 
 @dataclass(frozen=True)
@@ -25,25 +31,45 @@ class BuildReport:
     restrictions_applied: int
     restrictions_unusable: int
     restrictions_conditional: int
+    notes: Counter[Note]
 
 
 def build_roads(
-    map_file: Path, out: Path, *, free_flow: bool = False, timezone: str | None = None
+    map_file: Path,
+    out: Path,
+    *,
+    free_flow: bool = False,
+    timezone: str | None = None,
+    begin_stage: Callable[[str], None] = lambda stage: None,
 ) -> BuildReport:
+    """Builds the folder, and calls `begin_stage` with each of `STAGES` in turn."""
     check_writable(out)
     if timezone:
         time_zone(timezone, "--timezone")
-    extract = read_extract(map_file)
+    extract = read_extract(map_file, begin_stage)
     no_roads = InvalidInput("BAD_MAP", f"{map_file} has no roads on which a car can go and return.")
     if np.isnan(extract.lat_lng).all():
         raise no_roads
-    streets, applied = cut_into_links(extract)
-    if len(streets.way_id) == 0:
+    missing_nodes, restrictions = (
+        int(np.isnan(extract.lat_lng[:, 0]).sum()),
+        len(extract.restrictions),
+    )
+    joining, indexing, writing = STAGES[len(READING_STAGES) :]
+
+    begin_stage(joining)
+    streets, ban_schedules, turn_bans, notes = import_streets(extract)
+    del extract  # The index needs the memory.
+    segments = int(np.count_nonzero(streets.speed_kmh))
+    check_size(map_file, segments)
+    if segments == 0:
         raise no_roads
 
-    lat, lng = streets.lat_lng[np.argsort(streets.lat_lng[:, 1])[len(streets.lat_lng) // 2]]
+    begin_stage(indexing)
+    middle = len(streets.lat_lng) // 2
+    lat, lng = streets.lat_lng[np.argpartition(streets.lat_lng[:, 1], middle)[middle]]
     manifest = RoadsManifest(
         source=map_file.name,
+        ban_schedules=ban_schedules,
         timezone=timezone or tzfpy.get_tz(lng, lat) or "UTC",
         traffic="free-flow" if free_flow else "typical",
         hour_factors=[1.0] * HOURS_A_WEEK,
@@ -53,15 +79,18 @@ def build_roads(
     drivable = int(roads.map.drivable().sum())
     if len(roads.arrays["map.pieces"]) == 0:
         raise no_roads
+
+    begin_stage(writing)
     write_folder(out, manifest, roads.arrays)
     return BuildReport(
         timezone=manifest.timezone,
         drivable_segments=drivable,
-        cut_off_segments=int(np.count_nonzero(streets.speed_kmh)) - drivable,
-        missing_nodes=len(np.unique(np.asarray(extract.node_ids)[np.isnan(extract.lat_lng[:, 0])])),
-        restrictions_applied=applied,
-        restrictions_unusable=len(extract.restrictions) - applied,
-        restrictions_conditional=extract.conditional_restrictions,
+        cut_off_segments=segments - drivable,
+        missing_nodes=missing_nodes,
+        restrictions_applied=turn_bans.restrictions,
+        restrictions_unusable=restrictions - turn_bans.restrictions,
+        restrictions_conditional=turn_bans.conditional_restrictions,
+        notes=+notes,
     )
 
 

@@ -1,9 +1,22 @@
-"""Interprets OpenStreetMap's tags for a car. The figures are those of OSRM's car profile."""
+"""Interprets OpenStreetMap's tags for a car. Most figures are those of OSRM's car profile."""
 
 import math
 import re
-from enum import IntEnum
 from typing import NamedTuple
+
+from shunlu.roads.access import (
+    VEHICLES,
+    Access,
+    Tags,
+    conditional,
+    conditions_of,
+    is_too_small,
+    permission,
+)
+from shunlu.roads.conditions import CAR, Times, When, clauses, when_banned
+from shunlu.roads.notes import Note
+from shunlu.roads.quantities import duration_s, speed_limit_kmh
+from shunlu.roads.streets import ROAD_CLASSES
 
 SPEED_KMH = {
     "motorway": 90,
@@ -18,59 +31,68 @@ SPEED_KMH = {
     "tertiary_link": 20,
     "unclassified": 25,
     "residential": 25,
+    "road": 20,
     "living_street": 10,
     "service": 15,
 }
+LOCAL = {"unclassified", "residential", "road", "living_street"}
 # Tracks and the like, where a tag lets cars in.
 OTHER_SPEED_KMH = 10
 SHARE_OF_MAXSPEED = 0.8
-UNIT_KMH = {"": 1.0, "km/h": 1.0, "kmh": 1.0, "kph": 1.0, "mph": 1.609344}
-# For values such as DE:urban; a country's own entry wins.
-ZONE_KMH = {
-    **{"urban": 50, "rural": 90, "trunk": 110, "motorway": 130, "none": 140, "walk": 7},
-    **{"at:rural": 100, "de:rural": 100, "ch:rural": 80, "fr:rural": 80, "nl:rural": 80},
-    **{"ru:urban": 60, "ru:motorway": 110, "gb:nsl_single": 96.5, "gb:nsl_dual": 112.6},
-}
-SURFACE_TOP_KMH = {
-    **dict.fromkeys(["cement", "compacted", "fine_gravel"], 80),
-    **dict.fromkeys(["paving_stones", "metal", "bricks"], 60),
-    **dict.fromkeys(["sett", "gravel", "unpaved", "ground", "dirt", "grass", "pebblestone"], 40),
-    **dict.fromkeys(["cobblestone", "clay"], 30),
-    **dict.fromkeys(["earth", "stone", "sand"], 20),
-    "mud": 10,
+LIMIT_KEYS = ("maxspeed:advisory", "maxspeed")
+# These name the limit's zone, or something else, such as "sign".
+ZONE_KEYS = ("source:maxspeed", "maxspeed:type", "zone:maxspeed")
+TOP_KMH = {
+    "surface": {
+        **dict.fromkeys(["cement", "compacted", "fine_gravel"], 80),
+        **dict.fromkeys(["paving_stones", "metal", "bricks"], 60),
+        **dict.fromkeys(["sett", "gravel", "unpaved", "ground", "dirt", "grass"], 40),
+        "pebblestone": 40,
+        **dict.fromkeys(["cobblestone", "clay"], 30),
+        **dict.fromkeys(["earth", "stone", "sand"], 20),
+        "mud": 10,
+    },
+    "tracktype": {"grade1": 60, "grade2": 40, "grade3": 30, "grade4": 25, "grade5": 20},
+    "smoothness": {
+        "intermediate": 80,
+        "bad": 40,
+        "very_bad": 20,
+        "horrible": 10,
+        "very_horrible": 5,
+    },
 }
 
+FERRY_ROUTES = ("ferry", "shuttle_train")
+FERRY_SPEED_KMH = 10
+FERRY_WAIT_S = 600.0
 
-class Access(IntEnum):
-    NO = 0
-    PRIVATE = 1
-    DESTINATION = 2
-    YES = 3
-
-
-# The most specific first.
-VEHICLES = ("motorcar", "motor_vehicle", "vehicle")
-ACCESS = {
-    **dict.fromkeys(["yes", "permissive", "designated", "hov", *VEHICLES], Access.YES),
-    **dict.fromkeys(["destination", "delivery", "customers", "unknown"], Access.DESTINATION),
-    **dict.fromkeys(["private", "permit", "residents"], Access.PRIVATE),
-    **dict.fromkeys(["no", "agricultural", "forestry", "emergency", "military"], Access.NO),
-    **dict.fromkeys(["psv", "bus", "taxi", "foot", "official", "restricted"], Access.NO),
+UNUSABLE_IF = {
+    **{key: {"yes"} for key in ("area", "impassable", "disused", "abandoned")},
+    **{key: {"impassable"} for key in ("smoothness", "status")},
+    "highway": {"construction", "proposed", "abandoned", "razed", "disused"},
 }
-CLOSED_BY = {
-    "area": {"yes"},
-    "oneway": {"reversible"},
-    "service": {"emergency_access"},
-    "impassable": {"yes"},
-    "smoothness": {"impassable"},
-    "highway": {"construction", "proposed", "abandoned", "razed", "steps", "platform"},
+UNUSABLE_UNLESS = {"construction": {"no", "minor", "widening"}}
+NEVER_FOR_CARS = {"service": {"emergency_access"}, "highway": {"steps", "platform"}}
+NO_STOPPING_IF = {
+    # The links of lesser roads are slip roads at street level, and some have houses.
+    "highway": {"motorway", "motorway_link", "trunk_link", "primary_link"},
+    "motorroad": {"yes"},
+    "expressway": {"yes"},
+    "location": {"underground", "underwater", "overground", "overhead", "elevated", "bridge"},
 }
+# A passage through a building is at street level, and a culvert lies under the road.
+NO_STOPPING_UNLESS = {
+    "tunnel": {"no", "building_passage", "passage", "culvert"},
+    "bridge": {"no", "culvert"},
+}
+
 ONE_WAY_BY_DEFAULT = {"highway": {"motorway"}, "junction": {"roundabout", "circular"}}
-# Whether (forward, backward) may be driven.
-ONEWAY = {
-    **dict.fromkeys(["yes", "true", "1"], (True, False)),
-    **dict.fromkeys(["-1", "reverse"], (False, True)),
-    **dict.fromkeys(["no", "false", "0", "alternating"], (True, True)),
+ONEWAY_KEYS = (*(f"oneway:{vehicle}" for vehicle in VEHICLES), "oneway")
+TWO_WAY = {"no", "false", "0", "alternating"}
+# The values of `oneway` that close each direction.
+CLOSED_BY_ONEWAY = {
+    "forward": {"-1", "reverse", "reversible"},
+    "backward": {"yes", "true", "1", "reversible"},
 }
 
 SIGN_DELAY_S = {"traffic_signals": 2.0, "stop": 2.0, "give_way": 1.0}
@@ -79,98 +101,216 @@ GATE_S = 60.0
 BARRIER_DELAY_S = {
     **dict.fromkeys(["no", "entrance", "cattle_grid", "toll_booth", "border_control"], 0.0),
     **dict.fromkeys(["sally_port", "height_restrictor", "arch"], 0.0),
-    **dict.fromkeys(["gate", "lift_gate"], GATE_S),
+    **dict.fromkeys(["gate", "lift_gate", "swing_gate", "sliding_gate"], GATE_S),
+    **dict.fromkeys(["sliding_beam", "hampshire_gate", "bump_gate"], GATE_S),
 }
 PASSABLE_BY = {
     "bollard": {"bollard": {"rising"}},
     "kerb": {"kerb": {"lowered", "flush"}, "highway": {"crossing"}},
 }
 
-Tags = dict[str, str]
+ACCESS_KEYS = (*VEHICLES, "access")
+RESTRICTION_KEYS = (*(f"restriction:{vehicle}" for vehicle in VEHICLES), "restriction")
+RESTRICTION_TYPES = (*RESTRICTION_KEYS, "restriction:conditional")
+_SIZE_KEYS = tuple(f"max{size}" for size in CAR)
+# A node with none of these keys has no effect on a car.
+NODE_KEYS = (
+    *("highway", "barrier", *ACCESS_KEYS, *(f"{key}:conditional" for key in ACCESS_KEYS)),
+    *(*_SIZE_KEYS, *(f"{key}:physical" for key in _SIZE_KEYS)),
+)
+# The rules read only these keys, some with suffixes. Objects that agree on them share one result.
+_READ_KEYS = {
+    *(*NODE_KEYS, *LIMIT_KEYS, *ZONE_KEYS, *TOP_KMH, *UNUSABLE_IF, *UNUSABLE_UNLESS),
+    *(*NEVER_FOR_CARS, *NO_STOPPING_IF, *NO_STOPPING_UNLESS, *ONE_WAY_BY_DEFAULT, *PASSABLE_BY),
+    *("oneway", "hov", "route", "ferry", "duration", "seasonal", "covered", "layer"),
+    *("locked", "opening_hours", "direction", "traffic_signals:direction"),
+}
+READ_KEY = re.compile(f"({'|'.join(sorted(_READ_KEYS))})(:|$)")
 
 
 class Direction(NamedTuple):
     """Describes one direction of a way."""
 
-    speed_kmh: float
-    ends_only: bool
+    speed_kmh: float = 0.0
+    ends_only: bool = False
+    is_private_drive: bool = False
+    ban_schedules: tuple[str, ...] = ()
 
 
-CLOSED = Direction(0.0, False)
+CLOSED = Direction()
 
 
-def directions(tags: Tags) -> tuple[Direction, Direction]:
-    """Returns the way's two directions: along its nodes, and against them."""
-    if _any_of(tags, CLOSED_BY):
-        return CLOSED, CLOSED
-    oneway = _first(tags, *(f"oneway:{vehicle}" for vehicle in VEHICLES), "oneway")
-    forward, backward = ONEWAY.get(oneway, (True, not _any_of(tags, ONE_WAY_BY_DEFAULT)))
-    return (
-        _direction(tags, "forward") if forward else CLOSED,
-        _direction(tags, "backward") if backward else CLOSED,
+class WayRules(NamedTuple):
+    # Along the way's nodes, and against them.
+    directions: tuple[Direction, Direction] = (CLOSED, CLOSED)
+    road_class: int = 0
+    may_stop: bool = False
+    # A ferry's, or zero.
+    duration_s: float = 0.0
+    notes: frozenset[Note] = frozenset()
+
+
+class NodeRules(NamedTuple):
+    # Along the node's way, and against it. A barrier's delay is infinite.
+    delays_s: tuple[float, float] = (0.0, 0.0)
+    ends_only: bool = False
+    ban_schedules: tuple[str, ...] = ()
+    notes: frozenset[Note] = frozenset()
+
+
+def way_rules(tags: Tags) -> WayRules:
+    if _any_of(tags, UNUSABLE_IF) or _any_but(tags, UNUSABLE_UNLESS):
+        is_road = tags.get("highway") in SPEED_KMH or tags.get("construction") in SPEED_KMH
+        return WayRules(notes=frozenset({Note.UNUSABLE if is_road else Note.NOT_FOR_CARS}))
+    if _any_of(tags, NEVER_FOR_CARS):
+        return WayRules(notes=frozenset({Note.NOT_FOR_CARS}))
+    notes: set[Note] = set()
+    forward, backward = _directions(tags, notes)
+    if forward.ban_schedules or backward.ban_schedules:
+        notes.add(Note.DATED_BAN)
+    if any(f"{key}:conditional" in tags for key in ("maxspeed", *_SIZE_KEYS)):
+        notes.add(Note.CONDITIONAL_LIMIT)
+    return WayRules(
+        directions=(forward, backward),
+        road_class=ROAD_CLASSES.index(_road_class(tags)),
+        may_stop=_may_stop(tags),
+        duration_s=(duration_s(tags.get("duration", "")) or 0) if _is_ferry(tags) else 0,
+        notes=frozenset(notes),
     )
 
 
-def node_delays_s(tags: Tags) -> tuple[float, float]:
-    """Returns a node's delay along its way and against it. A barrier's delay is infinite."""
-    sign_s = SIGN_DELAY_S.get(tags.get("highway", ""), 0.0)
-    facing = _first(tags, "traffic_signals:direction", "direction")
-    barrier_s = _barrier_delay_s(tags)
-    return barrier_s + sign_s * (facing != "backward"), barrier_s + sign_s * (facing != "forward")
-
-
-def restriction_kind(tags: Tags) -> str:
-    """Returns a kind such as no_left_turn, or "" unless the restriction always binds cars."""
-    if {name.strip() for name in tags.get("except", "").split(";")} & set(VEHICLES):
-        return ""
-    kind = _first(tags, *(f"restriction:{vehicle}" for vehicle in VEHICLES), "restriction")
-    return kind if kind.startswith(("no_", "only_")) and not kind.endswith("_on_red") else ""
-
-
-def _direction(tags: Tags, direction: str) -> Direction:
-    highway = tags["highway"]
-    if highway in SPEED_KMH:
-        access = _access(tags, _directed((*VEHICLES, "access"), direction), Access.YES)
-    else:
-        # On a footway, access=yes speaks of walkers.
-        access = _access(tags, _directed(VEHICLES, direction), Access.NO)
-    is_private_drive = access == Access.PRIVATE and (
-        highway == "service" or highway not in SPEED_KMH
-    )
-    if access == Access.NO or is_private_drive:
-        return CLOSED
-    keys = _directed(
-        ("maxspeed:advisory", "maxspeed", "source:maxspeed", "maxspeed:type"), direction
-    )
-    limit_kmh = _maxspeed_kmh(_first(tags, *keys))
-    speed_kmh = SHARE_OF_MAXSPEED * limit_kmh or SPEED_KMH.get(highway, OTHER_SPEED_KMH)
-    top_kmh = SURFACE_TOP_KMH.get(tags.get("surface", ""), math.inf)
-    return Direction(min(speed_kmh, top_kmh), access != Access.YES)
-
-
-def _barrier_delay_s(tags: Tags) -> float:
+def node_rules(tags: Tags) -> NodeRules:
+    notes: set[Note] = set()
     barrier = tags.get("barrier", "no")
     is_lowered = _any_of(tags, PASSABLE_BY.get(barrier, {}))
     delay_s = 0.0 if is_lowered else BARRIER_DELAY_S.get(barrier, math.inf)
-    if not _first(tags, *VEHICLES, "access"):
-        return delay_s
-    access = _access(tags, (*VEHICLES, "access"), Access.YES)
+    default = Access.YES if math.isfinite(delay_s) else Access.NO
+    locked_when = conditions_of(tags, "locked", {"yes"})
+    access, schedules = permission(tags, ACCESS_KEYS, default, locked_when, notes)
+    if access == Access.NO or is_too_small(tags, "", notes):
+        return NodeRules((math.inf, math.inf), notes=frozenset({*notes, Note.BARRIER}))
+
+    is_private = access != Access.YES or tags.get("locked") == "yes"
+    if is_private:
+        notes.add(Note.PRIVATE_GATE)
+    if keeps_hours := delay_s > 0 and tags.get("opening_hours", "24/7") != "24/7":
+        notes.add(Note.WEEKLY_BAN)
+    if schedules:
+        notes.add(Note.DATED_BAN)
     # One that opens for some cars only is no quicker than a gate.
-    return {Access.NO: math.inf, Access.YES: 0.0}.get(access, min(delay_s, GATE_S))
+    delay_s = 0.0 if _first(tags, *ACCESS_KEYS) and not is_private else min(delay_s, GATE_S)
+    sign_s = SIGN_DELAY_S.get(tags.get("highway", ""), 0.0)
+    facing = _first(tags, "traffic_signals:direction", "direction")
+    delays_s = delay_s + sign_s * (facing != "backward"), delay_s + sign_s * (facing != "forward")
+    return NodeRules(delays_s, is_private or keeps_hours, schedules, frozenset(notes))
 
 
-def _access(tags: Tags, keys: tuple[str, ...], default: Access) -> Access:
-    values = _first(tags, *keys).split(";")
-    return max(ACCESS.get(value.strip(), default) for value in values)
+def restriction_kinds(tags: Tags) -> list[tuple[str, When]]:
+    """Returns each kind, such as no_left_turn, that binds a car, and when it does."""
+    if {name.strip() for name in tags.get("except", "").split(";")} & set(VEHICLES):
+        return []
+    kinds = [(_first(tags, *RESTRICTION_KEYS), When(Times.ALWAYS))]
+    for key in RESTRICTION_KEYS:
+        kinds += [(kind, when_banned(text)) for kind, text in clauses(conditional(tags, key))]
+    return [
+        (kind, when)
+        for kind, when in kinds
+        if kind.startswith(("no_", "only_")) and not kind.endswith("_on_red")
+        if when.times != Times.NEVER
+    ]
 
 
-def _maxspeed_kmh(value: str) -> float:
-    """Parses a speed limit. Returns zero if it is missing or unreadable."""
-    value = value.split(";")[0].strip().lower()
-    if number := re.fullmatch(r"(\d+(?:\.\d+)?) *(km/h|kmh|kph|mph|)", value):
-        limit_kmh = float(number[1]) * UNIT_KMH[number[2]]
-        return limit_kmh if 1 <= limit_kmh <= 200 else 0
-    return ZONE_KMH.get(value) or ZONE_KMH.get(value.partition(":")[2], 0)
+def _directions(tags: Tags, notes: set[Note]) -> list[Direction]:
+    oneway = _first(tags, *ONEWAY_KEYS).lower()
+    if oneway not in TWO_WAY.union(*CLOSED_BY_ONEWAY.values()):
+        oneway = "yes" if _any_of(tags, ONE_WAY_BY_DEFAULT) else "no"
+    if oneway == "reversible":
+        notes.add(Note.REVERSIBLE)
+    directions, at_all_hours = [], []
+    for name, closing in CLOSED_BY_ONEWAY.items():
+        direction = CLOSED if oneway in closing else _direction(tags, name, notes)
+        whens = [when_banned(c) for key in ONEWAY_KEYS for c in conditions_of(tags, key, closing)]
+        whens = [when for when in whens if when.times != Times.NEVER and direction != CLOSED]
+        schedules = (*direction.ban_schedules, *(when.schedule for when in whens if when.schedule))
+        direction = direction._replace(ban_schedules=schedules)
+        if is_weekly := any(when.times != Times.DATED for when in whens):
+            notes.add(Note.WEEKLY_ONEWAY)
+        directions.append(direction._replace(ends_only=True) if is_weekly else direction)
+        at_all_hours.append(CLOSED if is_weekly else direction)
+    # A road whose flow turns round with the hour would otherwise serve nobody who lives on it.
+    return directions if at_all_hours == [CLOSED, CLOSED] else at_all_hours
+
+
+def _direction(tags: Tags, direction: str, notes: set[Note]) -> Direction:
+    highway, is_ferry = tags.get("highway", ""), _is_ferry(tags)
+    is_road = highway in SPEED_KMH or (is_ferry and tags.get("ferry") in SPEED_KMH)
+    # On a footway or a ferry, access=yes speaks of walkers.
+    keys = _directed(ACCESS_KEYS if is_road else VEHICLES, direction)
+    bans = conditions_of(tags, "hov", {"designated"})
+    if tags.get("seasonal", "no") != "no":
+        # It gives no dates, so this ban cannot be read.
+        bans.append("out of season")
+    if is_ferry:
+        # Whoever boards is a customer.
+        tags = {key: "yes" if value == "customers" else value for key, value in tags.items()}
+    access, schedules = permission(tags, keys, Access.YES if is_road else Access.NO, bans, notes)
+    if access == Access.NO:
+        notes.add(
+            Note.NO_CAR_FERRY if is_ferry else Note.NO_ACCESS if is_road else Note.NOT_FOR_CARS
+        )
+        return CLOSED
+    if _is_for_hov(tags, direction):
+        notes.add(Note.HOV)
+        return CLOSED
+    if is_too_small(tags, direction, notes):
+        return CLOSED
+    return Direction(
+        speed_kmh=FERRY_SPEED_KMH if is_ferry else _speed_kmh(tags, direction, notes),
+        ends_only=access != Access.YES,
+        is_private_drive=access == Access.PRIVATE and _road_class(tags) == "service",
+        ban_schedules=schedules,
+    )
+
+
+def _is_for_hov(tags: Tags, direction: str) -> bool:
+    if lanes := _first(tags, *_directed(("hov:lanes",), direction)):
+        return set(lanes.split("|")) == {"designated"}
+    is_for_all = _first(tags, *VEHICLES) == "yes"
+    return _first(tags, *_directed(("hov",), direction)) == "designated" and not is_for_all
+
+
+def _speed_kmh(tags: Tags, direction: str, notes: set[Note]) -> float:
+    limits = (tags[key] for key in _directed(LIMIT_KEYS + ZONE_KEYS, direction) if key in tags)
+    if limit_kmh := next(filter(None, map(speed_limit_kmh, limits)), None):
+        speed_kmh = SHARE_OF_MAXSPEED * limit_kmh
+    else:
+        speed_kmh = SPEED_KMH.get(tags.get("highway", ""), OTHER_SPEED_KMH)
+        if _first(tags, *_directed(LIMIT_KEYS, direction)):
+            notes.add(Note.UNREADABLE_LIMIT)
+    return min(speed_kmh, *(top.get(tags.get(key, ""), math.inf) for key, top in TOP_KMH.items()))
+
+
+def _road_class(tags: Tags) -> str:
+    if _is_ferry(tags):
+        return "ferry"
+    highway = tags.get("highway", "")
+    if highway in LOCAL:
+        return "local"
+    return highway.removesuffix("_link") if highway in SPEED_KMH else "service"
+
+
+def _may_stop(tags: Tags) -> bool:
+    is_below_ground = tags.get("covered", "no") != "no" and tags.get("layer", "").startswith("-")
+    return not (
+        _is_ferry(tags)
+        or is_below_ground
+        or _any_of(tags, NO_STOPPING_IF)
+        or _any_but(tags, NO_STOPPING_UNLESS)
+    )
+
+
+def _is_ferry(tags: Tags) -> bool:
+    return tags.get("route") in FERRY_ROUTES
 
 
 def _directed(keys: tuple[str, ...], direction: str) -> tuple[str, ...]:
@@ -183,3 +323,7 @@ def _first(tags: Tags, *keys: str) -> str:
 
 def _any_of(tags: Tags, table: dict[str, set[str]]) -> bool:
     return any(tags.get(key) in values for key, values in table.items())
+
+
+def _any_but(tags: Tags, table: dict[str, set[str]]) -> bool:
+    return any(key in tags and tags[key] not in values for key, values in table.items())

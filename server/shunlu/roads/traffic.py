@@ -39,7 +39,7 @@ class RoadTraffic:
 
 def typical_factors(streets: Streets) -> NDArray[np.float64]:
     """Returns each link's default traffic factor, which depends on its road class."""
-    return np.array([TYPICAL_FACTORS[name] for name in ROAD_CLASSES])[streets.road_class]
+    return np.array([TYPICAL_FACTORS.get(name, 1) for name in ROAD_CLASSES])[streets.road_class]
 
 
 def hour_of_week(time_s: float, zone: ZoneInfo) -> int:

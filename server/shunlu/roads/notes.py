@@ -1,0 +1,30 @@
+"""Names what the import leaves out or approximates, in the words that `roads build` prints."""
+
+from enum import StrEnum
+
+
+class Note(StrEnum):
+    NOT_FOR_CARS = "Footways, tracks and other ways that are not for cars, left out"
+    NO_ACCESS = "Roads closed to cars by an access tag"
+    UNKNOWN_ACCESS = "Roads and nodes with an unknown access value, taken as no"
+    HOV = "Roads for high-occupancy vehicles only, taken as closed"
+    TOO_SMALL = "Roads and nodes whose limit of height, width, length or weight stops a car"
+    UNUSABLE = "Roads that are under construction, disused, impassable or areas, left out"
+    REVERSIBLE = "Reversible roads, left out"
+    PRIVATE_DRIVE = "Private service roads and tracks that no place needs, left out"
+    NO_CAR_FERRY = "Ferries that are not tagged as carrying cars, left out"
+    NO_DURATION = "Ferries with no usable duration, given a default speed"
+    UNREADABLE_LIMIT = "Roads and nodes with a limit of speed or size that cannot be read, ignored"
+    CONDITIONAL_LIMIT = "Roads with a conditional limit of speed or size, ignored"
+    WEEKLY_BAN = "Roads and nodes with a weekly ban, closed to through traffic at all hours"
+    WEEKLY_ONEWAY = "Roads that are one-way at some hours, taken as one-way at all hours"
+    DATED_BAN = "Roads, nodes and turns with a dated ban, closed for the whole of each date"
+    UNUSED_PERMISSION = "Roads and nodes with a conditional permission that is not used"
+    UNREADABLE_CONDITION = "Conditions that cannot be read, taken on the safe side"
+    BARRIER = "Barriers that stop a car"
+    PRIVATE_GATE = "Private or locked gates, passed only to start or end behind them"
+    ENCLOSED = "Segments behind gates or restricted roads, closed to through traffic"
+    DUPLICATE = "Ways and turn restrictions that the file repeats, read once"
+    DELETED = "Objects that an editor marked as deleted, left out"
+    NO_NODE_TAGS = "Nodes known only from their ways, so without gates or signals"
+    UNKNOWN_RESTRICTION = "Turn restrictions that do not bind a car, or of no known kind, left out"
