@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from benchmarks.safety.porto_trips import EVERY_S, TaxiTrip, taxi_trips
 from benchmarks.workload import free_flow_roads
-from shunlu._native import SnappedPoint
+from shunlu._native import Itinerary, SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.learning.bootstrap import Estimate, bootstrap
@@ -78,7 +78,8 @@ class Methods:
         def read(fix: Progress) -> Reading:
             snapped = self.snapper.trip(replace(drive.trip, progress=fix), fix.time_s)
             day = snapped.days[0]
-            return REFUSED if snapped.off_road else _reading(day.detour_s, day.places[0], fix)
+            detour_s = Itinerary(day, fix.time_s).detour_s
+            return REFUSED if snapped.off_road else _reading(detour_s, day.places[0], fix)
 
         return (_or_refused(attempt(read, fix)) for fix in drive.fixes)
 
@@ -93,7 +94,8 @@ class Methods:
             assert trip.progress
             assert trip.progress.track
             day = snapped.days[0]
-            yield _reading(day.detour_s, day.places[0], fix, is_held=trip.progress.track.is_held)
+            detour_s = Itinerary(day, fix.time_s).detour_s
+            yield _reading(detour_s, day.places[0], fix, is_held=trip.progress.track.is_held)
 
 
 def _reading(

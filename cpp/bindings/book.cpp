@@ -40,20 +40,21 @@ void bind_items(py::module_& module) {
            "ends_by_promise"_a);
 
   py::class_<Limits>(module, "Limits")
-      .def(py::init<double, double, double, double, double, double>(), py::kw_only(),
-           "max_wait_s"_a, "extra_ride_share"_a, "extra_ride_base_s"_a, "min_ride_m"_a,
-           "max_ride_m"_a, "max_silence_s"_a);
+      .def(py::init<double, double, double, double, double, double, double, double>(),
+           py::kw_only(), "max_wait_s"_a, "detour_share"_a, "min_detour_s"_a, "extra_ride_share"_a,
+           "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a, "max_silence_s"_a);
 
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(py::init([](Listing listing, Vector<SnappedPoint> places, Vector<Cost> legs,
                        Vector<Stop> stops, Vector<OrderPtr> booked, Limits limits, PersonPtr driver,
-                       Vector<Point> route, Vector<Station> stations, Cost solo, Cost driven,
-                       bool is_regular, bool is_under_way, double earliest_s, double latest_s,
-                       double opens_s, double traffic_factor, double max_detour_s,
-                       double max_approach_s, int seats, double arrive_by_s, double heard_s,
-                       double at_stop_since_s) {
+                       Vector<Point> route, Vector<Station> stations,
+                       const HourFactors& hour_factors, Cost solo, Cost driven, bool is_regular,
+                       bool is_under_way, double earliest_s, double latest_s, double opens_s,
+                       double max_detour_s, double max_approach_s, int seats, double arrive_by_s,
+                       double heard_s, double at_stop_since_s, double window_ends_s,
+                       double served_dwell_s) {
              return std::make_shared<Trip>(Trip{std::move(listing),
                                                 is_regular,
                                                 std::move(places),
@@ -66,7 +67,7 @@ void bind_items(py::module_& module) {
                                                 latest_s,
                                                 opens_s,
                                                 is_under_way,
-                                                traffic_factor,
+                                                hour_factors,
                                                 max_detour_s,
                                                 max_approach_s,
                                                 seats,
@@ -76,13 +77,15 @@ void bind_items(py::module_& module) {
                                                 std::move(stations),
                                                 arrive_by_s,
                                                 heard_s,
-                                                at_stop_since_s});
+                                                at_stop_since_s,
+                                                window_ends_s,
+                                                served_dwell_s});
            }),
            "listing"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "limits"_a, "driver"_a,
-           "route"_a, "stations"_a, py::kw_only(), "solo"_a, "driven"_a, "is_regular"_a,
-           "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "traffic_factor"_a,
+           "route"_a, "stations"_a, "hour_factors"_a, py::kw_only(), "solo"_a, "driven"_a,
+           "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
            "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
-           "at_stop_since_s"_a)
+           "at_stop_since_s"_a, "window_ends_s"_a, "served_dwell_s"_a)
       .def_readonly("places", &Trip::places)
       .def_property_readonly("points",
                              [](const Trip& trip) {
@@ -96,12 +99,9 @@ void bind_items(py::module_& module) {
       .def_property_readonly("closes_s", &Trip::closes_s)
       .def_readonly("route", &Trip::route)
       .def_readonly("stations", &Trip::stations)
-      .def_readonly("traffic_factor", &Trip::traffic_factor)
-      .def_readonly("max_approach_s", &Trip::max_approach_s)
       .def_property_readonly("has_destination", &Trip::has_destination)
       .def_property_readonly("remaining", &Trip::remaining)
-      .def_property_readonly("detour_s", &Trip::detour_s)
-      .def_property_readonly("spare_s", &Trip::spare_s)
+      .def_property_readonly("spare_map_s", &Trip::spare_map_s)
       .def_property_readonly("expires_s", &Trip::expires_s);
 }
 
@@ -148,6 +148,7 @@ void bind_results(py::module_& module) {
       .def(py::init<const Trip&, double>(), py::keep_alive<1, 2>())
       .def_property_readonly("arrival_s", &Itinerary::arrival_s)
       .def_property_readonly("departure_s", &Itinerary::departure_s)
+      .def_property_readonly("detour_s", &Itinerary::detour_s)
       .def_property_readonly("stop_times_s",
                              [](const Itinerary& itinerary) {
                                Vector<double> times_s;

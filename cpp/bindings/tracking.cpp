@@ -41,8 +41,7 @@ void bind_tracking(py::module_& module) {
           [](const Tracker& tracker, const SnappedPoint& start, const SnappedPoint* end,
              const Track& track) { return tracker.position({start, end}, track); },
           "start"_a, "end"_a, "track"_a)
-      .def("moved", &Tracker::moved, "before"_a, "passed"_a, "track"_a, "time_s"_a, "start_cell"_a,
-           py::kw_only(), "traffic_factor"_a, "max_detour_s"_a);
+      .def("moved", &Tracker::moved, "before"_a, "passed"_a, "track"_a, "time_s"_a, "start_cell"_a);
 }
 
 }  // namespace shunlu

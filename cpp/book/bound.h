@@ -12,10 +12,7 @@ namespace shunlu {
 struct Budget {
   explicit Budget(const Trip& trip)
       : has_destination(trip.has_destination()),
-        ms(static_cast<int64_t>(
-            std::ceil(1000 * (has_destination ? trip.spare_s() : trip.max_approach_s) /
-                      trip.traffic_factor) +
-            1)) {}
+        ms(static_cast<int64_t>(std::ceil(1000 * trip.spare_map_s()) + 1)) {}
 
   Reason reason() const { return has_destination ? Reason::kDetourTooLong : Reason::kPickupTooFar; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "book/bound.h"
 #include "book/compatibility.h"
 
 namespace shunlu {
@@ -42,27 +43,24 @@ void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
   check_driver(trip, ride, violations);
 }
 
-[[gnu::always_inline]] inline void check_driving(const Trip& trip, const Insertion& insertion,
-                                                 Cost added, Violations& violations) {
-  if (trip.has_destination()) {
-    // This is the driver's detour limit. itinerary.cpp checks each rider's.
-    const double spent_s = trip.detour_s();
-    violations.check(Reason::kDetourTooLong, spent_s + trip.seconds(added),
-                     std::max(trip.max_detour_s, spent_s));
-  } else {
-    violations.check(Reason::kPickupTooFar, trip.seconds(insertion.to_pickup), trip.max_approach_s);
-  }
-}
-
-void check_stops(Itinerary& itinerary, Violations& violations) {
+// Schedules the itinerary, which is `base` with the insertion, and checks every limit.
+void check_insertion(const Itinerary& base, Itinerary& itinerary, const Insertion& insertion,
+                     Cost added, Violations& violations) {
   itinerary.schedule();
+  base.check_driving(added, itinerary.visits()[insertion.pickup_gap].leg_s,
+                     itinerary.departure_factor(), violations);
   itinerary.check_times(violations);
   itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), violations);
 }
 
+// Says whether the insertion drives too far at every departure.
+bool exceeds(Budget budget, const Insertion& insertion, Cost added) {
+  return (budget.has_destination ? added : insertion.to_pickup).duration_ms() > budget.ms;
+}
+
 // When the car leaves, and how the new rider fares.
 struct Timing {
-  double departure_s, driver_delay_s, pickup_s, dropoff_s, arrival_s, ride_s;
+  double departure_s, factor, driver_delay_s, approach_s, pickup_s, dropoff_s, arrival_s, ride_s;
   Cost on_board;
 };
 
@@ -72,7 +70,9 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   Cost on_board{};
   for (size_t i = pickup + 1; i <= dropoff; ++i) on_board += visits[i].leg;
   return {itinerary.departure_s(),
+          itinerary.departure_factor(),
           itinerary.departure_s() - itinerary.earliest_s() + itinerary.wait_s(),
+          visits[pickup].leg_s,
           visits[pickup].time_s,
           visits[dropoff].time_s,
           itinerary.arrival_s(),
@@ -89,7 +89,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
 
   Match match;
   // Turning round at a stop is free, which now and then saves time.
-  match.detour_s = std::max(trip.seconds(added), 0.0);
+  match.detour_s = std::max(timing.factor * added.duration_s(), 0.0);
   match.detour_m = added.distance_m();
   match.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
   match.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
@@ -97,14 +97,14 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   match.pickup_time_s = timing.pickup_s;
   match.dropoff_time_s = timing.dropoff_s;
   match.arrival_time_s = timing.arrival_s;
-  match.approach_s = trip.seconds(insertion.to_pickup);
+  match.approach_s = timing.approach_s;
   match.approach_m = insertion.to_pickup.distance_m();
   match.onward_m = insertion.after_dropoff.distance_m();
   match.ride_s = timing.ride_s;
   match.ride_m = timing.on_board.distance_m();
   match.driver_delay_s = timing.driver_delay_s;
   match.rider_delay_s = match.pickup_time_s - ride.earliest_s;
-  match.solo_s = trip.seconds(trip.solo);
+  match.solo_s = timing.factor * trip.solo.duration_s();
   match.price_minor = ride.price_minor;
   match.price_per_detour_s = ride.price_minor / (match.detour_s + 60);
   match.dropoff_cell = ride.dropoff.cell;
@@ -113,7 +113,75 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   return match;
 }
 
-// What Itinerary does, written out for the commonest case: a car with nobody else to carry.
+std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride& ride,
+                                               const Reroute* reroutes) {
+  const Budget budget(base.trip());
+  std::optional<Match> best;
+  Cost least_added = Cost::unreachable();
+  Reason furthest = Reason::kNoRoute;
+  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
+    if (least_added <= added) return;
+    if (exceeds(budget, insertion, added)) {
+      furthest = std::max(furthest, budget.reason());
+      return;
+    }
+    Violations violations;
+    Itinerary itinerary(base, ride, insertion);
+    check_insertion(base, itinerary, insertion, added, violations);
+    if (violations.count() > 0) {
+      furthest = std::max(furthest, violations.first());
+      return;
+    }
+    best = describe(base.trip(), ride, insertion, added, timing_of(itinerary, insertion));
+    least_added = added;
+  });
+  if (best) return *best;
+  return furthest;
+}
+
+// Times drives as HourFactors does, for a plan that stays within one factor.
+struct OneFactor {
+  double factor;
+
+  double at(double) const { return factor; }
+  double drive_s(double, double map_s) const { return factor * map_s; }
+  double drive_before_s(double, double map_s) const { return factor * map_s; }
+};
+
+// What Itinerary::schedule does first, written out for a car with nobody else to carry.
+template <class Factors>
+[[gnu::always_inline]] inline Timing time_only_rider(const Factors& factors, const Itinerary& base,
+                                                     const Ride& ride, const Reroute& roads) {
+  const auto departure_for_s = [&](double arrival_s, Cost leg) {
+    return arrival_s - factors.drive_before_s(arrival_s, leg.duration_s());
+  };
+  const double last_dwell_s = base.trip().has_destination() ? ride.dwell_s : 0;
+  // Most drivers have no deadline, and the branch keeps the onward leg off the critical path.
+  double dropoff_by_s = ride.arrive_by_s;
+  if (std::isfinite(base.arrive_by_s()))
+    dropoff_by_s = std::min(dropoff_by_s,
+                            departure_for_s(base.arrive_by_s(), roads.from_dropoff) - last_dwell_s);
+  const double in_time_s =
+      std::min(ride.latest_s, departure_for_s(dropoff_by_s, roads.direct) - ride.dwell_s);
+  const double ideal_s = departure_for_s(std::min(ride.earliest_s, in_time_s), roads.to_pickup);
+  const double departure_s = std::max(base.earliest_s(), std::min(ideal_s, base.latest_s()));
+
+  const double approach_s = factors.drive_s(departure_s, roads.to_pickup.duration_s());
+  const double pickup_s = std::max(departure_s + approach_s, ride.earliest_s);
+  const double ride_s = factors.drive_s(pickup_s + ride.dwell_s, roads.direct.duration_s());
+  const double dropoff_s = pickup_s + ride.dwell_s + ride_s, onward_s = dropoff_s + last_dwell_s;
+  return {departure_s,
+          factors.at(departure_s + kOnTheHourS),
+          pickup_s - approach_s - base.earliest_s(),
+          approach_s,
+          pickup_s,
+          dropoff_s,
+          onward_s + factors.drive_s(onward_s, roads.from_dropoff.duration_s()),
+          ride_s,
+          roads.direct};
+}
+
+// The commonest case.
 std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
                                        const Reroute& roads) {
   const Trip& trip = base.trip();
@@ -121,32 +189,31 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   const Cost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
   if (!added.reachable()) return Reason::kNoRoute;
 
-  const double approach_s = trip.seconds(roads.to_pickup), ride_s = trip.seconds(roads.direct);
-  const double onward_s =
-      trip.has_destination() ? ride.dwell_s + trip.seconds(roads.from_dropoff) : 0;
-  // Most drivers have no deadline, and the branch keeps the onward leg off the critical path.
-  double dropoff_by_s = ride.arrive_by_s;
-  if (std::isfinite(base.arrive_by_s()))
-    dropoff_by_s = std::min(dropoff_by_s, base.arrive_by_s() - onward_s);
-  const double in_time_s = std::min(ride.latest_s, dropoff_by_s - ride_s - ride.dwell_s);
-  const double departure_s =
-      std::max(base.earliest_s(),
-               std::min(std::min(ride.earliest_s, in_time_s) - approach_s, base.latest_s()));
-  const double pickup_s = std::max(departure_s + approach_s, ride.earliest_s);
-  const double wait_s = pickup_s - departure_s - approach_s,
-               dropoff_s = pickup_s + ride.dwell_s + ride_s;
+  const FactorSpan& span = base.first_span();
+  Timing timing = time_only_rider(OneFactor{span.factor}, base, ride, roads);
+  if (timing.arrival_s + kOnTheHourS >= span.end_s)
+    timing = time_only_rider(trip.hour_factors, base, ride, roads);
 
   Violations violations;
-  check_driving(trip, insertion, added, violations);
-  violations.check(Reason::kWaitTooLong, wait_s, trip.limits.max_wait_s);
-  violations.check(Reason::kPickupTooLate, pickup_s, ride.latest_s);
-  violations.check(Reason::kArrivalTooLate, dropoff_s, dropoff_by_s);
-  violations.check(Reason::kRideTooLong, ride_s, trip.longest_ride_s(ride));
+  base.check_driving(added, timing.approach_s, timing.factor, violations);
+  const bool drives_too_far = violations.count() > 0;
+  violations.check(Reason::kWaitTooLong, timing.pickup_s - timing.departure_s - timing.approach_s,
+                   trip.limits.max_wait_s);
+  violations.check(Reason::kPickupTooLate, timing.pickup_s, ride.latest_s);
+  violations.check(Reason::kArrivalTooLate, timing.dropoff_s, ride.arrive_by_s);
+  violations.check(Reason::kArrivalTooLate, timing.arrival_s, base.arrive_by_s());
+  // Only estimates can make the one rider's drive longer than the direct ride.
+  if (ride.direct < roads.direct) {
+    const double direct_s =
+        trip.hour_factors.drive_s(timing.pickup_s + ride.dwell_s, ride.direct.duration_s());
+    violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
+  }
   violations.check(Reason::kNoSeat, ride.seats, trip.seats);
-  if (violations.count() > 0) return violations.first();
-  return describe(trip, ride, insertion, added,
-                  {departure_s, departure_s - base.earliest_s() + wait_s, pickup_s, dropoff_s,
-                   dropoff_s + onward_s, ride_s, roads.direct});
+  if (violations.count() == 0) return describe(trip, ride, insertion, added, timing);
+  // Only this limit can hold at another departure, in other traffic.
+  if (drives_too_far && violations.count() == 1 && std::isfinite(span.end_s))
+    return cheapest_insertion(base, ride, &roads);
+  return violations.first();
 }
 
 }  // namespace
@@ -162,27 +229,7 @@ std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ri
   if (base.is_silent()) return Reason::kCarSilent;
   if (const auto reason = rejection_reason(base.trip(), ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
-
-  std::optional<Match> best;
-  Cost least_added = Cost::unreachable();
-  Reason furthest = Reason::kNoRoute;
-  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
-    if (least_added <= added) return;
-    Violations violations;
-    check_driving(base.trip(), insertion, added, violations);
-    if (violations.count() == 0) {
-      Itinerary itinerary(base, ride, insertion);
-      check_stops(itinerary, violations);
-      if (violations.count() == 0) {
-        best = describe(base.trip(), ride, insertion, added, timing_of(itinerary, insertion));
-        least_added = added;
-        return;
-      }
-    }
-    furthest = std::max(furthest, violations.first());
-  });
-  if (best) return *best;
-  return furthest;
+  return cheapest_insertion(base, ride, reroutes);
 }
 
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
@@ -195,9 +242,8 @@ Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute*
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
     Vector<Obstacle> found;
     Violations violations(found);
-    check_driving(base.trip(), insertion, added, violations);
     Itinerary itinerary(base, ride, insertion);
-    check_stops(itinerary, violations);
+    check_insertion(base, itinerary, insertion, added, violations);
     if (const std::pair rank{found.size(), added}; rank < least) {
       least = rank;
       fewest = std::move(found);

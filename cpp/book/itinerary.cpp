@@ -24,6 +24,8 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
       max_wait_s_(trip.limits.max_wait_s),
       arrive_by_s_(trip.arrive_by_s),
       is_silent_(trip.is_silent(now_s)),
+      first_span_(trip.hour_factors.span_at(earliest_s_)),
+      detour_(trip.detour()),
       last_leg_(trip.leg(trip.stops.size())) {
   for (const Stop stop : trip.stops) {
     visits_[count_] =
@@ -40,7 +42,9 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       latest_s_(base.latest_s_),
       max_wait_s_(base.max_wait_s_),
       arrive_by_s_(base.arrive_by_s_),
-      is_silent_(base.is_silent_) {
+      is_silent_(base.is_silent_),
+      first_span_(base.first_span_),
+      detour_(base.detour_) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {
     Cost leg = trip_->leg(gap);
@@ -60,12 +64,16 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       visits_[count_++].leg = leg;
     }
   }
+  if (trip_->has_destination()) {
+    detour_ = trip_->driven + last_leg_ - trip_->solo;
+    for (const Visit& visit : visits()) detour_ += visit.leg;
+  }
   share_dwells();
 }
 
 Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const {
   const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
-  return {&ride, rider, is_pickup, leg, deadline_s, trip_->longest_ride_s(ride), 0, 0, 0};
+  return {&ride, rider, is_pickup, leg, deadline_s, 0, 0, 0, 0, 0, 0, 0};
 }
 
 void Itinerary::share_dwells() {
@@ -84,21 +92,31 @@ void Itinerary::share_dwells() {
 }
 
 void Itinerary::schedule() {
-  double without_waits_s = earliest_s_, in_time_s = latest_s_, elapsed_s = 0;
-  for (const Visit& visit : visits()) {
-    elapsed_s += trip_->seconds(visit.leg);
-    if (visit.is_pickup)
-      without_waits_s = std::max(without_waits_s, visit.ride->earliest_s - elapsed_s);
-    in_time_s = std::min(in_time_s, visit.deadline_s - elapsed_s);
-    elapsed_s += visit.dwell_s;
+  // From the last stop back to the start: when to leave so as not to wait, and to be in time.
+  double without_waits_s = -INFINITY, in_time_s = departure_for_s(arrive_by_s_, last_leg_);
+  for (size_t i = count_; i-- > 0;) {
+    const Visit& visit = visits_[i];
+    const bool ends_trip = i + 1 == count_ && !trip_->has_destination();
+    in_time_s = std::min(visit.deadline_s, in_time_s - (ends_trip ? 0 : visit.dwell_s));
+    in_time_s = departure_for_s(in_time_s, visit.leg);
+    without_waits_s -= visit.dwell_s;
+    if (visit.is_pickup) without_waits_s = std::max(without_waits_s, visit.ride->earliest_s);
+    without_waits_s = departure_for_s(without_waits_s, visit.leg);
   }
-  if (count_ > 0 && !trip_->has_destination()) elapsed_s -= visits_[count_ - 1].dwell_s;
-  in_time_s = std::min(in_time_s, arrive_by_s_ - elapsed_s - trip_->seconds(last_leg_));
-  depart_at(std::max(earliest_s_, std::min(without_waits_s, in_time_s)));
+  const double last_s = std::min(in_time_s, latest_s_);
+  depart_at(std::max(earliest_s_, std::min(without_waits_s, last_s)));
+
+  // Under one factor, this departure also gives every rider the shortest ride.
+  const bool has_one_factor =
+      arrival_s_ + (last_s - departure_s_) + kOnTheHourS < first_span_.end_s;
+  if (!has_one_factor && count_ > 0 && earliest_s_ < last_s && !trip_->is_under_way)
+    seek_feasible_departure(last_s);
 }
 
 void Itinerary::depart_at(double departure_s) {
   departure_s_ = departure_s;
+  factor_ = departure_s + kOnTheHourS < first_span_.end_s ? first_span_.factor
+                                                          : trip_->departure_factor(departure_s);
   double boarded_s[kMaxStops + 1];
   for (size_t rider = 0; rider < trip_->booked.size(); ++rider)
     boarded_s[rider] = trip_->booked[rider]->picked_up_s.value_or(0);
@@ -110,19 +128,33 @@ void Itinerary::depart_at(double departure_s) {
     Visit& visit = visits_[i];
     const bool is_new = visit.rider == trip_->booked.size();
     if (is_new || !is_same_place(visit.leg)) clock_s = std::max(clock_s, departure_s);
-    clock_s += trip_->seconds(visit.leg);
+    visit.leg_starts_s = clock_s;
+    visit.leg_s = drive_s(clock_s, visit.leg);
+    clock_s += visit.leg_s;
     visit.time_s = visit.is_pickup ? std::max(clock_s, visit.ride->earliest_s) : clock_s;
     wait_s_ += std::max(visit.time_s - std::max(clock_s, departure_s), 0.0);
     clock_s = visit.time_s + visit.dwell_s;
     if (visit.is_pickup) {
       boarded_s[visit.rider] = std::max(visit.time_s + visit.ride->dwell_s, departure_s);
     } else {
-      visit.ride_s = visit.time_s - boarded_s[visit.rider];
+      const double from_s = boarded_s[visit.rider];
+      visit.ride_s = visit.time_s - from_s;
+      visit.max_ride_s = trip_->longest_ride_s(*visit.ride, drive_s(from_s, visit.ride->direct));
     }
   }
-  arrival_s_ = count_ > 0 && !trip_->has_destination()
-                   ? visits_[count_ - 1].time_s
-                   : std::max(clock_s, departure_s) + trip_->seconds(last_leg_);
+  clock_s = std::max(clock_s, departure_s);
+  arrival_s_ = count_ > 0 && !trip_->has_destination() ? visits_[count_ - 1].time_s
+                                                       : clock_s + drive_s(clock_s, last_leg_);
+}
+
+bool Itinerary::is_within_budget(double factor) const {
+  return factor * detour_.duration_s() <= trip_->detour_budget_s(factor) + kRoundingS;
+}
+
+double Itinerary::detour_factor() const {
+  if (!trip_->is_under_way || is_within_budget(factor_)) return factor_;
+  // The plan was agreed in one of the hours since the car set off, and a later one cannot break it.
+  return trip_->hour_factors.least(trip_->earliest_set_off_s(), departure_s_ + kOnTheHourS);
 }
 
 Vector<Obstacle> Itinerary::silence() const {
@@ -144,9 +176,14 @@ void Itinerary::check_times(Violations& violations, double slack_s) const {
     if (visit.is_pickup) continue;
     // The rider's detour limit is a maximum ride time.
     // A rider may have got in at the start of the dwell, and time on board counts from its end.
-    const bool may_count_dwell = slack_s > 0 && visit.ride->order->picked_up_s;
-    if (!may_count_dwell || visit.ride_s > visit.max_ride_s + visit.ride->dwell_s + slack_s)
-      check(Reason::kRideTooLong, visit.ride_s, visit.max_ride_s, visit.ride);
+    const Ride& ride = *visit.ride;
+    if (slack_s > 0 && ride.order->picked_up_s) {
+      const double from_s = *ride.order->picked_up_s + ride.dwell_s;
+      const double longest_s = trip_->longest_ride_s(ride, drive_s(from_s, ride.direct));
+      if (visit.time_s - from_s <= longest_s + slack_s) continue;
+    }
+    check(Reason::kRideTooLong, visit.ride_s, std::max(visit.max_ride_s, visit.tolerated_ride_s),
+          &ride);
   }
   check(Reason::kArrivalTooLate, arrival_s_, arrive_by_s_, nullptr);
 }
@@ -186,7 +223,8 @@ void Itinerary::tolerate_broken_limits() {
   schedule();
   max_wait_s_ = std::max(max_wait_s_, wait_s_);
   for (size_t i = 0; i < count_; ++i)
-    visits_[i].max_ride_s = std::max(visits_[i].max_ride_s, visits_[i].ride_s);
+    if (visits_[i].ride_s > visits_[i].max_ride_s + kRoundingS)
+      visits_[i].tolerated_ride_s = visits_[i].ride_s;
 }
 
 Vector<Obstacle> Itinerary::broken_limits() const {
@@ -205,8 +243,9 @@ Vector<Obstacle> Itinerary::broken_limits() const {
   Vector<Obstacle> obstacles;
   Violations violations(obstacles);
   const double slack_s = trip_->is_under_way ? kGpsSlackS : 0;
-  if (trip_->detour_s() > trip_->max_detour_s + slack_s)
-    violations.check(Reason::kDetourTooLong, trip_->detour_s(), trip_->max_detour_s);
+  const double budget_s = trip_->detour_budget_s(detour_factor());
+  if (detour_s() > budget_s + slack_s)
+    violations.check(Reason::kDetourTooLong, detour_s(), budget_s);
   as_promised.check_times(violations, slack_s);
   check_cabin(kNone, violations);
   for (const OrderPtr& order : trip_->booked) check_driver(*trip_, *order, violations);

@@ -11,10 +11,12 @@ struct Visit {
   bool is_pickup;
   Cost leg;  // from the place before
   double deadline_s;
-  double max_ride_s;  // of a drop-off
-  double dwell_s;     // 0 where the next stop is at the same place, and takes this one's dwell
-  double time_s;      // the start of its dwell, once scheduled
-  double ride_s;      // of a drop-off, once scheduled
+  double dwell_s;  // 0 where the next stop is at the same place, and takes this one's dwell
+  double tolerated_ride_s;  // of a drop-off: the ride before any insertion, if that is too long
+  // The rest is set once it is scheduled.
+  double leg_starts_s, leg_s;
+  double time_s;              // the start of its dwell
+  double ride_s, max_ride_s;  // of a drop-off
 };
 
 // A trip's remaining stops as of some moment, with their limits and times.
@@ -31,10 +33,20 @@ class Itinerary {
   };
   Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion);
 
-  // Leaves as early as it can among the departures that wait least and make no stop late. That
-  // departure also gives every rider the shortest ride, so no other one needs trying.
+  // Leaves as early as it can among the departures that wait least and make no stop late. If that
+  // breaks a limit which other hours' traffic would not, it chooses in the same way among the
+  // departures that break none.
   void schedule();
 
+  // Checks a new order's detour, or with no destination the drive to its pickup, for a plan that
+  // leaves under `factor`. The itinerary is the one without the order.
+  void check_driving(Cost added, double approach_s, double factor, Violations& violations) const {
+    if (!trip_->has_destination())
+      return violations.check(Reason::kPickupTooFar, approach_s, trip_->max_approach_s);
+    const double spent_s = std::min(factor, factor_) * detour_.duration_s();
+    violations.check(Reason::kDetourTooLong, factor * (detour_ + added).duration_s(),
+                     std::max(trip_->detour_budget_s(factor), spent_s));
+  }
   void check_times(Violations& violations, double slack_s = 0) const;
   // Checks seats and compatibility while `rider` is on board, or throughout for kNone.
   void check_cabin(Index rider, Violations& violations) const;
@@ -44,6 +56,11 @@ class Itinerary {
   double earliest_s() const { return earliest_s_; }
   double latest_s() const { return latest_s_; }
   double departure_s() const { return departure_s_; }
+  double departure_factor() const { return factor_; }
+  // Gives the span of one factor in which the window opens.
+  const FactorSpan& first_span() const { return first_span_; }
+  // Gives the driving that all riders add.
+  double detour_s() const { return detour_factor() * detour_.duration_s(); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
   double arrive_by_s() const { return arrive_by_s_; }
@@ -60,12 +77,34 @@ class Itinerary {
   void share_dwells();
   void depart_at(double departure_s);
   void tolerate_broken_limits();
+  double detour_factor() const;
+  bool is_within_budget(double factor) const;
+
+  double drive_s(double departure_s, Cost leg) const {
+    const double steady_s = first_span_.factor * leg.duration_s();
+    if (first_span_.contains(departure_s, departure_s + steady_s)) return steady_s;
+    return trip_->hour_factors.drive_s(departure_s, leg.duration_s());
+  }
+  // Gives the departure from which the leg ends at that time.
+  double departure_for_s(double arrival_s, Cost leg) const {
+    const double steady_s = arrival_s - first_span_.factor * leg.duration_s();
+    if (first_span_.contains(steady_s, arrival_s)) return steady_s;
+    return arrival_s - trip_->hour_factors.drive_before_s(arrival_s, leg.duration_s());
+  }
+
+  // departure_search.cpp holds these.
+  struct Excesses;
+  Excesses excesses() const;
+  double next_breakpoint_s() const;
+  void seek_feasible_departure(double last_s);
 
   const Trip* trip_;
   double earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
   bool is_silent_;
+  FactorSpan first_span_;
+  Cost detour_;
   Cost last_leg_;  // to the destination
-  double departure_s_ = 0, wait_s_ = 0, arrival_s_ = 0;
+  double departure_s_ = 0, factor_ = 1, wait_s_ = 0, arrival_s_ = 0;
   size_t count_ = 0;
   std::array<Visit, kMaxStops + 2> visits_;
 };

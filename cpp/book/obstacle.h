@@ -37,6 +37,9 @@ inline constexpr std::array kReasonNames{
     "PICKUP_TOO_LATE",  "PROMISE_BROKEN", "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG",  "NO_SEAT",
     "SAME_PERSON",      "BLOCKED",        "MISSING_TAG",      "WILL_NOT_SHARE"};
 
+// A limit holds within this much, which absorbs the rounding of Unix seconds in a double.
+inline constexpr double kRoundingS = 1e-4;
+
 struct Obstacle {
   Reason reason;
   double figure = 0, limit = 0;
@@ -59,9 +62,8 @@ class Violations {
     if (all_) list(reason, figure, limit, whose, other, tag);
   }
 
-  // The tolerance absorbs the rounding of Unix seconds in a double.
   void check(Reason reason, double figure, double limit, const Ride* whose = nullptr) {
-    if (figure > limit + 1e-4) add(reason, figure, limit, whose);
+    if (figure > limit + kRoundingS) add(reason, figure, limit, whose);
   }
 
   size_t count() const { return count_; }

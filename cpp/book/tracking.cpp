@@ -66,8 +66,7 @@ Track Tracker::track_of(Leg leg, const Matched& matched,
 }
 
 TripPtr Tracker::moved(const Trip& before, const SnappedPoint& passed, const Track& track,
-                       double time_s, int64_t start_cell, double traffic_factor,
-                       double max_detour_s) const {
+                       double time_s, int64_t start_cell) const {
   if (!map_) return nullptr;
   const Map& map = *map_;
   const SnappedPoint* next = before.legs.empty() ? nullptr : &before.places[1];
@@ -92,8 +91,6 @@ TripPtr Tracker::moved(const Trip& before, const SnappedPoint& passed, const Tra
   trip->earliest_s = time_s;
   // Under way, it may leave later only until a dwell ends.
   trip->latest_s = before.is_under_way ? std::max(before.latest_s, time_s) : time_s;
-  trip->traffic_factor = traffic_factor;
-  trip->max_detour_s = max_detour_s;
   trip->heard_s = track.heard_s;
   trip->at_stop_since_s = before.stops.empty() ? NAN : at_stop_since_s;
   return trip;

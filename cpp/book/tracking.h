@@ -39,7 +39,7 @@ class Tracker {
   // A copy of the trip with its car where the track says, as of `time_s`. `passed` is the start of
   // its leg. Null with no map, if the track is off this one, or if no road leads through it.
   TripPtr moved(const Trip& before, const SnappedPoint& passed, const Track& track, double time_s,
-                int64_t start_cell, double traffic_factor, double max_detour_s) const;
+                int64_t start_cell) const;
 
  private:
   Track track_of(Leg leg, const Matched& matched, const std::optional<Track>& previous) const;

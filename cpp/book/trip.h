@@ -3,14 +3,18 @@
 #include <array>
 
 #include "book/order.h"
+#include "roads/hour_factors.h"
 
 namespace shunlu {
 
 inline constexpr size_t kMaxStops = 16;
+// A departure that is computed to be on the hour may fall this much short of it.
+inline constexpr double kOnTheHourS = 1e-5;
 
 // The rules of the trip's scene.
 struct Limits {
   double max_wait_s;
+  double detour_share, min_detour_s;           // for trips with no budget of their own
   double extra_ride_share, extra_ride_base_s;  // for orders with no limit of their own
   double min_ride_m, max_ride_m;
   double max_silence_s;
@@ -24,7 +28,8 @@ struct Stop {
 // A place located on a route, which only the kernel that estimates roads reads.
 using Station = std::array<double, 7>;
 
-// One departure of a driver. Its costs are those of the map; `traffic_factor` scales their times.
+// One departure of a driver. Its costs are those of the map, which `hour_factors` turn into real
+// times. No other field is derived from a cost, so a copy may be given other costs.
 struct Trip : Listing {
   bool is_regular;
   Vector<SnappedPoint>
@@ -36,8 +41,8 @@ struct Trip : Listing {
   double earliest_s, latest_s;
   double opens_s;  // a regular trip's day is not matched before this
   bool is_under_way;
-  double traffic_factor;
-  double max_detour_s;    // with a destination
+  HourFactors hour_factors;
+  double max_detour_s;    // with a destination; NaN: the scene's
   double max_approach_s;  // without one
   int seats;
   Limits limits;
@@ -47,6 +52,8 @@ struct Trip : Listing {
   double arrive_by_s;        // the driver's
   double heard_s;            // under way: the time of the last fix that could be used
   double at_stop_since_s;    // when the car reached its next stop; NaN unless it stands there
+  double window_ends_s;      // of the departure window, which `latest_s` is not once under way
+  double served_dwell_s;     // under way: the dwell of the stops behind the car
   uint32_t driver_digest = digest_of(*driver);
   bool driver_has_requirements = driver->has_requirements();
 
@@ -54,10 +61,9 @@ struct Trip : Listing {
   // A *gap* is an insertion position: there is one after the start and one after each stop.
   size_t gap_count() const { return stops.size() + 1; }
   Cost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : Cost(); }
-  double seconds(Cost cost) const { return cost.duration_s() * traffic_factor; }
 
-  double longest_ride_s(const Ride& ride) const {
-    const double direct_s = seconds(ride.direct);
+  // `direct_s` is the direct ride, timed from when the rider gets in.
+  double longest_ride_s(const Ride& ride, double direct_s) const {
     return direct_s + (std::isnan(ride.max_extra_ride_s)
                            ? limits.extra_ride_share * direct_s + limits.extra_ride_base_s
                            : ride.max_extra_ride_s);
@@ -68,20 +74,47 @@ struct Trip : Listing {
     for (const Cost leg : legs) sum += leg;
     return sum;
   }
-  double detour_s() const { return has_destination() ? seconds(driven + remaining() - solo) : 0; }
-  // The detour that is still allowed. A budget that is already overspent may get no worse.
-  double spare_s() const { return std::max(max_detour_s - detour_s(), 0.0); }
+  Cost detour() const { return has_destination() ? driven + remaining() - solo : Cost(); }
+  // A detour and its budget are both timed by this factor.
+  double departure_factor(double departure_s) const {
+    return hour_factors.at(departure_s + kOnTheHourS);
+  }
+  // A lower factor never turns a detour that is within this budget into one that is not.
+  double detour_budget_s(double factor) const {
+    if (!std::isnan(max_detour_s)) return max_detour_s;
+    return std::max(limits.detour_share * factor * solo.duration_s(), limits.min_detour_s);
+  }
+
+  // No plan that takes a new order leaves later than this.
+  double last_departure_s() const {
+    return is_under_way ? std::max(latest_s, heard_s + limits.max_silence_s) : latest_s;
+  }
+  // The most driving that a new order may add at any departure, in the map's own seconds. With no
+  // destination, it is the longest drive to a pickup.
+  double spare_map_s() const {
+    if (has_destination()) return spare_detour_map_s(last_departure_s());
+    return max_approach_s / hour_factors.least(earliest_s, horizon_s(last_departure_s()));
+  }
 
   // No new pickup can be later than this.
   double horizon_s(double now_s) const {
-    double dwell_s = 0;
-    double waited_until_s = std::max(latest_s, now_s);
-    for (const Stop stop : stops) {
-      dwell_s += booked[stop.rider]->dwell_s;
+    const double leaves_s = std::max(latest_s, now_s);
+    double waited_until_s = leaves_s;
+    for (const Stop stop : stops)
       if (stop.is_pickup) waited_until_s = std::max(waited_until_s, booked[stop.rider]->earliest_s);
-    }
-    return waited_until_s + limits.max_wait_s + dwell_s + seconds(remaining()) +
-           (has_destination() ? spare_s() : max_approach_s);
+    const double pause_s = limits.max_wait_s + remaining_dwell_s();
+    const double map_s = remaining().duration_s();
+    return has_destination()
+               ? hour_factors.latest_arrival_s(waited_until_s, map_s + spare_detour_map_s(leaves_s),
+                                               pause_s)
+               : hour_factors.latest_arrival_s(waited_until_s, map_s, pause_s + max_approach_s);
+  }
+
+  // A car under way that has kept to its plan set off no earlier than this.
+  double earliest_set_off_s() const {
+    const double pause_s = limits.max_wait_s + served_dwell_s + remaining_dwell_s();
+    return std::min(window_ends_s,
+                    hour_factors.earliest_departure_s(earliest_s, driven.duration_s(), pause_s));
   }
 
   // By this time the car can no longer be on the road.
@@ -93,6 +126,18 @@ struct Trip : Listing {
   // Says whether the last fix is too old to tell where the car is.
   bool is_silent(double now_s) const {
     return is_under_way && (now_s > heard_s + limits.max_silence_s || now_s > expires_s());
+  }
+
+ private:
+  double remaining_dwell_s() const {
+    double dwell_s = 0;
+    for (const Stop stop : stops) dwell_s += booked[stop.rider]->dwell_s;
+    return dwell_s;
+  }
+  // A budget that is already overspent may get no worse.
+  double spare_detour_map_s(double leaves_by_s) const {
+    const double factor = hour_factors.least(earliest_s, leaves_by_s + kOnTheHourS);
+    return std::max(detour_budget_s(factor) / factor - detour().duration_s(), 0.0);
   }
 };
 

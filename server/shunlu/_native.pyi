@@ -106,9 +106,6 @@ class Tracker:
         track: _Track,
         time_s: float,
         start_cell: int,
-        *,
-        traffic_factor: float,
-        max_detour_s: float,
     ) -> Trip | None: ...
 
 class Person:
@@ -161,6 +158,8 @@ class Limits:
         self,
         *,
         max_wait_s: float,
+        detour_share: float,
+        min_detour_s: float,
         extra_ride_share: float,
         extra_ride_base_s: float,
         min_ride_m: float,
@@ -183,6 +182,7 @@ class Trip:
         driver: Person,
         route: _Floats | tuple[()],
         stations: Sequence[Sequence[float]],
+        hour_factors: HourFactors,
         *,
         solo: Cost,
         driven: Cost,
@@ -191,13 +191,14 @@ class Trip:
         earliest_s: float,
         latest_s: float,
         opens_s: float,
-        traffic_factor: float,
         max_detour_s: float,
         max_approach_s: float,
         seats: int,
         arrive_by_s: float,
         heard_s: float,
         at_stop_since_s: float,
+        window_ends_s: float,
+        served_dwell_s: float,
     ) -> None: ...
     places: list[SnappedPoint]
     points: _Floats
@@ -206,12 +207,9 @@ class Trip:
     earliest_s: float
     latest_s: float
     closes_s: float
-    traffic_factor: float
-    max_approach_s: float
     has_destination: bool
     remaining: Cost
-    detour_s: float
-    spare_s: float
+    spare_map_s: float
     expires_s: float
 
 class Obstacle:
@@ -236,6 +234,7 @@ class Itinerary:
     def __init__(self, trip: Trip, now_s: float, /) -> None: ...
     departure_s: float
     arrival_s: float
+    detour_s: float
     stop_times_s: list[float]
     def silence(self) -> list[Obstacle]: ...
     def broken_limits(self) -> list[Obstacle]: ...

@@ -6,6 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from shunlu.matching.items import Order, Progress, Scene, Stop, Trip, Window
+from shunlu.roads.network import Roads
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
 
@@ -16,8 +17,13 @@ def town():
     return draw("--".join(nodes), ways={nodes: {}}, metres_per_edge=2000)
 
 
-def engine(*items, **settings):
-    return Engine(town().roads, items, **settings)
+def with_traffic(hour_factors):
+    roads = town().roads
+    return Roads(replace(roads.manifest, hour_factors=hour_factors), roads.arrays)
+
+
+def engine(*items, roads=None, **settings):
+    return Engine(roads or town().roads, items, **settings)
 
 
 def at(km, **options):

@@ -25,7 +25,10 @@ class RandomTown:
         self._town = self._draw(lng=179.99 if seed % 4 == 0 else 10)
         roads = self._town.roads
         factors = [self.random.uniform(0.6, 2.5) if seed % 2 else 1.0 for _ in range(7 * 24)]
-        self.roads = Roads(replace(roads.manifest, hour_factors=factors), roads.arrays)
+        # Nepal's hour changes 900 s from now, inside many windows. UTC's has only just changed.
+        timezone = "UTC" if seed % 8 == 7 else "Asia/Kathmandu"
+        manifest = replace(roads.manifest, hour_factors=factors, timezone=timezone)
+        self.roads = Roads(manifest, roads.arrays)
         self.settings = {
             "dwell_s": self.random.choice([0, 20, 60]),
             "cross_city": {"min_ride_m": 2.5 * self._edge_m},

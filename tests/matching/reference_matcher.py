@@ -14,6 +14,7 @@ from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
 from shunlu.matching.tracking import Tracker
 from tests.matching.engine import Match
+from tests.matching.reference_hours import ReferenceHours, steps_between
 from tests.matching.reference_roads import ReferenceRoads, RoadPosition, metres, seconds
 
 MAX_STOPS = 16
@@ -23,6 +24,8 @@ AT_STOP_M = 25
 # A limit that is met exactly holds, though Unix seconds in a float are rounded.
 ROUNDING_S = 1e-5
 SEARCHED_TO_S = 1e-6
+TRIED_EVERY_S = 60
+LAST_OF_AN_HOUR_S = 1e-3
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -54,7 +57,10 @@ class Run(NamedTuple):
 
     departure_s: float
     times_s: dict[Visit, float]
+    legs_s: dict[Visit, float]
     on_board_s: dict[Rider, float]
+    excess_ride_s: dict[Rider, float]
+    """Each ride is this much longer than its limit."""
     wait_s: float
     arrival_s: float
 
@@ -63,7 +69,7 @@ class ReferenceMatcher:
     def __init__(self, roads, settings):
         self.roads = ReferenceRoads(roads)
         self.settings = settings
-        self.traffic_factor = roads.traffic_factor
+        self.hours = ReferenceHours(roads)
         self._snap = roads.snap
         self._tracker = Tracker(RoadCosts(roads, settings))
 
@@ -94,6 +100,7 @@ class Car:
         self.trip = trip
         self._scene = scene = reference.settings.of(trip.scene)
         self._roads = roads = reference.roads
+        self._hours = reference.hours
         riders = {order.id: reference.rider(order) for order in trip.booked}
         self._visits = [Visit(riders[stop.order_id], stop.is_pickup) for stop in trip.stops]
         self._on_board = [r for r in riders.values() if r.order.picked_up_s is not None]
@@ -106,7 +113,6 @@ class Car:
         else:
             earliest_s, latest_s = _span(trip.window, scene.window_s)
         self._is_silent = trip.progress and now_s - earliest_s > reference.settings.max_silence_s
-        self._factor = reference.traffic_factor(earliest_s)
         self.earliest_s, self.latest_s = max(earliest_s, now_s), max(latest_s, now_s)
 
         leg = [behind[-1], *(visit.place for visit in self._visits), trip.destination][:2]
@@ -127,12 +133,8 @@ class Car:
         self._legs = [self._drives[ends] for ends in pairwise(self.positions)]
         self._driven = sum(roads.drive(*ends) for ends in pairwise(behind))
         self._max_approach_s = _given(trip.max_approach_s, scene.max_approach_s)
-        self._spare_s = math.inf
-        if end:
-            solo_s = self._seconds(roads.drive(behind[0], *end))
-            usual_s = max(scene.detour_share * solo_s, scene.min_detour_s)
-            spent_s = self._seconds(self._driven + sum(self._legs)) - solo_s
-            self._spare_s = max(_given(trip.max_detour_s, usual_s) - spent_s, 0)
+        self._solo = roads.drive(behind[0], *end) if end else 0
+        self._factors = self._hours.factors(self.earliest_s, self.latest_s + ROUNDING_S)
 
         # What the trip already breaks may get no worse.
         soonest = self._run(self._visits, self._legs, self.earliest_s)
@@ -144,9 +146,13 @@ class Car:
     @cached_property
     def last_pickup_s(self):
         """Assumes the last departure, and all the driving, dwell and waiting that is allowed."""
-        further_s = self._spare_s if self.trip.destination else self._max_approach_s
+        factor = self._hours.greatest
+        further_s = self._max_approach_s
+        if self.trip.destination:
+            further_s = factor * max(self._max_detour_s(each) / each for each in self._factors)
+            further_s += factor * max(-self._detour_s(self._legs, 1), 0)
         dwell_s = sum(visit.rider.dwell_s for visit in self._visits)
-        driving_s = self._seconds(sum(self._legs)) + further_s
+        driving_s = factor * seconds(sum(self._legs)) + further_s
         return self.latest_s + driving_s + dwell_s + self._max_wait_s
 
     def best(self, rider):
@@ -182,10 +188,7 @@ class Car:
 
     def _try(self, rider, pickup_index, dropoff_index, legs):
         added = sum(legs) - sum(self._legs)
-        if added == math.inf or self._seconds(added) > self._spare_s + ROUNDING_S:
-            return None
-        approach_s = self._seconds(legs[pickup_index])
-        if not self.trip.destination and approach_s > self._max_approach_s + ROUNDING_S:
+        if added == math.inf or not any(self._may_drive(legs, each) for each in self._factors):
             return None
         visits = list(self._visits)
         visits.insert(pickup_index, Visit(rider, True))
@@ -193,15 +196,18 @@ class Car:
         if not self._has_room(visits, rider):
             return None
         run = self._best_run(visits, legs)
+        factor, approach_s = self._factor_of(run), run.legs_s[visits[pickup_index]]
         if (
-            self._is_late(run, ROUNDING_S)
+            not self._may_drive(legs, factor)
+            or (not self.trip.destination and approach_s > self._max_approach_s + ROUNDING_S)
+            or self._is_late(run, ROUNDING_S)
             or run.wait_s > self._max_wait_s + ROUNDING_S
-            or any(s > self._max_on_board_s(r) + ROUNDING_S for r, s in run.on_board_s.items())
+            or any(self._rides_too_long(run, each) for each in run.on_board_s)
         ):
             return None
         with_m = metres(self._driven + sum(legs))
         return Match(
-            detour_s=max(self._seconds(added), 0),
+            detour_s=max(factor * seconds(added), 0),
             detour_m=metres(added),
             pickup_index=pickup_index,
             dropoff_index=dropoff_index,
@@ -213,6 +219,18 @@ class Car:
             shared_fraction=metres(sum(legs[pickup_index + 1 : dropoff_index + 1])) / with_m,
             arrival_time_s=run.arrival_s,
         )
+
+    def _may_drive(self, legs, factor):
+        """A detour that is already too long may grow neither in driving nor in time."""
+        spent_s = self._detour_s(self._legs, min(factor, self._factor_of(self.as_it_stands)))
+        return self._detour_s(legs, factor) <= max(self._max_detour_s(factor), spent_s) + ROUNDING_S
+
+    def _rides_too_long(self, run, rider):
+        before = self.as_it_stands
+        was_too_long = before.excess_ride_s.get(rider, 0) > ROUNDING_S
+        if was_too_long and run.on_board_s[rider] <= before.on_board_s[rider] + ROUNDING_S:
+            return False
+        return run.excess_ride_s[rider] > ROUNDING_S
 
     def _has_room(self, visits, rider):
         """Checks every leg that the rider shares."""
@@ -230,21 +248,50 @@ class Car:
         return True
 
     def _best_run(self, visits, legs):
-        """Leaving later makes no stop earlier, and no wait or ride longer, so bisection finds
-        the last departure that is in time and the first that waits no longer than that one."""
+        """Leaving later makes no stop earlier and no wait longer, so bisection finds the last
+        departure that is in time and the first that waits no longer than that one."""
 
         def run(departure_s):
             return self._run(visits, legs, departure_s)
 
-        if self._is_late(first := run(self.earliest_s), ROUNDING_S) or first.wait_s == 0:
+        def excesses_s(departure_s):
+            return self._excesses_s(run(departure_s), legs)
+
+        if self._is_late(first := run(self.earliest_s), ROUNDING_S) or not visits:
+            return first
+        if first.wait_s == 0 and max(self._excesses_s(first, legs)) <= ROUNDING_S:
             return first
         last = run(_furthest(self.earliest_s, self.latest_s, lambda s: not self._is_late(run(s))))
         least_s = last.wait_s + SEARCHED_TO_S
-        return run(_furthest(last.departure_s, self.earliest_s, lambda s: run(s).wait_s <= least_s))
+        best_s = _furthest(last.departure_s, self.earliest_s, lambda s: run(s).wait_s <= least_s)
+        if (
+            self.trip.progress
+            or max(excesses_s(best_s)) <= ROUNDING_S
+            or len(self._hours.factors(self.earliest_s, last.arrival_s)) == 1
+        ):
+            return run(best_s)
+
+        departures_s = _turning_points(self.earliest_s, last.departure_s, excesses_s)
+        feasible = [run(s) for s in departures_s if max(excesses_s(s)) <= ROUNDING_S]
+        least_s = min((each.wait_s for each in feasible), default=0) + SEARCHED_TO_S
+        return next((each for each in feasible if each.wait_s <= least_s), run(best_s))
+
+    def _excesses_s(self, run, legs):
+        """Says by how much the run passes each limit that another departure might meet."""
+        excesses_s = [run.wait_s - self._scene.max_wait_s, *run.excess_ride_s.values()]
+        if self.trip.destination:
+            factor = self._factor_of(run)
+            return [*excesses_s, self._detour_s(legs, factor) - self._max_detour_s(factor)]
+        pickups = {visit.rider.order.id: visit for visit in run.legs_s if visit.is_pickup}
+        booked = [order.id for order in self.trip.booked]
+        newest = next((id for id in pickups if id not in booked), None) or booked[-1]
+        approach_s = run.legs_s[pickups[newest]] if newest in pickups else 0
+        return [*excesses_s, approach_s - self._max_approach_s]
 
     def _run(self, visits, legs, departure_s):
         # The dwell of the stop at which the car stands began when it arrived.
-        clock_s, wait_s, times_s, on_board_s = min(departure_s, self._arrived_s), 0, {}, {}
+        clock_s, wait_s = min(departure_s, self._arrived_s), 0
+        times_s, legs_s, on_board_s, excess_ride_s = {}, {}, {}, {}
         boarded_s = {rider: rider.order.picked_up_s for rider in self._on_board}
         here = []  # The visits so far at the place where the car stands.
         for visit, leg in zip(visits, legs, strict=False):
@@ -256,17 +303,20 @@ class Car:
             if is_far or visit not in self._visits:
                 clock_s = max(clock_s, departure_s)
             here.append(visit)
-            clock_s += self._seconds(leg)
+            legs_s[visit] = self._drive_s(clock_s, leg)
+            clock_s += legs_s[visit]
             if visit.is_pickup and clock_s < rider.earliest_s:
                 wait_s += max(rider.earliest_s - max(clock_s, departure_s), 0)
                 clock_s = rider.earliest_s
             times_s[visit] = clock_s
             if not visit.is_pickup:
                 on_board_s[rider] = clock_s - boarded_s[rider]
+                excess_ride_s[rider] = clock_s - self._ride_ends_by_s(rider, boarded_s[rider])
             boarded_s[rider] = max(clock_s + rider.dwell_s, departure_s)
         if self.trip.destination:
-            clock_s = max(clock_s + _dwell_s(here), departure_s) + self._seconds(legs[-1])
-        return Run(departure_s, times_s, on_board_s, wait_s, clock_s)
+            clock_s = max(clock_s + _dwell_s(here), departure_s)
+            clock_s += self._drive_s(clock_s, legs[-1])
+        return Run(departure_s, times_s, legs_s, on_board_s, excess_ride_s, wait_s, clock_s)
 
     def _is_late(self, run, by_s=SEARCHED_TO_S):
         for visit, time_s in run.times_s.items():
@@ -276,14 +326,25 @@ class Car:
                 return True
         return run.arrival_s > self._arrive_by_s + by_s
 
-    def _max_on_board_s(self, rider):
-        direct_s = self._seconds(rider.direct)
+    def _ride_ends_by_s(self, rider, boarded_s):
+        direct_s = self._drive_s(boarded_s, rider.direct)
         usual_s = self._scene.extra_ride_share * direct_s + self._scene.extra_ride_base_s
-        promised_s = direct_s + _given(rider.order.max_extra_ride_s, usual_s)
-        return max(promised_s, self.as_it_stands.on_board_s.get(rider, 0))
+        return boarded_s + direct_s + _given(rider.order.max_extra_ride_s, usual_s)
 
-    def _seconds(self, cost):
-        return self._factor * seconds(cost)
+    def _detour_s(self, legs, factor):
+        if not self.trip.destination:
+            return 0
+        return factor * seconds(self._driven + sum(legs) - self._solo)
+
+    def _max_detour_s(self, factor):
+        solo_s, scene = factor * seconds(self._solo), self._scene
+        return _given(self.trip.max_detour_s, max(scene.detour_share * solo_s, scene.min_detour_s))
+
+    def _factor_of(self, run):
+        return self._hours.factor(run.departure_s + ROUNDING_S)
+
+    def _drive_s(self, departure_s, cost):
+        return self._hours.arrival_s(departure_s, seconds(cost)) - departure_s
 
 
 def _dwell_s(visits):
@@ -298,6 +359,21 @@ def _furthest(good_s, towards_s, holds):
         middle_s = (good_s + towards_s) / 2
         good_s, towards_s = (middle_s, towards_s) if holds(middle_s) else (good_s, middle_s)
     return good_s
+
+
+def _turning_points(first_s, last_s, excesses_s):
+    """Lists in order the departures at which a limit may begin or cease to hold, by trial."""
+    steps_s = steps_between(first_s, last_s)
+    tried_s = {first_s, last_s, *range(math.ceil(first_s), math.ceil(last_s), TRIED_EVERY_S)}
+    tried_s |= {*steps_s, *(max(step_s - LAST_OF_AN_HOUR_S, first_s) for step_s in steps_s)}
+    holds = {s: [excess_s <= ROUNDING_S for excess_s in excesses_s(s)] for s in tried_s}
+    found_s = set(tried_s)
+    for a_s, b_s in pairwise(sorted(tried_s)):
+        for i, (at_a, at_b) in enumerate(zip(holds[a_s], holds[b_s], strict=True)):
+            if at_a != at_b and b_s - a_s > 2 * LAST_OF_AN_HOUR_S:
+                ends_s = (a_s, b_s) if at_a else (b_s, a_s)
+                found_s.add(_furthest(*ends_s, lambda s, i=i: excesses_s(s)[i] <= SEARCHED_TO_S))
+    return sorted(found_s)
 
 
 def _may_meet(a, b):

@@ -109,7 +109,7 @@ class _Car:
         record.broken |= {each.reason for each in itinerary.broken_limits()}
         record.most_added_s = max(
             record.most_added_s,
-            day.detour_s - self._plan.total_detour_s,
+            itinerary.detour_s - self._plan.total_detour_s,
             itinerary.arrival_s - self._plan.arrival_s,
         )
 
@@ -123,7 +123,7 @@ class _Car:
         roads = self._book.view.cost_model.roads
         path, self._completions = Path.at(plan.departure_s, *places[0].lat_lng), []
         for i, stop in enumerate(plan.trip.stops):
-            path = path.then(fleet.driver.drive(places[i], places[i + 1], day.traffic_factor))
+            path = self._driven_on(path, places[i], places[i + 1])
             road = roads.cost(places[i + 1], places[i + 2], "")
             is_near = road.duration_s <= SAME_PLACE_S
             stays = is_near and i + 1 < len(plan.trip.stops)
@@ -132,4 +132,9 @@ class _Car:
             self._completions.append((fleet.random.uniform(begins_s, leaves_s), stop))
             path = Path(np.vstack([path.rows, [leaves_s, *places[i + 1].lat_lng]]))
         self._plan = plan
-        self.path = path.then(fleet.driver.drive(places[-2], places[-1], day.traffic_factor))
+        self.path = self._driven_on(path, places[-2], places[-1])
+
+    def _driven_on(self, path, start, end):
+        roads, rows = self._book.view.cost_model.roads, self._fleet.driver.drive(start, end, 1).rows
+        rows[:, 0] = [roads.drive_s(path.end_s, map_s) for map_s in rows[:, 0]]
+        return path.then(Path(rows))

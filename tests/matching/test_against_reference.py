@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from shunlu.geo import distance_m
+from shunlu.matching.items import Window
 from tests.matching.engine import NOW
 from tests.matching.random_towns import RandomTown
 from tests.matching.reference_matcher import AT_STOP_M, ReferenceMatcher
@@ -42,6 +43,10 @@ def case_of(seed):
     town = RandomTown(seed)
     orders = [town.order(f"order-{i}") for i in range(ORDERS)]
     trips = [town.trip(f"trip-{i}", stop_count=i % 7) for i in range(TRIPS)]
+    return compared(town, orders, trips)
+
+
+def compared(town, orders, trips):
     reference = ReferenceMatcher(town.roads, town.engine().settings)
     cars, riders = [reference.car(trip, NOW) for trip in trips], list(map(reference.rider, orders))
     best = {(car.trip.id, rider.order.id): car.best(rider) for car in cars for rider in riders}
@@ -114,6 +119,44 @@ def assert_plan_holds(engine, checked, broken):
     before = {(o.reason, o.order_id): o.figure or 0 for o in broken}
     for obstacle in plan.obstacles:
         assert (obstacle.figure or 0) <= before[obstacle.reason, obstacle.order_id] + 0.01
+
+
+def around_a_change_of_hour(seed):
+    """Patient riders and wide windows leave the departure to the limits that depend on the hour."""
+    town = RandomTown(seed)
+
+    def patient(order, id):
+        extra_s = town.random.choice([None, 200, 400, 800])
+        fields = {"arrive_by_s": None, "promised_pickup_s": None, "max_extra_ride_s": extra_s}
+        return replace(order, id=id, window=Window(order.window.earliest_s, NOW + 9000), **fields)
+
+    orders = [patient(town.order(""), f"order-{i}") for i in range(40)]
+    trips = [town.trip(f"trip-{i}", stop_count=2 * (i % 3)) for i in range(24)]
+    wide = {"window": Window(NOW, NOW + 1500), "arrive_by_s": None}
+    trips = [
+        replace(trip, booked=tuple(patient(each, each.id) for each in trip.booked), **wide)
+        for trip in trips
+        if not trip.progress
+    ]
+    return compared(town, orders, trips)
+
+
+def test_departures_that_only_another_hours_traffic_makes_feasible():
+    moved = 0
+    for case in map(around_a_change_of_hour, (1, 3, 5, 9, 13, 19)):
+        engine = case.town.engine([*case.orders, *case.trips])
+        of_order = {order.id: engine.match_trips(order).matches for order in case.orders}
+        for trip in case.trips:
+            found, broken = engine.match_orders(trip), engine.plan_trip(trip).obstacles
+            for order in case.orders:
+                case.check(trip, order, match := found.matches.get(order.id))
+                case.check(trip, order, of_order[order.id].get(trip.id))
+                if match:
+                    assert_plan_holds(engine, engine.check_pair(trip, order), broken)
+                    # With no booked rider, only a limit makes a car leave later than it need.
+                    is_late = match.pickup_time_s > order.window.earliest_s + 1
+                    moved += not trip.stops and is_late and match.departure_time_s > NOW
+    assert moved >= 20
 
 
 def test_the_towns_hold_fits_of_every_kind():

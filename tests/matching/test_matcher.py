@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from shunlu.matching.items import Order, Scene, Trip
-from shunlu.roads.network import Roads
 from tests.matching.engine import NOW, Engine
 from tests.matching.long_road import (
     at,
@@ -12,10 +11,10 @@ from tests.matching.long_road import (
     engine,
     order,
     progress,
-    town,
     trip,
     verdict,
     window,
+    with_traffic,
 )
 from tests.towns import draw
 
@@ -309,18 +308,6 @@ def test_the_distance_band_is_a_setting_of_the_scene():
     assert verdict(trip(), order(12, 13), **band).reasons == ["RIDE_OUT_OF_BAND"]
     (too_long,) = verdict(trip(), order(12, 20), **band).obstacles
     assert too_long.message == "The ride is 8000 m; this scene takes at most 5000 m."
-
-
-def with_traffic(hour_factors):
-    roads = town().roads
-    return Roads(replace(roads.manifest, hour_factors=hour_factors), roads.arrays)
-
-
-def test_a_pair_uses_the_traffic_of_the_trips_earliest_departure():
-    # NOW is Monday 08:00, the ninth hour of the week. The pickup falls in the tenth.
-    roads = with_traffic([2.0 if hour == 8 else 1.0 for hour in range(168)])
-    match = Engine(roads).check_pair(trip(window=window(3500, 3700)), order(9, 20)).match
-    assert (match.detour_s, match.pickup_time_s) == about((400, NOW + 3700))
 
 
 @pytest.mark.parametrize("factor", [0.5, 1, 2])

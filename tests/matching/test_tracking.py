@@ -233,7 +233,7 @@ def test_moving_a_placed_trip_equals_placing_its_stored_fix_afresh(seed):
         (day,) = snapped.days
         itinerary = _native.Itinerary(day, NOW + 200)
         times_s = day.earliest_s, day.latest_s, itinerary.arrival_s, *itinerary.stop_times_s
-        return snapped.cells, snapped.expires_s, day.places[0].point, day.spare_s, times_s
+        return snapped.cells, snapped.expires_s, day.places[0].point, day.spare_map_s, times_s
 
     town, noise = RandomTown(seed), random.Random(seed)
     place, other = (town.engine().snapper for _ in range(2))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu import _native
-from shunlu._native import Cost, FeasibleMatches, SnappedPoint
+from shunlu._native import Cost, FeasibleMatches, HourFactors, SnappedPoint
 from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
@@ -52,7 +52,7 @@ class CostModel(Protocol):
     ) -> RouteCosts:
         """Costs a trip. `behind` leads from the origin to the car, and `ahead` on to the end."""
 
-    def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float: ...
+    def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors: ...
 
     def rectangles(self, trip: _native.Trip) -> Floats:
         """Returns rectangles that contain both ends of every feasible order."""
@@ -78,13 +78,12 @@ class CostModel(Protocol):
 
 
 def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
-    budget_s = trip.spare_s if trip.has_destination else trip.max_approach_s
-    return padded_m(speed_mps * (trip.remaining.duration_s + budget_s / trip.traffic_factor))
+    return padded_m(speed_mps * (trip.remaining.duration_s + trip.spare_map_s))
 
 
 def approach_discs(trip: _native.Trip, speed_mps: float) -> Floats:
     """Returns rectangles that cover wherever a trip with no destination can pick up."""
-    radius_m = padded_m(speed_mps * trip.max_approach_s / trip.traffic_factor)
+    radius_m = padded_m(speed_mps * trip.spare_map_s)
     stops = trip.points
     return expand_lines(stops, stops, radius_m)
 
@@ -117,8 +116,8 @@ class RoadCosts:
             self._legs(ahead) if trip.stops or trip.progress else solo,
         )
 
-    def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float:
-        return self.roads.traffic_factor(departure_s)
+    def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors:
+        return self.roads.hour_factors
 
     def rectangles(self, trip: _native.Trip) -> Floats:
         if not trip.has_destination:

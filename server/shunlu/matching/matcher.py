@@ -153,7 +153,7 @@ class Matcher:
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
             line=self.cost_model.line(day),
-            total_detour_s=max(day.detour_s, 0),
+            total_detour_s=max(itinerary.detour_s, 0),
             obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu import _native
-from shunlu._native import Cost, FeasibleMatches, SnappedPoint
+from shunlu._native import Cost, FeasibleMatches, HourFactors, SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place
 from shunlu.matching.checks import MAX_DURATION_S
@@ -35,6 +35,7 @@ from shunlu_kernels.overlap import (
 from shunlu_kernels.rectangles import expand_lines
 
 MAX_DRIVE_KM = 3000
+_FACTOR_OF_1 = HourFactors(1)
 
 
 class PolylineCosts:
@@ -83,10 +84,10 @@ class PolylineCosts:
             coming,
         )
 
-    def traffic_factor(self, trip: Trip, solo: Cost, departure_s: float) -> float:
+    def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors:
         if trip.route and trip.route.duration_s and solo.duration_s:
-            return trip.route.duration_s / solo.duration_s
-        return 1.0
+            return HourFactors(trip.route.duration_s / solo.duration_s)
+        return _FACTOR_OF_1
 
     def rectangles(self, trip: _native.Trip) -> Floats:
         if not trip.has_destination:

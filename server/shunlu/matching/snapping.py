@@ -75,10 +75,6 @@ class Snapper:
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
         }
-        self._usual_detours = {
-            scene: (settings.of(scene).detour_share, settings.of(scene).min_detour_s)
-            for scene in Scene
-        }
 
     def item(self, item: Item, now_s: float) -> Snapped[Any]:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
@@ -146,9 +142,14 @@ class Snapper:
         cells = start_cell, cell_of(end) if trip.destination else 0
         listing = _native.Listing(trip.id, cells, _owner_key(trip.driver), start=start, end=end)
         driver = _person(trip.driver)
+        hour_factors = self.cost_model.hour_factors(trip, solo)
+        window_ends_s, served_dwell_s = math.inf, 0.0
+        if trip.progress:
+            served_dwell_s = len(trip.progress.served) * self.settings.dwell_s
+            if trip.window:
+                window_ends_s = days_of(trip, scene.window_s, 0, now_s)[0].latest_s
 
         def on(day: Day) -> _native.Trip:
-            factor = self.cost_model.traffic_factor(trip, solo, day.earliest_s)
             return _native.Trip(
                 listing,
                 drive.places,
@@ -159,6 +160,7 @@ class Snapper:
                 driver,
                 route_costs.route,
                 route_costs.stations,
+                hour_factors,
                 solo=solo,
                 driven=route_costs.driven,
                 is_regular=trip.recurrence is not None,
@@ -166,8 +168,7 @@ class Snapper:
                 earliest_s=day.earliest_s,
                 latest_s=day.latest_s,
                 opens_s=day.opens_s,
-                traffic_factor=factor,
-                max_detour_s=self._max_detour_s(trip, factor * solo.duration_s),
+                max_detour_s=math.nan if trip.max_detour_s is None else trip.max_detour_s,
                 max_approach_s=scene.max_approach_s
                 if trip.max_approach_s is None
                 else trip.max_approach_s,
@@ -175,6 +176,8 @@ class Snapper:
                 arrive_by_s=math.inf if trip.arrive_by_s is None else trip.arrive_by_s,
                 heard_s=car.track.heard_s if car else day.earliest_s,
                 at_stop_since_s=car.at_stop_since_s if car and trip.stops else math.nan,
+                window_ends_s=window_ends_s if trip.progress else day.latest_s,
+                served_dwell_s=served_dwell_s,
             )
 
         if trip.progress:
@@ -241,16 +244,8 @@ class Snapper:
             return self.trip(trip, now_s)
         track, time_s = progress.track, progress.time_s
         cell = cell_under(track)
-        factor = self.cost_model.traffic_factor(trip, before.solo, time_s)
-        max_detour_s = self._max_detour_s(trip, factor * before.solo.duration_s)
         day = self.cost_model.tracker.moved(
-            before.days[0],
-            before.points[0],
-            astuple(track),
-            time_s,
-            cell,
-            traffic_factor=factor,
-            max_detour_s=max_detour_s,
+            before.days[0], before.points[0], astuple(track), time_s, cell
         )
         if day is None:
             return self.trip(trip, now_s)
@@ -266,12 +261,6 @@ class Snapper:
             distance_m=before.distance_m,
             solo=before.solo,
         )
-
-    def _max_detour_s(self, trip: Trip, solo_s: float) -> float:
-        if trip.max_detour_s is not None:
-            return trip.max_detour_s
-        share, least_s = self._usual_detours[trip.scene]
-        return max(share * solo_s, least_s)
 
     def _leg(self, trip: Trip) -> list[SnappedPoint]:
         """Returns the two ends of the leg that the car is on: the first two of `Snapped.points`."""
@@ -350,6 +339,8 @@ def _start_s(days: list[Day], now_s: float) -> float:
 def _limits(scene: SceneSettings, max_silence_s: float) -> _native.Limits:
     return _native.Limits(
         max_wait_s=scene.max_wait_s,
+        detour_share=scene.detour_share,
+        min_detour_s=scene.min_detour_s,
         extra_ride_share=scene.extra_ride_share,
         extra_ride_base_s=scene.extra_ride_base_s,
         min_ride_m=scene.min_ride_m,
