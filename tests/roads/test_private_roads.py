@@ -1,5 +1,6 @@
 """Gates, private roads and what lies behind them. An edge is 100 m and 10 s."""
 
+import numpy as np
 import pytest
 
 from tests.roads.blocks import NEITHER, block, passes
@@ -28,6 +29,17 @@ def test_a_private_gate_serves_only_to_start_or_end_behind_it(gate):
     behind = town.at("c", east_m=50)
     assert town.route("a", behind) == pytest.approx((25 + 60, 250), abs=0.1)
     assert town.route(behind, "a") == pytest.approx((25 + 60, 250), abs=0.1)
+
+
+def test_a_private_gate_closes_a_main_road_too():
+    assert passes(block(way={"highway": "primary"}, node=PRIVATE_GATE)) == NEITHER
+
+
+@pytest.mark.parametrize("side_road", [{}, DRIVE])
+def test_a_gate_on_a_main_roads_junction_belongs_to_the_side_road(side_road):
+    ways = {"abc": {"highway": "primary"}, "bd": side_road}
+    streets = draw("a--b--c\n   |\n   d", ways=ways, nodes={"b": PRIVATE_GATE}).roads.streets
+    assert streets.ends_only.tolist() == (np.repeat(streets.way_id, 2) == 2).tolist()
 
 
 ESTATE = """

@@ -37,8 +37,8 @@ def test_clipped_harbin_has_no_road_across_a_gap(tmp_path):
 
 def test_no_route_in_midtown_makes_a_banned_turn(tmp_path):
     map_file, report, roads = built("midtown-restrictions", tmp_path)
-    # Of the file's 37, those whose ways it holds.
-    assert 25 < report.restrictions_conditional <= 37
+    # The file has 37, and a few of all its restrictions describe no drive.
+    assert 30 < report.restrictions_conditional <= 37
     banned = set()
     for relation in osmium.FileProcessor(map_file, osmium.osm.RELATION):
         ways = defaultdict(list)

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from shunlu.roads.links import Indices, Links, Mask, spans, where
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 from shunlu.roads.restrictions import Run
+from shunlu.roads.streets import ROAD_CLASSES
 from shunlu_kernels.earth import Floats, to_space
 
 # As in cpp/roads/drivable.cpp.
@@ -72,6 +73,23 @@ def private_drives(links: Links) -> PrivateDrives:
     is_way_behind[links.way[is_behind]] = True
     is_way_behind[links.way[is_street]] = False
     return PrivateDrives(is_kept, is_way_behind, is_remote, np.concatenate(cuts))
+
+
+def at_private_gate(links: Links) -> Mask:
+    """Finds the segments of the links that meet at a private gate.
+
+    With the gate shut such a link is a dead end, so no through route loses it. Where a side road
+    leaves a main road, a gate on the junction itself is a slip, and belongs to the side road.
+    """
+    extract, local = links.extract, ROAD_CLASSES.index("local")
+    is_side_way = np.array([r.road_class >= local for r in extract.way_rules])[extract.rules_of_way]
+    has_side_road = np.zeros(len(extract.node_id), np.bool_)
+    has_side_road[extract.node_of_point[is_side_way[extract.way_of_point]]] = True
+    is_main = np.repeat(~is_side_way[links.way], 2)
+    main_arms = np.bincount(links.end_node[is_main], minlength=len(extract.node_id))
+    goes_past = is_main & (has_side_road & (main_arms >= 2))[links.end_node]
+    ends_at_gate = links.of_end_nodes("ends_only", np.bool_) & ~goes_past
+    return np.repeat(_either(ends_at_gate), 2) & links.is_open
 
 
 def enclosed(links: Links, ends_only: Mask, forbidden: Iterable[Run]) -> Mask:

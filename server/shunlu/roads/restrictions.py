@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from shunlu.roads.links import Links
 from shunlu.roads.osm import TurnRestriction
 
 Run = tuple[int, ...]
+# Longer than any map is served. To search up to the year 9999 can take seconds.
+_LOOK_AHEAD = timedelta(days=50 * 365)
 
 
 class DatedBan(NamedTuple):
@@ -61,7 +63,7 @@ def turn_bans(restrictions: list[TurnRestriction], links: Links) -> TurnBans:
 
 def _has_ended(schedule: str) -> bool:
     yesterday = datetime.now(UTC).date() - timedelta(days=1)
-    return not applies_between(parse_schedule(schedule), yesterday, date.max)
+    return not applies_between(parse_schedule(schedule), yesterday, yesterday + _LOOK_AHEAD)
 
 
 class _Network:

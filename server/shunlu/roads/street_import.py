@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shunlu.roads.links import Links, Mask, where
 from shunlu.roads.notes import Note
 from shunlu.roads.osm import Extract
-from shunlu.roads.private_roads import any_point, enclosed, private_drives
+from shunlu.roads.private_roads import any_point, at_private_gate, enclosed, private_drives
 from shunlu.roads.profile import FERRY_WAIT_S
 from shunlu.roads.restrictions import DatedBan, TurnBans, turn_bans
 from shunlu.roads.streets import NO_SEGMENT, ROAD_CLASSES, Streets
@@ -36,9 +36,7 @@ def import_streets(extract: Extract) -> ImportedStreets:
     schedules = sorted({ban.schedule for ban in bans})
     number_of = {schedule: number for number, schedule in enumerate(schedules)}
 
-    # With its gate shut, a link is a dead end, so no through route loses it.
-    at_gate = np.repeat(links.of_end_nodes("ends_only", np.bool_).reshape(-1, 2).any(axis=1), 2)
-    ends_only = links.of_segments("ends_only", np.bool_) | (at_gate & links.is_open)
+    ends_only = links.of_segments("ends_only", np.bool_) | at_private_gate(links)
     is_enclosed = enclosed(links, ends_only, turns.forbidden)
     notes[Note.ENCLOSED] = int(is_enclosed.sum())
 
