@@ -7,7 +7,7 @@ import osmium
 import pytest
 
 from shunlu.geo import Datum
-from shunlu.roads.traffic import TYPICAL_FACTORS
+from shunlu.roads.traffic import BUILT_UP_FACTORS, OPEN_ROAD_FACTOR, TYPICAL_WEEK
 from tests.cli.run import shunlu
 from tests.towns import draw, rebuilt
 
@@ -72,7 +72,7 @@ def calibrate(roads, *arguments, out="real"):
 @pytest.mark.parametrize(
     ("flags", "words", "factor"),
     [
-        ([], "typical times, Africa/Libreville", TYPICAL_FACTORS["local"]),
+        ([], "typical times, Africa/Libreville", OPEN_ROAD_FACTOR * TYPICAL_WEEK[8]),
         (["--free-flow", "--timezone", "Asia/Tokyo"], "free-flow times, Asia/Tokyo", 1),
     ],
 )
@@ -181,9 +181,12 @@ def test_calibrate_gives_routes_the_times_of_their_hour(town):
     assert int(errors_s["calibrated"]) < 10 < 100 < int(errors_s["one factor"])
     assert "Serve the new roads." in out
 
-    # An hour with no trips, and a pair with no time, lie between: √(900 × 360).
+    # A pair with no time lies between: √(900 × 360). The night follows the typical week from there.
+    night_s = 569 * TYPICAL_WEEK[6 * 24 + 3] / (TYPICAL_WEEK[8] * TYPICAL_WEEK[22]) ** 0.5
     times = MONDAY_8, MONDAY_22, SUNDAY_3, ""
-    assert durations_s(town, "real", "ad", *times) == pytest.approx([900, 360, 569, 569], rel=0.03)
+    assert durations_s(town, "real", "ad", *times) == pytest.approx(
+        [900, 360, night_s, 569], rel=0.03
+    )
     in_tokyo = durations_s(town, "real", "ad", "2024-01-01 17:00", flags=["--timezone", "Japan"])
     assert in_tokyo == pytest.approx([900], rel=0.03)
 
@@ -219,7 +222,7 @@ def test_speeds_alone_replace_those_of_their_ways_in_place(town):
     assert not error
     for words in ("2 BAD_VALUE", "1 UNKNOWN_WAY", "3 segments have a given speed"):
         assert words in out
-    typical_s = 100 * TYPICAL_FACTORS["local"]
+    typical_s = 100 * OPEN_ROAD_FACTOR
     # Way 2 takes the mean of 50 s and 150 s.
     expected_s = {"ab": 200, "ba": 200, "bc": 100, "cb": typical_s, "cd": typical_s}
     real = rebuilt(town, Path("real"))
@@ -268,4 +271,4 @@ def test_the_manuals_examples(town):
     assert len(commands) == 4
     for command in commands:
         assert "Wrote" in succeed(*shlex.split(command))
-    assert " | ".join(f"{factor:.2f}" for factor in TYPICAL_FACTORS.values()) in manual
+    assert " | ".join(f"{factor:.2f}" for factor in BUILT_UP_FACTORS.values()) in manual

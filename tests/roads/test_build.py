@@ -10,7 +10,7 @@ from shunlu.roads import osm
 from shunlu.roads.build import STAGES, build_roads
 from shunlu.roads.network import Roads
 from shunlu.roads.notes import Note
-from shunlu.roads.traffic import TYPICAL_FACTORS
+from shunlu.roads.traffic import OPEN_ROAD_FACTOR, TYPICAL_WEEK
 from tests.towns import draw, rebuilt
 
 BLOCK = """
@@ -205,11 +205,12 @@ def test_a_bad_map_is_named_and_nothing_is_written(town, tmp_path, name, content
     assert not (tmp_path / "roads").exists()
 
 
-def test_typical_factors_slow_each_class_and_the_turns_out_of_it(tmp_path):
+def test_typical_factors_slow_each_road_and_the_turns_out_of_it(tmp_path):
     ways = {"abc": {"highway": "primary_link"}, "bd": {"highway": "living_street"}}
     town = draw("a--b--c\n   |\n   d", ways=ways)
     build_roads(town.osm_file, tmp_path / "roads")
-    expected_s = TYPICAL_FACTORS["primary"] * (10 + 3.75) + TYPICAL_FACTORS["local"] * 10
+    expected_s = OPEN_ROAD_FACTOR * (10 + 3.75 + 10)
+    assert Roads.load(tmp_path / "roads").manifest.hour_factors == list(TYPICAL_WEEK)
     assert rebuilt(town, tmp_path / "roads").route("a", "d") == pytest.approx(
         (expected_s, 200), abs=0.02
     )

@@ -1,13 +1,14 @@
 """Calibration on simulated trips, whose true factors are known."""
 
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from shunlu.roads.calibration import FinishedTrip, calibrate, predict_s, train_test_split
-from shunlu.roads.traffic import hour_of_week
+from shunlu.roads.network import Roads
+from shunlu.roads.traffic import OPEN_ROAD_FACTOR, TYPICAL_WEEK
 from tests.towns import draw
 
 HOUR_S = 3600
@@ -26,14 +27,14 @@ def town():
 
 
 def trips(town, count, hour, edge_s, noise=0.05):
-    """`edge_s` is the true time on each edge, or on all."""
+    """`edge_s` is the true time on each edge, or on all. The trips leave as the hour begins."""
     random = np.random.default_rng(hour)
     edge_s = np.broadcast_to(edge_s, 12)
     return [
         FinishedTrip(
             town.at(LETTERS[a]),
             town.at(LETTERS[b]),
-            MONDAY_S + HOUR_S * (hour + random.random()),
+            MONDAY_S + HOUR_S * hour,
             edge_s[min(a, b) : max(a, b)].sum() * random.lognormal(0, noise),
         )
         for a, b in (random.choice(13, 2, replace=False) for _ in range(count))
@@ -45,11 +46,12 @@ def time_s(town, roads, ends, hour=8):
     return predict_s(roads, [trip])[0]
 
 
-def test_hours_are_learned_and_those_without_trips_stay_at_the_overall_factor(town):
+def test_hours_are_learned_and_those_without_trips_follow_the_typical_week(town):
     result = calibrate(town.roads, trips(town, 500, 8, 300) + trips(town, 500, 22, 200))
-    by_hour = [time_s(town, result.roads, "am", hour) / 1200 for hour in range(168)]
+    by_hour = [time_s(town, result.roads, "af", hour) / 500 for hour in range(168)]
     assert (by_hour.pop(22), by_hour.pop(8)) == pytest.approx((2, 3), rel=0.03)
-    assert by_hour == pytest.approx([6**0.5] * 166, rel=0.03)
+    scale = (2 / TYPICAL_WEEK[22] * 3 / TYPICAL_WEEK[8]) ** 0.5
+    assert by_hour == pytest.approx(scale * np.delete(TYPICAL_WEEK, [8, 22]), rel=0.03)
     assert result.hours_with_trips == 2
 
 
@@ -57,7 +59,7 @@ def test_an_hour_with_two_odd_trips_is_not_believed(town):
     usual = [trip for hour in range(8, 14) for trip in trips(town, 150, hour, 200, noise=0.2)]
     result = calibrate(town.roads, usual + trips(town, 2, 3, 600))
     assert result.hours_with_trips == 7
-    assert time_s(town, result.roads, "am", 3) / 1200 == pytest.approx(2, rel=0.2)
+    assert time_s(town, result.roads, "am", 3) / 1200 == pytest.approx(2 * TYPICAL_WEEK[3], rel=0.2)
 
 
 def test_a_slow_area_goes_into_the_graph(town):
@@ -71,7 +73,7 @@ def test_a_slow_area_goes_into_the_graph(town):
 def test_a_slow_class_is_learned_for_roads_that_no_trip_used():
     kinds = [{"highway": "motorway", "oneway": "no"}, {}] * 6
     town = road({LETTERS[n : n + 2]: kind for n, kind in enumerate(kinds)})
-    # The typical factors make these two classes much alike.
+    # On an open road, the typical factors make these two classes alike.
     western = [t for t in trips(town, 3000, 8, [100, 300] * 6) if max(t[0].lng, t[1].lng) < 10.08]
     roads = calibrate(town.roads, western).roads
     assert time_s(town, roads, "lm") > 2 * time_s(town, roads, "kl")
@@ -81,6 +83,7 @@ def test_meters_left_running_do_not_move_the_fit(town):
     forgotten = [trip._replace(duration_s=7000) for trip in trips(town, 50, 8, 200)]
     roads = calibrate(town.roads, trips(town, 950, 8, 200) + forgotten).roads
     assert time_s(town, roads, "am") == pytest.approx(2400, rel=0.03)
+    assert time_s(town, roads, "am", 9) == pytest.approx(2400 * TYPICAL_WEEK[9], rel=0.05)
 
 
 def test_the_test_set_does_not_leak_into_the_fit(town):
@@ -99,14 +102,31 @@ def test_calibrating_twice_does_not_slow_the_roads_twice(town):
     assert time_s(town, again, "am") == pytest.approx(3000, rel=0.03)
 
 
-@pytest.mark.parametrize(
-    ("utc", "hour"),
-    [
-        ("2023-03-24 07:00Z", 4 * 24 + 8),  # A Friday, in winter time.
-        ("2023-03-27 06:00Z", 8),  # The next Monday, in summer time.
-        ("2023-03-26 21:59Z", 167),
-        ("2023-03-26 22:00Z", 0),
-    ],
-)
-def test_hours_are_local(utc, hour):
-    assert hour_of_week(datetime.fromisoformat(utc).timestamp(), ZoneInfo("Europe/Berlin")) == hour
+def test_the_country_far_from_the_trips_keeps_its_typical_times():
+    town = draw(
+        "--".join(LETTERS) + " " * 60 + "y--z",
+        ways={LETTERS[n : n + 2]: {} for n in range(12)} | {"my": {}, "yz": {}},
+        metres_per_edge=1000,
+    )
+    roads = calibrate(town.roads, trips(town, 500, 9, 250)).roads
+    assert time_s(town, roads, "ab", 9) == pytest.approx(250, rel=0.03)
+    far_s = [time_s(town, roads, "yz", hour) for hour in (3, 9)]
+    assert far_s == pytest.approx([100, 100 * OPEN_ROAD_FACTOR * TYPICAL_WEEK[9]], rel=0.01)
+
+
+def test_roads_that_flow_freely_by_day_are_no_faster_at_night(town):
+    roads = calibrate(town.roads, trips(town, 500, 9, 100)).roads
+    assert time_s(town, roads, "ab", 3) == pytest.approx(100, rel=0.03)
+
+
+@pytest.mark.parametrize(("zone", "offset_s"), [("UTC", 0), ("Asia/Kolkata", 19_800)])
+def test_a_trip_counts_in_each_hour_that_it_spans(town, zone, offset_s):
+    # An edge takes 200 s until 08:00 and 400 s after, and no trip leaves after 08:00.
+    eight_s, finished = MONDAY_S + 8 * HOUR_S - offset_s, []
+    for early_s in range(10, HOUR_S, 10):
+        duration_s = min(early_s, 1600) + 2 * max(1600 - early_s, 0)
+        finished.append(FinishedTrip(town.at("a"), town.at("i"), eight_s - early_s, duration_s))
+    local = Roads(replace(town.roads.manifest, timezone=zone), town.roads.arrays)
+    result = calibrate(local, finished)
+    factors = result.roads.manifest.hour_factors
+    assert factors[8] / factors[7] == pytest.approx(2, rel=0.02)

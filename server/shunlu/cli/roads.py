@@ -132,7 +132,7 @@ def _print_calibration(result: "RoadCalibration") -> None:
     errors_s = result.errors_s
     echo(
         f"Trained on {result.train_trips:,} trips in {result.hours_with_trips} of the week's "
-        "168 hours; the other hours take the overall factor.\n"
+        "168 hours; the others follow the typical week.\n"
         f"Mean absolute error on {len(errors_s['before']):,} test trips (95% confidence interval):"
     )
     for method, each_s in errors_s.items():

@@ -16,7 +16,7 @@ from shunlu.roads.notes import Note
 from shunlu.roads.osm import READING_STAGES, check_size, read_extract
 from shunlu.roads.street_import import import_streets
 from shunlu.roads.streets import Streets
-from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, typical_factors
+from shunlu.roads.traffic import HOURS_A_WEEK, TYPICAL_WEEK, RoadTraffic, typical_factors
 from shunlu.zones import time_zone
 
 STAGES = (*READING_STAGES, "Joining the roads", "Building the index", "Writing the folder")
@@ -72,7 +72,7 @@ def build_roads(
         ban_schedules=ban_schedules,
         timezone=timezone or tzfpy.get_tz(lng, lat) or "UTC",
         traffic="free-flow" if free_flow else "typical",
-        hour_factors=[1.0] * HOURS_A_WEEK,
+        hour_factors=[1.0] * HOURS_A_WEEK if free_flow else list(TYPICAL_WEEK),
     )
     traffic = RoadTraffic.slowed(streets, 1.0 if free_flow else typical_factors(streets))
     roads = index_streets(streets, traffic, manifest)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.build import index_streets
-from shunlu.roads.factor_fit import RoutedTrips, fit_factors, link_groups
+from shunlu.roads.factor_fit import RoutedTrips, TrafficFactors, fit_factors
+from shunlu.roads.factor_model import link_features, prior_factors
 from shunlu.roads.network import Roads
-from shunlu.roads.traffic import RoadTraffic, hour_of_week, typical_factors
+from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, built_up_share, hour_of_week
 from shunlu.tables import Column, Rows
 from shunlu_kernels.earth import Floats
 
@@ -32,6 +34,7 @@ SHORTEST_S, LONGEST_S = 60, 120 * 60
 # New factors change which roads are fastest, so the trips are routed and fitted again.
 ROUNDS = 3
 _L2_PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0)
+_MAX_OVERRUN = 1.5
 
 Speeds = NDArray[np.float32]
 
@@ -96,9 +99,11 @@ def calibrate(
     """Fits and tests new factors, starting from the imported streets whatever factors they have."""
     streets = roads.streets
     train, test = (part[:MAX_TRAIN_TRIPS] for part in train_test_split(trips))
-    fitted = fit_roads(
-        roads, train, link_groups(streets), typical_factors(streets), given_kmh, advance
-    )
+    hours = sorted({hour_of_week(trip.departure_s, roads.zone) for trip in train})
+    drives, built_up = route_trips(roads, train), built_up_share(streets)
+    features = link_features(streets, built_up, drives)
+    prior = prior_factors(streets, built_up, drives, hours)
+    fitted = fit_roads(roads, train, features, prior, given_kmh, advance)
     before_s = predict_s(roads, test)
     predictions = {
         "before": before_s,
@@ -106,26 +111,25 @@ def calibrate(
         "calibrated": predict_s(fitted, test),
     }
     errors_s = {name: np.abs(s - actual_s(test)) for name, s in predictions.items()}
-    hours = {hour_of_week(trip.departure_s, roads.zone) for trip in train}
     return RoadCalibration(fitted, len(train), len(hours), errors_s)
 
 
 def fit_roads(
     roads: Roads,
     trips: Sequence[FinishedTrip],
-    groups: sparse.csr_array,
-    prior: Floats,
+    features: sparse.csr_array,
+    prior: TrafficFactors,
     given_kmh: Speeds | None = None,
     advance: Callable[[], None] = lambda: None,
 ) -> Roads:
     """Fits the traffic factors to the trips, which must be in random order."""
     streets = roads.streets
-    given_kmh = np.full_like(streets.speed_kmh, np.nan) if given_kmh is None else given_kmh
-    by_link, l2_penalty = prior, None
+    given_kmh = _no_speeds(roads) if given_kmh is None else given_kmh
+    by_link, l2_penalty = prior.by_link, None
     for number in range(ROUNDS):
-        drives = _routed(roads, trips, given_kmh)
-        l2_penalty = l2_penalty or _best_l2_penalty(drives, groups, prior)
-        factors = fit_factors(drives, groups, prior, l2_penalty)
+        drives = route_trips(roads, trips, given_kmh)
+        l2_penalty = l2_penalty or _best_l2_penalty(drives, features, prior)
+        factors = fit_factors(drives, features, prior, l2_penalty)
         # The update is damped, or the routes would oscillate between two sets of roads.
         by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
         roads = index_streets(
@@ -152,13 +156,16 @@ def actual_s(trips: Sequence[FinishedTrip]) -> Floats:
 def predict_s(roads: Roads, trips: Sequence[FinishedTrip]) -> Floats:
     return np.array(
         [
-            roads.traffic_factor(trip.departure_s) * roads.map.cost(*_ends(roads, trip)).duration_s
+            roads.drive_s(trip.departure_s, roads.map.cost(*_ends(roads, trip)).duration_s)
             for trip in trips
         ]
     )
 
 
-def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> RoutedTrips:
+def route_trips(
+    roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds | None = None
+) -> RoutedTrips:
+    given_kmh = _no_speeds(roads) if given_kmh is None else given_kmh
     steps = [roads.map.steps(*_ends(roads, trip)) for trip in trips]
     trip_of = np.repeat(np.arange(len(trips)), [len(segments) for segments, _ in steps])
     segments, spent_s = (np.concatenate(column) for column in zip(*steps, strict=True))
@@ -170,24 +177,51 @@ def _routed(roads: Roads, trips: Sequence[FinishedTrip], given_kmh: Speeds) -> R
             shape=(len(trips), len(roads.streets.way_id)),
         ),
         known_s=np.bincount(trip_of, spent_s * is_given, len(trips)).astype(np.float64),
-        hours=np.array([hour_of_week(trip.departure_s, roads.zone) for trip in trips]),
+        hour_shares=_hour_shares(roads, trips, np.bincount(trip_of, spent_s, len(trips)).tolist()),
         actual_s=actual_s(trips),
     )
 
 
-def _best_l2_penalty(drives: RoutedTrips, groups: sparse.csr_array, prior: Floats) -> float:
+def _hour_shares(
+    roads: Roads, trips: Sequence[FinishedTrip], map_s: Sequence[float]
+) -> sparse.csr_array:
+    """Splits each trip's time among the hours of the week that it spans."""
+    rows, hours, shares = [], [], []
+    for row, trip in enumerate(trips):
+        # A taximeter left running says nothing of the hours after the drive.
+        longest_s = _MAX_OVERRUN * roads.drive_s(trip.departure_s, map_s[row])
+        span_s = min(trip.duration_s, max(longest_s, SHORTEST_S))
+        time_s, arrival_s = trip.departure_s, trip.departure_s + span_s
+        while time_s < arrival_s:
+            whole_s = math.floor(time_s)
+            local = datetime.fromtimestamp(whole_s, roads.zone)
+            until_s = min(whole_s + 3600 - 60 * local.minute - local.second, arrival_s)
+            rows.append(row)
+            hours.append(hour_of_week(whole_s, roads.zone))
+            shares.append((until_s - time_s) / span_s)
+            time_s = until_s
+    return sparse.csr_array((shares, (rows, hours)), shape=(len(trips), HOURS_A_WEEK))
+
+
+def _best_l2_penalty(
+    drives: RoutedTrips, features: sparse.csr_array, prior: TrafficFactors
+) -> float:
     """Picks the strongest regularisation within a standard error of the best, on validation trips.
 
     The error hardly changes, but weak regularisation gives wild speeds to little-used roads.
     """
     validation, train = (
-        drives[rows] for rows in np.split(np.arange(len(drives.hours)), [len(drives.hours) // 4])
+        drives[rows] for rows in np.split(np.arange(len(drives)), [len(drives) // 4])
     )
-    fits = (fit_factors(train, groups, prior, l2_penalty) for l2_penalty in _L2_PENALTIES)
+    fits = (fit_factors(train, features, prior, l2_penalty) for l2_penalty in _L2_PENALTIES)
     errors_s = np.abs([factors.predict_s(validation) - validation.actual_s for factors in fits])
     excess_s = errors_s - errors_s[errors_s.mean(axis=1).argmin()]
-    is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(validation.hours))
+    is_as_good = excess_s.mean(axis=1) <= excess_s.std(axis=1) / np.sqrt(len(validation))
     return float(np.max(_L2_PENALTIES, where=is_as_good, initial=0))
+
+
+def _no_speeds(roads: Roads) -> Speeds:
+    return np.full_like(roads.streets.speed_kmh, np.nan)
 
 
 def _overlaid(traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:

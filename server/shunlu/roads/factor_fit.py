@@ -1,24 +1,19 @@
 """Fits the factors by which real drives take longer than those on empty roads.
 
-A link's factor is a product: one for the whole map, one for its road class, and one for each of
-the H3 cells of three sizes that it lies in. A drive's time is the sum over its links, times a
-factor for its hour of the week. All but the first are shrunk towards 1, so that a cell or an hour
-with little data stays near the rest.
+A link's factor is log-linear in its features. A drive's time is the sum over its links, times the
+factors of the hours in which it is driven. All terms but the first feature's are shrunk towards a
+prior, so that an area or an hour with little data stays near it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import h3.api.basic_int as h3
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
-from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import HOURS_A_WEEK
 from shunlu_kernels.earth import Floats
 
-CELL_RESOLUTIONS = (7, 8, 9)
 # The loss is pseudo-Huber: quadratic within this error, and absolute beyond it.
 _SMOOTH_WITHIN_S = 30.0
 _MAX_LOG_FACTOR = 3.0
@@ -30,12 +25,16 @@ class RoutedTrips:
     """This matrix of drives by links holds the free-flow time spent on each link."""
     known_s: Floats
     """This is each drive's time on the links whose speeds are given."""
-    hours: NDArray[np.int64]
+    hour_shares: sparse.csr_array
+    """This matrix of drives by hours of the week holds the share of each drive's time."""
     actual_s: Floats
+
+    def __len__(self) -> int:
+        return len(self.actual_s)
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "RoutedTrips":
         return RoutedTrips(
-            self.free_s[rows], self.known_s[rows], self.hours[rows], self.actual_s[rows]
+            self.free_s[rows], self.known_s[rows], self.hour_shares[rows], self.actual_s[rows]
         )
 
 
@@ -44,60 +43,58 @@ class TrafficFactors:
     by_link: Floats
     by_hour: Floats
 
+    def by_drive(self, drives: RoutedTrips) -> Floats:
+        """Returns the harmonic mean of each drive's hour factors, since speeds add up over time."""
+        mean: Floats = 1 / (drives.hour_shares @ (1 / self.by_hour))
+        return mean
+
     def predict_s(self, drives: RoutedTrips) -> Floats:
-        plain_s: Floats = drives.free_s @ self.by_link + drives.known_s
-        return self.by_hour[drives.hours] * plain_s
-
-
-def link_groups(
-    streets: Streets, resolutions: Sequence[int] = CELL_RESOLUTIONS
-) -> sparse.csr_array:
-    """Returns the membership matrix of links by groups. The first group is the whole map."""
-    middles = streets.middles().tolist()
-    cells = ([h3.latlng_to_cell(*at, resolution) for at in middles] for resolution in resolutions)
-    links = np.arange(len(middles))
-    blocks = [
-        sparse.csr_array(
-            (np.ones(len(links)), (links, np.unique(np.asarray(keys), return_inverse=True)[1]))
-        )
-        for keys in (np.zeros(len(links)), streets.road_class, *cells)
-    ]
-    return sparse.hstack(blocks, format="csr")
+        map_s: Floats = drives.free_s @ self.by_link + drives.known_s
+        return self.by_drive(drives) * map_s
 
 
 def fit_factors(
-    drives: RoutedTrips, groups: sparse.csr_array, prior: Floats, l2_penalty: float
+    drives: RoutedTrips, features: sparse.csr_array, prior: TrafficFactors, l2_penalty: float
 ) -> TrafficFactors:
-    """Fits the factors, regularised towards `prior`, which has a factor for each link.
+    """Fits the factors, regularised towards `prior`. `features` has a row for each link.
 
     `l2_penalty` is roughly how many drives it takes to move a factor.
     """
-    group_count = groups.shape[1]
-    penalties = np.r_[0.0, np.full(group_count - 1 + HOURS_A_WEEK, l2_penalty)]
+    # The search sees only the links that were driven, so its cost does not grow with the map.
+    links = np.unique(drives.free_s.indices)
+    driven = features[links]
+    columns = np.union1d([0], driven.indices)
+    weights = np.zeros(features.shape[1], features.dtype)
+    weights[columns], by_hour = _fit_logs(
+        replace(drives, free_s=drives.free_s[:, links]),
+        driven[:, columns].astype(np.float64),
+        replace(prior, by_link=prior.by_link[links]),
+        l2_penalty,
+    )
+    return _adjusted(prior, features @ weights, by_hour)
+
+
+def _fit_logs(
+    drives: RoutedTrips, features: sparse.csr_array, prior: TrafficFactors, l2_penalty: float
+) -> list[Floats]:
+    """Returns the features' weights, and the logarithms of the hours' ratios to the prior."""
+    count = features.shape[1]
+    penalties = np.r_[0.0, np.full(count - 1 + HOURS_A_WEEK, l2_penalty)]
     scale_s = drives.actual_s.mean()
     # Diagonal preconditioning: terms with much data have far more curvature than the others.
-    drive_counts = groups.T @ drives.free_s.sum(axis=0) / scale_s
-    step = 1 / np.sqrt(
-        np.r_[drive_counts, np.bincount(drives.hours, minlength=HOURS_A_WEEK)] + l2_penalty
-    )
-
-    def factors(logs: Floats) -> TrafficFactors:
-        by_link = np.clip(groups @ logs[:group_count], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)
-        return TrafficFactors(
-            prior * np.exp(by_link),
-            np.exp(np.clip(logs[group_count:], -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)),
-        )
+    drive_counts = features.T @ drives.free_s.sum(axis=0) / scale_s
+    step = 1 / np.sqrt(np.r_[drive_counts, drives.hour_shares.sum(axis=0)] + l2_penalty)
 
     def loss_and_gradient(scaled: Floats) -> tuple[float, Floats]:
         logs = step * scaled
-        tried = factors(logs)
-        predicted_s = tried.predict_s(drives)
+        tried = _adjusted(prior, features @ logs[:count], logs[count:])
+        predicted_s, by_drive = tried.predict_s(drives), tried.by_drive(drives)
         error_s = predicted_s - drives.actual_s
         size_s = np.hypot(error_s, _SMOOTH_WITHIN_S)
-        slope = error_s / size_s / scale_s
-        by_link = tried.by_link * (drives.free_s.T @ (slope * tried.by_hour[drives.hours]))
-        by_hour = np.bincount(drives.hours, slope * predicted_s, HOURS_A_WEEK)
-        gradient = np.r_[groups.T @ by_link, by_hour] + penalties * logs
+        slope = error_s / size_s / scale_s * by_drive
+        by_link = tried.by_link * (drives.free_s.T @ slope)
+        by_hour = drives.hour_shares.T @ (slope * predicted_s) / tried.by_hour
+        gradient = np.r_[features.T @ by_link, by_hour] + penalties * logs
         return size_s.sum() / scale_s + (penalties * logs**2).sum() / 2, step * gradient
 
     best = optimize.minimize(
@@ -107,4 +104,11 @@ def fit_factors(
         method="L-BFGS-B",
         options={"maxiter": 300, "ftol": 1e-7},
     )
-    return factors(step * best.x)
+    return np.split(step * best.x, [count])
+
+
+def _adjusted(prior: TrafficFactors, link_logs: Floats, hour_logs: Floats) -> TrafficFactors:
+    return TrafficFactors(
+        prior.by_link * np.exp(np.clip(link_logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)),
+        prior.by_hour * np.exp(np.clip(hour_logs, -_MAX_LOG_FACTOR, _MAX_LOG_FACTOR)),
+    )
