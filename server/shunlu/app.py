@@ -20,6 +20,9 @@ from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
 from shunlu.incentives.subsidy.quotes import Subsidies
+from shunlu.live_traffic.map_speeds import SpeedsByMap
+from shunlu.live_traffic.stored_updates import StoredUpdates
+from shunlu.live_traffic.updater import TrafficCounts, TrafficUpdater
 from shunlu.matching.book import Book
 from shunlu.matching.cost_model import CostModel, RoadCosts
 from shunlu.matching.map_change import check_same_area
@@ -91,9 +94,18 @@ class App:
         logs = LogFolder(settings.logs.folder or settings.state / "logs", simulated=simulated)
         self.recorder = Recorder(journal, logs, settings.logs, self.experiments.holds)
         cost_model = _cost_model(settings, roads.current)
+        self.traffic_updates = StoredUpdates(store, now_s)
+        speeds = SpeedsByMap(self.traffic_updates)
         self.book = Book(
-            platform, self.recorder, cost_model, settings.matching, self.rankers, now_s
+            platform,
+            self.recorder,
+            cost_model,
+            settings.matching,
+            self.rankers,
+            now_s,
+            speeds.live_speeds,
         )
+        self.traffic = TrafficUpdater(store, speeds, self.book.refresh_conditions)
         self.subsidies = Subsidies(platform, now_s)
         self.assessor = Assessor(settings.safety, platform, now_s)
         self.watches = Watches(settings.safety.watch, platform, now_s)
@@ -113,6 +125,8 @@ class App:
             for name, parts in domains.items()
         }
         self.views["experiments"] = Views(store, self.experiments.catch_up)
+        # No call waits for this one, and it only reads the updates: `traffic.refresh` applies them.
+        self.views["traffic"] = Views(store, self.traffic_updates.catch_up)
 
         drivers, riders = (partial(self.assessor.user_profiles.risky, party) for party in Party)
         self._risky_pairs = RiskyPairFilter(drivers, riders)
@@ -149,11 +163,12 @@ class App:
 
     def shutdown_tasks(self) -> list[Callable[[float], None]]:
         flushes = (domain.flush for domain in self._domains)
-        return [*flushes, self.copy_experiments, self.recorder.flush]
+        return [*flushes, self.copy_experiments, self.recorder.flush, self.traffic.leave]
 
     def maintain(self, now_s: float) -> None:
         """Runs every background task once, for a caller with its own clock."""
-        for task in (*self.maintenance_tasks(), *self.log_tasks(), self.recorder.compact):
+        slow_tasks = self.recorder.compact, self.traffic.refresh, self.traffic_updates.compact
+        for task in (*self.maintenance_tasks(), *self.log_tasks(), *slow_tasks):
             task(now_s)
 
     def warm_up(self, now_s: float) -> None:
@@ -196,6 +211,9 @@ class App:
     @property
     def roads(self) -> Roads:
         return self._roads.required()
+
+    def traffic_counts(self) -> TrafficCounts:
+        return self.traffic.counts(self._roads.current)
 
     def reload_roads(self, now_s: float, *, force: bool = False) -> None:
         """Reads the map again. Unless forced, it refuses the map of another area."""

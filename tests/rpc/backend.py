@@ -208,6 +208,9 @@ class Backend:
         sides = {"origins": map(place, origins), "destinations": map(place, destinations)}
         return self.roads.Table(roads_pb2.TableRequest(**sides, **fields))
 
+    def update_traffic(self, **fields):
+        return self.roads.UpdateTraffic(roads_pb2.UpdateTrafficRequest(**fields))
+
     def status(self):
         return self.admin.GetStatus(admin_pb2.GetStatusRequest())
 

@@ -71,6 +71,7 @@ def test_a_bad_route_is_explained(backend, sent, reason, words):
 
 def test_what_needs_a_map_says_so(backend):
     calls = [(backend.route, "a", "b"), (backend.table, "a", "b"), (backend.reload,)]
+    calls.append((backend.update_traffic,))
     assert {refusal(*call)[:2] for call in calls} == {("FAILED_PRECONDITION", "NO_MAP")}
 
 

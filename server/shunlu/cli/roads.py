@@ -1,3 +1,5 @@
+import time
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,10 +8,10 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
-from shunlu.cli.read_flags import PlaceReadFlags
+from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
 from shunlu.cli.server_flags import ServerFlags
 from shunlu.cli.terminal import echo, print_lines, progress_bar, progress_by_stage
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, Unsupported
 
 if TYPE_CHECKING:
     from shunlu.roads.calibration import RoadCalibration
@@ -145,6 +147,50 @@ def _print_calibration(result: "RoadCalibration") -> None:
     else:
         advice = "That is no clear gain."
     echo(f"The paired reduction in error is {gain_s:z.0f} s. {advice}")
+
+
+@app.command()
+@option_groups
+def traffic(
+    speeds: Annotated[
+        Path,
+        Argument(help="OSRM's from_osm_node,to_osm_node,speed_kmh, or way_id and speed_kmh."),
+    ],
+    until: Annotated[
+        str | None,
+        Option(help="Such as 18:00, 2h or 2027-01-31T06:00. Default: 30m.", metavar="TIME"),
+    ] = None,
+    clear: Annotated[
+        bool, Option("--clear", help="Return these roads to the map's own speeds.")
+    ] = False,
+    *,
+    server: ServerFlags,
+    read: ReadFlags,
+) -> None:
+    """Give a running server live speeds. Speed 0 closes a road."""
+    from shunlu.cli.until import until_s
+    from shunlu.roads.way_speeds import read_speed_table
+    from shunlu.rpc.clients.traffic import request_count, send_speeds
+    from shunlu.zones import time_zone
+
+    client = server.client()
+    if not (map_zone := client.status()["timezone"]):
+        raise Unsupported("NO_MAP", f"{server.address} was started with --no-map.")
+    reading = read.options(map_zone)
+    zone = time_zone(reading.timezone, "--timezone")
+    expires_s = None if until is None else until_s(until, zone, read.date_order, time.time())
+    given = read_speed_table(speeds, reading, needs_speeds=not clear)
+    given.table.require_some()
+    with progress_bar("Sending speeds", request_count(given)) as advance:
+        sent = send_speeds(client, given, expires_s, advance, clear=clear)
+    print_lines(given.table.summary())
+    if not sent.applied_count:
+        raise InvalidInput("NO_ROWS", f"No row of {speeds} could be applied.")
+    rows = f"{sent.applied_count:,} of {len(given.table):,} rows"
+    expiry = f"{datetime.fromtimestamp(sent.expires_s, zone):%Y-%m-%d %H:%M:%S} {zone.key}"
+    echo(f"Cleared the roads of {rows}." if clear else f"Applied {rows}, until {expiry}.")
+    if sent.unconfirmed_count:
+        echo(f"Workers or replicas that have not confirmed it: {sent.unconfirmed_count:,}.")
 
 
 @app.command()

@@ -65,7 +65,13 @@ def status(
         echo(json.dumps(found, indent=2))
         return
     echo(f"shunlu {found['version']} at {server.address}, up since {found['start_time']}")
-    print_lines([*book_lines(found["book"]), *_conflict_lines(found["conflicts"])])
+    print_lines(book_lines(found["book"]))
+    if (traffic := found["traffic"])["stored_speeds"]:
+        echo(
+            f"live:   {traffic['live_segments']:,} segments, of which "
+            f"{traffic['closed_segments']:,} are closed"
+        )
+    print_lines(_conflict_lines(found["conflicts"]))
     for section in STATUS_MAPS:
         if found[section]:
             print_lines([f"{section}:", *(f"  {k:<36}{v}" for k, v in found[section].items())])

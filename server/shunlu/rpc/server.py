@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 
@@ -28,6 +29,9 @@ from shunlu.rpc.services.registry import all_services
 from shunlu.settings import Settings
 
 _POLL_EVERY_S, _MAINTAIN_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
+_REFRESH_EVERY_S = 0.25
+# Each background loop may hold a thread for long, and asyncio's default can be as low as five.
+_BACKGROUND_THREADS = 16
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the GIL from a search for 5 ms.
 _SWITCH_INTERVAL_S = 0.001
@@ -62,6 +66,7 @@ def stopping_event() -> asyncio.Event:
 
 async def _serve(settings: Settings, announce: Callable[[str, str | None], None]) -> None:
     stopping, access = stopping_event(), AccessControl(settings.access)
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_BACKGROUND_THREADS))
     options = server_options(settings.connections, is_shared=settings.is_shared)
     server = grpc.aio.server(options=options)
     with closing(App(settings, time.time())) as app:
@@ -105,6 +110,9 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
                 (app.log_tasks(), min(settings.logs.write_every_s, _MAINTAIN_EVERY_S)),
                 ([app.recorder.compact], _COMPACT_EVERY_S),
                 ([app.follow_roads], _MAINTAIN_EVERY_S),
+                ([app.traffic.refresh], _REFRESH_EVERY_S),
+                ([app.traffic.renew_lease], _MAINTAIN_EVERY_S),
+                ([app.traffic_updates.compact], _MAINTAIN_EVERY_S),
             ):
                 tasks.create_task(background.repeat(jobs, every_s, stopping, metrics))
             tasks.create_task(_keep_polling(sync, health, metrics, stopping))
@@ -122,6 +130,7 @@ async def _warm_up(app: App, executors: Executors) -> None:
     app.warm_up(time.time())
     await executors.searches.run(lambda: outside_deadline(lambda: app.book.warm_up(time.time())))
     if app.settings.is_shared:
+        app.traffic.join(time.time())
         app.catch_up(time.time())
 
 

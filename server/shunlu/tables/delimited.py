@@ -8,6 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import islice, tee
+from typing import NamedTuple
 
 from shunlu.tables.columns import bare
 
@@ -15,6 +16,7 @@ _DELIMITERS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
 _MAX_LINES_IN_A_ROW = 100
 _FORMULA_GUARD = re.compile(r"^'(?=\s*[-+=@])")
+_NUMBER = re.compile(r"[-+]?\d[\d.,\s']*([eE][-+]?\d+)?")
 
 csv.field_size_limit(2**31 - 1)  # A GPS trace in one cell can pass the default of 128 KB.
 
@@ -39,6 +41,44 @@ def find_header(lines: Iterable[str], expected: Set[str]) -> tuple[str, int]:
         for index, row in enumerate(islice(_rows(top, delimiter), HEADER_WITHIN_ROWS))
     }
     return max(likeness, key=likeness.__getitem__, default=(",", 0))
+
+
+class FirstRow(NamedTuple):
+    """Describes the first row of data in a file with no header."""
+
+    titles: int
+    width: int
+    delimiter: str
+
+
+def find_first_row(lines: Iterable[str], expected: Set[str], width: int) -> FirstRow | None:
+    """Finds the first row that starts with `width` cells of mostly numbers, below no header."""
+    top, found = list(islice(lines, HEADER_WITHIN_ROWS)), []
+    header_index = len(top)
+    for delimiter in _DELIMITERS:
+        for index, row in enumerate(_rows(top, delimiter)):
+            if _is_comment(row):
+                continue
+            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row[:width])
+            words = sum(cell[:1].isalpha() for cell in row)
+            if len(row) >= width and 2 * numbers > width:
+                found.append(FirstRow(index, len(row), delimiter))
+                break
+            if words >= width or expected & {bare(cell) for cell in row}:
+                header_index = min(header_index, index)
+    return min((first for first in found if first.titles <= header_index), default=None)
+
+
+def headerless_rows(
+    lines: Iterable[str], first: FirstRow, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Yields the first `width` cells of each row that is neither empty nor a comment."""
+    numbered = islice(enumerate(_rows(lines, first.delimiter), start=1), first.titles, None)
+    return ((number, row[:width]) for number, row in numbered if any(row) and not _is_comment(row))
+
+
+def _is_comment(row: Sequence[str]) -> bool:
+    return bool(row) and row[0].startswith("#")
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, TextIO
 
 import duckdb
 import numpy as np
@@ -16,7 +16,13 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.tables.database import connect, store
-from shunlu.tables.delimited import find_header, split_rows
+from shunlu.tables.delimited import (
+    FirstRow,
+    find_first_row,
+    find_header,
+    headerless_rows,
+    split_rows,
+)
 from shunlu.tables.formats import is_parquet, plain_file
 from shunlu.tables.options import ReadOptions
 
@@ -87,23 +93,45 @@ class RawTable:
         return np.asarray(values)
 
 
-def load_raw(path: Path, expected: Set[str], options: ReadOptions) -> RawTable:
-    """The `expected` names mark the header."""
+def load_raw(
+    path: Path, expected: Set[str], options: ReadOptions, headerless: Sequence[str] = ()
+) -> RawTable:
+    """The `expected` names mark the header. A file without one gets the names `headerless`."""
     with plain_file(path, expected, options) as file:
         if is_parquet(file):
             return _from_parquet(file)
-        with file.open(encoding="utf-8-sig", newline="") as lines:
+        if headerless:
+            with _lines(file) as lines:
+                first = find_first_row(lines, expected, len(headerless))
+            if first:
+                return _from_headerless_text(file, list(headerless), first)
+        with _lines(file) as lines:
+            delimiter, titles = find_header(lines, expected)
+        with _lines(file) as lines:
             rows = split_rows(lines, expected)
             header = header_of(path, rows)
-            return _from_regular_text(file, header, expected) or raw_of_rows(header, rows)
+            is_plain = not titles and all(header)
+            regular = _from_regular_text(file, header, delimiter, 2) if is_plain else None
+            return regular or raw_of_rows(header, rows)
 
 
-def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> RawTable | None:
+def _lines(file: Path) -> TextIO:
+    return file.open(encoding="utf-8-sig", newline="")
+
+
+def _from_headerless_text(file: Path, names: list[str], first: FirstRow) -> RawTable:
+    """Fields beyond the named ones are not read, however many a row has."""
+    header = names + [""] * (first.width - len(names))
+    if not first.titles and (regular := _from_regular_text(file, header, first.delimiter, 1)):
+        return regular
+    with _lines(file) as lines:
+        return raw_of_rows(names, headerless_rows(lines, first, len(names)))
+
+
+def _from_regular_text(
+    file: Path, header: list[str], delimiter: str, first_row: int
+) -> RawTable | None:
     """Uses DuckDB's reader, if each line is one full row and no cell needs cleaning."""
-    with file.open(encoding="utf-8-sig", newline="") as lines:
-        delimiter, titles = find_header(lines, expected)
-    if titles or not all(header):
-        return None
     content, names = file.read_bytes().rstrip(b"\r\n"), [f"c{i}" for i in range(len(header))]
     is_odd = " OR ".join(
         f"unicode({c}) IN (34, 39, {_SPACES}) OR unicode(right({c}, 1)) IN ({_SPACES})"
@@ -113,16 +141,22 @@ def _from_regular_text(file: Path, header: list[str], expected: Set[str]) -> Raw
     with suppress(duckdb.Error):
         db.execute(
             """CREATE TABLE raw AS FROM read_csv($file, columns = $columns, delim = $delimiter,
-                header = true, auto_detect = false, quote = '"', escape = '"',
+                header = $header, auto_detect = false, quote = '"', escape = '"',
                 strict_mode = true)""",
-            {"file": str(file), "columns": dict.fromkeys(names, "VARCHAR"), "delimiter": delimiter},
+            {
+                "file": str(file),
+                "columns": dict.fromkeys(names, "VARCHAR"),
+                "delimiter": delimiter,
+                "header": first_row > 1,
+            },
         )
         counts = db.sql(
             f"""SELECT count(*), count(*) FILTER ({is_odd} OR coalesce({", ".join(names)}) IS NULL)
             FROM raw"""
         ).fetchall()
-        if counts == [(row_count := content.count(b"\n"), 0)]:
-            return RawTable(db, header, np.arange(2, row_count + 2), {}, is_trimmed_text=True)
+        row_numbers = np.arange(first_row, content.count(b"\n") + 2)
+        if counts == [(len(row_numbers), 0)]:
+            return RawTable(db, header, row_numbers, {}, is_trimmed_text=True)
     return None
 
 

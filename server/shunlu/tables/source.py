@@ -17,16 +17,28 @@ from shunlu.zones import time_zone
 
 
 class Source:
-    """`file` is the FILE of `--column FILE.OURS=THEIRS`. The `columns` help to find the header."""
+    """`file` is the FILE of `--column FILE.OURS=THEIRS`. The `columns` help to find the header.
+
+    With `headerless`, a file may have no header. These are then its first columns, of numbers.
+    """
 
     def __init__(
-        self, path: Path, file: str, columns: Sequence[Column], options: ReadOptions
+        self,
+        path: Path,
+        file: str,
+        columns: Sequence[Column],
+        options: ReadOptions,
+        *,
+        headerless: Sequence[str] = (),
     ) -> None:
         self.path = path
         self.options = options
         self._renames = options.renames_in(file)
-        self._raw = load_raw(path, expected_names(columns, self._renames), options)
+        self._raw = load_raw(path, expected_names(columns, self._renames), options, headerless)
         self.header = self._raw.header
+
+    def has(self, column: Column) -> bool:
+        return bool(self._locate([replace(column, required=False)]))
 
     def other_columns(self, columns: Sequence[Column]) -> list[str]:
         """Returns the names in the header, but for those that stand for `columns`."""

@@ -113,6 +113,7 @@ def test_administration_needs_its_own_role(request, server, as_backend, as_admin
     with caller(server, **as_backend) as backend, caller(server, **as_admin) as admin:
         backend.stored(order())
         assert refusals(backend, *ADMIN_SERVICES) == {("PERMISSION_DENIED", "NOT_ADMIN")}
+        assert refusal(backend.update_traffic)[:2] == ("PERMISSION_DENIED", "NOT_ADMIN")
         assert admin.reload().open_orders == admin.match(trip()).feasible_count == 1
 
 

@@ -44,6 +44,8 @@ class AdminClient:
             "version": reply.version,
             "start_time": iso(reply.start_time.seconds),
             "book": _as_dict(reply.book),
+            "timezone": reply.timezone,
+            "traffic": _as_dict(reply.traffic),
             **{name: dict(sorted(getattr(reply, name).items())) for name in STATUS_MAPS},
             "conflicts": [
                 {"order_id": each.order_id, "trip_ids": list(each.trip_ids), "open": each.open}

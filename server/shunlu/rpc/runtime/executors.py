@@ -232,6 +232,8 @@ class Executors:
         self.writes = BoundedExecutor("writes", 8, settings.max_other_wait_s)
         self.lookups = BoundedExecutor("lookups", 2, settings.max_other_wait_s)
         self.admin = BoundedExecutor("admin calls", 2, settings.max_other_wait_s)
+        # These mostly wait for new weights, and those that wait together share one set.
+        self.traffic = BoundedExecutor("traffic updates", 8, settings.max_other_wait_s)
         self.streams = Streams()
 
     @property

@@ -44,6 +44,8 @@ class AdminService:
                 pb.OrderConflict(order_id=each.order_id, trip_ids=each.trip_ids, open=each.is_open)
                 for each in self._app.book.view.conflicts(call.now_s)
             ),
+            traffic=pb.TrafficStatus(**self._app.traffic_counts()._asdict()),
+            timezone="" if self._app.settings.no_map else self._app.roads.zone.key,
         )
 
     def reload_roads(self, request: pb.ReloadRoadsRequest, call: Call) -> pb.ReloadRoadsResponse:

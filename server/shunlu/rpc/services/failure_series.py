@@ -16,7 +16,11 @@ _ETA = (
     "NO_ROAD_TIME",
 )
 _WATCH = "OFF_MAP", "MODEL_FAILED"
-REJECTIONS = {"UpsertOrders": ("BOOK_FULL",), "UpsertTrips": ("BOOK_FULL",)}
+REJECTIONS = {
+    "UpsertOrders": ("BOOK_FULL",),
+    "UpsertTrips": ("BOOK_FULL",),
+    "UpdateTraffic": ("TRAFFIC_FULL",),
+}
 FALLBACKS = {
     "MatchOrders": ("RULE_RANKED", "OFF_ROAD"),
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),

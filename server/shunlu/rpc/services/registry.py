@@ -18,6 +18,7 @@ from shunlu.rpc.services.roads import RoadsService
 from shunlu.rpc.services.safety.risk import RiskCalls
 from shunlu.rpc.services.safety.watch import WatchCalls
 from shunlu.rpc.services.subsidies import SubsidyCalls
+from shunlu.rpc.services.traffic import TrafficCalls
 from shunlu.rpc.services.travel.service import TravelService
 from shunlu.store.freshness import Views
 from shunlu.v1 import (
@@ -44,10 +45,14 @@ def all_services(app: App, metrics: Metrics, executors: Executors) -> list[Servi
         **RiskCalls(app, metrics).methods(executors),
         **WatchCalls(app, metrics).methods(executors),
     }
+    roads = {
+        **RoadsService(app).methods(executors),
+        **TrafficCalls(app, metrics).methods(executors),
+    }
     views = app.views
     by_file: dict[ModuleType, tuple[Methods, Views | None]] = {
         matching_pb2: (matching, views["matching"]),
-        roads_pb2: (RoadsService(app).methods(executors), None),
+        roads_pb2: (roads, None),
         events_pb2: (EventService(app).methods(executors), None),
         admin_pb2: (AdminService(app, metrics).methods(executors), views["matching"]),
         models_pb2: (ModelService(app).methods(executors), None),
