@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "book/bound.h"
 #include "book/compatibility.h"
 
 namespace shunlu {
@@ -10,22 +9,19 @@ namespace {
 
 using Insertion = Itinerary::Insertion;
 
-// Calls `on(insertion, added)` for each pair of gaps that the roads connect.
+// Calls `on(insertion)` for each pair of gaps that the roads connect.
 template <class Visitor>
 void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on) {
   for (size_t i = 0; i < trip.gap_count(); ++i) {
     for (size_t j = i; j < trip.gap_count(); ++j) {
       const Reroute &first = reroutes[i], &second = reroutes[j];
-      const Insertion insertion{i,
-                                j,
-                                first.to_pickup,
-                                i == j ? first.direct : first.from_pickup,
-                                i == j ? Cost() : second.to_dropoff,
-                                second.from_dropoff};
+      const Cost after_pickup = i == j ? first.direct : first.from_pickup;
+      const Cost to_dropoff = i == j ? Cost() : second.to_dropoff;
       const Cost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
-      const Cost added = insertion.to_pickup + insertion.after_pickup + insertion.to_dropoff +
-                         insertion.after_dropoff - replaced;
-      if (added.reachable()) on(insertion, added);
+      const Cost added =
+          first.to_pickup + after_pickup + to_dropoff + second.from_dropoff - replaced;
+      if (added.reachable())
+        on(Insertion{i, j, first.to_pickup, after_pickup, to_dropoff, second.from_dropoff, added});
     }
   }
 }
@@ -45,17 +41,17 @@ void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
 
 // Schedules the itinerary, which is `base` with the insertion, and checks every limit.
 void check_insertion(const Itinerary& base, Itinerary& itinerary, const Insertion& insertion,
-                     Cost added, Violations& violations) {
+                     Violations& violations) {
   itinerary.schedule();
-  base.check_driving(added, itinerary.visits()[insertion.pickup_gap].leg_s,
+  base.check_driving(insertion.added, itinerary.visits()[insertion.pickup_gap].leg_s,
                      itinerary.departure_factor(), violations);
   itinerary.check_times(violations);
   itinerary.check_cabin(static_cast<Index>(itinerary.trip().booked.size()), violations);
 }
 
 // Says whether the insertion drives too far at every departure.
-bool exceeds(Budget budget, const Insertion& insertion, Cost added) {
-  return (budget.has_destination ? added : insertion.to_pickup).duration_ms() > budget.ms;
+bool exceeds(Budget budget, const Insertion& insertion) {
+  return (budget.has_destination ? insertion.added : insertion.to_pickup).duration_ms() > budget.ms;
 }
 
 // When the car leaves, and how the new rider fares.
@@ -81,8 +77,8 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
 }
 
 [[gnu::always_inline]] inline Match describe(const Trip& trip, const Ride& ride,
-                                             const Insertion& insertion, Cost added,
-                                             const Timing& timing) {
+                                             const Insertion& insertion, const Timing& timing) {
+  const Cost added = insertion.added;
   const double without_m = (trip.driven + trip.remaining()).distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
@@ -113,33 +109,34 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   return match;
 }
 
-std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride& ride,
-                                               const Reroute* reroutes) {
-  const Budget budget(base.trip());
+[[gnu::flatten]] std::variant<Match, Reason> cheapest_insertion(const Itinerary& base,
+                                                                const Ride& ride,
+                                                                const Reroute* reroutes) {
+  const Budget budget = base.budget();
   std::optional<Match> best;
   Cost least_added = Cost::unreachable();
   Reason furthest = Reason::kNoRoute;
-  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
-    if (least_added <= added) return;
-    if (exceeds(budget, insertion, added)) {
+  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
+    if (least_added <= insertion.added) return;
+    if (exceeds(budget, insertion)) {
       furthest = std::max(furthest, budget.reason());
       return;
     }
     Violations violations;
     Itinerary itinerary(base, ride, insertion);
-    check_insertion(base, itinerary, insertion, added, violations);
+    check_insertion(base, itinerary, insertion, violations);
     if (violations.count() > 0) {
       furthest = std::max(furthest, violations.first());
       return;
     }
-    best = describe(base.trip(), ride, insertion, added, timing_of(itinerary, insertion));
-    least_added = added;
+    best = describe(base.trip(), ride, insertion, timing_of(itinerary, insertion));
+    least_added = insertion.added;
   });
   if (best) return *best;
   return furthest;
 }
 
-// Times drives as HourFactors does, for a plan that stays within one factor.
+// Times drives as HourFactors does, where the factor never changes.
 struct OneFactor {
   double factor;
 
@@ -185,14 +182,15 @@ template <class Factors>
 std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
                                        const Reroute& roads) {
   const Trip& trip = base.trip();
-  const Insertion insertion{0, 0, roads.to_pickup, roads.direct, Cost(), roads.from_dropoff};
   const Cost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
   if (!added.reachable()) return Reason::kNoRoute;
+  const Insertion insertion{0, 0, roads.to_pickup, roads.direct, Cost(), roads.from_dropoff, added};
 
-  const FactorSpan& span = base.first_span();
-  Timing timing = time_only_rider(OneFactor{span.factor}, base, ride, roads);
-  if (timing.arrival_s + kOnTheHourS >= span.end_s)
-    timing = time_only_rider(trip.hour_factors, base, ride, roads);
+  const CachedFactors& factors = base.factors();
+  const Timing timing =
+      factors.is_constant()
+          ? time_only_rider(OneFactor{factors.first_span().factor}, base, ride, roads)
+          : time_only_rider(factors, base, ride, roads);
 
   Violations violations;
   base.check_driving(added, timing.approach_s, timing.factor, violations);
@@ -205,13 +203,15 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   // Only estimates can make the one rider's drive longer than the direct ride.
   if (ride.direct < roads.direct) {
     const double direct_s =
-        trip.hour_factors.drive_s(timing.pickup_s + ride.dwell_s, ride.direct.duration_s());
+        factors.drive_s(timing.pickup_s + ride.dwell_s, ride.direct.duration_s());
     violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
   }
   violations.check(Reason::kNoSeat, ride.seats, trip.seats);
-  if (violations.count() == 0) return describe(trip, ride, insertion, added, timing);
+  if (violations.count() == 0) return describe(trip, ride, insertion, timing);
   // Only this limit can hold at another departure, in other traffic.
-  if (drives_too_far && violations.count() == 1 && std::isfinite(span.end_s))
+  const double changes_s =
+      factors.first_span().end_s - (trip.has_destination() ? 0 : timing.approach_s);
+  if (drives_too_far && violations.count() == 1 && base.latest_s() + kOnTheHourS >= changes_s)
     return cheapest_insertion(base, ride, &roads);
   return violations.first();
 }
@@ -239,12 +239,12 @@ Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute*
 
   Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, ride.order->id, {}, {}}};
   std::pair least{SIZE_MAX, Cost::unreachable()};
-  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion, Cost added) {
+  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
     Vector<Obstacle> found;
     Violations violations(found);
     Itinerary itinerary(base, ride, insertion);
-    check_insertion(base, itinerary, insertion, added, violations);
-    if (const std::pair rank{found.size(), added}; rank < least) {
+    check_insertion(base, itinerary, insertion, violations);
+    if (const std::pair rank{found.size(), insertion.added}; rank < least) {
       least = rank;
       fewest = std::move(found);
     }

@@ -24,7 +24,7 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
       max_wait_s_(trip.limits.max_wait_s),
       arrive_by_s_(trip.arrive_by_s),
       is_silent_(trip.is_silent(now_s)),
-      first_span_(trip.hour_factors.span_at(earliest_s_)),
+      factors_(trip.hour_factors, earliest_s_),
       detour_(trip.detour()),
       last_leg_(trip.leg(trip.stops.size())) {
   for (const Stop stop : trip.stops) {
@@ -34,6 +34,7 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
   }
   share_dwells();
   tolerate_broken_limits();
+  max_detour_s_ = max_detour_s(factor_);
 }
 
 Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion)
@@ -43,8 +44,8 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       max_wait_s_(base.max_wait_s_),
       arrive_by_s_(base.arrive_by_s_),
       is_silent_(base.is_silent_),
-      first_span_(base.first_span_),
-      detour_(base.detour_) {
+      factors_(base.factors_),
+      detour_(trip_->has_destination() ? base.detour_ + insertion.added : Cost()) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {
     Cost leg = trip_->leg(gap);
@@ -63,10 +64,6 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       visits_[count_] = base.visits_[gap];
       visits_[count_++].leg = leg;
     }
-  }
-  if (trip_->has_destination()) {
-    detour_ = trip_->driven + last_leg_ - trip_->solo;
-    for (const Visit& visit : visits()) detour_ += visit.leg;
   }
   share_dwells();
 }
@@ -108,15 +105,14 @@ void Itinerary::schedule() {
 
   // Under one factor, this departure also gives every rider the shortest ride.
   const bool has_one_factor =
-      arrival_s_ + (last_s - departure_s_) + kOnTheHourS < first_span_.end_s;
-  if (!has_one_factor && count_ > 0 && earliest_s_ < last_s && !trip_->is_under_way)
+      arrival_s_ + (last_s - departure_s_) + kOnTheHourS < factors_.first_span().end_s;
+  if (!has_one_factor && earliest_s_ < last_s && !trip_->is_under_way)
     seek_feasible_departure(last_s);
 }
 
 void Itinerary::depart_at(double departure_s) {
   departure_s_ = departure_s;
-  factor_ = departure_s + kOnTheHourS < first_span_.end_s ? first_span_.factor
-                                                          : trip_->departure_factor(departure_s);
+  factor_ = factors_.at(departure_s + kOnTheHourS);
   double boarded_s[kMaxStops + 1];
   for (size_t rider = 0; rider < trip_->booked.size(); ++rider)
     boarded_s[rider] = trip_->booked[rider]->picked_up_s.value_or(0);
@@ -149,6 +145,11 @@ void Itinerary::depart_at(double departure_s) {
 
 bool Itinerary::is_within_budget(double factor) const {
   return factor * detour_.duration_s() <= trip_->detour_budget_s(factor) + kRoundingS;
+}
+
+// A detour that is already too long may grow neither in driving nor in time.
+double Itinerary::max_detour_s(double factor) const {
+  return std::max(trip_->detour_budget_s(factor), std::min(factor, factor_) * detour_.duration_s());
 }
 
 double Itinerary::detour_factor() const {
@@ -220,6 +221,7 @@ void Itinerary::tolerate_broken_limits() {
   for (size_t i = 0; i < count_; ++i)
     visits_[i].deadline_s = std::max(visits_[i].deadline_s, visits_[i].time_s);
   arrive_by_s_ = std::max(arrive_by_s_, arrival_s_);
+  if (count_ == 0) return;
   schedule();
   max_wait_s_ = std::max(max_wait_s_, wait_s_);
   for (size_t i = 0; i < count_; ++i)

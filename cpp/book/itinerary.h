@@ -1,5 +1,6 @@
 #pragma once
 
+#include "book/bound.h"
 #include "book/obstacle.h"
 #include "book/trip.h"
 
@@ -30,6 +31,7 @@ class Itinerary {
   struct Insertion {
     size_t pickup_gap, dropoff_gap;
     Cost to_pickup, after_pickup, to_dropoff, after_dropoff;
+    Cost added;  // to the trip's driving
   };
   Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion);
 
@@ -43,10 +45,11 @@ class Itinerary {
   void check_driving(Cost added, double approach_s, double factor, Violations& violations) const {
     if (!trip_->has_destination())
       return violations.check(Reason::kPickupTooFar, approach_s, trip_->max_approach_s);
-    const double spent_s = std::min(factor, factor_) * detour_.duration_s();
     violations.check(Reason::kDetourTooLong, factor * (detour_ + added).duration_s(),
-                     std::max(trip_->detour_budget_s(factor), spent_s));
+                     factor == factor_ ? max_detour_s_ : max_detour_s(factor));
   }
+  // Gives the trip's budget. Many orders ask one itinerary for it, and a plain drive needs none.
+  Budget budget() const { return budget_ ? *budget_ : budget_.emplace(*trip_); }
   void check_times(Violations& violations, double slack_s = 0) const;
   // Checks seats and compatibility while `rider` is on board, or throughout for kNone.
   void check_cabin(Index rider, Violations& violations) const;
@@ -57,8 +60,7 @@ class Itinerary {
   double latest_s() const { return latest_s_; }
   double departure_s() const { return departure_s_; }
   double departure_factor() const { return factor_; }
-  // Gives the span of one factor in which the window opens.
-  const FactorSpan& first_span() const { return first_span_; }
+  const CachedFactors& factors() const { return factors_; }
   // Gives the driving that all riders add.
   double detour_s() const { return detour_factor() * detour_.duration_s(); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
@@ -77,19 +79,16 @@ class Itinerary {
   void share_dwells();
   void depart_at(double departure_s);
   void tolerate_broken_limits();
+  double max_detour_s(double factor) const;
   double detour_factor() const;
   bool is_within_budget(double factor) const;
 
   double drive_s(double departure_s, Cost leg) const {
-    const double steady_s = first_span_.factor * leg.duration_s();
-    if (first_span_.contains(departure_s, departure_s + steady_s)) return steady_s;
-    return trip_->hour_factors.drive_s(departure_s, leg.duration_s());
+    return factors_.drive_s(departure_s, leg.duration_s());
   }
   // Gives the departure from which the leg ends at that time.
   double departure_for_s(double arrival_s, Cost leg) const {
-    const double steady_s = arrival_s - first_span_.factor * leg.duration_s();
-    if (first_span_.contains(steady_s, arrival_s)) return steady_s;
-    return arrival_s - trip_->hour_factors.drive_before_s(arrival_s, leg.duration_s());
+    return arrival_s - factors_.drive_before_s(arrival_s, leg.duration_s());
   }
 
   // departure_search.cpp holds these.
@@ -101,8 +100,10 @@ class Itinerary {
   const Trip* trip_;
   double earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
   bool is_silent_;
-  FactorSpan first_span_;
+  CachedFactors factors_;
   Cost detour_;
+  double max_detour_s_ = 0;  // at its own departure
+  mutable std::optional<Budget> budget_;
   Cost last_leg_;  // to the destination
   double departure_s_ = 0, factor_ = 1, wait_s_ = 0, arrival_s_ = 0;
   size_t count_ = 0;

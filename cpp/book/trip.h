@@ -75,10 +75,7 @@ struct Trip : Listing {
     return sum;
   }
   Cost detour() const { return has_destination() ? driven + remaining() - solo : Cost(); }
-  // A detour and its budget are both timed by this factor.
-  double departure_factor(double departure_s) const {
-    return hour_factors.at(departure_s + kOnTheHourS);
-  }
+  // A detour and its budget are both timed by the factor at the departure.
   // A lower factor never turns a detour that is within this budget into one that is not.
   double detour_budget_s(double factor) const {
     if (!std::isnan(max_detour_s)) return max_detour_s;

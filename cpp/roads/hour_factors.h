@@ -3,6 +3,7 @@
 // uses up 1 / factor of it. So leaving later never arrives earlier.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <memory>
@@ -19,8 +20,6 @@ using UtcOffset = std::pair<int64_t, int64_t>;
 // A span of time with one factor. Its start belongs to it, and its end does not.
 struct FactorSpan {
   double start_s, end_s, factor;
-
-  bool contains(double from_s, double to_s) const { return start_s <= from_s && to_s <= end_s; }
 };
 
 // A traffic factor for every moment. It never changes, and is cheap to copy.
@@ -62,6 +61,46 @@ class HourFactors {
 
   double constant_ = 1;
   std::shared_ptr<const Week> week_;  // null if the factor is constant
+};
+
+// Answers as its HourFactors do, and faster within the two spans from `from_s`, where most plans
+// lie.
+class CachedFactors {
+ public:
+  CachedFactors(const HourFactors& all, double from_s) : all_(&all), first_(all.span_at(from_s)) {
+    second_ = is_constant() ? first_ : all.span_at(first_.end_s);
+  }
+
+  const FactorSpan& first_span() const { return first_; }
+  bool is_constant() const { return first_.end_s == INFINITY; }
+
+  double at(double time_s) const {
+    if (!covers(time_s, time_s)) return all_->at(time_s);
+    return time_s < first_.end_s ? first_.factor : second_.factor;
+  }
+
+  double drive_s(double departure_s, double map_s) const {
+    if (is_constant()) return first_.factor * map_s;
+    const double first_s = std::clamp(first_.end_s - departure_s, 0.0, first_.factor * map_s);
+    const double whole_s = first_s + second_.factor * (map_s - first_s / first_.factor);
+    return covers(departure_s, departure_s + whole_s) ? whole_s : all_->drive_s(departure_s, map_s);
+  }
+
+  double drive_before_s(double arrival_s, double map_s) const {
+    if (is_constant() || std::isinf(arrival_s)) return first_.factor * map_s;
+    const double second_s = std::clamp(arrival_s - first_.end_s, 0.0, second_.factor * map_s);
+    const double whole_s = second_s + first_.factor * (map_s - second_s / second_.factor);
+    return covers(arrival_s - whole_s, arrival_s) ? whole_s
+                                                  : all_->drive_before_s(arrival_s, map_s);
+  }
+
+ private:
+  bool covers(double from_s, double to_s) const {
+    return first_.start_s <= from_s && to_s < second_.end_s;
+  }
+
+  const HourFactors* all_;
+  FactorSpan first_, second_;
 };
 
 }  // namespace shunlu
