@@ -93,7 +93,8 @@ void Itinerary::seek_feasible_departure(double last_s) {
   double best_s = preferred_s;
   size_t step = 0;
   for (double start_s = earliest_s_; start_s <= last_s;) {
-    check_deadline_at_step(step++);
+    // One order may need a hundred of these searches.
+    if (++step % 8 == 0) check_deadline();
     const FactorSpan span = trip_->hour_factors.span_at(start_s + kOnTheHourS);
     if (!is_within_budget(span.factor)) {
       start_s = span.end_s;
