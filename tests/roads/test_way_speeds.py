@@ -36,6 +36,7 @@ def rows_of(speeds):
         f"{BIG}\t2\t30.5\n2\t3\t0\n".encode("utf-16"),
         gzip.compress(f"\ufeff{BIG},2,30.5\n2,3,0\n".encode(), mtime=0),
         f"from_osm_node,to_osm_node,speed_kmh\n{BIG},2,30.5\n2,3,0\n",
+        f"from_osm_node,to_osm_node,speed_kmh\n{BIG},2,30.5,8.4\n2,3,0,,closed, all day\n",
         f"speed,To,From,rate\n30.5,2,{BIG},1\n0,3,2,1\n",
         f"osm_way_id,osm_start_node_id,osm_end_node_id,kph\n7,{BIG},2,30.5\n7,2,3,0\n",
         f'{{"from": {BIG}, "to": 2, "kmh": 30.5}}\n{{"from": 2, "to": 3, "kmh": 0}}\n',

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.tables.columns import bare
 from shunlu.tables.database import connect, store
 from shunlu.tables.delimited import (
     FirstRow,
@@ -96,7 +97,10 @@ class RawTable:
 def load_raw(
     path: Path, expected: Set[str], options: ReadOptions, headerless: Sequence[str] = ()
 ) -> RawTable:
-    """The `expected` names mark the header. A file without one gets the names `headerless`."""
+    """The `expected` names mark the header. A file without one gets the names `headerless`.
+
+    In that layout, with or without its header, a row may end in further fields, which are not read.
+    """
     with plain_file(path, expected, options) as file:
         if is_parquet(file):
             return _from_parquet(file)
@@ -110,6 +114,10 @@ def load_raw(
         with _lines(file) as lines:
             rows = split_rows(lines, expected)
             header = header_of(path, rows)
+            if headerless and list(map(bare, header[: len(headerless)])) == list(
+                map(bare, headerless)
+            ):
+                rows = ((number, row[: len(header)]) for number, row in rows)
             is_plain = not titles and all(header)
             regular = _from_regular_text(file, header, delimiter, 2) if is_plain else None
             return regular or raw_of_rows(header, rows)
@@ -120,7 +128,6 @@ def _lines(file: Path) -> TextIO:
 
 
 def _from_headerless_text(file: Path, names: list[str], first: FirstRow) -> RawTable:
-    """Fields beyond the named ones are not read, however many a row has."""
     header = names + [""] * (first.width - len(names))
     if not first.titles and (regular := _from_regular_text(file, header, first.delimiter, 1)):
         return regular
