@@ -26,6 +26,7 @@ from shunlu.v1 import matching_pb2 as pb
 
 ORDERS, TRIPS, LEAST = 100_000, 300, 20
 SHORTLISTS = (100, 1000)
+BUILDS = 3
 PEER_STAGES = ("Redis", "straight line", "OSRM", "LightGBM")
 
 
@@ -50,9 +51,14 @@ def compare_builds(peer_python: Path, map_file: Path, scratch: Path) -> None:
         "--out",
         scratch / "ours",
     ]
-    ours_ms, _ = timed_ms(lambda: subprocess.run(command, check=True, capture_output=True))
-    theirs_ms, _ = timed_ms(osrm_build, peer_python, map_file, scratch)
-    print(f"{map_file.name}: built in {ours_ms / 1000:.1f} s, by OSRM in {theirs_ms / 1000:.1f} s")
+    # In turns, so that a busy moment slows both.
+    for _ in range(BUILDS):
+        ours_ms, _ = timed_ms(lambda: subprocess.run(command, check=True, capture_output=True))
+        theirs_ms, _ = timed_ms(osrm_build, peer_python, map_file, scratch)
+        print(
+            f"{map_file.name}: built in {ours_ms / 1000:.1f} s, "
+            f"by OSRM in {theirs_ms / 1000:.1f} s: {theirs_ms / ours_ms:.1f}× as fast"
+        )
 
 
 @contextmanager
@@ -146,7 +152,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("peer_python", type=Path)
+    parser.add_argument("--builds-only", action="store_true", help="skip the matching")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        compare_matching(arguments.peer_python, arguments.data, Path(folder))
+        if not arguments.builds_only:
+            compare_matching(arguments.peer_python, arguments.data, Path(folder))
         compare_builds(arguments.peer_python, arguments.data / "maps/porto.osm.pbf", Path(folder))
