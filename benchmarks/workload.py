@@ -181,7 +181,8 @@ class Workload:
     def least_and_shortlist(self, trip: Trip, count: int) -> tuple[set[str], set[str]]:
         """Returns the orders with the least detours, ties included, and the ranker's shortlist."""
         snapped = self.matcher.snapper.trip(trip, self.now_s)
-        fits = self.matcher.index.feasible_orders(snapped.days, self.now_s)
+        days = self.matcher.cost_model.weighted(snapped.days, self.now_s)
+        fits = self.matcher.index.feasible_orders(days, self.now_s)
         least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))
         least = [each for each in least if each[0] <= least[:count][-1][0]]
         context = self.matcher.ranking_context(trip, snapped, self.now_s)

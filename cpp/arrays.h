@@ -33,6 +33,11 @@ class Span {
   size_t size_ = 0;
 };
 
+template <class T>
+Span<T> span_of(const Vector<T>& items) {
+  return {items.data(), items.size()};
+}
+
 inline constexpr size_t kAheadBytes = 2048;
 
 // For long runs of memory. The processor's own prefetching stops at the end of each page.
@@ -41,9 +46,9 @@ inline void prefetch_ahead(const void* at) {
 }
 
 // The part of a run that `prefetch_ahead` does not reach.
-template <class T>
-void prefetch_start(const Vector<T>& run) {
-  for (size_t at = 0; at < kAheadBytes && at < run.size() * sizeof(T); at += 64)
+template <class Run>
+void prefetch_start(const Run& run) {
+  for (size_t at = 0; at < kAheadBytes && at < run.size() * sizeof(run[0]); at += 64)
     __builtin_prefetch(reinterpret_cast<const char*>(run.data()) + at);
 }
 

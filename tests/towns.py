@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+from shunlu._native import SnapTo
 from shunlu.geo import Place
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
@@ -37,9 +38,10 @@ class Town:
         return Place(lat, place.lng + east_m / METRES_A_DEGREE_EAST, heading_deg)
 
     def route(self, start, end):
-        """Between two names, or two places."""
+        """Between two names, or two places, on any road."""
         ends = (self.at(each) if isinstance(each, str) else each for each in (start, end))
-        cost = self.roads.cost(*(self.roads.snap(place, "place") for place in ends), "place")
+        points = (self.roads.snap(place, "place", to=SnapTo.ANY_ROAD) for place in ends)
+        cost = self.roads.cost(*points, "place")
         return Drive(cost.duration_s, cost.distance_m)
 
 

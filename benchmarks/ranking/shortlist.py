@@ -74,7 +74,7 @@ def top_and_shortlists(
 ) -> tuple[FeasibleMatches, set[str], list[set[str]]] | None:
     """Returns the feasible matches, the top 20 and the shortlists, unless a shortlist holds all."""
     snapped = matcher.snapper.trip(trip, now_s)
-    matches = matcher.index.feasible_orders(snapped.days, now_s)
+    matches = matcher.index.feasible_orders(matcher.cost_model.weighted(snapped.days, now_s), now_s)
     if len(matches) <= SHORTLIST_SIZE:
         return None
     context = matcher.ranking_context(trip, snapped, now_s)

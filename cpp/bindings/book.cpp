@@ -1,5 +1,6 @@
 #include "bindings/dtypes.h"
 #include "book/order_book.h"
+#include "book/reweighting.h"
 #include "book/trip_book.h"
 #include "wire/progress.h"
 
@@ -37,7 +38,9 @@ void bind_items(py::module_& module) {
            "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "day_suffix"_a, "rider"_a,
            py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a,
            "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a,
-           "ends_by_promise"_a);
+           "ends_by_promise"_a)
+      .def_readonly("earliest_s", &Order::earliest_s)
+      .def_readonly("latest_s", &Order::latest_s);
 
   py::class_<Limits>(module, "Limits")
       .def(py::init<double, double, double, double, double, double, double, double>(),
@@ -86,7 +89,12 @@ void bind_items(py::module_& module) {
            "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
            "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
            "at_stop_since_s"_a, "window_ends_s"_a, "served_dwell_s"_a)
+      .def("reweighted", [](const Trip& trip, const Map& map,
+                            double snap_radius_m) { return reweighted(map, trip, snap_radius_m); })
+      .def("farthest_drive_m", &farthest_drive_m)
       .def_readonly("places", &Trip::places)
+      .def_readwrite("passed", &Trip::passed)
+      .def_property_readonly("cut_off", [](const Trip& trip) { return trip.cut_off.any(); })
       .def_property_readonly("points",
                              [](const Trip& trip) {
                                Vector<Point> points;
@@ -100,7 +108,6 @@ void bind_items(py::module_& module) {
       .def_readonly("route", &Trip::route)
       .def_readonly("stations", &Trip::stations)
       .def_property_readonly("has_destination", &Trip::has_destination)
-      .def_property_readonly("remaining", &Trip::remaining)
       .def_property_readonly("spare_map_s", &Trip::spare_map_s)
       .def_property_readonly("expires_s", &Trip::expires_s);
 }
@@ -193,9 +200,15 @@ void bind_results(py::module_& module) {
 
 // Writes keep the GIL: they take a microsecond, and getting it back can take far longer.
 template <class Book>
-py::class_<Book> bind_shared(py::module_& module, const char* name) {
-  return py::class_<Book>(module, name)
-      .def(py::init())
+auto bind_shared(py::module_& module, const char* name) {
+  return py::class_<Book, std::unique_ptr<Book, DeleteResult>>(module, name)
+      .def(py::init<const Map*>(), "map"_a, py::keep_alive<1, 2>())
+      .def(py::init<const Book&, const Map&, double>(), "source"_a, "map"_a, "snap_radius_m"_a,
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
+      .def("follow", &Book::follow)
+      .def(
+          "cover", [](Book& book, double from_s, double until_s) { book.cover({from_s, until_s}); },
+          WithoutGil())
       .def("put", &Book::put)
       .def("remove", &Book::remove)
       .def("expire", &Book::expire, WithoutGil())
@@ -210,15 +223,7 @@ void bind_book(py::module_& module) {
   bind_results(module);
 
   bind_shared<OrderBook>(module, "OrderBook")
-      .def(
-          "search",
-          [](const OrderBook& book, const Map& map, const Vector<TripPtr>& days,
-             const NumpyArray<bool>& covered, double now_s) {
-            const auto cells = view<bool>(covered);
-            const py::gil_scoped_release released;
-            return book.search(map, days, cells, now_s);
-          },
-          PointsInto<1>())
+      .def_static("search", &OrderBook::search, WithoutGil(), PointsInto<1>())
       .def(
           "recall",
           [](const OrderBook& book, const Vector<TripPtr>& days, const NumpyArray<bool>& covered,
@@ -230,7 +235,16 @@ void bind_book(py::module_& module) {
           PointsInto<1>(), PointsInto<2>());
 
   bind_shared<TripBook>(module, "TripBook")
-      .def("search", &TripBook::search, WithoutGil(), PointsInto<1>())
+      .def(
+          "search",
+          [](const TripBook& own, const Vector<std::tuple<TripBook*, Index, double, double>>& rows,
+             const Vector<OrderPtr>& days, double now_s) {
+            Vector<TripBook::Selection> selections;
+            for (const auto& [book, ban_set, from_s, before_s] : rows)
+              selections.push_back({book, ban_set, from_s, before_s});
+            return own.search(selections, days, now_s);
+          },
+          WithoutGil(), PointsInto<1>(), PointsInto<2>())
       .def("recall", &TripBook::recall, WithoutGil(), PointsInto<1>(), PointsInto<2>());
 }
 

@@ -1,6 +1,7 @@
 #include "bindings/numpy.h"
 #include "roads/build.h"
 #include "roads/check.h"
+#include "roads/customization.h"
 #include "roads/one_to_many.h"
 #include "roads/route.h"
 #include "roads/snapping.h"
@@ -9,11 +10,12 @@ namespace shunlu {
 namespace {
 
 py::dict build(const NumpyArray<uint64_t>& shape_starts, const NumpyArray<double>& lat_lng,
-               const NumpyArray<Index>& start_junction, const NumpyArray<float>& speed_kmh,
-               const NumpyArray<float>& end_delay_s, const NumpyArray<bool>& ends_only,
-               const NumpyArray<float>& turn_factor, const NumpyArray<uint64_t>& forbidden_starts,
-               const NumpyArray<Index>& forbidden) {
+               const NumpyArray<bool>& may_stop, const NumpyArray<Index>& start_junction,
+               const NumpyArray<float>& speed_kmh, const NumpyArray<float>& end_delay_s,
+               const NumpyArray<bool>& ends_only, const NumpyArray<float>& turn_factor,
+               const NumpyArray<uint64_t>& forbidden_starts, const NumpyArray<Index>& forbidden) {
   const Streets streets{{view<uint64_t>(shape_starts), view<LatLng>(lat_lng)},
+                        view<uint8_t>(may_stop),
                         view<Index>(start_junction),
                         view<float>(speed_kmh),
                         view<float>(end_delay_s),
@@ -26,26 +28,47 @@ py::dict build(const NumpyArray<uint64_t>& shape_starts, const NumpyArray<double
     map = build_map(streets);
   }
   py::dict arrays;
-  map.visit([&](const char* name, auto& array) { arrays[name] = give<uint8_t>(std::move(array)); });
+  BuiltMap::visit(
+      [&](const char* name, auto& array) { arrays[name] = give<uint8_t>(std::move(array)); }, map);
   return arrays;
 }
 
 Map open_map(const py::dict& arrays) {
   Map map;
-  map.visit([&](const char* name, auto& span) {
-    span = view<typename std::decay_t<decltype(span)>::value_type>(arrays[name].cast<py::array>());
-  });
+  Map::visit(
+      [&](const char* name, auto& span) {
+        span =
+            view<typename std::decay_t<decltype(span)>::value_type>(arrays[name].cast<py::array>());
+      },
+      map);
   const py::gil_scoped_release released;
   check_map(map);
-  map.patches = make_patches(map);
   return map;
+}
+
+Map changed_map(const Map& own, const NumpyArray<Index>& segments,
+                const NumpyArray<double>& own_shares, const NumpyArray<double>& added_s,
+                const NumpyArray<double>& turn_scales, const NumpyArray<Index>& closed_turns) {
+  const auto changed = view<Index>(segments);
+  const auto shares = view<double>(own_shares), added = view<double>(added_s),
+             scales = view<double>(turn_scales);
+  const auto turns = view<std::array<Index, 2>>(closed_turns);
+  for (const auto& column : {shares, added, scales})
+    if (column.size() != changed.size()) throw py::value_error("the columns differ in length");
+  const py::gil_scoped_release released;
+  WeightChanges changes{{}, {turns.begin(), turns.end()}};
+  changes.segments.reserve(changed.size());
+  for (size_t i = 0; i < changed.size(); ++i)
+    changes.segments.push_back(segment_change(own, changed[i], shares[i], added[i], scales[i]));
+  return with_changes(own, std::move(changes));
 }
 
 }  // namespace
 
 void bind_roads(py::module_& module) {
-  module.def("build_map", &build, "shape_starts"_a, "lat_lng"_a, "start_junction"_a, "speed_kmh"_a,
-             "end_delay_s"_a, "ends_only"_a, "turn_factor"_a, "forbidden_starts"_a, "forbidden"_a);
+  module.def("build_map", &build, "shape_starts"_a, "lat_lng"_a, "may_stop"_a, "start_junction"_a,
+             "speed_kmh"_a, "end_delay_s"_a, "ends_only"_a, "turn_factor"_a, "forbidden_starts"_a,
+             "forbidden"_a);
 
   py::class_<Cost>(module, "Cost")
       .def(py::init(&Cost::of), "duration_s"_a, "distance_m"_a)
@@ -57,17 +80,32 @@ void bind_roads(py::module_& module) {
   py::class_<SnappedPoint>(module, "SnappedPoint")
       .def(py::init([](double lat, double lng) { return point_without_map({lat, lng}); }))
       .def_readonly("off_road_m", &SnappedPoint::off_road_m)
-      .def_readonly("has_heading", &SnappedPoint::has_heading)
+      .def_property_readonly(
+          "has_heading", [](const SnappedPoint& snapped) -> bool { return snapped.has_heading; })
       .def_readonly("point", &SnappedPoint::point)
       .def_property_readonly("lat_lng", [](const SnappedPoint& snapped) {
         const LatLng place = to_lat_lng(snapped.point);
         return std::pair(place.lat, place.lng);
       });
 
+  py::enum_<SnapTo>(module, "SnapTo")
+      .value("ANY_ROAD", SnapTo::kAnyRoad)
+      .value("STOP", SnapTo::kStop)
+      .value("PREFER_STOP", SnapTo::kPreferStop);
+
   py::class_<Map>(module, "Map")
       .def(py::init(&open_map), py::keep_alive<1, 2>())
-      .def("snap", [](const Map& map, double lat, double lng, std::optional<double> heading_deg,
-                      double radius_m) { return snap(map, {lat, lng}, heading_deg, radius_m); })
+      .def_readwrite("top_speed_mps", &Map::top_speed_mps)
+      .def("with_changes", &changed_map, "segments"_a, "own_shares"_a, "added_s"_a, "turn_scales"_a,
+           "closed_turns"_a, PointsInto<1>())
+      .def("reweighted", [](const Map& map, const SnappedPoint& point,
+                            double radius_m) { return reweighted(map, point, radius_m); })
+      .def(
+          "snap",
+          [](const Map& map, double lat, double lng, std::optional<double> heading_deg,
+             double radius_m,
+             SnapTo to) { return snap(map, {{lat, lng}, heading_deg, to}, radius_m); },
+          "lat"_a, "lng"_a, "heading_deg"_a, "radius_m"_a, "to"_a = SnapTo::kAnyRoad)
       .def("cost", [](const Map& map, const SnappedPoint& from,
                       const SnappedPoint& to) { return route_cost(map, from, to); })
       .def("shape", [](const Map& map, const SnappedPoint& from,

@@ -5,11 +5,13 @@
 
 #include "book/obstacle.h"
 #include "book/trip.h"
+#include "roads/one_to_many.h"
 
 namespace shunlu {
 
 // A trip's budget, in the map's own milliseconds.
 struct Budget {
+  Budget() = default;
   explicit Budget(const Trip& trip)
       : has_destination(trip.has_destination()),
         ms(static_cast<int64_t>(std::ceil(1000 * trip.spare_map_s()) + 1)) {}
@@ -19,6 +21,18 @@ struct Budget {
   bool has_destination;
   int64_t ms;
 };
+
+// No feasible insertion adds a longer leg.
+inline int64_t longest_new_leg_ms(const Trip& trip) {
+  if (!trip.has_destination() && !trip.stops.empty()) return kAnyMs;
+  return trip.remaining().duration_ms() + Budget(trip).ms;
+}
+
+// No feasible pickup is further from the trip's start, nor any drive to a destination longer. The
+// margin is for the rounding to milliseconds, which makes a short segment a little too fast.
+inline double farthest_drive_m(const Trip& trip, double speed_mps) {
+  return 1.01 * speed_mps * (trip.remaining().duration_ms() + Budget(trip).ms) / 1000 + 10;
+}
 
 // `bounds` gives each gap's `leg`, and lower bounds on what `fill_reroutes` asks for. Each leg is
 // bounded by itself, since free turns at stops break the triangle inequality.

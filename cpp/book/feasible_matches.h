@@ -17,7 +17,7 @@ inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 struct FeasibleMatches {
   Vector<Match> rows;
   Vector<const Listing*> items;
-  std::shared_ptr<const void> pin;  // keeps the items alive through later writes to their book
+  Vector<std::shared_ptr<const void>> pins;  // keep the items alive through later writes
   std::array<size_t, kReasonNames.size()> rejected{};
   bool may_repeat = false;
   std::array<double, kStageNames.size()> stage_s{};

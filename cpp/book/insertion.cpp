@@ -32,6 +32,7 @@ void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
     if (booked->id_digest == ride.id_digest &&
         booked->id == ride.order->id + ride.order->day_suffix)
       violations.add(Reason::kAlreadyBooked, 0, 0, &ride);
+  if (trip.cut_off.any()) violations.add(Reason::kNoRoute);
   violations.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);
   const double ride_m = ride.direct.distance_m();
   const double in_band_m = std::clamp(ride_m, trip.limits.min_ride_m, trip.limits.max_ride_m);
@@ -103,7 +104,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   match.solo_s = timing.factor * trip.solo.duration_s();
   match.price_minor = ride.price_minor;
   match.price_per_detour_s = ride.price_minor / (match.detour_s + 60);
-  match.dropoff_cell = ride.dropoff.cell;
+  match.dropoff_cell = ride.dropoff_cell;
   match.pickup_index = static_cast<int16_t>(insertion.pickup_gap);
   match.dropoff_index = static_cast<int16_t>(insertion.dropoff_gap + 1);
   return match;

@@ -244,6 +244,13 @@ Vector<Obstacle> Itinerary::broken_limits() const {
 
   Vector<Obstacle> obstacles;
   Violations violations(obstacles);
+  uint32_t cut_off_riders = 0;  // a bit for each
+  for (size_t i = 0; i < count_; ++i) {
+    if (!trip_->cut_off[i + 1] || cut_off_riders >> visits_[i].rider & 1) continue;
+    cut_off_riders |= uint32_t{1} << visits_[i].rider;
+    violations.add(Reason::kNoRoute, 0, 0, visits_[i].ride);
+  }
+  if (trip_->cut_off[0] || trip_->cut_off[count_ + 1]) violations.add(Reason::kNoRoute);
   const double slack_s = trip_->is_under_way ? kGpsSlackS : 0;
   const double budget_s = trip_->detour_budget_s(detour_factor());
   if (detour_s() > budget_s + slack_s)

@@ -6,13 +6,13 @@
 #include <string>
 
 #include "book/names.h"
-#include "roads/one_to_many.h"
+#include "roads/snapped_point.h"
 
 namespace shunlu {
 
 // Names whose digests differ are different, which settles most comparisons without reading them.
-inline uint32_t digest(const std::string& name) {
-  return static_cast<uint32_t>(std::hash<std::string>()(name));
+inline uint16_t digest(const std::string& name) {
+  return static_cast<uint16_t>(std::hash<std::string>()(name));
 }
 
 // A driver or a rider. All the days of a regular route share one.
@@ -30,7 +30,7 @@ struct Person {
 
 using PersonPtr = std::shared_ptr<Person>;
 
-inline uint32_t digest_of(const Person& person) {
+inline uint16_t digest_of(const Person& person) {
   return person.id.empty() ? 0 : digest(person.id) | 1;
 }
 
@@ -55,7 +55,8 @@ struct alignas(64) Ride {
   float dwell_s;
   float max_extra_ride_s;  // NaN: the scene's
   float price_minor;
-  uint32_t id_digest, rider_digest;  // of the id once booked; 0 for a rider with no id
+  Index dropoff_cell;                // the number of its H3 cell, once it is in a book
+  uint16_t id_digest, rider_digest;  // of the id once booked; 0 for a rider with no id
   uint8_t seats;
   bool is_regular : 1;
   bool rides_alone : 1;
@@ -82,6 +83,7 @@ struct Order : Ride, Listing {
              dwell_s,
              max_extra_ride_s.value_or(NAN),
              price_minor,
+             0,
              digest(listing.id + day_suffix),
              digest_of(*rider),
              seats,
@@ -90,12 +92,27 @@ struct Order : Ride, Listing {
              rider->has_requirements(),
              ends_by_promise},
         Listing(std::move(listing)),
+        pickup_query(pickup.query),
+        dropoff_query(dropoff.query),
         day_suffix(std::move(day_suffix)),
         opens_s(opens_s),
         picked_up_s(picked_up_s),
         rider(std::move(rider)) {}
+  // The same order on other weights.
+  Order(const Order& own, const Ride& ride, Listing listing)
+      : Ride(ride),
+        Listing(std::move(listing)),
+        pickup_query(own.pickup_query),
+        dropoff_query(own.dropoff_query),
+        day_suffix(own.day_suffix),
+        opens_s(own.opens_s),
+        picked_up_s(own.picked_up_s),
+        rider(own.rider) {
+    order = this;
+  }
   Order(const Order&) = delete;
 
+  SnapQuery pickup_query, dropoff_query;
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;

@@ -1,133 +1,131 @@
 #include "book/order_book.h"
 
+#include "book/reweighting.h"
 #include "book/trip_roads.h"
+#include "roads/cell_tree.h"
 
 namespace shunlu {
 namespace {
 
-// A cell newer than the cover was never tested, so it stays in.
-auto is_in(Span<bool> covered) {
-  return [covered](Index cell) { return cell >= covered.size() || covered[cell]; };
+// Long rides are filed apart, since a trip between cities passes a great many short ones.
+constexpr double kLongRideM = 20'000;
+
+Index key_of(Index district, bool is_long) { return 2 * district + is_long; }
+
+Timed times_of(const Ride& ride) {
+  return {second_before(ride.earliest_s), second_after(ride.latest_s)};
 }
 
-bool have_same_places(const Trip& a, const Trip& b) {
-  const auto key = [](const EdgePosition& position) {
-    return std::tie(position.link, position.junction, position.offset[0], position.offset[1],
-                    position.faces[0], position.faces[1], position.has_heading);
-  };
-  return a.stops.size() == b.stops.size() &&
-         std::equal(a.places.begin(), a.places.end(), b.places.begin(), b.places.end(),
-                    [&](const EdgePosition& x, const EdgePosition& y) { return key(x) == key(y); });
+// The districts in which a pickup could lie, if the car drove straight at the map's top speed.
+Vector<Index> districts_in_reach(const Map& map, const Trip& trip) {
+  const double reach_m = farthest_drive_m(trip, map.top_speed_mps);
+  const Point start = trip.places[0].point, end = trip.places.back().point;
+  return districts_where(map, [&](const Box& box) {
+    const double onward_m = trip.has_destination() ? std::sqrt(box.gap_m2(end)) : 0;
+    return std::sqrt(box.gap_m2(start)) + onward_m <= reach_m;
+  });
 }
-
-using OrderSnapshot = Snapshot<OrderRow, Ride>;
-
-// The memory that a thread reuses from one search to the next.
-struct Scratch {
-  OrderSnapshot::Candidates candidates;
-  PerGapQueries per_gap;
-  BatchedGapQueries batched;
-  const Trip* prepared_trip = nullptr;  // the day of this search that `per_gap` was reset for
-  size_t prepared_lookups = 0;
-
-  // The days of a regular trip share their places, unless they have bookings. So they can share
-  // one set of queries, until a day has so many more lookups that a sweep might pay.
-  void prepare_per_gap(const Map& map, const Trip& trip, size_t lookups) {
-    if (prepared_trip && lookups < 2 * prepared_lookups && have_same_places(*prepared_trip, trip))
-      return;
-    per_gap.reset(map, trip, lookups);
-    prepared_trip = &trip;
-    prepared_lookups = lookups;
-  }
-};
 
 // The search for one day of a trip. `recall` fills `candidates` with the orders that pass the
 // filters on time, area and lower bounds. `evaluate` finds the exact best insertion of each.
 struct DaySearch {
-  const OrderSnapshot& book;
+  using Orders = Snapshot<OrderRow, Ride>;
+
+  const Orders& book;
   const Trip& trip;
-  Period period;
-  Span<bool> covered;
   double now_s;
-  OrderSnapshot::Candidates& candidates;
+  GapQueries& roads;
+  Orders::Candidates& candidates;
   FeasibleMatches& matches;
 
-  void recall(const BatchedGapQueries& roads) {
-    gather([&roads](const OrderRow& row, bool is_in_time) {
-      return is_in_time && roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
-    });
-  }
-
-  void recall(PerGapQueries& roads) {
-    const PerGapQueries::GapLowerBounds* const by_gap = roads.lower_bounds(trip);
-    const Budget budget(trip);
-    if (trip.stops.empty() && trip.has_destination()) {
-      // Most trips are plain drives. With that spelled out, the compiler keeps all in registers.
-      gather([only = *by_gap, budget](const OrderRow& row, bool is_in_time) {
-        const PerGapQueries::Bounds bounds{&only, row.pickup, row.dropoff};
-        return is_in_time & (least_added_ms(1, row.direct_ms, bounds) <= budget.ms);
-      });
-    } else {
-      gather([by_gap, budget, gaps = trip.gap_count()](const OrderRow& row, bool is_in_time) {
-        const PerGapQueries::Bounds bounds{by_gap, row.pickup, row.dropoff};
-        return is_in_time && may_be_feasible(gaps, budget, row.direct_ms, bounds);
-      });
+  void recall(const Map& map) {
+    KeyRanges wanted, too_short;
+    for (const Index district : districts_in_reach(map, trip)) {
+      add_key(trip.limits.min_ride_m < kLongRideM ? wanted : too_short, key_of(district, false));
+      add_key(wanted, key_of(district, true));
     }
+    matches.lap(Stage::kOneToMany);
+
+    const Period period = pickup_period(trip, now_s);
+    const auto may_be_feasible = [this](const OrderRow& row) {
+      return roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
+    };
+    const auto cells_may_be = [&roads = roads](const OrderRow& row) {
+      return roads.cells_may_be_feasible(row.pickup.cell, row.dropoff.cell, row.direct_ms);
+    };
+    // Most trips are plain drives, whose bound needs no loop.
+    const auto dropped =
+        trip.stops.empty() && trip.has_destination()
+            ? book.gather(period, wanted, cells_may_be, may_be_feasible, candidates)
+            : book.gather(period, wanted, kAnyRow, may_be_feasible, candidates);
+    const size_t short_count = book.count_rows(period, too_short);
+    matches.count(Reason::kRideOutOfBand, short_count);
+    matches.count(Reason::kOutsideArea, dropped.by_key - short_count);
+    matches.count(Budget(trip).reason(), dropped.by_row);
+    matches.lap(Stage::kRecall);
   }
 
-  template <class Roads>
-  void evaluate(const Roads& roads) {
+  void evaluate() {
     const Itinerary base(trip, now_s);
     matches.reserve_more(candidates.size());
-    size_t next = 0;
     for_each_entry(candidates, [&](const Ride& ride) {
-      if (++next < candidates.size()) roads.prefetch(trip, *candidates[next]);
       if (ride.is_open(now_s))
         matches.add(*ride.order, trip, ride, roads.best_insertion(base, ride));
     });
     matches.lap(Stage::kInsertion);
   }
-
-  template <class Filter>
-  void gather(Filter passes) {
-    matches.lap(Stage::kOneToMany);
-    const auto dropped = book.gather(period, is_in(covered), passes, candidates);
-    matches.count(Reason::kOutsideArea, dropped.by_cell);
-    matches.count(Budget(trip).reason(), dropped.by_row);
-    matches.lap(Stage::kRecall);
-  }
 };
 
 }  // namespace
+
+void OrderBook::add(const Item& order, const Ride& ride, Index pickup_cell) {
+  OrderRow row{times_of(ride), PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
+               static_cast<int32_t>(ride.direct.duration_ms())};
+  if (!map_) row.dropoff.cell = ride.dropoff_cell;
+  const bool is_long = ride.direct.distance_m() >= kLongRideM;
+  index_.add(order, row, ride,
+             map_ ? key_of(map_->cells[ride.pickup.cell].district, is_long) : pickup_cell);
+}
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
                     Index dropoff_cell) {
   const auto held = lock();
   index_.remove(id);
   for (const OrderPtr& order : days) {
-    order->dropoff.cell = dropoff_cell;
-    const OrderRow row{{second_before(order->earliest_s), second_after(order->latest_s)},
-                       PackedPosition(order->pickup),
-                       PackedPosition(order->dropoff),
-                       static_cast<int32_t>(order->direct.duration_ms()),
-                       dropoff_cell};
-    index_.add(order, row, *order, pickup_cell);
+    order->dropoff_cell = dropoff_cell;
+    add(order, *order, pickup_cell);
+  }
+}
+
+void OrderBook::add_reweighted(const Vector<Item>& days, Period period) {
+  for (const Item& item : days) {
+    const auto& order = *static_cast<const Order*>(item.get());
+    if (!period.meets(times_of(order).period())) continue;
+    if (const auto ride = reweighted_ride(*map_, order, snap_radius_m_)) add(item, *ride, 0);
   }
 }
 
 Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const {
   Pairs recalled{Pairs::kOrders};
-  const Snapshot book = start_search(days, now_s, recalled.counted);
+  const Snapshot book = start_search(pickup_period(days, now_s), recalled.counted);
+  recalled.counted.may_repeat = days.size() > 1;
   recalled.book_size = book.id_count;
+  KeyRanges wanted;
+  for (Index cell = 0; cell < covered.size(); ++cell)
+    if (covered[cell]) add_key(wanted, cell);
+  // A cell newer than the cover was never tested, so it stays in.
+  wanted.emplace_back(covered.size(), kNone);
+
   Candidates candidates;
   for (const TripPtr& trip : days) {
     if (!trip->is_open(now_s)) continue;
-    const auto ends_inside = [&](const OrderRow& row, bool is_in_time) {
-      return is_in_time && (!trip->has_destination() || is_in(covered)(row.dropoff_cell));
+    const auto ends_inside = [&](const OrderRow& row) {
+      const Index cell = row.dropoff.cell;
+      return !trip->has_destination() || cell >= covered.size() || covered[cell];
     };
     const auto dropped =
-        book.gather(pickup_period(*trip, now_s), is_in(covered), ends_inside, candidates);
-    recalled.counted.count(Reason::kOutsideArea, dropped.by_cell + dropped.by_row);
+        book.gather(pickup_period(*trip, now_s), wanted, ends_inside, kAnyRow, candidates);
+    recalled.counted.count(Reason::kOutsideArea, dropped.by_key + dropped.by_row);
     for_each_entry(candidates, [&](const Ride& ride) {
       if (ride.is_open(now_s)) recalled.pairs.emplace_back(trip.get(), ride.order);
     });
@@ -136,30 +134,30 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
   return recalled;
 }
 
-FeasibleMatches OrderBook::search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
-                                  double now_s) const {
+FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
+                                  double now_s) {
+  struct Scratch {
+    Candidates candidates;
+    GapQueries roads;
+  };
   thread_local const auto scratch = std::make_unique<Scratch>();
-  scratch->prepared_trip = nullptr;
 
   FeasibleMatches matches;
-  const Snapshot book = start_search(days, now_s, matches);
-  for (const TripPtr& trip : days) {
-    if (!trip->is_open(now_s)) continue;
-    const Period period = pickup_period(*trip, now_s);
-    const size_t lookups =
-        expected_lookups_for(book.count_rows(period, is_in(covered)) * days.size());
-    DaySearch day{book, *trip, period, covered, now_s, scratch->candidates, matches};
-    if (BatchedGapQueries::suits(map, *trip, lookups)) {
-      scratch->batched.reset(map, *trip, now_s);
-      day.recall(scratch->batched);
-      day.evaluate(scratch->batched);
-    } else {
-      scratch->prepare_per_gap(map, *trip, lookups);
-      day.recall(scratch->per_gap);
-      day.evaluate(scratch->per_gap);
-    }
+  matches.may_repeat = days.size() > 1;
+  size_t id_count = 0;
+  for (size_t i = 0; i < days.size(); ++i) {
+    const Trip& trip = *days[i];
+    OrderBook& book = *books.at(i);
+    id_count = book.whole_size();
+    if (!trip.is_open(now_s)) continue;
+    book.cover(pickup_period(trip, now_s));
+    const Snapshot orders = book.start_search(pickup_period(trip, now_s), matches);
+    scratch->roads.reset(book.map(), trip);
+    DaySearch day{orders, trip, now_s, scratch->roads, scratch->candidates, matches};
+    day.recall(book.map());
+    day.evaluate();
   }
-  matches.finish(book.id_count);
+  matches.finish(id_count);
   return matches;
 }
 

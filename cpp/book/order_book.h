@@ -2,27 +2,37 @@
 
 #include "book/book.h"
 #include "book/pairs.h"
+#include "roads/lower_bounds.h"
 
 namespace shunlu {
 
 struct OrderRow : Timed {
-  PackedPosition pickup, dropoff;
+  PackedPosition pickup, dropoff;  // with no map, only the drop-off's H3 cell
   int32_t direct_ms;
-  Index dropoff_cell;
 };
+static_assert(sizeof(OrderRow) == 32);
 
-// Open orders, for the driver's side. `covered` says, by cell, whether it lies under the trip's
-// rectangles. A regular route is one Trip or Order for each of its days, and the days of a query
-// may differ in their places and stops.
-class OrderBook : public Book<OrderRow, Ride> {
+// Open orders, for the driver's side. A regular route is one Trip or Order for each of its days,
+// and the days of a query may differ in their places, stops and weights.
+class OrderBook final : public Book<OrderRow, Ride> {
  public:
+  using Book::Book;
+
+  // The cells are H3's, by their numbers.
   void put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
            Index dropoff_cell);
 
-  FeasibleMatches search(const Map& map, const Vector<TripPtr>& days, Span<bool> covered,
-                         double now_s) const;
-  // The first stage of `search` alone, which needs no map.
+  // Searches for each day in the book that has its weights.
+  static FeasibleMatches search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
+                                double now_s);
+
+  // The first stage of a search without a map. `covered` says, by H3 cell, whether it lies under
+  // the trip's rectangles.
   Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
+
+ private:
+  void add(const Item& order, const Ride& ride, Index pickup_cell);
+  void add_reweighted(const Vector<Item>& days, Period period) override;
 };
 
 }  // namespace shunlu

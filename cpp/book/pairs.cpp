@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "book/reweighting.h"
 #include "roads/route.h"
 
 namespace shunlu {
@@ -70,15 +71,21 @@ Pairs::Geometry Pairs::geometry() const {
   return geometry;
 }
 
-void Pairs::route(const Map& map) {
-  reroutes.clear();
-  for (const auto& [trip, order] : pairs) {
+void Pairs::route(const Trip& trip, const Map& map, double snap_radius_m) {
+  const Cost none = Cost::unreachable();
+  for (; !is_measured() && pairs[measured_count].first == &trip; ++measured_count) {
     check_deadline();
-    reroutes.resize(reroutes.size() + trip->gap_count());
-    fill_reroutes(*trip, *order, Roads{map, trip->places, *order},
-                  &reroutes[reroutes.size() - trip->gap_count()]);
+    reroutes.resize(reroutes.size() + trip.gap_count(), {none, none, none, none, none});
+    const Order*& order = pairs[measured_count].second;
+    if (map.own) {
+      const OrderPtr& moved =
+          reweighted_orders.emplace_back(reweighted(map, *order, snap_radius_m));
+      if (!moved) continue;
+      order = moved.get();
+    }
+    fill_reroutes(trip, *order, Roads{map, trip.places, *order},
+                  &reroutes[reroutes.size() - trip.gap_count()]);
   }
-  measured_count = size();
 }
 
 void Pairs::estimate(Span<double> metres, double speed_mps) {

@@ -21,7 +21,8 @@ struct Pairs {
 
   Side listed;
   Vector<std::pair<const Trip*, const Order*>> pairs;  // the caller keeps them alive
-  FeasibleMatches counted;                             // by recall
+  Vector<OrderPtr> reweighted_orders;
+  FeasibleMatches counted;  // by recall
   size_t book_size = 0;
   size_t measured_count = 0;
   Vector<Reroute> reroutes;  // for each gap of each pair that is measured
@@ -29,8 +30,8 @@ struct Pairs {
   size_t size() const { return pairs.size(); }
   bool is_measured() const { return measured_count == size(); }
 
-  // Measures all the pairs.
-  void route(const Map& map);
+  // Measures the next pairs, if they are those of this trip. The trip is on the map's weights.
+  void route(const Trip& trip, const Map& map, double snap_radius_m);
 
   // Gives the geometry of the next pairs to measure. The kernel cannot be stopped, so this is only
   // a few milliseconds of its work.

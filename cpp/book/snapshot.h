@@ -1,4 +1,4 @@
-// A book as a search sees it: items by time slot and cell, which no later write changes.
+// A book as a search sees it: items by time slot and area, which no later write changes.
 #pragma once
 
 #include <algorithm>
@@ -14,37 +14,58 @@ namespace shunlu {
 inline uint32_t second_before(double time_s) { return std::clamp<double>(time_s, 0, UINT32_MAX); }
 inline uint32_t second_after(double time_s) { return second_before(std::ceil(time_s)); }
 
+// By default it is empty.
+struct Period {
+  double from_s = INFINITY, until_s = -INFINITY;
+
+  bool meets(Period other) const { return from_s <= other.until_s && other.from_s <= until_s; }
+  bool contains(Period other) const { return from_s <= other.from_s && other.until_s <= until_s; }
+  Period joined(Period other) const {
+    return {std::min(from_s, other.from_s), std::max(until_s, other.until_s)};
+  }
+};
+
 struct Timed {
   uint32_t earliest_s, latest_s;
 
+  Period period() const { return {1.0 * earliest_s, 1.0 * latest_s}; }
   bool meets(uint32_t from_s, uint32_t until_s) const {
     return (latest_s >= from_s) & (earliest_s <= until_s);
   }
 };
 
-struct Period {
-  double from_s, until_s;
-};
+// Ascending ranges of the keys under which a book files its items, each without its end.
+using KeyRanges = Vector<std::pair<Index, Index>>;
+inline const KeyRanges kAllKeys{{0, kNone}};
 
-inline constexpr auto kAnyCell = [](Index) { return true; };
+inline void add_key(KeyRanges& ranges, Index key) {
+  if (ranges.empty() || ranges.back().second != key) ranges.emplace_back(key, key);
+  ++ranges.back().second;
+}
+
+inline constexpr auto kAnyRow = [](const auto&) { return true; };
 
 // Each item has a small `Row`, which is `Timed`, and which a search reads in sequence; it reads the
 // item's `Entry` only where the row passes.
 template <class Row, class Entry>
 struct Snapshot {
+  // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
+  static constexpr size_t kBucketRows = 1024;
+
   struct Bucket {
     Vector<Row> rows;
     Vector<Entry> entries;
   };
   struct BucketRef {
-    Index cell;
+    Index key;      // of an area
     uint32_t size;  // here, so that counting reads no bucket
     std::shared_ptr<Bucket> bucket;
   };
   // The items whose times start in one stretch of time.
   struct Slot {
     uint32_t start_s, latest_s;
-    Vector<BucketRef> buckets;  // by cell; all of a cell's but the last are full
+    size_t row_count;
+    Vector<BucketRef> buckets;  // by key; all of a key's but the last are full
 
     bool may_meet(Period period) const {
       return start_s <= period.until_s && latest_s >= second_before(period.from_s);
@@ -54,7 +75,7 @@ struct Snapshot {
   using Candidates = Vector<const Entry*>;
 
   struct Dropped {
-    size_t by_cell = 0, by_row = 0;
+    size_t by_key = 0, by_row = 0;
   };
 
   Vector<std::shared_ptr<const Slot>> slots;
@@ -62,24 +83,21 @@ struct Snapshot {
   size_t id_count;
 
   // Counts the rows of the buckets that may hold a row whose times meet the period.
-  template <class CellTest>
-  size_t count_rows(Period period, CellTest&& wants_cell) const {
+  size_t count_rows(Period period, const KeyRanges& keys) const {
     size_t count = 0;
-    for_each_ref(period, [&](const BucketRef& ref) { count += wants_cell(ref.cell) * ref.size; });
+    for_each_ref(period, keys, [&](const BucketRef& ref) { count += ref.size; });
     return count;
   }
 
-  // Calls `on(bucket)` for each of the same buckets. It gives how many rows the other cells have.
-  template <class CellTest, class Visitor>
-  size_t for_each_bucket(Period period, CellTest&& wants_cell, Visitor&& on) const {
+  // Calls `on(bucket)` for each of the same buckets. It gives how many rows the other keys have.
+  template <class Visitor>
+  size_t for_each_bucket(Period period, const KeyRanges& keys, Visitor&& on) const {
     size_t unwanted = 0;
+    for (const auto& slot : slots) unwanted += slot->may_meet(period) * slot->row_count;
     Vector<const Bucket*> wanted;
-    for_each_ref(period, [&](const BucketRef& ref) {
-      if (wants_cell(ref.cell)) {
-        __builtin_prefetch(wanted.emplace_back(ref.bucket.get()));
-      } else {
-        unwanted += ref.size;
-      }
+    for_each_ref(period, keys, [&](const BucketRef& ref) {
+      __builtin_prefetch(wanted.emplace_back(ref.bucket.get()));
+      unwanted -= ref.size;
     });
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (i % 16 == 0) check_deadline();
@@ -89,40 +107,53 @@ struct Snapshot {
     return unwanted;
   }
 
-  // Collects the items whose cell is wanted, and for which `passes(row, is_in_time)`. That is left
-  // to test the time, since a cheap test is quicker without a branch and an expensive one with it.
-  template <class CellTest, class RowTest>
-  Dropped gather(Period period, CellTest&& wants_cell, RowTest passes,
+  // Collects the items of those keys that are in time and pass both tests of a row. The first must
+  // be quick, since it takes every row, to spare a branch that would often be guessed wrong.
+  template <class QuickTest, class FullTest>
+  Dropped gather(Period period, const KeyRanges& keys, QuickTest may_pass, FullTest passes,
                  Candidates& candidates) const {
     Dropped dropped;
     candidates.clear();
     const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
-    dropped.by_cell = for_each_bucket(period, wants_cell, [&](const Bucket& bucket) {
-      const size_t before = candidates.size();
-      candidates.resize(before + bucket.rows.size());
-      auto* kept = candidates.data() + before;
-      const auto* entry = bucket.entries.data();
-      size_t in_time = 0;
+    dropped.by_key = for_each_bucket(period, keys, [&](const Bucket& bucket) {
+      const Row* kept[kBucketRows];
+      size_t in_time = 0, kept_count = 0;
       for (const Row& row : bucket.rows) {
         prefetch_ahead(&row);
         const bool is_in_time = row.meets(from, until);
-        const bool is_kept = passes(row, is_in_time);
         in_time += is_in_time;
-        *kept = entry++;
-        kept += is_kept;
+        kept[kept_count] = &row;
+        kept_count += is_in_time & may_pass(row);
       }
-      candidates.resize(kept - candidates.data());
-      dropped.by_row += in_time - (candidates.size() - before);
+      const size_t before = candidates.size();
+      candidates.resize(before + kept_count);
+      size_t count = before;
+      for (size_t i = 0; i < kept_count; ++i) {
+        check_deadline_at_step(i);
+        candidates[count] = &bucket.entries[kept[i] - bucket.rows.data()];
+        count += passes(*kept[i]);
+      }
+      candidates.resize(count);
+      dropped.by_row += in_time - (count - before);
     });
     return dropped;
   }
 
  private:
   template <class Visitor>
-  void for_each_ref(Period period, Visitor&& on) const {
-    for (const auto& slot : slots)
-      if (slot->may_meet(period))
-        for (const BucketRef& ref : slot->buckets) on(ref);
+  void for_each_ref(Period period, const KeyRanges& keys, Visitor&& on) const {
+    for (const auto& slot : slots) {
+      if (!slot->may_meet(period)) continue;
+      auto ref = slot->buckets.begin();
+      const auto end = slot->buckets.end();
+      for (const auto& range : keys) {
+        const auto is_before = [&](const BucketRef& each) { return each.key < range.first; };
+        // The next range is often only a bucket away.
+        if (ref != end && is_before(*ref) && ++ref != end && is_before(*ref))
+          ref = std::partition_point(ref, end, is_before);
+        for (; ref != end && ref->key < range.second; ++ref) on(*ref);
+      }
+    }
   }
 };
 

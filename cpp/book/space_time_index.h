@@ -9,7 +9,7 @@
 
 namespace shunlu {
 
-// A copy-on-write spatial index of items by time slot and H3 cell. A snapshot shares the slots and
+// A copy-on-write spatial index of items by time slot and area. A snapshot shares the slots and
 // their buckets. A write copies the slot and the bucket that it changes, if a snapshot has them.
 template <class Row, class Entry>
 class SpaceTimeIndex {
@@ -17,25 +17,26 @@ class SpaceTimeIndex {
   using Snapshot = shunlu::Snapshot<Row, Entry>;
 
   // `item` owns what the row and the entry point to.
-  void add(std::shared_ptr<const void> item, const Row& row, const Entry& entry, Index cell) {
+  void add(std::shared_ptr<const void> item, const Row& row, const Entry& entry, Index key) {
     const uint32_t start_s = row.earliest_s / kSlotS * kSlotS;
     auto& shared = slots_[start_s];
-    if (!shared) shared = std::make_shared<Slot>(Slot{start_s, 0, {}});
+    if (!shared) shared = std::make_shared<Slot>(Slot{start_s, 0, 0, {}});
     Slot& slot = writable(shared);
     slot.latest_s = std::max(slot.latest_s, row.latest_s);
-    const auto [first, end] = buckets_of(slot, cell);
+    const auto [first, end] = buckets_of(slot, key);
     const size_t index = row_count(first, end);
     const auto last = index % kBucketRows > 0
                           ? end - 1
-                          : slot.buckets.insert(end, {cell, 0, std::make_shared<Bucket>()});
+                          : slot.buckets.insert(end, {key, 0, std::make_shared<Bucket>()});
     Bucket& bucket = writable(last->bucket);
     bucket.rows.push_back(row);
     bucket.entries.push_back(entry);
     ++last->size;
+    ++slot.row_count;
     id_count_ += !contains(id_of(entry));
     positions_.emplace(
         id_of(entry),
-        Position{{start_s, cell, index}, row.latest_s, retired_.next_epoch(), std::move(item)});
+        Position{{start_s, key, index}, row.latest_s, retired_.next_epoch(), std::move(item)});
   }
 
   // Removes the items of that id whose times end before `before_s`.
@@ -54,6 +55,13 @@ class SpaceTimeIndex {
     return taken;
   }
 
+  Vector<std::shared_ptr<const void>> items_of(const std::string& id) const {
+    Vector<std::shared_ptr<const void>> items;
+    for (auto [held, end] = positions_.equal_range(id); held != end; ++held)
+      items.push_back(held->second.item);
+    return items;
+  }
+
   bool free_some() { return retired_.free_some(); }
   size_t id_count() const { return id_count_; }
   bool contains(const std::string& id) const { return positions_.find(id) != positions_.end(); }
@@ -64,17 +72,16 @@ class SpaceTimeIndex {
   using BucketIterator = typename Vector<typename Snapshot::BucketRef>::iterator;
 
   static constexpr uint32_t kSlotS = 600;
-  // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
-  static constexpr size_t kBucketRows = 1024;
+  static constexpr size_t kBucketRows = Snapshot::kBucketRows;
   static_assert(std::is_trivially_copyable_v<Row> && std::is_trivially_copyable_v<Entry>);
 
   struct Address {
     uint32_t slot_start_s;
-    Index cell;
-    size_t index;  // among the rows of all that cell's buckets
+    Index key;
+    size_t index;  // among the rows of all that key's buckets
 
     bool operator==(const Address& other) const {
-      return slot_start_s == other.slot_start_s && cell == other.cell && index == other.index;
+      return slot_start_s == other.slot_start_s && key == other.key && index == other.index;
     }
   };
   struct Position {
@@ -91,11 +98,11 @@ class SpaceTimeIndex {
     return *shared;
   }
 
-  static std::pair<BucketIterator, BucketIterator> buckets_of(Slot& slot, Index cell) {
+  static std::pair<BucketIterator, BucketIterator> buckets_of(Slot& slot, Index key) {
     const auto first = std::partition_point(slot.buckets.begin(), slot.buckets.end(),
-                                            [&](const auto& ref) { return ref.cell < cell; });
+                                            [&](const auto& ref) { return ref.key < key; });
     return {first, std::partition_point(first, slot.buckets.end(),
-                                        [&](const auto& ref) { return ref.cell == cell; })};
+                                        [&](const auto& ref) { return ref.key == key; })};
   }
 
   static size_t row_count(BucketIterator first, BucketIterator end) {
@@ -108,19 +115,20 @@ class SpaceTimeIndex {
     return held->second;
   }
 
-  // The cell's last item fills the gap. It gives the next position.
+  // The key's last item fills the gap. It gives the next position.
   typename Positions::iterator erase(typename Positions::iterator held) {
-    const auto [start_s, cell, index] = held->second.address;
+    const auto [start_s, key, index] = held->second.address;
     const auto shared = slots_.find(start_s);
     Slot& slot = writable(shared->second);
-    const auto [first, end] = buckets_of(slot, cell);
+    const auto [first, end] = buckets_of(slot, key);
     Bucket &gap = writable(first[index / kBucketRows].bucket), &last = writable(end[-1].bucket);
-    position_at(id_of(last.entries.back()), {start_s, cell, row_count(first, end) - 1})
+    position_at(id_of(last.entries.back()), {start_s, key, row_count(first, end) - 1})
         .address.index = index;
     gap.rows[index % kBucketRows] = last.rows.back();
     gap.entries[index % kBucketRows] = last.entries.back();
     last.rows.pop_back();
     last.entries.pop_back();
+    --slot.row_count;
     if (--end[-1].size == 0) slot.buckets.erase(end - 1);
     if (slot.buckets.empty()) slots_.erase(shared);
     id_count_ -= positions_.count(held->first) == 1;

@@ -40,10 +40,10 @@ Track Tracker::at_start(const SnappedPoint& start, double time_s,
 }
 
 std::optional<Position> Tracker::position(Leg leg, const Track& track) const {
-  auto car = map_ ? snap(*map_, track.place, track.heading_deg, kGpsNoiseM)
+  auto car = map_ ? snap(*map_, {track.place, track.heading_deg, SnapTo::kAnyRoad}, kGpsNoiseM)
                   : point_without_map(track.place);
   // On a newer map the road may have moved, or may now run the other way.
-  if (!car) car = snap(*map_, track.place, std::nullopt, snap_radius_m_);
+  if (!car) car = snap(*map_, {track.place, std::nullopt, SnapTo::kAnyRoad}, snap_radius_m_);
   if (!car) return std::nullopt;
   const SnappedPoint* stop = leg.stop_at(map_, *car);
   if (!stop) return Position{*car, NAN};
@@ -79,6 +79,7 @@ TripPtr Tracker::moved(const Trip& before, const SnappedPoint& passed, const Tra
 
   auto trip = std::make_shared<Trip>(before);
   trip->driven += behind - route_cost(map, passed, before.places[0]);
+  if (!before.is_under_way) trip->passed = {passed};
   trip->places[0] = car;
   trip->start = car.point;
   trip->start_cell = start_cell;

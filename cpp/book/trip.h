@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 
 #include "book/order.h"
 #include "roads/hour_factors.h"
@@ -47,14 +48,16 @@ struct Trip : Listing {
   int seats;
   Limits limits;
   PersonPtr driver;
-  Vector<Point> route;       // of the solo drive, where there is no map
-  Vector<Station> stations;  // `places`, on that route
-  double arrive_by_s;        // the driver's
-  double heard_s;            // under way: the time of the last fix that could be used
-  double at_stop_since_s;    // when the car reached its next stop; NaN unless it stands there
-  double window_ends_s;      // of the departure window, which `latest_s` is not once under way
-  double served_dwell_s;     // under way: the dwell of the stops behind the car
-  uint32_t driver_digest = digest_of(*driver);
+  Vector<Point> route;            // of the solo drive, where there is no map
+  Vector<Station> stations;       // `places`, on that route
+  double arrive_by_s;             // the driver's
+  double heard_s;                 // under way: the time of the last fix that could be used
+  double at_stop_since_s;         // when the car reached its next stop; NaN unless it stands there
+  double window_ends_s;           // of the departure window, which `latest_s` is not once under way
+  double served_dwell_s;          // under way: the dwell of the stops behind the car
+  Vector<SnappedPoint> passed{};  // under way: the origin, and the places that the car has served
+  std::bitset<kMaxStops + 2> cut_off{};  // by place: a closure keeps the car from it
+  uint16_t driver_digest = digest_of(*driver);
   bool driver_has_requirements = driver->has_requirements();
 
   bool has_destination() const { return places.size() == stops.size() + 2; }

@@ -1,98 +1,231 @@
 #include "book/trip_book.h"
 
+#include "book/reweighting.h"
+#include "roads/cell_tree.h"
+
 namespace shunlu {
 namespace {
 
-// Each trip has its own budget.
-constexpr int64_t kAnyMs = INT64_MAX;
-
-struct OrderQueries {
-  OneToManyQuery to_pickup, from_pickup, to_dropoff, from_dropoff;
-  LowerBounds before_pickup, after_pickup, before_dropoff, after_dropoff;
-
-  // Only trips with booked stops can put something between the order's two ends.
-  void reset(const Map& map, const Order& order, size_t trip_count, size_t stop_count) {
-    to_pickup.reset(map, order.pickup, OneToManyQuery::kTo, trip_count + stop_count);
-    from_dropoff.reset(map, order.dropoff, OneToManyQuery::kFrom, trip_count + stop_count);
-    from_pickup.reset(map, order.pickup, OneToManyQuery::kFrom, stop_count);
-    to_dropoff.reset(map, order.dropoff, OneToManyQuery::kTo, stop_count);
-    before_pickup = to_pickup.lower_bounds(kAnyMs);
-    after_pickup = from_pickup.lower_bounds(kAnyMs);
-    before_dropoff = to_dropoff.lower_bounds(kAnyMs);
-    after_dropoff = from_dropoff.lower_bounds(kAnyMs);
-  }
-};
-
-struct Bounds {
-  const OrderQueries& queries;
-  const Waypoint* at;
-
-  int64_t leg(size_t gap) const { return at[gap].leg_ms; }
-  int64_t to_pickup(size_t gap) const { return queries.before_pickup.from(at[gap].packed); }
-  int64_t to_dropoff(size_t gap) const { return queries.before_dropoff.from(at[gap].packed); }
-  int64_t from_pickup(size_t gap) const { return queries.after_pickup.to(at[gap + 1].packed); }
-  int64_t from_dropoff(size_t gap) const { return queries.after_dropoff.to(at[gap + 1].packed); }
-};
-
-struct Roads {
-  const OrderQueries& queries;
-  const Vector<SnappedPoint>& places;
-
-  Cost to_pickup(size_t gap) const { return queries.to_pickup.cost(places[gap]); }
-  Cost to_dropoff(size_t gap) const { return queries.to_dropoff.cost(places[gap]); }
-  Cost from_pickup(size_t gap) const { return queries.from_pickup.cost(places[gap + 1]); }
-  Cost from_dropoff(size_t gap) const { return queries.from_dropoff.cost(places[gap + 1]); }
-};
+// A trip that cannot get further than this is filed by its start. The others are filed together.
+constexpr double kLocalTripM = 100'000;
+constexpr Index kLongTripsKey = kNone - 1;
 
 // What a row points to.
 struct Stored {
   TripPtr trip;
+  Index ban_set;
   Vector<Waypoint> waypoints;
 };
 
-std::shared_ptr<const Stored> stored(const TripPtr& trip) {
-  Vector<Waypoint> waypoints;
+// The roads between an order's ends and any trip.
+class OrderQueries {
+ public:
+  // Only trips with booked stops can put something between the order's two ends.
+  void reset(const Map& map, const Ride& ride, int64_t within_ms, bool meets_stops) {
+    direct_ms_ = ride.direct.duration_ms();
+    to_pickup_.reset(map, ride.pickup, kIn, within_ms);
+    from_dropoff_.reset(map, ride.dropoff, kOut, within_ms);
+    if (!meets_stops) return;
+    from_pickup_.reset(map, ride.pickup, kOut, within_ms);
+    to_dropoff_.reset(map, ride.dropoff, kIn, within_ms);
+  }
+
+  // It is true of every trip with stops, and goes by the bounds that are known so far.
+  bool cells_may_be_feasible(const TripRow& row) const {
+    const int64_t onward_ms =
+        direct_ms_ + from_dropoff_.of_cell_ms(row.ends[1].packed.cell) - row.ends[0].leg_ms;
+    const int64_t least_ms =
+        to_pickup_.of_cell_ms(row.ends[0].packed.cell) + row.budget.has_destination * onward_ms;
+    return (row.gap_count > 1) | (least_ms <= row.budget.ms);
+  }
+
+  // Tightens the bounds until they rule the trip out, or can get no tighter.
+  bool may_be_feasible(const TripRow& row) {
+    const Waypoint* const at = row.waypoints();
+    const auto refine = [&] {
+      bool is_tighter = false;
+      for (size_t gap = 0; gap < row.gap_count; ++gap) {
+        is_tighter |= to_pickup_.refine(at[gap].packed.cell);
+        if (!row.budget.has_destination) continue;
+        is_tighter |= from_dropoff_.refine(at[gap + 1].packed.cell);
+        if (gap > 0) is_tighter |= to_dropoff_.refine(at[gap].packed.cell);
+        if (gap + 1 < row.gap_count) is_tighter |= from_pickup_.refine(at[gap + 1].packed.cell);
+      }
+      return is_tighter;
+    };
+    do {
+      if (!shunlu::may_be_feasible(row.gap_count, row.budget, direct_ms_, Bounds{*this, at}))
+        return false;
+    } while (refine());
+    return true;
+  }
+
+  std::variant<Match, Reason> best_insertion(const Trip& trip, const Ride& ride, double now_s) {
+    fill_reroutes(trip, ride, Roads{*this, trip.places}, reroutes_);
+    return shunlu::best_insertion(Itinerary(trip, now_s), ride, reroutes_);
+  }
+
+ private:
+  struct Bounds {
+    const OrderQueries& all;
+    const Waypoint* at;
+
+    int64_t leg(size_t gap) const { return at[gap].leg_ms; }
+    int64_t to_pickup(size_t gap) const { return all.to_pickup_.of_ms(at[gap].packed); }
+    int64_t to_dropoff(size_t gap) const { return all.to_dropoff_.of_ms(at[gap].packed); }
+    int64_t from_pickup(size_t gap) const { return all.from_pickup_.of_ms(at[gap + 1].packed); }
+    int64_t from_dropoff(size_t gap) const { return all.from_dropoff_.of_ms(at[gap + 1].packed); }
+  };
+
+  struct Roads {
+    OrderQueries& all;
+    const Vector<SnappedPoint>& places;
+
+    Cost to_pickup(size_t gap) const { return all.to_pickup_.cost(places[gap]); }
+    Cost to_dropoff(size_t gap) const { return all.to_dropoff_.cost(places[gap]); }
+    Cost from_pickup(size_t gap) const { return all.from_pickup_.cost(places[gap + 1]); }
+    Cost from_dropoff(size_t gap) const { return all.from_dropoff_.cost(places[gap + 1]); }
+  };
+
+  int64_t direct_ms_ = 0;
+  LowerBounds to_pickup_, from_pickup_, to_dropoff_, from_dropoff_;
+  Reroute reroutes_[kMaxStops + 1];
+};
+
+// The search for one day of an order, among the trips of one selection.
+struct DaySearch {
+  using Trips = Snapshot<TripRow, const Trip*>;
+
+  const Trips& book;
+  const TripBook::Selection& selection;
+  const Order& order;  // on the selection's weights
+  double now_s;
+  OrderQueries& roads;
+  Trips::Candidates& candidates;
+  FeasibleMatches& matches;
+
+  // The trips that are in time and selected.
+  struct Census {
+    size_t count = 0, near_count = 0, approaching_count = 0;
+    size_t elsewhere_count = 0;  // under other keys, whether selected or not
+    int64_t within_ms = 0;
+    bool has_stops = false;
+  };
+
+  bool is_selected(const TripRow& row) const {
+    return (row.ban_set == selection.ban_set) & (selection.from_s <= row.earliest_s) &
+           (row.earliest_s < selection.before_s);
+  }
+
+  Census take_census(Period period, const KeyRanges& keys) const {
+    Census census;
+    const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
+    census.elsewhere_count = book.for_each_bucket(period, keys, [&](const auto& bucket) {
+      for (const TripRow& row : bucket.rows) {
+        prefetch_ahead(&row);
+        const bool counts = row.meets(from, until) & is_selected(row);
+        const bool is_near = counts & row.reaches(order.start);
+        census.count += counts;
+        census.near_count += is_near;
+        census.approaching_count += is_near & !row.budget.has_destination;
+        census.within_ms = std::max(census.within_ms, is_near * row.longest_new_leg_ms);
+        census.has_stops |= is_near & (row.gap_count > 1);
+      }
+    });
+    return census;
+  }
+
+  // It gives how many trips, of any selection, are filed too far away.
+  size_t recall(const Map& map) {
+    const auto is_near = [&](const Box& box) {
+      return box.gap_m2(order.start) <= kLocalTripM * kLocalTripM;
+    };
+    KeyRanges keys;
+    for (const Index district : districts_where(map, is_near)) add_key(keys, district);
+    add_key(keys, kLongTripsKey);
+    const Period period = pickup_period(order, now_s);
+    const Census census = take_census(period, keys);
+    roads.reset(map, order, census.within_ms, census.has_stops);
+    matches.lap(Stage::kOneToMany);
+
+    size_t approaching_count = 0;
+    const auto may_pass = [this](const TripRow& row) {
+      return is_selected(row) & row.reaches(order.start) & roads.cells_may_be_feasible(row);
+    };
+    const auto passes = [&](const TripRow& row) {
+      const bool is_close = roads.may_be_feasible(row);
+      approaching_count += is_close & !row.budget.has_destination;
+      return is_close;
+    };
+    book.gather(period, keys, may_pass, passes, candidates);
+    const size_t out_of_approach = census.approaching_count - approaching_count;
+    matches.count(Reason::kOutsideArea, census.count - census.near_count);
+    matches.count(Reason::kPickupTooFar, out_of_approach);
+    matches.count(Reason::kDetourTooLong, census.near_count - candidates.size() - out_of_approach);
+    matches.lap(Stage::kRecall);
+    return census.elsewhere_count;
+  }
+
+  void evaluate() {
+    matches.reserve_more(candidates.size());
+    for_each_entry(candidates, [&](const Trip* trip) {
+      if (trip->is_open(now_s))
+        matches.add(*trip, *trip, order, roads.best_insertion(*trip, order, now_s));
+    });
+    matches.lap(Stage::kInsertion);
+  }
+};
+
+}  // namespace
+
+void TripBook::add(const TripPtr& trip, Index ban_set, double top_speed_mps) {
+  const auto stored = std::make_shared<Stored>(Stored{trip, ban_set, {}});
+  auto& waypoints = stored->waypoints;
   waypoints.reserve(trip->places.size());
   for (size_t i = 0; i < trip->places.size(); ++i)
     waypoints.push_back(
         {PackedPosition(trip->places[i]), static_cast<int32_t>(trip->leg(i).duration_ms())});
-  return std::make_shared<Stored>(Stored{trip, std::move(waypoints)});
+  const TripRow row{
+      {second_before(trip->earliest_s), second_after(trip->horizon_s(trip->closes_s()))},
+      trip->places[0].point,
+      farthest_drive_m(*trip, top_speed_mps),
+      Budget(*trip),
+      longest_new_leg_ms(*trip),
+      static_cast<uint32_t>(trip->gap_count()),
+      ban_set,
+      {waypoints.front(), waypoints.back()},
+      waypoints.data()};
+  const bool is_local = map_ && row.max_pickup_distance_m <= kLocalTripM;
+  index_.add(stored, row, trip.get(),
+             is_local ? map_->cells[trip->places[0].cell].district : kLongTripsKey);
 }
-
-TripRow row_of(const Stored& stored, double max_pickup_distance_m) {
-  const Trip& trip = *stored.trip;
-  return {{second_before(trip.earliest_s), second_after(trip.horizon_s(trip.closes_s()))},
-          trip.places[0].point,
-          max_pickup_distance_m,
-          Budget(trip),
-          static_cast<uint32_t>(trip.gap_count()),
-          {stored.waypoints.front(), stored.waypoints.back()},
-          stored.waypoints.data()};
-}
-
-}  // namespace
 
 void TripBook::put(const std::string& id, const Vector<TripPtr>& days,
-                   double max_pickup_distance_m) {
+                   const Vector<Index>& ban_sets, double top_speed_mps) {
   const auto held = lock();
   index_.remove(id);
-  for (const TripPtr& trip : days) {
-    const auto item = stored(trip);
-    index_.add(item, row_of(*item, max_pickup_distance_m), trip.get(), 0);
+  for (size_t i = 0; i < days.size(); ++i) add(days[i], ban_sets.at(i), top_speed_mps);
+}
+
+void TripBook::add_reweighted(const Vector<Item>& days, Period period) {
+  for (const Item& item : days) {
+    const auto& stored = *static_cast<const Stored*>(item.get());
+    if (second_before(stored.trip->earliest_s) > period.until_s) continue;
+    add(reweighted(*map_, *stored.trip, snap_radius_m_), stored.ban_set, map_->top_speed_mps);
   }
 }
 
 Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   Pairs recalled{Pairs::kTrips};
-  const Snapshot book = start_search(days, now_s, recalled.counted);
+  const Snapshot book = start_search(pickup_period(days, now_s), recalled.counted);
+  recalled.counted.may_repeat = days.size() > 1;
   recalled.book_size = book.id_count;
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
-    const auto is_near = [&](const TripRow& row, bool is_in_time) {
-      return is_in_time & row.reaches(order->start);
-    };
-    const auto dropped = book.gather(pickup_period(*order, now_s), kAnyCell, is_near, candidates);
+    const auto is_near = [&](const TripRow& row) { return row.reaches(order->start); };
+    const auto dropped =
+        book.gather(pickup_period(*order, now_s), kAllKeys, is_near, kAnyRow, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
     for_each_entry(candidates, [&](const Trip* trip) {
       if (trip->is_open(now_s)) recalled.pairs.emplace_back(trip, order.get());
@@ -102,60 +235,43 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   return recalled;
 }
 
-FeasibleMatches TripBook::search(const Map& map, const Vector<OrderPtr>& days, double now_s) const {
+FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vector<OrderPtr>& days,
+                                 double now_s) const {
   struct Scratch {
     Candidates candidates;
-    OrderQueries queries;
-    Reroute reroutes[kMaxStops + 1];
+    OrderQueries roads;
   };
-  thread_local const auto owned = std::make_unique<Scratch>();
-  Scratch& scratch = *owned;
+  thread_local const auto scratch = std::make_unique<Scratch>();
 
   FeasibleMatches matches;
-  const Snapshot book = start_search(days, now_s, matches);
-  for (const OrderPtr& order : days) {
-    if (!order->is_open(now_s)) continue;
-    const Period period = pickup_period(*order, now_s);
-    const Point pickup = order->start;
-    size_t trip_count = 0, stop_count = 0;
-    book.for_each_bucket(period, kAnyCell, [&](const auto& bucket) {
-      for (const TripRow& row : bucket.rows) {
-        prefetch_ahead(&row);
-        const bool is_near = row.reaches(pickup);
-        trip_count += is_near;
-        stop_count += is_near * (row.gap_count - 1);
+  matches.may_repeat = days.size() > 1;
+  for (const OrderPtr& day : days) {
+    if (!day->is_open(now_s)) continue;
+    const Period period = pickup_period(*day, now_s);
+    size_t elsewhere = 0;
+    for (const Selection& selection : selections) {
+      TripBook& book = *selection.book;
+      if (selection.from_s > period.until_s) continue;
+      const OrderPtr order =
+          &book == this ? day : reweighted(book.map(), *day, book.snap_radius_m_);
+      // On other weights a trip may end later, so only its departure rules it out.
+      book.cover({0, std::min(period.until_s, selection.before_s)});
+      const Snapshot trips = book.start_search(period, matches);
+      DaySearch search{trips,  selection,      order ? *order : *day,
+                       now_s,  scratch->roads, scratch->candidates,
+                       matches};
+      if (!order) {
+        matches.count(Reason::kNoRoute, search.take_census(period, kAllKeys).count);
+        continue;
       }
-    });
-    scratch.queries.reset(map, *order, expected_lookups_for(trip_count),
-                          expected_lookups_for(stop_count));
-    matches.lap(Stage::kOneToMany);
-
-    const int64_t direct_ms = order->direct.duration_ms();
-    size_t too_far = 0, out_of_approach = 0;
-    const auto passes = [&](const TripRow& row, bool is_in_time) {
-      const bool is_near = row.reaches(pickup);
-      const bool is_close = may_be_feasible(row.gap_count, row.budget, direct_ms,
-                                            Bounds{scratch.queries, row.waypoints()});
-      too_far += is_in_time & !is_near;
-      out_of_approach += is_in_time & is_near & !is_close & !row.budget.has_destination;
-      return is_in_time & is_near & is_close;
-    };
-    const auto dropped = book.gather(period, kAnyCell, passes, scratch.candidates);
-    matches.count(Reason::kOutsideArea, too_far);
-    matches.count(Reason::kPickupTooFar, out_of_approach);
-    matches.count(Reason::kDetourTooLong, dropped.by_row - too_far - out_of_approach);
-    matches.lap(Stage::kRecall);
-
-    matches.reserve_more(scratch.candidates.size());
-    for_each_entry(scratch.candidates, [&](const Trip* trip) {
-      if (!trip->is_open(now_s)) return;
-      fill_reroutes(*trip, *order, Roads{scratch.queries, trip->places}, scratch.reroutes);
-      matches.add(*trip, *trip, *order,
-                  best_insertion(Itinerary(*trip, now_s), *order, scratch.reroutes));
-    });
-    matches.lap(Stage::kInsertion);
+      elsewhere = std::max(elsewhere, search.recall(book.map()));
+      // A trip that is being written may be in two books' snapshots.
+      matches.may_repeat |= matches.size() > 0 && !scratch->candidates.empty();
+      search.evaluate();
+    }
+    matches.count(Reason::kOutsideArea, elsewhere);
   }
-  matches.finish(book.id_count);
+  matches.finish(size());
   return matches;
 }
 

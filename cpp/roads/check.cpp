@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "roads/cell_tree.h"
 #include "roads/snapping.h"
 
 namespace shunlu {
@@ -51,7 +52,7 @@ void check_segments(const Map& map) {
   require_lists(map.exits, map.exits.size(), "exit_starts");
   require_each(map.segments, "segments", [&](const Segment& segment) {
     return is_drive(segment.cost) && segment.start_junction < map.exits.size() &&
-           segment.drivable <= 1;
+           segment.drivable <= 1 && segment.may_stop <= 1;
   });
   const auto is_segment = [&](Index segment) { return segment < count; };
   require_each(map.exits.items, "exits", is_segment);
@@ -61,20 +62,78 @@ void check_segments(const Map& map) {
   require_each(map.copies.items, "copies", [&](Index v) { return v < map.segment_of.size(); });
 }
 
-void check_arcs(const Map& map) {
+void check_turns(const Map& map) {
   const size_t count = map.segment_of.size();
-  const auto is_arc = [&](const Arc& arc) { return arc.vertex < count && is_drive(arc.cost()); };
-  const auto is_sweep_arc = [&](const SweepArc& arc) {
-    return arc.lower < count && arc.higher < count && is_drive(arc.cost);
-  };
   require_lists(map.turns, count, "turn_starts");
-  require_each(map.turns.items, "turns", is_arc);
-  require_lists(map.hubs_out, count, "hub_out_starts");
-  require_each(map.hubs_out.items, "hubs_out", is_arc);
-  require_lists(map.hubs_in, count, "hub_in_starts");
-  require_each(map.hubs_in.items, "hubs_in", is_arc);
-  require_each(map.sweep_out, "sweep_out", is_sweep_arc);
-  require_each(map.sweep_in, "sweep_in", is_sweep_arc);
+  require_each(map.turns.items, "turns", [&](Turn turn) { return turn.vertex < count; });
+}
+
+// The cells must be a binary tree in preorder.
+void check_tree(const Map& map) {
+  const size_t count = map.cells.size();
+  require(count > 0 && map.cells[0].parent == kNone && map.cells[0].end == count, "cells");
+  require(map.cell_boxes.size() == count, "cell_boxes");
+  for (Index index = 0; index < count; ++index) {
+    const Cell& cell = map.cells[index];
+    require(index < cell.end && cell.end <= count && cell.district <= index, "cells");
+    if (map.is_leaf(index)) continue;
+    const auto [first, second] = map.children(index);
+    require(first < second && second < cell.end && map.cells[second].end == cell.end &&
+                map.cells[first].parent == index && map.cells[second].parent == index,
+            "cells");
+  }
+}
+
+void check_ranks(const Map& map) {
+  require_each(map.cell_vertices, "cell_vertices",
+               [&](Index vertex) { return vertex < map.segment_of.size(); });
+  require_lists(map.shortcuts, 2 * map.cells.size(), "shortcut_starts");
+  require_lists(map.cliques, map.cells.size(), "clique_starts");
+  require_each(map.cliques.items, "cliques",
+               [](Cost cost) { return Cost() <= cost && cost <= Cost::unreachable(); });
+  for (Index index = 0; index < map.cells.size(); ++index) {
+    const Cell& cell = map.cells[index];
+    const size_t own = cell.own_count, exits = cell.boundary_count[kOut],
+                 entries = cell.boundary_count[kIn];
+    require(own + std::max(exits, entries) <= kMaxRanks && (index > 0 || exits + entries == 0) &&
+                cell.first_vertex + own + exits + entries <= map.cell_vertices.size() &&
+                cell.first_boundary + exits + entries <= map.ranks_in_parent.size(),
+            "cells");
+    require(map.cliques[index].size() == exits * entries, "clique_starts");
+    for (const Side side : kSides) {
+      require_each(map.boundary_in_parent(index, side), "ranks_in_parent",
+                   [&](Rank rank) { return rank < map.cells[cell.parent].rank_count(side); });
+      require_each(map.shortcuts[2 * index + side], "shortcuts", [&](const Shortcut& arc) {
+        return arc.lower < arc.higher && arc.higher < cell.rank_count(side) && is_drive(arc.cost());
+      });
+    }
+  }
+}
+
+void check_locations(const Map& map) {
+  const size_t cell_count = map.cells.size();
+  require(map.locations.size() == map.segment_of.size(), "locations");
+  require_each(map.locations, "locations", [&](Location at) {
+    return at.cell == kNone || (at.cell < cell_count && at.rank < map.cells[at.cell].own_count);
+  });
+  require(map.leaves.size() == map.exits.size(), "leaves");
+  require_each(map.leaves, "leaves",
+               [&](Index cell) { return cell == kNone || cell < cell_count; });
+  // A place takes its cell from these.
+  for (Index segment = 0; segment < map.segments.size(); ++segment) {
+    require(map.segment_of[segment] == segment, "segment_of");
+    if (!map.segments[segment].drivable) continue;
+    const Index cell = map.locations[segment].cell;
+    const bool is_two_way = map.segments[opposite(segment)].drivable;
+    require(cell != kNone && (!is_two_way || map.locations[opposite(segment)].cell == cell),
+            "locations");
+    require(map.leaves[map.start_junction(segment)] != kNone &&
+                map.leaves[map.end_junction(segment)] != kNone,
+            "leaves");
+  }
+  for (Index junction = 0; junction < map.exits.size(); ++junction)
+    require_each(map.exits[junction], "exits",
+                 [&](Index exit) { return map.segments[exit].start_junction == junction; });
 }
 
 void check_snap_tree(const Map& map) {
@@ -96,7 +155,10 @@ void check_map(const Map& map) {
   require(map.segments.size() > 0 && map.segments.size() % 2 == 0, "segments");
   check_shapes(map);
   check_segments(map);
-  check_arcs(map);
+  check_turns(map);
+  check_tree(map);
+  check_ranks(map);
+  check_locations(map);
   check_snap_tree(map);
 }
 

@@ -50,21 +50,4 @@ class Cost {
 // By value, unlike std::min, so that it compiles to a conditional move.
 inline Cost least(Cost a, Cost b) { return b < a ? b : a; }
 
-// Twelve bytes rather than sixteen: labels are made of these, and labels are most of a map.
-class Arc {
- public:
-  Arc(Index vertex, Cost cost) : vertex(vertex) { __builtin_memcpy(cost_, &cost, sizeof cost); }
-
-  Cost cost() const {
-    Cost cost;
-    __builtin_memcpy(static_cast<void*>(&cost), cost_, sizeof cost);
-    return cost;
-  }
-
-  Index vertex;
-
- private:
-  uint32_t cost_[2];
-};
-
 }  // namespace shunlu

@@ -3,61 +3,57 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "roads/one_to_many.h"
+
 namespace shunlu {
 namespace {
 
-Cost between(const Map& map, Index from, Index to) {
-  const auto out = map.hubs_out[from], in = map.hubs_in[to];
+bool are_one_place(const Map& map, const EdgePosition& from, const EdgePosition& to) {
+  return from.is_on_junction && from.junction(map) == to.junction(map) &&
+         !(from.has_heading && to.has_heading);
+}
+
+// The cost of driving the vertex up to the place, which is unreachable if it does not lead there.
+Cost ahead_on(const Map& map, Index vertex, const EdgePosition& to) {
+  Cost found = Cost::unreachable();
+  for_each_arrival(map, to, [&](Index last, Cost ahead) {
+    if (last == vertex) found = ahead;
+  });
+  return found;
+}
+
+// The cost of the best path that climbs from one search's sources, and descends to the other's.
+Cost meet(const Map& map, UpwardSearch& forward, UpwardSearch& backward) {
+  while (forward.cell() != backward.cell())
+    (forward.cell() > backward.cell() ? forward : backward).climb();
   Cost best = Cost::unreachable();
-  for (const Arc *a = out.begin(), *b = in.begin(); a != out.end() && b != in.end();) {
-    const Index hub_a = a->vertex, hub_b = b->vertex;
-    if (hub_a == hub_b) best = least(best, a->cost() + b->cost());
-    a += hub_a <= hub_b;
-    b += hub_b <= hub_a;
+  while (forward.cell() != kNone) {
+    const size_t own_count = map.cells[forward.cell()].own_count;
+    const Cost higher = forward.climb() + backward.climb();
+    const Cost *there = forward.settled(), *onward = backward.settled();
+    for (size_t rank = 0; rank < own_count; ++rank) best = least(best, there[rank] + onward[rank]);
+    if (best <= higher) break;
   }
   return best;
 }
 
-// The best way to `to` that begins with a turn: its first vertex, and its whole cost.
-Arc by_turning(const Map& map, Index from, Index to) {
-  Arc best{kNone, Cost::unreachable()};
-  for (const Arc& turn : map.turns[from]) {
-    const Cost cost = turn.cost() + between(map, turn.vertex, to);
-    if (cost < best.cost()) best = {turn.vertex, cost};
-  }
-  return best;
-}
-
-struct Ends {
+// An arc, and the whole cost of the best path that begins with it.
+struct Onward {
+  Index vertex = kNone;
   Cost cost = Cost::unreachable();
-  Index first = kNone, last = kNone;
-  Cost behind{}, ahead{};
-  bool goes_round = false;  // the target is behind the car on its own segment
 };
 
-Ends best_ends(const Map& map, const EdgePosition& from, const EdgePosition& to) {
-  Ends best;
-  const bool same_junction = from.junction != kNone && from.junction == to.junction;
-  if (same_junction && !(from.has_heading && to.has_heading)) {
-    best.cost = Cost();
-    return best;
-  }
-  for_each_departure(map, from, [&](Index first, Cost behind) {
-    for_each_arrival(map, to, [&](Index last, Cost ahead) {
-      const bool goes_round = first == last && ahead < behind;
-      const Cost whole =
-          goes_round ? by_turning(map, first, last).cost() : between(map, first, last);
-      const Cost cost = whole - behind + ahead;
-      if (whole.reachable() && cost < best.cost)
-        best = {cost, first, last, behind, ahead, goes_round};
-    });
+Onward best_arc(const Map& map, Index vertex, OneToManyQuery& to_end) {
+  Onward best;
+  map.for_each_arc(vertex, [&](Index next, Cost cost) {
+    if (const Cost whole = cost + to_end.at(next); whole < best.cost) best = {next, whole};
   });
   return best;
 }
 
 // How far along its link a route joins or leaves `segment` at this place.
 double along_m(const Map& map, const SnappedPoint& snapped, Index segment, bool is_start) {
-  if (snapped.junction == kNone || snapped.has_heading) return snapped.along_m;
+  if (!snapped.is_on_junction || snapped.has_heading) return snapped.along_m;
   const auto shape = map.shapes[link_of(segment)];
   return is_start == runs_backward(segment) ? shape[shape.size() - 1].along_m : 0;
 }
@@ -65,25 +61,53 @@ double along_m(const Map& map, const SnappedPoint& snapped, Index segment, bool 
 }  // namespace
 
 Cost route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to) {
-  return best_ends(map, from, to).cost;
+  if (are_one_place(map, from, to)) return Cost();
+  thread_local std::array<UpwardSearch, 2> searches;
+  auto& [forward, backward] = searches;
+  if (from.link != to.link) {
+    forward.start_at(map, kOut, from);
+    backward.start_at(map, kIn, to);
+    return meet(map, forward, backward);
+  }
+  // On one link, a car must turn out of its segment to reach a place that is behind it.
+  Cost best = Cost::unreachable();
+  for_each_departure(map, from, [&](Index first, Cost behind) {
+    if (const Cost ahead = ahead_on(map, first, to); behind <= ahead)
+      best = least(best, ahead - behind);
+    if (best <= map.cost_of(first) - behind) return;
+    forward.start(map, kOut, map.leaves[map.end_junction(first)]);
+    map.for_each_arc(first,
+                     [&](Index next, Cost cost) { forward.add_source(next, cost - behind); });
+    backward.start_at(map, kIn, to);
+    best = least(best, meet(map, forward, backward));
+  });
+  return best;
 }
 
 Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
-  const Ends ends = best_ends(map, from, to);
-  if (ends.first == kNone) return {};
+  if (are_one_place(map, from, to)) return {};
+  // The costs to the end tell which turn stays on the fastest path, so no shortcut needs unpacking.
+  thread_local OneToManyQuery to_end;
+  to_end.reset(map, to, kIn);
+  Onward start;
+  Cost driven{};
+  for_each_departure(map, from, [&](Index first, Cost behind) {
+    const bool must_turn = ahead_on(map, first, to) < behind;
+    const Cost cost = (must_turn ? best_arc(map, first, to_end).cost : to_end.at(first)) - behind;
+    if (cost < start.cost) start = {first, cost}, driven = behind;
+  });
+  if (!start.cost.reachable()) return {};
+
   Vector<Step> steps;
-  // Labels tell which turn stays on the fastest path, so no shortcut needs unpacking.
-  Cost remaining = ends.cost - ends.ahead;
-  for (Index v = ends.first; v != ends.last || (ends.goes_round && steps.empty());) {
-    const Index next = by_turning(map, v, ends.last).vertex;
+  auto [vertex, remaining] = start;
+  while (!(ahead_on(map, vertex, to) - driven == remaining)) {
+    const Index next = best_arc(map, vertex, to_end).vertex;
     if (next == kNone || steps.size() > map.segment_of.size())
-      throw std::invalid_argument("map.turns and the hubs disagree");
-    const Cost rest = between(map, next, ends.last);
-    steps.push_back({map.segment_of[v], remaining - rest});
-    remaining = rest;
-    v = next;
+      throw std::invalid_argument("map.turns and the shortcuts disagree");
+    steps.push_back({map.segment_of[vertex], remaining - to_end.at(next)});
+    vertex = next, remaining = to_end.at(next), driven = Cost();
   }
-  steps.push_back({map.segment_of[ends.last], remaining + ends.ahead});
+  steps.push_back({map.segment_of[vertex], remaining});
   return steps;
 }
 

@@ -1,4 +1,4 @@
-// The fastest road from one place to another, read off their labels.
+// The fastest road from one place to another.
 #pragma once
 
 #include "roads/snapped_point.h"

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "roads/route.h"
+
 namespace shunlu {
 namespace {
 
 constexpr size_t kPiecesPerLeaf = 8;
 constexpr double kMinHeadingCosine = 0.5;
-// Covers the rounding of a box's corners to float.
-constexpr float kBoxMarginM = 1;
 // A place this near a junction stands on it, and may use any of its drivable roads.
 constexpr double kOnJunctionM = 0.25;
 constexpr double kClearOfJunctionM = 2 * kOnJunctionM;
@@ -27,16 +27,9 @@ struct Node {
 void split(BuiltMap& map, Node node) {
   const auto& points = map.shapes.items;
   const auto pieces = map.pieces.begin();
-  Box box{{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
-  for (size_t i = node.first; i < node.last; ++i) {
-    for (const Index end : {pieces[i].point, pieces[i].point + 1}) {
-      for (int axis = 0; axis < 3; ++axis) {
-        const auto at = static_cast<float>(points[end].point[axis]);
-        box.low[axis] = std::min(box.low[axis], at - kBoxMarginM);
-        box.high[axis] = std::max(box.high[axis], at + kBoxMarginM);
-      }
-    }
-  }
+  Box box = Box::empty();
+  for (size_t i = node.first; i < node.last; ++i)
+    for (const Index end : {pieces[i].point, pieces[i].point + 1}) box.add(points[end].point);
   if (map.boxes.size() <= node.id) map.boxes.resize(node.id + 1);
   map.boxes[node.id] = box;
   if (node.is_leaf()) return;
@@ -49,15 +42,6 @@ void split(BuiltMap& map, Node node) {
                    });
   split(map, node.left());
   split(map, node.right());
-}
-
-double gap_m2(const Box& box, Point place) {
-  double sum = 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    const double gap = std::max({box.low[axis] - place[axis], place[axis] - box.high[axis], 0.0});
-    sum += gap * gap;
-  }
-  return sum;
 }
 
 Projection project(const Map& map, Piece piece, Point place) {
@@ -79,8 +63,8 @@ void descend(const Map& map, Node node, Point place, const double& within_m2, Vi
         on(found);
     return;
   }
-  std::pair near{gap_m2(map.boxes[node.left().id], place), node.left()};
-  std::pair far{gap_m2(map.boxes[node.right().id], place), node.right()};
+  std::pair near{map.boxes[node.left().id].gap_m2(place), node.left()};
+  std::pair far{map.boxes[node.right().id].gap_m2(place), node.right()};
   if (far.first < near.first) std::swap(near, far);
   if (near.first <= within_m2) descend(map, near.second, place, within_m2, on);
   if (far.first <= within_m2) descend(map, far.second, place, within_m2, on);
@@ -100,7 +84,7 @@ Node root(const Map& map) { return {1, 0, map.pieces.size()}; }
 
 bool may_face(const Map& map, const Projection& at, Index direction, std::optional<Point> heading) {
   const Point way = direction == 0 ? at.line : at.line * -1;
-  return map.segments[2 * at.link + direction].drivable &&
+  return map.is_open(2 * at.link + direction) &&
          (!heading || dot(*heading, way) >= kMinHeadingCosine * length(way));
 }
 
@@ -108,8 +92,8 @@ bool may_face(const Map& map, const Projection& at, Index direction, std::option
 bool can_reach_and_leave(const Map& map, Index junction) {
   bool reaches = false, leaves = false;
   for (const Index exit : map.exits[junction]) {
-    reaches |= map.segments[opposite(exit)].drivable;
-    leaves |= map.segments[exit].drivable;
+    reaches |= map.is_open(opposite(exit));
+    leaves |= map.is_open(exit);
   }
   return reaches && leaves;
 }
@@ -117,23 +101,74 @@ bool can_reach_and_leave(const Map& map, Index junction) {
 void measure_offsets(const Map& map, SnappedPoint& snapped) {
   const auto shape = map.shapes[snapped.link];
   const ShapePoint &first = shape[0], &last = shape[shape.size() - 1];
-  snapped.junction = kNone;
   if (const double rest_m = last.along_m - snapped.along_m;
       std::min(snapped.along_m, rest_m) < kOnJunctionM) {
-    const bool at_end = rest_m < snapped.along_m;
-    const Index junction = map.segments[2 * snapped.link + at_end].start_junction;
-    if (can_reach_and_leave(map, junction)) snapped.junction = junction;
+    const bool at_end = snapped.is_at_link_end = rest_m < snapped.along_m;
+    snapped.is_on_junction =
+        can_reach_and_leave(map, map.start_junction(2 * snapped.link + at_end));
     snapped.along_m = (at_end ? last : first).along_m;
     snapped.point = (at_end ? last : first).point;
   }
-  snapped.is_plain = snapped.junction == kNone;
   for (const Index direction : {0, 1}) {
-    const Index segment = 2 * snapped.link + direction;
-    const Cost whole = map.segments[segment].cost;
+    const Cost whole = map.cost_of(2 * snapped.link + direction);
     const double share = std::abs(direction - snapped.along_m / last.along_m);
-    snapped.offset[direction] = Cost::of(share * whole.duration_s(), share * whole.distance_m());
-    if (map.copies[segment].size() > 0) snapped.is_plain = false;
+    snapped.offset[direction] =
+        whole.reachable() ? Cost::of(share * whole.duration_s(), share * whole.distance_m())
+                          : Cost();
   }
+}
+
+void locate_in_cells(const Map& map, SnappedPoint& snapped) {
+  const Index forward = 2 * snapped.link;
+  const bool is_plain = !snapped.is_on_junction && map.copies[forward].size() == 0 &&
+                        map.copies[forward + 1].size() == 0;
+  for (const Index direction : {0, 1}) {
+    const Location at =
+        map.locations[forward + (snapped.faces[direction] ? direction : !direction)];
+    snapped.cell = at.cell;
+    snapped.ranks[direction] = is_plain ? static_cast<Rank>(at.rank) : kNoRank;
+  }
+  if (snapped.is_on_junction) snapped.cell = map.leaves[snapped.junction(map)];
+}
+
+// The nearest point within the radius that passes the test.
+template <class Test>
+std::optional<Projection> nearest(const Map& map, Point place, double radius_m, Test&& passes) {
+  std::optional<Projection> best;
+  double best_m2 = radius_m * radius_m;
+  descend(map, root(map), place, best_m2, [&](const Projection& found) {
+    if (!passes(found)) return;
+    best = found;
+    best_m2 = found.distance_m2;
+  });
+  return best;
+}
+
+// A closure leaves the one-way roads into it with no way out, and those out of it with no way in.
+bool lies_on_a_loop(const Map& map, SnappedPoint point) {
+  point.is_on_junction = false;
+  SnappedPoint just_ahead = point;
+  for (Cost& offset : just_ahead.offset) offset += Cost::of_ms(1);
+  return route_cost(map, just_ahead, point).reachable();
+}
+
+std::optional<Projection> nearest_open(const Map& map, Point place, std::optional<Point> heading,
+                                       double radius_m, bool must_stop) {
+  const auto suits = [&](Index link) { return !must_stop || map.segments[2 * link].may_stop; };
+  const auto is_open = [&](const Projection& at) {
+    return suits(at.link) && (may_face(map, at, 0, heading) || may_face(map, at, 1, heading));
+  };
+  const auto is_closed = [&](const Projection& at) {
+    return suits(at.link) && !map.is_open(2 * at.link) && !map.is_open(2 * at.link + 1);
+  };
+  const auto found = nearest(map, place, radius_m, is_open);
+  if (!found || map.changes.segments.empty() ||
+      !nearest(map, place, std::sqrt(found->distance_m2), is_closed))
+    return found;
+  const auto on_loop = nearest(map, place, radius_m, [&](const Projection& at) {
+    return is_open(at) && lies_on_a_loop(map, point_at(map, at, heading));
+  });
+  return on_loop ? on_loop : found;
 }
 
 }  // namespace
@@ -155,19 +190,30 @@ size_t snap_tree_size(size_t piece_count) {
   return node.id + 1;
 }
 
-std::optional<SnappedPoint> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
-                                 double radius_m) {
+std::optional<SnappedPoint> snap(const Map& map, const SnapQuery& query, double radius_m) {
   std::optional<Point> heading;
-  if (heading_deg) heading = direction_at(place, *heading_deg);
-  std::optional<Projection> best;
-  double best_m2 = radius_m * radius_m;
-  descend(map, root(map), to_space(place), best_m2, [&](const Projection& found) {
-    if (!may_face(map, found, 0, heading) && !may_face(map, found, 1, heading)) return;
-    best = found;
-    best_m2 = found.distance_m2;
-  });
-  if (!best) return std::nullopt;
-  return point_at(map, *best, heading);
+  if (!std::isnan(query.heading_deg)) heading = direction_at(query.place, query.heading_deg);
+  const Point place = to_space(query.place);
+  auto found = nearest_open(map, place, heading, radius_m, query.to != SnapTo::kAnyRoad);
+  if (!found && query.to == SnapTo::kPreferStop)
+    found = nearest_open(map, place, heading, radius_m, false);
+  if (!found) return std::nullopt;
+  SnappedPoint snapped = point_at(map, *found, heading);
+  snapped.query = query;
+  return snapped;
+}
+
+bool has_changed(const Map& map, const EdgePosition& position) {
+  const auto is_changed = [&](Index segment) {
+    return map.change_of(segment) || map.change_of(opposite(segment));
+  };
+  if (!position.is_on_junction) return is_changed(2 * position.link);
+  const auto exits = map.exits[position.junction(map)];
+  return std::any_of(exits.begin(), exits.end(), is_changed);
+}
+
+std::optional<SnappedPoint> reweighted(const Map& map, const SnappedPoint& point, double radius_m) {
+  return has_changed(map, point) ? snap(map, point.query, radius_m) : point;
 }
 
 Vector<Projection> project_nearby(const Map& map, Point place, double radius_m) {
@@ -201,6 +247,7 @@ SnappedPoint point_at(const Map& map, const Projection& projection, std::optiona
   snapped.off_road_m = std::sqrt(projection.distance_m2);
   snapped.point = projection.point;
   measure_offsets(map, snapped);
+  locate_in_cells(map, snapped);
   return snapped;
 }
 

@@ -12,10 +12,15 @@ void add_snap_tree(BuiltMap& map);
 // How many boxes that makes.
 size_t snap_tree_size(size_t piece_count);
 
-// The nearest point of a drivable road within the radius. With a heading, only roads that run
-// within 60 degrees of it count.
-std::optional<SnappedPoint> snap(const Map& map, LatLng place, std::optional<double> heading_deg,
-                                 double radius_m);
+// The nearest point of an open road within the radius. With a heading, only roads that run within
+// 60 degrees of it count. A place beside a closed road passes over the dead ends that this leaves.
+std::optional<SnappedPoint> snap(const Map& map, const SnapQuery& query, double radius_m);
+
+// Says whether a position that was snapped on the map's own weights must snap again on these.
+bool has_changed(const Map& map, const EdgePosition& position);
+
+// Such a point on these weights. None if no open road is left within the radius.
+std::optional<SnappedPoint> reweighted(const Map& map, const SnappedPoint& point, double radius_m);
 
 // The point of a link that is nearest to some place.
 struct Projection {

@@ -2,6 +2,7 @@
 // lines between such points know no 180th meridian and no pole.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 namespace shunlu {
@@ -25,6 +26,37 @@ struct Point {
 
 inline double dot(Point a, Point b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 inline double length(Point p) { return std::sqrt(dot(p, p)); }
+
+// Its sides are parallel to the axes.
+struct Box {
+  static Box empty() { return {{INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}}; }
+
+  void add(const Box& other) {
+    for (int axis = 0; axis < 3; ++axis) {
+      low[axis] = std::min(low[axis], other.low[axis]);
+      high[axis] = std::max(high[axis], other.high[axis]);
+    }
+  }
+
+  void add(Point point) {
+    // The margin covers the rounding to float.
+    const float x = point.x, y = point.y, z = point.z, margin_m = 1;
+    add(Box{{x - margin_m, y - margin_m, z - margin_m},
+            {x + margin_m, y + margin_m, z + margin_m}});
+  }
+
+  // The square of the distance to its nearest point.
+  double gap_m2(Point place) const {
+    double sum = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      const double gap = std::max({low[axis] - place[axis], place[axis] - high[axis], 0.0});
+      sum += gap * gap;
+    }
+    return sum;
+  }
+
+  float low[3], high[3];
+};
 
 inline Point to_space(LatLng place) {
   const double lat = place.lat * kRadiansPerDegree, lng = place.lng * kRadiansPerDegree;

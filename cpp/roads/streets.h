@@ -14,7 +14,8 @@ inline Index opposite(Index segment) { return segment ^ 1; }
 inline bool runs_backward(Index segment) { return segment & 1; }
 
 struct Streets {
-  Lists<LatLng, Span> shapes;    // by link
+  Lists<LatLng, Span> shapes;  // by link, as is the next
+  Span<uint8_t> may_stop;
   Span<Index> start_junction;    // by segment, as are the next four
   Span<float> speed_kmh;         // 0 where closed
   Span<float> end_delay_s;       // a signal or gate at its end; infinite for a barrier

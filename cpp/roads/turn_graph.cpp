@@ -116,8 +116,8 @@ TurnGraph make_turn_graph(const Streets& streets, const BuiltMap& map) {
       const auto run = restrictions.extend(state.run, to);
       if (std::isinf(cross_s) || !run) continue;
       const bool arriving = state.arriving || (streets.ends_only[to] && !streets.ends_only[from]);
-      const Cost turn = Cost::of(cross_s * streets.turn_factor[from], 0);
-      turns.emplace_back(vertex_for({*run, arriving}), map.segments[from].cost + turn);
+      const auto delay_ms = std::llround(cross_s * streets.turn_factor[from] * 1000);
+      turns.push_back({vertex_for({*run, arriving}), static_cast<uint32_t>(delay_ms)});
     }
   }
   return graph;

@@ -33,22 +33,6 @@ def _between(starts: Floats, ends: Floats) -> Floats:
 
 
 @brief_kernel
-def expand_legs(stops: Floats, reach_m: float) -> Floats:
-    """Returns rectangles that hold every path through the stops of at most `reach_m`.
-
-    A leg can use what the others leave when they run straight. That confines it to an ellipse with
-    its ends as foci, and the rectangle is the box round that ellipse.
-    """
-    rectangles = _between(stops[:-1], stops[1:])
-    spare_m = max(reach_m - 2 * rectangles[:, _HALF_LENGTH].sum(), 0.0)
-    for rectangle in rectangles:
-        focus_m = rectangle[_HALF_LENGTH]
-        rectangle[_HALF_LENGTH] = focus_m + spare_m / 2
-        rectangle[_HALF_WIDTH] = math.sqrt(rectangle[_HALF_LENGTH] ** 2 - focus_m**2)
-    return rectangles
-
-
-@brief_kernel
 def expand_lines(starts: Floats, ends: Floats, margin_m: float) -> Floats:
     """Returns rectangles that hold every point within the margin of a line or a point."""
     rectangles = _between(starts, ends)

@@ -5,7 +5,8 @@ tell them apart go by position, and those that could be swapped unnoticed are ke
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias, TypeVar, overload
+from enum import Enum
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ EMBEDDING_SIZE: int
 def build_map(
     shape_starts: NDArray[np.uint64],
     lat_lng: _Floats,
+    may_stop: NDArray[np.bool_],
     start_junction: NDArray[np.uint32],
     speed_kmh: NDArray[np.float32],
     end_delay_s: NDArray[np.float32],
@@ -52,11 +54,37 @@ class SnappedPoint:
     point: _Point
     lat_lng: tuple[float, float]
 
+class SnapTo(Enum):
+    ANY_ROAD = 0
+    STOP = 1
+    PREFER_STOP = 2
+
 class Map:
+    top_speed_mps: float
     def __init__(self, arrays: Mapping[str, NDArray[Any]], /) -> None: ...
     def snap(
-        self, lat: float, lng: float, heading_deg: float | None, radius_m: float, /
+        self,
+        lat: float,
+        lng: float,
+        heading_deg: float | None,
+        radius_m: float,
+        to: SnapTo = SnapTo.ANY_ROAD,
+        /,
     ) -> SnappedPoint | None: ...
+    def with_changes(
+        self,
+        segments: NDArray[np.uint32],
+        own_shares: _Floats,
+        added_s: _Floats,
+        turn_scales: _Floats,
+        closed_turns: NDArray[np.uint32],
+    ) -> Map:
+        """Returns the map on other weights.
+
+        A segment takes a share of its own time plus some more, which closes it if infinite.
+        """
+    def reweighted(self, point: SnappedPoint, radius_m: float, /) -> SnappedPoint | None:
+        """Moves a point of the map's own weights to these, unless no road near it is open."""
     def cost(self, start: SnappedPoint, end: SnappedPoint, /) -> Cost: ...
     def shape(self, start: SnappedPoint, end: SnappedPoint, /) -> _Floats:
         """Returns the route as rows of (lat, lng)."""
@@ -152,6 +180,8 @@ class Order:
         rides_alone: bool,
         ends_by_promise: bool,
     ) -> None: ...
+    earliest_s: float
+    latest_s: float
 
 class Limits:
     def __init__(
@@ -200,7 +230,12 @@ class Trip:
         window_ends_s: float,
         served_dwell_s: float,
     ) -> None: ...
+    def reweighted(self, map: Map, snap_radius_m: float, /) -> Trip: ...
+    def farthest_drive_m(self, speed_mps: float, /) -> float: ...
     places: list[SnappedPoint]
+    passed: list[SnappedPoint]
+    cut_off: bool
+    """A closure keeps the car from one of its places."""
     points: _Floats
     route: _Floats
     stations: list[list[float]]
@@ -208,7 +243,6 @@ class Trip:
     latest_s: float
     closes_s: float
     has_destination: bool
-    remaining: Cost
     spare_map_s: float
     expires_s: float
 
@@ -249,7 +283,7 @@ class Pairs:
     is_measured: bool
     def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]:
         """Returns the geometry of the next pairs for `estimate` to measure."""
-    def route(self, map: Map, /) -> None: ...
+    def route(self, trip: Trip, map: Map, snap_radius_m: float, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
     def feasible_matches(self, now_s: float, /) -> FeasibleMatches: ...
     def obstacles(self, now_s: float, /) -> list[Obstacle]: ...
@@ -287,6 +321,13 @@ class WireField:
     ) -> WireCount: ...
 
 class _Book:
+    @overload
+    def __init__(self, map: Map | None) -> None: ...
+    @overload
+    def __init__(self, source: Self, map: Map, snap_radius_m: float) -> None:
+        """Makes a book that holds the source's items on other weights."""
+    def follow(self, id: str, /) -> None: ...
+    def cover(self, from_s: float, until_s: float, /) -> None: ...
     def remove(self, id: str, /) -> None: ...
     def expire(self, now_s: float, /) -> None: ...
     def __len__(self) -> int: ...
@@ -296,16 +337,26 @@ class OrderBook(_Book):
     def put(
         self, id: str, days: Sequence[Order], pickup_cell: int, dropoff_cell: int, /
     ) -> None: ...
+    @staticmethod
     def search(
-        self, map: Map, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
+        books: Sequence[OrderBook], days: Sequence[Trip], now_s: float, /
     ) -> FeasibleMatches: ...
     def recall(
         self, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
     ) -> Pairs: ...
 
 class TripBook(_Book):
-    def put(self, id: str, days: Sequence[Trip], max_pickup_distance_m: float, /) -> None: ...
-    def search(self, map: Map, days: Sequence[Order], now_s: float, /) -> FeasibleMatches: ...
+    def put(
+        self, id: str, days: Sequence[Trip], ban_sets: Sequence[int], top_speed_mps: float, /
+    ) -> None: ...
+    def search(
+        self,
+        selections: Sequence[tuple[TripBook, int, float, float]],
+        days: Sequence[Order],
+        now_s: float,
+        /,
+    ) -> FeasibleMatches:
+        """A selection is a book, a ban set, and the departures from one time and before another."""
     def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...
 
 def order_type_codes(

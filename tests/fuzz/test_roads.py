@@ -103,9 +103,10 @@ def test_a_damaged_file_is_refused_unless_it_still_means_the_same(folder):
 def test_a_forged_array_is_refused_or_safe_to_use(folder):
     def trial(rng):
         name, array = rng.choice(sorted(TOWN.roads.arrays.items()))
-        if name.startswith("map.") and rng.random() < 0.8:
-            # These are records of four- and eight-byte fields.
-            word = rng.choice(["u4", "f4"] if array.shape[1] % 8 else ["u4", "i8", "f8"])
+        if name.startswith("map.") and array.size and rng.random() < 0.8:
+            # These are records of two-, four- and eight-byte fields.
+            words = ("u2", "u4", "f4", "i8", "f8")
+            word = rng.choice([each for each in words if array.shape[1] % int(each[1]) == 0])
             array = with_wrong_value(rng, array.view(word)).view(np.uint8)
         else:
             array = damaged_array(rng, array)
@@ -136,5 +137,5 @@ def test_turns_that_lead_nowhere_or_round_and_round_end_in_a_refusal(folder):
         turns = TOWN.roads.arrays["map.turns"].view(np.uint32).copy()
         turns[:, 0] = vertex
         roads = load_forged(folder, "map.turns", turns.view(np.uint8))
-        with pytest.raises(InvalidInput, match="turns and the hubs disagree"):
+        with pytest.raises(InvalidInput, match="turns and the shortcuts disagree"):
             roads.line([roads.snap(TOWN.at(name), "place") for name in "akad"], 1)

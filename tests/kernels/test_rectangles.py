@@ -5,11 +5,11 @@ import pytest
 from shunlu._native import SnappedPoint
 from shunlu.matching.cells import Cells, cell_of
 from shunlu_kernels.earth import to_space
-from shunlu_kernels.rectangles import cells_under, expand_legs, expand_lines
+from shunlu_kernels.rectangles import cells_under, expand_lines
 
 PENTAGON = h3.cell_to_latlng(h3.get_pentagons(7)[0])
 
-# The stops, the metres to spare, and how many degrees round the stops to try.
+# The stops, the margin in metres, and how many degrees round the stops to try.
 ROUTES = {
     "across the 180th meridian": ([(-16.8, 179.95), (-16.7, -179.95)], 5000, 0.3),
     "smaller than a cell": ([(30.25, 120.15), (30.2501, 120.1501)], 20, 0.0003),
@@ -39,15 +39,15 @@ def inside(rectangles, points):
     return cells_under(rectangles, np.column_stack([points, np.zeros(len(points))]))
 
 
-@pytest.mark.parametrize(("stops", "spare_m", "degrees"), ROUTES.values(), ids=ROUTES)
-def test_the_cover_holds_every_place_in_reach_and_not_the_globe(stops, spare_m, degrees):
+@pytest.mark.parametrize(("stops", "margin_m", "degrees"), ROUTES.values(), ids=ROUTES)
+def test_the_cover_holds_every_place_in_reach_and_not_the_globe(stops, margin_m, degrees):
     places, ends = places_around(stops, degrees), to_space(np.array(stops, float))
-    points, legs_m = to_space(places)[:, None], apart_m(ends[:-1], ends[1:])
-    added_m = (apart_m(points, ends[:-1]) + apart_m(points, ends[1:]) - legs_m).min(axis=1)
-    in_reach = added_m <= spare_m
+    points, lines = to_space(places)[:, None], ends[1:] - ends[:-1]
+    shares = (((points - ends[:-1]) * lines).sum(axis=2) / (lines**2).sum(axis=1)).clip(0, 1)
+    in_reach = apart_m(points, ends[:-1] + shares[..., None] * lines).min(axis=1) <= margin_m
     assert 100 < in_reach.sum() < len(places) - 100
 
-    rectangles = expand_legs(ends, legs_m.sum() + spare_m)
+    rectangles = expand_lines(ends[:-1], ends[1:], float(margin_m))
     assert inside(rectangles, points[:, 0])[in_reach].all()
 
     cells = Cells()
@@ -69,12 +69,6 @@ def test_a_single_point_covers_its_own_cell_even_from_a_corner(centre):
             cells, point = Cells(), to_space(np.array([corner]))
             cells.number(h3.str_to_int(cell))
             assert cells.under([expand_lines(point, point, 0.0)]).tolist() == [True]
-
-
-def test_a_leg_gets_the_box_round_its_ellipse():
-    # Foci 600 m apart and a string of 1,000 m: half axes of 500 and 400 m.
-    (rectangle,) = expand_legs(np.array([(0, 0, 0), (600, 0, 0)], float), 1000.0)
-    assert rectangle.tolist() == [300, 0, 0, 1, 0, 0, 500, 400]
 
 
 def test_a_line_gets_its_margin_all_round_and_a_point_becomes_a_disc():

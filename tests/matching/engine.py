@@ -69,11 +69,10 @@ class Engine:
             self._matcher.add(item, self.now_s)
 
     def remove(self, item):
-        self.index.books[item.KIND].remove(item.id)
+        self.index.remove(item.KIND, item.id)
 
     def expire(self, now_s):
-        for book in self.index.books.values():
-            book.expire(now_s)
+        self.index.expire(now_s)
 
     def count(self, kind):
         return len(self.index.books[kind])
@@ -100,8 +99,9 @@ class Engine:
     def raw_matches(self, item):
         """Returns the native result, which points into the book. Its ids are not yet read."""
         days = self.snapper.item(item, self.now_s).days
-        search = self.index.feasible_orders if item.KIND == "trip" else self.index.feasible_trips
-        return search(days, self.now_s)
+        if item.KIND == "order":
+            return self.index.feasible_trips(days, self.now_s)
+        return self.index.feasible_orders(self.cost_model.weighted(days, self.now_s), self.now_s)
 
 
 def _found(ranking, obstacles):

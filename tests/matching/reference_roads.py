@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import dijkstra
 # A cost is milliseconds in its high bits and decimetres in its low ones, as in the folder. A float
 # holds that exactly for drives of up to nine hours.
 ONE_MS = 2**28
-_ARC = np.dtype([("vertex", "u4"), ("cost", "i8")])
-_SEGMENT = np.dtype([("cost", "i8"), ("start_junction", "u4"), ("drivable", "u4")])
+_TURN = np.dtype([("vertex", "u4"), ("delay_ms", "u4")])
+_SEGMENT = np.dtype([("cost", "i8"), ("start_junction", "u4"), ("drivable", "u2"), ("_", "u2")])
 _CACHED_COSTS = 30_000_000
 
 
@@ -53,11 +53,12 @@ class ReferenceRoads:
             self._leaving[tuple(start)].append(segment)
             self._entering[tuple(end)].append(segment)
 
-        arcs, starts = array("turns", _ARC), array("turn_starts", "i8")
+        turns, starts = array("turns", _TURN), array("turn_starts", "i8")
         count = len(starts) - 1
+        left = np.repeat(array("segment_of", "u4"), np.diff(starts))
+        costs = self._segments["cost"][left] + float(ONE_MS) * turns["delay_ms"]
         graph = csr_array(
-            (arcs["cost"].astype(float), arcs["vertex"].astype("i4"), starts.astype("i4")),
-            (count, count),
+            (costs, turns["vertex"].astype("i4"), starts.astype("i4")), (count, count)
         )
         self._graphs = graph, graph.T.tocsr()
         self._search = lru_cache(_CACHED_COSTS // count)(self._search)

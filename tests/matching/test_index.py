@@ -70,7 +70,7 @@ def test_the_days_of_a_query_may_differ_in_their_places(book):
     book.put(*early, both, order(36, 40, "late", window=window(86_400, 90_000)))
     trips = trip(route=ROUTE), trip(25, 43, window=window(86_400, 86_400), route=ROUTE)
     days = [day for each in trips for day in book.snapper.trip(each, NOW).days]
-    matches = book.index.feasible_orders(days, NOW)
+    matches = book.index.feasible_orders(book.cost_model.weighted(days, NOW), NOW)
     assert sorted(matches.ids()) == sorted([*(each.id for each in early), "both", "late"])
     # 16 km from the first day's start, and 11 km from the second's.
     pickups_s = dict(zip(matches.ids(), matches.rows["pickup_time_s"] - NOW, strict=True))
@@ -103,13 +103,12 @@ def test_the_fallen_are_counted_by_reason():
     book = engine(
         order(12, 20, "fits"),
         order(12, 20, "tomorrow", window=window(86_400, 87_000)),
-        order(48, 49, "far away"),
         order(20, 12, "backwards"),
         order(12, 20, "a family", seats=4),
         order(25, 27, "in a hurry", window=window(0, 60)),
     )
     assert book.match_orders(trip()).fallen == dict.fromkeys(
-        ["OUTSIDE_TIME", "OUTSIDE_AREA", "DETOUR_TOO_LONG", "NO_SEAT", "PICKUP_TOO_LATE"], 1
+        ["OUTSIDE_TIME", "DETOUR_TOO_LONG", "NO_SEAT", "PICKUP_TOO_LATE"], 1
     )
 
 

@@ -59,7 +59,7 @@ def refusal(folder):
     return str(caught.value)
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "map.hubs_out.npy", "streets.lat_lng.npy"])
+@pytest.mark.parametrize("name", ["manifest.json", "map.shortcuts.npy", "streets.lat_lng.npy"])
 @pytest.mark.parametrize(
     "damage",
     [

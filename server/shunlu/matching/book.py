@@ -18,6 +18,7 @@ from shunlu.matching.items import Item, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIXES, TRIPS, fix_id
+from shunlu.matching.road_index import RoadIndex
 from shunlu.matching.settings import MatchingSettings
 from shunlu.matching.snapping import Snapper
 from shunlu.matching.transaction import BookTransaction, CallContext
@@ -25,8 +26,10 @@ from shunlu.matching.view import View
 from shunlu.matching.warm_up import warm_up
 from shunlu.matching.writes import Upsert
 from shunlu.platform import Domain, Platform
+from shunlu.roads.live import no_map
 from shunlu.roads.live_speeds import LiveSpeeds
 from shunlu.roads.network import Roads
+from shunlu.roads.weights import WeightSelector
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.store.transactions import Batch, Snapshot, Transaction
 
@@ -69,6 +72,7 @@ class Book(Domain):
         with self._replacing_view:
             view = View(self.store, Snapper(cost_model, self._settings), self.rankers)
             view.catch_up(now_s)
+            self._use_live_speeds(view, now_s)
             self.view = view
             # The old view's writers may have stored more meanwhile.
             view.catch_up(now_s)
@@ -76,13 +80,19 @@ class Book(Domain):
     def refresh_conditions(self, now_s: float) -> None:
         """Returns once searches use the latest live speeds. They go on meanwhile."""
         with self._replacing_view:
-            if isinstance(cost_model := self.view.cost_model, RoadCosts):
-                self._live_speeds(cost_model.roads, now_s)
+            self._use_live_speeds(self.view, now_s)
 
     @property
     def matcher(self) -> Matcher:
         """The matcher sees every write of this process, and those of others as of `catch_up`."""
         return self.view.matcher
+
+    @property
+    def weight_selector(self) -> WeightSelector:
+        """Routes share it with searches, so that both see the same map and speeds."""
+        if not isinstance(costs := self.view.cost_model, RoadCosts):
+            raise no_map()
+        return costs.selector
 
     def catch_up(self, now_s: float) -> None:
         self.view.catch_up(now_s)
@@ -211,6 +221,10 @@ class Book(Domain):
 
     def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
         return self.rankers.pinned_models(experiments)
+
+    def _use_live_speeds(self, view: View, now_s: float) -> None:
+        if isinstance(index := view.index, RoadIndex):
+            index.use_live_speeds(self._live_speeds(index.roads, now_s), now_s)
 
     def _joined(self, event: Event, now_s: float) -> Event:
         return (event.request_id and self._recorder.join(event, now_s)) or event

@@ -3,27 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-import numpy as np
-from numpy.typing import NDArray
-
 from shunlu import _native
-from shunlu._native import Cost, FeasibleMatches, HourFactors, SnappedPoint
+from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
 from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
+from shunlu.roads.drives import Waypoint
 from shunlu.roads.network import Roads
+from shunlu.roads.weights import NO_BANS, Bans, WeightSelector
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.overlap import Station
-from shunlu_kernels.rectangles import expand_legs, expand_lines
-
-# A snapped point, and the field to blame if no road leads to it.
-Waypoint = tuple[SnappedPoint, str]
-
 
 ZERO_COST = Cost(0, 0)
+# A trip with no destination is taken to end this long after its last pickup.
+_LAST_RIDE_S = 2 * 3600
+
+
+class WeightedDay(NamedTuple):
+    """One day of a trip, on the weights of its departure."""
+
+    trip: _native.Trip
+    roads: Roads | None
 
 
 @dataclass(slots=True)
@@ -44,7 +47,7 @@ class CostModel(Protocol):
     zone: ZoneInfo
     tracker: _native.Tracker
 
-    def snap(self, place: Place, field: str) -> SnappedPoint: ...
+    def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint: ...
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost: ...
 
     def route_costs(
@@ -54,43 +57,18 @@ class CostModel(Protocol):
 
     def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors: ...
 
-    def rectangles(self, trip: _native.Trip) -> Floats:
-        """Returns rectangles that contain both ends of every feasible order."""
+    def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
+        """Puts each day on the weights of its departure, all from one state of live traffic."""
 
-    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
-        """Returns an upper bound on the distance from the trip's start to a feasible pickup."""
+    def pairs(
+        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+    ) -> _native.Pairs:
+        """Measures every open day of a trip against every open day of an order."""
 
-    def search_orders(
-        self,
-        book: _native.OrderBook,
-        days: list[_native.Trip],
-        covered: NDArray[np.bool_],
-        now_s: float,
-    ) -> FeasibleMatches: ...
-    def search_trips(
-        self, book: _native.TripBook, days: list[_native.Order], now_s: float
-    ) -> FeasibleMatches: ...
-    def measure(self, pairs: _native.Pairs) -> None: ...
-    def line(self, trip: _native.Trip) -> Line: ...
+    def line(self, day: WeightedDay) -> Line: ...
 
     def sample_ride(self) -> tuple[Place, Place]:
         """Returns two places with a road between them, for warming up."""
-
-
-def farthest_drive_m(trip: _native.Trip, speed_mps: float) -> float:
-    return padded_m(speed_mps * (trip.remaining.duration_s + trip.spare_map_s))
-
-
-def approach_discs(trip: _native.Trip, speed_mps: float) -> Floats:
-    """Returns rectangles that cover wherever a trip with no destination can pick up."""
-    radius_m = padded_m(speed_mps * trip.spare_map_s)
-    stops = trip.points
-    return expand_lines(stops, stops, radius_m)
-
-
-def padded_m(distance_m: float) -> float:
-    """Adds a margin, since rounding to milliseconds makes a short segment a little too fast."""
-    return 1.01 * distance_m + 10
 
 
 class RoadCosts:
@@ -98,10 +76,14 @@ class RoadCosts:
         self.roads = roads
         self.zone = roads.zone
         self.tracker = _native.Tracker(map=roads.map, snap_radius_m=settings.snap_radius_m)
-        self._settings = settings
+        self.snap_radius_m = settings.snap_radius_m
+        self.selector = WeightSelector(roads, settings.live_horizon_s)
+        """New live speeds replace this whole."""
+        self._has_bans = self.selector.has_dated_bans
+        self._route_tolerance_m = settings.route_tolerance_m
 
-    def snap(self, place: Place, field: str) -> SnappedPoint:
-        return self.roads.snap(place, field, self._settings.snap_radius_m)
+    def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint:
+        return self.roads.snap(place, field, self.snap_radius_m, to)
 
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self.roads.cost(pickup, dropoff, field)
@@ -119,36 +101,40 @@ class RoadCosts:
     def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors:
         return self.roads.hour_factors
 
-    def rectangles(self, trip: _native.Trip) -> Floats:
-        if not trip.has_destination:
-            return approach_discs(trip, self.roads.top_speed_mps)
-        return expand_legs(trip.points, self.max_pickup_distance_m(trip))
+    def bans_of(self, day: _native.Trip) -> Bans:
+        """Returns the dated bans of every date on which the car may be on the road."""
 
-    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
-        return farthest_drive_m(trip, self.roads.top_speed_mps)
+        def arrival_s(roads: Roads) -> float:
+            last_pickup_s = self._on(roads, day).trip.expires_s
+            return last_pickup_s if day.has_destination else last_pickup_s + _LAST_RIDE_S
 
-    def search_orders(
-        self,
-        book: _native.OrderBook,
-        days: list[_native.Trip],
-        covered: NDArray[np.bool_],
-        now_s: float,
-    ) -> FeasibleMatches:
-        return book.search(self.roads.map, days, covered, now_s)
+        return self.selector.bans_on(day.earliest_s, arrival_s) if self._has_bans else NO_BANS
 
-    def search_trips(
-        self, book: _native.TripBook, days: list[_native.Order], now_s: float
-    ) -> FeasibleMatches:
-        return book.search(self.roads.map, days, now_s)
+    def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
+        select = self.selector.select
+        return [
+            self._on(select(self.bans_of(day), max(day.earliest_s, now_s), now_s), day)
+            for day in days
+        ]
 
-    def measure(self, pairs: _native.Pairs) -> None:
-        pairs.route(self.roads.map)
+    def pairs(
+        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+    ) -> _native.Pairs:
+        pairs = _native.Pairs([day.trip for day in days], orders, now_s)
+        for trip, roads in days:
+            pairs.route(trip, (roads or self.roads).map, self.snap_radius_m)
+        return pairs
 
-    def line(self, trip: _native.Trip) -> Line:
-        return self.roads.line(trip.places, self._settings.route_tolerance_m)
+    def line(self, day: WeightedDay) -> Line:
+        return (day.roads or self.roads).line(day.trip.places, self._route_tolerance_m)
 
     def sample_ride(self) -> tuple[Place, Place]:
         return self.roads.some_piece()
+
+    def _on(self, roads: Roads, day: _native.Trip) -> WeightedDay:
+        if roads is not self.roads:
+            day = day.reweighted(roads.map, self.snap_radius_m)
+        return WeightedDay(day, roads)
 
     def _legs(self, through: list[Waypoint]) -> list[Cost]:
         return [self.roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]

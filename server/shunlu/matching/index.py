@@ -1,38 +1,77 @@
 """The in-memory index of open orders and trips, over the two books of the C++ core."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from shunlu import _native
 from shunlu.matching.cells import Cells
-from shunlu.matching.cost_model import CostModel
+from shunlu.matching.cost_model import WeightedDay
 from shunlu.matching.items import Order, Trip
+from shunlu.matching.polyline_costs import PolylineCosts
 from shunlu.matching.snapping import Snapped
 
 
-class Index:
+class Books(NamedTuple):
+    orders: _native.OrderBook
+    trips: _native.TripBook
+
+    def of(self, kind: str) -> _native.OrderBook | _native.TripBook:
+        return self.orders if kind == Order.KIND else self.trips
+
+
+class Index(ABC):
     """The searchable orders and trips. One thread writes while others search."""
 
-    def __init__(self, cost_model: CostModel) -> None:
-        self._cost_model = cost_model
+    def __init__(self, map: _native.Map | None) -> None:
         self.cells = Cells()
-        self._orders = _native.OrderBook()
-        self._trips = _native.TripBook()
-        self.books = {Order.KIND: self._orders, Trip.KIND: self._trips}
+        self._own = Books(_native.OrderBook(map), _native.TripBook(map))
+        self.books = {kind: self._own.of(kind) for kind in (Order.KIND, Trip.KIND)}
+        """These are for reading. Writes go through the index."""
 
     def put(self, kind: str, id: str, snapped: Snapped[Any]) -> None:
         if kind == Order.KIND:
             pickup_cell, dropoff_cell = map(self.cells.number, snapped.cells)
-            self._orders.put(id, snapped.days, pickup_cell, dropoff_cell)
+            self._own.orders.put(id, snapped.days, pickup_cell, dropoff_cell)
         else:
-            self._trips.put(
-                id,
-                snapped.days,
-                max(map(self._cost_model.max_pickup_distance_m, snapped.days), default=0),
-            )
+            self._put_trip(id, snapped.days)
 
-    def feasible_orders(self, days: list[_native.Trip], now_s: float) -> _native.FeasibleMatches:
-        covered = self.cells.under(map(self._cost_model.rectangles, days))
-        return self._cost_model.search_orders(self._orders, days, covered, now_s)
+    def remove(self, kind: str, id: str) -> None:
+        self.books[kind].remove(id)
+
+    def expire(self, now_s: float) -> None:
+        for book in self._own:
+            book.expire(now_s)
+
+    @abstractmethod
+    def feasible_orders(
+        self, days: Sequence[WeightedDay], now_s: float
+    ) -> _native.FeasibleMatches: ...
+
+    @abstractmethod
+    def feasible_trips(
+        self, days: list[_native.Order], now_s: float
+    ) -> _native.FeasibleMatches: ...
+
+    @abstractmethod
+    def _put_trip(self, id: str, days: list[_native.Trip]) -> None: ...
+
+
+class PolylineIndex(Index):
+    """Without a map, it recalls by rectangles, and then estimates each pair."""
+
+    def __init__(self, costs: PolylineCosts) -> None:
+        super().__init__(None)
+        self._costs = costs
+
+    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.FeasibleMatches:
+        trips = [day.trip for day in days]
+        covered = self.cells.under(map(self._costs.rectangles, trips))
+        pairs = self._own.orders.recall(trips, covered, now_s)
+        return self._costs.measured(pairs).feasible_matches(now_s)
 
     def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.FeasibleMatches:
-        return self._cost_model.search_trips(self._trips, days, now_s)
+        return self._costs.measured(self._own.trips.recall(days, now_s)).feasible_matches(now_s)
+
+    def _put_trip(self, id: str, days: list[_native.Trip]) -> None:
+        self._own.trips.put(id, days, [0] * len(days), self._costs.top_speed_mps)

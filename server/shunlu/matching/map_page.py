@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from datetime import datetime
 from html import escape
+from itertools import pairwise
 from pathlib import Path
 
+from shunlu.geo import Place
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.files import Matched
 from shunlu.matching.items import Order
 from shunlu.roads.drawing import Canvas, outline, pin, template, view_of
+from shunlu.roads.drives import Router
 from shunlu_kernels.earth import Floats
 
 MAX_DRAWN_MATCHES = 100
@@ -20,20 +23,23 @@ def write_map(
 ) -> None:
     roads, trip = cost_model.roads, matched.trip
     canvas = Canvas(trip.origin.lat, trip.origin.lng)
-    origin = cost_model.snap(trip.origin, "origin")
-    end = [cost_model.snap(trip.destination, "destination")] if trip.destination else []
-    solo = canvas.project(roads.line([origin, *end], _TOLERANCE_M))
+    assert trip.window
+    ends = [trip.origin, trip.destination] if trip.destination else [trip.origin]
+
+    def legs(places: list[Place], departure_s: float) -> list[Floats]:
+        router = Router(cost_model.selector, cost_model.snap_radius_m, departure_s, departure_s)
+        drive = router.drive([(cost_model.snap(place, ""), "") for place in places])
+        # With no destination, the last leg is one point.
+        stops = drive.points if trip.destination else [*drive.points, drive.points[-1]]
+        return [canvas.project(drive.roads.line(leg, _TOLERANCE_M)) for leg in pairwise(stops)]
+
+    (solo,) = legs(ends, trip.window.earliest_s)
     drawn, rows, detours, pins, stops = [solo], [], [], [], []
     for rank, (id, match) in enumerate(
         zip(matched.order_ids[:MAX_DRAWN_MATCHES], matched.rows, strict=False), 1
     ):
-        pickup, dropoff = (
-            cost_model.snap(at, "") for at in (orders[id].pickup, orders[id].dropoff)
-        )
-        before, ride, after = (
-            canvas.project(roads.line(leg, _TOLERANCE_M))
-            for leg in ([origin, pickup], [pickup, dropoff], [dropoff, *end])
-        )
+        places = [trip.origin, orders[id].pickup, orders[id].dropoff, *ends[1:]]
+        before, ride, after = legs(places, match["departure_time_s"])
         drawn += [before, ride, after]
         detours.append(
             f'<g class="detour" data-rank="{rank}">'
@@ -45,14 +51,13 @@ def write_map(
             f"{pin(ride[0], 'stop', 'P')}{pin(ride[-1], 'stop', 'D')}</g>"
         )
         pins.append(f'<g data-rank="{rank}">{pin(ride[0], "pickup", str(rank))}</g>')
-        overlap = f"{match['overlap']:.0%}" if end else "–"
+        overlap = f"{match['overlap']:.0%}" if trip.destination else "–"
         rows.append(
             f'<tr data-rank="{rank}" tabindex="0"><td>{rank}<td class="id">{escape(id)}'
             f"<td>{_minutes(match['detour_s'])}<td>{overlap}<td>{match['ride_m'] / 1000:.1f} km"
             f"<td>{datetime.fromtimestamp(match['pickup_time_s'], roads.zone):%H:%M}"
         )
 
-    assert trip.window
     leaves = datetime.fromtimestamp(trip.window.earliest_s, roads.zone)
     panel = template(__package__, "map_page.html").substitute(
         trip=escape(trip.id),
@@ -63,8 +68,8 @@ def write_map(
         source=escape(roads.description),
         rows="\n".join(rows),
     )
-    ends = _flag(solo[0], "A") + (_flag(solo[-1], "B") if end else "")
-    shapes = [f'<path class="solo" d="{outline(solo)}"/>', *detours, *reversed(pins), ends, *stops]
+    flags = _flag(solo[0], "A") + (_flag(solo[-1], "B") if trip.destination else "")
+    shapes = [f'<path class="solo" d="{outline(solo)}"/>', *detours, *reversed(pins), flags, *stops]
     canvas.write(path, f"Matches for trip {trip.id}", roads, [view_of(drawn)], shapes, panel)
 
 

@@ -11,7 +11,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
 from shunlu.geo import Line
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
-from shunlu.matching.cost_model import CostModel
+from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip
@@ -20,6 +20,7 @@ from shunlu.matching.ranking.ranker import RankingContext
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import not_stored
+from shunlu.matching.road_index import index_for
 from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE, MatchingSettings
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
@@ -61,7 +62,7 @@ class Matcher:
         cls, cost_model: CostModel, settings: MatchingSettings, rankers: Rankers
     ) -> "Matcher":
         """Makes a matcher that follows no store. `add` fills its index."""
-        return cls(Snapper(cost_model, settings), Index(cost_model), rankers)
+        return cls(Snapper(cost_model, settings), index_for(cost_model), rankers)
 
     @property
     def cost_model(self) -> CostModel:
@@ -80,7 +81,7 @@ class Matcher:
     ) -> tuple[Ranking, list[Obstacle]]:
         """Returns the best orders for a trip, and the limits that the trip already breaks."""
         snapped, booked_days = self._with_booked_days(trip, None, now_s, at)
-        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch)
+        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch, at)
 
     def match_stored_trip(
         self, id: str, limit: int, now_s: float, stopwatch: Stopwatch
@@ -91,7 +92,7 @@ class Matcher:
         if not stored.snapped or stored.snapped.is_regular:
             return self.match_orders(stored.trip, limit, now_s, stopwatch, at="")
         snapped = stored.snapped.still_open(now_s)
-        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch)
+        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch, "")
 
     def match_trips(self, order: Order, limit: int, now_s: float, stopwatch: Stopwatch) -> Ranking:
         snapped = self._order(order, now_s)
@@ -109,9 +110,8 @@ class Matcher:
         """
         order = order if order.id else replace(order, id=NEW_ORDER)
         snapped, others = self._with_booked_days(trip, booked_days, now_s)
-        days = [*snapped.days, *(day for _, day in others)]
-        pairs = _native.Pairs(days, self._order(order, now_s).days, now_s)
-        self.cost_model.measure(pairs)
+        days = self.cost_model.weighted([*snapped.days, *(day for _, day in others)], now_s)
+        pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s)
         context = self.ranking_context(trip, snapped, now_s)
         ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch())
         if not ranking.ids:
@@ -135,24 +135,29 @@ class Matcher:
     def plan_trip(self, trip: Trip, now_s: float) -> TripPlan:
         """Plans a trip, or the next day of a regular one. A driver who is late leaves now."""
         check_trip(trip, "trip.")
-        if not trip.recurrence:
-            return self.plan_stored(trip, now_s)
-        days = self.snapper.trip(trip, now_s, "trip.").still_open(now_s).days
-        if not days:
-            raise InvalidInput("NO_DAY", self._no_day(), "trip.recurrence")
-        return self.plan_stored(self._on_day(trip, days[0].earliest_s), now_s)
+        if trip.recurrence:
+            days = self.snapper.trip(trip, now_s, "trip.").still_open(now_s).days
+            if not days:
+                raise InvalidInput("NO_DAY", self._no_day(), "trip.recurrence")
+            trip = self._on_day(trip, days[0].earliest_s)
+        plan = self.plan_stored(trip, now_s)
+        if any(obstacle.reason == "NO_ROUTE" for obstacle in plan.obstacles):
+            _refuse_unless_booked(trip, "trip.")
+        return plan
 
     def plan_stored(self, trip: Trip, now_s: float) -> TripPlan:
         """Plans a one-off trip that is already validated. A driver who is late leaves now."""
         snapped = self.snapped(self._tracked(trip), now_s, "trip.")
-        (day,) = snapped.days
-        itinerary = _native.Itinerary(day, now_s)
+        (day,) = self.cost_model.weighted(snapped.days, now_s)
+        itinerary = _native.Itinerary(day.trip, now_s)
+        # No line on these weights leads to a place that is cut off.
+        drawn = WeightedDay(snapped.days[0], None) if day.trip.cut_off else day
         return TripPlan(
             trip=trip,
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
-            line=self.cost_model.line(day),
+            line=self.cost_model.line(drawn),
             total_detour_s=max(itinerary.detour_s, 0),
             obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
         )
@@ -193,14 +198,17 @@ class Matcher:
         limit: int,
         now_s: float,
         stopwatch: Stopwatch,
+        at: str,
     ) -> tuple[Ranking, list[Obstacle]]:
-        broken = []
+        own = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
+        days, broken = self.cost_model.weighted(own, now_s), []
+        if days and all(day.trip.cut_off for day in days):
+            _refuse_unless_booked(trip, at)
         if trip.stops or trip.progress or trip.arrive_by_s:
-            itinerary = _native.Itinerary(snapped.days[0], now_s)
+            itinerary = _native.Itinerary(days[0].trip, now_s)
             found = [*itinerary.silence(), *itinerary.broken_limits()]
             broken = off_road(snapped.off_road) + in_words(found)
         stopwatch.lap("place")
-        days = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
         matches = self.index.feasible_orders(days, now_s)
         stopwatch.lap_search(matches)
         context = self.ranking_context(trip, snapped, now_s)
@@ -258,3 +266,10 @@ class Matcher:
 
     def _no_day(self) -> str:
         return f"The regular route runs on none of the next {self.settings.days_ahead} days."
+
+
+def _refuse_unless_booked(trip: Trip, at: str) -> None:
+    """Refuses a trip that a closure cuts off. One with riders, or under way, gets obstacles."""
+    if not (trip.stops or trip.progress):
+        field = "destination" if trip.destination else "origin"
+        raise InvalidInput("NO_ROUTE", "is cut off by a closed road.", at + field)

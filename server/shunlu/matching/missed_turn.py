@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
-from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Track, Trip
 from shunlu.matching.matcher import Matcher, TripPlan
 from shunlu.matching.obstacles import Refused
@@ -20,12 +19,14 @@ _LOOKAHEAD_M, _LOOKAHEAD_S = 30, 10
 def check_missed_turn(matcher: Matcher, before: Trip, plan: TripPlan, now_s: float) -> None:
     """Refuses a new plan that breaks a limit if the car keeps to its old route a little longer."""
     cost_model, progress = matcher.cost_model, before.progress
-    if not (isinstance(cost_model, RoadCosts) and progress and (track := progress.track)):
+    if not (progress and (track := progress.track)):
         return
     if track.at_stop_since_s is not None:
         return
-    places = matcher.snapped(before, now_s).days[0].places
-    if len(places) < 2 or not (ahead := _further_along(cost_model.roads.shape(*places[:2]), track)):
+    ((day, roads),) = cost_model.weighted(matcher.snapped(before, now_s).days, now_s)
+    if not roads or day.cut_off or len(places := day.places) < 2:
+        return
+    if not (ahead := _further_along(roads.shape(*places[:2]), track)):
         return
     later = replace(progress, track=ahead, time_s=plan.departure_s + _LOOKAHEAD_S)
     missed = replace(plan.trip, progress=later)

@@ -71,6 +71,8 @@ def off_road(error: InvalidInput | None) -> list[Obstacle]:
 def _in_words(found: _native.Obstacle) -> Obstacle:
     if found.reason == "CAR_SILENT" and found.figure == math.inf:
         return Obstacle(found.reason, "No fix of the car has been on the map.")
+    if found.reason == "NO_ROUTE" and not found.order_id:
+        return Obstacle(found.reason, "A closed road cuts the car off from the rest of its trip.")
     template = _MESSAGES[found.reason]
     is_late = template.endswith(_LATE)
     message = template.format(

@@ -1,25 +1,24 @@
 """Estimates travel costs from each trip's own polyline, for a server with no map."""
 
 import math
+from collections.abc import Sequence
 from itertools import chain, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shunlu import _native
-from shunlu._native import Cost, FeasibleMatches, HourFactors, SnappedPoint
+from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place
 from shunlu.matching.checks import MAX_DURATION_S
 from shunlu.matching.cost_model import (
     ZERO_COST,
     RouteCosts,
-    Waypoint,
-    approach_discs,
-    farthest_drive_m,
+    WeightedDay,
 )
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import EstimateSettings
+from shunlu.roads.drives import Waypoint
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats, to_space
 from shunlu_kernels.overlap import (
@@ -43,7 +42,8 @@ class PolylineCosts:
         self.zone = time_zone(timezone)
         self.tracker = _native.Tracker()
         self._speed_mps = settings.speed_kmh / 3.6
-        self._off_route = settings.off_route
+        self.top_speed_mps = self._speed_mps / min(settings.off_route, 1)
+        """No estimate covers a straight line faster than this."""
         self._circuity = settings.circuity
         self._factors = settings.off_route, settings.cut_across, settings.circuity
         self._longest_m = min(1000 * MAX_DRIVE_KM, self._speed_mps * MAX_DURATION_S)
@@ -51,7 +51,7 @@ class PolylineCosts:
         ends = _points(*self.sample_ride())
         locate_ride(ends, *ends)
 
-    def snap(self, place: Place, field: str) -> SnappedPoint:
+    def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint:
         return SnappedPoint(place.lat, place.lng)
 
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
@@ -90,38 +90,28 @@ class PolylineCosts:
         return _FACTOR_OF_1
 
     def rectangles(self, trip: _native.Trip) -> Floats:
+        """Returns rectangles that contain both ends of every feasible order."""
         if not trip.has_destination:
-            return approach_discs(trip, self._speed_mps / self._circuity)
+            approach_m = 1.01 * trip.spare_map_s * self._speed_mps / self._circuity + 10
+            return expand_lines(trip.points, trip.points, approach_m)
         route = trip.route
         return expand_lines(route[:-1], route[1:], self._margin_m(trip, route))
 
-    def max_pickup_distance_m(self, trip: _native.Trip) -> float:
-        return farthest_drive_m(trip, self._speed_mps / min(self._off_route, 1))
+    def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
+        return [WeightedDay(day, None) for day in days]
 
-    def search_orders(
-        self,
-        book: _native.OrderBook,
-        days: list[_native.Trip],
-        covered: NDArray[np.bool_],
-        now_s: float,
-    ) -> FeasibleMatches:
-        pairs = book.recall(days, covered, now_s)
-        self.measure(pairs)
-        return pairs.feasible_matches(now_s)
+    def pairs(
+        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+    ) -> _native.Pairs:
+        return self.measured(_native.Pairs([day.trip for day in days], orders, now_s))
 
-    def search_trips(
-        self, book: _native.TripBook, days: list[_native.Order], now_s: float
-    ) -> FeasibleMatches:
-        pairs = book.recall(days, now_s)
-        self.measure(pairs)
-        return pairs.feasible_matches(now_s)
-
-    def measure(self, pairs: _native.Pairs) -> None:
+    def measured(self, pairs: _native.Pairs) -> _native.Pairs:
         while not pairs.is_measured:
             lengths_m = reroute_lengths_m(*pairs.geometry(), *self._factors)
             pairs.estimate(lengths_m, self._speed_mps)
+        return pairs
 
-    def line(self, trip: _native.Trip) -> Line:
+    def line(self, day: WeightedDay) -> Line:
         return ()
 
     def sample_ride(self) -> tuple[Place, Place]:
@@ -132,7 +122,7 @@ class PolylineCosts:
 
         The car must return, and may start off it.
         """
-        sideways_m = farthest_drive_m(trip, self._speed_mps) / min(weights(route, *self._factors))
+        sideways_m = trip.farthest_drive_m(self._speed_mps) / min(weights(route, *self._factors))
         stations = trip.stations
         # A station may be a little further out than its place is, which shortens its legs.
         slack_m = SAME_DISTANCE_M * (len(stations) + 2)

@@ -64,6 +64,7 @@ class MatchingSettings(Section):
     dwell_s: float = Field(default=60, ge=0, le=3600)
     max_pickup_shift_s: NonNegativeFloat = 300
     max_silence_s: PositiveFloat = 300
+    live_horizon_s: float = Field(default=3600, ge=0, le=6 * 3600)
     route_tolerance_m: NonNegativeFloat = 5
     days_ahead: int = Field(default=7, ge=1, le=31)
     max_orders: PositiveInt = 2_000_000

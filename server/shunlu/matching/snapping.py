@@ -9,17 +9,18 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from shunlu import _native
-from shunlu._native import Cost, SnappedPoint
+from shunlu._native import Cost, SnappedPoint, SnapTo
 from shunlu.errors import InvalidInput, attempt
 from shunlu.features.profiles import user_key
 from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
 from shunlu.matching.checks import iso
-from shunlu.matching.cost_model import ZERO_COST, CostModel, RouteCosts, Waypoint
+from shunlu.matching.cost_model import ZERO_COST, CostModel, RouteCosts
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
 from shunlu.matching.tracking import CarPosition, Tracker, cell_under
+from shunlu.roads.drives import Waypoint
 
 Native = TypeVar("Native", _native.Order, _native.Trip)
 
@@ -79,9 +80,11 @@ class Snapper:
     def item(self, item: Item, now_s: float) -> Snapped[Any]:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
 
-    def order(self, order: Order, now_s: float, at: str = "") -> Snapped[_native.Order]:
-        pickup = self.cost_model.snap(order.pickup, f"{at}pickup")
-        dropoff = self.cost_model.snap(order.dropoff, f"{at}dropoff")
+    def order(
+        self, order: Order, now_s: float, at: str = "", to: SnapTo = SnapTo.STOP
+    ) -> Snapped[_native.Order]:
+        pickup = self.cost_model.snap(order.pickup, f"{at}pickup", to)
+        dropoff = self.cost_model.snap(order.dropoff, f"{at}dropoff", to)
         direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
         if direct.distance_m == 0:
             raise InvalidInput(
@@ -185,6 +188,8 @@ class Snapper:
         else:
             dates = days_of(trip, scene.window_s, self.settings.days_ahead, now_s)
         days = [on(day) for day in dates]
+        if trip.progress:
+            days[0].passed = drive.passed
         if trip.recurrence:
             closes_s = expires_s = ends_s(trip.recurrence, scene.window_s)
             field = _LAST_DATE
@@ -291,8 +296,10 @@ class Snapper:
             served = enumerate(trip.progress.served)
             behind += [waypoint(place, f"progress.served[{i}]") for i, place in served]
 
+        # A booking stands, even if a newer map has no place to stop near it.
         booked = [
-            self.order(order, now_s, f"{at}booked[{i}].") for i, order in enumerate(trip.booked)
+            self.order(order, now_s, f"{at}booked[{i}].", SnapTo.PREFER_STOP)
+            for i, order in enumerate(trip.booked)
         ]
         rider_of = {order.id: i for i, order in enumerate(trip.booked)}
         ahead = [behind[-1]]
@@ -310,6 +317,7 @@ class Snapper:
             behind.append(ahead[0])
         return _Drive(
             points=points,
+            passed=[point for point, _ in behind[:-1]],
             car=car,
             off_road=off_road,
             places=[point for point, _ in ahead],
@@ -324,6 +332,8 @@ class _Drive:
     """Holds the parts of a snapped trip that are the same on all its days."""
 
     points: list[SnappedPoint]
+    passed: list[SnappedPoint]
+    """Under way, these are the origin and the places that the car has served."""
     car: CarPosition | None
     off_road: InvalidInput | None
     places: list[SnappedPoint]

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.days import SPARE_DAYS, without_dates
-from shunlu.matching.index import Index
 from shunlu.matching.items import Fix, Order, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIXES, ORDERS, TRIPS, fix_id, with_fix
+from shunlu.matching.road_index import index_for
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.taken_days import TakenDays
@@ -44,7 +44,7 @@ class View:
     def __init__(self, store: Store, snapper: Snapper, rankers: Rankers) -> None:
         self.snapper = snapper
         self.cost_model, self.settings = snapper.cost_model, snapper.settings
-        self.index = Index(snapper.cost_model)
+        self.index = index_for(snapper.cost_model)
         self.trips: dict[str, StoredTrip] = {}
         self.holders: dict[str, tuple[str, ...]] = {}
         """This maps each booked order's id to its trip's. Only a Conflict has several trips."""
@@ -108,8 +108,7 @@ class View:
 
     def maintain(self, now_s: float) -> None:
         """Frees what has expired, and lists the coming days of some regular routes."""
-        for book in self.index.books.values():
-            book.expire(now_s)
+        self.index.expire(now_s)
         with self._follower.lock:
             off_map = self.off_map_orders.items()
             self.off_map_orders = {id: end_s for id, end_s in off_map if end_s >= now_s}
@@ -144,7 +143,7 @@ class View:
             if snapped.is_regular:
                 self._regular[key] = record, now_s
         else:
-            self.index.books[record.kind].remove(record.id)
+            self.index.remove(*key)
 
     def _apply_order(
         self, record: Record, now_s: float, snapped: Snapped[Any] | None
@@ -228,7 +227,7 @@ class View:
             _, id = heapq.heappop(expiries)
             if not (stored := self.live_trip(id, now_s)):
                 self._drop_trip(id, now_s)
-                self.index.books[Trip.KIND].remove(id)
+                self.index.remove(Trip.KIND, id)
             elif math.isfinite(stored.record.expires_s):
                 heapq.heappush(expiries, (stored.record.expires_s, id))
 

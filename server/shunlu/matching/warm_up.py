@@ -1,7 +1,10 @@
 """Runs every path once, so that the first caller finds kernels compiled and memory touched."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
+from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, compress_line, decode_line, encode_line
 from shunlu.matching.items import Order, Route, Scene, Trip, Window
 from shunlu.matching.matcher import DEFAULT_LIMIT, Matcher
@@ -15,6 +18,12 @@ def warm_up(matcher: Matcher, now_s: float) -> None:
     order = Order("warm", a, b, Window(now_s))
     trip = Trip("warm", a, b, Window(now_s), route=route)
 
+    # The road may be closed, or no place to stop. The first caller then only waits longer.
+    with suppress(InvalidInput):
+        _search(matcher, order, trip, now_s)
+
+
+def _search(matcher: Matcher, order: Order, trip: Trip, now_s: float) -> None:
     # A scratch index gives the searches something to find, and leaves the real one clean.
     scratch = Matcher.empty(matcher.cost_model, matcher.settings, matcher.rankers)
     scratch.add(order, now_s)

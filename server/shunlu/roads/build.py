@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import tzfpy
 
-from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.roads.folder import RoadsManifest, check_writable, write_folder
+from shunlu.roads.indexing import indexed_arrays
 from shunlu.roads.network import Roads
 from shunlu.roads.notes import Note
 from shunlu.roads.osm import READING_STAGES, check_size, read_extract
@@ -95,24 +95,7 @@ def build_roads(
 
 
 def index_streets(streets: Streets, traffic: RoadTraffic, manifest: RoadsManifest) -> Roads:
-    index = _native.build_map(
-        streets.shape_starts,
-        streets.lat_lng,
-        streets.start_junction,
-        traffic.speed_kmh,
-        streets.end_delay_s,
-        streets.ends_only,
-        traffic.turn_factor,
-        streets.forbidden_starts,
-        streets.forbidden,
-    )
-    arrays = {
-        **{f"streets.{name}": array for name, array in vars(streets).items()},
-        **{f"map.{name}": array for name, array in index.items()},
-        **{f"traffic.{name}": array for name, array in vars(traffic).items()},
-    }
     try:
-        return Roads(manifest, arrays)
+        return Roads(manifest, indexed_arrays(streets, traffic))
     except ValueError as error:
-        message = f"{manifest.source} has a drive too long to be real ({error})."
-        raise InvalidInput("BAD_MAP", message) from error
+        raise InvalidInput("BAD_MAP", f"{manifest.source} is no real map ({error}).") from error

@@ -37,7 +37,7 @@ class RoadsManifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class _Versioned(msgspec.Struct):
-    format_version: int
+    format_version: Annotated[int, msgspec.Meta(ge=1)]
 
 
 def check_writable(folder: Path) -> None:
@@ -88,6 +88,9 @@ def read_folder(
             raise ValueError("it lists a file that is not ours")
         arrays = {}
         for key, expected in manifest.checksums.items():
+            # The index of an earlier format is built again.
+            if version < FORMAT_VERSION and key.startswith("map."):
+                continue
             name = f"{key}.npy"
             arrays[key] = _read_array(folder / name, in_memory)
             if _checksum(arrays[key]) != expected:

@@ -28,7 +28,7 @@ class LiveRoads:
 
     def required(self) -> Roads:
         if self.current is None:
-            raise Unsupported("NO_MAP", "this server was started with --no-map.")
+            raise no_map()
         return self.current
 
     def reload(self, check: Callable[[Roads], None], use: Callable[[Roads], None]) -> None:
@@ -65,6 +65,10 @@ class LiveRoads:
             roads = Roads.load(folder, in_memory=False)
         check_timezone(self._timezone, roads)
         return folder, roads
+
+
+def no_map() -> Unsupported:
+    return Unsupported("NO_MAP", "this server was started with --no-map.")
 
 
 def check_timezone(timezone: str | None, roads: Roads) -> None:

@@ -1,12 +1,15 @@
 """Routes a table of origin-destination pairs."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from shunlu.journeys import journey_columns, start_time_column
+from shunlu.roads.drives import Router
 from shunlu.roads.network import Roads
+from shunlu.roads.weights import WeightSelector
 from shunlu.tables import Rows
 
 PAIR_COLUMNS = (
@@ -19,14 +22,18 @@ def route_pairs(
     roads: Roads, pairs: Rows, out: Path, snap_radius_m: float, advance: Callable[[], None]
 ) -> int:
     """Writes every row with its answer or its error, and returns how many have an answer."""
+    selector, now_s = WeightSelector(roads), time.time()
 
     def route(row: int) -> tuple[float, float]:
-        origin, destination = (
-            roads.snap(pairs.place(end, row), end, snap_radius_m)
+        ends = [
+            (roads.snap(pairs.place(end, row), end, snap_radius_m), end)
             for end in ("origin", "destination")
-        )
-        cost = roads.cost(origin, destination, "destination")
+        ]
         departure_s = pairs.number("departure_time", row)
+        router = Router(
+            selector, snap_radius_m, now_s if departure_s is None else departure_s, now_s
+        )
+        (cost,) = router.drive(ends).legs
         map_s = cost.duration_s
         duration_s = map_s if departure_s is None else roads.drive_s(departure_s, map_s)
         return round(duration_s, 2), cost.distance_m

@@ -11,8 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from shunlu.errors import InvalidInput, Unavailable
-from shunlu.roads.folder import read_folder, write_folder
+from shunlu.roads.folder import FORMAT_VERSION, RoadsManifest, read_folder, write_folder
 from shunlu.roads.network import Roads
 
 
@@ -38,7 +40,7 @@ class SharedCopy:
         """Copies the source only if its manifest differs, so a restart needs no more disk space."""
         manifest, _ = read_folder(source)
         with suppress(InvalidInput):
-            if read_folder(self.current())[0] == manifest:
+            if _is_copy_of(read_folder(self.current())[0], manifest):
                 return
         self.renew(source)
 
@@ -62,3 +64,10 @@ class SharedCopy:
             for old in self._folder.iterdir():
                 if old.is_dir() and not old.is_symlink() and old != copy:
                     shutil.rmtree(old)
+
+
+def _is_copy_of(copy: RoadsManifest, source: RoadsManifest) -> bool:
+    """The copy of an earlier format is migrated, so only what its index is built from counts."""
+    inputs = {each for each in source.checksums.items() if not each[0].startswith("map.")}
+    migrated = replace(source, format_version=FORMAT_VERSION, checksums=copy.checksums)
+    return copy == migrated and inputs <= copy.checksums.items()

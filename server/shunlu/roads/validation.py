@@ -1,7 +1,7 @@
 """Validates stored arrays, since a checksum covers neither an array's type nor its shape.
 
 cpp/roads/check.cpp looks inside `map.*`. The others matter too, since the C++ builds a map from
-them again in calibration.
+them again in calibration and migration.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.roads.streets import ROAD_CLASSES
+from shunlu.roads.streets import NO_SEGMENT, ROAD_CLASSES
 
 # Far beyond any road, and well within what a cost can hold.
 _SLOWEST_KMH, _FASTEST_KMH = 0.001, 100_000
@@ -21,15 +21,23 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def first_invalid_array(arrays: Arrays) -> str | None:
-    """Returns the name of the first array that is inconsistent with the others, if there is one."""
-    for name, array in arrays.items():
-        if name.startswith("map.") and not _is_records(array):
-            return name
+    """Returns the name of the first array of streets or traffic that does not fit the others."""
     for name, (dtype, shape) in _layouts(arrays).items():
         array = arrays[name]
         if array.dtype != dtype or array.shape != shape or not array.flags.aligned:
             return name
     return next((name for name, holds in _rules(arrays) if not np.all(holds)), None)
+
+
+def first_invalid_index_array(arrays: Arrays) -> str | None:
+    """Does the same for `map.*`, given valid streets."""
+    for name, array in arrays.items():
+        if name.startswith("map.") and not _is_records(array):
+            return name
+    if len(arrays["map.segments"]) != len(arrays["streets.speed_kmh"]):
+        return "map.segments"
+    own, maps = (arrays[f"{part}.shape_starts"].tobytes() for part in ("streets", "map"))
+    return None if own == maps else "map.shape_starts"
 
 
 def _is_records(array: NDArray[Any]) -> bool:
@@ -38,8 +46,8 @@ def _is_records(array: NDArray[Any]) -> bool:
 
 
 def _layouts(arrays: Arrays) -> dict[str, tuple[type, tuple[int, ...]]]:
-    segments, points = len(arrays["map.segments"]), len(arrays["map.shapes"])
-    links = segments // 2
+    links, points = arrays["streets.way_id"].size, arrays["streets.lat_lng"].size // 2
+    segments = 2 * links
     return {
         "streets.way_id": (np.int64, (links,)),
         "streets.road_class": (np.uint8, (links,)),
@@ -62,11 +70,11 @@ def _layouts(arrays: Arrays) -> dict[str, tuple[type, tuple[int, ...]]]:
 
 def _rules(arrays: Arrays) -> Iterator[tuple[str, Any]]:
     """Checks the arrays' values. Every check fails for NaN."""
-    segments = len(arrays["map.segments"])
+    segments = len(arrays["streets.speed_kmh"])
     yield "streets.road_class", arrays["streets.road_class"] < len(ROAD_CLASSES)
-    own, maps = (arrays[f"{part}.shape_starts"].tobytes() for part in ("streets", "map"))
-    yield "streets.shape_starts", own == maps
-    lat_lng = arrays["streets.lat_lng"]
+    lat_lng, starts = arrays["streets.lat_lng"], arrays["streets.shape_starts"]
+    yield "streets.shape_starts", starts[0] == 0 and 0 < starts[-1] == len(lat_lng)
+    yield "streets.shape_starts", (starts[:-1] < starts[1:]) & (np.diff(starts) >= 2)
     yield "streets.lat_lng", (np.abs(lat_lng) <= (90, 180)) & lat_lng.flags.c_contiguous
     for name in ("streets.start_junction", "streets.forbidden"):
         yield name, arrays[name] < segments
@@ -77,7 +85,10 @@ def _rules(arrays: Arrays) -> Iterator[tuple[str, Any]]:
         yield name, (arrays[name] == 0) | _within(arrays[name], _SLOWEST_KMH, _FASTEST_KMH)
     delays_s = arrays["streets.end_delay_s"]
     yield "streets.end_delay_s", (delays_s == np.inf) | _within(delays_s, 0, _MAX_DELAY_S)
-    yield "streets.ends_only", arrays["streets.ends_only"].view(np.uint8) <= 1
+    for name in ("streets.ends_only", "streets.may_stop"):
+        yield name, arrays[name].view(np.uint8) <= 1
+    first, then = arrays["streets.banned"].T
+    yield "streets.banned", (first < segments) & ((then < segments) | (then == NO_SEGMENT))
     yield "traffic.turn_factor", _within(arrays["traffic.turn_factor"], 1 / MAX_FACTOR, MAX_FACTOR)
 
 

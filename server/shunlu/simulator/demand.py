@@ -43,7 +43,7 @@ class Districts:
 
     def __init__(self, roads: Roads, seed: int) -> None:
         streets = roads.streets
-        links = np.flatnonzero(roads.map.drivable().reshape(-1, 2).any(axis=1))
+        links = np.flatnonzero(roads.stopping_links())
         firsts = streets.shape_starts[links]
         self._starts, self._ends = streets.lat_lng[firsts], streets.lat_lng[firsts + 1]
         points = to_space(self._starts)

@@ -147,7 +147,8 @@ def test_the_graph_recalls_by_taste_and_a_new_driver_has_the_crowds(tmp_path, dr
 
 def test_the_coarse_network_picks_what_numpy_does():
     matcher, random = matcher_of(CROWD), np.random.default_rng(0)
-    matches = matcher.index.feasible_orders(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
+    days = matcher.cost_model.weighted(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
+    matches = matcher.index.feasible_orders(days, NOW_S)
     inputs = np.column_stack([*(matches.rows[name] for name in MEASURES), [2] * 300, [-3] * 300])
     weights = random.normal(size=(inputs.shape[1], COARSE_UNITS)) / (1 + inputs.std(0)[:, None])
     bias = -inputs.mean(0) @ weights

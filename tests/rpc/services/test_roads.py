@@ -78,7 +78,7 @@ def test_quotes_and_matches_share_the_hours_traffic(reloading):
     backend, folder = reloading
     # The week starts on Monday, and 1 January 1970 was a Thursday.
     rush_hour = (START_S // 3600 + 3 * 24) % 168
-    install(folder, TOWN, [1.25 if hour == rush_hour else 1.0 for hour in range(168)])
+    install(folder, TOWN, [1.25 if (hour - rush_hour) % 168 < 2 else 1.0 for hour in range(168)])
     backend.stored(order("f", "d"))
     backend.reload()
 

@@ -11,7 +11,6 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event, Kind
 from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times, files_of
@@ -182,8 +181,8 @@ class Importer:
         )
         snapped_trip = matcher.snapper.trip(trip, now_s)
         snapped_order = matcher.snapper.order(order, now_s)
-        pairs = _native.Pairs(snapped_trip.days, snapped_order.days, now_s)
-        matcher.cost_model.measure(pairs)
+        days = matcher.cost_model.weighted(snapped_trip.days, now_s)
+        pairs = matcher.cost_model.pairs(days, snapped_order.days, now_s)
         matches = pairs.feasible_matches(now_s).rows
         if not len(matches):
             reason = pairs.obstacles(now_s)[0].reason

@@ -1,13 +1,11 @@
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 
-from shunlu._native import SnappedPoint
 from shunlu.app import App
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import encode_line
 from shunlu.limits import check_at_most
-from shunlu.roads.network import Roads
+from shunlu.roads.drives import Router, Waypoint
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.services.converters import parse_place, seconds
@@ -32,19 +30,17 @@ class RoadsService:
         }
 
     def route(self, request: pb.RouteRequest, call: Call) -> pb.RouteResponse:
-        roads = self._app.roads
+        router = self._router(request, call)
         check_at_most(len(request.places), MAX_ROUTE_PLACES, "places", "places")
         if len(request.places) < 2:
             raise InvalidInput("MISSING_PLACE", "needs two places or more.", "places")
-        departure_s = _departure_s(request, call)
-        points = [
-            self._snap(roads, place, f"places[{i}]") for i, place in enumerate(request.places)
-        ]
-        costs = [roads.cost(a, b, f"places[{i}]") for i, (a, b) in enumerate(pairwise(points), 1)]
+        roads, points, costs = router.drive(
+            [self._snap(router, place, f"places[{i}]") for i, place in enumerate(request.places)]
+        )
         line = roads.line(points, self._settings.route_tolerance_m)
         legs, elapsed_s = [], 0.0
         for cost in costs:
-            leg_s = roads.drive_s(departure_s + elapsed_s, cost.duration_s)
+            leg_s = roads.drive_s(router.departure_s + elapsed_s, cost.duration_s)
             legs.append(pb.Leg(duration_s=leg_s, distance_m=cost.distance_m))
             elapsed_s += leg_s
         return pb.RouteResponse(
@@ -55,16 +51,15 @@ class RoadsService:
         )
 
     def table(self, request: pb.TableRequest, call: Call) -> pb.TableResponse:
-        roads = self._app.roads
+        router = self._router(request, call)
+        roads, departure_s = router.selector.roads, router.departure_s
         pairs = len(request.origins) * len(request.destinations)
         check_at_most(pairs, MAX_TABLE_PAIRS, "pairs", "origins")
-        departure_s = _departure_s(request, call)
-        origins = self._snap_each(roads, request.origins, "origins")
-        destinations = self._snap_each(roads, request.destinations, "destinations")
-        usable = (
-            [a for a in side if isinstance(a, SnappedPoint)] for side in (origins, destinations)
+        origins, destinations, table = router.table(
+            self._snap_each(router, request.origins, "origins"),
+            self._snap_each(router, request.destinations, "destinations"),
         )
-        costs = iter(roads.map.table(*usable).tolist())
+        costs = iter(table.tolist())
 
         errors = [each for each in (*origins, *destinations) if isinstance(each, InvalidInput)]
         call.rejections += [error.reason for error in errors]
@@ -83,21 +78,20 @@ class RoadsService:
                     legs.add(duration_s=roads.drive_s(departure_s, map_s), distance_m=distance_m)
         return reply
 
-    def _snap(self, roads: Roads, place: common_pb2.Place, field: str) -> SnappedPoint:
-        return roads.snap(
-            parse_place(place, self._datum, field), field, self._settings.snap_radius_m
-        )
+    def _router(self, request: pb.RouteRequest | pb.TableRequest, call: Call) -> Router:
+        selector, departure_s = self._app.book.weight_selector, call.now_s
+        if request.HasField("departure_time"):
+            departure_s = seconds(request.departure_time, "departure_time")
+        return Router(selector, self._settings.snap_radius_m, departure_s, call.now_s)
+
+    def _snap(self, router: Router, place: common_pb2.Place, field: str) -> Waypoint:
+        at = parse_place(place, self._datum, field)
+        return router.selector.roads.snap(at, field, router.snap_radius_m), field
 
     def _snap_each(
-        self, roads: Roads, places: Sequence[common_pb2.Place], field: str
-    ) -> list[SnappedPoint | InvalidInput]:
+        self, router: Router, places: Sequence[common_pb2.Place], field: str
+    ) -> list[Waypoint | InvalidInput]:
         check_at_most(len(places), MAX_TABLE_SIDE, "places", field)
         return [
-            attempt(self._snap, roads, place, f"{field}[{i}]") for i, place in enumerate(places)
+            attempt(self._snap, router, place, f"{field}[{i}]") for i, place in enumerate(places)
         ]
-
-
-def _departure_s(request: pb.RouteRequest | pb.TableRequest, call: Call) -> float:
-    if request.HasField("departure_time"):
-        return seconds(request.departure_time, "departure_time")
-    return call.now_s

@@ -37,7 +37,9 @@ def progress_results(
     now_s: float,
 ) -> bytes:
     """Encodes ReportProgress's reply. Each result has its trip's plan after the whole batch."""
-    trips = [_planned(view, id, now_s) for id in trip_ids]
+    own = [_planned(view, id, now_s) for id in trip_ids]
+    days = iter(view.cost_model.weighted([each for each in own if each], now_s))
+    trips = [next(days).trip if each else None for each in own]
     ids, extras = list(trip_ids), [b""] * len(trips)
     for i, broken in enumerate(_native.broken_limits(trips, now_s)):
         if (error := errors[i]) or broken:

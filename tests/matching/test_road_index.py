@@ -1,4 +1,4 @@
-"""On a map of many patches, a small book is searched through them. They must lose no match."""
+"""On a map of many cells, a search sweeps only some of them. It must lose no match."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,7 @@ def city(tmp_path_factory):
     demand, window = Districts(roads, 0), Window(NOW + 60, NOW + 3000)
     orders, trips = (
         [replace(item, window=window) for item in on_roads(roads, draw(demand, count, NOW, random))]
-        for draw, count in ((draw_orders, 200), (draw_trips, 40))
+        for draw, count in ((draw_orders, 300), (draw_trips, 40))
     )
     engine = Engine(roads, ())
     for i in range(0, len(trips), 2):
