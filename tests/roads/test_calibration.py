@@ -114,6 +114,17 @@ def test_the_country_far_from_the_trips_keeps_its_typical_times():
     assert far_s == pytest.approx([100, 100 * OPEN_ROAD_FACTOR * TYPICAL_WEEK[9]], rel=0.01)
 
 
+def test_a_ferry_keeps_its_time_among_slow_roads():
+    ferry = {"highway": None, "route": "ferry", "motorcar": "yes", "duration": "00:10"}
+    town = road({LETTERS[n : n + 2]: ferry if n == 5 else {} for n in range(12)})
+    roads = calibrate(town.roads, trips(town, 500, 12, [200] * 5 + [1500] + [200] * 6)).roads
+    # Way 6 is the ferry, whose kilometre takes 10 minutes.
+    is_ferry = np.repeat(roads.streets.way_id == 6, 2)
+    assert roads.traffic.speed_kmh[is_ferry] == pytest.approx([6, 6], rel=0.01)
+    assert roads.traffic.turn_factor[is_ferry].tolist() == [1, 1]
+    assert time_s(town, roads, "ac", 12) == pytest.approx(400, rel=0.05)
+
+
 def test_roads_that_flow_freely_by_day_are_no_faster_at_night(town):
     roads = calibrate(town.roads, trips(town, 500, 9, 100)).roads
     assert time_s(town, roads, "ab", 3) == pytest.approx(100, rel=0.03)

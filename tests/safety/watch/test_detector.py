@@ -3,7 +3,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from shunlu.roads.build import build_roads
+from shunlu.roads.build import build_roads, index_streets
+from shunlu.roads.traffic import RoadTraffic
 from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point
 from shunlu.simulator.trace_driving import Path, reported
@@ -135,6 +136,25 @@ def test_the_map_knows_that_the_way_to_the_bridge_leads_away_first(river):
     stops = [PlannedStop(river.at("d"))]
     assert kinds(along(river, "abcd"), stops, roads=river.roads) == []
     assert kinds(along(river, "abcd"), stops) == ["deviation"]
+
+
+def test_a_town_in_open_country_gives_the_alert_that_free_flow_gives():
+    ways = {"abcd": {}} | {"".join(pair): {} for pair in pairwise("dstuvwxyz")}
+    country = draw(
+        "a--------b\n         |\nd--------c\n|\ns--t--u--v--w--x--y--z",
+        ways=ways,
+        metres_per_edge=1500,
+    )
+    streets = country.roads.streets
+    # The town's one link has a factor of 3, and the map's mean is (3 + 8) / 9.
+    traffic = RoadTraffic.slowed(streets, np.where(streets.way_id == 1, 3, 1))
+    points, stops = along(country, "cba"), [PlannedStop(country.at("d"))]
+    free, slowed = (
+        judged(points, stops, roads=roads)
+        for roads in (country.roads, index_streets(streets, traffic, country.roads.manifest))
+    )
+    assert [alert.kind for alert in free] == ["deviation"]
+    assert timeline(slowed) == timeline(free)
 
 
 def test_a_map_with_traffic_gives_the_alert_that_free_flow_gives(river, tmp_path):

@@ -1,6 +1,7 @@
 """Measures each window on the map: its road time to the next stop, and distance off route."""
 
 import math
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +21,13 @@ STOP_SNAP_RADIUS_M = 500.0
 _HEADED_SNAP_RADIUS_M = 40.0
 _ROUTE_TOLERANCE_M = 20.0
 
-_SLOWDOWNS: WeakKeyDictionary[Roads, float] = WeakKeyDictionary()
+
+class _Slowdowns(NamedTuple):
+    overall: float
+    by_class: Floats
+
+
+_SLOWDOWNS: WeakKeyDictionary[Roads, _Slowdowns] = WeakKeyDictionary()
 
 
 def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -> bool:
@@ -32,14 +39,16 @@ def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -
         if window["leg_start"] != leg_start:
             leg_start, stop = window["leg_start"], stops[window["stop"]].place
             goal = roads.map.snap(stop.lat, stop.lng, None, STOP_SNAP_RADIUS_M) if roads else None
-            line = _route(trip, place_of(windows[leg_start]), stop, roads)
+            route = _route(trip, place_of(windows[leg_start]), stop, roads)
         road_s, heading_deg = math.nan, window["heading_deg"]
         # The score skips a window in which the car stood.
         if k == leg_start or window["is_restart"] or not math.isnan(heading_deg):
             if roads and goal:
                 road_s = _road_s(roads, window["lat"], window["lng"], heading_deg, goal)
+                road_s /= route.local_slowdown
             has_every &= not math.isnan(road_s)
-        trip.measures[k] = road_s, from_line_m(window["x"], window["y"], line, centre), ASK_RULES
+        off_route_m = from_line_m(window["x"], window["y"], route.line, centre)
+        trip.measures[k] = road_s, off_route_m, ASK_RULES
     return has_every
 
 
@@ -60,29 +69,51 @@ def _road_s(roads: Roads, lat: float, lng: float, heading_deg: float, goal: Snap
 
 def slowdown(roads: Roads) -> float:
     """Returns the map's traffic factor over free flow, so that one threshold suits every map."""
+    return _slowdowns(roads).overall
+
+
+def local_slowdown(roads: Roads, start: SnappedPoint, end: SnappedPoint) -> float:
+    """Returns how much slower a route is than the map's average roads of the same classes.
+
+    It keeps a drive in town from counting for more on a map that is mostly open country.
+    """
+    segments, spent_s = roads.map.steps(start, end)
+    factors = roads.streets.speed_kmh[segments] / roads.traffic.speed_kmh[segments]
+    average = _slowdowns(roads).by_class[roads.streets.road_class[segments // 2]]
+    average_s = spent_s @ (average / factors)
+    return float(spent_s.sum() / average_s) if average_s else 1.0
+
+
+def _slowdowns(roads: Roads) -> _Slowdowns:
     if roads not in _SLOWDOWNS:
-        is_street = np.repeat(roads.streets.road_class, 2) < ROAD_CLASSES.index("service")
-        used = roads.map.drivable() & is_street
+        used = roads.map.drivable()
         factors = roads.streets.speed_kmh[used] / roads.traffic.speed_kmh[used]
-        # Each class counts alike: side streets are the most, but trips keep to the main roads.
         classes = np.repeat(roads.streets.road_class, 2)[used]
-        by_class = [factors[classes == each].mean() for each in np.unique(classes)]
-        _SLOWDOWNS[roads] = float(np.mean(by_class or 1))
+        counts = np.bincount(classes, minlength=len(ROAD_CLASSES))
+        by_class = np.bincount(classes, factors, len(ROAD_CLASSES)) / np.maximum(counts, 1)
+        # Each class counts alike: side streets are the most, but trips keep to the main roads.
+        streets = by_class[(counts > 0) & ~np.isin(ROAD_CLASSES, ("service", "ferry"))]
+        _SLOWDOWNS[roads] = _Slowdowns(float(streets.mean()) if len(streets) else 1.0, by_class)
     return _SLOWDOWNS[roads]
 
 
-def _route(trip: WatchedTrip, start: Place, stop: Place, roads: Roads | None) -> Floats:
+def _route(trip: WatchedTrip, start: Place, stop: Place, roads: Roads | None) -> CachedRoute:
     ends = start.lat, start.lng, stop.lat, stop.lng
     if trip.route is None or trip.route.ends != ends:
-        trip.route = CachedRoute(ends, planned_line(start, stop, roads))
-    return trip.route.line
+        snapped = _connected(start, stop, roads) if roads else None
+        local = local_slowdown(roads, *snapped) if roads and snapped else 1.0
+        trip.route = CachedRoute(ends, planned_line(start, stop, roads), local)
+    return trip.route
 
 
 def planned_line(start: Place, stop: Place, roads: Roads | None) -> Floats:
     """Returns the fastest route, or else the straight line."""
-    if roads:
-        a, b = (roads.map.snap(at.lat, at.lng, None, STOP_SNAP_RADIUS_M) for at in (start, stop))
-        if a and b and roads.map.cost(a, b).reachable:
-            shape = roads.shape(a, b)
-            return shape[compress(shape, _ROUTE_TOLERANCE_M)]
+    if roads and (snapped := _connected(start, stop, roads)):
+        shape = roads.shape(*snapped)
+        return shape[compress(shape, _ROUTE_TOLERANCE_M)]
     return np.array([(start.lat, start.lng), (stop.lat, stop.lng)])
+
+
+def _connected(start: Place, stop: Place, roads: Roads) -> tuple[SnappedPoint, SnappedPoint] | None:
+    a, b = (roads.map.snap(at.lat, at.lng, None, STOP_SNAP_RADIUS_M) for at in (start, stop))
+    return (a, b) if a and b and roads.map.cost(a, b).reachable else None

@@ -70,6 +70,7 @@ class EarlierRides(msgspec.Struct, frozen=True, gc=False):
 class CachedRoute(msgspec.Struct, frozen=True, gc=False):
     ends: tuple[float, float, float, float]
     line: Floats
+    local_slowdown: float
 
 
 class WatchedTrip(msgspec.Struct, gc=False):
