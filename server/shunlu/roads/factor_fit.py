@@ -17,6 +17,7 @@ from shunlu_kernels.earth import Floats
 # The loss is pseudo-Huber: quadratic within this error, and absolute beyond it.
 _SMOOTH_WITHIN_S = 30.0
 _MAX_LOG_FACTOR = 3.0
+_DRIFT_PENALTY = 10.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def _fit_logs(
     scale_s = drives.actual_s.mean()
     # Diagonal preconditioning: terms with much data have far more curvature than the others.
     drive_counts = features.T @ drives.free_s.sum(axis=0) / scale_s
-    step = 1 / np.sqrt(np.r_[drive_counts, drives.hour_shares.sum(axis=0)] + l2_penalty)
+    hour_counts = drives.hour_shares.sum(axis=0)
+    step = 1 / np.sqrt(np.r_[drive_counts, hour_counts] + l2_penalty)
 
     def loss_and_gradient(scaled: Floats) -> tuple[float, Floats]:
         logs = step * scaled
@@ -94,8 +96,12 @@ def _fit_logs(
         slope = error_s / size_s / scale_s * by_drive
         by_link = tried.by_link * (drives.free_s.T @ slope)
         by_hour = drives.hour_shares.T @ (slope * predicted_s) / tried.by_hour
+        # Hours apply to the whole map, so a stiff penalty keeps them from taking the drives' level.
+        drift = hour_counts @ logs[count:] / len(drives)
+        by_hour += _DRIFT_PENALTY * drift * hour_counts
         gradient = np.r_[features.T @ by_link, by_hour] + penalties * logs
-        return size_s.sum() / scale_s + (penalties * logs**2).sum() / 2, step * gradient
+        penalty = penalties @ logs**2 + _DRIFT_PENALTY * len(drives) * drift**2
+        return size_s.sum() / scale_s + penalty / 2, step * gradient
 
     best = optimize.minimize(
         loss_and_gradient,

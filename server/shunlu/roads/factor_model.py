@@ -18,18 +18,19 @@ _COVERED_S_PER_KM2 = 100.0
 
 
 def link_features(streets: Streets, built_up: Floats, drives: RoutedTrips) -> sparse.csr_array:
-    """Returns the matrix of links by features, whose first column is the overall level.
+    """Returns the matrix of links by features, whose first column covers most of the driving.
 
     Every feature fades to 0 away from the drives, so that other areas keep their typical factors.
     """
     grid = LinkGrid(streets)
-    driven = grid.density_per_km2(drives.free_s.sum(axis=0), _COVERAGE_CELL_M)
+    driven_s = drives.free_s.sum(axis=0)
+    driven = grid.density_per_km2(driven_s, _COVERAGE_CELL_M)
     coverage = np.minimum(driven / _COVERED_S_PER_KM2, 1) * ~is_of_class(streets, "ferry")
     fade = sparse.diags_array(coverage.astype(np.float32), format="csr")
-    overall = sparse.csr_array(
-        np.column_stack([np.ones_like(built_up), built_up]), dtype=np.float32
-    )
-    blocks = [fade @ overall, fade @ _class_indicators(streets)]
+    # Town and country each have a level, so a city's does not slow the few roads out of it.
+    levels = sorted([built_up, 1 - built_up], key=lambda share: -share @ driven_s)
+    blocks = [fade @ sparse.csr_array(np.column_stack(levels), dtype=np.float32)]
+    blocks += [fade @ _class_indicators(streets)]
     blocks += [fade @ grid.shares(cell_m, coverage > 0) for cell_m in _CELLS_M]
     return sparse.hstack(blocks, format="csr")
 
