@@ -27,6 +27,7 @@ NIGHT, MIDDAY = slice(0, 6), slice(10, 16)
 # The hour's factor also applies to open roads, which are assumed to vary less than a city's.
 DAMPING_EXPONENT = 2 / 3
 L2_PENALTY = 0.01
+MAX_FACTOR = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def class_factors(cities: Sequence[City]) -> dict[str, float]:
     """Fits the built-up factors under the typical week. Each city counts alike."""
     logs = np.full(len(BUILT_UP_FACTORS), np.log(OPEN_ROAD_FACTOR))
     # A class faster than an open road would be faster than free flow at night.
-    bounds = [(least, None) for least in logs]
+    bounds = [(least, np.log(MAX_FACTOR)) for least in logs]
     for number in range(calibration.ROUNDS):
         routed = [(c, calibration.route_trips(c.slowed(_by_class(logs)), c.train)) for c in cities]
         best = optimize.minimize(_loss, logs, (routed,), bounds=bounds).x

@@ -83,7 +83,9 @@ def test_meters_left_running_do_not_move_the_fit(town):
     forgotten = [trip._replace(duration_s=7000) for trip in trips(town, 50, 8, 200)]
     roads = calibrate(town.roads, trips(town, 950, 8, 200) + forgotten).roads
     assert time_s(town, roads, "am") == pytest.approx(2400, rel=0.03)
-    assert time_s(town, roads, "am", 9) == pytest.approx(2400 * TYPICAL_WEEK[9], rel=0.05)
+    assert time_s(town, roads, "am", 9) == pytest.approx(
+        2400 * TYPICAL_WEEK[9] / TYPICAL_WEEK[8], rel=0.03
+    )
 
 
 def test_the_test_set_does_not_leak_into_the_fit(town):

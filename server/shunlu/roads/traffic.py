@@ -18,16 +18,16 @@ HOURS_A_WEEK = 7 * 24
 BUILT_UP_FACTORS = {
     "motorway": 1.21,
     "trunk": 1.21,
-    "primary": 2.10,
-    "secondary": 2.44,
-    "tertiary": 2.11,
-    "local": 1.46,
+    "primary": 2.11,
+    "secondary": 2.40,
+    "tertiary": 2.15,
+    "local": 1.45,
     "service": 1.21,
 }
 # fmt: off
 WEEKDAY_FACTORS = (
-    0.83, 0.83, 0.83, 0.83, 0.83, 0.83, 0.85, 0.91, 1.00, 1.05, 1.03, 1.01,
-    1.00, 0.99, 1.00, 0.98, 0.98, 1.07, 1.13, 1.07, 0.98, 0.92, 0.88, 0.87,
+    0.83, 0.83, 0.83, 0.83, 0.83, 0.83, 0.86, 0.92, 1.01, 1.05, 1.02, 1.01,
+    1.00, 1.00, 0.99, 0.97, 0.98, 1.05, 1.12, 1.06, 0.97, 0.92, 0.88, 0.86,
 )
 # fmt: on
 # No trips measure a weekend. It is assumed to start two hours later, and to have no peaks.
