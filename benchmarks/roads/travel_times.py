@@ -19,7 +19,7 @@ from shunlu.roads import calibration, traffic
 from shunlu.roads.build import index_streets
 from shunlu.roads.calibration import FinishedTrip, actual_s, predict_s
 from shunlu.roads.factor_fit import RoutedTrips, TrafficFactors
-from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
+from shunlu.roads.network import Roads
 from shunlu.roads.traffic import BUILT_UP_FACTORS, HOURS_A_WEEK, OPEN_ROAD_FACTOR, TYPICAL_WEEK
 from shunlu_kernels.earth import Floats
 
@@ -49,7 +49,7 @@ class City:
 def load_city(data: Path, name: str) -> City:
     roads = Roads.load(free_flow_roads(data, name))
     rides = (FinishedTrip(r.start, r.end, r.start_s, r.duration_s) for r in real_rides(data, name))
-    checked = (attempt(calibration.usable_trip, roads, r, DEFAULT_SNAP_RADIUS_M) for r in rides)
+    checked = (attempt(calibration.usable_trip, roads, r) for r in rides)
     trips = [trip for trip in checked if not isinstance(trip, InvalidInput)]
     return City(
         name,

@@ -79,6 +79,11 @@ def test_a_slow_class_is_learned_for_roads_that_no_trip_used():
     assert time_s(town, roads, "lm") > 2 * time_s(town, roads, "kl")
 
 
+def test_a_trip_that_ends_on_a_motorway_is_not_moved_to_a_far_street():
+    town = road({"ab": {"highway": "motorway", "oneway": "no"}, LETTERS[1:]: {}})
+    assert time_s(town, town.roads, "ac") == pytest.approx(200, abs=0.1)
+
+
 def test_meters_left_running_do_not_move_the_fit(town):
     forgotten = [trip._replace(duration_s=7000) for trip in trips(town, 50, 8, 200)]
     roads = calibrate(town.roads, trips(town, 950, 8, 200) + forgotten).roads

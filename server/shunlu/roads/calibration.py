@@ -18,7 +18,7 @@ from shunlu.journeys import journey_columns, start_time_column
 from shunlu.roads.build import index_streets
 from shunlu.roads.factor_fit import RoutedTrips, TrafficFactors, fit_factors
 from shunlu.roads.factor_model import link_features, prior_factors
-from shunlu.roads.network import Roads
+from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.traffic import HOURS_A_WEEK, RoadTraffic, built_up_share, hour_of_week
 from shunlu.tables import Column, Rows
 from shunlu_kernels.earth import Floats
@@ -44,6 +44,7 @@ class FinishedTrip(NamedTuple):
     destination: Place
     departure_s: float
     duration_s: float
+    snap_radius_m: float = DEFAULT_SNAP_RADIUS_M
 
 
 @dataclass(frozen=True)
@@ -59,19 +60,17 @@ def finished_trips(roads: Roads, rows: Rows, snap_radius_m: float) -> list[Finis
     def read(row: int) -> FinishedTrip:
         departure_s = rows.number("departure_time", row) or 0
         duration_s = (rows.number("arrival_time", row) or 0) - departure_s
-        trip = FinishedTrip(
-            rows.place("origin", row), rows.place("destination", row), departure_s, duration_s
-        )
-        return usable_trip(roads, trip, snap_radius_m)
+        ends = rows.place("origin", row), rows.place("destination", row)
+        return usable_trip(roads, FinishedTrip(*ends, departure_s, duration_s, snap_radius_m))
 
     return list(rows.each(read).values())
 
 
-def usable_trip(roads: Roads, trip: FinishedTrip, snap_radius_m: float) -> FinishedTrip:
+def usable_trip(roads: Roads, trip: FinishedTrip) -> FinishedTrip:
     if not SHORTEST_S <= trip.duration_s <= LONGEST_S:
         message = f"makes a trip of {trip.duration_s:,.0f} s, not of 1 to 120 minutes."
         raise InvalidInput("BAD_DURATION", message, "arrival_time")
-    if roads.cost(*_ends(roads, trip, snap_radius_m), "destination").duration_s == 0:
+    if roads.cost(*_ends(roads, trip), "destination").duration_s == 0:
         raise InvalidInput(
             "EMPTY_RIDE", "is the same point of the road as the origin.", "destination"
         )
@@ -233,9 +232,6 @@ def _overlaid(traffic: RoadTraffic, given_kmh: Speeds) -> RoadTraffic:
     )
 
 
-def _ends(
-    roads: Roads, trip: FinishedTrip, radius_m: float = math.inf
-) -> tuple[SnappedPoint, SnappedPoint]:
-    """Snaps a trip's two ends. A trip that is known to be usable needs no radius."""
-    origin = roads.snap(trip.origin, "origin", radius_m)
-    return origin, roads.snap(trip.destination, "destination", radius_m)
+def _ends(roads: Roads, trip: FinishedTrip) -> tuple[SnappedPoint, SnappedPoint]:
+    origin = roads.snap(trip.origin, "origin", trip.snap_radius_m)
+    return origin, roads.snap(trip.destination, "destination", trip.snap_radius_m)
