@@ -66,11 +66,22 @@ def test_the_reply_and_the_metrics_count_what_was_applied_and_skipped(backend):
     assert backend.metric("shunlu_rejections_total", **labels) == 2
 
 
+def test_a_route_that_leaves_soon_has_the_live_speeds(backend):
+    backend.update_traffic(node_pairs=[pair("ac", 18), pair("cf", 0)])
+    tomorrow = {"seconds": int(time.time()) + 86_400}
+    # The 2,000 m take 400 s at 5 m/s, and 200 s at the map's 10 m/s.
+    assert backend.route("a", "c").duration_s == pytest.approx(400, abs=5)
+    assert backend.route("c", "a").duration_s == pytest.approx(200, abs=5)
+    assert backend.route("a", "c", departure_time=tomorrow).duration_s == pytest.approx(200, abs=5)
+    assert refusal(backend.route, "a", "f").reason == "NO_ROUTE"
+
+
 def test_an_update_expires_by_itself(backend):
     backend.update_traffic(node_pairs=[pair("ab", 20)])
     backend.update_traffic(ways=SIDE_STREET_CLOSED, expire_time={"seconds": int(time.time()) + 4})
     assert live_and_closed(backend) == (3, 2)
-    wait_until(lambda: live_and_closed(backend) == (1, 0))
+    wait_until(lambda: not backend.table("c", "f").rows[0].legs[0].reason)
+    assert live_and_closed(backend) == (1, 0)
 
 
 def test_an_expired_update_and_an_oversized_one_are_refused(backend):
@@ -84,13 +95,14 @@ def test_an_expired_update_and_an_oversized_one_are_refused(backend):
 def test_updates_hold_after_a_reload(backend):
     backend.update_traffic(ways=SIDE_STREET_CLOSED)
     backend.reload()
-    wait_until(lambda: live_and_closed(backend) == (2, 2))
+    assert refusal(backend.route, "a", "f").reason == "NO_ROUTE"
 
 
 def check_each_sees_the_others_updates(first, second):
-    for writer, reader, speed_kmh, closed in [(first, second, 0, 1), (second, first, 20, 0)] * 3:
-        assert writer.update_traffic(node_pairs=[pair("cf", speed_kmh)]).unconfirmed_count == 0
-        assert live_and_closed(reader) == (1, closed)
+    for writer, reader, speed_kmh in [(first, second, 18), (second, first, 9)] * 3:
+        assert writer.update_traffic(node_pairs=[pair("ac", speed_kmh)]).unconfirmed_count == 0
+        # It is 2 km from a to c.
+        assert reader.route("a", "c").duration_s == pytest.approx(7200 / speed_kmh, abs=10)
 
 
 def test_every_worker_has_an_update_at_the_reply_and_after_a_restart(tmp_path):
@@ -102,7 +114,7 @@ def test_every_worker_has_an_update_at_the_reply_and_after_a_restart(tmp_path):
         check_each_sees_the_others_updates(*clients.values())
         backend.update_traffic(ways=SIDE_STREET_CLOSED)
     with serving(*flags) as restarted:
-        wait_until(lambda: live_and_closed(restarted) == (2, 2))
+        assert refusal(restarted.route, "a", "f").reason == "NO_ROUTE"
 
 
 def test_every_replica_has_an_update_at_the_reply(tmp_path):
