@@ -1,27 +1,33 @@
 """Draws seeded towns, with orders and trips that are rich in edge cases."""
 
+import math
 import random
-import string
 from itertools import pairwise
 
+import numpy as np
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place
 from shunlu.matching.items import Order, Person, Progress, Scene, Stop, Trip, Window
+from shunlu.roads.live_speeds import LiveSpeeds
 from shunlu.roads.network import Roads
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
 
-ROWS, COLUMNS = 6, 7
+# Rows and columns. The small town is one cell of the hierarchy, and the large one some twenty.
+SMALL, LARGE = (6, 7), (28, 30)
+# Junctions are named by Chinese characters, of which there are enough.
+_FIRST_NAME = 0x4E00
 PEOPLE, TAGS = ("ana", "bo", "chen", "dana", "émile", "芳"), ("pets", "woman", "luggage")
 
 
 class RandomTown:
-    def __init__(self, seed):
+    def __init__(self, seed, size=SMALL):
         self.random = random.Random(seed)
+        self._rows, self._columns = size
         # The largest span many H3 cells.
-        self._edge_m = (150, 500, 2000)[seed % 3]
+        self._edge_m = (150, 500, 2000)[seed % 3] * SMALL[1] // self._columns
         self._town = self._draw(lng=179.99 if seed % 4 == 0 else 10)
         roads = self._town.roads
         factors = [self.random.uniform(0.6, 2.5) if seed % 2 else 1.0 for _ in range(7 * 24)]
@@ -31,17 +37,25 @@ class RandomTown:
         self.roads = Roads(manifest, roads.arrays)
         self.settings = {
             "dwell_s": self.random.choice([0, 20, 60]),
-            "cross_city": {"min_ride_m": 2.5 * self._edge_m},
-            "nearby": {"max_ride_m": 6.5 * self._edge_m},
+            "cross_city": {"min_ride_m": 2.5 * self._edge_m * self._columns / 7},
+            "nearby": {"max_ride_m": 6.5 * self._edge_m * self._columns / 7},
         }
         self._snapper = self.engine().snapper
-        self._crossing_s = self._edge_m * COLUMNS / 10
+        self._crossing_s = self._edge_m * self._columns / 10
         # Favourite places make stops coincide; favourite streets put them on one link.
         self._streets = self.random.sample(self._edges, 4)
         self._places = [self._new_place() for _ in range(6)]
 
     def engine(self, items=()):
         return Engine(self.roads, items, **self.settings)
+
+    def live_speeds(self):
+        """Gives a fifth of the segments another speed, on all or part of each, and closes some."""
+        rng, count = self.random, len(self.roads.streets.speed_kmh)
+        segments = sorted(rng.sample(range(count), count // 5))
+        shares = np.array([rng.choice([1, 1, rng.random()]) for _ in segments])
+        paces = [math.inf if rng.random() < 0.15 else 1 / rng.uniform(1, 40) for _ in segments]
+        return LiveSpeeds(np.array(segments, np.uint32), shares * self._edge_m * paces, shares)
 
     def place(self):
         return (
@@ -127,9 +141,10 @@ class RandomTown:
 
     def _draw(self, lng):
         rng = self.random
-        rows = [string.ascii_letters[r * COLUMNS : (r + 1) * COLUMNS] for r in range(ROWS)]
+        names = "".join(chr(_FIRST_NAME + i) for i in range(self._rows * self._columns))
+        rows = [names[i : i + self._columns] for i in range(0, len(names), self._columns)]
         lines = rows + ["".join(column) for column in zip(*rows, strict=True)]
-        ring = {rows[0], rows[-1], lines[ROWS], lines[-1]}
+        ring = {rows[0], rows[-1], lines[self._rows], lines[-1]}
         # The ring is whole and two-way, so that most of the town is drivable.
         ways = {
             a + b: {} if line in ring else self._street_tags()
@@ -139,7 +154,7 @@ class RandomTown:
         }
         self._edges = list(ways)
         restrictions = []
-        for start in rng.sample(self._edges, 14):
+        for start in rng.sample(self._edges, len(names) // 3):
             run = [start]
             while len(run) < 3 and (onward := [way for way in ways if way[0] == run[-1][1]]):
                 run.append(rng.choice(onward))
@@ -152,7 +167,7 @@ class RandomTown:
             "\n\n".join("  ".join(row) for row in rows),
             ways=ways,
             metres_per_edge=self._edge_m,
-            nodes={name: {"highway": "traffic_signals"} for name in rng.sample("".join(rows), 6)},
+            nodes={name: {"highway": "traffic_signals"} for name in rng.sample(names, 6)},
             restrictions=restrictions,
             lng=lng,
         )
@@ -169,7 +184,7 @@ class RandomTown:
         while True:
             a, b = rng.choice(self._streets if self._with_probability(0.25) else self._edges)
             share = 0 if self._with_probability(0.2) else rng.random()
-            runs_east = ord(b) - ord(a) == 1 or (a, b) == ("z", "A")
+            runs_east = ord(b) - ord(a) == 1
             along_m = share * self._edge_m
             at = self._town.at(a, east_m=along_m * runs_east, north_m=-along_m * (not runs_east))
             heading_deg = (

@@ -5,14 +5,15 @@ The road under a fix is the engine's choice, which test_tracking.py checks.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
 from shunlu.matching.tracking import Tracker
+from shunlu.roads.weights import NO_BANS, WeightSelector
 from tests.matching.engine import Match
 from tests.matching.reference_hours import ReferenceHours, steps_between
 from tests.matching.reference_roads import ReferenceRoads, RoadPosition, metres, seconds
@@ -66,12 +67,36 @@ class Run(NamedTuple):
 
 
 class ReferenceMatcher:
-    def __init__(self, roads, settings):
+    def __init__(self, roads, settings, live_speeds=None):
         self.roads = ReferenceRoads(roads)
         self.settings = settings
         self.hours = ReferenceHours(roads)
         self._snap = roads.snap
         self._tracker = Tracker(RoadCosts(roads, settings))
+        self._selector = WeightSelector(roads, settings.live_horizon_s).with_live_speeds(
+            live_speeds
+        )
+        self._live_by_factor = {}
+        self.rider_on = cache(self.rider_on)
+
+    def live_roads(self, departure_s, now_s):
+        """Returns the roads of a trip that leaves soon, or None if it has the map's own."""
+        speeds, factor = self._selector.live_speeds, self.hours.factor(departure_s)
+        if speeds is None or departure_s > now_s + self.settings.live_horizon_s:
+            return None
+        if factor not in self._live_by_factor:
+            roads = self._selector.select(NO_BANS, departure_s, now_s)
+            self._live_by_factor[factor] = ReferenceRoads(roads, speeds, factor)
+        return self._live_by_factor[factor]
+
+    def rider_on(self, live, rider):
+        """Returns None if a closure leaves no ride."""
+        ends = [
+            live.moved(end, self.settings.snap_radius_m) for end in (rider.pickup, rider.dropoff)
+        ]
+        if None in ends or (direct := live.drive(*ends)) == math.inf or metres(direct) == 0:
+            return None
+        return replace(rider, pickup=ends[0], dropoff=ends[1], direct=direct)
 
     def rider(self, order):
         pickup, dropoff = self.roads.position(order.pickup), self.roads.position(order.dropoff)
@@ -129,11 +154,15 @@ class Car:
             if self._visits and car is self._visits[0].position:
                 self._arrived_s = trip.progress.time_s
         self.positions = [behind[-1], *(visit.position for visit in self._visits), *end]
-        self._drives = {ends: roads.drive(*ends) for ends in pairwise(self.positions)}
-        self._legs = [self._drives[ends] for ends in pairwise(self.positions)]
         self._driven = sum(roads.drive(*ends) for ends in pairwise(behind))
-        self._max_approach_s = _given(trip.max_approach_s, scene.max_approach_s)
         self._solo = roads.drive(behind[0], *end) if end else 0
+        self._reference, self._live = reference, reference.live_roads(self.earliest_s, now_s)
+        self.is_cut_off = self._live and not self._move_to_live_roads(behind[:-1])
+        if self.is_cut_off:
+            return
+        self._drives = {ends: self._roads.drive(*ends) for ends in pairwise(self.positions)}
+        self._legs = [self._drives[ends] for ends in pairwise(self.positions)]
+        self._max_approach_s = _given(trip.max_approach_s, scene.max_approach_s)
         self._factors = self._hours.factors(self.earliest_s, self.latest_s + ROUNDING_S)
 
         # What the trip already breaks may get no worse.
@@ -142,6 +171,47 @@ class Car:
         self._arrive_by_s = max(_given(trip.arrive_by_s, math.inf), soonest.arrival_s)
         self.as_it_stands = self._best_run(self._visits, self._legs)
         self._max_wait_s = max(scene.max_wait_s, self.as_it_stands.wait_s)
+
+    def _move_to_live_roads(self, passed):
+        """Returns whether the car can still drive its plan."""
+        live, radius_m = self._live, self._reference.settings.snap_radius_m
+        own, own_positions = self._roads, self.positions
+        self._roads, self.positions = live, [live.moved(at, radius_m) for at in own_positions]
+        car, *ahead = self.positions
+        if None in ahead:
+            return False
+        is_blocked = not car or (ahead and live.drive(car, ahead[0]) == math.inf)
+        if self.trip.progress and own_positions[0].has_heading and is_blocked:
+            car = self.positions[0] = live.anywhere_near(own_positions[0], radius_m)
+        if not car or (legs := sum(live.drive(*e) for e in pairwise(self.positions))) == math.inf:
+            return False
+
+        riders = {}
+        for rider in {visit.rider for visit in self._visits}:
+            moved = self._reference.rider_on(live, rider) or rider
+            is_on_board = rider.order.picked_up_s is not None
+            riders[rider] = rider if is_on_board and moved.direct < rider.direct else moved
+        self._visits = [Visit(riders[visit.rider], visit.is_pickup) for visit in self._visits]
+        self._on_board = [riders[rider] for rider in self._on_board]
+        if not self.trip.destination:
+            return True
+
+        onward, own_onward = (
+            live.drive(car, ahead[-1]),
+            own.drive(own_positions[0], own_positions[-1]),
+        )
+        if not self.trip.progress:
+            self._solo = legs if onward == math.inf else onward
+        elif math.inf not in (onward, own_onward):
+            # The detour that is spent is the lesser of those on the two sets of weights.
+            spent, solo = self._driven + own_onward - self._solo, 0
+            passed = [live.moved(at, radius_m) for at in passed]
+            if None not in passed and (whole := live.drive(passed[0], ahead[-1])) < math.inf:
+                driven = sum(live.drive(*ends) for ends in pairwise([*passed, car]))
+                spent, solo = min(spent, driven + onward - whole), whole
+            self._solo = max(solo, self._driven + onward - spent)
+            self._driven = self._solo + spent - onward
+        return True
 
     @cached_property
     def last_pickup_s(self):
@@ -157,7 +227,9 @@ class Car:
 
     def best(self, rider):
         """Returns the feasible insertions with the least detour. Several can tie."""
-        if not self._may_take(rider):
+        if self._live:
+            rider = self._reference.rider_on(self._live, rider)
+        if self.is_cut_off or not rider or not self._may_take(rider):
             return []
         drives = dict(self._drives)
         feasible = []

@@ -9,11 +9,14 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
+from shunlu._native import SnappedPoint
+
 # A cost is milliseconds in its high bits and decimetres in its low ones, as in the folder. A float
 # holds that exactly for drives of up to nine hours.
 ONE_MS = 2**28
 _TURN = np.dtype([("vertex", "u4"), ("delay_ms", "u4")])
 _SEGMENT = np.dtype([("cost", "i8"), ("start_junction", "u4"), ("drivable", "u2"), ("_", "u2")])
+_CLOSED = -1
 _CACHED_COSTS = 30_000_000
 
 
@@ -27,6 +30,7 @@ def metres(cost):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class RoadPosition:
+    snapped: SnappedPoint
     point: tuple[float, float, float]
     has_heading: bool
     # Each is a vertex, which is the start of a segment, and the cost from there to the position.
@@ -35,12 +39,17 @@ class RoadPosition:
 
 
 class ReferenceRoads:
-    def __init__(self, roads):
+    def __init__(self, roads, speeds=None, hour_factor=1):
+        """With live speeds, `roads` is the engine's on those, and serves only to snap."""
+
         def array(name, dtype):
             return roads.arrays[f"map.{name}"].reshape(-1).view(dtype)
 
         self._roads = roads
-        self._segments = array("segments", _SEGMENT)
+        self._segments = array("segments", _SEGMENT).copy()
+        turn_scales = np.ones(len(self._segments))
+        if speeds:
+            self._apply(speeds, hour_factor, turn_scales)
         self._shapes = array("shapes", "f8").reshape(-1, 4)  # x, y, z, metres along
         self._shape_starts = array("shape_starts", "i8")
         self._vertices_of = defaultdict(list)
@@ -56,7 +65,9 @@ class ReferenceRoads:
         turns, starts = array("turns", _TURN), array("turn_starts", "i8")
         count = len(starts) - 1
         left = np.repeat(array("segment_of", "u4"), np.diff(starts))
-        costs = self._segments["cost"][left] + float(ONE_MS) * turns["delay_ms"]
+        delays_ms = np.floor(turn_scales[left] * turns["delay_ms"] + 0.5)
+        costs = self._segments["cost"][left] + ONE_MS * delays_ms
+        costs[self._segments["cost"][left] == _CLOSED] = math.inf
         graph = csr_array(
             (costs, turns["vertex"].astype("i4"), starts.astype("i4")), (count, count)
         )
@@ -81,7 +92,16 @@ class ReferenceRoads:
             ways_in = [(s, int(self._segments[s]["cost"])) for s in self._entering[snapped.point]]
         # Part-way through a restriction, a car is on another vertex of the same segment.
         ways_in = [(vertex, cost) for s, cost in ways_in for vertex in self._vertices_of[s]]
-        return RoadPosition(snapped.point, has_heading, ways_out, ways_in)
+        return RoadPosition(snapped, snapped.point, has_heading, ways_out, ways_in)
+
+    def moved(self, position, radius_m):
+        """Returns a position of the map's own weights on these, or None if nothing near is open."""
+        snapped = self._roads.map.reweighted(position.snapped, radius_m)
+        return snapped and self.position_at(snapped)
+
+    def anywhere_near(self, position, radius_m):
+        snapped = self._roads.map.snap(*position.snapped.lat_lng, None, radius_m)
+        return snapped and self.position_at(snapped)
 
     def drive(self, start, end):
         """Returns the cost of the fastest route, which is infinite if there is none."""
@@ -99,6 +119,20 @@ class ReferenceRoads:
                     between = self._search(first, False).item(last)
                 best = min(best, between - behind + ahead)
         return best
+
+    def _apply(self, speeds, hour_factor, turn_scales):
+        """The hour's factor will multiply every weight, but must not slow a live speed."""
+        for segment, measured_s, share in zip(*vars(speeds).values(), strict=True):
+            if measured_s == math.inf:
+                self._segments[segment]["cost"], self._segments[segment]["drivable"] = _CLOSED, 0
+                continue
+            own = int(self._segments[segment]["cost"])
+            duration_s = (1 - share) * seconds(own) + measured_s / hour_factor
+            self._segments[segment]["cost"] = (
+                round(1000 * duration_s) * ONE_MS + own - round(1000 * seconds(own)) * ONE_MS
+            )
+            free_flow = 1 / self._roads.traffic.turn_factor[segment]
+            turn_scales[segment] = np.float32(1 - share + share * free_flow / hour_factor)
 
     def _search(self, vertex, backward):
         """Returns the cost to or from every vertex. A vertex reaches itself round the block."""

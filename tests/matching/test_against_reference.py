@@ -7,16 +7,18 @@ from functools import cache
 import pytest
 from msgspec.structs import replace
 
+from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import distance_m
 from shunlu.matching.items import Window
+from shunlu.roads.live_speeds import LiveSpeeds
 from tests.matching.engine import NOW
-from tests.matching.random_towns import RandomTown
+from tests.matching.random_towns import LARGE, SMALL, RandomTown
 from tests.matching.reference_matcher import AT_STOP_M, ReferenceMatcher
 
-SEEDS = range(12)
+SEEDS, LARGE_SEEDS, LIVE_SEEDS = range(12), (*range(9, 12), *range(16, 19)), range(12, 19)
 ORDERS, TRIPS = 80, 28
 
-each_town = pytest.mark.parametrize("seed", SEEDS)
+each_town = pytest.mark.parametrize("seed", [*SEEDS, *LIVE_SEEDS])
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,15 @@ class Case:
     trips: list
     best: dict
     """Returns the reference's insertions, by the ids of trip and order."""
+    live_speeds: LiveSpeeds | None
+    cut_off_ids: set
+
+    def engine(self, items=()):
+        """With live speeds, half the items are there before them, and half come after."""
+        engine = self.town.engine(items[::2])
+        engine.index.use_live_speeds(self.live_speeds, NOW)
+        engine.put(*items[1::2])
+        return engine
 
     def check(self, trip, order, match):
         best = self.best[trip.id, order.id]
@@ -40,62 +51,58 @@ class Case:
 
 @cache
 def case_of(seed):
-    town = RandomTown(seed)
+    town = RandomTown(seed, LARGE if seed in LARGE_SEEDS else SMALL)
     orders = [town.order(f"order-{i}") for i in range(ORDERS)]
     trips = [town.trip(f"trip-{i}", stop_count=i % 7) for i in range(TRIPS)]
-    return compared(town, orders, trips)
+    if seed not in LIVE_SEEDS:
+        return compared(town, orders, trips)
+    # Windows open up to 600 s from now, so some trips keep the map's own weights.
+    town.settings["live_horizon_s"] = 400
+    return compared(town, orders, trips, town.live_speeds())
 
 
-def compared(town, orders, trips):
-    reference = ReferenceMatcher(town.roads, town.engine().settings)
+def compared(town, orders, trips, live_speeds=None):
+    reference = ReferenceMatcher(town.roads, town.engine().settings, live_speeds)
     cars, riders = [reference.car(trip, NOW) for trip in trips], list(map(reference.rider, orders))
     best = {(car.trip.id, rider.order.id): car.best(rider) for car in cars for rider in riders}
-    return Case(town, orders, trips, best)
-
-
-def in_books_of(size, items):
-    return [items[first : first + size] for first in range(0, len(items), size)]
-
-
-def crowded(items):
-    """A whole town's items come with copies, which make the book large."""
-    copies = range(7 if len(items) >= TRIPS else 0)
-    return [*items, *(replace(item, id=f"{item.id}-{n}") for item in items for n in copies)]
-
-
-# A search among a few reads labels, and one among many sweeps the hierarchy.
-@each_town
-@pytest.mark.parametrize("book_size", [4, ORDERS])
-def test_the_drivers_side(seed, book_size):
-    case = case_of(seed)
-    for orders in in_books_of(book_size, case.orders):
-        engine = case.town.engine(held := crowded(orders))
-        for trip in case.trips:
-            found = engine.match_orders(trip)
-            for order in orders:
-                case.check(trip, order, found.matches.get(order.id))
-            assert len(found.matches) + sum(found.fallen.values()) == len(held)
+    cut_off_ids = {car.trip.id for car in cars if car.is_cut_off}
+    return Case(town, orders, trips, best, live_speeds, cut_off_ids)
 
 
 @each_town
-@pytest.mark.parametrize("book_size", [2, TRIPS])
-def test_the_riders_side(seed, book_size):
+def test_the_drivers_side(seed):
     case = case_of(seed)
-    for trips in in_books_of(book_size, case.trips):
-        engine = case.town.engine(held := crowded(trips))
+    engine = case.engine(case.orders)
+    for trip in case.trips:
+        found = attempt(engine.match_orders, trip)
+        if isinstance(found, InvalidInput):
+            assert (found.reason, trip.id in case.cut_off_ids) == ("NO_ROUTE", True)
+            continue
+        assert ("NO_ROUTE" in [o.reason for o in found.trip_obstacles]) == (
+            trip.id in case.cut_off_ids
+        )
         for order in case.orders:
-            found = engine.match_trips(order)
-            for trip in trips:
-                case.check(trip, order, found.matches.get(trip.id))
-            assert len(found.matches) + sum(found.fallen.values()) == len(held)
+            case.check(trip, order, found.matches.get(order.id))
+        assert len(found.matches) + sum(found.fallen.values()) == len(case.orders)
+
+
+@each_town
+def test_the_riders_side(seed):
+    case = case_of(seed)
+    engine = case.engine(case.trips)
+    for order in case.orders:
+        found = engine.match_trips(order)
+        for trip in case.trips:
+            case.check(trip, order, found.matches.get(trip.id))
+        assert len(found.matches) + sum(found.fallen.values()) == len(case.trips)
 
 
 @each_town
 def test_single_pairs_and_their_plans(seed):
     case = case_of(seed)
-    engine = case.town.engine()
+    engine = case.engine()
     for trip in case.trips:
-        broken = engine.plan_trip(trip).obstacles
+        broken = [] if trip.id in case.cut_off_ids else engine.plan_trip(trip).obstacles
         for order in case.orders:
             checked = engine.check_pair(trip, order)
             case.check(trip, order, checked.match)
@@ -103,6 +110,20 @@ def test_single_pairs_and_their_plans(seed):
                 assert_plan_holds(engine, checked, broken)
             else:
                 assert checked.reasons not in ([], ["NO_DAY"])
+
+
+def test_live_speeds_change_many_pairs_and_cut_some_trips_off():
+    changed = kept = cut_off = 0
+    for case in map(case_of, LIVE_SEEDS):
+        own = case.town.engine(case.orders)
+        cut_off += len(case.cut_off_ids)
+        for trip in case.trips:
+            before = own.match_orders(trip).matches
+            for order in case.orders:
+                for fit in case.best[trip.id, order.id][:1]:
+                    is_same = before.get(order.id) == pytest.approx(fit, abs=0.01, nan_ok=True)
+                    changed, kept = changed + (not is_same), kept + is_same
+    assert min(changed, 5 * kept, 30 * cut_off) > 300, (changed, kept, cut_off)
 
 
 def assert_plan_holds(engine, checked, broken):
