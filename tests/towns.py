@@ -3,13 +3,17 @@
 import math
 import tempfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+import numpy as np
+
 from shunlu._native import SnapTo
-from shunlu.geo import Place
+from shunlu.geo import Place, distance_m
 from shunlu.roads.build import build_roads
+from shunlu.roads.live_speeds import LiveSpeeds
 from shunlu.roads.network import Roads
 
 # Of WGS 84 at the equator, where the towns lie.
@@ -36,6 +40,21 @@ class Town:
         place = self.places[name]
         lat = place.lat + north_m / METRES_A_DEGREE_NORTH
         return Place(lat, place.lng + east_m / METRES_A_DEGREE_EAST, heading_deg)
+
+    def live_speeds(self, **speeds_kmh):
+        """Each keyword names the two ends of a link, in the direction meant. 0 closes it."""
+        streets, found = self.roads.streets, {}
+        ends = np.column_stack([streets.shape_starts[:-1], streets.shape_starts[1:] - 1])
+        for link, nodes in enumerate(streets.node_id[ends].tolist()):
+            shape = streets.lat_lng[ends[link, 0] : ends[link, 1] + 1].tolist()
+            length_m = sum(distance_m(Place(*a), Place(*b)) for a, b in pairwise(shape))
+            for backward, name in enumerate("".join(map(chr, nodes))[::step] for step in (1, -1)):
+                if (speed_kmh := speeds_kmh.pop(name, None)) is not None:
+                    found[2 * link + backward] = (
+                        3.6 * length_m / speed_kmh if speed_kmh else math.inf
+                    )
+        assert not speeds_kmh, "these are no links"
+        return LiveSpeeds(np.uint32([*found]), np.array([*found.values()]), np.ones(len(found)))
 
     def route(self, start, end):
         """Between two names, or two places, on any road."""

@@ -9,8 +9,13 @@ namespace {
 
 // Long rides are filed apart, since a trip between cities passes a great many short ones.
 constexpr double kLongRideM = 20'000;
+constexpr Index kCutOffKey = kNone - 1;
 
 Index key_of(Index district, bool is_long) { return 2 * district + is_long; }
+
+Index key_on_map(const Map& map, const Ride& ride) {
+  return key_of(map.cells[ride.pickup.cell].district, ride.direct.distance_m() >= kLongRideM);
+}
 
 Timed times_of(const Ride& ride) {
   return {second_before(ride.earliest_s), second_after(ride.latest_s)};
@@ -60,7 +65,9 @@ struct DaySearch {
             : book.gather(period, wanted, kAnyRow, may_be_feasible, candidates);
     const size_t short_count = book.count_rows(period, too_short);
     matches.count(Reason::kRideOutOfBand, short_count);
-    matches.count(Reason::kOutsideArea, dropped.by_key - short_count);
+    const size_t cut_off_count = book.count_rows(period, {{kCutOffKey, kNone}});
+    matches.count(Reason::kNoRoute, cut_off_count);
+    matches.count(Reason::kOutsideArea, dropped.by_key - short_count - cut_off_count);
     matches.count(Budget(trip).reason(), dropped.by_row);
     matches.lap(Stage::kRecall);
   }
@@ -78,13 +85,11 @@ struct DaySearch {
 
 }  // namespace
 
-void OrderBook::add(const Item& order, const Ride& ride, Index pickup_cell) {
+void OrderBook::add(const Item& order, const Ride& ride, Index key) {
   OrderRow row{times_of(ride), PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
                static_cast<int32_t>(ride.direct.duration_ms())};
   if (!map_) row.dropoff.cell = ride.dropoff_cell;
-  const bool is_long = ride.direct.distance_m() >= kLongRideM;
-  index_.add(order, row, ride,
-             map_ ? key_of(map_->cells[ride.pickup.cell].district, is_long) : pickup_cell);
+  index_.add(order, row, ride, key);
 }
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
@@ -93,7 +98,7 @@ void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index p
   index_.remove(id);
   for (const OrderPtr& order : days) {
     order->dropoff_cell = dropoff_cell;
-    add(order, *order, pickup_cell);
+    add(order, *order, map_ ? key_on_map(*map_, *order) : pickup_cell);
   }
 }
 
@@ -101,7 +106,11 @@ void OrderBook::add_reweighted(const Vector<Item>& days, Period period) {
   for (const Item& item : days) {
     const auto& order = *static_cast<const Order*>(item.get());
     if (!period.meets(times_of(order).period())) continue;
-    if (const auto ride = reweighted_ride(*map_, order, snap_radius_m_)) add(item, *ride, 0);
+    if (const auto ride = reweighted_ride(*map_, order, snap_radius_m_)) {
+      add(item, *ride, key_on_map(*map_, *ride));
+    } else {
+      add(item, order, kCutOffKey);
+    }
   }
 }
 

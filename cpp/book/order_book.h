@@ -31,7 +31,7 @@ class OrderBook final : public Book<OrderRow, Ride> {
   Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
 
  private:
-  void add(const Item& order, const Ride& ride, Index pickup_cell);
+  void add(const Item& order, const Ride& ride, Index key);
   void add_reweighted(const Vector<Item>& days, Period period) override;
 };
 

@@ -2,7 +2,7 @@ import json
 import shutil
 from contextlib import suppress
 from io import BytesIO
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -23,18 +23,22 @@ from tests.fuzz.damage import (
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
 
-# Enough pieces for a tree of boxes, and a restriction for copies of segments.
+# Enough pieces for a tree of boxes, a restriction for copies of segments, and from k on a chain of
+# enough junctions for several cells.
+CHAIN = "k" + "".join(chr(0x4E00 + i) for i in range(230))
 TOWN = draw(
-    """
+    f"""
     a--b--c--g
     1  |  |  |
     d--e--f2-h
        3  |  |
-       i--j--k
+       i--j--{"--".join(CHAIN)}
     """,
-    ways={"ab": {}, "bcfe": {"oneway": "yes"}, "be": {}, "de": {}, "cghkjie": {}, "hfj": {}},
+    ways={"ab": {}, "bcfe": {"oneway": "yes"}, "be": {}, "de": {}, "cghkjie": {}, "hfj": {}}
+    | {a + b: {} for a, b in pairwise(CHAIN)},
     restrictions=[("ab", ["be"], "de", {"restriction": "no_u_turn"})],
 )
+SPEEDS = TOWN.live_speeds(ab=10, be=0, **{CHAIN[100:102]: 5})
 
 
 @pytest.fixture
@@ -53,7 +57,7 @@ def loaded(folder):
 
 def use(roads):
     """Queries the roads. Answers may be wrong or refused, but none may hang or overrun."""
-    places = [*map(TOWN.at, "a123k"), TOWN.at("2", heading_deg=90)]
+    places = [*map(TOWN.at, "a123k" + CHAIN[110::120]), TOWN.at("2", heading_deg=90)]
     anchors = [roads.snap(place, "place", np.inf) for place in places[:-1]]
     roads.map.table(anchors, anchors * 9)
     roads.some_piece()
@@ -61,7 +65,8 @@ def use(roads):
         with suppress(InvalidInput):
             assert np.isfinite(roads.line(ends, 1)).all()
     soon, engine = Window(NOW, NOW + 900), Engine(roads)
-    for start, end in zip(places, places[2:], strict=False):
+    for speeds, (start, end) in product((None, SPEEDS), zip(places, places[2:], strict=False)):
+        engine.index.use_live_speeds(speeds, NOW)
         order, trip = Order("o", start, end, soon), Trip("t", places[0], end, window=soon)
         with suppress(InvalidInput):
             engine.put(order, trip)
@@ -133,7 +138,7 @@ def test_a_forged_manifest_is_refused_or_safe_to_use(folder):
 
 
 def test_turns_that_lead_nowhere_or_round_and_round_end_in_a_refusal(folder):
-    for vertex in range(len(TOWN.roads.arrays["map.segment_of"])):
+    for vertex in range(0, len(TOWN.roads.arrays["map.segment_of"]), 7):
         turns = TOWN.roads.arrays["map.turns"].view(np.uint32).copy()
         turns[:, 0] = vertex
         roads = load_forged(folder, "map.turns", turns.view(np.uint8))

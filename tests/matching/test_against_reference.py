@@ -91,7 +91,11 @@ def test_the_riders_side(seed):
     case = case_of(seed)
     engine = case.engine(case.trips)
     for order in case.orders:
-        found = engine.match_trips(order)
+        found = attempt(engine.match_trips, order)
+        if isinstance(found, InvalidInput):
+            assert found.reason == "NO_ROUTE"
+            assert not any(case.best[trip.id, order.id] for trip in case.trips)
+            continue
         for trip in case.trips:
             case.check(trip, order, found.matches.get(trip.id))
         assert len(found.matches) + sum(found.fallen.values()) == len(case.trips)

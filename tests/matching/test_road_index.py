@@ -1,15 +1,21 @@
-"""On a map of many cells, a search sweeps only some of them. It must lose no match."""
+"""Searches on a map: over many cells, on live speeds, and under dated bans."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from shunlu.matching.items import Window
+from shunlu.errors import attempt
+from shunlu.matching.items import Order, Progress, Recurrence, Scene, Trip, Window
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from shunlu.simulator.city import write_city
 from shunlu.simulator.demand import Districts, draw_orders, draw_trips, on_roads
 from tests.matching.engine import NOW, Engine
+from tests.towns import draw
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +50,153 @@ def test_the_riders_side(city):
     roads, orders, trips, feasible = city
     engine = Engine(roads, trips)
     assert {(id, o.id) for o in orders for id in engine.match_trips(o).matches} == feasible
+
+
+def test_orders_in_far_districts_are_never_tried(tmp_path):
+    # A chain of 9,000 junctions has several districts. An edge takes 10 s.
+    names = "".join(chr(0x4E00 + i) for i in range(9001))
+    town = draw("--".join(names), ways={a + b: {} for a, b in pairwise(names)})
+
+    def order(id, first, last):
+        return Order(id, town.at(names[first]), town.at(names[last]), Window(NOW, NOW + 9000))
+
+    def trip(id, first, last, **fields):
+        return Trip(id, town.at(names[first]), town.at(names[last]), Window(NOW), **fields)
+
+    orders = order("short", 10, 20), order("long", 10, 290), order("far", 8900, 8990)
+    engine = Engine(town.roads, [*orders, trip("near", 0, 30), trip("far", 8900, 8930)])
+    found = engine.match_orders(trip("", 0, 300, scene=Scene.CROSS_CITY))
+    assert ([*found.matches], found.fallen) == (
+        ["long"],
+        {"RIDE_OUT_OF_BAND": 1, "OUTSIDE_AREA": 1},
+    )
+    found = engine.match_trips(orders[0])
+    assert ([*found.matches], found.fallen) == (["near"], {"OUTSIDE_AREA": 1})
+
+
+PICTURE = """
+    a--b--c--d
+       |  |
+       e--f
+"""
+WAYS = {"ab": {}, "bc": {}, "cd": {}, "befc": {}}
+TOWN = draw(PICTURE, ways=WAYS, metres_per_edge=1000)
+# From a to d, past two junctions straight on, or two at a right angle.
+DIRECT_S, ROUND_S = (pytest.approx(each, abs=0.1) for each in (300, 507.5))
+
+
+def across(kind, id, ahead_s=0, town=TOWN, **fields):
+    window = Window(NOW + ahead_s)
+    if kind is Order:
+        return Order(id, town.at("a"), town.at("d"), window, dwell_s=0)
+    return Trip(id, town.at("a"), town.at("d"), window, **fields)
+
+
+def rides_s(engine, item):
+    search = engine.match_orders if isinstance(item, Trip) else engine.match_trips
+    return {id: m.dropoff_time_s - m.pickup_time_s for id, m in search(item).matches.items()}
+
+
+def test_a_stored_trip_takes_the_live_speeds_once_it_leaves_soon():
+    trip, order = across(Trip, "trip", 4000), across(Order, "order", 4000)
+    engine = Engine(TOWN.roads, [trip, order])
+    engine.index.use_live_speeds(TOWN.live_speeds(bc=0), NOW)
+    assert (rides_s(engine, trip), rides_s(engine, order)) == (
+        {"order": DIRECT_S},
+        {"trip": DIRECT_S},
+    )
+    engine.now_s += 400
+    assert (rides_s(engine, trip), rides_s(engine, order)) == (
+        {"order": ROUND_S},
+        {"trip": ROUND_S},
+    )
+    engine.index.use_live_speeds(None, engine.now_s)
+    assert (rides_s(engine, trip), rides_s(engine, order)) == (
+        {"order": DIRECT_S},
+        {"trip": DIRECT_S},
+    )
+
+
+def test_writes_and_expiry_reach_the_books_on_live_speeds():
+    engine = Engine(TOWN.roads, [across(Order, id) for id in ("removed", "moved", "kept")])
+    engine.index.use_live_speeds(TOWN.live_speeds(bc=0), NOW)
+    engine.remove(across(Order, "removed"))
+    # Far beyond the orders that the update has prepared.
+    engine.put(across(Order, "moved", 86_400), across(Order, "new"))
+    assert rides_s(engine, across(Trip, "")) == {"kept": ROUND_S, "new": ROUND_S}
+    engine.now_s += 86_400
+    engine.expire(engine.now_s)
+    assert rides_s(engine, across(Trip, "", 86_400)) == {"moved": ROUND_S}
+
+
+def test_each_day_of_a_regular_route_has_the_bans_of_its_date():
+    ban = {"motor_vehicle:conditional": "no @ (2027 Jan 05)"}
+    town = draw(PICTURE, ways=WAYS | {"bc": ban}, metres_per_edge=1000)
+    orders = [across(Order, f"day {day}", 86_400 * day, town) for day in range(3)]
+    trips = [across(Trip, f"day {day}", 86_400 * day, town) for day in range(3)]
+    engine, expected = Engine(town.roads, [*orders, *trips]), [DIRECT_S, ROUND_S, DIRECT_S]
+    daily = {"window": None, "recurrence": Recurrence(tuple(range(1, 8)), time(8), "UTC")}
+    for regular in (replace(trips[0], scene=Scene.REGULAR, **daily), replace(orders[0], **daily)):
+        assert [each for _, each in sorted(rides_s(engine, regular).items())] == expected
+
+
+def test_a_search_sees_one_set_of_speeds_while_they_change():
+    orders, trips = ([across(kind, str(i)) for i in range(40)] for kind in (Order, Trip))
+    engine, seen = Engine(TOWN.roads, [*orders, *trips]), set()
+
+    def update_and_write():
+        for i in range(150):
+            engine.index.use_live_speeds(TOWN.live_speeds(bc=(18, 12)[i % 2]), NOW)
+            engine.put(orders[i % 40], trips[i % 40])
+            engine.expire(NOW)
+
+    with ThreadPoolExecutor(1) as pool:
+        updates = pool.submit(update_and_write)
+        while not updates.done():
+            for query in (orders[0], trips[0]):
+                found = rides_s(engine, query)
+                assert len(found) == 40
+                (only_s,) = {round(each / 10) * 10 for each in found.values()}
+                seen.add(only_s)
+        updates.result()
+    assert {400, 500} <= seen <= {300, 400, 500}
+
+
+def test_a_cut_off_order_is_counted_and_its_own_search_is_refused():
+    order = across(Order, "order")
+    engine = Engine(TOWN.roads, [order])
+    engine.index.use_live_speeds(TOWN.live_speeds(cd=0), NOW)
+    to_c = replace(across(Trip, ""), destination=TOWN.at("c"))
+    assert engine.match_orders(to_c).fallen == {"NO_ROUTE": 1}
+    assert engine.check_pair(to_c, order).reasons == ["NO_ROUTE"]
+    assert attempt(engine.match_trips, order).reason == "NO_ROUTE"
+    for call in (engine.match_orders, engine.plan_trip):
+        assert attempt(call, across(Trip, "")).reason == "NO_ROUTE"
+
+
+def test_a_jam_behind_a_car_spends_none_of_its_detour():
+    # It came by bc, which now takes 3,600 s. The way round would seem 3,292 s shorter.
+    car = Progress(TOWN.at("c", east_m=500, heading_deg=90), NOW)
+    engine = Engine(TOWN.roads)
+    engine.index.use_live_speeds(TOWN.live_speeds(bc=1), NOW)
+    plan = engine.plan_trip(across(Trip, "", progress=car, max_detour_s=0))
+    assert (plan.total_detour_s, plan.obstacles) == (0, [])
+
+
+def test_a_car_that_goes_round_a_closure_is_on_plan():
+    car = Progress(TOWN.at("e", east_m=500, heading_deg=90), NOW)
+    trip, engine = across(Trip, "", progress=car, max_detour_s=0), Engine(TOWN.roads)
+    assert [each.reason for each in engine.plan_trip(trip).obstacles] == ["DETOUR_TOO_LONG"]
+    engine.index.use_live_speeds(TOWN.live_speeds(bc=0), NOW)
+    assert engine.plan_trip(trip).obstacles == []
+
+
+def test_a_car_that_faces_a_closure_turns_round():
+    ways = {"ab": {}, "be": {}, "ef": {}, "fc": {}, "bc": {}, "cd": {}}
+    town = draw(PICTURE, ways=ways, metres_per_edge=1000)
+    engine = Engine(town.roads)
+    engine.index.use_live_speeds(town.live_speeds(fc=0), NOW)
+    car = Progress(town.at("e", east_m=500, heading_deg=90), NOW)
+    # Back to e and b, a right turn, and on past c.
+    plan = engine.plan_trip(across(Trip, "", town=town, progress=car))
+    assert plan.arrival_s - NOW == pytest.approx(50 + 100 + 3.75 + 200, abs=0.1)

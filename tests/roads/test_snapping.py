@@ -5,8 +5,11 @@ import math
 import numpy as np
 import pytest
 
+from shunlu._native import SnapTo
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place, distance_m
+from shunlu.matching.items import Order, Trip, Window
+from tests.matching.engine import NOW, Engine
 from tests.roads import grids
 from tests.towns import draw
 
@@ -160,3 +163,37 @@ def test_the_search_tree_finds_what_a_look_at_every_road_finds():
         assert town.roads.snap(place, "place", math.inf).off_road_m == pytest.approx(
             nearest_m, abs=0.02
         )
+
+
+OVER_A_TUNNEL = draw(
+    """
+    a--b--c--d--e--f--g--h--i
+    |                       |
+    j--k--------------------l
+    """,
+    ways={"abcdefghi": {"tunnel": "yes"}, "aj": {}, "jk": {}, "kli": {"highway": "trunk_link"}},
+)
+
+
+@pytest.mark.parametrize(
+    ("to", "off_road_m"), [(SnapTo.ANY_ROAD, 10), (SnapTo.STOP, 90), (SnapTo.PREFER_STOP, 90)]
+)
+def test_a_stop_passes_over_a_nearer_tunnel(to, off_road_m):
+    snapped = OVER_A_TUNNEL.roads.snap(OVER_A_TUNNEL.at("b", north_m=-10), "pickup", to=to)
+    assert snapped.off_road_m == pytest.approx(off_road_m, abs=0.1)
+
+
+def test_with_nowhere_to_stop_a_trip_takes_any_road_and_an_order_is_refused():
+    far, near = OVER_A_TUNNEL.at("g"), OVER_A_TUNNEL.at("j")
+    engine = Engine(OVER_A_TUNNEL.roads, [Trip("trip", far, near, Window(NOW))])
+    for ends, field in (((far, near), "pickup"), ((near, far), "dropoff")):
+        with pytest.raises(InvalidInput, match="a car may stop on no road within 200 m") as caught:
+            engine.put(Order("order", *ends, Window(NOW)))
+        assert (caught.value.reason, caught.value.field) == ("OFF_ROAD", field)
+
+
+def test_a_private_estate_larger_than_the_public_roads_leaves_them_drivable():
+    private = {"access": "destination"}
+    ways = {"ab": {}} | dict.fromkeys(["bc", "cd", "ce", "df", "ef"], private)
+    town = draw("a--b--c--d\n\n      e--f", ways=ways, metres_per_edge=1000)
+    assert town.route("a", "d").distance_m == pytest.approx(3000, abs=1)

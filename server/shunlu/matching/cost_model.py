@@ -11,7 +11,7 @@ from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
 from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
-from shunlu.roads.drives import Waypoint
+from shunlu.roads.drives import Router, Waypoint
 from shunlu.roads.network import Roads
 from shunlu.roads.weights import NO_BANS, Bans, WeightSelector
 from shunlu_kernels.earth import Floats
@@ -64,6 +64,9 @@ class CostModel(Protocol):
         self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
     ) -> _native.Pairs:
         """Measures every open day of a trip against every open day of an order."""
+
+    def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
+        """Raises NO_ROUTE if a closure cuts off a drive that leaves then."""
 
     def line(self, day: WeightedDay) -> Line: ...
 
@@ -124,6 +127,9 @@ class RoadCosts:
         for trip, roads in days:
             pairs.route(trip, (roads or self.roads).map, self.snap_radius_m)
         return pairs
+
+    def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
+        Router(self.selector, self.snap_radius_m, departure_s, now_s).drive(through)
 
     def line(self, day: WeightedDay) -> Line:
         return (day.roads or self.roads).line(day.trip.places, self._route_tolerance_m)

@@ -98,6 +98,9 @@ class Matcher:
         snapped = self._order(order, now_s)
         stopwatch.lap("place")
         matches = self.index.feasible_trips(snapped.days, now_s)
+        if not (len(matches) or snapped.is_regular):
+            ends = list(zip(snapped.points, ("order.pickup", "order.dropoff"), strict=True))
+            self.cost_model.check_open(ends, snapped.closes_s, now_s)
         stopwatch.lap_search(matches)
         return self._rank(matches, self.ranking_context(order, snapped, now_s), limit, stopwatch)
 

@@ -111,6 +111,9 @@ class PolylineCosts:
             pairs.estimate(lengths_m, self._speed_mps)
         return pairs
 
+    def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
+        """Without a map, no road is closed."""
+
     def line(self, day: WeightedDay) -> Line:
         return ()
 

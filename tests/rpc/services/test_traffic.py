@@ -7,8 +7,9 @@ import time
 import pytest
 
 from shunlu.v1 import roads_pb2 as pb
+from shunlu.v1.matching_pb2 import ProgressReport
 from tests.high_street import TOWN
-from tests.rpc.backend import refusal, serving, wait_until
+from tests.rpc.backend import order, place, refusal, serving, trip, wait_until
 from tests.rpc.workers import one_client_each
 from tests.store.valkey import running_valkey
 
@@ -125,3 +126,29 @@ def test_every_replica_has_an_update_at_the_reply(tmp_path):
                 check_each_sees_the_others_updates(first, second)
             # A replica that has stopped is not waited for.
             assert first.update_traffic(ways=SIDE_STREET_CLOSED).unconfirmed_count == 0
+
+
+def test_a_booked_trip_shows_what_an_update_breaks(backend):
+    now = {"seconds": int(time.time())}
+    rider = backend.stored(order("f", "d", pickup_window={"earliest": now}))
+    driver = backend.stored(trip(departure_window={"earliest": now}, max_detour_s=900))
+    booked = backend.book(driver, rider).plan.trip
+
+    def obstacles():
+        now = {"seconds": int(time.time())}
+        (result,) = backend.report(
+            ProgressReport(trip_id=driver.trip_id, place=place("a"), time=now)
+        )
+        planned, reported = (
+            [(o.reason, o.order_id) for o in x.obstacles] for x in (backend.plan(booked), result)
+        )
+        assert planned == reported
+        return planned
+
+    assert obstacles() == []
+    # The side street then takes 500 s, and the pickup is 400 s after its promise.
+    backend.update_traffic(node_pairs=[pair("cf", 7.2)])
+    assert obstacles() == [("PROMISE_BROKEN", rider.order_id)]
+    backend.update_traffic(ways=SIDE_STREET_CLOSED)
+    assert obstacles() == [("NO_ROUTE", rider.order_id)]
+    assert not backend.cancel(driver, rider).obstacles
