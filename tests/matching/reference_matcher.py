@@ -82,7 +82,7 @@ class ReferenceMatcher:
     def live_roads(self, departure_s, now_s):
         """Returns the roads of a trip that leaves soon, or None if it has the map's own."""
         speeds, factor = self._selector.live_speeds, self.hours.factor(departure_s)
-        if speeds is None or departure_s > now_s + self.settings.live_horizon_s:
+        if speeds is None or math.floor(departure_s) > now_s + self.settings.live_horizon_s:
             return None
         if factor not in self._live_by_factor:
             roads = self._selector.select(NO_BANS, departure_s, now_s)
