@@ -1,7 +1,7 @@
 #include "book/order_book.h"
 
+#include "book/gap_queries.h"
 #include "book/reweighting.h"
-#include "book/trip_roads.h"
 #include "roads/cell_tree.h"
 
 namespace shunlu {
@@ -43,6 +43,15 @@ struct DaySearch {
   Orders::Candidates& candidates;
   FeasibleMatches& matches;
 
+  template <auto kQuickTest, auto kFullTest>
+  Orders::Dropped gather(const KeyRanges& keys) {
+    GapQueries& queries = roads;
+    return book.gather(
+        pickup_period(trip, now_s), keys,
+        [&queries](const OrderRow& row) { return (queries.*kQuickTest)(row); },
+        [&queries](const OrderRow& row) { return (queries.*kFullTest)(row); }, candidates);
+  }
+
   void recall(const Map& map) {
     KeyRanges wanted, too_short;
     for (const Index district : districts_in_reach(map, trip)) {
@@ -52,17 +61,11 @@ struct DaySearch {
     matches.lap(Stage::kOneToMany);
 
     const Period period = pickup_period(trip, now_s);
-    const auto may_be_feasible = [this](const OrderRow& row) {
-      return roads.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
-    };
-    const auto cells_may_be = [&roads = roads](const OrderRow& row) {
-      return roads.cells_may_be_feasible(row.pickup.cell, row.dropoff.cell, row.direct_ms);
-    };
-    // Most trips are plain drives, whose bound needs no loop.
     const auto dropped =
         trip.stops.empty() && trip.has_destination()
-            ? book.gather(period, wanted, cells_may_be, may_be_feasible, candidates)
-            : book.gather(period, wanted, kAnyRow, may_be_feasible, candidates);
+            ? gather<&GapQueries::plain_cells_may_be_feasible, &GapQueries::plain_may_be_feasible>(
+                  wanted)
+            : gather<&GapQueries::cells_may_be_feasible, &GapQueries::may_be_feasible>(wanted);
     const size_t short_count = book.count_rows(period, too_short);
     matches.count(Reason::kRideOutOfBand, short_count);
     const size_t cut_off_count = book.count_rows(period, {{kCutOffKey, kNone}});

@@ -1,16 +1,10 @@
 #pragma once
 
 #include "book/book.h"
+#include "book/order_row.h"
 #include "book/pairs.h"
-#include "roads/lower_bounds.h"
 
 namespace shunlu {
-
-struct OrderRow : Timed {
-  PackedPosition pickup, dropoff;  // with no map, only the drop-off's H3 cell
-  int32_t direct_ms;
-};
-static_assert(sizeof(OrderRow) == 32);
 
 // Open orders, for the driver's side. A regular route is one Trip or Order for each of its days,
 // and the days of a query may differ in their places, stops and weights.

@@ -28,6 +28,8 @@ class LowerBounds {
   // Tightens that bound by one level. It returns false if the cell is swept, or out of reach.
   bool refine(Index cell) { return !query_.is_swept(cell) && sweep_towards(cell); }
 
+  bool is_refined(Index cell) const { return query_.is_swept(cell); }
+
   // Within a second or so of the truth, once the cell is refined in full.
   int64_t of_ms(const PackedPosition& other) const {
     if (other.ranks[0] == kNoRank || !query_.is_swept(other.cell)) return of_cell_ms(other.cell);

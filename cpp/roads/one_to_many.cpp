@@ -26,14 +26,13 @@ void OneToManyQuery::sweep(Index index) {
   const Side side = other_side(side_);
   const auto shortcuts = map_->shortcuts_of(index, side);
   prefetch_start(shortcuts);
-  firsts_[index] = static_cast<Index>(costs_.size());
   swept_.push_back(index);
-  costs_.resize(costs_.size() + cell.rank_count(side), Cost::unreachable());
-  Cost* const costs = costs_.data() + firsts_[index];
+  firsts_[index] = costs_.add(cell.rank_count(side));
+  Cost* const costs = costs_.at(firsts_[index]);
 
   if (map_->contains(index, place_.cell))
     for (const auto [climbed, first] : upward_.climbed())
-      if (climbed == index) std::copy_n(upward_.costs() + first, cell.own_count, costs);
+      if (climbed == index) std::copy_n(upward_.costs().at(first), cell.own_count, costs);
   if (index != top_) {
     const Cost* const in_parent = costs_in(cell.parent);
     Cost* boundary = costs + cell.own_count;

@@ -40,7 +40,7 @@ class OneToManyQuery {
   // lies in the top one, and is not swept.
   Index sweep_towards(Index cell);
   // The costs of a swept cell, by rank.
-  const Cost* costs_in(Index cell) const { return costs_.data() + firsts_[cell]; }
+  const Cost* costs_in(Index cell) const { return costs_.at(firsts_[cell]); }
 
  private:
   Cost cost_in_general(const EdgePosition& other);
@@ -53,7 +53,7 @@ class OneToManyQuery {
   UpwardSearch upward_;
   Vector<Index> firsts_;  // by cell: where its ranks start in `costs_`, once it is swept
   Vector<Index> swept_;
-  Vector<Cost> costs_;
+  CostArena costs_;
 };
 
 // Row by row, one for each origin.

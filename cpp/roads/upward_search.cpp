@@ -22,15 +22,13 @@ void UpwardSearch::start_at(const Map& map, Side side, const EdgePosition& posit
 }
 
 void UpwardSearch::enter(Index cell) {
-  levels_.push_back({cell, static_cast<Index>(costs_.size())});
-  if (cell != kNone)
-    costs_.resize(costs_.size() + map_->cells[cell].rank_count(side_), Cost::unreachable());
+  levels_.push_back({cell, costs_.add(cell == kNone ? 0 : map_->cells[cell].rank_count(side_))});
 }
 
 Cost UpwardSearch::climb() {
   const auto [cell, first] = levels_.back();
   enter(map_->cells[cell].parent);
-  Cost* const costs = costs_.data() + first;
+  Cost* const costs = costs_.at(first);
   Cost higher = Cost::unreachable();
   for (const auto& [at, cost] : sources_) {
     if (at.cell == cell) costs[at.rank] = least(costs[at.rank], cost);
@@ -45,7 +43,7 @@ Cost UpwardSearch::climb() {
   }
 
   const Cost* boundary = costs + map_->cells[cell].own_count;
-  Cost* const in_parent = costs_.data() + levels_.back().first;
+  Cost* const in_parent = costs_.at(levels_.back().first);
   for (const Rank rank : map_->boundary_in_parent(cell, side_))
     higher = least(higher, in_parent[rank] = *boundary++);
   return higher;

@@ -4,6 +4,28 @@
 
 namespace shunlu {
 
+// Scratch memory for the costs of the cells that a query visits, one after the other.
+class CostArena {
+ public:
+  void clear() { size_ = 0; }
+
+  // Adds costs that are all unreachable, and gives the position of the first.
+  Index add(size_t count) {
+    const size_t first = size_;
+    size_ += count;
+    if (size_ > costs_.size()) costs_.resize(2 * size_);
+    std::fill_n(at(first), count, Cost::unreachable());
+    return static_cast<Index>(first);
+  }
+
+  Cost* at(size_t position) { return costs_.data() + position; }
+  const Cost* at(size_t position) const { return costs_.data() + position; }
+
+ private:
+  Vector<Cost> costs_;
+  size_t size_ = 0;
+};
+
 // One half of an elimination tree query. It climbs from a cell towards the root, and relaxes each
 // cell's shortcuts on the way, with no priority queue. kOut searches forward, and kIn backward.
 class UpwardSearch {
@@ -26,10 +48,10 @@ class UpwardSearch {
   // Says whether every place outside the cell that it climbed last is further than that.
   bool is_all_beyond(int64_t duration_ms) const;
   // Gives the costs, by rank, of the cell that it climbed last.
-  const Cost* settled() const { return costs_.data() + levels_.end()[-2].first; }
+  const Cost* settled() const { return costs_.at(levels_.end()[-2].first); }
 
   Span<Level> climbed() const { return {levels_.data(), levels_.size() - 1}; }
-  const Cost* costs() const { return costs_.data(); }
+  const CostArena& costs() const { return costs_; }
 
  private:
   void enter(Index cell);
@@ -38,7 +60,7 @@ class UpwardSearch {
   Side side_ = kOut;
   Vector<std::pair<Location, Cost>> sources_;
   Vector<Level> levels_;
-  Vector<Cost> costs_;
+  CostArena costs_;
 };
 
 }  // namespace shunlu

@@ -1,4 +1,4 @@
-#include "book/trip_roads.h"
+#include "book/gap_queries.h"
 
 #include "book/deadline.h"
 
@@ -29,6 +29,7 @@ void GapQueries::reset(const Map& map, const Trip& trip) {
   gap_count_ = trip.gap_count();
   leg_count_ = trip.legs.size();
   budget_ = Budget(trip);
+  cell_bounds_.reset(map.cells.size(), gap_count_);
   const int64_t within_ms = longest_new_leg_ms(trip);
   for (size_t gap = 0; gap < gap_count_; ++gap) {
     check_deadline();
@@ -38,24 +39,36 @@ void GapQueries::reset(const Map& map, const Trip& trip) {
   }
 }
 
-bool GapQueries::may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
-                                 int64_t direct_ms) {
-  const Bounds bounds{*this, pickup, dropoff};
-  const auto refine = [&] {
+bool GapQueries::refine(const OrderRow& row) {
+  const Index pickup = row.pickup.cell, dropoff = row.dropoff.cell;
+  const Bounds bounds{*this, row.pickup, row.dropoff};
+  while (shunlu::may_be_feasible(gap_count_, budget_, row.direct_ms, bounds)) {
     bool is_tighter = false;
     for (size_t gap = 0; gap < gap_count_; ++gap) {
-      is_tighter |= from_start_[gap].refine(pickup.cell);
+      is_tighter |= from_start_[gap].refine(pickup);
       if (!budget_.has_destination) continue;
-      is_tighter |= to_end_[gap].refine(dropoff.cell);
-      if (gap > 0) is_tighter |= from_start_[gap].refine(dropoff.cell);
-      if (gap + 1 < gap_count_) is_tighter |= to_end_[gap].refine(pickup.cell);
+      is_tighter |= to_end_[gap].refine(dropoff);
+      if (gap > 0) is_tighter |= from_start_[gap].refine(dropoff);
+      if (gap + 1 < gap_count_) is_tighter |= to_end_[gap].refine(pickup);
     }
-    return is_tighter;
-  };
-  do {
-    if (!shunlu::may_be_feasible(gap_count_, budget_, direct_ms, bounds)) return false;
-  } while (refine());
-  return true;
+    if (!is_tighter) return true;
+    ++refinements_;
+  }
+  return false;
+}
+
+void GapQueries::note_bounds(Index cell) {
+  cell_bounds_.renew(cell, refinements_, [&](size_t gap) {
+    return std::pair(0.001f * (from_start_[gap].of_cell_ms(cell) - legs_ms_[gap]),
+                     0.001f * to_end_[gap].of_cell_ms(cell));
+  });
+}
+
+bool GapQueries::may_be_feasible(const OrderRow& row) {
+  if (!budget_.has_destination) return refine(row);
+  note_bounds(row.pickup.cell);
+  note_bounds(row.dropoff.cell);
+  return cells_may_be_feasible(row) && refine(row);
 }
 
 std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, const Ride& ride) {

@@ -1,0 +1,56 @@
+// The roads between a trip's gaps and any order, prepared once for a search.
+#pragma once
+
+#include "book/bound.h"
+#include "book/cell_bounds.h"
+#include "book/insertion.h"
+#include "book/order_row.h"
+
+namespace shunlu {
+
+// One query out of the start, and one into the end, of each gap.
+class GapQueries {
+ public:
+  void reset(const Map& map, const Trip& trip);
+
+  // A *plain* trip has a destination and no stops. Most are, so they have tests of their own.
+  //
+  // The tests on cells are quick, and go by the bounds that are known so far. The others tighten
+  // the bounds until those rule the order out, or can get no tighter.
+  bool plain_cells_may_be_feasible(const OrderRow& row) const {
+    return is_in_plain_budget(from_start_[0].of_cell_ms(row.pickup.cell), row,
+                              to_end_[0].of_cell_ms(row.dropoff.cell));
+  }
+  bool plain_may_be_feasible(const OrderRow& row) {
+    if (!from_start_[0].is_refined(row.pickup.cell) || !to_end_[0].is_refined(row.dropoff.cell))
+      return refine(row);
+    return is_in_plain_budget(from_start_[0].of_ms(row.pickup), row, to_end_[0].of_ms(row.dropoff));
+  }
+  bool cells_may_be_feasible(const OrderRow& row) const {
+    // The margin covers the rounding of floats.
+    return cell_bounds_.least_added_s(row.pickup.cell, row.dropoff.cell, 0.001f * row.direct_ms) <=
+           0.001f * budget_.ms + 1;
+  }
+  bool may_be_feasible(const OrderRow& row);
+
+  std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
+
+ private:
+  struct Bounds;
+  struct Roads;
+
+  bool is_in_plain_budget(int64_t to_pickup_ms, const OrderRow& row, int64_t onward_ms) const {
+    return to_pickup_ms + row.direct_ms + onward_ms <= legs_ms_[0] + budget_.ms;
+  }
+  bool refine(const OrderRow& row);
+  void note_bounds(Index cell);
+
+  size_t gap_count_ = 0, leg_count_ = 0;
+  Budget budget_;
+  std::array<int64_t, kMaxStops + 1> legs_ms_;
+  std::array<LowerBounds, kMaxStops + 1> from_start_, to_end_;
+  CellBounds cell_bounds_;
+  size_t refinements_ = 0;
+};
+
+}  // namespace shunlu
