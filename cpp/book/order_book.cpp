@@ -9,6 +9,8 @@ namespace {
 
 // Long rides are filed apart, since a trip between cities passes a great many short ones.
 constexpr double kLongRideM = 20'000;
+// Most orders along a longer trip are not there when the car is, so it pays to test their times.
+constexpr double kLongTripS = 1800;
 constexpr Index kCutOffKey = kNone - 1;
 
 Index key_of(Index district, bool is_long) { return 2 * district + is_long; }
@@ -42,14 +44,32 @@ struct DaySearch {
   GapQueries& roads;
   Orders::Candidates& candidates;
   FeasibleMatches& matches;
+  const Itinerary base{trip, now_s};
 
-  template <auto kQuickTest, auto kFullTest>
   Orders::Dropped gather(const KeyRanges& keys) {
+    const Period period = pickup_period(trip, now_s);
     GapQueries& queries = roads;
-    return book.gather(
-        pickup_period(trip, now_s), keys,
-        [&queries](const OrderRow& row) { return (queries.*kQuickTest)(row); },
-        [&queries](const OrderRow& row) { return (queries.*kFullTest)(row); }, candidates);
+    if (!trip.stops.empty() || !trip.has_destination())
+      return book.gather(
+          period, keys, [&](const OrderRow& row) { return queries.cells_may_be_feasible(row); },
+          [&](const OrderRow& row) { return queries.may_be_feasible(row); }, candidates);
+
+    const auto may_pass = [&](const OrderRow& row) {
+      return queries.plain_cells_may_be_feasible(row);
+    };
+    const auto passes = [&](const OrderRow& row) { return queries.plain_may_be_feasible(row); };
+    if (trip.legs[0].duration_s() < kLongTripS)
+      return book.gather(period, keys, may_pass, passes, candidates);
+
+    size_t mistimed_count = 0;
+    const auto passes_in_time = [&](const OrderRow& row) {
+      const auto reason = queries.plain_timing(base, row);
+      if (reason) matches.count(*reason), ++mistimed_count;
+      return !reason && passes(row);
+    };
+    auto dropped = book.gather(period, keys, may_pass, passes_in_time, candidates);
+    dropped.by_row -= mistimed_count;
+    return dropped;
   }
 
   void recall(const Map& map) {
@@ -61,11 +81,7 @@ struct DaySearch {
     matches.lap(Stage::kOneToMany);
 
     const Period period = pickup_period(trip, now_s);
-    const auto dropped =
-        trip.stops.empty() && trip.has_destination()
-            ? gather<&GapQueries::plain_cells_may_be_feasible, &GapQueries::plain_may_be_feasible>(
-                  wanted)
-            : gather<&GapQueries::cells_may_be_feasible, &GapQueries::may_be_feasible>(wanted);
+    const auto dropped = gather(wanted);
     const size_t short_count = book.count_rows(period, too_short);
     matches.count(Reason::kRideOutOfBand, short_count);
     const size_t cut_off_count = book.count_rows(period, {{kCutOffKey, kNone}});
@@ -76,7 +92,6 @@ struct DaySearch {
   }
 
   void evaluate() {
-    const Itinerary base(trip, now_s);
     matches.reserve_more(candidates.size());
     for_each_entry(candidates, [&](const Ride& ride) {
       if (ride.is_open(now_s))
