@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "roads/one_to_many.h"
 #include "roads/snapping.h"
 
 namespace shunlu {
@@ -62,14 +63,47 @@ struct Scored {
   bool is_jump;
 };
 
+// The routes from a leg's start to a place, and from there to its end. The candidates of a fix lie
+// together, so after the first they cost almost nothing.
+class LegRoads {
+ public:
+  LegRoads(const Map& map, Leg leg)
+      : map_(map),
+        leg_(leg),
+        planned_(leg.end ? route_cost(map, leg.start, *leg.end) : Cost()),
+        within_ms_(planned_.duration_ms() + kNearLegMs) {
+    queries_[kOut].reset(map, leg.start, kOut, within_ms_);
+    if (leg.end) queries_[kIn].reset(map, *leg.end, kIn, within_ms_);
+  }
+
+  Cost planned() const { return planned_; }
+  Cost behind(const SnappedPoint& car) const {
+    const Cost cost = queries_[kOut].cost(car);
+    return is_near(cost) ? cost : route_cost(map_, leg_.start, car);
+  }
+  Cost ahead(const SnappedPoint& car) const {
+    if (!leg_.end) return Cost();
+    const Cost cost = queries_[kIn].cost(car);
+    return is_near(cost) ? cost : route_cost(map_, car, *leg_.end);
+  }
+
+ private:
+  static constexpr int64_t kNearLegMs = 120'000;
+  static inline thread_local std::array<OneToManyQuery, 2> queries_;
+
+  bool is_near(Cost cost) const { return cost.reachable() && cost.duration_ms() <= within_ms_; }
+
+  const Map& map_;
+  Leg leg_;
+  Cost planned_;
+  int64_t within_ms_;
+};
+
 // The matching of one fix.
 class Decoder {
  public:
   Decoder(const Map& map, Leg leg, const Fix& fix)
-      : map_(map),
-        leg_(leg),
-        point_(to_space(fix.place)),
-        planned_(leg.end ? route_cost(map, leg.start, *leg.end) : Cost()) {
+      : map_(map), leg_(leg), point_(to_space(fix.place)), leg_roads_(map, leg) {
     if (fix.heading_deg) heading_ = direction_at(fix.place, *fix.heading_deg);
   }
 
@@ -158,11 +192,10 @@ class Decoder {
   State state_at(const SnappedPoint& place) const {
     const SnappedPoint* stop = leg_.stop_at(&map_, place);
     const SnappedPoint& car = stop ? *stop : place;
-    const Cost behind = route_cost(map_, leg_.start, car);
-    const Cost ahead = leg_.end ? route_cost(map_, car, *leg_.end) : Cost();
+    const Cost behind = leg_roads_.behind(car), ahead = leg_roads_.ahead(car);
     if (!behind.reachable() || !ahead.reachable()) return {car, INFINITY, 0, false};
     if (!leg_.end) return {car, 0, 0, false};
-    const double excess_s = std::max((behind + ahead - planned_).duration_s(), 0.0);
+    const double excess_s = std::max((behind + ahead - leg_roads_.planned()).duration_s(), 0.0);
     return {car, excess_s, ahead.distance_m(), stop == leg_.end};
   }
 
@@ -216,7 +249,7 @@ class Decoder {
   const Map& map_;
   Leg leg_;
   Point point_;
-  Cost planned_;
+  LegRoads leg_roads_;
   std::optional<Point> heading_;
   Vector<Projection> roads_;
   double nearest_m2_ = INFINITY, farthest_m2_ = 0;

@@ -105,7 +105,7 @@ class App:
             now_s,
             speeds.live_speeds,
         )
-        self.traffic = TrafficUpdater(store, speeds, self.book.refresh_conditions)
+        self.traffic = TrafficUpdater(store, speeds, self.book.refresh_weights)
         self.subsidies = Subsidies(platform, now_s)
         self.assessor = Assessor(settings.safety, platform, now_s)
         self.watches = Watches(settings.safety.watch, platform, now_s)

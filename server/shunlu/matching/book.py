@@ -77,7 +77,7 @@ class Book(Domain):
             # The old view's writers may have stored more meanwhile.
             view.catch_up(now_s)
 
-    def refresh_conditions(self, now_s: float) -> None:
+    def refresh_weights(self, now_s: float) -> None:
         """Returns once searches use the latest live speeds. They go on meanwhile."""
         with self._replacing_view:
             self._use_live_speeds(self.view, now_s)

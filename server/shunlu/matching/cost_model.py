@@ -13,7 +13,7 @@ from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
 from shunlu.roads.drives import Router, Waypoint
 from shunlu.roads.network import Roads
-from shunlu.roads.weights import NO_BANS, Bans, WeightSelector
+from shunlu.roads.weights import Bans, WeightSelector
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.overlap import Station
 
@@ -82,7 +82,6 @@ class RoadCosts:
         self.snap_radius_m = settings.snap_radius_m
         self.selector = WeightSelector(roads, settings.live_horizon_s)
         """New live speeds replace this whole."""
-        self._has_bans = self.selector.has_dated_bans
         self._route_tolerance_m = settings.route_tolerance_m
 
     def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint:
@@ -106,17 +105,17 @@ class RoadCosts:
 
     def bans_of(self, day: _native.Trip) -> Bans:
         """Returns the dated bans of every date on which the car may be on the road."""
-
-        def arrival_s(roads: Roads) -> float:
-            last_pickup_s = self._on(roads, day).trip.expires_s
-            return last_pickup_s if day.has_destination else last_pickup_s + _LAST_RIDE_S
-
-        return self.selector.bans_on(day.earliest_s, arrival_s) if self._has_bans else NO_BANS
+        last_ride_s = 0 if day.has_destination else _LAST_RIDE_S
+        return self.selector.bans_on(
+            day.earliest_s, lambda roads: self._on(roads, day).trip.expires_s + last_ride_s
+        )
 
     def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
-        select = self.selector.select
+        selector = self.selector
+        if selector.has_only_own_weights:
+            return [WeightedDay(day, self.roads) for day in days]
         return [
-            self._on(select(self.bans_of(day), max(day.earliest_s, now_s), now_s), day)
+            self._on(selector.select(self.bans_of(day), max(day.earliest_s, now_s), now_s), day)
             for day in days
         ]
 

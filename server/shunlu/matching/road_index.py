@@ -37,7 +37,8 @@ class RoadIndex(Index):
         super().__init__(costs.roads.map)
         self.roads = costs.roads
         self._costs = costs
-        self._ban_sets = {NO_BANS: _BanSet(0)}
+        always = _BanSet(0, -math.inf, math.inf)
+        self._ban_sets = {} if costs.selector.has_dated_bans else {NO_BANS: always}
         # Books last as long as their weights do. Both tables are replaced, never changed.
         self._reweighted: dict[weakref.ref[Roads], Books] = {}
         self._replacing = threading.Lock()
@@ -64,7 +65,8 @@ class RoadIndex(Index):
         selector = self._costs.selector
         if speeds is not selector.live_speeds:
             selector = selector.with_live_speeds(speeds)
-        self._prepare(selector, now_s)
+        if not selector.has_only_own_weights:
+            self._prepare(selector, now_s)
         self._costs.selector = selector
 
     def _prepare(self, selector: WeightSelector, now_s: float) -> None:
@@ -84,6 +86,8 @@ class RoadIndex(Index):
 
     def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.FeasibleMatches:
         selector = self._costs.selector
+        if selector.has_only_own_weights:
+            return self._own.trips.search([(self._own.trips, 0, -math.inf, math.inf)], days, now_s)
         periods = selector.departure_periods(now_s)
         selections = [
             (self._books_on(roads).trips, ban_set.number, from_s, before_s)
@@ -103,17 +107,19 @@ class RoadIndex(Index):
         ]
 
     def _put_trip(self, id: str, days: list[_native.Trip]) -> None:
-        numbers = []
-        for day in days:
-            bans = self._costs.bans_of(day)
-            if bans not in self._ban_sets:
-                self._ban_sets = {**self._ban_sets, bans: _BanSet(len(self._ban_sets))}
-            ban_set = self._ban_sets[bans]
-            ban_set.from_s = min(ban_set.from_s, day.earliest_s)
-            # On other weights the trip may take longer, but not by a day.
-            ban_set.until_s = max(ban_set.until_s, day.expires_s + DAY_S)
-            numbers.append(ban_set.number)
+        has_bans = self._costs.selector.has_dated_bans
+        numbers = [self._ban_set_number(day) if has_bans else 0 for day in days]
         self._own.trips.put(id, days, numbers, self.roads.map.top_speed_mps)
+
+    def _ban_set_number(self, day: _native.Trip) -> int:
+        bans = self._costs.bans_of(day)
+        if bans not in self._ban_sets:
+            self._ban_sets = {**self._ban_sets, bans: _BanSet(len(self._ban_sets))}
+        ban_set = self._ban_sets[bans]
+        ban_set.from_s = min(ban_set.from_s, day.earliest_s)
+        # On other weights the trip may take longer, but not by a day.
+        ban_set.until_s = max(ban_set.until_s, day.expires_s + DAY_S)
+        return ban_set.number
 
     def _follow(self, kind: str, id: str) -> None:
         for books in self._reweighted.values():

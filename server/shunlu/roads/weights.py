@@ -36,11 +36,13 @@ class WeightSelector:
         self.live_horizon_s = live_horizon_s
         self.live_speeds: LiveSpeeds | None = None
         self.has_dated_bans = len(roads.streets.banned) > 0
+        self.has_only_own_weights = not self.has_dated_bans
         self._dated, self._live = _WeightsCache(), _WeightsCache()
 
     def with_live_speeds(self, speeds: LiveSpeeds | None) -> "WeightSelector":
         after = copy.copy(self)
         after.live_speeds, after._live = speeds, _WeightsCache()
+        after.has_only_own_weights = speeds is None and not self.has_dated_bans
         return after
 
     def bans_on(self, departure_s: float, arrival_on: Callable[[Roads], float]) -> Bans:
