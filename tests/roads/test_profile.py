@@ -2,6 +2,8 @@
 
 import pytest
 
+from shunlu.roads.notes import Note
+from shunlu.roads.profile import way_rules
 from tests.roads.bans import banned_on
 from tests.roads.blocks import BACKWARD, BOTH, FORWARD, NEITHER, block, passes
 from tests.towns import draw
@@ -62,6 +64,9 @@ def test_one_ways(tags, directions):
         ({"maxwidth": "1.2"}, NEITHER),
         ({"maxweight": "1500 kg"}, NEITHER),
         ({"maxweight": "3.5"}, BOTH),
+        ({"maxweight": "10,000 lbs"}, BOTH),
+        ({"maxweight": "3.500 kg"}, BOTH),
+        ({"maxweight": "1,500"}, NEITHER),
         ({"construction": "yes"}, NEITHER),
         ({"construction": "minor"}, BOTH),
         ({"highway": "road"}, BOTH),
@@ -189,6 +194,9 @@ def test_a_limit_for_one_direction():
     [
         ({}, True),
         ({"highway": "trunk"}, True),
+        ({"highway": "trunk", "foot": "no"}, False),
+        ({"highway": "trunk", "foot": "use_sidepath"}, True),
+        ({"highway": "secondary", "foot": "no"}, True),
         ({"highway": "motorway"}, False),
         ({"highway": "trunk_link"}, False),
         ({"highway": "primary", "motorroad": "yes"}, False),
@@ -208,6 +216,25 @@ def test_where_a_car_may_stop(tags, may_stop):
     assert streets.may_stop.tolist() == [True, may_stop, True, True]
 
 
+@pytest.mark.parametrize(
+    ("tags", "note"),
+    [
+        ({"highway": "primary", "opening_hours": "06:00-20:00"}, Note.WEEKLY_BAN),
+        (
+            {"highway": "primary", "oneway": "1", "oneway:conditional": "no @ Su"},
+            Note.WEEKLY_ONEWAY,
+        ),
+        (
+            {"route": "ferry", "motorcar": "yes", "opening_hours": "06:00-20:00"},
+            Note.FERRY_HOURS,
+        ),
+    ],
+    ids=str,
+)
+def test_hours_that_are_not_timed_exactly_are_counted(tags, note):
+    assert way_rules(tags).notes == {note}
+
+
 NOVEMBER = "2027 Nov 1-2027 Nov 30"
 
 
@@ -222,6 +249,9 @@ NOVEMBER = "2027 Nov 1-2027 Nov 30"
         ({"motorcar:conditional": "no"}, NEITHER),
         ({"hov:conditional": "designated @ (Mo-Fr 06:00-10:00)"}, NEITHER),
         ({"seasonal": "summer"}, NEITHER),
+        ({"opening_hours": "06:00-20:00"}, NEITHER),
+        ({"opening_hours": "May-Oct"}, NEITHER),
+        ({"opening_hours": "Mo-Su 00:00-24:00"}, BOTH),
         ({"access:conditional": "no @ (07:30-19:00 AND weight>7.5)"}, BOTH),
         ({"access:conditional": "no @ wet"}, BOTH),
         ({"hgv:conditional": "no @ (07:00-09:00)"}, BOTH),

@@ -6,7 +6,8 @@ from itertools import groupby, pairwise
 import numpy as np
 import osmium
 
-from benchmarks.roads.osrm_agreement import relative_errors
+from benchmarks.roads.osrm_agreement import answers
+from shunlu._native import SnapTo
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
 from tests.real_data import real_data
@@ -68,8 +69,9 @@ def test_no_route_in_midtown_makes_a_banned_turn(tmp_path):
 
 
 def test_heidelberg_agrees_with_osrm(tmp_path):
-    answers = real_data("osrm/heidelberg.csv")
-    errors = np.abs(relative_errors(built("heidelberg", tmp_path)[2], answers))
+    rows = np.loadtxt(real_data("osrm/heidelberg.csv"), delimiter=",", skiprows=1)
+    ours = answers(built("heidelberg", tmp_path)[2], rows[:, :4], SnapTo.PREFER_STOP)
+    errors = np.abs(ours / rows[:, 4:] - 1)
     median, tail = np.quantile(errors, [0.5, 0.9], axis=0, method="higher")
     assert (median <= 0.03).all()
     assert (tail <= 0.10).all()

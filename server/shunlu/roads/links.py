@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.roads.osm import Extract
+from shunlu.roads.spans import spans
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.int32]
@@ -37,7 +38,7 @@ class Links:
         self.way: Indices = ways[firsts]
         self.shape_starts = np.r_[0, np.cumsum(lasts - firsts + 1)]
         # By shape point.
-        self.shape_node: Indices = nodes[spans(firsts, lasts - firsts + 1)]
+        self.shape_node: Indices = nodes[spans(firsts, lasts - firsts + 1, np.int32)]
         # By segment.
         self.start_node: Indices = nodes[np.column_stack([firsts, lasts]).ravel()]
         self.end_node: Indices = nodes[np.column_stack([lasts, firsts]).ravel()]
@@ -76,7 +77,7 @@ class Links:
         starts, exits = self._exits
         nodes = self.end_node[segments]
         counts = starts[nodes + 1] - starts[nodes]
-        return np.repeat(segments, counts), exits[spans(starts[nodes], counts)]
+        return np.repeat(segments, counts), exits[spans(starts[nodes], counts, np.int32)]
 
     @cached_property
     def _exits(self) -> tuple[Indices, Indices]:
@@ -92,10 +93,3 @@ class Links:
 
 def where(mask: Mask) -> Indices:
     return np.flatnonzero(mask).astype(np.int32)
-
-
-def spans(firsts: NDArray[Any], sizes: NDArray[Any]) -> Indices:
-    """Concatenates the ranges that have these first values and sizes."""
-    values = np.repeat((firsts - (np.cumsum(sizes) - sizes)).astype(np.int32), sizes)
-    values += np.arange(len(values), dtype=np.int32)
-    return values

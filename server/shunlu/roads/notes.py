@@ -14,6 +14,7 @@ class Note(StrEnum):
     PRIVATE_DRIVE = "Private service roads and tracks that no place needs, left out"
     NO_CAR_FERRY = "Ferries that are not tagged as carrying cars, left out"
     NO_DURATION = "Ferries with no usable duration, given a default speed"
+    FERRY_HOURS = "Ferries with opening hours, taken as running at all times"
     UNREADABLE_LIMIT = "Roads and nodes with a limit of speed or size that cannot be read, ignored"
     CONDITIONAL_LIMIT = "Roads with a conditional limit of speed or size, ignored"
     WEEKLY_BAN = "Roads and nodes with a weekly ban, closed to through traffic at all hours"

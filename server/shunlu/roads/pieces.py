@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.roads.live_speeds import LiveSpeeds
+from shunlu.roads.spans import spans
 from shunlu.roads.streets import Streets
 from shunlu_kernels.earth import to_space
 
@@ -182,5 +183,4 @@ class PieceIndex:
 def _ranges(firsts: Ids, ends: Ids) -> tuple[Ids, Ids]:
     """Concatenates half-open ranges. Returns the range of each number, and the numbers."""
     sizes = ends - firsts
-    which = np.repeat(np.arange(len(sizes)), sizes)
-    return which, np.arange(len(which)) + (ends - np.cumsum(sizes))[which]
+    return np.repeat(np.arange(len(sizes)), sizes), spans(firsts, sizes, np.int64)

@@ -12,9 +12,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from shunlu.roads.links import Indices, Links, Mask, spans, where
+from shunlu.roads.links import Indices, Links, Mask, where
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 from shunlu.roads.restrictions import Run
+from shunlu.roads.spans import spans
 from shunlu.roads.streets import ROAD_CLASSES
 from shunlu_kernels.earth import Floats, to_space
 
@@ -148,7 +149,7 @@ def _samples(links: Links, is_chosen: Mask) -> Iterator[Floats]:
         a, b = (to_space(links.extract.lat_lng[links.shape_node[batch + end]]) for end in (0, 1))
         counts = (np.linalg.norm(b - a, axis=1) // _SAMPLE_SPACING_M).astype(np.int32) + 1
         piece = np.repeat(np.arange(len(batch)), counts)
-        share = (spans(np.zeros_like(counts), counts) + 0.5) / counts[piece]
+        share = (spans(np.zeros_like(counts), counts, np.int32) + 0.5) / counts[piece]
         yield a[piece] + share[:, None] * (b - a)[piece]
 
 

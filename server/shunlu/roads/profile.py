@@ -13,7 +13,7 @@ from shunlu.roads.access import (
     is_too_small,
     permission,
 )
-from shunlu.roads.conditions import CAR, Times, When, clauses, when_banned
+from shunlu.roads.conditions import CAR, Times, When, clauses, when_banned, when_permitted
 from shunlu.roads.notes import Note
 from shunlu.roads.quantities import duration_s, speed_limit_kmh
 from shunlu.roads.streets import ROAD_CLASSES
@@ -122,7 +122,7 @@ NODE_KEYS = (
 _READ_KEYS = {
     *(*NODE_KEYS, *LIMIT_KEYS, *ZONE_KEYS, *TOP_KMH, *UNUSABLE_IF, *UNUSABLE_UNLESS),
     *(*NEVER_FOR_CARS, *NO_STOPPING_IF, *NO_STOPPING_UNLESS, *ONE_WAY_BY_DEFAULT, *PASSABLE_BY),
-    *("oneway", "hov", "route", "ferry", "duration", "seasonal", "covered", "layer"),
+    *("oneway", "hov", "route", "ferry", "duration", "seasonal", "covered", "layer", "foot"),
     *("locked", "opening_hours", "direction", "traffic_signals:direction"),
 }
 READ_KEY = re.compile(f"({'|'.join(sorted(_READ_KEYS))})(:|$)")
@@ -170,6 +170,8 @@ def way_rules(tags: Tags) -> WayRules:
         notes.add(Note.DATED_BAN)
     if any(f"{key}:conditional" in tags for key in ("maxspeed", *_SIZE_KEYS)):
         notes.add(Note.CONDITIONAL_LIMIT)
+    if _is_ferry(tags) and _keeps_hours(tags) and (forward, backward) != (CLOSED, CLOSED):
+        notes.add(Note.FERRY_HOURS)
     return WayRules(
         directions=(forward, backward),
         road_class=ROAD_CLASSES.index(_road_class(tags)),
@@ -193,7 +195,7 @@ def node_rules(tags: Tags) -> NodeRules:
     is_private = access != Access.YES or tags.get("locked") == "yes"
     if is_private:
         notes.add(Note.PRIVATE_GATE)
-    if keeps_hours := delay_s > 0 and tags.get("opening_hours", "24/7") != "24/7":
+    if keeps_hours := delay_s > 0 and _keeps_hours(tags):
         notes.add(Note.WEEKLY_BAN)
     if schedules:
         notes.add(Note.DATED_BAN)
@@ -226,6 +228,8 @@ def _directions(tags: Tags, notes: set[Note]) -> list[Direction]:
         oneway = "yes" if _any_of(tags, ONE_WAY_BY_DEFAULT) else "no"
     if oneway == "reversible":
         notes.add(Note.REVERSIBLE)
+    if oneway not in TWO_WAY and any(conditions_of(tags, key, TWO_WAY) for key in ONEWAY_KEYS):
+        notes.add(Note.WEEKLY_ONEWAY)
     directions, at_all_hours = [], []
     for name, closing in CLOSED_BY_ONEWAY.items():
         direction = CLOSED if oneway in closing else _direction(tags, name, notes)
@@ -264,6 +268,9 @@ def _direction(tags: Tags, direction: str, notes: set[Note]) -> Direction:
         return CLOSED
     if is_too_small(tags, direction, notes):
         return CLOSED
+    if _keeps_hours(tags) and not is_ferry:
+        access = min(access, Access.DESTINATION)
+        notes.add(Note.WEEKLY_BAN)
     return Direction(
         speed_kmh=FERRY_SPEED_KMH if is_ferry else _speed_kmh(tags, direction, notes),
         ends_only=access != Access.YES,
@@ -301,12 +308,20 @@ def _road_class(tags: Tags) -> str:
 
 def _may_stop(tags: Tags) -> bool:
     is_below_ground = tags.get("covered", "no") != "no" and tags.get("layer", "").startswith("-")
+    # A trunk road may be a high street or a motorway in all but name. On lesser roads, mappers
+    # also write foot=no where they have drawn the pavement beside it.
+    bars_walkers = tags.get("highway") == "trunk" and tags.get("foot") == "no"
     return not (
         _is_ferry(tags)
+        or bars_walkers
         or is_below_ground
         or _any_of(tags, NO_STOPPING_IF)
         or _any_but(tags, NO_STOPPING_UNLESS)
     )
+
+
+def _keeps_hours(tags: Tags) -> bool:
+    return when_permitted(tags.get("opening_hours", "24/7")).times != Times.ALWAYS
 
 
 def _is_ferry(tags: Tags) -> bool:

@@ -65,7 +65,8 @@ def length_m(text: str) -> float | None:
 
 
 def weight_t(text: str) -> float | None:
-    return _measured(text, UNIT_T)
+    # In "10,000 lbs" and "3.500 kg" the mark groups thousands.
+    return _measured(re.sub(r"[.,](?=\d{3} *(?:kg|lbs))", "", text.lower()), UNIT_T)
 
 
 def duration_s(text: str) -> float | None:
