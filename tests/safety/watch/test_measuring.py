@@ -3,7 +3,7 @@ import pytest
 
 from shunlu.roads.build import index_streets
 from shunlu.roads.traffic import RoadTraffic
-from shunlu.safety.watch.measuring import local_slowdown, slowdown
+from shunlu.safety.watch.measuring import local_slowdown, planned_line, slowdown
 from tests.towns import draw
 
 
@@ -25,3 +25,11 @@ def test_slowdown_is_the_mean_of_the_street_classes_and_varies_by_place(by_way, 
     assert slowdown(roads) == pytest.approx((2 + 1.5) / 2)
     assert local_slowdown(roads, start, end) == pytest.approx(local)
     assert local_slowdown(roads, start, start) == 1
+
+
+def test_a_car_in_a_tunnel_is_expected_on_the_street_of_a_door_above_it():
+    town = draw("a--b--c\n|\nd--e--f", ways={"abc": {"tunnel": "yes"}, "adef": {}})
+    # The door is 30 m from the tunnel at b, and 70 m from the street at e.
+    line = planned_line(town.at("c"), town.at("b", north_m=-30), town.roads)
+    ends = [(place.lat, place.lng) for place in map(town.at, "ce")]
+    assert line[[0, -1]] == pytest.approx(np.array(ends), abs=1e-6)

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shunlu._native import SnappedPoint
+from shunlu._native import SnappedPoint, SnapTo
 from shunlu.geo import Place
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
 from shunlu.roads.streets import ROAD_CLASSES
@@ -38,7 +38,7 @@ def measure(trip: WatchedTrip, windows: Rows, first: int, roads: Roads | None) -
         window = windows[k]
         if window["leg_start"] != leg_start:
             leg_start, stop = window["leg_start"], stops[window["stop"]].place
-            goal = roads.map.snap(stop.lat, stop.lng, None, STOP_SNAP_RADIUS_M) if roads else None
+            goal = _stop_point(stop, roads) if roads else None
             route = _route(trip, place_of(windows[leg_start]), stop, roads)
         road_s, heading_deg = math.nan, window["heading_deg"]
         # The score skips a window in which the car stood.
@@ -115,5 +115,10 @@ def planned_line(start: Place, stop: Place, roads: Roads | None) -> Floats:
 
 
 def _connected(start: Place, stop: Place, roads: Roads) -> tuple[SnappedPoint, SnappedPoint] | None:
-    a, b = (roads.map.snap(at.lat, at.lng, None, STOP_SNAP_RADIUS_M) for at in (start, stop))
+    a, b = roads.map.snap(start.lat, start.lng, None, STOP_SNAP_RADIUS_M), _stop_point(stop, roads)
     return (a, b) if a and b and roads.map.cost(a, b).reachable else None
+
+
+def _stop_point(stop: Place, roads: Roads) -> SnappedPoint | None:
+    """The car may be on any road, but it drives to one where it may stop."""
+    return roads.map.snap(stop.lat, stop.lng, None, STOP_SNAP_RADIUS_M, SnapTo.PREFER_STOP)
