@@ -102,3 +102,33 @@ def test_a_long_private_drive_is_a_place_to_stop_only_away_from_the_street():
     firsts = [chr(id) for id in streets.node_id[streets.shape_starts[:-1]][-2:]]
     assert (firsts, streets.may_stop[-2:].tolist()) == (["b", "f"], [False, True])
     assert streets.may_stop[:-2].all()
+
+
+LANE = {"highway": "service"}
+
+
+@pytest.mark.parametrize(
+    ("lane", "gate", "crossing", "distance_m"),
+    [
+        (LANE | {"access": "customers"}, {}, "ferry", 600),
+        (LANE, {"barrier": "lift_gate", "access": "customers"}, "ferry", 600),
+        (LANE, {"barrier": "lift_gate", "access": "customers", "locked": "yes"}, "ferry", 800),
+        (LANE, {"barrier": "lift_gate", "access": "private"}, "ferry", 800),
+        (LANE | {"access": "customers", "access:conditional": "no @ Su"}, {}, "ferry", 800),
+        (LANE | {"access": "customers"}, {}, "road", 800),
+    ],
+    ids=str,
+)
+def test_a_ferry_is_reached_through_a_terminal_for_customers(lane, gate, crossing, distance_m):
+    picture = """
+        a--b--c--d--e--f--g
+           |           |
+           h-----------i
+    """
+    ferry = {"highway": None, "route": "ferry", "motorcar": "yes"}
+    # The way round is 200 m longer, and its 600 m at 0.8 km/h take 45 minutes.
+    ways = {"ab": {}, "bcd": lane, "ef": lane, "fg": {}, "bhif": {"maxspeed": "1"}}
+    ways["de"] = ferry if crossing == "ferry" else {}
+    town = draw(picture, ways=ways, nodes={"c": gate})
+    for ends in ("ag", "ga"):
+        assert town.route(*ends).distance_m == pytest.approx(distance_m, abs=1)

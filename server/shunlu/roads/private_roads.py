@@ -76,7 +76,28 @@ def private_drives(links: Links) -> PrivateDrives:
     return PrivateDrives(is_kept, is_way_behind, is_remote, np.concatenate(cuts))
 
 
-def at_private_gate(links: Links) -> Mask:
+def closed_to_through_traffic(links: Links, is_ferry: Mask) -> Mask:
+    """Finds the segments that their own tags or a gate leave to the ends of a route."""
+    is_at_quay = _ferry_terminals(links, is_ferry)[links.end_node]
+    # Whoever drives to or from a ferry is a customer of its terminal.
+    is_restricted, ends_at_gate = (
+        of("ends_only", np.bool_) & ~(of("is_for_customers", np.bool_) & is_at_quay)
+        for of in (links.of_segments, links.of_end_nodes)
+    )
+    is_closed: Mask = is_restricted | _at_private_gate(links, ends_at_gate)
+    return is_closed
+
+
+def _ferry_terminals(links: Links, is_ferry: Mask) -> Mask:
+    """Finds the nodes that service roads and roads for customers join to a ferry."""
+    is_service = links.of_links("road_class", np.uint8) == ROAD_CLASSES.index("service")
+    lanes = 2 * where(is_service | _either(links.of_segments("is_for_customers", np.bool_)))
+    count = len(links.extract.node_id)
+    terminal = _components(links.start_node[lanes], links.end_node[lanes], count, "weak")
+    return np.isin(terminal, terminal[links.end_node[np.repeat(is_ferry, 2)]])
+
+
+def _at_private_gate(links: Links, ends_at_gate: Mask) -> Mask:
     """Finds the segments of the links that meet at a private gate.
 
     With the gate shut such a link is a dead end, so no through route loses it. Where a side road
@@ -89,8 +110,7 @@ def at_private_gate(links: Links) -> Mask:
     is_main = np.repeat(~is_side_way[links.way], 2)
     main_arms = np.bincount(links.end_node[is_main], minlength=len(extract.node_id))
     goes_past = is_main & (has_side_road & (main_arms >= 2))[links.end_node]
-    ends_at_gate = links.of_end_nodes("ends_only", np.bool_) & ~goes_past
-    return np.repeat(_either(ends_at_gate), 2) & links.is_open
+    return np.repeat(_either(ends_at_gate & ~goes_past), 2) & links.is_open
 
 
 def enclosed(links: Links, ends_only: Mask, forbidden: Iterable[Run]) -> Mask:

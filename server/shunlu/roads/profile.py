@@ -134,6 +134,8 @@ class Direction(NamedTuple):
     speed_kmh: float = 0.0
     ends_only: bool = False
     is_private_drive: bool = False
+    # Whether it would be open to through traffic if every driver were a customer.
+    is_for_customers: bool = False
     ban_schedules: tuple[str, ...] = ()
 
 
@@ -154,6 +156,7 @@ class NodeRules(NamedTuple):
     # Along the node's way, and against it. A barrier's delay is infinite.
     delays_s: tuple[float, float] = (0.0, 0.0)
     ends_only: bool = False
+    is_for_customers: bool = False
     ban_schedules: tuple[str, ...] = ()
     notes: frozenset[Note] = frozenset()
 
@@ -204,7 +207,9 @@ def node_rules(tags: Tags) -> NodeRules:
     sign_s = SIGN_DELAY_S.get(tags.get("highway", ""), 0.0)
     facing = _first(tags, "traffic_signals:direction", "direction")
     delays_s = delay_s + sign_s * (facing != "backward"), delay_s + sign_s * (facing != "forward")
-    return NodeRules(delays_s, is_private or keeps_hours, schedules, frozenset(notes))
+    is_for_customers = "customers" in tags.values() and not node_rules(_as_customer(tags)).ends_only
+    ends_only = is_private or keeps_hours
+    return NodeRules(delays_s, ends_only, is_for_customers, schedules, frozenset(notes))
 
 
 def restriction_kinds(tags: Tags) -> list[tuple[str, When]]:
@@ -256,7 +261,7 @@ def _direction(tags: Tags, direction: str, notes: set[Note]) -> Direction:
         bans.append("out of season")
     if is_ferry:
         # Whoever boards is a customer.
-        tags = {key: "yes" if value == "customers" else value for key, value in tags.items()}
+        tags = _as_customer(tags)
     access, schedules = permission(tags, keys, Access.YES if is_road else Access.NO, bans, notes)
     if access == Access.NO:
         notes.add(
@@ -275,8 +280,14 @@ def _direction(tags: Tags, direction: str, notes: set[Note]) -> Direction:
         speed_kmh=FERRY_SPEED_KMH if is_ferry else _speed_kmh(tags, direction, notes),
         ends_only=access != Access.YES,
         is_private_drive=access == Access.PRIVATE and _road_class(tags) == "service",
+        is_for_customers="customers" in tags.values()
+        and not _direction(_as_customer(tags), direction, set()).ends_only,
         ban_schedules=schedules,
     )
+
+
+def _as_customer(tags: Tags) -> Tags:
+    return {key: "yes" if value == "customers" else value for key, value in tags.items()}
 
 
 def _is_for_hov(tags: Tags, direction: str) -> bool:

@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 from shunlu.roads.links import Links, Mask, where
 from shunlu.roads.notes import Note
 from shunlu.roads.osm import Extract
-from shunlu.roads.private_roads import any_point, at_private_gate, enclosed, private_drives
+from shunlu.roads.private_roads import (
+    any_point,
+    closed_to_through_traffic,
+    enclosed,
+    private_drives,
+)
 from shunlu.roads.profile import FERRY_WAIT_S
 from shunlu.roads.restrictions import DatedBan, TurnBans, turn_bans
 from shunlu.roads.streets import NO_SEGMENT, ROAD_CLASSES, Streets
@@ -36,12 +41,12 @@ def import_streets(extract: Extract) -> ImportedStreets:
     schedules = sorted({ban.schedule for ban in bans})
     number_of = {schedule: number for number, schedule in enumerate(schedules)}
 
-    ends_only = links.of_segments("ends_only", np.bool_) | at_private_gate(links)
+    road_class = links.of_links("road_class", np.uint8)
+    is_ferry = road_class == ROAD_CLASSES.index("ferry")
+    ends_only = closed_to_through_traffic(links, is_ferry)
     is_enclosed = enclosed(links, ends_only, turns.forbidden)
     notes[Note.ENCLOSED] = int(is_enclosed.sum())
 
-    road_class = links.of_links("road_class", np.uint8)
-    is_ferry = road_class == ROAD_CLASSES.index("ferry")
     end_delay_s = links.end_delays_s()
     end_delay_s[_lands(links, is_ferry)] += FERRY_WAIT_S
     streets = Streets(
