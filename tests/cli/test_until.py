@@ -37,3 +37,8 @@ def test_a_time_is_read_as_people_type_it(text, local):
 def test_an_unclear_time_is_refused(text):
     with pytest.raises(InvalidInput, match="--until"):
         until_s(text, ZONE, None, NOW_S)
+
+
+def test_a_duration_that_no_timestamp_holds_is_refused():
+    with pytest.raises(InvalidInput, match="more than 366 days"):
+        until_s("9" * 20 + "d", ZONE, None, NOW_S)

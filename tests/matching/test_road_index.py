@@ -12,8 +12,10 @@ from shunlu.errors import attempt
 from shunlu.matching.items import Order, Progress, Recurrence, Scene, Trip, Window
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
+from shunlu.roads.weights import WeightSelector
 from shunlu.simulator.city import write_city
 from shunlu.simulator.demand import Districts, draw_orders, draw_trips, on_roads
+from tests.matching.books import opened_book
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
 
@@ -129,15 +131,44 @@ def test_writes_and_expiry_reach_the_books_on_live_speeds():
     assert rides_s(engine, across(Trip, "", 86_400)) == {"moved": ROUND_S}
 
 
+def banned_on(**dates):
+    bans = {way: {"motor_vehicle:conditional": f"no @ ({date})"} for way, date in dates.items()}
+    return draw(PICTURE, ways=WAYS | bans, metres_per_edge=1000)
+
+
 def test_each_day_of_a_regular_route_has_the_bans_of_its_date():
-    ban = {"motor_vehicle:conditional": "no @ (2027 Jan 05)"}
-    town = draw(PICTURE, ways=WAYS | {"bc": ban}, metres_per_edge=1000)
+    town = banned_on(bc="2027 Jan 05")
     orders = [across(Order, f"day {day}", 86_400 * day, town) for day in range(3)]
     trips = [across(Trip, f"day {day}", 86_400 * day, town) for day in range(3)]
     engine, expected = Engine(town.roads, [*orders, *trips]), [DIRECT_S, ROUND_S, DIRECT_S]
     daily = {"window": None, "recurrence": Recurrence(tuple(range(1, 8)), time(8), "UTC")}
     for regular in (replace(trips[0], scene=Scene.REGULAR, **daily), replace(orders[0], **daily)):
         assert [each for _, each in sorted(rides_s(engine, regular).items())] == expected
+
+
+def test_no_search_for_a_trip_that_leaves_after_midnight_has_to_make_weights(monkeypatch):
+    town, late_s = banned_on(bc="2027 Jan 04", befc="2027 Jan 05"), 15.5 * 3600
+    engine = Engine(town.roads, [across(Order, "order", late_s + 2400, town)], now_s=NOW + late_s)
+    engine.index.use_live_speeds(town.live_speeds(ab=18), engine.now_s)
+    monkeypatch.setattr(WeightSelector, "_customized", None)
+    # At 00:10 bc is open again, and ab takes 100 s longer.
+    trip = across(Trip, "", late_s + 2400, town)
+    assert rides_s(engine, trip) == {"order": pytest.approx(400, abs=0.1)}
+
+
+def test_other_writes_go_on_while_weights_are_made_for_a_trips_date(tmp_path, monkeypatch):
+    town, customized = banned_on(bc="2027 Jan 06"), WeightSelector._customized
+    with opened_book(tmp_path, NOW, town.folder) as book, ThreadPoolExecutor(1) as pool:
+        written = []
+
+        def with_a_write_meanwhile(selector, key):
+            order = across(Order, "order", town=town)
+            written.extend(pool.submit(book.upsert, Order.KIND, [order], NOW).result(timeout=20))
+            return customized(selector, key)
+
+        monkeypatch.setattr(WeightSelector, "_customized", with_a_write_meanwhile)
+        book.upsert(Trip.KIND, [across(Trip, "trip", 2 * 86_400, town)], NOW)
+        assert (len(written), book.open_count(Order.KIND), book.open_count(Trip.KIND)) == (1, 1, 1)
 
 
 def test_a_search_sees_one_set_of_speeds_while_they_change():

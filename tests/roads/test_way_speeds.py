@@ -47,6 +47,13 @@ def test_node_pairs_are_read_with_or_without_a_header(tmp_path, content):
     assert (rows_of(speeds), speeds.table.summary()) == (ROWS, [])
 
 
+@pytest.mark.parametrize("content", ["1,2\n2,3\n", "1,2,30\n2,3,0\n", "from,to\n1,2\n2,3\n"])
+def test_pairs_to_clear_need_no_speeds(tmp_path, content):
+    (tmp_path / "pairs").write_text(content)
+    speeds = read_speed_table(tmp_path / "pairs", ReadOptions(), needs_speeds=False)
+    assert (speeds.ids, speeds.rows) == ([[1, 2], [2, 3]], [0, 1])
+
+
 def test_parquet_keeps_large_ids(tmp_path):
     rows = duckdb.sql(f"FROM (VALUES {ROWS[0]}, {ROWS[1]}) t(from_node_id, to_node_id, speed_kmh)")
     rows.write_parquet(str(tmp_path / "speeds"))

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from shunlu.errors import InvalidInput
+from shunlu.live_traffic.checks import MAX_EXPIRY_DAYS
 from shunlu.tables.times import DateOrder, parse_time
 from shunlu.units import DAY_S
 
@@ -20,7 +21,10 @@ def until_s(text: str, zone: ZoneInfo, date_order: DateOrder | None, now_s: floa
     """Takes a duration, a time of day, which means the next such, or any time that a table may."""
     typed = text.strip().lower()
     if _DURATION.fullmatch(typed):
-        return now_s + sum(float(n) * _UNITS_S[unit[0]] for n, unit in re.findall(_AMOUNT, typed))
+        duration_s = sum(float(n) * _UNITS_S[unit[0]] for n, unit in re.findall(_AMOUNT, typed))
+        if duration_s > MAX_EXPIRY_DAYS * DAY_S:
+            raise InvalidInput("TOO_LARGE", f"is more than {MAX_EXPIRY_DAYS} days.", "--until")
+        return now_s + duration_s
     try:
         if not (clock := _CLOCK.fullmatch(typed)):
             return parse_time(text.strip(), zone, date_order)

@@ -108,7 +108,9 @@ class Book(Domain):
                 check_open_order(item)
                 return Upsert(item, view.snapper.order(item, now_s).still_open(now_s))
             check_trip(item)
-            return Upsert(item, view.snapper.trip(item, now_s))
+            snapped = view.snapper.trip(item, now_s)
+            view.index.prepare_trip(snapped.days)
+            return Upsert(item, snapped)
 
         upserts: list[Upsert | ShunluError] = [
             item if isinstance(item, ShunluError) else attempt(prepared, item) for item in items

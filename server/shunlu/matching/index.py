@@ -29,6 +29,9 @@ class Index(ABC):
         self.books = {kind: self._own.of(kind) for kind in (Order.KIND, Trip.KIND)}
         """These are for reading. Writes go through the index."""
 
+    def prepare_trip(self, days: list[_native.Trip]) -> None:  # noqa: B027
+        """Does ahead of `put`, which other writers wait for, whatever may take long."""
+
     def put(self, kind: str, id: str, snapped: Snapped[Any]) -> None:
         if kind == Order.KIND:
             pickup_cell, dropoff_cell = map(self.cells.number, snapped.cells)

@@ -43,6 +43,12 @@ class RoadIndex(Index):
         self._reweighted: dict[weakref.ref[Roads], Books] = {}
         self._replacing = threading.Lock()
 
+    def prepare_trip(self, days: list[_native.Trip]) -> None:
+        if self._costs.selector.has_dated_bans:
+            for day in days:
+                # This makes the weights of its dates.
+                self._costs.bans_of(day)
+
     def put(self, kind: str, id: str, snapped: Snapped[Any]) -> None:
         super().put(kind, id, snapped)
         self._follow(kind, id)
@@ -73,7 +79,10 @@ class RoadIndex(Index):
         """Makes the weights and the books that the next searches will need."""
         until_s = now_s + selector.live_horizon_s + _PREPARED_AHEAD_S
         in_force = self.roads.dated_bans.in_force
-        for bans in {in_force(now_s, end_s) for end_s in (now_s, until_s + _USUAL_DRIVE_S)}:
+        drives_s = (now_s, now_s), (now_s, until_s + _USUAL_DRIVE_S), (until_s, until_s)
+        for bans in {in_force(*each) for each in drives_s}:
+            # A drive's dates are found on these, even where it then takes live speeds.
+            selector.without_live(bans)
             for at_s in (now_s, now_s + _PREPARED_AHEAD_S):
                 for from_s, _ in selector.departure_periods(at_s):
                     books = self._books_on(selector.select(bans, max(from_s, at_s), at_s))

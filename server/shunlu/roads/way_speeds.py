@@ -51,7 +51,8 @@ def read_speed_table(path: Path, options: ReadOptions, *, needs_speeds: bool = T
     """A file with no header is OSRM's, of node pairs. Node pairs also win over a column of ways."""
     known = (*SPEED_COLUMNS, *_PAIR_COLUMNS)
     options.check_renames(speeds=known)
-    source = Source(path, "speeds", known, options, headerless=[c.name for c in _PAIR_COLUMNS])
+    headerless = [column.name for column in (_PAIR_COLUMNS if needs_speeds else _NODES)]
+    source = Source(path, "speeds", known, options, headerless=headerless)
     has_nodes = [source.has(column) for column in _NODES]
     is_by_way = not all(has_nodes) and (source.has(_WAY) or not any(has_nodes))
     columns = SPEED_COLUMNS if is_by_way else _PAIR_COLUMNS

@@ -51,7 +51,7 @@ class WeightSelector:
             return NO_BANS
         in_force = self.roads.dated_bans.in_force
         bans = in_force(departure_s, departure_s)
-        while not (met := in_force(departure_s, arrival_on(self._without_live(bans)))) <= bans:
+        while not (met := in_force(departure_s, arrival_on(self.without_live(bans)))) <= bans:
             bans |= met
         return bans
 
@@ -59,9 +59,12 @@ class WeightSelector:
         """Returns the roads for a drive. One that leaves soon has the live speeds."""
         is_soon = now_s - self.live_horizon_s <= departure_s < self.live_before_s(now_s)
         if self.live_speeds is None or not is_soon:
-            return self._without_live(bans)
+            return self.without_live(bans)
         factor = self.roads.traffic_factor(max(departure_s, now_s))
         return self._live.get((bans, factor), self._customized)
+
+    def without_live(self, bans: Bans) -> Roads:
+        return self._dated.get((bans, None), self._customized) if bans else self.roads
 
     def live_before_s(self, now_s: float) -> float:
         return math.floor(now_s + self.live_horizon_s) + 1
@@ -78,9 +81,6 @@ class WeightSelector:
     def forget_idle(self) -> None:
         self._dated.forget_idle()
         self._live.forget_idle()
-
-    def _without_live(self, bans: Bans) -> Roads:
-        return self._dated.get((bans, None), self._customized) if bans else self.roads
 
     def _customized(self, key: _Key) -> Roads:
         bans, hour_factor = key
