@@ -1,12 +1,14 @@
 # The C++ under sanitizers. Each build goes into a copy of the package under build/sanitize/, which
 # PYTHONPATH puts before the installed one, in the tests and in the servers that they start.
 
-ADDRESS_TESTS ?= tests/roads tests/matching tests/features tests/models tests/fuzz \
+ADDRESS_TESTS ?= tests/roads tests/matching tests/live_traffic tests/features tests/models \
+  tests/fuzz \
   $(addprefix tests/rpc/services/matching/test_,$(addsuffix .py,booking parsing service)) \
-  tests/rpc/test_no_map.py tests/rpc/services/test_roads.py \
+  tests/rpc/test_no_map.py tests/rpc/services/test_roads.py tests/rpc/services/test_traffic.py \
   tests/rpc/runtime/test_decoding.py
 THREAD_TESTS ?= tests/matching/test_index.py tests/matching/test_book.py \
-  tests/rpc/services/matching/test_booking.py tests/rpc/services/test_roads.py
+  tests/matching/test_road_index.py tests/rpc/services/matching/test_booking.py \
+  tests/rpc/services/test_roads.py tests/rpc/services/test_traffic.py
 
 address_FLAGS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 address_RUNTIME := libasan.so

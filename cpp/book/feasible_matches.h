@@ -31,12 +31,15 @@ struct FeasibleMatches {
 
   void count(Reason reason, size_t n = 1) { rejected[static_cast<size_t>(reason)] += n; }
 
-  // Ends a search among `total` ids. Those that nothing has counted were never in time. A regular
-  // route is counted on each day that was tried, so there can be more counts than ids.
-  void finish(size_t total) {
+  // Ends a search among `total` ids. Of those that nothing has counted, up to `elsewhere_count`
+  // were too far away, and the others never in time. A regular route is counted on each day that
+  // was tried, so there can be more counts than ids.
+  void finish(size_t total, size_t elsewhere_count = 0) {
     if (may_repeat) keep_first_of_each_id();
     const size_t counted = std::accumulate(rejected.begin(), rejected.end(), rows.size());
-    count(Reason::kOutsideTime, total - std::min(total, counted));
+    const size_t uncounted = total - std::min(total, counted);
+    count(Reason::kOutsideArea, std::min(uncounted, elsewhere_count));
+    count(Reason::kOutsideTime, uncounted - std::min(uncounted, elsewhere_count));
   }
 
   size_t size() const { return rows.size(); }

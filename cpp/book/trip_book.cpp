@@ -245,10 +245,12 @@ FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vect
 
   FeasibleMatches matches;
   matches.may_repeat = days.size() > 1;
+  // It is an upper bound: a trip that is local on one book's weights may be long on another's.
+  size_t elsewhere_count = 0;
   for (const OrderPtr& day : days) {
     if (!day->is_open(now_s)) continue;
     const Period period = pickup_period(*day, now_s);
-    size_t elsewhere = 0;
+    size_t of_day = 0;
     for (const Selection& selection : selections) {
       TripBook& book = *selection.book;
       if (selection.from_s > period.until_s) continue;
@@ -264,14 +266,14 @@ FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vect
         matches.count(Reason::kNoRoute, search.take_census(period, kAllKeys).count);
         continue;
       }
-      elsewhere = std::max(elsewhere, search.recall(book.map()));
+      of_day = std::max(of_day, search.recall(book.map()));
       // A trip that is being written may be in two books' snapshots.
       matches.may_repeat |= matches.size() > 0 && !scratch->candidates.empty();
       search.evaluate();
     }
-    matches.count(Reason::kOutsideArea, elsewhere);
+    elsewhere_count += of_day;
   }
-  matches.finish(size());
+  matches.finish(size(), elsewhere_count);
   return matches;
 }
 

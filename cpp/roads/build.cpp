@@ -10,6 +10,9 @@
 namespace shunlu {
 namespace {
 
+// A Cost holds little more. Only a misplaced node makes such a segment, so it is left out.
+constexpr double kMaxSegmentS = 1e6, kMaxSegmentM = 1e7;
+
 void add_shapes(const Streets& streets, BuiltMap& map) {
   map.shapes.starts.assign(streets.shapes.starts.begin(), streets.shapes.starts.end());
   auto& points = map.shapes.items;
@@ -24,15 +27,25 @@ void add_shapes(const Streets& streets, BuiltMap& map) {
   }
 }
 
+Vector<float> usable_speeds_kmh(const Streets& streets, const BuiltMap& map) {
+  Vector<float> speeds_kmh(streets.speed_kmh.begin(), streets.speed_kmh.end());
+  for (Index segment = 0; segment < speeds_kmh.size(); ++segment) {
+    const double length_m = map.shapes[link_of(segment)].end()[-1].along_m;
+    if (length_m > std::min(kMaxSegmentM, kMaxSegmentS * speeds_kmh[segment] / 3.6))
+      speeds_kmh[segment] = 0;
+  }
+  return speeds_kmh;
+}
+
 void add_segments(const Streets& streets, BuiltMap& map) {
   Vector<Vector<Index>> exits;
   for (Index segment = 0; segment < streets.segment_count(); ++segment) {
     const double length_m = map.shapes[link_of(segment)].end()[-1].along_m;
     const double speed_mps = streets.is_open(segment) ? streets.speed_kmh[segment] / 3.6 : 1;
-    const double duration_s = std::max(length_m / speed_mps, kMinSegmentS);
+    const double duration_s = std::clamp(length_m / speed_mps, kMinSegmentS, kMaxSegmentS);
+    const Cost cost = Cost::of(duration_s, std::min(length_m, kMaxSegmentM));
     const Index junction = streets.start_junction[segment];
-    map.segments.push_back(
-        {Cost::of(duration_s, length_m), junction, false, streets.may_stop[link_of(segment)]});
+    map.segments.push_back({cost, junction, false, streets.may_stop[link_of(segment)]});
     if (exits.size() <= junction) exits.resize(junction + 1);
     exits[junction].push_back(segment);
   }
@@ -57,9 +70,11 @@ void add_turns(const Streets& streets, BuiltMap& map) {
 
 }  // namespace
 
-BuiltMap build_map(const Streets& streets) {
+BuiltMap build_map(Streets streets) {
   BuiltMap map;
   add_shapes(streets, map);
+  const Vector<float> speeds_kmh = usable_speeds_kmh(streets, map);
+  streets.speed_kmh = span_of(speeds_kmh);
   add_segments(streets, map);
   add_turns(streets, map);
   add_cells(map);

@@ -5,6 +5,6 @@
 
 namespace shunlu {
 
-BuiltMap build_map(const Streets& streets);
+BuiltMap build_map(Streets streets);
 
 }  // namespace shunlu

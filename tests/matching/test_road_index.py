@@ -54,17 +54,30 @@ def test_the_riders_side(city):
     assert {(id, o.id) for o in orders for id in engine.match_trips(o).matches} == feasible
 
 
-def test_orders_in_far_districts_are_never_tried(tmp_path):
-    # A chain of 9,000 junctions has several districts. An edge takes 10 s.
-    names = "".join(chr(0x4E00 + i) for i in range(9001))
-    town = draw("--".join(names), ways={a + b: {} for a, b in pairwise(names)})
+class Chain:
+    """Its 9,000 junctions make several districts. An edge of 100 m takes 10 s."""
 
-    def order(id, first, last):
-        return Order(id, town.at(names[first]), town.at(names[last]), Window(NOW, NOW + 9000))
+    def __init__(self):
+        self.names = "".join(chr(0x4E00 + i) for i in range(9001))
+        self.town = draw("--".join(self.names), ways={a + b: {} for a, b in pairwise(self.names)})
 
-    def trip(id, first, last, **fields):
-        return Trip(id, town.at(names[first]), town.at(names[last]), Window(NOW), **fields)
+    def order(self, id, first, last):
+        return Order(id, self._at(first), self._at(last), Window(NOW, NOW + 9000))
 
+    def trip(self, id, first, last, **fields):
+        return Trip(id, self._at(first), self._at(last), Window(NOW), **fields)
+
+    def _at(self, junction):
+        return self.town.at(self.names[junction])
+
+
+@pytest.fixture(scope="module")
+def chain():
+    return Chain()
+
+
+def test_orders_in_far_districts_are_never_tried(chain):
+    town, order, trip = chain.town, chain.order, chain.trip
     orders = order("short", 10, 20), order("long", 10, 290), order("far", 8900, 8990)
     engine = Engine(town.roads, [*orders, trip("near", 0, 30), trip("far", 8900, 8930)])
     found = engine.match_orders(trip("", 0, 300, scene=Scene.CROSS_CITY))
@@ -74,6 +87,13 @@ def test_orders_in_far_districts_are_never_tried(tmp_path):
     )
     found = engine.match_trips(orders[0])
     assert ([*found.matches], found.fallen) == (["near"], {"OUTSIDE_AREA": 1})
+
+
+def test_a_trip_that_live_speeds_file_elsewhere_is_counted_once(chain):
+    # In its 5,000 s it gets 50 km at the map's top speed, and 150 km at the live one.
+    engine = Engine(chain.town.roads, [chain.trip("far", 8400, 8900, max_detour_s=0)])
+    engine.index.use_live_speeds(chain.town.live_speeds(**{chain.names[:2]: 108}), NOW)
+    assert engine.match_trips(chain.order("", 10, 20)).fallen == {"OUTSIDE_AREA": 1}
 
 
 PICTURE = """
@@ -191,6 +211,29 @@ def test_a_search_sees_one_set_of_speeds_while_they_change():
                 seen.add(only_s)
         updates.result()
     assert {400, 500} <= seen <= {300, 400, 500}
+
+
+@pytest.mark.parametrize(("stored", "asking"), [(Order, Trip), (Trip, Order)])
+def test_searches_that_fill_a_book_miss_nothing_that_is_written_meanwhile(stored, asking):
+    ban = {"motor_vehicle:conditional": "no @ (2027 Jan 05-2027 Jan 20)"}
+    town = draw(PICTURE, ways=WAYS | {"bc": ban}, metres_per_edge=1000)
+    # Each search is two hours after the last, so it reweights more of the book.
+    times_s = range(86_400, 10 * 86_400, 7200)
+    items = [across(stored, f"{at_s} {i}", at_s, town) for at_s in times_s for i in range(3)]
+    engine = Engine(town.roads, items)
+
+    def search():
+        for at_s in times_s:
+            found = rides_s(engine, across(asking, "", at_s, town))
+            assert found == {f"{at_s} {i}": ROUND_S for i in range(3)}
+
+    with ThreadPoolExecutor(2) as pool:
+        searches = [pool.submit(search) for _ in range(2)]
+        while not all(each.done() for each in searches):
+            engine.put(*items)
+            engine.expire(NOW)
+        for each in searches:
+            each.result()
 
 
 def test_a_cut_off_order_is_counted_and_its_own_search_is_refused():

@@ -205,6 +205,19 @@ def test_a_bad_map_is_named_and_nothing_is_written(town, tmp_path, name, content
     assert not (tmp_path / "roads").exists()
 
 
+@pytest.mark.parametrize("lng", [30, 120], ids=["too slow", "too long"])
+def test_a_way_through_a_misplaced_node_is_cut_off(tmp_path, lng):
+    ways = {"abc": {}, "cxa": {"maxspeed": "5" if lng == 30 else "130"}}
+    town = draw("a--b--c--x", ways=ways, lng=lng)
+    text = re.sub(
+        r'(id="120") lat="\S+" lon="\S+"', r'\1 lat="0" lon="0"', town.osm_file.read_text()
+    )
+    (tmp_path / "stray.osm").write_text(text)
+    report = build_roads(tmp_path / "stray.osm", tmp_path / "roads", free_flow=True)
+    assert (report.drivable_segments, report.cut_off_segments) == (2, 2)
+    assert rebuilt(town, tmp_path / "roads").route("a", "c") == pytest.approx((20, 200), abs=0.1)
+
+
 def test_typical_factors_slow_each_road_and_the_turns_out_of_it(tmp_path):
     ways = {"abc": {"highway": "primary_link"}, "bd": {"highway": "living_street"}}
     town = draw("a--b--c\n   |\n   d", ways=ways)

@@ -1,4 +1,4 @@
-"""The hierarchy and its labels, against a plain Dijkstra that reads the drawing, not the folder."""
+"""The hierarchy, against a plain Dijkstra that reads the drawing, not the folder."""
 
 import heapq
 import math
