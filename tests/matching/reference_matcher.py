@@ -438,9 +438,18 @@ def _turning_points(first_s, last_s, excesses_s):
     steps_s = steps_between(first_s, last_s)
     tried_s = {first_s, last_s, *range(math.ceil(first_s), math.ceil(last_s), TRIED_EVERY_S)}
     tried_s |= {*steps_s, *(max(step_s - LAST_OF_AN_HOUR_S, first_s) for step_s in steps_s)}
-    holds = {s: [excess_s <= ROUNDING_S for excess_s in excesses_s(s)] for s in tried_s}
-    found_s = set(tried_s)
-    for a_s, b_s in pairwise(sorted(tried_s)):
+    at = {s: excesses_s(s) for s in tried_s}
+    # Between two near misses, a limit may hold for a few seconds only.
+    gaps = list(pairwise(sorted(at)))
+    for a_s, b_s in gaps:
+        misses_s = max(at[a_s]), max(at[b_s])
+        if min(misses_s) > ROUNDING_S and max(sum(misses_s), 1) < b_s - a_s:
+            middle_s = (a_s + b_s) / 2
+            at[middle_s] = excesses_s(middle_s)
+            gaps += [(a_s, middle_s), (middle_s, b_s)]
+    holds = {s: [excess_s <= ROUNDING_S for excess_s in each] for s, each in at.items()}
+    found_s = set(at)
+    for a_s, b_s in pairwise(sorted(at)):
         for i, (at_a, at_b) in enumerate(zip(holds[a_s], holds[b_s], strict=True)):
             if at_a != at_b and b_s - a_s > 2 * LAST_OF_AN_HOUR_S:
                 ends_s = (a_s, b_s) if at_a else (b_s, a_s)

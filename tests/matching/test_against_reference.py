@@ -168,7 +168,7 @@ def around_a_change_of_hour(seed):
 
 def test_departures_that_only_another_hours_traffic_makes_feasible():
     moved = 0
-    for case in map(around_a_change_of_hour, (1, 3, 5, 9, 13, 19)):
+    for case in map(around_a_change_of_hour, (1, 3, 5, 9, 13, 19, 147)):
         engine = case.town.engine([*case.orders, *case.trips])
         of_order = {order.id: engine.match_trips(order).matches for order in case.orders}
         for trip in case.trips:
