@@ -166,7 +166,8 @@ class Decoder {
         all.push_back({distance_m2 / spread_m2 - kAtStopBonus, nullptr, stop, false});
     }
     for (const Projection& road : roads_) {
-      if (road.distance_m2 > farthest_m2_) continue;
+      const bool is_open = map_.is_open(2 * road.link) || map_.is_open(2 * road.link + 1);
+      if (!is_open || road.distance_m2 > farthest_m2_) continue;
       const double emission = road.distance_m2 / spread_m2;
       const bool agrees = heading_ && runs_along(map_, road, *heading_);
       if (agrees) all.push_back({emission, &road, nullptr, true});

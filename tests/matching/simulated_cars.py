@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Fleet:
     def __init__(self, book, every_s, *, has_headings, seed=0):
         self.book, self.every_s, self.has_headings = book, every_s, has_headings
         self.random = np.random.default_rng(seed)
-        self.driver = trace_driving.Car(book.view.cost_model.roads, self.random)
+        self.driver_on = cache(lambda roads: trace_driving.Car(roads, self.random))
 
     def drive(self, trips):
         """Drives stored trips, and returns a record of each that found a rider."""
@@ -81,7 +82,7 @@ class _Car:
         if not isinstance(plan, TripPlan):
             assert plan[0].reason == "TURN_TOO_SOON", plan
             return False
-        self._follow(plan)
+        self._follow(plan, now_s)
         return True
 
     def complete_stops(self, now_s):
@@ -103,7 +104,7 @@ class _Car:
         return FixReport(self._id, Place(lat, lng, heading_deg), now_s)
 
     def observe(self, now_s):
-        record, day = self.record, self._snapped()
+        record, day = self.record, self._weighted(now_s).trip
         itinerary = _native.Itinerary(day, now_s)
         record.fixes += 1
         record.broken |= {each.reason for each in itinerary.broken_limits()}
@@ -113,17 +114,17 @@ class _Car:
             itinerary.arrival_s - self._plan.arrival_s,
         )
 
-    def _snapped(self):
-        return self._book.view.trips[self._id].snapped.days[0]
+    def _weighted(self, now_s):
+        view = self._book.view
+        return view.cost_model.weighted(view.trips[self._id].snapped.days, now_s)[0]
 
-    def _follow(self, plan):
+    def _follow(self, plan, now_s):
         """The driver taps "picked up" or "dropped off" at any moment of the dwell."""
-        day, fleet = self._snapped(), self._fleet
+        (day, roads), fleet = self._weighted(now_s), self._fleet
         places, dwell_s = day.places, self._book.view.settings.dwell_s
-        roads = self._book.view.cost_model.roads
         path, self._completions = Path.at(plan.departure_s, *places[0].lat_lng), []
         for i, stop in enumerate(plan.trip.stops):
-            path = self._driven_on(path, places[i], places[i + 1])
+            path = self._driven_on(roads, path, places[i], places[i + 1])
             road = roads.cost(places[i + 1], places[i + 2], "")
             is_near = road.duration_s <= SAME_PLACE_S
             stays = is_near and i + 1 < len(plan.trip.stops)
@@ -132,9 +133,9 @@ class _Car:
             self._completions.append((fleet.random.uniform(begins_s, leaves_s), stop))
             path = Path(np.vstack([path.rows, [leaves_s, *places[i + 1].lat_lng]]))
         self._plan = plan
-        self.path = self._driven_on(path, places[-2], places[-1])
+        self.path = self._driven_on(roads, path, places[-2], places[-1])
 
-    def _driven_on(self, path, start, end):
-        roads, rows = self._book.view.cost_model.roads, self._fleet.driver.drive(start, end, 1).rows
+    def _driven_on(self, roads, path, start, end):
+        rows = self._fleet.driver_on(roads).drive(start, end, 1).rows
         rows[:, 0] = [roads.drive_s(path.end_s, map_s) for map_s in rows[:, 0]]
         return path.then(Path(rows))

@@ -58,7 +58,10 @@ def case_of(seed):
         return compared(town, orders, trips)
     # Windows open up to 600 s from now, so some trips keep the map's own weights.
     town.settings["live_horizon_s"] = 400
-    return compared(town, orders, trips, town.live_speeds())
+    speeds, engine = town.live_speeds(), town.engine()
+    engine.index.use_live_speeds(speeds, NOW)
+    # Both sides then start from one map-matched position.
+    return compared(town, orders, [engine.snapper.tracked(t, None, NOW) for t in trips], speeds)
 
 
 def compared(town, orders, trips, live_speeds=None):

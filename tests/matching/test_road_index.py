@@ -274,3 +274,35 @@ def test_a_car_that_faces_a_closure_turns_round():
     # Back to e and b, a right turn, and on past c.
     plan = engine.plan_trip(across(Trip, "", town=town, progress=car))
     assert plan.arrival_s - NOW == pytest.approx(50 + 100 + 3.75 + 200, abs=0.1)
+
+
+def reported(engine, trip, *fixes):
+    """Applies (place, seconds from now) in turn. Returns the trip, at the time of the last."""
+    snapped = engine.snapper.trip(trip, NOW)
+    for place, after_s in fixes:
+        engine.now_s = time_s = NOW + after_s
+        trip, snapped = engine.snapper.advance(trip, snapped, place, time_s, time_s)
+    return trip
+
+
+def test_a_fix_between_two_roads_is_on_the_one_that_the_live_plan_takes():
+    # ef runs 30 m south of bc, and the fix is 16 m south of it.
+    town = draw("a--b" + "-" * 59 + "c--d\n\n   e" + " " * 59 + "f", ways=WAYS, metres_per_edge=30)
+    engine = Engine(town.roads)
+    engine.index.use_live_speeds(town.live_speeds(bc=3), NOW)
+    fix = town.at("b", north_m=-16, east_m=300, heading_deg=90)
+    trip = reported(engine, across(Trip, "", town=town), (town.at("a"), 0), (fix, 40))
+    assert trip.progress.track.lat == pytest.approx(town.at("e").lat, abs=1e-6)
+
+
+def test_a_car_at_a_stop_that_a_closure_has_moved_is_at_that_stop():
+    # The pickup is 100 m down the closed side street, so it moves to b.
+    ways = {"ab": {}, "bc": {}, "cd": {}, "be": {"oneway": "yes"}, "efc": {}}
+    town = draw(PICTURE, ways=ways, metres_per_edge=1000)
+    engine = Engine(town.roads)
+    engine.index.use_live_speeds(town.live_speeds(be=0), NOW)
+    order = Order("order", town.at("b", north_m=-100), town.at("d"), Window(NOW), dwell_s=60)
+    booked = engine.check_pair(across(Trip, "", town=town), order).plan.trip
+    trip = reported(engine, booked, (town.at("b"), 100), (town.at("b", east_m=8), 130))
+    # Its dwell began at 100 s. Then come 2,000 m, and the drop-off's dwell.
+    assert engine.plan_trip(trip).arrival_s - NOW == pytest.approx(100 + 60 + 200 + 60, abs=0.1)

@@ -29,6 +29,13 @@ class WeightedDay(NamedTuple):
     roads: Roads | None
 
 
+class LiveLeg(NamedTuple):
+    """The ends of a car's leg on other weights than the map's own, and a tracker on those."""
+
+    tracker: _native.Tracker
+    ends: list[SnappedPoint]
+
+
 @dataclass(slots=True)
 class RouteCosts:
     solo: Cost
@@ -59,6 +66,9 @@ class CostModel(Protocol):
 
     def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
         """Puts each day on the weights of its departure, all from one state of live traffic."""
+
+    def live_leg(self, ends: Sequence[SnappedPoint], now_s: float) -> LiveLeg | None:
+        """Returns None if cars drive on the map's own weights now, or if an end is cut off."""
 
     def pairs(
         self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
@@ -118,6 +128,16 @@ class RoadCosts:
             self._on(selector.select(self.bans_of(day), max(day.earliest_s, now_s), now_s), day)
             for day in days
         ]
+
+    def live_leg(self, ends: Sequence[SnappedPoint], now_s: float) -> LiveLeg | None:
+        selector, radius_m = self.selector, self.snap_radius_m
+        if selector.has_only_own_weights:
+            return None
+        roads = selector.select(selector.bans_on(now_s, lambda _: now_s), now_s, now_s)
+        moved = [point for end in ends if (point := roads.map.reweighted(end, radius_m))]
+        if roads is self.roads or len(moved) < len(ends):
+            return None
+        return LiveLeg(_native.Tracker(map=roads.map, snap_radius_m=radius_m), moved)
 
     def pairs(
         self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float

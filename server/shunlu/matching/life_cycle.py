@@ -107,7 +107,7 @@ def complete_stop(
         after = _next_version(_served(trip, stop, rider, done_s))
         after = replace(after, dwell_ends_s=dwell_ends_s)
         if snapped and after.progress and not after.progress.track:
-            after = book.snapper.tracked(after, trip.progress)
+            after = book.snapper.tracked(after, trip.progress, now_s)
         book.put_trip(after, _snapped(after, book))
         if not stop.is_pickup:
             book.close_order(rider)

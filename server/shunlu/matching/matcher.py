@@ -127,7 +127,7 @@ class Matcher:
                 trip = booked_day
         if trip.progress:
             # The new stops must not change the road that the car is taken to be on.
-            trip, order = self._tracked(trip), replace(order, booked_s=now_s)
+            trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
         stops = list(trip.stops)
         stops.insert(match["pickup_index"], Stop(order.id, is_pickup=True))
         stops.insert(match["dropoff_index"], Stop(order.id, is_pickup=False))
@@ -150,7 +150,7 @@ class Matcher:
 
     def plan_stored(self, trip: Trip, now_s: float) -> TripPlan:
         """Plans a one-off trip that is already validated. A driver who is late leaves now."""
-        snapped = self.snapped(self._tracked(trip), now_s, "trip.")
+        snapped = self.snapped(self._tracked(trip, now_s), now_s, "trip.")
         (day,) = self.cost_model.weighted(snapped.days, now_s)
         itinerary = _native.Itinerary(day.trip, now_s)
         # No line on these weights leads to a place that is cut off.
@@ -224,7 +224,7 @@ class Matcher:
         check_trip(trip, at)
         snapper = self.snapper
         if not trip.recurrence:
-            return snapper.trip(self._tracked(trip), now_s, at).still_open(now_s), []
+            return snapper.trip(self._tracked(trip, now_s), now_s, at).still_open(now_s), []
         if booked_days is None:
             ids = day_ids(trip, self.settings.days_ahead, now_s)
             stored = filter(None, map(self.stored_trips.get, ids))
@@ -237,7 +237,7 @@ class Matcher:
             if isinstance(snapped, Snapped) and not snapped.is_regular
         ]
 
-    def _tracked(self, trip: Trip) -> Trip:
+    def _tracked(self, trip: Trip, now_s: float) -> Trip:
         """Fills in the trip's track, using what is stored about the same car."""
         if not (progress := trip.progress) or progress.track:
             return trip
@@ -249,7 +249,7 @@ class Matcher:
         if known and known.track and is_same_fix(progress, known):
             return replace(trip, progress=replace(progress, track=known.track))
         is_earlier = known and known.time_s < progress.time_s
-        return self.snapper.tracked(trip, known if is_earlier else None)
+        return self.snapper.tracked(trip, known if is_earlier else None, now_s)
 
     def _rank(
         self,

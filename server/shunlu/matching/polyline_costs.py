@@ -100,6 +100,9 @@ class PolylineCosts:
     def weighted(self, days: Sequence[_native.Trip], now_s: float) -> list[WeightedDay]:
         return [WeightedDay(day, None) for day in days]
 
+    def live_leg(self, ends: Sequence[SnappedPoint], now_s: float) -> None:
+        return None
+
     def pairs(
         self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
     ) -> _native.Pairs:

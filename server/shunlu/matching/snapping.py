@@ -215,7 +215,7 @@ class Snapper:
     def dwell_s(self, order: Order) -> float:
         return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
-    def tracked(self, trip: Trip, previous: Progress | None) -> Trip:
+    def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """Returns the trip with its fix map-matched, given an earlier progress of the car."""
         if not trip.progress:
             return trip
@@ -223,7 +223,7 @@ class Snapper:
         # `trip` reports a stop that is off the map, with the path of its field.
         if isinstance(leg, InvalidInput):
             return trip
-        track = self._tracker.track(leg, trip.progress, previous)
+        track = self._tracker.track(leg, trip.progress, previous, now_s)
         return replace(trip, progress=replace(trip.progress, track=track))
 
     def advance(
@@ -232,7 +232,7 @@ class Snapper:
         """Applies a newer fix to a snapped one-off trip. A fix off the map raises OFF_ROAD."""
         tracker, previous = self._tracker, trip.progress
         track = tracker.match(
-            snapped.points, place, time_s, tracker.known(snapped.points, previous)
+            snapped.points, place, time_s, tracker.known(snapped.points, previous), now_s
         )
         if track.is_off_road:
             raise tracker.off_road(place, "place")

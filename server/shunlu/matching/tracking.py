@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import h3.api.basic_int as h3
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from shunlu import _native
 from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place
@@ -30,19 +31,25 @@ class Tracker:
         self._cost_model = cost_model
         self._native = cost_model.tracker
 
-    def match(self, leg: Leg, place: Place, time_s: float, previous: Track | None) -> Track:
-        fields = self._native.match(
-            leg[0],
-            _end(leg),
-            place.lat,
-            place.lng,
-            place.heading_deg,
-            time_s,
-            astuple(previous) if previous else None,
-        )
-        return Track(*fields)
+    def match(
+        self, leg: Leg, place: Place, time_s: float, previous: Track | None, now_s: float | None
+    ) -> Track:
+        """Matches on the weights in force at `now_s`, if it is given, since a plan follows those.
 
-    def track(self, leg: Leg, progress: Progress, previous: Progress | None) -> Track:
+        A track names a stop by its place on the map's own weights, wherever a closure has moved it.
+        """
+        ends = leg[:2]
+        if now_s is not None and (live := self._cost_model.live_leg(ends, now_s)):
+            before = previous and _at_same_end(previous, ends, live.ends)
+            track = _match(live.tracker, live.ends, place, time_s, before)
+            # Otherwise the car is on a closed road, or cut off from an end of its leg.
+            if not track.is_off_road:
+                return _at_same_end(track, live.ends, ends)
+        return _match(self._native, ends, place, time_s, previous)
+
+    def track(
+        self, leg: Leg, progress: Progress, previous: Progress | None, now_s: float | None
+    ) -> Track:
         """Map-matches a progress that was sent with its trip, ignoring any track that it has."""
         before = self.known(leg, previous)
         if progress.served and progress.place == progress.served[-1]:
@@ -53,18 +60,18 @@ class Tracker:
         # A fix that is sent again must not confirm itself.
         if previous and before and _fix(previous) == _fix(progress):
             return before
-        return self.match(leg, progress.place, progress.time_s, before)
+        return self.match(leg, progress.place, progress.time_s, before, now_s)
 
     def known(self, leg: Leg, progress: Progress | None) -> Track | None:
         """Returns the progress's track, and computes one if an earlier release stored none."""
         if progress is None:
             return None
-        return progress.track or self.match(leg, progress.place, progress.time_s, None)
+        return progress.track or self.match(leg, progress.place, progress.time_s, None, now_s=None)
 
     def locate(self, leg: Leg, progress: Progress) -> CarPosition:
         """Locates the car by its track, or by its fix alone if it has no track on this map."""
         located = self._follow(leg, progress.track) if progress.track else None
-        located = located or self._follow(leg, self.track(leg, progress, None))
+        located = located or self._follow(leg, self.track(leg, progress, None, now_s=None))
         assert located
         return located
 
@@ -86,6 +93,26 @@ class Tracker:
 def cell_under(track: Track) -> int:
     cell: int = h3.latlng_to_cell(track.lat, track.lng, RESOLUTION)
     return cell
+
+
+def _match(
+    tracker: _native.Tracker, leg: Leg, place: Place, time_s: float, previous: Track | None
+) -> Track:
+    before = astuple(previous) if previous else None
+    fields = tracker.match(
+        leg[0], _end(leg), place.lat, place.lng, place.heading_deg, time_s, before
+    )
+    return Track(*fields)
+
+
+def _at_same_end(track: Track, leg: Leg, other: Leg) -> Track:
+    """Moves a car that stands at an end of `leg` to that end of `other`. The far end wins a tie."""
+    if track.at_stop_since_s is not None:
+        for end, moved in zip(leg[::-1], other[::-1], strict=True):
+            if end.lat_lng == (track.lat, track.lng):
+                lat, lng = moved.lat_lng
+                return replace(track, lat=lat, lng=lng)
+    return track
 
 
 def _end(leg: Leg) -> SnappedPoint | None:

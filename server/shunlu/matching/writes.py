@@ -47,7 +47,7 @@ def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
     if trip.progress and not trip.progress.track:
         is_same_journey = before and before.journey == trip.journey
         previous = before.progress if before and is_same_journey else None
-        trip = book.snapper.tracked(trip, previous)
+        trip = book.snapper.tracked(trip, previous, book.now_s)
     if (trip.progress, trip.booked) != (sent.progress, sent.booked):
         snapped = book.snapper.trip(trip, book.now_s)
     _check_may_store(trip, snapped, before, book.now_s)
