@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from benchmarks.safety.porto_trips import EVERY_S, TaxiTrip, taxi_trips
 from benchmarks.workload import free_flow_roads
-from shunlu._native import Itinerary, SnappedPoint
+from shunlu._native import Itinerary, SnappedPoint, SnapTo
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.learning.bootstrap import Estimate, bootstrap
@@ -68,7 +68,7 @@ class Methods:
         solo_s = roads.cost(start, end, "").duration_s
 
         def read(fix: Progress) -> Reading:
-            car = roads.snap(fix.place, "")
+            car = roads.snap(fix.place, "", to=SnapTo.ANY_ROAD)
             through = roads.cost(start, car, "") + roads.cost(car, end, "")
             return _reading(through.duration_s - solo_s, car, fix)
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from shunlu._native import SnapTo
 from shunlu.geo import Place
 from shunlu.roads.network import Roads
 from shunlu.rpc.services.converters import seconds
@@ -41,7 +42,7 @@ class Car:
             arrived_s = None
         else:
             lat, lng = self.path.place(now_s)
-            here = roads.snap(Place(lat, lng, self._heading_deg(now_s)), "")
+            here = roads.snap(Place(lat, lng, self._heading_deg(now_s)), "", to=SnapTo.ANY_ROAD)
             path, arrived_s = self.path.until(now_s), self._standing_since_s(now_s)
         orders, self.due = {order.order_id: order for order in plan.trip.booked}, []
         boarding: set[str] = set()

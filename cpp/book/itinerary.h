@@ -62,7 +62,7 @@ class Itinerary {
   double departure_factor() const { return factor_; }
   const CachedFactors& factors() const { return factors_; }
   // Gives the driving that all riders add.
-  double detour_s() const { return detour_factor() * detour_.duration_s(); }
+  double detour_s() const { return detour_factor() * (detour_ - trip_->excused).duration_s(); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
   double arrive_by_s() const { return arrive_by_s_; }

@@ -1,5 +1,7 @@
 #include "book/reweighting.h"
 
+#include <tuple>
+
 #include "roads/route.h"
 #include "roads/snapping.h"
 
@@ -63,26 +65,38 @@ Cost onward(const Map& map, const Trip& trip) {
   return trip.stops.empty() ? trip.legs[0] : route_cost(map, trip.places[0], trip.places.back());
 }
 
-// The roads behind a car may have changed since it drove them. So the detour that it has spent is
-// the lesser of those on the two sets of weights.
+// The cost of the drive so far, and of the solo drive. None if a closure has since cut either.
+std::optional<std::pair<Cost, Cost>> driven_and_solo(const Map& map, const Trip& trip,
+                                                     double radius_m) {
+  Vector<SnappedPoint> passed;
+  for (const SnappedPoint& place : trip.passed) {
+    const auto moved = reweighted(map, place, radius_m);
+    if (!moved) return std::nullopt;
+    passed.push_back(*moved);
+  }
+  passed.push_back(trip.places[0]);
+  Cost driven{};
+  for (size_t i = 1; i < passed.size() && driven.reachable(); ++i)
+    driven += route_cost(map, passed[i - 1], passed[i]);
+  const Cost solo = route_cost(map, passed[0], trip.places.back());
+  if (!driven.reachable() || !solo.reachable()) return std::nullopt;
+  return std::pair(driven, solo);
+}
+
+// New orders go by the detour on these weights, which stays the same while the car follows its
+// plan. But the roads behind it may have changed since it drove them, so its plan is excused
+// whatever it has spent beyond its detour on the map's own weights.
 void reweight_behind(const Map& map, const Trip& own, double radius_m, Trip& trip) {
   const Cost ahead = onward(map, trip), own_ahead = onward(*map.own, own);
   if (!ahead.reachable() || !own_ahead.reachable()) return;
-  Cost spent = own.driven + own_ahead - own.solo, solo{};
-
-  Vector<SnappedPoint> passed;
-  for (const SnappedPoint& place : own.passed)
-    if (const auto moved = reweighted(map, place, radius_m)) passed.push_back(*moved);
-  if (passed.size() == own.passed.size()) {
-    passed.push_back(trip.places[0]);
-    Cost driven{};
-    for (size_t i = 1; i < passed.size(); ++i)
-      driven = least(driven + route_cost(map, passed[i - 1], passed[i]), Cost::unreachable());
-    const Cost whole = route_cost(map, passed[0], trip.places.back());
-    if (whole.reachable()) solo = whole, spent = least(spent, driven + ahead - whole);
+  const Cost own_spent = own.driven + own_ahead - own.solo;
+  if (const auto costs = driven_and_solo(map, trip, radius_m)) {
+    std::tie(trip.driven, trip.solo) = *costs;
+    trip.excused = std::max(trip.driven + ahead - trip.solo - own_spent, Cost());
+  } else {
+    trip.solo = std::max(own.driven + ahead - own_spent, Cost());
+    trip.driven = trip.solo + own_spent - ahead;
   }
-  trip.solo = std::max(solo, own.driven + ahead - spent);
-  trip.driven = trip.solo + spent - ahead;
 }
 
 }  // namespace

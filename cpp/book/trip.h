@@ -56,6 +56,7 @@ struct Trip : Listing {
   double window_ends_s;           // of the departure window, which `latest_s` is not once under way
   double served_dwell_s;          // under way: the dwell of the stops behind the car
   Vector<SnappedPoint> passed{};  // under way: the origin, and the places that the car has served
+  Cost excused{};  // the part of its detour that may be only a change of the roads behind it
   std::bitset<kMaxStops + 2> cut_off{};  // by place: a closure keeps the car from it
   uint16_t driver_digest = digest_of(*driver);
   bool driver_has_requirements = driver->has_requirements();

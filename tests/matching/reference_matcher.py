@@ -203,14 +203,16 @@ class Car:
         if not self.trip.progress:
             self._solo = legs if onward == math.inf else onward
         elif math.inf not in (onward, own_onward):
-            # The detour that is spent is the lesser of those on the two sets of weights.
-            spent, solo = self._driven + own_onward - self._solo, 0
-            passed = [live.moved(at, radius_m) for at in passed]
-            if None not in passed and (whole := live.drive(passed[0], ahead[-1])) < math.inf:
+            passed, driven, solo = [live.moved(at, radius_m) for at in passed], math.inf, math.inf
+            if None not in passed:
                 driven = sum(live.drive(*ends) for ends in pairwise([*passed, car]))
-                spent, solo = min(spent, driven + onward - whole), whole
-            self._solo = max(solo, self._driven + onward - spent)
-            self._driven = self._solo + spent - onward
+                solo = live.drive(passed[0], ahead[-1])
+            if math.inf in (driven, solo):
+                # The car has then spent the detour that it has on the map's own weights.
+                spent = self._driven + own_onward - self._solo
+                solo = max(self._driven + onward - spent, 0)
+                driven = solo + spent - onward
+            self._driven, self._solo = driven, solo
         return True
 
     @cached_property
