@@ -306,7 +306,6 @@ def test_whether_a_road_with_a_condition_serves_the_ends_of_a_route(tags, is_rea
         ({}, {"barrier": "gate", "access:conditional": "no @ Nov"}, {"bcd", "dcb"}, set()),
         ({}, {"barrier": "block", "access:conditional": "yes @ Nov"}, set(), {"bcd", "dcb"}),
     ],
-    ids=str,
 )
 def test_a_dated_ban_leaves_the_road_open_and_lists_its_dates(way, node, in_november, in_december):
     town = block(way=way, node=node)
