@@ -18,6 +18,7 @@ ARGUMENTS = {
     "simulate": "--roads roads --trips t.csv --out o",
     "roads route": "t.csv --roads roads --out o.csv",
     "roads calibrate": "t.csv --roads roads --out o",
+    "roads traffic": "t.csv",
     "logs import": "t.csv --out o --timezone UTC",
     "profiles load": "t.csv --models m",
     "rank compare": "t.csv",

@@ -173,14 +173,13 @@ def traffic(
     from shunlu.rpc.clients.traffic import request_count, send_speeds
     from shunlu.zones import time_zone
 
+    given = read_speed_table(speeds, read.options("UTC"), needs_speeds=not clear)
+    given.table.require_some()
     client = server.client()
     if not (map_zone := client.status()["timezone"]):
         raise Unsupported("NO_MAP", f"{server.address} was started with --no-map.")
-    reading = read.options(map_zone)
-    zone = time_zone(reading.timezone, "--timezone")
+    zone = time_zone(read.options(map_zone).timezone, "--timezone")
     expires_s = None if until is None else until_s(until, zone, read.date_order, time.time())
-    given = read_speed_table(speeds, reading, needs_speeds=not clear)
-    given.table.require_some()
     with progress_bar("Sending speeds", request_count(given)) as advance:
         sent = send_speeds(client, given, expires_s, advance, clear=clear)
     print_lines(given.table.summary())

@@ -28,7 +28,7 @@ def metrics():
 @asynccontextmanager
 async def answering(answer, metrics, executor=None):
     executor, server = executor or executors.BoundedExecutor("lookups", 1, 1.0), grpc.aio.server()
-    methods = dict.fromkeys(["Route", "Table"], Method(answer, executor))
+    methods = dict.fromkeys(["Route", "Table", "UpdateTraffic"], Method(answer, executor))
     Dispatcher(AccessControl(AccessSettings()), metrics).add(
         server, Service(DESCRIPTOR.services_by_name["RoadsService"], methods, None)
     )
