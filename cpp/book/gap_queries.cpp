@@ -57,21 +57,6 @@ bool GapQueries::refine(const OrderRow& row) {
   return false;
 }
 
-std::optional<Reason> GapQueries::plain_timing(const Itinerary& base, const OrderRow& row) const {
-  const auto arrival_s = [&](double departure_s, int64_t map_ms) {
-    return departure_s + base.trip().hour_factors.drive_s(departure_s, map_ms / 1000.0);
-  };
-  if (arrival_s(base.earliest_s(), from_start_[0].of_cell_ms(row.pickup.cell)) > row.latest_s + 1.0)
-    return Reason::kPickupTooLate;
-  const int64_t longest_ms =
-      legs_ms_[0] + budget_.ms - row.direct_ms - to_end_[0].of_cell_ms(row.dropoff.cell);
-  // Below zero, the detour is too long.
-  if (longest_ms >= 0 &&
-      arrival_s(base.latest_s(), longest_ms) + base.trip().limits.max_wait_s < row.earliest_s - 1.0)
-    return Reason::kWaitTooLong;
-  return std::nullopt;
-}
-
 void GapQueries::note_bounds(Index cell) {
   cell_bounds_.renew(cell, refinements_, [&](size_t gap) {
     return std::pair(0.001f * (from_start_[gap].of_cell_ms(cell) - legs_ms_[gap]),

@@ -26,8 +26,11 @@ class GapQueries {
       return refine(row);
     return is_in_plain_budget(from_start_[0].of_ms(row.pickup), row, to_end_[0].of_ms(row.dropoff));
   }
-  // Gives a reason if, by the bounds of its cells, the car cannot be at the pickup in time.
-  std::optional<Reason> plain_timing(const Itinerary& base, const OrderRow& row) const;
+  // The shortest and the longest that the drive to the pickup can be, within the budget.
+  std::pair<int64_t, int64_t> plain_approach_ms(const OrderRow& row) const {
+    const int64_t onward_ms = row.direct_ms + to_end_[0].of_cell_ms(row.dropoff.cell);
+    return {from_start_[0].of_cell_ms(row.pickup.cell), legs_ms_[0] + budget_.ms - onward_ms};
+  }
   bool cells_may_be_feasible(const OrderRow& row) const {
     // The margin covers the rounding of floats.
     return cell_bounds_.least_added_s(row.pickup.cell, row.dropoff.cell, 0.001f * row.direct_ms) <=

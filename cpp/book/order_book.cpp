@@ -1,6 +1,7 @@
 #include "book/order_book.h"
 
 #include "book/gap_queries.h"
+#include "book/passing_times.h"
 #include "book/reweighting.h"
 #include "roads/cell_tree.h"
 
@@ -61,14 +62,21 @@ struct DaySearch {
     if (trip.legs[0].duration_s() < kLongTripS)
       return book.gather(period, keys, may_pass, passes, candidates);
 
-    size_t mistimed_count = 0;
+    PassingTimes times(base);
+    size_t late_count = 0, early_count = 0;
     const auto passes_in_time = [&](const OrderRow& row) {
-      const auto reason = queries.plain_timing(base, row);
-      if (reason) matches.count(*reason), ++mistimed_count;
-      return !reason && passes(row);
+      const auto [least_ms, most_ms] = queries.plain_approach_ms(row);
+      if (least_ms > most_ms) return false;
+      const bool is_late = times.earliest_s(least_ms) > row.latest_s + 1.0;
+      const bool is_early = times.latest_s(most_ms) + trip.limits.max_wait_s < row.earliest_s - 1.0;
+      late_count += is_late;
+      early_count += is_early & !is_late;
+      return !(is_late | is_early) && passes(row);
     };
     auto dropped = book.gather(period, keys, may_pass, passes_in_time, candidates);
-    dropped.by_row -= mistimed_count;
+    matches.count(Reason::kPickupTooLate, late_count);
+    matches.count(Reason::kWaitTooLong, early_count);
+    dropped.by_row -= late_count + early_count;
     return dropped;
   }
 
