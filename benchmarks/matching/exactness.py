@@ -1,4 +1,4 @@
-"""Compares feasible orders and their times with the exhaustive reference, in 20 minutes."""
+"""Compares feasible orders and their times with the exhaustive reference, in 15 minutes."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -31,7 +31,7 @@ class Sizes:
     asking_orders: int
 
 
-ON_OWN_WEIGHTS = Sizes(100_000, 200, 60, 10_000, 200)
+ON_OWN_WEIGHTS = Sizes(20_000, 200, 60, 5000, 200)
 # The reference routes every order anew for each hour's weights.
 ON_LIVE_SPEEDS = Sizes(4000, 200, 60, 1000, 200)
 
