@@ -15,6 +15,7 @@ from shunlu.roads.network import Roads
 from shunlu.roads.weights import WeightSelector
 from shunlu.simulator.city import write_city
 from shunlu.simulator.demand import Districts, draw_orders, draw_trips, on_roads
+from tests.bypass import PICTURE, TOWN, WAYS
 from tests.matching.books import opened_book
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
@@ -96,13 +97,6 @@ def test_a_trip_that_live_speeds_file_elsewhere_is_counted_once(chain):
     assert engine.match_trips(chain.order("", 10, 20)).fallen == {"OUTSIDE_AREA": 1}
 
 
-PICTURE = """
-    a--b--c--d
-       |  |
-       e--f
-"""
-WAYS = {"ab": {}, "bc": {}, "cd": {}, "befc": {}}
-TOWN = draw(PICTURE, ways=WAYS, metres_per_edge=1000)
 # From a to d, past two junctions straight on, or two at a right angle.
 DIRECT_S, ROUND_S = (pytest.approx(each, abs=0.1) for each in (300, 507.5))
 

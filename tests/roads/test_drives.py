@@ -10,18 +10,12 @@ from shunlu.errors import InvalidInput
 from shunlu.roads.drives import Router
 from shunlu.roads.network import Roads
 from shunlu.roads.weights import NO_BANS, WeightSelector
+from tests.bypass import PICTURE, TOWN, WAYS
 from tests.matching.engine import NOW
 from tests.matching.random_towns import LARGE, RandomTown
 from tests.matching.reference_roads import ReferenceRoads, metres, seconds
 from tests.towns import draw
 
-PICTURE = """
-    a--b--c--d
-       |  |
-       e--f
-"""
-WAYS = {"ab": {}, "bc": {}, "cd": {}, "befc": {}}
-TOWN = draw(PICTURE, ways=WAYS, metres_per_edge=1000)
 # Two junctions straight on, or two at a right angle.
 DIRECT, ROUND = (300.02, 3000), (507.5, 5000)
 
