@@ -219,16 +219,12 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
 
 }  // namespace
 
-std::optional<Reason> rejection_reason(const Trip& trip, const Ride& ride) {
-  Violations of_pair;
-  check_pair(trip, ride, of_pair);
-  return of_pair.count() > 0 ? std::optional(of_pair.first()) : std::nullopt;
-}
-
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                            const Reroute* reroutes) {
   if (base.is_silent()) return Reason::kCarSilent;
-  if (const auto reason = rejection_reason(base.trip(), ride)) return *reason;
+  Violations of_pair;
+  check_pair(base.trip(), ride, of_pair);
+  if (of_pair.count() > 0) return of_pair.first();
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
   return cheapest_insertion(base, ride, reroutes);
 }

@@ -34,7 +34,4 @@ std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ri
 // Lists the violations of the insertion that has the fewest.
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);
 
-// Gives a reason that rules out the pair wherever its stops go, if there is one.
-std::optional<Reason> rejection_reason(const Trip& trip, const Ride& ride);
-
 }  // namespace shunlu

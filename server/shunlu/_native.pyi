@@ -103,6 +103,8 @@ class HourFactors:
     @overload
     def __init__(self, week: Sequence[float], utc_offsets: Sequence[tuple[int, int]], /) -> None:
         """`utc_offsets` are those of `zones.utc_offsets`, between the two times above."""
+    def span_end_s(self, time_s: float, /) -> float:
+        """Returns the next time at which the factor may change."""
     def at(self, time_s: float, /) -> float: ...
     def drive_s(self, departure_s: float, map_s: float, /) -> float: ...
 

@@ -75,7 +75,8 @@ def route(
     reading.check_renames(pairs=PAIR_COLUMNS)
     rows = read_rows(pairs, "pairs", PAIR_COLUMNS, reading)
     with progress_bar("Routing", len(rows)) as advance:
-        routed = route_pairs(network, rows, out, settings.matching.snap_radius_m, advance)
+        radius_m = settings.matching.snap_radius_m
+        routed = route_pairs(network, rows, out, radius_m, time.time(), advance)
     print_lines([*rows.summary(), f"Wrote {out}: {routed:,} of {len(rows):,} pairs have a route."])
 
 

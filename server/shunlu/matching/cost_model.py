@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
@@ -11,7 +10,7 @@ from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
 from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
-from shunlu.roads.drives import Router, Waypoint
+from shunlu.roads.drives import Router, Waypoint, leg_costs
 from shunlu.roads.network import Roads
 from shunlu.roads.weights import Bans, WeightSelector
 from shunlu_kernels.earth import Floats
@@ -103,11 +102,11 @@ class RoadCosts:
     def route_costs(
         self, trip: Trip, behind: list[Waypoint], ahead: list[Waypoint], at: str
     ) -> RouteCosts:
-        solo = self._legs([behind[0], ahead[-1]]) if trip.destination else []
+        solo = leg_costs(self.roads, [behind[0], ahead[-1]]) if trip.destination else []
         return RouteCosts(
             solo[0] if solo else ZERO_COST,
-            sum(self._legs(behind), ZERO_COST) if trip.progress else ZERO_COST,
-            self._legs(ahead) if trip.stops or trip.progress else solo,
+            sum(leg_costs(self.roads, behind), ZERO_COST) if trip.progress else ZERO_COST,
+            leg_costs(self.roads, ahead) if trip.stops or trip.progress else solo,
         )
 
     def hour_factors(self, trip: Trip, solo: Cost) -> HourFactors:
@@ -148,7 +147,9 @@ class RoadCosts:
         return pairs
 
     def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
-        Router(self.selector, self.snap_radius_m, departure_s, now_s).drive(through)
+        # Snapping has already routed it on the map's own weights.
+        if not self.selector.has_only_own_weights:
+            Router(self.selector, self.snap_radius_m, departure_s, now_s).drive(through)
 
     def line(self, day: WeightedDay) -> Line:
         return (day.roads or self.roads).line(day.trip.places, self._route_tolerance_m)
@@ -160,6 +161,3 @@ class RoadCosts:
         if roads is not self.roads:
             day = day.reweighted(roads.map, self.snap_radius_m)
         return WeightedDay(day, roads)
-
-    def _legs(self, through: list[Waypoint]) -> list[Cost]:
-        return [self.roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from shunlu.roads.network import Roads
 from shunlu.roads.weights import WeightSelector
 from shunlu_kernels.earth import Floats
 
-# A point on the map's own weights, and the field to blame if no road leads to it.
+# A snapped point, and the field to blame if no road leads to it.
 Waypoint = tuple[SnappedPoint, str]
 
 
@@ -30,8 +30,13 @@ class DriveTable(NamedTuple):
     """This has a row of (duration_s, distance_m) on the map for each pair of usable places."""
 
 
+Routed = TypeVar("Routed", Drive, DriveTable)
+
+
 @dataclass(frozen=True)
 class Router:
+    """Takes points that were snapped on the map's own weights."""
+
     selector: WeightSelector
     snap_radius_m: float
     departure_s: float
@@ -40,10 +45,10 @@ class Router:
     def drive(self, through: Sequence[Waypoint]) -> Drive:
         def on(roads: Roads) -> Drive:
             points = [roads.reweighted(at, field, self.snap_radius_m) for at, field in through]
-            ends = zip(pairwise(points), through[1:], strict=True)
-            return Drive(roads, points, [roads.cost(a, b, field) for (a, b), (_, field) in ends])
+            fields = (field for _, field in through)
+            return Drive(roads, points, leg_costs(roads, list(zip(points, fields, strict=True))))
 
-        return on(self._roads(lambda roads: sum(leg.duration_s for leg in on(roads).legs)))
+        return self._routed(on, lambda drive: sum(leg.duration_s for leg in drive.legs))
 
     def table(
         self,
@@ -65,11 +70,20 @@ class Router:
             usable = ([a for a in side if isinstance(a, SnappedPoint)] for side in (starts, ends))
             return DriveTable(starts, ends, roads.map.table(*usable))
 
-        return on(self._roads(lambda roads: np.nanmax(on(roads).costs[:, 0], initial=0)))
+        return self._routed(on, lambda table: np.nanmax(table.costs[:, 0], initial=0))
 
-    def _roads(self, map_s_on: Callable[[Roads], float]) -> Roads:
-        start_s = self.departure_s
-        bans = self.selector.bans_on(
-            start_s, lambda roads: start_s + roads.drive_s(start_s, map_s_on(roads))
-        )
-        return self.selector.select(bans, start_s, self.now_s)
+    def _routed(self, on: Callable[[Roads], Routed], map_s_of: Callable[[Routed], float]) -> Routed:
+        """Finding a drive's dates routes it, mostly on the very weights that it then takes."""
+        start_s, tried = self.departure_s, dict[Roads, Routed]()
+
+        def arrival_s(roads: Roads) -> float:
+            tried[roads] = on(roads)
+            return start_s + roads.drive_s(start_s, map_s_of(tried[roads]))
+
+        bans = self.selector.bans_on(start_s, arrival_s)
+        roads = self.selector.select(bans, start_s, self.now_s)
+        return tried[roads] if roads in tried else on(roads)
+
+
+def leg_costs(roads: Roads, through: Sequence[Waypoint]) -> list[Cost]:
+    return [roads.cost(a, b, field) for (a, _), (b, field) in pairwise(through)]

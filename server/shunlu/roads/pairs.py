@@ -1,6 +1,5 @@
 """Routes a table of origin-destination pairs."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,10 +18,15 @@ PAIR_COLUMNS = (
 
 
 def route_pairs(
-    roads: Roads, pairs: Rows, out: Path, snap_radius_m: float, advance: Callable[[], None]
+    roads: Roads,
+    pairs: Rows,
+    out: Path,
+    snap_radius_m: float,
+    now_s: float,
+    advance: Callable[[], None],
 ) -> int:
     """Writes every row with its answer or its error, and returns how many have an answer."""
-    selector, now_s = WeightSelector(roads), time.time()
+    selector = WeightSelector(roads)
 
     def route(row: int) -> tuple[float, float]:
         ends = [

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,8 +20,6 @@ Bans = frozenset[int]
 _Key = tuple[Bans, float | None]
 
 NO_BANS: Bans = frozenset()
-# Every zone's hours begin on a multiple of this.
-_QUARTER_S = 900
 # That is one for each day that a regular route is matched ahead, at the most.
 _MAX_WEIGHTS = 32
 _IDLE_S = 3600
@@ -36,13 +35,15 @@ class WeightSelector:
         self.live_horizon_s = live_horizon_s
         self.live_speeds: LiveSpeeds | None = None
         self.has_dated_bans = len(roads.streets.banned) > 0
-        self.has_only_own_weights = not self.has_dated_bans
         self._dated, self._live = _WeightsCache(), _WeightsCache()
+
+    @property
+    def has_only_own_weights(self) -> bool:
+        return self.live_speeds is None and not self.has_dated_bans
 
     def with_live_speeds(self, speeds: LiveSpeeds | None) -> "WeightSelector":
         after = copy.copy(self)
         after.live_speeds, after._live = speeds, _WeightsCache()
-        after.has_only_own_weights = speeds is None and not self.has_dated_bans
         return after
 
     def bans_on(self, departure_s: float, arrival_on: Callable[[Roads], float]) -> Bans:
@@ -73,10 +74,10 @@ class WeightSelector:
         """Cuts all time into periods whose departures share their weights, given their bans."""
         if self.live_speeds is None:
             return [(-math.inf, math.inf)]
-        end_s, factor = self.live_before_s(now_s), self.roads.traffic_factor
-        quarters = range(_QUARTER_S * (int(now_s // _QUARTER_S) + 1), int(end_s), _QUARTER_S)
-        cuts_s = [*(at_s for at_s in quarters if factor(at_s) != factor(at_s - 1)), end_s]
-        return list(zip([-math.inf, *cuts_s], [*cuts_s, math.inf], strict=True))
+        end_s, cuts_s, at_s = self.live_before_s(now_s), [-math.inf], now_s
+        while (at_s := self.roads.hour_factors.span_end_s(at_s)) < end_s:
+            cuts_s.append(at_s)
+        return list(pairwise([*cuts_s, end_s, math.inf]))
 
     def forget_idle(self) -> None:
         self._dated.forget_idle()
