@@ -117,7 +117,7 @@ def compare(data: Path, city: str, sizes: Sizes) -> None:
         orders = [order for order in orders if order.window.latest_s >= now_s]
     engine = Engine(roads, orders, now_s=now_s, live_horizon_s=LIVE_HORIZON_S)
     engine.index.use_live_speeds(speeds, now_s)
-    reference = ReferenceMatcher(roads, engine.settings, speeds)
+    reference = ReferenceMatcher(roads, engine.settings, speeds, now_s)
     by_id = {order.id: order for order in orders}
 
     def street_of(place) -> list[int]:

@@ -32,7 +32,7 @@ void bind_items(py::module_& module) {
            "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<Listing, SnappedPoint, SnappedPoint, Cost, std::string, PersonPtr, double,
+      .def(py::init<Listing, SnappedPoint, SnappedPoint, LiveCost, std::string, PersonPtr, double,
                     double, double, double, float, std::optional<float>, Seconds, uint8_t, float,
                     bool, bool>(),
            "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "day_suffix"_a, "rider"_a,
@@ -50,14 +50,14 @@ void bind_items(py::module_& module) {
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init([](Listing listing, Vector<SnappedPoint> places, Vector<Cost> legs,
+      .def(py::init([](Listing listing, Vector<SnappedPoint> places, Vector<LiveCost> legs,
                        Vector<Stop> stops, Vector<OrderPtr> booked, Limits limits, PersonPtr driver,
                        Vector<Point> route, Vector<Station> stations,
-                       const HourFactors& hour_factors, Cost solo, Cost driven, bool is_regular,
-                       bool is_under_way, double earliest_s, double latest_s, double opens_s,
-                       double max_detour_s, double max_approach_s, int seats, double arrive_by_s,
-                       double heard_s, double at_stop_since_s, double window_ends_s,
-                       double served_dwell_s) {
+                       const HourFactors& hour_factors, LiveCost solo, LiveCost driven,
+                       bool is_regular, bool is_under_way, double earliest_s, double latest_s,
+                       double opens_s, double max_detour_s, double max_approach_s, int seats,
+                       double arrive_by_s, double heard_s, double at_stop_since_s,
+                       double window_ends_s, double served_dwell_s) {
              return std::make_shared<Trip>(Trip{std::move(listing),
                                                 is_regular,
                                                 std::move(places),

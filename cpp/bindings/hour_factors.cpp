@@ -10,8 +10,7 @@ void bind_hour_factors(py::module_& module) {
       .def(py::init<const std::array<double, kHoursAWeek>&, Vector<UtcOffset>>())
       .def_readonly_static("OFFSETS_FROM_S", &HourFactors::kOffsetsFromS)
       .def_readonly_static("OFFSETS_UNTIL_S", &HourFactors::kOffsetsUntilS)
-      .def("span_end_s",
-           [](const HourFactors& factors, double time_s) { return factors.span_at(time_s).end_s; })
+      .def("with_live_factor", &HourFactors::with_live_factor)
       .def("at", &HourFactors::at)
       .def("drive_s", &HourFactors::drive_s);
 }

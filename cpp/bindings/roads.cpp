@@ -47,20 +47,18 @@ Map open_map(const py::dict& arrays) {
 }
 
 Map changed_map(const Map& own, const NumpyArray<Index>& segments,
-                const NumpyArray<double>& own_shares, const NumpyArray<double>& added_s,
-                const NumpyArray<double>& turn_scales, const NumpyArray<Index>& closed_turns) {
+                const NumpyArray<double>& measurements, const NumpyArray<Index>& closed_turns,
+                double live_factor) {
   const auto changed = view<Index>(segments);
-  const auto shares = view<double>(own_shares), added = view<double>(added_s),
-             scales = view<double>(turn_scales);
+  const auto measured = view<Measurement>(measurements);
   const auto turns = view<std::array<Index, 2>>(closed_turns);
-  for (const auto& column : {shares, added, scales})
-    if (column.size() != changed.size()) throw py::value_error("the columns differ in length");
+  if (measured.size() != changed.size()) throw py::value_error("the columns differ in length");
   const py::gil_scoped_release released;
   WeightChanges changes{{}, {turns.begin(), turns.end()}};
   changes.segments.reserve(changed.size());
   for (size_t i = 0; i < changed.size(); ++i)
-    changes.segments.push_back(segment_change(own, changed[i], shares[i], added[i], scales[i]));
-  return with_changes(own, std::move(changes));
+    changes.segments.push_back(segment_change(own, changed[i], measured[i]));
+  return with_changes(own, std::move(changes), live_factor);
 }
 
 }  // namespace
@@ -70,12 +68,16 @@ void bind_roads(py::module_& module) {
              "speed_kmh"_a, "end_delay_s"_a, "ends_only"_a, "turn_factor"_a, "forbidden_starts"_a,
              "forbidden"_a);
 
-  py::class_<Cost>(module, "Cost")
-      .def(py::init(&Cost::of), "duration_s"_a, "distance_m"_a)
-      .def("__add__", &Cost::operator+)
-      .def_property_readonly("reachable", &Cost::reachable)
-      .def_property_readonly("duration_s", &Cost::duration_s)
-      .def_property_readonly("distance_m", &Cost::distance_m);
+  py::class_<LiveCost>(module, "Cost")
+      .def(py::init([](double duration_s, double distance_m) {
+             return LiveCost(Cost::of(duration_s, distance_m));
+           }),
+           "duration_s"_a, "distance_m"_a)
+      .def("__add__", &LiveCost::operator+)
+      .def_property_readonly("reachable", &LiveCost::reachable)
+      .def_property_readonly("duration_s", &LiveCost::duration_s)
+      .def_property_readonly("distance_m", &LiveCost::distance_m)
+      .def_property_readonly("measured_share", &LiveCost::measured_share);
 
   py::class_<SnappedPoint>(module, "SnappedPoint")
       .def(py::init([](double lat, double lng) { return point_without_map({lat, lng}); }))
@@ -96,8 +98,8 @@ void bind_roads(py::module_& module) {
   py::class_<Map>(module, "Map")
       .def(py::init(&open_map), py::keep_alive<1, 2>())
       .def_readwrite("top_speed_mps", &Map::top_speed_mps)
-      .def("with_changes", &changed_map, "segments"_a, "own_shares"_a, "added_s"_a, "turn_scales"_a,
-           "closed_turns"_a, PointsInto<1>())
+      .def("with_changes", &changed_map, "segments"_a, "measurements"_a, "closed_turns"_a,
+           "live_factor"_a, PointsInto<1>())
       .def("reweighted", [](const Map& map, const SnappedPoint& point,
                             double radius_m) { return reweighted(map, point, radius_m); })
       .def(
@@ -107,7 +109,7 @@ void bind_roads(py::module_& module) {
              SnapTo to) { return snap(map, {{lat, lng}, heading_deg, to}, radius_m); },
           "lat"_a, "lng"_a, "heading_deg"_a, "radius_m"_a, "to"_a = SnapTo::kAnyRoad)
       .def("cost", [](const Map& map, const SnappedPoint& from,
-                      const SnappedPoint& to) { return route_cost(map, from, to); })
+                      const SnappedPoint& to) { return live_route_cost(map, from, to); })
       .def("shape", [](const Map& map, const SnappedPoint& from,
                        const SnappedPoint& to) { return give<double>(route_shape(map, from, to)); })
       .def("steps",
@@ -124,12 +126,14 @@ void bind_roads(py::module_& module) {
       .def("table",
            [](const Map& map, const Vector<SnappedPoint>& origins,
               const Vector<SnappedPoint>& destinations) {
-             Vector<std::array<double, 2>> cells;
+             Vector<std::array<double, 3>> cells;
              {
                const py::gil_scoped_release released;
-               for (const Cost cost : cost_table(map, origins, destinations))
+               for (const LiveCost cost : cost_table(map, {origins.begin(), origins.end()},
+                                                     {destinations.begin(), destinations.end()}))
                  cells.push_back({cost.reachable() ? cost.duration_s() : NAN,
-                                  cost.reachable() ? cost.distance_m() : NAN});
+                                  cost.reachable() ? cost.distance_m() : NAN,
+                                  cost.measured_share()});
              }
              return give<double>(std::move(cells));
            })

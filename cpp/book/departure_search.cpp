@@ -69,9 +69,9 @@ double Itinerary::next_breakpoint_s() const {
     if (visit.is_pickup) {
       const Ride& ride = *visit.ride;
       const double boarded_s = visit.time_s + ride.dwell_s;
-      const double direct_ends_s = boarded_s + drive_s(boarded_s, ride.direct);
-      const double boards_until_s =
-          std::min(change_s(boarded_s), departure_for_s(change_s(direct_ends_s), ride.direct));
+      const double direct_ends_s = boarded_s + drive_s(boarded_s, ride.live_direct());
+      const double boards_until_s = std::min(
+          change_s(boarded_s), departure_for_s(change_s(direct_ends_s), ride.live_direct()));
       until_s = std::min(until_s, boards_until_s - ride.dwell_s);
     }
     const double reached_s = visit.leg_starts_s + visit.leg_s;

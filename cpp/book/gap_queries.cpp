@@ -19,10 +19,10 @@ struct GapQueries::Roads {
   GapQueries& all;
   const Ride& ride;
 
-  Cost to_pickup(size_t gap) const { return all.from_start_[gap].cost(ride.pickup); }
-  Cost to_dropoff(size_t gap) const { return all.from_start_[gap].cost(ride.dropoff); }
-  Cost from_pickup(size_t gap) const { return all.to_end_[gap].cost(ride.pickup); }
-  Cost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
+  LiveCost to_pickup(size_t gap) const { return all.from_start_[gap].cost(ride.pickup); }
+  LiveCost to_dropoff(size_t gap) const { return all.from_start_[gap].cost(ride.dropoff); }
+  LiveCost from_pickup(size_t gap) const { return all.to_end_[gap].cost(ride.pickup); }
+  LiveCost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
 };
 
 void GapQueries::reset(const Map& map, const Trip& trip) {

@@ -15,10 +15,10 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
   for (size_t i = 0; i < trip.gap_count(); ++i) {
     for (size_t j = i; j < trip.gap_count(); ++j) {
       const Reroute &first = reroutes[i], &second = reroutes[j];
-      const Cost after_pickup = i == j ? first.direct : first.from_pickup;
-      const Cost to_dropoff = i == j ? Cost() : second.to_dropoff;
-      const Cost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
-      const Cost added =
+      const LiveCost after_pickup = i == j ? first.direct : first.from_pickup;
+      const LiveCost to_dropoff = i == j ? LiveCost() : second.to_dropoff;
+      const LiveCost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
+      const LiveCost added =
           first.to_pickup + after_pickup + to_dropoff + second.from_dropoff - replaced;
       if (added.reachable())
         on(Insertion{i, j, first.to_pickup, after_pickup, to_dropoff, second.from_dropoff, added});
@@ -58,13 +58,13 @@ bool exceeds(Budget budget, const Insertion& insertion) {
 // When the car leaves, and how the new rider fares.
 struct Timing {
   double departure_s, factor, driver_delay_s, approach_s, pickup_s, dropoff_s, arrival_s, ride_s;
-  Cost on_board;
+  LiveCost on_board;
 };
 
 Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   const auto visits = itinerary.visits();
   const size_t pickup = insertion.pickup_gap, dropoff = insertion.dropoff_gap + 1;
-  Cost on_board{};
+  LiveCost on_board{};
   for (size_t i = pickup + 1; i <= dropoff; ++i) on_board += visits[i].leg;
   return {itinerary.departure_s(),
           itinerary.departure_factor(),
@@ -79,14 +79,14 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
 
 [[gnu::always_inline]] inline Match describe(const Trip& trip, const Ride& ride,
                                              const Insertion& insertion, const Timing& timing) {
-  const Cost added = insertion.added;
+  const LiveCost added = insertion.added;
   const double without_m = (trip.driven + trip.remaining()).distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
 
   Match match;
   // Turning round at a stop is free, which now and then saves time.
-  match.detour_s = std::max(timing.factor * added.duration_s(), 0.0);
+  match.detour_s = std::max(trip.hour_factors.scaled_s(timing.factor, added), 0.0);
   match.detour_m = added.distance_m();
   match.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
   match.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
@@ -101,7 +101,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   match.ride_m = timing.on_board.distance_m();
   match.driver_delay_s = timing.driver_delay_s;
   match.rider_delay_s = match.pickup_time_s - ride.earliest_s;
-  match.solo_s = timing.factor * trip.solo.duration_s();
+  match.solo_s = trip.hour_factors.scaled_s(timing.factor, trip.solo);
   match.price_minor = ride.price_minor;
   match.price_per_detour_s = ride.price_minor / (match.detour_s + 60);
   match.dropoff_cell = ride.dropoff_cell;
@@ -115,7 +115,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
                                                                 const Reroute* reroutes) {
   const Budget budget = base.budget();
   std::optional<Match> best;
-  Cost least_added = Cost::unreachable();
+  LiveCost least_added = LiveCost::unreachable();
   Reason furthest = Reason::kNoRoute;
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
     if (least_added <= insertion.added) return;
@@ -142,16 +142,16 @@ struct OneFactor {
   double factor;
 
   double at(double) const { return factor; }
-  double drive_s(double, double map_s) const { return factor * map_s; }
-  double drive_before_s(double, double map_s) const { return factor * map_s; }
+  double drive_s(double, Cost leg) const { return factor * leg.duration_s(); }
+  double drive_before_s(double, Cost leg) const { return factor * leg.duration_s(); }
 };
 
 // What Itinerary::schedule does first, written out for a car with nobody else to carry.
 template <class Factors>
 [[gnu::always_inline]] inline Timing time_only_rider(const Factors& factors, const Itinerary& base,
                                                      const Ride& ride, const Reroute& roads) {
-  const auto departure_for_s = [&](double arrival_s, Cost leg) {
-    return arrival_s - factors.drive_before_s(arrival_s, leg.duration_s());
+  const auto departure_for_s = [&](double arrival_s, LiveCost leg) {
+    return arrival_s - factors.drive_before_s(arrival_s, leg);
   };
   const double last_dwell_s = base.trip().has_destination() ? ride.dwell_s : 0;
   // Most drivers have no deadline, and the branch keeps the onward leg off the critical path.
@@ -164,9 +164,9 @@ template <class Factors>
   const double ideal_s = departure_for_s(std::min(ride.earliest_s, in_time_s), roads.to_pickup);
   const double departure_s = std::max(base.earliest_s(), std::min(ideal_s, base.latest_s()));
 
-  const double approach_s = factors.drive_s(departure_s, roads.to_pickup.duration_s());
+  const double approach_s = factors.drive_s(departure_s, roads.to_pickup);
   const double pickup_s = std::max(departure_s + approach_s, ride.earliest_s);
-  const double ride_s = factors.drive_s(pickup_s + ride.dwell_s, roads.direct.duration_s());
+  const double ride_s = factors.drive_s(pickup_s + ride.dwell_s, roads.direct);
   const double dropoff_s = pickup_s + ride.dwell_s + ride_s, onward_s = dropoff_s + last_dwell_s;
   return {departure_s,
           factors.at(departure_s + kOnTheHourS),
@@ -174,7 +174,7 @@ template <class Factors>
           approach_s,
           pickup_s,
           dropoff_s,
-          onward_s + factors.drive_s(onward_s, roads.from_dropoff.duration_s()),
+          onward_s + factors.drive_s(onward_s, roads.from_dropoff),
           ride_s,
           roads.direct};
 }
@@ -183,9 +183,10 @@ template <class Factors>
 std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
                                        const Reroute& roads) {
   const Trip& trip = base.trip();
-  const Cost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
+  const LiveCost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
   if (!added.reachable()) return Reason::kNoRoute;
-  const Insertion insertion{0, 0, roads.to_pickup, roads.direct, Cost(), roads.from_dropoff, added};
+  const Insertion insertion{0,    0, roads.to_pickup, roads.direct, LiveCost(), roads.from_dropoff,
+                            added};
 
   const CachedFactors& factors = base.factors();
   const Timing timing =
@@ -203,8 +204,7 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   violations.check(Reason::kArrivalTooLate, timing.arrival_s, base.arrive_by_s());
   // Only estimates can make the one rider's drive longer than the direct ride.
   if (ride.direct < roads.direct) {
-    const double direct_s =
-        factors.drive_s(timing.pickup_s + ride.dwell_s, ride.direct.duration_s());
+    const double direct_s = factors.drive_s(timing.pickup_s + ride.dwell_s, ride.live_direct());
     violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
   }
   violations.check(Reason::kNoSeat, ride.seats, trip.seats);
@@ -235,7 +235,7 @@ Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute*
   check_pair(base.trip(), ride, of_pair);
 
   Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, ride.order->id, {}, {}}};
-  std::pair least{SIZE_MAX, Cost::unreachable()};
+  std::pair least{SIZE_MAX, LiveCost::unreachable()};
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
     Vector<Obstacle> found;
     Violations violations(found);

@@ -11,7 +11,7 @@ namespace shunlu {
 
 // The roads that would replace one leg of the trip. A leg with no end costs nothing to rejoin.
 struct Reroute {
-  Cost to_pickup, from_pickup, direct, to_dropoff, from_dropoff;
+  LiveCost to_pickup, from_pickup, direct, to_dropoff, from_dropoff;
 };
 
 // `roads` says what it costs from the start of a gap to the order's ends, and on to the gap's end.
@@ -21,8 +21,8 @@ void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Rerou
     const bool is_last = gap + 1 == trip.gap_count();
     Reroute& reroute = reroutes[gap];
     reroute.to_pickup = roads.to_pickup(gap);
-    reroute.direct = ride.direct;
-    reroute.from_dropoff = gap < trip.legs.size() ? roads.from_dropoff(gap) : Cost();
+    reroute.direct = ride.live_direct();
+    reroute.from_dropoff = gap < trip.legs.size() ? roads.from_dropoff(gap) : LiveCost();
     if (!is_last) reroute.from_pickup = roads.from_pickup(gap);
     if (gap > 0) reroute.to_dropoff = roads.to_dropoff(gap);
   }

@@ -13,7 +13,7 @@ constexpr int64_t kSamePlaceMs = 1500;
 // By this much, the plan of a car that is on time may be off because of where a fix has put it.
 constexpr double kGpsSlackS = 30;
 
-bool is_same_place(Cost leg) { return leg.duration_ms() <= kSamePlaceMs; }
+bool is_same_place(LiveCost leg) { return leg.duration_ms() <= kSamePlaceMs; }
 
 }  // namespace
 
@@ -45,11 +45,11 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       arrive_by_s_(base.arrive_by_s_),
       is_silent_(base.is_silent_),
       factors_(base.factors_),
-      detour_(trip_->has_destination() ? base.detour_ + insertion.added : Cost()) {
+      detour_(trip_->has_destination() ? base.detour_ + insertion.added : LiveCost()) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {
-    Cost leg = trip_->leg(gap);
-    Cost to_dropoff = insertion.to_dropoff;
+    LiveCost leg = trip_->leg(gap);
+    LiveCost to_dropoff = insertion.to_dropoff;
     if (gap == insertion.pickup_gap) {
       visits_[count_++] = visit_of(ride, rider, true, insertion.to_pickup);
       leg = to_dropoff = insertion.after_pickup;
@@ -68,7 +68,7 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
   share_dwells();
 }
 
-Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const {
+Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, LiveCost leg) const {
   const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
   return {&ride, rider, is_pickup, leg, deadline_s, 0, 0, 0, 0, 0, 0, 0};
 }
@@ -135,7 +135,8 @@ void Itinerary::depart_at(double departure_s) {
     } else {
       const double from_s = boarded_s[visit.rider];
       visit.ride_s = visit.time_s - from_s;
-      visit.max_ride_s = trip_->longest_ride_s(*visit.ride, drive_s(from_s, visit.ride->direct));
+      visit.max_ride_s =
+          trip_->longest_ride_s(*visit.ride, drive_s(from_s, visit.ride->live_direct()));
     }
   }
   clock_s = std::max(clock_s, departure_s);
@@ -144,12 +145,13 @@ void Itinerary::depart_at(double departure_s) {
 }
 
 bool Itinerary::is_within_budget(double factor) const {
-  return factor * detour_.duration_s() <= trip_->detour_budget_s(factor) + kRoundingS;
+  return scaled_s(factor, detour_) <= trip_->detour_budget_s(factor) + kRoundingS;
 }
 
 // A detour that is already too long may grow neither in driving nor in time.
 double Itinerary::max_detour_s(double factor) const {
-  return std::max(trip_->detour_budget_s(factor), std::min(factor, factor_) * detour_.duration_s());
+  return std::max(trip_->detour_budget_s(factor),
+                  std::min(scaled_s(factor, detour_), scaled_s(factor_, detour_)));
 }
 
 double Itinerary::detour_factor() const {
@@ -180,7 +182,7 @@ void Itinerary::check_times(Violations& violations, double slack_s) const {
     const Ride& ride = *visit.ride;
     if (slack_s > 0 && ride.order->picked_up_s) {
       const double from_s = *ride.order->picked_up_s + ride.dwell_s;
-      const double longest_s = trip_->longest_ride_s(ride, drive_s(from_s, ride.direct));
+      const double longest_s = trip_->longest_ride_s(ride, drive_s(from_s, ride.live_direct()));
       if (visit.time_s - from_s <= longest_s + slack_s) continue;
     }
     check(Reason::kRideTooLong, visit.ride_s, std::max(visit.max_ride_s, visit.tolerated_ride_s),

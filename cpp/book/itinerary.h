@@ -10,7 +10,7 @@ struct Visit {
   const Ride* ride;
   Index rider;
   bool is_pickup;
-  Cost leg;  // from the place before
+  LiveCost leg;  // from the place before
   double deadline_s;
   double dwell_s;  // 0 where the next stop is at the same place, and takes this one's dwell
   double tolerated_ride_s;  // of a drop-off: the ride before any insertion, if that is too long
@@ -30,8 +30,8 @@ class Itinerary {
   // and out of each new stop; in one gap, `after_pickup` leads straight to the drop-off.
   struct Insertion {
     size_t pickup_gap, dropoff_gap;
-    Cost to_pickup, after_pickup, to_dropoff, after_dropoff;
-    Cost added;  // to the trip's driving
+    LiveCost to_pickup, after_pickup, to_dropoff, after_dropoff;
+    LiveCost added;  // to the trip's driving
   };
   Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion);
 
@@ -42,10 +42,11 @@ class Itinerary {
 
   // Checks a new order's detour, or with no destination the drive to its pickup, for a plan that
   // leaves under `factor`. The itinerary is the one without the order.
-  void check_driving(Cost added, double approach_s, double factor, Violations& violations) const {
+  void check_driving(LiveCost added, double approach_s, double factor,
+                     Violations& violations) const {
     if (!trip_->has_destination())
       return violations.check(Reason::kPickupTooFar, approach_s, trip_->max_approach_s);
-    violations.check(Reason::kDetourTooLong, factor * (detour_ + added).duration_s(),
+    violations.check(Reason::kDetourTooLong, scaled_s(factor, detour_ + added),
                      factor == factor_ ? max_detour_s_ : max_detour_s(factor));
   }
   // Gives the trip's budget. Many orders ask one itinerary for it, and a plain drive needs none.
@@ -62,7 +63,7 @@ class Itinerary {
   double departure_factor() const { return factor_; }
   const CachedFactors& factors() const { return factors_; }
   // Gives the driving that all riders add.
-  double detour_s() const { return detour_factor() * (detour_ - trip_->excused).duration_s(); }
+  double detour_s() const { return scaled_s(detour_factor(), detour_ - trip_->excused); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
   double arrive_by_s() const { return arrive_by_s_; }
@@ -75,7 +76,7 @@ class Itinerary {
   Vector<Obstacle> silence() const;
 
  private:
-  Visit visit_of(const Ride& ride, Index rider, bool is_pickup, Cost leg) const;
+  Visit visit_of(const Ride& ride, Index rider, bool is_pickup, LiveCost leg) const;
   void share_dwells();
   void depart_at(double departure_s);
   void tolerate_broken_limits();
@@ -83,12 +84,15 @@ class Itinerary {
   double detour_factor() const;
   bool is_within_budget(double factor) const;
 
-  double drive_s(double departure_s, Cost leg) const {
-    return factors_.drive_s(departure_s, leg.duration_s());
+  double drive_s(double departure_s, LiveCost leg) const {
+    return factors_.drive_s(departure_s, leg);
+  }
+  double scaled_s(double factor, LiveCost cost) const {
+    return trip_->hour_factors.scaled_s(factor, cost);
   }
   // Gives the departure from which the leg ends at that time.
-  double departure_for_s(double arrival_s, Cost leg) const {
-    return arrival_s - factors_.drive_before_s(arrival_s, leg.duration_s());
+  double departure_for_s(double arrival_s, LiveCost leg) const {
+    return arrival_s - factors_.drive_before_s(arrival_s, leg);
   }
 
   // departure_search.cpp holds these.
@@ -101,10 +105,10 @@ class Itinerary {
   double earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
   bool is_silent_;
   CachedFactors factors_;
-  Cost detour_;
+  LiveCost detour_;
   double max_detour_s_ = 0;  // at its own departure
   mutable std::optional<Budget> budget_;
-  Cost last_leg_;  // to the destination
+  LiveCost last_leg_;  // to the destination
   double departure_s_ = 0, factor_ = 1, wait_s_ = 0, arrival_s_ = 0;
   size_t count_ = 0;
   std::array<Visit, kMaxStops + 2> visits_;

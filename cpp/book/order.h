@@ -6,7 +6,7 @@
 #include <string>
 
 #include "book/names.h"
-#include "roads/snapped_point.h"
+#include "roads/live_cost.h"
 
 namespace shunlu {
 
@@ -62,8 +62,10 @@ struct alignas(64) Ride {
   bool rides_alone : 1;
   bool has_requirements : 1;
   bool ends_by_promise : 1;  // `latest_s` is not the window's own end
+  bool is_measured : 1;      // in part, on its direct route
 
   bool is_open(double now_s) const;
+  LiveCost live_direct() const;
 };
 static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
@@ -90,7 +92,8 @@ struct Order : Ride, Listing {
              !day_suffix.empty(),
              rides_alone,
              rider->has_requirements(),
-             ends_by_promise},
+             ends_by_promise,
+             false},
         Listing(std::move(listing)),
         pickup_query(pickup.query),
         dropoff_query(dropoff.query),
@@ -98,26 +101,24 @@ struct Order : Ride, Listing {
         opens_s(opens_s),
         picked_up_s(picked_up_s),
         rider(std::move(rider)) {}
-  // The same order on other weights.
-  Order(const Order& own, const Ride& ride, Listing listing)
-      : Ride(ride),
-        Listing(std::move(listing)),
-        pickup_query(own.pickup_query),
-        dropoff_query(own.dropoff_query),
-        day_suffix(own.day_suffix),
-        opens_s(own.opens_s),
-        picked_up_s(own.picked_up_s),
-        rider(own.rider) {
-    order = this;
+  // A copy, to be given other weights.
+  static std::shared_ptr<Order> copy_of(const Order& own) {
+    const auto copy = std::make_shared<Order>(own);
+    copy->order = copy.get();
+    return copy;
   }
-  Order(const Order&) = delete;
 
   SnapQuery pickup_query, dropoff_query;
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;
   PersonPtr rider;
+  int64_t direct_measured_ms = 0;
 };
+
+inline LiveCost Ride::live_direct() const {
+  return {direct, is_measured ? order->direct_measured_ms : 0};
+}
 
 inline bool Ride::is_open(double now_s) const { return !is_regular || order->opens_s <= now_s; }
 

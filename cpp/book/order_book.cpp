@@ -132,8 +132,8 @@ void OrderBook::add_reweighted(const Vector<Item>& days, Period period) {
   for (const Item& item : days) {
     const auto& order = *static_cast<const Order*>(item.get());
     if (!period.meets(times_of(order).period())) continue;
-    if (const auto ride = reweighted_ride(*map_, order, snap_radius_m_)) {
-      add(item, *ride, key_on_map(*map_, *ride));
+    if (const OrderPtr moved = reweighted(*map_, order, snap_radius_m_)) {
+      add(moved, *moved, key_on_map(*map_, *moved));
     } else {
       add(item, order, kCutOffKey);
     }

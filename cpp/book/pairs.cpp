@@ -17,10 +17,14 @@ struct Roads {
   const Vector<SnappedPoint>& places;
   const Order& order;
 
-  Cost to_pickup(size_t gap) const { return route_cost(map, places[gap], order.pickup); }
-  Cost to_dropoff(size_t gap) const { return route_cost(map, places[gap], order.dropoff); }
-  Cost from_pickup(size_t gap) const { return route_cost(map, order.pickup, places[gap + 1]); }
-  Cost from_dropoff(size_t gap) const { return route_cost(map, order.dropoff, places[gap + 1]); }
+  LiveCost to_pickup(size_t gap) const { return live_route_cost(map, places[gap], order.pickup); }
+  LiveCost to_dropoff(size_t gap) const { return live_route_cost(map, places[gap], order.dropoff); }
+  LiveCost from_pickup(size_t gap) const {
+    return live_route_cost(map, order.pickup, places[gap + 1]);
+  }
+  LiveCost from_dropoff(size_t gap) const {
+    return live_route_cost(map, order.dropoff, places[gap + 1]);
+  }
 };
 
 // Calls `on(trip, order, itinerary, reroutes)`.
@@ -72,7 +76,7 @@ Pairs::Geometry Pairs::geometry() const {
 }
 
 void Pairs::route(const Trip& trip, const Map& map, double snap_radius_m) {
-  const Cost none = Cost::unreachable();
+  const LiveCost none = LiveCost::unreachable();
   for (; !is_measured() && pairs[measured_count].first == &trip; ++measured_count) {
     check_deadline();
     reroutes.resize(reroutes.size() + trip.gap_count(), {none, none, none, none, none});
@@ -92,7 +96,8 @@ void Pairs::estimate(Span<double> metres, double speed_mps) {
   // Beyond this, a sum of costs could overflow.
   const double longest_m = 1e6 * speed_mps;
   const auto cost = [&](size_t i) {
-    return metres[i] < longest_m ? Cost::of(metres[i] / speed_mps, metres[i]) : Cost::unreachable();
+    return metres[i] < longest_m ? Cost::of(metres[i] / speed_mps, metres[i])
+                                 : LiveCost::unreachable();
   };
   if (measured_count == 0) {
     size_t gap_count = 0;

@@ -12,22 +12,25 @@ class PassingTimes {
       : base_(base), earliest_s_(kMaxSteps + 1, NAN), latest_s_(earliest_s_) {}
 
   double earliest_s(int64_t least_ms) {
-    return arrival_s(earliest_s_, base_.earliest_s(), std::min(least_ms / kStepMs, kMaxSteps));
+    const int64_t steps = std::min(least_ms / kStepMs, kMaxSteps);
+    if (std::isnan(earliest_s_[steps]))
+      earliest_s_[steps] =
+          base_.earliest_s() + factors().shortest_drive_s(base_.earliest_s(), steps * kStepS);
+    return earliest_s_[steps];
   }
   double latest_s(int64_t most_ms) {
     const int64_t steps = most_ms / kStepMs + 1;
-    return steps > kMaxSteps ? INFINITY : arrival_s(latest_s_, base_.latest_s(), steps);
+    if (steps > kMaxSteps) return INFINITY;
+    if (std::isnan(latest_s_[steps]))
+      latest_s_[steps] =
+          base_.latest_s() + factors().longest_drive_s(base_.latest_s(), steps * kStepS);
+    return latest_s_[steps];
   }
 
  private:
-  static constexpr int64_t kStepMs = 30'000, kMaxSteps = 24 * 120;
+  static constexpr int64_t kStepS = 30, kStepMs = 1000 * kStepS, kMaxSteps = 24 * 120;
 
-  double arrival_s(Vector<double>& known_s, double departure_s, size_t steps) const {
-    if (std::isnan(known_s[steps]))
-      known_s[steps] =
-          departure_s + base_.trip().hour_factors.drive_s(departure_s, steps * kStepMs / 1000.0);
-    return known_s[steps];
-  }
+  const HourFactors& factors() const { return base_.trip().hour_factors; }
 
   const Itinerary& base_;
   Vector<double> earliest_s_, latest_s_;

@@ -5,8 +5,7 @@
 
 namespace shunlu {
 
-// None, or null, where a closure leaves no route from the pickup to the drop-off.
-std::optional<Ride> reweighted_ride(const Map& map, const Order& order, double snap_radius_m);
+// Null where a closure leaves no route from the pickup to the drop-off.
 OrderPtr reweighted(const Map& map, const Order& order, double snap_radius_m);
 
 // It lists the places that the car cannot reach, whose legs keep the map's own costs.

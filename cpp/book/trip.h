@@ -34,11 +34,11 @@ using Station = std::array<double, 7>;
 struct Trip : Listing {
   bool is_regular;
   Vector<SnappedPoint>
-      places;         // where the plan starts, each stop, and the destination if there is one
-  Vector<Cost> legs;  // from each place to the next
+      places;             // where the plan starts, each stop, and the destination if there is one
+  Vector<LiveCost> legs;  // from each place to the next
   Vector<Stop> stops;
   Vector<OrderPtr> booked;
-  Cost solo, driven;
+  LiveCost solo, driven;
   double earliest_s, latest_s;
   double opens_s;  // a regular trip's day is not matched before this
   bool is_under_way;
@@ -56,7 +56,7 @@ struct Trip : Listing {
   double window_ends_s;           // of the departure window, which `latest_s` is not once under way
   double served_dwell_s;          // under way: the dwell of the stops behind the car
   Vector<SnappedPoint> passed{};  // under way: the origin, and the places that the car has served
-  Cost excused{};  // the part of its detour that may be only a change of the roads behind it
+  LiveCost excused{};  // the part of its detour that may be only a change of the roads behind it
   std::bitset<kMaxStops + 2> cut_off{};  // by place: a closure keeps the car from it
   uint16_t driver_digest = digest_of(*driver);
   bool driver_has_requirements = driver->has_requirements();
@@ -64,7 +64,7 @@ struct Trip : Listing {
   bool has_destination() const { return places.size() == stops.size() + 2; }
   // A *gap* is an insertion position: there is one after the start and one after each stop.
   size_t gap_count() const { return stops.size() + 1; }
-  Cost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : Cost(); }
+  LiveCost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : LiveCost(); }
 
   // `direct_s` is the direct ride, timed from when the rider gets in.
   double longest_ride_s(const Ride& ride, double direct_s) const {
@@ -73,17 +73,17 @@ struct Trip : Listing {
                            : ride.max_extra_ride_s);
   }
 
-  Cost remaining() const {
-    Cost sum{};
-    for (const Cost leg : legs) sum += leg;
+  LiveCost remaining() const {
+    LiveCost sum{};
+    for (const LiveCost leg : legs) sum += leg;
     return sum;
   }
-  Cost detour() const { return has_destination() ? driven + remaining() - solo : Cost(); }
+  LiveCost detour() const { return has_destination() ? driven + remaining() - solo : LiveCost(); }
   // A detour and its budget are both timed by the factor at the departure.
   // A lower factor never turns a detour that is within this budget into one that is not.
   double detour_budget_s(double factor) const {
     if (!std::isnan(max_detour_s)) return max_detour_s;
-    return std::max(limits.detour_share * factor * solo.duration_s(), limits.min_detour_s);
+    return std::max(limits.detour_share * hour_factors.scaled_s(factor, solo), limits.min_detour_s);
   }
 
   // No plan that takes a new order leaves later than this.
@@ -137,8 +137,20 @@ struct Trip : Listing {
   }
   // A budget that is already overspent may get no worse.
   double spare_detour_map_s(double leaves_by_s) const {
-    const double factor = hour_factors.least(earliest_s, leaves_by_s + kOnTheHourS);
-    return std::max(detour_budget_s(factor) / factor - detour().duration_s(), 0.0);
+    const auto spare_s = [&](double factor) {
+      return std::max(detour_budget_s(factor) - hour_factors.scaled_s(factor, detour()), 0.0);
+    };
+    const double least = hour_factors.least(earliest_s, leaves_by_s + kOnTheHourS);
+    const double live = hour_factors.live_factor();
+    if (live == 0) return spare_s(least) / least;
+    // The new plan may run wholly on whichever roads have the lesser factor: measured or not.
+    const auto longest_plan_s = [&](double factor) {
+      return (hour_factors.scaled_s(factor, remaining()) + spare_s(factor)) /
+             std::min(factor, live);
+    };
+    const double greatest = hour_factors.greatest(earliest_s, leaves_by_s + kOnTheHourS);
+    return std::max({longest_plan_s(least), longest_plan_s(live), longest_plan_s(greatest)}) -
+           remaining().duration_s();
   }
 };
 

@@ -81,10 +81,10 @@ class OrderQueries {
     OrderQueries& all;
     const Vector<SnappedPoint>& places;
 
-    Cost to_pickup(size_t gap) const { return all.to_pickup_.cost(places[gap]); }
-    Cost to_dropoff(size_t gap) const { return all.to_dropoff_.cost(places[gap]); }
-    Cost from_pickup(size_t gap) const { return all.from_pickup_.cost(places[gap + 1]); }
-    Cost from_dropoff(size_t gap) const { return all.from_dropoff_.cost(places[gap + 1]); }
+    LiveCost to_pickup(size_t gap) const { return all.to_pickup_.cost(places[gap]); }
+    LiveCost to_dropoff(size_t gap) const { return all.to_dropoff_.cost(places[gap]); }
+    LiveCost from_pickup(size_t gap) const { return all.from_pickup_.cost(places[gap + 1]); }
+    LiveCost from_dropoff(size_t gap) const { return all.from_dropoff_.cost(places[gap + 1]); }
   };
 
   int64_t direct_ms_ = 0;

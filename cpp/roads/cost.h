@@ -18,6 +18,7 @@ class Cost {
     return Cost(std::llround(duration_s * 1000) * kOneMs + std::llround(distance_m * 10));
   }
   static constexpr Cost of_ms(int64_t duration_ms) { return Cost(duration_ms * kOneMs); }
+  static constexpr Cost of_dm(int64_t distance_dm) { return Cost(distance_dm); }
   // Small enough that a few of them can be added without overflow.
   static constexpr Cost unreachable() { return Cost(int64_t{1} << 59); }
 
@@ -27,7 +28,8 @@ class Cost {
   int32_t coarse_duration() const { return static_cast<int32_t>(bits_ >> 32); }
   static constexpr int64_t kCoarseMs = 16;
   double duration_s() const { return static_cast<double>(duration_ms()) / 1000; }
-  double distance_m() const { return static_cast<double>(bits_ - duration_ms() * kOneMs) / 10; }
+  int64_t distance_dm() const { return bits_ - duration_ms() * kOneMs; }
+  double distance_m() const { return static_cast<double>(distance_dm()) / 10; }
   Cost or_unreachable(bool keeps) const { return Cost(bits_ + !keeps * unreachable().bits_); }
 
   Cost operator+(Cost other) const { return Cost(bits_ + other.bits_); }

@@ -78,32 +78,11 @@ Vector<Vector<Cost>> customize(const Map& map, const Vector<bool>& is_due, Visit
   return cliques;
 }
 
-}  // namespace
-
-void add_own_weights(BuiltMap& map) {
-  Vector<Vector<Shortcut>> shortcuts(2 * map.cells.size());
-  const auto keep = [&](Index cell, CellShortcuts found) {
-    for (const Side side : kSides) shortcuts[2 * cell + side] = std::move(found[side]);
-  };
-  map.cliques = flatten(customize(Map(map), Vector<bool>(map.cells.size(), true), keep));
-  map.shortcuts = flatten(std::move(shortcuts));
-}
-
-SegmentChange segment_change(const Map& own, Index segment, double own_share, double added_s,
-                             double turn_scale) {
-  if (segment >= own.segments.size()) throw std::invalid_argument("a change names no segment");
-  const Cost before = own.segments[segment].cost;
-  const double duration_s = std::max(own_share * before.duration_s() + added_s, kMinSegmentS);
-  // More than a day on one segment is as good as closed, and could overflow a sum.
-  const Cost cost =
-      duration_s <= 86'400 ? Cost::of(duration_s, before.distance_m()) : Cost::unreachable();
-  return {cost, segment, static_cast<float>(turn_scale)};
-}
-
-Map with_changes(const Map& own, WeightChanges changes) {
+Map customized(const Map& own, WeightChanges changes, bool is_tagged) {
   Map map;
   static_cast<MapArrays<Span>&>(map) = own;
   map.own = &own;
+  map.is_tagged = is_tagged;
   map.changes = std::move(changes);
   map.top_speed_mps = own.top_speed_mps;
   auto& [segments, closed_turns] = map.changes;
@@ -131,6 +110,41 @@ Map with_changes(const Map& own, WeightChanges changes) {
   customize(map, is_due, [&](Index cell, CellShortcuts found) {
     map.changed_shortcuts[cell] = std::make_unique<CellShortcuts>(std::move(found));
   });
+  return map;
+}
+
+}  // namespace
+
+void add_own_weights(BuiltMap& map) {
+  Vector<Vector<Shortcut>> shortcuts(2 * map.cells.size());
+  const auto keep = [&](Index cell, CellShortcuts found) {
+    for (const Side side : kSides) shortcuts[2 * cell + side] = std::move(found[side]);
+  };
+  map.cliques = flatten(customize(Map(map), Vector<bool>(map.cells.size(), true), keep));
+  map.shortcuts = flatten(std::move(shortcuts));
+}
+
+SegmentChange segment_change(const Map& own, Index segment, Measurement measured) {
+  if (segment >= own.segments.size()) throw std::invalid_argument("a change names no segment");
+  const Cost before = own.segments[segment].cost;
+  const double duration_s =
+      std::max((1 - measured.share) * before.duration_s() + measured.duration_s, kMinSegmentS);
+  // More than a day on one segment is as good as closed, and could overflow a sum.
+  if (!(duration_s <= 86'400)) return {Cost::unreachable(), segment, 1};
+  const double turn_scale = measured.share * measured.turn_scale;
+  return {Cost::of(duration_s, before.distance_m()), segment,
+          static_cast<float>(1 - measured.share + turn_scale),
+          static_cast<int32_t>(std::lround(1000 * measured.duration_s)),
+          static_cast<float>(turn_scale)};
+}
+
+Map with_changes(const Map& own, WeightChanges changes, double live_factor) {
+  Map map = customized(own, std::move(changes), false);
+  if (live_factor == 0) return map;
+  WeightChanges tagged = map.changes;
+  for (SegmentChange& change : tagged.segments) change.cost += Cost::of_dm(change.measured_ms);
+  map.tagged = std::make_unique<Map>(customized(own, std::move(tagged), true));
+  map.live_factor = live_factor;
   return map;
 }
 

@@ -76,36 +76,49 @@ FactorSpan HourFactors::span_of_week(double time_s) const {
 }
 
 std::pair<double, double> HourFactors::extremes(double from_s, double to_s) const {
+  // A live factor is one of the week's.
   if (!(to_s - from_s < kWeekS)) return {week_->least, week_->greatest};
-  FactorSpan span = span_at(from_s);
-  double least = span.factor, greatest = span.factor;
-  while (span.end_s <= to_s) {
-    span = span_at(span.end_s);
+  double least = live_factor_ ? live_factor_ : INFINITY, greatest = live_factor_;
+  for (FactorSpan span = span_at(from_s);; span = span_at(span.end_s)) {
     least = std::min(least, span.factor);
     greatest = std::max(greatest, span.factor);
+    if (span.end_s > to_s) return {least, greatest};
   }
-  return {least, greatest};
 }
 
-double HourFactors::drive_s(double departure_s, double map_s) const {
+template <class FactorOf>
+double HourFactors::forward_s(double departure_s, double map_s, FactorOf factor_of) const {
   if (!std::isfinite(departure_s + map_s)) return map_s;
   for (double time_s = departure_s;;) {
     const FactorSpan span = span_at(time_s);
-    const double rest_s = map_s * span.factor;
+    const double factor = factor_of(span.factor), rest_s = map_s * factor;
     if (rest_s <= span.end_s - time_s) return time_s - departure_s + rest_s;
-    map_s -= (span.end_s - time_s) / span.factor;
+    map_s -= (span.end_s - time_s) / factor;
     time_s = span.end_s;
   }
 }
 
-double HourFactors::drive_before_s(double arrival_s, double map_s) const {
+double HourFactors::drive_s(double departure_s, double map_s, double measured_share) const {
+  return forward_s(departure_s, map_s, [&](double each) { return blended(each, measured_share); });
+}
+
+double HourFactors::shortest_drive_s(double departure_s, double map_s) const {
+  const double cap = live_factor_ ? live_factor_ : INFINITY;
+  return forward_s(departure_s, map_s, [&](double each) { return std::min(each, cap); });
+}
+
+double HourFactors::longest_drive_s(double departure_s, double map_s) const {
+  return forward_s(departure_s, map_s, [&](double each) { return std::max(each, live_factor_); });
+}
+
+double HourFactors::drive_before_s(double arrival_s, double map_s, double measured_share) const {
   if (!std::isfinite(arrival_s + map_s)) return map_s;
   double time_s = arrival_s;
   // Spans start on whole seconds.
   for (FactorSpan span = span_at(time_s);; span = span_at(time_s - 0.5)) {
-    const double rest_s = map_s * span.factor;
+    const double factor = blended(span.factor, measured_share), rest_s = map_s * factor;
     if (rest_s <= time_s - span.start_s) return arrival_s - time_s + rest_s;
-    map_s -= (time_s - span.start_s) / span.factor;
+    map_s -= (time_s - span.start_s) / factor;
     time_s = span.start_s;
   }
 }

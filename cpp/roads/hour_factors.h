@@ -1,6 +1,9 @@
 // Times a drive by the hours in which it is driven: the piecewise-constant speed model of Ichoua,
 // Gendreau and Potvin. `map_s` is a drive's duration on the map's weights, and each real second
 // uses up 1 / factor of it. So leaving later never arrives earlier.
+//
+// The measured part of a drive keeps the *live factor* in every hour, which gives it back the live
+// speeds. It is taken to be spread evenly along the drive.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +12,7 @@
 #include <memory>
 
 #include "arrays.h"
+#include "roads/live_cost.h"
 
 namespace shunlu {
 
@@ -33,11 +37,24 @@ class HourFactors {
   // The week starts on Monday at 00:00, local time. The first offset starts at kOffsetsFromS.
   HourFactors(const std::array<double, kHoursAWeek>& factors, Vector<UtcOffset> offsets);
 
+  HourFactors with_live_factor(double factor) const {
+    HourFactors copy = *this;
+    copy.live_factor_ = factor;
+    return copy;
+  }
+  // It is 0 where nothing is measured.
+  double live_factor() const { return live_factor_; }
+  // How long a drive takes if one factor holds throughout.
+  double scaled_s(double factor, LiveCost cost) const {
+    const double whole_s = factor * cost.duration_s();
+    return cost.measured_ms ? whole_s + (live_factor_ - factor) * cost.measured_ms / 1000 : whole_s;
+  }
+
   FactorSpan span_at(double time_s) const {
     return week_ ? span_of_week(time_s) : FactorSpan{-INFINITY, INFINITY, constant_};
   }
   double at(double time_s) const { return span_at(time_s).factor; }
-  // Both include the factor at `to_s`.
+  // Both include the factor at `to_s`, and any live factor.
   double least(double from_s, double to_s) const {
     return week_ ? extremes(from_s, to_s).first : constant_;
   }
@@ -46,8 +63,11 @@ class HourFactors {
   }
 
   // How long a drive takes, given its departure; and the inverse, given its arrival.
-  double drive_s(double departure_s, double map_s) const;
-  double drive_before_s(double arrival_s, double map_s) const;
+  double drive_s(double departure_s, double map_s, double measured_share = 0) const;
+  double drive_before_s(double arrival_s, double map_s, double measured_share = 0) const;
+  // Bounds on `drive_s`, whatever is measured.
+  double shortest_drive_s(double departure_s, double map_s) const;
+  double longest_drive_s(double departure_s, double map_s) const;
 
   // Bounds on the end, and on the start, of a drive that stands still for `pause_s` on its way.
   double latest_arrival_s(double departure_s, double map_s, double pause_s) const;
@@ -59,7 +79,14 @@ class HourFactors {
   FactorSpan span_of_week(double time_s) const;
   std::pair<double, double> extremes(double from_s, double to_s) const;
 
-  double constant_ = 1;
+  double blended(double factor, double measured_share) const {
+    return factor + (live_factor_ - factor) * measured_share;
+  }
+  // `factor_of(hour's factor)` gives the drive's own.
+  template <class FactorOf>
+  double forward_s(double departure_s, double map_s, FactorOf factor_of) const;
+
+  double constant_ = 1, live_factor_ = 0;
   std::shared_ptr<const Week> week_;  // null if the factor is constant
 };
 
@@ -79,14 +106,18 @@ class CachedFactors {
     return time_s < first_.end_s ? first_.factor : second_.factor;
   }
 
-  double drive_s(double departure_s, double map_s) const {
+  double drive_s(double departure_s, LiveCost cost) const {
+    const double map_s = cost.duration_s();
+    if (cost.measured_ms) return all_->drive_s(departure_s, map_s, cost.measured_share());
     if (is_constant()) return first_.factor * map_s;
     const double first_s = std::clamp(first_.end_s - departure_s, 0.0, first_.factor * map_s);
     const double whole_s = first_s + second_.factor * (map_s - first_s / first_.factor);
     return covers(departure_s, departure_s + whole_s) ? whole_s : all_->drive_s(departure_s, map_s);
   }
 
-  double drive_before_s(double arrival_s, double map_s) const {
+  double drive_before_s(double arrival_s, LiveCost cost) const {
+    const double map_s = cost.duration_s();
+    if (cost.measured_ms) return all_->drive_before_s(arrival_s, map_s, cost.measured_share());
     if (is_constant() || std::isinf(arrival_s)) return first_.factor * map_s;
     const double second_s = std::clamp(arrival_s - first_.end_s, 0.0, second_.factor * map_s);
     const double whole_s = second_s + first_.factor * (map_s - second_s / second_.factor);

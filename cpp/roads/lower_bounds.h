@@ -41,7 +41,7 @@ class LowerBounds {
     return std::min(by(0), by(1));
   }
 
-  Cost cost(const EdgePosition& other) { return query_.cost(other); }
+  LiveCost cost(const EdgePosition& other) { return query_.live_cost(other); }
 
  private:
   static constexpr uint16_t kFarS = UINT16_MAX;
@@ -51,7 +51,7 @@ class LowerBounds {
   const Map* map_ = nullptr;
   Index start_cell_ = 0;
   Side side_ = kOut;
-  OneToManyQuery query_;
+  LiveQuery query_;
   Vector<uint16_t> bounds_s_;  // by cell
   Index first_ = 0, end_ = 0;  // all the other cells are far
 };

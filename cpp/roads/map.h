@@ -117,6 +117,9 @@ struct SegmentChange {
   Cost cost;  // unreachable closes it
   Index segment;
   float turn_scale;  // multiplies the delays of the turns out of it
+  // The parts of the cost's duration, and of `turn_scale`, that live speeds have set.
+  int32_t measured_ms = 0;
+  float measured_turn_scale = 0;
 };
 
 // How a set of weights differs from the map's own. Both lists are sorted.
@@ -141,6 +144,12 @@ struct Map : MapArrays<Span> {
   double top_speed_mps = 0;
   const Map* own = nullptr;  // the map on its own weights, unless this is it
   WeightChanges changes;
+  // The hour's factor by which live speeds were divided, or 0 if no other factor can apply.
+  double live_factor = 0;
+  // With that factor: the same weights, with measured milliseconds added to the decimetres. The
+  // same query on both then tells how much of a route is measured, and costs stay 64 bits.
+  std::unique_ptr<const Map> tagged;
+  bool is_tagged = false;
   // By cell, and null where the map's own apply. It is empty if they do everywhere.
   Vector<std::unique_ptr<const CellShortcuts>> changed_shortcuts;
 
@@ -179,8 +188,9 @@ struct Map : MapArrays<Span> {
       if (!closed.empty() && std::binary_search(closed.begin(), closed.end(),
                                                 std::array{segment, segment_of[turn.vertex]}))
         continue;
-      const auto delay_ms = static_cast<int64_t>(double{change.turn_scale} * turn.delay_ms + 0.5);
-      on(turn.vertex, change.cost + Cost::of_ms(delay_ms));
+      const auto scaled_ms = [&](double scale) { return int64_t(scale * turn.delay_ms + 0.5); };
+      const Cost tag = is_tagged ? Cost::of_dm(scaled_ms(change.measured_turn_scale)) : Cost();
+      on(turn.vertex, change.cost + Cost::of_ms(scaled_ms(change.turn_scale)) + tag);
     }
   }
 };

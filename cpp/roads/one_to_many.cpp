@@ -67,18 +67,18 @@ Cost OneToManyQuery::cost_in_general(const EdgePosition& other) {
   return best;
 }
 
-Vector<Cost> cost_table(const Map& map, const Vector<SnappedPoint>& origins,
-                        const Vector<SnappedPoint>& destinations) {
-  thread_local OneToManyQuery query;
+Vector<LiveCost> cost_table(const Map& map, const Vector<EdgePosition>& origins,
+                            const Vector<EdgePosition>& destinations) {
+  thread_local LiveQuery query;
   // A query from each place of the shorter list sweeps the fewest cells.
   const Side side = origins.size() <= destinations.size() ? kOut : kIn;
   const auto& few = side == kOut ? origins : destinations;
   const auto& many = side == kOut ? destinations : origins;
-  Vector<Cost> costs(few.size() * many.size());
+  Vector<LiveCost> costs(few.size() * many.size());
   for (size_t i = 0; i < few.size(); ++i) {
     query.reset(map, few[i], side);
     for (size_t j = 0; j < many.size(); ++j)
-      costs[side == kOut ? i * many.size() + j : j * few.size() + i] = query.cost(many[j]);
+      costs[side == kOut ? i * many.size() + j : j * few.size() + i] = query.live_cost(many[j]);
   }
   return costs;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "roads/live_cost.h"
 #include "roads/upward_search.h"
 
 namespace shunlu {
@@ -56,8 +57,28 @@ class OneToManyQuery {
   CostArena costs_;
 };
 
+// It also tells how much of each route is measured.
+class LiveQuery : public OneToManyQuery {
+ public:
+  void reset(const Map& map, const EdgePosition& place, Side side, int64_t within_ms = kAnyMs) {
+    OneToManyQuery::reset(map, place, side, within_ms);
+    live_map_ = map.tagged ? &map : nullptr;
+    if (live_map_) tagged_.reset(*map.tagged, tagged(map, place), side, within_ms);
+  }
+
+  // Equals `live_route_cost` between the two places.
+  LiveCost live_cost(const EdgePosition& other) {
+    if (!live_map_) return cost(other);
+    return LiveCost::of_tagged(cost(other), tagged_.cost(tagged(*live_map_, other)));
+  }
+
+ private:
+  const Map* live_map_ = nullptr;
+  OneToManyQuery tagged_;
+};
+
 // Row by row, one for each origin.
-Vector<Cost> cost_table(const Map& map, const Vector<SnappedPoint>& origins,
-                        const Vector<SnappedPoint>& destinations);
+Vector<LiveCost> cost_table(const Map& map, const Vector<EdgePosition>& origins,
+                            const Vector<EdgePosition>& destinations);
 
 }  // namespace shunlu

@@ -84,6 +84,12 @@ Cost route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to
   return best;
 }
 
+LiveCost live_route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to) {
+  const Cost cost = route_cost(map, from, to);
+  if (!map.tagged) return cost;
+  return LiveCost::of_tagged(cost, route_cost(*map.tagged, tagged(map, from), tagged(map, to)));
+}
+
 Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
   if (are_one_place(map, from, to)) return {};
   // The costs to the end tell which turn stays on the fastest path, so no shortcut needs unpacking.

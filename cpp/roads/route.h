@@ -1,7 +1,7 @@
 // The fastest road from one place to another.
 #pragma once
 
-#include "roads/snapped_point.h"
+#include "roads/live_cost.h"
 
 namespace shunlu {
 
@@ -12,6 +12,7 @@ struct Step {
 };
 
 Cost route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to);
+LiveCost live_route_cost(const Map& map, const EdgePosition& from, const EdgePosition& to);
 
 // Empty where there is no route, or the places are one.
 Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const SnappedPoint& to);

@@ -45,6 +45,8 @@ class Cost:
     reachable: bool
     duration_s: float
     distance_m: float
+    measured_share: float
+    """This much of the duration is driven at live speeds, which no hour's factor changes."""
 
 class SnappedPoint:
     def __init__(self, lat: float, lng: float, /) -> None:
@@ -74,14 +76,13 @@ class Map:
     def with_changes(
         self,
         segments: NDArray[np.uint32],
-        own_shares: _Floats,
-        added_s: _Floats,
-        turn_scales: _Floats,
+        measurements: _Floats,
         closed_turns: NDArray[np.uint32],
+        live_factor: float,
     ) -> Map:
         """Returns the map on other weights.
 
-        A segment takes a share of its own time plus some more, which closes it if infinite.
+        A segment's measurement is a row of (share, duration_s, turn_scale).
         """
     def reweighted(self, point: SnappedPoint, radius_m: float, /) -> SnappedPoint | None:
         """Moves a point of the map's own weights to these, unless no road near it is open."""
@@ -91,7 +92,7 @@ class Map:
     def steps(self, start: SnappedPoint, end: SnappedPoint, /) -> tuple[_Positions, _Floats]:
         """Returns the route's segments, and the seconds spent on each."""
     def table(self, starts: Sequence[SnappedPoint], ends: Sequence[SnappedPoint], /) -> _Floats:
-        """Returns rows of (duration_s, distance_m), with NaN where there is no route."""
+        """Returns rows of (duration_s, distance_m, measured_share), with NaN for no route."""
     def drivable(self) -> NDArray[np.bool_]:
         """Returns whether each segment is drivable."""
 
@@ -103,10 +104,9 @@ class HourFactors:
     @overload
     def __init__(self, week: Sequence[float], utc_offsets: Sequence[tuple[int, int]], /) -> None:
         """`utc_offsets` are those of `zones.utc_offsets`, between the two times above."""
-    def span_end_s(self, time_s: float, /) -> float:
-        """Returns the next time at which the factor may change."""
+    def with_live_factor(self, factor: float, /) -> HourFactors: ...
     def at(self, time_s: float, /) -> float: ...
-    def drive_s(self, departure_s: float, map_s: float, /) -> float: ...
+    def drive_s(self, departure_s: float, map_s: float, measured_share: float, /) -> float: ...
 
 class Tracker:
     """Map-matches a car that drives from `start` to `end`. A track is `items.Track` as a tuple."""

@@ -25,12 +25,15 @@ class ReferenceHours:
     def factors(self, from_s, to_s):
         return {self.factor(time_s) for time_s in (from_s, *steps_between(from_s, to_s))}
 
-    def arrival_s(self, time_s, map_s):
+    def arrival_s(self, time_s, duration_s_at):
+        """`duration_s_at(factor)` is the time of the whole drive under that factor."""
+        rest = 1
         while True:
-            factor, step_ends_s = self.factor(time_s), (time_s // STEP_S + 1) * STEP_S
-            if time_s + factor * map_s <= step_ends_s:
-                return time_s + factor * map_s
-            map_s -= (step_ends_s - time_s) / factor
+            whole_s = duration_s_at(self.factor(time_s))
+            step_ends_s = (time_s // STEP_S + 1) * STEP_S
+            if time_s + rest * whole_s <= step_ends_s:
+                return time_s + rest * whole_s
+            rest -= (step_ends_s - time_s) / whole_s
             time_s = step_ends_s
 
 

@@ -6,7 +6,7 @@ The road under a fix is the engine's choice, which test_tracking.py checks.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.items import Order
 from shunlu.matching.tracking import Tracker
 from shunlu.roads.weights import NO_BANS, WeightSelector
-from tests.matching.engine import Match
+from tests.matching.engine import NOW, Match
 from tests.matching.reference_hours import ReferenceHours, steps_between
 from tests.matching.reference_roads import ReferenceRoads, RoadPosition, metres, seconds
 
@@ -67,27 +67,23 @@ class Run(NamedTuple):
 
 
 class ReferenceMatcher:
-    def __init__(self, roads, settings, live_speeds=None):
+    def __init__(self, roads, settings, live_speeds=None, now_s=NOW):
         self.roads = ReferenceRoads(roads)
         self.settings = settings
         self.hours = ReferenceHours(roads)
         self._snap = roads.snap
         self._tracker = Tracker(RoadCosts(roads, settings))
-        self._selector = WeightSelector(roads, settings.live_horizon_s).with_live_speeds(
-            live_speeds
-        )
-        self._live_by_factor = {}
+        self._live = None
+        if live_speeds:
+            selector = WeightSelector(roads).with_live_speeds(live_speeds, now_s)
+            live = selector.select(NO_BANS, now_s, now_s)
+            self._live = ReferenceRoads(live, live_speeds, self.hours.factor(now_s))
         self.rider_on = cache(self.rider_on)
 
     def live_roads(self, departure_s, now_s):
         """Returns the roads of a trip that leaves soon, or None if it has the map's own."""
-        speeds, factor = self._selector.live_speeds, self.hours.factor(departure_s)
-        if speeds is None or math.floor(departure_s) > now_s + self.settings.live_horizon_s:
-            return None
-        if factor not in self._live_by_factor:
-            roads = self._selector.select(NO_BANS, departure_s, now_s)
-            self._live_by_factor[factor] = ReferenceRoads(roads, speeds, factor)
-        return self._live_by_factor[factor]
+        is_soon = math.floor(departure_s) <= now_s + self.settings.live_horizon_s
+        return self._live if is_soon else None
 
     def rider_on(self, live, rider):
         """Returns None if a closure leaves no ride."""
@@ -281,7 +277,7 @@ class Car:
             return None
         with_m = metres(self._driven + sum(legs))
         return Match(
-            detour_s=max(factor * seconds(added), 0),
+            detour_s=max(seconds(added, factor), 0),
             detour_m=metres(added),
             pickup_index=pickup_index,
             dropoff_index=dropoff_index,
@@ -296,7 +292,9 @@ class Car:
 
     def _may_drive(self, legs, factor):
         """A detour that is already too long may grow neither in driving nor in time."""
-        spent_s = self._detour_s(self._legs, min(factor, self._factor_of(self.as_it_stands)))
+        spent_s = min(
+            self._detour_s(self._legs, f) for f in (factor, self._factor_of(self.as_it_stands))
+        )
         return self._detour_s(legs, factor) <= max(self._max_detour_s(factor), spent_s) + ROUNDING_S
 
     def _rides_too_long(self, run, rider):
@@ -408,17 +406,17 @@ class Car:
     def _detour_s(self, legs, factor):
         if not self.trip.destination:
             return 0
-        return factor * seconds(self._driven + sum(legs) - self._solo)
+        return seconds(self._driven + sum(legs) - self._solo, factor)
 
     def _max_detour_s(self, factor):
-        solo_s, scene = factor * seconds(self._solo), self._scene
+        solo_s, scene = seconds(self._solo, factor), self._scene
         return _given(self.trip.max_detour_s, max(scene.detour_share * solo_s, scene.min_detour_s))
 
     def _factor_of(self, run):
         return self._hours.factor(run.departure_s + ROUNDING_S)
 
     def _drive_s(self, departure_s, cost):
-        return self._hours.arrival_s(departure_s, seconds(cost)) - departure_s
+        return self._hours.arrival_s(departure_s, partial(seconds, cost)) - departure_s
 
 
 def _dwell_s(visits):

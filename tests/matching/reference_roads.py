@@ -17,11 +17,44 @@ ONE_MS = 2**28
 _TURN = np.dtype([("vertex", "u4"), ("delay_ms", "u4")])
 _SEGMENT = np.dtype([("cost", "i8"), ("start_junction", "u4"), ("drivable", "u2"), ("_", "u2")])
 _CLOSED = -1
+_UNMEASURED = np.zeros(2)
 _CACHED_COSTS = 30_000_000
 
 
-def seconds(cost):
-    return round(cost / ONE_MS) / 1000
+class LiveCost(float):
+    """A cost that knows how much of it is measured: in the map's seconds, and in real ones."""
+
+    def __new__(cls, cost, measured_s):
+        self = super().__new__(cls, cost)
+        self.measured_s = measured_s
+        return self
+
+    def __add__(self, other):
+        return LiveCost(float(self) + float(other), self.measured_s + _measured_s(other))
+
+    def __neg__(self):
+        return LiveCost(-float(self), -self.measured_s)
+
+    def __sub__(self, other):
+        return self + -other
+
+    def __rsub__(self, other):
+        return -self + other
+
+    __radd__ = __add__
+
+
+def _measured_s(cost):
+    return getattr(cost, "measured_s", _UNMEASURED)
+
+
+def seconds(cost, factor=None):
+    """Gives the duration on the weights, or under an hour's factor, which spares live speeds."""
+    whole_s = round(cost / ONE_MS) / 1000
+    if factor is None or not isinstance(cost, LiveCost):
+        return whole_s * (factor or 1)
+    on_map_s, real_s = cost.measured_s.tolist()
+    return factor * (whole_s - on_map_s) + real_s
 
 
 def metres(cost):
@@ -48,6 +81,9 @@ class ReferenceRoads:
         self._roads = roads
         self._segments = array("segments", _SEGMENT).copy()
         turn_scales = np.ones(len(self._segments))
+        self._live_factor = hour_factor
+        # By segment: its measured seconds, and the measured part of the scale of its turns.
+        self._measured = np.zeros((len(self._segments), 2)) if speeds else None
         if speeds:
             self._apply(speeds, hour_factor, turn_scales)
         self._shapes = array("shapes", "f8").reshape(-1, 4)  # x, y, z, metres along
@@ -72,6 +108,10 @@ class ReferenceRoads:
             (costs, turns["vertex"].astype("i4"), starts.astype("i4")), (count, count)
         )
         self._graphs = graph, graph.T.tocsr()
+        if speeds:
+            whole_s, scales = self._measured[left].T
+            arcs_s = whole_s + np.floor(scales * turns["delay_ms"] + 0.5) / 1000
+            self._measured_arcs_s = arcs_s
         self._search = lru_cache(_CACHED_COSTS // count)(self._search)
         self.focus = set()
         """Marks positions at which many drives end. That changes only the search's direction."""
@@ -89,7 +129,7 @@ class ReferenceRoads:
             ways_out = ways_in = [(s, self._cost_along(s, snapped.point)) for s in segments]
         else:
             ways_out = [(s, 0) for s in self._leaving[snapped.point]]
-            ways_in = [(s, int(self._segments[s]["cost"])) for s in self._entering[snapped.point]]
+            ways_in = [(s, self._cost_of_share(s, 1)) for s in self._entering[snapped.point]]
         # Part-way through a restriction, a car is on another vertex of the same segment.
         ways_in = [(vertex, cost) for s, cost in ways_in for vertex in self._vertices_of[s]]
         return RoadPosition(snapped, snapped.point, has_heading, ways_out, ways_in)
@@ -114,15 +154,35 @@ class ReferenceRoads:
                 if first == last and behind <= ahead:
                     between = 0
                 elif backward:
-                    between = self._search(last, True).item(first)
+                    between = self._between(last, first, True)
                 else:
-                    between = self._search(first, False).item(last)
+                    between = self._between(first, last, False)
                 best = min(best, between - behind + ahead)
         return best
 
+    def _between(self, source, target, backward):
+        costs, previous = self._search(source, backward)
+        cost = costs.item(target)
+        if self._measured is None or cost == math.inf:
+            return cost
+        graph, measured_s = self._graphs[0], 0
+        while True:
+            tail, head = (target, previous[target])[:: 1 if backward else -1]
+            first = graph.indptr[tail]
+            measured_s += self._measured_arcs_s[
+                first + graph.indices[first : graph.indptr[tail + 1]].tolist().index(head)
+            ]
+            if (target := previous[target]) == source:
+                return self._live_cost(cost, measured_s)
+
+    def _live_cost(self, cost, measured_s):
+        return LiveCost(cost, np.array([measured_s, measured_s * self._live_factor]))
+
     def _apply(self, speeds, hour_factor, turn_scales):
         """The hour's factor will multiply every weight, but must not slow a live speed."""
-        for segment, measured_s, share in zip(*vars(speeds).values(), strict=True):
+        for segment, measured_s, share in zip(
+            speeds.segments, speeds.measured_s, speeds.measured_share, strict=True
+        ):
             if measured_s == math.inf:
                 self._segments[segment]["cost"], self._segments[segment]["drivable"] = _CLOSED, 0
                 continue
@@ -133,14 +193,19 @@ class ReferenceRoads:
             )
             free_flow = 1 / self._roads.traffic.turn_factor[segment]
             turn_scales[segment] = np.float32(1 - share + share * free_flow / hour_factor)
+            self._measured[segment] = (
+                round(measured_s / hour_factor, 3),
+                share * free_flow / hour_factor,
+            )
 
     def _search(self, vertex, backward):
         """Returns the cost to or from every vertex. A vertex reaches itself round the block."""
-        costs = dijkstra(self._graphs[backward], indices=vertex)
+        costs, previous = dijkstra(self._graphs[backward], indices=vertex, return_predecessors=True)
         into = self._graphs[not backward]
         arcs = slice(into.indptr[vertex], into.indptr[vertex + 1])
-        costs[vertex] = (costs[into.indices[arcs]] + into.data[arcs]).min(initial=math.inf)
-        return costs
+        loops = zip(costs[into.indices[arcs]] + into.data[arcs], into.indices[arcs], strict=True)
+        costs[vertex], previous[vertex] = min(loops, default=(math.inf, -1))
+        return costs, previous
 
     def _shape(self, link):
         return self._shapes[self._shape_starts[link] : self._shape_starts[link + 1]]
@@ -152,6 +217,12 @@ class ReferenceRoads:
         piece = (apart_m[:-1] + apart_m[1:] - np.diff(shape[:, 3])).argmin()
         share = (shape[piece, 3] + apart_m[piece]) / shape[-1, 3]
         share = 1 - share if segment % 2 else share
+        return self._cost_of_share(segment, share)
+
+    def _cost_of_share(self, segment, share):
         whole = int(self._segments[segment]["cost"])
         ms, dm = 1000 * share * seconds(whole), 10 * share * metres(whole)
-        return math.floor(ms + 0.5) * ONE_MS + math.floor(dm + 0.5)
+        cost = math.floor(ms + 0.5) * ONE_MS + math.floor(dm + 0.5)
+        if self._measured is None:
+            return cost
+        return self._live_cost(cost, share * self._measured[segment, 0])

@@ -133,6 +133,45 @@ def test_a_stored_trip_takes_the_live_speeds_once_it_leaves_soon():
     )
 
 
+SLOW_AT_NINE = Roads(
+    replace(TOWN.roads.manifest, hour_factors=[2.0 if hour == 9 else 1.0 for hour in range(168)]),
+    TOWN.roads.arrays,
+)
+
+
+@pytest.mark.parametrize("updated_s", [2000, 3650])
+@pytest.mark.parametrize("opens_s", [3000, 3700])
+def test_a_live_road_takes_its_time_however_the_window_was_written(opens_s, updated_s):
+    trip = replace(across(Trip, "trip"), window=Window(NOW + opens_s, NOW + 4000))
+    order = across(Order, "order", 3700)
+    engine = Engine(SLOW_AT_NINE, [trip, order], now_s=NOW + updated_s)
+    engine.index.use_live_speeds(TOWN.live_speeds(ab=36, bc=36), engine.now_s)
+    # Two live edges of 100 s, and one that the hour doubles.
+    expected_s = pytest.approx(400, abs=0.1)
+    assert rides_s(engine, trip) == {"order": expected_s}
+    assert rides_s(engine, order) == {"trip": expected_s}
+
+
+def test_a_detour_on_live_roads_is_not_slowed_by_the_next_hour():
+    town = draw(
+        PICTURE,
+        ways={way: {} for way in ("ab", "bc", "cd", "be", "ef", "fc")},
+        metres_per_edge=1000,
+    )
+    roads = Roads(
+        replace(town.roads.manifest, hour_factors=SLOW_AT_NINE.manifest.hour_factors),
+        town.roads.arrays,
+    )
+    trip = across(Trip, "", 3600, max_detour_s=120)
+    order = Order("order", TOWN.at("e", east_m=500), TOWN.at("d"), Window(NOW + 3600), dwell_s=0)
+    engine = Engine(roads, [order], now_s=NOW + 3000)
+    engine.index.use_live_speeds(town.live_speeds(be=36, ef=36, fc=36), engine.now_s)
+    (match,) = engine.match_orders(trip).matches.values()
+    # After 09:00 bc takes 200 s, and the three live edges 300 s. The turn out of ab is doubled, and
+    # that out of fc is not. Before 09:00 the detour would be over 200 s.
+    assert match.detour_s == pytest.approx(100 + 2 * 3.75 + 3.75, abs=0.1)
+
+
 def test_writes_and_expiry_reach_the_books_on_live_speeds():
     engine = Engine(TOWN.roads, [across(Order, id) for id in ("removed", "moved", "kept")])
     engine.index.use_live_speeds(TOWN.live_speeds(bc=0), NOW)
@@ -175,10 +214,10 @@ def test_other_writes_go_on_while_weights_are_made_for_a_trips_date(tmp_path, mo
     with opened_book(tmp_path, NOW, town.folder) as book, ThreadPoolExecutor(1) as pool:
         written = []
 
-        def with_a_write_meanwhile(selector, key):
+        def with_a_write_meanwhile(*arguments):
             order = across(Order, "order", town=town)
             written.extend(pool.submit(book.upsert, Order.KIND, [order], NOW).result(timeout=20))
-            return customized(selector, key)
+            return customized(*arguments)
 
         monkeypatch.setattr(WeightSelector, "_customized", with_a_write_meanwhile)
         book.upsert(Trip.KIND, [across(Trip, "trip", 2 * 86_400, town)], NOW)

@@ -24,10 +24,13 @@ def drive(*places, town=TOWN, speeds=None, departure_s=NOW, factors=None):
     roads = town.roads
     if factors:
         roads = Roads(replace(roads.manifest, hour_factors=factors), roads.arrays)
-    router = Router(WeightSelector(roads, 3600).with_live_speeds(speeds), 200, departure_s, NOW)
+    router = Router(
+        WeightSelector(roads, 3600).with_live_speeds(speeds, NOW), 200, departure_s, NOW
+    )
     ends = (town.at(each) if isinstance(each, str) else each for each in places)
-    (cost,) = router.drive([(roads.snap(end, ""), f"end {i}") for i, end in enumerate(ends)]).legs
-    return pytest.approx((roads.drive_s(departure_s, cost.duration_s), cost.distance_m), rel=0.01)
+    live, _, (cost,) = router.drive([(roads.snap(e, ""), f"end {i}") for i, e in enumerate(ends)])
+    duration_s = live.drive_s(departure_s, cost.duration_s, cost.measured_share)
+    return pytest.approx((duration_s, cost.distance_m), rel=0.01)
 
 
 def refusal(*places, **options):
@@ -61,6 +64,18 @@ def test_the_hours_factor_does_not_slow_a_live_speed(ahead_s, factor):
     speeds = TOWN.live_speeds(bc=18)
     found = drive("a", "d", speeds=speeds, departure_s=NOW + ahead_s, factors=factors)
     assert found == (200 + factor * 200, 3000)
+
+
+@pytest.mark.parametrize(
+    ("ahead_s", "expected_s"),
+    # It takes 400 s before 09:00, and 600 s after. So half of it takes 200 s, and the rest 300 s.
+    [(3200, 400), (3400, 500), (3600, 600)],
+)
+def test_a_drive_into_the_next_hour_keeps_its_live_speed(ahead_s, expected_s):
+    factors = [2.0 if hour == 9 else 1.0 for hour in range(168)]
+    options = {"departure_s": NOW + ahead_s, "factors": factors}
+    assert drive("a", "d", speeds=TOWN.live_speeds(bc=18), **options) == (expected_s, 3000)
+    assert drive("b", "c", speeds=TOWN.live_speeds(bc=18), **options) == (200, 1000)
 
 
 def test_a_place_on_a_closed_road_moves_to_the_nearest_open_one():
@@ -128,21 +143,21 @@ def test_a_dated_turn_restriction_holds_on_its_dates():
 
 
 def test_a_table_names_the_place_that_a_closure_takes():
-    selector = WeightSelector(TOWN.roads, 3600).with_live_speeds(TOWN.live_speeds(bc=0, cb=0))
+    selector = WeightSelector(TOWN.roads, 3600).with_live_speeds(TOWN.live_speeds(bc=0, cb=0), NOW)
     a, closed, d = (
         (TOWN.roads.snap(place, ""), "place")
         for place in (TOWN.at("a"), TOWN.at("b", east_m=500), TOWN.at("d"))
     )
     table = Router(selector, 200, NOW, NOW).table([a], [closed, d])
     assert table.destinations[0].reason == "NO_ROUTE"
-    assert table.costs.tolist() == [pytest.approx(ROUND, abs=0.1)]
+    assert table.costs.tolist() == [pytest.approx((*ROUND, 0), abs=0.1)]
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_routes_tables_and_steps_agree_with_dijkstra_on_a_town_of_many_cells(seed):
     town = RandomTown(2 * seed, LARGE)
     speeds = town.live_speeds() if seed else None
-    roads = WeightSelector(town.roads).with_live_speeds(speeds).select(NO_BANS, NOW, NOW)
+    roads = WeightSelector(town.roads).with_live_speeds(speeds, NOW).select(NO_BANS, NOW, NOW)
     reference = ReferenceRoads(roads, speeds)
     snapped = (roads.map.reweighted(town.roads.snap(town.place(), ""), 200) for _ in range(45))
     points = [point for point in snapped if point]
@@ -150,8 +165,8 @@ def test_routes_tables_and_steps_agree_with_dijkstra_on_a_town_of_many_cells(see
     costs = [reference.drive(a, b) for a in positions for b in positions]
     expected = np.array([(seconds(c), metres(c)) if c < np.inf else (np.nan,) * 2 for c in costs])
 
-    np.testing.assert_allclose(roads.map.table(points, points), expected, atol=0.002)
-    to_first = roads.map.table(points, points[:1])
+    np.testing.assert_allclose(roads.map.table(points, points)[:, :2], expected, atol=0.002)
+    to_first = roads.map.table(points, points[:1])[:, :2]
     np.testing.assert_allclose(to_first, expected[:: len(points)], atol=0.002)
     pairs = [(a, b) for a in points for b in points]
     for (a, b), (duration_s, distance_m) in zip(pairs, expected, strict=True):

@@ -46,7 +46,7 @@ def test_a_folder_of_format_1_routes_and_can_be_calibrated(town):
     for roads in (old.roads, indexed_again):
         a, d = (roads.snap(town.at(name), "place") for name in "ad")
         # There by c: five edges, a signal, two junctions straight on. Back: three edges, two turns.
-        table = roads.map.table([a, d], [a, d]).ravel()
+        table = roads.map.table([a, d], [a, d])[:, :2].ravel()
         assert table == pytest.approx([0, 0, 52.022, 500, 37.5, 300, 0, 0], abs=0.02)
         assert roads.cost(a, d, "place").duration_s == pytest.approx(52.022, abs=0.02)
         assert len(roads.line([a, d], 1)) == 4

@@ -159,7 +159,9 @@ def test_a_table_equals_its_pairs(random_town):
     roads, points = random_town.town.roads.map, some_points(random_town)
     for starts, ends in [(points, points), (points[:1], points), (points, points[:2])]:
         costs = [roads.cost(start, end) for start in starts for end in ends]
-        assert roads.table(starts, ends).tolist() == [[c.duration_s, c.distance_m] for c in costs]
+        assert roads.table(starts, ends)[:, :2].tolist() == [
+            [c.duration_s, c.distance_m] for c in costs
+        ]
 
 
 def test_a_routes_shape_and_steps_add_up_to_its_cost(random_town):

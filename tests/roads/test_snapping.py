@@ -144,7 +144,7 @@ def test_an_island_counts_from_1000_segments(width, is_kept):
     if is_kept:
         assert town.route(here, there).distance_m == pytest.approx(500, abs=1)
         ends = [town.roads.snap(town.at(name), "place") for name in (ashore, here)]
-        assert np.isnan(town.roads.map.table(ends[:1], ends[1:])).all()
+        assert np.isnan(town.roads.map.table(ends[:1], ends[1:])[:, :2]).all()
     with pytest.raises(InvalidInput) as caught:
         town.route(ashore, here)
     assert caught.value.reason == ("NO_ROUTE" if is_kept else "OFF_ROAD")

@@ -68,9 +68,7 @@ class RoadIndex(Index):
 
     def use_live_speeds(self, speeds: LiveSpeeds | None, now_s: float) -> None:
         """Searches go on with the old speeds until all is ready. Call it often, with the same."""
-        selector = self._costs.selector
-        if speeds is not selector.live_speeds:
-            selector = selector.with_live_speeds(speeds)
+        selector = self._costs.selector.with_live_speeds(speeds, now_s)
         if not selector.has_only_own_weights:
             self._prepare(selector, now_s)
         self._costs.selector = selector
@@ -83,11 +81,10 @@ class RoadIndex(Index):
         for bans in {in_force(*each) for each in drives_s}:
             # A drive's dates are found on these, even where it then takes live speeds.
             selector.without_live(bans)
-            for at_s in (now_s, now_s + _PREPARED_AHEAD_S):
-                for from_s, _ in selector.departure_periods(at_s):
-                    books = self._books_on(selector.select(bans, max(from_s, at_s), at_s))
-                    books.orders.cover(now_s, until_s + _USUAL_DRIVE_S)
-                    books.trips.cover(0, until_s)
+            for from_s, _ in selector.departure_periods(now_s):
+                books = self._books_on(selector.select(bans, max(from_s, now_s), now_s))
+                books.orders.cover(now_s, until_s + _USUAL_DRIVE_S)
+                books.trips.cover(0, until_s)
 
     def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.FeasibleMatches:
         books = [self._books_on(day.roads).orders for day in days]

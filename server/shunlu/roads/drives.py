@@ -24,10 +24,11 @@ class Drive(NamedTuple):
 
 
 class DriveTable(NamedTuple):
+    roads: Roads
     origins: list[SnappedPoint | InvalidInput]
     destinations: list[SnappedPoint | InvalidInput]
     costs: Floats
-    """This has a row of (duration_s, distance_m) on the map for each pair of usable places."""
+    """This has a row of `Map.table` for each pair of usable places."""
 
 
 Routed = TypeVar("Routed", Drive, DriveTable)
@@ -68,7 +69,7 @@ class Router:
                 for side in (origins, destinations)
             )
             usable = ([a for a in side if isinstance(a, SnappedPoint)] for side in (starts, ends))
-            return DriveTable(starts, ends, roads.map.table(*usable))
+            return DriveTable(roads, starts, ends, roads.map.table(*usable))
 
         return self._routed(on, lambda table: np.nanmax(table.costs[:, 0], initial=0))
 

@@ -1,6 +1,7 @@
 """The live speeds that are in force on one map."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,3 +18,7 @@ class LiveSpeeds:
     """This is the time that the part takes. It is infinite if any of it is closed."""
     measured_share: Floats
     """This is the part's share of the segment's length."""
+
+    @cached_property
+    def has_open_roads(self) -> bool:
+        return bool(np.isfinite(self.measured_s).any())

@@ -36,6 +36,7 @@ class Roads:
         self.arrays = arrays
         self.zone = time_zone(manifest.timezone, "timezone")
         self.hour_factors = _hour_factors(manifest.hour_factors, self.zone)
+        self.has_one_factor = len(set(manifest.hour_factors)) == 1
         self.streets = Streets(**_under("streets.", arrays))
         self.dated_bans = DatedBans(manifest.ban_schedules, self.zone)
         if np.any(self.streets.ban_schedule >= len(manifest.ban_schedules)):
@@ -69,10 +70,10 @@ class Roads:
             raise damaged(folder, "no road is drivable")
         return roads
 
-    def on(self, changed: Map) -> "Roads":
+    def on(self, changed: Map, live_factor: float) -> "Roads":
         """Returns the same roads on the weights of a map that `map.with_changes` has made."""
         roads = copy.copy(self)
-        roads.map = changed
+        roads.map, roads.hour_factors = changed, self.hour_factors.with_live_factor(live_factor)
         return roads
 
     @property
@@ -121,9 +122,9 @@ class Roads:
     def traffic_factor(self, time_s: float) -> float:
         return self.hour_factors.at(time_s)
 
-    def drive_s(self, departure_s: float, map_s: float) -> float:
+    def drive_s(self, departure_s: float, map_s: float, measured_share: float = 0) -> float:
         """Times a drive of `map_s` at a traffic factor of 1 by the hours in which it is driven."""
-        return self.hour_factors.drive_s(departure_s, map_s)
+        return self.hour_factors.drive_s(departure_s, map_s, measured_share)
 
     def stopping_links(self) -> NDArray[np.bool_]:
         """Flags the links on which a pickup may lie."""

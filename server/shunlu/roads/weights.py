@@ -5,7 +5,6 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from shunlu.roads.streets import NO_SEGMENT
 
 # The numbers of the schedules of dated bans that are in force.
 Bans = frozenset[int]
-# The factor is that of the hour for which live speeds are scaled, or None without them.
-_Key = tuple[Bans, float | None]
 
 NO_BANS: Bans = frozenset()
 # That is one for each day that a regular route is matched ahead, at the most.
@@ -34,6 +31,7 @@ class WeightSelector:
         self.roads = roads
         self.live_horizon_s = live_horizon_s
         self.live_speeds: LiveSpeeds | None = None
+        self._live_factor = 0.0
         self.has_dated_bans = len(roads.streets.banned) > 0
         self._dated, self._live = _WeightsCache(), _WeightsCache()
 
@@ -41,9 +39,14 @@ class WeightSelector:
     def has_only_own_weights(self) -> bool:
         return self.live_speeds is None and not self.has_dated_bans
 
-    def with_live_speeds(self, speeds: LiveSpeeds | None) -> "WeightSelector":
+    def with_live_speeds(self, speeds: LiveSpeeds | None, now_s: float) -> "WeightSelector":
+        """Returns one whose routes are the fastest in the present hour: this one, if they are."""
+        varies = speeds and speeds.has_open_roads and not self.roads.has_one_factor
+        live_factor = self.roads.traffic_factor(now_s) if varies else 0
+        if speeds is self.live_speeds and live_factor == self._live_factor:
+            return self
         after = copy.copy(self)
-        after.live_speeds, after._live = speeds, _WeightsCache()
+        after.live_speeds, after._live_factor, after._live = speeds, live_factor, _WeightsCache()
         return after
 
     def bans_on(self, departure_s: float, arrival_on: Callable[[Roads], float]) -> Bans:
@@ -61,11 +64,10 @@ class WeightSelector:
         is_soon = now_s - self.live_horizon_s <= departure_s < self.live_before_s(now_s)
         if self.live_speeds is None or not is_soon:
             return self.without_live(bans)
-        factor = self.roads.traffic_factor(max(departure_s, now_s))
-        return self._live.get((bans, factor), self._customized)
+        return self._live.get(bans, lambda: self._customized(bans, self.live_speeds))
 
     def without_live(self, bans: Bans) -> Roads:
-        return self._dated.get((bans, None), self._customized) if bans else self.roads
+        return self._dated.get(bans, lambda: self._customized(bans, None)) if bans else self.roads
 
     def live_before_s(self, now_s: float) -> float:
         return math.floor(now_s + self.live_horizon_s) + 1
@@ -74,36 +76,34 @@ class WeightSelector:
         """Cuts all time into periods whose departures share their weights, given their bans."""
         if self.live_speeds is None:
             return [(-math.inf, math.inf)]
-        end_s, cuts_s, at_s = self.live_before_s(now_s), [-math.inf], now_s
-        while (at_s := self.roads.hour_factors.span_end_s(at_s)) < end_s:
-            cuts_s.append(at_s)
-        return list(pairwise([*cuts_s, end_s, math.inf]))
+        end_s = self.live_before_s(now_s)
+        return [(-math.inf, end_s), (end_s, math.inf)]
 
     def forget_idle(self) -> None:
         self._dated.forget_idle()
         self._live.forget_idle()
 
-    def _customized(self, key: _Key) -> Roads:
-        bans, hour_factor = key
+    def _customized(self, bans: Bans, live: LiveSpeeds | None) -> Roads:
         streets = self.roads.streets
         banned = streets.banned[np.isin(streets.ban_schedule, list(bans))]
         is_turn = banned[:, 1] != NO_SEGMENT
         closed = np.unique(banned[~is_turn, 0])
         speeds = LiveSpeeds(closed, np.full(len(closed), math.inf), np.ones(len(closed)))
-        if hour_factor and self.live_speeds:
-            speeds = _joined(speeds, self.live_speeds)
+        if live:
+            speeds = _joined(speeds, live)
         # The hour's factor multiplies every weight, so it is taken out of what was measured.
-        factor, share = hour_factor or 1, speeds.measured_share
+        live_factor = self._live_factor if live else 0
+        factor = live_factor or self.roads.manifest.hour_factors[0]
         # A measured speed includes the queues, so its turns take their free-flow times.
         free_flow = 1 / self.roads.traffic.turn_factor[speeds.segments]
+        columns = speeds.measured_share, speeds.measured_s / factor, free_flow / factor
         changed = self.roads.map.with_changes(
             segments=speeds.segments,
-            own_shares=1 - share,
-            added_s=speeds.measured_s / factor,
-            turn_scales=1 - share + share * free_flow / factor,
+            measurements=np.column_stack(columns),
             closed_turns=banned[is_turn],
+            live_factor=live_factor,
         )
-        return self.roads.on(changed)
+        return self.roads.on(changed, live_factor)
 
 
 def _joined(first: LiveSpeeds, second: LiveSpeeds) -> LiveSpeeds:
@@ -120,17 +120,17 @@ class _WeightsCache:
     """Keeps the weights that were used last. Reading one never waits for the making of another."""
 
     def __init__(self) -> None:
-        self._weights: dict[_Key, Roads] = {}
-        self._used_s: dict[_Key, float] = {}
+        self._weights: dict[Bans, Roads] = {}
+        self._used_s: dict[Bans, float] = {}
         self._making = threading.Lock()
 
-    def get(self, key: _Key, make: Callable[[_Key], Roads]) -> Roads:
+    def get(self, key: Bans, make: Callable[[], Roads]) -> Roads:
         self._used_s[key] = time.monotonic()
         if found := self._weights.get(key):
             return found
         check_deadline(ahead_s=_CUSTOMIZING_S)
         with self._making:
-            made = self._weights[key] = self._weights.get(key) or make(key)
+            made = self._weights[key] = self._weights.get(key) or make()
         self.forget_idle()
         return made
 

@@ -40,7 +40,9 @@ class RoadsService:
         line = roads.line(points, self._settings.route_tolerance_m)
         legs, elapsed_s = [], 0.0
         for cost in costs:
-            leg_s = roads.drive_s(router.departure_s + elapsed_s, cost.duration_s)
+            leg_s = roads.drive_s(
+                router.departure_s + elapsed_s, cost.duration_s, cost.measured_share
+            )
             legs.append(pb.Leg(duration_s=leg_s, distance_m=cost.distance_m))
             elapsed_s += leg_s
         return pb.RouteResponse(
@@ -52,10 +54,9 @@ class RoadsService:
 
     def table(self, request: pb.TableRequest, call: Call) -> pb.TableResponse:
         router = self._router(request, call)
-        roads, departure_s = router.selector.roads, router.departure_s
         pairs = len(request.origins) * len(request.destinations)
         check_at_most(pairs, MAX_TABLE_PAIRS, "pairs", "origins")
-        origins, destinations, table = router.table(
+        roads, origins, destinations, table = router.table(
             self._snap_each(router, request.origins, "origins"),
             self._snap_each(router, request.destinations, "destinations"),
         )
@@ -71,11 +72,12 @@ class RoadsService:
                 if isinstance(end, InvalidInput):
                     legs.add(reason=end.reason)
                     continue
-                map_s, distance_m = next(costs)
+                map_s, distance_m, measured_share = next(costs)
                 if math.isnan(map_s):
                     legs.add(reason="NO_ROUTE")
                 else:
-                    legs.add(duration_s=roads.drive_s(departure_s, map_s), distance_m=distance_m)
+                    duration_s = roads.drive_s(router.departure_s, map_s, measured_share)
+                    legs.add(duration_s=duration_s, distance_m=distance_m)
         return reply
 
     def _router(self, request: pb.RouteRequest | pb.TableRequest, call: Call) -> Router:

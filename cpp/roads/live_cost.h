@@ -1,0 +1,45 @@
+// The hour's factor does not apply to live speeds, so a route on them has two kinds of time.
+#pragma once
+
+#include "roads/snapped_point.h"
+
+namespace shunlu {
+
+// A cost, and the part of its duration that is *measured*: driven at live speeds.
+struct LiveCost : Cost {
+  LiveCost() = default;
+  LiveCost(Cost cost, int64_t measured_ms = 0) : Cost(cost), measured_ms(measured_ms) {}
+
+  static LiveCost unreachable() { return Cost::unreachable(); }
+  // `tagged` is the cost of the same route on the map's `tagged` weights.
+  static LiveCost of_tagged(Cost cost, Cost tagged) {
+    if (!cost.reachable() || !tagged.reachable()) return cost;
+    return {cost,
+            std::clamp<int64_t>(tagged.distance_dm() - cost.distance_dm(), 0, cost.duration_ms())};
+  }
+
+  double measured_share() const { return measured_ms ? 1.0 * measured_ms / duration_ms() : 0; }
+
+  LiveCost operator+(LiveCost other) const {
+    return {Cost::operator+(other), measured_ms + other.measured_ms};
+  }
+  LiveCost operator-(LiveCost other) const {
+    return {Cost::operator-(other), measured_ms - other.measured_ms};
+  }
+  LiveCost& operator+=(LiveCost other) { return *this = *this + other; }
+
+  int64_t measured_ms;
+};
+
+// The same position on the map's `tagged` weights.
+inline EdgePosition tagged(const Map& map, EdgePosition position) {
+  for (const Index direction : {0, 1}) {
+    const SegmentChange* const change = map.change_of(2 * position.link + direction);
+    if (!change || change->measured_ms == 0) continue;
+    Cost& offset = position.offset[direction];
+    offset += Cost::of_dm(change->measured_ms * offset.duration_ms() / change->cost.duration_ms());
+  }
+  return position;
+}
+
+}  // namespace shunlu
