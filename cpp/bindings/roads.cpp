@@ -33,8 +33,9 @@ py::dict build(const NumpyArray<uint64_t>& shape_starts, const NumpyArray<double
   return arrays;
 }
 
-Map open_map(const py::dict& arrays) {
+Map open_map(const py::dict& arrays, const NumpyArray<bool>& is_main) {
   Map map;
+  map.is_main = view<bool>(is_main);
   Map::visit(
       [&](const char* name, auto& span) {
         span =
@@ -43,6 +44,7 @@ Map open_map(const py::dict& arrays) {
       map);
   const py::gil_scoped_release released;
   check_map(map);
+  if (map.is_main.size() != map.shapes.size()) throw py::value_error("a link has no road class");
   return map;
 }
 
@@ -96,7 +98,7 @@ void bind_roads(py::module_& module) {
       .value("PREFER_STOP", SnapTo::kPreferStop);
 
   py::class_<Map>(module, "Map")
-      .def(py::init(&open_map), py::keep_alive<1, 2>())
+      .def(py::init(&open_map), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def_readwrite("top_speed_mps", &Map::top_speed_mps)
       .def("with_changes", &changed_map, "segments"_a, "measurements"_a, "closed_turns"_a,
            "live_factor"_a, PointsInto<1>())

@@ -85,6 +85,8 @@ Map customized(const Map& own, WeightChanges changes, bool is_tagged) {
   map.is_tagged = is_tagged;
   map.changes = std::move(changes);
   map.top_speed_mps = own.top_speed_mps;
+  map.is_main = own.is_main;
+  map.walking = own.walking;
   auto& [segments, closed_turns] = map.changes;
   std::sort(segments.begin(), segments.end(),
             [](const SegmentChange& a, const SegmentChange& b) { return a.segment < b.segment; });

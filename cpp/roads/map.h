@@ -14,6 +14,8 @@
 
 namespace shunlu {
 
+class WalkingNetwork;
+
 struct ShapePoint {
   Point point;
   double along_m;
@@ -142,7 +144,9 @@ struct Map : MapArrays<Span> {
   }
 
   double top_speed_mps = 0;
-  const Map* own = nullptr;  // the map on its own weights, unless this is it
+  Span<bool> is_main;                       // by link: no car turns round at a stop on it
+  const WalkingNetwork* walking = nullptr;  // null if the folder has none
+  const Map* own = nullptr;                 // the map on its own weights, unless this is it
   WeightChanges changes;
   // The hour's factor by which live speeds were divided, or 0 if no other factor can apply.
   double live_factor = 0;

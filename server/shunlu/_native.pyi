@@ -63,7 +63,9 @@ class SnapTo(Enum):
 
 class Map:
     top_speed_mps: float
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], /) -> None: ...
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], is_main: NDArray[np.bool_], /
+    ) -> None: ...
     def snap(
         self,
         lat: float,

@@ -76,11 +76,14 @@ class Order(_Value, frozen=True):
     listed_by: ListedBy | None = None
     booked_s: float | None = None
     """This is the time of a booking made under way. The car may have reached the pickup earlier."""
+    max_walk_m: int = 0
 
 
 class Stop(_Value, frozen=True):
     order_id: str
     is_pickup: bool
+    place: Place | None = None
+    walk_m: float | None = None
 
 
 class Track(_Value, frozen=True, array_like=True):

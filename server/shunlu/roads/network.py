@@ -41,7 +41,7 @@ class Roads:
         self.dated_bans = DatedBans(manifest.ban_schedules, self.zone)
         if np.any(self.streets.ban_schedule >= len(manifest.ban_schedules)):
             raise ValueError("a dated ban has no schedule")
-        self.map = Map(_under("map.", arrays))
+        self.map = Map(_under("map.", arrays), self.streets.is_main())
         self.traffic = RoadTraffic(**_under("traffic.", arrays))
         speeds_kmh = self.traffic.speed_kmh
         self.map.top_speed_mps = float(speeds_kmh.max(where=self.map.drivable(), initial=0)) / 3.6

@@ -18,6 +18,7 @@ ROAD_CLASSES = (
     "service",
     "ferry",
 )
+MAIN_CLASSES = ("trunk", "primary", "secondary")
 NO_SEGMENT = 2**32 - 1
 
 
@@ -43,6 +44,10 @@ class Streets:
     # which of the manifest's `ban_schedules` says when.
     banned: NDArray[np.uint32]
     ban_schedule: NDArray[np.uint32]
+
+    def is_main(self) -> NDArray[np.bool_]:
+        """Flags the links on which a car leaves a stop in the direction in which it arrived."""
+        return np.isin(self.road_class, [ROAD_CLASSES.index(name) for name in MAIN_CLASSES])
 
     def middles(self) -> Floats:
         """Returns one point of each link."""
