@@ -1,4 +1,6 @@
 #include "bindings/dtypes.h"
+#include "ranking/filter.h"
+#include "ranking/sort.h"
 #include "wire/matches.h"
 
 namespace shunlu {
@@ -21,18 +23,51 @@ Floats feature_matrix(const Shortlist& shortlist, const Vector<Index>& positions
   return matrix;
 }
 
-py::tuple to_python(const RankedList& list, size_t width) {
+py::tuple final_list(const Shortlist& shortlist, const Vector<RerankedItem>& items,
+                     const Floats& features) {
+  const RankedList list = ranked_list(shortlist, items, view<float>(features));
   // NumPy's own copy would go field by field.
   py::array rows(ranked_dtype(), Vector<size_t>{list.rows.size()});
   std::copy(list.rows.begin(), list.rows.end(), static_cast<Ranked*>(rows.mutable_data()));
-  Floats matrix({list.rows.size(), width});
+  Floats matrix({list.rows.size(), feature_count(shortlist)});
   std::copy(list.features.begin(), list.features.end(), matrix.mutable_data());
   return py::make_tuple(list.ids, rows, matrix);
+}
+
+void bind_options(py::module_& module) {
+  py::enum_<SortBy>(module, "SortBy")
+      .value("DETOUR", SortBy::kDetour)
+      .value("PRICE", SortBy::kPrice)
+      .value("PICKUP_TIME", SortBy::kPickupTime)
+      .value("APPROACH", SortBy::kApproach);
+
+  using Seconds = std::optional<double>;
+  py::class_<MatchFilter>(module, "MatchFilter")
+      .def(py::init([](std::optional<int64_t> min_price_minor, Seconds max_detour_s,
+                       Seconds earliest_pickup_s, Seconds latest_pickup_s,
+                       const Vector<std::string>& exclude_ids) {
+             return MatchFilter{min_price_minor,
+                                max_detour_s,
+                                earliest_pickup_s,
+                                latest_pickup_s,
+                                {exclude_ids.begin(), exclude_ids.end()}};
+           }),
+           py::kw_only(), "min_price_minor"_a = py::none(), "max_detour_s"_a = py::none(),
+           "earliest_pickup_s"_a = py::none(), "latest_pickup_s"_a = py::none(),
+           "exclude_ids"_a = Vector<std::string>())
+      .def(
+          "apply",
+          [](const MatchFilter& filter, const FeasibleMatches& feasible) {
+            const WithoutGilIfLarge released(feasible);
+            return filtered(feasible, filter);
+          },
+          PointsInto<2>());
 }
 
 }  // namespace
 
 void bind_ranking(py::module_& module) {
+  bind_options(module);
   module.attr("CHANNELS") = kChannelNames;
   module.attr("MEASURES") = kMeasureNames;
   module.attr("COARSE_UNITS") = CoarseRanker::kUnits;
@@ -86,6 +121,14 @@ void bind_ranking(py::module_& module) {
            }),
            "matches"_a, "config"_a, "size"_a, "shared_features"_a, "destination_shares"_a,
            py::kw_only(), "user_embedding"_a, py::keep_alive<1, 2>())
+      .def_static(
+          "sorted",
+          [](const FeasibleMatches& matches, SortBy sort_by, size_t limit,
+             Vector<float> shared_features) {
+            const WithoutGilIfLarge released(matches);
+            return sorted_shortlist(matches, sort_by, limit, {std::move(shared_features), {}, {}});
+          },
+          PointsInto<1>())
       .def("__len__", &Shortlist::size)
       .def("ids", &column<std::string_view, &Listing::id>)
       .def("owner_keys", &column<uint64_t, &Listing::owner_key>)
@@ -100,14 +143,17 @@ void bind_ranking(py::module_& module) {
            [](const Shortlist& shortlist, size_t count) {
              return feature_matrix(shortlist, sample_positions(shortlist, count));
            })
+      .def("in_order",
+           [](const Shortlist& shortlist, const Floats& features, const Floats& scores) {
+             return final_list(shortlist, in_order(shortlist, view<float>(scores)), features);
+           })
       .def("rerank", [](const Shortlist& shortlist, const Floats& features, const Floats& scores,
                         const Vector<std::pair<NumpyArray<bool>, float>>& flags,
                         const SimilarityRule& alike, size_t limit) {
         Vector<Demotion> demotions;
         for (const auto& [applies, keep] : flags) demotions.push_back({view<bool>(applies), keep});
         const auto best_first = rerank(shortlist, view<float>(scores), demotions, alike, limit);
-        return to_python(ranked_list(shortlist, best_first, view<float>(features)),
-                         feature_count(shortlist));
+        return final_list(shortlist, best_first, features);
       });
 }
 

@@ -394,6 +394,25 @@ class ShortlistConfig:
         order_types: OrderTypeEmbeddings | None,
     ) -> None: ...
 
+class SortBy(Enum):
+    DETOUR = 0
+    PRICE = 1
+    PICKUP_TIME = 2
+    APPROACH = 3
+
+class MatchFilter:
+    def __init__(
+        self,
+        *,
+        min_price_minor: int | None = None,
+        max_detour_s: float | None = None,
+        earliest_pickup_s: float | None = None,
+        latest_pickup_s: float | None = None,
+        exclude_ids: Sequence[str] = ...,
+    ) -> None: ...
+    def apply(self, feasible: FeasibleMatches, /) -> FeasibleMatches:
+        """Returns the matches that pass."""
+
 class Shortlist:
     """The matches that the fine ranker scores. A row holds MEASURES, then `shared_features`."""
 
@@ -407,6 +426,11 @@ class Shortlist:
         *,
         user_embedding: Sequence[float] | None,
     ) -> None: ...
+    @staticmethod
+    def sorted(
+        matches: FeasibleMatches, sort_by: SortBy, limit: int, shared_features: Sequence[float], /
+    ) -> Shortlist:
+        """Takes the first of all the matches in that order, with no recall channel."""
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
     def owner_keys(self) -> list[int]:
@@ -416,6 +440,10 @@ class Shortlist:
     def features(self) -> _Floats32: ...
     def sample(self, count: int, /) -> _Floats32:
         """Returns the features of some feasible matches, on the shortlist or not."""
+    def in_order(
+        self, features: _Floats32, scores: _Floats32, /
+    ) -> tuple[list[str], NDArray[np.void], _Floats32]:
+        """Returns what `rerank` does, but in the shortlist's order and with no demotion."""
     def rerank(
         self,
         features: _Floats32,

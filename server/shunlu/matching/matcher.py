@@ -16,6 +16,7 @@ from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
+from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.ranker import RankingContext
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
@@ -77,24 +78,42 @@ class Matcher:
         self.index.put(item.KIND, item.id, self.snapper.item(item, now_s))
 
     def match_orders(
-        self, trip: Trip, limit: int, now_s: float, stopwatch: Stopwatch, at: str = "trip."
+        self,
+        trip: Trip,
+        limit: int,
+        now_s: float,
+        stopwatch: Stopwatch,
+        at: str = "trip.",
+        options: SearchOptions = NO_OPTIONS,
     ) -> tuple[Ranking, list[Obstacle]]:
         """Returns the best orders for a trip, and the limits that the trip already breaks."""
         snapped, booked_days = self._with_booked_days(trip, None, now_s, at)
-        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch, at)
+        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch, at, options)
 
     def match_stored_trip(
-        self, id: str, limit: int, now_s: float, stopwatch: Stopwatch
+        self,
+        id: str,
+        limit: int,
+        now_s: float,
+        stopwatch: Stopwatch,
+        options: SearchOptions = NO_OPTIONS,
     ) -> tuple[Ranking, list[Obstacle]]:
         stored = self.stored_trips.get(id)
         if not (stored and stored.record.is_live(now_s)):
             raise not_stored(Trip.KIND, id)
         if not stored.snapped or stored.snapped.is_regular:
-            return self.match_orders(stored.trip, limit, now_s, stopwatch, at="")
+            return self.match_orders(stored.trip, limit, now_s, stopwatch, "", options)
         snapped = stored.snapped.still_open(now_s)
-        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch, "")
+        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch, "", options)
 
-    def match_trips(self, order: Order, limit: int, now_s: float, stopwatch: Stopwatch) -> Ranking:
+    def match_trips(
+        self,
+        order: Order,
+        limit: int,
+        now_s: float,
+        stopwatch: Stopwatch,
+        options: SearchOptions = NO_OPTIONS,
+    ) -> Ranking:
         snapped = self._order(order, now_s)
         stopwatch.lap("place")
         matches = self.index.feasible_trips(snapped.days, now_s)
@@ -102,7 +121,8 @@ class Matcher:
             ends = list(zip(snapped.points, ("order.pickup", "order.dropoff"), strict=True))
             self.cost_model.check_open(ends, snapped.closes_s, now_s)
         stopwatch.lap_search(matches)
-        return self._rank(matches, self.ranking_context(order, snapped, now_s), limit, stopwatch)
+        context = self.ranking_context(order, snapped, now_s)
+        return self._rank(matches, context, limit, stopwatch, options)
 
     def check_pair(
         self, trip: Trip, order: Order, now_s: float, booked_days: Sequence[Trip] | None = None
@@ -202,6 +222,7 @@ class Matcher:
         now_s: float,
         stopwatch: Stopwatch,
         at: str,
+        options: SearchOptions,
     ) -> tuple[Ranking, list[Obstacle]]:
         own = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
         days, broken = self.cost_model.weighted(own, now_s), []
@@ -215,7 +236,7 @@ class Matcher:
         matches = self.index.feasible_orders(days, now_s)
         stopwatch.lap_search(matches)
         context = self.ranking_context(trip, snapped, now_s)
-        return self._rank(matches, context, limit, stopwatch), broken
+        return self._rank(matches, context, limit, stopwatch, options), broken
 
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."
@@ -257,8 +278,9 @@ class Matcher:
         context: RankingContext,
         limit: int,
         stopwatch: Stopwatch,
+        options: SearchOptions = NO_OPTIONS,
     ) -> Ranking:
-        return self.rankers.of(context.query).rank(matches, context, limit, stopwatch)
+        return self.rankers.of(context.query).rank(matches, context, limit, stopwatch, options)
 
     def _order(self, order: Order, now_s: float) -> Snapped[_native.Order]:
         check_open_order(order, "order.")

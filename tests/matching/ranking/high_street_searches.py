@@ -26,8 +26,8 @@ def order_from(id, east_m, end="d", late_s=0, **fields):
     return Order(id, pickup, TOWN.at(end), Window(EIGHT_S + late_s), **fields)
 
 
-def matcher_of(items, repository=None, demotions=(), **one_off):
-    settings = MatchingSettings(one_off=one_off)
+def matcher_of(items, repository=None, demotions=(), rider_side=(), **one_off):
+    settings = MatchingSettings(one_off=one_off, rider_side=dict(rider_side))
     rankers = Rankers(settings.ranking(), repository and live_models(repository))
     rankers.use_demotions(demotions)
     matcher = Matcher.empty(RoadCosts(TOWN.roads, settings), settings, rankers)

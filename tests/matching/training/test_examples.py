@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pytest
 
@@ -103,3 +104,20 @@ def test_requests_whose_outcome_is_not_yet_due_are_left_out(tmp_path, complete, 
     )
     assert len(columns_of(data)["price_minor"]) == 4 * (100 - waiting)
     assert f"{waiting} requests are not yet due" in data.notes[0]
+
+
+def test_sorted_lists_are_left_out_also_beside_logs_that_have_no_such_column(tmp_path):
+    imported(tmp_path, choices())
+    (file,) = (tmp_path / "logs/responses").glob("*.parquet")
+    duckdb.sql(f"""
+        CREATE OR REPLACE TABLE logged AS FROM '{file}';
+        COPY (FROM logged WHERE request_id::INT < 70) TO '{file}';
+        COPY (
+            SELECT *, if(request_id::INT < 90, 'price', '') AS sort_by
+            FROM logged WHERE request_id::INT >= 70
+        ) TO '{file.with_name("later.parquet")}';
+    """)
+    source = FeatureSource(LogReader(tmp_path / "logs", complete=True), [])
+    data = read_logged_data(source, "one_off")
+    assert sorted({*(data.times_s - MONDAY_S) / HOUR_S}) == [*range(70), *range(90, 100)]
+    assert "20 requests with a `sort_by` are left out." in data.notes

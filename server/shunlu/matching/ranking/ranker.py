@@ -1,7 +1,7 @@
 """Runs the ranking pipeline for one scene under one set of experiment arms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -16,6 +16,7 @@ from shunlu._native import (
     Shortlist,
     ShortlistConfig,
     SimilarityRule,
+    SortBy,
 )
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event
@@ -35,6 +36,7 @@ from shunlu.matching.ranking.features import (
     shared_features,
 )
 from shunlu.matching.ranking.learned import GraphChannel, GridChannel, LearnedRanker
+from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.result import Ranking, RankingLayout
 from shunlu.matching.ranking.rules import RULES, Scores
 from shunlu.matching.ranking.settings import RULE, Quotas, RankingSettings
@@ -115,6 +117,10 @@ class Ranker:
         self._demotions = [each for each in (_overexposed(settings), *demotions) if each.keep < 1]
         demotion_names = ("alike", *(demotion.name for demotion in self._demotions))
         self._layout = RankingLayout(self._names, demotion_names, shadow_model)
+        self._sorted_layouts = {
+            sort_by: replace(self._layout, sort_by=name.lower())
+            for name, sort_by in SortBy.__members__.items()
+        }
         self._alike = SimilarityRule(
             distance_m=settings.alike_within_m,
             time_s=settings.alike_within_s,
@@ -122,10 +128,22 @@ class Ranker:
         )
 
     def rank(
-        self, matches: FeasibleMatches, context: RankingContext, limit: int, stopwatch: Stopwatch
+        self,
+        feasible: FeasibleMatches,
+        context: RankingContext,
+        limit: int,
+        stopwatch: Stopwatch,
+        options: SearchOptions = NO_OPTIONS,
     ) -> Ranking:
-        query = context.query
-        shortlist = self.shortlist(matches, context, limit)
+        query, (filter, sort_by) = context.query, options
+        matches = feasible if filter is None else filter.apply(feasible)
+        if sort_by is None:
+            shortlist = self.shortlist(matches, context, limit)
+        else:
+            shared = shared_features(
+                calendar(query.starts_s, context.zone), self._profile_values(query)
+            )
+            shortlist = Shortlist.sorted(matches, sort_by, limit, shared)
         stopwatch.lap("shortlist")
 
         ids, cells, features = shortlist.ids(), shortlist.start_cells(), shortlist.features()
@@ -135,14 +153,16 @@ class Ranker:
         scores, ranker, fallback = self._score(features)
         stopwatch.lap("model")
 
-        flags = [(d.applies(query, shortlist, features), d.keep) for d in self._demotions]
-        listed_ids, rows, listed_features = shortlist.rerank(
-            features, scores, flags, self._alike, limit
-        )
+        if sort_by is None:
+            flags = [(d.applies(query, shortlist, features), d.keep) for d in self._demotions]
+            listed = shortlist.rerank(features, scores, flags, self._alike, limit)
+        else:
+            listed = shortlist.in_order(features, scores)
+        listed_ids, rows, listed_features = listed
         count = len(matches)
         ranking = Ranking(
             query=query,
-            layout=self._layout,
+            layout=self._layout if sort_by is None else self._sorted_layouts[sort_by],
             arms=self._arms,
             sequence=sequence,
             ranker=ranker,
@@ -152,6 +172,7 @@ class Ranker:
             features=listed_features,
             sample=partial(shortlist.sample, _SAMPLED if count > len(listed_ids) else 0),
             feasible_count=count,
+            filtered_count=0 if filter is None else len(feasible) - count,
             rejected_counts=matches.rejected,
         )
         stopwatch.lap("rerank")
@@ -162,11 +183,6 @@ class Ranker:
         query, band = context.query, self._band_of(context.distance_m)
         is_driver = query.topic == Order.KIND
         calendar_values = calendar(query.starts_s, context.zone)
-        profile_values: list[float] = []
-        for profiles in self._profiles:
-            # Habits describe a user as a driver, so a rider's search has none.
-            applies = is_driver or profiles.names[0] not in HABITS
-            profile_values += profiles.at(query.user_id if applies else "", query.time_s)
         destination_shares = []
         if self._grid and is_driver:
             shares = self._grid.destination_shares(query.cell, hour=int(calendar_values[0]))
@@ -180,10 +196,18 @@ class Ranker:
             band.config,
             # Whatever the channels take, the coarse ranker keeps room for a full list.
             max(self._settings.shortlist_size, limit + band.total_quota),
-            shared_features(calendar_values, profile_values),
+            shared_features(calendar_values, self._profile_values(query)),
             destination_shares,
             user_embedding=graph.user_embedding(query.user_id) if graph else None,
         )
+
+    def _profile_values(self, query: Query) -> list[float]:
+        values: list[float] = []
+        for profiles in self._profiles:
+            # Habits describe a user as a driver, so a rider's search has none.
+            applies = query.topic == Order.KIND or profiles.names[0] not in HABITS
+            values += profiles.at(query.user_id if applies else "", query.time_s)
+        return values
 
     def _band(self, quotas: Quotas, coarse: CoarseRanker) -> _DistanceBand:
         by_channel = [getattr(quotas, name) for name in CHANNELS[:-1]]

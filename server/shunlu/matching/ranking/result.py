@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from shunlu._native import CHANNELS, REASONS
@@ -24,12 +25,15 @@ class RankingLayout:
     names: tuple[str, ...]
     demotion_names: tuple[str, ...]
     shadow: Model | None
+    sort_by: str = ""
+    """This names the sort that ordered the list. It is empty where the ranker did."""
 
     def columns(self, details: NDArray[np.void], features: Matrix) -> dict[str, NDArray[Any]]:
         return {
             "score": details["score"],
             "channels": _in_words(details["channels"], tuple(CHANNELS)),
             "demotions": _in_words(details["demotions"], self.demotion_names),
+            "sort_by": np.full(len(details), self.sort_by, object),
             "item_cell": details["start_cell"],
             "item_end_cell": details["end_cell"],
             "due": as_times(details["dropoff_time_s"]),
@@ -66,12 +70,22 @@ class Ranking(Struct, kw_only=True):
     sample: Callable[[], Matrix]
     """This returns the features of some other matches. Only the logs call it, after the reply."""
     feasible_count: int
+    """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
+    filtered_count: int
     rejected_counts: list[int]
 
     @property
     def fallen(self) -> dict[str, int]:
-        """Counts the infeasible items by the reason that rejected them, for the API's `fallen`."""
-        return {reason: n for reason, n in zip(REASONS, self.rejected_counts, strict=True) if n}
+        """Counts the items that cannot be listed by their reason, for the API's `fallen`."""
+        counts = *zip(REASONS, self.rejected_counts, strict=True), ("FILTERED", self.filtered_count)
+        return {reason: n for reason, n in counts if n}
+
+    def only(self, places: list[int]) -> "Ranking":
+        """Returns the ranking with only the matches at these places of its list."""
+        # NumPy would copy only the fields that it knows, and a row has others.
+        rows = self.rows.view(f"V{self.rows.itemsize}")[places].view(self.rows.dtype)
+        ids = [self.ids[place] for place in places]
+        return replace(self, ids=ids, rows=rows, features=self.features[places])
 
     def response(self, request_id: str) -> Response:
         return Response(

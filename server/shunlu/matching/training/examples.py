@@ -111,11 +111,13 @@ class LoggedData:
 
 def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
     logs = source.logs
+    # The ranker orders no sorted list, and people who sort choose by that one figure.
+    is_sorted = "coalesce(sort_by, '') != ''" if "sort_by" in logs.response_columns else "false"
     rows = logs.columns(
         f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, user_id, topic,
             time_s, position, channels, accepted,
             clicked::INT + accepted::INT + completed::INT AS grade, {source.selection}
-        FROM outcomes WHERE scene = $scene AND shown AND due_s <= $end_s
+        FROM outcomes WHERE scene = $scene AND shown AND due_s <= $end_s AND NOT ({is_sorted})
         ORDER BY request, position, rank""",
         scene=scene,
         end_s=logs.end_s,
@@ -126,12 +128,19 @@ def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
         scene=scene,
         end_s=logs.end_s,
     )
+    sorted_count = logs.one(
+        f"SELECT count(DISTINCT request_id) FROM responses WHERE scene = $scene AND {is_sorted}",
+        scene=scene,
+    )
+    sorted_note = f"{sorted_count:,} requests with a `sort_by` are left out."
     if requests < MIN_REQUESTS:
         hint = (
             f" {waiting:,} more are not yet due; if nothing more will be reported, pass --complete."
             if waiting
             else ""
         )
+        if sorted_count:
+            hint += f" {sorted_note}"
         if others := logs.one(
             "SELECT string_agg(DISTINCT scene, ', ') FROM outcomes WHERE shown AND scene != $scene",
             scene=scene,
@@ -170,6 +179,8 @@ def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
         f"{'simulated requests' if logs.simulated else 'requests'}, split by time; "
         f"{waiting:,} requests are not yet due.",
     ]
+    if sorted_count:
+        notes.append(sorted_note)
     if unused := [name for name in source.names if name not in names]:
         notes.append(
             f"These features never vary in the training set, and are left out: {', '.join(unused)}."

@@ -12,15 +12,17 @@ from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
 from shunlu.matching.events import new_request_id
 from shunlu.matching.items import Order, Trip
-from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT, FeasiblePair, Matcher
+from shunlu.matching.matcher import FeasiblePair, Matcher
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import ORDERS
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors, leave_event_loop
 from shunlu.rpc.services.batches import parse_batch, write_results
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles, versioned_result
+from shunlu.rpc.services.matching.match_details import MAX_LIST_BYTES, MatchDetails
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
+from shunlu.rpc.services.matching.search_options import SearchRequest, parse_limit, parse_options
 from shunlu.rpc.services.matching.trip_status import plan_obstacles, with_off_road
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.v1 import common_pb2
@@ -28,8 +30,6 @@ from shunlu.v1 import matching_pb2 as pb
 
 MAX_PAGE = 1000
 _DEFAULT_PAGE = 100
-# A page stays under the 4 MiB that clients accept by default.
-_PAGE_BYTES = 3 << 20
 
 Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
 
@@ -41,6 +41,7 @@ class MatchingService:
         self._responses = app.recorder.responses
         self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
         self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
+        self._details = MatchDetails(app.book, self._format)
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
@@ -59,30 +60,39 @@ class MatchingService:
         }
 
     def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> bytes:
-        limit = _limit(request.limit)
+        limit, options = parse_limit(request.limit), parse_options(request)
+        if request.with_items:
+            leave_event_loop()
         if id := request.trip_id:
             _check_only_id(id, Trip.KIND, request.HasField("trip"))
-            found = self._matcher(call).match_stored_trip(id, limit, call.now_s, call.stopwatch)
+            matcher = self._matcher(call)
+            found = matcher.match_stored_trip(id, limit, call.now_s, call.stopwatch, options)
         else:
             trip = self._parse.trip(request.trip, "trip.")
-            found = self._matcher(call).match_orders(trip, limit, call.now_s, call.stopwatch)
+            matcher = self._matcher(call)
+            found = matcher.match_orders(trip, limit, call.now_s, call.stopwatch, options=options)
         ranking, broken = found
+        ranking, matches = self._listed(ranking, request)
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
         if broken:
             reply.trip_obstacles.extend(plan_obstacles(broken, call))
-        return self._send(reply, ranking, call)
+        return self._send(matches, reply, ranking, call)
 
     def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
-        limit = _limit(request.limit)
+        limit, options = parse_limit(request.limit), parse_options(request)
+        if request.with_items:
+            leave_event_loop()
         if id := request.order_id:
             _check_only_id(id, Order.KIND, request.HasField("order"))
             leave_event_loop()
             order = lookups.open_order(self._book, id, call.now_s)
         else:
             order = self._parse.order(request.order, "order.")
-        ranking = self._matcher(call).match_trips(order, limit, call.now_s, call.stopwatch)
+        matcher = self._matcher(call)
+        ranking = matcher.match_trips(order, limit, call.now_s, call.stopwatch, options)
+        ranking, matches = self._listed(ranking, request)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
-        return self._send(reply, ranking, call)
+        return self._send(matches, reply, ranking, call)
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
@@ -169,9 +179,14 @@ class MatchingService:
         call.estimated = self._format.estimated
         return self._book.matcher
 
-    def _send(self, summary: Reply, ranking: Ranking, call: Call) -> bytes:
+    def _listed(self, ranking: Ranking, request: SearchRequest) -> tuple[Ranking, bytes]:
+        if request.with_items or request.with_routes:
+            return self._details.encode(ranking, request)
+        return ranking, self._format.matches(ranking)
+
+    def _send(self, matches: bytes, summary: Reply, ranking: Ranking, call: Call) -> bytes:
         call.after_reply = lambda: self._responses.add(ranking.response(summary.request_id))
-        return self._format.matches(ranking) + summary.SerializeToString()
+        return matches + summary.SerializeToString()
 
     def _remove(
         self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
@@ -189,7 +204,7 @@ class MatchingService:
         check_at_most(size, MAX_PAGE, "items", "page_size")
         records = self._book.store.page(kind, request.page_token, size + 1, call.now_s)
         sizes = list(accumulate(len(record.payload or b"") for record in records[:size]))
-        page = records[: max(bisect(sizes, _PAGE_BYTES), 1)]
+        page = records[: max(bisect(sizes, MAX_LIST_BYTES), 1)]
         return page, page[-1].id if len(page) < len(records) else ""
 
     def _order(self, record: Record) -> pb.Order:
@@ -203,11 +218,6 @@ def _check_only_id(id: str, kind: str, has_item: bool) -> None:
     check_id(id, f"{kind}_id")
     if has_item:
         raise InvalidInput("BAD_VALUE", f"stands in place of `{kind}`. Set only one.", f"{kind}_id")
-
-
-def _limit(limit: int) -> int:
-    check_at_most(limit, MAX_LIMIT, "matches", "limit")
-    return limit or DEFAULT_LIMIT
 
 
 def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:

@@ -1,0 +1,59 @@
+#include "ranking/sort.h"
+
+#include "ranking/filter.h"
+
+namespace shunlu {
+namespace {
+
+// The positions of the `limit` least keys, in order.
+template <class KeyOf>
+Vector<Index> least(const FeasibleMatches& matches, size_t limit, KeyOf&& key_of) {
+  using Keyed = std::pair<std::invoke_result_t<KeyOf, Match>, Index>;
+  Vector<Keyed> keyed(matches.size());
+  for (Index i = 0; i < matches.size(); ++i) {
+    check_deadline_at_step(i);
+    keyed[i] = {key_of(matches.rows[i]), i};
+  }
+  const auto before = [&](Keyed a, Keyed b) {
+    if (a.first != b.first) return a.first < b.first;
+    return matches.items[a.second]->id < matches.items[b.second]->id;
+  };
+  Vector<Index> positions(std::min(limit, keyed.size()));
+  std::partial_sort(keyed.begin(), keyed.begin() + positions.size(), keyed.end(), before);
+  for (size_t i = 0; i < positions.size(); ++i) positions[i] = keyed[i].second;
+  return positions;
+}
+
+Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t limit) {
+  switch (sort_by) {
+    case SortBy::kDetour:
+      return least(matches, limit, [](const Match& match) { return match.detour_s; });
+    case SortBy::kPrice:
+      return least(matches, limit, [](const Match& match) { return -match.price_minor; });
+    case SortBy::kPickupTime:
+      return least(matches, limit,
+                   [](const Match& match) { return microseconds(match.pickup_time_s); });
+    default:
+      return least(matches, limit, [](const Match& match) { return match.approach_s; });
+  }
+}
+
+}  // namespace
+
+Shortlist sorted_shortlist(const FeasibleMatches& matches, SortBy sort_by, size_t limit,
+                           Requester requester) {
+  Shortlist shortlist{matches, std::move(requester), first_by(sort_by, matches, limit)};
+  shortlist.channels.resize(shortlist.size());
+  return shortlist;
+}
+
+Vector<RerankedItem> in_order(const Shortlist& shortlist, Span<float> scores) {
+  if (scores.size() != shortlist.size())
+    throw std::invalid_argument("one score is needed for each place on the shortlist");
+  Vector<RerankedItem> items;
+  for (Index place = 0; place < shortlist.size(); ++place)
+    items.push_back({place, scores[place], 0});
+  return items;
+}
+
+}  // namespace shunlu
