@@ -67,6 +67,7 @@ py::array give(Vector<T> items) {
 }
 
 void bind_roads(py::module_& module);
+void bind_walking(py::module_& module);
 void bind_hour_factors(py::module_& module);
 void bind_book(py::module_& module);
 void bind_tracking(py::module_& module);

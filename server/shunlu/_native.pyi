@@ -98,6 +98,47 @@ class Map:
     def drivable(self) -> NDArray[np.bool_]:
         """Returns whether each segment is drivable."""
 
+class WalkingNetwork:
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], map: Map, /) -> None: ...
+
+class MeetingPoints:
+    @property
+    def points(self) -> list[tuple[float, float, float]]:
+        """Lists (lat, lng, walk_m), from the shortest walk up."""
+
+def build_walking_network(
+    map: Map,
+    links: NDArray[np.uint32],
+    node_of_point: NDArray[np.int32],
+    lat_lng: _Floats,
+    clear_dm: NDArray[np.uint8],
+) -> dict[str, NDArray[np.uint8]]: ...
+def set_walking_network(map: Map, network: WalkingNetwork, /) -> None: ...
+def meeting_points(
+    map: Map,
+    door: tuple[float, float],
+    other_door: tuple[float, float],
+    max_walk_m: float,
+    radius_m: float,
+    spacing_m: float = 0.0,
+) -> MeetingPoints | None:
+    """Returns None if the map has no walkable way within the radius."""
+
+def walk_m(
+    map: Map,
+    door: tuple[float, float],
+    stop: SnappedPoint,
+    within_m: float,
+    radius_m: float,
+    from_stop: bool = False,
+) -> float | None:
+    """Searches from the door, or from the stop as for a trip's booked stops. Both agree."""
+
+def walk_shape(
+    map: Map, door: tuple[float, float], stop: SnappedPoint, within_m: float, radius_m: float
+) -> _Floats:
+    """Returns the path as rows of (lat, lng), and no rows if there is none."""
+
 class HourFactors:
     OFFSETS_FROM_S: ClassVar[int]
     OFFSETS_UNTIL_S: ClassVar[int]

@@ -98,7 +98,7 @@ def test_build_says_what_it_left_out():
         "  Turn restrictions applied: 2",
         "  Of those, timed ones that are taken as always in force: 1",
         "  Turn restrictions that describe no drive on this map: 1",
-        "  Footways, tracks and other ways that are not for cars, left out: 1",
+        "  Footways, tracks and other ways that are not for cars: 1",
         "  Segments cut off from the network, and left out: 2",
     ]
 

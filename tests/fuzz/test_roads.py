@@ -7,8 +7,10 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
+from shunlu import _native
 from shunlu.checksums import checksum
 from shunlu.errors import InvalidInput, attempt
+from shunlu.geo import Place
 from shunlu.matching.items import Order, Trip, Window
 from shunlu.roads.build import index_streets
 from shunlu.roads.network import Roads
@@ -61,6 +63,9 @@ def use(roads):
     anchors = [roads.snap(place, "place", np.inf) for place in places[:-1]]
     roads.map.table(anchors, anchors * 9)
     roads.some_piece()
+    for door, stop in product(places[:-1], anchors):
+        _native.meeting_points(roads.map, (door.lat, door.lng), stop.lat_lng, 300, np.inf)
+        roads.walk_line(door, Place(*stop.lat_lng))
     for ends in product(anchors, repeat=2):
         with suppress(InvalidInput):
             assert np.isfinite(roads.line(ends, 1)).all()
@@ -108,7 +113,7 @@ def test_a_damaged_file_is_refused_unless_it_still_means_the_same(folder):
 def test_a_forged_array_is_refused_or_safe_to_use(folder):
     def trial(rng):
         name, array = rng.choice(sorted(TOWN.roads.arrays.items()))
-        if name.startswith("map.") and array.size and rng.random() < 0.8:
+        if name.startswith(("map.", "walk.")) and array.size and rng.random() < 0.8:
             # These are records of two-, four- and eight-byte fields.
             words = ("u2", "u4", "f4", "i8", "f8")
             word = rng.choice([each for each in words if array.shape[1] % int(each[1]) == 0])

@@ -11,12 +11,14 @@ import tzfpy
 from shunlu.errors import InvalidInput
 from shunlu.roads.folder import RoadsManifest, check_writable, write_folder
 from shunlu.roads.indexing import indexed_arrays
+from shunlu.roads.links import where
 from shunlu.roads.network import Roads
 from shunlu.roads.notes import Note
 from shunlu.roads.osm import READING_STAGES, check_size, read_extract
 from shunlu.roads.street_import import import_streets
 from shunlu.roads.streets import Streets
 from shunlu.roads.traffic import HOURS_A_WEEK, TYPICAL_WEEK, RoadTraffic, typical_factors
+from shunlu.roads.walking_import import walking_arrays
 from shunlu.zones import time_zone
 
 STAGES = (*READING_STAGES, "Joining the roads", "Building the index", "Writing the folder")
@@ -46,7 +48,7 @@ def build_roads(
     check_writable(out)
     if timezone:
         time_zone(timezone, "--timezone")
-    extract = read_extract(map_file, begin_stage)
+    extract, walking = read_extract(map_file, begin_stage)
     no_roads = InvalidInput("BAD_MAP", f"{map_file} has no roads on which a car can go and return.")
     if np.isnan(extract.lat_lng).all():
         raise no_roads
@@ -57,7 +59,7 @@ def build_roads(
     joining, indexing, writing = STAGES[len(READING_STAGES) :]
 
     begin_stage(joining)
-    streets, ban_schedules, turn_bans, notes = import_streets(extract)
+    streets, ban_schedules, turn_bans, notes, first_point = import_streets(extract)
     del extract  # The index needs the memory.
     segments = int(np.count_nonzero(streets.speed_kmh))
     check_size(map_file, segments)
@@ -80,8 +82,10 @@ def build_roads(
     if len(roads.arrays["map.pieces"]) == 0:
         raise no_roads
 
+    walk = walking_arrays(walking, where(walking.is_driven)[first_point], roads)
+
     begin_stage(writing)
-    write_folder(out, manifest, roads.arrays)
+    write_folder(out, manifest, {**roads.arrays, **walk})
     return BuildReport(
         timezone=manifest.timezone,
         drivable_segments=drivable,
@@ -92,6 +96,12 @@ def build_roads(
         restrictions_conditional=turn_bans.conditional_restrictions,
         notes=+notes,
     )
+
+
+def reindexed(roads: Roads, traffic: RoadTraffic, manifest: RoadsManifest) -> Roads:
+    """Returns the same streets and walking network, with other traffic."""
+    arrays = index_streets(roads.streets, traffic, manifest).arrays
+    return Roads(manifest, {**roads.arrays, **arrays})
 
 
 def index_streets(streets: Streets, traffic: RoadTraffic, manifest: RoadsManifest) -> Roads:

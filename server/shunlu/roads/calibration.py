@@ -15,7 +15,7 @@ from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput
 from shunlu.geo import Place
 from shunlu.journeys import journey_columns, start_time_column
-from shunlu.roads.build import index_streets
+from shunlu.roads.build import reindexed
 from shunlu.roads.factor_fit import RoutedTrips, TrafficFactors, fit_factors
 from shunlu.roads.factor_model import link_features, prior_factors
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M, Roads
@@ -80,7 +80,7 @@ def usable_trip(roads: Roads, trip: FinishedTrip) -> FinishedTrip:
 def with_speeds(roads: Roads, given_kmh: Speeds) -> Roads:
     """Applies a provider's speeds. All other roads, and the hours, keep their factors."""
     manifest = replace(roads.manifest, traffic="calibrated")
-    return index_streets(roads.streets, _overlaid(roads.traffic, given_kmh), manifest)
+    return reindexed(roads, _overlaid(roads.traffic, given_kmh), manifest)
 
 
 def train_test_split(trips: Sequence[FinishedTrip]) -> list[list[FinishedTrip]]:
@@ -131,8 +131,8 @@ def fit_roads(
         factors = fit_factors(drives, features, prior, l2_penalty)
         # The update is damped, or the routes would oscillate between two sets of roads.
         by_link = factors.by_link if number == 0 else np.sqrt(by_link * factors.by_link)
-        roads = index_streets(
-            streets,
+        roads = reindexed(
+            roads,
             _overlaid(RoadTraffic.slowed(streets, by_link), given_kmh),
             replace(roads.manifest, traffic="calibrated", hour_factors=factors.by_hour.tolist()),
         )

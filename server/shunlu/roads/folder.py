@@ -1,7 +1,7 @@
 """Reads and writes a roads folder: manifest.json, and one .npy file for each array.
 
 `streets.*` is the imported network and `traffic.*` its real speeds. From those two `map.*`, the
-routing index, can be built again.
+routing index, can be built again. `walk.*` is the walking network, which a folder may lack.
 """
 
 import re
@@ -20,7 +20,7 @@ from shunlu.roads.traffic import HOURS_A_WEEK
 from shunlu.roads.validation import MAX_FACTOR
 
 FORMAT_VERSION = 2
-_OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map)\.\w+\.npy")
+_OUR_FILES = re.compile(r"manifest\.json|(streets|traffic|map|walk)\.\w+\.npy")
 
 Factor = Annotated[float, msgspec.Meta(ge=1 / MAX_FACTOR, le=MAX_FACTOR)]
 Week = Annotated[list[Factor], msgspec.Meta(min_length=HOURS_A_WEEK, max_length=HOURS_A_WEEK)]

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from shunlu.roads.osm import Extract
 from shunlu.roads.spans import spans
@@ -22,20 +24,17 @@ class Links:
         ways, nodes = extract.way_of_point, extract.node_of_point
         # A way is broken wherever the file lacks a node, so that no road is drawn across the gap.
         is_used = is_kept[ways] & ~np.isnan(extract.lat_lng[:, 0])[nodes]
-        joins_next = np.zeros(len(nodes), np.bool_)
-        joins_next[:-1] = is_used[:-1] & is_used[1:] & (ways[:-1] == ways[1:])
-        joins_last = np.roll(joins_next, 1)
         has_effect = np.array(
             [any((*r.delays_s, r.ends_only, r.ban_schedules)) for r in extract.node_rules]
         )
         is_junction = np.bincount(nodes[is_used], minlength=len(extract.node_id)) > 1
         is_junction |= has_effect[extract.rules_of_node]
         is_junction[also_at] = True
-        is_cut = is_junction[nodes] | ~(joins_next & joins_last)
-        firsts, lasts = np.flatnonzero(is_cut & joins_next), np.flatnonzero(is_cut & joins_last)
+        firsts, lasts = link_ends(ways, is_used, is_junction[nodes])
 
         # By link.
         self.way: Indices = ways[firsts]
+        self.first_point = firsts
         self.shape_starts = np.r_[0, np.cumsum(lasts - firsts + 1)]
         # By shape point.
         self.shape_node: Indices = nodes[spans(firsts, lasts - firsts + 1, np.int32)]
@@ -89,6 +88,26 @@ class Links:
     def _by_link(self, by_rules: Sequence[Any], dtype: type) -> NDArray[Any]:
         values: NDArray[Any] = np.array(by_rules, dtype)
         return values[self.extract.rules_of_way[self.way]]
+
+
+def link_ends(way_of_point: Indices, is_used: Mask, is_junction: Mask) -> tuple[Indices, Indices]:
+    """Cuts the runs of used points at junctions. Returns each link's first and last point."""
+    joins_next = np.zeros(len(is_used), np.bool_)
+    joins_next[:-1] = is_used[:-1] & is_used[1:] & (way_of_point[:-1] == way_of_point[1:])
+    joins_last = np.roll(joins_next, 1)
+    is_cut = is_junction | ~(joins_next & joins_last)
+    return where(is_cut & joins_next), where(is_cut & joins_last)
+
+
+def components(tails: Indices, heads: Indices, count: int, connection: str) -> Indices:
+    graph = csr_array((np.ones(len(tails), np.bool_), (tails, heads)), shape=(count, count))
+    labels: Indices = connected_components(graph, connection=connection)[1]
+    return labels
+
+
+def either(by_segment: Mask) -> Mask:
+    """Tells for each link whether either of its segments is marked."""
+    return by_segment[0::2] | by_segment[1::2]
 
 
 def where(mask: Mask) -> Indices:

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from shunlu import _native
 from shunlu._native import Cost, HourFactors, Map, SnappedPoint, SnapTo
 from shunlu.errors import InvalidInput
 from shunlu.geo import Line, Place, compress_line
@@ -26,6 +27,8 @@ from shunlu.zones import time_zone, utc_offsets
 from shunlu_kernels.earth import Floats
 
 DEFAULT_SNAP_RADIUS_M = 200.0
+# Beyond any walk that an order allows.
+_LONGEST_DRAWN_WALK_M = 1500.0
 
 
 class Roads:
@@ -42,6 +45,10 @@ class Roads:
         if np.any(self.streets.ban_schedule >= len(manifest.ban_schedules)):
             raise ValueError("a dated ban has no schedule")
         self.map = Map(_under("map.", arrays), self.streets.is_main())
+        walk = _under("walk.", arrays)
+        self.has_walking_network = bool(walk)
+        if walk:
+            _native.set_walking_network(self.map, _native.WalkingNetwork(walk, self.map))
         self.traffic = RoadTraffic(**_under("traffic.", arrays))
         speeds_kmh = self.traffic.speed_kmh
         self.map.top_speed_mps = float(speeds_kmh.max(where=self.map.drivable(), initial=0)) / 3.6
@@ -118,6 +125,19 @@ class Roads:
         # Leg by leg, so that the line passes through every stop.
         legs = [compress_line(self.shape(a, b), tolerance_m) for a, b in pairwise(through)]
         return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))
+
+    def walk_m(
+        self, door: Place, stop: SnappedPoint, within_m: float, radius_m: float
+    ) -> float | None:
+        """Returns the walk between a door and a car, unless none is that short."""
+        return _native.walk_m(self.map, (door.lat, door.lng), stop, within_m, radius_m)
+
+    def walk_line(self, door: Place, stop: Place) -> Line:
+        """Returns the path from a door to a stop, or the straight line if there is none."""
+        start, radius_m = (door.lat, door.lng), _LONGEST_DRAWN_WALK_M
+        point = self.map.snap(stop.lat, stop.lng, None, radius_m, SnapTo.PREFER_STOP)
+        path = _native.walk_shape(self.map, start, point, radius_m, radius_m) if point else ()
+        return (start, *((float(lat), float(lng)) for lat, lng in path), (stop.lat, stop.lng))
 
     def traffic_factor(self, time_s: float) -> float:
         return self.hour_factors.at(time_s)

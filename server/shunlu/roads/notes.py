@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Note(StrEnum):
-    NOT_FOR_CARS = "Footways, tracks and other ways that are not for cars, left out"
+    NOT_FOR_CARS = "Footways, tracks and other ways that are not for cars"
     NO_ACCESS = "Roads closed to cars by an access tag"
     UNKNOWN_ACCESS = "Roads and nodes with an unknown access value, taken as no"
     HOV = "Roads for high-occupancy vehicles only, taken as closed"

@@ -1,5 +1,6 @@
-"""Streams what a car needs from an OpenStreetMap file into flat arrays."""
+"""Streams what cars and walkers need from an OpenStreetMap file into flat arrays."""
 
+import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,15 +15,17 @@ from numpy.typing import NDArray
 from osmium.filter import IdFilter, KeyFilter, TagFilter
 
 from shunlu.errors import InvalidInput
-from shunlu.roads import profile
+from shunlu.roads import profile, walking_profile
 from shunlu.roads.access import Tags
 from shunlu.roads.conditions import Times, When
 from shunlu.roads.map_file import MapFile
 from shunlu.roads.notes import Note
 from shunlu.roads.profile import NodeRules, WayRules
+from shunlu.roads.walking_profile import WalkingNodeRules, WalkingWayRules
 from shunlu_kernels.earth import Floats
 
 MAX_SEGMENTS = 50_000_000
+MAX_POINTS = 1_000_000_000
 READING_STAGES = ("Checking the file", "Reading ways", "Reading nodes", "Reading restrictions")
 
 _CACHED_TAG_SETS = 100_000
@@ -32,7 +35,11 @@ _UNITS_A_DEGREE = 10**7
 _ID_BLOCK_BITS, _MAX_ID_BLOCKS = 25, 512
 _FILTERED_FROM_BYTES = 50 * 2**20
 
+# The rules read only these keys, some with suffixes. Objects that agree on them share one result.
+_READ_KEY = re.compile(f"({'|'.join(sorted(profile.READ_KEYS))})(:|$)")
+
 Rules = TypeVar("Rules", WayRules, NodeRules)
+WalkingRules = TypeVar("WalkingRules", WalkingWayRules, WalkingNodeRules)
 
 
 class TurnRestriction(NamedTuple):
@@ -64,7 +71,22 @@ class Extract:
     notes: Counter[Note]
 
 
-def read_extract(path: Path, begin_stage: Callable[[str], None]) -> Extract:
+@dataclass(frozen=True)
+class WalkingExtract:
+    """Holds the ways that are driven or walked, laid out as in an `Extract`."""
+
+    way_rules: list[WalkingWayRules]
+    node_rules: list[WalkingNodeRules]
+    rules_of_way: NDArray[np.int32]
+    way_of_point: NDArray[np.int32]
+    node_of_point: NDArray[np.int32]
+    lat_lng: Floats
+    rules_of_node: NDArray[np.int32]
+    # By point: whether the `Extract` has it too.
+    is_driven: NDArray[np.bool_]
+
+
+def read_extract(path: Path, begin_stage: Callable[[str], None]) -> tuple[Extract, WalkingExtract]:
     """Makes one pass for each kind of object, so their order in the file does not matter."""
     stages = iter(READING_STAGES)
     begin_stage(next(stages))
@@ -74,35 +96,51 @@ def read_extract(path: Path, begin_stage: Callable[[str], None]) -> Extract:
     begin_stage(next(stages))
     ways = _Ways(file)
     way_of_point, refs = ways.points(notes)
-    node_id, nodes, uses = np.unique(refs, return_inverse=True, return_counts=True)
-    node_of_point = nodes.astype(np.int32)
-    del refs, nodes
+    node_id = np.unique(refs)
+    node_of_point = np.searchsorted(node_id, refs).astype(np.int32)
+    del refs
     rules_of_way = np.asarray(ways.rule_numbers)
-    # Each way is cut wherever another point shares one of its inner nodes.
-    is_inner = (way_of_point[:-2] == way_of_point[2:]) & (uses > 1)[node_of_point[1:-1]]
     directions = np.array([_open_directions(rules) for rules in ways.table.rules])[rules_of_way]
-    check_size(path, ways.directions + int(directions[way_of_point[1:-1][is_inner]].sum()))
+    is_driven = (directions > 0)[way_of_point]
+    driven_ways, driven_nodes = way_of_point[is_driven], node_of_point[is_driven]
+    uses = np.bincount(driven_nodes, minlength=len(node_id))
+    is_on_road, is_shared = uses > 0, uses > 1
+    del uses
+    # Each way is cut wherever another point shares one of its inner nodes.
+    is_inner = (driven_ways[:-2] == driven_ways[2:]) & is_shared[driven_nodes[1:-1]]
+    check_size(path, ways.directions + int(directions[driven_ways[1:-1][is_inner]].sum()))
 
     begin_stage(next(stages))
     lat_lng = _locations(file, node_id)
-    unknown = np.isnan(lat_lng[:, 0]).sum()
+    unknown = np.isnan(lat_lng[is_on_road, 0]).sum()
     ways.locate_missing(node_id, lat_lng)
-    notes[Note.NO_NODE_TAGS] = int(unknown - np.isnan(lat_lng[:, 0]).sum())
-    node_rules, rules_of_node = _tagged_nodes(file, node_id, notes)
+    notes[Note.NO_NODE_TAGS] = int(unknown - np.isnan(lat_lng[is_on_road, 0]).sum())
+    node_table, rules_of_node = _tagged_nodes(file, node_id)
+    node_table.count_notes(rules_of_node[is_on_road], notes)
 
     begin_stage(next(stages))
-    return Extract(
+    extract = Extract(
         way_rules=ways.table.rules,
-        node_rules=node_rules,
+        node_rules=node_table.rules,
         way_id=np.asarray(ways.ids),
+        rules_of_way=rules_of_way,
+        way_of_point=driven_ways,
+        node_of_point=(np.cumsum(is_on_road, dtype=np.int32) - 1)[driven_nodes],
+        node_id=node_id[is_on_road],
+        lat_lng=lat_lng[is_on_road],
+        rules_of_node=rules_of_node[is_on_road],
+        restrictions=list(_restrictions(file, notes)),
+        notes=notes,
+    )
+    return extract, WalkingExtract(
+        way_rules=ways.table.walking_rules,
+        node_rules=node_table.walking_rules,
         rules_of_way=rules_of_way,
         way_of_point=way_of_point,
         node_of_point=node_of_point,
-        node_id=node_id,
         lat_lng=lat_lng,
         rules_of_node=rules_of_node,
-        restrictions=list(_restrictions(file, notes)),
-        notes=notes,
+        is_driven=is_driven,
     )
 
 
@@ -115,14 +153,18 @@ def check_size(path: Path, segments: int) -> None:
         )
 
 
-class _RuleTable(Generic[Rules]):
-    """Numbers the distinct rules, and interprets each set of tags once."""
+class _RuleTable(Generic[Rules, WalkingRules]):
+    """Numbers the distinct pairs of rules, and interprets each set of tags once."""
 
-    def __init__(self, interpret: Callable[[Tags], Rules]) -> None:
+    def __init__(
+        self, for_cars: Callable[[Tags], Rules], for_walkers: Callable[[Tags], WalkingRules]
+    ) -> None:
         self.rules: list[Rules] = []
-        self._interpret: Callable[[Tags], Rules] = interpret
-        self._numbers: dict[Rules, int] = {}
-        self._is_read = lru_cache(_CACHED_TAG_SETS)(profile.READ_KEY.match)
+        self.walking_rules: list[WalkingRules] = []
+        self._for_cars: Callable[[Tags], Rules] = for_cars
+        self._for_walkers: Callable[[Tags], WalkingRules] = for_walkers
+        self._numbers: dict[tuple[Rules, WalkingRules], int] = {}
+        self._is_read = lru_cache(_CACHED_TAG_SETS)(_is_read)
         self._number_of_tags = lru_cache(_CACHED_TAG_SETS)(self.number_of_tags)
 
     def number(self, tags: Any) -> int:
@@ -131,10 +173,11 @@ class _RuleTable(Generic[Rules]):
         return self._number_of_tags(*[t for t in islice(tags, len(tags)) if is_read(t[0])])
 
     def number_of_tags(self, *tags: tuple[str, str]) -> int:
-        rules = self._interpret(dict(tags))
+        rules = self._for_cars(dict(tags)), self._for_walkers(dict(tags))
         if rules not in self._numbers:
             self._numbers[rules] = len(self.rules)
-            self.rules.append(rules)
+            self.rules.append(rules[0])
+            self.walking_rules.append(rules[1])
         return self._numbers[rules]
 
     def count_notes(self, numbers: NDArray[np.int32], notes: Counter[Note]) -> None:
@@ -142,12 +185,16 @@ class _RuleTable(Generic[Rules]):
             notes.update(dict.fromkeys(rules.notes, count))
 
 
+def _is_read(key: str) -> bool:
+    return key in walking_profile.READ_KEYS or bool(_READ_KEY.match(key))
+
+
 class _Ways:
-    """Holds every highway and ferry, but the nodes of only those that a car may drive."""
+    """Holds every highway and ferry, but the nodes of only those that are driven or walked."""
 
     def __init__(self, file: MapFile) -> None:
         self._file = file
-        self.table = _RuleTable(profile.way_rules)
+        self.table = _RuleTable(profile.way_rules, walking_profile.way_rules)
         self.table.number_of_tags()
         self.ids, self._refs = array("q"), array("q")
         self.rule_numbers, self._sizes, self._versions = array("i"), array("i"), array("q")
@@ -162,7 +209,8 @@ class _Ways:
     def _add(self, way: Any) -> None:
         number = self.table.number(way.tags)
         directions = _open_directions(self.table.rules[number])
-        nodes = list(way.nodes) if directions else []
+        is_used = directions or self.table.walking_rules[number].is_walked
+        nodes = list(islice(way.nodes, len(way.nodes))) if is_used else []
         self.ids.append(way.id)
         self._versions.append(way.version)
         self.rule_numbers.append(number)
@@ -178,6 +226,10 @@ class _Ways:
                     self._located.extend((node.ref, node.y, node.x))
         self.directions += directions
         check_size(self._file.path, self.directions)
+        if len(self._refs) > MAX_POINTS:
+            raise self._file.refusal(
+                f"has more than {MAX_POINTS:,} points on its roads and paths, which is the limit."
+            )
 
     def points(self, notes: Counter[Note]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         """Returns the way and the node id of each point, without repeats of either."""
@@ -244,22 +296,21 @@ def _road_node_filters(file: MapFile, node_id: NDArray[np.int64]) -> list[IdFilt
 
 
 def _tagged_nodes(
-    file: MapFile, node_id: NDArray[np.int64], notes: Counter[Note]
-) -> tuple[list[NodeRules], NDArray[np.int32]]:
+    file: MapFile, node_id: NDArray[np.int64]
+) -> tuple[_RuleTable[NodeRules, WalkingNodeRules], NDArray[np.int32]]:
     """Returns the distinct rules, and each node's. The first are those of a node without tags."""
-    table = _RuleTable(profile.node_rules)
+    table = _RuleTable(profile.node_rules, walking_profile.node_rules)
     table.number_of_tags()
     tagged = array("q")
     with file.reading():
-        for node in file.objects("node", KeyFilter(*profile.NODE_KEYS)):
+        for node in file.objects("node", KeyFilter(*profile.NODE_KEYS, *walking_profile.NODE_KEYS)):
             if number := table.number(node.tags):
                 tagged.extend((node.id, number))
     ids, numbers = np.asarray(tagged).reshape(-1, 2).T
     nodes, rows = _find(node_id, ids)
     rules_of_node = np.zeros(len(node_id), np.int32)
     rules_of_node[nodes] = numbers[rows]
-    table.count_notes(rules_of_node, notes)
-    return table.rules, rules_of_node
+    return table, rules_of_node
 
 
 def _restrictions(file: MapFile, notes: Counter[Note]) -> Iterator[TurnRestriction]:

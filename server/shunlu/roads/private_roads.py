@@ -8,11 +8,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from shunlu.roads.links import Indices, Links, Mask, where
+from shunlu.roads.links import Indices, Links, Mask, components, either, where
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 from shunlu.roads.restrictions import Run
 from shunlu.roads.spans import spans
@@ -45,12 +43,12 @@ def private_drives(links: Links) -> PrivateDrives:
     extract = links.extract
     is_private = links.of_segments("is_private_drive", np.bool_)
     is_kept = np.ones(len(extract.way_id), np.bool_)
-    is_kept[links.way[_either(is_private) & ~_either(links.is_open & ~is_private)]] = False
+    is_kept[links.way[either(is_private) & ~either(links.is_open & ~is_private)]] = False
     is_remote, is_near = np.zeros((2, len(extract.node_id)), np.bool_)
 
     is_core, is_attached = _core(links, ~is_private, ())
-    is_street = _either(is_core)
-    is_behind = _either(is_attached) & ~is_street
+    is_street = either(is_core)
+    is_behind = either(is_attached) & ~is_street
     is_near[links.shape_node[links.of_shape_points(is_behind)]] = True
     nodes = where(is_near)
     samples = _samples(links, is_street & links.of_links("may_stop", np.bool_))
@@ -59,7 +57,7 @@ def private_drives(links: Links) -> PrivateDrives:
 
     behind = where(is_behind)
     starts, ends = links.start_node[2 * behind], links.end_node[2 * behind]
-    estate = _components(starts, ends, len(extract.node_id), "weak")[starts]
+    estate = components(starts, ends, len(extract.node_id), "weak")[starts]
     is_needed = np.isin(estate, estate[any_point(links, is_remote)[behind]])
     is_kept[links.way[behind[is_needed]]] = True
 
@@ -91,9 +89,9 @@ def closed_to_through_traffic(links: Links, is_ferry: Mask) -> Mask:
 def _ferry_terminals(links: Links, is_ferry: Mask) -> Mask:
     """Finds the nodes that service roads and roads for customers join to a ferry."""
     is_service = links.of_links("road_class", np.uint8) == ROAD_CLASSES.index("service")
-    lanes = 2 * where(is_service | _either(links.of_segments("is_for_customers", np.bool_)))
+    lanes = 2 * where(is_service | either(links.of_segments("is_for_customers", np.bool_)))
     count = len(links.extract.node_id)
-    terminal = _components(links.start_node[lanes], links.end_node[lanes], count, "weak")
+    terminal = components(links.start_node[lanes], links.end_node[lanes], count, "weak")
     return np.isin(terminal, terminal[links.end_node[np.repeat(is_ferry, 2)]])
 
 
@@ -110,7 +108,7 @@ def _at_private_gate(links: Links, ends_at_gate: Mask) -> Mask:
     is_main = np.repeat(~is_side_way[links.way], 2)
     main_arms = np.bincount(links.end_node[is_main], minlength=len(extract.node_id))
     goes_past = is_main & (has_side_road & (main_arms >= 2))[links.end_node]
-    return np.repeat(_either(ends_at_gate & ~goes_past), 2) & links.is_open
+    return np.repeat(either(ends_at_gate & ~goes_past), 2) & links.is_open
 
 
 def enclosed(links: Links, ends_only: Mask, forbidden: Iterable[Run]) -> Mask:
@@ -138,9 +136,9 @@ def _core(links: Links, is_public: Mask, forbidden: Iterable[Run]) -> tuple[Mask
     suspects = where(np.isin(before, banned[:, 0], kind="table"))
     codes = before[suspects].astype(np.int64) * count + after[suspects]
     is_allowed[suspects[np.isin(codes, banned @ (count, 1))]] = False
-    whole = _components(before[is_allowed], after[is_allowed], count, "strong")
+    whole = components(before[is_allowed], after[is_allowed], count, "strong")
     is_allowed &= is_public[before] & is_public[after]
-    part = _components(before[is_allowed], after[is_allowed], count, "strong")
+    part = components(before[is_allowed], after[is_allowed], count, "strong")
 
     whole_sizes, part_size = np.bincount(whole), np.bincount(part)[part]
     is_drivable = links.is_open & (
@@ -151,12 +149,6 @@ def _core(links: Links, is_public: Mask, forbidden: Iterable[Run]) -> tuple[Mask
     best = np.zeros(len(whole_sizes), np.int64)
     np.maximum.at(best, whole, rank)
     return rank == best[whole], is_drivable
-
-
-def _components(tails: Indices, heads: Indices, count: int, connection: str) -> Indices:
-    graph = csr_array((np.ones(len(tails), np.bool_), (tails, heads)), shape=(count, count))
-    labels: Indices = connected_components(graph, connection=connection)[1]
-    return labels
 
 
 def _samples(links: Links, is_chosen: Mask) -> Iterator[Floats]:
@@ -180,7 +172,3 @@ def _is_out_of_reach(points: Floats, samples: Iterable[Floats]) -> Mask:
         apart_m, _ = tree.query(points[is_far], distance_upper_bound=DEFAULT_SNAP_RADIUS_M)
         is_far[is_far] = np.isinf(apart_m)
     return is_far
-
-
-def _either(by_segment: Mask) -> Mask:
-    return by_segment[0::2] | by_segment[1::2]

@@ -1,7 +1,6 @@
 """Interprets OpenStreetMap's tags for a car. Most figures are those of OSRM's car profile."""
 
 import math
-import re
 from typing import NamedTuple
 
 from shunlu.roads.access import (
@@ -13,10 +12,11 @@ from shunlu.roads.access import (
     is_too_small,
     permission,
 )
-from shunlu.roads.conditions import CAR, Times, When, clauses, when_banned, when_permitted
+from shunlu.roads.conditions import CAR, Times, When, clauses, when_banned
 from shunlu.roads.notes import Note
 from shunlu.roads.quantities import duration_s, speed_limit_kmh
 from shunlu.roads.streets import ROAD_CLASSES
+from shunlu.roads.tags import any_but, any_of, first_of, keeps_hours
 
 SPEED_KMH = {
     "motorway": 90,
@@ -119,13 +119,12 @@ NODE_KEYS = (
     *(*_SIZE_KEYS, *(f"{key}:physical" for key in _SIZE_KEYS)),
 )
 # The rules read only these keys, some with suffixes. Objects that agree on them share one result.
-_READ_KEYS = {
+READ_KEYS = {
     *(*NODE_KEYS, *LIMIT_KEYS, *ZONE_KEYS, *TOP_KMH, *UNUSABLE_IF, *UNUSABLE_UNLESS),
     *(*NEVER_FOR_CARS, *NO_STOPPING_IF, *NO_STOPPING_UNLESS, *ONE_WAY_BY_DEFAULT, *PASSABLE_BY),
     *("oneway", "hov", "route", "ferry", "duration", "seasonal", "covered", "layer", "foot"),
     *("locked", "opening_hours", "direction", "traffic_signals:direction"),
 }
-READ_KEY = re.compile(f"({'|'.join(sorted(_READ_KEYS))})(:|$)")
 
 
 class Direction(NamedTuple):
@@ -162,10 +161,10 @@ class NodeRules(NamedTuple):
 
 
 def way_rules(tags: Tags) -> WayRules:
-    if _any_of(tags, UNUSABLE_IF) or _any_but(tags, UNUSABLE_UNLESS):
+    if any_of(tags, UNUSABLE_IF) or any_but(tags, UNUSABLE_UNLESS):
         is_road = tags.get("highway") in SPEED_KMH or tags.get("construction") in SPEED_KMH
         return WayRules(notes=frozenset({Note.UNUSABLE if is_road else Note.NOT_FOR_CARS}))
-    if _any_of(tags, NEVER_FOR_CARS):
+    if any_of(tags, NEVER_FOR_CARS):
         return WayRules(notes=frozenset({Note.NOT_FOR_CARS}))
     notes: set[Note] = set()
     forward, backward = _directions(tags, notes)
@@ -173,7 +172,7 @@ def way_rules(tags: Tags) -> WayRules:
         notes.add(Note.DATED_BAN)
     if any(f"{key}:conditional" in tags for key in ("maxspeed", *_SIZE_KEYS)):
         notes.add(Note.CONDITIONAL_LIMIT)
-    if _is_ferry(tags) and _keeps_hours(tags) and (forward, backward) != (CLOSED, CLOSED):
+    if _is_ferry(tags) and keeps_hours(tags) and (forward, backward) != (CLOSED, CLOSED):
         notes.add(Note.FERRY_HOURS)
     return WayRules(
         directions=(forward, backward),
@@ -187,7 +186,7 @@ def way_rules(tags: Tags) -> WayRules:
 def node_rules(tags: Tags) -> NodeRules:
     notes: set[Note] = set()
     barrier = tags.get("barrier", "no")
-    is_lowered = _any_of(tags, PASSABLE_BY.get(barrier, {}))
+    is_lowered = any_of(tags, PASSABLE_BY.get(barrier, {}))
     delay_s = 0.0 if is_lowered else BARRIER_DELAY_S.get(barrier, math.inf)
     default = Access.YES if math.isfinite(delay_s) else Access.NO
     locked_when = conditions_of(tags, "locked", {"yes"})
@@ -198,17 +197,17 @@ def node_rules(tags: Tags) -> NodeRules:
     is_private = access != Access.YES or tags.get("locked") == "yes"
     if is_private:
         notes.add(Note.PRIVATE_GATE)
-    if keeps_hours := delay_s > 0 and _keeps_hours(tags):
+    if has_hours := delay_s > 0 and keeps_hours(tags):
         notes.add(Note.WEEKLY_BAN)
     if schedules:
         notes.add(Note.DATED_BAN)
     # One that opens for some cars only is no quicker than a gate.
-    delay_s = 0.0 if _first(tags, *ACCESS_KEYS) and not is_private else min(delay_s, GATE_S)
+    delay_s = 0.0 if first_of(tags, *ACCESS_KEYS) and not is_private else min(delay_s, GATE_S)
     sign_s = SIGN_DELAY_S.get(tags.get("highway", ""), 0.0)
-    facing = _first(tags, "traffic_signals:direction", "direction")
+    facing = first_of(tags, "traffic_signals:direction", "direction")
     delays_s = delay_s + sign_s * (facing != "backward"), delay_s + sign_s * (facing != "forward")
     is_for_customers = "customers" in tags.values() and not node_rules(_as_customer(tags)).ends_only
-    ends_only = is_private or keeps_hours
+    ends_only = is_private or has_hours
     return NodeRules(delays_s, ends_only, is_for_customers, schedules, frozenset(notes))
 
 
@@ -216,7 +215,7 @@ def restriction_kinds(tags: Tags) -> list[tuple[str, When]]:
     """Returns each kind, such as no_left_turn, that binds a car, and when it does."""
     if {name.strip() for name in tags.get("except", "").split(";")} & set(VEHICLES):
         return []
-    kinds = [(_first(tags, *RESTRICTION_KEYS), When(Times.ALWAYS))]
+    kinds = [(first_of(tags, *RESTRICTION_KEYS), When(Times.ALWAYS))]
     for key in RESTRICTION_KEYS:
         kinds += [(kind, when_banned(text)) for kind, text in clauses(conditional(tags, key))]
     return [
@@ -228,9 +227,9 @@ def restriction_kinds(tags: Tags) -> list[tuple[str, When]]:
 
 
 def _directions(tags: Tags, notes: set[Note]) -> list[Direction]:
-    oneway = _first(tags, *ONEWAY_KEYS).lower()
+    oneway = first_of(tags, *ONEWAY_KEYS).lower()
     if oneway not in TWO_WAY.union(*CLOSED_BY_ONEWAY.values()):
-        oneway = "yes" if _any_of(tags, ONE_WAY_BY_DEFAULT) else "no"
+        oneway = "yes" if any_of(tags, ONE_WAY_BY_DEFAULT) else "no"
     if oneway == "reversible":
         notes.add(Note.REVERSIBLE)
     if oneway not in TWO_WAY and any(conditions_of(tags, key, TWO_WAY) for key in ONEWAY_KEYS):
@@ -273,7 +272,7 @@ def _direction(tags: Tags, direction: str, notes: set[Note]) -> Direction:
         return CLOSED
     if is_too_small(tags, direction, notes):
         return CLOSED
-    if _keeps_hours(tags) and not is_ferry:
+    if keeps_hours(tags) and not is_ferry:
         access = min(access, Access.DESTINATION)
         notes.add(Note.WEEKLY_BAN)
     return Direction(
@@ -291,10 +290,10 @@ def _as_customer(tags: Tags) -> Tags:
 
 
 def _is_for_hov(tags: Tags, direction: str) -> bool:
-    if lanes := _first(tags, *_directed(("hov:lanes",), direction)):
+    if lanes := first_of(tags, *_directed(("hov:lanes",), direction)):
         return set(lanes.split("|")) == {"designated"}
-    is_for_all = _first(tags, *VEHICLES) == "yes"
-    return _first(tags, *_directed(("hov",), direction)) == "designated" and not is_for_all
+    is_for_all = first_of(tags, *VEHICLES) == "yes"
+    return first_of(tags, *_directed(("hov",), direction)) == "designated" and not is_for_all
 
 
 def _speed_kmh(tags: Tags, direction: str, notes: set[Note]) -> float:
@@ -303,7 +302,7 @@ def _speed_kmh(tags: Tags, direction: str, notes: set[Note]) -> float:
         speed_kmh = SHARE_OF_MAXSPEED * limit_kmh
     else:
         speed_kmh = SPEED_KMH.get(tags.get("highway", ""), OTHER_SPEED_KMH)
-        if _first(tags, *_directed(LIMIT_KEYS, direction)):
+        if first_of(tags, *_directed(LIMIT_KEYS, direction)):
             notes.add(Note.UNREADABLE_LIMIT)
     return min(speed_kmh, *(top.get(tags.get(key, ""), math.inf) for key, top in TOP_KMH.items()))
 
@@ -326,13 +325,9 @@ def _may_stop(tags: Tags) -> bool:
         _is_ferry(tags)
         or bars_walkers
         or is_below_ground
-        or _any_of(tags, NO_STOPPING_IF)
-        or _any_but(tags, NO_STOPPING_UNLESS)
+        or any_of(tags, NO_STOPPING_IF)
+        or any_but(tags, NO_STOPPING_UNLESS)
     )
-
-
-def _keeps_hours(tags: Tags) -> bool:
-    return when_permitted(tags.get("opening_hours", "24/7")).times != Times.ALWAYS
 
 
 def _is_ferry(tags: Tags) -> bool:
@@ -341,15 +336,3 @@ def _is_ferry(tags: Tags) -> bool:
 
 def _directed(keys: tuple[str, ...], direction: str) -> tuple[str, ...]:
     return tuple(name for key in keys for name in (f"{key}:{direction}", key))
-
-
-def _first(tags: Tags, *keys: str) -> str:
-    return next((tags[key] for key in keys if key in tags), "")
-
-
-def _any_of(tags: Tags, table: dict[str, set[str]]) -> bool:
-    return any(tags.get(key) in values for key, values in table.items())
-
-
-def _any_but(tags: Tags, table: dict[str, set[str]]) -> bool:
-    return any(key in tags and tags[key] not in values for key, values in table.items())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.roads.links import Links, Mask, where
+from shunlu.roads.links import Indices, Links, Mask, where
 from shunlu.roads.notes import Note
 from shunlu.roads.osm import Extract
 from shunlu.roads.private_roads import (
@@ -30,6 +30,8 @@ class ImportedStreets(NamedTuple):
     ban_schedules: list[str]
     turn_bans: TurnBans
     notes: Counter[Note]
+    # By link: the point of the extract at which it starts.
+    first_point: Indices
 
 
 def import_streets(extract: Extract) -> ImportedStreets:
@@ -65,7 +67,7 @@ def import_streets(extract: Extract) -> ImportedStreets:
         banned=np.array([ban[:2] for ban in bans], np.uint32).reshape(-1, 2),
         ban_schedule=np.array([number_of[ban.schedule] for ban in bans], np.uint32),
     )
-    return ImportedStreets(streets, schedules, turns, notes)
+    return ImportedStreets(streets, schedules, turns, notes, links.first_point)
 
 
 def _needed_links(extract: Extract, notes: Counter[Note]) -> tuple[Links, Mask]:

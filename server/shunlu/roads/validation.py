@@ -30,9 +30,9 @@ def first_invalid_array(arrays: Arrays) -> str | None:
 
 
 def first_invalid_index_array(arrays: Arrays) -> str | None:
-    """Does the same for `map.*`, given valid streets."""
+    """Does the same for `map.*` and `walk.*`, given valid streets."""
     for name, array in arrays.items():
-        if name.startswith("map.") and not _is_records(array):
+        if name.startswith(("map.", "walk.")) and not _is_records(array):
             return name
     if len(arrays["map.segments"]) != len(arrays["streets.speed_kmh"]):
         return "map.segments"

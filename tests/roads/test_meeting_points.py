@@ -1,0 +1,111 @@
+"""Points are (metres east, metres north) of the door, and map to their walks."""
+
+import pytest
+
+from tests.roads.walks import FOOTWAY, PRIVATE_PATH, meeting_points
+from tests.towns import draw
+
+
+def test_each_road_gives_its_nearest_point_and_the_furthest_in_reach():
+    town = draw(
+        """
+        a-----b-----c
+              |
+              1
+              |
+              d
+        """,
+        ways={"abc": {}, "bd": {}},
+    )
+    # The junction b is 100 m north, and stops keep 10 m clear of it. The dead end is 100 m south.
+    assert meeting_points(town, "1", 150) == {
+        (0, 0): 0,
+        (0, 90): 90,
+        (0, -100): 100,
+        (-10, 100): 110,
+        (10, 100): 110,
+        (-50, 100): 150,
+        (50, 100): 150,
+    }
+
+
+def path_to_road(road, path, node=None):
+    return draw(
+        """
+        a--b--c
+           |
+           d
+        """,
+        ways={"abc": road, "bd": path},
+        nodes={"b": node or {}},
+    )
+
+
+@pytest.mark.parametrize("path", [FOOTWAY, PRIVATE_PATH, {"highway": "steps"}], ids=str)
+@pytest.mark.parametrize("road", [{}, {"highway": "primary", "foot": "no"}], ids=str)
+def test_a_footpath_meets_the_road_at_a_meeting_point(road, path):
+    assert meeting_points(path_to_road(road, path), "d", 101)[0, 100] == 100
+
+
+@pytest.mark.parametrize("road", [{}, {"highway": "primary", "foot": "no"}], ids=str)
+@pytest.mark.parametrize(
+    ("path", "node"),
+    [(FOOTWAY | {"footway": "crossing"}, {}), (FOOTWAY, {"highway": "crossing"})],
+    ids=str,
+)
+def test_a_car_stops_beside_a_crossing_and_not_on_it(road, path, node):
+    points = meeting_points(path_to_road(road, path, node), "d", 106)
+    assert points == {(-5, 100): 105, (5, 100): 105}
+
+
+@pytest.mark.parametrize(
+    "road",
+    [{"bridge": "yes"}, {"tunnel": "yes"}, {"motor_vehicle": "private"}],
+    ids=str,
+)
+def test_no_meeting_point_lies_where_a_car_may_not_stop(road):
+    town = draw(
+        """
+        e--a--b--c--f
+              |
+              d
+        """,
+        ways={"ea": {}, "abc": road, "cf": {}, "ef": {"highway": "motorway"}, "bd": FOOTWAY},
+    )
+    assert meeting_points(town, "d", 190) == {}
+
+
+def test_a_parking_aisle_serves_only_if_there_is_nothing_else():
+    town = draw(
+        """
+        a--b--c
+           |
+           1
+           |
+           d
+        """,
+        ways={"abc": {}, "bd": {"highway": "service", "service": "parking_aisle"}},
+    )
+    assert (0, 0) in meeting_points(town, "1", 50)
+    assert meeting_points(town, "1", 112) == {(-10, 100): 110, (10, 100): 110}
+
+
+def test_no_meeting_point_lies_in_private_land_that_the_rider_is_not_in():
+    town = draw(
+        """
+        a--b--c
+           |
+           d
+        """,
+        ways={"abc": {}, "bd": {"access": "private"}},
+    )
+    assert {north for _, north in meeting_points(town, "a", 300)} == {0}
+    assert (0, 90) in meeting_points(town, "d", 300)
+
+
+def test_the_baseline_has_a_stop_at_every_spacing():
+    town = draw("a--1--b", ways={"ab": {}})
+    # They lie 10, 30, 50 and so on from a, which is 100 m west.
+    assert meeting_points(town, "1", 55, spacing_m=20) == {
+        (east, 0): abs(east) for east in range(-50, 51, 20)
+    }
