@@ -32,13 +32,17 @@ void bind_items(py::module_& module) {
            "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<Listing, SnappedPoint, SnappedPoint, LiveCost, std::string, PersonPtr, double,
-                    double, double, double, float, std::optional<float>, Seconds, uint8_t, float,
-                    bool, bool>(),
-           "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "day_suffix"_a, "rider"_a,
-           py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a,
-           "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a,
-           "ends_by_promise"_a)
+      .def(py::init<const Map*, Listing, SnappedPoint, SnappedPoint, LiveCost,
+                    std::shared_ptr<CandidateStops>, std::string, PersonPtr, double, double, double,
+                    double, float, std::optional<float>, Seconds, uint8_t, int64_t, bool, bool>(),
+           "map"_a, "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "candidates"_a,
+           "day_suffix"_a, "rider"_a, py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a,
+           "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a,
+           "price_minor"_a, "rides_alone"_a, "ends_by_promise"_a)
+      .def_property_readonly("candidates",
+                             [](const Order& order) {
+                               return std::const_pointer_cast<CandidateStops>(order.candidates);
+                             })
       .def_readonly("earliest_s", &Order::earliest_s)
       .def_readonly("latest_s", &Order::latest_s);
 
@@ -47,52 +51,66 @@ void bind_items(py::module_& module) {
            py::kw_only(), "max_wait_s"_a, "detour_share"_a, "min_detour_s"_a, "extra_ride_share"_a,
            "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a, "max_silence_s"_a);
 
-  py::class_<Stop>(module, "Stop").def(py::init<Index, bool>());
+  py::class_<Stop>(module, "Stop").def(py::init<Index, bool, double>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init([](Listing listing, Vector<SnappedPoint> places, Vector<LiveCost> legs,
-                       Vector<Stop> stops, Vector<OrderPtr> booked, Limits limits, PersonPtr driver,
-                       Vector<Point> route, Vector<Station> stations,
-                       const HourFactors& hour_factors, LiveCost solo, LiveCost driven,
-                       bool is_regular, bool is_under_way, double earliest_s, double latest_s,
-                       double opens_s, double max_detour_s, double max_approach_s, int seats,
-                       double arrive_by_s, double heard_s, double at_stop_since_s,
+      .def(py::init([](const Map* map, Listing listing, Vector<SnappedPoint> places,
+                       Vector<LiveCost> legs, Vector<Stop> stops, Vector<OrderPtr> booked,
+                       Limits limits, PersonPtr driver, Vector<Point> route,
+                       Vector<Station> stations, const HourFactors& hour_factors, LiveCost solo,
+                       LiveCost driven, bool is_regular, bool is_under_way, double earliest_s,
+                       double latest_s, double opens_s, double max_detour_s, double max_approach_s,
+                       int seats, double arrive_by_s, double heard_s, double at_stop_since_s,
                        double window_ends_s, double served_dwell_s) {
-             return std::make_shared<Trip>(Trip{std::move(listing),
-                                                is_regular,
-                                                std::move(places),
-                                                std::move(legs),
-                                                std::move(stops),
-                                                std::move(booked),
-                                                solo,
-                                                driven,
-                                                earliest_s,
-                                                latest_s,
-                                                opens_s,
-                                                is_under_way,
-                                                hour_factors,
-                                                max_detour_s,
-                                                max_approach_s,
-                                                seats,
-                                                limits,
-                                                std::move(driver),
-                                                std::move(route),
-                                                std::move(stations),
-                                                arrive_by_s,
-                                                heard_s,
-                                                at_stop_since_s,
-                                                window_ends_s,
-                                                served_dwell_s});
+             const auto trip = std::make_shared<Trip>(Trip{std::move(listing),
+                                                           is_regular,
+                                                           std::move(places),
+                                                           std::move(legs),
+                                                           std::move(stops),
+                                                           std::move(booked),
+                                                           solo,
+                                                           driven,
+                                                           earliest_s,
+                                                           latest_s,
+                                                           opens_s,
+                                                           is_under_way,
+                                                           hour_factors,
+                                                           max_detour_s,
+                                                           max_approach_s,
+                                                           seats,
+                                                           limits,
+                                                           std::move(driver),
+                                                           std::move(route),
+                                                           std::move(stations),
+                                                           arrive_by_s,
+                                                           heard_s,
+                                                           at_stop_since_s,
+                                                           window_ends_s,
+                                                           served_dwell_s});
+             trip->map = map;
+             return trip;
            }),
-           "listing"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "limits"_a, "driver"_a,
-           "route"_a, "stations"_a, "hour_factors"_a, py::kw_only(), "solo"_a, "driven"_a,
-           "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
+           "map"_a, "listing"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "limits"_a,
+           "driver"_a, "route"_a, "stations"_a, "hour_factors"_a, py::kw_only(), "solo"_a,
+           "driven"_a, "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
            "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
            "at_stop_since_s"_a, "window_ends_s"_a, "served_dwell_s"_a)
-      .def("reweighted", [](const Trip& trip, const Map& map,
-                            double snap_radius_m) { return reweighted(map, trip, snap_radius_m); })
+      .def(
+          "reweighted",
+          [](const Trip& trip, const Map& map, double snap_radius_m) {
+            return reweighted(map, trip, snap_radius_m);
+          },
+          PointsInto<2>())
       .def("farthest_drive_m", &farthest_drive_m)
       .def_readonly("places", &Trip::places)
+      .def_property_readonly("stop_places",
+                             [](const Trip& trip) {
+                               Vector<std::pair<StopPlace, double>> found;
+                               for (size_t i = 0; i < trip.stops.size(); ++i)
+                                 found.emplace_back(place_of(trip.map, trip.places[i + 1]),
+                                                    trip.stops[i].walk_m);
+                               return found;
+                             })
       .def_readwrite("passed", &Trip::passed)
       .def_property_readonly("cut_off", [](const Trip& trip) { return trip.cut_off.any(); })
       .def_property_readonly("points",
@@ -163,6 +181,7 @@ void bind_results(py::module_& module) {
                                  times_s.push_back(visit.time_s);
                                return times_s;
                              })
+      .def_property_readonly("legs", &Itinerary::legs)
       .def("silence", &Itinerary::silence)
       .def("broken_limits", &Itinerary::broken_limits);
   module.def("broken_limits", &broken_limits, "trips"_a, "now_s"_a);

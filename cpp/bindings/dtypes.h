@@ -44,14 +44,21 @@ inline py::dtype match_dtype() {
 
 inline py::dtype ranked_dtype() {
   static_assert(offsetof(Ranked, match) == 0);
-  static const py::handle dtype = RecordFields()
-                                      .add("start_cell", "i8", offsetof(Ranked, start_cell))
-                                      .add("end_cell", "i8", offsetof(Ranked, end_cell))
-                                      .add("place", "u4", offsetof(Ranked, reranked.place))
-                                      .add("score", "f4", offsetof(Ranked, reranked.score))
-                                      .add("demotions", "u4", offsetof(Ranked, reranked.demotions))
-                                      .add("channels", "u4", offsetof(Ranked, channels))
-                                      .dtype(sizeof(Ranked));
+  static const py::handle dtype =
+      RecordFields()
+          .add("start_cell", "i8", offsetof(Ranked, start_cell))
+          .add("end_cell", "i8", offsetof(Ranked, end_cell))
+          .add("place", "u4", offsetof(Ranked, reranked.place))
+          .add("score", "f4", offsetof(Ranked, reranked.score))
+          .add("demotions", "u4", offsetof(Ranked, reranked.demotions))
+          .add("channels", "u4", offsetof(Ranked, channels))
+          .add("pickup_point_lat", "f8", offsetof(Ranked, stops[kPickup].place.lat))
+          .add("pickup_point_lng", "f8", offsetof(Ranked, stops[kPickup].place.lng))
+          .add("pickup_point_heading_deg", "f4", offsetof(Ranked, stops[kPickup].heading_deg))
+          .add("dropoff_point_lat", "f8", offsetof(Ranked, stops[kDropoff].place.lat))
+          .add("dropoff_point_lng", "f8", offsetof(Ranked, stops[kDropoff].place.lng))
+          .add("dropoff_point_heading_deg", "f4", offsetof(Ranked, stops[kDropoff].heading_deg))
+          .dtype(sizeof(Ranked));
   return py::reinterpret_borrow<py::dtype>(dtype);
 }
 

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_native, module) {
   shunlu::bind_roads(module);
   shunlu::bind_walking(module);
   shunlu::bind_hour_factors(module);
+  shunlu::bind_stops(module);
   shunlu::bind_book(module);
   shunlu::bind_tracking(module);
   shunlu::bind_ranking(module);

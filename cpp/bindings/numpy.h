@@ -6,7 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "arrays.h"
-#include "roads/space.h"
+#include "roads/snapped_point.h"
 
 // A Point is (x, y, z) in Python.
 template <>
@@ -20,6 +20,21 @@ struct pybind11::detail::type_caster<shunlu::Point> {
   }
   static handle cast(shunlu::Point point, return_value_policy, handle) {
     return make_tuple(point.x, point.y, point.z).release();
+  }
+};
+
+// A StopPlace is (lat, lng, heading_deg), with NaN for no heading.
+template <>
+struct pybind11::detail::type_caster<shunlu::StopPlace> {
+  PYBIND11_TYPE_CASTER(shunlu::StopPlace, const_name("tuple[float, float, float]"));
+
+  bool load(handle source, bool) {
+    const auto [lat, lng, heading_deg] = source.cast<std::array<double, 3>>();
+    value = {{lat, lng}, static_cast<float>(heading_deg)};
+    return true;
+  }
+  static handle cast(shunlu::StopPlace stop, return_value_policy, handle) {
+    return make_tuple(stop.place.lat, stop.place.lng, stop.heading_deg).release();
   }
 };
 
@@ -70,6 +85,7 @@ void bind_roads(py::module_& module);
 void bind_walking(py::module_& module);
 void bind_hour_factors(py::module_& module);
 void bind_book(py::module_& module);
+void bind_stops(py::module_& module);
 void bind_tracking(py::module_& module);
 void bind_ranking(py::module_& module);
 void bind_features(py::module_& module);

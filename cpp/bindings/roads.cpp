@@ -95,7 +95,8 @@ void bind_roads(py::module_& module) {
   py::enum_<SnapTo>(module, "SnapTo")
       .value("ANY_ROAD", SnapTo::kAnyRoad)
       .value("STOP", SnapTo::kStop)
-      .value("PREFER_STOP", SnapTo::kPreferStop);
+      .value("PREFER_STOP", SnapTo::kPreferStop)
+      .value("MEETING_POINT", SnapTo::kMeetingPoint);
 
   py::class_<Map>(module, "Map")
       .def(py::init(&open_map), py::keep_alive<1, 2>(), py::keep_alive<1, 3>())

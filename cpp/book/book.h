@@ -7,12 +7,29 @@
 
 namespace shunlu {
 
+// How far an order's pickup can be from its door, and how much later.
+struct Spread {
+  double distance_m = 0, walk_s = 0;
+
+  static Spread of(const Order& order) {
+    const CandidateStops* const stops = order.candidates.get();
+    return stops ? Spread{stops->spread_m, stops->walk_s(stops->max_walk_dm[kPickup])} : Spread();
+  }
+  Spread joined(Spread other) const {
+    return {std::max(distance_m, other.distance_m), std::max(walk_s, other.walk_s)};
+  }
+  bool operator==(Spread other) const {
+    return distance_m == other.distance_m && walk_s == other.walk_s;
+  }
+  Period at_doors(Period at_stops) const { return {at_stops.from_s - walk_s, at_stops.until_s}; }
+};
+
 // The period in which the pickup of a match could lie.
 inline Period pickup_period(const Trip& trip, double now_s) {
   return {std::max(trip.earliest_s, now_s), trip.horizon_s(now_s)};
 }
 inline Period pickup_period(const Order& order, double now_s) {
-  return {std::max(order.earliest_s, now_s), order.latest_s};
+  return {std::max(order.earliest_s, now_s), order.latest_s + Spread::of(order).walk_s};
 }
 
 template <class Day>
@@ -92,7 +109,8 @@ class Book {
     if (!map_) throw std::logic_error("the book has no map");
     return *map_;
   }
-  size_t whole_size() const { return (source_ ? source_ : this)->size(); }
+  const Book& source() const { return source_ ? *source_ : *this; }
+  size_t whole_size() const { return source().size(); }
 
   // A thread that locks again and again would starve one that waits, but for the turnstile.
   std::unique_lock<std::mutex> lock() const {

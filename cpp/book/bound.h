@@ -62,4 +62,34 @@ template <class Bounds>
   return least_ms <= budget.ms;
 }
 
+// Turns bounds on the drives to and from an order's doors into bounds on those of its candidates.
+// A query that goes no further than `within_ms` says no more of a door that lies beyond.
+template <class Bounds>
+struct SlackBounds {
+  Bounds doors;
+  const DoorSlack& slack;
+  int64_t within_ms;
+
+  int64_t leg(size_t gap) const { return doors.leg(gap); }
+  int64_t to_pickup(size_t gap) const { return known(doors.to_pickup(gap)) - slack.to_pickup_ms; }
+  int64_t to_dropoff(size_t gap) const {
+    return known(doors.to_dropoff(gap)) - slack.to_dropoff_ms;
+  }
+  int64_t from_pickup(size_t gap) const {
+    return known(doors.from_pickup(gap)) - slack.from_pickup_ms;
+  }
+  int64_t from_dropoff(size_t gap) const {
+    return known(doors.from_dropoff(gap)) - slack.from_dropoff_ms;
+  }
+  int64_t known(int64_t ms) const { return std::min(ms, within_ms); }
+};
+
+// Says whether the rider may be able to walk to one of the trip's stops. No bound covers those.
+inline bool may_share_a_stop(const Trip& trip, const CandidateStops& candidates) {
+  for (size_t place = 1; place <= trip.stops.size(); ++place)
+    for (const End end : kEnds)
+      if (candidates.may_walk_to(end, trip.places[place].point)) return true;
+  return false;
+}
+
 }  // namespace shunlu

@@ -26,11 +26,13 @@ struct GapQueries::Roads {
 };
 
 void GapQueries::reset(const Map& map, const Trip& trip) {
+  map_ = &map, trip_ = &trip;
+  walked_dm_.fill(0);
   gap_count_ = trip.gap_count();
   leg_count_ = trip.legs.size();
   budget_ = Budget(trip);
   cell_bounds_.reset(map.cells.size(), gap_count_);
-  const int64_t within_ms = longest_new_leg_ms(trip);
+  const int64_t within_ms = within_ms_ = longest_new_leg_ms(trip);
   for (size_t gap = 0; gap < gap_count_; ++gap) {
     check_deadline();
     legs_ms_[gap] = trip.leg(gap).duration_ms();
@@ -39,21 +41,31 @@ void GapQueries::reset(const Map& map, const Trip& trip) {
   }
 }
 
-bool GapQueries::refine(const OrderRow& row) {
-  const Index pickup = row.pickup.cell, dropoff = row.dropoff.cell;
-  const Bounds bounds{*this, row.pickup, row.dropoff};
-  while (shunlu::may_be_feasible(gap_count_, budget_, row.direct_ms, bounds)) {
-    bool is_tighter = false;
-    for (size_t gap = 0; gap < gap_count_; ++gap) {
-      is_tighter |= from_start_[gap].refine(pickup);
-      if (!budget_.has_destination) continue;
-      is_tighter |= to_end_[gap].refine(dropoff);
-      if (gap > 0) is_tighter |= from_start_[gap].refine(dropoff);
-      if (gap + 1 < gap_count_) is_tighter |= to_end_[gap].refine(pickup);
-    }
-    if (!is_tighter) return true;
-    ++refinements_;
+bool GapQueries::tighten(Index pickup, Index dropoff) {
+  bool is_tighter = false;
+  for (size_t gap = 0; gap < gap_count_; ++gap) {
+    is_tighter |= from_start_[gap].refine(pickup);
+    if (!budget_.has_destination) continue;
+    is_tighter |= to_end_[gap].refine(dropoff);
+    if (gap > 0) is_tighter |= from_start_[gap].refine(dropoff);
+    if (gap + 1 < gap_count_) is_tighter |= to_end_[gap].refine(pickup);
   }
+  refinements_ += is_tighter;
+  return is_tighter;
+}
+
+bool GapQueries::refine(const OrderRow& row) {
+  const Bounds bounds{*this, row.pickup, row.dropoff};
+  while (shunlu::may_be_feasible(gap_count_, budget_, row.direct_ms, bounds))
+    if (!tighten(row.pickup.cell, row.dropoff.cell)) return true;
+  return false;
+}
+
+bool GapQueries::may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
+                                 const DoorSlack& slack) {
+  const SlackBounds<Bounds> bounds{{*this, pickup, dropoff}, slack, within_ms_};
+  while (shunlu::may_be_feasible(gap_count_, budget_, slack.direct_ms(), bounds))
+    if (!tighten(pickup.cell, dropoff.cell)) return true;
   return false;
 }
 
@@ -72,9 +84,29 @@ bool GapQueries::may_be_feasible(const OrderRow& row) {
 }
 
 std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, const Ride& ride) {
+  if (ride.has_candidates) {
+    candidates_ = ride.order->candidates.get();
+    return candidate_search_.best_insertion(base, ride, *this);
+  }
   Reroute reroutes[kMaxStops + 1];
   fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
   return shunlu::best_insertion(base, ride, reroutes);
+}
+
+void GapQueries::fill(size_t gap, Side side, End end, LiveCost* costs) {
+  LowerBounds& query = (side == kOut ? from_start_ : to_end_)[gap];
+  for (const CandidateStop& stop : candidates_->at(end)) *costs++ = query.cost(stop);
+}
+
+int GapQueries::walk_dm(size_t place, End end) {
+  constexpr int kNoWay = -1, kStepDm = 1000;
+  int& walked_dm = walked_dm_[place - 1];
+  if (walked_dm != kNoWay && walked_dm < candidates_->max_walk_dm[end]) {
+    const auto stop = map_->walking->stop_at(*map_, trip_->places[place]);
+    walked_dm = stop ? (candidates_->max_walk_dm[end] + kStepDm - 1) / kStepDm * kStepDm : kNoWay;
+    if (stop) walks_[place - 1].reset(*map_->walking, *stop, WalkQuery::kStop, walked_dm);
+  }
+  return walked_dm == kNoWay ? kNoWalk : walks_[place - 1].walk_dm(candidates_->walk_starts[end]);
 }
 
 }  // namespace shunlu

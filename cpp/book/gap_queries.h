@@ -2,14 +2,14 @@
 #pragma once
 
 #include "book/bound.h"
+#include "book/candidate_insertion.h"
 #include "book/cell_bounds.h"
-#include "book/insertion.h"
 #include "book/order_row.h"
 
 namespace shunlu {
 
 // One query out of the start, and one into the end, of each gap.
-class GapQueries {
+class GapQueries final : CandidateRoads {
  public:
   void reset(const Map& map, const Trip& trip);
 
@@ -38,6 +38,14 @@ class GapQueries {
   }
   bool may_be_feasible(const OrderRow& row);
 
+  // The same for orders whose candidates are spread. A row's `direct_ms` then allows for those.
+  bool plain_cells_may_be_feasible_spread(const OrderRow& row) const {
+    return is_in_plain_budget(std::min(from_start_[0].of_cell_ms(row.pickup.cell), within_ms_), row,
+                              std::min(to_end_[0].of_cell_ms(row.dropoff.cell), within_ms_));
+  }
+  bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
+                       const DoorSlack& slack);
+
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
 
  private:
@@ -48,14 +56,25 @@ class GapQueries {
     return to_pickup_ms + row.direct_ms + onward_ms <= legs_ms_[0] + budget_.ms;
   }
   bool refine(const OrderRow& row);
+  bool tighten(Index pickup_cell, Index dropoff_cell);
+  void fill(size_t gap, Side side, End end, LiveCost* costs) override;
+  int walk_dm(size_t place, End end) override;
   void note_bounds(Index cell);
 
+  const Map* map_ = nullptr;
+  const Trip* trip_ = nullptr;
+  int64_t within_ms_ = 0;
   size_t gap_count_ = 0, leg_count_ = 0;
   Budget budget_;
   std::array<int64_t, kMaxStops + 1> legs_ms_;
   std::array<LowerBounds, kMaxStops + 1> from_start_, to_end_;
   CellBounds cell_bounds_;
   size_t refinements_ = 0;
+  CandidateSearch candidate_search_;
+  const CandidateStops* candidates_ = nullptr;
+  // By stop. Each is walked from when a rider first asks, and further when another does.
+  std::array<WalkQuery, kMaxStops> walks_;
+  std::array<int, kMaxStops> walked_dm_;
 };
 
 }  // namespace shunlu

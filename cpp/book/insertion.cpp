@@ -7,8 +7,6 @@
 namespace shunlu {
 namespace {
 
-using Insertion = Itinerary::Insertion;
-
 // Calls `on(insertion)` for each pair of gaps that the roads connect.
 template <class Visitor>
 void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on) {
@@ -17,16 +15,13 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
       const Reroute &first = reroutes[i], &second = reroutes[j];
       const LiveCost after_pickup = i == j ? first.direct : first.from_pickup;
       const LiveCost to_dropoff = i == j ? LiveCost() : second.to_dropoff;
-      const LiveCost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
-      const LiveCost added =
-          first.to_pickup + after_pickup + to_dropoff + second.from_dropoff - replaced;
-      if (added.reachable())
-        on(Insertion{i, j, first.to_pickup, after_pickup, to_dropoff, second.from_dropoff, added});
+      Insertion insertion{i, j, first.to_pickup, after_pickup, to_dropoff, second.from_dropoff, {}};
+      insertion.added = added_by(trip, insertion);
+      if (insertion.added.reachable()) on(insertion);
     }
   }
 }
 
-// The rules that hold wherever the stops go.
 void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
   for (const OrderPtr& booked : trip.booked)
     if (booked->id_digest == ride.id_digest &&
@@ -89,6 +84,14 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   match.detour_s = std::max(trip.hour_factors.scaled_s(timing.factor, added), 0.0);
   match.detour_m = added.distance_m();
   match.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
+  const double without_s =
+      trip.hour_factors.scaled_s(timing.factor, trip.driven + trip.remaining());
+  match.time_overlap =
+      trip.has_destination() ? (without_s + 1e-3) / (without_s + 1e-3 + match.detour_s) : NAN;
+  match.pickup_walk_m = match.dropoff_walk_m = 0;
+  match.stops[kPickup] = match.stops[kDropoff] = 0;
+  match.trip = &trip;
+  match.order = ride.order;
   match.shared_fraction = std::min(timing.on_board.distance_m() / with_m, 1.0);
   match.departure_time_s = timing.departure_s;
   match.pickup_time_s = timing.pickup_s;
@@ -110,12 +113,20 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   return match;
 }
 
-[[gnu::flatten]] std::variant<Match, Reason> cheapest_insertion(const Itinerary& base,
-                                                                const Ride& ride,
-                                                                const Reroute* reroutes) {
+[[gnu::flatten]] std::variant<Match, Reason> scheduled(const Itinerary& base, const Ride& ride,
+                                                       const Insertion& insertion) {
+  Violations violations;
+  Itinerary itinerary(base, ride, insertion);
+  check_insertion(base, itinerary, insertion, violations);
+  if (violations.count() > 0) return violations.first();
+  return describe(base.trip(), ride, insertion, timing_of(itinerary, insertion));
+}
+
+std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride& ride,
+                                               const Reroute* reroutes) {
   const Budget budget = base.budget();
   std::optional<Match> best;
-  LiveCost least_added = LiveCost::unreachable();
+  Cost least_added = Cost::unreachable();
   Reason furthest = Reason::kNoRoute;
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
     if (least_added <= insertion.added) return;
@@ -123,14 +134,12 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
       furthest = std::max(furthest, budget.reason());
       return;
     }
-    Violations violations;
-    Itinerary itinerary(base, ride, insertion);
-    check_insertion(base, itinerary, insertion, violations);
-    if (violations.count() > 0) {
-      furthest = std::max(furthest, violations.first());
+    const auto outcome = scheduled(base, ride, insertion);
+    if (const Reason* reason = std::get_if<Reason>(&outcome)) {
+      furthest = std::max(furthest, *reason);
       return;
     }
-    best = describe(base.trip(), ride, insertion, timing_of(itinerary, insertion));
+    best = std::get<Match>(outcome);
     least_added = insertion.added;
   });
   if (best) return *best;
@@ -202,7 +211,8 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   violations.check(Reason::kPickupTooLate, timing.pickup_s, ride.latest_s);
   violations.check(Reason::kArrivalTooLate, timing.dropoff_s, ride.arrive_by_s);
   violations.check(Reason::kArrivalTooLate, timing.arrival_s, base.arrive_by_s());
-  // Only estimates can make the one rider's drive longer than the direct ride.
+  // Only estimates, or stops that are not the doors, can make the one rider's drive longer than the
+  // direct ride.
   if (ride.direct < roads.direct) {
     const double direct_s = factors.drive_s(timing.pickup_s + ride.dwell_s, ride.live_direct());
     violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
@@ -213,41 +223,69 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   const double changes_s =
       factors.first_span().end_s - (trip.has_destination() ? 0 : timing.approach_s);
   if (drives_too_far && violations.count() == 1 && base.latest_s() + kOnTheHourS >= changes_s)
-    return cheapest_insertion(base, ride, &roads);
+    return scheduled(base, ride, insertion);
   return violations.first();
 }
 
 }  // namespace
 
+std::optional<Reason> first_obstacle_of_pair(const Itinerary& base, const Ride& ride) {
+  if (base.is_silent()) return Reason::kCarSilent;
+  Violations violations;
+  check_pair(base.trip(), ride, violations);
+  return violations.count() > 0 ? std::optional(violations.first()) : std::nullopt;
+}
+
+std::variant<Match, Reason> try_insertion(const Itinerary& base, const Ride& ride,
+                                          const Insertion& insertion) {
+  if (!base.trip().stops.empty()) return scheduled(base, ride, insertion);
+  return only_rider(base, ride,
+                    {insertion.to_pickup, {}, insertion.after_pickup, {}, insertion.after_dropoff});
+}
+
+bool has_no_room(const Itinerary& base, const Ride& ride, const Insertion& insertion) {
+  Violations violations;
+  Itinerary(base, ride, insertion)
+      .check_cabin(static_cast<Index>(base.trip().booked.size()), violations);
+  return violations.count() > 0;
+}
+
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                            const Reroute* reroutes) {
-  if (base.is_silent()) return Reason::kCarSilent;
-  Violations of_pair;
-  check_pair(base.trip(), ride, of_pair);
-  if (of_pair.count() > 0) return of_pair.first();
+  if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
   return cheapest_insertion(base, ride, reroutes);
 }
 
-Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
-  Vector<Obstacle> obstacles = base.silence();
-  Violations of_pair(obstacles);
-  check_pair(base.trip(), ride, of_pair);
+Explanation::Explanation(const Itinerary& base, const Ride& ride, Reason otherwise)
+    : base_(base), of_pair_(base.silence()), fewest_{{otherwise, 0, 0, ride.order->id, {}, {}}} {
+  Violations violations(of_pair_);
+  check_pair(base.trip(), ride, violations);
+}
 
-  Vector<Obstacle> fewest{{Reason::kNoRoute, 0, 0, ride.order->id, {}, {}}};
-  std::pair least{SIZE_MAX, LiveCost::unreachable()};
-  for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
-    Vector<Obstacle> found;
-    Violations violations(found);
-    Itinerary itinerary(base, ride, insertion);
-    check_insertion(base, itinerary, insertion, violations);
-    if (const std::pair rank{found.size(), insertion.added}; rank < least) {
-      least = rank;
-      fewest = std::move(found);
-    }
-  });
-  obstacles.insert(obstacles.end(), fewest.begin(), fewest.end());
-  return obstacles;
+void Explanation::consider(const Ride& ride, const Insertion& insertion) {
+  if (!insertion.added.reachable()) return;
+  Vector<Obstacle> found;
+  Violations violations(found);
+  Itinerary itinerary(base_, ride, insertion);
+  check_insertion(base_, itinerary, insertion, violations);
+  if (const std::pair rank{found.size(), insertion.added.cost()}; rank < least_) {
+    least_ = rank;
+    fewest_ = std::move(found);
+  }
+}
+
+Vector<Obstacle> Explanation::obstacles() const {
+  Vector<Obstacle> all = of_pair_;
+  all.insert(all.end(), fewest_.begin(), fewest_.end());
+  return all;
+}
+
+Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes) {
+  Explanation explanation(base, ride, Reason::kNoRoute);
+  for_each_insertion(base.trip(), reroutes,
+                     [&](const Insertion& insertion) { explanation.consider(ride, insertion); });
+  return explanation.obstacles();
 }
 
 }  // namespace shunlu

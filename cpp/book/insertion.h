@@ -28,10 +28,42 @@ void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Rerou
   }
 }
 
+using Insertion = Itinerary::Insertion;
+
+inline LiveCost added_by(const Trip& trip, const Insertion& insertion) {
+  const size_t i = insertion.pickup_gap, j = insertion.dropoff_gap;
+  const LiveCost replaced = i == j ? trip.leg(i) : trip.leg(i) + trip.leg(j);
+  return insertion.to_pickup + insertion.after_pickup + insertion.to_dropoff +
+         insertion.after_dropoff - replaced;
+}
+
+// Checks the rules that hold wherever the stops go.
+std::optional<Reason> first_obstacle_of_pair(const Itinerary& base, const Ride& ride);
+// Checks all the others.
+std::variant<Match, Reason> try_insertion(const Itinerary& base, const Ride& ride,
+                                          const Insertion& insertion);
+// Says whether the seats or the co-riders rule out those two gaps, wherever the car stops.
+bool has_no_room(const Itinerary& base, const Ride& ride, const Insertion& insertion);
+
+// For an order with no candidates but its doors.
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
                                            const Reroute* reroutes);
 
-// Lists the violations of the insertion that has the fewest.
+// Finds the insertion that has the fewest violations.
+class Explanation {
+ public:
+  // `otherwise` is the reason if it is given no insertion that the roads connect.
+  Explanation(const Itinerary& base, const Ride& ride, Reason otherwise);
+
+  void consider(const Ride& ride, const Insertion& insertion);
+  Vector<Obstacle> obstacles() const;
+
+ private:
+  const Itinerary& base_;
+  Vector<Obstacle> of_pair_, fewest_;
+  std::pair<size_t, Cost> least_{SIZE_MAX, Cost::unreachable()};
+};
+
 Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, const Reroute* reroutes);
 
 }  // namespace shunlu

@@ -19,6 +19,7 @@ bool is_same_place(LiveCost leg) { return leg.duration_ms() <= kSamePlaceMs; }
 
 Itinerary::Itinerary(const Trip& trip, double now_s)
     : trip_(&trip),
+      now_s_(now_s),
       earliest_s_(std::max(trip.earliest_s, now_s)),
       latest_s_(std::max(trip.latest_s, now_s)),
       max_wait_s_(trip.limits.max_wait_s),
@@ -39,6 +40,7 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
 
 Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& insertion)
     : trip_(base.trip_),
+      now_s_(base.now_s_),
       earliest_s_(base.earliest_s_),
       latest_s_(base.latest_s_),
       max_wait_s_(base.max_wait_s_),
@@ -140,8 +142,45 @@ void Itinerary::depart_at(double departure_s) {
     }
   }
   clock_s = std::max(clock_s, departure_s);
-  arrival_s_ = count_ > 0 && !trip_->has_destination() ? visits_[count_ - 1].time_s
-                                                       : clock_s + drive_s(clock_s, last_leg_);
+  last_leg_s_ = drive_s(clock_s, last_leg_);
+  arrival_s_ =
+      count_ > 0 && !trip_->has_destination() ? visits_[count_ - 1].time_s : clock_s + last_leg_s_;
+}
+
+Vector<std::pair<double, double>> Itinerary::legs() const {
+  Vector<std::pair<double, double>> found;
+  for (const Visit& visit : visits()) found.emplace_back(visit.leg_s, visit.leg.distance_m());
+  if (trip_->has_destination()) found.emplace_back(last_leg_s_, last_leg_.distance_m());
+  return found;
+}
+
+const Itinerary::Leaving& Itinerary::leaving(size_t gap) const {
+  if (knows_leaving_) return leaving_[gap];
+  knows_leaving_ = true;
+  leaving_[0] = {earliest_s_, 0, latest_s_};
+  if (count_ == 0) return leaving_[0];
+  Itinerary soonest = *this, latest = *this;
+  soonest.depart_at(earliest_s_);
+  latest.depart_at(latest_s_);
+  double longest_dwell_s = 0;
+  for (size_t i = 0; i < count_; ++i) {
+    const double dwell_s = visits_[i].ride->dwell_s;
+    longest_dwell_s = std::max(longest_dwell_s, dwell_s);
+    leaving_[i + 1] = {soonest.visits_[i].time_s, dwell_s,
+                       std::max(latest.visits_[i].time_s + longest_dwell_s, latest_s_)};
+  }
+  return leaving_[gap];
+}
+
+std::optional<Reason> Itinerary::misses_window(size_t gap, LiveCost leg, double earliest_s,
+                                               double latest_s) const {
+  const Leaving& at = leaving(gap);
+  const double soonest_s = at.soonest_s + (is_same_place(leg) ? 0 : at.least_dwell_s);
+  if (at.latest_s + drive_s(at.latest_s, leg) + max_wait_s_ + 2 * kRoundingS < earliest_s)
+    return Reason::kWaitTooLong;
+  if (std::max(soonest_s + drive_s(soonest_s, leg), earliest_s) > latest_s + 2 * kRoundingS)
+    return Reason::kPickupTooLate;
+  return std::nullopt;
 }
 
 bool Itinerary::is_within_budget(double factor) const {

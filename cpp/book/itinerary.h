@@ -55,6 +55,12 @@ class Itinerary {
   // Checks seats and compatibility while `rider` is on board, or throughout for kNone.
   void check_cabin(Index rider, Violations& violations) const;
 
+  // Says why a new pickup in that gap, after that leg, misses its window at every departure. The
+  // itinerary is the one without the order.
+  std::optional<Reason> misses_window(size_t gap, LiveCost leg, double earliest_s,
+                                      double latest_s) const;
+
+  double now_s() const { return now_s_; }
   const Trip& trip() const { return *trip_; }
   Span<Visit> visits() const { return {visits_.data(), count_}; }
   double earliest_s() const { return earliest_s_; }
@@ -66,6 +72,8 @@ class Itinerary {
   double detour_s() const { return scaled_s(detour_factor(), detour_ - trip_->excused); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
+  // Gives the seconds and the metres of each of the trip's legs.
+  Vector<std::pair<double, double>> legs() const;
   double arrive_by_s() const { return arrive_by_s_; }
   double wait_s() const { return wait_s_; }
   bool is_silent() const { return is_silent_; }
@@ -102,16 +110,24 @@ class Itinerary {
   void seek_feasible_departure(double last_s);
 
   const Trip* trip_;
-  double earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
+  double now_s_, earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
   bool is_silent_;
   CachedFactors factors_;
   LiveCost detour_;
   double max_detour_s_ = 0;  // at its own departure
   mutable std::optional<Budget> budget_;
   LiveCost last_leg_;  // to the destination
-  double departure_s_ = 0, factor_ = 1, wait_s_ = 0, arrival_s_ = 0;
+  double departure_s_ = 0, factor_ = 1, wait_s_ = 0, last_leg_s_ = 0, arrival_s_ = 0;
   size_t count_ = 0;
   std::array<Visit, kMaxStops + 2> visits_;
+
+  // Bounds on when the car is at the start of a gap, and on how long it stands there.
+  struct Leaving {
+    double soonest_s, least_dwell_s, latest_s;
+  };
+  const Leaving& leaving(size_t gap) const;
+  mutable bool knows_leaving_ = false;
+  mutable std::array<Leaving, kMaxStops + 1> leaving_;
 };
 
 // Lists the broken limits of each trip. A null trip has none.

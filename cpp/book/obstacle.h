@@ -17,6 +17,7 @@ enum class Reason {
   kTooManyStops,
   kRideOutOfBand,
   kNoRoute,
+  kStopNotOffered,
   kDetourTooLong,
   kPickupTooFar,
   kWaitTooLong,
@@ -32,10 +33,11 @@ enum class Reason {
 };
 
 inline constexpr std::array kReasonNames{
-    "OUTSIDE_TIME",     "OUTSIDE_AREA",   "CAR_SILENT",       "ALREADY_BOOKED", "TOO_MANY_STOPS",
-    "RIDE_OUT_OF_BAND", "NO_ROUTE",       "DETOUR_TOO_LONG",  "PICKUP_TOO_FAR", "WAIT_TOO_LONG",
-    "PICKUP_TOO_LATE",  "PROMISE_BROKEN", "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG",  "NO_SEAT",
-    "SAME_PERSON",      "BLOCKED",        "MISSING_TAG",      "WILL_NOT_SHARE"};
+    "OUTSIDE_TIME",    "OUTSIDE_AREA",     "CAR_SILENT",    "ALREADY_BOOKED",
+    "TOO_MANY_STOPS",  "RIDE_OUT_OF_BAND", "NO_ROUTE",      "STOP_NOT_OFFERED",
+    "DETOUR_TOO_LONG", "PICKUP_TOO_FAR",   "WAIT_TOO_LONG", "PICKUP_TOO_LATE",
+    "PROMISE_BROKEN",  "ARRIVAL_TOO_LATE", "RIDE_TOO_LONG", "NO_SEAT",
+    "SAME_PERSON",     "BLOCKED",          "MISSING_TAG",   "WILL_NOT_SHARE"};
 
 // A limit holds within this much, which absorbs the rounding of Unix seconds in a double.
 inline constexpr double kRoundingS = 1e-4;

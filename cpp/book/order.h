@@ -5,8 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "book/candidate_stops.h"
 #include "book/names.h"
-#include "roads/live_cost.h"
+#include "roads/stop_directions.h"
 
 namespace shunlu {
 
@@ -63,18 +64,29 @@ struct alignas(64) Ride {
   bool has_requirements : 1;
   bool ends_by_promise : 1;  // `latest_s` is not the window's own end
   bool is_measured : 1;      // in part, on its direct route
+  bool has_candidates : 1;
 
   bool is_open(double now_s) const;
   LiveCost live_direct() const;
 };
 static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
+// What an order keeps of a snapped door, beside its position and its point.
+struct Door {
+  Door(const Map* map, const SnappedPoint& point)
+      : query(point.query), place(place_of(map, point)), along_m(point.along_m) {}
+
+  SnapQuery query;
+  StopPlace place;
+  double along_m;
+};
+
 struct Order : Ride, Listing {
-  Order(Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff, Cost direct,
-        std::string day_suffix, PersonPtr rider, double earliest_s, double latest_s, double opens_s,
-        double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
-        std::optional<double> picked_up_s, uint8_t seats, float price_minor, bool rides_alone,
-        bool ends_by_promise)
+  Order(const Map* map, Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff,
+        Cost direct, CandidateStops::Ptr candidates, std::string day_suffix, PersonPtr rider,
+        double earliest_s, double latest_s, double opens_s, double arrive_by_s, float dwell_s,
+        std::optional<float> max_extra_ride_s, std::optional<double> picked_up_s, uint8_t seats,
+        int64_t price_minor, bool rides_alone, bool ends_by_promise)
       : Ride{this,
              pickup,
              dropoff,
@@ -84,7 +96,7 @@ struct Order : Ride, Listing {
              arrive_by_s,
              dwell_s,
              max_extra_ride_s.value_or(NAN),
-             price_minor,
+             static_cast<float>(price_minor),
              0,
              digest(listing.id + day_suffix),
              digest_of(*rider),
@@ -93,10 +105,12 @@ struct Order : Ride, Listing {
              rides_alone,
              rider->has_requirements(),
              ends_by_promise,
-             false},
+             false,
+             candidates != nullptr},
         Listing(std::move(listing)),
-        pickup_query(pickup.query),
-        dropoff_query(dropoff.query),
+        candidates(std::move(candidates)),
+        doors{{map, pickup}, {map, dropoff}},
+        exact_price_minor(price_minor),
         day_suffix(std::move(day_suffix)),
         opens_s(opens_s),
         picked_up_s(picked_up_s),
@@ -108,7 +122,15 @@ struct Order : Ride, Listing {
     return copy;
   }
 
-  SnapQuery pickup_query, dropoff_query;
+  SnappedPoint door(End which) const {
+    const bool is_pickup = which == kPickup;
+    return {is_pickup ? pickup : dropoff, doors[which].along_m, 0,
+            is_pickup ? start : end,      doors[which].query,   {}};
+  }
+
+  CandidateStops::Ptr candidates;  // null if each end has only its door
+  Door doors[2];
+  int64_t exact_price_minor;
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;

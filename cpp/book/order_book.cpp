@@ -12,12 +12,16 @@ namespace {
 constexpr double kLongRideM = 20'000;
 // Most orders along a longer trip are not there when the car is, so it pays to test their times.
 constexpr double kLongTripS = 1800;
+// Orders whose candidates lie away from the doors are filed apart, since their bounds are looser.
+constexpr Index kFirstSpreadKey = 1u << 31;
 constexpr Index kCutOffKey = kNone - 1;
 
 Index key_of(Index district, bool is_long) { return 2 * district + is_long; }
 
-Index key_on_map(const Map& map, const Ride& ride) {
-  return key_of(map.cells[ride.pickup.cell].district, ride.direct.distance_m() >= kLongRideM);
+Index key_on_map(const Map& map, const Order& order) {
+  const bool is_spread = order.candidates && order.candidates->is_spread();
+  return key_of(map.cells[order.pickup.cell].district, order.direct.distance_m() >= kLongRideM) +
+         (is_spread ? kFirstSpreadKey : 0);
 }
 
 Timed times_of(const Ride& ride) {
@@ -25,13 +29,31 @@ Timed times_of(const Ride& ride) {
 }
 
 // The districts in which a pickup could lie, if the car drove straight at the map's top speed.
-Vector<Index> districts_in_reach(const Map& map, const Trip& trip) {
-  const double reach_m = farthest_drive_m(trip, map.top_speed_mps);
+Vector<Index> districts_in_reach(const Map& map, const Trip& trip, double spread_m) {
+  const double reach_m = farthest_drive_m(trip, map.top_speed_mps) + 2 * spread_m;
   const Point start = trip.places[0].point, end = trip.places.back().point;
   return districts_where(map, [&](const Box& box) {
     const double onward_m = trip.has_destination() ? std::sqrt(box.gap_m2(end)) : 0;
     return std::sqrt(box.gap_m2(start)) + onward_m <= reach_m;
   });
+}
+
+// Calls `on(ride)` for orders that have candidates, which lie three pointers away. Each step there
+// is fetched a few orders ahead of the next.
+template <class Visitor>
+void for_each_with_choices(const Vector<const Ride*>& rides, bool reads_stops, Visitor&& on) {
+  constexpr size_t kAhead = 4;
+  for (size_t i = 0; i < rides.size(); ++i) {
+    check_deadline_at_step(i);
+    const auto ahead = [&](size_t steps) {
+      return rides[std::min(i + steps * kAhead, rides.size() - 1)];
+    };
+    prefetch_whole(ahead(4));
+    __builtin_prefetch(&ahead(3)->order->candidates);
+    prefetch_whole(ahead(2)->order->candidates.get());
+    if (reads_stops) ahead(1)->order->candidates->prefetch();
+    on(*rides[i]);
+  }
 }
 
 // The search for one day of a trip. `recall` fills `candidates` with the orders that pass the
@@ -43,7 +65,9 @@ struct DaySearch {
   const Trip& trip;
   double now_s;
   GapQueries& roads;
+  Spread spread;
   Orders::Candidates& candidates;
+  Orders::Candidates& with_choices;
   FeasibleMatches& matches;
   const Itinerary base{trip, now_s};
 
@@ -67,7 +91,8 @@ struct DaySearch {
     const auto passes_in_time = [&](const OrderRow& row) {
       const auto [least_ms, most_ms] = queries.plain_approach_ms(row);
       if (least_ms > most_ms) return false;
-      const bool is_late = times.earliest_s(least_ms) > row.latest_s + 1.0;
+      // A row cannot hold a later second than the clamp leaves.
+      const bool is_late = second_before(times.earliest_s(least_ms) - 1) > row.latest_s;
       const bool is_early = times.latest_s(most_ms) + trip.limits.max_wait_s < row.earliest_s - 1.0;
       late_count += is_late;
       early_count += is_early & !is_late;
@@ -80,42 +105,98 @@ struct DaySearch {
     return dropped;
   }
 
-  void recall(const Map& map) {
+  // A rider who walks is at the stop later than at the door.
+  Period door_period() const { return spread.at_doors(pickup_period(trip, now_s)); }
+
+  // It gives how many it has dropped.
+  size_t gather_spread(const KeyRanges& keys) {
+    GapQueries& queries = roads;
+    if (trip.stops.empty() && trip.has_destination())
+      return book
+          .gather(
+              door_period(), keys,
+              [&](const OrderRow& row) { return queries.plain_cells_may_be_feasible_spread(row); },
+              [&](const OrderRow& row) {
+                return queries.may_be_feasible(row.pickup, row.dropoff,
+                                               {0, 0, 0, 0, row.direct_ms});
+              },
+              with_choices)
+          .by_row;
+
+    // A row has too little room for the slack of every kind of insertion.
+    book.gather(door_period(), keys, kAnyRow, kAnyRow, candidates);
+    for_each_with_choices(candidates, false, [&](const Ride& ride) {
+      const CandidateStops& stops = *ride.order->candidates;
+      if (may_share_a_stop(trip, stops) ||
+          queries.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
+                                  stops.slack))
+        with_choices.push_back(&ride);
+    });
+    return candidates.size() - with_choices.size();
+  }
+
+  // The keys that the trip must read, and those of rides that are too short for it.
+  std::pair<KeyRanges, KeyRanges> keys_in_reach(const Map& map, Index first_key,
+                                                double spread_m) const {
     KeyRanges wanted, too_short;
-    for (const Index district : districts_in_reach(map, trip)) {
-      add_key(trip.limits.min_ride_m < kLongRideM ? wanted : too_short, key_of(district, false));
-      add_key(wanted, key_of(district, true));
+    for (const Index district : districts_in_reach(map, trip, spread_m)) {
+      add_key(trip.limits.min_ride_m < kLongRideM ? wanted : too_short,
+              first_key + key_of(district, false));
+      add_key(wanted, first_key + key_of(district, true));
     }
+    return {wanted, too_short};
+  }
+
+  void recall(const Map& map) {
+    const auto [wanted, too_short] = keys_in_reach(map, 0, 0);
     matches.lap(Stage::kOneToMany);
 
     const Period period = pickup_period(trip, now_s);
+    size_t short_count = book.count_rows(period, too_short), spread_count = 0;
+    with_choices.clear();
+    if (spread.distance_m > 0) {
+      const auto [keys, short_keys] = keys_in_reach(map, kFirstSpreadKey, spread.distance_m);
+      short_count += book.count_rows(period, short_keys);
+      spread_count = book.count_rows(period, keys);
+      if (book.count_rows(door_period(), keys) > 0)
+        matches.count(Budget(trip).reason(), gather_spread(keys));
+    }
     const auto dropped = gather(wanted);
-    const size_t short_count = book.count_rows(period, too_short);
     matches.count(Reason::kRideOutOfBand, short_count);
     const size_t cut_off_count = book.count_rows(period, {{kCutOffKey, kNone}});
     matches.count(Reason::kNoRoute, cut_off_count);
-    matches.count(Reason::kOutsideArea, dropped.by_key - short_count - cut_off_count);
+    matches.count(Reason::kOutsideArea,
+                  dropped.by_key - short_count - cut_off_count - spread_count);
     matches.count(Budget(trip).reason(), dropped.by_row);
     matches.lap(Stage::kRecall);
   }
 
   void evaluate() {
-    matches.reserve_more(candidates.size());
-    for_each_entry(candidates, [&](const Ride& ride) {
+    matches.reserve_more(candidates.size() + with_choices.size());
+    const auto add = [&](const Ride& ride) {
       if (ride.is_open(now_s))
         matches.add(*ride.order, trip, ride, roads.best_insertion(base, ride));
+    };
+    for_each_entry(candidates, [&](const Ride& ride) {
+      if (ride.has_candidates) return with_choices.push_back(&ride);
+      add(ride);
     });
+    for_each_with_choices(with_choices, true, add);
     matches.lap(Stage::kInsertion);
   }
 };
 
 }  // namespace
 
-void OrderBook::add(const Item& order, const Ride& ride, Index key) {
-  OrderRow row{times_of(ride), PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
-               static_cast<int32_t>(ride.direct.duration_ms())};
-  if (!map_) row.dropoff.cell = ride.dropoff_cell;
-  index_.add(order, row, ride, key);
+void OrderBook::add(const Item& item, const Order& order, Index key) {
+  OrderRow row{times_of(order), PackedPosition(order.pickup), PackedPosition(order.dropoff),
+               static_cast<int32_t>(order.direct.duration_ms())};
+  if (!map_) row.dropoff.cell = order.dropoff_cell;
+  if (order.candidates) {
+    row.direct_ms = order.candidates->slack.together_ms;
+    spread_ = spread_.joined(Spread::of(order));
+  }
+  index_.add(item, row, order, key);
 }
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
@@ -172,7 +253,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
 FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
                                   double now_s) {
   struct Scratch {
-    Candidates candidates;
+    Candidates candidates, with_choices;
     GapQueries roads;
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
@@ -185,10 +266,18 @@ FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<
     OrderBook& book = *books.at(i);
     id_count = book.whole_size();
     if (!trip.is_open(now_s)) continue;
-    book.cover(pickup_period(trip, now_s));
-    const Snapshot orders = book.start_search(pickup_period(trip, now_s), matches);
+    const Period period = pickup_period(trip, now_s);
+    book.cover(book.source().spread().at_doors(period));
+    // An order that is written meanwhile may walk further than any before it.
+    Spread spread = book.spread();
+    Snapshot orders = book.start_search(spread.at_doors(period), matches);
+    for (Spread now; !((now = book.spread()) == spread);)
+      orders = book.start_search((spread = now).at_doors(period), matches);
+    matches.pins.push_back(days[i]);
     scratch->roads.reset(book.map(), trip);
-    DaySearch day{orders, trip, now_s, scratch->roads, scratch->candidates, matches};
+    DaySearch day{
+        orders, trip, now_s, scratch->roads, spread, scratch->candidates, scratch->with_choices,
+        matches};
     day.recall(book.map());
     day.evaluate();
   }

@@ -25,8 +25,15 @@ class OrderBook final : public Book<OrderRow, Ride> {
   Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
 
  private:
-  void add(const Item& order, const Ride& ride, Index key);
+  void add(const Item& item, const Order& order, Index key);
   void add_reweighted(const Vector<Item>& days, Period period) override;
+  const OrderBook& source() const { return static_cast<const OrderBook&>(Book::source()); }
+  Spread spread() const {
+    const auto held = lock();
+    return spread_;
+  }
+
+  Spread spread_;  // the greatest of any order that it has held
 };
 
 }  // namespace shunlu

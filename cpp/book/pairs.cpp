@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "book/candidate_tables.h"
+#include "book/match_stops.h"
 #include "book/reweighting.h"
 #include "roads/route.h"
 
@@ -42,10 +44,29 @@ void for_each_pair(const Pairs& all, double now_s, Visitor&& on) {
   }
 }
 
+bool has_offered_stops(const Trip& trip, const Order& order, const OfferedStops& offered) {
+  return std::all_of(std::begin(kEnds), std::end(kEnds), [&](End end) {
+    return !offered[end] || offered_within_m(trip, order, end, *offered[end]) >= 0;
+  });
+}
+
+// An order that a closure cuts off stays on the map's own weights, with no reroute that works.
+bool has_choices(const Trip& trip, const Order& order) {
+  return order.candidates && order.candidates->map() == trip.map;
+}
+
+CandidateTables tables_of(const Trip* const& trip, const Order& order) {
+  CandidateTables tables;
+  tables.reset(*trip->map, *order.candidates, {&trip, 1});
+  return tables;
+}
+
 }  // namespace
 
-Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s) {
+Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s,
+                OfferedStops offered) {
   Pairs all{Pairs::kOrders};
+  all.offered = offered;
   all.counted.may_repeat = trips.size() > 1 || orders.size() > 1;
   for (const TripPtr& trip : trips)
     for (const OrderPtr& order : orders)
@@ -87,6 +108,7 @@ void Pairs::route(const Trip& trip, const Map& map, double snap_radius_m) {
       if (!moved) continue;
       order = moved.get();
     }
+    if (order->candidates) continue;
     fill_reroutes(trip, *order, Roads{map, trip.places, *order},
                   &reroutes[reroutes.size() - trip.gap_count()]);
   }
@@ -116,8 +138,13 @@ FeasibleMatches Pairs::matches(double now_s) const {
   FeasibleMatches matches = counted;
   matches.lap(Stage::kOneToMany);
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
-    matches.add(listed == kOrders ? static_cast<const Listing&>(*order) : *trip, *trip, *order,
-                best_insertion(base, *order, gaps));
+    const Listing& item = listed == kOrders ? static_cast<const Listing&>(*order) : *trip;
+    if (!has_offered_stops(*trip, *order, offered)) return matches.count(Reason::kStopNotOffered);
+    if (!has_choices(*trip, *order))
+      return matches.add(item, *trip, *order, best_insertion(base, *order, gaps));
+    CandidateTables tables = tables_of(trip, *order);
+    matches.add(item, *trip, *order,
+                CandidateSearch().best_insertion(base, *order, tables, &offered));
   });
   matches.lap(Stage::kInsertion);
   matches.finish(book_size);
@@ -134,7 +161,14 @@ Vector<Obstacle> Pairs::obstacles(double now_s) const {
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
     if (distance_s(*trip, *order) >= least_s) return;
     least_s = distance_s(*trip, *order);
-    nearest = explain(base, *order, gaps);
+    if (!has_offered_stops(*trip, *order, offered)) {
+      nearest = {{Reason::kStopNotOffered, 0, 0, order->id, {}, {}}};
+    } else if (has_choices(*trip, *order)) {
+      CandidateTables tables = tables_of(trip, *order);
+      nearest = CandidateSearch().explain(base, *order, tables, &offered);
+    } else {
+      nearest = explain(base, *order, gaps);
+    }
   });
   return nearest;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "book/candidate_insertion.h"
 #include "book/feasible_matches.h"
 
 namespace shunlu {
@@ -22,6 +23,7 @@ struct Pairs {
   Side listed;
   Vector<std::pair<const Trip*, const Order*>> pairs;  // the caller keeps them alive
   Vector<OrderPtr> reweighted_orders;
+  OfferedStops offered;
   FeasibleMatches counted;  // by recall
   size_t book_size = 0;
   size_t measured_count = 0;
@@ -45,6 +47,7 @@ struct Pairs {
 };
 
 // Pairs up the open days of a trip and of an order.
-Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s);
+Pairs all_pairs(const Vector<TripPtr>& trips, const Vector<OrderPtr>& orders, double now_s,
+                OfferedStops offered);
 
 }  // namespace shunlu

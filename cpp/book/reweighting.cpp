@@ -8,8 +8,24 @@
 namespace shunlu {
 namespace {
 
+OrderPtr between_doors(const Map& map, const Order& own, double snap_radius_m) {
+  const auto pickup = reweighted(map, own.door(kPickup), snap_radius_m);
+  const auto dropoff = reweighted(map, own.door(kDropoff), snap_radius_m);
+  if (!pickup || !dropoff) return nullptr;
+  const LiveCost direct = live_route_cost(map, *pickup, *dropoff);
+  // Both stops may have moved to one point.
+  if (!direct.reachable() || direct.distance_m() == 0) return nullptr;
+  const OrderPtr order = Order::copy_of(own);
+  order->pickup = *pickup, order->start = pickup->point, order->doors[kPickup] = {&map, *pickup};
+  order->dropoff = *dropoff, order->end = dropoff->point, order->doors[kDropoff] = {&map, *dropoff};
+  order->direct = direct;
+  order->direct_measured_ms = direct.measured_ms;
+  order->is_measured = direct.measured_ms > 0;
+  return order;
+}
+
 OrderPtr booked_order(const Map& map, const OrderPtr& own, double radius_m) {
-  const OrderPtr order = reweighted(map, *own, radius_m);
+  const OrderPtr order = between_doors(map, *own, radius_m);
   // The time that a rider has spent on board stays spent, however fast those roads are now.
   return !order || (own->picked_up_s && order->direct < own->direct) ? own : order;
 }
@@ -27,13 +43,20 @@ void reweight_legs(const Map& map, double radius_m, Trip& trip) {
   const auto start = start_of(map, trip, radius_m);
   if (start) trip.places[0] = *start;
   trip.cut_off[0] = !start;
-  for (size_t reached = 0, i = 1; i < trip.places.size(); ++i) {
-    const auto place = reweighted(map, trip.places[i], radius_m);
-    const LiveCost leg = start && place ? live_route_cost(map, trip.places[reached], *place)
-                                        : LiveCost::unreachable();
+  Vector<SnappedPoint> moved = trip.places;
+  for (size_t i = 1; i < moved.size(); ++i) {
+    const auto place = reweighted(map, moved[i], radius_m);
+    trip.cut_off[i] = !place;
+    if (place) moved[i] = *place;
+  }
+  choose_directions(map, moved, 1, 1 + trip.stops.size());
+  for (size_t reached = 0, i = 1; i < moved.size(); ++i) {
+    const LiveCost leg = start && !trip.cut_off[i]
+                             ? live_route_cost(map, trip.places[reached], moved[i])
+                             : LiveCost::unreachable();
     trip.cut_off[i] = !leg.reachable();
     if (trip.cut_off[i]) continue;
-    trip.places[i] = *place;
+    trip.places[i] = moved[i];
     if (reached + 1 == i) trip.legs[i - 1] = leg;
     reached = i;
   }
@@ -84,27 +107,17 @@ void reweight_behind(const Map& map, const Trip& own, double radius_m, Trip& tri
 }  // namespace
 
 OrderPtr reweighted(const Map& map, const Order& own, double snap_radius_m) {
-  const auto moves = [&](EdgePosition& position, const SnapQuery& query, Point& point) {
-    if (!has_changed(map, position)) return true;
-    const auto snapped = snap(map, query, snap_radius_m);
-    if (snapped) position = *snapped, point = snapped->point;
-    return snapped.has_value();
-  };
-  const OrderPtr order = Order::copy_of(own);
-  if (!moves(order->pickup, own.pickup_query, order->start) ||
-      !moves(order->dropoff, own.dropoff_query, order->end))
-    return nullptr;
-  const LiveCost direct = live_route_cost(map, order->pickup, order->dropoff);
-  // Both stops may have moved to one point.
-  if (!direct.reachable() || direct.distance_m() == 0) return nullptr;
-  order->direct = direct;
-  order->direct_measured_ms = direct.measured_ms;
-  order->is_measured = direct.measured_ms > 0;
+  const OrderPtr order = between_doors(map, own, snap_radius_m);
+  if (!order) return nullptr;
+  order->candidates = CandidateStops::reweighted(map, own.candidates.get(),
+                                                 {order->door(kPickup), order->door(kDropoff)});
+  order->has_candidates = order->candidates != nullptr;
   return order;
 }
 
 TripPtr reweighted(const Map& map, const Trip& own, double snap_radius_m) {
   const auto trip = std::make_shared<Trip>(own);
+  trip->map = &map;
   trip->hour_factors = own.hour_factors.with_live_factor(map.live_factor);
   for (OrderPtr& order : trip->booked) order = booked_order(map, order, snap_radius_m);
   reweight_legs(map, snap_radius_m, *trip);

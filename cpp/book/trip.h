@@ -24,6 +24,7 @@ struct Limits {
 struct Stop {
   Index rider;  // in the trip's `booked`
   bool is_pickup;
+  double walk_m;
 };
 
 // A place located on a route, which only the kernel that estimates roads reads.
@@ -58,6 +59,7 @@ struct Trip : Listing {
   Vector<SnappedPoint> passed{};  // under way: the origin, and the places that the car has served
   LiveCost excused{};  // the part of its detour that may be only a change of the roads behind it
   std::bitset<kMaxStops + 2> cut_off{};  // by place: a closure keeps the car from it
+  const Map* map = nullptr;              // on whose weights it is, if there is one
   uint16_t driver_digest = digest_of(*driver);
   bool driver_has_requirements = driver->has_requirements();
 

@@ -1,5 +1,6 @@
 #include "book/trip_book.h"
 
+#include "book/candidate_tables.h"
 #include "book/reweighting.h"
 #include "roads/cell_tree.h"
 
@@ -21,8 +22,11 @@ struct Stored {
 class OrderQueries {
  public:
   // Only trips with booked stops can put something between the order's two ends.
-  void reset(const Map& map, const Ride& ride, int64_t within_ms, bool meets_stops) {
-    direct_ms_ = ride.direct.duration_ms();
+  void reset(const Map& map, const Order& ride, int64_t within_ms, bool meets_stops) {
+    candidates_ = ride.candidates.get();
+    slack_ = candidates_ ? candidates_->slack
+                         : DoorSlack{0, 0, 0, 0, static_cast<int32_t>(ride.direct.duration_ms())};
+    within_ms_ = candidates_ && candidates_->is_spread() ? within_ms : kAnyMs;
     to_pickup_.reset(map, ride.pickup, kIn, within_ms);
     from_dropoff_.reset(map, ride.dropoff, kOut, within_ms);
     if (!meets_stops) return;
@@ -32,15 +36,19 @@ class OrderQueries {
 
   // It is true of every trip with stops, and goes by the bounds that are known so far.
   bool cells_may_be_feasible(const TripRow& row) const {
-    const int64_t onward_ms =
-        direct_ms_ + from_dropoff_.of_cell_ms(row.ends[1].packed.cell) - row.ends[0].leg_ms;
-    const int64_t least_ms =
-        to_pickup_.of_cell_ms(row.ends[0].packed.cell) + row.budget.has_destination * onward_ms;
+    const auto known_ms = [&](const LowerBounds& bounds, const Waypoint& at) {
+      return std::min(bounds.of_cell_ms(at.packed.cell), within_ms_);
+    };
+    const int64_t onward_ms = int64_t{slack_.together_ms} + slack_.to_pickup_ms +
+                              known_ms(from_dropoff_, row.ends[1]) - row.ends[0].leg_ms;
+    const int64_t least_ms = known_ms(to_pickup_, row.ends[0]) - slack_.to_pickup_ms +
+                             row.budget.has_destination * onward_ms;
     return (row.gap_count > 1) | (least_ms <= row.budget.ms);
   }
 
   // Tightens the bounds until they rule the trip out, or can get no tighter.
   bool may_be_feasible(const TripRow& row) {
+    if (row.gap_count > 1 && candidates_ && may_share_a_stop(*row.trip, *candidates_)) return true;
     const Waypoint* const at = row.waypoints();
     const auto refine = [&] {
       bool is_tighter = false;
@@ -54,7 +62,8 @@ class OrderQueries {
       return is_tighter;
     };
     do {
-      if (!shunlu::may_be_feasible(row.gap_count, row.budget, direct_ms_, Bounds{*this, at}))
+      if (!shunlu::may_be_feasible(row.gap_count, row.budget, slack_.direct_ms(),
+                                   SlackBounds<Bounds>{{*this, at}, slack_, within_ms_}))
         return false;
     } while (refine());
     return true;
@@ -87,7 +96,9 @@ class OrderQueries {
     LiveCost from_dropoff(size_t gap) const { return all.from_dropoff_.cost(places[gap + 1]); }
   };
 
-  int64_t direct_ms_ = 0;
+  const CandidateStops* candidates_ = nullptr;
+  DoorSlack slack_;
+  int64_t within_ms_ = 0;
   LowerBounds to_pickup_, from_pickup_, to_dropoff_, from_dropoff_;
   Reroute reroutes_[kMaxStops + 1];
 };
@@ -103,6 +114,7 @@ struct DaySearch {
   OrderQueries& roads;
   Trips::Candidates& candidates;
   FeasibleMatches& matches;
+  const double spread_m = Spread::of(order).distance_m;
 
   // The trips that are in time and selected.
   struct Census {
@@ -124,7 +136,7 @@ struct DaySearch {
       for (const TripRow& row : bucket.rows) {
         prefetch_ahead(&row);
         const bool counts = row.meets(from, until) & is_selected(row);
-        const bool is_near = counts & row.reaches(order.start);
+        const bool is_near = counts & row.reaches(order.start, spread_m);
         census.count += counts;
         census.near_count += is_near;
         census.approaching_count += is_near & !row.budget.has_destination;
@@ -138,7 +150,7 @@ struct DaySearch {
   // It gives how many trips, of any selection, are filed too far away.
   size_t recall(const Map& map) {
     const auto is_near = [&](const Box& box) {
-      return box.gap_m2(order.start) <= kLocalTripM * kLocalTripM;
+      return std::sqrt(box.gap_m2(order.start)) <= kLocalTripM + spread_m;
     };
     KeyRanges keys;
     for (const Index district : districts_where(map, is_near)) add_key(keys, district);
@@ -150,7 +162,8 @@ struct DaySearch {
 
     size_t approaching_count = 0;
     const auto may_pass = [this](const TripRow& row) {
-      return is_selected(row) & row.reaches(order.start) & roads.cells_may_be_feasible(row);
+      return is_selected(row) & row.reaches(order.start, spread_m) &
+             roads.cells_may_be_feasible(row);
     };
     const auto passes = [&](const TripRow& row) {
       const bool is_close = roads.may_be_feasible(row);
@@ -166,13 +179,39 @@ struct DaySearch {
     return census.elsewhere_count;
   }
 
-  void evaluate() {
+  void evaluate(const Map& map) {
     matches.reserve_more(candidates.size());
-    for_each_entry(candidates, [&](const Trip* trip) {
-      if (trip->is_open(now_s))
-        matches.add(*trip, *trip, order, roads.best_insertion(*trip, order, now_s));
-    });
+    if (order.candidates) {
+      evaluate_with_choices(map);
+    } else {
+      for_each_entry(candidates, [&](const Trip* trip) {
+        if (trip->is_open(now_s))
+          matches.add(*trip, *trip, order, roads.best_insertion(*trip, order, now_s));
+      });
+    }
     matches.lap(Stage::kInsertion);
+  }
+
+  void evaluate_with_choices(const Map& map) {
+    thread_local CandidateTables tables;
+    thread_local CandidateSearch search;
+    Vector<const Trip*> trips;
+    for_each_entry(candidates, [&](const Trip* trip) {
+      if (!trip->is_open(now_s)) return;
+      trips.push_back(trip);
+      __builtin_prefetch(trip->places.data());
+    });
+    for (size_t first = 0, count; first < trips.size(); first += count) {
+      count = CandidateTables::batch_size(*order.candidates, {&trips[first], trips.size() - first});
+      tables.reset(map, *order.candidates, {&trips[first], count});
+      for (size_t i = 0; i < count; ++i) {
+        check_deadline_at_step(i);
+        const Trip& trip = *trips[first + i];
+        tables.select(i);
+        matches.add(trip, trip, order,
+                    search.best_insertion(Itinerary(trip, now_s), order, tables));
+      }
+    }
   }
 };
 
@@ -194,7 +233,8 @@ void TripBook::add(const TripPtr& trip, Index ban_set, double top_speed_mps) {
       static_cast<uint32_t>(trip->gap_count()),
       ban_set,
       {waypoints.front(), waypoints.back()},
-      waypoints.data()};
+      waypoints.data(),
+      trip.get()};
   const bool is_local = map_ && row.max_pickup_distance_m <= kLocalTripM;
   index_.add(stored, row, trip.get(),
              is_local ? map_->cells[trip->places[0].cell].district : kLongTripsKey);
@@ -223,7 +263,7 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   Candidates candidates;
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
-    const auto is_near = [&](const TripRow& row) { return row.reaches(order->start); };
+    const auto is_near = [&](const TripRow& row) { return row.reaches(order->start, 0); };
     const auto dropped =
         book.gather(pickup_period(*order, now_s), kAllKeys, is_near, kAnyRow, candidates);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
@@ -269,7 +309,8 @@ FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vect
       of_day = std::max(of_day, search.recall(book.map()));
       // A trip that is being written may be in two books' snapshots.
       matches.may_repeat |= matches.size() > 0 && !scratch->candidates.empty();
-      search.evaluate();
+      matches.pins.push_back(order);
+      search.evaluate(book.map());
     }
     elsewhere_count += of_day;
   }

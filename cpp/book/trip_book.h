@@ -23,10 +23,12 @@ struct TripRow : Timed {
   Index ban_set;
   Waypoint ends[2];  // all that a trip with no stops needs
   const Waypoint* with_stops;
+  const Trip* trip;
 
   const Waypoint* waypoints() const { return gap_count > 1 ? with_stops : ends; }
-  bool reaches(Point pickup) const {
-    return dot(start - pickup, start - pickup) <= max_pickup_distance_m * max_pickup_distance_m;
+  bool reaches(Point door, double spread_m) const {
+    const double within_m = max_pickup_distance_m + spread_m;
+    return dot(start - door, start - door) <= within_m * within_m;
   }
 };
 

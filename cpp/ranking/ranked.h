@@ -1,5 +1,6 @@
 #pragma once
 
+#include "book/match_stops.h"
 #include "ranking/feature_matrix.h"
 #include "ranking/rerank.h"
 
@@ -11,6 +12,7 @@ struct Ranked {
   int64_t start_cell, end_cell;
   RerankedItem reranked;
   uint32_t channels;
+  StopPlace stops[2];  // by end
 };
 
 struct RankedList {
@@ -33,8 +35,13 @@ inline RankedList ranked_list(const Shortlist& shortlist, const Vector<RerankedI
     const Listing& item = shortlist.item(each.place);
     const float* const row = features.data() + each.place * width;
     list.ids.push_back(item.id);
-    list.rows.push_back({shortlist.match(each.place), item.start_cell, item.end_cell, each,
-                         shortlist.channels[each.place]});
+    const Match& match = shortlist.match(each.place);
+    list.rows.push_back({match,
+                         item.start_cell,
+                         item.end_cell,
+                         each,
+                         shortlist.channels[each.place],
+                         {place_of(match, kPickup), place_of(match, kDropoff)}});
     list.features.insert(list.features.end(), row, row + width);
   }
   return list;

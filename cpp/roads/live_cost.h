@@ -18,6 +18,7 @@ struct LiveCost : Cost {
             std::clamp<int64_t>(tagged.distance_dm() - cost.distance_dm(), 0, cost.duration_ms())};
   }
 
+  Cost cost() const { return *this; }
   double measured_share() const { return measured_ms ? 1.0 * measured_ms / duration_ms() : 0; }
 
   LiveCost operator+(LiveCost other) const {

@@ -31,6 +31,17 @@ enum class SnapTo : uint8_t {
   kAnyRoad,     // a moving car
   kStop,        // a pickup or a drop-off: only roads on which a car may stop
   kPreferStop,  // the end of a drive: such a road if there is one, and otherwise any
+  // A booked stop away from the door. If a closure moves it, its heading no longer counts.
+  kMeetingPoint,
+};
+
+// Two places are one stop within this, which covers a caller's rounding of their coordinates.
+inline constexpr double kSameStopM = 1.5;
+
+// A stop as callers see it.
+struct StopPlace {
+  LatLng place{};
+  float heading_deg = NAN;
 };
 
 // A place to snap. It is kept, since a closure makes the place snap again.
@@ -50,6 +61,7 @@ struct SnappedPoint : EdgePosition {
   double off_road_m;
   Point point;
   SnapQuery query;
+  StopPlace fixed;  // of a booked stop
 };
 
 // For matching without a map. No road leads to it.

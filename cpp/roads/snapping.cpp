@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "roads/route.h"
+#include "roads/stop_directions.h"
 
 namespace shunlu {
 namespace {
 
 constexpr size_t kPiecesPerLeaf = 8;
-constexpr double kMinHeadingCosine = 0.5;
 // A place this near a junction stands on it, and may use any of its drivable roads.
 constexpr double kOnJunctionM = 0.25;
 constexpr double kClearOfJunctionM = 2 * kOnJunctionM;
@@ -70,9 +70,18 @@ void descend(const Map& map, Node node, Point place, const double& within_m2, Vi
   if (far.first <= within_m2) descend(map, far.second, place, within_m2, on);
 }
 
-double length_m(const Map& map, Index link) {
-  const auto shape = map.shapes[link];
-  return shape[shape.size() - 1].along_m;
+// A stop is sent to callers, and snapped again when it comes back. On whole decimetres it is then
+// the very same point, and not a hair behind it, which on a one-way road would cost a lap.
+Projection on_whole_decimetre(const Map& map, Projection at) {
+  const auto shape = map.shapes[at.link];
+  at.along_m = std::min(std::round(10 * at.along_m) / 10, length_m(map, at.link));
+  const ShapePoint* const after =
+      std::partition_point(shape.begin() + 1, shape.end() - 1,
+                           [&](const ShapePoint& each) { return each.along_m < at.along_m; });
+  const double piece_m = after->along_m - after[-1].along_m;
+  const double share = piece_m > 0 ? (at.along_m - after[-1].along_m) / piece_m : 0;
+  at.point = after[-1].point + (after->point - after[-1].point) * share;
+  return at;
 }
 
 // This is false for the two sides of a hairpin or a loop.
@@ -194,10 +203,16 @@ std::optional<SnappedPoint> snap(const Map& map, const SnapQuery& query, double 
   std::optional<Point> heading;
   if (!std::isnan(query.heading_deg)) heading = direction_at(query.place, query.heading_deg);
   const Point place = to_space(query.place);
-  auto found = nearest_open(map, place, heading, radius_m, query.to != SnapTo::kAnyRoad);
-  if (!found && query.to == SnapTo::kPreferStop)
+  std::optional<Projection> found;
+  if (query.to == SnapTo::kMeetingPoint) {
+    found = nearest_open(map, place, heading, kSameStopM, false);
+    if (!found) heading.reset();
+  }
+  if (!found) found = nearest_open(map, place, heading, radius_m, query.to != SnapTo::kAnyRoad);
+  if (!found && query.to != SnapTo::kAnyRoad && query.to != SnapTo::kStop)
     found = nearest_open(map, place, heading, radius_m, false);
   if (!found) return std::nullopt;
+  if (query.to != SnapTo::kAnyRoad) found = on_whole_decimetre(map, *found);
   SnappedPoint snapped = point_at(map, *found, heading);
   snapped.query = query;
   return snapped;
@@ -213,7 +228,24 @@ bool has_changed(const Map& map, const EdgePosition& position) {
 }
 
 std::optional<SnappedPoint> reweighted(const Map& map, const SnappedPoint& point, double radius_m) {
-  return has_changed(map, point) ? snap(map, point.query, radius_m) : point;
+  // A stop's direction depends on more roads than the one that it has come to lie on.
+  const bool was_directed = point.has_heading && std::isnan(point.query.heading_deg);
+  if (!was_directed && !has_changed(map, point)) return point;
+  const auto moved = snap(map, point.query, radius_m);
+  return moved ? std::optional(facing(map, *moved, point.fixed)) : std::nullopt;
+}
+
+double length_m(const Map& map, Index link) { return map.shapes[link].end()[-1].along_m; }
+
+SnappedPoint point_on(const Map& map, Index link, double along_m) {
+  return point_at(map, on_whole_decimetre(map, {link, along_m, {}, {}, 0}), std::nullopt);
+}
+
+SnappedPoint directed(const Map& map, SnappedPoint point, Index direction) {
+  point.faces[direction] = point.has_heading = true;
+  point.faces[!direction] = false;
+  locate_in_cells(map, point);
+  return point;
 }
 
 Vector<Projection> project_nearby(const Map& map, Point place, double radius_m) {

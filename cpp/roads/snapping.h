@@ -6,6 +6,8 @@
 
 namespace shunlu {
 
+inline constexpr double kMinHeadingCosine = 0.5;
+
 // Fills in the map's pieces and the tree of boxes over them.
 void add_snap_tree(BuiltMap& map);
 
@@ -39,6 +41,14 @@ bool runs_along(const Map& map, const Projection& projection, Point heading);
 
 // With a heading, the road must run along it.
 SnappedPoint point_at(const Map& map, const Projection& projection, std::optional<Point> heading);
+
+double length_m(const Map& map, Index link);
+
+// The point so far along a link, to the nearest decimetre. The car may face any open direction.
+SnappedPoint point_on(const Map& map, Index link, double along_m);
+
+// The same point, at which the car can face only that direction of its link.
+SnappedPoint directed(const Map& map, SnappedPoint point, Index direction);
 
 // Moved along its link, if need be, to where it does not stand on a junction.
 Projection clear_of_junctions(const Map& map, Projection projection);

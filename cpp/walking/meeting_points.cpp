@@ -22,8 +22,6 @@ struct Spot {
   bool is_last_resort;
 };
 
-double length_m(const Map& map, Index road) { return map.shapes[road].end()[-1].along_m; }
-
 bool is_two_way(const Map& map, Index road) {
   return map.segments[2 * road].drivable && map.segments[2 * road + 1].drivable;
 }

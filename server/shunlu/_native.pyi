@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Point: TypeAlias = tuple[float, float, float]
+# (lat, lng, heading_deg), with NaN for no heading.
+_StopPlace: TypeAlias = tuple[float, float, float]
 _Floats: TypeAlias = NDArray[np.float64]
 _Floats32: TypeAlias = NDArray[np.float32]
 _Positions: TypeAlias = NDArray[np.int64]
@@ -19,6 +21,7 @@ _Result = TypeVar("_Result")
 _Track: TypeAlias = tuple[Any, ...]
 
 MAX_STOPS: int
+SAME_STOP_M: float
 REASONS: list[str]
 STAGES: list[str]
 MEASURES: list[str]
@@ -60,6 +63,7 @@ class SnapTo(Enum):
     ANY_ROAD = 0
     STOP = 1
     PREFER_STOP = 2
+    MEETING_POINT = 3
 
 class Map:
     top_speed_mps: float
@@ -203,13 +207,45 @@ class Listing:
         end: SnappedPoint,
     ) -> None: ...
 
+def facing(map: Map, stop: SnappedPoint, fixed: _StopPlace) -> SnappedPoint:
+    """Turns a stop on a main road the way that a booking has fixed, if that is at this stop."""
+
+def choose_directions(
+    map: Map, places: Sequence[SnappedPoint], stop_count: int
+) -> list[SnappedPoint]:
+    """Turns the other stops, which follow the first place, so that the drive is fastest."""
+
+class CandidateStops:
+    """Both constructors return None if each end has only its door."""
+
+    @staticmethod
+    def at_doors(
+        map: Map, pickup: SnappedPoint, dropoff: SnappedPoint, /
+    ) -> CandidateStops | None: ...
+    @staticmethod
+    def with_walks(
+        map: Map,
+        doors: Sequence[SnappedPoint],
+        has_door: Sequence[bool],
+        places: Sequence[_StopPlace],
+        meeting_points: Sequence[MeetingPoints | None],
+        *,
+        speed_mps: float,
+        weight_s_per_m: float,
+    ) -> CandidateStops | None:
+        """Each sequence has the pickup's and then the drop-off's."""
+    def stops(self, is_pickup: bool, /) -> list[tuple[_StopPlace, float]]:
+        """Returns an end's candidates, each with its walk in metres."""
+
 class Order:
     def __init__(
         self,
+        map: Map | None,
         listing: Listing,
         pickup: SnappedPoint,
         dropoff: SnappedPoint,
         direct: Cost,
+        candidates: CandidateStops | None,
         day_suffix: str,
         rider: Person,
         *,
@@ -221,10 +257,11 @@ class Order:
         max_extra_ride_s: float | None,
         picked_up_s: float | None,
         seats: int,
-        price_minor: float,
+        price_minor: int,
         rides_alone: bool,
         ends_by_promise: bool,
     ) -> None: ...
+    candidates: CandidateStops | None
     earliest_s: float
     latest_s: float
 
@@ -243,11 +280,12 @@ class Limits:
     ) -> None: ...
 
 class Stop:
-    def __init__(self, rider: int, is_pickup: bool, /) -> None: ...
+    def __init__(self, rider: int, is_pickup: bool, walk_m: float, /) -> None: ...
 
 class Trip:
     def __init__(
         self,
+        map: Map | None,
         listing: Listing,
         places: Sequence[SnappedPoint],
         legs: Sequence[Cost],
@@ -278,6 +316,8 @@ class Trip:
     def reweighted(self, map: Map, snap_radius_m: float, /) -> Trip: ...
     def farthest_drive_m(self, speed_mps: float, /) -> float: ...
     places: list[SnappedPoint]
+    stop_places: list[tuple[_StopPlace, float]]
+    """Each comes with its rider's walk in metres."""
     passed: list[SnappedPoint]
     cut_off: bool
     """A closure keeps the car from one of its places."""
@@ -315,6 +355,8 @@ class Itinerary:
     arrival_s: float
     detour_s: float
     stop_times_s: list[float]
+    legs: list[tuple[float, float]]
+    """Each is (duration_s, distance_m)."""
     def silence(self) -> list[Obstacle]: ...
     def broken_limits(self) -> list[Obstacle]: ...
 
@@ -324,7 +366,14 @@ def encode_progress(
 ) -> bytes: ...
 
 class Pairs:
-    def __init__(self, trips: Sequence[Trip], orders: Sequence[Order], now_s: float, /) -> None: ...
+    def __init__(
+        self,
+        trips: Sequence[Trip],
+        orders: Sequence[Order],
+        now_s: float,
+        offered: Sequence[_StopPlace | None],
+        /,
+    ) -> None: ...
     is_measured: bool
     def geometry(self) -> tuple[_Floats, _Floats, _Positions, _Floats]:
         """Returns the geometry of the next pairs for `estimate` to measure."""

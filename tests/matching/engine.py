@@ -87,8 +87,8 @@ class Engine:
     def match_trips(self, order):
         return _found(self._matcher.match_trips(order, _ALL, self.now_s, Stopwatch()), [])
 
-    def check_pair(self, trip, order):
-        outcome = self._matcher.check_pair(trip, order, self.now_s)
+    def check_pair(self, trip, order, **options):
+        outcome = self._matcher.check_pair(trip, order, self.now_s, **options)
         if not isinstance(outcome, FeasiblePair):
             return Checked(None, None, outcome)
         return Checked(*_matches(outcome.ranking), outcome.plan, [])

@@ -101,7 +101,7 @@ def test_a_cancellation_keeps_a_booking_that_came_just_before_it(book):
 
 def test_a_rider_gets_in_and_out(book):
     on_board = pick_up(book, version=2)
-    assert (on_board.version, on_board.stops) == (3, (Stop("o", False),))
+    assert (on_board.version, [stop.is_pickup for stop in on_board.stops]) == (3, [False])
     assert on_board.booked[0].picked_up_s == on_board.progress.time_s == AT_B_S
     assert pick_up(book, version=2, time_s=AT_B_S + 9) == on_board
 
@@ -129,7 +129,7 @@ def test_what_the_trip_does_not_allow_is_refused_and_changes_nothing(book):
 def test_stops_may_be_completed_out_of_the_planned_order(book):
     put(book, order("later", "c", "d"))
     booking(book, "t", "later")
-    assert pick_up(book, "later").stops[0] == Stop("o", True)
+    assert pick_up(book, "later").stops[0].is_same(Stop("o", True))
 
 
 def test_a_cancelled_trip_opens_the_orders_of_those_who_still_wait(book):

@@ -13,6 +13,7 @@ from shunlu.zones import time_zone
 MAX_BLOCKED_IDS = 1000
 MAX_TAGS = 32
 MAX_SEATS = 100
+MAX_WALK_M = 1000
 MAX_SERVED_PLACES = 64
 MAX_EXCEPT_DATES = 366
 MAX_DURATION_S = 7 * 24 * 3600
@@ -85,6 +86,7 @@ def _check_order(order: Order, at: str) -> None:
     _check_names(order.required_car_tags, MAX_TAGS, f"{at}required_car_tags")
     _check_timing(order.window, order.recurrence, "pickup_window", at)
     check_at_most(order.seats, MAX_SEATS, "seats", f"{at}seats")
+    check_at_most(order.max_walk_m, MAX_WALK_M, "metres", f"{at}max_walk_m")
     check_at_most(order.dwell_s or 0, MAX_DURATION_S, "seconds", f"{at}dwell_s")
     if order.price_minor < 0:
         raise InvalidInput("BAD_VALUE", f"{order.price_minor} is negative.", f"{at}price_minor")

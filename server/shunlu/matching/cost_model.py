@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
 from shunlu import _native
 from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
-from shunlu.geo import Line, Place
+from shunlu.geo import Line, Place, distance_m
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
 from shunlu.roads.drives import Router, Waypoint, leg_costs
@@ -15,6 +16,9 @@ from shunlu.roads.network import Roads
 from shunlu.roads.weights import Bans, WeightSelector
 from shunlu_kernels.earth import Floats
 from shunlu_kernels.overlap import Station
+
+# The pickup and the drop-off that a booking asks for, if it does: (lat, lng, heading_deg or NaN).
+OfferedStops = Sequence[tuple[float, float, float] | None]
 
 ZERO_COST = Cost(0, 0)
 # A trip with no destination is taken to end this long after its last pickup.
@@ -52,6 +56,17 @@ class CostModel(Protocol):
 
     zone: ZoneInfo
     tracker: _native.Tracker
+    map: _native.Map | None
+    no_walking: str
+    """This is the reason why riders are matched at the door. It is empty if they can walk."""
+
+    def meeting_points(
+        self, door: Place, other_door: Place, max_walk_m: float
+    ) -> _native.MeetingPoints | None:
+        """Returns None if the rider has no way to walk on."""
+
+    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
+        """Measures a booked walk. If the map has none within the limit, it is the straight line."""
 
     def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint: ...
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost: ...
@@ -70,14 +85,19 @@ class CostModel(Protocol):
         """Returns None if cars drive on the map's own weights now, or if an end is cut off."""
 
     def pairs(
-        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+        self,
+        days: Sequence[WeightedDay],
+        orders: Sequence[_native.Order],
+        now_s: float,
+        offered: OfferedStops = (None, None),
     ) -> _native.Pairs:
         """Measures every open day of a trip against every open day of an order."""
 
     def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
         """Raises NO_ROUTE if a closure cuts off a drive that leaves then."""
 
-    def line(self, day: WeightedDay) -> Line: ...
+    def lines(self, day: WeightedDay) -> list[Line]:
+        """Returns the route of each leg. Each is empty without a map."""
 
     def sample_ride(self) -> tuple[Place, Place]:
         """Returns two places with a road between them, for warming up."""
@@ -87,6 +107,8 @@ class RoadCosts:
     def __init__(self, roads: Roads, settings: MatchingSettings) -> None:
         self.roads = roads
         self.zone = roads.zone
+        self.map: _native.Map | None = roads.map
+        self.no_walking = "" if roads.has_walking_network else "NO_WALKING_NETWORK"
         self.tracker = _native.Tracker(map=roads.map, snap_radius_m=settings.snap_radius_m)
         self.snap_radius_m = settings.snap_radius_m
         self.selector = WeightSelector(roads, settings.live_horizon_s)
@@ -95,6 +117,16 @@ class RoadCosts:
 
     def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint:
         return self.roads.snap(place, field, self.snap_radius_m, to)
+
+    def meeting_points(
+        self, door: Place, other_door: Place, max_walk_m: float
+    ) -> _native.MeetingPoints | None:
+        ends = (door.lat, door.lng), (other_door.lat, other_door.lng)
+        return _native.meeting_points(self.roads.map, *ends, max_walk_m, self.snap_radius_m)
+
+    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
+        walk_m = self.roads.walk_m(door, stop, max_walk_m + 1, self.snap_radius_m)
+        return distance_m(door, Place(*stop.lat_lng)) if walk_m is None else walk_m
 
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self.roads.cost(pickup, dropoff, field)
@@ -139,9 +171,13 @@ class RoadCosts:
         return LiveLeg(_native.Tracker(map=roads.map, snap_radius_m=radius_m), moved)
 
     def pairs(
-        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+        self,
+        days: Sequence[WeightedDay],
+        orders: Sequence[_native.Order],
+        now_s: float,
+        offered: OfferedStops = (None, None),
     ) -> _native.Pairs:
-        pairs = _native.Pairs([day.trip for day in days], orders, now_s)
+        pairs = _native.Pairs([day.trip for day in days], orders, now_s, offered)
         for trip, roads in days:
             pairs.route(trip, (roads or self.roads).map, self.snap_radius_m)
         return pairs
@@ -151,8 +187,9 @@ class RoadCosts:
         if not self.selector.has_only_own_weights:
             Router(self.selector, self.snap_radius_m, departure_s, now_s).drive(through)
 
-    def line(self, day: WeightedDay) -> Line:
-        return (day.roads or self.roads).line(day.trip.places, self._route_tolerance_m)
+    def lines(self, day: WeightedDay) -> list[Line]:
+        roads = day.roads or self.roads
+        return [roads.line(ends, self._route_tolerance_m) for ends in pairwise(day.trip.places)]
 
     def sample_ride(self) -> tuple[Place, Place]:
         return self.roads.some_piece()

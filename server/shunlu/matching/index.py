@@ -1,5 +1,6 @@
 """The in-memory index of open orders and trips, over the two books of the C++ core."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ class Index(ABC):
         self._own = Books(_native.OrderBook(map), _native.TripBook(map))
         self.books = {kind: self._own.of(kind) for kind in (Order.KIND, Trip.KIND)}
         """These are for reading. Writes go through the index."""
+        self._walkers_until_s = -math.inf
 
     def prepare_trip(self, days: list[_native.Trip]) -> None:  # noqa: B027
         """Does ahead of `put`, which other writers wait for, whatever may take long."""
@@ -36,13 +38,22 @@ class Index(ABC):
         if kind == Order.KIND:
             pickup_cell, dropoff_cell = map(self.cells.number, snapped.cells)
             self._own.orders.put(id, snapped.days, pickup_cell, dropoff_cell)
+            if snapped.max_walk_m:
+                self._walkers_until_s = max(self._walkers_until_s, snapped.closes_s)
         else:
             self._put_trip(id, snapped.days)
 
     def remove(self, kind: str, id: str) -> None:
         self.books[kind].remove(id)
 
+    @property
+    def has_walkers(self) -> bool:
+        """Says whether the window of some order that would walk, since removed or not, is open."""
+        return self._walkers_until_s > -math.inf
+
     def expire(self, now_s: float) -> None:
+        if self._walkers_until_s < now_s:
+            self._walkers_until_s = -math.inf
         for book in self._own:
             book.expire(now_s)
 

@@ -85,6 +85,10 @@ class Stop(_Value, frozen=True):
     place: Place | None = None
     walk_m: float | None = None
 
+    def is_same(self, other: "Stop") -> bool:
+        """Says whether both are the same end of one order, wherever the car stops for it."""
+        return (self.order_id, self.is_pickup) == (other.order_id, other.is_pickup)
+
 
 class Track(_Value, frozen=True, array_like=True):
     """The map-matched position of a car, from its latest fix and its previous track.

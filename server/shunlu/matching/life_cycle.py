@@ -94,7 +94,7 @@ def complete_stop(
         if not (rider := trip.rider(stop.order_id)):
             _former_rider(trip, stop.order_id, Kind.COMPLETED)
             return trip
-        if stop not in trip.stops:
+        if not any(map(stop.is_same, trip.stops)):
             return trip
         check_version(trip, trip_version)
         if not stop.is_pickup and rider.picked_up_s is None:
@@ -132,7 +132,7 @@ def _served(trip: Trip, stop: Stop, rider: Order, time_s: float) -> Trip:
     on_board = replace(rider, picked_up_s=time_s)
     return replace(
         trip,
-        stops=tuple(each for each in trip.stops if each != stop),
+        stops=tuple(each for each in trip.stops if not each.is_same(stop)),
         booked=tuple(on_board if each is rider else each for each in trip.booked),
     )
 

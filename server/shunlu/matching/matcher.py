@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from shunlu import _native
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
-from shunlu.geo import Line
+from shunlu.geo import Line, Place
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
-from shunlu.matching.items import Item, Order, Stop, Trip
+from shunlu.matching.items import Item, Order, Stop, Trip, Window
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
+from shunlu.matching.order_stops import as_native, from_native
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.ranker import RankingContext
 from shunlu.matching.ranking.rankers import Rankers
@@ -26,22 +27,39 @@ from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE, MatchingSetting
 from shunlu.matching.snapping import Snapped, Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.stopwatch import Stopwatch
+from shunlu.units import to_microsecond
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 1000
+_POINT_FIELDS = "lat", "lng", "heading_deg"
 
 BookedDay = tuple[Trip, _native.Trip]
+
+
+class PlanLeg(NamedTuple):
+    duration_s: float
+    distance_m: float
+    line: Line
+    order_ids: list[str]
+    """These riders are on board."""
 
 
 @dataclass(frozen=True)
 class TripPlan:
     trip: Trip
+    """Each of its stops has its place and its walk."""
     departure_s: float
     stop_times_s: list[float]
     arrival_s: float
-    line: Line
+    legs: list[PlanLeg]
     total_detour_s: float
     obstacles: list[Obstacle]
+
+    @property
+    def line(self) -> Line:
+        """The line passes through every stop."""
+        first = self.legs[0].line[:1] if self.legs else ()
+        return (*first, *(point for leg in self.legs for point in leg.line[1:]))
 
 
 @dataclass(frozen=True)
@@ -125,16 +143,23 @@ class Matcher:
         return self._rank(matches, context, limit, stopwatch, options)
 
     def check_pair(
-        self, trip: Trip, order: Order, now_s: float, booked_days: Sequence[Trip] | None = None
+        self,
+        trip: Trip,
+        order: Order,
+        now_s: float,
+        booked_days: Sequence[Trip] | None = None,
+        offered: Sequence[Place | None] = (None, None),
     ) -> FeasiblePair | list[Obstacle]:
         """Returns the match and its plan if the pair is feasible, or else the obstacles.
 
         `booked_days` are a regular trip's. By default they are those that this process knows.
+        `offered` has the pickup point and the drop-off point that the match must have, if any.
         """
         order = order if order.id else replace(order, id=NEW_ORDER)
         snapped, others = self._with_booked_days(trip, booked_days, now_s)
         days = self.cost_model.weighted([*snapped.days, *(day for _, day in others)], now_s)
-        pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s)
+        points = [as_native(place) if place else None for place in offered]
+        pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s, points)
         context = self.ranking_context(trip, snapped, now_s)
         ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch())
         if not ranking.ids:
@@ -149,8 +174,12 @@ class Matcher:
             # The new stops must not change the road that the car is taken to be on.
             trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
         stops = list(trip.stops)
-        stops.insert(match["pickup_index"], Stop(order.id, is_pickup=True))
-        stops.insert(match["dropoff_index"], Stop(order.id, is_pickup=False))
+        for end in ("pickup", "dropoff"):
+            point = from_native(*(float(match[f"{end}_point_{n}"]) for n in _POINT_FIELDS))
+            walk_m = round(float(match[f"{end}_walk_m"]), 1)
+            stops.insert(match[f"{end}_index"], Stop(order.id, end == "pickup", point, walk_m))
+        if match["pickup_walk_m"]:
+            order = _setting_off_from(order, now_s)
         trip = self._on_day(trip, match["departure_time_s"])
         booked = replace(trip, stops=tuple(stops), booked=(*trip.booked, order))
         return FeasiblePair(ranking, self.plan_stored(booked, now_s))
@@ -175,12 +204,17 @@ class Matcher:
         itinerary = _native.Itinerary(day.trip, now_s)
         # No line on these weights leads to a place that is cut off.
         drawn = WeightedDay(snapped.days[0], None) if day.trip.cut_off else day
+        stops = tuple(
+            replace(stop, place=from_native(*place), walk_m=walk_m)
+            for stop, (place, walk_m) in zip(trip.stops, day.trip.stop_places, strict=True)
+        )
+        legs = zip(itinerary.legs, self.cost_model.lines(drawn), _riders_by_leg(trip), strict=False)
         return TripPlan(
-            trip=trip,
+            trip=replace(trip, stops=stops),
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
-            line=self.cost_model.line(drawn),
+            legs=[PlanLeg(*costs, line, order_ids) for costs, line, order_ids in legs],
             total_detour_s=max(itinerary.detour_s, 0),
             obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
         )
@@ -291,6 +325,24 @@ class Matcher:
 
     def _no_day(self) -> str:
         return f"The regular route runs on none of the next {self.settings.days_ahead} days."
+
+
+def _setting_off_from(order: Order, now_s: float) -> Order:
+    """Opens a walker's window no sooner than now, so that every later plan allows the walk."""
+    assert order.window
+    earliest_s, latest_s = order.window.earliest_s, order.window.latest_s
+    if now_s <= earliest_s:
+        return order
+    latest_s = earliest_s + ORDER_WINDOW_S if latest_s is None else latest_s
+    return replace(order, window=Window(min(to_microsecond(now_s), latest_s), latest_s))
+
+
+def _riders_by_leg(trip: Trip) -> list[list[str]]:
+    legs = [[order.id for order in trip.booked if order.picked_up_s is not None]]
+    for stop in trip.stops:
+        others = [id for id in legs[-1] if id != stop.order_id]
+        legs.append([*others, stop.order_id] if stop.is_pickup else others)
+    return legs
 
 
 def _refuse_unless_booked(trip: Trip, at: str) -> None:

@@ -13,6 +13,7 @@ from shunlu.geo import Line, Place
 from shunlu.matching.checks import MAX_DURATION_S
 from shunlu.matching.cost_model import (
     ZERO_COST,
+    OfferedStops,
     RouteCosts,
     WeightedDay,
 )
@@ -41,6 +42,8 @@ class PolylineCosts:
     def __init__(self, settings: EstimateSettings, timezone: str = "UTC") -> None:
         self.zone = time_zone(timezone)
         self.tracker = _native.Tracker()
+        self.map: _native.Map | None = None
+        self.no_walking = "NO_MAP"
         self._speed_mps = settings.speed_kmh / 3.6
         self.top_speed_mps = self._speed_mps / min(settings.off_route, 1)
         """No estimate covers a straight line faster than this."""
@@ -53,6 +56,12 @@ class PolylineCosts:
 
     def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint:
         return SnappedPoint(place.lat, place.lng)
+
+    def meeting_points(self, door: Place, other_door: Place, max_walk_m: float) -> None:
+        return None
+
+    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
+        return 0
 
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self._cost(self._circuity * math.dist(pickup.point, dropoff.point), field)
@@ -104,9 +113,13 @@ class PolylineCosts:
         return None
 
     def pairs(
-        self, days: Sequence[WeightedDay], orders: Sequence[_native.Order], now_s: float
+        self,
+        days: Sequence[WeightedDay],
+        orders: Sequence[_native.Order],
+        now_s: float,
+        offered: OfferedStops = (None, None),
     ) -> _native.Pairs:
-        return self.measured(_native.Pairs([day.trip for day in days], orders, now_s))
+        return self.measured(_native.Pairs([day.trip for day in days], orders, now_s, offered))
 
     def measured(self, pairs: _native.Pairs) -> _native.Pairs:
         while not pairs.is_measured:
@@ -117,8 +130,8 @@ class PolylineCosts:
     def check_open(self, through: Sequence[Waypoint], departure_s: float, now_s: float) -> None:
         """Without a map, no road is closed."""
 
-    def line(self, day: WeightedDay) -> Line:
-        return ()
+    def lines(self, day: WeightedDay) -> list[Line]:
+        return [()] * (len(day.trip.places) - 1)
 
     def sample_ride(self) -> tuple[Place, Place]:
         return Place(30.25, 120.15), Place(30.26, 120.16)

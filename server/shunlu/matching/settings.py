@@ -62,6 +62,8 @@ class EstimateSettings(Section):
 class MatchingSettings(Section):
     snap_radius_m: float = Field(default=DEFAULT_SNAP_RADIUS_M, gt=0, le=10_000)
     dwell_s: float = Field(default=60, ge=0, le=3600)
+    walk_speed_mps: float = Field(default=1.25, ge=0.1, le=10)
+    walk_weight_s_per_m: float = Field(default=0.24, ge=0, le=100)
     max_pickup_shift_s: NonNegativeFloat = 300
     max_silence_s: PositiveFloat = 300
     live_horizon_s: float = Field(default=3600, ge=0, le=6 * 3600)

@@ -18,6 +18,7 @@ from shunlu.matching.checks import iso
 from shunlu.matching.cost_model import ZERO_COST, CostModel, RouteCosts
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
+from shunlu.matching.order_stops import BookedStop, StopFinder
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
 from shunlu.matching.tracking import CarPosition, Tracker, cell_under
 from shunlu.roads.drives import Waypoint
@@ -46,6 +47,7 @@ class Snapped(Struct, Generic[Native], kw_only=True):
     distance_m: float
     solo: Cost = ZERO_COST
     """This is the cost of a trip's drive with no riders."""
+    max_walk_m: int = 0
     off_road: InvalidInput | None = None
     """This is set if the trip's fix is off the map. The car stays where it was last known."""
 
@@ -73,6 +75,7 @@ class Snapper:
         self.cost_model = cost_model
         self.settings = settings
         self._tracker = Tracker(cost_model)
+        self._stops = StopFinder(cost_model, settings)
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
         }
@@ -80,11 +83,29 @@ class Snapper:
     def item(self, item: Item, now_s: float) -> Snapped[Any]:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
 
-    def order(
-        self, order: Order, now_s: float, at: str = "", to: SnapTo = SnapTo.STOP
+    def order(self, order: Order, now_s: float, at: str = "") -> Snapped[_native.Order]:
+        cost_model = self.cost_model
+        if order.max_walk_m and not cost_model.no_walking:
+            pickup, dropoff, candidates = self._stops.of_walker(order, at)
+        else:
+            pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
+            dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
+            map = cost_model.map
+            candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
+        return self._order(order, pickup, dropoff, candidates, now_s, at)
+
+    def _order(
+        self,
+        order: Order,
+        pickup: SnappedPoint,
+        dropoff: SnappedPoint,
+        candidates: _native.CandidateStops | None,
+        now_s: float,
+        at: str,
+        walks_s: Sequence[float] = (0, 0),
     ) -> Snapped[_native.Order]:
-        pickup = self.cost_model.snap(order.pickup, f"{at}pickup", to)
-        dropoff = self.cost_model.snap(order.dropoff, f"{at}dropoff", to)
+        """`walks_s` are those of a booked order, whose times then hold at its stops."""
+        walk_s, last_walk_s = walks_s
         direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
         if direct.distance_m == 0:
             raise InvalidInput(
@@ -96,28 +117,33 @@ class Snapper:
             order.id, cells, _owner_key(order.rider), start=pickup, end=dropoff
         )
         rider = _person(order.rider, order.required_car_tags)
-        from_s, until_s = self._promised_span(order, days)
+        from_s, until_s = self._promised_span(order, days, walk_s)
         native_days = [
             _native.Order(
+                self.cost_model.map,
                 listing,
                 pickup,
                 dropoff,
                 direct,
+                candidates,
                 day.id_suffix,
                 rider,
                 earliest_s=max(
-                    day.earliest_s, from_s, min(order.booked_s or -math.inf, day.latest_s)
+                    max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s)) + walk_s,
+                    from_s,
                 ),
-                latest_s=min(day.latest_s, until_s),
+                latest_s=min(day.latest_s + walk_s, until_s),
                 opens_s=day.opens_s,
-                arrive_by_s=math.inf if order.arrive_by_s is None else order.arrive_by_s,
+                arrive_by_s=math.inf
+                if order.arrive_by_s is None
+                else order.arrive_by_s - last_walk_s,
                 dwell_s=self.dwell_s(order),
                 max_extra_ride_s=order.max_extra_ride_s,
                 picked_up_s=order.picked_up_s,
                 seats=order.seats,
-                price_minor=float(order.price_minor),
+                price_minor=order.price_minor,
                 rides_alone=order.rides_alone,
-                ends_by_promise=until_s < day.latest_s,
+                ends_by_promise=until_s < day.latest_s + walk_s,
             )
             for day in days
         ]
@@ -134,6 +160,7 @@ class Snapper:
             cells=cells,
             starts_s=_start_s(days, now_s),
             distance_m=direct.distance_m,
+            max_walk_m=order.max_walk_m,
         )
 
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
@@ -154,6 +181,7 @@ class Snapper:
 
         def on(day: Day) -> _native.Trip:
             return _native.Trip(
+                self.cost_model.map,
                 listing,
                 drive.places,
                 route_costs.legs,
@@ -270,17 +298,38 @@ class Snapper:
     def _leg(self, trip: Trip) -> list[SnappedPoint]:
         """Returns the two ends of the leg that the car is on: the first two of `Snapped.points`."""
         served = trip.progress.served if trip.progress else ()
-        start, end = served[-1] if served else trip.origin, trip.destination
-        if trip.stops:
-            stop = trip.stops[0]
-            order = next(each for each in trip.booked if each.id == stop.order_id)
-            end = order.pickup if stop.is_pickup else order.dropoff
-        return [self.cost_model.snap(place, "") for place in (start, end) if place]
+        start = self.cost_model.snap(served[-1] if served else trip.origin, "")
+        end = [self.cost_model.snap(trip.destination, "")] if trip.destination else []
+        return self._directed(start, self._booked_stops(trip, "")[1], end)[:2]
 
-    def _promised_span(self, order: Order, days: list[Day]) -> tuple[float, float]:
+    def _booked_stops(
+        self, trip: Trip, at: str
+    ) -> tuple[list[list[SnappedPoint]], list[BookedStop]]:
+        """Returns each booked order's two doors, and each of the trip's stops."""
+        doors = [
+            [
+                self._stops.door_of_booked(order, is_pickup, f"{at}booked[{i}].")
+                for is_pickup in (True, False)
+            ]
+            for i, order in enumerate(trip.booked)
+        ]
+        riders = {order.id: (order, ends) for order, ends in zip(trip.booked, doors, strict=True)}
+        return doors, [
+            self._stops.booked(stop, order, ends[not stop.is_pickup], f"{at}stops[{i}]")
+            for i, stop in enumerate(trip.stops)
+            for order, ends in [riders[stop.order_id]]
+        ]
+
+    def _directed(
+        self, start: SnappedPoint, stops: list[BookedStop], end: list[SnappedPoint]
+    ) -> list[SnappedPoint]:
+        points, map = [start, *(stop.point for stop in stops), *end], self.cost_model.map
+        return _native.choose_directions(map, points, len(stops)) if map and stops else points
+
+    def _promised_span(self, order: Order, days: list[Day], walk_s: float) -> tuple[float, float]:
         promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
         # A window that has been moved away from the promise replaces it.
-        if promised_s is None or not days[0].meets(promised_s):
+        if promised_s is None or not days[0].meets(promised_s - walk_s):
             return -math.inf, math.inf
         return promised_s - shift_s, promised_s + shift_s
 
@@ -296,17 +345,20 @@ class Snapper:
             served = enumerate(trip.progress.served)
             behind += [waypoint(place, f"progress.served[{i}]") for i, place in served]
 
-        # A booking stands, even if a newer map has no place to stop near it.
-        booked = [
-            self.order(order, now_s, f"{at}booked[{i}].", SnapTo.PREFER_STOP)
-            for i, order in enumerate(trip.booked)
-        ]
-        rider_of = {order.id: i for i, order in enumerate(trip.booked)}
-        ahead = [behind[-1]]
-        for i, stop in enumerate(trip.stops):
-            pickup, dropoff = booked[rider_of[stop.order_id]].points
-            ahead.append((pickup if stop.is_pickup else dropoff, f"{at}stops[{i}]"))
-        ahead += end
+        ahead, stops, booked = [behind[-1], *end], [], []
+        if trip.booked:
+            doors, placed = self._booked_stops(trip, at)
+            directed = self._directed(behind[-1][0], placed, [point for point, _ in end])
+            ahead[1:1] = ((directed[i + 1], f"{at}stops[{i}]") for i in range(len(placed)))
+            rider_of = {order.id: i for i, order in enumerate(trip.booked)}
+            walks_s = [[0.0, 0.0] for _ in trip.booked]
+            for stop, (_, walk_m) in zip(trip.stops, placed, strict=True):
+                rider = rider_of[stop.order_id]
+                stops.append(_native.Stop(rider, stop.is_pickup, walk_m))
+                walks_s[rider][not stop.is_pickup] = walk_m / self.settings.walk_speed_mps
+            for i, (order, (pickup, dropoff)) in enumerate(zip(trip.booked, doors, strict=True)):
+                field = f"{at}booked[{i}]."
+                booked += self._order(order, pickup, dropoff, None, now_s, field, walks_s[i]).days
         points = [point for point, _ in ahead]
         car = off_road = None
         if trip.progress:
@@ -321,8 +373,8 @@ class Snapper:
             car=car,
             off_road=off_road,
             places=[point for point, _ in ahead],
-            stops=[_native.Stop(rider_of[stop.order_id], stop.is_pickup) for stop in trip.stops],
-            booked=[order.days[0] for order in booked],
+            stops=stops,
+            booked=booked,
             route_costs=cost_model.route_costs(trip, behind, ahead, at),
         )
 

@@ -1,0 +1,92 @@
+// The best insertion of an order that has candidate stops: over every pair of gaps and every pair
+// of candidates. Each pair that it tries goes through `try_insertion`, as a door's does.
+#pragma once
+
+#include "book/insertion.h"
+
+namespace shunlu {
+
+// What the roads between one trip and one order's candidates cost.
+class CandidateRoads {
+ public:
+  // For each of the end's candidates: the drive from the gap's start (kOut), or to its end (kIn).
+  virtual void fill(size_t gap, Side side, End end, LiveCost* costs) = 0;
+  // The walk between that end's door and one of the trip's places.
+  virtual int walk_dm(size_t place, End end) = 0;
+
+ protected:
+  ~CandidateRoads() = default;
+};
+
+// The stops that a booking asks for, by end.
+using OfferedStops = std::array<std::optional<StopPlace>, 2>;
+
+// It owns scratch memory.
+class CandidateSearch {
+ public:
+  std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
+                                             CandidateRoads& roads,
+                                             const OfferedStops* offered = nullptr);
+  // Lists the violations of the insertion that has the fewest, among those at the doors and those
+  // that drive least.
+  Vector<Obstacle> explain(const Itinerary& base, const Ride& ride, CandidateRoads& roads,
+                           const OfferedStops* offered);
+
+ private:
+  // One end's stop in one gap. Both costs are lower bounds on its share of an insertion's.
+  struct Option {
+    Cost driving, objective;
+    uint32_t index;  // one past the candidates is the trip's own stop
+    int walk_dm;
+  };
+  struct Pair {
+    Cost objective;
+    const Option *pickup, *dropoff;
+  };
+  // Where the stops go. In one gap, either may have to be the trip's own stop.
+  struct Gaps {
+    size_t pickup, dropoff;
+    bool shares_pickup = false, shares_dropoff = false;
+
+    bool has_own_ride() const { return pickup == dropoff && !shares_pickup && !shares_dropoff; }
+  };
+
+  void start(const Itinerary& base, const Ride& ride, CandidateRoads& roads,
+             const OfferedStops* offered);
+  template <class Visitor>
+  void for_each_gaps(Visitor&& on);
+  const LiveCost* legs(size_t gap, Side side, End end);
+  int shared_walk_dm(size_t gap, End end);
+  void list_options(Gaps gaps, End end);
+  void keep_offered(size_t gap, End end);
+  bool keep_possible(Gaps gaps);
+  void list_pairs(Gaps gaps, bool only_best);
+  void search(Gaps gaps);
+  bool take_if_feasible(Gaps gaps, const Pair& pair);
+
+  std::pair<double, double> window_at_stop(int walk_dm) const;
+  Insertion insertion_of(Gaps gaps, const Option& pickup, const Option& dropoff);
+  Ride ride_of(const Option& pickup, const Option& dropoff) const;
+  bool walks_too_far(const Option& pickup, const Option& dropoff) const {
+    return pickup.walk_dm + dropoff.walk_dm > stops_->max_both_walks_dm;
+  }
+  void reject(Reason reason) { furthest_ = std::max(furthest_, reason); }
+
+  const Itinerary* base_;
+  const Ride* ride_;
+  const CandidateStops* stops_;
+  CandidateRoads* roads_;
+  const OfferedStops* offered_;
+  double walk_ms_per_dm_;
+  Cost sharing_credit_;
+  std::bitset<4 * (kMaxStops + 1)> is_filled_;
+  size_t stride_;
+  Vector<LiveCost> legs_;
+  Vector<Option> options_[2];
+  Vector<Pair> pairs_;
+  std::optional<Match> best_;
+  Cost least_objective_;
+  Reason furthest_;
+};
+
+}  // namespace shunlu

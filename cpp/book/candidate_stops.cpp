@@ -1,0 +1,231 @@
+#include "book/candidate_stops.h"
+
+#include "roads/snapping.h"
+#include "roads/stop_directions.h"
+
+namespace shunlu {
+namespace {
+
+// It stands for a drive that no road makes, and still fits in a row of a book.
+constexpr int64_t kFarMs = 1'000'000'000;
+
+int64_t ms_or_far(Cost cost) { return cost.reachable() ? cost.duration_ms() : kFarMs; }
+
+// By how much the drive to each stop (kIn), or from it (kOut), can be shorter than the door's.
+Vector<int64_t> savings_ms(const Map& map, const SnappedPoint& door, Span<CandidateStop> stops,
+                           Side side) {
+  thread_local OneToManyQuery query;
+  query.reset(map, door, side);
+  Vector<int64_t> savings;
+  for (const CandidateStop& stop : stops) {
+    int64_t most_ms = 0;
+    const auto through = [&](Index vertex, Cost offset) {
+      // No route uses such a vertex.
+      if (map.locations[vertex].cell == kNone) return;
+      most_ms = std::max(most_ms, ms_or_far(query.at(vertex) - offset));
+    };
+    for_each_end(map, stop, side, through);
+    // A car that starts or ends on the same junction is there whichever way it faces.
+    if (stop.is_on_junction)
+      for_each_end(map, stop, other_side(side),
+                   [&](Index vertex, Cost offset) { through(vertex, Cost() - offset); });
+    savings.push_back(most_ms);
+  }
+  return savings;
+}
+
+// A matrix of rides, seen from one end: a line for each of its stops.
+struct Lines {
+  Vector<LiveCost>& rides;
+  size_t count, length, line_step, step;
+
+  LiveCost& at(size_t line, size_t i) const { return rides[line * line_step + i * step]; }
+
+  // Takes the line's least cost out of it, and gives that.
+  LiveCost reduce(size_t line) const {
+    LiveCost least = at(line, 0);
+    for (size_t i = 1; i < length; ++i) least = std::min(least, at(line, i));
+    if (!least.reachable()) return Cost::of_ms(kFarMs / 10);
+    for (size_t i = 0; i < length; ++i)
+      if (at(line, i).reachable()) at(line, i) = at(line, i) - least;
+    return least;
+  }
+
+  bool are_equal(size_t a, size_t b) const {
+    for (size_t i = 0; i < length; ++i)
+      if (!(at(a, i) == at(b, i)) || at(a, i).measured_ms != at(b, i).measured_ms) return false;
+    return true;
+  }
+};
+
+}  // namespace
+
+CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd, 2>& ends,
+                                       WalkRules rules) {
+  const bool walks = ends[kPickup].meeting_points || ends[kDropoff].meeting_points;
+  if (!walks) return reweighted(map, nullptr, {ends[kPickup].door, ends[kDropoff].door});
+
+  const auto made = std::make_shared<CandidateStops>();
+  made->map_ = &map;
+  made->rules = rules;
+  made->max_both_walks_dm = static_cast<int>(5 * length(ends[0].place - ends[1].place));
+  for (const End end : kEnds) {
+    const auto& [door, has_door, place, meeting_points] = ends[end];
+    made->pickup_count_ = static_cast<uint32_t>(made->stops_.size());
+    made->has_door_[end] = has_door;
+    made->places[end] = place;
+    if (has_door)
+      for (const SnappedPoint& stop : stop_directions(map, door)) made->add(stop, 0);
+    if (!meeting_points) continue;
+    made->walk_starts[end] = meeting_points->door;
+    made->max_walk_dm[end] = meeting_points->max_walk_dm;
+    for (const auto& [at, walk_dm] : meeting_points->points) {
+      if (has_door && length(at.point - door.point) < kSameStopM) continue;
+      // A walk of 0 means the door.
+      for (const SnappedPoint& stop : stop_directions(map, point_on(map, at.link, at.along_m)))
+        made->add(stop, std::max(walk_dm, 1));
+    }
+  }
+  made->route_rides({ends[kPickup].door, ends[kDropoff].door});
+  return made;
+}
+
+CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateStops* own,
+                                               const std::array<SnappedPoint, 2>& doors) {
+  if (!own && !has_directions(map, doors[kPickup]) && !has_directions(map, doors[kDropoff]))
+    return nullptr;
+  const auto made =
+      own ? std::make_shared<CandidateStops>(*own) : std::make_shared<CandidateStops>();
+  made->map_ = &map;
+  made->stops_.clear();
+  for (const End end : kEnds) {
+    made->pickup_count_ = static_cast<uint32_t>(made->stops_.size());
+    if (made->has_door_[end])
+      for (const SnappedPoint& stop : stop_directions(map, doors[end])) made->add(stop, 0);
+    for (const CandidateStop& stop : own ? own->at(end) : Span<CandidateStop>()) {
+      if (stop.walk_dm == 0) continue;
+      const SnappedPoint point = point_on(map, stop.link, stop.along_dm / 10.0);
+      if (!stop.has_heading && (point.faces[0] || point.faces[1])) {
+        made->add(point, stop.walk_dm);
+      } else if (stop.has_heading && point.faces[stop.faces[1]]) {
+        made->add(directed(map, point, stop.faces[1]), stop.walk_dm);
+      }
+    }
+  }
+  made->route_rides(doors);
+  return made;
+}
+
+void CandidateStops::add(const SnappedPoint& stop, int walk_dm) {
+  const auto along_dm = static_cast<uint32_t>(std::lround(10 * stop.along_m));
+  stops_.push_back({stop, Cost(), along_dm, static_cast<uint16_t>(walk_dm), 0});
+}
+
+SnappedPoint CandidateStops::point(End end, size_t index) const {
+  const CandidateStop& stop = at(end)[index];
+  SnappedPoint found = point_on(*map_, stop.link, stop.along_dm / 10.0);
+  static_cast<EdgePosition&>(found) = stop;
+  return found;
+}
+
+void CandidateStops::route_rides(const std::array<SnappedPoint, 2>& doors) {
+  stops_.shrink_to_fit();
+  const auto pickups = at(kPickup), dropoffs = at(kDropoff);
+  Vector<LiveCost> rides =
+      cost_table(*map_, {pickups.begin(), pickups.end()}, {dropoffs.begin(), dropoffs.end()});
+  for (LiveCost& ride : rides)
+    if (!ride.reachable()) ride = LiveCost::unreachable();
+  measure_slack(doors, rides);
+  group_rides(std::move(rides));
+}
+
+void CandidateStops::measure_slack(const std::array<SnappedPoint, 2>& doors,
+                                   const Vector<LiveCost>& rides) {
+  const auto is_beside = [](const SnappedPoint& door, Span<CandidateStop> stops) {
+    return door.is_on_junction && stops.size() > 0 && !stops[0].is_on_junction;
+  };
+  const bool is_spread =
+      walks() || is_beside(doors[0], at(kPickup)) || is_beside(doors[1], at(kDropoff));
+  spread_m = !is_spread ? 0
+                        : 2 + 0.101 * max_walk_dm[kPickup] +
+                              (walks() ? length(places[kPickup] - doors[kPickup].point) : 0);
+
+  Vector<int64_t> savings[2][2];  // by end and side
+  int64_t most_ms[2][2] = {}, both_ms[2] = {};
+  for (const End end : kEnds) {
+    for (const Side side : kSides)
+      savings[end][side] = is_spread ? savings_ms(*map_, doors[end], at(end), side)
+                                     : Vector<int64_t>(at(end).size());
+    for (size_t i = 0; i < at(end).size(); ++i) {
+      for (const Side side : kSides)
+        most_ms[end][side] = std::max(most_ms[end][side], savings[end][side][i]);
+      both_ms[end] = std::max(both_ms[end], savings[end][kIn][i] + savings[end][kOut][i]);
+    }
+  }
+  int64_t together_ms = kFarMs;
+  const LiveCost* ride = rides.data();
+  for (const int64_t to_pickup_ms : savings[kPickup][kIn])
+    for (const int64_t from_dropoff_ms : savings[kDropoff][kOut])
+      if (const Cost each = *ride++; each.reachable())
+        together_ms = std::min(together_ms, each.duration_ms() - to_pickup_ms - from_dropoff_ms);
+  slack = {int32_t(most_ms[kPickup][kIn]), int32_t(both_ms[kPickup] - most_ms[kPickup][kIn]),
+           int32_t(both_ms[kDropoff] - most_ms[kDropoff][kOut]), int32_t(most_ms[kDropoff][kOut]),
+           int32_t(together_ms)};
+}
+
+void CandidateStops::group_rides(Vector<LiveCost> rides) {
+  const size_t pickups = pickup_count_, dropoffs = at(kDropoff).size();
+  const Lines by_end[] = {{rides, pickups, dropoffs, dropoffs, 1},
+                          {rides, dropoffs, pickups, 1, dropoffs}};
+  measured_ms_.clear();
+  between_groups_.clear();
+  if (rides.empty()) {
+    between_groups_ = {Cost::unreachable()};
+    return;
+  }
+  CandidateStop* stop = stops_.data();
+  for (const Lines& lines : by_end) {
+    for (size_t line = 0; line < lines.count; ++line) {
+      const LiveCost share = lines.reduce(line);
+      (stop++)->ride = share;
+      if (map_->tagged) measured_ms_.push_back(static_cast<int32_t>(share.measured_ms));
+    }
+  }
+
+  Vector<size_t> firsts[2];  // by end: the first line of each group
+  stop = stops_.data();
+  for (const End end : kEnds) {
+    for (size_t line = 0; line < by_end[end].count; ++line) {
+      const auto same = std::find_if(firsts[end].begin(), firsts[end].end(), [&](size_t first) {
+        return by_end[end].are_equal(first, line);
+      });
+      (stop++)->group = static_cast<uint16_t>(same - firsts[end].begin());
+      if (same == firsts[end].end()) firsts[end].push_back(line);
+    }
+  }
+  dropoff_group_count_ = static_cast<uint32_t>(firsts[kDropoff].size());
+  between_groups_.reserve(firsts[kPickup].size() * dropoff_group_count_);
+  for (const size_t pickup : firsts[kPickup]) {
+    for (const size_t dropoff : firsts[kDropoff]) {
+      const LiveCost rest = by_end[kPickup].at(pickup, dropoff);
+      between_groups_.push_back(rest);
+      if (map_->tagged) measured_ms_.push_back(static_cast<int32_t>(rest.measured_ms));
+    }
+  }
+}
+
+LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
+                                   const CandidateStop& dropoff) const {
+  const Cost ride = pickup.ride + beyond_shares(pickup, dropoff) + dropoff.ride;
+  if (measured_ms_.empty()) return ride;
+  const size_t between = stops_.size() + pickup.group * dropoff_group_count_ + dropoff.group;
+  return {ride, measured_ms_[&pickup - stops_.data()] + measured_ms_[between] +
+                    measured_ms_[&dropoff - stops_.data()]};
+}
+
+void CandidateStops::prefetch() const {
+  prefetch_start(stops_);
+  __builtin_prefetch(between_groups_.data());
+}
+
+}  // namespace shunlu

@@ -1,0 +1,65 @@
+#include "book/candidate_tables.h"
+
+#include <utility>
+
+#include "book/deadline.h"
+
+namespace shunlu {
+namespace {
+
+constexpr size_t kMaxTableCosts = 1 << 20;
+// Roughly what a one-to-many query over a city takes.
+constexpr double kQueryS = 50e-6;
+
+}  // namespace
+
+size_t CandidateTables::batch_size(const CandidateStops& stops, Span<const Trip*> trips) {
+  const size_t width = stops.at(kPickup).size() + stops.at(kDropoff).size();
+  size_t count = 0;
+  for (size_t costs = 0; count < trips.size() && costs < kMaxTableCosts; ++count)
+    costs += width * (2 * trips[count]->gap_count() - 1);
+  return count;
+}
+
+void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<const Trip*> trips) {
+  map_ = &map, stops_ = &stops, trips_ = trips, selected_ = 0;
+  for (const End end : kEnds) {
+    has_walked_[end] = false;
+    const Vector<EdgePosition> candidates(stops.at(end).begin(), stops.at(end).end());
+    for (const Side side : kSides) {
+      // Only a trip with stops can put something between the order's two ends.
+      const bool is_between = (end == kPickup) == (side == kIn);
+      Table& table = tables_[side][end];
+      table.firsts.clear();
+      Vector<EdgePosition> places;
+      for (const Trip* trip : trips) {
+        table.firsts.push_back(places.size());
+        if (is_between && trip->stops.empty()) continue;
+        const size_t count = side == kOut ? trip->gap_count() : trip->legs.size();
+        places.insert(places.end(), &trip->places[0] + side, &trip->places[0] + side + count);
+      }
+      table.place_count = places.size();
+      check_deadline(kQueryS * std::min(places.size(), candidates.size()));
+      table.costs =
+          side == kOut ? cost_table(map, places, candidates) : cost_table(map, candidates, places);
+    }
+  }
+}
+
+void CandidateTables::fill(size_t gap, Side side, End end, LiveCost* costs) {
+  const Table& table = tables_[side][end];
+  const size_t place = table.firsts[selected_] + gap, count = stops_->at(end).size();
+  for (size_t i = 0; i < count; ++i)
+    costs[i] = table.costs[side == kOut ? place * count + i : i * table.place_count + place];
+}
+
+int CandidateTables::walk_dm(size_t place, End end) {
+  const auto stop = map_->walking->stop_at(*map_, trips_[selected_]->places[place]);
+  if (!stop) return kNoWalk;
+  if (!std::exchange(has_walked_[end], true))
+    walks_[end].reset(*map_->walking, stops_->walk_starts[end], WalkQuery::kDoor,
+                      stops_->max_walk_dm[end]);
+  return walks_[end].walk_dm(*stop);
+}
+
+}  // namespace shunlu

@@ -1,0 +1,36 @@
+// The roads between one order's candidates and several trips, from many-to-many queries.
+#pragma once
+
+#include "book/candidate_insertion.h"
+
+namespace shunlu {
+
+class CandidateTables final : public CandidateRoads {
+ public:
+  // How many of the trips, from the first on, fit in tables of a modest size.
+  static size_t batch_size(const CandidateStops& stops, Span<const Trip*> trips);
+
+  void reset(const Map& map, const CandidateStops& stops, Span<const Trip*> trips);
+  // Answers for that one of the trips from now on.
+  void select(size_t trip) { selected_ = trip; }
+
+  void fill(size_t gap, Side side, End end, LiveCost* costs) override;
+  int walk_dm(size_t place, End end) override;
+
+ private:
+  struct Table {
+    Vector<size_t> firsts;  // by trip: the first of its places
+    size_t place_count = 0;
+    Vector<LiveCost> costs;
+  };
+
+  const Map* map_ = nullptr;
+  const CandidateStops* stops_ = nullptr;
+  Span<const Trip*> trips_;
+  size_t selected_ = 0;
+  Table tables_[2][2];  // by side and end
+  WalkQuery walks_[2];
+  bool has_walked_[2] = {};
+};
+
+}  // namespace shunlu

@@ -1,0 +1,40 @@
+#include "book/match_stops.h"
+
+namespace shunlu {
+
+SnappedPoint stop_of(const Match& match, End end) {
+  const Order& order = *match.order;
+  if (!order.candidates) return order.door(end);
+  if (match.stops[end] < order.candidates->at(end).size())
+    return order.candidates->point(end, match.stops[end]);
+  return match.trip->places[end == kPickup ? match.pickup_index : match.dropoff_index];
+}
+
+StopPlace place_of(const Match& match, End end) {
+  const Order& order = *match.order;
+  return order.candidates ? place_of(match.trip->map, stop_of(match, end)) : order.doors[end].place;
+}
+
+Vector<SnappedPoint> places_with(const Match& match) {
+  Vector<SnappedPoint> places = match.trip->places;
+  places.insert(places.begin() + 1 + match.pickup_index, stop_of(match, kPickup));
+  places.insert(places.begin() + 1 + match.dropoff_index, stop_of(match, kDropoff));
+  return places;
+}
+
+double offered_within_m(const Trip& trip, const Order& order, End end, StopPlace offered) {
+  double least_m = INFINITY;
+  const auto consider = [&](const SnappedPoint& stop) {
+    least_m = std::min(least_m, mismatch_m(place_of(trip.map, stop), offered));
+  };
+  if (const CandidateStops* const candidates = order.candidates.get()) {
+    for (size_t i = 0; i < candidates->at(end).size(); ++i) consider(candidates->point(end, i));
+    for (size_t i = 1; i <= trip.stops.size(); ++i)
+      if (candidates->may_walk_to(end, trip.places[i].point)) consider(trip.places[i]);
+  } else {
+    consider(order.door(end));
+  }
+  return least_m <= kSameStopM ? least_m + 0.01 : -1;
+}
+
+}  // namespace shunlu

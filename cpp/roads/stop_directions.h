@@ -1,0 +1,27 @@
+// On a main road, a car leaves a stop in the direction in which it arrived.
+#pragma once
+
+#include "roads/snapped_point.h"
+
+namespace shunlu {
+
+// Says whether a car could turn round at the point, were it not on a main road.
+bool has_directions(const Map& map, const SnappedPoint& stop);
+
+// The ways in which a car can stand at a stop. That is the point itself, but on a main road one
+// for each direction, and on a junction of one, a point just before and just after it on each arm.
+Vector<SnappedPoint> stop_directions(const Map& map, const SnappedPoint& stop);
+
+// The one of those that a booking has fixed, or else the stop as it is. It remembers `fixed`.
+SnappedPoint facing(const Map& map, SnappedPoint stop, StopPlace fixed);
+
+// Gives each of `places[first, end)` the direction that makes the whole drive fastest.
+void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t first, size_t end);
+
+// It has a heading wherever the car can face only one way. There is no map without roads.
+StopPlace place_of(const Map* map, const SnappedPoint& stop);
+
+// How far apart they are, which is infinite if both have headings, and those differ.
+double mismatch_m(StopPlace a, StopPlace b);
+
+}  // namespace shunlu

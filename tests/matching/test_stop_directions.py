@@ -1,0 +1,88 @@
+"""A car leaves a stop on a main road as it arrived. An edge of 1,000 m takes 100 s."""
+
+import pytest
+from msgspec.structs import replace
+
+from shunlu.matching.items import Order, Stop, Trip, Window
+from tests.matching.engine import NOW, Engine
+from tests.towns import draw
+
+# A U-turn at the dead end.
+TURN_S = 20 + 7.49
+
+
+def town_with(highway):
+    ways = {"ab": {}, "bc": {"highway": highway}, "bd": {}}
+    return draw("a--b--c\n   |\n   d", ways=ways, metres_per_edge=1000)
+
+
+def pair_in(town, pickup):
+    trip = Trip("trip", town.at("a"), town.at("d"), Window(NOW), max_detour_s=900)
+    return trip, Order("order", pickup, town.at("d"), Window(NOW), dwell_s=0)
+
+
+@pytest.mark.parametrize(
+    ("highway", "detour_s"),
+    [
+        *((main, 200 + TURN_S) for main in ("trunk", "primary", "secondary")),
+        ("tertiary", 40),
+        ("residential", 40),
+    ],
+)
+def test_only_a_minor_road_lets_the_car_turn_at_a_stop(highway, detour_s):
+    town = town_with(highway)
+    trip, order = pair_in(town, town.at("b", east_m=200))
+    engine = Engine(town.roads, [trip, order])
+    found = engine.check_pair(trip, order)
+    assert found.match.detour_s == pytest.approx(detour_s, abs=0.1)
+    assert engine.match_orders(trip).matches == {"order": found.match}
+    assert engine.match_trips(order).matches == {"trip": found.match}
+    assert found.plan.total_detour_s == pytest.approx(detour_s, abs=0.1)
+    assert (found.plan.trip.stops[0].place.heading_deg is None) == (detour_s == 40)
+
+
+MAIN = draw(
+    "a--b--c\n   |\n   d",
+    ways={"ab": {"highway": "primary"}, "bc": {"highway": "primary"}, "bd": {}},
+    metres_per_edge=1000,
+)
+
+
+@pytest.mark.parametrize(("ends", "heading_deg"), [("ac", 90), ("ca", 270)])
+@pytest.mark.parametrize("east_m", [0, 300])
+def test_a_car_that_passes_the_door_stops_there_as_it_faces(ends, heading_deg, east_m):
+    origin, destination = map(MAIN.at, ends)
+    trip = Trip("", origin, destination, Window(NOW), max_detour_s=0)
+    order = Order("order", MAIN.at("b", east_m=east_m), destination, Window(NOW))
+    found = Engine(MAIN.roads).check_pair(trip, order)
+    assert found.plan.trip.stops[0].place.heading_deg == pytest.approx(heading_deg, abs=0.1)
+    assert (found.match.detour_s, found.plan.total_detour_s) == (0, 0)
+
+
+def test_a_pickup_on_the_junction_where_the_trip_starts_costs_nothing():
+    trip = Trip("", MAIN.at("b"), MAIN.at("c"), Window(NOW), max_detour_s=0)
+    engine = Engine(MAIN.roads, [Order("order", MAIN.at("b"), MAIN.at("c"), Window(NOW))])
+    assert engine.match_orders(trip).matches["order"].detour_s == 0
+
+
+def test_a_stop_with_no_place_faces_the_fastest_way_and_a_booked_one_stays():
+    order = Order("order", MAIN.at("b", east_m=300), MAIN.at("a"), Window(NOW), dwell_s=0)
+    stops = Stop("order", True), Stop("order", False)
+    trip = Trip("", MAIN.at("c"), MAIN.at("a"), Window(NOW), stops=stops, booked=(order,))
+    engine = Engine(MAIN.roads)
+    assert engine.plan_trip(trip).total_detour_s == 0
+
+    eastward = replace(stops[0], place=MAIN.at("b", east_m=300, heading_deg=90))
+    # On to b, back past the door to c, and round again: two edges and two U-turns more.
+    plan = engine.plan_trip(replace(trip, stops=(eastward, stops[1])))
+    assert plan.total_detour_s == pytest.approx(200 + 2 * TURN_S, abs=0.1)
+
+
+def test_a_stop_follows_a_door_that_has_moved():
+    trip = Trip("", MAIN.at("a"), MAIN.at("c"), Window(NOW))
+    order = Order("order", MAIN.at("b", east_m=300), MAIN.at("c"), Window(NOW))
+    engine = Engine(MAIN.roads)
+    booked = engine.check_pair(trip, order).plan.trip
+    door = MAIN.at("b", east_m=400)
+    plan = engine.plan_trip(replace(booked, booked=(replace(order, pickup=door),)))
+    assert plan.trip.stops[0].place.lng == pytest.approx(door.lng, abs=1e-6)
