@@ -48,7 +48,7 @@ def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
 
     trained_on = columns_of(read_logged_data(FeatureSource(LogReader(tmp_path), []), "one_off"))
     expected = dict(zip(rankings[0].layout.names, np.concatenate(served).T, strict=True))
-    assert expected.keys() - trained_on.keys() == {"weekday"}
+    assert expected.keys() - trained_on.keys() == {"weekday", "pickup_walk_m", "dropoff_walk_m"}
     for name, values in trained_on.items():
         np.testing.assert_array_equal(values, expected[name], name)
 
