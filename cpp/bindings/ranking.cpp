@@ -143,6 +143,12 @@ void bind_ranking(py::module_& module) {
            [](const Shortlist& shortlist, size_t count) {
              return feature_matrix(shortlist, sample_positions(shortlist, count));
            })
+      .def("plan",
+           [](const Shortlist& shortlist, Index place) {
+             const Match& match = shortlist.matches.rows[shortlist.positions.at(place)];
+             return py::make_tuple(py::cast(match.trip->map, py::return_value_policy::reference),
+                                   places_with(match), match.trip->has_destination());
+           })
       .def("in_order",
            [](const Shortlist& shortlist, const Floats& features, const Floats& scores) {
              return final_list(shortlist, in_order(shortlist, view<float>(scores)), features);

@@ -7,7 +7,7 @@ bool MatchFilter::passes(const Match& match, const Listing& item) const {
   return (!max_detour_s || match.detour_s <= *max_detour_s) &&
          (!earliest_pickup_s || pickup_us >= microseconds(*earliest_pickup_s)) &&
          (!latest_pickup_s || pickup_us <= microseconds(*latest_pickup_s)) &&
-         (!min_price_minor || match.price_minor >= *min_price_minor) &&
+         (!min_price_minor || match.order->exact_price_minor >= *min_price_minor) &&
          (exclude_ids.empty() || exclude_ids.count(item.id) == 0);
 }
 

@@ -29,7 +29,9 @@ Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t li
     case SortBy::kDetour:
       return least(matches, limit, [](const Match& match) { return match.detour_s; });
     case SortBy::kPrice:
-      return least(matches, limit, [](const Match& match) { return -match.price_minor; });
+      // A complement reverses the order as a minus does, but cannot overflow.
+      return least(matches, limit,
+                   [](const Match& match) { return ~match.order->exact_price_minor; });
     case SortBy::kPickupTime:
       return least(matches, limit,
                    [](const Match& match) { return microseconds(match.pickup_time_s); });

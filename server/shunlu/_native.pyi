@@ -530,6 +530,8 @@ class Shortlist:
     def features(self) -> _Floats32: ...
     def sample(self, count: int, /) -> _Floats32:
         """Returns the features of some feasible matches, on the shortlist or not."""
+    def plan(self, place: int, /) -> tuple[Map, list[SnappedPoint], bool]:
+        """Returns a match's map, its plan's places, and whether the last is a destination."""
     def in_order(
         self, features: _Floats32, scores: _Floats32, /
     ) -> tuple[list[str], NDArray[np.void], _Floats32]:

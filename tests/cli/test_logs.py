@@ -72,6 +72,13 @@ def test_places_are_measured_on_the_roads(tmp_path):
     assert measured == pytest.approx((2000, 4 / 6, 1000, 900, 1500), rel=0.01)
 
 
+@pytest.mark.parametrize("flags", [[], ["--roads", TOWN.folder]])
+def test_the_walks_come_from_the_table(tmp_path, flags):
+    row = shown(1, pickup_walk_m=120, dropoff_walk_m=30)
+    imported(tmp_path, [row | places(origin="a", destination="e", pickup="b", dropoff="d")], *flags)
+    assert outcomes(tmp_path, "pickup_walk_m, dropoff_walk_m") == [(120, 30)]
+
+
 @pytest.mark.parametrize("has_places", [False, True])
 def test_a_ranker_learns_from_imported_logs(tmp_path, has_places):
     ends = places(origin="a", destination="e", pickup="b", dropoff="d")
@@ -83,7 +90,7 @@ def test_a_ranker_learns_from_imported_logs(tmp_path, has_places):
     ran = shunlu("rank", "train", tmp_path / "logs", "--models", tmp_path / "models", "--promote")
     assert "model   1.000" in ran.out
     assert "promoted one_off/1" in ran.out
-    assert ("The logs lack overlap" in ran.out) != has_places
+    assert ("The logs lack time_overlap" in ran.out) != has_places
 
 
 def test_no_request_is_counted_twice_or_run_together_with_another(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from shunlu.events.logs import LogReader
 from shunlu.matching.ranking.features import HABITS
 from shunlu.matching.ranking.ranker import Ranker
+from shunlu.matching.ranking.rules import RULES
 from shunlu.matching.training.examples import FeatureSource, read_logged_data
 from shunlu.matching.training.habits import habits_by_day
 from shunlu.models.repository import Repository
@@ -121,3 +122,27 @@ def test_sorted_lists_are_left_out_also_beside_logs_that_have_no_such_column(tmp
     data = read_logged_data(source, "one_off")
     assert sorted({*(data.times_s - MONDAY_S) / HOUR_S}) == [*range(70), *range(90, 100)]
     assert "20 requests with a `sort_by` are left out." in data.notes
+
+
+def test_logs_that_lack_the_walks_and_the_time_overlap_mix_with_later_ones(tmp_path):
+    rows = [row | {"solo_s": 300, "detour_s": 100} for row in choices()]
+    later = {"time_overlap": 0.9, "pickup_walk_m": 50, "dropoff_walk_m": 70}
+    imported(tmp_path, rows[:120])
+    (file,) = (tmp_path / "logs/responses").glob("*.parquet")
+    duckdb.sql(f"""
+        CREATE OR REPLACE TABLE logged AS SELECT * EXCLUDE ({", ".join(later)}) FROM '{file}';
+        COPY logged TO '{file}';
+    """)
+    table = write_csv(tmp_path / "later.csv", [row | later for row in rows[120:]])
+    shunlu("logs", "import", table, "--out", tmp_path / "logs", "--timezone", "UTC")
+    source = FeatureSource(LogReader(tmp_path / "logs", complete=True), [])
+    columns = columns_of(read_logged_data(source, "one_off"))
+    # Earlier riders stopped at the door, and each made a drive of 300 s one of 400 s.
+    for name, earlier in zip(later, (0.75, 0, 0), strict=True):
+        assert columns[name].tolist() == pytest.approx([earlier] * 120 + [later[name]] * 280)
+
+
+def test_the_baseline_reads_the_overlap_where_no_time_is_known(tmp_path):
+    imported(tmp_path, [row | {"overlap": 0.5, "shared_fraction": 0.25} for row in choices()])
+    data = read_logged_data(FeatureSource(LogReader(tmp_path / "logs"), []), "one_off")
+    assert data.rule_scores(RULES["on_the_way"]) == pytest.approx(0.8 * 0.5 + 0.2 * 0.25)

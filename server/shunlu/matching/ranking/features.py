@@ -18,6 +18,7 @@ from shunlu.features.realtime import Observation, RealTime, WindowedAggregate
 from shunlu.matching.items import Order, Trip
 
 CONTEXT = tuple(MEASURES)
+WALKS = ("pickup_walk_m", "dropoff_walk_m")
 OF_VIEWERS = ("viewers", "viewers_overlap", "viewers_approach_m")
 REAL_TIME = (*OF_VIEWERS, "cell_demand", "cell_supply")
 CALENDAR = ("hour", "weekday")

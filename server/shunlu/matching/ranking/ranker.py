@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -43,9 +42,6 @@ from shunlu.matching.ranking.settings import RULE, Quotas, RankingSettings
 from shunlu.models.live import ModelSnapshot
 from shunlu.models.repository import split_reference
 from shunlu.stopwatch import Stopwatch
-
-# The logs keep the features of this many other matches of a search, for training the coarse ranker.
-_SAMPLED = 12
 
 
 @dataclass(frozen=True)
@@ -170,7 +166,7 @@ class Ranker:
             ids=listed_ids,
             rows=rows,
             features=listed_features,
-            sample=partial(shortlist.sample, _SAMPLED if count > len(listed_ids) else 0),
+            shortlist=shortlist,
             feasible_count=count,
             filtered_count=0 if filter is None else len(feasible) - count,
             rejected_counts=matches.rejected,

@@ -1,7 +1,6 @@
 """Defines the result of ranking one search, and the columns that the logs record of it."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from shunlu._native import CHANNELS, REASONS
+from shunlu._native import CHANNELS, REASONS, Shortlist
 from shunlu.errors import InvalidInput
 from shunlu.events.folder import as_times
 from shunlu.events.responses import Query, Response
 from shunlu.matching.ranking.features import FIGURE_COLUMNS, Matrix
 from shunlu.models.runtime import Model
+
+# The logs keep the features of this many other matches of a search, for training the coarse ranker.
+_SAMPLED = 12
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +69,8 @@ class Ranking(Struct, kw_only=True):
     """Each row is a `Ranked` of cpp/ranking/ranked.h: a match, its score, channels and demotions.
     """
     features: Matrix
-    sample: Callable[[], Matrix]
-    """This returns the features of some other matches. Only the logs call it, after the reply."""
+    shortlist: Shortlist
+    """This keeps alive all that the rows point to."""
     feasible_count: int
     """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
     filtered_count: int
@@ -99,7 +101,7 @@ class Ranking(Struct, kw_only=True):
             details=self.rows,
             features=self.features,
             figures=self.features.take(FIGURE_COLUMNS, axis=1),
-            sample=self.sample(),
+            sample=self.shortlist.sample(_SAMPLED if self.feasible_count > len(self.ids) else 0),
         )
 
 

@@ -10,7 +10,7 @@ from shunlu.matching.ranking.features import CONTEXT, Matrix
 
 Scores = NDArray[np.float32]
 
-_OVERLAP, _SHARED, _APPROACH = map(CONTEXT.index, ("overlap", "shared_fraction", "approach_s"))
+_TIME, _SHARED, _APPROACH = map(CONTEXT.index, ("time_overlap", "shared_fraction", "approach_s"))
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class ScoringRule:
 
 
 def _on_the_way(features: Matrix) -> Scores:
-    # A trip with no destination has no overlap.
-    scores: Scores = 0.8 * np.fmax(features[:, _OVERLAP], 0) + 0.2 * features[:, _SHARED]
+    """Reads only these two, so that a match that is better in both always ranks higher."""
+    # A trip with no destination has no time overlap.
+    scores: Scores = 0.8 * np.fmax(features[:, _TIME], 0) + 0.2 * features[:, _SHARED]
     return scores
 
 
@@ -32,6 +33,6 @@ def _nearest(features: Matrix) -> Scores:
 
 
 RULES = {
-    "on_the_way": ScoringRule(_on_the_way, {"overlap": 0.8, "shared_fraction": 0.2}),
+    "on_the_way": ScoringRule(_on_the_way, {"time_overlap": 0.8, "shared_fraction": 0.2}),
     "nearest": ScoringRule(_nearest, {"approach_s": -1.0}),
 }

@@ -12,7 +12,7 @@ from shunlu.events.logs import LogReader
 from shunlu.features.profiles import Profiles
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
-from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, Matrix, feature_names
+from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, WALKS, Matrix, feature_names
 from shunlu.matching.ranking.learned import (
     HABITS_NAME,
     PROFILES_NAME,
@@ -26,6 +26,8 @@ from shunlu.models.repository import Repository
 from shunlu.models.runtime import Model
 
 MIN_REQUESTS = 50
+
+_OVERLAP, _TIME_OVERLAP = map(CONTEXT.index, ("overlap", "time_overlap"))
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class FeatureSource:
     def matrix(self, rows: dict[str, NDArray[Any]]) -> Matrix:
         """Joins the profiles to rows of `selection`, `request`, `user_id`, `topic` and `time_s`."""
         matrix = np.column_stack([rows[f"f{i}"] for i in range(len(self.names))])
+        _derive_missing(matrix)
         _, firsts, request = np.unique(rows["request"], return_index=True, return_inverse=True)
         requesters = [rows[name][firsts].tolist() for name in ("user_id", "topic", "time_s")]
         for profiles in self.profiles:
@@ -70,6 +73,17 @@ class FeatureSource:
             joined = np.array(known, np.float32).reshape(-1, len(columns))[request]
             matrix[:, columns] = np.where(np.isnan(joined), matrix[:, columns], joined)
         return matrix
+
+
+def _derive_missing(matrix: Matrix) -> None:
+    """Fills in what imported and earlier logs lack, or a blank would tell a row's age."""
+    column = dict(zip(CONTEXT, matrix.T, strict=False))
+    for name in WALKS:
+        np.copyto(column[name], 0, where=np.isnan(column[name]))
+    solo_s, time_overlap = column["solo_s"], column["time_overlap"]
+    # A trip with no destination has no solo drive.
+    is_derived = np.isnan(time_overlap) & (solo_s > 0)
+    np.divide(solo_s, solo_s + column["detour_s"].clip(0), out=time_overlap, where=is_derived)
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,10 @@ class LoggedData:
 
     def rule_scores(self, rule: ScoringRule) -> Scores:
         # An imported log may lack what the rule reads.
-        return rule.score(np.nan_to_num(self.test_features))
+        features = self.test_features.copy()
+        time_overlap = features[:, _TIME_OVERLAP]
+        np.copyto(time_overlap, features[:, _OVERLAP], where=np.isnan(time_overlap))
+        return rule.score(np.nan_to_num(features))
 
     def model_scores(self, model: Model) -> Scores:
         check_supplied(model.name, model.features, self.names)

@@ -24,6 +24,7 @@ from shunlu.matching.ranking.features import (
     CONTEXT,
     FIGURE_COLUMNS,
     OF_VIEWERS,
+    WALKS,
     Matrix,
     calendar,
     empty_real_time,
@@ -38,6 +39,7 @@ _NAMES = feature_names([])
 _DETAILS = np.dtype([("start_cell", np.int64), ("end_cell", np.int64), ("starts_s", np.float64)])
 _PLACES = ("origin", "destination", "pickup", "dropoff")
 _DELAYS = [CONTEXT.index("driver_delay_s"), CONTEXT.index("rider_delay_s")]
+_WALKS = [CONTEXT.index(name) for name in WALKS]
 
 COLUMNS = (
     Column("request_id", "text", synonyms=("search_id", "list_id", "query_id")),
@@ -188,6 +190,8 @@ class Importer:
             reason = pairs.obstacles(now_s)[0].reason
             raise InvalidInput(reason, f"the pair is not feasible in this scene: {reason}.")
         context = np.array([matches[0][name] for name in CONTEXT], np.float32)
+        # The places are the car's stops, so only the table can know the walks.
+        context[_WALKS] = np.nan
         if departure_s is None or pickup_s is None:
             context[_DELAYS] = np.nan
         return _Impression(row, context, snapped_trip.cells, snapped_order.cells)

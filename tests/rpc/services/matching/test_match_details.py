@@ -28,7 +28,8 @@ def test_an_item_that_goes_during_the_search_is_neither_listed_nor_logged(tmp_pa
         ranking, _ = book.matcher.match_orders(books.trip(""), 9, NOW_S, Stopwatch())
         book.remove([Removal("order", "long")], NOW_S)
         details = MatchDetails(book, Formatter(Datum.WGS84, estimated=False))
-        listed, encoded = details.encode(ranking, pb.MatchOrdersRequest(with_items=True))
+        request = pb.MatchOrdersRequest(with_items=True)
+        listed, encoded = details.encode(book.matcher, ranking, request)
     (match,) = pb.MatchOrdersResponse.FromString(encoded).matches
     assert (match.order_id, match.order.order_id, listed.ids) == ("short", "short", ["short"])
     assert listed.rows.tobytes() == ranking.rows[1:].tobytes()

@@ -86,6 +86,27 @@ def test_items_come_as_they_are_read_back(either, search):
     assert list(search(car).matches) == [of_car]
 
 
+def test_routes_are_those_of_the_plans(either, search):
+    rider, car = either.stored(order("f", "d")), either.stored(driver())
+    has_map = not either.check(car, rider).match.estimated
+    for asking in (car, rider):
+        (match,) = search(asking, with_routes=True).matches
+        assert match.route_polyline6 == either.check(car, rider).plan.route_polyline6
+        assert bool(match.route_polyline6) == match.HasField("route_overlap") == has_map
+        # The side street is a spur, so the whole street is still driven.
+        assert match.route_overlap == pytest.approx(1 if has_map else 0)
+
+
+def test_prices_compare_exactly_where_a_float_would_tie(backend):
+    prices = [2**53, 2**53 + 1, 2**24, 2**24 + 1]
+    backend.put(*(order(price_minor=price) for price in prices))
+    for least in prices:
+        options = {"filter": {"min_price_minor": least}, "sort_by": pb.SORT_BY_PRICE}
+        matches = backend.match(trip(), with_items=True, **options).matches
+        expected = sorted((price for price in prices if price >= least), reverse=True)
+        assert [match.order.price_minor for match in matches] == expected
+
+
 def test_the_counts_still_add_up_under_a_filter(backend):
     backend.put(order(price_minor=5), order(), order(), order("d", "b", price_minor=5))
     reply = backend.match(trip(), filter={"min_price_minor": 5}, explain=True)

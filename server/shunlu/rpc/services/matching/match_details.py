@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from shunlu._native import check_deadline
+from shunlu.geo import encode_line
 from shunlu.matching import lookups
 from shunlu.matching.book import Book
 from shunlu.matching.items import Item, Order
+from shunlu.matching.match_routes import route_of
+from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import ORDERS
 from shunlu.rpc.services.matching.formatting import Formatter
@@ -21,7 +24,9 @@ class MatchDetails:
     book: Book
     format: Formatter
 
-    def encode(self, ranking: Ranking, request: SearchRequest) -> tuple[Ranking, bytes]:
+    def encode(
+        self, matcher: Matcher, ranking: Ranking, request: SearchRequest
+    ) -> tuple[Ranking, bytes]:
         """Returns the part of the ranking that is listed, and a response with only its matches.
 
         The list ends before it grows too large, and leaves out an item that has gone meanwhile.
@@ -38,6 +43,11 @@ class MatchDetails:
                     match.order.CopyFrom(self.format.order(item))
                 else:
                     match.trip.CopyFrom(self.format.trip(item))
+            if request.with_routes:
+                line, overlap = route_of(matcher, ranking, place)
+                match.route_polyline6 = encode_line(line, self.format.datum)
+                if overlap is not None:
+                    match.route_overlap = overlap
             entry = pb.MatchOrdersResponse(matches=[match]).SerializeToString()
             if places and len(encoded) + len(entry) > MAX_LIST_BYTES:
                 break

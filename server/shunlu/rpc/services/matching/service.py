@@ -24,6 +24,7 @@ from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
 from shunlu.rpc.services.matching.search_options import SearchRequest, parse_limit, parse_options
 from shunlu.rpc.services.matching.trip_status import plan_obstacles, with_off_road
+from shunlu.rpc.services.matching.walk_fallback import walk_fallback, with_walk_fallback
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
@@ -72,8 +73,10 @@ class MatchingService:
             matcher = self._matcher(call)
             found = matcher.match_orders(trip, limit, call.now_s, call.stopwatch, options=options)
         ranking, broken = found
-        ranking, matches = self._listed(ranking, request)
+        ranking, matches = self._listed(matcher, ranking, request)
         reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
+        if matcher.cost_model.no_walking and matcher.index.has_walkers:
+            reply.walk_fallback = walk_fallback(matcher.cost_model, call)
         if broken:
             reply.trip_obstacles.extend(plan_obstacles(broken, call))
         return self._send(matches, reply, ranking, call)
@@ -90,16 +93,20 @@ class MatchingService:
             order = self._parse.order(request.order, "order.")
         matcher = self._matcher(call)
         ranking = matcher.match_trips(order, limit, call.now_s, call.stopwatch, options)
-        ranking, matches = self._listed(ranking, request)
+        ranking, matches = self._listed(matcher, ranking, request)
         reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
+        if order.max_walk_m:
+            reply.walk_fallback = walk_fallback(matcher.cost_model, call)
         return self._send(matches, reply, ranking, call)
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
         order = self._parse.order(request.order, "order.")
-        pair = self._matcher(call).check_pair(trip, order, call.now_s)
+        matcher = self._matcher(call)
+        pair = matcher.check_pair(trip, order, call.now_s)
+        no_walking = walk_fallback(matcher.cost_model, call) if order.max_walk_m else ""
         if not isinstance(pair, FeasiblePair):
-            return pb.CheckPairResponse(obstacles=obstacles(pair))
+            return pb.CheckPairResponse(obstacles=obstacles(pair), walk_fallback=no_walking)
         listed = _summary(pb.MatchOrdersResponse(), pair.ranking, False, call)
         listed.MergeFromString(self._format.matches(pair.ranking))
         listed.matches[0].order_id = order.id
@@ -108,6 +115,7 @@ class MatchingService:
             match=listed.matches[0],
             plan=self._format.plan(pair.plan),
             ranker_fallback=listed.ranker_fallback,
+            walk_fallback=no_walking,
         )
 
     def plan_trip(self, request: pb.PlanTripRequest, call: Call) -> pb.PlanTripResponse:
@@ -122,7 +130,9 @@ class MatchingService:
             Order.KIND, parse_batch(request.orders, "orders", self._parse.order), call.now_s
         )
         ids = [order.order_id for order in request.orders]
-        return pb.UpsertOrdersResponse(results=write_results(call, ids, outcomes, versioned_result))
+        results = write_results(call, ids, outcomes, versioned_result)
+        noted = with_walk_fallback(results, request.orders, self._book.view.cost_model, call)
+        return pb.UpsertOrdersResponse(results=noted)
 
     def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
         trips = parse_batch(request.trips, "trips", self._parse.trip)
@@ -179,9 +189,11 @@ class MatchingService:
         call.estimated = self._format.estimated
         return self._book.matcher
 
-    def _listed(self, ranking: Ranking, request: SearchRequest) -> tuple[Ranking, bytes]:
+    def _listed(
+        self, matcher: Matcher, ranking: Ranking, request: SearchRequest
+    ) -> tuple[Ranking, bytes]:
         if request.with_items or request.with_routes:
-            return self._details.encode(ranking, request)
+            return self._details.encode(matcher, ranking, request)
         return ranking, self._format.matches(ranking)
 
     def _send(self, matches: bytes, summary: Reply, ranking: Ranking, call: Call) -> bytes:
