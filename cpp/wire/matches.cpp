@@ -27,6 +27,12 @@ std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& id
     message.names(15, rows[i].channels, kChannelNames);
     message.names(16, rows[i].reranked.demotions, common.demotion_names);
     message.timestamp(17, match.arrival_time_s);
+    for (const End end : kEnds) {
+      const auto& [place, heading_deg] = rows[i].stops[end];
+      message.place(18 + end, place.lat, place.lng, heading_deg);
+    }
+    message.real(20, match.pickup_walk_m);
+    message.real(21, match.dropoff_walk_m);
     response.text(1, message.bytes);
   }
   return std::move(response.bytes);

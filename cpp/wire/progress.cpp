@@ -1,6 +1,7 @@
 #include "wire/progress.h"
 
 #include "book/itinerary.h"
+#include "roads/stop_directions.h"
 #include "wire/message.h"
 
 namespace shunlu {
@@ -11,11 +12,15 @@ constexpr int kPickup = 1, kDropoff = 2;
 void add_plan(const Trip& trip, double now_s, Message& result) {
   const Itinerary itinerary(trip, now_s);
   Message stop;
-  for (const Visit& visit : itinerary.visits()) {
+  for (size_t i = 0; i < trip.stops.size(); ++i) {
+    const Visit& visit = itinerary.visits()[i];
+    const auto [place, heading_deg] = place_of(trip.map, trip.places[i + 1]);
     stop.bytes.clear();
     stop.text(1, id_of(*visit.ride));
     stop.integer(2, visit.is_pickup ? kPickup : kDropoff);
     stop.timestamp(3, visit.time_s);
+    stop.place(4, place.lat, place.lng, heading_deg);
+    stop.real(5, trip.stops[i].walk_m);
     result.text(4, stop.bytes);
   }
   result.timestamp(5, itinerary.arrival_s());

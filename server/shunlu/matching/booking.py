@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Kind
+from shunlu.geo import Place
 from shunlu.limits import check_id
 from shunlu.matching.book import Book
+from shunlu.matching.booked_stops import is_same_stop
 from shunlu.matching.days import AnyItem, day_ids, one_day, runs_around, split_day_id, without_day
 from shunlu.matching.events import listed_kind, outcome_of
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
@@ -32,6 +34,8 @@ class BookingRequest:
     """For a regular order, this time says which day to book."""
     order_version: int | None = None
     request_id: str = ""
+    points: tuple[Place | None, Place | None] = (None, None)
+    """These are the pickup point and the drop-off point that the match offered."""
 
 
 def book_order(book: Book, request: BookingRequest, now_s: float) -> TripPlan | list[Obstacle]:
@@ -69,9 +73,11 @@ def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
     posted = ORDERS.decode(stored) if stored.is_live(book.now_s) else None
     order = posted and _on_requested_day(posted, request)
     trip = stored_trip(book, request.trip_id)
-    holders = book.holders(order.id if order else request.order_id)
+    order_id = order.id if order else request.order_id
+    holders = book.holders(order_id)
     for holder in holders:
         if trip.id in (holder.id, trip.recurrence and split_day_id(holder.id)[0]):
+            _check_same_stops(holder, order_id, request)
             return book.view.matcher.plan_stored(holder, book.now_s)
     if stored.payload is not None and not posted:
         raise Refused.because("WINDOW_PASSED", "The order has expired.")
@@ -81,7 +87,7 @@ def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
     check_version(posted, request.order_version)
     _check_version_can_rise(trip)
 
-    plan = _feasible_pair(trip, order, book).plan
+    plan = _feasible_pair(trip, order, request, book).plan
     check_missed_turn(book.view.matcher, trip, plan, book.now_s)
     *others, rider = plan.trip.booked
     pickup_s = plan.stop_times_s[[stop.order_id for stop in plan.trip.stops].index(rider.id)]
@@ -106,6 +112,20 @@ def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
     return dataclasses.replace(plan, trip=booked)
 
 
+def _check_same_stops(holder: Trip, order_id: str, request: BookingRequest) -> None:
+    """Refuses a call that asks for other stops than the booking has, since it is no retry."""
+    for stop in holder.stops:
+        asked = request.points[not stop.is_pickup]
+        if (
+            stop.order_id == order_id
+            and asked
+            and stop.place
+            and not is_same_stop(asked, stop.place)
+        ):
+            message = f"Order {order_id} is already booked in this trip, with other stops."
+            raise Refused.because("ORDER_TAKEN", message, order_id)
+
+
 def _on_requested_day(order: Order, request: BookingRequest) -> Order:
     if order.recurrence is None:
         return order
@@ -123,11 +143,13 @@ def _is_day_taken(posted: Order, day: Order, book: BookTransaction) -> bool:
     return has_record or not runs_around(posted.recurrence, day.window.earliest_s)
 
 
-def _feasible_pair(trip: Trip, order: Order, book: BookTransaction) -> FeasiblePair:
+def _feasible_pair(
+    trip: Trip, order: Order, request: BookingRequest, book: BookTransaction
+) -> FeasiblePair:
     ids = day_ids(trip, book.view.settings.days_ahead, book.now_s)
     booked_days = [day for id in ids if (day := book.trip(id))]
     try:
-        pair = book.view.matcher.check_pair(trip, order, book.now_s, booked_days)
+        pair = book.view.matcher.check_pair(trip, order, book.now_s, booked_days, request.points)
     except InvalidInput as error:
         # The request is valid; time has passed, or the map has changed.
         raise Refused.because(error.reason, str(error)) from error

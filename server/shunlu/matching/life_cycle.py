@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from shunlu import _native
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.event import Kind
+from shunlu.geo import Place
 from shunlu.limits import check_id
 from shunlu.matching.book import Book
+from shunlu.matching.booked_stops import stop_places
 from shunlu.matching.booking import check_version, stored_record, stored_trip
 from shunlu.matching.checks import MAX_SERVED_PLACES
 from shunlu.matching.events import outcome_of
@@ -101,10 +103,14 @@ def complete_stop(
             message = f"The rider of order {rider.id} is not on board. Complete the pickup first."
             raise Refused.because("NOT_ON_BOARD", message, rider.id)
         done_s = time_s or max(now_s, trip.progress.time_s if trip.progress else 0)
+        day = None
         if snapped := _snapped(trip, book):
             check_not_ahead(done_s, snapped, now_s, "time")
+            # A closure may have moved the stop.
+            ((day, _),) = book.snapper.cost_model.weighted(snapped.days, now_s)
+        place = stop_places(trip, day)[list(map(stop.is_same, trip.stops)).index(True)]
         dwell_ends_s = max(trip.dwell_ends_s, done_s + book.snapper.dwell_s(rider))
-        after = _next_version(_served(trip, stop, rider, done_s))
+        after = _next_version(_served(trip, stop, place, rider, done_s))
         after = replace(after, dwell_ends_s=dwell_ends_s)
         if snapped and after.progress and not after.progress.track:
             after = book.snapper.tracked(after, trip.progress, now_s)
@@ -118,9 +124,8 @@ def complete_stop(
     return book.transact(decide, now_s, may_use_reserve=True)
 
 
-def _served(trip: Trip, stop: Stop, rider: Order, time_s: float) -> Trip:
+def _served(trip: Trip, stop: Stop, place: Place, rider: Order, time_s: float) -> Trip:
     """Returns the trip with the stop completed. The car is there, unless a later fix has come."""
-    place = rider.pickup if stop.is_pickup else rider.dropoff
     progress = trip.progress
     served = (*(progress.served if progress else ()), place)[-MAX_SERVED_PLACES:]
     if progress and progress.time_s > time_s:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from shunlu import _native
+from shunlu.matching.booked_stops import with_stored_places, without_dropped_places
 from shunlu.matching.checks import is_same_fix, is_same_place
 from shunlu.matching.events import posted
 from shunlu.matching.items import Ending, Order, Progress, Trip
@@ -43,12 +44,13 @@ def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
         if sent.version < stored.version:
             return Receipt(False, stored.version)
         if not _yields_ties(stored):
-            return Receipt(trip == before, stored.version)
+            is_same = before is not None and without_dropped_places(trip, before) == before
+            return Receipt(is_same, stored.version)
     if trip.progress and not trip.progress.track:
         is_same_journey = before and before.journey == trip.journey
         previous = before.progress if before and is_same_journey else None
         trip = book.snapper.tracked(trip, previous, book.now_s)
-    if (trip.progress, trip.booked) != (sent.progress, sent.booked):
+    if (trip.progress, trip.booked, trip.stops) != (sent.progress, sent.booked, sent.stops):
         snapped = book.snapper.trip(trip, book.now_s)
     _check_may_store(trip, snapped, before, book.now_s)
     book.put_trip(trip, snapped)
@@ -120,7 +122,8 @@ def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
         return replace(sent, journey=round(now_s * 1e6))
     booked_s = now_s if before.progress else None
     booked = tuple(_still_booked(order, before.rider(order.id), booked_s) for order in sent.booked)
-    trip = replace(sent, booked=booked, former_riders=before.former_riders)
+    stops = with_stored_places(sent, before)
+    trip = replace(sent, stops=stops, booked=booked, former_riders=before.former_riders)
     if _is_next_journey(sent, before):
         return replace(trip, journey=max(round(now_s * 1e6), before.journey + 1))
     progress = _later(sent.progress, before.progress)

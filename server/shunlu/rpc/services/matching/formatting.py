@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from shunlu._native import encode_matches
 from shunlu.geo import Datum, Place, encode_line
 from shunlu.matching.items import Order, Recurrence, Trip, Window
-from shunlu.matching.matcher import TripPlan
+from shunlu.matching.match_points import in_datum
+from shunlu.matching.matcher import PlanLeg, TripPlan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.ranking.result import Ranking
 from shunlu.rpc.services.converters import place_message, set_time, stamp
@@ -44,6 +45,7 @@ class Formatter:
             rides_alone=order.rides_alone,
             version=order.version,
             promised_pickup_time=stamp(order.promised_pickup_s),
+            max_walk_m=order.max_walk_m,
         )
 
     def trip(self, trip: Trip) -> matching_pb2.Trip:
@@ -70,7 +72,8 @@ class Formatter:
             kind = (
                 matching_pb2.Stop.KIND_PICKUP if stop.is_pickup else matching_pb2.Stop.KIND_DROPOFF
             )
-            message.stops.add(order_id=stop.order_id, kind=kind)
+            place = self._place(stop.place) if stop.place else None
+            message.stops.add(order_id=stop.order_id, kind=kind, place=place, walk_m=stop.walk_m)
         if trip.progress:
             message.progress.place.CopyFrom(self._place(trip.progress.place))
             set_time(message.progress.time, trip.progress.time_s)
@@ -92,17 +95,38 @@ class Formatter:
             departure_time=stamp(plan.departure_s),
             arrival_time=stamp(plan.arrival_s),
             estimated=self.estimated,
+            distance_m=sum(leg.distance_m for leg in plan.legs),
+            legs=map(self._leg, plan.legs),
         )
 
     def matches(self, ranking: Ranking) -> bytes:
         """Encodes a response with only its matches. Protobuf merges concatenated messages."""
         return encode_matches(
-            ranking.rows,
+            in_datum(ranking.rows, self.datum),
             ranking.ids,
             lists_orders=ranking.query.topic == Order.KIND,
             requester_id=ranking.query.query_id,
             demotion_names=ranking.layout.demotion_names,
             estimated=self.estimated,
+        )
+
+    def progress(self, encoded: bytes) -> bytes:
+        """Converts the stops of an encoded ReportProgress reply, which are in WGS 84."""
+        if self.datum is Datum.WGS84:
+            return encoded
+        reply = matching_pb2.ReportProgressResponse.FromString(encoded)
+        for result in reply.results:
+            for stop in result.stops:
+                place = stop.place
+                place.lat, place.lng = self.datum.from_wgs84(place.lat, place.lng)
+        return reply.SerializeToString()
+
+    def _leg(self, leg: PlanLeg) -> matching_pb2.PlanLeg:
+        return matching_pb2.PlanLeg(
+            duration_s=leg.duration_s,
+            distance_m=leg.distance_m,
+            route_polyline6=encode_line(leg.line, self.datum),
+            order_ids=leg.order_ids,
         )
 
     def _place(self, place: Place) -> common_pb2.Place:

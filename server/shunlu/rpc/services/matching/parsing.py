@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from datetime import date, time
 
 import numpy as np
+from msgspec.structs import replace
 
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, compress_line, decode_line, distance_m
 from shunlu.limits import check_at_most
-from shunlu.matching.checks import MAX_SERVED_PLACES
+from shunlu.matching.checks import MAX_SERVED_PLACES, MAX_WALK_M
 from shunlu.matching.items import (
     DEFAULT_SEATS,
     Order,
@@ -34,6 +35,8 @@ MAX_POLYLINE_POINTS = 100_000
 _MAX_POLYLINE_CHARACTERS = 12 * MAX_POLYLINE_POINTS
 # A provider's route starts where it has snapped the origin, which may be a little way off.
 _ROUTE_END_SLACK_M = 2000
+# A closure may move a booked stop beyond the walk that the order allows.
+_MAX_BOOKED_WALK_M = 10 * MAX_WALK_M
 
 SCENES = {
     matching_pb2.SCENE_ONE_OFF: Scene.ONE_OFF,
@@ -76,6 +79,7 @@ class Parser:
             promised_pickup_s=seconds(order.promised_pickup_time, f"{at}promised_pickup_time")
             if is_booked and has("promised_pickup_time")
             else None,
+            max_walk_m=order.max_walk_m,
         )
 
     def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
@@ -116,12 +120,26 @@ class Parser:
     ) -> tuple[tuple[Stop, ...], tuple[Order, ...]]:
         check_at_most(len(trip.stops), MAX_STOPS, "stops", f"{at}stops")
         check_at_most(len(trip.booked), MAX_STOPS, "orders", f"{at}booked")
-        stops = (stop_of(stop, f"{at}stops[{i}].kind") for i, stop in enumerate(trip.stops))
+        stops = (self._stop(stop, f"{at}stops[{i}].") for i, stop in enumerate(trip.stops))
         booked = (
             self.order(order, f"{at}booked[{i}].", is_booked=True)
             for i, order in enumerate(trip.booked)
         )
         return tuple(stops), tuple(booked)
+
+    def _stop(self, stop: matching_pb2.Stop, at: str) -> Stop:
+        unplaced = stop_of(stop, f"{at}kind")
+        if not 0 <= stop.walk_m <= _MAX_BOOKED_WALK_M:
+            message = f"{stop.walk_m:g} is not from 0 to {_MAX_BOOKED_WALK_M:,} metres."
+            raise InvalidInput("BAD_VALUE", message, f"{at}walk_m")
+        if not stop.HasField("place"):
+            return unplaced
+        return replace(
+            unplaced,
+            place=parse_place(stop.place, self.datum, f"{at}place"),
+            # Walks are in whole decimetres, which a float32 does not hold exactly.
+            walk_m=round(stop.walk_m, 1) if stop.HasField("walk_m") else None,
+        )
 
     def _progress(self, progress: matching_pb2.Progress, at: str) -> Progress:
         if not progress.HasField("time"):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError
-from shunlu.matching.items import Trip
+from shunlu.matching.booked_stops import stop_places
 from shunlu.matching.progress import FixReport
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.safety.watch_messages import WatchMessages
@@ -74,16 +74,15 @@ class RideWatch:
 
     def _stops(self, trip_id: str, now_s: float) -> list[PlannedStop]:
         stored = self._book.view.live_trip(trip_id, now_s)
-        return _stops_of(trip) if stored and (trip := stored.trip).watched else []
-
-
-def _stops_of(trip: Trip) -> list[PlannedStop]:
-    orders, stops = {order.id: order for order in trip.booked}, []
-    for stop in trip.stops:
-        order = orders[stop.order_id]
-        place = order.pickup if stop.is_pickup else order.dropoff
-        stops.append(PlannedStop(place, stop.is_pickup, order.rider.id))
-    return [*stops, PlannedStop(trip.destination)] if trip.destination else stops
+        if not (stored and (trip := stored.trip).watched):
+            return []
+        day = stored.snapped.days[0] if stored.snapped and trip.stops else None
+        rider_ids = {order.id: order.rider.id for order in trip.booked}
+        stops = [
+            PlannedStop(place, stop.is_pickup, rider_ids[stop.order_id])
+            for stop, place in zip(trip.stops, stop_places(trip, day), strict=True)
+        ]
+        return [*stops, PlannedStop(trip.destination)] if trip.destination else stops
 
 
 def _fallbacks(outcome: AlertChanges | ShunluError) -> list[str]:

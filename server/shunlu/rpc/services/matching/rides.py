@@ -38,7 +38,11 @@ class RideCalls:
         }
 
     def book(self, request: pb.BookRequest, call: Call) -> pb.BookResponse:
-        has = request.HasField
+        has, datum = request.HasField, self._parse.datum
+        pickup_point, dropoff_point = (
+            parse_place(getattr(request, name), datum, name) if has(name) else None
+            for name in ("pickup_point", "dropoff_point")
+        )
         booking = BookingRequest(
             request.trip_id,
             request.order_id,
@@ -46,6 +50,7 @@ class RideCalls:
             seconds(request.pickup_time, "pickup_time") if has("pickup_time") else None,
             request.order_version if has("order_version") else None,
             request.request_id,
+            (pickup_point, dropoff_point),
         )
         plan = book_order(self._book, booking, call.now_s)
         call.estimated = self._format.estimated
@@ -115,7 +120,8 @@ class RideCalls:
         call.estimated = self._format.estimated
         call.rejections += [error.reason for error in errors if error]
         ids = [each.trip_id for each in request.reports]
-        return progress_results(self._book.view, ids, errors, news, call.now_s)
+        results = progress_results(self._book.view, ids, errors, news, call.now_s)
+        return self._format.progress(results)
 
     def _report(self, report: pb.ProgressReport) -> FixReport:
         check_id(id := report.trip_id, "trip_id")
