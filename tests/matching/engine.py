@@ -1,8 +1,10 @@
 """Wraps the matcher for these tests. Its searches list every feasible match."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from shunlu.geo import Place
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.matcher import FeasiblePair, Matcher, TripPlan
 from shunlu.matching.obstacles import Obstacle
@@ -28,6 +30,22 @@ class Match(NamedTuple):
     overlap: float
     shared_fraction: float
     arrival_time_s: float
+    pickup_walk_m: float
+    pickup_point_lat: float
+    pickup_point_lng: float
+    pickup_point_heading_deg: float | None
+    dropoff_walk_m: float
+    dropoff_point_lat: float
+    dropoff_point_lng: float
+    dropoff_point_heading_deg: float | None
+
+    @property
+    def points(self):
+        return Place(*self[-7:-4]), Place(*self[-3:])
+
+    @property
+    def walks_m(self):
+        return self.pickup_walk_m, self.dropoff_walk_m
 
 
 @dataclass(frozen=True)
@@ -111,4 +129,11 @@ def _found(ranking, obstacles):
 
 
 def _matches(ranking):
-    return [Match(*row) for row in ranking.rows[list(Match._fields)].tolist()]
+    return [
+        Match(*map(_or_none, Match._fields, row))
+        for row in ranking.rows[list(Match._fields)].tolist()
+    ]
+
+
+def _or_none(name, value):
+    return None if name.endswith("heading_deg") and math.isnan(value) else value

@@ -26,8 +26,7 @@ class RandomTown:
     def __init__(self, seed, size=SMALL):
         self.random = random.Random(seed)
         self._rows, self._columns = size
-        # The largest span many H3 cells.
-        self._edge_m = (150, 500, 2000)[seed % 3] * SMALL[1] // self._columns
+        self._edge_m = self._edge_m_of(seed)
         self._town = self._draw(lng=179.99 if seed % 4 == 0 else 10)
         roads = self._town.roads
         factors = [self.random.uniform(0.6, 2.5) if seed % 2 else 1.0 for _ in range(7 * 24)]
@@ -35,16 +34,23 @@ class RandomTown:
         timezone = "UTC" if seed % 8 == 7 else "Asia/Kathmandu"
         manifest = replace(roads.manifest, hour_factors=factors, timezone=timezone)
         self.roads = Roads(manifest, roads.arrays)
-        self.settings = {
-            "dwell_s": self.random.choice([0, 20, 60]),
-            "cross_city": {"min_ride_m": 2.5 * self._edge_m * self._columns / 7},
-            "nearby": {"max_ride_m": 6.5 * self._edge_m * self._columns / 7},
-        }
+        self.settings = self._settings()
         self._snapper = self.engine().snapper
         self._crossing_s = self._edge_m * self._columns / 10
         # Favourite places make stops coincide; favourite streets put them on one link.
         self._streets = self.random.sample(self._edges, 4)
         self._places = [self._new_place() for _ in range(6)]
+
+    def _settings(self):
+        return {
+            "dwell_s": self.random.choice([0, 20, 60]),
+            "cross_city": {"min_ride_m": 2.5 * self._edge_m * self._columns / 7},
+            "nearby": {"max_ride_m": 6.5 * self._edge_m * self._columns / 7},
+        }
+
+    def _edge_m_of(self, seed):
+        """The largest towns span many H3 cells."""
+        return (150, 500, 2000)[seed % 3] * SMALL[1] // self._columns
 
     def engine(self, items=()):
         return Engine(self.roads, items, **self.settings)
@@ -147,7 +153,7 @@ class RandomTown:
         ring = {rows[0], rows[-1], lines[self._rows], lines[-1]}
         # The ring is whole and two-way, so that most of the town is drivable.
         ways = {
-            a + b: {} if line in ring else self._street_tags()
+            a + b: self._ring_tags() if line in ring else self._street_tags()
             for line in lines
             for a, b in pairwise(line)
             if line in ring or self._with_probability(0.8)
@@ -163,6 +169,7 @@ class RandomTown:
                 restrictions.append((start, [run[1]], run[2], tags))
             elif len(run) > 1:
                 restrictions.append((start, start[1], run[1], tags))
+        rows, ways = self._with_footways(rows, ways)
         return draw(
             "\n\n".join("  ".join(row) for row in rows),
             ways=ways,
@@ -171,6 +178,12 @@ class RandomTown:
             restrictions=restrictions,
             lng=lng,
         )
+
+    def _with_footways(self, rows, ways):
+        return rows, ways
+
+    def _ring_tags(self):
+        return {}
 
     def _street_tags(self):
         return {

@@ -16,7 +16,7 @@ from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path
 from shunlu.stopwatch import Stopwatch
 from shunlu_kernels.trace_points import METRES_A_DEGREE
-from tests.matching.reference_matcher import SAME_PLACE_S
+from tests.matching.reference_car import SAME_PLACE_S
 
 NOISE_M, NOISE_DEG = 10, 15
 SEARCH_EVERY_S = 60
