@@ -105,7 +105,10 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
     for (const CandidateStop& stop : own ? own->at(end) : Span<CandidateStop>()) {
       if (stop.walk_dm == 0) continue;
       const SnappedPoint point = point_on(map, stop.link, stop.along_dm / 10.0);
-      if (!stop.has_heading && (point.faces[0] || point.faces[1])) {
+      // A junction stays open if only the link by which it is named is closed.
+      const bool is_open =
+          stop.is_on_junction ? point.is_on_junction : point.faces[0] || point.faces[1];
+      if (!stop.has_heading && is_open) {
         made->add(point, stop.walk_dm);
       } else if (stop.has_heading && point.faces[stop.faces[1]]) {
         made->add(directed(map, point, stop.faces[1]), stop.walk_dm);

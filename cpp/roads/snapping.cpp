@@ -180,6 +180,27 @@ std::optional<Projection> nearest_open(const Map& map, Point place, std::optiona
   return on_loop ? on_loop : found;
 }
 
+// The roads of a junction are all equally near. Taking the one that runs nearest to the heading
+// puts a stop that is sent back on the same road, and not on the far side of a turn.
+Projection best_arm(const Map& map, const SnappedPoint& junction, Point heading, Projection best) {
+  // Straight on, the road by which the car arrives wins.
+  constexpr double kArrivalCredit = 1 * kRadiansPerDegree;
+  const bool must_stop = map.segments[2 * best.link].may_stop;
+  double least = INFINITY;
+  descend(map, root(map), junction.point, 1e-6, [&](const Projection& at) {
+    if (must_stop && !map.segments[2 * at.link].may_stop) return;
+    for (const Index direction : {0, 1}) {
+      if (!may_face(map, at, direction, heading)) continue;
+      const double cosine = std::abs(dot(heading, at.line)) / length(at.line);
+      const bool arrives = (direction == 0) == (2 * at.along_m > length_m(map, at.link));
+      const double angle = std::acos(std::min(cosine, 1.0)) - (arrives ? kArrivalCredit : 0);
+      if (angle < least)
+        least = angle, best = {at.link, at.along_m, at.point, at.line, best.distance_m2};
+    }
+  });
+  return best;
+}
+
 }  // namespace
 
 void add_snap_tree(BuiltMap& map) {
@@ -214,7 +235,10 @@ std::optional<SnappedPoint> snap(const Map& map, const SnapQuery& query, double 
   if (!found) return std::nullopt;
   if (query.to != SnapTo::kAnyRoad) found = on_whole_decimetre(map, *found);
   SnappedPoint snapped = point_at(map, *found, heading);
+  if (heading && snapped.is_on_junction && query.to != SnapTo::kAnyRoad)
+    snapped = point_at(map, best_arm(map, snapped, *heading, *found), heading);
   snapped.query = query;
+  if (!heading) snapped.query.heading_deg = NAN;
   return snapped;
 }
 

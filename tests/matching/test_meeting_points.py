@@ -166,6 +166,29 @@ def test_a_closure_takes_a_meeting_point_out():
     assert engine.match_orders(trip).matches == {"order": found.match}
 
 
+@pytest.mark.parametrize("closed", ["bc", "cd", "cn"])
+def test_a_junction_stays_a_meeting_point_while_other_roads_reach_it(closed):
+    # The door's own road leads round by m. The footway ends on the junction c.
+    town = draw(
+        """
+        p--n--q
+        |  |  |
+        b--c--d-----------------k
+        |  :
+        |  e
+        |  |
+        m--f
+        """,
+        ways={way: {} for way in ("pn", "nq", "pb", "cn", "qd", "bc", "cd", "dk", "bmfe")}
+        | {"ec": FOOTWAY},
+    )
+    order = replace(ORDER, pickup=town.at("e"), dropoff=town.at("k"), max_walk_m=101)
+    trip = replace(TRIP, origin=town.at("p"), destination=town.at("k"))
+    engine = Engine(town.roads, walk_weight_s_per_m=0.01)
+    engine.index.use_live_speeds(town.live_speeds(**{closed: 0, closed[::-1]: 0}), NOW)
+    assert is_at(stops_of(engine.check_pair(trip, order))[0], town.at("c"))
+
+
 def test_a_folder_with_no_walking_network_matches_at_the_door():
     arrays = {name: a for name, a in TOWN.roads.arrays.items() if not name.startswith("walk.")}
     engine = Engine(Roads(TOWN.roads.manifest, arrays))

@@ -86,3 +86,28 @@ def test_a_stop_follows_a_door_that_has_moved():
     door = MAIN.at("b", east_m=400)
     plan = engine.plan_trip(replace(booked, booked=(replace(order, pickup=door),)))
     assert plan.trip.stops[0].place.lng == pytest.approx(door.lng, abs=1e-6)
+
+
+def test_a_match_fixes_the_direction_that_it_was_timed_with():
+    # From the side road and back, the car is as fast either way round, but not with a second rider.
+    engine = Engine(MAIN.roads)
+    door = MAIN.at("b", east_m=300)
+    booked = Order("booked", door, MAIN.at("d"), Window(NOW), dwell_s=0, max_extra_ride_s=900)
+    stops = Stop("booked", True), Stop("booked", False)
+    trip = Trip("", MAIN.at("d"), MAIN.at("d"), Window(NOW), stops=stops, booked=(booked,))
+    trip = replace(trip, max_detour_s=2000)
+    planned = engine.plan_trip(trip).trip.stops[0]
+    for heading_deg in (90, 270):
+        pickup = MAIN.at("b", east_m=100, heading_deg=heading_deg)
+        order = replace(booked, id="order", pickup=pickup, dropoff=MAIN.at("c"))
+        found = engine.check_pair(trip, order)
+        assert planned in found.plan.trip.stops
+        assert found.plan.arrival_s == pytest.approx(found.match.arrival_time_s, abs=0.01, rel=0)
+
+
+@pytest.mark.parametrize("east_m", [-0.2, 0, 0.2])
+def test_a_place_with_a_heading_on_a_junction_is_on_the_road_that_arrives(east_m):
+    # So it may still turn off to d, with no drive to c and back.
+    origin = MAIN.at("b", east_m=east_m, heading_deg=90)
+    plan = Engine(MAIN.roads).plan_trip(Trip("", origin, MAIN.at("d"), Window(NOW)))
+    assert plan.legs[0].distance_m == pytest.approx(1000, abs=1)

@@ -167,13 +167,15 @@ class Matcher:
 
         match = ranking.rows[0]
         order = one_day(order, match["pickup_time_s"], ORDER_WINDOW_S)
-        for booked_day, day in others:
+        matched = days[0]
+        for (booked_day, day), weighted in zip(others, days[len(snapped.days) :], strict=True):
             if day.earliest_s <= match["departure_time_s"] <= max(day.latest_s, now_s):
-                trip = booked_day
+                trip, matched = booked_day, weighted
         if trip.progress:
             # The new stops must not change the road that the car is taken to be on.
             trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
-        stops = list(trip.stops)
+        # The match's times hold only while the other stops face as they did in the search.
+        stops = list(_placed_stops(trip, matched))
         for end in ("pickup", "dropoff"):
             point = from_native(*(float(match[f"{end}_point_{n}"]) for n in _POINT_FIELDS))
             walk_m = round(float(match[f"{end}_walk_m"]), 1)
@@ -204,13 +206,9 @@ class Matcher:
         itinerary = _native.Itinerary(day.trip, now_s)
         # No line on these weights leads to a place that is cut off.
         drawn = WeightedDay(snapped.days[0], None) if day.trip.cut_off else day
-        stops = tuple(
-            replace(stop, place=from_native(*place), walk_m=walk_m)
-            for stop, (place, walk_m) in zip(trip.stops, day.trip.stop_places, strict=True)
-        )
         legs = zip(itinerary.legs, self.cost_model.lines(drawn), _riders_by_leg(trip), strict=False)
         return TripPlan(
-            trip=replace(trip, stops=stops),
+            trip=replace(trip, stops=_placed_stops(trip, day)),
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
@@ -325,6 +323,13 @@ class Matcher:
 
     def _no_day(self) -> str:
         return f"The regular route runs on none of the next {self.settings.days_ahead} days."
+
+
+def _placed_stops(trip: Trip, day: WeightedDay) -> tuple[Stop, ...]:
+    return tuple(
+        replace(stop, place=from_native(*place), walk_m=walk_m)
+        for stop, (place, walk_m) in zip(trip.stops, day.trip.stop_places, strict=True)
+    )
 
 
 def _setting_off_from(order: Order, now_s: float) -> Order:
