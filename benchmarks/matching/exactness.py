@@ -1,10 +1,10 @@
-"""Compares feasible orders and their times with the exhaustive reference, in 15 minutes."""
+"""Compares feasible orders, their times and stops with the exhaustive reference, in 25 minutes."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,10 +16,17 @@ from shunlu.roads.live_speeds import LiveSpeeds
 from shunlu.roads.network import Roads
 from shunlu_kernels.earth import to_space
 from tests.matching.engine import Engine, Found, Match
-from tests.matching.reference_matcher import Car, ReferenceMatcher, Rider
+from tests.matching.reference_car import Car, Rider
+from tests.matching.reference_cases import are_same_points
+from tests.matching.reference_matcher import ReferenceMatcher
 
 TIMES = ("detour_s", "departure_time_s", "pickup_time_s", "dropoff_time_s", "arrival_time_s")
 LIVE_HORIZON_S = 2 * 3600
+WALKS_M = (150, 300, 500)
+# Riders who walk, and their trips, are the share of a draw that leaves nearest to its middle.
+DRAWN_PER_KEPT = 20
+
+Timed = TypeVar("Timed", Order, Trip)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class Sizes:
 ON_OWN_WEIGHTS = Sizes(20_000, 200, 60, 5000, 200)
 # The reference routes every order anew for each hour's weights.
 ON_LIVE_SPEEDS = Sizes(4000, 200, 60, 1000, 200)
+# It routes the ride from each of an order's candidates.
+WITH_WALKS = Sizes(240, 60, 45, 300, 45)
 
 
 @dataclass
@@ -42,27 +51,42 @@ class Agreement:
     pairs: int = 0
     feasible: int = 0
     differing: int = 0
+    elsewhere: int = 0
+    walking: int = 0
     largest_s: float = 0
 
-    def add(
-        self, count: int, found: Mapping[str, Match], pairs: Mapping[str, tuple[Car, Rider]]
-    ) -> None:
-        best = {id: tied for id, (car, rider) in pairs.items() if (tied := car.best(rider))}
+    def add(self, count: int, found: Mapping[str, Match], tied: Mapping[str, list[Match]]) -> None:
+        best = {id: matches for id, matches in tied.items() if matches}
         self.pairs += count
         self.feasible += len(best)
         self.differing += len(found.keys() ^ best.keys())
         for id in found.keys() & best.keys():
+            match = found[id]
+            same = [each for each in best[id] if has_same_stops(match, each)]
+            self.elsewhere += not same
+            self.walking += sum(match.walks_m) > 0
             apart_s = (
-                max(abs(getattr(found[id], name) - getattr(each, name)) for name in TIMES)
-                for each in best[id]
+                max(abs(getattr(match, name) - getattr(each, name)) for name in TIMES)
+                for each in same or best[id]
             )
             self.largest_s = max(self.largest_s, min(apart_s))
 
     def __str__(self) -> str:
         return (
             f"  {self.title}: {self.pairs:,} pairs, {self.feasible:,} feasible, "
-            f"{self.differing} differ; largest difference in a time {self.largest_s:.4f} s"
+            f"{self.walking:,} with a walk; {self.differing} differ, {self.elsewhere} stop "
+            f"elsewhere; largest difference in a time {self.largest_s:.4f} s"
         )
+
+
+def has_same_stops(a: Match, b: Match) -> bool:
+    return are_same_points(a.points, b.points) and math.dist(a.walks_m, b.walks_m) < 0.01
+
+
+def at_one_time(items: list[Timed], time_s: float) -> list[Timed]:
+    """Keeps those that leave nearest to that time, so that few items make many feasible pairs."""
+    by_time = sorted(items, key=lambda item: abs(item.window.earliest_s - time_s))
+    return by_time[: len(items) // DRAWN_PER_KEPT]
 
 
 def random_speeds(roads: Roads, random: np.random.Generator) -> LiveSpeeds:
@@ -83,11 +107,12 @@ def matches_of(search: Callable[[Any], Found], item: Order | Trip) -> dict[str, 
     return {} if isinstance(found, InvalidInput) else found.matches
 
 
-def overlap_in_time(car: Car, rider: Rider) -> bool:
+def overlap_in_time(car: Car, rider: Rider, walk_speed_mps: float) -> bool:
     """The only pairs that the reference skips are those whose times cannot meet."""
     if car.is_cut_off:
         return False
-    return car.earliest_s <= rider.latest_s and rider.earliest_s <= car.last_pickup_s
+    last_s = rider.latest_s + rider.order.max_walk_m / walk_speed_mps
+    return car.earliest_s <= last_s and rider.earliest_s <= car.last_pickup_s
 
 
 def pooled(engine: Engine, trip: Trip, riders: int, orders: Mapping[str, Order]) -> Trip:
@@ -106,7 +131,15 @@ def by_stops(trips: list[Trip]) -> str:
 
 def compare(data: Path, city: str, sizes: Sizes) -> None:
     workload, speeds = Workload(data, city), None
-    roads, now_s, orders = workload.roads, workload.now_s, workload.orders(sizes.orders)
+    drawn_per_kept = DRAWN_PER_KEPT if sizes is WITH_WALKS else 1
+    roads, now_s = workload.roads, workload.now_s
+    orders = workload.orders(drawn_per_kept * sizes.orders)
+    middle_s = float(np.median([order.window.earliest_s for order in orders]))
+    if sizes is WITH_WALKS:
+        orders = [
+            replace(order, max_walk_m=WALKS_M[i % len(WALKS_M)])
+            for i, order in enumerate(at_one_time(orders, middle_s))
+        ]
     if sizes is ON_LIVE_SPEEDS:
         random = np.random.default_rng(0)
         factors = random.uniform(0.8, 2.5, len(roads.manifest.hour_factors)).tolist()
@@ -126,15 +159,17 @@ def compare(data: Path, city: str, sizes: Sizes) -> None:
 
     riders = [reference.rider(order) for order in sorted(orders, key=lambda o: street_of(o.pickup))]
 
+    def best(car: Car, rider: Rider) -> list[Match]:
+        may_meet = overlap_in_time(car, rider, engine.settings.walk_speed_mps)
+        return reference.best(car, rider) if may_meet else []
+
     def drivers_side(trips: list[Trip]) -> Agreement:
         agreement = Agreement(f"MatchOrders, trips: {by_stops(trips)}")
         for trip in trips:
             car = reference.car(trip, now_s)
-            (reference.live_roads(car.earliest_s, now_s) or reference.roads).focus = set(
-                car.positions
-            )
-            pairs = {r.order.id: (car, r) for r in riders if overlap_in_time(car, r)}
-            agreement.add(len(riders), matches_of(engine.match_orders, trip), pairs)
+            car.roads.focus = set(car.positions)
+            tied = {rider.order.id: best(car, rider) for rider in riders}
+            agreement.add(len(riders), matches_of(engine.match_orders, trip), tied)
         return agreement
 
     def riders_side(trips: list[Trip]) -> Agreement:
@@ -144,9 +179,10 @@ def compare(data: Path, city: str, sizes: Sizes) -> None:
             reference.car(trip, now_s) for trip in sorted(trips, key=lambda t: street_of(t.origin))
         ]
         for rider in map(reference.rider, orders[: sizes.asking_orders]):
-            reference.roads.focus = {rider.pickup, rider.dropoff}
-            pairs = {car.trip.id: (car, rider) for car in cars if overlap_in_time(car, rider)}
-            agreement.add(len(cars), matches_of(engine.match_trips, rider.order), pairs)
+            ends, _ = reference.candidates(reference.roads, rider)
+            reference.roads.focus = {candidate.position for end in ends for candidate in end}
+            tied = {car.trip.id: best(car, rider) for car in cars}
+            agreement.add(len(cars), matches_of(engine.match_trips, rider.order), tied)
         return agreement
 
     def some_pooled(trips: list[Trip], one_in: int) -> list[Trip]:
@@ -156,9 +192,11 @@ def compare(data: Path, city: str, sizes: Sizes) -> None:
         ]
 
     def open_trips(count: int) -> list[Trip]:
-        return [trip for trip in workload.trips(count) if trip.window.latest_s >= now_s]
+        trips = [t for t in workload.trips(drawn_per_kept * count) if t.window.latest_s >= now_s]
+        return at_one_time(trips, middle_s) if sizes is WITH_WALKS else trips
 
-    print(f"{city}, {len(orders):,} orders{', live speeds' if speeds else ''}", flush=True)
+    kind = ", live speeds" if speeds else " that walk" if sizes is WITH_WALKS else ""
+    print(f"{city}, {len(orders):,} orders{kind}", flush=True)
     print(drivers_side(open_trips(sizes.trips)), flush=True)
     print(drivers_side(some_pooled(open_trips(sizes.pooled_trips), 1)), flush=True)
     print(riders_side(some_pooled(open_trips(sizes.stored_trips), 10)), flush=True)
@@ -166,6 +204,6 @@ def compare(data: Path, city: str, sizes: Sizes) -> None:
 
 if __name__ == "__main__":
     folder = data_folder(__doc__)
-    for each in (ON_LIVE_SPEEDS, ON_OWN_WEIGHTS):
+    for each in (WITH_WALKS, ON_LIVE_SPEEDS, ON_OWN_WEIGHTS):
         for name in ("manhattan", "porto"):
             compare(folder, name, each)

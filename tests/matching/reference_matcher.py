@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from shunlu.geo import distance_m
 from shunlu.matching.order_stops import from_native
 from shunlu.matching.tracking import Tracker
 from shunlu.roads.weights import NO_BANS, WeightSelector
@@ -18,7 +19,7 @@ from tests.matching.engine import NOW, Engine
 from tests.matching.reference_car import Car, Rider, given, span
 from tests.matching.reference_hours import ReferenceHours
 from tests.matching.reference_roads import ONE_MS, ReferenceRoads, metres
-from tests.matching.reference_stops import NEAR_TIE, ReferenceStops, straight_line_m
+from tests.matching.reference_stops import NEAR_TIE, ReferenceStops
 
 ORDER_WINDOW_S = 900
 SHARING_CREDIT_S = 120
@@ -38,7 +39,7 @@ class ReferenceMatcher:
             selector = WeightSelector(roads).with_live_speeds(live_speeds, now_s)
             live = selector.select(NO_BANS, now_s, now_s)
             self._live = ReferenceRoads(live, live_speeds, self.hours.factor(now_s))
-        self.rider_on, self._candidates = cache(self.rider_on), cache(self._candidates)
+        self.rider_on, self.candidates = cache(self.rider_on), cache(self.candidates)
 
     def live_roads(self, departure_s, now_s):
         """Returns the roads of a trip that leaves soon, or None if it has the map's own."""
@@ -147,7 +148,7 @@ class ReferenceMatcher:
                 least = min(least, objective)
         return best
 
-    def _candidates(self, roads, rider):
+    def candidates(self, roads, rider):
         """Returns those of each end, and the cost of the ride between each pair."""
         ends = [end.candidates(roads) for end in rider.ends]
         return ends, roads.table(*map(_positions, ends)) if all(ends) else None
@@ -158,7 +159,7 @@ class ReferenceMatcher:
         Its arrays are by the pickup's gap, the drop-off's gap, the pickup and the drop-off.
         """
         roads, places, gap_count = car.roads, tuple(car.positions), len(car.trip.stops) + 1
-        own, rides = self._candidates(roads, rider)
+        own, rides = self.candidates(roads, rider)
         # A pickup may be directly after one of the trip's stops, and a drop-off directly before it.
         shared = [
             {
@@ -195,7 +196,7 @@ class ReferenceMatcher:
         objective = added
         if rider.order.max_walk_m:
             walks_m = np.add.outer(*([each.walk_m for each in end] for end in (pickups, dropoffs)))
-            is_allowed &= walks_m <= straight_line_m(rider.order.pickup, rider.order.dropoff) / 2
+            is_allowed &= walks_m <= distance_m(rider.order.pickup, rider.order.dropoff) / 2
             gaps = np.arange(gap_count)[:, None]
             shares = ((there[:, :count] == 0) & (gaps > 0)).astype(int)[:, None, :, None]
             shares = shares + ((onward[:, count:] == 0) & (gaps < gap_count - 1))[None, :, None]

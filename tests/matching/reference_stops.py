@@ -7,12 +7,9 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
 from shunlu import _native
 from shunlu._native import SnapTo
 from shunlu.geo import Place, distance_m
-from shunlu_kernels.earth import to_space
 from tests.matching.reference_roads import ONE_MS, RoadPosition
 
 SAME_STOP_M = 1.5
@@ -153,7 +150,3 @@ def apart_m(a, b):
     if None not in headings and math.cos(math.radians(headings[0] - headings[1])) < 0.5:
         return math.inf
     return distance_m(a, b)
-
-
-def straight_line_m(a, b):
-    return math.dist(*to_space(np.array([(a.lat, a.lng), (b.lat, b.lng)])))

@@ -42,6 +42,16 @@ def test_a_match_and_its_plan_have_every_figure():
         "arrival_time_s": about(NOW + 1160 + 60 + 900),
         "pickup_index": 0,
         "dropoff_index": 1,
+        **{
+            f"{end}_{name}": value
+            for end, door in (("pickup", at(9)), ("dropoff", at(19)))
+            for name, value in (
+                ("walk_m", 0),
+                ("point_lat", pytest.approx(door.lat, abs=1e-6)),
+                ("point_lng", pytest.approx(door.lng, abs=1e-6)),
+                ("point_heading_deg", None),
+            )
+        },
     }
     plan = checked.plan
     assert plan.stop_times_s == about([NOW + 100, NOW + 1160])
