@@ -47,8 +47,6 @@ void check(const WalkArrays<Span>& walk, const Map& map) {
   require(walk.boxes.size() == walk_level_starts(walk.links.size()).back(), "boxes");
 }
 
-double length_m(const Map& map, Index road) { return map.shapes[road].end()[-1].along_m; }
-
 }  // namespace
 
 Vector<size_t> walk_level_starts(size_t count) {
@@ -102,11 +100,14 @@ std::optional<WalkPosition> WalkingNetwork::door_at(Point place, double radius_m
   descend(top, 0, place, has_doors, nearest);
   if (nearest.link == kNone) return std::nullopt;
   // The map joins a sidewalk to its street only at crossings, but a walker steps off it anywhere.
-  if (links[nearest.link].has(WalkLink::kSidewalk)) {
+  if (const WalkLink& way = links[nearest.link];
+      way.road == kNone && !way.has(WalkLink::kPrivate)) {
     const auto is_street = [&](const WalkLink& link) {
       return has_doors(link) && link.road != kNone && !link.has(WalkLink::kPrivate);
     };
-    Nearest street{std::pow(std::sqrt(nearest.distance_m2) + kHalfStreetM, 2)};
+    // Many sidewalks are not tagged as such, so a door that is this near a street is on it.
+    const double beyond_m = way.has(WalkLink::kSidewalk) ? std::sqrt(nearest.distance_m2) : 0;
+    Nearest street{std::pow(beyond_m + kHalfStreetM, 2)};
     descend(top, 0, place, is_street, street);
     if (street.link != kNone) nearest = street;
   }
@@ -137,14 +138,14 @@ std::optional<WalkPosition> WalkingNetwork::stop_at(const Map& map, Index road,
       if (!best || rank(found) < rank(*best)) best = found;
     }
   };
-  const double rest_m = length_m(map, road) - along_m;
+  const double rest_m = road_length_m(map, road) - along_m;
   if (std::min(along_m, rest_m) >= kOnJunctionM) {
     look_beside(road, along_m);
     return best;
   }
   // The answer must not depend on which of a junction's roads names it.
   for (const Index exit : map.exits[map.start_junction(2 * road + (rest_m < along_m))])
-    look_beside(link_of(exit), runs_backward(exit) ? length_m(map, link_of(exit)) : 0);
+    look_beside(link_of(exit), runs_backward(exit) ? road_length_m(map, link_of(exit)) : 0);
   return best;
 }
 

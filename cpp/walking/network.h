@@ -19,6 +19,10 @@ inline constexpr double kBesideCrossingM = 15;
 
 inline int to_dm(double metres) { return int(std::min(10 * metres + 0.5, double(kMaxWalkDm))); }
 
+inline double road_length_m(const Map& map, Index road) {
+  return map.shapes[road].end()[-1].along_m;
+}
+
 // A Point in whole centimetres, which halves its size.
 struct WalkPoint {
   int32_t x_cm, y_cm, z_cm;

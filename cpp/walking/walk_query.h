@@ -27,6 +27,9 @@ class WalkQuery {
     return phase_of(onto_private) ? std::min(found.dm[0], found.dm[1]) : found.dm[0];
   }
 
+  const WalkPosition& start() const { return start_; }
+  int within_dm() const { return within_dm_; }
+
   // The junctions within `within_dm`.
   const Vector<Index>& reached() const { return reached_; }
 

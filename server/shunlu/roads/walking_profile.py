@@ -36,7 +36,8 @@ FOR_WALKERS = {
     ),
 }
 SIDEWALK_IF = {
-    key: {"sidewalk", "crossing", "traffic_island"} for key in ("footway", "path", "cycleway")
+    **{key: {"sidewalk", "crossing", "traffic_island"} for key in ("footway", "path", "cycleway")},
+    "area": {"yes"},
 }
 NO_DOORS_IF = {"location": {"underground", "underwater", "overground", "overhead", "elevated"}}
 NO_DOORS_UNLESS = {
@@ -58,7 +59,7 @@ NODE_KEYS = ("highway", "barrier", "foot", "access", "foot:conditional")
 READ_KEYS = {
     *(*NODE_KEYS, *NEVER_WALKED_IF, *NEVER_WALKED_UNLESS, *FOR_CARS_ONLY_IF, *HAS_SIDEWALK_IF),
     *(*SIDEWALK_IF, *NO_DOORS_IF, *NO_DOORS_UNLESS, *LAST_RESORT_IF, *VEHICLES),
-    *("area", "crossing", "locked", "opening_hours"),
+    *("crossing", "locked", "opening_hours"),
 }
 
 
@@ -66,7 +67,7 @@ class WalkingWayRules(NamedTuple):
     is_walked: bool = False
     is_private: bool = False
     is_footpath: bool = False
-    # A crossing counts as one too.
+    # A crossing counts as one too, and so does a square's outline.
     is_sidewalk: bool = False
     has_doors: bool = False
     # These two speak of meeting points on the way, if a car may stop there.
@@ -92,7 +93,7 @@ def way_rules(tags: Tags) -> WalkingWayRules:
     return WalkingWayRules(
         is_walked=access != Access.NO,
         is_private=access != Access.YES or keeps_hours(tags),
-        is_footpath=highway in FOOTPATHS and not is_sidewalk and tags.get("area") != "yes",
+        is_footpath=highway in FOOTPATHS and not is_sidewalk,
         is_sidewalk=is_sidewalk,
         has_doors=not any_of(tags, NO_DOORS_IF) and not any_but(tags, NO_DOORS_UNLESS),
         is_last_resort=highway not in ROADS or any_of(tags, LAST_RESORT_IF),
