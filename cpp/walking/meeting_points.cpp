@@ -17,8 +17,10 @@ std::optional<MeetingPoints> meeting_points(const Map& map, Point door, Point ot
   thread_local WalkQuery query;
   thread_local Vector<Spot> spots;
   query.reset(*map.walking, *position, WalkQuery::kDoor, found.max_walk_dm);
-  find_spots(map, query, door, spacing_m, spots);
-  if (!(spacing_m > 0)) thin_spots(map, door, other_door, max_walk_m, spots);
+  // An order's two walks are at most half of the straight line between its doors.
+  const int longest_dm = std::min(found.max_walk_dm, to_dm(length(other_door - door) / 2) - 1);
+  find_spots(map, query, door, longest_dm, spacing_m, spots);
+  if (!(spacing_m > 0)) thin_spots(map, door, other_door, longest_dm, spots);
 
   found.points.reserve(spots.size());
   for (const Spot& spot : spots) {

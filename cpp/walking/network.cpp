@@ -138,14 +138,14 @@ std::optional<WalkPosition> WalkingNetwork::stop_at(const Map& map, Index road,
       if (!best || rank(found) < rank(*best)) best = found;
     }
   };
-  const double rest_m = road_length_m(map, road) - along_m;
+  const double rest_m = length_m(map, road) - along_m;
   if (std::min(along_m, rest_m) >= kOnJunctionM) {
     look_beside(road, along_m);
     return best;
   }
   // The answer must not depend on which of a junction's roads names it.
   for (const Index exit : map.exits[map.start_junction(2 * road + (rest_m < along_m))])
-    look_beside(link_of(exit), runs_backward(exit) ? road_length_m(map, link_of(exit)) : 0);
+    look_beside(link_of(exit), runs_backward(exit) ? length_m(map, link_of(exit)) : 0);
   return best;
 }
 

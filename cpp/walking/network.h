@@ -7,7 +7,7 @@
 #include <climits>
 #include <optional>
 
-#include "roads/snapped_point.h"
+#include "roads/snapping.h"
 
 namespace shunlu {
 
@@ -18,10 +18,6 @@ inline constexpr int kMaxWalkDm = 1 << 27;
 inline constexpr double kBesideCrossingM = 15;
 
 inline int to_dm(double metres) { return int(std::min(10 * metres + 0.5, double(kMaxWalkDm))); }
-
-inline double road_length_m(const Map& map, Index road) {
-  return map.shapes[road].end()[-1].along_m;
-}
 
 // A Point in whole centimetres, which halves its size.
 struct WalkPoint {

@@ -10,7 +10,7 @@ constexpr double kClearOfJunctionM = 10;
 
 Projection projection_at(const Map& map, Index road, double along_m, Point door) {
   const auto shape = map.shapes[road];
-  along_m = std::clamp(along_m, 0.0, road_length_m(map, road));
+  along_m = std::clamp(along_m, 0.0, length_m(map, road));
   const ShapePoint* const end = std::partition_point(
       shape.begin() + 1, shape.end() - 1,
       [&](const ShapePoint& at) { return at.along_m < along_m || at.along_m == 0; });
@@ -22,12 +22,14 @@ Projection projection_at(const Map& map, Index road, double along_m, Point door)
 
 class SpotFinder {
  public:
-  SpotFinder(const Map& map, const WalkQuery& query, double spacing_m, Vector<Spot>& spots)
+  SpotFinder(const Map& map, const WalkQuery& query, int longest_dm, double spacing_m,
+             Vector<Spot>& spots)
       : map_(map),
         network_(*map.walking),
         query_(query),
         door_(query.start()),
         max_walk_dm_(query.within_dm()),
+        longest_dm_(longest_dm),
         spacing_m_(spacing_m),
         spots_(spots) {}
 
@@ -55,7 +57,7 @@ class SpotFinder {
       return false;
     const Segment* const both = &map_.segments[2 * link.road];
     return both[0].may_stop && (both[0].drivable || both[1].drivable) &&
-           road_length_m(map_, link.road) > 0;
+           length_m(map_, link.road) > 0;
   }
 
   void add(const WalkLink& link, int along_dm, int walk_dm, Spot::Kind kind, bool walks_backward) {
@@ -93,8 +95,8 @@ class SpotFinder {
     }
     const int low_dm = link.clear_dm[0], high_dm = link.length_dm - link.clear_dm[1];
     const auto walk_along = [&](int from_dm, int walked_dm, bool backward) {
-      if (walked_dm > max_walk_dm_) return;
-      const int left_dm = max_walk_dm_ - walked_dm;
+      if (walked_dm > longest_dm_) return;
+      const int left_dm = longest_dm_ - walked_dm;
       const int first_dm = std::max(low_dm, backward ? from_dm - left_dm : from_dm);
       const int last_dm = std::min(high_dm, backward ? from_dm : from_dm + left_dm);
       if (first_dm > last_dm) return;
@@ -118,7 +120,7 @@ class SpotFinder {
     for (const bool backward : {false, true}) {
       const int along_dm = backward ? -link.clear_dm[0] : link.clear_dm[0];
       const double along_m = link.road_start_m + 0.1 * along_dm;
-      if (std::min(along_m, road_length_m(map_, link.road) - along_m) >= kClearOfJunctionM)
+      if (std::min(along_m, length_m(map_, link.road) - along_m) >= kClearOfJunctionM)
         add(link, along_dm, walked_dm + link.clear_dm[0], Spot::kNearest, backward);
     }
   }
@@ -128,6 +130,7 @@ class SpotFinder {
   const WalkQuery& query_;
   const WalkPosition door_;
   const int max_walk_dm_;
+  const int longest_dm_;
   const double spacing_m_;
   Vector<Spot>& spots_;
 };
@@ -151,10 +154,10 @@ void keep_extremes(Vector<Spot>& spots) {
 
 }  // namespace
 
-void find_spots(const Map& map, const WalkQuery& query, Point door, double spacing_m,
-                Vector<Spot>& spots) {
+void find_spots(const Map& map, const WalkQuery& query, Point door, int longest_dm,
+                double spacing_m, Vector<Spot>& spots) {
   spots.clear();
-  SpotFinder(map, query, spacing_m, spots).find();
+  SpotFinder(map, query, longest_dm, spacing_m, spots).find();
   if (!(spacing_m > 0)) {
     keep_extremes(spots);
     const auto is_last_resort = [](const Spot& spot) { return spot.is_last_resort; };

@@ -17,9 +17,9 @@ struct Spot {
 };
 
 // `query` has run from the door. Each road gives the spots where footpaths meet it and, for each
-// direction of walking along it, its nearest spot and then its furthest. With a `spacing_m` above
-// 0, it gives a spot every so many metres in place of those two.
-void find_spots(const Map& map, const WalkQuery& query, Point door, double spacing_m,
-                Vector<Spot>& spots);
+// direction of walking along it, its nearest and its furthest within `longest_dm`. With a
+// `spacing_m` above 0, it gives a spot every so many metres in place of those two.
+void find_spots(const Map& map, const WalkQuery& query, Point door, int longest_dm,
+                double spacing_m, Vector<Spot>& spots);
 
 }  // namespace shunlu

@@ -7,25 +7,24 @@ namespace {
 
 // So few spots are all kept.
 constexpr size_t kFewSpots = 24;
-// Nearer than this, two spots are the same stop: on one road, and anywhere else.
+// A spot this near a chosen one repeats it.
 constexpr double kRepeatOnRoadM = 5, kRepeatM = 0.25;
 // The rounds choose more in proportion for a longer walk than this, up to a limit.
 constexpr double kUsualWalkM = 300, kMostScale = 1.6;
 constexpr double kMainRoadWeight = 2;
 // Spots at one place, on roads at a right angle, count as this share of the longest walk apart.
-constexpr double kRightAngleGap = 0.3;
+constexpr double kRightAngleGap = 0.6;
 
 // One round of weighted farthest-point sampling. Lengths are shares of the longest walk.
 struct Round {
   int candidates;     // a spot on a two-way main road makes two
-  double towards;     // the log of the weight of a spot that is a whole walk nearer the other door
   double widest_gap;  // a spot gains nothing by being further than this from those chosen
 };
 
 // The first round finds the ways out, which decide whether a pair fits. The second finds the
 // nearest point of each road, which keeps walks short.
 enum { kWaysOut, kShortWalks };
-constexpr Round kRounds[] = {{10, 1.5, 1}, {5, 0.3, 0.25}};
+constexpr Round kRounds[] = {{14, 1}, {6, 0.5}};
 
 struct Sample {
   Spot spot;
@@ -39,12 +38,9 @@ struct Sample {
 
 class Sampler {
  public:
-  Sampler(const Map& map, Point door, Point other_door, double max_walk_m,
-          const Vector<Spot>& spots)
-      : map_(map) {
+  Sampler(const Map& map, Point door, Point other_door, int longest_dm, const Vector<Spot>& spots)
+      : map_(map), longest_m_(std::max(0.1 * longest_dm, 1.0)) {
     const double line_m = length(other_door - door);
-    // An order's two walks are at most half of that line.
-    longest_m_ = std::max(std::min(max_walk_m, line_m / 2), 1.0);
     samples_.reserve(spots.size());
     for (const Spot& spot : spots) {
       const Segment* const both = &map.segments[2 * spot.at.link];
@@ -58,9 +54,9 @@ class Sampler {
       const double towards = (line_m - length(other_door - spot.at.point)) / longest_m_;
       const double weights[] = {walk, spot.kind == Spot::kNearest ? std::exp(-walk) : 0};
       for (const int round : {kWaysOut, kShortWalks}) {
-        const double weight = weights[round] * std::exp(kRounds[round].towards * towards) *
-                              (map.is_main[spot.at.link] ? kMainRoadWeight : 1);
-        sample.weight2[round] = spot.walk_dm <= to_dm(longest_m_) ? weight * weight : 0;
+        const double weight =
+            weights[round] * std::exp(towards) * (map.is_main[spot.at.link] ? kMainRoadWeight : 1);
+        sample.weight2[round] = weight * weight;
         sample.gap2[round] = kRounds[round].widest_gap * kRounds[round].widest_gap;
       }
       samples_.push_back(sample);
@@ -142,16 +138,15 @@ class Sampler {
   }
 
   const Map& map_;
-  double longest_m_;
+  const double longest_m_;
   Vector<Sample> samples_;  // the chosen ones first
   size_t chosen_ = 0;
 };
 
 }  // namespace
 
-void thin_spots(const Map& map, Point door, Point other_door, double max_walk_m,
-                Vector<Spot>& spots) {
-  Sampler sampler(map, door, other_door, max_walk_m, spots);
+void thin_spots(const Map& map, Point door, Point other_door, int longest_dm, Vector<Spot>& spots) {
+  Sampler sampler(map, door, other_door, longest_dm, spots);
   sampler.take_all(Spot::kFootpath);
   const auto is_on_footpath = [](const Spot& spot) { return spot.kind == Spot::kFootpath; };
   if (spots.size() - std::count_if(spots.begin(), spots.end(), is_on_footpath) <= kFewSpots) {

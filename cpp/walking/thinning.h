@@ -7,7 +7,6 @@ namespace shunlu {
 
 // Keeps every spot where a footpath meets a road, and a bounded number of the others.
 // docs/meeting_points.md gives the rules.
-void thin_spots(const Map& map, Point door, Point other_door, double max_walk_m,
-                Vector<Spot>& spots);
+void thin_spots(const Map& map, Point door, Point other_door, int longest_dm, Vector<Spot>& spots);
 
 }  // namespace shunlu

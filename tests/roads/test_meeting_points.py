@@ -87,7 +87,7 @@ def test_a_parking_aisle_serves_only_if_there_is_nothing_else():
         ways={"abc": {}, "bd": {"highway": "service", "service": "parking_aisle"}},
     )
     assert (0, 0) in meeting_points(town, "1", 50)
-    assert meeting_points(town, "1", 112) == {(-10, 100): 110, (10, 100): 110}
+    assert meeting_points(town, "1", 107) == {(-5, 100): 105, (5, 100): 105}
 
 
 def test_no_meeting_point_lies_in_private_land_that_the_rider_is_not_in():
@@ -109,3 +109,41 @@ def test_the_baseline_has_a_stop_at_every_spacing():
     assert meeting_points(town, "1", 55, spacing_m=20) == {
         (east, 0): abs(east) for east in range(-50, 51, 20)
     }
+
+
+@pytest.mark.parametrize(
+    ("limit", "is_served"),
+    [("destination @ (08:00-20:00)", True), ("no @ (08:00-20:00)", False)],
+)
+def test_a_road_with_a_timed_ban_serves_only_if_a_pickup_is_exempt(limit, is_served):
+    town = path_to_road({}, {"motor_vehicle:conditional": limit})
+    assert ((100, -10) in meeting_points(town, "a", 150)) == is_served
+
+
+def grid_with_footpath(tags=None):
+    """Streets of 13 by 13 junctions, 50 m apart, with the door in the middle.
+
+    A footpath leads from the door's junction to the next one to the north-west.
+    """
+    rows = ["".join(chr(0x4E00 + 13 * row + column) for column in range(13)) for row in range(13)]
+    streets = [*rows, *map("".join, zip(*rows, strict=True))]
+    ways = dict.fromkeys(streets, tags or {}) | {rows[6][6] + rows[5][5]: FOOTWAY}
+    return draw("\n\n".join(map("--".join, rows)), ways=ways, metres_per_edge=50), rows[6][6]
+
+
+def test_many_spots_are_thinned_but_never_those_of_a_footpath():
+    town, door = grid_with_footpath()
+    points = meeting_points(town, door, 300)
+    # The footpath's two ends, and the rounds' 14 and 6.
+    assert len(points) == 22
+    assert (points[0, 0], points[-50, 50]) == (0, 71)
+    # The other door is to the east, and the furthest that a walk reaches that way is kept.
+    assert max(east for east, _ in points) >= 290
+    assert sum(east > 0 for east, _ in points) > 2 * sum(east < 0 for east, _ in points)
+    assert len(meeting_points(town, door, 1000)) == 2 + 22 + 9
+
+
+def test_after_thinning_nobody_walks_along_a_stretch_on_which_a_car_cannot_turn():
+    town, door = grid_with_footpath({"highway": "secondary"})
+    # Each lies 10 m from a junction, or on the footpath.
+    assert {(east + north) % 50 for east, north in meeting_points(town, door, 280)} <= {0, 10, 40}

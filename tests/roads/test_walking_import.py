@@ -161,21 +161,43 @@ def test_nobody_crosses_a_river_that_only_a_motorway_bridges():
         {"xy": FOOTWAY},
         {"axy": FOOTWAY | {"tunnel": "yes"}},
         {"axy": FOOTWAY | {"bridge": "yes"}},
-        {"axy": FOOTWAY | {"footway": "sidewalk"}},
     ],
     ids=str,
 )
-def test_a_door_passes_over_a_scrap_a_tunnel_a_bridge_and_a_sidewalk(ways):
+def test_a_door_passes_over_a_scrap_a_tunnel_and_a_bridge(ways):
     town = draw(
         """
         a--------b--------c
         x--------1--------y
         """,
         ways={"abc": {}} | ways,
-        metres_per_edge=20,
+        metres_per_edge=40,
     )
     # Straight to the street, half an edge away.
-    assert walk_m(town, "1", "b") == pytest.approx(10, abs=0.2)
+    assert walk_m(town, "1", "b") == pytest.approx(20, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("tags", "south_m", "expected_m"),
+    [
+        # 8 m to the path, three edges of 20 m to x, 10 m to a, and three edges back.
+        (FOOTWAY, 8, 138),
+        (FOOTWAY, 4, 14),
+        (FOOTWAY | {"footway": "sidewalk"}, 8, 18),
+    ],
+    ids=str,
+)
+def test_a_door_near_a_street_joins_it_and_not_the_path_beside_it(tags, south_m, expected_m):
+    town = draw(
+        """
+        a--------b--------c
+        x--------1--------y
+        """,
+        ways={"abc": {}, "axy": tags},
+        metres_per_edge=20,
+    )
+    door = town.at("1", north_m=-south_m)
+    assert walk_m(town, door, "b") == pytest.approx(expected_m, abs=0.3)
 
 
 def test_a_road_that_is_closed_to_walkers_is_reached_only_beside_a_way_that_meets_it():

@@ -28,7 +28,7 @@ def build(
     ] = False,
     timezone: Annotated[str | None, Option(help="Its IANA zone. Default: looked up.")] = None,
 ) -> None:
-    """Import the car network of an OpenStreetMap extract."""
+    """Import the roads and paths of an OpenStreetMap extract."""
     from shunlu.roads.build import STAGES, build_roads
     from shunlu.roads.notes import Note
 

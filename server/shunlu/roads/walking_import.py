@@ -1,7 +1,8 @@
 """Builds the walking network, the `walk.*` arrays. cpp/walking/network.h explains them."""
 
 from enum import IntFlag
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from shunlu.roads.links import Indices, Mask, components, either, link_ends, whe
 from shunlu.roads.network import Roads
 from shunlu.roads.osm import WalkingExtract
 from shunlu.roads.spans import spans
+from shunlu.roads.streets import ROAD_CLASSES
 
+# The mouth of a service road counts as a crossing.
 CLEAR_OF_JUNCTION_DM, CLEAR_OF_CROSSING_DM = 100, 50
 # A door is snapped by reading whole links, so none is long.
 _MAX_PIECES_A_LINK = 32
@@ -28,6 +31,15 @@ class _Flag(IntFlag):
     SIDEWALK = 16
     LAST_RESORT = 32
     PRIVATE_ROAD = 64
+
+
+class _Rows(NamedTuple):
+    """Holds links by column. Points and junctions are pairs: the first and the last."""
+
+    points: Indices
+    junctions: Indices
+    road: Indices
+    is_private: Mask
 
 
 def walking_arrays(
@@ -59,9 +71,10 @@ class _WalkLinks:
         drivable = roads.map.drivable()
         self._is_through = either(drivable & ~streets.ends_only)
         road_ends = np.column_stack([first_road_point, first_road_point + self._road_sizes - 1])
-        arms = self._count_by_node(nodes[road_ends[either(drivable)]])
+        is_street = either(drivable) & (streets.road_class != ROAD_CLASSES.index("service"))
         # By node.
-        self._is_road_junction = arms > 2
+        self._is_street_junction = self._count_by_node(nodes[road_ends[is_street]]) > 2
+        self._is_road_junction = self._count_by_node(nodes[road_ends[either(drivable)]]) > 2
         self._is_crossing = self._of_nodes("is_marked_crossing")
         self._is_wall, self._is_gate = self._of_nodes("is_wall"), self._of_nodes("is_private_gate")
 
@@ -87,50 +100,61 @@ class _WalkLinks:
         """Returns rows of ImportedWalkLink, and how far a stop must be from each junction."""
         at_nodes = self._junction_of_node[self._extract.node_of_point[self._points]]
         junctions, is_private, is_kept = self._connect(at_nodes)
-        points, way, road = self._points[is_kept], self._way[is_kept], self._road[is_kept]
-        at_nodes, junctions, is_private = at_nodes[is_kept], junctions[is_kept], is_private[is_kept]
+        links = _Rows(
+            self._points[is_kept], junctions[is_kept], self._road[is_kept], is_private[is_kept]
+        )
         count = max(int(junctions.max(initial=0)) + 1, len(self._node_of_junction))
         node_of_junction = np.zeros(count, np.int32)
         node_of_junction[junctions] = self._node_of_junction[at_nodes]
-        is_public_junction = _marked(count, junctions[~is_private])
-        is_footpath = self._of_ways("is_footpath", way) & (road == _NO_ROAD)
-        has_footpath = _marked(count, junctions[is_footpath]) & ~self._is_crossing[node_of_junction]
-
-        # A link of no length follows a road that is not walked, wherever a way meets it.
-        junction_at = np.full(len(self._node_of_junction) + 1, -1, np.int32)
-        junction_at[at_nodes] = junctions
-        closed = where(self._may_stop)
-        closed = closed[~self._of_ways("is_walked", self._way_of_roads(closed))]
-        met = spans(self._first_road_point[closed], self._road_sizes[closed], np.int32)
-        met_junction = junction_at[self._junction_of_node[self._extract.node_of_point[met]]]
-        is_met = met_junction >= 0
-        met, met_junction = met[is_met], met_junction[is_met]
-        points = np.r_[points, np.column_stack([met, met])]
-        junctions = np.r_[junctions, np.column_stack([met_junction, met_junction])]
-        way = np.r_[way, self._extract.way_of_point[met]]
-        road = np.r_[road, np.repeat(closed, self._road_sizes[closed])[is_met]]
-        is_private = np.r_[is_private, ~is_public_junction[met_junction]]
-
-        flags = np.zeros(len(way), np.int32)
-        for flag, holds in {
-            _Flag.FOOTPATH_AT_START: has_footpath[junctions[:, 0]],
-            _Flag.FOOTPATH_AT_END: has_footpath[junctions[:, 1]],
-            _Flag.PRIVATE: is_private,
-            _Flag.NO_DOORS: ~self._of_ways("has_doors", way),
-            _Flag.SIDEWALK: self._of_ways("is_sidewalk", way),
-            _Flag.LAST_RESORT: self._of_ways("is_last_resort", way)
-            | ~(self._is_through[road] | is_private),
-            _Flag.PRIVATE_ROAD: self._of_ways("is_private_for_cars", way) & ~is_private,
-        }.items():
-            flags[holds] |= flag.value
-        road_point = self._road_starts[road] + points[:, 0] - self._first_road_point[road]
+        del at_nodes, junctions, is_private
+        met = self._on_closed_roads(links, count)
+        links = _Rows._make(map(np.concatenate, zip(links, met, strict=True)))
 
         is_crossing = self._is_crossing[node_of_junction]
-        is_crossing[junctions[flags & _Flag.SIDEWALK.value > 0]] = True
+        flags = self._flags(links, is_crossing)
+        is_crossing[links.junctions[flags & _Flag.SIDEWALK.value > 0]] = True
         clear_dm = np.zeros(count, np.uint8)
-        clear_dm[is_crossing] = CLEAR_OF_CROSSING_DM
-        clear_dm[self._is_road_junction[node_of_junction]] = CLEAR_OF_JUNCTION_DM
-        return np.column_stack([points, junctions, road, road_point, flags]), clear_dm
+        clear_dm[is_crossing | self._is_road_junction[node_of_junction]] = CLEAR_OF_CROSSING_DM
+        clear_dm[self._is_street_junction[node_of_junction]] = CLEAR_OF_JUNCTION_DM
+        road_point = (self._road_starts - self._first_road_point)[links.road] + links.points[:, 0]
+        columns = [links.points, links.junctions, links.road, road_point, flags]
+        return np.column_stack(columns), clear_dm
+
+    def _on_closed_roads(self, links: _Rows, junction_count: int) -> _Rows:
+        """Makes a link of no length wherever a link meets a road that is not walked."""
+        nodes, roads = self._extract.node_of_point, where(self._may_stop)
+        ways = self._extract.way_of_point[self._first_road_point[roads]]
+        roads = roads[~self._of_ways("is_walked", ways)]
+        points = spans(self._first_road_point[roads], self._road_sizes[roads], np.int32)
+        junction_of_node = np.full(len(self._is_wall), -1, np.int32)
+        junction_of_node[nodes[links.points]] = links.junctions
+        junctions = junction_of_node[nodes[points]]
+        is_met = junctions >= 0
+        is_public = _marked(junction_count, links.junctions[~links.is_private])
+        return _Rows(
+            points=np.repeat(points[is_met, None], 2, axis=1),
+            junctions=np.repeat(junctions[is_met, None], 2, axis=1),
+            road=np.repeat(roads, self._road_sizes[roads])[is_met],
+            is_private=~is_public[junctions[is_met]],
+        )
+
+    def _flags(self, links: _Rows, is_crossing: Mask) -> Indices:
+        of_ways = partial(self._of_ways, ways=self._extract.way_of_point[links.points[:, 0]])
+        is_footpath = of_ways("is_footpath") & (links.road == _NO_ROAD)
+        has_footpath = _marked(len(is_crossing), links.junctions[is_footpath]) & ~is_crossing
+        is_open = self._is_through[links.road] | links.is_private | of_ways("is_for_destinations")
+        flags = np.zeros(len(links.road), np.int32)
+        for flag, holds in {
+            _Flag.FOOTPATH_AT_START: has_footpath[links.junctions[:, 0]],
+            _Flag.FOOTPATH_AT_END: has_footpath[links.junctions[:, 1]],
+            _Flag.PRIVATE: links.is_private,
+            _Flag.NO_DOORS: ~of_ways("has_doors"),
+            _Flag.SIDEWALK: of_ways("is_sidewalk"),
+            _Flag.LAST_RESORT: of_ways("is_last_resort") | ~is_open,
+            _Flag.PRIVATE_ROAD: of_ways("is_private_for_cars") & ~links.is_private,
+        }.items():
+            flags[holds] |= flag.value
+        return flags
 
     def _connect(self, at_nodes: Indices) -> tuple[Indices, Mask, Mask]:
         """Returns each link's junctions, whether it is private, and whether it leads to a stop."""
@@ -173,9 +197,6 @@ class _WalkLinks:
         road = np.searchsorted(self._first_road_point, points, "right").astype(np.int32) - 1
         is_on_road = points < (self._first_road_point + self._road_sizes - 1)[road]
         return np.where(is_on_road, road, np.int32(_NO_ROAD))
-
-    def _way_of_roads(self, roads: Indices) -> Indices:
-        return self._extract.way_of_point[self._first_road_point[roads]]
 
     def _of_ways(self, field: str, ways: Indices) -> Mask:
         values = np.array([getattr(rules, field) for rules in self._extract.way_rules], np.bool_)

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from shunlu.roads.access import VEHICLES, Access, Tags, permission
+from shunlu.roads.access import VEHICLES, Access, Tags, conditional, permission
+from shunlu.roads.conditions import clauses
 from shunlu.roads.tags import any_but, any_of, first_of, keeps_hours
 
 ROADS = {
@@ -70,9 +71,10 @@ class WalkingWayRules(NamedTuple):
     # A crossing counts as one too, and so does a square's outline.
     is_sidewalk: bool = False
     has_doors: bool = False
-    # These two speak of meeting points on the way, if a car may stop there.
+    # These speak of meeting points on the way, if a car may stop there.
     is_last_resort: bool = False
     is_private_for_cars: bool = False
+    is_for_destinations: bool = False
 
 
 class WalkingNodeRules(NamedTuple):
@@ -98,6 +100,7 @@ def way_rules(tags: Tags) -> WalkingWayRules:
         has_doors=not any_of(tags, NO_DOORS_IF) and not any_but(tags, NO_DOORS_UNLESS),
         is_last_resort=highway not in ROADS or any_of(tags, LAST_RESORT_IF),
         is_private_for_cars=first_of(tags, *VEHICLES, "access") in PRIVATE_FOR_CARS,
+        is_for_destinations=_limits_on_cars(tags) == {"destination"},
     )
 
 
@@ -113,6 +116,13 @@ def node_rules(tags: Tags) -> WalkingNodeRules:
         is_private_gate=access != Access.NO and (access != Access.YES or is_shut),
         is_marked_crossing=is_crossing and tags.get("crossing") not in UNMARKED_CROSSINGS,
     )
+
+
+def _limits_on_cars(tags: Tags) -> set[str]:
+    """Returns the access values that keep some cars out, at any time."""
+    keys = (*VEHICLES, "access")
+    timed = {value for key in keys for value, _ in clauses(conditional(tags, key))}
+    return {first_of(tags, *keys), *timed} - {"", "yes", "permissive"}
 
 
 def _access(tags: Tags, keys: tuple[str, ...], is_open: bool) -> Access:
