@@ -30,9 +30,15 @@ class Backend:
         self.events.RecordEvents(RecordEventsRequest(events=shown))
         return found
 
-    def book(self, trip_id: str, order: pb.Order, request_id: str) -> pb.BookResponse:
-        request = pb.BookRequest(trip_id=trip_id, order_id=order.order_id, request_id=request_id)
-        request.order_version = order.version  # At the price that the driver saw.
+    def book(self, match: pb.Match, order_version: int, request_id: str) -> pb.BookResponse:
+        request = pb.BookRequest(
+            trip_id=match.trip_id,
+            order_id=match.order_id,
+            order_version=order_version,  # At the price that the driver saw,
+            pickup_point=match.pickup_point,  # and at the stops.
+            dropoff_point=match.dropoff_point,
+            request_id=request_id,
+        )
         return self.matching.Book(request)
 
     def drive(self, fixes: Iterable[pb.ProgressReport]) -> Sequence[pb.ProgressResult]:

@@ -51,3 +51,15 @@ def test_the_demo_serves_a_trained_model_and_draws_the_same_answer(demo):
         from_files = [row for row in csv.DictReader(file) if row["trip_id"] == trip_id]
     assert from_files[0]["feasible_count"] == feasible.replace(",", "")
     assert f"Trip {trip_id}" in (tmp_path / "map.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_shows_a_rider_who_fits_only_by_walking(demo):
+    ran, out = demo
+    *ids, to_m, from_m = re.search(
+        r"(\S+) fits (\S+) only by walking: (\d+) m to the pickup and (\d+) m", ran.stdout
+    ).groups()
+    with (out / "matches.csv").open(newline="") as file:
+        (row,) = (row for row in csv.DictReader(file) if [row["order_id"], row["trip_id"]] == ids)
+    walks_m = [float(row["pickup_walk_m"]), float(row["dropoff_walk_m"])]
+    assert walks_m == pytest.approx([int(to_m), int(from_m)], abs=0.6)
+    assert 0 < max(walks_m) <= 300

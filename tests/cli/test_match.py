@@ -5,10 +5,14 @@ from html.parser import HTMLParser
 import duckdb
 import pytest
 
+from shunlu.geo import Datum
 from shunlu.roads.build import build_roads
+from shunlu.roads.network import Roads
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.real_data import real_data
+from tests.towns import draw
+from tests.walking_town import FOOTWAY, walking_town
 
 ORDERS = "order_id,pickup_lat,pickup_lng,dropoff_lat,dropoff_lng,pickup_time"
 TRIPS = "trip_id,origin_lat,origin_lng,destination_lat,destination_lng,departure_time"
@@ -212,3 +216,68 @@ def test_a_block_list_that_is_stored_as_an_array_holds(match, tmp_path, copy_as)
     tables = "--orders", "arrays", "--trips", "trips.csv", "--out", "again.csv"
     assert not shunlu("match", "--roads", TOWN.folder, *tables).error
     assert [each["order_id"] for each in read(tmp_path / "again.csv")] == ["free"]
+
+
+def match_a_walker(match, town, *flags, datum=Datum.WGS84, max_walk_m=250):
+    def shifted(names):
+        return [x for name in names for x in datum.from_wgs84(town.at(name).lat, town.at(name).lng)]
+
+    orders = [["o", *shifted("eg"), "2013-03-01 08:00", max_walk_m]]
+    trips = [["t", *shifted("ad"), "2013-03-01 08:00"]]
+    flags = "--roads", town.folder, "--datum", datum.value, *flags
+    return match(orders, trips, *flags, headers=(f"{ORDERS},max_walk_m", TRIPS)), shifted("ch")
+
+
+@pytest.mark.parametrize("datum", Datum)
+def test_a_walker_gets_meeting_points_in_the_files_datum(match, tmp_path, datum):
+    ran, stops = match_a_walker(match, walking_town(), datum=datum)
+    (found,) = read(tmp_path / "matches.csv")
+    names = [f"{end}_point_{axis}" for end in ("pickup", "dropoff") for axis in ("lat", "lng")]
+    assert [float(found[name]) for name in names] == pytest.approx(stops, abs=1e-6)
+    walks_m = [float(found["pickup_walk_m"]), float(found["dropoff_walk_m"])]
+    assert (walks_m, found["detour_s"]) == (pytest.approx([200, 200], abs=0.2), "0.0")
+    assert "walking network" not in ran.out
+
+
+def test_too_long_a_walk_sets_the_row_aside(match):
+    ran, _ = match_a_walker(match, walking_town(), max_walk_m=1001)
+    assert re.search(r"TOO_LARGE.*max_walk_m", ran.out)
+
+
+def test_the_page_draws_each_walk_along_its_path(match, tmp_path):
+    town = draw(
+        """
+        a--------c--------------------------h--------d
+                 :                          :
+              e..x                          g
+        """,
+        ways={"achd": {"highway": "primary"}, "exc": FOOTWAY, "gh": FOOTWAY},
+        metres_per_edge=300,
+    )
+    match_a_walker(match, town, "--map", "map.html", max_walk_m=700)
+    page = (tmp_path / "map.html").read_text(encoding="utf-8")
+    # In metres east and south of a, on a sphere, which is 0.1% shorter east and 0.6% longer south.
+    to_pickup, _ = re.search(r'class="walk" d="M(.*?)"', page)[1].split("M")
+    corners = {tuple(map(int, point.split(","))) for point in to_pickup.split()}
+    assert corners == {(599, 302), (899, 302), (899, 0)}
+    assert page.count("rotate(90)") == 2
+
+
+def test_it_says_when_the_roads_have_no_walking_network(match, tmp_path, monkeypatch):
+    roads = walking_town().roads
+    arrays = {name: array for name, array in roads.arrays.items() if not name.startswith("walk.")}
+    monkeypatch.setattr(Roads, "load", lambda _: Roads(roads.manifest, arrays))
+    ran, _ = match_a_walker(match, walking_town())
+    assert "has no walking network, so every order is matched at the door" in ran.out
+    assert {each["pickup_walk_m"] for each in read(tmp_path / "matches.csv")} == {"0.0"}
+
+
+def test_the_car_does_not_turn_at_a_stop_on_a_trunk_road(match, tmp_path):
+    ways = {"ab": {}, "bc": {"highway": "trunk"}, "bd": {}}
+    town = draw("a--b--c\n   |\n   d", ways=ways, metres_per_edge=1000)
+    origin, door, end = town.at("a"), town.at("b", east_m=200), town.at("d")
+    orders = [["o", door.lat, door.lng, end.lat, end.lng, "2013-03-01 08:00"]]
+    trips = [["t", origin.lat, origin.lng, end.lat, end.lng, "2013-03-01 08:00", 900]]
+    match(orders, trips, "--roads", town.folder, headers=(ORDERS, f"{TRIPS},max_detour_s"))
+    # To the dead end at c and back, where a turn at the stop would add 400 m.
+    assert float(read(tmp_path / "matches.csv")[0]["detour_m"]) == pytest.approx(2000, abs=1)

@@ -27,6 +27,12 @@ def test_bd09_both_ways():
 
 
 @pytest.mark.parametrize("datum", Datum)
+def test_a_stop_that_is_sent_back_has_moved_under_a_millimetre(datum):
+    for stop in np.random.default_rng(0).uniform((-60, -178), (70, 178), (2000, 2)).tolist():
+        assert distance_m(Place(*stop), Place(*datum.to_wgs84(*datum.from_wgs84(*stop)))) < 1e-3
+
+
+@pytest.mark.parametrize("datum", Datum)
 def test_a_caller_reads_back_what_it_sent(datum):
     for sent in np.random.default_rng(0).uniform((18, 74), (53, 135), (200, 2)).round(6).tolist():
         assert [*datum.from_wgs84(*datum.to_wgs84(*sent))] == sent

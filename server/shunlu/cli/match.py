@@ -57,12 +57,17 @@ def match(
         loaded = files.load_orders(matcher, order_rows, advance)
     print_lines(order_rows.summary())
     order_rows.require_some()
+    if not network.has_walking_network and any(order.max_walk_m for order in loaded.values()):
+        echo(
+            f"{roads} has no walking network, so every order is matched at the door. "
+            "`shunlu roads build` adds it."
+        )
     with progress_bar("Matching trips", len(trip_rows)) as advance:
         matched = files.match_trips(matcher, trip_rows, Scene(scene), limit, advance)
     print_lines(trip_rows.summary())
     trip_rows.require_some()
 
-    files.write_matches(out, matched)
+    files.write_matches(out, matched, settings.datum)
     print_lines([*files.summary(matched, len(loaded)), f"Wrote {out}."])
     if orders.samefile(trips):
         echo("The orders and the trips are one file, so a trip may match its own row.")

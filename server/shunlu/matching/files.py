@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.geo import Datum
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.limits import check_id
 from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
+from shunlu.matching.match_points import ENDS, in_datum
 from shunlu.matching.matcher import Matcher
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, Rows, write_table
@@ -22,6 +24,11 @@ from shunlu.tables.lists import parse_list
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
 _TIMES = ("departure_time", "pickup_time", "dropoff_time", "arrival_time")
+# Eight digits of a degree are a millimetre, so a point that is sent back is the same stop.
+_STOPS = {
+    **{f"{end}_point_{axis}": 8 for end in ENDS for axis in ("lat", "lng")},
+    **{f"{end}_walk_m": 1 for end in ENDS},
+}
 
 
 def _optional(kind: Any, *names: str) -> list[Column]:
@@ -37,7 +44,7 @@ ORDER_COLUMNS = (
     ),
     Column("seats", "integer", False, ("passengers", "passenger_count")),
     *_optional("time", "arrive_by"),
-    *_optional("integer", "price_minor", "max_extra_ride_s", "dwell_s"),
+    *_optional("integer", "price_minor", "max_extra_ride_s", "dwell_s", "max_walk_m"),
     *_optional("boolean", "rides_alone"),
     *_optional("text", "rider_id", *_LISTS, "required_car_tags"),
 )
@@ -77,6 +84,7 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
             dwell_s=rows.count("dwell_s", row),
             rides_alone=bool(rows.number("rides_alone", row)),
             required_car_tags=parse_list(rows.text("required_car_tags", row)),
+            max_walk_m=rows.count("max_walk_m", row) or 0,
         )
         check_open_order(order)
         matcher.add(order, now_s=0)
@@ -132,9 +140,9 @@ def match_trips(
     return list(rows.each(match, advance).values())
 
 
-def write_matches(path: Path, matched: list[Matched]) -> None:
+def write_matches(path: Path, matched: list[Matched], datum: Datum) -> None:
     sizes = [len(each.order_ids) for each in matched]
-    matches = np.concatenate([each.rows for each in matched])
+    matches = in_datum(np.concatenate([each.rows for each in matched]), datum)
     write_table(
         path,
         {
@@ -145,6 +153,7 @@ def write_matches(path: Path, matched: list[Matched]) -> None:
             **{name: matches[name].round(digits) for name, digits in _FIGURES.items()},
             **{name: matches[f"{name}_s"].round().astype("datetime64[s]") for name in _TIMES},
             "feasible_count": np.repeat([each.feasible_count for each in matched], sizes),
+            **{name: matches[name].round(digits) for name, digits in _STOPS.items()},
         },
     )
 

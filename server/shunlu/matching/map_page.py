@@ -1,4 +1,4 @@
-"""Draws a trip, its matches and their detours in one HTML file that needs no network."""
+"""Draws a trip, and its matches' detours and walks, in one HTML file that needs no network."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -6,10 +6,12 @@ from html import escape
 from itertools import pairwise
 from pathlib import Path
 
+from shunlu._native import SnapTo
 from shunlu.geo import Place
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.files import Matched
 from shunlu.matching.items import Order
+from shunlu.matching.match_points import ENDS, point_of
 from shunlu.roads.drawing import Canvas, outline, pin, template, view_of
 from shunlu.roads.drives import Router
 from shunlu_kernels.earth import Floats
@@ -26,29 +28,40 @@ def write_map(
     assert trip.window
     ends = [trip.origin, trip.destination] if trip.destination else [trip.origin]
 
-    def legs(places: list[Place], departure_s: float) -> list[Floats]:
+    def legs(stops: list[Place], departure_s: float) -> list[Floats]:
         router = Router(cost_model.selector, cost_model.snap_radius_m, departure_s, departure_s)
-        drive = router.drive([(cost_model.snap(place, ""), "") for place in places])
+        points = [cost_model.snap(place, "") for place in ends]
+        points[1:1] = (cost_model.snap(place, "", SnapTo.MEETING_POINT) for place in stops)
+        drive = router.drive([(point, "") for point in points])
         # With no destination, the last leg is one point.
-        stops = drive.points if trip.destination else [*drive.points, drive.points[-1]]
-        return [canvas.project(drive.roads.line(leg, _TOLERANCE_M)) for leg in pairwise(stops)]
+        points = drive.points if trip.destination else [*drive.points, drive.points[-1]]
+        return [canvas.project(drive.roads.line(leg, _TOLERANCE_M)) for leg in pairwise(points)]
 
-    (solo,) = legs(ends, trip.window.earliest_s)
+    (solo,) = legs([], trip.window.earliest_s)
     drawn, rows, detours, pins, stops = [solo], [], [], [], []
     for rank, (id, match) in enumerate(
         zip(matched.order_ids[:MAX_DRAWN_MATCHES], matched.rows, strict=False), 1
     ):
-        places = [trip.origin, orders[id].pickup, orders[id].dropoff, *ends[1:]]
-        before, ride, after = legs(places, match["departure_time_s"])
-        drawn += [before, ride, after]
+        points = [point_of(match, end) for end in ENDS]
+        walks_m = [match[f"{end}_walk_m"] for end in ENDS]
+        doors = orders[id].pickup, orders[id].dropoff
+        walks = [
+            canvas.project(roads.walk_line(door, point))
+            for door, point, walk_m in zip(doors, points, walks_m, strict=True)
+            if walk_m
+        ]
+        before, ride, after = legs(points, match["departure_time_s"])
+        drawn += [before, ride, after, *walks]
         detours.append(
             f'<g class="detour" data-rank="{rank}">'
             f'<path class="empty" d="{outline(before, after)}"/>'
-            f'<path class="ride" d="{outline(ride)}"/></g>'
+            f'<path class="ride" d="{outline(ride)}"/>'
+            f'<path class="walk" d="{outline(*walks)}"/></g>'
         )
         stops.append(
             f'<g class="detour" data-rank="{rank}">'
-            f"{pin(ride[0], 'stop', 'P')}{pin(ride[-1], 'stop', 'D')}</g>"
+            + "".join(pin(walk[0], "door", "") for walk in walks)
+            + f"{_stop(ride[0], points[0], 'P')}{_stop(ride[-1], points[1], 'D')}</g>"
         )
         pins.append(f'<g data-rank="{rank}">{pin(ride[0], "pickup", str(rank))}</g>')
         overlap = f"{match['overlap']:.0%}" if trip.destination else "–"
@@ -56,6 +69,7 @@ def write_map(
             f'<tr data-rank="{rank}" tabindex="0"><td>{rank}<td class="id">{escape(id)}'
             f"<td>{_minutes(match['detour_s'])}<td>{overlap}<td>{match['ride_m'] / 1000:.1f} km"
             f"<td>{datetime.fromtimestamp(match['pickup_time_s'], roads.zone):%H:%M}"
+            f"<td>{f'{sum(walks_m):.0f} m' if walks else '–'}"
         )
 
     leaves = datetime.fromtimestamp(trip.window.earliest_s, roads.zone)
@@ -71,6 +85,16 @@ def write_map(
     flags = _flag(solo[0], "A") + (_flag(solo[-1], "B") if trip.destination else "")
     shapes = [f'<path class="solo" d="{outline(solo)}"/>', *detours, *reversed(pins), flags, *stops]
     canvas.write(path, f"Matches for trip {trip.id}", roads, [view_of(drawn)], shapes, panel)
+
+
+def _stop(at: Floats, point: Place, label: str) -> str:
+    """Draws a stop, with an arrow if the car must face one way."""
+    if point.heading_deg is None:
+        return pin(at, "stop", label)
+    return (
+        f'<g transform="translate({at[0]:.0f},{at[1]:.0f}) rotate({point.heading_deg:.0f})">'
+        f'<g class="pin heading"><path d="M0,-20 -7,-9H7Z"/></g></g>{pin(at, "stop", label)}'
+    )
 
 
 def _flag(at: Floats, label: str) -> str:

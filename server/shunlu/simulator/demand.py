@@ -144,6 +144,7 @@ def write_demand(folder: Path, orders: list[Order], trips: list[Trip]) -> None:
             **places(orders, "pickup", "dropoff"),
             "pickup_time": times(orders, "earliest_s"),
             "price_minor": np.array([order.price_minor for order in orders]),
+            "max_walk_m": np.array([order.max_walk_m for order in orders]),
         },
     )
     write_table(

@@ -1,10 +1,11 @@
 """Makes the demo's calls: matching, and with `--all` one call to each other service."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from time import perf_counter
 
 import grpc
 from google.protobuf.timestamp_pb2 import Timestamp
+from msgspec.structs import replace
 
 from shunlu.geo import Datum
 from shunlu.limits import MAX_BATCH
@@ -51,6 +52,22 @@ def push_and_match(
             answers.append(stub.MatchOrders(request))
             latencies_s.append(perf_counter() - started_s)
     return answers, latencies_s
+
+
+def fits_only_by_walking(
+    address: str, orders: Sequence[Order], answered: Iterable[tuple[Trip, pb.MatchOrdersResponse]]
+) -> tuple[pb.Match, pb.Obstacle] | None:
+    """Returns the first match that does not fit from door to door, and why it does not."""
+    format, by_id = Formatter(Datum.WGS84, estimated=False), {order.id: order for order in orders}
+    with grpc.insecure_channel(address) as channel:
+        stub = MatchingServiceStub(channel)
+        for trip, answer in answered:
+            for match in answer.matches:
+                at_door = format.order(replace(by_id[match.order_id], max_walk_m=0))
+                checked = stub.CheckPair(pb.CheckPairRequest(trip=format.trip(trip), order=at_door))
+                if not checked.feasible:
+                    return match, checked.obstacles[0]
+    return None
 
 
 def call_each_service(address: str, now_s: float) -> Iterator[str]:

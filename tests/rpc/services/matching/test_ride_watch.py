@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from shunlu.errors import NotFound
+from shunlu.geo import distance_m
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.rpc.services.matching.rides import RideCalls
 from shunlu.rpc.services.matching.service import MatchingService
@@ -14,17 +15,18 @@ from shunlu.v1.safety_watch_pb2 import Alert
 from tests.events.serving import opened_app
 from tests.high_street import TOWN
 from tests.rpc.backend import START_S, fix, order, trip
+from tests.walking_town import walking_town
 
 
 class Dispatch:
-    """One watched trip, from a to e, which has just left."""
+    """One watched trip, by default from a to e, which has just left."""
 
-    def __init__(self, app):
+    def __init__(self, app, start="a", end="e"):
         self.app, self.time_s = app, 0
         self.matching, self.rides = MatchingService(app), RideCalls(app)
-        self.trip = trip(trip_id="t", watched=True, max_detour_s=3600)
+        self.trip = trip(start, end, trip_id="t", watched=True, max_detour_s=3600)
         self.put(self.trip)
-        self.report(fix(self.trip, "a", 0))
+        self.report(fix(self.trip, start, 0))
 
     def call(self):
         self.last_call = Call(now_s=START_S + self.time_s)
@@ -85,6 +87,16 @@ def test_turning_back_is_one_alert_unless_a_booking_calls_for_it(dispatch, is_bo
     if is_booked:
         dispatch.book(order("d", "a"))
     assert dispatch.drive("dcba") == expected
+
+
+def test_the_watch_expects_a_walker_at_the_meeting_points(tmp_path):
+    town = walking_town()
+    a, d, e, g = ((town.at(name).lat, town.at(name).lng) for name in "adeg")
+    with opened_app(tmp_path, START_S, roads=town.folder) as app:
+        dispatch = Dispatch(app, a, d)
+        dispatch.book(order(e, g, max_walk_m=250))
+        stops = zip(dispatch.watched_stops(), "chd", strict=True)
+        assert all(distance_m(place, town.at(name)) < 0.1 for place, name in stops)
 
 
 def test_each_change_of_the_stops_reaches_the_watch(dispatch):
