@@ -153,10 +153,12 @@ class City:
                 found = self._any().list_riders(id, Timestamp(seconds=now_s))
                 self._note(id, found.trip_obstacles)
                 if found.matches:
-                    order = self._orders[found.matches[0].order_id]
-                    bookings.append((self._any(), id, order, found.request_id))
+                    match = found.matches[0]
+                    version = self._orders[match.order_id].version
+                    bookings.append((self._any(), match, version, found.request_id))
         replies = pool.map(lambda request: Backend.book(*request), bookings)
-        for (_, id, order, _), reply in zip(bookings, replies, strict=True):
+        for (_, match, _, _), reply in zip(bookings, replies, strict=True):
+            id, order = match.trip_id, self._orders[match.order_id]
             if not reply.booked:
                 self.counts[f"refused as {reply.obstacles[0].reason}"] += 1
                 continue
