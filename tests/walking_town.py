@@ -8,11 +8,12 @@ FOOTWAY = {"highway": "footway", "maxspeed": None}
 
 
 @cache
-def walking_town(highway="residential"):
+def walking_town(highway="residential", *, has_footways=True):
     """Footways of 200 m lead from e to c and from g to h. By road, each is 1,200 m out of the way.
 
     `highway` is the class of the high street, from a to d.
     """
+    footways = {"ec": FOOTWAY, "gh": FOOTWAY} if has_footways else {}
     return draw(
         """
         a--------b-----------c-----------------------------h-----------i-----------d
@@ -21,5 +22,5 @@ def walking_town(highway="residential"):
                  |           :                             :           |
                  f-----------e                             g-----------j
         """,
-        ways={"abchid": {"highway": highway}, "bfe": {}, "ijg": {}, "ec": FOOTWAY, "gh": FOOTWAY},
+        ways={"abchid": {"highway": highway}, "bfe": {}, "ijg": {}, **footways},
     )

@@ -114,3 +114,27 @@ def test_a_car_leaves_a_completed_stop_as_it_arrived(book, has_places):
     assert before.total_detour_s > 200
     assert after.total_detour_s == pytest.approx(before.total_detour_s, abs=0.1)
     assert after.arrival_s == pytest.approx(before.arrival_s, abs=0.1)
+
+
+def test_a_stop_that_a_closure_has_moved_is_served_where_the_car_stopped(book):
+    rider = replace(ORDER, id="r", pickup=TOWN.at("f"), dropoff=TOWN.at("d"))
+    pickup = Stop("r", True, TOWN.at("f", north_m=100), 100)
+    put(book, replace(TRIP, booked=(rider,), stops=(pickup, Stop("r", False)), version=2))
+    book.matcher.index.use_live_speeds(TOWN.live_speeds(be=0, eb=0), EIGHT_S)
+
+    done = complete_stop(book, "t", Stop("r", True), None, None, EIGHT_S + 90)
+
+    assert distance_m(done.progress.served[0], TOWN.at("b")) < 1
+    assert planned(book, EIGHT_S + 90).total_detour_s == pytest.approx(0, abs=0.1)
+
+
+def test_a_booked_stop_outlasts_a_map_without_its_footway(tmp_path):
+    with opened_book(tmp_path, roads=TOWN.folder) as book:
+        put(book, TRIP)
+        put(book, ORDER)
+        booking(book, "t", "o")
+        before = planned(book)
+    with opened_book(tmp_path, roads=walking_town("primary", has_footways=False).folder) as book:
+        after = planned(book)
+    assert after.stop_times_s == pytest.approx(before.stop_times_s, abs=0.1)
+    assert [stop.walk_m for stop in after.trip.stops] == pytest.approx([200, 200], abs=0.2)
