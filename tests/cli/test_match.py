@@ -218,11 +218,11 @@ def test_a_block_list_that_is_stored_as_an_array_holds(match, tmp_path, copy_as)
     assert [each["order_id"] for each in read(tmp_path / "again.csv")] == ["free"]
 
 
-def match_a_walker(match, town, *flags, datum=Datum.WGS84, max_walk_m=250):
+def match_a_walker(match, town, *flags, datum=Datum.WGS84, max_walk_m=250, time="08:00"):
     def shifted(names):
         return [x for name in names for x in datum.from_wgs84(town.at(name).lat, town.at(name).lng)]
 
-    orders = [["o", *shifted("eg"), "2013-03-01 08:00", max_walk_m]]
+    orders = [["o", *shifted("eg"), f"2013-03-01 {time}", max_walk_m]]
     trips = [["t", *shifted("ad"), "2013-03-01 08:00"]]
     flags = "--roads", town.folder, "--datum", datum.value, *flags
     return match(orders, trips, *flags, headers=(f"{ORDERS},max_walk_m", TRIPS)), shifted("ch")
@@ -237,6 +237,12 @@ def test_a_walker_gets_meeting_points_in_the_files_datum(match, tmp_path, datum)
     walks_m = [float(found["pickup_walk_m"]), float(found["dropoff_walk_m"])]
     assert (walks_m, found["detour_s"]) == (pytest.approx([200, 200], abs=0.2), "0.0")
     assert "walking network" not in ran.out
+
+
+def test_a_walker_may_set_off_before_the_car_does(match, tmp_path):
+    # The window ends at 07:59, and the walk takes 160 s. The car is at the stop at 08:01:10.
+    match_a_walker(match, walking_town(), time="07:44")
+    assert read(tmp_path / "matches.csv")[0]["pickup_time"] == "2013-03-01T08:01:10Z"
 
 
 def test_too_long_a_walk_sets_the_row_aside(match):

@@ -57,13 +57,14 @@ def match(
         loaded = files.load_orders(matcher, order_rows, advance)
     print_lines(order_rows.summary())
     order_rows.require_some()
-    if not network.has_walking_network and any(order.max_walk_m for order in loaded.values()):
+    max_walk_m = max(order.max_walk_m for order in loaded.values())
+    if max_walk_m and not network.has_walking_network:
         echo(
             f"{roads} has no walking network, so every order is matched at the door. "
             "`shunlu roads build` adds it."
         )
     with progress_bar("Matching trips", len(trip_rows)) as advance:
-        matched = files.match_trips(matcher, trip_rows, Scene(scene), limit, advance)
+        matched = files.match_trips(matcher, trip_rows, Scene(scene), limit, max_walk_m, advance)
     print_lines(trip_rows.summary())
     trip_rows.require_some()
 

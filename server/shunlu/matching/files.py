@@ -106,10 +106,17 @@ class Matched(NamedTuple):
 
 
 def match_trips(
-    matcher: Matcher, rows: Rows, scene: Scene, limit: int, advance: Callable[[], None]
+    matcher: Matcher,
+    rows: Rows,
+    scene: Scene,
+    limit: int,
+    max_walk_m: int,
+    advance: Callable[[], None],
 ) -> list[Matched]:
-    """Matches each trip as of its earliest departure. An order may be listed for many trips."""
-    ids = _Ids(rows, "trip_id")
+    """Matches each trip as of its earliest departure, less the time of the orders' longest walk,
+    since a rider sets off no sooner than the search. An order may be listed for many trips.
+    """
+    ids, walk_s = _Ids(rows, "trip_id"), max_walk_m / matcher.settings.walk_speed_mps
 
     def match(row: int) -> Matched:
         window = _window(rows, "departure_time", row)
@@ -126,7 +133,9 @@ def match_trips(
             max_approach_s=rows.count("max_approach_s", row),
             arrive_by_s=rows.number("arrive_by", row),
         )
-        ranking, _ = matcher.match_orders(trip, limit, window.earliest_s, Stopwatch(), at="")
+        ranking, _ = matcher.match_orders(
+            trip, limit, window.earliest_s - walk_s, Stopwatch(), at=""
+        )
         return Matched(
             trip=ids.take(trip, row),
             order_ids=ranking.ids,
