@@ -133,7 +133,7 @@ class ReferenceMatcher:
             return car.may_meet_in_time(walking(walk_m, 0), gap, leg)
 
         best, least = [], math.inf
-        for objective, before, after, pickup, dropoff in self._insertions(car, rider):
+        for objective, before, after, pickup, dropoff, ride in self._insertions(car, rider):
             if objective > least + (NEAR_TIE if rider.order.max_walk_m else 0):
                 break
             if not (has_room(rider, before, after + 1) and may_meet_in_time(before, *pickup)):
@@ -141,7 +141,9 @@ class ReferenceMatcher:
             positions = list(car.positions)
             positions.insert(after + 1, dropoff.position)
             positions.insert(before + 1, pickup.position)
-            legs = [drive(*ends) for ends in pairwise(positions)]
+            # On live speeds, only a drive knows how much of it is measured.
+            known = {} if car.live else {(pickup.position, dropoff.position): ride}
+            legs = [known.get(ends) or drive(*ends) for ends in pairwise(positions)]
             walker = walking(pickup.walk_m, dropoff.walk_m)
             if match := car.match(walker, before, after + 1, (pickup, dropoff), legs):
                 best.append(match)
@@ -151,7 +153,7 @@ class ReferenceMatcher:
     def candidates(self, roads, rider):
         """Returns those of each end, and the cost of the ride between each pair."""
         ends = [end.candidates(roads) for end in rider.ends]
-        return ends, roads.table(*map(_positions, ends)) if all(ends) else None
+        return ends, roads.table(*map(_positions, ends)) if all(ends) else math.inf
 
     def _insertions(self, car, rider):
         """Lists by their objective all that keep to the limits on walking and on the detour.
@@ -159,7 +161,7 @@ class ReferenceMatcher:
         Its arrays are by the pickup's gap, the drop-off's gap, the pickup and the drop-off.
         """
         roads, places, gap_count = car.roads, tuple(car.positions), len(car.trip.stops) + 1
-        own, rides = self.candidates(roads, rider)
+        own, own_rides = self.candidates(roads, rider)
         # A pickup may be directly after one of the trip's stops, and a drop-off directly before it.
         shared = [
             {
@@ -172,8 +174,6 @@ class ReferenceMatcher:
         pickups, dropoffs = ([*own[end], *shared[end].values()] for end in (0, 1))
         if not (pickups and dropoffs):
             return
-        if any(shared):
-            rides = roads.table(_positions(pickups), _positions(dropoffs))
 
         positions, count = _positions([*pickups, *dropoffs]), len(pickups)
         there = roads.table(places[:gap_count], positions)
@@ -182,6 +182,10 @@ class ReferenceMatcher:
         if car.legs:
             onward[: len(car.legs)] = roads.table(positions, places[1:]).T
             legs[: len(car.legs), 0] = car.legs
+        rides = np.empty((count, len(dropoffs)))
+        rides[: len(own[0]), : len(own[1])] = own_rides
+        rides[len(own[0]) :] = there[list(shared[0]), count:]
+        rides[:, len(own[1]) :] = onward[list(shared[1]), :count].T
         for first, of_end in zip((len(own[0]), count + len(own[1])), shared, strict=True):
             for column, gap in enumerate(of_end, first):
                 elsewhere = np.arange(gap_count) != gap
@@ -205,7 +209,8 @@ class ReferenceMatcher:
         objectives, indexes = objective[is_allowed], np.argwhere(is_allowed)
         for i in np.argsort(objectives):
             before, after, pickup, dropoff = indexes[i].tolist()
-            yield objectives[i], before, after, pickups[pickup], dropoffs[dropoff]
+            ride = rides.item(pickup, dropoff)
+            yield objectives[i], before, after, pickups[pickup], dropoffs[dropoff], ride
 
 
 def _positions(candidates):
