@@ -81,7 +81,8 @@ struct SlackBounds {
   int64_t from_dropoff(size_t gap) const {
     return known(doors.from_dropoff(gap)) - slack.from_dropoff_ms;
   }
-  int64_t known(int64_t ms) const { return std::min(ms, within_ms); }
+  // A door with no way to it is no further than the slack that stands for that.
+  int64_t known(int64_t ms) const { return std::min({ms, within_ms, kFarMs}); }
 };
 
 // Says whether the rider may be able to walk to one of the trip's stops. No bound covers those.

@@ -6,9 +6,6 @@
 namespace shunlu {
 namespace {
 
-// It stands for a drive that no road makes, and still fits in a row of a book.
-constexpr int64_t kFarMs = 1'000'000'000;
-
 int64_t ms_or_far(Cost cost) { return cost.reachable() ? cost.duration_ms() : kFarMs; }
 
 // By how much the drive to each stop (kIn), or from it (kOut), can be shorter than the door's.

@@ -9,6 +9,9 @@
 
 namespace shunlu {
 
+// It stands for a drive that no road makes, and still fits in a row of a book.
+inline constexpr int64_t kFarMs = 1'000'000'000;
+
 enum End { kPickup, kDropoff };
 inline constexpr End kEnds[] = {kPickup, kDropoff};
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from shunlu.errors import attempt
 from shunlu.geo import distance_m
-from shunlu.matching.items import Order, Route, Stop, Trip, Window
+from shunlu.matching.items import Order, Route, Scene, Stop, Trip, Window
 from shunlu.roads.network import Roads
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
@@ -187,6 +187,25 @@ def test_a_junction_stays_a_meeting_point_while_other_roads_reach_it(closed):
     engine = Engine(town.roads, walk_weight_s_per_m=0.01)
     engine.index.use_live_speeds(town.live_speeds(**{closed: 0, closed[::-1]: 0}), NOW)
     assert is_at(stops_of(engine.check_pair(trip, order))[0], town.at("c"))
+
+
+def test_a_rider_walks_out_of_a_road_that_a_closure_leaves_no_way_into():
+    town = draw(
+        "a--b-----c--d--------------------k\n   |     :  |\n   f-----e--g",
+        ways={"abcdk": {}, "bf": {"oneway": "yes"}, "fegd": {"oneway": "yes"}, "ec": FOOTWAY},
+    )
+    order = replace(ORDER, pickup=town.at("e"), dropoff=town.at("k"), max_walk_m=110)
+    # No budget limits the legs of a nearby trip that has a rider.
+    booked = Order("booked", town.at("a"), town.at("b"), Window(NOW + 600))
+    stops = Stop("booked", True), Stop("booked", False)
+    trip = Trip("trip", town.at("a"), None, TRIP.window, scene=Scene.NEARBY)
+    trip = replace(trip, stops=stops, booked=(booked,))
+    engine = Engine(town.roads, [order, trip])
+    engine.index.use_live_speeds(town.live_speeds(bf=0), NOW)
+    match = engine.check_pair(trip, order).match
+    assert match.pickup_walk_m >= 100
+    for found in (engine.match_orders(trip), engine.match_trips(order)):
+        assert [each.points for each in found.matches.values()] == [match.points]
 
 
 def test_a_folder_with_no_walking_network_matches_at_the_door():
