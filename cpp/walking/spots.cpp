@@ -116,7 +116,7 @@ class SpotFinder {
 
   // On a road that is closed to walkers, a car stops just beside the way that meets it.
   void add_beside_crossing(const WalkLink& link, int walked_dm) {
-    if (link.has(WalkLink::kFootpathAtStart)) return;
+    if (link.has(WalkLink::kFootpathAtStart) || walked_dm == kNoWalk) return;
     for (const bool backward : {false, true}) {
       const int along_dm = backward ? -link.clear_dm[0] : link.clear_dm[0];
       const double along_m = link.road_start_m + 0.1 * along_dm;

@@ -9,8 +9,8 @@ namespace {
 constexpr size_t kFewSpots = 24;
 // A spot this near a chosen one repeats it.
 constexpr double kRepeatOnRoadM = 5, kRepeatM = 0.25;
-// The rounds choose more in proportion for a longer walk than this, up to a limit.
-constexpr double kUsualWalkM = 300, kMostScale = 1.6;
+// The rounds choose more for a longer walk than this, in step with its area and up to a limit.
+constexpr double kUsualWalkM = 300, kMostScale = 2.5;
 constexpr double kMainRoadWeight = 2;
 // Spots at one place, on roads at a right angle, count as this share of the longest walk apart.
 constexpr double kRightAngleGap = 0.6;
@@ -69,7 +69,7 @@ class Sampler {
   }
 
   void take_best(int round) {
-    const double scale = std::clamp(longest_m_ / kUsualWalkM, 1.0, kMostScale);
+    const double scale = std::clamp(std::pow(longest_m_ / kUsualWalkM, 2), 1.0, kMostScale);
     for (int left = int(scale * kRounds[round].candidates); left > 0;) {
       size_t best = 0;
       double best_score = 0;

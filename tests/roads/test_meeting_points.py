@@ -140,7 +140,7 @@ def test_many_spots_are_thinned_but_never_those_of_a_footpath():
     # The other door is to the east, and the furthest that a walk reaches that way is kept.
     assert max(east for east, _ in points) >= 290
     assert sum(east > 0 for east, _ in points) > 2 * sum(east < 0 for east, _ in points)
-    assert len(meeting_points(town, door, 1000)) == 2 + 22 + 9
+    assert len(meeting_points(town, door, 1000)) == 2 + 35 + 15
 
 
 def test_after_thinning_nobody_walks_along_a_stretch_on_which_a_car_cannot_turn():
