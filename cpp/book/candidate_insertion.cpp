@@ -9,45 +9,64 @@ namespace {
 // One stop less spares the car its dwell, and everybody on board the wait.
 constexpr double kSharingCreditS = 120;
 
-template <class Item, class Test>
-void erase_if(Vector<Item>& items, Test test) {
-  items.erase(std::remove_if(items.begin(), items.end(), test), items.end());
-}
-
 }  // namespace
+
+template <class Test>
+CandidateSearch::Options CandidateSearch::Options::kept(Option* into, Test&& keeps) const {
+  Options left{into, 0, driving, objective};
+  // Without branches, which would often be guessed wrong.
+  for (const Option& option : *this) {
+    const bool is_kept = keeps(option);
+    into[left.count] = option;
+    left.count += is_kept;
+  }
+  return left;
+}
 
 void CandidateSearch::start(const Itinerary& base, const Ride& ride, CandidateRoads& roads,
                             const OfferedStops* offered) {
   base_ = &base, ride_ = &ride, roads_ = &roads, offered_ = offered;
   stops_ = ride.order->candidates.get();
   // The objective is in the map's own seconds.
-  const double factor = base.factors().first_span().factor;
-  walk_ms_per_dm_ = 100 * stops_->rules.weight_s_per_m / factor;
-  sharing_credit_ =
-      stops_->walks() ? Cost::of_ms(int64_t(1000 * kSharingCreditS / factor)) : Cost();
-  is_filled_.reset();
+  const double per_factor = 1 / base.factors().first_span().factor;
+  walk_ms_per_dm_ = 100 * stops_->rules.weight_s_per_m * per_factor;
+  sharing_credit_ = Cost::of_ms(int64_t(1000 * kSharingCreditS * per_factor) * stops_->walks());
+  const Budget budget = base.budget();
+  too_far_ = Cost::of_ms(budget.has_destination ? budget.ms + 1 : INT32_MAX / 2);
+  has_legs_.reset();
+  has_options_.reset();
   stride_ = std::max(stops_->at(kPickup).size(), stops_->at(kDropoff).size()) + 1;
-  if (const size_t size = 4 * base.trip().gap_count() * stride_; legs_.size() < size)
+  if (const size_t size = 4 * base.trip().gap_count() * stride_; legs_.size() < size) {
     legs_.resize(size);
+    option_items_.resize(size);
+    kept_items_.resize(size);
+  }
   best_.reset();
   least_objective_ = Cost::unreachable();
   furthest_ = Reason::kNoRoute;
 }
 
-const LiveCost* CandidateSearch::legs(size_t gap, Side side, End end) {
-  const size_t row = 4 * gap + 2 * side + end, count = stops_->at(end).size();
-  LiveCost* const costs = &legs_[row * stride_];
-  if (is_filled_[row]) return costs;
-  is_filled_[row] = true;
-  const Trip& trip = base_->trip();
-  if (side == kIn && gap >= trip.legs.size()) {
-    std::fill_n(costs, count, Cost());
+const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
+  const size_t row = 4 * gap + 2 * side + end;
+  Cost* const costs = &legs_[row * stride_];
+  if (has_legs_[row]) return costs;
+  has_legs_[row] = true;
+  if (side == kIn && gap >= base_->trip().legs.size()) {
+    std::fill_n(costs, stops_->at(end).size(), Cost());
   } else {
     roads_->fill(gap, side, end, costs);
   }
-  // A pickup shares the gap's start, and a drop-off its end.
-  costs[count] = (end == kPickup) == (side == kOut) ? LiveCost() : trip.leg(gap);
   return costs;
+}
+
+LiveCost CandidateSearch::leg_of(size_t gap, Side side, End end, const Option& option) {
+  const Trip& trip = base_->trip();
+  // A pickup shares the gap's start, and a drop-off its end.
+  if (option.index == stops_->at(end).size())
+    return (end == kPickup) == (side == kOut) ? LiveCost() : trip.leg(gap);
+  const Cost cost = legs(gap, side, end)[option.index];
+  const bool may_be_measured = trip.hour_factors.live_factor() && !(cost == Cost());
+  return may_be_measured ? roads_->with_measured(cost, gap, side, end, option.index) : cost;
 }
 
 int CandidateSearch::shared_walk_dm(size_t gap, End end) {
@@ -74,126 +93,164 @@ void CandidateSearch::for_each_gaps(Visitor&& on) {
   }
 }
 
-void CandidateSearch::list_options(Gaps gaps, End end) {
-  const size_t gap = end == kPickup ? gaps.pickup : gaps.dropoff;
+CandidateSearch::Options CandidateSearch::list_options(size_t gap, End end, bool has_own_ride,
+                                                       Option* items) {
   const Span<CandidateStop> stops = stops_->at(end);
-  const Cost leg = base_->trip().leg(gap);
   // The side that joins the stop to the trip, whatever lies between the order's two stops.
   const Side outer = end == kPickup ? kOut : kIn;
-  const LiveCost* const joining = legs(gap, outer, end);
+  const Cost* const joining = legs(gap, outer, end);
+  const Cost* const inner = has_own_ride ? nullptr : legs(gap, other_side(outer), end);
+  // In one gap, the pickup answers for the leg that both replace.
+  const Cost replaced = has_own_ride && end == kDropoff ? Cost() : base_->trip().leg(gap);
   const bool is_next_to_stop = gap + end > 0 && gap + end <= base_->trip().stops.size();
-  Vector<Option>& options = options_[end];
-  options.clear();
-  const auto add = [&](size_t index, Cost driving, int walk_dm) {
-    Cost objective = driving + Cost::of_ms(int64_t(walk_dm * walk_ms_per_dm_ + 0.5));
-    if (is_next_to_stop && joining[index] == Cost()) objective = objective - sharing_credit_;
-    options.push_back({driving, objective, static_cast<uint32_t>(index), walk_dm});
-  };
+  const Cost credit = is_next_to_stop ? sharing_credit_ : Cost();
+  const double ms_per_dm = walk_ms_per_dm_;
 
-  const bool must_share = end == kPickup ? gaps.shares_pickup : gaps.shares_dropoff;
-  if (gaps.has_own_ride()) {
-    const Cost replaced = end == kPickup ? leg : Cost();
-    for (size_t i = 0; i < stops.size(); ++i)
-      add(i, joining[i].cost() + stops[i].ride - replaced, stops[i].walk_dm);
-  } else if (!must_share) {
-    const LiveCost* const inner = legs(gap, other_side(outer), end);
-    for (size_t i = 0; i < stops.size(); ++i)
-      add(i, joining[i].cost() + inner[i].cost() - leg, stops[i].walk_dm);
-  }
-  if (must_share || gaps.pickup != gaps.dropoff)
-    if (const int walk_dm = shared_walk_dm(gap, end); walk_dm != kNoWalk)
-      add(stops.size(), Cost(), walk_dm);
-  if (offered_ && (*offered_)[end]) keep_offered(gap, end);
+  size_t count = 0;
+  Cost least_driving = Cost::unreachable(), least_objective = least_driving;
+  const auto add = [&](Cost driving, bool is_shared, uint16_t walk_dm, uint16_t group) {
+    const Cost objective =
+        driving + Cost::of_ms(int64_t(walk_dm * ms_per_dm + 0.5)) - (is_shared ? credit : Cost());
+    items[count] = {driving, objective, static_cast<uint32_t>(count), walk_dm, group};
+    ++count;
+    least_driving = least(least_driving, driving);
+    least_objective = least(least_objective, objective);
+  };
+  for (size_t i = 0; i < stops.size(); ++i)
+    add(joining[i] + (inner ? inner[i] : stops[i].ride) - replaced, joining[i] == Cost(),
+        stops[i].walk_dm, stops[i].group);
+  if (const int walk_dm = has_own_ride ? kNoWalk : shared_walk_dm(gap, end); walk_dm != kNoWalk)
+    add(Cost(), true, static_cast<uint16_t>(walk_dm), 0);
+  const Options all{items, count, least_driving, least_objective};
+  return offered_ && (*offered_)[end] ? keep_offered(gap, end, all) : all;
 }
 
-void CandidateSearch::keep_offered(size_t gap, End end) {
+CandidateSearch::Options CandidateSearch::options_of(Gaps gaps, End end) {
+  const size_t gap = end == kPickup ? gaps.pickup : gaps.dropoff;
+  const size_t row = 4 * gap + 2 * gaps.has_own_ride() + end;
+  if (!has_options_[row]) {
+    has_options_[row] = true;
+    options_[row] = list_options(gap, end, gaps.has_own_ride(), &option_items_[row * stride_]);
+  }
+  Options options = options_[row];
+  if (gaps.pickup != gaps.dropoff || gaps.has_own_ride()) return options;
+  // The trip's own stop comes last.
+  const bool has_shared = options.count > 0 && options.end()[-1].index == stops_->at(end).size();
+  if (end == kPickup ? gaps.shares_pickup : gaps.shares_dropoff) {
+    options.items = options.end() - has_shared;
+    options.count = has_shared;
+  } else {
+    options.count -= has_shared;
+  }
+  return options;
+}
+
+CandidateSearch::Options CandidateSearch::keep_offered(size_t gap, End end, Options options) {
   const Trip& trip = base_->trip();
   const size_t count = stops_->at(end).size();
   const double within_m = offered_within_m(trip, *ride_->order, end, *(*offered_)[end]);
-  erase_if(options_[end], [&](const Option& option) {
+  return options.kept(options.items, [&](const Option& option) {
     const SnappedPoint point =
         option.index < count ? stops_->point(end, option.index) : trip.places[gap + end];
-    return mismatch_m(place_of(trip.map, point), *(*offered_)[end]) > within_m;
+    return mismatch_m(place_of(trip.map, point), *(*offered_)[end]) <= within_m;
   });
-  reject(Reason::kStopNotOffered);
 }
 
-// Drops the options that no option of the other end could make feasible, or better than the best
-// so far. It says whether any pair is left.
-bool CandidateSearch::keep_possible(Gaps gaps) {
-  Cost driving[2], objective[2];
-  for (const End end : kEnds) {
-    driving[end] = objective[end] = Cost::unreachable();
-    for (const Option& option : options_[end]) {
-      driving[end] = least(driving[end], option.driving);
-      objective[end] = least(objective[end], option.objective);
-    }
-  }
-  if (!(driving[0] + driving[1]).reachable() || least_objective_ <= objective[0] + objective[1])
-    return false;
+// Drops the pickups that the car cannot reach in time, or within its approach.
+CandidateSearch::Options CandidateSearch::keep_in_time(size_t gap, Options pickups) {
   const Budget budget = base_->budget();
-  reject(budget.reason());
-  const Cost too_far =
-      budget.has_destination ? Cost::of_ms(budget.ms + 1) : Cost::of_ms(INT32_MAX / 2);
-  if (too_far <= driving[0] + driving[1]) return false;
-  for (const End end : kEnds)
-    erase_if(options_[end], [&](const Option& option) {
-      return (too_far <= option.driving + driving[!end]) |
-             (least_objective_ <= option.objective + objective[!end]);
-    });
-
-  const LiveCost* const to_pickup = legs(gaps.pickup, kOut, kPickup);
-  erase_if(options_[kPickup], [&](const Option& option) {
-    const LiveCost leg = to_pickup[option.index];
-    if (!leg.reachable() || (!budget.has_destination && leg.duration_ms() > budget.ms)) return true;
+  return pickups.kept(&kept_items_[2 * stride_], [&](const Option& option) {
+    if (!option.driving.reachable()) return false;
+    const LiveCost leg = leg_of(gap, kOut, kPickup, option);
+    if (!budget.has_destination && leg.duration_ms() > budget.ms) return false;
     const auto [earliest_s, latest_s] = window_at_stop(option.walk_dm);
-    const auto reason = base_->misses_window(gaps.pickup, leg, earliest_s, latest_s);
+    const auto reason = base_->misses_window(gap, leg, earliest_s, latest_s);
     if (reason) reject(*reason);
-    return reason.has_value();
+    return !reason;
   });
-  return !options_[kPickup].empty() && !options_[kDropoff].empty();
 }
 
-// Lists the pairs that are within the budget and would beat the best so far.
-void CandidateSearch::list_pairs(Gaps gaps, bool only_best) {
-  const Budget budget = base_->budget();
-  const Span<CandidateStop> pickups = stops_->at(kPickup), dropoffs = stops_->at(kDropoff);
-  Cost least_dropoff = Cost::unreachable(), below = least_objective_;
-  for (const Option& dropoff : options_[kDropoff])
-    least_dropoff = least(least_dropoff, dropoff.objective);
-  pairs_.clear();
-  for (const Option& pickup : options_[kPickup]) {
-    if (below <= pickup.objective + least_dropoff) continue;
-    for (const Option& dropoff : options_[kDropoff]) {
-      if (below <= pickup.objective + dropoff.objective || walks_too_far(pickup, dropoff)) continue;
-      const Cost rest = gaps.has_own_ride()
-                            ? stops_->beyond_shares(pickups[pickup.index], dropoffs[dropoff.index])
-                            : Cost();
-      const Cost objective = pickup.objective + dropoff.objective + rest;
-      const Cost added = pickup.driving + dropoff.driving + rest;
-      if (below <= objective || !added.reachable() ||
-          (budget.has_destination && added.duration_ms() > budget.ms))
-        continue;
-      if (only_best) below = objective, pairs_.clear();
-      pairs_.push_back({objective, &pickup, &dropoff});
+// It is unreachable for a pair that drives or walks too far.
+Cost CandidateSearch::objective_of(Gaps gaps, const Option& pickup, const Option& dropoff) const {
+  const Cost rest =
+      gaps.has_own_ride() ? stops_->beyond_shares(pickup.group, dropoff.group) : Cost();
+  const bool is_allowed =
+      (pickup.driving + dropoff.driving + rest < too_far_) & !walks_too_far(pickup, dropoff);
+  return is_allowed ? pickup.objective + dropoff.objective + rest : Cost::unreachable();
+}
+
+// Gives the best pair that is within the budget, if that would beat the best so far.
+std::optional<CandidateSearch::Pair> CandidateSearch::best_pair(Gaps gaps, Options pickups,
+                                                                Options dropoffs) {
+  Pair best{least_objective_, nullptr, nullptr};
+  const auto consider = [&](const Option& pickup, const Option& dropoff) {
+    const Cost objective = objective_of(gaps, pickup, dropoff);
+    // Of equals, the first wins, as in `search_all_pairs`.
+    if (objective < best.objective ||
+        (best.pickup && objective == best.objective &&
+         std::pair(&pickup, &dropoff) < std::pair(best.pickup, best.dropoff)))
+      best = {objective, &pickup, &dropoff};
+  };
+  // A good pair to start from rules out most of the others.
+  const auto least_of = [](Options options, Cost Option::* cost) {
+    const Option* found = options.items;
+    Cost least = found->*cost;
+    for (const Option& each : options) {
+      found = each.*cost < least ? &each : found;
+      least = shunlu::least(least, each.*cost);
     }
+    return found;
+  };
+  if (pickups.count == 0 || dropoffs.count == 0) return std::nullopt;
+  const Option* const dropoff = least_of(dropoffs, &Option::objective);
+  consider(*least_of(pickups, &Option::objective), *dropoff);
+  for (const Option& pickup : pickups) {
+    const Cost below = best.objective - pickup.objective;
+    if (below < dropoff->objective) continue;
+    for (const Option& each : dropoffs)
+      if (each.objective <= below) consider(pickup, each);
   }
+  return best.pickup ? std::optional(best) : std::nullopt;
 }
 
 void CandidateSearch::search(Gaps gaps) {
-  for (const End end : kEnds) list_options(gaps, end);
-  if (!keep_possible(gaps)) return;
-  // The best pair is mostly feasible, and finding it alone skips most of the others.
-  list_pairs(gaps, true);
-  if (pairs_.empty() || take_if_feasible(gaps, pairs_[0])) return;
-  const Pair tried = pairs_[0];
-  if (options_[kPickup].size() * options_[kDropoff].size() == 1 ||
-      has_no_room(*base_, *ride_, insertion_of(gaps, *tried.pickup, *tried.dropoff)))
+  const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
+  const Cost driving = all[kPickup].driving + all[kDropoff].driving;
+  if (!driving.reachable() || least_objective_ <= all[kPickup].objective + all[kDropoff].objective)
     return;
-  list_pairs(gaps, false);
+  reject(base_->budget().reason());
+  if (too_far_ <= driving) return;
+  const auto in_budget = [&](End end) {
+    const Cost too_far = too_far_ - all[!end].driving;
+    return all[end].kept(&kept_items_[end * stride_],
+                         [&](const Option& option) { return option.driving < too_far; });
+  };
+  const Options pickups = in_budget(kPickup), dropoffs = in_budget(kDropoff);
+
+  // The best pair is mostly feasible, and finding it alone skips most of the others.
+  const auto first = best_pair(gaps, pickups, dropoffs);
+  if (!first || take_if_feasible(gaps, *first) || pickups.count * dropoffs.count == 1) return;
+  const Options in_time = keep_in_time(gaps.pickup, pickups);
+  if (in_time.count == 0 ||
+      has_no_room(*base_, *ride_, insertion_of(gaps, *first->pickup, *first->dropoff)))
+    return;
+  if (in_time.count < pickups.count) {
+    const auto second = best_pair(gaps, in_time, dropoffs);
+    if (!second || take_if_feasible(gaps, *second)) return;
+  }
+  search_all_pairs(gaps, in_time, dropoffs);
+}
+
+void CandidateSearch::search_all_pairs(Gaps gaps, Options pickups, Options dropoffs) {
+  pairs_.clear();
+  for (const Option& pickup : pickups)
+    for (const Option& dropoff : dropoffs)
+      if (const Cost objective = objective_of(gaps, pickup, dropoff); objective < least_objective_)
+        pairs_.push_back({objective, &pickup, &dropoff});
   std::sort(pairs_.begin(), pairs_.end(), [](const Pair& a, const Pair& b) {
     return std::tie(a.objective, a.pickup, a.dropoff) < std::tie(b.objective, b.pickup, b.dropoff);
   });
+  // The first has been tried.
   for (size_t i = 1; i < pairs_.size() && !take_if_feasible(gaps, pairs_[i]); ++i)
     check_deadline_at_step(i);
 }
@@ -217,18 +274,17 @@ bool CandidateSearch::take_if_feasible(Gaps gaps, const Pair& pair) {
 Insertion CandidateSearch::insertion_of(Gaps gaps, const Option& pickup, const Option& dropoff) {
   const auto [i, j, shares_pickup, shares_dropoff] = gaps;
   const Trip& trip = base_->trip();
-  Insertion made{i,  j,  legs(i, kOut, kPickup)[pickup.index],
-                 {}, {}, legs(j, kIn, kDropoff)[dropoff.index],
+  Insertion made{i, j, leg_of(i, kOut, kPickup, pickup), {}, {}, leg_of(j, kIn, kDropoff, dropoff),
                  {}};
   if (gaps.has_own_ride()) {
     made.after_pickup =
         stops_->live_ride(stops_->at(kPickup)[pickup.index], stops_->at(kDropoff)[dropoff.index]);
   } else if (shares_pickup) {
-    made.after_pickup = legs(j, kOut, kDropoff)[dropoff.index];
+    made.after_pickup = leg_of(j, kOut, kDropoff, dropoff);
   } else {
-    made.after_pickup = legs(i, kIn, kPickup)[pickup.index];
+    made.after_pickup = leg_of(i, kIn, kPickup, pickup);
   }
-  if (i != j) made.to_dropoff = legs(j, kOut, kDropoff)[dropoff.index];
+  if (i != j) made.to_dropoff = leg_of(j, kOut, kDropoff, dropoff);
   made.added = added_by(trip, made);
   return made;
 }
@@ -263,11 +319,11 @@ Vector<Obstacle> CandidateSearch::explain(const Itinerary& base, const Ride& rid
   const bool asks_for_stops = offered && ((*offered)[kPickup] || (*offered)[kDropoff]);
   Explanation explanation(base, ride, asks_for_stops ? Reason::kStopNotOffered : Reason::kNoRoute);
   for_each_gaps([&](Gaps gaps) {
-    for (const End end : kEnds) list_options(gaps, end);
+    const Options pickups = options_of(gaps, kPickup), dropoffs = options_of(gaps, kDropoff);
     std::optional<Pair> least_driving;
-    for (const Option& pickup : options_[kPickup]) {
+    for (const Option& pickup : pickups) {
       check_deadline();
-      for (const Option& dropoff : options_[kDropoff]) {
+      for (const Option& dropoff : dropoffs) {
         if (walks_too_far(pickup, dropoff)) continue;
         const Insertion insertion = insertion_of(gaps, pickup, dropoff);
         if (pickup.walk_dm + dropoff.walk_dm == 0) explanation.consider(ride, insertion);

@@ -10,7 +10,9 @@ namespace shunlu {
 class CandidateRoads {
  public:
   // For each of the end's candidates: the drive from the gap's start (kOut), or to its end (kIn).
-  virtual void fill(size_t gap, Side side, End end, LiveCost* costs) = 0;
+  virtual void fill(size_t gap, Side side, End end, Cost* costs) = 0;
+  // One of those again, with its measured part. It is asked only on live speeds.
+  virtual LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) = 0;
   // The walk between that end's door and one of the trip's places.
   virtual int walk_dm(size_t place, End end) = 0;
 
@@ -37,7 +39,18 @@ class CandidateSearch {
   struct Option {
     Cost driving, objective;
     uint32_t index;  // one past the candidates is the trip's own stop
-    int walk_dm;
+    uint16_t walk_dm, group;
+  };
+  // An end's options in one gap, of which the two named are the least.
+  struct Options {
+    Option* items;
+    size_t count;
+    Cost driving, objective;
+
+    Option* begin() const { return items; }
+    Option* end() const { return items + count; }
+    template <class Test>
+    Options kept(Option* into, Test&& keeps) const;
   };
   struct Pair {
     Cost objective;
@@ -55,13 +68,17 @@ class CandidateSearch {
              const OfferedStops* offered);
   template <class Visitor>
   void for_each_gaps(Visitor&& on);
-  const LiveCost* legs(size_t gap, Side side, End end);
+  const Cost* legs(size_t gap, Side side, End end);
+  LiveCost leg_of(size_t gap, Side side, End end, const Option& option);
   int shared_walk_dm(size_t gap, End end);
-  void list_options(Gaps gaps, End end);
-  void keep_offered(size_t gap, End end);
-  bool keep_possible(Gaps gaps);
-  void list_pairs(Gaps gaps, bool only_best);
+  Options options_of(Gaps gaps, End end);
+  Options list_options(size_t gap, End end, bool has_own_ride, Option* items);
+  Options keep_offered(size_t gap, End end, Options options);
+  Options keep_in_time(size_t gap, Options pickups);
+  Cost objective_of(Gaps gaps, const Option& pickup, const Option& dropoff) const;
+  std::optional<Pair> best_pair(Gaps gaps, Options pickups, Options dropoffs);
   void search(Gaps gaps);
+  void search_all_pairs(Gaps gaps, Options pickups, Options dropoffs);
   bool take_if_feasible(Gaps gaps, const Pair& pair);
 
   std::pair<double, double> window_at_stop(int walk_dm) const;
@@ -78,11 +95,13 @@ class CandidateSearch {
   CandidateRoads* roads_;
   const OfferedStops* offered_;
   double walk_ms_per_dm_;
-  Cost sharing_credit_;
-  std::bitset<4 * (kMaxStops + 1)> is_filled_;
+  Cost sharing_credit_, too_far_;
+  // Legs by gap, side and end, and options by gap, kind of ride and end. Each is made on first use.
+  std::bitset<4 * (kMaxStops + 1)> has_legs_, has_options_;
+  std::array<Options, 4 * (kMaxStops + 1)> options_;
   size_t stride_;
-  Vector<LiveCost> legs_;
-  Vector<Option> options_[2];
+  Vector<Cost> legs_;
+  Vector<Option> option_items_, kept_items_;
   Vector<Pair> pairs_;
   std::optional<Match> best_;
   Cost least_objective_;

@@ -9,12 +9,12 @@ namespace {
 int64_t ms_or_far(Cost cost) { return cost.reachable() ? cost.duration_ms() : kFarMs; }
 
 // By how much the drive to each stop (kIn), or from it (kOut), can be shorter than the door's.
-Vector<int64_t> savings_ms(const Map& map, const SnappedPoint& door, Span<CandidateStop> stops,
-                           Side side) {
+Vector<int64_t> savings_ms(const Map& map, const SnappedPoint& door,
+                           const Vector<EdgePosition>& stops, Side side) {
   thread_local OneToManyQuery query;
   query.reset(map, door, side);
   Vector<int64_t> savings;
-  for (const CandidateStop& stop : stops) {
+  for (const EdgePosition& stop : stops) {
     int64_t most_ms = 0;
     const auto through = [&](Index vertex, Cost offset) {
       // No route uses such a vertex.
@@ -66,13 +66,13 @@ CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd
   made->map_ = &map;
   made->rules = rules;
   made->max_both_walks_dm = static_cast<int>(5 * length(ends[0].place - ends[1].place));
+  FoundStops found;
   for (const End end : kEnds) {
     const auto& [door, has_door, place, meeting_points] = ends[end];
-    made->pickup_count_ = static_cast<uint32_t>(made->stops_.size());
     made->has_door_[end] = has_door;
     made->places[end] = place;
     if (has_door)
-      for (const SnappedPoint& stop : stop_directions(map, door)) made->add(stop, 0);
+      for (const SnappedPoint& stop : stop_directions(map, door)) found[end].push_back({stop, 0});
     if (!meeting_points) continue;
     made->walk_starts[end] = meeting_points->door;
     made->max_walk_dm[end] = meeting_points->max_walk_dm;
@@ -80,81 +80,101 @@ CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd
       if (has_door && length(at.point - door.point) < kSameStopM) continue;
       // A walk of 0 means the door.
       for (const SnappedPoint& stop : stop_directions(map, point_on(map, at.link, at.along_m)))
-        made->add(stop, std::max(walk_dm, 1));
+        found[end].push_back({stop, std::max(walk_dm, 1)});
     }
   }
-  made->route_rides({ends[kPickup].door, ends[kDropoff].door});
+  made->set_stops(found, {ends[kPickup].door, ends[kDropoff].door});
   return made;
 }
 
 CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateStops* own,
                                                const std::array<SnappedPoint, 2>& doors) {
-  if (!own && !has_directions(map, doors[kPickup]) && !has_directions(map, doors[kDropoff]))
+  const bool walks = own && own->walks();
+  if (!walks && !has_directions(map, doors[kPickup]) && !has_directions(map, doors[kDropoff]))
     return nullptr;
   const auto made =
-      own ? std::make_shared<CandidateStops>(*own) : std::make_shared<CandidateStops>();
+      walks ? std::make_shared<CandidateStops>(*own) : std::make_shared<CandidateStops>();
   made->map_ = &map;
-  made->stops_.clear();
+  FoundStops found;
   for (const End end : kEnds) {
-    made->pickup_count_ = static_cast<uint32_t>(made->stops_.size());
     if (made->has_door_[end])
-      for (const SnappedPoint& stop : stop_directions(map, doors[end])) made->add(stop, 0);
-    for (const CandidateStop& stop : own ? own->at(end) : Span<CandidateStop>()) {
-      if (stop.walk_dm == 0) continue;
-      const SnappedPoint point = point_on(map, stop.link, stop.along_dm / 10.0);
+      for (const SnappedPoint& stop : stop_directions(map, doors[end]))
+        found[end].push_back({stop, 0});
+    for (size_t i = 0; walks && i < own->at(end).size(); ++i) {
+      const int walk_dm = own->at(end)[i].walk_dm;
+      const Position at = own->positions_[end * own->pickup_count_ + i];
+      const SnappedPoint point = point_on(map, at.link, at.along_dm / 10.0);
       // A junction stays open if only the link by which it is named is closed.
-      const bool is_open =
-          stop.is_on_junction ? point.is_on_junction : point.faces[0] || point.faces[1];
-      if (!stop.has_heading && is_open) {
-        made->add(point, stop.walk_dm);
-      } else if (stop.has_heading && point.faces[stop.faces[1]]) {
-        made->add(directed(map, point, stop.faces[1]), stop.walk_dm);
-      }
+      const bool is_open = at.has_heading ? point.faces[at.direction] : at.is_on_junction ? point.is_on_junction : point.faces[0] || point.faces[1];
+      if (walk_dm > 0 && is_open)
+        found[end].push_back(
+            {at.has_heading ? directed(map, point, at.direction) : point, walk_dm});
     }
   }
-  made->route_rides(doors);
+  made->set_stops(found, doors);
   return made;
 }
 
-void CandidateStops::add(const SnappedPoint& stop, int walk_dm) {
-  const auto along_dm = static_cast<uint32_t>(std::lround(10 * stop.along_m));
-  stops_.push_back({stop, Cost(), along_dm, static_cast<uint16_t>(walk_dm), 0});
-}
-
 SnappedPoint CandidateStops::point(End end, size_t index) const {
-  const CandidateStop& stop = at(end)[index];
-  SnappedPoint found = point_on(*map_, stop.link, stop.along_dm / 10.0);
-  static_cast<EdgePosition&>(found) = stop;
-  return found;
+  const Position at = positions_[end * pickup_count_ + index];
+  const SnappedPoint found = point_on(*map_, at.link, at.along_dm / 10.0);
+  return at.has_heading ? directed(*map_, found, at.direction) : found;
 }
 
-void CandidateStops::route_rides(const std::array<SnappedPoint, 2>& doors) {
-  stops_.shrink_to_fit();
-  const auto pickups = at(kPickup), dropoffs = at(kDropoff);
-  Vector<LiveCost> rides =
-      cost_table(*map_, {pickups.begin(), pickups.end()}, {dropoffs.begin(), dropoffs.end()});
+void CandidateStops::set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors) {
+  pickup_count_ = static_cast<uint32_t>(found[kPickup].size());
+  stops_ = Vector<CandidateStop>(pickup_count_ + found[kDropoff].size());
+  positions_ = Vector<Position>(stops_.size());
+  std::array<Vector<EdgePosition>, 2> stops;
+  size_t i = 0;
+  for (const End end : kEnds) {
+    has_junction_[end] = false;
+    for (const auto& [point, walk_dm] : found[end]) {
+      stops[end].push_back(point);
+      has_junction_[end] |= point.is_on_junction;
+      stops_[i].walk_dm = static_cast<uint16_t>(walk_dm);
+      const auto along_dm = static_cast<uint32_t>(std::lround(10 * point.along_m));
+      positions_[i++] = {point.link, along_dm, point.has_heading, !point.faces[0],
+                         point.is_on_junction};
+    }
+  }
+  Vector<LiveCost> rides = cost_table(*map_, stops[kPickup], stops[kDropoff]);
   for (LiveCost& ride : rides)
     if (!ride.reachable()) ride = LiveCost::unreachable();
-  measure_slack(doors, rides);
+  measure_slack(stops, doors, rides);
   group_rides(std::move(rides));
+  list_accesses(stops);
 }
 
-void CandidateStops::measure_slack(const std::array<SnappedPoint, 2>& doors,
+void CandidateStops::list_accesses(const std::array<Vector<EdgePosition>, 2>& stops) {
+  Vector<StopAccess> lists[6];
+  for (const End end : kEnds) {
+    for (const Side side : kSides) lists[list_of(end, side)] = accesses_of(*map_, stops[end], side);
+    if (!is_spread()) continue;
+    Vector<Cost> shares;
+    for (const CandidateStop& stop : at(end)) shares.push_back(stop.ride);
+    lists[end] = frontier_of(*map_, stops[end], shares, end == kPickup ? kIn : kOut);
+  }
+  for (size_t i = 0; i < 6; ++i)
+    starts_[i + 1] = starts_[i] + static_cast<uint32_t>(lists[i].size());
+  accesses_ = Vector<StopAccess>();
+  accesses_.reserve(starts_[6]);
+  for (const auto& list : lists) accesses_.insert(accesses_.end(), list.begin(), list.end());
+}
+
+void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
+                                   const std::array<SnappedPoint, 2>& doors,
                                    const Vector<LiveCost>& rides) {
-  const auto is_beside = [](const SnappedPoint& door, Span<CandidateStop> stops) {
-    return door.is_on_junction && stops.size() > 0 && !stops[0].is_on_junction;
-  };
-  const bool is_spread =
-      walks() || is_beside(doors[0], at(kPickup)) || is_beside(doors[1], at(kDropoff));
-  spread_m = !is_spread ? 0
-                        : 2 + 0.101 * max_walk_dm[kPickup] +
-                              (walks() ? length(places[kPickup] - doors[kPickup].point) : 0);
+  const auto is_beside = [&](End end) { return doors[end].is_on_junction && !has_junction_[end]; };
+  const bool is_spread = walks() || is_beside(kPickup) || is_beside(kDropoff);
+  const double off_road_m = walks() ? length(places[kPickup] - doors[kPickup].point) : 0;
+  spread_m = is_spread ? 2 + 0.101 * max_walk_dm[kPickup] + off_road_m : 0;
 
   Vector<int64_t> savings[2][2];  // by end and side
   int64_t most_ms[2][2] = {}, both_ms[2] = {};
   for (const End end : kEnds) {
     for (const Side side : kSides)
-      savings[end][side] = is_spread ? savings_ms(*map_, doors[end], at(end), side)
+      savings[end][side] = is_spread ? savings_ms(*map_, doors[end], stops[end], side)
                                      : Vector<int64_t>(at(end).size());
     for (size_t i = 0; i < at(end).size(); ++i) {
       for (const Side side : kSides)
@@ -216,16 +236,17 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
 
 LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
                                    const CandidateStop& dropoff) const {
-  const Cost ride = pickup.ride + beyond_shares(pickup, dropoff) + dropoff.ride;
+  const Cost ride = pickup.ride + beyond_shares(pickup.group, dropoff.group) + dropoff.ride;
   if (measured_ms_.empty()) return ride;
   const size_t between = stops_.size() + pickup.group * dropoff_group_count_ + dropoff.group;
   return {ride, measured_ms_[&pickup - stops_.data()] + measured_ms_[between] +
                     measured_ms_[&dropoff - stops_.data()]};
 }
 
-void CandidateStops::prefetch() const {
+void CandidateStops::prefetch_stops() const {
+  prefetch_start(Span(accesses_.data() + starts_[2], starts_[4] - starts_[2]));
   prefetch_start(stops_);
-  __builtin_prefetch(between_groups_.data());
+  prefetch_start(between_groups_);
 }
 
 }  // namespace shunlu

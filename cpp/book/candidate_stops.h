@@ -4,7 +4,8 @@
 
 #include <memory>
 
-#include "roads/lower_bounds.h"
+#include "book/stop_access.h"
+#include "roads/one_to_many.h"
 #include "walking/meeting_points.h"
 
 namespace shunlu {
@@ -15,13 +16,11 @@ inline constexpr int64_t kFarMs = 1'000'000'000;
 enum End { kPickup, kDropoff };
 inline constexpr End kEnds[] = {kPickup, kDropoff};
 
-struct CandidateStop : EdgePosition {
+struct CandidateStop {
   Cost ride;  // its share of a ride: with that of the other end, a lower bound
-  uint32_t along_dm;
   uint16_t walk_dm;
   uint16_t group;  // the rides of a group's stops differ only by their shares
 };
-static_assert(sizeof(CandidateStop) == 48);
 
 // Recall bounds the drives to and from an order's doors. This is how much shorter those of any
 // candidate can be, by the triangle inequality. `direct_ms` stands in for the direct ride.
@@ -61,9 +60,19 @@ class CandidateStops {
   const Map* map() const { return map_; }
   SnappedPoint point(End end, size_t index) const;
 
+  // The ways in (kIn) or out (kOut) of an end's stops.
+  Span<StopAccess> accesses(End end, Side side) const { return part(list_of(end, side)); }
+  // A few of the ways into the pickups, or out of the drop-offs, with the ride's share added to
+  // each offset. The least cost through these bounds that through any.
+  Span<StopAccess> frontier(End end) const { return part(end); }
+  bool is_on_junction(End end, size_t index) const {
+    return positions_[end * pickup_count_ + index].is_on_junction;
+  }
+  bool has_junction(End end) const { return has_junction_[end]; }
+
   // What the ride between two stops costs beyond their shares. It is never negative.
-  Cost beyond_shares(const CandidateStop& pickup, const CandidateStop& dropoff) const {
-    return between_groups_[pickup.group * dropoff_group_count_ + dropoff.group];
+  Cost beyond_shares(size_t pickup_group, size_t dropoff_group) const {
+    return between_groups_[pickup_group * dropoff_group_count_ + dropoff_group];
   }
   LiveCost live_ride(const CandidateStop& pickup, const CandidateStop& dropoff) const;
 
@@ -79,30 +88,59 @@ class CandidateStops {
     return max_walk_dm[end] > 0 && dot(line, line) <= within_m * within_m;
   }
 
-  void prefetch() const;
+  // These fetch what a search reads first, and what it reads if the order is within the budget.
+  void prefetch_frontier() const { prefetch_start(Span(accesses_.data(), starts_[2])); }
+  void prefetch_stops() const;
 
-  DoorSlack slack;
   WalkRules rules;
   int max_walk_dm[2] = {}, max_both_walks_dm = 0;
   float spread_m = 0;  // no pickup is further from the snapped door
-  Point places[2];
-  WalkPosition walk_starts[2];
 
  private:
-  void add(const SnappedPoint& stop, int walk_dm);
-  void route_rides(const std::array<SnappedPoint, 2>& doors);
-  void measure_slack(const std::array<SnappedPoint, 2>& doors, const Vector<LiveCost>& rides);
-  void group_rides(Vector<LiveCost> rides);
+  // All that it takes to make a stop's point again.
+  struct Position {
+    Index link;
+    uint32_t along_dm : 29, has_heading : 1, direction : 1, is_on_junction : 1;
+  };
+  struct Found {
+    SnappedPoint point;
+    int walk_dm;
+  };
+  using FoundStops = std::array<Vector<Found>, 2>;  // by end
 
-  const Map* map_;
-  bool has_door_[2] = {true, true};
-  uint32_t pickup_count_ = 0, dropoff_group_count_ = 0;
+  // The lists that every search reads come first: the frontiers, and then those that join the trip.
+  static size_t list_of(End end, Side side) {
+    return 2 + end + 2 * ((end == kPickup) == (side == kOut));
+  }
+  Span<StopAccess> part(size_t list) const {
+    return {accesses_.data() + starts_[list], size_t{starts_[list + 1]} - starts_[list]};
+  }
+
+  void set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors);
+  void measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
+                     const std::array<SnappedPoint, 2>& doors, const Vector<LiveCost>& rides);
+  void group_rides(Vector<LiveCost> rides);
+  void list_accesses(const std::array<Vector<EdgePosition>, 2>& stops);
+
+  uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_group_count_ = 0;
+  bool has_door_[2] = {true, true}, has_junction_[2] = {};
+  Vector<StopAccess> accesses_;
   Vector<CandidateStop> stops_;  // the pickups, then the drop-offs; each end's door comes first
   // Most rides leave and enter a neighbourhood by a few roads, so this is far smaller than a table
   // of all the pairs.
   Vector<Cost> between_groups_;
   // On live speeds: the measured part of each stop's share, and then of `between_groups_`.
   Vector<int32_t> measured_ms_;
+
+ public:
+  // The search of a trip with no stops reads nothing from here on.
+  DoorSlack slack;
+  Point places[2];
+  WalkPosition walk_starts[2];
+
+ private:
+  const Map* map_;
+  Vector<Position> positions_;  // as `stops_`
 };
 
 }  // namespace shunlu

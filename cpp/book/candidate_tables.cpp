@@ -25,7 +25,8 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
   map_ = &map, stops_ = &stops, trips_ = trips, selected_ = 0;
   for (const End end : kEnds) {
     has_walked_[end] = false;
-    const Vector<EdgePosition> candidates(stops.at(end).begin(), stops.at(end).end());
+    Vector<EdgePosition> candidates;
+    for (size_t i = 0; i < stops.at(end).size(); ++i) candidates.push_back(stops.point(end, i));
     for (const Side side : kSides) {
       // Only a trip with stops can put something between the order's two ends.
       const bool is_between = (end == kPickup) == (side == kIn);
@@ -46,11 +47,16 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
   }
 }
 
-void CandidateTables::fill(size_t gap, Side side, End end, LiveCost* costs) {
+void CandidateTables::fill(size_t gap, Side side, End end, Cost* costs) {
+  for (size_t i = 0; i < stops_->at(end).size(); ++i)
+    costs[i] = with_measured({}, gap, side, end, i);
+}
+
+LiveCost CandidateTables::with_measured(Cost, size_t gap, Side side, End end, size_t index) {
   const Table& table = tables_[side][end];
-  const size_t place = table.firsts[selected_] + gap, count = stops_->at(end).size();
-  for (size_t i = 0; i < count; ++i)
-    costs[i] = table.costs[side == kOut ? place * count + i : i * table.place_count + place];
+  const size_t place = table.firsts[selected_] + gap;
+  return table.costs[side == kOut ? place * stops_->at(end).size() + index
+                                  : index * table.place_count + place];
 }
 
 int CandidateTables::walk_dm(size_t place, End end) {

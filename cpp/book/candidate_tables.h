@@ -14,7 +14,8 @@ class CandidateTables final : public CandidateRoads {
   // Answers for that one of the trips from now on.
   void select(size_t trip) { selected_ = trip; }
 
-  void fill(size_t gap, Side side, End end, LiveCost* costs) override;
+  void fill(size_t gap, Side side, End end, Cost* costs) override;
+  LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   int walk_dm(size_t place, End end) override;
 
  private:

@@ -93,9 +93,36 @@ std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, co
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-void GapQueries::fill(size_t gap, Side side, End end, LiveCost* costs) {
-  LowerBounds& query = (side == kOut ? from_start_ : to_end_)[gap];
-  for (const CandidateStop& stop : candidates_->at(end)) *costs++ = query.cost(stop);
+bool GapQueries::plain_may_be_feasible(const CandidateStops& stops) {
+  Cost driving{};
+  for (const End end : kEnds) {
+    LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
+    if (stops.has_junction(end) && query.place().is_on_junction) return true;
+    Cost nearest = Cost::unreachable();
+    for (const StopAccess& access : stops.frontier(end))
+      nearest = least(nearest, query.at(access.location()) + access.offset);
+    driving += nearest;
+  }
+  return driving.duration_ms() <= legs_ms_[0] + budget_.ms;
+}
+
+void GapQueries::fill(size_t gap, Side side, End end, Cost* costs) {
+  LiveQuery& query = query_of(gap, side);
+  const size_t count = candidates_->at(end).size();
+  std::fill_n(costs, count, Cost::unreachable());
+  for (const StopAccess& access : candidates_->accesses(end, other_side(side))) {
+    Cost cost = query.at(access.location()) + access.offset;
+    // The stop lies on the place's own segment, and on the wrong side of it.
+    if (cost < Cost()) cost = query.around(access.location()) + access.offset;
+    costs[access.stop] = least(costs[access.stop], cost);
+  }
+  if (candidates_->has_junction(end) && query.place().is_on_junction)
+    for (size_t i = 0; i < count; ++i)
+      if (candidates_->is_on_junction(end, i)) costs[i] = query.cost(candidates_->point(end, i));
+}
+
+LiveCost GapQueries::with_measured(Cost cost, size_t gap, Side side, End end, size_t index) {
+  return query_of(gap, side).with_measured(cost, candidates_->point(end, index));
 }
 
 int GapQueries::walk_dm(size_t place, End end) {

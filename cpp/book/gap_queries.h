@@ -45,6 +45,8 @@ class GapQueries final : CandidateRoads {
   }
   bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
                        const DoorSlack& slack);
+  // A tighter test, by the candidates themselves.
+  bool plain_may_be_feasible(const CandidateStops& stops);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
 
@@ -57,7 +59,11 @@ class GapQueries final : CandidateRoads {
   }
   bool refine(const OrderRow& row);
   bool tighten(Index pickup_cell, Index dropoff_cell);
-  void fill(size_t gap, Side side, End end, LiveCost* costs) override;
+  void fill(size_t gap, Side side, End end, Cost* costs) override;
+  LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
+  LiveQuery& query_of(size_t gap, Side side) {
+    return (side == kOut ? from_start_ : to_end_)[gap].exact();
+  }
   int walk_dm(size_t place, End end) override;
   void note_bounds(Index cell);
 

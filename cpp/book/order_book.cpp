@@ -39,19 +39,19 @@ Vector<Index> districts_in_reach(const Map& map, const Trip& trip, double spread
 }
 
 // Calls `on(ride)` for orders that have candidates, which lie three pointers away. Each step there
-// is fetched a few orders ahead of the next.
-template <class Visitor>
-void for_each_with_choices(const Vector<const Ride*>& rides, bool reads_stops, Visitor&& on) {
+// is fetched a few orders ahead of the next, and `fetch(candidates)` takes the last.
+template <class Fetch, class Visitor>
+void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visitor&& on) {
   constexpr size_t kAhead = 4;
   for (size_t i = 0; i < rides.size(); ++i) {
     check_deadline_at_step(i);
     const auto ahead = [&](size_t steps) {
       return rides[std::min(i + steps * kAhead, rides.size() - 1)];
     };
-    prefetch_whole(ahead(4));
+    __builtin_prefetch(ahead(4));
     __builtin_prefetch(&ahead(3)->order->candidates);
-    prefetch_whole(ahead(2)->order->candidates.get());
-    if (reads_stops) ahead(1)->order->candidates->prefetch();
+    prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 160));
+    fetch(*ahead(1));
     on(*rides[i]);
   }
 }
@@ -111,28 +111,38 @@ struct DaySearch {
   // It gives how many it has dropped.
   size_t gather_spread(const KeyRanges& keys) {
     GapQueries& queries = roads;
-    if (trip.stops.empty() && trip.has_destination())
-      return book
-          .gather(
-              door_period(), keys,
-              [&](const OrderRow& row) { return queries.plain_cells_may_be_feasible_spread(row); },
-              [&](const OrderRow& row) {
-                return queries.may_be_feasible(row.pickup, row.dropoff,
-                                               {0, 0, 0, 0, row.direct_ms});
-              },
-              with_choices)
-          .by_row;
+    const auto keep_if = [&](auto&& fetch, auto&& passes) {
+      for_each_with_choices(candidates, fetch, [&](const Ride& ride) {
+        if (passes(ride, *ride.order->candidates)) with_choices.push_back(&ride);
+      });
+      return candidates.size() - with_choices.size();
+    };
+    if (trip.stops.empty() && trip.has_destination()) {
+      const auto dropped = book.gather(
+          door_period(), keys,
+          [&](const OrderRow& row) { return queries.plain_cells_may_be_feasible_spread(row); },
+          [&](const OrderRow& row) {
+            return queries.may_be_feasible(row.pickup, row.dropoff, {0, 0, 0, 0, row.direct_ms});
+          },
+          candidates);
+      return dropped.by_row +
+             keep_if([](const Ride& ride) { ride.order->candidates->prefetch_frontier(); },
+                     [&](const Ride&, const CandidateStops& stops) {
+                       return queries.plain_may_be_feasible(stops);
+                     });
+    }
 
     // A row has too little room for the slack of every kind of insertion.
     book.gather(door_period(), keys, kAnyRow, kAnyRow, candidates);
-    for_each_with_choices(candidates, false, [&](const Ride& ride) {
-      const CandidateStops& stops = *ride.order->candidates;
-      if (may_share_a_stop(trip, stops) ||
-          queries.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
-                                  stops.slack))
-        with_choices.push_back(&ride);
-    });
-    return candidates.size() - with_choices.size();
+    return keep_if(
+        [](const Ride& ride) {
+          prefetch_whole(&ride), prefetch_whole(ride.order->candidates.get());
+        },
+        [&](const Ride& ride, const CandidateStops& stops) {
+          return may_share_a_stop(trip, stops) ||
+                 queries.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
+                                         stops.slack);
+        });
   }
 
   // The keys that the trip must read, and those of rides that are too short for it.
@@ -181,7 +191,10 @@ struct DaySearch {
       if (ride.has_candidates) return with_choices.push_back(&ride);
       add(ride);
     });
-    for_each_with_choices(with_choices, true, add);
+    for_each_with_choices(
+        with_choices,
+        [](const Ride& ride) { prefetch_whole(&ride), ride.order->candidates->prefetch_stops(); },
+        add);
     matches.lap(Stage::kInsertion);
   }
 };

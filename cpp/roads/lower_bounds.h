@@ -42,6 +42,7 @@ class LowerBounds {
   }
 
   LiveCost cost(const EdgePosition& other) { return query_.live_cost(other); }
+  LiveQuery& exact() { return query_; }
 
  private:
   static constexpr uint16_t kFarS = UINT16_MAX;

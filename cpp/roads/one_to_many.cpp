@@ -13,6 +13,7 @@ void OneToManyQuery::reset(const Map& map, const EdgePosition& place, Side side,
   map_ = &map;
   place_ = place;
   side_ = side;
+  around_[0] = around_[1] = std::nullopt;
 
   upward_.start_at(map, side, place);
   for (bool is_done = false; !is_done && upward_.cell() != kNone;) {
@@ -51,11 +52,27 @@ Index OneToManyQuery::sweep_towards(Index cell) {
   return cell;
 }
 
-Cost OneToManyQuery::at(Index vertex) {
-  const auto [cell, rank] = map_->locations[vertex];
+Cost OneToManyQuery::sweep_to(Location location) {
+  const auto [cell, rank] = location;
   if (!map_->contains(top_, cell)) return Cost::unreachable();
   while (!is_swept(cell)) sweep_towards(cell);
   return costs_in(cell)[rank];
+}
+
+Cost OneToManyQuery::around(Location location) {
+  const Location forward = map_->locations[2 * place_.link];
+  const Index way = forward.cell != location.cell || forward.rank != location.rank;
+  if (around_[way]) return *around_[way];
+  // The far end of the segment, which a car at the place cannot reach without leaving it.
+  EdgePosition end = place_;
+  end.has_heading = end.faces[way] = true;
+  end.is_on_junction = end.faces[!way] = false;
+  end.cell = location.cell;
+  end.offset[way] = side_ == kOut ? Cost() : map_->cost_of(2 * place_.link + way);
+  EdgePosition start = place_;
+  start.faces[!way] = false;
+  return *(around_[way] = side_ == kOut ? route_cost(*map_, start, end)
+                                        : route_cost(*map_, end, start) + end.offset[way]);
 }
 
 Cost OneToManyQuery::cost_in_general(const EdgePosition& other) {

@@ -32,7 +32,14 @@ class OneToManyQuery {
   }
 
   // The cost between the place and the start of a vertex.
-  Cost at(Index vertex);
+  Cost at(Index vertex) { return at(map_->locations[vertex]); }
+  Cost at(Location location) {
+    const bool is_known = location.cell != kNone && is_swept(location.cell);
+    return is_known ? costs_in(location.cell)[location.rank] : sweep_to(location);
+  }
+  // The same for a vertex of the place's own link, by a route that turns out of it first.
+  Cost around(Location location);
+  const EdgePosition& place() const { return place_; }
 
   // Nothing outside this cell is within reach.
   Index top() const { return top_; }
@@ -45,12 +52,14 @@ class OneToManyQuery {
 
  private:
   Cost cost_in_general(const EdgePosition& other);
+  Cost sweep_to(Location location);
   void sweep(Index cell);
 
   const Map* map_ = nullptr;
   EdgePosition place_{};
   Side side_ = kOut;
   Index top_ = 0;
+  std::optional<Cost> around_[2];  // by direction
   UpwardSearch upward_;
   Vector<Index> firsts_;  // by cell: where its ranks start in `costs_`, once it is swept
   Vector<Index> swept_;
@@ -67,9 +76,9 @@ class LiveQuery : public OneToManyQuery {
   }
 
   // Equals `live_route_cost` between the two places.
-  LiveCost live_cost(const EdgePosition& other) {
-    if (!live_map_) return cost(other);
-    return LiveCost::of_tagged(cost(other), tagged_.cost(tagged(*live_map_, other)));
+  LiveCost live_cost(const EdgePosition& other) { return with_measured(cost(other), other); }
+  LiveCost with_measured(Cost cost, const EdgePosition& other) {
+    return live_map_ ? LiveCost::of_tagged(cost, tagged_.cost(tagged(*live_map_, other))) : cost;
   }
 
  private:
