@@ -4,6 +4,7 @@
 #include <chrono>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 
 #include "book/deadline.h"
 #include "book/insertion.h"
@@ -17,6 +18,9 @@ inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
 struct FeasibleMatches {
   Vector<Match> rows;
   Vector<const Listing*> items;
+  // For a filter to choose among: the same with all feasible days. Empty if no item has several.
+  Vector<Match> rows_of_all_days;
+  Vector<const Listing*> items_of_all_days;
   Vector<std::shared_ptr<const void>> pins;  // keep the items alive through later writes
   std::array<size_t, kReasonNames.size()> rejected{};
   bool may_repeat = false;
@@ -66,16 +70,22 @@ struct FeasibleMatches {
   // A regular route can be feasible on several days. The first day counts.
   void keep_first_of_each_id() {
     std::unordered_map<std::string_view, size_t> kept_at;
+    Vector<size_t> firsts;
     for (size_t i = 0; i < size(); ++i) {
       check_deadline_at_step(i);
-      const auto [kept, is_new] = kept_at.try_emplace(items[i]->id, kept_at.size());
-      if (is_new || rows[i].pickup_time_s < rows[kept->second].pickup_time_s) {
-        rows[kept->second] = rows[i];
-        items[kept->second] = items[i];
-      }
+      const auto [kept, is_new] = kept_at.try_emplace(items[i]->id, firsts.size());
+      if (is_new) firsts.push_back(i);
+      size_t& first = firsts[kept->second];
+      if (rows[i].pickup_time_s < rows[first].pickup_time_s) first = i;
     }
-    rows.resize(kept_at.size());
-    items.resize(kept_at.size());
+    if (firsts.size() == size()) return;
+    rows_of_all_days = std::exchange(rows, {});
+    items_of_all_days = std::exchange(items, {});
+    reserve_more(firsts.size());
+    for (const size_t first : firsts) {
+      rows.push_back(rows_of_all_days[first]);
+      items.push_back(items_of_all_days[first]);
+    }
   }
 };
 

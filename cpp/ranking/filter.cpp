@@ -12,15 +12,19 @@ bool MatchFilter::passes(const Match& match, const Listing& item) const {
 }
 
 FeasibleMatches filtered(const FeasibleMatches& feasible, const MatchFilter& filter) {
+  const bool has_days = !feasible.rows_of_all_days.empty();
+  const auto& rows = has_days ? feasible.rows_of_all_days : feasible.rows;
+  const auto& items = has_days ? feasible.items_of_all_days : feasible.items;
   FeasibleMatches passed;
   passed.rejected = feasible.rejected;
   passed.reserve_more(feasible.size());
-  for (size_t i = 0; i < feasible.size(); ++i) {
+  for (size_t i = 0; i < rows.size(); ++i) {
     check_deadline_at_step(i);
-    if (!filter.passes(feasible.rows[i], *feasible.items[i])) continue;
-    passed.rows.push_back(feasible.rows[i]);
-    passed.items.push_back(feasible.items[i]);
+    if (!filter.passes(rows[i], *items[i])) continue;
+    passed.rows.push_back(rows[i]);
+    passed.items.push_back(items[i]);
   }
+  if (has_days) passed.keep_first_of_each_id();
   return passed;
 }
 

@@ -20,7 +20,7 @@ struct MatchFilter {
   bool passes(const Match& match, const Listing& item) const;
 };
 
-// The result points into `feasible`.
+// A regular route counts with the first of its days that passes. The result points into `feasible`.
 FeasibleMatches filtered(const FeasibleMatches& feasible, const MatchFilter& filter);
 
 }  // namespace shunlu

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, compress_line, decode_line, encode_line
 from shunlu.matching.items import Order, Route, Scene, Trip, Window
-from shunlu.matching.matcher import DEFAULT_LIMIT, Matcher
+from shunlu.matching.match_routes import route_of
+from shunlu.matching.matcher import DEFAULT_LIMIT, FeasiblePair, Matcher
 from shunlu.stopwatch import Stopwatch
 
 
@@ -28,7 +29,8 @@ def _search(matcher: Matcher, order: Order, trip: Trip, now_s: float) -> None:
     scratch = Matcher.empty(matcher.cost_model, matcher.settings, matcher.rankers)
     scratch.add(order, now_s)
     scratch.add(trip, now_s)
-    scratch.check_pair(trip, order, now_s)
+    if isinstance(pair := scratch.check_pair(trip, order, now_s), FeasiblePair):
+        route_of(scratch, pair.ranking, 0)
     for each in (scratch, matcher):
         each.match_trips(order, DEFAULT_LIMIT, now_s, Stopwatch())
         for query in (trip, replace(trip, destination=None, scene=Scene.NEARBY)):

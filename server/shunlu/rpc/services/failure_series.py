@@ -15,6 +15,7 @@ _ETA = (
     "NO_COURIERS",
     "NO_ROAD_TIME",
 )
+_AT_DOOR = "NO_MAP", "NO_WALKING_NETWORK"
 _WATCH = "OFF_MAP", "MODEL_FAILED"
 REJECTIONS = {
     "UpsertOrders": ("BOOK_FULL",),
@@ -22,9 +23,10 @@ REJECTIONS = {
     "UpdateTraffic": ("TRAFFIC_FULL",),
 }
 FALLBACKS = {
-    "MatchOrders": ("RULE_RANKED", "OFF_ROAD"),
+    "MatchOrders": ("RULE_RANKED", "OFF_ROAD", *_AT_DOOR),
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
-    "MatchTrips": ("RULE_RANKED",),
+    "MatchTrips": ("RULE_RANKED", *_AT_DOOR),
+    **dict.fromkeys(("CheckPair", "UpsertOrders"), _AT_DOOR),
     "GetCoupons": ("NO_CAMPAIGN",),
     "GetSubsidy": (DISK_FULL,),
     "AssessRisk": ("SAFETY_RULES",),

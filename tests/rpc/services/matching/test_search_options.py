@@ -1,9 +1,10 @@
 import os
+from datetime import UTC, datetime
 
 import pytest
 
 from shunlu.v1 import matching_pb2 as pb
-from tests.rpc.backend import at, order, refusal, route, serving, trip
+from tests.rpc.backend import START_S, at, offset_s, order, refusal, route, serving, trip
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,26 @@ def test_a_rider_filters_and_sorts_trips(either, search):
     assert listed(sort_by=pb.SORT_BY_APPROACH) == [near.trip_id, soon.trip_id]
     assert listed(filter={"exclude_ids": [near.trip_id]}) == [soon.trip_id]
     assert listed(filter={"min_price_minor": 1}) == []
+
+
+@pytest.mark.parametrize("day", [0, 3])
+def test_a_pickup_window_picks_among_the_days_of_regular_routes(either, search, day):
+    clock = f"{datetime.fromtimestamp(START_S, UTC):%T}"
+    daily = {"recurrence": {"weekdays": range(1, 8), "local_time": clock, "time_zone": "UTC"}}
+    rider = either.stored(order(pickup_window=None, **daily))
+    car = either.stored(driver(departure_window=None, **daily))
+    for asking in (car, rider):
+        from_day = {"pickup_window": {"earliest": at(day * 86_400)}}
+        reply = search(asking, filter=from_day, explain=True)
+        # It is listed once, with the first day that passes. The car is at b after 100 s.
+        (match,) = reply.matches
+        assert offset_s(match.pickup_time) == pytest.approx(day * 86_400 + 100, abs=1)
+        assert (reply.feasible_count, "FILTERED" in reply.fallen) == (1, False)
+        between_days = {"pickup_window": {"earliest": at(3600), "latest": at(7200)}}
+        none = search(asking, filter=between_days, explain=True)
+        assert (none.feasible_count, none.fallen["FILTERED"]) == (0, 1)
+    (booked, _) = either.book(car, rider, pickup_time=match.pickup_time).plan.trip.stops
+    assert booked.planned_time == match.pickup_time
 
 
 def test_items_come_as_they_are_read_back(either, search):
