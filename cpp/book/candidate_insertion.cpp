@@ -35,7 +35,9 @@ void CandidateSearch::start(const Itinerary& base, const Ride& ride, CandidateRo
   too_far_ = Cost::of_ms(budget.has_destination ? budget.ms + 1 : INT32_MAX / 2);
   has_legs_.reset();
   has_options_.reset();
-  stride_ = std::max(stops_->at(kPickup).size(), stops_->at(kDropoff).size()) + 1;
+  for (const End end : kEnds) counts_[end] = stops_->at(end).size();
+  stride_ = std::max(counts_[kPickup], counts_[kDropoff]) + 1;
+  has_dominance_ = true;
   if (const size_t size = 4 * base.trip().gap_count() * stride_; legs_.size() < size) {
     legs_.resize(size);
     option_items_.resize(size);
@@ -52,9 +54,9 @@ const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
   if (has_legs_[row]) return costs;
   has_legs_[row] = true;
   if (side == kIn && gap >= base_->trip().legs.size()) {
-    std::fill_n(costs, stops_->at(end).size(), Cost());
+    std::fill_n(costs, counts_[end], Cost());
   } else {
-    roads_->fill(gap, side, end, costs);
+    has_dominance_ &= roads_->fill(gap, side, end, counts_[end], costs);
   }
   return costs;
 }
@@ -116,7 +118,7 @@ CandidateSearch::Options CandidateSearch::list_options(size_t gap, End end, bool
     least_driving = least(least_driving, driving);
     least_objective = least(least_objective, objective);
   };
-  for (size_t i = 0; i < stops.size(); ++i)
+  for (size_t i = 0; i < counts_[end]; ++i)
     add(joining[i] + (inner ? inner[i] : stops[i].ride) - replaced, joining[i] == Cost(),
         stops[i].walk_dm, stops[i].group);
   if (const int walk_dm = has_own_ride ? kNoWalk : shared_walk_dm(gap, end); walk_dm != kNoWalk)
@@ -213,19 +215,41 @@ std::optional<CandidateSearch::Pair> CandidateSearch::best_pair(Gaps gaps, Optio
   return best.pickup ? std::optional(best) : std::nullopt;
 }
 
-void CandidateSearch::search(Gaps gaps) {
-  const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
+bool CandidateSearch::is_worth_trying(const Options (&all)[2]) {
   const Cost driving = all[kPickup].driving + all[kDropoff].driving;
   if (!driving.reachable() || least_objective_ <= all[kPickup].objective + all[kDropoff].objective)
-    return;
+    return false;
   reject(base_->budget().reason());
-  if (too_far_ <= driving) return;
-  const auto in_budget = [&](End end) {
-    const Cost too_far = too_far_ - all[!end].driving;
-    return all[end].kept(&kept_items_[end * stride_],
-                         [&](const Option& option) { return option.driving < too_far; });
-  };
-  const Options pickups = in_budget(kPickup), dropoffs = in_budget(kDropoff);
+  return driving < too_far_;
+}
+
+CandidateSearch::Options CandidateSearch::keep_in_budget(const Options (&all)[2], End end) {
+  const Cost too_far = too_far_ - all[!end].driving;
+  return all[end].kept(&kept_items_[end * stride_],
+                       [&](const Option& option) { return option.driving < too_far; });
+}
+
+// For a trip with no stops. It says whether that has settled the search.
+bool CandidateSearch::search_essential_stops() {
+  if (offered_ && ((*offered_)[kPickup] || (*offered_)[kDropoff])) return false;
+  const Gaps gaps{0, 0};
+  for (const End end : kEnds) counts_[end] = stops_->essential_count(end);
+  const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
+  if (has_dominance_) {
+    if (!is_worth_trying(all)) return true;
+    const auto best = best_pair(gaps, keep_in_budget(all, kPickup), keep_in_budget(all, kDropoff));
+    if (!best || take_if_feasible(gaps, *best)) return true;
+  }
+  for (const End end : kEnds) counts_[end] = stops_->at(end).size();
+  has_legs_.reset();
+  has_options_.reset();
+  return false;
+}
+
+void CandidateSearch::search(Gaps gaps) {
+  const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
+  if (!is_worth_trying(all)) return;
+  const Options pickups = keep_in_budget(all, kPickup), dropoffs = keep_in_budget(all, kDropoff);
 
   // The best pair is mostly feasible, and finding it alone skips most of the others.
   const auto first = best_pair(gaps, pickups, dropoffs);
@@ -308,7 +332,8 @@ std::variant<Match, Reason> CandidateSearch::best_insertion(const Itinerary& bas
                                                             const OfferedStops* offered) {
   if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
   start(base, ride, roads, offered);
-  for_each_gaps([&](Gaps gaps) { search(gaps); });
+  if (!base.trip().stops.empty() || !search_essential_stops())
+    for_each_gaps([&](Gaps gaps) { search(gaps); });
   if (best_) return *best_;
   return furthest_;
 }

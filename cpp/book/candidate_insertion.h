@@ -9,8 +9,10 @@ namespace shunlu {
 // What the roads between one trip and one order's candidates cost.
 class CandidateRoads {
  public:
-  // For each of the end's candidates: the drive from the gap's start (kOut), or to its end (kIn).
-  virtual void fill(size_t gap, Side side, End end, Cost* costs) = 0;
+  // For each of the end's first `count` candidates: the drive from the gap's start (kOut), or to
+  // its end (kIn). It says whether dominance among them holds, as it does unless the trip's place
+  // lies right among them.
+  virtual bool fill(size_t gap, Side side, End end, size_t count, Cost* costs) = 0;
   // One of those again, with its measured part. It is asked only on live speeds.
   virtual LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) = 0;
   // The walk between that end's door and one of the trip's places.
@@ -77,7 +79,10 @@ class CandidateSearch {
   Options keep_in_time(size_t gap, Options pickups);
   Cost objective_of(Gaps gaps, const Option& pickup, const Option& dropoff) const;
   std::optional<Pair> best_pair(Gaps gaps, Options pickups, Options dropoffs);
+  bool search_essential_stops();
   void search(Gaps gaps);
+  bool is_worth_trying(const Options (&all)[2]);
+  Options keep_in_budget(const Options (&all)[2], End end);
   void search_all_pairs(Gaps gaps, Options pickups, Options dropoffs);
   bool take_if_feasible(Gaps gaps, const Pair& pair);
 
@@ -99,7 +104,8 @@ class CandidateSearch {
   // Legs by gap, side and end, and options by gap, kind of ride and end. Each is made on first use.
   std::bitset<4 * (kMaxStops + 1)> has_legs_, has_options_;
   std::array<Options, 4 * (kMaxStops + 1)> options_;
-  size_t stride_;
+  size_t counts_[2], stride_;  // the candidates that are in play, by end
+  bool has_dominance_;
   Vector<Cost> legs_;
   Vector<Option> option_items_, kept_items_;
   Vector<Pair> pairs_;

@@ -105,7 +105,9 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
       const Position at = own->positions_[end * own->pickup_count_ + i];
       const SnappedPoint point = point_on(map, at.link, at.along_dm / 10.0);
       // A junction stays open if only the link by which it is named is closed.
-      const bool is_open = at.has_heading ? point.faces[at.direction] : at.is_on_junction ? point.is_on_junction : point.faces[0] || point.faces[1];
+      const bool is_open = at.has_heading      ? point.faces[at.direction]
+                           : at.is_on_junction ? point.is_on_junction
+                                               : point.faces[0] || point.faces[1];
       if (walk_dm > 0 && is_open)
         found[end].push_back(
             {at.has_heading ? directed(map, point, at.direction) : point, walk_dm});
@@ -128,10 +130,10 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
   std::array<Vector<EdgePosition>, 2> stops;
   size_t i = 0;
   for (const End end : kEnds) {
-    has_junction_[end] = false;
+    junction_bits_[end] = 0;
     for (const auto& [point, walk_dm] : found[end]) {
       stops[end].push_back(point);
-      has_junction_[end] |= point.is_on_junction;
+      if (point.is_on_junction) junction_bits_[end] |= uint64_t{1} << point.junction(*map_) % 64;
       stops_[i].walk_dm = static_cast<uint16_t>(walk_dm);
       const auto along_dm = static_cast<uint32_t>(std::lround(10 * point.along_m));
       positions_[i++] = {point.link, along_dm, point.has_heading, !point.faces[0],
@@ -143,17 +145,67 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
     if (!ride.reachable()) ride = LiveCost::unreachable();
   measure_slack(stops, doors, rides);
   group_rides(std::move(rides));
-  list_accesses(stops);
+  list_accesses(std::move(stops));
 }
 
-void CandidateStops::list_accesses(const std::array<Vector<EdgePosition>, 2>& stops) {
+// It gives the end's frontier.
+Vector<StopAccess> CandidateStops::put_essential_first(End end, Vector<EdgePosition>& stops) {
+  const Span<CandidateStop> all = at(end);
+  Vector<Cost> shares;
+  shares.reserve(all.size());
+  for (const CandidateStop& stop : all) shares.push_back(stop.ride);
+  const auto is_preferred = [&](size_t stop, size_t other) {
+    const auto rest = [&](size_t i, size_t group) {
+      return end == kPickup ? beyond_shares(all[i].group, group)
+                            : beyond_shares(group, all[i].group);
+    };
+    if (all[stop].walk_dm >= all[other].walk_dm) return false;
+    const size_t groups = end == kPickup
+                              ? dropoff_group_count_
+                              : between_groups_.size() / std::max(dropoff_group_count_, 1u);
+    for (size_t group = 0; group < groups; ++group)
+      if (rest(other, group) < rest(stop, group)) return false;
+    return true;
+  };
+  const Dominance found =
+      dominance_of(*map_, stops, shares, end == kPickup ? kIn : kOut, is_preferred);
+
+  Vector<size_t> order;
+  order.reserve(all.size());
+  for (const bool is_dominated : {false, true}) {
+    essential_counts_[end] = static_cast<uint16_t>(order.size());
+    for (size_t i = 0; i < all.size(); ++i)
+      if (found.is_dominated[i] == is_dominated) order.push_back(i);
+  }
+  const auto reorder = [&](auto* items) {
+    const Vector<std::decay_t<decltype(*items)>> before(items, items + order.size());
+    for (size_t i = 0; i < order.size(); ++i) items[i] = before[order[i]];
+  };
+  const size_t first = end * pickup_count_;
+  reorder(stops.data());
+  reorder(stops_.data() + first);
+  reorder(positions_.data() + first);
+  if (!measured_ms_.empty()) reorder(measured_ms_.data() + first);
+  return found.frontier;
+}
+
+void CandidateStops::list_accesses(std::array<Vector<EdgePosition>, 2> stops) {
   Vector<StopAccess> lists[6];
   for (const End end : kEnds) {
+    essential_counts_[end] = static_cast<uint16_t>(stops[end].size());
+    if (is_spread()) lists[end] = put_essential_first(end, stops[end]);
     for (const Side side : kSides) lists[list_of(end, side)] = accesses_of(*map_, stops[end], side);
-    if (!is_spread()) continue;
-    Vector<Cost> shares;
-    for (const CandidateStop& stop : at(end)) shares.push_back(stop.ride);
-    lists[end] = frontier_of(*map_, stops[end], shares, end == kPickup ? kIn : kOut);
+    const auto is_essential = [&](const StopAccess& each) {
+      return each.stop < essential_counts_[end];
+    };
+    const auto& joining = lists[2 + end];
+    essential_accesses_[end] =
+        static_cast<uint16_t>(std::count_if(joining.begin(), joining.end(), is_essential));
+  }
+  least_share_ms = INT32_MAX, greatest_share_ms = 0;
+  for (const CandidateStop& stop : at(kPickup)) {
+    least_share_ms = std::min<int32_t>(least_share_ms, stop.ride.duration_ms());
+    greatest_share_ms = std::max<int32_t>(greatest_share_ms, stop.ride.duration_ms());
   }
   for (size_t i = 0; i < 6; ++i)
     starts_[i + 1] = starts_[i] + static_cast<uint32_t>(lists[i].size());
@@ -165,7 +217,9 @@ void CandidateStops::list_accesses(const std::array<Vector<EdgePosition>, 2>& st
 void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
                                    const std::array<SnappedPoint, 2>& doors,
                                    const Vector<LiveCost>& rides) {
-  const auto is_beside = [&](End end) { return doors[end].is_on_junction && !has_junction_[end]; };
+  const auto is_beside = [&](End end) {
+    return doors[end].is_on_junction && junction_bits_[end] == 0;
+  };
   const bool is_spread = walks() || is_beside(kPickup) || is_beside(kDropoff);
   const double off_road_m = walks() ? length(places[kPickup] - doors[kPickup].point) : 0;
   spread_m = is_spread ? 2 + 0.101 * max_walk_dm[kPickup] + off_road_m : 0;
@@ -244,8 +298,10 @@ LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
 }
 
 void CandidateStops::prefetch_stops() const {
-  prefetch_start(Span(accesses_.data() + starts_[2], starts_[4] - starts_[2]));
-  prefetch_start(stops_);
+  for (const End end : kEnds) {
+    prefetch_start(Span(part(2 + end).data(), essential_accesses_[end]));
+    prefetch_start(Span(at(end).data(), essential_counts_[end]));
+  }
   prefetch_start(between_groups_);
 }
 

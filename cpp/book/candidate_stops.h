@@ -60,15 +60,21 @@ class CandidateStops {
   const Map* map() const { return map_; }
   SnappedPoint point(End end, size_t index) const;
 
-  // The ways in (kIn) or out (kOut) of an end's stops.
+  // An end's first stops are *essential*. Each other has one of those that is a shorter walk, and
+  // no more driving if the order's own ride follows or leads to it. So only time can favour it.
+  size_t essential_count(End end) const { return essential_counts_[end]; }
+
+  // The ways in (kIn) or out (kOut) of an end's stops, in the order of the stops.
   Span<StopAccess> accesses(End end, Side side) const { return part(list_of(end, side)); }
   // A few of the ways into the pickups, or out of the drop-offs, with the ride's share added to
   // each offset. The least cost through these bounds that through any.
   Span<StopAccess> frontier(End end) const { return part(end); }
-  bool is_on_junction(End end, size_t index) const {
-    return positions_[end * pickup_count_ + index].is_on_junction;
+  // It is true, among others, of every junction on which one of the end's stops lies.
+  bool may_stop_on(End end, Index junction) const {
+    return junction != kNone && junction_bits_[end] >> junction % 64 & 1;
   }
-  bool has_junction(End end) const { return has_junction_[end]; }
+  // The least and the greatest of the pickups' shares.
+  int32_t least_share_ms = 0, greatest_share_ms = 0;
 
   // What the ride between two stops costs beyond their shares. It is never negative.
   Cost beyond_shares(size_t pickup_group, size_t dropoff_group) const {
@@ -120,12 +126,15 @@ class CandidateStops {
   void measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
                      const std::array<SnappedPoint, 2>& doors, const Vector<LiveCost>& rides);
   void group_rides(Vector<LiveCost> rides);
-  void list_accesses(const std::array<Vector<EdgePosition>, 2>& stops);
+  Vector<StopAccess> put_essential_first(End end, Vector<EdgePosition>& stops);
+  void list_accesses(std::array<Vector<EdgePosition>, 2> stops);
 
   uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_group_count_ = 0;
-  bool has_door_[2] = {true, true}, has_junction_[2] = {};
+  uint16_t essential_counts_[2] = {}, essential_accesses_[2] = {};
+  bool has_door_[2] = {true, true};
+  uint64_t junction_bits_[2] = {};  // a Bloom filter
   Vector<StopAccess> accesses_;
-  Vector<CandidateStop> stops_;  // the pickups, then the drop-offs; each end's door comes first
+  Vector<CandidateStop> stops_;  // the pickups, then the drop-offs
   // Most rides leave and enter a neighbourhood by a few roads, so this is far smaller than a table
   // of all the pairs.
   Vector<Cost> between_groups_;

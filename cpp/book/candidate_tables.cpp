@@ -27,6 +27,9 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
     has_walked_[end] = false;
     Vector<EdgePosition> candidates;
     for (size_t i = 0; i < stops.at(end).size(); ++i) candidates.push_back(stops.point(end, i));
+    links_[end].clear();
+    for (const EdgePosition& each : candidates) links_[end].push_back(each.link);
+    std::sort(links_[end].begin(), links_[end].end());
     for (const Side side : kSides) {
       // Only a trip with stops can put something between the order's two ends.
       const bool is_between = (end == kPickup) == (side == kIn);
@@ -47,9 +50,11 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
   }
 }
 
-void CandidateTables::fill(size_t gap, Side side, End end, Cost* costs) {
-  for (size_t i = 0; i < stops_->at(end).size(); ++i)
-    costs[i] = with_measured({}, gap, side, end, i);
+bool CandidateTables::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
+  for (size_t i = 0; i < count; ++i) costs[i] = with_measured({}, gap, side, end, i);
+  const EdgePosition& place = trips_[selected_]->places[gap + side];
+  return !stops_->may_stop_on(end, place.junction(*map_)) &&
+         !std::binary_search(links_[end].begin(), links_[end].end(), place.link);
 }
 
 LiveCost CandidateTables::with_measured(Cost, size_t gap, Side side, End end, size_t index) {

@@ -14,7 +14,7 @@ class CandidateTables final : public CandidateRoads {
   // Answers for that one of the trips from now on.
   void select(size_t trip) { selected_ = trip; }
 
-  void fill(size_t gap, Side side, End end, Cost* costs) override;
+  bool fill(size_t gap, Side side, End end, size_t count, Cost* costs) override;
   LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   int walk_dm(size_t place, End end) override;
 
@@ -29,7 +29,8 @@ class CandidateTables final : public CandidateRoads {
   const CandidateStops* stops_ = nullptr;
   Span<const Trip*> trips_;
   size_t selected_ = 0;
-  Table tables_[2][2];  // by side and end
+  Table tables_[2][2];      // by side and end
+  Vector<Index> links_[2];  // by end: those of the candidates, in order
   WalkQuery walks_[2];
   bool has_walked_[2] = {};
 };

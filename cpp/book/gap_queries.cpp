@@ -28,6 +28,7 @@ struct GapQueries::Roads {
 void GapQueries::reset(const Map& map, const Trip& trip) {
   map_ = &map, trip_ = &trip;
   walked_dm_.fill(0);
+  for (size_t i = 0; i < trip.places.size(); ++i) junctions_[i] = trip.places[i].junction(map);
   gap_count_ = trip.gap_count();
   leg_count_ = trip.legs.size();
   budget_ = Budget(trip);
@@ -93,32 +94,37 @@ std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, co
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-bool GapQueries::plain_may_be_feasible(const CandidateStops& stops) {
-  Cost driving{};
+std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(
+    const CandidateStops& stops) {
+  const int64_t most_ms = legs_ms_[0] + budget_.ms;
+  Cost nearest[2];
   for (const End end : kEnds) {
+    if (stops.may_stop_on(end, junctions_[end])) return std::pair<int64_t, int64_t>(0, most_ms);
     LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
-    if (stops.has_junction(end) && query.place().is_on_junction) return true;
-    Cost nearest = Cost::unreachable();
+    Cost found = Cost::unreachable();
     for (const StopAccess& access : stops.frontier(end))
-      nearest = least(nearest, query.at(access.location()) + access.offset);
-    driving += nearest;
+      found = least(found, query.at(access.location()) + access.offset);
+    nearest[end] = found;
   }
-  return driving.duration_ms() <= legs_ms_[0] + budget_.ms;
+  if ((nearest[kPickup] + nearest[kDropoff]).duration_ms() > most_ms) return std::nullopt;
+  return std::pair(std::max<int64_t>(nearest[kPickup].duration_ms() - stops.greatest_share_ms, 0),
+                   most_ms - nearest[kDropoff].duration_ms() - stops.least_share_ms);
 }
 
-void GapQueries::fill(size_t gap, Side side, End end, Cost* costs) {
+bool GapQueries::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
   LiveQuery& query = query_of(gap, side);
-  const size_t count = candidates_->at(end).size();
   std::fill_n(costs, count, Cost::unreachable());
+  bool is_apart = true;
   for (const StopAccess& access : candidates_->accesses(end, other_side(side))) {
+    if (access.stop >= count) break;
     Cost cost = query.at(access.location()) + access.offset;
     // The stop lies on the place's own segment, and on the wrong side of it.
-    if (cost < Cost()) cost = query.around(access.location()) + access.offset;
+    if (cost < Cost()) cost = query.around(access.location()) + access.offset, is_apart = false;
     costs[access.stop] = least(costs[access.stop], cost);
   }
-  if (candidates_->has_junction(end) && query.place().is_on_junction)
-    for (size_t i = 0; i < count; ++i)
-      if (candidates_->is_on_junction(end, i)) costs[i] = query.cost(candidates_->point(end, i));
+  if (!candidates_->may_stop_on(end, junctions_[gap + side])) return is_apart;
+  for (size_t i = 0; i < count; ++i) costs[i] = query.cost(candidates_->point(end, i));
+  return false;
 }
 
 LiveCost GapQueries::with_measured(Cost cost, size_t gap, Side side, End end, size_t index) {

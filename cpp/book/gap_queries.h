@@ -43,10 +43,16 @@ class GapQueries final : CandidateRoads {
     return is_in_plain_budget(std::min(from_start_[0].of_cell_ms(row.pickup.cell), within_ms_), row,
                               std::min(to_end_[0].of_cell_ms(row.dropoff.cell), within_ms_));
   }
+  bool plain_may_be_feasible_spread(const OrderRow& row) {
+    if (!from_start_[0].is_refined(row.pickup.cell) || !to_end_[0].is_refined(row.dropoff.cell))
+      return may_be_feasible(row.pickup, row.dropoff, {0, 0, 0, 0, row.direct_ms});
+    return is_in_plain_budget(std::min(from_start_[0].of_ms(row.pickup), within_ms_), row,
+                              std::min(to_end_[0].of_ms(row.dropoff), within_ms_));
+  }
   bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
                        const DoorSlack& slack);
-  // A tighter test, by the candidates themselves.
-  bool plain_may_be_feasible(const CandidateStops& stops);
+  // As above, by the candidates themselves. None if the order is beyond the budget.
+  std::optional<std::pair<int64_t, int64_t>> plain_approach_ms(const CandidateStops& stops);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
 
@@ -59,7 +65,7 @@ class GapQueries final : CandidateRoads {
   }
   bool refine(const OrderRow& row);
   bool tighten(Index pickup_cell, Index dropoff_cell);
-  void fill(size_t gap, Side side, End end, Cost* costs) override;
+  bool fill(size_t gap, Side side, End end, size_t count, Cost* costs) override;
   LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   LiveQuery& query_of(size_t gap, Side side) {
     return (side == kOut ? from_start_ : to_end_)[gap].exact();
@@ -76,6 +82,7 @@ class GapQueries final : CandidateRoads {
   std::array<LowerBounds, kMaxStops + 1> from_start_, to_end_;
   CellBounds cell_bounds_;
   size_t refinements_ = 0;
+  std::array<Index, kMaxStops + 2> junctions_;  // by place, and kNone for most
   CandidateSearch candidate_search_;
   const CandidateStops* candidates_ = nullptr;
   // By stop. Each is walked from when a rider first asks, and further when another does.

@@ -48,9 +48,9 @@ void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visi
     const auto ahead = [&](size_t steps) {
       return rides[std::min(i + steps * kAhead, rides.size() - 1)];
     };
-    __builtin_prefetch(ahead(4));
+    prefetch_whole(ahead(4));
     __builtin_prefetch(&ahead(3)->order->candidates);
-    prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 160));
+    prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 192));
     fetch(*ahead(1));
     on(*rides[i]);
   }
@@ -121,28 +121,37 @@ struct DaySearch {
       const auto dropped = book.gather(
           door_period(), keys,
           [&](const OrderRow& row) { return queries.plain_cells_may_be_feasible_spread(row); },
-          [&](const OrderRow& row) {
-            return queries.may_be_feasible(row.pickup, row.dropoff, {0, 0, 0, 0, row.direct_ms});
-          },
+          [&](const OrderRow& row) { return queries.plain_may_be_feasible_spread(row); },
           candidates);
-      return dropped.by_row +
-             keep_if([](const Ride& ride) { ride.order->candidates->prefetch_frontier(); },
-                     [&](const Ride&, const CandidateStops& stops) {
-                       return queries.plain_may_be_feasible(stops);
-                     });
+      PassingTimes times(base);
+      size_t late_count = 0, early_count = 0;
+      const size_t dropped_count = keep_if(
+          [](const Ride& ride) { ride.order->candidates->prefetch_frontier(); },
+          [&](const Ride& ride, const CandidateStops& stops) {
+            const auto approach_ms = queries.plain_approach_ms(stops);
+            if (!approach_ms) return false;
+            const double latest_s = ride.latest_s + stops.walk_s(stops.max_walk_dm[kPickup]);
+            const bool is_late = times.earliest_s(approach_ms->first) > latest_s + 1;
+            const bool is_early =
+                times.latest_s(std::max<int64_t>(approach_ms->second, 0)) + trip.limits.max_wait_s <
+                ride.earliest_s - 1;
+            late_count += is_late;
+            early_count += is_early & !is_late;
+            return !(is_late | is_early);
+          });
+      matches.count(Reason::kPickupTooLate, late_count);
+      matches.count(Reason::kWaitTooLong, early_count);
+      return dropped.by_row + dropped_count - late_count - early_count;
     }
 
     // A row has too little room for the slack of every kind of insertion.
     book.gather(door_period(), keys, kAnyRow, kAnyRow, candidates);
-    return keep_if(
-        [](const Ride& ride) {
-          prefetch_whole(&ride), prefetch_whole(ride.order->candidates.get());
-        },
-        [&](const Ride& ride, const CandidateStops& stops) {
-          return may_share_a_stop(trip, stops) ||
-                 queries.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
-                                         stops.slack);
-        });
+    return keep_if([](const Ride& ride) { prefetch_whole(ride.order->candidates.get()); },
+                   [&](const Ride& ride, const CandidateStops& stops) {
+                     return may_share_a_stop(trip, stops) ||
+                            queries.may_be_feasible(PackedPosition(ride.pickup),
+                                                    PackedPosition(ride.dropoff), stops.slack);
+                   });
   }
 
   // The keys that the trip must read, and those of rides that are too short for it.
@@ -192,9 +201,7 @@ struct DaySearch {
       add(ride);
     });
     for_each_with_choices(
-        with_choices,
-        [](const Ride& ride) { prefetch_whole(&ride), ride.order->candidates->prefetch_stops(); },
-        add);
+        with_choices, [](const Ride& ride) { ride.order->candidates->prefetch_stops(); }, add);
     matches.lap(Stage::kInsertion);
   }
 };

@@ -37,39 +37,57 @@ Vector<StopAccess> accesses_of(const Map& map, const Vector<EdgePosition>& stops
   return accesses;
 }
 
-Vector<StopAccess> frontier_of(const Map& map, const Vector<EdgePosition>& stops,
-                               const Vector<Cost>& shares, Side side) {
+Dominance dominance_of(const Map& map, const Vector<EdgePosition>& stops,
+                       const Vector<Cost>& shares, Side side,
+                       const std::function<bool(size_t, size_t)>& is_preferred) {
   struct Node {
     Index vertex;
-    bool is_dominated;
+    bool is_dominated, by_preferred;
     StopAccess access;
   };
   Vector<Node> nodes;
+  nodes.reserve(2 * stops.size());
   for_each_access(map, stops, side, [&](Index vertex, StopAccess access) {
     access.offset += shares[access.stop];
-    nodes.push_back({vertex, false, access});
+    nodes.push_back({vertex, false, false, access});
   });
-  std::sort(nodes.begin(), nodes.end(), [](const Node& a, const Node& b) {
-    return std::pair(a.vertex, a.access.offset) < std::pair(b.vertex, b.access.offset);
-  });
-  const auto is_same = [](const Node& a, const Node& b) { return a.vertex == b.vertex; };
-  nodes.erase(std::unique(nodes.begin(), nodes.end(), is_same), nodes.end());
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Node& a, const Node& b) { return a.vertex < b.vertex; });
 
-  // Every arc has a cost, so no two accesses dominate each other.
-  for (Node& first : nodes) {
-    for_each_onward(map, first.vertex, Cost(), kMaxTurns, [&](Index vertex, Cost path) {
-      const auto last = std::partition_point(
-          nodes.begin(), nodes.end(), [&](const Node& each) { return each.vertex < vertex; });
-      if (last == nodes.end() || last->vertex != vertex) return false;
-      Node &worse = side == kIn ? first : *last, &better = side == kIn ? *last : first;
-      worse.is_dominated |= better.access.offset + path <= worse.access.offset;
-      return true;
+  // Calls `on(node)` for each of a vertex, and says whether it has any.
+  const auto for_each_at = [&](Index vertex, auto&& on) {
+    const auto first = std::partition_point(nodes.begin(), nodes.end(),
+                                            [&](const Node& each) { return each.vertex < vertex; });
+    auto node = first;
+    for (; node != nodes.end() && node->vertex == vertex; ++node) on(*node);
+    return node != first;
+  };
+  const auto compare = [&](const Node& better, Cost path, Node& worse) {
+    const Cost by_better = better.access.offset + path;
+    if (worse.access.offset < by_better) return;
+    // Only on one vertex can each cost no more than the other.
+    worse.is_dominated |=
+        by_better < worse.access.offset || better.vertex != worse.vertex || &better < &worse;
+    worse.by_preferred = worse.by_preferred || is_preferred(better.access.stop, worse.access.stop);
+  };
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Index vertex = nodes[i].vertex;
+    for_each_at(vertex, [&](Node& other) { compare(other, Cost(), nodes[i]); });
+    if (i > 0 && nodes[i - 1].vertex == vertex) continue;
+    for_each_onward(map, vertex, Cost(), kMaxTurns, [&](Index onward, Cost path) {
+      return for_each_at(onward, [&](Node& last) {
+        for (size_t first = i; first < nodes.size() && nodes[first].vertex == vertex; ++first)
+          side == kIn ? compare(last, path, nodes[first]) : compare(nodes[first], path, last);
+      });
     });
   }
-  Vector<StopAccess> frontier;
-  for (const Node& node : nodes)
-    if (!node.is_dominated) frontier.push_back(node.access);
-  return frontier;
+
+  Dominance found{{}, Vector<bool>(stops.size(), true)};
+  for (const Node& node : nodes) {
+    if (!node.is_dominated) found.frontier.push_back(node.access);
+    if (!node.by_preferred) found.is_dominated[node.access.stop] = false;
+  }
+  return found;
 }
 
 }  // namespace shunlu
