@@ -42,7 +42,7 @@ Vector<Index> districts_in_reach(const Map& map, const Trip& trip, double spread
 // is fetched a few orders ahead of the next, and `fetch(candidates)` takes the last.
 template <class Fetch, class Visitor>
 void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visitor&& on) {
-  constexpr size_t kAhead = 4;
+  constexpr size_t kAhead = 12;
   for (size_t i = 0; i < rides.size(); ++i) {
     check_deadline_at_step(i);
     const auto ahead = [&](size_t steps) {
