@@ -103,7 +103,7 @@ CandidateSearch::Options CandidateSearch::list_options(size_t gap, End end, bool
   const Cost* const joining = legs(gap, outer, end);
   const Cost* const inner = has_own_ride ? nullptr : legs(gap, other_side(outer), end);
   // In one gap, the pickup answers for the leg that both replace.
-  const Cost replaced = has_own_ride && end == kDropoff ? Cost() : base_->trip().leg(gap);
+  const Cost replaced = has_own_ride && end == kDropoff ? Cost() : base_->trip().leg(gap).cost();
   const bool is_next_to_stop = gap + end > 0 && gap + end <= base_->trip().stops.size();
   const Cost credit = is_next_to_stop ? sharing_credit_ : Cost();
   const double ms_per_dm = walk_ms_per_dm_;
@@ -352,8 +352,8 @@ Vector<Obstacle> CandidateSearch::explain(const Itinerary& base, const Ride& rid
         if (walks_too_far(pickup, dropoff)) continue;
         const Insertion insertion = insertion_of(gaps, pickup, dropoff);
         if (pickup.walk_dm + dropoff.walk_dm == 0) explanation.consider(ride, insertion);
-        if (!least_driving || insertion.added < least_driving->objective)
-          least_driving = {insertion.added, &pickup, &dropoff};
+        if (!least_driving || insertion.added.cost() < least_driving->objective)
+          least_driving = {insertion.added.cost(), &pickup, &dropoff};
       }
     }
     if (!least_driving) return;

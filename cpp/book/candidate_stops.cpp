@@ -50,7 +50,8 @@ struct Lines {
 
   bool are_equal(size_t a, size_t b) const {
     for (size_t i = 0; i < length; ++i)
-      if (!(at(a, i) == at(b, i)) || at(a, i).measured_ms != at(b, i).measured_ms) return false;
+      if (!(at(a, i).cost() == at(b, i).cost()) || at(a, i).measured_ms != at(b, i).measured_ms)
+        return false;
     return true;
   }
 };
@@ -240,7 +241,7 @@ void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& st
   const LiveCost* ride = rides.data();
   for (const int64_t to_pickup_ms : savings[kPickup][kIn])
     for (const int64_t from_dropoff_ms : savings[kDropoff][kOut])
-      if (const Cost each = *ride++; each.reachable())
+      if (const LiveCost each = *ride++; each.reachable())
         together_ms = std::min(together_ms, each.duration_ms() - to_pickup_ms - from_dropoff_ms);
   slack = {int32_t(most_ms[kPickup][kIn]), int32_t(both_ms[kPickup] - most_ms[kPickup][kIn]),
            int32_t(both_ms[kDropoff] - most_ms[kDropoff][kOut]), int32_t(most_ms[kDropoff][kOut]),
@@ -261,7 +262,7 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
   for (const Lines& lines : by_end) {
     for (size_t line = 0; line < lines.count; ++line) {
       const LiveCost share = lines.reduce(line);
-      (stop++)->ride = share;
+      (stop++)->ride = share.cost();
       if (map_->tagged) measured_ms_.push_back(static_cast<int32_t>(share.measured_ms));
     }
   }
@@ -282,7 +283,7 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
   for (const size_t pickup : firsts[kPickup]) {
     for (const size_t dropoff : firsts[kDropoff]) {
       const LiveCost rest = by_end[kPickup].at(pickup, dropoff);
-      between_groups_.push_back(rest);
+      between_groups_.push_back(rest.cost());
       if (map_->tagged) measured_ms_.push_back(static_cast<int32_t>(rest.measured_ms));
     }
   }

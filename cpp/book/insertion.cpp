@@ -129,7 +129,7 @@ std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride
   Cost least_added = Cost::unreachable();
   Reason furthest = Reason::kNoRoute;
   for_each_insertion(base.trip(), reroutes, [&](const Insertion& insertion) {
-    if (least_added <= insertion.added) return;
+    if (least_added <= insertion.added.cost()) return;
     if (exceeds(budget, insertion)) {
       furthest = std::max(furthest, budget.reason());
       return;
@@ -140,7 +140,7 @@ std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride
       return;
     }
     best = std::get<Match>(outcome);
-    least_added = insertion.added;
+    least_added = insertion.added.cost();
   });
   if (best) return *best;
   return furthest;
@@ -151,8 +151,8 @@ struct OneFactor {
   double factor;
 
   double at(double) const { return factor; }
-  double drive_s(double, Cost leg) const { return factor * leg.duration_s(); }
-  double drive_before_s(double, Cost leg) const { return factor * leg.duration_s(); }
+  double drive_s(double, LiveCost leg) const { return factor * leg.duration_s(); }
+  double drive_before_s(double, LiveCost leg) const { return factor * leg.duration_s(); }
 };
 
 // What Itinerary::schedule does first, written out for a car with nobody else to carry.
@@ -213,7 +213,7 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
   violations.check(Reason::kArrivalTooLate, timing.arrival_s, base.arrive_by_s());
   // Only estimates, or stops that are not the doors, can make the one rider's drive longer than the
   // direct ride.
-  if (ride.direct < roads.direct) {
+  if (ride.direct < roads.direct.cost()) {
     const double direct_s = factors.drive_s(timing.pickup_s + ride.dwell_s, ride.live_direct());
     violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
   }

@@ -83,14 +83,14 @@ struct Door {
 
 struct Order : Ride, Listing {
   Order(const Map* map, Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff,
-        Cost direct, CandidateStops::Ptr candidates, std::string day_suffix, PersonPtr rider,
+        LiveCost direct, CandidateStops::Ptr candidates, std::string day_suffix, PersonPtr rider,
         double earliest_s, double latest_s, double opens_s, double arrive_by_s, float dwell_s,
         std::optional<float> max_extra_ride_s, std::optional<double> picked_up_s, uint8_t seats,
         int64_t price_minor, bool rides_alone, bool ends_by_promise)
       : Ride{this,
              pickup,
              dropoff,
-             direct,
+             direct.cost(),
              earliest_s,
              latest_s,
              arrive_by_s,

@@ -18,7 +18,7 @@ OrderPtr between_doors(const Map& map, const Order& own, double snap_radius_m) {
   const OrderPtr order = Order::copy_of(own);
   order->pickup = *pickup, order->start = pickup->point, order->doors[kPickup] = {&map, *pickup};
   order->dropoff = *dropoff, order->end = dropoff->point, order->doors[kDropoff] = {&map, *dropoff};
-  order->direct = direct;
+  order->direct = direct.cost();
   order->direct_measured_ms = direct.measured_ms;
   order->is_measured = direct.measured_ms > 0;
   return order;

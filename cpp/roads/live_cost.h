@@ -5,10 +5,12 @@
 
 namespace shunlu {
 
-// A cost, and the part of its duration that is *measured*: driven at live speeds.
-struct LiveCost : Cost {
+// A cost, and the part of its duration that is *measured*: driven at live speeds. It compares as
+// its cost does, and never turns into one by itself, which would lose that part unnoticed.
+class LiveCost {
+ public:
   LiveCost() = default;
-  LiveCost(Cost cost, int64_t measured_ms = 0) : Cost(cost), measured_ms(measured_ms) {}
+  LiveCost(Cost cost, int64_t measured_ms = 0) : measured_ms(measured_ms), cost_(cost) {}
 
   static LiveCost unreachable() { return Cost::unreachable(); }
   // `tagged` is the cost of the same route on the map's `tagged` weights.
@@ -18,18 +20,26 @@ struct LiveCost : Cost {
             std::clamp<int64_t>(tagged.distance_dm() - cost.distance_dm(), 0, cost.duration_ms())};
   }
 
-  Cost cost() const { return *this; }
+  Cost cost() const { return cost_; }
+  bool reachable() const { return cost_.reachable(); }
+  int64_t duration_ms() const { return cost_.duration_ms(); }
+  double duration_s() const { return cost_.duration_s(); }
+  double distance_m() const { return cost_.distance_m(); }
   double measured_share() const { return measured_ms ? 1.0 * measured_ms / duration_ms() : 0; }
 
   LiveCost operator+(LiveCost other) const {
-    return {Cost::operator+(other), measured_ms + other.measured_ms};
+    return {cost_ + other.cost_, measured_ms + other.measured_ms};
   }
   LiveCost operator-(LiveCost other) const {
-    return {Cost::operator-(other), measured_ms - other.measured_ms};
+    return {cost_ - other.cost_, measured_ms - other.measured_ms};
   }
   LiveCost& operator+=(LiveCost other) { return *this = *this + other; }
+  bool operator<(LiveCost other) const { return cost_ < other.cost_; }
 
   int64_t measured_ms;
+
+ private:
+  Cost cost_;
 };
 
 // The same position on the map's `tagged` weights.
