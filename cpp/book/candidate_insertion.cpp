@@ -181,17 +181,25 @@ Cost CandidateSearch::objective_of(Gaps gaps, const Option& pickup, const Option
   return is_allowed ? pickup.objective + dropoff.objective + rest : Cost::unreachable();
 }
 
+// Of equally good pairs, that with the earlier pickup goes first, and then the earlier drop-off.
+bool CandidateSearch::precedes(Gaps gaps, const Pair& a, const Pair& b) {
+  if (!(a.objective == b.objective)) return a.objective < b.objective;
+  const auto key = [&](const Pair& pair) {
+    return std::tuple(leg_of(gaps.pickup, kOut, kPickup, *pair.pickup).cost(),
+                      Cost() - leg_of(gaps.dropoff, kIn, kDropoff, *pair.dropoff).cost(),
+                      pair.pickup, pair.dropoff);
+  };
+  return key(a) < key(b);
+}
+
 // Gives the best pair that is within the budget, if that would beat the best so far.
 std::optional<CandidateSearch::Pair> CandidateSearch::best_pair(Gaps gaps, Options pickups,
                                                                 Options dropoffs) {
   Pair best{least_objective_, nullptr, nullptr};
   const auto consider = [&](const Option& pickup, const Option& dropoff) {
     const Cost objective = objective_of(gaps, pickup, dropoff);
-    // Of equals, the first wins, as in `search_all_pairs`.
-    if (objective < best.objective ||
-        (best.pickup && objective == best.objective &&
-         std::pair(&pickup, &dropoff) < std::pair(best.pickup, best.dropoff)))
-      best = {objective, &pickup, &dropoff};
+    const Pair pair{objective, &pickup, &dropoff};
+    if (objective < best.objective || (best.pickup && precedes(gaps, pair, best))) best = pair;
   };
   // A good pair to start from rules out most of the others.
   const auto least_of = [](Options options, Cost Option::* cost) {
@@ -271,9 +279,8 @@ void CandidateSearch::search_all_pairs(Gaps gaps, Options pickups, Options dropo
     for (const Option& dropoff : dropoffs)
       if (const Cost objective = objective_of(gaps, pickup, dropoff); objective < least_objective_)
         pairs_.push_back({objective, &pickup, &dropoff});
-  std::sort(pairs_.begin(), pairs_.end(), [](const Pair& a, const Pair& b) {
-    return std::tie(a.objective, a.pickup, a.dropoff) < std::tie(b.objective, b.pickup, b.dropoff);
-  });
+  std::sort(pairs_.begin(), pairs_.end(),
+            [&](const Pair& a, const Pair& b) { return precedes(gaps, a, b); });
   // The first has been tried.
   for (size_t i = 1; i < pairs_.size() && !take_if_feasible(gaps, pairs_[i]); ++i)
     check_deadline_at_step(i);

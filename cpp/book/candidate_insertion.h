@@ -78,6 +78,7 @@ class CandidateSearch {
   Options keep_offered(size_t gap, End end, Options options);
   Options keep_in_time(size_t gap, Options pickups);
   Cost objective_of(Gaps gaps, const Option& pickup, const Option& dropoff) const;
+  bool precedes(Gaps gaps, const Pair& a, const Pair& b);
   std::optional<Pair> best_pair(Gaps gaps, Options pickups, Options dropoffs);
   bool search_essential_stops();
   void search(Gaps gaps);

@@ -39,6 +39,8 @@ def test_only_a_minor_road_lets_the_car_turn_at_a_stop(highway, detour_s):
     assert engine.match_trips(order).matches == {"trip": found.match}
     assert found.plan.total_detour_s == pytest.approx(detour_s, abs=0.1)
     assert (found.plan.trip.stops[0].place.heading_deg is None) == (detour_s == 40)
+    # Either direction drives as far, and the first pass picks the rider up sooner.
+    assert found.match.pickup_time_s - NOW == pytest.approx(120, abs=0.1)
 
 
 MAIN = draw(

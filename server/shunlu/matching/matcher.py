@@ -15,6 +15,7 @@ from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip, Window
+from shunlu.matching.match_points import ENDS, point_of
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
 from shunlu.matching.order_stops import as_native, from_native
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
@@ -31,7 +32,6 @@ from shunlu.units import to_microsecond
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 1000
-_POINT_FIELDS = "lat", "lng", "heading_deg"
 
 BookedDay = tuple[Trip, _native.Trip]
 
@@ -176,9 +176,8 @@ class Matcher:
             trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
         # The match's times hold only while the other stops face as they did in the search.
         stops = list(_placed_stops(trip, matched))
-        for end in ("pickup", "dropoff"):
-            point = from_native(*(float(match[f"{end}_point_{n}"]) for n in _POINT_FIELDS))
-            walk_m = round(float(match[f"{end}_walk_m"]), 1)
+        for end in ENDS:
+            point, walk_m = point_of(match, end), round(float(match[f"{end}_walk_m"]), 1)
             stops.insert(match[f"{end}_index"], Stop(order.id, end == "pickup", point, walk_m))
         if match["pickup_walk_m"]:
             order = _setting_off_from(order, now_s)
