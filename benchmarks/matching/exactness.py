@@ -42,7 +42,7 @@ ON_OWN_WEIGHTS = Sizes(20_000, 200, 60, 5000, 200)
 # The reference routes every order anew for each hour's weights.
 ON_LIVE_SPEEDS = Sizes(4000, 200, 60, 1000, 200)
 # It routes the ride from each of an order's candidates.
-WITH_WALKS = Sizes(120, 60, 30, 200, 24)
+WITH_WALKS = Sizes(120, 60, 24, 200, 20)
 
 
 @dataclass

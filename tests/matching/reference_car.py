@@ -221,6 +221,8 @@ class Car:
         if not any(self._may_drive(legs, each) for each in self._factors):
             return None
         visits = self._visits_with(rider, pickup_index, dropoff_index)
+        if self._fails_at_any_departure(visits, legs):
+            return None
         run = self._best_run(visits, legs)
         factor, approach_s = self._factor_of(run), run.legs_s[visits[pickup_index]]
         if (
@@ -245,6 +247,17 @@ class Car:
             metres(sum(legs[pickup_index + 1 : dropoff_index + 1])) / with_m,
             run.arrival_s,
             *(n for at, walk_m in stops for n in (walk_m, *astuple(self.roads.place(at)))),
+        )
+
+    def _fails_at_any_departure(self, visits, legs):
+        """Leaving later makes no stop earlier and no wait longer, nor under one factor any ride."""
+        if self._is_late(self._run(visits, legs, self.earliest_s), ROUNDING_S):
+            return True
+        last = self._run(visits, legs, self.latest_s)
+        return last.wait_s > self._max_wait_s + ROUNDING_S or (
+            not self.trip.progress  # A rider who is on board sits through a later departure.
+            and any(self._rides_too_long(last, each) for each in last.on_board_s)
+            and len(self._hours.factors(self.earliest_s, last.arrival_s)) == 1
         )
 
     def _may_drive(self, legs, factor):
