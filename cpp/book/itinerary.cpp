@@ -91,9 +91,23 @@ void Itinerary::share_dwells() {
 }
 
 void Itinerary::schedule() {
+  // The stops at which the car already stands are served whenever it leaves.
+  size_t first = 0;
+  double served_s = -INFINITY, last_opens_s = -INFINITY;
+  if (trip_->at_stop_since_s <= earliest_s_ && earliest_s_ < latest_s_) {
+    for (served_s = trip_->at_stop_since_s; first < count_; ++first) {
+      const Visit& visit = visits_[first];
+      if (visit.rider == trip_->booked.size() || !is_same_place(visit.leg)) break;
+      served_s += drive_s(served_s, visit.leg);
+      if (visit.is_pickup && served_s < visit.ride->earliest_s)
+        served_s = last_opens_s = visit.ride->earliest_s;
+      served_s += visit.dwell_s;
+    }
+  }
+
   // From the last stop back to the start: when to leave so as not to wait, and to be in time.
   double without_waits_s = -INFINITY, in_time_s = departure_for_s(arrive_by_s_, last_leg_);
-  for (size_t i = count_; i-- > 0;) {
+  for (size_t i = count_; i-- > first;) {
     const Visit& visit = visits_[i];
     const bool ends_trip = i + 1 == count_ && !trip_->has_destination();
     in_time_s = std::min(visit.deadline_s, in_time_s - (ends_trip ? 0 : visit.dwell_s));
@@ -102,6 +116,7 @@ void Itinerary::schedule() {
     if (visit.is_pickup) without_waits_s = std::max(without_waits_s, visit.ride->earliest_s);
     without_waits_s = departure_for_s(without_waits_s, visit.leg);
   }
+  if (without_waits_s <= served_s) without_waits_s = last_opens_s;
   const double last_s = std::min(in_time_s, latest_s_);
   depart_at(std::max(earliest_s_, std::min(without_waits_s, last_s)));
 

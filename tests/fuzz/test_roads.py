@@ -72,7 +72,8 @@ def use(roads):
     soon, engine = Window(NOW, NOW + 900), Engine(roads)
     for speeds, (start, end) in product((None, SPEEDS), zip(places, places[2:], strict=False)):
         engine.index.use_live_speeds(speeds, NOW)
-        order, trip = Order("o", start, end, soon), Trip("t", places[0], end, window=soon)
+        order = Order("o", start, end, soon, max_walk_m=300 if start is places[1] else 0)
+        trip = Trip("t", places[0], end, window=soon)
         with suppress(InvalidInput):
             engine.put(order, trip)
             engine.match_orders(trip), engine.match_trips(order), engine.check_pair(trip, order)

@@ -24,6 +24,8 @@ _SEGMENT = np.dtype([("cost", "i8"), ("start_junction", "u4"), ("drivable", "u2"
 _CLOSED = -1
 _UNMEASURED = np.zeros(2)
 _CACHED_COSTS = 30_000_000
+# This many hold the drives to and from all of one order's candidates.
+_LEAST_CACHED_SEARCHES = 600
 _MAIN_CLASSES = [ROAD_CLASSES.index(name) for name in ("trunk", "primary", "secondary")]
 _BESIDE_JUNCTION_M = 0.5
 
@@ -129,7 +131,7 @@ class ReferenceRoads:
             whole_s, scales = self._measured[left].T
             arcs_s = whole_s + np.floor(scales * turns["delay_ms"] + 0.5) / 1000
             self._measured_arcs_s = arcs_s
-        self._search = lru_cache(_CACHED_COSTS // count)(self._search)
+        self._search = lru_cache(max(_CACHED_COSTS // count, _LEAST_CACHED_SEARCHES))(self._search)
         self._ways = lru_cache(4096)(self._ways)
         self._is_main = np.isin(roads.streets.road_class, _MAIN_CLASSES)
         self._may_stop = roads.streets.may_stop

@@ -332,3 +332,11 @@ def test_a_pickup_at_the_very_edge_of_the_budget_is_found(factor):
         book = Engine(roads, [driver, rider])
         assert list(book.match_orders(driver).matches) == ["new"]
         assert list(book.match_trips(rider).matches) == ["trip"]
+
+
+def test_a_car_at_a_stop_leaves_as_late_as_saves_waiting():
+    on_board = order(5, 10, "a", picked_up_s=NOW - 500, dwell_s=20)
+    car = trip(5, 28, progress=progress(10, 5), dwell_ends_s=NOW + 60)
+    # The stop's own dwell is over in 20 s. The next pickup is 100 s away, and opens in 150 s.
+    car = carrying(car, "aBb", on_board, order(11, 12, "b", window=window(150, 900)))
+    assert engine().plan_trip(car).departure_s == pytest.approx(NOW + 50, abs=0.01, rel=0)
