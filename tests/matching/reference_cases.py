@@ -9,7 +9,7 @@ from shunlu.geo import distance_m
 from shunlu.roads.live_speeds import LiveSpeeds
 from tests.matching.engine import NOW
 from tests.matching.random_towns import RandomTown
-from tests.matching.reference_car import AT_STOP_M
+from tests.matching.reference_car import AT_STOP_M, SAME_PLACE_S
 from tests.matching.reference_matcher import ReferenceMatcher
 from tests.matching.reference_stops import apart_m
 
@@ -120,8 +120,14 @@ def assert_plan_holds(engine, checked, broken):
     times_s = [plan.stop_times_s[i] for i in (match.pickup_index, match.dropoff_index)]
     matched_s = [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s]
     progress, pickup = plan.trip.progress, match.points[0]
-    if progress and match.pickup_index == 0 and distance_m(progress.place, pickup) <= AT_STOP_M:
-        # Once that is its next stop, the car may count as being there, and as having driven there.
+    legs = plan.legs[: match.pickup_index + 1]
+    same_place_s = SAME_PLACE_S * engine.cost_model.roads.traffic_factor(NOW)
+    if progress and (
+        distance_m(progress.place, pickup) <= AT_STOP_M
+        if match.pickup_index == 0
+        else legs[0].distance_m == 0 and all(leg.duration_s <= same_place_s for leg in legs)
+    ):
+        # Once the pickup is booked, the car may count as being there, and as having driven there.
         assert times_s[0] <= match.pickup_time_s + 0.01
         return
     assert [plan.departure_s, *times_s] == pytest.approx(matched_s, abs=0.01, rel=0)
