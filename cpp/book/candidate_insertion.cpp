@@ -241,7 +241,9 @@ CandidateSearch::Options CandidateSearch::keep_in_budget(const Options (&all)[2]
 bool CandidateSearch::search_essential_stops() {
   if (offered_ && ((*offered_)[kPickup] || (*offered_)[kDropoff])) return false;
   const Gaps gaps{0, 0};
-  for (const End end : kEnds) counts_[end] = stops_->essential_count(end);
+  counts_[kPickup] = stops_->essential_count(kPickup);
+  // A drop-off may be no more driving only because of the drive onward from it.
+  if (base_->trip().has_destination()) counts_[kDropoff] = stops_->essential_count(kDropoff);
   const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
   if (has_dominance_) {
     if (!is_worth_trying(all)) return true;

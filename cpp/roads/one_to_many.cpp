@@ -69,10 +69,8 @@ Cost OneToManyQuery::around(Location location) {
   end.is_on_junction = end.faces[!way] = false;
   end.cell = location.cell;
   end.offset[way] = side_ == kOut ? Cost() : map_->cost_of(2 * place_.link + way);
-  EdgePosition start = place_;
-  start.faces[!way] = false;
-  return *(around_[way] = side_ == kOut ? route_cost(*map_, start, end)
-                                        : route_cost(*map_, end, start) + end.offset[way]);
+  return *(around_[way] = side_ == kOut ? route_cost(*map_, place_, end)
+                                        : route_cost(*map_, end, place_) + end.offset[way]);
 }
 
 Cost OneToManyQuery::cost_in_general(const EdgePosition& other) {

@@ -113,3 +113,13 @@ def test_a_place_with_a_heading_on_a_junction_is_on_the_road_that_arrives(east_m
     origin = MAIN.at("b", east_m=east_m, heading_deg=90)
     plan = Engine(MAIN.roads).plan_trip(Trip("", origin, MAIN.at("d"), Window(NOW)))
     assert plan.legs[0].distance_m == pytest.approx(1000, abs=1)
+
+
+def test_a_car_that_may_set_off_either_way_goes_back_for_a_stop_behind_it():
+    trip = Trip("", MAIN.at("b", east_m=300), MAIN.at("c"), Window(NOW))
+    pickup = MAIN.at("b", east_m=200, heading_deg=90)
+    engine = Engine(MAIN.roads, [Order("order", pickup, MAIN.at("b", east_m=900), Window(NOW))])
+    # It drives 300 m to b, turns there, and is back where it began after 300 m more.
+    assert engine.match_orders(trip).matches["order"].detour_s == pytest.approx(
+        60 + TURN_S, abs=0.1
+    )
