@@ -208,16 +208,6 @@ def test_a_rider_walks_out_of_a_road_that_a_closure_leaves_no_way_into():
         assert [each.points for each in found.matches.values()] == [match.points]
 
 
-def test_a_nearby_trip_ends_as_early_as_the_walk_is_worth():
-    ways = {"ab": {}, "bcd": {"oneway": "yes"}, "defa": {}, "bg": {}}
-    town = draw("a--b--------------c--------d\n\n   g\n\nf--------------------------e", ways=ways)
-    trip = Trip("trip", town.at("a", east_m=10), None, TRIP.window, scene=Scene.NEARBY)
-    order = replace(ORDER, pickup=town.at("a", east_m=20), dropoff=town.at("c"), max_walk_m=100)
-    # A metre on foot saves 0.1 s of driving, which is more than it weighs.
-    engine = Engine(town.roads, walk_weight_s_per_m=0.05)
-    assert engine.check_pair(trip, order).match.dropoff_walk_m == pytest.approx(100, abs=0.2)
-
-
 def test_a_folder_with_no_walking_network_matches_at_the_door():
     arrays = {name: a for name, a in TOWN.roads.arrays.items() if not name.startswith("walk.")}
     engine = Engine(Roads(TOWN.roads.manifest, arrays))

@@ -25,11 +25,14 @@ from tests.matching.reference_cases import (
 from tests.matching.walking_towns import WalkingTown
 
 USUAL_SEEDS = range(4, 24)
+# In these, a nearby trip's best drop-off would be a poor one for a car that drove on.
+RARE_SEEDS = 300, 322
 MIDDLING = 8, 9
 ORDERS, TRIPS = 30, 14
 
 each_town = pytest.mark.parametrize(
-    "seed", range(USUAL_SEEDS.start, USUAL_SEEDS.start + round(SCALE * len(USUAL_SEEDS)))
+    "seed",
+    sorted({*RARE_SEEDS, *(USUAL_SEEDS.start + i for i in range(round(SCALE * len(USUAL_SEEDS))))}),
 )
 
 
