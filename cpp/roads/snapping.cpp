@@ -185,15 +185,16 @@ std::optional<Projection> nearest_open(const Map& map, Point place, std::optiona
 Projection best_arm(const Map& map, const SnappedPoint& junction, Point heading, Projection best) {
   // Straight on, the road by which the car arrives wins.
   constexpr double kArrivalCredit = 1 * kRadiansPerDegree;
-  const bool must_stop = map.segments[2 * best.link].may_stop;
   double least = INFINITY;
   descend(map, root(map), junction.point, 1e-6, [&](const Projection& at) {
-    if (must_stop && !map.segments[2 * at.link].may_stop) return;
+    // Any road on which a car may stop goes first.
+    const double penalty = map.segments[2 * at.link].may_stop ? 0 : 180 * kRadiansPerDegree;
     for (const Index direction : {0, 1}) {
       if (!may_face(map, at, direction, heading)) continue;
       const double cosine = std::abs(dot(heading, at.line)) / length(at.line);
       const bool arrives = (direction == 0) == (2 * at.along_m > length_m(map, at.link));
-      const double angle = std::acos(std::min(cosine, 1.0)) - (arrives ? kArrivalCredit : 0);
+      const double angle =
+          penalty + std::acos(std::min(cosine, 1.0)) - (arrives ? kArrivalCredit : 0);
       if (angle < least)
         least = angle, best = {at.link, at.along_m, at.point, at.line, best.distance_m2};
     }

@@ -25,8 +25,9 @@ from tests.matching.reference_cases import (
 from tests.matching.walking_towns import WalkingTown
 
 USUAL_SEEDS = range(4, 24)
-# In these, a nearby trip's best drop-off would be a poor one for a car that drove on.
-RARE_SEEDS = 300, 322
+# In the first two, a nearby trip's best drop-off would be a poor one for a car that drove on. In
+# the last, a booked stop with a heading lies on the junction of a road with no stopping.
+RARE_SEEDS = 300, 322, 351
 MIDDLING = 8, 9
 ORDERS, TRIPS = 30, 14
 
