@@ -138,3 +138,9 @@ def test_a_booked_stop_outlasts_a_map_without_its_footway(tmp_path):
         after = planned(book)
     assert after.stop_times_s == pytest.approx(before.stop_times_s, abs=0.1)
     assert [stop.walk_m for stop in after.trip.stops] == pytest.approx([200, 200], abs=0.2)
+
+
+def test_a_place_beyond_the_walk_is_still_measured_on_foot(book, booked):
+    # From e to b is 447 m in a straight line, and 400 + 200 m on foot.
+    resend(book, booked, stops=(Stop("o", True, TOWN.at("b", heading_deg=90)), booked.stops[1]))
+    assert planned(book).trip.stops[0].walk_m == pytest.approx(600, abs=1)

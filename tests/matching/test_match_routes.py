@@ -67,3 +67,17 @@ def test_a_trip_with_no_destination_has_a_route_but_no_overlap():
     nearby = Trip("t", TOWN.at("a"), None, Window(NOW), scene=Scene.NEARBY)
     found = route(nearby, order("b", "d"))
     assert (len(found.line), found.route_overlap) == (3, None)
+
+
+def test_under_a_closure_both_routes_go_round_it():
+    rider = order("1", "2")
+    engine = Engine(TOWN.roads, [DRIVER, rider])
+    matcher = engine._matcher
+    matcher.index.use_live_speeds(TOWN.live_speeds(ce=0), NOW)
+    # The driver's own route now takes the loop too.
+    of_driver, of_rider = (
+        engine.rank_orders(DRIVER, 1)[0],
+        matcher.match_trips(rider, 1, NOW, Stopwatch()),
+    )
+    for ranking in (of_driver, of_rider):
+        assert route_of(matcher, ranking, 0).route_overlap == pytest.approx(1, abs=0.001)
