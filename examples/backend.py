@@ -35,6 +35,7 @@ class Backend:
             trip_id=match.trip_id,
             order_id=match.order_id,
             order_version=order_version,  # At the price that the driver saw,
+            pickup_time=match.pickup_time,  # on the day,
             pickup_point=match.pickup_point,  # and at the stops.
             dropoff_point=match.dropoff_point,
             request_id=request_id,

@@ -2,8 +2,10 @@ from datetime import date
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 
 from shunlu.errors import Exhausted, InvalidInput, NotFound
+from shunlu.matching.items import Window
 from shunlu.matching.records import item_of
 from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Removal
@@ -130,3 +132,23 @@ def test_a_version_that_cannot_rise_is_named(book, kind):
     put(book, order("o", recurrence=at_eight(1), version=versions["order"]))
     with pytest.raises(InvalidInput, match=f"{kind}_id: .* highest version"):
         booking(book, "t", "o", pickup_s=EIGHT_S)
+
+
+def on_either_day(id):
+    return replace(order(id), window=Window(EIGHT_S, TUESDAY_S + 900))
+
+
+def test_the_pickup_time_says_which_day_of_a_regular_trip(book):
+    put(book, trip("t", recurrence=at_eight(1, 2)))
+    put(book, on_either_day("o"), on_either_day("any day"))
+    for _ in ("first try", "retry"):
+        assert booking(book, "t", "o", pickup_s=TUESDAY_S + 100) == "t@2027-01-05"
+    assert booking(book, "t", "o", pickup_s=EIGHT_S + 100) == ["ORDER_TAKEN"]
+    assert booking(book, "t", "any day") == "t@2027-01-04"
+
+
+def test_a_day_that_has_filled_up_is_not_swapped_for_another(book):
+    put(book, trip("t", recurrence=at_eight(1, 2), seats=1))
+    put(book, on_either_day("first"), on_either_day("second"))
+    assert booking(book, "t", "first", pickup_s=EIGHT_S + 100) == "t@2027-01-04"
+    assert booking(book, "t", "second", pickup_s=EIGHT_S + 100) == ["OUTSIDE_TIME"]

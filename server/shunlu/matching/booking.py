@@ -12,7 +12,15 @@ from shunlu.geo import Place
 from shunlu.limits import check_id
 from shunlu.matching.book import Book
 from shunlu.matching.booked_stops import is_same_stop
-from shunlu.matching.days import AnyItem, day_ids, one_day, runs_around, split_day_id, without_day
+from shunlu.matching.days import (
+    SAME_DAY_S,
+    AnyItem,
+    day_ids,
+    one_day,
+    runs_around,
+    split_day_id,
+    without_day,
+)
 from shunlu.matching.events import listed_kind, outcome_of
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
 from shunlu.matching.matcher import FeasiblePair, TripPlan
@@ -31,7 +39,7 @@ class BookingRequest:
     order_id: str
     trip_version: int | None = None
     pickup_s: float | None = None
-    """For a regular order, this time says which day to book."""
+    """For a regular order or trip, this time says which day to book."""
     order_version: int | None = None
     request_id: str = ""
     points: tuple[Place | None, Place | None] = (None, None)
@@ -78,6 +86,8 @@ def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
     for holder in holders:
         if trip.id in (holder.id, trip.recurrence and split_day_id(holder.id)[0]):
             _check_same_stops(holder, order_id, request)
+            if trip.recurrence:
+                _check_same_day(holder, order_id, request.pickup_s)
             return book.view.matcher.plan_stored(holder, book.now_s)
     if stored.payload is not None and not posted:
         raise Refused.because("WINDOW_PASSED", "The order has expired.")
@@ -126,6 +136,14 @@ def _check_same_stops(holder: Trip, order_id: str, request: BookingRequest) -> N
             raise Refused.because("ORDER_TAKEN", message, order_id)
 
 
+def _check_same_day(holder: Trip, order_id: str, pickup_s: float | None) -> None:
+    rider = holder.rider(order_id)
+    promised_s = rider.promised_pickup_s if rider else None
+    if promised_s is not None and pickup_s is not None and abs(pickup_s - promised_s) > SAME_DAY_S:
+        message = f"Order {order_id} is already booked on another day, in trip {holder.id}."
+        raise Refused.because("ORDER_TAKEN", message, order_id)
+
+
 def _on_requested_day(order: Order, request: BookingRequest) -> Order:
     if order.recurrence is None:
         return order
@@ -149,7 +167,9 @@ def _feasible_pair(
     ids = day_ids(trip, book.view.settings.days_ahead, book.now_s)
     booked_days = [day for id in ids if (day := book.trip(id))]
     try:
-        pair = book.view.matcher.check_pair(trip, order, book.now_s, booked_days, request.points)
+        pair = book.view.matcher.check_pair(
+            trip, order, book.now_s, booked_days, request.points, request.pickup_s
+        )
     except InvalidInput as error:
         # The request is valid; time has passed, or the map has changed.
         raise Refused.because(error.reason, str(error)) from error

@@ -15,6 +15,8 @@ from shunlu.zones import time_zone
 
 # Days are listed this far beyond those that are matched, so that the list need be renewed rarely.
 SPARE_DAYS = 1
+# Pickups this near in time are on one day of a route. It is half the least gap between two windows.
+SAME_DAY_S = (DAY_S - MAX_REGULAR_WINDOW_S) / 2
 
 AnyItem = TypeVar("AnyItem", Order, Trip)
 

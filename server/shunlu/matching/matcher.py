@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from shunlu import _native
+from shunlu._native import MatchFilter
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
 from shunlu.geo import Line, Place
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.cost_model import CostModel, WeightedDay
-from shunlu.matching.days import day_ids, one_day, split_day_id, without_dates
+from shunlu.matching.days import SAME_DAY_S, day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
 from shunlu.matching.items import Item, Order, Stop, Trip, Window
 from shunlu.matching.match_points import ENDS, point_of
@@ -149,11 +150,13 @@ class Matcher:
         now_s: float,
         booked_days: Sequence[Trip] | None = None,
         offered: Sequence[Place | None] = (None, None),
+        pickup_s: float | None = None,
     ) -> FeasiblePair | list[Obstacle]:
         """Returns the match and its plan if the pair is feasible, or else the obstacles.
 
         `booked_days` are a regular trip's. By default they are those that this process knows.
         `offered` has the pickup point and the drop-off point that the match must have, if any.
+        `pickup_s` says which day of a regular trip. By default it is the first that is feasible.
         """
         order = order if order.id else replace(order, id=NEW_ORDER)
         snapped, others = self._with_booked_days(trip, booked_days, now_s)
@@ -161,7 +164,11 @@ class Matcher:
         points = [as_native(place) if place else None for place in offered]
         pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s, points)
         context = self.ranking_context(trip, snapped, now_s)
-        ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch())
+        options = _on_day_of(pickup_s) if trip.recurrence and pickup_s is not None else NO_OPTIONS
+        ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch(), options)
+        if ranking.filtered_count:
+            message = "The pair does not fit on the day of `pickup_time`, but it does on another."
+            return [Obstacle("OUTSIDE_TIME", message)]
         if not ranking.ids:
             return in_words(pairs.obstacles(now_s)) or [Obstacle("NO_DAY", self._no_day())]
 
@@ -322,6 +329,11 @@ class Matcher:
 
     def _no_day(self) -> str:
         return f"The regular route runs on none of the next {self.settings.days_ahead} days."
+
+
+def _on_day_of(pickup_s: float) -> SearchOptions:
+    earliest_s, latest_s = pickup_s - SAME_DAY_S, pickup_s + SAME_DAY_S
+    return SearchOptions(MatchFilter(earliest_pickup_s=earliest_s, latest_pickup_s=latest_s))
 
 
 def _placed_stops(trip: Trip, day: WeightedDay) -> tuple[Stop, ...]:

@@ -16,7 +16,7 @@ _MESSAGES = {
     "TOO_MANY_STOPS": "The trip would have {figure:.0f} stops; the limit is {limit:.0f}.",
     "RIDE_OUT_OF_BAND": "The ride is {figure:.0f} m; this scene takes {bound} {limit:.0f} m.",
     "NO_ROUTE": "No road joins the trip and {order}.",
-    "STOP_NOT_OFFERED": "A stop that was asked for is none of those of {order} on this trip.",
+    "STOP_NOT_OFFERED": "The pickup or drop-off point is not offered for {order} on this trip.",
     "DETOUR_TOO_LONG": f"Riders add driving of {_SECONDS}",
     "PICKUP_TOO_FAR": f"The drive to the pickup takes {_SECONDS}",
     "WAIT_TOO_LONG": f"The car waits for {_SECONDS}",
