@@ -44,6 +44,7 @@ void bind_items(py::module_& module) {
                                return std::const_pointer_cast<CandidateStops>(order.candidates);
                              })
       .def_readonly("earliest_s", &Order::earliest_s)
+      .def_property_readonly("last_pickup_s", &last_pickup_s)
       .def_readonly("latest_s", &Order::latest_s);
 
   py::class_<Limits>(module, "Limits")

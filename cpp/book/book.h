@@ -24,12 +24,17 @@ struct Spread {
   Period at_doors(Period at_stops) const { return {at_stops.from_s - walk_s, at_stops.until_s}; }
 };
 
+// A rider who walks reaches the stop after the window has ended at the door.
+inline double last_pickup_s(const Order& order) {
+  return order.latest_s + Spread::of(order).walk_s;
+}
+
 // The period in which the pickup of a match could lie.
 inline Period pickup_period(const Trip& trip, double now_s) {
   return {std::max(trip.earliest_s, now_s), trip.horizon_s(now_s)};
 }
 inline Period pickup_period(const Order& order, double now_s) {
-  return {std::max(order.earliest_s, now_s), order.latest_s + Spread::of(order).walk_s};
+  return {std::max(order.earliest_s, now_s), last_pickup_s(order)};
 }
 
 template <class Day>

@@ -264,6 +264,8 @@ class Order:
     candidates: CandidateStops | None
     earliest_s: float
     latest_s: float
+    @property
+    def last_pickup_s(self) -> float: ...
 
 class Limits:
     def __init__(

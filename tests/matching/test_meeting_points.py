@@ -13,8 +13,7 @@ from tests.towns import draw
 FOOTWAY = {"highway": "footway", "maxspeed": None}
 # From e, a footway of 200 m leads to c. A car on the high street needs 1,200 m more to fetch a
 # rider there. The footway from g, in a park, is 300 m long.
-TOWN = draw(
-    """
+PICTURE = """
     a--------b-----------c-----------------h-----------------------d
              |           :                 :
              |           :                 :
@@ -22,16 +21,16 @@ TOWN = draw(
              f-----------e                 :
                                            :
                                            g
-    """,
-    ways={"abchd": {}, "bfe": {}, "ec": FOOTWAY, "gh": FOOTWAY},
-)
+    """
+WAYS = {"abchd": {}, "bfe": {}, "ec": FOOTWAY, "gh": FOOTWAY}
+TOWN = draw(PICTURE, ways=WAYS)
 TRIP = Trip("trip", TOWN.at("a"), TOWN.at("d"), Window(NOW + 600, NOW + 1500))
 ORDER = Order("order", TOWN.at("e"), TOWN.at("d"), Window(NOW + 600), dwell_s=0, max_walk_m=250)
 
 
-def checked(order=ORDER, trip=TRIP, **settings):
+def checked(order=ORDER, trip=TRIP, town=TOWN, **settings):
     """Both searches must agree with the single check."""
-    engine = Engine(TOWN.roads, [order, trip], **settings)
+    engine = Engine(town.roads, [order, trip], **settings)
     found = engine.check_pair(trip, order)
     assert engine.match_orders(trip).matches.get(order.id) == found.match
     assert engine.match_trips(order).matches.get(trip.id) == found.match
@@ -206,6 +205,61 @@ def test_a_rider_walks_out_of_a_road_that_a_closure_leaves_no_way_into():
     assert match.pickup_walk_m >= 100
     for found in (engine.match_orders(trip), engine.match_trips(order)):
         assert [each.points for each in found.matches.values()] == [match.points]
+
+
+def test_a_nearby_trip_saves_driving_by_an_earlier_dropoff():
+    # With no destination the car need not drive on past the door. Each metre that the rider walks
+    # along the one-way road saves it 0.1 s, and counts as 0.05 s.
+    town = draw(
+        """
+        a-----------e--------------------b
+        |           |                    |
+        d-----------f--------------------c
+        """,
+        ways={"aebcfda": {"oneway": "yes"}, "ef": {}},
+    )
+    order = replace(ORDER, pickup=town.at("a", east_m=10), dropoff=town.at("b", east_m=-50))
+    trip = Trip("trip", town.at("d", north_m=20), None, TRIP.window, scene=Scene.NEARBY)
+    engine = Engine(town.roads, [order, trip], walk_weight_s_per_m=0.05)
+    for found in (engine.match_orders(trip), engine.match_trips(order)):
+        (match,) = found.matches.values()
+        assert match.dropoff_walk_m == pytest.approx(250, abs=1)
+
+
+def test_a_closure_may_leave_an_end_with_no_candidate():
+    # The door g has only the meeting point h. The road mn is near h, but beyond the walk.
+    town = draw(
+        """
+        p--------m-----n-----------q
+        |        |     |           |
+        a--------b--h--c-----------d
+                    :
+                    :
+                    :
+                    :
+                    :
+                    g
+        """,
+        ways={way: {} for way in ("pmnq", "pa", "qd", "mb", "nc", "ab", "bhc", "cd")}
+        | {"gh": FOOTWAY},
+    )
+    order = replace(ORDER, pickup=town.at("g"), dropoff=town.at("q"), max_walk_m=310)
+    trip = replace(TRIP, origin=town.at("p"), destination=town.at("d"), max_detour_s=600)
+    back = replace(order, pickup=order.dropoff, dropoff=order.pickup)
+    for each in (order, back):
+        engine = Engine(town.roads, [each, trip])
+        assert engine.check_pair(trip, each).match
+        engine.index.use_live_speeds(town.live_speeds(bc=0, cb=0), NOW)
+        assert engine.check_pair(trip, each).reasons == ["NO_ROUTE"]
+        assert engine.match_orders(trip).matches == engine.match_trips(each).matches == {}
+
+
+def test_a_walker_meets_a_car_that_leaves_after_the_window_on_a_map_with_dated_bans():
+    ban = {"motor_vehicle:conditional": "no @ (2027 Jan 09)"}
+    town = draw(PICTURE, ways=WAYS | {"bfe": ban})
+    # The rider is at c 160 s after leaving, at 750 s at the latest, and the car at 670 s.
+    order = replace(ORDER, window=Window(NOW + 500, NOW + 590))
+    assert checked(order, town=town).match.pickup_time_s == pytest.approx(NOW + 670, abs=0.1)
 
 
 def test_a_folder_with_no_walking_network_matches_at_the_door():

@@ -109,7 +109,9 @@ class RoadIndex(Index):
         return [
             (bans, each)
             for bans, each in self._ban_sets.items()
-            if any(each.from_s <= day.latest_s and day.earliest_s <= each.until_s for day in days)
+            if any(
+                each.from_s <= day.last_pickup_s and day.earliest_s <= each.until_s for day in days
+            )
         ]
 
     def _put_trip(self, id: str, days: list[_native.Trip]) -> None:
