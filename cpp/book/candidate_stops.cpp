@@ -256,6 +256,7 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
   between_groups_.clear();
   if (rides.empty()) {
     between_groups_ = {Cost::unreachable()};
+    dropoff_group_count_ = 1;
     return;
   }
   CandidateStop* stop = stops_.data();

@@ -227,24 +227,31 @@ def test_a_nearby_trip_saves_driving_by_an_earlier_dropoff():
 
 
 def test_a_closure_may_leave_an_end_with_no_candidate():
-    # The door g has only the meeting point h. The road mn is near h, but beyond the walk.
+    # The door g has only the meeting point h, in two directions. Which is nearer to the other end
+    # depends on the stop there, so the rides fall into several groups.
     town = draw(
         """
-        p--------m-----n-----------q
-        |        |     |           |
-        a--------b--h--c-----------d
-                    :
-                    :
-                    :
-                    :
-                    :
-                    g
+           m--q--n
+           |     |
+           |     |
+           |     |
+           |     |
+           |     |
+           |     |
+           |     |
+        a--b--h--c--d
+              :
+              :
+              :
+              :
+              :
+              g
         """,
-        ways={way: {} for way in ("pmnq", "pa", "qd", "mb", "nc", "ab", "bhc", "cd")}
-        | {"gh": FOOTWAY},
+        ways={way: {} for way in ("bm", "mqn", "nc", "ab", "cd")}
+        | {"bhc": {"highway": "primary"}, "gh": FOOTWAY},
     )
     order = replace(ORDER, pickup=town.at("g"), dropoff=town.at("q"), max_walk_m=310)
-    trip = replace(TRIP, origin=town.at("p"), destination=town.at("d"), max_detour_s=600)
+    trip = replace(TRIP, origin=town.at("a"), destination=town.at("d"), max_detour_s=600)
     back = replace(order, pickup=order.dropoff, dropoff=order.pickup)
     for each in (order, back):
         engine = Engine(town.roads, [each, trip])
