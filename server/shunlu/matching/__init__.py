@@ -2,5 +2,5 @@
 
 Start at matcher.py for searches, and at book.py for writes. The limits on detour, waiting, seats
 and time windows are checked in C++, by cpp/book/insertion.cpp and itinerary.cpp. snapping.py snaps
-places to roads, and tracking.py snaps the GPS fixes of a moving car (map matching).
+trips to roads, order_snapping.py orders, and tracking.py the GPS fixes of a car (map matching).
 """

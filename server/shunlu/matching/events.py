@@ -5,7 +5,7 @@ from typing import Any
 
 from shunlu.events.event import Event, Kind
 from shunlu.matching.items import Item, Order, Trip
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 from shunlu.store.records import Record
 
 # All but the longest rides end this long after their pickup window.

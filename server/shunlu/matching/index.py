@@ -10,7 +10,7 @@ from shunlu.matching.cells import Cells
 from shunlu.matching.cost_model import WeightedDay
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.polyline_costs import PolylineCosts
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 
 
 class Books(NamedTuple):

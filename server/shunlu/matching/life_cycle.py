@@ -18,7 +18,7 @@ from shunlu.matching.items import MAX_VERSION, Ending, FormerRider, Order, Progr
 from shunlu.matching.obstacles import Refused
 from shunlu.matching.progress import check_not_ahead
 from shunlu.matching.records import ENDINGS, ending_record
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 from shunlu.matching.transaction import BookTransaction
 
 # A retry is recognised until so many more riders have left the trip.

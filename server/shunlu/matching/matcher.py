@@ -26,7 +26,8 @@ from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import not_stored
 from shunlu.matching.road_index import index_for
 from shunlu.matching.settings import ORDER_WINDOW_S, RIDER_SIDE, MatchingSettings
-from shunlu.matching.snapping import Snapped, Snapper
+from shunlu.matching.snapped import Snapped
+from shunlu.matching.snapping import Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.stopwatch import Stopwatch
 from shunlu.units import to_microsecond

@@ -10,7 +10,7 @@ from shunlu.matching.book import Book
 from shunlu.matching.checks import iso
 from shunlu.matching.items import Trip
 from shunlu.matching.records import fix_record, not_stored, to_record
-from shunlu.matching.snapping import LATE_TRIP_KEPT_S, Snapped
+from shunlu.matching.snapped import LATE_TRIP_KEPT_S, Snapped
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.transaction import BookTransaction
 from shunlu.matching.view import View

@@ -11,7 +11,7 @@ from shunlu import _native
 from shunlu.matching.cost_model import CostModel, RoadCosts, WeightedDay
 from shunlu.matching.index import Books, Index, PolylineIndex
 from shunlu.matching.polyline_costs import PolylineCosts
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 from shunlu.roads.live_speeds import LiveSpeeds
 from shunlu.roads.network import Roads
 from shunlu.roads.weights import NO_BANS, Bans, WeightSelector

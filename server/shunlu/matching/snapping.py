@@ -1,71 +1,34 @@
-"""Snaps orders and trips to the roads, and builds the C++ object for each of their days."""
+"""Snaps a trip to the roads, with its riders, and builds the C++ object for each of its days."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from shunlu import _native
-from shunlu._native import Cost, SnappedPoint, SnapTo
+from shunlu._native import SnappedPoint
 from shunlu.errors import InvalidInput, attempt
-from shunlu.features.profiles import user_key
 from shunlu.geo import Place
 from shunlu.matching.cells import cell_of
-from shunlu.matching.checks import iso
-from shunlu.matching.cost_model import ZERO_COST, CostModel, RouteCosts
+from shunlu.matching.cost_model import CostModel, RouteCosts
 from shunlu.matching.days import Day, days_of, ends_s
-from shunlu.matching.items import Item, Order, Person, Progress, Scene, Trip
+from shunlu.matching.items import Item, Order, Progress, Scene, Trip
+from shunlu.matching.order_snapping import OrderSnapper
 from shunlu.matching.order_stops import BookedStop, StopFinder
-from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings, SceneSettings
+from shunlu.matching.settings import MatchingSettings, SceneSettings
+from shunlu.matching.snapped import (
+    LAST_DATE,
+    LATE_TRIP_KEPT_S,
+    Snapped,
+    native_person,
+    owner_key,
+    start_s,
+)
 from shunlu.matching.tracking import CarPosition, Tracker, cell_under
 from shunlu.roads.drives import Waypoint
 
-Native = TypeVar("Native", _native.Order, _native.Trip)
-
-# A trip with riders, or under way, stays stored this long after it should have ended.
-LATE_TRIP_KEPT_S = 2 * 3600
-_LAST_DATE = "recurrence.last_date"
 _FIX_PLACE, _FIX_TIME = "progress.place", "progress.time"
-
-
-class Snapped(Struct, Generic[Native], kw_only=True):
-    """An order or a trip on the roads, with one C++ object for each day that it runs."""
-
-    days: list[Native]
-    closes_s: float
-    """The item can be matched until this time."""
-    expires_s: float
-    timing_field: str
-    points: Sequence[SnappedPoint]
-    """An order has its pickup and drop-off. A trip has its last served place, then those ahead."""
-    cells: tuple[int, int]
-    """These are the H3 cells of the start and the end. A trip with no destination ends in 0."""
-    starts_s: float
-    distance_m: float
-    solo: Cost = ZERO_COST
-    """This is the cost of a trip's drive with no riders."""
-    max_walk_m: int = 0
-    off_road: InvalidInput | None = None
-    """This is set if the trip's fix is off the map. The car stays where it was last known."""
-
-    @property
-    def is_regular(self) -> bool:
-        return self.timing_field.endswith(_LAST_DATE)
-
-    def still_open(self, now_s: float) -> "Snapped[Native]":
-        return self._until(self.closes_s, now_s)
-
-    def still_stored(self, now_s: float) -> "Snapped[Native]":
-        return self._until(self.expires_s, now_s)
-
-    def _until(self, end_s: float, now_s: float) -> "Snapped[Native]":
-        if end_s < now_s:
-            message = f"has already passed: it held until {iso(end_s)}, and it is {iso(now_s)}."
-            raise InvalidInput("WINDOW_PASSED", message, self.timing_field)
-        return self
 
 
 class Snapper:
@@ -76,6 +39,7 @@ class Snapper:
         self.settings = settings
         self._tracker = Tracker(cost_model)
         self._stops = StopFinder(cost_model, settings)
+        self._orders = OrderSnapper(cost_model, settings)
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
         }
@@ -84,84 +48,10 @@ class Snapper:
         return self.order(item, now_s) if isinstance(item, Order) else self.trip(item, now_s)
 
     def order(self, order: Order, now_s: float, at: str = "") -> Snapped[_native.Order]:
-        cost_model = self.cost_model
-        if order.max_walk_m and not cost_model.no_walking:
-            pickup, dropoff, candidates = self._stops.of_walker(order, at)
-        else:
-            pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
-            dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
-            map = cost_model.map
-            candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
-        return self._order(order, pickup, dropoff, candidates, now_s, at)
+        return self._orders.order(order, now_s, at)
 
-    def _order(
-        self,
-        order: Order,
-        pickup: SnappedPoint,
-        dropoff: SnappedPoint,
-        candidates: _native.CandidateStops | None,
-        now_s: float,
-        at: str,
-        walks_s: Sequence[float] = (0, 0),
-    ) -> Snapped[_native.Order]:
-        """`walks_s` are those of a booked order, whose times then hold at its stops."""
-        walk_s, last_walk_s = walks_s
-        direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
-        if direct.distance_m == 0:
-            raise InvalidInput(
-                "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
-            )
-        days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
-        cells = cell_of(pickup), cell_of(dropoff)
-        listing = _native.Listing(
-            order.id, cells, _owner_key(order.rider), start=pickup, end=dropoff
-        )
-        rider = _person(order.rider, order.required_car_tags)
-        from_s, until_s = self._promised_span(order, days, walk_s)
-        native_days = [
-            _native.Order(
-                self.cost_model.map,
-                listing,
-                pickup,
-                dropoff,
-                direct,
-                candidates,
-                day.id_suffix,
-                rider,
-                earliest_s=max(
-                    max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s)) + walk_s,
-                    from_s,
-                ),
-                latest_s=min(day.latest_s + walk_s, until_s),
-                opens_s=day.opens_s,
-                arrive_by_s=math.inf
-                if order.arrive_by_s is None
-                else order.arrive_by_s - last_walk_s,
-                dwell_s=self.dwell_s(order),
-                max_extra_ride_s=order.max_extra_ride_s,
-                picked_up_s=order.picked_up_s,
-                seats=order.seats,
-                price_minor=order.price_minor,
-                rides_alone=order.rides_alone,
-                ends_by_promise=until_s < day.latest_s + walk_s,
-            )
-            for day in days
-        ]
-        if order.recurrence:
-            end_s, field = ends_s(order.recurrence, ORDER_WINDOW_S), _LAST_DATE
-        else:
-            end_s, field = days[0].latest_s, "pickup_window"
-        return Snapped(
-            days=native_days,
-            closes_s=end_s,
-            expires_s=end_s,
-            timing_field=at + field,
-            points=(pickup, dropoff),
-            cells=cells,
-            starts_s=_start_s(days, now_s),
-            distance_m=direct.distance_m,
-            max_walk_m=order.max_walk_m,
-        )
+    def dwell_s(self, order: Order) -> float:
+        return self._orders.dwell_s(order)
 
     def trip(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
         scene = self.settings.of(trip.scene)
@@ -170,8 +60,8 @@ class Snapper:
         car, solo = drive.car, route_costs.solo
         start_cell = cell_under(car.track) if car else cell_of(start)
         cells = start_cell, cell_of(end) if trip.destination else 0
-        listing = _native.Listing(trip.id, cells, _owner_key(trip.driver), start=start, end=end)
-        driver = _person(trip.driver)
+        listing = _native.Listing(trip.id, cells, owner_key(trip.driver), start=start, end=end)
+        driver = native_person(trip.driver)
         hour_factors = self.cost_model.hour_factors(trip, solo)
         window_ends_s, served_dwell_s = math.inf, 0.0
         if trip.progress:
@@ -220,7 +110,7 @@ class Snapper:
             days[0].passed = drive.passed
         if trip.recurrence:
             closes_s = expires_s = ends_s(trip.recurrence, scene.window_s)
-            field = _LAST_DATE
+            field = LAST_DATE
         else:
             expires_s = days[0].expires_s + (
                 LATE_TRIP_KEPT_S if trip.booked or trip.progress else 0
@@ -234,14 +124,11 @@ class Snapper:
             timing_field=at + field,
             points=drive.points,
             cells=cells,
-            starts_s=_start_s(dates, now_s),
+            starts_s=start_s(dates, now_s),
             distance_m=solo.distance_m,
             solo=solo,
             off_road=drive.off_road,
         )
-
-    def dwell_s(self, order: Order) -> float:
-        return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
     def tracked(self, trip: Trip, previous: Progress | None, now_s: float) -> Trip:
         """Returns the trip with its fix map-matched, given an earlier progress of the car."""
@@ -326,13 +213,6 @@ class Snapper:
         points, map = [start, *(stop.point for stop in stops), *end], self.cost_model.map
         return _native.choose_directions(map, points, len(stops)) if map and stops else points
 
-    def _promised_span(self, order: Order, days: list[Day], walk_s: float) -> tuple[float, float]:
-        promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
-        # A window that has been moved away from the promise replaces it.
-        if promised_s is None or not days[0].meets(promised_s - walk_s):
-            return -math.inf, math.inf
-        return promised_s - shift_s, promised_s + shift_s
-
     def _drive(self, trip: Trip, now_s: float, at: str) -> "_Drive":
         cost_model = self.cost_model
 
@@ -358,7 +238,8 @@ class Snapper:
                 walks_s[rider][not stop.is_pickup] = walk_m / self.settings.walk_speed_mps
             for i, (order, (pickup, dropoff)) in enumerate(zip(trip.booked, doors, strict=True)):
                 field = f"{at}booked[{i}]."
-                booked += self._order(order, pickup, dropoff, None, now_s, field, walks_s[i]).days
+                ride = self._orders.between(order, pickup, dropoff, None, now_s, field, walks_s[i])
+                booked += ride.days
         points = [point for point, _ in ahead]
         car = off_road = None
         if trip.progress:
@@ -394,10 +275,6 @@ class _Drive:
     route_costs: RouteCosts
 
 
-def _start_s(days: list[Day], now_s: float) -> float:
-    return max(days[0].earliest_s, now_s) if days else now_s
-
-
 def _limits(scene: SceneSettings, max_silence_s: float) -> _native.Limits:
     return _native.Limits(
         max_wait_s=scene.max_wait_s,
@@ -408,18 +285,4 @@ def _limits(scene: SceneSettings, max_silence_s: float) -> _native.Limits:
         min_ride_m=scene.min_ride_m,
         max_ride_m=scene.max_ride_m,
         max_silence_s=max_silence_s,
-    )
-
-
-def _owner_key(person: Person) -> int:
-    return user_key(person.id) if person.id else 0
-
-
-def _person(person: Person, required_car_tags: Sequence[str] = ()) -> _native.Person:
-    return _native.Person(
-        person.id,
-        blocked_ids=person.blocked_ids,
-        offered_tags=person.offered_tags,
-        required_tags=person.required_tags,
-        required_car_tags=required_car_tags,
     )

@@ -5,7 +5,7 @@ import msgspec
 from shunlu import _native
 from shunlu.matching.items import Trip
 from shunlu.matching.records import TRIPS
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 from shunlu.store.records import Record
 
 

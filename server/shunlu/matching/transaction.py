@@ -16,7 +16,8 @@ from shunlu.events.event import Event
 from shunlu.matching.items import MAX_VERSION, Order, Trip
 from shunlu.matching.records import FIXES, TRIPS, fix_id, to_record, with_fix
 from shunlu.matching.settings import ORDER_WINDOW_S
-from shunlu.matching.snapping import Snapped, Snapper
+from shunlu.matching.snapped import Snapped
+from shunlu.matching.snapping import Snapper
 from shunlu.matching.view import View
 from shunlu.store.records import REMOVAL_MEMORY_S, Record
 from shunlu.store.transactions import Transaction

@@ -13,7 +13,8 @@ from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIXES, ORDERS, TRIPS, fix_id, with_fix
 from shunlu.matching.road_index import index_for
-from shunlu.matching.snapping import Snapped, Snapper
+from shunlu.matching.snapped import Snapped
+from shunlu.matching.snapping import Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.matching.taken_days import TakenDays
 from shunlu.store.change_feed import Follower

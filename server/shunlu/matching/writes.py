@@ -10,7 +10,7 @@ from shunlu.matching.checks import is_same_fix, is_same_place
 from shunlu.matching.events import posted
 from shunlu.matching.items import Ending, Order, Progress, Trip
 from shunlu.matching.records import ORDERS, ending_record, to_record
-from shunlu.matching.snapping import Snapped
+from shunlu.matching.snapped import Snapped
 from shunlu.matching.transaction import BookTransaction, booked_error
 from shunlu.store.records import Receipt, Record, Removal
 

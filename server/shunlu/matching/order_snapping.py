@@ -1,0 +1,120 @@
+"""Snaps an order to the roads, and builds the C++ object for each of its days."""
+
+import math
+from collections.abc import Sequence
+
+from shunlu import _native
+from shunlu._native import SnappedPoint, SnapTo
+from shunlu.errors import InvalidInput
+from shunlu.matching.cells import cell_of
+from shunlu.matching.cost_model import CostModel
+from shunlu.matching.days import Day, days_of, ends_s
+from shunlu.matching.items import Order
+from shunlu.matching.order_stops import StopFinder
+from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings
+from shunlu.matching.snapped import (
+    LAST_DATE,
+    Snapped,
+    native_person,
+    owner_key,
+    start_s,
+)
+
+
+class OrderSnapper:
+    """`at` is the field path that prefixes an error."""
+
+    def __init__(self, cost_model: CostModel, settings: MatchingSettings) -> None:
+        self.cost_model = cost_model
+        self.settings = settings
+        self._stops = StopFinder(cost_model, settings)
+
+    def order(self, order: Order, now_s: float, at: str) -> Snapped[_native.Order]:
+        cost_model = self.cost_model
+        if order.max_walk_m and not cost_model.no_walking:
+            pickup, dropoff, candidates = self._stops.of_walker(order, at)
+        else:
+            pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
+            dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
+            map = cost_model.map
+            candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
+        return self.between(order, pickup, dropoff, candidates, now_s, at)
+
+    def between(
+        self,
+        order: Order,
+        pickup: SnappedPoint,
+        dropoff: SnappedPoint,
+        candidates: _native.CandidateStops | None,
+        now_s: float,
+        at: str,
+        walks_s: Sequence[float] = (0, 0),
+    ) -> Snapped[_native.Order]:
+        """`walks_s` are those of a booked order, whose times then hold at its stops."""
+        walk_s, last_walk_s = walks_s
+        direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
+        if direct.distance_m == 0:
+            raise InvalidInput(
+                "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
+            )
+        days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
+        cells = cell_of(pickup), cell_of(dropoff)
+        listing = _native.Listing(
+            order.id, cells, owner_key(order.rider), start=pickup, end=dropoff
+        )
+        rider = native_person(order.rider, order.required_car_tags)
+        from_s, until_s = self._promised_span(order, days, walk_s)
+        native_days = [
+            _native.Order(
+                self.cost_model.map,
+                listing,
+                pickup,
+                dropoff,
+                direct,
+                candidates,
+                day.id_suffix,
+                rider,
+                earliest_s=max(
+                    max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s)) + walk_s,
+                    from_s,
+                ),
+                latest_s=min(day.latest_s + walk_s, until_s),
+                opens_s=day.opens_s,
+                arrive_by_s=math.inf
+                if order.arrive_by_s is None
+                else order.arrive_by_s - last_walk_s,
+                dwell_s=self.dwell_s(order),
+                max_extra_ride_s=order.max_extra_ride_s,
+                picked_up_s=order.picked_up_s,
+                seats=order.seats,
+                price_minor=order.price_minor,
+                rides_alone=order.rides_alone,
+                ends_by_promise=until_s < day.latest_s + walk_s,
+            )
+            for day in days
+        ]
+        if order.recurrence:
+            end_s, field = ends_s(order.recurrence, ORDER_WINDOW_S), LAST_DATE
+        else:
+            end_s, field = days[0].latest_s, "pickup_window"
+        return Snapped(
+            days=native_days,
+            closes_s=end_s,
+            expires_s=end_s,
+            timing_field=at + field,
+            points=(pickup, dropoff),
+            cells=cells,
+            starts_s=start_s(days, now_s),
+            distance_m=direct.distance_m,
+            max_walk_m=order.max_walk_m,
+        )
+
+    def dwell_s(self, order: Order) -> float:
+        return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
+
+    def _promised_span(self, order: Order, days: list[Day], walk_s: float) -> tuple[float, float]:
+        promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
+        # A window that has been moved away from the promise replaces it.
+        if promised_s is None or not days[0].meets(promised_s - walk_s):
+            return -math.inf, math.inf
+        return promised_s - shift_s, promised_s + shift_s
