@@ -114,13 +114,19 @@ class SpotFinder {
       walk_along(door_.to_junction_dm[0], door_.off_link_dm, backward);
   }
 
+  // A road's links also end where no other road meets it, as at the signals of a crossing.
+  double clear_of_start_m(Index segment) const {
+    return map_.exits[map_.start_junction(segment)].size() > 2 ? kClearOfJunctionM : 0;
+  }
+
   // On a road that is closed to walkers, a car stops just beside the way that meets it.
   void add_beside_crossing(const WalkLink& link, int walked_dm) {
     if (link.has(WalkLink::kFootpathAtStart) || walked_dm == kNoWalk) return;
     for (const bool backward : {false, true}) {
       const int along_dm = backward ? -link.clear_dm[0] : link.clear_dm[0];
       const double along_m = link.road_start_m + 0.1 * along_dm;
-      if (std::min(along_m, length_m(map_, link.road) - along_m) >= kClearOfJunctionM)
+      if (along_m >= clear_of_start_m(2 * link.road) &&
+          length_m(map_, link.road) - along_m >= clear_of_start_m(2 * link.road + 1))
         add(link, along_dm, walked_dm + link.clear_dm[0], Spot::kNearest, backward);
     }
   }

@@ -24,7 +24,7 @@ struct Round {
 // The first round finds the ways out, which decide whether a pair fits. The second finds the
 // nearest point of each road, which keeps walks short.
 enum { kWaysOut, kShortWalks };
-constexpr Round kRounds[] = {{14, 1}, {6, 0.5}};
+constexpr Round kRounds[] = {{15, 1}, {6, 0.5}};
 
 struct Sample {
   Spot spot;

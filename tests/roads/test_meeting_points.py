@@ -50,12 +50,60 @@ def test_a_footpath_meets_the_road_at_a_meeting_point(road, path):
 @pytest.mark.parametrize("road", [{}, {"highway": "primary", "foot": "no"}], ids=str)
 @pytest.mark.parametrize(
     ("path", "node"),
-    [(FOOTWAY | {"footway": "crossing"}, {}), (FOOTWAY, {"highway": "crossing"})],
+    [
+        (FOOTWAY | {"footway": "crossing"}, {}),
+        (FOOTWAY, {"highway": "crossing"}),
+        (FOOTWAY, {"highway": "traffic_signals"}),
+    ],
     ids=str,
 )
 def test_a_car_stops_beside_a_crossing_and_not_on_it(road, path, node):
     points = meeting_points(path_to_road(road, path, node), "d", 106)
     assert points == {(-5, 100): 105, (5, 100): 105}
+
+
+@pytest.mark.parametrize(("from_junction_m", "is_crossing"), [(15, True), (30, False)])
+def test_an_untagged_path_over_the_road_is_a_crossing_near_a_junction(from_junction_m, is_crossing):
+    town = draw(
+        """
+        e  x
+        |  |
+        a--b--c
+        |  |
+        f  d
+        """,
+        ways={"abc": {}, "eaf": {}, "xbd": FOOTWAY},
+        metres_per_edge=from_junction_m,
+    )
+    points = meeting_points(town, "d", from_junction_m + 6)
+    assert ((0, from_junction_m) in points) != is_crossing
+    assert ((5, from_junction_m) in points) or not is_crossing
+
+
+@pytest.mark.parametrize(
+    "road",
+    [
+        {"junction": "roundabout"},
+        {"junction": "circular"},
+        {"highway": "service", "service": "driveway"},
+    ],
+    ids=str,
+)
+def test_a_footpath_gives_no_meeting_point_where_a_waiting_car_blocks_the_road(road):
+    town = draw(
+        """
+        a--b--c
+           |  |
+        d--e--f
+        """,
+        ways={"ab": {}, "bcfeb": road, "de": FOOTWAY},
+    )
+    # The path ends at e. The street starts at b, one edge north, and stops keep clear of that.
+    points = meeting_points(town, "d", 250)
+    assert points
+    assert all(north == 100 and east < 100 for east, north in points)
+    # The road still serves if the street is out of reach.
+    assert meeting_points(town, "d", 150)
 
 
 @pytest.mark.parametrize(
@@ -134,13 +182,13 @@ def grid_with_footpath(tags=None):
 def test_many_spots_are_thinned_but_never_those_of_a_footpath():
     town, door = grid_with_footpath()
     points = meeting_points(town, door, 300)
-    # The footpath's two ends, and the rounds' 14 and 6.
-    assert len(points) == 22
+    # The footpath's two ends, and the rounds' 15 and 6.
+    assert len(points) == 23
     assert (points[0, 0], points[-50, 50]) == (0, 71)
     # The other door is to the east, and the furthest that a walk reaches that way is kept.
     assert max(east for east, _ in points) >= 290
     assert sum(east > 0 for east, _ in points) > 2 * sum(east < 0 for east, _ in points)
-    assert len(meeting_points(town, door, 1000)) == 2 + 35 + 15
+    assert len(meeting_points(town, door, 1000)) == 2 + 37 + 15
 
 
 def test_after_thinning_nobody_walks_along_a_stretch_on_which_a_car_cannot_turn():

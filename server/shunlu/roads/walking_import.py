@@ -13,9 +13,12 @@ from shunlu.roads.network import Roads
 from shunlu.roads.osm import WalkingExtract
 from shunlu.roads.spans import spans
 from shunlu.roads.streets import ROAD_CLASSES
+from shunlu_kernels.earth import to_space
 
 # The mouth of a service road counts as a crossing.
 CLEAR_OF_JUNCTION_DM, CLEAR_OF_CROSSING_DM = 100, 50
+# A way over the road is taken for a crossing this near a junction, whatever its tags.
+_CROSSING_FROM_JUNCTION_M = 20
 # A door is snapped by reading whole links, so none is long.
 _MAX_PIECES_A_LINK = 32
 _NO_ROAD = -1
@@ -72,14 +75,15 @@ class _WalkLinks:
         self._is_through = either(drivable & ~streets.ends_only)
         road_ends = np.column_stack([first_road_point, first_road_point + self._road_sizes - 1])
         is_street = either(drivable) & (streets.road_class != ROAD_CLASSES.index("service"))
+        self._road_end_nodes = nodes[road_ends]
         # By node.
-        self._is_street_junction = self._count_by_node(nodes[road_ends[is_street]]) > 2
-        self._is_road_junction = self._count_by_node(nodes[road_ends[either(drivable)]]) > 2
+        self._is_street_junction = self._count_by_node(self._road_end_nodes[is_street]) > 2
+        self._is_road_junction = self._count_by_node(self._road_end_nodes[either(drivable)]) > 2
         self._is_crossing = self._of_nodes("is_marked_crossing")
         self._is_wall, self._is_gate = self._of_nodes("is_wall"), self._of_nodes("is_private_gate")
 
         is_cut = self._is_wall | self._is_gate | self._is_crossing
-        is_cut[nodes[road_ends]] = True
+        is_cut[self._road_end_nodes] = True
         is_cut[nodes[::_MAX_PIECES_A_LINK]] = True
         is_walked = self._of_ways("is_walked", extract.way_of_point)
         is_located = ~np.isnan(extract.lat_lng[:, 0])[nodes]
@@ -110,7 +114,7 @@ class _WalkLinks:
         met = self._on_closed_roads(links, count)
         links = _Rows._make(map(np.concatenate, zip(links, met, strict=True)))
 
-        is_crossing = self._is_crossing[node_of_junction]
+        is_crossing = self._crossings(links, node_of_junction)
         flags = self._flags(links, is_crossing)
         is_crossing[links.junctions[flags & _Flag.SIDEWALK.value > 0]] = True
         clear_dm = np.zeros(count, np.uint8)
@@ -138,19 +142,36 @@ class _WalkLinks:
             is_private=~is_public[junctions[is_met]],
         )
 
+    def _crossings(self, links: _Rows, node_of_junction: Indices) -> Mask:
+        """Finds the junctions at which walkers cross a road. Many are not tagged as crossings."""
+        is_road = links.road != _NO_ROAD
+        arms = np.bincount(links.junctions[~is_road].ravel(), minlength=len(node_of_junction))
+        has_signals = self._of_nodes("has_signals")[node_of_junction]
+        is_crossing: Mask = self._is_crossing[node_of_junction] | (has_signals & (arms > 0))
+
+        rows, ends = np.nonzero(is_road[:, None] & (arms >= 2)[links.junctions])
+        crossed = links.junctions[rows, ends]
+        places = to_space(self._extract.lat_lng[node_of_junction[crossed]])
+        for end_nodes in self._road_end_nodes[links.road[rows]].T:
+            gaps_m = np.linalg.norm(to_space(self._extract.lat_lng[end_nodes]) - places, axis=1)
+            is_near = self._is_street_junction[end_nodes] & (gaps_m <= _CROSSING_FROM_JUNCTION_M)
+            is_crossing[crossed[is_near]] = True
+        return is_crossing
+
     def _flags(self, links: _Rows, is_crossing: Mask) -> Indices:
         of_ways = partial(self._of_ways, ways=self._extract.way_of_point[links.points[:, 0]])
         is_footpath = of_ways("is_footpath") & (links.road == _NO_ROAD)
         has_footpath = _marked(len(is_crossing), links.junctions[is_footpath]) & ~is_crossing
         is_open = self._is_through[links.road] | links.is_private | of_ways("is_for_destinations")
+        is_blocked = of_ways("is_blocked_by_a_stop")
         flags = np.zeros(len(links.road), np.int32)
         for flag, holds in {
-            _Flag.FOOTPATH_AT_START: has_footpath[links.junctions[:, 0]],
-            _Flag.FOOTPATH_AT_END: has_footpath[links.junctions[:, 1]],
+            _Flag.FOOTPATH_AT_START: has_footpath[links.junctions[:, 0]] & ~is_blocked,
+            _Flag.FOOTPATH_AT_END: has_footpath[links.junctions[:, 1]] & ~is_blocked,
             _Flag.PRIVATE: links.is_private,
             _Flag.NO_DOORS: ~of_ways("has_doors"),
             _Flag.SIDEWALK: of_ways("is_sidewalk"),
-            _Flag.LAST_RESORT: of_ways("is_last_resort") | ~is_open,
+            _Flag.LAST_RESORT: of_ways("is_last_resort") | is_blocked | ~is_open,
             _Flag.PRIVATE_ROAD: of_ways("is_private_for_cars") & ~links.is_private,
         }.items():
             flags[holds] |= flag.value

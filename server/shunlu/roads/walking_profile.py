@@ -45,9 +45,11 @@ NO_DOORS_UNLESS = {
     "tunnel": {"no", "building_passage", "passage", "culvert"},
     "bridge": {"no", "culvert"},
 }
-LAST_RESORT_IF = {
-    "service": {"parking_aisle", "driveway", "drive-through"},
-    "junction": {"roundabout"},
+LAST_RESORT_IF = {"service": {"parking_aisle"}}
+# A car that waits on these blocks them, so they are a last resort even where a footpath ends.
+BLOCKED_BY_A_STOP_IF = {
+    "service": {"driveway", "drive-through"},
+    "junction": {"roundabout", "circular"},
 }
 PRIVATE_FOR_CARS = {"private", "permit", "residents"}
 
@@ -59,8 +61,8 @@ UNMARKED_CROSSINGS = {"unmarked", "informal", "no"}
 NODE_KEYS = ("highway", "barrier", "foot", "access", "foot:conditional")
 READ_KEYS = {
     *(*NODE_KEYS, *NEVER_WALKED_IF, *NEVER_WALKED_UNLESS, *FOR_CARS_ONLY_IF, *HAS_SIDEWALK_IF),
-    *(*SIDEWALK_IF, *NO_DOORS_IF, *NO_DOORS_UNLESS, *LAST_RESORT_IF, *VEHICLES),
-    *("crossing", "locked", "opening_hours"),
+    *(*SIDEWALK_IF, *NO_DOORS_IF, *NO_DOORS_UNLESS, *LAST_RESORT_IF, *BLOCKED_BY_A_STOP_IF),
+    *(*VEHICLES, "crossing", "locked", "opening_hours"),
 }
 
 
@@ -73,6 +75,7 @@ class WalkingWayRules(NamedTuple):
     has_doors: bool = False
     # These speak of meeting points on the way, if a car may stop there.
     is_last_resort: bool = False
+    is_blocked_by_a_stop: bool = False
     is_private_for_cars: bool = False
     is_for_destinations: bool = False
 
@@ -81,6 +84,7 @@ class WalkingNodeRules(NamedTuple):
     is_wall: bool = False
     is_private_gate: bool = False
     is_marked_crossing: bool = False
+    has_signals: bool = False
 
 
 def way_rules(tags: Tags) -> WalkingWayRules:
@@ -99,6 +103,7 @@ def way_rules(tags: Tags) -> WalkingWayRules:
         is_sidewalk=is_sidewalk,
         has_doors=not any_of(tags, NO_DOORS_IF) and not any_but(tags, NO_DOORS_UNLESS),
         is_last_resort=highway not in ROADS or any_of(tags, LAST_RESORT_IF),
+        is_blocked_by_a_stop=any_of(tags, BLOCKED_BY_A_STOP_IF),
         is_private_for_cars=first_of(tags, *VEHICLES, "access") in PRIVATE_FOR_CARS,
         is_for_destinations=_limits_on_cars(tags) == {"destination"},
     )
@@ -115,6 +120,7 @@ def node_rules(tags: Tags) -> WalkingNodeRules:
         is_wall=access == Access.NO and not is_crossing,
         is_private_gate=access != Access.NO and (access != Access.YES or is_shut),
         is_marked_crossing=is_crossing and tags.get("crossing") not in UNMARKED_CROSSINGS,
+        has_signals=tags.get("highway") == "traffic_signals",
     )
 
 
