@@ -47,6 +47,15 @@ void check(const WalkArrays<Span>& walk, const Map& map) {
   require(walk.boxes.size() == walk_level_starts(walk.links.size()).back(), "boxes");
 }
 
+// Whether the line through `start` and `end` passes between the two points, seen from above.
+bool separates(Point start, Point end, Point one, Point other) {
+  const Point step = end - start;
+  const Point across{step[1] * start[2] - step[2] * start[1],
+                     step[2] * start[0] - step[0] * start[2],
+                     step[0] * start[1] - step[1] * start[0]};
+  return (dot(one - start, across) < 0) != (dot(other - start, across) < 0);
+}
+
 }  // namespace
 
 Vector<size_t> walk_level_starts(size_t count) {
@@ -63,9 +72,9 @@ WalkingNetwork::WalkingNetwork(const WalkArrays<Span>& arrays, const Map& map)
   check(*this, map);
 }
 
-template <class Test>
-void WalkingNetwork::descend(size_t level, size_t box, Point place, Test&& suits,
-                             Nearest& nearest) const {
+template <class LinkTest, class PieceTest>
+void WalkingNetwork::descend(size_t level, size_t box, Point place, LinkTest&& suits,
+                             PieceTest&& accepts, Nearest& nearest) const {
   const size_t first = box * kWalkBoxSize;
   if (level == 0) {
     for (Index link = first; link < std::min(first + kWalkBoxSize, links.size()); ++link) {
@@ -76,7 +85,8 @@ void WalkingNetwork::descend(size_t level, size_t box, Point place, Test&& suits
         const double share =
             std::clamp(dot(place - start, step) / std::max(dot(step, step), 1e-9), 0.0, 1.0);
         const Point gap = place - start - step * share;
-        if (dot(gap, gap) < nearest.distance_m2) nearest = {dot(gap, gap), link, piece, share};
+        if (dot(gap, gap) < nearest.distance_m2 && accepts(start, start + step, place - gap))
+          nearest = {dot(gap, gap), link, piece, share, place - gap};
       }
     }
     return;
@@ -89,15 +99,36 @@ void WalkingNetwork::descend(size_t level, size_t box, Point place, Test&& suits
     double* const next = std::min_element(gaps_m2, gaps_m2 + count);
     if (!(*next < nearest.distance_m2)) return;
     *next = INFINITY;
-    descend(level - 1, first + (next - gaps_m2), place, suits, nearest);
+    descend(level - 1, first + (next - gaps_m2), place, suits, accepts, nearest);
   }
 }
 
-std::optional<WalkPosition> WalkingNetwork::door_at(Point place, double radius_m) const {
-  const size_t top = level_starts_.size() - 2;
-  const auto has_doors = [](const WalkLink& link) { return !link.has(WalkLink::kNoDoors); };
+bool WalkingNetwork::crosses_motorway(Point from, Point to) const {
+  const auto is_motorway = [](const WalkLink& link) { return link.has(WalkLink::kMotorway); };
+  const auto is_crossed = [&](Point start, Point end, Point) {
+    return separates(start, end, from, to) && separates(from, to, start, end);
+  };
+  Nearest crossed{dot(to - from, to - from)};
+  descend(top_level(), 0, from, is_motorway, is_crossed, crossed);
+  return crossed.link != kNone;
+}
+
+template <class LinkTest>
+WalkingNetwork::Nearest WalkingNetwork::nearest_way(Point place, double radius_m,
+                                                    LinkTest&& suits) const {
   Nearest nearest{radius_m * radius_m};
-  descend(top, 0, place, has_doors, nearest);
+  descend(top_level(), 0, place, suits, [](Point, Point, Point) { return true; }, nearest);
+  // Few doors are near a motorway, so only those pay for a test of every way.
+  if (nearest.link == kNone || !crosses_motorway(place, nearest.point)) return nearest;
+  const auto is_on_this_side = [&](Point, Point, Point to) { return !crosses_motorway(place, to); };
+  nearest = {radius_m * radius_m};
+  descend(top_level(), 0, place, suits, is_on_this_side, nearest);
+  return nearest;
+}
+
+std::optional<WalkPosition> WalkingNetwork::door_at(Point place, double radius_m) const {
+  const auto has_doors = [](const WalkLink& link) { return !link.has(WalkLink::kNoDoors); };
+  Nearest nearest = nearest_way(place, radius_m, has_doors);
   if (nearest.link == kNone) return std::nullopt;
   // The map joins a sidewalk to its street only at crossings, but a walker steps off it anywhere.
   if (const WalkLink& way = links[nearest.link];
@@ -107,8 +138,7 @@ std::optional<WalkPosition> WalkingNetwork::door_at(Point place, double radius_m
     };
     // Many sidewalks are not tagged as such, so a door that is this near a street is on it.
     const double beyond_m = way.has(WalkLink::kSidewalk) ? std::sqrt(nearest.distance_m2) : 0;
-    Nearest street{std::pow(beyond_m + kHalfStreetM, 2)};
-    descend(top, 0, place, is_street, street);
+    const Nearest street = nearest_way(place, beyond_m + kHalfStreetM, is_street);
     if (street.link != kNone) nearest = street;
   }
   const auto line = shape(nearest.link);

@@ -38,6 +38,7 @@ struct WalkLink {
     kSidewalk = 16,     // or a crossing
     kLastResort = 32,   // the road is a poor place for a meeting point
     kPrivateRoad = 64,  // the road is private for cars, though anyone may walk there
+    kMotorway = 128,    // it joins no other link, and only bars the line from a door
   };
 
   Index junctions[2];
@@ -102,7 +103,8 @@ class WalkingNetwork : public WalkArrays<Span> {
   // Throws std::invalid_argument unless the arrays fit each other and the map.
   WalkingNetwork(const WalkArrays<Span>& arrays, const Map& map);
 
-  // The nearest walkable point. The straight line to it counts as part of every walk.
+  // The nearest walkable point that is not beyond a motorway. The straight line to it counts as
+  // part of every walk.
   std::optional<WalkPosition> door_at(Point place, double radius_m) const;
 
   // Where a walker reaches a car that stands at that point of a road. None if no walker can.
@@ -122,10 +124,17 @@ class WalkingNetwork : public WalkArrays<Span> {
     Index link = kNone;
     Index piece = 0;
     double share = 0;
+    Point point{};
   };
 
-  template <class Test>
-  void descend(size_t level, size_t box, Point place, Test&& suits, Nearest& nearest) const;
+  // Finds the nearest piece of a link that `suits`, for which `accepts(start, end, point)` holds.
+  template <class LinkTest, class PieceTest>
+  void descend(size_t level, size_t box, Point place, LinkTest&& suits, PieceTest&& accepts,
+               Nearest& nearest) const;
+  template <class LinkTest>
+  Nearest nearest_way(Point place, double radius_m, LinkTest&& suits) const;
+  bool crosses_motorway(Point from, Point to) const;
+  size_t top_level() const { return level_starts_.size() - 2; }
 
   Vector<size_t> level_starts_;  // in `boxes`, with the end of the last level
 };

@@ -116,7 +116,7 @@ class SpotFinder {
 
   // A road's links also end where no other road meets it, as at the signals of a crossing.
   double clear_of_start_m(Index segment) const {
-    return map_.exits[map_.start_junction(segment)].size() > 2 ? kClearOfJunctionM : 0;
+    return map_.exits[map_.segments[segment].start_junction].size() > 2 ? kClearOfJunctionM : 0;
   }
 
   // On a road that is closed to walkers, a car stops just beside the way that meets it.

@@ -156,6 +156,33 @@ def test_nobody_crosses_a_river_that_only_a_motorway_bridges():
 
 
 @pytest.mark.parametrize(
+    ("between", "expected_m"),
+    [
+        # 150 m south to e, two edges east, two and a half north, and two west.
+        (MOTORWAY, 800),
+        ({"highway": "trunk", "motorroad": "yes"}, 800),
+        # Straight north to b.
+        (MOTORWAY | {"bridge": "yes"}, 100),
+        (MOTORWAY | {"tunnel": "yes"}, 100),
+    ],
+    ids=str,
+)
+def test_a_door_joins_no_way_beyond_a_motorway(between, expected_m):
+    town = draw(
+        """
+        a--------b-----c
+        m-----------n  |
+                 1     |
+                       |
+                       |
+              d--e-----f
+        """,
+        ways={"abcfed": {}, "amn": between},
+    )
+    assert walk_m(town, "1", "b") == pytest.approx(expected_m, abs=0.5)
+
+
+@pytest.mark.parametrize(
     "ways",
     [
         {"xy": FOOTWAY},

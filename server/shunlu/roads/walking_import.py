@@ -34,6 +34,7 @@ class _Flag(IntFlag):
     SIDEWALK = 16
     LAST_RESORT = 32
     PRIVATE_ROAD = 64
+    MOTORWAY = 128
 
 
 class _Rows(NamedTuple):
@@ -88,6 +89,10 @@ class _WalkLinks:
         is_walked = self._of_ways("is_walked", extract.way_of_point)
         is_located = ~np.isnan(extract.lat_lng[:, 0])[nodes]
         is_cut |= self._count_by_node(nodes) > 1
+        is_motorway = self._of_ways("is_motorway", extract.way_of_point)
+        self._motorway_points = np.column_stack(
+            link_ends(extract.way_of_point, is_motorway & is_located, is_cut[nodes])
+        )
         # By link.
         self._points = np.column_stack(
             link_ends(extract.way_of_point, is_walked & is_located, is_cut[nodes])
@@ -122,7 +127,14 @@ class _WalkLinks:
         clear_dm[self._is_street_junction[node_of_junction]] = CLEAR_OF_JUNCTION_DM
         road_point = (self._road_starts - self._first_road_point)[links.road] + links.points[:, 0]
         columns = [links.points, links.junctions, links.road, road_point, flags]
-        return np.column_stack(columns), clear_dm
+        records = np.concatenate([np.column_stack(columns), self._motorways(junction=count)])
+        return records, np.append(clear_dm, np.uint8(0))
+
+    def _motorways(self, junction: int) -> Indices:
+        """Returns their records. All end at a junction of their own, which no walk reaches."""
+        rest = [junction, junction, _NO_ROAD, 0, _Flag.MOTORWAY | _Flag.NO_DOORS]
+        points = self._motorway_points
+        return np.column_stack([points, np.tile(np.array(rest, np.int32), (len(points), 1))])
 
     def _on_closed_roads(self, links: _Rows, junction_count: int) -> _Rows:
         """Makes a link of no length wherever a link meets a road that is not walked."""

@@ -12,9 +12,10 @@ ROADS = {
     *("unclassified", "residential", "road", "living_street", "service"),
 }
 FOOTPATHS = {"footway", "path", "steps", "pedestrian", "track", "cycleway", "bridleway"}
+MOTORWAYS = {"motorway", "motorway_link"}
 NEVER_WALKED_IF = {
     "highway": {
-        *("motorway", "motorway_link", "corridor", "elevator", "via_ferrata"),
+        *(*MOTORWAYS, "corridor", "elevator", "via_ferrata"),
         *("construction", "proposed", "abandoned", "razed", "disused"),
     },
     "route": {"ferry", "shuttle_train"},
@@ -73,6 +74,8 @@ class WalkingWayRules(NamedTuple):
     # A crossing counts as one too, and so does a square's outline.
     is_sidewalk: bool = False
     has_doors: bool = False
+    # A motorway or the like, at ground level, which nobody crosses to reach a way.
+    is_motorway: bool = False
     # These speak of meeting points on the way, if a car may stop there.
     is_last_resort: bool = False
     is_blocked_by_a_stop: bool = False
@@ -96,12 +99,15 @@ def way_rules(tags: Tags) -> WalkingWayRules:
     if any_of(tags, NEVER_WALKED_IF) or any_but(tags, NEVER_WALKED_UNLESS):
         access = Access.NO
     is_sidewalk = highway in FOOTPATHS and any_of(tags, SIDEWALK_IF)
+    has_doors = not any_of(tags, NO_DOORS_IF) and not any_but(tags, NO_DOORS_UNLESS)
+    is_motorway = highway in MOTORWAYS or any_of(tags, FOR_CARS_ONLY_IF)
     return WalkingWayRules(
         is_walked=access != Access.NO,
         is_private=access != Access.YES or keeps_hours(tags),
         is_footpath=highway in FOOTPATHS and not is_sidewalk,
         is_sidewalk=is_sidewalk,
-        has_doors=not any_of(tags, NO_DOORS_IF) and not any_but(tags, NO_DOORS_UNLESS),
+        has_doors=has_doors,
+        is_motorway=is_motorway and has_doors and access == Access.NO,
         is_last_resort=highway not in ROADS or any_of(tags, LAST_RESORT_IF),
         is_blocked_by_a_stop=any_of(tags, BLOCKED_BY_A_STOP_IF),
         is_private_for_cars=first_of(tags, *VEHICLES, "access") in PRIVATE_FOR_CARS,
