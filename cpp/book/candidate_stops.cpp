@@ -131,10 +131,10 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
   std::array<Vector<EdgePosition>, 2> stops;
   size_t i = 0;
   for (const End end : kEnds) {
-    junction_bits_[end] = 0;
+    junctions[end] = {};
     for (const auto& [point, walk_dm] : found[end]) {
       stops[end].push_back(point);
-      if (point.is_on_junction) junction_bits_[end] |= uint64_t{1} << point.junction(*map_) % 64;
+      if (point.is_on_junction) junctions[end].add(point.junction(*map_));
       stops_[i].walk_dm = static_cast<uint16_t>(walk_dm);
       const auto along_dm = static_cast<uint32_t>(std::lround(10 * point.along_m));
       positions_[i++] = {point.link, along_dm, point.has_heading, !point.faces[0],
@@ -194,19 +194,17 @@ void CandidateStops::list_accesses(std::array<Vector<EdgePosition>, 2> stops) {
   Vector<StopAccess> lists[6];
   for (const End end : kEnds) {
     essential_counts_[end] = static_cast<uint16_t>(stops[end].size());
-    if (is_spread()) lists[end] = put_essential_first(end, stops[end]);
-    for (const Side side : kSides) lists[list_of(end, side)] = accesses_of(*map_, stops[end], side);
+    if (is_spread()) lists[kFrontier + end] = put_essential_first(end, stops[end]);
+    const Side side = end == kPickup ? kIn : kOut;
+    lists[kJoining + end] = accesses_of(*map_, stops[end], side);
+    for (const StopAccess& each : accesses_of(*map_, stops[end], other_side(side)))
+      if (!each.is_plain) lists[kOtherSide + end].push_back(each);
     const auto is_essential = [&](const StopAccess& each) {
       return each.stop < essential_counts_[end];
     };
-    const auto& joining = lists[2 + end];
+    const auto& joining = lists[kJoining + end];
     essential_accesses_[end] =
         static_cast<uint16_t>(std::count_if(joining.begin(), joining.end(), is_essential));
-  }
-  least_share_ms = INT32_MAX, greatest_share_ms = 0;
-  for (const CandidateStop& stop : at(kPickup)) {
-    least_share_ms = std::min<int32_t>(least_share_ms, stop.ride.duration_ms());
-    greatest_share_ms = std::max<int32_t>(greatest_share_ms, stop.ride.duration_ms());
   }
   for (size_t i = 0; i < 6; ++i)
     starts_[i + 1] = starts_[i] + static_cast<uint32_t>(lists[i].size());
@@ -219,7 +217,7 @@ void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& st
                                    const std::array<SnappedPoint, 2>& doors,
                                    const Vector<LiveCost>& rides) {
   const auto is_beside = [&](End end) {
-    return doors[end].is_on_junction && junction_bits_[end] == 0;
+    return doors[end].is_on_junction && junctions[end].bits == 0;
   };
   const bool is_spread = walks() || is_beside(kPickup) || is_beside(kDropoff);
   const double off_road_m = walks() ? length(places[kPickup] - doors[kPickup].point) : 0;
@@ -299,9 +297,9 @@ LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
                     measured_ms_[&dropoff - stops_.data()]};
 }
 
-void CandidateStops::prefetch_stops() const {
+void CandidateStops::prefetch() const {
   for (const End end : kEnds) {
-    prefetch_start(Span(part(2 + end).data(), essential_accesses_[end]));
+    prefetch_start(Span(joining(end).data(), essential_accesses_[end]));
     prefetch_start(Span(at(end).data(), essential_counts_[end]));
   }
   prefetch_start(between_groups_);

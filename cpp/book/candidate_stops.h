@@ -31,6 +31,14 @@ struct DoorSlack {
   int64_t direct_ms() const { return int64_t{together_ms} + to_pickup_ms + from_dropoff_ms; }
 };
 
+// A Bloom filter of the junctions on which an end's stops lie.
+struct JunctionFilter {
+  uint64_t bits = 0;
+
+  void add(Index junction) { bits |= uint64_t{1} << junction % 64; }
+  bool may_hold(Index junction) const { return junction != kNone && bits >> junction % 64 & 1; }
+};
+
 struct WalkRules {
   float speed_mps = 1, weight_s_per_m = 0;
 };
@@ -64,17 +72,14 @@ class CandidateStops {
   // no more driving if the order's own ride follows or leads to it. So only time can favour it.
   size_t essential_count(End end) const { return essential_counts_[end]; }
 
-  // The ways in (kIn) or out (kOut) of an end's stops, in the order of the stops.
-  Span<StopAccess> accesses(End end, Side side) const { return part(list_of(end, side)); }
+  // The ways into the pickups, or out of the drop-offs, in the order of the stops.
+  Span<StopAccess> joining(End end) const { return part(kJoining + end); }
+  // The ways on the other side of the stops that are not plain. A plain stop has the same vertices
+  // on both sides.
+  Span<StopAccess> other_side_of(End end) const { return part(kOtherSide + end); }
   // A few of the ways into the pickups, or out of the drop-offs, with the ride's share added to
   // each offset. The least cost through these bounds that through any.
-  Span<StopAccess> frontier(End end) const { return part(end); }
-  // It is true, among others, of every junction on which one of the end's stops lies.
-  bool may_stop_on(End end, Index junction) const {
-    return junction != kNone && junction_bits_[end] >> junction % 64 & 1;
-  }
-  // The least and the greatest of the pickups' shares.
-  int32_t least_share_ms = 0, greatest_share_ms = 0;
+  Span<StopAccess> frontier(End end) const { return part(kFrontier + end); }
 
   // What the ride between two stops costs beyond their shares. It is never negative.
   Cost beyond_shares(size_t pickup_group, size_t dropoff_group) const {
@@ -94,13 +99,13 @@ class CandidateStops {
     return max_walk_dm[end] > 0 && dot(line, line) <= within_m * within_m;
   }
 
-  // These fetch what a search reads first, and what it reads if the order is within the budget.
-  void prefetch_frontier() const { prefetch_start(Span(accesses_.data(), starts_[2])); }
-  void prefetch_stops() const;
+  // Fetches what a search reads of the essential stops.
+  void prefetch() const;
 
   WalkRules rules;
   int max_walk_dm[2] = {}, max_both_walks_dm = 0;
   float spread_m = 0;  // no pickup is further from the snapped door
+  JunctionFilter junctions[2];
 
  private:
   // All that it takes to make a stop's point again.
@@ -114,10 +119,8 @@ class CandidateStops {
   };
   using FoundStops = std::array<Vector<Found>, 2>;  // by end
 
-  // The lists that every search reads come first: the frontiers, and then those that join the trip.
-  static size_t list_of(End end, Side side) {
-    return 2 + end + 2 * ((end == kPickup) == (side == kOut));
-  }
+  // The first of each pair of lists in `accesses_`, by end.
+  static constexpr size_t kJoining = 0, kOtherSide = 2, kFrontier = 4;
   Span<StopAccess> part(size_t list) const {
     return {accesses_.data() + starts_[list], size_t{starts_[list + 1]} - starts_[list]};
   }
@@ -132,7 +135,6 @@ class CandidateStops {
   uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_group_count_ = 0;
   uint16_t essential_counts_[2] = {}, essential_accesses_[2] = {};
   bool has_door_[2] = {true, true};
-  uint64_t junction_bits_[2] = {};  // a Bloom filter
   Vector<StopAccess> accesses_;
   Vector<CandidateStop> stops_;  // the pickups, then the drop-offs
   // Most rides leave and enter a neighbourhood by a few roads, so this is far smaller than a table

@@ -53,7 +53,7 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
 bool CandidateTables::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
   for (size_t i = 0; i < count; ++i) costs[i] = with_measured({}, gap, side, end, i).cost();
   const EdgePosition& place = trips_[selected_]->places[gap + side];
-  return !stops_->may_stop_on(end, place.junction(*map_)) &&
+  return !stops_->junctions[end].may_hold(place.junction(*map_)) &&
          !std::binary_search(links_[end].begin(), links_[end].end(), place.link);
 }
 

@@ -94,35 +94,45 @@ std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, co
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(
-    const CandidateStops& stops) {
+std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const FrontierRow& row) {
   const int64_t most_ms = legs_ms_[0] + budget_.ms;
-  Cost nearest[2];
+  int64_t nearest_ms[2];
   for (const End end : kEnds) {
-    if (stops.may_stop_on(end, junctions_[end])) return std::pair<int64_t, int64_t>(0, most_ms);
+    if (!row.is_whole || row.junctions[end].may_hold(junctions_[end]))
+      return std::pair<int64_t, int64_t>(0, most_ms);
     LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
-    Cost found = Cost::unreachable();
-    for (const StopAccess& access : stops.frontier(end))
-      found = least(found, query.at(access.location()) + access.offset);
-    nearest[end] = found;
+    int32_t nearest = Cost::unreachable().coarse_duration();
+    for (const FrontierRow::Access access : row.of(end))
+      nearest = std::min<int32_t>(
+          nearest, query.at(Location{access.cell, access.rank}).coarse_duration() + access.offset);
+    nearest_ms[end] = Cost::kCoarseMs * nearest;
   }
-  if ((nearest[kPickup] + nearest[kDropoff]).duration_ms() > most_ms) return std::nullopt;
-  return std::pair(std::max<int64_t>(nearest[kPickup].duration_ms() - stops.greatest_share_ms, 0),
-                   most_ms - nearest[kDropoff].duration_ms() - stops.least_share_ms);
+  if (nearest_ms[kPickup] + nearest_ms[kDropoff] > most_ms) return std::nullopt;
+  return std::pair(std::max<int64_t>(nearest_ms[kPickup] - row.greatest_share_ms, 0),
+                   std::max<int64_t>(most_ms - nearest_ms[kDropoff] - row.least_share_ms, 0));
 }
 
 bool GapQueries::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
   LiveQuery& query = query_of(gap, side);
   std::fill_n(costs, count, Cost::unreachable());
   bool is_apart = true;
-  for (const StopAccess& access : candidates_->accesses(end, other_side(side))) {
-    if (access.stop >= count) break;
-    Cost cost = query.at(access.location()) + access.offset;
+  const auto through = [&](const StopAccess& access, Cost offset) {
+    Cost cost = query.at(access.location()) + offset;
     // The stop lies on the place's own segment, and on the wrong side of it.
-    if (cost < Cost()) cost = query.around(access.location()) + access.offset, is_apart = false;
+    if (cost < Cost()) cost = query.around(access.location()) + offset, is_apart = false;
     costs[access.stop] = least(costs[access.stop], cost);
+  };
+  if ((end == kPickup) == (side == kOut)) {
+    for (const StopAccess& access : candidates_->joining(end)) {
+      if (access.stop >= count) break;
+      through(access, access.offset);
+    }
+  } else {
+    for (const StopAccess& access : candidates_->joining(end))
+      if (access.is_plain) through(access, Cost() - access.offset);
+    for (const StopAccess& access : candidates_->other_side_of(end)) through(access, access.offset);
   }
-  if (!candidates_->may_stop_on(end, junctions_[gap + side])) return is_apart;
+  if (!candidates_->junctions[end].may_hold(junctions_[gap + side])) return is_apart;
   for (size_t i = 0; i < count; ++i) costs[i] = query.cost(candidates_->point(end, i));
   return false;
 }

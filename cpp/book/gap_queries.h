@@ -52,7 +52,7 @@ class GapQueries final : CandidateRoads {
   bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
                        const DoorSlack& slack);
   // As above, by the candidates themselves. None if the order is beyond the budget.
-  std::optional<std::pair<int64_t, int64_t>> plain_approach_ms(const CandidateStops& stops);
+  std::optional<std::pair<int64_t, int64_t>> plain_approach_ms(const FrontierRow& row);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
 

@@ -42,7 +42,7 @@ Vector<Index> districts_in_reach(const Map& map, const Trip& trip, double spread
 // is fetched a few orders ahead of the next, and `fetch(candidates)` takes the last.
 template <class Fetch, class Visitor>
 void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visitor&& on) {
-  constexpr size_t kAhead = 12;
+  constexpr size_t kAhead = 6;
   for (size_t i = 0; i < rides.size(); ++i) {
     check_deadline_at_step(i);
     const auto ahead = [&](size_t steps) {
@@ -51,7 +51,7 @@ void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visi
     prefetch_whole(ahead(4));
     __builtin_prefetch(&ahead(3)->order->candidates);
     prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 192));
-    fetch(*ahead(1));
+    fetch(*ahead(1)->order->candidates);
     on(*rides[i]);
   }
 }
@@ -91,9 +91,7 @@ struct DaySearch {
     const auto passes_in_time = [&](const OrderRow& row) {
       const auto [least_ms, most_ms] = queries.plain_approach_ms(row);
       if (least_ms > most_ms) return false;
-      // A row cannot hold a later second than the clamp leaves.
-      const bool is_late = second_before(times.earliest_s(least_ms) - 1) > row.latest_s;
-      const bool is_early = times.latest_s(most_ms) + trip.limits.max_wait_s < row.earliest_s - 1.0;
+      const bool is_late = times.is_late(least_ms, 0, row), is_early = times.is_early(most_ms, row);
       late_count += is_late;
       early_count += is_early & !is_late;
       return !(is_late | is_early) && passes(row);
@@ -108,50 +106,44 @@ struct DaySearch {
   // A rider who walks is at the stop later than at the door.
   Period door_period() const { return spread.at_doors(pickup_period(trip, now_s)); }
 
-  // It gives how many it has dropped.
-  size_t gather_spread(const KeyRanges& keys) {
+  // Each of these gives how many it has dropped as beyond the budget.
+  size_t gather_spread_for_plain_trip(const KeyRanges& keys) {
     GapQueries& queries = roads;
-    const auto keep_if = [&](auto&& fetch, auto&& passes) {
-      for_each_with_choices(candidates, fetch, [&](const Ride& ride) {
-        if (passes(ride, *ride.order->candidates)) with_choices.push_back(&ride);
-      });
-      return candidates.size() - with_choices.size();
+    PassingTimes times(base);
+    size_t late_count = 0, early_count = 0;
+    const auto may_pass = [&](const OrderRow& row) {
+      return queries.plain_cells_may_be_feasible_spread(row);
     };
-    if (trip.stops.empty() && trip.has_destination()) {
-      const auto dropped = book.gather(
-          door_period(), keys,
-          [&](const OrderRow& row) { return queries.plain_cells_may_be_feasible_spread(row); },
-          [&](const OrderRow& row) { return queries.plain_may_be_feasible_spread(row); },
-          candidates);
-      PassingTimes times(base);
-      size_t late_count = 0, early_count = 0;
-      const size_t dropped_count = keep_if(
-          [](const Ride& ride) { ride.order->candidates->prefetch_frontier(); },
-          [&](const Ride& ride, const CandidateStops& stops) {
-            const auto approach_ms = queries.plain_approach_ms(stops);
-            if (!approach_ms) return false;
-            const double latest_s = ride.latest_s + stops.walk_s(stops.max_walk_dm[kPickup]);
-            const bool is_late = times.earliest_s(approach_ms->first) > latest_s + 1;
-            const bool is_early =
-                times.latest_s(std::max<int64_t>(approach_ms->second, 0)) + trip.limits.max_wait_s <
-                ride.earliest_s - 1;
-            late_count += is_late;
-            early_count += is_early & !is_late;
-            return !(is_late | is_early);
-          });
-      matches.count(Reason::kPickupTooLate, late_count);
-      matches.count(Reason::kWaitTooLong, early_count);
-      return dropped.by_row + dropped_count - late_count - early_count;
-    }
+    const auto passes = [&](const OrderRow& row, const FrontierRow& frontier) {
+      const auto approach_ms = queries.plain_may_be_feasible_spread(row)
+                                   ? queries.plain_approach_ms(frontier)
+                                   : std::nullopt;
+      if (!approach_ms) return false;
+      const bool is_late = times.is_late(approach_ms->first, frontier.longest_walk_s, row);
+      const bool is_early = times.is_early(approach_ms->second, row);
+      late_count += is_late;
+      early_count += is_early & !is_late;
+      return !(is_late | is_early);
+    };
+    const auto dropped = book.gather(door_period(), keys, may_pass, passes, with_choices);
+    matches.count(Reason::kPickupTooLate, late_count);
+    matches.count(Reason::kWaitTooLong, early_count);
+    return dropped.by_row - late_count - early_count;
+  }
 
+  size_t gather_spread(const KeyRanges& keys) {
+    if (trip.stops.empty() && trip.has_destination()) return gather_spread_for_plain_trip(keys);
     // A row has too little room for the slack of every kind of insertion.
     book.gather(door_period(), keys, kAnyRow, kAnyRow, candidates);
-    return keep_if([](const Ride& ride) { prefetch_whole(ride.order->candidates.get()); },
-                   [&](const Ride& ride, const CandidateStops& stops) {
-                     return may_share_a_stop(trip, stops) ||
-                            queries.may_be_feasible(PackedPosition(ride.pickup),
-                                                    PackedPosition(ride.dropoff), stops.slack);
-                   });
+    const auto fetch = [](const CandidateStops& stops) { prefetch_whole(&stops); };
+    for_each_with_choices(candidates, fetch, [&](const Ride& ride) {
+      const CandidateStops& stops = *ride.order->candidates;
+      if (may_share_a_stop(trip, stops) ||
+          roads.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
+                                stops.slack))
+        with_choices.push_back(&ride);
+    });
+    return candidates.size() - with_choices.size();
   }
 
   // The keys that the trip must read, and those of rides that are too short for it.
@@ -200,8 +192,7 @@ struct DaySearch {
       if (ride.has_candidates) return with_choices.push_back(&ride);
       add(ride);
     });
-    for_each_with_choices(
-        with_choices, [](const Ride& ride) { ride.order->candidates->prefetch_stops(); }, add);
+    for_each_with_choices(with_choices, [](const CandidateStops& stops) { stops.prefetch(); }, add);
     matches.lap(Stage::kInsertion);
   }
 };
@@ -216,7 +207,9 @@ void OrderBook::add(const Item& item, const Order& order, Index key) {
     row.direct_ms = order.candidates->slack.together_ms;
     spread_ = spread_.joined(Spread::of(order));
   }
-  index_.add(item, row, order, key);
+  if (key < kFirstSpreadKey || key == kCutOffKey) return index_.add(item, row, order, key);
+  const FrontierRow frontier(*order.candidates);
+  index_.add(item, row, order, key, &frontier);
 }
 
 void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "book/itinerary.h"
+#include "book/snapshot.h"
 
 namespace shunlu {
 
@@ -11,6 +12,16 @@ class PassingTimes {
   explicit PassingTimes(const Itinerary& base)
       : base_(base), earliest_s_(kMaxSteps + 1, NAN), latest_s_(earliest_s_) {}
 
+  // Say whether the car comes after the order's window, even with that walk, or too long before it.
+  bool is_late(int64_t least_ms, double walk_s, Timed order) {
+    // A row holds no later second than the clamp leaves.
+    return second_before(earliest_s(least_ms) - walk_s - 1) > order.latest_s;
+  }
+  bool is_early(int64_t most_ms, Timed order) {
+    return latest_s(most_ms) + base_.trip().limits.max_wait_s < order.earliest_s - 1.0;
+  }
+
+ private:
   double earliest_s(int64_t least_ms) {
     const int64_t steps = std::min(least_ms / kStepMs, kMaxSteps);
     if (std::isnan(earliest_s_[steps]))
@@ -27,7 +38,6 @@ class PassingTimes {
     return latest_s_[steps];
   }
 
- private:
   static constexpr int64_t kStepS = 30, kStepMs = 1000 * kStepS, kMaxSteps = 24 * 120;
 
   const HourFactors& factors() const { return base_.trip().hour_factors; }

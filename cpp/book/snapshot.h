@@ -26,6 +26,8 @@ struct Period {
 };
 
 struct Timed {
+  struct Detail {};
+
   uint32_t earliest_s, latest_s;
 
   Period period() const { return {1.0 * earliest_s, 1.0 * latest_s}; }
@@ -47,13 +49,17 @@ inline constexpr auto kAnyRow = [](const auto&) { return true; };
 
 // Each item has a small `Row`, which is `Timed`, and which a search reads in sequence; it reads the
 // item's `Entry` only where the row passes.
+// All the items of a key may also have a `Row::Detail`, which stands between the two.
 template <class Row, class Entry>
 struct Snapshot {
+  using Detail = typename Row::Detail;
+
   // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
   static constexpr size_t kBucketRows = 1024;
 
   struct Bucket {
     Vector<Row> rows;
+    Vector<Detail> details;
     Vector<Entry> entries;
   };
   struct BucketRef {
@@ -108,7 +114,8 @@ struct Snapshot {
   }
 
   // Collects the items of those keys that are in time and pass both tests of a row. The first must
-  // be quick, since it takes every row, to spare a branch that would often be guessed wrong.
+  // be quick, since it takes every row, to spare a branch that would often be guessed wrong. The
+  // second may take the row's detail too.
   template <class QuickTest, class FullTest>
   Dropped gather(Period period, const KeyRanges& keys, QuickTest may_pass, FullTest passes,
                  Candidates& candidates) const {
@@ -131,7 +138,15 @@ struct Snapshot {
       for (size_t i = 0; i < kept_count; ++i) {
         check_deadline_at_step(i);
         candidates[count] = &bucket.entries[kept[i] - bucket.rows.data()];
-        count += passes(*kept[i]);
+        if constexpr (std::is_invocable_v<FullTest, Row>) {
+          count += passes(*kept[i]);
+        } else {
+          const auto detail = [&](size_t at) {
+            return &bucket.details[kept[at] - bucket.rows.data()];
+          };
+          prefetch_whole(detail(std::min(i + 6, kept_count - 1)));
+          count += passes(*kept[i], *detail(i));
+        }
       }
       candidates.resize(count);
       dropped.by_row += in_time - (count - before);

@@ -17,7 +17,8 @@ class SpaceTimeIndex {
   using Snapshot = shunlu::Snapshot<Row, Entry>;
 
   // `item` owns what the row and the entry point to.
-  void add(std::shared_ptr<const void> item, const Row& row, const Entry& entry, Index key) {
+  void add(std::shared_ptr<const void> item, const Row& row, const Entry& entry, Index key,
+           const typename Row::Detail* detail = nullptr) {
     const uint32_t start_s = row.earliest_s / kSlotS * kSlotS;
     auto& shared = slots_[start_s];
     if (!shared) shared = std::make_shared<Slot>(Slot{start_s, 0, 0, {}});
@@ -31,6 +32,7 @@ class SpaceTimeIndex {
     Bucket& bucket = writable(last->bucket);
     bucket.rows.push_back(row);
     bucket.entries.push_back(entry);
+    if (detail) bucket.details.push_back(*detail);
     ++last->size;
     ++slot.row_count;
     id_count_ += !contains(id_of(entry));
@@ -126,6 +128,10 @@ class SpaceTimeIndex {
         .address.index = index;
     gap.rows[index % kBucketRows] = last.rows.back();
     gap.entries[index % kBucketRows] = last.entries.back();
+    if (!last.details.empty()) {
+      gap.details[index % kBucketRows] = last.details.back();
+      last.details.pop_back();
+    }
     last.rows.pop_back();
     last.entries.pop_back();
     --slot.row_count;

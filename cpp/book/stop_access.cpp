@@ -13,8 +13,8 @@ void for_each_access(const Map& map, const Vector<EdgePosition>& stops, Side sid
     for_each_end(map, stops[i], side, [&](Index vertex, Cost offset) {
       // No route uses a vertex that has no cell.
       if (const Location at = map.locations[vertex]; at.cell != kNone)
-        on(vertex,
-           StopAccess{offset, at.cell, static_cast<Rank>(at.rank), static_cast<uint16_t>(i)});
+        on(vertex, StopAccess{offset, at.cell, static_cast<Rank>(at.rank), static_cast<uint16_t>(i),
+                              stops[i].is_plain()});
     });
   }
 }

@@ -12,7 +12,7 @@ struct StopAccess {
   Cost offset;  // what the stop adds to the cost of a path to the vertex, or from it
   Index cell;
   Rank rank;
-  uint16_t stop;
+  uint16_t stop : 15, is_plain : 1;
 
   Location location() const { return {cell, rank}; }
 };
