@@ -10,6 +10,11 @@ namespace {
 using Seconds = std::optional<double>;
 using Texts = Vector<std::string>;
 
+template <class... Arguments>
+OrderPtr make_order(Arguments... arguments) {
+  return make_on_huge_pages<Order>(std::move(arguments)...);
+}
+
 void bind_items(py::module_& module) {
   module.attr("MAX_STOPS") = kMaxStops;
 
@@ -32,9 +37,10 @@ void bind_items(py::module_& module) {
            "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
 
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init<const Map*, Listing, SnappedPoint, SnappedPoint, LiveCost,
-                    std::shared_ptr<CandidateStops>, std::string, PersonPtr, double, double, double,
-                    double, float, std::optional<float>, Seconds, uint8_t, int64_t, bool, bool>(),
+      .def(py::init(&make_order<const Map*, Listing, SnappedPoint, SnappedPoint, LiveCost,
+                                std::shared_ptr<CandidateStops>, std::string, PersonPtr, double,
+                                double, double, double, float, std::optional<float>, Seconds,
+                                uint8_t, int64_t, bool, bool>),
            "map"_a, "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "candidates"_a,
            "day_suffix"_a, "rider"_a, py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a,
            "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a,

@@ -63,7 +63,7 @@ CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd
   const bool walks = ends[kPickup].meeting_points || ends[kDropoff].meeting_points;
   if (!walks) return reweighted(map, nullptr, {ends[kPickup].door, ends[kDropoff].door});
 
-  const auto made = std::make_shared<CandidateStops>();
+  const auto made = make_on_huge_pages<CandidateStops>();
   made->map_ = &map;
   made->rules = rules;
   made->max_both_walks_dm = static_cast<int>(5 * length(ends[0].place - ends[1].place));
@@ -94,7 +94,7 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
   if (!walks && !has_directions(map, doors[kPickup]) && !has_directions(map, doors[kDropoff]))
     return nullptr;
   const auto made =
-      walks ? std::make_shared<CandidateStops>(*own) : std::make_shared<CandidateStops>();
+      walks ? make_on_huge_pages<CandidateStops>(*own) : make_on_huge_pages<CandidateStops>();
   made->map_ = &map;
   FoundStops found;
   for (const End end : kEnds) {
@@ -126,7 +126,7 @@ SnappedPoint CandidateStops::point(End end, size_t index) const {
 
 void CandidateStops::set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors) {
   pickup_count_ = static_cast<uint32_t>(found[kPickup].size());
-  stops_ = Vector<CandidateStop>(pickup_count_ + found[kDropoff].size());
+  stops_ = HugePageVector<CandidateStop>(pickup_count_ + found[kDropoff].size());
   positions_ = Vector<Position>(stops_.size());
   std::array<Vector<EdgePosition>, 2> stops;
   size_t i = 0;
@@ -208,7 +208,7 @@ void CandidateStops::list_accesses(std::array<Vector<EdgePosition>, 2> stops) {
   }
   for (size_t i = 0; i < 6; ++i)
     starts_[i + 1] = starts_[i] + static_cast<uint32_t>(lists[i].size());
-  accesses_ = Vector<StopAccess>();
+  accesses_ = HugePageVector<StopAccess>();
   accesses_.reserve(starts_[6]);
   for (const auto& list : lists) accesses_.insert(accesses_.end(), list.begin(), list.end());
 }

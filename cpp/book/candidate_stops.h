@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "book/huge_pages.h"
 #include "book/stop_access.h"
 #include "roads/one_to_many.h"
 #include "walking/meeting_points.h"
@@ -135,11 +136,11 @@ class CandidateStops {
   uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_group_count_ = 0;
   uint16_t essential_counts_[2] = {}, essential_accesses_[2] = {};
   bool has_door_[2] = {true, true};
-  Vector<StopAccess> accesses_;
-  Vector<CandidateStop> stops_;  // the pickups, then the drop-offs
+  HugePageVector<StopAccess> accesses_;
+  HugePageVector<CandidateStop> stops_;  // the pickups, then the drop-offs
   // Most rides leave and enter a neighbourhood by a few roads, so this is far smaller than a table
   // of all the pairs.
-  Vector<Cost> between_groups_;
+  HugePageVector<Cost> between_groups_;
   // On live speeds: the measured part of each stop's share, and then of `between_groups_`.
   Vector<int32_t> measured_ms_;
 

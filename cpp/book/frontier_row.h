@@ -1,5 +1,5 @@
 // What recall reads of an order whose candidates are spread, once its OrderRow has passed. The book
-// keeps these side by side, since following pointers to each order took five times as long.
+// keeps these side by side, since following pointers to each order takes far longer.
 #pragma once
 
 #include "book/candidate_stops.h"
@@ -11,6 +11,8 @@ struct alignas(64) FrontierRow {
   struct Access {
     uint64_t cell : 24, rank : 16;
     int64_t offset : 24;
+
+    Location location() const { return {static_cast<Index>(cell), static_cast<uint32_t>(rank)}; }
   };
   static constexpr size_t kMaxAccesses = 28;
 

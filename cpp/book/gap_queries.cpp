@@ -103,8 +103,8 @@ std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const F
     LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
     int32_t nearest = Cost::unreachable().coarse_duration();
     for (const FrontierRow::Access access : row.of(end))
-      nearest = std::min<int32_t>(
-          nearest, query.at(Location{access.cell, access.rank}).coarse_duration() + access.offset);
+      nearest =
+          std::min<int32_t>(nearest, query.at(access.location()).coarse_duration() + access.offset);
     nearest_ms[end] = Cost::kCoarseMs * nearest;
   }
   if (nearest_ms[kPickup] + nearest_ms[kDropoff] > most_ms) return std::nullopt;

@@ -117,7 +117,7 @@ struct Order : Ride, Listing {
         rider(std::move(rider)) {}
   // A copy, to be given other weights.
   static std::shared_ptr<Order> copy_of(const Order& own) {
-    const auto copy = std::make_shared<Order>(own);
+    const auto copy = make_on_huge_pages<Order>(own);
     copy->order = copy.get();
     return copy;
   }

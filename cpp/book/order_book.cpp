@@ -50,7 +50,7 @@ void for_each_with_choices(const Vector<const Ride*>& rides, Fetch&& fetch, Visi
     };
     prefetch_whole(ahead(4));
     __builtin_prefetch(&ahead(3)->order->candidates);
-    prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 192));
+    prefetch_start(Span(reinterpret_cast<const char*>(ahead(2)->order->candidates.get()), 256));
     fetch(*ahead(1)->order->candidates);
     on(*rides[i]);
   }
