@@ -9,6 +9,8 @@ namespace {
 // One stop less spares the car its dwell, and everybody on board the wait.
 constexpr double kSharingCreditS = 120;
 
+size_t row_of(size_t gap, bool kind, End end) { return 4 * gap + 2 * kind + end; }
+
 }  // namespace
 
 template <class Test>
@@ -49,7 +51,7 @@ void CandidateSearch::start(const Itinerary& base, const Ride& ride, CandidateRo
 }
 
 const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
-  const size_t row = 4 * gap + 2 * side + end;
+  const size_t row = row_of(gap, side, end);
   Cost* const costs = &legs_[row * stride_];
   if (has_legs_[row]) return costs;
   has_legs_[row] = true;
@@ -129,7 +131,7 @@ CandidateSearch::Options CandidateSearch::list_options(size_t gap, End end, bool
 
 CandidateSearch::Options CandidateSearch::options_of(Gaps gaps, End end) {
   const size_t gap = end == kPickup ? gaps.pickup : gaps.dropoff;
-  const size_t row = 4 * gap + 2 * gaps.has_own_ride() + end;
+  const size_t row = row_of(gap, gaps.has_own_ride(), end);
   if (!has_options_[row]) {
     has_options_[row] = true;
     options_[row] = list_options(gap, end, gaps.has_own_ride(), &option_items_[row * stride_]);
@@ -158,11 +160,12 @@ CandidateSearch::Options CandidateSearch::keep_offered(size_t gap, End end, Opti
   });
 }
 
-// Drops the pickups that the car cannot reach in time, or within its approach.
-CandidateSearch::Options CandidateSearch::keep_in_time(size_t gap, Options pickups) {
+// Drops the pickups that the car cannot reach in time, or within its budget.
+CandidateSearch::Options CandidateSearch::keep_in_time(size_t gap, Options pickups,
+                                                       Cost least_dropoff) {
   const Budget budget = base_->budget();
   return pickups.kept(&kept_items_[2 * stride_], [&](const Option& option) {
-    if (!option.driving.reachable()) return false;
+    if (too_far_ <= option.driving + least_dropoff) return false;
     const LiveCost leg = leg_of(gap, kOut, kPickup, option);
     if (!budget.has_destination && leg.duration_ms() > budget.ms) return false;
     const auto [earliest_s, latest_s] = window_at_stop(option.walk_dm);
@@ -184,10 +187,13 @@ Cost CandidateSearch::objective_of(Gaps gaps, const Option& pickup, const Option
 // Of equally good pairs, that with the earlier pickup goes first, and then the earlier drop-off.
 bool CandidateSearch::precedes(Gaps gaps, const Pair& a, const Pair& b) {
   if (!(a.objective == b.objective)) return a.objective < b.objective;
+  const auto leg = [&](size_t gap, Side side, End end, const Option* option) {
+    return option->index < counts_[end] ? legs(gap, side, end)[option->index] : Cost();
+  };
   const auto key = [&](const Pair& pair) {
-    return std::tuple(leg_of(gaps.pickup, kOut, kPickup, *pair.pickup).cost(),
-                      Cost() - leg_of(gaps.dropoff, kIn, kDropoff, *pair.dropoff).cost(),
-                      pair.pickup, pair.dropoff);
+    return std::tuple(leg(gaps.pickup, kOut, kPickup, pair.pickup),
+                      Cost() - leg(gaps.dropoff, kIn, kDropoff, pair.dropoff), pair.pickup->index,
+                      pair.dropoff->index);
   };
   return key(a) < key(b);
 }
@@ -201,24 +207,32 @@ std::optional<CandidateSearch::Pair> CandidateSearch::best_pair(Gaps gaps, Optio
     const Pair pair{objective, &pickup, &dropoff};
     if (objective < best.objective || (best.pickup && precedes(gaps, pair, best))) best = pair;
   };
-  // A good pair to start from rules out most of the others.
-  const auto least_of = [](Options options, Cost Option::* cost) {
-    const Option* found = options.items;
-    Cost least = found->*cost;
-    for (const Option& each : options) {
-      found = each.*cost < least ? &each : found;
-      least = shunlu::least(least, each.*cost);
+  const auto least_of = [](Options options) {
+    size_t found = 0;
+    Cost lowest = options.items[0].objective;
+    for (size_t i = 1; i < options.count; ++i) {
+      found = options.items[i].objective < lowest ? i : found;
+      lowest = least(lowest, options.items[i].objective);
     }
-    return found;
+    return options.items[found];
   };
   if (pickups.count == 0 || dropoffs.count == 0) return std::nullopt;
-  const Option* const dropoff = least_of(dropoffs, &Option::objective);
-  consider(*least_of(pickups, &Option::objective), *dropoff);
-  for (const Option& pickup : pickups) {
-    const Cost below = best.objective - pickup.objective;
-    if (below < dropoff->objective) continue;
-    for (const Option& each : dropoffs)
-      if (each.objective <= below) consider(pickup, each);
+  // A good pair to start from rules out most of the others.
+  const Option first[] = {least_of(pickups), least_of(dropoffs)};
+  const Cost bound = least(objective_of(gaps, first[kPickup], first[kDropoff]), best.objective);
+  const auto promising = [&](Options options, End end, Cost other_driving) {
+    const Cost too_far = too_far_ - other_driving, most = bound - first[!end].objective;
+    return options.kept(&kept_items_[end * stride_], [&](const Option& option) {
+      return (option.driving < too_far) & (option.objective <= most);
+    });
+  };
+  const Options left[] = {promising(pickups, kPickup, dropoffs.driving),
+                          promising(dropoffs, kDropoff, pickups.driving)};
+  for (const Option& pickup : left[kPickup]) {
+    const Cost too_far = too_far_ - pickup.driving;
+    for (const Option& dropoff : left[kDropoff])
+      if ((dropoff.driving < too_far) & (pickup.objective + dropoff.objective <= best.objective))
+        consider(pickup, dropoff);
   }
   return best.pickup ? std::optional(best) : std::nullopt;
 }
@@ -231,12 +245,6 @@ bool CandidateSearch::is_worth_trying(const Options (&all)[2]) {
   return driving < too_far_;
 }
 
-CandidateSearch::Options CandidateSearch::keep_in_budget(const Options (&all)[2], End end) {
-  const Cost too_far = too_far_ - all[!end].driving;
-  return all[end].kept(&kept_items_[end * stride_],
-                       [&](const Option& option) { return option.driving < too_far; });
-}
-
 // For a trip with no stops. It says whether that has settled the search.
 bool CandidateSearch::search_essential_stops() {
   if (offered_ && ((*offered_)[kPickup] || (*offered_)[kDropoff])) return false;
@@ -247,8 +255,15 @@ bool CandidateSearch::search_essential_stops() {
   const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
   if (has_dominance_) {
     if (!is_worth_trying(all)) return true;
-    const auto best = best_pair(gaps, keep_in_budget(all, kPickup), keep_in_budget(all, kDropoff));
+    const auto best = best_pair(gaps, all[kPickup], all[kDropoff]);
     if (!best || take_if_feasible(gaps, *best)) return true;
+
+    // It has mostly missed the pickup window, which no drop-off can mend.
+    counts_[kPickup] = stops_->at(kPickup).size();
+    has_legs_[row_of(0, kOut, kPickup)] = has_options_[row_of(0, true, kPickup)] = false;
+    const Options in_time = keep_in_time(0, options_of(gaps, kPickup), all[kDropoff].driving);
+    const auto second = best_pair(gaps, in_time, all[kDropoff]);
+    if (!second || take_if_feasible(gaps, *second)) return true;
   }
   for (const End end : kEnds) counts_[end] = stops_->at(end).size();
   has_legs_.reset();
@@ -259,20 +274,17 @@ bool CandidateSearch::search_essential_stops() {
 void CandidateSearch::search(Gaps gaps) {
   const Options all[] = {options_of(gaps, kPickup), options_of(gaps, kDropoff)};
   if (!is_worth_trying(all)) return;
-  const Options pickups = keep_in_budget(all, kPickup), dropoffs = keep_in_budget(all, kDropoff);
 
   // The best pair is mostly feasible, and finding it alone skips most of the others.
-  const auto first = best_pair(gaps, pickups, dropoffs);
-  if (!first || take_if_feasible(gaps, *first) || pickups.count * dropoffs.count == 1) return;
-  const Options in_time = keep_in_time(gaps.pickup, pickups);
+  const auto first = best_pair(gaps, all[kPickup], all[kDropoff]);
+  if (!first || take_if_feasible(gaps, *first) || all[kPickup].count * all[kDropoff].count == 1)
+    return;
+  const Options in_time = keep_in_time(gaps.pickup, all[kPickup], all[kDropoff].driving);
   if (in_time.count == 0 ||
       has_no_room(*base_, *ride_, insertion_of(gaps, *first->pickup, *first->dropoff)))
     return;
-  if (in_time.count < pickups.count) {
-    const auto second = best_pair(gaps, in_time, dropoffs);
-    if (!second || take_if_feasible(gaps, *second)) return;
-  }
-  search_all_pairs(gaps, in_time, dropoffs);
+  const auto second = best_pair(gaps, in_time, all[kDropoff]);
+  if (second && !take_if_feasible(gaps, *second)) search_all_pairs(gaps, in_time, all[kDropoff]);
 }
 
 void CandidateSearch::search_all_pairs(Gaps gaps, Options pickups, Options dropoffs) {

@@ -76,14 +76,13 @@ class CandidateSearch {
   Options options_of(Gaps gaps, End end);
   Options list_options(size_t gap, End end, bool has_own_ride, Option* items);
   Options keep_offered(size_t gap, End end, Options options);
-  Options keep_in_time(size_t gap, Options pickups);
+  Options keep_in_time(size_t gap, Options pickups, Cost least_dropoff);
   Cost objective_of(Gaps gaps, const Option& pickup, const Option& dropoff) const;
   bool precedes(Gaps gaps, const Pair& a, const Pair& b);
   std::optional<Pair> best_pair(Gaps gaps, Options pickups, Options dropoffs);
   bool search_essential_stops();
   void search(Gaps gaps);
   bool is_worth_trying(const Options (&all)[2]);
-  Options keep_in_budget(const Options (&all)[2], End end);
   void search_all_pairs(Gaps gaps, Options pickups, Options dropoffs);
   bool take_if_feasible(Gaps gaps, const Pair& pair);
 

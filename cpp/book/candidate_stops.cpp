@@ -299,7 +299,7 @@ LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
 
 void CandidateStops::prefetch() const {
   for (const End end : kEnds) {
-    prefetch_start(Span(joining(end).data(), essential_accesses_[end]));
+    prefetch_start(joining(end, essential_counts_[end]));
     prefetch_start(Span(at(end).data(), essential_counts_[end]));
   }
   prefetch_start(between_groups_);

@@ -73,8 +73,11 @@ class CandidateStops {
   // no more driving if the order's own ride follows or leads to it. So only time can favour it.
   size_t essential_count(End end) const { return essential_counts_[end]; }
 
-  // The ways into the pickups, or out of the drop-offs, in the order of the stops.
-  Span<StopAccess> joining(End end) const { return part(kJoining + end); }
+  // The ways into the pickups, or out of the drop-offs. `count` says which: the essential, or all.
+  Span<StopAccess> joining(End end, size_t count) const {
+    const Span<StopAccess> all = part(kJoining + end);
+    return {all.data(), count == essential_counts_[end] ? essential_accesses_[end] : all.size()};
+  }
   // The ways on the other side of the stops that are not plain. A plain stop has the same vertices
   // on both sides.
   Span<StopAccess> other_side_of(End end) const { return part(kOtherSide + end); }

@@ -102,9 +102,9 @@ std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const F
       return std::pair<int64_t, int64_t>(0, most_ms);
     LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
     int32_t nearest = Cost::unreachable().coarse_duration();
-    for (const FrontierRow::Access access : row.of(end))
-      nearest =
-          std::min<int32_t>(nearest, query.at(access.location()).coarse_duration() + access.offset);
+    query.for_each_at(row.of(end), [&](FrontierRow::Access access, Cost cost) {
+      nearest = std::min<int32_t>(nearest, cost.coarse_duration() + access.offset);
+    });
     nearest_ms[end] = Cost::kCoarseMs * nearest;
   }
   if (nearest_ms[kPickup] + nearest_ms[kDropoff] > most_ms) return std::nullopt;
@@ -116,21 +116,20 @@ bool GapQueries::fill(size_t gap, Side side, End end, size_t count, Cost* costs)
   LiveQuery& query = query_of(gap, side);
   std::fill_n(costs, count, Cost::unreachable());
   bool is_apart = true;
-  const auto through = [&](const StopAccess& access, Cost offset) {
-    Cost cost = query.at(access.location()) + offset;
+  const auto through = [&](StopAccess access, Cost to_vertex) {
     // The stop lies on the place's own segment, and on the wrong side of it.
-    if (cost < Cost()) cost = query.around(access.location()) + offset, is_apart = false;
-    costs[access.stop] = least(costs[access.stop], cost);
+    if (__builtin_expect(to_vertex + access.offset < Cost(), false))
+      to_vertex = query.around(access.location()), is_apart = false;
+    costs[access.stop] = least(costs[access.stop], to_vertex + access.offset);
   };
   if ((end == kPickup) == (side == kOut)) {
-    for (const StopAccess& access : candidates_->joining(end)) {
-      if (access.stop >= count) break;
-      through(access, access.offset);
-    }
+    query.for_each_at(candidates_->joining(end, count), through);
   } else {
-    for (const StopAccess& access : candidates_->joining(end))
-      if (access.is_plain) through(access, Cost() - access.offset);
-    for (const StopAccess& access : candidates_->other_side_of(end)) through(access, access.offset);
+    query.for_each_at(candidates_->joining(end, count), [&](StopAccess access, Cost to_vertex) {
+      access.offset = Cost() - access.offset;
+      if (access.is_plain) through(access, to_vertex);
+    });
+    query.for_each_at(candidates_->other_side_of(end), through);
   }
   if (!candidates_->junctions[end].may_hold(junctions_[gap + side])) return is_apart;
   for (size_t i = 0; i < count; ++i) costs[i] = query.cost(candidates_->point(end, i));

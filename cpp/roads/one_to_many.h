@@ -37,7 +37,24 @@ class OneToManyQuery {
     const bool is_known = location.cell != kNone && is_swept(location.cell);
     return is_known ? costs_in(location.cell)[location.rank] : sweep_to(location);
   }
-  // The same for a vertex of the place's own link, by a route that turns out of it first.
+  // Calls `on(item, cost)` for the `location()` of each. It keeps the scratch memory's address in
+  // a register, which `on` would otherwise force it to read again.
+  template <class Item, class Visitor>
+  void for_each_at(Span<Item> items, Visitor&& on) {
+    const Index* const firsts = firsts_.data();
+    const Cost* costs = costs_.at(0);
+    for (const Item item : items) {
+      const Location location = item.location();
+      const Index first = firsts[location.cell];
+      if (__builtin_expect(first != kNone, true)) {
+        on(item, costs[first + location.rank]);
+      } else {
+        on(item, sweep_to(location));
+        costs = costs_.at(0);
+      }
+    }
+  }
+  // The same as `at` for a vertex of the place's own link, by a route that turns out of it first.
   Cost around(Location location);
   const EdgePosition& place() const { return place_; }
 
