@@ -99,7 +99,7 @@ class ReferenceStops:
         if is_at_door:
             return BookedStop(end.door, place, 0)
         position = self._meeting_point(place)
-        walk_m = stop.walk_m or self._walk_m(end, position, order.max_walk_m + 1)
+        walk_m = stop.walk_m or self._walk_m(end, position, 2000)
         if walk_m is None:
             walk_m = distance_m(end.place, self._roads.place(position))
         return BookedStop(position, place, walk_m)
