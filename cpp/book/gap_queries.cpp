@@ -94,6 +94,54 @@ std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, co
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
+std::variant<Match, Reason> GapQueries::best_direction(const Itinerary& base, const Ride& ride) {
+  if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
+  Cost legs[2][2];  // by end and direction
+  for (const End end : kEnds) {
+    EdgePosition at = end == kPickup ? ride.pickup : ride.dropoff;
+    LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
+    legs[end][0] = Cost(), legs[end][1] = Cost::unreachable();
+    const bool is_split = ride.two_way_ends >> end & 1;
+    for (size_t way = 0; way <= size_t{is_split}; ++way) {
+      if (is_split) at.faces[way] = at.has_heading = true, at.faces[!way] = false;
+      legs[end][way] = end == kPickup || leg_count_ > 0 ? query.cost(at) : Cost();
+    }
+  }
+  // The least driving first, and of equals the earlier pickup and drop-off.
+  struct Choice {
+    Cost driving, to_pickup, before_end;
+    uint16_t pickup, dropoff;
+
+    bool operator<(const Choice& other) const {
+      return std::tie(driving, to_pickup, before_end) <
+             std::tie(other.driving, other.to_pickup, other.before_end);
+    }
+  } choices[4];
+  size_t count = 0;
+  for (uint16_t i = 0; i <= (ride.two_way_ends & 1); ++i)
+    for (uint16_t j = 0; j <= ride.two_way_ends >> 1; ++j)
+      choices[count++] = {legs[kPickup][i] + ride.order->directed_rides[i][j] + legs[kDropoff][j],
+                          legs[kPickup][i], Cost() - legs[kDropoff][j], i, j};
+  Reason furthest = Reason::kNoRoute;
+  for (; count > 0; --count) {
+    Choice& choice = *std::min_element(choices, choices + count);
+    const auto [driving, to_pickup, before_end, i, j] = choice;
+    const LiveCost added = LiveCost(driving) - trip_->leg(0);
+    if (budget_.has_destination && added.duration_ms() > budget_.ms)
+      return std::max(furthest, budget_.reason());
+    auto outcome = try_insertion(
+        base, ride,
+        {0, 0, to_pickup, ride.order->directed_rides[i][j], {}, legs[kDropoff][j], added});
+    if (Match* const match = std::get_if<Match>(&outcome)) {
+      match->stops[kPickup] = i, match->stops[kDropoff] = j;
+      return outcome;
+    }
+    furthest = std::max(furthest, std::get<Reason>(outcome));
+    choice = choices[count - 1];
+  }
+  return furthest;
+}
+
 std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const FrontierRow& row) {
   const int64_t most_ms = legs_ms_[0] + budget_.ms;
   int64_t nearest_ms[2];

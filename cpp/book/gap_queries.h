@@ -21,15 +21,18 @@ class GapQueries final : CandidateRoads {
     return is_in_plain_budget(from_start_[0].of_cell_ms(row.pickup.cell), row,
                               to_end_[0].of_cell_ms(row.dropoff.cell));
   }
-  bool plain_may_be_feasible(const OrderRow& row) {
-    if (!from_start_[0].is_refined(row.pickup.cell) || !to_end_[0].is_refined(row.dropoff.cell))
-      return refine(row);
-    return is_in_plain_budget(from_start_[0].of_ms(row.pickup), row, to_end_[0].of_ms(row.dropoff));
-  }
   // The shortest and the longest that the drive to the pickup can be, within the budget.
   std::pair<int64_t, int64_t> plain_approach_ms(const OrderRow& row) const {
     const int64_t onward_ms = row.direct_ms + to_end_[0].of_cell_ms(row.dropoff.cell);
     return {from_start_[0].of_cell_ms(row.pickup.cell), legs_ms_[0] + budget_.ms - onward_ms};
+  }
+  // The same by the tightest bounds. The shortest is the longer if the order is beyond the budget.
+  std::pair<int64_t, int64_t> refined_approach_ms(const OrderRow& row) {
+    const bool is_refined =
+        from_start_[0].is_refined(row.pickup.cell) && to_end_[0].is_refined(row.dropoff.cell);
+    if (!is_refined && !refine(row)) return {1, 0};
+    const int64_t onward_ms = row.direct_ms + to_end_[0].of_ms(row.dropoff);
+    return {from_start_[0].of_ms(row.pickup), legs_ms_[0] + budget_.ms - onward_ms};
   }
   bool cells_may_be_feasible(const OrderRow& row) const {
     // The margin covers the rounding of floats.
@@ -55,6 +58,9 @@ class GapQueries final : CandidateRoads {
   std::optional<std::pair<int64_t, int64_t>> plain_approach_ms(const FrontierRow& row);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
+  // The same for a trip with no stops, and an order with `two_way_ends`. In a city that is every
+  // fourth, so it is spared the machinery for many candidates.
+  std::variant<Match, Reason> best_direction(const Itinerary& base, const Ride& ride);
 
  private:
   struct Bounds;

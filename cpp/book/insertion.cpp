@@ -22,7 +22,8 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
   }
 }
 
-void check_pair(const Trip& trip, const Ride& ride, Violations& violations) {
+[[gnu::always_inline]] inline void check_pair(const Trip& trip, const Ride& ride,
+                                              Violations& violations) {
   for (const OrderPtr& booked : trip.booked)
     if (booked->id_digest == ride.id_digest &&
         booked->id == ride.order->id + ride.order->day_suffix)
@@ -72,10 +73,11 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
           on_board};
 }
 
-[[gnu::always_inline]] inline Match describe(const Trip& trip, const Ride& ride,
+[[gnu::always_inline]] inline Match describe(const Itinerary& base, const Ride& ride,
                                              const Insertion& insertion, const Timing& timing) {
+  const Trip& trip = base.trip();
   const LiveCost added = insertion.added;
-  const double without_m = (trip.driven + trip.remaining()).distance_m();
+  const double without_m = base.whole_drive().distance_m();
   // Never zero, since a ride has a length.
   const double with_m = std::max(without_m + added.distance_m(), 0.1);
 
@@ -84,8 +86,7 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   match.detour_s = std::max(trip.hour_factors.scaled_s(timing.factor, added), 0.0);
   match.detour_m = added.distance_m();
   match.overlap = trip.has_destination() ? std::min(without_m / with_m, 1.0) : NAN;
-  const double without_s =
-      trip.hour_factors.scaled_s(timing.factor, trip.driven + trip.remaining());
+  const double without_s = trip.hour_factors.scaled_s(timing.factor, base.whole_drive());
   match.time_overlap =
       trip.has_destination() ? (without_s + 1e-3) / (without_s + 1e-3 + match.detour_s) : NAN;
   match.pickup_walk_m = match.dropoff_walk_m = 0;
@@ -113,17 +114,19 @@ Timing timing_of(const Itinerary& itinerary, const Insertion& insertion) {
   return match;
 }
 
-[[gnu::flatten]] std::variant<Match, Reason> scheduled(const Itinerary& base, const Ride& ride,
-                                                       const Insertion& insertion) {
+[[gnu::flatten, gnu::noinline]] std::variant<Match, Reason> scheduled(const Itinerary& base,
+                                                                      const Ride& ride,
+                                                                      const Insertion& insertion) {
   Violations violations;
   Itinerary itinerary(base, ride, insertion);
   check_insertion(base, itinerary, insertion, violations);
   if (violations.count() > 0) return violations.first();
-  return describe(base.trip(), ride, insertion, timing_of(itinerary, insertion));
+  return describe(base, ride, insertion, timing_of(itinerary, insertion));
 }
 
-std::variant<Match, Reason> cheapest_insertion(const Itinerary& base, const Ride& ride,
-                                               const Reroute* reroutes) {
+[[gnu::noinline]] std::variant<Match, Reason> cheapest_insertion(const Itinerary& base,
+                                                                 const Ride& ride,
+                                                                 const Reroute* reroutes) {
   const Budget budget = base.budget();
   std::optional<Match> best;
   Cost least_added = Cost::unreachable();
@@ -189,8 +192,9 @@ template <class Factors>
 }
 
 // The commonest case.
-std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
-                                       const Reroute& roads) {
+[[gnu::always_inline]] inline std::variant<Match, Reason> only_rider(const Itinerary& base,
+                                                                     const Ride& ride,
+                                                                     const Reroute& roads) {
   const Trip& trip = base.trip();
   const LiveCost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
   if (!added.reachable()) return Reason::kNoRoute;
@@ -218,7 +222,7 @@ std::variant<Match, Reason> only_rider(const Itinerary& base, const Ride& ride,
     violations.check(Reason::kRideTooLong, timing.ride_s, trip.longest_ride_s(ride, direct_s));
   }
   violations.check(Reason::kNoSeat, ride.seats, trip.seats);
-  if (violations.count() == 0) return describe(trip, ride, insertion, timing);
+  if (violations.count() == 0) return describe(base, ride, insertion, timing);
   // Only this limit can hold at another departure, in other traffic.
   const double changes_s =
       factors.first_span().end_s - (trip.has_destination() ? 0 : timing.approach_s);
@@ -250,8 +254,8 @@ bool has_no_room(const Itinerary& base, const Ride& ride, const Insertion& inser
   return violations.count() > 0;
 }
 
-std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
-                                           const Reroute* reroutes) {
+[[gnu::flatten]] std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,
+                                                            const Reroute* reroutes) {
   if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
   if (base.trip().stops.empty()) return only_rider(base, ride, reroutes[0]);
   return cheapest_insertion(base, ride, reroutes);

@@ -16,7 +16,8 @@ struct Reroute {
 
 // `roads` says what it costs from the start of a gap to the order's ends, and on to the gap's end.
 template <class Roads>
-void fill_reroutes(const Trip& trip, const Ride& ride, const Roads& roads, Reroute* reroutes) {
+[[gnu::always_inline]] inline void fill_reroutes(const Trip& trip, const Ride& ride,
+                                                 const Roads& roads, Reroute* reroutes) {
   for (size_t gap = 0; gap < trip.gap_count(); ++gap) {
     const bool is_last = gap + 1 == trip.gap_count();
     Reroute& reroute = reroutes[gap];

@@ -26,7 +26,8 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
       arrive_by_s_(trip.arrive_by_s),
       is_silent_(trip.is_silent(now_s)),
       factors_(trip.hour_factors, earliest_s_),
-      detour_(trip.detour()),
+      whole_drive_(trip.driven + trip.remaining()),
+      detour_(trip.has_destination() ? whole_drive_ - trip.solo : LiveCost()),
       last_leg_(trip.leg(trip.stops.size())) {
   for (const Stop stop : trip.stops) {
     visits_[count_] =
@@ -47,6 +48,7 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       arrive_by_s_(base.arrive_by_s_),
       is_silent_(base.is_silent_),
       factors_(base.factors_),
+      whole_drive_(base.whole_drive_),
       detour_(trip_->has_destination() ? base.detour_ + insertion.added : LiveCost()) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {

@@ -60,6 +60,8 @@ class Itinerary {
   std::optional<Reason> misses_window(size_t gap, LiveCost leg, double earliest_s,
                                       double latest_s) const;
 
+  // Gives what the trip has driven and has yet to, without any new order.
+  LiveCost whole_drive() const { return whole_drive_; }
   double now_s() const { return now_s_; }
   const Trip& trip() const { return *trip_; }
   Span<Visit> visits() const { return {visits_.data(), count_}; }
@@ -113,7 +115,7 @@ class Itinerary {
   double now_s_, earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
   bool is_silent_;
   CachedFactors factors_;
-  LiveCost detour_;
+  LiveCost whole_drive_, detour_;
   double max_detour_s_ = 0;  // at its own departure
   mutable std::optional<Budget> budget_;
   LiveCost last_leg_;  // to the destination

@@ -12,7 +12,13 @@ SnappedPoint stop_of(const Match& match, End end) {
 
 StopPlace place_of(const Match& match, End end) {
   const Order& order = *match.order;
-  return order.candidates ? place_of(match.trip->map, stop_of(match, end)) : order.doors[end].place;
+  if (order.candidates && !order.two_way_ends)
+    return place_of(match.trip->map, stop_of(match, end));
+  StopPlace place{to_lat_lng(end == kPickup ? order.start : order.end),
+                  order.doors[end].heading_deg};
+  if (order.two_way_ends >> end & 1)
+    place.heading_deg = std::fmod(place.heading_deg + 180 * match.stops[end], 360.f);
+  return place;
 }
 
 Vector<SnappedPoint> places_with(const Match& match) {

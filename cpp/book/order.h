@@ -7,6 +7,7 @@
 
 #include "book/candidate_stops.h"
 #include "book/names.h"
+#include "roads/snapping.h"
 #include "roads/stop_directions.h"
 
 namespace shunlu {
@@ -65,6 +66,9 @@ struct alignas(64) Ride {
   bool ends_by_promise : 1;  // `latest_s` is not the window's own end
   bool is_measured : 1;      // in part, on its direct route
   bool has_candidates : 1;
+  // By end, a bit each: the candidates are just the two directions of the door's link. It is 0 if
+  // either end has any other kind, or if a ride between them is measured.
+  uint8_t two_way_ends : 2;
 
   bool is_open(double now_s) const;
   LiveCost live_direct() const;
@@ -73,12 +77,14 @@ static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
 // What an order keeps of a snapped door, beside its position and its point.
 struct Door {
-  Door(const Map* map, const SnappedPoint& point)
-      : query(point.query), place(place_of(map, point)), along_m(point.along_m) {}
+  Door(const Map* map, const SnappedPoint& point) : query(point.query), along_m(point.along_m) {
+    const bool is_two_way = map && !point.is_on_junction && has_directions(*map, point);
+    heading_deg = stop_heading_deg(map, is_two_way ? directed(*map, point, 0) : point);
+  }
 
   SnapQuery query;
-  StopPlace place;
-  double along_m;
+  float along_m;
+  float heading_deg;  // on a two-way main road, that of the link's first direction
 };
 
 struct Order : Ride, Listing {
@@ -106,15 +112,17 @@ struct Order : Ride, Listing {
              rider->has_requirements(),
              ends_by_promise,
              false,
-             candidates != nullptr},
+             false,
+             0},
         Listing(std::move(listing)),
-        candidates(std::move(candidates)),
-        doors{{map, pickup}, {map, dropoff}},
         exact_price_minor(price_minor),
+        doors{{map, pickup}, {map, dropoff}},
         day_suffix(std::move(day_suffix)),
         opens_s(opens_s),
         picked_up_s(picked_up_s),
-        rider(std::move(rider)) {}
+        rider(std::move(rider)) {
+    set_candidates(std::move(candidates));
+  }
   // A copy, to be given other weights.
   static std::shared_ptr<Order> copy_of(const Order& own) {
     const auto copy = make_on_huge_pages<Order>(own);
@@ -128,15 +136,32 @@ struct Order : Ride, Listing {
             is_pickup ? start : end,      doors[which].query,   {}};
   }
 
+  void set_candidates(CandidateStops::Ptr stops) {
+    candidates = std::move(stops);
+    has_candidates = candidates != nullptr;
+    two_way_ends = 0;
+    if (!candidates || candidates->is_spread() || candidates->map()->tagged) return;
+    const auto pickups = candidates->at(kPickup), dropoffs = candidates->at(kDropoff);
+    two_way_ends = (pickups.size() - 1) | (dropoffs.size() - 1) << 1;
+    for (size_t i = 0; i < pickups.size(); ++i)
+      for (size_t j = 0; j < dropoffs.size(); ++j)
+        directed_rides[i][j] = candidates->live_ride(pickups[i], dropoffs[j]).cost();
+  }
+
   CandidateStops::Ptr candidates;  // null if each end has only its door
-  Door doors[2];
   int64_t exact_price_minor;
+  // With `two_way_ends`: by the direction at each. A search then reads no more of the candidates.
+  Cost directed_rides[2][2];
+  Door doors[2];
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this
   std::optional<double> picked_up_s;
   PersonPtr rider;
   int64_t direct_measured_ms = 0;
 };
+
+static_assert(sizeof(Order) <= 448,
+              "with its reference counts, it must fit in a block of 512 bytes");
 
 inline LiveCost Ride::live_direct() const {
   return {direct, is_measured ? order->direct_measured_ms : 0};

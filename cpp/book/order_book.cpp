@@ -10,7 +10,7 @@ namespace {
 
 // Long rides are filed apart, since a trip between cities passes a great many short ones.
 constexpr double kLongRideM = 20'000;
-// Most orders along a longer trip are not there when the car is, so it pays to test their times.
+// Most orders along a longer trip are not there when the car is, so their times come first.
 constexpr double kLongTripS = 1800;
 // Orders whose candidates lie away from the doors are filed apart, since their bounds are looser.
 constexpr Index kFirstSpreadKey = 1u << 31;
@@ -67,9 +67,11 @@ struct DaySearch {
   GapQueries& roads;
   Spread spread;
   Orders::Candidates& candidates;
-  Orders::Candidates& with_choices;
+  Orders::Candidates &with_choices, &two_way;
   FeasibleMatches& matches;
   const Itinerary base{trip, now_s};
+  PassingTimes times{base};
+  size_t late_count = 0, early_count = 0;
 
   Orders::Dropped gather(const KeyRanges& keys) {
     const Period period = pickup_period(trip, now_s);
@@ -82,35 +84,34 @@ struct DaySearch {
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible(row);
     };
-    const auto passes = [&](const OrderRow& row) { return queries.plain_may_be_feasible(row); };
-    if (trip.legs[0].duration_s() < kLongTripS)
-      return book.gather(period, keys, may_pass, passes, candidates);
-
-    PassingTimes times(base);
-    size_t late_count = 0, early_count = 0;
-    const auto passes_in_time = [&](const OrderRow& row) {
-      const auto [least_ms, most_ms] = queries.plain_approach_ms(row);
-      if (least_ms > most_ms) return false;
-      const bool is_late = times.is_late(least_ms, 0, row), is_early = times.is_early(most_ms, row);
-      late_count += is_late;
-      early_count += is_early & !is_late;
-      return !(is_late | is_early) && passes(row);
+    const bool is_long = trip.legs[0].duration_s() >= kLongTripS;
+    const auto passes = [&](const OrderRow& row) {
+      if (is_long && !is_in_time(row, queries.plain_approach_ms(row), 0)) return false;
+      return is_in_time(row, queries.refined_approach_ms(row), 0);
     };
-    auto dropped = book.gather(period, keys, may_pass, passes_in_time, candidates);
-    matches.count(Reason::kPickupTooLate, late_count);
-    matches.count(Reason::kWaitTooLong, early_count);
-    dropped.by_row -= late_count + early_count;
-    return dropped;
+    return book.gather(period, keys, may_pass, passes, candidates);
+  }
+
+  // For a plain trip, given the shortest and the longest that the drive to the pickup can be within
+  // the budget.
+  [[gnu::always_inline]] bool is_in_time(Timed order, std::pair<int64_t, int64_t> approach_ms,
+                                         double walk_s) {
+    // Without branches, which would often be guessed wrong.
+    const auto [least_ms, most_ms] = approach_ms;
+    const bool is_in_budget = least_ms <= most_ms;
+    const bool is_late = times.is_late(std::min(least_ms, most_ms), walk_s, order);
+    const bool is_early = times.is_early(most_ms, order);
+    late_count += is_in_budget & is_late;
+    early_count += is_in_budget & is_early & !is_late;
+    return is_in_budget & !(is_late | is_early);
   }
 
   // A rider who walks is at the stop later than at the door.
   Period door_period() const { return spread.at_doors(pickup_period(trip, now_s)); }
 
-  // Each of these gives how many it has dropped as beyond the budget.
+  // Each of these gives how many it has dropped.
   size_t gather_spread_for_plain_trip(const KeyRanges& keys) {
     GapQueries& queries = roads;
-    PassingTimes times(base);
-    size_t late_count = 0, early_count = 0;
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible_spread(row);
     };
@@ -118,17 +119,9 @@ struct DaySearch {
       const auto approach_ms = queries.plain_may_be_feasible_spread(row)
                                    ? queries.plain_approach_ms(frontier)
                                    : std::nullopt;
-      if (!approach_ms) return false;
-      const bool is_late = times.is_late(approach_ms->first, frontier.longest_walk_s, row);
-      const bool is_early = times.is_early(approach_ms->second, row);
-      late_count += is_late;
-      early_count += is_early & !is_late;
-      return !(is_late | is_early);
+      return approach_ms && is_in_time(row, *approach_ms, frontier.longest_walk_s);
     };
-    const auto dropped = book.gather(door_period(), keys, may_pass, passes, with_choices);
-    matches.count(Reason::kPickupTooLate, late_count);
-    matches.count(Reason::kWaitTooLong, early_count);
-    return dropped.by_row - late_count - early_count;
+    return book.gather(door_period(), keys, may_pass, passes, with_choices).by_row;
   }
 
   size_t gather_spread(const KeyRanges& keys) {
@@ -163,14 +156,13 @@ struct DaySearch {
     matches.lap(Stage::kOneToMany);
 
     const Period period = pickup_period(trip, now_s);
-    size_t short_count = book.count_rows(period, too_short), spread_count = 0;
+    size_t short_count = book.count_rows(period, too_short), spread_count = 0, dropped_spread = 0;
     with_choices.clear();
     if (spread.distance_m > 0) {
       const auto [keys, short_keys] = keys_in_reach(map, kFirstSpreadKey, spread.distance_m);
       short_count += book.count_rows(period, short_keys);
       spread_count = book.count_rows(period, keys);
-      if (book.count_rows(door_period(), keys) > 0)
-        matches.count(Budget(trip).reason(), gather_spread(keys));
+      if (book.count_rows(door_period(), keys) > 0) dropped_spread = gather_spread(keys);
     }
     const auto dropped = gather(wanted);
     matches.count(Reason::kRideOutOfBand, short_count);
@@ -178,7 +170,10 @@ struct DaySearch {
     matches.count(Reason::kNoRoute, cut_off_count);
     matches.count(Reason::kOutsideArea,
                   dropped.by_key - short_count - cut_off_count - spread_count);
-    matches.count(Budget(trip).reason(), dropped.by_row);
+    matches.count(Reason::kPickupTooLate, late_count);
+    matches.count(Reason::kWaitTooLong, early_count);
+    matches.count(Budget(trip).reason(),
+                  dropped.by_row + dropped_spread - late_count - early_count);
     matches.lap(Stage::kRecall);
   }
 
@@ -188,10 +183,16 @@ struct DaySearch {
       if (ride.is_open(now_s))
         matches.add(*ride.order, trip, ride, roads.best_insertion(base, ride));
     };
+    two_way.clear();
     for_each_entry(candidates, [&](const Ride& ride) {
-      if (ride.has_candidates) return with_choices.push_back(&ride);
-      add(ride);
+      if (!ride.has_candidates) return add(ride);
+      if (!ride.two_way_ends || !trip.stops.empty()) return with_choices.push_back(&ride);
+      __builtin_prefetch(ride.order->directed_rides);
+      two_way.push_back(&ride);
     });
+    for (const Ride* ride : two_way)
+      if (ride->is_open(now_s))
+        matches.add(*ride->order, trip, *ride, roads.best_direction(base, *ride));
     for_each_with_choices(with_choices, [](const CandidateStops& stops) { stops.prefetch(); }, add);
     matches.lap(Stage::kInsertion);
   }
@@ -266,7 +267,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
 FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
                                   double now_s) {
   struct Scratch {
-    Candidates candidates, with_choices;
+    Candidates candidates, with_choices, two_way;
     GapQueries roads;
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
@@ -288,9 +289,15 @@ FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<
       orders = book.start_search((spread = now).at_doors(period), matches);
     matches.pins.push_back(days[i]);
     scratch->roads.reset(book.map(), trip);
-    DaySearch day{
-        orders, trip, now_s, scratch->roads, spread, scratch->candidates, scratch->with_choices,
-        matches};
+    DaySearch day{orders,
+                  trip,
+                  now_s,
+                  scratch->roads,
+                  spread,
+                  scratch->candidates,
+                  scratch->with_choices,
+                  scratch->two_way,
+                  matches};
     day.recall(book.map());
     day.evaluate();
   }

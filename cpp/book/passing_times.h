@@ -9,13 +9,12 @@ namespace shunlu {
 // this of thousands of orders, so it remembers its answers by the half minute of driving.
 class PassingTimes {
  public:
-  explicit PassingTimes(const Itinerary& base)
-      : base_(base), earliest_s_(kMaxSteps + 1, NAN), latest_s_(earliest_s_) {}
+  explicit PassingTimes(const Itinerary& base) : base_(base) {}
 
   // Say whether the car comes after the order's window, even with that walk, or too long before it.
   bool is_late(int64_t least_ms, double walk_s, Timed order) {
-    // A row holds no later second than the clamp leaves.
-    return second_before(earliest_s(least_ms) - walk_s - 1) > order.latest_s;
+    // A row holds no later second than that.
+    return (earliest_s(least_ms) - walk_s - 1 > order.latest_s) & (order.latest_s != UINT32_MAX);
   }
   bool is_early(int64_t most_ms, Timed order) {
     return latest_s(most_ms) + base_.trip().limits.max_wait_s < order.earliest_s - 1.0;
@@ -23,19 +22,22 @@ class PassingTimes {
 
  private:
   double earliest_s(int64_t least_ms) {
-    const int64_t steps = std::min(least_ms / kStepMs, kMaxSteps);
-    if (std::isnan(earliest_s_[steps]))
-      earliest_s_[steps] =
-          base_.earliest_s() + factors().shortest_drive_s(base_.earliest_s(), steps * kStepS);
+    const auto steps = static_cast<size_t>(std::clamp<int64_t>(least_ms / kStepMs, 0, kMaxSteps));
+    if (steps >= earliest_s_.size()) extend(steps);
     return earliest_s_[steps];
   }
   double latest_s(int64_t most_ms) {
-    const int64_t steps = most_ms / kStepMs + 1;
+    const auto steps = static_cast<size_t>(std::max<int64_t>(most_ms, 0) / kStepMs + 1);
     if (steps > kMaxSteps) return INFINITY;
-    if (std::isnan(latest_s_[steps]))
-      latest_s_[steps] =
-          base_.latest_s() + factors().longest_drive_s(base_.latest_s(), steps * kStepS);
+    if (steps >= latest_s_.size()) extend(steps);
     return latest_s_[steps];
+  }
+  [[gnu::noinline]] void extend(size_t steps) {
+    const double first_s = base_.earliest_s(), last_s = base_.latest_s();
+    for (size_t step = earliest_s_.size(); step <= steps; ++step) {
+      earliest_s_.push_back(first_s + factors().shortest_drive_s(first_s, step * kStepS));
+      latest_s_.push_back(last_s + factors().longest_drive_s(last_s, step * kStepS));
+    }
   }
 
   static constexpr int64_t kStepS = 30, kStepMs = 1000 * kStepS, kMaxSteps = 24 * 120;

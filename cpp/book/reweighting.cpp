@@ -109,9 +109,8 @@ void reweight_behind(const Map& map, const Trip& own, double radius_m, Trip& tri
 OrderPtr reweighted(const Map& map, const Order& own, double snap_radius_m) {
   const OrderPtr order = between_doors(map, own, snap_radius_m);
   if (!order) return nullptr;
-  order->candidates = CandidateStops::reweighted(map, own.candidates.get(),
-                                                 {order->door(kPickup), order->door(kDropoff)});
-  order->has_candidates = order->candidates != nullptr;
+  order->set_candidates(CandidateStops::reweighted(map, own.candidates.get(),
+                                                   {order->door(kPickup), order->door(kDropoff)}));
   return order;
 }
 

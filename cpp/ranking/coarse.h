@@ -24,39 +24,42 @@ class CoarseRanker {
       throw std::invalid_argument("the weights do not match the inputs");
   }
 
+  // The processor's widest registers are chosen at run time. The sums are the same with any.
+#ifdef __x86_64__
+  [[gnu::target_clones("avx2", "default")]]
+#endif
   Vector<float> scores(const Vector<Match>& matches, const Vector<float>& requester) const {
     Sums start;
-    for (size_t i = 0; i < start.size(); ++i) start[i] = four(bias_, i);
+    __builtin_memcpy(&start, &bias_, sizeof start);
     for (size_t i = 0; i < requester.size() && kMeasureNames.size() + i < imputed_.size(); ++i)
       add(start, kMeasureNames.size() + i, requester[i]);
+    Sums output;
+    __builtin_memcpy(&output, &output_, sizeof output);
     Vector<float> scores(matches.size());
     for (size_t row = 0; row < matches.size(); ++row) {
       const Measures measures = measures_of(matches[row]);
       Sums sums = start;
       for (size_t i = 0; i < measures.size(); ++i) add(sums, i, measures[i]);
-      Four total{};
-      for (size_t i = 0; i < sums.size(); ++i)
-        total += four(output_, i) * (sums[i] > 0 ? sums[i] : 0);
-      const float score = (total[0] + total[1]) + (total[2] + total[3]);
+      Eight total{};
+      for (size_t i = 0; i < sums.size(); ++i) total += output[i] * (sums[i] > 0 ? sums[i] : 0);
+      const float score = ((total[0] + total[4]) + (total[1] + total[5])) +
+                          ((total[2] + total[6]) + (total[3] + total[7]));
       scores[row] = std::isfinite(score) ? score : 0;
     }
     return scores;
   }
 
  private:
-  // Every x86-64 and Arm processor has registers of this width.
-  using Four = float __attribute__((vector_size(16)));
-  using Sums = std::array<Four, kUnits / 4>;
+  using Eight = float __attribute__((vector_size(32)));
+  using Sums = std::array<Eight, kUnits / 8>;
 
-  static Four four(const Layer& layer, size_t i) {
-    Four values;
-    __builtin_memcpy(&values, &layer[4 * i], sizeof values);
-    return values;
-  }
-
-  void add(Sums& sums, size_t input, float value) const {
+  [[gnu::always_inline]] void add(Sums& sums, size_t input, float value) const {
     if (std::isnan(value)) value = imputed_[input];
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] += four(weights_[input], i) * value;
+    for (size_t i = 0; i < sums.size(); ++i) {
+      Eight weights;
+      __builtin_memcpy(&weights, &weights_[input][8 * i], sizeof weights);
+      sums[i] += weights * value;
+    }
   }
 
   Vector<Layer> weights_;

@@ -27,6 +27,12 @@ inline RankedList ranked_list(const Shortlist& shortlist, const Vector<RerankedI
   const size_t width = feature_count(shortlist);
   if (features.size() != shortlist.size() * width)
     throw std::invalid_argument("one row of features is needed for each place on the shortlist");
+  for (const RerankedItem each : best_first) {
+    const Order* const order = shortlist.match(each.place).order;
+    __builtin_prefetch(&order->seats);
+    prefetch_whole(&order->doors);
+    __builtin_prefetch(&order->start);
+  }
   RankedList list;
   list.ids.reserve(best_first.size());
   list.rows.reserve(best_first.size());

@@ -12,22 +12,26 @@ Vector<Index> top_k(const Vector<float>& scores, size_t limit, TieBreak&& wins_t
   const auto before = [&](Index a, Index b) {
     return scores[a] != scores[b] ? scores[a] > scores[b] : wins_tie(a, b);
   };
-  Vector<Index> heap;  // its front is the worst
-  if (limit == 0) return heap;
-  heap.reserve(std::min(limit, scores.size()));
+  Vector<Index> kept;
+  if (limit == 0) return kept;
+  // Candidates pile up to twice the limit, and are then cut back. A heap would branch for each.
+  const size_t most = std::min(2 * limit + 16, scores.size() + 1);
+  kept.resize(most);
+  size_t count = 0;
   float bar = std::numeric_limits<float>::lowest();
+  const auto cut_back = [&] {
+    std::nth_element(kept.begin(), kept.begin() + (limit - 1), kept.begin() + count, before);
+    count = limit;
+    bar = scores[kept[limit - 1]];
+  };
   for (Index i = 0; i < scores.size(); ++i) {
-    if (!(scores[i] >= bar)) continue;
-    if (heap.size() == limit) {
-      if (!before(i, heap.front())) continue;
-      std::pop_heap(heap.begin(), heap.end(), before);
-      heap.pop_back();
-    }
-    heap.push_back(i);
-    std::push_heap(heap.begin(), heap.end(), before);
-    if (heap.size() == limit) bar = scores[heap.front()];
+    kept[count] = i;
+    count += scores[i] >= bar;
+    if (count == most) cut_back();
   }
-  return heap;
+  if (count > limit) cut_back();
+  kept.resize(count);
+  return kept;
 }
 
 }  // namespace shunlu

@@ -31,7 +31,7 @@ class LowerBounds {
   bool is_refined(Index cell) const { return query_.is_swept(cell); }
 
   // Within a second or so of the truth, once the cell is refined in full.
-  int64_t of_ms(const PackedPosition& other) const {
+  [[gnu::always_inline]] int64_t of_ms(const PackedPosition& other) const {
     if (other.ranks[0] == kNoRank || !query_.is_swept(other.cell)) return of_cell_ms(other.cell);
     const Cost* const costs = query_.costs_in(other.cell);
     const auto by = [&](size_t way) {

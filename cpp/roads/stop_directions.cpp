@@ -94,11 +94,10 @@ void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t firs
     places[i] = choices[i][n].point;
 }
 
-StopPlace place_of(const Map* map, const SnappedPoint& stop) {
-  StopPlace place{to_lat_lng(stop.point)};
-  if (map && (stop.has_heading || (!stop.is_on_junction && stop.faces[0] != stop.faces[1])))
-    place.heading_deg = std::fmod(float(heading_deg_at(*map, stop) + 360), 360.f);
-  return place;
+float stop_heading_deg(const Map* map, const SnappedPoint& stop) {
+  const bool faces_one_way =
+      stop.has_heading || (!stop.is_on_junction && stop.faces[0] != stop.faces[1]);
+  return map && faces_one_way ? std::fmod(float(heading_deg_at(*map, stop) + 360), 360.f) : NAN;
 }
 
 double mismatch_m(StopPlace a, StopPlace b) {

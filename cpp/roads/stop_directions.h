@@ -18,8 +18,11 @@ SnappedPoint facing(const Map& map, SnappedPoint stop, StopPlace fixed);
 // Gives each of `places[first, end)` the direction that makes the whole drive fastest.
 void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t first, size_t end);
 
-// It has a heading wherever the car can face only one way. There is no map without roads.
-StopPlace place_of(const Map* map, const SnappedPoint& stop);
+// It is NaN where the car can face either way, or there is no map.
+float stop_heading_deg(const Map* map, const SnappedPoint& stop);
+inline StopPlace place_of(const Map* map, const SnappedPoint& stop) {
+  return {to_lat_lng(stop.point), stop_heading_deg(map, stop)};
+}
 
 // How far apart they are, which is infinite if both have headings, and those differ.
 double mismatch_m(StopPlace a, StopPlace b);
