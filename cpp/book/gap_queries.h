@@ -27,7 +27,7 @@ class GapQueries final : CandidateRoads {
     return {from_start_[0].of_cell_ms(row.pickup.cell), legs_ms_[0] + budget_.ms - onward_ms};
   }
   // The same by the tightest bounds. The shortest is the longer if the order is beyond the budget.
-  std::pair<int64_t, int64_t> refined_approach_ms(const OrderRow& row) {
+  [[gnu::always_inline]] std::pair<int64_t, int64_t> refined_approach_ms(const OrderRow& row) {
     const bool is_refined =
         from_start_[0].is_refined(row.pickup.cell) && to_end_[0].is_refined(row.dropoff.cell);
     if (!is_refined && !refine(row)) return {1, 0};

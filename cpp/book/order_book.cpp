@@ -70,8 +70,6 @@ struct DaySearch {
   Orders::Candidates &with_choices, &two_way;
   FeasibleMatches& matches;
   const Itinerary base{trip, now_s};
-  PassingTimes times{base};
-  size_t late_count = 0, early_count = 0;
 
   Orders::Dropped gather(const KeyRanges& keys) {
     const Period period = pickup_period(trip, now_s);
@@ -84,34 +82,41 @@ struct DaySearch {
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible(row);
     };
-    const bool is_long = trip.legs[0].duration_s() >= kLongTripS;
-    const auto passes = [&](const OrderRow& row) {
-      if (is_long && !is_in_time(row, queries.plain_approach_ms(row), 0)) return false;
-      return is_in_time(row, queries.refined_approach_ms(row), 0);
-    };
-    return book.gather(period, keys, may_pass, passes, candidates);
+    TimeFilter<LinearPassingTimes> in_time{LinearPassingTimes(base)};
+    Orders::Dropped dropped;
+    if (trip.legs[0].duration_s() < kLongTripS) {
+      const auto passes = [&](const OrderRow& row) {
+        return in_time(row, queries.refined_approach_ms(row), 0);
+      };
+      dropped = book.gather(period, keys, may_pass, passes, candidates);
+    } else {
+      TimeFilter<PassingTimes> by_cells{PassingTimes(base)};
+      const auto passes = [&](const OrderRow& row) {
+        return by_cells(row, queries.plain_approach_ms(row), 0) &&
+               in_time(row, queries.refined_approach_ms(row), 0);
+      };
+      dropped = book.gather(period, keys, may_pass, passes, candidates);
+      dropped.by_row -= count(by_cells);
+    }
+    dropped.by_row -= count(in_time);
+    return dropped;
   }
 
-  // For a plain trip, given the shortest and the longest that the drive to the pickup can be within
-  // the budget.
-  [[gnu::always_inline]] bool is_in_time(Timed order, std::pair<int64_t, int64_t> approach_ms,
-                                         double walk_s) {
-    // Without branches, which would often be guessed wrong.
-    const auto [least_ms, most_ms] = approach_ms;
-    const bool is_in_budget = least_ms <= most_ms;
-    const bool is_late = times.is_late(std::min(least_ms, most_ms), walk_s, order);
-    const bool is_early = times.is_early(most_ms, order);
-    late_count += is_in_budget & is_late;
-    early_count += is_in_budget & is_early & !is_late;
-    return is_in_budget & !(is_late | is_early);
+  // Counts what the filter has dropped, and gives how many that is.
+  template <class Filter>
+  size_t count(const Filter& filter) {
+    matches.count(Reason::kPickupTooLate, filter.late_count);
+    matches.count(Reason::kWaitTooLong, filter.early_count);
+    return filter.late_count + filter.early_count;
   }
 
   // A rider who walks is at the stop later than at the door.
   Period door_period() const { return spread.at_doors(pickup_period(trip, now_s)); }
 
-  // Each of these gives how many it has dropped.
+  // Each of these gives how many it has dropped as beyond the budget.
   size_t gather_spread_for_plain_trip(const KeyRanges& keys) {
     GapQueries& queries = roads;
+    TimeFilter<PassingTimes> in_time{PassingTimes(base)};
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible_spread(row);
     };
@@ -119,9 +124,10 @@ struct DaySearch {
       const auto approach_ms = queries.plain_may_be_feasible_spread(row)
                                    ? queries.plain_approach_ms(frontier)
                                    : std::nullopt;
-      return approach_ms && is_in_time(row, *approach_ms, frontier.longest_walk_s);
+      return approach_ms && in_time(row, *approach_ms, frontier.longest_walk_s);
     };
-    return book.gather(door_period(), keys, may_pass, passes, with_choices).by_row;
+    const auto dropped = book.gather(door_period(), keys, may_pass, passes, with_choices);
+    return dropped.by_row - count(in_time);
   }
 
   size_t gather_spread(const KeyRanges& keys) {
@@ -170,10 +176,7 @@ struct DaySearch {
     matches.count(Reason::kNoRoute, cut_off_count);
     matches.count(Reason::kOutsideArea,
                   dropped.by_key - short_count - cut_off_count - spread_count);
-    matches.count(Reason::kPickupTooLate, late_count);
-    matches.count(Reason::kWaitTooLong, early_count);
-    matches.count(Budget(trip).reason(),
-                  dropped.by_row + dropped_spread - late_count - early_count);
+    matches.count(Budget(trip).reason(), dropped.by_row + dropped_spread);
     matches.lap(Stage::kRecall);
   }
 
