@@ -146,7 +146,7 @@ def measure(data: Path, city: str, seed: int, *, free_flow: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data; see docs/performance.md")
-    parser.add_argument("--seed", type=int, default=2, help="0 and 1 served for tuning")
+    parser.add_argument("--seed", type=int, default=3, help="0 to 2 served for tuning")
     parser.add_argument("--free-flow", action="store_true", help="default: typical times")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
