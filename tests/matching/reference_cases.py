@@ -121,7 +121,8 @@ def assert_plan_holds(engine, checked, broken):
     matched_s = [match.departure_time_s, match.pickup_time_s, match.dropoff_time_s]
     progress, pickup = plan.trip.progress, match.points[0]
     legs = plan.legs[: match.pickup_index + 1]
-    same_place_s = SAME_PLACE_S * engine.cost_model.roads.traffic_factor(NOW)
+    costs = engine.cost_model
+    same_place_s = SAME_PLACE_S * (costs.roads.traffic_factor(NOW) if costs.map else 1)
     if progress and (
         distance_m(progress.place, pickup) <= AT_STOP_M
         if match.pickup_index == 0

@@ -10,6 +10,7 @@ from shunlu.roads.folder import write_folder
 from tests.matching.books import opened_book, put, read_trip
 from tests.matching.engine import NOW, Engine
 from tests.matching.long_road import at, carrying, order, trip, verdict, window, with_traffic
+from tests.matching.reference_cases import is_same
 
 
 def rush_at(hour):
@@ -35,7 +36,8 @@ def test_two_windows_that_give_one_departure_give_one_answer():
     # 1 km and 11 km take 200 s and 2,200 s. Of the last 8 km, 880 s cover 4.4 before 10:00.
     assert times_s(wide) == about([3800, 4000, 6260, 7200 + 360])
     assert wide.detour_s == about(2 * 200)
-    assert wide == pytest.approx(narrow, abs=1e-4, rel=0)
+    assert is_same(wide, narrow)
+    assert times_s(wide) == pytest.approx(times_s(narrow), abs=1e-4, rel=0)
 
 
 def test_a_leg_is_timed_by_the_hours_in_which_it_is_driven():

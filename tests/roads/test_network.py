@@ -181,8 +181,9 @@ def line(town, names, tolerance_m):
 
 
 def points(town, names):
+    # A stop lies on a whole decimetre of its road.
     return pytest.approx(
-        np.array([(town.at(name).lat, town.at(name).lng) for name in names]), abs=2e-7
+        np.array([(town.at(name).lat, town.at(name).lng) for name in names]), abs=6e-7
     )
 
 
