@@ -1,4 +1,4 @@
-"""Compares feasible orders, their times and stops with the exhaustive reference, in 25 minutes."""
+"""Compares feasible orders, their times and stops with the exhaustive reference."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -39,7 +39,7 @@ class Sizes:
 
 
 ON_OWN_WEIGHTS = Sizes(20_000, 200, 60, 5000, 200)
-# The reference routes every order anew for each hour's weights.
+# The reference routes every order anew on the live weights.
 ON_LIVE_SPEEDS = Sizes(4000, 200, 60, 1000, 200)
 # It routes the ride from each of an order's candidates.
 WITH_WALKS = Sizes(120, 60, 24, 200, 20)
