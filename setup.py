@@ -12,6 +12,9 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension, build_ext
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
+# A fused multiply-add rounds differently, and only some processors have it.
+COMPILER_FLAGS = ["-O3", "-Wall", "-Wextra", "-fno-math-errno", "-ffp-contract=off"]
+
 
 class BuildNative(build_ext):
     def run(self) -> None:
@@ -65,7 +68,7 @@ setup(
             depends=sources("*.h"),
             include_dirs=["cpp"],
             cxx_std=17,
-            extra_compile_args=["-O3", "-Wall", "-Wextra", "-fno-math-errno"],
+            extra_compile_args=COMPILER_FLAGS,
         )
     ],
     cmdclass={"build_ext": BuildNative, "build_py": BuildWithStubs},

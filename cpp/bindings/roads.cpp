@@ -2,7 +2,7 @@
 #include "roads/build.h"
 #include "roads/check.h"
 #include "roads/customization.h"
-#include "roads/one_to_many.h"
+#include "roads/many_to_many.h"
 #include "roads/route.h"
 #include "roads/snapping.h"
 

@@ -40,9 +40,9 @@ void bind_stops(py::module_& module) {
       .def("stops", [](const CandidateStops& stops, bool is_pickup) {
         const End end = is_pickup ? kPickup : kDropoff;
         Vector<std::pair<StopPlace, double>> found;
-        for (size_t i = 0; i < stops.at(end).size(); ++i)
+        for (size_t i = 0; i < stops.count(end); ++i)
           found.emplace_back(place_of(stops.map(), stops.point(end, i)),
-                             stops.at(end)[i].walk_dm / 10.0);
+                             stops.walks_dm(end)[i] / 10.0);
         return found;
       });
 }

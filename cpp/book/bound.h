@@ -62,6 +62,22 @@ template <class Bounds>
   return least_ms <= budget.ms;
 }
 
+// Lower bounds on what each gap adds to the driving: with one of an order's stops, or with both.
+struct GapBounds {
+  template <class Bounds>
+  GapBounds(size_t gap_count, int64_t direct_ms, const Bounds& bounds) {
+    for (size_t gap = 0; gap < gap_count; ++gap) {
+      const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
+      const int64_t from_dropoff_ms = bounds.from_dropoff(gap);
+      both_ms[gap] = to_pickup_ms + direct_ms + from_dropoff_ms;
+      pickup_ms[gap] = to_pickup_ms + bounds.from_pickup(gap);
+      dropoff_ms[gap] = bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap);
+    }
+  }
+
+  std::array<int64_t, kMaxStops + 1> pickup_ms, dropoff_ms, both_ms;
+};
+
 // Turns bounds on the drives to and from an order's doors into bounds on those of its candidates.
 // A query that goes no further than `within_ms` says no more of a door that lies beyond.
 template <class Bounds>

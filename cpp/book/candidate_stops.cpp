@@ -1,5 +1,7 @@
 #include "book/candidate_stops.h"
 
+#include "roads/cost_lanes.h"
+#include "roads/many_to_many.h"
 #include "roads/snapping.h"
 #include "roads/stop_directions.h"
 
@@ -101,9 +103,9 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
     if (made->has_door_[end])
       for (const SnappedPoint& stop : stop_directions(map, doors[end]))
         found[end].push_back({stop, 0});
-    for (size_t i = 0; walks && i < own->at(end).size(); ++i) {
-      const int walk_dm = own->at(end)[i].walk_dm;
-      const Position at = own->positions_[end * own->pickup_count_ + i];
+    for (size_t i = 0; walks && i < own->count(end); ++i) {
+      const int walk_dm = own->walks_dm(end)[i];
+      const Position at = own->positions_[own->first(end) + i];
       const SnappedPoint point = point_on(map, at.link, at.along_dm / 10.0);
       // A junction stays open if only the link by which it is named is closed.
       const bool is_open = at.has_heading      ? point.faces[at.direction]
@@ -119,15 +121,17 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
 }
 
 SnappedPoint CandidateStops::point(End end, size_t index) const {
-  const Position at = positions_[end * pickup_count_ + index];
+  const Position at = positions_[first(end) + index];
   const SnappedPoint found = point_on(*map_, at.link, at.along_dm / 10.0);
   return at.has_heading ? directed(*map_, found, at.direction) : found;
 }
 
 void CandidateStops::set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors) {
   pickup_count_ = static_cast<uint32_t>(found[kPickup].size());
-  stops_ = HugePageVector<CandidateStop>(pickup_count_ + found[kDropoff].size());
-  positions_ = Vector<Position>(stops_.size());
+  dropoff_count_ = static_cast<uint32_t>(found[kDropoff].size());
+  positions_ = Vector<Position>(pickup_count_ + dropoff_count_);
+  shares_ = HugePageVector<Cost>(positions_.size() + CostLanes::kCount);
+  walks_and_groups_ = HugePageVector<uint16_t>(2 * shares_.size());
   std::array<Vector<EdgePosition>, 2> stops;
   size_t i = 0;
   for (const End end : kEnds) {
@@ -135,7 +139,7 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
     for (const auto& [point, walk_dm] : found[end]) {
       stops[end].push_back(point);
       if (point.is_on_junction) junctions[end].add(point.junction(*map_));
-      stops_[i].walk_dm = static_cast<uint16_t>(walk_dm);
+      walks_and_groups_[i] = static_cast<uint16_t>(walk_dm);
       const auto along_dm = static_cast<uint32_t>(std::lround(10 * point.along_m));
       positions_[i++] = {point.link, along_dm, point.has_heading, !point.faces[0],
                          point.is_on_junction};
@@ -146,65 +150,17 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
     if (!ride.reachable()) ride = LiveCost::unreachable();
   measure_slack(stops, doors, rides);
   group_rides(std::move(rides));
-  list_accesses(std::move(stops));
+  list_accesses(stops);
 }
 
-// It gives the end's frontier.
-Vector<StopAccess> CandidateStops::put_essential_first(End end, Vector<EdgePosition>& stops) {
-  const Span<CandidateStop> all = at(end);
-  Vector<Cost> shares;
-  shares.reserve(all.size());
-  for (const CandidateStop& stop : all) shares.push_back(stop.ride);
-  const auto is_preferred = [&](size_t stop, size_t other) {
-    const auto rest = [&](size_t i, size_t group) {
-      return end == kPickup ? beyond_shares(all[i].group, group)
-                            : beyond_shares(group, all[i].group);
-    };
-    if (all[stop].walk_dm >= all[other].walk_dm) return false;
-    const size_t groups = end == kPickup
-                              ? dropoff_group_count_
-                              : between_groups_.size() / std::max(dropoff_group_count_, 1u);
-    for (size_t group = 0; group < groups; ++group)
-      if (rest(other, group) < rest(stop, group)) return false;
-    return true;
-  };
-  const Dominance found =
-      dominance_of(*map_, stops, shares, end == kPickup ? kIn : kOut, is_preferred);
-
-  Vector<size_t> order;
-  order.reserve(all.size());
-  for (const bool is_dominated : {false, true}) {
-    essential_counts_[end] = static_cast<uint16_t>(order.size());
-    for (size_t i = 0; i < all.size(); ++i)
-      if (found.is_dominated[i] == is_dominated) order.push_back(i);
-  }
-  const auto reorder = [&](auto* items) {
-    const Vector<std::decay_t<decltype(*items)>> before(items, items + order.size());
-    for (size_t i = 0; i < order.size(); ++i) items[i] = before[order[i]];
-  };
-  const size_t first = end * pickup_count_;
-  reorder(stops.data());
-  reorder(stops_.data() + first);
-  reorder(positions_.data() + first);
-  if (!measured_ms_.empty()) reorder(measured_ms_.data() + first);
-  return found.frontier;
-}
-
-void CandidateStops::list_accesses(std::array<Vector<EdgePosition>, 2> stops) {
+void CandidateStops::list_accesses(const std::array<Vector<EdgePosition>, 2>& stops) {
   Vector<StopAccess> lists[6];
   for (const End end : kEnds) {
-    essential_counts_[end] = static_cast<uint16_t>(stops[end].size());
-    if (is_spread()) lists[kFrontier + end] = put_essential_first(end, stops[end]);
     const Side side = end == kPickup ? kIn : kOut;
     lists[kJoining + end] = accesses_of(*map_, stops[end], side);
     for (const StopAccess& each : accesses_of(*map_, stops[end], other_side(side)))
       if (!each.is_plain) lists[kOtherSide + end].push_back(each);
-    const auto is_essential = [&](const StopAccess& each) {
-      return each.stop < essential_counts_[end];
-    };
-    const auto& joining = lists[kJoining + end];
-    essential_accesses_[end] =
-        static_cast<uint16_t>(std::count_if(joining.begin(), joining.end(), is_essential));
+    if (is_spread()) lists[kFrontier + end] = frontier_of(*map_, stops[end], shares(end), side);
   }
   for (size_t i = 0; i < 6; ++i)
     starts_[i + 1] = starts_[i] + static_cast<uint32_t>(lists[i].size());
@@ -227,9 +183,9 @@ void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& st
   int64_t most_ms[2][2] = {}, both_ms[2] = {};
   for (const End end : kEnds) {
     for (const Side side : kSides)
-      savings[end][side] = is_spread ? savings_ms(*map_, doors[end], stops[end], side)
-                                     : Vector<int64_t>(at(end).size());
-    for (size_t i = 0; i < at(end).size(); ++i) {
+      savings[end][side] =
+          is_spread ? savings_ms(*map_, doors[end], stops[end], side) : Vector<int64_t>(count(end));
+    for (size_t i = 0; i < count(end); ++i) {
       for (const Side side : kSides)
         most_ms[end][side] = std::max(most_ms[end][side], savings[end][side][i]);
       both_ms[end] = std::max(both_ms[end], savings[end][kIn][i] + savings[end][kOut][i]);
@@ -247,7 +203,7 @@ void CandidateStops::measure_slack(const std::array<Vector<EdgePosition>, 2>& st
 }
 
 void CandidateStops::group_rides(Vector<LiveCost> rides) {
-  const size_t pickups = pickup_count_, dropoffs = at(kDropoff).size();
+  const size_t pickups = pickup_count_, dropoffs = dropoff_count_;
   const Lines by_end[] = {{rides, pickups, dropoffs, dropoffs, 1},
                           {rides, dropoffs, pickups, 1, dropoffs}};
   measured_ms_.clear();
@@ -257,23 +213,23 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
     dropoff_group_count_ = 1;
     return;
   }
-  CandidateStop* stop = stops_.data();
+  Cost* next_share = shares_.data();
   for (const Lines& lines : by_end) {
     for (size_t line = 0; line < lines.count; ++line) {
       const LiveCost share = lines.reduce(line);
-      (stop++)->ride = share.cost();
+      *next_share++ = share.cost();
       if (map_->tagged) measured_ms_.push_back(static_cast<int32_t>(share.measured_ms));
     }
   }
 
   Vector<size_t> firsts[2];  // by end: the first line of each group
-  stop = stops_.data();
+  uint16_t* next_group = &walks_and_groups_[shares_.size()];
   for (const End end : kEnds) {
     for (size_t line = 0; line < by_end[end].count; ++line) {
       const auto same = std::find_if(firsts[end].begin(), firsts[end].end(), [&](size_t first) {
         return by_end[end].are_equal(first, line);
       });
-      (stop++)->group = static_cast<uint16_t>(same - firsts[end].begin());
+      *next_group++ = static_cast<uint16_t>(same - firsts[end].begin());
       if (same == firsts[end].end()) firsts[end].push_back(line);
     }
   }
@@ -288,20 +244,19 @@ void CandidateStops::group_rides(Vector<LiveCost> rides) {
   }
 }
 
-LiveCost CandidateStops::live_ride(const CandidateStop& pickup,
-                                   const CandidateStop& dropoff) const {
-  const Cost ride = pickup.ride + beyond_shares(pickup.group, dropoff.group) + dropoff.ride;
+LiveCost CandidateStops::live_ride(size_t pickup, size_t dropoff) const {
+  const size_t between = groups(kPickup)[pickup] * dropoff_group_count_ + groups(kDropoff)[dropoff];
+  dropoff += first(kDropoff);
+  const Cost ride = shares_[pickup] + between_groups_[between] + shares_[dropoff];
   if (measured_ms_.empty()) return ride;
-  const size_t between = stops_.size() + pickup.group * dropoff_group_count_ + dropoff.group;
-  return {ride, measured_ms_[&pickup - stops_.data()] + measured_ms_[between] +
-                    measured_ms_[&dropoff - stops_.data()]};
+  return {ride,
+          measured_ms_[pickup] + measured_ms_[positions_.size() + between] + measured_ms_[dropoff]};
 }
 
 void CandidateStops::prefetch() const {
-  for (const End end : kEnds) {
-    prefetch_start(joining(end, essential_counts_[end]));
-    prefetch_start(Span(at(end).data(), essential_counts_[end]));
-  }
+  prefetch_start(Span(accesses_.data(), starts_[kOtherSide]));
+  prefetch_start(shares_);
+  prefetch_start(walks_and_groups_);
   prefetch_start(between_groups_);
 }
 

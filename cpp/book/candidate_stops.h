@@ -17,12 +17,6 @@ inline constexpr int64_t kFarMs = 1'000'000'000;
 enum End { kPickup, kDropoff };
 inline constexpr End kEnds[] = {kPickup, kDropoff};
 
-struct CandidateStop {
-  Cost ride;  // its share of a ride: with that of the other end, a lower bound
-  uint16_t walk_dm;
-  uint16_t group;  // the rides of a group's stops differ only by their shares
-};
-
 // Recall bounds the drives to and from an order's doors. This is how much shorter those of any
 // candidate can be, by the triangle inequality. `direct_ms` stands in for the direct ride.
 struct DoorSlack {
@@ -62,22 +56,20 @@ class CandidateStops {
   static Ptr reweighted(const Map& map, const CandidateStops* own,
                         const std::array<SnappedPoint, 2>& doors);
 
-  Span<CandidateStop> at(End end) const {
-    return end == kPickup ? Span(stops_.data(), pickup_count_)
-                          : Span(stops_.data() + pickup_count_, stops_.size() - pickup_count_);
-  }
+  size_t count(End end) const { return end == kPickup ? pickup_count_ : dropoff_count_; }
+  // These are columns, by stop. Whole CostLanes can be read from each.
+  //
+  // A stop's *share* of a ride, with that of the other end, is a lower bound on the ride.
+  const Cost* shares(End end) const { return shares_.data() + first(end); }
+  const uint16_t* walks_dm(End end) const { return walks_and_groups_.data() + first(end); }
+  // The rides of a group's stops differ only by their shares.
+  const uint16_t* groups(End end) const { return walks_dm(end) + shares_.size(); }
+
   const Map* map() const { return map_; }
   SnappedPoint point(End end, size_t index) const;
 
-  // An end's first stops are *essential*. Each other has one of those that is a shorter walk, and
-  // no more driving if the order's own ride follows or leads to it. So only time can favour it.
-  size_t essential_count(End end) const { return essential_counts_[end]; }
-
-  // The ways into the pickups, or out of the drop-offs. `count` says which: the essential, or all.
-  Span<StopAccess> joining(End end, size_t count) const {
-    const Span<StopAccess> all = part(kJoining + end);
-    return {all.data(), count == essential_counts_[end] ? essential_accesses_[end] : all.size()};
-  }
+  // The ways into the pickups, or out of the drop-offs.
+  Span<StopAccess> joining(End end) const { return part(kJoining + end); }
   // The ways on the other side of the stops that are not plain. A plain stop has the same vertices
   // on both sides.
   Span<StopAccess> other_side_of(End end) const { return part(kOtherSide + end); }
@@ -85,11 +77,11 @@ class CandidateStops {
   // each offset. The least cost through these bounds that through any.
   Span<StopAccess> frontier(End end) const { return part(kFrontier + end); }
 
-  // What the ride between two stops costs beyond their shares. It is never negative.
-  Cost beyond_shares(size_t pickup_group, size_t dropoff_group) const {
-    return between_groups_[pickup_group * dropoff_group_count_ + dropoff_group];
+  // By drop-off group: what a ride costs beyond its two shares. It is never negative.
+  const Cost* beyond_shares(size_t pickup_group) const {
+    return &between_groups_[pickup_group * dropoff_group_count_];
   }
-  LiveCost live_ride(const CandidateStop& pickup, const CandidateStop& dropoff) const;
+  LiveCost live_ride(size_t pickup, size_t dropoff) const;
 
   // Says whether some candidate lies away from the doors.
   bool is_spread() const { return spread_m > 0; }
@@ -103,7 +95,7 @@ class CandidateStops {
     return max_walk_dm[end] > 0 && dot(line, line) <= within_m * within_m;
   }
 
-  // Fetches what a search reads of the essential stops.
+  // Fetches what a search reads of the stops.
   void prefetch() const;
 
   WalkRules rules;
@@ -129,18 +121,19 @@ class CandidateStops {
     return {accesses_.data() + starts_[list], size_t{starts_[list + 1]} - starts_[list]};
   }
 
+  size_t first(End end) const { return end * pickup_count_; }
+
   void set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors);
   void measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
                      const std::array<SnappedPoint, 2>& doors, const Vector<LiveCost>& rides);
   void group_rides(Vector<LiveCost> rides);
-  Vector<StopAccess> put_essential_first(End end, Vector<EdgePosition>& stops);
-  void list_accesses(std::array<Vector<EdgePosition>, 2> stops);
+  void list_accesses(const std::array<Vector<EdgePosition>, 2>& stops);
 
-  uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_group_count_ = 0;
-  uint16_t essential_counts_[2] = {}, essential_accesses_[2] = {};
+  uint32_t starts_[7] = {}, pickup_count_ = 0, dropoff_count_ = 0, dropoff_group_count_ = 0;
   bool has_door_[2] = {true, true};
   HugePageVector<StopAccess> accesses_;
-  HugePageVector<CandidateStop> stops_;  // the pickups, then the drop-offs
+  HugePageVector<Cost> shares_;  // the pickups, then the drop-offs
+  HugePageVector<uint16_t> walks_and_groups_;
   // Most rides leave and enter a neighbourhood by a few roads, so this is far smaller than a table
   // of all the pairs.
   HugePageVector<Cost> between_groups_;
@@ -155,7 +148,7 @@ class CandidateStops {
 
  private:
   const Map* map_;
-  Vector<Position> positions_;  // as `stops_`
+  Vector<Position> positions_;  // as `shares_`
 };
 
 }  // namespace shunlu

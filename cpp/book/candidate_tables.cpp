@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "book/deadline.h"
+#include "roads/many_to_many.h"
 
 namespace shunlu {
 namespace {
@@ -14,7 +15,7 @@ constexpr double kQueryS = 50e-6;
 }  // namespace
 
 size_t CandidateTables::batch_size(const CandidateStops& stops, Span<const Trip*> trips) {
-  const size_t width = stops.at(kPickup).size() + stops.at(kDropoff).size();
+  const size_t width = stops.count(kPickup) + stops.count(kDropoff);
   size_t count = 0;
   for (size_t costs = 0; count < trips.size() && costs < kMaxTableCosts; ++count)
     costs += width * (2 * trips[count]->gap_count() - 1);
@@ -26,10 +27,7 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
   for (const End end : kEnds) {
     has_walked_[end] = false;
     Vector<EdgePosition> candidates;
-    for (size_t i = 0; i < stops.at(end).size(); ++i) candidates.push_back(stops.point(end, i));
-    links_[end].clear();
-    for (const EdgePosition& each : candidates) links_[end].push_back(each.link);
-    std::sort(links_[end].begin(), links_[end].end());
+    for (size_t i = 0; i < stops.count(end); ++i) candidates.push_back(stops.point(end, i));
     for (const Side side : kSides) {
       // Only a trip with stops can put something between the order's two ends.
       const bool is_between = (end == kPickup) == (side == kIn);
@@ -42,26 +40,20 @@ void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<co
         const size_t count = side == kOut ? trip->gap_count() : trip->legs.size();
         places.insert(places.end(), &trip->places[0] + side, &trip->places[0] + side + count);
       }
-      table.place_count = places.size();
       check_deadline(kQueryS * std::min(places.size(), candidates.size()));
-      table.costs =
-          side == kOut ? cost_table(map, places, candidates) : cost_table(map, candidates, places);
+      table.costs = cost_table(map, places, candidates, side);
     }
   }
 }
 
-bool CandidateTables::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
-  for (size_t i = 0; i < count; ++i) costs[i] = with_measured({}, gap, side, end, i).cost();
-  const EdgePosition& place = trips_[selected_]->places[gap + side];
-  return !stops_->junctions[end].may_hold(place.junction(*map_)) &&
-         !std::binary_search(links_[end].begin(), links_[end].end(), place.link);
+void CandidateTables::fill(size_t gap, Side side, End end, Cost* costs) {
+  for (size_t i = 0; i < stops_->count(end); ++i)
+    costs[i] = with_measured({}, gap, side, end, i).cost();
 }
 
 LiveCost CandidateTables::with_measured(Cost, size_t gap, Side side, End end, size_t index) {
   const Table& table = tables_[side][end];
-  const size_t place = table.firsts[selected_] + gap;
-  return table.costs[side == kOut ? place * stops_->at(end).size() + index
-                                  : index * table.place_count + place];
+  return table.costs[(table.firsts[selected_] + gap) * stops_->count(end) + index];
 }
 
 int CandidateTables::walk_dm(size_t place, End end) {

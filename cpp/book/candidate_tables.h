@@ -14,23 +14,21 @@ class CandidateTables final : public CandidateRoads {
   // Answers for that one of the trips from now on.
   void select(size_t trip) { selected_ = trip; }
 
-  bool fill(size_t gap, Side side, End end, size_t count, Cost* costs) override;
+  void fill(size_t gap, Side side, End end, Cost* costs) override;
   LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   int walk_dm(size_t place, End end) override;
 
  private:
   struct Table {
-    Vector<size_t> firsts;  // by trip: the first of its places
-    size_t place_count = 0;
-    Vector<LiveCost> costs;
+    Vector<size_t> firsts;   // by trip: the first of its places
+    Vector<LiveCost> costs;  // by place, then by candidate
   };
 
   const Map* map_ = nullptr;
   const CandidateStops* stops_ = nullptr;
   Span<const Trip*> trips_;
   size_t selected_ = 0;
-  Table tables_[2][2];      // by side and end
-  Vector<Index> links_[2];  // by end: those of the candidates, in order
+  Table tables_[2][2];  // by side and end
   WalkQuery walks_[2];
   bool has_walked_[2] = {};
 };

@@ -19,9 +19,9 @@ struct alignas(64) FrontierRow {
   explicit FrontierRow(const CandidateStops& stops)
       : junctions{stops.junctions[kPickup], stops.junctions[kDropoff]},
         longest_walk_s(static_cast<float>(stops.walk_s(stops.max_walk_dm[kPickup]))) {
-    for (const CandidateStop& stop : stops.at(kPickup)) {
-      least_share_ms = std::min<int32_t>(least_share_ms, stop.ride.duration_ms());
-      greatest_share_ms = std::max<int32_t>(greatest_share_ms, stop.ride.duration_ms());
+    for (const Cost share : Span(stops.shares(kPickup), stops.count(kPickup))) {
+      least_share_ms = std::min<int32_t>(least_share_ms, share.duration_ms());
+      greatest_share_ms = std::max<int32_t>(greatest_share_ms, share.duration_ms());
     }
     if (stops.frontier(kPickup).size() + stops.frontier(kDropoff).size() > kMaxAccesses) return;
     for (const End end : kEnds) {

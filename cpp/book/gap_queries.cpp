@@ -87,7 +87,13 @@ bool GapQueries::may_be_feasible(const OrderRow& row) {
 std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, const Ride& ride) {
   if (ride.has_candidates) {
     candidates_ = ride.order->candidates.get();
-    return candidate_search_.best_insertion(base, ride, *this);
+    if (gap_count_ == 1 || !budget_.has_destination)
+      return candidate_search_.best_insertion(base, ride, *this);
+    const PackedPosition pickup(ride.pickup), dropoff(ride.dropoff);
+    const DoorSlack& slack = candidates_->slack;
+    const GapBounds bounds(gap_count_, slack.direct_ms(),
+                           SlackBounds<Bounds>{{*this, pickup, dropoff}, slack, within_ms_});
+    return candidate_search_.best_insertion(base, ride, *this, {}, &bounds);
   }
   Reroute reroutes[kMaxStops + 1];
   fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
@@ -150,7 +156,7 @@ std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const F
       return std::pair<int64_t, int64_t>(0, most_ms);
     LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
     int32_t nearest = Cost::unreachable().coarse_duration();
-    query.for_each_at(row.of(end), [&](FrontierRow::Access access, Cost cost) {
+    query.for_each_at(row.of(end), [&](const FrontierRow::Access& access, Cost cost) {
       nearest = std::min<int32_t>(nearest, cost.coarse_duration() + access.offset);
     });
     nearest_ms[end] = Cost::kCoarseMs * nearest;
@@ -160,28 +166,28 @@ std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const F
                    std::max<int64_t>(most_ms - nearest_ms[kDropoff] - row.least_share_ms, 0));
 }
 
-bool GapQueries::fill(size_t gap, Side side, End end, size_t count, Cost* costs) {
+void GapQueries::fill(size_t gap, Side side, End end, Cost* costs) {
   LiveQuery& query = query_of(gap, side);
-  std::fill_n(costs, count, Cost::unreachable());
-  bool is_apart = true;
-  const auto through = [&](StopAccess access, Cost to_vertex) {
+  const auto by = [&query, costs](const StopAccess& access, Cost to_vertex, Cost offset) {
     // The stop lies on the place's own segment, and on the wrong side of it.
-    if (__builtin_expect(to_vertex + access.offset < Cost(), false))
-      to_vertex = query.around(access.location()), is_apart = false;
-    costs[access.stop] = least(costs[access.stop], to_vertex + access.offset);
+    if (__builtin_expect(to_vertex + offset < Cost(), false))
+      to_vertex = query.around(access.location());
+    costs[access.stop] = least(costs[access.stop], to_vertex + offset);
+  };
+  const auto through = [by](const StopAccess& access, Cost to_vertex) {
+    by(access, to_vertex, access.offset);
   };
   if ((end == kPickup) == (side == kOut)) {
-    query.for_each_at(candidates_->joining(end, count), through);
+    query.for_each_at(candidates_->joining(end), through);
   } else {
-    query.for_each_at(candidates_->joining(end, count), [&](StopAccess access, Cost to_vertex) {
-      access.offset = Cost() - access.offset;
-      if (access.is_plain) through(access, to_vertex);
+    query.for_each_at(candidates_->joining(end), [by](const StopAccess& access, Cost to_vertex) {
+      if (access.is_plain) by(access, to_vertex, Cost() - access.offset);
     });
     query.for_each_at(candidates_->other_side_of(end), through);
   }
-  if (!candidates_->junctions[end].may_hold(junctions_[gap + side])) return is_apart;
-  for (size_t i = 0; i < count; ++i) costs[i] = query.cost(candidates_->point(end, i));
-  return false;
+  if (!candidates_->junctions[end].may_hold(junctions_[gap + side])) return;
+  for (size_t i = 0; i < candidates_->count(end); ++i)
+    costs[i] = query.cost(candidates_->point(end, i));
 }
 
 LiveCost GapQueries::with_measured(Cost cost, size_t gap, Side side, End end, size_t index) {

@@ -71,7 +71,7 @@ class GapQueries final : CandidateRoads {
   }
   bool refine(const OrderRow& row);
   bool tighten(Index pickup_cell, Index dropoff_cell);
-  bool fill(size_t gap, Side side, End end, size_t count, Cost* costs) override;
+  void fill(size_t gap, Side side, End end, Cost* costs) override;
   LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   LiveQuery& query_of(size_t gap, Side side) {
     return (side == kOut ? from_start_ : to_end_)[gap].exact();

@@ -5,7 +5,7 @@ namespace shunlu {
 SnappedPoint stop_of(const Match& match, End end) {
   const Order& order = *match.order;
   if (!order.candidates) return order.door(end);
-  if (match.stops[end] < order.candidates->at(end).size())
+  if (match.stops[end] < order.candidates->count(end))
     return order.candidates->point(end, match.stops[end]);
   return match.trip->places[end == kPickup ? match.pickup_index : match.dropoff_index];
 }
@@ -34,7 +34,7 @@ double offered_within_m(const Trip& trip, const Order& order, End end, StopPlace
     least_m = std::min(least_m, mismatch_m(place_of(trip.map, stop), offered));
   };
   if (const CandidateStops* const candidates = order.candidates.get()) {
-    for (size_t i = 0; i < candidates->at(end).size(); ++i) consider(candidates->point(end, i));
+    for (size_t i = 0; i < candidates->count(end); ++i) consider(candidates->point(end, i));
     for (size_t i = 1; i <= trip.stops.size(); ++i)
       if (candidates->may_walk_to(end, trip.places[i].point)) consider(trip.places[i]);
   } else {

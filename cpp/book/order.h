@@ -141,11 +141,11 @@ struct Order : Ride, Listing {
     has_candidates = candidates != nullptr;
     two_way_ends = 0;
     if (!candidates || candidates->is_spread() || candidates->map()->tagged) return;
-    const auto pickups = candidates->at(kPickup), dropoffs = candidates->at(kDropoff);
-    two_way_ends = (pickups.size() - 1) | (dropoffs.size() - 1) << 1;
-    for (size_t i = 0; i < pickups.size(); ++i)
-      for (size_t j = 0; j < dropoffs.size(); ++j)
-        directed_rides[i][j] = candidates->live_ride(pickups[i], dropoffs[j]).cost();
+    const size_t pickups = candidates->count(kPickup), dropoffs = candidates->count(kDropoff);
+    two_way_ends = (pickups - 1) | (dropoffs - 1) << 1;
+    for (size_t i = 0; i < pickups; ++i)
+      for (size_t j = 0; j < dropoffs; ++j)
+        directed_rides[i][j] = candidates->live_ride(i, j).cost();
   }
 
   CandidateStops::Ptr candidates;  // null if each end has only its door

@@ -144,7 +144,7 @@ FeasibleMatches Pairs::matches(double now_s) const {
       return matches.add(item, *trip, *order, best_insertion(base, *order, gaps));
     CandidateTables tables = tables_of(trip, *order);
     matches.add(item, *trip, *order,
-                CandidateSearch().best_insertion(base, *order, tables, &offered));
+                CandidateSearch().best_insertion(base, *order, tables, offered));
   });
   matches.lap(Stage::kInsertion);
   matches.finish(book_size);
@@ -165,7 +165,7 @@ Vector<Obstacle> Pairs::obstacles(double now_s) const {
       nearest = {{Reason::kStopNotOffered, 0, 0, order->id, {}, {}}};
     } else if (has_choices(*trip, *order)) {
       CandidateTables tables = tables_of(trip, *order);
-      nearest = CandidateSearch().explain(base, *order, tables, &offered);
+      nearest = CandidateSearch().explain(base, *order, tables, offered);
     } else {
       nearest = explain(base, *order, gaps);
     }

@@ -37,19 +37,18 @@ Vector<StopAccess> accesses_of(const Map& map, const Vector<EdgePosition>& stops
   return accesses;
 }
 
-Dominance dominance_of(const Map& map, const Vector<EdgePosition>& stops,
-                       const Vector<Cost>& shares, Side side,
-                       const std::function<bool(size_t, size_t)>& is_preferred) {
+Vector<StopAccess> frontier_of(const Map& map, const Vector<EdgePosition>& stops,
+                               const Cost* shares, Side side) {
   struct Node {
     Index vertex;
-    bool is_dominated, by_preferred;
+    bool is_dominated;
     StopAccess access;
   };
   Vector<Node> nodes;
   nodes.reserve(2 * stops.size());
   for_each_access(map, stops, side, [&](Index vertex, StopAccess access) {
     access.offset += shares[access.stop];
-    nodes.push_back({vertex, false, false, access});
+    nodes.push_back({vertex, false, access});
   });
   std::sort(nodes.begin(), nodes.end(),
             [](const Node& a, const Node& b) { return a.vertex < b.vertex; });
@@ -68,7 +67,6 @@ Dominance dominance_of(const Map& map, const Vector<EdgePosition>& stops,
     // Only on one vertex can each cost no more than the other.
     worse.is_dominated |=
         by_better < worse.access.offset || better.vertex != worse.vertex || &better < &worse;
-    worse.by_preferred = worse.by_preferred || is_preferred(better.access.stop, worse.access.stop);
   };
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Index vertex = nodes[i].vertex;
@@ -82,12 +80,10 @@ Dominance dominance_of(const Map& map, const Vector<EdgePosition>& stops,
     });
   }
 
-  Dominance found{{}, Vector<bool>(stops.size(), true)};
-  for (const Node& node : nodes) {
-    if (!node.is_dominated) found.frontier.push_back(node.access);
-    if (!node.by_preferred) found.is_dominated[node.access.stop] = false;
-  }
-  return found;
+  Vector<StopAccess> frontier;
+  for (const Node& node : nodes)
+    if (!node.is_dominated) frontier.push_back(node.access);
+  return frontier;
 }
 
 }  // namespace shunlu

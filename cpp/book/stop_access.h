@@ -2,8 +2,6 @@
 // them.
 #pragma once
 
-#include <functional>
-
 #include "roads/snapped_point.h"
 
 namespace shunlu {
@@ -20,17 +18,10 @@ struct StopAccess {
 // The ways into the stops (kIn), or out of them (kOut).
 Vector<StopAccess> accesses_of(const Map& map, const Vector<EdgePosition>& stops, Side side);
 
-// Which of the accesses of an end's stops others *dominate*: wherever the car comes from (kIn), or
-// goes to (kOut), the drive and the stop's share of the ride cost no more by the other one.
-struct Dominance {
-  // The accesses that none dominates, with their stops' shares added to their offsets.
-  Vector<StopAccess> frontier;
-  // By stop: each of its accesses is dominated by that of a stop that `is_preferred` to it.
-  Vector<bool> is_dominated;
-};
-
-Dominance dominance_of(const Map& map, const Vector<EdgePosition>& stops,
-                       const Vector<Cost>& shares, Side side,
-                       const std::function<bool(size_t stop, size_t other)>& is_preferred);
+// The accesses of an end's stops that no other *dominates*, with their stops' shares added to their
+// offsets. An access is dominated if, wherever the car comes from (kIn) or goes to (kOut), the
+// drive and the stop's share of the ride cost no more by another one.
+Vector<StopAccess> frontier_of(const Map& map, const Vector<EdgePosition>& stops,
+                               const Cost* shares, Side side);
 
 }  // namespace shunlu

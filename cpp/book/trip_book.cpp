@@ -10,6 +10,7 @@ namespace {
 // A trip that cannot get further than this is filed by its start. The others are filed together.
 constexpr double kLocalTripM = 100'000;
 constexpr Index kLongTripsKey = kNone - 1;
+constexpr size_t kTripsAhead = 3;
 
 // What a row points to.
 struct Stored {
@@ -206,6 +207,7 @@ struct DaySearch {
       tables.reset(map, *order.candidates, {&trips[first], count});
       for (size_t i = 0; i < count; ++i) {
         check_deadline_at_step(i);
+        prefetch_whole(trips[std::min(first + i + kTripsAhead, trips.size() - 1)]);
         const Trip& trip = *trips[first + i];
         tables.select(i);
         matches.add(trip, trip, order,

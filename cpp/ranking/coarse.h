@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "book/match.h"
+#include "vectorized.h"
 
 namespace shunlu {
 
@@ -24,10 +25,8 @@ class CoarseRanker {
       throw std::invalid_argument("the weights do not match the inputs");
   }
 
-  // The processor's widest registers are chosen at run time. The sums are the same with any.
-#ifdef __x86_64__
-  [[gnu::target_clones("avx2", "default")]]
-#endif
+  // The sums are the same with any width of register.
+  SHUNLU_VECTORIZED
   Vector<float> scores(const Vector<Match>& matches, const Vector<float>& requester) const {
     Sums start;
     __builtin_memcpy(&start, &bias_, sizeof start);

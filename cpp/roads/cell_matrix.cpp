@@ -1,13 +1,11 @@
 #include "roads/cell_matrix.h"
 
+#include "vectorized.h"
+
 namespace shunlu {
 
-// The first x86-64 processors cannot compare vectors of 64-bit integers. The thread sanitizer
-// starts too late for a function that is chosen at load time.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-__attribute__((target_clones("avx2", "default")))
-#endif
-void relax_row(Cost* __restrict costs, Cost first, const Cost* __restrict onward, size_t count) {
+SHUNLU_VECTORIZED void relax_row(Cost* __restrict costs, Cost first, const Cost* __restrict onward,
+                                 size_t count) {
   for (size_t i = 0; i < count; ++i) costs[i] = least(costs[i], first + onward[i]);
 }
 

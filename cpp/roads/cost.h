@@ -19,6 +19,7 @@ class Cost {
   }
   static constexpr Cost of_ms(int64_t duration_ms) { return Cost(duration_ms * kOneMs); }
   static constexpr Cost of_dm(int64_t distance_dm) { return Cost(distance_dm); }
+  static constexpr Cost smallest() { return Cost(1); }
   // Small enough that a few of them can be added without overflow.
   static constexpr Cost unreachable() { return Cost(int64_t{1} << 59); }
 
@@ -40,6 +41,8 @@ class Cost {
   bool operator==(Cost other) const { return bits_ == other.bits_; }
 
  private:
+  friend class CostLanes;
+
   // Decimetres with a sign, which is enough for 13,000 km.
   static constexpr int kDistanceBits = 28;
   static constexpr int64_t kOneMs = int64_t{1} << kDistanceBits;

@@ -6,10 +6,7 @@ namespace shunlu {
 
 void OneToManyQuery::reset(const Map& map, const EdgePosition& place, Side side,
                            int64_t within_ms) {
-  for (const Index cell : swept_) firsts_[cell] = kNone;
-  firsts_.resize(map.cells.size(), kNone);
-  swept_.clear();
-  costs_.clear();
+  swept_.reset(map);
   map_ = &map;
   place_ = place;
   side_ = side;
@@ -27,9 +24,7 @@ void OneToManyQuery::sweep(Index index) {
   const Side side = other_side(side_);
   const auto shortcuts = map_->shortcuts_of(index, side);
   prefetch_start(shortcuts);
-  swept_.push_back(index);
-  firsts_[index] = costs_.add(cell.rank_count(side));
-  Cost* const costs = costs_.at(firsts_[index]);
+  Cost* const costs = swept_.add(index, cell.rank_count(side));
 
   if (map_->contains(index, place_.cell))
     for (const auto [climbed, first] : upward_.climbed())
@@ -39,11 +34,7 @@ void OneToManyQuery::sweep(Index index) {
     Cost* boundary = costs + cell.own_count;
     for (const Rank rank : map_->boundary_in_parent(index, side)) *boundary++ = in_parent[rank];
   }
-#pragma GCC unroll 4
-  for (const Shortcut& arc : shortcuts) {
-    prefetch_ahead(&arc);
-    costs[arc.lower] = least(costs[arc.lower], costs[arc.higher] + arc.cost());
-  }
+  relax_downward(shortcuts, costs);
 }
 
 Index OneToManyQuery::sweep_towards(Index cell) {
@@ -52,8 +43,7 @@ Index OneToManyQuery::sweep_towards(Index cell) {
   return cell;
 }
 
-Cost OneToManyQuery::sweep_to(Location location) {
-  const auto [cell, rank] = location;
+Cost OneToManyQuery::sweep_to(Index cell, uint32_t rank) {
   if (!map_->contains(top_, cell)) return Cost::unreachable();
   while (!is_swept(cell)) sweep_towards(cell);
   return costs_in(cell)[rank];
@@ -80,22 +70,6 @@ Cost OneToManyQuery::cost_in_general(const EdgePosition& other) {
   for_each_end(*map_, other, other_side(side_),
                [&](Index vertex, Cost offset) { best = least(best, at(vertex) + offset); });
   return best;
-}
-
-Vector<LiveCost> cost_table(const Map& map, const Vector<EdgePosition>& origins,
-                            const Vector<EdgePosition>& destinations) {
-  thread_local LiveQuery query;
-  // A query from each place of the shorter list sweeps the fewest cells.
-  const Side side = origins.size() <= destinations.size() ? kOut : kIn;
-  const auto& few = side == kOut ? origins : destinations;
-  const auto& many = side == kOut ? destinations : origins;
-  Vector<LiveCost> costs(few.size() * many.size());
-  for (size_t i = 0; i < few.size(); ++i) {
-    query.reset(map, few[i], side);
-    for (size_t j = 0; j < many.size(); ++j)
-      costs[side == kOut ? i * many.size() + j : j * few.size() + i] = query.live_cost(many[j]);
-  }
-  return costs;
 }
 
 }  // namespace shunlu

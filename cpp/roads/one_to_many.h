@@ -35,41 +35,42 @@ class OneToManyQuery {
   Cost at(Index vertex) { return at(map_->locations[vertex]); }
   Cost at(Location location) {
     const bool is_known = location.cell != kNone && is_swept(location.cell);
-    return is_known ? costs_in(location.cell)[location.rank] : sweep_to(location);
+    return is_known ? costs_in(location.cell)[location.rank]
+                    : sweep_to(location.cell, location.rank);
   }
   // Calls `on(item, cost)` for the `location()` of each. It keeps the scratch memory's address in
   // a register, which `on` would otherwise force it to read again.
   template <class Item, class Visitor>
   void for_each_at(Span<Item> items, Visitor&& on) {
-    const Index* const firsts = firsts_.data();
-    const Cost* costs = costs_.at(0);
-    for (const Item item : items) {
+    const Index* const firsts = swept_.firsts.data();
+    const Cost* costs = swept_.arena.at(0);
+    for (const Item& item : items) {
       const Location location = item.location();
       const Index first = firsts[location.cell];
       if (__builtin_expect(first != kNone, true)) {
         on(item, costs[first + location.rank]);
       } else {
-        on(item, sweep_to(location));
-        costs = costs_.at(0);
+        on(item, sweep_to(location.cell, location.rank));
+        costs = swept_.arena.at(0);
       }
     }
   }
   // The same as `at` for a vertex of the place's own link, by a route that turns out of it first.
-  Cost around(Location location);
+  [[gnu::cold]] Cost around(Location location);
   const EdgePosition& place() const { return place_; }
 
   // Nothing outside this cell is within reach.
   Index top() const { return top_; }
-  bool is_swept(Index cell) const { return firsts_[cell] != kNone; }
+  bool is_swept(Index cell) const { return swept_.has(cell); }
   // Sweeps the highest cell that is not yet swept on the way down to `cell`, and gives it. `cell`
   // lies in the top one, and is not swept.
   Index sweep_towards(Index cell);
   // The costs of a swept cell, by rank.
-  const Cost* costs_in(Index cell) const { return costs_.at(firsts_[cell]); }
+  const Cost* costs_in(Index cell) const { return swept_[cell]; }
 
  private:
   Cost cost_in_general(const EdgePosition& other);
-  Cost sweep_to(Location location);
+  Cost sweep_to(Index cell, uint32_t rank);
   void sweep(Index cell);
 
   const Map* map_ = nullptr;
@@ -78,9 +79,7 @@ class OneToManyQuery {
   Index top_ = 0;
   std::optional<Cost> around_[2];  // by direction
   UpwardSearch upward_;
-  Vector<Index> firsts_;  // by cell: where its ranks start in `costs_`, once it is swept
-  Vector<Index> swept_;
-  CostArena costs_;
+  CellCosts<Cost> swept_;
 };
 
 // It also tells how much of each route is measured.
@@ -102,9 +101,5 @@ class LiveQuery : public OneToManyQuery {
   const Map* live_map_ = nullptr;
   OneToManyQuery tagged_;
 };
-
-// Row by row, one for each origin.
-Vector<LiveCost> cost_table(const Map& map, const Vector<EdgePosition>& origins,
-                            const Vector<EdgePosition>& destinations);
 
 }  // namespace shunlu

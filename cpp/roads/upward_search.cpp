@@ -35,12 +35,7 @@ Cost UpwardSearch::climb() {
     if (at.cell < cell) higher = least(higher, cost);
   }
 
-  const auto shortcuts = map_->shortcuts_of(cell, side_);
-#pragma GCC unroll 4
-  for (size_t i = shortcuts.size(); i-- > 0;) {
-    const Shortcut& arc = shortcuts[i];
-    costs[arc.higher] = least(costs[arc.higher], costs[arc.lower] + arc.cost());
-  }
+  relax_upward(map_->shortcuts_of(cell, side_), costs);
 
   const Cost* boundary = costs + map_->cells[cell].own_count;
   Cost* const in_parent = costs_.at(levels_.back().first);

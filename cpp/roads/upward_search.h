@@ -1,30 +1,9 @@
 #pragma once
 
+#include "roads/cell_costs.h"
 #include "roads/snapped_point.h"
 
 namespace shunlu {
-
-// Scratch memory for the costs of the cells that a query visits, one after the other.
-class CostArena {
- public:
-  void clear() { size_ = 0; }
-
-  // Adds costs that are all unreachable, and gives the position of the first.
-  Index add(size_t count) {
-    const size_t first = size_;
-    size_ += count;
-    if (size_ > costs_.size()) costs_.resize(2 * size_);
-    std::fill_n(at(first), count, Cost::unreachable());
-    return static_cast<Index>(first);
-  }
-
-  Cost* at(size_t position) { return costs_.data() + position; }
-  const Cost* at(size_t position) const { return costs_.data() + position; }
-
- private:
-  Vector<Cost> costs_;
-  size_t size_ = 0;
-};
 
 // One half of an elimination tree query. It climbs from a cell towards the root, and relaxes each
 // cell's shortcuts on the way, with no priority queue. kOut searches forward, and kIn backward.
@@ -51,7 +30,7 @@ class UpwardSearch {
   const Cost* settled() const { return costs_.at(levels_.end()[-2].first); }
 
   Span<Level> climbed() const { return {levels_.data(), levels_.size() - 1}; }
-  const CostArena& costs() const { return costs_; }
+  const CostArena<Cost>& costs() const { return costs_; }
 
  private:
   void enter(Index cell);
@@ -60,7 +39,7 @@ class UpwardSearch {
   Side side_ = kOut;
   Vector<std::pair<Location, Cost>> sources_;
   Vector<Level> levels_;
-  CostArena costs_;
+  CostArena<Cost> costs_;
 };
 
 }  // namespace shunlu
