@@ -36,15 +36,17 @@ void bind_items(py::module_& module) {
            }),
            "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
 
+  py::class_<PickupTimes>(module, "PickupTimes").def(py::init<double, double, double, double>());
+
   py::class_<Order, OrderPtr>(module, "Order")
       .def(py::init(&make_order<const Map*, Listing, SnappedPoint, SnappedPoint, LiveCost,
-                                std::shared_ptr<CandidateStops>, std::string, PersonPtr, double,
-                                double, double, double, float, std::optional<float>, Seconds,
-                                uint8_t, int64_t, bool, bool>),
+                                std::shared_ptr<CandidateStops>, std::string, PersonPtr,
+                                PickupTimes, double, double, float, std::optional<float>, Seconds,
+                                uint8_t, int64_t, bool>),
            "map"_a, "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "candidates"_a,
-           "day_suffix"_a, "rider"_a, py::kw_only(), "earliest_s"_a, "latest_s"_a, "opens_s"_a,
-           "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a,
-           "price_minor"_a, "rides_alone"_a, "ends_by_promise"_a)
+           "day_suffix"_a, "rider"_a, py::kw_only(), "pickup_times"_a, "opens_s"_a, "arrive_by_s"_a,
+           "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a,
+           "rides_alone"_a)
       .def_property_readonly("candidates",
                              [](const Order& order) {
                                return std::const_pointer_cast<CandidateStops>(order.candidates);
@@ -58,7 +60,12 @@ void bind_items(py::module_& module) {
            py::kw_only(), "max_wait_s"_a, "detour_share"_a, "min_detour_s"_a, "extra_ride_share"_a,
            "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a, "max_silence_s"_a);
 
-  py::class_<Stop>(module, "Stop").def(py::init<Index, bool, double>());
+  py::class_<BookedWalk>(module, "BookedWalk")
+      .def(py::init([](double distance_m, double speed_mps, StopPlace door, PickupTimes times) {
+             return BookedWalk{distance_m, speed_mps, to_space(door.place), times};
+           }),
+           "distance_m"_a, "speed_mps"_a, "door"_a, "pickup_times"_a);
+  py::class_<Stop>(module, "Stop").def(py::init<Index, bool, std::optional<BookedWalk>>());
 
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(py::init([](const Map* map, Listing listing, Vector<SnappedPoint> places,
@@ -115,7 +122,7 @@ void bind_items(py::module_& module) {
                                Vector<std::pair<StopPlace, double>> found;
                                for (size_t i = 0; i < trip.stops.size(); ++i)
                                  found.emplace_back(place_of(trip.map, trip.places[i + 1]),
-                                                    trip.stops[i].walk_m);
+                                                    trip.stops[i].walk_m());
                                return found;
                              })
       .def_readwrite("passed", &Trip::passed)

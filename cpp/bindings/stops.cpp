@@ -11,7 +11,7 @@ void bind_stops(py::module_& module) {
       "choose_directions",
       [](const Map& map, Vector<SnappedPoint> places, size_t stop_count) {
         if (stop_count >= places.size()) throw py::value_error("there are more stops than places");
-        choose_directions(map, places, 1, 1 + stop_count);
+        choose_directions(map, places, stop_count);
         return places;
       },
       "map"_a, "places"_a, "stop_count"_a);
@@ -22,7 +22,7 @@ void bind_stops(py::module_& module) {
       .def_static("at_doors",
                   [](const Map& map, const SnappedPoint& pickup, const SnappedPoint& dropoff) {
                     return std::const_pointer_cast<CandidateStops>(
-                        CandidateStops::reweighted(map, nullptr, {pickup, dropoff}));
+                        CandidateStops::at_doors(map, {pickup, dropoff}));
                   })
       .def_static(
           "with_walks",

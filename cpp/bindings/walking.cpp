@@ -1,4 +1,5 @@
 #include "bindings/numpy.h"
+#include "walking/booked_walk.h"
 #include "walking/build.h"
 #include "walking/meeting_points.h"
 
@@ -84,6 +85,12 @@ void bind_walking(py::module_& module) {
         return walk_dm == kNoWalk ? std::nullopt : std::optional(walk_dm / 10.0);
       },
       "map"_a, "door"_a, "stop"_a, "within_m"_a, "radius_m"_a, "from_stop"_a = false);
+  module.def(
+      "booked_walk_m",
+      [](const Map& map, LatLngPair door, const SnappedPoint& stop, double radius_m) {
+        return booked_walk_m(map, point_of(door), stop, radius_m);
+      },
+      "map"_a, "door"_a, "stop"_a, "radius_m"_a);
   module.def(
       "walk_shape",
       [](const Map& map, LatLngPair door, const SnappedPoint& stop, double within_m,

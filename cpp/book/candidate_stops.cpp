@@ -63,7 +63,7 @@ struct Lines {
 CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd, 2>& ends,
                                        WalkRules rules) {
   const bool walks = ends[kPickup].meeting_points || ends[kDropoff].meeting_points;
-  if (!walks) return reweighted(map, nullptr, {ends[kPickup].door, ends[kDropoff].door});
+  if (!walks) return at_doors(map, {ends[kPickup].door, ends[kDropoff].door});
 
   const auto made = make_on_huge_pages<CandidateStops>();
   made->map_ = &map;
@@ -91,21 +91,48 @@ CandidateStops::Ptr CandidateStops::of(const Map& map, const std::array<OrderEnd
 }
 
 CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateStops* own,
-                                               const std::array<SnappedPoint, 2>& doors) {
+                                               const OpenDoors& doors,
+                                               const std::array<SnappedPoint, 2>& ends) {
   const bool walks = own && own->walks();
-  if (!walks && !has_directions(map, doors[kPickup]) && !has_directions(map, doors[kDropoff]))
+  if (!walks && !has_directions(map, ends[kPickup]) && !has_directions(map, ends[kDropoff]))
     return nullptr;
   const auto made =
       walks ? make_on_huge_pages<CandidateStops>(*own) : make_on_huge_pages<CandidateStops>();
   made->map_ = &map;
+  made->set_stops(made->still_open(map, doors), ends);
+  return made;
+}
+
+CandidateStops::OpenDoors CandidateStops::nearest_ride(const Map& map,
+                                                       const OpenDoors& doors) const {
+  const FoundStops found = still_open(map, doors);
+  std::array<Vector<EdgePosition>, 2> stops;
+  for (const End end : kEnds)
+    for (const Found& each : found[end]) stops[end].push_back(each.point);
+  const Vector<LiveCost> rides = cost_table(map, stops[kPickup], stops[kDropoff]);
+  OpenDoors nearest;
+  std::pair least{INT32_MAX, Cost::unreachable()};
+  const LiveCost* ride = rides.data();
+  for (const Found& pickup : found[kPickup]) {
+    for (const Found& dropoff : found[kDropoff]) {
+      const std::pair rank{pickup.walk_dm + dropoff.walk_dm, (ride++)->cost()};
+      if (rank.second.reachable() && rank.second.distance_dm() > 0 && rank < least)
+        least = rank, nearest = {pickup.point, dropoff.point};
+    }
+  }
+  return nearest;
+}
+
+CandidateStops::FoundStops CandidateStops::still_open(const Map& map,
+                                                      const OpenDoors& doors) const {
   FoundStops found;
   for (const End end : kEnds) {
-    if (made->has_door_[end])
-      for (const SnappedPoint& stop : stop_directions(map, doors[end]))
+    if (has_door_[end] && doors[end])
+      for (const SnappedPoint& stop : stop_directions(map, *doors[end]))
         found[end].push_back({stop, 0});
-    for (size_t i = 0; walks && i < own->count(end); ++i) {
-      const int walk_dm = own->walks_dm(end)[i];
-      const Position at = own->positions_[own->first(end) + i];
+    for (size_t i = 0; i < count(end); ++i) {
+      const int walk_dm = walks_dm(end)[i];
+      const Position at = positions_[first(end) + i];
       const SnappedPoint point = point_on(map, at.link, at.along_dm / 10.0);
       // A junction stays open if only the link by which it is named is closed.
       const bool is_open = at.has_heading      ? point.faces[at.direction]
@@ -116,8 +143,7 @@ CandidateStops::Ptr CandidateStops::reweighted(const Map& map, const CandidateSt
             {at.has_heading ? directed(map, point, at.direction) : point, walk_dm});
     }
   }
-  made->set_stops(found, doors);
-  return made;
+  return found;
 }
 
 SnappedPoint CandidateStops::point(End end, size_t index) const {

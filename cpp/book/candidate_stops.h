@@ -52,9 +52,18 @@ class CandidateStops {
 
   // Null if each end has only its door.
   static Ptr of(const Map& map, const std::array<OrderEnd, 2>& ends, WalkRules rules);
-  // The same on other weights, where the doors are these. `own` may be null.
-  static Ptr reweighted(const Map& map, const CandidateStops* own,
-                        const std::array<SnappedPoint, 2>& doors);
+  static Ptr at_doors(const Map& map, const std::array<SnappedPoint, 2>& doors) {
+    return reweighted(map, nullptr, {doors[kPickup], doors[kDropoff]}, doors);
+  }
+
+  // By end, on other weights. None where closures leave no road near the door.
+  using OpenDoors = std::array<std::optional<SnappedPoint>, 2>;
+  // The same as `own`, which may be null, on those weights. `ends` are those of the direct ride.
+  static Ptr reweighted(const Map& map, const CandidateStops* own, const OpenDoors& doors,
+                        const std::array<SnappedPoint, 2>& ends);
+  // Of the open candidates that have a ride between them, the two with the least walk. They stand
+  // for doors that have none.
+  OpenDoors nearest_ride(const Map& map, const OpenDoors& doors) const;
 
   size_t count(End end) const { return end == kPickup ? pickup_count_ : dropoff_count_; }
   // These are columns, by stop. Whole CostLanes can be read from each.
@@ -123,6 +132,7 @@ class CandidateStops {
 
   size_t first(End end) const { return end * pickup_count_; }
 
+  FoundStops still_open(const Map& map, const OpenDoors& doors) const;
   void set_stops(const FoundStops& found, const std::array<SnappedPoint, 2>& doors);
   void measure_slack(const std::array<Vector<EdgePosition>, 2>& stops,
                      const std::array<SnappedPoint, 2>& doors, const Vector<LiveCost>& rides);

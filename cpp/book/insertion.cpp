@@ -196,10 +196,9 @@ template <class Factors>
                                                                      const Ride& ride,
                                                                      const Reroute& roads) {
   const Trip& trip = base.trip();
-  const LiveCost added = roads.to_pickup + roads.direct + roads.from_dropoff - trip.leg(0);
+  Insertion insertion{0, 0, roads.to_pickup, roads.direct, LiveCost(), roads.from_dropoff, {}};
+  const LiveCost added = insertion.added = added_by(trip, insertion);
   if (!added.reachable()) return Reason::kNoRoute;
-  const Insertion insertion{0,    0, roads.to_pickup, roads.direct, LiveCost(), roads.from_dropoff,
-                            added};
 
   const CachedFactors& factors = base.factors();
   const Timing timing =

@@ -27,9 +27,9 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
       is_silent_(trip.is_silent(now_s)),
       factors_(trip.hour_factors, earliest_s_),
       whole_drive_(trip.driven + trip.remaining()),
-      detour_(trip.has_destination() ? whole_drive_ - trip.solo : LiveCost()),
+      detour_(trip.detour()),
       last_leg_(trip.leg(trip.stops.size())) {
-  for (const Stop stop : trip.stops) {
+  for (const Stop& stop : trip.stops) {
     visits_[count_] =
         visit_of(*trip.booked[stop.rider], stop.rider, stop.is_pickup, trip.legs[count_]);
     ++count_;

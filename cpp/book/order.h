@@ -46,6 +46,11 @@ struct Listing {
 
 struct Order;
 
+// When a pickup may be: while the rider can be at the stop, and near enough to any promise.
+struct PickupTimes {
+  double ready_from_s, ready_until_s, promised_from_s, promised_until_s;
+};
+
 // What a search reads of every order that it tries. The book keeps copies side by side, since
 // following a pointer to each order would take longer than trying it.
 struct alignas(64) Ride {
@@ -90,15 +95,15 @@ struct Door {
 struct Order : Ride, Listing {
   Order(const Map* map, Listing listing, const SnappedPoint& pickup, const SnappedPoint& dropoff,
         LiveCost direct, CandidateStops::Ptr candidates, std::string day_suffix, PersonPtr rider,
-        double earliest_s, double latest_s, double opens_s, double arrive_by_s, float dwell_s,
+        PickupTimes times, double opens_s, double arrive_by_s, float dwell_s,
         std::optional<float> max_extra_ride_s, std::optional<double> picked_up_s, uint8_t seats,
-        int64_t price_minor, bool rides_alone, bool ends_by_promise)
+        int64_t price_minor, bool rides_alone)
       : Ride{this,
              pickup,
              dropoff,
              direct.cost(),
-             earliest_s,
-             latest_s,
+             0,
+             0,
              arrive_by_s,
              dwell_s,
              max_extra_ride_s.value_or(NAN),
@@ -110,7 +115,7 @@ struct Order : Ride, Listing {
              !day_suffix.empty(),
              rides_alone,
              rider->has_requirements(),
-             ends_by_promise,
+             false,
              false,
              false,
              0},
@@ -121,6 +126,7 @@ struct Order : Ride, Listing {
         opens_s(opens_s),
         picked_up_s(picked_up_s),
         rider(std::move(rider)) {
+    set_window(times);
     set_candidates(std::move(candidates));
   }
   // A copy, to be given other weights.
@@ -134,6 +140,12 @@ struct Order : Ride, Listing {
     const bool is_pickup = which == kPickup;
     return {is_pickup ? pickup : dropoff, doors[which].along_m, 0,
             is_pickup ? start : end,      doors[which].query,   {}};
+  }
+
+  void set_window(PickupTimes times) {
+    earliest_s = std::max(times.ready_from_s, times.promised_from_s);
+    latest_s = std::min(times.ready_until_s, times.promised_until_s);
+    ends_by_promise = times.promised_until_s < times.ready_until_s;
   }
 
   void set_candidates(CandidateStops::Ptr stops) {

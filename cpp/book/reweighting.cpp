@@ -1,23 +1,38 @@
 #include "book/reweighting.h"
 
 #include <tuple>
+#include <utility>
 
 #include "roads/route.h"
 #include "roads/snapping.h"
+#include "walking/booked_walk.h"
 
 namespace shunlu {
 namespace {
 
-OrderPtr between_doors(const Map& map, const Order& own, double snap_radius_m) {
-  const auto pickup = reweighted(map, own.door(kPickup), snap_radius_m);
-  const auto dropoff = reweighted(map, own.door(kDropoff), snap_radius_m);
+using Doors = CandidateStops::OpenDoors;
+
+Doors doors_on(const Map& map, const Order& own, double radius_m) {
+  return {reweighted(map, own.door(kPickup), radius_m),
+          reweighted(map, own.door(kDropoff), radius_m)};
+}
+
+// It keeps its direct ride.
+OrderPtr moved_to(const Map& map, const Order& own, const Doors& doors) {
+  const auto& [pickup, dropoff] = doors;
   if (!pickup || !dropoff) return nullptr;
-  const LiveCost direct = live_route_cost(map, *pickup, *dropoff);
-  // Both stops may have moved to one point.
-  if (!direct.reachable() || direct.distance_m() == 0) return nullptr;
   const OrderPtr order = Order::copy_of(own);
   order->pickup = *pickup, order->start = pickup->point, order->doors[kPickup] = {&map, *pickup};
   order->dropoff = *dropoff, order->end = dropoff->point, order->doors[kDropoff] = {&map, *dropoff};
+  return order;
+}
+
+OrderPtr between(const Map& map, const Order& own, const Doors& doors) {
+  const OrderPtr order = moved_to(map, own, doors);
+  if (!order) return nullptr;
+  const LiveCost direct = live_route_cost(map, order->pickup, order->dropoff);
+  // Both stops may have moved to one point.
+  if (!direct.reachable() || direct.distance_m() == 0) return nullptr;
   order->direct = direct.cost();
   order->direct_measured_ms = direct.measured_ms;
   order->is_measured = direct.measured_ms > 0;
@@ -25,7 +40,7 @@ OrderPtr between_doors(const Map& map, const Order& own, double snap_radius_m) {
 }
 
 OrderPtr booked_order(const Map& map, const OrderPtr& own, double radius_m) {
-  const OrderPtr order = between_doors(map, *own, radius_m);
+  const OrderPtr order = between(map, *own, doors_on(map, *own, radius_m));
   // The time that a rider has spent on board stays spent, however fast those roads are now.
   return !order || (own->picked_up_s && order->direct < own->direct) ? own : order;
 }
@@ -49,7 +64,7 @@ void reweight_legs(const Map& map, double radius_m, Trip& trip) {
     trip.cut_off[i] = !place;
     if (place) moved[i] = *place;
   }
-  choose_directions(map, moved, 1, 1 + trip.stops.size());
+  choose_directions(map, moved, trip.stops.size());
   for (size_t reached = 0, i = 1; i < moved.size(); ++i) {
     const LiveCost leg = start && !trip.cut_off[i]
                              ? live_route_cost(map, trip.places[reached], moved[i])
@@ -62,6 +77,26 @@ void reweight_legs(const Map& map, double radius_m, Trip& trip) {
   }
   trip.start = trip.places.front().point;
   trip.end = trip.places.back().point;
+}
+
+// A rider walks to wherever a closure has moved the stop, and the times at the doors stay.
+void measure_moved_walks(const Map& map, const Trip& own, double radius_m, Trip& trip) {
+  for (size_t i = 0; i < trip.stops.size(); ++i) {
+    auto& [rider, is_pickup, walk] = trip.stops[i];
+    const SnappedPoint& place = trip.places[i + 1];
+    if (!walk || length(place.point - own.places[i + 1].point) <= kSameStopM) continue;
+    // A walk of 0 means the door.
+    const double walk_m = std::max(booked_walk_m(map, walk->door, place, radius_m), 0.1);
+    const double longer_s = (walk_m - std::exchange(walk->distance_m, walk_m)) / walk->speed_mps;
+    Order& order = *(trip.booked[rider] = Order::copy_of(*trip.booked[rider]));
+    if (is_pickup) {
+      walk->pickup_times.ready_from_s += longer_s;
+      walk->pickup_times.ready_until_s += longer_s;
+      order.set_window(walk->pickup_times);
+    } else {
+      order.arrive_by_s -= longer_s;
+    }
+  }
 }
 
 // The cost from a trip's start straight to its destination.
@@ -107,10 +142,14 @@ void reweight_behind(const Map& map, const Trip& own, double radius_m, Trip& tri
 }  // namespace
 
 OrderPtr reweighted(const Map& map, const Order& own, double snap_radius_m) {
-  const OrderPtr order = between_doors(map, own, snap_radius_m);
+  const CandidateStops* const stops = own.candidates.get();
+  const Doors doors = doors_on(map, own, snap_radius_m);
+  OrderPtr order = between(map, own, doors);
+  if (!order && stops && stops->walks())
+    order = moved_to(map, own, stops->nearest_ride(map, doors));
   if (!order) return nullptr;
-  order->set_candidates(CandidateStops::reweighted(map, own.candidates.get(),
-                                                   {order->door(kPickup), order->door(kDropoff)}));
+  order->set_candidates(
+      CandidateStops::reweighted(map, stops, doors, {order->door(kPickup), order->door(kDropoff)}));
   return order;
 }
 
@@ -120,6 +159,7 @@ TripPtr reweighted(const Map& map, const Trip& own, double snap_radius_m) {
   trip->hour_factors = own.hour_factors.with_live_factor(map.live_factor);
   for (OrderPtr& order : trip->booked) order = booked_order(map, order, snap_radius_m);
   reweight_legs(map, snap_radius_m, *trip);
+  measure_moved_walks(map, own, snap_radius_m, *trip);
   if (trip->cut_off.any() || !trip->has_destination()) return trip;
   if (trip->is_under_way) {
     reweight_behind(map, own, snap_radius_m, *trip);

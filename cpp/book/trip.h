@@ -21,10 +21,19 @@ struct Limits {
   double max_silence_s;
 };
 
+// A walk to a booked stop or from it, with all that depends on its length.
+struct BookedWalk {
+  double distance_m, speed_mps;
+  Point door;
+  PickupTimes pickup_times;
+};
+
 struct Stop {
   Index rider;  // in the trip's `booked`
   bool is_pickup;
-  double walk_m;
+  std::optional<BookedWalk> walk;
+
+  double walk_m() const { return walk ? walk->distance_m : 0; }
 };
 
 // A place located on a route, which only the kernel that estimates roads reads.
@@ -103,7 +112,7 @@ struct Trip : Listing {
   double horizon_s(double now_s) const {
     const double leaves_s = std::max(latest_s, now_s);
     double waited_until_s = leaves_s;
-    for (const Stop stop : stops)
+    for (const Stop& stop : stops)
       if (stop.is_pickup) waited_until_s = std::max(waited_until_s, booked[stop.rider]->earliest_s);
     const double pause_s = limits.max_wait_s + remaining_dwell_s();
     const double map_s = remaining().duration_s();
@@ -134,7 +143,7 @@ struct Trip : Listing {
  private:
   double remaining_dwell_s() const {
     double dwell_s = 0;
-    for (const Stop stop : stops) dwell_s += booked[stop.rider]->dwell_s;
+    for (const Stop& stop : stops) dwell_s += booked[stop.rider]->dwell_s;
     return dwell_s;
   }
   // A budget that is already overspent may get no worse.

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "roads/cell_matrix.h"
+#include "roads/snapping.h"
 
 namespace shunlu {
 namespace {
@@ -103,8 +104,8 @@ Map customized(const Map& own, WeightChanges changes, bool is_tagged) {
   for (const SegmentChange& change : segments) {
     mark(change.segment);
     // A cost is rounded to a millisecond, for which `farthest_drive_m` has a margin.
-    const double length_m = map.shapes[link_of(change.segment)].end()[-1].along_m;
-    map.top_speed_mps = std::max(map.top_speed_mps, length_m / (change.cost.duration_s() + 0.0005));
+    const double whole_m = length_m(map, link_of(change.segment));
+    map.top_speed_mps = std::max(map.top_speed_mps, whole_m / (change.cost.duration_s() + 0.0005));
   }
   for (const auto& turn : closed_turns) mark(turn[0]);
 

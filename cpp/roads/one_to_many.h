@@ -32,8 +32,8 @@ class OneToManyQuery {
   }
 
   // The cost between the place and the start of a vertex.
-  Cost at(Index vertex) { return at(map_->locations[vertex]); }
-  Cost at(Location location) {
+  Cost at(Index vertex) {
+    const Location location = map_->locations[vertex];
     const bool is_known = location.cell != kNone && is_swept(location.cell);
     return is_known ? costs_in(location.cell)[location.rank]
                     : sweep_to(location.cell, location.rank);

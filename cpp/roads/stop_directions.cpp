@@ -62,9 +62,9 @@ SnappedPoint facing(const Map& map, SnappedPoint stop, StopPlace fixed) {
 }
 
 // The Viterbi algorithm.
-void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t first, size_t end) {
+void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t stop_count) {
   const auto is_open = [&](const SnappedPoint& stop) { return has_directions(map, stop); };
-  if (std::none_of(places.begin() + first, places.begin() + end, is_open)) return;
+  if (std::none_of(places.begin() + 1, places.begin() + 1 + stop_count, is_open)) return;
 
   struct Choice {
     SnappedPoint point;
@@ -73,7 +73,7 @@ void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t firs
   };
   Vector<Vector<Choice>> choices(places.size());
   for (size_t i = 0; i < places.size(); ++i) {
-    const bool is_stop = first <= i && i < end;
+    const bool is_stop = 0 < i && i <= stop_count;
     for (const SnappedPoint& point :
          is_stop ? stop_directions(map, places[i]) : Vector<SnappedPoint>{places[i]}) {
       Choice choice{point, i == 0 ? Cost() : Cost::unreachable(), 0};

@@ -15,8 +15,9 @@ Vector<SnappedPoint> stop_directions(const Map& map, const SnappedPoint& stop);
 // The one of those that a booking has fixed, or else the stop as it is. It remembers `fixed`.
 SnappedPoint facing(const Map& map, SnappedPoint stop, StopPlace fixed);
 
-// Gives each of `places[first, end)` the direction that makes the whole drive fastest.
-void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t first, size_t end);
+// Gives each of the stops, which follow the first place, the direction that makes the whole drive
+// fastest.
+void choose_directions(const Map& map, Vector<SnappedPoint>& places, size_t stop_count);
 
 // It is NaN where the car can face either way, or there is no map.
 float stop_heading_deg(const Map* map, const SnappedPoint& stop);

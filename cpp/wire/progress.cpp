@@ -20,7 +20,7 @@ void add_plan(const Trip& trip, double now_s, Message& result) {
     stop.integer(2, visit.is_pickup ? kPickup : kDropoff);
     stop.timestamp(3, visit.time_s);
     stop.place(4, place.lat, place.lng, heading_deg);
-    stop.real(5, trip.stops[i].walk_m);
+    stop.real(5, trip.stops[i].walk_m());
     result.text(4, stop.bytes);
   }
   result.timestamp(5, itinerary.arrival_s());

@@ -128,6 +128,11 @@ def meeting_points(
 ) -> MeetingPoints | None:
     """Returns None if the map has no walkable way within the radius."""
 
+def booked_walk_m(
+    map: Map, door: tuple[float, float], stop: SnappedPoint, radius_m: float
+) -> float:
+    """If the map has no such walk, it is the straight line."""
+
 def walk_m(
     map: Map,
     door: tuple[float, float],
@@ -237,6 +242,16 @@ class CandidateStops:
     def stops(self, is_pickup: bool, /) -> list[tuple[_StopPlace, float]]:
         """Returns an end's candidates, each with its walk in metres."""
 
+class PickupTimes:
+    def __init__(
+        self,
+        ready_from_s: float,
+        ready_until_s: float,
+        promised_from_s: float,
+        promised_until_s: float,
+        /,
+    ) -> None: ...
+
 class Order:
     def __init__(
         self,
@@ -249,8 +264,7 @@ class Order:
         day_suffix: str,
         rider: Person,
         *,
-        earliest_s: float,
-        latest_s: float,
+        pickup_times: PickupTimes,
         opens_s: float,
         arrive_by_s: float,
         dwell_s: float,
@@ -259,7 +273,6 @@ class Order:
         seats: int,
         price_minor: int,
         rides_alone: bool,
-        ends_by_promise: bool,
     ) -> None: ...
     candidates: CandidateStops | None
     earliest_s: float
@@ -281,8 +294,13 @@ class Limits:
         max_silence_s: float,
     ) -> None: ...
 
+class BookedWalk:
+    def __init__(
+        self, distance_m: float, speed_mps: float, door: _StopPlace, pickup_times: PickupTimes
+    ) -> None: ...
+
 class Stop:
-    def __init__(self, rider: int, is_pickup: bool, walk_m: float, /) -> None: ...
+    def __init__(self, rider: int, is_pickup: bool, walk: BookedWalk | None, /) -> None: ...
 
 class Trip:
     def __init__(

@@ -15,7 +15,7 @@ from shunlu.matching.items import Order
 from tests.matching.engine import Match
 from tests.matching.reference_departures import ROUNDING_S, SEARCHED_TO_S, furthest, turning_points
 from tests.matching.reference_roads import metres, seconds
-from tests.matching.reference_stops import End, fastest_directions
+from tests.matching.reference_stops import SAME_STOP_M, SHORTEST_WALK_M, End, fastest_directions
 
 MAX_STOPS = 16
 SAME_PLACE_S = 1.5
@@ -33,6 +33,9 @@ class Rider:
     latest_s: float
     arrive_by_s: float
     dwell_s: float
+    ready_s: tuple[float, float] | None = None
+    """A booked rider can be at the stop between these times, whatever was promised."""
+    promised_s: tuple[float, float] = (-math.inf, math.inf)
 
 
 class Visit(NamedTuple):
@@ -132,6 +135,12 @@ class Car:
             moved = self._reference.rider_on(live, rider) or rider
             is_on_board = rider.order.picked_up_s is not None
             riders[rider] = rider if is_on_board and moved.direct < rider.direct else moved
+        moves = zip(self._visits, self._stops, own_positions[1:], ahead, strict=False)
+        for (rider, is_pickup), stop, before, after in moves:
+            if stop.walk_m and math.dist(before.point, after.point) > SAME_STOP_M:
+                walk_m = self._reference.stops.booked_walk_m(rider.ends[not is_pickup], after)
+                further_m = max(walk_m, SHORTEST_WALK_M) - stop.walk_m
+                riders[rider] = self._reference.walking_further(riders[rider], is_pickup, further_m)
         self._visits = [Visit(riders[visit.rider], visit.is_pickup) for visit in self._visits]
         self._on_board = [riders[rider] for rider in self._on_board]
         if not self.trip.destination:

@@ -63,12 +63,19 @@ class ReferenceMatcher:
     def rider_on(self, live, rider):
         """Returns None if a closure leaves no ride."""
         ends = tuple(end.on(live, self.settings.snap_radius_m) for end in rider.ends)
-        if None in ends:
-            return None
-        direct = live.drive(*(end.door for end in ends))
-        if direct == math.inf or metres(direct) == 0:
-            return None
-        return replace(rider, ends=ends, direct=direct)
+        doors = [end.door for end in ends]
+        direct = live.drive(*doors) if all(doors) else math.inf
+        if direct < math.inf and metres(direct) > 0:
+            return replace(rider, ends=ends, direct=direct)
+        return replace(rider, ends=ends) if any(end.max_walk_m for end in ends) else None
+
+    def walking_further(self, rider, is_pickup, further_m):
+        """Returns a booked rider whose stop a closure has moved."""
+        further_s = further_m / self.settings.walk_speed_mps
+        if not is_pickup:
+            return replace(rider, arrive_by_s=rider.arrive_by_s - further_s)
+        ready_s = tuple(time_s + further_s for time_s in rider.ready_s)
+        return _within_promise(replace(rider, ready_s=ready_s))
 
     def booked(self, trip):
         """Returns a trip's riders by their ids, and its stops."""
@@ -84,11 +91,12 @@ class ReferenceMatcher:
         order = rider.order
         rider = self._walking(rider, walks_m, given(order.booked_s, -math.inf))
         window = rider.earliest_s, rider.latest_s
+        rider = replace(rider, ready_s=window)
         if not window[0] <= given(order.promised_pickup_s, -1) <= window[1]:
             return rider
         shifts_s = -self.settings.max_pickup_shift_s, self.settings.max_pickup_shift_s
-        window = [sorted([*window, order.promised_pickup_s + s])[1] for s in shifts_s]
-        return replace(rider, earliest_s=window[0], latest_s=window[1])
+        promised_s = tuple(order.promised_pickup_s + shift_s for shift_s in shifts_s)
+        return _within_promise(replace(rider, promised_s=promised_s))
 
     def _walking(self, rider, walks_m, not_before_s):
         """Turns a rider's times at the doors into those at the stops."""
@@ -211,6 +219,11 @@ class ReferenceMatcher:
             before, after, pickup, dropoff = indexes[i].tolist()
             ride = rides.item(pickup, dropoff)
             yield objectives[i], before, after, pickups[pickup], dropoffs[dropoff], ride
+
+
+def _within_promise(rider):
+    (ready_s, ready_until_s), (from_s, until_s) = rider.ready_s, rider.promised_s
+    return replace(rider, earliest_s=max(ready_s, from_s), latest_s=min(ready_until_s, until_s))
 
 
 def _positions(candidates):

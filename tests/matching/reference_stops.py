@@ -40,10 +40,14 @@ class End(NamedTuple):
         return [*(Candidate(position, 0) for position in at_door), *self.meeting_points]
 
     def on(self, live, radius_m):
-        """Returns None if the closures leave no road near the door."""
+        """Its door is None if the closures leave no road near it."""
         door = live.moved(self.door, radius_m)
         points = [Candidate(live.still_open(at), walk_m) for at, walk_m in self.meeting_points]
-        return door and self._replace(door=door, meeting_points=[p for p in points if p.position])
+        return self._replace(
+            door=door,
+            has_door=self.has_door and bool(door),
+            meeting_points=[point for point in points if point.position],
+        )
 
 
 class BookedStop(NamedTuple):
@@ -99,10 +103,11 @@ class ReferenceStops:
         if is_at_door:
             return BookedStop(end.door, place, 0)
         position = self._meeting_point(place)
-        walk_m = stop.walk_m or self._walk_m(end, position, 2000)
-        if walk_m is None:
-            walk_m = distance_m(end.place, self._roads.place(position))
-        return BookedStop(position, place, walk_m)
+        return BookedStop(position, place, stop.walk_m or self.booked_walk_m(end, position))
+
+    def booked_walk_m(self, end, position):
+        walk_m = self._walk_m(end, position, 2000)
+        return distance_m(end.place, self._roads.place(position)) if walk_m is None else walk_m
 
     def shared(self, end, position):
         """Returns one of a trip's stops as a candidate, or None if it is too far to walk."""

@@ -207,6 +207,37 @@ def test_a_rider_walks_out_of_a_road_that_a_closure_leaves_no_way_into():
         assert [each.points for each in found.matches.values()] == [match.points]
 
 
+def test_a_rider_walks_out_of_a_closed_street():
+    engine = Engine(TOWN.roads, [ORDER, TRIP], snap_radius_m=50)
+    engine.index.use_live_speeds(TOWN.live_speeds(be=0, eb=0), NOW)
+    assert engine.check_pair(TRIP, replace(ORDER, max_walk_m=0)).reasons == ["NO_ROUTE"]
+    found = engine.check_pair(TRIP, ORDER)
+    assert is_at(stops_of(found)[0], TOWN.at("c"))
+    assert engine.match_orders(TRIP).matches == {"order": found.match}
+    assert engine.match_trips(ORDER).matches == {"trip": found.match}
+
+
+@pytest.mark.parametrize("is_pickup", [True, False])
+def test_a_rider_walks_to_where_a_closure_has_moved_the_stop(is_pickup):
+    # The stop is halfway from f to b. It moves to b, which is 100 m and 80 s further on foot.
+    doors = (TOWN.at("f"), TOWN.at("d")) if is_pickup else (TOWN.at("a"), TOWN.at("f"))
+    rider = Order("r", *doors, Window(NOW + 600), dwell_s=0, max_walk_m=150)
+    stops = [Stop("r", True), Stop("r", False)]
+    stops[not is_pickup] = Stop("r", is_pickup, TOWN.at("f", north_m=100), 100)
+    # The car is at b 30 s after the window opens, and the rider at f 160 s after that.
+    rider = replace(rider, arrive_by_s=None if is_pickup else NOW + 780)
+    engine = Engine(TOWN.roads)
+    engine.index.use_live_speeds(TOWN.live_speeds(be=0, eb=0), NOW)
+    plan = engine.plan_trip(replace(TRIP, booked=(rider,), stops=tuple(stops)))
+    moved = plan.trip.stops[not is_pickup]
+    assert is_at(moved, TOWN.at("b"))
+    assert moved.walk_m == pytest.approx(200, abs=0.3)
+    if is_pickup:
+        assert plan.stop_times_s[0] == pytest.approx(NOW + 600 + 160, abs=0.3)
+    else:
+        assert [each.reason for each in plan.obstacles] == ["ARRIVAL_TOO_LATE"]
+
+
 def test_a_nearby_trip_saves_driving_by_an_earlier_dropoff():
     # With no destination the car need not drive on past the door. Each metre that the rider walks
     # along the one-way road saves it 0.1 s, and counts as 0.05 s.

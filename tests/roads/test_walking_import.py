@@ -4,7 +4,7 @@ import pytest
 from shunlu.geo import Place, distance_m
 from shunlu.roads.calibration import with_speeds
 from shunlu.roads.network import Roads
-from tests.roads.walks import FOOTWAY, MOTORWAY, PRIVATE_PATH, walk_m
+from tests.roads.walks import FOOTWAY, MOTORWAY, PRIVATE_PATH, walk_m, walk_to_m
 from tests.towns import draw
 
 SHORT_CUT_M, WAY_ROUND_M = 200, 600
@@ -261,7 +261,7 @@ def test_calibration_keeps_the_walking_network():
     town = two_streets(FOOTWAY)
     roads = with_speeds(town.roads, np.full(len(town.roads.streets.speed_kmh), 20, np.float32))
     door, stop = door_and_stop(town)
-    assert roads.walk_m(door, roads.snap(stop, "stop"), 300, 200) == pytest.approx(220, abs=0.3)
+    assert walk_to_m(roads, door, roads.snap(stop, "stop"), 300) == pytest.approx(220, abs=0.3)
 
 
 def test_roads_without_a_walking_network_have_no_walks():
@@ -270,7 +270,7 @@ def test_roads_without_a_walking_network_have_no_walks():
     roads, (door, stop) = Roads(town.roads.manifest, arrays), door_and_stop(town)
     assert town.roads.has_walking_network
     assert not roads.has_walking_network
-    assert roads.walk_m(door, roads.snap(stop, "stop"), 2000, 200) is None
+    assert walk_to_m(roads, door, roads.snap(stop, "stop"), 2000) is None
     assert roads.walk_line(door, stop) == ((door.lat, door.lng), (stop.lat, stop.lng))
 
 

@@ -9,12 +9,15 @@ PRIVATE_PATH = FOOTWAY | {"access": "private"}
 MOTORWAY = {"highway": "motorway", "oneway": "no"}
 
 
+def walk_to_m(roads, door, point, within_m):
+    return _native.walk_m(roads.map, (door.lat, door.lng), point, within_m, 200)
+
+
 def walk_m(town, door, stop, within_m=2000):
     """Returns the walk between two names or places, which is the same from either end."""
     door, stop = (town.at(each) if isinstance(each, str) else each for each in (door, stop))
     point = town.roads.snap(stop, "stop", 1, SnapTo.ANY_ROAD)
-    found = town.roads.walk_m(door, point, within_m, 200)
-    lat_lng = (door.lat, door.lng)
+    found, lat_lng = walk_to_m(town.roads, door, point, within_m), (door.lat, door.lng)
     assert _native.walk_m(town.roads.map, lat_lng, point, within_m, 200, from_stop=True) == found
     return found
 

@@ -82,8 +82,7 @@ def _unplaced(stop: Stop) -> Stop:
 
 
 def _door(trip: Trip, stop: Stop) -> Place:
-    order = _order(trip, stop)
-    return order.pickup if stop.is_pickup else order.dropoff
+    return _order(trip, stop).door(stop.is_pickup)
 
 
 def _order(trip: Trip, stop: Stop) -> Order:

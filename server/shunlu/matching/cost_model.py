@@ -8,8 +8,7 @@ from zoneinfo import ZoneInfo
 
 from shunlu import _native
 from shunlu._native import Cost, HourFactors, SnappedPoint, SnapTo
-from shunlu.geo import Line, Place, distance_m
-from shunlu.matching.checks import MAX_WALK_M
+from shunlu.geo import Line, Place
 from shunlu.matching.items import Trip
 from shunlu.matching.settings import MatchingSettings
 from shunlu.roads.drives import Router, Waypoint, leg_costs
@@ -24,7 +23,6 @@ OfferedStops = Sequence[tuple[float, float, float] | None]
 ZERO_COST = Cost(0, 0)
 # A trip with no destination is taken to end this long after its last pickup.
 _LAST_RIDE_S = 2 * 3600
-_LONGEST_MEASURED_WALK_M = 2 * MAX_WALK_M
 
 
 class WeightedDay(NamedTuple):
@@ -66,9 +64,6 @@ class CostModel(Protocol):
         self, door: Place, other_door: Place, max_walk_m: float
     ) -> _native.MeetingPoints | None:
         """Returns None if the rider has no way to walk on."""
-
-    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
-        """Measures a booked walk. If the map has none, it is the straight line."""
 
     def snap(self, place: Place, field: str, to: SnapTo = SnapTo.PREFER_STOP) -> SnappedPoint: ...
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost: ...
@@ -125,13 +120,6 @@ class RoadCosts:
     ) -> _native.MeetingPoints | None:
         ends = (door.lat, door.lng), (other_door.lat, other_door.lng)
         return _native.meeting_points(self.roads.map, *ends, max_walk_m, self.snap_radius_m)
-
-    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
-        # A backend may put a stop beyond the limit. Only then is the wider search needed.
-        for within_m in (max_walk_m + 1, _LONGEST_MEASURED_WALK_M):
-            if (walk_m := self.roads.walk_m(door, stop, within_m, self.snap_radius_m)) is not None:
-                return walk_m
-        return distance_m(door, Place(*stop.lat_lng))
 
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self.roads.cost(pickup, dropoff, field)

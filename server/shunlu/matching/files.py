@@ -14,8 +14,8 @@ from shunlu.journeys import journey_columns, start_time_column
 from shunlu.limits import check_id
 from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
-from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
-from shunlu.matching.match_points import ENDS, in_datum
+from shunlu.matching.items import DEFAULT_SEATS, ENDS, Order, Person, Scene, Trip, Window
+from shunlu.matching.match_points import in_datum
 from shunlu.matching.matcher import Matcher
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, Rows, write_table

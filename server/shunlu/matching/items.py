@@ -54,6 +54,9 @@ class ListedBy(_Value, frozen=True):
     item_id: str
 
 
+ENDS = "pickup", "dropoff"
+
+
 class Order(_Value, frozen=True):
     KIND: ClassVar[str] = "order"
 
@@ -77,6 +80,9 @@ class Order(_Value, frozen=True):
     booked_s: float | None = None
     """This is the time of a booking made under way. The car may have reached the pickup earlier."""
     max_walk_m: int = 0
+
+    def door(self, is_pickup: bool) -> Place:
+        return self.pickup if is_pickup else self.dropoff
 
 
 class Stop(_Value, frozen=True):

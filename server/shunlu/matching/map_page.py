@@ -10,8 +10,8 @@ from shunlu._native import SnapTo
 from shunlu.geo import Place
 from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.files import Matched
-from shunlu.matching.items import Order
-from shunlu.matching.match_points import ENDS, point_of
+from shunlu.matching.items import ENDS, Order
+from shunlu.matching.match_points import point_of
 from shunlu.roads.drawing import Canvas, outline, pin, template, view_of
 from shunlu.roads.drives import Router
 from shunlu_kernels.earth import Floats

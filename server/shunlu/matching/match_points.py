@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.geo import Datum, Place
+from shunlu.matching.items import ENDS
 from shunlu.matching.order_stops import from_native
-
-ENDS = "pickup", "dropoff"
 
 
 def point_of(match: np.void, end: str) -> Place:

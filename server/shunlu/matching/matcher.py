@@ -15,8 +15,8 @@ from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import SAME_DAY_S, day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
-from shunlu.matching.items import Item, Order, Stop, Trip, Window
-from shunlu.matching.match_points import ENDS, point_of
+from shunlu.matching.items import ENDS, Item, Order, Stop, Trip, Window
+from shunlu.matching.match_points import point_of
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
 from shunlu.matching.order_stops import as_native, from_native
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions

@@ -9,8 +9,8 @@ from shunlu.errors import InvalidInput
 from shunlu.matching.cells import cell_of
 from shunlu.matching.cost_model import CostModel
 from shunlu.matching.days import Day, days_of, ends_s
-from shunlu.matching.items import Order
-from shunlu.matching.order_stops import StopFinder
+from shunlu.matching.items import Order, Stop
+from shunlu.matching.order_stops import StopFinder, as_native
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings
 from shunlu.matching.snapped import (
     LAST_DATE,
@@ -27,12 +27,12 @@ class OrderSnapper:
     def __init__(self, cost_model: CostModel, settings: MatchingSettings) -> None:
         self.cost_model = cost_model
         self.settings = settings
-        self._stops = StopFinder(cost_model, settings)
+        self.stops = StopFinder(cost_model, settings)
 
     def order(self, order: Order, now_s: float, at: str) -> Snapped[_native.Order]:
         cost_model = self.cost_model
         if order.max_walk_m and not cost_model.no_walking:
-            pickup, dropoff, candidates = self._stops.of_walker(order, at)
+            pickup, dropoff, candidates = self.stops.of_walker(order, at)
         else:
             pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
             dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
@@ -63,7 +63,6 @@ class OrderSnapper:
             order.id, cells, owner_key(order.rider), start=pickup, end=dropoff
         )
         rider = native_person(order.rider, order.required_car_tags)
-        from_s, until_s = self._promised_span(order, days, walk_s)
         native_days = [
             _native.Order(
                 self.cost_model.map,
@@ -74,11 +73,7 @@ class OrderSnapper:
                 candidates,
                 day.id_suffix,
                 rider,
-                earliest_s=max(
-                    max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s)) + walk_s,
-                    from_s,
-                ),
-                latest_s=min(day.latest_s + walk_s, until_s),
+                pickup_times=self._pickup_times(order, day, walk_s),
                 opens_s=day.opens_s,
                 arrive_by_s=math.inf
                 if order.arrive_by_s is None
@@ -89,7 +84,6 @@ class OrderSnapper:
                 seats=order.seats,
                 price_minor=order.price_minor,
                 rides_alone=order.rides_alone,
-                ends_by_promise=until_s < day.latest_s + walk_s,
             )
             for day in days
         ]
@@ -112,9 +106,19 @@ class OrderSnapper:
     def dwell_s(self, order: Order) -> float:
         return self.settings.dwell_s if order.dwell_s is None else order.dwell_s
 
-    def _promised_span(self, order: Order, days: list[Day], walk_s: float) -> tuple[float, float]:
+    def booked_walk(
+        self, order: Order, stop: Stop, walk_m: float, now_s: float
+    ) -> _native.BookedWalk:
+        speed_mps = self.settings.walk_speed_mps
+        (day,) = days_of(order, ORDER_WINDOW_S, 0, now_s)
+        times = self._pickup_times(order, day, walk_m / speed_mps)
+        return _native.BookedWalk(walk_m, speed_mps, as_native(order.door(stop.is_pickup)), times)
+
+    def _pickup_times(self, order: Order, day: Day, walk_s: float) -> _native.PickupTimes:
+        leaves_s = max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s))
+        ready_s = leaves_s + walk_s, day.latest_s + walk_s
         promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
         # A window that has been moved away from the promise replaces it.
-        if promised_s is None or not days[0].meets(promised_s - walk_s):
-            return -math.inf, math.inf
-        return promised_s - shift_s, promised_s + shift_s
+        if promised_s is None or not day.meets(promised_s - walk_s):
+            return _native.PickupTimes(*ready_s, -math.inf, math.inf)
+        return _native.PickupTimes(*ready_s, promised_s - shift_s, promised_s + shift_s)

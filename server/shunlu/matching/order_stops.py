@@ -8,10 +8,8 @@ from shunlu._native import SnappedPoint, SnapTo
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.matching.cost_model import CostModel
-from shunlu.matching.items import Order, Stop
+from shunlu.matching.items import ENDS, Order, Stop
 from shunlu.matching.settings import MatchingSettings
-
-_FIELDS = "pickup", "dropoff"
 
 
 class BookedStop(NamedTuple):
@@ -32,8 +30,8 @@ class StopFinder:
         """Returns the two doors on the roads, and the candidates of an order that walks."""
         assert self._costs.map
         reached = [self._meeting_points(order, is_pickup) for is_pickup in (True, False)]
-        doors, has_door = [], []
-        for place, points, name in zip(_doors(order), reached, _FIELDS, strict=True):
+        places, doors, has_door = (order.pickup, order.dropoff), [], []
+        for place, points, name in zip(places, reached, ENDS, strict=True):
             door = attempt(self._costs.snap, place, at + name, SnapTo.STOP)
             has_door.append(not isinstance(door, InvalidInput))
             if isinstance(door, InvalidInput):
@@ -45,7 +43,7 @@ class StopFinder:
             self._costs.map,
             doors,
             has_door,
-            [as_native(place) for place in _doors(order)],
+            [as_native(place) for place in places],
             reached,
             speed_mps=self._settings.walk_speed_mps,
             weight_s_per_m=self._settings.walk_weight_s_per_m,
@@ -53,7 +51,7 @@ class StopFinder:
         return doors[0], doors[1], candidates
 
     def door_of_booked(self, order: Order, is_pickup: bool, at: str) -> SnappedPoint:
-        place, field = _doors(order)[not is_pickup], at + _FIELDS[not is_pickup]
+        place, field = order.door(is_pickup), at + ENDS[not is_pickup]
         if order.max_walk_m and not self._has_road(place):
             nearest = self._nearest(self._meeting_points(order, is_pickup))
             if nearest:
@@ -68,13 +66,15 @@ class StopFinder:
             return BookedStop(door, 0)
         if not self._is_at_door(stop, place, order, door):
             point = self._costs.snap(place, f"{field}.place", SnapTo.MEETING_POINT)
-            home = _doors(order)[not stop.is_pickup]
-            walk_m = stop.walk_m or self._costs.walk_m(home, point, order.max_walk_m)
+            home, radius_m = order.door(stop.is_pickup), self._settings.snap_radius_m
+            walk_m = stop.walk_m or _native.booked_walk_m(
+                map, (home.lat, home.lng), point, radius_m
+            )
             return BookedStop(_native.facing(map, point, as_native(place)), walk_m)
         return BookedStop(_native.facing(map, door, as_native(place)), 0)
 
     def _is_at_door(self, stop: Stop, place: Place, order: Order, door: SnappedPoint) -> bool:
-        home = _doors(order)[not stop.is_pickup]
+        home = order.door(stop.is_pickup)
         # A closure may have moved a meeting point beyond the walk.
         reach_m = order.max_walk_m + self._settings.snap_radius_m
         if not order.max_walk_m or stop.walk_m == 0 or distance_m(home, place) > reach_m:
@@ -86,7 +86,7 @@ class StopFinder:
         return not isinstance(attempt(self._costs.snap, place, "", SnapTo.STOP), InvalidInput)
 
     def _meeting_points(self, order: Order, is_pickup: bool) -> _native.MeetingPoints | None:
-        door, other = _doors(order)[:: 1 if is_pickup else -1]
+        door, other = order.door(is_pickup), order.door(not is_pickup)
         max_walk_m = min(order.max_walk_m, distance_m(door, other) / 2)
         return self._costs.meeting_points(door, other, max_walk_m)
 
@@ -95,10 +95,6 @@ class StopFinder:
             return None
         lat, lng, _ = min(points, key=lambda point: point[2])
         return self._costs.snap(Place(lat, lng), "", SnapTo.MEETING_POINT)
-
-
-def _doors(order: Order) -> tuple[Place, Place]:
-    return order.pickup, order.dropoff
 
 
 def as_native(place: Place) -> tuple[float, float, float]:

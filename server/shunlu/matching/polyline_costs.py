@@ -60,9 +60,6 @@ class PolylineCosts:
     def meeting_points(self, door: Place, other_door: Place, max_walk_m: float) -> None:
         return None
 
-    def walk_m(self, door: Place, stop: SnappedPoint, max_walk_m: float) -> float:
-        return 0
-
     def direct(self, pickup: SnappedPoint, dropoff: SnappedPoint, field: str) -> Cost:
         return self._cost(self._circuity * math.dist(pickup.point, dropoff.point), field)
 

@@ -15,7 +15,7 @@ from shunlu.matching.cost_model import CostModel, RouteCosts
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Progress, Scene, Trip
 from shunlu.matching.order_snapping import OrderSnapper
-from shunlu.matching.order_stops import BookedStop, StopFinder
+from shunlu.matching.order_stops import BookedStop
 from shunlu.matching.settings import MatchingSettings, SceneSettings
 from shunlu.matching.snapped import (
     LAST_DATE,
@@ -38,8 +38,8 @@ class Snapper:
         self.cost_model = cost_model
         self.settings = settings
         self._tracker = Tracker(cost_model)
-        self._stops = StopFinder(cost_model, settings)
         self._orders = OrderSnapper(cost_model, settings)
+        self._stops = self._orders.stops
         self._limits = {
             scene: _limits(settings.of(scene), settings.max_silence_s) for scene in Scene
         }
@@ -234,7 +234,9 @@ class Snapper:
             walks_s = [[0.0, 0.0] for _ in trip.booked]
             for stop, (_, walk_m) in zip(trip.stops, placed, strict=True):
                 rider = rider_of[stop.order_id]
-                stops.append(_native.Stop(rider, stop.is_pickup, walk_m))
+                order = trip.booked[rider]
+                walk = self._orders.booked_walk(order, stop, walk_m, now_s) if walk_m else None
+                stops.append(_native.Stop(rider, stop.is_pickup, walk))
                 walks_s[rider][not stop.is_pickup] = walk_m / self.settings.walk_speed_mps
             for i, (order, (pickup, dropoff)) in enumerate(zip(trip.booked, doors, strict=True)):
                 field = f"{at}booked[{i}]."

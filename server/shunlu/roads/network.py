@@ -126,12 +126,6 @@ class Roads:
         legs = [compress_line(self.shape(a, b), tolerance_m) for a, b in pairwise(through)]
         return (through[0].lat_lng, *(point for leg in legs for point in leg[1:]))
 
-    def walk_m(
-        self, door: Place, stop: SnappedPoint, within_m: float, radius_m: float
-    ) -> float | None:
-        """Returns the walk between a door and a car, unless none is that short."""
-        return _native.walk_m(self.map, (door.lat, door.lng), stop, within_m, radius_m)
-
     def walk_line(self, door: Place, stop: Place) -> Line:
         """Returns the path from a door to a stop, or the straight line if there is none."""
         start, radius_m = (door.lat, door.lng), _LONGEST_DRAWN_WALK_M
