@@ -15,6 +15,10 @@ constexpr double kGpsSlackS = 30;
 
 bool is_same_place(LiveCost leg) { return leg.duration_ms() <= kSamePlaceMs; }
 
+double own_deadline_s(const Ride& ride, bool is_pickup) {
+  return is_pickup ? ride.latest_s : ride.arrive_by_s;
+}
+
 }  // namespace
 
 Itinerary::Itinerary(const Trip& trip, double now_s)
@@ -70,11 +74,22 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
     }
   }
   share_dwells();
+  if (base.is_late_) keep_time_saved();
+}
+
+// A free turn at a new stop can save time. That goes to the late stops, and not to a later start.
+void Itinerary::keep_time_saved() {
+  depart_at(earliest_s_);
+  for (size_t i = 0; i < count_; ++i) {
+    Visit& visit = visits_[i];
+    visit.deadline_s =
+        std::clamp(visit.time_s, own_deadline_s(*visit.ride, visit.is_pickup), visit.deadline_s);
+  }
+  arrive_by_s_ = std::clamp(arrival_s_, trip_->arrive_by_s, arrive_by_s_);
 }
 
 Visit Itinerary::visit_of(const Ride& ride, Index rider, bool is_pickup, LiveCost leg) const {
-  const double deadline_s = is_pickup ? ride.latest_s : ride.arrive_by_s;
-  return {&ride, rider, is_pickup, leg, deadline_s, 0, 0, 0, 0, 0, 0, 0};
+  return {&ride, rider, is_pickup, leg, own_deadline_s(ride, is_pickup), 0, 0, 0, 0, 0, 0, 0};
 }
 
 void Itinerary::share_dwells() {
@@ -276,9 +291,11 @@ void Itinerary::check_cabin(Index rider, Violations& violations) const {
 void Itinerary::tolerate_broken_limits() {
   // A stop that is late whenever the car leaves takes its soonest time as its deadline.
   depart_at(earliest_s_);
-  for (size_t i = 0; i < count_; ++i)
-    visits_[i].deadline_s = std::max(visits_[i].deadline_s, visits_[i].time_s);
-  arrive_by_s_ = std::max(arrive_by_s_, arrival_s_);
+  const auto relax = [&](double& deadline_s, double time_s) {
+    if (time_s > deadline_s) deadline_s = time_s, is_late_ = true;
+  };
+  for (size_t i = 0; i < count_; ++i) relax(visits_[i].deadline_s, visits_[i].time_s);
+  relax(arrive_by_s_, arrival_s_);
   if (count_ == 0) return;
   schedule();
   max_wait_s_ = std::max(max_wait_s_, wait_s_);

@@ -90,6 +90,7 @@ class Itinerary {
   void share_dwells();
   void depart_at(double departure_s);
   void tolerate_broken_limits();
+  void keep_time_saved();
   double max_detour_s(double factor) const;
   double detour_factor() const;
   bool is_within_budget(double factor) const;
@@ -113,7 +114,7 @@ class Itinerary {
 
   const Trip* trip_;
   double now_s_, earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
-  bool is_silent_;
+  bool is_silent_, is_late_ = false;
   CachedFactors factors_;
   LiveCost whole_drive_, detour_;
   double max_detour_s_ = 0;  // at its own departure

@@ -102,9 +102,7 @@ class Car:
         self._factors = self._hours.factors(self.earliest_s, self.latest_s + ROUNDING_S)
 
         # What the trip already breaks may get no worse.
-        soonest = self._run(self._visits, self.legs, self.earliest_s)
-        self._soonest_s = soonest.times_s
-        self._arrive_by_s = max(given(trip.arrive_by_s, math.inf), soonest.arrival_s)
+        self._soonest = self._run(self._visits, self.legs, self.earliest_s)
         self.as_it_stands = self._best_run(self._visits, self.legs)
         self._max_wait_s = max(scene.max_wait_s, self.as_it_stands.wait_s)
 
@@ -237,7 +235,7 @@ class Car:
         if (
             not self._may_drive(legs, factor)
             or (not self.trip.destination and approach_s > self._max_approach_s + ROUNDING_S)
-            or self._is_late(run, ROUNDING_S)
+            or self._is_late(run, self._soonest, ROUNDING_S)
             or run.wait_s > self._max_wait_s + ROUNDING_S
             or any(self._rides_too_long(run, each) for each in run.on_board_s)
         ):
@@ -260,7 +258,7 @@ class Car:
 
     def _fails_at_any_departure(self, visits, legs):
         """Leaving later makes no stop earlier and no wait longer, nor under one factor any ride."""
-        if self._is_late(self._run(visits, legs, self.earliest_s), ROUNDING_S):
+        if self._is_late(self._run(visits, legs, self.earliest_s), self._soonest, ROUNDING_S):
             return True
         last = self._run(visits, legs, self.latest_s)
         return last.wait_s > self._max_wait_s + ROUNDING_S or (
@@ -307,14 +305,17 @@ class Car:
         def run(departure_s):
             return self._run(visits, legs, departure_s)
 
+        def is_in_time(departure_s):
+            return not self._is_late(run(departure_s), first, SEARCHED_TO_S)
+
         def excesses_s(departure_s):
             return self._excesses_s(run(departure_s), legs)
 
-        if self._is_late(first := run(self.earliest_s), ROUNDING_S) or not visits:
+        if self._is_late(first := run(self.earliest_s), self._soonest, ROUNDING_S) or not visits:
             return first
         if first.wait_s == 0 and max(self._excesses_s(first, legs)) <= ROUNDING_S:
             return first
-        last = run(furthest(self.earliest_s, self.latest_s, lambda s: not self._is_late(run(s))))
+        last = run(furthest(self.earliest_s, self.latest_s, is_in_time))
         least_s = last.wait_s + SEARCHED_TO_S
         best_s = furthest(last.departure_s, self.earliest_s, lambda s: run(s).wait_s <= least_s)
         if (
@@ -371,13 +372,14 @@ class Car:
             clock_s += self._drive_s(clock_s, legs[-1])
         return Run(departure_s, times_s, legs_s, on_board_s, excess_ride_s, wait_s, clock_s)
 
-    def _is_late(self, run, by_s=SEARCHED_TO_S):
+    def _is_late(self, run, soonest, by_s):
+        """A stop that is late in the `soonest` run may be as late as it is there."""
         for visit, time_s in run.times_s.items():
             rider = visit.rider
             due_s = rider.latest_s if visit.is_pickup else rider.arrive_by_s
-            if time_s > max(due_s, self._soonest_s.get(visit, 0)) + by_s:
+            if time_s > max(due_s, soonest.times_s.get(visit, 0)) + by_s:
                 return True
-        return run.arrival_s > self._arrive_by_s + by_s
+        return run.arrival_s > max(given(self.trip.arrive_by_s, math.inf), soonest.arrival_s) + by_s
 
     def _ride_ends_by_s(self, rider, boarded_s):
         direct_s = self._drive_s(boarded_s, rider.direct)

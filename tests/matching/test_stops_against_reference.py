@@ -26,8 +26,9 @@ from tests.matching.walking_towns import WalkingTown
 
 USUAL_SEEDS = range(4, 24)
 # In the first two, a nearby trip's best drop-off would be a poor one for a car that drove on. In
-# the last, a booked stop with a heading lies on the junction of a road with no stopping.
-RARE_SEEDS = 300, 322, 351
+# the third, a booked stop with a heading lies on the junction of a road with no stopping. In the
+# last two, a new stop saves time for a trip that is late.
+RARE_SEEDS = 300, 322, 351, 360, 366
 MIDDLING = 8, 9
 ORDERS, TRIPS = 30, 14
 
