@@ -176,10 +176,13 @@ CandidateSearch::Options CandidateSearch::promising(const StopOptions& pickups,
                         selected_.data());
 }
 
-// Gives the best pair that is within the budget, if that would beat the best so far.
-std::optional<StopPair> CandidateSearch::best_pair(Gaps gaps, Options pickups,
-                                                   const StopOptions& dropoffs) {
-  const Cost lowest = pairs_.price(*stops_, pickups, dropoffs, gaps.has_own_ride(), too_far_);
+// Gives the least objective of those pairs that are within the budget.
+Cost CandidateSearch::price(Gaps gaps, Options pickups, const StopOptions& dropoffs) {
+  return pairs_.price(*stops_, pickups, dropoffs, gaps.has_own_ride(), too_far_);
+}
+
+// Gives the pair that has that objective, if it would beat the best so far.
+std::optional<StopPair> CandidateSearch::best_priced_pair(Gaps gaps, Cost lowest) {
   if (least_objective_ <= lowest) return std::nullopt;
   const Vector<Pair>& equals = pairs_.select(lowest);
   return *std::min_element(equals.begin(), equals.end(),
@@ -194,6 +197,8 @@ bool CandidateSearch::is_within_budget(Cost driving) {
 void CandidateSearch::search(Gaps gaps) {
   if (bounds_ && !is_within_budget(least_driving(gaps, kPickup) + least_driving(gaps, kDropoff)))
     return;
+  // A vector load stalls if it closely follows the stores of its lanes.
+  if (gaps.has_own_ride()) legs(gaps.pickup, kOut, kPickup), legs(gaps.pickup, kIn, kDropoff);
   const StopOptions& pickups = options_of(gaps, kPickup);
   if (bounds_ && !gaps.has_own_ride() &&
       !is_within_budget(pickups.least_driving() + least_driving(gaps, kDropoff)))
@@ -205,9 +210,10 @@ void CandidateSearch::search(Gaps gaps) {
 
   // The best pair is mostly feasible, and a good pickup to start from rules out most of the others.
   const Option good = pickups.best();
-  const Cost bound = pairs_.price(*stops_, {&good, 1}, dropoffs, gaps.has_own_ride(), too_far_);
-  const auto first =
-      best_pair(gaps, promising(pickups, dropoffs, least(bound, least_objective_)), dropoffs);
+  const Cost bound = price(gaps, {&good, 1}, dropoffs);
+  const Options few = promising(pickups, dropoffs, least(bound, least_objective_));
+  const bool is_priced = few.size() == 1 && few[0].index == good.index;
+  const auto first = best_priced_pair(gaps, is_priced ? bound : price(gaps, few, dropoffs));
   if (!first || take_if_feasible(gaps, *first)) return;
 
   // It has mostly missed the pickup window, which no drop-off can mend.
@@ -215,7 +221,7 @@ void CandidateSearch::search(Gaps gaps) {
   if (in_time.size() == 0 ||
       has_no_room(*base_, *ride_, insertion_of(gaps, first->pickup, first->dropoff)))
     return;
-  const auto second = best_pair(gaps, in_time, dropoffs);
+  const auto second = best_priced_pair(gaps, price(gaps, in_time, dropoffs));
   if (second && !take_if_feasible(gaps, *second)) search_other_pairs(gaps);
 }
 

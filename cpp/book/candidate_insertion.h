@@ -64,7 +64,8 @@ class CandidateSearch {
   Cost least_driving(Gaps gaps, End end) const;
   bool precedes(Gaps gaps, const Pair& a, const Pair& b);
   Options promising(const StopOptions& pickups, const StopOptions& dropoffs, Cost most);
-  std::optional<Pair> best_pair(Gaps gaps, Options pickups, const StopOptions& dropoffs);
+  Cost price(Gaps gaps, Options pickups, const StopOptions& dropoffs);
+  std::optional<Pair> best_priced_pair(Gaps gaps, Cost lowest);
   bool is_within_budget(Cost driving);
   void search(Gaps gaps);
   void search_other_pairs(Gaps gaps);

@@ -148,7 +148,7 @@ std::variant<Match, Reason> GapQueries::best_direction(const Itinerary& base, co
   return furthest;
 }
 
-std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const FrontierRow& row) {
+std::pair<int64_t, int64_t> GapQueries::plain_approach_ms(const FrontierRow& row) {
   const int64_t most_ms = legs_ms_[0] + budget_.ms;
   int64_t nearest_ms[2];
   for (const End end : kEnds) {
@@ -161,9 +161,11 @@ std::optional<std::pair<int64_t, int64_t>> GapQueries::plain_approach_ms(const F
     });
     nearest_ms[end] = Cost::kCoarseMs * nearest;
   }
-  if (nearest_ms[kPickup] + nearest_ms[kDropoff] > most_ms) return std::nullopt;
-  return std::pair(std::max<int64_t>(nearest_ms[kPickup] - row.greatest_share_ms, 0),
-                   std::max<int64_t>(most_ms - nearest_ms[kDropoff] - row.least_share_ms, 0));
+  const bool is_in_budget = nearest_ms[kPickup] + nearest_ms[kDropoff] <= most_ms;
+  const int64_t longest_ms =
+      std::max<int64_t>(most_ms - nearest_ms[kDropoff] - row.least_share_ms, 0);
+  return {std::max<int64_t>(nearest_ms[kPickup] - row.greatest_share_ms, 0),
+          (longest_ms + 1) * is_in_budget - 1};
 }
 
 void GapQueries::fill(size_t gap, Side side, End end, Cost* costs) {

@@ -54,8 +54,8 @@ class GapQueries final : CandidateRoads {
   }
   bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
                        const DoorSlack& slack);
-  // As above, by the candidates themselves. None if the order is beyond the budget.
-  std::optional<std::pair<int64_t, int64_t>> plain_approach_ms(const FrontierRow& row);
+  // As `refined_approach_ms`, by the candidates themselves.
+  std::pair<int64_t, int64_t> plain_approach_ms(const FrontierRow& row);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
   // The same for a trip with no stops, and an order with `two_way_ends`. In a city that is every

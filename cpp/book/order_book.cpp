@@ -120,13 +120,14 @@ struct DaySearch {
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible_spread(row);
     };
-    const auto passes = [&](const OrderRow& row, const FrontierRow& frontier) {
-      const auto approach_ms = queries.plain_may_be_feasible_spread(row)
-                                   ? queries.plain_approach_ms(frontier)
-                                   : std::nullopt;
-      return approach_ms && in_time(row, *approach_ms, frontier.longest_walk_s);
+    const auto passes = [&](const OrderRow& row) {
+      return queries.plain_may_be_feasible_spread(row);
     };
-    const auto dropped = book.gather(door_period(), keys, may_pass, passes, with_choices);
+    const auto passes_in_detail = [&](const OrderRow& row, const FrontierRow& frontier) {
+      return in_time(row, queries.plain_approach_ms(frontier), frontier.longest_walk_s);
+    };
+    const auto dropped =
+        book.gather(door_period(), keys, may_pass, passes, with_choices, passes_in_detail);
     return dropped.by_row - count(in_time);
   }
 

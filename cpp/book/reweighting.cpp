@@ -17,6 +17,11 @@ Doors doors_on(const Map& map, const Order& own, double radius_m) {
           reweighted(map, own.door(kDropoff), radius_m)};
 }
 
+bool are_cut_off(const Map& map, const Doors& doors) {
+  const auto& [pickup, dropoff] = doors;
+  return !pickup || !dropoff || !route_cost(map, *pickup, *dropoff).reachable();
+}
+
 // It keeps its direct ride.
 OrderPtr moved_to(const Map& map, const Order& own, const Doors& doors) {
   const auto& [pickup, dropoff] = doors;
@@ -145,7 +150,7 @@ OrderPtr reweighted(const Map& map, const Order& own, double snap_radius_m) {
   const CandidateStops* const stops = own.candidates.get();
   const Doors doors = doors_on(map, own, snap_radius_m);
   OrderPtr order = between(map, own, doors);
-  if (!order && stops && stops->walks())
+  if (!order && stops && stops->walks() && are_cut_off(map, doors))
     order = moved_to(map, own, stops->nearest_ride(map, doors));
   if (!order) return nullptr;
   order->set_candidates(

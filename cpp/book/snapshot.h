@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <utility>
 
 #include "arrays.h"
 #include "book/deadline.h"
@@ -56,6 +57,7 @@ struct Snapshot {
 
   // A copy then takes some 10 microseconds, and a search still reads long runs of rows.
   static constexpr size_t kBucketRows = 1024;
+  static constexpr size_t kDetailsAhead = 6;
 
   struct Bucket {
     Vector<Row> rows;
@@ -113,43 +115,49 @@ struct Snapshot {
     return unwanted;
   }
 
-  // Collects the items of those keys that are in time and pass both tests of a row. The first must
-  // be quick, since it takes every row, to spare a branch that would often be guessed wrong. The
-  // second may take the row's detail too.
-  template <class QuickTest, class FullTest>
+  // Collects the items of those keys that are in time and pass every test. The first must be quick,
+  // since it takes every row, to spare a branch that would often be guessed wrong. The last, if it
+  // is given, takes the row's detail too.
+  template <class QuickTest, class FullTest, class DetailTest = std::nullptr_t>
   Dropped gather(Period period, const KeyRanges& keys, QuickTest may_pass, FullTest passes,
-                 Candidates& candidates) const {
+                 Candidates& candidates, DetailTest passes_in_detail = nullptr) const {
     Dropped dropped;
     candidates.clear();
     const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
     dropped.by_key = for_each_bucket(period, keys, [&](const Bucket& bucket) {
+      const Row* const rows = bucket.rows.data();
       const Row* kept[kBucketRows];
-      size_t in_time = 0, kept_count = 0;
+      size_t in_time = 0, count = 0;
       for (const Row& row : bucket.rows) {
         prefetch_ahead(&row);
         const bool is_in_time = row.meets(from, until);
         in_time += is_in_time;
-        kept[kept_count] = &row;
-        kept_count += is_in_time & may_pass(row);
+        kept[count] = &row;
+        count += is_in_time & may_pass(row);
       }
-      const size_t before = candidates.size();
-      candidates.resize(before + kept_count);
-      size_t count = before;
-      for (size_t i = 0; i < kept_count; ++i) {
-        check_deadline_at_step(i);
-        candidates[count] = &bucket.entries[kept[i] - bucket.rows.data()];
-        if constexpr (std::is_invocable_v<FullTest, Row>) {
-          count += passes(*kept[i]);
-        } else {
-          const auto detail = [&](size_t at) {
-            return &bucket.details[kept[at] - bucket.rows.data()];
-          };
-          prefetch_whole(detail(std::min(i + 6, kept_count - 1)));
-          count += passes(*kept[i], *detail(i));
+      const auto keep = [&](auto&& keeps) {
+        for (size_t i = 0, before = std::exchange(count, 0); i < before; ++i) {
+          check_deadline_at_step(i);
+          const Row* const row = kept[i];
+          const bool is_kept = keeps(*row, *kept[std::min(i + kDetailsAhead, before - 1)]);
+          kept[count] = row;
+          count += is_kept;
         }
+      };
+      keep([&](const Row& row, const Row&) { return passes(row); });
+      if constexpr (!std::is_null_pointer_v<DetailTest>) {
+        const auto detail = [&](const Row& row) { return &bucket.details[&row - rows]; };
+        for (size_t i = 0; i < std::min(count, kDetailsAhead); ++i)
+          prefetch_whole(detail(*kept[i]));
+        keep([&](const Row& row, const Row& ahead) {
+          prefetch_whole(detail(ahead));
+          return passes_in_detail(row, *detail(row));
+        });
       }
-      candidates.resize(count);
-      dropped.by_row += in_time - (count - before);
+      const size_t first = candidates.size();
+      candidates.resize(first + count);
+      for (size_t i = 0; i < count; ++i) candidates[first + i] = &bucket.entries[kept[i] - rows];
+      dropped.by_row += in_time - count;
     });
     return dropped;
   }

@@ -65,8 +65,8 @@ class ReferenceMatcher:
         ends = tuple(end.on(live, self.settings.snap_radius_m) for end in rider.ends)
         doors = [end.door for end in ends]
         direct = live.drive(*doors) if all(doors) else math.inf
-        if direct < math.inf and metres(direct) > 0:
-            return replace(rider, ends=ends, direct=direct)
+        if direct < math.inf:
+            return replace(rider, ends=ends, direct=direct) if metres(direct) > 0 else None
         return replace(rider, ends=ends) if any(end.max_walk_m for end in ends) else None
 
     def walking_further(self, rider, is_pickup, further_m):

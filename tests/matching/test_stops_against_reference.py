@@ -27,8 +27,9 @@ from tests.matching.walking_towns import WalkingTown
 USUAL_SEEDS = range(4, 24)
 # In the first two, a nearby trip's best drop-off would be a poor one for a car that drove on. In
 # the third, a booked stop with a heading lies on the junction of a road with no stopping. In the
-# last two, a new stop saves time for a trip that is late.
-RARE_SEEDS = 300, 322, 351, 360, 366
+# next two, a new stop saves time for a trip that is late. In the last, a closure moves both of
+# a walker's doors to one point.
+RARE_SEEDS = 300, 322, 351, 360, 366, 83
 MIDDLING = 8, 9
 ORDERS, TRIPS = 30, 14
 
