@@ -52,7 +52,7 @@ void CandidateSearch::measure_shared_walks() {
   }
 }
 
-const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
+[[gnu::always_inline]] inline const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
   const size_t row = row_of(gap, side, end);
   Cost* const costs = &legs_[row * stride_];
   if (has_legs_[row]) return costs;
@@ -66,7 +66,8 @@ const Cost* CandidateSearch::legs(size_t gap, Side side, End end) {
   return costs;
 }
 
-LiveCost CandidateSearch::leg_of(size_t gap, Side side, End end, const Option& option) {
+[[gnu::always_inline]] inline LiveCost CandidateSearch::leg_of(size_t gap, Side side, End end,
+                                                               const Option& option) {
   const Trip& trip = base_->trip();
   // A pickup shares the gap's start, and a drop-off its end.
   if (option.index == stops_->count(end))
@@ -132,17 +133,26 @@ const StopOptions& CandidateSearch::options_of(Gaps gaps, End end) {
 // Drops the pickups that the car cannot reach in time, or within its longest approach.
 CandidateSearch::Options CandidateSearch::keep_in_time(size_t gap, Options pickups) {
   const Budget budget = base_->budget();
+  const int64_t longest_ms = budget.has_destination ? kAnyMs : budget.ms;
+  const Itinerary::Leaving leaving = base_->leaving(gap);
   Option* const kept = &selected_[stride_];
-  const Option* const end =
-      std::copy_if(pickups.begin(), pickups.end(), kept, [&](const Option& option) {
-        const LiveCost leg = leg_of(gap, kOut, kPickup, option);
-        if (!budget.has_destination && leg.duration_ms() > budget.ms) return false;
-        const auto [earliest_s, latest_s] = window_at_stop(option.walk_dm);
-        const auto reason = base_->misses_window(gap, leg, earliest_s, latest_s);
-        if (reason) reject(*reason);
-        return !reason;
-      });
-  return {kept, size_t(end - kept)};
+  size_t count = 0;
+  bool has_early = false, has_late = false;
+  // Without branches, which would often be guessed wrong.
+  for (const Option& option : pickups) {
+    const LiveCost leg = leg_of(gap, kOut, kPickup, option);
+    const auto [earliest_s, latest_s] = window_at_stop(option.walk_dm);
+    const bool is_near = leg.duration_ms() <= longest_ms;
+    const bool is_early = base_->is_early(leaving, leg, earliest_s);
+    const bool is_late = base_->is_late(leaving, leg, earliest_s, latest_s);
+    has_early |= is_near & is_early;
+    has_late |= is_near & is_late & !is_early;
+    kept[count] = option;
+    count += is_near & !is_early & !is_late;
+  }
+  if (has_early) reject(Reason::kWaitTooLong);
+  if (has_late) reject(Reason::kPickupTooLate);
+  return {kept, count};
 }
 
 // A lower bound on that end's driving, which asks nothing of the roads. In one gap, the pickup's

@@ -7,13 +7,8 @@
 namespace shunlu {
 namespace {
 
-// Stops this close are one place: the car stands there once. It is a time, since a search may know
-// no distances yet, and so short that at a town's speeds the car is within kAtStopM of both.
-constexpr int64_t kSamePlaceMs = 1500;
 // By this much, the plan of a car that is on time may be off because of where a fix has put it.
 constexpr double kGpsSlackS = 30;
-
-bool is_same_place(LiveCost leg) { return leg.duration_ms() <= kSamePlaceMs; }
 
 double own_deadline_s(const Ride& ride, bool is_pickup) {
   return is_pickup ? ride.latest_s : ride.arrive_by_s;
@@ -74,7 +69,7 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
     }
   }
   share_dwells();
-  if (base.is_late_) keep_time_saved();
+  if (base.has_late_stop_) keep_time_saved();
 }
 
 // A free turn at a new stop can save time. That goes to the late stops, and not to a later start.
@@ -204,17 +199,6 @@ const Itinerary::Leaving& Itinerary::leaving(size_t gap) const {
   return leaving_[gap];
 }
 
-std::optional<Reason> Itinerary::misses_window(size_t gap, LiveCost leg, double earliest_s,
-                                               double latest_s) const {
-  const Leaving& at = leaving(gap);
-  const double soonest_s = at.soonest_s + (is_same_place(leg) ? 0 : at.least_dwell_s);
-  if (at.latest_s + drive_s(at.latest_s, leg) + max_wait_s_ + 2 * kRoundingS < earliest_s)
-    return Reason::kWaitTooLong;
-  if (std::max(soonest_s + drive_s(soonest_s, leg), earliest_s) > latest_s + 2 * kRoundingS)
-    return Reason::kPickupTooLate;
-  return std::nullopt;
-}
-
 bool Itinerary::is_within_budget(double factor) const {
   return scaled_s(factor, detour_) <= trip_->detour_budget_s(factor) + kRoundingS;
 }
@@ -292,7 +276,7 @@ void Itinerary::tolerate_broken_limits() {
   // A stop that is late whenever the car leaves takes its soonest time as its deadline.
   depart_at(earliest_s_);
   const auto relax = [&](double& deadline_s, double time_s) {
-    if (time_s > deadline_s) deadline_s = time_s, is_late_ = true;
+    if (time_s > deadline_s) deadline_s = time_s, has_late_stop_ = true;
   };
   for (size_t i = 0; i < count_; ++i) relax(visits_[i].deadline_s, visits_[i].time_s);
   relax(arrive_by_s_, arrival_s_);

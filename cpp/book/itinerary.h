@@ -6,6 +6,11 @@
 
 namespace shunlu {
 
+// Stops this close are one place: the car stands there once. It is a time, since a search may know
+// no distances yet, and so short that at a town's speeds the car is within kAtStopM of both.
+inline constexpr int64_t kSamePlaceMs = 1500;
+inline bool is_same_place(LiveCost leg) { return leg.duration_ms() <= kSamePlaceMs; }
+
 struct Visit {
   const Ride* ride;
   Index rider;
@@ -55,10 +60,20 @@ class Itinerary {
   // Checks seats and compatibility while `rider` is on board, or throughout for kNone.
   void check_cabin(Index rider, Violations& violations) const;
 
-  // Says why a new pickup in that gap, after that leg, misses its window at every departure. The
-  // itinerary is the one without the order.
-  std::optional<Reason> misses_window(size_t gap, LiveCost leg, double earliest_s,
-                                      double latest_s) const;
+  // Bounds on when the car is at the start of a gap, and on how long it stands there.
+  struct Leaving {
+    double soonest_s, least_dwell_s, latest_s;
+  };
+  const Leaving& leaving(size_t gap) const;
+  // Say whether the car comes to a new pickup after that leg too early for its window, or too late,
+  // at every departure. The itinerary is the one without the order.
+  bool is_early(const Leaving& at, LiveCost leg, double earliest_s) const {
+    return at.latest_s + drive_s(at.latest_s, leg) + max_wait_s_ + 2 * kRoundingS < earliest_s;
+  }
+  bool is_late(const Leaving& at, LiveCost leg, double earliest_s, double latest_s) const {
+    const double soonest_s = at.soonest_s + !is_same_place(leg) * at.least_dwell_s;
+    return std::max(soonest_s + drive_s(soonest_s, leg), earliest_s) > latest_s + 2 * kRoundingS;
+  }
 
   // Gives what the trip has driven and has yet to, without any new order.
   LiveCost whole_drive() const { return whole_drive_; }
@@ -114,7 +129,7 @@ class Itinerary {
 
   const Trip* trip_;
   double now_s_, earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
-  bool is_silent_, is_late_ = false;
+  bool is_silent_, has_late_stop_ = false;
   CachedFactors factors_;
   LiveCost whole_drive_, detour_;
   double max_detour_s_ = 0;  // at its own departure
@@ -124,11 +139,6 @@ class Itinerary {
   size_t count_ = 0;
   std::array<Visit, kMaxStops + 2> visits_;
 
-  // Bounds on when the car is at the start of a gap, and on how long it stands there.
-  struct Leaving {
-    double soonest_s, least_dwell_s, latest_s;
-  };
-  const Leaving& leaving(size_t gap) const;
   mutable bool knows_leaving_ = false;
   mutable std::array<Leaving, kMaxStops + 1> leaving_;
 };
