@@ -164,6 +164,7 @@ std::pair<int64_t, int64_t> GapQueries::plain_approach_ms(const FrontierRow& row
   const bool is_in_budget = nearest_ms[kPickup] + nearest_ms[kDropoff] <= most_ms;
   const int64_t longest_ms =
       std::max<int64_t>(most_ms - nearest_ms[kDropoff] - row.least_share_ms, 0);
+  // Beyond the budget the longest is -1, without a branch.
   return {std::max<int64_t>(nearest_ms[kPickup] - row.greatest_share_ms, 0),
           (longest_ms + 1) * is_in_budget - 1};
 }

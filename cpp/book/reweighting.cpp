@@ -22,7 +22,7 @@ bool are_cut_off(const Map& map, const Doors& doors) {
   return !pickup || !dropoff || !route_cost(map, *pickup, *dropoff).reachable();
 }
 
-// It keeps its direct ride.
+// Gives a copy of the order at those doors, with its direct ride unchanged. Null if one is missing.
 OrderPtr moved_to(const Map& map, const Order& own, const Doors& doors) {
   const auto& [pickup, dropoff] = doors;
   if (!pickup || !dropoff) return nullptr;
@@ -32,6 +32,7 @@ OrderPtr moved_to(const Map& map, const Order& own, const Doors& doors) {
   return order;
 }
 
+// The same, with the direct ride routed again. Null if there is none.
 OrderPtr between(const Map& map, const Order& own, const Doors& doors) {
   const OrderPtr order = moved_to(map, own, doors);
   if (!order) return nullptr;

@@ -8,8 +8,8 @@
 
 namespace shunlu {
 
-// It compares by subtracting. GCC takes a comparison apart, lane by lane, on any processor whose
-// registers are narrower than the vector.
+// Its masks come from the signs of differences. GCC takes a comparison apart, lane by lane, on any
+// processor whose registers are narrower than the vector.
 class alignas(64) CostLanes {
  public:
   static constexpr size_t kCount = 8;
