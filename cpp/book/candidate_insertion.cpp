@@ -8,9 +8,10 @@ namespace {
 
 // One stop less spares the car its dwell, and everybody on board the wait.
 constexpr double kSharingCreditS = 120;
-// The cost of the longest walk then still fits in 32 bits.
-constexpr double kMaxWalkMsPerDm = 2e5;
+// Two walks of 1,000 m then still cost less than kFarMs, which no objective may reach.
+constexpr double kMaxWalkMsPerDm = 4e4;
 
+// `kind` is the side for a row of legs, and `has_own_ride` for a row of options.
 size_t row_of(size_t gap, bool kind, End end) { return 4 * gap + 2 * kind + end; }
 
 }  // namespace
@@ -127,6 +128,7 @@ const StopOptions& CandidateSearch::options_of(Gaps gaps, End end) {
   if (gaps.pickup != gaps.dropoff || gaps.has_own_ride()) return all;
   const bool shares = end == kPickup ? gaps.shares_pickup : gaps.shares_dropoff;
   const auto keeps = [&](size_t index) { return (index == stops_->count(end)) == shares; };
+  // The two rows after the last gap's are spare.
   return part_[end] = all.kept(columns(row_of(base_->trip().gap_count(), false, end)), keeps);
 }
 

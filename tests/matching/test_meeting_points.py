@@ -62,6 +62,16 @@ def test_a_walk_must_save_enough_driving():
     assert (stops_of(found)[0].walk_m, found.match.detour_s) == (0, pytest.approx(127.5, abs=0.1))
 
 
+def test_no_weight_rules_out_the_only_walk():
+    # The walk from the park is 900 m. Its weight is the greatest, in an hour with the least factor.
+    town = draw(PICTURE, metres_per_edge=300, ways=WAYS)
+    manifest = replace(town.roads.manifest, hour_factors=[0.01] * 7 * 24)
+    trip = Trip("trip", town.at("a"), town.at("d"), Window(NOW + 600, NOW + 1500))
+    order = replace(ORDER, pickup=town.at("g"), dropoff=town.at("d"), max_walk_m=1000)
+    engine = Engine(Roads(manifest, town.roads.arrays), walk_weight_s_per_m=100)
+    assert engine.check_pair(trip, order).match.pickup_walk_m == pytest.approx(900, abs=1)
+
+
 def test_the_window_is_the_riders_at_the_door():
     found = checked()
     assert found.match.pickup_time_s == pytest.approx(NOW + 600 + 160, abs=0.2)
