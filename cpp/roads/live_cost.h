@@ -16,8 +16,10 @@ class LiveCost {
   // `tagged` is the cost of the same route on the map's `tagged` weights.
   static LiveCost of_tagged(Cost cost, Cost tagged) {
     if (!cost.reachable() || !tagged.reachable()) return cost;
-    return {cost,
-            std::clamp<int64_t>(tagged.distance_dm() - cost.distance_dm(), 0, cost.duration_ms())};
+    // A stop that a closure cuts off keeps the map's own offsets, so a cost from it may be
+    // negative.
+    const int64_t tag_ms = tagged.distance_dm() - cost.distance_dm();
+    return {cost, std::max<int64_t>(std::min(tag_ms, cost.duration_ms()), 0)};
   }
 
   Cost cost() const { return cost_; }

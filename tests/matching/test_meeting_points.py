@@ -227,6 +227,21 @@ def test_a_rider_walks_out_of_a_closed_street():
     assert engine.match_trips(ORDER).matches == {"trip": found.match}
 
 
+def test_a_trip_that_is_cut_off_on_a_road_faster_than_the_map_takes_no_walker():
+    # The booked pickup is 55 s from c on the map's own weights, and the whole link now takes 18 s.
+    # So the drive from there to just past h is negative. A sanitized build checks for that.
+    rider = Order("r", TOWN.at("h", east_m=-50), TOWN.at("d"), Window(NOW + 600))
+    trip = replace(TRIP, booked=(rider,), stops=(Stop("r", True), Stop("r", False)))
+    town = draw(PICTURE, ways={"abc": {}, "ch": {"maxspeed": "35"}, "hd": {}, "bfe": {}})
+    order = replace(ORDER, pickup=town.at("h", east_m=50))
+    # Only a map with several hour factors tracks the measured part of a drive.
+    manifest = replace(town.roads.manifest, hour_factors=[1, 2] * 7 * 12)
+    engine = Engine(Roads(manifest, town.roads.arrays), [order, trip])
+    engine.index.use_live_speeds(town.live_speeds(ab=0, ch=120), NOW)
+    assert engine.match_trips(order).matches == {}
+    assert "NO_ROUTE" in engine.check_pair(trip, order).reasons
+
+
 @pytest.mark.parametrize("is_pickup", [True, False])
 def test_a_rider_walks_to_where_a_closure_has_moved_the_stop(is_pickup):
     # The stop is halfway from f to b. It moves to b, which is 100 m and 80 s further on foot.
