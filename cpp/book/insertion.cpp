@@ -264,10 +264,12 @@ Explanation::Explanation(const Itinerary& base, const Ride& ride, Reason otherwi
     : base_(base), of_pair_(base.silence()), fewest_{{otherwise, 0, 0, ride.order->id, {}, {}}} {
   Violations violations(of_pair_);
   check_pair(base.trip(), ride, violations);
+  if (base.trip().cut_off.any()) fewest_.clear();
 }
 
 void Explanation::consider(const Ride& ride, const Insertion& insertion) {
-  if (!insertion.added.reachable()) return;
+  // A place that is cut off stays on the map's own weights, so the drives from it mean nothing.
+  if (base_.trip().cut_off.any() || !insertion.added.reachable()) return;
   Vector<Obstacle> found;
   Violations violations(found);
   Itinerary itinerary(base_, ride, insertion);

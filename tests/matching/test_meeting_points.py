@@ -239,7 +239,8 @@ def test_a_trip_that_is_cut_off_on_a_road_faster_than_the_map_takes_no_walker():
     engine = Engine(Roads(manifest, town.roads.arrays), [order, trip])
     engine.index.use_live_speeds(town.live_speeds(ab=0, ch=120), NOW)
     assert engine.match_trips(order).matches == {}
-    assert "NO_ROUTE" in engine.check_pair(trip, order).reasons
+    # No time is worked out from such drives, so the rider's deadline is not blamed.
+    assert engine.check_pair(trip, replace(order, arrive_by_s=NOW + 601)).reasons == ["NO_ROUTE"]
 
 
 @pytest.mark.parametrize("is_pickup", [True, False])
