@@ -182,11 +182,12 @@ class Workload:
         """Returns the orders with the least detours, ties included, and the ranker's shortlist."""
         snapped = self.matcher.snapper.trip(trip, self.now_s)
         days = self.matcher.cost_model.weighted(snapped.days, self.now_s)
-        fits = self.matcher.index.feasible_orders(days, self.now_s)
+        fits = self.matcher.index.feasible_orders(days, self.now_s).run()
         least = sorted(zip(fits.rows["detour_s"].tolist(), fits.ids(), strict=True))
         least = [each for each in least if each[0] <= least[:count][-1][0]]
-        context = self.matcher.ranking_context(trip, snapped, self.now_s)
-        shortlist = self.matcher.rankers.of(context.query).shortlist(fits, context, count)
+        shortlist = self.matcher.match_orders(
+            trip, count, self.now_s, Stopwatch()
+        ).ranking.shortlist
         return {id for _, id in least}, set(shortlist.ids())
 
     def load(self, orders: list[Order]) -> dict[str, Order]:

@@ -83,7 +83,7 @@ def pairs_that_fit(costs: RoadCosts, market: Market, max_walk_m: float, now_s: f
     fits = {}
     for number, trip in enumerate(market.trips):
         days = costs.weighted(matcher.snapper.trip(trip, now_s).days, now_s)
-        found = matcher.index.feasible_orders(days, now_s)
+        found = matcher.index.feasible_orders(days, now_s).run()
         walks_m = found.rows["pickup_walk_m"] + found.rows["dropoff_walk_m"]
         each = map(Fit, found.rows["detour_s"].tolist(), walks_m.tolist())
         fits.update(zip([(number, id) for id in found.ids()], each, strict=True))

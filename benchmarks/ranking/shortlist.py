@@ -35,10 +35,12 @@ from shunlu.cli.simulate import demand_of
 from shunlu.errors import InvalidInput
 from shunlu.events.logs import LogReader
 from shunlu.learning.bootstrap import Estimate, bootstrap, bootstrap_mean
+from shunlu.matching.batches import only
 from shunlu.matching.items import Person, Trip
 from shunlu.matching.matcher import Matcher
-from shunlu.matching.ranking.ranker import Ranker
+from shunlu.matching.ranking.ranker import Ranker, RankingRequest
 from shunlu.matching.ranking.rankers import Rankers
+from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.matching.settings import MatchingSettings
 from shunlu.model_kinds import live_models
@@ -74,12 +76,16 @@ def top_and_shortlists(
 ) -> tuple[FeasibleMatches, set[str], list[set[str]]] | None:
     """Returns the feasible matches, the top 20 and the shortlists, unless a shortlist holds all."""
     snapped = matcher.snapper.trip(trip, now_s)
-    matches = matcher.index.feasible_orders(matcher.cost_model.weighted(snapped.days, now_s), now_s)
-    if len(matches) <= SHORTLIST_SIZE:
+    search = matcher.index.feasible_orders(matcher.cost_model.weighted(snapped.days, now_s), now_s)
+    if len(matches := search.run()) <= SHORTLIST_SIZE:
         return None
     context = matcher.ranking_context(trip, snapped, now_s)
-    top = set(exhaustive.rank(matches, context, len(matches), Stopwatch()).ids[:TOP])
-    return matches, top, [set(each.shortlist(matches, context, TOP).ids()) for each in rankers]
+
+    def ranked(ranker: Ranker, limit: int) -> Ranking:
+        return only(ranker.rank([RankingRequest(search, context, limit)], Stopwatch()))
+
+    top = set(ranked(exhaustive, len(matches)).ids[:TOP])
+    return matches, top, [set(ranked(each, TOP).shortlist.ids()) for each in rankers]
 
 
 def print_coarse_recall(workload: Workload, trips: list[Trip], models: Path) -> None:

@@ -2,6 +2,7 @@
 #include "book/order_book.h"
 #include "book/reweighting.h"
 #include "book/trip_book.h"
+#include "ranking/shortlist.h"
 #include "wire/progress.h"
 
 namespace shunlu {
@@ -183,6 +184,9 @@ void bind_results(py::module_& module) {
         return ids;
       });
 
+  py::class_<Search>(module, "Search")
+      .def("run", [](const Search& search) { return search.run(); }, WithoutGil(), PointsInto<1>());
+
   py::class_<Itinerary>(module, "Itinerary")
       .def(py::init<const Trip&, double>(), py::keep_alive<1, 2>())
       .def_property_readonly("arrival_s", &Itinerary::arrival_s)
@@ -227,7 +231,13 @@ void bind_results(py::module_& module) {
              const WithoutGilIfLarge released(pairs);
              pairs.estimate(lengths_m, speed_mps);
            })
-      .def("feasible_matches", &Pairs::matches, WithoutGil(), PointsInto<1>())
+      .def(
+          "search",
+          [](Pairs& pairs, double now_s) {
+            pairs.counted.lap(Stage::kOneToMany);
+            return Search{[&pairs, now_s] { return pairs.matches(now_s); }};
+          },
+          PointsInto<1>())
       .def("obstacles", &Pairs::obstacles);
 }
 
@@ -256,7 +266,12 @@ void bind_book(py::module_& module) {
   bind_results(module);
 
   bind_shared<OrderBook>(module, "OrderBook")
-      .def_static("search", &OrderBook::search, WithoutGil(), PointsInto<1>())
+      .def_static(
+          "search",
+          [](Vector<OrderBook*> books, Vector<TripPtr> days, double now_s) {
+            return Search{[=] { return OrderBook::search(books, days, now_s); }};
+          },
+          PointsInto<1>())
       .def(
           "recall",
           [](const OrderBook& book, const Vector<TripPtr>& days, const NumpyArray<bool>& covered,
@@ -275,9 +290,9 @@ void bind_book(py::module_& module) {
             Vector<TripBook::Selection> selections;
             for (const auto& [book, ban_set, from_s, before_s] : rows)
               selections.push_back({book, ban_set, from_s, before_s});
-            return own.search(selections, days, now_s);
+            return Search{[=, &own] { return own.search(selections, days, now_s); }};
           },
-          WithoutGil(), PointsInto<1>(), PointsInto<2>())
+          PointsInto<1>(), PointsInto<2>())
       .def("recall", &TripBook::recall, WithoutGil(), PointsInto<1>(), PointsInto<2>());
 }
 

@@ -21,6 +21,7 @@ void trim_heap() {
 void bind_calls(py::module_& module) {
   py::register_exception<DeadlineExceeded>(module, "DeadlineExceeded");
   module.def("check_deadline", &check_deadline, "ahead_s"_a);
+  module.def("renew_budget", &renew_budget);
 
   module.def("trim_heap", &trim_heap, WithoutGil());
 

@@ -1,6 +1,6 @@
 #include "bindings/dtypes.h"
-#include "ranking/filter.h"
-#include "ranking/sort.h"
+#include "features/window.h"
+#include "ranking/rules.h"
 #include "wire/matches.h"
 
 namespace shunlu {
@@ -11,27 +11,89 @@ using Floats = NumpyArray<float>;
 // One field of each shortlisted item.
 template <class T, auto kField>
 Vector<T> column(const Shortlist& shortlist) {
-  Vector<T> values(shortlist.size());
-  for (Index place = 0; place < shortlist.size(); ++place)
-    values[place] = shortlist.item(place).*kField;
+  Vector<T> values;
+  for (const Listing* item : shortlist.items) values.push_back(item->*kField);
   return values;
 }
 
-Floats feature_matrix(const Shortlist& shortlist, const Vector<Index>& positions) {
-  Floats matrix({positions.size(), feature_count(shortlist)});
-  write_features(shortlist, positions, matrix.mutable_data());
-  return matrix;
+template <float kScore(const float*)>
+Floats rule_scores(const py::array_t<float, py::array::c_style | py::array::forcecast>& features) {
+  if (features.ndim() != 2 || size_t(features.shape(1)) < kMeasureNames.size())
+    throw py::value_error("each row must start with the measures");
+  const size_t count = features.shape(0), width = features.shape(1);
+  Floats scores(count);
+  float* const out = scores.mutable_data();
+  for (size_t row = 0; row < count; ++row) out[row] = kScore(features.data() + row * width);
+  return scores;
 }
 
-py::tuple final_list(const Shortlist& shortlist, const Vector<RerankedItem>& items,
-                     const Floats& features) {
-  const RankedList list = ranked_list(shortlist, items, view<float>(features));
-  // NumPy's own copy would go field by field.
-  py::array rows(ranked_dtype(), Vector<size_t>{list.rows.size()});
-  std::copy(list.rows.begin(), list.rows.end(), static_cast<Ranked*>(rows.mutable_data()));
-  Floats matrix({list.rows.size(), feature_count(shortlist)});
-  std::copy(list.features.begin(), list.features.end(), matrix.mutable_data());
-  return py::make_tuple(list.ids, rows, matrix);
+using RequestRow =
+    std::tuple<py::object, const MatchFilter*, std::optional<SortBy>, const ShortlistConfig*,
+               size_t, Vector<float>, Vector<std::pair<Index, float>>,
+               std::optional<OrderTypeEmbeddings::Embedding>>;
+
+py::tuple shortlists_with_features(Vector<RequestRow> rows, size_t width) {
+  Vector<ShortlistRequest> requests;
+  for (auto& [search, filter, sort_by, config, limit, shared, shares, embedding] : rows) {
+    if (!config || kMeasureNames.size() + shared.size() != width)
+      throw py::value_error("each request needs a config, and features of that width");
+    requests.push_back({&search.cast<const Search&>(),
+                        filter,
+                        sort_by,
+                        config,
+                        limit,
+                        {std::move(shared), std::move(shares), embedding}});
+  }
+  auto made = [&] {
+    const py::gil_scoped_release released;
+    return make_shortlists(requests);
+  }();
+
+  size_t count = 0;
+  for (const auto& shortlist : made) count += shortlist ? shortlist->size() : 0;
+  Floats features({count, width});
+  NumpyArray<int64_t> keys(count), cells(count);
+  float* row = features.mutable_data();
+  int64_t *key = keys.mutable_data(), *cell = cells.mutable_data();
+  for (size_t i = 0; i < made.size(); ++i) {
+    if (!made[i]) continue;
+    made[i]->write_features(row);
+    row += made[i]->size() * width;
+    for (const Listing* item : made[i]->items)
+      *key++ = Window::key_of(item->id), *cell++ = item->start_cell;
+    // The search keeps its books and maps alive.
+    made[i]->pins.push_back(std::make_shared<py::object>(std::get<0>(rows[i])));
+  }
+  return py::make_tuple(std::move(made), features, keys, cells);
+}
+
+using DemotionFlags = Vector<std::pair<NumpyArray<bool>, float>>;
+
+py::list rerank_all(const Vector<std::pair<const Shortlist*, DemotionFlags>>& shortlists,
+                    const Floats& features, const Floats& scores, const ExposureRule& overexposed,
+                    const SimilarityRule& alike) {
+  py::list lists;
+  size_t first = 0;
+  for (const auto& [shortlist, flags] : shortlists) {
+    if (!shortlist) throw py::type_error("a shortlist is None");
+    const size_t width = shortlist->feature_count(), end = first + shortlist->size();
+    if (size_t(scores.size()) < end || size_t(features.size()) != scores.size() * width)
+      throw py::value_error("a row and a score are needed for each place on the shortlists");
+    Vector<Demotion> demotions;
+    for (const auto& [applies, keep] : flags) demotions.push_back({view<bool>(applies), keep});
+    const float* const own = features.data() + first * width;
+    const auto best = rerank(*shortlist, own, scores.data() + first, demotions, overexposed, alike);
+
+    py::list ids(best.size());
+    for (size_t i = 0; i < best.size(); ++i) ids[i] = shortlist->items[best[i].place]->id;
+    py::array rows(ranked_dtype(), Vector<size_t>{best.size()});
+    Floats listed({best.size(), width});
+    write_ranked(*shortlist, best, own, static_cast<Ranked*>(rows.mutable_data()),
+                 listed.mutable_data());
+    lists.append(py::make_tuple(ids, rows, listed));
+    first = end;
+  }
+  return lists;
 }
 
 void bind_options(py::module_& module) {
@@ -54,14 +116,7 @@ void bind_options(py::module_& module) {
            }),
            py::kw_only(), "min_price_minor"_a = py::none(), "max_detour_s"_a = py::none(),
            "earliest_pickup_s"_a = py::none(), "latest_pickup_s"_a = py::none(),
-           "exclude_ids"_a = Vector<std::string>())
-      .def(
-          "apply",
-          [](const MatchFilter& filter, const FeasibleMatches& feasible) {
-            const WithoutGilIfLarge released(feasible);
-            return filtered(feasible, filter);
-          },
-          PointsInto<2>());
+           "exclude_ids"_a = Vector<std::string>());
 }
 
 }  // namespace
@@ -73,6 +128,10 @@ void bind_ranking(py::module_& module) {
   module.attr("COARSE_UNITS") = CoarseRanker::kUnits;
   module.attr("EMBEDDING_SIZE") = OrderTypeEmbeddings::kSize;
   module.def("order_type_codes", py::vectorize(order_type_code));
+  module.attr("ON_THE_WAY_SLOPES") =
+      py::dict("time_overlap"_a = kTimeWeight, "shared_fraction"_a = kSharedWeight);
+  module.def("on_the_way_scores", &rule_scores<on_the_way_score>);
+  module.def("nearest_scores", &rule_scores<nearest_score>);
 
   module.def(
       "encode_matches",
@@ -84,6 +143,9 @@ void bind_ranking(py::module_& module) {
       },
       "rows"_a, "ids"_a, py::kw_only(), "lists_orders"_a, "requester_id"_a, "demotion_names"_a,
       "estimated"_a);
+
+  module.def("encode_result",
+             [](std::string_view response) { return py::bytes(encode_result(response)); });
 
   py::class_<CoarseRanker>(module, "CoarseRanker")
       .def(py::init([](const Floats& weights, const Floats& imputed, CoarseRanker::Layer bias,
@@ -104,63 +166,36 @@ void bind_ranking(py::module_& module) {
   py::class_<SimilarityRule>(module, "SimilarityRule")
       .def(py::init<double, double, float>(), py::kw_only(), "distance_m"_a, "time_s"_a, "keep"_a);
 
+  py::class_<ExposureRule>(module, "ExposureRule")
+      .def(py::init<size_t, float, float>(), py::kw_only(), "viewers_column"_a, "min_viewers"_a,
+           "keep"_a);
+
   py::class_<ShortlistConfig>(module, "ShortlistConfig")
-      .def(py::init<Quotas, const CoarseRanker*, const OrderTypeEmbeddings*>(), py::kw_only(),
-           "quotas"_a, "coarse"_a.none(false), "order_types"_a, py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>());
+      .def(py::init<size_t, Quotas, const CoarseRanker*, const OrderTypeEmbeddings*>(),
+           py::kw_only(), "size"_a, "quotas"_a, "coarse"_a.none(false), "order_types"_a,
+           py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
 
   py::class_<Shortlist>(module, "Shortlist")
-      .def(py::init([](const FeasibleMatches& matches, const ShortlistConfig& config, size_t size,
-                       Vector<float> shared_features,
-                       Vector<std::pair<Index, float>> destination_shares,
-                       std::optional<OrderTypeEmbeddings::Embedding> user_embedding) {
-             const WithoutGilIfLarge released(matches);
-             return make_shortlist(
-                 matches, config, size,
-                 {std::move(shared_features), std::move(destination_shares), user_embedding});
-           }),
-           "matches"_a, "config"_a, "size"_a, "shared_features"_a, "destination_shares"_a,
-           py::kw_only(), "user_embedding"_a, py::keep_alive<1, 2>())
-      .def_static(
-          "sorted",
-          [](const FeasibleMatches& matches, SortBy sort_by, size_t limit,
-             Vector<float> shared_features) {
-            const WithoutGilIfLarge released(matches);
-            return sorted_shortlist(matches, sort_by, limit, {std::move(shared_features), {}, {}});
-          },
-          PointsInto<1>())
+      .def_readonly("feasible_count", &Shortlist::feasible_count)
+      .def_readonly("filtered_count", &Shortlist::filtered_count)
+      .def_readonly("rejected", &Shortlist::rejected)
+      .def_readonly("stage_s", &Shortlist::stage_s)
       .def("__len__", &Shortlist::size)
       .def("ids", &column<std::string_view, &Listing::id>)
       .def("owner_keys", &column<uint64_t, &Listing::owner_key>)
-      .def("start_cells",
-           [](const Shortlist& shortlist) {
-             return give<int64_t>(column<int64_t, &Listing::start_cell>(shortlist));
-           })
-      .def(
-          "features",
-          [](const Shortlist& shortlist) { return feature_matrix(shortlist, shortlist.positions); })
       .def("sample",
-           [](const Shortlist& shortlist, size_t count) {
-             return feature_matrix(shortlist, sample_positions(shortlist, count));
+           [](const Shortlist& shortlist) {
+             Floats matrix({shortlist.sample.size(), shortlist.feature_count()});
+             shortlist.write_sample(matrix.mutable_data());
+             return matrix;
            })
-      .def("plan",
-           [](const Shortlist& shortlist, Index place) {
-             const Match& match = shortlist.matches.rows[shortlist.positions.at(place)];
-             return py::make_tuple(py::cast(match.trip->map, py::return_value_policy::reference),
-                                   places_with(match), match.trip->has_destination());
-           })
-      .def("in_order",
-           [](const Shortlist& shortlist, const Floats& features, const Floats& scores) {
-             return final_list(shortlist, in_order(shortlist, view<float>(scores)), features);
-           })
-      .def("rerank", [](const Shortlist& shortlist, const Floats& features, const Floats& scores,
-                        const Vector<std::pair<NumpyArray<bool>, float>>& flags,
-                        const SimilarityRule& alike, size_t limit) {
-        Vector<Demotion> demotions;
-        for (const auto& [applies, keep] : flags) demotions.push_back({view<bool>(applies), keep});
-        const auto best_first = rerank(shortlist, view<float>(scores), demotions, alike, limit);
-        return final_list(shortlist, best_first, features);
+      .def("plan", [](const Shortlist& shortlist, Index place) {
+        const Match& match = shortlist.matches.at(place);
+        return py::make_tuple(py::cast(match.trip->map, py::return_value_policy::reference),
+                              places_with(match), match.trip->has_destination());
       });
+  module.def("make_shortlists", &shortlists_with_features);
+  module.def("rerank_all", &rerank_all);
 }
 
 }  // namespace shunlu

@@ -38,6 +38,14 @@ bool Deadline::Scope::would_pass(double ahead_s) {
   return left_s <= ahead_s;
 }
 
+void Deadline::Scope::renew() {
+  until_cpu_s_ = read_s(CLOCK_THREAD_CPUTIME_ID) + deadline_.budget_s_;
+}
+
+void renew_budget() {
+  if (innermost) innermost->renew();
+}
+
 void check_deadline(double ahead_s) {
   if (innermost && innermost->would_pass(ahead_s)) throw DeadlineExceeded();
 }

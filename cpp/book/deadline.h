@@ -28,6 +28,7 @@ class Deadline {
     ~Scope();
 
     bool would_pass(double ahead_s);
+    void renew();
 
    private:
     const Deadline& deadline_;
@@ -44,6 +45,9 @@ class Deadline {
 
 // Throws DeadlineExceeded if this thread's deadline has passed, or would in `ahead_s` more of work.
 void check_deadline(double ahead_s = 0);
+
+// Gives this thread's deadline its whole budget again, for the next request of a batch.
+void renew_budget();
 
 // For a loop whose steps are too short to be worth a check each.
 inline void check_deadline_at_step(size_t step) {

@@ -11,8 +11,8 @@
 
 namespace shunlu {
 
-enum class Stage { kOneToMany, kRecall, kInsertion };
-inline constexpr std::array kStageNames{"reach", "recall", "insertion"};
+enum class Stage { kOneToMany, kRecall, kInsertion, kShortlist };
+inline constexpr std::array kStageNames{"reach", "recall", "insertion", "shortlist"};
 
 // Every feasible match of a query, and how many other items each constraint rejected.
 struct FeasibleMatches {

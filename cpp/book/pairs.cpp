@@ -136,7 +136,7 @@ void Pairs::estimate(Span<double> metres, double speed_mps) {
 
 FeasibleMatches Pairs::matches(double now_s) const {
   FeasibleMatches matches = counted;
-  matches.lap(Stage::kOneToMany);
+  matches.last_lap = std::chrono::steady_clock::now();
   for_each_pair(*this, now_s, [&](auto& trip, auto& order, auto& base, auto* gaps) {
     const Listing& item = listed == kOrders ? static_cast<const Listing&>(*order) : *trip;
     if (!has_offered_stops(*trip, *order, offered)) return matches.count(Reason::kStopNotOffered);

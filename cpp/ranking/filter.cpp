@@ -16,7 +16,6 @@ FeasibleMatches filtered(const FeasibleMatches& feasible, const MatchFilter& fil
   const auto& rows = has_days ? feasible.rows_of_all_days : feasible.rows;
   const auto& items = has_days ? feasible.items_of_all_days : feasible.items;
   FeasibleMatches passed;
-  passed.rejected = feasible.rejected;
   passed.reserve_more(feasible.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     check_deadline_at_step(i);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "book/match_stops.h"
-#include "ranking/feature_matrix.h"
 #include "ranking/rerank.h"
 
 namespace shunlu {
@@ -15,42 +14,27 @@ struct Ranked {
   StopPlace stops[2];  // by end
 };
 
-struct RankedList {
-  Vector<std::string_view> ids;
-  Vector<Ranked> rows;
-  Vector<float> features;  // row by row
-};
-
-// Collects what the response and the logs need of each item. `features` are the shortlist's.
-inline RankedList ranked_list(const Shortlist& shortlist, const Vector<RerankedItem>& best_first,
-                              Span<float> features) {
-  const size_t width = feature_count(shortlist);
-  if (features.size() != shortlist.size() * width)
-    throw std::invalid_argument("one row of features is needed for each place on the shortlist");
+// Writes what the response and the logs need of each item. `features` are the shortlist's.
+inline void write_ranked(const Shortlist& shortlist, const Vector<RerankedItem>& best_first,
+                         const float* features, Ranked* rows, float* listed_features) {
   for (const RerankedItem each : best_first) {
-    const Order* const order = shortlist.match(each.place).order;
+    const Order* const order = shortlist.matches[each.place].order;
     __builtin_prefetch(&order->seats);
     prefetch_whole(&order->doors);
     __builtin_prefetch(&order->start);
   }
-  RankedList list;
-  list.ids.reserve(best_first.size());
-  list.rows.reserve(best_first.size());
-  list.features.reserve(best_first.size() * width);
+  const size_t width = shortlist.feature_count();
   for (const RerankedItem each : best_first) {
-    const Listing& item = shortlist.item(each.place);
-    const float* const row = features.data() + each.place * width;
-    list.ids.push_back(item.id);
-    const Match& match = shortlist.match(each.place);
-    list.rows.push_back({match,
-                         item.start_cell,
-                         item.end_cell,
-                         each,
-                         shortlist.channels[each.place],
-                         {place_of(match, kPickup), place_of(match, kDropoff)}});
-    list.features.insert(list.features.end(), row, row + width);
+    const Listing& item = *shortlist.items[each.place];
+    const Match& match = shortlist.matches[each.place];
+    *rows++ = {match,
+               item.start_cell,
+               item.end_cell,
+               each,
+               shortlist.channels[each.place],
+               {place_of(match, kPickup), place_of(match, kDropoff)}};
+    listed_features = std::copy_n(features + each.place * width, width, listed_features);
   }
-  return list;
 }
 
 }  // namespace shunlu

@@ -10,30 +10,37 @@ float demoted(float score, float keep) { return score - (1 - keep) * std::abs(sc
 
 }  // namespace
 
-Vector<RerankedItem> rerank(const Shortlist& shortlist, Span<float> scores,
-                            const Vector<Demotion>& demotions, SimilarityRule alike, size_t limit) {
+Vector<RerankedItem> rerank(const Shortlist& shortlist, const float* features, const float* scores,
+                            const Vector<Demotion>& demotions, ExposureRule overexposed,
+                            SimilarityRule alike) {
+  const size_t limit = shortlist.limit, width = shortlist.feature_count();
   const auto is_misshapen = [&](const Demotion& d) { return d.applies.size() != shortlist.size(); };
-  if (scores.size() != shortlist.size() ||
+  if (overexposed.viewers_column >= width ||
       std::any_of(demotions.begin(), demotions.end(), is_misshapen))
     throw std::invalid_argument("one value is needed for each place on the shortlist");
   Vector<RerankedItem> reranked_items;
   reranked_items.reserve(shortlist.size());
-  for (Index place = 0; place < shortlist.positions.size(); ++place) {
-    RerankedItem& reranked = reranked_items.emplace_back(RerankedItem{place, scores[place], 0});
-    for (size_t i = 0; i < demotions.size(); ++i) {
-      if (!demotions[i].applies[place]) continue;
-      reranked.score = demoted(reranked.score, demotions[i].keep);
-      reranked.demotions |= 2u << i;
-    }
+  for (Index place = 0; place < shortlist.size(); ++place)
+    reranked_items.push_back({place, scores[place], 0});
+  if (shortlist.is_sorted) return reranked_items;
+
+  for (RerankedItem& each : reranked_items) {
+    const auto demote = [&](float keep, size_t bit) {
+      each.score = demoted(each.score, keep), each.demotions |= 1u << bit;
+    };
+    const float viewers = features[each.place * width + overexposed.viewers_column];
+    if (overexposed.keep < 1 && viewers >= overexposed.min_viewers) demote(overexposed.keep, 1);
+    for (size_t i = 0; i < demotions.size(); ++i)
+      if (demotions[i].applies[each.place]) demote(demotions[i].keep, 2 + i);
   }
-  const auto item = [&](RerankedItem p) -> const Listing& { return shortlist.item(p.place); };
+  const auto item = [&](RerankedItem p) -> const Listing& { return *shortlist.items[p.place]; };
   const auto before = [&](RerankedItem a, RerankedItem b) {
     return a.score != b.score ? a.score > b.score : item(a).id < item(b).id;
   };
   const auto is_near = [&](Point a, Point b) {
     return dot(a - b, a - b) <= alike.distance_m * alike.distance_m;
   };
-  const auto time_s = [&](RerankedItem p) { return shortlist.match(p.place).pickup_time_s; };
+  const auto time_s = [&](RerankedItem p) { return shortlist.matches[p.place].pickup_time_s; };
   std::sort(reranked_items.begin(), reranked_items.end(), before);
 
   // Once `limit` have kept their scores, none below them can make the list.

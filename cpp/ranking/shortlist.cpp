@@ -1,87 +1,77 @@
 #include "ranking/shortlist.h"
 
-#include "ranking/top_k.h"
-
 namespace shunlu {
 namespace {
 
-// Roughly what each match adds to the time of a shortlist.
-constexpr double kShortlistMatchS = 50e-9;
-
-enum Channel { kMostOnTheWay, kNearest, kBestPaid, kClosestInTime, kGrid, kGraph, kCoarse };
-
-template <class Score>
-Vector<float> each(const FeasibleMatches& matches, Score&& score) {
-  Vector<float> scores(matches.rows.size());
-  std::transform(matches.rows.begin(), matches.rows.end(), scores.begin(), score);
-  return scores;
-}
-
-Vector<float> destination_scores(const FeasibleMatches& matches, const Requester& requester) {
-  if (requester.destination_shares.empty()) return {};
-  // The last entry stands for every higher cell.
-  const Index last =
-      std::max_element(requester.destination_shares.begin(), requester.destination_shares.end())
-          ->first +
-      1;
-  Vector<float> shares(last + 1, -INFINITY);
-  for (const auto& [cell, share] : requester.destination_shares) shares[cell] = share;
-  return each(matches,
-              [&](const Match& match) { return shares[std::min(match.dropoff_cell, last)]; });
-}
-
-Vector<float> scores_of(Channel channel, const FeasibleMatches& matches,
-                        const ShortlistConfig& config, const Requester& requester) {
-  switch (channel) {
-    case kMostOnTheWay:
-      return each(matches, [](const Match& match) { return -match.detour_s; });
-    case kNearest:
-      return each(matches, [](const Match& match) { return -match.approach_s; });
-    case kBestPaid:
-      return each(matches, [](const Match& match) {
-        return match.price_minor > 0 ? match.price_minor : -INFINITY;
-      });
-    case kClosestInTime:
-      return each(matches,
-                  [](const Match& match) { return -match.driver_delay_s - match.rider_delay_s; });
-    case kGrid:
-      return destination_scores(matches, requester);
-    default:
-      if (!config.order_types || !requester.user_embedding) return {};
-      return config.order_types->similarities(matches.rows, *requester.user_embedding);
-  }
-}
+constexpr size_t kSampled = 12;
 
 }  // namespace
 
-Shortlist make_shortlist(const FeasibleMatches& matches, const ShortlistConfig& config, size_t size,
-                         Requester requester) {
-  check_deadline(kShortlistMatchS * matches.size());
-  Vector<float> coarse = config.coarse->scores(matches.rows, requester.shared_features);
-  const auto by_id = [&](Index a, Index b) { return matches.items[a]->id < matches.items[b]->id; };
-  const auto by_coarse = [&](Index a, Index b) {
-    return coarse[a] != coarse[b] ? coarse[a] > coarse[b] : by_id(a, b);
-  };
+Shortlist::Shortlist(const ShortlistRequest& request)
+    : limit(request.limit),
+      is_sorted(request.sort_by),
+      shared_features(request.requester.shared_features) {
+  FeasibleMatches feasible = request.search->run();
+  if (request.filter) {
+    choose(filtered(feasible, *request.filter), request);
+  } else {
+    choose(feasible, request);
+  }
+  filtered_count = feasible.size() - feasible_count;
+  feasible.lap(Stage::kShortlist);
+  rejected = feasible.rejected;
+  stage_s = feasible.stage_s;
+  pins = std::move(feasible.pins);
+}
 
-  Shortlist shortlist{matches, std::move(requester)};
-  Vector<uint8_t> channels(matches.rows.size());
-  const auto take = [&](const Vector<Index>& found, int channel) {
-    check_deadline();
-    for (const Index position : found) {
-      if (channels[position] == 0) shortlist.positions.push_back(position);
-      channels[position] |= 1 << channel;
-      prefetch_whole(matches.items[position]);
+void Shortlist::choose(const FeasibleMatches& feasible, const ShortlistRequest& request) {
+  Vector<Index> positions;
+  if (is_sorted) {
+    positions = first_by(*request.sort_by, feasible, limit);
+    channels.resize(positions.size());
+  } else {
+    std::tie(positions, channels) =
+        run_channels(feasible, *request.config, limit, request.requester);
+  }
+  matches.reserve(positions.size());
+  items.reserve(positions.size());
+  for (const Index position : positions) {
+    matches.push_back(feasible.rows[position]);
+    prefetch_whole(items.emplace_back(feasible.items[position]));
+  }
+  feasible_count = feasible.size();
+  if (feasible_count <= limit || matches.empty()) return;
+  sample.reserve(kSampled);
+  for (size_t odd = 1; odd < kSampled; odd += 2) {
+    sample.push_back(measures_of(feasible.rows[odd * feasible_count / kSampled]));
+    sample.push_back(measures_of(matches[odd * size() / kSampled]));
+  }
+}
+
+float* Shortlist::write_row(const Measures& measures, float* out) const {
+  out = std::copy(measures.begin(), measures.end(), out);
+  return std::copy(shared_features.begin(), shared_features.end(), out);
+}
+
+void Shortlist::write_features(float* out) const {
+  for (const Match& match : matches) out = write_row(measures_of(match), out);
+}
+
+void Shortlist::write_sample(float* out) const {
+  for (const Measures& measures : sample) out = write_row(measures, out);
+}
+
+Vector<std::optional<Shortlist>> make_shortlists(const Vector<ShortlistRequest>& requests) {
+  Vector<std::optional<Shortlist>> made(requests.size());
+  for (size_t i = 0; i < requests.size(); ++i) {
+    if (requests.size() > 1) renew_budget();
+    try {
+      made[i].emplace(requests[i]);
+    } catch (const DeadlineExceeded&) {
+      // The others go on.
     }
-  };
-  for (int channel = 0; channel < kCoarse; ++channel)
-    if (const size_t quota = config.quotas[channel])
-      take(top_k(scores_of(static_cast<Channel>(channel), matches, config, shortlist.requester),
-                 quota, by_coarse),
-           channel);
-  for (const Index taken : shortlist.positions) coarse[taken] = -INFINITY;
-  take(top_k(coarse, size - std::min(size, shortlist.positions.size()), by_id), kCoarse);
-  for (const Index position : shortlist.positions) shortlist.channels.push_back(channels[position]);
-  return shortlist;
+  }
+  return made;
 }
 
 }  // namespace shunlu

@@ -1,46 +1,60 @@
-// Multi-channel recall: picks from all feasible matches the few that the fine ranker scores.
+// The few matches of a search that the fine ranker scores, and all that later stages need of it.
 #pragma once
 
-#include "book/feasible_matches.h"
-#include "ranking/coarse.h"
-#include "ranking/order_types.h"
+#include <functional>
+
+#include "ranking/channels.h"
+#include "ranking/filter.h"
+#include "ranking/sort.h"
 
 namespace shunlu {
 
-// Each channel's best have a place on the shortlist. The coarse ranker fills the places left.
-inline constexpr std::array kChannelNames{
-    "most_on_the_way", "nearest", "best_paid", "closest_in_time", "grid", "graph", "coarse"};
-using Quotas = std::array<size_t, kChannelNames.size() - 1>;
-
-// What all the requests of one scene and distance band share.
-struct ShortlistConfig {
-  Quotas quotas;
-  const CoarseRanker* coarse;
-  const OrderTypeEmbeddings* order_types;  // null if no graph is promoted
+// Finds a requester's feasible matches. It runs only once it is asked to, so that a whole batch
+// can run in one call.
+struct Search {
+  std::function<FeasibleMatches()> run;
 };
 
-// What ranking knows of the driver or rider who searches.
-struct Requester {
-  // Every column after the measures, in the order that matching/ranking/features.py sets. The
-  // values are the same for all matches, and NaN in the columns that Python fills in by item.
-  Vector<float> shared_features;
-  // For the grid channel: cells, each with the share of drivers from here who end there.
-  Vector<std::pair<Index, float>> destination_shares;
-  std::optional<OrderTypeEmbeddings::Embedding> user_embedding;  // for the graph channel
-};
-
-struct Shortlist {
-  const FeasibleMatches& matches;
+struct ShortlistRequest {
+  const Search* search;
+  const MatchFilter* filter;      // null for none
+  std::optional<SortBy> sort_by;  // in place of the channels, and of re-ranking
+  const ShortlistConfig* config;
+  size_t limit;
   Requester requester;
-  Vector<Index> positions{};   // in `matches`
-  Vector<uint8_t> channels{};  // bits, by kChannelNames
-
-  size_t size() const { return positions.size(); }
-  const Match& match(Index place) const { return matches.rows[positions[place]]; }
-  const Listing& item(Index place) const { return *matches.items[positions[place]]; }
 };
 
-Shortlist make_shortlist(const FeasibleMatches& matches, const ShortlistConfig& config, size_t size,
-                         Requester requester);
+// It holds copies of its matches, so that each search of a batch reuses the memory of the last.
+struct Shortlist {
+  explicit Shortlist(const ShortlistRequest& request);
+
+  size_t size() const { return matches.size(); }
+  size_t feature_count() const { return kMeasureNames.size() + shared_features.size(); }
+  // Each writes a row for each match: its measures, and then the shared features.
+  void write_features(float* out) const;
+  void write_sample(float* out) const;
+
+  // By place on the shortlist.
+  Vector<Match> matches;
+  Vector<const Listing*> items;
+  Vector<uint8_t> channels;  // bits, by kChannelNames
+
+  size_t limit;
+  bool is_sorted;
+  Vector<float> shared_features;
+  // For training the coarse ranker: half spread evenly over all the matches, and half over these.
+  Vector<Measures> sample;
+  size_t feasible_count, filtered_count;  // those that pass the filter, and the others
+  decltype(FeasibleMatches::rejected) rejected;
+  decltype(FeasibleMatches::stage_s) stage_s;
+  decltype(FeasibleMatches::pins) pins;
+
+ private:
+  void choose(const FeasibleMatches& feasible, const ShortlistRequest& request);
+  float* write_row(const Measures& measures, float* out) const;
+};
+
+// Each request has the thread's whole budget. One that exceeds it gets no shortlist.
+Vector<std::optional<Shortlist>> make_shortlists(const Vector<ShortlistRequest>& requests);
 
 }  // namespace shunlu

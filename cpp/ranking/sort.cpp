@@ -24,6 +24,8 @@ Vector<Index> least(const FeasibleMatches& matches, size_t limit, KeyOf&& key_of
   return positions;
 }
 
+}  // namespace
+
 Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t limit) {
   switch (sort_by) {
     case SortBy::kDetour:
@@ -38,24 +40,6 @@ Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t li
     default:
       return least(matches, limit, [](const Match& match) { return match.approach_s; });
   }
-}
-
-}  // namespace
-
-Shortlist sorted_shortlist(const FeasibleMatches& matches, SortBy sort_by, size_t limit,
-                           Requester requester) {
-  Shortlist shortlist{matches, std::move(requester), first_by(sort_by, matches, limit)};
-  shortlist.channels.resize(shortlist.size());
-  return shortlist;
-}
-
-Vector<RerankedItem> in_order(const Shortlist& shortlist, Span<float> scores) {
-  if (scores.size() != shortlist.size())
-    throw std::invalid_argument("one score is needed for each place on the shortlist");
-  Vector<RerankedItem> items;
-  for (Index place = 0; place < shortlist.size(); ++place)
-    items.push_back({place, scores[place], 0});
-  return items;
 }
 
 }  // namespace shunlu

@@ -1,17 +1,13 @@
 // Lists matches by one of their figures, in place of recall and re-ranking.
 #pragma once
 
-#include "ranking/rerank.h"
+#include "book/feasible_matches.h"
 
 namespace shunlu {
 
 enum class SortBy { kDetour, kPrice, kPickupTime, kApproach };
 
-// Holds the first `limit` of all the matches, in order, with ties broken by id.
-Shortlist sorted_shortlist(const FeasibleMatches& matches, SortBy sort_by, size_t limit,
-                           Requester requester);
-
-// Keeps the shortlist's order, whatever the scores are.
-Vector<RerankedItem> in_order(const Shortlist& shortlist, Span<float> scores);
+// The positions of the first `limit` of all the matches, in order, with ties broken by id.
+Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t limit);
 
 }  // namespace shunlu

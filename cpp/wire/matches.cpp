@@ -7,6 +7,8 @@ namespace shunlu {
 std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
                            const SharedFields& common) {
   Message response, message;
+  response.bytes.reserve(256 * rows.size());
+  message.bytes.reserve(256);
   for (size_t i = 0; i < rows.size(); ++i) {
     const Match& match = rows[i].match;
     message.bytes.clear();
@@ -36,6 +38,13 @@ std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& id
     response.text(1, message.bytes);
   }
   return std::move(response.bytes);
+}
+
+std::string encode_result(std::string_view response) {
+  Message result, batch;
+  result.text(1, response);
+  batch.text(1, result.bytes);
+  return std::move(batch.bytes);
 }
 
 }  // namespace shunlu

@@ -19,4 +19,7 @@ struct SharedFields {
 std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
                            const SharedFields& common);
 
+// Wraps an encoded response as the only result of a batch's response.
+std::string encode_result(std::string_view response);
+
 }  // namespace shunlu

@@ -369,6 +369,11 @@ class FeasibleMatches:
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
 
+class Search:
+    """It runs only once it is asked to, alone or in a batch."""
+
+    def run(self) -> FeasibleMatches: ...
+
 class Itinerary:
     def __init__(self, trip: Trip, now_s: float, /) -> None: ...
     departure_s: float
@@ -399,7 +404,7 @@ class Pairs:
         """Returns the geometry of the next pairs for `estimate` to measure."""
     def route(self, trip: Trip, map: Map, snap_radius_m: float, /) -> None: ...
     def estimate(self, metres: _Floats, speed_mps: float, /) -> None: ...
-    def feasible_matches(self, now_s: float, /) -> FeasibleMatches: ...
+    def search(self, now_s: float, /) -> Search: ...
     def obstacles(self, now_s: float, /) -> list[Obstacle]: ...
 
 class DeadlineExceeded(Exception): ...
@@ -411,6 +416,9 @@ class Deadline:
         """A search inside `work` raises DeadlineExceeded once this deadline has passed."""
 
 def check_deadline(ahead_s: float) -> None: ...
+def renew_budget() -> None:
+    """Gives this thread's deadline its whole budget again, for the next request of a batch."""
+
 def trim_heap() -> None:
     """Gives freed memory back to the system, where the C library would keep it."""
 
@@ -452,9 +460,7 @@ class OrderBook(_Book):
         self, id: str, days: Sequence[Order], pickup_cell: int, dropoff_cell: int, /
     ) -> None: ...
     @staticmethod
-    def search(
-        books: Sequence[OrderBook], days: Sequence[Trip], now_s: float, /
-    ) -> FeasibleMatches: ...
+    def search(books: Sequence[OrderBook], days: Sequence[Trip], now_s: float, /) -> Search: ...
     def recall(
         self, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
     ) -> Pairs: ...
@@ -469,13 +475,18 @@ class TripBook(_Book):
         days: Sequence[Order],
         now_s: float,
         /,
-    ) -> FeasibleMatches:
+    ) -> Search:
         """A selection is a book, a ban set, and the departures from one time and before another."""
     def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...
 
 def order_type_codes(
     price_minor: Any, approach_m: Any, onward_m: Any, overlap: Any, price_step_minor: float, /
 ) -> _Positions: ...
+
+ON_THE_WAY_SLOPES: dict[str, float]
+
+def on_the_way_scores(features: _Floats32, /) -> _Floats32: ...
+def nearest_scores(features: _Floats32, /) -> _Floats32: ...
 
 class CoarseRanker:
     def __init__(
@@ -495,10 +506,14 @@ class OrderTypeEmbeddings:
 class SimilarityRule:
     def __init__(self, *, distance_m: float, time_s: float, keep: float) -> None: ...
 
+class ExposureRule:
+    def __init__(self, *, viewers_column: int, min_viewers: float, keep: float) -> None: ...
+
 class ShortlistConfig:
     def __init__(
         self,
         *,
+        size: int,
         quotas: Sequence[int],
         coarse: CoarseRanker,
         order_types: OrderTypeEmbeddings | None,
@@ -520,52 +535,58 @@ class MatchFilter:
         latest_pickup_s: float | None = None,
         exclude_ids: Sequence[str] = ...,
     ) -> None: ...
-    def apply(self, feasible: FeasibleMatches, /) -> FeasibleMatches:
-        """Returns the matches that pass."""
 
 class Shortlist:
-    """The matches that the fine ranker scores. A row holds MEASURES, then `shared_features`."""
+    """The matches that the fine ranker scores."""
 
-    def __init__(
-        self,
-        matches: FeasibleMatches,
-        config: ShortlistConfig,
-        size: int,
-        shared_features: Sequence[float],
-        destination_shares: Sequence[tuple[int, float]],
-        *,
-        user_embedding: Sequence[float] | None,
-    ) -> None: ...
-    @staticmethod
-    def sorted(
-        matches: FeasibleMatches, sort_by: SortBy, limit: int, shared_features: Sequence[float], /
-    ) -> Shortlist:
-        """Takes the first of all the matches in that order, with no recall channel."""
+    feasible_count: int
+    """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
+    filtered_count: int
+    rejected: list[int]
+    stage_s: list[float]
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
     def owner_keys(self) -> list[int]:
         """Returns the `user_key` of each item's rider or driver, or 0 where there is no id."""
-    def start_cells(self) -> _Positions:
-        """Returns the H3 cell in which each item starts."""
-    def features(self) -> _Floats32: ...
-    def sample(self, count: int, /) -> _Floats32:
-        """Returns the features of some feasible matches, on the shortlist or not."""
+    def sample(self) -> _Floats32:
+        """Returns the features of some feasible matches. It is empty if all can be listed."""
     def plan(self, place: int, /) -> tuple[Map, list[SnappedPoint], bool]:
         """Returns a match's map, its plan's places, and whether the last is a destination."""
-    def in_order(
-        self, features: _Floats32, scores: _Floats32, /
-    ) -> tuple[list[str], NDArray[np.void], _Floats32]:
-        """Returns what `rerank` does, but in the shortlist's order and with no demotion."""
-    def rerank(
-        self,
-        features: _Floats32,
-        scores: _Floats32,
-        demotions: Sequence[tuple[NDArray[np.bool_], float]],
-        alike: SimilarityRule,
-        limit: int,
-        /,
-    ) -> tuple[list[str], NDArray[np.void], _Floats32]:
-        """Returns the final ids, their records (cpp/ranking/ranked.h) and their features."""
+
+def make_shortlists(
+    requests: Sequence[
+        tuple[
+            Search,
+            MatchFilter | None,
+            SortBy | None,
+            ShortlistConfig,
+            int,
+            Sequence[float],
+            Sequence[tuple[int, float]],
+            Sequence[float] | None,
+        ]
+    ],
+    feature_count: int,
+    /,
+) -> tuple[list[Shortlist | None], _Floats32, _Positions, _Positions]:
+    """Runs each `ShortlistRequest` of cpp/ranking/shortlist.h. One beyond its budget gets None.
+
+    The arrays have a row for each place on each shortlist: its features, which are MEASURES and
+    then the shared ones, its id as a Window's key, and the H3 cell in which it starts.
+    """
+
+def rerank_all(
+    shortlists: Sequence[tuple[Shortlist, Sequence[tuple[NDArray[np.bool_], float]]]],
+    features: _Floats32,
+    scores: _Floats32,
+    overexposed: ExposureRule,
+    alike: SimilarityRule,
+    /,
+) -> list[tuple[list[str], NDArray[np.void], _Floats32]]:
+    """Returns each one's final ids, their records (cpp/ranking/ranked.h) and their features.
+
+    Each shortlist comes with its other demotions: the places that each applies to, and its `keep`.
+    """
 
 def encode_matches(
     rows: NDArray[np.void],
@@ -576,6 +597,8 @@ def encode_matches(
     demotion_names: Sequence[str],
     estimated: bool,
 ) -> bytes: ...
+def encode_result(response: bytes, /) -> bytes:
+    """Wraps an encoded response as the only result of a batch's response."""
 
 class Window:
     def __init__(self, minutes: int, /) -> None: ...

@@ -22,6 +22,7 @@ class Settings(AppSettings):
     port: Port = DEFAULT_PORT
     http_host: str = "127.0.0.1"
     http_port: Port | None = None
+    search_threads: Annotated[int, Field(ge=1, le=256)] | None = None
     max_stale_s: NonNegativeFloat = 300
     drain_s: NonNegativeFloat = 0.5
     log_level: Literal["debug", "info"] = "info"

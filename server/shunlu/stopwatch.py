@@ -1,10 +1,11 @@
+from collections.abc import Iterable
 from time import perf_counter
 
-from shunlu._native import STAGES, FeasibleMatches
+from shunlu._native import STAGES, Shortlist
 
 
 class Stopwatch:
-    """The time that each stage of one request took."""
+    """The time that each stage of one request, or of one batch, took."""
 
     __slots__ = ("_last_s", "stage_s", "started_s")
 
@@ -17,12 +18,22 @@ class Stopwatch:
 
     def lap(self, stage: str) -> None:
         now_s = perf_counter()
-        self.stage_s[stage] = now_s - self._last_s
+        self.stage_s[stage] = self.stage_s.get(stage, 0) + now_s - self._last_s
         self._last_s = now_s
 
-    def lap_search(self, fits: FeasibleMatches) -> None:
-        """The native search times its own stages. The rest of the lap went on the cover."""
+    def lap_searches(self, shortlists: Iterable[Shortlist]) -> None:
+        """The native searches time their own stages. The rest of the lap went on the cover."""
         self.lap("cover")
-        native_s = fits.stage_s
-        self.stage_s["cover"] -= sum(native_s)
-        self.stage_s.update(zip(STAGES, native_s, strict=True))
+        for shortlist in shortlists:
+            native_s = shortlist.stage_s
+            self.stage_s["cover"] -= sum(native_s)
+            self.add(zip(STAGES, native_s, strict=True))
+
+    def add(self, laps: Iterable[tuple[str, float]]) -> None:
+        stage_s = self.stage_s
+        for stage, lap_s in laps:
+            stage_s[stage] = stage_s.get(stage, 0) + lap_s
+
+    def skip(self) -> None:
+        """Leaves the time since the last lap out of every stage."""
+        self._last_s = perf_counter()

@@ -118,8 +118,9 @@ class Engine:
         """Returns the native result, which points into the book. Its ids are not yet read."""
         days = self.snapper.item(item, self.now_s).days
         if item.KIND == "order":
-            return self.index.feasible_trips(days, self.now_s)
-        return self.index.feasible_orders(self.cost_model.weighted(days, self.now_s), self.now_s)
+            return self.index.feasible_trips(days, self.now_s).run()
+        weighted = self.cost_model.weighted(days, self.now_s)
+        return self.index.feasible_orders(weighted, self.now_s).run()
 
 
 def _found(ranking, obstacles):

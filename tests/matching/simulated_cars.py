@@ -74,7 +74,7 @@ class _Car:
         self.record = Record()
 
     def take_rider(self, now_s, choose=np.argmax):
-        ranking, _ = self._book.matcher.match_stored_trip(self._id, 1000, now_s, Stopwatch())
+        ranking, _ = self._book.matcher.match_orders(self._id, 1000, now_s, Stopwatch())
         if not ranking.ids:
             return False
         order_id = ranking.ids[choose(ranking.rows["detour_s"])]

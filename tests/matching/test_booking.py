@@ -99,7 +99,7 @@ def test_a_regular_trip_lists_the_riders_who_fit_its_booked_day(book):
     put(book, order("first"), order("fits"), order("two", seats=2))
     put(book, order("tuesday", at_s=TUESDAY_S, seats=2))
     booking(book, "t", "first")
-    ranking, _ = book.matcher.match_stored_trip("t", 9, NOW_S, Stopwatch())
+    ranking, _ = book.matcher.match_orders("t", 9, NOW_S, Stopwatch())
     # On Monday one seat is left.
     assert sorted(ranking.ids) == ["fits", "tuesday"]
     assert booking(book, "t", "two") == ["NO_SEAT"]

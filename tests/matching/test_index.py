@@ -70,7 +70,7 @@ def test_the_days_of_a_query_may_differ_in_their_places(book):
     book.put(*early, both, order(36, 40, "late", window=window(86_400, 90_000)))
     trips = trip(route=ROUTE), trip(25, 43, window=window(86_400, 86_400), route=ROUTE)
     days = [day for each in trips for day in book.snapper.trip(each, NOW).days]
-    matches = book.index.feasible_orders(book.cost_model.weighted(days, NOW), NOW)
+    matches = book.index.feasible_orders(book.cost_model.weighted(days, NOW), NOW).run()
     assert sorted(matches.ids()) == sorted([*(each.id for each in early), "both", "late"])
     # 16 km from the first day's start, and 11 km from the second's.
     pickups_s = dict(zip(matches.ids(), matches.rows["pickup_time_s"] - NOW, strict=True))

@@ -36,7 +36,7 @@ def test_a_booking_must_hold_if_the_car_misses_a_turn(tmp_path, before_b_m, max_
         put(book, Trip("t", TOWN.at("a"), TOWN.at("d"), window, max_detour_s=max_detour_s))
         put(book, Order("o", TOWN.at("p"), TOWN.at("q"), window))
         report_progress(book, [FixReport("t", TOWN.at("b", east_m=-before_b_m), EIGHT_S)], EIGHT_S)
-        assert book.matcher.match_stored_trip("t", 9, EIGHT_S, Stopwatch())[0].ids == ["o"]
+        assert book.matcher.match_orders("t", 9, EIGHT_S, Stopwatch())[0].ids == ["o"]
         assert booking(book, "t", "o", now_s=EIGHT_S) == expected
 
 

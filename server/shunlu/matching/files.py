@@ -1,7 +1,8 @@
 """Matches trips and orders that are read from tables, at the tables' own times."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +13,19 @@ from shunlu.errors import InvalidInput
 from shunlu.geo import Datum
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.limits import check_id
+from shunlu.matching.batches import (
+    Failure,
+    SearchPool,
+    default_threads,
+    for_each,
+    only,
+    with_inputs,
+)
 from shunlu.matching.checks import check_open_order
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import DEFAULT_SEATS, ENDS, Order, Person, Scene, Trip, Window
 from shunlu.matching.match_points import in_datum
-from shunlu.matching.matcher import Matcher
+from shunlu.matching.matcher import Found, Matcher, SearchRequest
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, Rows, write_table
 from shunlu.tables.lists import parse_list
@@ -71,6 +80,7 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
     ids = _Ids(rows, "order_id")
 
     def load(row: int) -> Order:
+        ids.check_unused(row)
         order = Order(
             id=ids.of(row),
             pickup=rows.place("pickup", row),
@@ -118,7 +128,7 @@ def match_trips(
     """
     ids, walk_s = _Ids(rows, "trip_id"), max_walk_m / matcher.settings.walk_speed_mps
 
-    def match(row: int) -> Matched:
+    def request(row: int) -> SearchRequest:
         window = _window(rows, "departure_time", row)
         seats = rows.count("seats", row)
         trip = Trip(
@@ -133,20 +143,37 @@ def match_trips(
             max_approach_s=rows.count("max_approach_s", row),
             arrive_by_s=rows.number("arrive_by", row),
         )
-        ranking, _ = matcher.match_orders(
-            trip, limit, window.earliest_s - walk_s, Stopwatch(), at=""
-        )
-        return Matched(
-            trip=ids.take(trip, row),
-            order_ids=ranking.ids,
-            rows=ranking.rows,
-            feasible_count=ranking.feasible_count,
-            rejected=ranking.fallen,
-            ranker=ranking.ranker,
-            fallback=ranking.fallback,
-        )
+        return SearchRequest(trip, limit, window.earliest_s - walk_s, at="")
 
-    return list(rows.each(match, advance).values())
+    def search(part: Sequence[int]) -> list[Matched | Failure]:
+        requests = for_each(request, part)
+        return for_each(_matched, with_inputs(requests, matcher.search(requests, Stopwatch())))
+
+    usable = [row for row in range(len(rows)) if row not in rows.table.problems]
+    outcomes = chain.from_iterable(SearchPool(default_threads()).map(search, usable))
+
+    def take(row: int) -> Matched:
+        outcome = next(outcomes)
+        ids.check_unused(row)
+        matched = only([outcome])
+        ids.take(matched.trip, row)
+        return matched
+
+    return list(rows.each(take, advance).values())
+
+
+def _matched(searched: tuple[SearchRequest, Found]) -> Matched:
+    request, (ranking, _) = searched
+    assert isinstance(request.requester, Trip)
+    return Matched(
+        trip=request.requester,
+        order_ids=ranking.ids,
+        rows=ranking.rows,
+        feasible_count=ranking.feasible_count,
+        rejected=ranking.fallen,
+        ranker=ranking.ranker,
+        fallback=ranking.fallback,
+    )
 
 
 def write_matches(path: Path, matched: list[Matched], datum: Datum) -> None:
@@ -200,10 +227,13 @@ class _Ids:
         table = self._rows.table
         id = self._rows.text(self._name, row) if table.has(self._name) else str(row + 1)
         check_id(id, self._name)
-        if id in self._row_of:
-            message = f"{id!r} is already the id of row {table.row_numbers[self._row_of[id]]}."
-            raise InvalidInput("DUPLICATE_ID", message, self._name)
         return id
+
+    def check_unused(self, row: int) -> None:
+        if (id := self.of(row)) in self._row_of:
+            first = self._rows.table.row_numbers[self._row_of[id]]
+            message = f"{id!r} is already the id of row {first}."
+            raise InvalidInput("DUPLICATE_ID", message, self._name)
 
     def take(self, item: AnyItem, row: int) -> AnyItem:
         self._row_of[item.id] = row

@@ -58,14 +58,10 @@ class Index(ABC):
             book.expire(now_s)
 
     @abstractmethod
-    def feasible_orders(
-        self, days: Sequence[WeightedDay], now_s: float
-    ) -> _native.FeasibleMatches: ...
+    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.Search: ...
 
     @abstractmethod
-    def feasible_trips(
-        self, days: list[_native.Order], now_s: float
-    ) -> _native.FeasibleMatches: ...
+    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.Search: ...
 
     @abstractmethod
     def _put_trip(self, id: str, days: list[_native.Trip]) -> None: ...
@@ -78,14 +74,14 @@ class PolylineIndex(Index):
         super().__init__(None)
         self._costs = costs
 
-    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.FeasibleMatches:
+    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.Search:
         trips = [day.trip for day in days]
         covered = self.cells.under(map(self._costs.rectangles, trips))
         pairs = self._own.orders.recall(trips, covered, now_s)
-        return self._costs.measured(pairs).feasible_matches(now_s)
+        return self._costs.measured(pairs).search(now_s)
 
-    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.FeasibleMatches:
-        return self._costs.measured(self._own.trips.recall(days, now_s)).feasible_matches(now_s)
+    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.Search:
+        return self._costs.measured(self._own.trips.recall(days, now_s)).search(now_s)
 
     def _put_trip(self, id: str, days: list[_native.Trip]) -> None:
         self._own.trips.put(id, days, [0] * len(days), self._costs.top_speed_mps)

@@ -11,6 +11,7 @@ from shunlu._native import MatchFilter
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
 from shunlu.geo import Line, Place
+from shunlu.matching.batches import Failure, for_each, only, with_inputs
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import SAME_DAY_S, day_ids, one_day, split_day_id, without_dates
@@ -20,7 +21,7 @@ from shunlu.matching.match_points import point_of
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
 from shunlu.matching.order_stops import as_native, from_native
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
-from shunlu.matching.ranking.ranker import RankingContext
+from shunlu.matching.ranking.ranker import RankingContext, RankingRequest
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import not_stored
@@ -36,6 +37,31 @@ DEFAULT_LIMIT = 20
 MAX_LIMIT = 1000
 
 BookedDay = tuple[Trip, _native.Trip]
+
+
+class SearchRequest(NamedTuple):
+    requester: Trip | Order | str
+    """An id stands for a stored trip."""
+    limit: int
+    now_s: float
+    options: SearchOptions = NO_OPTIONS
+    at: str = "trip."
+    """This is the field path that prefixes an error of a trip."""
+
+
+class Found(NamedTuple):
+    ranking: Ranking
+    obstacles: list[Obstacle]
+    """These are the limits that a driver's trip already breaks."""
+
+
+class _Placed(NamedTuple):
+    request: SearchRequest
+    snapped: Snapped[Any]
+    days: list[WeightedDay] | None
+    """These are a trip's."""
+    context: RankingContext
+    obstacles: list[Obstacle]
 
 
 class PlanLeg(NamedTuple):
@@ -97,34 +123,30 @@ class Matcher:
         """Makes an item searchable without storing it."""
         self.index.put(item.KIND, item.id, self.snapper.item(item, now_s))
 
+    def search(
+        self, requests: Sequence[SearchRequest | Failure], stopwatch: Stopwatch
+    ) -> list[Found | Failure]:
+        """Finds the best orders for each trip, and the best trips for each order. Each stage takes
+        the whole batch. No answer depends on the rest of its batch.
+        """
+        placed = for_each(self._place, requests)
+        stopwatch.lap("place")
+        asked = for_each(self._ranking_request, placed)
+        valid = [each for each in asked if isinstance(each, RankingRequest)]
+        rankings = iter(self.rankers.rank(valid, stopwatch))
+        ranked = [next(rankings) if isinstance(each, RankingRequest) else each for each in asked]
+        return for_each(self._found, with_inputs(placed, ranked))
+
     def match_orders(
         self,
-        trip: Trip,
+        trip: Trip | str,
         limit: int,
         now_s: float,
         stopwatch: Stopwatch,
         at: str = "trip.",
         options: SearchOptions = NO_OPTIONS,
-    ) -> tuple[Ranking, list[Obstacle]]:
-        """Returns the best orders for a trip, and the limits that the trip already breaks."""
-        snapped, booked_days = self._with_booked_days(trip, None, now_s, at)
-        return self._orders_for(trip, snapped, booked_days, limit, now_s, stopwatch, at, options)
-
-    def match_stored_trip(
-        self,
-        id: str,
-        limit: int,
-        now_s: float,
-        stopwatch: Stopwatch,
-        options: SearchOptions = NO_OPTIONS,
-    ) -> tuple[Ranking, list[Obstacle]]:
-        stored = self.stored_trips.get(id)
-        if not (stored and stored.record.is_live(now_s)):
-            raise not_stored(Trip.KIND, id)
-        if not stored.snapped or stored.snapped.is_regular:
-            return self.match_orders(stored.trip, limit, now_s, stopwatch, "", options)
-        snapped = stored.snapped.still_open(now_s)
-        return self._orders_for(stored.trip, snapped, [], limit, now_s, stopwatch, "", options)
+    ) -> Found:
+        return only(self.search([SearchRequest(trip, limit, now_s, options, at)], stopwatch))
 
     def match_trips(
         self,
@@ -134,15 +156,7 @@ class Matcher:
         stopwatch: Stopwatch,
         options: SearchOptions = NO_OPTIONS,
     ) -> Ranking:
-        snapped = self._order(order, now_s)
-        stopwatch.lap("place")
-        matches = self.index.feasible_trips(snapped.days, now_s)
-        if not (len(matches) or snapped.is_regular):
-            ends = list(zip(snapped.points, ("order.pickup", "order.dropoff"), strict=True))
-            self.cost_model.check_open(ends, snapped.closes_s, now_s)
-        stopwatch.lap_search(matches)
-        context = self.ranking_context(order, snapped, now_s)
-        return self._rank(matches, context, limit, stopwatch, options)
+        return only(self.search([SearchRequest(order, limit, now_s, options)], stopwatch)).ranking
 
     def check_pair(
         self,
@@ -166,7 +180,8 @@ class Matcher:
         pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s, points)
         context = self.ranking_context(trip, snapped, now_s)
         options = _on_day_of(pickup_s) if trip.recurrence and pickup_s is not None else NO_OPTIONS
-        ranking = self._rank(pairs.feasible_matches(now_s), context, 1, Stopwatch(), options)
+        request = RankingRequest(pairs.search(now_s), context, 1, options)
+        ranking = only(self.rankers.rank([request], Stopwatch()))
         if ranking.filtered_count:
             message = "The pair does not fit on the day of `pickup_time`, but it does on another."
             return [Obstacle("OUTSIDE_TIME", message)]
@@ -252,17 +267,18 @@ class Matcher:
             query, snapped.distance_m, self.cost_model.zone, self.index.cells.numbers
         )
 
-    def _orders_for(
-        self,
-        trip: Trip,
-        snapped: Snapped[_native.Trip],
-        booked_days: list[BookedDay],
-        limit: int,
-        now_s: float,
-        stopwatch: Stopwatch,
-        at: str,
-        options: SearchOptions,
-    ) -> tuple[Ranking, list[Obstacle]]:
+    def _place(self, request: SearchRequest) -> _Placed:
+        requester, _, now_s, _, at = request
+        if isinstance(requester, Order):
+            order = self._order(requester, now_s)
+            return _Placed(request, order, None, self.ranking_context(requester, order, now_s), [])
+        if isinstance(requester, Trip):
+            trip, (snapped, booked_days) = (
+                requester,
+                self._with_booked_days(requester, None, now_s, at),
+            )
+        else:
+            (trip, snapped, booked_days), at = self._stored_trip(requester, now_s), ""
         own = [*snapped.days, *(day for _, day in booked_days)] if booked_days else snapped.days
         days, broken = self.cost_model.weighted(own, now_s), []
         if days and all(day.trip.cut_off for day in days):
@@ -271,11 +287,35 @@ class Matcher:
             itinerary = _native.Itinerary(days[0].trip, now_s)
             found = [*itinerary.silence(), *itinerary.broken_limits()]
             broken = off_road(snapped.off_road) + in_words(found)
-        stopwatch.lap("place")
-        matches = self.index.feasible_orders(days, now_s)
-        stopwatch.lap_search(matches)
-        context = self.ranking_context(trip, snapped, now_s)
-        return self._rank(matches, context, limit, stopwatch, options), broken
+        return _Placed(request, snapped, days, self.ranking_context(trip, snapped, now_s), broken)
+
+    def _stored_trip(
+        self, id: str, now_s: float
+    ) -> tuple[Trip, Snapped[_native.Trip], list[BookedDay]]:
+        stored = self.stored_trips.get(id)
+        if not (stored and stored.record.is_live(now_s)):
+            raise not_stored(Trip.KIND, id)
+        trip = stored.trip
+        if not stored.snapped or stored.snapped.is_regular:
+            return trip, *self._with_booked_days(trip, None, now_s, "")
+        return trip, stored.snapped.still_open(now_s), []
+
+    def _ranking_request(self, placed: _Placed) -> RankingRequest:
+        (_, limit, now_s, options, _), snapped, days, context, _ = placed
+        if days is None:
+            search = self.index.feasible_trips(snapped.days, now_s)
+        else:
+            search = self.index.feasible_orders(days, now_s)
+        return RankingRequest(search, context, limit, options)
+
+    def _found(self, ranked: tuple[_Placed, Ranking]) -> Found:
+        (request, snapped, days, _, obstacles), ranking = ranked
+        if days is None and not (
+            ranking.feasible_count or ranking.filtered_count or snapped.is_regular
+        ):
+            ends = list(zip(snapped.points, ("order.pickup", "order.dropoff"), strict=True))
+            self.cost_model.check_open(ends, snapped.closes_s, request.now_s)
+        return Found(ranking, obstacles)
 
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."
@@ -310,16 +350,6 @@ class Matcher:
             return replace(trip, progress=replace(progress, track=known.track))
         is_earlier = known and known.time_s < progress.time_s
         return self.snapper.tracked(trip, known if is_earlier else None, now_s)
-
-    def _rank(
-        self,
-        matches: _native.FeasibleMatches,
-        context: RankingContext,
-        limit: int,
-        stopwatch: Stopwatch,
-        options: SearchOptions = NO_OPTIONS,
-    ) -> Ranking:
-        return self.rankers.of(context.query).rank(matches, context, limit, stopwatch, options)
 
     def _order(self, order: Order, now_s: float) -> Snapped[_native.Order]:
         check_open_order(order, "order.")

@@ -86,11 +86,11 @@ class RoadIndex(Index):
                 books.orders.cover(now_s, until_s + _USUAL_DRIVE_S)
                 books.trips.cover(0, until_s)
 
-    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.FeasibleMatches:
+    def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.Search:
         books = [self._books_on(day.roads).orders for day in days]
         return _native.OrderBook.search(books, [day.trip for day in days], now_s)
 
-    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.FeasibleMatches:
+    def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.Search:
         selector = self._costs.selector
         if selector.has_only_own_weights:
             return self._own.trips.search([(self._own.trips, 0, -math.inf, math.inf)], days, now_s)

@@ -14,6 +14,7 @@ from functools import partial
 import grpc
 
 from shunlu.app import App
+from shunlu.matching.batches import default_threads
 from shunlu.rpc.runtime import background
 from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher
@@ -70,7 +71,8 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
     options = server_options(settings.connections, is_shared=settings.is_shared)
     server = grpc.aio.server(options=options)
     with closing(App(settings, time.time())) as app:
-        metrics, executors = Metrics(), Executors(settings.overload)
+        threads = settings.search_threads or default_threads(settings.workers)
+        metrics, executors = Metrics(), Executors(settings.overload, threads)
         app_metrics = AppMetrics(app, metrics)
         sync = ReplicaSync(app.store, app.catch_up, settings.max_stale_s)
         call_sync = sync if settings.is_shared else None

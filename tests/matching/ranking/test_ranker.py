@@ -5,8 +5,8 @@ from shunlu._native import (
     COARSE_UNITS,
     EMBEDDING_SIZE,
     MEASURES,
-    Shortlist,
     ShortlistConfig,
+    make_shortlists,
     order_type_codes,
 )
 from shunlu.features.profiles import user_keys
@@ -148,7 +148,8 @@ def test_the_graph_recalls_by_taste_and_a_new_driver_has_the_crowds(tmp_path, dr
 def test_the_coarse_network_picks_what_numpy_does():
     matcher, random = matcher_of(CROWD), np.random.default_rng(0)
     days = matcher.cost_model.weighted(matcher.snapper.trip(trip(""), NOW_S).days, NOW_S)
-    matches = matcher.index.feasible_orders(days, NOW_S)
+    search = matcher.index.feasible_orders(days, NOW_S)
+    matches = search.run()
     inputs = np.column_stack([*(matches.rows[name] for name in MEASURES), [2] * 300, [-3] * 300])
     weights = random.normal(size=(inputs.shape[1], COARSE_UNITS)) / (1 + inputs.std(0)[:, None])
     bias = -inputs.mean(0) @ weights
@@ -158,9 +159,10 @@ def test_the_coarse_network_picks_what_numpy_does():
     names = [*MEASURES, "known", "missing"]
     layers = weights[::-1], np.full(len(names), -3), bias, output
     coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_inputs(names)
-    config = ShortlistConfig(quotas=[0] * 6, coarse=coarse, order_types=None)
     for size in (1, 30, 200):
-        shortlist = Shortlist(matches, config, size, [2, np.nan], [], user_embedding=None)
+        config = ShortlistConfig(size=size, quotas=[0] * 6, coarse=coarse, order_types=None)
+        request = search, None, None, config, 1, [2, np.nan], [], None
+        (shortlist,), *_ = make_shortlists([request], len(names))
         best = np.array(matches.ids())[np.argsort(-scores)[:size]]
         assert set(shortlist.ids()) == set(best)
 

@@ -14,6 +14,7 @@ from shunlu._native import check_deadline
 from shunlu.errors import Exhausted
 from shunlu.rpc.runtime import executors
 from shunlu.rpc.runtime.executors import (
+    Batchable,
     BoundedExecutor,
     Executors,
     InlineExecutor,
@@ -225,6 +226,55 @@ async def test_catching_up_is_not_taken_from_a_budget():
         return thread_name()
 
     assert await Executors(OverloadSettings()).searches.run(search) == "searches"
+
+
+class Halver:
+    """Refuses an odd number, and has a fault at 0."""
+
+    def __init__(self):
+        self.batches = []
+
+    def __call__(self, numbers):
+        self.batches.append(list(numbers))
+        if 0 in numbers:
+            raise ZeroDivisionError
+        return [ValueError(n) if n % 2 else n // 2 for n in numbers]
+
+
+async def queued_together(gate, works, cancelled=()):
+    executor, started = BoundedExecutor("calls", 1, 1.0), threading.Event()
+    first = executor.run(lambda: (started.set(), gate.wait()))
+    started.wait()
+    futures = [executor.run(work) for work in works]
+    for i in cancelled:
+        futures[i].cancel()
+    gate.set()
+    _, *outcomes = await asyncio.gather(first, *futures, return_exceptions=True)
+    await until(lambda: not executor.unfinished)
+    return [type(each) if isinstance(each, BaseException) else each for each in outcomes]
+
+
+@on_a_loop
+async def test_calls_that_have_queued_go_together_and_fail_alone(gate):
+    halver, other = Halver(), Halver()
+    works = [Batchable(halver, 2), Batchable(other, 8), Batchable(halver, 3), Batchable(halver, 6)]
+    outcomes = await queued_together(gate, [*works, Batchable(halver, 4), str], cancelled=[3])
+    assert outcomes == [1, 4, ValueError, asyncio.CancelledError, 2, ""]
+    assert (halver.batches, other.batches) == ([[2, 3, 4]], [[8]])
+
+
+@on_a_loop
+async def test_a_fault_in_a_batch_fails_only_its_own_call(gate):
+    halver = Halver()
+    outcomes = await queued_together(gate, [Batchable(halver, n) for n in (2, 0, 4)])
+    assert outcomes == [1, ZeroDivisionError, 2]
+
+
+@on_a_loop
+async def test_a_batch_has_a_limit_and_waits_for_nothing(gate):
+    halver = Halver()
+    await queued_together(gate, [Batchable(halver, 2)] * 17)
+    assert list(map(len, halver.batches)) == [16, 1]
 
 
 @on_a_loop

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shunlu._native import MEASURES
 from shunlu.events.event import Event, Kind
-from shunlu.features.realtime import Observation, RealTime, WindowedAggregate
+from shunlu.features.realtime import Keys, Observation, RealTime, WindowedAggregate
 from shunlu.matching.items import Order, Trip
 
 CONTEXT = tuple(MEASURES)
@@ -84,7 +84,7 @@ def fill_real_time(
     features: Matrix,
     real_time: RealTime[Event],
     topic: str,
-    item_ids: list[str],
+    item_ids: Keys,
     cells: NDArray[np.int64],
     now_s: float,
 ) -> int:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,11 +12,15 @@ from numpy.typing import NDArray
 from shunlu._native import (
     CHANNELS,
     CoarseRanker,
-    FeasibleMatches,
+    DeadlineExceeded,
+    ExposureRule,
+    Search,
     Shortlist,
     ShortlistConfig,
     SimilarityRule,
     SortBy,
+    make_shortlists,
+    rerank_all,
 )
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event
@@ -62,9 +67,17 @@ class RankingContext(NamedTuple):
     cell_numbers: Mapping[int, int]
 
 
-class _DistanceBand(NamedTuple):
-    config: ShortlistConfig
-    total_quota: int
+class RankingRequest(NamedTuple):
+    search: Search
+    context: RankingContext
+    limit: int
+    options: SearchOptions = NO_OPTIONS
+
+
+class _Scored(NamedTuple):
+    scores: Scores
+    sources: list[tuple[str, str]]
+    """For each shortlist, these are what scored it, and why no model did."""
 
 
 class Ranker:
@@ -110,11 +123,11 @@ class Ranker:
             self._band(quotas, coarse.for_inputs(self._names))
             for quotas in (settings.short, settings.medium, settings.long)
         )
-        self._demotions = [each for each in (_overexposed(settings), *demotions) if each.keep < 1]
-        demotion_names = ("alike", *(demotion.name for demotion in self._demotions))
-        self._layout = RankingLayout(self._names, demotion_names, shadow_model)
-        self._sorted_layouts = {
-            sort_by: replace(self._layout, sort_by=name.lower())
+        self._demotions = [each for each in demotions if each.keep < 1]
+        demotion_names = ("alike", "overexposed", *(demotion.name for demotion in self._demotions))
+        layout = RankingLayout(self._names, demotion_names, shadow_model)
+        self._layouts: dict[SortBy | None, RankingLayout] = {None: layout} | {
+            sort_by: replace(layout, sort_by=name.lower())
             for name, sort_by in SortBy.__members__.items()
         }
         self._alike = SimilarityRule(
@@ -122,80 +135,75 @@ class Ranker:
             time_s=settings.alike_within_s,
             keep=settings.alike_keep,
         )
+        self._overexposed = ExposureRule(
+            viewers_column=VIEWERS_COLUMN,
+            min_viewers=settings.overexposed_viewers,
+            keep=settings.overexposed_keep,
+        )
 
     def rank(
-        self,
-        feasible: FeasibleMatches,
-        context: RankingContext,
-        limit: int,
-        stopwatch: Stopwatch,
-        options: SearchOptions = NO_OPTIONS,
-    ) -> Ranking:
-        query, (filter, sort_by) = context.query, options
-        matches = feasible if filter is None else filter.apply(feasible)
-        if sort_by is None:
-            shortlist = self.shortlist(matches, context, limit)
-        else:
-            shared = shared_features(
-                calendar(query.starts_s, context.zone), self._profile_values(query)
-            )
-            shortlist = Shortlist.sorted(matches, sort_by, limit, shared)
-        stopwatch.lap("shortlist")
+        self, requests: Sequence[RankingRequest], stopwatch: Stopwatch
+    ) -> list[Ranking | DeadlineExceeded]:
+        """Runs each stage once for all the requests, which list one kind of item in one minute."""
+        rows = [self._for_shortlist(request) for request in requests]
+        made, features, keys, cells = make_shortlists(rows, len(self._names))
+        shortlists = [each for each in made if each is not None]
+        stopwatch.lap_searches(shortlists)
 
-        ids, cells, features = shortlist.ids(), shortlist.start_cells(), shortlist.features()
-        sequence = fill_real_time(features, self._real_time, query.topic, ids, cells, query.time_s)
+        query = requests[0].context.query
+        sequence = fill_real_time(features, self._real_time, query.topic, keys, cells, query.time_s)
         stopwatch.lap("features")
 
-        scores, ranker, fallback = self._score(features)
+        scores, sources = self._score(features, shortlists)
         stopwatch.lap("model")
 
-        if sort_by is None:
-            flags = [(d.applies(query, shortlist, features), d.keep) for d in self._demotions]
-            listed = shortlist.rerank(features, scores, flags, self._alike, limit)
-        else:
-            listed = shortlist.in_order(features, scores)
-        listed_ids, rows, listed_features = listed
-        count = len(matches)
-        ranking = Ranking(
-            query=query,
-            layout=self._layout if sort_by is None else self._sorted_layouts[sort_by],
-            arms=self._arms,
-            sequence=sequence,
-            ranker=ranker,
-            fallback=fallback,
-            ids=listed_ids,
-            rows=rows,
-            features=listed_features,
-            shortlist=shortlist,
-            feasible_count=count,
-            filtered_count=0 if filter is None else len(feasible) - count,
-            rejected_counts=matches.rejected,
+        done = [each for each, found in zip(requests, made, strict=True) if found is not None]
+        flagged = self._with_demotions(done, shortlists, features)
+        lists = rerank_all(flagged, features, scores, self._overexposed, self._alike)
+        rankings = (
+            Ranking(
+                query=request.context.query,
+                layout=self._layouts[request.options.sort_by],
+                arms=self._arms,
+                sequence=sequence,
+                ranker=ranker,
+                fallback=fallback,
+                ids=ids,
+                rows=listed,
+                features=listed_features,
+                shortlist=shortlist,
+            )
+            for request, shortlist, (ranker, fallback), (ids, listed, listed_features) in zip(
+                done, shortlists, sources, lists, strict=True
+            )
         )
+        outcomes = [DeadlineExceeded() if each is None else next(rankings) for each in made]
         stopwatch.lap("rerank")
-        return ranking
+        return outcomes
 
-    def shortlist(self, matches: FeasibleMatches, context: RankingContext, limit: int) -> Shortlist:
-        """Runs the recall channels and the coarse ranker over all the feasible matches."""
-        query, band = context.query, self._band_of(context.distance_m)
+    def _for_shortlist(self, request: RankingRequest) -> Any:
+        """Returns the request as `make_shortlists` takes it."""
+        search, (query, distance_m, zone, numbers), limit, (filter, sort_by) = request
         is_driver = query.topic == Order.KIND
-        calendar_values = calendar(query.starts_s, context.zone)
-        destination_shares = []
+        calendar_values = calendar(query.starts_s, zone)
+        shared = shared_features(calendar_values, self._profile_values(query))
+        shares = []
         if self._grid and is_driver:
-            shares = self._grid.destination_shares(query.cell, hour=int(calendar_values[0]))
-            numbers = context.cell_numbers
-            destination_shares = [
-                (numbers[cell], share) for cell, share in shares if cell in numbers
-            ]
-        graph = self._graph if is_driver else None
-        return Shortlist(
-            matches,
-            band.config,
-            # Whatever the channels take, the coarse ranker keeps room for a full list.
-            max(self._settings.shortlist_size, limit + band.total_quota),
-            shared_features(calendar_values, self._profile_values(query)),
-            destination_shares,
-            user_embedding=graph.user_embedding(query.user_id) if graph else None,
-        )
+            by_cell = self._grid.destination_shares(query.cell, hour=int(calendar_values[0]))
+            shares = [(numbers[cell], share) for cell, share in by_cell if cell in numbers]
+        embedding = self._graph.user_embedding(query.user_id) if self._graph and is_driver else None
+        return search, filter, sort_by, self._band_of(distance_m), limit, shared, shares, embedding
+
+    def _with_demotions(
+        self, requests: Sequence[RankingRequest], shortlists: list[Shortlist], features: Matrix
+    ) -> list[tuple[Shortlist, list[tuple[NDArray[np.bool_], float]]]]:
+        if not self._demotions:
+            return [(shortlist, []) for shortlist in shortlists]
+        parts = zip(requests, shortlists, _by_shortlist(features, shortlists), strict=True)
+        return [
+            (each, [(d.applies(request.context.query, each, own), d.keep) for d in self._demotions])
+            for request, each, own in parts
+        ]
 
     def _profile_values(self, query: Query) -> list[float]:
         values: list[float] = []
@@ -205,24 +213,33 @@ class Ranker:
             values += profiles.at(query.user_id if applies else "", query.time_s)
         return values
 
-    def _band(self, quotas: Quotas, coarse: CoarseRanker) -> _DistanceBand:
-        by_channel = [getattr(quotas, name) for name in CHANNELS[:-1]]
-        order_types = self._graph.order_types if self._graph else None
-        config = ShortlistConfig(quotas=by_channel, coarse=coarse, order_types=order_types)
-        return _DistanceBand(config, sum(by_channel))
+    def _band(self, quotas: Quotas, coarse: CoarseRanker) -> ShortlistConfig:
+        return ShortlistConfig(
+            size=self._settings.shortlist_size,
+            quotas=[getattr(quotas, name) for name in CHANNELS[:-1]],
+            coarse=coarse,
+            order_types=self._graph.order_types if self._graph else None,
+        )
 
-    def _band_of(self, distance_m: float) -> _DistanceBand:
+    def _band_of(self, distance_m: float) -> ShortlistConfig:
         if distance_m >= self._settings.long_from_m:
             return self._long
         return self._medium if distance_m >= self._settings.medium_from_m else self._short
 
-    def _score(self, features: Matrix) -> tuple[Scores, str, str]:
-        if self._model and len(features):
-            try:
-                return self._model.score(features.take(self._columns, axis=1)), self.name, ""
-            except InvalidInput as error:
-                return self._rule.score(features), RULE, str(error)
-        return self._rule.score(features), self.name, self.fallback
+    def _score(self, features: Matrix, shortlists: list[Shortlist]) -> _Scored:
+        count = len(shortlists)
+        if not (self._model and len(features)):
+            return _Scored(self._rule.score(features), [(self.name, self.fallback)] * count)
+        try:
+            scores = self._model.score(features.take(self._columns, axis=1))
+        except InvalidInput as error:
+            if count == 1:
+                return _Scored(self._rule.score(features), [(RULE, str(error))])
+            # Only the requests on whose rows the model fails fall back on the rule.
+            parts = zip(_by_shortlist(features, shortlists), shortlists, strict=True)
+            alone = [self._score(own, [shortlist]) for own, shortlist in parts]
+            return _Scored(np.concatenate([a.scores for a in alone]), [a.sources[0] for a in alone])
+        return _Scored(scores, [(self.name, "")] * count)
 
     def _choose(self, scene: str, loaded: ModelSnapshot) -> tuple[LearnedRanker | None, str]:
         """Returns the model to rank with, or else why the configured model cannot be used."""
@@ -243,12 +260,5 @@ class Ranker:
         return chosen, ""
 
 
-def _overexposed(settings: RankingSettings) -> Demotion:
-    def applies(query: Query, shortlist: Shortlist, features: Matrix) -> NDArray[np.bool_]:
-        viewers = features[:, VIEWERS_COLUMN]
-        # Mostly none is, and plain Python finds that out sooner than NumPy's comparison starts.
-        if max(viewers.tolist(), default=0) < settings.overexposed_viewers:
-            return np.zeros(len(features), np.bool_)
-        return viewers >= settings.overexposed_viewers
-
-    return Demotion("overexposed", settings.overexposed_keep, applies)
+def _by_shortlist(features: Matrix, shortlists: list[Shortlist]) -> list[Matrix]:
+    return [features[a:b] for a, b in pairwise(accumulate(map(len, shortlists), initial=0))]

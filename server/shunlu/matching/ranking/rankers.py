@@ -4,16 +4,19 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from shunlu._native import DeadlineExceeded
 from shunlu.errors import InvalidInput
 from shunlu.events.responses import Query
 from shunlu.experiments.arms import apply_arms, check_independent
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.matching.ranking.features import empty_real_time
 from shunlu.matching.ranking.learned import LearnedRanker
-from shunlu.matching.ranking.ranker import Demotion, Ranker
+from shunlu.matching.ranking.ranker import Demotion, Ranker, RankingRequest
+from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import split_reference
+from shunlu.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,20 @@ class Rankers:
             if (arm := each.arm_of(each.unit_of(query.user_id, query.cell, query.starts_s)))
         ]
         return self._ranker(generation, query.scene, arms)
+
+    def rank(
+        self, requests: Sequence[RankingRequest], stopwatch: Stopwatch
+    ) -> list[Ranking | DeadlineExceeded]:
+        """Ranks together the requests that have one ranker and the same real-time features."""
+        groups: dict[tuple[Ranker, str, float], list[int]] = {}
+        for i, request in enumerate(requests):
+            query = request.context.query
+            groups.setdefault((self.of(query), query.topic, query.time_s // 60), []).append(i)
+        outcomes: dict[int, Ranking | DeadlineExceeded] = {}
+        for (ranker, _, _), group in groups.items():
+            ranked = ranker.rank([requests[i] for i in group], stopwatch)
+            outcomes.update(zip(group, ranked, strict=True))
+        return [outcomes[i] for i in range(len(requests))]
 
     def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
         of_arms = (

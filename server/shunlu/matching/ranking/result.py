@@ -16,9 +16,6 @@ from shunlu.events.responses import Query, Response
 from shunlu.matching.ranking.features import FIGURE_COLUMNS, Matrix
 from shunlu.models.runtime import Model
 
-# The logs keep the features of this many other matches of a search, for training the coarse ranker.
-_SAMPLED = 12
-
 log = logging.getLogger(__name__)
 
 
@@ -71,15 +68,21 @@ class Ranking(Struct, kw_only=True):
     features: Matrix
     shortlist: Shortlist
     """This keeps alive all that the rows point to."""
-    feasible_count: int
-    """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
-    filtered_count: int
-    rejected_counts: list[int]
+
+    @property
+    def feasible_count(self) -> int:
+        """Counts the feasible matches that pass the filter, and `filtered_count` the others."""
+        return self.shortlist.feasible_count
+
+    @property
+    def filtered_count(self) -> int:
+        return self.shortlist.filtered_count
 
     @property
     def fallen(self) -> dict[str, int]:
         """Counts the items that cannot be listed by their reason, for the API's `fallen`."""
-        counts = *zip(REASONS, self.rejected_counts, strict=True), ("FILTERED", self.filtered_count)
+        rejected = zip(REASONS, self.shortlist.rejected, strict=True)
+        counts = *rejected, ("FILTERED", self.filtered_count)
         return {reason: n for reason, n in counts if n}
 
     def only(self, places: list[int]) -> "Ranking":
@@ -101,7 +104,7 @@ class Ranking(Struct, kw_only=True):
             details=self.rows,
             features=self.features,
             figures=self.features.take(FIGURE_COLUMNS, axis=1),
-            sample=self.shortlist.sample(_SAMPLED if self.feasible_count > len(self.ids) else 0),
+            sample=self.shortlist.sample(),
         )
 
 

@@ -1,4 +1,4 @@
-"""Defines the scoring rules that rank when there is no model."""
+"""Defines the scoring rules that rank when there is no model. cpp/ranking/rules.h scores."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.matching.ranking.features import CONTEXT, Matrix
+from shunlu._native import ON_THE_WAY_SLOPES, nearest_scores, on_the_way_scores
+from shunlu.matching.ranking.features import Matrix
 
 Scores = NDArray[np.float32]
-
-_TIME, _SHARED, _APPROACH = map(CONTEXT.index, ("time_overlap", "shared_fraction", "approach_s"))
 
 
 @dataclass(frozen=True)
@@ -21,18 +20,7 @@ class ScoringRule:
     """The coarse ranker uses this weighted sum, which orders matches as `score` does."""
 
 
-def _on_the_way(features: Matrix) -> Scores:
-    """Reads only these two, so that a match that is better in both always ranks higher."""
-    # A trip with no destination has no time overlap.
-    scores: Scores = 0.8 * np.fmax(features[:, _TIME], 0) + 0.2 * features[:, _SHARED]
-    return scores
-
-
-def _nearest(features: Matrix) -> Scores:
-    return np.asarray(300 / (300 + features[:, _APPROACH]), np.float32)
-
-
 RULES = {
-    "on_the_way": ScoringRule(_on_the_way, {"time_overlap": 0.8, "shared_fraction": 0.2}),
-    "nearest": ScoringRule(_nearest, {"approach_s": -1.0}),
+    "on_the_way": ScoringRule(on_the_way_scores, ON_THE_WAY_SLOPES),
+    "nearest": ScoringRule(nearest_scores, {"approach_s": -1.0}),
 }

@@ -185,7 +185,7 @@ class Importer:
         snapped_order = matcher.snapper.order(order, now_s)
         days = matcher.cost_model.weighted(snapped_trip.days, now_s)
         pairs = matcher.cost_model.pairs(days, snapped_order.days, now_s)
-        matches = pairs.feasible_matches(now_s).rows
+        matches = pairs.search(now_s).run().rows
         if not len(matches):
             reason = pairs.obstacles(now_s)[0].reason
             raise InvalidInput(reason, f"the pair is not feasible in this scene: {reason}.")

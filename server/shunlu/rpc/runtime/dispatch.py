@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +18,7 @@ from shunlu import errors
 from shunlu._native import trim_heap
 from shunlu.rpc.runtime.auth import AccessControl, Role
 from shunlu.rpc.runtime.decoding import Decoder
-from shunlu.rpc.runtime.executors import BoundedExecutor
+from shunlu.rpc.runtime.executors import Batchable, BoundedExecutor
 from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.runtime.replica_sync import ReplicaSync
 from shunlu.stopwatch import Stopwatch
@@ -35,7 +35,7 @@ _CODES = {
     errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
 }
 # A status travels in the trailers, of which clients accept 8 KiB.
-_MAX_MESSAGE_CHARS = 400
+MAX_MESSAGE_CHARS = 400
 # At its deadline a client cancels, which may arrive just before the deadline by our clock.
 _DEADLINE_SLACK_S = 0.05
 # A request needs up to 20 times its size for a moment, and glibc would keep that for each thread.
@@ -64,6 +64,14 @@ class Method(NamedTuple):
     role: Role = Role.BACKEND
 
 
+class BatchedMethod(NamedTuple):
+    """Its waiting calls are answered together. The first one's stopwatch times their stages."""
+
+    answer_all: Callable[[Sequence[tuple[Any, Call]], Stopwatch], Sequence[bytes | Exception]]
+    executor: BoundedExecutor
+    role: Role = Role.BACKEND
+
+
 class OpenStream(NamedTuple):
     headers: tuple[tuple[str, str], ...]
     messages: AsyncIterator[Message]
@@ -76,7 +84,7 @@ class Stream(NamedTuple):
     role: Role = Role.BACKEND
 
 
-Methods = Mapping[str, Method | Stream]
+Methods = Mapping[str, Method | BatchedMethod | Stream]
 
 
 class Service(NamedTuple):
@@ -106,29 +114,45 @@ class Dispatcher:
         )
 
     def _handler(
-        self, descriptor: MethodDescriptor, method: Method, views: Views | None
+        self, descriptor: MethodDescriptor, method: Method | BatchedMethod, views: Views | None
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
         name, decoder = descriptor.name, Decoder(descriptor.input_type)
         replica_sync = self._replica_sync
         loop = asyncio.get_running_loop()
 
         # The handler takes raw bytes, so that a refused call is never parsed.
-        def answer(raw: bytes, call: Call) -> bytes:
-            call.now_s = time.time()
+        def start(raw: bytes, call: Call, now_s: float) -> Message:
+            call.now_s = now_s
             call.stopwatch.lap("queue")
             if replica_sync and views:
-                call.stale_s = replica_sync.before_call(views, call.stopwatch.started_s, call.now_s)
+                call.stale_s = replica_sync.before_call(views, call.stopwatch.started_s, now_s)
                 call.stopwatch.lap("catch_up")
-            answered = method.answer(decoder.decode(raw), call)
+            return decoder.decode(raw)
+
+        def answer(method: Method, raw: bytes, call: Call) -> bytes:
+            answered = method.answer(start(raw, call, time.time()), call)
             reply = answered if isinstance(answered, bytes) else answered.SerializeToString()
             call.stopwatch.lap("reply")
             return reply
+
+        def answer_all(calls: Sequence[tuple[bytes, Call]]) -> Sequence[bytes | Exception]:
+            assert isinstance(method, BatchedMethod)
+            now_s, stopwatch = time.time(), calls[0][1].stopwatch
+            requests = [(start(raw, call, now_s), call) for raw, call in calls]
+            replies = method.answer_all(requests, stopwatch)
+            stopwatch.lap("reply")
+            return replies
 
         async def handle(raw: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
             call, code = Call(), grpc.StatusCode.OK
             try:
                 self._access.check(method.role, context)
-                reply = await method.executor.run(partial(answer, raw, call), len(raw))
+                work: Callable[[], bytes]
+                if isinstance(method, Method):
+                    work = partial(answer, method, raw, call)
+                else:
+                    work = Batchable(answer_all, (raw, call))
+                reply = await method.executor.run(work, len(raw))
                 if call.stale_s:
                     call.fallbacks.append("STALE")
                     context.set_trailing_metadata(((STALE_HEADER, f"{call.stale_s:.3f}"),))
@@ -205,7 +229,7 @@ def _fail(
         log.error("store failed", extra={"method": name, "why": str(error)})
     call.rejections.append(error.reason)
     code = _CODES.get(type(error), grpc.StatusCode.INTERNAL)
-    message = str(error)[:_MAX_MESSAGE_CHARS]
+    message = str(error)[:MAX_MESSAGE_CHARS]
     status = status_pb2.Status(code=code.value[0], message=message)
     metadata = {"field": error.field} if error.field else None
     status.details.add().Pack(

@@ -4,12 +4,14 @@ import asyncio
 import math
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import Any, TypeVar
+from types import TracebackType
+from typing import Any, Generic, TypeVar
 
 from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, Unavailable
@@ -19,9 +21,30 @@ from shunlu.rpc_settings import OverloadSettings
 _STANDING_QUEUE_S = 1.0
 _BURST_ALLOWANCE = 10
 _MAX_WAITING = 2000
+_MAX_BATCHED = 16
+_SHORT_BYTES = 4000
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 _Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+_Settled = tuple[asyncio.Future[Any], Any]
+
+
+@dataclass(slots=True)
+class Batchable(Generic[Item, Result]):
+    """This work runs together with any that waits for the same `run_all`: dynamic batching.
+
+    `run_all` returns each item's result or error. It may be run again, so it changes nothing.
+    """
+
+    run_all: Callable[[Sequence[Item]], Sequence[Result | Exception]]
+    item: Item
+
+    def __call__(self) -> Result:
+        (outcome,) = self.run_all([self.item])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
 
 class WouldBlock(Exception):
@@ -77,32 +100,105 @@ class BoundedExecutor:
 
     def _work(self) -> None:
         while True:
-            self._do(*self._jobs.get())
+            groups = _grouped(self._next_jobs())
+            while groups:
+                self._report(*self._do(groups.pop(0)))
 
-    def _do(self, work: Callable[[], Any], future: asyncio.Future[Any]) -> None:
-        settle, outcome = future.set_result, None
-        if not future.cancelled():
-            started_s = perf_counter()
-            try:
-                outcome = work()
-            except Exception as error:  # noqa: BLE001 - the future raises it
-                # Otherwise the event loop would have to free the frames' locals, which is slow.
-                traceback.clear_frames(error.__traceback__)
-                settle, outcome = future.set_exception, error
-            self._record_service_time(started_s)
-        self._loop.call_soon_threadsafe(self._finish, future, settle, outcome)
-        # An error refers to this frame. A cycle would keep the whole request until a collection.
-        del future, settle, outcome
+    def _next_jobs(self) -> list[_Job]:
+        """Takes this thread's share of what has queued. It never waits for a batch to fill."""
+        jobs = [self._jobs.get()]
+        with suppress(Empty):
+            for _ in range(min(self._jobs.qsize() // self._threads, _MAX_BATCHED - 1)):
+                if not isinstance(jobs[-1][0], Batchable):
+                    break
+                jobs.append(self._jobs.get_nowait())
+        return jobs
 
-    def _record_service_time(self, started_s: float) -> None:
-        self._mean_service_s += (perf_counter() - started_s - self._mean_service_s) / 32
+    def _do(self, group: list[_Job]) -> tuple[int, list[_Settled]]:
+        wanted = [(work, future) for work, future in group if not future.cancelled()]
+        started_s = perf_counter()
+        outcomes = self._outcomes([work for work, _ in wanted])
+        self._record_service_time(started_s, len(wanted))
+        return len(group), list(zip((future for _, future in wanted), outcomes, strict=True))
 
-    def _finish(
-        self, future: asyncio.Future[Any], settle: Callable[[Any], None], outcome: Any
-    ) -> None:
-        self.unfinished -= 1
-        if not future.cancelled():
-            settle(outcome)
+    def _report(self, count: int, settled: list[_Settled]) -> None:
+        for _, outcome in settled:
+            if isinstance(outcome, Exception) and outcome.__traceback__:
+                _clear_frames(outcome.__traceback__)
+        self._loop.call_soon_threadsafe(self._finish, count, settled)
+
+    def _outcomes(self, works: list[Callable[[], Any]]) -> Sequence[Any]:
+        batched = [work for work in works if isinstance(work, Batchable)]
+        if len(batched) > 1:
+            # After a fault each runs alone, so that only its own call fails.
+            with suppress(Exception):
+                items = [work.item for work in batched]
+                return self._call(partial(batched[0].run_all, items))
+        return [self._outcome(work) for work in works]
+
+    def _outcome(self, work: Callable[[], Any]) -> Any:
+        try:
+            return self._call(work)
+        except Exception as error:  # noqa: BLE001 - the future raises it
+            return error
+
+    def _call(self, work: Callable[[], Result]) -> Result:
+        return work()
+
+    def _record_service_time(self, started_s: float, count: int = 1) -> None:
+        self._mean_service_s += (perf_counter() - started_s - count * self._mean_service_s) / 32
+
+    def _finish(self, count: int, settled: list[_Settled]) -> None:
+        self.unfinished -= count
+        for future, outcome in settled:
+            if not future.cancelled():
+                settle = (
+                    future.set_exception if isinstance(outcome, Exception) else future.set_result
+                )
+                settle(outcome)
+
+
+def _grouped(jobs: list[_Job]) -> list[list[_Job]]:
+    groups: dict[object, list[_Job]] = {}
+    for work, future in jobs:
+        key = work.run_all if isinstance(work, Batchable) else future
+        groups.setdefault(key, []).append((work, future))
+    return list(groups.values())
+
+
+def _clear_frames(trace: TracebackType) -> None:
+    """Frees the locals of an error's frames, and of their callers that have returned.
+
+    They would keep the request until a collection, and take the event loop long to free.
+    """
+    traceback.clear_frames(trace)
+    for frame, _ in traceback.walk_stack(trace.tb_frame):
+        with suppress(RuntimeError):
+            frame.clear()
+
+
+class SmallWriteExecutor(BoundedExecutor):
+    """Gives small writes one thread, so that those which queue are one transaction. On several
+    threads, each would take the GIL from the searches a dozen times.
+    """
+
+    def __init__(self, max_wait_s: float, large_writes: BoundedExecutor) -> None:
+        super().__init__("small writes", 1, max_wait_s)
+        self._large_writes = large_writes
+
+    def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
+        return super().run(work) if request_bytes <= _SHORT_BYTES else self._large_writes.run(work)
+
+
+class CancellableExecutor(BoundedExecutor):
+    """Stops a search that has started, once its call is cancelled."""
+
+    async def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Result:
+        deadline = Deadline(budget_s=math.inf)
+        try:
+            return await super().run(partial(deadline.run, work))
+        finally:
+            deadline.cancel()
 
 
 class InlineExecutor(BoundedExecutor):
@@ -114,11 +210,10 @@ class InlineExecutor(BoundedExecutor):
     """
 
     _SHORT_S = 0.005
-    _SHORT_BYTES = 4000
     _MAX_INLINE_RUN = 7
 
-    def __init__(self, name: str, max_wait_s: float) -> None:
-        super().__init__(name, 1, max_wait_s)
+    def __init__(self, name: str, max_wait_s: float, threads: int = 1) -> None:
+        super().__init__(name, threads, max_wait_s)
         self._overlapped_s = -math.inf
         self._inline_run = self._MAX_INLINE_RUN
 
@@ -126,7 +221,7 @@ class InlineExecutor(BoundedExecutor):
         if self.unfinished:
             self._overlapped_s = perf_counter()
         is_quiet = perf_counter() - self._overlapped_s > _STANDING_QUEUE_S
-        is_short = self._mean_service_s < self._SHORT_S and request_bytes <= self._SHORT_BYTES
+        is_short = self._mean_service_s < self._SHORT_S and request_bytes <= _SHORT_BYTES
         if is_quiet and is_short and self._inline_run < self._MAX_INLINE_RUN:
             self._inline_run += 1
             return self._run_inline(work)
@@ -136,7 +231,7 @@ class InlineExecutor(BoundedExecutor):
     async def _run_inline(self, work: Callable[[], Result]) -> Result:
         started_s = perf_counter()
         try:
-            return work()
+            return self._call(work)
         except WouldBlock:
             pass
         finally:
@@ -147,7 +242,7 @@ class InlineExecutor(BoundedExecutor):
 class SearchExecutor(InlineExecutor):
     """Gives each search a budget of processor time, since its cost is not known beforehand.
 
-    A search that exceeds its budget is restarted: from the event loop on this executor's thread,
+    A search that exceeds its budget is restarted: from the event loop on this executor's threads,
     and from there in the pool of long searches, where it runs until it ends or is cancelled.
     """
 
@@ -156,23 +251,19 @@ class SearchExecutor(InlineExecutor):
     # Parsing cannot be stopped, and that of a longer request could pass the budget by itself.
     _LONG_BYTES = 50_000
 
-    def __init__(self, max_wait_s: float, long_searches: BoundedExecutor) -> None:
-        super().__init__("searches", max_wait_s)
+    def __init__(self, max_wait_s: float, threads: int, long_searches: CancellableExecutor) -> None:
+        super().__init__("searches", max_wait_s, threads)
         self._long_searches = long_searches
 
     async def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Result:
         if request_bytes <= self._LONG_BYTES:
             try:
-                return await super().run(partial(self._within_budget, work), request_bytes)
+                return await super().run(work, request_bytes)
             except DeadlineExceeded:
                 pass
-        deadline = Deadline(budget_s=math.inf)
-        try:
-            return await self._long_searches.run(lambda: deadline.run(work))
-        finally:
-            deadline.cancel()
+        return await self._long_searches.run(work)
 
-    def _within_budget(self, work: Callable[[], Result]) -> Result:
+    def _call(self, work: Callable[[], Result]) -> Result:
         if not is_on_event_loop():
             return self._ON_THREAD.run(work)
         try:
@@ -224,12 +315,18 @@ class Streams:
 class Executors:
     """These pools are bulkheads: each kind of call waits only behind its own kind."""
 
-    def __init__(self, settings: OverloadSettings) -> None:
-        self.long_searches = BoundedExecutor("long searches", 1, settings.max_other_wait_s)
-        self.searches = SearchExecutor(settings.max_search_wait_s, self.long_searches)
+    def __init__(self, settings: OverloadSettings, search_threads: int = 1) -> None:
+        self.search_threads = search_threads
+        self.long_searches = CancellableExecutor("long searches", 1, settings.max_other_wait_s)
+        self.searches = SearchExecutor(
+            settings.max_search_wait_s, search_threads, self.long_searches
+        )
+        # These wait for a pool of their own, which the second keeps busy while the first replies.
+        self.batches = CancellableExecutor("batches", 2, settings.max_other_wait_s)
         self.answers = InlineExecutor("answers", settings.max_other_wait_s)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = BoundedExecutor("writes", 8, settings.max_other_wait_s)
+        self.small_writes = SmallWriteExecutor(settings.max_other_wait_s, self.writes)
         self.lookups = BoundedExecutor("lookups", 2, settings.max_other_wait_s)
         self.admin = BoundedExecutor("admin calls", 2, settings.max_other_wait_s)
         # These mostly wait for new weights, and those that wait together share one set.

@@ -23,9 +23,9 @@ REJECTIONS = {
     "UpdateTraffic": ("TRAFFIC_FULL",),
 }
 FALLBACKS = {
-    "MatchOrders": ("RULE_RANKED", "OFF_ROAD", *_AT_DOOR),
+    **dict.fromkeys(("MatchOrders", "BatchMatchOrders"), ("RULE_RANKED", "OFF_ROAD", *_AT_DOOR)),
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
-    "MatchTrips": ("RULE_RANKED", *_AT_DOOR),
+    **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), ("RULE_RANKED", *_AT_DOOR)),
     **dict.fromkeys(("CheckPair", "UpsertOrders"), _AT_DOOR),
     "GetCoupons": ("NO_CAMPAIGN",),
     "GetSubsidy": (DISK_FULL,),

@@ -12,7 +12,7 @@ from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import ORDERS
 from shunlu.rpc.services.matching.formatting import Formatter
-from shunlu.rpc.services.matching.search_options import SearchRequest
+from shunlu.rpc.services.matching.search_options import SearchMessage
 from shunlu.v1 import matching_pb2 as pb
 
 # A list or a page stays under the 4 MiB that clients accept by default.
@@ -25,7 +25,7 @@ class MatchDetails:
     format: Formatter
 
     def encode(
-        self, matcher: Matcher, ranking: Ranking, request: SearchRequest
+        self, matcher: Matcher, ranking: Ranking, request: SearchMessage
     ) -> tuple[Ranking, bytes]:
         """Returns the part of the ranking that is listed, and a response with only its matches.
 

@@ -10,7 +10,7 @@ from shunlu.rpc.services.converters import seconds
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
 
-SearchRequest = pb.MatchOrdersRequest | pb.MatchTripsRequest
+SearchMessage = pb.MatchOrdersRequest | pb.MatchTripsRequest
 
 _SORTS = {
     pb.SORT_BY_UNSPECIFIED: None,
@@ -26,7 +26,7 @@ def parse_limit(limit: int) -> int:
     return limit or DEFAULT_LIMIT
 
 
-def parse_options(request: SearchRequest) -> SearchOptions:
+def parse_options(request: SearchMessage) -> SearchOptions:
     has_filter, sort_by = request.HasField("filter"), request.sort_by
     if not (has_filter or sort_by):
         return NO_OPTIONS

@@ -1,30 +1,31 @@
-"""Serves MatchingService's searches, upserts, removals and lookups. rides.py has the rest."""
+"""Serves MatchingService's checks, plans, upserts, removals and lookups.
+
+searches.py and rides.py have the rest.
+"""
 
 from bisect import bisect
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
-from typing import TypeVar
+from itertools import accumulate, chain, islice
 
 from shunlu.app import App
-from shunlu.errors import InvalidInput
-from shunlu.limits import MAX_BATCH, check_at_most, check_id
+from shunlu.errors import ShunluError
+from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
-from shunlu.matching.events import new_request_id
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import FeasiblePair, Matcher
-from shunlu.matching.ranking.result import Ranking
 from shunlu.matching.records import ORDERS
-from shunlu.rpc.runtime.dispatch import Call, Method
-from shunlu.rpc.runtime.executors import Executors, leave_event_loop
+from shunlu.rpc.runtime.dispatch import BatchedMethod, Call, Method, Methods
+from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.services.batches import parse_batch, write_results
 from shunlu.rpc.services.matching.formatting import Formatter, obstacles, versioned_result
-from shunlu.rpc.services.matching.match_details import MAX_LIST_BYTES, MatchDetails
+from shunlu.rpc.services.matching.match_details import MAX_LIST_BYTES
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
-from shunlu.rpc.services.matching.search_options import SearchRequest, parse_limit, parse_options
+from shunlu.rpc.services.matching.searches import Searches, summary
 from shunlu.rpc.services.matching.trip_status import plan_obstacles, with_off_road
 from shunlu.rpc.services.matching.walk_fallback import walk_fallback, with_walk_fallback
+from shunlu.stopwatch import Stopwatch
 from shunlu.store.records import Receipt, Record, Removal
 from shunlu.v1 import common_pb2
 from shunlu.v1 import matching_pb2 as pb
@@ -32,25 +33,21 @@ from shunlu.v1 import matching_pb2 as pb
 MAX_PAGE = 1000
 _DEFAULT_PAGE = 100
 
-Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
-
 
 class MatchingService:
     def __init__(self, app: App) -> None:
         self._book = app.book
         self._watch = RideWatch(app)
-        self._responses = app.recorder.responses
         self._parse = Parser(app.settings.datum, app.settings.matching.route_tolerance_m)
         self._format = Formatter(app.settings.datum, estimated=app.settings.no_map)
-        self._details = MatchDetails(app.book, self._format)
+        self._searches = Searches(app, self._parse, self._format)
 
-    def methods(self, executors: Executors) -> dict[str, Method]:
+    def methods(self, executors: Executors) -> Methods:
         return {
-            "MatchOrders": Method(self.match_orders, executors.searches),
-            "MatchTrips": Method(self.match_trips, executors.searches),
+            **self._searches.methods(executors),
             "CheckPair": Method(self.check_pair, executors.searches),
             "PlanTrip": Method(self.plan_trip, executors.searches),
-            "UpsertOrders": Method(self.upsert_orders, executors.writes),
+            "UpsertOrders": BatchedMethod(self.upsert_orders, executors.small_writes),
             "UpsertTrips": Method(self.upsert_trips, executors.writes),
             "RemoveOrders": Method(self.remove_orders, executors.writes),
             "RemoveTrips": Method(self.remove_trips, executors.writes),
@@ -60,45 +57,6 @@ class MatchingService:
             "ListTrips": Method(self.list_trips, executors.lookups),
         }
 
-    def match_orders(self, request: pb.MatchOrdersRequest, call: Call) -> bytes:
-        limit, options = parse_limit(request.limit), parse_options(request)
-        if request.with_items:
-            leave_event_loop()
-        if id := request.trip_id:
-            _check_only_id(id, Trip.KIND, request.HasField("trip"))
-            matcher = self._matcher(call)
-            found = matcher.match_stored_trip(id, limit, call.now_s, call.stopwatch, options)
-        else:
-            trip = self._parse.trip(request.trip, "trip.")
-            matcher = self._matcher(call)
-            found = matcher.match_orders(trip, limit, call.now_s, call.stopwatch, options=options)
-        ranking, broken = found
-        ranking, matches = self._listed(matcher, ranking, request)
-        reply = _summary(pb.MatchOrdersResponse(), ranking, request.explain, call)
-        if matcher.cost_model.no_walking and matcher.index.has_walkers:
-            reply.walk_fallback = walk_fallback(matcher.cost_model, call)
-        if broken:
-            reply.trip_obstacles.extend(plan_obstacles(broken, call))
-        return self._send(matches, reply, ranking, call)
-
-    def match_trips(self, request: pb.MatchTripsRequest, call: Call) -> bytes:
-        limit, options = parse_limit(request.limit), parse_options(request)
-        if request.with_items:
-            leave_event_loop()
-        if id := request.order_id:
-            _check_only_id(id, Order.KIND, request.HasField("order"))
-            leave_event_loop()
-            order = lookups.open_order(self._book, id, call.now_s)
-        else:
-            order = self._parse.order(request.order, "order.")
-        matcher = self._matcher(call)
-        ranking = matcher.match_trips(order, limit, call.now_s, call.stopwatch, options)
-        ranking, matches = self._listed(matcher, ranking, request)
-        reply = _summary(pb.MatchTripsResponse(), ranking, request.explain, call)
-        if order.max_walk_m:
-            reply.walk_fallback = walk_fallback(matcher.cost_model, call)
-        return self._send(matches, reply, ranking, call)
-
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
         trip = self._parse.trip(request.trip, "trip.")
         order = self._parse.order(request.order, "order.")
@@ -107,7 +65,7 @@ class MatchingService:
         no_walking = walk_fallback(matcher.cost_model, call) if order.max_walk_m else ""
         if not isinstance(pair, FeasiblePair):
             return pb.CheckPairResponse(obstacles=obstacles(pair), walk_fallback=no_walking)
-        listed = _summary(pb.MatchOrdersResponse(), pair.ranking, False, call)
+        listed = summary(pb.MatchOrdersResponse(), pair.ranking, False, call)
         listed.MergeFromString(self._format.matches(pair.ranking))
         listed.matches[0].order_id = order.id
         return pb.CheckPairResponse(
@@ -125,14 +83,16 @@ class MatchingService:
             plan=self._format.plan(plan), obstacles=plan_obstacles(plan.obstacles, call)
         )
 
-    def upsert_orders(self, request: pb.UpsertOrdersRequest, call: Call) -> pb.UpsertOrdersResponse:
-        outcomes = self._book.upsert(
-            Order.KIND, parse_batch(request.orders, "orders", self._parse.order), call.now_s
-        )
-        ids = [order.order_id for order in request.orders]
-        results = write_results(call, ids, outcomes, versioned_result)
-        noted = with_walk_fallback(results, request.orders, self._book.view.cost_model, call)
-        return pb.UpsertOrdersResponse(results=noted)
+    def upsert_orders(
+        self, calls: Sequence[tuple[pb.UpsertOrdersRequest, Call]], stopwatch: Stopwatch
+    ) -> Sequence[bytes | ShunluError]:
+        parsed = (parse_batch(request.orders, "orders", self._parse.order) for request, _ in calls)
+        orders = list(chain.from_iterable(parsed))
+        try:
+            outcomes = iter(self._book.upsert(Order.KIND, orders, calls[0][1].now_s))
+        except ShunluError as error:
+            return [error] * len(calls)
+        return [self._upserted(request.orders, outcomes, call) for request, call in calls]
 
     def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
         trips = parse_batch(request.trips, "trips", self._parse.trip)
@@ -189,16 +149,13 @@ class MatchingService:
         call.estimated = self._format.estimated
         return self._book.matcher
 
-    def _listed(
-        self, matcher: Matcher, ranking: Ranking, request: SearchRequest
-    ) -> tuple[Ranking, bytes]:
-        if request.with_items or request.with_routes:
-            return self._details.encode(matcher, ranking, request)
-        return ranking, self._format.matches(ranking)
-
-    def _send(self, matches: bytes, summary: Reply, ranking: Ranking, call: Call) -> bytes:
-        call.after_reply = lambda: self._responses.add(ranking.response(summary.request_id))
-        return matches + summary.SerializeToString()
+    def _upserted(
+        self, orders: Sequence[pb.Order], outcomes: Iterable[Outcome], call: Call
+    ) -> bytes:
+        ids = [order.order_id for order in orders]
+        results = write_results(call, ids, islice(outcomes, len(ids)), versioned_result)
+        noted = with_walk_fallback(results, orders, self._book.view.cost_model, call)
+        return pb.UpsertOrdersResponse(results=noted).SerializeToString()
 
     def _remove(
         self, kind: str, removals: Sequence[common_pb2.Removal], call: Call
@@ -224,21 +181,3 @@ class MatchingService:
 
     def _trips(self, records: list[Record], call: Call) -> Iterable[pb.Trip]:
         return map(self._format.trip, lookups.trips_with_fixes(self._book, records, call.now_s))
-
-
-def _check_only_id(id: str, kind: str, has_item: bool) -> None:
-    check_id(id, f"{kind}_id")
-    if has_item:
-        raise InvalidInput("BAD_VALUE", f"stands in place of `{kind}`. Set only one.", f"{kind}_id")
-
-
-def _summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
-    reply.feasible_count = ranking.feasible_count
-    reply.ranker = ranking.ranker
-    reply.request_id = new_request_id(ranking.query.topic)
-    if ranking.fallback:
-        reply.ranker_fallback = ranking.fallback
-        call.fallbacks.append("RULE_RANKED")
-    if explain:
-        reply.fallen.update(ranking.fallen)
-    return reply
