@@ -175,6 +175,10 @@ void CandidateStops::set_stops(const FoundStops& found, const std::array<Snapped
   for (LiveCost& ride : rides)
     if (!ride.reachable()) ride = LiveCost::unreachable();
   measure_slack(stops, doors, rides);
+  // Where a meeting point stands for the door, the door's own stop may lie beyond the walk.
+  for (const Found& each : found[kPickup])
+    if (is_spread())
+      spread_m = std::max<float>(spread_m, 1 + length(each.point.point - doors[kPickup].point));
   group_rides(std::move(rides));
   list_accesses(stops);
 }
