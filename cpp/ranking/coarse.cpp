@@ -11,12 +11,18 @@ namespace {
 
 constexpr size_t kUnits = CoarseRanker::kUnits, kMeasures = kMeasureNames.size();
 // So many matches are scored together, each in a SIMD lane.
-constexpr size_t kBlock = 32;
+constexpr size_t kBlock = 16;
+// So many units are summed together, since one sum would wait for each of its additions.
+constexpr size_t kTogether = 4;
+
+using Block = float __attribute__((vector_size(4 * kBlock)));
+using BlockBits = uint32_t __attribute__((vector_size(4 * kBlock)));
 
 struct Network {
   Span<CoarseRanker::Layer> weights;
   Span<float> imputed;
-  Span<uint8_t> inputs, units;  // those that have any weight
+  Span<uint8_t> inputs;  // those that have any weight
+  size_t unit_count;     // no later one counts
   CoarseRanker::Layer start, output;
 };
 
@@ -24,27 +30,36 @@ struct Network {
 SHUNLU_VECTORIZED void score_all(const Network& network, const Vector<Match>& matches,
                                  float* scores) {
   for (size_t first = 0; first < matches.size(); first += kBlock) {
-    alignas(64) float columns[kMeasures][kBlock], totals[kBlock] = {};
+    alignas(Block) float columns[kMeasures][kBlock];
     for (size_t row = 0; row < kBlock; ++row) {
       const Match& match = matches[std::min(first + row, matches.size() - 1)];
       const auto* const bytes = reinterpret_cast<const char*>(&match) + offsetof(Match, detour_s);
+#pragma GCC unroll 32
       for (size_t input = 0; input < kMeasures; ++input)
         std::memcpy(&columns[input][row], bytes + input * sizeof(float), sizeof(float));
     }
-    for (const size_t input : network.inputs)
-      for (float& value : columns[input]) value = value == value ? value : network.imputed[input];
-    for (const size_t unit : network.units) {
-      alignas(64) float sums[kBlock];
-      for (float& sum : sums) sum = network.start[unit];
-      for (const size_t input : network.inputs) {
-        const float weight = network.weights[input][unit];
-        for (size_t row = 0; row < kBlock; ++row) sums[row] += weight * columns[input][row];
-      }
-      const float output = network.output[unit];
-      for (size_t row = 0; row < kBlock; ++row) totals[row] += output * std::max(0.f, sums[row]);
+    // It compares by bits, for the reason that CostLanes does.
+    Block values[kMeasures], total{};
+    for (const size_t input : network.inputs) {
+      BlockBits bits;
+      std::memcpy(&bits, columns[input], sizeof bits);
+      const BlockBits is_nan = -((0x7F800000 - (bits & 0x7FFFFFFF)) >> 31);
+      values[input] =
+          Block((bits & ~is_nan) | (BlockBits(Block{} + network.imputed[input]) & is_nan));
     }
-    for (size_t row = 0; row < kBlock; ++row)
-      scores[first + row] = std::abs(totals[row]) < INFINITY ? totals[row] : 0;
+    for (size_t unit = 0; unit < network.unit_count; unit += kTogether) {
+      Block sums[kTogether];
+      for (size_t i = 0; i < kTogether; ++i) sums[i] = Block{} + network.start[unit + i];
+      for (const size_t input : network.inputs)
+        for (size_t i = 0; i < kTogether; ++i)
+          sums[i] += network.weights[input][unit + i] * values[input];
+      for (size_t i = 0; i < kTogether; ++i)
+        total +=
+            network.output[unit + i] * Block(BlockBits(sums[i]) & ((BlockBits(sums[i]) >> 31) - 1));
+    }
+    const BlockBits is_finite = -(((BlockBits(total) & 0x7FFFFFFF) - 0x7F800000) >> 31);
+    total = Block(BlockBits(total) & is_finite);
+    std::memcpy(scores + first, &total, sizeof total);
   }
 }
 
@@ -59,14 +74,14 @@ CoarseRanker::CoarseRanker(Span<Layer> weights, Span<float> imputed, Layer bias,
     throw std::invalid_argument("the weights do not match the inputs");
   for (uint8_t input = 0; input < kMeasures; ++input)
     if (weights[input] != Layer{}) inputs_.push_back(input);
-  for (uint8_t unit = 0; unit < kUnits; ++unit)
-    if (output[unit] != 0) units_.push_back(unit);
+  for (size_t unit = 0; unit < kUnits; ++unit)
+    if (output[unit] != 0) unit_count_ = unit + 1;
 }
 
 Vector<float> CoarseRanker::scores(const Vector<Match>& matches,
                                    const Vector<float>& requester) const {
   Network network{
-      span_of(weights_), span_of(imputed_), span_of(inputs_), span_of(units_), bias_, output_};
+      span_of(weights_), span_of(imputed_), span_of(inputs_), unit_count_, bias_, output_};
   for (size_t i = 0, input = kMeasures; i < requester.size() && input < imputed_.size();
        ++i, ++input) {
     const float value = std::isnan(requester[i]) ? imputed_[input] : requester[i];

@@ -20,7 +20,8 @@ class CoarseRanker {
   Vector<Layer> weights_;
   Vector<float> imputed_;
   Layer bias_, output_;
-  Vector<uint8_t> inputs_, units_;
+  Vector<uint8_t> inputs_;
+  size_t unit_count_ = 0;
 };
 
 }  // namespace shunlu

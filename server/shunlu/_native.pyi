@@ -417,7 +417,7 @@ class Deadline:
 
 def check_deadline(ahead_s: float) -> None: ...
 def renew_budget() -> None:
-    """Gives this thread's deadline its whole budget again, for the next request of a batch."""
+    """Gives the next request of a batch at least the deadline's budget, in elapsed time."""
 
 def trim_heap() -> None:
     """Gives freed memory back to the system, where the C library would keep it."""

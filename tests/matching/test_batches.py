@@ -92,10 +92,11 @@ def work_for(duration_s):
 
 def test_each_search_of_a_batch_has_the_whole_budget():
     refused = InvalidInput("BAD_VALUE", "")
-    durations_s = [0.03, 0.03, 1, refused, 0.03]
-    outcomes = Deadline(budget_s=0.05).run(lambda: for_each(work_for, durations_s))
-    assert isinstance(outcomes.pop(2), DeadlineExceeded)
-    assert outcomes == [0.03, 0.03, refused, 0.03]
+    endless, *others = Deadline(budget_s=0.5).run(
+        lambda: for_each(work_for, [math.inf, refused, 1e-4])
+    )
+    assert isinstance(endless, DeadlineExceeded)
+    assert others == [refused, 1e-4]
 
 
 def test_a_cancelled_search_gets_no_shortlist():

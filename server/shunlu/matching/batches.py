@@ -18,6 +18,8 @@ _MAX_DEFAULT_THREADS = 4
 _NOTICE_CANCELLATION_S = 0.05
 
 Failure = ShunluError | DeadlineExceeded
+# `isinstance` takes far longer with a union.
+FAILURES = ShunluError, DeadlineExceeded
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -28,14 +30,14 @@ def for_each(
     """Gives each item the thread's whole budget. A failure keeps its position."""
     outcomes: list[Result | Failure] = []
     for item in items:
-        if isinstance(item, Failure):
+        if isinstance(item, FAILURES):
             outcomes.append(item)
             continue
         if len(items) > 1:
             renew_budget()
         try:
             outcomes.append(step(item))
-        except (ShunluError, DeadlineExceeded) as error:
+        except FAILURES as error:
             # Without its frames, which would keep the whole batch alive.
             outcomes.append(error.with_traceback(None))
     return outcomes
@@ -47,9 +49,9 @@ def with_inputs(
     """Pairs each result with the item that it came from."""
     return [
         item
-        if isinstance(item, Failure)
+        if isinstance(item, FAILURES)
         else outcome
-        if isinstance(outcome, Failure)
+        if isinstance(outcome, FAILURES)
         else (item, outcome)
         for item, outcome in zip(inputs, outcomes, strict=True)
     ]
@@ -58,7 +60,7 @@ def with_inputs(
 def only(outcomes: Iterable[Result | Failure]) -> Result:
     """Returns the result of a batch of one, or raises its failure."""
     (outcome,) = outcomes
-    if isinstance(outcome, Failure):
+    if isinstance(outcome, FAILURES):
         raise outcome
     return outcome
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from shunlu import _native
@@ -39,7 +40,7 @@ MAX_LIMIT = 1000
 BookedDay = tuple[Trip, _native.Trip]
 
 
-class SearchRequest(NamedTuple):
+class SearchRequest(Struct, frozen=True):
     requester: Trip | Order | str
     """An id stands for a stored trip."""
     limit: int
@@ -55,7 +56,7 @@ class Found(NamedTuple):
     """These are the limits that a driver's trip already breaks."""
 
 
-class _Placed(NamedTuple):
+class _Placed(Struct):
     request: SearchRequest
     snapped: Snapped[Any]
     days: list[WeightedDay] | None
@@ -268,7 +269,7 @@ class Matcher:
         )
 
     def _place(self, request: SearchRequest) -> _Placed:
-        requester, _, now_s, _, at = request
+        requester, now_s, at = request.requester, request.now_s, request.at
         if isinstance(requester, Order):
             order = self._order(requester, now_s)
             return _Placed(request, order, None, self.ranking_context(requester, order, now_s), [])
@@ -301,21 +302,22 @@ class Matcher:
         return trip, stored.snapped.still_open(now_s), []
 
     def _ranking_request(self, placed: _Placed) -> RankingRequest:
-        (_, limit, now_s, options, _), snapped, days, context, _ = placed
-        if days is None:
-            search = self.index.feasible_trips(snapped.days, now_s)
+        request = placed.request
+        if placed.days is None:
+            search = self.index.feasible_trips(placed.snapped.days, request.now_s)
         else:
-            search = self.index.feasible_orders(days, now_s)
-        return RankingRequest(search, context, limit, options)
+            search = self.index.feasible_orders(placed.days, request.now_s)
+        return RankingRequest(search, placed.context, request.limit, request.options)
 
     def _found(self, ranked: tuple[_Placed, Ranking]) -> Found:
-        (request, snapped, days, _, obstacles), ranking = ranked
-        if days is None and not (
-            ranking.feasible_count or ranking.filtered_count or snapped.is_regular
+        placed, ranking = ranked
+        snapped = placed.snapped
+        if placed.days is None and not (
+            ranking.ids or ranking.filtered_count or snapped.is_regular
         ):
             ends = list(zip(snapped.points, ("order.pickup", "order.dropoff"), strict=True))
-            self.cost_model.check_open(ends, snapped.closes_s, request.now_s)
-        return Found(ranking, obstacles)
+            self.cost_model.check_open(ends, snapped.closes_s, placed.request.now_s)
+        return Found(ranking, placed.obstacles)
 
     def _with_booked_days(
         self, trip: Trip, booked_days: Sequence[Trip] | None, now_s: float, at: str = "trip."

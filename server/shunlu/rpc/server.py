@@ -36,6 +36,8 @@ _BACKGROUND_THREADS = 16
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the GIL from a search for 5 ms.
 _SWITCH_INTERVAL_S = 0.001
+# At Python's default of 700, a batch of writes would have its own objects collected many times.
+_COLLECT_EVERY_OBJECTS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +105,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         # Start-up's objects live for ever, and a garbage collection over them would stall a call.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(_COLLECT_EVERY_OBJECTS)
         await server.start()
         announce(address_of(settings.host, port), http_address)
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from shunlu._native import (
@@ -59,7 +61,7 @@ class Demotion:
     """Flags the shortlisted items to demote, given their features."""
 
 
-class RankingContext(NamedTuple):
+class RankingContext(Struct, frozen=True):
     query: Query
     distance_m: float
     """The length of the requester's own journey picks the distance band."""
@@ -67,7 +69,7 @@ class RankingContext(NamedTuple):
     cell_numbers: Mapping[int, int]
 
 
-class RankingRequest(NamedTuple):
+class RankingRequest(Struct, frozen=True):
     search: Search
     context: RankingContext
     limit: int
@@ -183,7 +185,8 @@ class Ranker:
 
     def _for_shortlist(self, request: RankingRequest) -> Any:
         """Returns the request as `make_shortlists` takes it."""
-        search, (query, distance_m, zone, numbers), limit, (filter, sort_by) = request
+        search, context, limit, (filter, sort_by) = astuple(request)
+        query, distance_m, zone, numbers = astuple(context)
         is_driver = query.topic == Order.KIND
         calendar_values = calendar(query.starts_s, zone)
         shared = shared_features(calendar_values, self._profile_values(query))

@@ -37,7 +37,7 @@ class NearbyQuotas(ShortQuotas):
 class RankingSettings(Section):
     ranker: str | None = Field(default=None, pattern=f"^{REFERENCE}$")
     rule: Literal["on_the_way", "nearest"] = "on_the_way"
-    shortlist_size: int = Field(default=100, ge=1, le=10_000)
+    shortlist_size: int = Field(default=70, ge=1, le=10_000)
     medium_from_m: NonNegativeFloat = 3000
     long_from_m: NonNegativeFloat = 15_000
     short: ShortQuotas = ShortQuotas()

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from shunlu._native import DeadlineExceeded, encode_result
 from shunlu.app import App
@@ -34,7 +36,7 @@ Reply = TypeVar("Reply", pb.MatchOrdersResponse, pb.MatchTripsResponse)
 _Asked = tuple[SearchMessage, Call]
 
 
-class _Answer(NamedTuple):
+class _Answer(Struct):
     reply: bytes
     ranking: Ranking
     request_id: str
