@@ -15,6 +15,7 @@ _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GO_AWAY, _WINDOW_UPDATE = 0, 1, 3, 4
 _END_STREAM = _ACK = 1
 _END_HEADERS = 4
 _WINDOW = 1 << 30
+_PREFIX_BYTES = 5
 
 
 class Flooded(NamedTuple):
@@ -69,7 +70,8 @@ def flood(
                 kind, end = head & 0xFF, at + 9 + (head >> 8)
                 if end > len(unread):
                     break
-                if kind == _DATA:
+                # A refusal comes with an empty message, as does the answer to an empty request.
+                if kind == _DATA and (head >> 8 > _PREFIX_BYTES or len(body) == _PREFIX_BYTES):
                     replied.add(stream)
                 elif (kind == _HEADERS and flags & _END_STREAM) or kind == _RESET:
                     if stream in started:

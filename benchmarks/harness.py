@@ -130,8 +130,8 @@ def empty_call() -> Iterator[Callable[[], object]]:
         yield lambda: call(b"")
 
 
-def flood(address: str, path: str, request: bytes, duration_s: int, *flags: object) -> float:
-    """Returns the replies a second under h2load. A Python client would take the server's cores."""
+def h2load_per_s(address: str, path: str, request: bytes, duration_s: int, *flags: object) -> float:
+    """Returns the replies a second to one request. Its many connections reach every worker."""
     headers = "-H", "content-type: application/grpc", "-H", "te: trailers"
     with tempfile.NamedTemporaryFile() as body:
         body.write(struct.pack(">BI", 0, len(request)) + request)

@@ -15,7 +15,7 @@ from benchmarks.harness import (
     Served,
     against_empty,
     bare_server,
-    flood,
+    h2load_per_s,
     print_stages,
     proc_mb,
     served,
@@ -37,7 +37,7 @@ def throughput(server: Served, request: bytes) -> tuple[float, float]:
         return server.metrics()["shunlu_calls_total", "OK", "MatchOrders"]
 
     before, before_s = answers(), server.cpu_s()
-    flood(server.launched.address, MATCH_ORDERS, request, FLOOD_S, "-c", CONNECTIONS)
+    h2load_per_s(server.launched.address, MATCH_ORDERS, request, FLOOD_S, "-c", CONNECTIONS)
     used_s, answered = server.cpu_s() - before_s, answers() - before
     return answered / FLOOD_S, 1000 * used_s / answered
 
@@ -46,7 +46,7 @@ def compare_throughput(servers: dict[str, Served], request: bytes) -> None:
     bare_per_s, rounds = [], {name: [] for name in servers}
     with bare_server() as bare:
         for _ in range(ROUNDS):
-            bare_per_s.append(flood(bare, "Bare/Empty", b"", FLOOD_S, "-c", CONNECTIONS))
+            bare_per_s.append(h2load_per_s(bare, "Bare/Empty", b"", FLOOD_S, "-c", CONNECTIONS))
             for name, server in servers.items():
                 rounds[name].append(throughput(server, request))
     print(f"The bare server: {median(bare_per_s):,.0f} calls a second")

@@ -41,7 +41,7 @@ from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.ranker import Ranker, RankingRequest
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
-from shunlu.matching.ranking.settings import RULE, RankingSettings
+from shunlu.matching.ranking.settings import RULE
 from shunlu.matching.settings import MatchingSettings
 from shunlu.model_kinds import live_models
 from shunlu.models.repository import Repository
@@ -51,7 +51,8 @@ from shunlu.stopwatch import Stopwatch
 from shunlu.tables import ReadOptions
 
 ORDERS, TRIPS, TOP = 100_000, 1000, 20
-SHORTLIST_SIZE = RankingSettings().shortlist_size
+# The channels are compared on shortlists of this size, and only trips with more matches count.
+SHORTLIST_SIZE = 100
 NO_SHORTLIST = {"shortlist_size": 10_000}
 NO_DEMOTIONS = {"alike_keep": 1, "overexposed_keep": 1}
 
@@ -98,7 +99,7 @@ def print_coarse_recall(workload: Workload, trips: list[Trip], models: Path) -> 
             _, top, shortlists = found
             recalls.append([len(top & ids) / TOP for ids in shortlists])
     learned, by_rule = np.array(recalls).T
-    print(f"{models.name}, on {len(learned):,} trips with more matches than a shortlist holds:")
+    print(f"{models.name}, on {len(learned):,} trips with over {SHORTLIST_SIZE} matches:")
     print(f"  the learned coarse ranker  {bootstrap_mean(learned):.1%}")
     print(f"  the rule in its place      {bootstrap_mean(by_rule):.1%}")
 
@@ -144,7 +145,7 @@ def without(models: Path, scene: str, channels: tuple[str, ...]) -> Ranker:
         band: getattr(usual, band).model_copy(update=dict.fromkeys(channels, 0))
         for band in ("short", "medium", "long")
     }
-    return ranker_of(models, scene, **quotas)
+    return ranker_of(models, scene, shortlist_size=SHORTLIST_SIZE, **quotas)
 
 
 def models_with_channels(data: Path, ranker: str) -> Path:

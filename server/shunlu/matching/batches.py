@@ -5,16 +5,14 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from math import ceil, inf
-from os import sched_getaffinity
 from typing import TypeVar
 
 from shunlu._native import Deadline, DeadlineExceeded, check_deadline, renew_budget
 from shunlu.errors import ShunluError
+from shunlu.threads import lower_priority
 
 # Searches that go through the pipeline together. More would hold the GIL for longer at a time.
 MAX_TOGETHER = 16
-# A fifth of a search holds the GIL, so more threads than this gain little.
-_MAX_DEFAULT_THREADS = 4
 _NOTICE_CANCELLATION_S = 0.05
 
 Failure = ShunluError | DeadlineExceeded
@@ -65,16 +63,12 @@ def only(outcomes: Iterable[Result | Failure]) -> Result:
     return outcome
 
 
-def default_threads(workers: int = 1) -> int:
-    return max(min(len(sched_getaffinity(0)) // workers, _MAX_DEFAULT_THREADS), 1)
-
-
 class SearchPool:
     """A thread pool that shares a large batch out among the cores, a few searches at a time."""
 
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._pool = ThreadPoolExecutor(threads, "batches")
+        self._pool = ThreadPoolExecutor(threads, "batches", lower_priority)
 
     def map(
         self, step: Callable[[Sequence[Item]], Result], items: Sequence[Item]

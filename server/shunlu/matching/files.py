@@ -16,7 +16,6 @@ from shunlu.limits import check_id
 from shunlu.matching.batches import (
     Failure,
     SearchPool,
-    default_threads,
     for_each,
     only,
     with_inputs,
@@ -29,6 +28,7 @@ from shunlu.matching.matcher import Found, Matcher, SearchRequest
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import Column, Rows, write_table
 from shunlu.tables.lists import parse_list
+from shunlu.threads import default_search_threads
 
 _LISTS = ("blocked_ids", "offered_tags", "required_tags")
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
@@ -150,7 +150,7 @@ def match_trips(
         return for_each(_matched, with_inputs(requests, matcher.search(requests, Stopwatch())))
 
     usable = [row for row in range(len(rows)) if row not in rows.table.problems]
-    outcomes = chain.from_iterable(SearchPool(default_threads()).map(search, usable))
+    outcomes = chain.from_iterable(SearchPool(default_search_threads()).map(search, usable))
 
     def take(row: int) -> Matched:
         outcome = next(outcomes)

@@ -14,7 +14,6 @@ from functools import partial
 import grpc
 
 from shunlu.app import App
-from shunlu.matching.batches import default_threads
 from shunlu.rpc.runtime import background
 from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher
@@ -28,6 +27,7 @@ from shunlu.rpc.services.app_metrics import AppMetrics
 from shunlu.rpc.services.failure_series import start_at_zero
 from shunlu.rpc.services.registry import all_services
 from shunlu.settings import Settings
+from shunlu.threads import default_search_threads
 
 _POLL_EVERY_S, _MAINTAIN_EVERY_S, _COMPACT_EVERY_S = 0.1, 1.0, 10.0
 _REFRESH_EVERY_S = 0.25
@@ -73,7 +73,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
     options = server_options(settings.connections, is_shared=settings.is_shared)
     server = grpc.aio.server(options=options)
     with closing(App(settings, time.time())) as app:
-        threads = settings.search_threads or default_threads(settings.workers)
+        threads = settings.search_threads or default_search_threads(settings.workers)
         metrics, executors = Metrics(), Executors(settings.overload, threads)
         app_metrics = AppMetrics(app, metrics)
         sync = ReplicaSync(app.store, app.catch_up, settings.max_stale_s)

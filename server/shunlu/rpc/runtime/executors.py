@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, Unavailable
 from shunlu.rpc_settings import OverloadSettings
+from shunlu.threads import lower_priority
 
 # A queue that has not emptied for this long is a standing queue, and not a burst.
 _STANDING_QUEUE_S = 1.0
@@ -262,6 +263,10 @@ class SearchExecutor(InlineExecutor):
             except DeadlineExceeded:
                 pass
         return await self._long_searches.run(work)
+
+    def _work(self) -> None:
+        lower_priority()
+        super()._work()
 
     def _call(self, work: Callable[[], Result]) -> Result:
         if not is_on_event_loop():

@@ -1,0 +1,18 @@
+"""Sets how searches share the cores with the threads that accept calls."""
+
+import os
+
+# Those threads then get three times a search's share. If they fell behind, calls would queue
+# inside gRPC, where no load is shed, and health checks and writes would wait with them.
+_SEARCH_NICENESS = 5
+# A fifth of a search holds the GIL, so more threads than this gain little.
+_MAX_DEFAULT_THREADS = 4
+
+
+def default_search_threads(workers: int = 1) -> int:
+    return max(min(len(os.sched_getaffinity(0)) // workers, _MAX_DEFAULT_THREADS), 1)
+
+
+def lower_priority() -> None:
+    """On Linux this affects only the calling thread."""
+    os.nice(_SEARCH_NICENESS)
