@@ -13,7 +13,14 @@ from setuptools import setup
 from setuptools.command.build_py import build_py
 
 # A fused multiply-add rounds differently, and only some processors have it.
-COMPILER_FLAGS = ["-O3", "-Wall", "-Wextra", "-fno-math-errno", "-ffp-contract=off"]
+COMPILER_FLAGS = [
+    "-O3",
+    "-Wall",
+    "-Wextra",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-ffp-contract=off",
+]
 
 
 class BuildNative(build_ext):

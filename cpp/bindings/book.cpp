@@ -1,5 +1,6 @@
 #include "bindings/dtypes.h"
 #include "book/order_book.h"
+#include "book/placed_rides.h"
 #include "book/reweighting.h"
 #include "book/trip_book.h"
 #include "ranking/shortlist.h"
@@ -11,9 +12,32 @@ namespace {
 using Seconds = std::optional<double>;
 using Texts = Vector<std::string>;
 
-template <class... Arguments>
-OrderPtr make_order(Arguments... arguments) {
-  return make_on_huge_pages<Order>(std::move(arguments)...);
+using Cells = std::pair<int64_t, int64_t>;
+// A person who has nothing but an id comes as that.
+using AnyPerson = std::variant<std::string, PersonPtr>;
+using Times = std::array<double, 4>;
+
+PersonPtr person_of(AnyPerson person) {
+  if (const auto* const whole = std::get_if<PersonPtr>(&person)) return *whole;
+  const Names none{Texts()};
+  return std::make_shared<Person>(
+      Person{std::get<std::string>(std::move(person)), none, none, none, none});
+}
+
+PickupTimes pickup_times_of(const Times& times) { return {times[0], times[1], times[2], times[3]}; }
+
+OrderPtr make_order(const Map* map, const PlacedRide& ride, std::string id, Cells cells,
+                    uint64_t owner_key, AnyPerson rider, std::string day_suffix,
+                    const Times& pickup_times, double opens_s, double arrive_by_s, float dwell_s,
+                    std::optional<float> max_extra_ride_s, Seconds picked_up_s, uint8_t seats,
+                    int64_t price_minor, bool rides_alone) {
+  const auto& [pickup, dropoff] = ride.doors;
+  return make_on_huge_pages<Order>(
+      map,
+      Listing{std::move(id), pickup.point, dropoff.point, cells.first, cells.second, owner_key},
+      pickup, dropoff, ride.direct, ride.candidates, std::move(day_suffix),
+      person_of(std::move(rider)), pickup_times_of(pickup_times), opens_s, arrive_by_s, dwell_s,
+      max_extra_ride_s, picked_up_s, seats, price_minor, rides_alone);
 }
 
 void bind_items(py::module_& module) {
@@ -29,25 +53,10 @@ void bind_items(py::module_& module) {
            "id"_a, py::kw_only(), "blocked_ids"_a = Texts(), "offered_tags"_a = Texts(),
            "required_tags"_a = Texts(), "required_car_tags"_a = Texts());
 
-  py::class_<Listing>(module, "Listing")
-      .def(py::init([](std::string id, std::pair<int64_t, int64_t> cells, uint64_t owner_key,
-                       const SnappedPoint& start, const SnappedPoint& end) {
-             return Listing{std::move(id), start.point,  end.point,
-                            cells.first,   cells.second, owner_key};
-           }),
-           "id"_a, "cells"_a, "owner_key"_a, py::kw_only(), "start"_a, "end"_a);
-
-  py::class_<PickupTimes>(module, "PickupTimes").def(py::init<double, double, double, double>());
-
+  module.def("make_order", &make_order, "map"_a, "ride"_a, "id"_a, "cells"_a, "owner_key"_a,
+             "rider"_a, "day_suffix"_a, "pickup_times"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a,
+             "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a);
   py::class_<Order, OrderPtr>(module, "Order")
-      .def(py::init(&make_order<const Map*, Listing, SnappedPoint, SnappedPoint, LiveCost,
-                                std::shared_ptr<CandidateStops>, std::string, PersonPtr,
-                                PickupTimes, double, double, float, std::optional<float>, Seconds,
-                                uint8_t, int64_t, bool>),
-           "map"_a, "listing"_a, "pickup"_a, "dropoff"_a, "direct"_a, "candidates"_a,
-           "day_suffix"_a, "rider"_a, py::kw_only(), "pickup_times"_a, "opens_s"_a, "arrive_by_s"_a,
-           "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a,
-           "rides_alone"_a)
       .def_property_readonly("candidates",
                              [](const Order& order) {
                                return std::const_pointer_cast<CandidateStops>(order.candidates);
@@ -58,58 +67,62 @@ void bind_items(py::module_& module) {
 
   py::class_<Limits>(module, "Limits")
       .def(py::init<double, double, double, double, double, double, double, double>(),
-           py::kw_only(), "max_wait_s"_a, "detour_share"_a, "min_detour_s"_a, "extra_ride_share"_a,
-           "extra_ride_base_s"_a, "min_ride_m"_a, "max_ride_m"_a, "max_silence_s"_a);
+           py::kw_only(), "extra_ride_share"_a, "extra_ride_base_s"_a, "min_ride_m"_a,
+           "max_ride_m"_a, "max_wait_s"_a, "detour_share"_a, "min_detour_s"_a, "max_silence_s"_a);
 
   py::class_<BookedWalk>(module, "BookedWalk")
-      .def(py::init([](double distance_m, double speed_mps, StopPlace door, PickupTimes times) {
-             return BookedWalk{distance_m, speed_mps, to_space(door.place), times};
+      .def(py::init([](double distance_m, double speed_mps, StopPlace door, const Times& times) {
+             return BookedWalk{distance_m, speed_mps, to_space(door.place), pickup_times_of(times)};
            }),
            "distance_m"_a, "speed_mps"_a, "door"_a, "pickup_times"_a);
   py::class_<Stop>(module, "Stop").def(py::init<Index, bool, std::optional<BookedWalk>>());
 
+  module.def(
+      "make_trip",
+      [](const Map* map, std::string id, Cells cells, uint64_t owner_key,
+         Vector<SnappedPoint> places, Vector<LiveCost> legs, Vector<Stop> stops,
+         Vector<OrderPtr> booked, Limits limits, AnyPerson driver, Vector<Point> route,
+         Vector<Station> stations, const HourFactors& hour_factors, LiveCost solo, LiveCost driven,
+         bool is_regular, bool is_under_way, double earliest_s, double latest_s, double opens_s,
+         double max_detour_s, double max_approach_s, int seats, double arrive_by_s, double heard_s,
+         double at_stop_since_s, double window_ends_s, double served_dwell_s) {
+        if (places.empty()) throw py::value_error("a trip has a start");
+        Listing listing{std::move(id), places.front().point, places.back().point,
+                        cells.first,   cells.second,         owner_key};
+        const auto trip = std::make_shared<Trip>(Trip{std::move(listing),
+                                                      is_regular,
+                                                      std::move(places),
+                                                      std::move(legs),
+                                                      std::move(stops),
+                                                      std::move(booked),
+                                                      solo,
+                                                      driven,
+                                                      earliest_s,
+                                                      latest_s,
+                                                      opens_s,
+                                                      is_under_way,
+                                                      hour_factors,
+                                                      max_detour_s,
+                                                      max_approach_s,
+                                                      seats,
+                                                      limits,
+                                                      person_of(std::move(driver)),
+                                                      std::move(route),
+                                                      std::move(stations),
+                                                      arrive_by_s,
+                                                      heard_s,
+                                                      at_stop_since_s,
+                                                      window_ends_s,
+                                                      served_dwell_s});
+        trip->map = map;
+        return trip;
+      },
+      "map"_a, "id"_a, "cells"_a, "owner_key"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a,
+      "limits"_a, "driver"_a, "route"_a, "stations"_a, "hour_factors"_a, "solo"_a, "driven"_a,
+      "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "max_detour_s"_a,
+      "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a, "at_stop_since_s"_a,
+      "window_ends_s"_a, "served_dwell_s"_a);
   py::class_<Trip, TripPtr>(module, "Trip")
-      .def(py::init([](const Map* map, Listing listing, Vector<SnappedPoint> places,
-                       Vector<LiveCost> legs, Vector<Stop> stops, Vector<OrderPtr> booked,
-                       Limits limits, PersonPtr driver, Vector<Point> route,
-                       Vector<Station> stations, const HourFactors& hour_factors, LiveCost solo,
-                       LiveCost driven, bool is_regular, bool is_under_way, double earliest_s,
-                       double latest_s, double opens_s, double max_detour_s, double max_approach_s,
-                       int seats, double arrive_by_s, double heard_s, double at_stop_since_s,
-                       double window_ends_s, double served_dwell_s) {
-             const auto trip = std::make_shared<Trip>(Trip{std::move(listing),
-                                                           is_regular,
-                                                           std::move(places),
-                                                           std::move(legs),
-                                                           std::move(stops),
-                                                           std::move(booked),
-                                                           solo,
-                                                           driven,
-                                                           earliest_s,
-                                                           latest_s,
-                                                           opens_s,
-                                                           is_under_way,
-                                                           hour_factors,
-                                                           max_detour_s,
-                                                           max_approach_s,
-                                                           seats,
-                                                           limits,
-                                                           std::move(driver),
-                                                           std::move(route),
-                                                           std::move(stations),
-                                                           arrive_by_s,
-                                                           heard_s,
-                                                           at_stop_since_s,
-                                                           window_ends_s,
-                                                           served_dwell_s});
-             trip->map = map;
-             return trip;
-           }),
-           "map"_a, "listing"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a, "limits"_a,
-           "driver"_a, "route"_a, "stations"_a, "hour_factors"_a, py::kw_only(), "solo"_a,
-           "driven"_a, "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
-           "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
-           "at_stop_since_s"_a, "window_ends_s"_a, "served_dwell_s"_a)
       .def(
           "reweighted",
           [](const Trip& trip, const Map& map, double snap_radius_m) {
@@ -170,17 +183,19 @@ void bind_results(py::module_& module) {
   py::class_<FeasibleMatches, std::unique_ptr<FeasibleMatches, DeleteResult>>(module,
                                                                               "FeasibleMatches")
       .def_property_readonly("rows",
-                             [](const py::object& self) {
-                               const auto& rows = self.cast<const FeasibleMatches&>().rows;
-                               return py::array(match_dtype(), Vector<size_t>{rows.size()},
-                                                rows.data(), self);
+                             [](const FeasibleMatches& matches) {
+                               py::array rows(match_dtype(), Vector<size_t>{matches.size()});
+                               auto* const out = static_cast<Match*>(rows.mutable_data());
+                               for (size_t i = 0; i < matches.size(); ++i)
+                                 out[i] = matches.table[i];
+                               return rows;
                              })
       .def_readonly("rejected", &FeasibleMatches::rejected)
       .def_readonly("stage_s", &FeasibleMatches::stage_s)
       .def("__len__", &FeasibleMatches::size)
       .def("ids", [](const FeasibleMatches& matches) {
         Vector<std::string_view> ids;
-        for (const Listing* item : matches.items) ids.push_back(item->id);
+        for (size_t i = 0; i < matches.size(); ++i) ids.push_back(matches.table.item(i).id);
         return ids;
       });
 

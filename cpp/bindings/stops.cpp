@@ -1,5 +1,5 @@
 #include "bindings/numpy.h"
-#include "book/candidate_stops.h"
+#include "book/placed_rides.h"
 #include "roads/stop_directions.h"
 
 namespace shunlu {
@@ -45,6 +45,22 @@ void bind_stops(py::module_& module) {
                              stops.walks_dm(end)[i] / 10.0);
         return found;
       });
+
+  py::class_<PlacedRide>(module, "PlacedRide")
+      .def(py::init([](const SnappedPoint& pickup, const SnappedPoint& dropoff, LiveCost direct,
+                       Shared candidates) {
+        return PlacedRide{{pickup, dropoff}, direct, std::move(candidates)};
+      }))
+      .def("__len__", [](const PlacedRide& ride) { return ride.doors.size(); })
+      .def("__getitem__", [](const PlacedRide& ride, size_t end) { return ride.doors.at(end); })
+      .def("summary", [](const PlacedRide& ride) {
+        const LatLng from = to_lat_lng(ride.doors[kPickup].point);
+        const LatLng to = to_lat_lng(ride.doors[kDropoff].point);
+        return std::tuple(from.lat, from.lng, to.lat, to.lng, ride.direct.distance_m());
+      });
+  py::class_<RidePlacer>(module, "RidePlacer")
+      .def(py::init<const Map&, Vector<RidePlacer::Doors>, double>(), py::keep_alive<1, 2>())
+      .def("take", &RidePlacer::take);
 }
 
 }  // namespace shunlu

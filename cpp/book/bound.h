@@ -12,11 +12,16 @@ namespace shunlu {
 // A trip's budget, in the map's own milliseconds.
 struct Budget {
   Budget() = default;
+  Budget(bool has_destination, int64_t ms) : has_destination(has_destination), ms(ms) {}
   explicit Budget(const Trip& trip)
       : has_destination(trip.has_destination()),
         ms(static_cast<int64_t>(std::ceil(1000 * trip.spare_map_s()) + 1)) {}
 
   Reason reason() const { return has_destination ? Reason::kDetourTooLong : Reason::kPickupTooFar; }
+  // Says whether an insertion drives too far at every departure.
+  bool is_exceeded_by(Cost to_pickup, Cost added) const {
+    return (has_destination ? added : to_pickup).duration_ms() > ms;
+  }
 
   bool has_destination;
   int64_t ms;
@@ -51,6 +56,15 @@ template <class Bounds>
           std::min(later_dropoff_ms, bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap));
   }
   return least_ms;
+}
+
+// The same for one pair of gaps.
+template <class Bounds>
+[[gnu::always_inline]] inline int64_t added_ms(const Bounds& bounds, int64_t direct_ms, size_t i,
+                                               size_t j) {
+  const int64_t between_ms =
+      i == j ? direct_ms : bounds.from_pickup(i) + bounds.to_dropoff(j) - bounds.leg(j);
+  return bounds.to_pickup(i) + between_ms + bounds.from_dropoff(j) - bounds.leg(i);
 }
 
 template <class Bounds>
@@ -104,8 +118,7 @@ struct SlackBounds {
 // Says whether the rider may be able to walk to one of the trip's stops. No bound covers those.
 inline bool may_share_a_stop(const Trip& trip, const CandidateStops& candidates) {
   for (size_t place = 1; place <= trip.stops.size(); ++place)
-    for (const End end : kEnds)
-      if (candidates.may_walk_to(end, trip.places[place].point)) return true;
+    if (candidates.may_walk_to(trip.places[place].point)) return true;
   return false;
 }
 

@@ -103,6 +103,9 @@ class CandidateStops {
     const double within_m = 0.101 * max_walk_dm[end] + 1;
     return max_walk_dm[end] > 0 && dot(line, line) <= within_m * within_m;
   }
+  bool may_walk_to(Point point) const {
+    return may_walk_to(kPickup, point) || may_walk_to(kDropoff, point);
+  }
 
   // Fetches what a search reads of the stops.
   void prefetch() const;

@@ -9,10 +9,10 @@ struct GapQueries::Bounds {
   const PackedPosition &pickup, &dropoff;
 
   int64_t leg(size_t gap) const { return all.legs_ms_[gap]; }
-  int64_t to_pickup(size_t gap) const { return all.from_start_[gap].of_ms(pickup); }
-  int64_t to_dropoff(size_t gap) const { return all.from_start_[gap].of_ms(dropoff); }
-  int64_t from_pickup(size_t gap) const { return all.to_end_[gap].of_ms(pickup); }
-  int64_t from_dropoff(size_t gap) const { return all.to_end_[gap].of_ms(dropoff); }
+  int64_t to_pickup(size_t gap) const { return all.from_start_[gap].of_ms<kOut>(pickup); }
+  int64_t to_dropoff(size_t gap) const { return all.from_start_[gap].of_ms<kOut>(dropoff); }
+  int64_t from_pickup(size_t gap) const { return all.to_end_[gap].of_ms<kIn>(pickup); }
+  int64_t from_dropoff(size_t gap) const { return all.to_end_[gap].of_ms<kIn>(dropoff); }
 };
 
 struct GapQueries::Roads {
@@ -20,6 +20,7 @@ struct GapQueries::Roads {
   const Ride& ride;
 
   LiveCost to_pickup(size_t gap) const { return all.from_start_[gap].cost(ride.pickup); }
+  LiveCost direct(size_t) const { return ride.live_direct(); }
   LiveCost to_dropoff(size_t gap) const { return all.from_start_[gap].cost(ride.dropoff); }
   LiveCost from_pickup(size_t gap) const { return all.to_end_[gap].cost(ride.pickup); }
   LiveCost from_dropoff(size_t gap) const { return all.to_end_[gap].cost(ride.dropoff); }
@@ -32,7 +33,7 @@ void GapQueries::reset(const Map& map, const Trip& trip) {
   gap_count_ = trip.gap_count();
   leg_count_ = trip.legs.size();
   budget_ = Budget(trip);
-  cell_bounds_.reset(map.cells.size(), gap_count_);
+  cell_bounds_.reset(map, trip, budget_.ms);
   const int64_t within_ms = within_ms_ = longest_new_leg_ms(trip);
   for (size_t gap = 0; gap < gap_count_; ++gap) {
     check_deadline();
@@ -42,16 +43,23 @@ void GapQueries::reset(const Map& map, const Trip& trip) {
   }
 }
 
+inline bool GapQueries::refine(LowerBounds& bounds, Index cell) {
+  if (!bounds.refine(cell)) return false;
+  check_deadline_at_step(refinements_++);
+  // The sweep of a leaf changes no cell's bounds.
+  revision_ += !(bounds.is_refined(cell) && map_->is_leaf(cell));
+  return true;
+}
+
 bool GapQueries::tighten(Index pickup, Index dropoff) {
   bool is_tighter = false;
   for (size_t gap = 0; gap < gap_count_; ++gap) {
-    is_tighter |= from_start_[gap].refine(pickup);
+    is_tighter |= refine(from_start_[gap], pickup);
     if (!budget_.has_destination) continue;
-    is_tighter |= to_end_[gap].refine(dropoff);
-    if (gap > 0) is_tighter |= from_start_[gap].refine(dropoff);
-    if (gap + 1 < gap_count_) is_tighter |= to_end_[gap].refine(pickup);
+    is_tighter |= refine(to_end_[gap], dropoff);
+    if (gap > 0) is_tighter |= refine(from_start_[gap], dropoff);
+    if (gap + 1 < gap_count_) is_tighter |= refine(to_end_[gap], pickup);
   }
-  refinements_ += is_tighter;
   return is_tighter;
 }
 
@@ -70,82 +78,120 @@ bool GapQueries::may_be_feasible(const PackedPosition& pickup, const PackedPosit
   return false;
 }
 
-void GapQueries::note_bounds(Index cell) {
-  cell_bounds_.renew(cell, refinements_, [&](size_t gap) {
-    return std::pair(0.001f * (from_start_[gap].of_cell_ms(cell) - legs_ms_[gap]),
-                     0.001f * to_end_[gap].of_cell_ms(cell));
+inline void GapQueries::note_bounds(Index cell) {
+  cell_bounds_.renew(cell, revision_, [&](size_t gap) {
+    return std::pair(from_start_[gap].of_cell_ms(cell) - legs_ms_[gap],
+                     to_end_[gap].of_cell_ms(cell));
+  });
+}
+
+// Tightens one query's bounds on a cell by a level, for `cell_bounds_` too.
+inline bool GapQueries::refine_gap(size_t gap, Side side, Index cell) {
+  LowerBounds& bounds = (side == kOut ? from_start_ : to_end_)[gap];
+  const bool is_tighter = refine(bounds, cell);
+  if (bounds.is_refined(cell) && !cell_bounds_.has_noted(cell, gap, side))
+    cell_bounds_.note_sweep(cell, gap, side, bounds.exact().costs_in(cell), legs_ms_[gap]);
+  return is_tighter;
+}
+
+// Calls `on(pickup_gap, dropoff_gap)` for each insertion that the tightest bounds leave within the
+// budget, until it returns true. So a gap's queries sweep only where that gap may be used.
+template <class Visitor>
+bool GapQueries::any_insertion(const PackedPosition& pickup, const PackedPosition& dropoff,
+                               int32_t direct_ms, Visitor&& on) {
+  note_bounds(pickup.cell);
+  note_bounds(dropoff.cell);
+  const Bounds bounds{*this, pickup, dropoff};
+  const Index from = pickup.cell, to = dropoff.cell;
+  return cell_bounds_.any_insertion(pickup, dropoff, direct_ms, [&](size_t i, size_t j) {
+    const auto noted = [&](Index cell, size_t gap, Side side) {
+      return cell_bounds_.has_noted(cell, gap, side);
+    };
+    if (noted(from, i, kOut) & noted(to, j, kIn) &
+        ((i == j) | (noted(from, i, kIn) & noted(to, j, kOut))))
+      return on(i, j);
+    for (bool is_tighter = true; added_ms(bounds, direct_ms, i, j) <= budget_.ms;) {
+      if (!is_tighter) return on(i, j);
+      is_tighter = refine_gap(i, kOut, from) | refine_gap(j, kIn, to) |
+                   (i < j && refine_gap(i, kIn, from) | refine_gap(j, kOut, to));
+    }
+    return false;
   });
 }
 
 bool GapQueries::may_be_feasible(const OrderRow& row) {
   if (!budget_.has_destination) return refine(row);
-  note_bounds(row.pickup.cell);
-  note_bounds(row.dropoff.cell);
-  return cells_may_be_feasible(row) && refine(row);
+  return any_insertion(row.pickup, row.dropoff, row.direct_ms, [](size_t, size_t) { return true; });
+}
+
+std::variant<Match, Reason> GapQueries::best_among_stops(const Itinerary& base, const Ride& ride) {
+  if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
+  const Roads roads{*this, ride};
+  CheapestInsertion cheapest(base, ride);
+  cheapest.reject(budget_.reason());
+  const auto consider = [&](size_t i, size_t j) {
+    const LiveCost leg = roads.to_pickup(i);
+    if (!leg.reachable()) return false;
+    if (base.is_early(base.leaving(i), leg, ride.earliest_s)) {
+      cheapest.reject(Reason::kWaitTooLong);
+    } else if (base.is_late(base.leaving(i), leg, ride.earliest_s, ride.latest_s)) {
+      cheapest.reject(Reason::kPickupTooLate);
+    } else {
+      cheapest.consider(insertion_at(*trip_, roads, i, j));
+    }
+    return false;
+  };
+  any_insertion(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
+                static_cast<int32_t>(ride.direct.duration_ms()), consider);
+  return cheapest.best();
 }
 
 std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, const Ride& ride) {
+  const bool has_bounds = gap_count_ > 1 && budget_.has_destination;
   if (ride.has_candidates) {
     candidates_ = ride.order->candidates.get();
-    if (gap_count_ == 1 || !budget_.has_destination)
-      return candidate_search_.best_insertion(base, ride, *this);
+    if (!has_bounds) return candidate_search_.best_insertion(base, ride, *this);
     const PackedPosition pickup(ride.pickup), dropoff(ride.dropoff);
     const DoorSlack& slack = candidates_->slack;
     const GapBounds bounds(gap_count_, slack.direct_ms(),
                            SlackBounds<Bounds>{{*this, pickup, dropoff}, slack, within_ms_});
     return candidate_search_.best_insertion(base, ride, *this, {}, &bounds);
   }
+  if (has_bounds) return best_among_stops(base, ride);
   Reroute reroutes[kMaxStops + 1];
   fill_reroutes(base.trip(), ride, Roads{*this, ride}, reroutes);
   return shunlu::best_insertion(base, ride, reroutes);
 }
 
-std::variant<Match, Reason> GapQueries::best_direction(const Itinerary& base, const Ride& ride) {
-  if (const auto reason = first_obstacle_of_pair(base, ride)) return *reason;
-  Cost legs[2][2];  // by end and direction
-  for (const End end : kEnds) {
-    EdgePosition at = end == kPickup ? ride.pickup : ride.dropoff;
-    LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
-    legs[end][0] = Cost(), legs[end][1] = Cost::unreachable();
-    const bool is_split = ride.two_way_ends >> end & 1;
-    for (size_t way = 0; way <= size_t{is_split}; ++way) {
-      if (is_split) at.faces[way] = at.has_heading = true, at.faces[!way] = false;
-      legs[end][way] = end == kPickup || leg_count_ > 0 ? query.cost(at) : Cost();
+void GapQueries::add_to(OnlyRiderBatch& batch, const Ride& ride) {
+  LiveQuery &out = query_of(0, kOut), &in = query_of(0, kIn);
+  MatchTable::Keys keys{ride.order, trip_, ride.order, ride.dropoff_cell, 0, 1, {0, 0}};
+  const bool splits_pickup = ride.two_way_ends & 1, splits_dropoff = ride.two_way_ends & 2;
+  const auto approach = [&](Index i) {
+    return splits_pickup ? out.cost(ride.pickup, i) : out.cost(ride.pickup);
+  };
+  const auto leave = [&](Index j) {
+    if (leg_count_ == 0) return Cost();
+    return splits_dropoff ? in.cost(ride.dropoff, j) : in.cost(ride.dropoff);
+  };
+  Cost to_pickup = approach(0), on_board = ride.direct, onward = leave(0);
+  if (ride.two_way_ends) {
+    const Cost to[] = {to_pickup, splits_pickup ? approach(1) : Cost::unreachable()};
+    const Cost from[] = {onward, splits_dropoff ? leave(1) : Cost::unreachable()};
+    // Of equals the earlier pickup goes first, and then the earlier drop-off.
+    const Index first_i = to[1] < to[0], first_j = from[0] < from[1];
+    Cost least_driving = Cost::unreachable();
+    Index best = 0;
+    for (Index n = 0; n < 4; ++n) {
+      const Index i = first_i ^ n / 2, j = first_j ^ n % 2;
+      const Cost driving = to[i] + ride.order->directed_rides[i][j] + from[j];
+      best = driving < least_driving ? 2 * i + j : best;
+      least_driving = least(least_driving, driving);
     }
+    const Index i = keys.stops[kPickup] = best / 2, j = keys.stops[kDropoff] = best % 2;
+    to_pickup = to[i], on_board = ride.order->directed_rides[i][j], onward = from[j];
   }
-  // The least driving first, and of equals the earlier pickup and drop-off.
-  struct Choice {
-    Cost driving, to_pickup, before_end;
-    uint16_t pickup, dropoff;
-
-    bool operator<(const Choice& other) const {
-      return std::tie(driving, to_pickup, before_end) <
-             std::tie(other.driving, other.to_pickup, other.before_end);
-    }
-  } choices[4];
-  size_t count = 0;
-  for (uint16_t i = 0; i <= (ride.two_way_ends & 1); ++i)
-    for (uint16_t j = 0; j <= ride.two_way_ends >> 1; ++j)
-      choices[count++] = {legs[kPickup][i] + ride.order->directed_rides[i][j] + legs[kDropoff][j],
-                          legs[kPickup][i], Cost() - legs[kDropoff][j], i, j};
-  Reason furthest = Reason::kNoRoute;
-  for (; count > 0; --count) {
-    Choice& choice = *std::min_element(choices, choices + count);
-    const auto [driving, to_pickup, before_end, i, j] = choice;
-    const LiveCost added = LiveCost(driving) - trip_->leg(0);
-    if (budget_.has_destination && added.duration_ms() > budget_.ms)
-      return std::max(furthest, budget_.reason());
-    auto outcome = try_insertion(
-        base, ride,
-        {0, 0, to_pickup, ride.order->directed_rides[i][j], {}, legs[kDropoff][j], added});
-    if (Match* const match = std::get_if<Match>(&outcome)) {
-      match->stops[kPickup] = i, match->stops[kDropoff] = j;
-      return outcome;
-    }
-    furthest = std::max(furthest, std::get<Reason>(outcome));
-    choice = choices[count - 1];
-  }
-  return furthest;
+  batch.add(keys, ride, trip_->limits, budget_, trip_->leg(0).cost(), to_pickup, on_board, onward);
 }
 
 std::pair<int64_t, int64_t> GapQueries::plain_approach_ms(const FrontierRow& row) {

@@ -4,6 +4,7 @@
 #include "book/bound.h"
 #include "book/candidate_insertion.h"
 #include "book/cell_bounds.h"
+#include "book/only_rider_batch.h"
 #include "book/order_row.h"
 
 namespace shunlu {
@@ -26,18 +27,22 @@ class GapQueries final : CandidateRoads {
     const int64_t onward_ms = row.direct_ms + to_end_[0].of_cell_ms(row.dropoff.cell);
     return {from_start_[0].of_cell_ms(row.pickup.cell), legs_ms_[0] + budget_.ms - onward_ms};
   }
-  // The same by the tightest bounds. The shortest is the longer if the order is beyond the budget.
-  [[gnu::always_inline]] std::pair<int64_t, int64_t> refined_approach_ms(const OrderRow& row) {
-    const bool is_refined =
-        from_start_[0].is_refined(row.pickup.cell) && to_end_[0].is_refined(row.dropoff.cell);
-    if (!is_refined && !refine(row)) return {1, 0};
-    const int64_t onward_ms = row.direct_ms + to_end_[0].of_ms(row.dropoff);
-    return {from_start_[0].of_ms(row.pickup), legs_ms_[0] + budget_.ms - onward_ms};
+  // Says whether the order may still be feasible once the bounds of its cells are the tightest.
+  bool refine_plain(const OrderRow& row) {
+    return (from_start_[0].is_refined(row.pickup.cell) & to_end_[0].is_refined(row.dropoff.cell)) ||
+           refine(row);
+  }
+  // The same as `plain_approach_ms` by those. The shortest is the longer beyond the budget.
+  [[gnu::always_inline]] std::pair<int64_t, int64_t> refined_approach_ms(
+      const OrderRow& row) const {
+    const int64_t onward_ms = row.direct_ms + to_end_[0].of_ms<kIn>(row.dropoff);
+    return {from_start_[0].of_ms<kOut>(row.pickup), legs_ms_[0] + budget_.ms - onward_ms};
   }
   bool cells_may_be_feasible(const OrderRow& row) const {
-    // The margin covers the rounding of floats.
-    return cell_bounds_.least_added_s(row.pickup.cell, row.dropoff.cell, 0.001f * row.direct_ms) <=
-           0.001f * budget_.ms + 1;
+    return cell_bounds_.may_be_feasible(row.pickup.cell, row.dropoff.cell, row.direct_ms);
+  }
+  bool vertices_may_be_feasible(const OrderRow& row) const {
+    return cell_bounds_.may_be_feasible(row.pickup, row.dropoff, row.direct_ms);
   }
   bool may_be_feasible(const OrderRow& row);
 
@@ -49,8 +54,8 @@ class GapQueries final : CandidateRoads {
   bool plain_may_be_feasible_spread(const OrderRow& row) {
     if (!from_start_[0].is_refined(row.pickup.cell) || !to_end_[0].is_refined(row.dropoff.cell))
       return may_be_feasible(row.pickup, row.dropoff, {0, 0, 0, 0, row.direct_ms});
-    return is_in_plain_budget(std::min(from_start_[0].of_ms(row.pickup), within_ms_), row,
-                              std::min(to_end_[0].of_ms(row.dropoff), within_ms_));
+    return is_in_plain_budget(std::min(from_start_[0].of_ms<kOut>(row.pickup), within_ms_), row,
+                              std::min(to_end_[0].of_ms<kIn>(row.dropoff), within_ms_));
   }
   bool may_be_feasible(const PackedPosition& pickup, const PackedPosition& dropoff,
                        const DoorSlack& slack);
@@ -58,9 +63,9 @@ class GapQueries final : CandidateRoads {
   std::pair<int64_t, int64_t> plain_approach_ms(const FrontierRow& row);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
-  // The same for a trip with no stops, and an order with `two_way_ends`. In a city that is every
-  // fourth, so it is spared the machinery for many candidates.
-  std::variant<Match, Reason> best_direction(const Itinerary& base, const Ride& ride);
+  // For a trip that an EmptyCar suits, and an order with no candidates but the two directions of
+  // its doors. It takes the directions that `best_insertion` would try first.
+  void add_to(OnlyRiderBatch& batch, const Ride& ride);
 
  private:
   struct Bounds;
@@ -71,6 +76,12 @@ class GapQueries final : CandidateRoads {
   }
   bool refine(const OrderRow& row);
   bool tighten(Index pickup_cell, Index dropoff_cell);
+  bool refine(LowerBounds& bounds, Index cell);
+  bool refine_gap(size_t gap, Side side, Index cell);
+  template <class Visitor>
+  bool any_insertion(const PackedPosition& pickup, const PackedPosition& dropoff, int32_t direct_ms,
+                     Visitor&& on);
+  std::variant<Match, Reason> best_among_stops(const Itinerary& base, const Ride& ride);
   void fill(size_t gap, Side side, End end, Cost* costs) override;
   LiveCost with_measured(Cost cost, size_t gap, Side side, End end, size_t index) override;
   LiveQuery& query_of(size_t gap, Side side) {
@@ -87,7 +98,7 @@ class GapQueries final : CandidateRoads {
   std::array<int64_t, kMaxStops + 1> legs_ms_;
   std::array<LowerBounds, kMaxStops + 1> from_start_, to_end_;
   CellBounds cell_bounds_;
-  size_t refinements_ = 0;
+  uint32_t refinements_ = 0, revision_ = 0;
   std::array<Index, kMaxStops + 2> junctions_;  // by place, and kNone for most
   CandidateSearch candidate_search_;
   const CandidateStops* candidates_ = nullptr;

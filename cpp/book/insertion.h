@@ -38,13 +38,67 @@ inline LiveCost added_by(const Trip& trip, const Insertion& insertion) {
          insertion.after_dropoff - replaced;
 }
 
+// `roads` is as for `fill_reroutes`.
+template <class Roads>
+[[gnu::always_inline]] inline Insertion insertion_at(const Trip& trip, const Roads& roads, size_t i,
+                                                     size_t j) {
+  Insertion insertion{i,
+                      j,
+                      roads.to_pickup(i),
+                      i == j ? roads.direct(i) : roads.from_pickup(i),
+                      i == j ? LiveCost() : roads.to_dropoff(j),
+                      j < trip.legs.size() ? roads.from_dropoff(j) : LiveCost(),
+                      {}};
+  insertion.added = added_by(trip, insertion);
+  return insertion;
+}
+
 // Checks the rules that hold wherever the stops go.
-std::optional<Reason> first_obstacle_of_pair(const Itinerary& base, const Ride& ride);
+std::optional<Reason> first_obstacle_of_pair(const Trip& trip, const Ride& ride);
+// Tells at a glance, for most rides, that those rules hold with a trip that has no riders.
+struct PairScreen {
+  explicit PairScreen(const Trip& trip)
+      : limits(trip.limits),
+        driver_digest(trip.driver_digest),
+        is_simple(!trip.driver_has_requirements && trip.booked.empty() && trip.cut_off.none()) {}
+
+  bool passes(const Ride& ride) const {
+    const double ride_m = ride.direct.distance_m();
+    return is_simple & !ride.has_requirements &
+           (!driver_digest | (driver_digest != ride.rider_digest)) & (limits.min_ride_m <= ride_m) &
+           (ride_m <= limits.max_ride_m);
+  }
+
+  RideLimits limits;
+  uint16_t driver_digest;
+  bool is_simple;
+};
+inline std::optional<Reason> first_obstacle_of_pair(const Itinerary& base, const Ride& ride) {
+  return base.is_silent() ? Reason::kCarSilent : first_obstacle_of_pair(base.trip(), ride);
+}
 // Checks all the others.
 std::variant<Match, Reason> try_insertion(const Itinerary& base, const Ride& ride,
                                           const Insertion& insertion);
 // Says whether the seats or the co-riders rule out those two gaps, wherever the car stops.
 bool has_no_room(const Itinerary& base, const Ride& ride, const Insertion& insertion);
+
+// Finds the feasible one that drives least among the insertions that it is given, and of equals
+// the first.
+class CheapestInsertion {
+ public:
+  CheapestInsertion(const Itinerary& base, const Ride& ride) : base_(base), ride_(ride) {}
+
+  void consider(const Insertion& insertion);
+  void reject(Reason reason) { furthest_ = std::max(furthest_, reason); }
+  std::variant<Match, Reason> best();
+
+ private:
+  const Itinerary& base_;
+  const Ride& ride_;
+  Reason furthest_ = Reason::kNoRoute;
+  size_t count_ = 0;
+  std::array<Insertion, (kMaxStops + 1) * (kMaxStops + 2) / 2> insertions_;
+};
 
 // For an order with no candidates but its doors.
 std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride,

@@ -23,6 +23,7 @@ Itinerary::Itinerary(const Trip& trip, double now_s)
       latest_s_(std::max(trip.latest_s, now_s)),
       max_wait_s_(trip.limits.max_wait_s),
       arrive_by_s_(trip.arrive_by_s),
+      has_destination_(trip.has_destination()),
       is_silent_(trip.is_silent(now_s)),
       factors_(trip.hour_factors, earliest_s_),
       whole_drive_(trip.driven + trip.remaining()),
@@ -45,10 +46,11 @@ Itinerary::Itinerary(const Itinerary& base, const Ride& ride, const Insertion& i
       latest_s_(base.latest_s_),
       max_wait_s_(base.max_wait_s_),
       arrive_by_s_(base.arrive_by_s_),
+      has_destination_(base.has_destination_),
       is_silent_(base.is_silent_),
       factors_(base.factors_),
       whole_drive_(base.whole_drive_),
-      detour_(trip_->has_destination() ? base.detour_ + insertion.added : LiveCost()) {
+      detour_(has_destination_ ? base.detour_ + insertion.added : LiveCost()) {
   const auto rider = static_cast<Index>(trip_->booked.size());
   for (size_t gap = 0; gap <= base.count_; ++gap) {
     LiveCost leg = trip_->leg(gap);
@@ -121,7 +123,7 @@ void Itinerary::schedule() {
   double without_waits_s = -INFINITY, in_time_s = departure_for_s(arrive_by_s_, last_leg_);
   for (size_t i = count_; i-- > first;) {
     const Visit& visit = visits_[i];
-    const bool ends_trip = i + 1 == count_ && !trip_->has_destination();
+    const bool ends_trip = i + 1 == count_ && !has_destination_;
     in_time_s = std::min(visit.deadline_s, in_time_s - (ends_trip ? 0 : visit.dwell_s));
     in_time_s = departure_for_s(in_time_s, visit.leg);
     without_waits_s -= visit.dwell_s;
@@ -164,20 +166,18 @@ void Itinerary::depart_at(double departure_s) {
     } else {
       const double from_s = boarded_s[visit.rider];
       visit.ride_s = visit.time_s - from_s;
-      visit.max_ride_s =
-          trip_->longest_ride_s(*visit.ride, drive_s(from_s, visit.ride->live_direct()));
+      visit.max_ride_s = longest_ride_s(*visit.ride, from_s);
     }
   }
   clock_s = std::max(clock_s, departure_s);
   last_leg_s_ = drive_s(clock_s, last_leg_);
-  arrival_s_ =
-      count_ > 0 && !trip_->has_destination() ? visits_[count_ - 1].time_s : clock_s + last_leg_s_;
+  arrival_s_ = count_ > 0 && !has_destination_ ? visits_[count_ - 1].time_s : clock_s + last_leg_s_;
 }
 
 Vector<std::pair<double, double>> Itinerary::legs() const {
   Vector<std::pair<double, double>> found;
   for (const Visit& visit : visits()) found.emplace_back(visit.leg_s, visit.leg.distance_m());
-  if (trip_->has_destination()) found.emplace_back(last_leg_s_, last_leg_.distance_m());
+  if (has_destination_) found.emplace_back(last_leg_s_, last_leg_.distance_m());
   return found;
 }
 
@@ -237,8 +237,7 @@ void Itinerary::check_times(Violations& violations, double slack_s) const {
     const Ride& ride = *visit.ride;
     if (slack_s > 0 && ride.order->picked_up_s) {
       const double from_s = *ride.order->picked_up_s + ride.dwell_s;
-      const double longest_s = trip_->longest_ride_s(ride, drive_s(from_s, ride.live_direct()));
-      if (visit.time_s - from_s <= longest_s + slack_s) continue;
+      if (visit.time_s - from_s <= longest_ride_s(ride, from_s) + slack_s) continue;
     }
     check(Reason::kRideTooLong, visit.ride_s, std::max(visit.max_ride_s, visit.tolerated_ride_s),
           &ride);

@@ -45,14 +45,11 @@ class Itinerary {
   // departures that break none.
   void schedule();
 
-  // Checks a new order's detour, or with no destination the drive to its pickup, for a plan that
-  // leaves under `factor`. The itinerary is the one without the order.
-  void check_driving(LiveCost added, double approach_s, double factor,
-                     Violations& violations) const {
-    if (!trip_->has_destination())
-      return violations.check(Reason::kPickupTooFar, approach_s, trip_->max_approach_s);
-    violations.check(Reason::kDetourTooLong, scaled_s(factor, detour_ + added),
-                     factor == factor_ ? max_detour_s_ : max_detour_s(factor));
+  // Gives the limit on the detour, or with no destination on the drive to a new pickup, for a plan
+  // that leaves under `factor`.
+  double max_driving_s(double factor) const {
+    if (!has_destination()) return trip_->max_approach_s;
+    return factor == factor_ ? max_detour_s_ : max_detour_s(factor);
   }
   // Gives the trip's budget. Many orders ask one itinerary for it, and a plain drive needs none.
   Budget budget() const { return budget_ ? *budget_ : budget_.emplace(*trip_); }
@@ -75,8 +72,24 @@ class Itinerary {
     return std::max(soonest_s + drive_s(soonest_s, leg), earliest_s) > latest_s + 2 * kRoundingS;
   }
 
+  double factor_at(double time_s) const { return factors_.at(time_s); }
+  double drive_s(double departure_s, LiveCost leg) const {
+    return factors_.drive_s(departure_s, leg);
+  }
+  double scaled_s(double factor, LiveCost cost) const {
+    return trip_->hour_factors.scaled_s(factor, cost);
+  }
+  // Gives the departure from which the leg ends at that time.
+  double departure_for_s(double arrival_s, LiveCost leg) const {
+    return arrival_s - factors_.drive_before_s(arrival_s, leg);
+  }
+
   // Gives what the trip has driven and has yet to, without any new order.
   LiveCost whole_drive() const { return whole_drive_; }
+  LiveCost detour() const { return detour_; }
+  LiveCost solo() const { return trip_->solo; }
+  bool has_destination() const { return has_destination_; }
+  double max_wait_s() const { return max_wait_s_; }
   double now_s() const { return now_s_; }
   const Trip& trip() const { return *trip_; }
   Span<Visit> visits() const { return {visits_.data(), count_}; }
@@ -110,15 +123,8 @@ class Itinerary {
   double detour_factor() const;
   bool is_within_budget(double factor) const;
 
-  double drive_s(double departure_s, LiveCost leg) const {
-    return factors_.drive_s(departure_s, leg);
-  }
-  double scaled_s(double factor, LiveCost cost) const {
-    return trip_->hour_factors.scaled_s(factor, cost);
-  }
-  // Gives the departure from which the leg ends at that time.
-  double departure_for_s(double arrival_s, LiveCost leg) const {
-    return arrival_s - factors_.drive_before_s(arrival_s, leg);
+  double longest_ride_s(const Ride& ride, double boarded_s) const {
+    return trip_->limits.extra_ride(ride).longest_s(drive_s(boarded_s, ride.live_direct()));
   }
 
   // departure_search.cpp holds these.
@@ -129,7 +135,7 @@ class Itinerary {
 
   const Trip* trip_;
   double now_s_, earliest_s_, latest_s_, max_wait_s_, arrive_by_s_;
-  bool is_silent_, has_late_stop_ = false;
+  bool has_destination_, is_silent_, has_late_stop_ = false;
   CachedFactors factors_;
   LiveCost whole_drive_, detour_;
   double max_detour_s_ = 0;  // at its own departure

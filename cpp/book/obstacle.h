@@ -68,6 +68,7 @@ class Violations {
     if (figure > limit + kRoundingS) add(reason, figure, limit, whose);
   }
 
+  bool has_enough() const { return count_ > 0 && !all_; }
   size_t count() const { return count_; }
   Reason first() const { return first_; }
 

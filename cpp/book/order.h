@@ -163,7 +163,7 @@ struct Order : Ride, Listing {
   CandidateStops::Ptr candidates;  // null if each end has only its door
   int64_t exact_price_minor;
   // With `two_way_ends`: by the direction at each. A search then reads no more of the candidates.
-  Cost directed_rides[2][2];
+  Cost directed_rides[2][2] = {};
   Door doors[2];
   std::string day_suffix;  // what booking this day of a regular order adds to its id
   double opens_s;          // a regular order's day is not matched before this

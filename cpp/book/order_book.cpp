@@ -67,7 +67,8 @@ struct DaySearch {
   GapQueries& roads;
   Spread spread;
   Orders::Candidates& candidates;
-  Orders::Candidates &with_choices, &two_way;
+  Orders::Candidates& with_choices;
+  OnlyRiderBatch& batch;
   FeasibleMatches& matches;
   const Itinerary base{trip, now_s};
 
@@ -76,26 +77,28 @@ struct DaySearch {
     GapQueries& queries = roads;
     if (!trip.stops.empty() || !trip.has_destination())
       return book.gather(
-          period, keys, [&](const OrderRow& row) { return queries.cells_may_be_feasible(row); },
-          [&](const OrderRow& row) { return queries.may_be_feasible(row); }, candidates);
+          period, keys, candidates,
+          [&](const OrderRow& row) { return queries.cells_may_be_feasible(row); },
+          [&](const OrderRow& row) { return queries.vertices_may_be_feasible(row); },
+          [&](const OrderRow& row) { return queries.may_be_feasible(row); });
 
     const auto may_pass = [&](const OrderRow& row) {
       return queries.plain_cells_may_be_feasible(row);
     };
+    const auto refined = [&](const OrderRow& row) { return queries.refine_plain(row); };
     TimeFilter<LinearPassingTimes> in_time{LinearPassingTimes(base)};
+    const auto passes = [&](const OrderRow& row) {
+      return in_time(row, queries.refined_approach_ms(row), 0);
+    };
     Orders::Dropped dropped;
     if (trip.legs[0].duration_s() < kLongTripS) {
-      const auto passes = [&](const OrderRow& row) {
-        return in_time(row, queries.refined_approach_ms(row), 0);
-      };
-      dropped = book.gather(period, keys, may_pass, passes, candidates);
+      dropped = book.gather(period, keys, candidates, may_pass, refined, passes);
     } else {
       TimeFilter<PassingTimes> by_cells{PassingTimes(base)};
-      const auto passes = [&](const OrderRow& row) {
-        return by_cells(row, queries.plain_approach_ms(row), 0) &&
-               in_time(row, queries.refined_approach_ms(row), 0);
+      const auto cells_in_time = [&](const OrderRow& row) {
+        return by_cells(row, queries.plain_approach_ms(row), 0);
       };
-      dropped = book.gather(period, keys, may_pass, passes, candidates);
+      dropped = book.gather(period, keys, candidates, may_pass, cells_in_time, refined, passes);
       dropped.by_row -= count(by_cells);
     }
     dropped.by_row -= count(in_time);
@@ -127,14 +130,14 @@ struct DaySearch {
       return in_time(row, queries.plain_approach_ms(frontier), frontier.longest_walk_s);
     };
     const auto dropped =
-        book.gather(door_period(), keys, may_pass, passes, with_choices, passes_in_detail);
+        book.gather(door_period(), keys, with_choices, may_pass, passes, passes_in_detail);
     return dropped.by_row - count(in_time);
   }
 
   size_t gather_spread(const KeyRanges& keys) {
     if (trip.stops.empty() && trip.has_destination()) return gather_spread_for_plain_trip(keys);
     // A row has too little room for the slack of every kind of insertion.
-    book.gather(door_period(), keys, kAnyRow, kAnyRow, candidates);
+    book.gather(door_period(), keys, candidates, kAnyRow);
     const auto fetch = [](const CandidateStops& stops) { prefetch_whole(&stops); };
     for_each_with_choices(candidates, fetch, [&](const Ride& ride) {
       const CandidateStops& stops = *ride.order->candidates;
@@ -181,22 +184,42 @@ struct DaySearch {
     matches.lap(Stage::kRecall);
   }
 
+  // Gives the pairs that it leaves undecided.
+  const Vector<OnlyRiderBatch::Pair>& evaluate_in_lanes() {
+    batch.start(matches);
+    batch.set_all_cars(EmptyCar(base));
+    const PairScreen screen(trip);
+    matches.may_repeat |= trip.is_regular;
+    const auto fetch = [](const Ride& ride) {
+      const Cost* const rides[] = {&ride.direct, ride.order->directed_rides[0]};
+      __builtin_prefetch(rides[ride.has_candidates]);
+    };
+    for_each_entry(candidates, fetch, [&](const Ride& ride) {
+      if (!ride.is_open(now_s)) return;
+      if (ride.is_regular) matches.may_repeat = true;
+      const bool is_plain = ride.has_candidates == (ride.two_way_ends > 0);
+      if (is_plain && ride.seats <= trip.seats &&
+          (screen.passes(ride) || !first_obstacle_of_pair(trip, ride)))
+        return roads.add_to(batch, ride);
+      batch.leave_undecided(&trip, ride.order);
+    });
+    return batch.finish();
+  }
+
   void evaluate() {
-    matches.reserve_more(candidates.size() + with_choices.size());
+    matches.table.reserve_more(candidates.size() + with_choices.size());
     const auto add = [&](const Ride& ride) {
       if (ride.is_open(now_s))
         matches.add(*ride.order, trip, ride, roads.best_insertion(base, ride));
     };
-    two_way.clear();
+    if (EmptyCar::suits(trip) && !base.is_silent()) {
+      const auto& undecided = evaluate_in_lanes();
+      candidates.clear();
+      for (const auto& pair : undecided) candidates.push_back(pair.second);
+    }
     for_each_entry(candidates, [&](const Ride& ride) {
-      if (!ride.has_candidates) return add(ride);
-      if (!ride.two_way_ends || !trip.stops.empty()) return with_choices.push_back(&ride);
-      __builtin_prefetch(ride.order->directed_rides);
-      two_way.push_back(&ride);
+      ride.has_candidates ? with_choices.push_back(&ride) : add(ride);
     });
-    for (const Ride* ride : two_way)
-      if (ride->is_open(now_s))
-        matches.add(*ride->order, trip, *ride, roads.best_direction(base, *ride));
     for_each_with_choices(with_choices, [](const CandidateStops& stops) { stops.prefetch(); }, add);
     matches.lap(Stage::kInsertion);
   }
@@ -257,8 +280,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
       const Index cell = row.dropoff.cell;
       return !trip->has_destination() || cell >= covered.size() || covered[cell];
     };
-    const auto dropped =
-        book.gather(pickup_period(*trip, now_s), wanted, ends_inside, kAnyRow, candidates);
+    const auto dropped = book.gather(pickup_period(*trip, now_s), wanted, candidates, ends_inside);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_key + dropped.by_row);
     for_each_entry(candidates, [&](const Ride& ride) {
       if (ride.is_open(now_s)) recalled.pairs.emplace_back(trip.get(), ride.order);
@@ -271,7 +293,8 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
 FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
                                   double now_s) {
   struct Scratch {
-    Candidates candidates, with_choices, two_way;
+    Candidates candidates, with_choices;
+    OnlyRiderBatch batch;
     GapQueries roads;
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
@@ -300,7 +323,7 @@ FeasibleMatches OrderBook::search(const Vector<OrderBook*>& books, const Vector<
                   spread,
                   scratch->candidates,
                   scratch->with_choices,
-                  scratch->two_way,
+                  scratch->batch,
                   matches};
     day.recall(book.map());
     day.evaluate();

@@ -82,7 +82,7 @@ class LinearPassingTimes {
 template <class Times>
 struct TimeFilter {
   Times times;
-  size_t late_count = 0, early_count = 0;
+  uint32_t late_count = 0, early_count = 0;
 
   // `approach_ms` is the shortest and the longest that the drive to the pickup can be within the
   // budget. It has no branches, which would often be guessed wrong.

@@ -32,6 +32,9 @@ struct Timed {
   uint32_t earliest_s, latest_s;
 
   Period period() const { return {1.0 * earliest_s, 1.0 * latest_s}; }
+  Timed shared_with(Timed other) const {
+    return {std::max(earliest_s, other.earliest_s), std::min(latest_s, other.latest_s)};
+  }
   bool meets(uint32_t from_s, uint32_t until_s) const {
     return (latest_s >= from_s) & (earliest_s <= until_s);
   }
@@ -60,6 +63,8 @@ struct Snapshot {
   static constexpr size_t kDetailsAhead = 6;
 
   struct Bucket {
+    // No row starts later, or ends earlier. So a period that meets these meets every row.
+    Timed shared_times{0, UINT32_MAX};
     Vector<Row> rows;
     Vector<Detail> details;
     Vector<Entry> entries;
@@ -107,8 +112,8 @@ struct Snapshot {
       __builtin_prefetch(wanted.emplace_back(ref.bucket.get()));
       unwanted -= ref.size;
     });
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (i % 16 == 0) check_deadline();
+    for (size_t i = 0, unchecked = kBucketRows; i < wanted.size(); ++i) {
+      if ((unchecked += wanted[i]->rows.size()) >= kBucketRows) check_deadline(), unchecked = 0;
       if (i + 1 < wanted.size()) prefetch_start(wanted[i + 1]->rows);
       on(*wanted[i]);
     }
@@ -116,53 +121,77 @@ struct Snapshot {
   }
 
   // Collects the items of those keys that are in time and pass every test. The first must be quick,
-  // since it takes every row, to spare a branch that would often be guessed wrong. The last, if it
-  // is given, takes the row's detail too.
-  template <class QuickTest, class FullTest, class DetailTest = std::nullptr_t>
-  Dropped gather(Period period, const KeyRanges& keys, QuickTest may_pass, FullTest passes,
-                 Candidates& candidates, DetailTest passes_in_detail = nullptr) const {
+  // since it takes every row, to spare a branch that would often be guessed wrong. Each of the
+  // others is a loop of its own over the rows that are left, and may take a row's detail too.
+  template <class QuickTest, class... Tests>
+  Dropped gather(Period period, const KeyRanges& keys, Candidates& candidates,
+                 const QuickTest& may_pass, Tests&&... passes) const {
     Dropped dropped;
     candidates.clear();
     const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
     dropped.by_key = for_each_bucket(period, keys, [&](const Bucket& bucket) {
-      const Row* const rows = bucket.rows.data();
-      const Row* kept[kBucketRows];
-      size_t in_time = 0, count = 0;
-      for (const Row& row : bucket.rows) {
-        prefetch_ahead(&row);
-        const bool is_in_time = row.meets(from, until);
-        in_time += is_in_time;
-        kept[count] = &row;
-        count += is_in_time & may_pass(row);
-      }
-      const auto keep = [&](auto&& keeps) {
-        for (size_t i = 0, before = std::exchange(count, 0); i < before; ++i) {
-          check_deadline_at_step(i);
-          const Row* const row = kept[i];
-          const bool is_kept = keeps(*row, *kept[std::min(i + kDetailsAhead, before - 1)]);
-          kept[count] = row;
-          count += is_kept;
-        }
-      };
-      keep([&](const Row& row, const Row&) { return passes(row); });
-      if constexpr (!std::is_null_pointer_v<DetailTest>) {
-        const auto detail = [&](const Row& row) { return &bucket.details[&row - rows]; };
-        for (size_t i = 0; i < std::min(count, kDetailsAhead); ++i)
-          prefetch_whole(detail(*kept[i]));
-        keep([&](const Row& row, const Row& ahead) {
-          prefetch_whole(detail(ahead));
-          return passes_in_detail(row, *detail(row));
-        });
-      }
+      Position kept[kBucketRows];
+      auto [in_time, count] = scan(bucket, from, until, may_pass, kept);
+      ((count = keep(bucket, kept, count, passes)), ...);
       const size_t first = candidates.size();
       candidates.resize(first + count);
-      for (size_t i = 0; i < count; ++i) candidates[first + i] = &bucket.entries[kept[i] - rows];
+      for (size_t i = 0; i < count; ++i) candidates[first + i] = &bucket.entries[kept[i]];
       dropped.by_row += in_time - count;
     });
     return dropped;
   }
 
  private:
+  // In a bucket. No test reads this type, so storing one makes the compiler read nothing again.
+  enum Position : uint16_t {};
+
+  // Gives how many rows are in time, and how many of those it has kept.
+  template <class QuickTest>
+  [[gnu::noinline]] static std::pair<size_t, size_t> scan(const Bucket& bucket, uint32_t from,
+                                                          uint32_t until, const QuickTest& may_pass,
+                                                          Position* kept) {
+    const Row* const rows = bucket.rows.data();
+    const size_t size = bucket.rows.size();
+    size_t in_time = 0, count = 0;
+    const auto scan_all = [&](auto&& is_in_time) {
+#pragma GCC unroll 2
+      for (size_t i = 0; i < size; ++i) {
+        prefetch_ahead(&rows[i]);
+        const size_t counts = is_in_time(rows[i]);
+        in_time += counts;
+        kept[count] = Position(i);
+        count += counts & may_pass(rows[i]);
+      }
+    };
+    if (bucket.shared_times.meets(from, until)) {
+      scan_all(kAnyRow);
+    } else {
+      scan_all([=](Timed row) { return row.meets(from, until); });
+    }
+    return {in_time, count};
+  }
+
+  // Gives how many are left.
+  template <class Test>
+  [[gnu::noinline]] static size_t keep(const Bucket& bucket, Position* kept, size_t before,
+                                       Test& passes) {
+    constexpr bool kReadsDetails = !std::is_invocable_v<Test, Row>;
+    const Row* const rows = bucket.rows.data();
+    for (size_t i = 0; kReadsDetails && i < std::min(before, kDetailsAhead); ++i)
+      prefetch_whole(&bucket.details[kept[i]]);
+    size_t count = 0;
+    for (size_t i = 0; i < before; ++i) {
+      const Position at = kept[count] = kept[i];
+      if constexpr (kReadsDetails) {
+        prefetch_whole(&bucket.details[kept[std::min(i + kDetailsAhead, before - 1)]]);
+        count += passes(rows[at], bucket.details[at]);
+      } else {
+        count += passes(rows[at]);
+      }
+    }
+    return count;
+  }
+
   template <class Visitor>
   void for_each_ref(Period period, const KeyRanges& keys, Visitor&& on) const {
     for (const auto& slot : slots) {
@@ -181,16 +210,20 @@ struct Snapshot {
 };
 
 // Calls `on(entry)` for each candidate, with the next few already on their way from memory.
-template <class Entry, class Visitor>
-void for_each_entry(const Vector<const Entry*>& candidates, Visitor&& on) {
+// `fetch(entry)` comes between the two, for what an entry points to.
+template <class Entry, class Fetch, class Visitor>
+void for_each_entry(const Vector<const Entry*>& candidates, Fetch&& fetch, Visitor&& on) {
   constexpr size_t kAhead = 12;
   for (size_t i = 0; i < candidates.size(); ++i) {
     check_deadline_at_step(i);
     if (i + 2 * kAhead < candidates.size()) prefetch_whole(candidates[i + 2 * kAhead]);
-    if constexpr (std::is_pointer_v<Entry>)
-      if (i + kAhead < candidates.size()) prefetch_whole(*candidates[i + kAhead]);
+    if (i + kAhead < candidates.size()) fetch(*candidates[i + kAhead]);
     on(*candidates[i]);
   }
+}
+template <class Entry, class Visitor>
+void for_each_entry(const Vector<const Entry*>& candidates, Visitor&& on) {
+  for_each_entry(candidates, [](const Entry&) {}, on);
 }
 
 }  // namespace shunlu

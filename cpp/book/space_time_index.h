@@ -30,6 +30,7 @@ class SpaceTimeIndex {
                           ? end - 1
                           : slot.buckets.insert(end, {key, 0, std::make_shared<Bucket>()});
     Bucket& bucket = writable(last->bucket);
+    bucket.shared_times = bucket.shared_times.shared_with(row);
     bucket.rows.push_back(row);
     bucket.entries.push_back(entry);
     if (detail) bucket.details.push_back(*detail);
@@ -126,6 +127,7 @@ class SpaceTimeIndex {
     Bucket &gap = writable(first[index / kBucketRows].bucket), &last = writable(end[-1].bucket);
     position_at(id_of(last.entries.back()), {start_s, key, row_count(first, end) - 1})
         .address.index = index;
+    gap.shared_times = gap.shared_times.shared_with(last.rows.back());
     gap.rows[index % kBucketRows] = last.rows.back();
     gap.entries[index % kBucketRows] = last.entries.back();
     if (!last.details.empty()) {

@@ -12,12 +12,29 @@ inline constexpr size_t kMaxStops = 16;
 // A departure that is computed to be on the hour may fall this much short of it.
 inline constexpr double kOnTheHourS = 1e-5;
 
-// The rules of the trip's scene.
-struct Limits {
-  double max_wait_s;
-  double detour_share, min_detour_s;           // for trips with no budget of their own
+// By how much a ride may be longer than the direct one.
+struct ExtraRide {
+  double share, base_s;
+
+  // `direct_s` is the direct ride, timed from when the rider gets in.
+  double longest_s(double direct_s) const { return direct_s + (share * direct_s + base_s); }
+};
+
+// What the trip's scene allows of any one ride.
+struct RideLimits {
   double extra_ride_share, extra_ride_base_s;  // for orders with no limit of their own
   double min_ride_m, max_ride_m;
+
+  ExtraRide extra_ride(const Ride& ride) const {
+    return std::isnan(ride.max_extra_ride_s) ? ExtraRide{extra_ride_share, extra_ride_base_s}
+                                             : ExtraRide{0, ride.max_extra_ride_s};
+  }
+};
+
+// The rules of the trip's scene.
+struct Limits : RideLimits {
+  double max_wait_s;
+  double detour_share, min_detour_s;  // for trips with no budget of their own
   double max_silence_s;
 };
 
@@ -76,13 +93,6 @@ struct Trip : Listing {
   // A *gap* is an insertion position: there is one after the start and one after each stop.
   size_t gap_count() const { return stops.size() + 1; }
   LiveCost leg(size_t gap) const { return gap < legs.size() ? legs[gap] : LiveCost(); }
-
-  // `direct_s` is the direct ride, timed from when the rider gets in.
-  double longest_ride_s(const Ride& ride, double direct_s) const {
-    return direct_s + (std::isnan(ride.max_extra_ride_s)
-                           ? limits.extra_ride_share * direct_s + limits.extra_ride_base_s
-                           : ride.max_extra_ride_s);
-  }
 
   LiveCost remaining() const {
     LiveCost sum{};
@@ -164,8 +174,6 @@ struct Trip : Listing {
            remaining().duration_s();
   }
 };
-
-inline const std::string& id_of(const Trip* trip) { return trip->id; }
 
 using TripPtr = std::shared_ptr<Trip>;
 

@@ -12,6 +12,9 @@ constexpr double kLocalTripM = 100'000;
 constexpr Index kLongTripsKey = kNone - 1;
 constexpr size_t kTripsAhead = 3;
 
+// That is 24 days.
+int32_t in_32_bits(int64_t ms) { return static_cast<int32_t>(std::min<int64_t>(ms, INT32_MAX)); }
+
 // What a row points to.
 struct Stored {
   TripPtr trip;
@@ -27,7 +30,7 @@ class OrderQueries {
     candidates_ = ride.candidates.get();
     slack_ = candidates_ ? candidates_->slack
                          : DoorSlack{0, 0, 0, 0, static_cast<int32_t>(ride.direct.duration_ms())};
-    within_ms_ = candidates_ && candidates_->is_spread() ? within_ms : kAnyMs;
+    within_ms_ = candidates_ && candidates_->is_spread() ? std::min(within_ms, kFarMs) : kFarMs;
     to_pickup_.reset(map, ride.pickup, kIn, within_ms);
     from_dropoff_.reset(map, ride.dropoff, kOut, within_ms);
     if (!meets_stops) return;
@@ -37,37 +40,25 @@ class OrderQueries {
 
   // It is true of every trip with stops, and goes by the bounds that are known so far.
   bool cells_may_be_feasible(const TripRow& row) const {
-    const auto known_ms = [&](const LowerBounds& bounds, const Waypoint& at) {
-      return std::min(bounds.of_cell_ms(at.packed.cell), within_ms_);
-    };
-    const int64_t onward_ms = int64_t{slack_.together_ms} + slack_.to_pickup_ms +
-                              known_ms(from_dropoff_, row.ends[1]) - row.ends[0].leg_ms;
-    const int64_t least_ms = known_ms(to_pickup_, row.ends[0]) - slack_.to_pickup_ms +
-                             row.budget.has_destination * onward_ms;
-    return (row.gap_count > 1) | (least_ms <= row.budget.ms);
+    return (row.gap_count > 1) | is_in_budget(row, to_pickup_.of_cell_ms(row.ends[0].cell),
+                                              from_dropoff_.of_cell_ms(row.ends[1].cell));
+  }
+  // The same once `refine` has passed it.
+  bool refined_may_be_feasible(const TripRow& row) const {
+    return (row.gap_count > 1) | is_in_budget(row, to_pickup_.of_ms<kIn>(row.ends[0]),
+                                              from_dropoff_.of_ms<kOut>(row.ends[1]));
   }
 
   // Tightens the bounds until they rule the trip out, or can get no tighter.
-  bool may_be_feasible(const TripRow& row) {
-    if (row.gap_count > 1 && candidates_ && may_share_a_stop(*row.trip, *candidates_)) return true;
-    const Waypoint* const at = row.waypoints();
-    const auto refine = [&] {
-      bool is_tighter = false;
-      for (size_t gap = 0; gap < row.gap_count; ++gap) {
-        is_tighter |= to_pickup_.refine(at[gap].packed.cell);
-        if (!row.budget.has_destination) continue;
-        is_tighter |= from_dropoff_.refine(at[gap + 1].packed.cell);
-        if (gap > 0) is_tighter |= to_dropoff_.refine(at[gap].packed.cell);
-        if (gap + 1 < row.gap_count) is_tighter |= from_pickup_.refine(at[gap + 1].packed.cell);
-      }
-      return is_tighter;
-    };
-    do {
-      if (!shunlu::may_be_feasible(row.gap_count, row.budget, slack_.direct_ms(),
-                                   SlackBounds<Bounds>{{*this, at}, slack_, within_ms_}))
-        return false;
-    } while (refine());
-    return true;
+  bool refine(const TripRow& row) {
+    if (row.gap_count > 1) return refine_with_stops(row);
+    if (to_pickup_.is_refined(row.ends[0].cell) & from_dropoff_.is_refined(row.ends[1].cell))
+      return true;
+    while (cells_may_be_feasible(row))
+      if (!(to_pickup_.refine(row.ends[0].cell) |
+            (row.has_destination && from_dropoff_.refine(row.ends[1].cell))))
+        return true;
+    return false;
   }
 
   std::variant<Match, Reason> best_insertion(const Trip& trip, const Ride& ride, double now_s) {
@@ -75,16 +66,62 @@ class OrderQueries {
     return shunlu::best_insertion(Itinerary(trip, now_s), ride, reroutes_);
   }
 
+  // For an idle trip.
+  void add_to(OnlyRiderBatch& batch, const TripEntry& entry, const Order& order, double now_s) {
+    const bool has_destination = entry.car.has_destination();
+    batch.set_next_car(entry.car.at(now_s));
+    batch.add({entry.trip, entry.trip, &order, order.dropoff_cell, 0, 1, {0, 0}}, order,
+              entry.screen.limits, {has_destination, entry.budget_ms}, entry.leg,
+              to_pickup_.exact().cost(entry.start), order.direct,
+              has_destination ? from_dropoff_.exact().cost(entry.end) : Cost());
+  }
+
  private:
+  bool is_in_budget(const TripRow& row, int64_t to_pickup_ms, int64_t from_dropoff_ms) const {
+    const int64_t onward_ms = int64_t{slack_.together_ms} + slack_.to_pickup_ms +
+                              std::min(from_dropoff_ms, within_ms_) - row.remaining_ms;
+    return std::min(to_pickup_ms, within_ms_) - slack_.to_pickup_ms +
+               row.has_destination * onward_ms <=
+           row.budget_ms;
+  }
+
+  bool refine_with_stops(const TripRow& row) {
+    check_deadline_at_step(++steps_);
+    const Waypoint* const at = row.waypoints;
+    for (size_t place = 1; candidates_ && place < row.gap_count; ++place)
+      if (candidates_->may_walk_to(at[place].point)) return true;
+    const auto refine = [&] {
+      bool is_tighter = false;
+      for (size_t gap = 0; gap < row.gap_count; ++gap) {
+        is_tighter |= to_pickup_.refine(at[gap].packed.cell);
+        if (!row.has_destination) continue;
+        is_tighter |= from_dropoff_.refine(at[gap + 1].packed.cell);
+        if (gap > 0) is_tighter |= to_dropoff_.refine(at[gap].packed.cell);
+        if (gap + 1 < row.gap_count) is_tighter |= from_pickup_.refine(at[gap + 1].packed.cell);
+      }
+      return is_tighter;
+    };
+    do {
+      if (!shunlu::may_be_feasible(row.gap_count, row.budget(), slack_.direct_ms(),
+                                   SlackBounds<Bounds>{{*this, at}, slack_, within_ms_}))
+        return false;
+    } while (refine());
+    return true;
+  }
+
   struct Bounds {
     const OrderQueries& all;
     const Waypoint* at;
 
     int64_t leg(size_t gap) const { return at[gap].leg_ms; }
-    int64_t to_pickup(size_t gap) const { return all.to_pickup_.of_ms(at[gap].packed); }
-    int64_t to_dropoff(size_t gap) const { return all.to_dropoff_.of_ms(at[gap].packed); }
-    int64_t from_pickup(size_t gap) const { return all.from_pickup_.of_ms(at[gap + 1].packed); }
-    int64_t from_dropoff(size_t gap) const { return all.from_dropoff_.of_ms(at[gap + 1].packed); }
+    int64_t to_pickup(size_t gap) const { return all.to_pickup_.of_ms<kIn>(at[gap].packed); }
+    int64_t to_dropoff(size_t gap) const { return all.to_dropoff_.of_ms<kIn>(at[gap].packed); }
+    int64_t from_pickup(size_t gap) const {
+      return all.from_pickup_.of_ms<kOut>(at[gap + 1].packed);
+    }
+    int64_t from_dropoff(size_t gap) const {
+      return all.from_dropoff_.of_ms<kOut>(at[gap + 1].packed);
+    }
   };
 
   struct Roads {
@@ -100,13 +137,14 @@ class OrderQueries {
   const CandidateStops* candidates_ = nullptr;
   DoorSlack slack_;
   int64_t within_ms_ = 0;
+  size_t steps_ = 0;
   LowerBounds to_pickup_, from_pickup_, to_dropoff_, from_dropoff_;
   Reroute reroutes_[kMaxStops + 1];
 };
 
 // The search for one day of an order, among the trips of one selection.
 struct DaySearch {
-  using Trips = Snapshot<TripRow, const Trip*>;
+  using Trips = Snapshot<TripRow, TripEntry>;
 
   const Trips& book;
   const TripBook::Selection& selection;
@@ -114,6 +152,7 @@ struct DaySearch {
   double now_s;
   OrderQueries& roads;
   Trips::Candidates& candidates;
+  OnlyRiderBatch& batch;
   FeasibleMatches& matches;
   const double spread_m = Spread::of(order).distance_m;
 
@@ -133,17 +172,21 @@ struct DaySearch {
   Census take_census(Period period, const KeyRanges& keys) const {
     Census census;
     const uint32_t from = second_before(period.from_s), until = second_after(period.until_s);
+    const Point door = order.start;
     census.elsewhere_count = book.for_each_bucket(period, keys, [&](const auto& bucket) {
+      // A copy, which stays in registers.
+      Census more = census;
       for (const TripRow& row : bucket.rows) {
         prefetch_ahead(&row);
         const bool counts = row.meets(from, until) & is_selected(row);
-        const bool is_near = counts & row.reaches(order.start, spread_m);
-        census.count += counts;
-        census.near_count += is_near;
-        census.approaching_count += is_near & !row.budget.has_destination;
-        census.within_ms = std::max(census.within_ms, is_near * row.longest_new_leg_ms);
-        census.has_stops |= is_near & (row.gap_count > 1);
+        const bool is_near = counts & row.reaches(door, spread_m);
+        more.count += counts;
+        more.near_count += is_near;
+        more.approaching_count += is_near & !row.has_destination;
+        more.within_ms = std::max(more.within_ms, is_near * row.longest_new_leg_ms());
+        more.has_stops |= is_near & (row.gap_count > 1);
       }
+      census = more;
     });
     return census;
   }
@@ -162,16 +205,17 @@ struct DaySearch {
     matches.lap(Stage::kOneToMany);
 
     size_t approaching_count = 0;
-    const auto may_pass = [this](const TripRow& row) {
-      return is_selected(row) & row.reaches(order.start, spread_m) &
-             roads.cells_may_be_feasible(row);
-    };
-    const auto passes = [&](const TripRow& row) {
-      const bool is_close = roads.may_be_feasible(row);
-      approaching_count += is_close & !row.budget.has_destination;
-      return is_close;
-    };
-    book.gather(period, keys, may_pass, passes, candidates);
+    book.gather(
+        period, keys, candidates,
+        [&queries = roads](const TripRow& row) { return queries.cells_may_be_feasible(row); },
+        [this](const TripRow& row) {
+          return is_selected(row) && row.reaches(order.start, spread_m) && roads.refine(row);
+        },
+        [&](const TripRow& row) {
+          const bool is_close = roads.refined_may_be_feasible(row);
+          approaching_count += is_close & !row.has_destination;
+          return is_close;
+        });
     const size_t out_of_approach = census.approaching_count - approaching_count;
     matches.count(Reason::kOutsideArea, census.count - census.near_count);
     matches.count(Reason::kPickupTooFar, out_of_approach);
@@ -181,26 +225,38 @@ struct DaySearch {
   }
 
   void evaluate(const Map& map) {
-    matches.reserve_more(candidates.size());
-    if (order.candidates) {
-      evaluate_with_choices(map);
-    } else {
-      for_each_entry(candidates, [&](const Trip* trip) {
-        if (trip->is_open(now_s))
-          matches.add(*trip, *trip, order, roads.best_insertion(*trip, order, now_s));
-      });
-    }
+    matches.table.reserve_more(candidates.size());
+    order.candidates ? evaluate_with_choices(map) : evaluate_at_doors();
     matches.lap(Stage::kInsertion);
+  }
+
+  void evaluate_at_doors() {
+    batch.start(matches);
+    matches.may_repeat |= order.is_regular;
+    for_each_entry(candidates, [&](const TripEntry& entry) {
+      if (entry.is_idle && now_s <= entry.car.latest_s() && order.seats <= entry.seats &&
+          (entry.screen.passes(order) || !first_obstacle_of_pair(*entry.trip, order)))
+        return roads.add_to(batch, entry, order, now_s);
+      batch.leave_undecided(entry.trip, &order);
+    });
+    const auto& undecided = batch.finish();
+    for (size_t i = 0; i < undecided.size(); ++i) {
+      check_deadline_at_step(i);
+      prefetch_whole(undecided[std::min(i + kTripsAhead, undecided.size() - 1)].first);
+      if (const Trip& trip = *undecided[i].first; trip.is_open(now_s))
+        matches.add(trip, trip, order, roads.best_insertion(trip, order, now_s));
+    }
   }
 
   void evaluate_with_choices(const Map& map) {
     thread_local CandidateTables tables;
     thread_local CandidateSearch search;
     Vector<const Trip*> trips;
-    for_each_entry(candidates, [&](const Trip* trip) {
-      if (!trip->is_open(now_s)) return;
-      trips.push_back(trip);
-      __builtin_prefetch(trip->places.data());
+    const auto fetch = [](const TripEntry& entry) { prefetch_whole(entry.trip); };
+    for_each_entry(candidates, fetch, [&](const TripEntry& entry) {
+      if (!entry.trip->is_open(now_s)) return;
+      trips.push_back(entry.trip);
+      __builtin_prefetch(entry.trip->places.data());
     });
     for (size_t first = 0, count; first < trips.size(); first += count) {
       count = CandidateTables::batch_size(*order.candidates, {&trips[first], trips.size() - first});
@@ -219,26 +275,41 @@ struct DaySearch {
 
 }  // namespace
 
+TripEntry::TripEntry(const Trip& trip)
+    : trip(&trip),
+      start(trip.places.front()),
+      end(trip.places.back()),
+      leg(trip.leg(0).cost()),
+      car{},
+      screen(trip),
+      budget_ms(in_32_bits(Budget(trip).ms)),
+      seats(static_cast<uint8_t>(trip.seats)),
+      is_idle(EmptyCar::suits(trip) && !trip.is_regular && !trip.is_under_way &&
+              std::isinf(trip.arrive_by_s) && trip.cut_off.none()) {
+  if (is_idle) car = EmptyCar(Itinerary(trip, trip.earliest_s));
+}
+
 void TripBook::add(const TripPtr& trip, Index ban_set, double top_speed_mps) {
   const auto stored = std::make_shared<Stored>(Stored{trip, ban_set, {}});
-  auto& waypoints = stored->waypoints;
-  waypoints.reserve(trip->places.size());
-  for (size_t i = 0; i < trip->places.size(); ++i)
-    waypoints.push_back(
-        {PackedPosition(trip->places[i]), static_cast<int32_t>(trip->leg(i).duration_ms())});
+  const auto& places = trip->places;
+  for (size_t i = 0; i < places.size() && !trip->stops.empty(); ++i)
+    stored->waypoints.push_back(
+        {PackedPosition(places[i]), in_32_bits(trip->leg(i).duration_ms()), places[i].point});
+  const TripEntry entry(*trip);
+  const Point start = places[0].point;
   const TripRow row{
       {second_before(trip->earliest_s), second_after(trip->horizon_s(trip->closes_s()))},
-      trip->places[0].point,
-      farthest_drive_m(*trip, top_speed_mps),
-      Budget(*trip),
-      longest_new_leg_ms(*trip),
-      static_cast<uint32_t>(trip->gap_count()),
+      {float(start.x), float(start.y), float(start.z)},
+      static_cast<float>(farthest_drive_m(*trip, top_speed_mps)),
+      entry.budget_ms,
+      longest_new_leg_ms(*trip) == kAnyMs ? INT32_MAX : in_32_bits(trip->remaining().duration_ms()),
+      {PackedPosition(places.front()), PackedPosition(places.back())},
       ban_set,
-      {waypoints.front(), waypoints.back()},
-      waypoints.data(),
-      trip.get()};
+      static_cast<uint32_t>(trip->gap_count()),
+      trip->has_destination(),
+      stored->waypoints.data()};
   const bool is_local = map_ && row.max_pickup_distance_m <= kLocalTripM;
-  index_.add(stored, row, trip.get(),
+  index_.add(stored, row, entry,
              is_local ? map_->cells[trip->places[0].cell].district : kLongTripsKey);
 }
 
@@ -266,11 +337,10 @@ Pairs TripBook::recall(const Vector<OrderPtr>& days, double now_s) const {
   for (const OrderPtr& order : days) {
     if (!order->is_open(now_s)) continue;
     const auto is_near = [&](const TripRow& row) { return row.reaches(order->start, 0); };
-    const auto dropped =
-        book.gather(pickup_period(*order, now_s), kAllKeys, is_near, kAnyRow, candidates);
+    const auto dropped = book.gather(pickup_period(*order, now_s), kAllKeys, candidates, is_near);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_row);
-    for_each_entry(candidates, [&](const Trip* trip) {
-      if (trip->is_open(now_s)) recalled.pairs.emplace_back(trip, order.get());
+    for_each_entry(candidates, [&](const TripEntry& entry) {
+      if (entry.trip->is_open(now_s)) recalled.pairs.emplace_back(entry.trip, order.get());
     });
   }
   recalled.counted.lap(Stage::kRecall);
@@ -281,6 +351,7 @@ FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vect
                                  double now_s) const {
   struct Scratch {
     Candidates candidates;
+    OnlyRiderBatch batch;
     OrderQueries roads;
   };
   thread_local const auto scratch = std::make_unique<Scratch>();
@@ -301,9 +372,8 @@ FeasibleMatches TripBook::search(const Vector<Selection>& selections, const Vect
       // On other weights a trip may end later, so only its departure rules it out.
       book.cover({0, std::min(period.until_s, selection.before_s)});
       const Snapshot trips = book.start_search(period, matches);
-      DaySearch search{trips,  selection,      order ? *order : *day,
-                       now_s,  scratch->roads, scratch->candidates,
-                       matches};
+      DaySearch search{trips,          selection,           order ? *order : *day, now_s,
+                       scratch->roads, scratch->candidates, scratch->batch,        matches};
       if (!order) {
         matches.count(Reason::kNoRoute, search.take_census(period, kAllKeys).count);
         continue;

@@ -11,13 +11,13 @@ constexpr double kShortlistMatchS = 50e-9;
 enum Channel { kMostOnTheWay, kNearest, kBestPaid, kClosestInTime, kGrid, kGraph, kCoarse };
 
 template <class Score>
-Vector<float> each(const FeasibleMatches& matches, Score&& score) {
-  Vector<float> scores(matches.rows.size());
-  std::transform(matches.rows.begin(), matches.rows.end(), scores.begin(), score);
+Vector<float> each(const MatchTable& matches, Score&& score) {
+  Vector<float> scores(matches.size());
+  for (size_t i = 0; i < scores.size(); ++i) scores[i] = score(i);
   return scores;
 }
 
-Vector<float> destination_scores(const FeasibleMatches& matches, const Requester& requester) {
+Vector<float> destination_scores(const MatchTable& matches, const Requester& requester) {
   if (requester.destination_shares.empty()) return {};
   // The last entry stands for every higher cell.
   const Index last =
@@ -27,45 +27,48 @@ Vector<float> destination_scores(const FeasibleMatches& matches, const Requester
   Vector<float> shares(last + 1, -INFINITY);
   for (const auto& [cell, share] : requester.destination_shares) shares[cell] = share;
   return each(matches,
-              [&](const Match& match) { return shares[std::min(match.dropoff_cell, last)]; });
+              [&](size_t i) { return shares[std::min(matches.keys(i).dropoff_cell, last)]; });
 }
 
-Vector<float> scores_of(Channel channel, const FeasibleMatches& matches,
-                        const ShortlistConfig& config, const Requester& requester) {
+Vector<float> scores_of(Channel channel, const MatchTable& matches, const ShortlistConfig& config,
+                        const Requester& requester) {
+  const auto least = [&](float Match::* measure) {
+    return each(matches, [values = matches.column(measure)](size_t i) { return -values[i]; });
+  };
+  const auto prices = matches.column(&Match::price_minor);
+  const auto drivers_s = matches.column(&Match::driver_delay_s);
+  const auto riders_s = matches.column(&Match::rider_delay_s);
   switch (channel) {
     case kMostOnTheWay:
-      return each(matches, [](const Match& match) { return -match.detour_s; });
+      return least(&Match::detour_s);
     case kNearest:
-      return each(matches, [](const Match& match) { return -match.approach_s; });
+      return least(&Match::approach_s);
     case kBestPaid:
-      return each(matches, [](const Match& match) {
-        return match.price_minor > 0 ? match.price_minor : -INFINITY;
-      });
+      return each(matches, [=](size_t i) { return prices[i] > 0 ? prices[i] : -INFINITY; });
     case kClosestInTime:
-      return each(matches,
-                  [](const Match& match) { return -match.driver_delay_s - match.rider_delay_s; });
+      return each(matches, [=](size_t i) { return -drivers_s[i] - riders_s[i]; });
     case kGrid:
       return destination_scores(matches, requester);
     default:
       if (!config.order_types || !requester.user_embedding) return {};
-      return config.order_types->similarities(matches.rows, *requester.user_embedding);
+      return config.order_types->similarities(matches, *requester.user_embedding);
   }
 }
 
 }  // namespace
 
-std::pair<Vector<Index>, Vector<uint8_t>> run_channels(const FeasibleMatches& matches,
+std::pair<Vector<Index>, Vector<uint8_t>> run_channels(const MatchTable& matches,
                                                        const ShortlistConfig& config, size_t limit,
                                                        const Requester& requester) {
   check_deadline(kShortlistMatchS * matches.size());
-  Vector<float> coarse = config.coarse->scores(matches.rows, requester.shared_features);
-  const auto by_id = [&](Index a, Index b) { return matches.items[a]->id < matches.items[b]->id; };
+  Vector<float> coarse = config.coarse->scores(matches, requester.shared_features);
+  const auto by_id = [&](Index a, Index b) { return matches.item(a).id < matches.item(b).id; };
   const auto by_coarse = [&](Index a, Index b) {
     return coarse[a] != coarse[b] ? coarse[a] > coarse[b] : by_id(a, b);
   };
 
   Vector<Index> positions;
-  Vector<uint8_t> channels(matches.rows.size());
+  Vector<uint8_t> channels(matches.size());
   const auto take = [&](const Vector<Index>& found, int channel) {
     check_deadline();
     for (const Index position : found) {

@@ -31,7 +31,7 @@ struct Requester {
 };
 
 // Gives the chosen positions in `matches`, and for each the channels that chose it, as bits.
-std::pair<Vector<Index>, Vector<uint8_t>> run_channels(const FeasibleMatches& matches,
+std::pair<Vector<Index>, Vector<uint8_t>> run_channels(const MatchTable& matches,
                                                        const ShortlistConfig& config, size_t limit,
                                                        const Requester& requester);
 

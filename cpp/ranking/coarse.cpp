@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kUnits = CoarseRanker::kUnits, kMeasures = kMeasureNames.size();
 // So many matches are scored together, each in a SIMD lane.
-constexpr size_t kBlock = 16;
+constexpr size_t kBlock = MatchTable::kPadding;
 // So many units are summed together, since one sum would wait for each of its additions.
 constexpr size_t kTogether = 4;
 
@@ -27,22 +27,13 @@ struct Network {
 };
 
 // The sums are the same with any width of register. `scores` has room for whole blocks.
-SHUNLU_VECTORIZED void score_all(const Network& network, const Vector<Match>& matches,
-                                 float* scores) {
+SHUNLU_VECTORIZED void score_all(const Network& network, const MatchTable& matches, float* scores) {
   for (size_t first = 0; first < matches.size(); first += kBlock) {
-    alignas(Block) float columns[kMeasures][kBlock];
-    for (size_t row = 0; row < kBlock; ++row) {
-      const Match& match = matches[std::min(first + row, matches.size() - 1)];
-      const auto* const bytes = reinterpret_cast<const char*>(&match) + offsetof(Match, detour_s);
-#pragma GCC unroll 32
-      for (size_t input = 0; input < kMeasures; ++input)
-        std::memcpy(&columns[input][row], bytes + input * sizeof(float), sizeof(float));
-    }
     // It compares by bits, for the reason that CostLanes does.
     Block values[kMeasures], total{};
     for (const size_t input : network.inputs) {
       BlockBits bits;
-      std::memcpy(&bits, columns[input], sizeof bits);
+      std::memcpy(&bits, matches.column(input).data() + first, sizeof bits);
       const BlockBits is_nan = -((0x7F800000 - (bits & 0x7FFFFFFF)) >> 31);
       values[input] =
           Block((bits & ~is_nan) | (BlockBits(Block{} + network.imputed[input]) & is_nan));
@@ -78,7 +69,7 @@ CoarseRanker::CoarseRanker(Span<Layer> weights, Span<float> imputed, Layer bias,
     if (output[unit] != 0) unit_count_ = unit + 1;
 }
 
-Vector<float> CoarseRanker::scores(const Vector<Match>& matches,
+Vector<float> CoarseRanker::scores(const MatchTable& matches,
                                    const Vector<float>& requester) const {
   Network network{
       span_of(weights_), span_of(imputed_), span_of(inputs_), unit_count_, bias_, output_};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "book/match.h"
+#include "book/match_table.h"
 
 namespace shunlu {
 
@@ -14,7 +14,7 @@ class CoarseRanker {
   // `imputed` stands in for an input that is NaN.
   CoarseRanker(Span<Layer> weights, Span<float> imputed, Layer bias, Layer output);
 
-  Vector<float> scores(const Vector<Match>& matches, const Vector<float>& requester) const;
+  Vector<float> scores(const MatchTable& matches, const Vector<float>& requester) const;
 
  private:
   Vector<Layer> weights_;

@@ -12,16 +12,14 @@ bool MatchFilter::passes(const Match& match, const Listing& item) const {
 }
 
 FeasibleMatches filtered(const FeasibleMatches& feasible, const MatchFilter& filter) {
-  const bool has_days = !feasible.rows_of_all_days.empty();
-  const auto& rows = has_days ? feasible.rows_of_all_days : feasible.rows;
-  const auto& items = has_days ? feasible.items_of_all_days : feasible.items;
+  const bool has_days = feasible.all_days.size() > 0;
+  const MatchTable& all = has_days ? feasible.all_days : feasible.table;
   FeasibleMatches passed;
-  passed.reserve_more(feasible.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
+  passed.table.reserve_more(feasible.size());
+  for (size_t i = 0; i < all.size(); ++i) {
     check_deadline_at_step(i);
-    if (!filter.passes(rows[i], *items[i])) continue;
-    passed.rows.push_back(rows[i]);
-    passed.items.push_back(items[i]);
+    if (const Match match = all[i]; filter.passes(match, all.item(i)))
+      passed.table.push_back(match, all.item(i));
   }
   if (has_days) passed.keep_first_of_each_id();
   return passed;

@@ -56,14 +56,17 @@ size_t OrderTypeEmbeddings::slot_of(int64_t family) const {
   return slot;
 }
 
-Vector<float> OrderTypeEmbeddings::similarities(const Vector<Match>& matches,
+Vector<float> OrderTypeEmbeddings::similarities(const MatchTable& matches,
                                                 const Embedding& user_embedding) const {
   // In stages, so that each one's reads of memory overlap.
   Vector<Index> rows(matches.size());
+  const auto prices = matches.column(&Match::price_minor),
+             overlaps = matches.column(&Match::overlap);
+  const auto approaches_m = matches.column(&Match::approach_m);
+  const auto onward_m = matches.column(&Match::onward_m);
   for (size_t i = 0; i < matches.size(); ++i) {
-    const Match& match = matches[i];
-    const int64_t code = order_type_code(match.price_minor, match.approach_m, match.onward_m,
-                                         match.overlap, price_step_minor_);
+    const int64_t code =
+        order_type_code(prices[i], approaches_m[i], onward_m[i], overlaps[i], price_step_minor_);
     const Slot slot = slots_[slot_of(code / kField)];
     rows[i] = slot.family < 0 ? kNone : slot.first + code % kField;
   }

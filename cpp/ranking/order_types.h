@@ -2,7 +2,7 @@
 // combination of bucketed price, approach distance, onward distance and overlap.
 #pragma once
 
-#include "book/match.h"
+#include "book/match_table.h"
 
 namespace shunlu {
 
@@ -21,7 +21,7 @@ class OrderTypeEmbeddings {
 
   // A code that was never seen counts as the nearest in overlap among those alike in all else.
   // Where there is none, the score is minus infinity.
-  Vector<float> similarities(const Vector<Match>& matches, const Embedding& user_embedding) const;
+  Vector<float> similarities(const MatchTable& matches, const Embedding& user_embedding) const;
 
  private:
   struct Slot {

@@ -13,9 +13,9 @@ Shortlist::Shortlist(const ShortlistRequest& request)
       shared_features(request.requester.shared_features) {
   FeasibleMatches feasible = request.search->run();
   if (request.filter) {
-    choose(filtered(feasible, *request.filter), request);
+    choose(filtered(feasible, *request.filter).table, request);
   } else {
-    choose(feasible, request);
+    choose(feasible.table, request);
   }
   filtered_count = feasible.size() - feasible_count;
   feasible.lap(Stage::kShortlist);
@@ -24,7 +24,7 @@ Shortlist::Shortlist(const ShortlistRequest& request)
   pins = std::move(feasible.pins);
 }
 
-void Shortlist::choose(const FeasibleMatches& feasible, const ShortlistRequest& request) {
+void Shortlist::choose(const MatchTable& feasible, const ShortlistRequest& request) {
   Vector<Index> positions;
   if (is_sorted) {
     positions = first_by(*request.sort_by, feasible, limit);
@@ -36,14 +36,14 @@ void Shortlist::choose(const FeasibleMatches& feasible, const ShortlistRequest& 
   matches.reserve(positions.size());
   items.reserve(positions.size());
   for (const Index position : positions) {
-    matches.push_back(feasible.rows[position]);
-    prefetch_whole(items.emplace_back(feasible.items[position]));
+    matches.push_back(feasible[position]);
+    prefetch_whole(items.emplace_back(&feasible.item(position)));
   }
   feasible_count = feasible.size();
   if (feasible_count <= limit || matches.empty()) return;
   sample.reserve(kSampled);
   for (size_t odd = 1; odd < kSampled; odd += 2) {
-    sample.push_back(measures_of(feasible.rows[odd * feasible_count / kSampled]));
+    sample.push_back(measures_of(feasible[odd * feasible_count / kSampled]));
     sample.push_back(measures_of(matches[odd * size() / kSampled]));
   }
 }

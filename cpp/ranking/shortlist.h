@@ -50,7 +50,7 @@ struct Shortlist {
   decltype(FeasibleMatches::pins) pins;
 
  private:
-  void choose(const FeasibleMatches& feasible, const ShortlistRequest& request);
+  void choose(const MatchTable& feasible, const ShortlistRequest& request);
   float* write_row(const Measures& measures, float* out) const;
 };
 

@@ -8,6 +8,6 @@ namespace shunlu {
 enum class SortBy { kDetour, kPrice, kPickupTime, kApproach };
 
 // The positions of the first `limit` of all the matches, in order, with ties broken by id.
-Vector<Index> first_by(SortBy sort_by, const FeasibleMatches& matches, size_t limit);
+Vector<Index> first_by(SortBy sort_by, const MatchTable& matches, size_t limit);
 
 }  // namespace shunlu

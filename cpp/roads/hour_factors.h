@@ -90,6 +90,30 @@ class HourFactors {
   std::shared_ptr<const Week> week_;  // null if the factor is constant
 };
 
+// One factor until `change_s`, and another from then on. It has no branches, for SIMD code.
+struct TwoFactors {
+  double change_s, first, second;
+
+  double at(double time_s) const {
+    const double before = first, after = second;
+    return time_s < change_s ? before : after;
+  }
+  double drive_s(double departure_s, double map_s) const {
+    return whole_s(change_s - departure_s, first, second, map_s);
+  }
+  double drive_before_s(double arrival_s, double map_s) const {
+    return whole_s(arrival_s - change_s, second, first, map_s);
+  }
+
+ private:
+  // `room_s` of the drive can lie under one factor, and the rest lies under the other.
+  static double whole_s(double room_s, double factor, double other, double map_s) {
+    const double some_s = room_s > 0 ? room_s : 0, all_s = factor * map_s;
+    const double part_s = some_s < all_s ? some_s : all_s;
+    return part_s + other * (map_s - part_s / factor);
+  }
+};
+
 // Answers as its HourFactors do, and faster within the two spans from `from_s`, where most plans
 // lie.
 class CachedFactors {
@@ -101,26 +125,28 @@ class CachedFactors {
   const FactorSpan& first_span() const { return first_; }
   bool is_constant() const { return first_.end_s == INFINITY; }
 
+  // They hold from the start of the first span until `until_s`.
+  TwoFactors two() const { return {first_.end_s, first_.factor, second_.factor}; }
+  double until_s() const { return second_.end_s; }
+
   double at(double time_s) const {
-    if (!covers(time_s, time_s)) return all_->at(time_s);
-    return time_s < first_.end_s ? first_.factor : second_.factor;
+    return covers(time_s, time_s) ? two().at(time_s) : all_->at(time_s);
   }
 
   double drive_s(double departure_s, LiveCost cost) const {
     const double map_s = cost.duration_s();
     if (cost.measured_ms) return all_->drive_s(departure_s, map_s, cost.measured_share());
     if (is_constant()) return first_.factor * map_s;
-    const double first_s = std::clamp(first_.end_s - departure_s, 0.0, first_.factor * map_s);
-    const double whole_s = first_s + second_.factor * (map_s - first_s / first_.factor);
+    const double whole_s = two().drive_s(departure_s, map_s);
     return covers(departure_s, departure_s + whole_s) ? whole_s : all_->drive_s(departure_s, map_s);
   }
 
   double drive_before_s(double arrival_s, LiveCost cost) const {
     const double map_s = cost.duration_s();
+    if (std::isinf(arrival_s)) return map_s;
     if (cost.measured_ms) return all_->drive_before_s(arrival_s, map_s, cost.measured_share());
-    if (is_constant() || std::isinf(arrival_s)) return first_.factor * map_s;
-    const double second_s = std::clamp(arrival_s - first_.end_s, 0.0, second_.factor * map_s);
-    const double whole_s = second_s + first_.factor * (map_s - second_s / second_.factor);
+    if (is_constant()) return first_.factor * map_s;
+    const double whole_s = two().drive_before_s(arrival_s, map_s);
     return covers(arrival_s - whole_s, arrival_s) ? whole_s
                                                   : all_->drive_before_s(arrival_s, map_s);
   }

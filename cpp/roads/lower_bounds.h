@@ -30,12 +30,13 @@ class LowerBounds {
 
   bool is_refined(Index cell) const { return query_.is_swept(cell); }
 
-  // Within a second or so of the truth, once the cell is refined in full.
+  // Within a second or so of the truth, once the cell is refined in full. The side is its own.
+  template <Side kSide>
   [[gnu::always_inline]] int64_t of_ms(const PackedPosition& other) const {
     if (other.ranks[0] == kNoRank || !query_.is_swept(other.cell)) return of_cell_ms(other.cell);
     const Cost* const costs = query_.costs_in(other.cell);
     const auto by = [&](size_t way) {
-      const int64_t offset_s = side_ == kOut ? other.offset_s[way] : -1 - other.offset_s[way];
+      const int64_t offset_s = kSide == kOut ? other.offset_s[way] : -1 - other.offset_s[way];
       return Cost::kCoarseMs * costs[other.ranks[way]].coarse_duration() + 1000 * offset_s;
     };
     return std::min(by(0), by(1));

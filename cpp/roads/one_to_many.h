@@ -19,16 +19,17 @@ class OneToManyQuery {
 
   // Equals `route_cost` between the two places.
   Cost cost(const EdgePosition& other) {
-    if (!other.is_plain() || other.link == place_.link || !is_swept(other.cell))
-      return cost_in_general(other);
-    const Cost* const costs = costs_in(other.cell);
-    Cost best = Cost::unreachable();
+    if (!is_at_hand(other)) return cost_in_general(other);
     // Without branches, which would often be guessed wrong.
-    for (const Index way : {0, 1}) {
-      const Cost offset = side_ == kOut ? other.offset[way] : Cost() - other.offset[way];
-      best = least(best, (costs[other.ranks[way]] + offset).or_unreachable(other.faces[way]));
-    }
-    return best;
+    return least(through(other, 0).or_unreachable(other.faces[0]),
+                 through(other, 1).or_unreachable(other.faces[1]));
+  }
+  // The same for a place on a two-way link, if the car must face in that direction there.
+  Cost cost(const EdgePosition& other, Index direction) {
+    if (is_at_hand(other)) return through(other, direction);
+    EdgePosition directed = other;
+    directed.faces[direction] = directed.has_heading = true, directed.faces[!direction] = false;
+    return cost_in_general(directed);
   }
 
   // The cost between the place and the start of a vertex.
@@ -69,6 +70,14 @@ class OneToManyQuery {
   const Cost* costs_in(Index cell) const { return swept_[cell]; }
 
  private:
+  bool is_at_hand(const EdgePosition& other) const {
+    return other.is_plain() && other.link != place_.link && is_swept(other.cell);
+  }
+  Cost through(const EdgePosition& other, Index direction) const {
+    const Cost offset = other.offset[direction];
+    return costs_in(other.cell)[other.ranks[direction]] +
+           (side_ == kOut ? offset : Cost() - offset);
+  }
   Cost cost_in_general(const EdgePosition& other);
   Cost sweep_to(Index cell, uint32_t rank);
   void sweep(Index cell);

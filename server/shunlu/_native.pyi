@@ -201,17 +201,6 @@ class Person:
         required_car_tags: Sequence[str] = ...,
     ) -> None: ...
 
-class Listing:
-    def __init__(
-        self,
-        id: str,
-        cells: tuple[int, int],
-        owner_key: int,
-        *,
-        start: SnappedPoint,
-        end: SnappedPoint,
-    ) -> None: ...
-
 def facing(map: Map, stop: SnappedPoint, fixed: _StopPlace) -> SnappedPoint:
     """Turns a stop on a main road the way that a booking has fixed, if that is at this stop."""
 
@@ -242,38 +231,54 @@ class CandidateStops:
     def stops(self, is_pickup: bool, /) -> list[tuple[_StopPlace, float]]:
         """Returns an end's candidates, each with its walk in metres."""
 
-class PickupTimes:
-    def __init__(
-        self,
-        ready_from_s: float,
-        ready_until_s: float,
-        promised_from_s: float,
-        promised_until_s: float,
-        /,
-    ) -> None: ...
+class PlacedRide(Sequence[SnappedPoint]):
+    """An order's two doors on the roads, with the drive between them and its candidate stops."""
 
-class Order:
     def __init__(
         self,
-        map: Map | None,
-        listing: Listing,
         pickup: SnappedPoint,
         dropoff: SnappedPoint,
         direct: Cost,
         candidates: CandidateStops | None,
-        day_suffix: str,
-        rider: Person,
-        *,
-        pickup_times: PickupTimes,
-        opens_s: float,
-        arrive_by_s: float,
-        dwell_s: float,
-        max_extra_ride_s: float | None,
-        picked_up_s: float | None,
-        seats: int,
-        price_minor: int,
-        rides_alone: bool,
+        /,
     ) -> None: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, end: int, /) -> SnappedPoint: ...  # type: ignore[override]
+    def summary(self) -> tuple[float, float, float, float, float]:
+        """Returns each door's latitude and longitude, and the drive's metres."""
+
+class RidePlacer:
+    """Places rides from door to door. A thread of its own works ahead through a long list."""
+
+    def __init__(
+        self, map: Map, doors: Sequence[tuple[_StopPlace, _StopPlace]], snap_radius_m: float, /
+    ) -> None: ...
+    def take(self, index: int, /) -> PlacedRide | None:
+        """Returns None if a door is off the roads, or if no road joins the two."""
+
+# From when and until when the rider is ready, and then the same of any promise.
+_PickupTimes = tuple[float, float, float, float]
+
+def make_order(
+    map: Map | None,
+    ride: PlacedRide,
+    id: str,
+    cells: tuple[int, int],
+    owner_key: int,
+    rider: Person | str,
+    day_suffix: str,
+    pickup_times: _PickupTimes,
+    opens_s: float,
+    arrive_by_s: float,
+    dwell_s: float,
+    max_extra_ride_s: float | None,
+    picked_up_s: float | None,
+    seats: int,
+    price_minor: int,
+    rides_alone: bool,
+) -> Order: ...
+
+class Order:
     candidates: CandidateStops | None
     earliest_s: float
     latest_s: float
@@ -296,43 +301,44 @@ class Limits:
 
 class BookedWalk:
     def __init__(
-        self, distance_m: float, speed_mps: float, door: _StopPlace, pickup_times: PickupTimes
+        self, distance_m: float, speed_mps: float, door: _StopPlace, pickup_times: _PickupTimes
     ) -> None: ...
 
 class Stop:
     def __init__(self, rider: int, is_pickup: bool, walk: BookedWalk | None, /) -> None: ...
 
+def make_trip(
+    map: Map | None,
+    id: str,
+    cells: tuple[int, int],
+    owner_key: int,
+    places: Sequence[SnappedPoint],
+    legs: Sequence[Cost],
+    stops: Sequence[Stop],
+    booked: Sequence[Order],
+    limits: Limits,
+    driver: Person | str,
+    route: _Floats | tuple[()],
+    stations: Sequence[Sequence[float]],
+    hour_factors: HourFactors,
+    solo: Cost,
+    driven: Cost,
+    is_regular: bool,
+    is_under_way: bool,
+    earliest_s: float,
+    latest_s: float,
+    opens_s: float,
+    max_detour_s: float,
+    max_approach_s: float,
+    seats: int,
+    arrive_by_s: float,
+    heard_s: float,
+    at_stop_since_s: float,
+    window_ends_s: float,
+    served_dwell_s: float,
+) -> Trip: ...
+
 class Trip:
-    def __init__(
-        self,
-        map: Map | None,
-        listing: Listing,
-        places: Sequence[SnappedPoint],
-        legs: Sequence[Cost],
-        stops: Sequence[Stop],
-        booked: Sequence[Order],
-        limits: Limits,
-        driver: Person,
-        route: _Floats | tuple[()],
-        stations: Sequence[Sequence[float]],
-        hour_factors: HourFactors,
-        *,
-        solo: Cost,
-        driven: Cost,
-        is_regular: bool,
-        is_under_way: bool,
-        earliest_s: float,
-        latest_s: float,
-        opens_s: float,
-        max_detour_s: float,
-        max_approach_s: float,
-        seats: int,
-        arrive_by_s: float,
-        heard_s: float,
-        at_stop_since_s: float,
-        window_ends_s: float,
-        served_dwell_s: float,
-    ) -> None: ...
     def reweighted(self, map: Map, snap_radius_m: float, /) -> Trip: ...
     def farthest_drive_m(self, speed_mps: float, /) -> float: ...
     places: list[SnappedPoint]

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shunlu.errors import Exhausted, ShunluError, attempt, map_valid
+from shunlu.errors import Exhausted, InvalidInput, ShunluError, attempt, map_valid
 from shunlu.events.event import Event
 from shunlu.events.journal import encode
 from shunlu.events.recorder import Recorder
@@ -101,20 +101,9 @@ class Book(Domain):
     def upsert(self, kind: str, items: Sequence[Item | ShunluError], now_s: float) -> list[Outcome]:
         """Stores the items. An error among them, as from parsing, keeps its place in the result."""
         view = self.view
-
-        def prepared(item: Item) -> Upsert:
-            check_id(item.id, f"{kind}_id")
-            if isinstance(item, Order):
-                check_open_order(item)
-                return Upsert(item, view.snapper.order(item, now_s).still_open(now_s))
-            check_trip(item)
-            snapped = view.snapper.trip(item, now_s)
-            view.index.prepare_trip(snapped.days)
-            return Upsert(item, snapped)
-
-        upserts: list[Upsert | ShunluError] = [
-            item if isinstance(item, ShunluError) else attempt(prepared, item) for item in items
-        ]
+        prepare = _prepared_orders if kind == Order.KIND else _prepared_trips
+        checked = [each if isinstance(each, ShunluError) else _checked(each) for each in items]
+        upserts = map_valid(checked, lambda valid: prepare(view, valid, now_s))
         decide = writes.upsert_order if kind == Order.KIND else writes.upsert_trip
         admitted = self._admit(kind, upserts)
         try:
@@ -247,6 +236,34 @@ class Book(Domain):
                     upserts[i] = Exhausted("BOOK_FULL", message)
             self._arriving[kind] += len(new)
         return len(new)
+
+
+def _checked(item: Item) -> Any:
+    """Returns the item, or its error."""
+    is_order = isinstance(item, Order)
+    error = attempt(check_id, item.id, "order_id" if is_order else "trip_id")
+    check: Callable[[Any], None] = check_open_order if is_order else check_trip
+    return error or attempt(check, item) or item
+
+
+def _prepared_orders(view: View, orders: list[Order], now_s: float) -> list[Upsert | InvalidInput]:
+    outcomes = (
+        each if isinstance(each, InvalidInput) else attempt(each.still_open, now_s)
+        for each in view.snapper.orders(orders, now_s)
+    )
+    return [
+        each if isinstance(each, InvalidInput) else Upsert(order, each)
+        for order, each in zip(orders, outcomes, strict=True)
+    ]
+
+
+def _prepared_trips(view: View, trips: list[Trip], now_s: float) -> list[Upsert | InvalidInput]:
+    def prepared(trip: Trip) -> Upsert:
+        snapped = view.snapper.trip(trip, now_s)
+        view.index.prepare_trip(snapped.days)
+        return Upsert(trip, snapped)
+
+    return [attempt(prepared, trip) for trip in trips]
 
 
 def _prefetch(kind: str, ids: list[str], snapshot: Snapshot, now_s: float) -> None:

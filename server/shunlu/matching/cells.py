@@ -18,7 +18,11 @@ _TESTS_AT_ONCE = 300_000
 
 
 def cell_of(point: SnappedPoint) -> int:
-    cell: int = h3.latlng_to_cell(*point.lat_lng, RESOLUTION)
+    return cell_at(*point.lat_lng)
+
+
+def cell_at(lat: float, lng: float) -> int:
+    cell: int = h3.latlng_to_cell(lat, lng, RESOLUTION)
     return cell
 
 

@@ -1,12 +1,13 @@
 """Snaps an order to the roads, and builds the C++ object for each of its days."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from shunlu import _native
-from shunlu._native import SnappedPoint, SnapTo
-from shunlu.errors import InvalidInput
-from shunlu.matching.cells import cell_of
+from shunlu._native import PlacedRide, SnappedPoint, SnapTo
+from shunlu.errors import InvalidInput, attempt
+from shunlu.matching.cells import cell_at
 from shunlu.matching.cost_model import CostModel
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Order, Stop
@@ -30,50 +31,59 @@ class OrderSnapper:
         self.stops = StopFinder(cost_model, settings)
 
     def order(self, order: Order, now_s: float, at: str) -> Snapped[_native.Order]:
-        cost_model = self.cost_model
-        if order.max_walk_m and not cost_model.no_walking:
-            pickup, dropoff, candidates = self.stops.of_walker(order, at)
-        else:
-            pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
-            dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
-            map = cost_model.map
-            candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
-        return self.between(order, pickup, dropoff, candidates, now_s, at)
+        return self.on(self._ride(order, at), order, now_s, at)
+
+    def orders(
+        self, orders: Sequence[Order], now_s: float
+    ) -> Iterator[Snapped[_native.Order] | InvalidInput]:
+        """Yields the same as `order` for each, with the roads' part done ahead on another core."""
+        map, radius_m = self.cost_model.map, self.settings.snap_radius_m
+        doors = [(as_native(o.pickup), as_native(o.dropoff)) for o in orders if not o.max_walk_m]
+        placer, indices = map and _native.RidePlacer(map, doors, radius_m), count()
+        for order in orders:
+            if placer and not order.max_walk_m and (ride := placer.take(next(indices))) is not None:
+                yield attempt(self.on, ride, order, now_s, "")
+            else:
+                yield attempt(self.order, order, now_s, "")
 
     def between(
         self,
-        order: Order,
         pickup: SnappedPoint,
         dropoff: SnappedPoint,
         candidates: _native.CandidateStops | None,
+        at: str,
+    ) -> PlacedRide:
+        direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
+        return PlacedRide(pickup, dropoff, direct, candidates)
+
+    def on(
+        self,
+        ride: PlacedRide,
+        order: Order,
         now_s: float,
         at: str,
         walks_s: Sequence[float] = (0, 0),
     ) -> Snapped[_native.Order]:
         """`walks_s` are those of a booked order, whose times then hold at its stops."""
         walk_s, last_walk_s = walks_s
-        direct = self.cost_model.direct(pickup, dropoff, f"{at}dropoff")
-        if direct.distance_m == 0:
+        from_lat, from_lng, to_lat, to_lng, distance_m = ride.summary()
+        if distance_m == 0:
             raise InvalidInput(
                 "EMPTY_RIDE", "is the same point of the road as the pickup.", f"{at}dropoff"
             )
         days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
-        cells = cell_of(pickup), cell_of(dropoff)
-        listing = _native.Listing(
-            order.id, cells, owner_key(order.rider), start=pickup, end=dropoff
-        )
+        cells = cell_at(from_lat, from_lng), cell_at(to_lat, to_lng)
         rider = native_person(order.rider, order.required_car_tags)
         native_days = [
-            _native.Order(
+            _native.make_order(
                 self.cost_model.map,
-                listing,
-                pickup,
-                dropoff,
-                direct,
-                candidates,
-                day.id_suffix,
+                ride,
+                order.id,
+                cells,
+                owner_key(order.rider),
                 rider,
-                pickup_times=self._pickup_times(order, day, walk_s),
+                day.id_suffix,
+                self._pickup_times(order, day, walk_s),
                 opens_s=day.opens_s,
                 arrive_by_s=math.inf
                 if order.arrive_by_s is None
@@ -96,10 +106,10 @@ class OrderSnapper:
             closes_s=end_s,
             expires_s=end_s,
             timing_field=at + field,
-            points=(pickup, dropoff),
+            points=ride,
             cells=cells,
             starts_s=start_s(days, now_s),
-            distance_m=direct.distance_m,
+            distance_m=distance_m,
             max_walk_m=order.max_walk_m,
         )
 
@@ -114,11 +124,23 @@ class OrderSnapper:
         times = self._pickup_times(order, day, walk_m / speed_mps)
         return _native.BookedWalk(walk_m, speed_mps, as_native(order.door(stop.is_pickup)), times)
 
-    def _pickup_times(self, order: Order, day: Day, walk_s: float) -> _native.PickupTimes:
+    def _ride(self, order: Order, at: str) -> PlacedRide:
+        cost_model = self.cost_model
+        if order.max_walk_m and not cost_model.no_walking:
+            return self.between(*self.stops.of_walker(order, at), at)
+        pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
+        dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
+        map = cost_model.map
+        candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
+        return self.between(pickup, dropoff, candidates, at)
+
+    def _pickup_times(
+        self, order: Order, day: Day, walk_s: float
+    ) -> tuple[float, float, float, float]:
         leaves_s = max(day.earliest_s, min(order.booked_s or -math.inf, day.latest_s))
         ready_s = leaves_s + walk_s, day.latest_s + walk_s
         promised_s, shift_s = order.promised_pickup_s, self.settings.max_pickup_shift_s
         # A window that has been moved away from the promise replaces it.
         if promised_s is None or not day.meets(promised_s - walk_s):
-            return _native.PickupTimes(*ready_s, -math.inf, math.inf)
-        return _native.PickupTimes(*ready_s, promised_s - shift_s, promised_s + shift_s)
+            return *ready_s, -math.inf, math.inf
+        return *ready_s, promised_s - shift_s, promised_s + shift_s

@@ -38,6 +38,7 @@ class RegularSettings(SceneSettings):
 
 class NearbySettings(SceneSettings):
     rule: Literal["on_the_way", "nearest"] = "nearest"
+    shortlist_size: int = Field(default=100, ge=1, le=10_000)
     short: NearbyQuotas = NearbyQuotas()
     max_ride_m: PositiveFloat = 50_000
 

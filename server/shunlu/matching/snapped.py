@@ -66,7 +66,10 @@ def owner_key(person: Person) -> int:
     return user_key(person.id) if person.id else 0
 
 
-def native_person(person: Person, required_car_tags: Sequence[str] = ()) -> _native.Person:
+def native_person(person: Person, required_car_tags: Sequence[str] = ()) -> _native.Person | str:
+    """Returns only the id where there is no more, which is far quicker to hand over."""
+    if not (person.blocked_ids or person.offered_tags or person.required_tags or required_car_tags):
+        return person.id
     return _native.Person(
         person.id,
         blocked_ids=person.blocked_ids,

@@ -1,6 +1,7 @@
 """Snaps a trip to the roads, with its riders, and builds the C++ object for each of its days."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +51,11 @@ class Snapper:
     def order(self, order: Order, now_s: float, at: str = "") -> Snapped[_native.Order]:
         return self._orders.order(order, now_s, at)
 
+    def orders(
+        self, orders: Sequence[Order], now_s: float
+    ) -> Iterator[Snapped[_native.Order] | InvalidInput]:
+        return self._orders.orders(orders, now_s)
+
     def dwell_s(self, order: Order) -> float:
         return self._orders.dwell_s(order)
 
@@ -60,7 +66,6 @@ class Snapper:
         car, solo = drive.car, route_costs.solo
         start_cell = cell_under(car.track) if car else cell_of(start)
         cells = start_cell, cell_of(end) if trip.destination else 0
-        listing = _native.Listing(trip.id, cells, owner_key(trip.driver), start=start, end=end)
         driver = native_person(trip.driver)
         hour_factors = self.cost_model.hour_factors(trip, solo)
         window_ends_s, served_dwell_s = math.inf, 0.0
@@ -70,9 +75,11 @@ class Snapper:
                 window_ends_s = days_of(trip, scene.window_s, 0, now_s)[0].latest_s
 
         def on(day: Day) -> _native.Trip:
-            return _native.Trip(
+            return _native.make_trip(
                 self.cost_model.map,
-                listing,
+                trip.id,
+                cells,
+                owner_key(trip.driver),
                 drive.places,
                 route_costs.legs,
                 drive.stops,
@@ -240,8 +247,8 @@ class Snapper:
                 walks_s[rider][not stop.is_pickup] = walk_m / self.settings.walk_speed_mps
             for i, (order, (pickup, dropoff)) in enumerate(zip(trip.booked, doors, strict=True)):
                 field = f"{at}booked[{i}]."
-                ride = self._orders.between(order, pickup, dropoff, None, now_s, field, walks_s[i])
-                booked += ride.days
+                ride = self._orders.between(pickup, dropoff, None, field)
+                booked += self._orders.on(ride, order, now_s, field, walks_s[i]).days
         points = [point for point, _ in ahead]
         car = off_road = None
         if trip.progress:

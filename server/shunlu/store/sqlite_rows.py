@@ -90,7 +90,9 @@ def changed(connection: Connection, read: Mapping[Key, int], now_s: float) -> se
     return {key for key in doubtful if read[key] != (stored[key].sequence if key in stored else 0)}
 
 
-def put(connection: Connection, records: Sequence[Record]) -> None:
+def put(connection: Connection, records: Sequence[Record]) -> int:
+    """Returns the sequence of the last. Those of the others lead up to it."""
+    last = 0
     for some in _chunks(records, _ROWS_AT_ONCE):
         values: list[object] = []
         for r in some:
@@ -105,7 +107,9 @@ def put(connection: Connection, records: Sequence[Record]) -> None:
                 1 if r.wins_ties else 0,
             )
         rows = ",".join(["(?,?,?,?,?,?,?)"] * len(some))
-        connection.execute(f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES {rows}", values)
+        insert = f"INSERT OR REPLACE INTO records ({_COLUMNS}) VALUES {rows}"
+        last = connection.execute(insert, values).lastrowid or 0
+    return last
 
 
 def last_sequences(connection: Connection) -> Sequences:
