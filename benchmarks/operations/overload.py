@@ -24,17 +24,20 @@ if __name__ == "__main__":
         capacity = flood(*target, 15, at_once=CALLERS).answers_per_s
         print(f"Capacity, with {CALLERS} callers: {capacity:.0f} calls a second")
 
-        flooding = thread.submit(
-            flood, *target, DURATION_S, at_once=MAX_OPEN_CALLS, per_s=3 * capacity
-        )
-        memory_mb = [server.memory_mb()]
-        while not flooding.done():
-            time.sleep(10.1)
-            memory_mb.append(server.memory_mb())
-        flooded = flooding.result()
-        print(f"Answers: {flooded.answers_per_s / capacity:.0%} of capacity")
-        for name, ms in (("Answered", flooded.answered_ms), ("Refused", flooded.refused_ms)):
-            p50, p99 = np.percentile(ms, [50, 99])
-            print(f"{name}: {len(ms):,}; p50 {p50:.0f} ms, p99 {p99:.0f} ms")
-        print(f"Memory every 10 s, in MB: {', '.join(f'{mb:.0f}' for mb in memory_mb)}")
+        for times, duration_s in ((1.5, DURATION_S / 3), (3, DURATION_S)):
+            flooding = thread.submit(
+                flood, *target, duration_s, at_once=MAX_OPEN_CALLS, per_s=times * capacity
+            )
+            memory_mb = [server.memory_mb()]
+            while not flooding.done():
+                time.sleep(10.1)
+                memory_mb.append(server.memory_mb())
+            flooded = flooding.result()
+            print(
+                f"At {times} times that, answers are {flooded.answers_per_s / capacity:.0%} of it"
+            )
+            for name, ms in (("answered", flooded.answered_ms), ("refused", flooded.refused_ms)):
+                p50, p99 = np.percentile(ms or [np.nan], [50, 99])
+                print(f"  {name}: {len(ms):,}; p50 {p50:.0f} ms, p99 {p99:.0f} ms")
+            print(f"  memory every 10 s, in MB: {', '.join(f'{mb:.0f}' for mb in memory_mb)}")
         print(f"A call afterwards: {timed_ms(server.stub.MatchOrders, requests[0])[0]:.1f} ms")

@@ -19,17 +19,17 @@ ROUNDS, CALLS_A_ROUND, WRITING_S = 5, 1000, 12
 
 def search(
     server: Served, empty: Callable[[], object], requests: list[pb.MatchOrdersRequest]
-) -> list[tuple[float, float]]:
-    """Returns each call's milliseconds inside the server, from its log, and at the client."""
+) -> list[tuple[float, float, float]]:
+    """Returns each call's milliseconds inside the server, at the client, and for an empty call."""
     first = len(server.launched.log)
-    outside_ms = []
+    outside_ms, empty_ms = [], []
     for request in requests:
-        empty()
+        empty_ms.append(timed_ms(empty)[0])
         outside_ms.append(timed_ms(server.stub.MatchOrders, request)[0])
     time.sleep(0.2)
     lines = map(json.loads, server.launched.log[first:])
     inside_ms = [line["ms"] for line in lines if line.get("method") == "MatchOrders"]
-    return list(zip(inside_ms, outside_ms, strict=True))
+    return list(zip(inside_ms, outside_ms, empty_ms, strict=True))
 
 
 if __name__ == "__main__":
@@ -62,7 +62,7 @@ if __name__ == "__main__":
             writes_ms += writing.result()["OK"]
     for q in (50, 99):
         without, with_writes = np.percentile(quiet, q, axis=0), np.percentile(busy, q, axis=0)
-        for i, where in enumerate(("inside the server", "at the client")):
+        for i, where in enumerate(("inside the server", "at the client", "of an empty call")):
             ratio = with_writes[i] / without[i]
             print(f"p{q} {where}: {with_writes[i]:.2f} ms, {without[i]:.2f} without: {ratio:.2f}×")
     print(f"A write: p50 {np.median(writes_ms):.1f} ms, p99 {np.percentile(writes_ms, 99):.1f} ms")

@@ -55,8 +55,11 @@ py::tuple shortlists_with_features(Vector<RequestRow> rows, size_t width) {
   NumpyArray<int64_t> keys(count), cells(count);
   float* row = features.mutable_data();
   int64_t *key = keys.mutable_data(), *cell = cells.mutable_data();
+  std::array<double, kStageNames.size()> stage_s{};
   for (size_t i = 0; i < made.size(); ++i) {
     if (!made[i]) continue;
+    for (size_t stage = 0; stage < stage_s.size(); ++stage)
+      stage_s[stage] += made[i]->stage_s[stage];
     made[i]->write_features(row);
     row += made[i]->size() * width;
     for (const Listing* item : made[i]->items)
@@ -64,7 +67,7 @@ py::tuple shortlists_with_features(Vector<RequestRow> rows, size_t width) {
     // The search keeps its books and maps alive.
     made[i]->pins.push_back(std::make_shared<py::object>(std::get<0>(rows[i])));
   }
-  return py::make_tuple(std::move(made), features, keys, cells);
+  return py::make_tuple(std::move(made), features, keys, cells, stage_s);
 }
 
 using DemotionFlags = Vector<std::pair<NumpyArray<bool>, float>>;
@@ -141,8 +144,7 @@ void bind_ranking(py::module_& module) {
         return py::bytes(encode_matches(view<Ranked>(rows), ids,
                                         {lists_orders, requester_id, demotion_names, estimated}));
       },
-      "rows"_a, "ids"_a, py::kw_only(), "lists_orders"_a, "requester_id"_a, "demotion_names"_a,
-      "estimated"_a);
+      "rows"_a, "ids"_a, "lists_orders"_a, "requester_id"_a, "demotion_names"_a, "estimated"_a);
 
   module.def("encode_result",
              [](std::string_view response) { return py::bytes(encode_result(response)); });
@@ -179,7 +181,6 @@ void bind_ranking(py::module_& module) {
       .def_readonly("feasible_count", &Shortlist::feasible_count)
       .def_readonly("filtered_count", &Shortlist::filtered_count)
       .def_readonly("rejected", &Shortlist::rejected)
-      .def_readonly("stage_s", &Shortlist::stage_s)
       .def("__len__", &Shortlist::size)
       .def("ids", &column<std::string_view, &Listing::id>)
       .def("owner_keys", &column<uint64_t, &Listing::owner_key>)

@@ -7,11 +7,9 @@ namespace shunlu {
 std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& ids,
                            const SharedFields& common) {
   Message response, message;
-  response.bytes.reserve(256 * rows.size());
-  message.bytes.reserve(256);
   for (size_t i = 0; i < rows.size(); ++i) {
     const Match& match = rows[i].match;
-    message.bytes.clear();
+    message.clear();
     message.text(1, common.lists_orders ? ids.at(i) : common.requester_id);
     message.text(2, common.lists_orders ? common.requester_id : ids.at(i));
     message.real(3, rows[i].reranked.score);
@@ -35,16 +33,16 @@ std::string encode_matches(Span<Ranked> rows, const Vector<std::string_view>& id
     }
     message.real(20, match.pickup_walk_m);
     message.real(21, match.dropoff_walk_m);
-    response.text(1, message.bytes);
+    response.text(1, message.bytes());
   }
-  return std::move(response.bytes);
+  return response.take();
 }
 
 std::string encode_result(std::string_view response) {
   Message result, batch;
   result.text(1, response);
-  batch.text(1, result.bytes);
-  return std::move(batch.bytes);
+  batch.text(1, result.bytes());
+  return batch.take();
 }
 
 }  // namespace shunlu

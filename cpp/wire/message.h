@@ -1,11 +1,13 @@
 // Protobuf's wire format, for replies that Python would take too long to build.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace shunlu {
 
@@ -24,16 +26,25 @@ class Message {
   void text(int field, std::string_view value) {
     varint(field << 3 | 2);
     varint(value.size());
-    bytes.append(value);
+    merge(value);
+  }
+
+  // Adds fields that are encoded already.
+  void merge(std::string_view fields) {
+    std::copy(fields.begin(), fields.end(), room(fields.size()));
+    size_ += fields.size();
   }
 
   // A double of Unix seconds is good to the microsecond.
   void timestamp(int field, double time_s) {
     const int64_t time_us = std::llround(time_s * 1e6);
-    Message stamp;
-    stamp.integer(1, time_us / 1'000'000);
-    stamp.integer(2, time_us % 1'000'000 * 1000);
-    text(field, stamp.bytes);
+    varint(field << 3 | 2);
+    // Its length takes one byte.
+    const size_t start = size_;
+    varint(0);
+    integer(1, time_us / 1'000'000);
+    integer(2, time_us % 1'000'000 * 1000);
+    buffer_[start] = static_cast<char>(size_ - start - 1);
   }
 
   // A heading of NaN is unset.
@@ -55,7 +66,9 @@ class Message {
       if (bits >> bit & 1) text(field, names[bit]);
   }
 
-  std::string bytes;
+  std::string_view bytes() const { return {buffer_.data(), size_}; }
+  void clear() { size_ = 0; }
+  std::string take() { return buffer_.resize(std::exchange(size_, 0)), std::move(buffer_); }
 
  private:
   template <class Bits, class Value>
@@ -63,15 +76,26 @@ class Message {
     static_assert(sizeof(Bits) == sizeof(Value));
     Bits bits;
     std::memcpy(&bits, &value, sizeof bits);
-    char little_endian[sizeof bits];
-    for (size_t i = 0; i < sizeof bits; ++i) little_endian[i] = static_cast<char>(bits >> 8 * i);
-    bytes.append(little_endian, sizeof bits);
+    char* const out = room(sizeof bits);
+    for (size_t i = 0; i < sizeof bits; ++i) out[i] = static_cast<char>(bits >> 8 * i);
+    size_ += sizeof bits;
   }
 
   void varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<char>(value | 0x80));
-    bytes.push_back(static_cast<char>(value));
+    char* out = room(10);
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+    *out++ = static_cast<char>(value);
+    size_ = out - buffer_.data();
   }
+
+  // Appending to a string a byte at a time would take three times as long.
+  char* room(size_t count) {
+    if (size_ + count > buffer_.size()) buffer_.resize(2 * (size_ + count) + 256);
+    return buffer_.data() + size_;
+  }
+
+  std::string buffer_;
+  size_t size_ = 0;
 };
 
 }  // namespace shunlu

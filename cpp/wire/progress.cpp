@@ -15,13 +15,13 @@ void add_plan(const Trip& trip, double now_s, Message& result) {
   for (size_t i = 0; i < trip.stops.size(); ++i) {
     const Visit& visit = itinerary.visits()[i];
     const auto [place, heading_deg] = place_of(trip.map, trip.places[i + 1]);
-    stop.bytes.clear();
+    stop.clear();
     stop.text(1, id_of(*visit.ride));
     stop.integer(2, visit.is_pickup ? kPickup : kDropoff);
     stop.timestamp(3, visit.time_s);
     stop.place(4, place.lat, place.lng, heading_deg);
     stop.real(5, trip.stops[i].walk_m());
-    result.text(4, stop.bytes);
+    result.text(4, stop.bytes());
   }
   result.timestamp(5, itinerary.arrival_s());
 }
@@ -32,13 +32,13 @@ std::string encode_progress(const Vector<std::string_view>& ids, const Vector<co
                             const Vector<std::string_view>& extras, double now_s) {
   Message response, result;
   for (size_t i = 0; i < ids.size(); ++i) {
-    result.bytes.clear();
+    result.clear();
     result.text(1, ids[i]);
     if (const Trip* trip = trips.at(i)) add_plan(*trip, now_s, result);
-    result.bytes.append(extras.at(i));
-    response.text(1, result.bytes);
+    result.merge(extras.at(i));
+    response.text(1, result.bytes());
   }
-  return std::move(response.bytes);
+  return response.take();
 }
 
 }  // namespace shunlu

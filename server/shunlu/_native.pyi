@@ -549,7 +549,6 @@ class Shortlist:
     """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
     filtered_count: int
     rejected: list[int]
-    stage_s: list[float]
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
     def owner_keys(self) -> list[int]:
@@ -574,11 +573,12 @@ def make_shortlists(
     ],
     feature_count: int,
     /,
-) -> tuple[list[Shortlist | None], _Floats32, _Positions, _Positions]:
+) -> tuple[list[Shortlist | None], _Floats32, _Positions, _Positions, list[float]]:
     """Runs each `ShortlistRequest` of cpp/ranking/shortlist.h. One beyond its budget gets None.
 
     The arrays have a row for each place on each shortlist: its features, which are MEASURES and
-    then the shared ones, its id as a Window's key, and the H3 cell in which it starts.
+    then the shared ones, its id as a Window's key, and the H3 cell in which it starts. Last come
+    the seconds of each of STAGES.
     """
 
 def rerank_all(
@@ -597,7 +597,6 @@ def rerank_all(
 def encode_matches(
     rows: NDArray[np.void],
     ids: Sequence[str],
-    *,
     lists_orders: bool,
     requester_id: str,
     demotion_names: Sequence[str],

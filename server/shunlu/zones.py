@@ -1,5 +1,6 @@
 """Time zones from the tzdata package. `ZoneInfo(name)` would prefer the host's, of any age."""
 
+import math
 import reprlib
 from bisect import bisect_left
 from datetime import datetime, timedelta
@@ -58,3 +59,8 @@ def _names() -> frozenset[str]:
 def _read(name: str) -> ZoneInfo:
     with (files("tzdata") / "zoneinfo" / name).open("rb") as file:
         return _PackagedZone.from_file(file, key=name)
+
+
+def quarter_hour_s(time_s: float) -> float:
+    """Rounds down, to a time with the same local date and hour in every zone of today."""
+    return time_s - time_s % 900 if math.isfinite(time_s) else time_s

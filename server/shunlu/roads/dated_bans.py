@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 # The library's stubs leave out its exceptions.
 from opening_hours import OpeningHours, ParserError, State  # type: ignore[attr-defined]
 
+from shunlu.zones import quarter_hour_s
+
 _CACHED_PERIODS = 4096
 _LAST_SECOND = time(23, 59, 59)
 
@@ -23,11 +25,15 @@ class DatedBans:
         self._schedules = [parse_schedule(text) for text in schedules]
         self._zone = zone
         self._on_dates = lru_cache(_CACHED_PERIODS)(self._evaluate)
+        self._in_quarters = lru_cache(_CACHED_PERIODS)(self._in_period)
 
     def in_force(self, from_s: float, until_s: float) -> frozenset[int]:
         """Returns the numbers of the schedules in force on any local date that the period meets."""
         if not self._schedules:
             return frozenset()
+        return self._in_quarters(quarter_hour_s(from_s), quarter_hour_s(until_s))
+
+    def _in_period(self, from_s: float, until_s: float) -> frozenset[int]:
         return self._on_dates(self._local_date(from_s), self._local_date(until_s))
 
     def _local_date(self, time_s: float) -> date:

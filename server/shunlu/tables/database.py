@@ -1,6 +1,7 @@
 """DuckDB as the tables use it. Columns are c0, c1, ..., so that no user's name becomes SQL."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -24,11 +25,19 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 
 def store(db: duckdb.DuckDBPyConnection, table: str, columns: Iterable[Values]) -> None:
-    """None, NaN and NaT become NULL, and datetime64 is taken as UTC."""
+    with scan(db, columns) as query:
+        db.execute(f"CREATE OR REPLACE TABLE {table} AS {query}")
+
+
+@contextmanager
+def scan(db: duckdb.DuckDBPyConnection, columns: Iterable[Values]) -> Iterator[str]:
+    """Yields a query that reads the columns in place. None, NaN and NaT become NULL, and
+    datetime64 is taken as UTC.
+    """
     arrays = {f"c{i}": _array(values) for i, values in enumerate(columns)}
     typed = (f"{c}::TIMESTAMPTZ AS {c}" if a.dtype.kind == "M" else c for c, a in arrays.items())
     db.register("arrays", arrays)
-    db.execute(f"CREATE OR REPLACE TABLE {table} AS SELECT {', '.join(typed)} FROM arrays")
+    yield f"SELECT {', '.join(typed)} FROM arrays"
     db.unregister("arrays")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.tables.database import Values, connect, store
+from shunlu.tables.database import Values, connect, scan, store
 from shunlu.tables.raw import RawTable
 
 _CSV_MACROS = r"""
@@ -50,7 +50,7 @@ class TableWriter:
             # A connection that has failed is not used again.
             db, self._db = self._db or connect().execute("SET threads = 1"), None
             _write(path, db, columns)
-            self._db = db.execute("DROP TABLE result")
+            self._db = db
 
 
 def write_raw(
@@ -102,8 +102,8 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 def _write(path: Path, db: duckdb.DuckDBPyConnection, columns: Mapping[str, Values]) -> None:
     if len({len(values) for values in columns.values()}) != 1:
         raise ValueError("a table needs columns of one length")
-    store(db, "result", columns.values())
-    _save(path, db, db.table("result"), list(columns))
+    with scan(db, columns.values()) as query:
+        _save(path, db, db.sql(query), list(columns))
 
 
 def _save(

@@ -120,8 +120,8 @@ async def test_a_full_pool_leaves_the_others_free(gate):
 
 
 @on_a_loop
-async def test_short_calls_run_on_the_loop_but_every_eighth():
-    assert await where(InlineExecutor("calls", 1.0), 17) == "tLLLLLLLtLLLLLLLt"
+async def test_short_calls_run_on_the_loop_but_every_32nd():
+    assert await where(InlineExecutor("calls", 1.0), 65) == 2 * ("t" + 31 * "L") + "t"
 
 
 @on_a_loop

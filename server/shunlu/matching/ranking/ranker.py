@@ -148,9 +148,9 @@ class Ranker:
     ) -> list[Ranking | DeadlineExceeded]:
         """Runs each stage once for all the requests, which list one kind of item in one minute."""
         rows = [self._for_shortlist(request) for request in requests]
-        made, features, keys, cells = make_shortlists(rows, len(self._names))
+        made, features, keys, cells, stage_s = make_shortlists(rows, len(self._names))
         shortlists = [each for each in made if each is not None]
-        stopwatch.lap_searches(shortlists)
+        stopwatch.lap_searches(stage_s)
 
         query = requests[0].context.query
         sequence = fill_real_time(features, self._real_time, query.topic, keys, cells, query.time_s)

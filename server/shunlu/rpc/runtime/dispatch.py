@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import grpc
@@ -230,12 +230,18 @@ def _fail(
     call.rejections.append(error.reason)
     code = _CODES.get(type(error), grpc.StatusCode.INTERNAL)
     message = str(error)[:MAX_MESSAGE_CHARS]
-    status = status_pb2.Status(code=code.value[0], message=message)
-    metadata = {"field": error.field} if error.field else None
-    status.details.add().Pack(
-        error_details_pb2.ErrorInfo(reason=error.reason, domain="shunlu", metadata=metadata)
-    )
     context.set_code(code)
     context.set_details(message)
-    context.set_trailing_metadata((("grpc-status-details-bin", status.SerializeToString()),))
+    context.set_trailing_metadata(_trailers(code.value[0], error.reason, message, error.field))
     return code
+
+
+# Under overload, thousands of calls a second get the same error.
+@lru_cache(16)
+def _trailers(code: int, reason: str, message: str, field: str) -> tuple[tuple[str, bytes]]:
+    status = status_pb2.Status(code=code, message=message)
+    metadata = {"field": field} if field else None
+    status.details.add().Pack(
+        error_details_pb2.ErrorInfo(reason=reason, domain="shunlu", metadata=metadata)
+    )
+    return (("grpc-status-details-bin", status.SerializeToString()),)

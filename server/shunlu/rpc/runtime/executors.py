@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
-from time import perf_counter
+from time import perf_counter, sleep
 from types import TracebackType
 from typing import Any, Generic, TypeVar
 
@@ -183,12 +183,23 @@ class SmallWriteExecutor(BoundedExecutor):
     threads, each would take the GIL from the searches a dozen times.
     """
 
+    # As PostgreSQL's commit_delay: once writes overlap, the next wait this long to share a commit.
+    _COMMIT_DELAY_S = 0.008
+
     def __init__(self, max_wait_s: float, large_writes: BoundedExecutor) -> None:
-        super().__init__("small writes", 1, max_wait_s)
         self._large_writes = large_writes
+        self._were_overlapping = False
+        super().__init__("small writes", 1, max_wait_s)
 
     def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
         return super().run(work) if request_bytes <= _SHORT_BYTES else self._large_writes.run(work)
+
+    def _next_jobs(self) -> list[_Job]:
+        if self._were_overlapping and self._jobs.qsize() < _MAX_BATCHED:
+            sleep(self._COMMIT_DELAY_S)
+        jobs = super()._next_jobs()
+        self._were_overlapping = len(jobs) > 1
+        return jobs
 
 
 class CancellableExecutor(BoundedExecutor):
@@ -206,12 +217,12 @@ class InlineExecutor(BoundedExecutor):
     """Runs most calls inline on the event loop, as long as they are short and do not overlap.
 
     That saves each call two thread wake-ups. But a busy loop cannot see a queue building up inside
-    gRPC, so every eighth call goes to the thread as a probe. If another call arrives meanwhile, all
+    gRPC, so every 32nd call goes to the thread as a probe. If another call arrives meanwhile, all
     calls go to the thread for a second, where load shedding applies.
     """
 
     _SHORT_S = 0.005
-    _MAX_INLINE_RUN = 7
+    _MAX_INLINE_RUN = 31
 
     def __init__(self, name: str, max_wait_s: float, threads: int = 1) -> None:
         super().__init__(name, threads, max_wait_s)
