@@ -12,7 +12,8 @@ from pybind11.setup_helpers import ParallelCompile, Pybind11Extension, build_ext
 from setuptools import setup
 from setuptools.command.build_py import build_py
 
-# A fused multiply-add rounds differently, and only some processors have it.
+# A fused multiply-add rounds differently, and only some processors have it. Nothing traps on
+# floating point, and saying so lets a loop with conditions become SIMD code.
 COMPILER_FLAGS = [
     "-O3",
     "-Wall",

@@ -193,7 +193,7 @@ async def test_a_long_search_moves_on_and_holds_up_no_other(gate):
     found = asyncio.ensure_future(every.searches.run(search))
     await search.is_long()
     assert search.starts == ["MainThread", "searches", "long searches"]
-    assert {await every.searches.run(thread_name) for _ in range(8)} == {"MainThread", "searches"}
+    assert {await every.searches.run(thread_name) for _ in range(32)} == {"MainThread", "searches"}
     assert every.unfinished == 1
     gate.set()
     assert await found == "found"
@@ -291,3 +291,27 @@ async def test_a_failed_call_frees_its_request_with_no_collection():
         await until(lambda: request() is None)
     finally:
         gc.enable()
+
+
+@on_a_loop
+async def test_only_writes_that_have_overlapped_delay_the_next_commit(gate, monkeypatch):
+    delays_s, commits = [], []
+    monkeypatch.setattr(executors, "sleep", delays_s.append)
+    writes = Executors(OverloadSettings()).small_writes
+
+    def commit(items):
+        commits.append(list(items))
+        return items
+
+    for item in "ab":
+        await writes.run(Batchable(commit, item))
+    assert not delays_s
+    started = threading.Event()
+    held = writes.run(lambda: (started.set(), gate.wait()))
+    await until(started.is_set)
+    waiting = [writes.run(Batchable(commit, item)) for item in "cd"]
+    gate.set()
+    await asyncio.gather(held, *waiting)
+    for item in "ef":
+        await writes.run(Batchable(commit, item))
+    assert (commits, len(delays_s)) == ([["a"], ["b"], ["c", "d"], ["e"], ["f"]], 1)
