@@ -22,7 +22,8 @@ class CellBounds {
     groups_.assign(group_count_, all(-2 * kFar));
     vertex_count_ = 0;
     for (shift_ = 8; (trip.remaining().duration_ms() + budget_ms) >> shift_ >= kFar / 4;) ++shift_;
-    beyond_ = Lanes{} + static_cast<int16_t>(units(budget_ms) + 1);
+    const int16_t beyond = units(budget_ms) + 1;
+    beyond_ = Lanes{} + beyond;
   }
 
   // Unless they are of that revision, sets the cell's bounds to `of_gap(gap)`. That gives the drive
@@ -155,8 +156,9 @@ class CellBounds {
       if (has_vertices) {
         const auto by = [&](size_t way, Side side) {
           const int offset_s = side == kOut ? position.offset_s[way] : -1 - position.offset_s[way];
-          return vertices_[known.vertex + position.ranks[way] * group_count_ + i].by_side[side] +
-                 static_cast<int16_t>(1000 * offset_s >> shift_);
+          const Vertex& vertex = vertices_[known.vertex + position.ranks[way] * group_count_ + i];
+          const int16_t offset = units(1000 * offset_s);
+          return vertex.by_side[side] + offset;
         };
         group.to = greater(group.to, lesser(by(0, kOut), by(1, kOut)));
         group.from = greater(group.from, lesser(by(0, kIn), by(1, kIn)));

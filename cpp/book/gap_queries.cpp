@@ -164,34 +164,13 @@ std::variant<Match, Reason> GapQueries::best_insertion(const Itinerary& base, co
 }
 
 void GapQueries::add_to(OnlyRiderBatch& batch, const Ride& ride) {
-  LiveQuery &out = query_of(0, kOut), &in = query_of(0, kIn);
-  MatchTable::Keys keys{ride.order, trip_, ride.order, ride.dropoff_cell, 0, 1, {0, 0}};
-  const bool splits_pickup = ride.two_way_ends & 1, splits_dropoff = ride.two_way_ends & 2;
-  const auto approach = [&](Index i) {
-    return splits_pickup ? out.cost(ride.pickup, i) : out.cost(ride.pickup);
+  const auto drive = [&](End end, Index direction) __attribute__((always_inline)) {
+    LiveQuery& query = query_of(0, end == kPickup ? kOut : kIn);
+    const EdgePosition& door = end == kPickup ? ride.pickup : ride.dropoff;
+    return direction == OnlyRiderBatch::kAnyDirection ? query.cost(door)
+                                                      : query.cost(door, direction);
   };
-  const auto leave = [&](Index j) {
-    if (leg_count_ == 0) return Cost();
-    return splits_dropoff ? in.cost(ride.dropoff, j) : in.cost(ride.dropoff);
-  };
-  Cost to_pickup = approach(0), on_board = ride.direct, onward = leave(0);
-  if (ride.two_way_ends) {
-    const Cost to[] = {to_pickup, splits_pickup ? approach(1) : Cost::unreachable()};
-    const Cost from[] = {onward, splits_dropoff ? leave(1) : Cost::unreachable()};
-    // Of equals the earlier pickup goes first, and then the earlier drop-off.
-    const Index first_i = to[1] < to[0], first_j = from[0] < from[1];
-    Cost least_driving = Cost::unreachable();
-    Index best = 0;
-    for (Index n = 0; n < 4; ++n) {
-      const Index i = first_i ^ n / 2, j = first_j ^ n % 2;
-      const Cost driving = to[i] + ride.order->directed_rides[i][j] + from[j];
-      best = driving < least_driving ? 2 * i + j : best;
-      least_driving = least(least_driving, driving);
-    }
-    const Index i = keys.stops[kPickup] = best / 2, j = keys.stops[kDropoff] = best % 2;
-    to_pickup = to[i], on_board = ride.order->directed_rides[i][j], onward = from[j];
-  }
-  batch.add(keys, ride, trip_->limits, budget_, trip_->leg(0).cost(), to_pickup, on_board, onward);
+  batch.add(*ride.order, trip_, ride, trip_->limits, budget_, trip_->leg(0).cost(), drive);
 }
 
 std::pair<int64_t, int64_t> GapQueries::plain_approach_ms(const FrontierRow& row) {

@@ -63,8 +63,7 @@ class GapQueries final : CandidateRoads {
   std::pair<int64_t, int64_t> plain_approach_ms(const FrontierRow& row);
 
   std::variant<Match, Reason> best_insertion(const Itinerary& base, const Ride& ride);
-  // For a trip that an EmptyCar suits, and an order with no candidates but the two directions of
-  // its doors. It takes the directions that `best_insertion` would try first.
+  // For a trip that an EmptyCar suits, and an order that suits the batch.
   void add_to(OnlyRiderBatch& batch, const Ride& ride);
 
  private:

@@ -93,6 +93,7 @@ class OnlyRiderBatch {
  public:
   using Pair = std::pair<const Trip*, const Order*>;
   static constexpr size_t kRows = 64;
+  static constexpr Index kAnyDirection = kNone;
 
   struct Inputs {
     Columns<EmptyCar, kRows> cars;
@@ -104,6 +105,9 @@ class OnlyRiderBatch {
     matches_ = &matches, count_ = 0;
     undecided_.clear();
   }
+  // Says whether the order's only candidates, if any, are the two directions of a door.
+  static bool suits(const Ride& ride) { return ride.has_candidates == (ride.two_way_ends > 0); }
+
   // Sets the car of all the pairs from now on, or of the next one.
   void set_all_cars(const EmptyCar& car) {
     for (size_t row = 0; row < kRows; ++row) inputs_.cars.set(row, car);
@@ -111,9 +115,28 @@ class OnlyRiderBatch {
   void set_next_car(const EmptyCar& car) { inputs_.cars.set(count_, car); }
 
   // The pair has passed `first_obstacle_of_pair`, and has the seats. `leg` is the trip's own.
-  [[gnu::always_inline]] void add(const MatchTable::Keys& keys, const Ride& ride,
-                                  const RideLimits& limits, Budget budget, Cost leg, Cost to_pickup,
-                                  Cost on_board, Cost onward) {
+  // `drive(end, direction)` gives the drive to the pickup, or on from the drop-off. The direction
+  // is kAnyDirection at an end that has no two.
+  template <class Drive>
+  [[gnu::always_inline]] void add(const Listing& item, const Trip* trip, const Ride& ride,
+                                  const RideLimits& limits, Budget budget, Cost leg,
+                                  Drive&& drive) {
+    MatchTable::Keys keys{&item, trip, ride.order, ride.dropoff_cell, 0, 1, {0, 0}};
+    const auto first = [&](End end) {
+      if (end == kDropoff && !budget.has_destination) return Cost();
+      return drive(end, ride.two_way_ends >> end & 1 ? 0 : kAnyDirection);
+    };
+    Cost to_pickup = first(kPickup), on_board = ride.direct, onward = first(kDropoff);
+    if (ride.two_way_ends) {
+      const auto second = [&](End end) {
+        if (!(ride.two_way_ends >> end & 1)) return Cost::unreachable();
+        return end == kDropoff && !budget.has_destination ? Cost() : drive(end, 1);
+      };
+      const Cost to[] = {to_pickup, second(kPickup)}, from[] = {onward, second(kDropoff)};
+      const auto [i, j] = best_directions(to, ride.order->directed_rides, from);
+      keys.stops[kPickup] = i, keys.stops[kDropoff] = j;
+      to_pickup = to[i], on_board = ride.order->directed_rides[i][j], onward = from[j];
+    }
     const Cost added = to_pickup + on_board + onward - leg;
     if (!added.reachable()) return leave_undecided(keys.trip, keys.order);
     if (budget.is_exceeded_by(to_pickup, added)) return matches_->count(budget.reason());
@@ -130,6 +153,21 @@ class OnlyRiderBatch {
   const Vector<Pair>& finish() { return decide(), undecided_; }
 
  private:
+  // Gives the pair that CandidateSearch would try first: that which drives least, and of equals the
+  // earlier pickup, and then the earlier drop-off.
+  static std::pair<Index, Index> best_directions(const Cost (&to)[2], const Cost (&rides)[2][2],
+                                                 const Cost (&from)[2]) {
+    const Index first_i = to[1] < to[0], first_j = from[0] < from[1];
+    Cost least_driving = Cost::unreachable();
+    Index best = 0;
+    for (Index n = 0; n < 4; ++n) {
+      const Index i = first_i ^ n / 2, j = first_j ^ n % 2;
+      const Cost driving = to[i] + rides[i][j] + from[j];
+      best = driving < least_driving ? 2 * i + j : best;
+      least_driving = least(least_driving, driving);
+    }
+    return {best / 2, best % 2};
+  }
   void decide();
 
   Inputs inputs_;

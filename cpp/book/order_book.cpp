@@ -197,8 +197,7 @@ struct DaySearch {
     for_each_entry(candidates, fetch, [&](const Ride& ride) {
       if (!ride.is_open(now_s)) return;
       if (ride.is_regular) matches.may_repeat = true;
-      const bool is_plain = ride.has_candidates == (ride.two_way_ends > 0);
-      if (is_plain && ride.seats <= trip.seats &&
+      if (OnlyRiderBatch::suits(ride) && ride.seats <= trip.seats &&
           (screen.passes(ride) || !first_obstacle_of_pair(trip, ride)))
         return roads.add_to(batch, ride);
       batch.leave_undecided(&trip, ride.order);

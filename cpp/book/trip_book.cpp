@@ -10,7 +10,7 @@ namespace {
 // A trip that cannot get further than this is filed by its start. The others are filed together.
 constexpr double kLocalTripM = 100'000;
 constexpr Index kLongTripsKey = kNone - 1;
-constexpr size_t kTripsAhead = 3;
+constexpr size_t kTripsAhead = 6;
 
 // That is 24 days.
 int32_t in_32_bits(int64_t ms) { return static_cast<int32_t>(std::min<int64_t>(ms, INT32_MAX)); }
@@ -33,6 +33,12 @@ class OrderQueries {
     within_ms_ = candidates_ && candidates_->is_spread() ? std::min(within_ms, kFarMs) : kFarMs;
     to_pickup_.reset(map, ride.pickup, kIn, within_ms);
     from_dropoff_.reset(map, ride.dropoff, kOut, within_ms);
+    for (const Index way : {0, 1}) {
+      if (ride.two_way_ends >> kPickup & 1)
+        directed_[kPickup][way].reset(map, ride.pickup.facing(way), kIn, within_ms);
+      if (ride.two_way_ends >> kDropoff & 1)
+        directed_[kDropoff][way].reset(map, ride.dropoff.facing(way), kOut, within_ms);
+    }
     if (!meets_stops) return;
     from_pickup_.reset(map, ride.pickup, kOut, within_ms);
     to_dropoff_.reset(map, ride.dropoff, kIn, within_ms);
@@ -68,12 +74,15 @@ class OrderQueries {
 
   // For an idle trip.
   void add_to(OnlyRiderBatch& batch, const TripEntry& entry, const Order& order, double now_s) {
-    const bool has_destination = entry.car.has_destination();
+    const auto drive = [&](End end, Index direction) {
+      OneToManyQuery& query = direction != OnlyRiderBatch::kAnyDirection
+                                  ? directed_[end][direction]
+                                  : (end == kPickup ? to_pickup_ : from_dropoff_).exact();
+      return query.cost(end == kPickup ? entry.start : entry.end);
+    };
     batch.set_next_car(entry.car.at(now_s));
-    batch.add({entry.trip, entry.trip, &order, order.dropoff_cell, 0, 1, {0, 0}}, order,
-              entry.screen.limits, {has_destination, entry.budget_ms}, entry.leg,
-              to_pickup_.exact().cost(entry.start), order.direct,
-              has_destination ? from_dropoff_.exact().cost(entry.end) : Cost());
+    batch.add(*entry.trip, entry.trip, order, entry.screen.limits,
+              {entry.car.has_destination(), entry.budget_ms}, entry.leg, drive);
   }
 
  private:
@@ -139,6 +148,7 @@ class OrderQueries {
   int64_t within_ms_ = 0;
   size_t steps_ = 0;
   LowerBounds to_pickup_, from_pickup_, to_dropoff_, from_dropoff_;
+  OneToManyQuery directed_[2][2];  // by end and direction
   Reroute reroutes_[kMaxStops + 1];
 };
 
@@ -226,38 +236,40 @@ struct DaySearch {
 
   void evaluate(const Map& map) {
     matches.table.reserve_more(candidates.size());
-    order.candidates ? evaluate_with_choices(map) : evaluate_at_doors();
+    const auto& undecided = evaluate_in_lanes();
+    Vector<const Trip*> trips;
+    for (size_t i = 0; i < undecided.size(); ++i) {
+      check_deadline_at_step(i);
+      prefetch_whole(undecided[std::min(i + kTripsAhead, undecided.size() - 1)].first);
+      const Trip& trip = *undecided[i].first;
+      if (!trip.is_open(now_s)) continue;
+      if (order.candidates) {
+        __builtin_prefetch(trips.emplace_back(&trip)->places.data());
+      } else {
+        matches.add(trip, trip, order, roads.best_insertion(trip, order, now_s));
+      }
+    }
+    evaluate_with_choices(map, trips);
     matches.lap(Stage::kInsertion);
   }
 
-  void evaluate_at_doors() {
+  // Gives the pairs that it leaves undecided.
+  const Vector<OnlyRiderBatch::Pair>& evaluate_in_lanes() {
     batch.start(matches);
     matches.may_repeat |= order.is_regular;
+    const bool suits = OnlyRiderBatch::suits(order);
     for_each_entry(candidates, [&](const TripEntry& entry) {
-      if (entry.is_idle && now_s <= entry.car.latest_s() && order.seats <= entry.seats &&
+      if (suits && entry.is_idle && now_s <= entry.car.latest_s() && order.seats <= entry.seats &&
           (entry.screen.passes(order) || !first_obstacle_of_pair(*entry.trip, order)))
         return roads.add_to(batch, entry, order, now_s);
       batch.leave_undecided(entry.trip, &order);
     });
-    const auto& undecided = batch.finish();
-    for (size_t i = 0; i < undecided.size(); ++i) {
-      check_deadline_at_step(i);
-      prefetch_whole(undecided[std::min(i + kTripsAhead, undecided.size() - 1)].first);
-      if (const Trip& trip = *undecided[i].first; trip.is_open(now_s))
-        matches.add(trip, trip, order, roads.best_insertion(trip, order, now_s));
-    }
+    return batch.finish();
   }
 
-  void evaluate_with_choices(const Map& map) {
+  void evaluate_with_choices(const Map& map, const Vector<const Trip*>& trips) {
     thread_local CandidateTables tables;
     thread_local CandidateSearch search;
-    Vector<const Trip*> trips;
-    const auto fetch = [](const TripEntry& entry) { prefetch_whole(entry.trip); };
-    for_each_entry(candidates, fetch, [&](const TripEntry& entry) {
-      if (!entry.trip->is_open(now_s)) return;
-      trips.push_back(entry.trip);
-      __builtin_prefetch(entry.trip->places.data());
-    });
     for (size_t first = 0, count; first < trips.size(); first += count) {
       count = CandidateTables::batch_size(*order.candidates, {&trips[first], trips.size() - first});
       tables.reset(map, *order.candidates, {&trips[first], count});

@@ -26,10 +26,7 @@ class OneToManyQuery {
   }
   // The same for a place on a two-way link, if the car must face in that direction there.
   Cost cost(const EdgePosition& other, Index direction) {
-    if (is_at_hand(other)) return through(other, direction);
-    EdgePosition directed = other;
-    directed.faces[direction] = directed.has_heading = true, directed.faces[!direction] = false;
-    return cost_in_general(directed);
+    return is_at_hand(other) ? through(other, direction) : cost_in_general(other.facing(direction));
   }
 
   // The cost between the place and the start of a vertex.

@@ -21,6 +21,14 @@ struct EdgePosition {
 
   // Says whether the link's two segments are the only ways in and out.
   bool is_plain() const { return ranks[0] != kNoRank; }
+  // The same place on a two-way link, for a car that must face in that direction.
+  EdgePosition facing(Index direction) const {
+    EdgePosition directed = *this;
+    directed.faces[direction] = directed.has_heading = true;
+    directed.faces[!direction] = false;
+    directed.ranks[!direction] = ranks[direction];
+    return directed;
+  }
   Index junction(const Map& map) const {
     return is_on_junction ? map.segments[2 * link + is_at_link_end].start_junction : kNone;
   }

@@ -26,22 +26,24 @@ def test_a_write_is_not_read_back(tmp_path):
 
 def test_the_feeds_are_those_of_the_database(tmp_path):
     rng = random.Random(0)
-    with closing(SqliteStore(tmp_path)) as store:
+    with (
+        closing(SqliteStore(tmp_path)) as store,
         # A shared store remembers nothing.
-        with closing(SqliteStore(tmp_path, is_shared=True)) as database:
-            for now_s in range(0, 200, 2):
-                keys = [(rng.choice("ab"), rng.choice("uvwxyz")) for _ in range(rng.randrange(5))]
-                changes = [rng.choice([record(id, kind), Removal(kind, id)]) for kind, id in keys]
-                store.write(changes, now_s, rng.choice([None, lambda _: b"events"]))
-                last = store.last_sequences()
-                if rng.random() < 0.2:
-                    store.purge(now_s)
-                    store.trim(last.journal, now_s + 1)
-                for back in range(6):
-                    asked = max(last.feed - back, 0), rng.choice([1, 9]), rng.choice([(), ("a",)])
-                    assert store.changes(*asked) == database.changes(*asked)
-                    after = max(last.journal - back, 0)
-                    assert store.entries(after, 9) == database.entries(after, 9)
+        closing(SqliteStore(tmp_path, is_shared=True)) as database,
+    ):
+        for now_s in range(0, 200, 2):
+            keys = [(rng.choice("ab"), rng.choice("uvwxyz")) for _ in range(rng.randrange(5))]
+            changes = [rng.choice([record(id, kind), Removal(kind, id)]) for kind, id in keys]
+            store.write(changes, now_s, rng.choice([None, lambda _: b"events"]))
+            last = store.last_sequences()
+            if rng.random() < 0.2:
+                store.purge(now_s)
+                store.trim(last.journal, now_s + 1)
+            for back in range(6):
+                asked = max(last.feed - back, 0), rng.choice([1, 9]), rng.choice([(), ("a",)])
+                assert store.changes(*asked) == database.changes(*asked)
+                after = max(last.journal - back, 0)
+                assert store.entries(after, 9) == database.entries(after, 9)
 
 
 def test_the_store_is_asked_while_a_write_is_under_way_and_after_one_has_failed():
