@@ -66,3 +66,14 @@ def test_each_gap_of_each_ride_has_its_row():
         # With no route and no end: 1.5 times the straight lines, and nothing to rejoin.
         [750, 0, 600, 450, 0],
     ]
+
+
+def test_many_rides_each_get_their_own_row():
+    road, ends_m = points((0, 0), (400, 0), (1000, 0)), np.arange(1, 1000)
+    stations = np.array([station(road, x, 0) for x in (0, 1000)])
+    trips = np.array([(0, 0, 0, 0), (3, 2, len(ends_m), 1)])
+    rides = np.array([(x / 2, 0, 0, x, 0, 0) for x in ends_m])
+    lengths_m = reroute_lengths_m(road, stations, trips, rides, 2.0, 1.25, 1.5)
+    # Each ride lies on the road, from x / 2 to x.
+    expected_m = [(x / 2, 1000 - x / 2, x / 2, x, 1000 - x) for x in ends_m]
+    assert lengths_m == pytest.approx(np.array(expected_m), abs=0.02)
