@@ -1,7 +1,9 @@
 import os
+import pickle
 import subprocess
 import sys
 
+from shunlu_kernels.earth import to_space
 from tests.small_disk import small_disk
 
 PROGRAM = """
@@ -27,3 +29,7 @@ def test_a_kernel_runs_where_its_cache_has_no_room_and_is_cached_once_it_has(tmp
         assert result_and_hits() == ["42", "0"]
         disk.free()
         assert [result_and_hits(), result_and_hits()] == [["42", "0"], ["42", "1"]]
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(to_space)) is to_space

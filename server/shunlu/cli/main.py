@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import sys
 
@@ -59,8 +61,14 @@ app.add_typer(eta.app, name="eta")
 app.add_typer(travel.app, name="travel")
 app.add_typer(funnel.app, name="funnel")
 
+_COLLECT_EVERY_OBJECTS = 20_000
+
 
 def main() -> None:
+    # Imports and rows make many objects and few cycles, so the default of 700 wastes time.
+    gc.set_threshold(_COLLECT_EVERY_OBJECTS)
+    # The interpreter would otherwise take every module's cycles apart on its way out.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
