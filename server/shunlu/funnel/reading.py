@@ -116,11 +116,11 @@ def _impressions(
     times_s = table.numbers(roles.time or "")
     if unsorted := (np.diff(times_s[usable]) < 0).sum():
         notes.append(f"Rows earlier than the one above: {unsorted:,}. They were sorted.")
-    ids = table.coded(roles.group)[0] if roles.group else np.arange(len(table))
+    ids = table.codes(roles.group) if roles.group else np.arange(len(table))
     usable, groups = order_by_time(usable, times_s, ids)
     impressions = np.arange(len(usable))
     if roles.item:
-        impressions = numbered(groups * len(table) + table.coded(roles.item)[0][usable])
+        impressions = numbered(groups * len(table) + table.codes(roles.item)[usable])
     _, firsts = np.unique(impressions, return_index=True)
     if repeats := len(usable) - len(firsts):
         notes.append(f"Rows that repeat an item in a group: {repeats:,}. They were merged.")

@@ -3,8 +3,8 @@
 import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Sequence, Set
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -37,10 +37,14 @@ class RawTable:
     row_numbers: NDArray[np.int64]
     overlong: dict[int, InvalidInput]
     is_trimmed_text: bool = False
+    _cell_sql: dict[int, str] = field(default_factory=dict, init=False)
 
     def cell_sql(self, position: int) -> str:
-        cell = f"c{position}" if self.is_trimmed_text else f"trim(c{position}::VARCHAR)"
-        return f"coalesce({cell}, '')"
+        if position not in self._cell_sql:
+            cell = f"c{position}::VARCHAR"
+            cell = f"trim({cell})" if self._may_be_padded(position) else cell
+            self._cell_sql[position] = f"coalesce({cell}, '')"
+        return self._cell_sql[position]
 
     def select(self, expression: str, condition: str = "true") -> NDArray[Any]:
         return self._column(f"SELECT {expression} FROM raw WHERE {condition}")
@@ -70,24 +74,47 @@ class RawTable:
         cell = f"c{position}::VARCHAR" if kind in ("float", "decimal") else f"c{position}"
         return self._column(f"SELECT coalesce({cell}::DOUBLE, 'NaN') FROM raw")
 
+    def codes(self, position: int) -> NDArray[np.int32]:
+        """Numbers a column's distinct cells from 0, in order of first appearance."""
+        with self._distinct_cells(position) as cells:
+            return self._codes(cells)
+
     def coded(self, position: int) -> tuple[NDArray[np.int32], list[str]]:
         """Dictionary-encodes a column, with the distinct cells in order of first appearance."""
-        cells = (
-            f"(SELECT {self.cell_sql(position)} AS cell, row_number() OVER () - 1 AS row FROM raw)"
-        )
+        with self._distinct_cells(position) as cells:
+            distinct = self._column("SELECT cell FROM distinct_cells ORDER BY first_row")
+            return self._codes(cells), distinct.tolist()
+
+    @contextmanager
+    def _distinct_cells(self, position: int) -> Iterator[str]:
+        """Keeps the table `distinct_cells`, and yields a query of every cell and its row."""
+        cell = self.cell_sql(position)
+        cells = f"(SELECT {cell} AS cell, (row_number() OVER () - 1)::INTEGER AS row FROM raw)"
         self.db.execute(
             f"""CREATE TABLE distinct_cells AS
-            SELECT cell FROM {cells} GROUP BY cell ORDER BY min(row)"""
+            SELECT cell, min(row) AS first_row FROM {cells} GROUP BY cell"""
         )
-        pairs = self.db.sql(
-            f"""SELECT row::INTEGER AS row, distinct_cells.rowid::INTEGER AS code
-            FROM {cells} JOIN distinct_cells USING (cell)"""
-        ).fetchnumpy()
-        codes = np.empty(len(self.row_numbers), np.int32)
-        codes[pairs["row"]] = pairs["code"]
-        distinct = list(self._column("FROM distinct_cells"))
+        yield cells
         self.db.execute("DROP TABLE distinct_cells")
-        return codes, distinct
+
+    def _codes(self, cells: str) -> NDArray[np.int32]:
+        pairs = self.db.sql(
+            f"SELECT row, first_row FROM {cells} JOIN distinct_cells USING (cell)"
+        ).fetchnumpy()
+        first_rows = np.empty(len(self.row_numbers), np.int32)
+        first_rows[pairs["row"]] = pairs["first_row"]
+        is_first = first_rows == np.arange(len(first_rows), dtype=np.int32)
+        codes: NDArray[np.int32] = (is_first.cumsum(dtype=np.int32) - 1)[first_rows]
+        return codes
+
+    def _may_be_padded(self, position: int) -> bool:
+        """`trim` decodes every character, and costs ten times as much as this check."""
+        if self.is_trimmed_text or self.is_numeric(position):
+            return False
+        cell = f"c{position}::VARCHAR"
+        # Every other space that `trim` removes takes several bytes.
+        suspect = f"prefix({cell}, ' ') OR suffix({cell}, ' ') OR strlen({cell}) > length({cell})"
+        return bool(self.db.sql(f"SELECT 1 FROM raw WHERE {suspect} LIMIT 1").fetchall())
 
     def _column(self, query: str) -> NDArray[Any]:
         (values,) = self.db.sql(query).fetchnumpy().values()

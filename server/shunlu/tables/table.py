@@ -169,6 +169,10 @@ class Table:
         numbers = self._raw.stored_numbers(self._positions[name])
         return self.texts(name) if numbers is None or np.isinf(numbers).any() else numbers
 
+    def codes(self, name: str) -> NDArray[np.int32]:
+        """Returns the codes of `coded` alone, which spares a string for each distinct cell."""
+        return self._raw.codes(self._positions[name])
+
     def coded(self, name: str) -> tuple[NDArray[np.int32], list[str]]:
         """Dictionary-encodes a text column, which is faster than `texts` on millions of rows."""
         return self._raw.coded(self._positions[name])

@@ -43,7 +43,7 @@ def read_audience(
     features = model.features_of(table)
     if table.has("user_id"):
         why = InvalidInput("DUPLICATE_USER", "an earlier row has this id.", "user_id")
-        table.set_aside(repeats(table.coded("user_id")[0], table.usable()), why)
+        table.set_aside(repeats(table.codes("user_id"), table.usable()), why)
     table.require_some()
     notes = [*features.notes, *(f"Caution: {caution}" for caution in model.cautions)]
     return Audience(table, model.predict(features.values), notes)

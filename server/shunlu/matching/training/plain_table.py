@@ -125,7 +125,7 @@ def _usable_rows(dataset: Dataset, roles: RankingColumns) -> _UsableRows:
     grades = table.parse(roles.label, _grade)
     positions = table.parse(roles.position, _position) if roles.position else None
     rows, groups = order_by_time(
-        np.flatnonzero(table.usable()), table.numbers(roles.time or ""), table.coded(roles.group)[0]
+        np.flatnonzero(table.usable()), table.numbers(roles.time or ""), table.codes(roles.group)
     )
     if not len(rows):
         lines = [f"{table.path} has no usable rows.", *table.summary()]
