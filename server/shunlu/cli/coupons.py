@@ -179,5 +179,7 @@ def _solve(
     print_table(summary.coupon_rows(choices, solved))
     echo(verdict)
     if report:
-        summary.write_report(report, choices, feasible, goal, solved, [*lines, *notes], verdict)
+        from shunlu.incentives.planning.coupons.report import write_report
+
+        write_report(report, choices, feasible, goal, solved, [*lines, *notes], verdict)
     return solved

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # It loads `stats`, which takes half a second, at first use.
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from shunlu.errors import InvalidInput
 
@@ -66,7 +66,7 @@ def bootstrap_mean(values: NDArray[Any], *, seed: int = 0) -> Estimate:
     if values.min() == values.max():
         only = float(values[0])
         return Estimate(only, only, only)
-    interval = stats.bootstrap(
+    interval = scipy.stats.bootstrap(
         (values,),
         np.mean,
         n_resamples=RESAMPLES,

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from ortools.linear_solver.python import model_builder
 from scipy import sparse
 
 from shunlu.optimize.knapsack.problem import Problem
@@ -87,6 +86,9 @@ def _solve_exactly(
     problem: Problem, chosen: Indices, groups: Indices, tolerance: float
 ) -> tuple[Indices, float] | None:
     """Returns every group's option, and a bound on the gain of `groups` alone."""
+    # OR-Tools imports pandas, and most plans are close enough to their bound without it.
+    from ortools.linear_solver.python import model_builder
+
     sack, chosen = problem.sack, chosen.copy()
     chosen[groups] = -1
     capacity = (sack.capacity - problem.total(chosen)[:-1]) / problem.scales

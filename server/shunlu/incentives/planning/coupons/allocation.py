@@ -56,8 +56,8 @@ def feasible_options(options: Options, goal: Goal) -> FeasibleOptions:
         possible &= options.cost <= budgets[cities.codes]
 
     rows = np.flatnonzero(possible)
-    rows = rows[np.argsort(options.users.codes[rows], kind="stable")]
-    starts = np.flatnonzero(np.diff(options.users.codes[rows], prepend=-1, append=-2))
+    rows = rows[np.argsort(options.users[rows], kind="stable")]
+    starts = np.flatnonzero(np.diff(options.users[rows], prepend=-1, append=-2))
     gain, cost = options.gain[rows], options.cost[rows]
     returns = gain if options.order_value is None else gain * options.order_value[rows]
 

@@ -31,7 +31,7 @@ class Options:
     """The arrays have an entry for each pair of a user and a coupon, in any order."""
 
     usable: NDArray[np.bool_]
-    users: Coded
+    users: Codes
     coupons: Coded
     gain: Floats
     cost: Floats
@@ -42,6 +42,8 @@ class Options:
     gain_name: str = "Gain"
     rate_errors: Floats | None = None
     """Each coupon's average redemption rate has this relative standard error."""
+    user_ids: Sequence[str] = ()
+    """These are by user code. A table of options has none, since its own rows are written back."""
 
 
 def read_options(path: Path, reading: ReadOptions, goal: Goal) -> tuple[Table, Options]:
@@ -57,9 +59,9 @@ def read_options(path: Path, reading: ReadOptions, goal: Goal) -> tuple[Table, O
         message = f"{path} has no column cost, nor both face_value and redemption."
         raise InvalidInput("MISSING_COLUMN", f"{message} Name yours with --column cost=NAME.")
     order_value = _order_values(table, goal.counts_money)
-    users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))
+    users, coupons = table.codes("user_id"), Coded(*table.coded("coupon"))
     gain = table.numbers("gain")
-    pairs = users.codes.astype(np.int64) * len(coupons.names) + coupons.codes
+    pairs = users.astype(np.int64) * len(coupons.names) + coupons.codes
     _set_repeats_aside(table, pairs, gain, cost)
     table.require_some()
     cities = Coded(*table.coded("city")) if goal.counts_cities else None
@@ -90,10 +92,14 @@ def options_of(
     def by_option(codes: Codes, names: Sequence[str]) -> Coded:
         return Coded(codes.repeat(len(arms)), names)
 
-    by_row = np.arange(len(table), dtype=np.int32), table.row_numbers.astype(str).tolist()
+    if table.has("user_id"):
+        users, user_ids = table.coded("user_id")
+    else:
+        users = np.arange(len(table), dtype=np.int32)
+        user_ids = table.row_numbers.astype(str).tolist()
     return Options(
         table.usable().repeat(len(arms)),
-        by_option(*(table.coded("user_id") if table.has("user_id") else by_row)),
+        users.repeat(len(arms)),
         Coded(
             np.tile(np.arange(len(arms), dtype=np.int32), len(table)), [model.arms[a] for a in arms]
         ),
@@ -104,6 +110,7 @@ def options_of(
         by_option(*table.coded("city")) if goal.counts_cities else None,
         f"Gain in {model.outcome}",
         model.redemption_errors[arms],
+        user_ids,
     )
 
 

@@ -23,7 +23,7 @@ def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> 
         return [coded.names[code] for code in coded.codes[rows].tolist()]
 
     return {
-        "user_id" if has_ids else "row": names(options.users),
+        "user_id" if has_ids else "row": names(Coded(options.users, options.user_ids)),
         "coupon": names(options.coupons),
         "gain": options.gain[rows],
         "cost": options.cost[rows],
@@ -33,9 +33,10 @@ def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> 
 
 
 def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]) -> Artifact:
-    given = np.full(len(options.users.names), -1)
-    given[options.users.codes[rows]] = options.coupons.codes[rows]
-    return _dictionary(campaign, options.users, options.usable, given, options.coupons.names)
+    users = Coded(options.users, options.user_ids)
+    given = np.full(len(users.names), -1)
+    given[users.codes[rows]] = options.coupons.codes[rows]
+    return _dictionary(campaign, users, options.usable, given, options.coupons.names)
 
 
 def read_dictionary(path: Path, reading: ReadOptions, campaign: Campaign) -> tuple[Table, Artifact]:

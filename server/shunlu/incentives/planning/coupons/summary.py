@@ -1,21 +1,17 @@
-"""A plan's gain and cost, for the terminal and the HTML report."""
+"""A plan's gain and cost, as lines and tables."""
 
 import math
-from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from shunlu.incentives.planning.coupons.allocation import Allocation, FeasibleOptions
+from shunlu.incentives.planning.coupons.allocation import Allocation
 from shunlu.incentives.planning.coupons.goal import Coded, Floats, Goal
 from shunlu.incentives.planning.coupons.options import Options
 from shunlu.learning.bootstrap import Estimate
-from shunlu.learning.report import Report
-from shunlu.optimize.knapsack import frontier
 
 _SIMULATIONS = 10_000
 _MAX_SIMULATED_USERS = 2_000
-_TOTALS = "users", "gain", "expected spend"
+TOTALS = "users", "gain", "expected spend"
 
 
 def _actual_spend(options: Options, redemption: Floats, plan: Allocation) -> Estimate:
@@ -47,7 +43,7 @@ def describe(
     options: Options, goal: Goal, plan: Allocation, *, has_cautions: bool
 ) -> tuple[list[str], str]:
     """Returns the plan's figures as lines, and its verdict."""
-    users = np.count_nonzero(np.bincount(options.users.codes[options.usable]))
+    users = np.count_nonzero(np.bincount(options.users[options.usable]))
     unit = options.gain_name if options.order_value is None else "GMV"
     roi = f"{unit} per unit spent (ROI)"
     name = {"orders": options.gain_name, "gmv": "Added GMV", "roi": roi}[goal.objective]
@@ -78,62 +74,14 @@ def describe(
 
 def coupon_rows(options: Options, plan: Allocation) -> list[list[str]]:
     """Returns a table of the most used coupons, with its header."""
-    rows = _totals_by(options.coupons, options, plan)
+    rows = totals_by(options.coupons, options, plan)
     counts = np.bincount(options.coupons.codes[plan.rows])
     order = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), 30)]
-    return [["coupon", *_TOTALS], *(rows[at] for at in order)]
+    return [["coupon", *TOTALS], *(rows[at] for at in order)]
 
 
-def write_report(
-    path: Path,
-    options: Options,
-    feasible: FeasibleOptions,
-    goal: Goal,
-    plan: Allocation,
-    lines: list[str],
-    verdict: str,
-) -> None:
-    report = Report("Coupon plan", verdict)
-    report.text(*lines)
-    report.table(coupon_rows(options, plan))
-    report.heading("Gain against budget")
-    report.figure(
-        _gain_plot(options, feasible, goal, plan),
-        "The most gain that each budget can buy, with no other limit. Where the curve flattens, "
-        "more money adds little. A plan lies below the curve if its other limits cost it gain.",
-    )
-    if options.cities:
-        report.heading("Cities")
-        cities, budgets = goal.budgets_of(options.cities)
-        rows = _totals_by(cities, options, plan)
-        for row, budget in zip(rows, budgets, strict=True):
-            row.append(f"{budget:,.2f}" if budget < math.inf else "none")
-        spends = np.bincount(cities.codes[plan.rows], options.cost[plan.rows], len(rows))
-        order = np.argsort(-spends, kind="stable")
-        report.table([["city", *_TOTALS, "budget"], *(rows[at] for at in order if rows[at][0])])
-    report.write(path)
-
-
-def _totals_by(groups: Coded, options: Options, plan: Allocation) -> list[list[str]]:
+def totals_by(groups: Coded, options: Options, plan: Allocation) -> list[list[str]]:
     codes, count = groups.codes[plan.rows], len(groups.names)
     gains, costs = (np.bincount(codes, v[plan.rows], count) for v in (options.gain, options.cost))
     totals = zip(groups.names, np.bincount(codes, minlength=count), gains, costs, strict=True)
     return [[name, f"{n:,}", f"{gain:,.6g}", f"{cost:,.2f}"] for name, n, gain, cost in totals]
-
-
-def _gain_plot(options: Options, feasible: FeasibleOptions, goal: Goal, plan: Allocation) -> Figure:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    spends, gains = frontier(feasible.starts, feasible.objective, feasible.cost)
-    axes.plot(spends, gains, label="the best plan for each budget")
-    axes.plot(
-        plan.spend, plan.returns if goal.objective == "roi" else plan.value, "o", label="this plan"
-    )
-    if goal.budget <= 2 * spends[-1]:
-        axes.axvline(goal.budget, color="grey", linestyle="--", linewidth=1, label="the budget")
-    is_gmv = goal.objective != "orders" and options.order_value is not None
-    axes.set(xlabel="Expected spend", ylabel="Added GMV" if is_gmv else options.gain_name)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:,.10g}")
-    axes.legend(frameon=False, loc="lower right")
-    return figure
