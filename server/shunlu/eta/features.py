@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import lru_cache
-from math import cos, hypot, isnan, log1p, nan, radians
+from math import cos, hypot, inf, isnan, log1p, nan, radians
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -207,11 +207,18 @@ def courier_sets(orders: Sequence[DeliveryOrder]) -> NDArray[np.float32]:
     """Returns the attention input, [orders, 1 or more couriers, COURIER_FEATURES], zero-padded."""
     slots = max(1, min(ATTENDED_COURIERS, max(len(order.couriers) for order in orders)))
     cells: list[bytes] = []
+    pack = _COURIER.pack
     for order in orders:
         nearest = order.couriers if len(order.couriers) <= slots else sorted(order.couriers)[:slots]
         cells += [
-            _COURIER.pack(1.0, distance_m / 1000, log1p(distance_m / 100), held, log1p(familiarity))
-            for distance_m, held, familiarity in nearest
+            pack(
+                1.0,
+                each.distance_m / 1000.0,
+                log1p(each.distance_m / 100.0),
+                each.orders_in_hand,
+                log1p(each.familiarity),
+            )
+            for each in nearest
         ]
         cells.append(bytes(_COURIER.size * (slots - len(nearest))))
     shape = len(orders), slots, len(COURIER_FEATURES)
@@ -231,9 +238,17 @@ def _offset_m(a: Place | None, b: Place | None) -> tuple[float, float]:
 
 
 def _candidate_summary(order: DeliveryOrder) -> tuple[float, ...]:
-    distances_m, in_hand, _ = zip(*order.couriers, strict=True)
-    free_m = [distance_m for distance_m, held, _ in order.couriers if not held]
-    return len(in_hand), min(distances_m), min(free_m, default=nan), sum(in_hand) / len(in_hand)
+    nearest_m = nearest_free_m = inf
+    in_hand = 0.0
+    for courier in order.couriers:
+        if courier.distance_m < nearest_m:
+            nearest_m = courier.distance_m
+        if courier.orders_in_hand:
+            in_hand += courier.orders_in_hand
+        elif courier.distance_m < nearest_free_m:
+            nearest_free_m = courier.distance_m
+    count = len(order.couriers)
+    return count, nearest_m, nearest_free_m if nearest_free_m < inf else nan, in_hand / count
 
 
 def _road_s(roads: Roads, start: Place | None, end: Place | None, time_s: float) -> float:

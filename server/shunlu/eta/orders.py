@@ -1,7 +1,6 @@
 """What is known of a delivery when it is placed."""
 
 from math import nan
-from typing import NamedTuple
 
 import msgspec
 
@@ -24,9 +23,10 @@ RANGES = {
 TEXT_FIELDS = ("customer_id", "city_id", "goods_type", "weather")
 # A float is compared with another several times as fast as with an int.
 _LIMITS = [(name, float(low), float(high)) for name, (low, high) in RANGES.items()]
+_FARTHEST_COURIER_M = float(_FARTHEST_M)
 
 
-class Courier(NamedTuple):
+class Courier(msgspec.Struct, frozen=True, order=True, gc=False):
     """This is a candidate courier, who might accept the order."""
 
     distance_m: float
@@ -74,7 +74,7 @@ def checked(order: DeliveryOrder) -> DeliveryOrder:
 
 
 def checked_courier(distance_m: float, orders_in_hand: float, familiarity: float) -> Courier:
-    if not 0 <= distance_m <= _FARTHEST_M:
+    if not 0.0 <= distance_m <= _FARTHEST_COURIER_M:
         message = f"{distance_m:g} is not from 0 to {_FARTHEST_M:,}."
         raise InvalidInput("BAD_VALUE", message, "couriers.distance_m")
-    return Courier._make((distance_m, orders_in_hand, familiarity))
+    return Courier(distance_m, orders_in_hand, familiarity)
