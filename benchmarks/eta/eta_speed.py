@@ -74,6 +74,11 @@ def promote(source, models):
     registry.promote(KIND, registry.repository.add(KIND, version.artifact))
 
 
+def simulated_source():
+    town = simulate_deliveries(14, 600, seed=1)
+    return EtaSource(town.deliveries, ZONE, town.duty)
+
+
 def measure(title, source, orders, models):
     messages = [message(order) for order in orders]
     with (
@@ -97,12 +102,11 @@ def measure(title, source, orders, models):
 
 
 if __name__ == "__main__":
-    data, town, rows = data_folder(__doc__), simulate_deliveries(14, 600, seed=1), []
-    simulated = EtaSource(town.deliveries, ZONE, town.duty)
+    data, simulated, rows = data_folder(__doc__), simulated_source(), []
     CACHE.mkdir(parents=True, exist_ok=True)
     for title, source, asked in (
         ("Sendy", EtaSource(sendy(data, "train"), NAIROBI), sendy(data, "test")),
-        ("simulated: 5 stages, up to 20 couriers an order", simulated, town.deliveries),
+        ("simulated: 5 stages, up to 20 couriers an order", simulated, simulated.deliveries),
     ):
         with tempfile.TemporaryDirectory(dir=CACHE) as models:
             promote(source, Path(models))

@@ -18,6 +18,7 @@ from shunlu.geo import distance_m
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.matching.items import Route, Trip
 from shunlu.matching.settings import EstimateSettings, SceneSettings
+from shunlu.roads.network import Roads
 from tests.matching.engine import Engine
 
 ORDERS, TRIPS = 100_000, 600
@@ -35,7 +36,7 @@ class City:
         self._roads, self._now_s = workload.roads, workload.now_s
         self.orders = workload.orders(ORDERS)
         trips = sorted(workload.trips(TRIPS), key=lambda trip: trip.window.earliest_s)
-        trips = [self._with_route(trip) for trip in trips]
+        trips = [with_route(self._roads, trip) for trip in trips]
         self.validation, self.test = trips[: TRIPS // 3], trips[TRIPS // 3 :]
         rides = sorted(real_rides(data, name), key=lambda ride: ride.start_s)
         self.validation_rides = self._measured(rides[: len(rides) // 3])
@@ -69,11 +70,6 @@ class City:
     def validation_f1(self, engine: Engine, trips: list[Trip]) -> float:
         return float(np.nanmean(scores(engine, trips, self._validation_truths)["F1"]))
 
-    def _with_route(self, trip: Trip) -> Trip:
-        ends = [self._roads.snap(place, "") for place in (trip.origin, trip.destination)]
-        duration_s = round(self._roads.cost(*ends, "").duration_s)
-        return replace(trip, route=Route(self._roads.line(ends, 5), duration_s))
-
     def _measured(self, rides: list) -> np.ndarray:
         """Returns each ride's straight-line metres, road metres and real duration."""
 
@@ -84,6 +80,12 @@ class City:
 
         rows = (attempt(measure, ride) for ride in rides if 60 <= ride.duration_s <= 7200)
         return np.array([row for row in rows if not isinstance(row, InvalidInput) and row[1] > 0])
+
+
+def with_route(roads: Roads, trip: Trip) -> Trip:
+    ends = [roads.snap(place, "") for place in (trip.origin, trip.destination)]
+    duration_s = round(roads.cost(*ends, "").duration_s)
+    return replace(trip, route=Route(roads.line(ends, 5), duration_s))
 
 
 def straightened(trips: list[Trip]) -> list[Trip]:
