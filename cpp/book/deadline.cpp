@@ -38,8 +38,10 @@ bool Deadline::Scope::would_pass(double ahead_s) {
   return left_s <= ahead_s;
 }
 
-// By the steady clock alone, since reading the processor's is a system call.
-void Deadline::Scope::renew() { not_before_s_ = read_s(CLOCK_MONOTONIC) + deadline_.budget_s_; }
+void Deadline::Scope::renew() {
+  until_cpu_s_ = read_s(CLOCK_THREAD_CPUTIME_ID) + deadline_.budget_s_;
+  not_before_s_ = read_s(CLOCK_MONOTONIC) + deadline_.budget_s_;
+}
 
 void renew_budget() {
   if (innermost) innermost->renew();

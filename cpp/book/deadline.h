@@ -46,7 +46,7 @@ class Deadline {
 // Throws DeadlineExceeded if this thread's deadline has passed, or would in `ahead_s` more of work.
 void check_deadline(double ahead_s = 0);
 
-// Gives the next request of a batch at least the budget of this thread's deadline, in elapsed time.
+// Gives the next request of a batch the whole budget of this thread's deadline.
 void renew_budget();
 
 // For a loop whose steps are too short to be worth a check each.

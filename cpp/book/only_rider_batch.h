@@ -139,7 +139,13 @@ class OnlyRiderBatch {
     }
     const Cost added = to_pickup + on_board + onward - leg;
     if (!added.reachable()) return leave_undecided(keys.trip, keys.order);
-    if (budget.is_exceeded_by(to_pickup, added)) return matches_->count(budget.reason());
+    if (budget.is_exceeded_by(to_pickup, added)) {
+      // With no destination only the drive to the pickup counts, which may be shorter the other
+      // way.
+      const bool has_other_way = !budget.has_destination && ride.two_way_ends >> kPickup & 1;
+      if (has_other_way) return leave_undecided(keys.trip, keys.order);
+      return matches_->count(budget.reason());
+    }
     matches_->table.push_back(keys);
     inputs_.riders.set(count_, Rider<ShortCost>::of(ride, {ride.direct}, limits));
     inputs_.legs.set(count_, {{to_pickup}, {on_board}, {onward}, {added}});

@@ -99,6 +99,16 @@ def test_each_search_of_a_batch_has_the_whole_budget():
     assert others == [refused, 1e-4]
 
 
+def test_waiting_for_a_core_uses_none_of_a_later_searchs_budget():
+    def step(waits):
+        time.sleep(0.06) if waits else work_for(0.02)
+        check_deadline(ahead_s=0)
+        return waits
+
+    steps = [False, False, False, True]
+    assert Deadline(budget_s=0.05).run(lambda: for_each(step, steps)) == steps
+
+
 def test_a_cancelled_search_gets_no_shortlist():
     matcher, cancelled = matcher_of([order_from("o", 1000)]), Deadline(math.inf)
     cancelled.cancel()

@@ -1,9 +1,11 @@
 """A car leaves a stop on a main road as it arrived. An edge of 1,000 m takes 100 s."""
 
+import random
+
 import pytest
 from msgspec.structs import replace
 
-from shunlu.matching.items import Order, Stop, Trip, Window
+from shunlu.matching.items import Order, Scene, Stop, Trip, Window
 from tests.matching.engine import NOW, Engine
 from tests.towns import draw
 
@@ -123,3 +125,41 @@ def test_a_car_that_may_set_off_either_way_goes_back_for_a_stop_behind_it():
     assert engine.match_orders(trip).matches["order"].detour_s == pytest.approx(
         60 + TURN_S, abs=0.1
     )
+
+
+@pytest.mark.parametrize("scene", [Scene.NEARBY, Scene.ONE_OFF])
+def test_a_search_tries_the_other_direction_where_the_first_breaks_a_limit(scene):
+    ways = {way: {} for way in ("abcde", "klmno", "afk", "bgl", "chm", "din", "ejo")}
+    town = draw(
+        """
+        a--b--c--d--e
+        |  |  |  |  |
+        f--g--h--i--j
+        |  |  |  |  |
+        k--l--m--n--o
+        """,
+        metres_per_edge=300,
+        ways={"fghij": {"highway": "primary"}, **ways},
+    )
+    rng = random.Random(0)
+
+    def east_of(junctions="abcdfghiklmn"):
+        return town.at(rng.choice(junctions), east_m=rng.uniform(20, 280))
+
+    def trip(id):
+        limit_s, window = rng.randrange(40, 120), Window(NOW, NOW)
+        if scene is Scene.NEARBY:
+            return Trip(id, east_of(), None, window, scene=scene, max_approach_s=limit_s)
+        return Trip(id, east_of(), east_of(), window, max_detour_s=2 * limit_s)
+
+    orders = [
+        Order(f"order-{i}", east_of("fghi"), east_of(), Window(NOW, NOW + rng.randrange(60, 200)))
+        for i in range(30)
+    ]
+    trips = [trip(f"trip-{i}") for i in range(30)]
+    engine = Engine(town.roads, [*orders, *trips])
+    # A single pair has no bounds, and tries every direction.
+    feasible = {(t.id, o.id) for t in trips for o in orders if engine.check_pair(t, o).match}
+    assert len(feasible) > 100
+    assert {(t.id, id) for t in trips for id in engine.match_orders(t).matches} == feasible
+    assert {(id, o.id) for o in orders for id in engine.match_trips(o).matches} == feasible

@@ -57,6 +57,18 @@ def test_the_store_is_asked_while_a_write_is_under_way_and_after_one_has_failed(
     assert last.changes(0, 9, ()) is None
 
 
+def test_a_write_that_returns_late_does_not_hide_a_later_one_that_raised():
+    last = LastWrite()
+    with last.writing():
+        with pytest.raises(OSError, match="disk"), last.writing():
+            raise OSError("disk")
+        last.add([record("a", sequence=1)], None)
+    assert last.changes(1, 9, ()) is None
+    with last.writing():
+        last.add([record("c", sequence=3)], None)
+    assert last.changes(3, 9, ()) == []
+
+
 def test_a_write_that_returns_late_does_not_hide_a_later_one():
     last = LastWrite()
     last.add([record("b", sequence=2)], None)

@@ -22,6 +22,7 @@ class LastWrite:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._writers = 0
+        self._has_failed = False
         self._first_sequence = self._entry_sequence = 0
         self._records: Sequence[Record] = ()
         self._entry: JournalEntry | None = None
@@ -33,12 +34,15 @@ class LastWrite:
         try:
             yield
         except BaseException:
-            # The commit may have happened all the same.
-            self.forget()
+            # The commit may have happened all the same, and after that of another writer.
+            self._has_failed = True
             raise
         finally:
             with self._lock:
                 self._writers -= 1
+                if self._has_failed:
+                    self._records, self._entry = (), None
+                    self._has_failed = self._writers > 0
 
     def add(self, records: Sequence[Record], entry: JournalEntry | None) -> None:
         """Takes a committed write, whose sequences are consecutive. Call it while `writing`."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from shunlu._native import DeadlineExceeded
+from shunlu._native import DeadlineExceeded, renew_budget
 from shunlu.errors import InvalidInput
 from shunlu.events.responses import Query
 from shunlu.experiments.arms import apply_arms, check_independent
@@ -65,6 +65,8 @@ class Rankers:
             groups.setdefault((self.of(query), query.topic, query.time_s // 60), []).append(i)
         outcomes: dict[int, Ranking | DeadlineExceeded] = {}
         for (ranker, _, _), group in groups.items():
+            if len(requests) > 1:
+                renew_budget()
             ranked = ranker.rank([requests[i] for i in group], stopwatch)
             outcomes.update(zip(group, ranked, strict=True))
         return [outcomes[i] for i in range(len(requests))]

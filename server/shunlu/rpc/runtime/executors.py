@@ -1,6 +1,7 @@
 """Each kind of call has its own thread pool, which sheds load when its queue is too long."""
 
 import asyncio
+import logging
 import math
 import threading
 import traceback
@@ -14,7 +15,7 @@ from types import TracebackType
 from typing import Any, Generic, TypeVar
 
 from shunlu._native import Deadline, DeadlineExceeded
-from shunlu.errors import Exhausted, Unavailable
+from shunlu.errors import Exhausted, ShunluError, Unavailable
 from shunlu.rpc_settings import OverloadSettings
 from shunlu.threads import lower_priority
 
@@ -30,12 +31,14 @@ Result = TypeVar("Result")
 _Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 _Settled = tuple[asyncio.Future[Any], Any]
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(slots=True)
 class Batchable(Generic[Item, Result]):
     """This work runs together with any that waits for the same `run_all`: dynamic batching.
 
-    `run_all` returns each item's result or error. It may be run again, so it changes nothing.
+    `run_all` returns each item's result or error. It may be run again, so it is idempotent.
     """
 
     run_all: Callable[[Sequence[Item]], Sequence[Result | Exception]]
@@ -131,10 +134,12 @@ class BoundedExecutor:
     def _outcomes(self, works: list[Callable[[], Any]]) -> Sequence[Any]:
         batched = [work for work in works if isinstance(work, Batchable)]
         if len(batched) > 1:
-            # After a fault each runs alone, so that only its own call fails.
-            with suppress(Exception):
-                items = [work.item for work in batched]
-                return self._call(partial(batched[0].run_all, items))
+            try:
+                return self._call(partial(batched[0].run_all, [work.item for work in batched]))
+            except (ShunluError, DeadlineExceeded):
+                pass  # Each then runs alone, so that only the call at fault fails.
+            except Exception:
+                log.exception("batch failed", extra={"pool": self._name})
         return [self._outcome(work) for work in works]
 
     def _outcome(self, work: Callable[[], Any]) -> Any:

@@ -78,7 +78,7 @@ class Searches:
         count = len(batch.requests)
         check_at_most(count, MAX_SEARCHES, "searches", "requests")
         call.stopwatch.lap("parse")
-        results, room = list[bytes](), _MAX_RESULTS_BYTES
+        results, sent, room = list[bytes](), list[_Answer](), _MAX_RESULTS_BYTES
         with closing(pool.map(self._part, [(each, call) for each in batch.requests])) as parts:
             for answers, stopwatch in parts:
                 call.stopwatch.add(stopwatch.stage_s.items())
@@ -88,11 +88,14 @@ class Searches:
                         break
                     results.append(result)
                     if isinstance(answer, _Answer):
-                        self._log(answer)
+                        sent.append(answer)
                     elif isinstance(answer, ShunluError):
                         call.rejections.append(answer.reason)
                 if room < 0:
                     break
+        # Only now, since nobody sees the lists of a call that is cancelled.
+        for answer in sent:
+            self._log(answer)
         call.stopwatch.skip()
         if left := count - len(results):
             full = Exhausted("REPLY_FULL", "the reply is near 4 MiB. Send this request again.")
