@@ -1,4 +1,3 @@
-import math
 from collections.abc import Sequence
 
 from shunlu.app import App
@@ -9,6 +8,7 @@ from shunlu.roads.drives import Router, Waypoint
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors
 from shunlu.rpc.services.converters import parse_place, seconds
+from shunlu.rpc.services.table_rows import encoded_rows
 from shunlu.v1 import common_pb2
 from shunlu.v1 import roads_pb2 as pb
 
@@ -56,28 +56,16 @@ class RoadsService:
         router = self._router(request, call)
         pairs = len(request.origins) * len(request.destinations)
         check_at_most(pairs, MAX_TABLE_PAIRS, "pairs", "origins")
-        roads, origins, destinations, table = router.table(
+        table = router.table(
             self._snap_each(router, request.origins, "origins"),
             self._snap_each(router, request.destinations, "destinations"),
         )
-        costs = iter(table.tolist())
-
-        errors = [each for each in (*origins, *destinations) if isinstance(each, InvalidInput)]
+        places = *table.origins, *table.destinations
+        errors = [each for each in places if isinstance(each, InvalidInput)]
         call.rejections += [error.reason for error in errors]
         reply = pb.TableResponse(messages=map(str, errors))
-        for origin in origins:
-            legs = reply.rows.add().legs
-            for destination in destinations:
-                end = origin if isinstance(origin, InvalidInput) else destination
-                if isinstance(end, InvalidInput):
-                    legs.add(reason=end.reason)
-                    continue
-                map_s, distance_m, measured_share = next(costs)
-                if math.isnan(map_s):
-                    legs.add(reason="NO_ROUTE")
-                else:
-                    duration_s = roads.drive_s(router.departure_s, map_s, measured_share)
-                    legs.add(duration_s=duration_s, distance_m=distance_m)
+        for row in encoded_rows(table, router.departure_s):
+            reply.rows.add().MergeFromString(row)
         return reply
 
     def _router(self, request: pb.RouteRequest | pb.TableRequest, call: Call) -> Router:
