@@ -22,7 +22,7 @@ def rules(model: Model) -> None:
     """Show a model as a few readable rules, with the precision of each."""
     from shunlu.models.repository import read_version
     from shunlu.safety.classifier import SECTION, Classifier
-    from shunlu.safety.training.results import rule_table
+    from shunlu.safety.training.measures import rule_table
 
     if not (model / "manifest.json").is_file():
         raise InvalidInput("BAD_MODEL", f"{model} is no model: it has no manifest.json.")

@@ -1,10 +1,13 @@
 """Estimates weighted proportions, and formats estimates."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import scipy  # It loads `stats` at first use, which `safety rules` never reaches.
 from numpy.typing import NDArray
-from scipy import stats
 
 from shunlu.learning.bootstrap import Estimate, Weights
+from shunlu.safety.classifier import DistilledRule
 
 
 def proportion(is_true: NDArray[np.bool_], weights: Weights) -> Estimate:
@@ -14,7 +17,7 @@ def proportion(is_true: NDArray[np.bool_], weights: Weights) -> Estimate:
     share = float(np.average(is_true, weights=weights))
     # This is Kish's effective sample size.
     effective_size = round(weights.sum() ** 2 / (weights**2).sum())
-    low, high = stats.binomtest(round(share * effective_size), effective_size).proportion_ci(
+    low, high = scipy.stats.binomtest(round(share * effective_size), effective_size).proportion_ci(
         method="wilson"
     )
     return Estimate(share, float(low), float(high))
@@ -22,3 +25,11 @@ def proportion(is_true: NDArray[np.bool_], weights: Weights) -> Estimate:
 
 def shown(estimate: Estimate, spec: str = ".3f") -> str:
     return "unknown" if np.isnan(estimate.value) else format(estimate, spec)
+
+
+def rule_table(rules: Sequence[DistilledRule]) -> list[list[str]]:
+    table = [["precision", "recall", "rows", "if"]]
+    for r in rules:
+        shown = "unknown" if r.precision is None else f"{Estimate(r.precision, r.low, r.high):.0%}"
+        table.append([shown, f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)])
+    return table

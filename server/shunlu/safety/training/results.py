@@ -11,7 +11,7 @@ from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.promotion import Holdout
 from shunlu.learning.report import Report
 from shunlu.models.repository import Artifact
-from shunlu.safety.classifier import DistilledRule
+from shunlu.safety.training.measures import rule_table
 from shunlu.safety.training.outcomes import OutcomeModel
 
 BEATS, TIES, LOSES = "beats", "is not clearly different from", "loses to"
@@ -72,11 +72,3 @@ def add_outcomes(
         if model.rules:
             report.text("These rules approximate the model, and are measured on the test set.")
             report.table(rule_table(model.rules))
-
-
-def rule_table(rules: Sequence[DistilledRule]) -> list[list[str]]:
-    table = [["precision", "recall", "rows", "if"]]
-    for r in rules:
-        shown = "unknown" if r.precision is None else f"{Estimate(r.precision, r.low, r.high):.0%}"
-        table.append([shown, f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)])
-    return table
