@@ -15,8 +15,15 @@ def parse_place(place: common_pb2.Place, datum: Datum, field: str) -> Place:
 
 
 def place_message(place: Place, datum: Datum) -> common_pb2.Place:
-    lat, lng = datum.from_wgs84(place.lat, place.lng)
-    return common_pb2.Place(lat=lat, lng=lng, heading_deg=place.heading_deg)
+    message = common_pb2.Place()
+    set_place(message, place, datum)
+    return message
+
+
+def set_place(message: common_pb2.Place, place: Place, datum: Datum) -> None:
+    message.lat, message.lng = datum.from_wgs84(place.lat, place.lng)
+    if place.heading_deg is not None:
+        message.heading_deg = place.heading_deg
 
 
 def seconds(stamp: Timestamp, field: str) -> float:

@@ -10,7 +10,7 @@ from shunlu.matching.match_points import in_datum
 from shunlu.matching.matcher import PlanLeg, TripPlan
 from shunlu.matching.obstacles import Obstacle
 from shunlu.matching.ranking.result import Ranking
-from shunlu.rpc.services.converters import place_message, set_time, stamp
+from shunlu.rpc.services.converters import place_message, set_place, set_time, stamp
 from shunlu.rpc.services.matching.parsing import SCENES
 from shunlu.store.records import Receipt
 from shunlu.v1 import common_pb2, matching_pb2
@@ -25,12 +25,9 @@ class Formatter:
     estimated: bool
 
     def order(self, order: Order) -> matching_pb2.Order:
-        return matching_pb2.Order(
+        message = matching_pb2.Order(
             order_id=order.id,
             rider_id=order.rider.id,
-            pickup=self._place(order.pickup),
-            dropoff=self._place(order.dropoff),
-            pickup_window=_window(order.window),
             recurrence=_recurrence(order.recurrence),
             seats=order.seats,
             price_minor=order.price_minor,
@@ -47,14 +44,16 @@ class Formatter:
             promised_pickup_time=stamp(order.promised_pickup_s),
             max_walk_m=order.max_walk_m,
         )
+        # These are set in place, since a message that is passed to a constructor is copied.
+        set_place(message.pickup, order.pickup, self.datum)
+        set_place(message.dropoff, order.dropoff, self.datum)
+        _set_window(message.pickup_window, order.window)
+        return message
 
     def trip(self, trip: Trip) -> matching_pb2.Trip:
         message = matching_pb2.Trip(
             trip_id=trip.id,
             driver_id=trip.driver.id,
-            origin=self._place(trip.origin),
-            destination=self._place(trip.destination) if trip.destination else None,
-            departure_window=_window(trip.window),
             recurrence=_recurrence(trip.recurrence),
             scene=_SCENE_NUMBERS[trip.scene],
             seats=trip.seats,
@@ -68,6 +67,10 @@ class Formatter:
             arrive_by=stamp(trip.arrive_by_s),
             watched=trip.watched,
         )
+        set_place(message.origin, trip.origin, self.datum)
+        if trip.destination:
+            set_place(message.destination, trip.destination, self.datum)
+        _set_window(message.departure_window, trip.window)
         for stop in trip.stops:
             kind = (
                 matching_pb2.Stop.KIND_PICKUP if stop.is_pickup else matching_pb2.Stop.KIND_DROPOFF
@@ -75,7 +78,7 @@ class Formatter:
             place = self._place(stop.place) if stop.place else None
             message.stops.add(order_id=stop.order_id, kind=kind, place=place, walk_m=stop.walk_m)
         if trip.progress:
-            message.progress.place.CopyFrom(self._place(trip.progress.place))
+            set_place(message.progress.place, trip.progress.place, self.datum)
             set_time(message.progress.time, trip.progress.time_s)
             message.progress.served.extend(map(self._place, trip.progress.served))
         if trip.route:
@@ -156,10 +159,11 @@ def versioned_result(id: str, receipt: Receipt) -> WriteResult:
     )
 
 
-def _window(window: Window | None) -> common_pb2.TimeWindow | None:
-    if window is None:
-        return None
-    return common_pb2.TimeWindow(earliest=stamp(window.earliest_s), latest=stamp(window.latest_s))
+def _set_window(message: common_pb2.TimeWindow, window: Window | None) -> None:
+    if window is not None:
+        set_time(message.earliest, window.earliest_s)
+        if window.latest_s is not None:
+            set_time(message.latest, window.latest_s)
 
 
 def _recurrence(recurrence: Recurrence | None) -> matching_pb2.Recurrence | None:
