@@ -58,6 +58,7 @@ def print_calls(data: Path) -> None:
         cells = [f"{input} | {ratio:,.1f}×" for input, ratio in ratios[name, variant].items()]
         small, large, *_ = *cells, " | "
         print(f"| {f'`{name}` {variant}'.strip()} | {small} | {large} |")
+    print("\nThe models, campaigns, deliveries, chats and travellers are simulated.")
     for name, why in STREAMS.items():
         print(f"\n`{name}` is a stream, and is not timed: {why}.")
 
