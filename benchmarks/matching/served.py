@@ -1,6 +1,7 @@
 """The standard workload over gRPC: loading, memory, and MatchOrders against an empty call.
 
-First with `gbdt`; then with `leaf-deep`, every dictionary, and real-time features that hold events.
+It ranks with the rule, with `gbdt`, and then with `leaf-deep`, every dictionary, and real-time
+features that hold events.
 """
 
 from msgspec.structs import replace
@@ -31,9 +32,11 @@ if __name__ == "__main__":
     trips = enumerate(workload.trips(CALLS + EARLIER_CALLS))
     driven = (replace(trip, driver=Person(f"driver-{i % DRIVERS}")) for i, trip in trips)
     requests = [pb.MatchOrdersRequest(trip=FORMAT.trip(trip)) for trip in driven]
-    for ranker, is_full in (("gbdt", False), ("leaf-deep", True)):
-        models = trained_models(workload.data, ranker, with_dictionaries=is_full)
-        with served("--roads", workload.folder, "--models", models) as server:
+    for ranker, is_full in (("the rule", False), ("gbdt", False), ("leaf-deep", True)):
+        flags: list[object] = ["--roads", workload.folder]
+        if ranker != "the rule":
+            flags += "--models", trained_models(workload.data, ranker, with_dictionaries=is_full)
+        with served(*flags) as server:
             print(f"Loading: {ORDERS / server.push_orders(orders):,.0f} orders a second")
             show_everything(server, requests[CALLS:] if is_full else [])
             before = server.metrics()

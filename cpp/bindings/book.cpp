@@ -290,10 +290,10 @@ void bind_book(py::module_& module) {
       .def(
           "recall",
           [](const OrderBook& book, const Vector<TripPtr>& days, const NumpyArray<bool>& covered,
-             double now_s) {
+             double top_speed_mps, double now_s) {
             const auto cells = view<bool>(covered);
             const py::gil_scoped_release released;
-            return book.recall(days, cells, now_s);
+            return book.recall(days, cells, top_speed_mps, now_s);
           },
           PointsInto<1>(), PointsInto<2>());
 

@@ -261,7 +261,8 @@ void OrderBook::add_reweighted(const Vector<Item>& days, Period period) {
   }
 }
 
-Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const {
+Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double top_speed_mps,
+                        double now_s) const {
   Pairs recalled{Pairs::kOrders};
   const Snapshot book = start_search(pickup_period(days, now_s), recalled.counted);
   recalled.counted.may_repeat = days.size() > 1;
@@ -281,8 +282,20 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
     };
     const auto dropped = book.gather(pickup_period(*trip, now_s), wanted, candidates, ends_inside);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_key + dropped.by_row);
-    for_each_entry(candidates, [&](const Ride& ride) {
-      if (ride.is_open(now_s)) recalled.pairs.emplace_back(trip.get(), ride.order);
+    // No estimate is faster than the straight line at the top speed.
+    const double reach_m = farthest_drive_m(*trip, top_speed_mps);
+    const Point start = trip->places.front().point, end = trip->places.back().point;
+    const auto fetch = [](const Ride& ride) {
+      __builtin_prefetch(&ride.order->start), __builtin_prefetch(&ride.order->end.z);
+    };
+    for_each_entry(candidates, fetch, [&](const Ride& ride) {
+      if (!ride.is_open(now_s)) return;
+      const Order& order = *ride.order;
+      const double onward_m =
+          trip->has_destination() ? length(order.end - order.start) + length(end - order.end) : 0;
+      if (length(order.start - start) + onward_m > reach_m)
+        return recalled.counted.count(Budget(*trip).reason());
+      recalled.pairs.emplace_back(trip.get(), &order);
     });
   }
   recalled.counted.lap(Stage::kRecall);

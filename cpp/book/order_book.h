@@ -22,7 +22,8 @@ class OrderBook final : public Book<OrderRow, Ride> {
 
   // The first stage of a search without a map. `covered` says, by H3 cell, whether it lies under
   // the trip's rectangles.
-  Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double now_s) const;
+  Pairs recall(const Vector<TripPtr>& days, Span<bool> covered, double top_speed_mps,
+               double now_s) const;
 
  private:
   void add(const Item& item, const Order& order, Index key);

@@ -468,7 +468,12 @@ class OrderBook(_Book):
     @staticmethod
     def search(books: Sequence[OrderBook], days: Sequence[Trip], now_s: float, /) -> Search: ...
     def recall(
-        self, days: Sequence[Trip], covered: NDArray[np.bool_], now_s: float, /
+        self,
+        days: Sequence[Trip],
+        covered: NDArray[np.bool_],
+        top_speed_mps: float,
+        now_s: float,
+        /,
     ) -> Pairs: ...
 
 class TripBook(_Book):

@@ -77,7 +77,7 @@ class PolylineIndex(Index):
     def feasible_orders(self, days: Sequence[WeightedDay], now_s: float) -> _native.Search:
         trips = [day.trip for day in days]
         covered = self.cells.under(map(self._costs.rectangles, trips))
-        pairs = self._own.orders.recall(trips, covered, now_s)
+        pairs = self._own.orders.recall(trips, covered, self._costs.top_speed_mps, now_s)
         return self._costs.measured(pairs).search(now_s)
 
     def feasible_trips(self, days: list[_native.Order], now_s: float) -> _native.Search:
