@@ -78,12 +78,13 @@ class AppSettings(Section):
 
 class App:
     def __init__(self, settings: AppSettings, now_s: float, *, simulated: bool = False) -> None:
+        """A simulated one marks its logs as such, and its store is not durable."""
         self.settings = settings
         self.started_s = now_s
         self._roads = roads = _live_roads(settings)
         self._models = _live_models(settings)
         self._refreshing = threading.Lock()
-        self.store = store = open_store(settings)
+        self.store = store = open_store(settings, is_durable=not simulated)
         self.experiments = Experiments(store, now_s)
         self.platform = platform = Platform(
             store, self.experiments, self.models, lambda: roads.current
@@ -235,9 +236,9 @@ class App:
         self.store.close()
 
 
-def open_store(settings: AppSettings) -> Store:
+def open_store(settings: AppSettings, *, is_durable: bool = True) -> Store:
     if settings.store is None:
-        return SqliteStore(settings.state, is_shared=settings.is_shared)
+        return SqliteStore(settings.state, is_shared=settings.is_shared, is_durable=is_durable)
     from shunlu.store.redis import RedisStore  # Its client is slow to import.
 
     return RedisStore(settings.store.get_secret_value(), is_trusted=settings.trust_store)

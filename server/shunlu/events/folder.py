@@ -128,8 +128,7 @@ def _merge(hour: Path, spare_bytes: float) -> None:
 def _concatenate(parts: list[Path]) -> Path:
     draft = parts[0].with_name("merged.draft").absolute()
     try:
-        with connect() as db:
-            db.execute("SET threads = 1")
+        with connect(one_thread=True) as db:
             patterns = [glob.escape(str(part.absolute())) for part in parts]
             db.read_parquet(patterns, union_by_name=True).write_parquet(str(draft))
     except duckdb.Error as error:

@@ -38,10 +38,12 @@ class SqliteStore:
     `check` reserves the space that removals need on a full disk, so a server calls it at once.
     """
 
-    def __init__(self, folder: Path, *, is_shared: bool = False) -> None:
-        """A shared store leaves the lock to whoever started the processes that share it."""
+    def __init__(self, folder: Path, *, is_shared: bool = False, is_durable: bool = True) -> None:
+        """A shared store leaves the lock to whoever started the processes that share it. One that
+        is not durable never waits for the disk, and suits only a folder that is thrown away.
+        """
         self.is_shared = is_shared
-        self._database = Database(folder, is_shared=is_shared)
+        self._database = Database(folder, is_shared=is_shared, is_durable=is_durable)
         self._last_write = LastWrite()
 
     def write(

@@ -42,7 +42,8 @@ class _Job(NamedTuple):
 class Database:
     """A thread-safe database in WAL mode, with group commit and a reserve of disk space."""
 
-    def __init__(self, folder: Path, *, is_shared: bool) -> None:
+    def __init__(self, folder: Path, *, is_shared: bool, is_durable: bool = True) -> None:
+        self._is_durable = is_durable
         self._is_shared = is_shared
         self._file = folder / FILE_NAME
         self._waiting: deque[_Job] = deque()
@@ -149,7 +150,7 @@ class Database:
             self._file, _BUSY_TIMEOUT_MS / 1000, isolation_level=None, check_same_thread=False
         )
         self._opened.callback(connection.close)
-        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA synchronous = {'FULL' if self._is_durable else 'OFF'}")
         connection.execute("PRAGMA secure_delete = ON")
         # A temporary file would need room, and would hold payloads.
         connection.execute("PRAGMA temp_store = MEMORY")

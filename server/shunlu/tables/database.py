@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 Values = Sequence[Any] | NDArray[Any]
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+def connect(*, one_thread: bool = False) -> duckdb.DuckDBPyConnection:
     db = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "temp_directory": "",
+            **({"threads": 1} if one_thread else {}),
         }
     )
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")

@@ -48,7 +48,7 @@ class TableWriter:
     def write(self, path: Path, columns: Mapping[str, Values]) -> None:
         with self._lock:
             # A connection that has failed is not used again.
-            db, self._db = self._db or connect().execute("SET threads = 1"), None
+            db, self._db = self._db or connect(one_thread=True), None
             _write(path, db, columns)
             self._db = db
 
@@ -80,9 +80,9 @@ def write_raw(
 
 def join_parts(path: Path, parts: Sequence[Path]) -> None:
     """Concatenates Parquet files that have the same columns."""
-    with connect() as db:
-        # Several threads would hold rows back in memory, to keep them in order.
-        db.execute("SET threads = 1; SET enable_external_file_cache = false")
+    # Several threads would hold rows back in memory, to keep them in order.
+    with connect(one_thread=True) as db:
+        db.execute("SET enable_external_file_cache = false")
         rows = db.read_parquet([glob.escape(str(part)) for part in parts], hive_partitioning=False)
         places = ", ".join(f"#{i + 1} AS c{i}" for i in range(len(rows.columns)))
         _save(path, db, rows.select(places), rows.columns)
