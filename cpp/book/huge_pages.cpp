@@ -11,7 +11,7 @@ using std::pmr::memory_resource;
 
 constexpr size_t kHugePageBytes = 2 << 20;
 // Larger blocks go to the heap, which can give them back.
-constexpr size_t kLargestSmallBytes = 4096, kLargestPooledBytes = 512 << 10;
+constexpr size_t kLargestPooledBytes = 4096;
 
 class Regions final : public memory_resource {
   void* do_allocate(size_t bytes, size_t) override {
@@ -40,15 +40,13 @@ class Pool final : public memory_resource {
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
   memory_resource* source_of(size_t bytes) {
-    if (bytes <= kLargestSmallBytes) return &blocks_;
-    return bytes <= kLargestPooledBytes ? &buckets_ : std::pmr::new_delete_resource();
+    return bytes <= kLargestPooledBytes ? &blocks_ : std::pmr::new_delete_resource();
   }
 
   std::mutex mutex_;
   Regions regions_;
   std::pmr::monotonic_buffer_resource chunks_{32 * kHugePageBytes, &regions_};
-  std::pmr::unsynchronized_pool_resource blocks_{{1024, kLargestSmallBytes}, &chunks_};
-  std::pmr::unsynchronized_pool_resource buckets_{{16, kLargestPooledBytes}, &chunks_};
+  std::pmr::unsynchronized_pool_resource blocks_{{1024, kLargestPooledBytes}, &chunks_};
 };
 
 }  // namespace

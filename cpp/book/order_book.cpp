@@ -283,7 +283,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
     const auto dropped = book.gather(pickup_period(*trip, now_s), wanted, candidates, ends_inside);
     recalled.counted.count(Reason::kOutsideArea, dropped.by_key + dropped.by_row);
     // No estimate is faster than the straight line at the top speed.
-    const double reach_m = farthest_drive_m(*trip, top_speed_mps);
+    const double farthest_m = farthest_drive_m(*trip, top_speed_mps);
     const Point start = trip->places.front().point, end = trip->places.back().point;
     const auto fetch = [](const Ride& ride) {
       __builtin_prefetch(&ride.order->start), __builtin_prefetch(&ride.order->end.z);
@@ -293,7 +293,7 @@ Pairs OrderBook::recall(const Vector<TripPtr>& days, Span<bool> covered, double 
       const Order& order = *ride.order;
       const double onward_m =
           trip->has_destination() ? length(order.end - order.start) + length(end - order.end) : 0;
-      if (length(order.start - start) + onward_m > reach_m)
+      if (length(order.start - start) + onward_m > farthest_m)
         return recalled.counted.count(Budget(*trip).reason());
       recalled.pairs.emplace_back(trip.get(), &order);
     });

@@ -8,7 +8,6 @@
 
 #include "arrays.h"
 #include "book/deadline.h"
-#include "book/huge_pages.h"
 
 namespace shunlu {
 
@@ -66,9 +65,9 @@ struct Snapshot {
   struct Bucket {
     // No row starts later, or ends earlier. So a period that meets these meets every row.
     Timed shared_times{0, UINT32_MAX};
-    HugePageVector<Row> rows;
-    HugePageVector<Detail> details;
-    HugePageVector<Entry> entries;
+    Vector<Row> rows;
+    Vector<Detail> details;
+    Vector<Entry> entries;
   };
   struct BucketRef {
     Index key;      // of an area

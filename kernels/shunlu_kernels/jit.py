@@ -4,12 +4,15 @@ Importing Numba takes a quarter of a second, and most commands run no kernel. So
 a kernel is first used.
 """
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, update_wrapper
+from functools import update_wrapper
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+_MAKING = threading.RLock()
 
 
 def kernel(function: Function) -> Function:
@@ -33,6 +36,7 @@ class _LazyDispatcher:
         update_wrapper(self, function)
         self._function = function
         self._options = options
+        self._made: object = None
 
     def __call__(self, *args: object, **kwargs: object) -> object:
         return self._dispatcher(*args, **kwargs)
@@ -47,15 +51,27 @@ class _LazyDispatcher:
         """Pickles the kernel by name, as a function is."""
         return self._function.__qualname__
 
-    @cached_property
+    @property
     def _dispatcher(self) -> Any:
-        import numba
+        if self._made is None:
+            with _MAKING:
+                if self._made is None:
+                    self._made = _dispatcher_of(self._function, self._options)
+        return self._made
 
-        dispatcher: Any = numba.njit(**self._options)(self._function)
-        # A read-only install with no home has nowhere to cache; it compiles at each start.
-        with suppress(RuntimeError):
-            dispatcher._cache = _cache_of(self._function)
-        return dispatcher
+
+def _dispatcher_of(function: Callable[..., object], options: dict[str, Any]) -> object:
+    try:
+        import numba
+    except AttributeError as error:
+        # Python would take it for a missing attribute of the kernel, and hide it.
+        raise ImportError("Numba is installed, but cannot be imported") from error
+
+    dispatcher: Any = numba.njit(**options)(function)
+    # A read-only install with no home has nowhere to cache; it compiles at each start.
+    with suppress(RuntimeError):
+        dispatcher._cache = _cache_of(function)
+    return dispatcher
 
 
 def _cache_of(function: Callable[..., object]) -> object:

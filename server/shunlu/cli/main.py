@@ -66,8 +66,9 @@ _COLLECT_EVERY_OBJECTS = 20_000
 
 
 def main() -> None:
-    # Our matrices are small, and OpenBLAS's threads cost more in spinning than they save.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our matrices have few columns, so OpenBLAS's threads cost more in spinning than they save.
+    if "OMP_NUM_THREADS" not in os.environ:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and rows make many objects and few cycles, so the default of 700 wastes time.
     gc.set_threshold(_COLLECT_EVERY_OBJECTS)
     # The interpreter would otherwise take every module's cycles apart on its way out.

@@ -108,7 +108,7 @@ class RawTable:
         return codes
 
     def _may_be_padded(self, position: int) -> bool:
-        """`trim` decodes every character, and costs ten times as much as this check."""
+        """Says whether any cell has a space at an end, or is not ASCII. `trim` costs ten times this."""
         if self.is_trimmed_text or self.is_numeric(position):
             return False
         cell = f"c{position}::VARCHAR"

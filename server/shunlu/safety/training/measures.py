@@ -30,6 +30,6 @@ def shown(estimate: Estimate, spec: str = ".3f") -> str:
 def rule_table(rules: Sequence[DistilledRule]) -> list[list[str]]:
     table = [["precision", "recall", "rows", "if"]]
     for r in rules:
-        shown = "unknown" if r.precision is None else f"{Estimate(r.precision, r.low, r.high):.0%}"
-        table.append([shown, f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)])
+        text = "unknown" if r.precision is None else f"{Estimate(r.precision, r.low, r.high):.0%}"
+        table.append([text, f"{r.recall:.0%}", f"{r.rows:,}", ", and ".join(r.conditions)])
     return table
