@@ -108,7 +108,7 @@ class RawTable:
         return codes
 
     def _may_be_padded(self, position: int) -> bool:
-        """Says whether any cell has a space at an end, or is not ASCII. `trim` costs ten times this."""
+        """Says whether a cell has a space at an end, or is not ASCII. `trim` costs far more."""
         if self.is_trimmed_text or self.is_numeric(position):
             return False
         cell = f"c{position}::VARCHAR"

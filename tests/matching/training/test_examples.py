@@ -34,8 +34,9 @@ def test_training_rows_are_the_values_that_were_served(tmp_path, monkeypatch):
     rank, look_at = Ranker.rank, Driver.look_at
 
     def noting_rank(*arguments):
-        rankings.append(rank(*arguments))
-        return rankings[-1]
+        ranked = rank(*arguments)
+        rankings.extend(ranked)
+        return ranked
 
     def noting_look(*arguments):
         visit, ranking = look_at(*arguments), rankings[-1]

@@ -36,7 +36,10 @@ class Dispatch:
         self.matching.upsert_trips(pb.UpsertTripsRequest(trips=[item]), self.call())
 
     def book(self, rider):
-        self.matching.upsert_orders(pb.UpsertOrdersRequest(orders=[rider]), self.call())
+        call = self.call()
+        self.matching.upsert_orders(
+            [(pb.UpsertOrdersRequest(orders=[rider]), call)], call.stopwatch
+        )
         request = pb.BookRequest(trip_id="t", order_id=rider.order_id)
         assert self.rides.book(request, self.call()).booked
 
