@@ -294,24 +294,13 @@ async def test_a_failed_call_frees_its_request_with_no_collection():
 
 
 @on_a_loop
-async def test_only_writes_that_have_overlapped_delay_the_next_commit(gate, monkeypatch):
-    delays_s, commits = [], []
-    monkeypatch.setattr(executors, "sleep", delays_s.append)
-    writes = Executors(OverloadSettings()).small_writes
-
-    def commit(items):
-        commits.append(list(items))
-        return items
-
-    for item in "ab":
-        await writes.run(Batchable(commit, item))
-    assert not delays_s
+async def test_small_writes_that_queue_share_a_commit(gate):
+    writes, halver = Executors(OverloadSettings()).small_writes, Halver()
     started = threading.Event()
     held = writes.run(lambda: (started.set(), gate.wait()))
     await until(started.is_set)
-    waiting = [writes.run(Batchable(commit, item)) for item in "cd"]
+    waiting = [writes.run(Batchable(halver, item)) for item in (2, 4)]
+    assert await writes.run(thread_name, 4001) == "writes"
     gate.set()
     await asyncio.gather(held, *waiting)
-    for item in "ef":
-        await writes.run(Batchable(commit, item))
-    assert (commits, len(delays_s)) == ([["a"], ["b"], ["c", "d"], ["e"], ["f"]], 1)
+    assert halver.batches == [[2, 4]]

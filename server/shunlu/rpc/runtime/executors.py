@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
-from time import perf_counter, sleep
+from time import perf_counter
 from types import TracebackType
 from typing import Any, Generic, TypeVar
 
@@ -188,23 +188,12 @@ class SmallWriteExecutor(BoundedExecutor):
     threads, each would take the GIL from the searches a dozen times.
     """
 
-    # As PostgreSQL's commit_delay: once writes overlap, the next wait this long to share a commit.
-    _COMMIT_DELAY_S = 0.008
-
     def __init__(self, max_wait_s: float, large_writes: BoundedExecutor) -> None:
         self._large_writes = large_writes
-        self._were_overlapping = False
         super().__init__("small writes", 1, max_wait_s)
 
     def run(self, work: Callable[[], Result], request_bytes: int = 0) -> Awaitable[Result]:
         return super().run(work) if request_bytes <= _SHORT_BYTES else self._large_writes.run(work)
-
-    def _next_jobs(self) -> list[_Job]:
-        if self._were_overlapping and self._jobs.qsize() < _MAX_BATCHED:
-            sleep(self._COMMIT_DELAY_S)
-        jobs = super()._next_jobs()
-        self._were_overlapping = len(jobs) > 1
-        return jobs
 
 
 class CancellableExecutor(BoundedExecutor):
