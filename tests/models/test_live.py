@@ -145,6 +145,7 @@ def test_a_file_that_changes_after_it_has_loaded_is_taken_up_if_its_manifest_agr
         lambda home: (home / "state.json").write_text("{"),
         lambda home: (home / "state.json").write_text('{"format_version": 2}'),
         lambda home: (home / "state.json").write_text('{"promoted": [7]}'),
+        lambda home: (home / "state.json").write_text('{"format_version": 1}'),
     ],
 )
 def test_damage_to_the_folder_leaves_what_is_loaded_serving(app, models, damage):

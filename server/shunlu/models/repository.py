@@ -215,6 +215,9 @@ def _read(file: Path, kind: type[Versioned]) -> Versioned:
         value = msgspec.json.decode(text, type=kind)
         if value.format_version <= FORMAT_VERSION:
             check_seal(text)
+            # Damage that takes this key can take the checksum with it.
+            if value == PromotionState() and "promoted" not in msgspec.json.decode(text):
+                raise ValueError("it lacks `promoted`")
             return value
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise ValueError(f"{file.name} is damaged ({error})") from error

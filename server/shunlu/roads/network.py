@@ -166,7 +166,7 @@ class Roads:
                 f"a car may stop on no road within {radius_m:g} m of {where}: there are only "
                 "motorways, ramps, tunnels, viaducts or ferries."
             )
-        if nearest.off_road_m < radius_m:
+        if place.heading_deg is not None and nearest.off_road_m < radius_m:
             return (
                 f"no road within {radius_m:g} m of {where} runs within 60 degrees "
                 f"of its heading, {place.heading_deg:g}."
