@@ -140,8 +140,12 @@ class CellBounds {
   // Moves the lanes down, and fills up with zeros.
   template <int kBy>
   static Lanes shifted(Lanes lanes) {
+#ifdef __clang__
     return __builtin_shufflevector(lanes, Lanes{}, kBy, kBy + 1, kBy + 2, kBy + 3, kBy + 4, kBy + 5,
                                    kBy + 6, kBy + 7);
+#else
+    return __builtin_shuffle(lanes, Lanes{}, Lanes{0, 1, 2, 3, 4, 5, 6, 7} + int16_t{kBy});
+#endif
   }
 
   // Fills in a position's groups, and gives them.

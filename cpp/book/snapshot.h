@@ -145,51 +145,62 @@ struct Snapshot {
   // In a bucket. No test reads this type, so storing one makes the compiler read nothing again.
   enum Position : uint16_t {};
 
+  // Keeps `position(i)` for each `i` below `size` that passes, and gives how many do. No store's
+  // address depends on a test: where speculative store bypass is off, as on many virtual machines,
+  // the next test's loads would wait for it.
+  template <class Test, class PositionOf>
+  [[gnu::always_inline]] static size_t select(size_t size, Position* kept, Test&& passes,
+                                              PositionOf&& position) {
+    size_t count = 0;
+    for (size_t first = 0; first < size; first += 64) {
+      uint64_t passed = 0, bit = 1;
+      for (size_t i = first, end = std::min(first + 64, size); i < end; ++i, bit *= 2)
+        passed |= bit & -uint64_t{passes(i)};
+      for (; passed; passed &= passed - 1)
+        kept[count++] = position(first + __builtin_ctzll(passed));
+    }
+    return count;
+  }
+
   // Gives how many rows are in time, and how many of those it has kept.
   template <class QuickTest>
   [[gnu::noinline]] static std::pair<size_t, size_t> scan(const Bucket& bucket, uint32_t from,
                                                           uint32_t until, const QuickTest& may_pass,
                                                           Position* kept) {
     const Row* const rows = bucket.rows.data();
-    const size_t size = bucket.rows.size();
-    size_t in_time = 0, count = 0;
+    size_t in_time = 0;
     const auto scan_all = [&](auto&& is_in_time) {
-#pragma GCC unroll 2
-      for (size_t i = 0; i < size; ++i) {
+      const auto passes = [&](size_t i) -> bool {
         prefetch_ahead(&rows[i]);
-        const size_t counts = is_in_time(rows[i]);
+        const bool counts = is_in_time(rows[i]);
         in_time += counts;
-        kept[count] = Position(i);
-        count += counts & may_pass(rows[i]);
-      }
+        return counts & may_pass(rows[i]);
+      };
+      return select(bucket.rows.size(), kept, passes, [](size_t i) { return Position(i); });
     };
-    if (bucket.shared_times.meets(from, until)) {
-      scan_all(kAnyRow);
-    } else {
-      scan_all([=](Timed row) { return row.meets(from, until); });
-    }
+    const size_t count = bucket.shared_times.meets(from, until)
+                             ? scan_all(kAnyRow)
+                             : scan_all([=](Timed row) { return row.meets(from, until); });
     return {in_time, count};
   }
 
   // Gives how many are left.
   template <class Test>
   [[gnu::noinline]] static size_t keep(const Bucket& bucket, Position* kept, size_t before,
-                                       Test& passes) {
+                                       Test& test) {
     constexpr bool kReadsDetails = !std::is_invocable_v<Test, Row>;
     const Row* const rows = bucket.rows.data();
     for (size_t i = 0; kReadsDetails && i < std::min(before, kDetailsAhead); ++i)
       prefetch_whole(&bucket.details[kept[i]]);
-    size_t count = 0;
-    for (size_t i = 0; i < before; ++i) {
-      const Position at = kept[count] = kept[i];
+    const auto passes = [&](size_t i) -> bool {
       if constexpr (kReadsDetails) {
         prefetch_whole(&bucket.details[kept[std::min(i + kDetailsAhead, before - 1)]]);
-        count += passes(rows[at], bucket.details[at]);
+        return test(rows[kept[i]], bucket.details[kept[i]]);
       } else {
-        count += passes(rows[at]);
+        return test(rows[kept[i]]);
       }
-    }
-    return count;
+    };
+    return select(before, kept, passes, [=](size_t i) { return kept[i]; });
   }
 
   template <class Visitor>

@@ -15,9 +15,6 @@ constexpr size_t kBlock = MatchTable::kPadding;
 // So many units are summed together, since one sum would wait for each of its additions.
 constexpr size_t kTogether = 4;
 
-using Block = float __attribute__((vector_size(4 * kBlock)));
-using BlockBits = uint32_t __attribute__((vector_size(4 * kBlock)));
-
 struct Network {
   Span<CoarseRanker::Layer> weights;
   Span<float> imputed;
@@ -27,30 +24,51 @@ struct Network {
 };
 
 // The sums are the same with any width of register. `scores` has room for whole blocks.
-SHUNLU_VECTORIZED void score_all(const Network& network, const MatchTable& matches, float* scores) {
+template <size_t kLanes>
+[[gnu::always_inline]] inline void score_in_lanes(const Network& network, const MatchTable& matches,
+                                                  float* scores) {
+  typedef float Lanes __attribute__((vector_size(4 * kLanes)));
+  constexpr size_t kParts = kBlock / kLanes;
+  const size_t count = network.inputs.size();
   for (size_t first = 0; first < matches.size(); first += kBlock) {
-    // It compares by bits, for the reason that CostLanes does.
-    Block values[kMeasures], total{};
-    for (const size_t input : network.inputs) {
-      BlockBits bits;
-      std::memcpy(&bits, matches.column(input).data() + first, sizeof bits);
-      const BlockBits is_nan = -((0x7F800000 - (bits & 0x7FFFFFFF)) >> 31);
-      values[input] =
-          Block((bits & ~is_nan) | (BlockBits(Block{} + network.imputed[input]) & is_nan));
+    Lanes values[kMeasures][kParts], totals[kParts] = {};
+    for (size_t i = 0; i < count; ++i) {
+      const size_t input = network.inputs[i];
+      for (size_t part = 0; part < kParts; ++part) {
+        Lanes read;
+        std::memcpy(&read, matches.column(input).data() + first + part * kLanes, sizeof read);
+        values[i][part] = read == read ? read : Lanes{} + network.imputed[input];
+      }
     }
     for (size_t unit = 0; unit < network.unit_count; unit += kTogether) {
-      Block sums[kTogether];
-      for (size_t i = 0; i < kTogether; ++i) sums[i] = Block{} + network.start[unit + i];
-      for (const size_t input : network.inputs)
-        for (size_t i = 0; i < kTogether; ++i)
-          sums[i] += network.weights[input][unit + i] * values[input];
-      for (size_t i = 0; i < kTogether; ++i)
-        total +=
-            network.output[unit + i] * Block(BlockBits(sums[i]) & ((BlockBits(sums[i]) >> 31) - 1));
+      Lanes sums[kTogether][kParts];
+      for (size_t n = 0; n < kTogether; ++n)
+        for (Lanes& sum : sums[n]) sum = Lanes{} + network.start[unit + n];
+      for (size_t i = 0; i < count; ++i) {
+        const float* const weights = &network.weights[network.inputs[i]][unit];
+        for (size_t n = 0; n < kTogether; ++n)
+          for (size_t part = 0; part < kParts; ++part)
+            sums[n][part] += weights[n] * values[i][part];
+      }
+      for (size_t n = 0; n < kTogether; ++n)
+        for (size_t part = 0; part < kParts; ++part)
+          totals[part] += network.output[unit + n] * (sums[n][part] < 0 ? 0 : sums[n][part]);
     }
-    const BlockBits is_finite = -(((BlockBits(total) & 0x7FFFFFFF) - 0x7F800000) >> 31);
-    total = Block(BlockBits(total) & is_finite);
-    std::memcpy(scores + first, &total, sizeof total);
+    // Only a finite total, less itself, is zero.
+    for (Lanes& total : totals) total = total - total == 0 ? total : 0;
+    std::memcpy(scores + first, totals, sizeof totals);
+  }
+}
+
+// GCC keeps a vector that is wider than the registers in memory, which takes four times as long.
+SHUNLU_VECTORIZED void score_all(const Network& network, const MatchTable& matches, float* scores) {
+  switch (register_bytes()) {
+    case 64:
+      return score_in_lanes<16>(network, matches, scores);
+    case 32:
+      return score_in_lanes<8>(network, matches, scores);
+    default:
+      return score_in_lanes<4>(network, matches, scores);
   }
 }
 
