@@ -19,11 +19,6 @@ void bind_stops(py::module_& module) {
   // Python has no const.
   using Shared = std::shared_ptr<CandidateStops>;
   py::class_<CandidateStops, Shared>(module, "CandidateStops")
-      .def_static("at_doors",
-                  [](const Map& map, const SnappedPoint& pickup, const SnappedPoint& dropoff) {
-                    return std::const_pointer_cast<CandidateStops>(
-                        CandidateStops::at_doors(map, {pickup, dropoff}));
-                  })
       .def_static(
           "with_walks",
           [](const Map& map, const std::array<SnappedPoint, 2>& doors, std::array<bool, 2> has_door,
@@ -58,8 +53,9 @@ void bind_stops(py::module_& module) {
         const LatLng to = to_lat_lng(ride.doors[kDropoff].point);
         return std::tuple(from.lat, from.lng, to.lat, to.lng, ride.direct.distance_m());
       });
+  module.def("place_ride", &place_ride);
   py::class_<RidePlacer>(module, "RidePlacer")
-      .def(py::init<const Map&, Vector<RidePlacer::Doors>, double>(), py::keep_alive<1, 2>())
+      .def(py::init<const Map&, Vector<Doors>, double>(), py::keep_alive<1, 2>())
       .def("take", &RidePlacer::take);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 
 #include "book/obstacle.h"
 #include "book/trip.h"
@@ -39,32 +40,43 @@ inline double farthest_drive_m(const Trip& trip, double speed_mps) {
   return 1.01 * speed_mps * (trip.remaining().duration_ms() + Budget(trip).ms) / 1000 + 10;
 }
 
+// Lower bounds on what a gap adds to the driving: with an order's pickup, its drop-off, or both.
 // `bounds` gives each gap's `leg`, and lower bounds on what `fill_reroutes` asks for. Each leg is
 // bounded by itself, since free turns at stops break the triangle inequality.
+template <class Bounds>
+[[gnu::always_inline]] inline int64_t added_by_pickup_ms(const Bounds& bounds, size_t gap) {
+  return bounds.to_pickup(gap) + bounds.from_pickup(gap) - bounds.leg(gap);
+}
+template <class Bounds>
+[[gnu::always_inline]] inline int64_t added_by_dropoff_ms(const Bounds& bounds, size_t gap) {
+  return bounds.to_dropoff(gap) + bounds.from_dropoff(gap) - bounds.leg(gap);
+}
+template <class Bounds>
+[[gnu::always_inline]] inline int64_t added_by_both_ms(const Bounds& bounds, size_t gap,
+                                                       int64_t direct_ms) {
+  return bounds.to_pickup(gap) + direct_ms + bounds.from_dropoff(gap) - bounds.leg(gap);
+}
+
+// The same for a pair of gaps.
+template <class Bounds>
+[[gnu::always_inline]] inline int64_t added_ms(const Bounds& bounds, int64_t direct_ms, size_t i,
+                                               size_t j) {
+  return i == j ? added_by_both_ms(bounds, i, direct_ms)
+                : added_by_pickup_ms(bounds, i) + added_by_dropoff_ms(bounds, j);
+}
+
+// The least of any pair.
 template <class Bounds>
 [[gnu::always_inline]] inline int64_t least_added_ms(size_t gap_count, int64_t direct_ms,
                                                      const Bounds& bounds) {
   int64_t least_ms = INT64_MAX, later_dropoff_ms = INT64_MAX / 2;
   for (size_t gap = gap_count; gap-- > 0;) {
-    const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
-    const int64_t from_dropoff_ms = bounds.from_dropoff(gap);
-    least_ms = std::min(least_ms, to_pickup_ms + direct_ms + from_dropoff_ms);
+    least_ms = std::min(least_ms, added_by_both_ms(bounds, gap, direct_ms));
     if (gap + 1 < gap_count)
-      least_ms = std::min(least_ms, to_pickup_ms + bounds.from_pickup(gap) + later_dropoff_ms);
-    if (gap > 0)
-      later_dropoff_ms =
-          std::min(later_dropoff_ms, bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap));
+      least_ms = std::min(least_ms, added_by_pickup_ms(bounds, gap) + later_dropoff_ms);
+    if (gap > 0) later_dropoff_ms = std::min(later_dropoff_ms, added_by_dropoff_ms(bounds, gap));
   }
   return least_ms;
-}
-
-// The same for one pair of gaps.
-template <class Bounds>
-[[gnu::always_inline]] inline int64_t added_ms(const Bounds& bounds, int64_t direct_ms, size_t i,
-                                               size_t j) {
-  const int64_t between_ms =
-      i == j ? direct_ms : bounds.from_pickup(i) + bounds.to_dropoff(j) - bounds.leg(j);
-  return bounds.to_pickup(i) + between_ms + bounds.from_dropoff(j) - bounds.leg(i);
 }
 
 template <class Bounds>
@@ -76,16 +88,15 @@ template <class Bounds>
   return least_ms <= budget.ms;
 }
 
-// Lower bounds on what each gap adds to the driving: with one of an order's stops, or with both.
+// Holds those bounds for every gap.
 struct GapBounds {
   template <class Bounds>
   GapBounds(size_t gap_count, int64_t direct_ms, const Bounds& bounds) {
     for (size_t gap = 0; gap < gap_count; ++gap) {
-      const int64_t to_pickup_ms = bounds.to_pickup(gap) - bounds.leg(gap);
-      const int64_t from_dropoff_ms = bounds.from_dropoff(gap);
-      both_ms[gap] = to_pickup_ms + direct_ms + from_dropoff_ms;
-      pickup_ms[gap] = to_pickup_ms + bounds.from_pickup(gap);
-      dropoff_ms[gap] = bounds.to_dropoff(gap) + from_dropoff_ms - bounds.leg(gap);
+      // Read before any is stored, so that each drive is looked up once.
+      std::tie(both_ms[gap], pickup_ms[gap], dropoff_ms[gap]) =
+          std::tuple(added_by_both_ms(bounds, gap, direct_ms), added_by_pickup_ms(bounds, gap),
+                     added_by_dropoff_ms(bounds, gap));
     }
   }
 
@@ -116,9 +127,10 @@ struct SlackBounds {
 };
 
 // Says whether the rider may be able to walk to one of the trip's stops. No bound covers those.
-inline bool may_share_a_stop(const Trip& trip, const CandidateStops& candidates) {
-  for (size_t place = 1; place <= trip.stops.size(); ++place)
-    if (candidates.may_walk_to(trip.places[place].point)) return true;
+template <class Place>
+bool may_share_a_stop(const Place* places, size_t gap_count, const CandidateStops& candidates) {
+  for (size_t place = 1; place < gap_count; ++place)
+    if (candidates.may_walk_to(places[place].point)) return true;
   return false;
 }
 

@@ -38,7 +38,7 @@ inline LiveCost added_by(const Trip& trip, const Insertion& insertion) {
          insertion.after_dropoff - replaced;
 }
 
-// `roads` is as for `fill_reroutes`.
+// `roads` gives each of a Reroute's costs by gap.
 template <class Roads>
 [[gnu::always_inline]] inline Insertion insertion_at(const Trip& trip, const Roads& roads, size_t i,
                                                      size_t j) {
@@ -47,7 +47,7 @@ template <class Roads>
                       roads.to_pickup(i),
                       i == j ? roads.direct(i) : roads.from_pickup(i),
                       i == j ? LiveCost() : roads.to_dropoff(j),
-                      j < trip.legs.size() ? roads.from_dropoff(j) : LiveCost(),
+                      roads.from_dropoff(j),
                       {}};
   insertion.added = added_by(trip, insertion);
   return insertion;

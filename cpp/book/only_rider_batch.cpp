@@ -14,7 +14,7 @@ struct Excess {
   }
 };
 
-// `count` is a multiple of the lanes, so that every pair takes the same instructions.
+// It rounds `count` up to whole vectors, so that every pair takes the same instructions.
 [[gnu::flatten]] SHUNLU_VECTORIZED void insert_all(const OnlyRiderBatch::Inputs& inputs,
                                                    size_t count, MatchTable::Writer matches,
                                                    double* excesses) {

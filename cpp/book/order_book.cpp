@@ -141,7 +141,7 @@ struct DaySearch {
     const auto fetch = [](const CandidateStops& stops) { prefetch_whole(&stops); };
     for_each_with_choices(candidates, fetch, [&](const Ride& ride) {
       const CandidateStops& stops = *ride.order->candidates;
-      if (may_share_a_stop(trip, stops) ||
+      if (may_share_a_stop(trip.places.data(), trip.gap_count(), stops) ||
           roads.may_be_feasible(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),
                                 stops.slack))
         with_choices.push_back(&ride);

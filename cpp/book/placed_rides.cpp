@@ -11,11 +11,13 @@ namespace {
 // Fewer are placed before a thread would have started.
 constexpr size_t kWorthAThread = 64;
 
-std::optional<PlacedRide> place(const Map& map, const RidePlacer::Doors& places, double radius_m) {
+}  // namespace
+
+std::optional<PlacedRide> place_ride(const Map& map, const Doors& doors, double snap_radius_m) {
   PlacedRide ride;
   for (const End end : kEnds) {
     const auto door =
-        snap(map, {places[end].place, places[end].heading_deg, SnapTo::kStop}, radius_m);
+        snap(map, {doors[end].place, doors[end].heading_deg, SnapTo::kStop}, snap_radius_m);
     if (!door) return std::nullopt;
     ride.doors[end] = *door;
   }
@@ -24,8 +26,6 @@ std::optional<PlacedRide> place(const Map& map, const RidePlacer::Doors& places,
   ride.candidates = CandidateStops::at_doors(map, ride.doors);
   return ride;
 }
-
-}  // namespace
 
 RidePlacer::RidePlacer(const Map& map, Vector<Doors> doors, double snap_radius_m)
     : map_(map), doors_(std::move(doors)), snap_radius_m_(snap_radius_m), slots_(doors_.size()) {
@@ -41,7 +41,7 @@ bool RidePlacer::place_next() {
   if (index >= slots_.size()) return false;
   Slot& slot = slots_[index];
   try {
-    slot.ride = place(map_, doors_[index], snap_radius_m_);
+    slot.ride = place_ride(map_, doors_[index], snap_radius_m_);
   } catch (const std::exception&) {
     // The caller meets the same fault when it asks why this ride has no place.
   }

@@ -1,4 +1,4 @@
-// Puts the rides of orders on the roads, many at a time.
+// Puts the rides of orders on the roads.
 #pragma once
 
 #include <atomic>
@@ -14,16 +14,19 @@ struct PlacedRide {
   CandidateStops::Ptr candidates;
 };
 
-// Places rides from door to door. A thread of its own works ahead through a long list, while the
+using Doors = std::array<StopPlace, 2>;
+
+// Places a ride from door to door. It is none if a door is off the roads, or no road joins the two.
+std::optional<PlacedRide> place_ride(const Map& map, const Doors& doors, double snap_radius_m);
+
+// Places many rides. A thread of its own works ahead through a long list, while the
 // caller uses those that are ready.
 class RidePlacer {
  public:
-  using Doors = std::array<StopPlace, 2>;
-
   RidePlacer(const Map& map, Vector<Doors> doors, double snap_radius_m);
   ~RidePlacer() { next_ = slots_.size(); }
 
-  // Each is taken once. It is none if a door is off the roads, or no road joins the two.
+  // Each is taken once. It is none where `place_ride` gives none, or throws.
   std::optional<PlacedRide> take(size_t index);
 
  private:

@@ -97,8 +97,7 @@ class OrderQueries {
   bool refine_with_stops(const TripRow& row) {
     check_deadline_at_step(++steps_);
     const Waypoint* const at = row.waypoints;
-    for (size_t place = 1; candidates_ && place < row.gap_count; ++place)
-      if (candidates_->may_walk_to(at[place].point)) return true;
+    if (candidates_ && may_share_a_stop(at, row.gap_count, *candidates_)) return true;
     const auto refine = [&] {
       bool is_tighter = false;
       for (size_t gap = 0; gap < row.gap_count; ++gap) {

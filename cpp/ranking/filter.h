@@ -17,7 +17,7 @@ struct MatchFilter {
   std::optional<double> earliest_pickup_s, latest_pickup_s;
   std::unordered_set<std::string> exclude_ids;
 
-  bool passes(const Match& match, const Listing& item) const;
+  bool passes(const MatchTable& matches, size_t row) const;
 };
 
 // A regular route counts with the first of its days that passes. The result points into `feasible`.

@@ -267,8 +267,7 @@ SnappedPoint point_on(const Map& map, Index link, double along_m) {
 }
 
 SnappedPoint directed(const Map& map, SnappedPoint point, Index direction) {
-  point.faces[direction] = point.has_heading = true;
-  point.faces[!direction] = false;
+  static_cast<EdgePosition&>(point) = point.facing(direction);
   locate_in_cells(map, point);
   return point;
 }

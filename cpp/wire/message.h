@@ -88,7 +88,7 @@ class Message {
     size_ = out - buffer_.data();
   }
 
-  // Appending to a string a byte at a time would take three times as long.
+  // Appending to a string would check its capacity for each byte.
   char* room(size_t count) {
     if (size_ + count > buffer_.size()) buffer_.resize(2 * (size_ + count) + 256);
     return buffer_.data() + size_;

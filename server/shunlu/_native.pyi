@@ -213,10 +213,6 @@ class CandidateStops:
     """Both constructors return None if each end has only its door."""
 
     @staticmethod
-    def at_doors(
-        map: Map, pickup: SnappedPoint, dropoff: SnappedPoint, /
-    ) -> CandidateStops | None: ...
-    @staticmethod
     def with_walks(
         map: Map,
         doors: Sequence[SnappedPoint],
@@ -247,8 +243,13 @@ class PlacedRide(Sequence[SnappedPoint]):
     def summary(self) -> tuple[float, float, float, float, float]:
         """Returns each door's latitude and longitude, and the drive's metres."""
 
+def place_ride(
+    map: Map, doors: tuple[_StopPlace, _StopPlace], snap_radius_m: float, /
+) -> PlacedRide | None:
+    """Returns None if a door is off the roads, or no road joins the two."""
+
 class RidePlacer:
-    """Places rides from door to door. A thread of its own works ahead through a long list."""
+    """Calls `place_ride` for many. A thread of its own works ahead through a long list."""
 
     def __init__(
         self, map: Map, doors: Sequence[tuple[_StopPlace, _StopPlace]], snap_radius_m: float, /

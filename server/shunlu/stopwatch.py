@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 
 from shunlu._native import STAGES
@@ -21,13 +21,11 @@ class Stopwatch:
         self.stage_s[stage] = self.stage_s.get(stage, 0) + now_s - self._last_s
         self._last_s = now_s
 
-    def lap_searches(self, native_s: Iterable[float]) -> None:
+    def lap_searches(self, native_s: Sequence[float]) -> None:
         """The native searches time their own stages. The rest of the lap went on the cover."""
         self.lap("cover")
-        stage_s = self.stage_s
-        for stage, lap_s in zip(STAGES, native_s, strict=True):
-            stage_s["cover"] -= lap_s
-            stage_s[stage] = stage_s.get(stage, 0) + lap_s
+        self.stage_s["cover"] -= sum(native_s)
+        self.add(zip(STAGES, native_s, strict=True))
 
     def add(self, laps: Iterable[tuple[str, float]]) -> None:
         stage_s = self.stage_s

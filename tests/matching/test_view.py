@@ -1,5 +1,8 @@
 from datetime import date
 
+from msgspec.structs import replace
+
+from shunlu.geo import Place
 from shunlu.matching.records import to_record
 from shunlu.store.records import Removal
 from tests.matching.books import (
@@ -25,6 +28,17 @@ def test_a_writer_catches_up_with_the_whole_feed_before_it_answers(tmp_path):
         book.store.write([Removal("order", id) for id in ids[2:]], NOW_S)
         book.remove([Removal("order", ids[1])], NOW_S)
         assert matched(book) == ids[:1]
+
+
+def test_orders_of_one_page_are_placed_or_left_off_the_map_each_alone(tmp_path):
+    ids = [f"{n:03}" for n in range(100)]
+    orders = [order(id) for id in ids]
+    orders[40] = replace(orders[40], pickup=Place(10, 10))
+    with opened_book(tmp_path) as book:
+        book.store.write([to_record(each, EIGHT_S, NOW_S) for each in orders], NOW_S)
+    with opened_book(tmp_path) as book:
+        assert matched(book) == ids[:40] + ids[41:]
+        assert list(book.view.off_map_orders) == ["040"]
 
 
 def test_a_commute_stays_a_week_ahead_until_its_last_date(tmp_path):

@@ -30,6 +30,7 @@ from shunlu.cli import (
     uplift,
 )
 from shunlu.errors import ShunluError
+from shunlu.garbage import collect_rarely
 from shunlu.plain_text import printable_lines
 
 app = typer.Typer(
@@ -62,15 +63,12 @@ app.add_typer(eta.app, name="eta")
 app.add_typer(travel.app, name="travel")
 app.add_typer(funnel.app, name="funnel")
 
-_COLLECT_EVERY_OBJECTS = 20_000
-
 
 def main() -> None:
     # Our matrices have few columns, so OpenBLAS's threads cost more in spinning than they save.
     if "OMP_NUM_THREADS" not in os.environ:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and rows make many objects and few cycles, so the default of 700 wastes time.
-    gc.set_threshold(_COLLECT_EVERY_OBJECTS)
+    collect_rarely()
     # The interpreter would otherwise take every module's cycles apart on its way out.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

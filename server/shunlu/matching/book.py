@@ -20,6 +20,7 @@ from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.records import FIXES, TRIPS, fix_id
 from shunlu.matching.road_index import RoadIndex
 from shunlu.matching.settings import MatchingSettings
+from shunlu.matching.snapped import Snapped
 from shunlu.matching.snapping import Snapper
 from shunlu.matching.transaction import BookTransaction, CallContext
 from shunlu.matching.view import View
@@ -102,7 +103,7 @@ class Book(Domain):
         """Stores the items. An error among them, as from parsing, keeps its place in the result."""
         view = self.view
         prepare = _prepared_orders if kind == Order.KIND else _prepared_trips
-        checked = [each if isinstance(each, ShunluError) else _checked(each) for each in items]
+        checked = map_valid(items, lambda valid: [attempt(_checked, each) for each in valid])
         upserts = map_valid(checked, lambda valid: prepare(view, valid, now_s))
         decide = writes.upsert_order if kind == Order.KIND else writes.upsert_trip
         admitted = self._admit(kind, upserts)
@@ -239,21 +240,22 @@ class Book(Domain):
 
 
 def _checked(item: Item) -> Any:
-    """Returns the item, or its error."""
-    is_order = isinstance(item, Order)
-    error = attempt(check_id, item.id, "order_id" if is_order else "trip_id")
-    check: Callable[[Any], None] = check_open_order if is_order else check_trip
-    return error or attempt(check, item) or item
+    if isinstance(item, Order):
+        check_id(item.id, "order_id")
+        check_open_order(item)
+    else:
+        check_id(item.id, "trip_id")
+        check_trip(item)
+    return item
 
 
 def _prepared_orders(view: View, orders: list[Order], now_s: float) -> list[Upsert | InvalidInput]:
-    outcomes = (
-        each if isinstance(each, InvalidInput) else attempt(each.still_open, now_s)
-        for each in view.snapper.orders(orders, now_s)
-    )
+    def prepared(order: Order, snapped: Snapped[Any]) -> Upsert:
+        return Upsert(order, snapped.still_open(now_s))
+
     return [
-        each if isinstance(each, InvalidInput) else Upsert(order, each)
-        for order, each in zip(orders, outcomes, strict=True)
+        each if isinstance(each, InvalidInput) else attempt(prepared, order, each)
+        for order, each in zip(orders, view.snapper.orders(orders, now_s), strict=True)
     ]
 
 

@@ -38,7 +38,7 @@ class OrderSnapper:
     ) -> Iterator[Snapped[_native.Order] | InvalidInput]:
         """Yields the same as `order` for each, with the roads' part done ahead on another core."""
         map, radius_m = self.cost_model.map, self.settings.snap_radius_m
-        doors = [(as_native(o.pickup), as_native(o.dropoff)) for o in orders if not o.max_walk_m]
+        doors = [_doors(order) for order in orders if not order.max_walk_m]
         placer, indices = map and _native.RidePlacer(map, doors, radius_m), count()
         for order in orders:
             if placer and not order.max_walk_m and (ride := placer.take(next(indices))) is not None:
@@ -128,11 +128,13 @@ class OrderSnapper:
         cost_model = self.cost_model
         if order.max_walk_m and not cost_model.no_walking:
             return self.between(*self.stops.of_walker(order, at), at)
+        map, radius_m = cost_model.map, self.settings.snap_radius_m
+        if map and (ride := _native.place_ride(map, _doors(order), radius_m)) is not None:
+            return ride
+        # On a map, one of these steps raises the error that says why.
         pickup = cost_model.snap(order.pickup, f"{at}pickup", SnapTo.STOP)
         dropoff = cost_model.snap(order.dropoff, f"{at}dropoff", SnapTo.STOP)
-        map = cost_model.map
-        candidates = _native.CandidateStops.at_doors(map, pickup, dropoff) if map else None
-        return self.between(pickup, dropoff, candidates, at)
+        return self.between(pickup, dropoff, None, at)
 
     def _pickup_times(
         self, order: Order, day: Day, walk_s: float
@@ -144,3 +146,7 @@ class OrderSnapper:
         if promised_s is None or not day.meets(promised_s - walk_s):
             return *ready_s, -math.inf, math.inf
         return *ready_s, promised_s - shift_s, promised_s + shift_s
+
+
+def _doors(order: Order) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
+    return as_native(order.pickup), as_native(order.dropoff)

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from shunlu.config import Section
 from shunlu.matching.items import Scene
-from shunlu.matching.ranking.settings import NearbyQuotas, RankingSettings
+from shunlu.matching.ranking.settings import NearbyQuotas, RankingSettings, ShortlistSize
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 
 ORDER_WINDOW_S = 15 * 60
@@ -38,7 +38,7 @@ class RegularSettings(SceneSettings):
 
 class NearbySettings(SceneSettings):
     rule: Literal["on_the_way", "nearest"] = "nearest"
-    shortlist_size: int = Field(default=100, ge=1, le=10_000)
+    shortlist_size: ShortlistSize = 100
     short: NearbyQuotas = NearbyQuotas()
     max_ride_m: PositiveFloat = 50_000
 

@@ -2,11 +2,12 @@
 
 import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from shunlu.errors import InvalidInput, attempt
+from shunlu.errors import InvalidInput, Unavailable, attempt
 from shunlu.matching.days import SPARE_DAYS, without_dates
 from shunlu.matching.items import Fix, Order, Trip
 from shunlu.matching.matcher import Matcher
@@ -57,9 +58,11 @@ class View:
         """These trips feed the safety watch. A regular trip does not, but its booked days do."""
         self.matcher = Matcher(snapper, self.index, rankers, self.trips)
         self._store = store
-        self._follower = Follower(store, (Order.KIND, Trip.KIND, FIXES.kind), self._apply)
+        kinds = Order.KIND, Trip.KIND, FIXES.kind
+        self._follower = Follower(store, kinds, self._apply, self._snap_orders)
         self._applied_sequence = self._complete_sequence = 0
         self._snapped_by_payload: SnappedByPayload = {}
+        self._snapped_in_page: SnappedByPayload = {}
         self._moves: Moves = {}
         # The feed has only a record's latest state, so a fix can come before its trip.
         self._early_fixes: dict[str, Fix] = {}
@@ -80,7 +83,7 @@ class View:
             try:
                 self._follower.catch_up(now_s)
             finally:
-                self._snapped_by_payload, self._moves = {}, {}
+                self._snapped_by_payload, self._snapped_in_page, self._moves = {}, {}, {}
             self._complete_sequence = self._applied_sequence
             self._early_fixes.clear()
 
@@ -122,11 +125,28 @@ class View:
             with self._follower.lock:
                 self._renew((record.kind, record.id), now_s)
 
+    def _snap_orders(self, records: Sequence[Record], now_s: float) -> None:
+        """Snaps a page's orders as one batch, which has a second core to help."""
+        known, orders = self._snapped_by_payload, {}
+        for record in records:
+            if record.kind == Order.KIND and record.payload not in known and record.is_live(now_s):
+                # A damaged record is reported in its turn.
+                with suppress(Unavailable):
+                    orders[record.payload] = ORDERS.decode(record)
+        outcomes = self.snapper.orders(list(orders.values()), now_s) if orders else ()
+        self._snapped_in_page = {
+            payload: each
+            for payload, each in zip(orders, outcomes, strict=True)
+            if isinstance(each, Snapped)
+        }
+
     def _apply(self, record: Record, now_s: float) -> None:
         if record.kind == FIXES.kind:
             self._apply_fix(record, now_s)
         else:
-            self._apply_item(record, now_s, self._snapped_by_payload.get(record.payload))
+            payload = record.payload
+            snapped = self._snapped_by_payload.get(payload) or self._snapped_in_page.get(payload)
+            self._apply_item(record, now_s, snapped)
         self._applied_sequence = record.sequence
 
     def _renew(self, key: Key, now_s: float) -> None:

@@ -1,7 +1,8 @@
 """Applies upserts and removals: decides which version wins, and keeps the server's own fields."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from shunlu import _native
@@ -15,13 +16,13 @@ from shunlu.matching.transaction import BookTransaction, booked_error
 from shunlu.store.records import Receipt, Record, Removal
 
 
-class Upsert(NamedTuple):
+class Upsert(Struct, frozen=True):
     item: Any
     snapped: Snapped[Any]
 
 
 def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
-    order, snapped = upsert
+    order, snapped = upsert.item, upsert.snapped
     stored, holders = book.get(Order.KIND, order.id), book.holders(order.id)
     if stored and order.version <= stored.version:
         if holders or order.version < stored.version:
@@ -37,7 +38,7 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
 
 
 def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
-    sent, snapped = upsert
+    sent, snapped = upsert.item, upsert.snapped
     stored, before = book.get(Trip.KIND, sent.id), book.trip(sent.id)
     trip = _continued(sent, before, book.now_s)
     if stored and sent.version <= stored.version:

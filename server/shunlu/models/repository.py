@@ -126,7 +126,7 @@ class Repository:
     def state(self, name: str) -> PromotionState:
         file = self._home(name) / "state.json"
         with _explained(f"{name}/state.json"):
-            return _read(file, PromotionState) if file.exists() else PromotionState()
+            return _read_state(file) if file.exists() else PromotionState()
 
     def change_state(
         self, name: str, change: Callable[[PromotionState], PromotionState]
@@ -215,13 +215,18 @@ def _read(file: Path, kind: type[Versioned]) -> Versioned:
         value = msgspec.json.decode(text, type=kind)
         if value.format_version <= FORMAT_VERSION:
             check_seal(text)
-            # Damage that takes this key can take the checksum with it.
-            if value == PromotionState() and "promoted" not in msgspec.json.decode(text):
-                raise ValueError("it lacks `promoted`")
             return value
     except (ValueError, RecursionError, msgspec.DecodeError) as error:
         raise ValueError(f"{file.name} is damaged ({error})") from error
     raise ValueError("it needs a newer shunlu")
+
+
+def _read_state(file: Path) -> PromotionState:
+    state = _read(file, PromotionState)
+    # Damage that takes this key can take the checksum with it.
+    if state == PromotionState() and b'"promoted"' not in file.read_bytes():
+        raise ValueError(f"{file.name} is damaged (it lacks `promoted`)")
+    return state
 
 
 @contextmanager

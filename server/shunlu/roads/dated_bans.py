@@ -24,6 +24,7 @@ class DatedBans:
     def __init__(self, schedules: Sequence[str], zone: ZoneInfo) -> None:
         self._schedules = [parse_schedule(text) for text in schedules]
         self._zone = zone
+        # The first spares the schedules, and the second each search its two local dates.
         self._on_dates = lru_cache(_CACHED_PERIODS)(self._evaluate)
         self._in_quarters = lru_cache(_CACHED_PERIODS)(self._in_period)
 

@@ -14,6 +14,7 @@ from functools import partial
 import grpc
 
 from shunlu.app import App
+from shunlu.garbage import collect_rarely
 from shunlu.rpc.runtime import background
 from shunlu.rpc.runtime.auth import AccessControl
 from shunlu.rpc.runtime.dispatch import Dispatcher
@@ -36,8 +37,6 @@ _BACKGROUND_THREADS = 16
 _FINISH_WITHIN_S = 30.0
 # By default a thread that is busy with a batch keeps the GIL from a search for 5 ms.
 _SWITCH_INTERVAL_S = 0.001
-# At Python's default of 700, a batch of writes would have its own objects collected many times.
-_COLLECT_EVERY_OBJECTS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ def stopping_event() -> asyncio.Event:
 async def _serve(settings: Settings, announce: Callable[[str, str | None], None]) -> None:
     stopping, access = stopping_event(), AccessControl(settings.access)
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_BACKGROUND_THREADS))
-    options = server_options(settings.connections, is_shared=settings.is_shared)
+    options = server_options(settings.connections, settings.overload, is_shared=settings.is_shared)
     server = grpc.aio.server(options=options)
     with closing(App(settings, time.time())) as app:
         threads = settings.search_threads or default_search_threads(settings.workers)
@@ -105,7 +104,7 @@ async def _serve(settings: Settings, announce: Callable[[str, str | None], None]
         # Start-up's objects live for ever, and a garbage collection over them would stall a call.
         gc.collect()
         gc.freeze()
-        gc.set_threshold(_COLLECT_EVERY_OBJECTS)
+        collect_rarely()
         await server.start()
         announce(address_of(settings.host, port), http_address)
 

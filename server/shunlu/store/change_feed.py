@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeVar
 
 from shunlu.errors import Exhausted
@@ -26,8 +26,14 @@ class Follower:
     """
 
     def __init__(
-        self, store: Store, kinds: Collection[str], apply: Callable[[Record, float], None]
+        self,
+        store: Store,
+        kinds: Collection[str],
+        apply: Callable[[Record, float], None],
+        prepare: Callable[[Sequence[Record], float], None] = lambda records, now_s: None,
     ) -> None:
+        """`prepare` sees each page of records before `apply` does, to work on them together."""
+        self._prepare = prepare
         self._store = store
         self._kinds = kinds
         self._apply = apply
@@ -40,6 +46,7 @@ class Follower:
         while True:
             with self.lock:
                 records = self._store.changes(self._sequence, _READ_AT_ONCE, self._kinds)
+                self._prepare(records, now_s)
                 for record in records:
                     try:
                         self._apply(record, now_s)

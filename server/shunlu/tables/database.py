@@ -36,7 +36,11 @@ def scan(db: duckdb.DuckDBPyConnection, columns: Iterable[Values]) -> Iterator[s
     datetime64 is taken as UTC.
     """
     arrays = {f"c{i}": _array(values) for i, values in enumerate(columns)}
-    typed = (f"{c}::TIMESTAMPTZ AS {c}" if a.dtype.kind == "M" else c for c, a in arrays.items())
+    # A cast would take each value through the time zone's calendar.
+    typed = (
+        f"make_timestamptz(epoch_us({c})) AS {c}" if a.dtype.kind == "M" else c
+        for c, a in arrays.items()
+    )
     db.register("arrays", arrays)
     yield f"SELECT {', '.join(typed)} FROM arrays"
     db.unregister("arrays")

@@ -1,5 +1,6 @@
-"""Keepalive and the age of connections. Frames are those of RFC 9113."""
+"""Keepalive, the age of connections, and the queue inside gRPC. Frames are those of RFC 9113."""
 
+import asyncio
 import os
 import socket
 import struct
@@ -10,6 +11,8 @@ import grpc
 import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest
 
+from shunlu.rpc.runtime.listening import server_options
+from shunlu.rpc_settings import ConnectionSettings, OverloadSettings
 from shunlu.settings import Settings
 from tests.rpc.backend import serving, wait_until
 
@@ -92,3 +95,33 @@ def test_an_old_connection_is_replaced_and_no_call_or_stream_is_cut(tmp_path):
 def test_an_interval_that_grpc_cannot_hold_is_refused():
     with pytest.raises(ValueError, match="max_age_s"):
         Settings(connections={"max_age_s": 1e9})
+
+
+def test_a_call_that_the_event_loop_has_not_taken_in_time_is_dropped():
+    async def statuses():
+        overload = OverloadSettings(max_other_wait_s=0.5)
+        server = grpc.aio.server(
+            options=server_options(ConnectionSettings(), overload, is_shared=False)
+        )
+
+        async def echo(request, context):
+            return request
+
+        methods = {"Echo": grpc.unary_unary_rpc_method_handler(echo)}
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Test", methods)])
+        port = server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+            call = channel.unary_unary("/Test/Echo")
+            await asyncio.to_thread(call, b"")
+            calls = [call.future(b"") for _ in range(5)]
+            time.sleep(2)  # Twice the limit, with the event loop held up.
+            codes = [await asyncio.to_thread(each.code) for each in calls]
+            codes.append(await asyncio.to_thread(call.future(b"").code))
+        await server.stop(0)
+        return [code.name for code in codes]
+
+    *held_up, afterwards = asyncio.run(statuses())
+    # gRPC hands over the one call that the loop had already asked for.
+    assert held_up.count("CANCELLED") >= 4
+    assert afterwards == "OK"

@@ -10,6 +10,7 @@ from shunlu.models.repository import REFERENCE
 RULE = "rule"
 
 Quota = Annotated[int, Field(ge=0, le=1000)]
+ShortlistSize = Annotated[int, Field(ge=1, le=10_000)]
 Keep = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -37,7 +38,7 @@ class NearbyQuotas(ShortQuotas):
 class RankingSettings(Section):
     ranker: str | None = Field(default=None, pattern=f"^{REFERENCE}$")
     rule: Literal["on_the_way", "nearest"] = "on_the_way"
-    shortlist_size: int = Field(default=70, ge=1, le=10_000)
+    shortlist_size: ShortlistSize = 70
     medium_from_m: NonNegativeFloat = 3000
     long_from_m: NonNegativeFloat = 15_000
     short: ShortQuotas = ShortQuotas()

@@ -1,5 +1,6 @@
 """Opens the server's gRPC and HTTP ports."""
 
+import math
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 import grpc
 
 from shunlu.errors import Unavailable
-from shunlu.rpc_settings import MAX_MESSAGE_BYTES, ConnectionSettings
+from shunlu.rpc_settings import MAX_MESSAGE_BYTES, ConnectionSettings, OverloadSettings
 
 
 def address_of(host: str, port: int) -> str:
@@ -35,7 +36,9 @@ def reserve(host: str, port: int, field: str = "") -> socket.socket:
     return holder
 
 
-def server_options(connections: ConnectionSettings, *, is_shared: bool) -> list[tuple[str, int]]:
+def server_options(
+    connections: ConnectionSettings, overload: OverloadSettings, *, is_shared: bool
+) -> list[tuple[str, int]]:
     durations_s = {
         "grpc.http2.min_ping_interval_without_data_ms": connections.min_ping_interval_s,
         "grpc.keepalive_time_ms": connections.keepalive_time_s,
@@ -44,7 +47,11 @@ def server_options(connections: ConnectionSettings, *, is_shared: bool) -> list[
         # The grace period is unlimited by default, so no call or stream is cut.
         "grpc.max_connection_age_ms": connections.max_age_s,
     }
+    # Calls that arrive faster than Python can even refuse them queue inside gRPC, by default for
+    # 30 s. Dropping them there costs a third as much.
+    max_queued_s = math.ceil(min(2 * overload.max_other_wait_s, 30))
     return [
+        ("grpc.server_max_unrequested_time_in_server", max_queued_s),
         # gRPC shares ports by default, which would split the calls between two different books.
         ("grpc.so_reuseport", int(is_shared)),
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),

@@ -47,10 +47,11 @@ class Metrics:
     def totals(self, name: str, *labels: str) -> dict[str, int]:
         """Sums a counter by the values of these labels. Zeros are left out."""
         totals: dict[str, int] = defaultdict(int)
-        for sample in (
-            sample for metric in self.all_workers.collect() for sample in metric.samples
-        ):
-            if sample.name == f"shunlu_{name}_total" and sample.value:
+        total = f"shunlu_{name}_total"
+        is_alone = self.all_workers is self.registry
+        source = self.registry.restricted_registry([total]) if is_alone else self.all_workers
+        for sample in (sample for metric in source.collect() for sample in metric.samples):
+            if sample.name == total and sample.value:
                 totals[" ".join(sample.labels[label] for label in labels)] += int(sample.value)
         return totals
 

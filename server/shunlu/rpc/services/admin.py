@@ -19,6 +19,7 @@ class AdminService:
     def __init__(self, app: App, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
+        self._version = version("shunlu")
 
     def methods(self, executors: Executors) -> dict[str, Method]:
         return {
@@ -29,7 +30,7 @@ class AdminService:
     def get_status(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
         rankers = self._app.rankers.usual()
         return pb.GetStatusResponse(
-            version=version("shunlu"),
+            version=self._version,
             start_time=stamp(self._app.started_s),
             book=self._book_status(),
             rankers={scene: ranker.name for scene, ranker in rankers.items()},
