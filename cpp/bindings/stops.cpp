@@ -53,7 +53,7 @@ void bind_stops(py::module_& module) {
         const LatLng to = to_lat_lng(ride.doors[kDropoff].point);
         return std::tuple(from.lat, from.lng, to.lat, to.lng, ride.direct.distance_m());
       });
-  module.def("place_ride", &place_ride);
+  module.def("place_ride", &place_ride, "map"_a, "doors"_a, "snap_radius_m"_a);
   py::class_<RidePlacer>(module, "RidePlacer")
       .def(py::init<const Map&, Vector<Doors>, double>(), py::keep_alive<1, 2>())
       .def("take", &RidePlacer::take);

@@ -38,7 +38,7 @@ inline LiveCost added_by(const Trip& trip, const Insertion& insertion) {
          insertion.after_dropoff - replaced;
 }
 
-// `roads` gives each of a Reroute's costs by gap.
+// `roads` gives each of a Reroute's costs by gap. Its `from_dropoff` is zero in a gap with no end.
 template <class Roads>
 [[gnu::always_inline]] inline Insertion insertion_at(const Trip& trip, const Roads& roads, size_t i,
                                                      size_t j) {

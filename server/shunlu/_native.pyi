@@ -210,8 +210,6 @@ def choose_directions(
     """Turns the other stops, which follow the first place, so that the drive is fastest."""
 
 class CandidateStops:
-    """Both constructors return None if each end has only its door."""
-
     @staticmethod
     def with_walks(
         map: Map,
@@ -223,7 +221,9 @@ class CandidateStops:
         speed_mps: float,
         weight_s_per_m: float,
     ) -> CandidateStops | None:
-        """Each sequence has the pickup's and then the drop-off's."""
+        """Each sequence has the pickup's and then the drop-off's. Returns None if each end has
+        only its door.
+        """
     def stops(self, is_pickup: bool, /) -> list[tuple[_StopPlace, float]]:
         """Returns an end's candidates, each with its walk in metres."""
 
@@ -244,7 +244,7 @@ class PlacedRide(Sequence[SnappedPoint]):
         """Returns each door's latitude and longitude, and the drive's metres."""
 
 def place_ride(
-    map: Map, doors: tuple[_StopPlace, _StopPlace], snap_radius_m: float, /
+    map: Map, doors: tuple[_StopPlace, _StopPlace], snap_radius_m: float
 ) -> PlacedRide | None:
     """Returns None if a door is off the roads, or no road joins the two."""
 

@@ -3,7 +3,7 @@
 import os
 
 # Those threads then get three times a search's share. If they fell behind, calls would queue
-# inside gRPC, where no load is shed, and health checks and writes would wait with them.
+# inside gRPC, where health checks and writes wait with the searches.
 _SEARCH_NICENESS = 5
 # A fifth of a search holds the GIL, so more threads than this gain little.
 _MAX_DEFAULT_THREADS = 4

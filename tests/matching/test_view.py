@@ -1,7 +1,9 @@
 from datetime import date
 
+import pytest
 from msgspec.structs import replace
 
+from shunlu.errors import Unavailable
 from shunlu.geo import Place
 from shunlu.matching.records import to_record
 from shunlu.store.records import Removal
@@ -81,6 +83,15 @@ def test_commutes_match_after_the_clock_steps_a_day_forward_and_back(tmp_path):
         maintain(book, NOW_S + DAY_S)
         maintain(book, NOW_S)
         assert matched(book) == ["commute"]
+
+
+def test_the_orders_before_a_damaged_record_are_applied(tmp_path):
+    first, damaged, last = (to_record(order(id), EIGHT_S, NOW_S) for id in "abc")
+    with opened_book(tmp_path) as book:
+        book.store.write([first, replace(damaged, payload=b"\xc1"), last], NOW_S)
+        with pytest.raises(Unavailable, match="order 'b' is damaged"):
+            book.catch_up(NOW_S)
+        assert matched(book) == ["a"]
 
 
 def test_commutes_are_renewed_in_slices(tmp_path):

@@ -79,8 +79,7 @@ def trip_columns(scene: Scene) -> tuple[Column, ...]:
 def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> dict[str, Order]:
     ids = _Ids(rows, "order_id")
 
-    def load(row: int) -> Order:
-        ids.check_unused(row)
+    def read(row: int) -> Order:
         order = Order(
             id=ids.of(row),
             pickup=rows.place("pickup", row),
@@ -97,8 +96,16 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
             max_walk_m=rows.count("max_walk_m", row) or 0,
         )
         check_open_order(order)
-        matcher.add(order, now_s=0)
-        return ids.take(order, row)
+        return order
+
+    orders = rows.each(read)
+    outcomes = matcher.snapper.orders(list(orders.values()), now_s=0)
+
+    def load(row: int) -> Order:
+        outcome = next(outcomes)
+        ids.check_unused(row)
+        matcher.index.put(Order.KIND, orders[row].id, only([outcome]))
+        return ids.take(orders[row], row)
 
     return {order.id: order for order in rows.each(load, advance).values()}
 

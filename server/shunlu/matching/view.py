@@ -128,10 +128,11 @@ class View:
     def _snap_orders(self, records: Sequence[Record], now_s: float) -> None:
         """Snaps a page's orders as one batch, which has a second core to help."""
         known, orders = self._snapped_by_payload, {}
-        for record in records:
-            if record.kind == Order.KIND and record.payload not in known and record.is_live(now_s):
-                # A damaged record is reported in its turn.
-                with suppress(Unavailable):
+        new = (each for each in records if each.kind == Order.KIND and each.payload not in known)
+        # A damaged record is reported in its turn, and nothing after it is applied.
+        with suppress(Unavailable):
+            for record in new:
+                if record.is_live(now_s):
                     orders[record.payload] = ORDERS.decode(record)
         outcomes = self.snapper.orders(list(orders.values()), now_s) if orders else ()
         self._snapped_in_page = {

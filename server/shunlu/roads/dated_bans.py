@@ -24,8 +24,8 @@ class DatedBans:
     def __init__(self, schedules: Sequence[str], zone: ZoneInfo) -> None:
         self._schedules = [parse_schedule(text) for text in schedules]
         self._zone = zone
-        # The first spares the schedules, and the second each search its two local dates.
         self._on_dates = lru_cache(_CACHED_PERIODS)(self._evaluate)
+        # This cache saves each search the conversion of its two times to local dates.
         self._in_quarters = lru_cache(_CACHED_PERIODS)(self._in_period)
 
     def in_force(self, from_s: float, until_s: float) -> frozenset[int]:

@@ -97,9 +97,22 @@ def test_an_interval_that_grpc_cannot_hold_is_refused():
         Settings(connections={"max_age_s": 1e9})
 
 
+@pytest.mark.parametrize(
+    ("settings", "queued_s"),
+    [
+        ({}, 10),
+        ({"max_search_wait_s": 2, "max_other_wait_s": 0.2}, 20),
+        ({"max_other_wait_s": 5}, 30),
+    ],
+)
+def test_a_call_may_queue_inside_grpc_for_as_long_as_a_burst_may_wait(settings, queued_s):
+    options = server_options(ConnectionSettings(), OverloadSettings(**settings), is_shared=False)
+    assert dict(options)["grpc.server_max_unrequested_time_in_server"] == queued_s
+
+
 def test_a_call_that_the_event_loop_has_not_taken_in_time_is_dropped():
     async def statuses():
-        overload = OverloadSettings(max_other_wait_s=0.5)
+        overload = OverloadSettings(max_other_wait_s=0.1)
         server = grpc.aio.server(
             options=server_options(ConnectionSettings(), overload, is_shared=False)
         )

@@ -21,7 +21,7 @@ from shunlu.threads import lower_priority
 
 # A queue that has not emptied for this long is a standing queue, and not a burst.
 _STANDING_QUEUE_S = 1.0
-_BURST_ALLOWANCE = 10
+BURST_ALLOWANCE = 10
 _MAX_WAITING = 2000
 _MAX_BATCHED = 16
 _SHORT_BYTES = 4000
@@ -97,7 +97,7 @@ class BoundedExecutor:
         is_burst = now_s - self._queued_since_s < _STANDING_QUEUE_S
         waiting = self.unfinished - self._threads
         wait_s = waiting * self._mean_service_s / self._threads
-        max_wait_s = self._max_wait_s * (_BURST_ALLOWANCE if is_burst else 1)
+        max_wait_s = self._max_wait_s * (BURST_ALLOWANCE if is_burst else 1)
         if waiting >= _MAX_WAITING or wait_s > max_wait_s:
             message = f"too many {self._name} are waiting. Back off, and retry."
             raise Exhausted("OVERLOADED", message)

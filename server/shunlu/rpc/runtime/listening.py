@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import grpc
 
 from shunlu.errors import Unavailable
+from shunlu.rpc.runtime.executors import BURST_ALLOWANCE
 from shunlu.rpc_settings import MAX_MESSAGE_BYTES, ConnectionSettings, OverloadSettings
 
 
@@ -48,8 +49,9 @@ def server_options(
         "grpc.max_connection_age_ms": connections.max_age_s,
     }
     # Calls that arrive faster than Python can even refuse them queue inside gRPC, by default for
-    # 30 s. Dropping them there costs a third as much.
-    max_queued_s = math.ceil(min(2 * overload.max_other_wait_s, 30))
+    # 30 s. A burst may wait there as long as it may in a thread pool.
+    max_wait_s = max(overload.max_search_wait_s, overload.max_other_wait_s)
+    max_queued_s = math.ceil(min(BURST_ALLOWANCE * max_wait_s, 30))
     return [
         ("grpc.server_max_unrequested_time_in_server", max_queued_s),
         # gRPC shares ports by default, which would split the calls between two different books.
