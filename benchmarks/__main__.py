@@ -9,8 +9,10 @@ from pathlib import Path
 
 def benchmark_files() -> list[Path]:
     files = sorted(Path(__file__).parent.glob("*/*.py"))
-    # The peer is the other half of `usual_stack`, which starts it.
-    return [file for file in files if "__main__" in file.read_text() and file.stem != "peer"]
+    # A peer is the other half of a benchmark, which starts it.
+    return [
+        file for file in files if "__main__" in file.read_text() and not file.stem.endswith("peer")
+    ]
 
 
 def print_list() -> None:

@@ -122,8 +122,8 @@ class Workload:
         first_s = min(ride.start_s for ride in rides)
         shift_s = WEEK_S * math.ceil((self.now_s - first_s) / WEEK_S + 0.1)
         shifted = (Ride(r.start, r.end, r.start_s + shift_s, r.duration_s) for r in rides)
-        self._rides = [ride for ride in shifted if self._is_usable(self._order("", ride, 0))]
-        self._long_rides = [r for r in self._rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M]
+        self.rides = [ride for ride in shifted if self._is_usable(self._order("", ride, 0))]
+        self._long_rides = [r for r in self.rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M]
 
     def empty_matcher(self) -> Matcher:
         settings = MatchingSettings()
@@ -136,7 +136,7 @@ class Workload:
     def orders(self, count: int, prefix: str = "order") -> list[Order]:
         orders: list[Order] = []
         while len(orders) < count:
-            ride = self._rides[self._random.integers(len(self._rides))]
+            ride = self.rides[self._random.integers(len(self.rides))]
             order = self._order(f"{prefix}-{len(orders)}", ride, MOVED_BY_M)
             if self._is_usable(order):
                 orders.append(order)
@@ -154,7 +154,7 @@ class Workload:
     def real_hour(self, hour: int) -> tuple[list[Order], list[Trip]]:
         """Returns each ride of that local hour once. Every third long one becomes a trip."""
         zone = self.roads.zone
-        rides = [r for r in self._rides if datetime.fromtimestamp(r.start_s, zone).hour == hour]
+        rides = [r for r in self.rides if datetime.fromtimestamp(r.start_s, zone).hour == hour]
         driven = [r for r in rides if distance_m(r.start, r.end) >= SHORTEST_TRIP_M][::3]
         trips = [
             Trip(f"trip-{i}", r.start, r.end, Window(r.start_s, r.start_s + 600), version=1)

@@ -3,11 +3,12 @@
 
 ADDRESS_TESTS ?= tests/roads tests/matching tests/live_traffic tests/features tests/models \
   tests/fuzz \
-  $(addprefix tests/rpc/services/matching/test_,$(addsuffix .py,booking parsing searches service)) \
+  $(addprefix tests/rpc/services/matching/test_,$(addsuffix .py,assign booking parsing searches service)) \
   tests/rpc/test_no_map.py tests/rpc/services/test_roads.py tests/rpc/services/test_traffic.py \
   tests/rpc/runtime/test_decoding.py
 THREAD_TESTS ?= tests/matching/test_index.py tests/matching/test_book.py \
   tests/matching/test_road_index.py tests/matching/test_batches.py tests/matching/test_lanes.py \
+  tests/matching/assignment tests/rpc/services/matching/test_assign.py \
   tests/rpc/services/matching/test_booking.py tests/rpc/services/matching/test_searches.py \
   tests/rpc/services/test_roads.py tests/rpc/services/test_traffic.py
 

@@ -26,7 +26,10 @@ from tests.models.graphs import add, times
 from tests.rpc.backend import serving
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *(f"docs/{p}.md" for p in ("api", "integrating", "operations", "settings"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{p}.md" for p in ("api", "assignment", "integrating", "operations", "settings")),
+]
 MANUAL = "\n".join(page.read_text("utf-8") for page in sorted(ROOT.glob("docs/*.md")))
 ADDRESS = "localhost:50051"
 

@@ -56,6 +56,11 @@ def time_searches(timer: Timer, orders: Sequence[Order], trips: Sequence[Trip]) 
         lambda ns: pb.BatchMatchTripsRequest(requests=map(by_order, ns)),
         lambda reply: any(each.response.matches for each in reply.results),
     )
+    for count, calls in ((1, SMALL_CALLS), (100, 3)):
+        parts = (trips[count * n : count * (n + 1)] for n in range(calls))
+        requests = (pb.AssignRequest(trip_ids=[t.id for t in part], steps=1000) for part in parts)
+        input = f"{count} {'trip' if count == 1 else 'trips'}, 1,000 steps"
+        timer.time(input, requests, lambda reply: reply.served_count)
 
 
 def time_book(timer: Timer, orders: Sequence[Order], trips: Sequence[Trip]) -> None:

@@ -35,6 +35,10 @@ COMMANDS = (
             "pairs.csv", "real trips"),
     Command("match", "--roads @manhattan --orders @demand/orders.csv --trips @demand/trips.csv "
             "--out out.csv", "demand/orders.csv", f"{_ORDERS}, and a trip to 20"),
+    Command("assign", "--roads @manhattan --orders @demand/orders.csv --trips @demand/trips.csv "
+            "--out out.csv", "demand/orders.csv", f"{_ORDERS}, and a trip to 20"),
+    Command("replay", "--roads @manhattan --orders @demand/orders.csv --trips @demand/trips.csv "
+            "--walk-m 0 --out out", "demand/orders.csv", f"{_ORDERS}, and a trip to 20"),
     Command("store copy", "--from @state --to out", "demand/orders.csv", _ORDERS),
     Command("simulate", "--roads @manhattan --days 3 --orders {size} --drivers {size} "
             "--experiment @experiment.toml --out out", 300, f"{_ORDERS} a day", makes="logs"),

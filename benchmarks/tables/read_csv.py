@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from shunlu.matching.files import ORDER_COLUMNS
+from shunlu.matching.item_tables import ORDER_COLUMNS
 from shunlu.tables import read_table, write_table
 
 

@@ -150,6 +150,7 @@ void bind_items(py::module_& module) {
                              })
       .def_readonly("earliest_s", &Trip::earliest_s)
       .def_readonly("latest_s", &Trip::latest_s)
+      .def("is_open", &Trip::is_open, "now_s"_a)
       .def_property_readonly("closes_s", &Trip::closes_s)
       .def_readonly("route", &Trip::route)
       .def_readonly("stations", &Trip::stations)

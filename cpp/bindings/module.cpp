@@ -9,6 +9,7 @@ PYBIND11_MODULE(_native, module) {
   shunlu::bind_book(module);
   shunlu::bind_tracking(module);
   shunlu::bind_ranking(module);
+  shunlu::bind_assign(module);
   shunlu::bind_features(module);
   shunlu::bind_calls(module);
 }

@@ -88,6 +88,7 @@ void bind_book(py::module_& module);
 void bind_stops(py::module_& module);
 void bind_tracking(py::module_& module);
 void bind_ranking(py::module_& module);
+void bind_assign(py::module_& module);
 void bind_features(py::module_& module);
 void bind_calls(py::module_& module);
 

@@ -115,6 +115,10 @@ void bind_roads(py::module_& module) {
                       const SnappedPoint& to) { return live_route_cost(map, from, to); })
       .def("shape", [](const Map& map, const SnappedPoint& from,
                        const SnappedPoint& to) { return give<double>(route_shape(map, from, to)); })
+      .def("timed_shape",
+           [](const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
+             return give<double>(timed_route_shape(map, from, to));
+           })
       .def("steps",
            [](const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
              Vector<int64_t> segments;

@@ -130,6 +130,22 @@ class Book {
     return taken;
   }
 
+  Vector<Item> items_of(const std::string& id) const {
+    const auto held = lock();
+    return index_.items_of(id);
+  }
+
+  Vector<std::string> ids_meeting(Period period, Period but_not) const {
+    Vector<std::string> ids;
+    const Snapshot taken = snapshot(period);
+    taken.for_each_bucket(period, kAllKeys, [&](const auto& bucket) {
+      for (size_t i = 0; i < bucket.rows.size(); ++i)
+        if (period.meets(bucket.rows[i].period()) && !but_not.meets(bucket.rows[i].period()))
+          ids.push_back(id_of(bucket.entries[i]));
+    });
+    return ids;
+  }
+
   const Map* const map_;
   const double snap_radius_m_ = 0;
   mutable SpaceTimeIndex<Row, Entry> index_;
@@ -147,22 +163,6 @@ class Book {
   void set(Period& period, Period value) {
     const auto held = lock();
     period = value;
-  }
-
-  Vector<Item> items_of(const std::string& id) const {
-    const auto held = lock();
-    return index_.items_of(id);
-  }
-
-  Vector<std::string> ids_meeting(Period period, Period but_not) const {
-    Vector<std::string> ids;
-    const Snapshot taken = snapshot(period);
-    taken.for_each_bucket(period, kAllKeys, [&](const auto& bucket) {
-      for (size_t i = 0; i < bucket.rows.size(); ++i)
-        if (period.meets(bucket.rows[i].period()) && !but_not.meets(bucket.rows[i].period()))
-          ids.push_back(id_of(bucket.entries[i]));
-    });
-    return ids;
   }
 
   Snapshot snapshot(Period period) const {

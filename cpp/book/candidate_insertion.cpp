@@ -143,7 +143,7 @@ CandidateSearch::Options CandidateSearch::keep_in_time(size_t gap, Options picku
   // Without branches, which would often be guessed wrong.
   for (const Option& option : pickups) {
     const LiveCost leg = leg_of(gap, kOut, kPickup, option);
-    const auto [earliest_s, latest_s] = window_at_stop(option.walk_dm);
+    const auto [earliest_s, latest_s] = ride_->window_at_stop(option.walk_dm, base_->now_s());
     const bool is_near = leg.duration_ms() <= longest_ms;
     const bool is_early = base_->is_early(leaving, leg, earliest_s);
     const bool is_late = base_->is_late(leaving, leg, earliest_s, latest_s);
@@ -279,18 +279,8 @@ Insertion CandidateSearch::insertion_of(Gaps gaps, const Option& pickup, const O
   return made;
 }
 
-// The rider leaves the door no sooner than now.
-std::pair<double, double> CandidateSearch::window_at_stop(int walk_dm) const {
-  if (walk_dm == 0) return {ride_->earliest_s, ride_->latest_s};
-  const double walk_s = stops_->walk_s(walk_dm);
-  return {std::max(ride_->earliest_s, base_->now_s()) + walk_s, ride_->latest_s + walk_s};
-}
-
 Ride CandidateSearch::ride_of(const Option& pickup, const Option& dropoff) const {
-  Ride ride = *ride_;
-  std::tie(ride.earliest_s, ride.latest_s) = window_at_stop(pickup.walk_dm);
-  ride.arrive_by_s -= stops_->walk_s(dropoff.walk_dm);
-  return ride;
+  return ride_->at_stops(pickup.walk_dm, dropoff.walk_dm, base_->now_s());
 }
 
 std::variant<Match, Reason> CandidateSearch::best_insertion(const Itinerary& base, const Ride& ride,

@@ -71,7 +71,6 @@ class CandidateSearch {
   void search_other_pairs(Gaps gaps);
   bool take_if_feasible(Gaps gaps, const Pair& pair);
 
-  std::pair<double, double> window_at_stop(int walk_dm) const;
   Insertion insertion_of(Gaps gaps, const Option& pickup, const Option& dropoff);
   Ride ride_of(const Option& pickup, const Option& dropoff) const;
   void reject(Reason reason) { furthest_ = std::max(furthest_, reason); }

@@ -1,7 +1,5 @@
 #include "book/candidate_tables.h"
 
-#include <utility>
-
 #include "book/deadline.h"
 #include "roads/many_to_many.h"
 
@@ -23,9 +21,9 @@ size_t CandidateTables::batch_size(const CandidateStops& stops, Span<const Trip*
 }
 
 void CandidateTables::reset(const Map& map, const CandidateStops& stops, Span<const Trip*> trips) {
-  map_ = &map, stops_ = &stops, trips_ = trips, selected_ = 0;
+  stops_ = &stops, trips_ = trips, selected_ = 0;
+  walks_.reset(stops);
   for (const End end : kEnds) {
-    has_walked_[end] = false;
     Vector<EdgePosition> candidates;
     for (size_t i = 0; i < stops.count(end); ++i) candidates.push_back(stops.point(end, i));
     for (const Side side : kSides) {
@@ -57,12 +55,7 @@ LiveCost CandidateTables::with_measured(Cost, size_t gap, Side side, End end, si
 }
 
 int CandidateTables::walk_dm(size_t place, End end) {
-  const auto stop = map_->walking->stop_at(*map_, trips_[selected_]->places[place]);
-  if (!stop) return kNoWalk;
-  if (!std::exchange(has_walked_[end], true))
-    walks_[end].reset(*map_->walking, stops_->walk_starts[end], WalkQuery::kDoor,
-                      stops_->max_walk_dm[end]);
-  return walks_[end].walk_dm(*stop);
+  return walks_.walk_dm(trips_[selected_]->places[place], end);
 }
 
 }  // namespace shunlu

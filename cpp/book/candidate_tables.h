@@ -2,6 +2,7 @@
 #pragma once
 
 #include "book/candidate_insertion.h"
+#include "book/door_walks.h"
 
 namespace shunlu {
 
@@ -24,13 +25,11 @@ class CandidateTables final : public CandidateRoads {
     Vector<LiveCost> costs;  // by place, then by candidate
   };
 
-  const Map* map_ = nullptr;
   const CandidateStops* stops_ = nullptr;
   Span<const Trip*> trips_;
   size_t selected_ = 0;
   Table tables_[2][2];  // by side and end
-  WalkQuery walks_[2];
-  bool has_walked_[2] = {};
+  DoorWalks walks_;
 };
 
 }  // namespace shunlu

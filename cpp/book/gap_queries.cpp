@@ -130,15 +130,8 @@ std::variant<Match, Reason> GapQueries::best_among_stops(const Itinerary& base, 
   CheapestInsertion cheapest(base, ride);
   cheapest.reject(budget_.reason());
   const auto consider = [&](size_t i, size_t j) {
-    const LiveCost leg = roads.to_pickup(i);
-    if (!leg.reachable()) return false;
-    if (base.is_early(base.leaving(i), leg, ride.earliest_s)) {
-      cheapest.reject(Reason::kWaitTooLong);
-    } else if (base.is_late(base.leaving(i), leg, ride.earliest_s, ride.latest_s)) {
-      cheapest.reject(Reason::kPickupTooLate);
-    } else {
+    if (cheapest.may_pick_up(i, roads.to_pickup(i)))
       cheapest.consider(insertion_at(*trip_, roads, i, j));
-    }
     return false;
   };
   any_insertion(PackedPosition(ride.pickup), PackedPosition(ride.dropoff),

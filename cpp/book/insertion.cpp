@@ -28,8 +28,7 @@ void for_each_insertion(const Trip& trip, const Reroute* reroutes, Visitor&& on)
 [[gnu::always_inline]] inline void check_pair(const Trip& trip, const Ride& ride,
                                               Violations& violations) {
   for (const OrderPtr& booked : trip.booked)
-    if (booked->id_digest == ride.id_digest &&
-        booked->id == ride.order->id + ride.order->day_suffix)
+    if (booked->id_digest == ride.id_digest && booked->id == booked_id_of(*ride.order))
       violations.add(Reason::kAlreadyBooked, 0, 0, &ride);
   if (trip.cut_off.any()) violations.add(Reason::kNoRoute);
   violations.check(Reason::kTooManyStops, trip.stops.size() + 2, kMaxStops);

@@ -88,6 +88,15 @@ class CheapestInsertion {
  public:
   CheapestInsertion(const Itinerary& base, const Ride& ride) : base_(base), ride_(ride) {}
 
+  // Says whether the car can be in time for a pickup in that gap, after that leg.
+  bool may_pick_up(size_t gap, LiveCost leg) {
+    if (!leg.reachable()) return false;
+    const Itinerary::Leaving& leaving = base_.leaving(gap);
+    if (base_.is_early(leaving, leg, ride_.earliest_s)) return reject(Reason::kWaitTooLong), false;
+    const bool is_late = base_.is_late(leaving, leg, ride_.earliest_s, ride_.latest_s);
+    if (is_late) reject(Reason::kPickupTooLate);
+    return !is_late;
+  }
   void consider(const Insertion& insertion);
   void reject(Reason reason) { furthest_ = std::max(furthest_, reason); }
   std::variant<Match, Reason> best();

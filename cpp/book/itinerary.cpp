@@ -174,10 +174,12 @@ void Itinerary::depart_at(double departure_s) {
   arrival_s_ = count_ > 0 && !has_destination_ ? visits_[count_ - 1].time_s : clock_s + last_leg_s_;
 }
 
-Vector<std::pair<double, double>> Itinerary::legs() const {
-  Vector<std::pair<double, double>> found;
-  for (const Visit& visit : visits()) found.emplace_back(visit.leg_s, visit.leg.distance_m());
-  if (has_destination_) found.emplace_back(last_leg_s_, last_leg_.distance_m());
+Vector<std::array<double, 3>> Itinerary::legs() const {
+  Vector<std::array<double, 3>> found;
+  for (const Visit& visit : visits())
+    found.push_back({visit.leg_starts_s, visit.leg_s, visit.leg.distance_m()});
+  if (has_destination_)
+    found.push_back({arrival_s_ - last_leg_s_, last_leg_s_, last_leg_.distance_m()});
   return found;
 }
 

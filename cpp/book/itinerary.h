@@ -102,8 +102,8 @@ class Itinerary {
   double detour_s() const { return scaled_s(detour_factor(), detour_ - trip_->excused); }
   // Gives the arrival at the destination, or at the last stop if there is no destination.
   double arrival_s() const { return arrival_s_; }
-  // Gives the seconds and the metres of each of the trip's legs.
-  Vector<std::pair<double, double>> legs() const;
+  // Gives the start, the seconds and the metres of each of the trip's legs.
+  Vector<std::array<double, 3>> legs() const;
   double arrive_by_s() const { return arrive_by_s_; }
   double wait_s() const { return wait_s_; }
   bool is_silent() const { return is_silent_; }

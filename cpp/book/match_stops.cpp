@@ -2,12 +2,15 @@
 
 namespace shunlu {
 
-SnappedPoint stop_of(const Match& match, End end) {
-  const Order& order = *match.order;
+SnappedPoint stop_of(const Trip& trip, const Order& order, End end, size_t stop, size_t index) {
   if (!order.candidates) return order.door(end);
-  if (match.stops[end] < order.candidates->count(end))
-    return order.candidates->point(end, match.stops[end]);
-  return match.trip->places[end == kPickup ? match.pickup_index : match.dropoff_index];
+  if (stop < order.candidates->count(end)) return order.candidates->point(end, stop);
+  return trip.places[index];
+}
+
+SnappedPoint stop_of(const Match& match, End end) {
+  return stop_of(*match.trip, *match.order, end, match.stops[end],
+                 end == kPickup ? match.pickup_index : match.dropoff_index);
 }
 
 StopPlace place_of(const Match& match, End end) {

@@ -7,6 +7,8 @@
 
 namespace shunlu {
 
+// `stop` and `index` are as in a Match.
+SnappedPoint stop_of(const Trip& trip, const Order& order, End end, size_t stop, size_t index);
 SnappedPoint stop_of(const Match& match, End end);
 StopPlace place_of(const Match& match, End end);
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "book/candidate_stops.h"
 #include "book/names.h"
@@ -77,6 +78,9 @@ struct alignas(64) Ride {
 
   bool is_open(double now_s) const;
   LiveCost live_direct() const;
+  // The pickup window at a stop that is so far from the door, and a copy with all its times there.
+  std::pair<double, double> window_at_stop(int walk_dm, double now_s) const;
+  Ride at_stops(int pickup_walk_dm, int dropoff_walk_dm, double now_s) const;
 };
 static_assert(sizeof(Ride) == 128, "a third cache line slows every search");
 
@@ -181,7 +185,24 @@ inline LiveCost Ride::live_direct() const {
 
 inline bool Ride::is_open(double now_s) const { return !is_regular || order->opens_s <= now_s; }
 
+// The rider leaves the door no sooner than now.
+inline std::pair<double, double> Ride::window_at_stop(int walk_dm, double now_s) const {
+  if (walk_dm == 0) return {earliest_s, latest_s};
+  const double walk_s = order->candidates->walk_s(walk_dm);
+  return {std::max(earliest_s, now_s) + walk_s, latest_s + walk_s};
+}
+
+inline Ride Ride::at_stops(int pickup_walk_dm, int dropoff_walk_dm, double now_s) const {
+  Ride ride = *this;
+  std::tie(ride.earliest_s, ride.latest_s) = window_at_stop(pickup_walk_dm, now_s);
+  if (dropoff_walk_dm > 0) ride.arrive_by_s -= order->candidates->walk_s(dropoff_walk_dm);
+  return ride;
+}
+
 inline const std::string& id_of(const Ride& ride) { return ride.order->id; }
+
+// The id that the order has once it is booked.
+inline std::string booked_id_of(const Order& order) { return order.id + order.day_suffix; }
 
 using OrderPtr = std::shared_ptr<Order>;
 

@@ -249,6 +249,27 @@ void OrderBook::put(const std::string& id, const Vector<OrderPtr>& days, Index p
   }
 }
 
+void OrderBook::add_day(const OrderPtr& day) {
+  const auto held = lock();
+  add(day, *day, key_on_map(map(), *day));
+}
+
+Vector<OrderPtr> OrderBook::days_of(const std::optional<Vector<std::string>>& ids,
+                                    Period period) const {
+  Vector<std::string> unique = ids ? *ids : ids_meeting(period, {});
+  std::sort(unique.begin(), unique.end());
+  unique.erase(std::unique(unique.begin(), unique.end()), unique.end());
+  Vector<OrderPtr> days;
+  for (const std::string& id : unique) {
+    for (const Item& item : items_of(id)) {
+      const OrderPtr day =
+          std::const_pointer_cast<Order>(std::static_pointer_cast<const Order>(item));
+      if (period.meets({day->earliest_s, day->latest_s})) days.push_back(day);
+    }
+  }
+  return days;
+}
+
 void OrderBook::add_reweighted(const Vector<Item>& days, Period period) {
   for (const Item& item : days) {
     const auto& order = *static_cast<const Order*>(item.get());

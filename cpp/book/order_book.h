@@ -16,6 +16,12 @@ class OrderBook final : public Book<OrderRow, Ride> {
   void put(const std::string& id, const Vector<OrderPtr>& days, Index pickup_cell,
            Index dropoff_cell);
 
+  // Adds a day that another book holds too.
+  void add_day(const OrderPtr& day);
+
+  // Gives the days, of those ids or else of all, whose pickup windows meet the period.
+  Vector<OrderPtr> days_of(const std::optional<Vector<std::string>>& ids, Period period) const;
+
   // Searches for each day in the book that has its weights.
   static FeasibleMatches search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,
                                 double now_s);

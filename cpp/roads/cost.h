@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -42,6 +43,12 @@ class Cost {
 
  private:
   friend class CostLanes;
+  // Gives the least `a[i] + b[i]`. On plain integers, the loop becomes SIMD code.
+  [[gnu::always_inline]] friend Cost least_sum(const Cost* a, const Cost* b, size_t count) {
+    int64_t bits = unreachable().bits_;
+    for (size_t i = 0; i < count; ++i) bits = std::min(bits, a[i].bits_ + b[i].bits_);
+    return Cost(bits);
+  }
 
   // Decimetres with a sign, which is enough for 13,000 km.
   static constexpr int kDistanceBits = 28;

@@ -30,8 +30,7 @@ Cost meet(const Map& map, UpwardSearch& forward, UpwardSearch& backward) {
   while (forward.cell() != kNone) {
     const size_t own_count = map.cells[forward.cell()].own_count;
     const Cost higher = forward.climb() + backward.climb();
-    const Cost *there = forward.settled(), *onward = backward.settled();
-    for (size_t rank = 0; rank < own_count; ++rank) best = least(best, there[rank] + onward[rank]);
+    best = least(best, least_sum(forward.settled(), backward.settled(), own_count));
     if (best <= higher) break;
   }
   return best;
@@ -56,6 +55,25 @@ double along_m(const Map& map, const SnappedPoint& snapped, Index segment, bool 
   if (!snapped.is_on_junction || snapped.has_heading) return snapped.along_m;
   const auto shape = map.shapes[link_of(segment)];
   return is_start == runs_backward(segment) ? shape[shape.size() - 1].along_m : 0;
+}
+
+// Calls `on(step, point)` for each point of the route after its start.
+template <class Visitor>
+void for_each_point(const Map& map, const Vector<Step>& steps, const SnappedPoint& from,
+                    const SnappedPoint& to, Visitor&& on) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Index segment = steps[i].segment;
+    const auto shape = map.shapes[link_of(segment)];
+    const double sign = runs_backward(segment) ? -1 : 1;
+    const double after = i == 0 ? sign * along_m(map, from, segment, true) : -INFINITY;
+    const double before =
+        i + 1 == steps.size() ? sign * along_m(map, to, segment, false) : INFINITY;
+    for (size_t n = 1; n < shape.size(); ++n) {
+      const ShapePoint& at = shape[runs_backward(segment) ? shape.size() - 1 - n : n];
+      if (after < sign * at.along_m && sign * at.along_m < before) on(i, at.point);
+    }
+  }
+  on(std::max<size_t>(steps.size(), 1) - 1, to.point);
 }
 
 }  // namespace
@@ -118,22 +136,22 @@ Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const Snapped
 }
 
 Vector<LatLng> route_shape(const Map& map, const SnappedPoint& from, const SnappedPoint& to) {
-  const auto steps = route_steps(map, from, to);
   Vector<LatLng> line{to_lat_lng(from.point)};
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Index segment = steps[i].segment;
-    const auto shape = map.shapes[link_of(segment)];
-    const double sign = runs_backward(segment) ? -1 : 1;
-    const double after = i == 0 ? sign * along_m(map, from, segment, true) : -INFINITY;
-    const double before =
-        i + 1 == steps.size() ? sign * along_m(map, to, segment, false) : INFINITY;
-    for (size_t n = 1; n < shape.size(); ++n) {
-      const ShapePoint& at = shape[runs_backward(segment) ? shape.size() - 1 - n : n];
-      if (after < sign * at.along_m && sign * at.along_m < before)
-        line.push_back(to_lat_lng(at.point));
-    }
-  }
-  line.push_back(to_lat_lng(to.point));
+  for_each_point(map, route_steps(map, from, to), from, to,
+                 [&](size_t, Point point) { line.push_back(to_lat_lng(point)); });
+  return line;
+}
+
+Vector<TimedPoint> timed_route_shape(const Map& map, const SnappedPoint& from,
+                                     const SnappedPoint& to) {
+  const auto steps = route_steps(map, from, to);
+  Vector<TimedPoint> line{{to_lat_lng(from.point), 0}};
+  Point last = from.point;
+  for_each_point(map, steps, from, to, [&](size_t step, Point point) {
+    const Cost cost = steps.empty() ? Cost() : steps[step].cost;
+    const double share = length(point - last) / std::max(cost.distance_m(), 0.1);
+    line.push_back({to_lat_lng(last = point), line.back().map_s + share * cost.duration_s()});
+  });
   return line;
 }
 

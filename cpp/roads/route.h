@@ -19,4 +19,14 @@ Vector<Step> route_steps(const Map& map, const SnappedPoint& from, const Snapped
 
 Vector<LatLng> route_shape(const Map& map, const SnappedPoint& from, const SnappedPoint& to);
 
+// A point of a route, and how long the drive to it takes.
+struct TimedPoint {
+  LatLng place;
+  double map_s;
+};
+
+// The same line. Along each segment the speed is even.
+Vector<TimedPoint> timed_route_shape(const Map& map, const SnappedPoint& from,
+                                     const SnappedPoint& to);
+
 }  // namespace shunlu

@@ -95,6 +95,8 @@ class Map:
     def cost(self, start: SnappedPoint, end: SnappedPoint, /) -> Cost: ...
     def shape(self, start: SnappedPoint, end: SnappedPoint, /) -> _Floats:
         """Returns the route as rows of (lat, lng)."""
+    def timed_shape(self, start: SnappedPoint, end: SnappedPoint, /) -> _Floats:
+        """Returns the same rows, each with the seconds up to it at a traffic factor of 1."""
     def steps(self, start: SnappedPoint, end: SnappedPoint, /) -> tuple[_Positions, _Floats]:
         """Returns the route's segments, and the seconds spent on each."""
     def table(self, starts: Sequence[SnappedPoint], ends: Sequence[SnappedPoint], /) -> _Floats:
@@ -342,6 +344,7 @@ def make_trip(
 class Trip:
     def reweighted(self, map: Map, snap_radius_m: float, /) -> Trip: ...
     def farthest_drive_m(self, speed_mps: float, /) -> float: ...
+    def is_open(self, now_s: float) -> bool: ...
     places: list[SnappedPoint]
     stop_places: list[tuple[_StopPlace, float]]
     """Each comes with its rider's walk in metres."""
@@ -387,8 +390,8 @@ class Itinerary:
     arrival_s: float
     detour_s: float
     stop_times_s: list[float]
-    legs: list[tuple[float, float]]
-    """Each is (duration_s, distance_m)."""
+    legs: list[tuple[float, float, float]]
+    """Each is (starts_s, duration_s, distance_m)."""
     def silence(self) -> list[Obstacle]: ...
     def broken_limits(self) -> list[Obstacle]: ...
 
@@ -491,6 +494,76 @@ class TripBook(_Book):
         """A selection is a book, a ban set, and the departures from one time and before another."""
     def recall(self, days: Sequence[Order], now_s: float, /) -> Pairs: ...
 
+MAX_PAIRS: int
+
+class TooManyPairs(Exception): ...
+
+class NewRider:
+    """Each pair has the pickup's and then the drop-off's."""
+
+    order_id: str
+    """That of a regular order has its day."""
+    indices: list[int]
+    points: list[_StopPlace]
+    walks_m: list[float]
+    detour_s: float
+    detour_m: float
+    promised_pickup_s: float | None
+
+class Assignment:
+    trips: list[tuple[int, list[NewRider]]]
+    """Each trip that takes new riders has its position, and those in the order of insertion."""
+    in_turn_count: int
+    upper_bound: int
+    pair_count: int
+    step_count: int
+    has_tried_all: bool
+
+class OrderSelection:
+    def __init__(
+        self,
+        book: OrderBook,
+        ids: Sequence[str] | None,
+        from_s: float,
+        until_s: float,
+        now_s: float,
+    ) -> None: ...
+    def may_be_in_time_for(self, trip: Trip) -> bool: ...
+
+class AssignmentProblem:
+    """Trips go by their positions, and orders by numbers from 0."""
+
+    def __init__(self, trips: Sequence[Trip], orders: OrderSelection) -> None: ...
+    order_count: int
+    def order_id(self, order: int) -> str: ...
+    def numbers(self, trip: int, rows: NDArray[np.void]) -> NDArray[np.uint32]:
+        """Returns the orders of the ranked matches of that trip's search."""
+    def prepare(self, snap_radius_m: float, max_label_bytes: int, threads: int) -> None: ...
+    def search(self, trip: int) -> Search: ...
+    def assign(
+        self,
+        *,
+        start_limit_s: float,
+        limit_s: float,
+        steps: int | None,
+        seed: int,
+        threads: int,
+        max_tree_bytes: int,
+        max_shift_s: float,
+    ) -> Assignment: ...
+
+class Offer:
+    def __init__(
+        self, order: Order, stops: Sequence[_StopPlace | None], is_promised: bool
+    ) -> None: ...
+
+class Rechecked:
+    outcomes: list[NewRider | list[Obstacle]]
+    added_s: float
+
+def recheck(
+    trip: Trip, offers: Sequence[Offer], now_s: float, max_shift_s: float, snap_radius_m: float
+) -> Rechecked: ...
 def order_type_codes(
     price_minor: Any, approach_m: Any, onward_m: Any, overlap: Any, price_step_minor: float, /
 ) -> _Positions: ...

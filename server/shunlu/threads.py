@@ -9,8 +9,12 @@ _SEARCH_NICENESS = 5
 _MAX_DEFAULT_THREADS = 4
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
 def default_search_threads(workers: int = 1) -> int:
-    return max(min(len(os.sched_getaffinity(0)) // workers, _MAX_DEFAULT_THREADS), 1)
+    return max(min(core_count() // workers, _MAX_DEFAULT_THREADS), 1)
 
 
 def lower_priority() -> None:

@@ -53,6 +53,17 @@ def test_the_demo_serves_a_trained_model_and_draws_the_same_answer(demo):
     assert f"Trip {trip_id}" in (tmp_path / "map.html").read_text(encoding="utf-8")
 
 
+def test_the_demo_assigns_more_riders_than_booking_in_turn(demo):
+    ran, out = demo
+    served, in_turn = (
+        int(each.replace(",", ""))
+        for each in re.search(
+            r"(\S+) of \S+ orders ride.*\n.* serves (\S+), so", ran.stdout
+        ).groups()
+    )
+    assert len((out / "assignment.csv").read_text().splitlines()) - 1 == served > in_turn
+
+
 def test_the_demo_shows_a_rider_who_fits_only_by_walking(demo):
     ran, out = demo
     *ids, to_m, from_m = re.search(

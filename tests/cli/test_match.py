@@ -1,4 +1,3 @@
-import csv
 import re
 from html.parser import HTMLParser
 
@@ -8,24 +7,12 @@ import pytest
 from shunlu.geo import Datum
 from shunlu.roads.build import build_roads
 from shunlu.roads.network import Roads
+from tests.cli.market_tables import ORDERS, TRIPS, read, row, run_on_tables
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.real_data import real_data
 from tests.towns import draw
 from tests.walking_town import FOOTWAY, walking_town
-
-ORDERS = "order_id,pickup_lat,pickup_lng,dropoff_lat,dropoff_lng,pickup_time"
-TRIPS = "trip_id,origin_lat,origin_lng,destination_lat,destination_lng,departure_time"
-
-
-def row(id, start, end, *more, time="2013-03-01 08:00"):
-    ends = (TOWN.at(name) for name in (start, end))
-    return [id, *(degrees for place in ends for degrees in (place.lat, place.lng)), time, *more]
-
-
-def read(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture
@@ -33,11 +20,9 @@ def match(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def match(orders, trips, *flags, headers=(ORDERS, TRIPS), out="matches.csv"):
-        for name, header, rows in zip(("orders", "trips"), headers, (orders, trips), strict=True):
-            with (tmp_path / f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
-                csv.writer(file).writerows([header.split(","), *rows])
-        tables = "--orders", "orders.csv", "--trips", "trips.csv", "--out", out
-        return shunlu("match", "--roads", TOWN.folder, *tables, *flags)
+        return run_on_tables(
+            "match", "--out", out, *flags, orders=orders, trips=trips, headers=headers
+        )
 
     return match
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shunlu.geo import Place
+from shunlu.matching.assignment.files import assign_all
+from shunlu.matching.assignment.problem import MAX_TIME_LIMIT_S, AssignOptions
 from shunlu.matching.cost_model import RoadCosts
-from shunlu.matching.matcher import FeasiblePair, Matcher, TripPlan
+from shunlu.matching.matcher import FeasiblePair, Matcher
 from shunlu.matching.obstacles import Obstacle
+from shunlu.matching.plans import TripPlan
 from shunlu.matching.polyline_costs import PolylineCosts
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.settings import MatchingSettings
@@ -113,6 +116,12 @@ class Engine:
 
     def plan_trip(self, trip):
         return self._matcher.plan_trip(trip, self.now_s)
+
+    def assign(self, trips, orders, **options):
+        """The engine holds the orders. Returns the solution, and each trip's plan."""
+        snapped = [(trip, self.snapper.trip(trip, self.now_s)) for trip in trips]
+        chosen = AssignOptions(**{"time_limit_s": MAX_TIME_LIMIT_S} | options)
+        return assign_all(self._matcher, snapped, orders, chosen, self.now_s)
 
     def raw_matches(self, item):
         """Returns the native result, which points into the book. Its ids are not yet read."""

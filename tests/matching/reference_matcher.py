@@ -125,6 +125,10 @@ class ReferenceMatcher:
 
     def best(self, car, rider):
         """Returns the feasible insertions with the least objective. Several can tie."""
+        return self.feasible(car, rider, NEAR_TIE if rider.order.max_walk_m else 0)
+
+    def feasible(self, car, rider, within=math.inf):
+        """Returns the feasible insertions whose objectives are that near the least."""
         if car.live:
             rider = self.rider_on(car.live, rider)
         if car.is_cut_off or not rider or not car.may_take(rider):
@@ -142,7 +146,7 @@ class ReferenceMatcher:
 
         best, least = [], math.inf
         for objective, before, after, pickup, dropoff, ride in self._insertions(car, rider):
-            if objective > least + (NEAR_TIE if rider.order.max_walk_m else 0):
+            if objective > least + within:
                 break
             if not (has_room(rider, before, after + 1) and may_meet_in_time(before, *pickup)):
                 continue

@@ -10,7 +10,7 @@ from shunlu import _native
 from shunlu.geo import Place
 from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.life_cycle import complete_stop
-from shunlu.matching.matcher import TripPlan
+from shunlu.matching.plans import TripPlan
 from shunlu.matching.progress import FixReport, report_progress
 from shunlu.simulator import trace_driving
 from shunlu.simulator.trace_driving import Path

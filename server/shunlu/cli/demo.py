@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from shunlu.cli import match, rank, roads, simulate
+from shunlu.cli import assign, match, rank, roads, simulate
 from shunlu.cli.terminal import echo
 
 ORDERS, TRIPS = 20_000, 300
@@ -22,6 +22,7 @@ For your own city, take its OpenStreetMap extract, and tables like {out}/orders.
   {shunlu} roads build city.osm.pbf --out roads
   {shunlu} match --roads roads --orders orders.csv --trips trips.csv \\
       --out matches.csv --map map.html
+  {shunlu} replay --roads roads --orders orders.csv --trips trips.csv --out replay
   {shunlu} serve --roads roads"""
 
 
@@ -32,7 +33,7 @@ def demo(
         bool, Option("--all", help="Also train and call every other service.")
     ] = False,
 ) -> None:
-    """Simulate a city, train a ranker, start the server, and match a driver."""
+    """Simulate a city, train a ranker, start the server, match a driver, and assign them all."""
     import numpy as np
     from msgspec.structs import replace
 
@@ -92,6 +93,9 @@ def demo(
     write_demand(out, orders, trips)
     tables = out / "orders.csv", out / "trips.csv", out / "matches.csv"
     match.match(out / "roads", *tables, out / "map.html", trip.id, models=out / "models")
+
+    echo("\n5. All the trips at once, beside booking each order in turn")
+    assign.assign(out / "roads", *tables[:2], out / "assignment.csv", out / "assignment.html")
     if everything:
         from shunlu.cli.demo_all import train_and_call_the_rest
 

@@ -49,7 +49,7 @@ models promote travel --models models
 
 def train_and_call_the_rest(out: Path, context: Context) -> None:
     """Trains the other models and calls their services. `out` has the demo's roads and ranker."""
-    echo("\n5. The other services' models, from simulated tables")
+    echo("\n6. The other services' models, from simulated tables")
     (out / "reports").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as tables:
         for name in ("roads", "models", "reports"):
@@ -60,7 +60,7 @@ def train_and_call_the_rest(out: Path, context: Context) -> None:
                 _run(shlex.split(command), context)
     echo(f"Their reports are in {out / 'reports'}.")
 
-    echo("\n6. One server, and a call to each service")
+    echo("\n7. One server, and a call to each service")
     flags = ["--roads", out / "roads", "--models", out / "models", "--state"]
     with tempfile.TemporaryDirectory() as state, running_server([*flags, state]) as server:
         print_lines(f"  {line}" for line in call_each_service(server.address, time.time()))

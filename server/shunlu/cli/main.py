@@ -7,6 +7,7 @@ import sys
 import typer
 
 from shunlu.cli import (
+    assign,
     campaign,
     coupons,
     demo,
@@ -20,6 +21,7 @@ from shunlu.cli import (
     models,
     protos,
     rank,
+    replay,
     roads,
     safety,
     serve,
@@ -42,6 +44,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.add_typer(roads.app, name="roads")
 app.command()(match.match)
+app.command()(assign.assign)
+app.command()(replay.replay)
 app.command()(serve.serve)
 app.command()(serve.status)
 app.add_typer(store.app, name="store")

@@ -14,6 +14,9 @@ SceneName = Literal["one_off", "regular", "nearby", "cross_city"]
 
 Config = Annotated[Path | None, Option(help="A TOML file of settings.", metavar="FILE")]
 RoadsFolder = Annotated[Path, Option(help="A folder from `shunlu roads build`.", metavar="DIR")]
+Orders = Annotated[Path, Option(help="A table of riders' orders.", metavar="FILE")]
+Trips = Annotated[Path, Option(help="A table of drivers' trips.", metavar="FILE")]
+TripScene = Annotated[SceneName, Option(help="The scene of the trips.")]
 Models = Annotated[
     Path | None, Option(help="The model repository. Default: the rule ranks.", metavar="DIR")
 ]

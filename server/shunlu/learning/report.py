@@ -1,4 +1,4 @@
-"""The one HTML report: a single file with no scripts, which needs no network."""
+"""The one HTML report: a single file, which needs no network."""
 
 import io
 import warnings
@@ -26,6 +26,7 @@ th, td { padding: 0.35rem 0.7rem; border-bottom: 1px solid #d8dde4; text-align: 
 th { border-bottom: 2px solid #1c2430; vertical-align: bottom }
 figure { margin: 1.5rem 0 }
 svg { max-width: 100%; height: auto }
+iframe { width: 100%; height: 42rem; border: 1px solid #d8dde4 }
 figcaption { color: #566070; font-size: 0.9rem }
 """
 
@@ -52,6 +53,13 @@ class Report:
 
     def figure(self, figure: Figure, caption: str) -> None:
         self._parts.append(f"<figure>{_svg(figure)}{_element('figcaption', caption)}</figure>")
+
+    def frame(self, page: str, caption: str) -> None:
+        """Embeds a whole HTML page, such as a map. Only such a page may have scripts."""
+        frame = (
+            f'<iframe sandbox="allow-scripts" title="{escape(caption)}" srcdoc="{escape(page)}">'
+        )
+        self._parts.append(f"<figure>{frame}</iframe>{_element('figcaption', caption)}</figure>")
 
     def save(self, folder: Path, figures: object) -> None:
         """Writes report.html for people, and `figures` as report.json for programs."""

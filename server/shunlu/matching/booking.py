@@ -1,6 +1,7 @@
 """Moves a stored order into a stored trip, atomically."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,9 +24,10 @@ from shunlu.matching.days import (
 )
 from shunlu.matching.events import listed_kind, outcome_of
 from shunlu.matching.items import MAX_VERSION, Item, ListedBy, Order, Trip
-from shunlu.matching.matcher import FeasiblePair, TripPlan
+from shunlu.matching.matcher import FeasiblePair
 from shunlu.matching.missed_turn import check_missed_turn
 from shunlu.matching.obstacles import Obstacle, Refused
+from shunlu.matching.plans import TripPlan
 from shunlu.matching.records import ORDERS, not_stored, to_record
 from shunlu.matching.settings import ORDER_WINDOW_S
 from shunlu.matching.transaction import BookTransaction
@@ -91,35 +93,43 @@ def _book(request: BookingRequest, book: BookTransaction) -> TripPlan:
             return book.view.matcher.plan_stored(holder, book.now_s)
     if stored.payload is not None and not posted:
         raise Refused.because("WINDOW_PASSED", "The order has expired.")
-    if not (posted and order) or holders or _is_day_taken(posted, order, book):
+    if not (posted and order) or holders or is_day_taken(posted, order, book):
         raise Refused.because("ORDER_TAKEN", f"Order {(order or stored).id} is no longer open.")
     check_version(trip, request.trip_version)
     check_version(posted, request.order_version)
-    _check_version_can_rise(trip)
 
     plan = _feasible_pair(trip, order, request, book).plan
     check_missed_turn(book.view.matcher, trip, plan, book.now_s)
     *others, rider = plan.trip.booked
-    pickup_s = plan.stop_times_s[[stop.order_id for stop in plan.trip.stops].index(rider.id)]
     listed_id = (
         request.trip_id if listed_kind(request.request_id) == Trip.KIND else request.order_id
     )
     rider = replace(
         rider,
-        promised_pickup_s=to_microsecond(pickup_s),
+        promised_pickup_s=to_microsecond(plan.pickup_s(rider.id)),
         listed_by=ListedBy(request.request_id, listed_id) if request.request_id else None,
     )
-    booked = replace(plan.trip, booked=(*others, rider), version=plan.trip.version + 1)
-    if posted.recurrence:
-        _check_version_can_rise(posted)
-        _take_day(posted, rider.id, book)
-        book.close_order(rider)
+    booked = store_booking(trip, replace(plan.trip, booked=(*others, rider)), [posted], book)
+    return dataclasses.replace(plan, trip=booked)
+
+
+def store_booking(
+    trip: Trip, planned: Trip, orders: Sequence[Order], book: BookTransaction
+) -> Trip:
+    """Stores the trip as planned, and returns it. Its last riders are those of these orders."""
+    _check_version_can_rise(trip)
+    booked = replace(planned, version=planned.version + 1)
+    for posted, rider in zip(orders, booked.booked[-len(orders) :], strict=True):
+        if posted.recurrence:
+            _check_version_can_rise(posted)
+            _take_day(posted, rider.id, book)
+            book.close_order(rider)
+        book.events += outcome_of(rider, Kind.ACCEPTED, book.now_s)
     if trip.recurrence:
         booked = _as_trip_of_its_own(booked, book)
         _take_day(trip, booked.id, book)
     book.put_trip(booked, book.snapper.trip(booked, book.now_s), by_booking=True)
-    book.events += outcome_of(rider, Kind.ACCEPTED, book.now_s)
-    return dataclasses.replace(plan, trip=booked)
+    return booked
 
 
 def _check_same_stops(holder: Trip, order_id: str, request: BookingRequest) -> None:
@@ -153,7 +163,7 @@ def _on_requested_day(order: Order, request: BookingRequest) -> Order:
     return one_day(order, request.pickup_s, ORDER_WINDOW_S)
 
 
-def _is_day_taken(posted: Order, day: Order, book: BookTransaction) -> bool:
+def is_day_taken(posted: Order, day: Order, book: BookTransaction) -> bool:
     if posted.recurrence is None:
         return False
     assert day.window

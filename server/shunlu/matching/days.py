@@ -89,7 +89,11 @@ def one_day(item: AnyItem, time_s: float, window_s: float) -> AnyItem:
     """Returns the day of a regular item that contains that time, as a one-off item."""
     if item.recurrence is None:
         return item
-    day = date_around(item.recurrence, time_s)
+    return on_date(item, date_around(item.recurrence, time_s), window_s)
+
+
+def on_date(item: AnyItem, day: date, window_s: float) -> AnyItem:
+    assert item.recurrence
     window = Window(*window_on(item.recurrence, day, window_s))
     return replace(item, id=item.id and day_id(item.id, day), window=window, recurrence=None)
 

@@ -29,6 +29,7 @@ class Index(ABC):
         self._own = Books(_native.OrderBook(map), _native.TripBook(map))
         self.books = {kind: self._own.of(kind) for kind in (Order.KIND, Trip.KIND)}
         """These are for reading. Writes go through the index."""
+        self.orders = self._own.orders
         self._walkers_until_s = -math.inf
 
     def prepare_trip(self, days: list[_native.Trip]) -> None:  # noqa: B027

@@ -12,7 +12,7 @@ from shunlu.matching.cost_model import RoadCosts
 from shunlu.matching.files import Matched
 from shunlu.matching.items import ENDS, Order
 from shunlu.matching.match_points import point_of
-from shunlu.roads.drawing import Canvas, outline, pin, template, view_of
+from shunlu.roads.drawing import Canvas, flag, outline, pin, template, view_of
 from shunlu.roads.drives import Router
 from shunlu_kernels.earth import Floats
 
@@ -82,7 +82,7 @@ def write_map(
         source=escape(roads.description),
         rows="\n".join(rows),
     )
-    flags = _flag(solo[0], "A") + (_flag(solo[-1], "B") if trip.destination else "")
+    flags = flag(solo[0], "A") + (flag(solo[-1], "B") if trip.destination else "")
     shapes = [f'<path class="solo" d="{outline(solo)}"/>', *detours, *reversed(pins), flags, *stops]
     canvas.write(path, f"Matches for trip {trip.id}", roads, [view_of(drawn)], shapes, panel)
 
@@ -94,14 +94,6 @@ def _stop(at: Floats, point: Place, label: str) -> str:
     return (
         f'<g transform="translate({at[0]:.0f},{at[1]:.0f}) rotate({point.heading_deg:.0f})">'
         f'<g class="pin heading"><path d="M0,-20 -7,-9H7Z"/></g></g>{pin(at, "stop", label)}'
-    )
-
-
-def _flag(at: Floats, label: str) -> str:
-    """Draws a label above its place, since a rider's pin may be at the place itself."""
-    return (
-        f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin end">'
-        f'<path d="M0,0 -7,-16H7Z"/><circle cy="-22" r="10"/><text y="-22">{label}</text></g></g>'
     )
 
 

@@ -11,16 +11,24 @@ from shunlu import _native
 from shunlu._native import MatchFilter
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
-from shunlu.geo import Line, Place
+from shunlu.geo import Place
 from shunlu.matching.batches import Failure, for_each, only, with_inputs
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
 from shunlu.matching.cost_model import CostModel, WeightedDay
 from shunlu.matching.days import SAME_DAY_S, day_ids, one_day, split_day_id, without_dates
 from shunlu.matching.index import Index
-from shunlu.matching.items import ENDS, Item, Order, Stop, Trip, Window
+from shunlu.matching.items import ENDS, Item, Order, Trip
 from shunlu.matching.match_points import point_of
 from shunlu.matching.obstacles import NEW_ORDER, Obstacle, in_words, off_road
-from shunlu.matching.order_stops import as_native, from_native
+from shunlu.matching.order_stops import as_native
+from shunlu.matching.plans import (
+    NewStop,
+    PlanLeg,
+    TripPlan,
+    riders_by_leg,
+    with_rider,
+    with_stops_placed,
+)
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.ranker import RankingContext, RankingRequest
 from shunlu.matching.ranking.rankers import Rankers
@@ -32,7 +40,6 @@ from shunlu.matching.snapped import Snapped
 from shunlu.matching.snapping import Snapper
 from shunlu.matching.stored_trips import StoredTrip
 from shunlu.stopwatch import Stopwatch
-from shunlu.units import to_microsecond
 
 DEFAULT_LIMIT = 20
 MAX_LIMIT = 1000
@@ -63,32 +70,6 @@ class _Placed(Struct):
     """These are a trip's."""
     context: RankingContext
     obstacles: list[Obstacle]
-
-
-class PlanLeg(NamedTuple):
-    duration_s: float
-    distance_m: float
-    line: Line
-    order_ids: list[str]
-    """These riders are on board."""
-
-
-@dataclass(frozen=True)
-class TripPlan:
-    trip: Trip
-    """Each of its stops has its place and its walk."""
-    departure_s: float
-    stop_times_s: list[float]
-    arrival_s: float
-    legs: list[PlanLeg]
-    total_detour_s: float
-    obstacles: list[Obstacle]
-
-    @property
-    def line(self) -> Line:
-        """The line passes through every stop."""
-        first = self.legs[0].line[:1] if self.legs else ()
-        return (*first, *(point for leg in self.legs for point in leg.line[1:]))
 
 
 @dataclass(frozen=True)
@@ -197,16 +178,13 @@ class Matcher:
                 trip, matched = booked_day, weighted
         if trip.progress:
             # The new stops must not change the road that the car is taken to be on.
-            trip, order = self._tracked(trip, now_s), replace(order, booked_s=now_s)
-        # The match's times hold only while the other stops face as they did in the search.
-        stops = list(_placed_stops(trip, matched))
-        for end in ENDS:
-            point, walk_m = point_of(match, end), round(float(match[f"{end}_walk_m"]), 1)
-            stops.insert(match[f"{end}_index"], Stop(order.id, end == "pickup", point, walk_m))
-        if match["pickup_walk_m"]:
-            order = _setting_off_from(order, now_s)
-        trip = self._on_day(trip, match["departure_time_s"])
-        booked = replace(trip, stops=tuple(stops), booked=(*trip.booked, order))
+            trip = self._tracked(trip, now_s)
+        trip = with_stops_placed(self.on_day(trip, match["departure_time_s"]), matched)
+        new_stops = [
+            NewStop(match[f"{end}_index"], point_of(match, end), float(match[f"{end}_walk_m"]))
+            for end in ENDS
+        ]
+        booked = with_rider(trip, order, new_stops, now_s)
         return FeasiblePair(ranking, self.plan_stored(booked, now_s))
 
     def plan_trip(self, trip: Trip, now_s: float) -> TripPlan:
@@ -216,7 +194,7 @@ class Matcher:
             days = self.snapper.trip(trip, now_s, "trip.").still_open(now_s).days
             if not days:
                 raise InvalidInput("NO_DAY", self._no_day(), "trip.recurrence")
-            trip = self._on_day(trip, days[0].earliest_s)
+            trip = self.on_day(trip, days[0].earliest_s)
         plan = self.plan_stored(trip, now_s)
         if any(obstacle.reason == "NO_ROUTE" for obstacle in plan.obstacles):
             _refuse_unless_booked(trip, "trip.")
@@ -229,15 +207,17 @@ class Matcher:
         itinerary = _native.Itinerary(day.trip, now_s)
         # No line on these weights leads to a place that is cut off.
         drawn = WeightedDay(snapped.days[0], None) if day.trip.cut_off else day
-        legs = zip(itinerary.legs, self.cost_model.lines(drawn), _riders_by_leg(trip), strict=False)
+        legs = zip(itinerary.legs, riders_by_leg(trip), strict=False)
         return TripPlan(
-            trip=replace(trip, stops=_placed_stops(trip, day)),
+            trip=with_stops_placed(trip, day),
             departure_s=itinerary.departure_s,
             stop_times_s=itinerary.stop_times_s,
             arrival_s=itinerary.arrival_s,
-            legs=[PlanLeg(*costs, line, order_ids) for costs, line, order_ids in legs],
+            legs=[PlanLeg(*costs, order_ids) for costs, order_ids in legs],
             total_detour_s=max(itinerary.detour_s, 0),
             obstacles=off_road(snapped.off_road) + in_words(itinerary.broken_limits()),
+            route=drawn,
+            cost_model=self.cost_model,
         )
 
     def snapped(self, trip: Trip, now_s: float, at: str = "") -> Snapped[_native.Trip]:
@@ -246,6 +226,9 @@ class Matcher:
         if stored and stored.moving == trip and stored.snapped and not stored.snapped.off_road:
             return stored.snapped
         return self.snapper.trip(trip, now_s, at)
+
+    def on_day(self, trip: Trip, time_s: float) -> Trip:
+        return one_day(trip, time_s, self.settings.of(trip.scene).window_s)
 
     def ranking_context(
         self, requester: Item, snapped: Snapped[Any], now_s: float
@@ -357,9 +340,6 @@ class Matcher:
         check_open_order(order, "order.")
         return self.snapper.order(order, now_s, "order.").still_open(now_s)
 
-    def _on_day(self, trip: Trip, time_s: float) -> Trip:
-        return one_day(trip, time_s, self.settings.of(trip.scene).window_s)
-
     def _no_day(self) -> str:
         return f"The regular route runs on none of the next {self.settings.days_ahead} days."
 
@@ -367,31 +347,6 @@ class Matcher:
 def _on_day_of(pickup_s: float) -> SearchOptions:
     earliest_s, latest_s = pickup_s - SAME_DAY_S, pickup_s + SAME_DAY_S
     return SearchOptions(MatchFilter(earliest_pickup_s=earliest_s, latest_pickup_s=latest_s))
-
-
-def _placed_stops(trip: Trip, day: WeightedDay) -> tuple[Stop, ...]:
-    return tuple(
-        replace(stop, place=from_native(*place), walk_m=walk_m)
-        for stop, (place, walk_m) in zip(trip.stops, day.trip.stop_places, strict=True)
-    )
-
-
-def _setting_off_from(order: Order, now_s: float) -> Order:
-    """Opens a walker's window no sooner than now, so that every later plan allows the walk."""
-    assert order.window
-    earliest_s, latest_s = order.window.earliest_s, order.window.latest_s
-    if now_s <= earliest_s:
-        return order
-    latest_s = earliest_s + ORDER_WINDOW_S if latest_s is None else latest_s
-    return replace(order, window=Window(min(to_microsecond(now_s), latest_s), latest_s))
-
-
-def _riders_by_leg(trip: Trip) -> list[list[str]]:
-    legs = [[order.id for order in trip.booked if order.picked_up_s is not None]]
-    for stop in trip.stops:
-        others = [id for id in legs[-1] if id != stop.order_id]
-        legs.append([*others, stop.order_id] if stop.is_pickup else others)
-    return legs
 
 
 def _refuse_unless_booked(trip: Trip, at: str) -> None:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.matching.items import Track, Trip
-from shunlu.matching.matcher import Matcher, TripPlan
+from shunlu.matching.matcher import Matcher
 from shunlu.matching.obstacles import Refused
+from shunlu.matching.plans import TripPlan
 from shunlu_kernels.earth import Floats
 
 # Three standard deviations of GPS noise, and the time that a slow car takes for them.

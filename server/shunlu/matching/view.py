@@ -92,6 +92,11 @@ class View:
         if record and record.sequence > self._complete_sequence:
             self.catch_up(now_s)
 
+    @property
+    def sequence(self) -> int:
+        """The view has every write up to this position in the change feed."""
+        return self._complete_sequence
+
     def live_trip(self, id: str, now_s: float) -> StoredTrip | None:
         stored = self.trips.get(id)
         return stored if stored and stored.record.is_live(now_s) else None

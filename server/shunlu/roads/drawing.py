@@ -48,20 +48,30 @@ class Canvas:
         shapes: Sequence[str],
         panel: str,
     ) -> None:
-        """Writes the page, which opens on the first view. `shapes` and `panel` are HTML."""
-        page = template(__package__, "drawing.html").substitute(
-            title=escape(title),
-            view=views[0],
-            streets=self._streets(roads, views) if roads else "",
-            shapes="\n".join(shapes),
-            panel=panel,
-        )
+        page = self.page(title, roads, views, shapes, panel)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(page, encoding="utf-8")
         except OSError as error:
             message = f"{path} cannot be written: {error.strerror}."
             raise InvalidInput("BAD_FILE", message) from error
+
+    def page(
+        self,
+        title: str,
+        roads: Roads | None,
+        views: Sequence[Viewport],
+        shapes: Sequence[str],
+        panel: str,
+    ) -> str:
+        """The page opens on the first view. `shapes` and `panel` are HTML."""
+        return template(__package__, "drawing.html").substitute(
+            title=escape(title),
+            view=views[0],
+            streets=self._streets(roads, views) if roads else "",
+            shapes="\n".join(shapes),
+            panel=panel,
+        )
 
     def _streets(self, roads: Roads, views: Sequence[Viewport]) -> str:
         streets = roads.streets
@@ -98,3 +108,16 @@ def pin(at: Floats, kind: str, label: str) -> str:
         f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin {kind}">'
         f'<circle r="10"/><text>{label}</text></g></g>'
     )
+
+
+def flag(at: Floats, label: str) -> str:
+    """Draws a label above its place, since a rider's pin may be at the place itself."""
+    return (
+        f'<g transform="translate({at[0]:.0f},{at[1]:.0f})"><g class="pin end">'
+        f'<path d="M0,0 -7,-16H7Z"/><circle cy="-22" r="10"/><text y="-22">{label}</text></g></g>'
+    )
+
+
+def dots(points: Floats) -> str:
+    """Outlines a line of no length at each point, which its round cap draws as a dot."""
+    return "".join(f"M{x:.0f},{y:.0f}h0" for x, y in points.tolist())

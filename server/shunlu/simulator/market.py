@@ -17,7 +17,8 @@ from shunlu.geo import Place
 from shunlu.matching.book import Book
 from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Order, Trip
-from shunlu.matching.matcher import DEFAULT_LIMIT, TripPlan
+from shunlu.matching.matcher import DEFAULT_LIMIT
+from shunlu.matching.plans import TripPlan
 from shunlu.simulator.demand import Demand, draw_orders
 from shunlu.simulator.drivers import Driver, draw_drivers
 from shunlu.stopwatch import Stopwatch

@@ -207,6 +207,14 @@ class CancellableExecutor(BoundedExecutor):
             deadline.cancel()
 
 
+class BackgroundExecutor(CancellableExecutor):
+    """Runs long work at the searches' priority, which the threads that it starts inherit."""
+
+    def _work(self) -> None:
+        lower_priority()
+        super()._work()
+
+
 class InlineExecutor(BoundedExecutor):
     """Runs most calls inline on the event loop, as long as they are short and do not overlap.
 
@@ -333,6 +341,7 @@ class Executors:
         )
         # These wait for a pool of their own, which the second keeps busy while the first replies.
         self.batches = CancellableExecutor("batches", 2, settings.max_other_wait_s)
+        self.assignments = BackgroundExecutor("assignments", 2, settings.max_other_wait_s)
         self.answers = InlineExecutor("answers", settings.max_other_wait_s)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = BoundedExecutor("writes", 8, settings.max_other_wait_s)

@@ -27,6 +27,7 @@ FALLBACKS = {
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
     **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), ("RULE_RANKED", *_AT_DOOR)),
     **dict.fromkeys(("CheckPair", "UpsertOrders"), _AT_DOOR),
+    "Assign": ("RULE_RANKED", "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
     "GetCoupons": ("NO_CAMPAIGN",),
     "GetSubsidy": (DISK_FULL,),
     "AssessRisk": ("SAFETY_RULES",),

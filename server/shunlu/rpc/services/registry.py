@@ -11,6 +11,7 @@ from shunlu.rpc.services.coupons import CouponCalls
 from shunlu.rpc.services.eta.service import EtaService
 from shunlu.rpc.services.events import EventService
 from shunlu.rpc.services.experiments import ExperimentService
+from shunlu.rpc.services.matching.assign import AssignCalls
 from shunlu.rpc.services.matching.rides import RideCalls
 from shunlu.rpc.services.matching.service import MatchingService
 from shunlu.rpc.services.models import ModelService
@@ -36,7 +37,11 @@ from shunlu.v1 import (
 
 
 def all_services(app: App, metrics: Metrics, executors: Executors) -> list[Service]:
-    matching = {**MatchingService(app).methods(executors), **RideCalls(app).methods(executors)}
+    matching = {
+        **MatchingService(app).methods(executors),
+        **RideCalls(app).methods(executors),
+        **AssignCalls(app).methods(executors),
+    }
     incentives = {
         **CouponCalls(app).methods(executors),
         **SubsidyCalls(app, metrics).methods(executors),

@@ -7,8 +7,8 @@ from shunlu._native import encode_matches
 from shunlu.geo import Datum, Place, encode_line
 from shunlu.matching.items import Order, Recurrence, Trip, Window
 from shunlu.matching.match_points import in_datum
-from shunlu.matching.matcher import PlanLeg, TripPlan
 from shunlu.matching.obstacles import Obstacle
+from shunlu.matching.plans import PlanLeg, TripPlan
 from shunlu.matching.ranking.result import Ranking
 from shunlu.rpc.services.converters import place_message, set_place, set_time, stamp
 from shunlu.rpc.services.matching.parsing import SCENES
@@ -88,18 +88,27 @@ class Formatter:
         return message
 
     def plan(self, plan: TripPlan) -> matching_pb2.Plan:
+        message = self.plan_without_lines(plan)
+        self.add_lines(message, plan)
+        return message
+
+    def add_lines(self, message: matching_pb2.Plan, plan: TripPlan) -> None:
+        message.route_polyline6 = encode_line(plan.line, self.datum)
+        for leg, line in zip(message.legs, plan.lines, strict=True):
+            leg.route_polyline6 = encode_line(line, self.datum)
+
+    def plan_without_lines(self, plan: TripPlan) -> matching_pb2.Plan:
         trip = self.trip(plan.trip)
         for stop, time_s in zip(trip.stops, plan.stop_times_s, strict=True):
             set_time(stop.planned_time, time_s)
         return matching_pb2.Plan(
             trip=trip,
-            route_polyline6=encode_line(plan.line, self.datum),
             total_detour_s=plan.total_detour_s,
             departure_time=stamp(plan.departure_s),
             arrival_time=stamp(plan.arrival_s),
             estimated=self.estimated,
             distance_m=sum(leg.distance_m for leg in plan.legs),
-            legs=map(self._leg, plan.legs),
+            legs=map(_leg, plan.legs),
         )
 
     def matches(self, ranking: Ranking) -> bytes:
@@ -123,14 +132,6 @@ class Formatter:
                 place = stop.place
                 place.lat, place.lng = self.datum.from_wgs84(place.lat, place.lng)
         return reply.SerializeToString()
-
-    def _leg(self, leg: PlanLeg) -> matching_pb2.PlanLeg:
-        return matching_pb2.PlanLeg(
-            duration_s=leg.duration_s,
-            distance_m=leg.distance_m,
-            route_polyline6=encode_line(leg.line, self.datum),
-            order_ids=leg.order_ids,
-        )
 
     def _place(self, place: Place) -> common_pb2.Place:
         return place_message(place, self.datum)
@@ -156,6 +157,12 @@ def versioned_result(id: str, receipt: Receipt) -> WriteResult:
         message=f"version: must be above {version}, since another write, "
         "a removal or a booking has been stored.",
         stored_version=version,
+    )
+
+
+def _leg(leg: PlanLeg) -> matching_pb2.PlanLeg:
+    return matching_pb2.PlanLeg(
+        duration_s=leg.duration_s, distance_m=leg.distance_m, order_ids=leg.order_ids
     )
 
 

@@ -6,8 +6,8 @@ from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import life_cycle
 from shunlu.matching.booking import BookingRequest, book_order
 from shunlu.matching.items import Trip
-from shunlu.matching.matcher import TripPlan
 from shunlu.matching.obstacles import Obstacle, Refused
+from shunlu.matching.plans import TripPlan
 from shunlu.matching.progress import FixReport, report_progress
 from shunlu.rpc.runtime.dispatch import Call, Method
 from shunlu.rpc.runtime.executors import Executors

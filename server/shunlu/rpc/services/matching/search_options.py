@@ -41,7 +41,7 @@ def _filter(message: pb.MatchFilter) -> MatchFilter:
     ids = message.exclude_ids[:]
     longest = max((len(id.encode()) for id in ids), default=0)
     check_at_most(longest, MAX_ID_BYTES, "bytes in one id", "filter.exclude_ids")
-    earliest_s, latest_s = _open_window(message.pickup_window, "filter.pickup_window")
+    earliest_s, latest_s = parse_open_window(message.pickup_window, "filter.pickup_window")
     return MatchFilter(
         min_price_minor=message.min_price_minor if message.HasField("min_price_minor") else None,
         max_detour_s=message.max_detour_s if message.HasField("max_detour_s") else None,
@@ -51,7 +51,9 @@ def _filter(message: pb.MatchFilter) -> MatchFilter:
     )
 
 
-def _open_window(window: common_pb2.TimeWindow, field: str) -> tuple[float | None, float | None]:
+def parse_open_window(
+    window: common_pb2.TimeWindow, field: str
+) -> tuple[float | None, float | None]:
     """Parses a window of which either end may be unset."""
     has = window.HasField
     earliest_s = seconds(window.earliest, f"{field}.earliest") if has("earliest") else None

@@ -1,0 +1,137 @@
+"""Plays a history under one policy, through the calls that a dispatch backend would make."""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from shunlu._native import SortBy
+from shunlu.errors import InvalidInput, ShunluError, attempt
+from shunlu.matching.assignment import stored
+from shunlu.matching.assignment.problem import MAX_TIME_LIMIT_S, AssignOptions
+from shunlu.matching.book import Book
+from shunlu.matching.booking import BookingRequest, book_order
+from shunlu.matching.items import Order, Trip
+from shunlu.matching.plans import TripPlan
+from shunlu.matching.ranking.options import SearchOptions
+from shunlu.matching.replay.fleet import Fleet
+from shunlu.matching.replay.history import History, Policy, Posting
+from shunlu.stopwatch import Stopwatch
+
+FIX_EVERY_S = 30
+# A match rests on an older fix, so its booking may be refused. Then the next is tried.
+_MATCHES_TRIED = 3
+_BY_DETOUR = SearchOptions(sort_by=SortBy.DETOUR)
+# Counting steps, and not seconds, makes a replay repeatable.
+_STEPS_AN_ORDER = 10
+
+
+@dataclass(frozen=True)
+class Played:
+    fleet: Fleet
+    trip_ids: dict[str, str]
+    """This maps each booked order's id to its trip's."""
+    refused_count: int
+
+
+def play(
+    book: Book,
+    history: History,
+    policy: Policy,
+    seed: int,
+    advance: Callable[[], None],
+) -> Played:
+    """The book is empty. `advance` is called for each posting."""
+    dispatcher = _Dispatcher(book, policy, seed)
+    postings: Iterator[Posting[Any]] = heapq.merge(
+        history.trips, history.orders, key=lambda each: each.time_s
+    )
+    due = next(postings, None)
+    fix_s = batch_s = -math.inf
+    while due or not dispatcher.fleet.is_idle:
+        if due and dispatcher.fleet.is_idle:
+            # Nothing can happen before the next posting.
+            fix_s = max(fix_s, _next_multiple(due.time_s, FIX_EVERY_S))
+            batch_s = max(batch_s, _next_multiple(due.time_s, policy.batch_s or FIX_EVERY_S))
+        now_s = min(fix_s, batch_s) if policy.batch_s else fix_s
+        while due and due.time_s <= now_s:
+            dispatcher.post(due.item, due.time_s)
+            advance()
+            due = next(postings, None)
+        dispatcher.fleet.report_all(now_s)
+        if now_s == fix_s:
+            book.maintain(now_s)
+            fix_s += FIX_EVERY_S
+        if policy.batch_s and now_s == batch_s:
+            dispatcher.assign(now_s)
+            batch_s += policy.batch_s
+    return Played(dispatcher.fleet, dispatcher.trip_ids, dispatcher.refused_count)
+
+
+def _next_multiple(time_s: float, period_s: float) -> float:
+    return time_s + -time_s % period_s
+
+
+class _Dispatcher:
+    def __init__(self, book: Book, policy: Policy, seed: int) -> None:
+        self.fleet = Fleet(book)
+        self.trip_ids: dict[str, str] = {}
+        self.refused_count = 0
+        self._book = book
+        self._policy = policy
+        self._seed = seed
+
+    def post(self, item: Order | Trip, now_s: float) -> None:
+        """An item that is posted after its window has passed is refused, and stays unserved."""
+        item = self._policy.applied_to(item) if isinstance(item, Order) else item
+        (outcome,) = self._book.upsert(item.KIND, [item], now_s)
+        if isinstance(outcome, InvalidInput):
+            self.refused_count += 1
+            return
+        if isinstance(outcome, ShunluError):
+            raise outcome
+        if isinstance(item, Trip):
+            self.fleet.add(item, now_s)
+        if self._policy.batch_s:
+            return
+        if isinstance(item, Order):
+            self._offer_order(item, now_s)
+        else:
+            self._fill_trip(item.id, now_s)
+
+    def assign(self, now_s: float) -> None:
+        steps = _STEPS_AN_ORDER * self._book.open_count(Order.KIND)
+        options = AssignOptions(time_limit_s=MAX_TIME_LIMIT_S, steps=steps, seed=self._seed)
+        proposed = stored.propose(self._book, None, options, now_s, Stopwatch())
+        for each in stored.commit(self._book, proposed, lambda: now_s):
+            if each.plan:
+                self._follow(each.plan, each.order_ids, now_s)
+
+    def _offer_order(self, order: Order, now_s: float) -> None:
+        search = self._book.matcher.match_trips
+        ranking = attempt(search, order, _MATCHES_TRIED, now_s, Stopwatch(), _BY_DETOUR)
+        for trip_id in () if isinstance(ranking, InvalidInput) else ranking.ids:
+            if self._try_booking(trip_id, order.id, now_s):
+                return
+
+    def _fill_trip(self, trip_id: str, now_s: float) -> None:
+        """Offers a new trip to the orders that are still waiting, the least detour first."""
+        while True:
+            search = self._book.matcher.match_orders
+            found = attempt(search, trip_id, 1, now_s, Stopwatch(), options=_BY_DETOUR)
+            if isinstance(found, InvalidInput) or not found.ranking.ids:
+                return
+            if not self._try_booking(trip_id, found.ranking.ids[0], now_s):
+                return
+
+    def _try_booking(self, trip_id: str, order_id: str, now_s: float) -> bool:
+        self.fleet.report([trip_id], now_s)
+        plan = book_order(self._book, BookingRequest(trip_id, order_id), now_s)
+        if isinstance(plan, TripPlan):
+            self._follow(plan, [order_id], now_s)
+        return isinstance(plan, TripPlan)
+
+    def _follow(self, plan: TripPlan, order_ids: list[str], now_s: float) -> None:
+        self.fleet.follow(plan, now_s)
+        self.trip_ids |= dict.fromkeys(order_ids, plan.trip.id)

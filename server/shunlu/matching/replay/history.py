@@ -1,0 +1,79 @@
+"""Defines what a replay plays, and the policies that it compares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shunlu._native import Cost
+from shunlu.matching.days import AnyItem
+from shunlu.matching.items import Order, Trip
+from shunlu.matching.snapping import Snapper
+from shunlu.tables import Column, Rows
+
+POSTED = Column("posted_time", "time", False, ("posted_at", "created_at", "request_time"))
+
+
+class Posting(Struct, Generic[AnyItem], frozen=True):
+    """Nothing is known of the item before this time."""
+
+    time_s: float
+    item: AnyItem
+    drive: Cost
+    """This is the drive straight from its start to its end, at a traffic factor of 1."""
+
+
+@dataclass(frozen=True)
+class History:
+    orders: list[Posting[Order]]
+    trips: list[Posting[Trip]]
+
+
+class Policy(NamedTuple):
+    batch_s: int | None
+    """With None, each order is booked in its turn."""
+    walks: bool
+
+    @property
+    def name(self) -> str:
+        how = f"batch_{self.batch_s}s" if self.batch_s else "in_turn"
+        return f"{how}_walk" if self.walks else how
+
+    @property
+    def description(self) -> str:
+        how = f"a batch every {self.batch_s} s" if self.batch_s else "each order in turn"
+        return f"{how}, {'with walks' if self.walks else 'at the door'}"
+
+    @property
+    def in_turn(self) -> "Policy":
+        return Policy(None, self.walks)
+
+    def applied_to(self, order: Order) -> Order:
+        return order if self.walks else replace(order, max_walk_m=0)
+
+
+def postings(
+    rows: Rows, items: Mapping[int, AnyItem], snapper: Snapper, notice_s: float
+) -> list[Posting[AnyItem]]:
+    """A row with no time of posting is posted `notice_s` before its window opens."""
+
+    def posting(row: int, item: AnyItem) -> Posting[AnyItem]:
+        assert item.window
+        posted_s = rows.number(POSTED.name, row)
+        points = list(snapper.item(item, now_s=0).points)
+        drive = snapper.cost_model.direct(points[0], points[-1], "")
+        return Posting(
+            item.window.earliest_s - notice_s if posted_s is None else posted_s, item, drive
+        )
+
+    return sorted((posting(*each) for each in items.items()), key=lambda each: each.time_s)
+
+
+def policies(batches_s: Sequence[int], *, anyone_walks: bool) -> list[Policy]:
+    """The first is the baseline."""
+    walking = (False, True) if anyone_walks else (False,)
+    return [
+        Policy(batch_s, walks) for walks in walking for batch_s in (None, *sorted({*batches_s}))
+    ]
