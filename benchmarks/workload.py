@@ -49,6 +49,13 @@ def free_flow_roads(data: Path, city: str) -> Path:
     return folder
 
 
+def typical_roads(data: Path, city: str) -> Path:
+    folder = CACHE / f"{city}-typical"
+    if not folder.exists():
+        build_roads(data / "maps" / f"{city}.osm.pbf", folder)
+    return folder
+
+
 def simulated_logs(data: Path) -> Path:
     """Simulates a week of drivers in Manhattan, with the demand of the real morning."""
     logs = CACHE / "logs"

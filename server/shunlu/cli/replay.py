@@ -48,12 +48,16 @@ def replay(
     read: PlaceReadFlags,
 ) -> None:
     """Play orders and trips through time, and compare ways of dispatching them."""
-    from msgspec.structs import replace
-
     from shunlu.cli.market_files import MarketFiles
     from shunlu.matching.replay import report
     from shunlu.matching.replay.figures import figures_of
-    from shunlu.matching.replay.history import POSTED, History, policies, postings
+    from shunlu.matching.replay.history import (
+        POSTED,
+        History,
+        policies,
+        postings,
+        with_default_walk,
+    )
 
     if out.exists() and not out.is_dir():
         raise InvalidInput("BAD_OUTPUT", f"{out} is a file, and must be a folder.", "--out")
@@ -62,15 +66,9 @@ def replay(
     trips_by_row = {row: trip for row, (trip, _) in market.load_trips().items()}
     if walk_m and not any(order.max_walk_m for order in loaded.values()):
         market.note_if_nobody_can_walk()
-    posted = postings(market.order_rows, loaded, snapper, notice_s)
-    walk_m_of = {loaded[row].id: market.order_rows.count("max_walk_m", row) for row in loaded}
+    walkers = with_default_walk(market.order_rows, loaded, walk_m)
     history = History(
-        [
-            replace(each, item=replace(each.item, max_walk_m=walk_m))
-            if walk_m_of[each.item.id] is None
-            else each
-            for each in posted
-        ],
+        postings(market.order_rows, walkers, snapper, notice_s),
         postings(market.trip_rows, trips_by_row, snapper, notice_s),
     )
     anyone_walks = market.roads.has_walking_network and any(

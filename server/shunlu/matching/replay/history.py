@@ -54,6 +54,11 @@ class Policy(NamedTuple):
         return order if self.walks else replace(order, max_walk_m=0)
 
 
+def posting_of(snapper: Snapper, item: AnyItem, time_s: float) -> Posting[AnyItem]:
+    points = list(snapper.item(item, now_s=0).points)
+    return Posting(time_s, item, snapper.cost_model.direct(points[0], points[-1], ""))
+
+
 def postings(
     rows: Rows, items: Mapping[int, AnyItem], snapper: Snapper, notice_s: float
 ) -> list[Posting[AnyItem]]:
@@ -62,13 +67,17 @@ def postings(
     def posting(row: int, item: AnyItem) -> Posting[AnyItem]:
         assert item.window
         posted_s = rows.number(POSTED.name, row)
-        points = list(snapper.item(item, now_s=0).points)
-        drive = snapper.cost_model.direct(points[0], points[-1], "")
-        return Posting(
-            item.window.earliest_s - notice_s if posted_s is None else posted_s, item, drive
-        )
+        usual_s = item.window.earliest_s - notice_s
+        return posting_of(snapper, item, usual_s if posted_s is None else posted_s)
 
     return sorted((posting(*each) for each in items.items()), key=lambda each: each.time_s)
+
+
+def with_default_walk(rows: Rows, orders: Mapping[int, Order], walk_m: int) -> dict[int, Order]:
+    return {
+        row: replace(order, max_walk_m=walk_m) if rows.count("max_walk_m", row) is None else order
+        for row, order in orders.items()
+    }
 
 
 def policies(batches_s: Sequence[int], *, anyone_walks: bool) -> list[Policy]:
