@@ -94,7 +94,7 @@ Solution improve(const Problem& problem, PairGraph& pairs, const Solution& start
         kFirstTemperature * std::pow(kLastTemperature / kFirstTemperature, progress);
 
     const Vector<Subproblem> parts = decompose(problem, pairs, state, random);
-    const size_t most = (steps - step_count + parts.size() - 1) / parts.size();
+    const size_t most = (steps - step_count - 1) / parts.size() + 1;
     const uint64_t seed = random.next();
     std::atomic<size_t> taken = 0;
     parallel_for(parts.size(), budget.threads, [&](size_t i) {

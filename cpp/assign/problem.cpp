@@ -1,6 +1,7 @@
 #include "assign/problem.h"
 
 #include <map>
+#include <unordered_set>
 
 #include "book/reweighting.h"
 #include "parallel.h"
@@ -43,11 +44,21 @@ WeightedOrders::Entry entry_of(OrderPtr order) {
 OrderSelection::OrderSelection(const OrderBook& book, const std::optional<Vector<std::string>>& ids,
                                Period window, double now_s)
     : now_s_(now_s) {
-  for (OrderPtr& order : book.days_of(ids, window)) {
-    if (!order->is_open(now_s) || order->latest_s < now_s) continue;
-    longest_dwell_s_ = std::max<double>(longest_dwell_s_, order->dwell_s);
-    period_ = period_.joined(pickup_period(*order, now_s));
-    orders_.push_back(std::move(order));
+  std::unordered_set<std::string> asked, taken;
+  for (const std::string& id : ids ? *ids : book.ids_in(window)) {
+    if (!asked.insert(id).second) continue;
+    bool is_open = false;
+    for (OrderPtr& order : book.days_of(id)) {
+      if (!order->is_open(now_s) || order->latest_s < now_s) continue;
+      is_open = true;
+      if (!window.meets({order->earliest_s, order->latest_s})) continue;
+      // A day may be asked for by its own id, and by its route's.
+      if (order->is_regular && !taken.insert(booked_id_of(*order)).second) continue;
+      longest_dwell_s_ = std::max<double>(longest_dwell_s_, order->dwell_s);
+      period_ = period_.joined(pickup_period(*order, now_s));
+      orders_.push_back(std::move(order));
+    }
+    if (ids && !is_open) missing_ids_.push_back(id);
   }
   std::sort(orders_.begin(), orders_.end(), [](const OrderPtr& a, const OrderPtr& b) {
     return std::tie(a->earliest_s, a->id) < std::tie(b->earliest_s, b->id);

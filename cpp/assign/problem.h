@@ -31,6 +31,8 @@ class OrderSelection {
   OrderSelection(const OrderBook& book, const std::optional<Vector<std::string>>& ids,
                  Period window, double now_s);
 
+  // Gives those of the ids that are not open.
+  const Vector<std::string>& missing_ids() const { return missing_ids_; }
   // It allows for other weights than the trip's own.
   bool may_be_in_time_for(const Trip& trip) const;
 
@@ -38,7 +40,8 @@ class OrderSelection {
   friend class Problem;
 
   Vector<OrderPtr> orders_;  // by the opening of their windows
-  Period period_;            // of their pickups
+  Vector<std::string> missing_ids_;
+  Period period_;  // of their pickups
   double now_s_, longest_dwell_s_ = 0;
 };
 

@@ -34,6 +34,7 @@ void bind_assign(py::module_& module) {
              return OrderSelection(book, ids, {from_s, until_s}, now_s);
            }),
            "book"_a, "ids"_a, "from_s"_a, "until_s"_a, "now_s"_a, py::keep_alive<1, 2>())
+      .def_property_readonly("missing_ids", &OrderSelection::missing_ids)
       .def("may_be_in_time_for", &OrderSelection::may_be_in_time_for, "trip"_a);
 
   py::class_<Problem>(module, "AssignmentProblem", py::release_gil_before_calling_cpp_dtor())

@@ -254,18 +254,14 @@ void OrderBook::add_day(const OrderPtr& day) {
   add(day, *day, key_on_map(map(), *day));
 }
 
-Vector<OrderPtr> OrderBook::days_of(const std::optional<Vector<std::string>>& ids,
-                                    Period period) const {
-  Vector<std::string> unique = ids ? *ids : ids_meeting(period, {});
-  std::sort(unique.begin(), unique.end());
-  unique.erase(std::unique(unique.begin(), unique.end()), unique.end());
+Vector<OrderPtr> OrderBook::days_of(const std::string& id) const {
+  Vector<Item> items = items_of(id);
+  const bool is_of_day = items.empty();
+  if (is_of_day) items = items_of(id.substr(0, id.rfind('@')));
   Vector<OrderPtr> days;
-  for (const std::string& id : unique) {
-    for (const Item& item : items_of(id)) {
-      const OrderPtr day =
-          std::const_pointer_cast<Order>(std::static_pointer_cast<const Order>(item));
-      if (period.meets({day->earliest_s, day->latest_s})) days.push_back(day);
-    }
+  for (const Item& item : items) {
+    OrderPtr day = std::const_pointer_cast<Order>(std::static_pointer_cast<const Order>(item));
+    if (!is_of_day || booked_id_of(*day) == id) days.push_back(std::move(day));
   }
   return days;
 }

@@ -19,8 +19,10 @@ class OrderBook final : public Book<OrderRow, Ride> {
   // Adds a day that another book holds too.
   void add_day(const OrderPtr& day);
 
-  // Gives the days, of those ids or else of all, whose pickup windows meet the period.
-  Vector<OrderPtr> days_of(const std::optional<Vector<std::string>>& ids, Period period) const;
+  // A regular order's id comes once for each of its days.
+  Vector<std::string> ids_in(Period period) const { return ids_meeting(period, {}); }
+  // The id may also be that of one day of a regular order.
+  Vector<OrderPtr> days_of(const std::string& id) const;
 
   // Searches for each day in the book that has its weights.
   static FeasibleMatches search(const Vector<OrderBook*>& books, const Vector<TripPtr>& days,

@@ -26,7 +26,9 @@ class LaneQuery {
         upward_.add(cell, map.cells[cell].rank_count(side));
       for_each_end(map, places[lane], side, [&](Index vertex, Cost cost) {
         const auto [cell, rank] = map.locations[vertex];
-        if (cell != kNone) upward_[cell][rank].set(lane, least(upward_[cell][rank][lane], cost));
+        // Only in a damaged map is the cell none of the place's own.
+        if (cell != kNone && upward_.has(cell))
+          upward_[cell][rank].set(lane, least(upward_[cell][rank][lane], cost));
       });
     }
     // A cell's descendants follow it.

@@ -528,6 +528,7 @@ class OrderSelection:
         until_s: float,
         now_s: float,
     ) -> None: ...
+    missing_ids: list[str]
     def may_be_in_time_for(self, trip: Trip) -> bool: ...
 
 class AssignmentProblem:

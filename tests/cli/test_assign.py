@@ -22,8 +22,7 @@ def test_it_writes_a_row_for_each_rider_and_draws_them(assign, tmp_path):
 
     assert ran.out.splitlines() == [
         "2 of 2 orders ride with 2 of 2 trips, and add 3 minutes of driving.",
-        "Booking each order in turn serves 1, so the gain is +100.0%. "
-        "No assignment serves more than 2.",
+        "Booking each order in turn serves 1, so the gain is +100.0%. The upper bound is 2.",
         "Wrote out.csv.",
         "Drew it in map.html.",
     ]

@@ -20,7 +20,7 @@ def assign(
     ] = None,
     time_limit_s: Annotated[
         float | None,
-        Option(help="For the search. Default: 1 s for each 500 trips, or none with --steps."),
+        Option(help="For the search. Default: 1 s for each 500 trips, or 600 with --steps."),
     ] = None,
     objective: Annotated[
         Literal["most_riders", "highest_score"],

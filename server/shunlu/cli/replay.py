@@ -81,7 +81,7 @@ def replay(
     figures = figures_of(history, outcomes)
     report.build_report(figures, history, outcomes, market.roads).save(out, figures)
     if refused := outcomes[0].refused_count:
-        echo(f"{refused:,} orders and trips were posted after their windows had passed.")
+        echo(f"Orders and trips that were posted after their windows had passed: {refused:,}.")
     echo("With simulated cars, and 95% confidence intervals:")
     print_table(report.table(figures))
     echo(report.verdict(figures, compared))

@@ -2,12 +2,13 @@
 
 from shunlu.geo.datums import Datum
 from shunlu.geo.lines import Line, compress_line, decode_line, encode_line
-from shunlu.geo.places import Place, checked_place, distance_m
+from shunlu.geo.places import Place, along, checked_place, distance_m
 
 __all__ = [
     "Datum",
     "Line",
     "Place",
+    "along",
     "checked_place",
     "compress_line",
     "decode_line",

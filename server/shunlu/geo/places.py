@@ -39,3 +39,10 @@ def checked_place(
 def distance_m(a: Place, b: Place) -> float:
     """Returns the straight-line distance between two places."""
     return math.dist(SnappedPoint(a.lat, a.lng).point, SnappedPoint(b.lat, b.lng).point)
+
+
+def along(a: Place, b: Place, share: float) -> Place:
+    """Returns the place that is so far along a short straight line, with that line's heading."""
+    north, east = b.lat - a.lat, b.lng - a.lng
+    heading_deg = math.degrees(math.atan2(east * math.cos(math.radians(a.lat)), north))
+    return Place(a.lat + share * north, a.lng + share * east, heading_deg % 360)

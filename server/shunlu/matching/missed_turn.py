@@ -1,12 +1,11 @@
 """A moving car may already have passed a turn that its last fix puts just ahead of it."""
 
-import math
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput, attempt
-from shunlu.geo import Place, distance_m
+from shunlu.geo import Place, along, distance_m
 from shunlu.matching.items import Track, Trip
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.obstacles import Refused
@@ -46,13 +45,7 @@ def _further_along(shape: Floats, track: Track) -> Track | None:
     left_m: float = _LOOKAHEAD_M
     for a, b in pairwise(Place(*point) for point in shape.tolist()):
         if (step_m := distance_m(a, b)) > left_m:
-            north, east, share = b.lat - a.lat, b.lng - a.lng, left_m / step_m
-            heading_deg = math.degrees(math.atan2(east * math.cos(math.radians(a.lat)), north))
-            return replace(
-                track,
-                lat=a.lat + share * north,
-                lng=a.lng + share * east,
-                heading_deg=heading_deg % 360,
-            )
+            at = along(a, b, left_m / step_m)
+            return replace(track, lat=at.lat, lng=at.lng, heading_deg=at.heading_deg)
         left_m -= step_m
     return None

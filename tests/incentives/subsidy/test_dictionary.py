@@ -39,6 +39,7 @@ def test_the_first_format_serves_and_can_be_planned_from():
     [
         ("origins", np.flip, "out of order"),
         ("levels", lambda a: a[1:], "differ in length"),
+        ("starts", lambda a: np.append(a[:-1], 2**58), "differ in length"),
         ("levels", lambda a: a + 1, "a level has no amount"),
         ("reserves", lambda a: a * np.nan, "a reserve is negative, or not a number"),
         ("reserves", lambda a: a[1:], "not for 4 slots"),

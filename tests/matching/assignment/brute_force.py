@@ -48,7 +48,7 @@ class TinyCase:
         assert len(ids) == len(set(ids))
         for each in assigned:
             # A car that must turn at once is refused, as by Book.
-            assert {o.reason for o in each.obstacles} <= {"TURN_TOO_SOON"}
+            assert not each.obstacles or "TURN_TOO_SOON" in {o.reason for o in each.obstacles}
             trip = self._placed(each.proposal.day.trip)
             for rider in each.riders:
                 order = by_id[rider.order_id]

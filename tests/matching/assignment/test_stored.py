@@ -1,8 +1,12 @@
 """Assignments over a stored book in the high street, where an edge takes 100 s."""
 
+import math
+import threading
+
 import pytest
 from msgspec.structs import replace
 
+from shunlu._native import Deadline, DeadlineExceeded
 from shunlu.errors import Exhausted, InvalidInput, Unsupported
 from shunlu.matching.assignment import solver, stored
 from shunlu.matching.assignment.problem import AssignOptions, Objective
@@ -203,6 +207,47 @@ def test_a_day_that_was_booked_meanwhile_is_skipped(book):
     assert reasons(assigned) == [("ORDER_TAKEN", "o@2027-01-05")]
 
 
+def test_a_day_can_be_asked_for_by_its_id_and_a_route_has_its_booked_days(book):
+    put(book, trip("t", recurrence=at_eight(2, 3)))
+    put(book, order("o", recurrence=at_eight(2, 3)), order("p", at_s=EIGHT_S + DAY_S))
+    day, off = "t@2027-01-05", "t@2027-01-07"
+    proposed = propose(book, [day, off], order_ids=["o@2027-01-05", "o@2027-01-07"])
+    assert riders(commit(book, proposed)) == {day: ["o@2027-01-05"]}
+    assert (proposed.missing_trip_ids, proposed.solution.missing_order_ids) == (
+        [off],
+        ["o@2027-01-07"],
+    )
+    proposed = propose(book, ["t", day], order_ids=["o", "o@2027-01-06", "p"])
+    assert riders(commit(book, proposed)) == {day: ["p"], "t@2027-01-06": ["o@2027-01-06"]}
+
+
+def test_a_turn_that_comes_too_soon_costs_only_its_own_rider(book):
+    put(book, trip("t", max_detour_s=900, arrive_by_s=EIGHT_S + 900))
+    put(book, order("aside", "f", "d", at_s=EIGHT_S - 1), order("ahead", "d", "e"))
+    now_s, before_c = EIGHT_S + 200, replace(TOWN.at("c", east_m=-10), heading_deg=90)
+    report_progress(book, [FixReport("t", before_c, now_s)], now_s)
+    (assigned,) = commit(book, propose(book, now_s=now_s), now_s)
+    assert (assigned.order_ids, reasons([assigned])) == (["ahead"], [("TURN_TOO_SOON", "aside")])
+
+
+def test_a_start_that_runs_out_of_time_says_so(book, monkeypatch):
+    contest(book)
+    monkeypatch.setattr(solver, "DEFAULT_TIME_LIMIT_S", 0)
+    solution = propose(book, time_limit_s=1e-9).solution
+    assert ([each.reason for each in solution.fallbacks], solution.upper_bound) == (
+        ["TIME_LIMIT"],
+        2,
+    )
+
+
+def test_a_cancelled_call_stops_its_search(book):
+    contest(book)
+    deadline = Deadline(budget_s=math.inf)
+    threading.Timer(0.05, deadline.cancel).start()
+    with pytest.raises(DeadlineExceeded):
+        deadline.run(lambda: propose(book, steps=2**64 - 1, time_limit_s=600))
+
+
 def test_ids_and_a_window_choose_the_orders(book):
     put(book, trip("t"), trip("unasked"))
     put(book, order("a"), order("b"), order("c", at_s=EIGHT_S + 300))
@@ -210,7 +255,7 @@ def test_ids_and_a_window_choose_the_orders(book):
         book, ["t", "t", "gone"], order_ids=["a", "c", "lost"], until_s=EIGHT_S + 299
     )
     assert riders(stored.plan(book, proposed, NOW_S)) == {"t": ["a"]}
-    assert (proposed.missing_trip_ids, proposed.missing_order_ids) == (["gone"], ["lost"])
+    assert (proposed.missing_trip_ids, proposed.solution.missing_order_ids) == (["gone"], ["lost"])
 
 
 def test_the_highest_score_gives_up_a_favourite_for_a_greater_sum(book):

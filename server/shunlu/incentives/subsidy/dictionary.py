@@ -149,12 +149,14 @@ class Dictionary:
 
     def _check(self) -> None:
         layout, slots = self.layout, self.terms.slots.count
-        slot_of_rows = layout.slot_of_rows()
-        by_row = (layout.origins, layout.destinations, self.levels)
-        if any(column.shape != slot_of_rows.shape for column in by_row) or layout.starts[0]:
-            raise ValueError("its arrays differ in length")
-        if layout.starts.shape != (slots + 1,) or self.reserves.shape != (slots,):
+        starts, by_row = layout.starts, (layout.origins, layout.destinations, self.levels)
+        if starts.shape != (slots + 1,) or self.reserves.shape != (slots,):
             raise ValueError(f"its arrays are not for {slots} slots")
+        # Before they are trusted with the size of an array.
+        is_rising = starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
+        if not is_rising or any(column.shape != (starts[-1],) for column in by_row):
+            raise ValueError("its arrays differ in length")
+        slot_of_rows = layout.slot_of_rows()
         if self.levels.max(initial=0) >= len(self.terms.amounts):
             raise ValueError("a level has no amount")
         if not (np.isfinite(self.reserves) & (self.reserves >= 0)).all():

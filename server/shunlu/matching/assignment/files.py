@@ -82,7 +82,7 @@ def summary(
     if in_turn := solution.in_turn_count:
         lines.append(
             f"Booking each order in turn serves {in_turn:,}, so the gain is "
-            f"{served / in_turn - 1:+.1%}. No assignment serves more than {solution.upper_bound:,}."
+            f"{served / in_turn - 1:+.1%}. The upper bound is {solution.upper_bound:,}."
         )
     elif not served:
         lines.append("No order fits any trip. `shunlu match` counts the reasons.")

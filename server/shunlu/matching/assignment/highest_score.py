@@ -29,6 +29,7 @@ def highest_score(
             RankingRequest(
                 problem.search(trip),
                 matcher.ranking_context(days[trip].trip, _on_its_day(days[trip]), now_s),
+                # The shortlist grows to hold the limit.
                 limit=problem.order_count,
             )
             for trip in trips

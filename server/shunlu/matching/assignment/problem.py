@@ -71,6 +71,7 @@ class Solution:
     in_turn_count: int = 0
     step_count: int = 0
     fallbacks: list[Obstacle] = field(default_factory=list)
+    missing_order_ids: list[str] = field(default_factory=list)
 
 
 def check_time_limit(time_limit_s: float, field: str) -> None:

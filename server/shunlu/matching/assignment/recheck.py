@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from shunlu import _native
-from shunlu.errors import InvalidInput, ShunluError
+from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.matching.assignment.problem import Offer, Proposal
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import Matcher
@@ -54,10 +54,21 @@ def recheck(
     matcher: Matcher, proposal: Proposal, trip: Trip, orders: Orders, now_s: float
 ) -> Assigned:
     """`trip` is on the proposal's day. An order that no longer fits is left out."""
+    assigned = attempt(_recheck, matcher, proposal, trip, orders, now_s)
+    if isinstance(assigned, InvalidInput):
+        return Assigned.failed(proposal, trip.id, assigned)
+    if not assigned.plan:
+        return assigned
     try:
-        return _recheck(matcher, proposal, trip, orders, now_s)
-    except (InvalidInput, Refused) as error:
-        return Assigned.failed(proposal, trip.id, error)
+        check_missed_turn(matcher, trip, assigned.plan, now_s)
+    except Refused as refused:
+        # The turn leads to the first new stop. The other riders may do without it.
+        stops = assigned.plan.trip.stops
+        first = next(stop.order_id for stop in stops if stop.order_id in assigned.order_ids)
+        rest = {each.order_id: orders[each.order_id] for each in proposal.offers}
+        rest[first] = dataclasses.replace(refused.obstacles[0], order_id=first)
+        return recheck(matcher, proposal, trip, rest, now_s)
+    return assigned
 
 
 def _recheck(
@@ -90,7 +101,6 @@ def _recheck(
     if not riders:
         return Assigned(proposal, trip.id, obstacles=obstacles)
     plan = matcher.plan_stored(planned, now_s)
-    check_missed_turn(matcher, trip, plan, now_s)
     return Assigned(
         proposal, trip.id, _promised(plan, len(riders)), riders, found.added_s, obstacles
     )

@@ -1,6 +1,7 @@
 """Proposes new riders for each trip, among the orders of a matcher's index."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 
 from shunlu import _native
@@ -65,12 +66,13 @@ def solve(
     stopwatch.lap("place")
     try:
         if options.objective is Objective.HIGHEST_SCORE:
-            return highest_score(matcher, problem, days, now_s)
-        return _most_riders(matcher, problem, days, options, stopwatch.total_s())
+            solution = highest_score(matcher, problem, days, now_s)
+        else:
+            solution = _most_riders(matcher, problem, days, options, stopwatch.total_s())
     except _native.TooManyPairs:
         raise too_large(_native.MAX_PAIRS, "pairs of a trip and an order that may fit") from None
-    finally:
-        stopwatch.lap("solve")
+    stopwatch.lap("solve")
+    return replace(solution, missing_order_ids=orders.missing_ids)
 
 
 def _most_riders(

@@ -1,10 +1,9 @@
 """Assigns stored orders to stored trips, and books the result."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 
 from msgspec.structs import replace
 
@@ -15,7 +14,7 @@ from shunlu.matching.assignment.recheck import Assigned, recheck
 from shunlu.matching.assignment.solver import solve
 from shunlu.matching.book import Book
 from shunlu.matching.booking import is_day_taken, store_booking
-from shunlu.matching.days import AnyItem, on_date, runs_around, split_day_id
+from shunlu.matching.days import AnyItem, day_ids, on_date, runs_around, split_day_id
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.records import ORDERS
@@ -38,7 +37,6 @@ class Proposed:
     orders: Mapping[str, Order | Obstacle]
     """By the id in its offer, each is as it was posted, or says why it is skipped."""
     missing_trip_ids: list[str]
-    missing_order_ids: list[str]
 
 
 def propose(
@@ -56,17 +54,18 @@ def propose(
     for field, ids in (("trip_ids", trip_ids), ("order_ids", options.order_ids)):
         for i, id in enumerate(ids or ()):
             check_id(id, f"{field}[{i}]")
-    asked = list(view.trips if trip_ids is None else dict.fromkeys(trip_ids))
-    missing_trips = [id for id in asked if trip_ids and not any(_open_days(view, id, now_s))]
-    orders = view.index.orders
-    missing_orders = [id for id in dict.fromkeys(options.order_ids or ()) if id not in orders]
-
-    days = chain.from_iterable(_open_days(view, id, now_s) for id in asked)
+    missing_ids = list[str]()
+    if trip_ids is None:
+        days: Iterable[TripDay] = (
+            d for id in list(view.trips) for d in _open_days(view, id, now_s)
+        )
+    else:
+        by_id = {id: _named_days(view, id, now_s) for id in trip_ids}
+        missing_ids = [id for id, named in by_id.items() if not named]
+        days = {id: day for named in by_id.values() for id, day in named.items()}.values()
     solution = solve(view.matcher, days, options, now_s, stopwatch)
     offered = [offer.order_id for each in solution.proposals for offer in each.offers]
-    return Proposed(
-        solution, dict(_posted(book, offered, sequence, now_s)), missing_trips, missing_orders
-    )
+    return Proposed(solution, dict(_posted(book, offered, sequence, now_s)), missing_ids)
 
 
 def plan(book: Book, proposed: Proposed, now_s: float) -> list[Assigned]:
@@ -101,6 +100,22 @@ def commit(book: Book, proposed: Proposed, clock: Callable[[], float]) -> list[A
         else Assigned.failed(proposal, _on_its_day(book.view, proposal, proposal.day.trip).id, each)
         for proposal, each in zip(proposals, outcomes, strict=True)
     ]
+
+
+def _named_days(view: View, id: str, now_s: float) -> dict[str, TripDay]:
+    """Returns open days by their ids. A regular trip's id names its booked days too."""
+    stored = view.live_trip(id, now_s)
+    ids = (
+        [id, *day_ids(stored.trip, view.settings.days_ahead, now_s)]
+        if stored
+        else [split_day_id(id)[0]]
+    )
+    days = {
+        view.matcher.on_day(day.trip, day.day.earliest_s).id: day
+        for each in ids
+        for day in _open_days(view, each, now_s)
+    }
+    return days if stored else {id: days[id]} if id in days else {}
 
 
 def _open_days(view: View, id: str, now_s: float) -> Iterator[TripDay]:

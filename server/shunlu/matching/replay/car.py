@@ -1,6 +1,5 @@
 """A simulated car, which drives its latest plan on the roads, and keeps to its times."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import deque
 from itertools import pairwise
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shunlu.geo import Place
+from shunlu.geo import Place, along
 from shunlu.matching.items import Stop
 from shunlu.matching.plans import TripPlan
 from shunlu_kernels.earth import Floats
@@ -52,13 +51,10 @@ class Car:
     def place_at(self, time_s: float) -> Place:
         """The place has a heading while the car moves."""
         after = min(max(bisect_right(self._times_s, time_s), 1), len(self._times_s) - 1)
-        (from_s, lat, lng), (to_s, to_lat, to_lng) = self.track[after - 1 : after + 1].tolist()
-        north, east = to_lat - lat, to_lng - lng
-        if not (from_s <= time_s < to_s and (north or east)):
-            return Place(lat, lng) if time_s < to_s else Place(to_lat, to_lng)
-        share = (time_s - from_s) / (to_s - from_s)
-        heading_deg = math.degrees(math.atan2(east * math.cos(math.radians(lat)), north)) % 360
-        return Place(lat + share * north, lng + share * east, heading_deg)
+        (from_s, *start), (to_s, *end) = self.track[after - 1 : after + 1].tolist()
+        if from_s <= time_s < to_s and start != end:
+            return along(Place(*start), Place(*end), (time_s - from_s) / (to_s - from_s))
+        return Place(*(start if time_s < to_s else end))
 
 
 def _timed_legs(plan: TripPlan, now_s: float) -> list[Floats]:

@@ -48,13 +48,14 @@ def play(
         history.trips, history.orders, key=lambda each: each.time_s
     )
     due = next(postings, None)
-    fix_s = batch_s = -math.inf
+    period_s = policy.batch_s or FIX_EVERY_S
+    fix_s = assign_s = -math.inf
     while due or not dispatcher.fleet.is_idle:
         if due and dispatcher.fleet.is_idle:
             # Nothing can happen before the next posting.
             fix_s = max(fix_s, _next_multiple(due.time_s, FIX_EVERY_S))
-            batch_s = max(batch_s, _next_multiple(due.time_s, policy.batch_s or FIX_EVERY_S))
-        now_s = min(fix_s, batch_s) if policy.batch_s else fix_s
+            assign_s = max(assign_s, _next_multiple(due.time_s, period_s))
+        now_s = min(fix_s, assign_s)
         while due and due.time_s <= now_s:
             dispatcher.post(due.item, due.time_s)
             advance()
@@ -63,9 +64,9 @@ def play(
         if now_s == fix_s:
             book.maintain(now_s)
             fix_s += FIX_EVERY_S
-        if policy.batch_s and now_s == batch_s:
+        if now_s == assign_s:
             dispatcher.assign(now_s)
-            batch_s += policy.batch_s
+            assign_s += period_s
     return Played(dispatcher.fleet, dispatcher.trip_ids, dispatcher.refused_count)
 
 
@@ -86,22 +87,21 @@ class _Dispatcher:
         """An item that is posted after its window has passed is refused, and stays unserved."""
         item = self._policy.applied_to(item) if isinstance(item, Order) else item
         (outcome,) = self._book.upsert(item.KIND, [item], now_s)
-        if isinstance(outcome, InvalidInput):
+        if isinstance(outcome, InvalidInput) and outcome.reason == "WINDOW_PASSED":
             self.refused_count += 1
             return
         if isinstance(outcome, ShunluError):
             raise outcome
         if isinstance(item, Trip):
             self.fleet.add(item, now_s)
-        if self._policy.batch_s:
-            return
-        if isinstance(item, Order):
+        elif not self._policy.batch_s:
             self._offer_order(item, now_s)
-        else:
-            self._fill_trip(item.id, now_s)
 
     def assign(self, now_s: float) -> None:
-        steps = _STEPS_AN_ORDER * self._book.open_count(Order.KIND)
+        """With no batches, this tries each waiting order again, in turn."""
+        if not (waiting := self._book.open_count(Order.KIND)):
+            return
+        steps = _STEPS_AN_ORDER * waiting if self._policy.batch_s else 0
         options = AssignOptions(time_limit_s=MAX_TIME_LIMIT_S, steps=steps, seed=self._seed)
         proposed = stored.propose(self._book, None, options, now_s, Stopwatch())
         for each in stored.commit(self._book, proposed, lambda: now_s):
@@ -113,16 +113,6 @@ class _Dispatcher:
         ranking = attempt(search, order, _MATCHES_TRIED, now_s, Stopwatch(), _BY_DETOUR)
         for trip_id in () if isinstance(ranking, InvalidInput) else ranking.ids:
             if self._try_booking(trip_id, order.id, now_s):
-                return
-
-    def _fill_trip(self, trip_id: str, now_s: float) -> None:
-        """Offers a new trip to the orders that are still waiting, the least detour first."""
-        while True:
-            search = self._book.matcher.match_orders
-            found = attempt(search, trip_id, 1, now_s, Stopwatch(), options=_BY_DETOUR)
-            if isinstance(found, InvalidInput) or not found.ranking.ids:
-                return
-            if not self._try_booking(trip_id, found.ranking.ids[0], now_s):
                 return
 
     def _try_booking(self, trip_id: str, order_id: str, now_s: float) -> bool:

@@ -15,6 +15,8 @@ from shunlu.matching.replay.outcome import Drive, Outcome, Ride
 from shunlu_kernels.earth import Floats
 
 BLOCKS = 16
+# Fewer blocks with orders give no interval.
+MIN_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,12 @@ def figures_of(history: History, outcomes: Sequence[Outcome]) -> Figures:
 
 
 class _BlockSums:
-    """Each block has an equal share of the orders, and the trips that were posted with those."""
+    """Each block has an equal share of the orders, by their times, and the trips of those."""
 
     def __init__(self, history: History, outcome: Outcome) -> None:
-        orders_s, trips_s = ([p.time_s for p in each] for each in (history.orders, history.trips))
+        orders_s, trips_s = (
+            [posting.opens_s for posting in each] for each in (history.orders, history.trips)
+        )
         ends_s = np.quantile(orders_s, np.arange(1, BLOCKS) / BLOCKS)
         self.columns = {
             **dict(zip(Ride._fields, np.array(outcome.rides).T, strict=True)),
@@ -94,7 +98,9 @@ class _BlockSums:
 
 def _figures(own: _BlockSums, baseline: _BlockSums, in_turn: _BlockSums) -> PolicyFigures:
     def estimate(statistic: Statistic) -> Estimate:
-        return bootstrap(statistic, np.ones(BLOCKS))
+        found = bootstrap(statistic, np.ones(BLOCKS))
+        has_enough = np.count_nonzero(own.orders) >= MIN_BLOCKS
+        return found if has_enough else Estimate(found.value, np.nan, np.nan)
 
     served = round(own.served.sum())
     return PolicyFigures(

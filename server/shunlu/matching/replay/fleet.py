@@ -21,6 +21,7 @@ class Fleet:
         """By order id, these are the pickup and the drop-off that have been made."""
         self._book = book
         self._open_until_s: dict[str, float] = {}
+        self._window_ends_s: dict[str, float] = {}
 
     @property
     def is_idle(self) -> bool:
@@ -30,7 +31,7 @@ class Fleet:
         """Takes a trip that has just been stored. With no riders, it leaves as late as it may."""
         stored = self._book.view.trips[trip.id].snapped
         assert stored
-        last_s = stored.closes_s
+        last_s = self._window_ends_s[trip.id] = stored.closes_s
         alone = self._book.matcher.plan_stored(replace(trip, window=Window(last_s, last_s)), now_s)
         if trip.arrive_by_s and (late_s := alone.arrival_s - trip.arrive_by_s) > 0:
             leaves_s = max(last_s - late_s, stored.starts_s)
@@ -41,7 +42,9 @@ class Fleet:
 
     def follow(self, plan: TripPlan, now_s: float) -> None:
         self.cars[plan.trip.id].follow(plan, now_s)
-        self._open_until_s[plan.trip.id] = plan.arrival_s
+        # With no destination, the driver waits at the last drop-off until the window has ended.
+        waits_until_s = 0 if plan.trip.destination else self._window_ends_s[plan.trip.id]
+        self._open_until_s[plan.trip.id] = max(plan.arrival_s, waits_until_s)
 
     def report_all(self, now_s: float) -> None:
         self.report(list(self._open_until_s), now_s)

@@ -12,6 +12,7 @@ from shunlu.matching.days import AnyItem
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.snapping import Snapper
 from shunlu.tables import Column, Rows
+from shunlu.units import DAY_S
 
 POSTED = Column("posted_time", "time", False, ("posted_at", "created_at", "request_time"))
 
@@ -23,6 +24,12 @@ class Posting(Struct, Generic[AnyItem], frozen=True):
     item: AnyItem
     drive: Cost
     """This is the drive straight from its start to its end, at a traffic factor of 1."""
+
+    @property
+    def opens_s(self) -> float:
+        """The ride or the drive can start from this time."""
+        assert self.item.window
+        return max(self.item.window.earliest_s, self.time_s)
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,9 @@ def postings(
         assert item.window
         posted_s = rows.number(POSTED.name, row)
         usual_s = item.window.earliest_s - notice_s
-        return posting_of(snapper, item, usual_s if posted_s is None else posted_s)
+        # More notice would change little, and a replay would step through all of it.
+        earliest_s = item.window.earliest_s - DAY_S
+        return posting_of(snapper, item, usual_s if posted_s is None else max(posted_s, earliest_s))
 
     return sorted((posting(*each) for each in items.items()), key=lambda each: each.time_s)
 

@@ -26,7 +26,7 @@ def map_page(history: History, outcomes: Sequence[Outcome], roads: Roads) -> str
     canvas = Canvas(orders[0].pickup.lat, orders[0].pickup.lng)
     pickups = canvas.project([(order.pickup.lat, order.pickup.lng) for order in orders])
     windows = [order.window for order in orders if order.window]
-    opens_s = [max(w.earliest_s, p.time_s) for w, p in zip(windows, history.orders, strict=True)]
+    opens_s = [each.opens_s for each in history.orders]
     closes_s = [w.latest_s or w.earliest_s + ORDER_WINDOW_S for w in windows]
     first_s, last_s = min(opens_s), max(*closes_s, *opens_s)
     frame_s = _SHORTEST_FRAME_S * math.ceil(

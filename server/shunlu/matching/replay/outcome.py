@@ -74,15 +74,13 @@ def _ride(posting: Posting[Order], played: Played, roads: Roads, snapper: Snappe
     order = posting.item
     if not (visits := played.fleet.visits.get(order.id)):
         return Ride()
-    assert order.window
     pickup, dropoff = visits
     walks_m = [each.stop.walk_m or 0 for each in visits]
-    leaves_s = max(order.window.earliest_s, posting.time_s)
     boarded_s = pickup.starts_s + snapper.dwell_s(order)
     direct_s = roads.drive_s(boarded_s, posting.drive.duration_s)
     return Ride(
         pickup_s=pickup.starts_s,
-        wait_s=pickup.starts_s - leaves_s - walks_m[0] / snapper.settings.walk_speed_mps,
+        wait_s=pickup.starts_s - posting.opens_s - walks_m[0] / snapper.settings.walk_speed_mps,
         extra_ride_s=dropoff.starts_s - boarded_s - direct_s,
         walk_m=sum(walks_m),
         direct_m=posting.drive.distance_m,

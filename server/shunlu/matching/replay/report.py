@@ -17,11 +17,11 @@ _METHOD = (
     "The orders and trips are yours, and the cars are simulated. Each is known only from its "
     "posting on. Every offer is accepted, nobody cancels, and cars keep to their plans, so the "
     "differences between the policies say more than the levels do.",
-    "In turn, a new order goes at once to the trip with the least detour, and a new trip takes the "
-    "waiting orders with the least. In a batch, all that is open is assigned together, and booked "
-    "at once. An order that finds no trip waits until its window closes. A driver with no rider "
-    f"leaves as late as allowed. Cars report their positions every {FIX_EVERY_S} s, and take new "
-    "riders under way.",
+    "In turn, a new order goes at once to the trip with the least detour, and those that wait are "
+    f"tried again every {FIX_EVERY_S} s. In a batch, all that is open is assigned together, and "
+    "booked at once. An order that finds no trip waits until its window closes. A driver with no "
+    f"rider leaves as late as allowed. Cars report their positions every {FIX_EVERY_S} s, and take "
+    "new riders under way.",
     "A wait runs from the opening of the rider's window to the pickup, less the walk. Kilometres "
     "saved are the served riders' direct rides, less the drivers' detours, as if each rider would "
     "otherwise have had a car alone.",
@@ -32,21 +32,28 @@ _METHOD = (
 
 def verdict(figures: Figures, policies: Sequence[Policy]) -> str:
     """Advises a policy only if it is clearly better than a simpler one."""
-    baseline = policies[0]
-    most = max(policies, key=lambda policy: figures.policies[policy.name].served)
-    if not figures.policies[most.name].served:
+    baseline, of = policies[0], {policy: figures.policies[policy.name] for policy in policies}
+    most = max(policies, key=lambda policy: of[policy].served)
+    if not of[most].served:
         return "No policy serves any order. `shunlu match` counts why the pairs do not fit."
-    best = most.in_turn if figures.policies[most.name].batch_gain.low <= 0 else most
-    own = figures.policies[best.name]
-    if best == baseline or own.served_gain.low <= 0:
-        served = figures.policies[baseline.name].served
+
+    def serves(policy: Policy) -> str:
+        served = f"{of[policy].served:,} of {figures.orders:,} orders"
+        return f"{policy.description.capitalize()}, serves {served}"
+
+    if math.isnan(of[baseline].served_share.low) or not of[baseline].served:
         return (
-            f"No policy clearly serves more than {baseline.description}: {served:,} of "
-            f"{figures.orders:,} orders. Keep to that, or replay a longer history."
+            f"{serves(most)}. That is too little to compare policies on: replay a longer history."
         )
-    found = f"{best.description.capitalize()}, serves {own.served:,} of {figures.orders:,} orders"
-    if math.isnan(own.served_gain.value):
-        return f"{found}, and {baseline.description}, none. Switch it on."
+    better = [
+        policy
+        for policy, each in of.items()
+        if each.served_gain.low > 0 and (not policy.batch_s or each.batch_gain.low > 0)
+    ]
+    if not better:
+        return f"{serves(baseline)}, and no policy clearly more. Keep to it, or replay more days."
+    best = max(better, key=lambda policy: of[policy].served)
+    own, found = of[best], serves(best)
     change_s = own.wait_change_s.value
     return (
         f"{found}: {own.served_gain:+.1%} against {baseline.description}. Switch it on; riders "
@@ -134,5 +141,10 @@ def build_report(
 
 
 def _text(figure: Estimate | float, spec: str) -> str:
-    is_defined = not math.isnan(figure.value if isinstance(figure, Estimate) else figure)
-    return format(figure, spec) if is_defined else "–"
+    if isinstance(figure, Estimate) and math.isnan(figure.low):
+        figure = figure.value
+    if isinstance(figure, int):
+        return format(figure, spec)
+    # `z` keeps the sign off a zero.
+    spec = f"+z{spec[1:]}" if spec.startswith("+") else f"z{spec}"
+    return "–" if isinstance(figure, float) and math.isnan(figure) else format(figure, spec)

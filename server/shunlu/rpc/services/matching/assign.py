@@ -28,6 +28,8 @@ _OBJECTIVES = {
     pb.OBJECTIVE_MOST_RIDERS: Objective.MOST_RIDERS,
     pb.OBJECTIVE_HIGHEST_SCORE: Objective.HIGHEST_SCORE,
 }
+# A commit comes after the search, which therefore plans for a time up to this much later.
+_MAX_LEAD_S = 10
 _DEFAULT_REPLY_BYTES = 4 << 20
 # This is kept for REPLY_FULL, and that for the tags and the lengths round each plan.
 _SPARE_BYTES, _FRAMING_BYTES = 500, 10
@@ -45,8 +47,10 @@ class AssignCalls:
     def assign(self, request: pb.AssignRequest, call: Call) -> pb.AssignResponse:
         book, options = self._book, _options(request)
         call.stopwatch.lap("parse")
+        is_timed = options.objective is Objective.MOST_RIDERS and options.steps is None
+        lead_s = min(options.time_limit_s, _MAX_LEAD_S) if request.commit and is_timed else 0
         proposed = stored.propose(
-            book, request.trip_ids or None, options, call.now_s, call.stopwatch
+            book, request.trip_ids or None, options, call.now_s + lead_s, call.stopwatch
         )
         if request.commit:
             # As any write, it runs to its end once it has started.
@@ -68,7 +72,7 @@ class AssignCalls:
             pair_count=solution.pair_count,
             step_count=solution.step_count,
             missing_trip_ids=proposed.missing_trip_ids,
-            missing_order_ids=proposed.missing_order_ids,
+            missing_order_ids=solution.missing_order_ids,
             fallbacks=obstacles(solution.fallbacks),
         )
         call.fallbacks += [each.reason for each in solution.fallbacks]
