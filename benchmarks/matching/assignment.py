@@ -20,8 +20,8 @@ from shunlu.matching.items import Trip
 
 SEEDS = range(5)
 PEERS = "VROOM", "PyVRP"
-# These take less than a hundredth of either peer's time.
-STEPS = 100_000
+# On validation markets, these take less than a hundredth of either peer's time.
+STEPS = 20_000
 MORNING_RIDES, MORNING_LIMIT_S = 20_000, 10
 
 

@@ -14,6 +14,7 @@ from benchmarks.workload import CACHE
 from shunlu.errors import InvalidInput, attempt
 from shunlu.matching.items import DEFAULT_SEATS, Order, Trip
 from shunlu.matching.order_stops import from_native
+from tests.matching.reference_car import SAME_PLACE_S
 
 # Neither can limit the waiting or a rider's time on board, or keep to a promised time.
 PEERS_RULES = {
@@ -53,7 +54,7 @@ class MatrixInstance:
         points, count = [point for each in ends for point in each], len(market.trips)
         map_s = market.roads.map.table(points, points)[:, 0].reshape(len(points), -1)
         drives_s = TRAFFIC_FACTOR * np.nan_to_num(map_s, nan=10**4)
-        self.matrix = np.floor(TICKS_A_SECOND * drives_s).astype(np.int64)
+        self.drives = np.floor(TICKS_A_SECOND * drives_s).astype(np.int64)
         scene, solo_s = matcher.settings.one_off, drives_s[range(count), range(count, 2 * count)]
         most_s = solo_s + np.maximum(scene.detour_share * solo_s, scene.min_detour_s)
         windows = _windows([*market.trips, *market.orders])
@@ -61,14 +62,17 @@ class MatrixInstance:
             int
         )
         self.orders = windows[count:]
-        self.dwell = round(TICKS_A_SECOND * matcher.settings.dwell_s)
+        # Stops at one place share a dwell.
+        is_stop = np.arange(len(points)) >= 2 * count
+        dwells = is_stop[:, None] & ~(is_stop & (map_s <= SAME_PLACE_S))
+        self.durations = self.drives + dwells * round(TICKS_A_SECOND * matcher.settings.dwell_s)
         self._trip_of = {trip.id: i for i, trip in enumerate(market.trips)}
         self._pickup_of = {order.id: 2 * count + i for i, order in enumerate(market.orders)}
 
     def solved_by(self, peer: str, python: Path) -> tuple[Routes, float]:
         """Returns the routes and the CPU seconds, which are kept for the next run."""
         script = Path(__file__).with_name("assignment_peer.py")
-        key = sha256(self.matrix.tobytes() + self.trips.tobytes() + self.orders.tobytes())
+        key = sha256(self.durations.tobytes() + self.trips.tobytes() + self.orders.tobytes())
         kept = CACHE / "assignment" / f"{peer}-{key.hexdigest()[:16]}.json"
         if not kept.exists():
             kept.parent.mkdir(exist_ok=True)
@@ -79,8 +83,8 @@ class MatrixInstance:
         return {int(trip): stops for trip, stops in solved["routes"].items()}, solved["cpu_s"]
 
     def save(self, path: Path) -> None:
-        arrays = {"matrix": self.matrix, "trips": self.trips, "orders": self.orders}
-        np.savez(path, **arrays, seats=DEFAULT_SEATS, dwell=self.dwell)
+        names = "drives", "durations", "trips", "orders"
+        np.savez(path, **{name: getattr(self, name) for name in names}, seats=DEFAULT_SEATS)
 
     def routes_of(self, trips: list[Trip]) -> Routes:
         return {
@@ -104,15 +108,17 @@ class MatrixInstance:
             return False
         if any(stops.index(stop) > stops.index(stop + count) for stop in pickups):
             return False
-        legs = [self.matrix[ends] for ends in pairwise([trip, *stops, len(self.trips) + trip])]
+        legs = list(pairwise([trip, *stops, len(self.trips) + trip]))
         time, _, most = self.trips[trip]
         for stop, leg in zip(stops, legs, strict=False):
             earliest, latest = self.orders[stop - first] if stop in pickups else (0, np.inf)
-            if (time := max(time + leg, earliest)) > latest:
+            if (time := max(time + self.durations[leg], earliest)) > latest:
                 return False
-            time += self.dwell
         loads = accumulate(1 if stop in pickups else -1 for stop in stops)
-        return bool(sum(legs) <= most) and max(loads, default=0) <= DEFAULT_SEATS
+        return (
+            bool(sum(self.drives[leg] for leg in legs) <= most)
+            and max(loads, default=0) <= DEFAULT_SEATS
+        )
 
 
 def _windows(items: list[Trip | Order]) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Solves one instance with VROOM or PyVRP, and prints each trip's stops as JSON.
 
 It runs under its own Python, and shares no code with shunlu. Places are numbered: the origins, the
-destinations, the pickups and the drop-offs. Times are whole tenths of a second.
+destinations, the pickups and the drop-offs. Times are whole tenths of a second. The solvers' distances
+are the driving times, which lets them limit and minimise those.
 """
 
 import json
@@ -21,12 +22,13 @@ PRIZE = 100_000
 class Instance:
     def __init__(self, path: str) -> None:
         arrays = np.load(path)
-        self.matrix = arrays["matrix"]
+        # A duration is the drive, and the dwell at the stop that it leaves.
+        self.drives, self.durations = arrays["drives"], arrays["durations"]
         # Rows of the earliest and the latest departure, and the most driving.
         self.trips = arrays["trips"].tolist()
         # Rows of the earliest and the latest pickup.
         self.orders = arrays["orders"].tolist()
-        self.seats, self.dwell = int(arrays["seats"]), int(arrays["dwell"])
+        self.seats = int(arrays["seats"])
         self.first_pickup = 2 * len(self.trips)
         self.first_dropoff = self.first_pickup + len(self.orders)
 
@@ -34,7 +36,8 @@ class Instance:
 def by_vroom(instance: Instance) -> dict[int, list[int]]:
     """A car may wait without limit, so its latest departure does not matter."""
     problem, count = vroom.Input(), len(instance.trips)
-    problem.set_durations_matrix("car", instance.matrix.astype(np.uint32))
+    problem.set_durations_matrix("car", instance.durations.astype(np.uint32))
+    problem.set_distances_matrix("car", instance.drives.astype(np.uint32))
     for i, (earliest, _, most) in enumerate(instance.trips):
         problem.add_vehicle(
             vroom.Vehicle(
@@ -43,15 +46,16 @@ def by_vroom(instance: Instance) -> dict[int, list[int]]:
                 end=count + i,
                 capacity=[instance.seats],
                 time_window=vroom.TimeWindow(earliest, 10**7),
-                max_travel_time=most,
+                costs=vroom.VehicleCosts(per_hour=0, per_km=1000),
+                max_distance=most,
             )
         )
     for i, window in enumerate(instance.orders):
         pickup, dropoff = instance.first_pickup + i, instance.first_dropoff + i
         windows = [vroom.TimeWindow(*window)]
         problem.add_shipment(
-            vroom.ShipmentStep(pickup, pickup, 0, instance.dwell, windows),
-            vroom.ShipmentStep(dropoff, dropoff, 0, instance.dwell),
+            vroom.ShipmentStep(pickup, pickup, time_windows=windows),
+            vroom.ShipmentStep(dropoff, dropoff),
             amount=vroom.Amount([1]),
         )
     steps = problem.solve(exploration_level=VROOM_LEVEL, nb_threads=1).routes
@@ -59,11 +63,10 @@ def by_vroom(instance: Instance) -> dict[int, list[int]]:
     return {int(i): each["id"].astype(int).tolist() for i, each in stops.groupby("vehicle_id")}
 
 
-def by_pyvrp(instance: Instance, prize: int = PRIZE) -> dict[int, list[int]]:
-    """Its distances are the driving times, which lets it limit those."""
-    count, dwell = len(instance.trips), instance.dwell
+def by_pyvrp(instance: Instance) -> dict[int, list[int]]:
+    count = len(instance.trips)
     data = pyvrp.ProblemData(
-        locations=[pyvrp.Location(0, 0) for _ in instance.matrix],
+        locations=[pyvrp.Location(0, 0) for _ in instance.drives],
         clients=[],
         depots=[pyvrp.Depot(i) for i in range(2 * count)],
         vehicle_types=[
@@ -77,17 +80,15 @@ def by_pyvrp(instance: Instance, prize: int = PRIZE) -> dict[int, list[int]]:
             )
             for i, (earliest, latest, most) in enumerate(instance.trips)
         ],
-        distance_matrices=[instance.matrix],
-        duration_matrices=[instance.matrix],
+        distance_matrices=[instance.drives],
+        duration_matrices=[instance.durations],
         shipments=[
             pyvrp.Shipment(
                 instance.first_pickup + i,
                 instance.first_dropoff + i,
                 *window,
-                pickup_service_duration=dwell,
-                delivery_service_duration=dwell,
                 amount=[1],
-                prize=prize,
+                prize=PRIZE,
                 required=False,
             )
             for i, window in enumerate(instance.orders)
