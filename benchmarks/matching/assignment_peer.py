@@ -1,8 +1,8 @@
 """Solves one instance with VROOM or PyVRP, and prints each trip's stops as JSON.
 
 It runs under its own Python, and shares no code with shunlu. Places are numbered: the origins, the
-destinations, the pickups and the drop-offs. Times are whole tenths of a second. The solvers' distances
-are the driving times, which lets them limit and minimise those.
+destinations, the pickups and the drop-offs. Times are whole tenths of a second. The solvers'
+distances are the driving times, which lets them limit and minimise those.
 """
 
 import json

@@ -79,7 +79,7 @@ void bind_assign(py::module_& module) {
       .def_readonly("outcomes", &Rechecked::outcomes)
       .def_readonly("added_s", &Rechecked::added_s);
   module.def("recheck", &recheck, "trip"_a, "offers"_a, "now_s"_a, "max_shift_s"_a,
-             "snap_radius_m"_a);
+             "snap_radius_m"_a, WithoutGil());
 }
 
 }  // namespace shunlu

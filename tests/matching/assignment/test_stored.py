@@ -232,7 +232,7 @@ def test_a_turn_that_comes_too_soon_costs_only_its_own_rider(book):
 
 def test_a_start_that_runs_out_of_time_says_so(book, monkeypatch):
     contest(book)
-    monkeypatch.setattr(solver, "DEFAULT_TIME_LIMIT_S", 0)
+    monkeypatch.setattr(solver, "_MIN_START_LIMIT_S", 0)
     solution = propose(book, time_limit_s=1e-9).solution
     assert ([each.reason for each in solution.fallbacks], solution.upper_bound) == (
         ["TIME_LIMIT"],

@@ -7,7 +7,6 @@ from itertools import islice
 from shunlu import _native
 from shunlu.matching.assignment.highest_score import highest_score
 from shunlu.matching.assignment.problem import (
-    DEFAULT_TIME_LIMIT_S,
     MAX_ORDERS,
     MAX_TRIPS,
     AssignOptions,
@@ -27,6 +26,8 @@ from shunlu.threads import core_count
 _PLAN_S = 0.0004
 # For the roads' hub labels, and as much again for the insertions that have been tried.
 _MAX_CACHE_BYTES = 512 << 20
+# A late answer is better than one that is worse than booking in turn.
+_MIN_START_LIMIT_S = 10
 _CUT_SHORT = Obstacle(
     "TIME_LIMIT",
     "The time ran out before every order had been tried once. Raise the time limit, or assign a "
@@ -84,8 +85,7 @@ def _most_riders(
 ) -> Solution:
     planning_s = min(_PLAN_S * min(len(days), problem.order_count), options.time_limit_s / 4)
     found = problem.assign(
-        # Under a shorter limit, the answer would often be worse than booking in turn.
-        start_limit_s=max(options.time_limit_s - elapsed_s, DEFAULT_TIME_LIMIT_S),
+        start_limit_s=max(options.time_limit_s - elapsed_s, _MIN_START_LIMIT_S),
         limit_s=options.time_limit_s - elapsed_s - planning_s,
         steps=options.steps,
         seed=options.seed,

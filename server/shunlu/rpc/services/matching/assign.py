@@ -21,6 +21,7 @@ from shunlu.rpc.services.matching.formatting import Formatter, obstacles
 from shunlu.rpc.services.matching.ride_watch import RideWatch
 from shunlu.rpc.services.matching.search_options import parse_open_window
 from shunlu.rpc.services.matching.walk_fallback import walk_fallback
+from shunlu.threads import give_way
 from shunlu.v1 import matching_pb2 as pb
 
 _OBJECTIVES = {
@@ -103,11 +104,13 @@ class AssignCalls:
             if each.plan
         ]
         for done, (message, plan) in enumerate(planned):
+            give_way()
             message.plan.CopyFrom(self._format.plan_without_lines(plan))
             if (room := room - message.plan.ByteSize() - _FRAMING_BYTES) < 0:
                 message.ClearField("plan")
                 return _reply_full(f"every route, and the last {len(planned) - done:,} plans")
         for done, (message, plan) in enumerate(planned):
+            give_way()
             room += message.plan.ByteSize()
             self._format.add_lines(message.plan, plan)
             if (room := room - message.plan.ByteSize()) < 0:
