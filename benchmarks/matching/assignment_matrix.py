@@ -65,25 +65,30 @@ class MatrixInstance:
         # Stops at one place share a dwell.
         is_stop = np.arange(len(points)) >= 2 * count
         dwells = is_stop[:, None] & ~(is_stop & (map_s <= SAME_PLACE_S))
-        self.durations = self.drives + dwells * round(TICKS_A_SECOND * matcher.settings.dwell_s)
+        self.dwell = round(TICKS_A_SECOND * matcher.settings.dwell_s)
+        self.durations = self.drives + dwells * self.dwell
         self._trip_of = {trip.id: i for i, trip in enumerate(market.trips)}
         self._pickup_of = {order.id: 2 * count + i for i, order in enumerate(market.orders)}
 
     def solved_by(self, peer: str, python: Path) -> tuple[Routes, float]:
-        """Returns the routes and the CPU seconds, which are kept for the next run."""
+        """Returns the routes and the CPU seconds of the better of two ways to state the dwells."""
+        both = (self._solved(peer, dwells, python) for dwells in ("separate", "shared"))
+        return max(both, key=lambda solved: self.served_count(solved[0]))
+
+    def _solved(self, peer: str, dwells: str, python: Path) -> tuple[Routes, float]:
         script = Path(__file__).with_name("assignment_peer.py")
         key = sha256(self.durations.tobytes() + self.trips.tobytes() + self.orders.tobytes())
-        kept = CACHE / "assignment" / f"{peer}-{key.hexdigest()[:16]}.json"
+        kept = CACHE / "assignment" / f"{peer}-{dwells}-{key.hexdigest()[:16]}.json"
         if not kept.exists():
             kept.parent.mkdir(exist_ok=True)
             self.save(arrays := kept.with_suffix(".npz"))
-            kept.write_bytes(subprocess.check_output([python, "-I", script, peer, arrays]))
+            kept.write_bytes(subprocess.check_output([python, "-I", script, peer, dwells, arrays]))
             arrays.unlink()
         solved = json.loads(kept.read_text())
         return {int(trip): stops for trip, stops in solved["routes"].items()}, solved["cpu_s"]
 
     def save(self, path: Path) -> None:
-        names = "drives", "durations", "trips", "orders"
+        names = "drives", "durations", "dwell", "trips", "orders"
         np.savez(path, **{name: getattr(self, name) for name in names}, seats=DEFAULT_SEATS)
 
     def routes_of(self, trips: list[Trip]) -> Routes:

@@ -20,10 +20,14 @@ PRIZE = 100_000
 
 
 class Instance:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, dwells: str) -> None:
+        """Dwells that stops at one place share must be part of the durations. Separate ones are
+        stricter, but they can be service times, with which the solvers often do better.
+        """
         arrays = np.load(path)
-        # A duration is the drive, and the dwell at the stop that it leaves.
-        self.drives, self.durations = arrays["drives"], arrays["durations"]
+        self.drives = arrays["drives"]
+        self.durations = arrays["durations"] if dwells == "shared" else self.drives
+        self.service = 0 if dwells == "shared" else int(arrays["dwell"])
         # Rows of the earliest and the latest departure, and the most driving.
         self.trips = arrays["trips"].tolist()
         # Rows of the earliest and the latest pickup.
@@ -37,8 +41,15 @@ def by_vroom(instance: Instance) -> dict[int, list[int]]:
     """A car may wait without limit, so its latest departure does not matter."""
     problem, count = vroom.Input(), len(instance.trips)
     problem.set_durations_matrix("car", instance.durations.astype(np.uint32))
-    problem.set_distances_matrix("car", instance.drives.astype(np.uint32))
+    if not instance.service:
+        problem.set_distances_matrix("car", instance.drives.astype(np.uint32))
+    by_distance = vroom.VehicleCosts(per_hour=0, per_km=1000)
     for i, (earliest, _, most) in enumerate(instance.trips):
+        limits = (
+            {"max_travel_time": most}
+            if instance.service
+            else {"max_distance": most, "costs": by_distance}
+        )
         problem.add_vehicle(
             vroom.Vehicle(
                 i,
@@ -46,16 +57,15 @@ def by_vroom(instance: Instance) -> dict[int, list[int]]:
                 end=count + i,
                 capacity=[instance.seats],
                 time_window=vroom.TimeWindow(earliest, 10**7),
-                costs=vroom.VehicleCosts(per_hour=0, per_km=1000),
-                max_distance=most,
+                **limits,
             )
         )
     for i, window in enumerate(instance.orders):
         pickup, dropoff = instance.first_pickup + i, instance.first_dropoff + i
         windows = [vroom.TimeWindow(*window)]
         problem.add_shipment(
-            vroom.ShipmentStep(pickup, pickup, time_windows=windows),
-            vroom.ShipmentStep(dropoff, dropoff),
+            vroom.ShipmentStep(pickup, pickup, 0, instance.service, windows),
+            vroom.ShipmentStep(dropoff, dropoff, 0, instance.service),
             amount=vroom.Amount([1]),
         )
     steps = problem.solve(exploration_level=VROOM_LEVEL, nb_threads=1).routes
@@ -87,6 +97,8 @@ def by_pyvrp(instance: Instance) -> dict[int, list[int]]:
                 instance.first_pickup + i,
                 instance.first_dropoff + i,
                 *window,
+                pickup_service_duration=instance.service,
+                delivery_service_duration=instance.service,
                 amount=[1],
                 prize=PRIZE,
                 required=False,
@@ -109,7 +121,7 @@ def by_pyvrp(instance: Instance) -> dict[int, list[int]]:
 
 
 if __name__ == "__main__":
-    name, path = sys.argv[1:]
-    loaded, started_s = Instance(path), process_time()
+    name, dwells, path = sys.argv[1:]
+    loaded, started_s = Instance(path, dwells), process_time()
     routes = {"VROOM": by_vroom, "PyVRP": by_pyvrp}[name](loaded)
     print(json.dumps({"cpu_s": process_time() - started_s, "routes": routes}))
