@@ -20,8 +20,8 @@ from shunlu.matching.items import Trip
 
 SEEDS = range(5)
 PEERS = "VROOM", "PyVRP"
-# On validation markets, these take less than a hundredth of either peer's time.
-STEPS = 20_000
+# These are meant to take less than a hundredth of either peer's time.
+STEPS = 10_000
 MORNING_RIDES, MORNING_LIMIT_S = 20_000, 10
 
 

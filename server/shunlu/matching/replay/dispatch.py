@@ -23,8 +23,9 @@ FIX_EVERY_S = 30
 # A match rests on an older fix, so its booking may be refused. Then the next is tried.
 _MATCHES_TRIED = 3
 _BY_DETOUR = SearchOptions(sort_by=SortBy.DETOUR)
-# Counting steps, and not seconds, makes a replay repeatable.
-_STEPS_AN_ORDER = 10
+# Counting steps, and not seconds, makes a replay repeatable. Few pairs fit in a live batch, so
+# more steps gain nothing.
+_STEPS_AN_ORDER = 3
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class _Dispatcher:
         self._book = book
         self._policy = policy
         self._seed = seed
+        self._trip_states: dict[str, tuple[int, bool]] = {}
 
     def post(self, item: Order | Trip, now_s: float) -> None:
         """An item that is posted after its window has passed is refused, and stays unserved."""
@@ -101,12 +103,21 @@ class _Dispatcher:
         """With no batches, this tries each waiting order again, in turn."""
         if not (waiting := self._book.open_count(Order.KIND)):
             return
+        trip_ids = None if self._policy.batch_s else self._changed_trip_ids()
         steps = _STEPS_AN_ORDER * waiting if self._policy.batch_s else 0
         options = AssignOptions(time_limit_s=MAX_TIME_LIMIT_S, steps=steps, seed=self._seed)
-        proposed = stored.propose(self._book, None, options, now_s, Stopwatch())
+        proposed = stored.propose(self._book, trip_ids, options, now_s, Stopwatch())
         for each in stored.commit(self._book, proposed, lambda: now_s):
             if each.plan:
                 self._follow(each.plan, each.order_ids, now_s)
+
+    def _changed_trip_ids(self) -> list[str]:
+        """Returns the trips that are new, have other stops or have set off since the last call.
+        The others have already refused each order that waits.
+        """
+        trips, before = self._book.view.trips.items(), self._trip_states
+        self._trip_states = {id: (each.record.sequence, bool(each.moving)) for id, each in trips}
+        return [id for id, state in self._trip_states.items() if before.get(id) != state]
 
     def _offer_order(self, order: Order, now_s: float) -> None:
         search = self._book.matcher.match_trips
