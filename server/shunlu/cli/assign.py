@@ -20,7 +20,7 @@ def assign(
     ] = None,
     time_limit_s: Annotated[
         float | None,
-        Option(help="For the search. Default: 1 s for each 500 trips, or 600 with --steps."),
+        Option(help="Default: 1 for each 500 trips or 5,000 orders; 600 with --steps."),
     ] = None,
     objective: Annotated[
         Literal["most_riders", "highest_score"],
@@ -52,7 +52,9 @@ def assign(
         check_time_limit(time_limit_s, "--time-limit-s")
     market = MarketFiles(roads, orders, trips, scene, config, models, read)
     order_list, trip_list = list(market.load_orders().values()), list(market.load_trips().values())
-    time_limit_s = time_limit_s or files.default_time_limit_s(len(trip_list), steps)
+    time_limit_s = time_limit_s or files.default_time_limit_s(
+        len(trip_list), len(order_list), steps
+    )
     chosen = AssignOptions(Objective(objective), time_limit_s, steps, seed)
     with progress_bar("Assigning"):
         solution, assigned = files.assign_all(market.matcher, trip_list, order_list, chosen)

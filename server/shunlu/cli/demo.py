@@ -15,6 +15,7 @@ from shunlu.cli.terminal import echo
 ORDERS, TRIPS = 20_000, 300
 SIMULATED_DAYS = 3
 MAX_WALK_M = 300
+ASSIGNMENT_STEPS = 10_000
 
 _NEXT = """
 For your own city, take its OpenStreetMap extract, and tables like {out}/orders.csv and trips.csv:
@@ -95,7 +96,13 @@ def demo(
     match.match(out / "roads", *tables, out / "map.html", trip.id, models=out / "models")
 
     echo("\n5. All the trips at once, beside booking each order in turn")
-    assign.assign(out / "roads", *tables[:2], out / "assignment.csv", out / "assignment.html")
+    assign.assign(
+        out / "roads",
+        *tables[:2],
+        out / "assignment.csv",
+        out / "assignment.html",
+        steps=ASSIGNMENT_STEPS,
+    )
     if everything:
         from shunlu.cli.demo_all import train_and_call_the_rest
 

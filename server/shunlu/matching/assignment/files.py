@@ -24,14 +24,14 @@ from shunlu.matching.snapped import Snapped
 from shunlu.stopwatch import Stopwatch
 from shunlu.tables import write_table
 
-_TRIPS_A_SECOND = 500
+_TRIPS_A_SECOND, _ORDERS_A_SECOND = 500, 5000
 _DETOUR_DIGITS = {"detour_s": 1, "detour_m": 1}
 
 
-def default_time_limit_s(trip_count: int, steps: int | None) -> float:
+def default_time_limit_s(trip_count: int, order_count: int, steps: int | None) -> float:
     if steps is not None:
         return MAX_TIME_LIMIT_S
-    return max(trip_count / _TRIPS_A_SECOND, DEFAULT_TIME_LIMIT_S)
+    return max(trip_count / _TRIPS_A_SECOND, order_count / _ORDERS_A_SECOND, DEFAULT_TIME_LIMIT_S)
 
 
 def assign_all(

@@ -48,8 +48,8 @@ def write_map(
         rows="\n".join(rows),
     )
     shapes = [
-        f'<path class="dots unserved" d="{dots(pickups[is_unserved])}"/>',
-        f'<path class="dots served" d="{dots(pickups[is_served])}"/>',
+        f'<path class="unserved" d="{dots(pickups[is_unserved])}"/>',
+        f'<path class="served" d="{dots(pickups[is_served])}"/>',
         *routes,
     ]
     canvas.write(path, "Assignment", roads, [view_of(drawn)], shapes, panel)
@@ -68,9 +68,9 @@ def _route(canvas: Canvas, roads: Roads, plan: TripPlan) -> str:
         if stop.walk_m and stop.place and rider:
             walk = canvas.project(roads.walk_line(rider.door(stop.is_pickup), stop.place))
             parts.append(f'<path class="walk" d="{outline(walk)}"/>{pin(walk[0], "door", "")}')
-    parts += [flag(lines[0][0], "A"), flag(lines[-1][-1], "B") if trip.destination else ""]
     parts += [
         pin(line[-1], "in" if stop.is_pickup else "out", str(numbers[stop.order_id]))
         for stop, line in zip(trip.stops, lines, strict=False)
     ]
+    parts += [flag(lines[0][0], "A"), flag(lines[-1][-1], "B") if trip.destination else ""]
     return "".join(parts)
