@@ -14,6 +14,8 @@ TESTS = Path(__file__).parents[1]
 UPLIFT = f"--model {TESTS}/incentives/uplift/format_1"
 ARGUMENTS = {
     "match": "--roads roads --orders t.csv --trips t.csv --out o.csv",
+    "assign": "--roads roads --orders t.csv --trips t.csv --out o.csv",
+    "replay": "--roads roads --orders t.csv --trips t.csv --out o.csv",
     "load": "--roads roads --trips t.csv --out o",
     "simulate": "--roads roads --trips t.csv --out o",
     "roads route": "t.csv --roads roads --out o.csv",
