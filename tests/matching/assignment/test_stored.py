@@ -31,12 +31,6 @@ from tests.matching.books import (
 )
 
 
-@pytest.fixture
-def book(tmp_path):
-    with opened_book(tmp_path) as book:
-        yield book
-
-
 def propose(book, trip_ids=None, now_s=NOW_S, **options):
     return stored.propose(book, trip_ids, AssignOptions(**options), now_s, Stopwatch())
 

@@ -79,7 +79,10 @@ def _recheck(
     offered, obstacles = list[tuple[Order, _native.Offer]](), list[Obstacle]()
     for offer in proposal.offers:
         outcome = _offered(matcher, offer, orders[offer.order_id], now_s)
-        obstacles.append(outcome) if isinstance(outcome, Obstacle) else offered.append(outcome)
+        if isinstance(outcome, Obstacle):
+            obstacles.append(outcome)
+        else:
+            offered.append(outcome)
     found = _native.recheck(
         trip=day.trip,
         offers=[offer for _, offer in offered],

@@ -70,12 +70,10 @@ def propose(
 
 def plan(book: Book, proposed: Proposed, now_s: float) -> list[Assigned]:
     """Plans each trip as it was when the search began, and writes nothing."""
-    matcher = book.matcher
+    view = book.view
     orders = {id: _on_day(id, each) for id, each in proposed.orders.items()}
     return [
-        recheck(
-            matcher, each, matcher.on_day(each.day.trip, each.day.day.earliest_s), orders, now_s
-        )
+        recheck(view.matcher, each, _on_its_day(view, each, each.day.trip), orders, now_s)
         for each in proposed.solution.proposals
     ]
 
