@@ -7,12 +7,12 @@ from benchmarks.matching.assignment_markets import City
 from benchmarks.workload import data_folder, typical_roads
 from shunlu.app import matcher_in_memory
 from shunlu.cli.replay import play_policy
-from shunlu.cli.terminal import print_table
 from shunlu.matching.replay import report
 from shunlu.matching.replay.figures import figures_of
 from shunlu.matching.replay.history import History, policies, posting_of
 from shunlu.roads.network import Roads
 from shunlu.settings import Settings
+from shunlu.terminal import print_table
 
 BATCH_S, WALK_M = 60, 300
 

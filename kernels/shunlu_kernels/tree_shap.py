@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu_kernels.earth import Floats
-from shunlu_kernels.jit import brief_kernel
+from shunlu_kernels.jit import brief_kernel, kernel
 
 Integers = NDArray[np.int64]
 
@@ -87,3 +87,11 @@ def tree_shap(nodes: Nodes, row: Floats, points: Floats, weights: Floats) -> Flo
                 gap = passes[on_path[at]] - share[on_path[at]]
                 result[on_path[at]] += product * gap / (share[on_path[at]] + t * gap)
     return result
+
+
+@kernel
+def tree_shap_of_rows(nodes: Nodes, rows: Floats, points: Floats, weights: Floats) -> Floats:
+    results = np.empty((len(rows), rows.shape[1] + 1))
+    for at in range(len(rows)):
+        results[at] = tree_shap(nodes, rows[at], points, weights)
+    return results

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from shunlu.learning.boosting import boost
+from shunlu.learning.explaining import tree_nodes
 from shunlu.learning.forest import read_forest
 from shunlu.learning.parity import edge_case_rows
-from shunlu.safety.explanations import MAX_DEPTH, Explainer, Wording
-from shunlu.safety.training.export import tree_nodes
+from shunlu.safety.explanations import Explainer, Wording
 
 NAMES = [f"x{i}" for i in range(12)]
 
@@ -25,14 +25,15 @@ def fitted(**settings):
         categorical_feature=[0],
     )
     booster = boost(data, 15, objective="binary", **settings)
-    return booster, tree_nodes(read_forest(booster), booster)._asdict(), rows
+    return booster, tree_nodes(read_forest(booster))._asdict(), rows
 
 
 @pytest.mark.parametrize(
     "settings",
     [
         {"max_depth": 1},
-        {"max_depth": MAX_DEPTH, "num_leaves": 120, "min_data_in_leaf": 3},
+        {"max_depth": 8, "num_leaves": 120, "min_data_in_leaf": 3},
+        {"num_leaves": 400, "min_data_in_leaf": 1},  # Some paths have every feature.
         {"min_data_in_leaf": 2000},  # No split is possible.
     ],
 )
@@ -42,12 +43,6 @@ def test_contributions_are_lightgbms(settings):
     explainer = Explainer(arrays, NAMES, Wording())
     ours = [explainer.contributions(row) for row in rows]
     np.testing.assert_allclose(ours, booster.predict(rows, pred_contrib=True), atol=1e-9)
-
-
-def test_trees_too_deep_for_exact_sums_are_refused():
-    _, arrays, _ = fitted(max_depth=MAX_DEPTH + 1, num_leaves=200, min_data_in_leaf=3)
-    with pytest.raises(ValueError, match="levels"):
-        Explainer(arrays, NAMES, Wording())
 
 
 @pytest.mark.parametrize(

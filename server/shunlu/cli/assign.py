@@ -6,7 +6,7 @@ from typer import Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
+from shunlu.terminal import echo, print_lines, progress_bar
 
 
 @option_groups

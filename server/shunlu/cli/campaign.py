@@ -12,8 +12,8 @@ from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, print_table
 
 app = typer.Typer(no_args_is_help=True, help="Design a campaign, and see whether it paid.")
 

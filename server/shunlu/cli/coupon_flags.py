@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from shunlu.cli.terminal import echo
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo
 from shunlu.units import DAY_S
 
 if TYPE_CHECKING:

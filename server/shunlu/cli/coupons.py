@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from shunlu.cli import coupon_flags as flags
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, print_table
 
 if TYPE_CHECKING:
     from shunlu.incentives.planning.coupons.allocation import Allocation
@@ -101,7 +101,7 @@ def plan(
         write_table(out, plan_columns(choices, chosen, has_ids=audience.table.has("user_id")))
         echo(f"Wrote {out}.")
     if models:
-        Destination(None, models, promote).save(plan_dictionary(period, choices, chosen))
+        saved_to(None, models, promote).save(plan_dictionary(period, choices, chosen))
         echo(period)
 
 
@@ -121,7 +121,7 @@ def publish_plan(
     period = campaign.parsed(read.timezone)
     rows, dictionary = read_dictionary(table, read.options(), period)
     print_lines(rows.summary())
-    Destination(None, models, promote).save(dictionary)
+    saved_to(None, models, promote).save(dictionary)
     echo(period)
 
 

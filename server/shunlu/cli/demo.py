@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from shunlu.cli import assign, match, rank, roads, simulate
-from shunlu.cli.terminal import echo
+from shunlu.terminal import echo
 
 ORDERS, TRIPS = 20_000, 300
 SIMULATED_DAYS = 3

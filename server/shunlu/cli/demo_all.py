@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from typer import Context
 
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.roads.network import Roads
 from shunlu.rpc.clients.demo import call_each_service
 from shunlu.rpc.clients.launch import running_server
@@ -18,6 +17,7 @@ from shunlu.simulator.customers import draw_customers, run_trial
 from shunlu.simulator.trace_files import write_rides
 from shunlu.simulator.traces import simulate_rides
 from shunlu.tables import write_table
+from shunlu.terminal import echo, print_lines, progress_bar
 
 CUSTOMERS, RIDES = 8000, 400
 _PUBLISH = "--models models --promote"

@@ -8,11 +8,11 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, progress_bar
 
 profiles = typer.Typer(help="Build or load users' offline features.", no_args_is_help=True)
 recall = typer.Typer(help="Build the learned recall channels.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def build_habits(
     echo(f"Computed the habits of {len(habits.users):,} {drivers}.")
     data = {"drivers": len(habits.users), "simulated": source.simulated}
     manifest = Manifest(kind=HABITS_NAME, features=list(habits.names), data=data)
-    Destination(None, models, promote).save(Artifact(manifest, arrays=habits.arrays))
+    saved_to(None, models, promote).save(Artifact(manifest, arrays=habits.arrays))
 
 
 @profiles.command()
@@ -78,7 +78,7 @@ def load(
     manifest = Manifest(
         kind=PROFILES_NAME, features=list(loaded.names), data={"rows": len(loaded.users)}
     )
-    Destination(None, models, promote).save(Artifact(manifest, arrays=loaded.arrays))
+    saved_to(None, models, promote).save(Artifact(manifest, arrays=loaded.arrays))
 
 
 @recall.command("build")
@@ -105,7 +105,7 @@ def build_channels(
         echo(f"{cells:,} cells have destinations in the grid.")
         data = {"cells": cells, "simulated": source.simulated}
         manifest = Manifest(kind=GRID_NAME, data=data)
-        Destination(None, models, promote).save(Artifact(manifest, arrays=grid))
+        saved_to(None, models, promote).save(Artifact(manifest, arrays=grid))
     else:
         echo(f"There is no grid: no cell has {MIN_JOURNEYS} journeys.")
     if types:
@@ -115,7 +115,7 @@ def build_channels(
             parameters={"price_step_minor": step_minor, **graph.PARAMETERS},
             data={"codes": len(types["codes"]), "simulated": source.simulated},
         )
-        Destination(None, models, promote).save(Artifact(manifest, arrays=types))
+        saved_to(None, models, promote).save(Artifact(manifest, arrays=types))
     else:
         echo(
             "There is no graph: no driver has completed two orders of different types, "

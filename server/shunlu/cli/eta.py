@@ -6,12 +6,12 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import DestinationFlags, saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new, staged_folder
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Predict a delivery's time, stage by stage.")
 
@@ -31,7 +31,7 @@ DutyFile = Annotated[
 @option_groups
 def train(
     deliveries: Annotated[Path, Argument(help="order_id, merchant_id, placed_at, later times.")],
-    to: Destination,
+    to: DestinationFlags,
     couriers: CourierFile = None,
     duty: DutyFile = None,
     roads: RoadsFolder = None,
@@ -74,7 +74,9 @@ def train(
     print_table(trained.evaluation.table())
     print_lines([*trained.evaluation.summary(), trained.evaluation.verdict()])
     reports = partial(write_reports, trained, notes, limits_min, plotted)
-    to.save(trained.version.artifact, reports, holdouts=trained.holdouts())
+    saved_to(to.out, to.models, to.promote).save(
+        trained.version.artifact, reports, holdouts=trained.holdouts()
+    )
 
 
 @app.command()

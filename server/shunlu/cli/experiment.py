@@ -7,8 +7,8 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.server_flags import ServerFlags
-from shunlu.cli.terminal import print_lines, print_table
 from shunlu.errors import InvalidInput
+from shunlu.terminal import print_lines, print_table
 
 if TYPE_CHECKING:
     from shunlu.rpc.clients.admin import RemoteExperiments

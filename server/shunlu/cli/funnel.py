@@ -5,10 +5,10 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Predict conversion over all impressions.")
 
@@ -49,7 +49,7 @@ def train(
     from shunlu.funnel.reading import FunnelColumns, read_impressions
     from shunlu.learning.deep import require_torch
 
-    to = Destination(out=out)
+    to = saved_to(out)
     require_torch("a funnel")
     steps = {"click": click, "micro": micro, "deciding": deciding, "buy": buy}
     roles = FunnelColumns(

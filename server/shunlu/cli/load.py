@@ -7,8 +7,8 @@ from typer import Option
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.server_flags import ServerFlags
-from shunlu.cli.terminal import echo, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, progress_bar
 
 DEFAULT_MIX = (
     "MatchOrders=60,MatchTrips=10,UpsertOrders=10,UpsertTrips=5,RemoveOrders=5,RecordEvents=10"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from shunlu.cli.terminal import echo
 from shunlu.learning.report import Report
 from shunlu.rpc.clients.load.steps import ALL, PERCENTILES, CallStats, LoadStep
+from shunlu.terminal import echo
 
 _NAMES = [f"p{q}" for q in PERCENTILES]
 _LATE_MS = 10

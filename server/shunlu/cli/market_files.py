@@ -6,7 +6,6 @@ from pathlib import Path
 from shunlu import _native
 from shunlu.app import matcher_in_memory
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.config import load_settings
 from shunlu.errors import InvalidInput
 from shunlu.matching import item_tables
@@ -15,6 +14,7 @@ from shunlu.matching.snapped import Snapped
 from shunlu.roads.network import Roads
 from shunlu.settings import Settings
 from shunlu.tables import Column, check_output, read_rows
+from shunlu.terminal import echo, print_lines, progress_bar
 
 
 class MarketFiles:

@@ -25,6 +25,10 @@ Logs = Annotated[Path, Argument(help="A server's logs, or simulated or imported 
 Promote = Annotated[
     bool, Option("--promote", help="Serve it at once, unless it is a model that fails the gate.")
 ]
+SkipChecks = Annotated[
+    bool,
+    Option("--skip-checks", help="Go on, even if the columns differ from the training data."),
+]
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The random seed.")]
 Complete = Annotated[
     bool, Option("--complete", help="Every outcome has been reported, however recent.")

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from shunlu.cli import options
-from shunlu.cli.terminal import echo
+from shunlu.terminal import echo
 
 
 def protos(out: options.OutFolder) -> None:

@@ -5,13 +5,14 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput, attempt
+from shunlu.terminal import echo, print_lines, progress_bar
 
 if TYPE_CHECKING:
+    from shunlu.api.destination import Destination
     from shunlu.matching.ranking.rules import ScoringRule
     from shunlu.matching.training.pipeline import SceneJob, SceneResult
 
@@ -59,7 +60,7 @@ def train(
         message = f"{unknown[0]!r} is none of {', '.join(_SCENES)} and all."
         raise InvalidInput("BAD_SETTING", message, "--scene")
     rules = {name: _rule(config, name) for name in _SCENES}
-    to = Destination(None, models, promote)
+    to = saved_to(None, models, promote)
     untrained, unpromoted = list[str](), list[str]()
     with tasks_on(ray) as tasks, progress_bar(f"Training {ranker}"):
         source = FeatureSource.of(PortableLogs(logs, complete=complete), Repository(models))
@@ -87,7 +88,7 @@ def train(
         raise InvalidInput("NOT_TRAINED" if untrained else "NOT_PROMOTED", " ".join(failures))
 
 
-def _save(result: "SceneResult", job: "SceneJob", to: Destination) -> None:
+def _save(result: "SceneResult", job: "SceneJob", to: "Destination") -> None:
     """Prints the test figures, and saves the ranker through the promotion gate."""
     from shunlu.learning.funnel import MATCHING
     from shunlu.learning.promotion import MIN_UNITS_FOR_INTERVAL

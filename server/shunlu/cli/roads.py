@@ -10,8 +10,8 @@ from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
 from shunlu.cli.server_flags import ServerFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar, progress_by_stage
 from shunlu.errors import InvalidInput, Unsupported
+from shunlu.terminal import echo, print_lines, progress_bar, progress_by_stage
 
 if TYPE_CHECKING:
     from shunlu.roads.calibration import RoadCalibration

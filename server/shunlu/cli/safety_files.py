@@ -11,9 +11,9 @@ from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
 from shunlu.cli.safety_scan import Calls, Chat
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 Model = Annotated[Path, Option(help="From `shunlu safety train`.", metavar="DIR")]
 

@@ -10,8 +10,8 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 if TYPE_CHECKING:
     from shunlu.roads.network import Roads

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import DestinationFlags, saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.safety_scan import Calls, Chat, Points, TripFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 if TYPE_CHECKING:
     from shunlu.safety.training.results import SafetyTrainResult
@@ -27,7 +27,7 @@ TestShare = Annotated[
 @option_groups
 def train_risk(
     bookings: Annotated[Path, Argument(help="One row per booking, with its outcomes.")],
-    to: Destination,
+    to: DestinationFlags,
     read: PlaceReadFlags,
     labels: LabelsFile = None,
     complete: Annotated[
@@ -59,7 +59,7 @@ def train_risk(
 @option_groups
 def train_responsibility(
     cases: Annotated[Path, Argument(help="One row per cancellation or dispute, with its verdict.")],
-    to: Destination,
+    to: DestinationFlags,
     read: PlaceReadFlags,
     positions: Annotated[
         Path | None, Option(help="trip_id, time, lat, lng, party.", metavar="FILE")
@@ -92,7 +92,7 @@ def train_deviation(
         Path, Option(help="trip_id, outcome, happened, and perhaps source.", metavar="FILE")
     ],
     flags: TripFlags,
-    to: Destination,
+    to: DestinationFlags,
     read: PlaceReadFlags,
     generation: Annotated[
         Literal["trees", "network"], Option(help="LightGBM, or the sequence network.")
@@ -127,11 +127,11 @@ def train_deviation(
     _finish(result, to)
 
 
-def _finish(result: "SafetyTrainResult", to: Destination) -> None:
+def _finish(result: "SafetyTrainResult", to: DestinationFlags) -> None:
     print_lines(result.notes)
     print_table(result.table)
     print_lines([*result.objections, result.verdict])
-    to.save(
+    saved_to(to.out, to.models, to.promote).save(
         result.artifact,
         result.write_reports,
         holdouts=result.holdouts,

@@ -7,7 +7,7 @@ from typer import Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.server_flags import ServerFlags
-from shunlu.cli.terminal import echo, print_lines
+from shunlu.terminal import echo, print_lines
 
 
 def serve(

@@ -9,9 +9,9 @@ from typer import Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
 from shunlu.folders import check_new
+from shunlu.terminal import echo, print_lines, progress_bar
 
 if TYPE_CHECKING:
     from shunlu.roads.network import Roads

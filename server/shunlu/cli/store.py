@@ -5,8 +5,8 @@ import typer
 from typer import Option
 
 from shunlu.cli import options
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Move the server's durable state.")
 

@@ -9,12 +9,12 @@ from typer import Argument, Option
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
 from shunlu.cli.coupon_flags import time_s
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.subsidy_backtest import backtest
-from shunlu.cli.terminal import echo, print_lines, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Plan subsidies by origin, destination and time.")
 
@@ -143,7 +143,7 @@ def plan(
     if promote and (running := interrupted_version(Repository(models), slots, time.time())):
         echo(f"{running} has slots to serve before this starts, so --promote is ignored.")
         promote = False
-    Destination(None, models, promote).save(campaign.artifact(planned))
+    saved_to(None, models, promote).save(campaign.artifact(planned))
 
 
 @app.command()
@@ -185,7 +185,7 @@ def replan(
     with progress_bar("Planning"):
         planned = campaign.controller.replan(running, observed, first, spent)
     print_lines([*campaign.review(observed, planned, first), *campaign.outlook(planned, first)])
-    Destination(None, models, promote).save(campaign.artifact(planned))
+    saved_to(None, models, promote).save(campaign.artifact(planned))
 
 
 app.command()(backtest)

@@ -7,8 +7,8 @@ from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 
 @option_groups

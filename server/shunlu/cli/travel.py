@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import DestinationFlags, saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
 from shunlu.cli.travel_flags import ActionNames, Actions, TravelTrainFlags, action_names
 from shunlu.errors import InvalidInput
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 if TYPE_CHECKING:
     from shunlu.learning.promotion import Holdout
@@ -22,7 +22,9 @@ app = typer.Typer(no_args_is_help=True, help="Recommend destinations and travel 
 
 @app.command()
 @option_groups
-def train(actions: Actions, to: Destination, flags: TravelTrainFlags, read: PlaceReadFlags) -> None:
+def train(
+    actions: Actions, to: DestinationFlags, flags: TravelTrainFlags, read: PlaceReadFlags
+) -> None:
     """Train recall and ranking on a whole log of actions."""
     from shunlu.learning.promotion import training_period
     from shunlu.travel.training import evaluation, pipeline
@@ -47,7 +49,7 @@ def train(actions: Actions, to: Destination, flags: TravelTrainFlags, read: Plac
 
     period = training_period([each.time_s for _, each in log.entries])
     data = {**log.counts, "lacks": missing_signals(log), **period}
-    to.save(model.artifact(data), holdouts=holdouts())
+    saved_to(to.out, to.models, to.promote).save(model.artifact(data), holdouts=holdouts())
 
 
 @app.command()
@@ -81,7 +83,7 @@ def evaluate(
 def catalogue(
     items: Annotated[Path, Argument(help="The whole new catalogue.")],
     model: Annotated[Path, Option(help="A model's folder, as models/travel/3.", metavar="DIR")],
-    to: Destination,
+    to: DestinationFlags,
     read: PlaceReadFlags,
 ) -> None:
     """Give a trained model a new catalogue, without training it again."""
@@ -99,7 +101,9 @@ def catalogue(
     new = sum(item.id not in old.recall.catalogue.rows for item in listed)
     gone = len(old.recall.catalogue) + new - len(listed)
     print_lines([*notes, f"{len(listed):,} items: {new:,} are new, and {gone:,} have gone."])
-    to.save(update_catalogue(old, Catalogue(listed)).artifact(version.manifest.data))
+    saved_to(to.out, to.models, to.promote).save(
+        update_catalogue(old, Catalogue(listed)).artifact(version.manifest.data)
+    )
 
 
 @app.command()

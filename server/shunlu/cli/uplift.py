@@ -6,10 +6,10 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import Destination
+from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.cli.terminal import echo, print_lines, print_table, progress_bar
+from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Estimate each user's uplift from an offer.")
 
@@ -62,7 +62,7 @@ def train(
     """Compare uplift learners on a campaign, and save one with a report."""
     from shunlu.incentives.uplift.reading import TrialColumns, read_data
 
-    to = Destination(out=out)
+    to = saved_to(out)
     roles = TrialColumns(
         treatment=treatment,
         control=control,

@@ -40,6 +40,7 @@ class Leaf:
     tree: int
     number: int  # Within its tree, as `pred_leaf` gives it.
     value: float
+    cover: float = 1  # How many training rows reached it, or their weight. Above 0.
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ def read_forest(booster: lightgbm.Booster) -> Forest:
         if "leaf_coeff" in node:
             raise InvalidInput("UNSUPPORTED_MODEL", "linear trees do not export; unset linear_tree")
         if "leaf_value" in node:
-            leaf = Leaf(len(forest.roots), node.get("leaf_index", 0), node["leaf_value"] * scale)
-            forest.leaves.append(leaf)
+            number, cover = node.get("leaf_index", 0), node.get("leaf_count") or 1
+            forest.leaves.append(Leaf(len(forest.roots), number, node["leaf_value"] * scale, cover))
             return Child(True, len(forest.leaves) - 1)
         forest.splits.append(_split(node, add(node["left_child"]), add(node["right_child"])))
         return Child(False, len(forest.splits) - 1)

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from shunlu.checksums import check_seal, file_checksum, sealed_json
 from shunlu.errors import InvalidInput
 from shunlu.folders import staged_folder
+from shunlu.models.distribution import Distribution
 
 FORMAT_VERSION = 1
 RANKER = "ranker"
@@ -36,6 +37,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
     data: dict[str, Any] = {}
     metrics: dict[str, Any] = {}
+    inputs: dict[str, Distribution] = {}
+    """Each feature has its distribution in the training set."""
+    columns: dict[str, str] = {}
+    """This maps our names of columns to those of the table that trained the model."""
     files: list[str] = []
     """These files lie beside the manifest. If one is missing, the version is only half copied."""
     checksums: dict[str, str] = {}

@@ -6,20 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.models.explanations import TreeShap, largest
 from shunlu.models.repository import Arrays
-from shunlu_kernels.tree_shap import Nodes, tree_shap
 
 RULES = "rules"
 """This is the `source` of an answer that no model gave."""
-MAX_DEPTH = 8
-NAMED_FEATURES = 5
-
-_ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(MAX_DEPTH // 2)
-_QUADRATURE = (_ROOTS + 1) / 2, _WEIGHTS / 2
-_DTYPES = (int, bool, float, int, float, bool, int, int, float)  # Of the fields of Nodes.
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _SLOTS: dict[str, Callable[[float], str]] = {
@@ -80,56 +73,21 @@ class Explainer:
 
     def __init__(self, arrays: Arrays, features: Sequence[str], wording: Wording) -> None:
         """Raises KeyError or ValueError if the arrays are wrong."""
-        typed = zip(Nodes._fields, _DTYPES, strict=True)
-        self._nodes = Nodes(*(np.array(arrays[name], dtype) for name, dtype in typed))
-        _check(self._nodes, len(features))
+        trees = TreeShap(arrays, len(features))
+        self.contributions = trees.of_row
         self._features = features
-        self.split_features = frozenset(features[at] for at in self._nodes.feature.tolist())
+        self.split_features = frozenset(features[at] for at in trees.nodes.feature.tolist())
         self._wording = wording
         self.contributions([0.0] * len(features))
-
-    def contributions(self, row: Sequence[float] | NDArray[Any]) -> list[float]:
-        """Returns SHAP values and then the expected score, as LightGBM's `pred_contrib` does."""
-        if len(row) != len(self._features):
-            raise ValueError("a row needs one value for each feature")
-        # The model saw float32.
-        values = np.asarray(row, np.float32).astype(np.float64)
-        found: list[float] = tree_shap(self._nodes, values, *_QUADRATURE).tolist()
-        return found
 
     def reasons(self, row: Sequence[float] | NDArray[Any]) -> list[Reason]:
         """Lists the largest contributions in falling order, then the rest, then the base rate."""
         *parts, base = self.contributions(row)
-        by_size = sorted(
-            (at for at, part in enumerate(parts) if part), key=lambda at: -abs(parts[at])
-        )
-        named = sorted(by_size[:NAMED_FEATURES], key=lambda at: -parts[at])
+        named, rest = largest(parts)
         reasons = [
-            self._wording.reason(self._features[at], float(row[at]), parts[at]) for at in named
+            self._wording.reason(self._features[at], float(row[at]), parts[at])
+            for at in sorted(named, key=lambda at: -parts[at])
         ]
-        if rest := [parts[at] for at in by_size[NAMED_FEATURES:]]:
-            reasons.append(
-                Reason("OTHER_FEATURES", "The other features add up to this.", sum(rest))
-            )
+        if rest is not None:
+            reasons.append(Reason("OTHER_FEATURES", "The other features add up to this.", rest))
         return [*reasons, base_rate(base)]
-
-
-def _check(nodes: Nodes, width: int) -> None:
-    """Validates the arrays, since the kernel checks no index."""
-    splits, starts = len(nodes.feature), nodes.category_starts
-    count = splits + len(nodes.value)
-    shapes = (*[count] * 3, *[splits] * 3, splits + 1, len(nodes.categories), len(nodes.value))
-    if [array.shape for array in nodes] != [(size,) for size in shapes]:
-        raise ValueError("the trees' arrays differ in length")
-    if not (
-        ((nodes.parent >= -1) & (nodes.parent < splits)).all()
-        and ((nodes.feature >= 0) & (nodes.feature < width)).all()
-        and ((starts >= 0) & (starts <= len(nodes.categories))).all()
-        and (nodes.share > 0).all()
-    ):
-        raise ValueError("the trees point outside their arrays")
-    ancestors = nodes.parent
-    for _ in range(MAX_DEPTH):
-        ancestors = nodes.parent[ancestors[ancestors >= 0]]
-    if (ancestors >= 0).any():
-        raise ValueError(f"the trees have more than {MAX_DEPTH} levels")

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from shunlu.tables.columns import Column, expected_names, locate
+from shunlu.tables.columns import Column, locate
 from shunlu.tables.database import Values, connect
 from shunlu.tables.delimited import split_rows
 from shunlu.tables.formats import is_parquet, plain_file
+from shunlu.tables.frames import TableSource
 from shunlu.tables.options import ReadOptions
 from shunlu.tables.raw import RawTable, header_of, raw_of_rows
 from shunlu.tables.table import Table
@@ -19,16 +20,16 @@ from shunlu.tables.writing import join_parts, scratch_beside
 CELLS_IN_A_CHUNK = 1_000_000
 
 
-def read_chunks(path: Path, names: Sequence[str], options: ReadOptions) -> Iterator[Table]:
+def read_chunks(path: TableSource, names: Sequence[str], options: ReadOptions) -> Iterator[Table]:
     """Yields at least one chunk. The named columns are text, and optional."""
     columns = [Column(name, "text", required=False) for name in names]
     options.check_renames(data=columns)
-    renames = options.renames_in("data")
-    expected = expected_names(columns, renames)
+    expected = options.expected_names("data", columns)
     with plain_file(path, expected, options) as file:
         for raw in (
             _parquet_chunks(file) if is_parquet(file) else _text_chunks(path, file, expected)
         ):
+            renames = options.renames_for("data", raw.header)
             yield Table(path, raw, locate(path, raw.header, columns, renames))
 
 
@@ -80,7 +81,7 @@ def _parquet_chunks(file: Path) -> Iterator[RawTable]:
         yield RawTable(db, header, np.flatnonzero(filled) + start + 1, {})
 
 
-def _text_chunks(path: Path, file: Path, expected: Set[str]) -> Iterator[RawTable]:
+def _text_chunks(path: TableSource, file: Path, expected: Set[str]) -> Iterator[RawTable]:
     kept = _kept_columns(path, file, expected)
     with file.open(encoding="utf-8-sig", newline="") as lines:
         rows = split_rows(lines, expected)
@@ -93,7 +94,7 @@ def _text_chunks(path: Path, file: Path, expected: Set[str]) -> Iterator[RawTabl
                 return
 
 
-def _kept_columns(path: Path, file: Path, expected: Set[str]) -> list[int]:
+def _kept_columns(path: TableSource, file: Path, expected: Set[str]) -> list[int]:
     """A column without a name stays if any row fills it, and all chunks must agree on that."""
     with file.open(encoding="utf-8-sig", newline="") as lines:
         rows = split_rows(lines, expected)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from shunlu.errors import InvalidInput
+from shunlu.tables.frames import TableSource
 
 _NAMES_LISTED = 40
 _AREA = re.compile("locationid|zoneid|zone$|censustract|communityarea|address|stationid|geohash")
@@ -55,7 +55,7 @@ def expected_names(columns: Sequence[Column], renames: Mapping[str, str]) -> set
 
 
 def locate(
-    path: Path,
+    path: TableSource,
     header: Sequence[str],
     columns: Sequence[Column],
     renames: Mapping[str, str],

@@ -21,6 +21,7 @@ from shunlu.errors import InvalidInput
 from shunlu.tables.columns import bare
 from shunlu.tables.database import connect
 from shunlu.tables.delimited import HEADER_WITHIN_ROWS
+from shunlu.tables.frames import Frame, TableSource
 from shunlu.tables.options import ReadOptions
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -30,11 +31,15 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
 
 
 @contextmanager
-def plain_file(path: Path, expected: Set[str], options: ReadOptions) -> Iterator[Path]:
+def plain_file(path: TableSource, expected: Set[str], options: ReadOptions) -> Iterator[Path]:
     """The content, not the suffix, tells the format. The result can be read twice.
 
     The `expected` column names pick the sheet of a workbook that has several.
     """
+    if isinstance(path, Frame):
+        with TemporaryDirectory() as folder:
+            yield path.write_parquet(Path(folder, "table"))
+        return
     with _explained(path), TemporaryDirectory() as folder:
         file = Path(folder, "table")
         if path.is_dir():

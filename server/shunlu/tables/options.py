@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum
-from shunlu.tables.columns import Column
+from shunlu.tables.columns import Column, bare, expected_names
 from shunlu.tables.times import DateOrder
 
 
@@ -20,6 +20,8 @@ class ReadOptions:
     encoding: str | None = None
     notify: Callable[[str], None] = lambda note: None
     """This receives notes for the user, such as which encoding was detected."""
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    """A model was trained with these renames. Each applies to a file that has its column."""
 
     def check_renames(self, **files: Sequence[Column]) -> None:
         """Refuses a rename of a column that none of a command's files has."""
@@ -33,6 +35,21 @@ class ReadOptions:
 
     def renames_in(self, file: str) -> dict[str, str]:
         """`seats` applies to every file. `orders.seats` applies to that one alone, and wins."""
-        prefix = f"{file}."
-        own = {k.removeprefix(prefix): v for k, v in self.renames.items() if k.startswith(prefix)}
-        return {**self.renames, **own}
+        return _applying_to(file, self.renames)
+
+    def renames_for(self, file: str, header: Sequence[str]) -> dict[str, str]:
+        """Adds the remembered renames whose columns are in the header."""
+        names = set(map(bare, header))
+        remembered = _applying_to(file, self.remembered).items()
+        usable = {ours: theirs for ours, theirs in remembered if bare(theirs) in names}
+        return usable | self.renames_in(file)
+
+    def expected_names(self, file: str, columns: Sequence[Column]) -> set[str]:
+        remembered = _applying_to(file, self.remembered).values()
+        return expected_names(columns, self.renames_in(file)) | set(map(bare, remembered))
+
+
+def _applying_to(file: str, renames: Mapping[str, str]) -> dict[str, str]:
+    prefix = f"{file}."
+    own = {k.removeprefix(prefix): v for k, v in renames.items() if k.startswith(prefix)}
+    return {**renames, **own}

@@ -25,6 +25,7 @@ from shunlu.tables.delimited import (
     split_rows,
 )
 from shunlu.tables.formats import is_parquet, plain_file
+from shunlu.tables.frames import TableSource
 from shunlu.tables.options import ReadOptions
 
 _SPACES = ", ".join(str(code) for code in range(0x3001) if chr(code).isspace())
@@ -122,7 +123,7 @@ class RawTable:
 
 
 def load_raw(
-    path: Path, expected: Set[str], options: ReadOptions, headerless: Sequence[str] = ()
+    path: TableSource, expected: Set[str], options: ReadOptions, headerless: Sequence[str] = ()
 ) -> RawTable:
     """The `expected` names mark the header. A file without one gets the names `headerless`.
 
@@ -212,7 +213,7 @@ def _from_parquet(original: Path) -> RawTable:
     return RawTable(db, file.columns, np.flatnonzero(filled) + 1, {})
 
 
-def header_of(path: Path, rows: Iterator[tuple[int, list[str]]]) -> list[str]:
+def header_of(path: TableSource, rows: Iterator[tuple[int, list[str]]]) -> list[str]:
     _, header = next(rows, (0, []))
     if not header:
         raise InvalidInput("BAD_FILE", f"{path} is empty. It needs a row of column names.")

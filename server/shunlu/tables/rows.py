@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, checked_place
 from shunlu.tables.columns import Column
+from shunlu.tables.frames import TableSource
 from shunlu.tables.options import ReadOptions
 from shunlu.tables.source import Source
 
@@ -80,5 +80,7 @@ class Rows:
         self.table.require_some(count)
 
 
-def read_rows(path: Path, file: str, columns: Sequence[Column], options: ReadOptions) -> Rows:
+def read_rows(
+    path: TableSource, file: str, columns: Sequence[Column], options: ReadOptions
+) -> Rows:
     return Rows(Source(path, file, columns, options), columns)

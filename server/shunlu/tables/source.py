@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import tzfpy
 
 from shunlu.tables.casting import Notation, decimal_mark_of
-from shunlu.tables.columns import Column, expected_names, locate
+from shunlu.tables.columns import Column, locate
+from shunlu.tables.frames import TableSource
 from shunlu.tables.options import ReadOptions
 from shunlu.tables.raw import load_raw
 from shunlu.tables.table import Table
@@ -24,7 +24,7 @@ class Source:
 
     def __init__(
         self,
-        path: Path,
+        path: TableSource,
         file: str,
         columns: Sequence[Column],
         options: ReadOptions,
@@ -33,9 +33,9 @@ class Source:
     ) -> None:
         self.path = path
         self.options = options
-        self._renames = options.renames_in(file)
-        self._raw = load_raw(path, expected_names(columns, self._renames), options, headerless)
+        self._raw = load_raw(path, options.expected_names(file, columns), options, headerless)
         self.header = self._raw.header
+        self._renames = options.renames_for(file, self.header)
 
     def has(self, column: Column) -> bool:
         return bool(self._locate([replace(column, required=False)]))
@@ -70,12 +70,14 @@ class Source:
         return locate(self.path, self.header, columns, self._renames, points)
 
 
-def read_file(path: Path, file: str, columns: Sequence[Column], options: ReadOptions) -> Table:
+def read_file(
+    path: TableSource, file: str, columns: Sequence[Column], options: ReadOptions
+) -> Table:
     return Source(path, file, columns, options).read(columns)
 
 
 def read_table(
-    path: Path,
+    path: TableSource,
     columns: Sequence[Column],
     *,
     renames: Mapping[str, str] = {},

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import ShunluError
 from shunlu.plain_text import printable
+from shunlu.tables.frames import TableSource
 
 RowNumbers = Sequence[int] | NDArray[np.int64]
 
@@ -16,7 +16,7 @@ RowNumbers = Sequence[int] | NDArray[np.int64]
 class ProblemCounter:
     """Counts the rows of a file that are set aside, which may come a chunk at a time."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: TableSource) -> None:
         self.row_count = 0
         self._name = path.name
         self._counts: Counter[str] = Counter()

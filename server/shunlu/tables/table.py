@@ -12,6 +12,7 @@ from shunlu.errors import InvalidInput
 from shunlu.tables.casting import Notation, cast, cell_of, parser
 from shunlu.tables.columns import Column, listed
 from shunlu.tables.database import Values
+from shunlu.tables.frames import TableSource
 from shunlu.tables.numbers import is_blank
 from shunlu.tables.raw import RawTable
 from shunlu.tables.summary import ProblemCounter
@@ -25,7 +26,7 @@ _BRIEF.maxstring = 60
 class Table:
     """Every data row of a file, in order. `problems` says, by index, which are unusable and why."""
 
-    def __init__(self, path: Path, raw: RawTable, positions: Mapping[str, int]) -> None:
+    def __init__(self, path: TableSource, raw: RawTable, positions: Mapping[str, int]) -> None:
         self.path = path
         self.row_numbers = raw.row_numbers
         self._problems = dict(raw.overlong)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import lightgbm
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto
 
+from shunlu.learning.explaining import tree_nodes
 from shunlu.learning.forest import Forest, read_forest
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import TOLERANCE, check_parity, edge_case_rows
@@ -20,7 +20,6 @@ from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig, 
 from shunlu.safety.explanations import Wording
 from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeModel
 from shunlu.safety.training.trees import CalibratedTrees, Matrix
-from shunlu_kernels.tree_shap import Nodes
 
 
 def export_classifier(
@@ -38,7 +37,7 @@ def export_classifier(
         forest = _calibrated(each)
         part = graph.include(build_model(forest, TOLERANCE, leaves=False), features="features")
         columns.append(graph.add("Unsqueeze", part["score"], graph.constant([1], np.int64)))
-        nodes = tree_nodes(forest, each.booster)
+        nodes = tree_nodes(forest)
         arrays |= {f"{outcome}.{name}": array for name, array in nodes._asdict().items()}
     graph.add("Concat", *columns, axis=1, output="raw_scores")
     model = graph.model(
@@ -81,39 +80,6 @@ def with_config(
         metrics=msgspec.to_builtins(metrics),
     )
     return artifact._replace(manifest=manifest)
-
-
-def tree_nodes(forest: Forest, booster: lightgbm.Booster) -> Nodes:
-    """Converts the forest for the TreeSHAP kernel, with the booster's row counts."""
-    splits = forest.splits
-    counts = [0] * len(splits)
-    counts += (n for t in booster.dump_model()["tree_info"] for n in _counts(t["tree_structure"]))
-    parent, is_left = np.full(len(counts), -1), np.zeros(len(counts), bool)
-    share = np.ones(len(counts))
-    for at, split in enumerate(splits):  # Children come before their parents.
-        left, right = (c.index + len(splits) * c.is_leaf for c in (split.left, split.right))
-        if left != right:  # Or else it only stands in for a tree of one leaf.
-            counts[at] = counts[left] + counts[right]
-            parent[[left, right]], is_left[left] = at, True
-            share[[left, right]] = counts[left] / counts[at], counts[right] / counts[at]
-    return Nodes(
-        parent,
-        is_left,
-        share,
-        np.array([split.feature for split in splits]),
-        np.array([split.threshold for split in splits], np.float64),
-        np.array([split.nan_goes_left for split in splits]),
-        np.cumsum([0, *(len(split.categories) for split in splits)]),
-        np.array([each for split in splits for each in split.categories], np.int64),
-        np.array([leaf.value for leaf in forest.leaves], np.float64),
-    )
-
-
-def _counts(node: dict[str, Any]) -> list[int]:
-    """Counts the training rows of the leaves from left to right, as a Forest lists them."""
-    if "leaf_value" in node:
-        return [node.get("leaf_count", 1)]
-    return _counts(node["left_child"]) + _counts(node["right_child"])
 
 
 def _calibrated(fitted: CalibratedTrees) -> Forest:

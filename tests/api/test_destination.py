@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from shunlu import model_kinds
-from shunlu.cli.destination import Destination
+from shunlu.api.destination import Destination
+from shunlu.api.run import Run
+from shunlu.cli.destination import DestinationFlags
 from shunlu.errors import InvalidInput
 from shunlu.learning.promotion import Holdout, training_period
 from shunlu.models.registry import ModelRegistry
@@ -40,7 +42,7 @@ def promote(folder, errors, *, baseline=100.0, trained_s=(0, 999), leaks=()):
         score=lambda version: mean_of(version.arrays["errors"]),
     )
     artifact = Artifact(manifest, arrays={"errors": errors})
-    Destination(None, folder, True).save(artifact, holdouts=[holdout], objections=leaks)
+    Destination(Run(), None, folder, True).save(artifact, holdouts=[holdout], objections=leaks)
 
 
 def promoted(folder):
@@ -105,4 +107,4 @@ def test_a_damaged_promoted_version_does_not_block_its_replacement(tmp_path, cap
 @pytest.mark.parametrize("flags", [{}, {"out": "model", "promote": True}])
 def test_flags_that_save_nothing_or_promote_nowhere_are_refused(flags):
     with pytest.raises(InvalidInput, match="--models DIR"):
-        Destination(**flags)
+        DestinationFlags(**flags)

@@ -1,6 +1,6 @@
 import pytest
 
-from shunlu.cli.terminal import echo, print_table
+from shunlu.terminal import echo, print_table
 from tests.cli.run import shunlu
 
 

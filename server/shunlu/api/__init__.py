@@ -1,0 +1,36 @@
+"""The Python API, of which the commands are thin wrappers. See docs/python.md.
+
+A function's module is imported on first use, since the trainers' libraries are slow to import.
+"""
+
+from importlib import import_module
+
+_MODULES = {
+    "results": "Result TableResult TrainedModel",
+    "matching": "match assign replay",
+    "ranking": "import_logs train_ranker compare_rankers",
+    "dictionaries": "build_habits load_profiles build_recall",
+    "importing": "import_model",
+    "monitoring": "check_model compare_shadow",
+    "eta": "train_eta predict_eta",
+    "uplift": "train_uplift score_uplift",
+    "coupons": "plan_coupons allocate_coupons",
+    "campaigns": "design_campaign report_campaign",
+    "subsidies": "plan_subsidies update_subsidies backtest_subsidies",
+    "funnels": "train_funnel score_funnel",
+    "safety": "train_risk train_responsibility train_deviation",
+    "travel": "train_travel",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
