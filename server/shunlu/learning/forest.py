@@ -94,12 +94,17 @@ class Forest:
 def read_forest(booster: lightgbm.Booster) -> Forest:
     """Reads the trees that `booster.predict` uses: those up to any best iteration."""
     model = booster.dump_model()
-    trees = model["tree_info"]
-    if not trees:
+    if not model["tree_info"]:
         raise InvalidInput("UNSUPPORTED_MODEL", "the model has no trees; train it first")
     slope = _sigmoid_slope(model.get("objective", "custom"))
-    scale = (slope or 1.0) / (len(trees) if model["average_output"] else 1)
-    forest = Forest(booster.num_feature(), is_logistic=slope is not None)
+    return replace(dumped_forest(model, slope or 1.0), is_logistic=slope is not None)
+
+
+def dumped_forest(model: dict[str, Any], slope: float = 1.0) -> Forest:
+    """Reads what `dump_model` gives, whatever its objective, as `slope` times the raw score."""
+    trees = model["tree_info"]
+    scale = slope / (len(trees) if model["average_output"] else 1)
+    forest = Forest(model["max_feature_idx"] + 1, is_logistic=False)
 
     def add(node: dict[str, Any]) -> Child:
         if "leaf_coeff" in node:

@@ -16,7 +16,10 @@ class ImportedModel:
     graph: onnx.ModelProto
     """It goes from "features", float32 [rows, names], to "score", float32 [rows]."""
     schema: Schema
-    """This names the columns. A category is fed as its code, and a new or blank one as NaN."""
+    """This names the columns. A category is fed as its code, and a new or blank one as NaN.
+
+    Where a feature's categories are all small whole numbers, each is its own code.
+    """
     inputs: dict[str, Distribution]
     """These are what the file tells of the training set, which may be only ranges, or nothing."""
     link: str
@@ -29,3 +32,5 @@ class ImportedModel:
     parity_error: float | None
     """This is the largest difference from the original, or None if that could not be run."""
     notes: list[str] = field(default_factory=list)
+    training_rows: NDArray[np.float32] | None = None
+    """These are the user's training table, or a sample of it, if they gave one."""

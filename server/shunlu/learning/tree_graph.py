@@ -15,8 +15,7 @@ def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.Model
     """Computes in float32, which is faster, unless that could move the score by `tolerance`."""
     is_wide = forest.float32_error() > tolerance
     graph = GraphBuilder(np.float64 if is_wide else np.float32)
-    features = graph.add("Cast", "features", to=TensorProto.DOUBLE) if is_wide else "features"
-    score = (_sum_through_leaves if leaves else _sum)(graph, forest, features)
+    score = (_sum_through_leaves if leaves else summed)(graph, forest)
     if forest.is_logistic:
         score = graph.add("Sigmoid", score)
     if is_wide:
@@ -30,17 +29,23 @@ def build_model(forest: Forest, tolerance: float, *, leaves: bool) -> onnx.Model
     return graph.model("trees", inputs, outputs)
 
 
-def _sum(graph: GraphBuilder, forest: Forest, features: str) -> str:
-    values = [leaf.value for leaf in forest.leaves]
+def _features(graph: GraphBuilder) -> str:
+    is_wide = graph.floats is np.float64
+    return graph.add("Cast", "features", to=TensorProto.DOUBLE) if is_wide else "features"
+
+
+def summed(graph: GraphBuilder, forest: Forest) -> str:
+    """Adds the sum of the trees over "features", in the graph's floats."""
+    values, features = [leaf.value for leaf in forest.leaves], _features(graph)
     column = ensemble(graph, forest, features, targets=[0] * len(values), weights=values)
     return graph.add("Squeeze", column, graph.constant([1], np.int64))
 
 
-def _sum_through_leaves(graph: GraphBuilder, forest: Forest, features: str) -> str:
+def _sum_through_leaves(graph: GraphBuilder, forest: Forest) -> str:
     """Walks the trees once, for "leaves", and looks their values up."""
     trees = [leaf.tree for leaf in forest.leaves]
     numbers = [leaf.number for leaf in forest.leaves]
-    reached = ensemble(graph, forest, features, targets=trees, weights=numbers)
+    reached = ensemble(graph, forest, _features(graph), targets=trees, weights=numbers)
     leaves = graph.add("Cast", reached, to=TensorProto.INT64, output="leaves")
     values = graph.add("GatherElements", graph.constant(forest.leaf_values()), leaves, axis=0)
     return graph.add("ReduceSum", values, graph.constant([1], np.int64), keepdims=0)
