@@ -78,7 +78,7 @@ def backtest(path: Path, whole: RiskData) -> None:
         first.write_text("\n".join([header, *(lines[i] for i in whole.table.kept[: later.start])]))
         data = bookings(first)
         model = RiskModel(Version("risk", 1, *train_risk(data).artifact))
-        saved = model_scores(model, whole.table.take(later))[0][RISK]
+        saved = model_scores(model, whole.table.take(later))[RISK]
         train = data.labels[RISK].values[data.matrix.train]
         # The base rate has moved by as much as the intercept.
         tested = saved - model.base_log_odds[RISK] + special.logit(train.mean())

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.harness import FORMAT, Served, empty_call, served, timed_ms
 from benchmarks.workload import CACHE, DRIVERS, Workload, data_folder, trained_models
-from shunlu.cli.safety_train import train_risk
+from shunlu.api.safety import train_risk
 from shunlu.limits import MAX_BATCH
 from shunlu.matching.items import Order, Person
 from shunlu.models.repository import Repository

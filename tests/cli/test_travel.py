@@ -244,9 +244,9 @@ def test_compare_gives_the_lift_of_an_arm_corrected_for_their_number(tmp_path, a
     [
         ("", "Give --out DIR, --models DIR, or both"),
         ("--out m --promote", "--promote needs --models"),
-        ("--out m --step pay=buy", "must start with one of click, micro, deciding, buy"),
+        ("--out m --step pay=buy", "pay is none of click, micro, deciding, buy"),
         ("--out m --step buy=view", "view is none of click"),
-        ("--out m --action pay=4", "must start with one of view"),
+        ("--out m --action pay=4", "pay is none of view"),
         ("--out m --timezone Mars", "is not a time zone"),
         ("--out m --ranker network", "needs torch"),
         ("--out m --holidays log.csv", "has no column date"),

@@ -21,6 +21,19 @@ WriteReports = Callable[[Path], None]
 """This writes report.html into a folder, and report.json if there are figures."""
 
 
+def copying_reports(page: Path, figures: Path | None = None) -> WriteReports:
+    """Gives a result the report that its function has written already, as it is now."""
+    contents = {"report.html": page.read_bytes()}
+    if figures:
+        contents["report.json"] = figures.read_bytes()
+
+    def write(folder: Path) -> None:
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+
+    return write
+
+
 class Result:
     """The report is made only when it is asked for."""
 

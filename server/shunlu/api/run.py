@@ -51,6 +51,10 @@ class Run:
     quiet: bool = False
     notes: list[str] = field(default_factory=list, init=False)
 
+    def __post_init__(self) -> None:
+        check_choice(self.date_order, ("dmy", "mdy"), "--date-order")
+        check_choice(self.datum, [datum.value for datum in Datum], "--datum")
+
     def reading(
         self,
         default_zone: str = "UTC",
@@ -118,6 +122,21 @@ def source_of(table: "TableLike | None", name: str) -> TableSource | None:
         message = f"is a {type(table).__name__}, and not a pandas DataFrame or a path."
         raise InvalidInput("BAD_FILE", message, name)
     return Frame(name, table)
+
+
+def check_between(value: float | None, low: float, high: float, flag: str) -> None:
+    """Holds a Python caller to a flag's range. None stands for the default."""
+    if value is not None and not low <= value <= high:
+        raise InvalidInput("BAD_SETTING", f"{value} is not from {low:,} to {high:,}.", flag)
+
+
+def check_choice(value: str | None, choices: Sequence[str], flag: str) -> None:
+    if value is not None and value not in choices:
+        raise InvalidInput("BAD_SETTING", f"{value!r} is none of {', '.join(choices)}.", flag)
+
+
+def check_seed(seed: int) -> None:
+    check_between(seed, 0, 2**31 - 1, "--seed")
 
 
 def path_of(name: PathName | None) -> Path | None:

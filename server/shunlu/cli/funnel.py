@@ -5,10 +5,8 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Predict conversion over all impressions.")
 
@@ -45,38 +43,24 @@ def train(
     read: ReadFlags,
 ) -> None:
     """Compare a clicks-only model, ESMM, ESM² and HM³, and save the best with a report."""
-    from shunlu.funnel.kinds import choose_kinds
-    from shunlu.funnel.reading import FunnelColumns, read_impressions
-    from shunlu.learning.deep import require_torch
+    from shunlu.api.funnels import train_funnel
 
-    to = saved_to(out)
-    require_torch("a funnel")
-    steps = {"click": click, "micro": micro, "deciding": deciding, "buy": buy}
-    roles = FunnelColumns(
-        actions={step: names for step, text in steps.items() if (names := options.names(text))},
-        features=options.names(features),
-        categorical=options.names(categorical),
+    train_funnel(
+        data,
+        features=features,
+        click=click,
+        micro=micro,
+        deciding=deciding,
+        buy=buy,
+        categorical=categorical,
+        time=time,
         group=group,
         item=item,
-        time=time,
-        reading=read.options(),
+        kind=",".join(kind or ()),
+        seed=seed,
+        out=out,
+        **read.keywords(),
     )
-    impressions = read_impressions(data, roles)
-    kinds = choose_kinds(impressions.funnel, options.names(",".join(kind or [])))
-    print_lines(impressions.notes)
-
-    # These imports come last, so that a fault in the file is reported without the wait for torch.
-    from shunlu.funnel import report
-    from shunlu.funnel.comparison import compare
-
-    print_table(report.sets_table(impressions))
-    with progress_bar("Training", len(kinds)) as advance:
-        found = compare(impressions, kinds, seed, advance)
-    echo("\nPurchases over all impressions of the test set, with 95% confidence intervals:")
-    print_table(report.models_table(found))
-    echo(report.verdict(found))
-    title = f"Conversion in {data.name}"
-    to.save(found.artifact, lambda folder: report.write_reports(impressions, found, title, folder))
 
 
 @app.command()
@@ -85,12 +69,11 @@ def score(
     data: Annotated[Path, Argument(help="A table with the model's features.")],
     model: Annotated[Path, Option(help="A folder from `shunlu funnel train`.", metavar="DIR")],
     out: options.OutTable,
+    skip_checks: options.SkipChecks = False,
     *,
     read: ReadFlags,
 ) -> None:
     """Add p_<step> to each row: the probability of that step, if the row is shown."""
-    from shunlu.funnel.model import score_table
-    from shunlu.tables import check_output
+    from shunlu.api.funnels import score_funnel
 
-    check_output(out)
-    print_lines(score_table(model, data, read.options(), out))
+    score_funnel(data, model, out=out, skip_checks=skip_checks, **read.keywords())

@@ -1,7 +1,3 @@
-import time
-from collections import Counter
-from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -46,20 +42,16 @@ def score(
     out: options.OutTable,
     chat: Chat = None,
     calls: Calls = None,
+    skip_checks: options.SkipChecks = False,
     *,
     read: PlaceReadFlags,
 ) -> None:
     """Add a risk model's probabilities to a table of bookings."""
-    from shunlu.models.folder import open_model
-    from shunlu.safety.risk.model import RISK, RiskModel
-    from shunlu.safety.training.scoring import score_bookings
-    from shunlu.safety.training.tables import SideFiles
-    from shunlu.tables import check_output
+    from shunlu.api.safety import score_risk
 
-    check_output(out)
-    opened = RiskModel(open_model(model, RISK))
-    reading = read.options(opened.config.timezone)
-    print_lines(score_bookings(bookings, SideFiles(chat=chat, calls=calls), reading, opened, out))
+    score_risk(
+        bookings, model, chat=chat, calls=calls, out=out, skip_checks=skip_checks, **read.keywords()
+    )
 
 
 @option_groups
@@ -79,37 +71,9 @@ def labels(
     read: ReadFlags,
 ) -> None:
     """Merge tickets, reviews and riders' answers into weighted labels for training."""
-    from shunlu.safety.labels import Invitation, stored_labels
-    from shunlu.safety.training import labels as training
-    from shunlu.store.redis import RedisStore
-    from shunlu.store.snapshot import snapshot
-    from shunlu.tables import check_output
+    from shunlu.api.safety import merge_labels
 
-    if not (state or store or tickets):
-        raise InvalidInput(
-            "BAD_SETTING", "Give --state DIR or --store URL, --tickets FILE, or both."
-        )
-    check_output(out)
-    pairs = [f"labels.{pair.strip().removeprefix('labels.')}" for pair in read.column or ()]
-    reading = replace(read, column=pairs).options()
-    reading.check_renames(labels=training.LABEL_COLUMNS)
-    found, notes = training.read_labels(tickets, reading) if tickets else ([], [])
-    invitations: list[Invitation] = []
-    # It only reads, so the store's durability settings do not matter.
-    if state or store:
-        with (
-            snapshot(state)
-            if state
-            else closing(RedisStore(store or "", is_trusted=True)) as opened
-        ):
-            stored, invitations = stored_labels(opened, time.time())
-        found += stored
-        notes += training.reply_rates(found, invitations)
-    merged = training.weighted(found, invitations)
-    training.write_labels(out, merged)
-    counts = Counter(label.source for label in merged)
-    sources = "".join(f"; {count:,} from {source}s" for source, count in counts.most_common())
-    print_lines([*notes, f"Wrote {len(merged):,} labels to {out}{sources}."])
+    merge_labels(tickets, state=state, store=store, out=out, **read.keywords())
 
 
 def simulate(

@@ -1,17 +1,14 @@
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import DestinationFlags, saved_to
+from shunlu.cli.destination import DestinationFlags
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.safety_scan import Calls, Chat, Points, TripFlags
-from shunlu.terminal import echo, print_lines, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from shunlu.safety.training.results import SafetyTrainResult
 
 LabelsFile = Annotated[
     Path | None, Option(help="Tickets, or what `shunlu safety labels` wrote.", metavar="FILE")
@@ -44,16 +41,23 @@ def train_risk(
     test_share: TestShare = 0.25,
 ) -> None:
     """Learn the probabilities of a cancellation, complaint, incident, deal and detour."""
-    from shunlu.safety.training import risk
-    from shunlu.safety.training.risk_data import read_risk_data
-    from shunlu.safety.training.tables import SideFiles
+    from shunlu.api import safety
 
-    side, reading = SideFiles(labels, chat, calls), read.options("")
-    own, codes = None if features is None else options.names(features), options.names(categorical)
-    with progress_bar("Training"):
-        data = read_risk_data(bookings, side, reading, test_share, own, codes, complete)
-        result = risk.train_risk(data, self_training=self_training)
-    _finish(result, to)
+    safety.train_risk(
+        bookings,
+        labels=labels,
+        complete=complete,
+        chat=chat,
+        calls=calls,
+        features=features,
+        categorical=categorical,
+        self_training=self_training,
+        test_share=test_share,
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
+    )
 
 
 @option_groups
@@ -72,17 +76,22 @@ def train_responsibility(
     config: options.Config = None,
 ) -> None:
     """Learn who is responsible for a cancellation or a dispute."""
-    from shunlu.config import load_settings
-    from shunlu.safety.training.dispute_data import read_dispute_data
-    from shunlu.safety.training.responsibility import train_responsibility
-    from shunlu.safety.training.tables import SideFiles
-    from shunlu.settings import Settings
+    from shunlu.api import safety
 
-    settings = load_settings(Settings, config, {}).safety.disputes
-    with progress_bar("Training"):
-        data = read_dispute_data(cases, SideFiles(labels, chat, calls, positions), read.options(""))
-        result = train_responsibility(data, settings, test_share, self_training=self_training)
-    _finish(result, to)
+    safety.train_responsibility(
+        cases,
+        positions=positions,
+        labels=labels,
+        chat=chat,
+        calls=calls,
+        self_training=self_training,
+        test_share=test_share,
+        config=config,
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
+    )
 
 
 @option_groups
@@ -104,36 +113,17 @@ def train_deviation(
     ] = None,
 ) -> None:
     """Learn to detect route deviations from GPS traces and labels."""
-    from shunlu.learning.deep import require_torch
-    from shunlu.safety.training.deviation.examples import example_of, with_labels
-    from shunlu.safety.training.deviation.trainer import train_deviation
-    from shunlu.safety.training.labels import LABEL_COLUMNS, read_labels
+    from shunlu.api import safety
 
-    if generation == "network":
-        require_torch("the sequence network")
-    detector, roads, reading = flags.open(read, labels=LABEL_COLUMNS)
-    given, notes = read_labels(labels, reading)
-    print_lines(notes)
-    trips, examples = flags.read_trips(points, reading, roads), []
-    if unknown := {label.trip_id for label in given} - {trip.id for trip in trips}:
-        echo(f"Labelled, but with no points: {len(unknown):,} trips, such as {min(unknown)!r}.")
-    with progress_bar("Watching trips", len(trips)) as advance:
-        for trip in trips:
-            examples.append(example_of(trip, detector, roads))
-            advance()
-    result = train_deviation(
-        with_labels(examples, given), generation, self_training=self_training, alert_rate=alert_rate
-    )
-    _finish(result, to)
-
-
-def _finish(result: "SafetyTrainResult", to: DestinationFlags) -> None:
-    print_lines(result.notes)
-    print_table(result.table)
-    print_lines([*result.objections, result.verdict])
-    saved_to(to.out, to.models, to.promote).save(
-        result.artifact,
-        result.write_reports,
-        holdouts=result.holdouts,
-        objections=result.objections,
+    safety.train_deviation(
+        points,
+        labels=labels,
+        **asdict(flags),
+        generation=generation,
+        self_training=self_training,
+        alert_rate=alert_rate,
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
     )

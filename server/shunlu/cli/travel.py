@@ -1,21 +1,16 @@
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import DestinationFlags, saved_to
+from shunlu.cli.destination import DestinationFlags
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags, ReadFlags
-from shunlu.cli.travel_flags import ActionNames, Actions, TravelTrainFlags, action_names
-from shunlu.errors import InvalidInput
-from shunlu.terminal import echo, print_lines, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from shunlu.learning.promotion import Holdout
+from shunlu.cli.travel_flags import ActionNames, Actions, TravelTrainFlags, names_by_ours
+from shunlu.terminal import echo
 
 app = typer.Typer(no_args_is_help=True, help="Recommend destinations and travel products.")
 
@@ -26,30 +21,16 @@ def train(
     actions: Actions, to: DestinationFlags, flags: TravelTrainFlags, read: PlaceReadFlags
 ) -> None:
     """Train recall and ranking on a whole log of actions."""
-    from shunlu.learning.promotion import training_period
-    from shunlu.travel.training import evaluation, pipeline
-    from shunlu.travel.training.log_summary import describe_log, missing_signals
+    from shunlu.api.travel import train_travel
 
-    log, training = flags.load(actions, read.options())
-    print_lines(describe_log(log))
-    with progress_bar("Training"):
-        model, notes = pipeline.train(log, training)
-    print_lines(notes)
-
-    def holdouts() -> Iterator["Holdout"]:
-        echo("Training a second time, on the first 80% of the log, to test on the rest.")
-        try:
-            with progress_bar("Testing"):
-                tested, _ = pipeline.train(evaluation.training_part(log), training)
-                yield evaluation.holdout(log, tested, training.settings)
-        except InvalidInput as error:
-            if error.reason != "NO_EXAMPLES":
-                raise
-            echo(f"The log is too short to test, so the model is promoted untested. {error}")
-
-    period = training_period([each.time_s for _, each in log.entries])
-    data = {**log.counts, "lacks": missing_signals(log), **period}
-    saved_to(to.out, to.models, to.promote).save(model.artifact(data), holdouts=holdouts())
+    train_travel(
+        actions,
+        **flags.keywords(),
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
+    )
 
 
 @app.command()
@@ -58,24 +39,9 @@ def evaluate(
     actions: Actions, out: options.OutFolder, flags: TravelTrainFlags, read: PlaceReadFlags
 ) -> None:
     """Train on the first 80% of a log, and measure Recall@10 on the rest."""
-    from shunlu.travel.training import evaluation, pipeline
-    from shunlu.travel.training.log_summary import describe_log, missing_signals
-    from shunlu.travel.training.report import write_report
+    from shunlu.api.travel import evaluate_travel
 
-    if out.exists() and not out.is_dir():
-        raise InvalidInput("BAD_OUTPUT", f"{out} is a file, and must be a folder.", "--out")
-    log, training = flags.load(actions, read.options())
-    print_lines(summary := describe_log(log))
-    with progress_bar("Training"):
-        model, notes = pipeline.train(evaluation.training_part(log), training)
-    with progress_bar("Testing"):
-        result = evaluation.evaluate(log, model, training.settings)
-    title = f"Recommendations on {actions.name}"
-    about = {"ranker": model.parameters.ranker, "counts": log.counts, "lacks": missing_signals(log)}
-    table, findings = write_report(result, out, title, [*summary, *notes], about)
-    print_lines([*notes, ""])
-    print_table(table)
-    print_lines(["", *findings, f"Wrote report.html and report.json in {out}."])
+    evaluate_travel(actions, **flags.keywords(), out=out, **read.keywords())
 
 
 @app.command()
@@ -85,24 +51,19 @@ def catalogue(
     model: Annotated[Path, Option(help="A model's folder, as models/travel/3.", metavar="DIR")],
     to: DestinationFlags,
     read: PlaceReadFlags,
+    skip_checks: options.SkipChecks = False,
 ) -> None:
     """Give a trained model a new catalogue, without training it again."""
-    from shunlu.models.folder import open_model
-    from shunlu.travel.catalogue import Catalogue
-    from shunlu.travel.model import KIND, load_model
-    from shunlu.travel.training.items import ITEM_COLUMNS, read_items
-    from shunlu.travel.training.update_catalogue import update_catalogue
+    from shunlu.api.travel import update_travel_catalogue
 
-    reading = read.options()
-    reading.check_renames(items=ITEM_COLUMNS)
-    listed, notes = read_items(items, reading)
-    version = open_model(model, KIND)
-    old = load_model(version)
-    new = sum(item.id not in old.recall.catalogue.rows for item in listed)
-    gone = len(old.recall.catalogue) + new - len(listed)
-    print_lines([*notes, f"{len(listed):,} items: {new:,} are new, and {gone:,} have gone."])
-    saved_to(to.out, to.models, to.promote).save(
-        update_catalogue(old, Catalogue(listed)).artifact(version.manifest.data)
+    update_travel_catalogue(
+        items,
+        model,
+        skip_checks=skip_checks,
+        out=to.out,
+        models=to.models,
+        promote=to.promote,
+        **read.keywords(),
     )
 
 
@@ -119,19 +80,10 @@ def compare(
     read: ReadFlags,
 ) -> None:
     """Give each arm's lift in clicks and purchases, from a log of actions."""
-    from shunlu.experiments.analysis import interval_note
-    from shunlu.experiments.running import logged_experiment
-    from shunlu.travel.training.lifts import lifts_table
-    from shunlu.travel.training.log import COLUMNS, read_log
-    from shunlu.travel.training.log_summary import describe_log
+    from shunlu.api.travel import compare_travel
 
-    reading = read.options()
-    reading.check_renames(actions=COLUMNS)
-    design = logged_experiment(logs, experiment)
-    log = read_log(actions, None, reading, action_names(action))
-    print_lines([*describe_log(log), ""])
-    print_table(lifts_table(log, design))
-    echo(interval_note(len(design.arms)))
+    names = names_by_ours(action, "--action")
+    compare_travel(actions, experiment=experiment, logs=logs, action=names, **read.keywords())
 
 
 @app.command()

@@ -19,8 +19,10 @@ from shunlu.learning.encoder import fit_encoder
 from shunlu.learning.examples import Examples
 from shunlu.learning.funnel.network import ClicksOnly, FunnelNetwork, FunnelRows, fit_funnel
 from shunlu.learning.funnel.steps import Funnel
+from shunlu.learning.importance import Importance, permutation_importance
 from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.ranking_metrics import auc, calibration
+from shunlu.models.distribution import distributions_of
 from shunlu.models.repository import Artifact, Manifest
 
 
@@ -42,6 +44,8 @@ class FunnelComparison:
     metrics: dict[str, FunnelMetrics]
     test_probabilities: dict[str, NDArray[np.float64]]
     chosen: str
+    importance: Importance
+    """This is of the chosen model's purchase probability."""
     artifact: Artifact
 
 
@@ -70,14 +74,18 @@ def compare(
     onnx, _ = export_checked(models[chosen], data.split.train, "torch")
     steps = models[chosen].parameters["steps"]
     config = FunnelModelConfig(model=chosen, steps=steps, schema=data.schema, seed=seed)
+    names, predict = data.schema.names, models[chosen].predict
+    importance = permutation_importance(lambda x: predict(x)[:, -1], validation.features, names)
     manifest = Manifest(
         kind=KIND,
-        features=list(data.schema.names),
+        features=list(names),
         parameters=msgspec.to_builtins(config),
         data={f"{name}_rows": len(part) for name, part in data.split.parts().items()},
-        metrics=msgspec.to_builtins(metrics[chosen]),
+        metrics={**msgspec.to_builtins(metrics[chosen]), "importance": importance},
+        inputs=distributions_of(names, data.split.train.features, data.schema.codes),
+        columns=dict(data.renames),
     )
-    return FunnelComparison(metrics, probabilities, chosen, Artifact(manifest, onnx))
+    return FunnelComparison(metrics, probabilities, chosen, importance, Artifact(manifest, onnx))
 
 
 def fit_kind(kind: str, data: FunnelData, seed: int) -> TabularModel:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.funnel.steps import SHOPPING, Funnel
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE, numbered, order_by_time
-from shunlu.tables import Column, Source, Table
+from shunlu.tables import Column, Source, Table, TableSource
 from shunlu.tables.columns import bare
 
 MIN_PURCHASES_PER_SET = 2
@@ -43,9 +42,10 @@ class FunnelData(NamedTuple):
     split: Split  # Its labels are purchases, and its steps are the funnel's.
     schema: Schema
     notes: list[str]
+    renames: Mapping[str, str] = {}
 
 
-def read_impressions(path: Path, roles: FunnelColumns) -> FunnelData:
+def read_impressions(path: TableSource, roles: FunnelColumns) -> FunnelData:
     dataset = _read(path, roles)
     table = dataset.table
     table.require_some()
@@ -86,10 +86,10 @@ def read_impressions(path: Path, roles: FunnelColumns) -> FunnelData:
     if lacking := [step for step in SHOPPING.steps if step not in funnel.steps]:
         notes.append(f"With no {' or '.join(lacking)} actions, the deepest model is {funnel.name}.")
     notes.append(f"Split by {roles.time or 'the order of the rows'}.")
-    return FunnelData(funnel, _split(path, whole), schema, notes)
+    return FunnelData(funnel, _split(path, whole), schema, notes, roles.reading.renames)
 
 
-def _read(path: Path, roles: FunnelColumns) -> Dataset:
+def _read(path: TableSource, roles: FunnelColumns) -> Dataset:
     if not (roles.actions.get("click") and roles.actions.get("buy")):
         raise InvalidInput("BAD_SETTING", "--click and --buy must each name a column.")
     if roles.item and not roles.group:
@@ -129,7 +129,7 @@ def _impressions(
     return usable[firsts], groups[firsts], impression_of, notes
 
 
-def _split(path: Path, whole: Examples) -> Split:
+def _split(path: TableSource, whole: Examples) -> Split:
     train, validation, test = sets = whole.cut(TRAIN_SHARE, VALIDATION_SHARE)
     if min(bought := [int(each.labels.sum()) for each in sets]) < MIN_PURCHASES_PER_SET:
         raise InvalidInput(

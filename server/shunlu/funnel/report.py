@@ -6,6 +6,7 @@ from shunlu.funnel.comparison import FunnelComparison
 from shunlu.funnel.kinds import TITLES
 from shunlu.funnel.reading import FunnelData
 from shunlu.learning.calibration import calibration_plot
+from shunlu.learning.importance import add_importance
 from shunlu.learning.report import Report
 
 _METHOD = (
@@ -62,6 +63,7 @@ def write_reports(data: FunnelData, comparison: FunnelComparison, title: str, fo
     report.heading("Models")
     report.table(models_table(comparison))
     report.text("The model with the lowest log loss on the validation set is saved.", _METHOD)
+    add_importance(report, comparison.importance)
     report.heading("Data")
     report.table(sets_table(data))
     report.text(*data.notes)
@@ -70,4 +72,4 @@ def write_reports(data: FunnelData, comparison: FunnelComparison, title: str, fo
     caption = "Each point is a decile of the test set. A calibrated model lies on the dashed line."
     report.figure(calibration_plot(curves), caption)
     figures = {"chosen": comparison.chosen, "models": comparison.metrics, "notes": data.notes}
-    report.save(folder, figures)
+    report.save(folder, {**figures, "importance": comparison.importance})

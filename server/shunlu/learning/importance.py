@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from shunlu.learning.report import Report
 
-_ROWS, _DRAWN, _PRINTED = 2000, 20, 5
+MAX_ROWS = 2000
+_DRAWN, _PRINTED = 20, 5
 
 Importance = dict[str, float]
 """Each feature has its share of the total, largest first. A manifest's metrics keep this."""
@@ -22,10 +23,10 @@ def permutation_importance(
 ) -> Importance:
     """Measures the mean absolute change in the prediction when a feature is shuffled.
 
-    It needs no labels, so it serves uplift too.
+    It needs no labels, so it serves uplift too. Of more than MAX_ROWS rows, it takes a sample.
     """
     random = np.random.default_rng(0)
-    rows = features[np.sort(random.permutation(len(features))[:_ROWS])]
+    rows = features[np.sort(random.permutation(len(features))[:MAX_ROWS])]
     usual, changes = np.asarray(predict(rows), np.float64), np.zeros(len(names))
     for column in range(len(names)):
         shuffled = rows.copy()

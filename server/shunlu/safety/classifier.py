@@ -48,6 +48,7 @@ class Classifier:
     def __init__(self, version: Version) -> None:
         self.name = str(version)
         self.features = tuple(version.manifest.features)
+        self.inputs = version.manifest.inputs
         self.config = config_of(version, ClassifierConfig, LAYOUT_VERSION, SECTION)
         self.outcomes = tuple(self.config.outcomes)
         self._session = Session(self.name, version.onnx)

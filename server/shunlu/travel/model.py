@@ -1,7 +1,9 @@
 """A trained travel model: its catalogue, its recall and its ranker, and the files that hold it."""
 
+from collections.abc import Mapping
 from enum import IntFlag
 from math import isfinite
+from random import randrange
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -10,10 +12,12 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of, reading_arrays
+from shunlu.models.distribution import Distribution
+from shunlu.models.monitor import InputMonitor
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
 from shunlu.models.runtime import Model
 from shunlu.travel.actions import Action, ActionKind
-from shunlu.travel.calendar import Calendar
+from shunlu.travel.calendar import TIME_FEATURES, Calendar
 from shunlu.travel.catalogue import Catalogue, Item
 from shunlu.travel.index import ItemIndex
 from shunlu.travel.network_ranker import LIST_LENGTH, SELECTED_LENGTH, NetworkRanker
@@ -51,6 +55,13 @@ class TravelModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     probes: int = 1
 
 
+class TrainingSummary(NamedTuple):
+    """What a manifest keeps of the ranker's features."""
+
+    inputs: Mapping[str, Distribution]
+    importance: Mapping[str, float]
+
+
 class TravelModel:
     def __init__(
         self,
@@ -59,10 +70,14 @@ class TravelModel:
         parameters: TravelModelConfig,
         onnx: bytes,
         selector_onnx: bytes,
+        summary: TrainingSummary,
     ) -> None:
         """If there is a selector, it picks the items to list, and the ranker scores only those."""
         self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
-        self.selector_onnx = selector_onnx
+        self.selector_onnx, self.summary = selector_onnx, summary
+        # Recent calls share their hour and their day, which is no drift.
+        steady = {n: each for n, each in summary.inputs.items() if n not in TIME_FEATURES}
+        self.monitor = InputMonitor(name, FEATURES, steady, ())
         self._selector = Model(name, selector_onnx, FEATURES) if selector_onnx else None
         self._ranker: Model | NetworkRanker
         if parameters.ranker == "trees":
@@ -86,6 +101,8 @@ class TravelModel:
         rows, channels, features = self.recall.candidates(context, popularity, settings)
         if not len(rows):
             return []
+        # One call's candidates share the user's features, so only one counts towards drift.
+        self.monitor.observe(features[None, randrange(len(rows))].copy())
         if self._selector and len(rows) > query.limit:
             kept = np.argsort(-self._selector.score(features), kind="stable")[: query.limit]
             rows, channels, features = rows[kept], channels[kept], features[kept]
@@ -102,7 +119,7 @@ class TravelModel:
             for at in best
         ]
 
-    def artifact(self, data: dict[str, Any]) -> Artifact:
+    def artifact(self, data: dict[str, Any], columns: Mapping[str, str] = {}) -> Artifact:
         parameters = msgspec.to_builtins(self.parameters, order="deterministic")
         arrays = {"items": _as_array(msgspec.json.encode(self.recall.catalogue.items))}
         if self.selector_onnx:
@@ -114,7 +131,15 @@ class TravelModel:
             arrays["word_vectors"] = towers.token_vectors
             arrays["item_vectors"] = towers.index.vectors
             arrays["centroids"] = towers.index.centroids
-        manifest = Manifest(kind=KIND, features=list(FEATURES), parameters=parameters, data=data)
+        manifest = Manifest(
+            kind=KIND,
+            features=list(FEATURES),
+            parameters=parameters,
+            data=data,
+            metrics={"importance": dict(self.summary.importance)},
+            inputs=dict(self.summary.inputs),
+            columns=dict(columns),
+        )
         return Artifact(manifest, self.onnx, arrays | {"popularity": self.recall.prior})
 
 
@@ -127,7 +152,9 @@ def load_model(version: Version) -> TravelModel:
     with reading_arrays(version):
         recall = _recall(version.arrays, parameters)
         selector = version.arrays["selector"].tobytes() if "selector" in version.arrays else b""
-        model = TravelModel(str(version), recall, parameters, version.onnx, selector)
+        manifest = version.manifest
+        summary = TrainingSummary(manifest.inputs, manifest.metrics.get("importance", {}))
+        model = TravelModel(str(version), recall, parameters, version.onnx, selector, summary)
         traveller = Traveller(actions=[Action(0, ActionKind.CLICK, recall.catalogue.items[0].id)])
         model.recommend(traveller, Popularity(), RecommendQuery(), RecommendSettings(), 0.0)
     return model

@@ -1,4 +1,4 @@
-from shunlu.cli.travel_flags import _steps
+from shunlu.travel.training.choices import funnel_steps
 from shunlu.travel.training.impressions import STEPS, labelled_impressions, targets_by_request
 from shunlu.travel.training.log import ActionLog
 from tests.travel.fixtures import CATALOGUE, DAY, NOW, did
@@ -28,7 +28,7 @@ def test_actions_are_credited_to_the_latest_impression_of_their_item():
         ("hostel", [0, 0, 0]),
     ]
     assert "20 actions follow no impression" in shown.notes[-1]
-    assert labels(_steps(["micro=cart"]))[0].funnel.steps == ("click", "micro", "buy")
+    assert labels(funnel_steps({"micro": ["cart"]}))[0].funnel.steps == ("click", "micro", "buy")
 
 
 def test_an_interaction_is_the_target_of_the_request_that_showed_its_item():

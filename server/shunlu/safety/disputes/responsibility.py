@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of
+from shunlu.models.monitor import InputMonitor
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, sigmoid
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
@@ -33,6 +35,7 @@ class DisputeModel:
         self.config = config_of(version, DisputeModelConfig, LAYOUT_VERSION, RESPONSIBILITY)
         if {*self.trees.features} - {*EVIDENCE_FEATURES} or {*self.trees.outcomes} - {*VERDICTS}:
             raise InvalidInput("BAD_MODEL", f"{version} has an unknown feature or outcome.")
+        self.monitor = InputMonitor(self.trees.name, self.trees.features, self.trees.inputs, ())
 
 
 class Judgement(NamedTuple):
@@ -61,10 +64,12 @@ def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSetti
     if model.config.near_m != settings.near_m:
         facts = facts_of(evidence, model.config.near_m)
     row = [facts[name] for name in trees.features]
+    rows = np.array([row], np.float32)
     try:
-        scores = dict(zip(trees.outcomes, trees.raw_scores([row])[0].tolist(), strict=True))
+        scores = dict(zip(trees.outcomes, trees.raw_scores(rows)[0].tolist(), strict=True))
     except InvalidInput as error:
         return ruled._replace(fallback=str(error))
+    model.monitor.observe(rows)
 
     likeliest = max(scores, key=scores.__getitem__)
     verdict, probabilities = decide(scores, settings.sure_from)

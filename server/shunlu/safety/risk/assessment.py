@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from shunlu.errors import InvalidInput
+from shunlu.models.monitor import NO_FAULTS, InputFaults
 from shunlu.safety.classifier import logit, sigmoid
 from shunlu.safety.conversation import Party
 from shunlu.safety.explanations import RULES, Reason
@@ -71,6 +74,7 @@ class Assessment(NamedTuple):
     risks: dict[str, Risk]
     notes: list[str]
     fallback: str
+    faults: InputFaults = NO_FAULTS
 
     @property
     def guidance(self) -> list[Guidance]:
@@ -90,10 +94,12 @@ def assess(
         return Assessment(risks, [], "")
 
     row, notes = model.row(booking)
+    rows = np.array([row], np.float32)
     try:
-        (scores,) = model.trees.raw_scores([row]).tolist()
+        (scores,) = model.trees.raw_scores(rows).tolist()
     except InvalidInput as error:
         return Assessment(risks, notes, str(error))
+    model.monitor.observe(rows)
     for risk, score in zip(model.trees.outcomes, scores, strict=True):
         is_high = score >= model.base_log_odds[risk] + margin
         if risks[risk].is_high and not is_high and _ignores_cues(model, booking, risk):
@@ -103,7 +109,7 @@ def assess(
             continue
         reasons = model.trees.reasons(row, risk) if is_high or explain else []
         risks[risk] = Risk(score, model.trees.name, is_high, reasons)
-    return Assessment(risks, notes, "")
+    return Assessment(risks, notes, "", model.monitor.faults(row))
 
 
 def _ignores_cues(model: RiskModel, booking: Booking, risk: str) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.features.attributes import AttributeReader
 from shunlu.features.schema import Schema
 from shunlu.models.config import config_of
 from shunlu.models.repository import Version
@@ -20,12 +21,10 @@ from shunlu.safety.risk.booking import (
     booking_features,
     history_features,
 )
-from shunlu.tables.columns import bare
-from shunlu.tables.numbers import parse_number
+from shunlu.safety.risk.inputs import BookingMonitor
 from shunlu.zones import time_zone
 
 RISK = "risk"
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class RiskModelConfig(msgspec.Struct, frozen=True):
@@ -48,7 +47,8 @@ class RiskModel:
         self._zone = time_zone(config.timezone, "timezone")
         ours = trees.features[: len(trees.features) - len(config.schema.names)]
         self._columns = [BOOKING_FEATURES.index(name) for name in ours]
-        self._own = {bare(name): name for name in config.schema.names}
+        self._reader = AttributeReader(config.schema)
+        self.monitor = BookingMonitor(trees.name, trees.features, trees.inputs, config.schema.names)
         self._typical = np.array(config.typical, np.float32).reshape(1, len(trees.features))
 
     def row(self, booking: Booking) -> tuple[list[float], list[str]]:
@@ -75,27 +75,22 @@ class RiskModel:
         return dict(zip(self.trees.outcomes, (scores[1:] - scores[0]).T, strict=True))
 
     def _attributes(self, given: Mapping[str, str]) -> tuple[list[float], list[str]]:
-        schema = self.config.schema
-        cells = {n if n in schema.names else self._own.get(bare(n)): c for n, c in given.items()}
+        """Text where the model learnt a number costs only that feature, and is never quoted."""
+        reader, categorical = self._reader, self.config.schema.codes
+        cells = {reader.feature_of(key): cell for key, cell in given.items()}
         values, notes = [], []
-        for name in schema.names:
+        for name in reader.names:
             cell = cells.get(name, "").strip()
-            values.append(schema.code(name, cell) if name in schema.codes else _number(cell))
+            value = reader.value(name, cell)
+            values.append(math.nan if value is None else value)
             if name not in cells:
                 notes.append(f"{name} was not given.")
             elif cell and math.isnan(values[-1]):
-                why = "new to the model" if name in schema.codes else "not a number"
+                why = "new to the model" if name in categorical else "not a number"
                 notes.append(f"{name} is {why}, and counts as missing.")
         if None in cells:
             notes.append("Some attributes are not among the model's columns.")
         return values, notes
-
-
-def _number(cell: str) -> float:
-    try:
-        return max(-_LARGEST, min(parse_number(cell, "."), _LARGEST)) if cell else math.nan
-    except ValueError:
-        return math.nan
 
 
 def _histories(version: Version, party: Party) -> dict[int, History]:

@@ -1,13 +1,15 @@
 """Reads tables of chat and calls. Text becomes cues, and no error message quotes a cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 
 from shunlu.errors import InvalidInput
+from shunlu.models.distribution import Distribution
+from shunlu.models.input_checks import is_expected
 from shunlu.safety.conversation import Contact, Conversation, message, phone_call
+from shunlu.safety.risk.inputs import CONVERSATIONS, indicators
 from shunlu.safety.training.tables import TRIP_ID, check_shares_ids, party_in, read_side_file
-from shunlu.tables import Column, ReadOptions, Rows
+from shunlu.tables import Column, ReadOptions, Rows, TableSource
 
 _TIME = Column("time", "time", synonyms=("timestamp", "sent_at", "start_time"))
 CHAT_COLUMNS = (
@@ -30,7 +32,9 @@ ByTrip = dict[str, list[Contact]]
 class Conversations:
     """A trip with no row in a given file was silent. Without the file, that is unknown."""
 
-    def __init__(self, chat: Path | None, calls: Path | None, reading: ReadOptions) -> None:
+    def __init__(
+        self, chat: TableSource | None, calls: TableSource | None, reading: ReadOptions
+    ) -> None:
         self.notes: list[str] = []
         self.are_given = bool(chat or calls)
         self._reading = reading
@@ -50,9 +54,18 @@ class Conversations:
         check_shares_ids((self._messages or {}).keys(), trip_ids, "--chat")
         check_shares_ids((self._calls or {}).keys(), trip_ids, "--calls")
 
+    def differences(self, trained: Mapping[str, Distribution]) -> dict[str, str]:
+        """Describes each table that a model was trained with, and that is not given now."""
+        given = {"chat": self._messages, "calls": self._calls}
+        return {
+            f"--{table}": f"The model was trained with --{table}, which is not given."
+            for name, table in indicators(CONVERSATIONS, trained).items()
+            if given[table] is None and is_expected(trained[name])
+        }
+
     def _read(
         self,
-        path: Path,
+        path: TableSource,
         file: str,
         columns: Sequence[Column],
         parse: Callable[[Rows, int], Contact],

@@ -1,7 +1,6 @@
 """Reads a user's files into the evidence and labels of cancellations and disputes."""
 
 from collections import defaultdict
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from shunlu.safety.training.conversations import CALL_COLUMNS, CHAT_COLUMNS, Con
 from shunlu.safety.training.labels import LABEL_COLUMNS, most_trusted, read_labels
 from shunlu.safety.training.outcomes import OutcomeLabels
 from shunlu.safety.watch.points import Point
-from shunlu.tables import Column, ReadOptions, Rows, place_columns
+from shunlu.tables import Column, ReadOptions, Rows, TableSource, place_columns
 
 _CASE_COLUMNS = (
     tables.TRIP_ID,
@@ -44,7 +43,9 @@ class DisputeData(NamedTuple):
     notes: list[str]
 
 
-def read_dispute_data(path: Path, side: tables.SideFiles, reading: ReadOptions) -> DisputeData:
+def read_dispute_data(
+    path: TableSource, side: tables.SideFiles, reading: ReadOptions
+) -> DisputeData:
     others = {"labels": LABEL_COLUMNS, "chat": CHAT_COLUMNS, "calls": CALL_COLUMNS}
     reading.check_renames(cases=_CASE_COLUMNS, positions=_POSITION_COLUMNS, **others)
     source, notes = tables.open_in_local_zone(path, "cases", _CASE_COLUMNS, reading)
@@ -103,7 +104,7 @@ def _labels_of(outcome: str, labels: list[Label]) -> list[Label]:
     )
 
 
-def _positions(path: Path, reading: ReadOptions, notes: list[str]) -> Positions:
+def _positions(path: TableSource, reading: ReadOptions, notes: list[str]) -> Positions:
     """A position with no party is the driver's."""
     rows = tables.read_side_file(path, "positions", _POSITION_COLUMNS, reading)
     positions: Positions = defaultdict(list)

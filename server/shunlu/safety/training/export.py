@@ -15,6 +15,7 @@ from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import TOLERANCE, check_parity, edge_case_rows
 from shunlu.learning.promotion import training_period
 from shunlu.learning.tree_graph import build_model
+from shunlu.models.distribution import distributions_of
 from shunlu.models.repository import Artifact, Manifest
 from shunlu.safety.classifier import LAYOUT_VERSION, SECTION, ClassifierConfig, DistilledRule
 from shunlu.safety.explanations import Wording
@@ -65,7 +66,12 @@ def export_outcomes(
     artifact = export_classifier(kind, matrix.names, trees, sample, matrix.wording, rules)
     counts = {outcome: dict(model.label_counts) for outcome, model in models.items()}
     data = {"labels": counts, **training_period(times_s)}
-    return artifact._replace(manifest=msgspec.structs.replace(artifact.manifest, data=data))
+    inputs = distributions_of(matrix.names, sample, matrix.wording.categories)
+    return with_manifest(artifact, data=data, inputs=inputs)
+
+
+def with_manifest(artifact: Artifact, **fields: Any) -> Artifact:
+    return artifact._replace(manifest=msgspec.structs.replace(artifact.manifest, **fields))
 
 
 def with_config(
@@ -73,13 +79,12 @@ def with_config(
 ) -> Artifact:
     """Adds the configuration of the artifact's kind, its test figures, and facts of its data."""
     manifest = artifact.manifest
-    manifest = msgspec.structs.replace(
-        manifest,
+    return with_manifest(
+        artifact,
         parameters={**manifest.parameters, manifest.kind: msgspec.to_builtins(config)},
         data={**manifest.data, **data},
         metrics=msgspec.to_builtins(metrics),
     )
-    return artifact._replace(manifest=manifest)
 
 
 def _calibrated(fitted: CalibratedTrees) -> Forest:

@@ -11,7 +11,7 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.safety.labels import Invitation, Label, LabelSource, checked_outcome
 from shunlu.safety.training.tables import TRIP_ID, read_side_file
-from shunlu.tables import Column, ReadOptions, write_table
+from shunlu.tables import Column, ReadOptions, TableSource, write_table
 
 LABEL_COLUMNS = (
     TRIP_ID,
@@ -24,7 +24,7 @@ LABEL_COLUMNS = (
 _TRUST = {source: -rank for rank, source in enumerate(LabelSource)}
 
 
-def read_labels(path: Path, reading: ReadOptions) -> tuple[list[Label], list[str]]:
+def read_labels(path: TableSource, reading: ReadOptions) -> tuple[list[Label], list[str]]:
     """Reads tickets or the output of `shunlu safety labels`, with notes on bad rows.
 
     A rename applies if it is written `labels.OURS`.

@@ -1,14 +1,15 @@
 """What the risk and responsibility trainers share: features, labels, and a model per outcome."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.learning.importance import Importance, permutation_importance
 from shunlu.learning.split import split_by_time
 from shunlu.safety.classifier import DistilledRule
 from shunlu.safety.explanations import Wording
@@ -61,6 +62,7 @@ class OutcomeModel:
     test: LabelledRows
     rules: list[DistilledRule]
     label_counts: Counter[str]
+    importance: Importance
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,21 @@ class FeatureMatrix:
         unlabelled = train[np.isnan(labels.values[self.train])]
         trees, added = self_train_trees(fit, rows, unlabelled) if self_training else (fit(rows), 0)
         rules = distil(trees.probabilities, train, test, self.names, self.wording)
-        return OutcomeModel(trees, test, rules, labels.sources + Counter(self_training=added))
+        importance = permutation_importance(trees.raw_scores, train, self.names)
+        sources = labels.sources + Counter(self_training=added)
+        return OutcomeModel(trees, test, rules, sources, importance)
 
     def _columns(self, names: Iterable[str]) -> list[int]:
         return [self.names.index(name) for name in names if name in self.names]
+
+
+def mean_importance(models: Collection[OutcomeModel]) -> Importance:
+    """Every outcome counts alike, whatever the spread of its log odds."""
+    totals: dict[str, float] = defaultdict(float)
+    for model in models:
+        for name, share in model.importance.items():
+            totals[name] += share / len(models)
+    return {name: round(totals[name], 4) for name in sorted(totals, key=lambda n: -totals[n])}
 
 
 def split_rows(times_s: NDArray[np.float64], test_share: float) -> tuple[slice, slice]:

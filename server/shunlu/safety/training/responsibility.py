@@ -34,7 +34,7 @@ from shunlu.safety.settings import DisputeSettings
 from shunlu.safety.training.dispute_data import DisputeData
 from shunlu.safety.training.export import export_outcomes, with_config
 from shunlu.safety.training.measures import proportion, shown
-from shunlu.safety.training.outcomes import FeatureMatrix, split_rows, varying
+from shunlu.safety.training.outcomes import FeatureMatrix, mean_importance, split_rows, varying
 from shunlu.safety.training.results import (
     ADVICE,
     UNTESTED,
@@ -109,6 +109,7 @@ def train_responsibility(
         + ADVICE[relation],
         notes=notes,
         table=[["judge", "decided", "accuracy when decided", "mean cost"], *rows],
+        importance=mean_importance(models.values()),
         add_details=partial(add_outcomes, models),
         holdouts=[holdout],
         objections=["No case of the test set is labelled."] if relation == UNTESTED else [],

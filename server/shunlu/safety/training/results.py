@@ -1,16 +1,18 @@
 """What a safety trainer returns: the model, its report, and the inputs of the promotion gate."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from shunlu.learning.bootstrap import Estimate
 from shunlu.learning.calibration import calibration_plot
+from shunlu.learning.importance import Importance, add_importance, importance_line
 from shunlu.learning.promotion import Holdout
 from shunlu.learning.report import Report
 from shunlu.models.repository import Artifact
+from shunlu.safety.training.export import with_manifest
 from shunlu.safety.training.measures import rule_table
 from shunlu.safety.training.outcomes import OutcomeModel
 
@@ -31,16 +33,24 @@ class SafetyTrainResult:
     notes: list[str]
     """The last note is the table's caption."""
     table: list[list[str]]
+    importance: Importance
     add_details: Callable[[Report], None]
     holdouts: Iterable[Holdout]
     objections: Sequence[str] = ()
     """Each sentence names a suspected leak or an inadequate test set, and blocks promotion."""
+
+    def completed(self, columns: Mapping[str, str]) -> "SafetyTrainResult":
+        """Puts the user's names of columns, and the importance, into the manifest."""
+        metrics = {**self.artifact.manifest.metrics, "importance": self.importance}
+        artifact = with_manifest(self.artifact, columns=dict(columns), metrics=metrics)
+        return replace(self, artifact=artifact)
 
     def write_reports(self, folder: Path) -> None:
         manifest = self.artifact.manifest
         report = Report(f"The {manifest.kind} model against the rules", self.verdict)
         report.text(*self.objections, *self.notes)
         report.table(self.table)
+        add_importance(report, self.importance)
         self.add_details(report)
         report.save(folder, {"data": manifest.data, "metrics": manifest.metrics})
 
@@ -60,6 +70,8 @@ def add_outcomes(
         report.heading(outcome)
         counts = ", ".join(f"{count:,} from {name}" for name, count in model.label_counts.items())
         report.text(f"Labels: {counts}.")
+        if len(models) > 1:
+            report.text(importance_line(model.importance))
         if len(test := model.test):
             if np.ptp(test.weights):  # The plot counts rows, so they are resampled by weight.
                 shares = test.weights / test.weights.sum()

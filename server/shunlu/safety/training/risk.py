@@ -20,7 +20,12 @@ from shunlu.safety.risk.model import RISK, RiskModel, RiskModelConfig
 from shunlu.safety.settings import RiskSettings
 from shunlu.safety.training.export import export_outcomes, with_config
 from shunlu.safety.training.measures import proportion, shown
-from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeLabels, OutcomeModel
+from shunlu.safety.training.outcomes import (
+    FeatureMatrix,
+    OutcomeLabels,
+    OutcomeModel,
+    mean_importance,
+)
 from shunlu.safety.training.results import (
     ADVICE,
     LOSES,
@@ -30,13 +35,11 @@ from shunlu.safety.training.results import (
     relation_to_rules,
 )
 from shunlu.safety.training.risk_data import RiskData
-from shunlu.safety.training.scoring import model_scores
+from shunlu.safety.training.scoring import Scores, model_scores
 
 # With fewer positives, trees know less than the rules do, and no test could show it.
 MIN_POSITIVES = 20
 
-Scores = dict[str, NDArray[np.float64]]
-"""For each risk, these are the log odds of every test booking."""
 Metrics = dict[str, dict[str, Estimate]]
 
 
@@ -55,7 +58,7 @@ def train_risk(data: RiskData, *, self_training: bool = False) -> SafetyTrainRes
         refusals += (f"{risk}: they are clearly better than its model." for risk in losers)
     leaks = [
         f"{risk} is predicted almost perfectly (AUC {metrics[risk]['auc'].value:.3f}), mostly from "
-        f"{data.matrix.names[model.trees.booster.feature_importance('gain').argmax()]}. "
+        f"{next(iter(model.importance))}. "
         "If that is not known before the trip, choose the columns with --features."
         for risk, model in models.items()
         if metrics[risk]["auc"].low > LEAK_AUC
@@ -82,6 +85,7 @@ def train_risk(data: RiskData, *, self_training: bool = False) -> SafetyTrainRes
         verdict=_verdict(relations, has_leak=bool(leaks)),
         notes=notes,
         table=_table(data, metrics),
+        importance=mean_importance(models.values()),
         add_details=partial(add_outcomes, models, refitted=refitted),
         holdouts=_holdouts(data, models, by_rules),
         objections=[lack] if len(untested) == len(models) else leaks,
@@ -141,7 +145,7 @@ def _holdouts(
 
     def score(risk: str, version: Version) -> Statistic:
         if str(version) not in stored:
-            stored[str(version)] = rules | model_scores(RiskModel(version), test)[0]
+            stored[str(version)] = rules | model_scores(RiskModel(version), test)
         return _auc(matrix, data.labels[risk], stored[str(version)][risk])
 
     for risk, labels in data.labels.items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -31,7 +30,7 @@ from shunlu.safety.training.labels import LABEL_COLUMNS, read_labels
 from shunlu.safety.training.outcomes import FeatureMatrix, OutcomeLabels, split_rows, varying
 from shunlu.safety.training.own_columns import KNOWN_COLUMNS, own_names, schema_of, unfit_columns
 from shunlu.safety.training.tables import SideFiles, check_shares_ids, open_in_local_zone
-from shunlu.tables import Column, ReadOptions
+from shunlu.tables import Column, ReadOptions, TableSource
 from shunlu.zones import time_zone
 
 # A worse record must never make someone look safer.
@@ -52,7 +51,7 @@ class RiskData:
 
 
 def read_risk_data(
-    path: Path,
+    path: TableSource,
     side: SideFiles,
     reading: ReadOptions,
     test_share: float,

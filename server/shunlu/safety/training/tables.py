@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from shunlu.errors import InvalidInput
 from shunlu.journeys import journey_columns
 from shunlu.safety.conversation import Party
-from shunlu.tables import Column, ReadOptions, Rows, Source, read_rows
+from shunlu.tables import Column, ReadOptions, Rows, Source, TableSource, read_rows
 
 TRIP_ID = Column("trip_id", "text", synonyms=("order_id", "booking_id", "ride_id"))
 PLACES = [replace(column, required=False) for column in journey_columns("pickup", "dropoff")]
@@ -26,10 +25,10 @@ PARTIES = {
 class SideFiles(NamedTuple):
     """These optional tables join the main one by trip id."""
 
-    labels: Path | None = None
-    chat: Path | None = None
-    calls: Path | None = None
-    positions: Path | None = None
+    labels: TableSource | None = None
+    chat: TableSource | None = None
+    calls: TableSource | None = None
+    positions: TableSource | None = None
 
 
 def check_shares_ids(ids: Set[str], main_ids: Sequence[str], flag: str) -> None:
@@ -37,10 +36,15 @@ def check_shares_ids(ids: Set[str], main_ids: Sequence[str], flag: str) -> None:
         raise InvalidInput("NO_ROWS", "none of its trip ids is in the main table.", flag)
 
 
-def read_side_file(path: Path, file: str, columns: Sequence[Column], reading: ReadOptions) -> Rows:
+def read_side_file(
+    path: TableSource, file: str, columns: Sequence[Column], reading: ReadOptions
+) -> Rows:
     """Reads a side table, to which a rename applies only if it is written `FILE.OURS`."""
-    renames = {ours: name for ours, name in reading.renames.items() if ours.startswith(f"{file}.")}
-    return read_rows(path, file, columns, replace(reading, renames=renames))
+    renames, remembered = (
+        {ours: theirs for ours, theirs in each.items() if ours.startswith(f"{file}.")}
+        for each in (reading.renames, reading.remembered)
+    )
+    return read_rows(path, file, columns, replace(reading, renames=renames, remembered=remembered))
 
 
 def party_in(rows: Rows, column: str, row: int) -> Party:
@@ -50,7 +54,7 @@ def party_in(rows: Rows, column: str, row: int) -> Party:
 
 
 def open_in_local_zone(
-    path: Path, file: str, columns: Sequence[Column], reading: ReadOptions
+    path: TableSource, file: str, columns: Sequence[Column], reading: ReadOptions
 ) -> tuple[Source, list[str]]:
     """Unless a time zone is given, the source's options get that of the table's pickups."""
     source = Source(path, file, columns, reading)

@@ -117,13 +117,14 @@ class AlertDetector:
 def _apply_model(model: DeviationModel, trip: WatchedTrip, windows: Rows, first: int) -> bool:
     """Returns False if the model failed, which leaves these windows to the rules."""
     scores = score(windows, trip.measures)
-    candidates = candidate_windows(scores, first)
-    try:
-        log_odds = (
-            model.log_odds(feature_rows(trip, windows, scores, candidates)) if candidates else []
-        )
-    except InvalidInput:
-        return False
+    log_odds: list[float] = []
+    if candidates := candidate_windows(scores, first):
+        rows = feature_rows(trip, windows, scores, candidates)
+        try:
+            log_odds = model.log_odds(rows)
+        except InvalidInput:
+            return False
+        model.monitor.observe(rows)
     verdicts = trip.measures["verdict"]
     verdicts[first:] = CLEARED
     for k, each in zip(candidates, log_odds, strict=True):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.models.config import config_of
+from shunlu.models.monitor import InputMonitor
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier
@@ -100,6 +101,7 @@ class DeviationModel:
             message = f"{self.name} was trained on other features than these. Train it again."
             raise InvalidInput("BAD_MODEL", message)
         self.threshold = config.threshold
+        self.monitor = InputMonitor(self.name, FEATURES, version.manifest.inputs, ())
         is_trees = config.generation == "trees"
         self._scorer = Classifier(version) if is_trees else Session(self.name, version.onnx)
         self.log_odds(np.ones((1, ROW_WIDTH), np.float32))

@@ -1,6 +1,6 @@
 """Reads tables of points and stops into trips, and writes alerts as a table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median_low
@@ -11,12 +11,20 @@ import numpy as np
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.roads.network import Roads
-from shunlu.safety.watch.alerts import Alert
+from shunlu.safety.watch.alerts import Alert, AlertKind
 from shunlu.safety.watch.measuring import STOP_SNAP_RADIUS_M
 from shunlu.safety.watch.plans import PlannedStop
 from shunlu.safety.watch.points import Point, unpacked
 from shunlu.safety.watch.trip import MAX_TRIP_S, WatchedTrip
-from shunlu.tables import Column, ReadOptions, Rows, place_columns, read_rows, write_table
+from shunlu.tables import (
+    Column,
+    ReadOptions,
+    Rows,
+    TableSource,
+    place_columns,
+    read_rows,
+    write_table,
+)
 from shunlu.tables.columns import bare
 from shunlu.tables.database import Values
 from shunlu_kernels.trace_points import DRIVER
@@ -49,7 +57,7 @@ class _Row(NamedTuple):
 
 
 def read_trips(
-    points: Path, stops: Path | None, reading: ReadOptions
+    points: TableSource, stops: TableSource | None, reading: ReadOptions
 ) -> tuple[list[WatchedTrip], list[str]]:
     """Returns the trips in the order of their starts, and notes on what was set aside."""
     planned, lines = _read_stops(stops, reading) if stops else ({}, [])
@@ -112,6 +120,17 @@ def write_alerts(path: Path, alerts: Sequence[Alert], datum: Datum) -> None:
     write_table(path, columns)
 
 
+def alert_counts(trips: Sequence[WatchedTrip]) -> list[list[str]]:
+    """Returns a table of the alerts and the flagged trips, by kind."""
+    alerts = Counter(alert.kind for trip in trips for alert in trip.alerts)
+    flagged = Counter(kind for trip in trips for kind in {alert.kind for alert in trip.alerts})
+    rows = [
+        [kind, f"{alerts[kind]:,}", f"{flagged[kind]:,}", f"{flagged[kind] / len(trips):.1%}"]
+        for kind in AlertKind
+    ]
+    return [["kind", "alerts", "trips", f"of {len(trips):,}"], *rows]
+
+
 def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     place, time_s = _place(rows, index, datum), rows.number("time", index)
     assert time_s is not None
@@ -119,7 +138,9 @@ def _point(rows: Rows, index: int, datum: Datum) -> _Row:
     return _Row(index, rider_id, Point(time_s, place.lat, place.lng))
 
 
-def _read_stops(path: Path, reading: ReadOptions) -> tuple[dict[str, list[PlannedStop]], list[str]]:
+def _read_stops(
+    path: TableSource, reading: ReadOptions
+) -> tuple[dict[str, list[PlannedStop]], list[str]]:
     rows = read_rows(path, "stops", STOP_COLUMNS, reading)
 
     def stop(index: int) -> PlannedStop:

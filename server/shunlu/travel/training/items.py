@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from math import nan
-from pathlib import Path
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum, Place, checked_place
 from shunlu.limits import check_at_most, check_id
-from shunlu.tables import Column, ReadOptions, Rows, Source, place_columns
+from shunlu.tables import Column, ReadOptions, Rows, Source, TableSource, place_columns
 from shunlu.tables.columns import bare
 from shunlu.travel.actions import FACETS, normalised
 from shunlu.travel.catalogue import Item
@@ -33,7 +32,7 @@ ITEM_COLUMNS = [
 ]
 
 
-def read_items(path: Path, reading: ReadOptions) -> tuple[list[Item], list[str]]:
+def read_items(path: TableSource, reading: ReadOptions) -> tuple[list[Item], list[str]]:
     """Returns the items, sorted by id, and notes. Each extra column becomes a tag."""
     source = Source(path, "items", ITEM_COLUMNS, reading)
     others = source.other_columns(ITEM_COLUMNS)

@@ -2,13 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import astuple
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.experiments.analysis import lift
+from shunlu.experiments.analysis import Lift, lift
 from shunlu.experiments.design import Experiment
+from shunlu.tables.database import Values
 from shunlu.travel.actions import PURCHASES, ActionKind
 from shunlu.travel.arms import SCENE
 from shunlu.travel.training.log import ActionLog
@@ -16,7 +19,16 @@ from shunlu.travel.training.log import ActionLog
 _METRICS = {"clicks per user": {ActionKind.CLICK}, "purchases per user": PURCHASES}
 
 
-def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
+class ArmLift(NamedTuple):
+    metric: str
+    arm: str
+    users: int
+    mean: float
+    lift: Lift | None
+    """The control has None."""
+
+
+def lifts_of(log: ActionLog, experiment: Experiment) -> list[ArmLift]:
     """Compares the users who acted in the experiment, with their earlier counts for CUPED."""
     if experiment.scene != SCENE:
         message = f"{experiment.name} is on {experiment.scene}. Use `shunlu experiment report`."
@@ -31,7 +43,7 @@ def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
         raise InvalidInput("NO_ROWS", f"No user of the log acted in {experiment.name}.")
     groups = [np.array([name == arm.name for name in arm_of.values()]) for arm in experiment.arms]
 
-    rows: list[Sequence[str]] = [("metric", "arm", "users", "mean", "lift")]
+    rows = []
     for metric, kinds in _METRICS.items():
         counts, covariate = (
             np.array([sum(period[user_id][kind] for kind in kinds) for user_id in arm_of], float)
@@ -39,7 +51,22 @@ def lifts_table(log: ActionLog, experiment: Experiment) -> list[Sequence[str]]:
         )
         for arm, group in zip(experiment.arms, groups, strict=True):
             found = lift(counts, np.ones_like(counts), covariate, groups[0], group, len(groups))
-            shown = "control" if group is groups[0] else str(found)
+            shown = None if group is groups[0] else found
             mean = counts[group].sum() / max(group.sum(), 1)
-            rows.append((metric, arm.name, f"{group.sum():,}", f"{mean:.3f}", shown))
+            rows.append(ArmLift(metric, arm.name, int(group.sum()), mean, shown))
     return rows
+
+
+def lifts_table(lifts: Sequence[ArmLift]) -> list[Sequence[str]]:
+    rows = [
+        (each.metric, each.arm, f"{each.users:,}", f"{each.mean:.3f}", str(each.lift or "control"))
+        for each in lifts
+    ]
+    return [ArmLift._fields, *rows]
+
+
+def lift_columns(lifts: Sequence[ArmLift]) -> dict[str, Values]:
+    *plain, found = zip(*lifts, strict=True)
+    bounds = np.array([astuple(each or Lift()) for each in found]).T
+    names = *ArmLift._fields, "lift_low", "lift_high"
+    return dict(zip(names, [*plain, *bounds], strict=True))

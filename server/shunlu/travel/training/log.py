@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 
 import msgspec
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.split import split_by_time
 from shunlu.limits import check_id
-from shunlu.tables import Column, ReadOptions, Rows, read_rows
+from shunlu.tables import Column, ReadOptions, Rows, TableSource, read_rows
 from shunlu.tables.columns import bare
 from shunlu.tables.lists import parse_list
 from shunlu.travel.actions import INTERACTIONS, Action, ActionKind, Purpose, checked, normalised
@@ -78,7 +77,10 @@ class ActionLog:
 
 
 def read_log(
-    path: Path, items: Path | None, reading: ReadOptions, names: Mapping[str, ActionKind] = {}
+    path: TableSource,
+    items: TableSource | None,
+    reading: ReadOptions,
+    names: Mapping[str, ActionKind] = {},
 ) -> ActionLog:
     """`names` adds the user's own names of actions. Without `items`, the log supplies them."""
     reading.check_renames(actions=COLUMNS, items=ITEM_COLUMNS)

@@ -8,6 +8,7 @@ from shunlu.learning.deep.export import export_network
 from shunlu.learning.deep.funnel import FunnelHead
 from shunlu.learning.deep.training import Schedule, fit_network, predict
 from shunlu.learning.funnel import Funnel
+from shunlu.learning.importance import MAX_ROWS, Importance, permutation_importance
 from shunlu.learning.parity import check_parity
 from shunlu.travel.network_ranker import LIST_LENGTH, SELECTED_LENGTH
 from shunlu.travel.recall import FEATURES
@@ -71,8 +72,8 @@ class RankingNetwork(nn.Module):
 
 def fit_ranking_network(
     lists: RankingLists, vectors: Float32Array, funnel: Funnel | None, seed: int
-) -> bytes:
-    """Returns the ONNX graph. The item vectors come from the towers, and are frozen."""
+) -> tuple[bytes, Importance]:
+    """Returns the ONNX graph, and its importance. The towers' item vectors are frozen."""
     table = torch.from_numpy(vectors)
 
     def loss(network: RankingNetwork, *batch: Tensor) -> Tensor:
@@ -91,7 +92,21 @@ def fit_ranking_network(
         SCHEDULE,
         seed,
     ).network
-    return _exported(network, RankingLists._make(array[-16:] for array in lists), vectors)
+    onnx = _exported(network, RankingLists._make(array[-16:] for array in lists), vectors)
+    return onnx, _importance(network, validation, vectors)
+
+
+def _importance(network: RankingNetwork, lists: RankingLists, vectors: Float32Array) -> Importance:
+    """Each list keeps its user's history, so whole lists are sampled, and no rows."""
+    drawn = np.random.default_rng(0).permutation(len(lists.rows))[: MAX_ROWS // lists.rows.shape[1]]
+    sample = RankingLists._make(array[drawn] for array in lists)
+    rest = sample.rows, vectors[sample.rows], sample.sliced, vectors[sample.sliced]
+
+    def scores(rows: Float32Array) -> Float32Array:
+        features = rows.reshape(sample.features.shape)
+        return predict(network, [features, *rest, sample.action_features, sample.days]).ravel()
+
+    return permutation_importance(scores, sample.features.reshape(-1, len(FEATURES)), FEATURES)
 
 
 def _exported(network: RankingNetwork, sample: RankingLists, vectors: Float32Array) -> bytes:

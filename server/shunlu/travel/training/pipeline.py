@@ -13,10 +13,13 @@ import numpy as np
 
 from shunlu.learning.deep import has_torch, require_torch
 from shunlu.learning.funnel import Funnel
+from shunlu.learning.importance import permutation_importance
+from shunlu.models.distribution import distributions_of
+from shunlu.models.runtime import Model
 from shunlu.travel.calendar import Calendar
-from shunlu.travel.model import RankerName, TravelModel, TravelModelConfig
+from shunlu.travel.model import RankerName, TrainingSummary, TravelModel, TravelModelConfig
 from shunlu.travel.popularity import HALF_LIVES_S
-from shunlu.travel.recall import Recall
+from shunlu.travel.recall import FEATURES, Recall
 from shunlu.travel.settings import RecommendSettings
 from shunlu.travel.towers import Towers
 from shunlu.travel.training.impressions import STEPS, Steps, labelled_impressions
@@ -106,14 +109,20 @@ def training_data(log: ActionLog, options: TravelTrainOptions) -> TrainingData:
 def fit_ranker(data: TrainingData, options: TravelTrainOptions) -> TravelModel:
     lists, funnel, towers = data.lists, data.funnel, data.early_towers
     ranker = options.ranker or ("network" if funnel else "trees")
+    candidates = lists.features[lists.mask]
     if ranker == "network" and towers:
         from shunlu.travel.training.network import fit_ranking_network
 
         vectors = towers.index.vectors
-        onnx = fit_ranking_network(data.impressions or lists, vectors, funnel, options.seed)
+        onnx, importance = fit_ranking_network(
+            data.impressions or lists, vectors, funnel, options.seed
+        )
     else:
         ranker, funnel, onnx = "trees", None, fit_trees(lists, options.seed)
+        score = Model(ranker, onnx, FEATURES).score
+        importance = permutation_importance(score, candidates, FEATURES)
     steps = funnel.steps if funnel else ()
     parameters = TravelModelConfig(ranker=ranker, funnel=steps, calendar=options.calendar)
     selector = fit_trees(lists, options.seed) if funnel else b""
-    return TravelModel("the new model", data.recall, parameters, onnx, selector)
+    summary = TrainingSummary(distributions_of(FEATURES, candidates), importance)
+    return TravelModel("the new model", data.recall, parameters, onnx, selector, summary)

@@ -1,12 +1,27 @@
-"""The report of `shunlu travel evaluate`, for the terminal, as HTML and as JSON."""
+"""The reports of `shunlu travel train` and `evaluate`, for the terminal, as HTML and as JSON."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from shunlu.learning.bootstrap import Estimate
+from shunlu.learning.importance import add_importance
 from shunlu.learning.report import Report, interval_plot
+from shunlu.models.repository import Manifest
 from shunlu.travel.training.evaluation import OWN, POPULAR, SERVED, RecallEvaluation
+
+
+def write_training_report(
+    manifest: Manifest, title: str, notes: Sequence[str], folder: Path
+) -> None:
+    verdict = (
+        "The model has trained on the whole log, so it has no test figures. "
+        "`shunlu travel evaluate` measures it against baselines."
+    )
+    page = Report(title, verdict)
+    page.text(*notes)
+    add_importance(page, manifest.metrics["importance"])
+    page.save(folder, {"data": manifest.data, **manifest.metrics})
 
 
 def write_report(
@@ -15,6 +30,7 @@ def write_report(
     title: str,
     notes: Sequence[str],
     about: Mapping[str, Any],
+    importance: Mapping[str, float],
 ) -> tuple[list[Sequence[str]], list[str]]:
     """Writes report.html and report.json. Returns the table, and the findings with the verdict."""
     overall = {name: each for name in result.hits if (each := result.recall(name))}
@@ -44,6 +60,7 @@ def write_report(
     page.text(*findings)
     plot = interval_plot([*overall], [*overall.values()], "Recall@10")
     page.figure(plot, "The share of test actions whose item was in the top ten of the catalogue.")
+    add_importance(page, importance)
     page.heading("The log and the training")
     page.text(*notes)
     figures = {
@@ -56,6 +73,7 @@ def write_report(
         "on_first_visits": first,
         "gain_over": gains,
         "hits_by_channel": result.channels,
+        "importance": importance,
     }
     page.save(folder, {**figures, **about})
     return table, [*findings, "", verdict]

@@ -50,6 +50,8 @@ class RiskCalls:
             keep_apart=self._assessor.keeps_apart(booking),
             notes=found.notes,
             fallback=found.fallback,
+            missing_features=found.faults.missing,
+            out_of_range_features=found.faults.out_of_range,
         )
         for name, risk in found.risks.items():
             message: pb.Risk = getattr(reply, name)
@@ -63,6 +65,7 @@ class RiskCalls:
             self._guided(each.code).inc()
         if found.fallback:
             call.fallbacks.append(_MODEL_UNUSED)
+        call.fallbacks.extend(found.faults.reasons)
         return reply
 
     def judge_dispute(self, request: pb.JudgeDisputeRequest, call: Call) -> pb.JudgeDisputeResponse:

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.bootstrap import Statistic
+from shunlu.learning.importance import Importance, permutation_importance
 from shunlu.learning.model import FittedModel
 from shunlu.learning.promotion import Holdout, training_period
+from shunlu.models.distribution import distributions_of
 from shunlu.models.repository import Artifact, Version
 from shunlu.safety.classifier import LAYOUT_VERSION
 from shunlu.safety.training.deviation import examples
 from shunlu.safety.training.deviation.evaluation import compare, f1, rule_alerts
 from shunlu.safety.training.deviation.examples import DeviationFit, TripExample, trip_scores
 from shunlu.safety.training.distillation import distil
-from shunlu.safety.training.export import export_classifier, with_config
+from shunlu.safety.training.export import export_classifier, with_config, with_manifest
 from shunlu.safety.training.measures import shown
 from shunlu.safety.training.outcomes import split_rows
 from shunlu.safety.training.results import (
@@ -74,7 +77,9 @@ def train_deviation(
         "tested": len(test),
     }
     data = counts | training_period([trip.start_s for trip in train])
-    artifact = model.to_onnx(_with_candidates(test))
+    scored = examples.stacked(trip.rows for trip in train)
+    inputs = distributions_of(FEATURES, _tree_inputs(scored))
+    artifact = with_manifest(model.to_onnx(_with_candidates(test)), inputs=inputs)
     config = DeviationModelConfig(LAYOUT_VERSION, generation, threshold)
     relation = relation_to_rules(comparison.f1_gain)
     deviations = sum(bool(trip.deviated) for trip in test)
@@ -104,6 +109,7 @@ def train_deviation(
             "95% confidence intervals:",
         ],
         table=[["detector", "precision", "recall"], *rows],
+        importance=_importance(model, scored, generation),
         add_details=comparison.add_plot,
         holdouts=[holdout],
         objections=objections,
@@ -155,6 +161,19 @@ def _fit_trees(trips: Sequence[TripExample], self_training: bool) -> DeviationFi
     return FittedModel(
         lambda x: trees.raw_scores(_tree_inputs(x)), export, {"pseudo_labels": added}
     )
+
+
+def _importance(model: DeviationFit, rows: Matrix, generation: Generation) -> Importance:
+    if generation == "trees":
+        return permutation_importance(model.predict, _tree_inputs(rows), FEATURES)
+
+    def predict(indexed: Matrix) -> NDArray[np.float64]:
+        windows = rows[indexed[:, -1].astype(np.intp), len(FEATURES) :]
+        return model.predict(np.hstack([indexed[:, :-1], windows]))
+
+    # The latest windows count as one feature, so their row's index is shuffled in their place.
+    indexed = np.column_stack([_tree_inputs(rows), np.arange(len(rows), dtype=np.float32)])
+    return permutation_importance(predict, indexed, [*FEATURES, "recent_windows"])
 
 
 def _tree_inputs(rows: Matrix) -> Matrix:
