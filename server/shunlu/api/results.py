@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from html import escape
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -78,7 +79,7 @@ class Result:
 class TableResult(Result):
     def __init__(self, run: Run, file: Path, write_reports: WriteReports | None = None) -> None:
         super().__init__(run, write_reports)
-        self._file = file
+        self._file = file.absolute()
 
     @cached_property
     def table(self) -> "DataFrame":
@@ -111,8 +112,11 @@ ModelLike: TypeAlias = TrainedModel | PathName
 
 
 def version_of(model: ModelLike, kind: str) -> Version:
+    if isinstance(model, str | PathLike):
+        return open_model(Path(model).expanduser(), kind)
     if not isinstance(model, TrainedModel):
-        return open_model(Path(model), kind)
+        message = f"is a {type(model).__name__}, and not a TrainedModel or the folder of a model."
+        raise InvalidInput("BAD_MODEL", message, "model")
     if (found := model.artifact.manifest.kind) != kind:
         message = f"is of the kind {found!r}, and this needs {kind!r}."
         raise InvalidInput("BAD_MODEL", message, "model")

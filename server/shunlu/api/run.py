@@ -52,6 +52,11 @@ class Run:
     notes: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            message = "must be a dict from our names to yours, such as {'time': 'created_at'}."
+            raise InvalidInput("BAD_SETTING", message, "columns")
+        # A DataFrame's columns may be named by numbers.
+        self.columns = {ours: str(theirs) for ours, theirs in self.columns.items()}
         check_choice(self.date_order, ("dmy", "mdy"), "--date-order")
         check_choice(self.datum, [datum.value for datum in Datum], "--datum")
 
@@ -96,10 +101,10 @@ class Run:
 
     def output(self, out: PathName | None) -> Path:
         """Returns where to write a table: `out`, or else a file that lasts as long as this run."""
-        if out is None:
+        if (file := path_of(out)) is None:
             return self.scratch() / "table.parquet"
-        check_output(Path(out))
-        return Path(out)
+        check_output(file)
+        return file
 
     def scratch(self) -> Path:
         """Returns a new folder, which is deleted with this run."""
@@ -140,11 +145,11 @@ def check_seed(seed: int) -> None:
 
 
 def path_of(name: PathName | None) -> Path | None:
-    return None if name is None else Path(name)
+    return None if name is None else Path(name).expanduser()
 
 
 def names_of(names: str | Iterable[str] | None) -> list[str]:
     """Takes a list of names, or one text with commas between them, as a flag does."""
     if not isinstance(names, str):
-        return list(names or ())
+        return [] if names is None else list(map(str, names))
     return [name.strip() for name in names.split(",") if name.strip()]

@@ -41,9 +41,9 @@ def train_travel(
     actions: TableLike,
     *,
     items: "TableLike | None" = None,
-    action: Names = {},
+    action: Names | None = None,
     ranker: Literal["network", "trees"] | None = None,
-    step: Names = {},
+    step: Names | None = None,
     grid: Literal["weeks", "years"] = "weeks",
     holidays: "TableLike | None" = None,
     config: PathName | None = None,
@@ -86,9 +86,9 @@ def evaluate_travel(
     actions: TableLike,
     *,
     items: "TableLike | None" = None,
-    action: Names = {},
+    action: Names | None = None,
     ranker: Literal["network", "trees"] | None = None,
-    step: Names = {},
+    step: Names | None = None,
     grid: Literal["weeks", "years"] = "weeks",
     holidays: "TableLike | None" = None,
     config: PathName | None = None,
@@ -176,7 +176,7 @@ def compare_travel(
     *,
     experiment: str,
     logs: PathName = "shunlu-state/logs",
-    action: Names = {},
+    action: Names | None = None,
     **options: Unpack[Options],
 ) -> TableResult:
     """Gives each arm's lift in clicks and purchases, from a log of actions.
@@ -205,7 +205,7 @@ def compare_travel(
 def _training(
     run: Run,
     ranker: Literal["network", "trees"] | None,
-    step: Names,
+    step: Names | None,
     grid: Literal["weeks", "years"],
     holidays: "TableLike | None",
     config: PathName | None,
@@ -227,7 +227,9 @@ def _training(
     return TravelTrainOptions(ranker, calendar, funnel_steps(_listed(step)), settings, seed)
 
 
-def _log(run: Run, actions: "TableSource", items: "TableLike | None", action: Names) -> "ActionLog":
+def _log(
+    run: Run, actions: "TableSource", items: "TableLike | None", action: Names | None
+) -> "ActionLog":
     from shunlu.travel.training.choices import action_names
     from shunlu.travel.training.log import read_log
 
@@ -235,11 +237,11 @@ def _log(run: Run, actions: "TableSource", items: "TableLike | None", action: Na
     return read_log(actions, source_of(items, "items"), run.reading(), names)
 
 
-def _listed(names: Names) -> dict[str, list[str]]:
+def _listed(names: Names | None) -> dict[str, list[str]]:
     # A log often codes its actions as numbers.
     return {
-        ours: [str(theirs)] if isinstance(theirs, int) else list(map(str, names_of(theirs)))
-        for ours, theirs in names.items()
+        ours: [str(theirs)] if isinstance(theirs, int) else names_of(theirs)
+        for ours, theirs in (names or {}).items()
     }
 
 
