@@ -6,7 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from shunlu.errors import InvalidInput
-from shunlu.eta.model import KIND, NO_REAL_TIME, ConformalQuantiles, EtaModel, postprocess
+from shunlu.eta.config import ConformalQuantiles
+from shunlu.eta.model import KIND, Case, EtaModel, postprocess
+from shunlu.eta.realtime import NO_REAL_TIME
 from shunlu.models.folder import open_model
 from tests.eta.known_deliveries import HERE, THERE, deliveries, model, order, trained
 
@@ -39,11 +41,11 @@ def test_an_estimate_does_not_depend_on_its_batch_or_on_what_was_never_learnt():
 
 def test_postprocessing_bounds_the_stages_and_the_total():
     raw_s, quantiles = [-5, 200, 1000, 400, 800, 50], ConformalQuantiles(2, -0.1, 0.5)
-    found = postprocess(raw_s, wait_at=2, usual_wait_s=100, quantiles=quantiles)
+    found = postprocess(raw_s, wait_at=2, usual_wait_s=100, case=Case(quantiles))
     assert (found.stages_s, found.total_s, found.spread_s) == ([0, 200, 300, 400], 900, 50)
     # The scale is 900 + 2 × 50.
     assert (found.total_p50_s, found.total_p90_s) == (800, 1400)
-    found = postprocess([1000, 1200, 0], None, nan, ConformalQuantiles(0, 0, 0))
+    found = postprocess([1000, 1200, 0], None, nan, Case())
     assert (found.stages_s, found.total_s) == ([1000], 1200)
 
 

@@ -2,17 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from shunlu.eta.model import NO_REAL_TIME, DeliveryEstimate, EtaModel
+from shunlu.eta.features import OrderFeatures
+from shunlu.eta.inputs import column_of
+from shunlu.eta.model import DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
-from shunlu.eta.realtime import DeliveryEvent
+from shunlu.eta.realtime import NO_REAL_TIME, DeliveryEvent
 from shunlu.eta.replay import replay_features
+from shunlu.models.input_checks import differences
 from shunlu.roads.network import Roads
 from shunlu.tables import Table
+from shunlu.tables.database import Values
 
 _ROWS_AT_ONCE = 5000
 _FALLBACKS = {
@@ -22,6 +26,10 @@ _FALLBACKS = {
     "NO_ROAD_TIME": "had no road time, which needs --roads and both places on that map",
     "NO_DUTY_EVENTS": "had no count of the couriers on duty, which comes from --duty",
     "NEW_MERCHANT": "are from new merchants, and used the profile of their area and goods",
+    "MISSING_FEATURES": "had a blank or a new category in {missing}",
+    "OUT_OF_RANGE": "were far outside the training data's range in {out_of_range}",
+    "UNCALIBRATED": "have total_s as p50 and p90, since the model was imported with no calibration",
+    "NO_EXPLANATION": "are not explained: train the model again",
 }
 
 
@@ -31,39 +39,78 @@ def estimate_all(
     roads: Roads | None,
     events: Sequence[DeliveryEvent] = (),
 ) -> list[DeliveryEstimate]:
+    return estimate_rows(model, model.extract(orders, roads), events)
+
+
+def estimate_rows(
+    model: EtaModel,
+    rows: Sequence[OrderFeatures],
+    events: Sequence[DeliveryEvent] = (),
+    *,
+    explain: bool = False,
+) -> list[DeliveryEstimate]:
     """Each order sees only the events from before it was placed."""
-    rows = model.extract(orders, roads)
     real_time = (
         replay_features(events, rows, model.signals) if events else [NO_REAL_TIME] * len(rows)
     )
     batches = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
-    return [each for batch in batches for each in model.estimate(rows[batch], real_time[batch])]
+    return [e for at in batches for e in model.estimate(rows[at], real_time[at], explain=explain)]
+
+
+def input_differences(model: EtaModel, rows: Sequence[OrderFeatures]) -> dict[str, str]:
+    """Describes each input that differs from the model's training data."""
+    columns = model.inputs.columns([row.order for row in rows], [row.values for row in rows])
+    for name in model.inputs.optional:
+        # A new merchant has no default.
+        columns[name] = columns[name][~np.isnan(columns[name])]
+    return differences(model.manifest.inputs, columns)
+
+
+def absent_inputs(model: EtaModel, table: Table) -> dict[str, str]:
+    columns = {name: column_of(name) or name for name in model.manifest.inputs}
+    return {
+        name: f"The column {model.manifest.columns.get(column, column)} is absent."
+        for name, column in columns.items()
+        if not table.has(column) and name not in model.inputs.optional
+    }
 
 
 def write_estimates(
-    out: Path, table: Table, model: EtaModel, found: dict[int, DeliveryEstimate]
+    out: Path, table: Table, model: EtaModel, found: Mapping[int, DeliveryEstimate]
 ) -> None:
     names = [*model.stages, "total", "total_p50", "total_p90", "spread"]
     times_s = np.full((len(table), len(names)), np.nan)
-    is_new, fallbacks, errors = ([""] * len(table) for _ in range(3))
+    headings = ["new_merchant", "fallbacks", "missing_features", "out_of_range_features"]
+    if any(each.contributions for each in found.values()):
+        headings.append("contributions")
+    texts = {heading: [""] * len(table) for heading in (*headings, "error")}
     for row, each in found.items():
         # Stages round down and totals up, which keeps the wait's cap and the total's lower bound.
         stages_s = [math.floor(10 * stage_s) / 10 for stage_s in each.stages_s]
         totals_s = each.total_s, each.total_p50_s, each.total_p90_s, each.spread_s
         times_s[row] = [*stages_s, *(math.ceil(10 * total_s) / 10 for total_s in totals_s)]
-        is_new[row], fallbacks[row] = str(each.is_new_merchant).lower(), " ".join(each.fallbacks)
+        lists = map(" ".join, (each.fallbacks, *each.faults))
+        cells = str(each.is_new_merchant).lower(), *lists, _explanation(each)
+        for heading, cell in zip(headings, cells, strict=False):
+            texts[heading][row] = cell
     for row, error in table.problems.items():
-        errors[row] = f"{error.reason}: {error}"
-    added = {f"{name}_s": column for name, column in zip(names, times_s.T, strict=True)}
-    table.write_with(out, added | {"new_merchant": is_new, "fallbacks": fallbacks, "error": errors})
+        texts["error"][row] = f"{error.reason}: {error}"
+    added: dict[str, Values] = {f"{n}_s": c for n, c in zip(names, times_s.T, strict=True)}
+    table.write_with(out, {**added, **texts})
 
 
 def fallback_notes(
     model: EtaModel, orders: Sequence[DeliveryOrder], estimates: Sequence[DeliveryEstimate]
 ) -> list[str]:
     counts = Counter(reason for each in estimates for reason in each.fallbacks)
+    faults = dict.fromkeys(each.faults for each in estimates)
+    named = {
+        kind: ", ".join(dict.fromkeys(name for each in faults for name in getattr(each, kind)))
+        for kind in ("missing", "out_of_range")
+    }
     notes = [
-        f"{count:,} orders {_FALLBACKS[reason]} ({reason})." for reason, count in counts.items()
+        f"{count:,} orders {_FALLBACKS[reason].format(**named)} ({reason})."
+        for reason, count in counts.items()
     ]
     if earlier := sum(order.placed_s <= model.config.trained_until_s for order in orders):
         notes.append(
@@ -71,3 +118,10 @@ def fallback_notes(
             "look too small. For a backtest, train only on earlier deliveries."
         )
     return notes
+
+
+def _explanation(estimate: DeliveryEstimate) -> str:
+    return "; ".join(
+        f"{feature}{f'={value}' if value else ''} {part_s:+.1f}"
+        for feature, value, part_s in estimate.contributions
+    )

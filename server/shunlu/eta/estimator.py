@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from shunlu.errors import InvalidInput, ShunluError, Unavailable, Unsupported, map_valid
 from shunlu.eta.event_log import EventLog
-from shunlu.eta.model import KIND, NO_REAL_TIME, DeliveryEstimate, EtaModel
+from shunlu.eta.features import OrderFeatures
+from shunlu.eta.model import KIND, DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
+from shunlu.eta.realtime import NO_REAL_TIME
 from shunlu.eta.settings import EtaSettings
 from shunlu.platform import Domain, Platform
 
@@ -28,22 +30,27 @@ class Estimator(Domain):
         return model
 
     def predict(
-        self, model: EtaModel, orders: Sequence[DeliveryOrder | InvalidInput], now_s: float
+        self,
+        model: EtaModel,
+        orders: Sequence[DeliveryOrder | InvalidInput],
+        now_s: float,
+        *,
+        explain: bool = False,
     ) -> list[DeliveryEstimate | ShunluError]:
         features, max_age_s = self.events.features, self.settings.max_order_age_s
 
-        def estimate(valid: list[DeliveryOrder]) -> list[DeliveryEstimate]:
-            rows, real_time = model.extract(valid, self._roads()), [NO_REAL_TIME] * len(valid)
+        def estimate(rows: list[OrderFeatures]) -> list[DeliveryEstimate]:
+            real_time = [NO_REAL_TIME] * len(rows)
             if features.has_recent(model.signals, now_s):
-                current = features.read([o.id for o in valid], [r.keys for r in rows], now_s)
+                current = features.read([r.order.id for r in rows], [r.keys for r in rows], now_s)
                 real_time = [
-                    values if abs(order.placed_s - now_s) <= max_age_s else NO_REAL_TIME
-                    for order, values in zip(valid, current, strict=True)
+                    values if abs(row.order.placed_s - now_s) <= max_age_s else NO_REAL_TIME
+                    for row, values in zip(rows, current, strict=True)
                 ]
-            return model.estimate(rows, real_time)
+            return model.estimate(rows, real_time, explain=explain)
 
         try:
-            return map_valid(orders, estimate)
+            return map_valid(model.extract_each(orders, self._roads()), estimate)
         except InvalidInput as error:  # The model is at fault, and not the caller's input.
             raise Unavailable(error.reason, str(error)) from error
 

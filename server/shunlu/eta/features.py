@@ -18,6 +18,7 @@ from shunlu.eta.cells import area_of, dropoff_cells, pickup_cells
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.realtime import GroupKeys
 from shunlu.eta.stages import Span
+from shunlu.features.attributes import AttributeReader
 from shunlu.features.schema import Schema
 from shunlu.geo import Place
 from shunlu.roads.network import Roads
@@ -25,6 +26,9 @@ from shunlu.roads.network import Roads
 ATTENDED_COURIERS = 64
 COURIER_FEATURES = ("is_present", "distance_km", "log_distance", "orders_in_hand", "familiarity")
 ALL_MERCHANTS = "all"
+ATTRIBUTE_PREFIX = "order."
+PRICE, PROMISED_LEAD = "price", "promised_lead_s"
+NO_EXTRAS = Schema((), {})
 _METRES_PER_DEGREE = 111_195
 _COURIER = struct.Struct(f"{len(COURIER_FEATURES)}f")
 
@@ -42,8 +46,11 @@ def profile_names(spans: Sequence[Span]) -> list[str]:
     return ["trust", *(f"slowness_{span.name}" for span in spans), *PROFILE_EXTRAS]
 
 
-def feature_groups(spans: Sequence[Span]) -> dict[str, list[str]]:
-    """Lists the feature columns in order, in groups that are present or missing together."""
+def feature_groups(spans: Sequence[Span], extras: Sequence[str] = ()) -> dict[str, list[str]]:
+    """Lists the feature columns in order, in groups that are present or missing together.
+
+    Only some models have `extras`: PRICE, PROMISED_LEAD and then attributes.
+    """
 
     def profile(of: str) -> list[str]:
         return [f"{of}_{name}" for name in profile_names(spans)[: -len(PROFILE_EXTRAS)]]
@@ -63,8 +70,13 @@ def feature_groups(spans: Sequence[Span]) -> dict[str, list[str]]:
         "sky": ["weather", "temperature_c", "precipitation_mm"],
         "courier": ["courier_distance_m"],
         "candidates": ["candidates", "nearest_m", "nearest_free_m", "mean_in_hand"],
+        "extras": list(extras),
         "real_time": list(realtime.FEATURES),
     }
+
+
+def attribute_keys(names: Sequence[str]) -> list[str]:
+    return [n.removeprefix(ATTRIBUTE_PREFIX) for n in names if n.startswith(ATTRIBUTE_PREFIX)]
 
 
 TEXT_CATEGORIES = "city_id", "goods_type", "weather"
@@ -125,6 +137,7 @@ class FeatureExtractor:
         detour_factor: float,
         profile_of: Lookup,
         cache_size: int = 20_000,
+        extras: Schema = NO_EXTRAS,
     ) -> None:
         """`detour_factor` is the usual ratio of a delivery's distance to the straight line.
         `cache_size` must be 0 if the profiles change, as they do in training.
@@ -134,10 +147,13 @@ class FeatureExtractor:
         self._vocabulary = vocabulary
         self._width = 1 + span_count
         self._profile_of = profile_of
+        self._has_price, self._has_promise = PRICE in extras.names, PROMISED_LEAD in extras.names
+        self._attributes = AttributeReader(extras, ATTRIBUTE_PREFIX)
         self._merchant = lru_cache(cache_size)(self._find_merchant)
         self._profile = lru_cache(cache_size)(self._find_profile)
 
     def extract(self, order: DeliveryOrder, roads: Roads | None) -> OrderFeatures:
+        """Raises InvalidInput if an attribute is text where the model learnt a number."""
         of_merchant, pickup, keys, is_new, usual_wait_s = self._merchant(
             order.merchant_id, order.city_id, order.goods_type, order.pickup
         )
@@ -164,6 +180,12 @@ class FeatureExtractor:
             *(_candidate_summary(order) if order.couriers else (nan, nan, nan, nan)),
         ]
         # fmt: on
+        if self._has_price:
+            values.append(order.price)
+        if self._has_promise:
+            values.append(order.promised_s - order.placed_s)
+        if self._attributes.names:
+            values += self._attributes.values(order.attributes, "attributes")
         return OrderFeatures(order, values, keys, is_new, usual_wait_s, distance_m, road_s)
 
     def _find_merchant(

@@ -5,15 +5,33 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import isnan, nan
-from pathlib import Path
 from typing import Any, TypeVar
 
 from shunlu.errors import InvalidInput
-from shunlu.eta.orders import RANGES, TEXT_FIELDS, Courier, DeliveryOrder, checked, checked_courier
+from shunlu.eta.orders import (
+    NO_ATTRIBUTES,
+    RANGES,
+    TEXT_FIELDS,
+    Courier,
+    DeliveryOrder,
+    checked,
+    checked_courier,
+)
 from shunlu.eta.realtime import OFF_DUTY, ON_DUTY, DeliveryEvent
 from shunlu.eta.replay import Delivery
 from shunlu.eta.stages import MILESTONES
-from shunlu.tables import Column, ReadOptions, Rows, Source, Table, place_columns, read_rows
+from shunlu.features.attributes import Attributes, read_attributes
+from shunlu.tables import (
+    Column,
+    ReadOptions,
+    Rows,
+    Source,
+    Table,
+    TableSource,
+    place_columns,
+    read_rows,
+)
+from shunlu.tables.columns import bare, listed
 
 LONGEST_DELIVERY_S = 24 * 3600
 _Candidates = Mapping[str, Sequence[Courier]]
@@ -39,6 +57,7 @@ ORDER_COLUMNS = (
     Column("order_id", "text", False),
     Column("merchant_id", "text", synonyms=("merchant",)),
     Column("placed_at", "time", synonyms=("publish_time",)),
+    Column("promised_at", "time", False),
     *_PICKUP,
     *_optional_place("dropoff", "customer", "destination"),
     *(Column(name, "text", False, _SYNONYMS.get(name, ())) for name in TEXT_FIELDS),
@@ -67,18 +86,34 @@ DUTY_COLUMNS = (
 
 
 def check_renames(
-    reading: ReadOptions, couriers: Path | None, duty: Path | None, **more: Sequence[Column]
+    reading: ReadOptions,
+    couriers: TableSource | None,
+    duty: TableSource | None,
+    attributes: Sequence[str],
+    **more: Sequence[Column],
 ) -> None:
     given = {"couriers": COURIER_COLUMNS if couriers else (), "duty": DUTY_COLUMNS if duty else ()}
-    reading.check_renames(deliveries=DELIVERY_COLUMNS, **given, **more)
+    files = {"deliveries": DELIVERY_COLUMNS, **more}
+    reading.check_renames(**{n: _with(its, attributes) for n, its in files.items()}, **given)
+
+
+def remembered(columns: Mapping[str, str]) -> dict[str, str]:
+    """A model's renames of its deliveries' columns apply to orders too."""
+    own = (ours for ours in columns if ours.startswith("deliveries."))
+    return {**columns, **{ours.replace("deliveries", "orders", 1): columns[ours] for ours in own}}
 
 
 def read_orders(
-    path: Path, reading: ReadOptions, couriers: Path | None
-) -> tuple[Table, dict[int, DeliveryOrder]]:
-    rows = read_rows(path, "orders", ORDER_COLUMNS, reading)
-    candidates = _read_couriers(couriers, reading, rows)
-    orders = rows.each(lambda row: _order(rows, row, candidates))
+    path: TableSource,
+    reading: ReadOptions,
+    couriers: TableSource | None,
+    attributes: Sequence[str],
+    prepare: Callable[[DeliveryOrder], Parsed],
+) -> tuple[Table, dict[int, Parsed]]:
+    """Returns the prepared orders by row. A row that `prepare` refuses is set aside too."""
+    rows = read_rows(path, "orders", _with(ORDER_COLUMNS, attributes), reading)
+    order_of = _order_reader(rows, _read_couriers(couriers, reading, rows), attributes)
+    orders = rows.each(lambda row: prepare(order_of(row)))
     for line in rows.table.summary():
         reading.notify(line)
     rows.table.require_some()
@@ -86,17 +121,25 @@ def read_orders(
 
 
 def read_deliveries(
-    path: Path, reading: ReadOptions, couriers: Path | None = None
+    path: TableSource,
+    reading: ReadOptions,
+    couriers: TableSource | None = None,
+    attributes: Sequence[str] = (),
 ) -> tuple[list[Delivery], str]:
-    """Returns the deliveries by time, and their time zone: that given, the pickups', or ""."""
-    source = Source(path, "deliveries", DELIVERY_COLUMNS, reading)
+    """Returns the deliveries by time, and their time zone: that given, the pickups', or "".
+
+    The columns named in `attributes` must be there. One that is a field of ours is read as that.
+    """
+    source = Source(path, "deliveries", _with(DELIVERY_COLUMNS, attributes), reading)
+    attributes = _further_columns(source, attributes)
+    columns = _with(DELIVERY_COLUMNS, attributes)
     zone = reading.timezone or source.infer_timezone(*_PICKUP[:2]) or ""
     source.options = replace(reading, timezone=zone)
-    rows, first_rows = Rows(source, DELIVERY_COLUMNS), dict[str, int]()
-    candidates = _read_couriers(couriers, reading, rows)
+    rows, first_rows = Rows(source, columns), dict[str, int]()
+    order_of = _order_reader(rows, _read_couriers(couriers, reading, rows), attributes)
 
     def delivery(row: int) -> Delivery:
-        order = _order(rows, row, candidates)
+        order = order_of(row)
         times_s = tuple(_number(rows, f"{milestone}_at", row) for milestone in MILESTONES)
         _check_times(times_s)
         if (first := first_rows.setdefault(order.id, row)) != row:
@@ -110,7 +153,7 @@ def read_deliveries(
     return sorted(deliveries, key=lambda each: each.order.placed_s), zone
 
 
-def read_duty(path: Path, reading: ReadOptions) -> list[DeliveryEvent]:
+def read_duty(path: TableSource, reading: ReadOptions) -> list[DeliveryEvent]:
     rows = read_rows(path, "duty", DUTY_COLUMNS, reading)
 
     def event(row: int) -> DeliveryEvent:
@@ -125,7 +168,31 @@ def read_duty(path: Path, reading: ReadOptions) -> list[DeliveryEvent]:
     return list(_parse(rows, event).values())
 
 
-def _read_couriers(path: Path | None, reading: ReadOptions, orders: Rows) -> _Candidates:
+def _with(columns: Sequence[Column], attributes: Sequence[str]) -> list[Column]:
+    ours = {column.name for column in columns}
+    return [*columns, *(Column(key, "text", False) for key in attributes if key not in ours)]
+
+
+def _further_columns(source: Source, named: Sequence[str]) -> list[str]:
+    """Returns the names that are not of our own columns, and refuses those that cannot be used."""
+    others = source.other_columns(DELIVERY_COLUMNS)
+    not_of_order = source.other_columns([c for c in ORDER_COLUMNS if c.name != "order_id"])
+    ours, further = {bare(column.name) for column in DELIVERY_COLUMNS}, []
+    for name in named:
+        if not source.has(column := Column(name, "text")):
+            message = f"{source.path} has no column {name}. Its other columns are: "
+            raise InvalidInput("MISSING_COLUMN", f"{message}{listed(others) or 'none'}.")
+        rest = source.other_columns([column])
+        (theirs, *_) = (each for each in source.header if each and each not in rest)
+        if theirs in others and bare(name) not in ours:
+            further.append(name)
+        elif theirs not in others and theirs in not_of_order:
+            message = f"{name} is an id, or is not known when an order is placed."
+            raise InvalidInput("BAD_SETTING", message, "--features")
+    return further
+
+
+def _read_couriers(path: TableSource | None, reading: ReadOptions, orders: Rows) -> _Candidates:
     if path is None:
         return {}
     rows, by_order = read_rows(path, "couriers", COURIER_COLUMNS, reading), defaultdict(list)
@@ -149,7 +216,14 @@ def _parse(rows: Rows, parse: Callable[[int], Parsed]) -> dict[int, Parsed]:
     return parsed
 
 
-def _order(rows: Rows, row: int, candidates: _Candidates) -> DeliveryOrder:
+def _order_reader(
+    rows: Rows, candidates: _Candidates, attributes: Sequence[str]
+) -> Callable[[int], DeliveryOrder]:
+    attributes_of = read_attributes(rows.table, {key: key for key in attributes})
+    return lambda row: _order(rows, row, candidates, attributes_of(row) or NO_ATTRIBUTES)
+
+
+def _order(rows: Rows, row: int, candidates: _Candidates, attributes: Attributes) -> DeliveryOrder:
     id = rows.text("order_id", row)
     fields: dict[str, Any] = {name: rows.text(name, row) for name in TEXT_FIELDS}
     fields |= {name: _number(rows, name, row) for name in (*RANGES, "has_lift")}
@@ -160,6 +234,8 @@ def _order(rows: Rows, row: int, candidates: _Candidates) -> DeliveryOrder:
         rows.optional_place("pickup", row),
         rows.optional_place("dropoff", row),
         couriers=tuple(candidates.get(id, ())),
+        promised_s=_number(rows, "promised_at", row),
+        attributes=attributes,
         **fields,
     )
     return checked(order)

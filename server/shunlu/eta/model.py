@@ -2,76 +2,46 @@
 
 import struct
 from collections.abc import Sequence
-from enum import IntFlag, auto
-from math import isfinite, isnan, nan
+from functools import cached_property, lru_cache
+from math import isfinite, isnan
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
-from shunlu.eta import features, realtime
-from shunlu.eta.features import FeatureExtractor, OrderFeatures
+from shunlu.eta import realtime
+from shunlu.eta.config import (
+    KIND,
+    LAYOUT_VERSION,
+    NO_QUANTILES,
+    Calibration,
+    ConformalQuantiles,
+    EtaModelConfig,
+    MissingInputs,
+)
+from shunlu.eta.features import OrderFeatures
+from shunlu.eta.inputs import Inputs
 from shunlu.eta.orders import DeliveryOrder
-from shunlu.eta.realtime import ON_DUTY
+from shunlu.eta.predictors import ImportedPredictor, Matrix, Predictor, TrainedPredictor
+from shunlu.eta.realtime import NO_REAL_TIME, ON_DUTY
 from shunlu.eta.stages import spans_between, wait_index
-from shunlu.features.profiles import Profiles
-from shunlu.features.schema import Schema
-from shunlu.models.config import config_of
+from shunlu.models.config import config_of, reading_arrays
+from shunlu.models.monitor import NO_FAULTS, InputFaults, InputMonitor
 from shunlu.models.repository import Version
-from shunlu.models.runtime import Session
 from shunlu.roads.network import Roads
 from shunlu.zones import time_zone
 
-KIND = "eta"
-LAYOUT_VERSION = 1
+if TYPE_CHECKING:
+    from shunlu.models.explanations import Contribution, ModelExplainer
+
+__all__ = ["KIND", "DeliveryEstimate", "EtaModel"]
+
 MAX_WAIT_IN_MEANS = 3
-NO_REAL_TIME = [nan] * len(realtime.FEATURES)
-
-
-class MissingInputs(IntFlag):
-    """The model was trained with these inputs, and an order lacks them. The names are public."""
-
-    NO_REAL_TIME = auto()
-    NO_DISTANCE = auto()
-    NO_COURIERS = auto()
-    NO_ROAD_TIME = auto()
-    NO_DUTY_EVENTS = auto()
-    NEW_MERCHANT = auto()
-
-
-# Each combination of the first three flags has its own conformal calibration.
-CALIBRATED = int(MissingInputs.NO_REAL_TIME | MissingInputs.NO_DISTANCE | MissingInputs.NO_COURIERS)
+UNCALIBRATED, NO_EXPLANATION = "UNCALIBRATED", "NO_EXPLANATION"
 _NO_REAL_TIME, _NO_DISTANCE, _NO_COURIERS, _NO_ROAD_TIME, _NO_DUTY, _NEW = map(int, MissingInputs)
+_OWN_FALLBACKS = {"distance_m": _NO_DISTANCE, "courier_distance_m": _NO_COURIERS}
 _ON_DUTY_AT = list(realtime.FEATURES).index("city_couriers_on_duty")
-_NAMES = [
-    tuple(str(each.name) for each in MissingInputs(bits)) for bits in range(1 << len(MissingInputs))
-]
-
-
-class ConformalQuantiles(msgspec.Struct, frozen=True):
-    """A quantile is total + score × (total + `spread_weight` × spread), for the scores below."""
-
-    spread_weight: float
-    p50: float
-    p90: float
-
-
-class EtaModelConfig(msgspec.Struct, frozen=True, kw_only=True):
-    """These are the manifest's parameters, so the field names are the stored format."""
-
-    layout_version: int = LAYOUT_VERSION
-    timezone: str
-    milestones: list[int] = msgspec.field(name="moments")
-    vocabulary: Schema = msgspec.field(name="words")
-    detour_factor: float
-    signals: frozenset[str]
-    """The real-time features need recent events with these signals."""
-    feature_groups: frozenset[str] = msgspec.field(name="learnt_from")
-    has_attention: bool = msgspec.field(name="attends")
-    learners: dict[str, str]
-    quantiles: list[ConformalQuantiles] = msgspec.field(name="promises")
-    """The index is an order's MissingInputs & CALIBRATED."""
-    trained_until_s: float
 
 
 class DeliveryEstimate(msgspec.Struct, frozen=True, gc=False):
@@ -82,6 +52,17 @@ class DeliveryEstimate(msgspec.Struct, frozen=True, gc=False):
     spread_s: float
     is_new_merchant: bool
     fallbacks: tuple[str, ...]
+    faults: InputFaults
+    contributions: "Sequence[Contribution]" = ()
+
+
+class Case(msgspec.Struct, frozen=True, gc=False):
+    """The orders that lack the same inputs share this."""
+
+    quantiles: ConformalQuantiles = NO_QUANTILES
+    is_new_merchant: bool = False
+    fallbacks: tuple[str, ...] = ()
+    faults: InputFaults = NO_FAULTS
 
 
 class EtaModel:
@@ -89,23 +70,26 @@ class EtaModel:
         self.name = str(version)
         self.config = config = config_of(version, EtaModelConfig, LAYOUT_VERSION)
         self.zone = time_zone(config.timezone, "timezone")
-        self.spans = spans_between(config.milestones)
+        spans = spans_between(config.milestones)
+        self.spans = spans[-1:] if config.is_imported else spans
         self.stages = [span.name for span in self.spans[:-1]]
         self.wait_at = wait_index(self.spans)
-        names = [name for group in features.feature_groups(self.spans).values() for name in group]
+        self.manifest, self._version = version.manifest, version
+        self._calibrations = config.all_calibrations()
         try:
-            profiles = Profiles(tuple(features.profile_names(self.spans)), **version.arrays)
-            if names != version.manifest.features or len(config.quantiles) != CALIBRATED + 1:
-                raise ValueError("its manifest does not agree with its stages")
-        except (TypeError, ValueError) as error:
+            kind = ImportedPredictor if config.is_imported else TrainedPredictor
+            self.predictor: Predictor = kind(version, config, self.zone, self.spans)
+            if not config.is_imported and all(each.missing for each in self._calibrations):
+                raise ValueError("it has no calibration")
+        except (KeyError, TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} is damaged: {error}.") from error
-        self._extractor = FeatureExtractor(
-            self.zone, config.vocabulary, len(self.spans), config.detour_factor, profiles.lookup()
-        )
-        self._row = struct.Struct(f"{len(names)}f")
-        self._session = Session(self.name, version.onnx)
+        self.inputs = Inputs(self.predictor.names, has_fixed_pickups=config.has_fixed_pickups)
+        trained = version.manifest.inputs
+        self.monitor = InputMonitor(self.name, self.inputs.names, trained, trained)
         self.signals = config.signals - {ON_DUTY}
-        self._expected_inputs = _expected_inputs(config)
+        self.expected_inputs = expected_inputs(config.feature_groups, config.signals)
+        self._row = struct.Struct(f"{len(self.predictor.names)}f")
+        self._case = lru_cache(1024)(self._find_case)
         self.predict([DeliveryOrder("", "", config.trained_until_s)] * 2)
 
     def predict(self, orders: Sequence[DeliveryOrder]) -> list[DeliveryEstimate]:
@@ -113,38 +97,98 @@ class EtaModel:
         return self.estimate(self.extract(orders, None), [NO_REAL_TIME] * len(orders))
 
     def extract(self, orders: Sequence[DeliveryOrder], roads: Roads | None) -> list[OrderFeatures]:
-        roads = roads if self._expected_inputs & _NO_ROAD_TIME else None
-        return [self._extractor.extract(order, roads) for order in orders]
+        """Raises InvalidInput if any order has text where the model learnt a number."""
+        roads = roads if self.expected_inputs & _NO_ROAD_TIME else None
+        return [self.predictor.extract(order, roads) for order in orders]
+
+    def extract_each(
+        self, orders: Sequence[DeliveryOrder | InvalidInput], roads: Roads | None
+    ) -> list[OrderFeatures | InvalidInput]:
+        """Gives such an order its error, and keeps those that are errors already."""
+        roads = roads if self.expected_inputs & _NO_ROAD_TIME else None
+        rows: list[OrderFeatures | InvalidInput] = []
+        extract = self.predictor.extract
+        for order in orders:
+            try:
+                rows.append(order if isinstance(order, InvalidInput) else extract(order, roads))
+            except InvalidInput as error:
+                rows.append(error.with_traceback(None))
+        return rows
+
+    def matrix(self, rows: Sequence[OrderFeatures], real_time: Sequence[list[float]]) -> Matrix:
+        # Packing is several times as fast as np.array on lists.
+        pack = self._row.pack
+        cells = b"".join([pack(*r.values, *now) for r, now in zip(rows, real_time, strict=True)])
+        return np.frombuffer(cells, np.float32).reshape(len(rows), -1)
 
     def estimate(
-        self, rows: Sequence[OrderFeatures], real_time: Sequence[list[float]]
+        self,
+        rows: Sequence[OrderFeatures],
+        real_time: Sequence[list[float]],
+        *,
+        explain: bool = False,
     ) -> list[DeliveryEstimate]:
         if not rows:
             return []
-        # Packing is several times as fast as np.array on lists.
-        pack, pairs = self._row.pack, list(zip(rows, real_time, strict=True))
-        cells = b"".join([pack(*row.values, *now) for row, now in pairs])
-        inputs = {"features": np.frombuffer(cells, np.float32).reshape(len(rows), -1)}
-        if self.config.has_attention:
-            inputs["couriers"] = features.courier_sets([row.order for row in rows])
-        (seconds,) = self._session.run(["seconds"], inputs)
+        matrix = self.matrix(rows, real_time)
+        seconds = self.predictor.seconds(matrix, rows)
         outputs, shape = seconds.tolist(), (len(rows), len(self.spans) + 1)
         if seconds.shape != shape or not isfinite(sum(map(sum, outputs))):
             raise InvalidInput("BAD_MODEL", f"{self.name} did not give a time for each stage.")
-        estimates, expected, calibrations = [], self._expected_inputs, self.config.quantiles
-        for (row, now), raw_s in zip(pairs, outputs, strict=True):
+        if rows[0].order.merchant_id:  # Only a warm-up has no merchant.
+            self.monitor.observe(matrix)
+        estimates, expected, wait_at = [], self.expected_inputs, self.wait_at
+        case_of, faults_of, given = self._case, self.monitor.faults, self.inputs.given
+        for row, now, raw_s in zip(rows, real_time, outputs, strict=True):
             missing = expected & _missing_inputs(row, now)
-            quantiles = calibrations[missing & CALIBRATED]
-            estimates.append(postprocess(raw_s, self.wait_at, row.usual_wait_s, quantiles, missing))
-        return estimates
+            case = case_of(missing, faults_of(given(row.order, row.values)))
+            estimates.append(postprocess(raw_s, wait_at, row.usual_wait_s, case))
+        return self._explained(estimates, matrix) if explain else estimates
+
+    def _find_case(self, missing: int, faults: InputFaults) -> Case:
+        flags = MissingInputs(missing).names
+        unnamed = (name for name in faults.missing if not missing & _OWN_FALLBACKS.get(name, 0))
+        faults = faults._replace(missing=tuple(unnamed))
+        quantiles = quantiles_for(self._calibrations, {*flags, *faults.missing})
+        fallbacks = *flags, *faults.reasons, *(() if quantiles else (UNCALIBRATED,))
+        return Case(
+            quantiles or NO_QUANTILES,
+            bool(missing & _NEW),
+            fallbacks,
+            faults if any(faults) else NO_FAULTS,
+        )
+
+    def _explained(
+        self, estimates: list[DeliveryEstimate], matrix: Matrix
+    ) -> list[DeliveryEstimate]:
+        replace = msgspec.structs.replace
+        if self._explainer is None:
+            return [replace(e, fallbacks=(*e.fallbacks, NO_EXPLANATION)) for e in estimates]
+        totals_s = np.array([each.total_s for each in estimates])
+        lists = self._explainer.explain(self.predictor.features(matrix), totals_s)
+        return [replace(e, contributions=parts) for e, parts in zip(estimates, lists, strict=True)]
+
+    @cached_property
+    def _explainer(self) -> "ModelExplainer | None":
+        from shunlu.models.explanations import ModelExplainer  # It imports Numba.
+
+        codes = self.config.vocabulary.codes | self.config.extras.codes
+        with reading_arrays(self._version):
+            return ModelExplainer.stored_in(self._version.arrays, self.manifest.features, codes)
+
+
+def quantiles_for(
+    calibrations: Sequence[Calibration], missing: set[str]
+) -> ConformalQuantiles | None:
+    """Takes the calibration for just those missing inputs, or else the hardest for some of them."""
+    within = [each for each in calibrations if each.missing <= missing]
+    known = missing & {name for each in calibrations for name in each.missing}
+    exact = [each for each in within if each.missing == known]
+    return next((each.quantiles for each in (*exact, *within)), None)
 
 
 def postprocess(
-    raw_s: list[float],
-    wait_at: int | None,
-    usual_wait_s: float,
-    quantiles: ConformalQuantiles,
-    missing: int = 0,
+    raw_s: list[float], wait_at: int | None, usual_wait_s: float, case: Case
 ) -> DeliveryEstimate:
     """Bounds the graph's stages, total and spread, and adds the quantiles of the total."""
     # Calls of max() would take as long as all the rest.
@@ -154,12 +198,26 @@ def postprocess(
     # Each stage is a median. Delays are skewed, so the total's median is at least their sum.
     if total_s < (least_s := sum(stages_s)):
         total_s = least_s
+    quantiles = case.quantiles
     scale_s = total_s + quantiles.spread_weight * spread_s
     p50_s = total_s + quantiles.p50 * scale_s
     p50_s = p50_s if p50_s > 0.0 else 0.0
     p90_s = total_s + quantiles.p90 * scale_s if quantiles.p90 > 0.0 else total_s
-    is_new = missing & _NEW != 0
-    return DeliveryEstimate(stages_s, total_s, p50_s, p90_s, spread_s, is_new, _NAMES[missing])
+    return DeliveryEstimate(
+        stages_s, total_s, p50_s, p90_s, spread_s, case.is_new_merchant, case.fallbacks, case.faults
+    )
+
+
+def expected_inputs(groups: frozenset[str], signals: frozenset[str]) -> int:
+    """Returns the MissingInputs that apply to a model of those feature groups and signals."""
+    return (
+        _NO_REAL_TIME * ("real_time" in groups)
+        | _NO_DISTANCE * ("distance" in groups)
+        | _NO_COURIERS * bool(groups & {"courier", "candidates"})
+        | _NO_ROAD_TIME * ("road" in groups)
+        | _NO_DUTY * (ON_DUTY in signals)
+        | _NEW
+    )
 
 
 def _missing_inputs(row: OrderFeatures, now: list[float]) -> int:
@@ -169,16 +227,4 @@ def _missing_inputs(row: OrderFeatures, now: list[float]) -> int:
         | _NO_COURIERS * (not row.order.couriers and isnan(row.order.courier_distance_m))
         | _NO_ROAD_TIME * isnan(row.road_s)
         | _NEW * row.is_new_merchant
-    )
-
-
-def _expected_inputs(config: EtaModelConfig) -> int:
-    groups = config.feature_groups
-    return (
-        _NO_REAL_TIME * ("real_time" in groups)
-        | _NO_DISTANCE * ("distance" in groups)
-        | _NO_COURIERS * bool(groups & {"courier", "candidates"})
-        | _NO_ROAD_TIME * ("road" in groups)
-        | _NO_DUTY * (ON_DUTY in config.signals)
-        | _NEW
     )

@@ -1,17 +1,19 @@
 """What is known of a delivery when it is placed."""
 
 from math import nan
+from types import MappingProxyType
 
 import msgspec
 
 from shunlu.errors import InvalidInput
+from shunlu.features.attributes import Attributes
 from shunlu.geo import Place
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
 
 MAX_COURIERS = 200
 _FARTHEST_M = 5_000_000
 # These are the years 1990 and 2100.
-_EARLIEST_S, _LATEST_S = 631_152_000, 4_102_444_800
+_EARLIEST_S, _LATEST_S = 631_152_000.0, 4_102_444_800.0
 RANGES = {
     "distance_m": (0, _FARTHEST_M),
     "courier_distance_m": (0, _FARTHEST_M),
@@ -20,6 +22,7 @@ RANGES = {
     "temperature_c": (-90, 70),
     "precipitation_mm": (0, 2000),
 }
+NO_ATTRIBUTES: Attributes = MappingProxyType({})
 TEXT_FIELDS = ("customer_id", "city_id", "goods_type", "weather")
 # A float is compared with another several times as fast as with an int.
 _LIMITS = [(name, float(low), float(high)) for name, (low, high) in RANGES.items()]
@@ -55,12 +58,17 @@ class DeliveryOrder(msgspec.Struct, frozen=True, gc=False):
     temperature_c: float = nan
     precipitation_mm: float = nan
     couriers: tuple[Courier, ...] = ()
+    promised_s: float = nan
+    """A scheduled delivery is promised for this time."""
+    attributes: Attributes = NO_ATTRIBUTES
 
 
 def checked(order: DeliveryOrder) -> DeliveryOrder:
     check_id(order.merchant_id, "merchant_id")
     if not _EARLIEST_S <= order.placed_s <= _LATEST_S:
         raise InvalidInput("BAD_TIME", "is unset, or not from 1990 to 2100.", "placed_at")
+    if order.promised_s < _EARLIEST_S or order.promised_s > _LATEST_S:
+        raise InvalidInput("BAD_TIME", "is not from 1990 to 2100.", "promised_at")
     for name, low, high in _LIMITS:
         value = getattr(order, name)
         if value < low or value > high:

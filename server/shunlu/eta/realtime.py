@@ -150,6 +150,7 @@ FEATURES: dict[str, set[str]] = {
         for start in (PLACED, ACCEPTED, ARRIVED, PICKED_UP)
     },
 }
+NO_REAL_TIME = [nan] * len(FEATURES)
 _UNKNOWN_REGION = [nan] * len(_REGION_FEATURES)
 
 

@@ -6,9 +6,8 @@ from math import isnan, nan
 import msgspec
 
 from shunlu.eta.features import OrderFeatures
-from shunlu.eta.model import NO_REAL_TIME
 from shunlu.eta.orders import DeliveryOrder
-from shunlu.eta.realtime import CANCELLED, DeliveryEvent, RealTimeFeatures
+from shunlu.eta.realtime import CANCELLED, NO_REAL_TIME, DeliveryEvent, RealTimeFeatures
 from shunlu.eta.stages import MILESTONES
 
 _FORGET_EVERY_S = 3600

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from shunlu.eta.batch import estimate_all
-from shunlu.eta.model import ConformalQuantiles, EtaModel
+from shunlu.eta.config import ConformalQuantiles
+from shunlu.eta.model import EtaModel
 from shunlu.eta.training.conformal import CalibrationRows, calibrate
 from shunlu.eta.training.examples import EtaSource
 from shunlu.eta.training.pipeline import train
@@ -22,4 +23,4 @@ def test_the_quantiles_cover_unseen_deliveries():
 def test_calibration_takes_the_rank_of_one_more_order():
     outcomes = CalibrationRows(100.0 + np.arange(1, 20), np.full(19, 100.0), np.zeros(19))
     # Of 19 + 1, the 10th and the 18th.
-    assert calibrate(outcomes, outcomes) == ConformalQuantiles(0, 0.10, 0.18)
+    assert calibrate(outcomes) == ConformalQuantiles(0, 0.10, 0.18)

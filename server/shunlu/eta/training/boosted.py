@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from shunlu.eta.features import TEXT_CATEGORIES
+from shunlu.eta.features import ATTRIBUTE_PREFIX, TEXT_CATEGORIES
 from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 from shunlu.learning.boosting import boost
 from shunlu.learning.forest import read_forest
@@ -25,6 +25,16 @@ BOOSTING: dict[str, Any] = {
     "feature_fraction": 0.4,
     "max_bin": 63,
 }
+# A target that these underfit gets more and larger trees, if that cuts its error by LARGE_GAIN.
+LARGE_TREE_COUNTS = 100, 200, 400
+LARGE: dict[str, Any] = BOOSTING | {
+    "num_leaves": 40,
+    "feature_fraction": 0.8,
+    "max_bin": 255,
+    "min_data_in_leaf": 40,
+}
+LARGE_GAIN = 0.02
+_UNDERFIT_GAIN, _MIN_ROWS_FOR_LARGE = 0.005, 4000
 FOREST_TREES = 12
 FOREST: dict[str, Any] = {
     "boosting": "rf",
@@ -37,20 +47,25 @@ FOREST: dict[str, Any] = {
 }
 
 
-def boosted(task: EtaTask) -> StageModel:
-    best_trees = task.best_hyperparameters.get("trees")
+def boosted(task: EtaTask, tree_counts: Sequence[int] = TREE_COUNTS) -> StageModel:
+    best, targets = task.best_hyperparameters, range(task.train.targets.shape[1])
+    large_counts: dict[int, int] = dict(best.get("large", {}))
     boosters = [
-        boost(
+        _large(task, target, large_counts[target])
+        if target in large_counts
+        else boost(
             _dataset(task, target),
-            best_trees or max(TREE_COUNTS),
+            best.get("trees", max(tree_counts)),
             **BOOSTING,
             **_data_parameters(task),
         )
-        for target in range(task.train.targets.shape[1])
+        for target in targets
     ]
-    trees = best_trees or _best_count(boosters, task.validation)
-    for booster in boosters:
-        booster.best_iteration = trees
+    trees = best.get("trees") or _best_count(boosters, task.validation, tree_counts)
+    for target, booster in enumerate(boosters):
+        booster.best_iteration = large_counts.get(target, trees)
+        if not best and (large := _larger_if_better(task, target, booster)):
+            boosters[target], large_counts[target] = large, large.best_iteration
 
     def predict(rows: EtaRows) -> NDArray[Any]:
         return np.column_stack([_predict(booster, rows) for booster in boosters])
@@ -64,7 +79,7 @@ def boosted(task: EtaTask) -> StageModel:
         graph.add("Concat", *columns, axis=1, output="scaled")
         return _model(graph, "boosted", task, len(targets))
 
-    return StageModel(predict, to_onnx, {"trees": trees})
+    return StageModel(predict, to_onnx, {"trees": trees, "large": large_counts})
 
 
 def spread_forest(task: EtaTask) -> StageModel:
@@ -89,14 +104,37 @@ def spread_forest(task: EtaTask) -> StageModel:
     return StageModel(predict, to_onnx)
 
 
-def _best_count(boosters: Sequence[lightgbm.Booster], validation: EtaRows) -> int:
+def _large(task: EtaTask, target: int, trees: int) -> lightgbm.Booster:
+    return boost(_dataset(task, target), trees, **LARGE, seed=task.seed)
+
+
+def _larger_if_better(
+    task: EtaTask, target: int, small: lightgbm.Booster
+) -> lightgbm.Booster | None:
+    """Tries only where the last small trees still helped."""
+
+    def error(booster: lightgbm.Booster, trees: int) -> float:
+        outputs = _predict(booster, task.validation, num_iteration=trees)
+        return float(np.nanmean(np.abs(outputs - task.validation.targets[:, target])))
+
+    fewer, most = (error(small, trees) for trees in TREE_COUNTS[-2:])
+    if len(task.train) < _MIN_ROWS_FOR_LARGE or most >= (1 - _UNDERFIT_GAIN) * fewer:
+        return None
+    large = _large(task, target, max(LARGE_TREE_COUNTS))
+    large.best_iteration = min(LARGE_TREE_COUNTS, key=lambda trees: error(large, trees))
+    return large if error(large, large.best_iteration) < (1 - LARGE_GAIN) * most else None
+
+
+def _best_count(
+    boosters: Sequence[lightgbm.Booster], validation: EtaRows, tree_counts: Sequence[int]
+) -> int:
     """Chooses one tree count for all targets, since each by itself is too noisy to tune."""
 
     def error(trees: int) -> float:
         outputs = np.column_stack([_predict(b, validation, num_iteration=trees) for b in boosters])
         return float(np.nanmean(np.abs(outputs - validation.targets)))
 
-    return min(TREE_COUNTS, key=error)
+    return min(tree_counts, key=error)
 
 
 def _dataset(task: EtaTask, target: int) -> lightgbm.Dataset:
@@ -104,10 +142,15 @@ def _dataset(task: EtaTask, target: int) -> lightgbm.Dataset:
     known = rows[~np.isnan(rows.targets[:, target])]
     # Trees would overfit the merchant codes. The profiles hold the same information, smoothed.
     known = known.without(["merchant_code"])
-    categorical = [at for at in task.categorical if rows.names[at] in TEXT_CATEGORIES]
     return lightgbm.Dataset(
-        known.features, known.targets[:, target], categorical_feature=categorical
+        known.features, known.targets[:, target], categorical_feature=unordered_columns(rows)
     )
+
+
+def unordered_columns(rows: EtaRows) -> list[int]:
+    """Lists the columns that trees split as categories. The hour and the weekday have an order."""
+    words = (n for n in rows.categorical if n in TEXT_CATEGORIES or n.startswith(ATTRIBUTE_PREFIX))
+    return np.flatnonzero(np.isin(rows.names, list(words))).tolist()
 
 
 def _data_parameters(task: EtaTask) -> dict[str, Any]:

@@ -1,23 +1,25 @@
 """Trains the learners, and selects a candidate for each stage on the validation set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shunlu.eta.model import ConformalQuantiles, postprocess
+from shunlu.eta.config import NO_QUANTILES, ConformalQuantiles
+from shunlu.eta.model import Case, postprocess
 from shunlu.eta.stages import wait_index
 from shunlu.eta.training.boosted import spread_forest
-from shunlu.eta.training.conformal import CalibrationRows, calibrate
+from shunlu.eta.training.conformal import CalibrationRows
 from shunlu.eta.training.ensemble import EnsembleWeights, Floats, TargetScaling, weighted_sum
 from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.learners import LEARNERS, LIGHTGBM
+from shunlu.eta.training.real_time import RealTimeCorrection, fit_correction
 from shunlu.eta.training.rows import EtaRows, EtaTask, StageModel
 
-MAX_CALIBRATION_ROWS = 20_000
 # Among some thirty comparisons, noise often gives a lead of two standard errors.
 MIN_LEAD_STANDARD_ERRORS = 3
-UNCALIBRATED = ConformalQuantiles(0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class EtaComparison:
     candidates: Mapping[str, EnsembleWeights]
     chosen: list[str]
     """Each span has the name of a candidate."""
+    correction: RealTimeCorrection | None = None
 
     @property
     def ensemble(self) -> EnsembleWeights:
@@ -39,29 +42,50 @@ class EtaComparison:
         return ensemble
 
     def estimates_s(
-        self, rows: EtaRows, candidate: str = "", quantiles: ConformalQuantiles = UNCALIBRATED
+        self, rows: EtaRows, candidate: str = "", quantiles: ConformalQuantiles = NO_QUANTILES
     ) -> Floats:
-        """Returns the stages, total, p50, p90 and spread, as served. The default is as chosen."""
+        """Returns the stages, total, p50, p90 and spread, as served.
+
+        The default is the kept model. A `candidate` by itself has no real-time correction.
+        """
         ensemble = self.candidates[candidate] if candidate else self.ensemble
-        predictions_s = self.scaling.predictions_s({n: self.models[n] for n in ensemble}, rows)
+        times_s = self._times_s(ensemble, rows)
+        if self.correction and not candidate:
+            times_s += self.correction.predictions_s(rows)
         spreads_s = self.forest.predict(self.scaling.scaled(rows)) * self.scaling.scales_s[-1]
-        raw_s = np.hstack([weighted_sum(ensemble, predictions_s), spreads_s]).tolist()
-        served = (
-            postprocess(raw, self.wait_at, usual_wait_s, quantiles)
-            for raw, usual_wait_s in zip(raw_s, rows.column("usual_wait_s").tolist(), strict=True)
-        )
-        return np.array(
-            [[*e.stages_s, e.total_s, e.total_p50_s, e.total_p90_s, e.spread_s] for e in served]
-        )
+        raw_s = np.hstack([times_s, spreads_s])
+        return served_s(raw_s, self.wait_at, rows.column("usual_wait_s"), quantiles)
 
-    def quantiles(self, held_out: EtaRows, whole: EtaRows, missing: int = 0) -> ConformalQuantiles:
-        def outcomes(rows: EtaRows) -> CalibrationRows:
-            known = np.flatnonzero(~np.isnan(rows.targets[:, -1]))
-            rows = rows[known[:: 1 + len(known) // MAX_CALIBRATION_ROWS]].lacking(missing)
-            *_, total_s, _, _, spread_s = self.estimates_s(rows).T
-            return CalibrationRows(rows.targets[:, -1], total_s, spread_s)
+    def outcomes(self, rows: EtaRows) -> CalibrationRows:
+        *_, total_s, _, _, spread_s = self.estimates_s(rows).T
+        return CalibrationRows(rows.targets[:, -1], total_s, spread_s)
 
-        return calibrate(outcomes(held_out), outcomes(whole))
+    def corrected(self, task: EtaTask, varying: list[str]) -> "EtaComparison":
+        """Fits the real-time correction to the kept ensemble. The task's targets are in seconds."""
+        train, validation = (
+            replace(rows, targets=rows.targets - self._times_s(self.ensemble, rows))
+            for rows in (task.train, task.validation)
+        )
+        residuals = replace(task, train=train, validation=validation)
+        return replace(self, correction=fit_correction(residuals, self.scaling.scales_s, varying))
+
+    def _times_s(self, ensemble: EnsembleWeights, rows: EtaRows) -> Floats:
+        models = {name: self.models[name] for name in ensemble}
+        return weighted_sum(ensemble, self.scaling.predictions_s(models, rows))
+
+
+def served_s(
+    raw_s: NDArray[Any],
+    wait_at: int | None,
+    usual_waits_s: NDArray[Any],
+    quantiles: ConformalQuantiles = NO_QUANTILES,
+) -> Floats:
+    """Turns a graph's rows into the stages, total, p50, p90 and spread."""
+    pairs, case = zip(raw_s.tolist(), usual_waits_s.tolist(), strict=True), Case(quantiles)
+    served = (postprocess(raw, wait_at, usual_wait_s, case) for raw, usual_wait_s in pairs)
+    return np.array(
+        [[*e.stages_s, e.total_s, e.total_p50_s, e.total_p90_s, e.spread_s] for e in served]
+    )
 
 
 def compare(
@@ -91,7 +115,8 @@ def compare(
         # An order's two copies are one observation.
         errors_s[name] = np.mean(np.split(error_s, 2), axis=0)
     wait_at, chosen = wait_index(durations.spans), choose(errors_s, default)
-    return EtaComparison(scaling, models, spread_forest(task), wait_at, candidates, chosen)
+    comparison = EtaComparison(scaling, models, spread_forest(task), wait_at, candidates, chosen)
+    return comparison.corrected(EtaTask(augmented, validation, seed), train.varying())
 
 
 def _blend(pair_s: Mapping[str, Floats], train: EtaRows) -> EnsembleWeights:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper
 
 from shunlu.eta.features import COURIER_FEATURES
+from shunlu.eta.training.real_time import PRESENCE, RealTimeCorrection
 from shunlu.eta.training.rows import EtaRows, StageModel
 from shunlu.learning.graph import GraphBuilder, rows_of
 from shunlu.learning.parity import ORDINARY_ROWS, check_parity
@@ -21,7 +22,7 @@ EnsembleWeights = dict[str, Floats]
 
 @dataclass(frozen=True)
 class TargetScaling:
-    """This drops the constant features, and standardises the targets robustly."""
+    """This drops the constant and the real-time features, and standardises the targets robustly."""
 
     used: list[str]
     medians_s: Floats
@@ -31,7 +32,8 @@ class TargetScaling:
     def of(cls, rows: EtaRows) -> "TargetScaling":
         medians_s = np.nanmedian(rows.targets, axis=0)
         scales_s = np.nanmean(np.abs(rows.targets - medians_s), axis=0)
-        return cls(rows.varying(), medians_s, np.maximum(scales_s, 1))
+        used = [name for name in rows.varying() if name not in rows.groups["real_time"]]
+        return cls(used, medians_s, np.maximum(scales_s, 1))
 
     def scaled(self, rows: EtaRows) -> EtaRows:
         targets = (rows.targets - self.medians_s) / self.scales_s
@@ -49,6 +51,7 @@ def weighted_sum(ensemble: EnsembleWeights, predictions_s: Mapping[str, Floats])
 def export_ensemble(
     ensemble: EnsembleWeights,
     models: Mapping[str, StageModel],
+    correction: RealTimeCorrection | None,
     forest: StageModel,
     scaling: TargetScaling,
     sample: EtaRows,
@@ -74,6 +77,9 @@ def export_ensemble(
         targets = np.flatnonzero(weights.any(axis=1)).tolist()
         columns.append(include(name, models[name], targets))
         blocks.append(np.pad((scaling.scales_s[:, None] * weights)[targets], ((0, 0), (0, 1))))
+    if correction:
+        columns.append(_correction(graph, correction, sample[-ORDINARY_ROWS:]))
+        blocks.append(np.pad(np.diag(correction.scales_s), ((0, 0), (0, 1))))
     columns.append(include("the forest", forest, [0]))
     blocks.append(scaling.scales_s[-1] * np.eye(1, width + 1, width))
     offsets_s = np.append(weighted_sum(ensemble, dict.fromkeys(ensemble, scaling.medians_s)), 0)
@@ -82,3 +88,13 @@ def export_ensemble(
     graph.add("Gemm", joined, *constants, output="seconds")
     outputs = [rows_of("seconds", TensorProto.FLOAT, width + 1)]
     return graph.model("eta", list(inputs.values()), outputs)
+
+
+def _correction(graph: GraphBuilder, correction: RealTimeCorrection, sample: EtaRows) -> str:
+    part = correction.trees.to_onnx(range(len(correction.scales_s)))
+    expected = {"scaled": correction.trees.predict(sample)}
+    check_parity(part, {"features": sample.features}, expected, "the real-time correction")
+    column = graph.constant([sample.names.index(PRESENCE)], np.int64)
+    is_absent = graph.add("IsNaN", graph.add("Gather", "features", column, axis=1))
+    scaled = graph.include(part, features="features")["scaled"]
+    return graph.add("Where", is_absent, graph.constant(0), scaled)

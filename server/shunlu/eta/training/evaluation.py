@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from shunlu.eta.model import MissingInputs
 from shunlu.eta.stages import TOTAL
 from shunlu.eta.training.comparison import EtaComparison
+from shunlu.eta.training.conformal import calibrate, calibration_sample
 from shunlu.eta.training.ensemble import Floats
 from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.rows import EtaRows
@@ -34,6 +34,12 @@ class StageAccuracy:
     """For N minutes, this is the share with |actual − predicted| ≤ N."""
     on_time: dict[int, float]
     """For N minutes, this is the share with actual − predicted ≤ N."""
+
+
+@dataclass(frozen=True)
+class FallbackAccuracy:
+    mae_s: float
+    p90_coverage: Estimate
 
 
 def accuracy(residuals_s: Floats, minutes: Sequence[int]) -> StageAccuracy | None:
@@ -61,6 +67,8 @@ class EtaEvaluation:
     """Each model has its actual less predicted times, with a column for each span."""
     p50_coverage: Estimate
     p90_coverage: Estimate
+    without: dict[str, FallbackAccuracy]
+    """Each input that an order can lack has the figures of the test set without it."""
     slices: dict[str, Slices]
 
     def mae_s(self, model: str) -> dict[str, float]:
@@ -104,23 +112,38 @@ class EtaEvaluation:
         )
 
 
-def evaluate(examples: EtaExamples, comparison: EtaComparison) -> EtaEvaluation:
+def evaluate(
+    examples: EtaExamples, comparison: EtaComparison, inputs: Sequence[str]
+) -> EtaEvaluation:
+    """The quantiles are calibrated on the validation set. `inputs` are taken away in turn."""
     rows, durations = examples.test, examples.durations
-    earlier = examples.rows[: durations.test[0]]
-    quantiles = comparison.quantiles(examples.rows[durations.validation], earlier)
+    validation = calibration_sample(durations.seconds[durations.validation, -1])
+
+    def kept_s(*missing: str) -> Floats:
+        quantiles = calibrate(comparison.outcomes(examples.lacking({*missing}, validation)))
+        tested = examples.lacking({*missing}, slice(len(durations.validation), None))
+        return comparison.estimates_s(tested, quantiles=quantiles)
+
+    def coverage(quantiles_s: Floats) -> Estimate:
+        return bootstrap_mean((total_s <= quantiles_s)[~np.isnan(total_s)])
+
+    def without(name: str) -> FallbackAccuracy:
+        *_, estimated_s, _, p90_s, _ = kept_s(name).T
+        return FallbackAccuracy(float(np.nanmean(np.abs(total_s - estimated_s))), coverage(p90_s))
+
     estimates_s = {
         MEDIAN: comparison.scaling.medians_s[None],
         **{name: comparison.estimates_s(rows, name) for name in comparison.candidates},
-        KEPT: comparison.estimates_s(rows, quantiles=quantiles),
-        KEPT_WITHOUT_REAL_TIME: comparison.estimates_s(rows.lacking(MissingInputs.NO_REAL_TIME)),
+        KEPT: kept_s(),
+        KEPT_WITHOUT_REAL_TIME: comparison.estimates_s(rows.without(["real_time"])),
     }
     total_s, (*_, p50_s, p90_s, _) = rows.targets[:, -1], estimates_s[KEPT].T
-    p50, p90 = (bootstrap_mean((total_s <= each)[~np.isnan(total_s)]) for each in (p50_s, p90_s))
     return EtaEvaluation(
         {span.name: name for span, name in zip(durations.spans, comparison.chosen, strict=True)},
         {name: rows.targets - s[:, : len(durations.spans)] for name, s in estimates_s.items()},
-        p50,
-        p90,
+        coverage(p50_s),
+        coverage(p90_s),
+        {name: without(name) for name in inputs},
         _slices(rows),
     )
 

@@ -22,7 +22,7 @@ from shunlu.learning.graph import GraphBuilder, chain, rows_of
 SCHEDULE = Schedule(learning_rate=2e-3, weight_decay=0.3, batch_rows=512, max_epochs=20)
 _FIELDS = (
     ("time", "sky"),
-    ("merchant", "kind", "price"),
+    ("merchant", "kind", "price", "extras"),
     ("pickup",),
     ("distance", "dropoff", "route", "road", "customer", "building"),
     ("courier", "candidates", "real_time"),

@@ -1,23 +1,29 @@
 """Trains an ETA model on finished deliveries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.eta.batch import estimate_all
-from shunlu.eta.model import CALIBRATED, KIND, EtaModel, EtaModelConfig
+from shunlu.eta.config import KIND, EtaModelConfig
+from shunlu.eta.inputs import Inputs
+from shunlu.eta.model import EtaModel, expected_inputs
 from shunlu.eta.stages import MILESTONES
 from shunlu.eta.training.comparison import EtaComparison, compare
+from shunlu.eta.training.conformal import calibration_sample, calibrations_of
 from shunlu.eta.training.ensemble import export_ensemble
 from shunlu.eta.training.evaluation import KEPT, MEDIAN, EtaEvaluation, evaluate, weighted_mae
 from shunlu.eta.training.examples import EtaExamples, EtaSource, examples_of
+from shunlu.eta.training.explaining import ServedGraph
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
+from shunlu.eta.training.masks import calibrated_inputs
 from shunlu.eta.training.rows import EtaTask
 from shunlu.learning.bootstrap import Statistic
 from shunlu.learning.promotion import Holdout, training_period
+from shunlu.models.distribution import Distribution
 from shunlu.models.repository import Manifest, Version
 
 
@@ -65,36 +71,70 @@ def train(
 
 def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTrainResult:
     """Evaluates the chosen learners, and refits them on all rows, as the latest matter most."""
-    evaluation, durations = evaluate(examples, comparison), examples.durations
-    ensemble, scaling = comparison.ensemble, comparison.scaling
-    rows = scaling.scaled(examples.augmented(slice(None), seed))
-    models = {
-        name: LEARNERS[name].fit(EtaTask(rows, rows[::7], seed, comparison.models[name].parameters))
-        for name in ensemble
-    }
-    sample = examples.augmented(durations.test, seed)
-    graph = export_ensemble(ensemble, models, comparison.forest, scaling, sample)
+    durations, scaling, ensemble = examples.durations, comparison.scaling, comparison.ensemble
+    used = [*scaling.used, *(examples.rows.groups["real_time"] if comparison.correction else ())]
+    groups = frozenset(g for g, names in examples.rows.only(used).groups.items() if names)
+    inputs = _learnt_inputs(examples, used)
+    can_lack = calibrated_inputs(expected_inputs(groups, examples.signals), inputs)
+    evaluation = evaluate(examples, comparison, can_lack)
+    held_out = calibration_sample(examples.held_out.targets[:, -1])
     placed_s = [each.order.placed_s for each in durations.deliveries]
-    held_out = examples.rows[durations.validation] + examples.test
-    groups = examples.rows.only(scaling.used).groups
     config = EtaModelConfig(
         timezone=examples.source.zone.key,
         milestones=[0, *(span.end for span in durations.spans[:-1])],
         vocabulary=examples.vocabulary,
+        extras=examples.extras,
+        has_fixed_pickups=examples.has_fixed_pickups,
         detour_factor=examples.detour_factor,
         signals=examples.signals,
-        feature_groups=frozenset(group for group, names in groups.items() if names),
+        feature_groups=groups,
         has_attention=ATTENTION in ensemble,
         learners=evaluation.chosen,
-        quantiles=[comparison.quantiles(held_out, examples.rows, m) for m in range(CALIBRATED + 1)],
+        calibrations=calibrations_of(
+            lambda missing: comparison.outcomes(examples.lacking(missing, held_out)), can_lack
+        ),
         trained_until_s=placed_s[-1],
     )
+    final, sample = (
+        _on_all_rows(examples, comparison, seed),
+        examples.augmented(durations.test, seed),
+    )
+    graph = export_ensemble(ensemble, final.models, final.correction, final.forest, scaling, sample)
+    served = ServedGraph(graph.SerializeToString(), config.has_attention, comparison.wait_at)
     manifest = Manifest(
         kind=KIND,
         features=examples.rows.names,
         parameters=msgspec.to_builtins(config, order="deterministic"),
         data={"deliveries": len(placed_s), **training_period(placed_s)},
-        metrics={"mae_s": evaluation.mae_s(KEPT), "p90_coverage": evaluation.p90_coverage.value},
+        metrics={
+            "mae_s": evaluation.mae_s(KEPT),
+            "p90_coverage": evaluation.p90_coverage.value,
+            "importance": served.importance(examples.test, used),
+        },
+        inputs=inputs,
+        columns=dict(examples.source.columns),
     )
-    version = Version(KIND, 0, manifest, graph.SerializeToString(), examples.profiles.arrays)
-    return EtaTrainResult(version, examples, evaluation)
+    arrays = {**examples.profiles.arrays, **served.explainer(examples, used, seed)}
+    return EtaTrainResult(Version(KIND, 0, manifest, served.onnx, arrays), examples, evaluation)
+
+
+def _learnt_inputs(examples: EtaExamples, used: list[str]) -> dict[str, Distribution]:
+    """Leaves out the inputs that the model ignores, and those that the table never gave."""
+    names = Inputs(used).names
+    return {n: it for n, it in examples.inputs.items() if n in names and it.blank_share != 1}
+
+
+def _on_all_rows(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaComparison:
+    rows = examples.augmented(slice(None), seed)
+    scaled = comparison.scaling.scaled(rows)
+    models = {
+        name: LEARNERS[name].fit(
+            EtaTask(scaled, scaled[::7], seed, comparison.models[name].parameters)
+        )
+        for name in comparison.ensemble
+    }
+    refitted = replace(comparison, models=models)
+    if not comparison.correction:
+        return refitted
+    task = EtaTask(rows, rows[::7], seed, comparison.correction.trees.parameters)
+    return refitted.corrected(task, examples.rows[examples.durations.train].varying())

@@ -14,6 +14,7 @@ from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.stages import TOTAL
 from shunlu.eta.training.evaluation import KEPT, StageAccuracy, accuracy
 from shunlu.eta.training.pipeline import EtaTrainResult
+from shunlu.learning.importance import add_importance
 from shunlu.learning.report import Report
 
 PLOTTED_MERCHANTS, PLOTTED_GOODS = 4, 5
@@ -47,9 +48,20 @@ def write_reports(
         *notes,
     )
     report.heading("Models")
-    report.text("The table gives the mean absolute error (MAE), in seconds.")
+    report.text(
+        "The table gives the mean absolute error (MAE), in seconds. Only the kept model has the "
+        "correction from real-time features."
+    )
     report.table(evaluation.table())
     report.text(*evaluation.summary())
+    add_importance(report, importance := trained.version.manifest.metrics["importance"])
+    report.heading("With an input missing")
+    report.text("Each row takes one input from every test delivery, and has its own calibration.")
+    fallbacks = (
+        [name, f"{it.mae_s:,.0f}", f"{it.p90_coverage:.1%}"]
+        for name, it in evaluation.without.items()
+    )
+    report.table([["fallback or input", "the total's MAE, s", "its p90 covers"], *fallbacks])
     report.heading("By stage")
     report.text(
         "The gain is how much lower the kept model's MAE is than the global median's. An order is "
@@ -76,6 +88,8 @@ def write_reports(
         "mae_s": {model: evaluation.mae_s(model) for model in evaluation.residuals_s},
         "p50_coverage": evaluation.p50_coverage,
         "p90_coverage": evaluation.p90_coverage,
+        "importance": importance,
+        "without": evaluation.without,
         "by_stage": stages,
         **{f"by_{by}": groups for by, groups in slices.items()},
     }

@@ -8,35 +8,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from shunlu.eta.features import CATEGORIES
-from shunlu.eta.model import MissingInputs
+from shunlu.eta.features import ATTRIBUTE_PREFIX, CATEGORIES
+from shunlu.eta.training.masks import DROPOUT, LONE_DROPOUT, columns_of
 from shunlu.learning.model import FittedModel
-
-_TRIP = "distance", "dropoff", "route", "road"
-# Feature dropout masks these groups or columns with these probabilities, since callers may send
-# less than the training file had. The first mask is what POST /predict/ lacks.
-_MASKS: list[tuple[float, tuple[str, ...]]] = [
-    (0.2, (*_TRIP, "customer", "price", "building", "sky")),
-    (0.7, ("real_time",)),
-    (0.3, ("area_couriers_on_duty", "city_couriers_on_duty")),
-    (0.5, ("candidates",)),
-    (0.5, ("courier",)),
-    (0.4, ("road",)),
-    (0.1, ("dropoff", "route", "road")),
-    (0.04, ("pickup", "route", "road")),
-    *(
-        (0.08, (name,))
-        for name in (
-            *("customer", "price", "floor", "has_lift", "city_id", "goods_type"),
-            *("weather", "temperature_c", "precipitation_mm"),
-        )
-    ),
-]
-_GROUPS_BY_INPUT = {
-    MissingInputs.NO_REAL_TIME: ("real_time",),
-    MissingInputs.NO_DISTANCE: _TRIP,
-    MissingInputs.NO_COURIERS: ("candidates", "courier"),
-}
 
 
 @dataclass(frozen=True)
@@ -46,6 +20,7 @@ class EtaRows:
     couriers: NDArray[np.float32]
     targets: NDArray[np.float64]
     """There is a column for each stage and then the total, with NaN where it is unknown."""
+    categorical: Sequence[str] = CATEGORIES
 
     @property
     def names(self) -> list[str]:
@@ -55,7 +30,8 @@ class EtaRows:
         return len(self.features)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "EtaRows":
-        return EtaRows(self.groups, self.features[rows], self.couriers[rows], self.targets[rows])
+        arrays = self.features[rows], self.couriers[rows], self.targets[rows]
+        return EtaRows(self.groups, *arrays, self.categorical)
 
     def __add__(self, other: "EtaRows") -> "EtaRows":
         return EtaRows(
@@ -63,6 +39,7 @@ class EtaRows:
             np.concatenate([self.features, other.features]),
             np.concatenate([self.couriers, other.couriers]),
             np.concatenate([self.targets, other.targets]),
+            self.categorical,
         )
 
     def column(self, name: str) -> NDArray[np.float32]:
@@ -78,22 +55,25 @@ class EtaRows:
         features = self.features[:, [name in names for name in self.names]]
         return replace(self, groups=groups, features=np.ascontiguousarray(features))
 
+    def only_values_of(self, names: list[str]) -> "EtaRows":
+        """Keeps every column in its place, and masks those that are not named."""
+        features = np.where(np.isin(self.names, names), self.features, np.float32(np.nan))
+        return replace(self, features=features)
+
     def without(self, hidden: Iterable[str], which: NDArray[np.bool_] | None = None) -> "EtaRows":
         """Returns a copy with those groups or columns masked, in the given rows or in all."""
         features, couriers = self.features.copy(), self.couriers
         which = np.ones(len(self), bool) if which is None else which
-        for name in hidden:
-            features[np.ix_(which, np.isin(self.names, self.groups.get(name, [name])))] = np.nan
-            if name == "candidates":
-                couriers = couriers * ~which[:, None, None]
+        columns = columns_of(hidden, self.groups)
+        features[np.ix_(which, np.isin(self.names, columns))] = np.nan
+        if "candidates" in columns:
+            couriers = couriers * ~which[:, None, None]
         return replace(self, features=features, couriers=couriers)
-
-    def lacking(self, missing: int) -> "EtaRows":
-        return self.without(n for each in MissingInputs(missing) for n in _GROUPS_BY_INPUT[each])
 
     def with_dropout(self, seed: int) -> "EtaRows":
         random, rows = np.random.default_rng(seed), self
-        for probability, hidden in _MASKS:
+        attributes = [name for name in self.names if name.startswith(ATTRIBUTE_PREFIX)]
+        for probability, hidden in (*DROPOUT, *((LONE_DROPOUT, (name,)) for name in attributes)):
             rows = rows.without(hidden, random.random(len(self)) < probability)
         return rows
 
@@ -110,7 +90,7 @@ class EtaTask:
 
     @property
     def categorical(self) -> list[int]:
-        return [at for at, name in enumerate(self.train.names) if name in CATEGORIES]
+        return [at for at, name in enumerate(self.train.names) if name in self.train.categorical]
 
 
 StageModel = FittedModel[EtaRows, Callable[[Sequence[int]], onnx.ModelProto]]

@@ -14,6 +14,10 @@ _ETA = (
     "NO_DISTANCE",
     "NO_COURIERS",
     "NO_ROAD_TIME",
+    "MISSING_FEATURES",
+    "OUT_OF_RANGE",
+    "UNCALIBRATED",
+    "NO_EXPLANATION",
 )
 _AT_DOOR = "NO_MAP", "NO_WALKING_NETWORK"
 _WATCH = "OFF_MAP", "MODEL_FAILED"
@@ -36,7 +40,7 @@ FALLBACKS = {
     "ReportPoints": _WATCH,
     "EndWatch": _WATCH,
     "PredictDeliveries": _ETA,
-    "POST /predict/": ("NEW_MERCHANT", "NO_REAL_TIME"),
+    "POST /predict/": ("NEW_MERCHANT", "NO_REAL_TIME", "MISSING_FEATURES", "OUT_OF_RANGE"),
     "Recommend": ("MODEL_NOT_LOADED",),
 }
 

@@ -128,7 +128,7 @@ def test_limits_on_a_call(server):
 
 
 def test_events_bring_real_time_features_to_orders_of_the_present(server):
-    order = {"merchant_id": "0", "distance_m": 1000}
+    order = {"merchant_id": "0", "goods_type": "tea", "distance_m": 1000}
     assert predict(server, order).estimates[0].fallbacks == ["NO_REAL_TIME"]
     common = {"order_id": "a", "merchant_id": "0", "place": {"lat": HERE.lat, "lng": HERE.lng}}
     events = [{"kind": kind, **common} for kind in range(1, 7)]

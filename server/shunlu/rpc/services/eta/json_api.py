@@ -13,9 +13,12 @@ import msgspec
 
 from shunlu.errors import InvalidInput, ShunluError, Unsupported, attempt
 from shunlu.eta.estimator import Estimator
+from shunlu.eta.features import ATTRIBUTE_PREFIX
 from shunlu.eta.model import DeliveryEstimate
-from shunlu.eta.orders import RANGES, DeliveryOrder, checked
+from shunlu.eta.orders import NO_ATTRIBUTES, RANGES, DeliveryOrder, checked
+from shunlu.features.attributes import MAX_ATTRIBUTES, Attributes, checked_attributes
 from shunlu.limits import MAX_ID_BYTES, check_at_most, check_id
+from shunlu.models.monitor import NO_FAULTS, InputFaults
 from shunlu.rpc.runtime.decoding import MAX_MESSAGES
 from shunlu.rpc.runtime.dispatch import Call
 from shunlu.tables.times import parse_time
@@ -98,8 +101,20 @@ def _order(id: str, raw: msgspec.Raw, zone: ZoneInfo) -> DeliveryOrder:
         city_id=_field(fields, "city_id", _text),
         goods_type=_field(fields, "goods_type", _text),
         courier_distance_m=distance_m,
+        attributes=_attributes(fields["attributes"]) if "attributes" in fields else NO_ATTRIBUTES,
     )
     return checked(order)
+
+
+def _attributes(raw: msgspec.Raw) -> Attributes:
+    if (members := {} if bytes(raw) == b"null" else _members(raw)) is None:
+        raise InvalidInput("BAD_VALUE", "is not an object.", "attributes")
+    check_at_most(len(members), MAX_ATTRIBUTES, "entries", "attributes")
+    fields = {f"attributes[{key[:MAX_ID_BYTES]}]": value for key, value in members.items()}
+    texts = {
+        key: _field(fields, f"attributes[{key[:MAX_ID_BYTES]}]", _attribute) for key in members
+    }
+    return checked_attributes(texts, "attributes")
 
 
 def _answer(
@@ -119,6 +134,12 @@ def _answer(
         if "NO_REAL_TIME" in found.fallbacks:
             call.fallbacks.append("NO_REAL_TIME")
             message = "ok, without real-time features"
+        if found.faults is not NO_FAULTS:
+            missing = tuple(n for n in found.faults.missing if n.startswith(ATTRIBUTE_PREFIX))
+            faults = InputFaults(missing, found.faults.out_of_range)
+            call.fallbacks += faults.reasons
+            message += "".join(f", without {name}" for name in missing)
+            message += "".join(f", with {name} out of range" for name in faults.out_of_range)
         wait_s = math.floor(10 * found.stages_s[wait_at]) / 10
     return {"code": code, "msg": message, "pickup_duration": wait_s}
 
@@ -147,6 +168,14 @@ def _text(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise ValueError("is neither text nor a whole number")
     return str(value).strip()
+
+
+def _attribute(value: object) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("is neither text nor a number")
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return "" if value is None else str(value)
 
 
 def _non_negative(value: object) -> float:

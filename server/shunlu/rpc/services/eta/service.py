@@ -5,11 +5,20 @@ from prometheus_client import Gauge
 
 from shunlu.app import App
 from shunlu.errors import InvalidInput, ShunluError, attempt
-from shunlu.eta.orders import MAX_COURIERS, Courier, DeliveryOrder, checked, checked_courier
+from shunlu.eta.orders import (
+    MAX_COURIERS,
+    NO_ATTRIBUTES,
+    Courier,
+    DeliveryOrder,
+    checked,
+    checked_courier,
+)
 from shunlu.eta.realtime import DeliveryEvent
+from shunlu.features.attributes import checked_attributes
 from shunlu.limits import check_at_most
+from shunlu.models.monitor import NO_FAULTS
 from shunlu.rpc.runtime.dispatch import Call, Method
-from shunlu.rpc.runtime.executors import Executors
+from shunlu.rpc.runtime.executors import Executors, leave_event_loop
 from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.services.batches import applied, echoed_id, stale, write_batch
 from shunlu.rpc.services.converters import parse_place, seconds
@@ -39,12 +48,14 @@ class EtaService:
     def predict(
         self, request: pb.PredictDeliveriesRequest, call: Call
     ) -> pb.PredictDeliveriesResponse:
+        if explain := request.explain:
+            leave_event_loop()
         sent = request.orders[:]
         check_at_most(len(sent), self._estimator.settings.max_orders, "items", "orders")
         model = self._estimator.model()
         orders = [attempt(self._order, each, call.now_s) for each in sent]
         call.stopwatch.lap("parse")
-        estimates = self._estimator.predict(model, orders, call.now_s)
+        estimates = self._estimator.predict(model, orders, call.now_s, explain=explain)
         call.stopwatch.lap("model")
         reply = pb.PredictDeliveriesResponse(stages=model.stages, model=model.name)
         add = reply.estimates.add
@@ -54,7 +65,7 @@ class EtaService:
                 add(order_id=echoed_id(order.order_id), reason=found.reason, message=str(found))
                 continue
             call.fallbacks += found.fallbacks
-            add(
+            estimate = add(
                 order_id=order.order_id,
                 stage_s=found.stages_s,
                 total_s=found.total_s,
@@ -64,6 +75,11 @@ class EtaService:
                 new_merchant=found.is_new_merchant,
                 fallbacks=found.fallbacks,
             )
+            if found.faults is not NO_FAULTS:
+                estimate.missing_features.extend(found.faults.missing)
+                estimate.out_of_range_features.extend(found.faults.out_of_range)
+            for part in found.contributions:
+                estimate.contributions.add(**part._asdict())
         return reply
 
     def record(
@@ -100,6 +116,8 @@ class EtaService:
             sent.temperature_c if has("temperature_c") else nan,
             sent.precipitation_mm if has("precipitation_mm") else nan,
             _couriers(sent.couriers) if sent.couriers else (),
+            seconds(sent.promised_at, "promised_at") if has("promised_at") else nan,
+            checked_attributes(own, "attributes") if (own := sent.attributes) else NO_ATTRIBUTES,
         )
         return checked(order)
 
