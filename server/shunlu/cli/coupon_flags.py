@@ -1,21 +1,29 @@
-"""Flags that the commands for coupons, campaigns and subsidies share."""
+"""Flags that the commands for coupons and campaigns share."""
 
 import math
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from typer import Argument, Option
 
 from shunlu.errors import InvalidInput
-from shunlu.terminal import echo
-from shunlu.units import DAY_S
 
-if TYPE_CHECKING:
-    from shunlu.incentives.coupons.dictionary import Campaign
-    from shunlu.incentives.planning.coupons.goal import Goal
-    from shunlu.tables import ReadOptions
+
+class Limits(TypedDict):
+    budget: float
+    objective: Literal["orders", "gmv", "roi"] | None
+    least_spend: float
+    roi_floor: float
+    stock: dict[str, float]
+    city_budgets: Path | None
+
+
+class Period(TypedDict):
+    campaign: str
+    starts: str | None
+    ends: str | None
+
 
 _LIMITS, _SERVING = "Further limits", "Publishing"
 
@@ -47,14 +55,15 @@ class GoalFlags:
         Option(help="A table of city and budget.", metavar="FILE", rich_help_panel=_LIMITS),
     ] = None
 
-    def goal(self, reading: "ReadOptions", *, is_money: bool = False) -> "Goal":
-        """`is_money` says that the gains are amounts, which makes gmv the default objective."""
-        from shunlu.incentives.planning.coupons.goal import Goal, read_city_budgets
-
-        cities = read_city_budgets(self.city_budgets, reading) if self.city_budgets else None
-        objective = self.objective or ("gmv" if is_money else "orders")
-        stock = amounts(self.stock, "--stock")
-        return Goal(self.budget, objective, self.least_spend, self.roi_floor, stock, cities)
+    def keywords(self) -> Limits:
+        return {
+            "budget": self.budget,
+            "objective": self.objective,
+            "least_spend": self.least_spend,
+            "roi_floor": self.roi_floor,
+            "stock": amounts(self.stock, "--stock"),
+            "city_budgets": self.city_budgets,
+        }
 
 
 @dataclass(frozen=True)
@@ -68,17 +77,8 @@ class CampaignFlags:
         Option(help="Default: 7 days after the start.", metavar="TIME", rich_help_panel=_SERVING),
     ] = None
 
-    def parsed(self, timezone: str | None) -> "Campaign":
-        from shunlu.incentives.coupons.dictionary import Campaign
-
-        now_s = int(time.time())
-        starts_s = time_s(self.starts, timezone, "--starts", now_s)
-        ends_s = time_s(self.ends, timezone, "--ends", starts_s + 7 * DAY_S)
-        if ends_s <= now_s:
-            echo("--ends has passed, so every user will be told that the campaign has expired.")
-        if self.starts and ends_s <= starts_s:
-            raise InvalidInput("BAD_TIME", "must be after --starts.", "--ends")
-        return Campaign(name=self.campaign, starts_s=min(starts_s, ends_s), ends_s=ends_s)
+    def keywords(self) -> Period:
+        return {"campaign": self.campaign, "starts": self.starts, "ends": self.ends}
 
 
 def amounts(pairs: list[str] | None, flag: str) -> dict[str, float]:
@@ -94,15 +94,3 @@ def amounts(pairs: list[str] | None, flag: str) -> dict[str, float]:
     if len({name.casefold() for name in found}) < len(pairs or ()):
         raise InvalidInput("BAD_SETTING", "names a coupon twice.", flag)
     return found
-
-
-def time_s(text: str | None, timezone: str | None, flag: str, default_s: float) -> float:
-    from shunlu.tables.times import parse_time
-    from shunlu.zones import time_zone
-
-    zone = time_zone(timezone or "UTC", "--timezone")
-    try:
-        return parse_time(text.strip(), zone, None) if text else default_s
-    except ValueError as error:
-        message = f"{text!r} is not a clear time. Write it as 2027-01-31 or 2027-01-31T18:00."
-        raise InvalidInput("BAD_TIME", message, flag) from error

@@ -1,4 +1,3 @@
-import time
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +7,11 @@ from typer import Argument, Option
 
 from shunlu.cli import options
 from shunlu.cli import subsidy_options as shared
-from shunlu.cli.coupon_flags import time_s
-from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
 from shunlu.cli.subsidy_backtest import backtest
 from shunlu.errors import InvalidInput
-from shunlu.terminal import echo, print_lines, progress_bar
+from shunlu.terminal import echo
 
 app = typer.Typer(no_args_is_help=True, help="Plan subsidies by origin, destination and time.")
 
@@ -70,25 +67,9 @@ def features(
     read: PlaceReadFlags,
 ) -> None:
     """Add point-in-time features to each query, for `uplift train`."""
-    import numpy as np
+    from shunlu.api.subsidies import subsidy_features
 
-    from shunlu.incentives.planning.subsidy.features import query_features
-    from shunlu.incentives.planning.subsidy.queries import open_queries, read_pois, read_queries
-    from shunlu.tables import check_output
-
-    check_output(out)
-    reading = read.options("")
-    source, zone = open_queries(queries, reading)
-    file = read_queries(source)
-    past = read_queries(open_queries(history, source.options, "history")[0]) if history else file
-    points = read_pois(pois, reading) if pois else None
-    found = query_features(file.queries, past.queries, zone, points)
-    if blank := [name for name, values in found.items() if np.isnan(values).all()]:
-        echo(f"Left out {', '.join(blank)}. They need earlier days, and `ordered` for orders.")
-    added = {name: file.by_row(values) for name, values in found.items() if name not in blank}
-    file.rows.table.write_with(out, added)
-    echo(f"Wrote {out}, with hours in {zone.key}. For `shunlu uplift train`:")
-    echo(f"  --features {','.join(added)}")
+    subsidy_features(queries, out=out, history=history, pois=pois, **read.keywords())
 
 
 @app.command()
@@ -110,40 +91,30 @@ def plan(
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,
     min_queries: shared.MinQueries = 30,
+    skip_checks: options.SkipChecks = False,
     *,
     read: PlaceReadFlags,
 ) -> None:
     """Start a campaign: forecast each class from past queries, and choose its subsidies."""
-    from shunlu.incentives.planning.subsidy.campaign import SubsidyCampaign, interrupted_version
-    from shunlu.incentives.planning.subsidy.clock import campaign_slots
-    from shunlu.incentives.planning.subsidy.control import Controller
-    from shunlu.incentives.planning.subsidy.elasticity import Elasticity
-    from shunlu.incentives.planning.subsidy.forecast import Forecaster, describe, recent
-    from shunlu.incentives.planning.subsidy.queries import open_queries, read_queries
-    from shunlu.models.repository import Repository
+    from shunlu.api.subsidies import plan_subsidies
 
-    if not (target := shared.target_of(budget, rate)):
-        raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
-    elasticity = Elasticity.open(model)
-    source, zone = open_queries(queries, read.options(""), features=elasticity.model.columns())
-    from_s = time_s(start, zone.key, "--start", time.time())
-    slots = campaign_slots(from_s, days, slot_minutes, zone)
-    file = read_queries(source)
-    is_used = recent(file.queries, slots, zone)
-    history = file.queries[is_used]
-    print_lines(describe(history, zone))
-    print_lines(f"Caution: {caution}" for caution in elasticity.model.cautions)
-    probabilities = elasticity.of_file(file, pois)[is_used]
-    with progress_bar("Planning"):
-        forecaster = Forecaster(slots, zone, resolution, min_queries)
-        forecast, _ = forecaster.forecast(history, probabilities, elasticity.amounts)
-        campaign = SubsidyCampaign(Controller(forecast, target, reserve), resolution, zone)
-        planned = campaign.controller.plan()
-    print_lines(campaign.outlook(planned))
-    if promote and (running := interrupted_version(Repository(models), slots, time.time())):
-        echo(f"{running} has slots to serve before this starts, so --promote is ignored.")
-        promote = False
-    saved_to(None, models, promote).save(campaign.artifact(planned))
+    plan_subsidies(
+        queries,
+        model,
+        models=models,
+        budget=budget,
+        rate=rate,
+        start=start,
+        days=days,
+        promote=promote,
+        reserve=reserve,
+        pois=pois,
+        slot_minutes=slot_minutes,
+        resolution=resolution,
+        min_queries=min_queries,
+        skip_checks=skip_checks,
+        **read.keywords(),
+    )
 
 
 @app.command()
@@ -166,26 +137,18 @@ def replan(
     read: PlaceReadFlags,
 ) -> None:
     """Correct the promoted campaign by what has happened, and plan its remaining slots again."""
-    from shunlu.incentives.planning.subsidy.campaign import promoted_campaign
-    from shunlu.incentives.planning.subsidy.feedback import Observed
-    from shunlu.incentives.planning.subsidy.queries import open_queries, read_outcomes
-    from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
-    from shunlu.models.repository import Repository
+    from shunlu.api.subsidies import replan_subsidies
 
-    target = shared.target_of(budget, rate)
-    if not 0 <= spent <= MAX_AMOUNT:
-        raise InvalidInput("BAD_SETTING", f"{spent:g} is not from 0 to {MAX_AMOUNT:g}.", "--spent")
-    campaign, running = promoted_campaign(Repository(models))
-    campaign = campaign.with_target(target) if target else campaign
-    now_s = time_s(at, campaign.zone.key, "--at", time.time())
-    first = campaign.next_slot(now_s)
-    reading = read.options(campaign.zone.key)
-    log = read_outcomes(open_queries(queries, reading)[0])
-    observed = Observed.of(log, campaign.slots, now_s)
-    with progress_bar("Planning"):
-        planned = campaign.controller.replan(running, observed, first, spent)
-    print_lines([*campaign.review(observed, planned, first), *campaign.outlook(planned, first)])
-    saved_to(None, models, promote).save(campaign.artifact(planned))
+    replan_subsidies(
+        queries,
+        models=models,
+        spent=spent,
+        budget=budget,
+        rate=rate,
+        at=at,
+        promote=promote,
+        **read.keywords(),
+    )
 
 
 app.command()(backtest)

@@ -1,14 +1,9 @@
 """The flags that the commands under `shunlu subsidy` share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
-
-from shunlu.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 
 _CLASSES = "Classes"
 
@@ -31,11 +26,3 @@ MinQueries = Annotated[
     int, Option(min=1, help="Smaller classes are merged.", rich_help_panel=_CLASSES)
 ]
 QueriesADay = Annotated[int, Option(min=100, max=200_000, help="The simulated demand.")]
-
-
-def target_of(budget: float | None, rate: float | None) -> "SpendTarget | None":
-    from shunlu.incentives.planning.subsidy.allocation import SpendTarget
-
-    if budget is not None and rate is not None:
-        raise InvalidInput("BAD_SETTING", "Give --budget or --rate, not both.")
-    return None if budget is None and rate is None else SpendTarget(budget or 0.0, rate or 0.0)

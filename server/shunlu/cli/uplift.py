@@ -1,4 +1,3 @@
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -6,10 +5,8 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
-from shunlu.cli.destination import saved_to
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import ReadFlags
-from shunlu.terminal import echo, print_lines, print_table, progress_bar
 
 app = typer.Typer(no_args_is_help=True, help="Estimate each user's uplift from an offer.")
 
@@ -60,42 +57,25 @@ def train(
     read: ReadFlags,
 ) -> None:
     """Compare uplift learners on a campaign, and save one with a report."""
-    from shunlu.incentives.uplift.reading import TrialColumns, read_data
+    from shunlu.api.uplift import train_uplift
 
-    to = saved_to(out)
-    roles = TrialColumns(
+    train_uplift(
+        data,
         treatment=treatment,
         control=control,
         outcome=outcome,
-        features=options.names(features),
-        categorical=options.names(categorical),
+        features=features,
+        learner=",".join(learner or []),
+        observational=observational,
         redeemed=redeemed,
+        categorical=categorical,
+        compare_rows=compare_rows,
+        seed=seed,
         time=time,
-        reading=read.options(),
+        later=later,
+        out=out,
+        **read.keywords(),
     )
-    if observational:
-        from shunlu.incentives.uplift.transfer.reading import read_both
-
-        rows = read_both(data, observational, roles, later)
-    else:
-        rows = read_data(data, roles, later)
-
-    # Only now, so that a fault in the file is reported without the wait for econml.
-    from shunlu.incentives.uplift import findings, learners, pipeline, transfer
-    from shunlu.incentives.uplift.report import write_reports
-
-    asked = options.names(",".join(learner or []))
-    names = transfer.candidates(asked) if observational else learners.candidates(asked)
-    print_lines(rows.notes)
-    with progress_bar("Training", pipeline.step_count(rows, names)) as advance:
-        study = pipeline.train(rows, names, seed=seed, compared_rows=compare_rows, advance=advance)
-    echo()
-    print_table(findings.arms_table(study.task))
-    echo()
-    print_table(findings.learners_table(study.comparison, study.chosen))
-    print_lines(["", *findings.findings(study), "", findings.verdict(study)])
-    title = f"Uplift in {outcome}, from {data.name}"
-    to.save(findings.artifact_of(study), partial(write_reports, study, title))
 
 
 @app.command()
@@ -105,19 +85,11 @@ def score(
     model: Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")],
     out: options.OutTable,
     ray: options.Ray = None,
+    skip_checks: options.SkipChecks = False,
     *,
     read: ReadFlags,
 ) -> None:
     """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
-    from shunlu.incentives.uplift.scoring import score_file
-    from shunlu.incentives.uplift_model import KIND
-    from shunlu.models.folder import open_model
-    from shunlu.tables import check_output
-    from shunlu.tasks import tasks_on
+    from shunlu.api.uplift import score_uplift
 
-    check_output(out)
-    reading = read.options()
-    version = open_model(model, KIND)
-    with tasks_on(ray) as tasks, progress_bar("Scoring") as advance:
-        lines = score_file(data, version, out, reading, tasks, advance)
-    print_lines(lines)
+    score_uplift(data, model, out=out, ray=ray, skip_checks=skip_checks, **read.keywords())

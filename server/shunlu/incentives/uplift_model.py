@@ -11,9 +11,10 @@ from shunlu.errors import InvalidInput
 from shunlu.features.schema import Features, Inputs, Schema
 from shunlu.models.config import config_of
 from shunlu.models.folder import open_model
+from shunlu.models.input_checks import check_inputs, differences
 from shunlu.models.repository import Version
 from shunlu.models.runtime import Session
-from shunlu.tables import Column, Table
+from shunlu.tables import Column, Table, TableSource
 
 KIND = "uplift"
 LAYOUT_VERSION = 1
@@ -67,21 +68,44 @@ class UpliftModel:
         """Returns the columns to read. None is required, since a cell may be blank."""
         return [Column(name, "text", required=False) for name in self.schema.names]
 
-    def features_of(self, table: Table) -> Features:
-        """Encodes every row of the table, including any that it set aside."""
-        return self.schema.encode(self.inputs_of(table))
+    def features_of(self, table: Table, *, skip_checks: bool = False) -> Features:
+        """Encodes every row of the table, and checks those that it has not set aside."""
+        values, notes = self.schema.encode(self.inputs_of(table, skip_checks=skip_checks))
+        checked = self.check(values[table.usable()], table.path, skip_checks=skip_checks)
+        return Features(values, [*self.absence_notes(table), *checked, *notes])
 
-    def inputs_of(self, table: Table) -> Inputs:
-        if absent := [name for name in self.schema.names if not table.has(name)]:
+    def inputs_of(self, table: Table, *, skip_checks: bool = False) -> Inputs:
+        """With `skip_checks`, an absent column is blank."""
+        if not skip_checks and (absent := self._absent(table)):
             raise InvalidInput(
                 "MISSING_COLUMN",
                 f"{table.path} has no column {', '.join(absent)}, which the model needs. "
-                f"Name yours with --column OURS=THEIRS, as in --column {absent[0]}=NAME.",
+                f"Name yours with --column OURS=THEIRS, as in --column {absent[0]}=NAME, "
+                "or go on with --skip-checks.",
             )
         return {
-            name: table.texts(name) if name in self.schema.codes else table.numbers_or_texts(name)
+            name: table.numbers_or_texts(name)
+            if table.has(name) and name not in self.schema.codes
+            else table.texts(name)
             for name in self.schema.names
         }
+
+    def absence_notes(self, table: Table) -> list[str]:
+        return [
+            f"{table.path} has no column {name}, so it counts as missing."
+            for name in self._absent(table)
+        ]
+
+    def check(
+        self, features: NDArray[np.float32], table: TableSource, *, skip_checks: bool
+    ) -> list[str]:
+        """Stops if the rows differ from the training set. With `skip_checks`, it returns notes."""
+        columns = dict(zip(self.schema.names, features.T, strict=True))
+        found = differences(self.manifest.inputs, columns)
+        return check_inputs(found, table, skip_checks=skip_checks)
+
+    def _absent(self, table: Table) -> list[str]:
+        return [name for name in self.schema.names if not table.has(name)]
 
     def predict(self, features: NDArray[np.float32]) -> Prediction:
         by_arm = len(features), len(self.arms)

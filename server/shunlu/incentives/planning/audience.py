@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift_model import Prediction, UpliftModel
-from shunlu.tables import Column, ReadOptions, Table, read_file
+from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 
 USER_ID = Column("user_id", "text", synonyms=("customer_id", "user", "customer", "uid", "id"))
 
@@ -29,10 +28,12 @@ class Audience:
 
 
 def read_audience(
-    path: Path,
+    path: TableSource,
     model: UpliftModel,
     reading: ReadOptions,
     columns: Sequence[Column],
+    *,
+    skip_checks: bool = False,
     **others: Sequence[Column],
 ) -> Audience:
     """Reads `columns` and the model's features. `others` are the command's other files."""
@@ -40,7 +41,7 @@ def read_audience(
     wanted = [*columns, *(column for column in model.columns() if column.name not in taken)]
     reading.check_renames(users=wanted, **others)
     table = read_file(path, "users", wanted, reading)
-    features = model.features_of(table)
+    features = model.features_of(table, skip_checks=skip_checks)
     if table.has("user_id"):
         why = InvalidInput("DUPLICATE_USER", "an earlier row has this id.", "user_id")
         table.set_aside(repeats(table.codes("user_id"), table.usable()), why)

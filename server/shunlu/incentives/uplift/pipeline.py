@@ -1,6 +1,6 @@
 """From a trial to a saved model: check, compare, choose, refit and export."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -21,8 +21,10 @@ from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.reading import TrialData
 from shunlu.incentives.uplift.redemption import RedemptionModel, fit_redemptions, rate_errors
 from shunlu.incentives.uplift.task import UpliftTask, prepare
-from shunlu.incentives.uplift_model import KIND, UpliftModelConfig
-from shunlu.models.repository import Manifest
+from shunlu.incentives.uplift_model import KIND, UpliftModel, UpliftModelConfig
+from shunlu.learning.importance import Importance, permutation_importance
+from shunlu.models.distribution import distributions_of
+from shunlu.models.repository import Manifest, Version
 
 # Training time follows rows × features, so wide tables are sampled to fewer rows.
 COMPARED_ROWS, COMPARED_CELLS = 100_000, 3_000_000
@@ -57,9 +59,10 @@ def train(
     *,
     seed: int = 0,
     compared_rows: int | None = None,
+    columns: Mapping[str, str] = {},
     advance: Callable[[], None] = lambda: None,
 ) -> Study:
-    """With a log in `data`, the candidates are transfer learners."""
+    """With a log in `data`, the candidates are transfer learners. The model keeps `columns`."""
     width, log = len(data.whole.schema.names), data.log
     compared_rows = compared_rows or min(COMPARED_ROWS, COMPARED_CELLS // width)
     fitted_rows = max(compared_rows, min(FITTED_ROWS, FITTED_CELLS // width))
@@ -92,6 +95,11 @@ def train(
     manifest = _manifest(task, comparison, chosen, parts, parity_error)
     if log:
         manifest.data["observational_rows"] = len(log)
+    schema = task.trial.schema
+    learnt = np.concatenate([task.trial.features, log.features]) if log else task.trial.features
+    inputs = distributions_of(schema.names, learnt, schema.codes)
+    manifest = msgspec.structs.replace(manifest, inputs=inputs, columns=dict(columns))
+    manifest.metrics.update(_importances(UpliftModel(Version(KIND, 0, manifest, onnx, {})), task))
     advance()
     return Study(
         data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx
@@ -121,6 +129,17 @@ def _refit(task: UpliftTask, comparison: UpliftComparison, chosen: str) -> Uplif
     baseline = task.regression().fit(control.features, control.outcomes)
     fitted, calibration = fit_calibrated(task, comparison.learners[chosen], slopes)
     return UpliftComponents(baseline, fitted, calibration, fit_redemptions(task.trial, task.seed))
+
+
+def _importances(model: UpliftModel, task: UpliftTask) -> dict[str, Importance]:
+    """What drives the uplift is seldom what drives the outcome, so each has its own shares."""
+    rows, names = task.trial.features, model.schema.names
+    return {
+        "importance": permutation_importance(lambda x: model.predict(x).uplift, rows, names),
+        "baseline_importance": permutation_importance(
+            lambda x: model.predict(x).baseline, rows, names
+        ),
+    }
 
 
 def _manifest(

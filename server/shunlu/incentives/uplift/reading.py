@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Trial
 from shunlu.learning.dataset import Roles, id_warnings, read_dataset
 from shunlu.learning.split import split_by_time
 from shunlu.limits import check_at_most
-from shunlu.tables import Column, Source, Table, read_file
+from shunlu.tables import Column, Source, Table, TableSource, read_file
 from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import decimal_mark, is_blank, parse_boolean, parse_number
 
@@ -34,8 +33,13 @@ class TrialColumns(Roles):
     outcome: str
     redeemed: str | None = None
 
-    def open(self, path: Path) -> Source:
+    def open(self, path: TableSource) -> Source:
         return Source(path, "data", self.all_columns(), self.reading)
+
+    def feature_columns(self) -> dict[str, str]:
+        """Returns the table's names for the features that --column renamed."""
+        renames = self.reading.renames_in("data")
+        return {name: renames[name] for name in self.features if name in renames}
 
     def columns(self) -> list[Column]:
         # With --control "", a blank is an arm like any other.
@@ -54,7 +58,9 @@ class TrialData(NamedTuple):
     """Transfer learners also train on this observational data."""
 
 
-def read_data(path: Path, roles: TrialColumns, later_file: Path | None = None) -> TrialData:
+def read_data(
+    path: TableSource, roles: TrialColumns, later_file: TableSource | None = None
+) -> TrialData:
     if later_file and roles.time:
         raise InvalidInput("BAD_SETTING", "Give the later period by --time or --later, not both.")
     _check_roles(path, roles)
@@ -115,7 +121,7 @@ def read_trial(
     return trial, table.numbers(roles.time or "")[rows], notes + features.notes + dataset.notes
 
 
-def _check_roles(path: Path, roles: TrialColumns) -> None:
+def _check_roles(path: TableSource, roles: TrialColumns) -> None:
     if not roles.features:
         others = listed(read_file(path, "data", roles.columns(), roles.reading).unread_columns())
         message = (

@@ -14,6 +14,7 @@ from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.trial import Floats
 from shunlu.learning.calibration import calibration_plot
+from shunlu.learning.importance import add_importance
 from shunlu.learning.report import Report
 
 _METHOD = (
@@ -43,6 +44,7 @@ def write_reports(study: Study, title: str, folder: Path) -> None:
     report.text(*_METHOD)
     for arm in study.task.trial.treatments:
         _add_arm(report, study, arm)
+    _add_importance(report, study)
     _add_later_period(report, study)
     _add_balance(report, study)
     report.save(folder, _figures(study))
@@ -116,6 +118,17 @@ def _add_kinds(report: Report, study: Study, arm: int) -> None:
     )
 
 
+def _add_importance(report: Report, study: Study) -> None:
+    metrics = study.manifest.metrics
+    add_importance(report, metrics["importance"], "Feature importance for the uplift")
+    report.text(
+        "These shares describe the saved model, over all arms. If it does not beat random "
+        "targeting, they may describe noise."
+    )
+    heading = f"Feature importance for {study.task.trial.outcome} under control"
+    add_importance(report, metrics["baseline_importance"], heading)
+
+
 def _add_later_period(report: Report, study: Study) -> None:
     report.heading("A later period")
     if not study.later:
@@ -175,6 +188,8 @@ def _figures(study: Study) -> dict[str, object]:
         "average_uplift": {
             a: findings.average_uplift(study.task, at) for at, a in enumerate(arms, 1)
         },
+        "importance": study.manifest.metrics["importance"],
+        "baseline_importance": study.manifest.metrics["baseline_importance"],
         "learners": of_learners(study.comparison),
         "later": study.later and of_learners(study.later),
     }

@@ -111,12 +111,13 @@ def write_design(
     audience: Audience,
     groups: Mapping[Group, Rows],
     arms: Sequence[str],
-) -> None:
-    """`arms` has what each row of the audience would be sent."""
+) -> dict[str, list[str]]:
+    """Returns the columns of the sends. `arms` has what each row of the audience would be sent."""
     ids = audience.table.texts("user_id")
     members = sorted((row, group) for group, rows in groups.items() for row in rows.tolist())
     arm_of = {row: arms[row] if group in SENT else record.control for row, group in members}
     sent = [row for row, group in members if group in SENT]
+    sends = {"user_id": [ids[row] for row in sent], "arm": [arms[row] for row in sent]}
     sliced = [row for row, group in members if group in (Group.SLICE_SENT, Group.SLICE_HELD)]
     with staged_folder(folder) as staged:
         (staged / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
@@ -126,14 +127,13 @@ def write_design(
             "arm": list(arm_of.values()),
         }
         write_table(staged / GROUPS, columns)
-        write_table(
-            staged / SEND, {"user_id": [ids[r] for r in sent], "arm": [arms[r] for r in sent]}
-        )
+        write_table(staged / SEND, sends)
         # The features as they were before the send, for the next model.
         added = {"user_id": [ids[row] for row in sliced], "arm": [arm_of[row] for row in sliced]}
         audience.table.write_with(
             staged / SLICE, added, np.bincount(sliced, minlength=len(ids)) > 0
         )
+    return sends
 
 
 def read_record(folder: Path) -> DesignRecord:

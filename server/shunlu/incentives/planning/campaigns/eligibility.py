@@ -11,7 +11,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.campaigns.design import neighbours, read_design
 from shunlu.incentives.planning.campaigns.orders import SEGMENTS
-from shunlu.tables import Column, ReadOptions, read_file
+from shunlu.tables import Column, ReadOptions, TableSource, read_file
 from shunlu.tables.columns import bare
 
 CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "time", "date")))
@@ -19,7 +19,7 @@ CONTACT_COLUMNS = (USER_ID, Column("sent_at", "time", synonyms=("send_time", "ti
 Exclusion = tuple[str, Collection[str]]  # A reason, and the users whom it excludes.
 
 
-def opted_out(path: Path, reading: ReadOptions, user_ids: Sequence[str]) -> list[Exclusion]:
+def opted_out(path: TableSource, reading: ReadOptions, user_ids: Sequence[str]) -> list[Exclusion]:
     """Errs towards not sending: faulty rows count, as do ids that a spreadsheet changed."""
     listed = set(read_file(path, "opt_out", [USER_ID], reading).texts("user_id"))
     unknown = {_normalised(id): id for id in sorted(listed.difference(user_ids, [""]))}
@@ -31,7 +31,9 @@ def opted_out(path: Path, reading: ReadOptions, user_ids: Sequence[str]) -> list
     return exclusions
 
 
-def contacted(path: Path, reading: ReadOptions, time_s: float, cooling_off_s: float) -> Exclusion:
+def contacted(
+    path: TableSource, reading: ReadOptions, time_s: float, cooling_off_s: float
+) -> Exclusion:
     """A contact whose time cannot be read counts as recent."""
     table = read_file(path, "contacted", CONTACT_COLUMNS, reading)
     is_old = np.abs(table.numbers("sent_at") - time_s) >= cooling_off_s

@@ -1,14 +1,13 @@
 """A history of orders, which gives users' lifecycle segments and their totals in a window."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, repeats
-from shunlu.tables import Column, ReadOptions, read_file
+from shunlu.tables import Column, ReadOptions, TableSource, read_file
 from shunlu.units import DAY_S
 
 SEGMENTS = ("new", "active", "at_risk", "lapsed")
@@ -25,7 +24,7 @@ ORDER_COLUMNS = (
 
 
 class Orders:
-    def __init__(self, path: Path, reading: ReadOptions) -> None:
+    def __init__(self, path: TableSource, reading: ReadOptions) -> None:
         self.table = table = read_file(path, "orders", ORDER_COLUMNS, reading)
         if table.has("order_id"):
             ids, names = table.coded("order_id")

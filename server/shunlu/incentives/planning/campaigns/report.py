@@ -106,7 +106,7 @@ def effect_rows(results: CampaignResults) -> list[list[str]]:
 
 
 def write_report(
-    out: Path, name: str, verdict: str, lines: list[str], results: CampaignResults
+    name: str, verdict: str, lines: list[str], results: CampaignResults, out: Path
 ) -> None:
     report = Report(f"Campaign {name}", verdict)
     report.text(*lines)
@@ -128,7 +128,9 @@ def write_report(
     report.save(out, results)
 
 
-def write_training(folder: Path, out: Path, design: CampaignDesign, outcomes: UserOutcomes) -> None:
+def write_training(
+    folder: Path, design: CampaignDesign, outcomes: UserOutcomes, file: Path
+) -> None:
     table = read_table(folder / SLICE, [Column("user_id", "text")], timezone="UTC")
     places = {id: at for at, id in enumerate(design.user_ids)}
     rows = [places[id] for id in table.texts("user_id")]
@@ -137,7 +139,7 @@ def write_training(folder: Path, out: Path, design: CampaignDesign, outcomes: Us
         "redeemed": (outcomes.discount[rows] > 0).astype(np.int8),
     }
     margin = {} if outcomes.margin is None else {"window_margin": outcomes.margin[rows]}
-    table.write_with(out / TRAINING, {**added, **margin})
+    table.write_with(file, {**added, **margin})
 
 
 def _effects(results: CampaignResults) -> dict[str, Effect]:

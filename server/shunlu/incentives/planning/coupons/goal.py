@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.tables import Column, ReadOptions, read_file
+from shunlu.tables import Column, ReadOptions, TableSource, read_file
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
@@ -84,7 +83,7 @@ class Goal:
         return Coded(codes[cities.codes], names), np.array(list(budgets.values()))
 
 
-def read_city_budgets(path: Path, reading: ReadOptions) -> dict[str, float]:
+def read_city_budgets(path: TableSource, reading: ReadOptions) -> dict[str, float]:
     """A bad row is an error, since setting it aside would lift a limit."""
     columns = [CITY, Column("budget", "number", required=False)]
     table = read_file(path, "budgets", columns, replace(reading, renames={}))

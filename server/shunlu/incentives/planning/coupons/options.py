@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,7 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, Audience, arm_numbers
 from shunlu.incentives.planning.coupons.goal import CITY, Coded, Codes, Floats, Goal
 from shunlu.incentives.uplift_model import UpliftModel
-from shunlu.tables import Column, ReadOptions, Table, read_file
+from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 
 COUPON = Column("coupon", "text", synonyms=("coupon_id", "offer", "arm"))
 ORDER_VALUE = Column("order_value", "number", required=False)
@@ -46,7 +45,7 @@ class Options:
     """These are by user code. A table of options has none, since its own rows are written back."""
 
 
-def read_options(path: Path, reading: ReadOptions, goal: Goal) -> tuple[Table, Options]:
+def read_options(path: TableSource, reading: ReadOptions, goal: Goal) -> tuple[Table, Options]:
     columns = [*_COLUMNS, replace(CITY, required=goal.counts_cities)]
     reading.check_renames(options=columns)
     table = read_file(path, "options", columns, reading)

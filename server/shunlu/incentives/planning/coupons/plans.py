@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -14,7 +13,7 @@ from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.coupons.goal import Coded
 from shunlu.incentives.planning.coupons.options import COUPON, Options
 from shunlu.models.repository import Artifact
-from shunlu.tables import ReadOptions, Table, read_file
+from shunlu.tables import ReadOptions, Table, TableSource, read_file
 from shunlu.tables.database import Values
 
 
@@ -39,7 +38,9 @@ def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]
     return _dictionary(campaign, users, options.usable, given, options.coupons.names)
 
 
-def read_dictionary(path: Path, reading: ReadOptions, campaign: Campaign) -> tuple[Table, Artifact]:
+def read_dictionary(
+    path: TableSource, reading: ReadOptions, campaign: Campaign
+) -> tuple[Table, Artifact]:
     """A blank coupon marks a known user who gets none."""
     columns = [USER_ID, replace(COUPON, required=False)]
     reading.check_renames(plan=columns)

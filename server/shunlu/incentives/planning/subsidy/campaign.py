@@ -6,6 +6,7 @@ Each version is a whole dictionary. Only the first also holds the forecast, whic
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
+import h3.api.basic_int as h3
 import msgspec
 import numpy as np
 
@@ -20,6 +21,7 @@ from shunlu.incentives.planning.subsidy.control import (
 )
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast
+from shunlu.incentives.subsidy.cells import Cells
 from shunlu.incentives.subsidy.dictionary import (
     KIND,
     LAYOUT_VERSION,
@@ -29,6 +31,7 @@ from shunlu.incentives.subsidy.dictionary import (
 )
 from shunlu.models.config import config_of
 from shunlu.models.repository import Artifact, Manifest, Repository
+from shunlu.tables.database import Values
 from shunlu.zones import time_zone
 
 _FORECAST_ARRAYS = ("queries", "cost", "revenue")
@@ -91,6 +94,25 @@ class SubsidyCampaign:
             },
         )
         return Artifact(manifest, arrays=arrays)
+
+    def columns(self, planned: PlanResult) -> dict[str, Values]:
+        """Returns the plan as a table, with a row for each class in each slot."""
+        forecast, levels = self.controller.forecast, planned.plan.levels
+        layout, rows = forecast.layout, np.arange(len(levels))
+        starts_s = self.slots.start_s + layout.slot_of_rows() * self.slots.length_s
+
+        def names(cells: Cells) -> list[str]:
+            return [h3.int_to_str(cell) if cell else "any" for cell in cells.tolist()]
+
+        return {
+            "slot_start": starts_s.astype("datetime64[s]"),
+            "origin_cell": names(layout.origins),
+            "destination_cell": names(layout.destinations),
+            "subsidy": np.take(forecast.amounts, levels),
+            "forecast_queries": forecast.queries,
+            "forecast_spend": forecast.cost[rows, levels],
+            "forecast_revenue": forecast.revenue[rows, levels],
+        }
 
     def outlook(self, planned: PlanResult, first: int = 0) -> list[str]:
         """Returns lines on the plan's expected spend and revenue."""

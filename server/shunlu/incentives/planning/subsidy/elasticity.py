@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,8 @@ from shunlu.incentives.planning.subsidy.queries import QueryFile, read_pois
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.incentives.uplift.levels import amounts_of
 from shunlu.incentives.uplift_model import UpliftModel
+from shunlu.models.repository import Version
+from shunlu.tables import TableSource
 from shunlu.tables.columns import bare
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
@@ -31,26 +32,28 @@ class Elasticity:
     arms: Integers  # The model's arm for each level after that.
 
     @classmethod
-    def open(cls, folder: Path) -> "Elasticity":
-        model = UpliftModel.open(folder)
+    def of(cls, version: Version) -> "Elasticity":
+        model = UpliftModel(version)
         if model.is_money:
-            message = f"{folder} predicts {model.outcome}, an amount. It must predict an order."
+            message = f"{version} predicts {model.outcome}, an amount. It must predict an order."
             raise InvalidInput("BAD_MODEL", f"{message} Train it on a binary --outcome.")
         control, *parsed = amounts_of([model.control, *model.arms])
         if control:
-            message = f"{folder} has the control {model.control}. Train it with --control 0."
+            message = f"{version} has the control {model.control}. Train it with --control 0."
             raise InvalidInput("BAD_MODEL", message)
         amounts = [amount or 0.0 for amount in parsed]
         for arm, amount in zip(model.arms, amounts, strict=True):
             if not 0 < amount <= MAX_AMOUNT:
-                message = f"{folder} has the arm {arm!r}. Arms must be amounts off, such as 2.5."
+                message = f"{version} has the arm {arm!r}. Arms must be amounts off, such as 2.5."
                 raise InvalidInput("BAD_MODEL", message)
         if len(amounts) >= MAX_LEVELS:
-            raise InvalidInput("TOO_LARGE", f"{folder} has more than {MAX_LEVELS} levels.")
+            raise InvalidInput("TOO_LARGE", f"{version} has more than {MAX_LEVELS} levels.")
         return cls(model, (0.0, *sorted(amounts)), np.argsort(amounts))
 
-    def of_file(self, file: QueryFile, pois: Path | None) -> Floats:
-        """Predicts for a user's queries, and tells them of features that count as missing."""
+    def of_file(
+        self, file: QueryFile, pois: TableSource | None, *, skip_checks: bool = False
+    ) -> Floats:
+        """Checks a user's queries against the training set, and predicts for them."""
         schema, source = self.model.schema, file.rows.source
         table, own, notes = source.read(self.model.columns()), {}, list[str]()
         if names := tuple(filter(table.has, schema.names)):
@@ -66,18 +69,33 @@ class Elasticity:
             notes.append(
                 f"These features need earlier days and `ordered`, and are missing: {blank}."
             )
+        if skip_checks:
+            known = set(map(bare, computed))
+            for name in (n for n in schema.names if n not in own and bare(n) not in known):
+                own[name] = np.full(len(file.queries), np.nan, np.float32)
+                notes.append(f"{source.path} has no column {name}, so it counts as missing.")
         for note in notes:
             source.options.notify(note)
-        return self.probabilities(computed, own)
+        features = self._features(computed, own)
+        for note in self.model.check(features, source.path, skip_checks=skip_checks):
+            source.options.notify(note)
+        return self._predicted(features)
 
     def probabilities(self, computed: Mapping[str, Floats], own: Encoded) -> Floats:
-        """Predicts by query and level. A file's column overrides a computed feature."""
+        """Predicts by query and level."""
+        return self._predicted(self._features(computed, own))
+
+    def _features(self, computed: Mapping[str, Floats], own: Encoded) -> NDArray[np.float32]:
+        """A file's column overrides a computed feature."""
         ours = {bare(name): values for name, values in computed.items()}
         columns = [
             own[name] if name in own else self._encoded(name, ours)
             for name in self.model.schema.names
         ]
-        baseline, uplift, _ = self.model.predict(np.column_stack(columns).astype(np.float32))
+        return np.column_stack(columns).astype(np.float32)
+
+    def _predicted(self, features: NDArray[np.float32]) -> Floats:
+        baseline, uplift, _ = self.model.predict(features)
         probabilities = np.column_stack([baseline, baseline[:, None] + uplift[:, self.arms]])
         return probabilities.clip(0, 1).astype(np.float64)
 

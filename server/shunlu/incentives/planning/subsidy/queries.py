@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,7 +13,16 @@ from shunlu.geo import checked_place
 from shunlu.incentives.planning.subsidy.clock import Integers
 from shunlu.incentives.subsidy.dictionary import MAX_AMOUNT
 from shunlu.journeys import journey_columns, start_time_column
-from shunlu.tables import Column, ReadOptions, Rows, Source, Table, place_columns, read_rows
+from shunlu.tables import (
+    Column,
+    ReadOptions,
+    Rows,
+    Source,
+    Table,
+    TableSource,
+    place_columns,
+    read_rows,
+)
 from shunlu.zones import time_zone
 from shunlu_kernels.earth import Floats
 
@@ -93,7 +101,7 @@ class QueryOutcomes(NamedTuple):
 
 
 def open_queries(
-    path: Path, reading: ReadOptions, role: str = "queries", features: Sequence[Column] = ()
+    path: TableSource, reading: ReadOptions, role: str = "queries", features: Sequence[Column] = ()
 ) -> tuple[Source, ZoneInfo]:
     """Unless a time zone is given, the source takes that of the origins."""
     ours = [*QUERY_COLUMNS, *OUTCOME_COLUMNS, *features]
@@ -133,7 +141,7 @@ def read_outcomes(source: Source) -> QueryOutcomes:
     return QueryOutcomes(*columns)
 
 
-def read_pois(path: Path, reading: ReadOptions) -> Pois:
+def read_pois(path: TableSource, reading: ReadOptions) -> Pois:
     rows = read_rows(path, "pois", POI_COLUMNS, reading)
     lat, lng = (rows.table.numbers(column.name).tolist() for column in POI_COLUMNS[:2])
     found = rows.each(lambda row: checked_place(lat[row], lng[row], None, reading.datum, "poi"))

@@ -16,6 +16,7 @@ from shunlu.incentives.planning.subsidy.clock import format_time
 from shunlu.incentives.planning.subsidy.control import RATE_TOLERANCE
 from shunlu.incentives.subsidy.cells import cells_of
 from shunlu.learning.report import Report
+from shunlu.tables.database import Values
 from shunlu.units import DAY_S
 
 MAX_MAP_CELLS = 1500
@@ -76,6 +77,13 @@ def summary(figures: Figures) -> list[list[str]]:
         ]
         for name, each in figures["policies"].items()
     ]
+
+
+def policy_columns(figures: Figures) -> dict[str, Values]:
+    policies = figures["policies"]
+    names = "spend", "revenue", "added_revenue", "rate", "stopped_slots"
+    numbers = {name: np.array([each[name] for each in policies.values()]) for name in names}
+    return {"policy": list(policies), **numbers}
 
 
 def describe_target(figures: Figures) -> str:

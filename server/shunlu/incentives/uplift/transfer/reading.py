@@ -13,16 +13,20 @@ from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.levels import doses_of, keys_of
 from shunlu.incentives.uplift.reading import TrialColumns, TrialData, read_data, read_trial
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Trial
+from shunlu.tables import Frame, TableSource
 from shunlu.tables.columns import listed
 
 FAR_APART = 0.5  # By the Kolmogorov-Smirnov distance.
 
 
 def read_both(
-    trial_file: Path, log_file: Path, roles: TrialColumns, later_file: Path | None = None
+    trial_file: TableSource,
+    log_file: TableSource,
+    roles: TrialColumns,
+    later_file: TableSource | None = None,
 ) -> TrialData:
     """Returns the trial with its log, and notes on both files."""
-    if trial_file.exists() and log_file.exists() and trial_file.samefile(log_file):
+    if _are_same(trial_file, log_file):
         message = "is the trial's own file. Give the log of the old policy, or leave the flag out."
         raise InvalidInput("BAD_SETTING", message, "--observational")
     data = read_data(trial_file, roles, later_file)
@@ -47,13 +51,19 @@ def read_both(
     return TrialData(whole, earlier, data.later and _recoded(data.later, schema), notes, log)
 
 
-def _not_binary(path: Path, roles: TrialColumns) -> InvalidInput:
+def _are_same(one: TableSource, other: TableSource) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.exists() and other.exists() and one.samefile(other)
+    return isinstance(one, Frame) and isinstance(other, Frame) and one.rows is other.rows
+
+
+def _not_binary(path: TableSource, roles: TrialColumns) -> InvalidInput:
     message = f"{path} has amounts in {roles.outcome}. With --observational it must be binary."
     return InvalidInput("BAD_VALUE", message)
 
 
 def _check_levels(
-    trial_file: Path, arms: Sequence[str], log_file: Path, logged: Counter[str]
+    trial_file: TableSource, arms: Sequence[str], log_file: TableSource, logged: Counter[str]
 ) -> None:
     names, sizes = dict[float | str, str](), Counter[float | str]()
     for key, (name, size) in zip(keys_of(list(logged)), logged.items(), strict=True):
@@ -90,7 +100,7 @@ def _with_arms(log: Trial, names: tuple[str, ...]) -> Trial:
     return replace(log, arm_names=names, arms=places[log.arms])
 
 
-def _common_schema(files: dict[Path, Trial]) -> Schema:
+def _common_schema(files: dict[TableSource, Trial]) -> Schema:
     """Returns a schema with the categories of both files."""
     names, codes = next(iter(files.values())).schema.names, {}
     for at, name in enumerate(names):
@@ -122,7 +132,7 @@ def _recoded(rows: Trial, schema: Schema) -> Trial:
     return replace(rows, schema=schema, features=features)
 
 
-def _bias(log_file: Path, log: Trial, trial: Trial) -> str:
+def _bias(log_file: TableSource, log: Trial, trial: Trial) -> str:
     top = int(doses_of(trial.arm_names).sum(axis=1).argmax())
     seeming, real = (
         rows.outcomes[rows.arms == top].mean() - rows.outcomes[rows.arms == 0].mean()

@@ -1,0 +1,190 @@
+"""Campaigns with holdouts: the commands under `shunlu campaign`."""
+
+import math
+import secrets
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, Unpack
+
+import numpy as np
+
+from shunlu.api.plans import LazyTableResult, TimeLike, time_s
+from shunlu.api.results import ModelLike, TableResult, version_of
+from shunlu.api.run import (
+    Options,
+    PathName,
+    Run,
+    TableLike,
+    check_between,
+    check_choice,
+    names_of,
+    source_of,
+)
+from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.audience import USER_ID, arm_numbers, read_audience
+from shunlu.incentives.planning.campaigns import design, eligibility
+from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, SEGMENTS, Orders
+from shunlu.incentives.uplift_model import KIND, UpliftModel
+from shunlu.tables import write_table
+from shunlu.units import DAY_S
+
+_SPLITS = {"trial": design.trial, "weekly": design.weekly}
+_OTHER_FILES = {
+    "orders": ORDER_COLUMNS,
+    "contacted": eligibility.CONTACT_COLUMNS,
+    "opt_out": [USER_ID],
+}
+
+
+def segment_users(
+    orders: TableLike,
+    *,
+    as_of: TimeLike | None = None,
+    at_risk_days: float = 30,
+    lapsed_days: float = 90,
+    out: PathName | None = None,
+    **options: Unpack[Options],
+) -> TableResult:
+    """Gives each `user_id` of the orders a `segment`: new, active, at_risk or lapsed."""
+    run = Run(**options)
+    file, as_of_s = run.output(out), time_s(as_of, run.timezone, "--as-of", time.time())
+    reading = run.reading()
+    reading.check_renames(orders=ORDER_COLUMNS)
+    history = Orders(source_of(orders, "orders"), reading)
+    ids = [id for id in history.user_ids if id]
+    found = history.segments(ids, as_of_s, at_risk_days, lapsed_days)
+    write_table(file, {"user_id": ids, "segment": found})
+    run.say_lines(history.notes(as_of_s))
+    counts = Counter(found.tolist())
+    run.say_table([("segment", "users"), *((each, f"{counts[each]:,}") for each in SEGMENTS)])
+    if out:
+        run.say(f"Wrote {file}.")
+    return TableResult(run, file)
+
+
+def design_campaign(
+    users: TableLike,
+    model: ModelLike,
+    *,
+    count: int,
+    out: PathName,
+    mode: Literal["trial", "weekly"] = "trial",
+    send_time: TimeLike | None = None,
+    arm: Sequence[str] = (),
+    holdout: float = 0.1,
+    seed: int | None = None,
+    orders: "TableLike | None" = None,
+    segments: Sequence[str] = (),
+    at_risk_days: float = 30,
+    lapsed_days: float = 90,
+    opt_out: "TableLike | None" = None,
+    contacted: "TableLike | None" = None,
+    cooling_off_days: float = 14,
+    skip_checks: bool = False,
+    **options: Unpack[Options],
+) -> TableResult:
+    """Chooses `count` users to send to, and holdouts by which to measure the effect.
+
+    The result's table has the `user_id` and `arm` of each send. The new folder `out` records the
+    holdouts for `report_campaign`, so it is required. Users of the campaigns in the folders beside
+    it cool off, as do those in `contacted`. `segments` narrows the audience by past `orders`.
+    """
+    run, folder = Run(**options), Path(out)
+    check_between(count, 1, math.inf, "--count")
+    check_choice(mode, list(_SPLITS), "--mode")
+    check_between(holdout, 0.01, 1, "--holdout")
+    check_between(seed, 0, 2**53, "--seed")
+    check_between(cooling_off_days, 0, math.inf, "--cooling-off-days")
+    design.check_new(folder)
+    past_orders = source_of(orders, "orders")
+    if bool(names_of(segments)) != bool(past_orders):
+        raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
+    send_s = time_s(send_time, run.timezone, "--send-time", time.time())
+    learned, source = UpliftModel(version_of(model, KIND)), source_of(users, "users")
+    reading = run.reading(remembered=learned.manifest.columns)
+    arms = arm_numbers(learned, names_of(arm), "--arm")
+    audience = read_audience(
+        source, learned, reading, [USER_ID], skip_checks=skip_checks, **_OTHER_FILES
+    )
+    ids = audience.table.texts("user_id")
+    run.say_lines([*audience.table.summary(), *audience.notes])
+
+    rest_s, exclusions = cooling_off_days * DAY_S, []
+    if refusals := source_of(opt_out, "opt_out"):
+        exclusions += eligibility.opted_out(refusals, reading, ids)
+    if contacts := source_of(contacted, "contacted"):
+        exclusions.append(eligibility.contacted(contacts, reading, send_s, rest_s))
+    exclusions += eligibility.in_other_campaigns(folder, send_s, rest_s)
+    if past_orders:
+        history = Orders(past_orders, run.reading())
+        history.require_any_of(ids, str(source))
+        run.say_lines(history.notes(send_s))
+        found = history.segments(ids, send_s, at_risk_days, lapsed_days)
+        exclusions.append(eligibility.outside(names_of(segments), ids, found))
+    rows, lines = eligibility.eligible(ids, audience.table.usable(), exclusions)
+    run.say_lines(lines)
+
+    seed = secrets.randbits(32) if seed is None else int(seed)
+    random = np.random.default_rng(seed)
+    best_arms, uplift = audience.best_arms(arms)
+    groups = _SPLITS[mode](random.permutation(rows), uplift, count, max(1, round(count * holdout)))
+    sent_arms = random.choice(arms, len(ids))
+    sent_arms[groups[design.Group.BEST_SENT]] = best_arms[groups[design.Group.BEST_SENT]]
+    record = design.DesignRecord(mode=mode, send_time_s=send_s, seed=seed, control=learned.control)
+    names = [learned.arms[each] for each in sent_arms]
+    sends = design.write_design(folder, record, audience, groups, names)
+    run.say_table(design.group_rows(groups))
+    run.say(
+        f"Send to the {len(sends['user_id']):,} users in {folder / design.SEND}, "
+        f"of an audience of {len(rows):,}."
+    )
+    return LazyTableResult(run, partial(write_table, columns=sends))
+
+
+def report_campaign(
+    campaign: PathName,
+    *,
+    orders: TableLike,
+    send_cost: float,
+    window_days: float = 7,
+    send_time: TimeLike | None = None,
+    order_margin: float | None = None,
+    out: PathName | None = None,
+    **options: Unpack[Options],
+) -> TableResult:
+    """Measures a campaign's incremental conversion and ROI, and its model against random sends.
+
+    `campaign` is the folder of `design_campaign`, and `orders` has `user_id` and `order_time`. The
+    result's table is the next model's training data. With `out`, both are saved in that folder.
+    """
+    from shunlu.incentives.planning.campaigns import report
+    from shunlu.incentives.planning.campaigns.results import ReportSettings, outcomes_of, results_of
+
+    run, folder = Run(**options), Path(campaign)
+    if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
+        raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
+    check_between(send_cost, 0, math.inf, "--send-cost")
+    reading = run.reading()
+    reading.check_renames(orders=ORDER_COLUMNS)
+    designed, history = design.read_design(folder), Orders(source_of(orders, "orders"), reading)
+    send_s = time_s(send_time, run.timezone, "--send-time", designed.record.send_time_s)
+    settings = ReportSettings(send_s, window_days, send_cost, order_margin)
+    run.say_lines(history.table.summary())
+    outcomes = outcomes_of(designed, history, settings)
+    results = results_of(designed, outcomes, settings)
+    lines = report.findings(history, results, settings)
+    verdict = report.verdict(history, results, settings)
+    write_report = partial(report.write_report, folder.resolve().name, verdict, lines, results)
+    write_training = partial(report.write_training, folder, designed, outcomes)
+    run.say_lines(lines)
+    run.say_table(report.effect_rows(results))
+    run.say(verdict)
+    if out:
+        page, training = Path(out, report.PAGE), Path(out, report.TRAINING)
+        write_report(page.parent)
+        write_training(training)
+        run.say(f"Wrote {page}, and the next model's data in {training}.")
+    return LazyTableResult(run, write_training, write_report)
