@@ -14,6 +14,7 @@ import pytest
 
 from shunlu import tasks
 from shunlu.errors import InvalidInput, Unavailable
+from shunlu.models.distribution import Distribution
 from shunlu.optimize.knapsack import Limit, choose, pricing
 from shunlu.tables import chunks as chunks
 from tests.cli.run import shunlu
@@ -99,6 +100,13 @@ def test_on_two_nodes(tmp_path, monkeypatch, subtests):
         # Six chunks of 100 rows, and the empty one that ends a text file.
         assert (Counter(names)["_score"], Counter(names)["_train_scene"]) == (7, 2)
         assert set(nodes) == {node.node_id for node in cluster.list_all_nodes()}
+
+        with subtests.test("input checks"), patch("ray.init"), patch("ray.shutdown"):
+            model = save_model(tmp_path / "checked", inputs={"x": Distribution(low=50, high=51)})
+            flags = "--model", model, "--out", tmp_path / "no.csv", "--ray", cluster.address
+            stopped = shunlu("uplift", "score", here / "users.csv", *flags)
+            assert "x is far out of range in 599 of 599" in stopped.error
+            assert not (tmp_path / "no.csv").exists()
 
         def refuse(_, item):
             raise InvalidInput("BAD_VALUE", "it is odd.", "x") if item else KeyError("a bug")

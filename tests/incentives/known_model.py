@@ -20,7 +20,7 @@ known (float[N, 1] features) => (float[N] baseline, float[N, 2] uplift) {
 }"""
 
 
-def save_model(folder, *, is_money=False, redemption_errors=()):
+def save_model(folder, *, is_money=False, redemption_errors=(), inputs=()):
     """No one orders unprompted. The arm small adds x, and large adds 1.5 x."""
     layout = UpliftModelConfig(
         control="none",
@@ -31,7 +31,8 @@ def save_model(folder, *, is_money=False, redemption_errors=()):
         schema=Schema(("x",), {}),
         redemption_errors=redemption_errors,
     )
-    manifest = Manifest(kind=KIND, features=["x"], parameters=msgspec.to_builtins(layout))
+    parameters = msgspec.to_builtins(layout)
+    manifest = Manifest(kind=KIND, features=["x"], parameters=parameters, inputs=dict(inputs))
     with saving_model(folder, Artifact(manifest, parser.parse_model(_GRAPH).SerializeToString())):
         return folder
 

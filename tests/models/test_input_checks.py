@@ -122,6 +122,16 @@ def test_a_model_that_knows_only_ranges():
     assert "blank" in differences(trained, {"price": price * np.nan})["price"]
 
 
+def test_a_model_that_knows_only_blank_shares_has_no_swaps_and_may_have_ids():
+    def known(share, **more):
+        return Distribution(blank_share=share, shares=(1.0,), **more)
+
+    trained = {"a": known(0.3), "b": known(0.7), "id": known(0.1, is_categorical=True)}
+    tenth = np.arange(1000.0) % 10
+    columns = {n: np.where(tenth < k, np.nan, tenth) for n, k in {"a": 7, "b": 3, "id": 8}.items()}
+    assert differences(trained, columns) == {}
+
+
 def test_extreme_values_and_empty_columns_raise_nothing():
     assert "price" in found_with(price=np.full(3000, np.inf), days=np.full(3000, -1e300))
     assert differences(TRAINED, {"price": np.array([])}) == {}

@@ -21,6 +21,7 @@ from shunlu.api.run import (
     check_between,
     check_choice,
     names_of,
+    path_of,
     source_of,
 )
 from shunlu.errors import InvalidInput
@@ -92,7 +93,7 @@ def design_campaign(
     holdouts for `report_campaign`, so it is required. Users of the campaigns in the folders beside
     it cool off, as do those in `contacted`. `segments` narrows the audience by past `orders`.
     """
-    run, folder = Run(**options), Path(out)
+    run, folder = Run(**options), Path(out).expanduser()
     check_between(count, 1, math.inf, "--count")
     check_choice(mode, list(_SPLITS), "--mode")
     check_between(holdout, 0.01, 1, "--holdout")
@@ -163,7 +164,7 @@ def report_campaign(
     from shunlu.incentives.planning.campaigns import report
     from shunlu.incentives.planning.campaigns.results import ReportSettings, outcomes_of, results_of
 
-    run, folder = Run(**options), Path(campaign)
+    run, folder = Run(**options), Path(campaign).expanduser()
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
     check_between(send_cost, 0, math.inf, "--send-cost")
@@ -182,9 +183,9 @@ def report_campaign(
     run.say_lines(lines)
     run.say_table(report.effect_rows(results))
     run.say(verdict)
-    if out:
-        page, training = Path(out, report.PAGE), Path(out, report.TRAINING)
-        write_report(page.parent)
+    if saved := path_of(out):
+        page, training = saved / report.PAGE, saved / report.TRAINING
+        write_report(saved)
         write_training(training)
         run.say(f"Wrote {page}, and the next model's data in {training}.")
     return LazyTableResult(run, write_training, write_report)

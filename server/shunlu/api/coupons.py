@@ -21,6 +21,7 @@ from shunlu.api.run import (
     check_between,
     check_choice,
     names_of,
+    path_of,
     source_of,
 )
 from shunlu.errors import InvalidInput
@@ -274,9 +275,9 @@ def _plan(
     out: PathName | None,
     report: PathName | None,
 ) -> TableResult:
-    if report:
-        write_report(Path(report))
-    if out:
-        write_plan(Path(out))
-        run.say(f"Wrote {Path(out)}.")
+    if page := path_of(report):
+        write_report(page)
+    if file := path_of(out):
+        write_plan(file)
+        run.say(f"Wrote {file}.")
     return LazyTableResult(run, write_plan, lambda folder: write_report(folder / "report.html"))

@@ -12,7 +12,16 @@ import numpy as np
 from shunlu.api.destination import Destination
 from shunlu.api.plans import LazyTableResult, TimeLike, time_s
 from shunlu.api.results import ModelLike, TableResult, TrainedModel, version_of
-from shunlu.api.run import Options, PathName, Run, TableLike, check_between, check_seed, source_of
+from shunlu.api.run import (
+    Options,
+    PathName,
+    Run,
+    TableLike,
+    check_between,
+    check_seed,
+    path_of,
+    source_of,
+)
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
 from shunlu.incentives.planning.subsidy.features import query_features
@@ -147,7 +156,7 @@ def replan_subsidies(
     run, target = Run(**options), _target(budget, rate)
     if not 0 <= spent <= MAX_AMOUNT:
         raise InvalidInput("BAD_SETTING", f"{spent:g} is not from 0 to {MAX_AMOUNT:g}.", "--spent")
-    campaign, running = promoted_campaign(Repository(Path(models)))
+    campaign, running = promoted_campaign(Repository(Path(models).expanduser()))
     campaign = campaign.with_target(target) if target else campaign
     now_s = time_s(at, campaign.zone.key, "--at", time.time())
     first = campaign.next_slot(now_s)
@@ -200,7 +209,7 @@ def backtest_subsidies(
     check_between(shock, 0, 0.9, "--shock")
     check_between(queries_a_day, 100, 200_000, "--queries-a-day")
     check_seed(seed)
-    if out and (Path(out).is_file() or Path(out, "manifest.json").exists()):
+    if (folder := path_of(out)) and (folder.is_file() or (folder / "manifest.json").exists()):
         raise InvalidInput("BAD_OUTPUT", f"{out} is a file or a model. Name a new folder.", "--out")
     elasticity = _elasticity(model) if model else None
     if queries is None:
@@ -233,9 +242,9 @@ def backtest_subsidies(
     run.say_lines([setting, report.describe_target(figures)])
     run.say_table(report.summary(figures))
     run.say(report.verdict(figures))
-    if out:
-        write_reports(Path(out))
-        run.say(f"Wrote {Path(out, 'report.html')} and report.json.")
+    if folder:
+        write_reports(folder)
+        run.say(f"Wrote {folder / 'report.html'} and report.json.")
     write_policies = partial(write_table, columns=report.policy_columns(figures))
     return LazyTableResult(run, write_policies, write_reports)
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.models.distribution import BINS, Distribution, Magnitudes, as_float32
+from shunlu.models.distribution import Distribution, Magnitudes, as_float32
 
 Values = NDArray[np.float32]
 
@@ -94,7 +94,8 @@ def check_inputs(found: Mapping[str, str], table: object, *, skip_checks: bool) 
 def _blanks(trained: Distribution, blank_count: int, row_count: int) -> str | None:
     share, usual = blank_count / row_count, trained.blank_share
     # Ids, such as merchants', turn over, and a new one is encoded as a blank is.
-    is_id = trained.is_categorical and len(trained.shares) > BINS and trained.shares[-1] > 0
+    has_few_categories = trained.edges and not trained.shares[-1]
+    is_id = trained.is_categorical and not has_few_categories
     if usual is None:
         # It may have been mostly blank in training too, so only a long empty column stops.
         usual, is_blank = 0.4, share == 1
@@ -184,7 +185,7 @@ def _swaps(trained: Mapping[str, Distribution], samples: Mapping[str, Values]) -
     own = {
         name: _distance(trained[name], values)
         for name, values in samples.items()
-        if trained[name].shares and len(values) >= _MIN_SWAP_ROWS
+        if trained[name].edges and len(values) >= _MIN_SWAP_ROWS
     }
     suspects = [name for name in own if own[name] > _MIN_SWAP_DISTANCE]
     suspects = sorted(suspects, key=lambda name: -own[name])[:_MAX_SWAP_SUSPECTS]
