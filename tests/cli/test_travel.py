@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+from shunlu.api.travel import compare_travel
 from shunlu.events.folder import LogFolder
 from shunlu.experiments.design import Arm, Experiment
 from shunlu.experiments.running import Experiments
@@ -237,6 +238,10 @@ def test_compare_gives_the_lift_of_an_arm_corrected_for_their_number(tmp_path, a
     report = shunlu("experiment", "report", "trial", "--logs", tmp_path / "logs")
     assert "shunlu travel compare" in report.error
     assert re.search(rf"clicks per user +new +40 +3.000 +\+100.0% \(\+{low}%", ran.out)
+    lifts = compare_travel(log, experiment="trial", logs=tmp_path / "logs").table
+    clicks = lifts.query("metric == 'clicks per user' and arm == 'new'").iloc[0]
+    assert (clicks["users"], clicks["mean"], clicks["lift"]) == (40, 3, pytest.approx(1))
+    assert re.fullmatch(low, f"{100 * clicks['lift_low']:.1f}")
 
 
 @pytest.mark.parametrize(

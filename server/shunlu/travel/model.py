@@ -30,6 +30,8 @@ from shunlu_kernels import travel_recall
 
 KIND = "travel"
 LAYOUT = 1
+# These move with time alone, which is no drift.
+_CLOCKS = (*TIME_FEATURES, "user_tenure")
 
 RankerName = Literal["trees", "network"]
 
@@ -75,8 +77,7 @@ class TravelModel:
         """If there is a selector, it picks the items to list, and the ranker scores only those."""
         self.name, self.recall, self.parameters, self.onnx = name, recall, parameters, onnx
         self.selector_onnx, self.summary = selector_onnx, summary
-        # Recent calls share their hour and their day, which is no drift.
-        steady = {n: each for n, each in summary.inputs.items() if n not in TIME_FEATURES}
+        steady = {name: each for name, each in summary.inputs.items() if name not in _CLOCKS}
         self.monitor = InputMonitor(name, FEATURES, steady, ())
         self._selector = Model(name, selector_onnx, FEATURES) if selector_onnx else None
         self._ranker: Model | NetworkRanker

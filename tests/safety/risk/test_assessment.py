@@ -3,13 +3,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from shunlu.api.results import version_of
 from shunlu.geo import Place
 from shunlu.safety.conversation import Conversation, Party, message
 from shunlu.safety.risk.assessment import assess
 from shunlu.safety.risk.booking import BOOKING_FEATURES, Booking, History, booking_features
+from shunlu.safety.risk.model import RiskModel
 from shunlu.safety.risk.user_profiles import risky_histories
 from shunlu.safety.settings import RiskSettings
-from tests.safety.samples import risk_model
+from tests.safety.samples import bookings, risk_model, trained_risk_model
 
 SETTINGS = RiskSettings()
 
@@ -120,3 +122,31 @@ def test_the_model_decides_who_is_marked_where_it_can(model):
     between = RiskSettings(apart_odds_ratio=math.exp(ratio) + 0.1)
     assert risky_histories(Party.DRIVER, [history], None, between)
     assert not risky_histories(Party.DRIVER, [history], model, between)
+
+
+def test_text_for_a_number_is_noted_unquoted_and_named_as_missing():
+    model = RiskModel(version_of(trained_risk_model(), "risk"))
+    given = {"Channel": "web", "FARE": "a secret", "seats": "400"}
+    found = assess(
+        Booking(None, History(10**6), Place(30.25, 120.15), None, None, 0, attributes=given),
+        model,
+        SETTINGS,
+    )
+    assert found.notes == ["fare is not a number, and counts as missing."]
+    # A long history is no fault, and training had no driver, drop-off or chat.
+    assert found.faults == (("pickup_time", "fare"), ("seats",))
+    assert found.risks["cancellation"].source == model.trees.name
+
+
+def test_an_old_model_names_no_fault(model):
+    assert assess(Booking(), model, SETTINGS).faults == ((), ())
+
+
+def test_drift_shows_in_the_attribute_that_moved_and_not_in_the_clock():
+    model, rows = RiskModel(version_of(trained_risk_model(), "risk")), bookings(seed=1)
+    for channel, fare in zip(rows["channel"], rows["fare"] + 30, strict=True):
+        given = {"channel": channel, "fare": str(fare)}
+        assess(Booking(booked_s=0, attributes=given), model, SETTINGS)
+    drift = model.monitor.drift()
+    assert drift["channel"].stability_index < 0.02 < 1 < drift["fare"].stability_index
+    assert "booked_hour" not in drift

@@ -10,7 +10,7 @@ from shunlu.safety.risk.booking import HISTORY_FEATURES
 
 COORDINATES = ("pickup_lat", "pickup_lng", "dropoff_lat", "dropoff_lng")
 DERIVED = ("ride_m", "lead_s")
-"""Each comes from two fields, so it is checked only for its range."""
+"""Each comes from two fields, so a server names it only when it is out of range."""
 CLOCKS = {
     "pickup_time": ("pickup_hour", "pickup_weekday"),
     "booked_time": ("booked_hour", "booked_weekday"),

@@ -101,9 +101,14 @@ def _differences(
     trained, columns = model.trees.inputs, dict(zip(model.trees.features, features.T, strict=True))
     supplied = _coordinates(table) | {name: columns[name] for name in model.config.schema.names}
     found = differences(trained, supplied) | _blank_fields(trained, columns)
-    derived = {name: columns[name] for name in inputs.DERIVED if name in columns}
-    # A faulty column spoils what is derived from it, and only the cause is worth naming.
-    return found or differences(trained, {n: x[~np.isnan(x)] for n, x in derived.items()})
+    # The least edge is the 5% quantile.
+    was_ahead = "lead_s" in trained and min(trained["lead_s"].edges, default=-1) >= 0
+    if was_ahead and (share := (columns["lead_s"] < 0).mean()) > 0.5:
+        found["lead_s"] = (
+            f"pickup_time is before booked_time in {share:.0%} of the rows, as it seldom was in "
+            "training. Are they swapped, or in different time zones?"
+        )
+    return found
 
 
 def _coordinates(table: BookingTable) -> dict[str, NDArray[np.float64]]:

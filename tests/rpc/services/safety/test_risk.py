@@ -1,17 +1,20 @@
 import shutil
 import time
 from contextlib import redirect_stdout
+from functools import partial
 from io import StringIO
 
 import pytest
 
+from shunlu.model_kinds import model_registry
+from shunlu.models.repository import Repository
 from shunlu.v1 import safety_risk_pb2 as pb
 from shunlu.v1 import safety_watch_pb2 as watch_pb
 from shunlu.v1.safety_pb2_grpc import SafetyServiceStub
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
 from tests.rpc.backend import APPLIED, REJECTED, order, place, refusal, serving, trip, wait_until
-from tests.safety.samples import MODELS
+from tests.safety.samples import MODELS, trained_risk_model
 from tests.test_docs import ADDRESS, example
 
 SECRET = "meet me at the zebra, cash 13800138000"
@@ -167,3 +170,17 @@ def test_promoted_models_take_over_and_a_broken_one_shows(backend, home, safety)
     # The model's own dictionary knows this driver.
     assert "DRIVER_COMPLAINTS" in [each.code for each in reply.complaint.reasons]
     assert safety.JudgeDispute(dispute).verdict == pb.JudgeDisputeResponse.VERDICT_NEEDS_REVIEW
+
+    model_registry(home / "models").promote(
+        "risk", Repository(home / "models").add("risk", trained_risk_model().artifact)
+    )
+    wait_until(lambda: safety.AssessRisk(request).cancellation.source == "risk/2")
+    request.attributes.update(fare="5000", seats="2")
+    request.pickup_time.FromSeconds(NOW["seconds"] + 3600)
+    reply = safety.AssessRisk(request)
+    assert reply.missing_features == ["pickup_lat", "pickup_lng", "rider_history"]
+    assert reply.out_of_range_features == ["fare"]
+    for reason in ("MISSING_FEATURES", "OUT_OF_RANGE"):
+        wait_until(
+            partial(backend.metric, "shunlu_fallbacks_total", method="AssessRisk", reason=reason)
+        )
