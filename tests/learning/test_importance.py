@@ -37,4 +37,4 @@ def test_the_line_and_the_plot_keep_to_the_largest(tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;b&gt;$5 off $20" in page
     assert (">f18<" in page, ">f19<" in page) == (True, False)
-    assert "5 lesser features" in page
+    assert "the largest 20 of 25" in page

@@ -54,7 +54,7 @@ def add_importance(
     axes.set_xlabel("Share of the total importance, %")
     axes.grid(axis="x", alpha=0.3)
     caption = "Permutation importance: how far predictions move when a feature is shuffled."
-    if rest := len(importance) - len(names):
-        caption += f" {rest:,} lesser features are not drawn."
+    if len(importance) > len(names):
+        caption += f" These are the largest {len(names)} of {len(importance):,}."
     report.heading(heading)
     report.figure(figure, caption)
