@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from shunlu.cli import dictionaries, rank, simulate
+from shunlu.api.dictionaries import build_habits, build_recall
+from shunlu.cli import rank, simulate
 from shunlu.errors import InvalidInput, attempt
 from shunlu.geo import Place, distance_m
 from shunlu.journeys import journey_columns, start_time_column
@@ -69,8 +70,8 @@ def trained_models(data: Path, ranker: str = "gbdt", *, with_dictionaries: bool 
     models = CACHE / (f"{ranker}-with-dictionaries" if with_dictionaries else ranker)
     if not models.exists():
         if with_dictionaries:
-            dictionaries.build_habits(simulated_logs(data), models, promote=True)
-            dictionaries.build_channels(simulated_logs(data), models, promote=True)
+            build_habits(simulated_logs(data), models=models, promote=True)
+            build_recall(simulated_logs(data), models=models, promote=True)
         rank.train(simulated_logs(data), models, ranker, promote=True)
     return models
 

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from benchmarks.harness import timed_ms
 from benchmarks.matching.assignment_markets import City
 from benchmarks.workload import data_folder, typical_roads
+from shunlu.api.matching import play_policy
+from shunlu.api.run import Run
 from shunlu.app import matcher_in_memory
-from shunlu.cli.replay import play_policy
 from shunlu.matching.replay import report
 from shunlu.matching.replay.figures import figures_of
 from shunlu.matching.replay.history import History, policies, posting_of
@@ -31,7 +32,7 @@ if __name__ == "__main__":
     print(f"{len(history.orders):,} orders and {len(history.trips):,} trips, with simulated cars")
     outcomes = []
     for policy in policies([BATCH_S], anyone_walks=True):
-        played_ms, outcome = timed_ms(play_policy, settings, folder, history, policy, 0)
+        played_ms, outcome = timed_ms(play_policy, Run(), settings, folder, history, policy, 0)
         outcomes.append(outcome)
         print(f"{policy.name}: {played_ms / 1000:.0f} s", flush=True)
     figures = figures_of(history, outcomes)

@@ -11,7 +11,8 @@ from datetime import datetime, timedelta
 from io import StringIO
 from pathlib import Path
 
-from shunlu.cli import dictionaries, rank, roads, simulate
+from shunlu.api.dictionaries import build_habits, build_recall
+from shunlu.cli import rank, roads, simulate
 from shunlu.events.logs import LogReader
 from shunlu.experiments.analysis import findings, interval_note, sample_ratio_p
 from shunlu.experiments.running import logged_experiment
@@ -30,8 +31,8 @@ def play(home: Path) -> Path:
     write_city(home / "city.osm")
     roads.build(home / "city.osm", city)
     simulate.simulate(city, earlier, TRAINING_DAYS, None, ORDERS_A_DAY, DRIVERS, start=FIRST_DAY)
-    dictionaries.build_habits(earlier, models, promote=True)
-    dictionaries.build_channels(earlier, models, promote=True)
+    build_habits(earlier, models=models, promote=True)
+    build_recall(earlier, models=models, promote=True)
     for name in RANKERS:
         rank.train(earlier, models, name)
     design = home / "rankers.toml"

@@ -29,8 +29,9 @@ from benchmarks.workload import (
     trained_models,
 )
 from shunlu._native import FeasibleMatches
+from shunlu.api.dictionaries import build_habits, build_recall
 from shunlu.app import App, AppSettings
-from shunlu.cli import dictionaries, rank
+from shunlu.cli import rank
 from shunlu.cli.simulate import demand_of
 from shunlu.errors import InvalidInput
 from shunlu.events.logs import LogReader
@@ -38,6 +39,7 @@ from shunlu.learning.bootstrap import Estimate, bootstrap, bootstrap_mean
 from shunlu.matching.batches import only
 from shunlu.matching.items import Person, Trip
 from shunlu.matching.matcher import Matcher
+from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.ranker import Ranker, RankingRequest
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import Ranking
@@ -73,7 +75,12 @@ def ranker_of(models: Path, scene: str, **changes: object) -> Ranker:
 
 
 def top_and_shortlists(
-    matcher: Matcher, trip: Trip, exhaustive: Ranker, rankers: list[Ranker], now_s: float
+    matcher: Matcher,
+    trip: Trip,
+    exhaustive: Ranker,
+    rankers: list[Ranker],
+    now_s: float,
+    options: SearchOptions = NO_OPTIONS,
 ) -> tuple[FeasibleMatches, set[str], list[set[str]]] | None:
     """Returns the feasible matches, the top 20 and the shortlists, unless a shortlist holds all."""
     snapped = matcher.snapper.trip(trip, now_s)
@@ -83,7 +90,7 @@ def top_and_shortlists(
     context = matcher.ranking_context(trip, snapped, now_s)
 
     def ranked(ranker: Ranker, limit: int) -> Ranking:
-        return only(ranker.rank([RankingRequest(search, context, limit)], Stopwatch()))
+        return only(ranker.rank([RankingRequest(search, context, limit, options)], Stopwatch()))
 
     top = set(ranked(exhaustive, len(matches)).ids[:TOP])
     return matches, top, [set(ranked(each, TOP).shortlist.ids()) for each in rankers]
@@ -151,8 +158,8 @@ def without(models: Path, scene: str, channels: tuple[str, ...]) -> Ranker:
 def models_with_channels(data: Path, ranker: str) -> Path:
     models = CACHE / f"{ranker}-with-channels"
     if not models.exists():
-        dictionaries.build_habits(simulated_logs(data), models, promote=True)
-        dictionaries.build_channels(simulated_logs(data), models, promote=True)
+        build_habits(simulated_logs(data), models=models, promote=True)
+        build_recall(simulated_logs(data), models=models, promote=True)
         rank.train(simulated_logs(data), models, ranker, list(SCENES), promote=True)
     return models
 

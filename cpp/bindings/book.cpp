@@ -16,6 +16,15 @@ using Cells = std::pair<int64_t, int64_t>;
 // A person who has nothing but an id comes as that.
 using AnyPerson = std::variant<std::string, PersonPtr>;
 using Times = std::array<double, 4>;
+// The bytes of the entries, and the text.
+using PackedAttributes = std::optional<std::pair<std::string_view, std::string_view>>;
+
+AttributesPtr attributes_of(const PackedAttributes& packed) {
+  if (!packed) return nullptr;
+  Vector<Attributes::Entry> entries(packed->first.size() / sizeof(Attributes::Entry));
+  packed->first.copy(reinterpret_cast<char*>(entries.data()), entries.size() * sizeof entries[0]);
+  return Attributes::make(span_of(entries), packed->second);
+}
 
 PersonPtr person_of(AnyPerson person) {
   if (const auto* const whole = std::get_if<PersonPtr>(&person)) return *whole;
@@ -27,17 +36,18 @@ PersonPtr person_of(AnyPerson person) {
 PickupTimes pickup_times_of(const Times& times) { return {times[0], times[1], times[2], times[3]}; }
 
 OrderPtr make_order(const Map* map, const PlacedRide& ride, std::string id, Cells cells,
-                    uint64_t owner_key, AnyPerson rider, std::string day_suffix,
-                    const Times& pickup_times, double opens_s, double arrive_by_s, float dwell_s,
-                    std::optional<float> max_extra_ride_s, Seconds picked_up_s, uint8_t seats,
-                    int64_t price_minor, bool rides_alone) {
+                    uint64_t owner_key, const PackedAttributes& attributes, AnyPerson rider,
+                    std::string day_suffix, const Times& pickup_times, double opens_s,
+                    double arrive_by_s, float dwell_s, std::optional<float> max_extra_ride_s,
+                    Seconds picked_up_s, uint8_t seats, int64_t price_minor, bool rides_alone) {
   const auto& [pickup, dropoff] = ride.doors;
-  return make_on_huge_pages<Order>(
-      map,
-      Listing{std::move(id), pickup.point, dropoff.point, cells.first, cells.second, owner_key},
-      pickup, dropoff, ride.direct, ride.candidates, std::move(day_suffix),
-      person_of(std::move(rider)), pickup_times_of(pickup_times), opens_s, arrive_by_s, dwell_s,
-      max_extra_ride_s, picked_up_s, seats, price_minor, rides_alone);
+  return make_on_huge_pages<Order>(map,
+                                   Listing{std::move(id), pickup.point, dropoff.point, cells.first,
+                                           cells.second, owner_key, attributes_of(attributes)},
+                                   pickup, dropoff, ride.direct, ride.candidates,
+                                   std::move(day_suffix), person_of(std::move(rider)),
+                                   pickup_times_of(pickup_times), opens_s, arrive_by_s, dwell_s,
+                                   max_extra_ride_s, picked_up_s, seats, price_minor, rides_alone);
 }
 
 void bind_items(py::module_& module) {
@@ -54,8 +64,9 @@ void bind_items(py::module_& module) {
            "required_tags"_a = Texts(), "required_car_tags"_a = Texts());
 
   module.def("make_order", &make_order, "map"_a, "ride"_a, "id"_a, "cells"_a, "owner_key"_a,
-             "rider"_a, "day_suffix"_a, "pickup_times"_a, "opens_s"_a, "arrive_by_s"_a, "dwell_s"_a,
-             "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a, "price_minor"_a, "rides_alone"_a);
+             "attributes"_a, "rider"_a, "day_suffix"_a, "pickup_times"_a, "opens_s"_a,
+             "arrive_by_s"_a, "dwell_s"_a, "max_extra_ride_s"_a, "picked_up_s"_a, "seats"_a,
+             "price_minor"_a, "rides_alone"_a);
   py::class_<Order, OrderPtr>(module, "Order")
       .def_property_readonly("candidates",
                              [](const Order& order) {
@@ -80,15 +91,17 @@ void bind_items(py::module_& module) {
   module.def(
       "make_trip",
       [](const Map* map, std::string id, Cells cells, uint64_t owner_key,
-         Vector<SnappedPoint> places, Vector<LiveCost> legs, Vector<Stop> stops,
-         Vector<OrderPtr> booked, Limits limits, AnyPerson driver, Vector<Point> route,
-         Vector<Station> stations, const HourFactors& hour_factors, LiveCost solo, LiveCost driven,
-         bool is_regular, bool is_under_way, double earliest_s, double latest_s, double opens_s,
-         double max_detour_s, double max_approach_s, int seats, double arrive_by_s, double heard_s,
-         double at_stop_since_s, double window_ends_s, double served_dwell_s) {
+         const PackedAttributes& attributes, Vector<SnappedPoint> places, Vector<LiveCost> legs,
+         Vector<Stop> stops, Vector<OrderPtr> booked, Limits limits, AnyPerson driver,
+         Vector<Point> route, Vector<Station> stations, const HourFactors& hour_factors,
+         LiveCost solo, LiveCost driven, bool is_regular, bool is_under_way, double earliest_s,
+         double latest_s, double opens_s, double max_detour_s, double max_approach_s, int seats,
+         double arrive_by_s, double heard_s, double at_stop_since_s, double window_ends_s,
+         double served_dwell_s) {
         if (places.empty()) throw py::value_error("a trip has a start");
-        Listing listing{std::move(id), places.front().point, places.back().point,
-                        cells.first,   cells.second,         owner_key};
+        Listing listing{
+            std::move(id), places.front().point,     places.back().point, cells.first, cells.second,
+            owner_key,     attributes_of(attributes)};
         const auto trip = std::make_shared<Trip>(Trip{std::move(listing),
                                                       is_regular,
                                                       std::move(places),
@@ -117,11 +130,11 @@ void bind_items(py::module_& module) {
         trip->map = map;
         return trip;
       },
-      "map"_a, "id"_a, "cells"_a, "owner_key"_a, "places"_a, "legs"_a, "stops"_a, "booked"_a,
-      "limits"_a, "driver"_a, "route"_a, "stations"_a, "hour_factors"_a, "solo"_a, "driven"_a,
-      "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a, "max_detour_s"_a,
-      "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a, "at_stop_since_s"_a,
-      "window_ends_s"_a, "served_dwell_s"_a);
+      "map"_a, "id"_a, "cells"_a, "owner_key"_a, "attributes"_a, "places"_a, "legs"_a, "stops"_a,
+      "booked"_a, "limits"_a, "driver"_a, "route"_a, "stations"_a, "hour_factors"_a, "solo"_a,
+      "driven"_a, "is_regular"_a, "is_under_way"_a, "earliest_s"_a, "latest_s"_a, "opens_s"_a,
+      "max_detour_s"_a, "max_approach_s"_a, "seats"_a, "arrive_by_s"_a, "heard_s"_a,
+      "at_stop_since_s"_a, "window_ends_s"_a, "served_dwell_s"_a);
   py::class_<Trip, TripPtr>(module, "Trip")
       .def(
           "reweighted",

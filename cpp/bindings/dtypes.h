@@ -48,6 +48,7 @@ inline py::dtype ranked_dtype() {
       RecordFields()
           .add("start_cell", "i8", offsetof(Ranked, start_cell))
           .add("end_cell", "i8", offsetof(Ranked, end_cell))
+          .add("owner_key", "u8", offsetof(Ranked, owner_key))
           .add("place", "u4", offsetof(Ranked, reranked.place))
           .add("score", "f4", offsetof(Ranked, reranked.score))
           .add("demotions", "u4", offsetof(Ranked, reranked.demotions))

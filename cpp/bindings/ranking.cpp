@@ -29,20 +29,26 @@ Floats rule_scores(const py::array_t<float, py::array::c_style | py::array::forc
 
 using RequestRow =
     std::tuple<py::object, const MatchFilter*, std::optional<SortBy>, const ShortlistConfig*,
-               size_t, Vector<float>, Vector<std::pair<Index, float>>,
+               size_t, Vector<float>, double, Vector<std::pair<Index, float>>,
                std::optional<OrderTypeEmbeddings::Embedding>>;
+
+bool fits(const ShortlistConfig& config, size_t width) {
+  const auto is_within = [&](const FeatureCheck& check) { return check.column < width; };
+  return (!config.item_features || config.item_features->width() == width) &&
+         std::all_of(config.checks.begin(), config.checks.end(), is_within);
+}
 
 py::tuple shortlists_with_features(Vector<RequestRow> rows, size_t width) {
   Vector<ShortlistRequest> requests;
-  for (auto& [search, filter, sort_by, config, limit, shared, shares, embedding] : rows) {
-    if (!config || kMeasureNames.size() + shared.size() != width)
+  for (auto& [search, filter, sort_by, config, limit, shared, time_s, shares, embedding] : rows) {
+    if (!config || kMeasureNames.size() + shared.size() != width || !fits(*config, width))
       throw py::value_error("each request needs a config, and features of that width");
     requests.push_back({&search.cast<const Search&>(),
                         filter,
                         sort_by,
                         config,
                         limit,
-                        {std::move(shared), std::move(shares), embedding}});
+                        {std::move(shared), time_s, std::move(shares), embedding}});
   }
   auto made = [&] {
     const py::gil_scoped_release released;
@@ -61,6 +67,7 @@ py::tuple shortlists_with_features(Vector<RequestRow> rows, size_t width) {
     for (size_t stage = 0; stage < stage_s.size(); ++stage)
       stage_s[stage] += made[i]->stage_s[stage];
     made[i]->write_features(row);
+    made[i]->check_features(row, requests[i].config->checks);
     row += made[i]->size() * width;
     for (const Listing* item : made[i]->items)
       *key++ = Window::key_of(item->id), *cell++ = item->start_cell;
@@ -99,6 +106,78 @@ py::list rerank_all(const Vector<std::pair<const Shortlist*, DemotionFlags>>& sh
   return lists;
 }
 
+// Gives the attributes of the listed items and then of the sampled ones, unless none has any.
+Vector<std::string_view> attribute_texts(const Shortlist& shortlist, const py::array& rows) {
+  Vector<const Listing*> items;
+  for (const Ranked& row : view<Ranked>(rows))
+    items.push_back(shortlist.items.at(row.reranked.place));
+  items.insert(items.end(), shortlist.sampled_items.begin(), shortlist.sampled_items.end());
+  Vector<std::string_view> texts;
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (!items[i]->attributes) continue;
+    texts.resize(items.size(), "");
+    texts[i] = items[i]->attributes->text();
+  }
+  return texts;
+}
+
+void bind_item_features(py::module_& module) {
+  py::class_<ProfileIndex, std::shared_ptr<ProfileIndex>>(module, "ProfileIndex")
+      .def(py::init([](const NumpyArray<uint64_t>& users, const NumpyArray<double>& known_s,
+                       const Floats& values, size_t width) {
+             return ProfileIndex(view<uint64_t>(users), view<double>(known_s), view<float>(values),
+                                 width);
+           }),
+           py::kw_only(), "users"_a, "known_s"_a, "values"_a, "width"_a)
+      .def("at", [](const ProfileIndex& index, const NumpyArray<uint64_t>& users,
+                    const NumpyArray<double>& times_s) {
+        if (users.size() != times_s.size()) throw py::value_error("each user needs a time");
+        Floats rows({size_t(users.size()), index.width()});
+        index.write(view<uint64_t>(users), view<double>(times_s), rows.mutable_data());
+        return rows;
+      });
+
+  py::class_<CategoryCodes>(module, "CategoryCodes")
+      .def(py::init<const Vector<std::pair<uint64_t, float>>&>());
+  py::class_<ItemFeatures::OfAttribute>(module, "AttributeColumn")
+      .def(py::init<size_t, uint64_t, std::optional<CategoryCodes>>(), py::kw_only(), "column"_a,
+           "key"_a, "codes"_a);
+  py::class_<ItemFeatures::OfProfiles>(module, "ProfileColumns")
+      .def(py::init<std::shared_ptr<ProfileIndex>, Vector<std::pair<size_t, size_t>>>(),
+           py::kw_only(), "profiles"_a, "fields_and_columns"_a);
+  py::class_<ItemFeatures, ItemFeaturesPtr>(module, "ItemFeatures")
+      .def(py::init<Vector<ItemFeatures::OfAttribute>, Vector<ItemFeatures::OfProfiles>, size_t>(),
+           py::kw_only(), "attributes"_a, "profiles"_a, "width"_a);
+  py::class_<FeatureCheck>(module, "FeatureCheck")
+      .def(py::init<size_t, bool, float, float>(), py::kw_only(), "column"_a, "is_expected"_a,
+           "low"_a, "high"_a);
+}
+
+void bind_coarse(py::module_& module) {
+  using Layer = CoarseRanker::Layer;
+  using Term = CoarseRanker::Term;
+  module.attr("COARSE_UNITS") = CoarseRanker::kUnits;
+  module.attr("COARSE_CUTS") = CoarseRanker::kCuts;
+  py::class_<Term>(module, "CoarseTerm")
+      .def(py::init([](size_t column, bool is_category, decltype(Term::cuts) cuts, float low,
+                       float high, Layer slope, const Floats& table) {
+             const auto rows = view<Layer>(table);
+             return Term{column, is_category, cuts, low, high, slope, {rows.begin(), rows.end()}};
+           }),
+           py::kw_only(), "column"_a, "is_category"_a, "cuts"_a, "low"_a, "high"_a, "slope"_a,
+           "table"_a);
+  py::class_<CoarseRanker>(module, "CoarseRanker")
+      .def(py::init([](const Floats& weights, const Floats& imputed, Layer bias, Layer output,
+                       Vector<Term> requester_terms, Vector<Term> item_terms,
+                       ItemFeaturesPtr item_features) {
+             return CoarseRanker(view<Layer>(weights), view<float>(imputed), bias, output,
+                                 std::move(requester_terms), std::move(item_terms),
+                                 std::move(item_features));
+           }),
+           py::kw_only(), "weights"_a, "imputed"_a, "bias"_a, "output"_a, "requester_terms"_a,
+           "item_terms"_a, "item_features"_a);
+}
+
 void bind_options(py::module_& module) {
   py::enum_<SortBy>(module, "SortBy")
       .value("DETOUR", SortBy::kDetour)
@@ -126,9 +205,10 @@ void bind_options(py::module_& module) {
 
 void bind_ranking(py::module_& module) {
   bind_options(module);
+  bind_item_features(module);
+  bind_coarse(module);
   module.attr("CHANNELS") = kChannelNames;
   module.attr("MEASURES") = kMeasureNames;
-  module.attr("COARSE_UNITS") = CoarseRanker::kUnits;
   module.attr("EMBEDDING_SIZE") = OrderTypeEmbeddings::kSize;
   module.def("order_type_codes", py::vectorize(order_type_code));
   module.attr("ON_THE_WAY_SLOPES") =
@@ -149,14 +229,6 @@ void bind_ranking(py::module_& module) {
   module.def("encode_result",
              [](std::string_view response) { return py::bytes(encode_result(response)); });
 
-  py::class_<CoarseRanker>(module, "CoarseRanker")
-      .def(py::init([](const Floats& weights, const Floats& imputed, CoarseRanker::Layer bias,
-                       CoarseRanker::Layer output) {
-             return CoarseRanker(view<CoarseRanker::Layer>(weights), view<float>(imputed), bias,
-                                 output);
-           }),
-           py::kw_only(), "weights"_a, "imputed"_a, "bias"_a, "output"_a);
-
   py::class_<OrderTypeEmbeddings>(module, "OrderTypeEmbeddings")
       .def(py::init(
           [](const NumpyArray<int64_t>& codes, const Floats& embeddings, float price_step_minor) {
@@ -173,15 +245,24 @@ void bind_ranking(py::module_& module) {
            "keep"_a);
 
   py::class_<ShortlistConfig>(module, "ShortlistConfig")
-      .def(py::init<size_t, Quotas, const CoarseRanker*, const OrderTypeEmbeddings*>(),
+      .def(py::init<size_t, Quotas, const CoarseRanker*, const OrderTypeEmbeddings*,
+                    ItemFeaturesPtr, Vector<FeatureCheck>>(),
            py::kw_only(), "size"_a, "quotas"_a, "coarse"_a.none(false), "order_types"_a,
-           py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
+           "item_features"_a, "checks"_a, py::keep_alive<1, 4>(), py::keep_alive<1, 5>());
 
   py::class_<Shortlist>(module, "Shortlist")
       .def_readonly("feasible_count", &Shortlist::feasible_count)
       .def_readonly("filtered_count", &Shortlist::filtered_count)
       .def_readonly("rejected", &Shortlist::rejected)
+      .def_property_readonly(
+          "faults",
+          [](const Shortlist& shortlist) {
+            const bool has_any = !shortlist.missing.empty() || !shortlist.out_of_range.empty();
+            return has_any ? py::object(py::make_tuple(shortlist.missing, shortlist.out_of_range))
+                           : py::none();
+          })
       .def("__len__", &Shortlist::size)
+      .def("attribute_texts", &attribute_texts)
       .def("ids", &column<std::string_view, &Listing::id>)
       .def("owner_keys", &column<uint64_t, &Listing::owner_key>)
       .def("sample",

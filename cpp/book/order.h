@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "book/attributes.h"
 #include "book/candidate_stops.h"
 #include "book/names.h"
 #include "roads/snapping.h"
@@ -43,6 +44,7 @@ struct Listing {
   Point start, end;
   int64_t start_cell, end_cell;  // of H3; a trip with no destination has 0
   uint64_t owner_key;            // a hash of the rider's or the driver's id; 0 if there is no id
+  AttributesPtr attributes;      // null if it has none
 };
 
 struct Order;

@@ -61,7 +61,8 @@ std::pair<Vector<Index>, Vector<uint8_t>> run_channels(const MatchTable& matches
                                                        const ShortlistConfig& config, size_t limit,
                                                        const Requester& requester) {
   check_deadline(kShortlistMatchS * matches.size());
-  Vector<float> coarse = config.coarse->scores(matches, requester.shared_features);
+  Vector<float> coarse =
+      config.coarse->scores(matches, requester.shared_features, requester.time_s);
   const auto by_id = [&](Index a, Index b) { return matches.item(a).id < matches.item(b).id; };
   const auto by_coarse = [&](Index a, Index b) {
     return coarse[a] != coarse[b] ? coarse[a] > coarse[b] : by_id(a, b);

@@ -9,6 +9,7 @@ namespace shunlu {
 struct Ranked {
   Match match;
   int64_t start_cell, end_cell;
+  uint64_t owner_key;
   RerankedItem reranked;
   uint32_t channels;
   StopPlace stops[2];  // by end
@@ -30,6 +31,7 @@ inline void write_ranked(const Shortlist& shortlist, const Vector<RerankedItem>&
     *rows++ = {match,
                item.start_cell,
                item.end_cell,
+               item.owner_key,
                each,
                shortlist.channels[each.place],
                {place_of(match, kPickup), place_of(match, kDropoff)}};

@@ -10,7 +10,9 @@ constexpr size_t kSampled = 12;
 Shortlist::Shortlist(const ShortlistRequest& request)
     : limit(request.limit),
       is_sorted(request.sort_by),
-      shared_features(request.requester.shared_features) {
+      shared_features(request.requester.shared_features),
+      item_features_(request.config->item_features),
+      time_s_(request.requester.time_s) {
   FeasibleMatches feasible = request.search->run();
   if (request.filter) {
     choose(filtered(feasible, *request.filter).table, request);
@@ -42,9 +44,13 @@ void Shortlist::choose(const MatchTable& feasible, const ShortlistRequest& reque
   feasible_count = feasible.size();
   if (feasible_count <= limit || matches.empty()) return;
   sample.reserve(kSampled);
+  sampled_items.reserve(kSampled);
   for (size_t odd = 1; odd < kSampled; odd += 2) {
-    sample.push_back(measures_of(feasible[odd * feasible_count / kSampled]));
-    sample.push_back(measures_of(matches[odd * size() / kSampled]));
+    const size_t position = odd * feasible_count / kSampled, place = odd * size() / kSampled;
+    sample.push_back(measures_of(feasible[position]));
+    sampled_items.push_back(&feasible.item(position));
+    sample.push_back(measures_of(matches[place]));
+    sampled_items.push_back(items[place]);
   }
 }
 
@@ -54,11 +60,27 @@ float* Shortlist::write_row(const Measures& measures, float* out) const {
 }
 
 void Shortlist::write_features(float* out) const {
-  for (const Match& match : matches) out = write_row(measures_of(match), out);
+  float* row = out;
+  for (const Match& match : matches) row = write_row(measures_of(match), row);
+  if (item_features_) item_features_->write(span_of(items), time_s_, out);
 }
 
 void Shortlist::write_sample(float* out) const {
-  for (const Measures& measures : sample) out = write_row(measures, out);
+  float* row = out;
+  for (const Measures& measures : sample) row = write_row(measures, row);
+  if (item_features_) item_features_->write(span_of(sampled_items), time_s_, out);
+}
+
+void Shortlist::check_features(const float* features, const Vector<FeatureCheck>& checks) {
+  for (size_t i = 0; i < checks.size(); ++i) {
+    size_t blanks = 0, outliers = 0;
+    for (size_t row = 0; row < size(); ++row) {
+      const float value = features[row * feature_count() + checks[i].column];
+      blanks += std::isnan(value), outliers += value < checks[i].low || value > checks[i].high;
+    }
+    if (checks[i].is_expected && 2 * blanks > size()) missing.push_back(i);
+    if (2 * outliers > size() - blanks) out_of_range.push_back(i);
+  }
 }
 
 Vector<std::optional<Shortlist>> make_shortlists(const Vector<ShortlistRequest>& requests) {

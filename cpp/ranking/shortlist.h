@@ -30,9 +30,11 @@ struct Shortlist {
 
   size_t size() const { return matches.size(); }
   size_t feature_count() const { return kMeasureNames.size() + shared_features.size(); }
-  // Each writes a row for each match: its measures, and then the shared features.
+  // Each writes a row for each match: its measures, and then the shared features and its item's.
   void write_features(float* out) const;
   void write_sample(float* out) const;
+  // Finds the features that are missing, or out of range, in most rows of `write_features`.
+  void check_features(const float* features, const Vector<FeatureCheck>& checks);
 
   // By place on the shortlist.
   Vector<Match> matches;
@@ -44,6 +46,8 @@ struct Shortlist {
   Vector<float> shared_features;
   // For training the coarse ranker: half spread evenly over all the matches, and half over these.
   Vector<Measures> sample;
+  Vector<const Listing*> sampled_items;
+  Vector<size_t> missing, out_of_range;   // positions among the checks
   size_t feasible_count, filtered_count;  // those that pass the filter, and the others
   decltype(FeasibleMatches::rejected) rejected;
   decltype(FeasibleMatches::stage_s) stage_s;
@@ -52,6 +56,9 @@ struct Shortlist {
  private:
   void choose(const MatchTable& feasible, const ShortlistRequest& request);
   float* write_row(const Measures& measures, float* out) const;
+
+  ItemFeaturesPtr item_features_;
+  double time_s_;
 };
 
 // Each request has the thread's whole budget. One that exceeds it gets no shortlist.

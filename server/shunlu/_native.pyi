@@ -27,6 +27,7 @@ STAGES: list[str]
 MEASURES: list[str]
 CHANNELS: list[str]
 COARSE_UNITS: int
+COARSE_CUTS: int
 EMBEDDING_SIZE: int
 
 def build_map(
@@ -262,12 +263,16 @@ class RidePlacer:
 # From when and until when the rider is ready, and then the same of any promise.
 _PickupTimes = tuple[float, float, float, float]
 
+# The bytes of each `Attributes::Entry` of cpp/book/attributes.h, and the text for the logs.
+_PackedAttributes = tuple[bytes, bytes]
+
 def make_order(
     map: Map | None,
     ride: PlacedRide,
     id: str,
     cells: tuple[int, int],
     owner_key: int,
+    attributes: _PackedAttributes | None,
     rider: Person | str,
     day_suffix: str,
     pickup_times: _PickupTimes,
@@ -315,6 +320,7 @@ def make_trip(
     id: str,
     cells: tuple[int, int],
     owner_key: int,
+    attributes: _PackedAttributes | None,
     places: Sequence[SnappedPoint],
     legs: Sequence[Cost],
     stops: Sequence[Stop],
@@ -574,6 +580,49 @@ ON_THE_WAY_SLOPES: dict[str, float]
 def on_the_way_scores(features: _Floats32, /) -> _Floats32: ...
 def nearest_scores(features: _Floats32, /) -> _Floats32: ...
 
+class ProfileIndex:
+    def __init__(
+        self, *, users: NDArray[np.uint64], known_s: _Floats, values: _Floats32, width: int
+    ) -> None: ...
+    def at(self, users: NDArray[np.uint64], times_s: _Floats, /) -> _Floats32:
+        """Returns each user's last row from before their time, or one of NaN."""
+
+class CategoryCodes:
+    def __init__(self, codes_by_hash: Sequence[tuple[int, float]], /) -> None: ...
+
+class AttributeColumn:
+    def __init__(self, *, column: int, key: int, codes: CategoryCodes | None) -> None: ...
+
+class ProfileColumns:
+    def __init__(
+        self, *, profiles: ProfileIndex, fields_and_columns: Sequence[tuple[int, int]]
+    ) -> None: ...
+
+class ItemFeatures:
+    def __init__(
+        self,
+        *,
+        attributes: Sequence[AttributeColumn],
+        profiles: Sequence[ProfileColumns],
+        width: int,
+    ) -> None: ...
+
+class FeatureCheck:
+    def __init__(self, *, column: int, is_expected: bool, low: float, high: float) -> None: ...
+
+class CoarseTerm:
+    def __init__(
+        self,
+        *,
+        column: int,
+        is_category: bool,
+        cuts: Sequence[float],
+        low: float,
+        high: float,
+        slope: Sequence[float],
+        table: _Floats32,
+    ) -> None: ...
+
 class CoarseRanker:
     def __init__(
         self,
@@ -582,6 +631,9 @@ class CoarseRanker:
         imputed: _Floats32,
         bias: Sequence[float],
         output: Sequence[float],
+        requester_terms: Sequence[CoarseTerm],
+        item_terms: Sequence[CoarseTerm],
+        item_features: ItemFeatures | None,
     ) -> None: ...
 
 class OrderTypeEmbeddings:
@@ -603,6 +655,8 @@ class ShortlistConfig:
         quotas: Sequence[int],
         coarse: CoarseRanker,
         order_types: OrderTypeEmbeddings | None,
+        item_features: ItemFeatures | None,
+        checks: Sequence[FeatureCheck],
     ) -> None: ...
 
 class SortBy(Enum):
@@ -629,8 +683,12 @@ class Shortlist:
     """This counts the feasible matches that pass the filter, and `filtered_count` the others."""
     filtered_count: int
     rejected: list[int]
+    faults: tuple[list[int], list[int]] | None
+    """These are the positions of the checks that found a feature missing, and out of range."""
     def __len__(self) -> int: ...
     def ids(self) -> list[str]: ...
+    def attribute_texts(self, rows: NDArray[np.void], /) -> list[str]:
+        """Returns those of the listed `rows` and then the sample's, or none if all are empty."""
     def owner_keys(self) -> list[int]:
         """Returns the `user_key` of each item's rider or driver, or 0 where there is no id."""
     def sample(self) -> _Floats32:
@@ -647,6 +705,7 @@ def make_shortlists(
             ShortlistConfig,
             int,
             Sequence[float],
+            float,
             Sequence[tuple[int, float]],
             Sequence[float] | None,
         ]

@@ -201,6 +201,7 @@ class App:
                     model for domain in self._domains for model in domain.pinned_models(running)
                 )
             self.rankers.use(self.models(), running)
+            self.rankers.warm_explainers()
 
     def check_experiments(self, experiments: Sequence[Experiment]) -> None:
         """Refuses the last experiment if it cannot run beside the others."""

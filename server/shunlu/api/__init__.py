@@ -8,7 +8,7 @@ from importlib import import_module
 _MODULES = {
     "results": "Result TableResult TrainedModel",
     "matching": "match assign replay",
-    "ranking": "import_logs train_ranker compare_rankers",
+    "ranking": "import_logs train_ranker train_rankers compare_rankers",
     "dictionaries": "build_habits load_profiles build_recall",
     "importing": "import_model",
     "monitoring": "check_model compare_shadow",

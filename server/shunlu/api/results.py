@@ -56,6 +56,13 @@ class Result:
         file = self._reports / "report.json"
         return msgspec.json.decode(file.read_bytes(), type=dict) if file.exists() else {}
 
+    def write_report(self, out: PathName) -> None:
+        """Writes the report as one page of HTML."""
+        page = Path(out).expanduser()
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(self.report, "utf-8")
+        self._run.say(f"Wrote {out}.")
+
     @cached_property
     def _reports(self) -> Path:
         folder = self._run.scratch()

@@ -144,6 +144,11 @@ def check_seed(seed: int) -> None:
     check_between(seed, 0, 2**31 - 1, "--seed")
 
 
+def check_page(out: PathName | None) -> None:
+    if out and Path(out).suffix.lower() not in (".html", ".htm"):
+        raise InvalidInput("BAD_OUTPUT", f"{out} must end in .html.", "--out")
+
+
 def path_of(name: PathName | None) -> Path | None:
     return None if name is None else Path(name).expanduser()
 

@@ -6,7 +6,6 @@ from typer import Option
 from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.read_flags import PlaceReadFlags
-from shunlu.terminal import echo, print_lines, progress_bar
 
 
 @option_groups
@@ -38,29 +37,26 @@ def assign(
     scene: options.TripScene = "one_off",
     models: options.Models = None,
     config: options.Config = None,
+    skip_checks: options.SkipChecks = False,
     *,
     read: PlaceReadFlags,
 ) -> None:
     """Assign orders to trips, all at once, from files, at the files' own times."""
-    from shunlu.cli.market_files import MarketFiles, check_outputs
-    from shunlu.matching.assignment import files
-    from shunlu.matching.assignment.map_page import write_map
-    from shunlu.matching.assignment.problem import AssignOptions, Objective, check_time_limit
+    from shunlu.api import matching
 
-    check_outputs(out, map_file, orders, trips)
-    if time_limit_s is not None:
-        check_time_limit(time_limit_s, "--time-limit-s")
-    market = MarketFiles(roads, orders, trips, scene, config, models, read)
-    order_list, trip_list = list(market.load_orders().values()), list(market.load_trips().values())
-    time_limit_s = time_limit_s or files.default_time_limit_s(
-        len(trip_list), len(order_list), steps
+    matching.assign(
+        orders,
+        trips,
+        roads=roads,
+        time_limit_s=time_limit_s,
+        objective=objective,
+        steps=steps,
+        seed=seed,
+        scene=scene,
+        models=models,
+        config=config,
+        skip_checks=skip_checks,
+        out=out,
+        map_file=map_file,
+        **read.keywords(),
     )
-    chosen = AssignOptions(Objective(objective), time_limit_s, steps, seed)
-    with progress_bar("Assigning"):
-        solution, assigned = files.assign_all(market.matcher, trip_list, order_list, chosen)
-    files.write_assignment(out, assigned, market.settings.datum)
-    lines = files.summary(solution, assigned, len(order_list), len(trip_list))
-    print_lines([*lines, f"Wrote {out}."])
-    if map_file:
-        write_map(map_file, market.roads, assigned, order_list, lines)
-        echo(f"Drew it in {map_file}.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from shunlu.cli import options
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.server_flags import ServerFlags
 from shunlu.errors import InvalidInput
@@ -16,12 +17,15 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="List, promote, shadow and roll back: in a folder with --models, else on a server.",
+    help="Import and check models. List, promote, shadow and roll back: in a folder "
+    "with --models, else on a server.",
 )
 
 Reference = Annotated[
     str, Argument(metavar="NAME[/VERSION]", help="By default the newest version.")
 ]
+LogsFolder = Annotated[Path, Option(help="A server's logs.", metavar="DIR")]
+Page = Annotated[Path | None, Option(help="Also write a report.", metavar="FILE.html")]
 
 
 @dataclass(frozen=True)
@@ -84,3 +88,38 @@ def rollback(
     """Undo the last promotion."""
     number = registry.open().roll_back(name)
     echo(f"{name}/{number} serves again." if number else f"No version of {name} serves now.")
+
+
+@app.command()
+def check(
+    reference: Annotated[
+        str, Argument(metavar="NAME[/VERSION]", help="By default the promoted version.")
+    ],
+    models: options.Repository,
+    logs: LogsFolder,
+    scene: Annotated[
+        str | None, Option(help="The scene whose requests to read. Default: the ranker's own.")
+    ] = None,
+    out: Page = None,
+) -> None:
+    """Compare a ranker's training data with the logs. It fails if a feature looks wrong."""
+    from shunlu.api.monitoring import check_model
+
+    drifts = check_model(reference, models=models, logs=logs, scene=scene, out=out).table
+    if (drifts["fault"] != "").any():
+        raise typer.Exit(1)
+
+
+@app.command()
+def compare(
+    reference: Annotated[
+        str, Argument(metavar="NAME[/VERSION]", help="By default the name's latest shadow.")
+    ],
+    logs: LogsFolder,
+    complete: options.Complete = False,
+    out: Page = None,
+) -> None:
+    """Compare a shadow with the ranker that served beside it, on the logs."""
+    from shunlu.api.monitoring import compare_shadow
+
+    compare_shadow(reference, logs=logs, complete=complete, out=out)

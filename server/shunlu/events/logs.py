@@ -25,6 +25,9 @@ _NEEDED = {
     EVENTS: "kind time topic item_id request_id user_id cell position figure_1 figure_2 starts "
     "due arrived sequence simulated format_version",
 }
+_NO_EVENTS = """CREATE TABLE events (
+    kind TEXT, topic TEXT, item_id TEXT, request_id TEXT, cell BIGINT,
+    position BIGINT, sequence BIGINT, starts TIMESTAMPTZ, due TIMESTAMPTZ, arrived TIMESTAMPTZ)"""
 _VIEWS = f"""
 CREATE TABLE reactions AS
 SELECT request_id, item_id,
@@ -69,17 +72,20 @@ class LogReader:
     `complete`, every outcome counts as known, however recent.
     """
 
-    def __init__(self, folder: Path, *, complete: bool = False) -> None:
+    def __init__(self, folder: Path, *, complete: bool = False, needs_events: bool = True) -> None:
         self.folder = folder
         self._complete = complete
         self._db = connect()
         if not folder.is_dir():
             message = f"{folder} is no folder of logs. `shunlu logs import` makes one of a table."
             raise InvalidInput("BAD_LOGS", message)
-        for table, needed in _NEEDED.items():
-            self._open(table, needed.split())
+        self._open(RESPONSES, _NEEDED[RESPONSES].split())
+        if needs_events or files_of(folder, EVENTS):
+            self._open(EVENTS, _NEEDED[EVENTS].split())
+        else:
+            self._run(_NO_EVENTS)
         self._run(_VIEWS)
-        if not self.one("SELECT count() FROM reactions"):
+        if needs_events and not self.one("SELECT count() FROM reactions"):
             raise self._lacks(EVENTS)
 
     @cached_property

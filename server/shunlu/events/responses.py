@@ -12,17 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.events.event import Event, Kind
-from shunlu.events.folder import RESPONSES, Columns, LogFolder, as_times
+from shunlu.events.folder import RESPONSES, LogFolder, as_times
 
 MAX_WAITING_ROWS = 400_000
 # The longest window of a real-time feature. Older responses stay only in a small cache.
 _TIME_TO_LIVE_S, _SMALL_CACHE_BYTES = 30 * 60, 16 << 20
 # These are a response's costs beside those of its items.
 _ROWS_OVERHEAD, _BYTES_OVERHEAD = 15, 250
+# So many characters of attributes count as a further row.
+_CHARACTERS_A_ROW = 500
 _FIGURES = struct.Struct("2f")
-_BLANKS = {"O": "", "f": np.nan, "i": 0, "M": "NaT"}
+_BLANKS = {"O": "", "f": np.nan, "i": 0, "u": 0, "M": "NaT"}
 
 Floats32 = NDArray[np.float32]
+Columns = Mapping[str, NDArray[Any]]
 
 
 class Query(msgspec.Struct, frozen=True, gc=False):
@@ -45,9 +48,11 @@ class ResponseLayout(Protocol):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """These are the names of the features."""
+        """These are the names of the logged features. A row may have further columns."""
 
-    def columns(self, details: NDArray[np.void], features: Floats32) -> Mapping[str, NDArray[Any]]:
+    def columns(
+        self, details: NDArray[np.void], features: Floats32, attributes: Columns
+    ) -> Columns:
         """Returns the domain's own columns, for these listed items."""
 
 
@@ -66,6 +71,8 @@ class Response(msgspec.Struct, gc=False):
     """Each listed item has two values here, which its shown event will carry."""
     sample: Floats32
     """These are the features of some unlisted items, which only training needs."""
+    attributes: Mapping[str, str | Sequence[str]] = {}
+    """Each column has one text for all rows, or one for each listed item and each of the sample."""
 
 
 class _CachedResponse(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -106,10 +113,11 @@ class ResponseBuffer:
         packed = _pack(
             _CachedResponse(query.time_s, query.topic, query.user_id, query.cell, ids, figures)
         )
+        characters = sum(map(_length, response.attributes.values()))
         with self._lock:
             if self._waiting_rows < MAX_WAITING_ROWS:
                 self._waiting.append(response)
-                self._waiting_rows += len(ids) + _ROWS_OVERHEAD
+                self._waiting_rows += len(ids) + _ROWS_OVERHEAD + characters // _CHARACTERS_A_ROW
             else:
                 self.dropped += 1
             self._cache[response.request_id] = packed
@@ -168,7 +176,7 @@ class ResponseBuffer:
 def response_columns(responses: Sequence[Response]) -> Columns:
     """Makes a row for each item. Sampled rows and empty responses have rank 0 and no id."""
     layout = responses[0].layout
-    blank = np.full((1, len(layout.names)), np.nan, np.float32)
+    blank = np.full((1, responses[0].features.shape[1]), np.nan, np.float32)
     blocks = [(each.features, each.sample if len(each.features) else blank) for each in responses]
     features = np.concatenate([block for pair in blocks for block in pair])
     sizes = [len(listed) + len(others) for listed, others in blocks]
@@ -190,6 +198,12 @@ def response_columns(responses: Sequence[Response]) -> Columns:
         column[rank > 0] = values
         return column
 
+    attributes = {
+        name: _attribute_column([each.attributes.get(name, "") for each in responses], sizes)
+        for name in sorted({name for response in responses for name in response.attributes})
+    }
+    of_listed = {name: column[rank > 0] for name, column in attributes.items()}
+    own = layout.columns(details, features[rank > 0], of_listed)
     return {
         "request_id": repeated([response.request_id for response in responses]),
         "time": as_times(repeated([query.time_s for query in queries], float)),
@@ -205,6 +219,21 @@ def response_columns(responses: Sequence[Response]) -> Columns:
         "sequence": repeated([response.sequence for response in responses], int),
         "item_id": spread(np.array([id for ids in listed for id in ids], object)),
         "rank": rank,
-        **{name: spread(v) for name, v in layout.columns(details, features[rank > 0]).items()},
-        **dict(zip(layout.names, features.T.copy(), strict=True)),
+        **{name: spread(values) for name, values in own.items()},
+        **dict(zip(layout.names, features[:, : len(layout.names)].T.copy(), strict=True)),
+        **attributes,
     }
+
+
+def _attribute_column(
+    texts: Sequence[str | Sequence[str]], sizes: list[int]
+) -> NDArray[np.object_]:
+    """A row with no attributes has a null, which JSON functions accept."""
+    cells: list[str] = []
+    for each, size in zip(texts, sizes, strict=True):
+        cells += [each] * size if isinstance(each, str) else each
+    return np.array([cell or None for cell in cells], object)
+
+
+def _length(texts: str | Sequence[str]) -> int:
+    return len(texts) if isinstance(texts, str) else sum(map(len, texts))

@@ -8,6 +8,7 @@ import math
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from types import MappingProxyType
 
 import numpy as np
 
@@ -22,6 +23,7 @@ MAX_ATTRIBUTES = 200
 MAX_ATTRIBUTE_BYTES = MAX_ID_BYTES
 
 Attributes = Mapping[str, str]
+NO_ATTRIBUTES: Attributes = MappingProxyType({})
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -30,6 +32,8 @@ bare_key = lru_cache(4096)(bare)
 
 def checked_attributes(given: Attributes, field: str) -> dict[str, str]:
     """Returns them sorted by key, so that equal attributes are stored as equal bytes."""
+    if not given:
+        return {}
     check_at_most(len(given), MAX_ATTRIBUTES, "entries", field)
     attributes = {key: given[key] for key in sorted(given)}
     first_keys: dict[str, str] = {}
@@ -88,6 +92,15 @@ class AttributeReader:
                 values[at] = value
         return values
 
+    def usable_values(self, attributes: Attributes) -> list[float]:
+        """Returns the same for stored attributes, in which text for a number counts as missing."""
+        values = [math.nan] * len(self.names)
+        for key, text in attributes.items():
+            at = self._positions.get(bare_key(key))
+            if at is not None and (value := self.value(self.names[at], text)) is not None:
+                values[at] = value
+        return values
+
 
 def read_attributes(table: Table, keys: Mapping[str, str]) -> Callable[[int], dict[str, str]]:
     """Returns the function that gives a row's attributes. `keys` has a key for each text column.
@@ -100,7 +113,7 @@ def read_attributes(table: Table, keys: Mapping[str, str]) -> Callable[[int], di
 
     def of_row(row: int) -> dict[str, str]:
         filled = {key: cells[row] for key, cells in columns.items() if cells[row]}
-        return checked_attributes(filled, "attributes") if filled else filled
+        return checked_attributes(filled, "attributes")
 
     return of_row
 

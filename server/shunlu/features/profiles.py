@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
+
+from shunlu._native import ProfileIndex
 
 
 def user_keys(user_ids: Iterable[str]) -> NDArray[np.uint64]:
@@ -48,6 +51,16 @@ class Profiles:
     @property
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         return {"users": self.users, "known_s": self.known_s, "values": self.values}
+
+    @cached_property
+    def index(self) -> ProfileIndex:
+        """Builds the C++ index, in which a search looks up the owners of its matches."""
+        return ProfileIndex(
+            users=np.ascontiguousarray(self.users),
+            known_s=np.ascontiguousarray(self.known_s, np.float64),
+            values=np.ascontiguousarray(self.values, np.float32),
+            width=len(self.names),
+        )
 
     def at(self, user_id: str, time_s: float) -> list[float]:
         """Does a point-in-time lookup: returns the user's last row before that time, or NaN."""

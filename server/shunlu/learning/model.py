@@ -9,6 +9,7 @@ import onnx
 from numpy.typing import NDArray
 
 from shunlu.learning.examples import Examples
+from shunlu.learning.forest import Forest
 from shunlu.learning.parity import check_parity, edge_case_rows
 
 Inputs = TypeVar("Inputs")
@@ -26,6 +27,8 @@ class FittedModel(Generic[Inputs, Exporter]):
     to_onnx: Exporter
     parameters: dict[str, Any] = field(default_factory=dict)
     """What training settled, such as the number of trees, as plain JSON values."""
+    forest: Forest | None = None
+    """A model that is a sum of trees has them here, so that TreeSHAP can be exact."""
 
 
 TabularModel = FittedModel[NDArray[np.float32], Callable[[], onnx.ModelProto]]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.geo import Datum
+from shunlu.matching.attribute_columns import AttributesOfRow
 from shunlu.matching.batches import (
     Failure,
     SearchPool,
@@ -18,12 +20,15 @@ from shunlu.matching.batches import (
     only,
     with_inputs,
 )
-from shunlu.matching.item_tables import Ids, read_trip
-from shunlu.matching.items import ENDS, Scene, Trip
+from shunlu.matching.item_tables import TripReader
+from shunlu.matching.items import ENDS, Trip
 from shunlu.matching.match_points import in_datum
 from shunlu.matching.matcher import Found, Matcher, SearchRequest
+from shunlu.matching.ranking.options import SearchOptions
+from shunlu.matching.ranking.result import RULE_RANKED
+from shunlu.models.explanations import as_text
 from shunlu.stopwatch import Stopwatch
-from shunlu.tables import Rows, write_table
+from shunlu.tables import write_table
 from shunlu.threads import default_search_threads
 
 _FIGURES = {"detour_s": 1, "detour_m": 1, "overlap": 4, "shared_fraction": 4, "approach_s": 1}
@@ -44,30 +49,36 @@ class Matched(NamedTuple):
     feasible_count: int
     rejected: dict[str, int]
     ranker: str
-    fallback: str
+    fallbacks: list[tuple[str, str]]
+    explanations: list[str] | None
 
 
 def match_trips(
     matcher: Matcher,
-    rows: Rows,
-    scene: Scene,
+    trips: TripReader,
+    request_attributes: AttributesOfRow,
     limit: int,
     max_walk_m: int,
     advance: Callable[[], None],
+    *,
+    explain: bool,
 ) -> list[Matched]:
     """Matches each trip as of its earliest departure, less the time of the orders' longest walk,
     since a rider sets off no sooner than the search. An order may be listed for many trips.
     """
-    ids, walk_s = Ids(rows, "trip_id"), max_walk_m / matcher.settings.walk_speed_mps
+    rows, ids, walk_s = trips.rows, trips.ids, max_walk_m / matcher.settings.walk_speed_mps
 
     def request(row: int) -> SearchRequest:
-        trip = read_trip(rows, ids, scene, row)
+        trip = trips.trip(row)
+        options = SearchOptions(attributes=request_attributes(row))
         assert trip.window
-        return SearchRequest(trip, limit, trip.window.earliest_s - walk_s, at="")
+        return SearchRequest(trip, limit, trip.window.earliest_s - walk_s, options, at="")
 
     def search(part: Sequence[int]) -> list[Matched | Failure]:
         requests = for_each(request, part)
-        return for_each(_matched, with_inputs(requests, matcher.search(requests, Stopwatch())))
+        return for_each(
+            partial(_matched, explain), with_inputs(requests, matcher.search(requests, Stopwatch()))
+        )
 
     usable = [row for row in range(len(rows)) if row not in rows.table.problems]
     outcomes = chain.from_iterable(SearchPool(default_search_threads()).map(search, usable))
@@ -82,7 +93,7 @@ def match_trips(
     return list(rows.each(take, advance).values())
 
 
-def _matched(searched: tuple[SearchRequest, Found]) -> Matched:
+def _matched(explain: bool, searched: tuple[SearchRequest, Found]) -> Matched:
     request, (ranking, _) = searched
     assert isinstance(request.requester, Trip)
     return Matched(
@@ -92,13 +103,15 @@ def _matched(searched: tuple[SearchRequest, Found]) -> Matched:
         feasible_count=ranking.feasible_count,
         rejected=ranking.fallen,
         ranker=ranking.ranker,
-        fallback=ranking.fallback,
+        fallbacks=ranking.fallbacks,
+        explanations=list(map(as_text, ranking.contributions())) if explain else None,
     )
 
 
 def write_matches(path: Path, matched: list[Matched], datum: Datum) -> None:
     sizes = [len(each.order_ids) for each in matched]
     matches = in_datum(np.concatenate([each.rows for each in matched]), datum)
+    explanations = [text for each in matched for text in each.explanations or ()]
     write_table(
         path,
         {
@@ -110,6 +123,7 @@ def write_matches(path: Path, matched: list[Matched], datum: Datum) -> None:
             **{name: as_seconds(matches[f"{name}_s"]) for name in TIMES},
             "feasible_count": np.repeat([each.feasible_count for each in matched], sizes),
             **{name: matches[name].round(digits) for name, digits in STOP_DIGITS.items()},
+            **({"contributions": explanations} if matched[0].explanations is not None else {}),
         },
     )
 
@@ -127,8 +141,13 @@ def summary(matched: list[Matched], order_count: int) -> list[str]:
     if not served:
         counts = sum((Counter(each.rejected) for each in matched), Counter()).most_common()
         lines.append(f"Pairs were rejected for: {', '.join(f'{k} {n:,}' for k, n in counts)}.")
-    fallbacks = {each.fallback for each in matched} - {""}
-    return lines + [f"The rule ranked in place of a model: {why}" for why in fallbacks]
+    fallbacks = Counter(fallback for each in matched for fallback in each.fallbacks)
+    return lines + [
+        f"The rule ranked in place of a model: {why}"
+        if reason == RULE_RANKED
+        else f"For {count:,} trips, {why}"
+        for (reason, why), count in fallbacks.items()
+    ]
 
 
 def to_draw(matched: list[Matched], trip_id: str | None) -> Matched:

@@ -7,9 +7,8 @@ from shunlu import _native
 from shunlu.errors import InvalidInput
 from shunlu.journeys import journey_columns, start_time_column
 from shunlu.limits import check_id
-from shunlu.matching.batches import (
-    only,
-)
+from shunlu.matching.attribute_columns import AttributesOfRow
+from shunlu.matching.batches import only
 from shunlu.matching.checks import check_open_order, check_trip
 from shunlu.matching.days import AnyItem
 from shunlu.matching.items import DEFAULT_SEATS, Order, Person, Scene, Trip, Window
@@ -81,7 +80,9 @@ class Ids:
         return item
 
 
-def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> dict[int, Order]:
+def load_orders(
+    matcher: Matcher, rows: Rows, attributes: AttributesOfRow, advance: Callable[[], None]
+) -> dict[int, Order]:
     """Puts each usable row's order into the index, and returns those by row."""
     ids = Ids(rows, "order_id")
 
@@ -100,6 +101,7 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
             rides_alone=bool(rows.number("rides_alone", row)),
             required_car_tags=parse_list(rows.text("required_car_tags", row)),
             max_walk_m=rows.count("max_walk_m", row) or 0,
+            attributes=attributes(row),
         )
         check_open_order(order)
         return order
@@ -116,36 +118,43 @@ def load_orders(matcher: Matcher, rows: Rows, advance: Callable[[], None]) -> di
     return rows.each(load, advance)
 
 
-def read_trip(rows: Rows, ids: Ids, scene: Scene, row: int) -> Trip:
-    seats = rows.count("seats", row)
-    return Trip(
-        id=ids.of(row),
-        origin=rows.place("origin", row),
-        destination=None if scene is Scene.NEARBY else rows.place("destination", row),
-        window=_window(rows, "departure_time", row),
-        scene=scene,
-        driver=_person(rows, "driver_id", row),
-        seats=DEFAULT_SEATS if seats is None else seats,
-        max_detour_s=rows.count("max_detour_s", row),
-        max_approach_s=rows.count("max_approach_s", row),
-        arrive_by_s=rows.number("arrive_by", row),
-    )
+class TripReader:
+    def __init__(self, rows: Rows, scene: Scene, attributes: AttributesOfRow) -> None:
+        self.rows = rows
+        self.ids = Ids(rows, "trip_id")
+        self._scene = scene
+        self._attributes = attributes
+
+    def trip(self, row: int) -> Trip:
+        rows, seats = self.rows, self.rows.count("seats", row)
+        return Trip(
+            id=self.ids.of(row),
+            origin=rows.place("origin", row),
+            destination=None if self._scene is Scene.NEARBY else rows.place("destination", row),
+            window=_window(rows, "departure_time", row),
+            scene=self._scene,
+            driver=_person(rows, "driver_id", row),
+            seats=DEFAULT_SEATS if seats is None else seats,
+            max_detour_s=rows.count("max_detour_s", row),
+            max_approach_s=rows.count("max_approach_s", row),
+            arrive_by_s=rows.number("arrive_by", row),
+            attributes=self._attributes(row),
+        )
 
 
 def load_trips(
-    matcher: Matcher, rows: Rows, scene: Scene, advance: Callable[[], None]
+    matcher: Matcher, trips: TripReader, advance: Callable[[], None]
 ) -> dict[int, tuple[Trip, Snapped[_native.Trip]]]:
     """Returns each usable row's trip, and that trip on the roads."""
-    ids = Ids(rows, "trip_id")
 
     def load(row: int) -> tuple[Trip, Snapped[_native.Trip]]:
-        ids.check_unused(row)
-        trip = read_trip(rows, ids, scene, row)
+        trips.ids.check_unused(row)
+        trip = trips.trip(row)
         check_trip(trip)
         snapped = matcher.snapper.trip(trip, now_s=0)
-        return ids.take(trip, row), snapped
+        return trips.ids.take(trip, row), snapped
 
-    return rows.each(load, advance)
+    return trips.rows.each(load, advance)
 
 
 def _window(rows: Rows, name: str, row: int) -> Window:

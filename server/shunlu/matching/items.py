@@ -80,6 +80,7 @@ class Order(_Value, frozen=True):
     booked_s: float | None = None
     """This is the time of a booking made under way. The car may have reached the pickup earlier."""
     max_walk_m: int = 0
+    attributes: dict[str, str] = {}
 
     def door(self, is_pickup: bool) -> Place:
         return self.pickup if is_pickup else self.dropoff
@@ -159,6 +160,7 @@ class Trip(_Value, frozen=True):
     former_riders: tuple[FormerRider, ...] = ()
     dwell_ends_s: float = 0
     """The dwell of the last completed stop ends at this time. The car may leave earlier."""
+    attributes: dict[str, str] = {}
 
     def rider(self, order_id: str) -> Order | None:
         return next((order for order in self.booked if order.id == order_id), None)

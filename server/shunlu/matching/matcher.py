@@ -11,6 +11,7 @@ from shunlu import _native
 from shunlu._native import MatchFilter
 from shunlu.errors import InvalidInput, attempt
 from shunlu.events.responses import Query
+from shunlu.features.attributes import NO_ATTRIBUTES, Attributes
 from shunlu.geo import Place
 from shunlu.matching.batches import Failure, for_each, only, with_inputs
 from shunlu.matching.checks import check_open_order, check_trip, is_same_fix
@@ -148,12 +149,14 @@ class Matcher:
         booked_days: Sequence[Trip] | None = None,
         offered: Sequence[Place | None] = (None, None),
         pickup_s: float | None = None,
+        attributes: Attributes = NO_ATTRIBUTES,
     ) -> FeasiblePair | list[Obstacle]:
         """Returns the match and its plan if the pair is feasible, or else the obstacles.
 
         `booked_days` are a regular trip's. By default they are those that this process knows.
         `offered` has the pickup point and the drop-off point that the match must have, if any.
         `pickup_s` says which day of a regular trip. By default it is the first that is feasible.
+        `attributes` are the request's.
         """
         order = order if order.id else replace(order, id=NEW_ORDER)
         snapped, others = self._with_booked_days(trip, booked_days, now_s)
@@ -162,7 +165,9 @@ class Matcher:
         pairs = self.cost_model.pairs(days, self._order(order, now_s).days, now_s, points)
         context = self.ranking_context(trip, snapped, now_s)
         options = _on_day_of(pickup_s) if trip.recurrence and pickup_s is not None else NO_OPTIONS
-        request = RankingRequest(pairs.search(now_s), context, 1, options)
+        request = RankingRequest(
+            pairs.search(now_s), context, 1, options._replace(attributes=attributes)
+        )
         ranking = only(self.rankers.rank([request], Stopwatch()))
         if ranking.filtered_count:
             message = "The pair does not fit on the day of `pickup_time`, but it does on another."
@@ -248,7 +253,11 @@ class Matcher:
             time_s=now_s,
         )
         return RankingContext(
-            query, snapped.distance_m, self.cost_model.zone, self.index.cells.numbers
+            query,
+            snapped.distance_m,
+            self.cost_model.zone,
+            self.index.cells.numbers,
+            requester.attributes,
         )
 
     def _place(self, request: SearchRequest) -> _Placed:

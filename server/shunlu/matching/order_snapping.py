@@ -12,6 +12,7 @@ from shunlu.matching.cost_model import CostModel
 from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Order, Stop
 from shunlu.matching.order_stops import StopFinder, as_native
+from shunlu.matching.packed_attributes import packed_attributes
 from shunlu.matching.settings import ORDER_WINDOW_S, MatchingSettings
 from shunlu.matching.snapped import (
     LAST_DATE,
@@ -74,6 +75,7 @@ class OrderSnapper:
         days = days_of(order, ORDER_WINDOW_S, self.settings.days_ahead, now_s)
         cells = cell_at(from_lat, from_lng), cell_at(to_lat, to_lng)
         rider = native_person(order.rider, order.required_car_tags)
+        attributes = packed_attributes(order.attributes)
         native_days = [
             _native.make_order(
                 self.cost_model.map,
@@ -81,6 +83,7 @@ class OrderSnapper:
                 order.id,
                 cells,
                 owner_key(order.rider),
+                attributes,
                 rider,
                 day.id_suffix,
                 self._pickup_times(order, day, walk_s),

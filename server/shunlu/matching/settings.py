@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from shunlu.config import Section
-from shunlu.matching.items import Scene
+from shunlu.matching.items import Order, Scene, Trip
 from shunlu.matching.ranking.settings import NearbyQuotas, RankingSettings, ShortlistSize
 from shunlu.roads.network import DEFAULT_SNAP_RADIUS_M
 
@@ -87,3 +87,8 @@ class MatchingSettings(Section):
     def ranking(self) -> dict[str, RankingSettings]:
         """Returns the ranking settings of each scene, and of the rider's side."""
         return {scene.value: self.of(scene) for scene in Scene} | {RIDER_SIDE: self.rider_side}
+
+
+def topic_of(scene: str) -> str:
+    """Returns the kind of item that a scene lists."""
+    return Trip.KIND if scene == RIDER_SIDE else Order.KIND

@@ -17,6 +17,7 @@ from shunlu.matching.days import Day, days_of, ends_s
 from shunlu.matching.items import Item, Order, Progress, Scene, Trip
 from shunlu.matching.order_snapping import OrderSnapper
 from shunlu.matching.order_stops import BookedStop
+from shunlu.matching.packed_attributes import packed_attributes
 from shunlu.matching.settings import MatchingSettings, SceneSettings
 from shunlu.matching.snapped import (
     LAST_DATE,
@@ -66,7 +67,7 @@ class Snapper:
         car, solo = drive.car, route_costs.solo
         start_cell = cell_under(car.track) if car else cell_of(start)
         cells = start_cell, cell_of(end) if trip.destination else 0
-        driver = native_person(trip.driver)
+        driver, attributes = native_person(trip.driver), packed_attributes(trip.attributes)
         hour_factors = self.cost_model.hour_factors(trip, solo)
         window_ends_s, served_dwell_s = math.inf, 0.0
         if trip.progress:
@@ -80,6 +81,7 @@ class Snapper:
                 trip.id,
                 cells,
                 owner_key(trip.driver),
+                attributes,
                 drive.places,
                 route_costs.legs,
                 drive.stops,

@@ -114,6 +114,14 @@ class ModelExplainer:
         return self._words.get(self._names[column], {}).get(int(value), f"{value:.7g}")
 
 
+def as_text(contributions: Sequence[Contribution], spec: str = "+.3g") -> str:
+    """Writes them for one cell of a table, as in `order.rating=4.8 +0.52; (base) -1.3`."""
+    return "; ".join(
+        f"{feature}{f'={value}' if value else ''} {part:{spec}}"
+        for feature, value, part in contributions
+    )
+
+
 def largest(parts: Sequence[float]) -> tuple[list[int], float | None]:
     """Returns the positions of the largest by size, and the sum of any others."""
     by_size = sorted((at for at, part in enumerate(parts) if part), key=lambda at: -abs(parts[at]))

@@ -79,14 +79,15 @@ class InputMonitor:
     def observe(self, rows: NDArray[np.float32]) -> None:
         """Keeps the rows, or a sample of many, for `drift`. They must not change afterwards."""
         if len(rows) > _ROWS_A_BATCH:
-            rows = rows[:: -(-len(rows) // _ROWS_A_BATCH)].copy()
+            rows = rows[_sample(len(rows), _ROWS_A_BATCH)]
         self._waiting.append(rows)
 
     def drift(self) -> dict[str, Drift]:
         """Compares recent rows with training, by feature. Only one thread may call this."""
         if batches := [self._waiting.popleft() for _ in range(len(self._waiting))]:
             rows = np.concatenate(batches)
-            rows = rows[:: 1 + len(rows) // _RECENT_ROWS]
+            if len(rows) > _RECENT_ROWS:
+                rows = rows[_sample(len(rows), _RECENT_ROWS)]
             # Older rows fade exponentially.
             keep = np.exp(-len(rows) / _RECENT_ROWS)
             self._row_count = keep * self._row_count + len(rows)
@@ -99,6 +100,11 @@ class InputMonitor:
             for _, name, trained in self._trained
             for counts in [self._counts[name]]
         }
+
+
+def _sample(count: int, size: int) -> NDArray[np.intp]:
+    """Spreads positions by the golden ratio, since a fixed step could take each list's first."""
+    return (np.arange(size) * 0.6180339887 % 1 * count).astype(np.intp)
 
 
 @runtime_checkable

@@ -43,7 +43,7 @@ class ModelRegistry:
 
     def promote(self, name: str, number: int | None) -> int:
         """Promotes that version, or else the newest."""
-        chosen = self._checked(name, number).number
+        chosen = self.checked(name, number).number
 
         def promoted(state: PromotionState) -> PromotionState:
             history = (
@@ -57,7 +57,7 @@ class ModelRegistry:
         return chosen
 
     def shadow(self, name: str, number: int | None) -> int:
-        version = self._checked(name, number)
+        version = self.checked(name, number)
         if version.manifest.kind != RANKER:
             raise InvalidInput("BAD_MODEL", f"{name} is no ranker, and only one has a shadow.")
         self.repository.change_state(name, lambda state: replace(state, shadow=version.number))
@@ -73,13 +73,14 @@ class ModelRegistry:
             if not state.promoted:
                 raise InvalidInput("BAD_MODEL", f"no version of {name} is promoted.")
             for number in state.promoted[-2:-1]:
-                self._checked(name, number)
+                self.checked(name, number)
             return replace(state, promoted=state.promoted[:-1])
 
         self._numbers(name)
         return (0, *self.repository.change_state(name, earlier).promoted)[-1]
 
-    def _checked(self, name: str, number: int | None) -> Version:
+    def checked(self, name: str, number: int | None) -> Version:
+        """Loads that version, or else the newest, and checks that it could serve."""
         numbers = self._numbers(name)
         if number is not None and number not in numbers:
             message = f"{name} has no version {number}; its newest is {numbers[-1]}."

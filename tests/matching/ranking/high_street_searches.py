@@ -42,7 +42,7 @@ def ranked(matcher, limit=1000, **fields):
 
 def words(ranking, column):
     """Returns the names in `channels` or `demotions`, by id."""
-    texts = ranking.layout.columns(ranking.rows, ranking.features)[column]
+    texts = ranking.layout.columns(ranking.rows, ranking.features, {})[column]
     return {id: set(text.split(";")) - {""} for id, text in zip(ranking.ids, texts, strict=True)}
 
 

@@ -109,4 +109,4 @@ def test_paging_to_the_end_lists_every_match_once(demoting, side, sort_by):
 @pytest.mark.parametrize(("sort_by", "logged"), [(None, ""), (SortBy.PICKUP_TIME, "pickup_time")])
 def test_the_logs_name_the_sort(undemoted, sort_by, logged):
     found = search(undemoted, ASKING["orders"], 2, sort_by)
-    assert found.layout.columns(found.rows, found.features)["sort_by"].tolist() == [logged] * 2
+    assert found.layout.columns(found.rows, found.features, {})["sort_by"].tolist() == [logged] * 2

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -158,10 +160,18 @@ def test_the_coarse_network_picks_what_numpy_does():
 
     names = [*MEASURES, "known", "missing"]
     layers = weights[::-1], np.full(len(names), -3), bias, output
-    coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_inputs(names)
+    columns = SimpleNamespace(names=names, of_items=(), item_features=lambda names: None)
+    coarse = CoarseWeights(np.array(names[::-1]), *map(np.float32, layers)).for_columns(columns)
     for size in (1, 30, 200):
-        config = ShortlistConfig(size=size, quotas=[0] * 6, coarse=coarse, order_types=None)
-        request = search, None, None, config, 1, [2, np.nan], [], None
+        config = ShortlistConfig(
+            size=size,
+            quotas=[0] * 6,
+            coarse=coarse,
+            order_types=None,
+            item_features=None,
+            checks=[],
+        )
+        request = search, None, None, config, 1, [2, np.nan], NOW_S, [], None
         (shortlist,), *_ = make_shortlists([request], len(names))
         best = np.array(matches.ids())[np.argsort(-scores)[:size]]
         assert set(shortlist.ids()) == set(best)

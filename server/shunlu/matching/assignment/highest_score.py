@@ -1,6 +1,7 @@
 """Gives each trip one order at most, so that the sum of the ranker's scores is greatest."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +25,9 @@ def highest_score(
 ) -> Solution:
     """Scores every feasible pair, and not only those on a shortlist."""
 
-    def score(trips: Sequence[int]) -> list[tuple[NDArray[np.uint32], Scores, str]]:
+    def score(
+        trips: Sequence[int],
+    ) -> list[tuple[NDArray[np.uint32], Scores, list[tuple[str, str]]]]:
         requests = [
             RankingRequest(
                 problem.search(trip),
@@ -36,7 +39,7 @@ def highest_score(
         ]
         rankings = (only([each]) for each in matcher.rankers.rank(requests, Stopwatch()))
         return [
-            (problem.numbers(trip, each.rows), each.rows["score"].copy(), each.fallback)
+            (problem.numbers(trip, each.rows), each.rows["score"].copy(), each.fallbacks)
             for trip, each in zip(trips, rankings, strict=True)
         ]
 
@@ -60,7 +63,7 @@ def highest_score(
         order_count=problem.order_count,
         pair_count=pair_count,
         upper_bound=min(len(np.unique(trips)), len(np.unique(orders))),
-        fallbacks=[Obstacle("RULE_RANKED", why) for why in sorted({*fallbacks} - {""})],
+        fallbacks=[Obstacle(*each) for each in sorted({*chain.from_iterable(fallbacks)})],
     )
 
 

@@ -4,7 +4,6 @@ A new real-time or calendar feature is added here alone. A new CONTEXT feature i
 cpp/book/match.h and computed in cpp/book/insertion.cpp.
 """
 
-import math
 from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -28,6 +27,11 @@ HABITS = tuple(
     f"habit.{name}" for name in ("accepted", "acceptance", "cancellation", *HABIT_MEASURES)
 )
 PROFILE_PREFIX = "profile."
+# Before a profile's or a habit's name, this makes it that of the listed item's owner.
+LISTED_PREFIX = "listed."
+REQUEST = "request"
+# An attribute's feature is named <party>.<key>.
+PARTIES = Order.KIND, Trip.KIND, REQUEST
 
 # A shown event carries these, for OF_VIEWERS.
 FIGURE_COLUMNS = np.array([CONTEXT.index("overlap"), CONTEXT.index("approach_m")])
@@ -35,17 +39,20 @@ VIEWERS_COLUMN = len(CONTEXT)
 
 Matrix = NDArray[np.float32]
 
-_NOT_YET_FILLED = [math.nan] * len(REAL_TIME)
-
 
 def feature_names(profile_names: Sequence[str]) -> tuple[str, ...]:
     """Returns the columns of the feature matrix, in order. The C++ writes CONTEXT itself."""
     return (*CONTEXT, *REAL_TIME, *CALENDAR, *profile_names)
 
 
-def shared_features(calendar_values: list[float], profile_values: list[float]) -> list[float]:
-    """Returns a row's values after CONTEXT, with NaN where `fill_real_time` will write."""
-    return _NOT_YET_FILLED + calendar_values + profile_values
+def is_attribute(name: str) -> bool:
+    party, _, key = name.partition(".")
+    return party in PARTIES and bool(key)
+
+
+def is_users_own(name: str) -> bool:
+    """Says whether the user supplies the feature, as an attribute or in a table of profiles."""
+    return is_attribute(name) or name.removeprefix(LISTED_PREFIX).startswith(PROFILE_PREFIX)
 
 
 def _viewers(topic: str) -> WindowedAggregate[Event]:

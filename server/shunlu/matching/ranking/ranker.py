@@ -16,6 +16,7 @@ from shunlu._native import (
     CoarseRanker,
     DeadlineExceeded,
     ExposureRule,
+    FeatureCheck,
     Search,
     Shortlist,
     ShortlistConfig,
@@ -24,28 +25,28 @@ from shunlu._native import (
     make_shortlists,
     rerank_all,
 )
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, attempt
 from shunlu.events.event import Event
 from shunlu.events.responses import Query
+from shunlu.features.attributes import Attributes
 from shunlu.features.profiles import Profiles
 from shunlu.features.realtime import RealTime
 from shunlu.matching.items import Order
 from shunlu.matching.ranking import learned
 from shunlu.matching.ranking.coarse import CoarseWeights
+from shunlu.matching.ranking.columns import NO_SCHEMA, FeatureColumns
 from shunlu.matching.ranking.features import (
-    HABITS,
     VIEWERS_COLUMN,
     Matrix,
     calendar,
-    feature_names,
     fill_real_time,
-    shared_features,
 )
 from shunlu.matching.ranking.learned import GraphChannel, GridChannel, LearnedRanker
 from shunlu.matching.ranking.options import NO_OPTIONS, SearchOptions
 from shunlu.matching.ranking.result import Ranking, RankingLayout
 from shunlu.matching.ranking.rules import RULES, Scores
 from shunlu.matching.ranking.settings import RULE, Quotas, RankingSettings
+from shunlu.matching.settings import topic_of
 from shunlu.models.live import ModelSnapshot
 from shunlu.models.repository import split_reference
 from shunlu.stopwatch import Stopwatch
@@ -67,6 +68,8 @@ class RankingContext(Struct, frozen=True):
     """The length of the requester's own journey picks the distance band."""
     zone: ZoneInfo
     cell_numbers: Mapping[int, int]
+    attributes: Attributes
+    """These are those of the requester's own order or trip."""
 
 
 class RankingRequest(Struct, frozen=True):
@@ -103,31 +106,27 @@ class Ranker:
         both = (
             loaded.find(name, Profiles) for name in (learned.HABITS_NAME, learned.PROFILES_NAME)
         )
-        self._profiles = [profiles for profiles in both if profiles]
-        self._names = feature_names([name for each in self._profiles for name in each.names])
+        profiles = [profiles for profiles in both if profiles]
+        topic = topic_of(scene)
+        logged = FeatureColumns(topic, profiles).logged
 
-        chosen, self.fallback = self._choose(scene, loaded)
+        chosen, self.fallback = self._choose(scene, loaded, logged)
+        self.learned = chosen
         self._model = chosen.model if chosen else None
         self.name = self._model.name if self._model else RULE
-        self._columns = np.array(
-            [self._names.index(n) for n in chosen.model.features] if chosen else [], int
-        )
+        self._columns = FeatureColumns(topic, profiles, chosen.schema if chosen else NO_SCHEMA)
+        features = chosen.model.features if chosen else ()
+        self._model_columns = np.array(list(map(self._columns.names.index, features)), int)
         coarse = (chosen and chosen.coarse) or CoarseWeights.linear(self._rule.slopes)
-        shadow = loaded.find_shadow(
-            scene if settings.ranker in (None, RULE) else settings.ranker or "",
-            LearnedRanker,
-        )
-        shadow_model = (
-            shadow.model if shadow and {*shadow.model.features} <= {*self._names} else None
-        )
-
         self._short, self._medium, self._long = (
-            self._band(quotas, coarse.for_inputs(self._names))
+            self._band(quotas, coarse.for_columns(self._columns))
             for quotas in (settings.short, settings.medium, settings.long)
         )
+
         self._demotions = [each for each in demotions if each.keep < 1]
         demotion_names = ("alike", "overexposed", *(demotion.name for demotion in self._demotions))
-        layout = RankingLayout(self._names, demotion_names, shadow_model)
+        shadow = self._shadow(scene, loaded, logged)
+        layout = RankingLayout(logged, demotion_names, chosen, self._model_columns, shadow)
         self._layouts: dict[SortBy | None, RankingLayout] = {None: layout} | {
             sort_by: replace(layout, sort_by=name.lower())
             for name, sort_by in SortBy.__members__.items()
@@ -148,7 +147,7 @@ class Ranker:
     ) -> list[Ranking | DeadlineExceeded]:
         """Runs each stage once for all the requests, which list one kind of item in one minute."""
         rows = [self._for_shortlist(request) for request in requests]
-        made, features, keys, cells, stage_s = make_shortlists(rows, len(self._names))
+        made, features, keys, cells, stage_s = make_shortlists(rows, len(self._columns.names))
         shortlists = [each for each in made if each is not None]
         stopwatch.lap_searches(stage_s)
 
@@ -174,6 +173,8 @@ class Ranker:
                 rows=listed,
                 features=listed_features,
                 shortlist=shortlist,
+                own_attributes=request.context.attributes,
+                request_attributes=request.options.attributes,
             )
             for request, shortlist, (ranker, fallback), (ids, listed, listed_features) in zip(
                 done, shortlists, sources, lists, strict=True
@@ -185,17 +186,18 @@ class Ranker:
 
     def _for_shortlist(self, request: RankingRequest) -> Any:
         """Returns the request as `make_shortlists` takes it."""
-        search, context, limit, (filter, sort_by) = astuple(request)
-        query, distance_m, zone, numbers = astuple(context)
+        search, context, limit, (filter, sort_by, of_request) = astuple(request)
+        query, distance_m, zone, numbers, own = astuple(context)
         is_driver = query.topic == Order.KIND
         calendar_values = calendar(query.starts_s, zone)
-        shared = shared_features(calendar_values, self._profile_values(query))
+        shared = self._columns.shared_values(query, calendar_values, own, of_request)
         shares = []
         if self._grid and is_driver:
             by_cell = self._grid.destination_shares(query.cell, hour=int(calendar_values[0]))
             shares = [(numbers[cell], share) for cell, share in by_cell if cell in numbers]
         embedding = self._graph.user_embedding(query.user_id) if self._graph and is_driver else None
-        return search, filter, sort_by, self._band_of(distance_m), limit, shared, shares, embedding
+        config = self._band_of(distance_m)
+        return search, filter, sort_by, config, limit, shared, query.time_s, shares, embedding
 
     def _with_demotions(
         self, requests: Sequence[RankingRequest], shortlists: list[Shortlist], features: Matrix
@@ -208,20 +210,20 @@ class Ranker:
             for request, each, own in parts
         ]
 
-    def _profile_values(self, query: Query) -> list[float]:
-        values: list[float] = []
-        for profiles in self._profiles:
-            # Habits describe a user as a driver, so a rider's search has none.
-            applies = query.topic == Order.KIND or profiles.names[0] not in HABITS
-            values += profiles.at(query.user_id if applies else "", query.time_s)
-        return values
-
     def _band(self, quotas: Quotas, coarse: CoarseRanker) -> ShortlistConfig:
+        checks = self.learned.monitor.checks if self.learned else ()
         return ShortlistConfig(
             size=self._settings.shortlist_size,
             quotas=[getattr(quotas, name) for name in CHANNELS[:-1]],
             coarse=coarse,
             order_types=self._graph.order_types if self._graph else None,
+            item_features=self._columns.item_features(self._columns.names),
+            checks=[
+                FeatureCheck(
+                    column=self._model_columns[column], is_expected=is_expected, low=low, high=high
+                )
+                for column, _, is_expected, low, high in checks
+            ],
         )
 
     def _band_of(self, distance_m: float) -> ShortlistConfig:
@@ -234,7 +236,7 @@ class Ranker:
         if not (self._model and len(features)):
             return _Scored(self._rule.score(features), [(self.name, self.fallback)] * count)
         try:
-            scores = self._model.score(features.take(self._columns, axis=1))
+            scores = self._model.score(features.take(self._model_columns, axis=1))
         except InvalidInput as error:
             if count == 1:
                 return _Scored(self._rule.score(features), [(RULE, str(error))])
@@ -244,7 +246,20 @@ class Ranker:
             return _Scored(np.concatenate([a.scores for a in alone]), [a.sources[0] for a in alone])
         return _Scored(scores, [(self.name, "")] * count)
 
-    def _choose(self, scene: str, loaded: ModelSnapshot) -> tuple[LearnedRanker | None, str]:
+    def _shadow(
+        self, scene: str, loaded: ModelSnapshot, supplied: Sequence[str]
+    ) -> LearnedRanker | None:
+        """Returns the shadow of the configured name, even where a version of it is pinned."""
+        reference = self._settings.ranker
+        name = split_reference(reference)[0] if reference and reference != RULE else scene
+        shadow = loaded.find_shadow(name, LearnedRanker)
+        if shadow and attempt(learned.check_supplied, name, shadow.model.features, supplied):
+            return None
+        return shadow
+
+    def _choose(
+        self, scene: str, loaded: ModelSnapshot, supplied: Sequence[str]
+    ) -> tuple[LearnedRanker | None, str]:
         """Returns the model to rank with, or else why the configured model cannot be used."""
         reference = self._settings.ranker or scene
         if reference == RULE:
@@ -257,7 +272,7 @@ class Ranker:
             )
             return None, loaded.failures.get(reference, absent if self._settings.ranker else "")
         try:
-            learned.check_supplied(chosen.model.name, chosen.model.features, self._names)
+            learned.check_supplied(chosen.model.name, chosen.model.features, supplied)
         except InvalidInput as error:
             return None, str(error)
         return chosen, ""

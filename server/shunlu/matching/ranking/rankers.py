@@ -3,13 +3,18 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
 
 from shunlu._native import DeadlineExceeded, renew_budget
 from shunlu.errors import InvalidInput
 from shunlu.events.responses import Query
 from shunlu.experiments.arms import apply_arms, check_independent
 from shunlu.experiments.design import Arm, Experiment
-from shunlu.matching.ranking.features import empty_real_time
+from shunlu.features.attributes import AttributeReader, Attributes
+from shunlu.features.schema import Schema
+from shunlu.matching.ranking.features import PARTIES, empty_real_time
 from shunlu.matching.ranking.learned import LearnedRanker
 from shunlu.matching.ranking.ranker import Demotion, Ranker, RankingRequest
 from shunlu.matching.ranking.result import Ranking
@@ -17,6 +22,7 @@ from shunlu.matching.ranking.settings import RULE, RankingSettings
 from shunlu.models.live import LiveModels, ModelSnapshot
 from shunlu.models.repository import split_reference
 from shunlu.stopwatch import Stopwatch
+from shunlu.tables.columns import bare
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,18 @@ class _Generation:
     demotions: Sequence[Demotion]
     built: dict[tuple[str, str], Ranker] = field(default_factory=dict)
 
+    @cached_property
+    def learned(self) -> list[LearnedRanker]:
+        return [each for each in self.loaded.serving.values() if isinstance(each, LearnedRanker)]
+
+    @cached_property
+    def numeric_attributes(self) -> dict[str, AttributeReader]:
+        """Has, by party, a reader of the attributes that models read as numbers and never else."""
+        schemas = [each.schema for each in self.learned]
+        categorical = {bare(name) for schema in schemas for name in schema.codes}
+        names = {n for schema in schemas for n in schema.names if bare(n) not in categorical}
+        return {party: AttributeReader(Schema(tuple(names), {}), f"{party}.") for party in PARTIES}
+
 
 class Rankers:
     def __init__(
@@ -38,6 +56,7 @@ class Rankers:
         self._models = models
         self._generation = _Generation(ModelSnapshot(), [], ())
         self._refreshing = threading.Lock()
+        self._is_kernel_loaded = False
         if models:
             self.use(models.refresh(self.pinned_models([])), [])
 
@@ -70,6 +89,22 @@ class Rankers:
             ranked = ranker.rank([requests[i] for i in group], stopwatch)
             outcomes.update(zip(group, ranked, strict=True))
         return [outcomes[i] for i in range(len(requests))]
+
+    def check_attributes(self, party: str, attributes: Attributes, field: str) -> None:
+        """Refuses text where a serving model learnt a number."""
+        if (reader := self._generation.numeric_attributes[party]).names:
+            reader.values(attributes, field)
+
+    @property
+    def can_explain(self) -> bool:
+        return any(each.explainer for each in self._generation.learned)
+
+    def warm_explainers(self) -> None:
+        """Loads the TreeSHAP kernel once a model needs it, so that no request waits for that."""
+        for each in self._generation.learned:
+            if each.explainer and not self._is_kernel_loaded:
+                each.explainer.explain(np.zeros((1, len(each.model.features)), np.float32))
+                self._is_kernel_loaded = True
 
     def pinned_models(self, experiments: Sequence[Experiment]) -> list[str]:
         of_arms = (

@@ -12,6 +12,7 @@ from shunlu.errors import InvalidInput, attempt
 from shunlu.learning.bootstrap import Estimate, bootstrap_mean
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.examples import Examples, Split
+from shunlu.learning.importance import add_importance, permutation_importance
 from shunlu.learning.ranking_metrics import CalibrationResult, auc, calibration, ndcg_by_group
 from shunlu.learning.report import Report, interval_plot
 from shunlu.matching.training.rankers import RANKERS, TrainedRanker, train_ranker
@@ -116,6 +117,24 @@ class RankerComparison:
         if curves := {e.name: c for e in self.entries if (c := e.evaluation.calibration)}:
             plot = calibration_plot({name: (c.predicted, c.labels) for name, c in curves.items()})
             report.figure(plot, "Calibration, by decile. A calibrated ranker follows the diagonal.")
+        if trained := [entry for entry in self.entries if entry.ranker]:
+            best = max(trained, key=lambda entry: entry.evaluation.ndcg.value)
+            assert best.ranker
+            model = Model(best.name, best.ranker.onnx, self.test.names)
+            importance = permutation_importance(model.score, self.test.features, self.test.names)
+            add_importance(report, importance, f"Feature importance of {best.name}")
+
+    def figures(self) -> dict[str, dict[str, Estimate | None]]:
+        return {
+            entry.name: {
+                "ndcg_at_5": entry.evaluation.ndcg,
+                "gain": entry.gain,
+                "auc": entry.evaluation.auc,
+                "calibration_error": entry.evaluation.calibration_error,
+                "latency_us": entry.latency_us,
+            }
+            for entry in self.entries
+        }
 
     def _table(self) -> list[list[str]]:
         gain = f"gain over {self.entries[0].name}"

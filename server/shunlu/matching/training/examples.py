@@ -1,7 +1,9 @@
 """Builds a ranker's training data from the logs, with a point-in-time join of the profiles."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,25 +11,41 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.events.logs import LogReader
-from shunlu.features.profiles import Profiles
+from shunlu.features.profiles import Profiles, user_keys
+from shunlu.features.schema import Schema
 from shunlu.learning.examples import Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE
-from shunlu.matching.ranking.features import CALENDAR, CONTEXT, HABITS, WALKS, Matrix, feature_names
+from shunlu.matching.ranking.columns import FeatureColumns, describes, other_party
+from shunlu.matching.ranking.features import (
+    CALENDAR,
+    CONTEXT,
+    HABITS,
+    LISTED_PREFIX,
+    PARTIES,
+    WALKS,
+    Matrix,
+)
 from shunlu.matching.ranking.learned import (
     HABITS_NAME,
     PROFILES_NAME,
+    LearnedRanker,
     check_supplied,
     promoted_profiles,
 )
+from shunlu.matching.ranking.logged_rows import LoggedRows, attributes_column
 from shunlu.matching.ranking.rules import Scores, ScoringRule
+from shunlu.matching.settings import topic_of
+from shunlu.matching.training.attributes import EVERY_FEATURE, FeatureChoice, fit_attributes
+from shunlu.matching.training.distillation import Searches
 from shunlu.matching.training.habits import habits_by_day
 from shunlu.matching.training.leaks import suspected_leaks
 from shunlu.models.repository import Repository
-from shunlu.models.runtime import Model
 
 MIN_REQUESTS = 50
+RECENT_REQUESTS = 3000
 
 _OVERLAP, _TIME_OVERLAP = map(CONTEXT.index, ("overlap", "time_overlap"))
+_ATTRIBUTES = tuple(map(attributes_column, PARTIES))
 
 
 @dataclass(frozen=True)
@@ -44,35 +62,74 @@ class FeatureSource:
         own = promoted_profiles(repository, PROFILES_NAME) if repository else None
         return cls(logs, [each for each in (habits, own) if each])
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        return feature_names([name for each in self.profiles for name in each.names])
+    def names(self, scene: str) -> tuple[str, ...]:
+        """Returns the scene's features, other than attributes."""
+        return FeatureColumns(topic_of(scene), self.profiles).logged
 
-    @property
-    def selection(self) -> str:
-        """Returns the SQL that selects the logged features, as f0, f1 and so on."""
-        logged = {*self.logs.response_columns} - {*HABITS}
+    def selection(self, scene: str) -> str:
+        """Returns the SQL that selects what `rows` needs of the responses."""
+        logged = {*self.logs.response_columns} - {*HABITS, *(LISTED_PREFIX + h for h in HABITS)}
         cells = (
-            '"' + name.replace('"', '""') + '"' if name in logged else "NULL" for name in self.names
+            '"' + name.replace('"', '""') + '"' if name in logged else "NULL"
+            for name in self.names(scene)
         )
-        return ", ".join(f"{cell}::FLOAT AS f{i}" for i, cell in enumerate(cells))
-
-    def matrix(self, rows: dict[str, NDArray[Any]]) -> Matrix:
-        """Joins the profiles to rows of `selection`, `request`, `user_id`, `topic` and `time_s`."""
-        matrix = np.column_stack([rows[f"f{i}"] for i in range(len(self.names))])
-        _derive_missing(matrix)
-        _, firsts, request = np.unique(rows["request"], return_index=True, return_inverse=True)
-        requesters = [rows[name][firsts].tolist() for name in ("user_id", "topic", "time_s")]
-        for profiles in self.profiles:
-            is_habits = profiles.names[0] in HABITS
-            known = [
-                profiles.at(id if topic == "order" or not is_habits else "", time_s)
-                for id, topic, time_s in zip(*requesters, strict=True)
+        owner = "coalesce(item_user_key, 0)" if "item_user_key" in logged else "0"
+        return ", ".join(
+            [
+                *(f"{cell}::FLOAT AS f{i}" for i, cell in enumerate(cells)),
+                f"{owner}::UBIGINT AS item_user_key",
+                *(f"coalesce({name}, '') AS {name}" for name in _ATTRIBUTES if name in logged),
             ]
-            columns = [self.names.index(name) for name in profiles.names]
-            joined = np.array(known, np.float32).reshape(-1, len(columns))[request]
-            matrix[:, columns] = np.where(np.isnan(joined), matrix[:, columns], joined)
-        return matrix
+        )
+
+    def rows(self, scene: str, found: dict[str, NDArray[Any]]) -> LoggedRows:
+        """Joins the profiles to rows of `selection`, `request`, `user_id` and `time_s`."""
+        names, topic = self.names(scene), topic_of(scene)
+        matrix = np.column_stack([found[f"f{i}"] for i in range(len(names))])
+        _derive_missing(matrix)
+        _, firsts, request = np.unique(found["request"], return_index=True, return_inverse=True)
+        ids = found["user_id"][firsts]
+        requesters = np.where(ids == "", np.uint64(0), user_keys(ids))[request]
+        parties = (
+            ("", other_party(topic), requesters),
+            (LISTED_PREFIX, topic, found["item_user_key"]),
+        )
+        for profiles, (prefix, kind, keys) in product(self.profiles, parties):
+            if describes(profiles, kind):
+                columns = [names.index(prefix + name) for name in profiles.names]
+                joined = profiles.index.at(keys, found["time_s"])
+                matrix[:, columns] = np.where(np.isnan(joined), matrix[:, columns], joined)
+        return LoggedRows(
+            names, matrix, {name: found[name] for name in _ATTRIBUTES if name in found}
+        )
+
+    def recent_rows(
+        self, scene: str, condition: str, before_s: float = math.inf
+    ) -> tuple[LoggedRows, NDArray[np.intp]]:
+        """Returns the latest requests' rows that meet a condition in SQL, and their requests."""
+        found = self.logs.columns(
+            f"""SELECT request_id AS request, q.user_id, time_s, rank, {self.selection(scene)}
+            FROM responses JOIN (
+                FROM requests WHERE scene = $scene AND time_s < $before_s
+                ORDER BY time_s DESC, request_id LIMIT {RECENT_REQUESTS}
+            ) q USING (request_id)
+            WHERE {condition} ORDER BY ALL""",
+            scene=scene,
+            before_s=before_s,
+        )
+        if not len(found["request"]):
+            message = f"{self.logs.folder} has no listed match of the scene {scene}."
+            raise InvalidInput("NO_ROWS", message)
+        return self.rows(scene, found), np.unique(found["request"], return_inverse=True)[1]
+
+
+def logged_searches(
+    source: FeatureSource, scene: str, schema: Schema, before_s: float = math.inf
+) -> Searches:
+    """Returns recent searches, with their listed items and the logged sample of the others."""
+    check_supplied("The model", schema.names, source.names(scene))
+    rows, requests = source.recent_rows(scene, "rank > 0 OR detour_s NOT NULL", before_s)
+    return Searches(rows.matrix(schema), requests)
 
 
 def _derive_missing(matrix: Matrix) -> None:
@@ -92,9 +149,10 @@ class LoggedData:
 
     split: Split
     """The split has only the features that vary in the training set."""
-    names: tuple[str, ...]
-    test_features: Matrix
-    """This has a column for each of `names`, since the rule or another model may read any."""
+    schema: Schema
+    """This has the split's features, and the codes of its categorical attributes."""
+    test_rows: LoggedRows
+    """These have all that was logged, since the rule or another model may read any of it."""
     test_channels: NDArray[np.object_]
     times_s: NDArray[np.float64]
     """Each row of the three sets, in order, has the time of its request."""
@@ -107,33 +165,34 @@ class LoggedData:
 
     def rule_scores(self, rule: ScoringRule) -> Scores:
         # An imported log may lack what the rule reads.
-        features = self.test_features.copy()
+        features = self.test_rows.features.copy()
         time_overlap = features[:, _TIME_OVERLAP]
         np.copyto(time_overlap, features[:, _OVERLAP], where=np.isnan(time_overlap))
         return rule.score(np.nan_to_num(features))
 
-    def model_scores(self, model: Model) -> Scores:
-        check_supplied(model.name, model.features, self.names)
-        columns = [self.names.index(name) for name in model.features]
-        return model.score(self.test_features.take(columns, axis=1))
+    def model_scores(self, ranker: LearnedRanker) -> Scores:
+        check_supplied(ranker.model.name, ranker.model.features, self.test_rows.names)
+        return ranker.model.score(self.test_rows.matrix(ranker.schema))
 
     def notes_with(self, rule: ScoringRule) -> list[str]:
         """Returns the notes, and one more for each input of the rule that the logs lack."""
         return self.notes + [
             f"The logs lack {name}, so the rule is weaker here than on a server."
             for name in rule.slopes
-            if np.isnan(self.test_features[:, CONTEXT.index(name)]).all()
+            if np.isnan(self.test_rows.features[:, CONTEXT.index(name)]).all()
         ]
 
 
-def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
+def read_logged_data(
+    source: FeatureSource, scene: str, choice: FeatureChoice = EVERY_FEATURE
+) -> LoggedData:
     logs = source.logs
     # The ranker orders no sorted list, and people who sort choose by that one figure.
     is_sorted = "coalesce(sort_by, '') != ''" if "sort_by" in logs.response_columns else "false"
     rows = logs.columns(
-        f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, user_id, topic,
+        f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, user_id,
             time_s, position, channels, accepted,
-            clicked::INT + accepted::INT + completed::INT AS grade, {source.selection}
+            clicked::INT + accepted::INT + completed::INT AS grade, {source.selection(scene)}
         FROM outcomes WHERE scene = $scene AND shown AND due_s <= $end_s AND NOT ({is_sorted})
         ORDER BY request, position, rank""",
         scene=scene,
@@ -169,11 +228,18 @@ def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
         )
         raise InvalidInput("NO_ROWS", message + hint)
 
-    matrix = source.matrix(rows)
+    logged = source.rows(scene, rows)
+    # The requests are numbered from 1, in the order of their times.
+    attributes, attribute_notes = fit_attributes(
+        logged[rows["request"] <= round(TRAIN_SHARE * requests)], choice
+    )
+    choice.check([*logged.names, *attributes.names])
+    offered = tuple(filter(choice.keeps, (*logged.names, *attributes.names)))
+    matrix = logged.matrix(Schema(offered, attributes.codes))
     everything = Examples(
         features=matrix,
-        names=source.names,
-        categorical=frozenset(CALENDAR),
+        names=offered,
+        categorical=frozenset([*CALENDAR, *attributes.codes]) & {*offered},
         groups=rows["request"].astype(np.int64),
         grades=rows["grade"].astype(np.int64),
         labels=rows["accepted"],
@@ -183,7 +249,7 @@ def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
     )
     train_features = everything.cut(TRAIN_SHARE)[0].features
     used = np.flatnonzero(np.fmax.reduce(train_features) > np.fmin.reduce(train_features))
-    names = tuple(source.names[column] for column in used)
+    names = tuple(offered[column] for column in used)
     varying = replace(
         everything,
         features=matrix.take(used, axis=1),
@@ -198,16 +264,22 @@ def read_logged_data(source: FeatureSource, scene: str) -> LoggedData:
     ]
     if sorted_count:
         notes.append(sorted_note)
-    if unused := [name for name in source.names if name not in names]:
+    if unused := [name for name in offered if name not in names]:
         notes.append(
             f"These features never vary in the training set, and are left out: {', '.join(unused)}."
         )
+    codes = {name: attributes.codes[name] for name in names if name in attributes.codes}
+    if own := [
+        n + (" (categorical)" if n in codes else "") for n in names if n in attributes.names
+    ]:
+        notes.append(f"The model learns from the attributes {', '.join(own)}.")
+    notes += attribute_notes
     if not logs.one("SELECT bool_or(was_reported_shown) FROM reactions"):
         notes.append("No shown event was recorded, so every listed item counts as shown.")
     return LoggedData(
         split=Split(train, validation, test),
-        names=source.names,
-        test_features=matrix[-len(test) :],
+        schema=Schema(names, codes),
+        test_rows=logged[-len(test) :],
         test_channels=rows["channels"][-len(test) :],
         times_s=rows["time_s"],
         notes=notes,

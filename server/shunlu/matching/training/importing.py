@@ -1,10 +1,9 @@
 """Converts a table of impressions, one for each order that a driver was shown, into logs."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import duckdb
@@ -15,9 +14,10 @@ from shunlu.errors import InvalidInput
 from shunlu.events.event import Event, Kind
 from shunlu.events.folder import EVENTS, RESPONSES, LogFolder, as_times, files_of
 from shunlu.events.journal import event_columns
-from shunlu.events.responses import Query, Response, response_columns
+from shunlu.events.responses import Columns, Query, Response, response_columns
+from shunlu.matching.attribute_columns import AttributesOfRow
 from shunlu.matching.checks import MAX_DURATION_S
-from shunlu.matching.items import Order, Scene, Trip, Window
+from shunlu.matching.items import Order, Person, Scene, Trip, Window
 from shunlu.matching.matcher import Matcher
 from shunlu.matching.ranking.features import (
     CALENDAR,
@@ -31,12 +31,16 @@ from shunlu.matching.ranking.features import (
     feature_names,
     fill_real_time,
 )
+from shunlu.matching.ranking.logged_rows import as_json, attributes_column
+from shunlu.matching.snapped import owner_key
 from shunlu.tables import Column, Rows, place_columns
 from shunlu.tables.database import connect
 
 _OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)
 _NAMES = feature_names([])
-_DETAILS = np.dtype([("start_cell", np.int64), ("end_cell", np.int64), ("starts_s", np.float64)])
+_DETAILS = np.dtype(
+    [("start_cell", "i8"), ("end_cell", "i8"), ("owner_key", "u8"), ("starts_s", "f8")]
+)
 _PLACES = ("origin", "destination", "pickup", "dropoff")
 _DELAYS = [CONTEXT.index("driver_delay_s"), CONTEXT.index("rider_delay_s")]
 _WALKS = [CONTEXT.index(name) for name in WALKS]
@@ -47,6 +51,7 @@ COLUMNS = (
     Column("order_id", "text", synonyms=("item_id",)),
     Column("driver_id", "text", False, ("user_id",)),
     Column("trip_id", "text", False),
+    Column("rider_id", "text", False),
     Column("position", "integer", False, ("rank",)),
     *(Column(kind.value, "boolean", required=kind is Kind.ACCEPTED) for kind in _OUTCOMES),
     Column("departure_time", "time", False),
@@ -81,11 +86,12 @@ def _other_requests(folder: LogFolder, name: str) -> set[str]:
 class _ImportedLayout:
     names = _NAMES
 
-    def columns(self, details: NDArray[np.void], features: Matrix) -> dict[str, NDArray[Any]]:
+    def columns(self, details: NDArray[np.void], features: Matrix, attributes: Columns) -> Columns:
         return {
             "channels": np.full(len(details), "", object),
             "item_cell": details["start_cell"],
             "item_end_cell": details["end_cell"],
+            "item_user_key": details["owner_key"],
             "due": as_times(details["starts_s"]),
         }
 
@@ -96,6 +102,8 @@ class _Impression:
     context: Matrix
     trip_cells: tuple[int, int] = (0, 0)
     order_cells: tuple[int, int] = (0, 0)
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """Each party's are as the logs have them."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +113,8 @@ class Importer:
     zone: ZoneInfo
     matcher: Matcher | None
     """This computes the features, if the table has places."""
+    attributes: Mapping[str, AttributesOfRow]
+    """Each party that the table has attributes of has the function that reads them."""
 
     def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> int:
         """Returns the number of requests. Writing the same name again replaces the files."""
@@ -153,10 +163,11 @@ class Importer:
             )
             raise InvalidInput("DUPLICATE_ID", message, "order_id")
         rows.count("position", row)
+        texts = {party: as_json(of_row(row)) for party, of_row in self.attributes.items()}
         given = np.array([rows.number(name, row) for name in CONTEXT], np.float32)
         shown = self._measured(self.matcher, row) if self.matcher else _Impression(row, given)
         np.copyto(shown.context, given, where=np.isnan(shown.context))
-        requests[request_id][order_id] = shown
+        requests[request_id][order_id] = replace(shown, attributes=texts)
 
     def _measured(self, matcher: Matcher, row: int) -> _Impression:
         """Computes a pair's features with no limits, since the user's own rules let it be shown."""
@@ -213,7 +224,11 @@ class Importer:
         features = np.full((len(shown), len(_NAMES)), np.nan, np.float32)
         features[:, : len(CONTEXT)] = [each.context for each in shown]
         features[:, -len(CALENDAR) :] = calendar(starts_s, self.zone)
-        details = np.array([(*each.order_cells, starts_s) for each in shown], _DETAILS)
+        keys = (owner_key(Person(text("rider_id", each.row))) for each in shown)
+        details = np.array(
+            [(*each.order_cells, key, starts_s) for each, key in zip(shown, keys, strict=True)],
+            _DETAILS,
+        )
         return Response(
             request_id=text("request_id", first.row),
             query=query,
@@ -226,6 +241,10 @@ class Importer:
             features=features,
             figures=features[:, FIGURE_COLUMNS],
             sample=features[:0],
+            attributes={
+                attributes_column(party): [each.attributes[party] for each in shown]
+                for party in self.attributes
+            },
         )
 
     def _events(self, response: Response, shown: list[_Impression]) -> list[Event]:

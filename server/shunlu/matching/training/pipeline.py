@@ -16,12 +16,22 @@ from shunlu.learning.bootstrap import (
     difference,
     weighted_mean,
 )
+from shunlu.learning.explaining import exact_explainer, surrogate_explainer
+from shunlu.learning.importance import permutation_importance
 from shunlu.learning.promotion import Holdout, training_period
 from shunlu.learning.ranking_metrics import auc, ndcg_by_group
+from shunlu.matching.ranking.learned import LearnedRanker
 from shunlu.matching.ranking.rules import Scores, ScoringRule
+from shunlu.matching.training.attributes import EVERY_FEATURE, FeatureChoice
 from shunlu.matching.training.distillation import distil
-from shunlu.matching.training.examples import FeatureSource, LoggedData, read_logged_data
+from shunlu.matching.training.examples import (
+    FeatureSource,
+    LoggedData,
+    logged_searches,
+    read_logged_data,
+)
 from shunlu.matching.training.rankers import train_ranker
+from shunlu.models.distribution import distributions_of
 from shunlu.models.repository import Artifact, Manifest, Version
 from shunlu.models.runtime import Model
 from shunlu.tasks import Tasks
@@ -32,6 +42,7 @@ class SceneJob(NamedTuple):
     ranker: str
     rule: ScoringRule
     seed: int
+    choice: FeatureChoice = EVERY_FEATURE
 
 
 class SceneResult(NamedTuple):
@@ -52,8 +63,7 @@ def holdout_of(data: LoggedData, scores: Scores, rule: ScoringRule) -> Holdout:
         return weighted_mean(ndcg_by_group(test, scores))
 
     def score(version: Version) -> Statistic:
-        model = Model(str(version), version.onnx, version.manifest.features)
-        return mean_ndcg(data.model_scores(model))
+        return mean_ndcg(data.model_scores(LearnedRanker(version)))
 
     return Holdout(
         metric="NDCG@5",
@@ -79,7 +89,7 @@ def _train_scene(source: FeatureSource, job: SceneJob) -> SceneResult | InvalidI
 
 
 def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
-    data = read_logged_data(source, job.scene)
+    data = read_logged_data(source, job.scene, job.choice)
     split, test = data.split, data.split.test
     ranker = train_ranker(job.ranker, split.train, split.validation, job.seed)
     model = Model(job.ranker, ranker.onnx, test.names)
@@ -94,7 +104,7 @@ def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
     }
     manifest = Manifest(
         features=list(test.names),
-        parameters={"ranker": job.ranker, **ranker.parameters},
+        parameters={"ranker": job.ranker, "codes": data.schema.codes, **ranker.parameters},
         data={
             "logs": source.logs.folder.resolve().name,
             "scene": job.scene,
@@ -102,10 +112,22 @@ def _train(source: FeatureSource, job: SceneJob) -> SceneResult:
             **{f"{name}_rows": len(part) for name, part in split.parts().items()},
             **training_period(data.times_s[: -len(test)]),
         },
-        metrics={name: asdict(estimate) for name, estimate in metrics.items()},
+        metrics={name: asdict(estimate) for name, estimate in metrics.items()}
+        | {
+            "importance": permutation_importance(model.score, split.validation.features, test.names)
+        },
+        inputs=distributions_of(test.names, split.train.features, test.categorical),
     )
-    coarse = distil(source, job.scene, model, before_s=data.test_times_s[0])
-    return SceneResult(Artifact(manifest, ranker.onnx, coarse.arrays), data, scores)
+    searches = logged_searches(source, job.scene, data.schema, before_s=data.test_times_s[0])
+    coarse = distil(searches, model, data.schema, "logit")
+    if ranker.forest:
+        explainer = exact_explainer(ranker.forest, "logit")
+    else:
+        rows = split.train.features
+        explainer = surrogate_explainer(rows, model.score(rows), test.categorical_columns, "logit")
+    return SceneResult(
+        Artifact(manifest, ranker.onnx, {**coarse.arrays, **explainer}), data, scores
+    )
 
 
 def channel_recall(data: LoggedData) -> dict[str, Estimate]:

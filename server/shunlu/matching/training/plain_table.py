@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from shunlu.errors import InvalidInput
 from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
 from shunlu.learning.examples import MAX_GRADE, Examples, Split
 from shunlu.learning.split import TRAIN_SHARE, VALIDATION_SHARE, order_by_time
-from shunlu.tables import Column, Source
+from shunlu.tables import Column, Source, TableSource
 from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import parse_boolean, parse_integer
 
@@ -44,7 +43,7 @@ class _UsableRows(NamedTuple):
 
 
 def read_split(
-    path: Path, asked: RankingColumns, test: Path | None = None
+    path: TableSource, asked: RankingColumns, test: TableSource | None = None
 ) -> tuple[Split, list[str]]:
     """Returns the split and notes for the user. A label is a grade, and any above 0 is positive."""
     source, roles = _open(path, asked)
@@ -79,7 +78,7 @@ def read_split(
     return split, lines + _describe(split, roles, test)
 
 
-def _open(path: Path, asked: RankingColumns) -> tuple[Source, RankingColumns]:
+def _open(path: TableSource, asked: RankingColumns) -> tuple[Source, RankingColumns]:
     """Opens the file, and gives the roles its names, since a feature may be called `group`."""
     if len({bare(column.name) for column in asked.columns()}) < len(asked.columns()):
         message = "The group, label, time and position must be different columns."
@@ -108,7 +107,7 @@ def _open(path: Path, asked: RankingColumns) -> tuple[Source, RankingColumns]:
     return source, replace(roles, features=names, categorical=declared)
 
 
-def _among(asked: Sequence[str], names: Sequence[str], path: Path) -> list[str]:
+def _among(asked: Sequence[str], names: Sequence[str], path: TableSource) -> list[str]:
     """Returns the names that were asked for, as the file spells them."""
     spellings = {bare(name): name for name in names}
     found = [name if name in names else spellings.get(bare(name), "") for name in asked]
@@ -149,7 +148,7 @@ def _position(cell: str) -> int:
     return position
 
 
-def _describe(split: Split, roles: RankingColumns, test: Path | None) -> list[str]:
+def _describe(split: Split, roles: RankingColumns, test: TableSource | None) -> list[str]:
     names, categorical = split.train.names, split.train.categorical
     lines = [f"{_count(len(names), 'feature')}: {listed(names)}."]
     if categorical:

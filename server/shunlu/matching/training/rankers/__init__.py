@@ -6,6 +6,7 @@ from typing import Any
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.examples import Examples
+from shunlu.learning.forest import Forest
 from shunlu.learning.graph import clip_probabilities
 from shunlu.learning.model import TabularModel, export_checked
 from shunlu.learning.selection import Learner, select
@@ -28,6 +29,7 @@ class TrainedRanker:
     onnx: bytes
     parameters: dict[str, Any]
     """These are JSON values. With `scored_grade`, the score is the probability of that grade."""
+    forest: Forest | None
 
 
 def _leaf_deep(task: RankingTask) -> TabularModel:
@@ -85,4 +87,4 @@ def train_ranker(name: str, train: Examples, validation: Examples, seed: int = 0
     onnx, error = export_checked(clipped, train, name)
     by_position = bias and bias.by_position()
     shared = {"seed": seed, "log_odds_by_position": by_position, "parity_error": error}
-    return TrainedRanker(onnx, fitted.parameters | shared)
+    return TrainedRanker(onnx, fitted.parameters | shared, fitted.forest)

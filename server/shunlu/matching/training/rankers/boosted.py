@@ -104,4 +104,5 @@ def _model_of(trees: lightgbm.Booster) -> TabularModel:
         lambda features: expit(trees.predict(features, raw_score=True, num_threads=1)),
         lambda: build_model(forest, TOLERANCE, leaves=False),
         {"trees": trees.num_trees(), "leaves": trees.params["num_leaves"]},
+        forest,
     )

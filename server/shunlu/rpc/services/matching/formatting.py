@@ -43,6 +43,7 @@ class Formatter:
             version=order.version,
             promised_pickup_time=stamp(order.promised_pickup_s),
             max_walk_m=order.max_walk_m,
+            attributes=order.attributes,
         )
         # These are set in place, since a message that is passed to a constructor is copied.
         set_place(message.pickup, order.pickup, self.datum)
@@ -66,6 +67,7 @@ class Formatter:
             version=trip.version,
             arrive_by=stamp(trip.arrive_by_s),
             watched=trip.watched,
+            attributes=trip.attributes,
         )
         set_place(message.origin, trip.origin, self.datum)
         if trip.destination:

@@ -1,4 +1,4 @@
-"""Adds to a search's matches what `with_items` and `with_routes` ask for."""
+"""Adds to a search's matches what `with_items`, `with_routes` and `explain` ask for."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,7 @@ class MatchDetails:
         """
         items = self._items(ranking) if request.with_items else {}
         plain = pb.MatchOrdersResponse.FromString(self.format.matches(ranking))
+        contributions = ranking.contributions() if request.explain else None
         places, encoded = list[int](), bytearray()
         for place, (id, match) in enumerate(zip(ranking.ids, plain.matches, strict=True)):
             check_deadline(0)
@@ -48,6 +49,8 @@ class MatchDetails:
                 match.route_polyline6 = encode_line(line, self.format.datum)
                 if overlap is not None:
                     match.route_overlap = overlap
+            for each in contributions[place] if contributions else ():
+                match.contributions.add(**each._asdict())
             entry = pb.MatchOrdersResponse(matches=[match]).SerializeToString()
             if places and len(encoded) + len(entry) > MAX_LIST_BYTES:
                 break

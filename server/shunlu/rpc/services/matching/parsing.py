@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from shunlu._native import MAX_STOPS
 from shunlu.errors import InvalidInput
+from shunlu.features.attributes import checked_attributes
 from shunlu.geo import Datum, Place, compress_line, decode_line, distance_m
 from shunlu.limits import check_at_most
 from shunlu.matching.checks import MAX_SERVED_PLACES, MAX_WALK_M
@@ -80,6 +81,7 @@ class Parser:
             if is_booked and has("promised_pickup_time")
             else None,
             max_walk_m=order.max_walk_m,
+            attributes=checked_attributes(order.attributes, f"{at}attributes"),
         )
 
     def trip(self, trip: matching_pb2.Trip, at: str = "") -> Trip:
@@ -113,6 +115,7 @@ class Parser:
             version=trip.version,
             arrive_by_s=seconds(trip.arrive_by, f"{at}arrive_by") if has("arrive_by") else None,
             watched=trip.watched,
+            attributes=checked_attributes(trip.attributes, f"{at}attributes"),
         )
 
     def _bookings(

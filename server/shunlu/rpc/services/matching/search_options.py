@@ -1,7 +1,8 @@
-"""Parses and checks a search's limit, filter and sort."""
+"""Parses and checks a search's limit, filter, sort and attributes."""
 
 from shunlu._native import MatchFilter, SortBy
 from shunlu.errors import InvalidInput
+from shunlu.features.attributes import checked_attributes
 from shunlu.limits import MAX_BATCH, MAX_ID_BYTES, check_at_most
 from shunlu.matching.checks import iso
 from shunlu.matching.matcher import DEFAULT_LIMIT, MAX_LIMIT
@@ -28,12 +29,15 @@ def parse_limit(limit: int) -> int:
 
 def parse_options(request: SearchMessage) -> SearchOptions:
     has_filter, sort_by = request.HasField("filter"), request.sort_by
-    if not (has_filter or sort_by):
+    if not (has_filter or sort_by or request.attributes):
         return NO_OPTIONS
     if sort_by not in _SORTS:
         known = ", ".join(pb.SortBy.keys()[1:])
         raise InvalidInput("BAD_VALUE", f"{sort_by} is none of {known}.", "sort_by")
-    return SearchOptions(_filter(request.filter) if has_filter else None, _SORTS[sort_by])
+    attributes = checked_attributes(request.attributes, "attributes")
+    return SearchOptions(
+        _filter(request.filter) if has_filter else None, _SORTS[sort_by], attributes
+    )
 
 
 def _filter(message: pb.MatchFilter) -> MatchFilter:

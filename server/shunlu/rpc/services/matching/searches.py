@@ -13,10 +13,14 @@ from shunlu.errors import Exhausted, InvalidInput, ShunluError
 from shunlu.limits import check_at_most, check_id
 from shunlu.matching import lookups
 from shunlu.matching.batches import Failure, SearchPool, for_each, with_inputs
+from shunlu.matching.days import AnyItem
 from shunlu.matching.events import new_request_id
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import Found, Matcher, SearchRequest
-from shunlu.matching.ranking.result import Ranking
+from shunlu.matching.ranking.features import REQUEST
+from shunlu.matching.ranking.rankers import Rankers
+from shunlu.matching.ranking.result import RULE_RANKED, Ranking
+from shunlu.models.monitor import NO_FAULTS
 from shunlu.rpc.runtime.dispatch import MAX_MESSAGE_CHARS, BatchedMethod, Call, Method, Methods
 from shunlu.rpc.runtime.executors import Executors, leave_event_loop
 from shunlu.rpc.services.matching.formatting import Formatter
@@ -120,20 +124,23 @@ class Searches:
     def _request(self, asked: _Asked) -> SearchRequest:
         message, call = asked
         limit, options = parse_limit(message.limit), parse_options(message)
-        if message.with_items:
+        rankers = self._book.rankers
+        if options.attributes:
+            rankers.check_attributes(REQUEST, options.attributes, "attributes")
+        if message.with_items or (message.explain and rankers.can_explain):
             leave_event_loop()
         requester: Trip | Order | str
         if isinstance(message, pb.MatchOrdersRequest):
             if requester := message.trip_id:
                 _check_only_id(requester, Trip.KIND, message.HasField("trip"))
             else:
-                requester = self._parse.trip(message.trip, "trip.")
+                requester = checked_item(rankers, self._parse.trip(message.trip, "trip."), "trip.")
         elif id := message.order_id:
             _check_only_id(id, Order.KIND, message.HasField("order"))
             leave_event_loop()
             requester = lookups.open_order(self._book, id, call.now_s)
         else:
-            requester = self._parse.order(message.order, "order.")
+            requester = checked_item(rankers, self._parse.order(message.order, "order."), "order.")
         call.estimated = self._format.estimated
         return SearchRequest(requester, limit, call.now_s, options)
 
@@ -141,7 +148,11 @@ class Searches:
         self, matcher: Matcher, searched: tuple[_Asked, tuple[SearchRequest, Found]]
     ) -> _Answer:
         (message, call), (request, (ranking, obstacles)) = searched
-        if message.with_items or message.with_routes:
+        if (
+            message.with_items
+            or message.with_routes
+            or (message.explain and ranking.layout.learned)
+        ):
             ranking, matches = self._details.encode(matcher, ranking, message)
         else:
             matches = self._format.matches(ranking)
@@ -162,13 +173,24 @@ class Searches:
         self._responses.add(answer.ranking.response(answer.request_id))
 
 
+def checked_item(rankers: Rankers, item: AnyItem, at: str = "") -> AnyItem:
+    """Refuses an order or a trip whose attributes the serving models cannot read."""
+    if item.attributes:
+        rankers.check_attributes(item.KIND, item.attributes, f"{at}attributes")
+    return item
+
+
 def summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
     reply.feasible_count = ranking.feasible_count
     reply.ranker = ranking.ranker
     reply.request_id = new_request_id(ranking.query.topic)
     if ranking.fallback:
         reply.ranker_fallback = ranking.fallback
-        call.fallbacks.append("RULE_RANKED")
+        call.fallbacks.append(RULE_RANKED)
+    if (faults := ranking.faults) is not NO_FAULTS:
+        reply.missing_features.extend(faults.missing)
+        reply.out_of_range_features.extend(faults.out_of_range)
+        call.fallbacks += faults.reasons
     if explain:
         reply.fallen.update(ranking.fallen)
     return reply

@@ -9,11 +9,13 @@ from itertools import accumulate, chain, islice
 
 from shunlu.app import App
 from shunlu.errors import ShunluError
+from shunlu.features.attributes import checked_attributes
 from shunlu.limits import MAX_BATCH, check_at_most
 from shunlu.matching import lookups
 from shunlu.matching.book import Outcome
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.matcher import FeasiblePair, Matcher
+from shunlu.matching.ranking.features import REQUEST
 from shunlu.matching.records import ORDERS
 from shunlu.rpc.runtime.dispatch import BatchedMethod, Call, Method, Methods
 from shunlu.rpc.runtime.executors import Executors
@@ -22,7 +24,7 @@ from shunlu.rpc.services.matching.formatting import Formatter, obstacles, versio
 from shunlu.rpc.services.matching.match_details import MAX_LIST_BYTES
 from shunlu.rpc.services.matching.parsing import Parser
 from shunlu.rpc.services.matching.ride_watch import RideWatch
-from shunlu.rpc.services.matching.searches import Searches, summary
+from shunlu.rpc.services.matching.searches import Searches, checked_item, summary
 from shunlu.rpc.services.matching.trip_status import plan_obstacles, with_off_road
 from shunlu.rpc.services.matching.walk_fallback import walk_fallback, with_walk_fallback
 from shunlu.stopwatch import Stopwatch
@@ -58,10 +60,13 @@ class MatchingService:
         }
 
     def check_pair(self, request: pb.CheckPairRequest, call: Call) -> pb.CheckPairResponse:
-        trip = self._parse.trip(request.trip, "trip.")
-        order = self._parse.order(request.order, "order.")
+        rankers = self._book.rankers
+        trip = checked_item(rankers, self._parse.trip(request.trip, "trip."), "trip.")
+        order = checked_item(rankers, self._parse.order(request.order, "order."), "order.")
+        attributes = checked_attributes(request.attributes, "attributes")
+        rankers.check_attributes(REQUEST, attributes, "attributes")
         matcher = self._matcher(call)
-        pair = matcher.check_pair(trip, order, call.now_s)
+        pair = matcher.check_pair(trip, order, call.now_s, attributes=attributes)
         no_walking = walk_fallback(matcher.cost_model, call) if order.max_walk_m else ""
         if not isinstance(pair, FeasiblePair):
             return pb.CheckPairResponse(obstacles=obstacles(pair), walk_fallback=no_walking)
@@ -74,6 +79,8 @@ class MatchingService:
             plan=self._format.plan(pair.plan),
             ranker_fallback=listed.ranker_fallback,
             walk_fallback=no_walking,
+            missing_features=listed.missing_features,
+            out_of_range_features=listed.out_of_range_features,
         )
 
     def plan_trip(self, request: pb.PlanTripRequest, call: Call) -> pb.PlanTripResponse:
@@ -86,7 +93,12 @@ class MatchingService:
     def upsert_orders(
         self, calls: Sequence[tuple[pb.UpsertOrdersRequest, Call]], stopwatch: Stopwatch
     ) -> Sequence[bytes | ShunluError]:
-        parsed = (parse_batch(request.orders, "orders", self._parse.order) for request, _ in calls)
+        rankers = self._book.rankers
+
+        def parse(order: pb.Order) -> Order:
+            return checked_item(rankers, self._parse.order(order))
+
+        parsed = (parse_batch(request.orders, "orders", parse) for request, _ in calls)
         orders = list(chain.from_iterable(parsed))
         try:
             outcomes = iter(self._book.upsert(Order.KIND, orders, calls[0][1].now_s))
@@ -95,7 +107,10 @@ class MatchingService:
         return [self._upserted(request.orders, outcomes, call) for request, call in calls]
 
     def upsert_trips(self, request: pb.UpsertTripsRequest, call: Call) -> pb.UpsertTripsResponse:
-        trips = parse_batch(request.trips, "trips", self._parse.trip)
+        rankers = self._book.rankers
+        trips = parse_batch(
+            request.trips, "trips", lambda trip: checked_item(rankers, self._parse.trip(trip))
+        )
         ids = [trip.trip_id for trip in request.trips]
         were_watched = self._watch.among(ids)
         outcomes = self._book.upsert(Trip.KIND, trips, call.now_s)
