@@ -2,6 +2,7 @@
 
 from onnx import parser
 
+from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Manifest, Repository
 
 
@@ -22,3 +23,25 @@ def times(factor):
 
 def add(folder, onnx, feature="price_minor", name="one_off"):
     return Repository(folder).add(name, Artifact(Manifest(features=[feature]), onnx))
+
+
+def weighted_sum(weights, codes=None, **manifest):
+    """Returns a ranker that adds up its features, by name. A missing one counts as -1."""
+    count, factors = len(weights), ", ".join(f"{each:f}" for each in weights.values())
+    onnx = parser.parse_model(
+        f"""<ir_version: 10, opset_import: ["" : 21]>
+        ranker (float[N, {count}] features) => (float[N] score)
+        <float[{count}] weights = {{{factors}}}, float blank = {{-1}}> {{
+            is_blank = IsNaN(features)
+            known = Where(is_blank, blank, features)
+            score = MatMul(known, weights)
+        }}"""
+    ).SerializeToString()
+    parameters = {"codes": codes or {}}
+    return Artifact(Manifest(features=list(weights), parameters=parameters, **manifest), onnx)
+
+
+def promote(folder, artifact, name="one_off"):
+    registry = model_registry(folder)
+    registry.promote(name, registry.repository.add(name, artifact))
+    return registry.repository

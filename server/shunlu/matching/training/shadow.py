@@ -140,7 +140,7 @@ def _latest_pair(logs: LogReader, reference: str) -> tuple[str, str]:
         """SELECT shadow, ranker FROM responses
         WHERE (shadow = $reference OR ($is_name AND starts_with(shadow, $name || '/')))
             AND shadow != ranker
-        GROUP BY ALL
+        GROUP BY shadow, ranker
         ORDER BY max(max(time)) OVER (PARTITION BY shadow) DESC, count() DESC LIMIT 1""",
         reference=reference,
         name=name,

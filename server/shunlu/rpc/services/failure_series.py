@@ -20,6 +20,8 @@ _ETA = (
     "NO_EXPLANATION",
 )
 _AT_DOOR = "NO_MAP", "NO_WALKING_NETWORK"
+_OF_INPUTS = "MISSING_FEATURES", "OUT_OF_RANGE"
+_RANKED = "RULE_RANKED", *_OF_INPUTS
 _WATCH = "OFF_MAP", "MODEL_FAILED"
 REJECTIONS = {
     "UpsertOrders": ("BOOK_FULL",),
@@ -27,14 +29,15 @@ REJECTIONS = {
     "UpdateTraffic": ("TRAFFIC_FULL",),
 }
 FALLBACKS = {
-    **dict.fromkeys(("MatchOrders", "BatchMatchOrders"), ("RULE_RANKED", "OFF_ROAD", *_AT_DOOR)),
+    **dict.fromkeys(("MatchOrders", "BatchMatchOrders"), (*_RANKED, "OFF_ROAD", *_AT_DOOR)),
     **dict.fromkeys(("PlanTrip", "UpsertTrips", "CancelBooking", "CompleteStop"), ("OFF_ROAD",)),
-    **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), ("RULE_RANKED", *_AT_DOOR)),
-    **dict.fromkeys(("CheckPair", "UpsertOrders"), _AT_DOOR),
-    "Assign": ("RULE_RANKED", "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
+    **dict.fromkeys(("MatchTrips", "BatchMatchTrips"), (*_RANKED, *_AT_DOOR)),
+    "CheckPair": (*_RANKED, *_AT_DOOR),
+    "UpsertOrders": _AT_DOOR,
+    "Assign": (*_RANKED, "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
     "GetCoupons": ("NO_CAMPAIGN",),
     "GetSubsidy": (DISK_FULL,),
-    "AssessRisk": ("SAFETY_RULES",),
+    "AssessRisk": ("SAFETY_RULES", *_OF_INPUTS),
     "JudgeDispute": ("SAFETY_RULES",),
     "ReportProgress": (*_WATCH, "WATCH_FULL", "TRIP_OVER"),
     "ReportPoints": _WATCH,
