@@ -1,5 +1,6 @@
 """Simulated attributes for the standard workload, and models of a user's that lean on them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import lightgbm
@@ -101,8 +102,17 @@ def log_odds(taste: str, rows: pd.DataFrame, random: np.random.Generator) -> pd.
 TASTES = "rating", "tier and weather", "all thirteen"
 
 
-def save_model(rows: pd.DataFrame, taste: str, file: Path, random: np.random.Generator) -> Path:
+def save_model(
+    rows: pd.DataFrame,
+    taste: str,
+    file: Path,
+    random: np.random.Generator,
+    hidden: Sequence[str] = (),
+) -> Path:
     """Trains LightGBM with its default settings, on choices that follow the taste."""
     accepted = random.random(len(rows)) < expit(log_odds(taste, rows, random))
-    lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(rows, accepted).booster_.save_model(file)
+    model = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(
+        rows.drop(columns=[*hidden]), accepted
+    )
+    model.booster_.save_model(file)
     return file

@@ -18,8 +18,8 @@ _MODULES = {
     "campaigns": "segment_users design_campaign report_campaign",
     "subsidies": "subsidy_features plan_subsidies replan_subsidies backtest_subsidies",
     "funnels": "train_funnel score_funnel",
-    "safety": "train_risk train_responsibility train_deviation",
-    "travel": "train_travel",
+    "safety": "train_risk score_risk train_responsibility train_deviation scan_trips merge_labels",
+    "travel": "train_travel evaluate_travel update_travel_catalogue compare_travel",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

@@ -72,7 +72,7 @@ def test_the_score_and_its_contributions_are_lightgbms(backend, trees):
     assert {each.value for each in match.contributions} == {"4.5", "rain", "3", ""}
     sizes = [abs(each.contribution) for each in match.contributions[:3]]
     assert sizes == sorted(sizes, reverse=True)
-    assert not (reply.missing_features or reply.out_of_range_features)
+    assert [*reply.missing_features, *reply.out_of_range_features] == []
     assert not backend.match(driver()).matches[0].contributions
 
 
