@@ -118,9 +118,10 @@ def evaluate(
     """The quantiles are calibrated on the validation set. `inputs` are taken away in turn."""
     rows, durations = examples.test, examples.durations
     validation = calibration_sample(durations.seconds[durations.validation, -1])
+    level = comparison.p90_level(examples.held_out[validation], examples.rows[: durations.test[0]])
 
     def kept_s(*missing: str) -> Floats:
-        quantiles = calibrate(comparison.outcomes(examples.lacking({*missing}, validation)))
+        quantiles = calibrate(comparison.outcomes(examples.lacking({*missing}, validation)), level)
         tested = examples.lacking({*missing}, slice(len(durations.validation), None))
         return comparison.estimates_s(tested, quantiles=quantiles)
 

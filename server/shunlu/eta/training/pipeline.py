@@ -13,7 +13,7 @@ from shunlu.eta.inputs import Inputs
 from shunlu.eta.model import EtaModel, expected_inputs
 from shunlu.eta.stages import MILESTONES
 from shunlu.eta.training.comparison import EtaComparison, compare
-from shunlu.eta.training.conformal import calibration_sample, calibrations_of
+from shunlu.eta.training.conformal import calibrations_of, recent_sample
 from shunlu.eta.training.ensemble import export_ensemble
 from shunlu.eta.training.evaluation import KEPT, MEDIAN, EtaEvaluation, evaluate, weighted_mae
 from shunlu.eta.training.examples import EtaExamples, EtaSource, examples_of
@@ -77,7 +77,7 @@ def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTra
     inputs = _learnt_inputs(examples, used)
     can_lack = calibrated_inputs(expected_inputs(groups, examples.signals), inputs)
     evaluation = evaluate(examples, comparison, can_lack)
-    held_out = calibration_sample(examples.held_out.targets[:, -1])
+    recent = recent_sample(examples.held_out.targets[:, -1])
     placed_s = [each.order.placed_s for each in durations.deliveries]
     config = EtaModelConfig(
         timezone=examples.source.zone.key,
@@ -91,7 +91,9 @@ def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTra
         has_attention=ATTENTION in ensemble,
         learners=evaluation.chosen,
         calibrations=calibrations_of(
-            lambda missing: comparison.outcomes(examples.lacking(missing, held_out)), can_lack
+            lambda missing: comparison.outcomes(examples.lacking(missing, recent)),
+            can_lack,
+            comparison.p90_level(examples.held_out[recent], examples.rows),
         ),
         trained_until_s=placed_s[-1],
     )
