@@ -47,7 +47,7 @@ FOREST: dict[str, Any] = {
 }
 
 
-def boosted(task: EtaTask, tree_counts: Sequence[int] = TREE_COUNTS) -> StageModel:
+def boosted(task: EtaTask, tree_counts: Sequence[int] = TREE_COUNTS, **settings: Any) -> StageModel:
     best, targets = task.best_hyperparameters, range(task.train.targets.shape[1])
     large_counts: dict[int, int] = dict(best.get("large", {}))
     boosters = [
@@ -56,7 +56,7 @@ def boosted(task: EtaTask, tree_counts: Sequence[int] = TREE_COUNTS) -> StageMod
         else boost(
             _dataset(task, target),
             best.get("trees", max(tree_counts)),
-            **BOOSTING,
+            **BOOSTING | settings,
             **_data_parameters(task),
         )
         for target in targets
@@ -64,7 +64,7 @@ def boosted(task: EtaTask, tree_counts: Sequence[int] = TREE_COUNTS) -> StageMod
     trees = best.get("trees") or _best_count(boosters, task.validation, tree_counts)
     for target, booster in enumerate(boosters):
         booster.best_iteration = large_counts.get(target, trees)
-        if not best and (large := _larger_if_better(task, target, booster)):
+        if not best and (large := _larger_if_better(task, target, booster, tree_counts)):
             boosters[target], large_counts[target] = large, large.best_iteration
 
     def predict(rows: EtaRows) -> NDArray[Any]:
@@ -109,7 +109,7 @@ def _large(task: EtaTask, target: int, trees: int) -> lightgbm.Booster:
 
 
 def _larger_if_better(
-    task: EtaTask, target: int, small: lightgbm.Booster
+    task: EtaTask, target: int, small: lightgbm.Booster, tree_counts: Sequence[int]
 ) -> lightgbm.Booster | None:
     """Tries only where the last small trees still helped."""
 
@@ -117,7 +117,7 @@ def _larger_if_better(
         outputs = _predict(booster, task.validation, num_iteration=trees)
         return float(np.nanmean(np.abs(outputs - task.validation.targets[:, target])))
 
-    fewer, most = (error(small, trees) for trees in TREE_COUNTS[-2:])
+    fewer, most = (error(small, trees) for trees in tree_counts[-2:])
     if len(task.train) < _MIN_ROWS_FOR_LARGE or most >= (1 - _UNDERFIT_GAIN) * fewer:
         return None
     large = _large(task, target, max(LARGE_TREE_COUNTS))
