@@ -24,7 +24,7 @@ def plain_lightgbm_s(known, asked):
     def rows(frame):
         placed = frame.placed_at.dt
         own = frame.drop(columns=["order_id", "courier_id", "promised_at", *TIMES], errors="ignore")
-        own = own.assign(hour=placed.hour + placed.minute / 60, weekday=placed.weekday)
+        own = own.assign(hour=placed.hour + placed.minute / 60, weekday=placed.day_of_week)
         if "promised_at" in frame:
             own["lead_s"] = (frame.promised_at - frame.placed_at).dt.total_seconds()
         merchants = known.merchant_id.unique()

@@ -15,6 +15,7 @@ from shunlu.eta.features import attribute_keys
 from shunlu.eta.model import KIND, EtaModel
 from shunlu.eta.replay import events_of
 from shunlu.eta.stages import stage_notes
+from shunlu.eta.table_checks import absent_inputs, input_differences
 from shunlu.models.input_checks import check_inputs
 from shunlu.roads.network import Roads
 from shunlu.zones import time_zone
@@ -133,7 +134,7 @@ def predict_eta(
         lambda order: trained.extract([order], network)[0],
     )
     rows = list(by_row.values())
-    found = batch.input_differences(trained, rows) | batch.absent_inputs(trained, table)
+    found = input_differences(trained, rows) | absent_inputs(trained, table)
     run.say_lines(check_inputs(found, table.path, skip_checks=skip_checks))
     events = list(events_of(files.read_deliveries(past, reading)[0])) if past else []
     events += files.read_duty(on_duty, reading) if on_duty else []

@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from shunlu.eta.features import OrderFeatures
-from shunlu.eta.inputs import column_of
 from shunlu.eta.model import DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.realtime import NO_REAL_TIME, DeliveryEvent
 from shunlu.eta.replay import replay_features
-from shunlu.models.input_checks import differences
 from shunlu.roads.network import Roads
 from shunlu.tables import Table
 from shunlu.tables.database import Values
@@ -55,24 +53,6 @@ def estimate_rows(
     )
     batches = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
     return [e for at in batches for e in model.estimate(rows[at], real_time[at], explain=explain)]
-
-
-def input_differences(model: EtaModel, rows: Sequence[OrderFeatures]) -> dict[str, str]:
-    """Describes each input that differs from the model's training data."""
-    columns = model.inputs.columns([row.order for row in rows], [row.values for row in rows])
-    for name in model.inputs.optional:
-        # A new merchant has no default.
-        columns[name] = columns[name][~np.isnan(columns[name])]
-    return differences(model.manifest.inputs, columns)
-
-
-def absent_inputs(model: EtaModel, table: Table) -> dict[str, str]:
-    columns = {name: column_of(name) or name for name in model.manifest.inputs}
-    return {
-        name: f"The column {model.manifest.columns.get(column, column)} is absent."
-        for name, column in columns.items()
-        if not table.has(column) and name not in model.inputs.optional
-    }
 
 
 def write_estimates(

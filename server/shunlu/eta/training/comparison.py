@@ -11,7 +11,12 @@ from shunlu.eta.config import NO_QUANTILES, ConformalQuantiles
 from shunlu.eta.model import Case, postprocess
 from shunlu.eta.stages import wait_index
 from shunlu.eta.training.boosted import spread_forest
-from shunlu.eta.training.conformal import CalibrationRows, calibration_sample, p90_level
+from shunlu.eta.training.conformal import (
+    MAX_HISTORY_ROWS,
+    CalibrationRows,
+    calibration_sample,
+    p90_level,
+)
 from shunlu.eta.training.ensemble import EnsembleWeights, Floats, TargetScaling, weighted_sum
 from shunlu.eta.training.examples import EtaExamples
 from shunlu.eta.training.learners import LEARNERS, LIGHTGBM
@@ -60,9 +65,9 @@ class EtaComparison:
         *_, total_s, _, _, spread_s = self.estimates_s(rows).T
         return CalibrationRows(rows.targets[:, -1], total_s, spread_s)
 
-    def p90_level(self, recent: EtaRows, history: EtaRows) -> float:
-        sample = history[calibration_sample(history.targets[:, -1])]
-        return p90_level(self.outcomes(recent), self.outcomes(sample))
+    def p90_level(self, recent: CalibrationRows, history: EtaRows) -> float:
+        sample = history[calibration_sample(history.targets[:, -1], MAX_HISTORY_ROWS)]
+        return p90_level(recent, self.outcomes(sample))
 
     def corrected(self, task: EtaTask, varying: list[str]) -> "EtaComparison":
         """Fits the real-time correction to the kept ensemble. The task's targets are in seconds."""

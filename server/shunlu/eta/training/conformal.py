@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shunlu.eta.config import Calibration, ConformalQuantiles
 
 SPREAD_WEIGHTS = 0, 2, 5, 10, 30
-MAX_ROWS, MIN_RECENT_ROWS = 4000, 1000
+MIN_RECENT_ROWS, MAX_ROWS, MAX_HISTORY_ROWS = 1000, 4000, 20_000
 P90, HIGHEST_P90_LEVEL = 0.9, 0.94
 # Every combination of this many inputs is calibrated: those whose absence costs most.
 COMBINED_INPUTS = 5
@@ -47,10 +47,10 @@ Outcomes = Callable[[frozenset[str]], CalibrationRows]
 """This estimates recent deliveries, which the model did not train on, without the named inputs."""
 
 
-def calibration_sample(actual_s: NDArray[np.float64]) -> NDArray[np.int64]:
+def calibration_sample(actual_s: NDArray[np.float64], most: int = MAX_ROWS) -> NDArray[np.int64]:
     """Returns rows whose total is known, spread evenly over the period."""
     known = np.flatnonzero(~np.isnan(actual_s))
-    return known[:: math.ceil(len(known) / MAX_ROWS)]
+    return known[:: math.ceil(len(known) / most)]
 
 
 def recent_sample(actual_s: NDArray[np.float64]) -> NDArray[np.int64]:

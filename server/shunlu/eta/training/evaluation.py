@@ -118,7 +118,9 @@ def evaluate(
     """The quantiles are calibrated on the validation set. `inputs` are taken away in turn."""
     rows, durations = examples.test, examples.durations
     validation = calibration_sample(durations.seconds[durations.validation, -1])
-    level = comparison.p90_level(examples.held_out[validation], examples.rows[: durations.test[0]])
+    level = comparison.p90_level(
+        comparison.outcomes(examples.held_out[validation]), examples.rows[: durations.test[0]]
+    )
 
     def kept_s(*missing: str) -> Floats:
         quantiles = calibrate(comparison.outcomes(examples.lacking({*missing}, validation)), level)

@@ -1,9 +1,12 @@
 """Feature importance and the explainer, both of the total that the exported graph gives."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from shunlu.eta.features import PRICE
+from shunlu.eta.predictors import Matrix
 from shunlu.eta.training.boosted import unordered_columns
 from shunlu.eta.training.comparison import served_s
 from shunlu.eta.training.ensemble import Floats
@@ -14,7 +17,14 @@ from shunlu.learning.importance import Importance, permutation_importance
 from shunlu.models.repository import Arrays
 from shunlu.models.runtime import Session
 
-_IMPORTANCE_ROWS, _SURROGATE_ORDERS = 1000, 4000
+_IMPORTANCE_ROWS, _SURROGATE_ORDERS = 1000, 10_000
+# These restate another feature, which gets their share too.
+_RESTATED: dict[str, tuple[str, Callable[[Matrix], Matrix]]] = {
+    "log_distance": ("distance_m", lambda distance_m: np.log1p(distance_m / 1000)),
+    "log_price": (PRICE, np.log1p),
+    "hour_of_day": ("hour", np.floor),
+    "is_weekend": ("weekday", lambda weekday: weekday // 5),
+}
 
 
 class ServedGraph:
@@ -31,12 +41,18 @@ class ServedGraph:
     def importance(self, test: EtaRows, used: list[str]) -> Importance:
         # With so few rows, none is left out, and each keeps its candidate couriers.
         rows = test[:: 1 + len(test) // _IMPORTANCE_ROWS]
-        shares = permutation_importance(
-            lambda features: self.totals_s(replace(rows, features=features)),
-            rows.features,
-            rows.names,
-        )
-        return {name: share for name, share in shares.items() if name in used}
+        shown = [name for name in used if name not in _RESTATED]
+
+        def totals_s(features: Matrix) -> Floats:
+            changed = replace(rows, features=rows.features.copy())
+            changed.features[:, np.isin(rows.names, shown)] = features
+            for name, (source, restate) in _RESTATED.items():
+                if source in rows.names:
+                    changed.column(name)[:] = restate(changed.column(source))
+            return self.totals_s(changed)
+
+        columns = rows.only(shown)
+        return permutation_importance(totals_s, columns.features, columns.names) if shown else {}
 
     def explainer(self, examples: EtaExamples, used: list[str], seed: int) -> Arrays:
         """The total is a bounded blend of several learners, so surrogate trees explain it."""
@@ -44,7 +60,7 @@ class ServedGraph:
             slice(None, None, 1 + len(examples.rows) // _SURROGATE_ORDERS), seed
         )
         rows = rows.without(["real_time"], np.random.default_rng(seed).random(len(rows)) < 0.5)
-        features = rows.only_values_of(used).features
+        features = rows.only_values_of([name for name in used if name not in _RESTATED]).features
         return surrogate_explainer(
             features, self.totals_s(rows), unordered_columns(rows), "identity"
         )

@@ -8,7 +8,6 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.eta import files, realtime
-from shunlu.eta.batch import input_differences
 from shunlu.eta.config import KIND, EtaModelConfig
 from shunlu.eta.features import OrderFeatures, attribute_keys
 from shunlu.eta.inputs import column_of
@@ -16,6 +15,7 @@ from shunlu.eta.model import EtaModel
 from shunlu.eta.predictors import Matrix
 from shunlu.eta.replay import Delivery, events_of, replay_features
 from shunlu.eta.stages import DELIVERED, MILESTONES, PLACED
+from shunlu.eta.table_checks import input_differences
 from shunlu.eta.training.conformal import CalibrationRows, calibration_sample, calibrations_of
 from shunlu.eta.training.durations import MIN_DELIVERIES
 from shunlu.eta.training.imported_names import GROUPS, served_names

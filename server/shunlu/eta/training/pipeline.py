@@ -8,12 +8,12 @@ import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.eta.batch import estimate_all
-from shunlu.eta.config import KIND, EtaModelConfig
+from shunlu.eta.config import KIND, Calibration, EtaModelConfig
 from shunlu.eta.inputs import Inputs
 from shunlu.eta.model import EtaModel, expected_inputs
 from shunlu.eta.stages import MILESTONES
 from shunlu.eta.training.comparison import EtaComparison, compare
-from shunlu.eta.training.conformal import calibrations_of, recent_sample
+from shunlu.eta.training.conformal import CalibrationRows, calibrations_of, recent_sample
 from shunlu.eta.training.ensemble import export_ensemble
 from shunlu.eta.training.evaluation import KEPT, MEDIAN, EtaEvaluation, evaluate, weighted_mae
 from shunlu.eta.training.examples import EtaExamples, EtaSource, examples_of
@@ -77,7 +77,7 @@ def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTra
     inputs = _learnt_inputs(examples, used)
     can_lack = calibrated_inputs(expected_inputs(groups, examples.signals), inputs)
     evaluation = evaluate(examples, comparison, can_lack)
-    recent = recent_sample(examples.held_out.targets[:, -1])
+    final = _on_all_rows(examples, comparison, seed)
     placed_s = [each.order.placed_s for each in durations.deliveries]
     config = EtaModelConfig(
         timezone=examples.source.zone.key,
@@ -90,17 +90,10 @@ def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTra
         feature_groups=groups,
         has_attention=ATTENTION in ensemble,
         learners=evaluation.chosen,
-        calibrations=calibrations_of(
-            lambda missing: comparison.outcomes(examples.lacking(missing, recent)),
-            can_lack,
-            comparison.p90_level(examples.held_out[recent], examples.rows),
-        ),
+        calibrations=_calibrations(examples, comparison, final, can_lack),
         trained_until_s=placed_s[-1],
     )
-    final, sample = (
-        _on_all_rows(examples, comparison, seed),
-        examples.augmented(durations.test, seed),
-    )
+    sample = examples.augmented(durations.test, seed)
     graph = export_ensemble(ensemble, final.models, final.correction, final.forest, scaling, sample)
     served = ServedGraph(graph.SerializeToString(), config.has_attention, comparison.wait_at)
     manifest = Manifest(
@@ -118,6 +111,22 @@ def refit(examples: EtaExamples, comparison: EtaComparison, seed: int) -> EtaTra
     )
     arrays = {**examples.profiles.arrays, **served.explainer(examples, used, seed)}
     return EtaTrainResult(Version(KIND, 0, manifest, served.onnx, arrays), examples, evaluation)
+
+
+def _calibrations(
+    examples: EtaExamples, tested: EtaComparison, final: EtaComparison, inputs: Sequence[str]
+) -> list[Calibration]:
+    """Takes the scores from the tested model, since the final one has trained on every row."""
+    recent = recent_sample(examples.held_out.targets[:, -1])
+    before_s, after_s = (m.outcomes(examples.held_out[recent]).total_s for m in (tested, final))
+    # The refit has followed part of any drift, which the scores must not add a second time.
+    drift = np.median((after_s + 1) / (before_s + 1))
+
+    def outcomes(missing: frozenset[str]) -> CalibrationRows:
+        found = tested.outcomes(examples.lacking(missing, recent))
+        return found._replace(total_s=drift * found.total_s)
+
+    return calibrations_of(outcomes, inputs, final.p90_level(outcomes(frozenset()), examples.rows))
 
 
 def _learnt_inputs(examples: EtaExamples, used: list[str]) -> dict[str, Distribution]:
