@@ -25,6 +25,24 @@ def test_it_learns_each_stage(source):
     assert (quick.is_new_merchant, quick.fallbacks) == (False, ("NO_REAL_TIME",))
 
 
+def test_a_released_model_gives_the_estimates_that_it_gave():
+    stored = EtaModel(open_model(Path(__file__).parent / "format_1", KIND))
+    rows = stored.extract([order("4", distance_m=4000), order("new")] * 2, None)
+    found = stored.estimate(rows, [NO_REAL_TIME] * 2 + [[1.0] * len(NO_REAL_TIME)] * 2)
+    p90_s = [each.total_p90_s for each in found]
+    assert p90_s == pytest.approx([1798.283, 1196.643, 1800.809, 1220.628], abs=0.05)
+    (explained,) = stored.estimate(rows[:1], [NO_REAL_TIME], explain=True)
+    assert explained.fallbacks == ("NO_REAL_TIME", "NO_EXPLANATION")
+
+
+def test_the_monitor_sees_an_input_drift():
+    served = EtaModel(trained().version)
+    for _ in range(6):
+        served.predict([replace(each.order, distance_m=1000) for each in deliveries(100, 1)])
+    drift = served.monitor.drift()
+    assert drift["goods_type"].stability_index < 0.1 < 1 < drift["distance_m"].stability_index
+
+
 def test_a_new_merchant_is_flagged_and_uses_its_area_and_goods_type():
     asked = [order("new", pickup=HERE), order("new", pickup=THERE, goods_type="美食")]
     tea, meal = model().predict(asked)

@@ -9,7 +9,7 @@ from shunlu.eta.features import OrderFeatures
 from shunlu.eta.inputs import column_of
 from shunlu.eta.model import EtaModel
 from shunlu.models.input_checks import differences
-from shunlu.tables import Table
+from shunlu.tables import ReadOptions, Table
 
 _SAMPLE_ORDERS, _MIN_MERCHANTS = 2000, 5
 _SAME_DEGREES = 2e-4  # About 20 m.
@@ -26,8 +26,9 @@ def input_differences(model: EtaModel, rows: Sequence[OrderFeatures]) -> dict[st
 
 def absent_inputs(model: EtaModel, table: Table) -> dict[str, str]:
     columns = {name: column_of(name) or name for name in model.manifest.inputs}
+    theirs = ReadOptions(renames=model.manifest.columns).renames_in("deliveries")
     return {
-        name: f"The column {model.manifest.columns.get(column, column)} is absent."
+        name: f"The column {theirs.get(column, column)} is absent."
         for name, column in columns.items()
         if not table.has(column) and name not in model.inputs.optional
     }

@@ -111,14 +111,18 @@ def _large(task: EtaTask, target: int, trees: int) -> lightgbm.Booster:
 def _larger_if_better(
     task: EtaTask, target: int, small: lightgbm.Booster, tree_counts: Sequence[int]
 ) -> lightgbm.Booster | None:
-    """Tries only where the last small trees still helped."""
+    """Tries for the total, and for a stage whose last small trees still helped."""
 
     def error(booster: lightgbm.Booster, trees: int) -> float:
         outputs = _predict(booster, task.validation, num_iteration=trees)
         return float(np.nanmean(np.abs(outputs - task.validation.targets[:, target])))
 
     fewer, most = (error(small, trees) for trees in tree_counts[-2:])
-    if len(task.train) < _MIN_ROWS_FOR_LARGE or most >= (1 - _UNDERFIT_GAIN) * fewer:
+    is_total, is_underfit = (
+        target == task.train.targets.shape[1] - 1,
+        most < (1 - _UNDERFIT_GAIN) * fewer,
+    )
+    if len(task.train) < _MIN_ROWS_FOR_LARGE or not (is_total or is_underfit):
         return None
     large = _large(task, target, max(LARGE_TREE_COUNTS))
     large.best_iteration = min(LARGE_TREE_COUNTS, key=lambda trees: error(large, trees))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from math import isnan, nan
 from zoneinfo import ZoneInfo
@@ -70,6 +71,8 @@ class EtaExamples:
     """The test rows have the profiles frozen at the first of them, as a deployed model would."""
     new_merchant_rows: EtaRows
     """These are the validation and the test rows, with every merchant's history hidden."""
+    served_rows: EtaRows
+    """These are the same deliveries with the saved profiles, which have seen their outcomes."""
     profiles: Profiles
     vocabulary: Schema
     extras: Schema
@@ -93,14 +96,16 @@ class EtaExamples:
         moved_m = [straight_line_m(order.pickup, last[order.merchant_id]) for order in orders]
         return bool(orders) and bool(np.quantile(moved_m, 0.95) <= SAME_PICKUP_M)
 
-    @property
+    @cached_property
     def held_out(self) -> EtaRows:
         """Returns the validation rows, and then the test rows."""
         return self.rows[self.durations.validation] + self.test
 
-    def lacking(self, missing: Set[str], which: Indices | slice) -> EtaRows:
-        """Returns those held-out rows as they would be if their orders lacked the inputs."""
-        rows = (self.new_merchant_rows if NEW_MERCHANT in missing else self.held_out)[which]
+    def lacking(
+        self, missing: Set[str], which: Indices | slice, of: EtaRows | None = None
+    ) -> EtaRows:
+        """Returns those held-out rows, or `served_rows`, as if their orders lacked the inputs."""
+        rows = (self.new_merchant_rows if NEW_MERCHANT in missing else of or self.held_out)[which]
         rows = rows.without(hidden_by(missing))
         if "distance_m" in missing:  # The straight line stands in for it.
             distance_m = self.detour_factor * rows.column("straight_m")
@@ -152,6 +157,7 @@ def examples_of(source: EtaSource) -> EtaExamples:
         rows(cold_start),
         rows(frozen, durations.test),
         rows([hidden[at] for at in held_out], held_out),
+        rows([extractor.extract(orders[at], source.roads) for at in held_out], held_out),
         history.as_profiles(features.profile_names(spans), last_s),
         vocabulary,
         extras,

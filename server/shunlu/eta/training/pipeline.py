@@ -118,12 +118,12 @@ def _calibrations(
 ) -> list[Calibration]:
     """Takes the scores from the tested model, since the final one has trained on every row."""
     recent = recent_sample(examples.held_out.targets[:, -1])
-    before_s, after_s = (m.outcomes(examples.held_out[recent]).total_s for m in (tested, final))
-    # The refit has followed part of any drift, which the scores must not add a second time.
-    drift = np.median((after_s + 1) / (before_s + 1))
 
     def outcomes(missing: frozenset[str]) -> CalibrationRows:
         found = tested.outcomes(examples.lacking(missing, recent))
+        served = final.outcomes(examples.lacking(missing, recent[::4], examples.served_rows))
+        # The refit has followed part of any drift, which the scores must not add a second time.
+        drift = np.median((served.total_s + 1) / (found.total_s[::4] + 1))
         return found._replace(total_s=drift * found.total_s)
 
     return calibrations_of(outcomes, inputs, final.p90_level(outcomes(frozenset()), examples.rows))
