@@ -17,10 +17,14 @@ def pickup_cells(lat: float, lng: float) -> tuple[str, str]:
     return str(cell_to_parent(block, AREA)), str(block)
 
 
-def dropoff_cells(lat: float, lng: float) -> tuple[int, int]:
-    """Returns the cells of the drop-off's area and neighbourhood."""
-    neighbourhood = latlng_to_cell(lat, lng, NEIGHBOURHOOD)
-    return cell_to_parent(neighbourhood, AREA), neighbourhood
+def neighbourhood_of(place: Place) -> int:
+    cell: int = latlng_to_cell(place.lat, place.lng, NEIGHBOURHOOD)
+    return cell
+
+
+def area_around(neighbourhood: int) -> int:
+    cell: int = cell_to_parent(neighbourhood, AREA)
+    return cell
 
 
 def area_of(place: Place | None) -> str:

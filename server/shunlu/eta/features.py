@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.eta import realtime
-from shunlu.eta.cells import area_of, dropoff_cells, pickup_cells
+from shunlu.eta.cells import area_around, area_of, neighbourhood_of, pickup_cells
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.realtime import GroupKeys
 from shunlu.eta.stages import Span
@@ -103,8 +103,13 @@ def customer_keys(order: DeliveryOrder, area: str) -> tuple[str, str, str]:
     customer = order.customer_id and f"customer {order.customer_id}"
     if not order.dropoff:
         return "", "", customer
-    end_area, neighbourhood = dropoff_cells(order.dropoff.lat, order.dropoff.lng)
-    return f"dropoff {neighbourhood}", area and f"route {area} {end_area}", customer
+    dropoff, route = _dropoff_keys(area, neighbourhood_of(order.dropoff))
+    return dropoff, route, customer
+
+
+@lru_cache(20_000)
+def _dropoff_keys(area: str, neighbourhood: int) -> tuple[str, str]:
+    return f"dropoff {neighbourhood}", area and f"route {area} {area_around(neighbourhood)}"
 
 
 class OrderFeatures(msgspec.Struct, frozen=True, gc=False):
