@@ -17,11 +17,11 @@ from shunlu.matching.ranking.features import CALENDAR, CONTEXT, REAL_TIME, Matri
 from shunlu.models.explanations import LINKS
 from shunlu.models.runtime import Model
 
-_EPOCHS, _FINE_EPOCHS, _MAX_ROWS = 30, 10, 100_000
+_EPOCHS, _FINE_EPOCHS, _MAX_ROWS = 30, 10, 80_000
 # Only the top of a search matters, so its rows are kept more often.
-_TOP_SHARE, _TOP_ODDS = 0.05, 10
+_TOP_SHARE, _TOP_ODDS = 0.05, 20
 # An input that moves the teacher by less than this share of its spread is not worth its time.
-_MIN_EFFECT = 0.01
+_MIN_EFFECT = 0.05
 
 
 class Searches(NamedTuple):
@@ -108,14 +108,15 @@ def _fitted(
 
     starts = np.cumsum([len(names), *(count for _, count in rows.values())])
     slopes, *tables, _ = np.split(network.coefs_[0].astype(np.float64), starts)
-    weights = slopes / deviations[:, None]
+    # The slope of an input that never varied was not trained.
+    varies = known.ptp(axis=0).filled(0) > 0
+    weights = slopes * (varies / deviations)[:, None]
     embeddings = {}
     for (at, (used, count)), table in zip(rows.items(), tables, strict=True):
         # A row that nothing trained would keep its random start.
         counts = np.bincount(used, minlength=count)
         table[counts == 0] = np.average(table, axis=0, weights=counts)
         table[-1] += means[at] * weights[at]
-        weights[at] *= len(limits[at]) > 0
         embeddings[at] = Embedding(table.astype(np.float32), limits[at])
     return CoarseWeights(
         names=np.array(names),

@@ -12,12 +12,12 @@ from shunlu.learning.explaining import exact_explainer, surrogate_explainer
 from shunlu.learning.importance import permutation_importance
 from shunlu.learning.imported import ImportedModel
 from shunlu.learning.importing import sample_rows
-from shunlu.matching.ranking.features import CONTEXT, LISTED_PREFIX, Matrix, is_users_own
+from shunlu.matching.ranking.features import CONTEXT, LISTED_PREFIX, WALKS, Matrix, is_users_own
 from shunlu.matching.ranking.learned import check_supplied, promoted_features
 from shunlu.matching.settings import MatchingSettings, topic_of
 from shunlu.matching.training.distillation import Searches, distil
 from shunlu.matching.training.examples import FeatureSource, logged_searches
-from shunlu.matching.training.sampled_matches import sampled_measures
+from shunlu.matching.training.sampled_matches import jittered, sampled_measures
 from shunlu.models.repository import Artifact, Manifest, Repository
 from shunlu.models.runtime import Model
 from shunlu.roads.network import Roads
@@ -91,12 +91,15 @@ def _drawn_searches(
 ) -> Iterator[Matrix]:
     """Gives each search one requester, and each of its matches an item, from the drawn rows."""
     names = schema.names
-    by_item = [at for at, n in enumerate(names) if n.startswith((f"{topic}.", LISTED_PREFIX))]
-    of_match = [at for at, name in enumerate(names) if name in CONTEXT]
+    # Nobody walks in the sampled matches, so the walks are drawn too.
+    prefixes = f"{topic}.", LISTED_PREFIX, *WALKS
+    by_item = [at for at, name in enumerate(names) if name.startswith(prefixes)]
+    of_match = [at for at, name in enumerate(names) if name in CONTEXT and name not in WALKS]
     all_rides_m = np.sort(np.concatenate([each[:, _RIDE] for each in measures]))
     prices = _prices(drawn, names, float(np.median(np.concatenate(measures)[:, _DETOUR])))
     for number in range(_SEARCHES):
-        context = random.choice(measures[number % len(measures)], _MATCHES_A_SEARCH)
+        found = random.choice(measures[number % len(measures)], _MATCHES_A_SEARCH)
+        context = jittered(found, random)
         # A price rises with the length of the ride, though loosely.
         noisy_m = context[:, _RIDE] * random.lognormal(0, 0.4, len(context))
         shares = np.searchsorted(all_rides_m, noisy_m) / (len(all_rides_m) + 1)

@@ -25,6 +25,8 @@ _CITY_TRIP_LENGTHS_M = 1500, 20_000
 _METRES_PER_DEGREE = 111_195
 # This is a Monday. The trips are spread over the hours of the following weeks.
 _FIRST_S, _APART_S = 1_704_067_200, 5 * HOUR_S
+_IS_TIME = np.array([name.endswith("_s") for name in CONTEXT])
+_IS_SHARE = np.isin(CONTEXT, ["overlap", "time_overlap", "shared_fraction"])
 
 
 class _Places:
@@ -75,6 +77,19 @@ def sampled_measures(
         message = f"No random trip of the scene {scene} has a match on this map. Leave out --roads."
         raise InvalidInput("NO_ROWS", message)
     return searches
+
+
+def jittered(measures: Matrix, random: np.random.Generator) -> Matrix:
+    """Adds noise to one search's measures, since real roads and traffic vary more than the sample.
+
+    Without it, a time and its distance are so collinear that a network cannot tell them apart.
+    """
+    noise = random.lognormal(0, 0.15, measures.shape)
+    noisy = np.where(_IS_SHARE, np.abs(measures) ** noise, measures * noise)
+    noisy[:, _IS_TIME] *= random.lognormal(0, 0.3)
+    # The fastest road is not always the shortest.
+    noisy[:, CONTEXT.index("detour_m")] += random.normal(0, 75, len(measures))
+    return noisy.astype(np.float32)
 
 
 def _market(
