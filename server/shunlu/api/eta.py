@@ -68,7 +68,7 @@ def train_eta(
     reading = run.reading(network.zone.key if network else "")
     files.check_renames(reading, candidates, on_duty, keys)
     table = source_of(deliveries, "deliveries")
-    found, zone = files.read_deliveries(table, reading, candidates, keys)
+    found, zone = files.read_deliveries(table, reading, candidates, features=keys)
     if absent := set(plotted) - {each.order.merchant_id for each in found}:
         raise InvalidInput("BAD_SETTING", f"{min(absent)!r} has no delivery.", "--plot")
     attributes = fit_attributes(found, keys, categories)

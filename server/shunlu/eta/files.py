@@ -124,14 +124,22 @@ def read_deliveries(
     path: TableSource,
     reading: ReadOptions,
     couriers: TableSource | None = None,
+    *,
     attributes: Sequence[str] = (),
+    features: Sequence[str] = (),
 ) -> tuple[list[Delivery], str]:
     """Returns the deliveries by time, and their time zone: that given, the pickups', or "".
 
-    The columns named in `attributes` must be there. One that is a field of ours is read as that.
+    Every named column must be there. `features` become attributes too, but for our own columns.
     """
-    source = Source(path, "deliveries", _with(DELIVERY_COLUMNS, attributes), reading)
-    attributes = _further_columns(source, attributes)
+    source = Source(path, "deliveries", _with(DELIVERY_COLUMNS, [*attributes, *features]), reading)
+    if absent := [
+        name for name in (*attributes, *features) if not source.has(Column(name, "text"))
+    ]:
+        others = listed(source.other_columns(DELIVERY_COLUMNS)) or "none"
+        message = f"{path} has no column {listed(absent)}. Its other columns are: {others}."
+        raise InvalidInput("MISSING_COLUMN", message)
+    attributes = [*attributes, *_further_columns(source, features)]
     columns = _with(DELIVERY_COLUMNS, attributes)
     zone = reading.timezone or source.infer_timezone(*_PICKUP[:2]) or ""
     source.options = replace(reading, timezone=zone)
@@ -179,10 +187,7 @@ def _further_columns(source: Source, named: Sequence[str]) -> list[str]:
     not_of_order = source.other_columns([c for c in ORDER_COLUMNS if c.name != "order_id"])
     ours, further = {bare(column.name) for column in DELIVERY_COLUMNS}, []
     for name in named:
-        if not source.has(column := Column(name, "text")):
-            message = f"{source.path} has no column {name}. Its other columns are: "
-            raise InvalidInput("MISSING_COLUMN", f"{message}{listed(others) or 'none'}.")
-        rest = source.other_columns([column])
+        rest = source.other_columns([Column(name, "text")])
         (theirs, *_) = (each for each in source.header if each and each not in rest)
         if theirs in others and bare(name) not in ours:
             further.append(name)

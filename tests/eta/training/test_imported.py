@@ -129,7 +129,9 @@ def test_a_classifier_and_too_few_deliveries_are_refused(own):
 
 def test_a_calibration_table_gives_the_models_attributes(own, tmp_path):
     (file := tmp_path / "d.csv").write_text(
-        "merchant_id,placed_at,delivered_at,ITEMS\nm,2026-03-02 12:00,2026-03-02 12:30,4"
+        "merchant_id,placed_at,delivered_at,ITEMS,category\nm,2026-03-02 12:00,2026-03-02 12:30,4,7"
     )
-    (found,), _ = read_calibration(file, ReadOptions(), own[1])
-    assert found.order.attributes == {"items": "4"}
+    # "category" is also a synonym of goods_type.
+    model = changed(own[1], schema=Schema(("items", "category"), {}))
+    (found,), _ = read_calibration(file, ReadOptions(), model)
+    assert found.order.attributes == {"items": "4", "category": "7"}

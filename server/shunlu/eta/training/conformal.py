@@ -77,7 +77,9 @@ def calibrate(recent: CalibrationRows, level: float = P90) -> ConformalQuantiles
 
 
 def calibrations_of(
-    outcomes: Outcomes, inputs: Sequence[str], level: float = P90
+    outcomes: Outcomes,
+    inputs: Sequence[str],
+    level_of: Callable[[frozenset[str]], float] = lambda _: P90,
 ) -> list[Calibration]:
     """Calibrates with none of `inputs` missing, each, all, and each set of the costliest."""
     rows_of = cache(outcomes)
@@ -90,4 +92,7 @@ def calibrations_of(
     sets = (each for size in range(len(costliest) + 1) for each in combinations(costliest, size))
     cases = dict.fromkeys(map(frozenset, [*sets, *([name] for name in inputs), inputs]))
     hardest_first = sorted(cases, key=lambda missing: (-loss_s(missing), -len(missing)))
-    return [Calibration(missing, calibrate(rows_of(missing), level)) for missing in hardest_first]
+    return [
+        Calibration(missing, calibrate(rows_of(missing), level_of(missing)))
+        for missing in hardest_first
+    ]

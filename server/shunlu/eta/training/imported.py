@@ -24,6 +24,7 @@ from shunlu.features.schema import Schema
 from shunlu.learning.explaining import exact_explainer, surrogate_explainer
 from shunlu.learning.importance import permutation_importance
 from shunlu.learning.imported import ImportedModel
+from shunlu.learning.importing.sampling import sample_rows
 from shunlu.learning.promotion import training_period
 from shunlu.models.distribution import Distribution
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
@@ -77,7 +78,7 @@ def eta_artifact(
         served = EtaModel(Version("the model", 0, manifest, onnx, {}))
         manifest, rows = _calibrated(served, calibration, notes)
     else:
-        rows = _sampled(model)
+        rows = sample_rows(model, _SAMPLE_ROWS)
         notes.append(
             "With no deliveries to calibrate on, the p50 and the p90 are only the model's own "
             "output, and every estimate has the fallback UNCALIBRATED."
@@ -99,12 +100,6 @@ def _groups(names: Sequence[str]) -> frozenset[str]:
 def _stored(config: EtaModelConfig) -> dict[str, object]:
     stored: dict[str, object] = msgspec.to_builtins(config, order="deterministic")
     return stored
-
-
-def _sampled(model: ImportedModel) -> Matrix:
-    random = np.random.default_rng(0)
-    typical = (model.typical_values.get(name, np.zeros(1)) for name in model.schema.names)
-    return np.column_stack([random.choice(each, _SAMPLE_ROWS) for each in typical]).astype("f")
 
 
 def _calibrated(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -19,7 +20,7 @@ from shunlu.eta.training.evaluation import KEPT, MEDIAN, EtaEvaluation, evaluate
 from shunlu.eta.training.examples import EtaExamples, EtaSource, examples_of
 from shunlu.eta.training.explaining import ServedGraph
 from shunlu.eta.training.learners import ATTENTION, LEARNERS
-from shunlu.eta.training.masks import calibrated_inputs
+from shunlu.eta.training.masks import calibrated_inputs, hidden_by
 from shunlu.eta.training.rows import EtaTask
 from shunlu.learning.bootstrap import Statistic
 from shunlu.learning.promotion import Holdout, training_period
@@ -126,7 +127,12 @@ def _calibrations(
         drift = np.median((served.total_s + 1) / (found.total_s[::4] + 1))
         return found._replace(total_s=drift * found.total_s)
 
-    return calibrations_of(outcomes, inputs, final.p90_level(outcomes(frozenset()), examples.rows))
+    @cache
+    def level(missing: frozenset[str]) -> float:
+        return final.p90_level(outcomes(missing), examples.rows.without(hidden_by(missing)))
+
+    # The history is long, so it is estimated only for the two commonest cases.
+    return calibrations_of(outcomes, inputs, lambda missing: level(missing & {"NO_REAL_TIME"}))
 
 
 def _learnt_inputs(examples: EtaExamples, used: list[str]) -> dict[str, Distribution]:
