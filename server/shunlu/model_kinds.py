@@ -45,6 +45,11 @@ def live_models(repository: Repository) -> LiveModels:
     return LiveModels(repository, partial(_prepare, repository))
 
 
+def kind_names() -> set[str]:
+    """Returns the names that no ranker may take, as each belongs to another kind of model."""
+    return {*learned.preparers(Repository(Path())), *_KINDS} - {RANKER}
+
+
 def untrained(loaded: ModelSnapshot) -> dict[str, str]:
     """Maps each model that has no promoted version to the command that trains it."""
     commands = {"one_off": "rank train"} | {name: kind.command for name, kind in _KINDS.items()}

@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from shunlu.cli import options
+from shunlu.cli.model_import import import_command
 from shunlu.cli.option_groups import option_groups
 from shunlu.cli.server_flags import ServerFlags
 from shunlu.errors import InvalidInput
@@ -20,6 +21,8 @@ app = typer.Typer(
     help="Import and check models. List, promote, shadow and roll back: in a folder "
     "with --models, else on a server.",
 )
+
+app.command("import")(import_command)
 
 Reference = Annotated[
     str, Argument(metavar="NAME[/VERSION]", help="By default the newest version.")

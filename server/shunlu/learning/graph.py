@@ -19,9 +19,11 @@ IR_VERSION = 10
 class GraphBuilder:
     floats: DTypeLike = np.float32
     nodes: list[onnx.NodeProto] = field(default_factory=list)
+    prefix: str = ""
+    """This keeps the names of new values apart from those of a graph that the nodes will join."""
 
     def add(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or f"{operator}_{len(self.nodes)}"
+        output = output or f"{self.prefix}{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 

@@ -20,9 +20,8 @@ def check_parity(
     inputs: Mapping[str, NDArray[Any]],
     expected: Mapping[str, NDArray[Any]],
     trainer: str,
-    unit: float = 1,
 ) -> float:
-    """Returns the largest error, which is relative above `unit`. Raises if it is too large."""
+    """Returns the largest error, absolute up to 1 and relative above. Raises if it is too large."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(
@@ -31,7 +30,7 @@ def check_parity(
     largest = 0.0
     for name, ours in zip(expected, session.run(list(expected), inputs), strict=True):
         theirs = np.reshape(expected[name], ours.shape).astype(np.float64)
-        errors = np.abs(ours - theirs) / np.maximum(unit, np.abs(theirs))
+        errors = np.abs(ours - theirs) / np.maximum(1, np.abs(theirs))
         if not (agrees := errors <= TOLERANCE).all():
             at = tuple(np.argwhere(~agrees)[0])
             raise ShunluError(

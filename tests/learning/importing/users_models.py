@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from shunlu.learning.importing.reading import read_content
+from shunlu.learning.importing.source import ModelSource
 from shunlu.models.runtime import Model
 
 
@@ -33,6 +35,11 @@ def riders(count=1500, seed=0):
 
 def texts(table):
     return {name: ["" if pd.isna(v) else str(v) for v in table[name]] for name in table}
+
+
+def read_with_table(file, table, features=()):
+    source = ModelSource(file.name, file.parent, features, read_cells=lambda _: texts(table))
+    return read_content(file.read_bytes(), source)
 
 
 def served(model, table):

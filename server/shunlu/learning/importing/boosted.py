@@ -28,6 +28,7 @@ Output = Literal["sum", "sigmoid", "exp", "softplus", "signed_square", "step"]
 _LINKS = {"sum": "identity", "sigmoid": "logit", "exp": "log"}
 _EDGE_ROWS = 4_000
 _SAFE_LOG_ODDS = 15
+_OFTEN_BLANK = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +146,8 @@ def _distribution(
     marginal: Marginal, known_range: tuple[float, float] | None, *, is_categorical: bool
 ) -> Distribution:
     low, high = (None if is_categorical else known_range or marginal.bulk) or (None, None)
-    blank_share = round(marginal.blank_share, 2) or None
+    # The estimate is rough, so it serves only to mark a feature as optional.
+    blank_share = round(marginal.blank_share, 2) if marginal.blank_share > _OFTEN_BLANK else None
     return Distribution(
         is_categorical=is_categorical,
         low=low,

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shunlu.learning.forest import ZERO_BAND, Forest, dumped_forest
 from shunlu.learning.importing.boosted import BoostedTrees, Output, convert_trees
 from shunlu.learning.importing.categories import Category
+from shunlu.learning.importing.decimals import as_written
 from shunlu.learning.importing.lightgbm_text import ModelText, parse_text
 from shunlu.learning.importing.marginals import thresholds_of
 from shunlu.learning.importing.source import Converted, ModelSource
@@ -43,7 +44,7 @@ def read_lightgbm(content: bytes, source: ModelSource) -> Converted:
 
     def predict(rows: NDArray[np.float64]) -> NDArray[np.float64]:
         theirs = rows.copy()
-        theirs[:, in_float64] = _as_written(rows[:, in_float64])
+        theirs[:, in_float64] = as_written(rows[:, in_float64])
         return np.asarray(booster.predict(theirs, num_threads=1))
 
     return convert_trees(
@@ -67,13 +68,6 @@ def _are_float32_midpoints(thresholds: NDArray[np.float64]) -> bool:
     return bool((np.ldexp(fractions, 40) % 1 == 0).all())
 
 
-def _as_written(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Takes each float32 for the shortest decimal that rounds to it, such as 0.2."""
-    with np.errstate(over="ignore"):
-        narrow = values.astype(np.float32)
-    return np.where(narrow == values, narrow.astype(str).astype(np.float64), values)
-
-
 def _for_decimals(forest: Forest, features: Iterable[int]) -> Forest:
     """Moves thresholds to float32, so that a short decimal goes the way that it does in float64.
 
@@ -82,7 +76,7 @@ def _for_decimals(forest: Forest, features: Iterable[int]) -> Forest:
     cuts, moved = thresholds_of(forest), defaultdict[int, dict[float, float]](dict)
     for at in features:
         near = cuts[at].astype(np.float32)
-        goes_left = _as_written(near.astype(np.float64)) <= cuts[at]
+        goes_left = as_written(near.astype(np.float64)) <= cuts[at]
         ours = np.where(goes_left, near, np.nextafter(near, np.float32(-np.inf)))
         moved[at] = dict(zip(cuts[at].tolist(), ours.tolist(), strict=True))
     splits = [

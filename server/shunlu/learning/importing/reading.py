@@ -1,22 +1,17 @@
 """Tells a model's format by its content, converts it, and checks it against the original."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-
-import numpy as np
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.imported import ImportedModel
+from shunlu.learning.importing.checking import checked
 from shunlu.learning.importing.lightgbm_file import read_lightgbm
-from shunlu.learning.importing.sampling import sample_rows
-from shunlu.learning.importing.source import Converted, ModelSource, ReadCells
+from shunlu.learning.importing.onnx_file import read_onnx
+from shunlu.learning.importing.source import MAX_BYTES, Converted, ModelSource
 from shunlu.learning.importing.xgboost_file import read_xgboost
-from shunlu.learning.parity import ORDINARY_ROWS, check_parity, edge_case_rows
 from shunlu.limits import check_at_most
-
-MAX_BYTES = 256 * 2**20
 
 _EXPORTS = (
     "Save it with LightGBM's or XGBoost's save_model, or export it to ONNX with skl2onnx.to_onnx "
@@ -25,6 +20,7 @@ _EXPORTS = (
 _READERS: dict[bytes, Callable[[bytes, ModelSource], Converted]] = {
     rb"(\xef\xbb\xbf)?tree\r?\n": read_lightgbm,
     rb"\{": read_xgboost,
+    rb"(?s)\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a]": read_onnx,
 }
 _REFUSALS = {
     rb"\x80[\x02-\x05]|c(copy_reg|sklearn|numpy)|\([dl]p0": (
@@ -48,23 +44,20 @@ _REFUSALS = {
 }
 
 
-def read_model(
-    path: Path,
-    features: Sequence[str] = (),
-    *,
-    renames: Mapping[str, str] = {},
-    read_cells: ReadCells | None = None,
-) -> ImportedModel:
-    """`features` name all the model's inputs, in order. `renames` map our names to its own."""
+def read_model(path: Path, features: Sequence[str] = ()) -> ImportedModel:
+    """`features` name all the model's inputs, in order, where its file does not."""
+    return read_content(content_of(path), ModelSource(str(path), path.parent, features))
+
+
+def content_of(path: Path) -> bytes:
     try:
         if not path.is_file():
             what = "is not a file" if path.exists() else "does not exist"
             raise InvalidInput("BAD_FILE", f"{path} {what}.")
         check_at_most(path.stat().st_size, MAX_BYTES, "bytes", str(path))
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InvalidInput("BAD_FILE", f"{path} cannot be read: {error.strerror}.") from error
-    return read_content(content, ModelSource(str(path), path.parent, features, renames, read_cells))
 
 
 def read_content(content: bytes, source: ModelSource) -> ImportedModel:
@@ -72,23 +65,7 @@ def read_content(content: bytes, source: ModelSource) -> ImportedModel:
         raise InvalidInput("BAD_MODEL", f"{source.label} is empty.")
     for start, reader in _READERS.items():
         if re.match(start, content):
-            return _checked(reader(content, source), source)
+            return checked(reader(content, source), source)
     other = f"is not a model of LightGBM, XGBoost or ONNX. {_EXPORTS}"
     why = next((why for start, why in _REFUSALS.items() if re.match(start, content)), other)
     raise InvalidInput("BAD_MODEL", f"{source.label} {why}")
-
-
-def _checked(converted: Converted, source: ModelSource) -> ImportedModel:
-    model, original, edge_rows = converted
-    if original is None:
-        return model
-    sample = sample_rows(model, ORDINARY_ROWS)
-    rows = np.nan_to_num(edge_case_rows(sample, model.schema.categorical), nan=np.nan)
-    for at in model.schema.categorical:  # A schema gives NaN for a new category.
-        codes = list(model.schema.codes[model.schema.names[at]].values())
-        rows[~np.isin(rows[:, at], codes), at] = np.nan
-    if edge_rows is not None:
-        rows = np.concatenate([rows, edge_rows.astype(np.float32)])
-    expected = {"score": original(rows.astype(np.float64))}
-    error = check_parity(model.graph, {"features": rows}, expected, model.library)
-    return replace(model, parity_error=error)

@@ -15,12 +15,13 @@ from shunlu.learning.imported import ImportedModel
 from shunlu.limits import check_at_most
 from shunlu.tables.columns import bare, listed
 
+MAX_BYTES = 256 * 2**20
 MAX_FEATURES = 2_000
-_PLACEHOLDER = re.compile(r"(Column_|f|x)?\d+|")
+_PLACEHOLDER = re.compile(r"(Column_|f)?\d+|")
 
 Predict = Callable[[NDArray[np.float64]], NDArray[Any]]
-ReadCells = Callable[[Mapping[str, str]], Cells]
-"""This takes each feature with its name in the model, and gives those columns that it finds."""
+ReadCells = Callable[[Mapping[str, Sequence[str]]], Cells]
+"""This takes each feature with its other names, and gives those columns that it finds."""
 
 
 class Converted(NamedTuple):
@@ -29,6 +30,10 @@ class Converted(NamedTuple):
     """This runs the user's own model, in its library, on rows that the schema encoded."""
     edge_rows: NDArray[np.float64] | None = None
     """Parity is checked on these as well as on sample rows."""
+    takes_extremes: bool = True
+    """Parity is checked on huge values too, unless rounding would then swamp the score."""
+    exported_from: Predict | None = None
+    """Where `original` runs our own export of an estimator, this runs the estimator."""
 
 
 @dataclass
@@ -43,6 +48,8 @@ class ModelSource:
     read_cells: ReadCells | None = None
     cells: Cells = field(default_factory=dict, init=False)
     """Once the features are named, these are their columns in the training table."""
+    own_names: dict[str, str] = field(default_factory=dict, init=False)
+    """Once the features are named, each has its name before any renaming."""
 
     def damaged(self, why: object) -> InvalidInput:
         message = f"{self.label} is damaged or cut short ({why}). Save or copy it again."
@@ -60,7 +67,8 @@ class ModelSource:
     def name_features(self, own: Sequence[str]) -> tuple[str, ...]:
         """Returns the names to serve by. `own` are the model's, with "" where it has none."""
         check_at_most(len(own), MAX_FEATURES, "features", self.label)
-        names = self._renamed(self._given(own))
+        given = self._given(own)
+        names = self._renamed(given)
         first: dict[str, int] = {}
         for at, name in enumerate(names):
             if (earlier := first.setdefault(bare(name), at)) != at:
@@ -69,8 +77,10 @@ class ModelSource:
                     "underscores are ignored. Give each feature a name of its own, in order."
                 )
                 raise InvalidInput("BAD_FEATURE", message, "--features")
+        self.own_names = dict(zip(names, given, strict=True))
         if self.read_cells:
-            self.cells = self.read_cells(dict(zip(names, own, strict=True)))
+            aliases = zip(names, zip(given, own, strict=True), strict=True)
+            self.cells = self.read_cells(dict(aliases))
         return names
 
     def _given(self, own: Sequence[str]) -> Sequence[str]:
@@ -83,8 +93,8 @@ class ModelSource:
                 raise InvalidInput("NO_FEATURES", message)
             return own
         if len(self.features) != len(own):
-            known = f": {listed(own)}" if all(own) else ""
-            message = f"has {len(self.features):,} names, and {self.label} has {len(own):,}{known}."
+            takes = f"takes {len(own):,} features" + (f": {listed(own)}" if all(own) else "")
+            message = f"lists {len(self.features):,}, and {self.label} {takes}."
             raise InvalidInput("BAD_FEATURE", message, "--features")
         places = {bare(name): at for at, name in enumerate(own)}
         for at, name in enumerate(self.features):

@@ -75,7 +75,7 @@ def _decode(content: bytes, source: ModelSource) -> Model:
         raise source.unsupported("is from LightGBM's dump_model. Use save_model('model.txt').")
     if "learner" not in document:
         raise source.unsupported("is JSON, but not a model from XGBoost's save_model.")
-    if "learner_train_param" in document["learner"] if document["learner"] else False:
+    if isinstance(document["learner"], dict) and "learner_train_param" in document["learner"]:
         raise source.unsupported("is from XGBoost's save_config. Use save_model('model.json').")
     return msgspec.convert(document, Model)
 
@@ -136,11 +136,11 @@ def _categories(
         cells = set(source.cells.get(name, ())) - {""}
         if encoder and (stored := encoder[at]).values:
             found[at] = _stored_names(stored, sorted(cells), name, source)
-        elif any(number_of(cell) is None for cell in cells):
-            found[at] = sorted(cells)
+        elif cells and (values := _as_pandas_sorts(cells)):
+            found[at] = values
             notes.append(
                 f"The file does not name the categories of {name}. They are taken to be the "
-                f"{len(cells):,} in the table, in sorted order, as pandas numbers them."
+                f"{len(values):,} in the table, in sorted order, as pandas numbers them."
             )
         else:
             notes.append(
@@ -148,6 +148,15 @@ def _categories(
                 "and so on. For names, give the whole training table with --data."
             )
     return found
+
+
+def _as_pandas_sorts(cells: set[str]) -> Sequence[Category]:
+    """Returns the categories of those cells, or none if they may be the codes themselves."""
+    numbers = [number_of(cell) for cell in cells]
+    if None in numbers:
+        return sorted(cells)
+    values = sorted({x for x in numbers if x is not None and not math.isnan(x)})
+    return [] if values == list(range(len(values))) else values
 
 
 def _stored_names(
