@@ -38,7 +38,8 @@ from shunlu.learning.importing.reading import content_of, read_content
 from shunlu.learning.importing.report import ImportReport
 from shunlu.learning.importing.source import ModelSource
 from shunlu.learning.importing.training_table import read_cells
-from shunlu.matching.ranking.features import is_attribute, is_users_own
+from shunlu.matching.ranking.features import PARTIES, is_attribute, is_users_own
+from shunlu.matching.ranking.learned import check_supplied, promoted_features
 from shunlu.matching.training.imported import ranker_artifact
 from shunlu.model_kinds import kind_names
 from shunlu.models.repository import RANKER, Artifact, Repository, split_reference
@@ -91,9 +92,9 @@ def import_model(
     to = Destination(run, out, None if kind == UPLIFT else models, promote and kind != UPLIFT)
     check_choice(outcome_type, ("probability", "amount"), "--outcome-type")
     roles = UpliftRoles(
-        treatment=names_of(treatment),
+        treatment=tuple(names_of(treatment)),
         control=None if control is None else str(control),
-        arms=names_of(arms if isinstance(arms, str) else map(str, arms)),
+        arms=tuple(names_of(arms if isinstance(arms, str) else map(str, arms))),
         baseline=baseline,
         outcome=outcome or "outcome",
         outcome_type=outcome_type,
@@ -108,7 +109,7 @@ def import_model(
         source_of(data, "data"),
         Roads.load(folder) if (folder := path_of(roads)) else None,
     )
-    imported, source = _read(model, names_of(features), None if kind == ETA else table, run)
+    imported, source = _read(model, kind, names_of(features), table, run)
     if kind != ETA or table is None:
         _check_renames(run.columns, source)
 
@@ -121,7 +122,7 @@ def import_model(
             made = _ranker(imported, name, scene, to.models, path_of(logs), network, config)
     notes, manifest = [*imported.notes, *made.notes], made.artifact.manifest
     if table is None:
-        notes.append("With no --data, input checks know only the ranges above, and drift is blank.")
+        notes.append("With no --data, input checks rest on those ranges, and drift is not known.")
     own_names = list(source.own_names.values())
     report = ImportReport(source.label, imported, manifest, own_names, made.origins, notes)
     run.say_lines(report.summary())
@@ -149,14 +150,17 @@ def _kind_of(name: str) -> str:
 
 
 def _read(
-    model: object, features: Sequence[str], table: TableSource | None, run: Run
+    model: object, kind: str, features: Sequence[str], table: TableSource | None, run: Run
 ) -> tuple[ImportedModel, ModelSource]:
-    cells = None if table is None else partial(read_cells, table, run.reading(), run.say)
-    source = ModelSource(f"the {type(model).__name__}", None, features, run.columns, cells)
+    source = ModelSource(f"the {type(model).__name__}", None, features, run.columns)
+    if table is not None and kind != ETA:
+        source.read_cells = partial(read_cells, table, run.reading(), run.say)
+    if kind == RANKER:
+        source.prefixes = (*PARTIES, "profile", "habit")
     if not isinstance(model, str | PathLike):
         return read_fitted(model, source), source
     path = Path(model).expanduser()
-    source = replace(source, label=str(path), folder=path.parent)
+    source.label, source.folder = str(path), path.parent
     return read_content(content_of(path), source), source
 
 
@@ -180,10 +184,12 @@ def _ranker(
     settings = load_settings(Settings, path_of(config), {}).matching
     scenes = list(settings.ranking())
     check_choice(scene, scenes, "--scene")
+    repository = Repository(models) if models else None
+    _check_features(model.schema.names, promoted_features(repository))
     artifact, notes = ranker_artifact(
         model,
         scene=scene or (name if name in scenes else "one_off"),
-        repository=Repository(models) if models else None,
+        repository=repository,
         logs=logs,
         roads=roads,
         settings=settings,
@@ -201,6 +207,20 @@ def _ranker(
         return f"the profiles, as {feature}" if is_users_own(feature) else f"the server's {feature}"
 
     return _Made(artifact, notes, list(map(origin, artifact.manifest.features)))
+
+
+def _check_features(names: Sequence[str], supplied: Sequence[str]) -> None:
+    """Adds to the server's own check the way to rename a feature."""
+    try:
+        check_supplied("The model", names, supplied)
+    except InvalidInput as error:
+        if not (own := [name for name in names if name not in supplied and "." not in name]):
+            raise
+        message = (
+            f"{error}\nYour own values are the attributes order.KEY, trip.KEY and request.KEY, "
+            f"as in --column order.{own[0]}={own[0]}. The server supplies {', '.join(supplied)}."
+        )
+        raise InvalidInput(error.reason, message) from error
 
 
 def _eta(model: ImportedModel, table: TableSource | None, roads: Roads | None, run: Run) -> _Made:

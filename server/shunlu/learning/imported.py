@@ -32,5 +32,7 @@ class ImportedModel:
     parity_error: float | None
     """This is the largest difference from the original, or None if that could not be run."""
     notes: list[str] = field(default_factory=list)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    """Each categorical feature has its categories, as the user spelt them."""
     training_rows: NDArray[np.float32] | None = None
     """These are the user's training table, or a sample of it, if they gave one."""

@@ -93,7 +93,7 @@ def _level_arms(model: ImportedModel, features: list[int], roles: UpliftRoles) -
     feature = model.schema.names[features[0]]
     levels, control = _levels(model, feature), roles.control
     if control is None:
-        usual = [word for word in _CONTROL_NAMES if word in levels]
+        usual = [word for name in _CONTROL_NAMES for word in levels if arm_key(word) == name]
         if not usual and feature in model.schema.codes:
             message = f"Say which of {listed(levels)} in {feature} is control."
             raise InvalidInput("NO_CONTROL", message, "--control")
@@ -106,8 +106,10 @@ def _level_arms(model: ImportedModel, features: list[int], roles: UpliftRoles) -
             "List them, as in --arms 5,10 or --arms small=5,large=10, or give --data."
         )
         raise InvalidInput("BAD_SETTING", message)
-    names = tuple(each.partition("=")[0].strip() for each in given)
-    treated = [_value(model, feature, each.rpartition("=")[2], "--arms") for each in given]
+    # A category may itself have an equals sign.
+    pairs = [(each, "", each) if each in levels else each.partition("=") for each in given]
+    names = tuple(name.strip() for name, _, _ in pairs)
+    treated = [_value(model, feature, value or name, "--arms") for name, _, value in pairs]
     if untreated in treated:
         message = f"{given[treated.index(untreated)]!r} is control."
         raise InvalidInput("BAD_SETTING", message, "--arms")
@@ -119,8 +121,8 @@ def _level_arms(model: ImportedModel, features: list[int], roles: UpliftRoles) -
 
 def _levels(model: ImportedModel, feature: str) -> list[str]:
     """Lists the values that the treatment took in training, if they are known and few."""
-    if codes := model.schema.codes.get(feature):
-        return list({code: word for word, code in codes.items()}.values())
+    if feature in model.categories:
+        return model.categories[feature]
     if model.training_rows is not None:
         column = model.training_rows[:, model.schema.names.index(feature)]
         values = np.unique(column[~np.isnan(column)])

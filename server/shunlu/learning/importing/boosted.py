@@ -74,6 +74,7 @@ def convert_trees(trees: BoostedTrees) -> Converted:
         library=trees.library,
         parity_error=None,
         notes=trees.notes,
+        categories={names[at]: each.spellings for at, each in categories.items()},
     )
     if not (predict := trees.predict):
         return Converted(model, None)

@@ -19,6 +19,8 @@ class Categories:
 
     words: dict[str, int]
     codes: list[int]
+    spellings: list[str]
+    """Each distinct code has one of these."""
 
     @classmethod
     def of(
@@ -43,7 +45,8 @@ class Categories:
                 raise InvalidInput("UNSUPPORTED_MODEL", message)
             codes.append(int(value) if are_codes else earlier)
             words |= dict.fromkeys(spellings, codes[-1])
-        return cls(words, codes)
+        written = (values[at] for at in first.values())
+        return cls(words, codes, [x if isinstance(x, str) else _spellings(x)[-1] for x in written])
 
     def positions(self, codes: NDArray[np.float64]) -> NDArray[np.float64]:
         """Returns each code's position among the model's categories, or NaN for no category."""

@@ -43,7 +43,7 @@ def described(
     }
     feed.bounds |= {at: (0, size - 1) for at, size in prober.embedding_sizes.items()}
     found |= prober.categories()
-    codes = {}
+    codes, spellings = {}, {}
     for at, dtype in enumerate(feed.layout.dtypes):
         values = [each for each in found.get(at, ()) if each not in ("", "nan") and each == each]
         if not values:
@@ -62,7 +62,7 @@ def described(
                 feed.fills[at] = no_category
             else:
                 feed.look_up(at, np.array([*values, no_category]))
-        codes[names[at]] = categories.words
+        codes[names[at]], spellings[names[at]] = categories.words, categories.spellings
         typical[names[at]] = np.array(categories.codes, np.float64)
         inputs[names[at]] = Distribution(is_categorical=True)
     return ImportedModel(
@@ -74,6 +74,7 @@ def described(
         typical_values=typical,
         library=_LIBRARIES.get(graph.producer_name, "ONNX"),
         parity_error=None,
+        categories=spellings,
     )
 
 

@@ -101,6 +101,8 @@ def _own_names(whole: onnx.ModelProto, layout: Layout, source: ModelSource) -> l
         used = {each.name for each in layout.inputs}
         return [names[at] for each in every.inputs if each.name in used for at in each.features]
     names = [e.name if len(e.features) == 1 else "" for e in layout.inputs for _ in e.features]
+    if whole.producer_name == "skl2onnx":
+        names = list(map(source.with_dot, names))
     return names if all(names) else [""] * len(names)
 
 

@@ -61,8 +61,7 @@ class ImportReport:
 
     def _values(self, name: str) -> str:
         known = self.model.inputs.get(name)
-        if codes := self.model.schema.codes.get(name):
-            words = list({code: word for word, code in codes.items()}.values())
+        if words := self.model.categories.get(name):
             values = ", ".join(words[:5]) + (f" and {len(words) - 5:,} more" if words[5:] else "")
         elif known and known.low is not None and known.high is not None:
             is_exact = known.edges or self.model.library == "LightGBM"

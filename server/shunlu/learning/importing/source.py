@@ -46,6 +46,8 @@ class ModelSource:
     features: Sequence[str] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     read_cells: ReadCells | None = None
+    prefixes: Sequence[str] = ()
+    """A feature's name may start with one of these and a dot, which skl2onnx writes as `_`."""
     cells: Cells = field(default_factory=dict, init=False)
     """Once the features are named, these are their columns in the training table."""
     own_names: dict[str, str] = field(default_factory=dict, init=False)
@@ -82,6 +84,10 @@ class ModelSource:
             aliases = zip(names, zip(given, own, strict=True), strict=True)
             self.cells = self.read_cells(dict(aliases))
         return names
+
+    def with_dot(self, name: str) -> str:
+        prefix, _, key = name.partition("_")
+        return f"{prefix}.{key}" if key and prefix in self.prefixes else name
 
     def _given(self, own: Sequence[str]) -> Sequence[str]:
         if not self.features:
