@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.workload import data_folder
+from shunlu.features.schema import Schema
 from shunlu.learning.forest import read_forest
 from shunlu.learning.imported import ImportedModel
 from shunlu.learning.importing import read_model
@@ -46,11 +47,12 @@ Predict = Callable[[pd.DataFrame], np.ndarray]
 Imported = tuple[ImportedModel, Predict]
 
 
-def deliveries(file: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def deliveries(file: Path, floats: str) -> tuple[pd.DataFrame, np.ndarray]:
     table = pd.read_csv(file, parse_dates=["placed_at", "reached_at"])
     table = table.assign(hour=table.placed_at.dt.hour, day=table.placed_at.dt.day_name())
     total_s = (table.reached_at - table.placed_at).dt.total_seconds().to_numpy()
-    return table[FEATURES].astype(dict.fromkeys(CATEGORIES, "category")), total_s
+    types = dict.fromkeys(NUMBERS, floats) | dict.fromkeys(CATEGORIES, "category")
+    return table[FEATURES].astype(types), total_s
 
 
 def with_lightgbm(table: pd.DataFrame, total_s: np.ndarray, file: Path) -> Imported:
@@ -73,7 +75,7 @@ def pipeline_of(last: object, table: pd.DataFrame, total_s: np.ndarray):
 
 
 def plain(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(dict.fromkeys(NUMBERS, float) | {"platform": int, "day": object})
+    return table.astype({"platform": int, "day": object})
 
 
 def with_ridge(table: pd.DataFrame, total_s: np.ndarray, file: Path) -> Imported:
@@ -122,10 +124,10 @@ def with_pytorch(table: pd.DataFrame, total_s: np.ndarray, file: Path) -> Import
     return read_model(file, FEATURES[:-1]), lambda some: network(rows_of(some)).detach().numpy()
 
 
-def figures(model: ImportedModel, graph: onnx.ModelProto, test: pd.DataFrame, theirs) -> list[str]:
-    cells = {n: ["" if pd.isna(x) else str(x) for x in test[n]] for n in model.schema.names}
-    rows = model.schema.encode(cells).values
-    served = Model("the model", graph.SerializeToString(), model.schema.names)
+def figures(schema: Schema, graph: onnx.ModelProto, test: pd.DataFrame, theirs) -> list[str]:
+    cells = {n: ["" if pd.isna(x) else str(x) for x in test[n]] for n in schema.names}
+    rows = schema.encode(cells).values
+    served = Model("the model", graph.SerializeToString(), schema.names)
     errors = np.abs(served.score(rows) - theirs) / np.maximum(1, np.abs(theirs))
     times_s = []
     for start in np.random.default_rng(0).integers(len(rows) - BATCH, size=CALLS):
@@ -136,11 +138,9 @@ def figures(model: ImportedModel, graph: onnx.ModelProto, test: pd.DataFrame, th
     return [f"{errors.max():.0e}", f"{beyond:,}", f"{1e6 * np.median(times_s):,.0f}"]
 
 
-def main() -> None:
-    data = data_folder(__doc__) / "sendy"
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
-    (train, total_s), (test, _) = (deliveries(data / f"{n}.csv.gz") for n in ("train", "test"))
+def compare(data: Path, floats: str, folder: Path) -> None:
+    files = (data / f"{name}.csv.gz" for name in ("train", "test"))
+    (train, total_s), (test, _) = (deliveries(file, floats) for file in files)
     test = test.astype(train.dtypes[CATEGORIES].to_dict())
     libraries = {
         "LightGBM, text": (with_lightgbm, "model.txt"),
@@ -149,19 +149,25 @@ def main() -> None:
         "scikit-learn's forest pipeline, fitted": (with_forest, ""),
         "PyTorch, ONNX": (with_pytorch, "network.onnx"),
     }
-    lines = [["model", "largest error", f"of {len(test):,} rows, beyond 1e-5", f"µs for {BATCH}"]]
-    with tempfile.TemporaryDirectory() as folder:
-        for title, (fit, name) in libraries.items():
-            model, predict = fit(train, total_s, Path(folder, name))
-            lines.append([title, *figures(model, model.graph, test, np.ravel(predict(test)))])
-        booster = lightgbm.Booster(model_file=Path(folder, "model.txt"))
-        schema_only = read_model(Path(folder, "model.txt"))
-    # The trainers' export knows a category by its position, where an import keeps its number.
-    positions = test.assign(platform=test.platform.cat.codes)
-    schema_only.schema.codes["platform"] = {str(code): code for code in range(5)}
+    header = "largest error", f"of {len(test):,} rows, beyond 1e-5", f"µs for {BATCH}"
+    lines = [[f"trained on {floats}", *header]]
+    for title, (fit, name) in libraries.items():
+        model, predict = fit(train, total_s, folder / name)
+        lines.append([title, *figures(model.schema, model.graph, test, np.ravel(predict(test)))])
+    booster = lightgbm.Booster(model_file=folder / "model.txt")
     graph = build_model(read_forest(booster).for_whole_codes(), TOLERANCE, leaves=False)
-    own = figures(schema_only, graph, positions, booster.predict(test))
+    codes = test.assign(**{name: test[name].cat.codes for name in CATEGORIES})
+    own = figures(Schema(tuple(FEATURES), {}), graph, codes, booster.predict(test))
     print("\n".join(aligned([*lines, ["LightGBM, by the trainers' export", *own]])))
+
+
+def main() -> None:
+    data = data_folder(__doc__) / "sendy"
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    for floats in ("float32", "float64"):
+        with tempfile.TemporaryDirectory() as folder:
+            compare(data, floats, Path(folder))
 
 
 if __name__ == "__main__":

@@ -139,6 +139,14 @@ def test_thresholds_that_float32_cannot_tell_apart_are_named(tmp_path):
     assert note.startswith("trips is served in float32, in steps of up to 1.3e+02")
 
 
+def test_coordinates_are_finer_than_float32_and_ordinary_numbers_are_not(tmp_path):
+    noise = np.random.default_rng(0).normal(size=len(TABLE))
+    table = pd.DataFrame({"lng": 36.8 + noise / 30, "noise": noise[::-1]})
+    (note,) = read_model(lightgbm_file(tmp_path, table, table.sum(axis=1) + noise)[1]).notes
+    assert note.startswith("lng is served in float32, in steps of up to 3.8e-06")
+    assert not read_model(lightgbm_file(tmp_path, table.astype("float32"), noise)[1]).notes
+
+
 def test_categories_that_differ_only_by_case_are_refused_if_they_score_differently(tmp_path):
     table = TABLE.assign(tier=TABLE.tier.cat.rename_categories({"new": "gold "}))
     with pytest.raises(InvalidInput, match="tier has the categories 'Gold' and 'gold '"):

@@ -28,6 +28,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
+from sklearn.svm import SVC
 
 from shunlu.errors import InvalidInput
 from shunlu.learning.graph import OPSETS
@@ -56,6 +57,8 @@ def pipeline(last, encoder=None, scaler=None):
 
 
 def scores_of(estimator, table):
+    if hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba"):
+        return estimator.decision_function(table)
     has_classes = hasattr(estimator, "classes_")
     return estimator.predict_proba(table)[:, 1] if has_classes else estimator.predict(table)
 
@@ -180,6 +183,13 @@ def test_a_forest_s_blanks_are_lost_in_its_file_and_kept_from_the_estimator(tmp_
         ),
         pipeline(RandomForestClassifier(5, random_state=0)),
         pipeline(GradientBoostingClassifier(n_estimators=9), one_hot(handle_unknown="ignore")),
+        pipeline(xgboost.XGBClassifier(n_estimators=9)),
+        pipeline(lightgbm.LGBMRegressor(n_estimators=9, verbose=-1)),
+        pipeline(SVC()),
+        make_pipeline(
+            make_column_transformer((one_hot(), ["tier"]), remainder="passthrough"),
+            RandomForestClassifier(5, random_state=0),
+        ),
         GridSearchCV(pipeline(LogisticRegression()), {"logisticregression__C": [1, 2]}, cv=2),
         lightgbm.LGBMClassifier(n_estimators=9, verbose=-1),
         xgboost.XGBClassifier(n_estimators=9, enable_categorical=True),
@@ -194,6 +204,14 @@ def test_a_fitted_estimator_is_taken_as_it_is(estimator):
     model = fitted(estimator.fit(table, IS_HIGH))
     assert_close(served(model, later), scores_of(estimator, later))
     assert not any("differently" in note for note in model.notes)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler])
+def test_a_fitted_forest_behind_a_scaler_breaks_ties_as_it_does_itself(scaler, dtype):
+    table, later = (each.astype(dict.fromkeys(NUMBERS, dtype)) for each in (TABLE, LATER))
+    forest = pipeline(RandomForestRegressor(10, random_state=0), scaler=scaler()).fit(table, AMOUNT)
+    assert_close(served(fitted(forest), later), forest.predict(later))
 
 
 @pytest.mark.parametrize(

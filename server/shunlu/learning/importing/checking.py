@@ -103,6 +103,6 @@ def _rounding_notes(model: ImportedModel, original: Predict, source: ModelSource
         f"by up to {errors.max():.2g}"
     )
     if (errors > _ROUNDING).mean() > _MAX_DIFFERING_SHARE:
-        message = f"{found}, so it is not imported. Features are served in float32: train on that."
-        raise InvalidInput("EXPORT_MISMATCH", message)
+        cause = "Its export is wrong, or its features need more digits than float32 has."
+        raise InvalidInput("EXPORT_MISMATCH", f"{found}, so it is not imported. {cause}")
     return [f"{found}, since features are served in float32."]

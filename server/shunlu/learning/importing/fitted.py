@@ -16,6 +16,7 @@ from shunlu.learning.importing.source import ModelSource
 
 
 def read_fitted(model: Any, source: ModelSource) -> ImportedModel:
+    model = getattr(model, "best_estimator_", model)
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     if isinstance(model, onnx.ModelProto):
         return read_content(model.SerializeToString(), source)
@@ -27,7 +28,7 @@ def read_fitted(model: Any, source: ModelSource) -> ImportedModel:
     if "xgboost" in libraries:
         return read_content(_xgboost_file(model, source), source)
     if isinstance(model, BaseEstimator):
-        return checked(read_estimator(getattr(model, "best_estimator_", model), source), source)
+        return checked(read_estimator(model, source), source)
     advice = "Export it with torch.onnx.export, and give that file." if "torch" in libraries else ""
     message = (
         f"is a {type(model).__name__}, and not a path or a model of LightGBM, XGBoost, "

@@ -22,6 +22,7 @@ _OUTPUTS: dict[str, Output] = {
     "cross_entropy_lambda": "softplus",
 }
 _LARGEST_WHOLE = 2**24
+_NOTED_SHARE = 1e-4
 
 
 def read_lightgbm(content: bytes, source: ModelSource) -> Converted:
@@ -40,7 +41,8 @@ def read_lightgbm(content: bytes, source: ModelSource) -> Converted:
     categories = _categories(text, names, source, notes)
     cuts = {at: each for at, each in thresholds_of(forest).items() if at not in categories}
     in_float64 = [at for at, each in cuts.items() if not _are_float32_midpoints(each)]
-    notes += _precision_notes(cuts, names)
+    for at in sorted(set(in_float64) | {at for at in cuts if abs(cuts[at]).max() > _LARGEST_WHOLE}):
+        notes += _precision_note(names[at], cuts[at], text.ranges.get(at, (0, 0)))
 
     def predict(rows: NDArray[np.float64]) -> NDArray[np.float64]:
         theirs = rows.copy()
@@ -86,18 +88,23 @@ def _for_decimals(forest: Forest, features: Iterable[int]) -> Forest:
     return replace(forest, splits=splits)
 
 
-def _precision_notes(cuts: dict[int, NDArray[np.float64]], names: Sequence[str]) -> list[str]:
-    notes = []
-    for at, each in cuts.items():
-        each = each[np.abs(each) > ZERO_BAND]
-        if len(np.unique(each.astype(np.float32))) < len(each) or any(abs(each) > _LARGEST_WHOLE):
-            step = float(np.spacing(np.float32(np.abs(each).max())))
-            notes.append(
-                f"{names[at]} is served in float32, in steps of up to {step:.2g}, and the model "
-                "splits it more finely. A value that near a threshold may score differently. "
-                "To avoid that, subtract an offset from it, or train on float32."
-            )
-    return notes
+def _precision_note(name: str, cuts: NDArray[np.float64], ends: Sequence[float]) -> list[str]:
+    """Warns if the feature has more digits than float32, and its thresholds are close enough."""
+    cuts, exact = cuts[np.abs(cuts) > ZERO_BAND], np.array(ends)
+    narrow = exact.astype(np.float32).astype(np.float64)
+    if not len(cuts) or (
+        np.abs(cuts).max() < _LARGEST_WHOLE and (as_written(narrow) == exact).all()
+    ):
+        return []
+    steps = np.spacing(np.abs(cuts).astype(np.float32))
+    # This is about the share of the values that lie within a step of a threshold.
+    if steps.sum() < _NOTED_SHARE * (np.subtract(*np.quantile(cuts, [0.9, 0.1])) or np.ptp(exact)):
+        return []
+    return [
+        f"{name} is served in float32, in steps of up to {steps.max():.2g}, and the model splits "
+        "it more finely. A value that near a threshold may score differently. To avoid that, train "
+        "on float32."
+    ]
 
 
 def _categories(

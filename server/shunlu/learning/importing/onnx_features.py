@@ -12,7 +12,7 @@ from shunlu.learning.imported import ImportedModel
 from shunlu.learning.importing.categories import Categories, Category
 from shunlu.learning.importing.onnx_inputs import Feed
 from shunlu.learning.importing.onnx_probing import Prober
-from shunlu.learning.importing.onnx_trees import OldTrees
+from shunlu.learning.importing.onnx_trees import OLD_TREES, OldTrees
 from shunlu.learning.importing.source import ModelSource
 from shunlu.models.distribution import Distribution
 from shunlu.tables.columns import listed
@@ -85,7 +85,8 @@ def guard_inputs(model: ImportedModel, feed: Feed, prober: Prober, score: str) -
     needy.update(prober.passes_nan([*fragile, score], feed.columns(usual[None])))
     filled = sorted(needy - set(feed.fills))
     feed.fills |= {at: float(usual[at]) for at in filled}
-    if fragile or filled:
+    has_trees = any(node.op_type in OLD_TREES for node in model.graph.graph.node)
+    if fragile or filled or not has_trees:
         feed.bounds = dict.fromkeys(range(len(names)), _BOUNDS) | feed.bounds
     if not filled:
         return []

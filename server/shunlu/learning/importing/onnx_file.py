@@ -73,7 +73,8 @@ def _convert(whole: onnx.ModelProto, source: ModelSource, estimator: Estimator |
 
     def original(rows: NDArray[np.float64]) -> NDArray[Any]:
         (found,) = runner.run(feed.columns(rows))
-        return np.asarray(softmax(found, axis=1) if pick == "softmax" else found)[:, -1]
+        found = softmax(found, axis=1) if pick == "softmax" else found
+        return found[:, 0 if pick == "first" else -1]
 
     ours, is_lone = in_our_opsets(graph, trees)
     served = _served(ours, feed, "only" if is_lone and pick == "second" else pick, rows, original)
@@ -140,7 +141,8 @@ def _meaning(
         return "second", "logit"
     if output.classes is not None:
         notes.append("The model gives no probabilities, so the score is its decision function.")
-        return "second", "identity"
+        # ONNX Runtime's SVM has the second class's margin in its first column.
+        return "first" if last == "SVMClassifier" else "second", "identity"
     if last == "Sigmoid" or graph.producer_name in ("skl2onnx", "OnnxMLTools"):
         raise source.too_many_scores(2)
     notes.append("The two outputs are taken for logits: the score is the second one's softmax.")

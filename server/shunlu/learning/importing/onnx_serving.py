@@ -18,8 +18,8 @@ from shunlu.learning.importing.onnx_edits import (
 from shunlu.learning.importing.onnx_inputs import Feed
 from shunlu.learning.importing.onnx_trees import OLD_TREES, OldTrees
 
-Pick = Literal["only", "second", "softmax"]
-"""The score is the output's only column, its second, or the second after a softmax."""
+Pick = Literal["only", "first", "second", "softmax"]
+"""The score is the output's only column, one of two, or the second after a softmax."""
 
 _RESHAPES = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten")
 
@@ -103,7 +103,7 @@ def _score(graph: GraphBuilder, model: onnx.ModelProto, feed: Feed, pick: Pick, 
         return graph.add("Reshape", scores, graph.constant([-1], np.int64))
     scores = graph.add("Reshape", scores, graph.constant([-1, 2], np.int64))
     scores = graph.add("Softmax", scores, axis=1) if pick == "softmax" else scores
-    return graph.add("Gather", scores, graph.constant(1, np.int64), axis=1)
+    return graph.add("Gather", scores, graph.constant(int(pick != "first"), np.int64), axis=1)
 
 
 def _finished(graph: GraphBuilder, feed: Feed) -> onnx.ModelProto:

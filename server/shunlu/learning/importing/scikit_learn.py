@@ -4,6 +4,7 @@ import copy
 import json
 import warnings
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,15 +13,20 @@ import onnx
 import pandas as pd
 from numpy.typing import NDArray
 from onnx import helper
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
+from shunlu.learning.graph import ML, OPSET
 from shunlu.learning.importing.onnx_edits import attributes_of
 from shunlu.learning.importing.onnx_file import NAMES_KEY, read_onnx
 from shunlu.learning.importing.onnx_trees import OLD_TREES
 from shunlu.learning.importing.source import Converted, ModelSource
+
+_FAR_THRESHOLD = 1e38
+_BOOSTER_CONVERTERS = {"lightgbm": "LightGbm", "xgboost": "XGBoost"}
 
 
 def read_estimator(estimator: Any, source: ModelSource) -> Converted:
@@ -30,6 +36,8 @@ def read_estimator(estimator: Any, source: ModelSource) -> Converted:
         raise source.unsupported("is not fitted.")
     if len(classes := getattr(estimator, "classes_", ())) > 2:
         raise source.too_many_scores(len(classes))
+    if np.any(getattr(_steps(estimator)[-1], "is_categorical_", None)):
+        raise source.unsupported("splits on categories, which skl2onnx loses. Encode them first.")
     has_names = hasattr(estimator, "feature_names_in_")
     names = list(estimator.feature_names_in_) if has_names else []
     names = names or [f"f{at}" for at in range(estimator.n_features_in_)]
@@ -39,10 +47,15 @@ def read_estimator(estimator: Any, source: ModelSource) -> Converted:
         table = pd.DataFrame(columns).reindex(columns=names)
         for name in (name for name, kind in kinds.items() if kind is str):
             table[name] = table[name].astype(object).replace("nan", np.nan)
+        if is_narrow:
+            table = table.astype({name: np.float32 for name in names if name not in kinds})
         return _scores(exportable, table if has_names else table.to_numpy())
 
-    exportable = _with_blanks_as_text(estimator, names)
-    model = _exported(exportable, names, kinds, source)
+    exportable, is_narrow = _with_blanks_as_text(estimator, names), _saw_float32(estimator, names)
+    for tree in _trees_in(exportable):
+        # A split of blanks from all else is at infinity, for which skl2onnx never ends.
+        tree.threshold[np.isinf(tree.threshold)] = _FAR_THRESHOLD
+    model = _exported(exportable, names, kinds, source, is_narrow=is_narrow)
     _restore_missing_directions(model, _steps(estimator)[-1])
     helper.set_model_props(model, {NAMES_KEY: json.dumps(names)})
     return read_onnx(model.SerializeToString(), source, predict)
@@ -52,6 +65,18 @@ def _steps(estimator: Any) -> list[Any]:
     if not isinstance(estimator, Pipeline):
         return [estimator]
     return [inner for _, step in estimator.steps for inner in _steps(step)]
+
+
+def _trees_in(value: Any) -> Iterator[Any]:
+    if hasattr(value, "tree_"):
+        yield value.tree_
+    elif isinstance(value, BaseEstimator) or hasattr(value, "estimator"):
+        yield from _trees_in(list(vars(value).values()))
+    elif isinstance(value, list | tuple) or (
+        isinstance(value, np.ndarray) and value.dtype == object
+    ):
+        for each in value:
+            yield from _trees_in(each)
 
 
 def _branches(estimator: Any, names: list[str]) -> Iterator[tuple[list[Any], list[str]]]:
@@ -82,6 +107,14 @@ def _column_kinds(estimator: Any, names: list[str]) -> dict[str, type]:
     return kinds
 
 
+def _saw_float32(estimator: Any, names: list[str]) -> bool:
+    """An imputer, or a scaler other than the standard one, keeps the type that it was fitted on."""
+    steps = [step for branch, _ in _branches(estimator, names) for step in branch]
+    types = [getattr(step, "_fit_dtype", None) for step in steps]
+    types += [getattr(getattr(step, "scale_", None), "dtype", None) for step in steps]
+    return any(each is not None and each == np.float32 for each in types)
+
+
 def _with_blanks_as_text(estimator: Any, names: list[str]) -> Any:
     """skl2onnx exports an imputer of text only if it knows a blank as text, and not as NaN."""
     copied = copy.deepcopy(estimator)
@@ -94,16 +127,26 @@ def _with_blanks_as_text(estimator: Any, names: list[str]) -> Any:
 
 
 def _exported(
-    estimator: Any, names: list[str], kinds: Mapping[str, type], source: ModelSource
+    estimator: Any,
+    names: list[str],
+    kinds: Mapping[str, type],
+    source: ModelSource,
+    *,
+    is_narrow: bool,
 ) -> onnx.ModelProto:
     from skl2onnx import convert_sklearn  # type: ignore[import-untyped]
     from skl2onnx.common import data_types  # type: ignore[import-untyped]
 
+    _register_boosters(_steps(estimator)[-1], source)
     by_column = isinstance(_steps(estimator)[0], ColumnTransformer)
     by_column &= hasattr(estimator, "feature_names_in_")
-    # Trees behind a scaler agree with scikit-learn only in float64. Few other operators have it.
-    has_trees = any(hasattr(_steps(estimator)[-1], name) for name in ("tree_", "estimators_"))
-    floats = [data_types.DoubleTensorType] if has_trees and len(_steps(estimator)) > 1 else []
+    # Trees behind a scaler agree with scikit-learn only if that rounds alike: it must divide,
+    # in the type that it was fitted on. Few other operators have float64.
+    marks = "tree_", "estimators_", "booster_", "get_booster"
+    has_trees = any(hasattr(_steps(estimator)[-1], mark) for mark in marks)
+    is_wide = has_trees and len(_steps(estimator)) > 1 and not is_narrow
+    floats = [data_types.DoubleTensorType] if is_wide else []
+    options = {"options": {StandardScaler: {"div": "div"}}, "target_opset": {"": OPSET, ML: 3}}
     for tensor in [*floats, data_types.FloatTensorType]:
         types = {str: data_types.StringTensorType, int: data_types.Int64TensorType, float: tensor}
         inputs = [(name, types[kinds.get(name, float)]([None, 1])) for name in names]
@@ -111,12 +154,32 @@ def _exported(
             inputs = [("features", types[kinds.get(names[0], float)]([None, len(names)]))]
         try:
             with warnings.catch_warnings(action="ignore"):
-                model: onnx.ModelProto = convert_sklearn(estimator, initial_types=inputs)
+                model: onnx.ModelProto = convert_sklearn(estimator, initial_types=inputs, **options)
             return model
         except Exception as error:  # noqa: BLE001  The converters' errors share no narrower base.
             failure = error
     why = str(failure).strip().split("\n")[0]
     raise source.unsupported(f"cannot be exported by skl2onnx: {why:.300}") from failure
+
+
+def _register_boosters(last: Any, source: ModelSource) -> None:
+    """Lets skl2onnx export a pipeline that ends in LightGBM or XGBoost, through onnxmltools."""
+    if (library := type(last).__module__.partition(".")[0]) not in _BOOSTER_CONVERTERS:
+        return
+    if not find_spec("onnxmltools"):
+        raise source.unsupported("needs onnxmltools: pip install 'shunlu[sklearn]'.")
+    module = f"onnxmltools.convert.{library}.operator_converters.{_BOOSTER_CONVERTERS[library]}"
+    shapes, task = import_module("skl2onnx.common.shape_calculator"), "regressor"
+    options = {}
+    if is_classifier(last):
+        task, options = "classifier", {"nocl": [True, False], "zipmap": [True, False, "columns"]}
+    import_module("skl2onnx").update_registered_converter(
+        type(last),
+        type(last).__name__,
+        getattr(shapes, f"calculate_linear_{task}_output_shapes"),
+        getattr(import_module(module), f"convert_{library}"),
+        options=options,
+    )
 
 
 def _restore_missing_directions(model: onnx.ModelProto, last: Any) -> None:
