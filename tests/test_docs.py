@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from shunlu import api
 from shunlu.config import load_settings
 from shunlu.experiments.design import read_experiment
 from shunlu.matching.ranking.features import CALENDAR, CONTEXT, REAL_TIME
@@ -194,3 +195,24 @@ def test_every_call_is_listed():
 def test_the_page_lists_exactly_the_metrics(city):
     served = re.findall(r"^# TYPE (shunlu_\w+)(?<!_created) ", city.metrics_page(), re.M)
     assert set(served) == set(re.findall(r"^\| `(shunlu_\w+)`", MANUAL, re.M))
+
+
+def test_the_page_lists_exactly_the_functions_of_the_python_api():
+    rows = read("docs/python.md").partition("## Results")[2].splitlines()
+    named = {
+        name
+        for row in rows
+        for name in re.findall(r"`(\w+)`", row.split(" | ")[0])
+        if row[0] == "|"
+    }
+    assert named == set(api.__all__)
+    assert all(getattr(api, name).__doc__ for name in named)
+
+
+def test_the_example_of_the_python_api_prints_what_the_page_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_city(tmp_path / "city.osm")
+    build_roads(tmp_path / "city.osm", tmp_path / "demo/roads")
+    code, shown = example("docs/python.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out == shown

@@ -107,4 +107,4 @@ def test_a_damaged_promoted_version_does_not_block_its_replacement(tmp_path, cap
 @pytest.mark.parametrize("flags", [{}, {"out": "model", "promote": True}])
 def test_flags_that_save_nothing_or_promote_nowhere_are_refused(flags):
     with pytest.raises(InvalidInput, match="--models DIR"):
-        DestinationFlags(**flags)
+        Destination(Run(), **vars(DestinationFlags(**flags)))

@@ -20,6 +20,7 @@ from shunlu.api.run import (
     TableLike,
     check_between,
     check_choice,
+    check_page,
     names_of,
     path_of,
     source_of,
@@ -204,8 +205,7 @@ def best_users(
 def _check_outputs(out: PathName | None, report: PathName | None) -> None:
     if out:
         check_output(Path(out))
-    if report and Path(report).suffix.lower() not in (".html", ".htm"):
-        raise InvalidInput("BAD_OUTPUT", f"{report} must end in .html.", "--report")
+    check_page(report, "--report")
 
 
 def _check_amounts(amounts: Mapping[str, float], flag: str) -> None:

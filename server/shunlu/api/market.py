@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from shunlu import _native
-from shunlu.api.run import PathName, Run, TableLike, check_choice, path_of, source_of
+from shunlu.api.run import (
+    PathName,
+    Run,
+    TableLike,
+    check_choice,
+    check_map_page,
+    path_of,
+    source_of,
+)
 from shunlu.app import matcher_in_memory
 from shunlu.config import load_settings
 from shunlu.errors import InvalidInput
@@ -113,10 +121,7 @@ def check_outputs(
 ) -> Path:
     """Returns the file to write the table to."""
     file, page = run.output(out), path_of(map_file)
-    # A user who mistakes this flag for the road map must not lose their extract.
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        message = f"{page} must end in .html. It is the page to write; --roads is the map to read."
-        raise InvalidInput("BAD_OUTPUT", message, "--map")
+    check_map_page(page)
     read = [Path(each).resolve() for each in inputs if isinstance(each, str | PathLike)]
     if any(path and path.resolve() in read for path in (file, page)):
         raise InvalidInput("BAD_OUTPUT", "--out and --map must not be one of the input files.")

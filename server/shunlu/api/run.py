@@ -144,9 +144,16 @@ def check_seed(seed: int) -> None:
     check_between(seed, 0, 2**31 - 1, "--seed")
 
 
-def check_page(out: PathName | None) -> None:
+def check_page(out: PathName | None, flag: str = "--out") -> None:
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
-        raise InvalidInput("BAD_OUTPUT", f"{out} must end in .html.", "--out")
+        raise InvalidInput("BAD_OUTPUT", f"{out} must end in .html.", flag)
+
+
+def check_map_page(page: Path | None) -> None:
+    """Refuses another file, since a user who takes `--map` for the road map must not lose it."""
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        message = f"{page} must end in .html. It is the page to write; --roads is the map to read."
+        raise InvalidInput("BAD_OUTPUT", message, "--map")
 
 
 def path_of(name: PathName | None) -> Path | None:

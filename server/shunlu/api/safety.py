@@ -360,9 +360,7 @@ def _trips(
 
 def _map_page(out: Path, page: Path | None, inputs: Sequence["TableSource | None"]) -> Path:
     """Checks the scan's outputs, and returns the path of its map."""
-    if page and page.suffix.lower() not in (".html", ".htm"):
-        message = f"{page} must end in .html. It is the page to write; --roads is the map."
-        raise InvalidInput("BAD_OUTPUT", message, "--map")
+    check_map_page(page)
     if out.resolve() in {path.resolve() for path in inputs if isinstance(path, Path)}:
         raise InvalidInput("BAD_OUTPUT", "must not be one of the input files.", "--out")
     unzipped = out.with_suffix("") if out.suffix.lower() == ".gz" else out

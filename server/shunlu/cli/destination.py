@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from shunlu.cli import options
 from shunlu.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from shunlu.api.destination import Destination
 
 
 @dataclass(frozen=True)
@@ -26,11 +23,3 @@ class DestinationFlags:
     def __post_init__(self) -> None:
         if not (self.out or self.models or self.promote):
             raise InvalidInput("BAD_OUTPUT", "Give --out DIR, --models DIR, or both.")
-        saved_to(self.out, self.models, self.promote)
-
-
-def saved_to(out: Path | None, models: Path | None = None, promote: bool = False) -> "Destination":
-    from shunlu.api.destination import Destination
-    from shunlu.api.run import Run
-
-    return Destination(Run(), out, models, promote)

@@ -71,12 +71,13 @@ def report(
     complete: options.Complete = False,
 ) -> None:
     """Give each arm's lifts over the control, with confidence intervals."""
+    from shunlu.api.run import check_page
     from shunlu.events.logs import LogReader
     from shunlu.experiment_report import ExperimentReport
     from shunlu.experiments.running import logged_experiment
     from shunlu.experiments.units import rankers_by_arm, read_units
 
-    options.check_page(out)
+    check_page(out)
     experiment = logged_experiment(logs, name)
     if experiment.scene == "travel":
         raise InvalidInput("BAD_EXPERIMENT", f"{name} is on travel. Use `shunlu travel compare`.")

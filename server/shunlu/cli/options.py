@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from shunlu.errors import InvalidInput
-
 _SERVER = "Reaching the server"
 
 DatumName = Literal["wgs84", "gcj02", "bd09"]
@@ -55,8 +53,3 @@ LOCAL_SERVER = "localhost:50051"
 
 def names(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",") if name.strip()]
-
-
-def check_page(path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise InvalidInput("BAD_OUTPUT", f"{path} must end in .html.", "--out")
