@@ -84,6 +84,8 @@ class Result:
 
 
 class TableResult(Result):
+    """A result that has a table."""
+
     def __init__(self, run: Run, file: Path, write_reports: WriteReports | None = None) -> None:
         super().__init__(run, write_reports)
         self._file = file.absolute()

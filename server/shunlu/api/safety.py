@@ -18,6 +18,7 @@ from shunlu.api.run import (
     TableLike,
     check_between,
     check_choice,
+    check_map_page,
     names_of,
     path_of,
     source_of,
