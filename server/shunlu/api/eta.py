@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from typing import Unpack
 
 from shunlu.api.destination import Destination
 from shunlu.api.results import ModelLike, TableResult, TrainedModel, version_of
-from shunlu.api.run import Options, PathName, Run, TableLike, names_of, source_of
+from shunlu.api.run import Options, PathName, Run, TableLike, check_seed, names_of, source_of
 from shunlu.errors import InvalidInput
 from shunlu.eta import batch, files
 from shunlu.eta.features import attribute_keys
@@ -19,8 +18,6 @@ from shunlu.eta.table_checks import absent_inputs, input_differences
 from shunlu.models.input_checks import check_inputs
 from shunlu.roads.network import Roads
 from shunlu.zones import time_zone
-
-_MAX_SEED = 2**31 - 1
 
 
 def train_eta(
@@ -58,8 +55,7 @@ def train_eta(
     run = Run(**options)
     to = Destination(run, out, models, promote)
     limits_min, plotted = _whole_minutes(minutes), list(map(str, names_of(plot)))
-    if not isinstance(seed, Integral) or not 0 <= seed <= _MAX_SEED:
-        raise InvalidInput("BAD_SETTING", f"{seed!r} is not from 0 to {_MAX_SEED}.", "--seed")
+    check_seed(seed)
     keys, categories = list(dict.fromkeys(names_of(features))), names_of(categorical)
     check_keys(keys, categories)
     candidates, on_duty = source_of(couriers, "couriers"), source_of(duty, "duty")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import mkdtemp
@@ -141,6 +142,8 @@ def check_choice(value: str | None, choices: Sequence[str], flag: str) -> None:
 
 
 def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral):
+        raise InvalidInput("BAD_SETTING", f"{seed!r} is not a whole number.", "--seed")
     check_between(seed, 0, 2**31 - 1, "--seed")
 
 

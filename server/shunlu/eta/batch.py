@@ -12,6 +12,7 @@ from shunlu.eta.model import DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
 from shunlu.eta.realtime import NO_REAL_TIME, DeliveryEvent
 from shunlu.eta.replay import replay_features
+from shunlu.models.explanations import as_text
 from shunlu.roads.network import Roads
 from shunlu.tables import Table
 from shunlu.tables.database import Values
@@ -70,7 +71,7 @@ def write_estimates(
         totals_s = each.total_s, each.total_p50_s, each.total_p90_s, each.spread_s
         times_s[row] = [*stages_s, *(math.ceil(10 * total_s) / 10 for total_s in totals_s)]
         lists = map(" ".join, (each.fallbacks, *each.faults))
-        cells = str(each.is_new_merchant).lower(), *lists, _explanation(each)
+        cells = str(each.is_new_merchant).lower(), *lists, as_text(each.contributions, "+.1f")
         for heading, cell in zip(headings, cells, strict=False):
             texts[heading][row] = cell
     for row, error in table.problems.items():
@@ -98,10 +99,3 @@ def fallback_notes(
             "look too small. For a backtest, train only on earlier deliveries."
         )
     return notes
-
-
-def _explanation(estimate: DeliveryEstimate) -> str:
-    return "; ".join(
-        f"{feature}{f'={value}' if value else ''} {part_s:+.1f}"
-        for feature, value, part_s in estimate.contributions
-    )

@@ -86,7 +86,6 @@ class EtaModel:
         self.inputs = Inputs(self.predictor.names, has_fixed_pickups=config.has_fixed_pickups)
         trained = version.manifest.inputs
         self.monitor = InputMonitor(self.name, self.inputs.names, trained, trained)
-        self._checks = [(*check,) for check in self.monitor.checks]
         self.signals = config.signals - {ON_DUTY}
         self.expected_inputs = expected_inputs(config.feature_groups, config.signals)
         self._row = struct.Struct(f"{len(self.predictor.names)}f")
@@ -139,19 +138,12 @@ class EtaModel:
         if rows[0].order.merchant_id:  # Only a warm-up has no merchant.
             self.monitor.observe(matrix)
         estimates, expected, wait_at = [], self.expected_inputs, self.wait_at
-        case_of, faults_of, given = self._case, self._faults, self.inputs.given
+        case_of, faults_of, given = self._case, self.monitor.faults, self.inputs.given
         for row, now, raw_s in zip(rows, real_time, outputs, strict=True):
             missing = expected & _missing_inputs(row, now)
             case = case_of(missing, faults_of(given(row.order, row.values)))
             estimates.append(postprocess(raw_s, wait_at, row.usual_wait_s, case))
         return self._explained(estimates, matrix) if explain else estimates
-
-    def _faults(self, values: list[float]) -> InputFaults:
-        """Most orders have none, which this loop finds far sooner than the monitor does."""
-        for at, _, is_expected, low, high in self._checks:
-            if not low <= values[at] <= high and (is_expected or not isnan(values[at])):
-                return self.monitor.faults(values)
-        return NO_FAULTS
 
     def _find_case(self, missing: int, faults: InputFaults) -> Case:
         flags = MissingInputs(missing).names

@@ -55,7 +55,8 @@ class Schema(msgspec.Struct, frozen=True):
 
     def code(self, name: str, word: str) -> float:
         """Returns the category's code, or NaN for a blank or a category unseen in training."""
-        return self.codes[name].get(word.strip().casefold(), math.nan)
+        codes, word = self.codes[name], word.strip().casefold()
+        return codes[word] if word in codes else codes.get(respelled(word), math.nan)
 
     def encode(self, columns: Inputs) -> Features:
         values, unusable = self.read(columns, self.decimal_mark(columns))
@@ -81,7 +82,8 @@ class Schema(msgspec.Struct, frozen=True):
     ) -> tuple[NDArray[np.float64], Unusable | None]:
         counts = _counted(cells)
         if name in self.codes:
-            decoded = {cell: self.code(name, cell) for cell in counts}
+            # An imported model may have a category that is spelt like a blank, such as "none".
+            decoded = {cell: self.code(name, cell) for cell in set(cells)}
             invalid, why = (
                 [cell for cell in counts if math.isnan(decoded[cell])],
                 "new to the model",
@@ -102,9 +104,18 @@ def fit_schema(columns: Cells, categorical: Set[str] = frozenset()) -> Schema:
         counts = _counted(cells)
         numbers = {} if name in categorical else _numbers(name, counts, mark)
         if name in categorical or 2 * sum(map(counts.__getitem__, numbers)) < counts.total():
-            words = sorted({cell.casefold() for cell in counts})
+            seen = {cell.casefold() for cell in counts}
+            words = sorted(w for w in seen if respelled(w) not in seen or respelled(w) >= w)
             codes[name] = {word: code for code, word in enumerate(words)}
     return Schema(tuple(columns), codes)
+
+
+def respelled(word: str) -> str:
+    """Swaps `3` and `3.0`, since pandas writes the second if a column has a blank."""
+    whole = word.removesuffix(".0")
+    if not whole.removeprefix("-").isdecimal():
+        return word
+    return f"{word}.0" if word == whole else whole
 
 
 def _counted(cells: Iterable[str]) -> Counter[str]:

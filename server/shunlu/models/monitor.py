@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from math import isnan
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -61,20 +62,21 @@ class InputMonitor:
             if name in checked
             for known in [trained.get(name, Distribution())]
         ]
+        self._plain_checks = [(*each,) for each in self.checks]  # These unpack faster.
         self._trained = [(at, n, trained[n]) for at, n in enumerate(names) if n in trained]
         self._waiting: deque[NDArray[np.float32]] = deque(maxlen=_WAITING_BATCHES)
         self._counts = {name: np.zeros(len(d.edges) + 2) for _, name, d in self._trained}
         self._row_count = 0.0
 
     def faults(self, row: Sequence[float]) -> InputFaults:
-        wrong = [each for each in self.checks if not each.low <= row[each.column] <= each.high]
-        if not wrong:
-            return NO_FAULTS
-        blank = [each for each in wrong if row[each.column] != row[each.column]]
-        return InputFaults(
-            tuple(each.name for each in blank if each.is_expected),
-            tuple(each.name for each in wrong if each not in blank),
-        )
+        missing = out_of_range = NO_FAULTS.missing
+        for column, name, expected, low, high in self._plain_checks:
+            if not low <= row[column] <= high:
+                if not isnan(row[column]):
+                    out_of_range += (name,)
+                elif expected:
+                    missing += (name,)
+        return InputFaults(missing, out_of_range) if missing or out_of_range else NO_FAULTS
 
     def observe(self, rows: NDArray[np.float32]) -> None:
         """Keeps the rows, or a sample of many, for `drift`. They must not change afterwards."""

@@ -1,7 +1,7 @@
 """DuckDB as the tables use it. Columns are c0, c1, ..., so that no user's name becomes SQL."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
@@ -20,8 +20,11 @@ def connect(*, one_thread: bool = False) -> duckdb.DuckDBPyConnection:
             **({"threads": 1} if one_thread else {}),
         }
     )
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'")
     db.execute("SET pandas_analyze_sample = 0")  # An array of objects is text: no guessing.
+    # A notebook without ipywidgets has no progress bar, and refuses to have it set.
+    with suppress(duckdb.InvalidInputException):
+        db.execute("SET enable_progress_bar = false")
     return db
 
 

@@ -58,6 +58,13 @@ def test_numbers_and_categories_reach_the_model_whatever_their_spelling(tmp_path
     }
 
 
+def test_a_category_that_pandas_wrote_as_a_float_matches_its_whole_number(tmp_path):
+    model = weighted_sum({"order.zone": 1}, {"order.zone": {"3.0": 5, "4": 6}})
+    orders = [rated("whole", zone="3"), rated("float", zone="4.0")]
+    matcher = matcher_of(orders, promote(tmp_path, model), **UNDEMOTED)
+    assert scores(ranked(matcher)) == {"whole": 5, "float": 6}
+
+
 def test_each_party_has_its_own_attributes_in_both_directions(tmp_path):
     model = weighted_sum({"request.x": 100, "order.x": 1, "trip.x": 10})
     promote(tmp_path, model, "rider_side")

@@ -62,6 +62,6 @@ def _spellings(value: Category) -> list[str]:
     """Lists how a cell may write the category, with the usual way last."""
     if isinstance(value, bool):
         return [str(int(value)), str(value).casefold()]
-    if _is_whole(value):  # A column of whole numbers with blanks is written as 3.0.
-        return [f"{int(value)}.0", str(int(value))]
+    if _is_whole(value):
+        return [str(int(value))]
     return [str(value).strip().casefold()]

@@ -134,8 +134,8 @@ def _exported(
     *,
     is_narrow: bool,
 ) -> onnx.ModelProto:
-    from skl2onnx import convert_sklearn  # type: ignore[import-untyped]
-    from skl2onnx.common import data_types  # type: ignore[import-untyped]
+    from skl2onnx import convert_sklearn
+    from skl2onnx.common import data_types
 
     _register_boosters(_steps(estimator)[-1], source)
     by_column = isinstance(_steps(estimator)[0], ColumnTransformer)

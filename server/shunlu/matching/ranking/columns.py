@@ -7,7 +7,7 @@ from shunlu._native import AttributeColumn, CategoryCodes, ItemFeatures, Profile
 from shunlu.events.responses import Query
 from shunlu.features.attributes import AttributeReader, Attributes
 from shunlu.features.profiles import Profiles
-from shunlu.features.schema import Schema
+from shunlu.features.schema import Schema, respelled
 from shunlu.matching.items import Order, Trip
 from shunlu.matching.packed_attributes import key_hash, word_hash
 from shunlu.matching.ranking.features import (
@@ -94,4 +94,6 @@ class FeatureColumns:
     def _of(self, name: str) -> CategoryCodes | None:
         if name not in self._codes:
             return None
-        return CategoryCodes([(word_hash(word), code) for word, code in self._codes[name].items()])
+        known = self._codes[name]
+        codes = {respelled(word): code for word, code in known.items()} | known
+        return CategoryCodes([(word_hash(word), code) for word, code in codes.items()])
