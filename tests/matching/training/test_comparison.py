@@ -119,7 +119,7 @@ def test_a_comparison_in_the_terminal_and_in_a_report(tmp_path):
     comparison.add_to(report)
     report.write(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert (page.count("<svg"), page.count("<tr>")) == (2, 4)
+    assert (page.count("<svg"), page.count("<tr>")) == (3, 4)
 
 
 def test_a_ranker_that_cannot_learn_is_reported_and_costs_the_others_nothing():
