@@ -104,7 +104,7 @@ def main() -> None:
         usual = trained_models(workload.data)
         setups = {"gbdt, no attributes": (usual, False), "gbdt, attributes unread": (usual, True)}
         print_times(workload, orders, setups, seed=1)
-        # This has the same size as the last model, so the two differ only in their attributes.
+        # This has as many leaves as the last model, and no attributes.
         own = [name for name in table if "." in name]
         blind = attribute_data.save_model(table, taste, Path(folder, "blind.txt"), random, own)
         setups = {
