@@ -83,6 +83,18 @@ def test_responses_beyond_the_buffer_are_counted(tmp_path, monkeypatch):
     assert len(logged(tmp_path / "logs", "responses", "request_id")) == 1
 
 
+def test_a_requests_attributes_count_towards_the_buffer_in_each_row(tmp_path, monkeypatch):
+    # Ten rows of 50,000 characters count as 1,000 rows more. Counted once, they would be 100.
+    monkeypatch.setattr(responses, "MAX_WAITING_ROWS", 1000)
+    with opened_app(tmp_path) as app:
+        put(app.book, *map(order, "abcdefghij"))
+        _, ranking = search(app)
+        ranking.request_attributes = {str(key): "x" * 250 for key in range(200)}
+        for id in "12":
+            app.recorder.responses.add(ranking.response(id))
+        assert app.recorder.responses.dropped == 1
+
+
 def test_a_full_store_does_not_repeat_events_in_the_logs(tmp_path, monkeypatch):
     def full(*_, **__):
         raise Exhausted("DISK_FULL", "full")

@@ -113,7 +113,8 @@ class ResponseBuffer:
         packed = _pack(
             _CachedResponse(query.time_s, query.topic, query.user_id, query.cell, ids, figures)
         )
-        characters = sum(map(_length, response.attributes.values()))
+        row_count = len(ids) + len(response.sample) or 1
+        characters = sum(_length(texts, row_count) for texts in response.attributes.values())
         with self._lock:
             if self._waiting_rows < MAX_WAITING_ROWS:
                 self._waiting.append(response)
@@ -235,5 +236,6 @@ def _attribute_column(
     return np.array([cell or None for cell in cells], object)
 
 
-def _length(texts: str | Sequence[str]) -> int:
-    return len(texts) if isinstance(texts, str) else sum(map(len, texts))
+def _length(texts: str | Sequence[str], row_count: int) -> int:
+    """A lone text is written in every row."""
+    return row_count * len(texts) if isinstance(texts, str) else sum(map(len, texts))
