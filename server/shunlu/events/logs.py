@@ -88,6 +88,11 @@ class LogReader:
         if needs_events and not self.one("SELECT count() FROM reactions"):
             raise self._lacks(EVENTS)
 
+    @property
+    def is_sorted(self) -> str:
+        """Returns the SQL condition that a response's list was sorted, and not ranked."""
+        return "coalesce(sort_by, '') != ''" if "sort_by" in self.response_columns else "false"
+
     @cached_property
     def end_s(self) -> float:
         """Returns the time up to which outcomes are known."""

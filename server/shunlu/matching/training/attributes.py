@@ -1,7 +1,8 @@
 """Chooses the logged attributes that a ranker learns from, and which of them are categories."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import is_blank
 
 MAX_CATEGORIES = 1000
+_MIN_RECURRING_SHARE = 0.05
 
 
 class FeatureChoice(NamedTuple):
@@ -25,11 +27,13 @@ class FeatureChoice(NamedTuple):
     categorical: Collection[str] = ()
     """These attributes are categories, though they look like numbers."""
 
-    def check(self, names: Collection[str]) -> None:
-        known = set(map(bare, names))
-        for flag, asked in (("--exclude", self.exclude), ("--categorical", self.categorical)):
-            if strays := [name for name in asked if bare(name) not in known]:
-                message = f"{strays[0]} is none of the features: {listed(list(names))}."
+    def check(self, others: Sequence[str], attributes: Sequence[str]) -> None:
+        for flag, asked, noun, names in (
+            ("--exclude", self.exclude, "features", [*attributes, *others]),
+            ("--categorical", self.categorical, "attributes", attributes),
+        ):
+            if strays := [name for name in asked if bare(name) not in map(bare, names)]:
+                message = f"{strays[0]} is none of the {noun}: {listed(names) or 'there are none'}."
                 raise InvalidInput("BAD_SETTING", message, flag)
 
     def keeps(self, name: str) -> bool:
@@ -61,6 +65,16 @@ def fit_attributes(train: LoggedRows, choice: FeatureChoice) -> tuple[Schema, li
                     f"{next(iter(words))[:40]!r}. They count as missing."
                 )
     return Schema(tuple(names), codes), notes
+
+
+def short_lived(attributes: Schema, train: LoggedRows, validation: LoggedRows) -> list[str]:
+    """Names the categorical attributes whose categories hardly recur, such as a session's id.
+
+    A server would never see one that the model knows, and would report the feature as missing.
+    """
+    schema = Schema(tuple(attributes.codes), attributes.codes)
+    before, after = (np.isfinite(rows.matrix(schema)).mean(axis=0) for rows in (train, validation))
+    return list(compress(schema.names, after < _MIN_RECURRING_SHARE * before))
 
 
 def _value_counts(logged: LoggedAttributes) -> dict[str, Counter[str]]:

@@ -35,7 +35,12 @@ from shunlu.matching.ranking.learned import (
 from shunlu.matching.ranking.logged_rows import LoggedRows, attributes_column
 from shunlu.matching.ranking.rules import Scores, ScoringRule
 from shunlu.matching.settings import topic_of
-from shunlu.matching.training.attributes import EVERY_FEATURE, FeatureChoice, fit_attributes
+from shunlu.matching.training.attributes import (
+    EVERY_FEATURE,
+    FeatureChoice,
+    fit_attributes,
+    short_lived,
+)
 from shunlu.matching.training.distillation import Searches
 from shunlu.matching.training.habits import habits_by_day
 from shunlu.matching.training.leaks import suspected_leaks
@@ -188,7 +193,7 @@ def read_logged_data(
 ) -> LoggedData:
     logs = source.logs
     # The ranker orders no sorted list, and people who sort choose by that one figure.
-    is_sorted = "coalesce(sort_by, '') != ''" if "sort_by" in logs.response_columns else "false"
+    is_sorted = logs.is_sorted
     rows = logs.columns(
         f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, user_id,
             time_s, position, channels, accepted,
@@ -230,11 +235,21 @@ def read_logged_data(
 
     logged = source.rows(scene, rows)
     # The requests are numbered from 1, in the order of their times.
-    attributes, attribute_notes = fit_attributes(
-        logged[rows["request"] <= round(TRAIN_SHARE * requests)], choice
+    in_train = rows["request"] <= round(TRAIN_SHARE * requests)
+    in_test = rows["request"] > round((TRAIN_SHARE + VALIDATION_SHARE) * requests)
+    train_rows = logged[in_train]
+    attributes, attribute_notes = fit_attributes(train_rows, choice)
+    choice.check(logged.names, attributes.names)
+    unfit = short_lived(attributes, train_rows, logged[~in_train & ~in_test])
+    attribute_notes += [
+        f"{name} is left out, since its categories hardly recur after the training set."
+        for name in filter(choice.keeps, unfit)
+    ]
+    offered = tuple(
+        name
+        for name in (*logged.names, *attributes.names)
+        if choice.keeps(name) and name not in unfit
     )
-    choice.check([*logged.names, *attributes.names])
-    offered = tuple(filter(choice.keeps, (*logged.names, *attributes.names)))
     matrix = logged.matrix(Schema(offered, attributes.codes))
     everything = Examples(
         features=matrix,

@@ -29,9 +29,16 @@ def further_columns(
     # Without roads the places are not read, and the logs hold no coordinates.
     places = (replace(column, required=False) for column in place_columns_of(Scene.ONE_OFF))
     taken = {column.name: column for column in (*places, *ours, *renamed)}
-    names = source.other_columns(list(taken.values()))[:MAX_ATTRIBUTES] if asked is None else asked
-    if clash := [name for name in names if name in {column.name for column in ours}]:
-        raise InvalidInput("BAD_SETTING", f"{clash[0]} is one of our own columns.", "--features")
+    if asked is None:
+        names = source.other_columns(list(taken.values()))[:MAX_ATTRIBUTES]
+    else:
+        ours_in_table = {*map(bare, source.header)} - {*map(bare, source.other_columns(ours))}
+        if clash := [name for name in asked if bare(name) in ours_in_table]:
+            message = f"{clash[0]} is one of our own columns."
+            raise InvalidInput("BAD_SETTING", message, "--features")
+        renames = source.options.renames_in("logs")
+        kept = {bare(name) for each in renamed for name in (each.name, renames[each.name])}
+        names = [name for name in asked if bare(name) not in kept]
     columns = list(dict.fromkeys([*renamed, *(Column(name, "text", False) for name in names)]))
     table = source.read(columns)
     if absent := [column.name for column in columns if not table.has(column.name)]:
@@ -48,14 +55,20 @@ def feature_names_of(table: Table, columns: Sequence[Column]) -> dict[str, str]:
     """Names each column's feature. One that names no party is the request's if it is the same in
     all the rows of each request, and else the order's.
     """
-    requests = table.codes("request_id").astype(np.int64)
-    count, names = requests.max(initial=-1) + 1, {}
+    # A row that is set aside, such as one with no request id, must not change a column's party.
+    usable = table.usable()
+    ids, requests = np.unique(table.codes("request_id")[usable], return_inverse=True)
+    count, names, firsts = len(ids), {}, dict[str, str]()
     for name in (column.name for column in columns):
         party, _, key = name.partition(".")
         if not is_attribute(f"{party.casefold()}.{key}"):
-            pair_count = len(np.unique(requests + count * table.codes(name).astype(np.int64)))
-            party, key = REQUEST if pair_count == count < len(table) else Order.KIND, name
-        names[name] = f"{party.casefold()}.{key}"
+            values = table.codes(name)[usable].astype(np.int64)
+            pair_count = len(np.unique(requests + count * values))
+            party, key = REQUEST if pair_count == count < len(requests) else Order.KIND, name
+        names[name] = feature = f"{party.casefold()}.{key}"
+        if (first := firsts.setdefault(bare(feature), name)) != name:
+            message = f"The columns {first} and {name} would both be {feature}. Rename one."
+            raise InvalidInput("DUPLICATE_COLUMN", message)
     return names
 
 

@@ -86,13 +86,12 @@ class ShadowComparison:
 def compare_with_served(logs: LogReader, reference: str) -> ShadowComparison:
     """`reference` is a version, or a name, which stands for its latest shadow."""
     shadow, served = _latest_pair(logs, reference)
-    is_sorted = "coalesce(sort_by, '') != ''" if "sort_by" in logs.response_columns else "false"
     rows = logs.columns(
         f"""SELECT dense_rank() OVER (ORDER BY time_s, request_id) AS request, score, shadow_score,
             shown AND due_s <= $end_s AS is_final, accepted,
             clicked::INT + accepted::INT + completed::INT AS grade
         FROM outcomes
-        WHERE shadow = $shadow AND ranker = $served AND demotions = '' AND NOT ({is_sorted})
+        WHERE shadow = $shadow AND ranker = $served AND demotions = '' AND NOT ({logs.is_sorted})
         ORDER BY request, rank""",
         shadow=shadow,
         served=served,
