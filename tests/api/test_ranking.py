@@ -7,6 +7,8 @@ import pytest
 from shunlu import api
 from shunlu.errors import InvalidInput
 from shunlu.events.logs import LogReader
+from shunlu.matching.ranking.learned import LearnedRanker
+from shunlu.models.repository import Repository
 from tests.cli.market_tables import ORDERS, TRIPS, row
 from tests.cli.run import shunlu
 from tests.high_street import TOWN
@@ -86,6 +88,39 @@ def test_only_the_named_columns_are_kept_and_long_ones_cost_no_row(tmp_path):
         api.import_logs(shown, out=tmp_path / "none", features=["stars"], **UTC)
 
 
+def test_rows_that_are_set_aside_do_not_change_a_columns_party(tmp_path):
+    shown = impressions(20)
+    shown.loc[shown.drop_duplicates("weather").index, "request_id"] = None
+    assert "request.weather" in repr(api.import_logs(shown, out=tmp_path, **UTC))
+
+
+@pytest.mark.parametrize(
+    ("more", "keywords", "message"),
+    [
+        ({}, {"features": ["Accepted"]}, "Accepted is one of our own columns"),
+        ({"won": 1}, {"features": ["won"], "columns": {"accepted": "won"}}, "won is one of our"),
+        ({"order.tier": "x"}, {}, "tier and order.tier would both be order.tier"),
+    ],
+)
+def test_a_column_has_one_role_and_a_feature_one_column(tmp_path, more, keywords, message):
+    with pytest.raises(InvalidInput, match=message):
+        api.import_logs(impressions(3).assign(**more), out=tmp_path, **keywords, **UTC)
+
+
+def test_a_renamed_column_may_also_be_asked_for(tmp_path):
+    choice = {"features": ["tier"], "columns": {"order.level": "tier"}}
+    result = api.import_logs(impressions(3), out=tmp_path, **choice, **UTC)
+    assert "the attributes order.level." in repr(result)
+
+
+def test_an_attribute_whose_categories_never_recur_is_left_out(tmp_path):
+    shown = impressions(100)
+    api.import_logs(shown.assign(session="s" + shown.request_id), out=tmp_path, **UTC)
+    result = api.train_ranker(tmp_path, ranker="lr", quiet=True)
+    assert {*result.artifact.manifest.parameters["codes"]} == {"order.tier", "request.weather"}
+    assert "request.session is left out" in repr(result)
+
+
 def test_the_ranker_learns_what_matters_and_reports_it(trained):
     assert set(trained.importance.feature[:3]) == {"order.Rating", "order.tier", "request.weather"}
     assert trained.artifact.manifest.parameters["codes"]["order.tier"] == {"basic": 0, "gold": 1}
@@ -125,9 +160,19 @@ def test_a_row_with_text_for_a_number_is_set_aside_and_a_column_can_be_renamed(h
     orders, trips = tables(5)
     orders = orders.rename(columns={"rating": "score"}).astype({"score": object})
     orders.loc[4, "score"] = "high"
-    result = match(home, orders, trips, columns={"order.Rating": "score"})
+    result = match(home, orders, trips, columns={"orders.order.Rating": "score"})
     assert sorted(result.table.order_id) == ["o0", "o1", "o2", "o3"]
     assert "row 5: attributes[Rating]: 'high' is not a number" in repr(result)
+
+
+def test_it_is_said_that_the_rule_explains_nothing():
+    result = api.match(*tables(2), roads=TOWN.folder, explain=True, quiet=True)
+    assert "The ranker, rule, gives no contributions to --explain." in result.notes
+
+
+def test_a_limit_must_be_a_whole_number():
+    with pytest.raises(InvalidInput, match=r"--limit: 2\.5 is not a whole number"):
+        api.match(*tables(2), roads=TOWN.folder, limit=2.5)
 
 
 def test_features_can_be_excluded_or_made_categories(home):
@@ -137,6 +182,8 @@ def test_features_can_be_excluded_or_made_categories(home):
     assert list(manifest.parameters["codes"]["trip.stars"]) == list("12345")
     with pytest.raises(InvalidInput, match=r"--exclude: order\.tip is none of the features"):
         api.train_ranker(home / "logs", exclude=["order.tip"], quiet=True)
+    with pytest.raises(InvalidInput, match="--categorical: detour_s is none of the attributes"):
+        api.train_ranker(home / "logs", categorical=["detour_s"], quiet=True)
 
 
 def test_a_ranker_learns_from_the_listed_riders_profile_as_of_each_request(tmp_path):
@@ -151,6 +198,19 @@ def test_a_ranker_learns_from_the_listed_riders_profile_as_of_each_request(tmp_p
     trained = api.train_ranker(tmp_path / "logs", models=tmp_path / "models", quiet=True)
     assert trained.importance.feature[0] == "listed.profile.odd"
     assert trained.artifact.manifest.inputs["listed.profile.odd"].high == 1
+
+
+def test_requests_that_share_their_hour_are_no_drift(home, trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    api.import_logs(impressions(seed=1).assign(time=MONDAY_S), out="~/logs", **UTC)
+    checked = api.check_model("one_off", models=home / "models", logs="~/logs", quiet=True)
+    assert "are like its training data" in checked.notes[-1]
+    assert checked.figures["order.Rating"]["psi"] < 0.1
+
+    ranker = LearnedRanker(Repository(home / "models").load("one_off", 1))
+    for _ in range(5):
+        ranker.monitor.observe(np.zeros((100, len(ranker.model.features)), np.float32))
+    assert {*ranker.model.features} - {*ranker.monitor.drift()} == {"hour", "weekday"}
 
 
 def test_the_logs_are_checked_against_the_training_data(home, trained, tmp_path):

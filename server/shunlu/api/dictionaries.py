@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Unpack
 
 from shunlu.api.destination import Destination
@@ -27,7 +26,7 @@ def build_habits(
     """Aggregates each driver's habits from the logs, as the dictionary `habits`."""
     run = Run(**options)
     to = Destination(run, None, models, promote)
-    source = LogReader(Path(logs), complete=complete)
+    source = LogReader(path_of(logs), complete=complete)
     habits = present_habits(source)
     drivers = "simulated drivers" if source.simulated else "drivers"
     run.say(f"Computed the habits of {len(habits.users):,} {drivers}.")
@@ -93,7 +92,7 @@ def build_recall(
     run = Run(**options)
     to = Destination(run, None, models, promote)
     step_minor = load_settings(Settings, path_of(config), {}).matching.price_step_minor
-    source = LogReader(Path(logs))
+    source = LogReader(path_of(logs))
     with run.progress("Building"):
         grid, types = mine_grid(source), graph.embed_order_types(source, step_minor)
     if cells := len(set(grid["cell"])):

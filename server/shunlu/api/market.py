@@ -22,7 +22,7 @@ from shunlu.errors import InvalidInput
 from shunlu.matching import files, item_tables
 from shunlu.matching.attribute_columns import attribute_columns, checked_attribute_columns
 from shunlu.matching.items import Order, Scene, Trip
-from shunlu.matching.ranking.features import PARTIES, REQUEST
+from shunlu.matching.ranking.features import REQUEST
 from shunlu.matching.snapped import Snapped
 from shunlu.roads.network import Roads
 from shunlu.settings import Settings
@@ -53,7 +53,7 @@ class Market:
         self.scene = Scene(scene)
         flags = {"models": path_of(models), "datum": run.datum}
         self.settings = load_settings(Settings, path_of(config), flags)
-        self.roads = Roads.load(Path(roads).expanduser())
+        self.roads = Roads.load(path_of(roads))
         self.matcher = matcher_in_memory(self.settings, self.roads)
         ranker = self.matcher.rankers.usual()[scene].learned if is_ranked else None
         self._attributes = partial(checked_attribute_columns, ranker, skip_checks=skip_checks)
@@ -63,7 +63,8 @@ class Market:
         order_columns = *item_tables.ORDER_COLUMNS, *more_columns
         trip_columns = *item_tables.trip_columns(self.scene), *more_columns
         reading.check_renames(
-            orders=order_columns, trips=[*trip_columns, *attribute_columns(ranker, *PARTIES)]
+            orders=[*order_columns, *attribute_columns(ranker, Order.KIND)],
+            trips=[*trip_columns, *attribute_columns(ranker, Trip.KIND, REQUEST)],
         )
         of_orders, of_trips = source_of(orders, "orders"), source_of(trips, "trips")
         self.order_rows = read_rows(of_orders, "orders", order_columns, reading)
@@ -122,7 +123,7 @@ def check_outputs(
     """Returns the file to write the table to."""
     file, page = run.output(out), path_of(map_file)
     check_map_page(page)
-    read = [Path(each).resolve() for each in inputs if isinstance(each, str | PathLike)]
+    read = [path_of(each).resolve() for each in inputs if isinstance(each, str | PathLike)]
     if any(path and path.resolve() in read for path in (file, page)):
         raise InvalidInput("BAD_OUTPUT", "--out and --map must not be one of the input files.")
     return file

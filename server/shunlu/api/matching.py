@@ -17,6 +17,7 @@ from shunlu.api.run import (
     check_between,
     check_choice,
     check_seed,
+    check_whole,
     path_of,
 )
 from shunlu.errors import InvalidInput
@@ -56,7 +57,7 @@ def match(
     from shunlu.matching import files
 
     run = Run(**options)
-    check_between(limit, 1, MAX_LIMIT, "--limit")
+    check_whole(limit, 1, MAX_LIMIT, "--limit")
     file = check_outputs(run, out, map_file, orders, trips)
     market = Market(run, roads, orders, trips, scene, config, models, skip_checks=skip_checks)
     loaded = {order.id: order for order in market.load_orders().values()}
@@ -75,7 +76,7 @@ def match(
         write_map(page, RoadCosts(market.roads, market.settings.matching), drawn, loaded)
 
     if map_file:
-        draw(Path(map_file))
+        draw(path_of(map_file))
         run.say(f"Drew trip {printable(drawn.trip.id)} in {map_file}.")
     return TableResult(run, file, lambda folder: draw(folder / "report.html"))
 
@@ -107,7 +108,7 @@ def assign(
 
     run = Run(**options)
     check_choice(objective, [each.value for each in Objective], "--objective")
-    check_between(steps, 0, 2**63 - 1, "--steps")
+    check_whole(steps or 0, 0, 2**63 - 1, "--steps")
     check_seed(seed)
     file = check_outputs(run, out, map_file, orders, trips)
     if time_limit_s is not None:
@@ -140,7 +141,7 @@ def assign(
         write_map, roads=market.roads, assigned=assigned, orders=order_list, summary=lines
     )
     if map_file:
-        draw(Path(map_file))
+        draw(path_of(map_file))
         run.say(f"Drew it in {map_file}.")
     return TableResult(run, file, lambda folder: draw(folder / "report.html"))
 
@@ -177,7 +178,7 @@ def replay(
     run, folder = Run(**options), path_of(out)
     for each_s in batch_s:
         check_between(each_s, 1, HOUR_S, "--batch-s")
-    check_between(walk_m, 0, MAX_WALK_M, "--walk-m")
+    check_whole(walk_m, 0, MAX_WALK_M, "--walk-m")
     check_between(notice_s, 0, DAY_S, "--notice-s")
     check_seed(seed)
     if folder and folder.exists() and not folder.is_dir():
@@ -199,7 +200,7 @@ def replay(
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
     outcomes = [
-        play_policy(run, market.settings, Path(roads), history, each, seed) for each in compared
+        play_policy(run, market.settings, path_of(roads), history, each, seed) for each in compared
     ]
     figures = figures_of(history, outcomes)
 
@@ -226,7 +227,7 @@ def play_policy(
 
     with tempfile.TemporaryDirectory() as state:
         # A server's own settings may name its store and its logs, which a replay must not reach.
-        own = AppSettings(roads=roads, state=Path(state), matching=settings.matching)
+        own = AppSettings(roads=roads, state=path_of(state), matching=settings.matching)
         with (
             closing(App(own, 0, simulated=True)) as app,
             run.progress(policy.name, len(history.orders) + len(history.trips)) as advance,

@@ -6,11 +6,17 @@ from typing import Unpack
 import numpy as np
 
 from shunlu.api.results import TableResult
-from shunlu.api.run import Options, PathName, Run, check_page
+from shunlu.api.run import Options, PathName, Run, check_page, path_of
 from shunlu.errors import InvalidInput
 from shunlu.events.logs import LogReader
-from shunlu.learning.drift_report import drift_report, drift_table, drift_verdict, feature_drifts
-from shunlu.matching.ranking.features import CONTEXT, is_users_own
+from shunlu.learning.drift_report import (
+    FeatureDrift,
+    drift_report,
+    drift_table,
+    drift_verdict,
+    feature_drifts,
+)
+from shunlu.matching.ranking.features import CALENDAR, CONTEXT, is_users_own
 from shunlu.matching.ranking.learned import LearnedRanker, check_supplied
 from shunlu.matching.training.examples import FeatureSource
 from shunlu.matching.training.shadow import compare_with_served
@@ -36,7 +42,7 @@ def check_model(
     """
     run = Run(**options)
     check_page(out)
-    registry, (name, number) = model_registry(Path(models)), split_reference(model)
+    registry, (name, number) = model_registry(path_of(models)), split_reference(model)
     promoted = registry.repository.state(name).promoted[-1:]
     version = registry.checked(name, number or next(iter(promoted), None))
     if version.manifest.kind != RANKER:
@@ -45,13 +51,15 @@ def check_model(
             "shunlu_feature_drift, and the commands that score a file check that file."
         )
         raise InvalidInput("BAD_MODEL", message)
-    ranker, reader = LearnedRanker(version), LogReader(Path(logs), needs_events=False)
+    ranker, reader = LearnedRanker(version), LogReader(path_of(logs), needs_events=False)
     scene = scene or version.manifest.data.get("scene") or _scene_served(reader, name)
     source = FeatureSource.of(reader, registry.repository)
     check_supplied(str(version), ranker.model.features, source.names(scene))
     rows, requests = source.recent_rows(scene, "rank > 0")
     columns = dict(zip(ranker.schema.names, rows.matrix(ranker.schema).T, strict=True))
-    # Habits, real-time features and the calendar change by themselves.
+    # Recent requests share their hour and their day, which is no drift.
+    columns = {name: values for name, values in columns.items() if name not in CALENDAR}
+    # Habits and real-time features change by themselves.
     given = {n: values for n, values in columns.items() if n in CONTEXT or is_users_own(n)}
     faults = differences(version.manifest.inputs, given) | {
         name: f"{name} is missing from every logged request."
@@ -67,10 +75,11 @@ def check_model(
     run.say_lines([*faults.values(), verdict])
 
     def write_reports(folder: Path) -> None:
-        drift_report(title, verdict, drifts).save(folder, [each._asdict() for each in drifts])
+        figures = {each.feature: each._asdict() for each in drifts}
+        drift_report(title, verdict, drifts).save(folder, figures)
 
-    by_field = zip(drifts[0]._fields, zip(*drifts, strict=True), strict=True)
-    write_table(file := run.output(None), dict(by_field))
+    by_field = {name: [getattr(each, name) for each in drifts] for name in FeatureDrift._fields}
+    write_table(file := run.output(None), by_field)
     result = TableResult(run, file, write_reports)
     if out:
         result.write_report(out)
@@ -92,7 +101,7 @@ def compare_shadow(
     """
     run = Run(**options)
     check_page(out)
-    reader = LogReader(Path(logs), complete=complete, needs_events=False)
+    reader = LogReader(path_of(logs), complete=complete, needs_events=False)
     found = compare_with_served(reader, model)
     title = f"{found.shadow} in the shadow of {found.served}"
     title += " (simulated)" if reader.simulated else ""

@@ -62,7 +62,7 @@ def import_logs(
     run = Run(**options)
     check_choice(scene, get_args(SceneName), "--scene")
     settings = load_settings(Settings, path_of(config), {"datum": run.datum})
-    network = Roads.load(Path(roads).expanduser()) if roads else None
+    network = Roads.load(path_of(roads)) if roads else None
     if network:
         check_timezone(settings.timezone, network)
         zone = network.zone
@@ -88,9 +88,7 @@ def import_logs(
         digest = sha256("\n".join(rows.table.texts("request_id")).encode()).hexdigest()
     importer = Importer(rows, Scene(scene), zone, matcher, attributes)
     with run.progress("Importing", len(rows)) as advance:
-        requests = importer.write(
-            LogFolder(Path(out).expanduser()), f"imported-{digest[:16]}", advance
-        )
+        requests = importer.write(LogFolder(path_of(out)), f"imported-{digest[:16]}", advance)
     run.say_lines([*rows.summary(), *rows.table.left_out()])
     if names:
         run.say(
@@ -185,7 +183,7 @@ def train_rankers(
     to = Destination(run, out, models, promote)
     trained, untrained, unpromoted = dict[str, TrainedModel](), list[str](), list[str]()
     with tasks_on(ray) as tasks, run.progress(f"Training {ranker}"):
-        reader = PortableLogs(Path(logs).expanduser(), complete=complete)
+        reader = PortableLogs(path_of(logs), complete=complete)
         source = (
             FeatureSource.of(reader, Repository(to.models))
             if to.models
@@ -267,7 +265,7 @@ def compare_rankers(
         if test is not None or features or time or position or run.columns:
             raise InvalidInput("BAD_SETTING", f"{given} is a folder of logs, not a plain table.")
         logs = LogReader(given, complete=complete)
-        source = FeatureSource.of(logs, Repository(Path(models)) if models else None)
+        source = FeatureSource.of(logs, Repository(path_of(models)) if models else None)
         choice = FeatureChoice(names_of(exclude), names_of(categorical))
         logged, rule = read_logged_data(source, scene, choice), _rules(config)[scene]
         split, notes, leaks = logged.split, logged.notes_with(rule), logged.leaks

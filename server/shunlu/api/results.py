@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
-from shunlu.api.run import PathName, Run
+from shunlu.api.run import PathName, Run, path_of
 from shunlu.errors import InvalidInput
 from shunlu.models.folder import open_model
 from shunlu.models.repository import Artifact, Version
@@ -58,7 +58,7 @@ class Result:
 
     def write_report(self, out: PathName) -> None:
         """Writes the report as one page of HTML."""
-        page = Path(out).expanduser()
+        page = path_of(out)
         page.parent.mkdir(parents=True, exist_ok=True)
         page.write_text(self.report, "utf-8")
         self._run.say(f"Wrote {out}.")
@@ -122,7 +122,7 @@ ModelLike: TypeAlias = TrainedModel | PathName
 
 def version_of(model: ModelLike, kind: str) -> Version:
     if isinstance(model, str | PathLike):
-        return open_model(Path(model).expanduser(), kind)
+        return open_model(path_of(model), kind)
     if not isinstance(model, TrainedModel):
         message = f"is a {type(model).__name__}, and not a TrainedModel or the folder of a model."
         raise InvalidInput("BAD_MODEL", message, "model")

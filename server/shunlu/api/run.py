@@ -141,10 +141,14 @@ def check_choice(value: str | None, choices: Sequence[str], flag: str) -> None:
         raise InvalidInput("BAD_SETTING", f"{value!r} is none of {', '.join(choices)}.", flag)
 
 
+def check_whole(value: int, low: int, high: int, flag: str) -> None:
+    if not isinstance(value, Integral):
+        raise InvalidInput("BAD_SETTING", f"{value!r} is not a whole number.", flag)
+    check_between(value, low, high, flag)
+
+
 def check_seed(seed: int) -> None:
-    if not isinstance(seed, Integral):
-        raise InvalidInput("BAD_SETTING", f"{seed!r} is not a whole number.", "--seed")
-    check_between(seed, 0, 2**31 - 1, "--seed")
+    check_whole(seed, 0, 2**31 - 1, "--seed")
 
 
 def check_page(out: PathName | None, flag: str = "--out") -> None:
@@ -159,6 +163,10 @@ def check_map_page(page: Path | None) -> None:
         raise InvalidInput("BAD_OUTPUT", message, "--map")
 
 
+@overload
+def path_of(name: PathName) -> Path: ...
+@overload
+def path_of(name: PathName | None) -> Path | None: ...
 def path_of(name: PathName | None) -> Path | None:
     return None if name is None else Path(name).expanduser()
 

@@ -272,7 +272,7 @@ def merge_labels(
     # It only reads, so the store's durability settings do not matter.
     if state or store:
         with (
-            snapshot(Path(state)) if state else closing(RedisStore(store or "", is_trusted=True))
+            snapshot(path_of(state)) if state else closing(RedisStore(store or "", is_trusted=True))
         ) as opened:
             stored, invitations = stored_labels(opened, time.time())
         found += stored
@@ -327,7 +327,7 @@ def _watch(
     from shunlu.settings import Settings
 
     settings = load_settings(Settings, path_of(config), {"datum": run.datum})
-    network = Roads.load(Path(roads)) if roads else None
+    network = Roads.load(path_of(roads)) if roads else None
     reading = run.reading(network.zone.key if network else "UTC", settings.datum, remembered)
     tables = {"points": POINT_COLUMNS, "stops": STOP_COLUMNS, **other_tables}
     reading.check_renames(**tables, chat=CHAT_COLUMNS, calls=CALL_COLUMNS)

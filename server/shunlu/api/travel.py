@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Unpack
 
 from shunlu.api.destination import Destination
@@ -192,7 +191,7 @@ def compare_travel(
 
     run = Run(**options)
     run.reading().check_renames(actions=COLUMNS)
-    design = logged_experiment(Path(logs), experiment)
+    design = logged_experiment(path_of(logs), experiment)
     log = _log(run, source_of(actions, "actions"), None, action)
     run.say_lines([*describe_log(log), ""])
     lifts = lifts_of(log, design)

@@ -141,6 +141,9 @@ def summary(matched: list[Matched], order_count: int) -> list[str]:
     if not served:
         counts = sum((Counter(each.rejected) for each in matched), Counter()).most_common()
         lines.append(f"Pairs were rejected for: {', '.join(f'{k} {n:,}' for k, n in counts)}.")
+    explanations = [text for each in matched for text in each.explanations or ()]
+    if explanations and not any(explanations):
+        lines.append(f"The ranker, {matched[0].ranker}, gives no contributions to --explain.")
     fallbacks = Counter(fallback for each in matched for fallback in each.fallbacks)
     return lines + [
         f"The rule ranked in place of a model: {why}"

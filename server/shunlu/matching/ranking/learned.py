@@ -14,6 +14,7 @@ from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema
 from shunlu.matching.ranking.coarse import CoarseWeights
 from shunlu.matching.ranking.features import (
+    CALENDAR,
     HABITS,
     LISTED_PREFIX,
     PROFILE_PREFIX,
@@ -55,7 +56,9 @@ class LearnedRanker:
         self.coarse = CoarseWeights.stored_in(version.arrays)
         self.explainer = ModelExplainer.stored_in(version.arrays, self.model.features, codes)
         own = list(filter(is_users_own, manifest.features))
-        self.monitor = InputMonitor(str(version), manifest.features, manifest.inputs, own)
+        # Recent requests share their hour and their day, which is no drift.
+        steady = {name: each for name, each in manifest.inputs.items() if name not in CALENDAR}
+        self.monitor = InputMonitor(str(version), manifest.features, steady, own)
 
 
 class GridChannel:
