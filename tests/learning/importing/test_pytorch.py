@@ -65,6 +65,14 @@ def test_the_default_export_is_served_without_its_file_of_weights(default_export
     assert_close(served(model, TABLE), network(ROWS).detach())
 
 
+def test_a_huge_fixed_batch_is_refused(tmp_path, network):
+    model = onnx.load(file := exported(tmp_path, network, ROWS[:1]))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 10**12
+    onnx.save(model, file)
+    with pytest.raises(InvalidInput, match="smaller example"):
+        read_model(file, NAMES)
+
+
 def test_a_code_beyond_the_embedding_or_a_huge_value_does_not_fail_its_batch(default_export):
     odd = TABLE[:3].assign(trips=[12, -1, np.nan], rating=[3e38, -3e38, np.nan])
     assert np.isfinite(served(read_model(default_export, NAMES), odd)).all()

@@ -17,6 +17,8 @@ from shunlu.learning.importing.source import MAX_FEATURES, ModelSource
 from shunlu.limits import check_at_most
 from shunlu.models.runtime import Session
 
+_MAX_BATCH_CELLS = 10_000_000
+
 Columns = list[NDArray[Any]]
 """Each feature has its values, as the user's model takes them."""
 
@@ -52,6 +54,10 @@ class Layout(NamedTuple):
                 )
             width, batch_size = math.prod(shape), max(rows, batch_size or 0) or None
             check_at_most(start + width, MAX_FEATURES, "features", source.label)
+            if (batch_size or 0) * (start + width) > _MAX_BATCH_CELLS:
+                raise source.unsupported(
+                    f"takes only batches of {batch_size:,} rows. Export it with a smaller example."
+                )
             features, start = range(start, start + width), start + width
             inputs.append(Input(each.name, kind.elem_type, tuple(shape), features))
         if not inputs:
