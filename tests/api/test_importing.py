@@ -11,15 +11,16 @@ import xgboost
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from shunlu.api import import_model, plan_coupons, score_uplift
+from shunlu.api import import_model, plan_coupons, predict_eta, score_uplift
 from shunlu.errors import InvalidInput
 from shunlu.v1 import eta_pb2
 from shunlu.v1.eta_pb2_grpc import EtaServiceStub
 from tests.cli.run import shunlu
+from tests.eta.own_columns import frame, totals_s
 from tests.high_street import TOWN
 from tests.learning.importing.users_models import assert_close, riders, texts
 from tests.rpc import backend as rpc
@@ -149,6 +150,63 @@ def test_a_server_estimates_the_library_s_own_times(server, library, tmp_path):
     estimates = EtaServiceStub(server.channel).PredictDeliveries(request).estimates
     assert {each.message for each in estimates} == {""}
     assert_close([each.total_s for each in estimates], predict(LATER))
+
+
+def regression(table, label):
+    columns = make_column_transformer((StandardScaler(), list(table)))
+    return make_pipeline(columns, PoissonRegressor()).fit(table.astype(float), label)
+
+
+def test_an_order_that_overflows_a_model_is_rejected_alone(server):
+    rows = frame(100)
+    model = regression(rows[["items"]], totals_s(rows))
+    rows.loc[1, "items"] = 10**6
+    trained = import_model(model, name="eta", data=rows, models=server.models)
+    assert "Set aside 1 deliveries that get no finite time." in trained.notes
+    written = predict_eta(rows[:3], trained, explain=True).table
+    assert written.total_s.isna().tolist() == [False, True, False]
+    assert "gives no finite time" in written.error[1]
+    assert not shunlu("models", "promote", "eta", "--address", server.server.address).error
+    orders = [{"merchant_id": "a", "attributes": {"items": n}} for n in ("1e6", "3")]
+    request = eta_pb2.PredictDeliveriesRequest(orders=orders)
+    bad, good = EtaServiceStub(server.channel).PredictDeliveries(request).estimates
+    assert bad.reason == "BAD_VALUE"
+    assert_close(good.total_s, model.predict(pd.DataFrame({"items": [3]})))
+
+
+@pytest.mark.parametrize(("columns", "hour"), [({}, 12), ({"decimal_hour": "hour"}, 12.5)])
+def test_a_scaler_s_range_does_not_give_the_hour_fractions(columns, hour):
+    hours = pd.DataFrame({"hour": np.arange(24)})
+    model = regression(hours, 600 + 100 * hours.hour)
+    trained = import_model(model, name="eta", columns=columns)
+    asked = pd.DataFrame({"merchant_id": ["a"], "placed_at": "2026-03-02 12:30"})
+    (expected_s,) = model.predict(pd.DataFrame({"hour": [hour]}))
+    assert predict_eta(asked, trained).table.total_s[0] == pytest.approx(expected_s, abs=0.2)
+
+
+def test_the_deliveries_name_the_categories_that_xgboost_cuts_off():
+    rows = frame(300).replace({"Van": "货车", "bike": "电动车"}).astype({"vehicle": "category"})
+    own = rows[["items", "vehicle"]]
+    model = xgboost.XGBRegressor(n_estimators=10, enable_categorical=True, n_jobs=1)
+    trained = import_model(model.fit(own, totals_s(rows)), name="eta", data=rows)
+    found_s = predict_eta(rows, trained).table.total_s
+    assert found_s.tolist() == pytest.approx(model.predict(own), abs=0.2)
+
+
+def test_a_weekday_of_the_user_s_own_is_an_attribute():
+    rows = frame(1100).assign(weekday=lambda it: it.placed_at.dt.weekday + 1)
+    model = lightgbm.LGBMRegressor(n_estimators=9, verbose=-1)
+    model.fit(rows[["weekday"]], 1500 + 100 * rows.weekday)
+    trained = import_model(model, name="eta", data=rows, columns={"order.weekday": "weekday"})
+    found_s = predict_eta(rows, trained).table.total_s
+    assert found_s.tolist() == pytest.approx(model.predict(rows[["weekday"]]), abs=0.2)
+
+
+def test_a_boolean_column_of_the_table_is_a_number():
+    trained = uplift_model(
+        classifier(treated=TREATED == 1), data=TABLE.assign(treated=TREATED == 1)
+    )
+    assert trained.artifact.manifest.parameters["arms"] == ("1",)
 
 
 def test_uplift_is_the_library_s_score_with_the_treatment_less_that_without(library, tmp_path):

@@ -11,7 +11,7 @@ from shunlu.api.run import Options, PathName, Run, TableLike, check_seed, names_
 from shunlu.errors import InvalidInput
 from shunlu.eta import batch, files
 from shunlu.eta.features import attribute_keys
-from shunlu.eta.model import KIND, EtaModel
+from shunlu.eta.model import KIND, DeliveryEstimate, EtaModel
 from shunlu.eta.replay import events_of
 from shunlu.eta.stages import stage_notes
 from shunlu.eta.table_checks import absent_inputs, input_differences
@@ -134,12 +134,17 @@ def predict_eta(
     run.say_lines(check_inputs(found, table.path, skip_checks=skip_checks))
     events = list(events_of(files.read_deliveries(past, reading)[0])) if past else []
     events += files.read_duty(on_duty, reading) if on_duty else []
-    estimates = batch.estimate_rows(trained, rows, events, explain=explain)
-    batch.write_estimates(file, table, trained, dict(zip(by_row, estimates, strict=True)))
-    counted = f"{len(rows):,} of {len(table):,} orders."
+    results, estimates = batch.estimate_rows(trained, rows, events, explain=explain), {}
+    for row, result in zip(by_row, results, strict=True):
+        if isinstance(result, DeliveryEstimate):
+            estimates[row] = result
+        else:
+            table.reject(row, InvalidInput(result.reason, str(result)))
+    batch.write_estimates(file, table, trained, estimates)
+    counted = f"{len(estimates):,} of {len(table):,} orders."
     run.say(f"Wrote {file}: estimates for {counted}" if out else f"Estimated {counted}")
     run.say_lines(stage_notes(trained.spans))
-    run.say_lines(batch.fallback_notes(trained, [row.order for row in rows], estimates))
+    run.say_lines(batch.fallback_notes(trained, [row.order for row in rows], [*estimates.values()]))
     return TableResult(run, file)
 
 

@@ -27,7 +27,7 @@ from shunlu.eta.config import KIND as ETA
 from shunlu.eta.features import ATTRIBUTE_PREFIX
 from shunlu.eta.inputs import column_of
 from shunlu.eta.training.imported import eta_artifact, read_calibration
-from shunlu.eta.training.imported_names import served_names
+from shunlu.eta.training.imported_names import is_read_as_written, served_names
 from shunlu.incentives.uplift.imported import uplift_artifact
 from shunlu.incentives.uplift.imported_arms import UpliftRoles
 from shunlu.incentives.uplift_model import KIND as UPLIFT
@@ -37,7 +37,7 @@ from shunlu.learning.importing.fitted import read_fitted
 from shunlu.learning.importing.reading import content_of, read_content
 from shunlu.learning.importing.report import ImportReport
 from shunlu.learning.importing.source import ModelSource
-from shunlu.learning.importing.training_table import read_cells
+from shunlu.learning.importing.training_table import read_cells, read_some_cells
 from shunlu.matching.ranking.features import PARTIES, is_attribute, is_users_own
 from shunlu.matching.ranking.learned import check_supplied, promoted_features
 from shunlu.matching.training.imported import ranker_artifact
@@ -85,8 +85,8 @@ def import_model(
     or scikit-learn, or an `onnx.ModelProto`. The name "eta" makes a model of delivery times,
     "uplift" an uplift model, and any other a ranker. `features` name its inputs in order, and
     `columns` rename some. `data` is its training table, or for "eta" deliveries to calibrate on.
-    `scene`, `logs`, `roads` and `config` are for a ranker, and the keywords from `treatment` to
-    `outcome_type` are for an uplift model.
+    `scene`, `logs` and `config` are for a ranker, `roads` for a ranker or "eta", and the keywords
+    from `treatment` to `outcome_type` for an uplift model.
     """
     run, kind = Run(**options), _kind_of(name)
     to = Destination(run, out, None if kind == UPLIFT else models, promote and kind != UPLIFT)
@@ -153,7 +153,12 @@ def _read(
     model: object, kind: str, features: Sequence[str], table: TableSource | None, run: Run
 ) -> tuple[ImportedModel, ModelSource]:
     source = ModelSource(f"the {type(model).__name__}", None, features, run.columns)
-    if table is not None and kind != ETA:
+    if table is not None and kind == ETA:
+        # The calibration reads the table again, and says what there is to say of it.
+        reading = replace(run.reading(), notify=lambda _: None)
+        source.read_cells = partial(read_some_cells, table, reading, is_read_as_written)
+        source.has_later_rows = True
+    elif table is not None:
         source.read_cells = partial(read_cells, table, run.reading(), run.say)
     if kind == RANKER:
         source.prefixes = (*PARTIES, "profile", "habit")
@@ -233,7 +238,9 @@ def _eta(model: ImportedModel, table: TableSource | None, roads: Roads | None, r
             renames[column] = theirs
     reading = replace(run.reading(roads.zone.key if roads else ""), renames=renames)
     deliveries, zone = read_calibration(table, reading, model) if table else ([], reading.timezone)
-    artifact, notes = eta_artifact(model, timezone=zone or "UTC", calibration=deliveries)
+    artifact, notes = eta_artifact(
+        model, timezone=zone or "UTC", calibration=deliveries, roads=roads
+    )
     notes.append(f"The model's zone is {zone or 'UTC, for want of --timezone'}.")
     manifest = msgspec.structs.replace(artifact.manifest, columns=renames)
     origins = [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shunlu.errors import ShunluError
 from shunlu.eta.features import OrderFeatures
 from shunlu.eta.model import DeliveryEstimate, EtaModel
 from shunlu.eta.orders import DeliveryOrder
@@ -38,7 +39,13 @@ def estimate_all(
     roads: Roads | None,
     events: Sequence[DeliveryEvent] = (),
 ) -> list[DeliveryEstimate]:
-    return estimate_rows(model, model.extract(orders, roads), events)
+    """Raises the error of any order that cannot be estimated."""
+    estimates = []
+    for each in estimate_rows(model, model.extract(orders, roads), events):
+        if isinstance(each, ShunluError):
+            raise each
+        estimates.append(each)
+    return estimates
 
 
 def estimate_rows(
@@ -47,13 +54,14 @@ def estimate_rows(
     events: Sequence[DeliveryEvent] = (),
     *,
     explain: bool = False,
-) -> list[DeliveryEstimate]:
+) -> list[DeliveryEstimate | ShunluError]:
     """Each order sees only the events from before it was placed."""
     real_time = (
         replay_features(events, rows, model.signals) if events else [NO_REAL_TIME] * len(rows)
     )
     batches = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows), _ROWS_AT_ONCE))
-    return [e for at in batches for e in model.estimate(rows[at], real_time[at], explain=explain)]
+    parts = (model.estimate_each(rows[at], real_time[at], explain=explain) for at in batches)
+    return [each for part in parts for each in part]
 
 
 def write_estimates(

@@ -39,7 +39,7 @@ class Estimator(Domain):
     ) -> list[DeliveryEstimate | ShunluError]:
         features, max_age_s = self.events.features, self.settings.max_order_age_s
 
-        def estimate(rows: list[OrderFeatures]) -> list[DeliveryEstimate]:
+        def estimate(rows: list[OrderFeatures]) -> Sequence[DeliveryEstimate | ShunluError]:
             real_time = [NO_REAL_TIME] * len(rows)
             if features.has_recent(model.signals, now_s):
                 current = features.read([r.order.id for r in rows], [r.keys for r in rows], now_s)
@@ -47,7 +47,7 @@ class Estimator(Domain):
                     values if abs(row.order.placed_s - now_s) <= max_age_s else NO_REAL_TIME
                     for row, values in zip(rows, current, strict=True)
                 ]
-            return model.estimate(rows, real_time, explain=explain)
+            return model.estimate_each(rows, real_time, explain=explain)
 
         try:
             return map_valid(model.extract_each(orders, self._roads()), estimate)

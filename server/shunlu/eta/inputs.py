@@ -22,6 +22,8 @@ _COLUMNS = {
     **{name: name for name in (*_PLACES, *RANGES, *TEXT_CATEGORIES, "has_lift", CUSTOMER, PRICE)},
     PROMISED_LEAD: "promised_at",
 }
+DERIVED = "log_price", "straight_m", "north_m", "east_m"
+"""These count as inputs of an imported model, which may not have the fields that they come from."""
 
 
 def column_of(name: str) -> str | None:
@@ -33,7 +35,10 @@ def column_of(name: str) -> str | None:
 class Inputs:
     """Finds the inputs in a model's rows of features, which have the columns `features`."""
 
-    def __init__(self, features: Sequence[str], *, has_fixed_pickups: bool = False) -> None:
+    def __init__(
+        self, features: Sequence[str], *, has_fixed_pickups: bool = False, is_imported: bool = False
+    ) -> None:
+        self._derived = DERIVED if is_imported else ()
         self.names = [CUSTOMER if name == _CUSTOMER_FEATURE else name for name in features]
         self._is_customer_a_profile = _CUSTOMER_FEATURE in features
         self.optional = _PLACES[:2] if has_fixed_pickups else ()
@@ -57,7 +62,8 @@ class Inputs:
         self, orders: Sequence[DeliveryOrder], rows: Sequence[list[float]]
     ) -> dict[str, NDArray[np.float32]]:
         given = np.array(list(map(self.given, orders, rows)), np.float32)
-        columns = {n: c for n, c in zip(self.names, given.T, strict=False) if column_of(n)}
+        named = zip(self.names, given.T, strict=False)
+        columns = {n: c for n, c in named if column_of(n) or n in self._derived}
         if self._is_customer_a_profile:
             columns[CUSTOMER] = 0 * columns[CUSTOMER]
         return columns

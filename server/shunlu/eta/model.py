@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, ShunluError, map_valid
 from shunlu.eta import realtime
 from shunlu.eta.config import (
     KIND,
@@ -83,14 +83,19 @@ class EtaModel:
                 raise ValueError("it has no calibration")
         except (KeyError, TypeError, ValueError) as error:
             raise InvalidInput("BAD_MODEL", f"{version} is damaged: {error}.") from error
-        self.inputs = Inputs(self.predictor.names, has_fixed_pickups=config.has_fixed_pickups)
+        self.inputs = Inputs(
+            self.predictor.names,
+            has_fixed_pickups=config.has_fixed_pickups,
+            is_imported=config.is_imported,
+        )
         trained = version.manifest.inputs
         self.monitor = InputMonitor(self.name, self.inputs.names, trained, trained)
         self.signals = config.signals - {ON_DUTY}
         self.expected_inputs = expected_inputs(config.feature_groups, config.signals)
         self._row = struct.Struct(f"{len(self.predictor.names)}f")
         self._case = lru_cache(1024)(self._find_case)
-        self.predict([DeliveryOrder("", "", config.trained_until_s)] * 2)
+        warm_up = self.extract([DeliveryOrder("", "", config.trained_until_s)] * 2, None)
+        self.estimate_each(warm_up, [NO_REAL_TIME] * 2)
 
     def predict(self, orders: Sequence[DeliveryOrder]) -> list[DeliveryEstimate]:
         """Predicts with no map and no real-time features."""
@@ -144,6 +149,28 @@ class EtaModel:
             case = case_of(missing, faults_of(given(row.order, row.values)))
             estimates.append(postprocess(raw_s, wait_at, row.usual_wait_s, case))
         return self._explained(estimates, matrix) if explain else estimates
+
+    def estimate_each(
+        self,
+        rows: Sequence[OrderFeatures],
+        real_time: Sequence[list[float]],
+        *,
+        explain: bool = False,
+    ) -> Sequence[DeliveryEstimate | ShunluError]:
+        """Gives an order its error if an imported model overflows on it, or gives it NaN."""
+        try:
+            return self.estimate(rows, real_time, explain=explain)
+        except InvalidInput:
+            if not self.config.is_imported:
+                raise
+        seconds = self.predictor.seconds(self.matrix(rows, real_time), rows)
+        error = InvalidInput("BAD_VALUE", f"{self.name} gives no finite time for these values.")
+        return map_valid(
+            [at if np.isfinite(each).all() else error for at, each in enumerate(seconds)],
+            lambda kept: self.estimate(
+                [rows[at] for at in kept], [real_time[at] for at in kept], explain=explain
+            ),
+        )
 
     def _find_case(self, missing: int, faults: InputFaults) -> Case:
         flags = MissingInputs(missing).names

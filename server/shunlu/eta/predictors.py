@@ -18,7 +18,7 @@ from shunlu.features.attributes import AttributeReader, not_a_number, number_of
 from shunlu.features.profiles import Profiles
 from shunlu.features.schema import Schema
 from shunlu.models.repository import Version
-from shunlu.models.runtime import Model, Session
+from shunlu.models.runtime import Session
 from shunlu.roads.network import Roads
 
 Matrix = NDArray[np.float32]
@@ -95,7 +95,7 @@ class ImportedPredictor:
         ]
         self.names = [*own, *realtime.FEATURES]
         self._columns = [self.names.index(name) for name in schema.names]
-        self._model = Model(str(version), version.onnx, schema.names)
+        self._session = Session(str(version), version.onnx)
 
     def extract(self, order: DeliveryOrder, roads: Roads | None) -> OrderFeatures:
         row, schema = self._extractor.extract(order, roads), self._schema
@@ -103,7 +103,7 @@ class ImportedPredictor:
         return replace(row, values=[read(row) for read in self._readers], is_new_merchant=is_new)
 
     def seconds(self, matrix: Matrix, _: Sequence[OrderFeatures]) -> NDArray[Any]:
-        totals_s = self._model.score(self.features(matrix))
+        (totals_s,) = self._session.run(["score"], {"features": self.features(matrix)})
         return np.column_stack([totals_s, np.zeros_like(totals_s)])
 
     def features(self, matrix: Matrix) -> Matrix:

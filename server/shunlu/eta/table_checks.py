@@ -25,7 +25,7 @@ def input_differences(model: EtaModel, rows: Sequence[OrderFeatures]) -> dict[st
 
 
 def absent_inputs(model: EtaModel, table: Table) -> dict[str, str]:
-    columns = {name: column_of(name) or name for name in model.manifest.inputs}
+    columns = {name: column for name in model.manifest.inputs if (column := column_of(name))}
     theirs = ReadOptions(renames=model.manifest.columns).renames_in("deliveries")
     return {
         name: f"The column {theirs.get(column, column)} is absent."

@@ -18,6 +18,7 @@ from shunlu.learning.tree_graph import build_model
 from shunlu.models.repository import Version
 from shunlu.tables import ReadOptions
 from tests.eta.known_deliveries import START_S, ZONE, deliveries, delivery, order
+from tests.high_street import TOWN
 
 NAMES = "Distance_M", "weather", "hour", "price", "items", "weekday"
 CODES = {"weather": {"sun": 0, "rain": 1}, "weekday": {str(day): 6 - day for day in range(7)}}
@@ -135,3 +136,37 @@ def test_a_calibration_table_gives_the_models_attributes(own, tmp_path):
     model = changed(own[1], schema=Schema(("items", "category"), {}))
     (found,), _ = read_calibration(file, ReadOptions(), model)
     assert found.order.attributes == {"items": "4", "category": "7"}
+
+
+def test_a_model_of_minutes_is_refused_or_else_cautioned():
+    _, rows, totals_s = history(300, 0)
+    model = imported(rows, totals_s / 60, NAMES, CODES, [1, 5])[1]
+    with pytest.raises(InvalidInput, match="in seconds, and not in minutes"):
+        served(model, history(100, 1)[0])
+    assert "Caution: its median output is only" in served(model)[1]
+
+
+def test_weekdays_from_one_to_seven_are_refused():
+    days = np.resize(np.arange(7.0), (700, 1))
+    served(imported(days, 600 + 100 * days[:, 0], ["weekday"])[1])
+    with pytest.raises(InvalidInput, match=r"reaches 7.*--column order\.weekday=weekday"):
+        served(imported(days + 1, 600 + 100 * days[:, 0], ["weekday"])[1])
+
+
+def test_a_derived_feature_is_named_when_its_fields_are_missing():
+    rows = np.random.default_rng(0).uniform(0, [5000, 5], (300, 2))
+    found = served(imported(rows, 300 + rows @ [0.2, 50], ["straight_m", "log_price"])[1])[0]
+    bare, whole = found.predict(
+        [order(), order(price=9, pickup=TOWN.at("a"), dropoff=TOWN.at("c"))]
+    )
+    assert bare.faults.missing == ("straight_m", "log_price")
+    assert whole.fallbacks == ("UNCALIBRATED",)
+
+
+def test_the_calibration_has_road_times():
+    roads_s = np.resize([100.0, 200], (300, 1))
+    model = imported(roads_s, 5 * roads_s[:, 0], ["road_s"])[1]
+    ends = {"pickup": TOWN.at("a"), "dropoff": TOWN.at("c")}  # Two edges, of 100 s each.
+    past = [delivery(order(id=str(n), **ends), 0, 0, 0, 0, 1000) for n in range(50)]
+    artifact, _ = eta_artifact(model, timezone="UTC", calibration=past, roads=TOWN.roads)
+    assert artifact.manifest.metrics["mae_s"]["total"] < 1

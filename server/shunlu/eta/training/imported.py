@@ -10,7 +10,7 @@ from shunlu.errors import InvalidInput
 from shunlu.eta import files, realtime
 from shunlu.eta.config import KIND, EtaModelConfig
 from shunlu.eta.features import OrderFeatures, attribute_keys
-from shunlu.eta.inputs import column_of
+from shunlu.eta.inputs import DERIVED, column_of
 from shunlu.eta.model import EtaModel
 from shunlu.eta.predictors import Matrix
 from shunlu.eta.replay import Delivery, events_of, replay_features
@@ -29,10 +29,14 @@ from shunlu.learning.promotion import training_period
 from shunlu.models.distribution import Distribution
 from shunlu.models.repository import Arrays, Artifact, Manifest, Version
 from shunlu.models.runtime import Model
+from shunlu.roads.network import Roads
 from shunlu.tables import ReadOptions, TableSource
 from shunlu.zones import time_zone
 
 _SAMPLE_ROWS = 5000
+# A model of minutes, or of a logarithm, gives under this, and errs by more than this factor.
+_LEAST_USUAL_TOTAL_S, _OTHER_UNIT_FACTOR = 150, 10
+_IN_SECONDS = "An ETA model gives the total in seconds, and not in minutes or as a logarithm."
 
 
 def read_calibration(
@@ -45,7 +49,11 @@ def read_calibration(
 
 
 def eta_artifact(
-    model: ImportedModel, *, timezone: str, calibration: Sequence[Delivery] = ()
+    model: ImportedModel,
+    *,
+    timezone: str,
+    calibration: Sequence[Delivery] = (),
+    roads: Roads | None = None,
 ) -> tuple[Artifact, list[str]]:
     """Returns it with notes. `calibration` are finished deliveries that it did not train on."""
     if model.link == "logit":
@@ -70,20 +78,22 @@ def eta_artifact(
     inputs = {
         name: model.inputs.get(theirs, Distribution(is_categorical=name in schema.codes))
         for theirs, name in ours.items()
-        if column_of(name)
+        if column_of(name) or name in DERIVED
     }
     manifest = Manifest(kind=KIND, features=names, parameters=_stored(config), inputs=inputs)
     onnx = model.graph.SerializeToString()
+    score = Model("the model", onnx, names).score
     if calibration:
         served = EtaModel(Version("the model", 0, manifest, onnx, {}))
-        manifest, rows = _calibrated(served, calibration, notes)
+        manifest, rows = _calibrated(served, calibration, roads, notes)
     else:
         rows = sample_rows(model, _SAMPLE_ROWS)
         notes.append(
             "With no deliveries to calibrate on, the p50 and the p90 are only the model's own "
             "output, and every estimate has the fallback UNCALIBRATED."
         )
-    score = Model("the model", onnx, names).score
+        if (usual_s := np.median(score(rows))) < _LEAST_USUAL_TOTAL_S:
+            notes.append(f"Caution: its median output is only {usual_s:.3g}. {_IN_SECONDS}")
     metrics = manifest.metrics | {"importance": permutation_importance(score, rows, names)}
     arrays: Arrays
     if model.forest and model.link == "identity":
@@ -103,26 +113,33 @@ def _stored(config: EtaModelConfig) -> dict[str, object]:
 
 
 def _calibrated(
-    model: EtaModel, deliveries: Sequence[Delivery], notes: list[str]
+    model: EtaModel, deliveries: Sequence[Delivery], roads: Roads | None, notes: list[str]
 ) -> tuple[Manifest, Matrix]:
     """Returns the calibrated manifest, and the deliveries' features. It adds to the notes."""
-    end, rows, actual_s = _finished(model, deliveries, notes)
+    end, rows, actual_s = _finished(model, deliveries, roads, notes)
     notes += input_differences(model, rows).values()
-    if "road_s" in model.manifest.features:
-        notes.append("The calibration has no map, so road_s was blank in it.")
+    if "road_s" in model.manifest.features and not roads:
+        notes.append("The calibration has no --roads, so road_s was blank in it.")
     matrix = model.matrix(rows, replay_features(events_of(deliveries), rows, model.signals))
-    predictor, sample = model.predictor, calibration_sample(actual_s)
+    predictor = model.predictor
+    is_finite = np.isfinite(predictor.seconds(matrix, [])[:, 0])
+    if is_finite.sum() < MIN_DELIVERIES:
+        raise InvalidInput("BAD_MODEL", "the model gives no finite time for those deliveries.")
+    if not is_finite.all():
+        notes.append(f"Set aside {(~is_finite).sum():,} deliveries that get no finite time.")
+    sample = calibration_sample(np.where(is_finite, actual_s, np.nan))
 
     def outcomes(missing: frozenset[str]) -> CalibrationRows:
         masked = matrix[sample]
         masked[:, np.isin(predictor.names, columns_of(hidden_by(missing), GROUPS))] = np.nan
-        total_s, spread_s = predictor.seconds(masked, []).clip(0).astype(np.float64).T
+        total_s, spread_s = np.nan_to_num(predictor.seconds(masked, [])).clip(0).astype(float).T
         return CalibrationRows(actual_s[sample], total_s, spread_s)
 
     columns = model.inputs.columns([row.order for row in rows], [row.values for row in rows])
     seen = model.inputs.distributions(columns, list(model.config.vocabulary.codes))
     inputs = {name: _merged(known, seen[name]) for name, known in model.manifest.inputs.items()}
     placed_s, whole = [row.order.placed_s for row in rows], outcomes(frozenset())
+    _check_unit(whole)
     config = msgspec.structs.replace(
         model.config,
         milestones=[PLACED, end],
@@ -142,7 +159,17 @@ def _calibrated(
         metrics={"mae_s": {"total": mae_s}},
         inputs=inputs,
     )
-    return manifest, predictor.features(matrix)
+    return manifest, predictor.features(matrix[is_finite])
+
+
+def _check_unit(rows: CalibrationRows) -> None:
+    predicted_s, actual_s = np.median(rows.total_s), np.median(rows.actual_s)
+    if max(predicted_s, actual_s) > _OTHER_UNIT_FACTOR * min(predicted_s, actual_s):
+        message = (
+            f"the model's median output is {predicted_s:,.1f}, and the median delivery took "
+            f"{actual_s:,.0f} s. {_IN_SECONDS}"
+        )
+        raise InvalidInput("UNSUPPORTED_MODEL", message)
 
 
 def _merged(known: Distribution, seen: Distribution) -> Distribution:
@@ -155,11 +182,11 @@ def _merged(known: Distribution, seen: Distribution) -> Distribution:
 
 
 def _finished(
-    model: EtaModel, deliveries: Sequence[Delivery], notes: list[str]
+    model: EtaModel, deliveries: Sequence[Delivery], roads: Roads | None, notes: list[str]
 ) -> tuple[int, list[OrderFeatures], np.ndarray]:
     """Returns the last milestone that enough deliveries have, and their features and totals."""
     deliveries = sorted(deliveries, key=lambda each: each.order.placed_s)
-    extracted = model.extract_each([each.order for each in deliveries], None)
+    extracted = model.extract_each([each.order for each in deliveries], roads)
     if errors := [each for each in extracted if isinstance(each, InvalidInput)]:
         notes.append(f"Set aside {len(errors):,} deliveries, such as for {errors[0]}")
     for end in range(DELIVERED, PLACED, -1):

@@ -92,7 +92,7 @@ def guard_inputs(model: ImportedModel, feed: Feed, prober: Prober, score: str) -
         return []
     stand_ins = listed([f"{names[at]} as {usual[at]:.4g}" for at in filled])
     advice = "" if model.training_rows is not None else " With --data, medians are used."
-    return [f"The model cannot take a blank, so one is read: {stand_ins}.{advice}"]
+    return [f"The model cannot take a blank, so it reads a blank {stand_ins}.{advice}"]
 
 
 def skl2onnx_notes(

@@ -46,6 +46,8 @@ class ModelSource:
     features: Sequence[str] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     read_cells: ReadCells | None = None
+    has_later_rows: bool = False
+    """The table is not the training set, so it does not replace the ranges in the model's file."""
     prefixes: Sequence[str] = ()
     """A feature's name may start with one of these and a dot, which skl2onnx writes as `_`."""
     cells: Cells = field(default_factory=dict, init=False)

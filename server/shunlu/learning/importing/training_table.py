@@ -1,7 +1,7 @@
 """Puts what the user's training table tells in place of the estimates from a model's file."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from shunlu.learning.imported import ImportedModel
 from shunlu.learning.importing.sampling import LEVELS, sample_rows
 from shunlu.learning.importing.source import ModelSource
 from shunlu.models.distribution import distributions_of
-from shunlu.tables import Column, ReadOptions, TableSource, read_file
+from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 from shunlu.tables.columns import bare, listed
 from shunlu.tables.numbers import is_blank
 
@@ -27,6 +27,32 @@ def read_cells(
     say: Callable[[str], None],
     aliases: Mapping[str, Sequence[str]],
 ) -> Cells:
+    found = _table_of(table, reading, aliases)
+    if len(absent := [name for name in aliases if not found.has(name)]) == len(aliases):
+        message = (
+            f"{table} has none of the model's features: {listed(absent)}. "
+            f"Its columns are {listed(found.unread_columns())}."
+        )
+        raise InvalidInput("MISSING_COLUMN", message, "--data")
+    if absent:
+        say(f"{table} has no column {listed(absent)}, so those rest on the model's file.")
+    return _sampled(found, aliases)
+
+
+def read_some_cells(
+    table: TableSource,
+    reading: ReadOptions,
+    is_wanted: Callable[[str], bool],
+    aliases: Mapping[str, Sequence[str]],
+) -> Cells:
+    """Reads those of the wanted features that the table has, which may be none."""
+    wanted = {name: others for name, others in aliases.items() if is_wanted(name)}
+    return _sampled(_table_of(table, reading, wanted), wanted) if wanted else {}
+
+
+def _table_of(
+    table: TableSource, reading: ReadOptions, aliases: Mapping[str, Sequence[str]]
+) -> Table:
     """Finds each feature under its name, under an alias, or without a prefix such as `order.`."""
     keys = Counter(bare(name.rpartition(".")[2]) for name in aliases)
     columns = []
@@ -35,19 +61,14 @@ def read_cells(
         synonyms = (*others, key) if keys[bare(key)] == 1 else tuple(others)
         columns.append(Column(name, "text", required=False, synonyms=tuple(filter(None, synonyms))))
     # A renamed feature's column may be called by either name, so it is found as an alias.
-    found = read_file(table, "data", columns, replace(reading, renames={}))
-    if len(absent := [name for name in aliases if not found.has(name)]) == len(aliases):
-        message = (
-            f"{table} has none of the model's features: {listed(absent)}. "
-            f"Its columns are {listed(found.unread_columns())}."
-        )
-        raise InvalidInput("MISSING_COLUMN", message, "--data")
+    return read_file(table, "data", columns, replace(reading, renames={}))
+
+
+def _sampled(found: Table, names: Iterable[str]) -> Cells:
     found.require_some()
-    if absent:
-        say(f"{table} has no column {listed(absent)}, so those rest on the model's file.")
     usable = np.flatnonzero(found.usable())
     rows = np.sort(np.random.default_rng(0).permutation(usable)[:_MAX_ROWS]).tolist()
-    texts = {name: found.texts(name) for name in aliases if name not in absent}
+    texts = {name: found.texts(name) for name in names if found.has(name)}
     return {name: [cells[row] for row in rows] for name, cells in texts.items()}
 
 
@@ -57,6 +78,7 @@ def with_training_table(model: ImportedModel, source: ModelSource) -> ImportedMo
         return model
     codes = model.schema.codes
     schema = Schema(tuple(cells), {name: codes[name] for name in cells if name in codes})
+    cells = {name: each if name in codes else _as_digits(each) for name, each in cells.items()}
     values, notes = schema.encode(cells)
     for name, column in zip(schema.names, values.T, strict=True):
         filled = [cell for cell in cells[name] if not is_blank(cell)]
@@ -68,13 +90,19 @@ def with_training_table(model: ImportedModel, source: ModelSource) -> ImportedMo
     rows[:, [model.schema.names.index(name) for name in schema.names]] = values
     categorical = {*codes, *(name for name, each in model.inputs.items() if each.is_categorical)}
     quantiles = np.sort(values, axis=0)[(LEVELS * len(values)).astype(int)].astype(np.float64)
+    seen = {} if source.has_later_rows else distributions_of(schema.names, values, categorical)
     return replace(
         model,
-        inputs=model.inputs | distributions_of(schema.names, values, categorical),
+        inputs=model.inputs | seen,
         typical_values=model.typical_values | dict(zip(schema.names, quantiles.T, strict=True)),
         training_rows=rows,
         notes=[*model.notes, *notes],
     )
+
+
+def _as_digits(cells: Sequence[str]) -> list[str]:
+    """The libraries learn a boolean column as 0 and 1, and an attribute is read so too."""
+    return [{"false": "0", "true": "1"}.get(cell.lower(), cell) for cell in cells]
 
 
 def unrounded_rows(model: ImportedModel, source: ModelSource) -> NDArray[np.float64]:
