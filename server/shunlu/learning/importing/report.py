@@ -68,6 +68,6 @@ class ImportReport:
             values = f"{'' if is_exact else 'roughly '}{known.low:.6g} to {known.high:.6g}"
         else:
             values = "not known"
-        if known and (known.blank_share or 0) >= 0.005:
+        if known and (known.blank_share or 0) > 0.005:
             return f"{values}; {'' if known.edges else 'about '}{known.blank_share:.0%} blank"
         return values
