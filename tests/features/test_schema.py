@@ -25,3 +25,9 @@ def test_a_known_category_that_is_spelt_like_a_blank_is_no_blank():
     values, notes = Schema(("coupon",), {"coupon": {"none": 0}}).encode({"coupon": ["None", "NA"]})
     np.testing.assert_array_equal(values.ravel(), [0, np.nan])
     assert not notes
+
+
+def test_true_and_false_are_numbers_where_the_model_learnt_a_number():
+    values, notes = Schema(("is_new",), {}).encode({"is_new": ["True", "false", "1"]})
+    np.testing.assert_array_equal(values.ravel(), [1, 0, 1])
+    assert not notes

@@ -89,7 +89,11 @@ class Schema(msgspec.Struct, frozen=True):
                 "new to the model",
             )
         else:
-            decoded = _numbers(name, counts, mark)
+            # A user's own model learnt a boolean column as 0 and 1.
+            flags = {
+                c: float(c.lower() == "true") for c in counts if c.lower() in ("true", "false")
+            }
+            decoded = _numbers(name, counts, mark) | flags
             invalid, why = [cell for cell in counts if cell not in decoded], "not numbers"
         values = np.array([decoded.get(cell, np.nan) for cell in cells], np.float64)
         count = sum(map(counts.__getitem__, invalid))

@@ -78,7 +78,6 @@ def with_training_table(model: ImportedModel, source: ModelSource) -> ImportedMo
         return model
     codes = model.schema.codes
     schema = Schema(tuple(cells), {name: codes[name] for name in cells if name in codes})
-    cells = {name: each if name in codes else _as_digits(each) for name, each in cells.items()}
     values, notes = schema.encode(cells)
     for name, column in zip(schema.names, values.T, strict=True):
         filled = [cell for cell in cells[name] if not is_blank(cell)]
@@ -98,11 +97,6 @@ def with_training_table(model: ImportedModel, source: ModelSource) -> ImportedMo
         training_rows=rows,
         notes=[*model.notes, *notes],
     )
-
-
-def _as_digits(cells: Sequence[str]) -> list[str]:
-    """The libraries learn a boolean column as 0 and 1, and an attribute is read so too."""
-    return [{"false": "0", "true": "1"}.get(cell.lower(), cell) for cell in cells]
 
 
 def unrounded_rows(model: ImportedModel, source: ModelSource) -> NDArray[np.float64]:
