@@ -203,8 +203,8 @@ def best_users(
 
 
 def _check_outputs(out: PathName | None, report: PathName | None) -> None:
-    if out:
-        check_output(Path(out))
+    if file := path_of(out):
+        check_output(file)
     check_page(report, "--report")
 
 

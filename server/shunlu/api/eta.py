@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Unpack
 
 from shunlu.api.destination import Destination
 from shunlu.api.results import ModelLike, TableResult, TrainedModel, version_of
-from shunlu.api.run import Options, PathName, Run, TableLike, check_seed, names_of, source_of
+from shunlu.api.run import (
+    Options,
+    PathName,
+    Run,
+    TableLike,
+    check_seed,
+    names_of,
+    path_of,
+    source_of,
+)
 from shunlu.errors import InvalidInput
 from shunlu.eta import batch, files
 from shunlu.eta.features import attribute_keys
@@ -60,7 +68,7 @@ def train_eta(
     check_keys(keys, categories)
     candidates, on_duty = source_of(couriers, "couriers"), source_of(duty, "duty")
     names, left_out = usable_learners(names_of(learners), candidates is not None)
-    network = Roads.load(Path(roads)) if roads else None
+    network = Roads.load(folder) if (folder := path_of(roads)) else None
     reading = run.reading(network.zone.key if network else "")
     files.check_renames(reading, candidates, on_duty, keys)
     table = source_of(deliveries, "deliveries")
@@ -121,7 +129,7 @@ def predict_eta(
     reading = run.reading(trained.zone.key, remembered=files.remembered(trained.manifest.columns))
     # The renames that training took are allowed too, though the later times are not read.
     files.check_renames(reading, candidates, on_duty, keys, orders=files.ORDER_COLUMNS)
-    network = Roads.load(Path(roads)) if roads else None
+    network = Roads.load(folder) if (folder := path_of(roads)) else None
     table, by_row = files.read_orders(
         source_of(orders, "orders"),
         reading,
