@@ -23,7 +23,8 @@ def model(tmp_path):
 
 def test_a_plan_is_a_table_with_a_report(model, tmp_path):
     # A coupon of 2 costs 2 x, so the two who gain cost 1 and 0.5.
-    plan = plan_coupons(USERS, model, coupon={"small": 2}, budget=1.2)
+    limits = {"coupon": {"small": 2}, "budget": 1.2, "expected_spend": True}
+    plan = plan_coupons(USERS, model, **limits)
     assert plan.table.to_dict("records") == [
         {"user_id": "007", "coupon": "small", "gain": 0.5, "cost": 1.0, "redemption": 0.5}
     ]
@@ -31,7 +32,7 @@ def test_a_plan_is_a_table_with_a_report(model, tmp_path):
     assert "<iframe" in plan._repr_html_()
     assert not any("Wrote" in line for line in plan.notes)
     USERS.to_csv(tmp_path / "users.csv", index=False)
-    of_file = plan_coupons(tmp_path / "users.csv", model, coupon={"small": 2}, budget=1.2)
+    of_file = plan_coupons(tmp_path / "users.csv", model, **limits)
     assert of_file.table.equals(plan.table)
 
 

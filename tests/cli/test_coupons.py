@@ -139,8 +139,8 @@ def test_a_misspelt_city_does_not_lift_its_budget(tmp_path):
     [
         # Of the binomial (4, 0.5), none and all each have a probability of 1/16, more than 2.5%.
         (4, "Actual spend: 0.00 to 40.00"),
-        # 10 × (5,000 ± 1.96 × 50)
-        (10_000, "Actual spend: 49,020.00 to 50,980.00"),
+        # 10 × (5,000 ± 1.959964 × 50)
+        (10_000, "Actual spend: 49,020.02 to 50,979.98"),
     ],
 )
 def test_the_actual_spend_has_a_range(tmp_path, users, line):
@@ -168,7 +168,7 @@ def _users(tmp_path):
 @pytest.mark.usefixtures("_users")
 def test_a_plan_costs_each_coupon_by_its_redemption_rate(tmp_path):
     flags = "--model model --coupon small=4 --coupon Large=8 --budget 3.2 --out plan.csv"
-    ran = shunlu("coupons", "plan", "users.csv", *flags.split())
+    ran = shunlu("coupons", "plan", "users.csv", *flags.split(), "--expected-spend")
     assert "1 DUPLICATE_USER" in ran.out
     assert "counts as redeemed whenever the outcome 'ordered' occurs" in ran.out
     # A small coupon gains x for 4 x, and a large one 1.5 x for 12 x.
@@ -193,15 +193,16 @@ def test_the_best_k_leaves_out_those_who_opted_out(tmp_path):
     assert [row["Customer ID"] for row in rows_of(tmp_path / "k.csv")] == ["a"]
 
 
-@pytest.mark.parametrize("users", [1_000, 10_000])
+@pytest.mark.parametrize("users", [200, 10_000])
 def test_the_actual_spend_allows_for_the_trials_error(tmp_path, users):
     save_model(tmp_path / "model", redemption_errors=(0.1, 0.5))
     write(tmp_path / "users.csv", "user_id,x", *(f"{user},0.5" for user in range(users)))
-    flags = "users.csv --model model --coupon small=2 --budget 1e6 --out plan.csv"
+    flags = "users.csv --model model --coupon small=2 --budget 1e6 --holdout 0 --out plan.csv"
     out = shunlu("coupons", "plan", *flags.split()).out
-    low, high = map(float, re.findall(r"Actual spend: (.*) to (\S*) ", out.replace(",", ""))[0])
-    # Each spends 0 or 2, with a variance of 1, and all together are off by a tenth.
-    margin = 1.96 * (users + (0.1 * users) ** 2) ** 0.5
+    low, high = map(float, re.findall(r"Spend: \S* \((\S*) to (\S*)\)", out.replace(",", ""))[0])
+    # Each spends 0 or 2, with a variance of 1. All together are off by a tenth for the trial's
+    # error, and by a twentieth for selection.
+    margin = 1.96 * (users + (0.1 * users) ** 2 + (0.05 * users) ** 2) ** 0.5
     assert (users - low, high - users) == pytest.approx((margin, margin), rel=0.1)
 
 

@@ -11,7 +11,7 @@ from typing import Literal, Unpack
 
 import numpy as np
 
-from shunlu.api.plans import LazyTableResult, TimeLike, time_s
+from shunlu.api.plans import EXCLUSION_FILES, Exclusions, LazyTableResult, TimeLike, time_s
 from shunlu.api.results import ModelLike, TableResult, version_of
 from shunlu.api.run import (
     Options,
@@ -26,18 +26,13 @@ from shunlu.api.run import (
 )
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.audience import USER_ID, arm_numbers, read_audience
-from shunlu.incentives.planning.campaigns import design, eligibility
+from shunlu.incentives.planning.campaigns import design, eligibility, shipping
 from shunlu.incentives.planning.campaigns.orders import ORDER_COLUMNS, SEGMENTS, Orders
 from shunlu.incentives.uplift_model import KIND, UpliftModel
 from shunlu.tables import write_table
-from shunlu.units import DAY_S
 
 _SPLITS = {"trial": design.trial, "weekly": design.weekly}
-_OTHER_FILES = {
-    "orders": ORDER_COLUMNS,
-    "contacted": eligibility.CONTACT_COLUMNS,
-    "opt_out": [USER_ID],
-}
+_OTHER_FILES = {"orders": ORDER_COLUMNS, **EXCLUSION_FILES}
 
 
 def segment_users(
@@ -98,8 +93,7 @@ def design_campaign(
     check_choice(mode, list(_SPLITS), "--mode")
     check_between(holdout, 0.01, 1, "--holdout")
     check_between(seed, 0, 2**53, "--seed")
-    check_between(cooling_off_days, 0, math.inf, "--cooling-off-days")
-    design.check_new(folder)
+    design.check_new(folder, "--out")
     past_orders = source_of(orders, "orders")
     if bool(names_of(segments)) != bool(past_orders):
         raise InvalidInput("BAD_SETTING", "--segments and --orders go together.")
@@ -113,12 +107,7 @@ def design_campaign(
     ids = audience.table.texts("user_id")
     run.say_lines([*audience.table.summary(), *audience.notes])
 
-    rest_s, exclusions = cooling_off_days * DAY_S, []
-    if refusals := source_of(opt_out, "opt_out"):
-        exclusions += eligibility.opted_out(refusals, reading, ids)
-    if contacts := source_of(contacted, "contacted"):
-        exclusions.append(eligibility.contacted(contacts, reading, send_s, rest_s))
-    exclusions += eligibility.in_other_campaigns(folder, send_s, rest_s)
+    exclusions = Exclusions(opt_out, contacted, folder, send_s, cooling_off_days).of(ids, reading)
     if past_orders:
         history = Orders(past_orders, run.reading())
         history.require_any_of(ids, str(source))
@@ -149,28 +138,35 @@ def report_campaign(
     campaign: PathName,
     *,
     orders: TableLike,
-    send_cost: float,
-    window_days: float = 7,
+    send_cost: float = 0,
+    window_days: float | None = None,
     send_time: TimeLike | None = None,
     order_margin: float | None = None,
     out: PathName | None = None,
     **options: Unpack[Options],
 ) -> TableResult:
-    """Measures a campaign's incremental conversion and ROI, and its model against random sends.
+    """Measures a campaign's incremental conversion and ROI against its holdout.
 
-    `campaign` is the folder of `design_campaign`, and `orders` has `user_id` and `order_time`. The
-    result's table is the next model's training data. With `out`, both are saved in that folder.
+    `campaign` is the folder of `design_campaign`, or the `design` or the dictionary of
+    `plan_coupons`. `orders` has `user_id` and `order_time`. The result's table is the next model's
+    training data, or for a plan each user's outcome. `out` is a folder to save the report in.
     """
     from shunlu.incentives.planning.campaigns import report
     from shunlu.incentives.planning.campaigns.results import ReportSettings, outcomes_of, results_of
 
     run, folder = Run(**options), Path(campaign).expanduser()
+    reading = run.reading()
+    reading.check_renames(orders=ORDER_COLUMNS)
+    designed = shipping.read_shipped(folder)
+    forecast = designed.record.forecast
+    if window_days is None:
+        window_days = forecast.days if forecast else 7
     if window_days <= 0 or not math.isfinite(window_days + send_cost + (order_margin or 0)):
         raise InvalidInput("BAD_SETTING", "The window must be above 0, and all amounts finite.")
     check_between(send_cost, 0, math.inf, "--send-cost")
-    reading = run.reading()
-    reading.check_renames(orders=ORDER_COLUMNS)
-    designed, history = design.read_design(folder), Orders(source_of(orders, "orders"), reading)
+    history = Orders(source_of(orders, "orders"), reading)
+    if designed.has_digests:
+        history.use_digests()
     send_s = time_s(send_time, run.timezone, "--send-time", designed.record.send_time_s)
     settings = ReportSettings(send_s, window_days, send_cost, order_margin)
     run.say_lines(history.table.summary())
@@ -178,14 +174,21 @@ def report_campaign(
     results = results_of(designed, outcomes, settings)
     lines = report.findings(history, results, settings)
     verdict = report.verdict(history, results, settings)
-    write_report = partial(report.write_report, folder.resolve().name, verdict, lines, results)
-    write_training = partial(report.write_training, folder, designed, outcomes)
+    if forecast:
+        lines += report.against_forecast(forecast, results)
+        verdict = report.plan_verdict(history, results, settings)
+    name = f"{folder.resolve().parent.name}/" if designed.has_digests else ""
+    write_report = partial(
+        report.write_report, name + folder.resolve().name, verdict, lines, results
+    )
+    write_rows = partial(report.write_outcomes, None if forecast else folder, designed, outcomes)
     run.say_lines(lines)
     run.say_table(report.effect_rows(results))
     run.say(verdict)
     if saved := path_of(out):
-        page, training = saved / report.PAGE, saved / report.TRAINING
         write_report(saved)
-        write_training(training)
-        run.say(f"Wrote {page}, and the next model's data in {training}.")
-    return LazyTableResult(run, write_training, write_report)
+        if not forecast:
+            write_rows(saved / report.TRAINING)
+        more = "" if forecast else f", and the next model's data in {saved / report.TRAINING}"
+        run.say(f"Wrote {saved / report.PAGE}{more}.")
+    return LazyTableResult(run, write_rows, write_report)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeAlias, Unpack
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from shunlu.api.destination import Destination
-from shunlu.api.plans import LazyTableResult, TimeLike, time_s
+from shunlu.api.plans import EXCLUSION_FILES, Exclusions, LazyTableResult, TimeLike, time_s
 from shunlu.api.results import ModelLike, Result, TableResult, version_of
 from shunlu.api.run import (
     Options,
@@ -28,13 +28,15 @@ from shunlu.api.run import (
 from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign
 from shunlu.incentives.planning.audience import USER_ID, arm_numbers, best_rows, read_audience
-from shunlu.incentives.planning.campaigns.eligibility import eligible, opted_out
+from shunlu.incentives.planning.campaigns import design as designs
+from shunlu.incentives.planning.campaigns import shipping
+from shunlu.incentives.planning.campaigns.eligibility import Exclusion, eligible, opted_out
 from shunlu.incentives.planning.coupons import options as coupon_options
 from shunlu.incentives.planning.coupons.goal import CITY, Goal, read_city_budgets
 from shunlu.incentives.planning.coupons.plans import plan_columns, plan_dictionary, read_dictionary
 from shunlu.incentives.uplift_model import KIND, UpliftModel
 from shunlu.tables import ReadOptions, check_output, write_table
-from shunlu.tasks import Tasks, tasks_on
+from shunlu.tasks import tasks_on
 from shunlu.units import DAY_S
 
 Objective: TypeAlias = Literal["orders", "gmv", "roi"]
@@ -48,6 +50,7 @@ def allocate_coupons(
     objective: Objective | None = None,
     least_spend: float = 0,
     roi_floor: float = 0,
+    order_margin: float | None = None,
     stock: Mapping[str, float] = {},
     city_budgets: "TableLike | None" = None,
     out: PathName | None = None,
@@ -61,16 +64,29 @@ def allocate_coupons(
     each coupon are handed out. The result's table has the chosen rows. `out` and `report` are
     files for that table and for the HTML report.
     """
+    from shunlu.incentives.planning.coupons import allocation, summary
+
     run = Run(**options)
     _check_outputs(out, report)
     reading = run.reading()
-    goal = _goal(budget, objective, least_spend, roi_floor, stock, city_budgets, reading)
+    limits = least_spend, roi_floor, order_margin, stock, city_budgets
+    goal = _goal(budget, objective, *limits, reading)
     with tasks_on(ray) as tasks:
         rows, choices = coupon_options.read_options(source_of(table, "table"), reading, goal)
-        chosen, write_report = _solve(run, choices, goal, rows.summary(), tasks)
+        run.say_lines(notes := rows.summary())
+        solved = allocation.allocate(allocation.feasible_options(choices, goal), goal, tasks)
+    lines, verdict = summary.describe(choices, goal, solved)
+    run.say_lines(lines)
+    run.say_table(summary.coupon_rows(choices, solved.rows, summary.exact_totals(choices)))
+    run.say(verdict)
 
     def write_plan(file: Path) -> None:
-        rows.write_with(file, {}, np.bincount(chosen, minlength=len(rows)) > 0)
+        rows.write_with(file, {}, np.bincount(solved.rows, minlength=len(rows)) > 0)
+
+    def write_report(page: Path) -> None:
+        from shunlu.incentives.planning.coupons.report import allocation_report
+
+        allocation_report(choices, goal, solved.rows, [*lines, *notes], verdict).write(page)
 
     return _plan(run, write_plan, write_report, out, report)
 
@@ -81,15 +97,22 @@ def plan_coupons(
     *,
     coupon: Mapping[str, float],
     budget: float,
+    expected_spend: bool = False,
     objective: Objective | None = None,
     least_spend: float = 0,
     roi_floor: float = 0,
+    order_margin: float | None = None,
     stock: Mapping[str, float] = {},
     city_budgets: "TableLike | None" = None,
+    holdout: float | None = None,
+    opt_out: "TableLike | None" = None,
+    contacted: "TableLike | None" = None,
+    cooling_off_days: float = 14,
     campaign: str = "",
     starts: TimeLike | None = None,
     ends: TimeLike | None = None,
     out: PathName | None = None,
+    design: PathName | None = None,
     report: PathName | None = None,
     models: PathName | None = None,
     promote: bool = False,
@@ -99,45 +122,95 @@ def plan_coupons(
 ) -> TableResult:
     """Spends a budget on the users whom an uplift model expects coupons to move most.
 
-    `coupon` maps arms of the model to their face values, and the limits are those of
+    `coupon` maps arms of the model to their face values. The real spend keeps to `budget` with 95%
+    probability, or with `expected_spend` on average. The other limits are those of
     `allocate_coupons`. The result's table has `user_id`, `coupon`, `gain`, `cost` and `redemption`
-    for each user who gets one. With `models`, the plan is added to that repository as the
-    dictionary that GetCoupons serves from `starts` until `ends`. It raises InvalidInput if a column
-    differs from the model's training data, unless `skip_checks`.
+    for each user who gets one, and its `figures` have the gain with its interval.
+
+    A share `holdout` of the users get none, so that `report_campaign` can measure the plan from
+    the new folder `design`, or from its dictionary. With `models`, the plan is added to that
+    repository as the dictionary that GetCoupons serves from `starts` until `ends`. It raises
+    InvalidInput if a column differs from the model's training data, unless `skip_checks`.
     """
-    run = Run(**options)
+    from shunlu.incentives.planning.coupons.budgeting import PROBABILITY
+    from shunlu.incentives.planning.coupons.forecast import Forecast
+    from shunlu.incentives.planning.coupons.planner import Planner
+    from shunlu.incentives.planning.coupons.summary import coupon_rows
+
+    run, folder = Run(**options), path_of(design)
     to = Destination(run, None, models, promote)
     _check_outputs(out, report)
     _check_amounts(coupon, "--coupon")
+    check_between(holdout, 0, 0.9, "--holdout")
     if not coupon:
         raise InvalidInput("BAD_SETTING", "needs an arm and its face value.", "--coupon")
+    if folder:
+        designs.check_new(folder, "--design")
     period = _period(run, campaign, starts, ends)
-    learned = UpliftModel(version_of(model, KIND))
+    learned = UpliftModel(version_of(model, KIND)).offering(coupon)
+    arms = arm_numbers(learned, list(coupon), "--coupon")
     reading = run.reading(remembered=learned.manifest.columns)
-    if objective == "orders" and learned.is_money:
+    if learned.is_money and (objective == "orders" or order_margin is not None):
         message = f"the model predicts {learned.outcome}, an amount, so it cannot count orders."
-        raise InvalidInput("BAD_SETTING", message, "--objective")
-    objective = objective or ("gmv" if learned.is_money else "orders")
-    goal = _goal(budget, objective, least_spend, roi_floor, stock, city_budgets, reading)
+        flag = "--objective" if order_margin is None else "--order-margin"
+        raise InvalidInput("BAD_SETTING", message, flag)
+    objective = None if learned.is_money and objective == "gmv" else objective
+    limits = least_spend, roi_floor, order_margin, stock, city_budgets
+    goal = _goal(budget, objective, *limits, reading)
 
-    wanted = [replace(USER_ID, required=bool(models)), coupon_options.ORDER_VALUE]
+    needs_ids = bool(models or folder or holdout) or opt_out is not None or contacted is not None
+    wanted = [replace(USER_ID, required=needs_ids), *coupon_options.VALUE_COLUMNS]
     wanted += [CITY] if goal.counts_cities else []
+    source = source_of(users, "users")
+    audience = read_audience(
+        source, learned, reading, wanted, skip_checks=skip_checks, **EXCLUSION_FILES
+    )
+    known = coupon_options.options_of(audience, learned, coupon, goal)
+    notes = [*audience.table.summary(), *audience.notes, *coupon_options.cost_note(learned)]
+    rules = Exclusions(opt_out, contacted, folder, period.starts_s, cooling_off_days)
+    choices, lines = _eligible(known, rules.of(known.user_ids, reading))
+    run.say_lines(notes := [*notes, *lines])
+
+    has_ids, trial_rows = audience.table.has("user_id"), learned.out_of_fold_rows()
+    is_held_out = shipping.holdout_of(choices, holdout if has_ids else 0, period.name)
+    probability = None if expected_spend else PROBABILITY
+    face_values = dict(zip(choices.coupons.names, map(float, coupon.values()), strict=True))
     with tasks_on(ray) as tasks:
-        source = source_of(users, "users")
-        audience = read_audience(source, learned, reading, wanted, skip_checks=skip_checks)
-        choices = coupon_options.options_of(audience, learned, coupon, goal)
-        notes = [*audience.table.summary(), *audience.notes, *coupon_options.cost_note(learned)]
-        chosen, write_report = _solve(run, choices, goal, notes, tasks)
-    has_ids = audience.table.has("user_id")
+        trial_rows, errors = (
+            trial_rows and trial_rows.of_arms(arms),
+            learned.redemption_errors[arms],
+        )
+        planner = Planner(choices, face_values, trial_rows, errors, probability, tasks)
+        plan = planner.plan(goal, is_held_out)
+    forecast = Forecast(choices, goal, plan, learned.outcome, probability, bool(learned.cautions))
+    run.say_lines(forecast.lines())
+    run.say_table(coupon_rows(choices, plan.rows, forecast.totals))
+    run.say(forecast.verdict())
 
     def write_plan(file: Path) -> None:
-        write_table(file, plan_columns(choices, chosen, has_ids=has_ids))
+        write_table(file, plan_columns(choices, plan.rows, has_ids=has_ids))
 
-    plan = _plan(run, write_plan, write_report, out, report)
+    def write_report(page: Path) -> None:
+        from shunlu.incentives.planning.coupons.report import plan_report
+
+        plan_report(forecast, audience, notes).write(page, forecast.figures())
+
+    result = _plan(run, write_plan, write_report, out, report)
+    record = shipping.record_of(forecast, period, learned.control)
+    if not folder and len(plan.held_out) and (file := path_of(out)):
+        folder = shipping.folder_beside(file)
+    if folder:
+        shipping.write_design(folder, record, choices, plan)
+        run.say(f"Recorded the holdout. Measure the plan with: shunlu campaign report {folder}")
     if models:
-        to.save(plan_dictionary(period, choices, chosen))
+        served = msgspec.structs.replace(
+            period, face_values=[*face_values.values()], budget=goal.budget
+        )
+        to.save(shipping.with_record(plan_dictionary(served, known, plan), record))
         run.say(period)
-    return plan
+    elif len(plan.held_out) and not folder:
+        run.say("The holdout is not recorded. To measure the plan, give `design` or `models`.")
+    return result
 
 
 def publish_coupons(
@@ -223,6 +296,7 @@ def _goal(
     objective: Objective | None,
     least_spend: float,
     roi_floor: float,
+    order_margin: float | None,
     stock: Mapping[str, float],
     city_budgets: "TableLike | None",
     reading: ReadOptions,
@@ -231,7 +305,7 @@ def _goal(
     _check_amounts(stock, "--stock")
     source = source_of(city_budgets, "city_budgets")
     cities = read_city_budgets(source, reading) if source else None
-    return Goal(budget, objective or "orders", least_spend, roi_floor, stock, cities)
+    return Goal(budget, objective or "orders", least_spend, roi_floor, stock, cities, order_margin)
 
 
 def _period(run: Run, name: str, starts: TimeLike | None, ends: TimeLike | None) -> Campaign:
@@ -245,27 +319,17 @@ def _period(run: Run, name: str, starts: TimeLike | None, ends: TimeLike | None)
     return Campaign(name=name, starts_s=min(starts_s, ends_s), ends_s=ends_s)
 
 
-def _solve(
-    run: Run, choices: coupon_options.Options, goal: Goal, notes: list[str], tasks: Tasks
-) -> tuple[NDArray[np.intp], _Write]:
-    """Returns the chosen options, and the function that writes the report to a file."""
-    from shunlu.incentives.planning.coupons import allocation, summary
-
-    run.say_lines(notes)
-    feasible = allocation.feasible_options(choices, goal)
-    solved = allocation.allocate(feasible, goal, tasks)
-    has_cautions = any(note.startswith("Caution:") for note in notes)
-    lines, verdict = summary.describe(choices, goal, solved, has_cautions=has_cautions)
-    run.say_lines(lines)
-    run.say_table(summary.coupon_rows(choices, solved))
-    run.say(verdict)
-
-    def write_report(file: Path) -> None:
-        from shunlu.incentives.planning.coupons import report
-
-        report.write_report(file, choices, feasible, goal, solved, [*lines, *notes], verdict)
-
-    return solved.rows, write_report
+def _eligible(
+    known: coupon_options.Options, exclusions: Sequence[Exclusion]
+) -> tuple[coupon_options.Options, list[str]]:
+    if not exclusions:
+        return known, []
+    is_usable = np.bincount(known.users[known.usable], minlength=len(known.user_ids)) > 0
+    users, lines = eligible(known.user_ids, is_usable, exclusions)
+    if not len(users):
+        raise InvalidInput("SMALL_AUDIENCE", " ".join([*lines, "No user remains."]))
+    remains = np.bincount(users, minlength=len(is_usable)) > 0
+    return replace(known, usable=known.usable & remains[known.users]), lines
 
 
 def _plan(

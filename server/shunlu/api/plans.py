@@ -1,16 +1,21 @@
 """What the functions that plan coupons, campaigns and subsidies share."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from shunlu.api.results import TableResult, WriteReports
-from shunlu.api.run import Run
+from shunlu.api.run import Run, TableLike, check_between, source_of
 from shunlu.errors import InvalidInput
+from shunlu.incentives.planning.audience import USER_ID
+from shunlu.incentives.planning.campaigns import eligibility
+from shunlu.tables import ReadOptions
 from shunlu.tables.frames import read_frame
 from shunlu.tables.times import parse_time
+from shunlu.units import DAY_S
 from shunlu.zones import time_zone
 
 if TYPE_CHECKING:
@@ -18,6 +23,8 @@ if TYPE_CHECKING:
 
 TimeLike: TypeAlias = str | date
 """A time is ISO text, a date or a datetime. One without a zone is in the option `timezone`."""
+
+EXCLUSION_FILES = {"contacted": eligibility.CONTACT_COLUMNS, "opt_out": (USER_ID,)}
 
 
 class LazyTableResult(TableResult):
@@ -36,6 +43,27 @@ class LazyTableResult(TableResult):
     def table(self) -> "DataFrame":
         self._write_table(self._file)
         return read_frame(self._file)
+
+
+class Exclusions(NamedTuple):
+    """These rules keep users out of a campaign. Those of the campaigns beside `folder` cool off."""
+
+    opt_out: "TableLike | None"
+    contacted: "TableLike | None"
+    folder: Path | None
+    send_s: float
+    cooling_off_days: float
+
+    def of(self, user_ids: Sequence[str], reading: ReadOptions) -> list[eligibility.Exclusion]:
+        check_between(self.cooling_off_days, 0, math.inf, "--cooling-off-days")
+        rest_s, found = self.cooling_off_days * DAY_S, []
+        if refusals := source_of(self.opt_out, "opt_out"):
+            found += eligibility.opted_out(refusals, reading, user_ids)
+        if contacts := source_of(self.contacted, "contacted"):
+            found.append(eligibility.contacted(contacts, reading, self.send_s, rest_s))
+        if self.folder:
+            found += eligibility.in_other_campaigns(self.folder, self.send_s, rest_s)
+        return found
 
 
 def time_s(time: TimeLike | None, timezone: str | None, flag: str, default_s: float) -> float:

@@ -11,17 +11,12 @@ from shunlu.cli.read_flags import ReadFlags
 
 app = typer.Typer(no_args_is_help=True, help="Design a campaign, and see whether it paid.")
 
-_WHO = "The audience"
 AtRiskDays = Annotated[
-    float, Option(help="Days without an order before at_risk.", rich_help_panel=_WHO)
+    float, Option(help="Days without an order before at_risk.", rich_help_panel=flags.WHO)
 ]
 LapsedDays = Annotated[
-    float, Option(help="Days without an order before lapsed.", rich_help_panel=_WHO)
+    float, Option(help="Days without an order before lapsed.", rich_help_panel=flags.WHO)
 ]
-
-
-def _file(help: str) -> object:
-    return Option(help=help, metavar="FILE", rich_help_panel=_WHO)
 
 
 @app.command()
@@ -70,17 +65,18 @@ def design(
     seed: Annotated[
         int | None, Option(help="The random seed. Default: a new one.", min=0, max=2**53)
     ] = None,
-    orders: Annotated[Path | None, _file("Past orders, for --segments.")] = None,
+    orders: Annotated[
+        Path | None,
+        Option(help="Past orders, for --segments.", metavar="FILE", rich_help_panel=flags.WHO),
+    ] = None,
     segments: Annotated[
-        str, Option(help="Such as at_risk,lapsed. Default: all.", rich_help_panel=_WHO)
+        str, Option(help="Such as at_risk,lapsed. Default: all.", rich_help_panel=flags.WHO)
     ] = "",
     at_risk_days: AtRiskDays = 30,
     lapsed_days: LapsedDays = 90,
     opt_out: flags.OptOut = None,
-    contacted: Annotated[Path | None, _file("user_id and sent_at of other contacts.")] = None,
-    cooling_off_days: Annotated[
-        float, Option(help="The least time between two contacts.", min=0, rich_help_panel=_WHO)
-    ] = 14,
+    contacted: flags.Contacted = None,
+    cooling_off_days: flags.CoolingOffDays = 14,
     skip_checks: options.SkipChecks = False,
     *,
     read: ReadFlags,
@@ -113,19 +109,21 @@ def design(
 @app.command()
 @option_groups
 def report(
-    campaign: Annotated[Path, Argument(help="A folder from `shunlu campaign design`.")],
+    campaign: Annotated[
+        Path, Argument(help="A design's folder, or a plan's dictionary such as models/coupons/3.")
+    ],
     orders: Annotated[
         Path, Option(help="user_id and order_time, with margin and discount.", metavar="FILE")
     ],
-    send_cost: Annotated[float, Option(help="The cost of one send.", min=0)],
-    window_days: Annotated[float, Option(help="How long after the send orders count.")] = 7,
+    send_cost: Annotated[float, Option(help="The cost of one send.", min=0)] = 0,
+    window_days: Annotated[
+        float | None, Option(help="How long orders count. Default: 7, or a plan's dates.")
+    ] = None,
     send_time: Annotated[
         str | None, Option(help="The actual send time. Default: the design's.", metavar="TIME")
     ] = None,
     order_margin: Annotated[float | None, Option(help="For orders without a margin.")] = None,
-    out: Annotated[
-        Path | None, Option(help="Default: the campaign's folder.", metavar="DIR")
-    ] = None,
+    out: Annotated[Path | None, Option(help="Default: the design's folder.", metavar="DIR")] = None,
     *,
     read: ReadFlags,
 ) -> None:
@@ -139,6 +137,6 @@ def report(
         window_days=window_days,
         send_time=send_time,
         order_margin=order_margin,
-        out=out or campaign,
+        out=out or (campaign if not (campaign / "manifest.json").exists() else None),
         **read.keywords(),
     )

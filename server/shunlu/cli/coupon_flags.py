@@ -15,6 +15,7 @@ class Limits(TypedDict):
     objective: Literal["orders", "gmv", "roi"] | None
     least_spend: float
     roi_floor: float
+    order_margin: float | None
     stock: dict[str, float]
     city_budgets: Path | None
 
@@ -25,27 +26,39 @@ class Period(TypedDict):
     ends: str | None
 
 
-_LIMITS, _SERVING = "Further limits", "Publishing"
+_LIMITS, _SERVING, WHO = "Further limits", "Publishing", "The audience"
 
 Users = Annotated[Path, Argument(help="A table with user_id and the model's features.")]
 Model = Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")]
 Count = Annotated[int, Option(help="How many users to send to.", min=1, metavar="K")]
 Arms = Annotated[list[str] | None, Option(help="Send only this arm. Default: any of the model's.")]
 OptOut = Annotated[
-    Path | None, Option(help="A table of user_id, never to be sent to.", metavar="FILE")
+    Path | None,
+    Option(help="A table of user_id, never to be sent to.", metavar="FILE", rich_help_panel=WHO),
+]
+Contacted = Annotated[
+    Path | None,
+    Option(help="user_id and sent_at of other contacts.", metavar="FILE", rich_help_panel=WHO),
+]
+CoolingOffDays = Annotated[
+    float, Option(help="The least time between two contacts.", min=0, rich_help_panel=WHO)
 ]
 Report = Annotated[Path | None, Option(help="Write an HTML report.", metavar="FILE.html")]
 
 
 @dataclass(frozen=True)
 class GoalFlags:
-    budget: Annotated[float, Option(help="The limit on the expected spend.", metavar="X")]
+    budget: Annotated[float, Option(help="The most to spend.", metavar="X")]
     objective: Annotated[
         Literal["orders", "gmv", "roi"] | None,
         Option(help="What to maximise. Default: the gain, whatever its unit."),
     ] = None
     least_spend: Annotated[float, Option(help="The minimum spend.", rich_help_panel=_LIMITS)] = 0
     roi_floor: Annotated[float, Option(help="The minimum ROI.", rich_help_panel=_LIMITS)] = 0
+    order_margin: Annotated[
+        float | None,
+        Option(help="An order's margin, for ROI, where a row has none.", rich_help_panel=_LIMITS),
+    ] = None
     stock: Annotated[
         list[str] | None,
         Option(help="How many may be handed out.", metavar="COUPON=N", rich_help_panel=_LIMITS),
@@ -61,6 +74,7 @@ class GoalFlags:
             "objective": self.objective,
             "least_spend": self.least_spend,
             "roi_floor": self.roi_floor,
+            "order_margin": self.order_margin,
             "stock": amounts(self.stock, "--stock"),
             "city_budgets": self.city_budgets,
         }

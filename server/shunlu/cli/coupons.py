@@ -37,7 +37,26 @@ def plan(
     model: flags.Model,
     coupon: Annotated[list[str], Option(help="An arm and its face value.", metavar="ARM=VALUE")],
     limits: flags.GoalFlags,
+    expected_spend: Annotated[
+        bool,
+        Option("--expected-spend", help="Keep to the budget on average, not with 95% probability."),
+    ] = False,
+    holdout: Annotated[
+        float | None,
+        Option(
+            help="The share to hold out. Default: 0.1, from 1,000 users on.",
+            metavar="SHARE",
+            rich_help_panel=flags.WHO,
+        ),
+    ] = None,
+    opt_out: flags.OptOut = None,
+    contacted: flags.Contacted = None,
+    cooling_off_days: flags.CoolingOffDays = 14,
     out: Annotated[Path | None, Option(help="A table of the plan.", metavar="FILE")] = None,
+    design: Annotated[
+        Path | None,
+        Option(help="A new folder for the holdout, beside earlier campaigns'.", metavar="DIR"),
+    ] = None,
     models: Annotated[
         Path | None, Option(help="Publish to this repository.", metavar="DIR")
     ] = None,
@@ -52,13 +71,19 @@ def plan(
     """Plan coupons with an uplift model, and build the dictionary that GetCoupons serves."""
     from shunlu.api.coupons import plan_coupons
 
-    if not models and (promote or not out):
+    if not models and (promote or not (out or design)):
         raise InvalidInput("BAD_SETTING", "Give --out FILE, or --models DIR to publish, or both.")
     plan_coupons(
         users,
         model,
         coupon=flags.amounts(coupon, "--coupon"),
+        expected_spend=expected_spend,
+        holdout=holdout,
+        opt_out=opt_out,
+        contacted=contacted,
+        cooling_off_days=cooling_off_days,
         out=out,
+        design=design,
         models=models,
         promote=promote,
         report=report,

@@ -1,5 +1,6 @@
 """A saved uplift model, which predicts each user's outcome under control and each arm's uplift."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Features, Inputs, Schema
+from shunlu.incentives.out_of_fold import OutOfFoldRows
 from shunlu.models.config import config_of
 from shunlu.models.folder import open_model
 from shunlu.models.input_checks import check_inputs, differences
@@ -57,12 +59,21 @@ class UpliftModel:
         self.knows_redemption = config.knows_redemption
         self.redemption_errors = np.array(config.redemption_errors or [0.0] * len(self.arms))
         self.cautions = config.cautions
+        self._arrays = version.arrays
         self._session = Session(str(version), version.onnx)
         self.predict(np.zeros((1, len(self.schema.names)), np.float32))
 
     @classmethod
     def open(cls, folder: Path) -> "UpliftModel":
         return cls(open_model(folder, KIND))
+
+    def offering(self, face_values: Mapping[str, float]) -> "UpliftModel":
+        """Returns a model that has these coupons among its arms, if any can."""
+        return self
+
+    def out_of_fold_rows(self) -> OutOfFoldRows | None:
+        """A model that was imported, or saved by 0.1.0, has none."""
+        return OutOfFoldRows.stored_in(self._arrays)
 
     def columns(self) -> list[Column]:
         """Returns the columns to read. None is required, since a cell may be blank."""

@@ -1,7 +1,8 @@
 """Confidence intervals by resampling."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,24 @@ class Estimate:
     def __format__(self, spec: str) -> str:
         """`f"{estimate:.2f}"` is "0.67 (0.61 to 0.74)"."""
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+
+def rounded(estimate: Estimate) -> str:
+    """Prints the digits that are known: two of the margin of error, or else of the value."""
+    if math.isnan(estimate.low):
+        return f"about {to_digits(estimate.value, 2)}"
+    if estimate.low == estimate.high:
+        return f"{estimate.value:z,.2f}"
+    margin = (estimate.high - estimate.low) / 2
+    value, low, high = (to_digits(each, 2, margin) for each in astuple(estimate))
+    return f"{value} ({low} to {high})"
+
+
+def to_digits(value: float, digits: int, of: float | None = None) -> str:
+    """Rounds where that many significant digits end: the value's own, or those of `of`."""
+    size = abs(value if of is None else of)
+    places = digits - 1 - math.floor(math.log10(size)) if size else 0
+    return f"{round(value, places):z,.{max(places, 0)}f}"
 
 
 def weighted_mean(values: NDArray[Any], sizes: NDArray[Any] | None = None) -> Statistic:

@@ -63,11 +63,10 @@ class Report:
 
     def save(self, folder: Path, figures: object) -> None:
         """Writes report.html for people, and `figures` as report.json for programs."""
-        self.write(folder / "report.html")
-        encoded = msgspec.json.encode(figures, enc_hook=lambda numpy_value: numpy_value.tolist())
-        (folder / "report.json").write_bytes(msgspec.json.format(encoded) + b"\n")
+        self.write(folder / "report.html", figures)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, figures: object = None) -> None:
+        """Any figures go beside the page, in a .json file of the same name."""
         page = [
             '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -79,6 +78,9 @@ class Report:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text("\n".join(page), encoding="utf-8", errors="replace")
+            if figures is not None:
+                encoded = msgspec.json.encode(figures, enc_hook=lambda array: array.tolist())
+                path.with_suffix(".json").write_bytes(msgspec.json.format(encoded) + b"\n")
         except OSError as error:
             message = f"{path} cannot be written: {error.strerror}."
             raise InvalidInput("BAD_FILE", message) from error

@@ -1,5 +1,6 @@
 """Simulated customers, whose response to each coupon is known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +21,13 @@ class Customers:
     order_value: NDArray[np.float64]
 
 
-def draw_customers(count: int, random: np.random.Generator) -> Customers:
+def draw_customers(
+    count: int, random: np.random.Generator, face_values: Mapping[str, float] = FACE_VALUES
+) -> Customers:
     """Habit sets how often they order. Thrift, seen only through noise, sets what a coupon does."""
     habit, thrift = random.normal(size=(2, count))
     order_value = random.lognormal(3.4 - 0.15 * thrift, 0.3)
-    discounts = np.array([0, *FACE_VALUES.values()]) / order_value[:, None]
+    discounts = np.array([0, *face_values.values()]) / order_value[:, None]
     pull = 1.5 * np.exp(0.6 * thrift)[:, None] * np.sqrt(discounts)
     columns: dict[str, NDArray[np.generic]] = {
         "user_id": np.char.zfill(np.arange(count).astype(str), 7),

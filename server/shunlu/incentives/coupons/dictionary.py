@@ -22,6 +22,7 @@ from shunlu.models.repository import Artifact, Manifest, Version
 KIND = "coupons"
 LAYOUT_VERSION = 1
 MAX_COUPONS = 2**15 - 1
+NONE, HELD_OUT = -1, -2
 _LAST_TIME_S = datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp()
 _HALVES = struct.Struct("<QQ")
 
@@ -34,6 +35,8 @@ class Campaign(msgspec.Struct, frozen=True, kw_only=True):
     starts_s: float
     ends_s: float
     coupons: list[str] = []
+    face_values: list[float] = []
+    budget: float | None = None
 
     def __str__(self) -> str:
         starts, ends = (datetime.fromtimestamp(s, UTC) for s in (self.starts_s, self.ends_s))
@@ -48,14 +51,20 @@ class NoCoupon(Enum):
 
 
 def dictionary_of(
-    campaign: Campaign, user_ids: Sequence[str], coupons: NDArray[np.integer]
+    campaign: Campaign,
+    user_ids: Sequence[str],
+    coupons: NDArray[np.integer],
+    redemption: NDArray[np.float64] | None = None,
 ) -> Artifact:
-    """`coupons` has each user's index among the campaign's, or -1. No id may repeat."""
+    """`coupons` has each user's index among the campaign's, NONE or HELD_OUT. No id may repeat.
+
+    `redemption` has the probability that each user redeems.
+    """
     if len(campaign.coupons) > MAX_COUPONS:
         message = f"has {len(campaign.coupons):,} kinds; the limit is {MAX_COUPONS:,}."
         raise InvalidInput("TOO_LARGE", message, "coupon")
     high, low = (
-        np.fromiter(map(_digest, user_ids), "S16", len(user_ids)).view("<u8").reshape(-1, 2).T
+        np.fromiter(map(digest, user_ids), "S16", len(user_ids)).view("<u8").reshape(-1, 2).T
     )
     order = np.argsort(high)
     manifest = Manifest(
@@ -64,6 +73,8 @@ def dictionary_of(
         data={"users": len(user_ids), "coupons_given": int((coupons >= 0).sum())},
     )
     arrays = {"high": high[order], "low": low[order], "coupon": coupons[order].astype(np.int16)}
+    if redemption is not None:
+        arrays["redemption"] = redemption[order].astype(np.float16)
     return Artifact(manifest, arrays=arrays)
 
 
@@ -85,12 +96,19 @@ class CouponDictionary:
         # Plain Python reads a memoryview sooner than NumPy starts a search.
         self._high, self._low, self._coupon = high.data, low.data, coupon.data
 
+    def holdout_design(self) -> tuple[list[str], list[bool]]:
+        """Returns the digests of the users whom a plan chose, and whether each is held out."""
+        high, low, coupon = map(np.asarray, (self._high, self._low, self._coupon))
+        halves = zip(high[coupon != NONE].tolist(), low[coupon != NONE].tolist(), strict=True)
+        digests = [_HALVES.pack(*each).hex() for each in halves]
+        return digests, (coupon[coupon != NONE] == HELD_OUT).tolist()
+
     def coupon_of(self, user_id: str, now_s: float) -> str | NoCoupon:
         if now_s < self.campaign.starts_s:
             return NoCoupon.NOT_STARTED
         if now_s >= self.campaign.ends_s:
             return NoCoupon.EXPIRED
-        high, low = _HALVES.unpack(_digest(user_id))
+        high, low = _HALVES.unpack(digest(user_id))
         at = bisect_left(self._high, high)
         while at < len(self._high) and self._high[at] == high:
             if self._low[at] == low:
@@ -100,5 +118,5 @@ class CouponDictionary:
         return NoCoupon.UNKNOWN_USER
 
 
-def _digest(user_id: str) -> bytes:
+def digest(user_id: str) -> bytes:
     return blake2b(user_id.encode(), digest_size=16).digest()

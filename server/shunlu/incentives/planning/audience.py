@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.features.schema import Schema
 from shunlu.incentives.uplift_model import Prediction, UpliftModel
 from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 
@@ -15,9 +16,11 @@ USER_ID = Column("user_id", "text", synonyms=("customer_id", "user", "customer",
 
 @dataclass(frozen=True)
 class Audience:
-    """The prediction has an entry for each row of the table."""
+    """The features and the prediction have an entry for each row of the table."""
 
     table: Table
+    schema: Schema
+    features: NDArray[np.float32]
     prediction: Prediction
     notes: list[str]
 
@@ -47,7 +50,7 @@ def read_audience(
         table.set_aside(repeats(table.codes("user_id"), table.usable()), why)
     table.require_some()
     notes = [*features.notes, *(f"Caution: {caution}" for caution in model.cautions)]
-    return Audience(table, model.predict(features.values), notes)
+    return Audience(table, model.schema, features.values, model.predict(features.values), notes)
 
 
 def repeats(codes: NDArray[np.int32], among: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -43,22 +43,24 @@ class UpliftComparison:
     learners: Mapping[str, Fit]
     slopes: dict[str, Floats | None]
     """A learner whose scores are not calibrated has None."""
+    scores: dict[str, Floats]
+    """These are out of fold, and not calibrated."""
 
 
 def cross_fit(
     task: UpliftTask, learners: Mapping[str, Fit], advance: Callable[[], None]
 ) -> UpliftComparison:
     """Transfer learners are not calibrated, since a fit for each arm could break monotonicity."""
-    results, slopes = {}, dict[str, Floats | None]()
+    results, slopes, all_scores = {}, dict[str, Floats | None](), {}
     for name, fit in learners.items():
-        scores = np.empty((len(task.trial), len(task.trial.treatments)))
+        scores = all_scores[name] = np.empty((len(task.trial), len(task.trial.treatments)))
         for train, held_out in task.trial.folds(task.seed):
             scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])
         prior = 0 if name == RESPONSE else 1
         slopes[name] = fit_slopes(task, scores, prior) if name in LEARNERS else None
         results[name] = evaluate(task, fit_intercepts(task, scores, slopes[name]).uplifts(scores))
         advance()
-    return UpliftComparison(task, results, learners, slopes)
+    return UpliftComparison(task, results, learners, slopes, all_scores)
 
 
 def retest(

@@ -99,7 +99,8 @@ def artifact_of(study: Study) -> Artifact:
         for feature in suspects(task.assignment.balances)
     ]
     parameters = study.manifest.parameters | {"cautions": cautions}
-    return Artifact(msgspec.structs.replace(study.manifest, parameters=parameters), study.onnx)
+    manifest = msgspec.structs.replace(study.manifest, parameters=parameters)
+    return Artifact(manifest, study.onnx, study.out_of_fold.arrays)
 
 
 def assignment(study: Study) -> str:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.out_of_fold import OutOfFoldRows
 from shunlu.incentives.uplift import transfer
 from shunlu.incentives.uplift.comparison import (
     Fit,
@@ -16,6 +17,7 @@ from shunlu.incentives.uplift.comparison import (
     fit_calibrated,
     retest,
 )
+from shunlu.incentives.uplift.cross_fitted import out_of_fold_rows
 from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.reading import TrialData
@@ -46,6 +48,7 @@ class Study:
     redemptions: list[RedemptionModel]
     manifest: Manifest
     onnx: bytes
+    out_of_fold: OutOfFoldRows
 
 
 def step_count(data: TrialData, candidates: Sequence[str]) -> int:
@@ -100,9 +103,10 @@ def train(
     inputs = distributions_of(schema.names, learnt, schema.codes)
     manifest = msgspec.structs.replace(manifest, inputs=inputs, columns=dict(columns))
     manifest.metrics.update(_importances(UpliftModel(Version(KIND, 0, manifest, onnx, {})), task))
+    kept = out_of_fold_rows(comparison, chosen)
     advance()
     return Study(
-        data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx
+        data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx, kept
     )
 
 

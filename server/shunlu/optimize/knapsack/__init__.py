@@ -17,7 +17,7 @@ from shunlu.optimize.knapsack.relaxation import relax, round_down
 from shunlu.tasks import Tasks, locally
 from shunlu_kernels.knapsack import best_options
 
-__all__ = ["KnapsackSolution", "Limit", "choose", "frontier"]
+__all__ = ["KnapsackSolution", "Limit", "choose", "frontier", "net_gains"]
 
 _FRONTIER_POINTS = 30
 
@@ -29,6 +29,8 @@ class KnapsackSolution:
     gain: float
     bound: float
     """No choice within the limits gains more."""
+    prices: list[NDArray[np.float64]]
+    """Each limit has a dual price for each of its parts."""
 
 
 def choose(
@@ -46,7 +48,17 @@ def choose(
     problem = Problem(starts, gain, limits)
     relaxed = relax(problem, tasks)
     plan, bound = improve(problem, relaxed, round_down(problem, relaxed), exact=exact)
-    return KnapsackSolution(plan.chosen.astype(np.int64), plan.gain, max(bound, plan.gain))
+    prices = [relaxed.prices[rows] for rows in problem.rows_of_limits]
+    return KnapsackSolution(plan.chosen.astype(np.int64), plan.gain, max(bound, plan.gain), prices)
+
+
+def net_gains(
+    gain: NDArray[np.float64], limits: Sequence[Limit], prices: Sequence[NDArray[np.float64]]
+) -> NDArray[np.float64]:
+    """Charges options for what they use, at the prices of a solution with limits of these kinds."""
+    for limit, price in zip(limits, prices, strict=True):
+        gain = gain - limit.uses * (price if limit.parts is None else price[limit.parts])
+    return gain
 
 
 def frontier(

@@ -29,6 +29,7 @@ class Problem:
         capacities = [np.atleast_1d(limit.capacity).astype(np.float64) for limit in ordered]
         sizes = [len(capacity) for capacity in capacities]
         firsts = {id(limit): sum(sizes[:at]) for at, limit in enumerate(ordered)}
+        self.rows_of_limits = [firsts[id(x)] + np.arange(np.size(x.capacity)) for x in limits]
         self.names = np.repeat([limit.name for limit in ordered], sizes)
         self.scales = np.repeat([_typical(limit.uses) for limit in ordered], sizes)
         self.gain_scale = _typical(gain)

@@ -25,7 +25,9 @@ def around(value):
     ],
 )
 def test_the_verdict_follows_the_figures(by_model, at_random, roi, found, advice):
-    model = Effect(100, 100, 0.1 + by_model, 0.1, around(by_model), 5, None, roi and around(roi))
+    model = Effect(
+        100, 100, 0.1 + by_model, 0.1, around(by_model), around(5), 5, None, roi and around(roi)
+    )
     results = CampaignResults(model, None, around(by_model - at_random), None)
     said = verdict(SimpleNamespace(last_s=7 * DAY_S), results, ReportSettings(0, 7, 0.05, None))
     assert said.startswith(f"The model {found}")
@@ -33,7 +35,7 @@ def test_the_verdict_follows_the_figures(by_model, at_random, roi, found, advice
 
 
 def test_a_lead_in_conversion_does_not_hide_a_lower_roi():
-    model = Effect(100, 100, 0.15, 0.1, around(0.05), 5, None, around(2))
+    model = Effect(100, 100, 0.15, 0.1, around(0.05), around(5), 5, None, around(2))
     results = CampaignResults(model, None, around(0.03), around(-1))
     said = verdict(SimpleNamespace(last_s=7 * DAY_S), results, ReportSettings(0, 7, 0.05, None))
     assert "Its ROI is significantly lower" in said

@@ -84,12 +84,23 @@ def _with_slice(
     return {Group.SLICE_SENT: sent, Group.SLICE_HELD: held}, rest
 
 
+class PlanForecast(msgspec.Struct, frozen=True, kw_only=True):
+    """It is what `coupons plan` printed, to be set beside what happened."""
+
+    outcome: str
+    gain: str
+    spend: str
+    days: float
+
+
 class DesignRecord(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     mode: str
     send_time_s: float
     seed: int
     control: str
+    forecast: PlanForecast | None = None
+    """A plan of coupons has one. Its only groups are the model's."""
 
 
 @dataclass(frozen=True)
@@ -97,12 +108,14 @@ class CampaignDesign:
     record: DesignRecord
     user_ids: list[str]
     groups: list[str]
+    has_digests: bool = False
+    """A dictionary knows its users only by the digests of their ids, here in hexadecimal."""
 
 
-def check_new(folder: Path) -> None:
+def check_new(folder: Path, flag: str) -> None:
     if folder.is_file() or any(folder.glob("*")):
         message = f"{folder} is not empty, and a design is never overwritten. Name a new folder."
-        raise InvalidInput("BAD_OUTPUT", message, "--out")
+        raise InvalidInput("BAD_OUTPUT", message, flag)
 
 
 def write_design(
@@ -120,7 +133,7 @@ def write_design(
     sends = {"user_id": [ids[row] for row in sent], "arm": [arms[row] for row in sent]}
     sliced = [row for row, group in members if group in (Group.SLICE_SENT, Group.SLICE_HELD)]
     with staged_folder(folder) as staged:
-        (staged / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+        write_record(staged, record)
         columns = {
             "user_id": [ids[row] for row in arm_of],
             "group": [group.value for _, group in members],
@@ -136,11 +149,15 @@ def write_design(
     return sends
 
 
+def write_record(folder: Path, record: DesignRecord) -> None:
+    (folder / RECORD).write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
 def read_record(folder: Path) -> DesignRecord:
     try:
         record = msgspec.json.decode((folder / RECORD).read_text("utf-8-sig"), type=DesignRecord)
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        message = f"{folder} is not a folder from `shunlu campaign design`: {error}."
+        message = f"{folder} is not from `shunlu campaign design` or `coupons plan`: {error}."
         raise InvalidInput("BAD_CAMPAIGN", message) from error
     if record.format_version > FORMAT_VERSION:
         raise InvalidInput("BAD_CAMPAIGN", f"{folder} needs a newer shunlu.")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.coupons.dictionary import digest
 from shunlu.incentives.planning.audience import USER_ID, repeats
 from shunlu.tables import Column, ReadOptions, TableSource, read_file
 from shunlu.units import DAY_S
@@ -44,6 +45,10 @@ class Orders:
         """Local midnight is one time of day in UTC, or two with summer time."""
         times_s = self.times_s[self.table.usable()]
         return len(times_s) > _FEW_ORDERS and len(np.unique(times_s % DAY_S)) <= 2
+
+    def use_digests(self) -> None:
+        """Names the users as a dictionary does."""
+        self.user_ids = [digest(id).hex() for id in self.user_ids]
 
     def require_any_of(self, user_ids: Sequence[str], whose: str) -> None:
         if set(self.user_ids).isdisjoint(user_ids):

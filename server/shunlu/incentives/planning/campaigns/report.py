@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shunlu.incentives.planning.campaigns.design import SLICE, CampaignDesign
+from shunlu.incentives.planning.campaigns.design import SLICE, CampaignDesign, PlanForecast
 from shunlu.incentives.planning.campaigns.orders import Orders
 from shunlu.incentives.planning.campaigns.results import (
     CampaignResults,
@@ -13,9 +14,9 @@ from shunlu.incentives.planning.campaigns.results import (
     ReportSettings,
     UserOutcomes,
 )
-from shunlu.learning.bootstrap import Estimate
+from shunlu.learning.bootstrap import Estimate, rounded
 from shunlu.learning.report import Report, interval_plot
-from shunlu.tables import Column, read_table
+from shunlu.tables import Column, read_table, write_table
 from shunlu.units import DAY_S
 
 PAGE, TRAINING = "report.html", "training.csv"
@@ -46,6 +47,32 @@ def verdict(orders: Orders, results: CampaignResults, settings: ReportSettings) 
     )
 
 
+def plan_verdict(orders: Orders, results: CampaignResults, settings: ReportSettings) -> str:
+    """Says what a plan of coupons added, and what to do next."""
+    if not (model := results.model):
+        return "The plan has too small a holdout to be measured. Give the next one --holdout."
+    added, roi = model.added_conversions, model.incremental_roi
+    if _ends_early(orders, settings):
+        advice = "The orders end before the window does, so run this report again when it closes."
+    elif added.high < 0:
+        advice = "Its users ordered less than the holdout, so stop sending these coupons."
+    elif added.low <= 0:
+        advice = "That is not significant, so hold out more users next time."
+    elif roi and roi.high < 1:
+        advice = "It cost more than it added, so cut the cost before sending again."
+    else:
+        advice = "It worked, so keep planning with a holdout."
+    return f"The plan made {rounded(added)} more users order. {advice}"
+
+
+def against_forecast(forecast: PlanForecast, results: CampaignResults) -> list[str]:
+    line = (
+        f"The plan was forecast to add {forecast.gain} to {forecast.outcome}, for a spend of "
+        f"{forecast.spend}."
+    )
+    return [line] if results.model else []
+
+
 def _objection(model: Effect, lead: Estimate, roi_lead: Estimate | None) -> str:
     """A model can lead in conversion while its users are merely put off less, or cost more."""
     if model.incremental_conversion.high < 0:
@@ -74,10 +101,10 @@ def findings(orders: Orders, results: CampaignResults, settings: ReportSettings)
             "To count them, give that date as --send-time."
         )
     if results.roi_over_random:
-        lines.append(f"Incremental ROI, model minus random: {results.roi_over_random:+.2f}.")
+        lines.append(f"ROI, model minus random: {results.roi_over_random:+.2f}.")
     if results.model and (roi := results.model.incremental_roi):
         paid = "paid" if roi.low > 1 else "did not pay" if roi.high < 1 else "may not have paid"
-        lines.append(f"The model's group {paid} for itself: its incremental ROI is {roi:.2f}.")
+        lines.append(f"The model's group {paid} for itself: its ROI is {roi:.2f}.")
     elif results.model and not results.model.added_margin:
         lines.append("For ROI, give the orders a column margin, or give --order-margin.")
     if not orders.table.has("discount"):
@@ -95,9 +122,10 @@ def effect_rows(results: CampaignResults) -> list[list[str]]:
             "conversion, sent to": f"{each.sent_conversion:.2%}",
             "conversion, held out": f"{each.held_conversion:.2%}",
             "incremental conversion": f"{each.incremental_conversion:+.2%}",
+            "added conversions": rounded(each.added_conversions),
             "cost": f"{each.cost:,.2f}",
             "added margin": _optional(each.added_margin, ",.0f"),
-            "incremental ROI": _optional(each.incremental_roi, ".2f"),
+            "ROI": _optional(each.incremental_roi, ".2f"),
         }
         for each in effects.values()
     ]
@@ -122,24 +150,28 @@ def write_report(
     )
     if rois := {name: e.incremental_roi for name, e in effects.items() if e.incremental_roi}:
         report.figure(
-            interval_plot(list(rois), list(rois.values()), "incremental ROI", 1),
+            interval_plot(list(rois), list(rois.values()), "ROI", 1),
             "Added margin over the cost of sends and redemptions. Above 1, a group paid off.",
         )
     report.save(out, results)
 
 
-def write_training(
-    folder: Path, design: CampaignDesign, outcomes: UserOutcomes, file: Path
+def write_outcomes(
+    folder: Path | None, design: CampaignDesign, outcomes: UserOutcomes, file: Path
 ) -> None:
+    """Writes the random slice of the design in that folder, or with no folder all the users."""
+    columns: dict[str, NDArray[np.generic]] = {
+        "ordered": (outcomes.orders > 0).astype(np.int8),
+        "redeemed": (outcomes.discount > 0).astype(np.int8),
+        **({} if outcomes.margin is None else {"window_margin": outcomes.margin}),
+    }
+    if not folder:
+        users = {"user_digest" if design.has_digests else "user_id": design.user_ids}
+        return write_table(file, {**users, "group": design.groups, **columns})
     table = read_table(folder / SLICE, [Column("user_id", "text")], timezone="UTC")
     places = {id: at for at, id in enumerate(design.user_ids)}
     rows = [places[id] for id in table.texts("user_id")]
-    added = {
-        "ordered": (outcomes.orders[rows] > 0).astype(np.int8),
-        "redeemed": (outcomes.discount[rows] > 0).astype(np.int8),
-    }
-    margin = {} if outcomes.margin is None else {"window_margin": outcomes.margin[rows]}
-    table.write_with(file, {**added, **margin})
+    return table.write_with(file, {name: values[rows] for name, values in columns.items()})
 
 
 def _effects(results: CampaignResults) -> dict[str, Effect]:

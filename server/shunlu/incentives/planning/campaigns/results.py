@@ -40,6 +40,7 @@ class Effect:
     sent_conversion: float
     held_conversion: float
     incremental_conversion: Estimate
+    added_conversions: Estimate
     cost: float
     added_margin: Estimate | None
     incremental_roi: Estimate | None
@@ -134,6 +135,7 @@ def _compared(
         float(sent.conversion[0]),
         float(held.conversion[0]),
         _estimate(conversion),
+        _estimate(sent.users * conversion),
         float(cost[0]),
         _estimate(added) if has_margin else None,
         _estimate(roi) if has_margin and cost[0] else None,

@@ -1,6 +1,6 @@
 """Coupon allocation as a multiple-choice knapsack, with at most one coupon a user."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.coupons.goal import Floats, Goal
 from shunlu.incentives.planning.coupons.options import Options
-from shunlu.optimize.knapsack import Limit, choose
+from shunlu.optimize.knapsack import Limit, choose, net_gains
 from shunlu.tasks import Tasks, locally
 
 _ROI_ROUNDS = 8
@@ -37,6 +37,10 @@ class Allocation:
     """This is the objective's value."""
     bound: float
     """No plan within the limits has a higher value."""
+    prices: list[Floats]
+    """These are the limits' dual prices."""
+    roi_to_beat: float = 0.0
+    """Under the objective roi, this is a further price on each unit of spend."""
 
     @property
     def gap(self) -> float:
@@ -59,7 +63,7 @@ def feasible_options(options: Options, goal: Goal) -> FeasibleOptions:
     rows = rows[np.argsort(options.users[rows], kind="stable")]
     starts = np.flatnonzero(np.diff(options.users[rows], prepend=-1, append=-2))
     gain, cost = options.gain[rows], options.cost[rows]
-    returns = gain if options.order_value is None else gain * options.order_value[rows]
+    returns = _times(gain, options.unit_return, rows)
 
     limits = [Limit("the budget", cost, goal.budget)]
     if goal.least_spend:
@@ -72,8 +76,23 @@ def feasible_options(options: Options, goal: Goal) -> FeasibleOptions:
     if goal.stock:
         room = np.minimum(stock, len(rows))
         limits.append(Limit("the stock", np.ones(len(rows)), room, options.coupons.codes[rows]))
-    objective = gain if goal.objective == "orders" else returns
+    objective = _times(gain, options.unit_value(goal), rows)
     return FeasibleOptions(rows, starts, cost, objective, returns, limits)
+
+
+def _times(gain: Floats, units: Floats | None, rows: NDArray[np.intp]) -> Floats:
+    return gain if units is None else gain * units[rows]
+
+
+def net_values(options: Options, goal: Goal, plan: Allocation) -> Floats:
+    """Returns the values of other users' options at a plan's prices, or -inf if infeasible.
+
+    The plan would give such a user the option with the highest value, if that is positive.
+    """
+    feasible, values = feasible_options(options, goal), np.full(len(options.gain), -np.inf)
+    objective = feasible.objective - plan.roi_to_beat * feasible.cost
+    values[feasible.rows] = net_gains(objective, feasible.limits, plan.prices)
+    return values
 
 
 def allocate(feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally) -> Allocation:
@@ -84,12 +103,16 @@ def allocate(feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally) -> A
     for _ in range(_ROI_ROUNDS):
         roi = best.returns / best.spend
         plan = _maximise(feasible, feasible.returns - roi * feasible.cost, tasks)
+        plan = replace(plan, roi_to_beat=roi)
         bound = roi + max(plan.bound, 0) / goal.least_spend
         best = max(best, plan, key=lambda each: each.returns / each.spend)
         if best.returns / best.spend <= roi * (1 + 1e-7):
             break
     roi = best.returns / best.spend
-    return Allocation(best.rows, best.spend, best.returns, roi, max(bound, roi))
+    # The last round's prices are those of the best ROI, whichever round first reached it.
+    return Allocation(
+        best.rows, best.spend, best.returns, roi, max(bound, roi), plan.prices, plan.roi_to_beat
+    )
 
 
 def _maximise(feasible: FeasibleOptions, objective: Floats, tasks: Tasks) -> Allocation:
@@ -97,4 +120,6 @@ def _maximise(feasible: FeasibleOptions, objective: Floats, tasks: Tasks) -> All
     taken = solution.chosen[solution.chosen >= 0]
     spend, returns = feasible.cost[taken].sum(), feasible.returns[taken].sum()
     rows = np.sort(feasible.rows[taken])
-    return Allocation(rows, float(spend), float(returns), solution.gain, solution.bound)
+    return Allocation(
+        rows, float(spend), float(returns), solution.gain, solution.bound, solution.prices
+    )

@@ -33,12 +33,15 @@ class Goal:
     """At most this many of a coupon may be handed out, redeemed or not."""
     city_budgets: Mapping[str, float] | None = None
     """The keys are the cities' names in lower case."""
+    order_margin: float | None = None
+    """It applies to users who have no margin of their own."""
 
     def __post_init__(self) -> None:
         amounts = {
             "--budget": self.budget,
             "--least-spend": self.least_spend,
             "--roi-floor": self.roi_floor,
+            "--order-margin": self.order_margin or 0,
         }
         for flag, amount in amounts.items():
             if not 0 <= amount < math.inf:
@@ -52,8 +55,8 @@ class Goal:
             raise InvalidInput("BAD_SETTING", message, "--objective")
 
     @property
-    def counts_money(self) -> bool:
-        return self.objective != "orders" or self.roi_floor > 0
+    def counts_returns(self) -> bool:
+        return self.objective == "roi" or self.roi_floor > 0
 
     @property
     def counts_cities(self) -> bool:

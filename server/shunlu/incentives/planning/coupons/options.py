@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.out_of_fold import VALUE_NAMES
 from shunlu.incentives.planning.audience import USER_ID, Audience, arm_numbers
 from shunlu.incentives.planning.coupons.goal import CITY, Coded, Codes, Floats, Goal
 from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 
 COUPON = Column("coupon", "text", synonyms=("coupon_id", "offer", "arm"))
-ORDER_VALUE = Column("order_value", "number", required=False)
+VALUE_COLUMNS = tuple(Column(name, "number", required=False) for name in VALUE_NAMES)
 _COLUMNS = (
     USER_ID,
     COUPON,
@@ -21,7 +22,7 @@ _COLUMNS = (
     Column("cost", "number", required=False),
     Column("face_value", "number", required=False),
     Column("redemption", "number", required=False),
-    ORDER_VALUE,
+    *VALUE_COLUMNS,
 )
 
 
@@ -37,12 +38,41 @@ class Options:
     """The expected cost is the face value times the probability of redemption."""
     redemption: Floats | None = None
     order_value: Floats | None = None
+    order_margin: Floats | None = None
     cities: Coded | None = None
     gain_name: str = "Gain"
-    rate_errors: Floats | None = None
-    """Each coupon's average redemption rate has this relative standard error."""
     user_ids: Sequence[str] = ()
     """These are by user code. A table of options has none, since its own rows are written back."""
+
+    def only(self, rows: NDArray[np.intp]) -> "Options":
+        def of(values: Floats | None) -> Floats | None:
+            return None if values is None else values[rows]
+
+        return Options(
+            self.usable[rows],
+            self.users[rows],
+            Coded(self.coupons.codes[rows], self.coupons.names),
+            self.gain[rows],
+            self.cost[rows],
+            of(self.redemption),
+            of(self.order_value),
+            of(self.order_margin),
+            self.cities and Coded(self.cities.codes[rows], self.cities.names),
+        )
+
+    @property
+    def unit_return(self) -> Floats | None:
+        """Returns what a unit of gain counts for against the spend. None stands for 1."""
+        return self.order_value if self.order_margin is None else self.order_margin
+
+    def unit_value(self, goal: Goal) -> Floats | None:
+        """Returns what a unit of gain adds to the objective. None stands for 1."""
+        return {"orders": None, "gmv": self.order_value, "roi": self.unit_return}[goal.objective]
+
+    def value_name(self, goal: Goal) -> str:
+        if (units := self.unit_value(goal)) is None:
+            return self.gain_name
+        return "Added margin" if units is self.order_margin else "Added GMV"
 
 
 def read_options(path: TableSource, reading: ReadOptions, goal: Goal) -> tuple[Table, Options]:
@@ -57,7 +87,7 @@ def read_options(path: TableSource, reading: ReadOptions, goal: Goal) -> tuple[T
     else:
         message = f"{path} has no column cost, nor both face_value and redemption."
         raise InvalidInput("MISSING_COLUMN", f"{message} Name yours with --column cost=NAME.")
-    order_value = _order_values(table, goal.counts_money)
+    order_value, order_margin = _unit_values(table, goal)
     users, coupons = table.codes("user_id"), Coded(*table.coded("coupon"))
     gain = table.numbers("gain")
     pairs = users.astype(np.int64) * len(coupons.names) + coupons.codes
@@ -65,14 +95,14 @@ def read_options(path: TableSource, reading: ReadOptions, goal: Goal) -> tuple[T
     table.require_some()
     cities = Coded(*table.coded("city")) if goal.counts_cities else None
     return table, Options(
-        table.usable(), users, coupons, gain, cost, redemption, order_value, cities
+        table.usable(), users, coupons, gain, cost, redemption, order_value, order_margin, cities
     )
 
 
 def options_of(
     audience: Audience, model: UpliftModel, face_values: Mapping[str, float], goal: Goal
 ) -> Options:
-    """Builds an option for each row of the audience and each coupon that has a face value."""
+    """Builds an option for each row of the audience and each coupon, in that order."""
     table, prediction = audience.table, audience.prediction
     arms = arm_numbers(model, list(face_values), "--coupon")
     if prediction.redemption is not None:
@@ -81,35 +111,49 @@ def options_of(
         redemption = np.ones_like(prediction.uplift)
     else:
         redemption = (prediction.baseline[:, None] + prediction.uplift).clip(0, 1)
-    redeemed = redemption[:, arms].astype(np.float64)
-    order_value = None
-    if model.is_money:  # Its gains are money already.
-        order_value = np.ones(redeemed.size)
-    elif (values := _order_values(table, goal.counts_money)) is not None:
-        order_value = values.repeat(len(arms))
-
-    def by_option(codes: Codes, names: Sequence[str]) -> Coded:
-        return Coded(codes.repeat(len(arms)), names)
-
+    order_value, order_margin = (None, None) if model.is_money else _unit_values(table, goal)
     if table.has("user_id"):
-        users, user_ids = table.coded("user_id")
+        user_ids = table.coded("user_id")
     else:
-        users = np.arange(len(table), dtype=np.int32)
-        user_ids = table.row_numbers.astype(str).tolist()
+        user_ids = np.arange(len(table), dtype=np.int32), table.row_numbers.astype(str).tolist()
+    options = options_by_user(
+        prediction.uplift[:, arms],
+        redemption[:, arms],
+        {model.arms[arm]: value for arm, value in zip(arms, face_values.values(), strict=True)},
+        order_value,
+        order_margin,
+        Coded(*table.coded("city")) if goal.counts_cities else None,
+    )
+    return replace(
+        options,
+        usable=table.usable().repeat(len(arms)),
+        users=user_ids[0].repeat(len(arms)),
+        gain_name=f"Gain in {model.outcome}",
+        user_ids=user_ids[1],
+    )
+
+
+def options_by_user(
+    uplift: NDArray[np.float32],
+    redemption: NDArray[np.float32],
+    face_values: Mapping[str, float],
+    order_value: Floats | None,
+    order_margin: Floats | None,
+    cities: Coded | None,
+) -> Options:
+    """Every array has a row for each user, and the first two a column for each coupon."""
+    count, width = uplift.shape
+    redeemed = redemption.astype(np.float64)
     return Options(
-        table.usable().repeat(len(arms)),
-        users.repeat(len(arms)),
-        Coded(
-            np.tile(np.arange(len(arms), dtype=np.int32), len(table)), [model.arms[a] for a in arms]
-        ),
-        prediction.uplift[:, arms].astype(np.float64).ravel(),
+        np.ones(uplift.size, bool),
+        np.arange(count, dtype=np.int32).repeat(width),
+        Coded(np.tile(np.arange(width, dtype=np.int32), count), list(face_values)),
+        uplift.astype(np.float64).ravel(),
         (redeemed * list(face_values.values())).ravel(),
         redeemed.ravel(),
-        order_value,
-        by_option(*table.coded("city")) if goal.counts_cities else None,
-        f"Gain in {model.outcome}",
-        model.redemption_errors[arms],
-        user_ids,
+        None if order_value is None else order_value.repeat(width),
+        None if order_margin is None else order_margin.repeat(width),
+        cities and Coded(cities.codes.repeat(width), cities.names),
     )
 
 
@@ -120,18 +164,29 @@ def cost_note(model: UpliftModel) -> list[str]:
     return [f"The model was trained without --redeemed, so a coupon counts as redeemed {when}."]
 
 
-def _order_values(table: Table, is_needed: bool) -> Floats | None:
-    """A blank order value rules its row out only if the goal counts money."""
-    if not table.has("order_value"):
-        return None
-    if is_needed:
-        return _amounts(table, "order_value")
-    values = table.numbers("order_value")
-    return values if (values[table.usable()] >= 0).all() else None
+def _unit_values(table: Table, goal: Goal) -> tuple[Floats | None, Floats | None]:
+    """Returns an order's value and its margin. A blank rules its row out if the goal counts it."""
+    has_margin = table.has("order_margin") or goal.order_margin is not None
+    margins = table.numbers("order_margin") if has_margin else None
+    if margins is not None and goal.order_margin is not None:
+        margins[np.isnan(margins)] = goal.order_margin
+    values = table.numbers("order_value") if table.has("order_value") else None
+    if margins is not None and goal.counts_returns:
+        _check_amounts(table, "order_margin", margins)
+    if values is not None and (goal.objective == "gmv" or (goal.counts_returns and not has_margin)):
+        _check_amounts(table, "order_value", values)
+
+    def if_whole(amounts: Floats | None) -> Floats | None:
+        return amounts if amounts is not None and (amounts[table.usable()] >= 0).all() else None
+
+    return if_whole(values), if_whole(margins)
 
 
 def _amounts(table: Table, name: str, most: float = np.inf) -> Floats:
-    values = table.numbers(name)
+    return _check_amounts(table, name, table.numbers(name), most)
+
+
+def _check_amounts(table: Table, name: str, values: Floats, most: float = np.inf) -> Floats:
     table.set_aside(np.isnan(values), InvalidInput("MISSING_VALUE", "the value is missing.", name))
     table.set_aside(values < 0, InvalidInput("NEGATIVE_VALUE", "the value is negative.", name))
     table.set_aside(values > most, InvalidInput("BAD_VALUE", f"the value is above {most}.", name))

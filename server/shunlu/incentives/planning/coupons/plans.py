@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.coupons.dictionary import Campaign, dictionary_of
+from shunlu.incentives.coupons.dictionary import HELD_OUT, NONE, Campaign, dictionary_of
 from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.coupons.goal import Coded
 from shunlu.incentives.planning.coupons.options import COUPON, Options
 from shunlu.models.repository import Artifact
 from shunlu.tables import ReadOptions, Table, TableSource, read_file
 from shunlu.tables.database import Values
+
+if TYPE_CHECKING:
+    from shunlu.incentives.planning.coupons.planner import Plan
 
 
 def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> dict[str, Values]:
@@ -31,11 +35,14 @@ def plan_columns(options: Options, rows: NDArray[np.intp], *, has_ids: bool) -> 
     }
 
 
-def plan_dictionary(campaign: Campaign, options: Options, rows: NDArray[np.intp]) -> Artifact:
-    users = Coded(options.users, options.user_ids)
-    given = np.full(len(users.names), -1)
-    given[users.codes[rows]] = options.coupons.codes[rows]
-    return _dictionary(campaign, users, options.usable, given, options.coupons.names)
+def plan_dictionary(campaign: Campaign, known: Options, plan: "Plan") -> Artifact:
+    """Every user with a usable option in `known` is listed, with a coupon or without."""
+    users = Coded(known.users, known.user_ids)
+    given, redemption = np.full(len(users.names), NONE), np.zeros(len(users.names))
+    given[users.codes[plan.rows]] = known.coupons.codes[plan.rows]
+    given[users.codes[plan.held_out]] = HELD_OUT
+    redemption[users.codes[plan.rows]] = plan.spend.probabilities
+    return _dictionary(campaign, users, known.usable, given, known.coupons.names, redemption)
 
 
 def read_dictionary(
@@ -48,7 +55,7 @@ def read_dictionary(
     if not table.has("coupon"):
         raise InvalidInput("MISSING_COLUMN", f"{path} has no column coupon.")
     users, coupons = Coded(*table.coded("user_id")), Coded(*table.coded("coupon"))
-    given = np.full(len(users.names), -1)
+    given = np.full(len(users.names), NONE)
     given[users.codes] = coupons.codes
     conflicts = np.isin(users.codes, users.codes[given[users.codes] != coupons.codes])
     table.set_aside(
@@ -57,7 +64,7 @@ def read_dictionary(
     )
     table.require_some()
     if "" in coupons.names:
-        given[given == coupons.names.index("")] = -1
+        given[given == coupons.names.index("")] = NONE
     return table, _dictionary(campaign, users, table.usable(), given, coupons.names)
 
 
@@ -67,9 +74,11 @@ def _dictionary(
     usable: NDArray[np.bool_],
     given: NDArray[np.int64],
     coupons: Sequence[str],
+    redemption: NDArray[np.float64] | None = None,
 ) -> Artifact:
     known = np.flatnonzero(np.bincount(users.codes[usable]))
     ids = [users.names[code] for code in known.tolist()]
+    campaign = msgspec.structs.replace(campaign, coupons=list(coupons))
     return dictionary_of(
-        msgspec.structs.replace(campaign, coupons=list(coupons)), ids, given[known]
+        campaign, ids, given[known], None if redemption is None else redemption[known]
     )

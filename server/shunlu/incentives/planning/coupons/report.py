@@ -1,61 +1,123 @@
-"""A plan's HTML report. It is apart from the summary, which then needs no matplotlib."""
+"""The HTML reports of an allocation and of a plan. The summaries then need no matplotlib."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
-from shunlu.incentives.planning.coupons.allocation import Allocation, FeasibleOptions
+from shunlu.incentives.persuadables import difference_rows
+from shunlu.incentives.planning.audience import Audience
+from shunlu.incentives.planning.coupons.allocation import feasible_options
+from shunlu.incentives.planning.coupons.forecast import Forecast
 from shunlu.incentives.planning.coupons.goal import Goal
 from shunlu.incentives.planning.coupons.options import Options
-from shunlu.incentives.planning.coupons.summary import TOTALS, coupon_rows, totals_by
-from shunlu.learning.report import Report
+from shunlu.incentives.planning.coupons.summary import Totals, coupon_rows, exact_totals, rows_by
+from shunlu.learning.report import Report, interval_plot
 from shunlu.optimize.knapsack import frontier
 
+_FRONTIER = (
+    "The most gain that each budget can buy, with no other limit. Where the curve flattens, more "
+    "money adds little. A plan lies below the curve if its other limits cost it gain."
+)
 
-def write_report(
-    path: Path,
-    options: Options,
-    feasible: FeasibleOptions,
-    goal: Goal,
-    plan: Allocation,
-    lines: list[str],
-    verdict: str,
-) -> None:
+
+def allocation_report(
+    options: Options, goal: Goal, rows: NDArray[np.intp], lines: list[str], verdict: str
+) -> Report:
     report = Report("Coupon plan", verdict)
     report.text(*lines)
-    report.table(coupon_rows(options, plan))
+    report.table(coupon_rows(options, rows, exact_totals(options)))
     report.heading("Gain against budget")
+    report.figure(_gain_plot(options, goal, rows), _FRONTIER)
+    _add_cities(report, options, goal, rows, exact_totals(options))
+    return report
+
+
+def plan_report(forecast: Forecast, audience: Audience, notes: list[str]) -> Report:
+    options, goal, plan = forecast.options, forecast.goal, forecast.plan
+    report = Report("Coupon plan", forecast.verdict())
+    report.text(*forecast.lines())
+    if len(plan.rows):
+        report.table(coupon_rows(options, plan.rows, forecast.totals))
+        _add_ranges(report, forecast)
+        _add_users(report, forecast, audience)
+        report.heading("Gain against budget")
+        report.figure(
+            _gain_plot(plan.audience, goal, plan.rows),
+            f"{_FRONTIER} These are the model's predictions, with no correction.",
+        )
+        _add_cities(report, options, goal, plan.rows, forecast.totals)
+    if notes:
+        report.heading("Notes")
+        report.text(*notes)
+    return report
+
+
+def _add_ranges(report: Report, forecast: Forecast) -> None:
+    report.heading("Spend and gain")
     report.figure(
-        _gain_plot(options, feasible, goal, plan),
-        "The most gain that each budget can buy, with no other limit. Where the curve flattens, "
-        "more money adds little. A plan lies below the curve if its other limits cost it gain.",
+        interval_plot(["this plan"], [forecast.spend], "Spend", forecast.goal.budget),
+        "The dashed line is the budget. The 95% interval counts the luck of redemptions, the "
+        "model's error, and the plan's preference for users whose cost the model underestimates.",
     )
-    if options.cities:
-        report.heading("Cities")
-        cities, budgets = goal.budgets_of(options.cities)
-        rows = totals_by(cities, options, plan)
-        for row, budget in zip(rows, budgets, strict=True):
-            row.append(f"{budget:,.2f}" if budget < math.inf else "none")
-        spends = np.bincount(cities.codes[plan.rows], options.cost[plan.rows], len(rows))
-        order = np.argsort(-spends, kind="stable")
-        report.table([["city", *TOTALS, "budget"], *(rows[at] for at in order if rows[at][0])])
-    report.write(path)
+    if flat := forecast.plan.flat:
+        report.figure(
+            interval_plot(
+                ["targeting", f"flat: {flat.coupon}", "the difference"],
+                [flat.targeted_value, flat.value, flat.lead],
+                forecast.options.value_name(forecast.goal),
+                0,
+            ),
+            "Both offers spend the same, and are estimated on the same rows of the trial. "
+            "Targeting is clearly better only if the whole last bar lies above 0.",
+        )
 
 
-def _gain_plot(options: Options, feasible: FeasibleOptions, goal: Goal, plan: Allocation) -> Figure:
+def _add_users(report: Report, forecast: Forecast, audience: Audience) -> None:
+    plan, width = forecast.plan, len(forecast.options.coupons.names)
+    is_given = np.bincount(plan.rows // width, minlength=len(audience.features)) > 0
+    among = plan.audience.usable[::width]
+    rows = difference_rows(audience.schema, audience.features[among], is_given[among])
+    if rows and not plan.is_flat:
+        report.heading("Who gets a coupon")
+        report.text(
+            "The model takes these users to be the most persuadable for the money. They differ "
+            "from the others most in these features."
+        )
+        report.table([["", "with a coupon", "without"], *rows])
+
+
+def _add_cities(
+    report: Report, options: Options, goal: Goal, rows: NDArray[np.intp], totals: Totals
+) -> None:
+    if not options.cities:
+        return
+    cities, budgets = goal.budgets_of(options.cities)
+    each_city = zip(cities.names, rows_by(cities, rows), budgets, strict=True)
+    cells = (
+        [name, *totals(own).values(), f"{budget:,.2f}" if budget < math.inf else "none"]
+        for name, own, budget in sorted(each_city, key=lambda city: -options.cost[city[1]].sum())
+        if name
+    )
+    report.heading("Cities")
+    report.table([["city", *totals(rows[:0]), "budget"], *cells])
+
+
+def _gain_plot(options: Options, goal: Goal, rows: NDArray[np.intp]) -> Figure:
     figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
+    axes, feasible, units = (
+        figure.subplots(),
+        feasible_options(options, goal),
+        options.unit_value(goal),
+    )
     spends, gains = frontier(feasible.starts, feasible.objective, feasible.cost)
     axes.plot(spends, gains, label="the best plan for each budget")
-    axes.plot(
-        plan.spend, plan.returns if goal.objective == "roi" else plan.value, "o", label="this plan"
-    )
+    value = (options.gain[rows] * (1 if units is None else units[rows])).sum()
+    axes.plot(options.cost[rows].sum(), value, "o", label="this plan")
     if goal.budget <= 2 * spends[-1]:
         axes.axvline(goal.budget, color="grey", linestyle="--", linewidth=1, label="the budget")
-    is_gmv = goal.objective != "orders" and options.order_value is not None
-    axes.set(xlabel="Expected spend", ylabel="Added GMV" if is_gmv else options.gain_name)
+    axes.set(xlabel="Expected spend", ylabel=options.value_name(goal))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:,.10g}")
     axes.legend(frameon=False, loc="lower right")

@@ -1,0 +1,155 @@
+"""A plan's forecast: its verdict, and its figures with no more digits than are known."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shunlu.incentives.planning.coupons.goal import Goal
+from shunlu.incentives.planning.coupons.options import Options
+from shunlu.incentives.planning.coupons.planner import FlatOffer, Plan
+from shunlu.incentives.planning.coupons.summary import NOTHING_FITS
+from shunlu.learning.bootstrap import Estimate, rounded, to_digits
+
+_UNCORRECTED = (
+    "The gain is uncorrected: it is the model's own prediction, which favours its errors and is "
+    "likely too high."
+)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    options: Options
+    goal: Goal
+    plan: Plan
+    outcome: str
+    probability: float | None
+    has_cautions: bool
+
+    @cached_property
+    def spend(self) -> Estimate:
+        return self.plan.spend.interval()
+
+    @property
+    def gain_text(self) -> str:
+        return rounded(self.plan.gain)
+
+    @property
+    def spend_text(self) -> str:
+        return rounded(self.spend)
+
+    @property
+    def is_corrected(self) -> bool:
+        return not math.isnan(self.plan.gain.low)
+
+    @property
+    def roi(self) -> Estimate | None:
+        """The interval is that of the margin, whose error is far the larger."""
+        margin, spend = self.plan.added_margin, self.spend.value
+        if not margin or not spend:
+            return None
+        return Estimate(margin.value / spend, margin.low / spend, margin.high / spend)
+
+    def verdict(self) -> str:
+        plan = self.plan
+        if not len(plan.rows):
+            risk = " With --expected-spend, the budget need hold only on average."
+            return NOTHING_FITS + (risk if self.probability and self.goal.budget else "")
+        figures = f"{rounded(plan.gain)} to {self.outcome}, for a spend of {rounded(self.spend)}"
+        if not plan.flat:
+            return f"{_UNCORRECTED} The plan is predicted to add {figures}."
+        said = [self._comparison(plan.flat), f"The plan should add {figures}."]
+        if plan.gain.high < 0:
+            said.append("That is a loss, so do not send it.")
+        elif plan.gain.low <= 0:
+            said.append("It may add nothing, so run a larger trial before you spend much.")
+        elif (roi := self.roi) and roi.high < 1:
+            said.append("That is less margin than it costs.")
+        elif self.has_cautions:
+            said.append("Training raised cautions about the model, so read them before you send.")
+        return " ".join(said)
+
+    def _comparison(self, flat: FlatOffer) -> str:
+        offer = f"{flat.coupon} for {_share_of_users(flat.share)}"
+        if self.plan.is_flat:
+            return f"A flat offer beats targeting, so the plan gives {flat.coupon} at random."
+        if flat.lead.low > 0:
+            return f"Targeting beats the best flat offer, {offer}."
+        if flat.share == 1 and len(self.plan.rows) == self.plan.user_count and not self.is_mixed:
+            return f"The budget covers {offer}."
+        return f"The comparison with the best flat offer, {offer}, is inconclusive."
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(np.ptp(self.options.coupons.codes[self.plan.rows]))
+
+    def lines(self) -> list[str]:
+        plan, budget = self.plan, f"{self.goal.budget:,.10g}"
+        lines = [f"{len(plan.rows):,} of {plan.user_count:,} users get a coupon."]
+        if len(plan.held_out):
+            lines.append(f"{len(plan.held_out):,} others who would get one are the holdout.")
+        if not len(plan.rows):
+            return lines
+        kept = f"with {self.probability:.0%} probability" if self.probability else "only on average"
+        lines.append(f"Spend: {rounded(self.spend)}. It keeps to the budget of {budget} {kept}.")
+        lines.append(f"Gain in {self.outcome}: {rounded(plan.gain)}.")
+        named = {
+            "Added GMV": plan.added_gmv,
+            "Added margin": plan.added_margin,
+            "ROI (added margin per unit spent)": self.roi,
+        }
+        lines += [f"{name}: {rounded(each)}." for name, each in named.items() if each]
+        if flat := plan.flat:
+            lines.append(
+                f"{self.options.value_name(self.goal)} by the best flat offer at the same spend: "
+                f"{rounded(flat.value)}. Targeting less that, paired: {rounded(flat.lead)}."
+            )
+        if self.is_corrected:
+            lines.append("Brackets are 95% intervals, from trial rows that the model did not see.")
+        else:
+            lines.append(
+                "The model keeps no trial rows like these users, on which to correct the gain and "
+                "the spend. A model from `shunlu uplift train` keeps them, unless 0.1.0 saved it."
+            )
+        return lines
+
+    def totals(self, rows: NDArray[np.intp]) -> dict[str, str]:
+        """Shares out the expected spend. The gain is corrected only for the whole plan."""
+        whole = self.options.cost[self.plan.rows].sum() or 1
+        spend = self.options.cost[rows].sum() / whole * self.spend.value
+        return {"users": f"{len(rows):,}", "expected spend": to_digits(spend, 3)}
+
+    def figures(self) -> dict[str, object]:
+        plan, flat = self.plan, self.plan.flat
+        return {
+            "verdict": self.verdict(),
+            "gain": plan.gain.value,
+            "gain_low": plan.gain.low,
+            "gain_high": plan.gain.high,
+            "gain_is_corrected": self.is_corrected,
+            "predicted_gain": self.options.gain[plan.rows].sum(),
+            "budget": self.goal.budget,
+            "expected_spend": self.spend.value,
+            "spend_low": self.spend.low,
+            "spend_high": self.spend.high,
+            "users": plan.user_count,
+            "users_given": len(plan.rows),
+            "users_held_out": len(plan.held_out),
+            "added_gmv": plan.added_gmv,
+            "added_margin": plan.added_margin,
+            "roi": self.roi,
+            "is_flat": plan.is_flat,
+            "flat_offer": flat and flat._asdict(),
+        }
+
+
+def _share_of_users(share: float) -> str:
+    return (
+        "everyone"
+        if share == 1
+        else f"a random {100 * share:.2g}%"
+        if share < 0.995
+        else "nearly all"
+    )
