@@ -17,6 +17,7 @@ from shunlu.api.run import (
     names_of,
     source_of,
 )
+from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE
 from shunlu.incentives.uplift.scoring import score_file
 from shunlu.incentives.uplift_model import KIND
 from shunlu.tasks import tasks_on
@@ -36,6 +37,7 @@ def train_uplift(
     time: str | None = None,
     later: "TableLike | None" = None,
     compare_rows: int | None = None,
+    cap_quantile: float = DEFAULT_QUANTILE,
     seed: int = 0,
     out: PathName | None = None,
     **options: Unpack[Options],
@@ -52,6 +54,7 @@ def train_uplift(
     run = Run(**options)
     to = Destination(run, out)
     check_between(compare_rows, 5_000, math.inf, "--compare-rows")
+    check_between(cap_quantile, 0.9, 1, "--cap-quantile")
     check_seed(seed)
     roles = TrialColumns(
         treatment=treatment,
@@ -60,6 +63,7 @@ def train_uplift(
         features=names_of(features),
         categorical=names_of(categorical),
         redeemed=redeemed,
+        cap_quantile=cap_quantile,
         time=time,
         reading=run.reading(),
     )

@@ -45,6 +45,10 @@ def train(
         int | None,
         Option(min=5_000, help="Rows to compare learners on. Default: 100,000.", metavar="N"),
     ] = None,
+    cap_quantile: Annotated[
+        float,
+        Option(help="Cap a numeric outcome's outliers here. 1 keeps them.", metavar="Q"),
+    ] = 0.995,
     seed: options.Seed = 0,
     time: Annotated[
         str | None,
@@ -70,6 +74,7 @@ def train(
         redeemed=redeemed,
         categorical=categorical,
         compare_rows=compare_rows,
+        cap_quantile=cap_quantile,
         seed=seed,
         time=time,
         later=later,

@@ -173,6 +173,7 @@ def _manifest(
             "settings": parts.fitted.parameters,
             "slopes": parts.calibration.slopes.tolist(),
             "shifts": parts.calibration.shifts.tolist(),
+            "outcome_cap": msgspec.to_builtins(trial.cap),
             "seed": task.seed,
             "parity_error": parity_error,
         },

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.levels import arm_key
+from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE, fit_cap
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Trial
 from shunlu.learning.dataset import Roles, id_warnings, read_dataset
 from shunlu.learning.split import split_by_time
@@ -32,6 +33,7 @@ class TrialColumns(Roles):
     control: str
     outcome: str
     redeemed: str | None = None
+    cap_quantile: float = DEFAULT_QUANTILE
 
     def open(self, path: TableSource) -> Source:
         return Source(path, "data", self.all_columns(), self.reading)
@@ -114,6 +116,9 @@ def read_trial(
         None if redeemed is None else redeemed[rows],
     )
     trial.require_enough(str(path), notes)
+    if cap := fit_cap(trial.outcomes, table.row_numbers[rows], roles.cap_quantile):
+        trial = replace(trial, outcomes=cap.applied(trial.outcomes), cap=cap)
+        notes.append(f"{path.name}: {cap.note(roles.outcome)}")
     is_blank = np.isnan(features.values).all(axis=0)
     notes += [
         f"{schema.names[at]} has no values in {path.name}." for at in np.flatnonzero(is_blank)

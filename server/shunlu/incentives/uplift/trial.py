@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
+from shunlu.incentives.uplift.outliers import OutcomeCap
 
 Floats = NDArray[np.float64]
 Matrix = NDArray[np.float32]
@@ -32,6 +33,7 @@ class Trial:
     arms: NDArray[np.int64]  # Into `arm_names`.
     outcomes: Floats
     redeemed: Floats | None = None
+    cap: OutcomeCap | None = None  # It has been applied to `outcomes`.
 
     def __len__(self) -> int:
         return len(self.arms)
