@@ -199,7 +199,7 @@ def test_the_actual_spend_allows_for_the_trials_error(tmp_path, users):
     write(tmp_path / "users.csv", "user_id,x", *(f"{user},0.5" for user in range(users)))
     flags = "users.csv --model model --coupon small=2 --budget 1e6 --holdout 0 --out plan.csv"
     out = shunlu("coupons", "plan", *flags.split()).out
-    low, high = map(float, re.findall(r"Spend: \S* \((\S*) to (\S*)\)", out.replace(",", ""))[0])
+    low, high = map(float, re.findall(r"Spend +\S* \((\S*) to (\S*)\)", out.replace(",", ""))[0])
     # Each spends 0 or 2, with a variance of 1. All together are off by a tenth for the trial's
     # error, and by a twentieth for selection.
     margin = 1.96 * (users + (0.1 * users) ** 2 + (0.05 * users) ** 2) ** 0.5

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.learning.bootstrap import Estimate, bootstrap_mean
+from shunlu.learning.bootstrap import Estimate, bootstrap_mean, rounded
 
 
 def test_a_fair_coin():
@@ -38,3 +38,16 @@ def test_memory_is_bounded():
 def test_values_without_a_mean_are_refused(values):
     with pytest.raises(InvalidInput, match="finite values"):
         bootstrap_mean(np.array(values))
+
+
+@pytest.mark.parametrize(
+    ("estimate", "text"),
+    [
+        (Estimate(3434.84, 2483.9, 4385.8), "3,430 (2,480 to 4,390)"),
+        (Estimate(0.012345, -0.0001, 0.0248), "0.012 (0.000 to 0.025)"),
+        (Estimate(393.1234, np.nan, np.nan), "about 390"),
+        (Estimate(12, 12, 12), "12.00"),
+    ],
+)
+def test_only_the_digits_that_are_known_are_printed(estimate, text):
+    assert rounded(estimate) == text

@@ -184,7 +184,9 @@ def plan_coupons(
         plan = planner.plan(goal, is_held_out)
     forecast = Forecast(choices, goal, plan, learned.outcome, probability, bool(learned.cautions))
     run.say_lines(forecast.lines())
-    run.say_table(coupon_rows(choices, plan.rows, forecast.totals))
+    if len(plan.rows):
+        run.say_table(forecast.estimate_rows())
+        run.say_table(coupon_rows(choices, plan.rows, forecast.totals))
     run.say(forecast.verdict())
 
     def write_plan(file: Path) -> None:

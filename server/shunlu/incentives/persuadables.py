@@ -27,6 +27,12 @@ def difference_rows(
     return [row for difference, row in largest if difference >= _LEAST_DIFFERENCE]
 
 
+def mid_ranks(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Ranks from 0 to 1, alike for equal values. SciPy's would take half a second to import."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[places] / len(values))
+
+
 def _of_number(
     name: str, values: NDArray[np.float32], in_group: NDArray[np.bool_]
 ) -> tuple[float, list[str]]:
@@ -34,16 +40,14 @@ def _of_number(
     values, in_group = values[is_known], in_group[is_known]
     if in_group.all() or not in_group.any():
         return 0, []
-    levels, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(levels) <= 2:
+    if len(levels := np.unique(values)) <= 2:
         return _of_shares(f"{name} is {levels[-1]:g}", values == levels[-1], in_group)
-    # Ranks, so that no outlier decides.
-    ranks = (counts.cumsum() - counts / 2)[places]
     ranges = (
         np.quantile(values[rows], [0.25, 0.75], method="nearest") for rows in (in_group, ~in_group)
     )
     cells = (f"{_short(low)} to {_short(high)}" for low, high in ranges)
-    return _standardised(ranks, in_group), [f"{name}, the middle half", *cells]
+    # Ranks, so that no outlier decides.
+    return _standardised(mid_ranks(values), in_group), [f"{name}, the middle half", *cells]
 
 
 def _of_category(

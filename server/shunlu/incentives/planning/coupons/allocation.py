@@ -1,6 +1,7 @@
 """Coupon allocation as a multiple-choice knapsack, with at most one coupon a user."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,14 +96,18 @@ def net_values(options: Options, goal: Goal, plan: Allocation) -> Floats:
     return values
 
 
-def allocate(feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally) -> Allocation:
+def allocate(
+    feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally, *, exact: bool = True
+) -> Allocation:
+    """Without `exact`, the last few users are settled greedily."""
+    maximise = partial(_maximise, feasible, tasks=tasks, exact=exact)
     if goal.objective != "roi":
-        return _maximise(feasible, feasible.objective, tasks)
+        return maximise(feasible.objective)
     # Dinkelbach's method: a plan beats an ROI of r exactly if returns − r × spend is positive.
-    best = _maximise(feasible, feasible.returns, tasks)
+    best = maximise(feasible.returns)
     for _ in range(_ROI_ROUNDS):
         roi = best.returns / best.spend
-        plan = _maximise(feasible, feasible.returns - roi * feasible.cost, tasks)
+        plan = maximise(feasible.returns - roi * feasible.cost)
         plan = replace(plan, roi_to_beat=roi)
         bound = roi + max(plan.bound, 0) / goal.least_spend
         best = max(best, plan, key=lambda each: each.returns / each.spend)
@@ -115,8 +120,10 @@ def allocate(feasible: FeasibleOptions, goal: Goal, tasks: Tasks = locally) -> A
     )
 
 
-def _maximise(feasible: FeasibleOptions, objective: Floats, tasks: Tasks) -> Allocation:
-    solution = choose(feasible.starts, objective, feasible.limits, tasks=tasks)
+def _maximise(
+    feasible: FeasibleOptions, objective: Floats, *, tasks: Tasks, exact: bool
+) -> Allocation:
+    solution = choose(feasible.starts, objective, feasible.limits, exact=exact, tasks=tasks)
     taken = solution.chosen[solution.chosen >= 0]
     spend, returns = feasible.cost[taken].sum(), feasible.returns[taken].sum()
     rows = np.sort(feasible.rows[taken])

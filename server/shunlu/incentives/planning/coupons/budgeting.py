@@ -15,6 +15,7 @@ from shunlu.tasks import Tasks
 
 PROBABILITY = 0.95
 _SAMPLED_USERS = 50_000
+_EXACT_OPTIONS = 500  # With more, an integer program gains far less than the model's error.
 _ROUNDS, _PATIENT_ROUNDS = 16, 3
 _MARGIN, _NEAR = 0.003, 0.01
 
@@ -37,7 +38,8 @@ def within_budgets(
     is_limited = np.isfinite(budgets)
 
     def solved(options: Options, goal: Goal) -> tuple[Budgeted, CostCorrection]:
-        allocation = allocate(feasible_options(options, goal), goal, tasks)
+        feasible = feasible_options(options, goal)
+        allocation = allocate(feasible, goal, tasks, exact=len(feasible.rows) <= _EXACT_OPTIONS)
         correction = correct(goal, allocation)
         return Budgeted(
             goal, allocation, Spend.of(options, allocation.rows, correction)

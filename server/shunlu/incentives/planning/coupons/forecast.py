@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from shunlu.incentives.planning.coupons.goal import Goal
 from shunlu.incentives.planning.coupons.options import Options
 from shunlu.incentives.planning.coupons.planner import FlatOffer, Plan
-from shunlu.incentives.planning.coupons.summary import NOTHING_FITS
+from shunlu.incentives.planning.coupons.summary import NOTHING_FITS, ROI
 from shunlu.learning.bootstrap import Estimate, rounded, to_digits
 
 _UNCORRECTED = (
     "The gain is uncorrected: it is the model's own prediction, which favours its errors and is "
     "likely too high."
+)
+_NO_TRIAL_ROWS = (
+    "The model keeps no trial rows like these users, on which to correct the gain and the spend. "
+    "One that was imported, or saved by 0.1.0, keeps none."
 )
 
 
@@ -57,10 +61,10 @@ class Forecast:
         if not len(plan.rows):
             risk = " With --expected-spend, the budget need hold only on average."
             return NOTHING_FITS + (risk if self.probability and self.goal.budget else "")
-        figures = f"{rounded(plan.gain)} to {self.outcome}, for a spend of {rounded(self.spend)}"
+        figures = f"a gain in {self.outcome} of {self.gain_text}, for a spend of {self.spend_text}"
         if not plan.flat:
-            return f"{_UNCORRECTED} The plan is predicted to add {figures}."
-        said = [self._comparison(plan.flat), f"The plan should add {figures}."]
+            return f"{_UNCORRECTED} The model predicts {figures}."
+        said = [self._comparison(plan.flat), f"Expect {figures}."]
         if plan.gain.high < 0:
             said.append("That is a loss, so do not send it.")
         elif plan.gain.low <= 0:
@@ -75,6 +79,8 @@ class Forecast:
         offer = f"{flat.coupon} for {_share_of_users(flat.share)}"
         if self.plan.is_flat:
             return f"A flat offer beats targeting, so the plan gives {flat.coupon} at random."
+        if flat.is_better:
+            return f"A flat offer beats targeting, but cannot meet the floors: {offer}."
         if flat.lead.low > 0:
             return f"Targeting beats the best flat offer, {offer}."
         if flat.share == 1 and len(self.plan.rows) == self.plan.user_count and not self.is_mixed:
@@ -86,40 +92,37 @@ class Forecast:
         return bool(np.ptp(self.options.coupons.codes[self.plan.rows]))
 
     def lines(self) -> list[str]:
-        plan, budget = self.plan, f"{self.goal.budget:,.10g}"
+        plan = self.plan
         lines = [f"{len(plan.rows):,} of {plan.user_count:,} users get a coupon."]
         if len(plan.held_out):
             lines.append(f"{len(plan.held_out):,} others who would get one are the holdout.")
         if not len(plan.rows):
             return lines
-        kept = f"with {self.probability:.0%} probability" if self.probability else "only on average"
-        lines.append(f"Spend: {rounded(self.spend)}. It keeps to the budget of {budget} {kept}.")
-        lines.append(f"Gain in {self.outcome}: {rounded(plan.gain)}.")
-        named = {
+        kept = f"with {self.probability:.0%} probability" if self.probability else "on average"
+        lines.append(f"The spend keeps to the budget of {self.goal.budget:,.10g} {kept}.")
+        if self.is_corrected:
+            return [*lines, "The estimates come from trial rows that the model did not see."]
+        return [*lines, _NO_TRIAL_ROWS]
+
+    def estimate_rows(self) -> list[list[str]]:
+        plan, flat, value = self.plan, self.plan.flat, self.options.value_name(self.goal)
+        estimates = {
+            "Spend": self.spend,
+            self.options.gain_name: plan.gain,
             "Added GMV": plan.added_gmv,
             "Added margin": plan.added_margin,
-            "ROI (added margin per unit spent)": self.roi,
+            ROI: self.roi,
+            f"{value}, by the best flat offer": flat and flat.value,
+            f"{value}, targeting less flat (paired)": flat and flat.lead,
         }
-        lines += [f"{name}: {rounded(each)}." for name, each in named.items() if each]
-        if flat := plan.flat:
-            lines.append(
-                f"{self.options.value_name(self.goal)} by the best flat offer at the same spend: "
-                f"{rounded(flat.value)}. Targeting less that, paired: {rounded(flat.lead)}."
-            )
-        if self.is_corrected:
-            lines.append("Brackets are 95% intervals, from trial rows that the model did not see.")
-        else:
-            lines.append(
-                "The model keeps no trial rows like these users, on which to correct the gain and "
-                "the spend. A model from `shunlu uplift train` keeps them, unless 0.1.0 saved it."
-            )
-        return lines
+        rows = ([name, rounded(each)] for name, each in estimates.items() if each)
+        return [["", "estimate (95% interval)"], *rows]
 
     def totals(self, rows: NDArray[np.intp]) -> dict[str, str]:
         """Shares out the expected spend. The gain is corrected only for the whole plan."""
         whole = self.options.cost[self.plan.rows].sum() or 1
         spend = self.options.cost[rows].sum() / whole * self.spend.value
-        return {"users": f"{len(rows):,}", "expected spend": to_digits(spend, 3)}
+        return {"users": f"{len(rows):,}", "expected spend": to_digits(spend, 3, self.spend.value)}
 
     def figures(self) -> dict[str, object]:
         plan, flat = self.plan, self.plan.flat

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.incentives.out_of_fold import OutOfFoldRows
+from shunlu.incentives.persuadables import mid_ranks
 from shunlu.incentives.planning.coupons.goal import Coded, Floats
 from shunlu.incentives.planning.coupons.options import Options, options_by_user
 from shunlu.incentives.planning.coupons.spend import CostCorrection
@@ -100,7 +101,7 @@ class TrialRows:
         """
         rows, (count, width) = self._rows, choices.is_chosen.shape
         redemption = rows.redemption.astype(np.float64)
-        ranks = choices.net_values.argsort(axis=0, kind="stable").argsort(axis=0) / count
+        ranks = np.column_stack([mid_ranks(each) for each in choices.net_values.T])
         log_odds = np.log(redemption.clip(1e-3) / (1 - redemption).clip(1e-3))
         trends = (ranks - 0.5) * 12**0.5, log_odds - log_odds.mean(axis=0)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shunlu.errors import InvalidInput, attempt
 from shunlu.incentives.out_of_fold import OutOfFoldRows
 from shunlu.incentives.planning.coupons.allocation import Allocation, net_values
 from shunlu.incentives.planning.coupons.budgeting import Budgeted, within_budgets
@@ -87,10 +88,10 @@ class Planner:
         if not flat or not flat.is_better:
             return targeted.plan(solved, flat)
         rule = _Rule(self, trial, is_held_out, list(self.face_values).index(flat.coupon))
-        # The best ROI has its least spend, and a flat offer's ROI is the same at any.
-        budget = goal.budget if goal.objective != "roi" else solved.spend.quantiles([0.95])[0]
-        goal = replace(goal, objective="orders", budget=min(budget, goal.budget), least_spend=0)
-        return rule.plan(rule.solve(goal), flat)
+        of_flat = attempt(rule.solve, goal)
+        if isinstance(of_flat, InvalidInput) or not len(of_flat.allocation.rows):
+            return targeted.plan(solved, flat)  # No flat offer keeps to the floors.
+        return rule.plan(of_flat, flat)
 
     def _flat_offer(self, targeted: "_Rule", solved: Budgeted, goal: Goal) -> FlatOffer | None:
         """The model picks the coupon, so that the trial's rows are left to judge it."""
@@ -99,9 +100,8 @@ class Planner:
             return None
         usable = targeted.options.usable[::width].astype(np.float64)
         units = options.unit_value(goal)
-        values = usable @ (
-            options.gain if units is None else np.nan_to_num(options.gain * units)
-        ).reshape(-1, width)
+        worth = options.gain if units is None else np.nan_to_num(options.gain * units)
+        values = usable @ worth.reshape(-1, width)
         costs = usable @ options.cost.reshape(-1, width)
         shares = np.minimum(
             np.divide(solved.spend.expected, costs, out=np.ones(width), where=costs > 0),
@@ -138,7 +138,8 @@ class _Rule:
     def plan(self, solved: Budgeted, flat: FlatOffer | None) -> Plan:
         options, rows = self._planner.options, solved.allocation.rows
         values = self._net_values(self._of_holdout, solved.goal, solved.allocation)
-        users = np.flatnonzero(values.max(axis=1) > 0)
+        users = np.flatnonzero(values.max(axis=1) > 0) if len(rows) else rows
+        has_margin = options.order_margin is not None
 
         def estimate(units_of: UnitsOf) -> Estimate:
             if gain := self.gain(solved, units_of):
@@ -152,9 +153,7 @@ class _Rule:
             spend=solved.spend,
             gain=estimate(lambda _: None),
             added_gmv=None if options.order_value is None else estimate(lambda o: o.order_value),
-            added_margin=None
-            if options.order_margin is None
-            else estimate(lambda o: o.order_margin),
+            added_margin=estimate(lambda o: o.order_margin) if has_margin else None,
             flat=flat,
             is_flat=self._flat is not None,
         )
@@ -168,12 +167,8 @@ class _Rule:
 
     def _ranked(self, options: Options) -> Options:
         draws = np.random.default_rng(0).random(len(options.gain), np.float32)
-        if self._flat is None:
-            return replace(options, gain=options.gain * (1 - _TIE_BREAK * draws))
-        is_flat = options.usable & (options.coupons.codes == self._flat)
-        by_cost = options.cost / (options.cost[is_flat].mean() or 1) + 1e-9
-        gain = abs(options.gain[is_flat].mean()) * by_cost * (1 - _TIE_BREAK * draws)
-        return replace(options, usable=is_flat, gain=gain)
+        options = options if self._flat is None else _alike(options, self._flat)
+        return replace(options, gain=options.gain * (1 - _TIE_BREAK * draws))
 
     def _net_values(self, options: Options, goal: Goal, allocation: Allocation) -> Floats:
         return net_values(options, goal, allocation).reshape(-1, len(options.coupons.names))
@@ -181,6 +176,9 @@ class _Rule:
     def _choices(self, goal: Goal, allocation: Allocation) -> Choices | None:
         if not self._of_trial or not len(allocation.rows):
             return None
+        if self._flat is not None:
+            is_flat = self._of_trial.usable.reshape(-1, len(self._planner.face_values))
+            return Choices(is_flat, np.zeros(is_flat.shape))
         choices = Choices.at(self._net_values(self._of_trial, goal, allocation))
         return choices if choices.is_chosen.any() else None
 
@@ -189,6 +187,23 @@ class _Rule:
             return self.trial.cost_correction(choices)
         errors = self._planner.rate_errors
         return CostCorrection(1, float(np.hypot(errors.max(), _SELECTION_ERROR * errors.any())))
+
+
+def _alike(options: Options, coupon: int) -> Options:
+    """Keeps one coupon, and gives every user its average gain per unit spent."""
+    is_kept = options.usable & (options.coupons.codes == coupon)
+    costs = options.cost + 1e-9
+
+    def average(values: Floats | None) -> Floats | None:
+        return None if values is None else np.full(len(values), values[is_kept].mean())
+
+    return replace(
+        options,
+        usable=is_kept,
+        gain=costs * abs(options.gain[is_kept].sum()) / costs[is_kept].sum(),
+        order_value=average(options.order_value),
+        order_margin=average(options.order_margin),
+    )
 
 
 def _predicted(options: Options, rows: Rows, units_of: UnitsOf) -> float:

@@ -37,8 +37,9 @@ def allocation_report(
 def plan_report(forecast: Forecast, audience: Audience, notes: list[str]) -> Report:
     options, goal, plan = forecast.options, forecast.goal, forecast.plan
     report = Report("Coupon plan", forecast.verdict())
-    report.text(*forecast.lines())
+    report.text(" ".join(forecast.lines()))
     if len(plan.rows):
+        report.table(forecast.estimate_rows())
         report.table(coupon_rows(options, plan.rows, forecast.totals))
         _add_ranges(report, forecast)
         _add_users(report, forecast, audience)
@@ -58,8 +59,9 @@ def _add_ranges(report: Report, forecast: Forecast) -> None:
     report.heading("Spend and gain")
     report.figure(
         interval_plot(["this plan"], [forecast.spend], "Spend", forecast.goal.budget),
-        "The dashed line is the budget. The 95% interval counts the luck of redemptions, the "
-        "model's error, and the plan's preference for users whose cost the model underestimates.",
+        "The dashed line is the budget. The bar ends at the 97.5th percentile, so it may pass a "
+        "budget that holds with 95% probability. It counts the luck of redemptions, the model's "
+        "error, and the plan's preference for users whose cost the model underestimates.",
     )
     if flat := forecast.plan.flat:
         report.figure(

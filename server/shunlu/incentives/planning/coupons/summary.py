@@ -11,6 +11,7 @@ from shunlu.incentives.planning.coupons.options import Options
 from shunlu.incentives.planning.coupons.spend import CostCorrection, Spend
 
 NOTHING_FITS = "No coupon with a positive gain fits the limits. Loosen them, or send none."
+ROI = "ROI (added margin per unit spent)"
 _MAX_LISTED_COUPONS = 30
 
 Totals = Callable[[NDArray[np.intp]], dict[str, str]]
@@ -20,7 +21,7 @@ Totals = Callable[[NDArray[np.intp]], dict[str, str]]
 def return_name(options: Options) -> str:
     """ROI is the added margin over the spend, so any other ratio goes by its own name."""
     if options.order_margin is not None:
-        return "ROI (added margin per unit spent)"
+        return ROI
     return f"{options.gain_name if options.order_value is None else 'Added GMV'} per unit spent"
 
 
