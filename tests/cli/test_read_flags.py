@@ -23,6 +23,7 @@ ARGUMENTS = {
     "roads traffic": "t.csv",
     "logs import": "t.csv --out o --timezone UTC",
     "profiles load": "t.csv --models m",
+    "models import": f"{TESTS}/models/format_1/one_off/1/model.onnx --name one_off --out o",
     "rank compare": "t.csv",
     "uplift train": "t.csv --treatment a --control 0 --outcome b --features c --out o",
     "uplift score": f"t.csv {UPLIFT} --out o.csv",
@@ -47,7 +48,7 @@ ARGUMENTS = {
     "eta predict": f"t.csv --model {TESTS}/eta/format_1 --out o.csv",
     "travel train": "t.csv --out o",
     "travel evaluate": "t.csv --out o",
-    "travel catalogue": f"t.csv --model {TESTS}/travel/format_1 --out o",
+    "travel catalogue": f"t.csv --model {TESTS}/travel/format_1/model --out o",
     "travel compare": "t.csv --experiment e",
     "funnel train": "t.csv --features c --out o",
     "funnel score": f"t.csv --model {TESTS}/learning/funnel/format_1 --out o.csv",
@@ -71,7 +72,9 @@ def test_a_mistyped_column_is_refused(command, tmp_path, monkeypatch):
     if "elasticity" in ARGUMENTS[command]:
         save_model(Path("elasticity"))
     ran = shunlu(*command.split(), *ARGUMENTS[command].split(), "--column", "nosuch=a")
-    assert "nosuch is none of ours" in ran.error
+    # An imported model's features may take any name, so there it is theirs that is checked.
+    said = "the model has no feature a" if command == "models import" else "nosuch is none of ours"
+    assert said in ran.error
 
 
 def test_a_command_names_the_encoding_once(tmp_path):

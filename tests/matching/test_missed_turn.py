@@ -44,7 +44,7 @@ def test_a_stored_car_under_way_is_not_snapped_again(tmp_path, monkeypatch):
     window, snapped, snap = Window(EIGHT_S), [], Snapper.trip
 
     def noting(snapper, trip, *arguments):
-        snapped.append(trip)
+        snapped.append(repr(trip))
         return snap(snapper, trip, *arguments)
 
     with opened_book(tmp_path, roads=TOWN.folder) as book:

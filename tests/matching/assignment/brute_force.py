@@ -1,7 +1,7 @@
 """Tiny random assignments, which the slow reference solves by trying every plan."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import pytest
 from msgspec.structs import replace
@@ -79,8 +79,13 @@ class TinyCase:
                     yield more | {order.id}
 
     @cached_property
-    def _rider(self):
-        return cache(self.reference.rider)
+    def _riders(self):
+        return {}
+
+    def _rider(self, order):
+        if (key := repr(order)) not in self._riders:
+            self._riders[key] = self.reference.rider(order)
+        return self._riders[key]
 
     def _placed(self, trip):
         """Booking fixes the stops that a trip has."""

@@ -18,7 +18,7 @@ def record(app, role, user_id, history, time_s=NOW_S):
 
 
 def demoted(ranking):
-    words = ranking.layout.columns(ranking.rows, ranking.features)["demotions"]
+    words = ranking.layout.columns(ranking.rows, ranking.features, {})["demotions"]
     return [id for id, each in zip(ranking.ids, words, strict=True) if "risky_pair" in each]
 
 

@@ -73,7 +73,8 @@ HAND_WRITTEN = {
         13:approach_s:float 14:estimated:bool 15:channels:string 16:demotions:string
         17:arrival_time:message 18:pickup_point:message 19:dropoff_point:message
         20:pickup_walk_m:float 21:dropoff_walk_m:float
-        22:order:message 23:trip:message 24:route_polyline6:string 25:route_overlap:float""",
+        22:order:message 23:trip:message 24:route_polyline6:string 25:route_overlap:float
+        26:contributions:message""",
     pb.Stop: "1:order_id:string 2:kind:enum 3:planned_time:message 4:place:message 5:walk_m:float",
     Place: "1:lat:double 2:lng:double 3:heading_deg:float",
     # The C++ writes fields 1, 4 and 5, and appends the others as Python has encoded them.
