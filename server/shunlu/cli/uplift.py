@@ -26,7 +26,7 @@ def train(
         list[str] | None,
         Option(
             help="response, s, t, x, pca-s, tree, cts-tree, forest, cts-forest, grf, tarnet, "
-            "dragonnet or cevae. Give several to compare them. Default: the first four and grf. "
+            "dragonnet, cevae or ensemble (the default). Give several to compare them. "
             "With --observational: transfer, transfer-one-tree or transfer-linear (the default).",
             metavar="NAME",
         ),

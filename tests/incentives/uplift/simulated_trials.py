@@ -50,7 +50,7 @@ def no_effect(features):
 
 def single_validation_fold():
     """Small data otherwise tunes its trees on three folds, which doubles a study's time."""
-    return patch("shunlu.incentives.uplift.regression.SMALL_ROWS", 0)
+    return patch("shunlu.incentives.uplift.regression.FEW_ROWS", 0)
 
 
 def study_of(trial, *learners, later=None, **settings):

@@ -32,6 +32,6 @@ def test_beating_random_targeting_takes_more_evidence_among_more_arms(treatments
     # With the folds' factor of √2, a z-score of 3.2 is above 1.96 × √2 and below 2.58 × √2.
     qini = Resampled(3.2 + np.append(0, np.resize([1.0, -1.0], 1_000)))
     task, curves = task_with(treatments), [SimpleNamespace(coefficient=qini)] * treatments
-    comparison = UpliftComparison(task, {"s": LearnerResult(None, None, curves)}, {}, {})
+    comparison = UpliftComparison(task, {"s": LearnerResult(None, None, curves)}, {}, {}, {})
     study = SimpleNamespace(task=task, comparison=comparison, later=None, chosen="s")
     assert ("the S-learner, beats random targeting" in verdict(study)) == is_claimed

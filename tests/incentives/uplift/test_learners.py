@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput, Unsupported
+from shunlu.incentives.uplift.baseline import fit_baseline
 from shunlu.incentives.uplift.calibration import LinearCalibration
 from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import LEARNERS, candidates
@@ -43,9 +44,9 @@ def alike():
 def exported(task, fitted):
     """The export checks parity itself, on odd rows too."""
     with single_validation_fold():
-        baseline = task.regression().fit(task.trial.features, task.trial.outcomes)
+        baseline = fit_baseline(task)
     onnx, _ = export(
-        UpliftComponents(baseline, fitted, LinearCalibration(np.ones(2), np.zeros(2)), []),
+        UpliftComponents(baseline, fitted, LinearCalibration.identity(2), None),
         task.trial,
     )
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]
@@ -84,8 +85,8 @@ def test_the_split_criteria():
     assert best_arm(means) == 0.75
 
 
-def test_five_learners_are_compared_by_default():
-    assert candidates([]) == ["response", "s", "t", "x", "grf"]
+def test_the_ensemble_is_the_default():
+    assert candidates([]) == ["ensemble"]
 
 
 def test_candidates_come_simplest_first():

@@ -139,7 +139,7 @@ def test_redemption_is_calibrated_even_for_an_arm_that_has_none():
     model = model_of(study_of(replace(trial, redeemed=1.0 * redeemed), "tree"))
     small, big = model.predict(NEW_USERS).redemption.T
     assert np.abs(small - NEW_USERS[:, 1]).mean() < 0.05
-    assert big.max() < 1e-4
+    assert big.mean() < 3 / 3_000  # The rule of three bounds a rate that was never seen.
     # About 1,500 of 3,000 redeemed: √(0.5 × 0.5 / 3,000) / 0.5.
     assert model.redemption_errors[0] == pytest.approx(0.018, abs=0.001)
 

@@ -1,46 +1,112 @@
 """Linear calibration of a learner's scores, so that uplifts can be multiplied by money.
 
-Learners overstate how much users differ, and a response probability is not an uplift. The slope is
-fitted on out-of-fold scores, and the intercept matches the trial's average treatment effect.
+Learners overstate how much users and arms differ, and a plan would pick those errors. So the slopes
+and the average effects are posterior means, under priors that tie the arms together.
 """
 
+import re
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg, special
 
-from shunlu.incentives.uplift.task import Contrast, UpliftTask
-from shunlu.incentives.uplift.trial import Floats
+from shunlu.incentives.uplift.residuals import residuals_of
+from shunlu.incentives.uplift.task import UpliftTask
+from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats
 
-PRIOR_DEVIATION = 0.5
+# These are prior standard deviations: of the arms' common slope, and of each arm's about it.
+COMMON_DEVIATION, ARM_DEVIATION = 0.5, 0.25
 LEAST_SLOPE = 0.001  # Uninformative scores become nearly equal, and still keep their order.
+MIN_POOLED_ARMS = 3
+POWERS = 0, 0.25, 0.5, 0.75, 1  # An average effect may follow one of these powers of the amount.
+SCATTERS = 0.25, 0.5, 1, 2, 4, 8, 32  # It may lie this many standard errors off that trend.
 
 
 class LinearCalibration(NamedTuple):
-    """It has a slope and an intercept for each treatment."""
-
-    slopes: Floats
+    slopes: Floats  # [each treatment's score, each treatment's uplift]
     shifts: Floats
 
+    @classmethod
+    def identity(cls, treatments: int) -> "LinearCalibration":
+        return cls(np.eye(treatments), np.zeros(treatments))
+
     def uplifts(self, scores: Floats) -> Floats:
-        return scores * self.slopes + self.shifts
+        return scores @ self.slopes + self.shifts
 
 
-def fit_slopes(task: UpliftTask, held_out_scores: Floats, prior: float) -> Floats:
-    """Each slope is shrunk towards `prior` by its sampling variance."""
-    arms = task.trial.treatments
-    return np.array([_slope(task.contrast(a), held_out_scores[:, a - 1], prior) for a in arms])
+class Gaussian(NamedTuple):
+    mean: Floats
+    covariance: Floats
+
+
+def fit_slopes(
+    task: UpliftTask, held_out_scores: Floats, prior: float, most: float = np.inf
+) -> Floats:
+    """Splits each arm's score into the part that all share and its own, and fits a slope to each.
+
+    Either kind of slope has a spike-and-slab prior: it is as likely to be 0 as to be near `prior`.
+    """
+    scores, count = held_out_scores - held_out_scores.mean(axis=0), held_out_scores.shape[1]
+    common = scores.mean(axis=1)
+    shared = np.tile(common @ scores / (common @ common or np.inf) / count, (count, 1))
+    own = np.eye(count) - shared
+
+    residuals = residuals_of(task)
+    design = np.hstack([residuals.treated * (scores @ part) for part in (shared, own)])
+    outcomes = residuals.outcomes - residuals.treated @ residuals.average_effects()
+    errors = outcomes - design @ np.linalg.lstsq(design, outcomes, rcond=1e-8)[0]
+    dispersion = np.mean(residuals.precisions * errors**2) * CROSS_FIT_SPREAD**2
+    weighted = design.T * residuals.precisions / (dispersion or np.inf)
+
+    spike = Gaussian(np.zeros(count), np.zeros((count, count)))
+    slab = Gaussian(np.full(count, prior), COMMON_DEVIATION**2 + ARM_DEVIATION**2 * np.eye(count))
+    priors = (
+        Gaussian(np.r_[a.mean, b.mean], linalg.block_diag(a.covariance, b.covariance))
+        for a, b in product([spike, slab], repeat=2)
+    )
+    slopes = posterior_mean(weighted @ design, weighted @ outcomes, priors).clip(LEAST_SLOPE, most)
+    return np.asarray(shared * slopes[:count] + own * slopes[count:])
 
 
 def fit_intercepts(task: UpliftTask, scores: Floats, slopes: Floats | None) -> LinearCalibration:
-    """Without slopes, the scores are left as they are."""
+    """Makes each arm's mean uplift its shrunk average effect. Without slopes, nothing changes."""
     if slopes is None:
-        return LinearCalibration(np.ones(scores.shape[1]), np.zeros(scores.shape[1]))
-    shifts = []
-    for arm, slope in zip(task.trial.treatments, slopes, strict=True):
-        rows, treated, outcomes = task.contrast(arm)
-        rest = outcomes - treated * slope * scores[rows, arm - 1]
-        shifts.append(treated @ rest / (treated @ treated))
-    return LinearCalibration(slopes, np.array(shifts))
+        return LinearCalibration.identity(scores.shape[1])
+    residuals, centre = residuals_of(task), scores.mean(axis=0) @ slopes
+    explained = (residuals.treated * (scores @ slopes - centre)).sum(axis=1)
+    residuals = residuals._replace(outcomes=residuals.outcomes - explained)
+    effects = residuals.average_effects()
+    if len(effects) >= MIN_POOLED_ARMS:
+        estimate = Gaussian(effects, residuals.covariance_of(effects))
+        effects = shrunk_effects(estimate, task.trial.arm_names[1:])
+    return LinearCalibration(slopes, effects - centre)
+
+
+def shrunk_effects(effects: Gaussian, arm_names: Sequence[str]) -> Floats:
+    """Shrinks the arms' average effects to a common trend, as far as they seem to follow one."""
+    variance, identity = effects.covariance.diagonal().mean(), np.eye(len(arm_names))
+    vague = 4 * (variance + np.mean(effects.mean**2))
+    priors = (
+        Gaussian(0 * trend, vague * np.outer(trend, trend) + scatter**2 * variance * identity)
+        for trend, scatter in product(_trends(arm_names), SCATTERS)
+    )
+    precision = linalg.pinvh(effects.covariance)
+    return posterior_mean(precision, precision @ effects.mean, priors)
+
+
+def posterior_mean(precision: Floats, score: Floats, priors: Iterable[Gaussian]) -> Floats:
+    """The log likelihood of b is score·b − b·precision·b / 2. The priors are equally likely."""
+    means, log_evidences = [], []
+    for mean, covariance in priors:
+        gradient = score - precision @ mean
+        system = np.eye(len(mean)) + covariance @ precision
+        step = np.linalg.solve(system, covariance @ gradient)
+        means.append(mean + step)
+        fit = (score + gradient) @ mean + gradient @ step
+        log_evidences.append((fit - np.linalg.slogdet(system).logabsdet) / 2)
+    return np.asarray(special.softmax(log_evidences) @ np.array(means))
 
 
 def squared_errors(task: UpliftTask, uplifts: Floats) -> Floats:
@@ -52,13 +118,11 @@ def squared_errors(task: UpliftTask, uplifts: Floats) -> Floats:
     return errors
 
 
-def _slope(contrast: Contrast, scores: Floats, prior: float) -> float:
-    rows, treated, outcomes = contrast
-    spread = treated * (scores[rows] - np.average(scores[rows], weights=treated**2))
-    if spread.std() <= 1e-9 * outcomes.std():
-        return max(prior, LEAST_SLOPE)
-    slope = spread @ outcomes / (spread @ spread)
-    rest = outcomes - slope * spread - treated * (treated @ outcomes) / (treated @ treated)
-    variance = ((spread * rest) ** 2).sum() / (spread @ spread) ** 2
-    weight = PRIOR_DEVIATION**2 / (PRIOR_DEVIATION**2 + variance)
-    return max(float(prior + weight * (slope - prior)), LEAST_SLOPE)
+def _trends(arm_names: Sequence[str]) -> list[Floats]:
+    """If every name holds one number, as off_5 does, the effects may grow with it."""
+    found = [re.findall(r"[0-9]+(?:\.[0-9]+)?", name) for name in arm_names]
+    amounts = np.array([float(each[0]) if len(each) == 1 else 0 for each in found])
+    if not amounts.all() or not np.isfinite(amounts).all():
+        return [np.ones(len(amounts))]
+    trends = [(amounts / amounts.max()) ** power for power in POWERS]
+    return [trend / trend.mean() for trend in trends]

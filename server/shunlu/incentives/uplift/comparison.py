@@ -13,7 +13,7 @@ from shunlu.incentives.uplift.calibration import (
     squared_errors,
 )
 from shunlu.incentives.uplift.curves import Curves, measure
-from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
+from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE, ensemble, meta
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.bootstrap import Estimate
@@ -51,16 +51,56 @@ def cross_fit(
     task: UpliftTask, learners: Mapping[str, Fit], advance: Callable[[], None]
 ) -> UpliftComparison:
     """Transfer learners are not calibrated, since a fit for each arm could break monotonicity."""
-    results, slopes, all_scores = {}, dict[str, Floats | None](), {}
+    results, slopes, scores = {}, dict[str, Floats | None](), {}
     for name, fit in learners.items():
-        scores = all_scores[name] = np.empty((len(task.trial), len(task.trial.treatments)))
-        for train, held_out in task.trial.folds(task.seed):
-            scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])
-        prior = 0 if name == RESPONSE else 1
-        slopes[name] = fit_slopes(task, scores, prior) if name in LEARNERS else None
-        results[name] = evaluate(task, fit_intercepts(task, scores, slopes[name]).uplifts(scores))
+        uplifts = scores[name] = _held_out_scores(task, fit)
+        slopes[name] = None
+        if name in LEARNERS:
+            scores[name] = _centred_by_fold(task, scores[name])
+            slopes[name] = fit_slopes(task, scores[name], prior_slope(name))
+            # Slopes that had seen a row would flatter its rank.
+            spreads = _centred_by_fold(task, cross_calibrated(task, scores[name], name))
+            uplifts = fit_intercepts(task, spreads, np.eye(spreads.shape[1])).uplifts(spreads)
+        results[name] = evaluate(task, uplifts)
         advance()
-    return UpliftComparison(task, results, learners, slopes, all_scores)
+    return UpliftComparison(task, results, learners, slopes, scores)
+
+
+def prior_slope(learner: str) -> float:
+    return 0 if learner == RESPONSE else 1
+
+
+def cross_calibrated(task: UpliftTask, scores: Floats, learner: str) -> Floats:
+    """Calibrates each fold's scores on the other folds."""
+    uplifts = np.empty_like(scores)
+    for train, held_out in task.trial.folds(task.seed):
+        others = task.take(train)
+        slopes = fit_slopes(others, scores[train], prior_slope(learner))
+        uplifts[held_out] = fit_intercepts(others, scores[train], slopes).uplifts(scores[held_out])
+    return uplifts
+
+
+def _held_out_scores(task: UpliftTask, fit: Fit) -> Floats:
+    """The task's outcome models, fitted in the same folds, are the response model and T-learner."""
+    if fit is meta.response:
+        return task.expected[:, 1:]
+    if fit is meta.t_learner:
+        return task.expected[:, 1:] - task.expected[:, :1]
+    if fit is ensemble.ensemble:
+        members = ensemble.WEIGHTS.items()
+        return np.asarray(sum(weight * _held_out_scores(task, each) for each, weight in members))
+    scores = np.empty((len(task.trial), len(task.trial.treatments)))
+    for train, held_out in task.trial.folds(task.seed):
+        scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])
+    return scores
+
+
+def _centred_by_fold(task: UpliftTask, scores: Floats) -> Floats:
+    """A fold's mean score is the luck of the other folds, and says nothing of its own users."""
+    centred = scores.copy()
+    for _, held_out in task.trial.folds(task.seed):
+        centred[held_out] -= scores[held_out].mean(axis=0)
+    return centred
 
 
 def retest(
@@ -95,7 +135,7 @@ def _scores(fitted: ArmModel, features: Matrix) -> Floats:
 
 
 def evaluate(task: UpliftTask, uplifts: Floats) -> LearnerResult:
-    alike = fit_intercepts(task, uplifts, np.zeros(uplifts.shape[1])).uplifts(uplifts)
+    alike = fit_intercepts(task, uplifts, 0 * np.eye(uplifts.shape[1])).uplifts(uplifts)
     treated = [task.contrast(arm).treated for arm in task.trial.treatments]
     # In this unit, the mean gain is the fall in the squared error of uplift.
     unit = sum(each @ each for each in treated) / len(uplifts)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from shunlu.incentives.out_of_fold import VALUE_NAMES, OutOfFoldRows
-from shunlu.incentives.uplift.calibration import fit_intercepts, fit_slopes
-from shunlu.incentives.uplift.comparison import UpliftComparison
-from shunlu.incentives.uplift.learners import RESPONSE
-from shunlu.incentives.uplift.redemption import fit_redemptions
+from shunlu.incentives.uplift.baseline import fit_baseline, pools_arms
+from shunlu.incentives.uplift.comparison import UpliftComparison, cross_calibrated
+from shunlu.incentives.uplift.export import possible_outcomes
+from shunlu.incentives.uplift.redemption import fit_redemption
+from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Trial
 from shunlu.tables.columns import bare
 
@@ -14,11 +15,15 @@ from shunlu.tables.columns import bare
 def out_of_fold_rows(comparison: UpliftComparison, chosen: str) -> OutOfFoldRows:
     task, trial = comparison.task, comparison.task.trial
     own = np.arange(len(trial)), trial.arms
-    uplift, baseline = _uplifts(comparison, chosen), task.expected[:, :1]
-    if not trial.is_money:
-        uplift = uplift.clip(-baseline, 1 - baseline)
+    uplift = comparison.scores[chosen]
+    if comparison.slopes[chosen] is not None:
+        # A calibration on all the rows would hide the luck of an arm's average effect.
+        uplift = cross_calibrated(task, uplift, chosen)
+    low, high = possible_outcomes(trial)
+    baseline = _baselines(task, uplift).clip(low, high)[:, None]
+    uplift = uplift.clip(low - baseline, high - baseline)
     if trial.redeemed is not None:
-        redemption, redeemed = _redemptions(trial, task.seed), trial.redeemed
+        redemption, redeemed = _redemptions(task, baseline + uplift), trial.redeemed
     elif trial.is_money:
         redemption, redeemed = np.ones_like(uplift), np.ones(len(trial))
     else:
@@ -28,7 +33,7 @@ def out_of_fold_rows(comparison: UpliftComparison, chosen: str) -> OutOfFoldRows
     return OutOfFoldRows(
         uplift=uplift.astype(np.float32),
         redemption=redemption.astype(np.float32),
-        expected_uplift=(task.expected[:, 1:] - baseline).astype(np.float32),
+        expected_uplift=(task.expected[:, 1:] - task.expected[:, :1]).astype(np.float32),
         weights=(weights[:, 1:] - weights[:, :1]).astype(np.float32),
         residuals=(trial.outcomes - expected).astype(np.float32),
         variances=(0 * expected if trial.is_money else expected * (1 - expected)).astype(
@@ -51,26 +56,19 @@ def value_columns(trial: Trial) -> dict[str, np.typing.NDArray[np.float32]]:
     }
 
 
-def _uplifts(comparison: UpliftComparison, chosen: str) -> Floats:
-    """A calibration on all the rows would hide the luck of an arm's average effect."""
-    task, scores = comparison.task, comparison.scores[chosen].copy()
-    if comparison.slopes[chosen] is None:
-        return scores
-    folds, uplifts = list(task.trial.folds(task.seed)), np.empty_like(scores)
-    for _, held_out in folds:
-        scores[held_out] -= scores[held_out].mean(axis=0)
-    for train, held_out in folds:
-        others = task.take(train)
-        slopes = fit_slopes(others, scores[train], 0 if chosen == RESPONSE else 1)
-        uplifts[held_out] = fit_intercepts(others, scores[train], slopes).uplifts(scores[held_out])
-    return uplifts
+def _baselines(task: UpliftTask, uplifts: Floats) -> Floats:
+    baselines, trial = task.expected[:, 0].copy(), task.trial
+    if pools_arms(task):
+        for train, held_out in trial.folds(task.seed):
+            model = fit_baseline(task.take(train))
+            baselines[held_out] = model.predict(trial.features[held_out], uplifts[held_out])
+    return baselines
 
 
-def _redemptions(trial: Trial, seed: int) -> Floats:
-    probabilities = np.empty((len(trial), len(trial.treatments)))
-    for train, held_out in trial.folds(seed):
-        models = fit_redemptions(trial.take(train), seed)
-        probabilities[held_out] = np.column_stack(
-            [model.predict(trial.features[held_out]) for model in models]
-        )
+def _redemptions(task: UpliftTask, orders: Floats) -> Floats:
+    probabilities, trial = np.empty_like(orders), task.trial
+    for train, held_out in trial.folds(task.seed):
+        model = fit_redemption(trial.take(train), task.seed)
+        assert model
+        probabilities[held_out] = model.predict(trial.features[held_out], orders[held_out])
     return probabilities

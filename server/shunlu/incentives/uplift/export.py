@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto
 
+from shunlu.incentives.uplift.baseline import Baseline
 from shunlu.incentives.uplift.calibration import LinearCalibration
 from shunlu.incentives.uplift.design import to_float32
 from shunlu.incentives.uplift.redemption import RedemptionModel
-from shunlu.incentives.uplift.regression import Regression
 from shunlu.incentives.uplift.task import ArmModel
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
 from shunlu.learning.graph import GraphBuilder, rows_of
@@ -19,15 +19,15 @@ LARGEST_AMOUNT = 1e30
 
 @dataclass(frozen=True)
 class UpliftComponents:
-    baseline: Regression | ArmModel
+    baseline: Baseline
     fitted: ArmModel
     calibration: LinearCalibration
-    redemptions: list[RedemptionModel]
+    redemption: RedemptionModel | None
 
 
 def export(parts: UpliftComponents, trial: Trial) -> tuple[bytes, float]:
     """Returns the graph, and its largest difference from the training libraries' predictions."""
-    low, high = _possible_outcomes(trial)
+    low, high = possible_outcomes(trial)
     graph = GraphBuilder(np.float64)
     values = _to_onnx(graph, parts, low, high)
     inputs = [rows_of("features", TensorProto.FLOAT, len(trial.schema.names))]
@@ -51,7 +51,7 @@ def export(parts: UpliftComponents, trial: Trial) -> tuple[bytes, float]:
     return saved, check_parity(probed, {"features": rows}, expected, "training")
 
 
-def _possible_outcomes(trial: Trial) -> tuple[float, float]:
+def possible_outcomes(trial: Trial) -> tuple[float, float]:
     if not trial.is_money:
         return 0, 1
     return 0 if trial.outcomes.min() >= 0 else -LARGEST_AMOUNT, LARGEST_AMOUNT
@@ -64,27 +64,28 @@ def _to_onnx(
         return graph.add("Min", graph.add("Max", values, least), most)
 
     limits = graph.constant(low), graph.constant(high)
-    baseline = within(parts.baseline.to_onnx(graph, "features"), *limits)
     scores = parts.fitted.to_onnx(graph, "features")
-    sloped = graph.add("Mul", scores, graph.constant(parts.calibration.slopes))
+    sloped = graph.add("MatMul", scores, graph.constant(parts.calibration.slopes))
     uplift = graph.add("Add", sloped, graph.constant(parts.calibration.shifts))
+    baseline = within(parts.baseline.to_onnx(graph, "features", uplift), *limits)
+    uplift = within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits))
     values = {
         "baseline": graph.add("Squeeze", baseline, graph.constant([1], np.int64)),
-        "uplift": within(uplift, *(graph.add("Sub", limit, baseline) for limit in limits)),
+        "uplift": uplift,
     }
-    if parts.redemptions:
-        probabilities = [each.to_onnx(graph, "features") for each in parts.redemptions]
-        joined = graph.add("Concat", *probabilities, axis=1)
-        values["redemption"] = within(joined, graph.constant(0), graph.constant(1))
+    if parts.redemption:
+        orders = graph.add("Add", baseline, uplift)
+        probabilities = parts.redemption.to_onnx(graph, "features", orders)
+        values["redemption"] = within(probabilities, graph.constant(0), graph.constant(1))
     return values
 
 
 def _predict(
     parts: UpliftComponents, features: Matrix, low: float, high: float
 ) -> dict[str, Floats]:
-    baseline = parts.baseline.predict(features).clip(low, high)[:, None]
     uplift = parts.calibration.uplifts(parts.fitted.predict(features))
+    baseline = parts.baseline.predict(features, uplift).clip(low, high)[:, None]
     values = {"baseline": baseline, "uplift": uplift.clip(low - baseline, high - baseline)}
-    if parts.redemptions:
-        values["redemption"] = np.column_stack([r.predict(features) for r in parts.redemptions])
+    if parts.redemption:
+        values["redemption"] = parts.redemption.predict(features, baseline + values["uplift"])
     return values

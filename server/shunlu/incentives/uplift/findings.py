@@ -9,7 +9,7 @@ import numpy as np
 from shunlu.incentives.uplift.balance import suspects
 from shunlu.incentives.uplift.comparison import UpliftComparison, critical_z, normal_estimate
 from shunlu.incentives.uplift.curves import Resampled
-from shunlu.incentives.uplift.learners import RESPONSE
+from shunlu.incentives.uplift.learners import ENSEMBLE, RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.task import MAX_WEIGHT, UpliftTask
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD
@@ -22,6 +22,7 @@ _CORRECTED = (
 )
 _TITLES = {
     RESPONSE: "the response model",
+    ENSEMBLE: "the ensemble",
     "s": "the S-learner",
     "t": "the T-learner",
     "x": "the X-learner",
@@ -170,7 +171,9 @@ def _choice(study: Study) -> str:
         rows = f"a random {len(trial):,} of the {len(study.data.earlier):,} rows"
     share = "all" if study.task.trial is study.data.whole else "a random"
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
-    if len(study.candidates) == 1:
+    if [*study.candidates] == [ENSEMBLE]:
+        why = "an average of the S-, T- and R-learners"
+    elif len(study.candidates) == 1:
         why = "the only candidate"
     elif best == study.chosen:
         why = "the candidate with the lowest R-loss"

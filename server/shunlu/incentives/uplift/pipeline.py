@@ -9,19 +9,22 @@ import numpy as np
 from shunlu.errors import InvalidInput
 from shunlu.incentives.out_of_fold import OutOfFoldRows
 from shunlu.incentives.uplift import transfer
+from shunlu.incentives.uplift.baseline import fit_baseline
+from shunlu.incentives.uplift.calibration import fit_slopes
 from shunlu.incentives.uplift.comparison import (
     Fit,
     UpliftComparison,
     choose,
     cross_fit,
     fit_calibrated,
+    prior_slope,
     retest,
 )
 from shunlu.incentives.uplift.cross_fitted import out_of_fold_rows
 from shunlu.incentives.uplift.export import UpliftComponents, export
 from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE
 from shunlu.incentives.uplift.reading import TrialData
-from shunlu.incentives.uplift.redemption import RedemptionModel, fit_redemptions, rate_errors
+from shunlu.incentives.uplift.redemption import fit_redemption, rate_errors
 from shunlu.incentives.uplift.task import UpliftTask, prepare
 from shunlu.incentives.uplift_model import KIND, UpliftModel, UpliftModelConfig
 from shunlu.learning.importance import Importance, permutation_importance
@@ -45,7 +48,6 @@ class Study:
     later: UpliftComparison | None
     candidates: Sequence[str]
     chosen: str
-    redemptions: list[RedemptionModel]
     manifest: Manifest
     onnx: bytes
     out_of_fold: OutOfFoldRows
@@ -105,9 +107,7 @@ def train(
     manifest.metrics.update(_importances(UpliftModel(Version(KIND, 0, manifest, onnx, {})), task))
     kept = out_of_fold_rows(comparison, chosen)
     advance()
-    return Study(
-        data, task, comparison, later, candidates, chosen, parts.redemptions, manifest, onnx, kept
-    )
+    return Study(data, task, comparison, later, candidates, chosen, manifest, onnx, kept)
 
 
 def _require_overlap(task: UpliftTask) -> None:
@@ -128,11 +128,10 @@ def _refit(task: UpliftTask, comparison: UpliftComparison, chosen: str) -> Uplif
     slopes = comparison.slopes[chosen]
     if slopes is not None and len(task.trial) > 2 * len(comparison.task.trial):
         # A learner that shrank its uplifts on the sample may not shrink them on many more rows.
-        slopes = np.minimum(slopes, 1)
-    control = task.trial.take(task.trial.rows_of(0))
-    baseline = task.regression().fit(control.features, control.outcomes)
+        slopes = fit_slopes(comparison.task, comparison.scores[chosen], prior_slope(chosen), most=1)
     fitted, calibration = fit_calibrated(task, comparison.learners[chosen], slopes)
-    return UpliftComponents(baseline, fitted, calibration, fit_redemptions(task.trial, task.seed))
+    redemption = fit_redemption(task.trial, task.seed)
+    return UpliftComponents(fit_baseline(task), fitted, calibration, redemption)
 
 
 def _importances(model: UpliftModel, task: UpliftTask) -> dict[str, Importance]:

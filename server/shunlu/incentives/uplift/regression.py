@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from scipy import special
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
-from shunlu.incentives.uplift.design import fit_design, to_float64
+from shunlu.incentives.uplift.design import DesignEncoder, fit_design, to_float64
 from shunlu.incentives.uplift.trial import (
-    SMALL_ROWS,
     Floats,
     Matrix,
     Rows,
@@ -31,6 +30,7 @@ from shunlu.learning.tree_graph import ensemble
 
 PENALTIES = np.logspace(-1, 6, 15)
 MAX_LINEAR_ROWS = 100_000
+FEW_ROWS = 1_000  # With fewer, one validation fold is too noisy to choose the number of trees.
 MAX_TREES, PATIENCE_TREES = 400, 20
 LEARNING_RATE = 0.08
 MIN_PROBABILITY = 1e-6
@@ -43,13 +43,18 @@ class Regression:
         self._categorical = list(categorical)
         self._seed = seed
 
-    def fit(self, features: NDArray[Any], targets: NDArray[Any]) -> Self:
+    def fit(
+        self, features: NDArray[Any], targets: NDArray[Any], weights: Floats | None = None
+    ) -> Self:
         features, targets = np.asarray(features, np.float32), np.asarray(targets, np.float64)
         self._is_logistic = bool(np.isin(targets, (0, 1)).all())
-        sample = at_most(np.arange(len(targets)), MAX_LINEAR_ROWS, self._seed)
-        self._design = fit_design(features[sample], self._categorical)
-        self._weights, self._shift = self._fit_linear(features[sample], targets[sample])
-        self._trees = self._fit_trees(features, targets) if np.ptp(targets) else None
+        weights = np.ones(len(targets)) if weights is None else weights / weights.mean()
+        self._design: DesignEncoder | None = None
+        self._shift = self._intercept(targets)
+        if np.ptp(targets):
+            sample = at_most(np.arange(len(targets)), MAX_LINEAR_ROWS, self._seed)
+            self._fit_linear(features[sample], targets[sample], weights[sample])
+        self._trees = self._fit_trees(features, targets, weights) if np.ptp(targets) else None
         return self
 
     def margin(self, features: NDArray[Any]) -> Floats:
@@ -69,8 +74,13 @@ class Regression:
         return np.column_stack([1 - probabilities, probabilities])
 
     def margin_to_onnx(self, graph: GraphBuilder, features: str) -> str:
-        design = self._design.to_onnx(graph, features)
-        linear = graph.add("MatMul", design, graph.constant(self._weights[:, None]))
+        if self._design:
+            design, slopes = self._design.to_onnx(graph, features), self._slopes
+            linear = graph.add("MatMul", design, graph.constant(slopes[:, None]))
+        else:
+            rows = graph.add("Shape", features, end=1)
+            shape = graph.add("Concat", rows, graph.constant([1], np.int64), axis=0)
+            linear = graph.add("Expand", graph.constant(0), shape)
         margin = graph.add("Add", linear, graph.constant(self._shift))
         if not self._trees:
             return margin
@@ -85,29 +95,33 @@ class Regression:
         return graph.add("Sigmoid", margin) if self._is_logistic else margin
 
     def _linear(self, features: Matrix) -> Floats:
+        if not self._design:
+            return np.full(len(features), self._shift)
         batches = np.array_split(features, 1 + len(features) // MAX_LINEAR_ROWS)
-        return np.concatenate([self._design.of(b) @ self._weights for b in batches]) + self._shift
+        return np.concatenate([self._design.of(b) @ self._slopes for b in batches]) + self._shift
 
-    def _fit_linear(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
+    def _fit_linear(self, features: Matrix, targets: Floats, weights: Floats) -> None:
         if not np.ptp(targets):
-            return self._intercept_only(targets)
+            return
+        self._design = fit_design(features, self._categorical)
         design, mean = self._design.of(features).astype(np.float64), targets.mean()
-        linear = RidgeCV(PENALTIES).fit(design, targets)
+        linear = RidgeCV(PENALTIES).fit(design, targets, weights)
         if self._is_logistic:
             # Leave-one-out is cheap only for ridge, so its penalty is converted to a logistic one.
             penalty = linear.alpha_ * mean * (1 - mean)
             linear = LogisticRegression(C=1 / penalty, solver="newton-cholesky")
             # The solver warns when features without signal leave it at its starting point.
             with warnings.catch_warnings(action="ignore"):
-                linear.fit(design, targets)
-        return linear.coef_.ravel(), float(np.ravel(linear.intercept_)[0])
+                linear.fit(design, targets, weights)
+        self._slopes: Floats = linear.coef_.ravel()
+        self._shift = float(np.ravel(linear.intercept_)[0])
 
-    def _intercept_only(self, targets: Floats) -> tuple[Floats, float]:
+    def _intercept(self, targets: Floats) -> float:
         mean = targets.mean()
         log_odds = special.logit(np.clip(mean, MIN_PROBABILITY, 1 - MIN_PROBABILITY))
-        return np.zeros(self._design.width), log_odds if self._is_logistic else mean
+        return float(log_odds if self._is_logistic else mean)
 
-    def _fit_trees(self, features: Matrix, targets: Floats) -> lightgbm.Booster:
+    def _fit_trees(self, features: Matrix, targets: Floats, weights: Floats) -> lightgbm.Booster:
         start, count = self._linear(features), len(targets)
         settings: dict[str, Any] = {
             "objective": "binary" if self._is_logistic else "regression",
@@ -124,6 +138,7 @@ class Regression:
                 features[rows],
                 targets[rows],
                 reference=like,
+                weight=weights[rows],
                 init_score=start[rows],
                 categorical_feature=self._categorical,
             )
@@ -135,7 +150,7 @@ class Regression:
                 rows, MAX_TREES, dataset(validation, rows), **settings | stopping
             ).num_trees()
 
-        folds = islice(stratified_folds([targets], 4, self._seed), 3 if count < SMALL_ROWS else 1)
+        folds = islice(stratified_folds([targets], 4, self._seed), 3 if count < FEW_ROWS else 1)
         trees = round(np.mean([trees_wanted(*fold) for fold in folds]))
         return boost(dataset(np.arange(count)), trees, **settings)
 
@@ -147,5 +162,19 @@ class TreesOnly(Regression):
     part has fitted both main effects, no such split gains anything.
     """
 
-    def _fit_linear(self, features: Matrix, targets: Floats) -> tuple[Floats, float]:
-        return self._intercept_only(targets)
+    def _fit_linear(self, features: Matrix, targets: Floats, weights: Floats) -> None:
+        pass
+
+
+def with_arms(features: Matrix, arms: Rows | int, count: int) -> Matrix:
+    """Follows the features with a 0 or 1 for each of `count` arms."""
+    indicators = np.eye(count, dtype=np.float32)[arms]
+    return np.hstack([features, np.broadcast_to(indicators, (len(features), count))])
+
+
+def under_arm(graph: GraphBuilder, features: str, arm: int, count: int) -> str:
+    """Adds the nodes that compute `with_arms` for one arm."""
+    for value in np.eye(count)[arm]:
+        one_more = graph.constant([0, 0, 0, 1], np.int64)
+        features = graph.add("Pad", features, one_more, graph.constant(value, np.float32))
+    return features

@@ -83,11 +83,14 @@ def _add_arm(report: Report, study: Study, arm: int) -> None:
         "The saved learner's predicted uplift and the observed uplift, by decile of prediction.",
     )
     _add_kinds(report, study, arm)
-    if study.redemptions:
-        redemption = study.redemptions[arm - 1]
+    if trial.redeemed is not None:
+        kept = study.out_of_fold
+        predicted, redeemed = (
+            x[kept.arms == arm - 1] for x in (kept.own_redemption, kept.redeemed)
+        )
         report.figure(
-            calibration_plot({"redemption": (redemption.out_of_fold, redemption.happened)}),
-            f"Calibration of redemption, out of fold. {redemption.happened.mean():.1%} redeemed.",
+            calibration_plot({"redemption": (predicted, redeemed)}),
+            f"Calibration of redemption, out of fold. {redeemed.mean():.1%} redeemed.",
         )
 
 

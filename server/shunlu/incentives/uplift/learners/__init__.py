@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.uplift.learners import causal_forest, meta, uplift_trees
+from shunlu.incentives.uplift.learners import causal_forest, ensemble, meta, uplift_trees
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.learning.selection import Learner, select
 
-RESPONSE = "response"
+RESPONSE, ENSEMBLE = "response", "ensemble"
 
 
 def _tarnet(task: UpliftTask) -> ArmModel:
@@ -30,16 +30,17 @@ def _cevae(task: UpliftTask) -> ArmModel:
 
 # The simplest comes first: the earliest within one standard error of the best is chosen.
 LEARNERS: dict[str, Learner[Callable[[UpliftTask], ArmModel]]] = {
-    RESPONSE: Learner(meta.response),
-    "s": Learner(meta.s_learner),
-    "t": Learner(meta.t_learner),
-    "x": Learner(meta.x_learner),
+    RESPONSE: Learner(meta.response, is_default=False),
+    "s": Learner(meta.s_learner, is_default=False),
+    "t": Learner(meta.t_learner, is_default=False),
+    "x": Learner(meta.x_learner, is_default=False),
     "pca-s": Learner(meta.pca_s_learner, is_default=False),
     "tree": Learner(uplift_trees.divergence_tree, is_default=False),
     "cts-tree": Learner(uplift_trees.cts_tree, is_default=False),
     "forest": Learner(uplift_trees.divergence_forest, is_default=False),
     "cts-forest": Learner(uplift_trees.cts_forest, is_default=False),
-    "grf": Learner(causal_forest.causal_forest),
+    "grf": Learner(causal_forest.causal_forest, is_default=False),
+    ENSEMBLE: Learner(ensemble.ensemble),
     "tarnet": Learner(_tarnet, needs_torch=True, is_default=False),
     "dragonnet": Learner(_dragonnet, needs_torch=True, is_default=False),
     "cevae": Learner(_cevae, needs_torch=True, is_default=False),

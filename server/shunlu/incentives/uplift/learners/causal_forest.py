@@ -1,7 +1,8 @@
 """econml's generalised random forest, one for each treatment, on residualised outcomes."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from econml.grf import CausalForest
 
 from shunlu.incentives.uplift.design import fit_design
 from shunlu.incentives.uplift.learners.multi_output_forest import Tree, mean_to_onnx
@@ -9,10 +10,15 @@ from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.graph import GraphBuilder
 
+if TYPE_CHECKING:
+    from econml.grf import CausalForest
+
 TREES, MAX_DEPTH, MAX_ROWS_PER_TREE = 60, 8, 40_000
 
 
 def causal_forest(task: UpliftTask) -> ArmModel:
+    from econml.grf import CausalForest  # It takes seconds to import.
+
     trial = task.trial
     design = fit_design(trial.features, trial.schema.categorical)
     forests = []
@@ -43,7 +49,7 @@ def causal_forest(task: UpliftTask) -> ArmModel:
     return ArmModel(predict, to_onnx, {"trees": TREES, "depth": MAX_DEPTH})
 
 
-def _to_onnx(forest: CausalForest, graph: GraphBuilder, design: str) -> str:
+def _to_onnx(forest: "CausalForest", graph: GraphBuilder, design: str) -> str:
     """The forest averages its trees' moments and Jacobians, and only then solves for the effect."""
     trees = [
         Tree(t.children_left, t.children_right, t.feature, t.threshold, np.c_[t.precond, t.jac])

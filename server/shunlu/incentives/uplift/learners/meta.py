@@ -1,30 +1,24 @@
-"""The response model and the S-, T- and X-learners. econml fits them, and we export their parts."""
+"""The response model and the S-, T-, X- and R-learners."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
-from econml.metalearners import SLearner, TLearner, XLearner
 from sklearn.decomposition import PCA
 
 from shunlu.incentives.uplift.design import fit_design, to_float32
-from shunlu.incentives.uplift.regression import TreesOnly
+from shunlu.incentives.uplift.regression import TreesOnly, under_arm, with_arms
+from shunlu.incentives.uplift.residuals import residuals_of
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
-from shunlu.incentives.uplift.trial import Floats, Matrix, Trial, at_most
+from shunlu.incentives.uplift.trial import Floats, Matrix, at_most
 from shunlu.learning.graph import GraphBuilder
 
 KEPT_VARIANCE, MAX_COMPONENTS, MAX_PCA_ROWS = 0.95, 30, 100_000
+LEAST_EXPOSURE = 0.001
 
 
 def response(task: UpliftTask) -> ArmModel:
     """Predicts the outcome under treatment, whether or not the treatment caused it."""
-    trial = task.trial
-    arms = (trial.take(trial.rows_of(arm)) for arm in trial.treatments)
-    models = [task.regression().fit(arm.features, arm.outcomes) for arm in arms]
-    return ArmModel(
-        lambda features: np.column_stack([model.predict(features) for model in models]),
-        lambda graph, features: _joined(graph, [each.to_onnx(graph, features) for each in models]),
-    )
+    return _for_each_arm(task, task.trial.treatments)
 
 
 def s_learner(task: UpliftTask) -> ArmModel:
@@ -54,23 +48,24 @@ def pca_s_learner(task: UpliftTask) -> ArmModel:
 
 
 def t_learner(task: UpliftTask) -> ArmModel:
-    trial = task.trial
-    learner = TLearner(models=task.regression(), allow_missing=True)
-    predict = _fit(learner, trial, trial.features)
-
-    def to_onnx(graph: GraphBuilder, features: str) -> str:
-        control, *treated = (model.to_onnx(graph, features) for model in learner.models)
-        return graph.add("Sub", _joined(graph, treated), control)
-
-    return ArmModel(predict, to_onnx)
+    return _against_control(_for_each_arm(task, range(len(task.trial.arm_names))), task)
 
 
 def x_learner(task: UpliftTask) -> ArmModel:
+    from econml.metalearners import XLearner  # It takes seconds to import.
+
     trial = task.trial
     learner = XLearner(
         models=task.regression(), propensity_model=task.regression(), allow_missing=True
     )
-    predict = _fit(learner, trial, trial.features)
+    # econml warns of every missing value, even where it is told to allow them.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        learner.fit(trial.outcomes, trial.arms, X=trial.features)
+
+    def predict(rows: Matrix) -> Floats:
+        with warnings.catch_warnings(action="ignore"):
+            return np.reshape(learner.const_marginal_effect(rows), (len(rows), -1))
+
     stages = learner.propensity_models, learner.cate_controls_models, learner.cate_treated_models
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
@@ -84,37 +79,55 @@ def x_learner(task: UpliftTask) -> ArmModel:
     return ArmModel(predict, to_onnx)
 
 
-def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) -> ArmModel:
-    trial = task.trial
-    learner = SLearner(overall_model=TreesOnly(categorical, task.seed), allow_missing=True)
-    predict = _fit(learner, trial, features)
-
-    def under(arm: int, graph: GraphBuilder, features: str) -> str:
-        # econml follows the features with a 0 or 1 for each arm.
-        for value in np.eye(len(trial.arm_names))[arm]:
-            one_more = graph.constant([0, 0, 0, 1], np.int64)
-            features = graph.add("Pad", features, one_more, graph.constant(value, np.float32))
-        return str(learner.overall_model.to_onnx(graph, features))
+def r_learner(task: UpliftTask) -> ArmModel:
+    """Fits one score for all arms by the weighted R-loss. Strong arms follow it more steeply."""
+    residuals = residuals_of(task)
+    effects = residuals.average_effects()
+    loadings = (1 + np.abs(effects) / (np.abs(effects).mean() or 1)) / 2
+    exposures = residuals.treated @ loadings
+    exposures[np.abs(exposures) < LEAST_EXPOSURE] = LEAST_EXPOSURE
+    targets = (residuals.outcomes - residuals.treated @ effects) / exposures
+    model = task.regression().fit(task.trial.features, targets, residuals.precisions * exposures**2)
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
-        treated = [under(arm, graph, features) for arm in trial.treatments]
-        return graph.add("Sub", _joined(graph, treated), under(0, graph, features))
+        loaded = graph.add("Mul", model.to_onnx(graph, features), graph.constant(loadings))
+        return graph.add("Add", loaded, graph.constant(effects))
 
-    return ArmModel(predict, to_onnx)
+    return ArmModel(lambda rows: np.outer(model.predict(rows), loadings) + effects, to_onnx)
 
 
-def _fit(
-    learner: SLearner | TLearner | XLearner, trial: Trial, features: Matrix
-) -> Callable[[Matrix], Floats]:
-    """econml warns of every missing value, even where it is told to allow them."""
+def _for_each_arm(task: UpliftTask, arms: range) -> ArmModel:
+    parts = (task.trial.take(task.trial.rows_of(arm)) for arm in arms)
+    models = [task.regression().fit(part.features, part.outcomes) for part in parts]
+    return ArmModel(
+        lambda features: np.column_stack([model.predict(features) for model in models]),
+        lambda graph, features: _joined(graph, [each.to_onnx(graph, features) for each in models]),
+    )
+
+
+def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) -> ArmModel:
+    trial, count = task.trial, len(task.trial.arm_names)
+    model = TreesOnly(categorical, task.seed)
+    model.fit(with_arms(features, trial.arms, count), trial.outcomes)
 
     def predict(rows: Matrix) -> Floats:
-        with warnings.catch_warnings(action="ignore"):
-            return np.reshape(learner.const_marginal_effect(rows), (len(rows), -1))
+        return np.column_stack([model.predict(with_arms(rows, a, count)) for a in range(count)])
 
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        learner.fit(trial.outcomes, trial.arms, X=features)
-    return predict
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
+        inputs = (under_arm(graph, features, arm, count) for arm in range(count))
+        return _joined(graph, [model.to_onnx(graph, each) for each in inputs])
+
+    return _against_control(ArmModel(predict, to_onnx), task)
+
+
+def _against_control(outcomes: ArmModel, task: UpliftTask) -> ArmModel:
+    count = len(task.trial.treatments)
+    contrasts = np.vstack([-np.ones(count), np.eye(count)])
+
+    def to_onnx(graph: GraphBuilder, features: str) -> str:
+        return graph.add("MatMul", outcomes.to_onnx(graph, features), graph.constant(contrasts))
+
+    return ArmModel(lambda features: outcomes.predict(features) @ contrasts, to_onnx)
 
 
 def _joined(graph: GraphBuilder, columns: list[str]) -> str:

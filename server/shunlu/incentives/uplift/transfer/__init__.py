@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 
 from shunlu.errors import InvalidInput
+from shunlu.incentives.uplift.baseline import Baseline
 from shunlu.incentives.uplift.calibration import LinearCalibration
 from shunlu.incentives.uplift.export import UpliftComponents
 from shunlu.incentives.uplift.levels import doses_of
-from shunlu.incentives.uplift.redemption import fit_redemptions
+from shunlu.incentives.uplift.redemption import fit_redemption
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.transfer.linear import FineTune, linear
 from shunlu.incentives.uplift.trial import Floats, Matrix, Trial
@@ -61,9 +62,10 @@ def uplift_learner(fine_tune: FineTune) -> Callable[[UpliftTask], ArmModel]:
 
 
 def parts_of(probabilities: ArmModel, trial: Trial, seed: int) -> UpliftComponents:
-    baseline, uplifts = _baseline_and_uplifts(probabilities, trial)
-    identity = LinearCalibration(np.ones(len(trial.treatments)), np.zeros(len(trial.treatments)))
-    return UpliftComponents(baseline, uplifts, identity, fit_redemptions(trial, seed))
+    control, uplifts = _baseline_and_uplifts(probabilities, trial)
+    count = len(trial.treatments)
+    baseline, identity = Baseline(control, np.zeros(count)), LinearCalibration.identity(count)
+    return UpliftComponents(baseline, uplifts, identity, fit_redemption(trial, seed))
 
 
 def _baseline_and_uplifts(probabilities: ArmModel, trial: Trial) -> tuple[ArmModel, ArmModel]:
