@@ -45,8 +45,10 @@ def exported(task, fitted):
     """The export checks parity itself, on odd rows too."""
     with single_validation_fold():
         baseline = fit_baseline(task)
+    members = fitted.predict(NEW_USERS[:1]).shape[1] // 2
+    average = LinearCalibration(np.tile(np.eye(2), (members, 1)) / members, np.zeros(2))
     onnx, _ = export(
-        UpliftComponents(baseline, fitted, LinearCalibration.identity(2), None),
+        UpliftComponents(baseline, fitted, average, None),
         task.trial,
     )
     return Session("uplift", onnx).run(["uplift"], {"features": NEW_USERS})[0]

@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from shunlu.incentives.uplift.residuals import residuals_of
+from shunlu.incentives.uplift.residuals import Residuals, residuals_of
 from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats
 
 # These are prior standard deviations: of the arms' common slope, and of each arm's about it.
 COMMON_DEVIATION, ARM_DEVIATION = 0.5, 0.25
+WEIGHT_DEVIATION, LEAST_WEIGHT = 0.3, 0.01
 LEAST_SLOPE = 0.001  # Uninformative scores become nearly equal, and still keep their order.
 MIN_POOLED_ARMS = 3
 POWERS = 0, 0.25, 0.5, 0.75, 1  # An average effect may follow one of these powers of the amount.
@@ -25,7 +26,7 @@ SCATTERS = 0.25, 0.5, 1, 2, 4, 8, 32  # It may lie this many standard errors off
 
 
 class LinearCalibration(NamedTuple):
-    slopes: Floats  # [each treatment's score, each treatment's uplift]
+    slopes: Floats  # [scores, treatments]
     shifts: Floats
 
     @classmethod
@@ -41,33 +42,20 @@ class Gaussian(NamedTuple):
     covariance: Floats
 
 
+class SlopePrior(NamedTuple):
+    slope: float = 1.0
+    member_weights: tuple[float, ...] = (1.0,)
+    """An ensemble's scores have a column for each treatment, for each member in turn."""
+
+
 def fit_slopes(
-    task: UpliftTask, held_out_scores: Floats, prior: float, most: float = np.inf
+    task: UpliftTask, held_out_scores: Floats, prior: SlopePrior, most: float = np.inf
 ) -> Floats:
-    """Splits each arm's score into the part that all share and its own, and fits a slope to each.
-
-    Either kind of slope has a spike-and-slab prior: it is as likely to be 0 as to be near `prior`.
-    """
-    scores, count = held_out_scores - held_out_scores.mean(axis=0), held_out_scores.shape[1]
-    common = scores.mean(axis=1)
-    shared = np.tile(common @ scores / (common @ common or np.inf) / count, (count, 1))
-    own = np.eye(count) - shared
-
-    residuals = residuals_of(task)
-    design = np.hstack([residuals.treated * (scores @ part) for part in (shared, own)])
-    outcomes = residuals.outcomes - residuals.treated @ residuals.average_effects()
-    errors = outcomes - design @ np.linalg.lstsq(design, outcomes, rcond=1e-8)[0]
-    dispersion = np.mean(residuals.precisions * errors**2) * CROSS_FIT_SPREAD**2
-    weighted = design.T * residuals.precisions / (dispersion or np.inf)
-
-    spike = Gaussian(np.zeros(count), np.zeros((count, count)))
-    slab = Gaussian(np.full(count, prior), COMMON_DEVIATION**2 + ARM_DEVIATION**2 * np.eye(count))
-    priors = (
-        Gaussian(np.r_[a.mean, b.mean], linalg.block_diag(a.covariance, b.covariance))
-        for a, b in product([spike, slab], repeat=2)
-    )
-    slopes = posterior_mean(weighted @ design, weighted @ outcomes, priors).clip(LEAST_SLOPE, most)
-    return np.asarray(shared * slopes[:count] + own * slopes[count:])
+    """Weighs an ensemble's members, and then scales their average, by no more than `most`."""
+    scores, residuals = held_out_scores - held_out_scores.mean(axis=0), residuals_of(task)
+    weights = _member_weights(residuals, scores, np.array(prior.member_weights))
+    average = np.kron(weights[:, None], np.eye(len(task.trial.treatments)))
+    return np.asarray(average @ _arm_slopes(residuals, scores @ average, prior.slope, most))
 
 
 def fit_intercepts(task: UpliftTask, scores: Floats, slopes: Floats | None) -> LinearCalibration:
@@ -116,6 +104,45 @@ def squared_errors(task: UpliftTask, uplifts: Floats) -> Floats:
         rows, treated, outcomes = task.contrast(arm)
         errors[rows] += (outcomes - treated * uplifts[rows, arm - 1]) ** 2
     return errors
+
+
+def _member_weights(residuals: Residuals, scores: Floats, prior: Floats) -> Floats:
+    """Stacks the members. Their weights leave the prior only as far as the rows can tell."""
+    members = np.hsplit(scores, len(prior))
+    design = np.column_stack([(residuals.treated * each).sum(axis=1) for each in members])
+    of_shares = WEIGHT_DEVIATION**2 * (np.eye(len(prior)) - 1 / len(prior))
+    belief = Gaussian(prior, of_shares + np.outer(prior, prior))
+    weights = _regress(residuals, design, [belief]).clip(LEAST_WEIGHT)
+    return np.asarray(weights / weights.sum())
+
+
+def _arm_slopes(residuals: Residuals, scores: Floats, prior: float, most: float) -> Floats:
+    """Splits each arm's score into the part that all share and its own, and fits a slope to each.
+
+    Either kind of slope has a spike-and-slab prior: it is as likely to be 0 as to be near `prior`.
+    """
+    common, count = scores.mean(axis=1), scores.shape[1]
+    shared = np.tile(common @ scores / (common @ common or np.inf) / count, (count, 1))
+    own = np.eye(count) - shared
+    design = np.hstack([residuals.treated * (scores @ part) for part in (shared, own)])
+
+    spike = Gaussian(np.zeros(count), np.zeros((count, count)))
+    slab = Gaussian(np.full(count, prior), COMMON_DEVIATION**2 + ARM_DEVIATION**2 * np.eye(count))
+    priors = (
+        Gaussian(np.r_[a.mean, b.mean], linalg.block_diag(a.covariance, b.covariance))
+        for a, b in product([spike, slab], repeat=2)
+    )
+    slopes = _regress(residuals, design, priors).clip(LEAST_SLOPE, most)
+    return np.asarray(shared * slopes[:count] + own * slopes[count:])
+
+
+def _regress(residuals: Residuals, design: Floats, priors: Iterable[Gaussian]) -> Floats:
+    """Fits what the average effects leave unexplained, by Bayesian weighted least squares."""
+    outcomes = residuals.outcomes - residuals.treated @ residuals.average_effects()
+    errors = outcomes - design @ np.linalg.lstsq(design, outcomes, rcond=1e-8)[0]
+    dispersion = np.mean(residuals.precisions * errors**2) * CROSS_FIT_SPREAD**2
+    weighted = design.T * residuals.precisions / (dispersion or np.inf)
+    return posterior_mean(weighted @ design, weighted @ outcomes, priors)
 
 
 def _trends(arm_names: Sequence[str]) -> list[Floats]:

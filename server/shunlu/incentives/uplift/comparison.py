@@ -8,12 +8,13 @@ from scipy import stats
 
 from shunlu.incentives.uplift.calibration import (
     LinearCalibration,
+    SlopePrior,
     fit_intercepts,
     fit_slopes,
     squared_errors,
 )
 from shunlu.incentives.uplift.curves import Curves, measure
-from shunlu.incentives.uplift.learners import LEARNERS, RESPONSE, ensemble, meta
+from shunlu.incentives.uplift.learners import ENSEMBLE, LEARNERS, RESPONSE, ensemble, meta
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Matrix
 from shunlu.learning.bootstrap import Estimate
@@ -66,13 +67,15 @@ def cross_fit(
     return UpliftComparison(task, results, learners, slopes, scores)
 
 
-def prior_slope(learner: str) -> float:
-    return 0 if learner == RESPONSE else 1
+def prior_slope(learner: str) -> SlopePrior:
+    if learner == ENSEMBLE:
+        return SlopePrior(member_weights=tuple(ensemble.PRIOR_WEIGHTS.values()))
+    return SlopePrior(0 if learner == RESPONSE else 1)
 
 
 def cross_calibrated(task: UpliftTask, scores: Floats, learner: str) -> Floats:
     """Calibrates each fold's scores on the other folds."""
-    uplifts = np.empty_like(scores)
+    uplifts = np.empty((len(scores), len(task.trial.treatments)))
     for train, held_out in task.trial.folds(task.seed):
         others = task.take(train)
         slopes = fit_slopes(others, scores[train], prior_slope(learner))
@@ -87,8 +90,7 @@ def _held_out_scores(task: UpliftTask, fit: Fit) -> Floats:
     if fit is meta.t_learner:
         return task.expected[:, 1:] - task.expected[:, :1]
     if fit is ensemble.ensemble:
-        members = ensemble.WEIGHTS.items()
-        return np.asarray(sum(weight * _held_out_scores(task, each) for each, weight in members))
+        return np.hstack([_held_out_scores(task, member) for member in ensemble.PRIOR_WEIGHTS])
     scores = np.empty((len(task.trial), len(task.trial.treatments)))
     for train, held_out in task.trial.folds(task.seed):
         scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])

@@ -172,7 +172,7 @@ def _choice(study: Study) -> str:
     share = "all" if study.task.trial is study.data.whole else "a random"
     best = max(study.candidates, key=lambda name: results[name].gains.mean())
     if [*study.candidates] == [ENSEMBLE]:
-        why = "an average of the S-, T- and R-learners"
+        why = "a weighted average of the S-, T- and R-learners"
     elif len(study.candidates) == 1:
         why = "the only candidate"
     elif best == study.chosen:

@@ -70,8 +70,7 @@ def x_learner(task: UpliftTask) -> ArmModel:
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
         probability, of_controls, of_treated = (
-            _joined(graph, [model.to_onnx(graph, features) for model in models])
-            for models in stages
+            joined(graph, [model.to_onnx(graph, features) for model in models]) for models in stages
         )
         towards_controls = graph.add("Mul", probability, graph.add("Sub", of_controls, of_treated))
         return graph.add("Add", of_treated, towards_controls)
@@ -101,7 +100,7 @@ def _for_each_arm(task: UpliftTask, arms: range) -> ArmModel:
     models = [task.regression().fit(part.features, part.outcomes) for part in parts]
     return ArmModel(
         lambda features: np.column_stack([model.predict(features) for model in models]),
-        lambda graph, features: _joined(graph, [each.to_onnx(graph, features) for each in models]),
+        lambda graph, features: joined(graph, [each.to_onnx(graph, features) for each in models]),
     )
 
 
@@ -115,7 +114,7 @@ def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) ->
 
     def to_onnx(graph: GraphBuilder, features: str) -> str:
         inputs = (under_arm(graph, features, arm, count) for arm in range(count))
-        return _joined(graph, [model.to_onnx(graph, each) for each in inputs])
+        return joined(graph, [model.to_onnx(graph, each) for each in inputs])
 
     return _against_control(ArmModel(predict, to_onnx), task)
 
@@ -130,5 +129,5 @@ def _against_control(outcomes: ArmModel, task: UpliftTask) -> ArmModel:
     return ArmModel(lambda features: outcomes.predict(features) @ contrasts, to_onnx)
 
 
-def _joined(graph: GraphBuilder, columns: list[str]) -> str:
+def joined(graph: GraphBuilder, columns: list[str]) -> str:
     return graph.add("Concat", *columns, axis=1)
