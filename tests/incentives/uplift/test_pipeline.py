@@ -7,15 +7,18 @@ from shunlu.errors import InvalidInput
 from shunlu.features.schema import Schema
 from shunlu.incentives.uplift.balance import measure_balance, suspects
 from shunlu.incentives.uplift.comparison import LearnerResult, choose
-from shunlu.incentives.uplift.findings import average_uplift, findings, verdict
+from shunlu.incentives.uplift.findings import average_uplift, findings, persuadables, verdict
+from shunlu.incentives.uplift.reading import TrialColumns, read_data
 from tests.incentives.uplift.simulated_trials import (
     baseline,
     campaign,
     model_of,
     no_effect,
+    records,
     study_of,
     uplift,
     users,
+    write,
 )
 
 NEW_USERS = users(3_000, seed=9)
@@ -48,6 +51,50 @@ def test_an_uplift_learner_is_chosen_and_holds_later():
     assert treated.max() <= 1
 
 
+@pytest.fixture(scope="module")
+def by_default():
+    """Those who order with a coupon redeem it if they are loyal, and else half the time."""
+    trial = campaign(6_000)
+    redeems = np.random.default_rng(5).random(6_000) < redeeming(trial.features)
+    return study_of(
+        replace(trial, redeemed=(trial.arms > 0) * trial.outcomes * redeems), "ensemble"
+    )
+
+
+def redeeming(features):
+    return np.where(features[:, 0] > 0.5, 1, 0.5)
+
+
+def test_the_ensemble_keeps_each_coupons_own_effect_and_cost(by_default):
+    predicted = model_of(by_default).predict(NEW_USERS)
+    assert np.abs(predicted.uplift - uplift(NEW_USERS)).mean() < 0.05
+    orders = baseline(NEW_USERS)[:, None] + uplift(NEW_USERS)
+    assert np.abs(predicted.redemption - orders * redeeming(NEW_USERS)[:, None]).mean() < 0.05
+    assert (predicted.redemption <= predicted.baseline[:, None] + predicted.uplift + 1e-6).all()
+
+
+def test_the_persuadable_users_are_described_with_their_observed_uplift(by_default):
+    thrifty, in_porto = (persuadables(by_default, arm) for arm in (1, 2))
+    assert thrifty.differences[0][0] == "thrift, the middle half"
+    assert in_porto.differences[0][:2] == ["city is porto", "100%"]
+    assert in_porto.uplift.low < 0.4 < in_porto.uplift.high
+    # A sixth of the others are in Porto too: 0.45 / 6 - 0.05.
+    assert in_porto.others_uplift.low < 0.025 < in_porto.others_uplift.high
+
+
+def test_one_huge_amount_is_named_and_does_not_decide_the_uplifts(tmp_path):
+    trial = campaign(3_000, money=True)
+    trial.outcomes[row := trial.rows_of(1)[0]] = 1e12
+    roles = TrialColumns(
+        treatment="coupon", control="none", outcome="ordered", features=["thrift", "city"]
+    )
+    data = read_data(write(tmp_path / "trial.csv", records(trial)), roles)
+    assert f"Outliers: row {row + 2} (1,000,000,000,000)." in "".join(data.notes)
+    study = study_of(data.whole, "t")
+    assert study.manifest.parameters["outcome_cap"]["capped_rows"] == 1
+    assert study.out_of_fold.uplift[:, 1].mean() == pytest.approx(0.2e5, rel=0.15)
+
+
 def test_the_simpler_learner_wins_within_noise_only():
     noise = np.resize([1.0, -1.0], 10_000)  # The standard error of its mean is 0.01.
     plain = LearnerResult(None, np.zeros(10_000), [])
@@ -59,6 +106,7 @@ def test_with_no_effect_nothing_is_claimed_or_promised():
     study = study_of(campaign(6_000, effect=no_effect), "t", "tree")
     assert said(study).count("no learner significantly beats random targeting") == 2
     assert verdict(study).endswith("so do not spend on it.")
+    assert persuadables(study, 1) is None
     model = model_of(study)
     assert np.abs(model.predict(NEW_USERS).uplift).mean() < 0.025
     assert ["no significant gain" in caution for caution in model.cautions] == [True, True]

@@ -146,6 +146,17 @@ def evaluate(task: UpliftTask, uplifts: Floats) -> LearnerResult:
     return LearnerResult(uplifts, gains, curves)
 
 
+def doubly_robust_scores(task: UpliftTask, arm: int) -> Floats:
+    """Their mean over any group that the features define estimates its uplift (AIPW)."""
+    trial, expected = task.trial, task.expected
+    treated, control = (
+        expected[:, each]
+        + (trial.arms == each) / task.propensities[:, each] * (trial.outcomes - expected[:, each])
+        for each in (arm, 0)
+    )
+    return np.asarray(treated - control)
+
+
 def critical_z(comparisons: int = 1) -> float:
     """Returns the two-sided 5% critical value, Bonferroni-corrected for that many comparisons."""
     return float(stats.norm.isf(0.025 / comparisons))

@@ -7,11 +7,17 @@ import msgspec
 import numpy as np
 
 from shunlu.incentives.uplift.balance import suspects
-from shunlu.incentives.uplift.comparison import UpliftComparison, critical_z, normal_estimate
+from shunlu.incentives.uplift.comparison import (
+    UpliftComparison,
+    critical_z,
+    doubly_robust_scores,
+    normal_estimate,
+)
 from shunlu.incentives.uplift.curves import Resampled
 from shunlu.incentives.uplift.learners import ENSEMBLE, RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
 from shunlu.incentives.uplift.task import MAX_WEIGHT, UpliftTask
+from shunlu.incentives.uplift.top_users import TopUsers, top_users
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD
 from shunlu.learning.bootstrap import Estimate
 from shunlu.models.repository import Artifact
@@ -125,15 +131,14 @@ def assignment(study: Study) -> str:
 
 def average_uplift(task: UpliftTask, arm: int) -> Estimate:
     """Returns the doubly robust (AIPW) effect. Its interval is corrected for the number of arms."""
-    trial = task.trial
-    treated, control = (
-        task.expected[:, each]
-        + (trial.arms == each)
-        / task.propensities[:, each]
-        * (trial.outcomes - task.expected[:, each])
-        for each in (arm, 0)
-    )
-    return normal_estimate(treated - control, len(trial.treatments))
+    return normal_estimate(doubly_robust_scores(task, arm), len(task.trial.treatments))
+
+
+def persuadables(study: Study, arm: int) -> TopUsers | None:
+    """Returns None unless the trial shows that the model finds users whom the arm moves."""
+    comparison = study.comparison
+    top = top_users(comparison.task, arm, comparison.results[study.chosen].uplifts[:, arm - 1])
+    return top if _can_target(study, arm) and top.uplift.low > 0 else None
 
 
 def amount_format(task: UpliftTask) -> str:

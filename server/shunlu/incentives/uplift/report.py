@@ -1,6 +1,7 @@
 """The uplift report: report.html with its plots, and report.json."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from shunlu.incentives.uplift.comparison import UpliftComparison
 from shunlu.incentives.uplift.curves import STEPS, Curves
 from shunlu.incentives.uplift.learners import RESPONSE
 from shunlu.incentives.uplift.pipeline import Study
+from shunlu.incentives.uplift.top_users import TOP_SHARE
 from shunlu.incentives.uplift.trial import Floats
+from shunlu.learning.bootstrap import Estimate, rounded
 from shunlu.learning.calibration import calibration_plot
 from shunlu.learning.importance import add_importance
 from shunlu.learning.report import Report
@@ -20,8 +23,8 @@ from shunlu.learning.report import Report
 _METHOD = (
     "Each row is scored out of fold. Brackets and bands are 95% confidence intervals. The R-loss "
     "reduction estimates how much lower the uplifts' squared error is than with one uplift for "
-    "everyone. The simplest learner within one standard error of the largest reduction is saved. "
-    "The table starts with the simplest.",
+    "everyone. Of several candidates, the simplest within one standard error of the largest "
+    "reduction is saved. The table starts with the simplest.",
     "Among the best k users of an arm and control, let Nt and Nc be the treated and the controls, "
     "and Yt and Yc the sums of their outcomes. The Qini curve is Q(k) = Yt − Yc·Nt/Nc. The Qini "
     "coefficient is (area − random) / (perfect − random), where random is the area under a "
@@ -36,6 +39,7 @@ _METHOD = (
 def write_reports(study: Study, title: str, folder: Path) -> None:
     report = Report(title, findings.verdict(study))
     report.text(*findings.findings(study))
+    _add_persuadables(report, study)
     report.heading("The data")
     report.table(findings.arms_table(study.task))
     report.text(*study.data.notes)
@@ -63,6 +67,34 @@ def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, 
         kind: (float(np.maximum(a + b - 1, 0).mean()), float(np.minimum(a, b).mean()))
         for kind, (a, b) in probabilities.items()
     }
+
+
+def _add_persuadables(report: Report, study: Study) -> None:
+    trial, top_share = study.task.trial, f"{TOP_SHARE:.0%}"
+    unit = f"of {trial.outcome} a user" if trial.is_money else f"points to {trial.outcome}"
+
+    def added(uplift: Estimate) -> str:
+        scale = 1 if trial.is_money else 100
+        return rounded(Estimate(*(scale * each for each in astuple(uplift))))
+
+    report.heading("Who the persuadable users are")
+    for arm in trial.treatments:
+        name = repr(trial.arm_names[arm])
+        if not (top := findings.persuadables(study, arm)):
+            report.text(
+                f"For {name}, the model finds no group that reliably gains more than others."
+            )
+            continue
+        report.text(
+            f"Among the {top_share} of users whom the model ranks highest, {name} added "
+            f"{added(top.uplift)} {unit}. Among the others, it added {added(top.others_uplift)}."
+        )
+        if top.differences:
+            report.table([["feature", f"the top {top_share}", "the others"], *top.differences])
+    report.text(
+        "These uplifts were observed in the trial, on users who were ranked out of fold. Brackets "
+        "are 95% confidence intervals. A feature that marks a group need not cause its uplift."
+    )
 
 
 def _add_arm(report: Report, study: Study, arm: int) -> None:
@@ -170,6 +202,7 @@ def _add_balance(report: Report, study: Study) -> None:
 
 def _figures(study: Study) -> dict[str, object]:
     arms = study.task.trial.arm_names[1:]
+    tops = (findings.persuadables(study, arm) for arm in study.task.trial.treatments)
 
     def of_learners(comparison: UpliftComparison) -> dict[str, object]:
         learners: dict[str, object] = {}
@@ -191,6 +224,8 @@ def _figures(study: Study) -> dict[str, object]:
         "average_uplift": {
             a: findings.average_uplift(study.task, at) for at, a in enumerate(arms, 1)
         },
+        "persuadables": {arm: top and top._asdict() for arm, top in zip(arms, tops, strict=True)},
+        "outcome_cap": study.task.trial.cap,
         "importance": study.manifest.metrics["importance"],
         "baseline_importance": study.manifest.metrics["baseline_importance"],
         "learners": of_learners(study.comparison),
