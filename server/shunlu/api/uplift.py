@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from shunlu.api.destination import Destination
 from shunlu.api.results import ModelLike, TableResult, TrainedModel, version_of
@@ -17,19 +17,26 @@ from shunlu.api.run import (
     names_of,
     source_of,
 )
+from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE
 from shunlu.incentives.uplift.scoring import score_file
 from shunlu.incentives.uplift_model import KIND
+from shunlu.tables import TableSource
 from shunlu.tasks import tasks_on
+
+if TYPE_CHECKING:
+    from shunlu.incentives.uplift.reading import TrialColumns
 
 
 def train_uplift(
     data: TableLike,
     *,
-    treatment: str,
-    control: str | float,
     outcome: str,
     features: Sequence[str],
+    treatment: str | None = None,
+    dose: str | None = None,
+    control: str | float | None = None,
+    strata: Sequence[str] = (),
     categorical: Sequence[str] = (),
     redeemed: str | None = None,
     learner: Sequence[str] = (),
@@ -45,6 +52,10 @@ def train_uplift(
     """Compares uplift learners on a campaign with a row for each user, and fits the best.
 
     `treatment` is the column of each user's arm, and `control` is the control arm's value.
+    If the treatment is a number, name its column in `dose` instead, to fit a monotone curve whose
+    reference is `control`, or else the least dose. `strata` are the columns within whose groups the
+    treatment was randomised.
+
     `features` must have been known before the treatment. `observational` is a large log of a
     biased policy, to learn from too. The latest rows by the column `time`, or the table `later`,
     are a second test. With `out`, the model and its report are saved in that folder.
@@ -57,8 +68,9 @@ def train_uplift(
     check_between(cap_quantile, 0.9, 1, "--cap-quantile")
     check_seed(seed)
     roles = TrialColumns(
-        treatment=treatment,
-        control=str(control),
+        treatment=_treatment_column(treatment, dose, control),
+        control="0" if control is None else str(control),
+        strata=names_of(strata),
         outcome=outcome,
         features=names_of(features),
         categorical=names_of(categorical),
@@ -68,6 +80,14 @@ def train_uplift(
         reading=run.reading(),
     )
     trial, later_trial = source_of(data, "data"), source_of(later, "later")
+    if dose:
+        unused = {"--learner": names_of(learner), "--compare-rows": compare_rows}
+        for flag, value in (unused | {"--observational": observational is not None}).items():
+            if value:
+                message = "does not go with --dose, which has one model and compares no learners."
+                raise InvalidInput("BAD_SETTING", message, flag)
+        reference = None if control is None else str(control)
+        return _train_doses(run, to, trial, roles, reference, later_trial, seed)
     if log := source_of(observational, "observational"):
         from shunlu.incentives.uplift.transfer.reading import read_both
 
@@ -103,25 +123,71 @@ def train_uplift(
     return TrainedModel(run, artifact, reports)
 
 
+def _treatment_column(treatment: str | None, dose: str | None, control: object) -> str:
+    if not (column := treatment or dose) or (treatment and dose):
+        message = "Give either --treatment, for arms, or --dose, for a treatment that is a number."
+        raise InvalidInput("BAD_SETTING", message)
+    if treatment and control is None:
+        message = "is needed with --treatment, to name the control arm."
+        raise InvalidInput("BAD_SETTING", message, "--control")
+    return column
+
+
+def _train_doses(
+    run: Run,
+    to: Destination,
+    trial: TableSource,
+    roles: "TrialColumns",
+    control: str | None,
+    later: TableSource | None,
+    seed: int,
+) -> TrainedModel:
+    from shunlu.incentives.uplift.dose.reading import read_doses
+
+    rows = read_doses(trial, roles, control, later)
+
+    from shunlu.incentives.uplift.dose import findings, pipeline
+    from shunlu.incentives.uplift.dose.report import write_reports
+    from shunlu.learning.importance import importance_line
+
+    run.say_lines(rows.notes)
+    with run.progress("Training", pipeline.step_count(rows)) as advance:
+        study = pipeline.train(rows, seed=seed, columns=roles.feature_columns(), advance=advance)
+    run.say()
+    run.say_table(findings.arms_table(study))
+    importance = importance_line(study.manifest.metrics["importance"])
+    run.say_lines(["", *findings.findings(study), importance, "", findings.verdict(study)])
+    artifact = findings.artifact_of(study)
+    title = f"Dose response of {roles.outcome} to {roles.treatment}, from {trial.name}"
+    reports = partial(write_reports, study, title)
+    to.save(artifact, reports)
+    return TrainedModel(run, artifact, reports)
+
+
 def score_uplift(
     data: TableLike,
     model: ModelLike,
     *,
     out: PathName | None = None,
+    doses: Sequence[float] | str = (),
     ray: str | None = None,
     skip_checks: bool = False,
     **options: Unpack[Options],
 ) -> TableResult:
     """Adds `uplift_<arm>`, `baseline_<outcome>` and any `redemption_<arm>` to each row.
 
+    A model that was trained with `dose` takes any `doses` in the trial's range as its arms.
     It raises InvalidInput, and writes nothing, if a column differs from the model's training data,
     unless `skip_checks`. `ray` is the address of a Ray cluster to work on.
     """
     run = Run(**options)
     file, version = run.output(out), version_of(model, KIND)
     source, reading = source_of(data, "data"), run.reading(remembered=version.manifest.columns)
+    names = names_of(doses if isinstance(doses, str) else map(str, doses))
     with tasks_on(ray) as tasks, run.progress("Scoring") as advance:
-        scored = score_file(source, version, file, reading, tasks, advance, skip_checks=skip_checks)
+        scored = score_file(
+            source, version, file, reading, tasks, advance, doses=names, skip_checks=skip_checks
+        )
     run.say_lines(scored.notes)
     rows = f"{scored.row_count:,} rows"
     done = f"Wrote {rows} to {file}" if out else f"Scored {rows}"

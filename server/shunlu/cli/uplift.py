@@ -17,10 +17,21 @@ _LATER = "A later period, as a second test"
 @option_groups
 def train(
     data: Annotated[Path, Argument(help="A table with a row for each user of a campaign.")],
-    treatment: Annotated[str, Option(help="Each user's arm.", metavar="COL")],
-    control: Annotated[str, Option(help="The control arm.", metavar="VALUE")],
     outcome: Annotated[str, Option(help="A binary or numeric outcome.", metavar="COL")],
     out: options.OutFolder,
+    treatment: Annotated[
+        str | None, Option(help="Each user's arm. Give this or --dose.", metavar="COL")
+    ] = None,
+    dose: Annotated[
+        str | None, Option(help="Each user's amount, for a monotone curve.", metavar="COL")
+    ] = None,
+    control: Annotated[
+        str | None,
+        Option(help="The control arm. With --dose, by default the least.", metavar="VALUE"),
+    ] = None,
+    strata: Annotated[
+        str, Option(help="Treatment was randomised within these groups.", metavar="A,B")
+    ] = "",
     features: Annotated[str, Option(help="Pre-treatment columns. Required.", metavar="A,B")] = "",
     learner: Annotated[
         list[str] | None,
@@ -66,7 +77,9 @@ def train(
     train_uplift(
         data,
         treatment=treatment,
+        dose=dose,
         control=control,
+        strata=strata,
         outcome=outcome,
         features=features,
         learner=",".join(learner or []),
@@ -89,6 +102,9 @@ def score(
     data: Annotated[Path, Argument(help="A table with the model's features.")],
     model: Annotated[Path, Option(help="A folder from `shunlu uplift train`.", metavar="DIR")],
     out: options.OutTable,
+    doses: Annotated[
+        str, Option(help="Amounts to score, for a model trained with --dose.", metavar="X,Y")
+    ] = "",
     ray: options.Ray = None,
     skip_checks: options.SkipChecks = False,
     *,
@@ -97,4 +113,6 @@ def score(
     """Add uplift_<arm> to each row: what that arm is expected to add to the outcome."""
     from shunlu.api.uplift import score_uplift
 
-    score_uplift(data, model, out=out, ray=ray, skip_checks=skip_checks, **read.keywords())
+    score_uplift(
+        data, model, out=out, doses=doses, ray=ray, skip_checks=skip_checks, **read.keywords()
+    )

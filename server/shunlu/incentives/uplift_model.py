@@ -1,6 +1,7 @@
 """A saved uplift model, which predicts each user's outcome under control and each arm's uplift."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,10 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.features.schema import Features, Inputs, Schema
 from shunlu.incentives.out_of_fold import OutOfFoldRows
-from shunlu.models.config import config_of
+from shunlu.incentives.uplift.dose.rows import DoseConfig, DoseRows
+from shunlu.incentives.uplift.levels import amounts_of
+from shunlu.limits import check_at_most
+from shunlu.models.config import config_of, reading_arrays
 from shunlu.models.folder import open_model
 from shunlu.models.input_checks import check_inputs, differences
 from shunlu.models.repository import Version
@@ -20,7 +24,9 @@ from shunlu.tables import Column, Table, TableSource
 
 KIND = "uplift"
 LAYOUT_VERSION = 1
+DOSE_LAYOUT_VERSION = 2
 ROWS_PER_BATCH = 8_192
+MAX_DOSES = 200
 
 
 class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,6 +43,8 @@ class UpliftModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     """Each arm's redemption rate has this relative standard error."""
     cautions: tuple[str, ...] = ()
     """Commands that spend on the model repeat these warnings from training."""
+    dose: DoseConfig | None = None
+    """A model of a dose response predicts for any amount within the trial's range."""
 
 
 class Prediction(NamedTuple):
@@ -49,7 +57,8 @@ class Prediction(NamedTuple):
 
 class UpliftModel:
     def __init__(self, version: Version) -> None:
-        config = config_of(version, UpliftModelConfig, LAYOUT_VERSION)
+        layout = DOSE_LAYOUT_VERSION if version.manifest.parameters.get("dose") else LAYOUT_VERSION
+        config = config_of(version, UpliftModelConfig, layout)
         self.manifest = version.manifest
         self.control = config.control
         self.arms = config.arms
@@ -59,7 +68,8 @@ class UpliftModel:
         self.knows_redemption = config.knows_redemption
         self.redemption_errors = np.array(config.redemption_errors or [0.0] * len(self.arms))
         self.cautions = config.cautions
-        self._arrays = version.arrays
+        self.dose = config.dose
+        self._version = version
         self._session = Session(str(version), version.onnx)
         self.predict(np.zeros((1, len(self.schema.names)), np.float32))
 
@@ -67,13 +77,38 @@ class UpliftModel:
     def open(cls, folder: Path) -> "UpliftModel":
         return cls(open_model(folder, KIND))
 
-    def offering(self, face_values: Mapping[str, float]) -> "UpliftModel":
-        """Returns a model that has these coupons among its arms, if any can."""
-        return self
+    def offering(self, face_values: Mapping[str, float], flag: str = "--coupon") -> "UpliftModel":
+        """Returns a dose model whose arms are exactly these coupons. Any other keeps its arms.
+
+        A coupon's dose is its name if that is a number, and else its face value.
+        """
+        if not self.dose or not face_values:
+            return self
+        doses, model = self.dose.doses_of(face_values, flag), copy(self)
+        model.arms, model.dose = tuple(face_values), msgspec.structs.replace(self.dose, doses=doses)
+        with reading_arrays(self._version):
+            rows = DoseRows.stored_in(self.dose, self._version.arrays)
+            model.redemption_errors = rows.redemption_errors(doses)
+        return model
+
+    def at_doses(self, doses: Sequence[str], flag: str) -> "UpliftModel":
+        """Returns a dose model whose arms are these numbers, or with none the model itself."""
+        if doses and not self.dose:
+            message = (
+                f"needs a model trained with --dose. This has the arms {', '.join(self.arms)}."
+            )
+            raise InvalidInput("BAD_SETTING", message, flag)
+        if words := [dose for dose in doses if amounts_of([dose]) == [None]]:
+            raise InvalidInput("BAD_SETTING", f"{words[0][:40]!r} is not a number.", flag)
+        check_at_most(len(doses), MAX_DOSES, "doses", flag)
+        return self.offering(dict.fromkeys(doses, 0.0), flag)
 
     def out_of_fold_rows(self) -> OutOfFoldRows | None:
         """A model that was imported, or saved by 0.1.0, has none."""
-        return OutOfFoldRows.stored_in(self._arrays)
+        if not self.dose:
+            return OutOfFoldRows.stored_in(self._version.arrays)
+        with reading_arrays(self._version):
+            return DoseRows.stored_in(self.dose, self._version.arrays).for_doses(self.dose.doses)
 
     def columns(self) -> list[Column]:
         """Returns the columns to read. None is required, since a cell may be blank."""
@@ -126,10 +161,11 @@ class UpliftModel:
         }
         if self.knows_redemption:
             outputs["redemption"] = np.empty(by_arm, np.float32)
+        doses = {"doses": np.array(self.dose.doses)} if self.dose else {}
         for start in range(0, len(features), ROWS_PER_BATCH):
             rows = slice(start, start + ROWS_PER_BATCH)
             batch = np.ascontiguousarray(features[rows], np.float32)
-            answers = self._session.run(list(outputs), {"features": batch})
+            answers = self._session.run(list(outputs), {"features": batch, **doses})
             for (name, whole), answer in zip(outputs.items(), answers, strict=True):
                 if answer.shape != whole[rows].shape or not np.isfinite(answer).all():
                     message = f"{self._session.name} gave other than a finite {name} for each row."

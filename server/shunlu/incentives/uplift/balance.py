@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from shunlu.incentives.uplift.trial import Trial
+from shunlu.incentives.uplift.trial import Floats, Rows, Trial
 
 BINS = 10
 SIGNIFICANCE = 0.001
@@ -45,21 +45,19 @@ def suspects(balances: list[Balance]) -> dict[str, str]:
 
 def _balance(trial: Trial, column: int) -> Balance:
     bins = _bins(trial.features[:, column], column in trial.schema.categorical)
-    counts = np.zeros((len(trial.arm_names), bins.max() + 1))
-    np.add.at(counts, (trial.arms, bins), 1)
-    shares, sizes = counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
-    expected = stats.contingency.expected_freq(counts)
+    counts = _crosstab(trial.arms, bins)
+    sizes, expected = counts.sum(axis=0), _expected_counts(trial, bins)
+    excess = (counts - expected) / counts.sum(axis=1, keepdims=True)
     # The chi-squared test is unreliable on bins that expect few rows.
-    populated = counts[:, expected.min(axis=0) >= 5]
-    is_testable = populated.size and populated.sum(axis=1).all()
-    p_value = float(stats.chi2_contingency(populated).pvalue) if is_testable else 1.0
+    is_populated = (expected.min(axis=0) >= 5)[bins]
+    p_value = _p_value(trial.take(is_populated), bins[is_populated])
 
     outcomes = trial.outcomes
     means = np.bincount(bins, outcomes) / sizes
     events, usual = np.bincount(bins, outcomes != 0), sizes.argmax()
     return Balance(
         trial.schema.names[column],
-        float(np.abs(shares[1:] - shares[0]).sum(axis=1).max() / 2),
+        float(np.abs(excess[1:] - excess[0]).sum(axis=1).max() / 2),
         p_value,
         p_value < SIGNIFICANCE / len(trial.schema.names),
         float(means[bins].var() / outcomes.var()),
@@ -70,6 +68,29 @@ def _balance(trial: Trial, column: int) -> Balance:
             and events.sum() * sizes[usual] / len(trial) >= MIN_EXPECTED_ROWS
         ),
     )
+
+
+def _crosstab(rows: Rows, columns: Rows) -> Floats:
+    height, width = rows.max() + 1, columns.max() + 1
+    counts = np.bincount(rows * width + columns, minlength=height * width)
+    return counts.reshape(height, width).astype(np.float64)
+
+
+def _expected_counts(trial: Trial, bins: Rows) -> Floats:
+    """Returns [arms, bins], were the arm independent of the bin within each stratum."""
+    sizes = trial.arm_sizes_by_stratum()
+    shares = sizes / sizes.sum(axis=1, keepdims=True).clip(min=1)
+    return np.asarray(shares.T @ _crosstab(trial.stratum_codes, bins))
+
+
+def _p_value(trial: Trial, bins: Rows) -> float:
+    """Pearson's chi-squared test is a little conservative if there are strata."""
+    if not trial.arm_sizes.all() or not np.ptp(bins):
+        return 1.0
+    bins = np.unique(bins, return_inverse=True)[1]
+    counts, expected = _crosstab(trial.arms, bins), _expected_counts(trial, bins)
+    statistic = ((counts - expected) ** 2 / expected.clip(min=1e-9)).sum()
+    return float(stats.chi2.sf(statistic, (len(counts) - 1) * bins.max()))
 
 
 def _bins(values: NDArray[Any], is_categorical: bool) -> NDArray[np.int64]:

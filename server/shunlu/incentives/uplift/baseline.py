@@ -25,12 +25,15 @@ class Baseline(NamedTuple):
 
 
 def fit_baseline(task: UpliftTask) -> Baseline:
-    """Learns from every row if all had the same propensities, and else from control alone."""
-    trial, shares = task.trial, task.propensities[0, 1:]
+    """Learns from every row of a randomised trial, and else from control alone."""
+    trial, shares, weights = task.trial, task.propensities[0, 1:], task.trial.stratum_weights()
+    if trial.strata is not None:
+        shares = trial.arm_sizes[1:] / len(trial)
     if not pools_arms(task):
-        trial, shares = trial.take(trial.rows_of(0)), np.zeros(len(shares))
-    return Baseline(task.regression().fit(trial.features, trial.outcomes), shares)
+        rows = trial.rows_of(0)
+        trial, shares, weights = trial.take(rows), np.zeros(len(shares)), weights[rows]
+    return Baseline(task.regression().fit(trial.features, trial.outcomes, weights), shares)
 
 
 def pools_arms(task: UpliftTask) -> bool:
-    return not np.ptp(task.propensities, axis=0).any()
+    return task.assignment.is_random

@@ -5,6 +5,7 @@ import numpy as np
 from shunlu.incentives.out_of_fold import VALUE_NAMES, OutOfFoldRows
 from shunlu.incentives.uplift.baseline import fit_baseline, pools_arms
 from shunlu.incentives.uplift.comparison import UpliftComparison, cross_calibrated
+from shunlu.incentives.uplift.dose.weights import stratum_effects
 from shunlu.incentives.uplift.export import possible_outcomes
 from shunlu.incentives.uplift.redemption import fit_redemption
 from shunlu.incentives.uplift.task import UpliftTask
@@ -29,7 +30,11 @@ def out_of_fold_rows(comparison: UpliftComparison, chosen: str) -> OutOfFoldRows
     else:
         redemption, redeemed = baseline + uplift, trial.outcomes
     weights = (trial.arms[:, None] == np.arange(len(trial.arm_names))) / task.propensities
-    expected = task.expected[own]
+    expected, own_redemption = task.expected[own], redemption[own[0], trial.arms - 1]
+    if trial.strata is not None:  # An arm's rows are not the audience's mix of strata.
+        given = trial.arms > 0
+        effects = stratum_effects((redeemed - own_redemption)[given], trial.strata[given])
+        own_redemption[given] = (own_redemption[given] + effects).clip(0, 1)
     return OutOfFoldRows(
         uplift=uplift.astype(np.float32),
         redemption=redemption.astype(np.float32),
@@ -40,7 +45,7 @@ def out_of_fold_rows(comparison: UpliftComparison, chosen: str) -> OutOfFoldRows
             np.float32
         ),
         arms=(trial.arms - 1).astype(np.int16),
-        own_redemption=redemption[own[0], trial.arms - 1].astype(np.float32),
+        own_redemption=own_redemption.astype(np.float32),
         redeemed=redeemed.astype(np.float32),
         values=value_columns(trial),
     )

@@ -114,7 +114,8 @@ def assignment(study: Study) -> str:
     task = study.task
     auc = f"AUC {max(task.assignment.aucs):.3f}, where 0.5 is no signal"
     if task.assignment.is_random:
-        return f"Treatment looks randomised: the features do not predict a user's arm ({auc})."
+        how = "randomised" if task.trial.strata is None else "randomised within the strata"
+        return f"Treatment looks {how}: the features do not predict a user's arm ({auc})."
     said = [f"Treatment does not look randomised: the features predict a user's arm ({auc})."]
     by_distance = sorted(task.assignment.balances, key=lambda each: -each.distance)
     if uneven := [each.feature for each in by_distance if each.is_uneven]:

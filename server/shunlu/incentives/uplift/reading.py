@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.levels import arm_key
 from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE, fit_cap
-from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Trial
-from shunlu.learning.dataset import Roles, id_warnings, read_dataset
+from shunlu.incentives.uplift.strata import read_strata
+from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Rows, Trial
+from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
 from shunlu.learning.split import split_by_time
 from shunlu.limits import check_at_most
 from shunlu.tables import Column, Source, Table, TableSource, read_file
@@ -34,6 +35,7 @@ class TrialColumns(Roles):
     outcome: str
     redeemed: str | None = None
     cap_quantile: float = DEFAULT_QUANTILE
+    strata: Sequence[str] = ()
 
     def open(self, path: TableSource) -> Source:
         return Source(path, "data", self.all_columns(), self.reading)
@@ -48,6 +50,10 @@ class TrialColumns(Roles):
         columns = [Column(self.treatment, "text", required=bool(self.control.strip()))]
         columns += [Column(self.outcome, "text")]
         columns += [Column(self.redeemed, "text", required=False)] if self.redeemed else []
+        taken = {*self.features, self.time}
+        columns += [
+            Column(name, "text", required=False) for name in self.strata if name not in taken
+        ]
         return columns + super().columns()
 
 
@@ -60,13 +66,22 @@ class TrialData(NamedTuple):
     """Transfer learners also train on this observational data."""
 
 
+Read = Callable[[Source, TrialColumns, Trial | None], tuple[Trial, Floats, list[str]]]
+
+
 def read_data(
     path: TableSource, roles: TrialColumns, later_file: TableSource | None = None
+) -> TrialData:
+    return read_periods(path, roles, later_file, read_trial)
+
+
+def read_periods(
+    path: TableSource, roles: TrialColumns, later_file: TableSource | None, read: Read
 ) -> TrialData:
     if later_file and roles.time:
         raise InvalidInput("BAD_SETTING", "Give the later period by --time or --later, not both.")
     _check_roles(path, roles)
-    whole, times, notes = read_trial(roles.open(path), roles)
+    whole, times, notes = read(roles.open(path), roles, None)
     categorical = [name for name in whole.schema.names if name in whole.schema.codes]
     notes.append(f"Features: {', '.join(whole.schema.names)}.")
     if categorical:
@@ -74,7 +89,7 @@ def read_data(
     notes.append(f"The outcome {roles.outcome} is {'numeric' if whole.is_money else 'binary'}.")
     if later_file:
         roles = replace(roles, redeemed=None)
-        later, _, more = read_trial(roles.open(later_file), roles, like=whole)
+        later, _, more = read(roles.open(later_file), roles, whole)
         notes += [*more, f"The later period is {later_file.name}: {len(later):,} rows."]
         return TrialData(whole, whole, later, notes)
     if not roles.time:
@@ -91,15 +106,58 @@ def read_trial(
 ) -> tuple[Trial, Floats, list[str]]:
     """Returns the trial, its rows' times and notes. `like` supplies the schema and the arms."""
     dataset = read_dataset(source, roles)
-    table, path = dataset.table, source.path
+    table = dataset.table
     known = like.arm_names if like else None
     names, arms = _read_arms(table, roles.treatment, roles.control, known)
+    labels = read_labels(table, roles, arms > 0)
+    strata = read_strata(table, roles.strata)
+    rows, notes = usable_rows(table)
+    if roles.strata:
+        rows, more = strata.with_every_arm(rows, arms, names)
+        notes += more
+    assigned = Assigned(rows, names, arms[rows], strata.codes[rows] if roles.strata else None)
+    return trial_of(dataset, roles, assigned, labels, like, notes)
+
+
+class Labels(NamedTuple):
+    """Both have a value for each row of the table."""
+
+    outcomes: Floats
+    redeemed: Floats | None
+
+
+class Assigned(NamedTuple):
+    """It holds the rows of the table that are kept, and the arm and stratum of each."""
+
+    rows: Rows
+    arm_names: tuple[str, ...]
+    arms: Rows
+    strata: Rows | None
+
+
+def read_labels(table: Table, roles: TrialColumns, is_treated: NDArray[np.bool_]) -> Labels:
     outcomes = _read_outcomes(table, roles.outcome)
-    redeemed = _read_redeemed(table, roles.redeemed, arms) if roles.redeemed else None
+    redeemed = _read_redeemed(table, roles.redeemed, is_treated) if roles.redeemed else None
+    return Labels(outcomes, redeemed)
+
+
+def usable_rows(table: Table) -> tuple[Rows, list[str]]:
     rows, notes = np.flatnonzero(table.usable()), table.summary()
     if not len(rows):
-        raise InvalidInput("NO_EXAMPLES", "\n".join([f"{path} has no usable rows.", *notes]))
+        raise InvalidInput("NO_EXAMPLES", "\n".join([f"{table.path} has no usable rows.", *notes]))
+    return rows, notes
 
+
+def trial_of(
+    dataset: Dataset,
+    roles: TrialColumns,
+    assigned: Assigned,
+    labels: Labels,
+    like: Trial | None,
+    notes: list[str],
+) -> tuple[Trial, Floats, list[str]]:
+    table, path, rows = dataset.table, dataset.table.path, assigned.rows
+    outcomes, redeemed = labels
     cells = dataset.cells(rows)
     schema = like.schema if like else dataset.fit_schema(cells)
     if not like and (ids := id_warnings(schema, cells)):
@@ -107,13 +165,14 @@ def read_trial(
     features = schema.encode(cells)
     trial = Trial(
         schema,
-        names,
+        assigned.arm_names,
         roles.outcome,
         like.is_money if like else not np.isin(outcomes[rows], (0, 1)).all(),
         features.values,
-        arms[rows],
+        assigned.arms,
         outcomes[rows],
         None if redeemed is None else redeemed[rows],
+        strata=assigned.strata,
     )
     trial.require_enough(str(path), notes)
     if cap := fit_cap(trial.outcomes, table.row_numbers[rows], roles.cap_quantile):
@@ -142,6 +201,10 @@ def _check_roles(path: TableSource, roles: TrialColumns) -> None:
     if twice := [name for name in theirs if counts[bare(name)] > 1]:
         message = f"{twice[0]} is named twice. A column is one feature, or has one other role."
         raise InvalidInput("DUPLICATE_COLUMN", message)
+    later = {bare(name) for name in (roles.treatment, roles.outcome, roles.redeemed) if name}
+    if strays := [name for name in roles.strata if bare(name) in later]:
+        message = f"{strays[0]} has another role. Strata are fixed before the treatment is drawn."
+        raise InvalidInput("DUPLICATE_COLUMN", message, "--strata")
     roles.check()
 
 
@@ -185,12 +248,14 @@ def _read_outcomes(table: Table, column: str) -> Floats:
     return outcomes
 
 
-def _read_redeemed(table: Table, column: str, arms: NDArray[np.int64]) -> Floats:
+def _read_redeemed(table: Table, column: str, is_treated: NDArray[np.bool_]) -> Floats:
     """A blank means not redeemed. Control had no coupon, so its cells are not read."""
-    parsed = table.parse(column, lambda cell: not is_blank(cell) and parse_boolean(cell), arms > 0)
-    redeemed = np.where(arms > 0, parsed, 0.0)
+    parsed = table.parse(
+        column, lambda cell: not is_blank(cell) and parse_boolean(cell), is_treated
+    )
+    redeemed = np.where(is_treated, parsed, 0.0)
     # Only treated rows would be set aside, and many of them would bias every uplift.
-    if len(bad := np.flatnonzero(np.isnan(redeemed))) > 0.01 * (arms > 0).sum():
+    if len(bad := np.flatnonzero(np.isnan(redeemed))) > 0.01 * is_treated.sum():
         message = (
             f"{table.path}, row {table.row_numbers[bad[0]]}: {column} must be a yes or no, "
             f"not {table.texts(column)[bad[0]][:40]!r}. {len(bad):,} rows are like it."

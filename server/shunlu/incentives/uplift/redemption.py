@@ -54,9 +54,13 @@ def fit_redemption(trial: Trial, seed: int) -> RedemptionModel | None:
     rows, count = at_most(np.flatnonzero(is_used), MAX_ROWS, seed), len(trial.treatments)
     arms, redeemed = trial.arms[rows] - 1, trial.redeemed[rows]
     features = with_arms(trial.features[rows], arms, count)
-    model = Regression(trial.schema.categorical, seed).fit(features, redeemed)
+    weights = trial.stratum_weights()[rows]
+    model = Regression(trial.schema.categorical, seed).fit(features, redeemed, weights)
     margins = model.margin(features)
-    shifts = [_shift(margins[arms == arm], redeemed[arms == arm]) for arm in range(count)]
+    shifts = [
+        _shift(margins[arms == arm], redeemed[arms == arm], weights[arms == arm])
+        for arm in range(count)
+    ]
     return RedemptionModel(model, np.array(shifts), bool(is_given_order))
 
 
@@ -72,10 +76,10 @@ def rate_errors(trial: Trial) -> tuple[float, ...]:
     return tuple(np.sqrt(1 / counts - 1 / trial.arm_sizes)[1:].tolist())
 
 
-def _shift(margins: Floats, redeemed: Floats) -> float:
+def _shift(margins: Floats, redeemed: Floats, weights: Floats) -> float:
     """Returns the posterior mode under a standard normal prior, which is finite for any rate."""
 
     def gradient(shift: float) -> float:
-        return float((redeemed - special.expit(margins + shift)).sum() - shift)
+        return float(weights @ (redeemed - special.expit(margins + shift)) - shift)
 
     return float(optimize.brentq(gradient, -MAX_SHIFT, MAX_SHIFT))

@@ -1,7 +1,7 @@
 """An uplift model over a table of any length, in memory that does not grow with it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,10 +61,11 @@ def score_file(
     tasks: Tasks,
     advance: Callable[[], None],
     *,
+    doses: Sequence[str] = (),
     skip_checks: bool = False,
 ) -> ScoredFile:
     """Writes `out`, unless the table differs from the model's training set."""
-    model = UpliftModel(version)
+    model = UpliftModel(version).at_doses(doses, "--doses")
     waiting: deque[Table] = deque()
 
     def chunks() -> Iterator[_Chunk]:
@@ -79,7 +80,7 @@ def score_file(
     counter, sample = ProblemCounter(path), _Sample(len(model.schema.names))
     unusable: dict[str, Unusable] = {}
     with writing_chunks(out) as writer:
-        for scored in tasks(_score, version)(chunks()):
+        for scored in tasks(_score, (version, doses))(chunks()):
             table = waiting.popleft()
             writer.add(table, scored.added)
             counter.add(table.row_numbers, table.problems)
@@ -93,8 +94,9 @@ def score_file(
     return ScoredFile(counter.row_count, list(scored.added), notes)
 
 
-def _score(version: Version, chunk: _Chunk) -> _Scored:
-    model = UpliftModel(version)
+def _score(shared: tuple[Version, Sequence[str]], chunk: _Chunk) -> _Scored:
+    version, doses = shared
+    model = UpliftModel(version).at_doses(doses, "--doses")
     features, unusable = model.schema.read(chunk.inputs, chunk.decimal_mark)
     predicted = model.predict(features)
     added = {f"uplift_{arm}": predicted.uplift[:, at] for at, arm in enumerate(model.arms)}

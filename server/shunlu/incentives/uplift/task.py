@@ -9,6 +9,7 @@ from scipy import stats
 
 from shunlu.incentives.uplift.balance import Balance, measure_balance
 from shunlu.incentives.uplift.regression import Regression
+from shunlu.incentives.uplift.strata import ranks_within
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats, Matrix, Rows, Trial, at_most
 from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.model import FittedModel
@@ -62,7 +63,7 @@ class UpliftTask:
         return Regression(self.trial.schema.categorical, self.seed)
 
     def weights(self) -> Floats:
-        """Returns stabilised inverse propensity weights, all 1 in a randomised trial."""
+        """Returns stabilised inverse propensity weights, all 1 if randomised as a whole."""
         trial = self.trial
         shares = trial.arm_sizes / len(trial)
         return shares[trial.arms] / self.propensities[np.arange(len(trial)), trial.arms]
@@ -77,16 +78,23 @@ class UpliftTask:
 
 
 def prepare(trial: Trial, seed: int) -> UpliftTask:
-    """Cross-fits the outcome and propensity models. Randomised arms get constant propensities."""
+    """Cross-fits the outcome and propensity models.
+
+    A randomised arm's propensity is its share of the row's stratum.
+    """
+    inputs, categorical = trial.features, list(trial.schema.categorical)
+    if trial.strata is not None:
+        categorical.append(inputs.shape[1])
+        inputs = np.column_stack([inputs, trial.strata.astype(np.float32)])
     expected, log_odds = np.zeros((2, len(trial), len(trial.arm_names)))
 
     def fitted(among: Rows, arms: list[int], targets: Floats) -> Regression:
         rows = at_most(among[np.isin(trial.arms[among], arms)], MAX_NUISANCE_ROWS, seed)
-        return Regression(trial.schema.categorical, seed).fit(trial.features[rows], targets[rows])
+        return Regression(categorical, seed).fit(inputs[rows], targets[rows])
 
     is_treated = (trial.arms > 0).astype(np.float64)
     for train, held_out in trial.folds(seed):
-        features = trial.features[held_out]
+        features = inputs[held_out]
         for arm in range(len(trial.arm_names)):
             expected[held_out, arm] = fitted(train, [arm], trial.outcomes).predict(features)
         for arm in trial.treatments:
@@ -95,7 +103,9 @@ def prepare(trial: Trial, seed: int) -> UpliftTask:
     assignment = _test_assignment(trial, log_odds)
     shares = trial.arm_sizes / len(trial)
     if assignment.is_random:
-        propensities = np.tile(shares, (len(trial), 1))
+        # A sample of the rows may leave a stratum without some arm.
+        sizes = trial.arm_sizes_by_stratum()[trial.stratum_codes].clip(min=1e-3)
+        propensities = sizes / sizes.sum(axis=1, keepdims=True)
     else:
         odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         propensities = np.maximum(odds / odds.sum(axis=1, keepdims=True), shares / MAX_WEIGHT)
@@ -105,7 +115,9 @@ def prepare(trial: Trial, seed: int) -> UpliftTask:
 def _test_assignment(trial: Trial, log_odds: Floats) -> Assignment:
     aucs, z_scores = [], []
     for arm in trial.treatments:
-        treated, control = log_odds[trial.arms == arm, arm], log_odds[trial.arms == 0, arm]
+        rows = trial.rows_of(0, arm)
+        ranks = ranks_within(log_odds[rows, arm], trial.stratum_codes[rows])
+        treated, control = ranks[trial.arms[rows] == arm], ranks[trial.arms[rows] == 0]
         test = stats.mannwhitneyu(treated, control, alternative="greater")
         aucs.append(float(test.statistic) / len(treated) / len(control))
         z_scores.append(stats.norm.isf(test.pvalue) / CROSS_FIT_SPREAD)

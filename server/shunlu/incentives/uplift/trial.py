@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,7 @@ class Trial:
     outcomes: Floats
     redeemed: Floats | None = None
     cap: OutcomeCap | None = None  # It has been applied to `outcomes`.
+    strata: Rows | None = None  # The treatment was randomised within each of these groups.
 
     def __len__(self) -> int:
         return len(self.arms)
@@ -50,13 +51,31 @@ class Trial:
     def fold_count(self) -> int:
         return 5 if len(self) < SMALL_ROWS else 3
 
-    def take(self, rows: NDArray[Any]) -> "Trial":
+    @property
+    def stratum_codes(self) -> Rows:
+        """A trial that was randomised as a whole is one stratum."""
+        return np.zeros(len(self), np.int64) if self.strata is None else self.strata
+
+    def arm_sizes_by_stratum(self) -> NDArray[np.int64]:
+        """Returns [strata, arms]."""
+        codes, width = self.stratum_codes, len(self.arm_names)
+        counts = np.bincount(codes * width + self.arms, minlength=(codes.max() + 1) * width)
+        return counts.reshape(-1, width)
+
+    def stratum_weights(self) -> Floats:
+        """Returns weights under which every arm has the same mix of strata."""
+        sizes = self.arm_sizes_by_stratum()
+        own = sizes[self.stratum_codes, self.arms] / sizes.sum(axis=1)[self.stratum_codes]
+        return np.asarray(self.arm_sizes[self.arms] / len(self) / own)
+
+    def take(self, rows: NDArray[Any]) -> Self:
         return replace(
             self,
             features=self.features[rows],
             arms=self.arms[rows],
             outcomes=self.outcomes[rows],
             redeemed=None if self.redeemed is None else self.redeemed[rows],
+            strata=None if self.strata is None else self.strata[rows],
         )
 
     def rows_of(self, *arms: int) -> Rows:
@@ -65,7 +84,7 @@ class Trial:
     def folds(self, seed: int) -> Iterator[tuple[Rows, Rows]]:
         return stratified_folds([self.outcomes, self.arms], self.fold_count, seed)
 
-    def capped(self, limit: int, seed: int) -> "Trial":
+    def capped(self, limit: int, seed: int) -> Self:
         """Samples about `limit` rows at random. A small arm keeps more than its share."""
         if len(self) <= limit:
             return self

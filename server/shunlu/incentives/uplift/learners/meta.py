@@ -96,8 +96,11 @@ def r_learner(task: UpliftTask) -> ArmModel:
 
 
 def _for_each_arm(task: UpliftTask, arms: range) -> ArmModel:
-    parts = (task.trial.take(task.trial.rows_of(arm)) for arm in arms)
-    models = [task.regression().fit(part.features, part.outcomes) for part in parts]
+    trial, weights = task.trial, task.trial.stratum_weights()
+    models = [
+        task.regression().fit(trial.features[rows], trial.outcomes[rows], weights[rows])
+        for rows in map(trial.rows_of, arms)
+    ]
     return ArmModel(
         lambda features: np.column_stack([model.predict(features) for model in models]),
         lambda graph, features: joined(graph, [each.to_onnx(graph, features) for each in models]),
@@ -107,7 +110,7 @@ def _for_each_arm(task: UpliftTask, arms: range) -> ArmModel:
 def _single_model(task: UpliftTask, features: Matrix, categorical: list[int]) -> ArmModel:
     trial, count = task.trial, len(task.trial.arm_names)
     model = TreesOnly(categorical, task.seed)
-    model.fit(with_arms(features, trial.arms, count), trial.outcomes)
+    model.fit(with_arms(features, trial.arms, count), trial.outcomes, trial.stratum_weights())
 
     def predict(rows: Matrix) -> Floats:
         return np.column_stack([model.predict(with_arms(rows, a, count)) for a in range(count)])

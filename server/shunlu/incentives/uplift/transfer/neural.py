@@ -17,13 +17,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shunlu.incentives.uplift.design import DesignEncoder, fit_design, to_float32, to_float64
+from shunlu.incentives.uplift.dose.monotone import SHARPNESS, AffineUpdate
 from shunlu.incentives.uplift.task import ArmModel
 from shunlu.incentives.uplift.transfer.linear import (
     INTERCEPTS_ONLY,
     ON_LOG,
     ON_TRIAL,
-    SHARPNESS,
-    AffineUpdate,
     FineTune,
     Prior,
     centred_doses,
@@ -120,7 +119,7 @@ def fit_tree_model(rows: Trial, size: ForestSize, seed: int) -> Encoder:
 
 
 class Head(nn.Module):
-    """It gives the terms of linear.py: a linear part, plus what the shared layers add."""
+    """It gives the terms of dose/monotone.py: a linear part, plus what the shared layers add."""
 
     def __init__(self, numbers: int, doses: Floats, base_logit: float) -> None:
         super().__init__()

@@ -29,6 +29,9 @@ def read_both(
     if _are_same(trial_file, log_file):
         message = "is the trial's own file. Give the log of the old policy, or leave the flag out."
         raise InvalidInput("BAD_SETTING", message, "--observational")
+    if roles.strata:
+        message = "cannot be used with --observational, whose learners assume one randomisation."
+        raise InvalidInput("BAD_SETTING", message, "--strata")
     data = read_data(trial_file, roles, later_file)
     if data.whole.is_money:
         raise _not_binary(trial_file, roles)

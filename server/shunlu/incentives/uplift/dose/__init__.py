@@ -1,0 +1,1 @@
+"""Uplift models of a trial whose treatment is a number."""
