@@ -1,10 +1,11 @@
 """Spend and added revenue over simulated weeks, with demand shocks and a biased model.
 
-python -m benchmarks.incentives.subsidy_weeks [--seeds FIRST:END]
+python -m benchmarks.incentives.subsidy_weeks [--seeds FIRST:END] [--holdout SHARE]
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.backtest import Backtest
 from shunlu.incentives.planning.subsidy.clock import campaign_slots
+from shunlu.incentives.planning.subsidy.control_group import HOLDOUT
 from shunlu.incentives.planning.subsidy.forecast import Forecaster
 from shunlu.learning.bootstrap import bootstrap_mean
 from shunlu.simulator import subsidy_market as market
@@ -27,7 +29,7 @@ class Week(NamedTuple):
     added_percent: float
 
 
-def play(seed: int) -> dict[str, Week]:
+def play(holdout: float, seed: int) -> dict[str, Week]:
     """By policy. The same week is played under a budget and under a rate."""
     slots = campaign_slots(market.midnight_s(START), 7, 60, market.ZONE)
     scenario = simulated_scenario(seed, 7, market.QUERIES_A_DAY, SHOCK)
@@ -35,7 +37,7 @@ def play(seed: int) -> dict[str, Week]:
     backtest = Backtest(biased, Forecaster(slots, market.ZONE), seed)
     target = backtest.default_target()
     by_budget, by_rate = (
-        backtest.compare(each, PERIOD) for each in (target, SpendTarget(rate=RATE))
+        backtest.compare(each, PERIOD, holdout=holdout) for each in (target, SpendTarget(rate=RATE))
     )
     best = by_budget["hindsight"].added_revenue.sum()
     return {
@@ -52,13 +54,17 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", default="0:20", help="Those from 100 were used for tuning.")
     parser.add_argument("--processes", type=int, default=2)
+    parser.add_argument("--holdout", type=float, default=HOLDOUT)
     flags = parser.parse_args()
     with ProcessPoolExecutor(flags.processes, get_context("spawn")) as pool:
-        weeks = list(pool.map(play, range(*map(int, flags.seeds.split(":")))))
+        weeks = list(
+            pool.map(partial(play, flags.holdout), range(*map(int, flags.seeds.split(":"))))
+        )
 
     print(
         f"Simulated: {len(weeks)} weeks, each day's demand ±{SHOCK:.0%}, and a learned model "
-        f"whose probabilities are then put {BIAS:.0%} too high or, in every other week, too low.\n"
+        f"whose probabilities are then put {BIAS:.0%} too high or, in every other week, too low. "
+        f"`open_loop` and `mpc` keep a control group of {flags.holdout:.0%}.\n"
     )
     print(
         "| policy | spend, % of the budget | weeks above it | weeks within 1% "

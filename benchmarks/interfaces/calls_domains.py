@@ -63,12 +63,13 @@ def time_risk(timer: Timer, drives: Sequence[Drive]) -> None:
 
 
 def time_incentives(timer: Timer) -> None:
-    timer.time_sizes(
-        "user",
-        BATCH,
-        lambda ns: coupons_pb2.GetCouponsRequest(user_ids=map(str, ns)),
-        lambda reply: all(each.coupon for each in reply.coupons),
-    )
+    for noun in ("new user", "granted user"):
+        timer.time_sizes(
+            noun,
+            BATCH,
+            lambda ns: coupons_pb2.GetCouponsRequest(user_ids=map(str, ns)),
+            lambda reply: all(each.coupon for each in reply.coupons),
+        )
     places = [_place(*h3.cell_to_latlng(cell)) for cell in CELLS.tolist()]
     quotes = (
         subsidies_pb2.GetSubsidyRequest(origin=places[n], destination=places[-n])
@@ -81,6 +82,13 @@ def time_incentives(timer: Timer) -> None:
         BATCH,
         lambda ns: subsidies_pb2.RecordRedemptionsRequest(
             redemptions=[quote | {"order_id": f"{n}"} for n in ns]
+        ),
+    )
+    timer.time_sizes(
+        "coupon",
+        BATCH,
+        lambda ns: subsidies_pb2.RecordRedemptionsRequest(
+            redemptions=[{"order_id": f"{n}", "user_id": f"{n}", "amount": 1} for n in ns]
         ),
     )
     requests = [subsidies_pb2.GetSpendRequest()] * SMALL_CALLS

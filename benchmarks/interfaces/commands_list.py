@@ -65,8 +65,10 @@ COMMANDS = (
             "options.parquet", "simulated options"),
     Command("coupons plan", "@users.csv --model @uplift --coupon off_2=2 --coupon off_5=5 "
             "--budget 20000 --out out.csv", "users.csv", _USERS),
-    Command("coupons publish", "@users.csv --column coupon=arm --campaign spring --models out",
-            "users.csv", _USERS),
+    Command("coupons publish", "@users.csv --column coupon=arm --campaign spring --models out "
+            "--ends 2099-01-01 --promote", "users.csv", _USERS, makes="coupons"),
+    Command("coupons end", "spring --models out",
+            "users.csv", f"{_USERS} in a dictionary", changes="coupons"),
     Command("coupons best", "@users.csv --model @uplift --count 5000 --out out.csv",
             "users.csv", _USERS),
     Command("campaign segments", "@purchases.csv --as-of 2024-03-01 --out out.csv",
@@ -84,6 +86,8 @@ COMMANDS = (
             "market/observational.csv", _QUERIES, makes="subsidies"),
     Command("subsidy replan", "@market/observational.csv --at 2024-01-11T00:00 --models out",
             "market/observational.csv", _QUERIES, changes="subsidies"),
+    Command("subsidy report", "@market/observational.csv --models @subsidies --out out",
+            "market/observational.csv", _QUERIES),
     Command("subsidy backtest", "--queries-a-day {size} --days 2 --out out",
             1000, f"{_QUERIES} a day"),
     Command("safety simulate", "--bookings {size} --out out", 2000, _BOOKINGS, makes="bookings"),

@@ -19,6 +19,7 @@ from shunlu.events.settings import LogSettings
 from shunlu.experiments.design import Experiment
 from shunlu.experiments.running import Experiments
 from shunlu.geo import Datum
+from shunlu.incentives.coupons.answers import Coupons
 from shunlu.incentives.subsidy.quotes import Subsidies
 from shunlu.live_traffic.map_speeds import SpeedsByMap
 from shunlu.live_traffic.stored_updates import StoredUpdates
@@ -107,6 +108,7 @@ class App:
             speeds.live_speeds,
         )
         self.traffic = TrafficUpdater(store, speeds, self.book.refresh_weights)
+        self.coupons = Coupons(platform, now_s)
         self.subsidies = Subsidies(platform, now_s)
         self.assessor = Assessor(settings.safety, platform, now_s)
         self.watches = Watches(settings.safety.watch, platform, now_s)
@@ -115,7 +117,7 @@ class App:
 
         domains: dict[str, list[Domain]] = {
             "matching": [self.book],
-            "incentives": [self.subsidies],
+            "incentives": [self.coupons, self.subsidies],
             "safety": [self.assessor, self.watches],
             "eta": [self.estimator],
             "travel": [self.recommender],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from shunlu.errors import InvalidInput
 from shunlu.eta import model as eta
 from shunlu.incentives.coupons import dictionary as coupons
+from shunlu.incentives.coupons import live_campaigns
 from shunlu.incentives.subsidy import dictionary as subsidy
 from shunlu.matching.ranking import learned
 from shunlu.models.config import reading_arrays
@@ -38,7 +39,12 @@ _KINDS = {
 
 def model_registry(folder: Path) -> ModelRegistry:
     repository = Repository(folder)
-    return ModelRegistry(repository, partial(_prepare, repository))
+    return ModelRegistry(
+        repository,
+        partial(_prepare, repository),
+        partial(live_campaigns.succession, repository),
+        partial(live_campaigns.details, repository),
+    )
 
 
 def live_models(repository: Repository) -> LiveModels:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,10 +8,14 @@ from shunlu.api.subsidies import (
     backtest_subsidies,
     plan_subsidies,
     replan_subsidies,
+    report_subsidies,
     subsidy_features,
 )
 from shunlu.api.uplift import train_uplift
 from shunlu.errors import InvalidInput
+from shunlu.geo import Place
+from shunlu.incentives.subsidy.dictionary import Dictionary
+from shunlu.models.repository import Repository
 from shunlu.simulator import subsidy_market as market
 from tests.cli.run import shunlu
 
@@ -109,3 +115,40 @@ def test_a_backtest_has_a_row_for_each_policy(model, logs):
 def test_bad_settings_are_refused(wrong):
     with pytest.raises(InvalidInput, match=f"--{next(iter(wrong))}"):
         backtest_subsidies(**wrong)
+
+
+def test_a_control_group_survives_a_replan_and_measures_the_campaign(model, logs, tmp_path):
+    settings = PLAN | {"budget": 2000, "slot_minutes": 60, "min_queries": 3, "holdout": 0.3}
+    first = plan_subsidies(logs[0], model, models=tmp_path, promote=True, **settings).table
+    again = replan_subsidies(logs[0], models=tmp_path, at="2024-01-16 05:00", promote=True).table
+    assert first["control"].mean() == pytest.approx(0.3, abs=0.05)
+    assert again["control"].equals(first["control"])
+    assert not again["subsidy"][again["control"]].any()
+
+    # The log is as a server would answer. A rider orders only with a subsidy.
+    served = Dictionary.of(Repository(tmp_path).load("subsidy", 2))
+    asked = market.draw_queries(np.random.default_rng(1), pd.Timestamp("2024-01-16").date(), [3000])
+    slots = map(served.terms.slots.index, asked.time_s)
+    found = (
+        served.table(slot).subsidy(Place(*a), Place(*b))
+        for slot, a, b in zip(slots, asked.origins, asked.destinations, strict=True)
+    )
+    subsidy = np.array([each.amount if each else 0 for each in found])
+    log = pd.DataFrame(replace(asked, subsidy=subsidy, ordered=subsidy > 0).columns())
+    log["time"] = log["time"].dt.tz_localize("UTC")
+    report = report_subsidies(log, models=tmp_path, margin=0.5, out=tmp_path / "report")
+    values, revenue = report.table.set_index("measure")["value"], asked.price @ (subsidy > 0)
+    assert values["added_orders"] == pytest.approx((subsidy > 0).sum())
+    assert values["added_revenue"] == pytest.approx(revenue)
+    assert values["roi"] == pytest.approx(0.5 * revenue / subsidy.sum())
+    assert "paid for itself" in (tmp_path / "report/report.html").read_text()
+    assert (
+        "control queries had a subsidy"
+        in report_subsidies(log.assign(subsidy=1), models=tmp_path).report
+    )
+
+    plan_subsidies(logs[0], model, models=tmp_path, **settings | {"holdout": 0})
+    with pytest.raises(InvalidInput, match="has no control group"):
+        report_subsidies(log, models=tmp_path, version=3)
+    with pytest.raises(InvalidInput, match="No query is from the campaign's dates"):
+        report_subsidies(logs[0], models=tmp_path)

@@ -63,7 +63,7 @@ def subsidy(command):
 
 def amounts(number, day):
     table = Dictionary.of(Repository(Path("models")).load("subsidy", number)).table(day)
-    return table.amount(HOME, WORK), table.amount(WORK, HOME)
+    return table.subsidy(HOME, WORK).amount, table.subsidy(WORK, HOME).amount
 
 
 def test_a_campaign_is_planned_and_then_corrected():

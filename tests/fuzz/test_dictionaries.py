@@ -15,7 +15,7 @@ from shunlu._native import EMBEDDING_SIZE, order_type_codes
 from shunlu.errors import InvalidInput, attempt
 from shunlu.features.profiles import Profiles, user_keys
 from shunlu.geo import Place
-from shunlu.incentives.coupons.dictionary import Campaign, NoCoupon, dictionary_of
+from shunlu.incentives.coupons.dictionary import Campaign, Offer, dictionary_of, digest
 from shunlu.matching.ranking.learned import ALL_DAY, USER_EMBEDDING_NAMES
 from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Manifest, Version, read_version
@@ -92,7 +92,8 @@ def coupons():
 def use_coupons(dictionary):
     assert str(dictionary.campaign).endswith("UTC.")
     for user in [*USERS, "new"]:
-        assert dictionary.coupon_of(user, 150) in (*NoCoupon, *dictionary.campaign.coupons)
+        offer = dictionary.offer_to(digest(user))
+        assert not isinstance(offer, Offer) or offer.coupon in dictionary.campaign.coupons
 
 
 @cache
@@ -105,7 +106,8 @@ def use_subsidy(dictionary):
     places = [Place(*h3.cell_to_latlng(cell)) for cell in cells]
     assert np.isfinite(dictionary.reserves).all()
     for slot in range(dictionary.terms.slots.count):
-        assert dictionary.table(slot).amount(*places) in (None, 0, *dictionary.terms.amounts)
+        found = dictionary.table(slot).subsidy(*places)
+        assert not found or found.amount in (0, *dictionary.terms.amounts)
 
 
 def travel():

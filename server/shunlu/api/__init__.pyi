@@ -1,5 +1,5 @@
 from .campaigns import design_campaign, report_campaign, segment_users
-from .coupons import allocate_coupons, best_users, plan_coupons, publish_coupons
+from .coupons import allocate_coupons, best_users, end_coupons, plan_coupons, publish_coupons
 from .dictionaries import build_habits, build_recall, load_profiles
 from .eta import predict_eta, train_eta
 from .funnels import score_funnel, train_funnel
@@ -16,7 +16,13 @@ from .safety import (
     train_responsibility,
     train_risk,
 )
-from .subsidies import backtest_subsidies, plan_subsidies, replan_subsidies, subsidy_features
+from .subsidies import (
+    backtest_subsidies,
+    plan_subsidies,
+    replan_subsidies,
+    report_subsidies,
+    subsidy_features,
+)
 from .travel import compare_travel, evaluate_travel, train_travel, update_travel_catalogue
 from .uplift import score_uplift, train_uplift
 
@@ -35,6 +41,7 @@ __all__ = [
     "compare_shadow",
     "compare_travel",
     "design_campaign",
+    "end_coupons",
     "evaluate_travel",
     "import_logs",
     "import_model",
@@ -48,6 +55,7 @@ __all__ = [
     "replan_subsidies",
     "replay",
     "report_campaign",
+    "report_subsidies",
     "scan_trips",
     "score_funnel",
     "score_risk",

@@ -26,7 +26,8 @@ from shunlu.api.run import (
     source_of,
 )
 from shunlu.errors import InvalidInput
-from shunlu.incentives.coupons.dictionary import Campaign
+from shunlu.incentives.coupons.dictionary import Campaign, check_ids
+from shunlu.incentives.coupons.live_campaigns import closing_version
 from shunlu.incentives.planning.audience import USER_ID, arm_numbers, best_rows, read_audience
 from shunlu.incentives.planning.campaigns import design as designs
 from shunlu.incentives.planning.campaigns import shipping
@@ -35,6 +36,7 @@ from shunlu.incentives.planning.coupons import options as coupon_options
 from shunlu.incentives.planning.coupons.goal import CITY, Goal, read_city_budgets
 from shunlu.incentives.planning.coupons.plans import plan_columns, plan_dictionary, read_dictionary
 from shunlu.incentives.uplift_model import KIND, UpliftModel
+from shunlu.models.repository import Repository
 from shunlu.tables import ReadOptions, check_output, write_table
 from shunlu.tasks import tasks_on
 from shunlu.units import DAY_S
@@ -166,6 +168,8 @@ def plan_coupons(
         source, learned, reading, wanted, skip_checks=skip_checks, **EXCLUSION_FILES
     )
     known = coupon_options.options_of(audience, learned, coupon, goal)
+    if models:
+        check_ids(known.user_ids)
     notes = [*audience.table.summary(), *audience.notes, *coupon_options.cost_note(learned)]
     rules = Exclusions(opt_out, contacted, folder, period.starts_s, cooling_off_days)
     choices, lines = _eligible(known, rules.of(known.user_ids, reading))
@@ -220,18 +224,45 @@ def publish_coupons(
     *,
     models: PathName,
     promote: bool = False,
+    coupon: Mapping[str, float] = {},
+    budget: float | None = None,
     campaign: str = "",
     starts: TimeLike | None = None,
     ends: TimeLike | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Adds a table of `user_id` and `coupon` to a model repository, for GetCoupons to serve."""
+    """Adds a table of `user_id` and `coupon` to a model repository, for GetCoupons to serve.
+
+    With a `budget`, the campaign stops for new users before that is spent. `coupon` then maps each
+    coupon to its face value, and a column `redemption` may give the probability that it is used.
+    """
     run = Run(**options)
-    period = _period(run, campaign, starts, ends)
-    rows, dictionary = read_dictionary(source_of(table, "table"), run.reading(), period)
+    _check_amounts(coupon, "--coupon")
+    if budget is not None and not 0 <= budget < math.inf:
+        raise InvalidInput("BAD_SETTING", "must be an amount of 0 or more.", "--budget")
+    limit = None if budget is None else float(budget)
+    period = msgspec.structs.replace(_period(run, campaign, starts, ends), budget=limit)
+    rows, dictionary = read_dictionary(source_of(table, "table"), run.reading(), period, coupon)
     run.say_lines(rows.summary())
+    if budget is not None and "redemption" not in dictionary.arrays:
+        run.say("There is no column redemption, so each grant counts at its whole face value.")
     Destination(run, None, models, promote).save(dictionary)
     run.say(period)
+    return Result(run)
+
+
+def end_coupons(
+    campaign: str, *, models: PathName, keep_granted: bool = False, **options: Unpack[Options]
+) -> Result:
+    """Ends one live campaign now, by promoting a version of it that has no users.
+
+    With `keep_granted`, the users who were granted a coupon keep it until the planned end.
+    """
+    run, repository = Run(**options), Repository(Path(models).expanduser())
+    closing = closing_version(repository, campaign, int(time.time()), keep_granted=keep_granted)
+    Destination(run, None, models, promote=True).save(closing)
+    if keep_granted:
+        run.say("Users who were granted a coupon keep it until the campaign's planned end.")
     return Result(run)
 
 

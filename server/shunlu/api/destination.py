@@ -64,8 +64,8 @@ class Destination:
             lines = [f"{written} is saved, but not promoted.", *reasons, f"To insist: {insist}"]
             raise InvalidInput("NOT_PROMOTED", "\n".join(lines))
         else:
-            registry.promote(name, number)
-            say(f"Wrote and promoted {written}.")
+            notes = registry.promote(name, number).notes
+            self._run.say_lines([f"Wrote and promoted {written}.", *notes])
 
     def _losses(
         self, holdouts: Iterable["Holdout"], repository: "Repository", name: str

@@ -27,6 +27,7 @@ from shunlu.incentives.planning.subsidy.clock import campaign_slots
 from shunlu.incentives.planning.subsidy.features import query_features
 from shunlu.incentives.planning.subsidy.queries import (
     open_queries,
+    read_answered,
     read_outcomes,
     read_pois,
     read_queries,
@@ -84,6 +85,7 @@ def plan_subsidies(
     start: TimeLike | None = None,
     days: int = 7,
     reserve: float = 2.0,
+    holdout: float = 0.05,
     pois: "TableLike | None" = None,
     slot_minutes: int = 60,
     resolution: int = 8,
@@ -99,14 +101,18 @@ def plan_subsidies(
     amounts. The result's table has a row for each class in each slot. With `models`, the plan is
     added to that repository, for GetSubsidy. It raises InvalidInput if a feature differs from the
     model's training data, unless `skip_checks`.
+
+    A share `holdout` of the classes, drawn anew in each slot, get nothing. They are the control
+    group of `report_subsidies`.
     """
     from shunlu.incentives.planning.subsidy.campaign import SubsidyCampaign, interrupted_version
     from shunlu.incentives.planning.subsidy.control import Controller
+    from shunlu.incentives.planning.subsidy.control_group import draw_control
     from shunlu.incentives.planning.subsidy.forecast import Forecaster, describe, recent
 
     run = Run(**options)
     to = Destination(run, None, models, promote)
-    _check_classes(resolution, min_queries)
+    _check_classes(resolution, min_queries, holdout)
     if not (target := _target(budget, rate)):
         raise InvalidInput("BAD_SETTING", "Give --budget or --rate.")
     elasticity = _elasticity(model)
@@ -122,7 +128,8 @@ def plan_subsidies(
     with run.progress("Planning"):
         forecaster = Forecaster(slots, zone, resolution, min_queries)
         forecast, _ = forecaster.forecast(history, probabilities[is_used], elasticity.amounts)
-        campaign = SubsidyCampaign(Controller(forecast, target, reserve), resolution, zone)
+        controller = Controller(forecast, target, reserve, draw_control(forecast, holdout))
+        campaign = SubsidyCampaign(controller, resolution, zone)
         planned = campaign.controller.plan()
     run.say_lines(campaign.outlook(planned))
     result = _plan(run, campaign, planned)
@@ -170,6 +177,43 @@ def replan_subsidies(
     return result
 
 
+def report_subsidies(
+    queries: TableLike,
+    *,
+    models: PathName,
+    version: int | None = None,
+    margin: float | None = None,
+    out: PathName | None = None,
+    **options: Unpack[Options],
+) -> TableResult:
+    """Measures a campaign against its control group, from its queries with `subsidy` and `ordered`.
+
+    The campaign is the promoted one of `models`, or that of `version`. `margin` is the share of a
+    fare that you keep before subsidy, and gives the ROI. The result's table has a row for each
+    measure, with its 95% confidence interval. With `out`, the report is saved in that folder.
+    """
+    from shunlu.incentives.planning.subsidy.campaign import promoted_campaign, stored_campaign
+    from shunlu.incentives.planning.subsidy.effect import measure
+    from shunlu.incentives.planning.subsidy.effect_report import EffectReport
+
+    run, folder = Run(**options), _report_folder(out)
+    check_between(margin, 0, 1, "--margin")
+    check_between(version, 1, math.inf, "--version")
+    repository = Repository(Path(models).expanduser())
+    campaign, plan = (
+        stored_campaign(repository, version) if version else promoted_campaign(repository)
+    )
+    source, _ = open_queries(source_of(queries, "queries"), run.reading(campaign.zone.key))
+    report = EffectReport(campaign, measure(campaign, plan, read_answered(source)), margin)
+    run.say_lines(report.lines())
+    run.say_table(report.rows())
+    run.say(report.verdict())
+    if folder:
+        report.save(folder)
+        run.say(f"Wrote {folder / 'report.html'} and report.json.")
+    return LazyTableResult(run, partial(write_table, columns=report.columns()), report.save)
+
+
 def backtest_subsidies(
     queries: "TableLike | None" = None,
     model: ModelLike | None = None,
@@ -183,6 +227,7 @@ def backtest_subsidies(
     queries_a_day: int = 10_000,
     seed: int = 0,
     reserve: float = 2.0,
+    holdout: float = 0.05,
     pois: "TableLike | None" = None,
     slot_minutes: int = 60,
     resolution: int = 8,
@@ -202,15 +247,14 @@ def backtest_subsidies(
     from shunlu.simulator import subsidy_market, subsidy_week
 
     run, target = Run(**options), _target(budget, rate)
-    _check_classes(resolution, min_queries)
+    _check_classes(resolution, min_queries, holdout)
     check_between(days, 1, MAX_CAMPAIGN_DAYS, "--days")
     check_between(period, 1, math.inf, "--period")
     check_between(bias, -0.9, 2, "--bias")
     check_between(shock, 0, 0.9, "--shock")
     check_between(queries_a_day, 100, 200_000, "--queries-a-day")
     check_seed(seed)
-    if (folder := path_of(out)) and (folder.is_file() or (folder / "manifest.json").exists()):
-        raise InvalidInput("BAD_OUTPUT", f"{out} is a file or a model. Name a new folder.", "--out")
+    folder = _report_folder(out)
     elasticity = _elasticity(model) if model else None
     if queries is None:
         zone = subsidy_market.ZONE
@@ -230,13 +274,15 @@ def backtest_subsidies(
     else:
         raise InvalidInput("BAD_SETTING", "Your own queries need --model, to stand for the truth.")
     setting += f" The planner's order probabilities are biased by {bias:+.0%}."
+    if holdout:
+        setting += f" Its plans keep {holdout:.1%} of the classes as a control group."
 
     with run.progress("Backtesting"):
         forecaster = Forecaster(slots, zone, resolution, min_queries)
         played = Backtest(scenario.biased(bias), forecaster, seed)
         target = target or played.default_target()
-        outcomes = played.compare(target, period, reserve)
-    figures = {"simulated": queries is None, "seed": seed, "bias": bias}
+        outcomes = played.compare(target, period, reserve, holdout)
+    figures = {"simulated": queries is None, "seed": seed, "bias": bias, "holdout": holdout}
     figures |= report.figures_of(played, target, outcomes)
     write_reports = partial(report.write_reports, figures=figures, setting=setting)
     run.say_lines([setting, report.describe_target(figures)])
@@ -249,7 +295,14 @@ def backtest_subsidies(
     return LazyTableResult(run, write_policies, write_reports)
 
 
-def _check_classes(resolution: int, min_queries: int) -> None:
+def _report_folder(out: PathName | None) -> Path | None:
+    if (folder := path_of(out)) and (folder.is_file() or (folder / "manifest.json").exists()):
+        raise InvalidInput("BAD_OUTPUT", f"{out} is a file or a model. Name a new folder.", "--out")
+    return folder
+
+
+def _check_classes(resolution: int, min_queries: int, holdout: float) -> None:
+    check_between(holdout, 0, 0.5, "--holdout")
     check_between(resolution, MIN_RESOLUTION, MAX_RESOLUTION, "--resolution")
     check_between(min_queries, 1, math.inf, "--min-queries")
 

@@ -101,6 +101,12 @@ def publish_plan(
     table: Annotated[Path, Argument(metavar="PLAN", help="user_id and coupon.")],
     models: options.Repository,
     promote: options.Promote = False,
+    budget: Annotated[
+        float | None, Option(help="Stop for new users before this is spent.", metavar="X")
+    ] = None,
+    coupon: Annotated[
+        list[str] | None, Option(help="A face value, for --budget.", metavar="NAME=VALUE")
+    ] = None,
     *,
     campaign: flags.CampaignFlags,
     read: ReadFlags,
@@ -108,7 +114,29 @@ def publish_plan(
     """Make any table of users and their coupons the dictionary that GetCoupons serves."""
     from shunlu.api.coupons import publish_coupons
 
-    publish_coupons(table, models=models, promote=promote, **campaign.keywords(), **read.keywords())
+    publish_coupons(
+        table,
+        models=models,
+        promote=promote,
+        budget=budget,
+        coupon=flags.amounts(coupon, "--coupon"),
+        **campaign.keywords(),
+        **read.keywords(),
+    )
+
+
+@app.command()
+def end(
+    campaign: Annotated[str, Argument(help='Its name, or "" for the unnamed one.')],
+    models: options.Repository,
+    keep_granted: Annotated[
+        bool, Option("--keep-granted", help="Only stop for new users: granted coupons stay.")
+    ] = False,
+) -> None:
+    """End one live campaign early. `models rollback coupons` undoes it."""
+    from shunlu.api.coupons import end_coupons
+
+    end_coupons(campaign, models=models, keep_granted=keep_granted)
 
 
 @app.command()

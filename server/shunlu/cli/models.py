@@ -65,7 +65,9 @@ def promote(reference: Reference, registry: RegistryFlags) -> None:
     from shunlu.models.repository import split_reference
 
     name, number = split_reference(reference)
-    echo(f"Promoted {name}/{registry.open().promote(name, number)}.")
+    number, notes = registry.open().promote(name, number)
+    for line in (f"Promoted {name}/{number}.", *notes):
+        echo(line)
 
 
 @app.command()

@@ -87,6 +87,7 @@ def plan(
     days: Annotated[int, Option(help="How long the campaign runs.")] = 7,
     promote: options.Promote = False,
     reserve: shared.Reserve = 2.0,
+    holdout: shared.Holdout = 0.05,
     pois: shared.Pois = None,
     slot_minutes: shared.SlotMinutes = 60,
     resolution: shared.Resolution = 8,
@@ -108,6 +109,7 @@ def plan(
         days=days,
         promote=promote,
         reserve=reserve,
+        holdout=holdout,
         pois=pois,
         slot_minutes=slot_minutes,
         resolution=resolution,
@@ -148,6 +150,31 @@ def replan(
         at=at,
         promote=promote,
         **read.keywords(),
+    )
+
+
+@app.command()
+@option_groups
+def report(
+    queries: Annotated[
+        Path, Argument(help="The campaign's queries, with places, `subsidy` and `ordered`.")
+    ],
+    models: Annotated[Path, Option(help="The repository that has the campaign.", metavar="DIR")],
+    out: Annotated[Path | None, Option(help="A folder for the report.", metavar="DIR")] = None,
+    version: Annotated[
+        int | None, Option(help="The campaign's last version. Default: the promoted.", metavar="N")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(help="The share of a fare that you keep, for ROI.", metavar="SHARE")
+    ] = None,
+    *,
+    read: PlaceReadFlags,
+) -> None:
+    """Measure a campaign's added orders and revenue against its control group."""
+    from shunlu.api.subsidies import report_subsidies
+
+    report_subsidies(
+        queries, models=models, out=out, version=version, margin=margin, **read.keywords()
     )
 
 

@@ -18,6 +18,9 @@ Rate = Annotated[
 Reserve = Annotated[
     float, Option(help="A slot runs only if X times its forecast spend remains.", metavar="X")
 ]
+Holdout = Annotated[
+    float, Option(help="The share of classes that form the control group.", metavar="SHARE")
+]
 SlotMinutes = Annotated[int, Option(help="How long a subsidy holds.", rich_help_panel=_CLASSES)]
 Resolution = Annotated[
     int, Option(min=2, max=10, help="The finest H3 resolution.", rich_help_panel=_CLASSES)

@@ -25,10 +25,16 @@ class ModelSnapshot:
     shadows: Mapping[str, object] = field(default_factory=dict)
     failures: Mapping[str, str] = field(default_factory=dict)
     """This says why a model did not load, by the same keys or `name shadow`."""
+    beside: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    """These earlier versions serve beside a name's promoted one, the newest first."""
 
     def find(self, name: str, kind: type[Wanted]) -> Wanted | None:
         found = self.serving.get(name)
         return found if isinstance(found, kind) else None
+
+    def find_all(self, name: str, kind: type[Wanted]) -> list[Wanted]:
+        found = self.serving.get(name), *self.beside.get(name, ())
+        return [each for each in found if isinstance(each, kind)]
 
     def find_shadow(self, name: str, kind: type[Wanted]) -> Wanted | None:
         found = self.shadows.get(name)
@@ -61,21 +67,20 @@ class LiveModels:
         serving: dict[str, object] = {}
         shadows: dict[str, object] = {}
         failures: dict[str, str] = {}
+        beside: dict[str, tuple[object, ...]] = {}
 
-        def first_usable(key: str, name: str, numbers: Iterable[int]) -> object:
-            for number in numbers:
-                stamps = self._watched.setdefault((name, number), self._stamps_of(name, number))
-                known = self._ready.get((name, number)) or earlier.get((name, number))
-                if not known or known[0] != stamps:
-                    try:
-                        known = stamps, self.prepare(self.repository.load(name, number))
-                    except InvalidInput as error:
-                        failures.setdefault(key, str(error))
-                # What is in memory outlives damage to its files.
-                if known:
-                    self._ready[name, number] = known
-                    return known[1]
-            return None
+        def usable(key: str, name: str, number: int) -> object:
+            stamps = self._watched.setdefault((name, number), self._stamps_of(name, number))
+            known = self._ready.get((name, number)) or earlier.get((name, number))
+            if not known or known[0] != stamps:
+                try:
+                    known = stamps, self.prepare(self.repository.load(name, number))
+                except InvalidInput as error:
+                    failures.setdefault(key, str(error))
+            # What is in memory outlives damage to its files.
+            if known:
+                self._ready[name, number] = known
+            return known and known[1]
 
         names = {
             *self.repository.names(),
@@ -86,16 +91,22 @@ class LiveModels:
                 state = self._state(name)
             except InvalidInput as error:
                 failures[name], state = str(error), PromotionState()
-            ready = first_usable(name, name, reversed(state.promoted))
-            serving[name] = ready or (name in failures and self.loaded.serving.get(name))
+            for at, promoted in reversed(list(enumerate(state.promoted))):
+                if ready := usable(name, name, promoted):
+                    others = (usable(f"{name}/{n}", name, n) for n in state.beside.get(at, ()))
+                    serving[name], beside[name] = ready, tuple(filter(None, others))
+                    break
+            if name in failures and name not in serving:
+                serving[name] = self.loaded.serving.get(name)
+                beside[name] = self.loaded.beside.get(name, ())
             if state.shadow:
-                shadows[name] = first_usable(f"{name} shadow", name, [state.shadow])
+                shadows[name] = usable(f"{name} shadow", name, state.shadow)
         for reference in pinned:
             name, number = split_reference(reference)
-            serving[reference] = first_usable(reference, name, [number or 0])
+            serving[reference] = usable(reference, name, number or 0)
         for key, why in failures.items() - self.loaded.failures.items():
             log.error("model not loaded", extra={"model": key, "why": why})
-        return ModelSnapshot(_present(serving), _present(shadows), failures)
+        return ModelSnapshot(_present(serving), _present(shadows), failures, beside)
 
     def _state(self, name: str) -> PromotionState:
         # A roll-back leaves a state behind, so none at all means that files are being moved.

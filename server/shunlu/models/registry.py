@@ -1,6 +1,6 @@
 """Promotion, shadowing and rollback. A version must load before it takes any role."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,19 @@ class Listed(NamedTuple):
     problem: str
 
 
+class Promotion(NamedTuple):
+    version: int
+    notes: Sequence[str] = ()
+    """They say what it replaces and what keeps serving, where versions can serve together."""
+
+
+class Succession(NamedTuple):
+    """It says which of the serving versions stay beside a newly promoted one."""
+
+    kept: tuple[int, ...] = ()
+    notes: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class ModelRegistry:
     """Each change returns the version that then has the role, or 0 for none."""
@@ -25,36 +38,45 @@ class ModelRegistry:
     repository: Repository
     check: Callable[[Version], object]
     """It raises InvalidInput for a version that could not serve."""
+    succession: Callable[[Version, Sequence[int]], Succession] = lambda *_: Succession()
+    """It takes the version to promote and the others that serve, and may refuse."""
+    details: Callable[[str, int], list[str]] = lambda *_: []
+    """It adds to the summary of a version in the list."""
 
     def versions(self, failures: Mapping[str, str] = {}) -> Iterator[Listed]:
         """Lists every version. `failures` says which ones a server could not load, and why."""
         for name in self.repository.names():
             for number in self.repository.numbers(name):
                 try:
-                    role = self.repository.state(name).role_of(number)
-                    summary = _summary(self.repository.manifest(name, number))
+                    state = self.repository.state(name)
+                    parts = _summary(self.repository.manifest(name, number))
+                    summary = ", ".join([*parts, *self.details(name, number)])
                 except InvalidInput as error:
                     yield Listed(name, number, "broken", "", str(error))
                 else:
-                    key = {"promoted": name, "shadow": f"{name} shadow"}.get(
-                        role, f"{name}/{number}"
-                    )
+                    role = state.role_of(number)
+                    key = f"{name} shadow" if role == "shadow" else f"{name}/{number}"
+                    key = name if state.promoted[-1:] == (number,) else key
                     yield Listed(name, number, role, summary, failures.get(key, ""))
 
-    def promote(self, name: str, number: int | None) -> int:
+    def promote(self, name: str, number: int | None) -> Promotion:
         """Promotes that version, or else the newest."""
-        chosen = self.checked(name, number).number
+        version = self.checked(name, number)
+        chosen = version.number
+        notes: list[str] = []
 
         def promoted(state: PromotionState) -> PromotionState:
+            kept, said = self.succession(version, [n for n in state.serving if n != chosen])
+            notes.extend(said)
             history = (
                 state.promoted if state.promoted[-1:] == (chosen,) else (*state.promoted, chosen)
             )
-            return replace(
-                state, promoted=history, shadow=None if state.shadow == chosen else state.shadow
-            )
+            beside = _before(state, len(history) - 1) | ({len(history) - 1: kept} if kept else {})
+            shadow = None if state.shadow == chosen else state.shadow
+            return replace(state, promoted=history, shadow=shadow, beside=beside)
 
         self.repository.change_state(name, promoted)
-        return chosen
+        return Promotion(chosen, notes)
 
     def shadow(self, name: str, number: int | None) -> int:
         version = self.checked(name, number)
@@ -74,7 +96,8 @@ class ModelRegistry:
                 raise InvalidInput("BAD_MODEL", f"no version of {name} is promoted.")
             for number in state.promoted[-2:-1]:
                 self.checked(name, number)
-            return replace(state, promoted=state.promoted[:-1])
+            history = state.promoted[:-1]
+            return replace(state, promoted=history, beside=_before(state, len(history)))
 
         self._numbers(name)
         return (0, *self.repository.change_state(name, earlier).promoted)[-1]
@@ -96,7 +119,11 @@ class ModelRegistry:
         raise NotFound("NOT_FOUND", f"{self.repository.folder} has nothing called {name}.{known}")
 
 
-def _summary(manifest: Manifest) -> str:
+def _before(state: PromotionState, index: int) -> dict[int, tuple[int, ...]]:
+    return {at: numbers for at, numbers in state.beside.items() if at < index}
+
+
+def _summary(manifest: Manifest) -> list[str]:
     parts = [str(manifest.parameters.get("ranker", manifest.kind))]
     parts += [
         f"{count:,} {name.replace('_', ' ')}"
@@ -108,4 +135,4 @@ def _summary(manifest: Manifest) -> str:
             parts.append(f"NDCG@5 {gain:+.3f} on the rule")
     if manifest.data.get("simulated") is True:
         parts.append("simulated")
-    return ", ".join(parts)
+    return parts

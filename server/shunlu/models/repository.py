@@ -52,9 +52,16 @@ class PromotionState(msgspec.Struct, frozen=True):
     promoted: tuple[int, ...] = ()
     """The last one serves, and a roll-back returns to the one before."""
     shadow: int | None = None
+    beside: dict[int, tuple[int, ...]] = {}
+    """By a promotion's index, these earlier versions keep serving beside it, the newest first."""
+
+    @property
+    def serving(self) -> tuple[int, ...]:
+        """Lists the versions that serve, the newest promotion first."""
+        return *self.promoted[-1:], *self.beside.get(len(self.promoted) - 1, ())
 
     def role_of(self, number: int) -> str:
-        if self.promoted[-1:] == (number,):
+        if number in self.serving:
             return "promoted"
         if self.shadow == number:
             return "shadow"

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from shunlu.errors import InvalidInput
-from shunlu.incentives.coupons.dictionary import Campaign, CouponDictionary, NoCoupon, dictionary_of
+from shunlu.incentives.coupons.dictionary import (
+    NONE,
+    Campaign,
+    CouponDictionary,
+    Offer,
+    check_ids,
+    dictionary_of,
+    digest,
+)
 from shunlu.model_kinds import model_registry
 from shunlu.models.repository import Artifact, Version, read_version
 
@@ -20,27 +28,44 @@ def opened(manifest, arrays):
     return CouponDictionary(Version("coupons", 1, manifest, b"", arrays))
 
 
+def coupon_of(dictionary, user_id):
+    offer = dictionary.offer_to(digest(user_id))
+    return offer.coupon if isinstance(offer, Offer) else offer
+
+
 def test_each_user_gets_their_own_coupon_and_a_stranger_none():
     ids = [str(number) for number in range(30_000)]
     dictionary = opened(*built(ids, np.arange(30_000) % 3 - 1))
-    expected = [NoCoupon.NOT_CHOSEN, "a", "b"] * 10_000
-    assert [dictionary.coupon_of(id, 150) for id in ids] == expected
+    expected = [NONE, "a", "b"] * 10_000
+    assert [coupon_of(dictionary, id) for id in ids] == expected
     strangers = [*(f"0{id}" for id in ids), "", "1 ", "1\0"]
-    assert {dictionary.coupon_of(id, 150) for id in strangers} == {NoCoupon.UNKNOWN_USER}
+    assert {coupon_of(dictionary, id) for id in strangers} == {None}
 
 
 def test_half_a_digest_in_common_is_not_the_same_user():
     manifest, own = built(["me"], [1])
     others = {"high": own["high"], "low": own["low"] + 1, "coupon": own["coupon"] - 1}
-    assert opened(manifest, others).coupon_of("me", 150) is NoCoupon.UNKNOWN_USER
+    assert coupon_of(opened(manifest, others), "me") is None
     both = {name: np.append(others[name], own[name]) for name in own}
-    assert opened(manifest, both).coupon_of("me", 150) == "b"
+    assert coupon_of(opened(manifest, both), "me") == "b"
 
 
-def test_the_first_format_opens_and_holds_from_its_start_until_its_end():
+def test_the_first_format_opens_and_holds_from_its_start_until_its_end(start):
     dictionary = CouponDictionary(read_version(Path(__file__).parent / "format_1", "coupons"))
-    found = [dictionary.coupon_of("007", now_s) for now_s in (99, 100, 199, 200)]
-    assert found == [NoCoupon.NOT_STARTED, "b", "b", NoCoupon.EXPIRED]
+    process = start(dictionary)
+    found = [process.ask("007", now_s=now_s) for now_s in (99, 100, 199, 200)]
+    assert found == [["NOT_STARTED"], ["b"], ["b"], ["EXPIRED"]]
+
+
+@pytest.mark.parametrize("ids", [["14.0"], ["1.0", "2.0", "guest"], ["1.2345678901234568e+18"]])
+def test_ids_that_were_written_as_floats_are_refused(ids):
+    with pytest.raises(InvalidInput, match="are floats, as pandas writes"):
+        built(ids, [0] * len(ids))
+
+
+@pytest.mark.parametrize("ids", [["7", "007", "7.0"], ["1.0", "1.1", "2.0"], ["a.0"], ["10.0.0.0"]])
+def test_a_real_id_may_have_a_dot(ids):
+    check_ids(ids)
 
 
 @pytest.mark.parametrize(

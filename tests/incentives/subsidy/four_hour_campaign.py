@@ -22,7 +22,10 @@ def cell(place, resolution=8):
 
 
 def dictionary(amount, name="subsidy/1", *, start_s=START_S, length_s=HOUR_S, budget=100.0):
-    """From home to work gets the amount, and the rest of the town 1. Each reserve is 30."""
+    """From home to work gets the amount, and the rest of the town 1. Each reserve is 30.
+
+    One rider in five orders.
+    """
     slots = Slots(start_s, length_s, 4)
     layout = ClassLayout(
         area=np.unique([cell(HOME, 6), cell(WORK, 6)]),
@@ -31,7 +34,8 @@ def dictionary(amount, name="subsidy/1", *, start_s=START_S, length_s=HOUR_S, bu
         destinations=np.tile([0, cell(WORK)], 4),
     )
     terms = SubsidyConfig(slots=slots, resolution=8, amounts=(0.0, 1.0, amount), budget=budget)
-    return Dictionary(name, terms, layout, np.tile(np.uint8([1, 2]), 4), np.full(4, 30.0))
+    levels, costs = np.tile(np.uint8([1, 2]), 4), np.tile(np.float32([1, amount]) / 5, 4)
+    return Dictionary(name, terms, layout, levels, np.full(4, 30.0), costs, np.zeros(8, bool))
 
 
 class Process:

@@ -27,7 +27,7 @@ def test_the_masks_give_h3s_parent(lat, lng, resolution, coarser):
 def test_the_first_format_serves_and_can_be_planned_from():
     repository = Repository(Path(__file__).parent / "format_1")
     table = Dictionary.of(repository.load("subsidy", 1)).table(3)
-    assert (table.amount(HOME, WORK), table.amount(WORK, HOME)) == (5, 1)
+    assert (table.subsidy(HOME, WORK).amount, table.subsidy(WORK, HOME).amount) == (5, 1)
     campaign, plan = promoted_campaign(repository)
     assert (campaign.zone.key, plan.budget) == ("Asia/Shanghai", 100)
     # Two classes, each with two orders, at 1 and at 5.

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -151,3 +152,12 @@ def test_records_of_the_first_format_open(start):
     process = start(dictionary(5))
     assert process.redeem(0, order=1)[0].amount == 4
     assert (process.answer(0), process.answer(HOUR_S), process.spend()) == (4, 5, (4, 1))
+
+
+def test_a_control_class_gets_nothing_for_its_whole_slot(start):
+    planned = dictionary(5)
+    control = np.arange(8) == 1
+    process = start(replace(planned, levels=planned.levels * ~control, control=control))
+    assert [process.answer(at_s) for at_s in (0, HOUR_S)] == ["CONTROL_GROUP", 5]
+    assert start().answer(HOUR_S - 1) == "CONTROL_GROUP"
+    assert process.answer(0, origin=WORK, destination=HOME) == 1

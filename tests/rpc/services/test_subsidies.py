@@ -69,6 +69,15 @@ def test_a_campaign_is_quoted_redeemed_and_stopped(tmp_path, capsys):
         assert redeem(stub, *(case[0] for case in cases)) == [case[1:] for case in cases]
         assert refusal(redeem, stub, *[{}] * 10_001).reason == "TOO_LARGE"
 
+        # A coupon's redemption is no subsidy's, even on the same order.
+        coupon = {"order_id": "large", "campaign": "spring"}
+        assert redeem(stub, coupon, {"order_id": "large", "amount": 66}) == [
+            (REJECTED, "UNKNOWN_CAMPAIGN"),
+            (STALE, ""),
+        ]
+        ahead = pb.RecordRedemptionsRequest(complete_until={"seconds": START_S + DAY_S})
+        assert refusal(stub.RecordRedemptions, ahead).field == "complete_until"
+
         # 100 - 5 - 66 is less than the reserve of 30.
         spend = stub.GetSpend(pb.GetSpendRequest())
         assert (spend.spent, spend.remaining, spend.redemption_count) == (71, 29, 2)

@@ -1,1 +1,1 @@
-"""The coupon dictionary that the server answers from."""
+"""The coupon campaigns that a server answers from, with their grants and budgets."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, fields
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import h3.api.basic_int as h3
 import msgspec
@@ -64,6 +64,16 @@ class SubsidyConfig(msgspec.Struct, frozen=True, kw_only=True):
     """Each level takes this amount off the price."""
     budget: Amount
     """The budget covers all the slots together."""
+    logged_slots: Annotated[int, msgspec.Meta(ge=0)] = 0
+    logged_spend: Annotated[float, msgspec.Meta(ge=0)] = 0.0
+    """The log that `replan` read shows this spend in that many first slots."""
+
+
+class Subsidy(NamedTuple):
+    amount: float = 0.0
+    expected_cost: float = 0.0
+    """This is the amount times the probability of an order."""
+    is_control: bool = False
 
 
 class SlotTable(msgspec.Struct, frozen=True):
@@ -75,8 +85,11 @@ class SlotTable(msgspec.Struct, frozen=True):
     origins: memoryview
     destinations: memoryview
     levels: memoryview
+    costs: memoryview | None = None
+    """Each class has the expected cost of one quote, as a 32-bit float."""
+    control: memoryview | None = None
 
-    def amount(self, origin: Place, destination: Place) -> float | None:
+    def subsidy(self, origin: Place, destination: Place) -> Subsidy | None:
         """Returns the subsidy, or None outside the dictionary's area."""
         start = h3.latlng_to_cell(origin.lat, origin.lng, self.resolution)
         end = h3.latlng_to_cell(destination.lat, destination.lng, self.resolution)
@@ -90,8 +103,10 @@ class SlotTable(msgspec.Struct, frozen=True):
             last = bisect_right(origins, here)
             row = bisect_left(destinations, there, bisect_left(origins, here), last)
             if row < last and destinations[row] == there:
-                return self.amounts[self.levels[row]]
-        return 0.0
+                cost = self.costs.cast("f")[row] if self.costs else 0.0
+                is_control = bool(self.control and self.control[row])
+                return Subsidy(self.amounts[self.levels[row]], cost, is_control)
+        return Subsidy()
 
 
 @dataclass(frozen=True)
@@ -121,17 +136,23 @@ class Dictionary:
     layout: ClassLayout
     levels: NDArray[np.uint8]  # By row.
     reserves: NDArray[np.float64]  # By slot.
+    costs: NDArray[np.float32]  # By row: the expected cost of one quote.
+    control: NDArray[np.bool_]  # By row: whether it is in the control group.
 
     @classmethod
     def of(cls, version: Version) -> "Dictionary":
         terms, arrays = config_of(version, SubsidyConfig, LAYOUT_VERSION), version.arrays
         try:
+            levels = arrays["levels"].astype(np.uint8, casting="safe")
+            costs = arrays["costs"] if "costs" in arrays else _mean_costs(version, len(levels))
             dictionary = cls(
                 str(version),
                 terms,
                 ClassLayout.of(arrays),
-                arrays["levels"].astype(np.uint8, casting="safe"),
+                levels,
                 arrays["reserves"].astype(np.float64),
+                costs.astype(np.float32, casting="safe"),
+                arrays.get("control", np.zeros_like(levels, bool)).astype(bool, casting="safe"),
             )
             dictionary._check()
         except (LookupError, TypeError, ValueError) as error:
@@ -139,17 +160,21 @@ class Dictionary:
         return dictionary
 
     def arrays(self) -> Arrays:
-        return {**vars(self.layout), "levels": self.levels, "reserves": self.reserves}
+        own = "levels", "reserves", "costs", "control"
+        return {**vars(self.layout), **{name: getattr(self, name) for name in own}}
 
     def table(self, slot: int) -> SlotTable:
         layout, rows = self.layout, self.layout.rows(slot)
-        columns = layout.area, layout.origins[rows], layout.destinations[rows], self.levels[rows]
+        columns = layout.area, *(column[rows] for column in self._by_row())
         views = (column.view(np.uint8).data for column in columns)
         return SlotTable(self.terms.resolution, self.terms.amounts, *views)
 
+    def _by_row(self) -> tuple[NDArray[Any], ...]:
+        return self.layout.origins, self.layout.destinations, self.levels, self.costs, self.control
+
     def _check(self) -> None:
         layout, slots = self.layout, self.terms.slots.count
-        starts, by_row = layout.starts, (layout.origins, layout.destinations, self.levels)
+        starts, by_row = layout.starts, self._by_row()
         if starts.shape != (slots + 1,) or self.reserves.shape != (slots,):
             raise ValueError(f"its arrays are not for {slots} slots")
         # Before they are trusted with the size of an array.
@@ -161,7 +186,17 @@ class Dictionary:
             raise ValueError("a level has no amount")
         if not (np.isfinite(self.reserves) & (self.reserves >= 0)).all():
             raise ValueError("a reserve is negative, or not a number")
+        if not (np.isfinite(self.costs) & (self.costs >= 0)).all():
+            raise ValueError("a cost is negative, or not a number")
         by_origin, by_destination = np.diff(layout.origins), np.diff(layout.destinations)
         rises = (by_origin > 0) | (by_origin == 0) & (by_destination > 0)
         if not (rises | (np.diff(slot_of_rows) > 0)).all() or (np.diff(layout.area) <= 0).any():
             raise ValueError("its cells are out of order")
+
+
+def _mean_costs(version: Version, rows: int) -> NDArray[np.float32]:
+    """The first format has no cost by class, so each quote counts at the plan's mean."""
+    spend, queries = (
+        version.manifest.metrics.get(f"expected_{x}", 0) for x in ("spend", "queries")
+    )
+    return np.full(rows, min(spend / queries, MAX_AMOUNT) if queries else 0, np.float32)

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shunlu.incentives.subsidy.dictionary import KEPT_S, Slots
 from shunlu.store.change_feed import Follower, until_unchanged
 from shunlu.store.collection import Collection
@@ -40,6 +43,26 @@ class Spend(NamedTuple):
         return Spend(self.micros + other.micros, self.redemptions + other.redemptions)
 
 
+class BySlot(NamedTuple):
+    """It holds a sum for each slot of a campaign, and the time of the latest quote in that sum."""
+
+    amounts: NDArray[np.float64]
+    latest_s: NDArray[np.float64]
+
+    @classmethod
+    def zeros(cls, slots: Slots) -> "BySlot":
+        return cls(*np.zeros((2, slots.count)))
+
+    def copy(self) -> "BySlot":
+        return BySlot(*np.array(self))
+
+    def add(self, slots: Slots, time_s: int, amount: float) -> None:
+        if slots.covers(time_s):
+            slot = slots.index(time_s)
+            self.amounts[slot] += amount
+            self.latest_s[slot] = max(self.latest_s[slot], time_s)
+
+
 class _MinuteShard(NamedTuple):
     """It holds one shard of one minute's spend."""
 
@@ -59,6 +82,7 @@ class Ledger:
         self._writing, self._summing = threading.Lock(), threading.Lock()
         self._sums: dict[str, _MinuteShard] = {}
         self._totals: dict[Slots, Spend] = {}
+        self._by_slot: dict[Slots, BySlot] = {}
         self.catch_up = Follower(store, [_MINUTES.kind], self._apply).catch_up
 
     def spend(self, slots: Slots) -> Spend:
@@ -67,6 +91,15 @@ class Ledger:
                 inside = [each.spend for each in self._sums.values() if slots.covers(each.minute_s)]
                 self._totals[slots] = reduce(Spend.plus, inside, Spend())
             return self._totals[slots]
+
+    def by_slot(self, slots: Slots) -> BySlot:
+        """A redemption's quote counts as made at the end of its minute."""
+        with self._summing:
+            if slots not in self._by_slot:
+                self._by_slot[slots] = reported = BySlot.zeros(slots)
+                for each in self._sums.values():
+                    reported.add(slots, each.minute_s + 59, each.spend.amount)
+            return self._by_slot[slots].copy()
 
     def record(self, redemptions: Sequence[Redemption], now_s: float) -> list[Redemption | None]:
         """Returns each order's earlier redemption, or None if it is counted now."""
@@ -86,7 +119,7 @@ class Ledger:
     def purge(self, now_s: float) -> None:
         with self._summing:
             self._sums = {id: each for id, each in self._sums.items() if each.expires_s >= now_s}
-            self._totals = {}
+            self._totals, self._by_slot = {}, {}
 
     def _deduplicate(
         self, redemptions: Sequence[Redemption], now_s: float
@@ -135,6 +168,8 @@ class Ledger:
             for slots, total in self._totals.items():
                 if slots.covers(new.minute_s):
                     self._totals[slots] = total.plus(increment)
+            for slots, reported in self._by_slot.items():
+                reported.add(slots, new.minute_s + 59, increment.amount)
 
 
 def _decode_shard(record: Record) -> _MinuteShard:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from shunlu.errors import Exhausted, Unsupported
 from shunlu.geo import Place
 from shunlu.incentives.subsidy.decisions import Decision, Decisions
-from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable
+from shunlu.incentives.subsidy.dictionary import KIND, Dictionary, SlotTable, Subsidy
 from shunlu.incentives.subsidy.ledger import Ledger, Spend
+from shunlu.incentives.subsidy.unreported import QuotedCosts, unreported
 from shunlu.platform import Domain, Platform
 from shunlu.store.records import DISK_FULL
 from shunlu.units import DAY_S
@@ -29,6 +30,7 @@ class Quote(NamedTuple):
 class BudgetStatus(NamedTuple):
     dictionary: Dictionary
     spend: Spend
+    unreported: float
     decision: Decision | None
     """This is the decision for the running slot."""
 
@@ -37,12 +39,14 @@ class Subsidies(Domain):
     def __init__(self, platform: Platform, now_s: float) -> None:
         self._models = platform.models
         self.ledger = Ledger(platform.store)
+        self.quoted = QuotedCosts(platform.store)
         self._decisions = Decisions(platform.store)
         self._purged_s = now_s
         self.catch_up(now_s)
 
     def catch_up(self, now_s: float) -> None:
         self.ledger.catch_up(now_s)
+        self.quoted.catch_up(now_s)
         self._decisions.catch_up(now_s)
 
     def promoted(self) -> Dictionary | None:
@@ -56,9 +60,11 @@ class Subsidies(Domain):
                 raise
             # Money is promised only from a decision that every process and restart will see.
             return Quote(0.0, DISK_FULL, _no_subsidy(time_s), is_provisional=True)
-        amount = table.amount(origin, destination) if table else None
-        if amount is not None:
-            reason = ""
+        subsidy = table.subsidy(origin, destination) if table else None
+        if subsidy:
+            reason = "CONTROL_GROUP" if subsidy.is_control else ""
+            if subsidy.expected_cost and not is_provisional:
+                self.quoted.add(decision.start_s, time_s, subsidy.expected_cost)
         elif decision.dictionary:
             reason = "BUDGET_STOP" if decision.is_stopped else "OUTSIDE_AREA"
         elif dictionary := self.promoted():
@@ -66,18 +72,19 @@ class Subsidies(Domain):
             reason = "NOT_YET_IN_EFFECT" if is_covered else "OUTSIDE_DATES"
         else:
             reason = "NO_DICTIONARY"
-        return Quote(amount or 0.0, reason, decision, is_provisional)
+        return Quote((subsidy or Subsidy()).amount, reason, decision, is_provisional)
 
     def budget_status(self, now_s: float) -> BudgetStatus:
         if not (dictionary := self.promoted()):
             raise Unsupported("NO_DICTIONARY", NO_PLAN)
         spend = self.ledger.spend(dictionary.terms.slots)
-        return BudgetStatus(dictionary, spend, self._decided(now_s))
+        return BudgetStatus(dictionary, spend, self.unreported(dictionary), self._decided(now_s))
 
     def maintain(self, now_s: float) -> None:
         """Decides a slot that has begun, if no query has yet."""
         if now_s > self._purged_s + DAY_S:
             self.ledger.purge(now_s)
+            self.quoted.purge(now_s)
             self._decisions.purge(now_s)
             self._purged_s = now_s
         if self.promoted() and not self._decided(now_s):
@@ -86,11 +93,22 @@ class Subsidies(Domain):
                 # A full store must not stop a start. The next call tries again.
                 with suppress(Exhausted):
                     self._decisions.add(decision, table, now_s)
+        if self.quoted.is_due(now_s):
+            self.flush(now_s)
+
+    def flush(self, now_s: float) -> None:
+        with suppress(Exhausted):
+            self.quoted.flush(now_s)
 
     def warm_up(self, now_s: float) -> None:
         self.maintain(now_s)
         if self._decided(now_s):
             self.quote(Place(1, 1), Place(1, 1), now_s, now_s)
+
+    def unreported(self, dictionary: Dictionary) -> float:
+        terms, quoted = dictionary.terms, self.quoted
+        by_slot = quoted.by_slot(terms.slots), self.ledger.by_slot(terms.slots)
+        return unreported(terms, *by_slot, quoted.complete_until_s)
 
     def _settle(self, time_s: float, now_s: float) -> tuple[Decision, SlotTable | None, bool]:
         while not (decision := self._decided(time_s)):
@@ -116,7 +134,8 @@ class Subsidies(Domain):
             start_s, end_s = slots.start_of(slot), slots.start_of(slot + 1)
             if not self._decisions.within(start_s, end_s):
                 reserve = float(dictionary.reserves[slot])
-                is_stopped = self.ledger.spend(slots).left_of(dictionary.terms.budget) < reserve
+                left = self.ledger.spend(slots).left_of(dictionary.terms.budget)
+                is_stopped = left - self.unreported(dictionary) < reserve
                 decision = Decision(start_s, end_s, dictionary.name, reserve, is_stopped)
                 return decision, None if is_stopped else dictionary.table(slot)
         return _no_subsidy(time_s), None

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from shunlu.errors import InvalidInput, Unavailable
 from shunlu.experiments.design import Experiment
 from shunlu.matching.checks import iso
-from shunlu.models.registry import Listed
+from shunlu.models.registry import Listed, Promotion
 from shunlu.rpc.services.experiment_messages import UNITS, experiment_message
 from shunlu.settings import is_loopback
 from shunlu.v1 import admin_pb2, experiments_pb2, models_pb2
@@ -98,9 +98,10 @@ class RemoteRegistry:
         reply = self.client.call(ModelServiceStub, "ListModels", models_pb2.ListModelsRequest())
         return [Listed(**_as_dict(version)) for version in reply.versions]
 
-    def promote(self, name: str, number: int | None) -> int:
+    def promote(self, name: str, number: int | None) -> Promotion:
         request = models_pb2.PromoteModelRequest(name=name, version=number or 0)
-        return self._change("PromoteModel", request)
+        reply = self.client.call(ModelServiceStub, "PromoteModel", request)
+        return Promotion(reply.version, list(reply.notes))
 
     def shadow(self, name: str, number: int | None) -> int:
         return self._change(

@@ -343,6 +343,8 @@ class Executors:
         self.batches = CancellableExecutor("batches", 2, settings.max_other_wait_s)
         self.assignments = BackgroundExecutor("assignments", 2, settings.max_other_wait_s)
         self.answers = InlineExecutor("answers", settings.max_other_wait_s)
+        # A first grant waits for the disk, which must not hold up the other answers.
+        self.coupons = InlineExecutor("coupon calls", settings.max_other_wait_s, threads=2)
         # Writers mostly wait for the disk, and the more that wait, the more one sync commits.
         self.writes = BoundedExecutor("writes", 8, settings.max_other_wait_s)
         self.small_writes = SmallWriteExecutor(settings.max_other_wait_s, self.writes)

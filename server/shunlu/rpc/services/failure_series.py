@@ -34,7 +34,7 @@ FALLBACKS = {
     "CheckPair": (*_RANKED, *_AT_DOOR),
     "UpsertOrders": _AT_DOOR,
     "Assign": (*_RANKED, "TIME_LIMIT", "REPLY_FULL", "NO_WALKING_NETWORK"),
-    "GetCoupons": ("NO_CAMPAIGN",),
+    "GetCoupons": ("NO_CAMPAIGN", DISK_FULL, LOST, "STORE_FAILED", "CONTENDED"),
     "GetSubsidy": (DISK_FULL,),
     "AssessRisk": ("SAFETY_RULES", *_OF_INPUTS),
     "JudgeDispute": ("SAFETY_RULES",),

@@ -33,8 +33,8 @@ class ModelService:
 
     def promote_model(self, request: pb.PromoteModelRequest, call: Call) -> pb.PromoteModelResponse:
         with self._changing() as registry:
-            number = registry.promote(request.name, request.version or None)
-        return pb.PromoteModelResponse(version=number)
+            number, notes = registry.promote(request.name, request.version or None)
+        return pb.PromoteModelResponse(version=number, notes=notes)
 
     def shadow_model(self, request: pb.ShadowModelRequest, call: Call) -> pb.ShadowModelResponse:
         name, version = request.name, request.version or None

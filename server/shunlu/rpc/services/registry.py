@@ -42,8 +42,8 @@ def all_services(app: App, metrics: Metrics, executors: Executors) -> list[Servi
         **RideCalls(app).methods(executors),
         **AssignCalls(app).methods(executors),
     }
-    incentives = {
-        **CouponCalls(app).methods(executors),
+    incentives: Methods = {
+        **CouponCalls(app, metrics).methods(executors),
         **SubsidyCalls(app, metrics).methods(executors),
     }
     safety = {

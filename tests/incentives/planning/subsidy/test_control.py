@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.allocation import RemainingBudget, SpendTarget, total
 from shunlu.incentives.planning.subsidy.control import Controller
+from shunlu.incentives.planning.subsidy.control_group import draw_control
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecast, Totals
 from shunlu.incentives.planning.subsidy.queries import QueryOutcomes
@@ -76,7 +78,7 @@ def test_a_reserve_covers_a_surge_and_noise():
 
 
 def test_a_plan_spends_the_budget_and_covers_each_of_its_reserves(campaign):
-    _, (plan, expected, _) = campaign
+    _, (plan, expected, *_) = campaign
     assert 29_700 <= expected.spend.sum() <= 30_000
     assert (30_000 - np.cumsum(expected.spend) + expected.spend >= plan.reserves).all()
 
@@ -103,7 +105,7 @@ def test_a_rate_is_met_or_refused():
 @pytest.mark.parametrize(("queries", "spend"), [(1, 1.25), (1, 0.75), (1.3, 1)])
 def test_a_new_plan_tells_bias_from_demand_and_leaves_the_past_alone(campaign, queries, spend):
     control, first = campaign
-    plan, expected, found = control.replan(first.plan, seen(first, 12, queries, spend), 13)
+    plan, expected, found, _ = control.replan(first.plan, seen(first, 12, queries, spend), 13)
     assert (found.spend, found.revenue) == pytest.approx((spend, 1), abs=0.005)
     assert found.demand[12] == pytest.approx(queries, abs=0.03)
     assert abs(found.demand[-1] - 1) <= 0.5 * abs(queries - 1) + 1e-9
@@ -132,3 +134,22 @@ def test_a_log_is_summed_by_slot_up_to_now():
     observed = Observed.of(QueryOutcomes(*np.array(rows, float).T), SLOTS, now_s=3700)
     assert [column[:2].tolist() for column in observed.totals] == [[2, 1], [2, 0], [10, 20]]
     assert observed.was_offered[:2].tolist() == observed.is_over[:2].tolist() == [True, False]
+
+
+def test_a_control_group_gets_nothing_and_the_others_get_the_budget():
+    plain = controller(SpendTarget(budget=20_000))
+    is_control = draw_control(plain.forecast, 0.2, seed=1)
+    held = replace(plain, control=is_control)
+    first = held.plan()
+    again = held.replan(first.plan, seen(first, 12, spend=1.25), 13)
+    for plan, expected, *_ in (first, again):
+        assert not plan.levels[is_control].any()
+        assert expected.spend.sum() == pytest.approx(20_000, rel=0.01)
+    past = slice(13 * CLASSES)
+    assert (again.plan.withheld[past] == first.plan.withheld[past]).all()
+    assert (first.logged_slots, again.logged_slots) == (0, 12)
+    # The classes with the most orders are subsidised, from one threshold in both groups.
+    orders, early = plain.forecast.cost[:, 1], np.arange(len(is_control)) < 24 * CLASSES
+    least = np.quantile(orders[early & (first.plan.levels > 0)], 0.01)
+    assert orders[first.plan.withheld > 0].min() == pytest.approx(least, abs=0.3)
+    assert not first.plan.withheld[~is_control].any()

@@ -93,9 +93,12 @@ def test_the_server_finds_for_each_query_the_class_that_the_planner_does():
     # The amounts tell the rows apart.
     levels = np.arange(len(forecast.queries)).astype(np.uint8)
     terms = SubsidyConfig(slots=slots, resolution=8, amounts=tuple(range(256)), budget=0)
-    served = Dictionary("", terms, forecast.layout, levels, np.zeros(3))
+    served = Dictionary(
+        "", terms, forecast.layout, levels, np.zeros(3), np.float32(levels), levels < 0
+    )
     asked = zip(slot_of(future.time_s, slots), future.origins, future.destinations, strict=True)
-    amounts = [served.table(slot).amount(Place(*a), Place(*b)) for slot, a, b in asked]
+    found = [served.table(slot).subsidy(Place(*a), Place(*b)) for slot, a, b in asked]
+    amounts = [each and each.amount for each in found]
     rows = forecaster.rows_of(future, classes, forecast.layout)
     assert amounts == [None if row == OUTSIDE else row % 256 for row in rows]
     assert set(amounts[::50]) == {None}

@@ -1,6 +1,6 @@
 """Conversion of a plan to a table, and to the dictionary that is served."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from shunlu.incentives.planning.audience import USER_ID
 from shunlu.incentives.planning.coupons.goal import Coded
 from shunlu.incentives.planning.coupons.options import COUPON, Options
 from shunlu.models.repository import Artifact
-from shunlu.tables import ReadOptions, Table, TableSource, read_file
+from shunlu.tables import Column, ReadOptions, Table, TableSource, read_file
 from shunlu.tables.database import Values
 
 if TYPE_CHECKING:
@@ -46,10 +46,11 @@ def plan_dictionary(campaign: Campaign, known: Options, plan: "Plan") -> Artifac
 
 
 def read_dictionary(
-    path: TableSource, reading: ReadOptions, campaign: Campaign
+    path: TableSource, reading: ReadOptions, campaign: Campaign, face_values: Mapping[str, float]
 ) -> tuple[Table, Artifact]:
-    """A blank coupon marks a known user who gets none."""
+    """A blank coupon marks a known user who gets none. Only a budget has `redemption` read."""
     columns = [USER_ID, replace(COUPON, required=False)]
+    columns += [] if campaign.budget is None else [Column("redemption", "number", required=False)]
     reading.check_renames(plan=columns)
     table = read_file(path, "plan", columns, reading)
     if not table.has("coupon"):
@@ -62,10 +63,34 @@ def read_dictionary(
         conflicts,
         InvalidInput("CONFLICTING_USER", "this user's rows have different coupons.", "user_id"),
     )
+    has_rates = campaign.budget is not None and table.has("redemption")
+    redemption = _redemption(table, users) if has_rates else None
     table.require_some()
     if "" in coupons.names:
         given[given == coupons.names.index("")] = NONE
-    return table, _dictionary(campaign, users, table.usable(), given, coupons.names)
+    if face_values or campaign.budget is not None:
+        faces = _face_values(coupons.names, face_values)
+        campaign = msgspec.structs.replace(campaign, face_values=faces)
+    return table, _dictionary(campaign, users, table.usable(), given, coupons.names, redemption)
+
+
+def _redemption(table: Table, users: Coded) -> NDArray[np.float64]:
+    """Returns each user's highest probability. A blank counts as 1."""
+    by_row, by_user = table.numbers("redemption"), np.zeros(len(users.names))
+    why = InvalidInput("BAD_VALUE", "is not a probability from 0 to 1.", "redemption")
+    table.set_aside((by_row < 0) | (by_row > 1), why)
+    usable = table.usable()
+    np.maximum.at(by_user, users.codes[usable], np.nan_to_num(by_row[usable], nan=1))
+    return by_user
+
+
+def _face_values(coupons: Sequence[str], face_values: Mapping[str, float]) -> list[float]:
+    known = {"": 0.0} | {name.casefold(): float(value) for name, value in face_values.items()}
+    for name in coupons:
+        if name.casefold() not in known:
+            message = f"the table's coupon {name[:80]!r} has no face value. Give it as NAME=VALUE."
+            raise InvalidInput("BAD_SETTING", message, "--coupon")
+    return [known[name.casefold()] for name in coupons]
 
 
 def _dictionary(

@@ -62,18 +62,26 @@ class RemainingBudget:
 
 
 def levels_by_bisection(cost: Floats, revenue: Floats, room: float) -> Levels:
-    """Bisects on the dual price. It is fast, but may leave one class's cost unspent."""
+    """It is fast, but may leave one class's cost unspent."""
+    return levels_at(dual_price(cost, revenue, room), cost, revenue)
+
+
+def dual_price(cost: Floats, revenue: Floats, room: float) -> float:
+    """Bisects for the least revenue per unit of cost to ask, at which the spend fits the room."""
     gain = revenue - revenue[:, :1]
-    levels = np.zeros(len(cost), np.intp)
-    low, high = 0.0, float((gain / np.where(cost > 0, cost, np.inf)).max())
+    low, high = 0.0, float((gain / np.where(cost > 0, cost, np.inf)).max(initial=0))
+    high *= 1 + _ROUNDING
     for _ in range(_BISECTIONS if room > 0 else 0):
         price = (low + high) / 2
-        tried = (gain - price * cost).argmax(axis=1)
-        if total(cost, tried) <= room:
-            levels, high = tried, price
+        if total(cost, levels_at(price, cost, gain)) <= room:
+            high = price
         else:
             low = price
-    return levels.astype(np.uint8)
+    return high
+
+
+def levels_at(price: float | Floats, cost: Floats, revenue: Floats) -> Levels:
+    return np.asarray((revenue - revenue[:, :1] - price * cost).argmax(axis=1), np.uint8)
 
 
 def total(by_level: Floats, levels: NDArray[np.integer]) -> float:

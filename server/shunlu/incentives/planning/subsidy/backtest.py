@@ -14,6 +14,7 @@ from shunlu.incentives.planning.subsidy.allocation import SpendTarget
 from shunlu.incentives.planning.subsidy.classes import OUTSIDE
 from shunlu.incentives.planning.subsidy.clock import campaign_slots, local_s, slot_of
 from shunlu.incentives.planning.subsidy.control import Controller, SubsidyPlan
+from shunlu.incentives.planning.subsidy.control_group import HOLDOUT, draw_control
 from shunlu.incentives.planning.subsidy.feedback import Observed
 from shunlu.incentives.planning.subsidy.forecast import Forecaster, Levels, logged_days, recent
 from shunlu.incentives.planning.subsidy.queries import Queries
@@ -107,9 +108,15 @@ class Backtest:
         return SpendTarget(budget=float(f"{budget:.3g}"))
 
     def compare(
-        self, target: SpendTarget, period: int, reserve_factor: float = RESERVE_FACTOR
+        self,
+        target: SpendTarget,
+        period: int,
+        reserve_factor: float = RESERVE_FACTOR,
+        holdout: float = HOLDOUT,
     ) -> dict[str, PolicyOutcome]:
-        controller = Controller(self.forecast, target, reserve_factor)
+        """Only the planned policies pay for a control group."""
+        control = draw_control(self.forecast, holdout, self.seed)
+        controller = Controller(self.forecast, target, reserve_factor, control)
         plan = controller.plan().plan
         return {
             "none": self.play(plan._replace(levels=0 * plan.levels, reserves=0 * plan.reserves)),

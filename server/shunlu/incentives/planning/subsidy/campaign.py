@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import h3.api.basic_int as h3
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, NotFound
 from shunlu.incentives.planning.subsidy.allocation import SpendTarget
@@ -57,6 +58,11 @@ class SubsidyCampaign:
     def slots(self) -> Slots:
         return self.controller.forecast.slots
 
+    @property
+    def control(self) -> NDArray[np.bool_]:
+        control = self.controller.control
+        return np.zeros(len(self.controller.forecast.queries), bool) if control is None else control
+
     def with_target(self, target: SpendTarget) -> "SubsidyCampaign":
         return replace(self, controller=replace(self.controller, target=target))
 
@@ -76,13 +82,21 @@ class SubsidyCampaign:
             resolution=self.resolution,
             amounts=forecast.amounts,
             budget=float(plan.budget),
+            logged_slots=planned.logged_slots,
+            logged_spend=float(planned.expected.spend[: planned.logged_slots].sum()),
             timezone=self.zone.key,
             rate=controller.target.rate,
             reserve_factor=controller.reserve_factor,
             forecast_version=self.forecast_version,
         )
-        dictionary = Dictionary(KIND, parameters, forecast.layout, plan.levels, plan.reserves)
+        cost = forecast.cost[np.arange(len(plan.levels)), plan.levels] * planned.correction.spend
+        costs = (cost / np.where(forecast.queries > 0, forecast.queries, np.inf)).astype(np.float32)
+        dictionary = Dictionary(
+            KIND, parameters, forecast.layout, plan.levels, plan.reserves, costs, self.control
+        )
         arrays = dict(dictionary.arrays())
+        if plan.withheld is not None:
+            arrays["withheld"] = plan.withheld
         if self.forecast_version is None:
             arrays |= {name: getattr(forecast, name) for name in _FORECAST_ARRAYS}
         manifest = Manifest(
@@ -109,6 +123,7 @@ class SubsidyCampaign:
             "origin_cell": names(layout.origins),
             "destination_cell": names(layout.destinations),
             "subsidy": np.take(forecast.amounts, levels),
+            "control": self.control,
             "forecast_queries": forecast.queries,
             "forecast_spend": forecast.cost[rows, levels],
             "forecast_revenue": forecast.revenue[rows, levels],
@@ -130,6 +145,8 @@ class SubsidyCampaign:
             f"Expected in total: spend {spend:,.0f} of {plan.budget:,.0f}, which is {rate:.2%} of "
             f"revenue {revenue:,.0f}.",
         ]
+        if held := int(self.control[rows].sum()):
+            lines.append(f"{held:,} random classes get nothing, as a control for `subsidy report`.")
         is_missed = abs(rate - target.rate) > RATE_TOLERANCE if target.rate else spend > plan.budget
         if is_missed:
             lines.append(f"The {'rate' if target.rate else 'budget'} can no longer be met.")
@@ -158,7 +175,11 @@ def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyP
             f"{repository.folder} has no promoted subsidies. Run `shunlu subsidy plan --promote`."
         )
         raise NotFound("NO_DICTIONARY", message)
-    version = repository.load(KIND, promoted[-1])
+    return stored_campaign(repository, promoted[-1])
+
+
+def stored_campaign(repository: Repository, number: int) -> tuple[SubsidyCampaign, SubsidyPlan]:
+    version = repository.load(KIND, number)
     dictionary = Dictionary.of(version)
     parameters = config_of(version, _Parameters, LAYOUT_VERSION)
     try:
@@ -167,6 +188,9 @@ def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyP
         queries, cost, revenue = (source.arrays[name] for name in _FORECAST_ARRAYS)
         if not cost.shape == revenue.shape == (len(dictionary.levels), len(parameters.amounts)):
             raise ValueError(f"{source} is of another campaign")
+        withheld = version.arrays["withheld"] if dictionary.control.any() else None
+        if withheld is not None and withheld.shape != dictionary.levels.shape:
+            raise ValueError("its control group is of another campaign")
     except (LookupError, ValueError) as error:
         message = f"{version} has no forecast to plan from: {error}."
         raise InvalidInput("BAD_MODEL", message) from error
@@ -175,9 +199,10 @@ def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyP
     target = (
         SpendTarget(rate=parameters.rate) if parameters.rate else SpendTarget(parameters.budget)
     )
-    controller = Controller(forecast, target, parameters.reserve_factor)
+    control = None if withheld is None else dictionary.control
+    controller = Controller(forecast, target, parameters.reserve_factor, control)
     zone = time_zone(parameters.timezone, "timezone")
-    plan = SubsidyPlan(dictionary.levels, dictionary.reserves, parameters.budget)
+    plan = SubsidyPlan(dictionary.levels, dictionary.reserves, parameters.budget, withheld)
     return SubsidyCampaign(controller, parameters.resolution, zone, number), plan
 
 

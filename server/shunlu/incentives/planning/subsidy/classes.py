@@ -52,6 +52,14 @@ class Classes:
         area = np.unique(to_area(resolution).of(finest))
         return cls(resolution, area, cells, np.sort(np.concatenate(keys)))
 
+    @classmethod
+    def of_layout(cls, layout: ClassLayout, resolution: int) -> "Classes":
+        """Numbers the classes as the layout's rows. The campaign's slots stand for a day's."""
+        cells = np.union1d(layout.origins, layout.destinations)
+        origin, destination = np.searchsorted(cells, [layout.origins, layout.destinations])
+        keys = (layout.slot_of_rows() * len(cells) + origin) * len(cells) + destination
+        return cls(resolution, layout.area, cells, keys)
+
     def __len__(self) -> int:
         return len(self.keys)
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.planning.subsidy.allocation import SpendTarget, levels_by_bisection, total
+from shunlu.incentives.planning.subsidy.control_group import withheld_levels
 from shunlu.incentives.planning.subsidy.feedback import Correction, Observed, correction
 from shunlu.incentives.planning.subsidy.forecast import Forecast, Levels, Totals
 from shunlu.incentives.planning.subsidy.reserves import RESERVE_FACTOR, Reserves
@@ -29,12 +31,14 @@ class SubsidyPlan(NamedTuple):
     levels: Levels  # By row of the layout.
     reserves: Floats  # By slot.
     budget: float  # Under a rate, that share of the revenue now expected.
+    withheld: Levels | None = None  # By row: what the control group would otherwise get.
 
 
 class PlanResult(NamedTuple):
     plan: SubsidyPlan
     expected: Totals  # For a slot that is over, what happened.
     correction: Correction
+    logged_slots: int = 0  # The log covers this many first slots.
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Controller:
     forecast: Forecast
     target: SpendTarget
     reserve_factor: float = RESERVE_FACTOR
+    control: NDArray[np.bool_] | None = None  # By row: the control group, which gets nothing.
 
     def __post_init__(self) -> None:
         if not 1 <= self.reserve_factor <= 100:
@@ -72,16 +77,19 @@ class Controller:
         past = _committed(running, observed, expected, corrected, first, spent)
 
         rows = slice(forecast.layout.starts[first], None)
-        demand = corrected.demand[forecast.layout.slot_of_rows()[rows], None]
+        slot_of_rows = forecast.layout.slot_of_rows()[rows]
+        demand = corrected.demand[slot_of_rows, None]
         cost = forecast.cost[rows] * (demand * corrected.spend)
         revenue = forecast.revenue[rows] * (demand * corrected.revenue)
+        worth = self._without_control(revenue, rows)
         room = self.target.after(past.spend.sum(), past.revenue.sum())
         rule = self.reserves(corrected.is_informed)
 
         def with_more(extra: float) -> tuple[PlanResult, float]:
             """Returns a plan with `extra` budget, and the spend that its reserves cut."""
             levels = running.levels.copy()
-            levels[rows] = replace(room, amount=room.amount + extra).best_levels(cost, revenue)
+            levels[rows] = replace(room, amount=room.amount + extra).best_levels(cost, worth)
+            untapered_levels = levels[rows].copy()
             totals = self._totals(levels, past, corrected)
             untapered = totals.spend.sum()
             # Under a rate a cut loses revenue, and so budget, which calls for a smaller cut again.
@@ -90,18 +98,32 @@ class Controller:
                 self._taper(levels, totals.spend, first, budget, rule)
                 totals = self._totals(levels, past, corrected)
             reserves = np.concatenate([running.reserves[:first], rule.of(totals.spend[first:])])
-            plan = SubsidyPlan(levels, reserves, budget)
+            withheld = None
+            if self.control is not None:
+                withheld = 0 * levels if running.withheld is None else running.withheld.copy()
+                withheld[rows] = withheld_levels(
+                    cost, revenue, slot_of_rows, self.control[rows], untapered_levels, levels[rows]
+                )
+            plan = SubsidyPlan(levels, reserves, budget, withheld)
             return PlanResult(plan, totals, corrected), untapered - totals.spend.sum()
 
-        return _use_up_budget(with_more, past.spend.sum())
+        logged = int(np.cumprod(observed.is_known(expected.queries)[:first]).sum())
+        return _use_up_budget(with_more, past.spend.sum())._replace(logged_slots=logged)
 
     def highest_rate(self) -> float:
-        totals = self.forecast.totals(self.forecast.revenue.argmax(axis=1).astype(np.uint8))
+        worth = self._without_control(self.forecast.revenue, slice(None))
+        totals = self.forecast.totals(worth.argmax(axis=1).astype(np.uint8))
         return float(totals.spend.sum() / totals.revenue.sum()) if totals.revenue.any() else 0.0
 
     def reserves(self, is_informed: bool = False) -> Reserves:
         rule = Reserves(self.reserve_factor, self.forecast.amounts[-1])
         return rule if is_informed else rule.uncorrected()
+
+    def _without_control(self, revenue: Floats, rows: slice) -> Floats:
+        """No level gains anything in the control group, so none is chosen there."""
+        if self.control is None:
+            return revenue
+        return np.where(self.control[rows, None], revenue[:, :1], revenue)
 
     def _totals(self, levels: Levels, past: Totals, corrected: Correction) -> Totals:
         ahead = corrected.applied(self.forecast.totals(levels))
@@ -118,7 +140,8 @@ class Controller:
             if spend[slot] > most:
                 rows = forecast.layout.rows(slot)
                 cost = forecast.cost[rows] * spend[slot] / total(forecast.cost[rows], levels[rows])
-                levels[rows] = levels_by_bisection(cost, forecast.revenue[rows], most)
+                worth = self._without_control(forecast.revenue[rows], rows)
+                levels[rows] = levels_by_bisection(cost, worth, most)
                 spend[slot] = total(cost, levels[rows])
             left -= spend[slot]
 

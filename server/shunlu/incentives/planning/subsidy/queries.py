@@ -115,7 +115,16 @@ def open_queries(
 def read_queries(source: Source) -> QueryFile:
     rows = Rows(source, QUERY_COLUMNS)
     _set_aside_amounts(rows.table, "price")
+    return _with_places(rows)
 
+
+def read_answered(source: Source) -> Queries:
+    """Reads queries with their places, their subsidies and whether each was ordered."""
+    queries = _with_places(_outcome_rows(source, [*_PLACES, *OUTCOME_COLUMNS])).queries
+    return replace(queries, subsidy=np.nan_to_num(queries.subsidy))
+
+
+def _with_places(rows: Rows) -> QueryFile:
     def ends(row: int) -> tuple[float, ...]:
         origin, destination = rows.place("origin", row), rows.place("destination", row)
         return origin.lat, origin.lng, destination.lat, destination.lng
@@ -129,12 +138,7 @@ def read_queries(source: Source) -> QueryFile:
 
 def read_outcomes(source: Source) -> QueryOutcomes:
     """It needs no places, and so counts the spend of a query whose places are bad."""
-    rows = Rows(source, OUTCOME_COLUMNS)
-    if not rows.table.has("subsidy"):
-        message = f"{source.path} has no column subsidy. Name yours with --column subsidy=NAME."
-        raise InvalidInput("MISSING_COLUMN", message)
-    for name in ("price", "subsidy"):
-        _set_aside_amounts(rows.table, name)
+    rows = _outcome_rows(source, OUTCOME_COLUMNS)
     _report(rows, least=min(len(rows), 1))
     kept = rows.table.usable()
     columns = (np.nan_to_num(rows.table.numbers(c.name)[kept]) for c in OUTCOME_COLUMNS)
@@ -148,6 +152,16 @@ def read_pois(path: TableSource, reading: ReadOptions) -> Pois:
     _report(rows)
     places = np.array([(place.lat, place.lng) for place in found.values()])
     return Pois(places, [rows.text("category", row) for row in found])
+
+
+def _outcome_rows(source: Source, columns: Sequence[Column]) -> Rows:
+    rows = Rows(source, columns)
+    if not rows.table.has("subsidy"):
+        message = f"{source.path} has no column subsidy. Name yours with --column subsidy=NAME."
+        raise InvalidInput("MISSING_COLUMN", message)
+    for name in ("price", "subsidy"):
+        _set_aside_amounts(rows.table, name)
+    return rows
 
 
 def _report(rows: Rows, least: int = 1) -> None:
