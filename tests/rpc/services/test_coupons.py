@@ -11,6 +11,7 @@ from shunlu.v1.subsidies_pb2 import GetSpendRequest
 from tests.cli.run import shunlu
 from tests.incentives.known_model import write
 from tests.rpc.backend import serving, wait_until
+from tests.store.valkey import running_valkey
 from tests.test_docs import ADDRESS, example
 
 
@@ -81,3 +82,30 @@ def test_two_workers_serve_two_campaigns_and_keep_a_budget_over_a_restart(tmp_pa
         assert (new.grant_count, new.HasField("budget"), new.stopped) == (1, False, False)
         assert (old.spent, old.remaining, old.liability, old.stopped) == (5, 95, 95, True)
         assert backend.metric("shunlu_coupon_grants", campaign="spring") == 20
+
+
+def test_a_full_or_lost_store_is_a_named_fallback(tmp_path):
+    plan = write(tmp_path / "plan.csv", "user_id,coupon", "old,a", "new,a")
+    flags = "--models", tmp_path / "models"
+    shunlu("coupons", "publish", plan, *flags, "--budget", 99, "--coupon", "a=5", "--promote")
+    flags += "--no-map", "--state", tmp_path / "state", "--http-port", 0
+    with (
+        running_valkey(tmp_path / "store") as store,
+        serving(*flags, "--store", store.url) as backend,
+    ):
+
+        def ask(*user_ids):
+            reply = IncentiveServiceStub(backend.channel).GetCoupons(
+                GetCouponsRequest(user_ids=user_ids)
+            )
+            return [each.coupon or each.reason for each in reply.coupons], reply.fallback
+
+        assert ask("old") == (["a"], "")
+        store.client.config_set("maxmemory", 1)
+        assert ask("old", "new") == (["a", UserCoupon.REASON_NOT_RECORDED], "DISK_FULL")
+        store.kill()
+        assert ask("old", "new") == (["a", UserCoupon.REASON_NOT_RECORDED], "STORE_LOST")
+        for reason in ("DISK_FULL", "STORE_LOST"):
+            assert backend.metric("shunlu_fallbacks_total", method="GetCoupons", reason=reason) == 1
+        store.start()
+        wait_until(lambda: ask("new") == (["a"], ""))

@@ -144,7 +144,8 @@ def test_a_control_group_gets_nothing_and_the_others_get_the_budget():
     again = held.replan(first.plan, seen(first, 12, spend=1.25), 13)
     for plan, expected, *_ in (first, again):
         assert not plan.levels[is_control].any()
-        assert expected.spend.sum() == pytest.approx(20_000, rel=0.01)
+        # The last reserves keep a little. The control's share of the budget would be a fifth.
+        assert 19_500 < expected.spend.sum() <= 20_000
     past = slice(13 * CLASSES)
     assert (again.plan.withheld[past] == first.plan.withheld[past]).all()
     assert (first.logged_slots, again.logged_slots) == (0, 12)
