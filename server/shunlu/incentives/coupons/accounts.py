@@ -63,14 +63,14 @@ class OpenAccount(NamedTuple):
         account = Account(dictionary.key, campaign.name, now_s, campaign.starts_s, campaign.ends_s)
         return cls(uuid4().hex, 0, account, Grants())
 
-    def projection(self, now_s: float) -> Projection:
+    def projection(self, dictionary: CouponDictionary, now_s: float) -> Projection:
         account = self.account
         to_come = still_to_come(
             account.redeemed_by_delay,
             account.granted.mean,
             lambda age_s: self.grants.forecast_until(now_s - age_s),
         )
-        return Projection(account.granted, account.spent, to_come)
+        return Projection(account.granted, account.spent, to_come, dictionary.deviations)
 
 
 _ACCOUNTS = Collection("coupon_account_1", Account)

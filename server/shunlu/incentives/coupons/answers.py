@@ -113,7 +113,7 @@ class Coupons(Domain):
         statuses = []
         for dictionary in self.promoted():
             opened = self._account(dictionary, now_s)
-            projection, campaign = opened.projection(now_s), dictionary.campaign
+            projection, campaign = opened.projection(dictionary, now_s), dictionary.campaign
             liability, granted = projection.liability, opened.account.granted
             usual = Offer("", min(campaign.face_values, default=0), 1)
             if granted.face_value:
@@ -164,14 +164,14 @@ class Coupons(Domain):
 
     def _is_any_covered(self, wanted: Sequence[_Wanted], now_s: float) -> bool:
         dictionaries = {each.dictionary for each in wanted}
-        projections = {each: self._account(each, now_s).projection(now_s) for each in dictionaries}
+        projections = {d: self._account(d, now_s).projection(d, now_s) for d in dictionaries}
         return any(projections[d].grant(offer, d.campaign.budget) for _, offer, d in wanted)
 
     def _decide(self, now_s: float, wanted: Sequence[_Wanted], changes: Changes) -> list[Answer]:
         answers: dict[bytes, Answer] = {}
         for dictionary in {each.dictionary for each in wanted}:
             opened, campaign = self._account(dictionary, now_s), dictionary.campaign
-            projection = opened.projection(now_s)
+            projection = opened.projection(dictionary, now_s)
             new: dict[str, list[bytes]] = {}
             for user, offer, _ in (each for each in wanted if each.dictionary is dictionary):
                 if grant := opened.grants.of(user):

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -28,6 +28,10 @@ _LAST_TIME_S = datetime.max.replace(microsecond=0, tzinfo=UTC).timestamp()
 _HALVES = struct.Struct("<QQ")
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0+|-?\d\.\d+[eE]\+\d\d")
 _SAMPLED_IDS = 10_000
+# A margin to the 90th percentile leaves alone a plan whose budget is its 95th.
+MARGIN_DEVIATIONS = 1.28
+# Probabilities are stored in 16 bits, with up to this relative error.
+_PRECISION = 1e-3
 
 
 class Campaign(msgspec.Struct, frozen=True, kw_only=True):
@@ -141,6 +145,8 @@ class CouponDictionary:
             rates.shape != high.shape or not ((rates >= 0) & (rates <= 1)).all()
         ):
             raise ValueError("a user has no probability of redemption")
+        self.deviations = _margin(self.campaign, coupon, rates)
+        """The spend's projections add this many standard deviations."""
         # Plain Python reads a memoryview sooner than NumPy starts a search.
         self._high, self._low, self._coupon = high.data, low.data, coupon.data
 
@@ -165,6 +171,18 @@ class CouponDictionary:
         coupon, faces = self._coupon[at], self.campaign.face_values
         redemption = 1.0 if self._redemption is None else self._redemption.item(at)
         return Offer(self.campaign.coupons[coupon], faces[coupon] if faces else 0.0, redemption)
+
+
+def _margin(campaign: Campaign, coupons: NDArray[np.int16], rates: NDArray[Any] | None) -> float:
+    """A plan that keeps to its budget on average is asked for no more margin than it has."""
+    if campaign.budget is None or rates is None:
+        return MARGIN_DEVIATIONS
+    faces = np.take(campaign.face_values, coupons[coupons >= 0])
+    costs = faces * rates[coupons >= 0]
+    slack, deviation = campaign.budget - costs.sum(), np.sqrt(costs @ (faces - costs))
+    if slack < -_PRECISION * campaign.budget or not deviation:
+        return MARGIN_DEVIATIONS
+    return min(float(slack / deviation), MARGIN_DEVIATIONS)
 
 
 def digest(user_id: str) -> bytes:

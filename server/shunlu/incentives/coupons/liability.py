@@ -15,8 +15,6 @@ from typing import NamedTuple
 
 from shunlu.incentives.coupons.dictionary import Offer
 
-# The margin reaches the 90th percentile, so it leaves alone a plan whose budget is the 95th.
-_DEVIATIONS = 1.28
 # Delays are rounded down to these, from a minute to half a year.
 _DELAYS_S = (0, *(round(60 * 2 ** (step / 4)) for step in range(73)))
 # The first few grants alone have reached the longest delays, and must not speak for all.
@@ -62,7 +60,8 @@ def still_to_come(
 class Projection:
     """It starts from a campaign's stored state, and `grant` adds to it."""
 
-    def __init__(self, granted: Granted, spent: float, to_come: float) -> None:
+    def __init__(self, granted: Granted, spent: float, to_come: float, deviations: float) -> None:
+        self._deviations = deviations
         self.granted, self._spent, self._to_come = granted, spent, to_come
         self._beyond_face_value = max(spent - granted.face_value, 0)
         prior = _PRIOR_COUPONS * granted.face_value / (granted.grants or 1)
@@ -70,21 +69,21 @@ class Projection:
 
     @property
     def liability(self) -> float:
-        return self._total(self.granted, self._to_come, 0) - self._spent
+        return self._total(self.granted, self._to_come, least=0) - self._spent
 
     def grant(self, offer: Offer, budget: float | None) -> bool:
         """Adds the grant, unless the budget does not cover it."""
         granted = self.granted.plus(offer)
         to_come = self._to_come + self._ratio * offer.face_value * offer.redemption
         # There must be room for this coupon's whole face value.
-        least = self._to_come + offer.face_value
-        if budget is not None and self._total(granted, to_come, least) > budget * (1 + _ROUNDING):
+        total = self._total(granted, to_come, least=offer.face_value)
+        if budget is not None and total > budget * (1 + _ROUNDING):
             return False
         self.granted, self._to_come = granted, to_come
         return True
 
     def _total(self, granted: Granted, to_come: float, least: float) -> float:
-        forecast = granted.mean + _DEVIATIONS * math.sqrt(granted.variance)
+        forecast = granted.mean + self._deviations * math.sqrt(granted.variance)
         variance = to_come * granted.variance / (granted.mean or 1)
-        learned = self._spent + max(to_come + _DEVIATIONS * math.sqrt(variance), least)
+        learned = self._spent + max(to_come + self._deviations * math.sqrt(variance), least)
         return min(max(forecast, learned), granted.face_value + self._beyond_face_value)
