@@ -44,11 +44,11 @@ def test_a_preview_costs_nothing_and_a_quote_writes_nothing(start):
 @pytest.mark.parametrize(
     ("reports", "expected"),
     [
-        ({HOUR_S + 3599: 40, 3599: 35}, 0),
-        ({HOUR_S + 1799: 20, 3599: 35}, 30),
-        ({3599: 35}, 60),
-        ({HOUR_S + 3599: 40}, 60),
-        ({HOUR_S + 3599: 10, 3599: 5}, 120 - 15),
+        ({HOUR_S + 3599: 50, 3599: 45}, 0),
+        ({HOUR_S + 1799: 25, 3599: 45}, 30),
+        ({3599: 45}, 60),
+        ({HOUR_S + 3599: 45}, 60),
+        ({HOUR_S + 3599: 40, 3599: 45}, 120 - 85),
     ],
     ids=["fewer than forecast", "late", "stopped", "a gap", "only a part"],
 )

@@ -17,7 +17,7 @@ from shunlu.store.records import Record, Store
 
 _FLUSH_EVERY_S = 5
 # Reports below this share of the expected cost are taken to be only a part of the redemptions.
-_LEAST_BELIEVED = 0.5
+_LEAST_BELIEVED = 0.75
 # A slot with no report, where more top subsidies than this were due, is a gap in the reports.
 _GAP_ORDERS = 5
 
