@@ -169,6 +169,15 @@ def test_the_graph_needs_only_features_and_an_older_shunlu_refuses_it(trained, m
         config_of(version, UpliftModelConfig, LAYOUT_VERSION)
 
 
+def test_a_stray_dose_and_rows_outside_the_trial_are_set_aside():
+    table = trial(600).astype(float)
+    table.loc[3, "amount"], table.loc[500:, ["amount", "ordered"]] = 5_000, np.nan
+    model = train(table)
+    assert "far from the other doses" in repr(model)
+    assert model.artifact.manifest.parameters["arms"][-1] == "13.5"
+    assert model.artifact.manifest.data["rows"] == 499
+
+
 def test_a_word_for_control_is_a_dose_of_nothing_and_few_doses_are_all_arms():
     table = trial(600).assign(amount=lambda rows: np.ceil(rows.amount / 5).replace(0, "None"))
     model = UpliftModel(version_of(train(table.astype({"amount": str}), control="none"), KIND))

@@ -49,8 +49,8 @@ def assignment(study: DoseStudy) -> str:
         return f"The dose looks randomised{within}: no feature goes with it."
     return (
         f"The dose does not look randomised{within}: it goes with {', '.join(uneven[:5])}. If it "
-        "was randomised within groups, name them all in --strata. Otherwise the curve may be "
-        "confounded."
+        "was randomised within groups, name them all in --strata. Leave out any feature that was "
+        "measured after it. Otherwise the curve may be confounded."
     )
 
 

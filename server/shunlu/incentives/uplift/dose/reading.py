@@ -25,9 +25,10 @@ from shunlu.incentives.uplift.strata import Strata, ranks_within, read_strata
 from shunlu.incentives.uplift.trial import MIN_EVENTS, MIN_ROWS_IN_ARM, Floats, Rows, Trial
 from shunlu.learning.dataset import read_dataset
 from shunlu.tables import Source, Table, TableSource
-from shunlu.tables.numbers import decimal_mark, parse_number
+from shunlu.tables.numbers import decimal_mark, is_blank, parse_number
 
 HALVES = "lower doses", "higher doses"
+MAX_STRAYS = 5
 LACKING_SHARE = 0.05  # A stratum is named if this share of the trial's doses is outside its range.
 
 
@@ -66,7 +67,8 @@ def _read(
 ) -> tuple[DoseTrial, Floats, list[str]]:
     dataset = read_dataset(source, replace(roles, control=""))  # A blank is judged below.
     table, column = dataset.table, roles.treatment
-    doses = _read_doses(table, column, control)
+    doses = _read_doses(table, roles, control)
+    _set_strays_aside(table, column, doses)
     strata = read_strata(table, roles.strata)
     if isinstance(like, DoseTrial):
         reference = like.reference
@@ -91,7 +93,8 @@ def _read(
     return DoseTrial(**vars(trial), doses=doses, reference=reference), times, notes
 
 
-def _read_doses(table: Table, column: str, control: str | None) -> Floats:
+def _read_doses(table: Table, roles: TrialColumns, control: str | None) -> Floats:
+    column = roles.treatment
     mark = decimal_mark([table.texts(column)])
     word = arm_key(control) if control is not None and amounts_of([control]) == [None] else None
 
@@ -104,16 +107,32 @@ def _read_doses(table: Table, column: str, control: str | None) -> Floats:
         return float(dose_name(value))
 
     doses = table.parse(column, dose)
-    # They are most likely the control group, without which every uplift would mean something else.
-    if len(bad := np.flatnonzero(np.isnan(doses))) > max(0.05 * len(doses), 1):
+    codes, outcomes = table.coded(roles.outcome)
+    bad = np.flatnonzero(np.isnan(doses) & ~np.array([*map(is_blank, outcomes)], bool)[codes])
+    # So many are most likely the control group, without which every uplift has another meaning.
+    if len(bad) >= max(0.05 * len(doses), MIN_ROWS_IN_ARM):
         cell = table.texts(column)[bad[0]][:40]
         message = (
             f"{table.path}, row {table.row_numbers[bad[0]]}: {column} must be a number, not "
             f"{cell!r}. {len(bad):,} rows are like it. If that means no offer, give --control "
-            f"{cell!r}. If the arms are names, give --treatment in place of --dose."
+            f"{cell!r}. If the dose is unknown, remove them. Named arms need --treatment."
         )
         raise InvalidInput("BAD_VALUE", message)
     return doses
+
+
+def _set_strays_aside(table: Table, column: str, doses: Floats) -> None:
+    """A few doses far beyond the rest would stretch the curve over a range with no evidence."""
+    ordered = np.sort(doses[np.isfinite(doses)])
+    if len(ordered) < 2 * MIN_ROWS_IN_ARM:
+        return
+    low, high = ordered[MAX_STRAYS], ordered[-1 - MAX_STRAYS]
+    if low < high:
+        message = (
+            f"is far from the other doses, nearly all of which are from {_range(np.r_[low, high])}."
+        )
+        is_stray = (doses < low - (high - low)) | (doses > high + (high - low))
+        table.set_aside(is_stray, InvalidInput("BAD_VALUE", message, column))
 
 
 def _reference(table: Table, column: str, doses: Floats, control: str | None) -> float:

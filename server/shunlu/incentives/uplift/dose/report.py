@@ -86,7 +86,7 @@ def thirds_plot(study: DoseStudy) -> Figure:
         _dots(axes, beside, average_uplifts(rows, among), colour)
     axes.axhline(0, color="grey", linewidth=1)
     axes.set(xlabel=rows.config.column, ylabel=f"uplift in {study.trial.outcome}")
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside upper center", ncols=2)
     return figure
 
 
