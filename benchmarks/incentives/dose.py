@@ -140,8 +140,8 @@ def karlan_zinman(data: Path, part: str) -> None:
 
 def one_market(seed: int) -> dict[str, float | str]:
     """The budget would give everyone an amount of between 1 and 6."""
-    kind, trial, users, probabilities, is_stratified = market(seed)
-    gains, costs = probabilities - probabilities[:, :1], probabilities * np.r_[0, AMOUNTS]
+    kind, trial, users, probabilities, redemptions, is_stratified = market(seed)
+    gains, costs = probabilities - probabilities[:, :1], redemptions * np.r_[0, AMOUNTS]
     budget = costs[:, np.random.default_rng(seed).integers(2, 13)].sum()
     model = api.train_uplift(
         trial,
@@ -149,6 +149,7 @@ def one_market(seed: int) -> dict[str, float | str]:
         strata=["region"] if is_stratified else [],
         outcome="ordered",
         features=FEATURES,
+        redeemed="redeemed" if "redeemed" in trial else None,
         quiet=True,
     )
     coupons = {str(amount): amount for amount in AMOUNTS}
@@ -158,7 +159,7 @@ def one_market(seed: int) -> dict[str, float | str]:
         AMOUNTS.searchsorted(plan.table.coupon.astype(float)) + 1,
     )
     gain, spend, figures = gains[taken].sum(), costs[taken].sum(), plan.figures
-    is_redeemed = np.random.default_rng([seed, 1]).random(len(taken[1])) < probabilities[taken]
+    is_redeemed = np.random.default_rng([seed, 1]).random(len(taken[1])) < redemptions[taken]
     return {
         "kind": kind,
         "covers": figures["gain_low"] <= gain <= figures["gain_high"],

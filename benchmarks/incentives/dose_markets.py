@@ -17,6 +17,8 @@ class Market(NamedTuple):
     users: pd.DataFrame
     probabilities: np.ndarray
     """Each user orders with these: at a dose of 0, and then at each of AMOUNTS."""
+    redemptions: np.ndarray
+    """These are the same, unless the trial has a column `redeemed`."""
     is_stratified: bool
 
 
@@ -47,4 +49,11 @@ def market(seed: int, users: int = 10_000) -> Market:
     trial = trial.assign(amount=np.r_[0, AMOUNTS][levels], ordered=ordered.astype(int))
     audience, probabilities = draw(users)
     audience = audience.drop(columns="region").assign(user_id=np.arange(users))
-    return Market(kind, trial, audience, probabilities, is_stratified)
+    redemptions = probabilities
+    if seed % 4 >= 2:  # Some who order forget the coupon.
+        uses = random.random(len(trial)) < expit(0.5 + trial.x3 + trial.amount / 10)
+        trial["redeemed"] = trial.ordered * uses
+        redemptions = probabilities * expit(
+            0.5 + audience[["x3"]].to_numpy() + np.r_[0, AMOUNTS] / 10
+        )
+    return Market(kind, trial, audience, probabilities, redemptions, is_stratified)

@@ -33,7 +33,7 @@ def out_of_fold_rows(comparison: UpliftComparison, chosen: str) -> OutOfFoldRows
     expected, own_redemption = task.expected[own], redemption[own[0], trial.arms - 1]
     if trial.strata is not None:  # An arm's rows are not the audience's mix of strata.
         given = trial.arms > 0
-        effects = stratum_effects((redeemed - own_redemption)[given], trial.strata[given])
+        effects = stratum_effects(redeemed - own_redemption, trial.strata, given)
         own_redemption[given] = (own_redemption[given] + effects).clip(0, 1)
     return OutOfFoldRows(
         uplift=uplift.astype(np.float32),

@@ -93,6 +93,20 @@ def test_strata_that_set_both_dose_and_outcome_do_not_leak_into_the_curve(strata
     assert strata > 3 or "region '2' has only 6 to 10" in repr(model)
 
 
+def test_redemption_is_of_all_users_though_one_stratum_was_mostly_control():
+    table, random = trial(4_000), np.random.default_rng(4)
+    table["region"] = table.user_id % 2
+    table["amount"] *= (table.region == 0) | (random.random(len(table)) < 0.25)
+    table["used"] = 1 * (random.random(len(table)) < 0.2 + 0.6 * table.region)
+    model = UpliftModel(version_of(train(table, strata="region", redeemed="used"), KIND))
+    rows = model.out_of_fold_rows()
+    # The treated rows' own rate is 0.32.
+    assert rows.redemption.mean() == pytest.approx(0.5, abs=0.04)
+    assert (rows.redeemed - rows.own_redemption)[rows.arms >= 0].mean() == pytest.approx(
+        0, abs=0.01
+    )
+
+
 def test_a_dose_that_goes_with_a_feature_is_called_unrandomised_unless_that_is_a_stratum():
     table = trial(1_500).assign(thrift=lambda rows: 1 * (rows.thrift > 0))
     table["amount"] += 4 * table.thrift

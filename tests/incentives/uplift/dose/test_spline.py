@@ -44,7 +44,9 @@ def test_weights_cancel_the_strata_though_one_lacks_the_high_doses():
 
 def test_a_stratums_effect_leaves_out_the_row_itself():
     # The mean is 0, and each row has one other, beside ten rows of prior.
-    effects = stratum_effects(np.array([11.0, 22, -33, 0]), np.array([0, 0, 1, 1]))
+    effects = stratum_effects(
+        np.array([11.0, 22, -33, 0]), np.array([0, 0, 1, 1]), np.ones(4, bool)
+    )
     assert effects == pytest.approx([2, 1, 0, -3])
 
 

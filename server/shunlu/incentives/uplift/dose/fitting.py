@@ -38,9 +38,8 @@ class Observations(NamedTuple):
     doses: Floats
     strata: Rows
     outcomes: Floats
-
-    def take(self, rows: Rows) -> "Observations":
-        return Observations._make(each[rows] for each in self)
+    weights: Floats | float = 1.0
+    """These give the rows the mix of strata that the model is to predict for."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def fit_response(
     # Log odds that are averaged over strata rise less steeply than those within one.
     columns = np.column_stack([at_drawn, base_columns])
     priors = np.r_[1e-6 if form.is_money else 1, MAIN_DEVIATION, [FREE_DEVIATION] * (1 + width)]
-    refit = _fit_glm(columns, priors, offsets + at_drawn, targets, form.is_money)
+    refit = _fit_glm(columns, priors, offsets + at_drawn, targets, form.is_money, rows.weights)
     steepening, shift, stretch, *of_numbers = refit.weights.tolist()
     shift += centre / unit - stretch * offsets.mean()
     response = response._replace(of_margin=np.r_[of_numbers, shift][:, None])
@@ -139,12 +138,19 @@ def _stratum_columns(strata: Rows, mean_steps: Floats) -> Floats:
 
 
 def _fit_glm(
-    columns: Floats, deviations: Floats, offsets: Floats, outcomes: Floats, is_money: bool
+    columns: Floats,
+    deviations: Floats,
+    offsets: Floats,
+    outcomes: Floats,
+    is_money: bool,
+    counts: Floats | float = 1.0,
 ) -> _Fit:
     """Finds the posterior mode by Newton's method, with step halving."""
 
     def cost(weights: Floats) -> tuple[float, Floats, Floats]:
-        loss, errors, curvatures = margin_loss(offsets + columns @ weights, outcomes, is_money)
+        loss, errors, curvatures = margin_loss(
+            offsets + columns @ weights, outcomes, is_money, counts
+        )
         return loss + ((weights / deviations) ** 2).sum() / 2, errors, curvatures
 
     weights = np.zeros(len(deviations))

@@ -47,18 +47,17 @@ class Likelihood(NamedTuple):
         return loss, np.column_stack([errors, by_step.sum(axis=1), by_step])
 
 
-def margin_loss(margins: Floats, outcomes: Floats, is_money: bool) -> tuple[float, Floats, Floats]:
+def margin_loss(
+    margins: Floats, outcomes: Floats, is_money: bool, weights: Floats | float = 1.0
+) -> tuple[float, Floats, Floats]:
     """Returns the summed log loss or squared error, and its two derivatives in each margin."""
     if is_money:
-        errors = OUTCOME_VARIANCE * (margins - outcomes)
-        return (
-            float(errors @ (margins - outcomes)) / 2,
-            errors,
-            np.full(len(errors), OUTCOME_VARIANCE),
-        )
+        curvatures = np.full(len(margins), OUTCOME_VARIANCE) * weights
+        errors = curvatures * (margins - outcomes)
+        return float(errors @ (margins - outcomes)) / 2, errors, curvatures
     means = special.expit(margins)
-    loss = np.logaddexp(0, margins).sum() - margins @ outcomes
-    return float(loss), means - outcomes, means * (1 - means)
+    loss = (weights * np.logaddexp(0, margins)).sum() - margins @ (weights * outcomes)
+    return float(loss), weights * (means - outcomes), weights * means * (1 - means)
 
 
 def softplus(slopes: Floats) -> Floats:

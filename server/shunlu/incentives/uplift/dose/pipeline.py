@@ -15,6 +15,7 @@ from shunlu.incentives.uplift.dose.fitting import DoseResponse, Observations, fi
 from shunlu.incentives.uplift.dose.reading import DoseData, DoseTrial
 from shunlu.incentives.uplift.dose.rows import CurveForm, DoseConfig, DoseRows
 from shunlu.incentives.uplift.dose.spline import Spline, dose_name
+from shunlu.incentives.uplift.dose.weights import mix_weights
 from shunlu.incentives.uplift.task import SLIGHT_DISTANCE
 from shunlu.incentives.uplift.trial import Floats, Matrix, Rows
 from shunlu.incentives.uplift_model import DOSE_LAYOUT_VERSION, KIND, UpliftModel, UpliftModelConfig
@@ -153,8 +154,10 @@ def _fit(trial: DoseTrial, config: DoseConfig, seed: int) -> Fitted:
     outcome = fit_response(rows, config.outcome, trial.schema.categorical, seed)
     if not config.redemption or trial.redeemed is None:
         return Fitted(outcome, None)
-    given = rows._replace(outcomes=trial.redeemed).take(
-        np.flatnonzero(trial.doses != trial.reference)
+    is_given = trial.doses != trial.reference
+    part, weights = trial.take(is_given), mix_weights(trial.stratum_codes, is_given)
+    given = Observations(
+        part.features, part.doses, part.stratum_codes, trial.redeemed[is_given], weights
     )
     return Fitted(outcome, fit_response(given, config.redemption, trial.schema.categorical, seed))
 

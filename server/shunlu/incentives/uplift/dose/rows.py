@@ -169,7 +169,7 @@ class DoseRows:
 
     def _with_strata(self, curves: Curves, outcomes: Floats, among: NDArray[np.bool_]) -> Floats:
         own = curves.at_own(self.doses)
-        own[among] += stratum_effects((outcomes - own)[among], self.strata[among])
+        own[among] += stratum_effects(outcomes - own, self.strata, among)
         return own if curves.form.is_money else own.clip(1e-4, 1 - 1e-4)
 
     def _is_near(self, doses: Sequence[float]) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Comparisons of doses within the strata in which they were randomised."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shunlu.incentives.uplift.trial import Floats, Rows
 
@@ -17,9 +18,17 @@ def centred(values: Floats, strata: Rows) -> Floats:
     return np.asarray(values - means[strata].reshape(values.shape))
 
 
-def stratum_effects(residuals: Floats, strata: Rows) -> Floats:
-    """Returns how far the other rows of each row's stratum lie above all rows, shrunk."""
-    excess = residuals - residuals.mean()
+def mix_weights(strata: Rows, among: NDArray[np.bool_]) -> Floats:
+    """Returns weights for the rows of `among`, which give them the whole trial's mix of strata."""
+    own = strata[among]
+    weights = np.bincount(strata)[own] / np.bincount(own)[own]
+    return np.asarray(weights / weights.mean())
+
+
+def stratum_effects(residuals: Floats, strata: Rows, among: NDArray[np.bool_]) -> Floats:
+    """Returns, for the rows of `among`, how far the others of their stratum lie above the trial."""
+    excess = residuals[among] - np.average(residuals[among], weights=mix_weights(strata, among))
+    strata = strata[among]
     sums, sizes = np.bincount(strata, excess), np.bincount(strata)
     return np.asarray((sums[strata] - excess) / (sizes[strata] - 1 + PRIOR_ROWS))
 
