@@ -91,16 +91,20 @@ def thirds_plot(study: DoseStudy) -> Figure:
 
 
 def _add_persuadables(report: Report, study: DoseStudy) -> None:
-    trial, effects = study.trial, study.effects
+    effects = study.effects
     report.heading("Who is persuadable")
     caption = "Lines are predicted out of fold. Dots are observed, with 95% confidence intervals."
     report.figure(thirds_plot(study), caption)
     report.table(findings.thirds_table(effects))
     report.text(_TREND)
-    if rows := difference_rows(trial.schema, trial.features, effects.thirds[0].rows):
+    if rows := _persuadables(study):
         report.table([["feature", findings.THIRDS[0], "the others"], *rows])
     if not effects.can_target:
         report.text("The thirds do not differ significantly, so this may describe noise.")
+
+
+def _persuadables(study: DoseStudy) -> list[list[str]]:
+    return difference_rows(study.trial.schema, study.trial.features, study.effects.thirds[0].rows)
 
 
 def _grid(rows: DoseRows) -> Floats:
@@ -127,6 +131,8 @@ def _figures(study: DoseStudy) -> dict[str, object]:
         "lead": study.effects.lead,
         "average_uplift": dict(zip(arms, average_uplifts(study.rows), strict=True)),
         "observed_means": [each._asdict() for each in observed_means(study.rows)],
+        "persuadables": _persuadables(study),
+        "outcome_cap": study.trial.cap,
         "importance": study.manifest.metrics["importance"],
         "baseline_importance": study.manifest.metrics["baseline_importance"],
         "later": later and {"trend": later.trend, "lead": later.lead},
