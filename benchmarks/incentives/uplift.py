@@ -24,6 +24,7 @@ from shunlu.incentives.uplift import findings
 from shunlu.incentives.uplift.comparison import fit_calibrated
 from shunlu.incentives.uplift.design import fit_design
 from shunlu.incentives.uplift.learners import LEARNERS, candidates
+from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE, fit_cap
 from shunlu.incentives.uplift.pipeline import Study, train
 from shunlu.incentives.uplift.reading import TrialColumns, TrialData, read_data
 from shunlu.incentives.uplift.trial import Trial
@@ -149,7 +150,7 @@ def gerber_green(folder: Path, others: list[str]) -> None:
 def ihdp(folder: Path, others: list[str], repeats: int) -> None:
     path, known = folder / "ihdp.csv.gz", IHDP_FEATURES
     roles = TrialColumns(treatment="treatment", control="0", outcome="y_factual", features=known)
-    trial = read_data(path, roles).whole
+    trial = read_data(path, replace(roles, cap_quantile=1)).whole
     columns = [Column(name, "number") for name in ("mu0", "mu1", "replication")]
     table = read_table(path, columns, timezone="UTC")
     truth = table.numbers("mu1") - table.numbers("mu0")
@@ -157,7 +158,11 @@ def ihdp(folder: Path, others: list[str], repeats: int) -> None:
     for replication in range(1, repeats + 1):
         rows = np.flatnonzero(table.numbers("replication") == replication)
         training, test = train_test_split(rows, test_size=0.1, random_state=replication)
-        splits.append((trial.take(training), trial.take(test), replication))
+        learnt = trial.take(training)  # It is capped as it would be in a file of its own.
+        if cap := fit_cap(learnt.outcomes, training, DEFAULT_QUANTILE):
+            print(f"Replication {replication} has {cap.capped_rows} capped rows.")
+            learnt = replace(learnt, outcomes=cap.applied(learnt.outcomes))
+        splits.append((learnt, trial.take(test), replication))
         truths.append(truth[test])
     chosen, uplifts = on_two_cores(others, splits)
     errors = [

@@ -67,9 +67,10 @@ def test_average_effects_within_their_noise_are_drawn_together():
     assert np.ptp(shrunk([9.0, 11, 10.5, 9.5], 1, "abcd")) < 1
 
 
-def test_average_effects_far_from_any_trend_are_kept():
+@pytest.mark.parametrize("error", [0.2, 1e-15])
+def test_average_effects_far_from_any_trend_are_kept(error):
     effects = [5.0, -3, 20, 1]
-    assert shrunk(effects, 0.2, COUPONS) == pytest.approx(effects, abs=0.05)
+    assert shrunk(effects, error, COUPONS) == pytest.approx(effects, abs=0.05)
 
 
 def test_average_effects_are_drawn_to_the_trend_of_the_amounts_in_their_names():

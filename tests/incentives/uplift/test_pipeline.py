@@ -192,6 +192,14 @@ def test_redemption_is_calibrated_even_for_an_arm_that_has_none():
     assert model.redemption_errors[0] == pytest.approx(0.018, abs=0.001)
 
 
+def test_redemption_is_learnt_from_as_few_as_two_orders():
+    trial = campaign(300)
+    first, second = trial.rows_of(1)[:2]
+    ordered = np.isin(np.arange(300), [first, second, *trial.rows_of(0)[:20]])
+    trial = replace(trial, outcomes=1.0 * ordered, redeemed=1.0 * (np.arange(300) == first))
+    assert model_of(study_of(trial, "t")).predict(NEW_USERS).redemption.mean() < 0.05
+
+
 def test_a_large_file_is_compared_on_a_sample_and_says_so():
     study = study_of(campaign(12_000), "tree", compared_rows=3_000)
     assert len(study.comparison.task.trial) == pytest.approx(3_000, abs=3)

@@ -20,6 +20,7 @@ from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats
 COMMON_DEVIATION, ARM_DEVIATION = 0.5, 0.25
 WEIGHT_DEVIATION, LEAST_WEIGHT = 0.3, 0.01
 LEAST_SLOPE = 0.001  # Uninformative scores become nearly equal, and still keep their order.
+JITTER = 1e-9  # An outcome without noise would otherwise make the systems singular.
 MIN_POOLED_ARMS = 3
 POWERS = 0, 0.25, 0.5, 0.75, 1  # An average effect may follow one of these powers of the amount.
 SCATTERS = 0.25, 0.5, 1, 2, 4, 8, 32  # It may lie this many standard errors off that trend.
@@ -80,7 +81,7 @@ def shrunk_effects(effects: Gaussian, arm_names: Sequence[str]) -> Floats:
         Gaussian(0 * trend, vague * np.outer(trend, trend) + scatter**2 * variance * identity)
         for trend, scatter in product(_trends(arm_names), SCATTERS)
     )
-    precision = linalg.pinvh(effects.covariance)
+    precision = linalg.pinvh(effects.covariance + JITTER * vague * identity)
     return posterior_mean(precision, precision @ effects.mean, priors)
 
 
@@ -141,6 +142,7 @@ def _regress(residuals: Residuals, design: Floats, priors: Iterable[Gaussian]) -
     outcomes = residuals.outcomes - residuals.treated @ residuals.average_effects()
     errors = outcomes - design @ np.linalg.lstsq(design, outcomes, rcond=1e-8)[0]
     dispersion = np.mean(residuals.precisions * errors**2) * CROSS_FIT_SPREAD**2
+    dispersion += JITTER * np.mean(design**2)
     weighted = design.T * residuals.precisions / (dispersion or np.inf)
     return posterior_mean(weighted @ design, weighted @ outcomes, priors)
 

@@ -32,6 +32,7 @@ PENALTIES = np.logspace(-1, 6, 15)
 MAX_LINEAR_ROWS = 100_000
 FEW_ROWS = 1_000  # With fewer, one validation fold is too noisy to choose the number of trees.
 MAX_TREES, PATIENCE_TREES = 400, 20
+LEAST_LEAF_ROWS = 10
 LEARNING_RATE = 0.08
 MIN_PROBABILITY = 1e-6
 
@@ -54,7 +55,8 @@ class Regression:
         if np.ptp(targets):
             sample = at_most(np.arange(len(targets)), MAX_LINEAR_ROWS, self._seed)
             self._fit_linear(features[sample], targets[sample], weights[sample])
-        self._trees = self._fit_trees(features, targets, weights) if np.ptp(targets) else None
+        can_split = np.ptp(targets) and len(targets) >= 2 * LEAST_LEAF_ROWS
+        self._trees = self._fit_trees(features, targets, weights) if can_split else None
         return self
 
     def margin(self, features: NDArray[Any]) -> Floats:
@@ -104,7 +106,8 @@ class Regression:
         if not np.ptp(targets):
             return
         self._design = fit_design(features, self._categorical)
-        design, mean = self._design.of(features).astype(np.float64), targets.mean()
+        # Ridge is twice as fast on a column-major matrix.
+        design, mean = self._design.of(features).astype(np.float64, order="F"), targets.mean()
         linear = RidgeCV(PENALTIES).fit(design, targets, weights)
         if self._is_logistic:
             # Leave-one-out is cheap only for ridge, so its penalty is converted to a logistic one.
@@ -127,7 +130,7 @@ class Regression:
             "objective": "binary" if self._is_logistic else "regression",
             "learning_rate": LEARNING_RATE,
             "num_leaves": int(np.clip(count**0.5 / 25, 6, 31)),
-            "min_data_in_leaf": int(np.clip(count / 100, 10, 200)),
+            "min_data_in_leaf": int(np.clip(count / 100, LEAST_LEAF_ROWS, 200)),
             "lambda_l2": 5,
             "max_bin": 63,
             "seed": self._seed,

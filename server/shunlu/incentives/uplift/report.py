@@ -71,7 +71,9 @@ def kinds_of_user(untreated: Floats, treated: Floats) -> dict[str, tuple[float, 
 
 def _add_persuadables(report: Report, study: Study) -> None:
     trial, top_share = study.task.trial, f"{TOP_SHARE:.0%}"
-    unit = f"of {trial.outcome} a user" if trial.is_money else f"points to {trial.outcome}"
+    unit = (
+        f"of {trial.outcome} a user" if trial.is_money else f"points to the rate of {trial.outcome}"
+    )
 
     def added(uplift: Estimate) -> str:
         scale = 1 if trial.is_money else 100
