@@ -23,7 +23,7 @@ LEAST_SLOPE = 0.001  # Uninformative scores become nearly equal, and still keep 
 JITTER = 1e-9  # An outcome without noise would otherwise make the systems singular.
 MIN_POOLED_ARMS = 3
 POWERS = 0, 0.25, 0.5, 0.75, 1  # An average effect may follow one of these powers of the amount.
-SCATTERS = 0.25, 0.5, 1, 2, 4, 8, 32  # It may lie this many standard errors off that trend.
+SCATTERS = 0.25, 0.5, 1, 2, 4, 8  # It may lie this many standard errors off that trend.
 
 
 class LinearCalibration(NamedTuple):
@@ -77,9 +77,11 @@ def shrunk_effects(effects: Gaussian, arm_names: Sequence[str]) -> Floats:
     """Shrinks the arms' average effects to a common trend, as far as they seem to follow one."""
     variance, identity = effects.covariance.diagonal().mean(), np.eye(len(arm_names))
     vague = 4 * (variance + np.mean(effects.mean**2))
+    # The last is for effects that follow no trend, however precisely they are known.
+    scatters = [*(errors**2 * variance for errors in SCATTERS), vague]
     priors = (
-        Gaussian(0 * trend, vague * np.outer(trend, trend) + scatter**2 * variance * identity)
-        for trend, scatter in product(_trends(arm_names), SCATTERS)
+        Gaussian(0 * trend, vague * np.outer(trend, trend) + scatter * identity)
+        for trend, scatter in product(_trends(arm_names), scatters)
     )
     precision = linalg.pinvh(effects.covariance + JITTER * vague * identity)
     return posterior_mean(precision, precision @ effects.mean, priors)
