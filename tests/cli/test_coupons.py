@@ -220,5 +220,5 @@ def test_the_pages_commands_run_and_print_what_it_shows():
         for command in code.replace("\\\n", "").splitlines() if language == "sh" else []:
             ran = shunlu(*shlex.split(command)[1:])
             assert (ran.error, ran.out if shown else "") == ("", shown)
-    assert Path("models/coupons/1").is_dir()
+    assert "The plan made" in Path("measured/report.html").read_text()
     assert Path("campaigns/week-9/training.csv").exists()
