@@ -82,7 +82,10 @@ class GoalFlags:
 
 @dataclass(frozen=True)
 class CampaignFlags:
-    campaign: Annotated[str, Option(help="The name in responses.", rich_help_panel=_SERVING)] = ""
+    campaign: Annotated[
+        str,
+        Option(help="Its name. Campaigns of other names keep running.", rich_help_panel=_SERVING),
+    ] = ""
     starts: Annotated[
         str | None, Option(help="Default: now.", metavar="TIME", rich_help_panel=_SERVING)
     ] = None
