@@ -32,7 +32,7 @@ class OutOfFoldRows(NamedTuple):
     variances: Floats
     """A binary outcome has this variance. An amount has 0 here."""
     arms: NDArray[np.int16]
-    """Each is the row's own arm, or the one that is nearest to its dose. Control is -1."""
+    """Each is the row's own arm, or one that is near its dose. Any other row has -1."""
     own_redemption: Floats
     """Each is the probability of redemption under the row's own treatment."""
     redeemed: Floats
