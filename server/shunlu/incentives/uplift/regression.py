@@ -106,8 +106,7 @@ class Regression:
         if not np.ptp(targets):
             return
         self._design = fit_design(features, self._categorical)
-        # Ridge is twice as fast on a column-major matrix.
-        design, mean = self._design.of(features).astype(np.float64, order="F"), targets.mean()
+        design, mean = self._design.of(features).astype(np.float64), targets.mean()
         linear = RidgeCV(PENALTIES).fit(design, targets, weights)
         if self._is_logistic:
             # Leave-one-out is cheap only for ridge, so its penalty is converted to a logistic one.
