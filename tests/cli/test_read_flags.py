@@ -37,6 +37,7 @@ ARGUMENTS = {
     "subsidy features": "t.csv --out o.csv",
     "subsidy plan": "t.csv --model elasticity --models m --budget 1",
     "subsidy replan": f"t.csv --models {TESTS}/incentives/subsidy/format_1 --at 2024-01-01T08:00",
+    "subsidy report": f"t.csv --models {TESTS}/incentives/subsidy/format_1 --out o",
     "subsidy backtest": "t.csv --model elasticity --out o.html",
     "safety scan": "t.csv --out o.csv",
     "safety score": f"t.csv --model {TESTS}/safety/format_1/models/risk/1 --out o.csv",

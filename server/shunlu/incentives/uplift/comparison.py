@@ -16,8 +16,9 @@ from shunlu.incentives.uplift.calibration import (
 from shunlu.incentives.uplift.curves import Curves, measure
 from shunlu.incentives.uplift.learners import ENSEMBLE, LEARNERS, RESPONSE, ensemble, meta
 from shunlu.incentives.uplift.task import ArmModel, UpliftTask
-from shunlu.incentives.uplift.trial import Floats, Matrix
+from shunlu.incentives.uplift.trial import Floats, Matrix, Rows
 from shunlu.learning.bootstrap import Estimate
+from shunlu.learning.parallel import in_threads
 
 Fit = Callable[[UpliftTask], ArmModel]
 
@@ -92,8 +93,14 @@ def _held_out_scores(task: UpliftTask, fit: Fit) -> Floats:
     if fit is ensemble.ensemble:
         return np.hstack([_held_out_scores(task, member) for member in ensemble.PRIOR_WEIGHTS])
     scores = np.empty((len(task.trial), len(task.trial.treatments)))
-    for train, held_out in task.trial.folds(task.seed):
+
+    def fill(fold: tuple[Rows, Rows]) -> None:
+        train, held_out = fold
         scores[held_out] = _scores(fit(task.take(train)), task.trial.features[held_out])
+
+    # Other learners draw on a global random state, as PyTorch does.
+    run = in_threads if fit in ensemble.PRIOR_WEIGHTS else map
+    list(run(fill, task.trial.folds(task.seed)))
     return scores
 
 

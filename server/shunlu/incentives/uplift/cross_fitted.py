@@ -10,6 +10,7 @@ from shunlu.incentives.uplift.export import possible_outcomes
 from shunlu.incentives.uplift.redemption import fit_redemption
 from shunlu.incentives.uplift.task import UpliftTask
 from shunlu.incentives.uplift.trial import Floats, Trial
+from shunlu.learning.parallel import in_threads
 from shunlu.tables.columns import bare
 
 
@@ -64,16 +65,18 @@ def value_columns(trial: Trial) -> dict[str, np.typing.NDArray[np.float32]]:
 def _baselines(task: UpliftTask, uplifts: Floats) -> Floats:
     baselines, trial = task.expected[:, 0].copy(), task.trial
     if pools_arms(task):
-        for train, held_out in trial.folds(task.seed):
-            model = fit_baseline(task.take(train))
+        folds = list(trial.folds(task.seed))
+        models = in_threads(fit_baseline, (task.take(train) for train, _ in folds))
+        for (_, held_out), model in zip(folds, models, strict=True):
             baselines[held_out] = model.predict(trial.features[held_out], uplifts[held_out])
     return baselines
 
 
 def _redemptions(task: UpliftTask, orders: Floats) -> Floats:
     probabilities, trial = np.empty_like(orders), task.trial
-    for train, held_out in trial.folds(task.seed):
-        model = fit_redemption(trial.take(train), task.seed)
+    folds = list(trial.folds(task.seed))
+    models = in_threads(lambda fold: fit_redemption(trial.take(fold[0]), task.seed), folds)
+    for (_, held_out), model in zip(folds, models, strict=True):
         assert model
         probabilities[held_out] = model.predict(trial.features[held_out], orders[held_out])
     return probabilities

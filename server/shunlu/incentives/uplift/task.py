@@ -13,6 +13,7 @@ from shunlu.incentives.uplift.strata import ranks_within
 from shunlu.incentives.uplift.trial import CROSS_FIT_SPREAD, Floats, Matrix, Rows, Trial, at_most
 from shunlu.learning.graph import GraphBuilder
 from shunlu.learning.model import FittedModel
+from shunlu.learning.parallel import in_threads
 
 ArmModel = FittedModel[Matrix, Callable[[GraphBuilder, str], str]]
 """It predicts a column for each arm: uplifts, or for transfer learners order probabilities.
@@ -93,13 +94,16 @@ def prepare(trial: Trial, seed: int) -> UpliftTask:
         return Regression(categorical, seed).fit(inputs[rows], targets[rows])
 
     is_treated = (trial.arms > 0).astype(np.float64)
-    for train, held_out in trial.folds(seed):
+
+    def fill(fold: tuple[Rows, Rows]) -> None:
+        train, held_out = fold
         features = inputs[held_out]
         for arm in range(len(trial.arm_names)):
             expected[held_out, arm] = fitted(train, [arm], trial.outcomes).predict(features)
         for arm in trial.treatments:
             log_odds[held_out, arm] = fitted(train, [0, arm], is_treated).margin(features)
 
+    in_threads(fill, trial.folds(seed))
     assignment = _test_assignment(trial, log_odds)
     shares = trial.arm_sizes / len(trial)
     if assignment.is_random:
