@@ -12,10 +12,15 @@ from ortools.linear_solver import pywraplp
 
 from benchmarks.harness import timed_ms
 from benchmarks.workload import CACHE
+from shunlu.incentives.out_of_fold import OutOfFoldRows
+from shunlu.incentives.planning.coupons.budgeting import PROBABILITY
+from shunlu.incentives.planning.coupons.goal import Goal
+from shunlu.incentives.planning.coupons.options import options_by_user
+from shunlu.incentives.planning.coupons.planner import Planner
 from shunlu.optimize.knapsack import Limit, choose
 
 FACE_VALUES = np.array([2, 5, 8, 12, 15])
-BUDGET_A_USER = 0.5
+BUDGET_A_USER, TRIAL_ROWS = 0.5, 100_000
 # A child's peak memory counts its parent's, so this small process stands between.
 PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
@@ -49,6 +54,37 @@ def solve(title: str, users: int, target: str = "", cities: int = 0) -> tuple[fl
         f"| {title} | {solve_ms / 1000:.2f} s | {1 - choice.gain / choice.bound:.6%} | {target} |"
     )
     return solve_ms / 1000, choice.gain
+
+
+def plan(users: int) -> None:
+    """Times all that `coupons plan` does between the model's predictions and the files."""
+    random, coupons = np.random.default_rng(2), {f"off_{face}": float(face) for face in FACE_VALUES}
+    _, gain, cost = drawn(users + TRIAL_ROWS)
+    uplift, redemption = (x.reshape(-1, 5).astype(np.float32) for x in (gain, cost))
+    redemption /= FACE_VALUES
+    own, arms = np.arange(TRIAL_ROWS), random.integers(-1, 5, TRIAL_ROWS)
+    rates = redemption[own, arms] - (arms < 0) * uplift[own, arms]
+    ordered = 1.0 * (random.random(TRIAL_ROWS) < rates)
+    rows = OutOfFoldRows(
+        uplift=uplift[own],
+        redemption=redemption[own],
+        expected_uplift=uplift[own],
+        weights=6.0 * (arms[:, None] == np.arange(5)) - 6.0 * (arms[:, None] < 0),
+        residuals=ordered - rates,
+        variances=rates * (1 - rates),
+        arms=arms,
+        own_redemption=rates,
+        redeemed=ordered,
+    )
+    options = options_by_user(
+        uplift[TRIAL_ROWS:], redemption[TRIAL_ROWS:], coupons, None, None, None
+    )
+    planner = Planner(options, coupons, rows, np.zeros(5), PROBABILITY)
+    plan_ms, found = timed_ms(planner.plan, Goal(BUDGET_A_USER * users), random.random(users) < 0.1)
+    assert found.spend.quantiles([PROBABILITY])[0] <= BUDGET_A_USER * users
+    print(
+        f"| {users:,}, as a plan with its budget, gain and holdout | {plan_ms / 1000:.2f} s | | 3 s |"
+    )
 
 
 def by_scip(users: int) -> tuple[float, float]:
@@ -96,6 +132,7 @@ if __name__ == "__main__":
     print("| users × 5 coupons | time | gap | target |\n|---|---|---|---|")
     solve("100, which loads the kernels", 100)
     solve("2,000,000", 2_000_000, "3 s, 0.001%")
+    plan(2_000_000)
     from_parquet(2_000_000)
     solve("2,000,000, with 300 cities and stock", 2_000_000, "60 s, 0.01%", cities=300)
     solve("20,000,000", 20_000_000, "60 s, 0.01%")

@@ -25,7 +25,7 @@ def trained(folder: Path, random: np.random.Generator) -> UpliftModel:
     write_table(folder / "trial.parquet", run_trial(draw_customers(40_000, random), random))
     command = (
         f"uplift train trial.parquet --treatment arm --control {CONTROL} --outcome ordered "
-        f"--features {FEATURES} --redeemed redeemed --learner s --learner t --learner x --out model"
+        f"--features {FEATURES} --redeemed redeemed --out model"
     )
     subprocess.check_output([sys.executable, "-m", "shunlu", *command.split()], cwd=folder)
     return UpliftModel.open(folder / "model")

@@ -170,7 +170,7 @@ def plan_coupons(
     known = coupon_options.options_of(audience, learned, coupon, goal)
     if models:
         check_ids(known.user_ids)
-    notes = [*audience.table.summary(), *audience.notes, *coupon_options.cost_note(learned)]
+    notes = [*audience.table.summary(), *audience.notes, *coupon_options.model_notes(learned)]
     rules = Exclusions(opt_out, contacted, folder, period.starts_s, cooling_off_days)
     choices, lines = _eligible(known, rules.of(known.user_ids, reading))
     run.say_lines(notes := [*notes, *lines])

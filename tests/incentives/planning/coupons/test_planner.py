@@ -1,6 +1,5 @@
 """Plans from predictions whose errors are known, with no model in between."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +72,6 @@ def planned(draw, goal, seed=0, count=4000, probability=0.95, held=0, cities=Non
     )
     margins = None if margin is None else np.full(count, margin)
     options = options_by_user(*users[1:], FACES, None, margins, cities)
-    options = replace(options, user_ids=[""] * count)
     planner = Planner(options, FACES, rows, np.zeros(2), probability)
     plan = planner.plan(goal, np.arange(count) < held)
     return plan, users, Forecast(options, goal, plan, "orders", probability, has_cautions=False)

@@ -52,7 +52,7 @@ def within_budgets(
         return np.asarray(limits / correction.factor)
 
     limits = budgets
-    if (step := len(options.user_ids) // _SAMPLED_USERS) > 1:
+    if (step := len(options.users) // len(options.coupons.names) // _SAMPLED_USERS) > 1:
         # The correction depends on the prices, which a sample gives almost exactly.
         sample = options.only(np.flatnonzero(options.users % step == 0))
         for _ in range(2):

@@ -157,11 +157,18 @@ def options_by_user(
     )
 
 
-def cost_note(model: UpliftModel) -> list[str]:
+def model_notes(model: UpliftModel) -> list[str]:
+    """Says what the plan's costs and gains assume."""
+    notes = []
+    if model.manifest.parameters.get("outcome_cap"):
+        notes.append(f"Training capped the outliers of {model.outcome}, and so does the gain.")
     if model.knows_redemption:
-        return []
+        return notes
     when = "every time" if model.is_money else f"whenever the outcome {model.outcome!r} occurs"
-    return [f"The model was trained without --redeemed, so a coupon counts as redeemed {when}."]
+    return [
+        *notes,
+        f"The model was trained without --redeemed, so a coupon counts as redeemed {when}.",
+    ]
 
 
 def _unit_values(table: Table, goal: Goal) -> tuple[Floats | None, Floats | None]:
