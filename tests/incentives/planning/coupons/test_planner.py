@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from shunlu.errors import InvalidInput
 from shunlu.incentives.out_of_fold import OutOfFoldRows
@@ -177,6 +178,24 @@ def test_each_citys_budget_holds_with_the_same_probability():
     redeemed = np.random.default_rng(0).random((4000, len(rates))) < rates
     assert 0.01 < (redeemed @ np.take([2, 3], in_lima % 2) > 100).mean() < 0.1
     assert len(plan.rows) - len(in_lima) == 2000
+
+
+@pytest.mark.parametrize("budget", [3.9, 7.9, 19.9])
+def test_a_city_budget_of_a_few_coupons_holds_too(budget):
+    names = [f"city {n}" for n in range(20)]
+    goal = Goal(9000, city_budgets=dict.fromkeys(names, budget), stock={"large": 0})
+    cities = Coded(np.arange(4000, dtype=np.int32) % 20, names)
+    plan, _, _ = planned(noisy, goal, cities=cities)
+    # Each user redeems 2 with a probability of 0.3, so a city's redemptions are binomial.
+    given = np.bincount(plan.rows // 2 % 20, minlength=20)
+    assert stats.binom.sf(budget // 2, given, 0.3).mean() < 0.05
+    assert stats.binom.sf(budget // 2, given + 4, 0.3).mean() > 0.05
+
+
+def test_a_floor_that_only_the_predictions_meet_is_named():
+    # The true gain is 1/6 per unit spent, whoever is chosen.
+    assert "meet --roi-floor, but" in planned(noisy, Goal(800, roi_floor=0.25))[2].lines()[-1]
+    assert "--roi-floor" not in str(planned(noisy, Goal(800, roi_floor=0.05))[2].lines())
 
 
 def test_a_sample_of_a_large_audience_finds_the_same_limit(monkeypatch):

@@ -48,7 +48,8 @@ def within_budgets(
     def affordable(spend: Spend, correction: CostCorrection) -> Floats:
         limits = budgets.copy()
         if probability:
-            limits[is_limited] = spend.affordable(budgets[is_limited], probability)
+            limits[1:] = (limits[1:] - spend.allowance(probability)).clip(0)
+            limits[is_limited] = spend.affordable(limits[is_limited], probability)
         return np.asarray(limits / correction.factor)
 
     limits = budgets
@@ -66,9 +67,8 @@ def within_budgets(
         is_over = reached > budgets * (1 + 1e-12)
         if not is_over.any() and (not best or plan.allocation.value > best.allocation.value):
             best = plan
-        if (
-            number
-        ):  # Few users, or a city's own mix of them, do not follow the normal approximation.
+        # Few users, or a city's own mix of them, do not follow the normal approximation.
+        if number:
             caution[is_over] *= budgets[is_over] / reached[is_over] * (1 - _MARGIN * 2**number / 2)
         wanted = affordable(plan.spend, correction) * caution.clip(0) * (1 - _MARGIN)
         if best and (wanted[0] <= limits[0] * (1 + _NEAR) or number >= _PATIENT_ROUNDS):
@@ -79,17 +79,14 @@ def within_budgets(
 
 def _reached(plan: Budgeted, options: Options, goal: Goal, probability: float | None) -> Floats:
     """Returns the spend that each budget must cover."""
-
-    def of(spend: Spend, quantiles: Callable[[Spend, list[float]], list[float]]) -> float:
-        return quantiles(spend, [probability])[0] if probability else spend.expected
-
-    reached = [of(plan.spend, Spend.quantiles)]
+    reached = plan.spend.quantiles([probability]) if probability else [plan.spend.expected]
     if options.cities:
         cities, budgets = goal.budgets_of(options.cities)
         codes = cities.codes[plan.allocation.rows]
         users = np.split(np.argsort(codes), np.bincount(codes, minlength=len(budgets)).cumsum())
         # The first is the blank city, which has no budget.
-        reached += [of(plan.spend.among(each), Spend.normal_quantiles) for each in users[1:-1]]
+        for spend in map(plan.spend.among, users[1:-1]):
+            reached.append(spend.upper_quantile(probability) if probability else spend.expected)
     return np.array(reached)
 
 

@@ -100,9 +100,22 @@ class Forecast:
             return lines
         kept = f"with {self.probability:.0%} probability" if self.probability else "on average"
         lines.append(f"The spend keeps to the budget of {self.goal.budget:,.10g} {kept}.")
-        if self.is_corrected:
-            return [*lines, "The estimates come from trial rows that the model did not see."]
-        return [*lines, _NO_TRIAL_ROWS]
+        if not self.is_corrected:
+            return [*lines, _NO_TRIAL_ROWS]
+        lines.append("The estimates come from trial rows that the model did not see.")
+        return lines + [
+            f"The model's predictions meet {flag}, but these estimates fall short of it."
+            for flag in self._missed_floors()
+        ]
+
+    def _missed_floors(self) -> list[str]:
+        plan, goal, spend = self.plan, self.goal, self.spend.value
+        returns = (plan.added_margin or plan.added_gmv or plan.gain).value
+        floors = {
+            "--least-spend": (spend, goal.least_spend),
+            "--roi-floor": (returns, goal.roi_floor * spend),
+        }
+        return [flag for flag, (value, floor) in floors.items() if floor and value < floor]
 
     def estimate_rows(self) -> list[list[str]]:
         plan, flat, value = self.plan, self.plan.flat, self.options.value_name(self.goal)

@@ -68,6 +68,20 @@ class Spend:
         spends = (self.expected + NormalDist().inv_cdf(level) * deviation for level in levels)
         return [min(max(spend, 0), float(self.face_values.sum())) for spend in spends]
 
+    def allowance(self, probability: float) -> float:
+        """Returns how far a quantile may lie above the normal one, whatever the number of users.
+
+        It is the Cornish-Fisher term for skewness, plus a continuity correction of half a coupon.
+        """
+        rates, z = self.probabilities, NormalDist().inv_cdf(probability)
+        cubes = self.face_values**3 * rates * (1 - rates) / (self.variance or 1)
+        return float(cubes @ ((z**2 - 1) / 6 * (1 - 2 * rates) + 1 / 2))
+
+    def upper_quantile(self, probability: float) -> float:
+        """It errs upwards for few users, and is quick enough for each of many cities."""
+        quantile = self.normal_quantiles([probability])[0] + self.allowance(probability)
+        return min(quantile, float(self.face_values.sum()))
+
     def affordable(self, budgets: Floats, probability: float) -> Floats:
         """Returns the expected spend at which a plan like this one just keeps to each budget.
 
