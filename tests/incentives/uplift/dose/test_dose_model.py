@@ -70,6 +70,8 @@ def test_a_continuous_price_lowers_a_money_outcome_whose_outlier_is_capped():
     )
     assert model.figures["verdict"].startswith("The outcome ordered falls with amount: against 15")
     assert "1,000,000,000" in model.report
+    plan = api.plan_coupons(AUDIENCE, model, coupon={"12": 3}, budget=90, quiet=True)
+    assert "Training capped the outliers of ordered" in plan.report
     assert all(len(arm) <= 5 for arm in model.figures["average_uplift"])
 
 

@@ -87,6 +87,7 @@ def train(
             **msgspec.to_builtins(_model_config(trial, config, rows)),
             "learner": "dose",
             "settings": {"slope_deviation": fitted.outcome.slope_deviation},
+            "outcome_cap": msgspec.to_builtins(trial.cap),
             "seed": seed,
             "parity_error": parity_error,
         },
