@@ -56,6 +56,24 @@ def test_trying_two_budgets_excludes_nobody(plan):
     assert ids(plan(out="a.csv")) == ids(plan(out="b.csv")) == ids(plan(out="a.csv"))
 
 
+@pytest.mark.parametrize("again", [{"holdout": 0}, {"design": "all/first"}])
+def test_the_record_beside_a_file_is_never_that_of_an_earlier_plan(plan, again):
+    plan(out="plan.csv")
+    given = ids(plan(out="plan.csv", budget=50, **again))
+    assert set(pd.read_csv("plan.csv.campaign/send.csv")["user_id"]) == given
+
+
+@pytest.mark.parametrize(("keyword", "name"), [("out", "plan.csv"), ("report", "plan.html")])
+def test_a_file_that_the_design_would_replace_is_refused(plan, keyword, name):
+    with pytest.raises(InvalidInput, match=f"--{keyword}: .* is inside --design"):
+        plan(design="week", **{keyword: f"week/{name}"})
+
+
+def test_an_audience_whose_order_values_are_all_blank_is_refused(plan):
+    with pytest.raises(InvalidInput, match="order_value"):
+        plan(USERS.assign(order_value=np.nan), objective="gmv")
+
+
 @pytest.mark.parametrize("record", ["plan.csv.campaign", "models/coupons/1"])
 def test_the_report_measures_the_plan_that_was_shipped(plan, record):
     shipped = plan(budget=1000, holdout=0.3, out="plan.csv", models="models")

@@ -29,7 +29,6 @@ from shunlu.errors import InvalidInput
 from shunlu.incentives.coupons.dictionary import Campaign, check_ids
 from shunlu.incentives.coupons.live_campaigns import closing_version
 from shunlu.incentives.planning.audience import USER_ID, arm_numbers, best_rows, read_audience
-from shunlu.incentives.planning.campaigns import design as designs
 from shunlu.incentives.planning.campaigns import shipping
 from shunlu.incentives.planning.campaigns.eligibility import Exclusion, eligible, opted_out
 from shunlu.incentives.planning.coupons import options as coupon_options
@@ -147,7 +146,7 @@ def plan_coupons(
     if not coupon:
         raise InvalidInput("BAD_SETTING", "needs an arm and its face value.", "--coupon")
     if folder:
-        designs.check_new(folder, "--design")
+        shipping.check_design(folder, {"--out": path_of(out), "--report": path_of(report)})
     period = _period(run, campaign, starts, ends)
     learned = UpliftModel(version_of(model, KIND)).offering(coupon)
     arms = arm_numbers(learned, list(coupon), "--coupon")
@@ -203,18 +202,18 @@ def plan_coupons(
 
     result = _plan(run, write_plan, write_report, out, report)
     record = shipping.record_of(forecast, period, learned.control)
-    if not folder and len(plan.held_out) and (file := path_of(out)):
-        folder = shipping.folder_beside(file)
-    if folder:
-        shipping.write_design(folder, record, choices, plan)
-        run.say(f"Recorded the holdout. Measure the plan with: shunlu campaign report {folder}")
+    folders = shipping.design_folders(folder, path_of(out), plan)
+    for each in folders:
+        shipping.write_design(each, record, choices, plan)
+    if folders and len(plan.held_out):
+        run.say(f"Recorded the holdout. Measure the plan with: shunlu campaign report {folders[0]}")
     if models:
         served = msgspec.structs.replace(
             period, face_values=[*face_values.values()], budget=goal.budget
         )
         to.save(shipping.with_record(plan_dictionary(served, known, plan), record))
         run.say(period)
-    elif len(plan.held_out) and not folder:
+    elif len(plan.held_out) and not folders:
         run.say("The holdout is not recorded. To measure the plan, give `design` or `models`.")
     return result
 

@@ -1,5 +1,6 @@
 """A coupon plan as a campaign: its holdout, and the record from which it is measured."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,9 +55,23 @@ def record_of(forecast: "Forecast", campaign: Campaign, control: str) -> DesignR
     )
 
 
-def folder_beside(plan_file: Path) -> Path:
-    """This folder belongs to the file, so both are replaced by the next plan of that name."""
-    return plan_file.with_name(f"{plan_file.name}.campaign")
+def check_design(folder: Path, files: Mapping[str, Path | None]) -> None:
+    """`files` are the plan's other outputs, by flag. The folder is written whole, without them."""
+    design.check_new(folder, "--design")
+    for flag, file in files.items():
+        if file and file.resolve().is_relative_to(folder.resolve()):
+            message = f"{file} is inside --design, which is kept for the record. Put it elsewhere."
+            raise InvalidInput("BAD_OUTPUT", message, flag)
+
+
+def design_folders(named: Path | None, plan_file: Path | None, plan: "Plan") -> list[Path]:
+    """A file has a folder beside it, which must never be left to describe an earlier plan."""
+    folders = [named] if named else []
+    if plan_file:
+        beside = plan_file.with_name(f"{plan_file.name}.campaign")
+        if (beside / design.RECORD).exists() or (len(plan.held_out) and not named):
+            folders.append(beside)
+    return folders
 
 
 def write_design(folder: Path, record: DesignRecord, options: Options, plan: "Plan") -> None:

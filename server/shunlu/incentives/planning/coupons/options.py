@@ -112,6 +112,7 @@ def options_of(
     else:
         redemption = (prediction.baseline[:, None] + prediction.uplift).clip(0, 1)
     order_value, order_margin = (None, None) if model.is_money else _unit_values(table, goal)
+    table.require_some()
     if table.has("user_id"):
         user_ids = table.coded("user_id")
     else:
