@@ -60,6 +60,32 @@ def test_no_name_or_a_name_whose_campaign_is_over_starts_afresh(start, name, sta
     assert process.ask("a", now_s=100) == ["two"]
 
 
+def test_next_weeks_plan_starts_afresh_though_it_comes_early_and_a_roll_back_returns(start):
+    first, now_s = campaign("weekly", FIVES, budget=10), 7 * DAY_S - 600
+    (process := start(first)).ask("a", "b")
+    dates = {"starts_s": now_s, "ends_s": now_s + 7 * DAY_S}
+    process.live = (campaign("weekly", {"a": "two"}, number=2, budget=10, **dates),)
+    process.coupons.maintain(now_s)
+    assert (process.ask("a", now_s=now_s), process.totals(now_s)) == (["two"], [(1, 0)])
+    assert start(first).ask("a", "c", now_s=now_s) == ["five", "BUDGET_STOP"]
+
+
+def test_a_replan_for_the_last_hour_keeps_the_grants(start):
+    start(campaign("spring", FIVES, budget=5)).ask("a")
+    now_s = 7 * DAY_S - 3600
+    process = start(campaign("spring", FIVES, number=2, budget=5, starts_s=now_s))
+    assert process.ask("b", "a", now_s=now_s) == ["BUDGET_STOP", "five"]
+
+
+def test_a_replan_that_was_ended_early_comes_back_with_its_grants(start):
+    (process := start(campaign("spring", FIVES, budget=5))).ask("a")
+    for number, days in ((2, 10), (3, 4), (2, 10)):
+        dates = {"starts_s": 3 * DAY_S, "ends_s": days * DAY_S}
+        process.live = (campaign("spring", FIVES, number=number, budget=5, **dates),)
+        process.coupons.maintain(4 * DAY_S)
+    assert process.ask("b", "a", now_s=5 * DAY_S) == ["BUDGET_STOP", "five"]
+
+
 def test_an_extended_campaign_keeps_its_grants_and_one_that_is_over_is_freed(start):
     plan = {str(n): "two" for n in range(300)}
     start(campaign("spring", plan, budget=400)).ask(*plan)

@@ -42,6 +42,14 @@ def test_another_name_runs_beside_and_the_same_name_or_none_replaces(tmp_path):
         assert live(tmp_path) == expected
 
 
+def test_a_promotion_says_whether_the_budget_starts_afresh(tmp_path):
+    publish(tmp_path, "weekly", starts="2098-01-01")
+    assert "starts afresh" in publish(tmp_path, "weekly", starts="2098-01-07")
+    assert "Users keep" in publish(tmp_path, "weekly", starts="2098-01-07", ends="2099-01-01")
+    publish(tmp_path, "revived", starts="2020-01-01")
+    assert "Users keep" in publish(tmp_path, "revived", starts="2020-01-01", ends="2099-01-01")
+
+
 def test_a_campaign_that_the_first_format_replaced_stays_replaced(tmp_path):
     publish(tmp_path, "spring")
     publish(tmp_path, "summer")

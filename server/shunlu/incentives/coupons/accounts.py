@@ -38,6 +38,8 @@ class Account(msgspec.Struct, frozen=True):
     opened_s: float
     starts_s: float
     ends_s: float
+    last_starts_s: float
+    """This is the latest start among its versions, so each still fits after an early end."""
     granted: Granted = msgspec.field(default_factory=Granted)
     redemptions: int = 0
     redeemed_by_delay: dict[int, float] = {}
@@ -47,6 +49,9 @@ class Account(msgspec.Struct, frozen=True):
     @property
     def spent(self) -> float:
         return round(math.fsum(self.redeemed_by_delay.values()), 6)
+
+    def dated(self, starts_s: float, ends_s: float) -> "Account":
+        return replace(self, last_starts_s=max(self.last_starts_s, starts_s), ends_s=ends_s)
 
 
 class OpenAccount(NamedTuple):
@@ -59,8 +64,8 @@ class OpenAccount(NamedTuple):
 
     @classmethod
     def new(cls, dictionary: CouponDictionary, now_s: float) -> "OpenAccount":
-        campaign = dictionary.campaign
-        account = Account(dictionary.key, campaign.name, now_s, campaign.starts_s, campaign.ends_s)
+        campaign, starts_s = dictionary.campaign, dictionary.campaign.starts_s
+        account = Account(dictionary.key, campaign.name, now_s, starts_s, campaign.ends_s, starts_s)
         return cls(uuid4().hex, 0, account, Grants())
 
     def projection(self, dictionary: CouponDictionary, now_s: float) -> Projection:
@@ -113,13 +118,16 @@ class Accounts:
         self.catch_up = self._follower.catch_up
 
     def of(self, dictionary: CouponDictionary, now_s: float) -> OpenAccount | None:
-        """Versions of one name share an account if their dates overlap."""
+        """Replans share an account. After a roll-back two may fit, and the closer one counts."""
+        campaign, found, longest_s = dictionary.campaign, None, 0.0
         for each in self.open.values():
             account = each.account
-            is_same = account.key == dictionary.key and now_s <= account.ends_s + LATE_S
-            if is_same and dictionary.campaign.overlaps(account.starts_s, account.ends_s):
-                return each
-        return None
+            if account.key == dictionary.key and now_s <= account.ends_s + LATE_S:
+                overlap_s = campaign.overlap_s(account.starts_s, account.ends_s)
+                is_replan = campaign.is_replan_of(account.last_starts_s, account.ends_s)
+                if is_replan and overlap_s > longest_s:
+                    found, longest_s = each, overlap_s
+        return found
 
     def change(
         self,

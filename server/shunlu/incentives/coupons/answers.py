@@ -124,7 +124,7 @@ class Coupons(Domain):
         return statuses
 
     def maintain(self, now_s: float) -> None:
-        """Gives each account the end of its promoted version, and frees those that are over."""
+        """Gives each account the dates of its promoted version, and frees those that are over."""
         self._accounts.purge(now_s)
         found = [(each, self._accounts.of(each, now_s)) for each in self.promoted()]
         # Only on a change, so that replicas which disagree do not undo each other for ever.
@@ -133,9 +133,10 @@ class Coupons(Domain):
 
         def redate(some: Sequence[CouponDictionary], changes: Changes) -> list[None]:
             for each in some:
-                opened, ends_s = self._accounts.of(each, now_s), each.campaign.ends_s
-                if opened and opened.account.ends_s != ends_s:
-                    changes.put(opened, replace(opened.account, ends_s=ends_s))
+                if opened := self._accounts.of(each, now_s):
+                    account = opened.account.dated(each.campaign.starts_s, each.campaign.ends_s)
+                    if account != opened.account:
+                        changes.put(opened, account)
             return [None] * len(some)
 
         with suppress(Exhausted):
@@ -188,8 +189,8 @@ class Coupons(Domain):
                     *account.latest,
                     GrantBatch(granted.grants, granted.mean, int(now_s), users),
                 ]
-                ends_s = max(account.ends_s, campaign.ends_s)
-                changes.put(opened, replace(account, granted=granted, latest=latest, ends_s=ends_s))
+                account = account.dated(campaign.starts_s, max(account.ends_s, campaign.ends_s))
+                changes.put(opened, replace(account, granted=granted, latest=latest))
         return [answers[each.user] for each in wanted]
 
 

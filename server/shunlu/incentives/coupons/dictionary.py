@@ -70,8 +70,12 @@ class Campaign(msgspec.Struct, frozen=True, kw_only=True):
         """Versions share their grants by this key. Each one without a name stands alone."""
         return self.closes or (f"name {self.name}" if self.name else f"{version} {self.starts_s}")
 
-    def overlaps(self, starts_s: float, ends_s: float) -> bool:
-        return self.starts_s < ends_s and starts_s < self.ends_s
+    def overlap_s(self, starts_s: float, ends_s: float) -> float:
+        return min(self.ends_s, ends_s) - max(self.starts_s, starts_s)
+
+    def is_replan_of(self, starts_s: float, ends_s: float) -> bool:
+        """A version that starts later and lies mostly after those dates is a new campaign."""
+        return self.starts_s <= starts_s or (self.starts_s + self.ends_s) / 2 <= ends_s
 
     def __str__(self) -> str:
         return f"The campaign runs {self.dates}."

@@ -26,20 +26,24 @@ def succession(repository: Repository, version: Version, serving: Sequence[int])
         except InvalidInput as error:
             notes.append(f"It replaces {KIND}/{number}. {error}")
             continue
-        if old.ends_s <= now_s:
-            continue
         label = f"{_title(old)} ({KIND}/{number})"
         is_same = new.key(str(version)) == old.key(f"{KIND}/{number}")
+        dates = old.starts_s, old.ends_s
+        is_replan = is_same and new.overlap_s(*dates) > 0 and new.is_replan_of(*dates)
+        if old.ends_s <= now_s and not is_replan:
+            continue
         if is_same and new.closes:
             notes.append(f"It ends {label}.")
-        elif is_same and new.overlaps(old.starts_s, old.ends_s):
+        elif is_replan:
             notes.append(
                 f"It replaces {label}. Users keep the coupons that they were granted, and those "
-                "count against the new budget."
+                "count against the new budget. For a fresh budget, use a new name."
             )
         elif is_same or not (new.name or new.closes):
-            advice = "" if new.name else " To run both, name the new one with --campaign."
-            notes.append(f"It replaces {label}, whose coupons are no longer served.{advice}")
+            advice = "To run both, name the new one with --campaign."
+            if new.name:
+                advice = "Its budget starts afresh. To extend the old one, give the same --starts."
+            notes.append(f"It replaces {label}, whose coupons are no longer served. {advice}")
         else:
             kept.append(number)
             notes.append(f"Still live: {label}, {old.dates}.")
