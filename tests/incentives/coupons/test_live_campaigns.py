@@ -84,6 +84,20 @@ def test_one_campaign_is_ended_early(tmp_path, start, name, flags, kept):
     assert "These are: " in shunlu("coupons", "end", "typo", "--models", models).error
 
 
+def test_a_campaign_that_ends_for_new_users_keeps_its_place(tmp_path, start):
+    models, now_s = tmp_path / "models", 1.6e9
+    for name in ("old", "middle", "new"):
+        table = pd.DataFrame({"user_id": ["x"], "coupon": name})
+        publish(models, name, table, starts="2020-01-01", ends="2099-01-01")
+        if name != "old":
+            assert start(*loaded(models)).ask("x", now_s=now_s) == [name]
+    for name in ("middle", "new"):
+        api.end_coupons(name, models=models, keep_granted=True)
+        process = start(*loaded(models))
+        assert [x.campaign.name for x in process.coupons.promoted()] == ["new", "middle", "old"]
+        assert process.ask("x", now_s=now_s) == ["new"]
+
+
 def test_live_campaigns_are_limited_and_ended_ones_do_not_count(tmp_path):
     publish(tmp_path, "over", ends="2020-01-01")
     for number in range(MAX_LIVE):

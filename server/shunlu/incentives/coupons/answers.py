@@ -14,6 +14,7 @@ from shunlu.incentives.coupons import redemptions
 from shunlu.incentives.coupons.accounts import Account, Accounts, Changes, OpenAccount
 from shunlu.incentives.coupons.dictionary import HELD_OUT, KIND, CouponDictionary, Offer, digest
 from shunlu.incentives.coupons.grants import GrantBatch
+from shunlu.incentives.coupons.live_campaigns import by_precedence
 from shunlu.platform import Domain, Platform
 from shunlu.store.records import REPLACED
 
@@ -79,9 +80,8 @@ class Coupons(Domain):
         self._accounts.catch_up(now_s)
 
     def promoted(self) -> list[CouponDictionary]:
-        """The newest is first, but a version that only ends a campaign does not make it newer."""
         found = self._models().find_all(KIND, CouponDictionary)
-        return sorted(found, key=lambda each: bool(each.campaign.closes))
+        return [found[at] for at in by_precedence([(each.key, each.campaign) for each in found])]
 
     def answer(
         self,

@@ -46,6 +46,8 @@ class Campaign(msgspec.Struct, frozen=True, kw_only=True):
     budget: float | None = None
     closes: str = ""
     """A version that `coupons end` made has the key of the campaign that it ends."""
+    newer: list[str] = []
+    """Such a version also has the keys of the campaigns that were newer than that one."""
 
     @classmethod
     def of(cls, version: Version) -> "Campaign":

@@ -58,6 +58,18 @@ def succession(repository: Repository, version: Version, serving: Sequence[int])
     return Succession(tuple(kept), notes)
 
 
+def by_precedence(serving: Sequence[tuple[str, Campaign]]) -> list[int]:
+    """Takes keys and campaigns, the latest promotion first, and returns their indices in order.
+
+    A newer campaign comes first, but a version that only ends one takes that one's place.
+    """
+    order: list[int] = []
+    for at, (_, campaign) in reversed(list(enumerate(serving))):
+        ahead = (n + 1 for n, other in enumerate(order) if serving[other][0] in campaign.newer)
+        order.insert(max(ahead, default=0), at)
+    return order
+
+
 def details(repository: Repository, name: str, number: int) -> list[str]:
     if name != KIND:
         return []
@@ -71,15 +83,17 @@ def closing_version(
     repository: Repository, name: str, now_s: float, *, keep_granted: bool
 ) -> Artifact:
     """Returns a version of that live campaign which has no users, and so grants nothing more."""
-    serving = ((n, _campaign(repository, n)) for n in repository.state(KIND).serving)
-    live = {each.name: (n, each) for n, each in serving if each.ends_s > now_s}
+    campaigns = {n: _campaign(repository, n) for n in repository.state(KIND).serving}
+    serving = [(each.key(f"{KIND}/{n}"), each) for n, each in campaigns.items()]
+    live = {each.name: (key, each) for key, each in serving if each.ends_s > now_s}
     if name not in live:
         others = f" These are: {', '.join(map(repr, live))}." if live else ""
         raise NotFound("NOT_FOUND", f"No campaign called {name!r} is live.{others}")
-    number, old = live[name]
+    key, old = live[name]
     ends_s = old.ends_s if keep_granted else now_s
-    key = old.key(f"{KIND}/{number}")
-    closed = replace(old, starts_s=min(old.starts_s, ends_s), ends_s=ends_s, closes=key)
+    keys = [serving[at][0] for at in by_precedence(serving)]
+    starts_s, newer = min(old.starts_s, ends_s), keys[: keys.index(key)]
+    closed = replace(old, starts_s=starts_s, ends_s=ends_s, closes=key, newer=newer)
     return dictionary_of(closed, [], np.zeros(0, np.int16))
 
 
