@@ -192,6 +192,14 @@ def test_a_city_budget_of_a_few_coupons_holds_too(budget):
     assert stats.binom.sf(budget // 2, given + 4, 0.3).mean() > 0.05
 
 
+def test_a_budget_holds_where_many_users_make_few_redemptions():
+    rates, faces = np.full((3000, 1), 0.005, np.float32), {"only": 5.0}
+    options = options_by_user(rates, rates, faces, None, None, None)
+    plan = Planner(options, faces, None, np.zeros(1), 0.95).plan(Goal(49), np.zeros(3000, bool))
+    # The tenth redemption passes the budget.
+    assert 0.03 < stats.binom.sf(9, len(plan.rows), 0.005) < 0.05
+
+
 def test_a_floor_that_only_the_predictions_meet_is_named():
     # The true gain is 1/6 per unit spent, whoever is chosen.
     assert "meet --roi-floor, but" in planned(noisy, Goal(800, roi_floor=0.25))[2].lines()[-1]

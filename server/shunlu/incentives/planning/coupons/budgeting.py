@@ -48,7 +48,9 @@ def within_budgets(
     def affordable(spend: Spend, correction: CostCorrection) -> Floats:
         limits = budgets.copy()
         if probability:
-            limits[1:] = (limits[1:] - spend.allowance(probability)).clip(0)
+            # A simulated spend needs no allowance, and no city's is simulated.
+            approximated = slice(1 if spend.is_simulated else 0, None)
+            limits[approximated] = (limits[approximated] - spend.allowance(probability)).clip(0)
             limits[is_limited] = spend.affordable(limits[is_limited], probability)
         return np.asarray(limits / correction.factor)
 
@@ -79,14 +81,18 @@ def within_budgets(
 
 def _reached(plan: Budgeted, options: Options, goal: Goal, probability: float | None) -> Floats:
     """Returns the spend that each budget must cover."""
-    reached = plan.spend.quantiles([probability]) if probability else [plan.spend.expected]
+
+    def of(spend: Spend) -> float:
+        return spend.upper_quantile(probability) if probability else spend.expected
+
+    whole = plan.spend
+    reached = whole.quantiles([probability]) if probability and whole.is_simulated else [of(whole)]
     if options.cities:
         cities, budgets = goal.budgets_of(options.cities)
         codes = cities.codes[plan.allocation.rows]
         users = np.split(np.argsort(codes), np.bincount(codes, minlength=len(budgets)).cumsum())
         # The first is the blank city, which has no budget.
-        for spend in map(plan.spend.among, users[1:-1]):
-            reached.append(spend.upper_quantile(probability) if probability else spend.expected)
+        reached += [of(whole.among(each)) for each in users[1:-1]]
     return np.array(reached)
 
 

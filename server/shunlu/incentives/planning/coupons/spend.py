@@ -51,11 +51,15 @@ class Spend:
         """Returns the part of the variance that comes from the users' luck."""
         return float(self.face_values**2 @ (self.probabilities * (1 - self.probabilities)))
 
+    @property
+    def is_simulated(self) -> bool:
+        return len(self.face_values) <= _MAX_SIMULATED_USERS
+
     def interval(self) -> Estimate:
         return Estimate(self.expected, *self.quantiles([0.025, 0.975]))
 
     def quantiles(self, levels: Sequence[float]) -> list[float]:
-        if len(self.face_values) <= _MAX_SIMULATED_USERS:
+        if self.is_simulated:
             random = np.random.default_rng(0)
             factors = random.normal(1, self.error, (_SIMULATIONS, 1))
             draws = random.random((_SIMULATIONS, len(self.face_values)), np.float32)
