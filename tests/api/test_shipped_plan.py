@@ -91,6 +91,13 @@ def test_the_report_measures_the_plan_that_was_shipped(plan, record):
     assert report.table["ordered"].sum() == len(orders)
 
 
+def test_a_plan_without_a_holdout_is_reported_without_an_empty_plot(plan):
+    orders = plan(holdout=0, design="week").table.assign(order_time="2090-03-02 12:00")
+    page = api.report_campaign("week", orders=orders).report
+    assert "too small a holdout" in page
+    assert "<svg" not in page
+
+
 def test_a_published_table_cannot_be_measured(plan):
     api.publish_coupons(plan().table, models="models")
     with pytest.raises(InvalidInput, match="has no holdout"):

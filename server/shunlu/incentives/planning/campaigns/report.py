@@ -144,10 +144,11 @@ def write_report(
         Estimate(100 * gain.value, 100 * gain.low, 100 * gain.high)
         for gain in (each.incremental_conversion for each in effects.values())
     ]
-    report.figure(
-        interval_plot(list(effects), points, "incremental conversion, in percentage points", 0),
-        "The share who ordered among those sent to, minus that share in the holdout.",
-    )
+    if points:
+        report.figure(
+            interval_plot(list(effects), points, "incremental conversion, in percentage points", 0),
+            "The share who ordered among those sent to, minus that share in the holdout.",
+        )
     if rois := {name: e.incremental_roi for name, e in effects.items() if e.incremental_roi}:
         report.figure(
             interval_plot(list(rois), list(rois.values()), "ROI", 1),
