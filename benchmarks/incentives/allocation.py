@@ -82,9 +82,7 @@ def plan(users: int) -> None:
     planner = Planner(options, coupons, rows, np.zeros(5), PROBABILITY)
     plan_ms, found = timed_ms(planner.plan, Goal(BUDGET_A_USER * users), random.random(users) < 0.1)
     assert found.spend.quantiles([PROBABILITY])[0] <= BUDGET_A_USER * users
-    print(
-        f"| {users:,}, as a plan with its budget, gain and holdout | {plan_ms / 1000:.2f} s | | 3 s |"
-    )
+    print(f"| {users:,}, as a whole plan | {plan_ms / 1000:.2f} s | | 3 s |")
 
 
 def by_scip(users: int) -> tuple[float, float]:
