@@ -1,7 +1,8 @@
 """Whether `coupons plan` keeps its budget and tells its gain, in 100 simulated markets.
 
 Run as `python -m benchmarks.incentives.coupon_plans [--against CHECKOUT]`. The other checkout's
-model is planned by its own predictions, at the same true spend as ours. Models are cached.
+model is planned by its own predictions, at the same true spend as ours. Delete the models in
+build/benchmarks/coupon_plans when training changes.
 """
 
 import argparse

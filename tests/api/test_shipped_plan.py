@@ -54,6 +54,7 @@ def test_users_who_opted_out_or_are_cooling_off_get_nothing(plan):
 
 def test_trying_two_budgets_excludes_nobody(plan):
     assert ids(plan(out="a.csv")) == ids(plan(out="b.csv")) == ids(plan(out="a.csv"))
+    assert ids(plan(design="real")) == ids(plan())
 
 
 @pytest.mark.parametrize("again", [{"holdout": 0}, {"design": "all/first"}])

@@ -48,9 +48,9 @@ def test_a_preview_costs_nothing_and_a_quote_writes_nothing(start):
         ({HOUR_S + 1799: 25, 3599: 45}, 30),
         ({3599: 45}, 60),
         ({HOUR_S + 3599: 45}, 60),
-        ({HOUR_S + 3599: 40, 3599: 45}, 120 - 85),
+        ({HOUR_S + 3599: 15, 3599: 15}, 0),
     ],
-    ids=["fewer than forecast", "late", "stopped", "a gap", "only a part"],
+    ids=["fewer than forecast", "late", "stopped", "a gap", "asked four times a query"],
 )
 def test_reports_replace_the_expected_cost_as_far_as_they_reach(start, reports, expected):
     process = start(dictionary(5, budget=1000))

@@ -16,8 +16,6 @@ from shunlu.store.collection import Collection
 from shunlu.store.records import Record, Store
 
 _FLUSH_EVERY_S = 5
-# Reports below this share of the expected cost are taken to be only a part of the redemptions.
-_LEAST_BELIEVED = 0.75
 # A slot with no report, where more top subsidies than this were due, is a gap in the reports.
 _GAP_ORDERS = 5
 
@@ -127,7 +125,4 @@ def unreported(
     settled = share_before(max(complete_until_s, slots.start_of(logged)))
     is_gap = (reported.latest_s == 0) & (costs > _GAP_ORDERS * max(terms.amounts, default=0))
     heard = np.maximum(share_before(reported.latest_s.max() + 1) * ~is_gap, settled)
-    due = costs @ (heard - settled)
-    came = amounts @ ((heard - settled) / np.where(heard > 0, heard, 1))
-    missing = due - came if came < _LEAST_BELIEVED * due else 0
-    return float(only_logged + missing + costs @ (1 - heard))
+    return float(only_logged + costs @ (1 - heard))

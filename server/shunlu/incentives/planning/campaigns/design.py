@@ -20,6 +20,7 @@ from shunlu.tables import Column, read_table, write_table
 Rows = NDArray[np.intp]
 FORMAT_VERSION = 1
 RECORD, GROUPS, SEND, SLICE = "campaign.json", "groups.csv", "send.csv", "slice.parquet"
+BESIDE_A_PLAN = ".campaign"
 
 
 class Group(StrEnum):
@@ -175,5 +176,7 @@ def read_design(folder: Path) -> CampaignDesign:
 
 def neighbours(folder: Path, time_s: float, within_s: float) -> list[Path]:
     """Returns the campaigns in sibling folders that send within `within_s` of the time."""
-    others = sorted(file.parent for file in folder.resolve().parent.glob(f"[!.]*/{RECORD}"))
+    found = sorted(file.parent for file in folder.resolve().parent.glob(f"[!.]*/{RECORD}"))
+    # Any trial of a budget leaves a folder beside its file, so those say nothing of what was sent.
+    others = [each for each in found if each.suffix != BESIDE_A_PLAN]
     return [each for each in others if abs(read_record(each).send_time_s - time_s) < within_s]

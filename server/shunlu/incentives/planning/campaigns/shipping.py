@@ -68,7 +68,7 @@ def design_folders(named: Path | None, plan_file: Path | None, plan: "Plan") -> 
     """A file has a folder beside it, which must never be left to describe an earlier plan."""
     folders = [named] if named else []
     if plan_file:
-        beside = plan_file.with_name(f"{plan_file.name}.campaign")
+        beside = plan_file.with_name(f"{plan_file.name}{design.BESIDE_A_PLAN}")
         if (beside / design.RECORD).exists() or (len(plan.held_out) and not named):
             folders.append(beside)
     return folders
