@@ -273,7 +273,9 @@ def test_a_plan_on_a_direct_uplift_counts_every_coupon_as_redeemed_without_a_bas
     model = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1).fit(TABLE, np.full(len(TABLE), 0.1))
     trained = uplift_model(model, arms=["off5"], baseline=baseline)
     # A coupon costs all of its 5, or else 5 × (0.15 + 0.1).
-    plan = plan_coupons(TABLE, trained, coupon={"off5": 5}, budget=50.5, quiet=True)
+    plan = plan_coupons(
+        TABLE, trained, coupon={"off5": 5}, budget=50.5, expected_spend=True, quiet=True
+    )
     assert f"{sent} of 800 users get a coupon." in plan.notes
     assert ("every coupon as redeemed" in repr(plan)) == (baseline is None)
 
