@@ -136,7 +136,6 @@ def plan_coupons(
     from shunlu.incentives.planning.coupons.budgeting import PROBABILITY
     from shunlu.incentives.planning.coupons.forecast import Forecast
     from shunlu.incentives.planning.coupons.planner import Planner
-    from shunlu.incentives.planning.coupons.summary import coupon_rows
 
     run, folder = Run(**options), path_of(design)
     to = Destination(run, None, models, promote)
@@ -149,7 +148,7 @@ def plan_coupons(
         shipping.check_design(folder, {"--out": path_of(out), "--report": path_of(report)})
     period = _period(run, campaign, starts, ends)
     learned = UpliftModel(version_of(model, KIND)).offering(coupon)
-    arms = arm_numbers(learned, list(coupon), "--coupon")
+    arm_numbers(learned, list(coupon), "--coupon")  # A wrong name shows before a long read.
     reading = run.reading(remembered=learned.manifest.columns)
     if learned.is_money and (objective == "orders" or order_margin is not None):
         message = f"the model predicts {learned.outcome}, an amount, so it cannot count orders."
@@ -174,22 +173,17 @@ def plan_coupons(
     choices, lines = _eligible(known, rules.of(known.user_ids, reading))
     run.say_lines(notes := [*notes, *lines])
 
-    has_ids, trial_rows = audience.table.has("user_id"), learned.out_of_fold_rows()
+    has_ids = audience.table.has("user_id")
     is_held_out = shipping.holdout_of(choices, holdout if has_ids else 0, period.name)
-    probability = None if expected_spend else PROBABILITY
     face_values = dict(zip(choices.coupons.names, map(float, coupon.values()), strict=True))
     with tasks_on(ray) as tasks:
-        trial_rows, errors = (
-            trial_rows and trial_rows.of_arms(arms),
-            learned.redemption_errors[arms],
-        )
-        planner = Planner(choices, face_values, trial_rows, errors, probability, tasks)
+        probability = None if expected_spend else PROBABILITY
+        planner = Planner.of_model(learned, choices, face_values, probability, tasks)
         plan = planner.plan(goal, is_held_out)
     forecast = Forecast(choices, goal, plan, learned.outcome, probability, bool(learned.cautions))
     run.say_lines(forecast.lines())
-    if len(plan.rows):
-        run.say_table(forecast.estimate_rows())
-        run.say_table(coupon_rows(choices, plan.rows, forecast.totals))
+    for table in forecast.tables():
+        run.say_table(table)
     run.say(forecast.verdict())
 
     def write_plan(file: Path) -> None:

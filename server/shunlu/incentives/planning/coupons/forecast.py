@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shunlu.incentives.planning.coupons.goal import Goal
 from shunlu.incentives.planning.coupons.options import Options
 from shunlu.incentives.planning.coupons.planner import FlatOffer, Plan
-from shunlu.incentives.planning.coupons.summary import NOTHING_FITS, ROI
+from shunlu.incentives.planning.coupons.summary import NOTHING_FITS, ROI, coupon_rows
 from shunlu.learning.bootstrap import Estimate, rounded, to_digits
 
 _UNCORRECTED = (
@@ -116,6 +116,14 @@ class Forecast:
             "--roi-floor": (returns, goal.roi_floor * spend),
         }
         return [flag for flag, (value, floor) in floors.items() if floor and value < floor]
+
+    def tables(self) -> list[list[list[str]]]:
+        rows = self.plan.rows
+        return (
+            [self.estimate_rows(), coupon_rows(self.options, rows, self.totals)]
+            if len(rows)
+            else []
+        )
 
     def estimate_rows(self) -> list[list[str]]:
         plan, flat, value = self.plan, self.plan.flat, self.options.value_name(self.goal)

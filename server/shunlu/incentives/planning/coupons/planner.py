@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from shunlu.errors import InvalidInput, attempt
 from shunlu.incentives.out_of_fold import OutOfFoldRows
+from shunlu.incentives.planning.audience import arm_numbers
 from shunlu.incentives.planning.coupons.allocation import Allocation, net_values
 from shunlu.incentives.planning.coupons.budgeting import Budgeted, within_budgets
 from shunlu.incentives.planning.coupons.goal import Floats, Goal
 from shunlu.incentives.planning.coupons.off_policy import Choices, Gain, TrialRows
 from shunlu.incentives.planning.coupons.options import Options
 from shunlu.incentives.planning.coupons.spend import CostCorrection, Spend
+from shunlu.incentives.uplift_model import UpliftModel
 from shunlu.learning.bootstrap import Estimate
 from shunlu.tasks import Tasks, locally
 
@@ -77,6 +79,19 @@ class Planner:
     probability: float | None
     """The budgets hold with this probability, or with None in expectation."""
     tasks: Tasks = locally
+
+    @classmethod
+    def of_model(
+        cls,
+        model: UpliftModel,
+        options: Options,
+        face_values: Mapping[str, float],
+        probability: float | None,
+        tasks: Tasks,
+    ) -> "Planner":
+        arms, rows = arm_numbers(model, list(face_values), "--coupon"), model.out_of_fold_rows()
+        errors = model.redemption_errors[arms]
+        return cls(options, face_values, rows and rows.of_arms(arms), errors, probability, tasks)
 
     def plan(self, goal: Goal, is_held_out: NDArray[np.bool_]) -> Plan:
         """Plans by the model, unless the trial shows that a flat offer is better."""

@@ -38,9 +38,9 @@ def plan_report(forecast: Forecast, audience: Audience, notes: list[str]) -> Rep
     options, goal, plan = forecast.options, forecast.goal, forecast.plan
     report = Report("Coupon plan", forecast.verdict())
     report.text(" ".join(forecast.lines()))
+    for table in forecast.tables():
+        report.table(table)
     if len(plan.rows):
-        report.table(forecast.estimate_rows())
-        report.table(coupon_rows(options, plan.rows, forecast.totals))
         _add_ranges(report, forecast)
         _add_users(report, forecast, audience)
         report.heading("Gain against budget")
