@@ -13,6 +13,7 @@ class AlertKind(StrEnum):
     ABNORMAL_STOP = "abnormal_stop"
     PHONES_APART = "phones_apart"
     LOST_SIGNAL = "lost_signal"
+    DISTRESS = "distress"
 
 
 class Alert(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
