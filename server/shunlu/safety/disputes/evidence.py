@@ -14,7 +14,9 @@ from shunlu.safety.conversation import (
     Conversation,
     Party,
 )
+from shunlu.safety.watch.alerts import AlertKind
 from shunlu.safety.watch.points import Point, Points
+from shunlu.safety.watch.records import Trace
 from shunlu_kernels.earth import Floats, to_space
 
 # An older position says nothing of where someone was at the end.
@@ -36,6 +38,7 @@ class Evidence(msgspec.Struct, frozen=True, gc=False):
     driver_points: Points = ()
     rider_points: Points = ()
     conversation: Conversation = Conversation()
+    has_distress_alert: bool = False
 
     def checked(self) -> "Evidence":
         if self.accepted_s is not None and self.accepted_s > self.end_s:
@@ -81,6 +84,21 @@ class _LocalTrack(NamedTuple):
     times_s: Floats
     points: Floats
     """The points are in metres from the pickup."""
+
+
+def with_trace(given: Evidence, trace: Trace, rider_id: str) -> Evidence:
+    """Adds what the watch knows: a call for help, and the positions that were not given."""
+    stored = trace.driver_points(), trace.rider_points().get(rider_id, ())
+    driver, rider = (
+        compressed_until(points, given.end_s) if points and given.pickup else ()
+        for points in stored
+    )
+    return msgspec.structs.replace(
+        given,
+        driver_points=given.driver_points or driver,
+        rider_points=given.rider_points or rider,
+        has_distress_alert=any(alert.kind is AlertKind.DISTRESS for alert in trace.alerts),
+    )
 
 
 def compressed_until(points: Points, end_s: float) -> Points:

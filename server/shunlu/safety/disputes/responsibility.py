@@ -12,7 +12,7 @@ from shunlu.models.monitor import InputMonitor
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, sigmoid
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
-from shunlu.safety.disputes.rules import Verdict, distress, judge_by_rules
+from shunlu.safety.disputes.rules import Verdict, judge_by_rules, signs_of_distress
 from shunlu.safety.explanations import RULES, Reason
 from shunlu.safety.labels import RESPONSIBLE
 from shunlu.safety.settings import DisputeSettings
@@ -53,10 +53,12 @@ def kind_of(evidence: Evidence) -> str:
 
 
 def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSettings) -> Judgement:
+    if distress := signs_of_distress(evidence):
+        return Judgement(Verdict.NEEDS_REVIEW, distress)
     facts = facts_of(evidence, settings.near_m)
     verdict, reasons = judge_by_rules(facts, settings)
     ruled = Judgement(verdict, reasons)
-    if model is None or distress(facts):
+    if model is None:
         return ruled
     trees = model.trees
     if kind_of(evidence) not in model.config.kinds:

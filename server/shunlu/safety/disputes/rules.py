@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shunlu.safety.conversation import Party, call_feature, chat_feature
 from shunlu.safety.cues import Cue
-from shunlu.safety.disputes.evidence import Facts
+from shunlu.safety.disputes.evidence import Evidence, Facts
 from shunlu.safety.explanations import Reason
 from shunlu.safety.settings import DisputeSettings
 
@@ -31,7 +31,7 @@ def judge_by_rules(facts: Facts, settings: DisputeSettings) -> tuple[Verdict, li
     """The first group with a finding decides. Findings that disagree need a review."""
     is_cancelled = facts["cancelled_by_driver"] or facts["cancelled_by_rider"]
     groups = (_early, _at_fault, _without_cause) if is_cancelled else (_on_the_ride,)
-    found = distress(facts) or next(filter(None, (list(g(facts, settings)) for g in groups)), [])
+    found = next(filter(None, (list(g(facts, settings)) for g in groups)), [])
     reasons = [Reason(code, sentence) for _, code, sentence in found]
     if not found:
         reasons.append(
@@ -44,11 +44,14 @@ def judge_by_rules(facts: Facts, settings: DisputeSettings) -> tuple[Verdict, li
     return Verdict.NEEDS_REVIEW, reasons
 
 
-def distress(facts: Facts) -> list[Finding]:
-    """A call for help always goes to review, whatever a model says."""
-    if not _anyone_said(facts, Cue.DISTRESS):
-        return []
-    return [Finding(Verdict.NEEDS_REVIEW, "DISTRESS", "Someone asked for help.")]
+def signs_of_distress(evidence: Evidence) -> list[Reason]:
+    """Looks past the end too, since a frightened person gets away first and writes afterwards."""
+    said = *(evidence.conversation.messages or ()), *(evidence.conversation.calls or ())
+    if any(contact.cues & Cue.DISTRESS for contact in said):
+        return [Reason("DISTRESS", "Someone asked for help.")]
+    if evidence.has_distress_alert:
+        return [Reason("DISTRESS", "Someone asked for help while the trip was watched.")]
+    return []
 
 
 def _early(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Reads a user's files into the evidence and labels of cancellations and disputes."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -84,7 +85,7 @@ def _evidence(rows: Rows, row: int, positions: Positions, conversations: Convers
         rows.optional_place("dropoff", row),
         positions.get((trip_id, Party.DRIVER), ()),
         positions.get((trip_id, Party.RIDER), ()),
-        conversations.of(trip_id, end_s),
+        conversations.of(trip_id, math.inf),  # Distress counts after the end too, as in service.
     ).checked()
 
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import cache, partial
 
-import msgspec
 from prometheus_client import Counter, Gauge
 
 from shunlu.app import App
@@ -14,7 +13,7 @@ from shunlu.rpc.runtime.metrics import Metrics
 from shunlu.rpc.services.batches import applied, parse_batch, stale, write_results
 from shunlu.rpc.services.safety import risk_messages as convert
 from shunlu.safety.conversation import Party
-from shunlu.safety.disputes.evidence import Evidence, compressed_until
+from shunlu.safety.disputes.evidence import Evidence, with_trace
 from shunlu.store.records import Receipt
 from shunlu.v1 import safety_risk_pb2 as pb
 from shunlu.v1.common_pb2 import WriteResult
@@ -106,16 +105,10 @@ class RiskCalls:
     def _with_stored_trace(
         self, given: Evidence, request: pb.JudgeDisputeRequest, now_s: float
     ) -> Evidence:
-        if request.trip_id and given.pickup and not (given.driver_points and given.rider_points):
+        if request.trip_id:
             with suppress(NotFound):
                 trace = self._app.watches.trace(request.trip_id, now_s)
-                stored = trace.driver_points(), trace.rider_points().get(request.rider_id, ())
-                driver, rider = (compressed_until(points, given.end_s) or () for points in stored)
-                return msgspec.structs.replace(
-                    given,
-                    driver_points=given.driver_points or driver,
-                    rider_points=given.rider_points or rider,
-                )
+                return with_trace(given, trace, request.rider_id)
         return given
 
 
