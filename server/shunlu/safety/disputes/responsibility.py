@@ -1,5 +1,6 @@
 """Decides who is responsible, by a model if there is one and otherwise by the rules."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,14 +12,23 @@ from shunlu.models.config import config_of
 from shunlu.models.monitor import InputMonitor
 from shunlu.models.repository import Version
 from shunlu.safety.classifier import LAYOUT_VERSION, Classifier, sigmoid
+from shunlu.safety.conversation import CONVERSATION_FEATURES
 from shunlu.safety.disputes.evidence import EVIDENCE_FEATURES, Evidence, facts_of
-from shunlu.safety.disputes.rules import Verdict, judge_by_rules, signs_of_distress
+from shunlu.safety.disputes.rules import (
+    NO_INDEPENDENT_EVIDENCE,
+    RIDER_CAME,
+    Verdict,
+    both_came,
+    judge_by_rules,
+    signs_of_distress,
+)
 from shunlu.safety.explanations import RULES, Reason
 from shunlu.safety.labels import RESPONSIBLE
 from shunlu.safety.settings import DisputeSettings
 
 RESPONSIBILITY = "responsibility"
 VERDICTS = dict(zip(RESPONSIBLE, (Verdict.DRIVER, Verdict.RIDER, Verdict.NEITHER), strict=True))
+_SAID = frozenset(CONVERSATION_FEATURES)
 
 
 class DisputeModelConfig(msgspec.Struct, frozen=True):
@@ -63,26 +73,35 @@ def judge(evidence: Evidence, model: DisputeModel | None, settings: DisputeSetti
     trees = model.trees
     if kind_of(evidence) not in model.config.kinds:
         return ruled._replace(fallback=f"{trees.name} has seen too few {kind_of(evidence)}.")
-    if model.config.near_m != settings.near_m:
-        facts = facts_of(evidence, model.config.near_m)
-    row = [facts[name] for name in trees.features]
-    rows = np.array([row], np.float32)
+    is_near_the_same = model.config.near_m == settings.near_m
+    inputs = facts if is_near_the_same else facts_of(evidence, model.config.near_m)
+    row = [inputs[name] for name in trees.features]
+    unheard = [math.nan if name in _SAID else inputs[name] for name in trees.features]
+    rows = np.array([row, unheard], np.float32)
     try:
-        scores = dict(zip(trees.outcomes, trees.raw_scores(rows)[0].tolist(), strict=True))
+        scores, unheard_scores = (
+            dict(zip(trees.outcomes, each, strict=True)) for each in trees.raw_scores(rows).tolist()
+        )
     except InvalidInput as error:
         return ruled._replace(fallback=str(error))
-    model.monitor.observe(rows)
+    model.monitor.observe(rows[:1])
 
-    likeliest = max(scores, key=scores.__getitem__)
     verdict, probabilities = decide(scores, settings.sure_from)
+    # Blame must stand without the conversation, by the model itself or by the rules.
+    confirmed = Verdict.NEITHER, ruled.verdict, decide(unheard_scores, settings.sure_from)[0]
     if verdict is Verdict.NEEDS_REVIEW:
         said = Reason("MODEL_UNSURE", "The evidence is not clear enough to say who was at fault.")
+    elif verdict is Verdict.RIDER and facts["cancelled_by_rider"] and both_came(facts, settings):
+        verdict, said = Verdict.NEEDS_REVIEW, RIDER_CAME
+    elif verdict not in confirmed:
+        verdict, said = Verdict.NEEDS_REVIEW, NO_INDEPENDENT_EVIDENCE
     else:
         sentence = (
             f"In such cases the answer is {verdict} {probabilities[verdict]:.0%} of the time."
         )
         said = Reason("MODEL_SURE", sentence)
-    fired = [each for each in ruled.reasons if not each.code.endswith("_EVIDENCE")]
+    fired = [x for x in ruled.reasons if not x.code.endswith("_EVIDENCE") and x.code != said.code]
+    likeliest = max(scores, key=scores.__getitem__)
     contributions = trees.reasons(row, likeliest)
     return Judgement(
         verdict, [said, *fired], trees.name, probabilities, contributions, scores[likeliest]

@@ -25,18 +25,31 @@ class Finding(NamedTuple):
     verdict: Verdict
     code: str
     sentence: str
+    is_chat_only: bool = False
+    """Nothing but words supports it, and words are easily misread."""
+
+
+NO_INDEPENDENT_EVIDENCE = Reason(
+    "NO_INDEPENDENT_EVIDENCE", "The positions and times do not confirm what was said."
+)
+RIDER_CAME = Reason("BOTH_AT_PICKUP", "Both came to the pickup, and the rider then cancelled.")
 
 
 def judge_by_rules(facts: Facts, settings: DisputeSettings) -> tuple[Verdict, list[Reason]]:
-    """The first group with a finding decides. Findings that disagree need a review."""
+    """The first group with more than words decides. Findings that disagree need a review."""
     is_cancelled = facts["cancelled_by_driver"] or facts["cancelled_by_rider"]
-    groups = (_early, _at_fault, _without_cause) if is_cancelled else (_on_the_ride,)
-    found = next(filter(None, (list(g(facts, settings)) for g in groups)), [])
-    reasons = [Reason(code, sentence) for _, code, sentence in found]
+    found = [_PAYMENT] if _said(facts, Party.DRIVER, Cue.PAYMENT) else []
+    for group in (_early, _at_fault, _without_cause) if is_cancelled else (_on_the_ride,):
+        found += group(facts, settings)
+        if not all(each.is_chat_only for each in found):
+            break
+    reasons = [Reason(each.code, each.sentence) for each in found]
     if not found:
         reasons.append(
             Reason("TOO_LITTLE_EVIDENCE", "The evidence does not show who was at fault.")
         )
+    elif all(each.is_chat_only for each in found):
+        reasons.append(NO_INDEPENDENT_EVIDENCE)
     elif any(each.verdict is not found[0].verdict for each in found):
         reasons.append(Reason("CONFLICTING_EVIDENCE", "The evidence points more than one way."))
     else:
@@ -54,9 +67,12 @@ def signs_of_distress(evidence: Evidence) -> list[Reason]:
     return []
 
 
+def both_came(facts: Facts, settings: DisputeSettings) -> bool:
+    """A rider who came to the car and then left may have had a reason that we cannot see."""
+    return all(facts[f"{party}_closest_m"] <= settings.near_m for party in Party)
+
+
 def _early(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
-    if _said(facts, Party.DRIVER, Cue.PAYMENT):
-        return
     if facts["since_accepted_s"] <= settings.grace_s:
         sentence = (
             f"It was cancelled {facts['since_accepted_s']:.0f} seconds after it was accepted."
@@ -68,20 +84,33 @@ def _early(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
 
 
 def _at_fault(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
-    if _said(facts, Party.DRIVER, Cue.PAYMENT):
-        yield _PAYMENT
     for party, other in (tuple(Party), reversed(Party)):
         has_waited = facts[f"{party}_wait_s"] >= settings.wait_s
         if _said(facts, party, Cue.CANNOT_COME):
-            yield _against(party, "COULD_NOT_COME", "wrote of not coming")
+            yield _against(party, "COULD_NOT_COME", "wrote of not coming", is_chat_only=True)
         # Asking is fair after a wait, or when the other is not coming.
         elif (
             _said(facts, party, Cue.CANCEL)
             and facts[f"cancelled_by_{other}"]
             and not (has_waited or _said(facts, other, Cue.CANNOT_COME))
         ):
-            yield _against(party, "ASKED_TO_CANCEL", f"asked the {other} to cancel")
+            asked = f"asked the {other} to cancel"
+            yield _against(party, "ASKED_TO_CANCEL", asked, is_chat_only=True)
+        else:
+            continue
+        yield from _stayed_away(party, facts, settings)
     yield from _at_the_pickup(facts, settings)
+
+
+def _stayed_away(party: Party, facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
+    """Confirms a party's words by their phone: it was time to come, and they were not coming."""
+    if (
+        facts["past_pickup_s"] >= 0
+        and facts[f"{party}_closest_m"] > settings.near_m
+        and facts[f"{party}_progress_m"] <= settings.near_m
+    ):
+        away = f"was {facts[f'{party}_final_m']:,.0f} metres from the pickup, and coming no nearer"
+        yield _against(party, "STAYED_AWAY", away)
 
 
 def _at_the_pickup(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
@@ -97,9 +126,9 @@ def _at_the_pickup(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]
             yield Finding(Verdict.NEITHER, "HELD_UP", "Someone spoke of traffic or a closed road.")
     if facts["driver_wait_s"] >= settings.wait_s:
         waited = f"The driver waited {_minutes(facts['driver_wait_s'])} at the pickup"
-        if facts["rider_final_m"] <= settings.near_m:
+        if both_came(facts, settings):
             yield Finding(
-                Verdict.NEEDS_REVIEW, "BOTH_AT_PICKUP", f"{waited}, and the rider was there."
+                Verdict.NEEDS_REVIEW, "BOTH_AT_PICKUP", f"{waited}, and the rider came there too."
             )
         else:
             yield Finding(Verdict.RIDER, "RIDER_NO_SHOW", f"{waited}, with no sign of the rider.")
@@ -116,13 +145,13 @@ def _without_cause(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]
     )
     # A rider who is at the pickup and cancels may have seen or heard something that we have not.
     is_away = facts["rider_final_m"] > settings.near_m or facts["past_pickup_s"] < -settings.wait_s
-    if is_coming and is_away and facts["past_pickup_s"] < settings.late_s:
+    if both_came(facts, settings):
+        yield Finding(Verdict.NEEDS_REVIEW, RIDER_CAME.code, RIDER_CAME.sentence)
+    elif is_coming and is_away and facts["past_pickup_s"] < settings.late_s:
         yield _against(Party.RIDER, "CANCELLED", "cancelled while the driver was there or coming")
 
 
 def _on_the_ride(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
-    if _said(facts, Party.DRIVER, Cue.PAYMENT):
-        yield _PAYMENT
     if _said(facts, Party.RIDER, Cue.ROUTE_REASON):
         return
     if (gap_m := facts["driver_dropoff_gap_m"]) >= _SHORT_OF_DROPOFF_M:
@@ -133,11 +162,14 @@ def _on_the_ride(facts: Facts, settings: DisputeSettings) -> Iterator[Finding]:
         yield _against(Party.DRIVER, "LONG_WAY", went)
 
 
-def _against(party: Party, code: str, action: str) -> Finding:
-    return Finding(Verdict(party), f"{party.upper()}_{code}", f"The {party} {action}.")
+def _against(party: Party, code: str, action: str, *, is_chat_only: bool = False) -> Finding:
+    sentence = f"The {party} {action}."
+    return Finding(Verdict(party), f"{party.upper()}_{code}", sentence, is_chat_only)
 
 
-_PAYMENT = _against(Party.DRIVER, "ASKED_FOR_PAYMENT", "wrote of paying outside the app")
+_PAYMENT = _against(
+    Party.DRIVER, "ASKED_FOR_PAYMENT", "wrote of paying outside the app", is_chat_only=True
+)
 
 
 def _said(facts: Facts, party: Party, cue: Cue) -> bool:
