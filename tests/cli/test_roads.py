@@ -203,7 +203,16 @@ def test_calibrate_says_when_it_makes_the_roads_worse(town):
     trips = [f"{cells(town, ends)},{MONDAY_8},2024-01-01 08:01:40" for ends in ("ab", "cd")] * 50
     write("trips.csv", f"{PLACES},departure_time,arrival_time", *trips)
     write("speeds.csv", "way_id,speed_kmh", "1,9", "3,72")
-    assert "clearly worse" in calibrate(town.folder, "trips.csv", "--speeds", "speeds.csv").out
+    arguments = "trips.csv", "--speeds", "speeds.csv"
+    out, error = calibrate(town.folder, *arguments, out="new")
+    assert ("clearly worse" in out, error) == (True, "")
+    assert durations_s(town, "new", "ab", "") == pytest.approx([400], rel=0.01)
+
+    # They replace no roads that a server may be reading.
+    succeed("roads", "build", town.osm_file, "--out", "real", "--free-flow")
+    for roads in (town.folder, "real"):
+        assert "real keeps its roads" in calibrate(roads, *arguments).error
+        assert durations_s(town, "real", "ab", "") == pytest.approx([100], rel=0.01)
 
 
 def test_calibrate_follows_the_datum_setting(town, monkeypatch):

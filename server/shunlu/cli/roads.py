@@ -120,7 +120,10 @@ def calibrate(
         with progress_bar("Calibrating", calibration.ROUNDS) as advance:
             result = calibration.calibrate(network, finished, given_kmh, advance=advance)
         network = result.roads
-        _print_calibration(result)
+        is_worse = _print_calibration(result)
+        if is_worse and (out / "manifest.json").exists():
+            message = f"{out} keeps its roads. To write the worse ones, give --out a new folder."
+            raise InvalidInput("BAD_OUTPUT", message)
     elif given_kmh is not None:
         network = calibration.with_speeds(network, given_kmh)
     else:
@@ -129,7 +132,8 @@ def calibrate(
     echo(f"Wrote {out}.")
 
 
-def _print_calibration(result: "RoadCalibration") -> None:
+def _print_calibration(result: "RoadCalibration") -> bool:
+    """Returns whether the calibrated roads are clearly worse than the input."""
     from shunlu.learning.bootstrap import bootstrap_mean
 
     errors_s = result.errors_s
@@ -141,13 +145,15 @@ def _print_calibration(result: "RoadCalibration") -> None:
     for method, each_s in errors_s.items():
         echo(f"  {method:<12}{bootstrap_mean(each_s):.0f} s")
     gain_s = bootstrap_mean(errors_s["before"] - errors_s["calibrated"])
+    is_worse = gain_s.high <= -1
     if gain_s.low >= 1:
         advice = "Serve the new roads."
-    elif gain_s.high <= -1:
+    elif is_worse:
         advice = "The new roads are clearly worse, so do not serve them."
     else:
         advice = "That is no clear gain."
     echo(f"The paired reduction in error is {gain_s:z.0f} s. {advice}")
+    return is_worse
 
 
 @app.command()
