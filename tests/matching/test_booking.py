@@ -8,7 +8,7 @@ from shunlu.errors import Exhausted, InvalidInput, NotFound
 from shunlu.matching.items import Window
 from shunlu.matching.records import item_of
 from shunlu.stopwatch import Stopwatch
-from shunlu.store.records import Removal
+from shunlu.store.records import Receipt, Removal
 from tests.matching.books import (
     DAY_S,
     EIGHT_S,
@@ -92,6 +92,22 @@ def test_a_regular_trip_sent_again_without_its_booked_day_does_not_overwrite_it(
     put(book, trip("t", recurrence=at_eight(1), version=5))
     assert booking(book, "t", "second") == "t@2027-01-04"
     assert [each.id for each in stored(book, "trip")["t@2027-01-04"].booked] == ["first", "second"]
+
+
+@pytest.mark.parametrize("last_date", [None, date(2027, 1, 4)])
+def test_a_regular_trip_sent_again_does_not_offer_the_seats_of_its_booked_day(book, last_date):
+    def offered(seats):
+        ranking = book.matcher.match_trips(order("", seats=seats), 9, NOW_S, Stopwatch())
+        return list(ranking.ids)
+
+    mondays = trip("t", recurrence=at_eight(1, last_date=last_date), seats=2)
+    put(book, mondays)
+    put(book, order("first"))
+    booking(book, "t", "first")
+    for _ in ("first try", "retry"):
+        assert put(book, replace(mondays, version=2)) == [Receipt(True, 2)]
+    # One of Monday's two seats is left, and it is listed once.
+    assert (offered(1), offered(2)) == (["t@2027-01-04"], [])
 
 
 def test_a_regular_trip_lists_the_riders_who_fit_its_booked_day(book):

@@ -8,12 +8,18 @@ from msgspec.structs import replace
 from shunlu import _native
 from shunlu.matching.booked_stops import with_stored_places, without_dropped_places
 from shunlu.matching.checks import is_same_fix, is_same_place
+from shunlu.matching.days import day_ids, split_day_id, without_dates
 from shunlu.matching.events import posted
 from shunlu.matching.items import Ending, Order, Progress, Trip
 from shunlu.matching.records import ORDERS, ending_record, to_record
 from shunlu.matching.snapped import Snapped
 from shunlu.matching.transaction import BookTransaction, booked_error
 from shunlu.store.records import Receipt, Record, Removal
+
+# A fix this far ahead of the server's clock gives way to one that is on time.
+_FUTURE_FIX_S = 300
+# A fix that is on time may have been this long on its way, or be this far ahead.
+_ON_TIME_BEHIND_S, _ON_TIME_AHEAD_S = 300, 30
 
 
 class Upsert(Struct, frozen=True):
@@ -40,7 +46,7 @@ def upsert_order(upsert: Upsert, book: BookTransaction) -> Receipt:
 def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
     sent, snapped = upsert.item, upsert.snapped
     stored, before = book.get(Trip.KIND, sent.id), book.trip(sent.id)
-    trip = _continued(sent, before, book.now_s)
+    trip = _without_booked_days(_continued(sent, before, book.now_s), book)
     if stored and sent.version <= stored.version:
         if sent.version < stored.version:
             return Receipt(False, stored.version)
@@ -51,7 +57,8 @@ def upsert_trip(upsert: Upsert, book: BookTransaction) -> Receipt:
         is_same_journey = before and before.journey == trip.journey
         previous = before.progress if before and is_same_journey else None
         trip = book.snapper.tracked(trip, previous, book.now_s)
-    if (trip.progress, trip.booked, trip.stops) != (sent.progress, sent.booked, sent.stops):
+    is_replanned = (trip.booked, trip.stops) != (sent.booked, sent.stops)
+    if is_replanned or (trip.progress, trip.recurrence) != (sent.progress, sent.recurrence):
         snapped = book.snapper.trip(trip, book.now_s)
     _check_may_store(trip, snapped, before, book.now_s)
     book.put_trip(trip, snapped)
@@ -79,6 +86,23 @@ def remove_trip(removal: Removal, book: BookTransaction) -> Receipt:
     if trip and trip.watched:
         book.put(ending_record(trip.id, version, Ending(was_watched=True), book.now_s))
     return Receipt(True, version)
+
+
+def corrects_future_fix(time_s: float, trip: Trip, now_s: float) -> bool:
+    """Says whether that time agrees with the server's clock, while the trip's fix is far ahead."""
+    is_on_time = -_ON_TIME_BEHIND_S <= time_s - now_s <= _ON_TIME_AHEAD_S
+    return is_on_time and trip.progress is not None and trip.progress.time_s > now_s + _FUTURE_FIX_S
+
+
+def with_corrected_fix(trip: Trip, progress: Progress) -> Trip:
+    """Moves the trip back to an earlier fix. Fixes are stored by journey, so that changes too."""
+    assert trip.progress
+    # A stop that was completed by the wrong clock keeps what was left of its dwell.
+    left_s = trip.dwell_ends_s - trip.progress.time_s
+    dwell_ends_s = (
+        progress.time_s + left_s if left_s > 0 else min(trip.dwell_ends_s, progress.time_s)
+    )
+    return replace(trip, progress=progress, dwell_ends_s=dwell_ends_s, journey=trip.journey + 1)
 
 
 def _yields_ties(stored: Record) -> bool:
@@ -128,9 +152,20 @@ def _continued(sent: Trip, before: Trip | None, now_s: float) -> Trip:
     if _is_next_journey(sent, before):
         return replace(trip, journey=max(round(now_s * 1e6), before.journey + 1))
     progress = _later(sent.progress, before.progress)
-    return replace(
+    trip = replace(
         trip, journey=before.journey, progress=progress, dwell_ends_s=before.dwell_ends_s
     )
+    if sent.progress and corrects_future_fix(sent.progress.time_s, before, now_s):
+        assert progress
+        return with_corrected_fix(trip, replace(sent.progress, served=progress.served))
+    return trip
+
+
+def _without_booked_days(trip: Trip, book: BookTransaction) -> Trip:
+    """Leaves out the days of a regular trip that are stored as trips of their own."""
+    ids = day_ids(trip, book.view.settings.days_ahead, book.now_s)
+    days = (split_day_id(id)[1] for id in ids if book.view.live_trip(id, book.now_s))
+    return without_dates(trip, [day for day in days if day])
 
 
 def _still_booked(sent: Order, before: Order | None, booked_s: float | None) -> Order:

@@ -1,5 +1,7 @@
 """The life-cycle calls, searches by id and their events. tests/matching has the races."""
 
+import time
+
 import pytest
 
 from shunlu.v1 import matching_pb2 as pb
@@ -8,6 +10,7 @@ from tests.high_street import TOWN
 from tests.rpc.backend import (
     APPLIED,
     REJECTED,
+    START_S,
     at,
     fix,
     offset_s,
@@ -192,3 +195,13 @@ def test_a_backend_can_keep_the_stops_itself(backend):
     driver.progress.CopyFrom(pb.Progress(place=rider.pickup, time=picked_up, served=[rider.pickup]))
     store_next_version()
     assert times_s(backend.plan(backend.get(driver)).plan.trip.stops) == [360]
+
+
+def test_a_fix_from_the_future_gives_way_to_one_on_time(backend):
+    driver = backend.stored(trip())
+    # The tests' trips leave in three hours.
+    now_offset_s = round(time.time()) - START_S
+    for where, time_s in (("a", 0), ("b", now_offset_s)):
+        (result,) = backend.report(fix(driver, where, time_s))
+        assert result.reason == ""
+    assert offset_s(backend.get(driver).progress.time) == now_offset_s

@@ -5,6 +5,7 @@ from shunlu.errors import InvalidInput, ShunluError, attempt
 from shunlu.limits import MAX_BATCH, check_at_most, check_id
 from shunlu.matching import life_cycle
 from shunlu.matching.booking import BookingRequest, book_order
+from shunlu.matching.future_fixes import replace_future_fixes
 from shunlu.matching.items import Trip
 from shunlu.matching.obstacles import Obstacle, Refused
 from shunlu.matching.plans import TripPlan
@@ -114,6 +115,7 @@ class RideCalls:
         reports = [attempt(self._report, each) for each in request.reports]
         call.stopwatch.lap("parse")
         errors = report_progress(self._book, reports, call.now_s)
+        errors = replace_future_fixes(self._book, reports, errors, call.now_s)
         call.stopwatch.lap("place")
         news = self._watch.report(reports, call)
         call.stopwatch.lap("watch")
