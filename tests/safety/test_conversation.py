@@ -25,7 +25,7 @@ EXAMPLES = {
     Cue.PAYMENT: ["Cash is cheaper", "\uff23ash", "no problem, cash is fine", "不如给现金"],
     Cue.CANCEL: ["Could you cancel?", "Cancel it", "麻烦取消一下", "不然你取消吧"],
     Cue.OTHERS: ["I'm picking up one more", "我还要接一个人"],
-    Cue.ROUTE_DOUBT: ["This is the wrong way", "你怎么绕路"],
+    Cue.ROUTE_DOUBT: ["This is the wrong way", "你怎么绕路", "是不是走错了"],
     Cue.ROUTE_REASON: ["The road is closed", "前面堵车"],
     Cue.DISTRESS: ["HELP!!", "let me out", "I'm calling the police", "救命", "让我下车"],
     Cue.CANNOT_COME: ["I can\u2019t make it", "来不了了"],

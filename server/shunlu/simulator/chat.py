@@ -26,8 +26,8 @@ _LINES = {
         ("打我电话 138 0013 8000", "加我微信吧", "搜我的名字就能找到"),
     ),
     Cue.PAYMENT: (
-        ("It's cheaper in cash", "You can pay me directly", "We can settle it between us"),
-        ("给现金便宜点", "直接转账给我就行", "咱俩自己算就好"),
+        ("It's cheaper in cash", "You can pay me directly", "We can sort something out"),
+        ("给现金便宜点", "直接转账给我就行", "咱俩好商量"),
     ),
     Cue.CANCEL: (
         ("Please cancel the ride", "Could you cancel?", "Better drop it at your end"),

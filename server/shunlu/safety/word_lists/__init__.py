@@ -1,0 +1,1 @@
+"""Holds the phrases that show each cue, in English and Chinese."""
