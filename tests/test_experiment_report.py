@@ -41,11 +41,6 @@ def test_the_report_opens_with_the_best_arm(tmp_path, rides, verdict, intervals)
     assert f"Brackets hold {intervals}" in page
 
 
-def test_many_small_arms_get_a_warning():
-    small, enough = ("".join(report_of([2, 2, 2], users).lines()) for users in (49, 50))
-    assert ("too narrow" in small, "too narrow" in enough) == (True, False)
-
-
 def report_of(rides, users=100):
     """Each user has the arm's number of rides, or one more, so 2 and 4 give 4.5 / 2.5: +80%."""
     arms = np.repeat(range(len(rides)), users)

@@ -31,8 +31,6 @@ _METHOD = (
     "results explain. The intervals hold for one analysis of one metric: reading the report every "
     "day, and stopping at the first significant lift, raises the false-positive rate."
 )
-# In simulated A/A tests, 16 arms of 20 switchback units had 9% false positives, and not 5%.
-_FEW_UNITS = 50
 _HEADER = "arm", "rate", "control", "lift with CUPED", "lift without"
 
 
@@ -120,9 +118,6 @@ class ExperimentReport:
         if not self.units.before["posted"].any():
             yield "The logs hold no pre-experiment data, so CUPED changes nothing."
         yield analysis.interval_note(len(experiment.arms))
-        sizes = [(self.units.arms == arm).sum() for arm in range(len(experiment.arms))]
-        if len(sizes) > 2 and min(sizes) < _FEW_UNITS:
-            yield f"An arm has under {_FEW_UNITS} units, so the intervals may be too narrow."
 
     def _cells(self, effect: EffectEstimate) -> list[str]:
         rates = ("–" if math.isnan(r) else f"{r:.2%}" for r in (effect.rate, effect.control_rate))

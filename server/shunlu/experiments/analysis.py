@@ -105,8 +105,28 @@ def lift(
     if not variances.any():
         return Lift()
     welch_df = variances.sum() ** 2 / (variances**2 / [len(each) - 1 for each in adjusted]).sum()
-    margin = stats.t.ppf((1 + confidence_level(arm_count)) / 2, welch_df) * variances.sum() ** 0.5
+    # A small arm that happens to lack the rare, large units has both a skewed rate and a low
+    # variance, so Welch's variance alone gives too many false positives.
+    pooled = _pooled_variance(numerators, denominators, theta * covariate, control, treated)
+    standard_error = max(variances.sum(), pooled) ** 0.5
+    margin = stats.t.ppf((1 + confidence_level(arm_count)) / 2, welch_df) * standard_error
     return Lift(math.expm1(log_lift), math.expm1(log_lift - margin), math.expm1(log_lift + margin))
+
+
+def _pooled_variance(
+    numerators: Floats,
+    denominators: Floats,
+    explained: Floats,
+    control: NDArray[np.bool_],
+    treated: NDArray[np.bool_],
+) -> float:
+    """Returns the variance of the log lift if both arms' units come from one population."""
+    both = control | treated
+    influences = (
+        numerators / numerators[both].mean() - denominators / denominators[both].mean() - explained
+    )
+    squares = sum(influences[group].var() * group.sum() for group in (control, treated))
+    return float(squares / (both.sum() - 2) * (1 / control.sum() + 1 / treated.sum()))
 
 
 def sample_ratio_p(experiment: Experiment, units: Units) -> float:
