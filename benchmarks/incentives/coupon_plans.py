@@ -75,7 +75,7 @@ def measured(seed: int, against: Path | None) -> dict[str, object]:
     limits = {"coupon": found.coupons, "budget": found.budget, "quiet": True}
     plan = api.plan_coupons(found.users.table, model, holdout=0, **limits)
     gain, expected_spend, spend = truth_of(found, plan, seed)
-    held = api.plan_coupons(found.users.table, model, **limits)
+    held = api.plan_coupons(found.users.table, model, campaign="benchmark", **limits)
     held_gain, held_expected_spend, held_spend = truth_of(found, held, seed)
     figures = plan.figures
     amounts = {

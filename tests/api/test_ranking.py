@@ -1,5 +1,7 @@
 """From a table of impressions with the user's own columns to a ranker that matches tables."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +50,23 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(home):
     return api.train_ranker(home / "logs", models=home / "models", promote=True, quiet=True)
+
+
+@pytest.mark.parametrize("ascending", [False, True])
+def test_a_table_that_is_sorted_by_outcome_teaches_no_position_bias(tmp_path, ascending):
+    shown = impressions().sort_values("accepted", ascending=ascending, kind="stable")
+    assert "sorted by accepted" in api.import_logs(shown, out=tmp_path / "logs", **UTC).notes[-1]
+    api.train_ranker(tmp_path / "logs", ranker="lr", out=tmp_path / "model", quiet=True)
+    parameters = json.loads((tmp_path / "model/manifest.json").read_text())["parameters"]
+    # The drivers ignore positions. Taken as positions, accepted rows first give about -5.
+    assert parameters["log_odds_by_position"]["5"] > -0.6
+
+
+def test_the_tables_order_or_its_positions_are_kept_otherwise(tmp_path):
+    shown = impressions(100)
+    assert "table's order" in api.import_logs(shown, out=tmp_path / "a", **UTC).notes[-1]
+    shown = shown.assign(position=shown.order_id % 5).sort_values("accepted")
+    assert "sorted" not in "".join(api.import_logs(shown, out=tmp_path / "b", **UTC).notes)
 
 
 def tables(count=300):

@@ -40,6 +40,17 @@ def test_a_tenth_is_held_out_by_default_and_again_in_a_new_plan_of_that_campaign
     assert len(ids(plan(USERS[:999]))) == 999
 
 
+def test_unnamed_campaigns_of_different_days_hold_out_different_users(plan):
+    everyone = set(USERS["user_id"])
+    first, again, other = (
+        everyone - ids(plan(starts=starts))
+        for starts in ("2090-03-01 08:00", "2090-03-01 09:00", "2090-03-02 08:00")
+    )
+    assert first == again
+    # Two independent tenths of 3,000 share 30, with a standard deviation of 5.4.
+    assert len(first & other) == pytest.approx(30, abs=20)
+
+
 def test_users_who_opted_out_or_are_cooling_off_get_nothing(plan):
     opt_out = pd.DataFrame({"user_id": ["u1"]})
     contacted = pd.DataFrame({"user_id": ["u2", "u3"], "sent_at": ["2090-02-20", "2090-01-01"]})

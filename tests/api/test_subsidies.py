@@ -12,7 +12,7 @@ from shunlu.api.subsidies import (
     subsidy_features,
 )
 from shunlu.api.uplift import train_uplift
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, NotFound
 from shunlu.geo import Place
 from shunlu.incentives.subsidy.dictionary import Dictionary
 from shunlu.models.repository import Repository
@@ -150,5 +150,7 @@ def test_a_control_group_survives_a_replan_and_measures_the_campaign(model, logs
     plan_subsidies(logs[0], model, models=tmp_path, **settings | {"holdout": 0})
     with pytest.raises(InvalidInput, match="has no control group"):
         report_subsidies(log, models=tmp_path, version=3)
+    with pytest.raises(NotFound, match="subsidy has no version 9; its newest is 3"):
+        report_subsidies(log, models=tmp_path, version=9)
     with pytest.raises(InvalidInput, match="No query is from the campaign's dates"):
         report_subsidies(logs[0], models=tmp_path)

@@ -59,7 +59,7 @@ def test_layers_combine_and_outlast_a_restart(tmp_path):
         (design("x", {"long": {"grid": -1}}), "long.grid: .*greater than or equal to 0"),
         (design("x", {"ranker": "one_off"}), "no version of one_off is promoted"),
         (design("x", {"ranker": "one_off/1"}), "one_off/1 is not a usable model"),
-        (design("x", {"ranker": "one_off/2"}), "one_off/2 cannot be read"),
+        (design("x", {"ranker": "one_off/2"}), "one_off/2 cannot be read: it does not exist"),
     ],
 )
 def test_what_could_not_run_is_not_started(tmp_path, experiment, cause):

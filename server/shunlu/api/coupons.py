@@ -174,7 +174,7 @@ def plan_coupons(
     run.say_lines(notes := [*notes, *lines])
 
     has_ids = audience.table.has("user_id")
-    is_held_out = shipping.holdout_of(choices, holdout if has_ids else 0, period.name)
+    is_held_out = shipping.holdout_of(choices, holdout if has_ids else 0, period)
     face_values = dict(zip(choices.coupons.names, map(float, coupon.values()), strict=True))
     with tasks_on(ray) as tasks:
         probability = None if expected_spend else PROBABILITY

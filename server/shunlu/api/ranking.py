@@ -88,7 +88,9 @@ def import_logs(
         digest = sha256("\n".join(rows.table.texts("request_id")).encode()).hexdigest()
     importer = Importer(rows, Scene(scene), zone, matcher, attributes)
     with run.progress("Importing", len(rows)) as advance:
-        requests = importer.write(LogFolder(path_of(out)), f"imported-{digest[:16]}", advance)
+        requests, sorted_by = importer.write(
+            LogFolder(path_of(out)), f"imported-{digest[:16]}", advance
+        )
     run.say_lines([*rows.summary(), *rows.table.left_out()])
     if names:
         run.say(
@@ -101,7 +103,12 @@ def import_logs(
         run.say(
             f"The feature `hour` is in {zone.key}. With --no-map, serve with --timezone {zone.key}."
         )
-    if not rows.table.has("position"):
+    if sorted_by:
+        run.say(
+            f"The rows are sorted by {sorted_by} and have no position, so each request's are "
+            "shuffled. Give a position column to correct for position bias."
+        )
+    elif not rows.table.has("position"):
         run.say("With no position column, a request's rows count as shown in the table's order.")
     return Result(run)
 

@@ -68,6 +68,8 @@ def experiment_of(fields: dict[str, Any], source: str) -> Experiment:
 def read_experiment(file: Path) -> Experiment:
     try:
         fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidInput("BAD_EXPERIMENT", f"{file} cannot be read: {error.strerror}.") from error
     except ValueError as error:
         raise InvalidInput("BAD_EXPERIMENT", f"{file} cannot be read: {error}") from error
     return experiment_of(fields, str(file))

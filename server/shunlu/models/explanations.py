@@ -13,6 +13,7 @@ from shunlu_kernels.tree_shap import Nodes, tree_shap, tree_shap_of_rows
 MAX_LEVELS = 1000
 NAMED_FEATURES = 5
 OTHERS, BASE, UNEXPLAINED = "(other features)", "(base)", "(unexplained)"
+NO_EXPLANATION = "NO_EXPLANATION"
 PREFIX = "shap_"
 """A model's arrays hold its explainer under names that start with this."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from shunlu.errors import InvalidInput, NotFound
+from shunlu.errors import InvalidInput
 from shunlu.models.repository import RANKER, Manifest, PromotionState, Repository, Version
 
 
@@ -86,7 +86,7 @@ class ModelRegistry:
         return version.number
 
     def end_shadow(self, name: str) -> int:
-        self._numbers(name)
+        self.repository.find(name)
         self.repository.change_state(name, lambda state: replace(state, shadow=None))
         return 0
 
@@ -99,24 +99,14 @@ class ModelRegistry:
             history = state.promoted[:-1]
             return replace(state, promoted=history, beside=_before(state, len(history)))
 
-        self._numbers(name)
+        self.repository.find(name)
         return (0, *self.repository.change_state(name, earlier).promoted)[-1]
 
     def checked(self, name: str, number: int | None) -> Version:
         """Loads that version, or else the newest, and checks that it could serve."""
-        numbers = self._numbers(name)
-        if number is not None and number not in numbers:
-            message = f"{name} has no version {number}; its newest is {numbers[-1]}."
-            raise NotFound("NOT_FOUND", message)
-        version = self.repository.load(name, number or numbers[-1])
+        version = self.repository.load(name, self.repository.find(name, number))
         self.check(version)
         return version
-
-    def _numbers(self, name: str) -> list[int]:
-        if numbers := self.repository.numbers(name):
-            return numbers
-        known = f" It has {', '.join(names)}." if (names := self.repository.names()) else ""
-        raise NotFound("NOT_FOUND", f"{self.repository.folder} has nothing called {name}.{known}")
 
 
 def _before(state: PromotionState, index: int) -> dict[int, tuple[int, ...]]:

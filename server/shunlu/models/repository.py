@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shunlu.checksums import check_seal, file_checksum, sealed_json
-from shunlu.errors import InvalidInput
+from shunlu.errors import InvalidInput, NotFound
 from shunlu.folders import staged_folder
 from shunlu.models.distribution import Distribution
 
@@ -116,6 +116,16 @@ class Repository:
     def numbers(self, name: str) -> list[int]:
         folders = self._home(name).glob("*/")
         return sorted(int(each.name) for each in folders if re.fullmatch("[1-9][0-9]*", each.name))
+
+    def find(self, name: str, number: int | None = None) -> int:
+        """Returns that version's number, or else the newest's. It raises NotFound for none."""
+        if not (numbers := self.numbers(name)):
+            known = f" It has {', '.join(names)}." if (names := self.names()) else ""
+            raise NotFound("NOT_FOUND", f"{self.folder} has nothing called {name}.{known}")
+        if number is not None and number not in numbers:
+            message = f"{name} has no version {number}; its newest is {numbers[-1]}."
+            raise NotFound("NOT_FOUND", message)
+        return number or numbers[-1]
 
     def add(self, name: str, artifact: Artifact) -> int:
         """Returns the new version's number. It is only a candidate until it is promoted."""
@@ -246,4 +256,8 @@ def _explained(what: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        raise InvalidInput("BAD_MODEL", f"{what} cannot be read: {error}.") from error
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            file = Path(error.filename)
+            cause = f"{file}: {error.strerror}" if file.parent.exists() else "it does not exist"
+        raise InvalidInput("BAD_MODEL", f"{what} cannot be read: {cause}.") from error

@@ -113,6 +113,13 @@ class Ranking(Struct, kw_only=True):
         return learned.explainer.explain(rows, learned.model.score(rows))
 
     @property
+    def explain_fallback(self) -> str:
+        """Says why the model that ranked gives no contributions. It is empty if the model does."""
+        if (learned := self._scored_by) and not learned.explainer:
+            return f"{self.ranker} has no explainer. Train or import it again."
+        return ""
+
+    @property
     def _scored_by(self) -> LearnedRanker | None:
         return None if self.fallback else self.layout.learned
 

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from shunlu.errors import InvalidInput
 from shunlu.events.event import Event, Kind
@@ -37,6 +39,8 @@ from shunlu.tables import Column, Rows, place_columns
 from shunlu.tables.database import connect
 
 _OUTCOMES = (Kind.CLICKED, Kind.ACCEPTED, Kind.COMPLETED, Kind.CANCELLED)
+# A real list's order does not separate the outcomes in this many requests without an exception.
+_MIN_SORTED_REQUESTS = 20
 _NAMES = feature_names([])
 _DETAILS = np.dtype(
     [("start_cell", "i8"), ("end_cell", "i8"), ("owner_key", "u8"), ("starts_s", "f8")]
@@ -106,6 +110,12 @@ class _Impression:
     """Each party's are as the logs have them."""
 
 
+class ImportSummary(NamedTuple):
+    request_count: int
+    sorted_by: str
+    """This names the outcome by which a table without positions is sorted, if any."""
+
+
 @dataclass(frozen=True)
 class Importer:
     rows: Rows
@@ -116,8 +126,8 @@ class Importer:
     attributes: Mapping[str, AttributesOfRow]
     """Each party that the table has attributes of has the function that reads them."""
 
-    def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> int:
-        """Returns the number of requests. Writing the same name again replaces the files."""
+    def write(self, folder: LogFolder, name: str, advance: Callable[[], None]) -> ImportSummary:
+        """Writing the same name again replaces the files."""
         if not self.matcher and not any(map(self.rows.table.has, CONTEXT)):
             message = f"has none of {', '.join(CONTEXT)}. With places in it, give --roads."
             raise InvalidInput("MISSING_COLUMN", message, str(self.rows.table.path))
@@ -126,6 +136,9 @@ class Importer:
         self.rows.require_some()
         real_time, responses, events, sequences = empty_real_time(), [], [], []
         lists = [sorted(shown.values(), key=self._position) for shown in requests.values()]
+        if sorted_by := self._sorting_outcome(lists):
+            # Training would take that order for a huge position bias.
+            lists = [sorted(shown, key=self._shuffled_position) for shown in lists]
         for sequence, shown in enumerate(sorted(lists, key=lambda each: self._time_s(each[0])), 1):
             response = self._response(shown, sequence - 1)
             query, ids = response.query, list(response.listed_ids)
@@ -141,7 +154,7 @@ class Importer:
             sequences += [sequence] * len(happened)
         folder.write(EVENTS, name, event_columns(events, sequences, [e.time_s for e in events]))
         folder.write(RESPONSES, name, response_columns(responses))
-        return len(responses)
+        return ImportSummary(len(responses), sorted_by)
 
     def _add(self, requests: dict[str, dict[str, _Impression]], taken: set[str], row: int) -> None:
         rows = self.rows
@@ -275,6 +288,23 @@ class Importer:
 
     def _position(self, shown: _Impression) -> tuple[int, int]:
         return self.rows.count("position", shown.row) or 0, shown.row
+
+    def _sorting_outcome(self, lists: list[list[_Impression]]) -> str:
+        """Names an outcome whose rows come first in every request, or last in every one."""
+        if self.rows.table.has("position"):
+            return ""
+        for name in (kind.value for kind in _OUTCOMES if self.rows.table.has(kind.value)):
+            happened = self.rows.table.numbers(name) > 0
+            steps = [np.diff(happened[[each.row for each in shown]].astype(int)) for shown in lists]
+            changes = np.concatenate(steps)
+            # With no request that changes both ways, the sum counts the requests that change.
+            if abs(changes.sum()) == np.count_nonzero(changes) >= _MIN_SORTED_REQUESTS:
+                return name
+        return ""
+
+    def _shuffled_position(self, shown: _Impression) -> int:
+        ids = (self.rows.text(name, shown.row) for name in ("request_id", "order_id"))
+        return xxh3_64_intdigest("/".join(ids).encode(errors="replace"))
 
     def _time_s(self, shown: _Impression) -> float:
         return self.rows.number("time", shown.row) or 0

@@ -158,7 +158,8 @@ def read_record(folder: Path) -> DesignRecord:
     try:
         record = msgspec.json.decode((folder / RECORD).read_text("utf-8-sig"), type=DesignRecord)
     except (OSError, ValueError, msgspec.DecodeError) as error:
-        message = f"{folder} is not from `shunlu campaign design` or `coupons plan`: {error}."
+        cause = f"{RECORD}: {error.strerror}" if isinstance(error, OSError) else error
+        message = f"{folder} is not from `shunlu campaign design` or `coupons plan`: {cause}."
         raise InvalidInput("BAD_CAMPAIGN", message) from error
     if record.format_version > FORMAT_VERSION:
         raise InvalidInput("BAD_CAMPAIGN", f"{folder} needs a newer shunlu.")

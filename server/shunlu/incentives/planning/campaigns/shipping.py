@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DEFAULT_HOLDOUT, MIN_USERS = 0.1, 1_000
 
 
-def holdout_of(options: Options, share: float | None, campaign: str) -> NDArray[np.bool_]:
+def holdout_of(options: Options, share: float | None, campaign: Campaign) -> NDArray[np.bool_]:
     """Marks the audience's rows by a hash, so that planning a campaign again keeps its holdout."""
     width = len(options.coupons.names)
     users = options.users[::width]
@@ -44,7 +44,7 @@ def record_of(forecast: "Forecast", campaign: Campaign, control: str) -> DesignR
     return DesignRecord(
         mode="plan",
         send_time_s=campaign.starts_s,
-        seed=_seed(campaign.name),
+        seed=_seed(campaign),
         control=control,
         forecast=design.PlanForecast(
             outcome=forecast.outcome,
@@ -107,5 +107,7 @@ def read_shipped(folder: Path) -> CampaignDesign:
     return CampaignDesign(record, digests, groups, has_digests=True)
 
 
-def _seed(campaign: str) -> int:
-    return xxh3_64_intdigest(campaign.encode(errors="replace")) >> 32
+def _seed(campaign: Campaign) -> int:
+    """Unnamed campaigns differ by their first day, or they would all hold out the same users."""
+    key = campaign.name or f"day {campaign.starts_s // DAY_S:.0f}"
+    return xxh3_64_intdigest(key.encode(errors="replace")) >> 32

@@ -179,7 +179,7 @@ def promoted_campaign(repository: Repository) -> tuple[SubsidyCampaign, SubsidyP
 
 
 def stored_campaign(repository: Repository, number: int) -> tuple[SubsidyCampaign, SubsidyPlan]:
-    version = repository.load(KIND, number)
+    version = repository.load(KIND, repository.find(KIND, number))
     dictionary = Dictionary.of(version)
     parameters = config_of(version, _Parameters, LAYOUT_VERSION)
     try:

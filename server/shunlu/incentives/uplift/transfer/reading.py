@@ -30,7 +30,10 @@ def read_both(
         message = "is the trial's own file. Give the log of the old policy, or leave the flag out."
         raise InvalidInput("BAD_SETTING", message, "--observational")
     if roles.strata:
-        message = "cannot be used with --observational, whose learners assume one randomisation."
+        message = (
+            "cannot be used with --observational. Give those columns in --features and "
+            "--categorical instead, so that the model adjusts for them."
+        )
         raise InvalidInput("BAD_SETTING", message, "--strata")
     data = read_data(trial_file, roles, later_file)
     if data.whole.is_money:

@@ -20,6 +20,7 @@ from shunlu.matching.matcher import Found, Matcher, SearchRequest
 from shunlu.matching.ranking.features import REQUEST
 from shunlu.matching.ranking.rankers import Rankers
 from shunlu.matching.ranking.result import RULE_RANKED, Ranking
+from shunlu.models.explanations import NO_EXPLANATION
 from shunlu.models.monitor import NO_FAULTS
 from shunlu.rpc.runtime.dispatch import MAX_MESSAGE_CHARS, BatchedMethod, Call, Method, Methods
 from shunlu.rpc.runtime.executors import Executors, leave_event_loop
@@ -193,6 +194,9 @@ def summary(reply: Reply, ranking: Ranking, explain: bool, call: Call) -> Reply:
         call.fallbacks += faults.reasons
     if explain:
         reply.fallen.update(ranking.fallen)
+        if why := ranking.explain_fallback:
+            reply.explain_fallback = why
+            call.fallbacks.append(NO_EXPLANATION)
     return reply
 
 
