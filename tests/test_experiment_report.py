@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,13 @@ def test_the_report_opens_with_the_best_arm(tmp_path, rides, verdict, intervals)
     assert ("Adopt it" in report.lines()[1]) == ("raises" in verdict)
     assert f'<p class="verdict">{verdict}' in page
     assert f"Brackets hold {intervals}" in page
+
+
+def test_an_arm_that_a_promotion_changed_is_named():
+    rankers = [{"one_off/1": 5, "one_off/2": 3}, {"one_off/2": 7, "rule": 1}]
+    lines = replace(report_of([2, 2]), rankers=rankers).lines()
+    mixed = [line for line in lines if "mixes" in line]
+    assert mixed == ["Arm a mixes one_off/1 and one_off/2, since a promotion changed it."]
 
 
 def report_of(rides, users=100):

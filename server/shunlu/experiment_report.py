@@ -111,6 +111,8 @@ class ExperimentReport:
                     f"In arm {arm.name} the rule stood in for {arm.settings['ranker']} in "
                     f"{counts['rule']:,} of {sum(counts.values()):,} responses."
                 )
+            if len(models := [name for name in counts if name != "rule"]) > 1:
+                yield f"Arm {arm.name} mixes {' and '.join(models)}, since a promotion changed it."
         yield (
             f"The sample ratio test gives p = {analysis.sample_ratio_p(experiment, self.units):.2g}"
             f". A p-value below {analysis.SAMPLE_RATIO_ALPHA} is a mismatch."

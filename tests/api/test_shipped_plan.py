@@ -103,6 +103,14 @@ def test_the_report_measures_the_plan_that_was_shipped(plan, record):
     assert report.table["ordered"].sum() == len(orders)
 
 
+def test_a_plan_has_no_roi_if_the_orders_do_not_say_what_its_coupons_cost(plan):
+    orders = plan(design="week").table[["user_id"]].assign(order_time="2090-03-03 23:00")
+    report = api.report_campaign("week", orders=orders, order_margin=1, send_cost=0.05)
+    # Each order brings 1 and its coupon costs 2, but the sends alone would give an ROI of 20.
+    assert report.figures["model"]["incremental_roi"] is None
+    assert "ROI is unknown" in "".join(report.notes)
+
+
 def test_a_plan_without_a_holdout_is_reported_without_an_empty_plot(plan):
     orders = plan(holdout=0, design="week").table.assign(order_time="2090-03-02 12:00")
     page = api.report_campaign("week", orders=orders).report

@@ -172,7 +172,7 @@ def report_campaign(
     run.say_lines(history.table.summary())
     outcomes = outcomes_of(designed, history, settings)
     results = results_of(designed, outcomes, settings)
-    lines = report.findings(history, results, settings)
+    lines = report.findings(history, results, settings, has_costs=outcomes.has_costs)
     verdict = report.verdict(history, results, settings)
     if forecast:
         lines += report.against_forecast(forecast, results)

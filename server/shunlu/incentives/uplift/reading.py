@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from shunlu.errors import InvalidInput
 from shunlu.incentives.uplift.levels import arm_key
 from shunlu.incentives.uplift.outliers import DEFAULT_QUANTILE, fit_cap
+from shunlu.incentives.uplift.repeated_users import set_repeats_aside
 from shunlu.incentives.uplift.strata import read_strata
 from shunlu.incentives.uplift.trial import MIN_ROWS_IN_ARM, Floats, Rows, Trial
 from shunlu.learning.dataset import Dataset, Roles, id_warnings, read_dataset
@@ -36,6 +37,8 @@ class TrialColumns(Roles):
     redeemed: str | None = None
     cap_quantile: float = DEFAULT_QUANTILE
     strata: Sequence[str] = ()
+    is_evaluated: bool = True
+    """A table that is only learnt from may have dependent rows."""
 
     def open(self, path: TableSource) -> Source:
         return Source(path, "data", self.all_columns(), self.reading)
@@ -110,6 +113,8 @@ def read_trial(
     known = like.arm_names if like else None
     names, arms = _read_arms(table, roles.treatment, roles.control, known)
     labels = read_labels(table, roles, arms > 0)
+    if roles.is_evaluated:
+        set_repeats_aside(source, table, arms)
     strata = read_strata(table, roles.strata)
     rows, notes = usable_rows(table)
     if roles.strata:

@@ -86,7 +86,9 @@ def _objection(model: Effect, lead: Estimate, roi_lead: Estimate | None) -> str:
     return ""
 
 
-def findings(orders: Orders, results: CampaignResults, settings: ReportSettings) -> list[str]:
+def findings(
+    orders: Orders, results: CampaignResults, settings: ReportSettings, *, has_costs: bool
+) -> list[str]:
     start_s = settings.send_time_s
     lines = [
         f"The window is the {settings.window_days:g} days from {_when(start_s)}.",
@@ -108,7 +110,8 @@ def findings(orders: Orders, results: CampaignResults, settings: ReportSettings)
     elif results.model and not results.model.added_margin:
         lines.append("For ROI, give the orders a column margin, or give --order-margin.")
     if not orders.table.has("discount"):
-        lines.append("The orders have no column discount, so only the sends count as cost.")
+        effect = "only the sends count as cost" if has_costs else "the coupons' ROI is unknown"
+        lines.append(f"The orders have no column discount, so {effect}.")
     return lines
 
 

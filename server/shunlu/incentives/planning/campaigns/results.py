@@ -31,6 +31,8 @@ class UserOutcomes(NamedTuple):
     orders: Floats
     margin: Floats | None
     discount: Floats
+    has_costs: bool
+    """It is false if coupons were given, and the orders do not say what they cost."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def outcomes_of(design: CampaignDesign, orders: Orders, settings: ReportSettings
         message = f"some orders in {table.path} have no margin. Give one for them."
         raise InvalidInput("MISSING_VALUE", message, "--order-margin")
     discount = summed(np.abs(np.nan_to_num(table.numbers("discount"))))
-    return UserOutcomes(summed(np.ones(len(table))), margin, discount)
+    has_costs = table.has("discount") or not design.record.forecast
+    return UserOutcomes(summed(np.ones(len(table))), margin, discount, has_costs)
 
 
 def results_of(
@@ -138,7 +141,7 @@ def _compared(
         _estimate(sent.users * conversion),
         float(cost[0]),
         _estimate(added) if has_margin else None,
-        _estimate(roi) if has_margin and cost[0] else None,
+        _estimate(roi) if has_margin and outcomes.has_costs and cost[0] else None,
     )
     return effect, conversion, roi
 

@@ -21,6 +21,7 @@ from shunlu.incentives.uplift.reading import (
     trial_of,
     usable_rows,
 )
+from shunlu.incentives.uplift.repeated_users import set_repeats_aside
 from shunlu.incentives.uplift.strata import Strata, ranks_within, read_strata
 from shunlu.incentives.uplift.trial import MIN_EVENTS, MIN_ROWS_IN_ARM, Floats, Rows, Trial
 from shunlu.learning.dataset import read_dataset
@@ -75,6 +76,7 @@ def _read(
     else:
         reference = _reference(table, column, doses[usable_rows(table)[0]], control)
     labels = read_labels(table, roles, np.isfinite(doses) & (doses != reference))
+    set_repeats_aside(source, table, doses)
     rows, notes = usable_rows(table)
     doses, codes = doses[rows], strata.codes[rows]
     if not like:

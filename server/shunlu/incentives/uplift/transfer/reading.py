@@ -39,7 +39,7 @@ def read_both(
     if data.whole.is_money:
         raise _not_binary(trial_file, roles)
     doses_of(data.whole.arm_names)
-    roles = replace(roles, redeemed=None, time=None)
+    roles = replace(roles, redeemed=None, time=None, is_evaluated=False)
     source = roles.open(log_file)
     levels = source.read(roles.columns()).texts(roles.treatment)
     logged = Counter(cell for cell in levels if cell or not roles.control.strip())
